@@ -1,0 +1,59 @@
+//! What whoever executes a step tells the core.
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+use sexton_workflow::{Cost, Output, Usage};
+
+/// How one execution of a step ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub outcome: Outcome,
+    /// Usage that was not reported while the step ran. For a model call that was granted, `None`
+    /// means that its usage never came back, so it is charged what it had reserved.
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Succeeded(Output),
+    /// Its `if` was false.
+    Skipped,
+    Failed {
+        /// A stable code, such as `exit_code`, `http_status` or `step_timeout`.
+        reason: &'static str,
+        message: String,
+    },
+    /// An HTTP 429 that is worth waiting out.
+    RateLimited { retry_after: Option<SignedDuration> },
+    /// A model's reply was cut short by a limit that the budget had lowered.
+    OverBudget,
+    /// It ended because it was told to stop.
+    Stopped,
+}
+
+/// A model call that asks to be made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// `provider/model`.
+    pub model: String,
+    /// The prompt, counted or estimated from above.
+    pub input_tokens: u64,
+    /// The output limit that the step would like.
+    pub output_tokens: u64,
+    /// The most that the model can charge for this call; `None` if its price is unknown.
+    pub rates: Option<Rates>,
+}
+
+/// The cost of a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rates {
+    pub input: Cost,
+    pub output: Cost,
+}
+
+/// The answer to a [`Call`]. One that cannot be afforded gets none: its step is stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grant {
+    /// At least one, and no more than the call asked for.
+    pub output_tokens: u64,
+}

@@ -1,0 +1,1 @@
+//! Executes one step: a process, an HTTP request or a model call.

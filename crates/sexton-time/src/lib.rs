@@ -1,0 +1,1 @@
+//! Schedules that know holidays, exchange sessions, opening hours and clock changes.

@@ -1,0 +1,236 @@
+//! A workflow that has passed validation. Its serde form is what a server stores and reads back.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sexton_time::Schedule;
+
+use crate::{Missed, Overlap, Policy, Status, Uncertain, is_default};
+
+/// Named values, in the order that they were written.
+pub type Values = Map<String, Value>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workflow {
+    pub name: String,
+    pub project: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    /// The zone of schedules that name none, and of the dates that templates format.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timezone: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// A JSON Schema for each input.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Values,
+    #[serde(skip_serializing_if = "is_default")]
+    pub triggers: Vec<Arc<Trigger>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy: Arc<Policy>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_concurrent_runs: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub concurrency_group: Option<String>,
+    /// The labels that a node needs to take this workflow's runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runs_on: Vec<String>,
+    pub steps: Vec<Step>,
+}
+
+impl Workflow {
+    /// The policy of a trigger's runs, or of submitted ones.
+    pub fn policy_for(&self, trigger: Option<&Trigger>) -> Arc<Policy> {
+        let Some(trigger) = trigger else { return self.policy.clone() };
+        let mut policy = trigger.policy.over(&self.policy);
+        match &trigger.kind {
+            TriggerKind::Schedule(schedule) if schedule.is_market() => {
+                policy.missed.get_or_insert(Missed::Skip);
+            }
+            TriggerKind::Webhook(_) | TriggerKind::After(_) => {
+                policy.overlap.get_or_insert(Overlap::Queue);
+            }
+            TriggerKind::Monitor(_) if policy.uncertain() == Uncertain::Review => {
+                policy.confirm = Some(true);
+            }
+            TriggerKind::Schedule(_) | TriggerKind::Monitor(_) => {}
+        }
+        if policy == *self.policy { self.policy.clone() } else { Arc::new(policy) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trigger {
+    pub id: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    pub kind: TriggerKind,
+    /// Plain values for a schedule. For the other kinds, text in them is a template.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: Values,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policy: Arc<Policy>,
+}
+
+impl Trigger {
+    /// When a schedule fires, or a monitor probes.
+    pub fn schedule(&self) -> Option<&Schedule> {
+        match &self.kind {
+            TriggerKind::Schedule(schedule) => Some(schedule),
+            TriggerKind::Monitor(monitor) => Some(&monitor.schedule),
+            TriggerKind::Webhook(_) | TriggerKind::After(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TriggerKind {
+    Schedule(Schedule),
+    Webhook(Webhook),
+    Monitor(Box<Monitor>),
+    After(After),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Webhook {
+    /// The name of the secret that deliveries are verified with.
+    pub secret: String,
+    pub verify: Verify,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verify {
+    Standard,
+    Github,
+    Bearer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Monitor {
+    pub schedule: Schedule,
+    pub probe: Step,
+    /// An expression over the probe's `output`.
+    pub matches: String,
+    pub uncertain: Option<String>,
+    pub fire: Fire,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fire {
+    /// When `match` turns from false to true.
+    Change,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct After {
+    pub workflow: String,
+    /// The endings that fire it.
+    pub status: Vec<Status>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub id: String,
+    pub kind: StepKind,
+    /// Positions of the steps that it waits for, the implied "step above" included.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Vec<usize>,
+    /// Positions of the steps whose outputs its templates read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reads: Vec<usize>,
+    /// Names of the secrets that its templates read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets: Vec<String>,
+    /// The `if` expression.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub condition: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: Option<SignedDuration>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempts: Option<u32>,
+    /// `retry: false`: never executed twice.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at_most_once: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub env: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub with: Values,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expects: Values,
+}
+
+impl Step {
+    /// How long one try may take.
+    pub fn time_limit(&self, policy: &Policy) -> Option<SignedDuration> {
+        self.timeout.or(policy.step_timeout).or(match self.kind {
+            StepKind::Http(_) => Some(SignedDuration::from_mins(5)),
+            StepKind::Llm(_) => Some(SignedDuration::from_mins(10)),
+            StepKind::Run { .. } | StepKind::Command { .. } => None,
+        })
+    }
+}
+
+/// Every text here is a template, except a `script` and its `shell`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum StepKind {
+    Run {
+        script: String,
+        /// The program and its arguments; empty means `bash -eo pipefail`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        shell: Vec<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        working_dir: Option<String>,
+    },
+    Command {
+        argv: Vec<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        working_dir: Option<String>,
+    },
+    Http(Http),
+    Llm(Llm),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Http {
+    pub method: String,
+    pub url: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub query: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: Option<Body>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Json(Value),
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Llm {
+    pub prompt: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub system: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_output_tokens: Option<u64>,
+    /// The JSON Schema of a structured reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub schema: Option<Value>,
+}

@@ -1,0 +1,114 @@
+//! The rules for a workflow's runs. Each key is declared once, with its default.
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use crate::Usage;
+
+macro_rules! policy {
+    (
+        defaulted { $($key:ident: $kind:ty = $default:expr,)* }
+        optional { $($optional:ident: $optional_kind:ty,)* }
+    ) => {
+        /// The keys that somebody set. A method of the same name gives a key's value or default.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct Policy {
+            $(#[serde(skip_serializing_if = "Option::is_none")] pub $key: Option<$kind>,)*
+            $(#[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$optional_kind>,)*
+        }
+
+        impl Policy {
+            $(pub fn $key(&self) -> $kind {
+                self.$key.clone().unwrap_or($default)
+            })*
+
+            /// This policy, key by key over `base`.
+            pub fn over(&self, base: &Self) -> Self {
+                Self {
+                    $($key: self.$key.as_ref().or(base.$key.as_ref()).cloned(),)*
+                    $($optional: self.$optional.as_ref().or(base.$optional.as_ref()).cloned(),)*
+                }
+            }
+        }
+    };
+}
+
+policy! {
+    defaulted {
+        missed: Missed = Missed::Once,
+        late_after: SignedDuration = SignedDuration::from_mins(5),
+        overlap: Overlap = Overlap::Skip,
+        max_queued: u32 = 1000,
+        confirm: bool = false,
+        confirm_within: SignedDuration = SignedDuration::from_hours(24),
+        uncertain: Uncertain = Uncertain::Skip,
+        max_parallel_steps: u32 = 4,
+        budget: Usage = Usage::default(),
+        schema_gating: bool = true,
+        step_attempts: u32 = 1,
+        retries: u32 = 0,
+        retry_delay: SignedDuration = SignedDuration::from_secs(30),
+        backoff: Backoff = Backoff::Exponential,
+        max_retry_delay: SignedDuration = SignedDuration::from_hours(24),
+        disable_after: u32 = 100,
+        alert: Vec<String> = Vec::new(),
+        dead_letter: Vec<String> = Vec::new(),
+    }
+    optional {
+        start_within: SignedDuration,
+        jitter: SignedDuration,
+        cooldown: SignedDuration,
+        max_per_hour: u32,
+        max_per_day: u32,
+        timeout: SignedDuration,
+        step_timeout: SignedDuration,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Missed {
+    Skip,
+    Once,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Overlap {
+    Skip,
+    Allow,
+    Replace,
+    Queue,
+    KeepLatest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Uncertain {
+    Skip,
+    Review,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Backoff {
+    Fixed,
+    Linear,
+    Exponential,
+}
+
+/// What a server allows: both the default and the ceiling for every trigger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub min_interval: SignedDuration,
+    pub max_per_hour: Option<u32>,
+    pub max_per_day: Option<u32>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { min_interval: SignedDuration::from_secs(1), max_per_hour: None, max_per_day: None }
+    }
+}
