@@ -1,0 +1,71 @@
+//! Days and instants as plain numbers, which is how the searches count them.
+
+use jiff::{
+    SignedDuration, Timestamp,
+    civil::{Date, Time, Weekday, date},
+};
+
+/// Days since 1970-01-01.
+pub(crate) type Day = i32;
+/// Whole seconds since 1970-01-01T00:00Z. Every slot is on one.
+pub(crate) type Second = i64;
+/// What a wall clock shows, as seconds since midnight.
+pub(crate) type Wall = i32;
+
+pub(crate) const DAY: Wall = 86_400;
+/// 1900-01-01 and 9000-12-31. No search leaves them, so no date arithmetic can overflow.
+pub(crate) const FIRST_DAY: Day = -25_567;
+pub(crate) const LAST_DAY: Day = 2_568_019;
+
+const EPOCH: Date = date(1970, 1, 1);
+
+pub(crate) fn day_of(date: Date) -> Day {
+    (date.duration_since(EPOCH).as_secs() / Second::from(DAY)) as Day
+}
+
+pub(crate) fn date_of(day: Day) -> Date {
+    EPOCH.saturating_add(SignedDuration::from_secs(midnight(day)))
+}
+
+pub(crate) fn weekday_of(day: Day) -> Weekday {
+    Weekday::Thursday.wrapping_add(day)
+}
+
+/// The start of `day` in UTC.
+pub(crate) fn midnight(day: Day) -> Second {
+    Second::from(day) * Second::from(DAY)
+}
+
+pub(crate) fn wall_of(time: Time) -> Wall {
+    Wall::from(time.hour()) * 3600 + Wall::from(time.minute()) * 60 + Wall::from(time.second())
+}
+
+pub(crate) fn time_of(wall: Wall) -> Time {
+    Time::midnight().wrapping_add(SignedDuration::from_secs(wall.into()))
+}
+
+pub(crate) fn timestamp(second: Second) -> Timestamp {
+    Timestamp::from_second(second).unwrap_or(if second < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    })
+}
+
+/// The first whole second at or after `instant`.
+pub(crate) fn ceil(instant: Timestamp) -> Second {
+    instant.as_second() + Second::from(instant.subsec_nanosecond() > 0)
+}
+
+/// The last whole second at or before `instant`.
+pub(crate) fn floor(instant: Timestamp) -> Second {
+    instant.as_second() - Second::from(instant.subsec_nanosecond() < 0)
+}
+
+/// Whether `date` is one of `days` of its month: `-1` is the last day, and a day that the month
+/// lacks means the nearest one that it has.
+pub(crate) fn is_month_day(date: Date, days: &[i32]) -> bool {
+    let length = i32::from(date.days_in_month());
+    let from_start = |day: i32| if day < 0 { length + 1 + day } else { day };
+    days.iter().any(|&day| from_start(day).clamp(1, length) == i32::from(date.day()))
+}
