@@ -1,0 +1,170 @@
+//! Checks values against JSON Schemas: inputs, `expects` and structured replies.
+
+use std::sync::{Arc, LazyLock};
+
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use serde_json::Value;
+
+use crate::problem::{quote, shorten, suggest};
+use crate::{Problem, Problems, Values, Workflow};
+
+/// Compiled schemas by their text, of which the cache holds this much.
+const CACHED_BYTES: u64 = 4 << 20;
+static COMPILED: LazyLock<Cache<String, Arc<Validator>, ByLength>> =
+    LazyLock::new(|| Cache::with_weighter(256, CACHED_BYTES, ByLength));
+
+#[derive(Clone)]
+struct ByLength;
+
+impl Weighter<String, Arc<Validator>> for ByLength {
+    fn weight(&self, schema: &String, _: &Arc<Validator>) -> u64 {
+        schema.len() as u64 + 1024
+    }
+}
+
+/// References to other documents are refused, and patterns match in linear time.
+pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<'static>> {
+    COMPILED.get_or_insert_with(&schema.to_string(), || {
+        jsonschema::options()
+            .offline()
+            .should_validate_formats(true)
+            .with_pattern_options(PatternOptions::regex())
+            .build(schema)
+            .map(Arc::new)
+    })
+}
+
+/// Checks a value, such as a model's reply, against a schema. Paths start inside the value.
+pub fn validate(schema: &Value, value: &Value) -> Result<(), Problems> {
+    let problems = mismatches(schema, value, "", Show::Values);
+    if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
+}
+
+/// What a message may say about a value that does not fit.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Show {
+    Values,
+    /// The value may hold a secret.
+    Nothing,
+}
+
+pub(crate) fn mismatches(schema: &Value, value: &Value, path: &str, show: Show) -> Vec<Problem> {
+    const REPORTED: usize = 5;
+    let validator = match compile(schema) {
+        Ok(validator) => validator,
+        Err(error) => return vec![Problem::new("invalid_schema", path, error.to_string())],
+    };
+    if validator.is_valid(value) {
+        return Vec::new();
+    }
+    let describe = |error: ValidationError| {
+        let (path, shown) = match show {
+            Show::Nothing => (path.to_owned(), "the value".to_owned()),
+            Show::Values => (
+                extend(path, error.instance_path().as_str()),
+                shorten(&error.instance().to_string(), 70),
+            ),
+        };
+        Problem::new("invalid_input", path, error.masked_with(shown).to_string())
+    };
+    validator.iter_errors(value).take(REPORTED).map(describe).collect()
+}
+
+/// Adds a JSON Pointer to a path, in the path's own notation.
+pub(crate) fn extend(path: &str, pointer: &str) -> String {
+    pointer.split('/').skip(1).fold(path.to_owned(), |path, part| {
+        let key = shorten(&part.replace("~1", "/").replace("~0", "~"), 70);
+        match part.parse::<usize>() {
+            Ok(index) => format!("{path}[{index}]"),
+            Err(_) if path.is_empty() => key,
+            Err(_) => format!("{path}.{key}"),
+        }
+    })
+}
+
+impl Workflow {
+    /// A run's inputs: those given, with defaults for the rest, each fitting its schema.
+    pub fn fit_inputs(&self, given: &Values) -> Result<Values, Problems> {
+        self.fit_inputs_but(given, |_| false)
+    }
+
+    /// Takes on trust the values that `unchecked` picks: templates, before they are rendered.
+    pub(crate) fn fit_inputs_but(
+        &self,
+        given: &Values,
+        unchecked: impl Fn(&Value) -> bool,
+    ) -> Result<Values, Problems> {
+        let unknown = given.keys().filter(|name| !self.inputs.contains_key(*name));
+        let mut problems: Vec<Problem> = unknown
+            .take(Problems::MAX)
+            .map(|name| {
+                let hint = suggest(name, self.inputs.keys().map(String::as_str));
+                let message = format!("the workflow has no input {}; {hint}", quote(name));
+                Problem::new("unknown_input", format!("inputs.{}", shorten(name, 70)), message)
+            })
+            .collect();
+        let mut fitted = Values::new();
+        for (name, schema) in &self.inputs {
+            let path = || format!("inputs.{name}");
+            match (given.get(name), schema.get("default")) {
+                (Some(value), _) => {
+                    if !unchecked(value) {
+                        problems.extend(mismatches(schema, value, &path(), Show::Values));
+                    }
+                    fitted.insert(name.clone(), value.clone());
+                }
+                // A default was checked when the workflow was read.
+                (None, Some(default)) => drop(fitted.insert(name.clone(), default.clone())),
+                (None, None) => {
+                    let message = format!("the input `{name}` has no default, so it needs a value");
+                    problems.push(Problem::new("missing_input", path(), message));
+                }
+            }
+        }
+        problems.truncate(Problems::MAX);
+        if problems.is_empty() { Ok(fitted) } else { Err(Problems(problems)) }
+    }
+
+    /// Turns `NAME=VALUE` texts into the types that the inputs' schemas ask for.
+    ///
+    /// A list may be typed as JSON or as `a,b`. The result still needs [`Workflow::fit_inputs`].
+    pub fn parse_inputs(&self, pairs: &[impl AsRef<str>]) -> Result<Values, Problems> {
+        let mut values = Values::new();
+        for pair in pairs.iter().map(AsRef::as_ref) {
+            let Some((name, text)) = pair.split_once('=') else {
+                let message = format!("{} is not of the form NAME=VALUE", quote(pair));
+                return Err(Problem::new("invalid_input", "inputs", message).into());
+            };
+            let schema = self.inputs.get(name).unwrap_or(&Value::Bool(true));
+            if values.insert(name.to_owned(), typed(schema, text)).is_some() {
+                let message = format!("the input {} is given twice", quote(name));
+                return Err(Problem::new("repeated_key", "inputs", message).into());
+            }
+        }
+        Ok(values)
+    }
+}
+
+/// The first reading of the text that the schema accepts: as JSON, as it is, or as a list.
+fn typed(schema: &Value, text: &str) -> Value {
+    let kind = schema.get("type").and_then(Value::as_str);
+    let json = serde_json::from_str::<Value>(text).ok();
+    match (kind, json) {
+        (Some("string"), _) => text.into(),
+        (Some("array"), Some(list @ Value::Array(_))) => list,
+        (Some("array"), _) if !text.trim_start().starts_with('[') => {
+            let item = schema.get("items").unwrap_or(&Value::Bool(true));
+            let parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
+            parts.map(|part| typed(item, part)).collect()
+        }
+        (Some("boolean"), None) => text.to_lowercase().parse().map_or(text.into(), Value::Bool),
+        (_, Some(json))
+            if validate(schema, &json).is_ok() || validate(schema, &text.into()).is_err() =>
+        {
+            json
+        }
+        _ => text.into(),
+    }
+}

@@ -1,0 +1,211 @@
+//! Filters that format and move dates.
+//!
+//! Dates travel as text (`2027-03-01`, or RFC 3339), so they print, compare and slice as text
+//! does. Only a time that was moved to another zone is an object, because it must remember that.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::civil::{DateTime, Time, Weekday};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
+use minijinja::value::{Kwargs, Object, ObjectRepr, Rest, from_args};
+use minijinja::{Environment, Error, State, Value};
+use sexton_time::CalendarRule;
+
+use super::engine::{failure, require};
+use super::values::Setting;
+use crate::problem::quote;
+
+const RFC_3339: &str = "%Y-%m-%dT%H:%M:%S%:z";
+
+pub fn show(at: Timestamp, zone: &TimeZone) -> String {
+    at.to_zoned_datetime(zone.clone()).strftime(RFC_3339).to_string()
+}
+
+pub fn add_filters(engine: &mut Environment) {
+    engine.add_filter("date", |state: &mut State, value: Value, format: Option<String>| {
+        let format = format.as_deref().unwrap_or("%Y-%m-%d");
+        jiff::fmt::strtime::format(format, &Moment::read(state, &value)?.at).map_err(fail)
+    });
+    engine.add_filter("unix", |state: &mut State, value: Value| {
+        Moment::read(state, &value).map(|moment| moment.at.timestamp().as_second())
+    });
+    engine.add_filter("in_zone", |state: &mut State, value: Value, name: String| {
+        let zone = sexton_time::zone(&name).map_err(fail)?.time_zone().clone();
+        let at = Moment::read(state, &value)?.at.with_time_zone(zone);
+        Ok::<_, Error>(Moment { at, form: Form::Zoned }.into_value())
+    });
+    for (name, sign) in [("add", 1), ("subtract", -1)] {
+        engine.add_filter(name, move |state: &mut State, value: Value, amounts: Kwargs| {
+            Moment::read(state, &value)?.add(span(&amounts)? * sign).map(Moment::into_value)
+        });
+    }
+    for (name, end) in [("start_of", false), ("end_of", true)] {
+        engine.add_filter(name, move |state: &mut State, value: Value, unit: String| {
+            Moment::read(state, &value)?.edge(&unit, end).map(Moment::into_value)
+        });
+    }
+    for (name, sign) in [("next_business_day", 1), ("previous_business_day", -1)] {
+        engine.add_filter(name, move |state: &mut State, value: Value, rest: Rest<Value>| {
+            let moment = Moment::read(state, &value)?;
+            let (rule, count) = business_days(state, &rest)?;
+            let calendars = &Setting::of(state).calendars;
+            let date = rule.add_business_days(moment.at.date(), sign * count, calendars);
+            moment.on(date.map_err(fail)?.to_datetime(moment.at.time())).map(Moment::into_value)
+        });
+    }
+    engine.add_test("business_day", |state: &mut State, value: Value, rest: Rest<Value>| {
+        let date = Moment::read(state, &value)?.at.date();
+        let (rule, _) = business_days(state, &rest)?;
+        rule.is_business_day(date, &Setting::of(state).calendars).map_err(fail)
+    });
+}
+
+/// Reads the arguments `('calendar', ..., weekend='fri,sat', count=2)`, all of them optional.
+fn business_days(state: &State, arguments: &[Value]) -> Result<(CalendarRule, i32), Error> {
+    const FUEL_FOR_A_DAY: u64 = 100;
+    let (names, options): (&[Value], Kwargs) = from_args(arguments)?;
+    let mut rule = CalendarRule::default();
+    for name in names {
+        let name = name.to_string().parse().map_err(fail)?;
+        Setting::of(state).calendars.check_name(&name).map_err(fail)?;
+        rule.skip_on.push(name);
+    }
+    if let Some(weekend) = options.get::<Option<&str>>("weekend")? {
+        rule.weekend = weekend.parse().map_err(fail)?;
+    }
+    let count = options.get::<Option<u16>>("count")?.unwrap_or(1);
+    options.assert_all_used()?;
+    state.consume_fuel(FUEL_FOR_A_DAY * u64::from(count))?;
+    Ok((rule, count.into()))
+}
+
+fn fail(error: impl fmt::Display) -> Error {
+    failure(error.to_string())
+}
+
+#[derive(Clone, Debug)]
+struct Moment {
+    at: ZonedDateTime,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
+    Date,
+    Time,
+    /// A time in a zone that `in_zone` chose.
+    Zoned,
+}
+
+impl Object for Moment {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.at.strftime(RFC_3339))
+    }
+}
+
+impl Moment {
+    fn read(state: &mut State, value: &Value) -> Result<Self, Error> {
+        require(state, value)?;
+        if let Some(moment) = value.downcast_object_ref::<Self>() {
+            return Ok(moment.clone());
+        }
+        let zone = Setting::of(state).zone.clone();
+        if let Some(seconds) = value.as_i64().filter(|_| value.is_number()) {
+            let at = Timestamp::from_second(seconds).map_err(fail)?.to_zoned_datetime(zone);
+            return Ok(Self { at, form: Form::Time });
+        }
+        let text = value.to_string();
+        let pieces = Pieces::parse(text.trim()).map_err(|_| {
+            failure(format!(
+                "{} is not a date such as 2027-03-01 or 2027-03-01T09:00",
+                quote(&text)
+            ))
+        })?;
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        let at = match pieces.to_numeric_offset() {
+            Some(offset) => offset.to_timestamp(local).map_err(fail)?.to_zoned_datetime(zone),
+            None => local.to_zoned_datetime(zone).map_err(fail)?,
+        };
+        Ok(Self { at, form: if pieces.time().is_some() { Form::Time } else { Form::Date } })
+    }
+
+    fn into_value(self) -> Value {
+        match self.form {
+            Form::Date => self.at.date().to_string().into(),
+            Form::Time => self.at.strftime(RFC_3339).to_string().into(),
+            Form::Zoned => Value::from_object(self),
+        }
+    }
+
+    fn on(&self, local: DateTime) -> Result<Self, Error> {
+        Ok(Self {
+            at: local.to_zoned_datetime(self.at.time_zone().clone()).map_err(fail)?,
+            form: self.form,
+        })
+    }
+
+    fn add(self, span: Span) -> Result<Self, Error> {
+        let has_time = span.get_hours() != 0 || span.get_minutes() != 0 || span.get_seconds() != 0;
+        let form = if has_time && self.form == Form::Date { Form::Time } else { self.form };
+        Ok(Self { at: self.at.checked_add(span).map_err(fail)?, form })
+    }
+
+    /// The first or the last second of the day, week, month, quarter or year.
+    fn edge(&self, unit: &str, end: bool) -> Result<Self, Error> {
+        let date = self.at.date();
+        let back = |span: Span| date.first_of_month().checked_sub(span);
+        let (first, length) = match unit.to_ascii_lowercase().as_str() {
+            "day" => (Ok(date), 1.day()),
+            "week" => (date.checked_sub(date.weekday().since(Weekday::Monday).days()), 1.week()),
+            "month" => (Ok(date.first_of_month()), 1.month()),
+            "quarter" => (back(((date.month() - 1) % 3).months()), 3.months()),
+            "year" => (Ok(date.first_of_year()), 1.year()),
+            _ => {
+                let unit = quote(unit);
+                return Err(failure(format!("{unit} is not day, week, month, quarter or year")));
+            }
+        };
+        let first = first.map_err(fail)?;
+        if !end {
+            return self.on(first.to_datetime(Time::midnight()));
+        }
+        let next =
+            self.on(first.checked_add(length).map_err(fail)?.to_datetime(Time::midnight()))?;
+        Ok(Self { at: next.at.checked_sub(1.second()).map_err(fail)?, form: self.form })
+    }
+}
+
+fn span(amounts: &Kwargs) -> Result<Span, Error> {
+    const UNITS: &str = "years, months, weeks, days, hours, minutes or seconds";
+    let mut span = Span::new();
+    let mut signs = Vec::new();
+    for unit in amounts.args() {
+        let amount: i64 = amounts.get(unit)?;
+        signs.push(amount.signum());
+        span = match unit.trim_end_matches('s') {
+            "year" => span.try_years(amount),
+            "month" => span.try_months(amount),
+            "week" => span.try_weeks(amount),
+            "day" => span.try_days(amount),
+            "hour" => span.try_hours(amount),
+            "minute" => span.try_minutes(amount),
+            "second" => span.try_seconds(amount),
+            _ => return Err(failure(format!("{} is not one of {UNITS}", quote(unit)))),
+        }
+        .map_err(fail)?;
+    }
+    if signs.is_empty() {
+        return Err(failure(format!("say by how many {UNITS}, as in `add(days=1)`")));
+    }
+    if signs.contains(&1) && signs.contains(&-1) {
+        return Err(failure("amounts must have one sign; use `add` and `subtract` in turn"));
+    }
+    Ok(span)
+}

@@ -1,0 +1,189 @@
+//! `{{ }}` templates and the expressions of `if`, `match` and `uncertain`.
+//!
+//! Data stays data: a value is never read as a template. Work and size are bounded, and an error
+//! never shows a secret. Text without template markers is handed back untouched.
+
+mod dates;
+mod engine;
+mod program;
+mod render;
+mod values;
+
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+use sexton_time::Calendars;
+
+pub(crate) use program::{Program, Reference};
+use render::Renderer;
+pub(crate) use render::describe;
+
+use crate::inputs::{Show, mismatches};
+use crate::{Monitor, Output, Problems, Step, Values};
+
+/// Whether the text has anything to render.
+pub fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
+/// Whether any text inside the value has anything to render.
+pub fn holds_template(value: &Value) -> bool {
+    match value {
+        Value::String(text) => is_template(text),
+        Value::Array(items) => items.iter().any(holds_template),
+        Value::Object(map) => map.values().any(holds_template),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// Why a template could not be rendered, in words for the workflow's author.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct TemplateError(pub String);
+
+/// Everything that templates can see.
+#[derive(Clone)]
+pub struct Scope {
+    pub inputs: Arc<Values>,
+    /// By step id. It needs to hold only the steps in [`Step::reads`].
+    pub outputs: Vec<(String, Output)>,
+    pub trigger: TriggerScope,
+    pub run: RunScope,
+    /// It needs to hold only those in [`Step::secrets`].
+    pub secrets: Vec<(String, String)>,
+    /// The step's own inputs, which [`Scope::admit`] fills in.
+    pub with: Values,
+    /// Where dates are shown and moved.
+    pub zone: TimeZone,
+    pub calendars: Arc<Calendars>,
+}
+
+impl Default for Scope {
+    fn default() -> Self {
+        static INPUTS: LazyLock<Arc<Values>> = LazyLock::new(Arc::default);
+        static CALENDARS: LazyLock<Arc<Calendars>> = LazyLock::new(Arc::default);
+        Self {
+            inputs: INPUTS.clone(),
+            outputs: Vec::new(),
+            trigger: TriggerScope::default(),
+            run: RunScope::default(),
+            secrets: Vec::new(),
+            with: Values::new(),
+            zone: TimeZone::UTC,
+            calendars: CALENDARS.clone(),
+        }
+    }
+}
+
+/// Leaves out whatever may hold a secret.
+impl std::fmt::Debug for Scope {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Scope");
+        fields.field("run", &self.run).field("trigger", &self.trigger).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TriggerScope {
+    /// `None` for a submitted run.
+    pub id: Option<String>,
+    pub kind: &'static str,
+    pub scheduled_for: Timestamp,
+    pub shifted_from: Option<Timestamp>,
+    pub stands_for: Vec<Timestamp>,
+    pub payload: Option<Arc<Value>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RunScope {
+    pub id: i64,
+    pub attempt: u32,
+}
+
+/// Whether a step goes ahead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Admission {
+    Run,
+    /// Its `if` is false.
+    Skip,
+    /// Its `with` does not fit its `expects`, so it fails before it does anything.
+    Unfit(Problems),
+}
+
+/// What a monitor makes of its probe's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Judgement {
+    pub matched: bool,
+    /// Only a match can be uncertain.
+    pub uncertain: bool,
+}
+
+impl Scope {
+    /// Renders text. A list or a map prints as JSON, and null as nothing.
+    pub fn text<'t>(&self, template: &'t str) -> Result<Cow<'t, str>, TemplateError> {
+        if !is_template(template) {
+            return Ok(template.into());
+        }
+        Renderer::new(self).text(template).map(Cow::Owned)
+    }
+
+    /// Renders a URL. Values are percent-encoded, except a whole URL that it begins with.
+    pub fn url<'t>(&self, template: &'t str) -> Result<Cow<'t, str>, TemplateError> {
+        if !is_template(template) {
+            return Ok(template.into());
+        }
+        Renderer::new(self).url(template).map(Cow::Owned)
+    }
+
+    /// Renders each text inside a value. A lone `{{ }}` keeps its type.
+    pub fn json(&self, template: &Value) -> Result<Value, TemplateError> {
+        Renderer::new(self).json(template)
+    }
+
+    /// Renders named values as [`Scope::json`] does: a trigger's `inputs`, or a step's `with`.
+    pub fn values(&self, templates: &Values) -> Result<Values, TemplateError> {
+        Renderer::new(self).values(templates)
+    }
+
+    /// Evaluates an expression, written with or without braces.
+    pub fn condition(&self, expression: &str) -> Result<bool, TemplateError> {
+        Renderer::new(self).condition(expression)
+    }
+
+    pub fn judge(&self, monitor: &Monitor, output: &Output) -> Result<Judgement, TemplateError> {
+        let mut renderer = Renderer::new(self).with_output(output);
+        let matched = renderer.condition(&monitor.matches)?;
+        let uncertain = match &monitor.uncertain {
+            Some(expression) if matched => renderer.condition(expression)?,
+            _ => false,
+        };
+        Ok(Judgement { matched, uncertain })
+    }
+
+    /// Evaluates a step's `if`, renders its `with` into this scope, and checks its `expects`.
+    pub fn admit(&mut self, step: &Step, schema_gating: bool) -> Result<Admission, TemplateError> {
+        self.with.clear();
+        if let Some(expression) = &step.condition
+            && !self.condition(expression)?
+        {
+            return Ok(Admission::Skip);
+        }
+        if !step.with.is_empty() {
+            self.with = self.values(&step.with)?;
+        }
+        if !schema_gating {
+            return Ok(Admission::Run);
+        }
+        let mut problems = Vec::new();
+        for (name, schema) in &step.expects {
+            let secret = step.with.get(name).is_some_and(|raw| raw.to_string().contains("secrets"));
+            let show = if secret { Show::Nothing } else { Show::Values };
+            let value = self.with.get(name).unwrap_or(&Value::Null);
+            problems.extend(mismatches(schema, value, &format!("with.{name}"), show));
+        }
+        Ok(if problems.is_empty() { Admission::Run } else { Admission::Unfit(Problems(problems)) })
+    }
+}

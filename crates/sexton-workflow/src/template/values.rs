@@ -1,0 +1,117 @@
+//! Carries values between a scope and the engine.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use minijinja::value::{Object, Serde, ValueKind};
+use minijinja::{Error, State, Value};
+use serde_json::Value as Json;
+use sexton_time::Calendars;
+
+use super::engine::failure;
+use super::{Scope, dates};
+use crate::Output;
+
+/// The most that a template may produce.
+pub const MAX_RESULT_BYTES: usize = 8 << 20;
+/// Deep enough for any JSON that can be read back.
+const MAX_DEPTH: usize = 128;
+
+/// What filters need to know about the rendering that they are part of.
+#[derive(Clone)]
+pub struct Setting {
+    pub zone: TimeZone,
+    pub calendars: Arc<Calendars>,
+    pub is_url: bool,
+}
+
+impl Setting {
+    /// No template can spell this name.
+    pub const NAME: &str = "$setting";
+
+    pub fn of(state: &State) -> Arc<Self> {
+        let setting = state.lookup(Self::NAME).and_then(|value| value.downcast_object());
+        setting.expect("every rendering has a setting")
+    }
+}
+
+impl std::fmt::Debug for Setting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Setting")
+    }
+}
+
+impl Object for Setting {}
+
+/// The value of one of the names that templates see.
+pub fn root(scope: &Scope, name: &str) -> Option<Value> {
+    let time = |at: Timestamp| Value::from(dates::show(at, &scope.zone));
+    let trigger = &scope.trigger;
+    Some(match name {
+        "inputs" => Serde(&scope.inputs).into(),
+        "with" => Serde(&scope.with).into(),
+        "steps" => Value::from_pairs(scope.outputs.iter().map(|(id, stored)| {
+            let value = output(stored, &format!("step `{id}`"));
+            (id.as_str(), Value::from_pairs([("output", value)]))
+        })),
+        "secrets" => {
+            Value::from_pairs(scope.secrets.iter().map(|(name, text)| (&**name, text.as_str())))
+        }
+        "run" => Value::from_pairs([("id", scope.run.id), ("attempt", scope.run.attempt.into())]),
+        "trigger" => Value::from_pairs([
+            ("id", Value::from(trigger.id.as_deref())),
+            ("kind", trigger.kind.into()),
+            ("scheduled_for", time(trigger.scheduled_for)),
+            ("shifted_from", trigger.shifted_from.map(time).into()),
+            ("stands_for", trigger.stands_for.iter().copied().map(time).collect::<Vec<_>>().into()),
+            ("payload", Serde(&trigger.payload).into()),
+        ]),
+        _ => return None,
+    })
+}
+
+/// A cut output becomes a value that fails whatever reads it.
+pub fn output(output: &Output, whose: &str) -> Value {
+    match output {
+        Output::Value(value) => Serde(value).into(),
+        Output::Cut { bytes, .. } => Value::from(failure(format!(
+            "the output of {whose} was cut, as it had {bytes} bytes and the limit is {}; \
+             write it to a file and pass on the file's name",
+            Output::MAX_BYTES
+        ))),
+    }
+}
+
+pub fn too_large() -> Error {
+    failure(format!("the result is larger than {} MiB", MAX_RESULT_BYTES >> 20))
+}
+
+pub fn to_json(value: &Value) -> Result<Json, Error> {
+    to_json_within(value, &mut { MAX_RESULT_BYTES }, 0)
+}
+
+/// Takes the size from `room` as it goes, because a lazy list can be far larger than its cost.
+pub fn to_json_within(value: &Value, room: &mut usize, depth: usize) -> Result<Json, Error> {
+    let size = value.as_str().map_or(8, |text| text.len() + 8);
+    *room = room.checked_sub(size).ok_or_else(too_large)?;
+    if depth > MAX_DEPTH {
+        return Err(failure(format!("the result is nested more than {MAX_DEPTH} deep")));
+    }
+    match value.kind() {
+        ValueKind::Undefined => Err(failure("a part of the result is undefined")),
+        ValueKind::Invalid => Err(failure(value.to_string())),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter()?.map(|item| to_json_within(&item, room, depth + 1)).collect()
+        }
+        ValueKind::Map => {
+            let entry = |key: Value| {
+                let name = key.to_string();
+                *room = room.checked_sub(name.len()).ok_or_else(too_large)?;
+                Ok((name, to_json_within(&value.get_item(&key)?, room, depth + 1)?))
+            };
+            value.try_iter()?.map(entry).collect()
+        }
+        _ => serde_json::to_value(value).map_err(|error| failure(error.to_string())),
+    }
+}

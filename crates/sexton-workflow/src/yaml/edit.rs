@@ -1,0 +1,99 @@
+//! Writes YAML, and edits a document without disturbing the rest of its text.
+
+use serde_json::{Value, json};
+
+use super::{Node, Tree};
+
+/// A value as a YAML document.
+pub fn to_yaml(value: &Value) -> String {
+    // JSON is YAML too.
+    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+}
+
+/// Replaces, adds or (with `None`) removes one top-level key of a YAML or JSON document.
+///
+/// All other text and comments stay. Where that cannot be, as when an alias elsewhere points into
+/// the old value, the document is written anew. Text that is not a map comes back as it is.
+pub fn set_top_level(source: &str, key: &str, value: Option<&Value>) -> String {
+    let Ok(tree) = Tree::parse(source) else { return source.to_owned() };
+    let root = tree.root();
+    let Value::Object(before) = root.json() else { return source.to_owned() };
+    let mut wanted = before.clone();
+    wanted.retain(|name, _| name == key || !name.eq_ignore_ascii_case(key));
+    match value {
+        Some(value) => wanted.insert(key.to_owned(), value.clone()),
+        None => wanted.shift_remove(key),
+    };
+    if wanted == before {
+        return source.to_owned();
+    }
+    let edited = if tree.source[root.item().span.start..].starts_with('{') {
+        edit_braced(root, key, value)
+    } else {
+        edit_indented(root, key, value)
+    };
+    let wanted = Value::Object(wanted);
+    if !Tree::parse(&edited).is_ok_and(|tree| tree.root().json() == wanted) {
+        return to_yaml(&wanted);
+    }
+    let byte_order_mark = &source[..source.len() - tree.source.len()];
+    format!("{byte_order_mark}{edited}")
+}
+
+fn edit_indented(root: Node, name: &str, value: Option<&Value>) -> String {
+    let source = root.tree.source;
+    let newline = if source.contains("\r\n") { "\r\n" } else { "\n" };
+    let line_start = |offset: usize| source[..offset].rfind('\n').map_or(0, |at| at + 1);
+    let line_end = |offset: usize| {
+        let offset = source[..offset].trim_end().len();
+        source[offset..].find('\n').map_or(source.len(), |at| offset + at + 1)
+    };
+    let first = root.pairs().next().map_or(0, |(_, key, _)| key.item().span.start);
+    let indent = &source[line_start(first)..first];
+    let yaml = value.map(|value| to_yaml(&json!({ name: value }))).unwrap_or_default();
+    let mut entry: String = yaml.lines().map(|line| format!("{indent}{line}{newline}")).collect();
+    let range = match root.pairs().find(|(key, ..)| key.eq_ignore_ascii_case(name)) {
+        Some((_, key, old)) => {
+            let end = old.item().span.end.max(key.item().span.end);
+            if old.item().line == key.item().line && yaml.lines().count() == 1 {
+                // This keeps a comment at the end of the line.
+                entry = yaml.trim_end().to_owned();
+                key.item().span.start..end
+            } else {
+                line_start(key.item().span.start)..line_end(end)
+            }
+        }
+        None if name == "name" => line_start(first)..line_start(first),
+        None => {
+            if !source.ends_with('\n') {
+                entry.insert_str(0, newline);
+            }
+            source.len()..source.len()
+        }
+    };
+    [&source[..range.start], &entry, &source[range.end..]].concat()
+}
+
+fn edit_braced(root: Node, name: &str, value: Option<&Value>) -> String {
+    let source = root.tree.source;
+    let spans: Vec<_> =
+        root.pairs().map(|(_, k, v)| k.item().span.start..v.item().span.end).collect();
+    let found = root.pairs().position(|(key, ..)| key.eq_ignore_ascii_case(name));
+    let entry = value.map(|value| format!("{}: {value}", Value::from(name)));
+    let open = root.item().span.start + 1;
+    let (range, text) = match (found, entry) {
+        (Some(at), Some(entry)) => (spans[at].clone(), entry),
+        (Some(at), None) if at + 1 < spans.len() => {
+            (spans[at].start..spans[at + 1].start, "".into())
+        }
+        (Some(0), None) => (spans[0].clone(), String::new()),
+        (Some(at), None) => (spans[at - 1].end..spans[at].end, String::new()),
+        (None, Some(entry)) if !spans.is_empty() => {
+            let lead = &source[open..spans[0].start];
+            let gap = &lead[lead.trim_end().len()..];
+            (spans[0].start..spans[0].start, format!("{entry},{gap}"))
+        }
+        (None, entry) => (open..open, entry.unwrap_or_default()),
+    };
+    [&source[..range.start], &text, &source[range.end..]].concat()
+}

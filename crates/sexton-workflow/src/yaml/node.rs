@@ -1,0 +1,223 @@
+//! One value of a document: its place, its shape, and the problems found with it.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use serde_json::{Number, Value};
+
+use super::{Data, Item, Place, Tree, position};
+use crate::problem::{quote, shorten};
+use crate::{Problem, Problems};
+
+#[derive(Clone, Copy)]
+pub struct Node<'t> {
+    pub(super) tree: &'t Tree<'t>,
+    pub(super) index: usize,
+}
+
+impl<'t> Node<'t> {
+    pub(super) fn item(self) -> &'t Item {
+        &self.tree.items[self.index]
+    }
+
+    pub(super) fn at(self, index: usize) -> Self {
+        Self { index, ..self }
+    }
+
+    /// Such as `on.schedule[0].cron`.
+    pub fn path(self) -> String {
+        match self.item().place {
+            Place::Root => String::new(),
+            Place::InList { list, position } => format!("{}[{position}]", self.at(list).path()),
+            Place::InMap { map, key } => {
+                let (map, key) = (self.at(map).path(), self.at(key).scalar().unwrap_or_default());
+                let key = shorten(key, 70);
+                if map.is_empty() { key } else { format!("{map}.{key}") }
+            }
+        }
+    }
+
+    /// Records an error here. It answers `None`, so that a reader can return it.
+    pub fn fail<T>(self, code: &str, message: impl AsRef<str>) -> Option<T> {
+        self.error(code, message);
+        None
+    }
+
+    pub fn error(self, code: &str, message: impl AsRef<str>) {
+        self.record(&self.tree.errors, code, message.as_ref(), "");
+    }
+
+    /// Records an error at the first `words` inside this value, which may span many lines.
+    pub fn error_at(self, words: &str, code: &str, message: impl AsRef<str>) {
+        self.record(&self.tree.errors, code, message.as_ref(), words);
+    }
+
+    pub fn warn(self, code: &str, message: impl AsRef<str>) {
+        self.record(&self.tree.warnings, code, message.as_ref(), "");
+    }
+
+    /// How many errors the document has so far, up to [`Problems::MAX`].
+    pub fn errors(self) -> usize {
+        self.tree.errors.borrow().len()
+    }
+
+    /// Whether no further error will be recorded, so that none is worth describing.
+    pub fn is_hopeless(self) -> bool {
+        self.errors() >= Problems::MAX
+    }
+
+    fn record(self, list: &RefCell<Vec<Problem>>, code: &str, message: &str, words: &str) {
+        if list.borrow().len() >= Problems::MAX {
+            return;
+        }
+        let item = self.item();
+        let inside = self.tree.source.get(item.span.clone()).filter(|_| !words.is_empty());
+        let (line, column) = match (inside.and_then(|inside| inside.find(words)), item.place) {
+            (Some(offset), _) => position(self.tree.source, item.span.start + offset),
+            // A list or a map is known by its key, which is often on the line above it.
+            (None, Place::InMap { key, .. }) if self.scalar().is_none_or(str::is_empty) => {
+                (self.tree.items[key].line, self.tree.items[key].column)
+            }
+            (None, _) => (item.line, item.column),
+        };
+        list.borrow_mut().push(Problem::new(code, self.path(), message).at(line, column));
+    }
+
+    /// Records that this is not the `expected` kind of value.
+    pub fn expected<T>(self, expected: &str) -> Option<T> {
+        let found = match &self.item().data {
+            Data::List(_) => "a list".to_owned(),
+            Data::Map(_) => "a map".to_owned(),
+            Data::Scalar { text, .. } if text.is_empty() => "nothing".to_owned(),
+            Data::Scalar { text, .. } => quote(text),
+        };
+        let code = if self.scalar().is_some() { "invalid_value" } else { "wrong_type" };
+        self.fail(code, format!("expected {expected}, found {found}"))
+    }
+
+    /// The text as it was typed, unless this is a list or a map. It records nothing.
+    pub fn scalar(self) -> Option<&'t str> {
+        match &self.item().data {
+            Data::Scalar { text, .. } => Some(text),
+            Data::List(_) | Data::Map(_) => None,
+        }
+    }
+
+    pub fn is_null(self) -> bool {
+        matches!(&self.item().data, Data::Scalar { text, quoted: false }
+            if matches!(text.as_str(), "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    pub fn is_list(self) -> bool {
+        matches!(self.item().data, Data::List(_))
+    }
+
+    pub fn is_map(self) -> bool {
+        matches!(self.item().data, Data::Map(_))
+    }
+
+    /// The members of a list. One value stands for a list of one, and null for an empty list.
+    pub fn items(self) -> Vec<Self> {
+        match &self.item().data {
+            Data::List(members) => members.iter().map(|member| self.at(*member)).collect(),
+            _ if self.is_null() => Vec::new(),
+            _ => vec![self],
+        }
+    }
+
+    /// Reads every one of [`Node::items`], also those after a bad one.
+    pub fn list<T>(self, read: impl FnMut(Self) -> Option<T>) -> Option<Vec<T>> {
+        self.items().into_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// The keys and values of a map, as they are written. Null stands for an empty map.
+    pub(super) fn pairs(self) -> impl Iterator<Item = (&'t str, Self, Self)> {
+        let entries = match &self.item().data {
+            Data::Map(entries) => entries.as_slice(),
+            Data::Scalar { .. } | Data::List(_) => &[],
+        };
+        entries.iter().map(move |&(key, value)| {
+            (self.at(key).scalar().unwrap_or_default(), self.at(key), self.at(value))
+        })
+    }
+
+    /// A map whose keys are the author's own: each key's text, the key, and its value.
+    pub fn entries(self) -> Option<Vec<(&'t str, Self, Self)>> {
+        if !self.is_map() && !self.is_null() {
+            return self.expected("a map of names and values");
+        }
+        let mut seen = HashSet::new();
+        let is_first = |(name, key, _): &(&'t str, Self, Self)| {
+            seen.insert(*name) || key.repeated(name).is_some()
+        };
+        Some(self.pairs().filter(is_first).collect())
+    }
+
+    pub(super) fn repeated(self, name: &str) -> Option<()> {
+        self.fail("repeated_key", format!("the key {} is repeated; keep one", quote(name)))
+    }
+
+    /// The value under a key, in any letter case. It records nothing.
+    pub fn child(self, name: &str) -> Option<Self> {
+        let exact = self.pairs().find(|(key, ..)| *key == name);
+        let found = exact.or_else(|| self.pairs().find(|(key, ..)| key.eq_ignore_ascii_case(name)));
+        found.map(|(_, _, value)| value)
+    }
+
+    /// The deepest value that exists along a path such as `regular_hours[0].hours`.
+    pub fn descend(self, path: &str) -> Self {
+        let mut node = self;
+        for part in path.split(['.', '[', ']']).filter(|part| !part.is_empty()) {
+            let member = || node.items().get(part.parse::<usize>().ok()?).copied();
+            match node.child(part).or_else(member) {
+                Some(next) => node = next,
+                None => break,
+            }
+        }
+        node
+    }
+
+    /// The value with YAML 1.2's types.
+    pub fn json(self) -> Value {
+        match &self.item().data {
+            Data::Scalar { text, quoted: true } => text.as_str().into(),
+            Data::Scalar { .. } if self.is_null() => Value::Null,
+            Data::Scalar { text, .. } => match text.as_str() {
+                "true" | "True" | "TRUE" => true.into(),
+                "false" | "False" | "FALSE" => false.into(),
+                text => number(text).map_or_else(|| text.into(), Value::Number),
+            },
+            Data::List(_) => self.items().into_iter().map(Self::json).collect(),
+            Data::Map(_) => {
+                let entries = self.entries().into_iter().flatten();
+                entries.map(|(name, _, value)| (name.to_owned(), value.json())).collect()
+            }
+        }
+    }
+
+    /// Calls `visit` with every scalar inside this value, keys aside.
+    pub fn each_scalar(self, visit: &mut impl FnMut(Self, &'t str)) {
+        match &self.item().data {
+            Data::Scalar { text, .. } => visit(self, text),
+            Data::List(members) => members.iter().for_each(|m| self.at(*m).each_scalar(visit)),
+            Data::Map(_) => self.pairs().for_each(|(_, _, value)| value.each_scalar(visit)),
+        }
+    }
+}
+
+/// Digits that a number would lose, as in `00100` or a very long account number, stay text.
+fn number(text: &str) -> Option<Number> {
+    for (prefix, radix) in [("0x", 16), ("0o", 8)] {
+        if let Some(digits) = text.strip_prefix(prefix) {
+            return u64::from_str_radix(digits, radix).ok().map(Number::from);
+        }
+    }
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Number::from_f64(text.parse().ok()?);
+    }
+    if digits.len() > 1 && digits.starts_with('0') {
+        return None;
+    }
+    Number::from_i128(text.parse().ok()?)
+}

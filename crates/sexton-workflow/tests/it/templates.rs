@@ -1,0 +1,154 @@
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::json;
+use sexton_workflow::{Output, RunScope, Scope, TriggerScope};
+
+const SECRET: &str = "hunter2-token";
+
+pub fn scope() -> Scope {
+    let inputs = json!({
+        "tickers": ["NOK", "ERIC"], "n": 3, "on": true, "nothing": null, "up": "..",
+        "text": "a&b/ä <{{ run.id }}>", "base": "https://example.com/api/",
+    });
+    Scope {
+        inputs: Arc::new(serde_json::from_value(inputs).unwrap()),
+        outputs: vec![
+            ("price".into(), Output::Value(json!("3.5"))),
+            ("check-it".into(), Output::Value(json!("false"))),
+            ("skipped".into(), Output::default()),
+            ("dump".into(), Output::Cut { head: "x".into(), bytes: 2_000_000 }),
+        ],
+        trigger: TriggerScope {
+            kind: "schedule",
+            scheduled_for: "2027-03-30T21:30:00Z".parse().unwrap(),
+            ..TriggerScope::default()
+        },
+        run: RunScope { id: 7, attempt: 2 },
+        secrets: vec![
+            ("TOKEN".into(), SECRET.into()),
+            ("HOOK".into(), "https://example.com/a?b=c\n".into()),
+        ],
+        zone: sexton_time::zone("Europe/Helsinki").unwrap().time_zone().clone(),
+        ..Scope::default()
+    }
+}
+
+#[test]
+fn values_print_as_text_or_json() {
+    for (template, wanted) in [
+        ("{{ inputs.tickers | join(',') }}\n", "NOK,ERIC\n"),
+        (
+            "{{ inputs.tickers }} {{ inputs.on }} [{{ inputs.nothing }}]",
+            r#"["NOK","ERIC"] true []"#,
+        ),
+        ("{{ inputs.text }}", "a&b/ä <{{ run.id }}>"),
+        ("{{ inputs.text | tojson }}", r#""a&b/ä <{{ run.id }}>""#),
+        ("${#list} {{ run.id }}.{{ run.attempt }} {#x}", "${#list} 7.2 {#x}"),
+        ("{% for t in inputs.tickers %}{{ loop.index }}{{ t }} {% endfor %}", "1NOK 2ERIC "),
+        ("{{ steps['check-it'].output }}", "false"),
+        ("{{ inputs.nope | default('d') }}{{ 'x' if false }}", "d"),
+    ] {
+        assert_eq!(scope().text(template).unwrap(), wanted, "{template}");
+    }
+    assert!(matches!(scope().text(r#"{"a":{"b":1}}"#), Ok(Cow::Borrowed(_))));
+}
+
+#[test]
+fn a_url_encodes_its_values_but_not_its_base() {
+    for (template, wanted) in [
+        ("https://x.test/{{ 'a/b c' }}?q={{ 'ä&' }}", "https://x.test/a%2Fb%20c?q=%C3%A4%26"),
+        ("{{ secrets.HOOK }}", "https://example.com/a?b=c"),
+        ("{{ inputs.base }}/x/{{ 'a/b' }}", "https://example.com/api/x/a%2Fb"),
+        ("https://x.test/?to={{ 'https://y/' }}", "https://x.test/?to=https%3A%2F%2Fy%2F"),
+        ("https://x.test/{{ 'a/b' | safe }}/{{ 'a b' | urlencode }}", "https://x.test/a/b/a%20b"),
+    ] {
+        assert_eq!(scope().url(template).unwrap(), wanted, "{template}");
+    }
+    assert!(scope().url("https://x.test/a/{{ inputs.up }}/b").is_err());
+}
+
+#[test]
+fn a_lone_template_keeps_its_type() {
+    let template = json!({
+        "list": "{{ inputs.tickers }}", "n": ["{{inputs.n}}", "{{ inputs.n }}{{ inputs.n }}", 1],
+        "map": "{{ {'a': {'b': '}}'} } }}\n", "null": "{{ steps.skipped.output }}",
+    });
+    let wanted = json!({
+        "list": ["NOK", "ERIC"], "n": [3, "33", 1], "map": { "a": { "b": "}}" } }, "null": null,
+    });
+    assert_eq!(scope().json(&template).unwrap(), wanted);
+}
+
+#[test]
+fn conditions_compare_printed_numbers_as_numbers() {
+    for (expression, wanted) in [
+        ("inputs.n == 3 and inputs.on", true),
+        ("{{ inputs.n != 3 }}", false),
+        ("steps.price.output < 4", true),
+        ("steps.price.output > 10", false),
+        ("steps.price.output == 3.5", true),
+        ("steps['check-it'].output", false),
+        ("steps['check-it'].output == false", true),
+        ("steps.skipped.output", false),
+        ("trigger.scheduled_for | date >= '2027-03-31'", true),
+    ] {
+        assert_eq!(scope().condition(expression), Ok(wanted), "{expression}");
+    }
+}
+
+#[test]
+fn errors_name_their_cause() {
+    let long = format!("{{{{ 1{} }}}}", "+1".repeat(100_000));
+    for (template, wanted) in [
+        ("{{ inputs.nope }}", "`inputs.nope` is undefined"),
+        ("a {{ inputs.nope }}", "`inputs.nope` is undefined"),
+        ("{{ inputs.nope < 4 }}", "`inputs.nope` is undefined"),
+        ("{{ inputs.nope | tojson }}", "`inputs.nope` is undefined"),
+        ("{{ inputs.nope | upper }}", "`inputs.nope` is undefined"),
+        ("{{ [inputs.nope] }}", "undefined"),
+        ("{{ inputs.nothing < 4 }}", "cannot compare none with number"),
+        ("{{ steps.dump.output }}", "the output of step `dump` was cut"),
+        ("{{ steps.dump.output | default('') }}", "the output of step `dump` was cut"),
+        ("{{ steps }}", "the output of step `dump` was cut"),
+        ("{{ 'x' * 9000000 }}", "larger than 8 MiB"),
+        ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "work"),
+        (&long, "500 parts"),
+        ("{{ 'soon' | date }}", "`soon` is not a date"),
+    ] {
+        let error = scope().json(&json!(template)).unwrap_err().to_string();
+        assert!(error.contains(wanted), "{error}");
+    }
+}
+
+#[test]
+fn errors_never_show_a_secret() {
+    for template in [
+        "{{ secrets.TOKEN | date }}",
+        "{{ secrets.TOKEN | upper | date }}",
+        "{{ inputs[secrets.TOKEN | upper] }}",
+        "{{ 1 | add(days=secrets.TOKEN) }}",
+    ] {
+        let error = scope().text(template).unwrap_err().to_string();
+        assert!(!error.to_lowercase().contains(SECRET), "{error}");
+    }
+}
+
+#[test]
+fn dates_are_shown_and_moved_in_the_zone() {
+    for (filters, wanted) in [
+        ("", "2027-03-31T00:30:00+03:00"),
+        ("| date", "2027-03-31"),
+        ("| subtract(months=1) | date('%d.%m.%Y %H:%M')", "28.02.2027 00:30"),
+        ("| subtract(days=4)", "2027-03-27T00:30:00+02:00"),
+        ("| subtract(hours=96)", "2027-03-26T23:30:00+02:00"),
+        ("| subtract(months=1) | start_of('month')", "2027-02-01T00:00:00+02:00"),
+        ("| end_of('quarter')", "2027-03-31T23:59:59+03:00"),
+        ("| date | start_of('week') | add(weeks=1)", "2027-04-05"),
+        ("| in_zone('America/New_York') | start_of('day')", "2027-03-30T00:00:00-04:00"),
+        ("| unix", "1806442200"),
+    ] {
+        let template = format!("{{{{ trigger.scheduled_for {filters} }}}}");
+        assert_eq!(scope().text(&template).unwrap(), wanted, "{filters}");
+    }
+}
