@@ -1,1 +1,24 @@
 //! Executes one step: a process, an HTTP request or a model call.
+//!
+//! An [`Executor`] takes a [`Job`] and answers with a [`sexton_core::Report`]. It stores nothing and
+//! never tries again: those are decisions of the core. Whatever leaves it has its secrets masked.
+
+mod credential;
+mod executor;
+mod http;
+mod job;
+mod llm;
+mod mask;
+pub mod net;
+mod output;
+mod process;
+pub mod supervisor;
+
+pub use credential::{Credential, InvalidSetting};
+pub use executor::{Executor, Settings};
+pub use job::{Job, Link, StepRef, Stream};
+pub use llm::{
+    Dialect, MaxTokensField, ModelPrice, Price, PriceTier, Provider, ProviderView, Providers,
+    built_in_prices,
+};
+pub use mask::Mask;

@@ -1,0 +1,146 @@
+//! What all kinds of step share: `if`, schema gating, the time limit, stopping and masking.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use sexton_core::{Outcome, Report};
+use sexton_workflow::{Admission, StepKind, Usage};
+use tokio_util::sync::CancellationToken;
+
+use crate::job::Failure;
+use crate::mask::Mask;
+use crate::process::Processes;
+use crate::{Job, Link, http, llm, net};
+
+const LONGEST_MESSAGE: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The server's variables that commands get, besides `PATH`, `HOME`, `TZ` and the locale.
+    pub pass_env: Vec<String>,
+    /// The name or number of the user that commands run as.
+    pub run_as: Option<String>,
+    /// For runs' folders and steps' files, and nothing else. No other executor may share it, and
+    /// the `run_as` user must be able to reach it.
+    pub work_dir: PathBuf,
+    /// A program and arguments that lead to [`crate::supervisor::main`].
+    pub supervisor: Vec<OsString>,
+    /// How long a stopped step has between TERM and KILL.
+    pub stop_grace: Duration,
+}
+
+impl Settings {
+    pub fn new(work_dir: impl Into<PathBuf>, supervisor: Vec<OsString>) -> Self {
+        let (work_dir, stop_grace) = (work_dir.into(), Duration::from_secs(10));
+        Self { pass_env: Vec::new(), run_as: None, work_dir, supervisor, stop_grace }
+    }
+}
+
+/// Executes steps, any number at once. Dropping it kills every process that it started.
+pub struct Executor {
+    processes: Processes,
+    clients: net::Clients,
+}
+
+impl Executor {
+    /// Also raises this process's soft limit on open files. Commands get the original one.
+    pub fn new(settings: Settings) -> io::Result<Self> {
+        Ok(Self { processes: Processes::new(settings)?, clients: net::Clients::default() })
+    }
+
+    /// Executes a step once. When it returns, none of the step's processes is left; if the future
+    /// is dropped, they are killed at once.
+    pub async fn execute(&self, mut job: Job, link: impl Link, stop: CancellationToken) -> Report {
+        let mask = if job.scope.secrets.is_empty() {
+            job.providers.mask.clone()
+        } else {
+            let secrets = job.scope.secrets.iter().map(|(_, secret)| secret.as_str());
+            Arc::new(Mask::new(secrets.chain(job.providers.keys())))
+        };
+        let mut usage = Some(Usage::default());
+        let ended = self.attempt(&mut job, &link, &stop, &mask, &mut usage).await;
+        let outcome = ended.unwrap_or_else(|Failure { reason, message }| {
+            // Masked first, as a secret that was cut or reflowed is no longer recognised.
+            Outcome::Failed {
+                reason,
+                message: net::one_line(&mask.text(&message), LONGEST_MESSAGE),
+            }
+        });
+        Report { outcome, usage }
+    }
+
+    async fn attempt(
+        &self,
+        job: &mut Job,
+        link: &impl Link,
+        stop: &CancellationToken,
+        mask: &Mask,
+        usage: &mut Option<Usage>,
+    ) -> Result<Outcome, Failure> {
+        let step = job.step.find(&job.workflow);
+        let step =
+            step.ok_or_else(|| Failure::new("not_started", "the workflow has no such step"))?;
+        match job.scope.admit(step, job.schema_gating)? {
+            Admission::Run if stop.is_cancelled() => return Ok(Outcome::Stopped),
+            Admission::Run => {}
+            Admission::Skip => return Ok(Outcome::Skipped),
+            Admission::Unfit(problems) => {
+                let message = format!("its inputs do not fit what it expects: {problems}");
+                return Err(Failure::new("schema_gating", message));
+            }
+        }
+        let job = &*job;
+        let interruption = interruption(job.time_limit, stop);
+        // The rarer kinds are boxed to keep every job's future small.
+        match &step.kind {
+            StepKind::Run { .. } | StepKind::Command { .. } => {
+                Box::pin(self.processes.execute(job, step, link, mask, usage, interruption)).await
+            }
+            StepKind::Http(request) => tokio::select! {
+                biased;
+                ended = http::execute(&self.clients, job, request, mask) => ended,
+                ended = interruption => ended,
+            },
+            StepKind::Llm(call) => tokio::select! {
+                biased;
+                ended = Box::pin(llm::execute(&self.clients, job, call, link, mask, usage)) => ended,
+                ended = interruption => ended,
+            },
+        }
+    }
+
+    /// Lets commands run for `duration` from now. If it is not called again in time, the supervisor
+    /// kills them all and starts no more until it is. Before the first call there is no limit.
+    pub fn renew_lease(&self, duration: Duration) {
+        self.processes.supervisor.renew_lease(duration);
+    }
+
+    /// Removes the folder of a run that has ended, if it has one.
+    pub fn forget(&self, run_id: i64) {
+        self.processes.folders.forget(run_id);
+    }
+
+    /// Removes what an earlier server left in `work_dir`, except the folders of runs that `keep`
+    /// says may still go on. Call it before the first step; it blocks.
+    pub fn sweep(&self, keep: impl Fn(i64) -> bool) {
+        self.processes.folders.sweep(keep);
+    }
+}
+
+/// Waits until a step must end, and says how it then ends.
+async fn interruption(
+    limit: Option<SignedDuration>,
+    stop: &CancellationToken,
+) -> Result<Outcome, Failure> {
+    let patience = limit.map_or(Duration::MAX, |limit| limit.try_into().unwrap_or_default());
+    match (tokio::time::timeout(patience, stop.cancelled()).await, limit) {
+        (Err(_), Some(limit)) => {
+            Err(Failure::new("step_timeout", format!("it passed its time limit of {limit:#}")))
+        }
+        _ => Ok(Outcome::Stopped),
+    }
+}

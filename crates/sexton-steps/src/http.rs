@@ -1,0 +1,194 @@
+//! `http` steps.
+
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, Response, StatusCode, Url};
+use serde_json::{Map, Value};
+use sexton_core::Outcome;
+use sexton_workflow::{Body, Http, Output};
+
+use crate::job::Failure;
+use crate::mask::Mask;
+use crate::{Job, net, output};
+
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const MOST_REDIRECTS: usize = 10;
+/// The only headers that follow a redirect to another host: any other may be a credential.
+const HARMLESS: [HeaderName; 5] = [
+    header::ACCEPT,
+    header::ACCEPT_LANGUAGE,
+    header::CONTENT_TYPE,
+    header::USER_AGENT,
+    IDEMPOTENCY_KEY,
+];
+
+struct Request {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Option<String>,
+}
+
+pub async fn execute(
+    clients: &net::Clients,
+    job: &Job,
+    step: &Http,
+    mask: &Mask,
+) -> Result<Outcome, Failure> {
+    let mut request = Request::render(job, step)?;
+    for _ in 0..=MOST_REDIRECTS {
+        let response = request.send(clients).await?;
+        if !request.follow(&response, job, mask)? {
+            return request.conclude(response, mask).await;
+        }
+    }
+    let host = net::host(&request.url);
+    Err(Failure::new(
+        "http_redirect",
+        format!("{host} redirected more than {MOST_REDIRECTS} times"),
+    ))
+}
+
+impl Request {
+    fn render(job: &Job, step: &Http) -> Result<Self, Failure> {
+        let invalid = |message| Failure::new("bad_request", message);
+        let scope = &job.scope;
+        let method = Method::from_bytes(scope.text(&step.method)?.to_ascii_uppercase().as_bytes())
+            .map_err(|_| invalid(format!("`{}` is not an HTTP method", step.method)))?;
+        let mut url = net::parse_url(&scope.url(&step.url)?)
+            .map_err(|why| invalid(format!("`{}` is not a usable URL: {why}", step.url)))?;
+        for (name, value) in &step.query {
+            url.query_pairs_mut().append_pair(name, &scope.text(value)?);
+        }
+        let mut headers = HeaderMap::with_capacity(step.headers.len() + 6);
+        for (name, value) in &step.headers {
+            let value = HeaderValue::try_from(scope.text(value)?.trim()).map_err(|_| {
+                invalid(format!("the header `{name}` holds a line break or a control character"))
+            })?;
+            let name = HeaderName::try_from(name)
+                .map_err(|_| invalid(format!("`{name}` is not a header's name")))?;
+            headers.append(name, value);
+        }
+        if let header::Entry::Vacant(key) = headers.entry(IDEMPOTENCY_KEY) {
+            let quoted = HeaderValue::try_from(["\"", &job.idempotency_key, "\""].concat());
+            key.insert(quoted.map_err(|_| invalid("the idempotency key is not printable".into()))?);
+        }
+        let (body, content_type) = match &step.body {
+            None => return Ok(Self { method, url, headers, body: None }),
+            Some(Body::Json(json)) => (scope.json(json)?.to_string(), "application/json"),
+            Some(Body::Text(text)) => (scope.text(text)?.into(), "text/plain; charset=utf-8"),
+        };
+        headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+        Ok(Self { method, url, headers, body: Some(body) })
+    }
+
+    async fn send(&self, clients: &net::Clients) -> Result<Response, Failure> {
+        let failure = |message| Failure::new("http_error", message);
+        let client = clients.for_url(&self.url).map_err(failure)?;
+        let broken = |error| failure(net::describe(error, &self.url));
+        // The builder turns a URL's `user:password@` into a header.
+        let mut request =
+            client.request(self.method.clone(), self.url.clone()).build().map_err(broken)?;
+        let from_url = std::mem::replace(request.headers_mut(), self.headers.clone());
+        if let Some(credentials) = from_url.get(header::AUTHORIZATION) {
+            request.headers_mut().entry(header::AUTHORIZATION).or_insert(credentials.clone());
+        }
+        match self.body.as_ref().filter(|body| !body.is_empty()) {
+            Some(body) => *request.body_mut() = Some(body.clone().into()),
+            // Many servers refuse these without a length.
+            None if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) => {
+                request.headers_mut().insert(header::CONTENT_LENGTH, HeaderValue::from_static("0"));
+            }
+            None => {}
+        }
+        client.execute(request).await.map_err(broken)
+    }
+
+    /// Becomes the request that a redirect asks for. False if the reply is not one.
+    fn follow(&mut self, response: &Response, job: &Job, mask: &Mask) -> Result<bool, Failure> {
+        let status = response.status().as_u16();
+        let (301..=303 | 307 | 308, Some(location)) =
+            (status, response.headers().get(header::LOCATION))
+        else {
+            return Ok(false);
+        };
+        let (from, location) = (net::host(&self.url), String::from_utf8_lossy(location.as_bytes()));
+        let refuse = |why: &str| {
+            let to = location.split(['?', '#']).next().unwrap_or_default();
+            Failure::new(
+                "http_redirect",
+                format!("{from} redirected ({status}) to {to}, but {why}"),
+            )
+        };
+        let next =
+            self.url.join(&location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let next = next.ok_or_else(|| refuse("that is not a usable URL"))?;
+        let upgrade = next.scheme() == "https"
+            && (next.host(), next.port(), self.url.port()) == (self.url.host(), None, None);
+        if status <= 303 && !matches!(self.method, Method::GET | Method::HEAD) {
+            // These say that the request was not acted on here, so a GET would only seem to succeed.
+            if status == 301 || (status == 302 && upgrade && self.url.scheme() == "http") {
+                return Err(refuse(&format!("a {} cannot follow that; change `url`", self.method)));
+            }
+            (self.method, self.body) = (Method::GET, None);
+            self.headers.remove(header::CONTENT_TYPE);
+            self.headers.remove(header::CONTENT_LENGTH);
+        }
+        if next.origin() != self.url.origin() && !upgrade {
+            let in_body = self.body.is_some() && !job.scope.secrets.is_empty();
+            if in_body || mask.finds(next.as_str().as_bytes()) {
+                return Err(refuse("a secret would go with it to another host; change `url`"));
+            }
+            let all = self.headers.iter();
+            let kept = all
+                .filter(|(name, value)| HARMLESS.contains(name) && !mask.finds(value.as_bytes()));
+            self.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        }
+        self.url = next;
+        Ok(true)
+    }
+
+    async fn conclude(&self, mut response: Response, mask: &Mask) -> Result<Outcome, Failure> {
+        let status = response.status();
+        if status == StatusCode::TOO_MANY_REQUESTS {
+            return Ok(Outcome::RateLimited { retry_after: net::retry_after(response.headers()) });
+        }
+        let length = response.content_length();
+        let read = net::read(&mut response, Output::MAX_BYTES).await;
+        if !status.is_success() {
+            let (body, _) = read.unwrap_or_default();
+            return Err(Failure::new("http_status", net::refusal(&self.url, status, &body, mask)));
+        }
+        let (body, more) =
+            read.map_err(|error| Failure::new("http_error", net::describe(error, &self.url)))?;
+        if more {
+            let bytes = length.unwrap_or(body.len() as u64 + 1);
+            return Ok(Outcome::Succeeded(output::cut(&body, bytes, mask)));
+        }
+        let mut reply = Map::with_capacity(3);
+        reply.insert("status".into(), status.as_u16().into());
+        reply.insert("headers".into(), headers_value(response.headers()));
+        reply.insert("body".into(), body_value(response.headers(), &body));
+        Ok(Outcome::Succeeded(output::whole(reply.into(), mask)))
+    }
+}
+
+fn headers_value(headers: &HeaderMap) -> Value {
+    let mut fields = Map::with_capacity(headers.keys_len());
+    for (name, value) in headers {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        match fields.entry(name.as_str()).or_insert(Value::Null) {
+            Value::String(earlier) => earlier.extend([", ", &value]),
+            vacant => *vacant = value.into(),
+        }
+    }
+    fields.into()
+}
+
+/// JSON if it is declared so or is plainly an object or a list, else text.
+fn body_value(headers: &HeaderMap, body: &[u8]) -> Value {
+    let declared = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let is_json = declared.is_some_and(|kind| kind.to_ascii_lowercase().contains("json"))
+        || matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
+    let json = is_json.then(|| output::parse(body).ok()).flatten();
+    json.unwrap_or_else(|| String::from_utf8_lossy(body).into())
+}

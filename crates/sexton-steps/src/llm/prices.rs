@@ -1,0 +1,142 @@
+//! What models cost: the built-in table, and the arithmetic.
+
+use std::sync::{LazyLock, OnceLock};
+
+use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
+use sexton_core::Rates;
+use sexton_workflow::Cost;
+use utoipa::ToSchema;
+
+use super::Dialect;
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    /// Reasoning is billed as output.
+    pub output: f64,
+    /// For input that was read from the provider's cache; by default as `input`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+    /// For input that was written to the provider's cache; by default as `input`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
+}
+
+/// The price of a whole call whose prompt has more than `above` tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PriceTier {
+    pub above: u64,
+    pub price: Price,
+}
+
+/// A row of the built-in table.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ModelPrice {
+    pub dialect: Dialect,
+    pub model: String,
+    /// In rising order, the first from zero.
+    pub tiers: Vec<PriceTier>,
+    /// Finds the model's other names, such as its dated ones.
+    #[serde(skip_serializing)]
+    #[schema(ignore)]
+    pattern: String,
+    #[serde(skip)]
+    compiled: OnceLock<Regex>,
+}
+
+static TABLE: LazyLock<Vec<ModelPrice>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../data/prices.json")).expect("a test reads the table")
+});
+
+/// Every model that has a built-in price.
+pub fn built_in_prices() -> impl Iterator<Item = &'static ModelPrice> {
+    TABLE.iter().filter(|row| !row.tiers.is_empty())
+}
+
+/// Empty for a model that the table does not price.
+pub fn look_up(dialect: Dialect, model: &str) -> &'static [PriceTier] {
+    let model = model.to_lowercase();
+    let names_it = |row: &&ModelPrice| {
+        let compile = || Regex::new(&row.pattern).expect("a test compiles every pattern");
+        row.dialect == dialect && row.compiled.get_or_init(compile).is_match(&model)
+    };
+    TABLE.iter().find(names_it).map_or(&[], |row| &row.tiers)
+}
+
+/// The tokens of one call, by how they are billed.
+#[derive(Clone, Copy, Debug)]
+pub struct Tokens {
+    /// Input that met no cache.
+    pub fresh: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+}
+
+impl Tokens {
+    pub fn input(self) -> u64 {
+        self.fresh + self.cache_read + self.cache_write
+    }
+}
+
+impl Price {
+    /// Fresh input, cache reads, cache writes and output; `None` if one is out of range.
+    pub(super) fn rates(self) -> Option<[Cost; 4]> {
+        let cached = |price: Option<f64>| Cost::from_dollars(price.unwrap_or(self.input));
+        let output = Cost::from_dollars(self.output)?;
+        Some([cached(None)?, cached(self.cache_read)?, cached(self.cache_write)?, output])
+    }
+}
+
+fn reached(tiers: &[PriceTier], input: u64) -> impl Iterator<Item = [Cost; 4]> {
+    let reached = tiers.iter().filter(move |tier| tier.above < input.max(1));
+    reached.filter_map(|tier| tier.price.rates())
+}
+
+/// The highest rates that a prompt of at most `input` tokens can meet.
+pub fn worst_rates(tiers: &[PriceTier], input: u64) -> Option<Rates> {
+    Some(Rates {
+        input: reached(tiers, input)
+            .map(|[fresh, read, write, _]| fresh.max(read).max(write))
+            .max()?,
+        output: reached(tiers, input).map(|[.., output]| output).max()?,
+    })
+}
+
+/// What a call cost, rounded up; `None` if the price is unknown.
+pub fn cost(tiers: &[PriceTier], tokens: Tokens) -> Option<Cost> {
+    let rates = reached(tiers, tokens.input()).last()?;
+    let counts = [tokens.fresh, tokens.cache_read, tokens.cache_write, tokens.output];
+    let parts = rates.into_iter().zip(counts).map(|(rate, n)| u128::from(rate.0) * u128::from(n));
+    Some(Cost(parts.sum::<u128>().div_ceil(1_000_000).min(i64::MAX as u128) as u64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_of_the_table_is_usable() {
+        for row in TABLE.iter() {
+            Regex::new(&row.pattern).unwrap();
+            assert!(row.tiers.iter().all(|tier| tier.price.rates().is_some()), "{}", row.model);
+            assert!(row.tiers.is_sorted_by_key(|tier| tier.above), "{}", row.model);
+        }
+    }
+
+    #[test]
+    fn a_long_prompt_moves_the_whole_call_to_its_tier() {
+        let tier = |above, input, output| PriceTier {
+            above,
+            price: Price { input, output, cache_read: None, cache_write: None },
+        };
+        let tiers = [tier(0, 1.0, 10.0), tier(1000, 2.0, 20.0)];
+        let call = |fresh| cost(&tiers, Tokens { fresh, cache_read: 0, cache_write: 0, output: 1 });
+        assert_eq!(call(1000), Some(Cost(1_010_000)));
+        assert_eq!(call(1001), Some(Cost(2_022_000)));
+        assert_eq!(worst_rates(&tiers, 1001).unwrap().output, Cost::from_dollars(20.0).unwrap());
+    }
+}

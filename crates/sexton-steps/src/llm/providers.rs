@@ -1,0 +1,239 @@
+//! Where models are served, and with which keys.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::prices::{self, Price, PriceTier};
+use crate::mask::Mask;
+use crate::{Credential, InvalidSetting, net};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialect {
+    Openai,
+    Anthropic,
+}
+
+/// Each dialect's maker: the provider's name, its address and the variable with its key.
+const BUILT_IN: [(Dialect, &str, &str, &str); 2] = [
+    (Dialect::Openai, "openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
+    (Dialect::Anthropic, "anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+];
+
+/// The field that carries the output limit in the `openai` dialect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MaxTokensField {
+    MaxTokens,
+    MaxCompletionTokens,
+}
+
+/// One `[providers.NAME]`. For `openai` and `anthropic` every field has a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Provider {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Dialect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key: Option<Credential>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key_env: Option<String>,
+    /// By default `max_completion_tokens` for OpenAI itself, and `max_tokens` for other servers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens_field: Option<MaxTokensField>,
+    /// Whether to ask the server to count a prompt. By default OpenAI itself is asked, and every
+    /// server of the `anthropic` dialect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count_tokens: Option<bool>,
+    /// By model, over the built-in table.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prices: BTreeMap<String, Price>,
+}
+
+/// A provider as the API shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+pub struct ProviderView {
+    pub name: String,
+    /// With their defaults filled in, and without `api_key`.
+    pub settings: Provider,
+    pub has_key: bool,
+    /// Why it cannot be called, if it cannot.
+    pub problem: Option<String>,
+}
+
+/// A provider with its defaults filled in and its key read.
+#[derive(Debug)]
+pub struct Endpoint {
+    pub dialect: Dialect,
+    base: Url,
+    pub key: Option<Credential>,
+    /// Whether the dialect's maker serves it, and not a compatible server.
+    pub original: bool,
+    pub max_tokens_field: Option<MaxTokensField>,
+    pub count_tokens: bool,
+    prices: BTreeMap<String, Price>,
+}
+
+impl Endpoint {
+    pub fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", self.base.path()));
+        url
+    }
+
+    /// Empty if the price is unknown.
+    pub fn price(&self, model: &str) -> Vec<PriceTier> {
+        match self.prices.get(model) {
+            Some(&price) => vec![PriceTier { above: 0, price }],
+            None => prices::look_up(self.dialect, model).to_vec(),
+        }
+    }
+}
+
+impl Provider {
+    /// Whether it could be called under `name`, with this process's environment.
+    pub fn validate(&self, name: &str) -> Result<(), InvalidSetting> {
+        self.endpoint(name).map(drop)
+    }
+
+    fn with_defaults(&self, name: &str) -> Self {
+        let mut filled = self.clone();
+        if let Some(&(dialect, _, url, variable)) = BUILT_IN.iter().find(|row| row.1 == name) {
+            filled.kind.get_or_insert(dialect);
+            filled.base_url.get_or_insert_with(|| url.into());
+            // Another server under a maker's name may need no key.
+            let wanted = self.base_url.is_none() || std::env::var_os(variable).is_some();
+            if wanted && self.api_key.is_none() {
+                filled.api_key_env.get_or_insert_with(|| variable.into());
+            }
+        }
+        filled
+    }
+
+    fn endpoint(&self, name: &str) -> Result<Endpoint, InvalidSetting> {
+        let invalid = InvalidSetting::new;
+        if name.is_empty() || name.contains('/') {
+            return Err(invalid("name", "a provider's name cannot be empty or hold a `/`"));
+        }
+        let Self { kind, base_url, api_key, api_key_env, max_tokens_field, count_tokens, prices } =
+            self.with_defaults(name);
+        let dialect = kind.ok_or_else(|| invalid("kind", "expected `openai` or `anthropic`"))?;
+        let makers = BUILT_IN.iter().find(|row| row.0 == dialect).map_or("", |row| row.2);
+        let base_url = base_url.ok_or_else(|| {
+            InvalidSetting::new("base_url", format!("expected an address such as {makers}"))
+        })?;
+        let mut base =
+            net::parse_url(&base_url).map_err(|why| InvalidSetting::new("base_url", why))?;
+        // Anthropic's own clients take the address without its `/v1`.
+        let path = base.path().trim_end_matches('/').to_owned();
+        let bare = path.is_empty() || (dialect == Dialect::Anthropic && !path.ends_with("/v1"));
+        base.set_path(&if bare { path + "/v1" } else { path });
+        if let Some((model, _)) = prices.iter().find(|(_, price)| price.rates().is_none()) {
+            let why = "expected US dollars for a million tokens, zero or more";
+            return Err(InvalidSetting::new(format!("prices.{model}"), why));
+        }
+        let key = Credential::resolve("api_key", api_key.as_ref(), api_key_env.as_deref())?;
+        if key.as_ref().is_some_and(|key| !key.0.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(invalid("api_key", "it holds a space or a character that no key has"));
+        }
+        let original = base.host_str().is_some_and(|host| makers.contains(&format!("//{host}/")));
+        let count_tokens = count_tokens.unwrap_or(original || dialect == Dialect::Anthropic);
+        Ok(Endpoint { dialect, base, key, original, max_tokens_field, count_tokens, prices })
+    }
+}
+
+/// Every provider, by name, the built-in ones included. Keys are read when it is made.
+#[derive(Deserialize)]
+#[serde(from = "BTreeMap<String, Provider>")]
+pub struct Providers {
+    declared: BTreeMap<String, Provider>,
+    endpoints: BTreeMap<String, Result<Endpoint, InvalidSetting>>,
+    /// Of the keys alone, which is all that most steps need.
+    pub(crate) mask: Arc<Mask>,
+}
+
+impl From<BTreeMap<String, Provider>> for Providers {
+    fn from(declared: BTreeMap<String, Provider>) -> Self {
+        let plain = Provider::default();
+        let built_in = BUILT_IN.iter().map(|row| (row.1, &plain));
+        let all = built_in.chain(declared.iter().map(|(name, provider)| (name.as_str(), provider)));
+        let endpoints =
+            all.map(|(name, provider)| (name.into(), provider.endpoint(name))).collect();
+        let mut providers = Self { declared, endpoints, mask: Arc::default() };
+        providers.mask = Arc::new(Mask::new(providers.keys()));
+        providers
+    }
+}
+
+impl Default for Providers {
+    fn default() -> Self {
+        BTreeMap::new().into()
+    }
+}
+
+impl Serialize for Providers {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.declared.serialize(serializer)
+    }
+}
+
+impl std::fmt::Debug for Providers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.endpoints.keys()).finish()
+    }
+}
+
+impl Providers {
+    /// The ones that it was made from.
+    pub fn declared(&self) -> &BTreeMap<String, Provider> {
+        &self.declared
+    }
+
+    pub fn views(&self) -> Vec<ProviderView> {
+        let view = |(name, endpoint): (&String, &Result<Endpoint, InvalidSetting>)| {
+            let mut settings =
+                self.declared.get(name).cloned().unwrap_or_default().with_defaults(name);
+            settings.api_key = None;
+            if let Some(Ok(mut url)) = settings.base_url.as_deref().map(Url::parse)
+                && url.password().is_some()
+                && url.set_password(Some("***")).is_ok()
+            {
+                settings.base_url = Some(url.into());
+            }
+            ProviderView {
+                name: name.clone(),
+                settings,
+                has_key: endpoint.as_ref().is_ok_and(|endpoint| endpoint.key.is_some()),
+                problem: endpoint.as_ref().err().map(ToString::to_string),
+            }
+        };
+        self.endpoints.iter().map(view).collect()
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.endpoints.values().flatten().filter_map(|endpoint| Some(&*endpoint.key.as_ref()?.0))
+    }
+
+    /// Splits `provider/model` into that provider's endpoint and its own name for the model.
+    pub(super) fn find<'a>(&self, full_name: &'a str) -> Result<(&Endpoint, &'a str), String> {
+        let (name, model) = full_name.split_once('/').ok_or_else(|| {
+            format!("the model `{full_name}` names no provider; write it as in `openai/gpt-5-mini`")
+        })?;
+        match self.endpoints.get(name) {
+            Some(Ok(endpoint)) => Ok((endpoint, model)),
+            Some(Err(why)) => {
+                Err(format!("the provider `{name}` cannot be called: {}", why.message))
+            }
+            None => {
+                let known: Vec<_> = self.endpoints.keys().map(String::as_str).collect();
+                Err(format!("there is no provider `{name}`; there are {}", known.join(", ")))
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Who commands run as, and what they inherit from the server.
+
+use std::ffi::{CString, OsString};
+use std::io;
+use std::sync::OnceLock;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::{self, Uid};
+
+use crate::Settings;
+use crate::supervisor::protocol::User;
+
+const INHERITED: [&str; 5] = ["HOME", "LANG", "LANGUAGE", "PATH", "TZ"];
+
+pub struct Environment {
+    pub variables: Vec<(OsString, OsString)>,
+    /// `None` for the server's own user.
+    pub user: Option<User>,
+}
+
+impl Environment {
+    pub fn new(settings: &Settings) -> io::Result<Self> {
+        if let Some(name) = settings.pass_env.iter().find(|name| name.starts_with("SEXTON_")) {
+            let why =
+                format!("`pass_env` lists {name}, but no SEXTON_ variable is passed to commands");
+            return Err(io::Error::other(why));
+        }
+        let passes = |name: &str| {
+            INHERITED.contains(&name)
+                || name.starts_with("LC_")
+                || settings.pass_env.iter().any(|listed| listed == name)
+        };
+        let mut variables: Vec<_> =
+            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passes)).collect();
+        if std::env::var_os("PATH").is_none() {
+            variables.push(("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into()));
+        }
+        let Some(name) = &settings.run_as else { return Ok(Self { variables, user: None }) };
+
+        let account = match name.parse() {
+            Ok(number) => unistd::User::from_uid(Uid::from_raw(number))?,
+            Err(_) => unistd::User::from_name(name)?,
+        };
+        let unusable = |why| io::Error::other(format!("`run_as` names `{name}`, but {why}"));
+        let account = account.ok_or_else(|| unusable("there is no such user"))?;
+        variables.push(("HOME".into(), account.dir.into()));
+        if account.uid == Uid::effective() {
+            return Ok(Self { variables, user: None });
+        }
+        if !Uid::effective().is_root() {
+            return Err(unusable("only a server that runs as root can change user"));
+        }
+        let (uid, gid) = (account.uid.as_raw(), account.gid.as_raw());
+        Ok(Self { variables, user: Some(User { name: CString::new(account.name)?, uid, gid }) })
+    }
+}
+
+/// Raises the soft limit on open files, and returns the one that this process was started with.
+pub fn raise_open_files() -> io::Result<u64> {
+    static ORIGINAL: OnceLock<u64> = OnceLock::new();
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let original = *ORIGINAL.get_or_init(|| soft);
+    // macOS reports no hard limit, and then refuses more than 10,240.
+    let mut wanted = [1 << 20, 10_240].into_iter().map(|limit| hard.min(limit));
+    wanted.any(|limit| limit <= soft || setrlimit(Resource::RLIMIT_NOFILE, limit, hard).is_ok());
+    Ok(original)
+}

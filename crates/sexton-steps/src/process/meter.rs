@@ -1,0 +1,91 @@
+//! Follows `$SEXTON_USAGE`, to which a command appends what it spends.
+
+use std::io::{self, Read, Seek, SeekFrom};
+
+use serde_json::{Deserializer, Value};
+use sexton_workflow::{Cost, Usage};
+
+use super::folders::StepFile;
+
+/// The most that is read at one look. It bounds the size of a record too.
+const MOST_UNREAD: u64 = 16 << 20;
+
+pub struct Meter {
+    pub file: StepFile,
+    counted: u64,
+    /// What was wrong with the first record that could not be counted.
+    pub problem: Option<String>,
+}
+
+impl Meter {
+    pub fn new(file: StepFile) -> Self {
+        Self { file, counted: 0, problem: None }
+    }
+
+    /// The usage added since the last look. Once the step has `ended`, half a record is an error.
+    pub fn read(&mut self, ended: bool) -> Usage {
+        let unread = self.unread(ended).unwrap_or_else(|error| {
+            self.problem.get_or_insert(error.to_string());
+            Vec::new()
+        });
+        let mut rest = &unread[..];
+        if self.counted == 0 {
+            rest = rest.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(rest);
+        }
+        let mut total = Usage::default();
+        loop {
+            // By value and not by line, because `jq` spreads a record over several.
+            let mut records = Deserializer::from_slice(rest).into_iter::<Value>();
+            let (record, length) = match records.next() {
+                None => break,
+                Some(Ok(record)) => (usage(&record), records.byte_offset()),
+                Some(Err(error)) if error.is_eof() && !ended => break,
+                Some(Err(_)) => {
+                    let line = rest.trim_ascii_start();
+                    let after = line.iter().position(|&byte| byte == b'\n').unwrap_or(line.len());
+                    (Err("a line is not JSON".into()), rest.len() - line.len() + after)
+                }
+            };
+            match record {
+                Ok(usage) => total += usage,
+                Err(why) => drop(self.problem.get_or_insert(why)),
+            }
+            rest = &rest[length..];
+        }
+        self.counted += (unread.len() - rest.len()) as u64;
+        total
+    }
+
+    fn unread(&mut self, ended: bool) -> io::Result<Vec<u8>> {
+        let mut unread = Vec::new();
+        if let Some((mut file, size)) = self.file.open(ended)? {
+            if size < self.counted {
+                return Err(io::Error::other("it was overwritten; append to it with `>>`"));
+            }
+            if size - self.counted > MOST_UNREAD {
+                return Err(io::Error::other("it grew by more than 16 MiB at once"));
+            }
+            file.seek(SeekFrom::Start(self.counted))?;
+            file.take(MOST_UNREAD).read_to_end(&mut unread)?;
+        }
+        Ok(unread)
+    }
+}
+
+fn usage(record: &Value) -> Result<Usage, String> {
+    let [input, output, cost] = ["input_tokens", "output_tokens", "cost"].map(|key| &record[key]);
+    if input.is_null() && output.is_null() && cost.is_null() {
+        return Err("a record has none of `input_tokens`, `output_tokens` and `cost`".into());
+    }
+    let amount = |value: &Value| {
+        let number = if value.is_null() { Some(0.0) } else { value.as_f64() };
+        let in_range = number.filter(|number| (0.0..=1e15).contains(number));
+        in_range.ok_or_else(|| format!("expected a number that is zero or more, but found {value}"))
+    };
+    Ok(Usage {
+        input_tokens: amount(input)?.ceil() as u64,
+        output_tokens: amount(output)?.ceil() as u64,
+        cost: Cost::from_dollars(amount(cost)?)
+            .ok_or_else(|| format!("a cost of {cost} is too large"))?,
+    })
+}

@@ -1,0 +1,202 @@
+//! `run` and `command` steps, as the server sees them.
+
+mod capture;
+mod environment;
+mod folders;
+mod meter;
+mod running;
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sexton_core::Outcome;
+use sexton_workflow::{Output, Step, StepKind, Usage};
+
+use crate::job::Failure;
+use crate::mask::Mask;
+use crate::supervisor::client::Client;
+use crate::supervisor::protocol::{Ending, Launch, User};
+use crate::{Job, Link, Settings, Stream, net, output};
+use capture::Capture;
+use environment::Environment;
+use folders::{Folders, StepFile};
+use meter::Meter;
+use running::Running;
+
+const BASH: [&str; 3] = ["bash", "-eo", "pipefail"];
+/// A longer script goes into a file, well before the system's limit on an argument.
+const LONGEST_INLINE: usize = 32 << 10;
+
+pub struct Processes {
+    pub supervisor: Client,
+    pub folders: Folders,
+    user: Option<User>,
+    open_files: u64,
+    grace: Duration,
+}
+
+impl Processes {
+    pub fn new(settings: Settings) -> io::Result<Self> {
+        let Environment { variables, user } = Environment::new(&settings)?;
+        Ok(Self {
+            folders: Folders::new(&settings.work_dir, user.as_ref())?,
+            supervisor: Client::new(settings.supervisor, variables)?,
+            user,
+            open_files: environment::raise_open_files()?,
+            grace: settings.stop_grace,
+        })
+    }
+
+    pub async fn execute(
+        &self,
+        job: &Job,
+        step: &Step,
+        link: &impl Link,
+        mask: &Mask,
+        usage: &mut Option<Usage>,
+        interruption: impl Future<Output = Result<Outcome, Failure>>,
+    ) -> Result<Outcome, Failure> {
+        let mut output_file = self.folders.step_file("output");
+        let mut meter = Meter::new(self.folders.step_file("usage"));
+        let (argv, _script_file) = self.argv(job, step)?;
+        let launch = Launch {
+            argv,
+            env: variables(job, step, &output_file, &meter.file)?,
+            directory: self.directory(job, step)?,
+            user: self.user.clone(),
+            open_files: self.open_files,
+            grace: self.grace,
+        };
+        let mut captures =
+            [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, mask));
+        let running = Running::start(&self.supervisor, &launch).await.map_err(not_started)?;
+        let (ending, interrupted) =
+            running.watch(&mut captures, &mut meter, link, interruption).await;
+        *usage = Some(meter.read(true));
+
+        let [stdout, stderr] = &captures;
+        let failed = |reason, how: String| match stderr.last_line() {
+            Some(line) => Failure::new(reason, format!("{how}: {}", net::shorten(&line, 500))),
+            None => Failure::new(reason, how),
+        };
+        match (ending, interrupted) {
+            (Ending::Exited(0), _) => {}
+            (Ending::Exited(code), _) => {
+                return Err(failed("exit_code", format!("it exited with code {code}")));
+            }
+            (Ending::Signaled(signal), _) => {
+                return Err(failed("signal", format!("it was killed by {signal}")));
+            }
+            (Ending::NotStarted(why), _) => return Err(Failure::new("not_started", why)),
+            (_, Some(interrupted)) => return interrupted,
+            (Ending::Abandoned | Ending::Stopped, None) => {
+                let why = "it was killed, as the server's lease lapsed or its supervisor died";
+                return Err(Failure::new("supervisor_lost", why));
+            }
+        }
+        if let Some(problem) = meter.problem {
+            return Err(Failure::new(
+                "bad_usage",
+                format!("cannot count $SEXTON_USAGE: {problem}"),
+            ));
+        }
+        let written = read_output(&mut output_file, mask).map_err(|error| {
+            Failure::new("bad_output", format!("cannot read $SEXTON_OUTPUT as JSON: {error}"))
+        })?;
+        Ok(Outcome::Succeeded(written.unwrap_or_else(|| stdout.output())))
+    }
+
+    /// The program and its arguments, and the file that holds the script if it needs one.
+    fn argv(&self, job: &Job, step: &Step) -> Result<(Vec<OsString>, Option<StepFile>), Failure> {
+        let (script, shell) = match &step.kind {
+            StepKind::Run { script, shell, .. } => (script, shell),
+            StepKind::Command { argv, .. } => {
+                let render = |word: &String| Ok(job.scope.text(word)?.into_owned().into());
+                return Ok((argv.iter().map(render).collect::<Result<_, Failure>>()?, None));
+            }
+            StepKind::Http(_) | StepKind::Llm(_) => unreachable!("these start no process"),
+        };
+        let mut argv: Vec<OsString> = shell.iter().map(Into::into).collect();
+        match shell.last() {
+            None => {
+                argv.extend(BASH.map(Into::into));
+                if script.len() <= LONGEST_INLINE {
+                    // The last word is `$0`, with which bash signs its errors.
+                    argv.extend(["-c", "--", script, &step.id].map(Into::into));
+                    return Ok((argv, None));
+                }
+            }
+            // As in `sh -ec`, which wants the text and not a file.
+            Some(flag)
+                if flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c') =>
+            {
+                argv.push(script.into());
+                return Ok((argv, None));
+            }
+            Some(_) => {}
+        }
+        let file = self.folders.step_file("script");
+        file.write(script).map_err(not_started)?;
+        argv.push(file.path.clone().into());
+        Ok((argv, Some(file)))
+    }
+
+    fn directory(&self, job: &Job, step: &Step) -> Result<PathBuf, Failure> {
+        let wanted = match &step.kind {
+            StepKind::Run { working_dir: Some(wanted), .. }
+            | StepKind::Command { working_dir: Some(wanted), .. } => {
+                PathBuf::from(job.scope.text(wanted)?.into_owned())
+            }
+            _ => PathBuf::from("."),
+        };
+        let base = match &job.folder {
+            _ if wanted.is_absolute() => return Ok(wanted),
+            Some(folder) => folder.clone(),
+            None => self.folders.of_run(job.scope.run.id).map_err(not_started)?,
+        };
+        Ok(std::path::absolute(base.join(wanted)).map_err(not_started)?.components().collect())
+    }
+}
+
+fn not_started(error: io::Error) -> Failure {
+    Failure::new("not_started", format!("cannot prepare its process: {error}"))
+}
+
+/// The step's `env`, and then Sexton's own variables, which it cannot replace.
+fn variables(
+    job: &Job,
+    step: &Step,
+    output: &StepFile,
+    usage: &StepFile,
+) -> Result<Vec<(String, String)>, Failure> {
+    let scope = &job.scope;
+    let at = scope.trigger.scheduled_for;
+    let own = [
+        ("SEXTON_RUN_ID", scope.run.id.to_string()),
+        (
+            "SEXTON_SCHEDULED_FOR",
+            format!("{:.0}", at.display_with_offset(scope.zone.to_offset(at))),
+        ),
+        ("SEXTON_ATTEMPT", scope.run.attempt.to_string()),
+        ("SEXTON_OUTPUT", output.path.to_string_lossy().into()),
+        ("SEXTON_USAGE", usage.path.to_string_lossy().into()),
+    ];
+    let given = step.env.iter().map(|(name, value)| Ok((name.clone(), scope.text(value)?.into())));
+    given.chain(own.map(|(name, value)| Ok((name.into(), value)))).collect()
+}
+
+/// What the step wrote to `$SEXTON_OUTPUT`, if anything.
+fn read_output(file: &mut StepFile, mask: &Mask) -> io::Result<Option<Output>> {
+    let Some((file, size)) = file.open(true)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.take(Output::MAX_BYTES as u64).read_to_end(&mut bytes)?;
+    if size > Output::MAX_BYTES as u64 {
+        return Ok(Some(output::cut(&bytes, size, mask)));
+    }
+    if bytes.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(output::whole(output::parse(&bytes).map_err(io::Error::other)?, mask)))
+}

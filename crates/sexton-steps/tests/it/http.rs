@@ -1,0 +1,182 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{Path, Query};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::routing::any;
+use axum::{Json, Router};
+use jiff::SignedDuration;
+use serde_json::{Map, Value, json};
+use sexton_core::Outcome;
+use sexton_steps::Job;
+use sexton_workflow::Output;
+
+use crate::harness::*;
+
+async fn server() -> String {
+    let echo = async |method: Method, uri: Uri, headers: HeaderMap, body: String| {
+        let pair = |name: &_| (format!("{name}"), json!(headers[name].to_str().unwrap()));
+        let headers: Map<_, _> = headers.keys().map(pair).collect();
+        Json(
+            json!({ "method": method.as_str(), "uri": uri.to_string(), "headers": headers, "text": body }),
+        )
+    };
+    let redirect = async |Path(status): Path<u16>, Query(query): Query<HashMap<String, String>>| {
+        (StatusCode::from_u16(status).unwrap(), [("location", query["to"].clone())])
+    };
+    let router = Router::new()
+        .route("/redirect/{status}", any(redirect))
+        .route("/loop", any(async || (StatusCode::FOUND, [("location", "/loop")])))
+        .route("/hang", any(std::future::pending::<()>))
+        .route("/huge", any(async || "x".repeat(5 << 20)))
+        .fallback(echo);
+    serve(router).await
+}
+
+fn request(method: &str, url: &str, mut more: Value) -> Job {
+    (more["method"], more["url"]) = (method.into(), url.into());
+    job(json!({ "kind": { "http": more } }))
+}
+
+fn get(url: &str) -> Job {
+    request("GET", url, json!({}))
+}
+
+#[tokio::test]
+async fn a_request_is_sent_as_written_with_values_as_data() {
+    let (rig, server) = (Rig::new(), server().await);
+    let more = json!({
+        "query": [["q", "{{ inputs.text }}"]],
+        "headers": [["X-Key", "{{ secrets.TOKEN }}"]],
+        "body": { "json": { "n": "{{ inputs.n }}" } },
+    });
+    let mut job = with_secret(
+        request("POST", &format!("{server}/a/{{{{ inputs.text }}}}?z=1"), more),
+        "hush-hush\n",
+    );
+    job.scope.inputs = Arc::new(json!({ "text": "b/c&d", "n": 4 }).as_object().unwrap().clone());
+    let reply = output(rig.execute(job).await);
+    assert_eq!(
+        (&reply["status"], &reply["headers"]["content-type"]),
+        (&json!(200), &json!("application/json"))
+    );
+    let seen = &reply["body"];
+    assert_eq!(seen["uri"], "/a/b%2Fc%26d?z=1&q=b%2Fc%26d");
+    assert_eq!(seen["text"], r#"{"n":4}"#);
+    assert_eq!(seen["headers"]["content-type"], "application/json");
+    assert_eq!(seen["headers"]["idempotency-key"], "\"7-work\"");
+    assert_eq!(seen["headers"]["x-key"], "***");
+    assert!(rig.link.chunks.lock().unwrap().is_empty());
+
+    let own_key = json!({ "headers": [["Idempotency-Key", "mine"]] });
+    let reply =
+        output(rig.execute(request("POST", &server.replace("//", "//me:pw@"), own_key)).await);
+    let headers = &reply["body"]["headers"];
+    assert_eq!(headers["idempotency-key"], "mine");
+    assert_eq!(headers["content-length"], "0");
+    assert_eq!(headers["authorization"], "Basic bWU6cHc=");
+}
+
+#[tokio::test]
+async fn a_failure_names_its_cause_and_nothing_is_sent_twice() {
+    let rig = Rig::new();
+    for (reply, reason, part) in [
+        (
+            "HTTP/1.1 503 x\r\n\r\nback\nsoon hush-hush",
+            "http_status",
+            "503 Service Unavailable: back soon ***",
+        ),
+        ("HTTP/1.1 304 x\r\n\r\n", "http_status", "304 Not Modified"),
+        ("", "http_error", "connection closed before message completed"),
+        ("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf", "http_error", "no whole reply came"),
+        ("SSH-2.0\r\n", "http_error", "invalid HTTP"),
+    ] {
+        let (url, requests) = serve_raw(reply).await;
+        assert_failed(&rig.execute(with_secret(get(&url), "hush-hush")).await, reason, part);
+        assert_eq!(*requests.lock().unwrap(), 1);
+    }
+    let (_held, closed) = closed_port();
+    assert_failed(&rig.execute(get(&closed)).await, "http_error", "Connection refused");
+    let not_tls = server().await.replace("http:", "https:");
+    assert_failed(&rig.execute(get(&not_tls)).await, "http_error", "cannot connect to 127.0.0.1");
+    assert_failed(&rig.execute(get("just/a/path")).await, "bad_request", "must start with http://");
+    let split = request("GET", &closed, json!({ "headers": [["A", "b\r\nC: d"]] }));
+    assert_failed(&rig.execute(split).await, "bad_request", "line break");
+}
+
+#[tokio::test]
+async fn a_429_is_waited_out_for_as_long_as_it_asks() {
+    let rig = Rig::new();
+    let date = "date: Sun, 06 Nov 1994 08:49:00 GMT";
+    for (header, milliseconds) in [
+        ("retry-after: 120", Some(120_000)),
+        ("retry-after: 1.5", Some(1500)),
+        ("retry-after: 1\r\nretry-after-ms: 250", Some(250)),
+        ("retry-after: Sun, 06 Nov 1994 08:49:37 GMT", Some(37_000)),
+        ("retry-after: Sunday, 06-Nov-94 08:49:37 GMT", Some(37_000)),
+        ("retry-after: Sun Nov  6 08:00:00 1994", Some(0)),
+        ("retry-after: 1e999", Some(86_400_000)),
+        ("retry-after: NaN", None),
+        ("retry-after: -1", None),
+        ("other: 1", None),
+    ] {
+        let (url, _) = serve_raw(format!("HTTP/1.1 429 x\r\n{date}\r\n{header}\r\n\r\n")).await;
+        let retry_after = milliseconds.map(SignedDuration::from_millis);
+        assert_eq!(
+            rig.execute(get(&url)).await.outcome,
+            Outcome::RateLimited { retry_after },
+            "{header}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_credential_follows_a_redirect_to_another_host() {
+    let (rig, here, there) = (Rig::new(), server().await, server().await);
+    let redirected = |method, status: u16, to: &str, body: Value| {
+        let headers = json!([["X-Api-Key", "plain"], ["Accept", "text/csv"]]);
+        let more = json!({ "query": [["to", to]], "headers": headers, "body": body });
+        request(method, &format!("{here}/redirect/{status}"), more)
+    };
+    let seen =
+        output(rig.execute(redirected("PUT", 307, "/moved", json!({ "text": "data" }))).await);
+    assert_eq!((&seen["body"]["method"], &seen["body"]["text"]), (&json!("PUT"), &json!("data")));
+    assert_eq!(seen["body"]["headers"]["x-api-key"], "plain");
+
+    let seen =
+        output(rig.execute(redirected("POST", 303, &there, json!({ "text": "data" }))).await);
+    assert_eq!((&seen["body"]["method"], &seen["body"]["text"]), (&json!("GET"), &json!("")));
+    assert_eq!(seen["body"]["headers"]["accept"], "text/csv");
+    assert_eq!(seen["body"]["headers"].get("x-api-key"), None);
+
+    for job in [
+        redirected("POST", 307, &there, json!({ "text": "{{ secrets.TOKEN }}" })),
+        redirected("GET", 302, &format!("{there}/?key=hush-hush"), Value::Null),
+    ] {
+        assert_failed(
+            &rig.execute(with_secret(job, "hush-hush")).await,
+            "http_redirect",
+            "a secret would go",
+        );
+    }
+    let moved = rig.execute(redirected("POST", 301, "/moved", Value::Null)).await;
+    assert_failed(&moved, "http_redirect", "to /moved, but a POST cannot follow");
+    assert_failed(
+        &rig.execute(get(&format!("{here}/loop"))).await,
+        "http_redirect",
+        "more than 10",
+    );
+}
+
+#[tokio::test]
+async fn a_reply_is_bounded_in_size_and_time() {
+    let (rig, server) = (Rig::new(), server().await);
+    let outcome = rig.execute(get(&format!("{server}/huge"))).await.outcome;
+    assert!(matches!(outcome, Outcome::Succeeded(Output::Cut { bytes: 5_242_880, .. })));
+    let mut job = get(&format!("{server}/hang"));
+    job.time_limit = Some(SignedDuration::from_millis(50));
+    assert_failed(&rig.execute(job).await, "step_timeout", "50ms");
+    let stop = async { rig.stop.cancel() };
+    let (report, ()) = tokio::join!(rig.execute(get(&format!("{server}/hang"))), stop);
+    assert_eq!(report.outcome, Outcome::Stopped);
+}

@@ -1,0 +1,3 @@
+fn main() {
+    sexton_steps::supervisor::main()
+}
