@@ -1,0 +1,108 @@
+//! One try at one delivery.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{StatusCode, Url};
+use sexton_steps::{InvalidSetting, Mask, net};
+
+use crate::{Message, Target};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// How a try ended. No `why` holds a secret of the target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Delivered,
+    /// It may arrive at another try, no sooner than `after` if the service said so.
+    Retry {
+        after: Option<SignedDuration>,
+        why: String,
+    },
+    /// The service will never take it as the target stands.
+    Refused {
+        why: String,
+    },
+}
+
+/// A request to a service that takes JSON.
+pub struct Post {
+    pub url: Url,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: String,
+    /// What the body holds that an error must not repeat.
+    pub secret: Option<String>,
+    /// Whether a status other than 2xx is final.
+    pub is_final: fn(StatusCode) -> bool,
+}
+
+/// The rule of Slack and PagerDuty: only overload and their own faults pass.
+pub fn final_unless_busy(status: StatusCode) -> bool {
+    !status.is_server_error() && !matches!(status.as_u16(), 408 | 429)
+}
+
+#[derive(Default)]
+pub struct Courier {
+    clients: net::Clients,
+}
+
+impl Courier {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Tries once, for 20 seconds at most, or for email that long for each address.
+    pub async fn deliver(&self, target: &Target, message: &Message) -> Delivery {
+        if message.resolves && !target.wants_resolves() {
+            return Delivery::Delivered;
+        }
+        // A variable that is missing here may be set on another node, or after a restart.
+        self.try_deliver(target, message).await.unwrap_or_else(|why| retry(why.to_string()))
+    }
+
+    async fn try_deliver(
+        &self,
+        target: &Target,
+        message: &Message,
+    ) -> Result<Delivery, InvalidSetting> {
+        let post = match target {
+            Target::Webhook(webhook) => webhook.post(message, Timestamp::now())?,
+            Target::Slack(slack) => slack.post(message)?,
+            Target::PagerDuty(pagerduty) => pagerduty.post(message)?,
+            Target::Email(email) => return email.deliver(message, PATIENCE).await,
+        };
+        Ok(self.send(post).await.unwrap_or_else(retry))
+    }
+
+    async fn send(&self, post: Post) -> Result<Delivery, String> {
+        let Post { url, headers, body, secret, is_final } = post;
+        let mut request = self.clients.for_url(&url)?.post(url.clone()).timeout(PATIENCE);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        let sent = request.header(CONTENT_TYPE, "application/json").body(body).send().await;
+        let mut response = sent.map_err(|error| net::describe(error, &url))?;
+        let (status, after) = (response.status(), net::retry_after(response.headers()));
+        let (said, _) = net::read(&mut response, 16 << 10).await.unwrap_or_default();
+        if status.is_success() {
+            return Ok(Delivery::Delivered);
+        }
+        // Error pages like to repeat the path, which is often the secret.
+        let path = url.path().trim_matches('/');
+        let parts = path.split('/').chain(url.query().unwrap_or_default().split(['&', '=']));
+        let wholes =
+            [Some(path), url.query(), url.password(), secret.as_deref()].into_iter().flatten();
+        let mask = Mask::new(wholes.chain(parts.filter(|part| part.len() >= 8)));
+        let why = net::refusal(&url, status, &said, &mask);
+        Ok(if is_final(status) {
+            Delivery::Refused { why }
+        } else {
+            Delivery::Retry { after, why }
+        })
+    }
+}
+
+pub fn retry(why: String) -> Delivery {
+    Delivery::Retry { after: None, why }
+}

@@ -1,0 +1,231 @@
+//! Email over SMTP.
+
+use std::net::IpAddr;
+use std::time::{Duration, UNIX_EPOCH};
+
+use lettre::address::Envelope;
+use lettre::message::Mailbox;
+use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::transport::smtp::extension::ClientId;
+use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+use serde::{Deserialize, Deserializer, Serialize};
+use sexton_steps::{Credential, InvalidSetting, Mask, net};
+use utoipa::ToSchema;
+
+use crate::courier::retry;
+use crate::{Delivery, Message};
+
+const MOST_RECIPIENTS: usize = 50;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schema(as = EmailTarget)]
+pub struct Email {
+    /// The SMTP server.
+    pub host: String,
+    /// By default 587 for `starttls`, 465 for `tls` and 25 for `none`.
+    pub port: Option<u16>,
+    /// By default `tls` on port 465, `none` on this machine, and otherwise `starttls`.
+    pub encryption: Option<Encryption>,
+    /// A certificate authority in PEM, to trust besides the system's.
+    pub ca_certificate: Option<String>,
+    pub username: Option<String>,
+    pub password: Option<Credential>,
+    pub password_env: Option<String>,
+    pub from: String,
+    #[serde(deserialize_with = "one_or_more")]
+    pub to: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Encryption {
+    /// Nothing is sent to a server that does not offer it.
+    Starttls,
+    Tls,
+    None,
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected an address or a list of addresses in `to`")]
+    enum Given {
+        One(String),
+        More(Vec<String>),
+    }
+    Ok(match Given::deserialize(deserializer)? {
+        Given::One(address) => vec![address],
+        Given::More(addresses) => addresses,
+    })
+}
+
+/// A target's settings, read and checked.
+struct Route {
+    from: Mailbox,
+    to: Vec<Mailbox>,
+    login: Option<(String, Credential)>,
+    authority: Option<Certificate>,
+}
+
+impl Email {
+    pub(crate) fn validate(&self) -> Result<(), InvalidSetting> {
+        self.route().map(drop)
+    }
+
+    fn is_local(&self) -> bool {
+        self.host == "localhost"
+            || self.host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    }
+
+    fn encryption(&self) -> Encryption {
+        self.encryption.unwrap_or(match self.port {
+            Some(465) => Encryption::Tls,
+            _ if self.is_local() => Encryption::None,
+            _ => Encryption::Starttls,
+        })
+    }
+
+    fn route(&self) -> Result<Route, InvalidSetting> {
+        let invalid = InvalidSetting::new;
+        let in_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        let is_name = !self.host.is_empty() && self.host.chars().all(in_name);
+        if !is_name && self.host.parse::<IpAddr>().is_err() {
+            return Err(invalid(
+                "host",
+                "expected a name such as smtp.example.com, without a port",
+            ));
+        }
+        if !(1..=MOST_RECIPIENTS).contains(&self.to.len()) {
+            return Err(InvalidSetting::new(
+                "to",
+                format!("expected 1 to {MOST_RECIPIENTS} addresses"),
+            ));
+        }
+        let password =
+            Credential::resolve("password", self.password.as_ref(), self.password_env.as_deref())?;
+        let login = match (&self.username, password) {
+            (None, None) => None,
+            (None, Some(_)) => return Err(invalid("username", "it is missing, beside a password")),
+            (Some(_), None) => return Err(invalid("password", "it is missing, beside a username")),
+            (Some(_), Some(_)) if self.encryption() == Encryption::None && !self.is_local() => {
+                return Err(invalid("encryption", "`none` would send the password in the clear"));
+            }
+            (Some(username), Some(password)) => Some((username.clone(), password)),
+        };
+        let authority = self.ca_certificate.as_ref().map(|pem| {
+            let read =
+                Certificate::from_pem(pem.as_bytes()).ok().filter(|_| pem.contains("-----BEGIN"));
+            read.ok_or_else(|| invalid("ca_certificate", "expected a certificate's text, in PEM"))
+        });
+        Ok(Route {
+            from: mailbox("from", &self.from)?,
+            to: self.to.iter().map(|address| mailbox("to", address)).collect::<Result<_, _>>()?,
+            login,
+            authority: authority.transpose()?,
+        })
+    }
+
+    fn transport(
+        &self,
+        route: &Route,
+    ) -> Result<AsyncSmtpTransport<Tokio1Executor>, InvalidSetting> {
+        let parameters = || {
+            let builder = TlsParameters::builder(self.host.clone());
+            let builder = route
+                .authority
+                .iter()
+                .cloned()
+                .fold(builder, |builder, authority| builder.add_root_certificate(authority));
+            builder.build().map_err(|error| InvalidSetting::new("encryption", error.to_string()))
+        };
+        let (tls, usual_port) = match self.encryption() {
+            Encryption::Starttls => (Tls::Required(parameters()?), 587),
+            Encryption::Tls => (Tls::Wrapper(parameters()?), 465),
+            Encryption::None => (Tls::None, 25),
+        };
+        let mut builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&self.host)
+            .port(self.port.unwrap_or(usual_port))
+            .tls(tls);
+        // Strict relays turn away the default greeting, `[127.0.0.1]`.
+        if route.from.email.domain().is_ascii() {
+            builder = builder.hello_name(ClientId::Domain(route.from.email.domain().into()));
+        }
+        if let Some((username, Credential(password))) = route.login.clone() {
+            builder = builder.credentials(Credentials::new(username, password));
+        }
+        Ok(builder.build())
+    }
+
+    /// Sends to each address apart, so that one which is turned away keeps it from nobody else. A
+    /// later try repeats it under the same `Message-ID`.
+    pub(crate) async fn deliver(
+        &self,
+        message: &Message,
+        patience: Duration,
+    ) -> Result<Delivery, InvalidSetting> {
+        let route = self.route()?;
+        let transport = self.transport(&route)?;
+        let unfit = |error: lettre::error::Error| InvalidSetting::new("to", error.to_string());
+        let letter = compose(&route, message).map_err(unfit)?.formatted();
+        let mask = Mask::new(route.login.iter().map(|(_, password)| password.0.as_str()));
+        let (mut reasons, mut may_pass) = (Vec::new(), false);
+        for Mailbox { email: to, .. } in &route.to {
+            let envelope =
+                Envelope::new(Some(route.from.email.clone()), vec![to.clone()]).map_err(unfit)?;
+            match tokio::time::timeout(patience, transport.send_raw(&envelope, &letter)).await {
+                Ok(Ok(_)) => {}
+                Ok(Err(error)) if error.status().is_some() => {
+                    may_pass |= !error.is_permanent();
+                    reasons.push(format!("for {to}, {error}"));
+                }
+                Ok(Err(error)) => return Ok(retry(self.explain(&error.to_string(), &mask))),
+                Err(_) => return Ok(retry(self.explain("it did not answer in time", &mask))),
+            }
+        }
+        let why = self.explain(&reasons.join("; "), &mask);
+        Ok(match reasons.len() {
+            0 => Delivery::Delivered,
+            _ if may_pass => retry(why),
+            _ => Delivery::Refused { why },
+        })
+    }
+
+    fn explain(&self, what: &str, mask: &Mask) -> String {
+        format!("{}: {}", self.host, net::one_line(&mask.text(what), 600))
+    }
+}
+
+fn mailbox(field: &str, address: &str) -> Result<Mailbox, InvalidSetting> {
+    let parsed = address.trim().parse().ok().filter(|_| !address.trim().contains(char::is_control));
+    parsed.ok_or_else(|| {
+        InvalidSetting::new(
+            field,
+            format!("expected one address such as ops@example.com, not {address:?}"),
+        )
+    })
+}
+
+fn compose(route: &Route, message: &Message) -> Result<lettre::Message, lettre::error::Error> {
+    let paragraphs =
+        [message.headline(), message.details(), message.web_link().unwrap_or_default()];
+    let text: Vec<_> = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect();
+    // It keeps out-of-office replies away.
+    let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
+    let builder = lettre::Message::builder()
+        .from(route.from.clone())
+        .subject(message.headline())
+        .date(UNIX_EPOCH + Duration::from_secs(message.at.as_second().try_into().unwrap_or(0)))
+        .message_id(Some(format!("<{}@{}>", message.plain_id(), route.from.email.domain())))
+        .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
+        .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("MIME-Version"), "1.0".into()))
+        .header(ContentType::TEXT_PLAIN)
+        .header(ContentTransferEncoding::QuotedPrintable);
+    route
+        .to
+        .iter()
+        .cloned()
+        .fold(builder, |builder, to| builder.to(to))
+        .body(text.join("\n\n") + "\n")
+}

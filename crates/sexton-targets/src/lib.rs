@@ -1,0 +1,25 @@
+//! Messages to and from other services.
+//!
+//! A [`Courier`] makes one try at delivering a [`Message`] to a [`Target`], and says by that
+//! service's rules whether to try again. Storing messages and pacing tries is the caller's job.
+//! [`verify`] authenticates an incoming webhook.
+
+mod courier;
+mod email;
+mod incoming;
+mod message;
+mod pagerduty;
+mod signing;
+mod slack;
+mod target;
+mod webhook;
+
+pub use courier::{Courier, Delivery};
+pub use email::{Email, Encryption};
+pub use incoming::{Refusal, verify};
+pub use message::{Message, Severity};
+pub use pagerduty::PagerDuty;
+pub use sexton_steps::{Credential, InvalidSetting};
+pub use slack::Slack;
+pub use target::{Target, TargetView};
+pub use webhook::Webhook;

@@ -1,0 +1,78 @@
+//! What a target is told.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_steps::net;
+use utoipa::ToSchema;
+
+use crate::signing;
+
+/// Its texts are plain and may hold anything: each service's escaping and limits are applied on
+/// delivery. Its serde form can be stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    /// The same at every try, and for no other message of any installation.
+    pub id: String,
+    /// A stable code, such as `dead_letter`.
+    pub kind: String,
+    pub severity: Severity,
+    /// What happened, in one line.
+    pub title: String,
+    /// Why.
+    pub body: String,
+    pub link: Option<String>,
+    pub at: Timestamp,
+    pub workflow: Option<String>,
+    pub trigger: Option<String>,
+    pub run: Option<i64>,
+    /// Shared by the messages about one trouble, and by the one that resolves it.
+    pub dedup_key: String,
+    /// How many more like it this one stands for.
+    pub repeats: u32,
+    /// The trouble is over. Only a target that [wants it](crate::Target::wants_resolves) is told.
+    pub resolves: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Critical,
+    #[default]
+    Error,
+    Warning,
+    Info,
+}
+
+impl Message {
+    /// The id in characters that any header takes, and without the dots that signing forbids.
+    pub(crate) fn plain_id(&self) -> String {
+        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        if (1..=64).contains(&self.id.len()) && self.id.bytes().all(plain) {
+            return self.id.clone();
+        }
+        signing::fingerprint(self.id.as_bytes())
+    }
+
+    /// The title and the repeats on one line, in under 1,024 bytes.
+    pub(crate) fn headline(&self) -> String {
+        let title = Some(net::one_line(&self.title, 200)).filter(|title| !title.is_empty());
+        let title = title.unwrap_or_else(|| "A message from Sexton".into());
+        match self.repeats {
+            0 => title,
+            repeats => format!("{title} (and {repeats} more like it)"),
+        }
+    }
+
+    /// The body without control characters, in under 64 KiB.
+    pub(crate) fn details(&self) -> String {
+        let shown = |c: &char| !c.is_control() || matches!(c, '\n' | '\t');
+        net::shorten(self.body.trim(), 16_000).chars().filter(shown).collect()
+    }
+
+    /// The link, if it is a web address of a sane length.
+    pub(crate) fn web_link(&self) -> Option<String> {
+        let link = String::from(net::parse_url(self.link.as_ref()?).ok()?);
+        (link.len() <= 1000).then_some(link)
+    }
+}

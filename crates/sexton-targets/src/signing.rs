@@ -1,0 +1,40 @@
+//! Standard Webhooks signatures, in both directions.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ring::{digest, hmac};
+
+pub const ID: &str = "webhook-id";
+pub const TIMESTAMP: &str = "webhook-timestamp";
+pub const SIGNATURE: &str = "webhook-signature";
+pub const SECRET_PREFIX: &str = "whsec_";
+
+pub fn key(bytes: &[u8]) -> hmac::Key {
+    hmac::Key::new(hmac::HMAC_SHA256, bytes)
+}
+
+/// The key within a secret, with or without its prefix.
+pub fn decode_secret(secret: &str) -> Option<Vec<u8>> {
+    let encoded = secret.strip_prefix(SECRET_PREFIX).unwrap_or(secret);
+    STANDARD.decode(encoded).ok().filter(|bytes| !bytes.is_empty())
+}
+
+/// One entry of the signature header.
+pub fn sign(key: &hmac::Key, id: &str, timestamp: &str, body: &[u8]) -> String {
+    let mut signer = hmac::Context::with_key(key);
+    for part in [id.as_bytes(), b".", timestamp.as_bytes(), b".", body] {
+        signer.update(part);
+    }
+    format!("v1,{}", STANDARD.encode(signer.sign()))
+}
+
+/// Compares in a time that tells nothing of where the two differ.
+pub fn same(expected: &[u8], given: &[u8]) -> bool {
+    let key = key(expected);
+    hmac::verify(&key, given, hmac::sign(&key, expected).as_ref()).is_ok()
+}
+
+/// 64 hex digits that stand for the bytes.
+pub fn fingerprint(bytes: &[u8]) -> String {
+    hex::encode(digest::digest(&digest::SHA256, bytes))
+}

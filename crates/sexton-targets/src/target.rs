@@ -1,0 +1,86 @@
+//! Where messages go.
+
+use jiff::SignedDuration;
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+use sexton_steps::{Credential, InvalidSetting, net};
+use utoipa::ToSchema;
+
+use crate::{Email, PagerDuty, Slack, Webhook};
+
+/// One `[targets.NAME]`. Its serde form holds its secrets, so store that encrypted, and show
+/// [`Target::view`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Target {
+    Webhook(Webhook),
+    Slack(Slack),
+    PagerDuty(PagerDuty),
+    Email(Email),
+}
+
+/// A target without its secrets.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+pub struct TargetView {
+    /// `webhook`, `slack`, `pagerduty` or `email`.
+    pub kind: String,
+    /// The host that it posts to, or the addresses that it mails.
+    pub destination: Option<String>,
+    /// Why it cannot be delivered to, if it cannot.
+    pub problem: Option<String>,
+}
+
+impl Target {
+    /// Whether it could be delivered to, with this process's environment. Nothing is sent.
+    pub fn validate(&self) -> Result<(), InvalidSetting> {
+        self.destination().map(drop)
+    }
+
+    pub fn view(&self) -> TargetView {
+        let destination = self.destination();
+        TargetView {
+            kind: <&str>::from(self).into(),
+            problem: destination.as_ref().err().map(ToString::to_string),
+            destination: destination.ok(),
+        }
+    }
+
+    /// The least time between two deliveries that its service puts up with.
+    pub fn min_gap(&self) -> SignedDuration {
+        match self {
+            Self::Slack(_) => SignedDuration::from_secs(1),
+            Self::PagerDuty(_) => SignedDuration::from_millis(500),
+            Self::Webhook(_) | Self::Email(_) => SignedDuration::ZERO,
+        }
+    }
+
+    /// Whether it keeps an alert open until a message [resolves](crate::Message::resolves) it.
+    pub fn wants_resolves(&self) -> bool {
+        matches!(self, Self::PagerDuty(_))
+    }
+
+    fn destination(&self) -> Result<String, InvalidSetting> {
+        Ok(match self {
+            Self::Webhook(webhook) => net::host(&webhook.resolve()?.0),
+            Self::Slack(slack) => net::host(&slack.resolve()?),
+            Self::PagerDuty(pagerduty) => net::host(&pagerduty.resolve()?.0),
+            Self::Email(email) => email.validate().map(|()| email.to.join(", "))?,
+        })
+    }
+}
+
+/// A credential that must be given, in `field` or through `{field}_env`.
+pub fn required(
+    field: &str,
+    direct: &Option<Credential>,
+    variable: &Option<String>,
+) -> Result<Credential, InvalidSetting> {
+    Credential::resolve(field, direct.as_ref(), variable.as_deref())?.ok_or_else(|| {
+        InvalidSetting::new(field, format!("it is missing; give it or `{field}_env`"))
+    })
+}
+
+pub fn parse_url(text: &str) -> Result<Url, InvalidSetting> {
+    net::parse_url(text).map_err(|why| InvalidSetting::new("url", why))
+}

@@ -1,0 +1,63 @@
+//! Standard Webhooks.
+
+use jiff::Timestamp;
+use reqwest::{StatusCode, Url};
+use ring::hmac;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sexton_steps::{Credential, InvalidSetting};
+
+use crate::courier::Post;
+use crate::target::{parse_url, required};
+use crate::{Message, signing};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schema(as = WebhookTarget)]
+pub struct Webhook {
+    pub url: Option<Credential>,
+    pub url_env: Option<String>,
+    /// `whsec_` and 24 to 64 bytes in base64. Without one, messages carry no signature.
+    pub secret: Option<Credential>,
+    pub secret_env: Option<String>,
+}
+
+impl Webhook {
+    pub(crate) fn resolve(&self) -> Result<(Url, Option<hmac::Key>), InvalidSetting> {
+        let url = parse_url(&required("url", &self.url, &self.url_env)?.0)?;
+        let secret =
+            Credential::resolve("secret", self.secret.as_ref(), self.secret_env.as_deref())?;
+        let Some(Credential(secret)) = secret else { return Ok((url, None)) };
+        let key = signing::decode_secret(&secret).filter(|key| (24..=64).contains(&key.len()));
+        let key = key.ok_or_else(|| {
+            let how = "`echo whsec_$(openssl rand -base64 32)` makes one";
+            InvalidSetting::new(
+                "secret",
+                format!("expected `whsec_` and 24 to 64 bytes in base64; {how}"),
+            )
+        })?;
+        Ok((url, Some(signing::key(&key))))
+    }
+
+    pub(crate) fn post(&self, message: &Message, now: Timestamp) -> Result<Post, InvalidSetting> {
+        let (url, key) = self.resolve()?;
+        let data = json!({
+            "severity": message.severity,
+            "title": message.title,
+            "body": message.details(),
+            "link": message.web_link(),
+            "workflow": message.workflow,
+            "trigger": message.trigger,
+            "run": message.run,
+            "dedup_key": message.dedup_key,
+            "repeats": message.repeats,
+        });
+        let body =
+            json!({ "type": message.kind, "timestamp": message.at, "data": data }).to_string();
+        let (id, timestamp) = (message.plain_id(), now.as_second().to_string());
+        let signature = key.map(|key| signing::sign(&key, &id, &timestamp, body.as_bytes()));
+        let mut headers = vec![(signing::ID, id), (signing::TIMESTAMP, timestamp)];
+        headers.extend(signature.map(|signature| (signing::SIGNATURE, signature)));
+        Ok(Post { url, headers, body, secret: None, is_final: |status| status == StatusCode::GONE })
+    }
+}

@@ -1,0 +1,120 @@
+//! Against aiosmtpd, from Debian's `python3-aiosmtpd`.
+
+use std::io::{BufRead, BufReader, Lines};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+use sexton_targets::{Delivery, Message};
+
+use crate::{assert_undelivered, deliver, message};
+
+struct Server {
+    process: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+    target: Value,
+}
+
+impl Server {
+    fn start(encryption: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
+            -keyout key.pem -out certificate.pem";
+        let made = Command::new("openssl").args(request.split(' ')).current_dir(&folder).output();
+        assert!(made.expect("the tests need openssl").status.success());
+        let has_server = |python: &&str| {
+            Command::new(python)
+                .args(["-c", "import aiosmtpd"])
+                .output()
+                .is_ok_and(|it| it.status.success())
+        };
+        let python = ["/usr/bin/python3", "python3"].into_iter().find(has_server);
+        let mut process = Command::new(python.expect("the tests need python3-aiosmtpd"))
+            .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/smtp_server.py"), encryption])
+            .arg(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let port: u16 = lines.next().unwrap().unwrap().parse().unwrap();
+        let mut target = json!({
+            "kind": "email", "host": "127.0.0.1", "port": port,
+            "from": "Sexton <sexton@example.com>", "to": "ops@example.com",
+        });
+        if encryption != "none" {
+            let certificate =
+                std::fs::read_to_string(folder.path().join("certificate.pem")).unwrap();
+            (target["encryption"], target["ca_certificate"]) =
+                (encryption.into(), certificate.into());
+            (target["username"], target["password"]) = ("sexton".into(), "hush-hush".into());
+        }
+        Self { process, lines, target }
+    }
+
+    async fn deliver_with(&self, key: &str, value: Value) -> Delivery {
+        let mut target = self.target.clone();
+        target[key] = value;
+        deliver(&target, &message()).await
+    }
+
+    /// Ends the server, and returns all that it has accepted.
+    fn received(mut self) -> Vec<Value> {
+        self.process.wait().unwrap();
+        self.lines.map(|line| line.unwrap().parse().unwrap()).collect()
+    }
+}
+
+#[tokio::test]
+async fn any_text_arrives_as_text_and_adds_no_header() {
+    let server = Server::start("none");
+    let title = "Löhne failed\r\nBcc: thief@example.com".into();
+    let body = format!("one\r\n.\r\nMAIL FROM:<x@example.com>\n.two\0 {}", "ä".repeat(2000));
+    let id = "x>\r\nBcc: thief@example.com".into();
+    assert_eq!(
+        deliver(&server.target, &Message { id, title, body, ..message() }).await,
+        Delivery::Delivered
+    );
+    let [mail] = &server.received()[..] else { panic!("expected one message") };
+    let subject = "Löhne failed Bcc: thief@example.com";
+    assert_eq!(
+        (&mail["to"], &mail["headers"]["subject"]),
+        (&json!(["ops@example.com"]), &json!(subject))
+    );
+    assert_eq!(mail["headers"].get("bcc"), None);
+    let text = mail["text"].as_str().unwrap().replace("\r\n", "\n");
+    let body = format!("one\n.\nMAIL FROM:<x@example.com>\n.two {}", "ä".repeat(2000));
+    assert_eq!(text.trim_end(), format!("{subject}\n\n{body}\n\nhttp://127.0.0.1:7370/runs/7"));
+}
+
+#[tokio::test]
+async fn an_address_that_is_turned_away_keeps_the_message_from_nobody_else() {
+    let server = Server::start("none");
+    let gone = server.deliver_with("to", json!(["gone@example.com", "ops@example.com"])).await;
+    assert_undelivered(&gone, false, "for gone@example.com, permanent error (550)");
+    let full = server.deliver_with("to", json!(["full@example.com", "ops@example.com"])).await;
+    assert_undelivered(&full, true, "Mailbox full");
+    assert_undelivered(
+        &server.deliver_with("encryption", json!("starttls")).await,
+        true,
+        "STARTTLS",
+    );
+    let received = server.received();
+    assert_eq!(received.len(), 2);
+    assert!(received.iter().all(|mail| mail["headers"]["message-id"] == "<msg_1@example.com>"));
+}
+
+#[tokio::test]
+async fn a_password_goes_only_to_a_trusted_server() {
+    for encryption in ["starttls", "tls"] {
+        let server = Server::start(encryption);
+        assert_eq!(deliver(&server.target, &message()).await, Delivery::Delivered);
+        assert_undelivered(&server.deliver_with("password", json!("wrong")).await, false, "535");
+        assert_undelivered(
+            &server.deliver_with("ca_certificate", Value::Null).await,
+            true,
+            "certificate",
+        );
+        assert_eq!(server.received().len(), 1);
+    }
+}

@@ -1,0 +1,88 @@
+use jiff::Timestamp;
+use sexton_targets::{Refusal, verify};
+use sexton_workflow::Verify;
+
+fn check(
+    method: Verify,
+    secret: &str,
+    headers: &[(&str, &str)],
+    body: &str,
+    now: i64,
+) -> Result<Option<String>, Refusal> {
+    let headers =
+        headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+    verify(
+        method,
+        secret,
+        &headers.collect(),
+        body.as_bytes(),
+        Timestamp::from_second(now).unwrap(),
+    )
+}
+
+/// The vector of the Standard Webhooks libraries (MIT).
+#[test]
+fn a_standard_delivery_needs_its_own_signature_and_a_fresh_time() {
+    let (secret, id) = ("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "msg_p5jXN8AQM9LWM0D4loKWxJek");
+    let (body, good) =
+        (r#"{"test": 2432232314}"#, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
+    let (wrong, version) = (good.replace("g0h", "g1h"), good.replace("v1", "v2"));
+    let rotated = format!("{wrong} {version} {good}");
+    let accepted = Ok(Some(id.to_owned()));
+    for (case, secret, id, signature, body, age, expected) in [
+        ("as published", secret, id, good, body, 0, &accepted),
+        ("no prefix", &secret[6..], id, good, body, 0, &accepted),
+        ("one of several", secret, id, &rotated, body, 0, &accepted),
+        ("oldest", secret, id, good, body, 300, &accepted),
+        ("newest", secret, id, good, body, -300, &accepted),
+        ("too old", secret, id, good, body, 301, &Err(Refusal::Stale)),
+        ("too new", secret, id, good, body, -301, &Err(Refusal::Stale)),
+        ("wrong", secret, id, &wrong, body, 0, &Err(Refusal::Forged)),
+        ("unknown version", secret, id, &version, body, 0, &Err(Refusal::Forged)),
+        ("empty", secret, id, "", body, 0, &Err(Refusal::Forged)),
+        ("another body", secret, id, good, "{}", 0, &Err(Refusal::Forged)),
+        ("another id", secret, "msg_2", good, body, 0, &Err(Refusal::Forged)),
+        ("dotted id", secret, "a.b", good, body, 0, &Err(Refusal::Malformed("webhook-id"))),
+        ("no key", "whsec_", id, good, body, 0, &Err(Refusal::UnusableSecret)),
+    ] {
+        let headers = [
+            ("webhook-id", id),
+            ("webhook-timestamp", "1614265330"),
+            ("webhook-signature", signature),
+        ];
+        assert_eq!(
+            &check(Verify::Standard, secret, &headers, body, 1_614_265_330 + age),
+            expected,
+            "{case}"
+        );
+    }
+    assert_eq!(check(Verify::Standard, secret, &[], body, 0), Err(Refusal::Missing("webhook-id")));
+}
+
+/// The example in GitHub's documentation.
+#[test]
+fn a_github_replay_has_the_same_key_whatever_its_delivery_id() {
+    let signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+    let github = |id, signature, body| {
+        let headers = [("x-github-delivery", id), ("x-hub-signature-256", signature)];
+        check(Verify::Github, "It's a Secret to Everybody", &headers, body, 0)
+    };
+    let first = github("1", signature, "Hello, World!").unwrap();
+    assert!(first.is_some());
+    assert_eq!(github("2", signature, "Hello, World!"), Ok(first));
+    assert_eq!(github("1", signature, "Hello, World?"), Err(Refusal::Forged));
+    assert_eq!(github("1", "sha256=", "Hello, World!"), Err(Refusal::Forged));
+    assert_eq!(github("1", "sha1=75", ""), Err(Refusal::Malformed("x-hub-signature-256")));
+}
+
+#[test]
+fn a_bearer_token_must_be_the_whole_secret() {
+    let bearer = |secret, headers: &[_]| check(Verify::Bearer, secret, headers, "", 0);
+    let right = ("authorization", "bearer token");
+    assert_eq!(bearer("token\n", &[right]), Ok(None));
+    assert_eq!(bearer("token", &[right, ("idempotency-key", "\"k\"")]), Ok(Some("k".into())));
+    assert_eq!(bearer("tokens", &[right]), Err(Refusal::Forged));
+    assert_eq!(bearer("toke", &[right]), Err(Refusal::Forged));
+    assert_eq!(bearer("token", &[]), Err(Refusal::Missing("authorization")));
+    assert_eq!(bearer("", &[("authorization", "Bearer ")]), Err(Refusal::UnusableSecret));
+}
