@@ -1,25 +1,36 @@
 //! Workflow files: the model, its validation and its templates.
 
+mod files;
+mod graph;
 mod inputs;
 mod model;
+mod names;
 mod output;
 mod policy;
 mod problem;
+mod read;
 mod status;
 mod template;
 mod usage;
+mod write;
 pub mod yaml;
 
+pub use files::{is_ignored, is_workflow_file};
+pub use graph::find_after_loop;
 pub use inputs::validate;
 pub use model::*;
+pub use names::Named;
 pub use output::Output;
 pub use policy::*;
 pub use problem::{Problem, Problems};
+pub use read::*;
 pub use status::*;
 pub use template::{
     Admission, Judgement, RunScope, Scope, TemplateError, TriggerScope, holds_template, is_template,
 };
 pub use usage::*;
+pub use write::*;
+pub use yaml::set_top_level;
 
 /// For `skip_serializing_if`: stored forms leave out whatever has its default value.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -58,7 +58,7 @@ impl<'s> Builder<'s> {
                 Event::Scalar { style, .. } if style.is_omitted() => {}
                 _ if !event.is_node() => {}
                 _ if self.tree.items.is_empty() => {
-                    drop(self.value((event, span), Place::Root, 0)?)
+                    self.value((event, span), Place::Root, 0)?;
                 }
                 _ => {
                     let message = "a second document starts here; a file holds only one";

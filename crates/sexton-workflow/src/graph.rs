@@ -1,0 +1,89 @@
+//! What waits for what: steps through `needs`, and workflows through `after`.
+
+use std::collections::HashMap;
+
+use crate::{TriggerKind, Workflow};
+
+/// Orders nodes so that each comes after those that it needs, or else gives one cycle.
+pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
+    let mut waiting: Vec<usize> = needs.iter().map(Vec::len).collect();
+    let mut followers = vec![Vec::new(); needs.len()];
+    for (node, needed) in needs.iter().enumerate() {
+        needed.iter().for_each(|need| followers[*need].push(node));
+    }
+    let mut ordered: Vec<usize> = (0..needs.len()).filter(|node| waiting[*node] == 0).collect();
+    let mut next = 0;
+    while let Some(&node) = ordered.get(next) {
+        next += 1;
+        for &follower in &followers[node] {
+            waiting[follower] -= 1;
+            if waiting[follower] == 0 {
+                ordered.push(follower);
+            }
+        }
+    }
+    // Whatever still waits needs something else that does, so following those leads round.
+    let stuck = |node: &usize| waiting[*node] > 0;
+    let (mut walk, mut places) = (Vec::new(), vec![None; needs.len()]);
+    let mut at = (0..needs.len()).find(stuck);
+    while let Some(node) = at {
+        if let Some(place) = places[node].replace(walk.len()) {
+            return Err(walk.split_off(place));
+        }
+        walk.push(node);
+        at = needs[node].iter().copied().find(stuck);
+    }
+    Ok(ordered)
+}
+
+/// For each node, the set of those that it needs, directly or not.
+pub(crate) struct Upstream(Vec<Vec<u64>>);
+
+impl Upstream {
+    pub fn new(needs: &[Vec<usize>], order: &[usize]) -> Self {
+        let mut sets = vec![vec![0_u64; needs.len().div_ceil(64)]; needs.len()];
+        for &node in order {
+            let mut set = std::mem::take(&mut sets[node]);
+            for &need in &needs[node] {
+                set.iter_mut().zip(&sets[need]).for_each(|(word, more)| *word |= more);
+                set[need / 64] |= 1 << (need % 64);
+            }
+            sets[node] = set;
+        }
+        Self(sets)
+    }
+
+    pub fn contains(&self, node: usize, earlier: usize) -> bool {
+        self.0[node][earlier / 64] >> (earlier % 64) & 1 == 1
+    }
+}
+
+/// Finds a loop among pairs of a workflow and one that it runs `after`.
+///
+/// Each workflow of the answer runs after the next one, and the last after the first.
+pub fn find_after_loop<'a>(
+    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Option<Vec<&'a str>> {
+    let (mut names, mut places, mut needs) = (Vec::new(), HashMap::new(), Vec::new());
+    for pair in pairs {
+        let [follower, followed] = <[&str; 2]>::from(pair).map(|name| {
+            *places.entry(name).or_insert_with(|| {
+                names.push(name);
+                needs.push(Vec::new());
+                names.len() - 1
+            })
+        });
+        needs[follower].push(followed);
+    }
+    order(&needs).err().map(|cycle| cycle.into_iter().map(|node| names[node]).collect())
+}
+
+impl Workflow {
+    /// Its pairs for [`find_after_loop`].
+    pub fn follows(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.triggers.iter().filter_map(|trigger| match &trigger.kind {
+            TriggerKind::After(after) => Some((self.name.as_str(), after.workflow.as_str())),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! What names may look like. They go into URLs, file names, logs and messages.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use crate::Problem;
+use crate::problem::quote;
+use crate::yaml::Node;
+
+/// A thing that has a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Named {
+    Workflow,
+    Project,
+    Group,
+    Trigger,
+    Step,
+    Input,
+    Secret,
+    Target,
+    Label,
+}
+
+impl Named {
+    pub const MAX_CHARS: usize = 100;
+
+    /// The name as it is stored, if it is one: accents are composed, however they were typed.
+    pub fn check(self, text: &str) -> Result<String, Problem> {
+        let spaces = matches!(self, Self::Workflow | Self::Project | Self::Group);
+        let is_first = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let is_later = |letter: char| {
+            is_first(letter)
+                || is_combining_mark(letter)
+                || matches!(letter, '-' | '.')
+                || (spaces && letter == ' ')
+        };
+        let name: String = text.nfc().take(Self::MAX_CHARS + 1).collect();
+        let rule = if name.chars().count() > Self::MAX_CHARS {
+            format!("may have {} characters at most", Self::MAX_CHARS)
+        } else if !name.chars().all(is_later) {
+            let spaces = if spaces { " spaces," } else { "" };
+            format!("may have only letters, digits,{spaces} `_`, `-` and `.`")
+        } else if !name.starts_with(is_first) || name.ends_with(' ') {
+            "starts with a letter, a digit or `_`, and does not end with a space".to_owned()
+        } else {
+            return Ok(name);
+        };
+        let message = format!("{} is not a valid {self} name; one {rule}", quote(text));
+        Err(Problem::new("invalid_name", "", message))
+    }
+}
+
+impl Node<'_> {
+    pub fn name(self, of: Named) -> Option<String> {
+        of.check(self.text()?).map_err(|problem| self.error(&problem.code, problem.message)).ok()
+    }
+}

@@ -1,0 +1,193 @@
+//! What a step does: `run`, `command`, `http` or `llm`.
+
+use std::collections::HashSet;
+
+use super::references::{Sight, find_template};
+use super::{keys, schemas, workflow};
+use crate::problem::quote;
+use crate::yaml::{Fields, Node};
+use crate::{Body, Http, Llm, StepKind};
+
+type Pairs = Vec<(String, String)>;
+
+/// The variables that every command gets, and that `env` cannot replace.
+const OWN_VARIABLES: [&str; 5] =
+    ["SEXTON_RUN_ID", "SEXTON_SCHEDULED_FOR", "SEXTON_ATTEMPT", "SEXTON_OUTPUT", "SEXTON_USAGE"];
+
+/// How a process is started.
+#[derive(Default)]
+pub struct Process {
+    env: Pairs,
+    shell: Option<Vec<String>>,
+    working_dir: Option<String>,
+}
+
+impl Process {
+    pub fn read(fields: &Fields, sight: &mut Sight) -> Self {
+        Self {
+            env: fields.read("env", |node| env(node, sight)).unwrap_or_default(),
+            shell: fields.read("shell", shell),
+            working_dir: fields
+                .read("working_dir", |node| node.filled().and_then(|_| sight.text(node))),
+        }
+    }
+
+    /// About how much it adds to each step.
+    pub fn bytes(&self) -> usize {
+        let env = self.env.iter().flat_map(|(name, value)| [name, value]);
+        let texts = env.chain(self.shell.iter().flatten()).chain(&self.working_dir);
+        texts.map(|text| text.len() + 8).sum()
+    }
+
+    fn over(self, defaults: &Self) -> Self {
+        let own: HashSet<&String> = self.env.iter().map(|(name, _)| name).collect();
+        let inherited = defaults.env.iter().filter(|(name, _)| !own.contains(name));
+        Self {
+            env: inherited.chain(&self.env).cloned().collect(),
+            shell: self.shell.or_else(|| defaults.shell.clone()),
+            working_dir: self.working_dir.or_else(|| defaults.working_dir.clone()),
+        }
+    }
+}
+
+/// A step's kind, and its whole environment.
+pub fn read(fields: &Fields, sight: &mut Sight, defaults: &Process) -> Option<(StepKind, Pairs)> {
+    let own = Process::read(fields, sight);
+    let (kind, node) = fields.exactly_one(keys::ACTIONS)?;
+    let is_process = matches!(kind, "run" | "command");
+    for (key, applies) in [("shell", kind == "run"), ("working_dir", is_process)] {
+        if let Some(node) = fields.get(key).filter(|_| !applies) {
+            node.error("conflicting_keys", format!("`{key}` does not apply to `{kind}` steps"));
+        }
+    }
+    let Process { env, shell, working_dir } = if is_process { own.over(defaults) } else { own };
+    let kind = match kind {
+        "run" => {
+            StepKind::Run { script: script(node)?, shell: shell.unwrap_or_default(), working_dir }
+        }
+        "command" => StepKind::Command { argv: argv(node, sight)?, working_dir },
+        "http" => StepKind::Http(http(node, sight)?),
+        _ => StepKind::Llm(llm(node, sight)?),
+    };
+    Some((kind, env))
+}
+
+fn env(node: Node, sight: &mut Sight) -> Option<Pairs> {
+    let variable = |(name, key, value): (&str, Node, Node)| {
+        let is_odd = |letter: char| letter == '=' || letter.is_whitespace() || letter.is_control();
+        if name.is_empty() || name.contains(is_odd) {
+            return key.expected("a variable's name, as in `NAME: value`");
+        }
+        if OWN_VARIABLES.contains(&name) {
+            return key.fail("invalid_name", format!("`{name}` is set by Sexton"));
+        }
+        Some((name.to_owned(), sight.text(value)?))
+    };
+    Some(node.entries()?.into_iter().filter_map(variable).collect())
+}
+
+fn shell(node: Node) -> Option<Vec<String>> {
+    if node.is_list() {
+        return node.list(Node::string);
+    }
+    Some(node.filled()?.split_whitespace().map(str::to_owned).collect())
+}
+
+fn script(node: Node) -> Option<String> {
+    if node.is_list() {
+        return node.expected("a script (a program and a list of arguments go under `command`)");
+    }
+    let script = node.filled()?;
+    if let Some(found) = find_template(script) {
+        let message = format!(
+            "the text of `run` is never templated, so that data cannot become code; move {} to \
+             `env`, as in `env: {{ NAME: \"{{{{ … }}}}\" }}`, and write \"$NAME\" in the script",
+            quote(&format!("{found}… }}}}"))
+        );
+        node.error_at(found, "template_in_script", message);
+    }
+    Some(script.to_owned())
+}
+
+fn argv(node: Node, sight: &mut Sight) -> Option<Vec<String>> {
+    let argv = node.list(|word| sight.text(word))?;
+    let Some(program) = argv.first().filter(|program| !program.trim().is_empty()) else {
+        return node.fail("invalid_value", "`command` needs a program, as in `[ls, -l]`");
+    };
+    if !node.is_list() && program.contains(' ') && !program.starts_with("{{") {
+        let message = format!(
+            "all of {} is taken as the program's name; write a list, as in `[ls, -l]`, or use `run`",
+            quote(program)
+        );
+        node.warn("command_not_split", message);
+    }
+    Some(argv)
+}
+
+fn http(node: Node, sight: &mut Sight) -> Option<Http> {
+    let fields = node.fields(keys::HTTP)?;
+    let body = fields.at_most_one(&["json", "body"]).and_then(|(key, node)| match key {
+        "json" => Some(Body::Json(sight.json(node))),
+        _ if node.scalar().is_none() => node.expected("text (data goes under `json`)"),
+        _ => sight.text(node).map(Body::Text),
+    });
+    let usual = if body.is_some() { "POST" } else { "GET" };
+    let method = fields.read("method", method).unwrap_or_else(|| usual.to_owned());
+    let mut query = Vec::new();
+    for (name, _, values) in fields.read("query", Node::entries).into_iter().flatten() {
+        let values = if values.is_list() { values.items() } else { vec![values] };
+        query.extend(values.into_iter().filter_map(|v| Some((name.to_owned(), sight.text(v)?))));
+    }
+    let headers = fields.read("headers", Node::entries).into_iter().flatten();
+    let headers =
+        headers.filter_map(|(name, key, value)| header(name, key, value, sight)).collect();
+    Some(Http { method, url: url(fields.require("url")?, sight)?, query, headers, body })
+}
+
+fn method(node: Node) -> Option<String> {
+    let method = node.text()?.trim().to_ascii_uppercase();
+    if METHODS.contains(&method.as_str()) {
+        return Some(method);
+    }
+    node.expected(&format!("one of {}", METHODS.join(", ")))
+}
+
+pub const METHODS: [&str; 9] =
+    ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "PURGE", "QUERY"];
+
+fn url(node: Node, sight: &mut Sight) -> Option<String> {
+    let url = sight.text(node)?.trim().to_owned();
+    let is_web = url.split_once("://").is_some_and(|(scheme, rest)| {
+        ["http", "https"].contains(&scheme.to_ascii_lowercase().as_str())
+            && !rest.is_empty()
+            && !rest.starts_with('/')
+    });
+    if is_web || url.starts_with("{{") || url.starts_with("{%") {
+        return Some(url);
+    }
+    node.expected("a URL that starts with `https://` or `http://` and a host")
+}
+
+fn header(name: &str, key: Node, value: Node, sight: &mut Sight) -> Option<(String, String)> {
+    let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    if name.is_empty() || !name.bytes().all(is_token) {
+        return key.expected("a header's name, such as `Content-Type`");
+    }
+    let text = sight.text(value)?.trim().to_owned();
+    if text.contains(['\r', '\n']) && !crate::is_template(&text) {
+        return value.expected("one line");
+    }
+    Some((name.to_owned(), text))
+}
+
+fn llm(node: Node, sight: &mut Sight) -> Option<Llm> {
+    const MAX_OUTPUT_TOKENS: u64 = 10_000_000;
+    let fields = node.fields(keys::LLM)?;
+    Some(Llm {
+        system: fields.read("system", |node| sight.text(node)),
+        model: fields.read("model", workflow::model),
+        max_output_tokens: fields.read("max_output_tokens", |n| n.integer(1..=MAX_OUTPUT_TOKENS)),
+        schema: fields.read("schema", schemas::schema),
+        prompt: fields.require("prompt").and_then(|n| n.filled().and_then(|_| sight.text(n)))?,
+    })
+}

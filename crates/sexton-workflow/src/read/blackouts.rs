@@ -1,0 +1,46 @@
+//! Blackout windows.
+
+use sexton_time::{Blackout, BlackoutRule, parse_date};
+
+use super::schedule::{month_days, weekdays};
+use super::triggers::MAX_LABEL_CHARS;
+use crate::yaml::{Fields, Node};
+
+const RULES: &[&str] = &["from", "weekdays", "month_days", "yearly"];
+
+pub fn blackouts_from(node: Node) -> Option<Vec<Blackout>> {
+    node.list(blackout_from)
+}
+
+pub fn blackout_from(node: Node) -> Option<Blackout> {
+    let fields = node.fields_of(&[&["name"], RULES, &["to", "enabled"]])?;
+    let name = fields.require("name").and_then(|node| node.label(MAX_LABEL_CHARS));
+    let enabled = fields.read("enabled", Node::boolean).unwrap_or(true);
+    let rule = rule(&fields)?;
+    Blackout::new(&name?, enabled, rule).map_err(|error| node.report([error])).ok()
+}
+
+fn rule(fields: &Fields) -> Option<BlackoutRule> {
+    let (key, node) = fields.exactly_one(RULES)?;
+    if let Some(to) = fields.get("to").filter(|_| key != "from") {
+        return to.fail("conflicting_keys", format!("`to` goes with `from`, not with `{key}`"));
+    }
+    Some(match key {
+        "from" => {
+            let (from, to) = range(fields, |node| node.parse_with(parse_date))?;
+            BlackoutRule::Dates { from, to }
+        }
+        "weekdays" => BlackoutRule::Weekdays(weekdays(node)?),
+        "month_days" => BlackoutRule::MonthDays(month_days(node)?),
+        _ => {
+            let (from, to) = range(&node.fields(&["from", "to"])?, |node| node.parse())?;
+            BlackoutRule::Yearly { from, to }
+        }
+    })
+}
+
+/// `to` is required: without it, one day and for ever are both fair readings.
+fn range<T>(fields: &Fields, read: impl Fn(Node) -> Option<T>) -> Option<(T, T)> {
+    let [from, to] = ["from", "to"].map(|key| fields.require(key).and_then(&read));
+    from.zip(to)
+}

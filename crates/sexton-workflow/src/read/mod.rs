@@ -1,0 +1,85 @@
+//! Reads what people write: workflows, triggers, run windows, blackouts and lists of dates.
+//!
+//! Each reader has two forms: `read_*` takes text, and `*_from` takes a node of a larger document.
+//! The rules about time are the time library's; here keys are mapped to it, and errors to lines.
+
+mod actions;
+mod blackouts;
+pub(crate) mod keys;
+mod policy;
+mod references;
+mod schedule;
+mod schemas;
+mod steps;
+mod triggers;
+mod window;
+mod workflow;
+
+use jiff::Timestamp;
+use sexton_time::{Blackout, Calendars, Window};
+
+pub use blackouts::{blackout_from, blackouts_from};
+pub use steps::MAX_STEPS;
+pub use triggers::{MAX_TRIGGERS, trigger_from};
+pub use window::window_from;
+pub use workflow::workflow_from;
+
+use crate::{Limits, Problem, Problems, Trigger, Workflow, yaml};
+
+/// What a document is read against.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    /// The name of a workflow, or the id of an attached trigger, that states none.
+    pub name: &'a str,
+    pub calendars: &'a Calendars,
+    pub limits: Limits,
+    /// Only warnings depend on it.
+    pub now: Timestamp,
+}
+
+/// A workflow file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    pub workflow: Workflow,
+    pub run_window: WindowEdit,
+    pub warnings: Vec<Problem>,
+}
+
+/// What a file says about the run window, which is live and in no version.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WindowEdit {
+    /// The key is left out.
+    Keep,
+    /// The key is null.
+    Remove,
+    Set(Window),
+}
+
+/// Reads a workflow from YAML or JSON.
+pub fn read(text: &str, context: &Context) -> Result<Document, Problems> {
+    let (document, warnings) = yaml::read(text, |root| workflow_from(root, context))?;
+    Ok(Document { warnings, ..document })
+}
+
+/// Reads a trigger to attach to `workflow`, and gives its warnings. `kind` is a key of `on`.
+pub fn read_trigger(
+    kind: &str,
+    text: &str,
+    workflow: &Workflow,
+    context: &Context,
+) -> Result<(Trigger, Vec<Problem>), Problems> {
+    yaml::read(text, |root| trigger_from(kind, root, workflow, context))
+}
+
+/// Reads a run window, and gives its warnings.
+pub fn read_window(text: &str, context: &Context) -> Result<(Window, Vec<Problem>), Problems> {
+    yaml::read(text, |root| window_from(root, context))
+}
+
+pub fn read_blackout(text: &str) -> Result<Blackout, Problems> {
+    yaml::read(text, blackout_from).map(|(blackout, _)| blackout)
+}
+
+pub fn read_blackouts(text: &str) -> Result<Vec<Blackout>, Problems> {
+    yaml::read(text, blackouts_from).map(|(blackouts, _)| blackouts)
+}

@@ -1,0 +1,204 @@
+//! Checks that templates compile, and that whatever they name will be there.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::graph::Upstream;
+use crate::problem::{quote, suggest};
+use crate::template::{Program, Reference, describe};
+use crate::yaml::Node;
+use crate::{Named, Values, is_template};
+
+/// The names that every step's templates see.
+pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
+const TRIGGER: &[&str] = &["id", "kind", "scheduled_for", "shifted_from", "stands_for", "payload"];
+
+/// A workflow's steps, by position.
+pub struct Graph {
+    pub ids: Vec<String>,
+    pub positions: HashMap<String, usize>,
+    /// `None` when `needs` has an error of its own.
+    pub upstream: Option<Upstream>,
+}
+
+/// What the templates in one place may read, and what they were found to read.
+pub struct Sight<'a> {
+    pub roots: &'static [&'static str],
+    pub inputs: &'a Values,
+    /// The graph, and this step's position in it.
+    pub step: Option<(&'a Graph, usize)>,
+    pub with: Option<Vec<String>>,
+    pub reads: Vec<usize>,
+    pub secrets: Vec<String>,
+}
+
+type Fault = (&'static str, String);
+
+impl<'a> Sight<'a> {
+    pub fn new(roots: &'static [&'static str], inputs: &'a Values) -> Self {
+        Self { roots, inputs, step: None, with: None, reads: Vec::new(), secrets: Vec::new() }
+    }
+
+    pub fn text(&mut self, node: Node) -> Option<String> {
+        let text = node.text()?;
+        self.template(node, text);
+        Some(text.to_owned())
+    }
+
+    pub fn json(&mut self, node: Node) -> Value {
+        node.each_scalar(&mut |node, text| self.template(node, text));
+        node.json()
+    }
+
+    pub fn values(&mut self, node: Node) -> Option<Values> {
+        let entries = node.entries()?.into_iter();
+        Some(entries.map(|(name, _, value)| (name.to_owned(), self.json(value))).collect())
+    }
+
+    pub fn expression(&mut self, node: Node) -> Option<String> {
+        let text = node.filled()?.trim();
+        self.check(node, text, Program::expression(text));
+        Some(text.to_owned())
+    }
+
+    fn template(&mut self, node: Node, text: &str) {
+        if is_template(text) {
+            self.check(node, text, Program::template(text));
+        }
+    }
+
+    fn check(&mut self, node: Node, text: &str, program: Result<Program, minijinja::Error>) {
+        let program = match program {
+            Ok(program) => program,
+            Err(error) => return unreadable(node, text, &error),
+        };
+        if let Some((kind, name)) = program.unknown_function() {
+            node.error_at(name, "invalid_template", format!("unknown {kind} {}", quote(name)));
+        }
+        let references = program.references();
+        // `steps.a-b.output` is a subtraction, whose other half would be a second error.
+        if let Some((words, message)) = references.iter().find_map(|it| self.hyphenated(it, text)) {
+            return node.error_at(&words, "invalid_template", message);
+        }
+        for reference in references.iter().take_while(|_| !node.is_hopeless()) {
+            if let Err((code, message)) = self.follow(reference) {
+                let Reference { root, keys } = reference;
+                let dotted = keys.first().map(|key| format!("{root}.{key}"));
+                let words = dotted.filter(|dotted| text.contains(dotted));
+                node.error_at(words.as_ref().unwrap_or(root), code, message);
+            }
+        }
+    }
+
+    fn hyphenated(&self, reference: &Reference, text: &str) -> Option<(String, String)> {
+        let (root, [key]) = (&reference.root, reference.keys.as_slice()) else { return None };
+        let start = format!("{root}.{key}-");
+        let rest = text[text.find(&start)? + root.len() + 1..].chars();
+        let name: String = rest.take_while(|c| c.is_alphanumeric() || "_-".contains(*c)).collect();
+        let is_meant = match root.as_str() {
+            "steps" | "secrets" => true,
+            "inputs" => self.inputs.contains_key(&name),
+            _ => self.with.as_ref().is_some_and(|with| with.contains(&name)),
+        };
+        let message = || format!("`-` subtracts in a template; write `{root}['{name}']`");
+        is_meant.then(|| (start, message()))
+    }
+
+    fn follow(&mut self, reference: &Reference) -> Result<(), Fault> {
+        let root = reference.root.as_str();
+        let key = reference.keys.first().map(String::as_str);
+        let visible = self.roots.iter().copied().chain(self.with.as_ref().map(|_| "with"));
+        if !visible.clone().any(|name| name == root) {
+            let hint = match root {
+                _ if self.inputs.contains_key(root) => format!("did you mean `inputs.{root}`?"),
+                _ => suggest(root, visible),
+            };
+            return Err(("unknown_name", format!("{} is not defined here; {hint}", quote(root))));
+        }
+        match (root, key) {
+            ("inputs", Some(key)) if !self.inputs.contains_key(key) => {
+                Err(unknown("unknown_input", root, key, self.inputs.keys().map(String::as_str)))
+            }
+            ("trigger", Some(key)) => one_of(root, key, TRIGGER.iter().copied()),
+            ("run", Some(key)) => one_of(root, key, ["id", "attempt"].into_iter()),
+            ("with", Some(key)) => {
+                one_of(root, key, self.with.iter().flatten().map(String::as_str))
+            }
+            ("steps" | "secrets", None) => {
+                let message = format!("name the one to read, as in `{root}.NAME`");
+                Err(("invalid_template", message))
+            }
+            ("steps", Some(id)) => self.read_step(id, reference.keys.get(1)),
+            ("secrets", Some(name)) => {
+                let name = Named::Secret.check(name).map_err(|it| ("invalid_name", it.message))?;
+                self.secrets.push(name);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn read_step(&mut self, id: &str, key: Option<&String>) -> Result<(), Fault> {
+        let Some((graph, own)) = self.step else { return Ok(()) };
+        let Some(&read) = graph.positions.get(id) else {
+            return Err(unknown("unknown_step", "steps", id, graph.ids.iter().map(String::as_str)));
+        };
+        if read == own {
+            return Err(("not_upstream", "a step cannot read its own output".to_owned()));
+        }
+        if graph.upstream.as_ref().is_some_and(|upstream| !upstream.contains(own, read)) {
+            let message = format!(
+                "this step does not wait for `{id}`, so it cannot read its output; add `{id}` to \
+                 its `needs`"
+            );
+            return Err(("not_upstream", message));
+        }
+        self.reads.push(read);
+        key.map_or(Ok(()), |key| one_of(&format!("steps.{id}"), key, ["output"].into_iter()))
+    }
+}
+
+fn one_of<'k>(
+    owner: &str,
+    key: &str,
+    known: impl Iterator<Item = &'k str> + Clone,
+) -> Result<(), Fault> {
+    match known.clone().any(|name| name == key) {
+        true => Ok(()),
+        false => Err(unknown("unknown_name", owner, key, known)),
+    }
+}
+
+fn unknown<'k>(
+    code: &'static str,
+    owner: &str,
+    key: &str,
+    known: impl Iterator<Item = &'k str>,
+) -> Fault {
+    (code, format!("`{owner}` has no {}; {}", quote(key), suggest(key, known)))
+}
+
+fn unreadable(node: Node, text: &str, error: &minijinja::Error) {
+    let line = text.lines().nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or(text).trim();
+    let advice = if line.contains("&&") || line.contains("||") {
+        "; write `and` and `or`"
+    } else if line.contains("{{.") || line.contains("{{ .") {
+        "; put braces that are text between `{% raw %}` and `{% endraw %}`"
+    } else {
+        ""
+    };
+    let message = format!("cannot read {}: {}{advice}", quote(line), describe(error));
+    node.error_at(line, "invalid_template", message);
+}
+
+/// The start of the first `{{` that is followed by one of [`ROOTS`], in text that is not rendered.
+pub fn find_template(text: &str) -> Option<&str> {
+    text.match_indices("{{").find_map(|(start, _)| {
+        let inside = text[start + 2..].trim_start_matches(['{', '-', '+']).trim_start();
+        let rest =
+            inside.trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
+        let end = text.len() - rest.len();
+        ROOTS.contains(&&inside[..inside.len() - rest.len()]).then(|| &text[start..end])
+    })
+}

@@ -1,0 +1,74 @@
+//! JSON Schemas, as `inputs`, `expects` and an `llm` step's `schema` hold them.
+
+use serde_json::Value;
+
+use crate::inputs::{Show, compile, extend, mismatches};
+use crate::problem::{quote, shorten, suggest};
+use crate::yaml::Node;
+use crate::{Named, Values};
+
+const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
+
+/// JSON Schema ignores a keyword that it does not know, so a slip in one of these would go unseen.
+const KEYWORDS: [&str; 15] = [
+    "type",
+    "default",
+    "description",
+    "enum",
+    "items",
+    "properties",
+    "required",
+    "format",
+    "pattern",
+    "minimum",
+    "maximum",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+];
+
+/// A schema for each name. A bad schema keeps its name, so that its uses raise no more errors.
+pub fn named(node: Node) -> Option<Values> {
+    let entry = |(_, key, value): (_, Node, Node)| {
+        Some((key.name(Named::Input)?, schema(value).unwrap_or(Value::Bool(true))))
+    };
+    Some(node.entries()?.into_iter().filter_map(entry).collect())
+}
+
+pub fn schema(node: Node) -> Option<Value> {
+    let schema = match node.json() {
+        Value::Null => Value::Object(Values::new()),
+        schema @ (Value::Object(_) | Value::Bool(_)) => schema,
+        _ => return node.expected("a JSON Schema, such as `{ type: string }`"),
+    };
+    if let Err(error) = compile(&schema) {
+        let pointer = error.instance_path().as_str();
+        let message = match (pointer.rsplit('/').next(), error.instance().as_ref()) {
+            (Some("type"), Value::String(kind)) => {
+                format!("{} is not a type; {}", quote(kind), suggest(kind, TYPES))
+            }
+            (Some("required"), Value::Bool(_)) => "`required` lists an object's properties; an \
+                input itself is required unless it has a `default`"
+                .to_owned(),
+            _ => format!("this is not a valid JSON Schema: {}", shorten(&error.to_string(), 300)),
+        };
+        return node.descend(&extend("", pointer)).fail("invalid_schema", message);
+    }
+    // A null default is the usual way to say that an input may be left out.
+    if let Some(default) = schema.get("default").filter(|default| !default.is_null()) {
+        for problem in mismatches(&schema, default, "default", Show::Values) {
+            let message = format!("the default does not fit: {}", problem.message);
+            node.descend(&problem.path).error(&problem.code, message);
+        }
+    }
+    for name in schema.as_object().into_iter().flat_map(Values::keys) {
+        let is_known = matches!(name.as_str(), "title" | "deprecated" | "prefixItems");
+        if let Some(near) = sexton_time::nearest(name, KEYWORDS).filter(|n| n != name && !is_known)
+        {
+            let message = format!("JSON Schema ignores {}; did you mean `{near}`?", quote(name));
+            node.descend(name).warn("unknown_schema_keyword", message);
+        }
+    }
+    Some(schema)
+}

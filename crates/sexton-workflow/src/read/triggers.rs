@@ -1,0 +1,148 @@
+//! The triggers under `on`, and attached ones.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use strum::IntoEnumIterator;
+
+use super::references::{Sight, find_template};
+use super::{Context, keys, policy, schedule, steps, workflow};
+use crate::problem::{quote, suggest};
+use crate::yaml::{Fields, Node};
+use crate::{
+    After, Fire, Monitor, Named, Status, Trigger, TriggerKind, Values, Verify, Webhook, Workflow,
+    holds_template,
+};
+
+pub const MAX_TRIGGERS: usize = 200;
+pub const MAX_LABEL_CHARS: usize = 120;
+
+pub fn read_all(on: Node, workflow: &Workflow, context: &Context) -> Vec<Arc<Trigger>> {
+    let Some(fields) = on.fields(keys::ON) else { return Vec::new() };
+    let nodes = |kind| fields.get(kind).map(Node::items).unwrap_or_default();
+    let count: usize = keys::ON.iter().map(|kind| nodes(kind).len()).sum();
+    if count > MAX_TRIGGERS {
+        on.error(
+            "too_large",
+            format!("{count} triggers are more than the limit of {MAX_TRIGGERS}"),
+        );
+        return Vec::new();
+    }
+    let (mut triggers, mut ids) = (Vec::new(), HashSet::new());
+    for kind in keys::ON {
+        for (position, node) in nodes(kind).into_iter().enumerate() {
+            let name = &format!("{kind}-{}", position + 1);
+            let Some(trigger) = trigger_from(kind, node, workflow, &Context { name, ..*context })
+            else {
+                continue;
+            };
+            if !ids.insert(trigger.id.clone()) {
+                let message = format!("another trigger already has the id `{}`", trigger.id);
+                node.descend("id").error("repeated_id", message);
+            }
+            triggers.push(Arc::new(trigger));
+        }
+    }
+    triggers
+}
+
+/// Reads one trigger of `workflow`. Without an `id` of its own it takes the context's name.
+pub fn trigger_from(
+    kind: &str,
+    node: Node,
+    workflow: &Workflow,
+    context: &Context,
+) -> Option<Trigger> {
+    use keys::{AFTER, DAYS, MONITOR, SCHEDULE, TIMINGS, TRIGGER, WEBHOOK};
+    let fields = node.fields_of(match kind {
+        "schedule" => &[TIMINGS, DAYS, SCHEDULE, TRIGGER],
+        "monitor" => &[MONITOR, TIMINGS, DAYS, SCHEDULE, TRIGGER],
+        "webhook" => &[WEBHOOK, TRIGGER],
+        "after" => &[AFTER, TRIGGER],
+        _ => {
+            let hint = suggest(kind, keys::ON.iter().copied());
+            return node.fail("invalid_value", format!("{} is no trigger; {hint}", quote(kind)));
+        }
+    })?;
+    let id = fields.read("id", |node| node.name(Named::Trigger));
+    let name = fields.read("name", |node| node.label(MAX_LABEL_CHARS));
+    let model = fields.read("model", workflow::model);
+    let inputs = inputs(&fields, workflow, kind != "schedule");
+    let rules = fields.read("policy", |node| node.fields(keys::POLICY));
+    let rules = rules.map(|rules| policy::read(&rules, Some(&workflow.policy), &context.limits));
+    let kind = match kind {
+        "schedule" => TriggerKind::Schedule(schedule::read(&fields, workflow, context)?),
+        "monitor" => TriggerKind::Monitor(Box::new(monitor(&fields, workflow, context)?)),
+        "webhook" => TriggerKind::Webhook(webhook(&fields)?),
+        _ => TriggerKind::After(after(&fields, workflow)?),
+    };
+    let id = id.unwrap_or_else(|| context.name.to_owned());
+    Some(Trigger { id, name, kind, inputs, model, policy: Arc::new(rules.unwrap_or_default()) })
+}
+
+fn inputs(fields: &Fields, workflow: &Workflow, are_templates: bool) -> Values {
+    let given = match fields.get("inputs") {
+        None => Some(Values::new()),
+        Some(node) if are_templates => Sight::new(&["trigger"], &Values::new()).values(node),
+        Some(node) => plain_values(node),
+    };
+    let Some(given) = given.filter(|_| !fields.node.is_hopeless()) else { return Values::new() };
+    let fitted = workflow.fit_inputs_but(&given, |value| are_templates && holds_template(value));
+    for problem in fitted.err().into_iter().flat_map(|problems| problems.0) {
+        fields.node.descend(&problem.path).error(&problem.code, problem.message);
+    }
+    given
+}
+
+fn plain_values(node: Node) -> Option<Values> {
+    node.each_scalar(&mut |node, text| {
+        if find_template(text).is_some() {
+            let message = "a schedule's inputs are not templates, so the braces stay as they are; \
+                           put the template in the step that needs the value";
+            node.warn("template_in_schedule_inputs", message);
+        }
+    });
+    Some(node.entries()?.iter().map(|(name, _, value)| ((*name).into(), value.json())).collect())
+}
+
+fn webhook(fields: &Fields) -> Option<Webhook> {
+    let verify = fields.read("verify", |node| node.option(keys::VERIFY));
+    let Some(secret) = fields.get("secret") else {
+        return fields
+            .missing("a webhook is always authenticated; `secret` names the secret to use");
+    };
+    if secret.scalar().is_some_and(crate::is_template) {
+        return secret.expected("the name of a secret, without braces");
+    }
+    Some(Webhook {
+        secret: secret.name(Named::Secret)?,
+        verify: verify.unwrap_or(Verify::Standard),
+    })
+}
+
+fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Monitor> {
+    let schedule = schedule::read(fields, workflow, context);
+    let has_model = workflow.model.is_some() || fields.get("model").is_some();
+    let probe = fields.require("probe").and_then(|node| steps::probe(node, workflow, has_model));
+    let mut sight = Sight::new(&["output", "inputs", "trigger"], &workflow.inputs);
+    let matches = fields.require("match").and_then(|node| sight.expression(node));
+    let uncertain = fields.read("uncertain", |node| sight.expression(node));
+    let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or(Fire::Change);
+    Some(Monitor { schedule: schedule?, probe: probe?, matches: matches?, uncertain, fire })
+}
+
+fn after(fields: &Fields, own: &Workflow) -> Option<After> {
+    let endings: Vec<(&str, Status)> =
+        Status::iter().filter(|status| status.is_ended()).map(|it| (it.into(), it)).collect();
+    let status = match fields.get("status") {
+        Some(node) if node.items().is_empty() => node.expected("at least one status"),
+        Some(node) => node.list(|node| node.option(&endings)),
+        None => Some(vec![Status::Succeeded]),
+    };
+    let node = fields.require("workflow")?;
+    let workflow = node.name(Named::Workflow)?;
+    if workflow == own.name {
+        return node.fail("cycle", format!("`{workflow}` would follow itself, in an endless loop"));
+    }
+    Some(After { workflow, status: status? })
+}

@@ -1,0 +1,90 @@
+//! The top level of a workflow file.
+
+use std::sync::Arc;
+
+use sexton_time::Zone;
+
+use super::{Context, Document, WindowEdit, keys, policy, schemas, steps, triggers, window};
+use crate::problem::quote;
+use crate::yaml::{Fields, Node};
+use crate::{Named, Workflow};
+
+/// Reads a workflow. Its warnings stay with the document that `node` is part of.
+pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
+    if node.is_null() {
+        return node.fail("missing_key", "the workflow is empty; it needs at least `steps`");
+    }
+    let fields = node.fields_of(&[keys::WORKFLOW, keys::CONCURRENCY, keys::PROCESS])?;
+    let zone: Option<Zone> = fields.read("timezone", Node::parse);
+    let mut workflow = Workflow {
+        name: name(&fields, context).unwrap_or_default(),
+        project: (fields.read("project", |node| node.name(Named::Project)))
+            .unwrap_or_else(|| "default".to_owned()),
+        description: fields.read("description", Node::string),
+        timezone: zone.as_ref().map(|zone| zone.name().to_owned()),
+        model: fields.read("model", model),
+        inputs: fields.read("inputs", schemas::named).unwrap_or_default(),
+        runs_on: fields.each("runs_on", |node| node.name(Named::Label)),
+        ..Workflow::default()
+    };
+    let rules = fields.read("policy", |node| node.fields_of(&[keys::POLICY, keys::CONCURRENCY]));
+    if let Some(rules) = &rules {
+        workflow.policy = Arc::new(policy::read(rules, None, &context.limits));
+    }
+    concurrency(&mut workflow, &fields, rules.as_ref());
+    if let Some(on) = fields.get("on") {
+        workflow.triggers = triggers::read_all(on, &workflow, context);
+    }
+    workflow.steps = steps::read_all(&fields, &workflow).unwrap_or_default();
+    let run_window = match fields.written("run_window") {
+        None => WindowEdit::Keep,
+        Some(node) if node.is_null() => WindowEdit::Remove,
+        Some(node) => WindowEdit::Set(window::read(node, zone, context)?),
+    };
+    Some(Document { workflow, run_window, warnings: Vec::new() })
+}
+
+fn name(fields: &Fields, context: &Context) -> Option<String> {
+    if let Some(node) = fields.get("name") {
+        return node.name(Named::Workflow);
+    }
+    Named::Workflow.check(context.name).map_or_else(
+        |problem| fields.node.fail(&problem.code, problem.message + "; rename it, or set `name`"),
+        Some,
+    )
+}
+
+/// `provider/model`.
+pub(super) fn model(node: Node) -> Option<String> {
+    let text = node.text()?.trim();
+    match text.split_once('/') {
+        Some((provider, model))
+            if !provider.is_empty()
+                && !model.is_empty()
+                && !text.contains(|letter: char| letter.is_whitespace() || letter == '{') =>
+        {
+            Some(text.to_owned())
+        }
+        _ => node.expected("a provider and a model, such as `openai/gpt-5-mini`"),
+    }
+}
+
+fn concurrency<'t>(workflow: &mut Workflow, top: &Fields<'t>, policy: Option<&Fields<'t>>) {
+    let find = |key: &str| match (top.get(key), policy.and_then(|policy| policy.get(key))) {
+        (Some(_), Some(second)) => {
+            second.fail("repeated_key", format!("`{key}` is also set at the top level; keep one"))
+        }
+        (first, second) => first.or(second),
+    };
+    let (limit, group) = (find("max_concurrent_runs"), find("concurrency_group"));
+    workflow.max_concurrent_runs = limit.and_then(|node| node.integer(1..=policy::MAX_COUNT));
+    workflow.concurrency_group = group.and_then(|node| node.name(Named::Group));
+    if let (None, Some(node), Some(group)) = (limit, group, &workflow.concurrency_group) {
+        let message = format!(
+            "without `max_concurrent_runs`, this workflow's runs count toward the group {} but \
+             never wait for it; set it to 1 for one run at a time",
+            quote(group)
+        );
+        node.warn("group_without_limit", message);
+    }
+}

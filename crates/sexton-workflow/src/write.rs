@@ -1,0 +1,145 @@
+//! The reverse of reading: values in the shape that a file gives them, as JSON.
+
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+use sexton_time::{Blackout, Days, Schedule, Timing, Window, format_duration, format_time};
+
+use crate::{Body, Policy, Step, StepKind, Trigger, TriggerKind, Usage};
+
+/// A trigger's keys, without its kind. [`read_trigger`](crate::read_trigger) reads them back.
+pub fn write_trigger(trigger: &Trigger) -> Value {
+    let own = match &trigger.kind {
+        TriggerKind::Schedule(timing) => schedule(timing),
+        TriggerKind::Webhook(webhook) => json!(webhook),
+        TriggerKind::After(after) => json!(after),
+        TriggerKind::Monitor(monitor) => join([
+            schedule(&monitor.schedule),
+            json!({
+                "probe": probe(&monitor.probe),
+                "match": monitor.matches,
+                "uncertain": monitor.uncertain,
+                "fire": monitor.fire,
+            }),
+        ]),
+    };
+    let policy = filled(write_policy(&trigger.policy));
+    join([
+        json!({ "id": trigger.id, "name": trigger.name }),
+        own,
+        json!({ "inputs": filled(json!(trigger.inputs)), "model": trigger.model, "policy": policy }),
+    ])
+}
+
+pub fn write_window(window: &Window) -> Value {
+    json!(window.spec())
+}
+
+pub fn write_blackout(blackout: &Blackout) -> Value {
+    json!(blackout)
+}
+
+/// The keys that are set.
+pub fn write_policy(policy: &Policy) -> Value {
+    let readable = json!({
+        "late_after": duration(policy.late_after),
+        "start_within": duration(policy.start_within),
+        "jitter": duration(policy.jitter),
+        "confirm_within": duration(policy.confirm_within),
+        "cooldown": duration(policy.cooldown),
+        "retry_delay": duration(policy.retry_delay),
+        "max_retry_delay": duration(policy.max_retry_delay),
+        "timeout": duration(policy.timeout),
+        "step_timeout": duration(policy.step_timeout),
+        "budget": policy.budget.map(write_usage),
+    });
+    join([json!(policy), readable])
+}
+
+/// A budget or an allowance, with its cost in dollars.
+pub fn write_usage(usage: Usage) -> Value {
+    join([json!(usage), json!({ "cost": (usage.cost.0 > 0).then(|| usage.cost.dollars()) })])
+}
+
+fn schedule(schedule: &Schedule) -> Value {
+    let spec = schedule.spec();
+    let timing = match &spec.timing {
+        Some(Timing::Cron(list)) if list.len() == 1 => json!({ "cron": list[0] }),
+        Some(Timing::At { times, on }) => join([
+            json!({ "at": times.iter().copied().map(format_time).collect::<Vec<_>>() }),
+            match on {
+                Days::Weekdays(days) => json!({ "days": days }),
+                Days::Every | Days::MonthDays(_) | Days::BusinessDays(_) => json!(on),
+            },
+        ]),
+        other => json!(other),
+    };
+    let market = spec.market.map(|market| {
+        let offset = duration(Some(market.offset).filter(|offset| !offset.is_zero()));
+        join([json!({ "when": market.when, "exchange": market.exchange, "offset": offset })])
+    });
+    let rest = json!({
+        "market": market,
+        "timezone": spec.timezone,
+        "calendar": Some(&spec.calendar).filter(|calendar| !crate::is_default(*calendar)),
+        "start": spec.start,
+        "end": spec.end,
+    });
+    join([timing, rest])
+}
+
+fn probe(step: &Step) -> Value {
+    let action = match &step.kind {
+        StepKind::Run { script, shell, working_dir } => {
+            json!({ "run": script, "shell": filled(json!(shell)), "working_dir": working_dir })
+        }
+        StepKind::Command { argv, working_dir } => {
+            json!({ "command": argv, "working_dir": working_dir })
+        }
+        StepKind::Http(http) => json!({ "http": join([
+            json!({ "method": http.method, "url": http.url }),
+            json!({ "query": pairs(&http.query), "headers": pairs(&http.headers) }),
+            match &http.body {
+                Some(Body::Json(value)) => json!({ "json": value }),
+                Some(Body::Text(text)) => json!({ "body": text }),
+                None => Value::Null,
+            },
+        ]) }),
+        StepKind::Llm(llm) => json!({ "llm": llm }),
+    };
+    let rest = json!({
+        "id": Some(&step.id).filter(|id| *id != "probe"),
+        "timeout": duration(step.timeout),
+        "attempts": step.attempts,
+        "env": pairs(&step.env),
+        "with": filled(json!(step.with)),
+        "expects": filled(json!(step.expects)),
+    });
+    join([action, rest])
+}
+
+/// A name that repeats gets a list.
+fn pairs(pairs: &[(String, String)]) -> Value {
+    let entry = |same: &[(String, String)]| match same {
+        [(name, value)] => (name.clone(), json!(value)),
+        _ => (same[0].0.clone(), same.iter().map(|(_, value)| value.as_str()).collect()),
+    };
+    filled(pairs.chunk_by(|a, b| a.0 == b.0).map(entry).collect())
+}
+
+fn duration(duration: Option<SignedDuration>) -> Option<String> {
+    duration.map(format_duration)
+}
+
+/// Null in place of an empty list or map.
+fn filled(value: Value) -> Value {
+    if value == json!({}) || value == json!([]) { Value::Null } else { value }
+}
+
+/// The entries of several maps, later over earlier, without those that are null.
+fn join<const N: usize>(maps: [Value; N]) -> Value {
+    let entries = maps.into_iter().flat_map(|map| match map {
+        Value::Object(entries) => entries,
+        _ => Default::default(),
+    });
+    entries.filter(|(_, value)| !value.is_null()).collect()
+}

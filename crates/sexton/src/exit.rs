@@ -1,0 +1,46 @@
+//! How a command ends: 0 is success, 1 an invalid workflow or a failed run, 2 wrong usage.
+
+use std::process::ExitCode;
+use std::{fmt, io};
+
+use crate::load::Invalid;
+use crate::output::{self, Output};
+
+/// An error in how the command was called, such as a file that does not exist.
+#[derive(Debug)]
+pub struct WrongUsage(pub String);
+
+impl fmt::Display for WrongUsage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
+/// Says why a command failed, if it did, and gives its exit code.
+pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
+    let error = match result {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
+    if error.is::<output::Closed>() {
+        return ExitCode::SUCCESS;
+    }
+    match error.downcast_ref::<Invalid>() {
+        Some(invalid) => {
+            if output.json {
+                // The exit code says it all if this cannot be written.
+                let _: anyhow::Result<()> = output::json(&invalid.report());
+            }
+            output::errors(&invalid.source, &invalid.problems);
+        }
+        None => output::error(&format!("{error:#}")),
+    }
+    ExitCode::from(if error.is::<WrongUsage>() { 2 } else { 1 })
+}
+
+/// The error of a file that the command was told to read, and cannot.
+pub fn unreadable(path: &std::path::Path, error: &io::Error) -> WrongUsage {
+    WrongUsage(format!("cannot read {}: {error}", path.display()))
+}

@@ -1,0 +1,145 @@
+//! Reads the files that commands are given.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+use sexton_time::Calendars;
+use sexton_workflow::{Context, Document, Limits, Problem, Problems, yaml};
+
+use crate::exit::{WrongUsage, unreadable};
+
+/// A file's text.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Source {
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let limit = yaml::MAX_BYTES as u64 + 1;
+        let read = match path.to_str() {
+            Some("-") => io::stdin().take(limit).read_to_end(&mut bytes),
+            _ => File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
+        };
+        read.map_err(|error| unreadable(path, &error))?;
+        let path = path.to_owned();
+        match yaml::decode(&bytes) {
+            Ok(text) => Ok(Self { path, text }),
+            Err(problems) => {
+                Err(Self { path, text: String::from_utf8_lossy(&bytes).into() }.invalid(problems))
+            }
+        }
+    }
+
+    /// Reads the text with `read`. Its problems become an error that shows their lines.
+    pub fn parse<T>(&self, read: impl FnOnce(&str) -> Result<T, Problems>) -> Result<T> {
+        read(&self.text).map_err(|problems| self.clone().invalid(problems))
+    }
+
+    fn invalid(self, problems: Problems) -> anyhow::Error {
+        Invalid { source: self, problems }.into()
+    }
+
+    /// The workflow in this file, read with a server's default limits.
+    pub fn workflow(&self, calendars: &Calendars) -> Result<Document> {
+        let stem = self.path.file_stem().filter(|stem| *stem != "-");
+        let name = &stem.map_or("stdin".into(), |stem| stem.to_string_lossy());
+        let context = Context { name, calendars, limits: Limits::default(), now: Timestamp::now() };
+        self.parse(|text| sexton_workflow::read(text, &context))
+    }
+}
+
+/// A file with errors. A command that returns this has them drawn, and exits with 1.
+#[derive(Debug)]
+pub struct Invalid {
+    pub source: Source,
+    pub problems: Problems,
+}
+
+impl Invalid {
+    pub fn report(&self) -> Report {
+        Report { errors: Finding::all(&self.source, &self.problems), warnings: Vec::new() }
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.source.path.display(), self.problems)
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+/// Problems as `--json` gives them.
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub errors: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    file: String,
+    #[serde(flatten)]
+    problem: Problem,
+}
+
+impl Finding {
+    pub fn all(source: &Source, problems: &[Problem]) -> Vec<Self> {
+        let file = source.path.display().to_string();
+        problems.iter().map(|it| Self { file: file.clone(), problem: it.clone() }).collect()
+    }
+}
+
+/// The company's own calendars, for commands that work without a server.
+#[derive(clap::Args)]
+pub struct CalendarArgs {
+    /// A list of blackout windows, for schedules that skip on `tenant_blackouts`.
+    #[arg(long, value_name = "FILE")]
+    blackouts: Option<PathBuf>,
+}
+
+impl CalendarArgs {
+    pub fn load(&self) -> Result<Calendars> {
+        let mut calendars = Calendars::default();
+        if let Some(path) = &self.blackouts {
+            calendars.blackouts = Source::read(path)?.parse(sexton_workflow::read_blackouts)?;
+        }
+        Ok(calendars)
+    }
+}
+
+/// The files named, with each folder replaced by the workflow files under it, in order.
+pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let before = files.len();
+        let walk = walkdir::WalkDir::new(path).sort_by_file_name().into_iter();
+        let shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !sexton_workflow::is_ignored(entry.file_name())
+        };
+        for entry in walk.filter_entry(shown) {
+            let file = entry.map_err(|error| unreadable(path, &error.into()))?.into_path();
+            if sexton_workflow::is_workflow_file(&file) && file.is_file() {
+                files.push(file);
+            }
+        }
+        if files.len() == before {
+            let message = format!("{} holds no .yaml, .yml or .json file", path.display());
+            return Err(WrongUsage(message).into());
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,153 @@
+//! What commands print: results on standard output, messages on standard error.
+//!
+//! Colour is used only on a terminal. Other people's text goes through [`safe`], so that it cannot
+//! move the cursor or change colours; tables, messages and problems do that themselves.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use serde::Serialize;
+use sexton_workflow::Problem;
+
+use crate::load::Source;
+
+/// The form in which the user wants results.
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints a result: as JSON if that was asked for, else the text that `for_people` makes.
+    pub fn result<T: Display>(
+        self,
+        value: &impl Serialize,
+        for_people: impl FnOnce() -> T,
+    ) -> Result<()> {
+        if self.json { json(value) } else { line(for_people()) }
+    }
+}
+
+/// The reader of standard output has gone, as `head` does. The command ends quietly.
+#[derive(Debug)]
+pub struct Closed;
+
+impl Display for Closed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("standard output was closed")
+    }
+}
+
+impl std::error::Error for Closed {}
+
+/// Prints a line on standard output.
+pub fn line(text: impl Display) -> Result<()> {
+    match anstream::stdout().write_all(format!("{text}\n").as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
+        written => Ok(written?),
+    }
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    // JSON escapes the other control characters itself.
+    let mut text = String::new();
+    for letter in serde_json::to_string_pretty(value)?.chars() {
+        match letter {
+            _ if is_harmful(letter) => text += &format!("\\u{:04x}", u32::from(letter)),
+            _ => text.push(letter),
+        }
+    }
+    line(text)
+}
+
+/// Prints a message on standard error.
+pub fn note(text: &str) {
+    styled_note(safe(text));
+}
+
+pub fn error(text: &str) {
+    let style = AnsiColor::BrightRed.on_default().bold();
+    styled_note(format_args!("{style}error{style:#}: {}", safe(text)));
+}
+
+fn styled_note(text: impl Display) {
+    // There is nowhere left to report a failure of this.
+    let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+fn is_harmful(letter: char) -> bool {
+    let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || (letter.is_control() && !matches!(letter, '\n' | '\t'))
+}
+
+/// Text in which each control character, other than a newline or a tab, shows as `�`.
+pub fn safe(text: &str) -> Cow<'_, str> {
+    if text.contains(is_harmful) {
+        text.replace(is_harmful, "\u{fffd}").into()
+    } else {
+        text.into()
+    }
+}
+
+/// Columns under a bold header, wrapped to the terminal's width if there is one.
+#[allow(dead_code, reason = "for the commands that list things")]
+pub fn table<C: Display>(
+    header: &[&str],
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>,
+) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header);
+    if let Some((width, _)) = terminal_size::terminal_size_of(io::stdout()) {
+        table.set_content_arrangement(comfy_table::ContentArrangement::Dynamic).set_width(width.0);
+    }
+    for row in rows {
+        let cells = row.into_iter().map(|cell| safe(&cell.to_string()).replace('\t', " "));
+        table.add_row(cells.collect::<Vec<_>>());
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    let (text, bold) = (table.trim_fmt(), Style::new().bold());
+    let (header, rows) = text.split_at(text.find('\n').unwrap_or(text.len()));
+    format!("{bold}{header}{bold:#}{rows}")
+}
+
+/// Draws errors on standard error, each with its line of the file.
+pub fn errors(source: &Source, problems: &[Problem]) {
+    problems.iter().for_each(|problem| draw(Level::ERROR, source, problem));
+}
+
+pub fn warnings(source: &Source, problems: &[Problem]) {
+    problems.iter().for_each(|problem| draw(Level::WARNING, source, problem));
+}
+
+fn draw(level: Level, source: &Source, problem: &Problem) {
+    let number = problem.line.max(1) as usize;
+    let line = safe(source.text.lines().nth(number - 1).unwrap_or_default());
+    let column = line.char_indices().nth(problem.column.saturating_sub(1) as usize);
+    let start = column.map_or(line.len(), |(offset, _)| offset);
+    let mark = AnnotationKind::Primary.span(start..start + marked(&line[start..]));
+    let path = source.path.to_string_lossy();
+    let snippet = Snippet::source(line.as_ref()).line_start(number).path(safe(&path));
+    let label = Some(safe(&problem.path)).filter(|path| !path.is_empty());
+    let title = level.primary_title(safe(&problem.message)).id(&problem.code);
+    let report = [title.element(snippet.annotation(mark.label(label)))];
+    styled_note(format_args!("{}\n", Renderer::styled().render(&report)));
+}
+
+/// How much of a line to underline: quoted text, else a key or a value.
+fn marked(rest: &str) -> usize {
+    let quote = rest.chars().next().filter(|first| matches!(first, '"' | '\''));
+    let end = match quote {
+        Some(quote) => rest[1..].find(quote).map(|inside| inside + 2),
+        None => [": ", ", ", " #", "]", "}"].iter().filter_map(|end| rest.find(end)).min(),
+    };
+    rest[..end.unwrap_or(rest.len())].trim_end_matches([' ', ':']).len()
+}
+
+/// "1 error", "2 errors".
+pub fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
