@@ -69,3 +69,10 @@ pub(crate) fn is_month_day(date: Date, days: &[i32]) -> bool {
     let from_start = |day: i32| if day < 0 { length + 1 + day } else { day };
     days.iter().any(|&day| from_start(day).clamp(1, length) == i32::from(date.day()))
 }
+
+/// The days of the month that holds `day`.
+pub(crate) fn month_of(day: Day) -> std::ops::Range<Day> {
+    let date = date_of(day);
+    let first = day + 1 - Day::from(date.day());
+    first..first + Day::from(date.days_in_month())
+}

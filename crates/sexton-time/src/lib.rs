@@ -1,27 +1,47 @@
-//! Schedules that know holidays, exchange sessions, opening hours and clock changes.
-#![allow(dead_code, unused_variables)]
+#![doc = include_str!("../README.md")]
+#![warn(missing_docs)]
 
+mod calendar;
 mod civil;
+mod cron;
+mod cursor;
 mod day;
 mod duration;
 mod error;
-mod outline;
+mod pattern;
+mod rrule;
+mod schedule;
 mod text;
+mod track;
+mod window;
+mod words;
 mod zone;
-mod schedule {
-    pub mod spec;
-}
-mod window {
-    pub mod spec;
-}
 
+pub use calendar::{
+    BlockedDay, Calendars,
+    blackout::{Blackout, BlackoutRule, MonthDay},
+    custom::CustomCalendar,
+    exchange::{Closure, Exchange, Session},
+    name::CalendarName,
+    rules_version,
+};
 pub use civil::{
     Moment, Weekdays, format_time, parse_date, parse_time, parse_weekday, weekday_name,
 };
+pub use cron::Cron;
+pub use cursor::{Cursor, Slot, Stretch};
 pub use duration::{Interval, format_duration, parse_duration, parse_signed_duration};
 pub use error::{Error, Errors, Warning};
-pub use outline::*;
-pub use schedule::spec::*;
+pub use rrule::Rrule;
+pub use schedule::{
+    Schedule,
+    explain::{Effect, Explanation, Finding},
+    skipped::{Skip, SkipReason},
+    spec::{CalendarRule, Days, Market, MarketWhen, ScheduleSpec, Shift, Timing},
+};
 pub use text::nearest;
-pub use window::spec::*;
+pub use window::{
+    Window,
+    spec::{HourMinute, RegularHours, SpecialHours, WindowSpec, YearMonthDay},
+};
 pub use zone::{Zone, zone, zone_names, zone_rules_version};

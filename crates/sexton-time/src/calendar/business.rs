@@ -1,0 +1,123 @@
+//! Business days: those outside the weekend that no calendar blocks.
+
+use jiff::civil::Date;
+
+use super::{BlockedDay, Calendars, Entry};
+use crate::{
+    CalendarName, CalendarRule, Error,
+    day::{Day, FIRST_DAY, LAST_DAY, date_of, day_of, weekday_of},
+};
+
+/// How far a shift looks for a business day.
+pub(crate) const REACH: Day = 366;
+
+/// What a rule's calendars say together about a day. One that blocks it is enough.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Status<'a> {
+    Clear,
+    Blocked,
+    Uncovered(&'a CalendarName),
+}
+
+/// The outcome of looking for a business day.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Found<'a> {
+    Day(Day),
+    Nothing,
+    Uncovered(&'a CalendarName),
+}
+
+impl CalendarRule {
+    pub(crate) fn status(&self, day: Day, calendars: &Calendars) -> Status<'_> {
+        let mut status = Status::Clear;
+        for name in &self.skip_on {
+            match calendars.entry(name, day, self.weekend) {
+                Entry::Blocked(_) => return Status::Blocked,
+                Entry::Uncovered => status = Status::Uncovered(name),
+                Entry::Clear => {}
+            }
+        }
+        status
+    }
+
+    /// As [`status`](Self::status), with the weekend blocked too.
+    pub(crate) fn business_status(&self, day: Day, calendars: &Calendars) -> Status<'_> {
+        if self.weekend.contains(weekday_of(day)) {
+            Status::Blocked
+        } else {
+            self.status(day, calendars)
+        }
+    }
+
+    /// The nearest business day after `day`, or before it if `step` is -1.
+    pub(crate) fn business_day_from(
+        &self,
+        day: Day,
+        step: Day,
+        calendars: &Calendars,
+    ) -> Found<'_> {
+        let days = (1..=REACH).map(|distance| day + distance * step);
+        days.take_while(|day| (FIRST_DAY..=LAST_DAY).contains(day))
+            .find_map(|day| match self.business_status(day, calendars) {
+                Status::Clear => Some(Found::Day(day)),
+                Status::Uncovered(name) => Some(Found::Uncovered(name)),
+                Status::Blocked => None,
+            })
+            .unwrap_or(Found::Nothing)
+    }
+
+    /// Whether `date` is a business day. A day that a calendar does not cover is an error.
+    pub fn is_business_day(&self, date: Date, calendars: &Calendars) -> Result<bool, Error> {
+        match self.business_status(day_of(date), calendars) {
+            Status::Uncovered(name) => Err(no_coverage(name, date)),
+            status => Ok(status == Status::Clear),
+        }
+    }
+
+    /// The business day that is `count` of them after `date`, or before it if `count` is negative.
+    ///
+    /// ```
+    /// use jiff::civil::date;
+    /// use sexton_time::{CalendarRule, Calendars};
+    ///
+    /// let rule = CalendarRule { skip_on: vec!["fi_public_holidays".parse()?], ..Default::default() };
+    /// let before = rule.add_business_days(date(2025, 12, 29), -1, &Calendars::default())?;
+    /// assert_eq!(before, date(2025, 12, 23));
+    /// # Ok::<(), sexton_time::Error>(())
+    /// ```
+    pub fn add_business_days(
+        &self,
+        date: Date,
+        count: i32,
+        calendars: &Calendars,
+    ) -> Result<Date, Error> {
+        const MOST: u32 = 10_000;
+        if count.unsigned_abs() > MOST {
+            return Err(Error::invalid(format!(
+                "cannot count {count} business days; the limit is {MOST}"
+            )));
+        }
+        let step = |day, _| match self.business_day_from(day, count.signum(), calendars) {
+            Found::Day(day) => Ok(day),
+            Found::Uncovered(name) => Err(no_coverage(name, date_of(day + count.signum()))),
+            Found::Nothing => Err(Error::invalid(format!(
+                "there is no business day within {REACH} days of {}",
+                date_of(day)
+            ))),
+        };
+        (0..count.abs()).try_fold(day_of(date), step).map(date_of)
+    }
+
+    /// The days from `first` to `last`, both inclusive, that its calendars block. A day that two
+    /// of them block is listed twice.
+    pub fn blocked_days(&self, first: Date, last: Date, calendars: &Calendars) -> Vec<BlockedDay> {
+        calendars.blocked_days(&self.skip_on, self.weekend, first, last)
+    }
+}
+
+fn no_coverage(name: &CalendarName, date: Date) -> Error {
+    Error::new(
+        "no_coverage",
+        format!("the calendar `{name}` does not cover the days around {date}"),
+    )
+}

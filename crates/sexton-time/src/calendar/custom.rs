@@ -1,0 +1,82 @@
+//! Calendars that a company makes from dates or an `.ics` file.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::ics;
+use crate::{
+    CalendarName, Error, Zone,
+    day::{Day, date_of},
+};
+
+/// The most days that one calendar may hold: every day for more than a century.
+pub(super) const MOST_DAYS: usize = 50_000;
+const LONGEST_LABEL: usize = 120;
+
+/// A named set of days, each with a label. It blocks those days, and no others, in any year.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CustomCalendar {
+    name: CalendarName,
+    days: Arc<BTreeMap<Date, String>>,
+}
+
+impl CustomCalendar {
+    /// Makes a calendar from dates and their labels. A date that is given twice keeps its first label.
+    pub fn new(name: &str, days: impl IntoIterator<Item = (Date, String)>) -> Result<Self, Error> {
+        let name: CalendarName = name.parse().map_err(|error: Error| error.at("name"))?;
+        if !name.is_custom() {
+            return Err(
+                Error::invalid(format!("`{name}` is built in; choose another name")).at("name")
+            );
+        }
+        let mut labelled = BTreeMap::new();
+        for (date, label) in days {
+            labelled.entry(date).or_insert_with(|| short_label(&label));
+            if labelled.len() > MOST_DAYS {
+                return Err(too_many_days());
+            }
+        }
+        Ok(Self { name, days: Arc::new(labelled) })
+    }
+
+    /// Makes a calendar of every day that an event in an iCalendar file touches.
+    ///
+    /// Repeating events are followed to the end of 2100, with their exceptions, and cancelled ones
+    /// are left out. A time in UTC is read in `zone`, else in the file's `X-WR-TIMEZONE`.
+    ///
+    /// ```
+    /// let file = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART;VALUE=DATE:20270705\n\
+    ///             DTEND;VALUE=DATE:20270707\nSUMMARY:Stocktaking\nEND:VEVENT\nEND:VCALENDAR\n";
+    /// let calendar = sexton_time::CustomCalendar::from_ics("plant", file, None)?;
+    /// assert_eq!(calendar.days().count(), 2);
+    /// # Ok::<(), sexton_time::Error>(())
+    /// ```
+    pub fn from_ics(name: &str, text: &str, zone: Option<&Zone>) -> Result<Self, Error> {
+        Self::new(name, ics::days(text, zone)?)
+    }
+
+    /// The name that schedules list it by.
+    pub fn name(&self) -> &CalendarName {
+        &self.name
+    }
+
+    /// Its days and their labels, in order.
+    pub fn days(&self) -> impl DoubleEndedIterator<Item = (Date, &str)> {
+        self.days.iter().map(|(date, label)| (*date, label.as_str()))
+    }
+
+    pub(super) fn entry(&self, day: Day) -> Option<&str> {
+        let label = self.days.get(&date_of(day))?;
+        Some(if label.is_empty() { self.name.as_str() } else { label })
+    }
+}
+
+pub(super) fn short_label(label: &str) -> String {
+    label.trim().chars().take(LONGEST_LABEL).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+pub(super) fn too_many_days() -> Error {
+    Error::invalid(format!("the calendar has too many days; the limit is {MOST_DAYS}"))
+}

@@ -1,0 +1,172 @@
+//! Calendars: the built-in ones, and the company's own.
+
+pub(crate) mod blackout;
+pub(crate) mod business;
+mod country;
+pub(crate) mod custom;
+pub(crate) mod data;
+pub(crate) mod exchange;
+mod ics;
+pub(crate) mod name;
+
+use data::Coverage;
+use jiff::civil::Date;
+use name::Kind;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Blackout, CalendarName, Closure, CustomCalendar, Error, Exchange, Weekdays,
+    day::{Day, FIRST_DAY, date_of, day_of, weekday_of},
+    weekday_name, zone_rules_version,
+};
+
+/// Names the zone rules and the built-in data in use. When it changes, stored next runs are stale.
+pub fn rules_version() -> String {
+    format!("tzdata {}, {}", zone_rules_version(), data::VERSION.trim())
+}
+
+/// The part of the calendars that a company keeps itself, and may change at any time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Calendars {
+    /// The days of `tenant_blackouts`.
+    pub blackouts: Vec<Blackout>,
+    /// Calendars made from dates or `.ics` files.
+    pub custom: Vec<CustomCalendar>,
+    /// Unplanned closures and early closes of exchanges.
+    pub closures: Vec<Closure>,
+}
+
+/// A day that a calendar blocks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockedDay {
+    /// The day.
+    pub date: Date,
+    /// The calendar that blocks it.
+    pub calendar: CalendarName,
+    /// The name of the holiday, blackout or weekday.
+    pub name: String,
+}
+
+/// What one calendar says about one day.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Entry<'a> {
+    Clear,
+    Blocked(&'a str),
+    Uncovered,
+}
+
+impl Calendars {
+    /// Refuses a name that is neither built in nor one of these, and suggests the nearest.
+    pub fn check_name(&self, name: &CalendarName) -> Result<(), Error> {
+        if name.is_custom() && self.find(name).is_none() {
+            return Err(CalendarName::unknown(
+                name.as_str(),
+                self.custom.iter().map(CustomCalendar::name),
+            ));
+        }
+        Ok(())
+    }
+
+    /// The days from `first` to `last`, both inclusive, that one calendar blocks.
+    ///
+    /// ```
+    /// use jiff::civil::date;
+    ///
+    /// let finland = "fi_public_holidays".parse()?;
+    /// let june = sexton_time::Calendars::default().days(&finland, date(2027, 6, 1), date(2027, 6, 30));
+    /// assert_eq!((june[0].date, june[0].name.as_str()), (date(2027, 6, 25), "Midsummer Eve"));
+    /// # Ok::<(), sexton_time::Error>(())
+    /// ```
+    pub fn days(&self, name: &CalendarName, first: Date, last: Date) -> Vec<BlockedDay> {
+        self.blocked_days(std::slice::from_ref(name), Weekdays::SATURDAY_AND_SUNDAY, first, last)
+    }
+
+    pub(crate) fn blocked_days(
+        &self,
+        names: &[CalendarName],
+        weekend: Weekdays,
+        first: Date,
+        last: Date,
+    ) -> Vec<BlockedDay> {
+        let pairs =
+            (day_of(first)..=day_of(last)).flat_map(|day| names.iter().map(move |it| (day, it)));
+        pairs
+            .filter_map(|(day, calendar)| match self.entry(calendar, day, weekend) {
+                Entry::Blocked(name) => Some(BlockedDay {
+                    date: date_of(day),
+                    calendar: calendar.clone(),
+                    name: name.to_owned(),
+                }),
+                _ => None,
+            })
+            .collect()
+    }
+
+    /// Stands in for a company's calendars where they are not known: each exists, and is empty.
+    pub(crate) fn assuming_empty(names: &[CalendarName]) -> Self {
+        let custom = names.iter().flat_map(|name| CustomCalendar::new(name.as_str(), []));
+        Self { custom: custom.collect(), ..Self::default() }
+    }
+
+    fn find(&self, name: &CalendarName) -> Option<&CustomCalendar> {
+        self.custom.iter().find(|calendar| calendar.name() == name)
+    }
+
+    /// A calendar that does not exist covers no day.
+    pub(crate) fn coverage(&self, name: &CalendarName) -> Option<Coverage> {
+        match name.kind {
+            Kind::Weekends | Kind::Blackouts => None,
+            Kind::Country(country) => Some(country.coverage()),
+            Kind::Exchange(exchange) => Some(exchange.covered()),
+            Kind::Custom => self
+                .find(name)
+                .is_none()
+                .then_some(Coverage { first: FIRST_DAY, last: FIRST_DAY - 1 }),
+        }
+    }
+
+    pub(crate) fn entry(&self, name: &CalendarName, day: Day, weekend: Weekdays) -> Entry<'_> {
+        let weekday = weekday_of(day);
+        let blocked = match name.kind {
+            Kind::Weekends => weekend.contains(weekday).then(|| weekday_name(weekday)),
+            Kind::Blackouts => {
+                let date = date_of(day);
+                self.blackouts.iter().find(|it| it.blocks(date)).map(|it| it.name.as_str())
+            }
+            Kind::Country(country) => country.holiday(day),
+            Kind::Exchange(exchange) => match exchange.hours(day, self) {
+                Err(None) if !weekend.contains(weekday) => Some("No trading"),
+                found => found.err().flatten(),
+            },
+            Kind::Custom => self.find(name).and_then(|calendar| calendar.entry(day)),
+        };
+        match blocked {
+            Some(name) => Entry::Blocked(name),
+            None if self.coverage(name).is_some_and(|it| !it.contains(day)) => Entry::Uncovered,
+            None => Entry::Clear,
+        }
+    }
+
+    /// Whether an unplanned closure is recorded for `exchange`.
+    pub(crate) fn has_closures(&self, exchange: Exchange) -> bool {
+        self.closures.iter().any(|closure| closure.exchange == exchange)
+    }
+}
+
+/// The faults of a list of calendars at the key `path`.
+pub(crate) fn check_list(names: &[CalendarName], path: &str) -> Vec<Error> {
+    const MOST: usize = 100;
+    if names.len() > MOST {
+        return vec![
+            Error::invalid(format!("{} calendars; the limit is {MOST}", names.len())).at(path),
+        ];
+    }
+    let repeats = names.iter().enumerate().filter(|(index, name)| names[..*index].contains(name));
+    repeats
+        .map(|(index, name)| {
+            Error::new("duplicate", format!("`{name}` is listed twice"))
+                .at(format!("{path}[{index}]"))
+        })
+        .collect()
+}

@@ -1,0 +1,166 @@
+//! The names that `skip_on` and `closed_on` list.
+
+use std::{fmt, str::FromStr};
+
+use jiff::civil::Date;
+
+use super::{Calendars, Exchange, country::Country, data::Coverage};
+use crate::{
+    Error,
+    day::date_of,
+    text::{nearest, quoted, serde_as_text, suggest},
+};
+
+const LONGEST: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Weekends,
+    Blackouts,
+    Country(Country),
+    Exchange(Exchange),
+    Custom,
+}
+
+/// The name of a calendar: a built-in one, or any other name, which is the company's own.
+///
+/// Whether such a calendar exists is for [`Calendars::check_name`] to say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CalendarName {
+    name: Box<str>,
+    pub(crate) kind: Kind,
+}
+
+impl CalendarName {
+    fn built_in(kind: Kind) -> Self {
+        let name = match kind {
+            Kind::Country(country) => format!("{}_public_holidays", country.code()),
+            Kind::Exchange(exchange) => format!("{}_holidays", exchange.code().to_lowercase()),
+            Kind::Blackouts => "tenant_blackouts".to_owned(),
+            Kind::Weekends | Kind::Custom => "weekends".to_owned(),
+        };
+        Self { name: name.into(), kind }
+    }
+
+    /// Every built-in calendar: the two general ones, the countries, then the exchanges.
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Kind::Weekends, Kind::Blackouts]
+            .into_iter()
+            .chain(Country::all().map(Kind::Country))
+            .chain(Exchange::all().map(Kind::Exchange))
+            .map(Self::built_in)
+    }
+
+    /// The name, in lower case.
+    pub fn as_str(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is one that the company makes.
+    pub fn is_custom(&self) -> bool {
+        self.kind == Kind::Custom
+    }
+
+    /// The exchange whose holidays it holds, if it is such a calendar.
+    pub fn exchange(&self) -> Option<Exchange> {
+        match self.kind {
+            Kind::Exchange(exchange) => Some(exchange),
+            _ => None,
+        }
+    }
+
+    /// The country or subdivision whose holidays it holds, such as `Bayern, Germany`.
+    pub fn place(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Country(country) => Some(country.place()),
+            _ => None,
+        }
+    }
+
+    /// Its days, in words that fit in a sentence: `public holidays in Finland`.
+    pub fn describe(&self) -> String {
+        match self.kind {
+            Kind::Weekends => "weekends".to_owned(),
+            Kind::Blackouts => "blackout days".to_owned(),
+            Kind::Country(country) => format!("public holidays in {}", country.place()),
+            Kind::Exchange(exchange) => format!("{} holidays", exchange.name()),
+            Kind::Custom => format!("days in {self}"),
+        }
+    }
+
+    /// The first and last dates that it knows, if it has limits.
+    pub fn coverage(&self, calendars: &Calendars) -> Option<(Date, Date)> {
+        calendars.coverage(self).map(|Coverage { first, last }| (date_of(first), date_of(last)))
+    }
+
+    /// Whether its days can change while the program runs.
+    pub(crate) fn is_live(&self) -> bool {
+        !matches!(self.kind, Kind::Weekends | Kind::Country(_))
+    }
+
+    pub(super) fn unknown<'a>(name: &str, custom: impl Iterator<Item = &'a Self>) -> Error {
+        let stem = name.trim_end_matches("_holidays").trim_end_matches("_public").replace('_', " ");
+        let is_meant = |it: &Country| {
+            let place = it.place().split(',').next().unwrap_or_default();
+            place.eq_ignore_ascii_case(&stem) || it.code().replace('_', " ") == stem
+        };
+        let place =
+            Country::all().filter(is_meant).min_by_key(|it| it.code().len()).map(Kind::Country);
+        let meant = place.or_else(|| Exchange::find(&stem).map(Kind::Exchange)).map(Self::built_in);
+        // Built-in names share their endings, so only a slip of a letter or two means one of them.
+        let slip =
+            || nearest(name, Self::all()).filter(|it| strsim::osa_distance(name, it.as_str()) <= 2);
+        let found = nearest(name, custom).cloned().or(meant).or_else(slip);
+        let hint = suggest(
+            found,
+            "expected a name like `us_public_holidays`, or one of the company's own",
+        );
+        Error::new("unknown_calendar", format!("unknown calendar {}; {hint}", quoted(name)))
+    }
+}
+
+impl FromStr for CalendarName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let name = text.trim().to_lowercase();
+        let plain = name.replace('-', "_");
+        let exchange = plain.strip_suffix("_holidays").and_then(Exchange::find);
+        let kind = match (plain.as_str(), plain.strip_suffix("_public_holidays"), exchange) {
+            ("weekends", ..) => Kind::Weekends,
+            ("tenant_blackouts", ..) => Kind::Blackouts,
+            (_, Some(code), _) => {
+                let country =
+                    Country::find(code).or_else(|| Country::find(&code.replacen("uk", "gb", 1)));
+                Kind::Country(country.ok_or_else(|| Self::unknown(&plain, std::iter::empty()))?)
+            }
+            (.., Some(exchange)) => Kind::Exchange(exchange),
+            _ if (1..=LONGEST).contains(&plain.chars().count())
+                && plain.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '.') =>
+            {
+                return Ok(Self { name: name.into(), kind: Kind::Custom });
+            }
+            _ => {
+                return Err(Error::invalid(format!(
+                    "{} is not a calendar's name; use 1 to {LONGEST} letters, digits, `_` and `-`",
+                    quoted(text)
+                )));
+            }
+        };
+        Ok(Self::built_in(kind))
+    }
+}
+
+impl AsRef<str> for CalendarName {
+    fn as_ref(&self) -> &str {
+        &self.name
+    }
+}
+
+impl fmt::Display for CalendarName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.name)
+    }
+}
+
+serde_as_text!(CalendarName);

@@ -1,0 +1,348 @@
+//! A live schedule's position.
+//!
+//! A slot is known by its unshifted time, and is given out once however the calendars change:
+//!
+//! - Every slot whose unshifted time is before `next` is settled. `next` only moves forward.
+//! - A slot that was shifted forward is `stored` as it passes, with its target day, and so no
+//!   longer depends on the timing or on the blackout that moved it.
+//! - A slot that was shifted back and given out is remembered in `early` until its own time passes.
+//! - Every other slot is worked out afresh from the calendars, so one that a new blackout moves
+//!   into the past comes out overdue.
+
+mod ledger;
+mod scan;
+
+use jiff::{Timestamp, civil::Time};
+use ledger::{Counted, Early, Stored};
+use scan::{Lane, SEARCH_DAYS, Scan};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Calendars, Schedule, Shift,
+    calendar::business::{Found, REACH},
+    day::{Day, FIRST_DAY, Second, ceil, floor, midnight, time_of, timestamp},
+    schedule::{fate::Fate, market::SLACK},
+    track::Tally,
+};
+
+/// An instant at which a schedule is due.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slot {
+    /// When it runs, after any shift.
+    pub at: Timestamp,
+    /// The earliest unshifted time that it accounts for. No other slot of the schedule has it.
+    pub unshifted: Timestamp,
+    /// Every slot that was shifted into it, in order.
+    pub stands_for: Vec<Timestamp>,
+    /// Which of the run times of an `at` produced it.
+    pub run_times: Vec<Time>,
+    /// The calendar or exchange that has no data for it. Such a slot is to be skipped, not run.
+    pub uncovered: Option<String>,
+}
+
+impl Slot {
+    /// The earliest slot that was shifted into it.
+    pub fn shifted_from(&self) -> Option<Timestamp> {
+        self.stands_for.first().copied()
+    }
+}
+
+/// Slots that were passed over together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// The oldest.
+    pub first: Slot,
+    /// When the newest was due.
+    pub last: Timestamp,
+    /// How many there were.
+    pub count: u64,
+}
+
+/// How far a schedule has got. Store it in the same transaction as the runs that it gave.
+///
+/// ```
+/// use sexton_time::{Calendars, Cursor, Schedule, Timing};
+///
+/// let schedule = Schedule::new(Timing::Cron(vec!["0 9 * * *".parse()?]).into())?;
+/// let calendars = Calendars::default();
+/// let mut cursor = Cursor::new(&schedule, "2027-01-04T00:00Z".parse()?, &calendars);
+///
+/// let wake = cursor.wake(&schedule, &calendars).unwrap();
+/// assert_eq!(wake.to_string(), "2027-01-04T09:00:00Z");
+/// assert_eq!(cursor.take(&schedule, &calendars, wake).map(|slot| slot.at), Some(wake));
+/// assert_eq!(cursor.take(&schedule, &calendars, wake), None);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    next: Second,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stored: Vec<Stored>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    early: Vec<Early>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    counted: Vec<Counted>,
+}
+
+impl Cursor {
+    fn at(next: Second) -> Self {
+        Self { next, stored: Vec::new(), early: Vec::new(), counted: Vec::new() }
+    }
+
+    /// For a schedule that has just been deployed: a slot at `from` fires, and nothing earlier
+    /// does, shifted or not.
+    pub fn new(schedule: &Schedule, from: Timestamp, calendars: &Calendars) -> Self {
+        let mut cursor = Self::at(Second::MIN);
+        cursor.restart(schedule, from, calendars);
+        cursor
+    }
+
+    /// For a preview or a backfill: every slot whose shifted time is at or after `from`.
+    pub fn covering(schedule: &Schedule, from: Timestamp, calendars: &Calendars) -> Self {
+        let rule = &schedule.spec().calendar;
+        if rule.shift != Shift::NextBusinessDay {
+            return Self::new(schedule, from, calendars);
+        }
+        let today = schedule.zone().day_at(ceil(from) - SLACK - 1);
+        let since = match rule.business_day_from(today, -1, calendars) {
+            Found::Day(day) => day,
+            _ => (today - REACH).max(FIRST_DAY),
+        };
+        let mut cursor = Self::at(midnight(since - 1).min(ceil(from)));
+        cursor.advance(schedule, calendars, ceil(from));
+        cursor
+    }
+
+    /// Looks only forward from `from`, after an edit or a resume. No slot that was given out comes
+    /// again, and stored shifted slots that are still ahead are kept.
+    pub fn restart(&mut self, schedule: &Schedule, from: Timestamp, calendars: &Calendars) {
+        let from = ceil(from);
+        self.next = self.next.max(from);
+        self.early.retain(|early| early.waived_to.is_none());
+        self.forget_before(schedule, calendars, from);
+        if schedule.spec().calendar.shift == Shift::PreviousBusinessDay {
+            let mut waived = Vec::new();
+            Scan::new(self, schedule, calendars).until(from - 1, |lane| {
+                if let Fate::Moved(to) = lane.fate {
+                    waived.extend(
+                        lane.split(schedule, from).0.map(|it| Early::of(lane.day, it, Some(to))),
+                    );
+                }
+            });
+            Early::add(&mut self.early, waived);
+        }
+    }
+
+    /// The next slot, whether or not it is due.
+    pub fn peek(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Slot> {
+        self.first_slot(schedule, calendars, Second::MAX, true)
+    }
+
+    /// When [`take`](Self::take) must next be called, or `None` if the schedule has ended.
+    ///
+    /// That is the next slot, or earlier if a blocked slot passes first and has to be settled so
+    /// that a later change neither revives nor moves it. `take` then gives nothing.
+    pub fn wake(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Timestamp> {
+        let live = schedule.calendar_names().iter().any(|name| name.is_live());
+        let closures = schedule.spec().market.is_some_and(|it| calendars.has_closures(it.exchange));
+        let stored = self.stored.iter().filter_map(|stored| stored.first_landing(schedule));
+        let mut soonest = stored.min().unwrap_or(Second::MAX);
+        Scan::new(self, schedule, calendars).search(soonest, SEARCH_DAYS, |lane| {
+            let passes = match lane.fate {
+                _ if lane.is_stored => false,
+                Fate::Moved(to) => to > lane.day,
+                Fate::Dropped => live,
+                Fate::Closed(_) => closures,
+                Fate::Kept | Fate::Uncovered(_) => false,
+            };
+            if passes {
+                soonest = soonest.min(lane.track.first());
+            } else {
+                lane.landings(schedule, |track| soonest = soonest.min(track.first()));
+            }
+            soonest
+        });
+        (soonest < Second::MAX).then(|| timestamp(soonest))
+    }
+
+    /// Gives the oldest slot that is due by `now`, and settles everything before it. When none is
+    /// due, it settles the blocked slots that have passed.
+    pub fn take(
+        &mut self,
+        schedule: &Schedule,
+        calendars: &Calendars,
+        now: Timestamp,
+    ) -> Option<Slot> {
+        let slot = self.first_slot(schedule, calendars, floor(now), true);
+        self.advance(schedule, calendars, floor(slot.as_ref().map_or(now, |slot| slot.at)) + 1);
+        slot
+    }
+
+    /// The next slot that the calendars cover, due or not.
+    pub(crate) fn take_covered(
+        &mut self,
+        schedule: &Schedule,
+        calendars: &Calendars,
+    ) -> Option<Slot> {
+        let end = schedule
+            .last_covered_day(calendars)
+            .map_or(Second::MAX, |(_, last)| midnight(last + 3));
+        let slot = self.first_slot(schedule, calendars, end, false)?;
+        self.advance(schedule, calendars, floor(slot.at) + 1);
+        Some(slot)
+    }
+
+    /// Passes over every slot that is due before `before`. The cost grows with days, not slots.
+    pub fn skip_before(
+        &mut self,
+        schedule: &Schedule,
+        calendars: &Calendars,
+        before: Timestamp,
+    ) -> Option<Stretch> {
+        let before = ceil(before);
+        let mut tracks = Vec::new();
+        Scan::new(self, schedule, calendars).until(before - 1, |lane| {
+            lane.landings(schedule, |track| tracks.extend(track.during(Second::MIN..before)));
+        });
+        let stretch = Tally::of(tracks).and_then(|Tally { first, last, count }| {
+            Some(Stretch {
+                first: self.first_slot(schedule, calendars, first, true)?,
+                last: timestamp(last),
+                count,
+            })
+        });
+        self.advance(schedule, calendars, before);
+        stretch
+    }
+
+    /// When the newest slot that is due by `now` was due. The cost grows with days, not slots.
+    pub fn last_due(
+        &self,
+        schedule: &Schedule,
+        calendars: &Calendars,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        let (now, mut last) = (floor(now), None);
+        Scan::new(self, schedule, calendars).until(now, |lane| {
+            lane.landings(schedule, |track| {
+                last = last.max(track.during(Second::MIN..now + 1).map(|it| it.last()))
+            });
+        });
+        last.map(timestamp)
+    }
+
+    /// The first slot at or before `limit`.
+    fn first_slot(
+        &self,
+        schedule: &Schedule,
+        calendars: &Calendars,
+        limit: Second,
+        uncovered: bool,
+    ) -> Option<Slot> {
+        let (mut at, mut found) = (limit, None::<Slot>);
+        Scan::new(self, schedule, calendars).search(limit, SEARCH_DAYS, |lane| {
+            if !uncovered && matches!(lane.fate, Fate::Uncovered(_)) {
+                return at;
+            }
+            lane.landings(schedule, |landing| {
+                let first = landing.first();
+                if first < at {
+                    (at, found) = (first, None);
+                }
+                for wall in
+                    landing.during(at..at.saturating_add(1)).into_iter().flat_map(|it| it.walls())
+                {
+                    let unshifted = timestamp(lane.track.instant(wall));
+                    let slot = found.get_or_insert_with(|| Slot::new(at, unshifted, lane));
+                    slot.join(unshifted, lane);
+                    slot.run_times
+                        .extend(schedule.run_times().iter().find(|time| **time == time_of(wall)));
+                }
+            });
+            at
+        });
+        found.map(Slot::tidied)
+    }
+
+    /// Settles every slot that runs before `until`, and every blocked one that passes by then.
+    fn advance(&mut self, schedule: &Schedule, calendars: &Calendars, until: Second) {
+        let counts = !schedule.business_days().is_empty() && schedule.uses_live_calendars();
+        let (mut stored, mut early, mut counted) = (Vec::new(), Vec::new(), Vec::new());
+        if counts || schedule.spec().calendar.shift != Shift::None {
+            Scan::new(self, schedule, calendars).until(until - 1, |lane| match lane.fate {
+                _ if lane.is_stored => {}
+                Fate::Moved(to) if to < lane.day => {
+                    early.extend(
+                        lane.split(schedule, until).0.map(|it| Early::of(lane.day, it, None)),
+                    );
+                }
+                Fate::Moved(to) => {
+                    let passed =
+                        lane.split(schedule, until).1.and_then(|it| it.during(Second::MIN..until));
+                    stored.extend(passed.map(|track| Stored::of(lane.day, track, to)));
+                }
+                Fate::Kept if counts => {
+                    if let Some(track) = lane.track.during(Second::MIN..until) {
+                        counted.push((lane.day, track.last_wall()));
+                    }
+                }
+                _ => {}
+            });
+        }
+        stored.into_iter().for_each(|new| Stored::add(&mut self.stored, new));
+        Early::add(&mut self.early, early);
+        for (day, wall) in counted {
+            Counted::add(&mut self.counted, schedule, calendars, day, wall);
+        }
+        self.next = self.next.max(until);
+        self.forget_before(schedule, calendars, until);
+    }
+
+    /// Drops the stored slots that land before `instant`, and the early ones that `next` has passed.
+    fn forget_before(&mut self, schedule: &Schedule, calendars: &Calendars, instant: Second) {
+        self.stored.retain_mut(|stored| stored.keep_from(instant, schedule, calendars));
+        if !self.early.is_empty() {
+            let today = self.first_day(schedule);
+            self.early.retain(|early| early.last >= today);
+        }
+    }
+
+    /// The first day that can have an unsettled slot.
+    fn first_day(&self, schedule: &Schedule) -> Day {
+        schedule.zone().day_at(self.next.saturating_sub(SLACK + 1))
+    }
+}
+
+impl Slot {
+    fn new(at: Second, unshifted: Timestamp, lane: &Lane<'_>) -> Self {
+        let uncovered = match lane.fate {
+            Fate::Uncovered(name) => Some(name.to_owned()),
+            _ => None,
+        };
+        Self {
+            at: timestamp(at),
+            unshifted,
+            stands_for: Vec::new(),
+            run_times: Vec::new(),
+            uncovered,
+        }
+    }
+
+    fn join(&mut self, unshifted: Timestamp, lane: &Lane<'_>) {
+        self.unshifted = self.unshifted.min(unshifted);
+        if matches!(lane.fate, Fate::Moved(_)) {
+            self.stands_for.push(unshifted);
+        }
+        if !matches!(lane.fate, Fate::Uncovered(_)) {
+            self.uncovered = None;
+        }
+    }
+
+    fn tidied(mut self) -> Self {
+        self.stands_for.sort_unstable();
+        self.stands_for.dedup();
+        self.run_times.sort_unstable();
+        self.run_times.dedup();
+        self
+    }
+}

@@ -1,0 +1,314 @@
+//! What makes a schedule invalid, or suspicious.
+
+use jiff::{SignedDuration, civil::date};
+
+use super::{DEFAULT_ORIGIN, Schedule, market::Trading};
+use crate::{
+    Calendars, Cursor, Days, Error, Interval, Market, ScheduleSpec, Shift, Timing, Warning,
+    Weekdays,
+    calendar::{blackout::check_ordinals, check_list, name::Kind},
+    day::{Day, LAST_DAY, Second, Wall, day_of, midnight, timestamp},
+    format_duration, format_time,
+    rrule::Frequency,
+    text::quoted,
+    track::Track,
+};
+
+const MOST_RUN_TIMES: usize = 20;
+const MOST_CRONS: usize = 100;
+const LONGEST_OFFSET: SignedDuration = SignedDuration::from_hours(24);
+/// How many of a timing's days are searched for its closest two slots.
+const SAMPLE_DAYS: usize = 1500;
+
+impl Timing {
+    /// Its key in a workflow file.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Cron(_) => "cron",
+            Self::Every(_) => "every",
+            Self::Hourly { .. } => "hourly",
+            Self::At { .. } => "at",
+            Self::Rrule(_) => "rrule",
+            Self::Once(_) => "once",
+        }
+    }
+}
+
+/// The faults that can be seen without looking for a slot.
+pub(super) fn parts(spec: &ScheduleSpec) -> Vec<Error> {
+    let mut errors = check_list(&spec.calendar.skip_on, "calendar.skip_on");
+    if spec.calendar.weekend == Weekdays::ALL {
+        errors.push(
+            Error::invalid("a weekend of all 7 days leaves no business day").at("calendar.weekend"),
+        );
+    }
+    match (&spec.timing, spec.market) {
+        (None, None) => errors.push(Error::new(
+            "missing_timing",
+            "a schedule needs one timing: `cron`, `every`, `hourly`, `at`, `rrule`, `once` or `market`",
+        )),
+        (_, Some(market)) => errors.extend(check_market(market, spec)),
+        _ => {}
+    }
+    errors.extend(spec.timing.iter().flat_map(|timing| check_timing(timing, spec)));
+    errors
+}
+
+fn check_market(Market { when, exchange, offset }: Market, spec: &ScheduleSpec) -> Vec<Error> {
+    let mut errors = Vec::new();
+    let mut refuse = |path: &str, message: String| errors.push(Error::invalid(message).at(path));
+    match (&spec.timing, when.is_bell()) {
+        (Some(timing), true) => refuse(
+            timing.key(),
+            format!(
+                "`{}` cannot go with the market's `{when}` bell, which is a timing itself; to filter it, \
+                 use `when: trading_days` or `when: hours`",
+                timing.key()
+            ),
+        ),
+        (None, false) => {
+            refuse(
+                "market.when",
+                format!(
+                    "`{when}` filters another timing; add one, such as `cron`, `every` or `at`"
+                ),
+            );
+        }
+        _ => {}
+    }
+    if let Some(zone) =
+        spec.timezone.as_ref().filter(|zone| when.is_bell() && *zone != exchange.zone())
+    {
+        let own = exchange.zone();
+        refuse(
+            "timezone",
+            format!("the bell of {exchange} rings in {own}, not `{zone}`; remove `timezone`"),
+        );
+    }
+    let shown = format_duration(offset);
+    if !when.is_bell() && !offset.is_zero() {
+        refuse(
+            "market.offset",
+            format!("an offset (`{shown}`) is only for `when: open` and `when: close`"),
+        );
+    } else if offset.unsigned_abs() > LONGEST_OFFSET.unsigned_abs() || offset.subsec_nanos() != 0 {
+        refuse(
+            "market.offset",
+            format!("`{shown}` must be whole seconds, and at most 24h either way"),
+        );
+    }
+    errors
+}
+
+fn check_timing(timing: &Timing, spec: &ScheduleSpec) -> Vec<Error> {
+    let refuse = |path: &str, message: String| vec![Error::invalid(message).at(path)];
+    match timing {
+        Timing::Cron(crons) if !(1..=MOST_CRONS).contains(&crons.len()) => {
+            refuse("cron", format!("{} expressions; list 1 to {MOST_CRONS}", crons.len()))
+        }
+        Timing::Every(step @ (Interval::Seconds(0) | Interval::Days(0 | 36_526..))) => {
+            refuse("every", format!("{step:?} is not between a second and 100 years"))
+        }
+        Timing::Hourly { minute } if !(0..60).contains(minute) => {
+            refuse("hourly.minute", format!("{minute} is not a minute; expected 0 to 59"))
+        }
+        Timing::Rrule(_) if spec.start.is_none() => refuse(
+            "rrule",
+            "an `rrule` needs `start`, such as `start: 2027-01-01T09:00`, which gives its first day and its time"
+                .to_owned(),
+        ),
+        Timing::At { times, .. } if !(1..=MOST_RUN_TIMES).contains(&times.len()) => {
+            refuse("at", format!("{} run times; list 1 to {MOST_RUN_TIMES}", times.len()))
+        }
+        Timing::At { times, on } => {
+            let mut errors = match on {
+                Days::Weekdays(days) if days.is_empty() => refuse("days", "list at least one day".to_owned()),
+                Days::MonthDays(days) => check_ordinals(days, "month_days"),
+                Days::BusinessDays(days) => check_ordinals(days, "business_days"),
+                _ => Vec::new(),
+            };
+            for (index, time) in times.iter().enumerate() {
+                let path = || format!("at[{index}]");
+                if times[..index].contains(time) {
+                    errors.push(Error::new("duplicate", format!("{} is listed twice", format_time(*time))).at(path()));
+                } else if time.subsec_nanosecond() != 0 {
+                    errors.push(Error::invalid(format!("{time} is not on a whole second")).at(path()));
+                }
+            }
+            errors
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl Schedule {
+    fn timing_key(&self) -> &'static str {
+        self.spec().timing.as_ref().map_or("market", Timing::key)
+    }
+
+    /// Where checks look from. There is no clock, so it is the schedule's own beginning, or else
+    /// early enough to see every kind of year before its end.
+    fn first_checked_day(&self) -> Day {
+        match (self.spec().start, &self.spec().timing) {
+            (_, Some(Timing::Once(_))) => self.0.origin.day,
+            (Some(_), _) => self.0.days.0,
+            (None, _) => day_of(date(2000, 1, 1)).min(self.0.days.1 - 41 * 366),
+        }
+    }
+
+    pub(super) fn check_fires(&self) -> Result<(), Error> {
+        let (spec, calendars) = (self.spec(), Calendars::assuming_empty(self.calendar_names()));
+        let first = self.first_checked_day();
+        // A shift back can put the only slot before the first day.
+        let lead = if spec.calendar.shift == Shift::PreviousBusinessDay { 367 } else { 1 };
+        let from = timestamp(midnight(first - lead));
+        let is_sparse = spec.start.is_some()
+            || spec.end.is_some()
+            || matches!(spec.timing, Some(Timing::Once(_)));
+        // A schedule whose own days lie outside the data may yet fire, once there is more data.
+        if self.slots(from, &calendars).next().is_some()
+            || (is_sparse && Cursor::new(self, from, &calendars).peek(self, &calendars).is_some())
+        {
+            return Ok(());
+        }
+        let unfiltered = ScheduleSpec { calendar: Default::default(), ..spec.clone() };
+        let fires = |spec: &ScheduleSpec| {
+            let schedule = super::Compiled::new(spec.clone()).map(|it| Self(it.into()));
+            schedule.is_ok_and(|it| it.slots(from, &calendars).next().is_some())
+        };
+        let (path, why) = match (spec.start, spec.end, spec.market) {
+            (Some(start), Some(end), _)
+                if self.0.days.0 > self.0.days.1 || self.0.instants.is_empty() =>
+            {
+                ("end", format!("`end` ({end}) is before `start` ({start})"))
+            }
+            _ if fires(&unfiltered) => {
+                ("calendar", "its calendars block every one of its slots".to_owned())
+            }
+            (.., Some(market))
+                if fires(&ScheduleSpec {
+                    market: None,
+                    timezone: Some(self.zone().clone()),
+                    ..unfiltered
+                }) =>
+            {
+                ("market", format!("{} is closed at every one of its slots", market.exchange))
+            }
+            (_, Some(end), _) => {
+                ("end", format!("it has no slot between its start and its `end` ({end})"))
+            }
+            _ => (
+                self.timing_key(),
+                match &spec.timing {
+                    Some(Timing::Cron(crons)) => {
+                        format!("no date matches {}", quoted(&crons[0].to_string()))
+                    }
+                    Some(Timing::Rrule(rule)) => {
+                        format!("{} gives no date from its `start`", quoted(&rule.to_string()))
+                    }
+                    Some(Timing::At { .. }) => "no month has that many business days".to_owned(),
+                    _ => "it has no slot from its `start`".to_owned(),
+                },
+            ),
+        };
+        Err(Error::new("never_fires", format!("the schedule never fires: {why}")).at(path))
+    }
+
+    /// What is valid in it, but probably not meant.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let (spec, mut warnings) = (self.spec(), Vec::new());
+        let mut warn = |code, path: &str, message: String| {
+            warnings.push(Warning { code, path: path.to_owned(), message })
+        };
+        let crons = match &spec.timing {
+            Some(Timing::Cron(crons)) => crons.as_slice(),
+            _ => &[],
+        };
+        for (index, cron) in crons.iter().enumerate().filter(|(_, cron)| cron.either) {
+            let path = if crons.len() == 1 { "cron".to_owned() } else { format!("cron[{index}]") };
+            let message = format!(
+                "{} fires when the day of the month matches or the weekday does, not only when both do; \
+                 the first Monday of a month is `1#1`",
+                quoted(&cron.to_string())
+            );
+            warn("day_or_weekday", &path, message);
+        }
+        let on_month_days = match &spec.timing {
+            Some(Timing::At { on, .. }) => matches!(on, Days::MonthDays(_)),
+            Some(Timing::Rrule(rule)) => {
+                matches!(rule.parts.frequency, Frequency::Monthly | Frequency::Yearly)
+                    && !rule.parts.picks_days()
+                    || !rule.parts.month_days.is_empty() && rule.parts.week_days.is_empty()
+            }
+            _ => crons.iter().any(|cron| {
+                let days = cron.month_days;
+                cron.picks_month_days()
+                    && days.plain | days.from_end != 0
+                    && (cron.either || !cron.picks_week_days())
+            }),
+        };
+        let (shift, skip_on) = (spec.calendar.shift, &spec.calendar.skip_on);
+        if shift != Shift::None && skip_on.is_empty() {
+            let message = format!("`shift: {shift}` does nothing, as `skip_on` blocks no day");
+            warn("shift_without_skip_on", "calendar.shift", message);
+        } else if shift != Shift::None
+            && on_month_days
+            && !skip_on.iter().any(|it| it.kind == Kind::Weekends)
+        {
+            let message = "a slot on an ordinary weekend day is not shifted; add `weekends` to `skip_on` to move it too";
+            warn("shift_leaves_weekends", "calendar.skip_on", message.to_owned());
+        }
+        warnings
+    }
+
+    /// Refuses a schedule whose slots are closer together than `limit`. Gaps are read off the wall
+    /// clock, before any shift, so a daily schedule passes a limit of 24 hours.
+    pub fn check_min_interval(&self, limit: SignedDuration) -> Result<(), Error> {
+        let too_short = |gap: &Second| SignedDuration::from_secs(*gap) < limit;
+        let gap = match self.spec().timing {
+            _ if !too_short(&1) => None,
+            Some(Timing::Every(Interval::Seconds(step))) => {
+                Some(Second::from(step)).filter(too_short)
+            }
+            _ => self.find_gap(too_short),
+        };
+        gap.map_or(Ok(()), |gap| {
+            let (gap, limit) = (format_duration(SignedDuration::from_secs(gap)), format_duration(limit));
+            let message = format!("its slots are {gap} apart, and the shortest interval allowed (`min_interval`) is {limit}");
+            Err(Error::new("min_interval", message).at(self.timing_key()))
+        })
+    }
+
+    fn find_gap(&self, too_short: impl Fn(&Second) -> bool) -> Option<Second> {
+        let calendars = Calendars::assuming_empty(self.calendar_names());
+        let first =
+            if self.spec().start.is_some() { self.0.days.0 } else { day_of(DEFAULT_ORIGIN) };
+        let next = |from: Day| self.next_day(from, LAST_DAY, &calendars);
+        let (mut previous, mut seen) = (None, Vec::new());
+        for day in std::iter::successors(next(first), |day| next(day + 1)).take(SAMPLE_DAYS) {
+            let mut tracks: Vec<Track> = Vec::new();
+            self.tracks(day, &calendars, &mut |track, trading| {
+                tracks.extend((!matches!(trading, Trading::Closed(_))).then_some(track));
+            });
+            let at = |wall: Wall| midnight(day) + Second::from(wall);
+            let first = tracks.iter().map(|track| at(track.first_wall())).min();
+            let mut gaps: Vec<Second> =
+                previous.zip(first).map(|(last, first)| first - last).into_iter().collect();
+            previous = tracks.iter().map(|track| at(track.last_wall())).max().or(previous);
+            // Most days are like one that has been seen, and only their edges need a look.
+            let shape: Vec<_> =
+                tracks.iter().map(|track| (track.pattern, track.lo, track.hi)).collect();
+            if !seen.contains(&shape) {
+                seen.push(shape);
+                let mut walls: Vec<Wall> = tracks.iter().flat_map(|track| track.walls()).collect();
+                walls.sort_unstable();
+                walls.dedup();
+                gaps.extend(walls.windows(2).map(|pair| Second::from(pair[1] - pair[0])));
+            }
+            if let Some(gap) = gaps.into_iter().min().filter(&too_short) {
+                return Some(gap);
+            }
+        }
+        None
+    }
+}

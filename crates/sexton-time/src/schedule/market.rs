@@ -1,0 +1,119 @@
+//! A day's slots within the schedule's bounds, as its exchange makes or filters them.
+
+use std::ops::Range;
+
+use super::Schedule;
+use crate::{
+    Calendars, Market, MarketWhen,
+    calendar::exchange::Hours,
+    day::{DAY, Day, Second, Wall},
+    pattern::{Grid, Pattern},
+    track::Track,
+};
+
+/// The furthest that clocks are moved, and so how far a day's slots can stray from it.
+pub(crate) const SLACK: Second = 2 * 3600;
+
+/// What the exchange makes of some slots. Slots outside an ordinary session are not slots at all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Trading<'a> {
+    Open,
+    /// It has no data for the day.
+    Uncovered,
+    /// A holiday or an early close, by name, took them away.
+    Closed(&'a str),
+}
+
+type Visit<'v, 'a> = &'v mut dyn FnMut(Range<Second>, Trading<'a>);
+
+impl Schedule {
+    /// The unshifted slots of a day that [`next_day`](Self::next_day) gave.
+    pub(crate) fn tracks<'a>(
+        &self,
+        day: Day,
+        calendars: &'a Calendars,
+        visit: &mut dyn FnMut(Track, Trading<'a>),
+    ) {
+        let clock = self.zone().clock(day);
+        let mut bounded = |track: Track, trading| {
+            if let Some(track) = track.during(self.0.instants.clone()) {
+                visit(track, trading);
+            }
+        };
+        let Some(market) = self.spec().market else {
+            return self.timing_tracks(day, clock, &mut |track| bounded(track, Trading::Open));
+        };
+        if market.when.is_bell() {
+            // A session may open the evening before its date, and an offset may add a day.
+            for session in day - 2..=day + 2 {
+                market.bell(session, day, calendars, &mut |bell, trading| {
+                    let at = bell.start;
+                    let wall = at - if at < clock.change { clock.before } else { clock.after };
+                    if (0..DAY.into()).contains(&wall) {
+                        let tracks =
+                            Track::real(|_| Pattern::Grid(Grid::only(wall as Wall)), clock);
+                        tracks
+                            .filter(|track| track.first() == at)
+                            .for_each(|track| bounded(track, trading));
+                    }
+                });
+            }
+            return;
+        }
+        self.timing_tracks(day, clock, &mut |track| {
+            let zone = market.exchange.zone();
+            let overnight = Day::from(market.when == MarketWhen::Hours);
+            for session in zone.day_at(track.first())..=zone.day_at(track.last()) + overnight {
+                market.filter(session, calendars, &mut |instants, trading| {
+                    if let Some(track) = track.during(instants) {
+                        bounded(track, trading);
+                    }
+                });
+            }
+        });
+    }
+}
+
+impl Market {
+    /// The hours that the day has or, on a holiday, would have had.
+    fn session<'a>(self, day: Day, calendars: &'a Calendars) -> Option<(Hours, Trading<'a>)> {
+        match self.exchange.hours(day, calendars) {
+            Ok(hours) if self.exchange.covered().contains(day) => Some((hours, Trading::Open)),
+            Ok(hours) => Some((hours, Trading::Uncovered)),
+            Err(closure) => Some((self.exchange.full_hours(day), Trading::Closed(closure?))),
+        }
+    }
+
+    /// The bell of the session on `day`, if it can fall on the day `near`.
+    fn bell<'a>(self, day: Day, near: Day, calendars: &'a Calendars, visit: Visit<'_, 'a>) {
+        let Some((hours, trading)) = self.session(day, calendars) else { return };
+        let wall = if self.when == MarketWhen::Open { hours.open } else { hours.close };
+        let roughly = Second::from(wall + (day - near) * DAY) + self.offset.as_secs();
+        if (-SLACK..Second::from(DAY) + SLACK).contains(&roughly) {
+            let at = self.exchange.instant(day, wall) + self.offset.as_secs();
+            visit(at..at + 1, trading);
+        }
+    }
+
+    /// The stretches of the session on `day` that the filter is about.
+    fn filter<'a>(self, day: Day, calendars: &'a Calendars, visit: Visit<'_, 'a>) {
+        let Some((hours, trading)) = self.session(day, calendars) else { return };
+        let mut stretch = |from: Wall, until: Wall, trading| {
+            if from < until {
+                visit(self.exchange.instant(day, from)..self.exchange.instant(day, until), trading);
+            }
+        };
+        if self.when == MarketWhen::TradingDays {
+            return stretch(0, DAY, trading);
+        }
+        let mut open_part = |hours: Hours, from: Wall, trading| {
+            let (pause, resume) = hours.pause.unwrap_or((hours.close, hours.close));
+            stretch(from, pause, trading);
+            stretch(resume.max(from), hours.close, trading);
+        };
+        open_part(hours, hours.open, trading);
+        if hours.early {
+            open_part(self.exchange.full_hours(day), hours.close, Trading::Closed("Early close"));
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Schedules: checked, immutable, and cheap to clone.
+
+mod check;
+mod describe;
+pub(crate) mod explain;
+pub(crate) mod fate;
+pub(crate) mod market;
+pub(crate) mod skipped;
+pub(crate) mod spec;
+mod timing;
+
+use std::{fmt, ops::Range, sync::Arc};
+
+use jiff::{
+    Timestamp,
+    civil::{Date, Time, date},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CalendarName, Calendars, Cursor, Errors, Moment, ScheduleSpec, Slot, Timing, Zone,
+    day::{Day, FIRST_DAY, LAST_DAY, Second, Wall, date_of, day_of, floor, wall_of},
+    rrule::Series,
+};
+
+/// Where `every` counts from without a `start`: a Monday.
+const DEFAULT_ORIGIN: Date = date(2024, 1, 1);
+
+/// A timing with its zone, bounds and calendars.
+///
+/// It is stored as its [`ScheduleSpec`], with the zone by name, so new zone rules apply to it.
+#[derive(Clone)]
+pub struct Schedule(Arc<Compiled>);
+
+#[derive(Clone)]
+struct Compiled {
+    spec: ScheduleSpec,
+    zone: Zone,
+    /// `start` and `end`, as local days (inclusive) and as instants.
+    days: (Day, Day),
+    instants: Range<Second>,
+    /// Where `every` counts from, or the slot of `once`.
+    origin: Origin,
+    series: Option<Box<Series>>,
+    /// Run times that were taken out, whose stored shifted slots must not fire either.
+    paused: Vec<Time>,
+}
+
+#[derive(Clone, Copy)]
+struct Origin {
+    instant: Second,
+    day: Day,
+    wall: Wall,
+}
+
+impl Compiled {
+    fn new(spec: ScheduleSpec) -> Result<Self, Errors> {
+        Errors::unless_empty(check::parts(&spec))?;
+        let exchange_zone = spec.market.map(|market| market.exchange.zone());
+        let zone = spec.timezone.as_ref().or(exchange_zone).cloned().unwrap_or_else(Zone::utc);
+        let (mut days, mut instants) = ((FIRST_DAY, LAST_DAY), Second::MIN..Second::MAX);
+        let day = |moment: Moment| day_of(moment.local(&zone).date());
+        let instant = |moment: Moment| floor(moment.first_instant(&zone));
+        // A time bounds the instants, and a day of slack leaves room for the clocks to change.
+        match spec.start {
+            Some(start @ Moment::Date(_)) => days.0 = day(start),
+            Some(start) => (days.0, instants.start) = (day(start) - 1, instant(start)),
+            None => {}
+        }
+        match spec.end {
+            Some(end @ Moment::Date(_)) => days.1 = day(end),
+            Some(end) => (days.1, instants.end) = (day(end) + 1, instant(end) + 1),
+            None => {}
+        }
+        let origin = match spec.timing {
+            Some(Timing::Once(moment)) => moment,
+            _ => spec.start.unwrap_or(Moment::Date(DEFAULT_ORIGIN)),
+        };
+        let local = origin.local(&zone);
+        let series = match &spec.timing {
+            Some(Timing::Rrule(rule)) => Some(Box::new(Series::new(rule, local, &zone))),
+            _ => None,
+        };
+        let origin = Origin {
+            instant: instant(origin),
+            day: day_of(local.date()),
+            wall: wall_of(local.time()),
+        };
+        Ok(Self { spec, zone, days, instants, origin, series, paused: Vec::new() })
+    }
+}
+
+impl Schedule {
+    /// Checks `spec`, and that the schedule can ever fire. One that is over is still valid.
+    pub fn new(spec: ScheduleSpec) -> Result<Self, Errors> {
+        let schedule = Self(Arc::new(Compiled::new(spec)?));
+        schedule.check_fires()?;
+        Ok(schedule)
+    }
+
+    /// What it was made from.
+    pub fn spec(&self) -> &ScheduleSpec {
+        &self.0.spec
+    }
+
+    /// The zone of its days: its own, else its exchange's, else UTC.
+    pub fn zone(&self) -> &Zone {
+        &self.0.zone
+    }
+
+    /// Whether it follows an exchange in any way.
+    pub fn is_market(&self) -> bool {
+        self.spec().market.is_some()
+    }
+
+    /// Whether it is an exchange's opening or closing bell.
+    pub fn is_bell(&self) -> bool {
+        self.spec().market.is_some_and(|market| market.when.is_bell())
+    }
+
+    /// The calendars in its `skip_on`.
+    pub fn calendar_names(&self) -> &[CalendarName] {
+        &self.spec().calendar.skip_on
+    }
+
+    /// Whether a change to the company's [`Calendars`] can change its slots.
+    pub fn uses_live_calendars(&self) -> bool {
+        self.is_market() || self.calendar_names().iter().any(CalendarName::is_live)
+    }
+
+    /// The times of its `at`, as they were written. Other timings have none.
+    pub fn run_times(&self) -> &[Time] {
+        match &self.spec().timing {
+            Some(Timing::At { times, .. }) => times,
+            _ => &[],
+        }
+    }
+
+    /// The same schedule with these run times paused, unless that leaves none.
+    pub fn without_run_times(&self, paused: &[Time]) -> Option<Self> {
+        if !self.run_times().iter().any(|time| paused.contains(time)) {
+            return Some(self.clone());
+        }
+        let mut compiled = Compiled::clone(&self.0);
+        if let Some(Timing::At { times, .. }) = &mut compiled.spec.timing {
+            compiled.paused.extend(times.extract_if(.., |time| paused.contains(time)));
+        }
+        Some(Self(Arc::new(compiled))).filter(|schedule| !schedule.run_times().is_empty())
+    }
+
+    /// The same schedule with only this run time, if it is one of them.
+    pub fn only_run_time(&self, time: Time) -> Option<Self> {
+        let others: Vec<Time> = self.run_times().iter().copied().filter(|it| *it != time).collect();
+        self.without_run_times(&others).filter(|_| self.run_times().contains(&time))
+    }
+
+    pub(crate) fn paused_run_times(&self) -> &[Time] {
+        &self.0.paused
+    }
+
+    /// The calendar or exchange whose data runs out first, and its last day, unless the schedule
+    /// ends by then.
+    pub fn coverage_end(&self, calendars: &Calendars) -> Option<(String, Date)> {
+        let (name, last) = self.last_covered_day(calendars)?;
+        let goes_on = self.next_day(last + 1, LAST_DAY, calendars).is_some();
+        goes_on.then(|| (name.to_owned(), date_of(last)))
+    }
+
+    pub(crate) fn last_covered_day(&self, calendars: &Calendars) -> Option<(&str, Day)> {
+        let exchange =
+            self.spec().market.map(|it| (it.exchange.code(), it.exchange.covered().last));
+        let listed = self
+            .calendar_names()
+            .iter()
+            .filter_map(|it| Some((it.as_str(), calendars.coverage(it)?.last)));
+        listed.chain(exchange).min_by_key(|(_, last)| *last)
+    }
+
+    /// Its slots from `from` on, in order, after calendars and shifts. Slots that a calendar does
+    /// not cover are left out: [`skipped`](Self::skipped) has them.
+    pub fn slots<'a>(
+        &'a self,
+        from: Timestamp,
+        calendars: &'a Calendars,
+    ) -> impl Iterator<Item = Slot> + 'a {
+        let mut cursor = Cursor::covering(self, from, calendars);
+        std::iter::from_fn(move || cursor.take_covered(self, calendars)).fuse()
+    }
+}
+
+impl PartialEq for Schedule {
+    fn eq(&self, other: &Self) -> bool {
+        self.spec() == other.spec()
+    }
+}
+
+impl fmt::Debug for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.spec().fmt(f)
+    }
+}
+
+impl Serialize for Schedule {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.spec().serialize(to)
+    }
+}
+
+/// A stored schedule is not asked again whether it ever fires: new data must not make it unreadable.
+impl<'de> Deserialize<'de> for Schedule {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let compiled =
+            Compiled::new(ScheduleSpec::deserialize(from)?).map_err(serde::de::Error::custom)?;
+        Ok(Self(Arc::new(compiled)))
+    }
+}

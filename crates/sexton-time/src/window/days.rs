@@ -1,0 +1,92 @@
+//! Decides a window's dates: by dated entries, else by recurring ones, else by the regular hours.
+
+use std::ops::Range;
+
+use super::{Dates, Rules};
+use crate::{
+    CalendarName, Calendars, Weekdays,
+    calendar::Entry,
+    day::{DAY, Day, Wall, weekday_of},
+};
+
+/// What decided a date. A number is the index of a special entry.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Decided<'a> {
+    Regular,
+    Opened(usize),
+    Closed(usize),
+    Holiday(&'a CalendarName, &'a str),
+    Uncovered(&'a CalendarName),
+}
+
+/// Takes consecutive days, in order.
+pub(super) struct Days<'a> {
+    rules: &'a Rules,
+    calendars: &'a Calendars,
+    last: Day,
+    /// The next date of each recurring entry, so that a rare one is not searched for every day.
+    upcoming: Vec<Day>,
+    yesterday_was_regular: bool,
+}
+
+impl<'a> Days<'a> {
+    pub fn new(rules: &'a Rules, calendars: &'a Calendars, first: Day, last: Day) -> Self {
+        let upcoming = vec![Day::MIN; rules.special.len()];
+        let mut days = Self { rules, calendars, last, upcoming, yesterday_was_regular: false };
+        days.yesterday_was_regular = days.special(first - 1).is_none();
+        days
+    }
+
+    /// The open stretches of `day`, and what decided them.
+    pub fn decide(&mut self, day: Day) -> (Decided<'a>, Vec<Range<Wall>>) {
+        let special = self.special(day);
+        let overnight = std::mem::replace(&mut self.yesterday_was_regular, special.is_none());
+        special.unwrap_or_else(|| {
+            let today = weekday_of(day);
+            let parts = self.rules.regular.iter().map(|period| match period.day.until(today) {
+                0 => period.walls.start..period.walls.end.min(DAY),
+                1 if overnight => 0..period.walls.end - DAY,
+                _ => 0..0,
+            });
+            (Decided::Regular, parts.filter(|walls| !walls.is_empty()).collect())
+        })
+    }
+
+    fn special(&mut self, day: Day) -> Option<(Decided<'a>, Vec<Range<Wall>>)> {
+        let (mut dated, mut recurring) = (Vec::new(), Vec::new());
+        for (index, (entry, next)) in self.rules.special.iter().zip(&mut self.upcoming).enumerate()
+        {
+            match &entry.dates {
+                Dates::Dated(days) => dated.extend(days.contains(&day).then_some(index)),
+                Dates::Recurring(series) => {
+                    if *next < day {
+                        *next = series.next_day(day, self.last).unwrap_or(Day::MAX);
+                    }
+                    recurring.extend((*next == day).then_some(index));
+                }
+            }
+        }
+        self.rank(&dated)
+            .or_else(|| Some((self.holiday(day)?, Vec::new())))
+            .or_else(|| self.rank(&recurring))
+    }
+
+    /// Among entries of one rank a closing one wins, and open ones add up.
+    fn rank(&self, entries: &[usize]) -> Option<(Decided<'a>, Vec<Range<Wall>>)> {
+        let open = |index: &usize| self.rules.special[*index].open.clone();
+        Some(match entries.iter().find(|index| open(index).is_none()) {
+            Some(closing) => (Decided::Closed(*closing), Vec::new()),
+            None => (Decided::Opened(*entries.first()?), entries.iter().filter_map(open).collect()),
+        })
+    }
+
+    fn holiday(&self, day: Day) -> Option<Decided<'a>> {
+        self.rules.spec.closed_on.iter().find_map(|name| {
+            match self.calendars.entry(name, day, Weekdays::SATURDAY_AND_SUNDAY) {
+                Entry::Clear => None,
+                Entry::Blocked(label) => Some(Decided::Holiday(name, label)),
+                Entry::Uncovered => Some(Decided::Uncovered(name)),
+            }
+        })
+    }
+}

@@ -1,0 +1,284 @@
+//! Run windows: when runs may start.
+//!
+//! Each date is decided alone, in wall-clock terms, and the open stretches of neighbouring dates
+//! are then joined.
+
+mod check;
+mod days;
+pub(crate) mod spec;
+
+use std::{
+    fmt,
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
+
+use days::{Days, Decided};
+use jiff::{
+    Timestamp,
+    civil::{Date, Weekday},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CalendarName, Calendars, Errors, Warning, WindowSpec, Zone,
+    civil::checked_date,
+    day::{DAY, Day, LAST_DAY, Second, Wall, date_of, day_of, floor, time_of, timestamp},
+    format_time,
+    rrule::Series,
+    schedule::market::SLACK,
+    text::{join, quoted},
+    weekday_name, words,
+};
+
+/// How far ahead a search looks: beyond the rarest date that a rule can give.
+const SEARCH_DAYS: Day = 50 * 366;
+
+/// The hours in which runs may start.
+///
+/// ```
+/// use sexton_time::{Calendars, RegularHours, Window, WindowSpec};
+///
+/// let window = Window::new(WindowSpec {
+///     time_zone: "America/Chicago".parse()?,
+///     regular_hours: RegularHours::parse("mon-fri 07:00-17:00")?,
+///     special_hours: Vec::new(),
+///     closed_on: vec!["us_public_holidays".parse()?],
+/// })?;
+/// let opens = window.next_open("2027-01-16T12:00-06:00".parse()?, &Calendars::default());
+/// assert_eq!(opens, Some("2027-01-19T07:00-06:00".parse()?));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Window(Arc<Rules>);
+
+struct Rules {
+    spec: WindowSpec,
+    regular: Vec<Period>,
+    /// In the order of the spec's entries.
+    special: Vec<Special>,
+}
+
+struct Period {
+    day: Weekday,
+    /// The end is past `DAY` for a period that runs overnight.
+    walls: Range<Wall>,
+}
+
+struct Special {
+    dates: Dates,
+    open: Option<Range<Wall>>,
+}
+
+enum Dates {
+    Dated(RangeInclusive<Day>),
+    Recurring(Box<Series>),
+}
+
+impl Window {
+    /// Checks every entry.
+    pub fn new(spec: WindowSpec) -> Result<Self, Errors> {
+        Ok(Self(Arc::new(check::rules(spec)?)))
+    }
+
+    /// What it was made from, in the long form.
+    pub fn spec(&self) -> &WindowSpec {
+        &self.0.spec
+    }
+
+    /// The zone of its dates and times.
+    pub fn zone(&self) -> &Zone {
+        &self.spec().time_zone
+    }
+
+    /// Whether a change to the company's [`Calendars`] can open or close it.
+    pub fn uses_live_calendars(&self) -> bool {
+        self.spec().closed_on.iter().any(CalendarName::is_live)
+    }
+
+    /// What is valid in it, but probably not meant.
+    pub fn warnings(&self, now: Timestamp) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        for (index, (entry, rule)) in
+            self.spec().special_hours.iter().zip(&self.0.special).enumerate()
+        {
+            let start = entry
+                .recurrence_start
+                .and_then(|it| checked_date(it.year.into(), it.month.into(), it.day.into()).ok());
+            if let (Dates::Recurring(series), Some(start)) = (&rule.dates, start)
+                && !series.contains(day_of(start))
+            {
+                let first = series.next_day(day_of(start), LAST_DAY);
+                let first = first.map_or("it gives no date at all".to_owned(), |day| {
+                    format!("its first date is {}", date_of(day))
+                });
+                warnings.push(Warning {
+                    code: "recurrence_start_not_in_rule",
+                    path: format!("special_hours[{index}].recurrence_start"),
+                    message: format!(
+                        "the rule does not give {start}, so that is only its earliest day; {first}"
+                    ),
+                });
+            }
+            if !entry.active && entry.active_start_time.or(entry.active_end_time).is_some() {
+                warnings.push(Warning {
+                    code: "closing_entry_has_times",
+                    path: format!("special_hours[{index}]"),
+                    message: "a closing entry closes the whole date, whatever its times; to shorten a day, \
+                              list the hours that stay open, with `active: true`"
+                        .to_owned(),
+                });
+            }
+        }
+        if self.next_open(now, &Calendars::assuming_empty(&self.spec().closed_on)).is_none() {
+            let message = "the window will not open again, so every run will wait".to_owned();
+            warnings.push(Warning { code: "never_opens_again", path: String::new(), message });
+        }
+        warnings
+    }
+
+    /// Whether a run may start at `at`.
+    pub fn is_open(&self, at: Timestamp, calendars: &Calendars) -> bool {
+        let at = floor(at);
+        self.stretches(at, self.zone().day_at(at + SLACK), calendars).any(|it| it.contains(&at))
+    }
+
+    /// The first open instant from `at` on, which is `at` itself if it is open. It looks 50 years
+    /// ahead.
+    pub fn next_open(&self, at: Timestamp, calendars: &Calendars) -> Option<Timestamp> {
+        let first = self.stretches(floor(at), self.horizon(at), calendars).next()?;
+        Some(timestamp(first.start).max(at))
+    }
+
+    /// The first instant after `at` at which it goes from open to closed, if it ever does.
+    pub fn next_close(&self, at: Timestamp, calendars: &Calendars) -> Option<Timestamp> {
+        let horizon = self.horizon(at);
+        let end = joined(self.stretches(floor(at), horizon, calendars)).next()?.end;
+        (end < self.zone().clock(horizon).resolve(DAY)).then(|| timestamp(end))
+    }
+
+    /// Its open periods, cut to `from..until`. Periods that touch are one.
+    pub fn periods(
+        &self,
+        from: Timestamp,
+        until: Timestamp,
+        calendars: &Calendars,
+    ) -> Vec<Range<Timestamp>> {
+        let stretches =
+            self.stretches(floor(from), self.zone().day_at(floor(until) + SLACK), calendars);
+        let cut =
+            joined(stretches).map(|it| timestamp(it.start).max(from)..timestamp(it.end).min(until));
+        cut.filter(|period| !period.is_empty()).collect()
+    }
+
+    /// Why it is closed at `at`, as [`describe_date`](Self::describe_date) puts it; `None` if it is open.
+    pub fn why_closed(&self, at: Timestamp, calendars: &Calendars) -> Option<String> {
+        (!self.is_open(at, calendars))
+            .then(|| self.describe_date(self.zone().local(at).date(), calendars))
+    }
+
+    /// A date's hours, and the entry that decides them: `Closed on 18 January 2027 for Martin
+    /// Luther King Jr. Day (us_public_holidays)`.
+    pub fn describe_date(&self, date: Date, calendars: &Calendars) -> String {
+        let (day, named) = (day_of(date), words::date(date));
+        let mut days = Days::new(&self.0, calendars, day, day);
+        let label = |index: usize| match &self.spec().special_hours[index].label {
+            Some(label) => format!("{} (special_hours[{index}])", quoted(label)),
+            None => format!("special_hours[{index}]"),
+        };
+        let (decided, mut walls) = days.decide(day);
+        walls.sort_unstable_by_key(|it| it.start);
+        let clock =
+            |wall: Wall| if wall == DAY { "24:00".to_owned() } else { format_time(time_of(wall)) };
+        let hours = join(
+            joined(walls.into_iter()).map(|it| format!("{}-{}", clock(it.start), clock(it.end))),
+            "and",
+        );
+        let (zone, weekday) = (words::zone(self.zone()), weekday_name(date.weekday()));
+        match decided {
+            Decided::Closed(index) => format!("Closed on {named} by {}", label(index)),
+            Decided::Holiday(calendar, name) => {
+                format!("Closed on {named} for {name} ({calendar})")
+            }
+            Decided::Uncovered(calendar) => {
+                format!("Closed on {named}, for which {calendar} has no data")
+            }
+            Decided::Opened(index) => {
+                format!("Open {hours} {zone} on {named}, by {}", label(index))
+            }
+            Decided::Regular if hours.is_empty() => {
+                format!("Closed on {weekday} {named}, which has no regular hours")
+            }
+            Decided::Regular => format!("Open {hours} {zone} on {weekday} {named}"),
+        }
+    }
+
+    /// The last day that a search from `at` has to look at.
+    fn horizon(&self, at: Timestamp) -> Day {
+        let today = self.zone().day_at(floor(at));
+        let last_special = |special: &Special| match &special.dates {
+            Dates::Dated(days) => *days.end(),
+            Dates::Recurring(series) => series.last_day(),
+        };
+        let varies_until = match self.spec().closed_on[..] {
+            [] => self.0.special.iter().map(last_special).fold(today, Day::max),
+            _ => LAST_DAY,
+        };
+        // After that every week is alike, and two of them show all that there is.
+        (varies_until + 15).min(today + SEARCH_DAYS).min(LAST_DAY)
+    }
+
+    /// The open stretches that end after `at`, by their starts, up to the day `last`.
+    fn stretches<'a>(
+        &'a self,
+        at: Second,
+        last: Day,
+        calendars: &'a Calendars,
+    ) -> impl Iterator<Item = Range<Second>> + 'a {
+        let first = self.zone().day_at(at);
+        let mut days = Days::new(&self.0, calendars, first, last);
+        let open = (first..=last).flat_map(move |day| {
+            let mut walls = days.decide(day).1;
+            walls.sort_unstable_by_key(|it| it.start);
+            let clock = self.zone().clock(day);
+            walls.into_iter().map(move |it| clock.resolve(it.start)..clock.resolve(it.end))
+        });
+        open.filter(move |it| it.end > at && !it.is_empty())
+    }
+}
+
+/// Joins ranges, given by their starts, that touch or overlap.
+fn joined<T: Copy + Ord>(ranges: impl Iterator<Item = Range<T>>) -> impl Iterator<Item = Range<T>> {
+    let mut ranges = ranges.peekable();
+    std::iter::from_fn(move || {
+        let mut whole = ranges.next()?;
+        while let Some(next) = ranges.next_if(|next| next.start <= whole.end) {
+            whole.end = whole.end.max(next.end);
+        }
+        Some(whole)
+    })
+}
+
+impl PartialEq for Window {
+    fn eq(&self, other: &Self) -> bool {
+        self.spec() == other.spec()
+    }
+}
+
+impl fmt::Debug for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.spec().fmt(f)
+    }
+}
+
+impl Serialize for Window {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.spec().serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Window {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::new(WindowSpec::deserialize(from)?).map_err(serde::de::Error::custom)
+    }
+}
