@@ -1,5 +1,6 @@
 //! Workflow files: the model, its validation and its templates.
 
+pub mod crontab;
 mod files;
 mod graph;
 mod inputs;
@@ -9,6 +10,7 @@ mod output;
 mod policy;
 mod problem;
 mod read;
+mod schema;
 mod status;
 mod template;
 mod usage;
@@ -24,6 +26,7 @@ pub use output::Output;
 pub use policy::*;
 pub use problem::{Problem, Problems};
 pub use read::*;
+pub use schema::json_schema;
 pub use status::*;
 pub use template::{
     Admission, Judgement, RunScope, Scope, TemplateError, TriggerScope, holds_template, is_template,

@@ -1,11 +1,11 @@
 //! Reads the files that commands are given.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 use sexton_time::Calendars;
@@ -48,13 +48,31 @@ impl Source {
         Invalid { source: self, problems }.into()
     }
 
-    /// The workflow in this file, read with a server's default limits.
+    /// The workflow in this file.
     pub fn workflow(&self, calendars: &Calendars) -> Result<Document> {
         let stem = self.path.file_stem().filter(|stem| *stem != "-");
         let name = &stem.map_or("stdin".into(), |stem| stem.to_string_lossy());
-        let context = Context { name, calendars, limits: Limits::default(), now: Timestamp::now() };
-        self.parse(|text| sexton_workflow::read(text, &context))
+        self.parse(|text| sexton_workflow::read(text, &context(name, calendars)))
     }
+
+    /// Writes the file, and the folders above it. It never overwrites.
+    pub fn create(&self) -> Result<()> {
+        let failure = || format!("cannot write {}", self.path.display());
+        self.path.parent().map_or(Ok(()), std::fs::create_dir_all).with_context(failure)?;
+        match File::create_new(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                bail!("{} exists, and is left as it is; choose another name", self.path.display())
+            }
+            file => {
+                file.and_then(|mut file| file.write_all(self.text.as_bytes())).with_context(failure)
+            }
+        }
+    }
+}
+
+/// What files are read against where there is no server.
+pub fn context<'a>(name: &'a str, calendars: &'a Calendars) -> Context<'a> {
+    Context { name, calendars, limits: Limits::default(), now: Timestamp::now() }
 }
 
 /// A file with errors. A command that returns this has them drawn, and exits with 1.
@@ -105,6 +123,9 @@ pub struct CalendarArgs {
     /// A list of blackout windows, for schedules that skip on `tenant_blackouts`.
     #[arg(long, value_name = "FILE")]
     blackouts: Option<PathBuf>,
+    /// A calendar of the company's own, named as its file is: a list of dates, or an .ics file.
+    #[arg(long = "calendar", value_name = "FILE")]
+    calendar_files: Vec<PathBuf>,
 }
 
 impl CalendarArgs {
@@ -112,6 +133,11 @@ impl CalendarArgs {
         let mut calendars = Calendars::default();
         if let Some(path) = &self.blackouts {
             calendars.blackouts = Source::read(path)?.parse(sexton_workflow::read_blackouts)?;
+        }
+        for path in &self.calendar_files {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            let read = |text: &str| sexton_workflow::read_calendar(&name, text, None);
+            calendars.custom.push(Source::read(path)?.parse(read)?);
         }
         Ok(calendars)
     }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod exit;
+mod host;
 mod load;
 mod output;
 
@@ -24,14 +25,22 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(commands::init::Args),
     Check(commands::check::Args),
+    Import(commands::import::Args),
+    Schema(commands::schema::Args),
+    Completions(commands::completions::Args),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let output = Output { json: cli.json };
     let result = match cli.command {
+        Command::Init(args) => commands::init::run(args, output),
         Command::Check(args) => commands::check::run(args, output),
+        Command::Import(args) => commands::import::run(args, output),
+        Command::Schema(args) => commands::schema::run(args),
+        Command::Completions(args) => commands::completions::run(args),
     };
     exit::finish(result, output)
 }

@@ -94,7 +94,6 @@ pub fn safe(text: &str) -> Cow<'_, str> {
 }
 
 /// Columns under a bold header, wrapped to the terminal's width if there is one.
-#[allow(dead_code, reason = "for the commands that list things")]
 pub fn table<C: Display>(
     header: &[&str],
     rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>,

@@ -27,8 +27,10 @@ impl Process {
         Self {
             env: fields.read("env", |node| env(node, sight)).unwrap_or_default(),
             shell: fields.read("shell", shell),
-            working_dir: fields
-                .read("working_dir", |node| node.filled().and_then(|_| sight.text(node))),
+            // YAML takes a bare `~` for null, but here it is the home folder.
+            working_dir: (fields.written("working_dir"))
+                .filter(|node| !node.is_null() || node.scalar() == Some("~"))
+                .and_then(|node| node.filled().and_then(|_| sight.text(node))),
         }
     }
 
@@ -152,7 +154,7 @@ fn method(node: Node) -> Option<String> {
     node.expected(&format!("one of {}", METHODS.join(", ")))
 }
 
-pub const METHODS: [&str; 9] =
+const METHODS: [&str; 9] =
     ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "PURGE", "QUERY"];
 
 fn url(node: Node, sight: &mut Sight) -> Option<String> {

@@ -5,6 +5,7 @@
 
 mod actions;
 mod blackouts;
+mod dates;
 pub(crate) mod keys;
 mod policy;
 mod references;
@@ -19,6 +20,7 @@ use jiff::Timestamp;
 use sexton_time::{Blackout, Calendars, Window};
 
 pub use blackouts::{blackout_from, blackouts_from};
+pub use dates::read_calendar;
 pub use steps::MAX_STEPS;
 pub use triggers::{MAX_TRIGGERS, trigger_from};
 pub use window::window_from;

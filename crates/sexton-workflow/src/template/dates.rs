@@ -10,7 +10,7 @@ use jiff::civil::{DateTime, Time, Weekday};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
-use minijinja::value::{Kwargs, Object, ObjectRepr, Rest, from_args};
+use minijinja::value::{Kwargs, Object, ObjectRepr};
 use minijinja::{Environment, Error, State, Value};
 use sexton_time::CalendarRule;
 
@@ -48,25 +48,34 @@ pub fn add_filters(engine: &mut Environment) {
         });
     }
     for (name, sign) in [("next_business_day", 1), ("previous_business_day", -1)] {
-        engine.add_filter(name, move |state: &mut State, value: Value, rest: Rest<Value>| {
-            let moment = Moment::read(state, &value)?;
-            let (rule, count) = business_days(state, &rest)?;
-            let calendars = &Setting::of(state).calendars;
-            let date = rule.add_business_days(moment.at.date(), sign * count, calendars);
-            moment.on(date.map_err(fail)?.to_datetime(moment.at.time())).map(Moment::into_value)
-        });
+        engine.add_filter(
+            name,
+            move |state: &mut State, value: Value, names: &[Value], options: Kwargs| {
+                let moment = Moment::read(state, &value)?;
+                let (rule, count) = business_days(state, names, &options)?;
+                let calendars = &Setting::of(state).calendars;
+                let date = rule.add_business_days(moment.at.date(), sign * count, calendars);
+                moment.on(date.map_err(fail)?.to_datetime(moment.at.time())).map(Moment::into_value)
+            },
+        );
     }
-    engine.add_test("business_day", |state: &mut State, value: Value, rest: Rest<Value>| {
-        let date = Moment::read(state, &value)?.at.date();
-        let (rule, _) = business_days(state, &rest)?;
-        rule.is_business_day(date, &Setting::of(state).calendars).map_err(fail)
-    });
+    engine.add_test(
+        "business_day",
+        |state: &mut State, value: Value, names: &[Value], options: Kwargs| {
+            let date = Moment::read(state, &value)?.at.date();
+            let (rule, _) = business_days(state, names, &options)?;
+            rule.is_business_day(date, &Setting::of(state).calendars).map_err(fail)
+        },
+    );
 }
 
 /// Reads the arguments `('calendar', ..., weekend='fri,sat', count=2)`, all of them optional.
-fn business_days(state: &State, arguments: &[Value]) -> Result<(CalendarRule, i32), Error> {
+fn business_days(
+    state: &State,
+    names: &[Value],
+    options: &Kwargs,
+) -> Result<(CalendarRule, i32), Error> {
     const FUEL_FOR_A_DAY: u64 = 100;
-    let (names, options): (&[Value], Kwargs) = from_args(arguments)?;
     let mut rule = CalendarRule::default();
     for name in names {
         let name = name.to_string().parse().map_err(fail)?;

@@ -54,7 +54,10 @@ fn edit_indented(root: Node, name: &str, value: Option<&Value>) -> String {
     let mut entry: String = yaml.lines().map(|line| format!("{indent}{line}{newline}")).collect();
     let range = match root.pairs().find(|(key, ..)| key.eq_ignore_ascii_case(name)) {
         Some((_, key, old)) => {
-            let end = old.item().span.end.max(key.item().span.end);
+            let after_key = key.item().span.end;
+            let after_colon =
+                source[after_key..].find(':').map_or(after_key, |at| after_key + at + 1);
+            let end = old.item().span.end.max(after_colon);
             if old.item().line == key.item().line && yaml.lines().count() == 1 {
                 // This keeps a comment at the end of the line.
                 entry = yaml.trim_end().to_owned();

@@ -30,7 +30,13 @@ pub fn mistyped(text: &str) -> Option<String> {
 }
 
 pub fn explain(source: &str, error: &ScanError) -> Problem {
-    let (line, column) = position(error.marker());
+    let (mut line, mut column) = position(error.marker());
+    if matches!(error.kind(), ErrorKind::TabInPlainScalar) {
+        // The marker is at the text before the tab.
+        let mut below = (1..).zip(source.lines()).skip(line as usize);
+        let tabbed = below.find(|(_, text)| text.trim_start_matches(' ').starts_with('\t'));
+        (line, column) = tabbed.map_or((line, column), |(number, _)| (number, 1));
+    }
     if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
         return Problem::new("too_large", "", too_deep()).at(line, column);
     }
@@ -67,13 +73,35 @@ fn cause(line: &str, column: usize, kind: &ErrorKind) -> Option<String> {
     } else if value.contains(": ") && !value.starts_with(['{', '[']) {
         "YAML reads `: ` as the end of a key; put the whole value in quotes, or under `|`"
             .to_owned()
-    } else if matches!(kind, ErrorKind::MappingValueNotAllowed | ErrorKind::ExpectedBlockMappingKey)
-        && !value.starts_with(['"', '\'', '['])
-    {
+    } else if column > line.len() - value.len() + 1 && is_text_after_the_end(kind) {
+        "YAML ends a value at its closing quote or bracket; put the whole value under `|`"
+            .to_owned()
+    } else if is_misplaced(kind) {
         "this line does not fit those above it; check its indentation, and that each key is \
          followed by a colon and a space"
             .to_owned()
     } else {
         return None;
     })
+}
+
+fn is_text_after_the_end(kind: &ErrorKind) -> bool {
+    use ErrorKind::*;
+    matches!(
+        kind,
+        InvalidTrailingSingleQuotedScalar
+            | InvalidTrailingDoubleQuotedScalar
+            | ExpectedBlockMappingKey
+    )
+}
+
+fn is_misplaced(kind: &ErrorKind) -> bool {
+    use ErrorKind::*;
+    matches!(
+        kind,
+        MappingValueNotAllowed
+            | ExpectedBlockMappingKey
+            | ExpectedBlockSequenceEntry
+            | SimpleKeyExpected
+    )
 }

@@ -1,2 +1,27 @@
+mod calendars;
+mod crontab;
+mod documented;
+mod editing;
+mod errors;
 mod inputs;
+mod reading;
 mod templates;
+
+use std::sync::LazyLock;
+
+use sexton_time::Calendars;
+use sexton_workflow::{Context, Document, Limits};
+
+pub fn context() -> Context<'static> {
+    static CALENDARS: LazyLock<Calendars> = LazyLock::new(Calendars::default);
+    let now = "2027-01-04T00:00:00Z".parse().unwrap();
+    Context { name: "report", calendars: &CALENDARS, limits: Limits::default(), now }
+}
+
+#[track_caller]
+pub fn valid(text: &str) -> Document {
+    sexton_workflow::read(text, &context()).unwrap_or_else(|problems| panic!("{problems}\n{text}"))
+}
+
+/// A workflow that uses every kind of trigger and step.
+pub const WHOLE: &str = include_str!("whole.yaml");

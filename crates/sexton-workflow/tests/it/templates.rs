@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::json;
-use sexton_workflow::{Output, RunScope, Scope, TriggerScope};
+use sexton_workflow::{Admission, Output, RunScope, Scope, TriggerKind, TriggerScope};
 
 const SECRET: &str = "hunter2-token";
 
@@ -150,5 +150,63 @@ fn dates_are_shown_and_moved_in_the_zone() {
     ] {
         let template = format!("{{{{ trigger.scheduled_for {filters} }}}}");
         assert_eq!(scope().text(&template).unwrap(), wanted, "{filters}");
+    }
+}
+
+#[test]
+fn business_days_follow_the_named_calendars() {
+    for (expression, wanted) in [
+        ("'2027-03-30' | previous_business_day", "2027-03-29"),
+        ("'2027-03-30' | previous_business_day('fi_public_holidays')", "2027-03-25"),
+        (
+            "'2027-03-25T09:00' | next_business_day('FI_public_holidays')",
+            "2027-03-30T09:00:00+03:00",
+        ),
+        ("'2027-03-25' | next_business_day(weekend='fri,sat', count=2)", "2027-03-29"),
+        ("'2027-03-26' is business_day('xnys_holidays')", "false"),
+    ] {
+        assert_eq!(
+            scope().text(&format!("{{{{ {expression} }}}}")).unwrap(),
+            wanted,
+            "{expression}"
+        );
+    }
+    assert!(scope().text("{{ '2027-03-30' | next_business_day('nope') }}").is_err());
+}
+
+#[test]
+fn a_step_is_admitted_by_its_condition_and_what_it_expects() {
+    let admit = |keys: &str, gating| {
+        let text = format!("inputs: {{n: {{}}}}\nsteps: {{run: a, {keys}}}");
+        let mut scope = scope();
+        (scope.admit(&crate::valid(&text).workflow.steps[0], gating).unwrap(), scope)
+    };
+    assert_eq!(admit("if: inputs.n > 3, with: {a: '{{ 1 // 0 }}'}", true).0, Admission::Skip);
+    let unfit = "with: {a: '{{ inputs.n }}'}, expects: {a: {maximum: 2}}";
+    let (admission, scope) = admit(unfit, false);
+    assert_eq!((admission, scope.text("{{ with.a }}").unwrap()), (Admission::Run, "3".into()));
+    for (keys, wanted) in [
+        (unfit, "with.a: 3 is greater than the maximum of 2"),
+        (
+            "with: {a: '{{ secrets.TOKEN }}'}, expects: {a: {type: number}}",
+            "with.a: the value is not of type \"number\"",
+        ),
+    ] {
+        let Admission::Unfit(problems) = admit(keys, true).0 else { panic!("{keys}") };
+        assert_eq!(problems.to_string(), wanted);
+    }
+}
+
+#[test]
+fn a_monitor_judges_its_probe() {
+    let triggers = crate::valid(crate::WHOLE).workflow.triggers;
+    let dip = triggers.iter().find(|trigger| trigger.id == "dip").unwrap();
+    let TriggerKind::Monitor(monitor) = &dip.kind else { panic!("not a monitor") };
+    for (price, stale, wanted) in
+        [(3, false, (true, false)), (3, true, (true, true)), (4, true, (false, false))]
+    {
+        let output = Output::Value(json!({ "body": { "price": price, "stale": stale } }));
+        let judgement = scope().judge(monitor, &output).unwrap();
+        assert_eq!((judgement.matched, judgement.uncertain), wanted);
     }
 }

@@ -1,3 +1,7 @@
 //! One module for each command: its `Args`, whose doc comment is its help, and its `run`.
 
 pub mod check;
+pub mod completions;
+pub mod import;
+pub mod init;
+pub mod schema;

@@ -1,0 +1,63 @@
+//! An entry's command: cron's own escapes, and a name for it.
+
+use crate::problem::quote;
+
+/// What the shell ran. The first bare `%` begins standard input, and each later one is a newline.
+pub fn script(text: &str, shell: &str) -> Result<String, String> {
+    let (mut command, mut input) = (String::new(), None::<String>);
+    let mut letters = text.chars();
+    while let Some(letter) = letters.next() {
+        let escaped = if letter == '\\' { letters.next() } else { None };
+        match (letter, escaped, &mut input) {
+            ('%', _, None) => input = Some(String::new()),
+            ('%', _, Some(input)) => input.push('\n'),
+            (_, Some('%'), input) => input.as_mut().unwrap_or(&mut command).push('%'),
+            // As in Debian's cron.
+            (_, Some('\\'), None) => command.push('\\'),
+            (_, _, input) => {
+                input.as_mut().unwrap_or(&mut command).extend([letter].into_iter().chain(escaped));
+            }
+        }
+    }
+    let Some(input) = input.filter(|input| !input.is_empty()) else { return Ok(command) };
+    if !matches!(base_name(shell), "sh" | "ash" | "bash" | "dash" | "ksh" | "zsh") {
+        return Err(format!("`%` begins standard input, which {} cannot be given", quote(shell)));
+    }
+    let mut end = "INPUT".to_owned();
+    while input.lines().any(|line| line == end) {
+        end.push('_');
+    }
+    let input = input.strip_suffix('\n').unwrap_or(&input);
+    Ok(format!("exec <<'{end}'\n{input}\n{end}\n{}\n", command.trim_end()))
+}
+
+/// The program that does the entry's real work, past its tests, wrappers and interpreters.
+pub fn program(text: &str) -> String {
+    const PREPARES: [&str; 14] = [
+        "[", "[[", ".", "cd", "command", "elif", "exit", "export", "fi", "if", "sleep", "source",
+        "test", "umask",
+    ];
+    const WRAPS: [&str; 19] = [
+        "bash", "chronic", "else", "env", "exec", "flock", "ionice", "nice", "node", "nohup",
+        "perl", "php", "python", "python3", "ruby", "sh", "sudo", "then", "timeout",
+    ];
+    let parts = text.split([';', '|']).flat_map(|part| part.split("&&"));
+    let mut found = parts.filter_map(|part| {
+        let words = part.split_whitespace().take_while(|word| !word.contains("$("));
+        let mut words = words.map(|word| word.trim_matches(['(', ')', '{', '}', '"', '\'']));
+        let word = words.find(|word| {
+            let is_option = word.starts_with('-') || word.contains('=') || word.ends_with(".lock");
+            let is_wrapper = WRAPS.contains(&base_name(word));
+            !is_option
+                && !is_wrapper
+                && word.contains(|c: char| c.is_alphabetic() || "[.".contains(c))
+        });
+        word.filter(|word| !PREPARES.contains(word))
+    });
+    let name = base_name(found.next().unwrap_or_default());
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned()
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

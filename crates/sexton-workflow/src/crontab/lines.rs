@@ -1,0 +1,100 @@
+//! Tells a crontab's variables, entries and comments apart.
+
+use crate::problem::{quote, shorten};
+
+pub enum Line<'t> {
+    Variable { name: &'t str, value: &'t str },
+    Entry(Entry<'t>),
+    Unreadable(&'t str),
+}
+
+pub struct Entry<'t> {
+    /// The comment lines directly above it.
+    pub comment: String,
+    /// Five fields, or one such as `@daily`.
+    pub timing: Vec<&'t str>,
+    rest: &'t str,
+}
+
+impl<'t> Entry<'t> {
+    pub fn user_and_command(&self, is_system: bool) -> Result<(Option<&'t str>, &'t str), String> {
+        let (user, command) = match word(self.rest) {
+            (user, "") if is_system => {
+                return Err(format!("no command follows the user {}", quote(user)));
+            }
+            (user, command) if is_system => (Some(user), command),
+            _ => (None, self.rest),
+        };
+        // cronie and the BSDs take these to mail or log less.
+        Ok(match word(command) {
+            ("-n" | "-q", command) => (user, command),
+            _ => (user, command),
+        })
+    }
+}
+
+/// The lines that are neither blank nor comments, with their numbers.
+pub fn split(text: &str) -> Vec<(usize, Line<'_>)> {
+    let text = text.trim_start_matches('\u{feff}');
+    let texts = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    let (mut lines, mut comment) = (Vec::new(), Vec::new());
+    for (number, text) in (1..).zip(texts.map(str::trim)) {
+        if let Some(words) = text.strip_prefix('#') {
+            // A column heading or an entry that was switched off says nothing of the next one.
+            match words.contains("dom") && words.contains("dow") || words.contains(" * ") {
+                true => comment.clear(),
+                false => comment.extend(words.trim_start_matches('#').split_whitespace()),
+            }
+            continue;
+        }
+        if !text.is_empty() {
+            let line = variable(text).or_else(|| entry(text, &comment));
+            lines.push((number, line.unwrap_or(Line::Unreadable(text))));
+        }
+        comment.clear();
+    }
+    lines
+}
+
+/// Whether an entry's command starts with a name that can only be a user's.
+pub fn names_users(lines: &[(usize, Line)]) -> bool {
+    lines.iter().any(|(_, line)| {
+        matches!(line, Line::Entry(entry) if matches!(word(entry.rest).0, "root" | "nobody" | "www-data"))
+    })
+}
+
+/// Cron expands nothing in a value, and a `#` is part of it.
+fn variable(text: &str) -> Option<Line<'_>> {
+    let (name, value) = text.split_once('=')?;
+    let name = unquote(name.trim_end());
+    let is_name = !name.is_empty() && !name.contains(char::is_whitespace);
+    is_name.then(|| Line::Variable { name, value: unquote(value.trim_start()) })
+}
+
+fn unquote(text: &str) -> &str {
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).unwrap_or(text)
+}
+
+fn entry<'t>(text: &'t str, comment: &[&str]) -> Option<Line<'t>> {
+    // In cronie a leading `-` keeps an entry out of the system's log.
+    let mut rest = text.strip_prefix('-').unwrap_or(text);
+    let count = match rest.chars().next()? {
+        '@' => 1,
+        '*' | '~' | '0'..='9' => 5,
+        _ => return None,
+    };
+    let mut timing = Vec::new();
+    for _ in 0..count {
+        let (field, after) = word(rest);
+        timing.push(field);
+        rest = after;
+    }
+    let comment = shorten(&comment.join(" "), 1000);
+    (!rest.is_empty()).then_some(Line::Entry(Entry { comment, timing, rest }))
+}
+
+fn word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}

@@ -1,0 +1,56 @@
+//! The few places where cron reads its time fields differently.
+
+use sexton_time::Cron;
+
+use crate::problem::quote;
+
+const MONTHS: [&str; 12] =
+    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+/// How many values each field has.
+const SIZES: [u32; 5] = [60, 24, 31, 12, 7];
+
+/// An expression that fires exactly when these fields did.
+pub fn translate(fields: &[&str]) -> Result<String, String> {
+    let cron = match fields {
+        [word] if word.eq_ignore_ascii_case("@reboot") => {
+            return Err("`@reboot` is no time; start this command from a system service".to_owned());
+        }
+        [word] => word.to_lowercase(),
+        _ => {
+            let field = |(text, size): (&&str, u32)| {
+                let items: Result<Vec<_>, _> = text.split(',').map(|it| item(it, size)).collect();
+                items.map(|items| items.join(","))
+            };
+            fields.iter().zip(SIZES).map(field).collect::<Result<Vec<_>, _>>()?.join(" ")
+        }
+    };
+    cron.parse::<Cron>().map_err(|error| error.message)?;
+    Ok(cron)
+}
+
+fn item(text: &str, size: u32) -> Result<String, String> {
+    if text.contains('~') {
+        return Err(format!("{} is a random time; choose one, and set a `jitter`", quote(text)));
+    }
+    let (range, step) = text.split_once('/').unwrap_or((text, ""));
+    if let Some((first, last)) = range.split_once('-').and_then(|(a, b)| value(a).zip(value(b)))
+        && first > last
+        && !(size == 7 && last == 0)
+    {
+        return Err(format!(
+            "the range {} runs backwards, so cron never matched it, and a workflow would",
+            quote(range)
+        ));
+    }
+    // To cron, `*/90` is only the field's first value.
+    Ok(match step.parse::<u32>() {
+        Ok(step) if step > size => format!("{range}/{size}"),
+        _ => text.to_owned(),
+    })
+}
+
+fn value(text: &str) -> Option<usize> {
+    let among = |names: &[&str]| names.iter().position(|name| name.eq_ignore_ascii_case(text));
+    text.parse().ok().or_else(|| among(&DAYS)).or_else(|| among(&MONTHS).map(|index| index + 1))
+}

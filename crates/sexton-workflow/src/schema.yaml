@@ -1,0 +1,322 @@
+# The JSON Schema of workflow files. Keys that start with `x-` only hold anchors, and are left out.
+$schema: http://json-schema.org/draft-07/schema#
+title: Sexton workflow
+description: What starts a workflow, the rules for its runs, and its steps.
+
+x-shared:
+  - &closed { type: object, additionalProperties: false }
+  - &text { type: [string, number, boolean] }
+  - &texts { type: [string, array], items: { type: string } }
+  - &count { type: integer, minimum: 1 }
+  - &duration { type: string, examples: [30s, 5m, 1h30m, 2 days] }
+  - &zone { type: string, examples: [UTC, Europe/Helsinki, America/New_York] }
+  - &model { type: string, pattern: "^[^/]+/.+", examples: [openai/gpt-5-mini] }
+  - &schemas { type: object, additionalProperties: { type: [object, boolean, "null"] } }
+  - &day_names
+    type: [string, array]
+    items: { type: string, examples: [mon, tue, wed, thu, fri, sat, sun] }
+    examples: [weekdays, weekends, mon-fri]
+  - &day_numbers { type: [integer, string, array], items: { type: [integer, string] } }
+  - &calendar_name
+    type: string
+    examples: [weekends, tenant_blackouts, us_public_holidays, fi_public_holidays, xnys_holidays]
+  - &calendars { type: [string, array], items: *calendar_name }
+  - &concurrency
+    max_concurrent_runs:
+      { <<: *count, description: "The most started runs at once, across triggers and the group." }
+    concurrency_group:
+      { type: string, description: Workflows that name one group count each other's runs. }
+  - &process
+    env:
+      type: object
+      additionalProperties: { type: [string, number, boolean, "null"] }
+      description: Environment variables, as templates. This is how values reach a script.
+    shell: { <<: *texts, description: "What runs the script. Default: bash -eo pipefail." }
+    working_dir:
+      { type: string, description: "Where it runs. Default: the folder of the workflow's file." }
+  - &action
+    <<: *process
+    id: { type: string, description: The name that `needs` and templates know it by. }
+    run: { <<: *text, description: A shell script. It is never templated; use `env`. }
+    command:
+      type: [string, array]
+      items: *text
+      description: A program and its arguments, as templates, with no shell.
+    http: { $ref: "#/definitions/http" }
+    llm: { $ref: "#/definitions/llm" }
+    timeout: { <<: *duration, description: The time limit of one try. }
+    attempts: { <<: *count, description: "Tries that it gets at once, over `step_attempts`." }
+    with: { type: object, description: "Its own inputs, which its templates read as `with.NAME`." }
+    expects: { <<: *schemas, description: A JSON Schema for each name under `with`. }
+  - &one_action [{ required: [run] }, { required: [command] }, { required: [http] }, { required: [llm] }]
+  - &trigger
+    id: { type: string, description: "It keeps its history while this stays. Default: KIND-N." }
+    name: { type: string, maxLength: 120, description: What people call it. }
+    inputs: { type: object, description: Values for the workflow's inputs. }
+    model: { <<: *model, description: "The model of its runs, over the workflow's." }
+    policy: { $ref: "#/definitions/trigger_policy" }
+  - &timing
+    cron:
+      <<: *texts
+      description: Five fields, or six with seconds first; one expression or a list.
+      examples: ["0 9 * * 1-5", "@daily"]
+    every: { <<: *duration, description: "A true interval, counted from `start`." }
+    hourly: { $ref: "#/definitions/hourly" }
+    at: { <<: *texts, description: 1 to 20 times of day., examples: ["09:00"] }
+    days: { <<: *day_names, description: "With `at`: days of the week." }
+    month_days: { <<: *day_numbers, description: "With `at`: days of the month; -1 is the last." }
+    business_days:
+      { <<: *day_numbers, description: "With `at`: business days of the month; -1 is the last." }
+    rrule:
+      type: string
+      description: An RFC 5545 rule, daily or longer, with `start` as its DTSTART.
+      examples: ["FREQ=MONTHLY;BYDAY=1SA"]
+    once: { type: string, description: One slot., examples: ["2027-03-01T09:00"] }
+    market: { $ref: "#/definitions/market" }
+    timezone: { <<: *zone, description: "Default: the workflow's, else the exchange's, else UTC." }
+    calendar: { $ref: "#/definitions/calendar" }
+    start: { type: string, description: "No slot is earlier: a date, a local time or an instant." }
+    end: { type: string, description: No slot is later. A date includes the whole day. }
+  - &policy
+    missed:
+      enum: [skip, once, all]
+      description: "Slots found late, as after downtime. Default: once; skip for a market."
+    late_after: { <<: *duration, description: "How late a slot must be to be missed. Default: 5m." }
+    start_within:
+      { <<: *duration, description: A run not started this long after its slot ends missed. }
+    jitter: { <<: *duration, description: "Delays each slot by a fixed, random part of this." }
+    overlap:
+      enum: [skip, forbid, allow, replace, queue, keep_latest]
+      description: "While an earlier run is active. Default: skip; queue for webhooks and after."
+    max_queued: { <<: *count, description: "Waiting runs of one trigger. Default: 1000." }
+    confirm: { type: boolean, description: Each run waits for approval. }
+    confirm_within: { <<: *duration, description: "How long it waits for that. Default: 24h." }
+    uncertain: { enum: [skip, review], description: "A monitor's uncertain match. Default: skip." }
+    cooldown: { <<: *duration, description: The least time between two starts. }
+    max_per_hour: { <<: *count, description: Starts in any rolling hour. }
+    max_per_day: { <<: *count, description: Starts in any rolling 24 hours. }
+    max_parallel_steps: { <<: *count, description: "Steps of one run at once. Default: 4." }
+    budget: { $ref: "#/definitions/budget" }
+    schema_gating:
+      { type: boolean, description: "Fails a step whose `with` does not fit. Default: true." }
+    step_attempts: { <<: *count, description: "Tries that a step gets at once. Default: 1." }
+    retries: { type: integer, minimum: 0, description: "Further attempts of the run. Default: 0." }
+    retry_delay: { <<: *duration, description: "The wait before the first retry. Default: 30s." }
+    backoff:
+      enum: [fixed, linear, exponential]
+      description: "How that wait grows. Default: exponential."
+    max_retry_delay: { <<: *duration, description: "The longest wait. Default: 1d." }
+    timeout: { <<: *duration, description: "The time limit of a run, retries and waits included." }
+    step_timeout: { <<: *duration, description: The time limit of one try of a step. }
+    disable_after:
+      type: integer
+      minimum: 0
+      description: "Failures in a row that disable a trigger; 0 is never. Default: 100."
+    alert: { <<: *texts, description: Targets told of every run that does not succeed. }
+    dead_letter:
+      <<: *texts
+      description: Targets told of runs that fail, time out, pass their budget or are interrupted.
+
+<<: *closed
+required: [steps]
+patternProperties:
+  ^x-: { description: "Ignored: a place for YAML anchors." }
+properties:
+  <<: [*concurrency, *process]
+  $schema: { type: string, description: Where an editor finds this schema. }
+  name: { type: string, description: "Default: the file's name without its ending." }
+  project: { type: string, description: "What it shares secrets and an allowance with." }
+  description: { type: string, description: What it is for. }
+  timezone: { <<: *zone, description: "The zone of schedules that name none, and of templates." }
+  model: { <<: *model, description: The model of `llm` steps that name none. }
+  inputs: { <<: *schemas, description: "A JSON Schema each; required unless it has a default." }
+  "on": { $ref: "#/definitions/on" }
+  policy: { $ref: "#/definitions/policy" }
+  runs_on: { <<: *texts, description: The labels that a node needs to take its runs. }
+  run_window:
+    description: When its runs may start. Leaving it out keeps the saved one; null removes it.
+    anyOf: [{ $ref: "#/definitions/run_window" }, { type: "null" }]
+  steps:
+    description: Each follows the one above it, unless it has `needs`.
+    anyOf: [{ type: array, minItems: 1, items: &step { $ref: "#/definitions/step" } }, *step]
+
+definitions:
+  step:
+    <<: *closed
+    description: One of `run`, `command`, `http` and `llm`.
+    oneOf: *one_action
+    properties:
+      <<: *action
+      needs: { <<: *texts, description: "The steps that it waits for; [] starts at once." }
+      if: { <<: *text, description: It is skipped unless this expression is true. }
+      retry: { type: boolean, description: "With false it is never executed twice." }
+  probe:
+    <<: *closed
+    description: The step that a monitor runs at each slot.
+    oneOf: *one_action
+    properties: *action
+  http:
+    <<: *closed
+    description: An HTTP request. Anything but 2xx fails.
+    required: [url]
+    properties:
+      url: { type: string, description: A template whose values are percent-encoded. }
+      method:
+        type: string
+        examples: [GET, POST, PUT, PATCH, DELETE]
+        description: "Default: POST with a body, else GET."
+      query: { type: object, description: Query parameters. A list repeats its name. }
+      headers: { type: object, additionalProperties: *text, description: Request headers. }
+      json: { description: "A JSON body. A lone {{ }} keeps its type." }
+      body: { <<: *text, description: A text body. }
+  llm:
+    <<: *closed
+    description: A call to a language model.
+    required: [prompt]
+    properties:
+      prompt: { type: string, description: "The user's message, as a template." }
+      system: { type: string, description: "The system message, as a template." }
+      model: { <<: *model, description: "Default: the trigger's, else the workflow's." }
+      max_output_tokens: { <<: *count, description: The longest reply. }
+      schema: { type: object, description: The JSON Schema of a structured reply. }
+
+  "on":
+    <<: *closed
+    description: What starts its runs.
+    properties:
+      schedule:
+        description: Times.
+        anyOf: [{ type: array, items: &schedule { $ref: "#/definitions/schedule" } }, *schedule]
+      webhook:
+        description: Authenticated HTTP requests.
+        anyOf: [{ type: array, items: &webhook { $ref: "#/definitions/webhook" } }, *webhook]
+      monitor:
+        description: Probes whose output meets a condition.
+        anyOf: [{ type: array, items: &monitor { $ref: "#/definitions/monitor" } }, *monitor]
+      after:
+        description: The endings of other workflows' runs.
+        anyOf: [{ type: array, items: &after { $ref: "#/definitions/after" } }, *after]
+  schedule:
+    <<: *closed
+    description: Exactly one timing, and the days that it avoids.
+    properties: { <<: [*trigger, *timing] }
+  webhook:
+    <<: *closed
+    description: Takes POST /hooks/WORKFLOW/ID.
+    required: [secret]
+    properties:
+      <<: *trigger
+      secret: { type: string, description: The name of the secret that verifies deliveries. }
+      verify: { enum: [standard, github, bearer], description: "How. Default: standard." }
+  monitor:
+    <<: *closed
+    description: Probes at each slot, and starts a run when `match` turns true.
+    required: [probe, match]
+    properties:
+      <<: [*trigger, *timing]
+      probe: { $ref: "#/definitions/probe" }
+      match: { <<: *text, description: An expression over the probe's `output`. }
+      uncertain: { <<: *text, description: "If this is true too, the match is uncertain." }
+      fire: { enum: [change, always], description: "With always, at every match." }
+  after:
+    <<: *closed
+    description: Starts a run when one of another workflow ends.
+    required: [workflow]
+    properties:
+      <<: *trigger
+      workflow: { type: string, description: The workflow to follow. }
+      status: { <<: *texts, description: "Default: succeeded.", examples: [succeeded, failed] }
+  hourly:
+    <<: *closed
+    description: Every hour.
+    properties:
+      minute: { type: integer, minimum: 0, maximum: 59, description: Minutes past the hour. }
+  market:
+    <<: *closed
+    description: An exchange's bell, or a filter on another timing.
+    required: [when]
+    properties:
+      when:
+        enum: [open, close, trading_days, hours]
+        description: open and close are bells; trading_days and hours are filters.
+      exchange:
+        { type: string, description: "An ISO 10383 code. Default: XNYS.", examples: [XNYS, XLON] }
+      offset: { type: string, description: How long after the bell., examples: [-15m, 30m] }
+  calendar:
+    <<: *closed
+    description: Which days are blocked, and what becomes of a slot on one.
+    properties:
+      skip_on: { <<: *calendars, description: The calendars whose days are blocked. }
+      shift:
+        enum: [none, next_business_day, previous_business_day]
+        description: "Where a blocked slot goes. Default: none, so it is skipped."
+      weekend: { <<: *day_names, description: "Never business days. Default: sat, sun." }
+
+  policy:
+    <<: *closed
+    description: The rules for its runs.
+    properties: { <<: [*policy, *concurrency] }
+  trigger_policy:
+    <<: *closed
+    description: Key by key over the workflow's policy.
+    properties: *policy
+  budget:
+    <<: *closed
+    type: [object, integer]
+    description: The most that one run may use, retries included. 0 is no limit.
+    properties:
+      input_tokens: { type: integer, minimum: 0, description: Tokens sent to models. }
+      output_tokens: { type: integer, minimum: 0, description: Tokens that models reply with. }
+      cost: { type: [number, string], minimum: 0, description: US dollars. }
+
+  run_window:
+    <<: *closed
+    description: Opening hours for runs.
+    properties:
+      time_zone: { <<: *zone, description: "The zone of its times. Default: the workflow's." }
+      regular_hours:
+        description: The periods of an ordinary week.
+        anyOf: [{ type: array, items: &regular { $ref: "#/definitions/regular_hours" } }, *regular]
+      special_hours:
+        description: Dates whose hours replace the regular ones.
+        anyOf: [{ type: array, items: &special { $ref: "#/definitions/special_hours" } }, *special]
+      closed_on: { <<: *calendars, description: Calendars on whose days it is closed. }
+  regular_hours:
+    <<: *closed
+    type: [string, object]
+    description: A period that ends later on its own day, or on the next.
+    examples: ["mon-fri 07:00-17:00"]
+    required: [active_start_day, active_start_time, active_end_day, active_end_time]
+    properties:
+      active_start_day: { type: string, description: The day it opens., examples: [MONDAY] }
+      active_start_time: &time { $ref: "#/definitions/time" }
+      active_end_day: { type: string, description: The day it closes., examples: [MONDAY] }
+      active_end_time: *time
+  special_hours:
+    <<: *closed
+    description: Either dated or recurring.
+    properties:
+      label: { type: string, description: What people call it. }
+      start_date: &date { $ref: "#/definitions/date" }
+      end_date: *date
+      recurrence: { type: string, description: An RFC 5545 rule., examples: ["FREQ=YEARLY"] }
+      recurrence_start: *date
+      active: { type: boolean, description: "True opens its dates, and needs both times." }
+      active_start_time: *time
+      active_end_time: *time
+  time:
+    <<: *closed
+    type: [string, object]
+    description: A local time of day.
+    properties:
+      hours: { type: integer, minimum: 0, maximum: 23, description: "Default: 0." }
+      minutes: { type: integer, minimum: 0, maximum: 59, description: "Default: 0." }
+  date:
+    <<: *closed
+    type: [string, object]
+    description: A local date.
+    required: [year, month, day]
+    properties:
+      year: { type: integer, description: Such as 2027. }
+      month: { type: integer, minimum: 1, maximum: 12, description: January is 1. }
+      day: { type: integer, minimum: 1, maximum: 31, description: Of the month. }

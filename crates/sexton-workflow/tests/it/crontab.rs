@@ -1,0 +1,111 @@
+use std::process::Command;
+
+use serde_json::json;
+use sexton_workflow::crontab::{Import, Origin, import};
+use sexton_workflow::{Scope, StepKind, Workflow, write_policy};
+
+use crate::{context, valid};
+
+fn imported(text: &str) -> Import {
+    let zone = sexton_time::zone("Europe/Helsinki").unwrap();
+    import(text, &Origin { prefix: None, zone, is_system: None }, &context())
+}
+
+fn workflows(text: &str) -> Vec<Workflow> {
+    imported(text).workflows.iter().map(|it| valid(&it.text).workflow).collect()
+}
+
+/// What each entry prints when its step's shell runs it.
+fn printed(text: &str) -> Vec<String> {
+    let run = |workflow: Workflow| {
+        let step = &workflow.steps[0];
+        let StepKind::Run { script, shell, .. } = &step.kind else { panic!("not a script") };
+        let env = step
+            .env
+            .iter()
+            .map(|(name, it)| (name, Scope::default().text(it).unwrap().into_owned()));
+        let mut command = Command::new(&shell[0]);
+        command.args(&shell[1..]).arg(script).env_clear().envs(env);
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    };
+    workflows(text).into_iter().map(run).collect()
+}
+
+#[test]
+fn commands_do_what_they_did_under_cron() {
+    for (command, wanted) in [
+        (r"printf '\%s-\%s' a b", "a-b"),
+        (r"tr a-z A-Z%one%two \% $HOME", "ONE\nTWO % $HOME\n"),
+        ("cat%INPUT%", "INPUT\n"),
+        (r"printf '\%s' 'a\\b\c'", r"a\b\c"),
+        ("false; false | true; echo $PATH # no", "/usr/bin:/bin\n"),
+        ("echo 'a: b' \"{{.ID}}\"", "a: b {{.ID}}\n"),
+    ] {
+        assert_eq!(printed(&format!("* * * * * {command}")), [wanted], "{command}");
+    }
+}
+
+#[test]
+fn each_entry_sees_the_variables_above_it_unexpanded() {
+    let job = "@daily echo \"[$X]\"\n";
+    let values =
+        ["X=a", "X = ' b '", "X=$HOME # c", "X=\"{{ run.id }} {% y\"", "X=", "X=00100", "X=null"];
+    let text = format!("{job}{}", String::from_iter(values.map(|line| format!("{line}\n{job}"))));
+    let wanted = ["", "a", " b ", "$HOME # c", "{{ run.id }} {% y", "", "00100", "null"];
+    assert_eq!(printed(&text), wanted.map(|value| format!("[{value}]\n")));
+}
+
+#[test]
+fn a_workflow_keeps_the_zone_mail_and_habits_of_cron() {
+    let text = "MAILTO=a@example.com,b@example.com\nTZ=UTC\n# Nightly dump\n0 3 * * * nice /opt/dump.sh\n\
+                CRON_TZ=Asia/Tokyo\nMAILTO=\"\"\n*/90 3 * * * cd /opt && ./dump.sh\n";
+    let import = imported(text);
+    let rows: Vec<_> =
+        import.workflows.iter().map(|it| json!([it.name, it.cron, it.timezone])).collect();
+    let wanted =
+        json!([["dump", "0 3 * * *", "Europe/Helsinki"], ["dump-2", "*/60 3 * * *", "Asia/Tokyo"]]);
+    assert_eq!(json!(rows), wanted);
+    assert_eq!(import.targets[0].to, ["a@example.com", "b@example.com"]);
+
+    let [first, second] = &workflows(text)[..] else { panic!("two entries") };
+    let mut policy = json!({ "overlap": "allow", "missed": "skip", "disable_after": 0 });
+    assert_eq!(write_policy(&second.policy), policy);
+    policy["alert"] = json!([import.targets[0].name]);
+    assert_eq!(write_policy(&first.policy), policy);
+    assert_eq!(first.description.as_deref(), Some("Nightly dump"));
+}
+
+#[test]
+fn a_system_crontab_names_users() {
+    let text = "17 * * * * root echo a\n@daily backup echo b\n";
+    assert_eq!(printed(text), ["a\n", "b\n"]);
+    assert!(imported(text).differences[1].message.contains("not as `backup`"));
+}
+
+#[test]
+fn what_cannot_be_translated_is_listed() {
+    for (text, words) in [
+        ("@reboot a", "`@reboot`"),
+        ("61 * * * * a", "61"),
+        ("0 22-2 * * * a", "backwards"),
+        ("0 0 30 2 * a", "never"),
+        ("~ 3 * * * a", "random"),
+        ("0 3 * * *", "five time fields and a command"),
+        ("CRON_TZ=Mars\n0 3 * * * a", "CRON_TZ"),
+    ] {
+        let Import { workflows, untranslated, .. } = imported(text);
+        assert!(
+            workflows.is_empty() && untranslated[0].message.contains(words),
+            "{untranslated:?}"
+        );
+    }
+}
+
+#[test]
+fn a_crontab_reads_the_same_however_it_was_saved() {
+    let clean = "X=ä\n0 3 * jan mon echo $X\n";
+    for text in ["\u{feff}X=ä\r\n0 3 * jan mon echo $X\r\n", " X = ä \n\t0\t3  *\tjan mon\techo $X"]
+    {
+        assert_eq!(json!(imported(text)), json!(imported(clean)), "{text:?}");
+    }
+}

@@ -1,0 +1,17 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::output;
+
+/// Print the JSON Schema of workflow files, for an editor's completion.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sexton schema > .sexton-schema.json\n\n\
+    Then start each workflow file with this line:\n  \
+    # yaml-language-server: $schema=.sexton-schema.json")]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<ExitCode> {
+    output::json(sexton_workflow::json_schema())?;
+    Ok(ExitCode::SUCCESS)
+}
