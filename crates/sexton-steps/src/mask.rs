@@ -1,7 +1,7 @@
 //! Hides secrets, and the usual encodings of them, in whatever a step leaves behind.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
@@ -12,35 +12,51 @@ use serde_json::Value;
 const HIDDEN: &str = "***";
 /// A piece of a secret that is shorter, such as a line of `},`, would hide ordinary text.
 const SHORTEST_PIECE: usize = 6;
+/// Up to so many bytes times forms, looking for each form in turn beats building an automaton.
+const SMALL_SEARCH: usize = 64 << 10;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Replaces a set of secrets with `***`.
 #[derive(Default)]
 pub struct Mask {
+    /// Shortest first.
     forms: Vec<String>,
-    /// `None` when there is nothing to hide.
-    finder: Option<AhoCorasick>,
+    /// Built when first needed, as that takes longer than a whole HTTP step.
+    finder: OnceLock<AhoCorasick>,
 }
 
 impl Mask {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
-        let forms: BTreeSet<_> = secrets.into_iter().flat_map(forms).collect();
-        let finder = (!forms.is_empty()).then(|| {
-            // This kind is the quickest to build, and most steps print little.
-            let built =
-                AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&forms);
+        let mut forms: Vec<_> = secrets.into_iter().flat_map(forms).collect();
+        forms.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        forms.dedup();
+        Self { forms, finder: OnceLock::new() }
+    }
+
+    fn finder(&self) -> &AhoCorasick {
+        self.finder.get_or_init(|| {
+            let built = AhoCorasick::builder()
+                .kind(Some(AhoCorasickKind::ContiguousNFA))
+                .build(&self.forms);
             built.expect("secrets are far smaller than the automaton's limit of gigabytes")
-        });
-        Self { forms: forms.into_iter().collect(), finder }
+        })
     }
 
     /// How far a match can reach beyond either end of a range.
     pub(crate) fn reach(&self) -> usize {
-        self.finder.as_ref().map_or(0, AhoCorasick::max_pattern_len)
+        self.forms.last().map_or(0, String::len)
     }
 
     pub(crate) fn finds(&self, bytes: &[u8]) -> bool {
-        self.finder.as_ref().is_some_and(|finder| finder.is_match(bytes))
+        if self.forms.first().is_none_or(|shortest| shortest.len() > bytes.len()) {
+            return false;
+        }
+        if self.forms.len() * bytes.len() <= SMALL_SEARCH
+            && let Ok(text) = str::from_utf8(bytes)
+        {
+            return self.forms.iter().any(|form| text.contains(form));
+        }
+        self.finder().is_match(bytes)
     }
 
     /// How many bytes at the end may be the beginning of a secret.
@@ -77,7 +93,7 @@ impl Mask {
         let taints = |text: &str| text.contains('\0') || self.finds(text.as_bytes());
         match value {
             Value::String(text) if taints(text) => *text = self.text(text),
-            Value::Number(number) if self.finder.is_some() && taints(&number.to_string()) => {
+            Value::Number(number) if !self.forms.is_empty() && taints(&number.to_string()) => {
                 *value = self.text(&number.to_string()).into();
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
@@ -94,12 +110,14 @@ impl Mask {
 
     /// The stretches that secrets cover and that touch `range`, in order and apart.
     fn spans(&self, bytes: &[u8], range: &Range<usize>) -> Vec<Range<usize>> {
-        let Some(finder) = &self.finder else { return Vec::new() };
         let from = range.start.saturating_sub(self.reach());
         let until = bytes.len().min(range.end + self.reach());
         let mut spans: Vec<Range<usize>> = Vec::new();
+        if !self.finds(&bytes[from..until]) {
+            return spans;
+        }
         // Matches come in the order of their ends.
-        for found in finder.find_overlapping_iter(&bytes[from..until]) {
+        for found in self.finder().find_overlapping_iter(&bytes[from..until]) {
             let mut span = from + found.start()..from + found.end();
             while let Some(earlier) = spans.pop_if(|earlier| earlier.end > span.start) {
                 span.start = span.start.min(earlier.start);

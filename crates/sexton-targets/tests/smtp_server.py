@@ -8,8 +8,10 @@ import asyncio
 import email
 import email.policy
 import json
+import logging
 import ssl
 import sys
+import warnings
 
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword
 
@@ -60,4 +62,7 @@ async def main(encryption: str, folder: str) -> None:
     await asyncio.to_thread(sys.stdin.read)
 
 
+# The tests fail handshakes and logins on purpose.
+logging.disable()
+warnings.simplefilter("ignore")
 asyncio.run(main(*sys.argv[1:]))

@@ -75,6 +75,15 @@ impl Processes {
         let (ending, interrupted) =
             running.watch(&mut captures, &mut meter, link, interruption).await;
         *usage = Some(meter.read(true));
+        if let Some(problem) = meter.problem
+            && interrupted.is_none()
+            && matches!(ending, Ending::Exited(0) | Ending::Stopped)
+        {
+            return Err(Failure::new(
+                "bad_usage",
+                format!("cannot count $SEXTON_USAGE: {problem}"),
+            ));
+        }
 
         let [stdout, stderr] = &captures;
         let failed = |reason, how: String| match stderr.last_line() {
@@ -95,12 +104,6 @@ impl Processes {
                 let why = "it was killed, as the server's lease lapsed or its supervisor died";
                 return Err(Failure::new("supervisor_lost", why));
             }
-        }
-        if let Some(problem) = meter.problem {
-            return Err(Failure::new(
-                "bad_usage",
-                format!("cannot count $SEXTON_USAGE: {problem}"),
-            ));
         }
         let written = read_output(&mut output_file, mask).map_err(|error| {
             Failure::new("bad_output", format!("cannot read $SEXTON_OUTPUT as JSON: {error}"))

@@ -1,7 +1,6 @@
 //! Follows one started process: its output, its usage and its end.
 
-use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::io::{self, PipeWriter, Read};
 use std::os::unix::fs::fchown;
 use std::pin::pin;
 use std::time::Duration;
@@ -9,42 +8,50 @@ use std::time::Duration;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use sexton_workflow::Usage;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
-use tokio::net::unix::pipe::Receiver;
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::capture::Capture;
 use super::meter::Meter;
 use crate::Link;
 use crate::supervisor::client::Client;
-use crate::supervisor::protocol::{Ending, Launch};
+use crate::supervisor::protocol::{Ending, Launch, Pipes, User};
 
 /// How often logs and usage are passed on.
 const TICK: Duration = Duration::from_millis(100);
 /// More than a pipe holds, so only a writer that is beyond reach meets this.
 const MOST_LEFT_IN_PIPE: u64 = 2 << 20;
 
-/// Dropping it closes the channel, at which the keeper kills the step.
+/// The server's ends of a step's pipes. When they are dropped, the keeper kills the step.
 pub struct Running {
-    channel: UnixStream,
-    pipes: [Receiver; 2],
+    control: Sender,
+    answer: Receiver,
+    stdout: Receiver,
+    stderr: Receiver,
 }
 
 impl Running {
     pub async fn start(supervisor: &Client, launch: &Launch) -> io::Result<Self> {
-        let (channel, theirs) = std::os::unix::net::UnixStream::pair()?;
-        channel.set_nonblocking(true)?;
-        let mut channel = UnixStream::from_std(channel)?;
-        let ((stdout, their_stdout), (stderr, their_stderr)) = (pipe(launch)?, pipe(launch)?);
+        let (their_control, control) = io::pipe()?;
+        fcntl(&control, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let mut control = Sender::from_owned_fd_unchecked(control.into())?;
+        let (answer, their_answer) = pipe(None)?;
+        let (stdout, their_stdout) = pipe(launch.user.as_ref())?;
+        let (stderr, their_stderr) = pipe(launch.user.as_ref())?;
         let message = launch.encode()?;
-        supervisor.start(theirs, their_stdout, their_stderr);
+        supervisor.start(Pipes {
+            control: their_control,
+            answer: their_answer,
+            stdout: their_stdout,
+            stderr: their_stderr,
+        });
         // If the other end has closed, it has left an answer that says why.
-        let _ = channel.write_all(&message).await;
-        Ok(Self { channel, pipes: [stdout, stderr] })
+        let _ = control.write_all(&message).await;
+        Ok(Self { control, answer, stdout, stderr })
     }
 
     /// Waits until every process of the step is gone. If `interruption` comes first, the step is
-    /// stopped and its value is returned too.
+    /// stopped and its value is returned too. Usage that cannot be counted also stops it.
     pub async fn watch<T>(
         self,
         captures: &mut [Capture<'_>; 2],
@@ -52,24 +59,24 @@ impl Running {
         link: &impl Link,
         interruption: impl Future<Output = T>,
     ) -> (Ending, Option<T>) {
-        let Self { mut channel, pipes: [mut stdout, mut stderr] } = self;
+        let Self { mut control, mut answer, mut stdout, mut stderr } = self;
         let (mut interruption, mut interrupted) = (pin!(interruption), None);
         let mut ticks = interval_at(Instant::now() + TICK, TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut answer, mut open) = (Vec::with_capacity(64), [true; 2]);
-        while !answer.ends_with(b"\n") {
+        let (mut said, mut open) = (Vec::with_capacity(64), [true; 2]);
+        while !said.ends_with(b"\n") {
             let [out, err] = captures;
             tokio::select! {
                 read = stdout.read_buf(out.buffer()), if open[0] => open[0] = matches!(read, Ok(1..)),
                 read = stderr.read_buf(err.buffer()), if open[1] => open[1] = matches!(read, Ok(1..)),
-                read = channel.read_buf(&mut answer) => {
+                read = answer.read_buf(&mut said) => {
                     if !matches!(read, Ok(1..)) {
                         break;
                     }
                 }
                 value = &mut interruption, if interrupted.is_none() => {
                     interrupted = Some(value);
-                    let _ = channel.write_all(b"!").await;
+                    let _ = control.write_all(b"!").await;
                 }
                 _ = ticks.tick() => {
                     out.flush(link);
@@ -77,6 +84,9 @@ impl Running {
                     let used = meter.read(false);
                     if used != Usage::default() {
                         link.usage(used);
+                    }
+                    if meter.problem.is_some() {
+                        let _ = control.write_all(b"!").await;
                     }
                 }
             }
@@ -90,16 +100,16 @@ impl Running {
             }
             capture.finish(link);
         }
-        (serde_json::from_slice(&answer).unwrap_or(Ending::Abandoned), interrupted)
+        (serde_json::from_slice(&said).unwrap_or(Ending::Abandoned), interrupted)
     }
 }
 
-fn pipe(launch: &Launch) -> io::Result<(Receiver, OwnedFd)> {
+fn pipe(owner: Option<&User>) -> io::Result<(Receiver, PipeWriter)> {
     let (reader, writer) = io::pipe()?;
     fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     // Linux checks a pipe's owner when a script opens `/dev/stdout`.
-    if let Some(user) = launch.user.as_ref().filter(|_| cfg!(target_os = "linux")) {
+    if let Some(user) = owner.filter(|_| cfg!(target_os = "linux")) {
         fchown(&writer, Some(user.uid), Some(user.gid))?;
     }
-    Ok((Receiver::from_owned_fd_unchecked(reader.into())?, writer.into()))
+    Ok((Receiver::from_owned_fd_unchecked(reader.into())?, writer))
 }

@@ -12,12 +12,11 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 
-use super::protocol::{Ending, Lease};
+use super::protocol::{Ending, Lease, Pipes};
 
 enum Order {
     Renew(Lease),
-    /// The keeper's ends of a step's channel, standard output and standard error.
-    Start(UnixStream, OwnedFd, OwnedFd),
+    Start(Pipes),
 }
 
 /// Dropping it ends the supervisor, and so every step.
@@ -39,9 +38,9 @@ impl Client {
         let _ = self.0.send(Order::Renew(Lease::lasting(duration)));
     }
 
-    /// Any failure shows on the channel.
-    pub fn start(&self, channel: UnixStream, stdout: OwnedFd, stderr: OwnedFd) {
-        let _ = self.0.send(Order::Start(channel, stdout, stderr));
+    /// Any failure comes as an answer.
+    pub fn start(&self, pipes: Pipes) {
+        let _ = self.0.send(Order::Start(pipes));
     }
 }
 
@@ -60,8 +59,8 @@ impl Connection {
                 // With no supervisor there is no step to keep alive.
                 let _ = self.send(&[]);
             }
-            Order::Start(channel, stdout, stderr) => {
-                let descriptors = [channel.as_raw_fd(), stdout.as_raw_fd(), stderr.as_raw_fd()];
+            Order::Start(pipes) => {
+                let descriptors = pipes.descriptors().map(|descriptor| descriptor.as_raw_fd());
                 let passed = [ControlMessage::ScmRights(&descriptors)];
                 let sent = match self.send(&passed) {
                     Err(Errno::EPIPE | Errno::ECONNRESET | Errno::ENOTCONN) => {
@@ -71,7 +70,7 @@ impl Connection {
                 };
                 if let Err(error) = sent {
                     let why = format!("cannot reach the process supervisor: {error}");
-                    Ending::NotStarted(why).send(&channel);
+                    Ending::NotStarted(why).send(&pipes.answer);
                 }
             }
         }

@@ -1,8 +1,7 @@
 //! The parent of one step's process. It answers the server only when the whole tree is gone.
 
 use std::io::{self, ErrorKind, PipeReader, Read};
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -16,7 +15,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, chdir, setgid, setuid};
 
-use super::protocol::{Ending, Launch, User};
+use super::protocol::{Ending, Launch, Pipes, User};
 use super::{tree, wait};
 
 /// What a finished step left running gets this long to end by itself, as `> >(tee log)` does.
@@ -28,33 +27,28 @@ const KILL_PATIENCE: Duration = Duration::from_secs(5);
 /// How often to look again while a tree is ending: a grandchild's end sends no signal here.
 const GLANCE: Duration = Duration::from_millis(50);
 
-pub fn main(channel: UnixStream, lifeline: PipeReader, stdout: OwnedFd, stderr: OwnedFd) -> ! {
-    let (ending, clean) = match start(&channel, &lifeline, stdout, stderr) {
+pub fn main(pipes: &Pipes, lifeline: &PipeReader) -> ! {
+    let (ending, clean) = match start(pipes, lifeline) {
         Ok(Some(mut keeper)) => {
-            let clean = keeper.watch(&channel, &lifeline).unwrap_or(false) || keeper.kill();
+            let clean = keeper.watch(&pipes.control, lifeline).unwrap_or(false) || keeper.kill();
             (keeper.ending.unwrap_or(Ending::Abandoned), clean)
         }
         Ok(None) => (Ending::Abandoned, true),
         Err(error) => (Ending::NotStarted(error.to_string()), true),
     };
-    ending.send(&channel);
+    ending.send(&pipes.answer);
     // SAFETY: `_exit` is always safe; it skips exit handlers that belong to the supervisor.
     unsafe { libc::_exit(i32::from(!clean)) }
 }
 
-fn start(
-    channel: &UnixStream,
-    lifeline: &PipeReader,
-    stdout: OwnedFd,
-    stderr: OwnedFd,
-) -> io::Result<Option<Keeper>> {
+fn start(pipes: &Pipes, lifeline: &PipeReader) -> io::Result<Option<Keeper>> {
     // The server must see its orders fail once the supervisor is dead, so let go of them.
     nix::unistd::dup2_stdin(io::stdout())?;
-    for passed in [channel.as_fd(), stdout.as_fd(), stderr.as_fd()] {
+    for passed in pipes.descriptors() {
         fcntl(passed, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     }
     tree::adopt_orphans(c"sexton-step")?;
-    let launch = Launch::read(channel)?;
+    let launch = Launch::read(&pipes.control)?;
     if wait([lifeline.as_fd()], Some(Duration::ZERO))? == [true] {
         return Ok(None);
     }
@@ -67,7 +61,10 @@ fn start(
     let (program, arguments) = launch.argv.split_first().ok_or(ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).envs(launch.env).process_group(0);
-    command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+    command
+        .stdin(Stdio::null())
+        .stdout(pipes.stdout.try_clone()?)
+        .stderr(pipes.stderr.try_clone()?);
     if let Some(user) = launch.user {
         // SAFETY: this process has a single thread, so its child may call anything.
         unsafe { command.pre_exec(move || become_user(&user, &launch.directory)) };
@@ -109,7 +106,7 @@ struct Keeper {
 
 impl Keeper {
     /// Waits for the tree to end, with a TERM when that is due. False if it must be killed.
-    fn watch(&mut self, mut channel: &UnixStream, lifeline: &PipeReader) -> io::Result<bool> {
+    fn watch(&mut self, mut control: &PipeReader, lifeline: &PipeReader) -> io::Result<bool> {
         let (mut term_at, mut kill_at) = (None, None);
         while self.reap() {
             let now = Instant::now();
@@ -126,8 +123,8 @@ impl Keeper {
                 }
             }
             let patience = self.ending.is_some().then_some(GLANCE);
-            let [told, abandoned] = wait([channel.as_fd(), lifeline.as_fd()], patience)?;
-            if abandoned || (told && channel.read(&mut [0])? == 0) {
+            let [told, abandoned] = wait([control.as_fd(), lifeline.as_fd()], patience)?;
+            if abandoned || (told && control.read(&mut [0])? == 0) {
                 self.reap();
                 self.ending.get_or_insert(Ending::Abandoned);
                 return Ok(false);

@@ -2,14 +2,14 @@
 //!
 //! ```text
 //! server ── orders ──▶ supervisor ── fork ──▶ keeper ── spawn ──▶ the step and its descendants
-//!    └────────────── channel, one for each step ──┘
+//!    └────────────── pipes, for each step ────────┘
 //! ```
 //!
 //! The supervisor is one small process in a session of its own, so a signal to the server's process
 //! group misses it. It forks a keeper for each step. On Linux a keeper adopts every orphan below
 //! it, so `setsid` and double forks hide nothing; elsewhere it knows only the step's process group.
 //!
-//! A keeper kills its tree at once when either of two descriptors closes: its channel (the server
+//! A keeper kills its tree at once when either of two pipes closes: its control pipe (the server
 //! died) or the lifeline (the supervisor died, or dropped it because the lease lapsed). The
 //! supervisor in turn kills what a killed keeper leaves behind.
 #![allow(unsafe_code, reason = "forking, signal handlers and passed descriptors have no safe form")]
@@ -23,7 +23,6 @@ use std::collections::HashSet;
 use std::ffi::{OsString, c_int};
 use std::io::{self, IoSliceMut, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -34,7 +33,7 @@ use nix::sys::time::TimeSpec;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
-use protocol::{Ending, Lease};
+use protocol::{Ending, Lease, Pipes};
 
 /// The command that starts this very program with `subcommand`, for [`crate::Settings`].
 pub fn command(subcommand: &str) -> io::Result<Vec<OsString>> {
@@ -74,16 +73,15 @@ fn serve() -> io::Result<()> {
         if has_order {
             let Some((renewed, descriptors)) = receive(stdin.as_fd())? else { break };
             lease = renewed;
-            step = <[OwnedFd; 3]>::try_from(descriptors).ok();
+            step = Pipes::from_descriptors(descriptors);
         }
         let lapsed = lease.left() == Some(Duration::ZERO);
         if lapsed {
             lifeline = None;
         }
-        let Some([channel, stdout, stderr]) = step else { continue };
-        let channel = UnixStream::from(channel);
+        let Some(pipes) = step else { continue };
         if lapsed {
-            Ending::Abandoned.send(&channel);
+            Ending::Abandoned.send(&pipes.answer);
             continue;
         }
         let (held, holding) = lifeline.take().map_or_else(io::pipe, Ok)?;
@@ -91,10 +89,10 @@ fn serve() -> io::Result<()> {
         match unsafe { fork() } {
             Ok(ForkResult::Child) => {
                 drop(holding);
-                keeper::main(channel, held, stdout, stderr)
+                keeper::main(&pipes, &held)
             }
             Ok(ForkResult::Parent { child }) => drop(keepers.insert(child)),
-            Err(errno) => Ending::NotStarted(format!("cannot fork: {errno}")).send(&channel),
+            Err(errno) => Ending::NotStarted(format!("cannot fork: {errno}")).send(&pipes.answer),
         }
         lifeline = Some((held, holding));
     }
@@ -132,7 +130,7 @@ fn reap(keepers: &mut HashSet<Pid>) {
 fn receive(orders: BorrowedFd) -> io::Result<Option<(Lease, Vec<OwnedFd>)>> {
     let mut bytes = [0; 8];
     let mut buffers = [IoSliceMut::new(&mut bytes)];
-    let mut space = nix::cmsg_space!([RawFd; 3]);
+    let mut space = nix::cmsg_space!([RawFd; 4]);
     let order =
         recvmsg::<()>(orders.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
     let mut descriptors = Vec::new();

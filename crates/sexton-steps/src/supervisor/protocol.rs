@@ -1,12 +1,12 @@
 //! What the server, the supervisor and a keeper say to each other.
 //!
-//! An order is eight bytes of [`Lease`]; one that starts a step carries its channel, standard output
-//! and standard error. On the channel the server sends a [`Launch`], then perhaps one byte that asks
-//! for a stop, and the keeper answers with an [`Ending`] once the whole tree is gone.
+//! An order is eight bytes of [`Lease`]; one that starts a step carries its [`Pipes`]. On `control`
+//! the server sends a [`Launch`], then perhaps one byte that asks for a stop. On `answer` the keeper
+//! sends an [`Ending`] once the whole tree is gone.
 
 use std::ffi::{CString, OsString};
-use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -42,6 +42,26 @@ fn now() -> Duration {
     clock_gettime(ClockId::CLOCK_MONOTONIC).expect("every Unix has a monotonic clock").into()
 }
 
+/// The keeper's ends of one step's pipes.
+pub struct Pipes {
+    pub control: PipeReader,
+    pub answer: PipeWriter,
+    pub stdout: PipeWriter,
+    pub stderr: PipeWriter,
+}
+
+impl Pipes {
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 4] {
+        [self.control.as_fd(), self.answer.as_fd(), self.stdout.as_fd(), self.stderr.as_fd()]
+    }
+
+    pub fn from_descriptors(passed: Vec<OwnedFd>) -> Option<Self> {
+        let [control, answer, stdout, stderr] = <[OwnedFd; 4]>::try_from(passed).ok()?;
+        let [answer, stdout, stderr] = [answer, stdout, stderr].map(PipeWriter::from);
+        Some(Self { control: control.into(), answer, stdout, stderr })
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<OsString>,
@@ -68,11 +88,11 @@ impl Launch {
         Ok([&(json.len() as u64).to_le_bytes()[..], &json].concat())
     }
 
-    pub fn read(mut channel: &UnixStream) -> io::Result<Self> {
+    pub fn read(mut control: &PipeReader) -> io::Result<Self> {
         let mut length = [0; 8];
-        channel.read_exact(&mut length)?;
+        control.read_exact(&mut length)?;
         let mut json = vec![0; u64::from_le_bytes(length) as usize];
-        channel.read_exact(&mut json)?;
+        control.read_exact(&mut json)?;
         Ok(serde_json::from_slice(&json)?)
     }
 }
@@ -90,10 +110,10 @@ pub enum Ending {
 
 impl Ending {
     /// A server that no longer listens needs no answer.
-    pub fn send(&self, mut channel: &UnixStream) {
+    pub fn send(&self, mut answer: &PipeWriter) {
         if let Ok(mut line) = serde_json::to_vec(self) {
             line.push(b'\n');
-            let _ = channel.write_all(&line);
+            let _ = answer.write_all(&line);
         }
     }
 }

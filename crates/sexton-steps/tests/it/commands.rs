@@ -196,6 +196,12 @@ async fn usage_that_cannot_be_counted_fails_the_step() {
 }
 
 #[tokio::test]
+async fn a_command_that_spends_uncounted_is_stopped() {
+    let text = r#"echo '{"cost": .5}' >> $SEXTON_USAGE; sleep 300"#;
+    assert_failed(&Rig::new().execute(script(text)).await, "bad_usage", "not JSON");
+}
+
+#[tokio::test]
 async fn commands_run_as_the_named_user() {
     let folder = tempfile::tempdir().unwrap();
     let run_as = |name: &str| {
