@@ -1,8 +1,8 @@
 //! The server's end: a thread that starts the supervisor when needed and hands it orders.
 
 use std::ffi::OsString;
-use std::io::{self, IoSlice};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -10,37 +10,36 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 
-use super::protocol::{Ending, Lease, Pipes};
+use super::protocol::{Ending, Lease, Order, Pipes};
 
-enum Order {
+enum Request {
     Renew(Lease),
     Start(Pipes),
 }
 
 /// Dropping it ends the supervisor, and so every step.
-pub struct Client(mpsc::Sender<Order>);
+pub struct Client(mpsc::Sender<Request>);
 
 impl Client {
     /// `env` is all that the supervisor, and through it every step, inherits.
     pub fn new(command: Vec<OsString>, env: Vec<(OsString, OsString)>) -> io::Result<Self> {
-        let (sender, orders) = mpsc::channel();
+        let (sender, requests) = mpsc::channel();
         let mut connection = Connection { command, env, lease: Lease::NONE, running: None };
         std::thread::Builder::new().name("supervisor".into()).spawn(move || {
-            orders.iter().for_each(|order| connection.carry_out(order));
+            requests.iter().for_each(|request| connection.carry_out(request));
             connection.close();
         })?;
         Ok(Self(sender))
     }
 
     pub fn renew_lease(&self, duration: Duration) {
-        let _ = self.0.send(Order::Renew(Lease::lasting(duration)));
+        let _ = self.0.send(Request::Renew(Lease::lasting(duration)));
     }
 
     /// Any failure comes as an answer.
     pub fn start(&self, pipes: Pipes) {
-        let _ = self.0.send(Order::Start(pipes));
+        let _ = self.0.send(Request::Start(pipes));
     }
 }
 
@@ -52,19 +51,17 @@ struct Connection {
 }
 
 impl Connection {
-    fn carry_out(&mut self, order: Order) {
-        match order {
-            Order::Renew(lease) => {
+    fn carry_out(&mut self, request: Request) {
+        match request {
+            Request::Renew(lease) => {
                 self.lease = lease;
                 // With no supervisor there is no step to keep alive.
-                let _ = self.send(&[]);
+                let _ = self.send(None);
             }
-            Order::Start(pipes) => {
-                let descriptors = pipes.descriptors().map(|descriptor| descriptor.as_raw_fd());
-                let passed = [ControlMessage::ScmRights(&descriptors)];
-                let sent = match self.send(&passed) {
+            Request::Start(pipes) => {
+                let sent = match self.send(Some(&pipes)) {
                     Err(Errno::EPIPE | Errno::ECONNRESET | Errno::ENOTCONN) => {
-                        self.restart().and_then(|()| Ok(self.send(&passed)?))
+                        self.restart().and_then(|()| Ok(self.send(Some(&pipes))?))
                     }
                     sent => sent.map_err(io::Error::from),
                 };
@@ -76,16 +73,9 @@ impl Connection {
         }
     }
 
-    fn send(&self, passed: &[ControlMessage]) -> nix::Result<()> {
+    fn send(&self, step: Option<&Pipes>) -> nix::Result<()> {
         let (_, orders) = self.running.as_ref().ok_or(Errno::ENOTCONN)?;
-        let lease = self.lease.to_bytes();
-        let bytes = [IoSlice::new(&lease)];
-        loop {
-            match sendmsg::<()>(orders.as_raw_fd(), &bytes, passed, MsgFlags::empty(), None) {
-                Err(Errno::EINTR) => {}
-                sent => return sent.map(drop),
-            }
-        }
+        Order::send(orders, self.lease, step)
     }
 
     fn restart(&mut self) -> io::Result<()> {

@@ -1,7 +1,8 @@
-//! The parent of one step's process. It answers the server only when the whole tree is gone.
+//! The parent of a step's process. It answers the server only when the whole tree is gone.
 
-use std::io::{self, ErrorKind, PipeReader, Read};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Stdin, Write};
 use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -13,9 +14,9 @@ use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{Pid, chdir, setgid, setuid};
+use nix::unistd::{Pid, chdir, dup2_stdin, setgid, setuid};
 
-use super::protocol::{Ending, Launch, Pipes, User};
+use super::protocol::{Ending, Launch, Order, Pipes, User};
 use super::{tree, wait};
 
 /// What a finished step left running gets this long to end by itself, as `> >(tee log)` does.
@@ -27,27 +28,42 @@ const KILL_PATIENCE: Duration = Duration::from_secs(5);
 /// How often to look again while a tree is ending: a grandchild's end sends no signal here.
 const GLANCE: Duration = Duration::from_millis(50);
 
-pub fn main(pipes: &Pipes, lifeline: &PipeReader) -> ! {
-    let (ending, clean) = match start(pipes, lifeline) {
-        Ok(Some(mut keeper)) => {
-            let clean = keeper.watch(&pipes.control, lifeline).unwrap_or(false) || keeper.kill();
-            (keeper.ending.unwrap_or(Ending::Abandoned), clean)
-        }
-        Ok(None) => (Ending::Abandoned, true),
-        Err(error) => (Ending::NotStarted(error.to_string()), true),
-    };
-    ending.send(&pipes.answer);
+pub fn main(lifeline: UnixStream, announce: &PipeWriter) -> ! {
+    let clean = serve(lifeline, announce).unwrap_or(false);
     // SAFETY: `_exit` is always safe; it skips exit handlers that belong to the supervisor.
     unsafe { libc::_exit(i32::from(!clean)) }
 }
 
-fn start(pipes: &Pipes, lifeline: &PipeReader) -> io::Result<Option<Keeper>> {
-    // The server must see its orders fail once the supervisor is dead, so let go of them.
-    nix::unistd::dup2_stdin(io::stdout())?;
+/// Keeps step after step until it is dismissed. False if one left a process that would not die.
+fn serve(lifeline: UnixStream, mut announce: &PipeWriter) -> io::Result<bool> {
+    // In place of the server's orders, which must fail once the supervisor is dead.
+    dup2_stdin(lifeline)?;
+    let lifeline = io::stdin();
+    tree::adopt_orphans(c"sexton-keeper")?;
+    while let Some(Order { step: Some(pipes), .. }) = Order::receive(&lifeline)? {
+        let (ending, clean) = match start(&pipes, &lifeline) {
+            Ok(Some(mut keeper)) => {
+                let clean =
+                    keeper.watch(&pipes.control, &lifeline).unwrap_or(false) || keeper.kill();
+                (keeper.ending.unwrap_or(Ending::Abandoned), clean)
+            }
+            Ok(None) => (Ending::Abandoned, true),
+            Err(error) => (Ending::NotStarted(error.to_string()), true),
+        };
+        ending.send(&pipes.answer);
+        if !clean {
+            return Ok(false);
+        }
+        std::env::set_current_dir("/")?;
+        announce.write_all(&Pid::this().as_raw().to_le_bytes())?;
+    }
+    Ok(true)
+}
+
+fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<Keeper>> {
     for passed in pipes.descriptors() {
         fcntl(passed, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     }
-    tree::adopt_orphans(c"sexton-step")?;
     let launch = Launch::read(&pipes.control)?;
     if wait([lifeline.as_fd()], Some(Duration::ZERO))? == [true] {
         return Ok(None);
@@ -106,7 +122,7 @@ struct Keeper {
 
 impl Keeper {
     /// Waits for the tree to end, with a TERM when that is due. False if it must be killed.
-    fn watch(&mut self, mut control: &PipeReader, lifeline: &PipeReader) -> io::Result<bool> {
+    fn watch(&mut self, mut control: &PipeReader, lifeline: &Stdin) -> io::Result<bool> {
         let (mut term_at, mut kill_at) = (None, None);
         while self.reap() {
             let now = Instant::now();

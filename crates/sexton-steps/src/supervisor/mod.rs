@@ -6,34 +6,37 @@
 //! ```
 //!
 //! The supervisor is one small process in a session of its own, so a signal to the server's process
-//! group misses it. It forks a keeper for each step. On Linux a keeper adopts every orphan below
-//! it, so `setsid` and double forks hide nothing; elsewhere it knows only the step's process group.
+//! group misses it. Each running step has a keeper to itself. On Linux a keeper adopts every orphan
+//! below it, so `setsid` and double forks hide nothing; elsewhere it knows only the step's process
+//! group.
 //!
-//! A keeper kills its tree at once when either of two pipes closes: its control pipe (the server
-//! died) or the lifeline (the supervisor died, or dropped it because the lease lapsed). The
-//! supervisor in turn kills what a killed keeper leaves behind.
+//! A keeper kills its tree at once when the step's control pipe closes (the server died) or its
+//! lifeline does (the supervisor died, or dropped it because the lease lapsed). The supervisor in
+//! turn kills what a killed keeper leaves behind.
 #![allow(unsafe_code, reason = "forking, signal handlers and passed descriptors have no safe form")]
 
 pub(crate) mod client;
 mod keeper;
+mod keepers;
 pub(crate) mod protocol;
 mod tree;
 
-use std::collections::HashSet;
 use std::ffi::{OsString, c_int};
-use std::io::{self, IoSliceMut, PipeReader, PipeWriter};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::select::{FdSet, pselect};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
-use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::sys::time::TimeSpec;
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{ForkResult, Pid, fork, setsid};
+use nix::unistd::setsid;
 
-use protocol::{Ending, Lease, Pipes};
+use keepers::Keepers;
+use protocol::{Ending, Lease, Order};
+
+/// How often idle keepers are dismissed.
+const TIDY: Duration = Duration::from_secs(2);
 
 /// The command that starts this very program with `subcommand`, for [`crate::Settings`].
 pub fn command(subcommand: &str) -> io::Result<Vec<OsString>> {
@@ -62,44 +65,38 @@ fn serve() -> io::Result<()> {
     catch_signals()?;
     tree::adopt_orphans(c"sexton-super")?;
     let stdin = io::stdin();
-    let mut lease = Lease::NONE;
-    let mut lifeline: Option<(PipeReader, PipeWriter)> = None;
-    let mut keepers = HashSet::new();
+    let mut keepers = Keepers::new()?;
+    let (mut lease, mut tidy) = (Lease::NONE, Lease::lasting(TIDY));
     loop {
-        let patience = lifeline.as_ref().and(lease.left());
-        let [has_order] = wait([stdin.as_fd()], patience)?;
-        reap(&mut keepers);
+        let leased = lease.left().filter(|_| keepers.any_engaged());
+        let patience = leased.into_iter().chain(tidy.left().filter(|_| keepers.any_idle())).min();
+        let [has_order, ready] = wait([stdin.as_fd(), keepers.ready.as_fd()], patience)?;
+        if ready {
+            keepers.note_ready()?;
+        }
+        keepers.reap();
         let mut step = None;
         if has_order {
-            let Some((renewed, descriptors)) = receive(stdin.as_fd())? else { break };
-            lease = renewed;
-            step = Pipes::from_descriptors(descriptors);
+            let Some(order) = Order::receive(&stdin)? else { break };
+            (lease, step) = (order.lease, order.step);
         }
-        let lapsed = lease.left() == Some(Duration::ZERO);
-        if lapsed {
-            lifeline = None;
+        if lease.lapsed() {
+            keepers.dismiss_all();
+            step.inspect(|pipes| Ending::Abandoned.send(&pipes.answer));
+        } else if let Some(pipes) = step
+            && let Err((pipes, error)) = keepers.assign(pipes)
+        {
+            Ending::NotStarted(format!("cannot fork: {error}")).send(&pipes.answer);
         }
-        let Some(pipes) = step else { continue };
-        if lapsed {
-            Ending::Abandoned.send(&pipes.answer);
-            continue;
+        if tidy.lapsed() {
+            keepers.dismiss_idle();
+            tidy = Lease::lasting(TIDY);
         }
-        let (held, holding) = lifeline.take().map_or_else(io::pipe, Ok)?;
-        // SAFETY: this process has a single thread, so the child inherits no held lock.
-        match unsafe { fork() } {
-            Ok(ForkResult::Child) => {
-                drop(holding);
-                keeper::main(&pipes, &held)
-            }
-            Ok(ForkResult::Parent { child }) => drop(keepers.insert(child)),
-            Err(errno) => Ending::NotStarted(format!("cannot fork: {errno}")).send(&pipes.answer),
-        }
-        lifeline = Some((held, holding));
     }
-    drop(lifeline);
+    keepers.dismiss_all();
     while !keepers.is_empty() {
         wait([], None)?;
-        reap(&mut keepers);
+        keepers.reap();
     }
     Ok(())
 }
@@ -112,35 +109,6 @@ fn close_inherited() {
     for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
         let _ = nix::unistd::close(descriptor);
     }
-}
-
-/// Collects the keepers that have ended, and kills whatever one of them failed to.
-fn reap(keepers: &mut HashSet<Pid>) {
-    let mut orphans = false;
-    while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-        let Some(pid) = status.pid() else { break };
-        orphans |= !(keepers.remove(&pid) && status == WaitStatus::Exited(pid, 0));
-    }
-    if orphans {
-        tree::kill_orphans(keepers);
-    }
-}
-
-/// Reads one order: the lease, with a step's descriptors if it starts one. `None` at the end.
-fn receive(orders: BorrowedFd) -> io::Result<Option<(Lease, Vec<OwnedFd>)>> {
-    let mut bytes = [0; 8];
-    let mut buffers = [IoSliceMut::new(&mut bytes)];
-    let mut space = nix::cmsg_space!([RawFd; 4]);
-    let order =
-        recvmsg::<()>(orders.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
-    let mut descriptors = Vec::new();
-    for message in order.cmsgs()? {
-        if let ControlMessageOwned::ScmRights(passed) = message {
-            // SAFETY: the kernel has just opened these for us, and nothing else owns them.
-            descriptors.extend(passed.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
-        }
-    }
-    Ok((order.bytes == 8).then(|| (Lease::from_bytes(bytes), descriptors)))
 }
 
 /// Survives polite signals, and lets a child's end interrupt [`wait`] and nothing else. Caught

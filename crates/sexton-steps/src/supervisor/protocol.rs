@@ -1,15 +1,17 @@
 //! What the server, the supervisor and a keeper say to each other.
 //!
-//! An order is eight bytes of [`Lease`]; one that starts a step carries its [`Pipes`]. On `control`
+//! An [`Order`] renews the [`Lease`], and starts a step if it carries its [`Pipes`]. On `control`
 //! the server sends a [`Launch`], then perhaps one byte that asks for a stop. On `answer` the keeper
 //! sends an [`Ending`] once the whole tree is gone.
 
 use std::ffi::{CString, OsString};
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nix::errno::Errno;
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
@@ -29,17 +31,52 @@ impl Lease {
         (self.0 != Self::NONE.0).then(|| Duration::from_millis(self.0).saturating_sub(now()))
     }
 
-    pub fn to_bytes(self) -> [u8; 8] {
-        self.0.to_le_bytes()
-    }
-
-    pub fn from_bytes(bytes: [u8; 8]) -> Self {
-        Self(u64::from_le_bytes(bytes))
+    pub fn lapsed(self) -> bool {
+        self.left() == Some(Duration::ZERO)
     }
 }
 
 fn now() -> Duration {
     clock_gettime(ClockId::CLOCK_MONOTONIC).expect("every Unix has a monotonic clock").into()
+}
+
+pub struct Order {
+    pub lease: Lease,
+    pub step: Option<Pipes>,
+}
+
+impl Order {
+    pub fn send(socket: &impl AsRawFd, lease: Lease, step: Option<&Pipes>) -> nix::Result<()> {
+        let bytes = lease.0.to_le_bytes();
+        let descriptors = step.map(|pipes| pipes.descriptors().map(|passed| passed.as_raw_fd()));
+        let passed = descriptors.as_ref().map(|all| ControlMessage::ScmRights(all));
+        let (socket, bytes) = (socket.as_raw_fd(), [IoSlice::new(&bytes)]);
+        loop {
+            match sendmsg::<()>(socket, &bytes, passed.as_slice(), MsgFlags::empty(), None) {
+                Err(Errno::EINTR) => {}
+                sent => return sent.map(drop),
+            }
+        }
+    }
+
+    /// `None` once the other end has closed.
+    pub fn receive(socket: &impl AsRawFd) -> io::Result<Option<Self>> {
+        let mut bytes = [0; 8];
+        let mut buffers = [IoSliceMut::new(&mut bytes)];
+        let mut space = nix::cmsg_space!([RawFd; 4]);
+        let order =
+            recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
+        let mut descriptors = Vec::new();
+        for message in order.cmsgs()? {
+            if let ControlMessageOwned::ScmRights(passed) = message {
+                // SAFETY: the kernel has just opened these for us, and nothing else owns them.
+                descriptors
+                    .extend(passed.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+            }
+        }
+        let step = Pipes::from_descriptors(descriptors);
+        Ok((order.bytes == 8).then(|| Self { lease: Lease(u64::from_le_bytes(bytes)), step }))
+    }
 }
 
 /// The keeper's ends of one step's pipes.
@@ -55,7 +92,7 @@ impl Pipes {
         [self.control.as_fd(), self.answer.as_fd(), self.stdout.as_fd(), self.stderr.as_fd()]
     }
 
-    pub fn from_descriptors(passed: Vec<OwnedFd>) -> Option<Self> {
+    fn from_descriptors(passed: Vec<OwnedFd>) -> Option<Self> {
         let [control, answer, stdout, stderr] = <[OwnedFd; 4]>::try_from(passed).ok()?;
         let [answer, stdout, stderr] = [answer, stdout, stderr].map(PipeWriter::from);
         Some(Self { control: control.into(), answer, stdout, stderr })

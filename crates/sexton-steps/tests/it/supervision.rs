@@ -95,6 +95,18 @@ async fn a_killed_keeper_or_supervisor_takes_its_steps_along_and_is_replaced() {
 }
 
 #[tokio::test]
+async fn an_idle_keeper_leaves_and_one_that_died_is_not_missed() {
+    let rig = Rig::new();
+    let keeper =
+        async || pids(output(rig.execute(script("echo $PPID")).await).as_str().unwrap())[0];
+    let gone = async |pid: i32| until(|| !Path::new(&format!("/proc/{pid}")).exists()).await;
+    let first = keeper().await;
+    let _ = kill(Pid::from_raw(first), Signal::SIGKILL);
+    gone(first).await;
+    gone(keeper().await).await;
+}
+
+#[tokio::test]
 async fn commands_run_only_under_a_lease() {
     let rig = Rig::new();
     rig.executor.renew_lease(Duration::from_secs(60));
