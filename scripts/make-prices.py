@@ -49,7 +49,9 @@ def rate(price: Decimal | types.TieredPrices, above: int) -> float:
 def tiers(model: types.ModelInfo) -> list[dict[str, object]]:
     """Today's prices, for prompts above each size at which one of them changes."""
     today = model.get_prices(datetime.now(UTC))
-    prices = {name: price for name in RATES if (price := getattr(today, f"{name}_mtok")) is not None}
+    prices = {
+        name: price for name in RATES if (price := getattr(today, f"{name}_mtok")) is not None
+    }
     if "input" not in prices or "output" not in prices:
         return []
     tiered = [price for price in prices.values() if isinstance(price, types.TieredPrices)]

@@ -27,7 +27,9 @@ class Handler:
         return TURNED_AWAY.get(address, "250 OK")
 
     async def handle_DATA(self, _server: SMTP, _session: object, envelope: Envelope) -> str:
-        message = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.SMTP)
+        message = email.message_from_bytes(
+            envelope.original_content or b"", policy=email.policy.SMTP
+        )
         headers = {name.lower(): str(value) for name, value in message.items()}
         seen = {"to": envelope.rcpt_tos, "headers": headers, "text": message.get_content()}
         print(json.dumps(seen), flush=True)

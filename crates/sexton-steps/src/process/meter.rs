@@ -43,7 +43,8 @@ impl Meter {
                 Some(Err(_)) => {
                     let line = rest.trim_ascii_start();
                     let after = line.iter().position(|&byte| byte == b'\n').unwrap_or(line.len());
-                    (Err("a line is not JSON".into()), rest.len() - line.len() + after)
+                    let shown = String::from_utf8_lossy(&line[..after]);
+                    (Err(format!("this is not JSON: {shown}")), rest.len() - line.len() + after)
                 }
             };
             match record {

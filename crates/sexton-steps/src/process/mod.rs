@@ -33,6 +33,8 @@ pub struct Processes {
     pub supervisor: Client,
     pub folders: Folders,
     user: Option<User>,
+    /// The `HOME` that commands inherit.
+    home: Option<PathBuf>,
     open_files: u64,
     grace: Duration,
 }
@@ -40,7 +42,9 @@ pub struct Processes {
 impl Processes {
     pub fn new(settings: Settings) -> io::Result<Self> {
         let Environment { variables, user } = Environment::new(&settings)?;
+        let home = variables.iter().rfind(|(name, _)| name == "HOME");
         Ok(Self {
+            home: home.map(|(_, folder)| folder.into()),
             folders: Folders::new(&settings.work_dir, user.as_ref())?,
             supervisor: Client::new(settings.supervisor, variables)?,
             user,
@@ -61,10 +65,11 @@ impl Processes {
         let mut output_file = self.folders.step_file("output");
         let mut meter = Meter::new(self.folders.step_file("usage"));
         let (argv, _script_file) = self.argv(job, step)?;
+        let env = variables(job, step, &output_file, &meter.file)?;
         let launch = Launch {
             argv,
-            env: variables(job, step, &output_file, &meter.file)?,
-            directory: self.directory(job, step)?,
+            directory: self.directory(job, step, &env)?,
+            env,
             user: self.user.clone(),
             open_files: self.open_files,
             grace: self.grace,
@@ -146,14 +151,26 @@ impl Processes {
         Ok((argv, Some(file)))
     }
 
-    fn directory(&self, job: &Job, step: &Step) -> Result<PathBuf, Failure> {
-        let wanted = match &step.kind {
+    fn directory(
+        &self,
+        job: &Job,
+        step: &Step,
+        env: &[(String, String)],
+    ) -> Result<PathBuf, Failure> {
+        let mut wanted = match &step.kind {
             StepKind::Run { working_dir: Some(wanted), .. }
             | StepKind::Command { working_dir: Some(wanted), .. } => {
                 PathBuf::from(job.scope.text(wanted)?.into_owned())
             }
             _ => PathBuf::from("."),
         };
+        if let Ok(within) = wanted.strip_prefix("~") {
+            let own = env.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| home.into());
+            let home = own.or_else(|| self.home.clone()).ok_or_else(|| {
+                Failure::new("not_started", "`working_dir` starts with `~`, but HOME is not set")
+            })?;
+            wanted = home.join(within);
+        }
         let base = match &job.folder {
             _ if wanted.is_absolute() => return Ok(wanted),
             Some(folder) => folder.clone(),

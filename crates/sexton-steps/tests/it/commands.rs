@@ -133,6 +133,17 @@ async fn a_run_has_a_folder_until_it_is_forgotten() {
 }
 
 #[tokio::test]
+async fn a_tilde_is_the_commands_home() {
+    let rig = Rig::new();
+    let home = rig.folder.path().canonicalize().unwrap();
+    let pwd = |folder| json!({ "command": { "argv": ["pwd", "-P"], "working_dir": folder } });
+    let own = job(json!({ "kind": pwd("~/runs"), "env": [["HOME", home]] }));
+    assert_eq!(output(rig.execute(own).await), json!(home.join("runs")));
+    let inherited = std::env::home_dir().unwrap().canonicalize().unwrap();
+    assert_eq!(output(rig.execute(job(json!({ "kind": pwd("~") }))).await), json!(inherited));
+}
+
+#[tokio::test]
 async fn conditions_and_gating_come_before_anything_is_done() {
     let rig = Rig::new();
     let kind = json!({ "run": { "script": "echo ran" } });
