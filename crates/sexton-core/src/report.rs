@@ -24,7 +24,9 @@ pub enum Outcome {
         message: String,
     },
     /// An HTTP 429 that is worth waiting out.
-    RateLimited { retry_after: Option<SignedDuration> },
+    RateLimited {
+        retry_after: Option<SignedDuration>,
+    },
     /// A model's reply was cut short by a limit that the budget had lowered.
     OverBudget,
     /// It ended because it was told to stop.

@@ -1,0 +1,157 @@
+//! What a decision asks of the outside. A store commits all of it before anything is acted on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use sexton_workflow::{After, Output, Scope, Step, Trigger, TriggerKind, Usage, Workflow};
+use utoipa::ToSchema;
+
+use crate::{ExecutionId, Grant, NodeId, Revision, RunId, Save, StepStatus, WorkflowId};
+
+#[derive(Debug, Default)]
+pub struct Effects {
+    pub actions: Vec<Action>,
+    pub executions: Vec<Execution>,
+    pub charges: Vec<Charge>,
+    pub notices: Vec<Notice>,
+    /// Other workflows that now need a decision.
+    pub wake: Vec<WorkflowId>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Start(Box<Start>),
+    Stop { execution: ExecutionId, node: NodeId },
+    Grant { execution: ExecutionId, node: NodeId, grant: Grant },
+}
+
+/// A step to execute on the node that made the decision.
+#[derive(Debug)]
+pub struct Start {
+    pub execution: ExecutionId,
+    pub workflow: Arc<Workflow>,
+    /// Set for a monitor's probe.
+    pub monitor: Option<Arc<Trigger>>,
+    /// All but the outputs and secrets that the step reads.
+    pub scope: Scope,
+    pub model: Option<String>,
+    pub time_limit: Option<SignedDuration>,
+    pub schema_gating: bool,
+    pub folder: Option<PathBuf>,
+}
+
+impl Start {
+    pub fn step(&self) -> &Step {
+        &steps_of(&self.workflow, self.monitor.as_deref())[self.execution.step]
+    }
+}
+
+/// The steps of a run: its workflow's, or the probe of its monitor.
+pub fn steps_of<'a>(workflow: &'a Workflow, monitor: Option<&'a Trigger>) -> &'a [Step] {
+    match monitor.map(|trigger| &trigger.kind) {
+        Some(TriggerKind::Monitor(monitor)) => std::slice::from_ref(&monitor.probe),
+        _ => &workflow.steps,
+    }
+}
+
+/// An execution that has ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Execution {
+    pub id: ExecutionId,
+    pub attempt: u32,
+    pub status: StepStatus,
+    pub started_at: Timestamp,
+    pub ended_at: Timestamp,
+    pub reason: Option<&'static str>,
+    pub message: Option<String>,
+    pub output: Option<Output>,
+}
+
+/// An entry for the ledger.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Charge {
+    pub project: String,
+    /// `None` for usage that a command reported itself.
+    pub model: Option<String>,
+    pub usage: Usage,
+}
+
+/// A change to what is stored beside the state and the runs.
+#[derive(Debug)]
+pub enum Change {
+    Saved {
+        revision: Revision,
+        save: Box<Save>,
+    },
+    Versioned {
+        revision: Revision,
+        version: u32,
+    },
+    /// The workflow's `after` triggers, by id, in place of those that it had.
+    Follows(Vec<(String, After)>),
+    /// A rerun starts with the outputs of the steps that it keeps.
+    KeepOutputs {
+        from: RunId,
+        to: RunId,
+    },
+    /// Drop the history of a deleted trigger.
+    Detached {
+        trigger: String,
+    },
+}
+
+/// Something that people must hear of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub kind: NoticeKind,
+    pub trigger: Option<String>,
+    pub run: Option<RunId>,
+    pub title: String,
+    pub body: String,
+    /// The targets that the policy names, beside the server's default ones.
+    pub targets: Vec<String>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum NoticeKind {
+    DeadLetter,
+    Missed,
+    Refused,
+    Expired,
+    Approval,
+    QueueFull,
+    Blocking,
+    TriggerStopped,
+    Coverage,
+    Allowance,
+    /// A watched file turned invalid, or a workflow had to be set aside.
+    Workflow,
+    /// An ending that only the policy's `alert` targets asked to hear of.
+    Alert,
+    /// The first success after trouble, for targets that keep incidents open.
+    Recovered,
+}
+
+impl NoticeKind {
+    /// Whether it goes to the inbox, the log and the default targets with no set-up.
+    pub fn is_notification(self) -> bool {
+        !matches!(self, Self::Alert | Self::Recovered)
+    }
+}

@@ -1,0 +1,157 @@
+//! Gate 3: what happens when a run meets an earlier one of its trigger.
+
+use sexton_workflow::{Overlap, Status};
+
+use super::Ruling;
+use crate::{
+    Cause, Decision, Ending, Gate, LineId, LineKind, NoticeKind, Phase, Reason, Result, Run, RunId,
+};
+
+/// A run that has kept this many slots from starting is worth a notification.
+const BLOCKED_SLOTS: u32 = 3;
+
+impl Decision<'_> {
+    /// A new run joins its line, or is turned away.
+    pub(crate) fn arrive(&mut self, run: &mut Run) -> Result<()> {
+        if self.lapse(run)? {
+            return Ok(());
+        }
+        self.note_lateness(run);
+        if run.line != LineId::SUBMITTED && run.line.kind() == LineKind::Live && !run.in_turn {
+            let ruling = self.overlap(run)?;
+            self.enforce(run, Gate::Overlap, ruling)?;
+        }
+        if run.status == Status::Queued {
+            // Only the first of a line is judged, and those behind it should not wait unexplained.
+            let line = self.roster.state.line(run.line);
+            if !self.waits_its_turn(run) {
+                let ruling = self.approval(run)?;
+                self.enforce(run, Gate::Approval, ruling)?;
+            } else if line.count(&[Phase::Queued]) > 0 {
+                self.enforce(run, Gate::Overlap, wait_for_turn())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn overlap(&mut self, run: &Run) -> Result<Ruling> {
+        let overlap = run.policy.overlap();
+        let active = self.roster.state.line(run.line).active() > 0;
+        if active && !matches!(overlap, Overlap::Allow | Overlap::Replace) {
+            self.count_blocked(run)?;
+        }
+        if active && overlap == Overlap::Skip {
+            let earlier = self.earliest_active(run.line)?.unwrap_or_default();
+            let message = format!("Run {earlier} was still active, and `overlap` is `skip`.");
+            return Ok(Ruling::End(Ending::new(Status::Skipped, Reason::Overlap, message)));
+        }
+        if matches!(overlap, Overlap::KeepLatest | Overlap::Replace) {
+            for id in self.runs_in(run.line, &Phase::WAITING)? {
+                self.change(id, |this, old| {
+                    this.turn_away(old, Gate::Overlap, replaced_by(run.id))
+                })?;
+            }
+        }
+        let waiting = self.roster.state.line(run.line).count(&Phase::WAITING);
+        let most = run.policy.max_queued();
+        if waiting >= most && (waiting > 0 || (active && self.waits_its_turn(run))) {
+            let message = format!("The queue is full: `max_queued` is {most}.");
+            return Ok(Ruling::End(Ending::new(Status::Skipped, Reason::QueueFull, message)));
+        }
+        Ok(Ruling::Pass)
+    }
+
+    fn earliest_active(&mut self, line: LineId) -> Result<Option<RunId>> {
+        let mut earliest = None;
+        for phase in Phase::WAITING.into_iter().chain(Phase::GOING) {
+            let first = self.roster.next(self.archive, (line, phase), 0)?;
+            earliest = earliest.into_iter().chain(first).min();
+        }
+        Ok(earliest)
+    }
+
+    fn count_blocked(&mut self, run: &Run) -> Result<()> {
+        if run.cause != Cause::Schedule {
+            return Ok(());
+        }
+        let record = self.roster.state.record(run.line);
+        record.blocked = record.blocked.saturating_add(1);
+        if record.blocked == BLOCKED_SLOTS
+            && let Some(id) = self.earliest_active(run.line)?
+        {
+            let body =
+                format!("Run {id} has not ended, and has now blocked {BLOCKED_SLOTS} slots.");
+            self.notify(
+                NoticeKind::Blocking,
+                run.trigger.as_deref(),
+                Some(id),
+                "is blocked by one run",
+                body,
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether a run starts only when the runs before it in its line have ended.
+    pub(super) fn waits_its_turn(&self, run: &Run) -> bool {
+        let serial = !matches!(run.policy.overlap(), Overlap::Allow | Overlap::Replace);
+        run.in_turn || (serial && run.line != LineId::SUBMITTED)
+    }
+
+    pub(super) fn turn(&mut self, run: &mut Run) -> Result<Ruling> {
+        let state = &self.roster.state;
+        let line = state.line(run.line);
+        if self.waits_its_turn(run)
+            && line.count(&Phase::STARTED) + line.count(&[Phase::Approving]) > 0
+        {
+            return Ok(wait_for_turn());
+        }
+        let wait = |message: &str| Ok(Ruling::Wait(Reason::Overlap, message.into()));
+        let beside = |kind| state.line(run.line.beside(kind));
+        let live = beside(LineKind::Live);
+        match run.line.kind() {
+            _ if run.line == LineId::SUBMITTED || run.policy.overlap() == Overlap::Allow => {
+                Ok(Ruling::Pass)
+            }
+            LineKind::Live if beside(LineKind::Replay).count(&Phase::STARTED) > 0 => {
+                wait("It waits for a backfill's run or a rerun to end.")
+            }
+            LineKind::Replay if live.count(&Phase::WAITING) + live.count(&Phase::STARTED) > 0 => {
+                wait("It waits for the trigger's live runs, which go first.")
+            }
+            _ => Ok(Ruling::Pass),
+        }
+    }
+
+    /// The started runs that a run would replace. The other gates judge it as if they were gone.
+    pub(super) fn would_replace(&mut self, run: &Run) -> Result<Vec<RunId>> {
+        let replaces = run.policy.overlap() == Overlap::Replace
+            && !run.in_turn
+            && run.line != LineId::SUBMITTED
+            && run.line.kind() == LineKind::Live;
+        if replaces { self.runs_in(run.line, &Phase::STARTED) } else { Ok(Vec::new()) }
+    }
+
+    pub(super) fn replace(&mut self, run: &mut Run) -> Result<Ruling> {
+        let started = self.would_replace(run)?;
+        for id in &started {
+            self.change(*id, |this, old| this.stop(old, replaced_by(run.id)))?;
+        }
+        if started.is_empty() {
+            return Ok(Ruling::Pass);
+        }
+        // Those with no step running have ended already; the gates must then be met for real.
+        if self.roster.state.line(run.line).count(&[Phase::Stopping]) == 0 {
+            self.waits.wake_by(self.now);
+        }
+        Ok(Ruling::Wait(Reason::Overlap, "It waits for the run that it replaces to stop.".into()))
+    }
+}
+
+fn wait_for_turn() -> Ruling {
+    Ruling::Wait(Reason::Overlap, "It waits for the earlier runs of its trigger.".into())
+}
+
+fn replaced_by(newer: RunId) -> Ending {
+    Ending::new(Status::Replaced, Reason::Overlap, format!("Run {newer} took its place."))
+}

@@ -1,0 +1,134 @@
+//! Gate 7: a place under `max_concurrent_runs`, and a free worker.
+
+use sexton_time::format_duration;
+use sexton_workflow::{Missed, Status};
+
+use super::Ruling;
+use crate::{
+    Cause, Decision, Ending, LineKind, Phase, Reason, Resource, Result, Run, WaitList, after,
+};
+
+impl Decision<'_> {
+    pub(super) fn place(&mut self, run: &mut Run) -> Result<Ruling> {
+        let workflow = self.current()?;
+        let group = workflow.concurrency_group.as_deref();
+        let Some(most) = workflow.max_concurrent_runs.or(group.map(|_| 1)) else {
+            return Ok(Ruling::Pass);
+        };
+        let leaving = self.would_replace(run)?.len() as u32;
+        let is_full = |started: u32| started.saturating_sub(leaving) >= most;
+        let lines = self.roster.state.lines.iter().filter(|(id, _)| id.kind() != LineKind::Probe);
+        let own = lines.map(|(_, line)| line.count(&Phase::STARTED)).sum();
+        let wait = |whose: &str| {
+            let message = format!("It waits for a place: {whose} may have {most} started at once.");
+            Ok(Ruling::Wait(Reason::MaxConcurrentRuns, message))
+        };
+        let Some(name) = group else {
+            return if is_full(own) { wait("the workflow") } else { Ok(Ruling::Pass) };
+        };
+        let group = self.archive.group(name)?;
+        let full = is_full(group.started.max(own));
+        // A free place goes to the workflow that has waited longest.
+        let ahead = group.waiting.front().filter(|first| **first != self.roster.id && leaving == 0);
+        if !full && ahead.is_none() {
+            return Ok(Ruling::Pass);
+        }
+        self.effects.wake.extend(ahead.filter(|_| !full));
+        self.waits.resource = Some(Resource::Group(name.to_owned()));
+        wait(&format!("the group {name}"))
+    }
+
+    pub(super) fn worker(&mut self, run: &mut Run) -> Result<Ruling> {
+        let since = self.roster.state.line(run.line).starved_since.unwrap_or(self.now);
+        let missed_at = after(since.max(run.created_at), run.policy.late_after());
+        let can_miss = run.cause == Cause::Schedule && run.policy.missed() == Missed::Skip;
+        if can_miss && since < self.now && missed_at <= self.now {
+            let waited = format_duration(run.policy.late_after());
+            let message = format!("It waited {waited} for a worker, and `missed` is `skip`.");
+            return Ok(Ruling::End(Ending::new(Status::Missed, Reason::NoWorker, message)));
+        }
+        let mut replaced = self.would_replace(run)?.into_iter();
+        let frees_one =
+            replaced.any(|id| self.roster.run(id).is_some_and(|old| old.node.is_some()));
+        if frees_one || (self.node.takes_new_runs && self.has_worker()) {
+            return Ok(Ruling::Pass);
+        }
+        self.waits.worker = true;
+        if can_miss && missed_at > self.now {
+            self.waits.wake_by(missed_at);
+        }
+        let message = match self.roster.state.runs_on.as_slice() {
+            [] => "It waits for a free worker.".into(),
+            labels => {
+                format!("It waits for a free worker on a node labelled {}.", labels.join(", "))
+            }
+        };
+        Ok(Ruling::Wait(Reason::NoWorker, message))
+    }
+
+    /// Keeps the time since which the first run of a line has lacked nothing but a worker.
+    pub(super) fn track_starvation(&mut self, run: &Run) {
+        let starved = match run.phase() {
+            Some(Phase::Queued) => run.reason == Some(Reason::NoWorker) && self.waits.worker,
+            // Those behind it have been waiting for a worker too, unless they wait their turn.
+            _ if self.waits_its_turn(run) => false,
+            _ => return,
+        };
+        if let Some(line) = self.roster.state.lines.get_mut(&run.line) {
+            line.starved_since = starved.then(|| line.starved_since.unwrap_or(self.now));
+        }
+    }
+
+    pub(crate) fn take_place(&mut self, run: &mut Run) -> Result<()> {
+        run.group = self.current()?.concurrency_group.clone();
+        if let Some(name) = &run.group {
+            self.archive.group(name)?.started += 1;
+        }
+        self.leave_wait_list()
+    }
+
+    pub(crate) fn free_place(&mut self, run: &mut Run) -> Result<()> {
+        if let Some(name) = run.group.take() {
+            let group = self.archive.group(&name)?;
+            group.started = group.started.saturating_sub(1);
+            self.effects.wake.extend(group.waiting.front().filter(|id| **id != self.roster.id));
+        }
+        Ok(())
+    }
+
+    /// Puts the workflow on the wait list that its lines need, and on no other.
+    pub(crate) fn update_wait_list(&mut self) -> Result<()> {
+        if self.roster.state.waits_for != self.waits.resource {
+            self.leave_wait_list()?;
+            let id = self.roster.id;
+            if let Some(resource) = self.waits.resource.take() {
+                self.wait_list(&resource)?.into_iter().for_each(|list| list.push_back(id));
+                self.roster.state.waits_for = Some(resource);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn leave_wait_list(&mut self) -> Result<()> {
+        let id = self.roster.id;
+        if let Some(resource) = self.roster.state.waits_for.take()
+            && let Some(list) = self.wait_list(&resource)?
+        {
+            list.retain(|waiting| *waiting != id);
+            let next = list.front().copied();
+            self.effects.wake.extend(next);
+        }
+        Ok(())
+    }
+
+    /// `None` for an allowance that has been removed.
+    fn wait_list(&mut self, resource: &Resource) -> Result<Option<&mut WaitList>> {
+        Ok(match resource {
+            Resource::Group(name) => Some(&mut self.archive.group(name)?.waiting),
+            Resource::Allowance { project, account } => {
+                let mut accounts = self.archive.accounts(project)?.into_iter();
+                accounts.find(|found| found.id == *account).map(|found| &mut found.waiting)
+            }
+        })
+    }
+}

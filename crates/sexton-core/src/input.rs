@@ -1,0 +1,194 @@
+//! What can happen to a workflow, and how the core answers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::{Timestamp, civil};
+use serde_json::Value;
+use sexton_time::Window;
+use sexton_workflow::{Problems, Trigger, Usage, Values, WindowEdit, Workflow};
+
+use crate::{NodeId, Pause, Report, Revision, RunId};
+
+/// One execution of one step. Reports carry it, so one from an overtaken node changes nothing.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
+pub struct ExecutionId {
+    pub run: RunId,
+    /// The step's position.
+    pub step: usize,
+    /// From 1, over all attempts of the run.
+    pub number: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// Nothing but the time; the decision settles whatever is due.
+    Tick,
+    /// A run's own `wake_at` has come.
+    Wake(RunId),
+    Finished(ExecutionId, Report),
+    /// A running step has reported usage.
+    Used(ExecutionId, Usage),
+    /// A running step asks to call a model.
+    Reserve(ExecutionId, crate::Call),
+    /// The node that was executing this run's steps is dead.
+    Lost {
+        run: RunId,
+        node: NodeId,
+    },
+
+    Save(Box<Save>),
+    /// Makes the draft main, or an earlier version.
+    Deploy {
+        version: Option<u32>,
+    },
+    Undeploy {
+        by: String,
+    },
+    /// Its file has vanished from the watched folder.
+    Unwatch,
+    Delete,
+
+    /// Adds an attached trigger, or replaces the one with its id.
+    Attach(Arc<Trigger>),
+    Detach {
+        trigger: String,
+    },
+    /// Pauses a trigger or one of its run times. `None` resumes, and reactivates.
+    PauseTrigger {
+        trigger: String,
+        run_time: Option<civil::Time>,
+        pause: Option<Pause>,
+    },
+    /// `None` resumes.
+    PauseWorkflow(Option<Pause>),
+    SetWindow(Option<Window>),
+    LiftWindow {
+        by: String,
+    },
+
+    Submit {
+        inputs: Values,
+        by: String,
+    },
+    RunNow {
+        trigger: String,
+        by: String,
+    },
+    /// A webhook's delivery, or the ending that an `after` trigger follows.
+    Fire {
+        trigger: String,
+        payload: Arc<Value>,
+    },
+    Rerun {
+        run: RunId,
+        failed_only: bool,
+        by: String,
+    },
+    Backfill {
+        trigger: String,
+        from: Timestamp,
+        until: Timestamp,
+        by: String,
+    },
+    CancelBackfill {
+        trigger: String,
+        by: String,
+    },
+    Approve {
+        run: RunId,
+        by: String,
+    },
+    Reject {
+        run: RunId,
+        by: String,
+    },
+    Cancel {
+        run: RunId,
+        by: String,
+    },
+}
+
+impl Input {
+    /// The stored run that it is about, which a store can load ahead.
+    pub fn run(&self) -> Option<RunId> {
+        match self {
+            Self::Finished(id, _) | Self::Used(id, _) | Self::Reserve(id, _) => Some(id.run),
+            Self::Wake(run)
+            | Self::Lost { run, .. }
+            | Self::Rerun { run, .. }
+            | Self::Approve { run, .. }
+            | Self::Reject { run, .. }
+            | Self::Cancel { run, .. } => Some(*run),
+            _ => None,
+        }
+    }
+}
+
+/// Saves a draft.
+#[derive(Clone, Debug)]
+pub struct Save {
+    pub workflow: Arc<Workflow>,
+    pub source: Arc<str>,
+    pub window: WindowEdit,
+    pub deploy: bool,
+    /// The draft that the editor started from; 0 if the workflow must not exist yet.
+    pub if_revision: Option<Revision>,
+    /// Set when it comes from a watched folder.
+    pub file: Option<PathBuf>,
+    pub by: String,
+}
+
+impl Save {
+    /// Saves and deploys a workflow that has no text worth keeping.
+    pub fn deploying(workflow: Arc<Workflow>, window: WindowEdit) -> Self {
+        let source = serde_json::to_string(&workflow).unwrap_or_default().into();
+        let by = String::new();
+        Self { workflow, source, window, deploy: true, if_revision: None, file: None, by }
+    }
+}
+
+/// A digest that stays the same in every release, for telling texts apart and for jitter.
+pub fn fingerprint(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytes)
+}
+
+/// Why an input was not taken. A refused input has changed nothing.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("the draft has changed since it was read: it is now at revision {0}")]
+    Stale(Revision),
+    #[error("{0}")]
+    Invalid(Problems),
+}
+
+impl Refusal {
+    pub fn no_workflow(name: &str) -> Self {
+        Self::NotFound(format!("there is no workflow named `{name}`"))
+    }
+}
+
+/// Stored state could not be read. The decision is void, and its state must be loaded again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub Box<dyn std::error::Error + Send + Sync>);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub(crate) fn conflict<T>(message: impl Into<String>) -> Result<T> {
+    Err(Refusal::Conflict(message.into()).into())
+}

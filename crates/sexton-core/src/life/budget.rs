@@ -1,0 +1,248 @@
+//! Spending: a model call is reserved before it is made, and all usage is charged as it is known.
+
+use jiff::SignedDuration;
+use sexton_workflow::{Cost, Status, Usage};
+
+use crate::{
+    Action, Call, CallState, Charge, Decision, Ending, ExecutionId, Grant, NoticeKind, Outcome,
+    Reason, Report, Result, Run, after, earlier,
+};
+
+/// How soon a call that waits for other runs' reservations asks again.
+const ASK_AGAIN: SignedDuration = SignedDuration::from_secs(1);
+/// The shares of an allowance, in percent, at which people are notified.
+const NOTIFIED_SHARES: [u8; 2] = [100, 80];
+const MILLION: u128 = 1_000_000;
+
+/// What may still be spent; `u64::MAX` where nothing limits it.
+#[derive(Clone, Copy)]
+struct Headroom {
+    input_tokens: u64,
+    output_tokens: u64,
+    tokens: u64,
+    cost: u64,
+}
+
+fn left(limit: u64, taken: u64) -> u64 {
+    if limit == 0 { u64::MAX } else { limit.saturating_sub(taken) }
+}
+
+impl Headroom {
+    fn of_budget(budget: Usage, taken: Usage) -> Self {
+        let Usage { input_tokens, output_tokens, cost } = budget.zip(taken, left);
+        Self { input_tokens, output_tokens, tokens: u64::MAX, cost: cost.0 }
+    }
+
+    fn narrow(&mut self, allowance: crate::Allowance, taken: Usage) {
+        let tokens = taken.input_tokens.saturating_add(taken.output_tokens);
+        self.tokens = self.tokens.min(left(allowance.tokens, tokens));
+        self.cost = self.cost.min(left(allowance.cost.0, taken.cost.0));
+    }
+
+    /// The largest output limit that fits after the prompt; 0 if there is none.
+    fn output_limit(self, call: &Call) -> u64 {
+        let prompt = worst_case(call, 0);
+        if prompt.input_tokens > self.input_tokens || prompt.cost.0 > self.cost {
+            return 0;
+        }
+        let rate = call.rates.map_or(0, |rates| u128::from(rates.output.0));
+        let affordable = (u128::from(self.cost - prompt.cost.0) * MILLION).checked_div(rate);
+        let affordable =
+            affordable.and_then(|tokens| u64::try_from(tokens).ok()).unwrap_or(u64::MAX);
+        let tokens = self.tokens.saturating_sub(prompt.input_tokens);
+        call.output_tokens.min(self.output_tokens).min(tokens).min(affordable)
+    }
+}
+
+fn worst_case(call: &Call, output_tokens: u64) -> Usage {
+    let price =
+        |tokens: u64, rate: Cost| (u128::from(tokens) * u128::from(rate.0)).div_ceil(MILLION);
+    let cost = call.rates.map_or(0, |rates| {
+        price(call.input_tokens, rates.input) + price(output_tokens, rates.output)
+    });
+    Usage {
+        input_tokens: call.input_tokens,
+        output_tokens,
+        cost: Cost(cost.try_into().unwrap_or(u64::MAX)),
+    }
+}
+
+/// What the calls in flight have reserved.
+fn in_flight(run: &Run) -> Usage {
+    let calls = run.steps.iter().filter_map(|step| step.call.as_ref()?.reserved);
+    calls.fold(Usage::default(), |sum, reserved| sum + reserved)
+}
+
+/// The cap that usage has reached, in words.
+fn reached_cap(budget: Usage, usage: Usage) -> Option<String> {
+    match budget.zip(usage, left) {
+        Usage { cost: Cost(0), .. } => {
+            Some(format!("It spent {} of a budget of {}.", usage.cost, budget.cost))
+        }
+        Usage { input_tokens: 0, .. } => Some(format!(
+            "It used {} input tokens of a budget of {}.",
+            usage.input_tokens, budget.input_tokens
+        )),
+        Usage { output_tokens: 0, .. } => Some(format!(
+            "It used {} output tokens of a budget of {}.",
+            usage.output_tokens, budget.output_tokens
+        )),
+        _ => None,
+    }
+}
+
+impl Decision<'_> {
+    pub(crate) fn used(&mut self, id: ExecutionId, usage: Usage) -> Result<()> {
+        self.for_execution(id, |this, run| {
+            this.stirred.push(run.id);
+            this.charge(run, None, usage)
+        })
+    }
+
+    pub(crate) fn reserve(&mut self, id: ExecutionId, call: Call) -> Result<()> {
+        self.for_execution(id, |this, run| {
+            run.steps[id.step].call.get_or_insert(Box::new(CallState { call, reserved: None }));
+            this.stirred.push(run.id);
+            Ok(())
+        })
+    }
+
+    /// Answers each call that waits: it is granted, waits on, or ends the run.
+    pub(super) fn grant_calls(&mut self, run: &mut Run) -> Result<()> {
+        for index in 0..run.steps.len() {
+            let step = &run.steps[index];
+            let waiting = step.call.as_ref().filter(|state| state.reserved.is_none());
+            let (Some(state), Some(node), None) = (waiting, run.node, &run.stopping) else {
+                continue;
+            };
+            let (call, execution) = (
+                state.call.clone(),
+                ExecutionId { run: run.id, step: index, number: step.executions },
+            );
+            let (alone, shared) = self.headroom(run)?;
+            let output_tokens = alone.output_limit(&call);
+            if call.rates.is_none() && alone.cost < u64::MAX {
+                let message = format!(
+                    "the price of {} is not known, so a cost cap could not hold; give it a price in its provider's settings",
+                    call.model
+                );
+                let outcome = Outcome::Failed { reason: "no_price", message };
+                self.effects.actions.push(Action::Stop { execution, node });
+                self.finish_step(run, index, Report { outcome, usage: None })?;
+                self.conclude(run)?;
+            } else if output_tokens == 0 {
+                let message = format!(
+                    "What is left to spend does not cover a call to {} with a prompt of up to {} tokens.",
+                    call.model, call.input_tokens
+                );
+                self.stop(run, Ending::new(Status::OverBudget, Reason::Budget, message))?;
+            } else if shared.output_limit(&call) < output_tokens {
+                run.wake_at = earlier(run.wake_at, Some(after(self.now, ASK_AGAIN)));
+            } else {
+                let reserved = Some(worst_case(&call, output_tokens));
+                run.steps[index].call = Some(Box::new(CallState { call, reserved }));
+                self.update_reservation(run)?;
+                self.effects.actions.push(Action::Grant {
+                    execution,
+                    node,
+                    grant: Grant { output_tokens },
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// What a run's next call could spend if nothing were reserved, and what it can spend now.
+    fn headroom(&mut self, run: &Run) -> Result<(Headroom, Headroom)> {
+        let (budget, calls) = (run.policy.budget(), in_flight(run));
+        let mut alone = Headroom::of_budget(budget, run.usage);
+        let mut shared = Headroom::of_budget(budget, run.usage + calls);
+        let workflow = self.definition(run.revision)?;
+        for account in self.archive.accounts(&workflow.project)? {
+            account.roll(self.now);
+            let own =
+                if run.reserved_in.contains(&account.id) { run.reserved } else { Usage::default() };
+            alone.narrow(account.allowance, account.spent);
+            shared.narrow(account.allowance, account.spent + (account.reserved - own) + calls);
+        }
+        Ok((alone, shared))
+    }
+
+    /// Makes the allowances hold what the run may still spend: nothing, once it has ended.
+    pub(super) fn update_reservation(&mut self, run: &mut Run) -> Result<()> {
+        let wanted = match run.status.is_ended() {
+            true => Usage::default(),
+            false => (run.policy.budget() - run.usage).zip(in_flight(run), u64::max),
+        };
+        if wanted == run.reserved {
+            return Ok(());
+        }
+        let workflow = self.definition(run.revision)?;
+        let held_in = std::mem::take(&mut run.reserved_in);
+        for account in self.archive.accounts(&workflow.project)? {
+            if held_in.contains(&account.id) {
+                account.reserved -= run.reserved;
+                self.effects
+                    .wake
+                    .extend(account.waiting.front().filter(|id| **id != self.roster.id));
+            }
+            account.reserved += wanted;
+            run.reserved_in.extend((wanted != Usage::default()).then_some(account.id));
+        }
+        run.reserved = wanted;
+        Ok(())
+    }
+
+    /// Enters usage in the run, the ledger and the allowances, and stops a run that is at a cap.
+    pub(super) fn charge(
+        &mut self,
+        run: &mut Run,
+        model: Option<String>,
+        usage: Usage,
+    ) -> Result<()> {
+        run.usage += usage;
+        self.update_reservation(run)?;
+        if usage == Usage::default() {
+            return Ok(());
+        }
+        let project = self.definition(run.revision)?.project.clone();
+        let budget = run.policy.budget();
+        let mut ending = reached_cap(budget, run.usage).map(|message| (Reason::Budget, message));
+        let mut notices = Vec::new();
+        for account in self.archive.accounts(&project)? {
+            account.roll(self.now);
+            account.spent += usage;
+            let (name, percent) = (account.describe(), account.percent_spent());
+            if let Some(share) =
+                NOTIFIED_SHARES.into_iter().find(|share| percent >= u64::from(*share))
+                && share > account.notified
+            {
+                account.notified = share;
+                let body = format!(
+                    "{percent}% of {name} is spent. It renews at {}.",
+                    account.period_end(self.now)
+                );
+                notices.push((format!("has brought {name} to {share}%"), body));
+            }
+            // A run that has reserved its budget may spend it, whatever the others have done.
+            let mut limits = account.limits(account.spent).zip(account.limits(budget));
+            let reserved = run.reserved_in.contains(&account.id);
+            if limits.any(|((limit, spent), (_, own))| spent >= limit && (own == 0 || !reserved)) {
+                ending.get_or_insert((
+                    Reason::Allowance,
+                    format!("It was stopped: {name} is used up."),
+                ));
+            }
+        }
+        for (what, body) in notices {
+            self.notify(NoticeKind::Allowance, None, Some(run.id), &what, body);
+        }
+        self.effects.charges.push(Charge { project, model, usage });
+        match ending {
+            Some((reason, message)) => {
+                self.stop(run, Ending::new(Status::OverBudget, reason, message))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Stopping a run, and what its end means for its trigger.
+
+use sexton_workflow::Status;
+
+use crate::{
+    Action, Cause, Decision, Ending, ExecutionId, Halt, LineKind, Result, Run, StepStatus,
+};
+
+/// How many outcomes a trigger remembers, for showing at a glance.
+const RECENT_OUTCOMES: usize = 10;
+
+impl Decision<'_> {
+    /// Ends a run, once its running steps have stopped. The first reason to stop it stands.
+    pub(crate) fn stop(&mut self, run: &mut Run, ending: Ending) -> Result<()> {
+        if run.stopping.is_some() || run.status.is_ended() {
+            return Ok(());
+        }
+        let (Some(node), 1..) = (run.node, run.count_steps(StepStatus::Running)) else {
+            return self.end(run, Some(ending));
+        };
+        for (index, step) in run.steps.iter().enumerate() {
+            if step.status == StepStatus::Running {
+                let execution = ExecutionId { run: run.id, step: index, number: step.executions };
+                self.effects.actions.push(Action::Stop { execution, node });
+            }
+        }
+        (run.reason, run.message) = (Some(ending.reason), Some(ending.message.clone()));
+        (run.stopping, run.wake_at, run.wants_worker) = (Some(ending), None, false);
+        Ok(())
+    }
+
+    /// Ends a run that has no step running. With no ending, it has succeeded.
+    pub(crate) fn end(&mut self, run: &mut Run, ending: Option<Ending>) -> Result<()> {
+        let was_active = run.created_at < self.now || run.started_at.is_some();
+        if run.status.is_waiting() {
+            self.note_hold(run);
+        }
+        (run.status, run.reason, run.message) = match ending {
+            Some(Ending { status, reason, message }) => (status, Some(reason), Some(message)),
+            None => (Status::Succeeded, None, None),
+        };
+        run.ended_at = Some(self.now);
+        (run.wake_at, run.retry_at, run.approve_by, run.delayed_until) = (None, None, None, None);
+        (run.node, run.wants_worker) = (None, false);
+        for step in &mut run.steps {
+            if step.status == StepStatus::Throttled {
+                (step.status, step.not_before) = (StepStatus::Stopped, None);
+            } else if step.status == StepStatus::Pending && step.error.is_some() {
+                step.status = StepStatus::Failed;
+            }
+        }
+        if run.started_at.is_some() {
+            self.free_place(run)?;
+            self.update_reservation(run)?;
+        }
+        if was_active && run.line.kind() == LineKind::Live && run.status != Status::Replaced {
+            self.roster.state.record(run.line).blocked = 0;
+        }
+        self.notify_of_end(run);
+        self.count_outcome(run)
+    }
+
+    fn count_outcome(&mut self, run: &Run) -> Result<()> {
+        let state = &mut self.roster.state;
+        let owner = state.owner(run.line);
+        let failures = match owner {
+            // Counted apart, or a healthy probe would hide the failures of the runs that it starts.
+            Some(index) if run.cause == Cause::Probe => &mut state.triggers[index].probe_failures,
+            _ => &mut state.record(run.line).failures,
+        };
+        *failures = match run.status {
+            Status::Succeeded => 0,
+            status => failures.saturating_add(status.is_failure().into()),
+        };
+        let failures = *failures;
+        if run.cause != Cause::Probe || run.status != Status::Succeeded {
+            let outcomes = &mut state.record(run.line).outcomes;
+            if outcomes.len() == RECENT_OUTCOMES {
+                outcomes.pop_front();
+            }
+            outcomes.push_back(run.status);
+        }
+        let Some(index) = owner else { return Ok(()) };
+        for time in &run.run_times {
+            if let Some(time) = state.triggers[index].run_times.get_mut(time) {
+                time.last_outcome = Some(run.status);
+            }
+        }
+        let most = run.policy.disable_after();
+        if run.status.is_failure() && most > 0 && failures >= most {
+            let what =
+                if failures == 1 { "A run".into() } else { format!("{failures} runs in a row") };
+            self.halt(index, Halt::Disabled(format!("{what} failed (`disable_after`).")))?;
+        }
+        Ok(())
+    }
+}

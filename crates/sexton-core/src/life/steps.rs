@@ -1,0 +1,152 @@
+//! What the end of an execution means for its step.
+
+use jiff::SignedDuration;
+use sexton_time::format_duration;
+use sexton_workflow::{Output, Status, Step};
+
+use crate::{
+    Decision, Ending, Execution, ExecutionId, NodeId, Outcome, Reason, Report, Result, Run, RunId,
+    StepStatus, after, conflict, steps_of,
+};
+
+/// The wait after an HTTP 429 that names none.
+const THROTTLE_WAIT: SignedDuration = SignedDuration::from_mins(5);
+/// So many HTTP 429s in a row are a failure.
+const MOST_THROTTLES: u32 = 12;
+
+impl Decision<'_> {
+    /// Changes a run on behalf of one of its executions, if that is the one that is running.
+    pub(super) fn for_execution(
+        &mut self,
+        id: ExecutionId,
+        change: impl FnOnce(&mut Self, &mut Run) -> Result<()>,
+    ) -> Result<()> {
+        self.change(id.run, |this, run| match run.steps.get(id.step) {
+            Some(step) if step.status == StepStatus::Running && step.executions == id.number => {
+                change(this, run)
+            }
+            _ => conflict("that execution is over"),
+        })
+    }
+
+    pub(crate) fn finished(&mut self, id: ExecutionId, report: Report) -> Result<()> {
+        self.for_execution(id, |this, run| {
+            this.finish_step(run, id.step, report)?;
+            this.conclude(run)
+        })
+    }
+
+    pub(crate) fn lost(&mut self, id: RunId, node: NodeId) -> Result<()> {
+        self.change(id, |this, run| {
+            if run.node != Some(node) {
+                return conflict("that node no longer has the run");
+            }
+            this.abandon_steps(run)?;
+            this.conclude(run)
+        })
+    }
+
+    /// Ends the running steps of a run without hearing from them.
+    pub(crate) fn abandon_steps(&mut self, run: &mut Run) -> Result<()> {
+        for index in 0..run.steps.len() {
+            if run.steps[index].status == StepStatus::Running {
+                self.finish_step(run, index, Report { outcome: Outcome::Stopped, usage: None })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish_step(
+        &mut self,
+        run: &mut Run,
+        index: usize,
+        report: Report,
+    ) -> Result<()> {
+        let (workflow, monitor) = (self.definition(run.revision)?, run.monitor.clone());
+        let step = &steps_of(&workflow, monitor.as_deref())[index];
+        let cut_short = report.outcome == Outcome::OverBudget;
+        let outcome = match (report.outcome, &monitor) {
+            (Outcome::Succeeded(output), Some(monitor)) if run.stopping.is_none() => {
+                self.read_probe(run, monitor, output)?
+            }
+            (outcome, _) => outcome,
+        };
+        let execution = self.record_outcome(run, index, step, outcome);
+        self.effects.executions.push(execution);
+
+        let call = run.steps[index].call.take();
+        let usage = report.usage.or(call.as_ref().and_then(|call| call.reserved));
+        if usage.is_some() || call.is_some() {
+            self.charge(run, call.map(|call| call.call.model), usage.unwrap_or_default())?;
+        }
+        if cut_short {
+            let message =
+                format!("The reply to step {} was cut short by what was left to spend.", step.id);
+            self.stop(run, Ending::new(Status::OverBudget, Reason::Budget, message))?;
+        }
+        Ok(())
+    }
+
+    fn record_outcome(
+        &self,
+        run: &mut Run,
+        index: usize,
+        step: &Step,
+        outcome: Outcome,
+    ) -> Execution {
+        let state = &mut run.steps[index];
+        let throttled = matches!(outcome, Outcome::RateLimited { .. });
+        state.throttles = if throttled { state.throttles + 1 } else { 0 };
+        let failed = |reason, message: &str| {
+            (StepStatus::Failed, Some(reason), Some(message.to_owned()), None)
+        };
+        let (status, reason, message, output) = match outcome {
+            Outcome::Succeeded(output) => (StepStatus::Succeeded, None, None, Some(output)),
+            Outcome::Skipped => {
+                (StepStatus::Skipped, None, None, Some(Output::Value(Default::default())))
+            }
+            Outcome::Failed { reason, message } => failed(reason, &message),
+            Outcome::OverBudget => failed("over_budget", "its reply was cut short by the budget"),
+            Outcome::RateLimited { .. } if step.at_most_once => failed(
+                "rate_limited",
+                "it was answered with HTTP 429, and `retry: false` forbids another try",
+            ),
+            Outcome::RateLimited { .. } if state.throttles >= MOST_THROTTLES => failed(
+                "rate_limited",
+                &format!("it was answered with HTTP 429 {MOST_THROTTLES} times in a row"),
+            ),
+            Outcome::RateLimited { retry_after } => {
+                let wait = retry_after.unwrap_or(THROTTLE_WAIT);
+                state.not_before = Some(after(self.now, wait));
+                let message = format!(
+                    "Step {} was answered with HTTP 429, and waits {}.",
+                    step.id,
+                    format_duration(wait)
+                );
+                (run.reason, run.message) = (Some(Reason::Throttled), Some(message.clone()));
+                (StepStatus::Throttled, Some("rate_limited"), Some(message), None)
+            }
+            Outcome::Stopped if run.stopping.is_some() => (StepStatus::Stopped, None, None, None),
+            Outcome::Stopped => (StepStatus::Interrupted, None, None, None),
+        };
+        state.status = status;
+        if status == StepStatus::Failed {
+            (state.failures, state.throttles) = (state.failures + 1, 0);
+            state.error.clone_from(&message);
+            let tries = step.attempts.unwrap_or(run.policy.step_attempts());
+            if state.failures < tries && !step.at_most_once && run.stopping.is_none() {
+                state.status = StepStatus::Pending;
+            }
+        }
+        Execution {
+            id: ExecutionId { run: run.id, step: index, number: state.executions },
+            attempt: run.attempts,
+            status,
+            started_at: state.started_at.take().unwrap_or(self.now),
+            ended_at: self.now,
+            reason,
+            message,
+            output,
+        }
+    }
+}

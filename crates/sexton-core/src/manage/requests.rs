@@ -1,0 +1,169 @@
+//! Runs that somebody asks for, or asks to end.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sexton_workflow::{Overlap, Problem, Problems, Status, Trigger, TriggerKind, Values};
+
+use crate::{
+    Cause, Change, Decision, Ending, Gate, LineId, LineKind, Reason, Refusal, Result, Run, RunId,
+    StepState, conflict,
+};
+
+impl Decision<'_> {
+    fn admit(&mut self, mut run: Box<Run>) -> Result<RunId> {
+        let id = run.id;
+        if run.status.is_waiting() {
+            self.arrive(&mut run)?;
+        }
+        self.put(run);
+        Ok(id)
+    }
+
+    pub(crate) fn submit(&mut self, inputs: &Values, by: String) -> Result<RunId> {
+        let inputs = self.current()?.fit_inputs(inputs).map_err(Refusal::Invalid)?;
+        let mut run = self.new_run(LineId::SUBMITTED, None, Cause::Submitted)?;
+        run.inputs = (!inputs.is_empty()).then(|| Arc::new(inputs));
+        run.asked_by = Some(by);
+        self.admit(run)
+    }
+
+    pub(crate) fn run_now(&mut self, id: &str, by: String) -> Result<RunId> {
+        let (index, trigger) = self.find_trigger(id)?;
+        let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Live);
+        let mut run = self.new_run(line, Some(&trigger), Cause::RunNow)?;
+        run.asked_by = Some(by);
+        match trigger.kind {
+            TriggerKind::Schedule(_) => drop(self.fit_inputs(&mut run, index, &trigger.inputs)?),
+            _ => self.render_inputs(&mut run, &trigger)?.map_err(Refusal::Invalid)?,
+        }
+        self.admit(run)
+    }
+
+    pub(crate) fn fire(&mut self, id: &str, payload: Arc<Value>) -> Result<RunId> {
+        let (index, trigger) = self.find_trigger(id)?;
+        if !self.roster.state.triggers[index].is_active() {
+            return conflict(format!("the trigger `{id}` is paused or stopped"));
+        }
+        let run = self.signalled_run(index, &trigger, payload)?;
+        self.admit(run)
+    }
+
+    /// The run for a delivery, a match or another workflow's ending. If its inputs do not fit, a
+    /// webhook's sender is told so; for the others there is only the run's record to tell.
+    pub(super) fn signalled_run(
+        &mut self,
+        index: usize,
+        trigger: &Trigger,
+        payload: Arc<Value>,
+    ) -> Result<Box<Run>> {
+        let cause = match trigger.kind {
+            TriggerKind::Webhook(_) => Cause::Webhook,
+            TriggerKind::Monitor(_) => Cause::Monitor,
+            TriggerKind::After(_) => Cause::After,
+            TriggerKind::Schedule(_) => return conflict(format!("`{}` is a schedule", trigger.id)),
+        };
+        let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Live);
+        let mut run = self.new_run(line, Some(trigger), cause)?;
+        run.payload = Some(payload);
+        match self.render_inputs(&mut run, trigger)? {
+            Ok(()) => {}
+            Err(problems) if cause == Cause::Webhook => {
+                return Err(Refusal::Invalid(problems).into());
+            }
+            Err(problems) => {
+                let message = format!("Its inputs do not fit the workflow: {problems}");
+                self.turn_away(
+                    &mut run,
+                    Gate::Inputs,
+                    Ending::new(Status::Skipped, Reason::Inputs, message),
+                )?;
+            }
+        }
+        Ok(run)
+    }
+
+    fn render_inputs(&mut self, run: &mut Run, trigger: &Trigger) -> Result<Result<(), Problems>> {
+        let workflow = self.current()?;
+        let rendered = self.scope(run, &workflow).values(&trigger.inputs);
+        let rendered =
+            rendered.map_err(|error| Problem::new("template", "inputs", error.to_string()).into());
+        let inputs = rendered.and_then(|inputs| workflow.fit_inputs(&inputs));
+        Ok(inputs.map(|inputs| run.inputs = (!inputs.is_empty()).then(|| Arc::new(inputs))))
+    }
+
+    /// A new run with an ended run's version, inputs and time.
+    pub(crate) fn rerun(&mut self, id: RunId, failed_only: bool, by: String) -> Result<RunId> {
+        let taken = self.take(id)?;
+        let old = (*taken).clone();
+        self.roster.leave(taken);
+        if !old.status.is_ended() {
+            return conflict(format!(
+                "run {id} is {}; only a run that has ended can be rerun",
+                old.status
+            ));
+        }
+        if old.cause == Cause::Probe {
+            return conflict(format!("run {id} is a monitor's probe, which cannot be rerun"));
+        }
+        if failed_only
+            && !old.steps.is_empty()
+            && old.steps.iter().all(|step| step.status.is_done())
+        {
+            return conflict(format!(
+                "every step of run {id} succeeded, so there is nothing failed to rerun"
+            ));
+        }
+        let owner = self.roster.state.owner(old.line);
+        // A slot that was turned away before gate 2 never got its inputs.
+        let inputs = match (&old.inputs, owner) {
+            (None, Some(index)) if old.started_at.is_none() => {
+                let given =
+                    self.trigger(index)?.map(|trigger| trigger.inputs.clone()).unwrap_or_default();
+                let inputs =
+                    self.definition(old.revision)?.fit_inputs(&given).map_err(Refusal::Invalid)?;
+                (!inputs.is_empty()).then(|| Arc::new(inputs))
+            }
+            (inputs, _) => inputs.clone(),
+        };
+        let line = owner.map_or(LineId::SUBMITTED, |_| old.line.beside(LineKind::Replay));
+        let fresh = self.new_run(line, None, Cause::Rerun)?;
+        let kept = |step: &StepState| match step.status.is_done() {
+            true => StepState { status: step.status, ..StepState::default() },
+            false => StepState::default(),
+        };
+        let mut run = Box::new(Run {
+            trigger: old.trigger,
+            revision: old.revision,
+            version: old.version,
+            scheduled_for: old.scheduled_for,
+            stands_for: old.stands_for,
+            in_turn: owner.is_some() && old.policy.overlap() != Overlap::Allow,
+            policy: old.policy,
+            model: old.model,
+            payload: old.payload,
+            inputs,
+            asked_by: Some(by),
+            rerun_of: Some(id),
+            ..*fresh
+        });
+        if failed_only {
+            run.steps = old.steps.iter().map(kept).collect();
+            self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id });
+        }
+        self.admit(run)
+    }
+
+    pub(crate) fn cancel(&mut self, id: RunId, by: &str) -> Result<()> {
+        self.change(id, |this, run| match run.status {
+            status if status.is_ended() => {
+                conflict(format!("run {id} has already ended: it is {status}"))
+            }
+            _ => this.stop(run, canceled_by(by)),
+        })
+    }
+}
+
+pub(super) fn canceled_by(by: &str) -> Ending {
+    Ending::new(Status::Canceled, Reason::Canceled, format!("Canceled by {by}."))
+}

@@ -1,0 +1,151 @@
+//! An archive for one workflow that lives in memory: the simulator's, and that of `sexton run`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sexton_workflow::Workflow;
+
+use crate::{
+    Account, Archive, Change, Decision, Effects, Group, Input, LineId, Node, Phase, Refusal,
+    Revision, Roster, Rules, Run, RunId, Unavailable, WorkflowId, WorkflowState,
+};
+
+/// One workflow, with every run that it has had, and as many workers as it can use.
+#[derive(Debug)]
+pub struct Memory {
+    pub roster: Roster,
+    pub rules: Rules,
+    shelf: Shelf,
+    /// The wake-up of each run that has one, as a store would index them.
+    wakes: std::collections::BTreeSet<(Timestamp, RunId)>,
+}
+
+#[derive(Debug, Default)]
+struct Shelf {
+    last_id: RunId,
+    ended: BTreeMap<RunId, Box<Run>>,
+    definitions: BTreeMap<Revision, Arc<Workflow>>,
+    versions: BTreeMap<u32, Revision>,
+    groups: BTreeMap<String, Group>,
+    accounts: Vec<Account>,
+}
+
+impl Memory {
+    pub fn new(name: &str, rules: Rules, accounts: Vec<Account>) -> Self {
+        Self {
+            roster: Roster::new(1, WorkflowState::named(name)),
+            rules,
+            shelf: Shelf { accounts, ..Shelf::default() },
+            wakes: Default::default(),
+        }
+    }
+
+    /// Makes one decision: first the `reports` of steps, then the runs whose time has come, then
+    /// the `command`. Returns its effects, and why the command was refused.
+    pub fn decide(
+        &mut self,
+        node: Node<'_>,
+        reports: Vec<Input>,
+        command: Option<Input>,
+        now: Timestamp,
+    ) -> Result<(Effects, Option<Refusal>), Unavailable> {
+        let mut inputs = reports;
+        while let Some(&(at, run)) = self.wakes.first().filter(|(at, _)| *at <= now) {
+            self.wakes.remove(&(at, run));
+            inputs.push(Input::Wake(run));
+        }
+        let mut decision = Decision::new(&mut self.roster, &mut self.shelf, &self.rules, node, now);
+        for input in inputs {
+            // A report that comes too late is refused, which is no fault.
+            let _ = decision.apply(input)?;
+        }
+        let refusal = command.map(|input| decision.apply(input)).transpose()?.and_then(Result::err);
+        let effects = decision.settle()?;
+        for change in &effects.changes {
+            match change {
+                Change::Saved { revision, save } => {
+                    self.shelf.definitions.insert(*revision, save.workflow.clone());
+                }
+                Change::Versioned { revision, version } => {
+                    self.shelf.versions.insert(*version, *revision);
+                }
+                _ => {}
+            }
+        }
+        self.wakes.extend(self.roster.changed().filter_map(|run| Some((run.wake_at?, run.id))));
+        self.roster.stored(|run| drop(self.shelf.ended.insert(run.id, run)));
+        // Wake-ups that have been overtaken are dropped when they come to the front.
+        while let Some(&(at, run)) = self.wakes.first()
+            && self.roster.run(run).is_none_or(|run| run.wake_at != Some(at))
+        {
+            self.wakes.pop_first();
+        }
+        Ok((effects, refusal))
+    }
+
+    /// When the next decision is due.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        crate::earlier(self.roster.state.wake_at, self.wakes.first().map(|(at, _)| *at))
+    }
+
+    pub fn run(&self, id: RunId) -> Option<&Run> {
+        self.roster.run(id).or(self.shelf.ended.get(&id).map(|run| &**run))
+    }
+
+    /// Every run so far, ended ones first.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        let live = self.roster.runs().filter(|run| run.phase().is_some());
+        self.shelf.ended.values().map(|run| &**run).chain(live)
+    }
+
+    pub fn definition(&self, revision: Revision) -> Option<&Arc<Workflow>> {
+        self.shelf.definitions.get(&revision)
+    }
+}
+
+impl Archive for Shelf {
+    fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
+        self.last_id += 1;
+        Ok(self.last_id)
+    }
+
+    fn run(&mut self, _: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable> {
+        Ok(self.ended.get(&id).map(|run| (**run).clone()))
+    }
+
+    /// Runs that have not ended never leave the roster, so there is nothing to page through.
+    fn page(
+        &mut self,
+        _: WorkflowId,
+        _: (LineId, Phase),
+        _: RunId,
+    ) -> Result<Vec<Run>, Unavailable> {
+        Ok(Vec::new())
+    }
+
+    fn definition(
+        &mut self,
+        _: WorkflowId,
+        revision: Revision,
+    ) -> Result<Arc<Workflow>, Unavailable> {
+        let missing = || Unavailable(format!("revision {revision} was never saved").into());
+        self.definitions.get(&revision).cloned().ok_or_else(missing)
+    }
+
+    fn revision_of(
+        &mut self,
+        _: WorkflowId,
+        version: u32,
+    ) -> Result<Option<Revision>, Unavailable> {
+        Ok(self.versions.get(&version).copied())
+    }
+
+    fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable> {
+        Ok(self.groups.entry(name.to_owned()).or_default())
+    }
+
+    fn accounts(&mut self, _: &str) -> Result<Vec<&mut Account>, Unavailable> {
+        Ok(self.accounts.iter_mut().collect())
+    }
+}

@@ -1,0 +1,85 @@
+//! Who hears of what.
+
+use sexton_workflow::Status;
+
+use crate::{Cause, Decision, Notice, NoticeKind, Reason, Run, RunId};
+
+impl Decision<'_> {
+    /// `what` completes a sentence that begins with the workflow and the trigger.
+    pub(crate) fn notify(
+        &mut self,
+        kind: NoticeKind,
+        trigger: Option<&str>,
+        run: Option<RunId>,
+        what: &str,
+        body: String,
+    ) -> &mut Notice {
+        let name = &self.roster.state.name;
+        let title = match trigger {
+            Some(trigger) => format!("{name} ({trigger}) {what}"),
+            None => format!("{name} {what}"),
+        };
+        let trigger = trigger.map(str::to_owned);
+        self.effects.notices.push_mut(Notice {
+            kind,
+            trigger,
+            run,
+            title,
+            body,
+            targets: Vec::new(),
+        })
+    }
+
+    pub(crate) fn notify_of_end(&mut self, run: &Run) {
+        let state = &mut self.roster.state;
+        let is_probe = run.cause == Cause::Probe;
+        let (kind, what) = match (run.status, run.reason) {
+            (Status::Succeeded, _) => {
+                let record = state.record(run.line);
+                // A probe that works says nothing about the runs that it has started.
+                if !record.alerted || (is_probe && record.failures > 0) {
+                    return;
+                }
+                record.alerted = false;
+                (NoticeKind::Recovered, "succeeded")
+            }
+            (Status::Failed, _) if is_probe => (NoticeKind::DeadLetter, "could not probe"),
+            (Status::Failed, _) => (NoticeKind::DeadLetter, "failed"),
+            (Status::TimedOut, _) => (NoticeKind::DeadLetter, "timed out"),
+            (Status::OverBudget, _) => (NoticeKind::DeadLetter, "went over its budget"),
+            (Status::Interrupted, _) => (NoticeKind::DeadLetter, "was interrupted"),
+            (Status::Missed, _) => (NoticeKind::Missed, "missed its time"),
+            (Status::Refused, _) => (NoticeKind::Refused, "was refused by an allowance"),
+            (Status::Expired, _) => (NoticeKind::Expired, "was not approved in time"),
+            (_, Some(Reason::QueueFull)) => (NoticeKind::QueueFull, "has a full queue"),
+            (_, Some(Reason::NoCoverage)) => (NoticeKind::Coverage, "has run out of calendar"),
+            (_, Some(Reason::Inputs))
+                if state.owner(run.line).is_some_and(|index| state.triggers[index].is_active()) =>
+            {
+                (NoticeKind::TriggerStopped, "could not start a run")
+            }
+            _ if run.policy.alert.is_none() => return,
+            (Status::Canceled, _) => (NoticeKind::Alert, "was canceled"),
+            (Status::Replaced, _) => (NoticeKind::Alert, "was replaced"),
+            _ => (NoticeKind::Alert, "did not run"),
+        };
+        let mut targets = run.policy.alert();
+        if matches!(kind, NoticeKind::DeadLetter | NoticeKind::Recovered) {
+            targets.extend(run.policy.dead_letter());
+        }
+        state.record(run.line).alerted |= kind != NoticeKind::Recovered;
+        let attempts = match run.attempts {
+            0 | 1 => String::new(),
+            attempts => format!(" after {attempts} attempts"),
+        };
+        let body = format!(
+            "Run {}, for {:.0}, ended {}{attempts}. {}",
+            run.id,
+            run.scheduled_for,
+            run.status,
+            run.message.as_deref().unwrap_or_default()
+        );
+        self.notify(kind, run.trigger.as_deref(), Some(run.id), what, body.trim_end().into())
+            .targets = targets;
+    }
+}

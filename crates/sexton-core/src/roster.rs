@@ -1,0 +1,260 @@
+//! The runs of one workflow that are in memory, and how a decision gets at the rest.
+//!
+//! A decision costs what it touches: it reads the head of a line, never the line. The state's
+//! counts tell whether anything is left to load, so most decisions load nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use sexton_workflow::Workflow;
+
+use crate::gates::holds::WindowSpan;
+use crate::{
+    Account, Group, LineId, Phase, Revision, Run, RunId, Unavailable, WorkflowId, WorkflowState,
+};
+
+/// Whatever is stored but not loaded. Reads see the state as it was before this decision.
+pub trait Archive {
+    fn next_run_id(&mut self) -> Result<RunId, Unavailable>;
+    /// A run of this workflow, ended or not.
+    fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable>;
+    /// The first few runs after `after` in one phase of a line, in order.
+    fn page(
+        &mut self,
+        workflow: WorkflowId,
+        place: (LineId, Phase),
+        after: RunId,
+    ) -> Result<Vec<Run>, Unavailable>;
+    fn definition(
+        &mut self,
+        workflow: WorkflowId,
+        revision: Revision,
+    ) -> Result<Arc<Workflow>, Unavailable>;
+    fn revision_of(
+        &mut self,
+        workflow: WorkflowId,
+        version: u32,
+    ) -> Result<Option<Revision>, Unavailable>;
+    /// A concurrency group, to change. The archive keeps the change with the decision.
+    fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable>;
+    /// The allowances that bind a project, to change likewise.
+    fn accounts(&mut self, project: &str) -> Result<Vec<&mut Account>, Unavailable>;
+}
+
+/// A workflow in memory. It may be kept between decisions while nobody else changes the workflow.
+#[derive(Debug)]
+pub struct Roster {
+    pub id: WorkflowId,
+    pub state: WorkflowState,
+    runs: BTreeMap<RunId, Seat>,
+    order: BTreeSet<(LineId, Phase, RunId)>,
+    unloaded: BTreeMap<(LineId, Phase), Unloaded>,
+    /// The runs that have changed, and the ended ones that have been read.
+    visited: Vec<RunId>,
+    definitions: Vec<(Revision, Arc<Workflow>)>,
+    pub(crate) window_span: Option<WindowSpan>,
+}
+
+#[derive(Debug)]
+struct Seat {
+    /// `None` while a decision has it in hand.
+    run: Option<Box<Run>>,
+    /// The phase under which it is counted.
+    phase: Option<Phase>,
+    changed: bool,
+    /// It has never been stored.
+    is_new: bool,
+}
+
+/// The stored runs of one phase of a line that are not in memory.
+#[derive(Debug)]
+struct Unloaded {
+    count: u32,
+    /// All of them come after this one.
+    after: RunId,
+}
+
+impl Roster {
+    pub fn new(id: WorkflowId, state: WorkflowState) -> Self {
+        let mut roster = Self {
+            id,
+            state,
+            runs: BTreeMap::new(),
+            order: BTreeSet::new(),
+            unloaded: BTreeMap::new(),
+            visited: Vec::new(),
+            definitions: Vec::new(),
+            window_span: None,
+        };
+        roster.unload();
+        roster
+    }
+
+    /// Forgets its runs. Their changes must have been stored.
+    pub fn unload(&mut self) {
+        self.runs.clear();
+        self.order.clear();
+        self.unloaded.clear();
+        for (id, line) in &self.state.lines {
+            for phase in Phase::ALL {
+                let count = line.count(&[phase]);
+                if count > 0 {
+                    self.unloaded.insert((*id, phase), Unloaded { count, after: 0 });
+                }
+            }
+        }
+    }
+
+    /// Takes in a stored run, unless it is in memory already.
+    pub fn load(&mut self, run: Run) {
+        if self.runs.contains_key(&run.id) {
+            return;
+        }
+        let phase = run.phase();
+        if let Some(phase) = phase {
+            self.order.insert((run.line, phase, run.id));
+            if let Some(unloaded) = self.unloaded.get_mut(&(run.line, phase)) {
+                unloaded.count = unloaded.count.saturating_sub(1);
+            }
+        } else {
+            self.visited.push(run.id);
+        }
+        self.runs.insert(
+            run.id,
+            Seat { run: Some(Box::new(run)), phase, changed: false, is_new: false },
+        );
+    }
+
+    pub fn load_definition(&mut self, revision: Revision, workflow: Arc<Workflow>) {
+        self.definitions.reserve_exact(1);
+        self.definitions.push((revision, workflow));
+    }
+
+    pub fn loaded_definition(&self, revision: Revision) -> Option<&Arc<Workflow>> {
+        self.definitions.iter().find(|(kept, _)| *kept == revision).map(|(_, workflow)| workflow)
+    }
+
+    pub fn run(&self, id: RunId) -> Option<&Run> {
+        self.runs.get(&id)?.run.as_deref()
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.values().filter_map(|seat| seat.run.as_deref())
+    }
+
+    pub fn loaded_runs(&self) -> usize {
+        self.runs.len()
+    }
+
+    /// The runs that have changed since [`Roster::stored`], in no order.
+    pub fn changed(&self) -> impl Iterator<Item = &Run> {
+        self.visited
+            .iter()
+            .filter_map(|id| self.runs.get(id).filter(|seat| seat.changed)?.run.as_deref())
+    }
+
+    /// Whether a changed run has never been stored.
+    pub fn is_new(&self, id: RunId) -> bool {
+        self.runs.get(&id).is_some_and(|seat| seat.is_new)
+    }
+
+    /// Marks every change as stored, and hands over the runs that have ended.
+    pub fn stored(&mut self, mut ended: impl FnMut(Box<Run>)) {
+        for id in self.visited.drain(..) {
+            match self.runs.get_mut(&id) {
+                Some(seat) if seat.phase.is_some() => (seat.changed, seat.is_new) = (false, false),
+                _ => {
+                    self.runs.remove(&id).and_then(|seat| seat.run).into_iter().for_each(&mut ended)
+                }
+            }
+        }
+        const MOST_DEFINITIONS: usize = 4;
+        if self.definitions.len() > MOST_DEFINITIONS {
+            self.definitions.retain(|(kept, _)| *kept == self.state.current().revision);
+        }
+        if self.runs.is_empty() {
+            // An emptied tree keeps its root node, which adds up over many idle workflows.
+            (self.runs, self.order) = (BTreeMap::new(), BTreeSet::new());
+        }
+    }
+
+    /// The first run after `after` in one phase of a line.
+    pub(crate) fn next(
+        &mut self,
+        archive: &mut dyn Archive,
+        (line, phase): (LineId, Phase),
+        after: RunId,
+    ) -> Result<Option<RunId>, Unavailable> {
+        loop {
+            let range = (line, phase, after + 1)..=(line, phase, RunId::MAX);
+            let first = self.order.range(range).next().map(|(_, _, id)| *id);
+            let unloaded = self.unloaded.get_mut(&(line, phase)).filter(|rest| rest.count > 0);
+            let Some(unloaded) = unloaded.filter(|rest| first.is_none_or(|id| id > rest.after))
+            else {
+                return Ok(first);
+            };
+            let page = archive.page(self.id, (line, phase), unloaded.after)?;
+            let Some(last) = page.last() else {
+                let problem =
+                    format!("{} of its waiting or started runs are missing", unloaded.count);
+                return Err(Unavailable(problem.into()));
+            };
+            unloaded.after = last.id;
+            page.into_iter().for_each(|run| self.load(run));
+        }
+    }
+
+    /// Takes a run in hand. It stays counted as it was until it is put back.
+    pub(crate) fn take(
+        &mut self,
+        archive: &mut dyn Archive,
+        id: RunId,
+    ) -> Result<Option<Box<Run>>, Unavailable> {
+        if !self.runs.contains_key(&id)
+            && let Some(run) = archive.run(self.id, id)?
+        {
+            self.load(run);
+        }
+        Ok(self.runs.get_mut(&id).and_then(|seat| seat.run.take()))
+    }
+
+    /// Puts back a run that has not changed.
+    pub(crate) fn leave(&mut self, run: Box<Run>) {
+        if let Some(seat) = self.runs.get_mut(&run.id) {
+            seat.run = Some(run);
+        }
+    }
+
+    /// Puts back a run that has changed, or adds a new one.
+    pub(crate) fn put(&mut self, run: Box<Run>) {
+        let seat = self.runs.entry(run.id).or_insert(Seat {
+            run: None,
+            phase: None,
+            changed: false,
+            is_new: true,
+        });
+        // An ending is final, and must be stored and counted only once.
+        if seat.phase.is_none() && !seat.is_new && !seat.changed {
+            seat.run = Some(run);
+            return;
+        }
+        let phase = run.phase();
+        if phase != seat.phase {
+            let line = self.state.lines.entry(run.line).or_default();
+            if let Some(old) = seat.phase {
+                line.counts[old as usize] = line.counts[old as usize].saturating_sub(1);
+                self.order.remove(&(run.line, old, run.id));
+            }
+            if let Some(new) = phase {
+                line.counts[new as usize] += 1;
+                self.order.insert((run.line, new, run.id));
+            } else if line.count(&Phase::ALL) == 0 {
+                self.state.lines.remove(&run.line);
+            }
+        }
+        if !seat.changed {
+            self.visited.push(run.id);
+        }
+        (seat.run, seat.phase, seat.changed) = (Some(run), phase, true);
+    }
+}

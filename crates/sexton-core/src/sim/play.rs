@@ -1,0 +1,299 @@
+//! Plays a scenario: the virtual clock, and the workers that follow the script.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem;
+
+use jiff::Timestamp;
+use sexton_time::{Calendars, format_duration};
+use sexton_workflow::{Admission, Output, Status, WindowEdit};
+
+use super::{Deed, Scenario, Stage, Take, TakeResult};
+use crate::{
+    Action, ExecutionId, Input, Node, Outcome, Pause, Report, RunId, Save, Start, Unavailable,
+    after,
+};
+
+/// The most step executions, and the most instants, that one scenario may come to.
+pub const MOST_EXECUTIONS: usize = 1_000_000;
+const BY: &str = "the scenario";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(
+        "by {0:.0} the simulation had passed its limit of {MOST_EXECUTIONS} slots or executions; simulate a shorter time"
+    )]
+    TooLong(Timestamp),
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+}
+
+/// An event that had no effect, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    pub at: Timestamp,
+    pub message: String,
+}
+
+struct Player<'a, S> {
+    stage: &'a mut S,
+    scenario: &'a Scenario,
+    calendars: &'a Calendars,
+    now: Timestamp,
+    /// What `deploy` deploys when it names no workflow.
+    deployed: Save,
+    /// Each running execution's report, in the order in which they end.
+    endings: BTreeMap<(Timestamp, ExecutionId), Report>,
+    ends_at: HashMap<ExecutionId, Timestamp>,
+    /// Set while the server is down: the runs that it was executing, and the changes it has missed.
+    down: Option<(BTreeSet<RunId>, Vec<&'a Deed>)>,
+    /// How often each step has been executed.
+    counts: HashMap<String, usize>,
+    executions: usize,
+    /// The scripted outputs that later steps may read.
+    outputs: HashMap<(RunId, usize), Output>,
+    remarks: Vec<Remark>,
+}
+
+/// Plays a scenario on any stage. Returns the events that had no effect.
+pub fn play(
+    stage: &mut impl Stage,
+    deploy: Save,
+    calendars: &Calendars,
+    scenario: &Scenario,
+) -> Result<Vec<Remark>, Failure> {
+    let mut player = Player {
+        stage,
+        scenario,
+        calendars,
+        now: scenario.from,
+        deployed: Save { window: WindowEdit::Keep, ..deploy.clone() },
+        endings: BTreeMap::new(),
+        ends_at: HashMap::new(),
+        down: None,
+        counts: HashMap::new(),
+        executions: 0,
+        outputs: HashMap::new(),
+        remarks: Vec::new(),
+    };
+    player.command(Input::Save(Box::new(deploy)))?;
+    let mut events = scenario.events.iter().peekable();
+    for instants in 0.. {
+        if player.now >= scenario.until {
+            break;
+        }
+        if player.executions > MOST_EXECUTIONS || instants > 2 * MOST_EXECUTIONS {
+            return Err(Failure::TooLong(player.now));
+        }
+        while let Some(event) = events.next_if(|event| event.at <= player.now) {
+            player.hear_endings()?;
+            player.perform(&event.deed)?;
+        }
+        let mut next = events.peek().map_or(scenario.until, |event| event.at);
+        if player.down.is_none() {
+            player.decide(Node::UNLIMITED, Vec::new(), None)?;
+            let ending = player.endings.keys().next().map(|(at, _)| *at);
+            next = player.stage.wake_at()?.into_iter().chain(ending).fold(next, Timestamp::min);
+        }
+        player.now = player.now.max(next);
+    }
+    Ok(player.remarks)
+}
+
+impl<'a, S: Stage> Player<'a, S> {
+    fn decide(
+        &mut self,
+        node: Node<'_>,
+        mut reports: Vec<Input>,
+        command: Option<Input>,
+    ) -> Result<(), Failure> {
+        while let Some(entry) = self.endings.first_entry().filter(|entry| entry.key().0 <= self.now)
+        {
+            let ((_, execution), report) = entry.remove_entry();
+            self.ends_at.remove(&execution);
+            reports.push(Input::Finished(execution, report));
+        }
+        let (actions, refusal) = self.stage.decide(node, reports, command, self.now)?;
+        if let Some(refusal) = refusal {
+            self.remark(refusal.to_string());
+        }
+        for action in actions {
+            match action {
+                Action::Start(start) => self.execute(*start),
+                Action::Stop { execution, .. } => {
+                    if let Some(at) = self.ends_at.remove(&execution) {
+                        self.endings.remove(&(at, execution));
+                        self.finish(
+                            execution,
+                            self.now,
+                            Report { outcome: Outcome::Stopped, usage: None },
+                        );
+                    }
+                }
+                // Scripted steps report their usage, and make no calls.
+                Action::Grant { .. } => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets whatever ends at this instant end, and starts nothing.
+    fn hear_endings(&mut self) -> Result<(), Failure> {
+        while self.down.is_none() {
+            self.decide(Node::PASSIVE, Vec::new(), None)?;
+            if self.endings.keys().next().is_none_or(|(at, _)| *at > self.now) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn command(&mut self, input: Input) -> Result<(), Failure> {
+        self.decide(Node::PASSIVE, Vec::new(), Some(input))
+    }
+
+    fn remark(&mut self, message: String) {
+        self.remarks.push(Remark { at: self.now, message });
+    }
+
+    fn finish(&mut self, execution: ExecutionId, at: Timestamp, report: Report) {
+        self.ends_at.insert(execution, at);
+        self.endings.insert((at, execution), report);
+    }
+
+    fn execute(&mut self, mut start: Start) {
+        self.executions += 1;
+        if let Some(outcome) = self.admit(&mut start) {
+            return self.finish(start.execution, self.now, Report { outcome, usage: None });
+        }
+        let id = &start.step().id;
+        let count = match self.counts.get_mut(id) {
+            Some(count) => count,
+            None => self.counts.entry(id.clone()).or_default(),
+        };
+        let script = self.scenario.steps.get(id).map(Vec::as_slice).unwrap_or_default();
+        let take: &Take = script.get(*count).or(script.last()).unwrap_or(&self.scenario.usual);
+        *count += 1;
+        if let Some(limit) = start.time_limit.filter(|limit| take.takes > *limit) {
+            let message = format!("it ran past its time limit of {}", format_duration(limit));
+            let outcome = Outcome::Failed { reason: "step_timeout", message };
+            return self.finish(
+                start.execution,
+                after(self.now, limit),
+                Report { outcome, usage: None },
+            );
+        }
+        let outcome = match take.result {
+            TakeResult::Succeed => {
+                let output = take.output.clone().map(Output::Value);
+                self.outputs.extend(
+                    output
+                        .clone()
+                        .map(|output| ((start.execution.run, start.execution.step), output)),
+                );
+                Outcome::Succeeded(output.unwrap_or_default())
+            }
+            TakeResult::Fail => {
+                Outcome::Failed { reason: "scripted", message: "the scenario says so".into() }
+            }
+            TakeResult::RateLimited => Outcome::RateLimited { retry_after: take.retry_after },
+        };
+        self.finish(
+            start.execution,
+            after(self.now, take.takes),
+            Report { outcome, usage: Some(take.usage) },
+        );
+    }
+
+    /// How a step ends that is skipped or gated. One that reads what is not scripted goes ahead.
+    fn admit(&self, start: &mut Start) -> Option<Outcome> {
+        let mut scope = mem::take(&mut start.scope);
+        let step = start.step();
+        for read in &step.reads {
+            let output = self.outputs.get(&(start.execution.run, *read)).cloned();
+            scope
+                .outputs
+                .extend(output.map(|output| (start.workflow.steps[*read].id.clone(), output)));
+        }
+        match scope.admit(step, start.schema_gating).ok()? {
+            Admission::Run => None,
+            Admission::Skip => Some(Outcome::Skipped),
+            Admission::Unfit(problems) => {
+                Some(Outcome::Failed { reason: "schema_gating", message: problems.to_string() })
+            }
+        }
+    }
+
+    fn perform(&mut self, deed: &'a Deed) -> Result<(), Failure> {
+        let by = || BY.to_owned();
+        let pause = Pause { by: by(), why: None, since: self.now, until: None };
+        let input = match (deed, &mut self.down) {
+            (Deed::Down, None) => {
+                self.endings.clear();
+                self.down = Some((
+                    self.ends_at.drain().map(|(execution, _)| execution.run).collect(),
+                    Vec::new(),
+                ));
+                return Ok(());
+            }
+            (Deed::Down, Some(_)) | (Deed::Up, None) => return Ok(()),
+            (Deed::Up, down) => {
+                let (runs, missed) = down.take().unwrap_or_default();
+                let lost =
+                    runs.into_iter().map(|run| Input::Lost { run, node: Node::UNLIMITED.id });
+                self.decide(Node::PASSIVE, lost.collect(), None)?;
+                return missed.into_iter().try_for_each(|deed| self.perform(deed));
+            }
+            // As with a file that changes while nobody watches the folder.
+            (Deed::Deploy(_) | Deed::Undeploy | Deed::SetBlackouts(_), Some((_, missed))) => {
+                missed.push(deed);
+                return Ok(());
+            }
+            (_, Some(_)) => {
+                self.remark("the server is down".into());
+                return Ok(());
+            }
+            (Deed::SetBlackouts(blackouts), _) => {
+                let calendars =
+                    Calendars { blackouts: blackouts.clone(), ..self.calendars.clone() };
+                return Ok(self.stage.set_calendars(calendars, self.now)?);
+            }
+            (Deed::Approve | Deed::Reject | Deed::Cancel, _) => {
+                let active =
+                    [Status::AwaitingApproval, Status::Queued, Status::Running, Status::Retrying];
+                let statuses = if matches!(deed, Deed::Cancel) { &active } else { &active[..1] };
+                match (self.stage.oldest(statuses)?, deed) {
+                    (Some(run), Deed::Approve) => Input::Approve { run, by: by() },
+                    (Some(run), Deed::Reject) => Input::Reject { run, by: by() },
+                    (Some(run), _) => Input::Cancel { run, by: by() },
+                    (None, _) => {
+                        self.remark("there is no run to approve, reject or cancel".into());
+                        return Ok(());
+                    }
+                }
+            }
+            (Deed::Deploy(save), _) => {
+                let save = save.as_deref().unwrap_or(&self.deployed).clone();
+                self.deployed = Save { window: WindowEdit::Keep, ..save.clone() };
+                Input::Save(Box::new(save))
+            }
+            (Deed::Undeploy, _) => Input::Undeploy { by: by() },
+            (Deed::Submit(inputs), _) => Input::Submit { inputs: inputs.clone(), by: by() },
+            (Deed::RunNow(trigger), _) => Input::RunNow { trigger: trigger.clone(), by: by() },
+            (Deed::Fire(trigger, payload), _) => {
+                Input::Fire { trigger: trigger.clone(), payload: payload.clone() }
+            }
+            (Deed::Backfill { trigger, from, until }, _) => {
+                Input::Backfill { trigger: trigger.clone(), from: *from, until: *until, by: by() }
+            }
+            (Deed::PauseTrigger(trigger, paused), _) => Input::PauseTrigger {
+                trigger: trigger.clone(),
+                run_time: None,
+                pause: paused.then_some(pause),
+            },
+            (Deed::PauseWorkflow(paused), _) => Input::PauseWorkflow(paused.then_some(pause)),
+            (Deed::LiftWindow, _) => Input::LiftWindow { by: by() },
+            (Deed::SetWindow(window), _) => Input::SetWindow(window.clone()),
+        };
+        self.command(input)
+    }
+}

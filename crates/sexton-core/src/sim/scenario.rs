@@ -1,0 +1,261 @@
+//! Scenario files: how steps behave, and what happens when.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use sexton_time::{Blackout, Window, Zone};
+use sexton_workflow::yaml::{self, Fields, Node};
+use sexton_workflow::{
+    Context, Problems, TriggerKind, Usage, Values, Workflow, blackouts_from, window_from,
+    workflow_from,
+};
+
+use crate::{Allowance, Period, Save, after};
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub from: Timestamp,
+    /// Exclusive.
+    pub until: Timestamp,
+    pub allowance: Option<Allowance>,
+    /// Each step's first, second, ... execution over the whole scenario; the last repeats.
+    pub steps: HashMap<String, Vec<Take>>,
+    /// How a step behaves that has no script.
+    pub usual: Take,
+    /// In order of time.
+    pub events: Vec<Event>,
+}
+
+/// One scripted execution.
+#[derive(Clone, Debug)]
+pub struct Take {
+    pub takes: SignedDuration,
+    pub result: TakeResult,
+    pub retry_after: Option<SignedDuration>,
+    pub usage: Usage,
+    pub output: Option<Value>,
+}
+
+impl Default for Take {
+    fn default() -> Self {
+        let takes = SignedDuration::from_secs(1);
+        Self {
+            takes,
+            result: TakeResult::Succeed,
+            retry_after: None,
+            usage: Usage::default(),
+            output: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TakeResult {
+    Succeed,
+    Fail,
+    RateLimited,
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub at: Timestamp,
+    pub deed: Deed,
+}
+
+#[derive(Clone, Debug)]
+pub enum Deed {
+    Submit(Values),
+    Down,
+    Up,
+    RunNow(String),
+    /// A delivery to a webhook, or the ending that an `after` trigger follows.
+    Fire(String, Arc<Value>),
+    Backfill {
+        trigger: String,
+        from: Timestamp,
+        until: Timestamp,
+    },
+    /// Pauses, or with `false` resumes.
+    PauseTrigger(String, bool),
+    PauseWorkflow(bool),
+    LiftWindow,
+    SetWindow(Option<Window>),
+    Approve,
+    Reject,
+    Cancel,
+    SetBlackouts(Vec<Blackout>),
+    /// With none, the same workflow again.
+    Deploy(Option<Box<Save>>),
+    Undeploy,
+}
+
+impl Scenario {
+    const USUAL_LENGTH: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+    /// Thirty days in which every step succeeds and nothing else happens.
+    pub fn starting(from: Timestamp) -> Self {
+        let until = after(from, Self::USUAL_LENGTH);
+        Self {
+            from,
+            until,
+            allowance: None,
+            steps: HashMap::new(),
+            usual: Take::default(),
+            events: Vec::new(),
+        }
+    }
+
+    /// Reads a scenario for `workflow`. Times without an offset are in `zone`.
+    pub fn read(
+        text: &str,
+        workflow: &Workflow,
+        zone: &Zone,
+        context: &Context<'_>,
+    ) -> Result<Self, Problems> {
+        let read = yaml::read(text, |root| {
+            let fields = root.fields(&["from", "until", "allowance", "steps", "events"])?;
+            let mut scenario = Self::starting(
+                fields.read("from", |node| node.instant(zone)).unwrap_or(context.now),
+            );
+            if let Some(node) = fields.get("until") {
+                scenario.until = node.instant(zone)?;
+                if scenario.until <= scenario.from {
+                    return node.fail("invalid_value", "`until` must be later than `from`");
+                }
+            }
+            scenario.allowance = fields.read("allowance", allowance);
+            let context = Context { name: &workflow.name, now: scenario.from, ..*context };
+            scenario.events =
+                fields.each("events", |node| event(node, scenario.from, zone, &context));
+            scenario.events.sort_by_key(|event| event.at);
+
+            let deployed = scenario.events.iter().filter_map(|event| match &event.deed {
+                Deed::Deploy(Some(save)) => Some(&*save.workflow),
+                _ => None,
+            });
+            let ids: Vec<&str> = deployed.chain([workflow]).flat_map(step_ids).collect();
+            for (id, key, takes) in fields.read("steps", Node::entries).unwrap_or_default() {
+                if !ids.contains(&id) {
+                    let hint = sexton_time::nearest(id, ids.iter().copied());
+                    let hint =
+                        hint.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+                    key.error("unknown_step", format!("the workflow has no step `{id}`{hint}"));
+                }
+                scenario.steps.extend(takes.list(take).map(|takes| (id.to_owned(), takes)));
+            }
+            Some(scenario)
+        });
+        read.map(|(scenario, _)| scenario)
+    }
+}
+
+fn step_ids(workflow: &Workflow) -> impl Iterator<Item = &str> {
+    let probes = workflow.triggers.iter().filter_map(|trigger| match &trigger.kind {
+        TriggerKind::Monitor(monitor) => Some(&monitor.probe),
+        _ => None,
+    });
+    workflow.steps.iter().chain(probes).map(|step| step.id.as_str())
+}
+
+fn allowance(node: Node<'_>) -> Option<Allowance> {
+    let fields = node.fields(&["cost", "tokens"])?;
+    let cost = fields.read("cost", Node::cost).unwrap_or_default();
+    let tokens = fields.read("tokens", |node| node.integer(0..=u64::MAX)).unwrap_or_default();
+    Some(Allowance { cost, tokens, period: Period::default() })
+}
+
+fn take(node: Node<'_>) -> Option<Take> {
+    use TakeResult::*;
+    const RESULTS: &[(&str, TakeResult)] = &[
+        ("succeed", Succeed),
+        ("success", Succeed),
+        ("ok", Succeed),
+        ("fail", Fail),
+        ("rate_limited", RateLimited),
+    ];
+    let fields =
+        node.fields_of(&[&["takes", "result", "retry_after", "output"], Node::USAGE_KEYS])?;
+    let usual = Take::default();
+    Some(Take {
+        takes: fields.read("takes", Node::duration).unwrap_or(usual.takes),
+        result: fields.read("result", |node| node.option(RESULTS)).unwrap_or(usual.result),
+        retry_after: fields.read("retry_after", Node::duration),
+        usage: fields.usage(),
+        output: fields.get("output").map(Node::json),
+    })
+}
+
+fn event(node: Node<'_>, from: Timestamp, zone: &Zone, context: &Context<'_>) -> Option<Event> {
+    type Read = fn(&Fields<'_>, &Zone, &Context<'_>) -> Option<Deed>;
+    fn trigger(fields: &Fields<'_>) -> Option<String> {
+        fields.require("trigger")?.string()
+    }
+    const DEEDS: &[(&str, Read)] = &[
+        ("submit", |fields, _, _| {
+            let inputs = fields.read("inputs", Node::entries).unwrap_or_default().into_iter();
+            Some(Deed::Submit(
+                inputs.map(|(name, _, value)| (name.to_owned(), value.json())).collect(),
+            ))
+        }),
+        ("down", |_, _, _| Some(Deed::Down)),
+        ("up", |_, _, _| Some(Deed::Up)),
+        ("run_now", |fields, _, _| trigger(fields).map(Deed::RunNow)),
+        ("fire", |fields, _, _| {
+            let payload = fields.get("payload").map(Node::json).unwrap_or_default();
+            Some(Deed::Fire(trigger(fields)?, Arc::new(payload)))
+        }),
+        ("backfill", |fields, zone, _| {
+            let (from, until) =
+                (fields.require("from")?.instant(zone)?, fields.require("until")?.instant(zone)?);
+            Some(Deed::Backfill { trigger: trigger(fields)?, from, until })
+        }),
+        ("pause_trigger", |fields, _, _| Some(Deed::PauseTrigger(trigger(fields)?, true))),
+        ("resume_trigger", |fields, _, _| Some(Deed::PauseTrigger(trigger(fields)?, false))),
+        ("pause_workflow", |_, _, _| Some(Deed::PauseWorkflow(true))),
+        ("resume_workflow", |_, _, _| Some(Deed::PauseWorkflow(false))),
+        ("unpause_all", |_, _, _| Some(Deed::PauseWorkflow(false))),
+        ("lift_window", |_, _, _| Some(Deed::LiftWindow)),
+        ("set_window", |fields, _, context| match fields.get("window") {
+            Some(window) => Some(Deed::SetWindow(Some(window_from(window, context)?))),
+            None => Some(Deed::SetWindow(None)),
+        }),
+        ("approve", |_, _, _| Some(Deed::Approve)),
+        ("reject", |_, _, _| Some(Deed::Reject)),
+        ("cancel", |_, _, _| Some(Deed::Cancel)),
+        ("set_blackouts", |fields, _, _| {
+            fields.get("blackouts").map_or(Some(Vec::new()), blackouts_from).map(Deed::SetBlackouts)
+        }),
+        ("deploy", |fields, _, context| {
+            let Some(node) = fields.get("workflow") else { return Some(Deed::Deploy(None)) };
+            let document = workflow_from(node, context)?;
+            Some(Deed::Deploy(Some(Box::new(Save::deploying(
+                document.workflow.into(),
+                document.run_window,
+            )))))
+        }),
+        ("undeploy", |_, _, _| Some(Deed::Undeploy)),
+    ];
+    let keys = [
+        "at",
+        "do",
+        "trigger",
+        "inputs",
+        "payload",
+        "from",
+        "until",
+        "window",
+        "blackouts",
+        "workflow",
+    ];
+    let fields = node.fields(&keys)?;
+    let when = fields.require("at")?;
+    let at = when.instant(zone)?;
+    if at < from {
+        return when
+            .fail("invalid_value", format!("this is before the scenario begins, at {from:.0}"));
+    }
+    let read = fields.require("do")?.option(DEEDS)?;
+    Some(Event { at, deed: read(&fields, zone, context)? })
+}

@@ -1,0 +1,88 @@
+//! Lines: the runs of one source, in order of arrival. The state holds only their counts.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_workflow::is_default;
+
+/// Names a trigger within its workflow for good, from 1 up.
+pub type TriggerKey = u32;
+
+/// A trigger has up to three lines. Submitted runs have one of their own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LineId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineKind {
+    Live,
+    /// Backfills and reruns, which give way to the live line.
+    Replay,
+    Probe,
+}
+
+impl LineId {
+    pub const SUBMITTED: Self = Self(0);
+    const KINDS: [LineKind; 3] = [LineKind::Live, LineKind::Replay, LineKind::Probe];
+
+    pub fn of(trigger: TriggerKey, kind: LineKind) -> Self {
+        Self(trigger * 4 + kind as u32)
+    }
+
+    pub fn all_of(trigger: TriggerKey) -> [Self; 3] {
+        Self::KINDS.map(|kind| Self::of(trigger, kind))
+    }
+
+    pub fn trigger(self) -> Option<TriggerKey> {
+        Some(self.0 / 4).filter(|key| *key > 0)
+    }
+
+    pub fn kind(self) -> LineKind {
+        Self::KINDS[(self.0 % 4) as usize]
+    }
+
+    pub fn beside(self, kind: LineKind) -> Self {
+        Self::of(self.0 / 4, kind)
+    }
+}
+
+/// Where in its line a run that has not ended stands. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// Waiting out its jitter: it has not yet reached the overlap gate.
+    Delayed = 0,
+    Queued = 1,
+    Approving = 2,
+    Started = 3,
+    /// Started, with a step that lacks only a worker.
+    Ready = 4,
+    /// Told to stop; it keeps its place until its steps have ended.
+    Stopping = 5,
+}
+
+impl Phase {
+    pub const ALL: [Self; 6] =
+        [Self::Delayed, Self::Queued, Self::Approving, Self::Started, Self::Ready, Self::Stopping];
+    pub const WAITING: [Self; 2] = [Self::Queued, Self::Approving];
+    pub const UNSTARTED: [Self; 3] = [Self::Delayed, Self::Queued, Self::Approving];
+    pub const GOING: [Self; 2] = [Self::Started, Self::Ready];
+    pub const STARTED: [Self; 3] = [Self::Started, Self::Ready, Self::Stopping];
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    /// How many runs are in each [`Phase`].
+    pub(crate) counts: [u32; 6],
+    /// Since when its first run has lacked nothing but a worker.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) starved_since: Option<Timestamp>,
+}
+
+impl Line {
+    pub fn count(&self, phases: &[Phase]) -> u32 {
+        phases.iter().map(|phase| self.counts[*phase as usize]).sum()
+    }
+
+    /// The runs that a new one would overlap. One that is being stopped is as good as gone.
+    pub(crate) fn active(&self) -> u32 {
+        self.count(&Phase::WAITING) + self.count(&Phase::GOING)
+    }
+}

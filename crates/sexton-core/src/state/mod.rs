@@ -1,0 +1,12 @@
+//! What is stored between decisions. The serde forms are the storage format: add fields with
+//! defaults, and never rename one.
+
+mod line;
+mod run;
+mod trigger;
+mod workflow;
+
+pub use line::*;
+pub use run::*;
+pub use trigger::*;
+pub use workflow::*;

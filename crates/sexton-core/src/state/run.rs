@@ -1,0 +1,325 @@
+//! A run's record.
+
+use std::sync::Arc;
+
+use jiff::{Timestamp, civil};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_workflow::{Policy, Status, Trigger, Usage, Values, is_default};
+use utoipa::ToSchema;
+
+use crate::{AccountId, Call, LineId, NodeId, Phase, Revision, RunId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub line: LineId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trigger: Option<String>,
+    pub cause: Cause,
+    pub revision: Revision,
+    pub status: Status,
+    pub scheduled_for: Timestamp,
+    pub created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_at: Option<Timestamp>,
+    /// `None` for a run of the draft.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policy: Arc<Policy>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: Option<Arc<Values>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub payload: Option<Arc<Value>>,
+    /// The monitor whose probe this is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub monitor: Option<Arc<Trigger>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stands_for: Vec<Timestamp>,
+    /// The slot's unshifted time, where that is not `scheduled_for`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unshifted: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run_times: Vec<civil::Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stretch: Option<MissedStretch>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub asked_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rerun_of: Option<RunId>,
+    /// Why it waits, or ended as it did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<Reason>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    /// Each gate that did more than wave it through.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gates: Vec<GateNote>,
+    /// Its jitter delays it until then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) delayed_until: Option<Timestamp>,
+    /// It waits for the runs before it, whatever `overlap` says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) in_turn: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) approved: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approve_by: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_at: Option<Timestamp>,
+    /// Empty until it starts, unless it is a rerun that keeps some steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: Vec<StepState>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reserved: Usage,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reserved_in: Vec<AccountId>,
+    /// The concurrency group in which it holds a place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) group: Option<String>,
+    /// The node that executes its running steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node: Option<NodeId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) wants_worker: bool,
+    /// How it will end once its steps have stopped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopping: Option<Ending>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wake_at: Option<Timestamp>,
+}
+
+impl Run {
+    /// `None` once it has ended.
+    pub fn phase(&self) -> Option<Phase> {
+        match self.status {
+            status if status.is_ended() => None,
+            Status::AwaitingApproval => Some(Phase::Approving),
+            status if status.is_waiting() && self.delayed_until.is_some() => Some(Phase::Delayed),
+            status if status.is_waiting() => Some(Phase::Queued),
+            _ if self.stopping.is_some() => Some(Phase::Stopping),
+            _ if self.wants_worker => Some(Phase::Ready),
+            _ => Some(Phase::Started),
+        }
+    }
+
+    /// The unshifted time that identifies the slot that this run accounts for.
+    pub fn slot(&self) -> Option<Timestamp> {
+        (self.cause == Cause::Schedule).then(|| self.unshifted.unwrap_or(self.scheduled_for))
+    }
+
+    /// Whether lists show it unasked: all runs but the probes that have nothing to report.
+    pub fn is_listed(&self) -> bool {
+        self.cause != Cause::Probe || (self.status.is_ended() && self.status != Status::Succeeded)
+    }
+
+    pub(crate) fn count_steps(&self, status: StepStatus) -> usize {
+        self.steps.iter().filter(|step| step.status == status).count()
+    }
+
+    pub(crate) fn note(&mut self, gate: Gate, verdict: Verdict, at: Timestamp, message: String) {
+        // A run can go back and forth between two gates for as long as it waits.
+        const MOST_NOTES: usize = 32;
+        if self.gates.len() == MOST_NOTES {
+            self.gates.remove(MOST_NOTES / 2);
+        }
+        self.gates.push(GateNote { gate, verdict, at, message });
+    }
+}
+
+/// What made a run.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Cause {
+    Schedule,
+    RunNow,
+    Submitted,
+    Backfill,
+    Rerun,
+    Webhook,
+    Monitor,
+    After,
+    /// A monitor's probe: one step, whose output may start a run.
+    Probe,
+}
+
+/// Missed slots that share one record.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MissedStretch {
+    pub count: u64,
+    pub last: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub status: Status,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Ending {
+    pub(crate) fn new(status: Status, reason: Reason, message: impl Into<String>) -> Self {
+        Self { status, reason, message: message.into() }
+    }
+}
+
+/// Why a run waits, or ended without success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    Late,
+    StartWithin,
+    NoCoverage,
+    Jitter,
+    Inputs,
+    Uncertain,
+    Overlap,
+    QueueFull,
+    Approval,
+    Manual,
+    RunWindow,
+    Cooldown,
+    MaxPerHour,
+    MaxPerDay,
+    NoWorker,
+    MaxConcurrentRuns,
+    Allowance,
+    Budget,
+    StepFailed,
+    /// A step was answered with HTTP 429.
+    Throttled,
+    Timeout,
+    ServerStopped,
+    Canceled,
+    Undeployed,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Gate {
+    Missed,
+    Inputs,
+    Overlap,
+    Approval,
+    Holds,
+    Caps,
+    Room,
+    Allowance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    Waited,
+    Ended,
+}
+
+/// One gate's decision about a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct GateNote {
+    pub gate: Gate,
+    pub verdict: Verdict,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepState {
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: StepStatus,
+    /// Also numbers the latest execution, so that a report about an earlier one is ignored.
+    #[serde(skip_serializing_if = "is_default")]
+    pub executions: u32,
+    /// Failed tries in this attempt of the run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) failures: u32,
+    /// HTTP 429s in a row.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) throttles: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub not_before: Option<Timestamp>,
+    /// When the execution that is running began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub started_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) call: Option<Box<CallState>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+}
+
+/// The model call of a running step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CallState {
+    pub call: Call,
+    /// `None` while it waits to be granted.
+    pub reserved: Option<Usage>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum StepStatus {
+    /// Not executed yet; in a run that has ended, never reached.
+    #[default]
+    Pending,
+    Running,
+    /// Answered with HTTP 429, and waiting to be tried again.
+    Throttled,
+    Succeeded,
+    /// Its `if` was false. The steps after it go on.
+    Skipped,
+    Failed,
+    /// Stopped with its run.
+    Stopped,
+    Interrupted,
+}
+
+impl StepStatus {
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Skipped)
+    }
+}

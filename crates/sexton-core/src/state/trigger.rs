@@ -1,0 +1,177 @@
+//! What a trigger remembers.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use jiff::{Timestamp, civil};
+use serde::{Deserialize, Serialize};
+use sexton_time::{Calendars, Cursor, Schedule};
+use sexton_workflow::{Status, Trigger, Workflow, is_default};
+use utoipa::ToSchema;
+
+use crate::{Pause, TriggerKey};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TriggerState {
+    pub id: String,
+    pub key: TriggerKey,
+    /// An attached trigger's definition. That of a file's trigger is in the main version.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attached: Option<Arc<Trigger>>,
+    /// No longer in the main version. It is kept so that its cursor never moves back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub removed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pause: Option<Pause>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub halt: Option<Halt>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cursor: Option<Cursor>,
+    /// When its cursor must next be looked at.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) wake_at: Option<Timestamp>,
+    /// Its schedule has no slot left.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) ended: bool,
+    /// Under `missed: all`: its slots join the line until that has emptied.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) catching_up: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub backfill: Option<Box<Backfill>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub run_times: BTreeMap<civil::Time, RunTimeState>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub record: Record,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) probe_failures: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) signal: Signal,
+    /// When to warn that one of its calendars runs out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) warn_at: Option<Timestamp>,
+    /// The last day of coverage that has been warned of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) warned_of: Option<civil::Date>,
+}
+
+impl TriggerState {
+    /// Whether it starts runs by itself.
+    pub fn is_active(&self) -> bool {
+        !self.removed && self.pause.is_none() && self.halt.is_none()
+    }
+
+    /// Its definition, given what the workflow now runs; `None` once it has been removed.
+    pub fn definition<'a>(&'a self, current: &'a Workflow) -> Option<&'a Arc<Trigger>> {
+        let declared = || current.triggers.iter().find(|trigger| trigger.id == self.id);
+        self.attached.as_ref().or_else(declared).filter(|_| !self.removed)
+    }
+
+    /// Sets its wake-up after its cursor or its live schedule has changed.
+    pub(crate) fn follow_cursor(&mut self, live: Option<&Schedule>, calendars: &Calendars) {
+        self.wake_at =
+            live.zip(self.cursor.as_ref()).and_then(|(live, cursor)| cursor.wake(live, calendars));
+        self.ended = live.is_some() && self.wake_at.is_none();
+    }
+
+    pub(crate) fn reactivate(&mut self) {
+        if self.halt.take().is_some() {
+            (self.record.failures, self.probe_failures) = (0, 0);
+        }
+    }
+
+    pub(crate) fn pause_of(&mut self, run_time: Option<civil::Time>) -> &mut Option<Pause> {
+        match run_time {
+            Some(time) => &mut self.run_times.entry(time).or_default().pause,
+            None => &mut self.pause,
+        }
+    }
+
+    /// The trigger's schedule less its paused run times; `None` if it has no slots to take.
+    pub fn live_schedule(&self, trigger: &Trigger) -> Option<Schedule> {
+        let schedule = trigger.schedule().filter(|_| self.is_active())?;
+        let paused = self.run_times.iter().filter(|(_, state)| state.pause.is_some());
+        let paused: Vec<_> = paused.map(|(time, _)| *time).collect();
+        if paused.is_empty() { Some(schedule.clone()) } else { schedule.without_run_times(&paused) }
+    }
+
+    /// The first of its pauses to end by itself: when, and of which run time.
+    pub(crate) fn next_resume(&self) -> Option<(Timestamp, Option<civil::Time>)> {
+        let own = self.pause.as_ref().and_then(|pause| pause.until).map(|until| (until, None));
+        let times = self.run_times.iter();
+        let times =
+            times.filter_map(|(time, state)| Some((state.pause.as_ref()?.until?, Some(*time))));
+        own.into_iter().chain(times).min()
+    }
+}
+
+/// Why Sexton itself stopped a trigger.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Halt {
+    Disabled(String),
+    NeedsAttention(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunTimeState {
+    #[serde(skip_serializing_if = "is_default")]
+    pub pause: Option<Pause>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_outcome: Option<Status>,
+}
+
+/// A past range of slots that is being run in turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backfill {
+    /// Kept, so that an edit of the trigger does not change a plan that somebody has seen.
+    pub(crate) schedule: Schedule,
+    pub(crate) cursor: Cursor,
+    pub progress: BackfillProgress,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BackfillProgress {
+    #[schema(value_type = String, format = DateTime)]
+    pub from: Timestamp,
+    /// Exclusive.
+    #[schema(value_type = String, format = DateTime)]
+    pub until: Timestamp,
+    pub by: String,
+    /// How many of its slots have been given a run.
+    pub begun: u64,
+    pub total: u64,
+}
+
+/// What a monitor's latest probes found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Signal {
+    #[default]
+    Quiet,
+    Uncertain,
+    Matched,
+}
+
+/// The recent past of a trigger's runs, or of a workflow's submitted ones. It is kept apart from
+/// the history, which may be pruned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The starts that a cap can still count, oldest first, in microseconds since 1970.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) starts: VecDeque<i64>,
+    /// Failures in a row.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: u32,
+    /// Slots that have met the current run at the overlap gate.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) blocked: u32,
+    /// A target has been told of trouble, and no run has succeeded since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) alerted: bool,
+    /// The latest outcomes, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outcomes: VecDeque<Status>,
+}

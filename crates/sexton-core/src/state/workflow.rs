@@ -1,0 +1,179 @@
+//! What a workflow remembers: everything that a decision needs but its runs.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_time::Window;
+use sexton_workflow::is_default;
+use utoipa::ToSchema;
+
+use crate::{Line, LineId, Phase, Record, Resource, Revision, TriggerKey, TriggerState};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkflowState {
+    /// Not stored here: the store keeps the name, by which it finds the state.
+    #[serde(skip)]
+    pub name: String,
+    pub project: String,
+    /// The labels that a node needs to take its runs, whichever version they run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runs_on: Vec<String>,
+    /// Revision 0 until it is first saved, and again once it is deleted.
+    pub draft: Edition,
+    /// Identifies the draft's text, so that saving it again is no edit.
+    pub(crate) fingerprint: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub main: Option<Edition>,
+    /// What was main when it was undeployed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) undeployed: Option<Revision>,
+    /// The highest version so far.
+    #[serde(skip_serializing_if = "is_default")]
+    pub versions: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub file: Option<Box<WatchedFile>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pause: Option<Box<Pause>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub window: Option<Box<Window>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub lift: Option<Box<Lift>>,
+    /// What holds its queued runs. It is kept current only while it has some.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hold: Option<Box<Hold>>,
+    /// The hold that ended last, with `until` set to its end. Runs deep in a line learn of it
+    /// when they start, so that a hold rewrites no backlog.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) last_hold: Option<Box<Hold>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub triggers: Vec<TriggerState>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) last_key: TriggerKey,
+    #[serde(skip_serializing_if = "is_default")]
+    pub submitted: Record,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) lines: BTreeMap<LineId, Line>,
+    /// The wait list that it is on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub waits_for: Option<Resource>,
+    /// Since when it has had a step that lacks only a worker.
+    #[serde(skip_serializing_if = "is_default")]
+    pub starved_since: Option<Timestamp>,
+    /// When it needs its next decision. Each of its runs has a time of its own besides.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wake_at: Option<Timestamp>,
+    /// The [`Rules::epoch`](crate::Rules) under which its triggers' wake-ups were worked out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) epoch: i64,
+}
+
+impl WorkflowState {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// What a new run runs: main if there is one, else the draft.
+    pub fn current(&self) -> Edition {
+        self.main.unwrap_or(Edition { version: None, ..self.draft })
+    }
+
+    pub fn line(&self, id: LineId) -> Line {
+        self.lines.get(&id).copied().unwrap_or_default()
+    }
+
+    /// How many of its runs, probes included, are in these phases.
+    pub fn count(&self, phases: &[Phase]) -> u32 {
+        self.lines.values().map(|line| line.count(phases)).sum()
+    }
+
+    pub fn trigger(&self, id: &str) -> Option<&TriggerState> {
+        self.triggers.iter().find(|trigger| trigger.id == id && !trigger.removed)
+    }
+
+    /// The position of the trigger that owns a line, unless that trigger has been deleted.
+    pub(crate) fn owner(&self, line: LineId) -> Option<usize> {
+        let key = line.trigger()?;
+        self.triggers.iter().position(|trigger| trigger.key == key)
+    }
+
+    pub(crate) fn record(&mut self, line: LineId) -> &mut Record {
+        match self.owner(line) {
+            Some(index) => &mut self.triggers[index].record,
+            None => &mut self.submitted,
+        }
+    }
+}
+
+/// A saved text of a workflow, and its version number if it has been deployed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edition {
+    pub revision: Revision,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<u32>,
+}
+
+/// The file in a watched folder that a workflow came from, and what it said last.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WatchedFile {
+    pub path: PathBuf,
+    pub fingerprint: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) window: Option<Window>,
+}
+
+/// A pause by hand.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Pause {
+    pub by: String,
+    pub why: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    /// When it ends by itself.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
+}
+
+impl Pause {
+    pub fn holds_at(&self, now: Timestamp) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+}
+
+/// A closed window that somebody has lifted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Lift {
+    pub by: String,
+    /// When the window next opens.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub reason: PauseReason,
+    pub message: String,
+    /// When the pause ends or the window opens.
+    pub until: Option<Timestamp>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum PauseReason {
+    Manual,
+    RunWindow,
+}

@@ -1,0 +1,327 @@
+//! Runs and triggers as the API and the simulator show them.
+
+use jiff::{Timestamp, civil};
+use serde::{Deserialize, Serialize};
+use sexton_time::{Calendars, Schedule};
+use sexton_workflow::{Status, Trigger, Workflow};
+use strum::IntoEnumIterator;
+use utoipa::ToSchema;
+
+use crate::{
+    BackfillProgress, Cause, Gate, GateNote, Halt, Hold, LineId, LineKind, Pause, PauseReason,
+    Phase, Reason, Run, RunId, StepStatus, TriggerState, Verdict, WorkflowState, steps_of,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RunView {
+    #[schema(value_type = i64)]
+    pub id: RunId,
+    pub workflow: String,
+    pub project: String,
+    pub trigger: Option<String>,
+    pub cause: Cause,
+    /// Null for a run of the draft.
+    pub version: Option<u32>,
+    #[schema(value_type = String, format = DateTime)]
+    pub scheduled_for: Timestamp,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub message: Option<String>,
+    pub pause_reason: Option<PauseReason>,
+    /// When a paused run's window opens or its pause ends, a retry begins, or an approval expires.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub waits_until: Option<Timestamp>,
+    /// How many missed slots this record is for.
+    pub count: Option<u64>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended_at: Option<Timestamp>,
+    pub attempts: u32,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In US dollars.
+    pub cost: f64,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub shifted_from: Option<Timestamp>,
+    #[schema(value_type = Option<Vec<String>>, format = DateTime)]
+    pub stands_for: Option<Vec<Timestamp>>,
+    pub asked_by: Option<String>,
+    #[schema(value_type = Option<i64>)]
+    pub rerun_of: Option<RunId>,
+    pub steps: Vec<StepView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct StepView {
+    pub id: String,
+    pub status: StepStatus,
+    pub executions: u32,
+}
+
+impl Run {
+    /// `workflow` is the run's own definition, and `state` that of its workflow now.
+    pub fn view(&self, workflow: &Workflow, state: &WorkflowState) -> RunView {
+        let hold = self.held_by(state);
+        let steps =
+            steps_of(workflow, self.monitor.as_deref()).iter().enumerate().map(|(index, step)| {
+                let state = self.steps.get(index);
+                let status = state.map(|state| state.status).unwrap_or_default();
+                // Finding that an `if` is false executes nothing.
+                let executions = state
+                    .map_or(0, |state| state.executions)
+                    .saturating_sub((status == StepStatus::Skipped).into());
+                StepView { id: step.id.clone(), status, executions }
+            });
+        let held_reason = hold.map(|hold| match hold.reason {
+            PauseReason::Manual => Reason::Manual,
+            PauseReason::RunWindow => Reason::RunWindow,
+        });
+        let throttled_until = || self.steps.iter().filter_map(|step| step.not_before).min();
+        let own_wait =
+            self.retry_at.or(self.approve_by).or(self.delayed_until).or_else(throttled_until);
+        RunView {
+            id: self.id,
+            workflow: state.name.clone(),
+            project: workflow.project.clone(),
+            trigger: self.trigger.clone(),
+            cause: self.cause,
+            version: self.version,
+            scheduled_for: self.scheduled_for,
+            status: if hold.is_some() { Status::Paused } else { self.status },
+            reason: held_reason.or(self.reason),
+            message: hold.map(|hold| hold.message.clone()).or_else(|| self.message.clone()),
+            pause_reason: hold.map(|hold| hold.reason),
+            waits_until: hold.map_or(own_wait, |hold| hold.until),
+            count: self
+                .stretch
+                .map(|stretch| stretch.count)
+                .or((self.status == Status::Missed).then_some(1)),
+            started_at: self.started_at,
+            ended_at: self.ended_at,
+            attempts: self.attempts,
+            input_tokens: self.usage.input_tokens,
+            output_tokens: self.usage.output_tokens,
+            cost: self.usage.cost.dollars(),
+            shifted_from: self.stands_for.first().copied(),
+            stands_for: Some(self.stands_for.clone()).filter(|slots| !slots.is_empty()),
+            asked_by: self.asked_by.clone(),
+            rerun_of: self.rerun_of,
+            steps: steps.collect(),
+        }
+    }
+
+    fn held_by<'a>(&self, state: &'a WorkflowState) -> Option<&'a Hold> {
+        state
+            .hold
+            .as_deref()
+            .filter(|_| self.phase() == Some(Phase::Queued) && self.cause != Cause::Probe)
+    }
+
+    /// Every gate's decision, in the gates' order. Only the noteworthy ones are stored: a run that
+    /// has come past a gate with no last word from it has simply passed.
+    pub fn decisions(&self, state: &WorkflowState) -> Vec<GateNote> {
+        let mut notes = self.gates.clone();
+        if let Some(hold) = self.held_by(state) {
+            let message = hold.message.clone();
+            notes.push(GateNote {
+                gate: Gate::Holds,
+                verdict: Verdict::Waited,
+                at: self.created_at,
+                message,
+            });
+        }
+        // Caps are judged only once there is room.
+        let rank = |gate| if gate == Gate::Caps { (Gate::Room, 1) } else { (gate, 0) };
+        let reached = match (self.started_at, notes.last()) {
+            (Some(_), _) => None,
+            (None, last) => Some(last.map_or(rank(Gate::Holds), |note| rank(note.gate))),
+        };
+        let passed =
+            Gate::iter().filter(|gate| reached.is_none_or(|reached| rank(*gate) < reached));
+        for gate in passed {
+            let last = notes.iter().rfind(|note| note.gate == gate).map(|note| note.verdict);
+            if last != Some(Verdict::Passed)
+                && let Some(message) = self.passage(gate, last.is_some())
+            {
+                let on_arrival = gate <= Gate::Approval && last.is_none();
+                let at = self.started_at.filter(|_| !on_arrival).unwrap_or(self.created_at);
+                notes.push(GateNote {
+                    gate,
+                    verdict: Verdict::Passed,
+                    at,
+                    message: message.into(),
+                });
+            }
+        }
+        notes.sort_by_key(|note| note.gate);
+        notes
+    }
+
+    /// What passing a gate meant for this run; `None` if that gate is not on its way.
+    fn passage(&self, gate: Gate, waited: bool) -> Option<&'static str> {
+        Some(match gate {
+            Gate::Missed if self.cause != Cause::Schedule => return None,
+            Gate::Overlap if self.line == LineId::SUBMITTED => return None,
+            Gate::Missed => "It was on time.",
+            Gate::Inputs => "Its inputs fit.",
+            Gate::Overlap if waited => "Its turn came.",
+            Gate::Overlap => "No earlier run was in its way.",
+            Gate::Approval => "It needed no approval.",
+            Gate::Holds if waited => "The hold ended.",
+            Gate::Holds => "No pause or run window held it.",
+            Gate::Caps => "It was within every cap.",
+            Gate::Room => "There was room for it.",
+            Gate::Allowance => "No allowance stood in its way.",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TriggerStatus {
+    Active,
+    Paused,
+    Disabled,
+    NeedsAttention,
+    /// No slot is left.
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TriggerView {
+    pub id: String,
+    pub workflow: String,
+    pub project: String,
+    pub name: Option<String>,
+    /// `schedule`, `webhook`, `monitor` or `after`.
+    pub kind: String,
+    /// Whether it was added through the API, and not declared in the workflow's file.
+    pub attached: bool,
+    pub state: TriggerStatus,
+    /// Why it is disabled or needs attention.
+    pub message: Option<String>,
+    pub pause: Option<Pause>,
+    /// When it runs, in words.
+    pub description: String,
+    pub timezone: Option<String>,
+    pub model: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_run: Option<Timestamp>,
+    pub last_outcome: Option<Status>,
+    /// How its latest runs ended, oldest first.
+    pub outcomes: Vec<Status>,
+    /// Failures in a row.
+    pub failures: u32,
+    pub waiting_runs: u32,
+    pub started_runs: u32,
+    /// Empty unless it has more than one.
+    pub run_times: Vec<RunTimeView>,
+    pub backfill: Option<BackfillProgress>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RunTimeView {
+    #[schema(value_type = String, example = "09:00:00")]
+    pub time: civil::Time,
+    pub state: TriggerStatus,
+    pub pause: Option<Pause>,
+    pub last_outcome: Option<Status>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_run: Option<Timestamp>,
+}
+
+impl TriggerState {
+    pub fn status(&self) -> TriggerStatus {
+        let all_paused =
+            !self.run_times.is_empty() && self.run_times.values().all(|time| time.pause.is_some());
+        match self.halt {
+            Some(Halt::Disabled(_)) => TriggerStatus::Disabled,
+            Some(Halt::NeedsAttention(_)) => TriggerStatus::NeedsAttention,
+            None if self.pause.is_some() || all_paused => TriggerStatus::Paused,
+            None if self.ended => TriggerStatus::Ended,
+            None => TriggerStatus::Active,
+        }
+    }
+
+    fn next_run(&self, schedule: Option<Schedule>, calendars: &Calendars) -> Option<Timestamp> {
+        let slot = self.cursor.as_ref()?.peek(&schedule?, calendars)?;
+        slot.uncovered.is_none().then_some(slot.at)
+    }
+
+    /// `None` for a trigger that has been removed. `current` is what the workflow now runs.
+    pub fn view(
+        &self,
+        state: &WorkflowState,
+        current: &Workflow,
+        calendars: &Calendars,
+    ) -> Option<TriggerView> {
+        let trigger = self.definition(current)?;
+        let (status, live) = (self.status(), self.live_schedule(trigger));
+        let run_times = self.run_times.iter().map(|(time, own)| {
+            let next_run =
+                self.next_run(live.as_ref().and_then(|live| live.only_run_time(*time)), calendars);
+            let state = match status {
+                TriggerStatus::Active if own.pause.is_some() => TriggerStatus::Paused,
+                TriggerStatus::Active if next_run.is_none() => TriggerStatus::Ended,
+                status => status,
+            };
+            RunTimeView {
+                time: *time,
+                state,
+                pause: own.pause.clone(),
+                last_outcome: own.last_outcome,
+                next_run,
+            }
+        });
+        let count = |phases: &[Phase]| {
+            let lines = [LineKind::Live, LineKind::Replay]
+                .map(|kind| state.line(LineId::of(self.key, kind)));
+            lines.iter().map(|line| line.count(phases)).sum()
+        };
+        Some(TriggerView {
+            id: self.id.clone(),
+            workflow: state.name.clone(),
+            project: state.project.clone(),
+            name: trigger.name.clone(),
+            kind: <&str>::from(&trigger.kind).into(),
+            attached: self.attached.is_some(),
+            state: status,
+            message: self.halt.clone().map(|(Halt::Disabled(why) | Halt::NeedsAttention(why))| why),
+            pause: self.pause.clone(),
+            description: describe(trigger, &state.name),
+            timezone: trigger.schedule().map(|schedule| schedule.zone().name().into()),
+            model: trigger.model.clone().or_else(|| current.model.clone()),
+            last_outcome: self.record.outcomes.back().copied(),
+            outcomes: self.record.outcomes.iter().copied().collect(),
+            failures: self.record.failures.max(self.probe_failures),
+            waiting_runs: count(&Phase::UNSTARTED),
+            started_runs: count(&Phase::STARTED),
+            run_times: run_times.collect(),
+            backfill: self.backfill.as_ref().map(|backfill| backfill.progress.clone()),
+            next_run: self.next_run(live, calendars),
+        })
+    }
+}
+
+impl WorkflowState {
+    pub fn trigger_views(&self, current: &Workflow, calendars: &Calendars) -> Vec<TriggerView> {
+        self.triggers.iter().filter_map(|trigger| trigger.view(self, current, calendars)).collect()
+    }
+}
+
+fn describe(trigger: &Trigger, workflow: &str) -> String {
+    use sexton_workflow::TriggerKind::*;
+    match &trigger.kind {
+        Schedule(schedule) => schedule.describe(),
+        Webhook(_) => format!("When a delivery arrives at /hooks/{workflow}/{}", trigger.id),
+        Monitor(monitor) => {
+            format!("{}: probes, and runs when {}", monitor.schedule.describe(), monitor.matches)
+        }
+        After(after) => {
+            let endings: Vec<_> = after.status.iter().map(Status::to_string).collect();
+            format!("When a run of {} ends {}", after.workflow, endings.join(" or "))
+        }
+    }
+}
