@@ -1,0 +1,238 @@
+-- Written for PostgreSQL; `sql/sqlite.rs` says what is rewritten for SQLite.
+-- Instants are microseconds since 1970. A `body` or `state` is JSON, in the serde form of the Rust
+-- type that is named; the other columns of its row are copies that queries need.
+
+CREATE TABLE installation (
+    -- Makes idempotency keys and message ids unique across installations.
+    id TEXT NOT NULL,
+    -- Counts changes to `settings`.
+    epoch BIGINT NOT NULL
+);
+
+CREATE TABLE settings (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE nodes (
+    id BIGSERIAL PRIMARY KEY,
+    name TEXT NOT NULL,
+    body TEXT NOT NULL, -- NodeInfo
+    -- On the database's clock. Its lease runs from here.
+    seen_at BIGINT NOT NULL,
+    -- Its latest transaction, from which it learns the fate of a commit that was not answered.
+    pass BIGINT NOT NULL DEFAULT 0
+);
+
+CREATE TABLE workflows (
+    id BIGSERIAL PRIMARY KEY,
+    -- Null once it is deleted, until its history has been purged.
+    name TEXT COLLATE "C" UNIQUE,
+    -- Counts writes, so that a copy in memory can be trusted without reading the state.
+    serial BIGINT NOT NULL DEFAULT 0,
+    wake_at BIGINT,
+    starved_since BIGINT,
+    hold TEXT,
+    project TEXT COLLATE "C" NOT NULL DEFAULT '',
+    -- What a new run runs.
+    revision BIGINT NOT NULL DEFAULT 0,
+    runs_on TEXT NOT NULL DEFAULT '',
+    file TEXT,
+    paused BIGINT NOT NULL DEFAULT 0,
+    uses_calendars BIGINT NOT NULL DEFAULT 0,
+    active_triggers BIGINT NOT NULL DEFAULT 0,
+    paused_triggers BIGINT NOT NULL DEFAULT 0,
+    stopped_triggers BIGINT NOT NULL DEFAULT 0,
+    ended_triggers BIGINT NOT NULL DEFAULT 0,
+    state TEXT NOT NULL DEFAULT '{}' -- WorkflowState
+);
+-- What is due, and who gets the next free worker.
+CREATE INDEX workflows_due ON workflows (wake_at, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX workflows_starved ON workflows (starved_since, id) WHERE starved_since IS NOT NULL;
+-- Whom a change to a calendar or to a project's pause wakes, and what is held or paused.
+CREATE INDEX workflows_on_calendars ON workflows (id) WHERE uses_calendars = 1;
+CREATE INDEX workflows_by_project ON workflows (project, name);
+CREATE INDEX workflows_held ON workflows (id) WHERE hold IS NOT NULL OR paused = 1;
+CREATE INDEX workflows_watched ON workflows (file) WHERE file IS NOT NULL;
+
+-- Every saved text. One that has been deployed has a version.
+CREATE TABLE definitions (
+    workflow_id BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    version BIGINT,
+    saved_at BIGINT NOT NULL,
+    saved_by TEXT NOT NULL,
+    deployed_at BIGINT,
+    body TEXT NOT NULL, -- Workflow
+    source TEXT NOT NULL,
+    PRIMARY KEY (workflow_id, revision)
+);
+
+-- The `after` triggers.
+CREATE TABLE followers (
+    workflow_id BIGINT NOT NULL,
+    trigger_id TEXT NOT NULL,
+    upstream TEXT NOT NULL,
+    body TEXT NOT NULL, -- After
+    PRIMARY KEY (workflow_id, trigger_id)
+);
+CREATE INDEX followers_of ON followers (upstream);
+
+CREATE TABLE runs (
+    id BIGINT PRIMARY KEY,
+    workflow_id BIGINT NOT NULL,
+    line BIGINT NOT NULL,
+    trigger_id TEXT,
+    scheduled_for BIGINT NOT NULL,
+    -- The unshifted time of the slot that it accounts for.
+    slot BIGINT,
+    status TEXT NOT NULL,
+    -- Null once it has ended.
+    phase BIGINT,
+    node_id BIGINT,
+    wake_at BIGINT,
+    listed BIGINT NOT NULL,
+    body TEXT NOT NULL -- Run
+);
+-- A workflow's history, and the backstop against a second run for one slot.
+CREATE UNIQUE INDEX runs_of_workflow ON runs (workflow_id, scheduled_for, line, slot);
+-- All history, and pruning.
+CREATE INDEX runs_by_time ON runs (scheduled_for, id);
+-- Lists by status. The two commonest are left out, as the index above and the one below serve them.
+CREATE INDEX runs_by_status ON runs (status, scheduled_for, id)
+    WHERE status <> 'succeeded' AND status <> 'running';
+-- The head of a line, and the runs that a dead node left.
+CREATE INDEX runs_in_line ON runs (phase, workflow_id, line, id) WHERE phase IS NOT NULL;
+CREATE INDEX runs_due ON runs (wake_at) WHERE wake_at IS NOT NULL;
+
+-- The executions that have ended. Number 0 holds an output that a rerun has kept.
+CREATE TABLE executions (
+    run_id BIGINT NOT NULL,
+    step BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
+    ended_at BIGINT NOT NULL,
+    reason TEXT,
+    message TEXT,
+    output TEXT, -- Output
+    PRIMARY KEY (run_id, step, number)
+);
+
+CREATE TABLE logs (
+    id BIGSERIAL PRIMARY KEY,
+    run_id BIGINT NOT NULL,
+    step BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    stream TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX logs_of_run ON logs (run_id, id);
+
+-- Idempotency keys of submissions and webhook deliveries.
+CREATE TABLE run_keys (
+    workflow_id BIGINT NOT NULL,
+    key TEXT NOT NULL,
+    fingerprint BIGINT NOT NULL,
+    run_id BIGINT NOT NULL,
+    PRIMARY KEY (workflow_id, key)
+);
+CREATE INDEX run_keys_of_run ON run_keys (run_id);
+
+-- History that is still to be deleted: of a trigger's lines, or with none of a whole workflow.
+CREATE TABLE purges (
+    id BIGSERIAL PRIMARY KEY,
+    workflow_id BIGINT NOT NULL,
+    trigger_id TEXT,
+    through_run_id BIGINT NOT NULL
+);
+
+-- What one transaction owes a workflow that it has not locked, or another node.
+CREATE TABLE signals (
+    id BIGSERIAL PRIMARY KEY,
+    workflow_id BIGINT NOT NULL,
+    node_id BIGINT,
+    wake_at BIGINT NOT NULL,
+    body TEXT NOT NULL -- Signal
+);
+CREATE INDEX signals_due ON signals (wake_at, id);
+
+CREATE TABLE concurrency_groups (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL -- Group
+);
+
+CREATE TABLE accounts (
+    id BIGSERIAL PRIMARY KEY,
+    -- Empty for the whole installation.
+    project TEXT NOT NULL UNIQUE,
+    body TEXT NOT NULL -- Account
+);
+
+-- All spending, by UTC day. It names workflows, as it outlives them. Cost is in billionths of a dollar.
+CREATE TABLE ledger (
+    day TEXT NOT NULL,
+    project TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    -- Empty for usage that a command reported.
+    model TEXT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    cost BIGINT NOT NULL,
+    PRIMARY KEY (day, project, workflow, model)
+);
+
+-- Runs by the quarter of an hour in which they ended, which adds up to days in every zone.
+CREATE TABLE tallies (
+    at BIGINT NOT NULL,
+    project TEXT NOT NULL,
+    status TEXT NOT NULL,
+    runs BIGINT NOT NULL,
+    cost BIGINT NOT NULL,
+    PRIMARY KEY (at, project, status)
+);
+
+-- The inbox. Repeats of an unread notification are counted on it.
+CREATE TABLE notifications (
+    id BIGSERIAL PRIMARY KEY,
+    workflow TEXT NOT NULL,
+    -- Empty for none.
+    trigger_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    run_id BIGINT,
+    title TEXT NOT NULL,
+    body TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    first_at BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    read_at BIGINT
+);
+CREATE UNIQUE INDEX notifications_unread ON notifications (workflow, trigger_id, kind) WHERE read_at IS NULL;
+CREATE INDEX notifications_by_time ON notifications (at, id);
+
+-- Messages for targets, stored with the change that caused them.
+CREATE TABLE outbox (
+    id BIGSERIAL PRIMARY KEY,
+    target TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    trigger_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    run_id BIGINT,
+    title TEXT NOT NULL,
+    body TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    -- Null once it needs no further try.
+    wake_at BIGINT
+);
+CREATE INDEX outbox_due ON outbox (wake_at) WHERE wake_at IS NOT NULL;
+
+-- Who changed what, stored with the change.
+CREATE TABLE audit (
+    id BIGSERIAL PRIMARY KEY,
+    at BIGINT NOT NULL,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL
+);

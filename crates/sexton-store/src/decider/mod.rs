@@ -1,0 +1,160 @@
+//! Makes decisions durable, many to a transaction.
+//!
+//! A pass locks some workflows, loads them, asks the core, writes what changed and commits. A
+//! slot's run and its trigger's cursor are in that one transaction, so a crash keeps both or
+//! neither; a unique key is the backstop. Nothing is acted on until the commit is known to have
+//! happened: after one that was not answered, the next pass first reads its fate back.
+//!
+//! Workflows that have inputs are locked in order of id. All others are taken only if they are
+//! free, and groups and allowances are locked after that, so two nodes never wait for each other.
+
+mod archive;
+mod cache;
+mod changes;
+mod pass;
+mod request;
+mod write;
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_core::{NodeId, Notice, NoticeKind, WorkflowId};
+
+use self::cache::Cache;
+pub use self::request::*;
+use crate::{Db, Error, NodeInfo, Result, Store, params};
+
+/// How long a workflow that cannot be decided is left alone.
+pub const SET_ASIDE_FOR: SignedDuration = SignedDuration::from_mins(1);
+
+/// One node's side of the decisions.
+pub struct Decider {
+    store: Arc<Store>,
+    info: NodeInfo,
+    node: NodeId,
+    cache: Cache,
+    /// Numbers this node's transactions.
+    passes: i64,
+    /// The result of a pass whose commit was not answered.
+    in_doubt: Option<Pass>,
+}
+
+/// A pass that did not commit, or not for certain.
+#[derive(Debug)]
+pub struct Failure {
+    pub error: Error,
+    /// The workflows that it had opened; one alone if the fault is known to be that one's.
+    pub workflows: Vec<WorkflowId>,
+    /// It may have committed. The same requests must be passed again, and will then be answered.
+    pub in_doubt: bool,
+}
+
+impl Decider {
+    /// Registers a node. On SQLite the caller has made sure that no other is running.
+    pub fn join(store: Arc<Store>, info: NodeInfo, now: Timestamp) -> Result<Self> {
+        let node = store.write(|db| {
+            if !store.is_shared() {
+                db.execute("DELETE FROM nodes", &[])?;
+            }
+            db.follow_rules_version(now)?;
+            db.add_node(&info)
+        })?;
+        Ok(Self { store, info, node, cache: Cache::default(), passes: 0, in_doubt: None })
+    }
+
+    /// Registers anew after [`Error::Fenced`]. None of the old node's steps may still be running.
+    pub fn rejoin(&mut self, now: Timestamp) -> Result<()> {
+        self.leave()?;
+        *self = Self::join(self.store.clone(), self.info.clone(), now)?;
+        Ok(())
+    }
+
+    /// Gives up the lease. None of the node's steps may still be running.
+    pub fn leave(&mut self) -> Result<()> {
+        self.store.write(|db| {
+            db.execute("DELETE FROM nodes WHERE id = $1", &params![self.node])?;
+            db.0.notify()
+        })
+    }
+
+    pub fn node(&self) -> NodeId {
+        self.node
+    }
+
+    /// Decides the batch's requests, and as much of the due work as it has workers for.
+    pub fn pass(&mut self, batch: &Batch<'_>) -> Result<Pass, Failure> {
+        let store = self.store.clone();
+        let mut opened = Vec::new();
+        let result = store.with_writer(|db| {
+            if self.in_doubt.is_some() {
+                let committed = db.transaction(|db| db.last_pass(self.node))? == self.passes;
+                if let Some(pass) = self.in_doubt.take().filter(|_| committed) {
+                    return Ok(pass);
+                }
+            }
+            self.passes += 1;
+            let mut done = None;
+            let committed = db
+                .transaction(|db| self.work(db, batch, &mut opened).map(|pass| done = Some(pass)));
+            match (committed, done) {
+                (Ok(()), Some(pass)) => Ok(pass),
+                (result, done) => {
+                    self.in_doubt = done.filter(|pass| pass.wrote && store.is_shared());
+                    Err(result.err().unwrap_or(Error::Fenced))
+                }
+            }
+        });
+        self.cache.close(result.is_ok());
+        result.map_err(|error| Failure {
+            error,
+            workflows: opened,
+            in_doubt: self.in_doubt.is_some(),
+        })
+    }
+
+    /// Buries the nodes whose lease has lapsed. Returns the requests that rescue their runs.
+    pub fn rescue(&mut self) -> Result<Vec<Request>> {
+        self.store.with_writer(|db| {
+            db.transaction(|db| {
+                db.remove_lapsed_nodes(self.node)?;
+                db.lost_runs()
+            })
+        })
+    }
+
+    /// Loads some of the workflows that are due by `until`, so that their pass need not. Returns
+    /// whether there are more.
+    pub fn prepare(&mut self, until: Timestamp) -> Result<bool> {
+        self.store.with_writer(|db| self.cache.prepare(db, until))
+    }
+
+    /// Housekeeping for when nothing is due.
+    pub fn rest(&mut self, now: Timestamp) -> Result<()> {
+        self.cache.trim(now);
+        self.store.with_writer(|db| db.0.rest())
+    }
+
+    /// Puts off a workflow that cannot be decided, so that the others go on, and says so.
+    pub fn set_aside(
+        &mut self,
+        workflow: WorkflowId,
+        why: &Error,
+        now: Timestamp,
+    ) -> Result<Option<(String, Notice)>> {
+        let until = now + SET_ASIDE_FOR;
+        self.store.write(|db: &mut Db| {
+            let sql = "UPDATE workflows SET wake_at = $2, starved_since = NULL, serial = serial + 1 WHERE id = $1 RETURNING name";
+            let name: Option<String> = db.one(sql, &params![workflow, until], |row| row.get(0))?.flatten();
+            db.execute("UPDATE runs SET wake_at = $2 WHERE wake_at < $2 AND workflow_id + 0 = $1", &params![workflow, until])?;
+            db.execute("UPDATE signals SET wake_at = $2 WHERE workflow_id = $1 AND node_id IS NULL", &params![workflow, until])?;
+            let notice = name.map(|name| {
+                let title = format!("{name} has been set aside");
+                let body = format!("It could not be decided, and is tried again each minute: {why}");
+                (name, Notice { kind: NoticeKind::Workflow, trigger: None, run: None, title, body, targets: Vec::new() })
+            });
+            let settings = self.store.settings(db)?;
+            db.add_notices(notice.as_slice(), &settings, now)?;
+            Ok(notice)
+        })
+    }
+}

@@ -1,0 +1,415 @@
+//! Writes what a pass's decisions changed, in a few statements however many they were.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use sexton_core::{
+    Action, Change, Effects, Execution, NodeId, Notice, Roster, Run, Start, TriggerStatus,
+    WorkflowId,
+};
+use sexton_workflow::{After, Usage};
+
+use super::archive::Stored;
+use super::cache::{Cache, Entry};
+use super::changes::view;
+use super::pass::Signal;
+use super::{Appetite, Batch, Pass};
+use crate::sql::{Bulk, BulkKind, Param, json};
+use crate::{Db, Result, params};
+
+/// A workflow on a wait list is woken by others, and this often in case such a wake-up was lost.
+const WAIT_LIST_POLL: SignedDuration = SignedDuration::from_secs(30);
+const TALLY_MICROS: i64 = 15 * 60 * 1_000_000;
+
+macro_rules! bulk {
+    ($name:ident: $table:literal $columns:tt $kind:expr) => {
+        const $name: Bulk = Bulk { table: $table, columns: &$columns, kind: $kind };
+    };
+}
+
+bulk!(STATES: "workflows" ["id", "serial", "state"] BulkKind::Update);
+bulk!(TIMED_STATES: "workflows" ["id", "serial", "state", "wake_at"] BulkKind::Update);
+bulk!(STARVED: "workflows" ["id", "starved_since"] BulkKind::Update);
+bulk!(SUMMARIES: "workflows" ["id", "project", "revision", "runs_on", "file", "hold", "paused", "uses_calendars",
+    "active_triggers", "paused_triggers", "stopped_triggers", "ended_triggers"] BulkKind::Update);
+bulk!(NEW_RUNS: "runs" ["id", "status", "phase", "node_id", "wake_at", "listed", "body",
+    "workflow_id", "line", "trigger_id", "scheduled_for", "slot"] BulkKind::Insert(""));
+bulk!(RUNS: "runs" ["id", "status", "phase", "node_id", "wake_at", "listed", "body"] BulkKind::Update);
+bulk!(EXECUTIONS: "executions" ["run_id", "step", "number", "attempt", "status", "started_at", "ended_at",
+    "reason", "message", "output"] BulkKind::Insert(""));
+bulk!(SIGNALS: "signals" ["workflow_id", "node_id", "wake_at", "body"] BulkKind::Insert(""));
+bulk!(TALLIES: "tallies" ["at", "project", "status", "runs", "cost"] BulkKind::Insert(
+    "ON CONFLICT (at, project, status) DO UPDATE SET runs = tallies.runs + excluded.runs, cost = tallies.cost + excluded.cost"
+));
+bulk!(LEDGER: "ledger" ["day", "project", "workflow", "model", "input_tokens", "output_tokens", "cost"] BulkKind::Insert(
+    "ON CONFLICT (day, project, workflow, model) DO UPDATE SET input_tokens = ledger.input_tokens + excluded.input_tokens,
+     output_tokens = ledger.output_tokens + excluded.output_tokens, cost = ledger.cost + excluded.cost"
+));
+
+/// The columns of a workflow's row by which it is found when it needs a decision.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Timing {
+    pub wake_at: Option<Timestamp>,
+    pub starved_since: Option<Timestamp>,
+}
+
+/// The columns of a workflow's row that seldom change.
+#[derive(PartialEq)]
+pub(super) struct Summary {
+    /// The project and `runs_on` change only with it.
+    revision: u32,
+    file: Option<String>,
+    hold: Option<&'static str>,
+    paused: bool,
+    uses_calendars: bool,
+    /// How many triggers are active, paused, stopped and ended.
+    triggers: [u32; 4],
+}
+
+impl Summary {
+    pub fn of(roster: &Roster) -> Option<Self> {
+        let state = &roster.state;
+        let revision = state.current().revision;
+        let current = roster.loaded_definition(revision)?;
+        let mut summary = Self {
+            revision,
+            file: state.file.as_ref().map(|file| file.path.to_string_lossy().into()),
+            hold: state.hold.as_ref().map(|hold| hold.reason.into()),
+            paused: state.pause.is_some(),
+            uses_calendars: state
+                .window
+                .as_ref()
+                .is_some_and(|window| window.uses_live_calendars()),
+            triggers: [0; 4],
+        };
+        for trigger in &state.triggers {
+            let Some(definition) = trigger.definition(current) else { continue };
+            summary.uses_calendars |=
+                definition.schedule().is_some_and(|schedule| schedule.uses_live_calendars());
+            summary.triggers[match trigger.status() {
+                TriggerStatus::Active => 0,
+                TriggerStatus::Paused => 1,
+                TriggerStatus::Disabled | TriggerStatus::NeedsAttention => 2,
+                TriggerStatus::Ended => 3,
+            }] += 1;
+        }
+        Some(summary)
+    }
+
+    fn row<'a>(&self, roster: &'a Roster) -> [Param<'a>; 12] {
+        let runs_on: String =
+            roster.state.runs_on.iter().map(|label| format!("[{label}]")).collect();
+        let Self {
+            revision,
+            ref file,
+            hold,
+            paused,
+            uses_calendars,
+            triggers: [active, resting, stopped, ended],
+        } = *self;
+        params![
+            roster.id,
+            &roster.state.project,
+            revision,
+            runs_on,
+            file.clone(),
+            hold,
+            paused,
+            uses_calendars,
+            active,
+            resting,
+            stopped,
+            ended
+        ]
+    }
+}
+
+/// The effects of a pass's decisions, until they are written.
+#[derive(Default)]
+pub(super) struct Pending {
+    pub actions: Vec<(WorkflowId, Action)>,
+    executions: Vec<Execution>,
+    notices: Vec<(String, Notice)>,
+    /// By project, workflow and model.
+    charges: BTreeMap<(String, String, String), Usage>,
+    wake: Vec<WorkflowId>,
+    /// Changes that concern runs, which must be written first.
+    changes: Vec<(WorkflowId, Change)>,
+    followers_changed: bool,
+}
+
+impl Pending {
+    pub fn is_empty(&self) -> bool {
+        self.actions.is_empty()
+    }
+
+    pub fn add(
+        &mut self,
+        db: &mut Db,
+        roster: &Roster,
+        effects: Effects,
+        now: Timestamp,
+    ) -> Result<()> {
+        let name = &roster.state.name;
+        self.actions.extend(effects.actions.into_iter().map(|action| (roster.id, action)));
+        self.executions.extend(effects.executions);
+        self.notices.extend(effects.notices.into_iter().map(|notice| (name.clone(), notice)));
+        self.wake.extend(effects.wake);
+        for charge in effects.charges {
+            *self
+                .charges
+                .entry((charge.project, name.clone(), charge.model.unwrap_or_default()))
+                .or_default() += charge.usage;
+        }
+        for change in effects.changes {
+            self.followers_changed |=
+                matches!(&change, Change::Follows(follows) if !follows.is_empty());
+            match change {
+                Change::KeepOutputs { .. } | Change::Detached { .. } => {
+                    self.changes.push((roster.id, change))
+                }
+                _ => db.store_change(roster.id, &change, now)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write(
+        self,
+        archive: &mut Stored<'_>,
+        cache: &mut Cache,
+        node: NodeId,
+        followed: bool,
+        batch: &Batch<'_>,
+        pass: &mut Pass,
+    ) -> Result<()> {
+        archive.write_commons()?;
+        let (db, now) = (&mut *archive.db, batch.now);
+        let entries: Vec<&Entry> = cache
+            .open
+            .iter()
+            .filter_map(|id| cache.entries.get(id).map(|entry| &**entry))
+            .collect();
+        let changed: Vec<(&Roster, &Run)> = entries
+            .iter()
+            .flat_map(|entry| entry.roster.changed().map(|run| (&entry.roster, run)))
+            .collect();
+        write_runs(db, &changed)?;
+        write_executions(db, &self.executions)?;
+        db.add_logs(batch.logs)?;
+        for (workflow, change) in &self.changes {
+            db.store_change(*workflow, change, now)?;
+        }
+        pass.runs = changed.iter().map(|(_, run)| (run.id, run.status)).collect();
+        let ended: Vec<_> = changed
+            .into_iter()
+            .filter(|(_, run)| run.status.is_ended() && run.is_listed())
+            .collect();
+        let mut signals = if followed || self.followers_changed {
+            signal_followers(db, &ended, now)?
+        } else {
+            Vec::new()
+        };
+
+        let mut news = batch.appetite < Appetite::Workers;
+        for (workflow, mut action) in self.actions {
+            let (owner, signal) = match &mut action {
+                Action::Start(start) => (node, load_outputs(db, start).map(|()| None)?),
+                Action::Stop { execution, node } => (*node, Some(Signal::Stop(*execution))),
+                Action::Grant { execution, node, grant } => {
+                    (*node, Some(Signal::Grant(*execution, grant.output_tokens)))
+                }
+            };
+            if owner == node {
+                pass.actions.push((workflow, action));
+            } else {
+                signals.extend([
+                    workflow.into(),
+                    owner.into(),
+                    Timestamp::UNIX_EPOCH.into(),
+                    json(&signal)?,
+                ]);
+                news = true;
+            }
+        }
+        db.bulk(&SIGNALS, &signals)?;
+        write_tallies(db, &ended, now)?;
+        let day = TimeZone::UTC.to_datetime(now).date().to_string();
+        let charges = self.charges.iter().flat_map(|((project, workflow, model), usage)| {
+            params![
+                &day,
+                project,
+                workflow,
+                model,
+                usage.input_tokens,
+                usage.output_tokens,
+                usage.cost.0
+            ]
+        });
+        db.bulk(&LEDGER, &charges.collect::<Vec<_>>())?;
+
+        news |= write_workflows(db, cache, now)?;
+        if !self.wake.is_empty() {
+            // One that is locked is being decided, and will see the groups as this pass leaves them.
+            let sql = "UPDATE workflows SET wake_at = $2 WHERE (wake_at IS NULL OR wake_at > $2)
+                AND id IN (SELECT id FROM workflows WHERE id = ANY($1) AND name IS NOT NULL FOR UPDATE SKIP LOCKED)";
+            db.execute(sql, &params![&*self.wake, now])?;
+        }
+        pass.notices = self.notices;
+        if news { db.0.notify() } else { Ok(()) }
+    }
+}
+
+/// Returns whether a workflow has come to lack a worker, which another node may have.
+fn write_workflows(db: &mut Db, cache: &mut Cache, now: Timestamp) -> Result<bool> {
+    let (mut states, mut timed, mut starved, mut summaries) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut newly_starved = false;
+    for id in &cache.open {
+        let Some(entry) = cache.entries.get_mut(id) else { continue };
+        let state = &entry.roster.state;
+        if state.draft.revision == 0 {
+            db.bury(*id)?;
+            continue;
+        }
+        entry.serial += 1;
+        let row = [(*id).into(), entry.serial.into(), json(state)?];
+        let poll = state.waits_for.as_ref().map(|_| now + WAIT_LIST_POLL);
+        let wake_at = state.wake_at.into_iter().chain(poll).min();
+        // An index is rewritten whenever its column is set, even to the value that it has.
+        if wake_at == entry.timing.wake_at {
+            states.extend(row);
+        } else {
+            timed.extend(row.into_iter().chain([wake_at.into()]));
+        }
+        if state.starved_since != entry.timing.starved_since {
+            newly_starved |= entry.timing.starved_since.is_none();
+            starved.extend(params![*id, state.starved_since]);
+        }
+        let summary = Summary::of(&entry.roster);
+        if summary != entry.summary {
+            summaries.push(*id);
+            entry.summary = summary;
+        }
+    }
+    let summaries = summaries.iter().filter_map(|id| {
+        let entry = cache.entries.get(id)?;
+        Some(entry.summary.as_ref()?.row(&entry.roster))
+    });
+    db.bulk(&SUMMARIES, &summaries.flatten().collect::<Vec<_>>())?;
+    db.bulk(&STARVED, &starved)?;
+    db.bulk(&STATES, &states)?;
+    db.bulk(&TIMED_STATES, &timed)?;
+    Ok(newly_starved)
+}
+
+fn write_runs(db: &mut Db, changed: &[(&Roster, &Run)]) -> Result<()> {
+    let (mut new, mut old) = (Vec::new(), Vec::new());
+    for (roster, run) in changed {
+        let is_new = roster.is_new(run.id);
+        let rows = if is_new { &mut new } else { &mut old };
+        let phase = run.phase().map(|phase| phase as i64);
+        rows.extend(params![
+            run.id,
+            <&str>::from(run.status),
+            phase,
+            run.node,
+            run.wake_at,
+            run.is_listed()
+        ]);
+        rows.push(json(run)?);
+        if is_new {
+            rows.extend(params![
+                roster.id,
+                run.line.0,
+                run.trigger.as_ref(),
+                run.scheduled_for,
+                run.slot()
+            ]);
+        }
+    }
+    db.bulk(&RUNS, &old)?;
+    db.bulk(&NEW_RUNS, &new)
+}
+
+fn write_executions(db: &mut Db, executions: &[Execution]) -> Result<()> {
+    let mut rows = Vec::with_capacity(executions.len() * EXECUTIONS.columns.len());
+    for Execution { id, attempt, status, started_at, ended_at, reason, message, output } in
+        executions
+    {
+        rows.extend(params![
+            id.run,
+            id.step,
+            id.number,
+            *attempt,
+            <&str>::from(status),
+            *started_at,
+            *ended_at,
+            *reason,
+            message.as_ref()
+        ]);
+        rows.push(output.as_ref().map_or(Ok(Param::Text(None)), json)?);
+    }
+    db.bulk(&EXECUTIONS, &rows)
+}
+
+fn write_tallies(db: &mut Db, ended: &[(&Roster, &Run)], now: Timestamp) -> Result<()> {
+    let mut tallies: BTreeMap<(&str, &str), (u64, Usage)> = BTreeMap::new();
+    for (roster, run) in ended {
+        let (runs, usage) = tallies.entry((&roster.state.project, run.status.into())).or_default();
+        (*runs, *usage) = (*runs + 1, *usage + run.usage);
+    }
+    let at = now.as_microsecond() / TALLY_MICROS * TALLY_MICROS;
+    let rows = tallies.into_iter().flat_map(|((project, status), (runs, usage))| {
+        params![at, project, status, runs, usage.cost.0]
+    });
+    db.bulk(&TALLIES, &rows.collect::<Vec<_>>())
+}
+
+/// The rows of the signals that fire the `after` triggers of runs that have ended.
+fn signal_followers(
+    db: &mut Db,
+    ended: &[(&Roster, &Run)],
+    now: Timestamp,
+) -> Result<Vec<Param<'static>>> {
+    let mut rows = Vec::new();
+    if ended.is_empty() {
+        return Ok(rows);
+    }
+    let names: Vec<&str> = ended.iter().map(|(roster, _)| &*roster.state.name).collect();
+    let sql = "SELECT workflow_id, trigger_id, body FROM followers WHERE upstream = ANY($1)";
+    let followers: Vec<(WorkflowId, String, After)> =
+        db.all(sql, &params![&*names], |row| Ok((row.get(0)?, row.get(1)?, row.json(2)?)))?;
+    for (follower, trigger, after) in followers {
+        let fires = |(roster, run): &&(&Roster, &Run)| {
+            roster.state.name == after.workflow
+                && after.status.contains(&run.status)
+                && run.monitor.is_none()
+        };
+        for (roster, run) in ended.iter().filter(fires) {
+            let payload = Arc::new(serde_json::to_value(view(db, roster, run.id)?)?);
+            rows.extend([
+                follower.into(),
+                Param::Int(None),
+                now.into(),
+                json(&Signal::Fire { trigger: trigger.clone(), payload })?,
+            ]);
+        }
+    }
+    Ok(rows)
+}
+
+/// Gives a step the outputs that its templates read.
+fn load_outputs(db: &mut Db, start: &mut Start) -> Result<()> {
+    let steps: Vec<i64> = start.step().reads.iter().map(|step| *step as i64).collect();
+    if !steps.is_empty() {
+        let sql = "SELECT step, output FROM executions WHERE run_id = $1 AND step = ANY($2) AND output IS NOT NULL";
+        let id = |step: usize| start.workflow.steps[step].id.clone();
+        start.scope.outputs = db.all(sql, &params![start.execution.run, &*steps], |row| {
+            Ok((id(row.get(0)?), row.json(1)?))
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! Sexton's transactions and migrations, on SQLite and PostgreSQL.
+//!
+//! The database is the only truth. SQL is written once, for PostgreSQL; [`sql`] holds what really
+//! differs. Workflows and runs change only through the [`Decider`]; everything else is a method of
+//! [`Db`], called inside [`Store::read`] or [`Store::write`]. All of it blocks.
+
+mod audit;
+mod decider;
+mod error;
+mod logs;
+mod migrate;
+mod nodes;
+mod notices;
+mod purge;
+mod runs;
+mod settings;
+pub mod sql;
+mod store;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod workflows;
+
+pub use audit::*;
+pub use decider::*;
+pub use error::*;
+pub use logs::*;
+pub use nodes::*;
+pub use runs::*;
+pub use settings::*;
+pub use sql::Db;
+pub use store::*;
+pub use workflows::*;
+
+/// One page of a list, and the cursor of the next.
+#[derive(Clone, Debug)]
+pub struct Page<T, C> {
+    pub items: Vec<T>,
+    pub next: Option<C>,
+}
+
+impl<T, C> Page<T, C> {
+    /// From the result of a query that asked for one more than `limit`.
+    pub fn of(mut items: Vec<T>, limit: usize, cursor: impl FnOnce(&T) -> C) -> Self {
+        let more = items.len() > limit;
+        items.truncate(limit);
+        Self { next: items.last().filter(|_| more).map(cursor), items }
+    }
+}

@@ -1,0 +1,58 @@
+//! Deletes the history of deleted workflows and triggers, a little at a time.
+
+use sexton_core::{RunId, WorkflowId};
+
+use crate::sql::Filter;
+use crate::{Db, Result, params};
+
+/// Few enough runs that due work never waits long for the writer.
+pub(crate) const CHUNK: usize = 500;
+
+impl Db {
+    /// Marks the runs that a workflow, or one of its triggers, has so far for deleting.
+    pub(crate) fn begin_purge(
+        &mut self,
+        workflow: WorkflowId,
+        trigger: Option<&str>,
+    ) -> Result<()> {
+        let sql = "INSERT INTO purges (workflow_id, trigger_id, through_run_id) SELECT $1, $2, coalesce(max(id), 0) FROM runs";
+        self.execute(sql, &params![workflow, trigger]).map(drop)
+    }
+
+    /// Deletes one chunk of marked history. Returns whether there was any.
+    pub fn purge(&mut self) -> Result<bool> {
+        let sql = "SELECT id, workflow_id, trigger_id, through_run_id FROM purges ORDER BY id LIMIT 1 FOR UPDATE";
+        let read =
+            |row: &crate::sql::Row<'_>| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?));
+        let Some((id, workflow, trigger, through)): Option<(i64, i64, Option<String>, i64)> =
+            self.one(sql, &[], read)?
+        else {
+            return Ok(false);
+        };
+        let mut filter = Filter::default();
+        filter.and_if("workflow_id = ?", Some(workflow));
+        filter.and_if("id + 0 <= ?", Some(through));
+        filter.and_if("trigger_id = ?", trigger.as_ref());
+        let runs = self.all(
+            &format!("SELECT id FROM runs WHERE {filter} LIMIT {CHUNK}"),
+            &filter.params,
+            |row| row.get(0),
+        )?;
+        self.delete_runs(&runs)?;
+        if runs.len() < CHUNK {
+            self.execute("DELETE FROM purges WHERE id = $1", &params![id])?;
+            if trigger.is_none() {
+                self.execute("DELETE FROM definitions WHERE workflow_id = $1", &params![workflow])?;
+                self.execute("DELETE FROM workflows WHERE id = $1", &params![workflow])?;
+            }
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn delete_runs(&mut self, runs: &[RunId]) -> Result<()> {
+        for table in ["logs", "executions", "run_keys"] {
+            self.execute(&format!("DELETE FROM {table} WHERE run_id = ANY($1)"), &params![runs])?;
+        }
+        self.execute("DELETE FROM runs WHERE id = ANY($1)", &params![runs]).map(drop)
+    }
+}

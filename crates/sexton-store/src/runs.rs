@@ -1,0 +1,191 @@
+//! Reading runs.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use sexton_core::{ExecutionId, Run, RunId, RunView, StepStatus, WorkflowId};
+use sexton_workflow::{Output, Status, Workflow};
+
+use crate::sql::Filter;
+use crate::{Db, Page, Result, StoredWorkflow, params};
+
+#[derive(Clone, Debug)]
+pub struct StoredRun {
+    pub run: Run,
+    /// What the run runs.
+    pub definition: Arc<Workflow>,
+    pub workflow: Arc<StoredWorkflow>,
+}
+
+impl StoredRun {
+    pub fn view(&self) -> RunView {
+        self.run.view(&self.definition, &self.workflow.state)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunFilter {
+    pub workflow: Option<String>,
+    pub project: Option<String>,
+    pub trigger: Option<String>,
+    /// Any of these; with none, all.
+    pub statuses: Vec<Status>,
+    /// Bounds on `scheduled_for`; `until` is exclusive.
+    pub from: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Part of the workflow's name.
+    pub search: Option<String>,
+    /// Also the probes that worked.
+    pub probes: bool,
+}
+
+/// A run's place in a list, which is in order of `scheduled_for`, newest first.
+pub type RunCursor = (Timestamp, RunId);
+
+/// An execution that has ended.
+#[derive(Clone, Debug)]
+pub struct StoredExecution {
+    pub id: ExecutionId,
+    pub attempt: u32,
+    pub status: StepStatus,
+    pub started_at: Timestamp,
+    pub ended_at: Timestamp,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub output: Option<Output>,
+}
+
+impl Db {
+    pub fn run(&mut self, id: RunId) -> Result<Option<StoredRun>> {
+        Ok(self.runs_by_id(&[id])?.pop())
+    }
+
+    /// In the order given, without those that do not exist.
+    pub fn runs_by_id(&mut self, ids: &[RunId]) -> Result<Vec<StoredRun>> {
+        let mut runs: HashMap<_, _> =
+            self.bare_runs(ids)?.into_iter().map(|found| (found.1.id, found)).collect();
+        let owners: Vec<_> = runs.values().map(|(workflow, _)| *workflow).collect();
+        let owners: HashMap<_, _> = self
+            .workflows_by_id(&owners)?
+            .into_iter()
+            .map(|found| (found.id, Arc::new(found)))
+            .collect();
+        let mut definitions = HashMap::default();
+        let mut found = Vec::new();
+        for (owner, run) in ids.iter().filter_map(|id| runs.remove(id)) {
+            let Some(workflow) = owners.get(&owner).cloned() else { continue };
+            let definition = match definitions.entry((owner, run.revision)) {
+                _ if run.revision == workflow.state.current().revision => workflow.current.clone(),
+                Entry::Occupied(kept) => Arc::clone(kept.get()),
+                Entry::Vacant(place) => place.insert(self.definition(owner, run.revision)?).clone(),
+            };
+            found.push(StoredRun { run, definition, workflow });
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn bare_runs(&mut self, ids: &[RunId]) -> Result<Vec<(WorkflowId, Run)>> {
+        self.all("SELECT workflow_id, body FROM runs WHERE id = ANY($1)", &params![ids], |row| {
+            Ok((row.get(0)?, row.json(1)?))
+        })
+    }
+
+    pub fn runs(
+        &mut self,
+        wanted: &RunFilter,
+        after: Option<RunCursor>,
+        limit: usize,
+    ) -> Result<Page<StoredRun, RunCursor>> {
+        // Each status has its own best index, so each is asked for apart and the answers merged.
+        let mut places = Vec::new();
+        let statuses = wanted.statuses.iter().copied().map(Some);
+        for status in statuses.chain(wanted.statuses.is_empty().then_some(None)) {
+            places.extend(self.run_places(wanted, status, after, limit + 1)?);
+        }
+        places.sort_unstable_by(|a, b| b.cmp(a));
+        places.dedup();
+        let Page { items, next } = Page::of(places, limit, |last| *last);
+        let ids: Vec<_> = items.into_iter().map(|(_, id)| id).collect();
+        Ok(Page { items: self.runs_by_id(&ids)?, next })
+    }
+
+    fn run_places(
+        &mut self,
+        wanted: &RunFilter,
+        status: Option<Status>,
+        after: Option<RunCursor>,
+        limit: usize,
+    ) -> Result<Vec<RunCursor>> {
+        let mut filter = Filter::default();
+        filter.and_if(
+            "r.workflow_id = (SELECT id FROM workflows WHERE name = ?)",
+            wanted.workflow.as_ref(),
+        );
+        filter.and_if("r.trigger_id = ?", wanted.trigger.as_ref());
+        filter.and_if("r.scheduled_for >= ?", wanted.from);
+        filter.and_if("r.scheduled_for < ?", wanted.until);
+        filter.and_if("w.project = ?", wanted.project.as_ref());
+        filter.and_contains("w.name", wanted.search.as_deref());
+        if let Some((at, id)) = after {
+            let (at, id) = (filter.param(at), filter.param(id));
+            filter.and(format!(
+                "r.scheduled_for <= {at} AND (r.scheduled_for < {at} OR r.id < {id})"
+            ));
+        }
+        if !wanted.probes {
+            filter.and("r.listed = 1");
+        }
+        const INDEXED: &str = "r.status <> 'succeeded' AND r.status <> 'running'";
+        const HELD: &str = "(r.phase = 1 AND w.hold IS NOT NULL)";
+        match status {
+            None => {}
+            Some(Status::Succeeded) => filter.and("r.status = 'succeeded'"),
+            // The list is small, and is best sorted afterwards.
+            Some(Status::Running) => {
+                filter.and("r.id IN (SELECT id FROM runs WHERE phase >= 3 AND status = 'running')")
+            }
+            Some(Status::Paused) => {
+                filter.and(format!("{INDEXED} AND r.status = 'queued' AND {HELD}"))
+            }
+            Some(Status::Queued) => {
+                filter.and(format!("{INDEXED} AND r.status = 'queued' AND NOT {HELD}"))
+            }
+            Some(status) => {
+                filter.and_if(&format!("{INDEXED} AND r.status = ?"), Some(<&str>::from(status)))
+            }
+        }
+        let most = filter.param(limit);
+        let sql = format!(
+            "SELECT r.scheduled_for, r.id FROM runs r CROSS JOIN workflows w
+             WHERE w.id = r.workflow_id AND w.name IS NOT NULL AND {filter}
+             ORDER BY r.scheduled_for DESC, r.id DESC LIMIT {most}"
+        );
+        self.all(&sql, &filter.params, |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// In order of their starts.
+    pub fn executions(&mut self, run: RunId) -> Result<Vec<StoredExecution>> {
+        let sql =
+            "SELECT step, number, attempt, status, started_at, ended_at, reason, message, output
+            FROM executions WHERE run_id = $1 ORDER BY started_at, step, number";
+        self.all(sql, &params![run], |row| {
+            Ok(StoredExecution {
+                id: ExecutionId { run, step: row.get(0)?, number: row.get(1)? },
+                attempt: row.get(2)?,
+                status: row.parse(3)?,
+                started_at: row.get(4)?,
+                ended_at: row.get(5)?,
+                reason: row.get(6)?,
+                message: row.get(7)?,
+                output: row.get::<Option<&str>>(8)?.map(serde_json::from_str).transpose()?,
+            })
+        })
+    }
+
+    /// The ids of the runs that have started and not ended.
+    pub fn started_runs(&mut self) -> Result<Vec<RunId>> {
+        self.all("SELECT id FROM runs WHERE phase >= 3", &[], |row| row.get(0))
+    }
+}

@@ -1,0 +1,173 @@
+//! Small documents that hold for the whole installation and change seldom.
+//!
+//! Every change moves the installation's epoch, by which each node knows to read them again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sexton_core::{Pause, Rules};
+use sexton_time::{Blackout, Calendars};
+
+use crate::sql::json;
+use crate::{Db, Error, Result, Store, params};
+
+/// A document in the `settings` table.
+pub trait Setting: Default + Serialize + DeserializeOwned {
+    const NAME: &'static str;
+}
+
+/// The blackout windows, by id.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Blackouts {
+    pub last_id: i64,
+    pub windows: BTreeMap<i64, Blackout>,
+}
+
+/// The projects that are paused by hand.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ProjectPauses(pub BTreeMap<String, Pause>);
+
+/// The targets that get every notification.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DefaultTargets {
+    /// From the configuration file of the node that started last.
+    pub configured: BTreeSet<String>,
+    /// Through the API.
+    pub chosen: BTreeSet<String>,
+}
+
+/// The zone rules and built-in calendars under which wake-ups were last worked out.
+#[derive(Default, Serialize, Deserialize)]
+struct RulesVersion(String);
+
+impl Setting for Blackouts {
+    const NAME: &'static str = "blackouts";
+}
+
+/// The company's calendars and closures. Its blackouts are kept apart, in [`Blackouts`].
+impl Setting for Calendars {
+    const NAME: &'static str = "calendars";
+}
+
+impl Setting for ProjectPauses {
+    const NAME: &'static str = "project_pauses";
+}
+
+impl Setting for DefaultTargets {
+    const NAME: &'static str = "default_targets";
+}
+
+impl Setting for RulesVersion {
+    const NAME: &'static str = "rules_version";
+}
+
+/// The settings that decisions need, as of one epoch.
+#[derive(Debug)]
+pub struct Settings {
+    pub rules: Rules,
+    pub default_targets: BTreeSet<String>,
+    /// The projects that have an allowance; the empty name is the whole installation.
+    pub(crate) allowances: BTreeSet<String>,
+}
+
+/// The workflows that a change to the settings concerns.
+#[derive(Clone, Copy, Debug)]
+pub enum Concerned<'a> {
+    All,
+    /// Those with a schedule or a window that follows the company's calendars.
+    OnCalendars,
+    /// Those of a project that have a run waiting.
+    Project(&'a str),
+}
+
+impl Store {
+    pub fn settings(&self, db: &mut Db) -> Result<Arc<Settings>> {
+        let epoch = db.epoch()?;
+        self.settings_at(db, epoch)
+    }
+
+    pub(crate) fn settings_at(&self, db: &mut Db, epoch: i64) -> Result<Arc<Settings>> {
+        if let Some(settings) =
+            self.settings.lock().as_ref().filter(|kept| kept.rules.epoch == epoch)
+        {
+            return Ok(settings.clone());
+        }
+        let blackouts = db.setting::<Blackouts>()?.windows.into_values().collect();
+        let calendars = Arc::new(Calendars { blackouts, ..db.setting()? });
+        let project_pauses = db.setting::<ProjectPauses>()?.0;
+        let DefaultTargets { configured, chosen } = db.setting()?;
+        let settings = Arc::new(Settings {
+            rules: Rules { epoch, limits: self.limits, calendars, project_pauses },
+            default_targets: &configured | &chosen,
+            allowances: db
+                .all("SELECT project FROM accounts", &[], |row| row.get(0))?
+                .into_iter()
+                .collect(),
+        });
+        *self.settings.lock() = Some(settings.clone());
+        Ok(settings)
+    }
+}
+
+impl Db {
+    pub fn epoch(&mut self) -> Result<i64> {
+        Ok(self.one("SELECT epoch FROM installation", &[], |row| row.get(0))?.unwrap_or(0))
+    }
+
+    /// Makes every node read the settings again. Other changes of settings wait until this commits.
+    pub fn advance_epoch(&mut self) -> Result<()> {
+        self.execute("UPDATE installation SET epoch = epoch + 1", &[])?;
+        self.0.notify()
+    }
+
+    pub fn setting<S: Setting>(&mut self) -> Result<S> {
+        let sql = "SELECT body FROM settings WHERE name = $1";
+        Ok(self.one(sql, &params![S::NAME], |row| row.json(0))?.unwrap_or_default())
+    }
+
+    pub fn change_setting<S: Setting, T, E: From<Error>>(
+        &mut self,
+        change: impl FnOnce(&mut S) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.advance_epoch()?;
+        let mut setting = self.setting::<S>()?;
+        let result = change(&mut setting)?;
+        let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = excluded.body";
+        self.execute(sql, &[S::NAME.into(), json(&setting)?])?;
+        Ok(result)
+    }
+
+    /// Has workflows decided again, after a change to the settings that concerns them.
+    pub fn wake_workflows(&mut self, concerned: Concerned<'_>, now: Timestamp) -> Result<()> {
+        let (condition, project) = match concerned {
+            Concerned::All => ("$2 = '' AND name IS NOT NULL", ""),
+            Concerned::OnCalendars => ("$2 = '' AND uses_calendars = 1", ""),
+            Concerned::Project(project) => (
+                "project = $2 AND EXISTS (SELECT 1 FROM runs WHERE phase = 1 AND workflow_id = workflows.id)",
+                project,
+            ),
+        };
+        let sql = format!(
+            "UPDATE workflows SET wake_at = $1 WHERE (wake_at IS NULL OR wake_at > $1)
+             AND id IN (SELECT id FROM workflows WHERE {condition} ORDER BY id FOR UPDATE)"
+        );
+        self.execute(&sql, &params![now, project]).map(drop)
+    }
+
+    /// Has every wake-up worked out again if this node brings other zone rules or calendars.
+    pub(crate) fn follow_rules_version(&mut self, now: Timestamp) -> Result<()> {
+        let version = sexton_time::rules_version();
+        if self.setting::<RulesVersion>()?.0 != version {
+            self.change_setting(|stored: &mut RulesVersion| {
+                stored.0 = version;
+                Ok::<_, Error>(())
+            })?;
+            self.wake_workflows(Concerned::All, now)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,210 @@
+//! One way to talk to both databases.
+//!
+//! Statements are written for PostgreSQL, with `$1` parameters, `= ANY($1)` for lists, and
+//! `FOR UPDATE` where a row must be locked. Columns are `BIGINT`, `TEXT` or `BYTEA`; cast a `SUM`
+//! to `BIGINT`. Users' text only ever travels as a parameter.
+
+mod postgres;
+mod sqlite;
+mod value;
+
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::postgres::{Listener, Postgres};
+pub(crate) use self::sqlite::Sqlite;
+pub use value::{Cell, FromCell, Param, json};
+
+use crate::Result;
+
+/// A list of parameters, from anything that converts into [`Param`].
+#[macro_export]
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { [$($crate::sql::Param::from($value)),*] };
+}
+
+/// What really differs between the databases.
+pub(crate) trait Dialect: Send {
+    fn script(&mut self, sql: &str) -> Result<()>;
+    fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64>;
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()>;
+    /// Writes many rows at once. `values` holds them one after another.
+    fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()>;
+    /// Begins a transaction that writes.
+    fn begin(&mut self) -> Result<()>;
+    /// Excludes other transactions that take this lock, until this one ends.
+    fn lock(&mut self, lock: Lock) -> Result<()>;
+    /// Ids for runs, rising, and above all that were given out before.
+    fn run_ids(&mut self, count: usize) -> Result<Vec<i64>>;
+    /// A statement that makes whatever [`Dialect::run_ids`] needs.
+    fn run_ids_schema(&self) -> &'static str;
+    /// An expression for the database's clock, in microseconds since 1970.
+    fn clock(&self) -> &'static str;
+    /// Hints to the other nodes, once this transaction commits, that there is news.
+    fn notify(&mut self) -> Result<()>;
+    /// Housekeeping for when nothing is due.
+    fn rest(&mut self) -> Result<()>;
+    fn is_broken(&self) -> bool;
+}
+
+/// Locks that stand for more than a row. They are taken after those on workflows.
+#[derive(Clone, Copy, Debug)]
+pub enum Lock {
+    Migration = 1,
+    /// All concurrency groups and allowances.
+    Commons = 2,
+}
+
+/// A statement for many rows.
+#[derive(Debug)]
+pub struct Bulk {
+    pub table: &'static str,
+    pub columns: &'static [&'static str],
+    pub kind: BulkKind,
+}
+
+#[derive(Debug)]
+pub enum BulkKind {
+    /// With what follows the rows, such as `ON CONFLICT`. No two rows may meet the same conflict.
+    Insert(&'static str),
+    /// Of the rows whose first column matches.
+    Update,
+}
+
+/// A connection.
+pub struct Db(pub(crate) Box<dyn Dialect>);
+
+impl Db {
+    /// Returns how many rows it changed.
+    pub fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
+        self.0.execute(sql, params)
+    }
+
+    pub fn each(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        mut each: impl FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.0.query(sql, params, &mut each)
+    }
+
+    pub fn all<T>(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        mut read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.each(sql, params, |row| read(row).map(|item| found.push(item)))?;
+        Ok(found)
+    }
+
+    /// For a query that gives one row at most.
+    pub fn one<T>(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(sql, params, read)?.pop())
+    }
+
+    pub fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()> {
+        if values.is_empty() { Ok(()) } else { self.0.bulk(bulk, values) }
+    }
+
+    pub fn lock(&mut self, lock: Lock) -> Result<()> {
+        self.0.lock(lock)
+    }
+
+    /// Does `work` in a transaction, which it commits unless `work` fails.
+    pub(crate) fn transaction<T, E: From<crate::Error>>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.0.begin()?;
+        let result = work(self).and_then(|value| Ok(self.0.script("COMMIT").map(|()| value)?));
+        if result.is_err() {
+            // It fails only if the transaction or the connection is gone already.
+            let _ = self.0.script("ROLLBACK");
+        }
+        result
+    }
+}
+
+/// One row of a result.
+pub struct Row<'a>(&'a dyn Cells);
+
+trait Cells {
+    fn cell(&self, index: usize) -> Result<Cell<'_>>;
+}
+
+impl<'a> Row<'a> {
+    pub fn get<T: FromCell<'a>>(&self, index: usize) -> Result<T> {
+        let cell = self.0.cell(index)?;
+        T::from_cell(cell)
+            .ok_or_else(|| crate::Error::Unreadable(format!("column {index} holds {cell:.80?}")))
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
+        Ok(serde_json::from_str(self.get(index)?)?)
+    }
+
+    /// Text that names a variant.
+    pub fn parse<T: std::str::FromStr>(&self, index: usize) -> Result<T> {
+        let text: &str = self.get(index)?;
+        text.parse().map_err(|_| crate::Error::Unreadable(format!("column {index} holds {text:?}")))
+    }
+}
+
+/// The conditions of a query whose filters are optional. Each shape is a statement of its own, so
+/// that the database plans it for the filters that are really there.
+#[derive(Default)]
+pub struct Filter<'a> {
+    conditions: Vec<String>,
+    pub params: Vec<Param<'a>>,
+}
+
+impl<'a> Filter<'a> {
+    /// Adds a parameter, and returns its placeholder.
+    pub fn param(&mut self, value: impl Into<Param<'a>>) -> String {
+        self.params.push(value.into());
+        format!("${}", self.params.len())
+    }
+
+    pub fn and(&mut self, condition: impl Into<String>) {
+        self.conditions.push(condition.into());
+    }
+
+    /// Adds a condition if there is a value for it, which each `?` stands for.
+    pub fn and_if(&mut self, condition: &str, value: Option<impl Into<Param<'a>>>) {
+        if let Some(value) = value {
+            let placeholder = self.param(value);
+            self.and(condition.replace('?', &placeholder));
+        }
+    }
+
+    /// Adds the condition that a column holds some text, in any ASCII letter case.
+    pub fn and_contains(&mut self, column: &str, text: Option<&str>) {
+        let escaped = |text: &str| {
+            text.to_ascii_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")
+        };
+        let pattern = text.map(|text| format!("%{}%", escaped(text)));
+        self.and_if(&format!("lower({column}) LIKE ? ESCAPE '!'"), pattern);
+    }
+}
+
+impl std::fmt::Display for Filter<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.conditions.is_empty() {
+            f.write_str("TRUE")
+        } else {
+            f.write_str(&self.conditions.join(" AND "))
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! PostgreSQL.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use postgres::fallible_iterator::FallibleIterator;
+use postgres::types::{ToSql, Type};
+use postgres::{Client, Config, NoTls, Statement};
+
+use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row};
+use crate::Result;
+
+/// Keeps Sexton's advisory locks apart from those of other programs.
+const LOCK_SPACE: i64 = 0x5e87_0400_0000;
+/// How long a connection may be silent before it counts as cut.
+const SILENCE: Duration = Duration::from_secs(5);
+
+/// A frozen node loses its locks well within its lease. Every query is written for an index, so the
+/// planner is kept from scanning a table that was small when a statement was prepared.
+const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '8s';
+    SET synchronous_commit = on; SET default_transaction_isolation = 'read committed';
+    SET client_min_messages = error; SET jit = off; SET enable_seqscan = off;
+    SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off";
+
+pub(crate) struct Postgres {
+    client: Client,
+    statements: HashMap<String, Statement>,
+}
+
+fn connect(url: &str) -> Result<Client> {
+    let mut config: Config = url.parse()?;
+    if config.get_application_name().is_none() {
+        config.application_name("sexton");
+    }
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(SILENCE);
+    }
+    config
+        .tcp_user_timeout(SILENCE)
+        .keepalives_idle(SILENCE)
+        .keepalives_interval(Duration::from_secs(1));
+    Ok(config.connect(NoTls)?)
+}
+
+type Bound<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
+
+fn bound<'a>(param: &'a Param<'_>) -> Bound<'a> {
+    match param {
+        Param::Int(number) => (Box::new(number), Type::INT8),
+        Param::Text(text) => (Box::new(text), Type::TEXT),
+        Param::Bytes(bytes) => (Box::new(bytes), Type::BYTEA),
+        Param::Ints(numbers) => (Box::new(numbers), Type::INT8_ARRAY),
+        Param::Texts(texts) => (Box::new(texts), Type::TEXT_ARRAY),
+    }
+}
+
+/// One column of a bulk write, as an array.
+fn column<'a>(values: &'a [Param<'_>], width: usize) -> Bound<'a> {
+    let cells = values.iter().step_by(width);
+    macro_rules! array {
+        ($variant:ident, $kind:ident) => {{
+            let cells = cells
+                .map(|cell| if let Param::$variant(value) = cell { value.as_ref() } else { None });
+            (Box::new(cells.collect::<Vec<_>>()), Type::$kind)
+        }};
+    }
+    match values[0] {
+        Param::Int(_) | Param::Ints(_) => array!(Int, INT8_ARRAY),
+        Param::Text(_) | Param::Texts(_) => array!(Text, TEXT_ARRAY),
+        Param::Bytes(_) => array!(Bytes, BYTEA_ARRAY),
+    }
+}
+
+impl Postgres {
+    pub fn open(url: &str) -> Result<Self> {
+        let mut client = connect(url)?;
+        client.batch_execute(SESSION)?;
+        Ok(Self { client, statements: HashMap::default() })
+    }
+
+    fn run(
+        &mut self,
+        sql: &str,
+        params: &[Bound<'_>],
+        each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<u64> {
+        if !self.statements.contains_key(sql) {
+            let types: Vec<Type> = params.iter().map(|(_, kind)| kind.clone()).collect();
+            self.statements.insert(sql.to_owned(), self.client.prepare_typed(sql, &types)?);
+        }
+        let params = params.iter().map(|(value, _)| &**value as &dyn ToSql);
+        let mut rows = self.client.query_raw(&self.statements[sql], params)?;
+        while let Some(row) = rows.next()? {
+            each(&Row(&row))?;
+        }
+        Ok(rows.rows_affected().unwrap_or(0))
+    }
+}
+
+impl Dialect for Postgres {
+    fn script(&mut self, sql: &str) -> Result<()> {
+        Ok(self.client.batch_execute(sql)?)
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
+        self.run(sql, &params.iter().map(bound).collect::<Vec<_>>(), &mut |_| Ok(()))
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.run(sql, &params.iter().map(bound).collect::<Vec<_>>(), each).map(drop)
+    }
+
+    /// One round trip, with an array for each column.
+    fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()> {
+        let Bulk { table, columns, kind } = bulk;
+        let arrays: Vec<_> = (1..=columns.len()).map(|number| format!("${number}")).collect();
+        let (names, arrays) = (columns.join(", "), arrays.join(", "));
+        let sql = match kind {
+            BulkKind::Insert(rest) => {
+                format!("INSERT INTO {table} ({names}) SELECT * FROM unnest({arrays}) {rest}")
+            }
+            BulkKind::Update => {
+                let sets: Vec<_> = columns[1..]
+                    .iter()
+                    .map(|column| format!("{column} = given.{column}"))
+                    .collect();
+                let (sets, key) = (sets.join(", "), columns[0]);
+                format!(
+                    "UPDATE {table} SET {sets} FROM unnest({arrays}) AS given ({names}) WHERE {table}.{key} = given.{key}"
+                )
+            }
+        };
+        let params: Vec<_> =
+            (0..columns.len()).map(|index| column(&values[index..], columns.len())).collect();
+        self.run(&sql, &params, &mut |_| Ok(())).map(drop)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.script("BEGIN")
+    }
+
+    fn lock(&mut self, lock: Lock) -> Result<()> {
+        self.execute("SELECT pg_advisory_xact_lock($1)", &[(LOCK_SPACE + lock as i64).into()])
+            .map(drop)
+    }
+
+    fn run_ids(&mut self, count: usize) -> Result<Vec<i64>> {
+        let mut ids = Vec::with_capacity(count);
+        let sql = "SELECT nextval('run_ids') FROM generate_series(1, $1)";
+        self.query(sql, &[count.into()], &mut |row| row.get(0).map(|id| ids.push(id)))?;
+        Ok(ids)
+    }
+
+    fn run_ids_schema(&self) -> &'static str {
+        "CREATE SEQUENCE run_ids"
+    }
+
+    fn clock(&self) -> &'static str {
+        "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)"
+    }
+
+    fn notify(&mut self) -> Result<()> {
+        self.script("NOTIFY sexton")
+    }
+
+    fn rest(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_broken(&self) -> bool {
+        self.client.is_closed()
+    }
+}
+
+impl Cells for postgres::Row {
+    fn cell(&self, index: usize) -> Result<Cell<'_>> {
+        let cell = match *self.columns()[index].type_() {
+            Type::INT8 => self.try_get::<_, Option<i64>>(index)?.map(Cell::Int),
+            Type::INT4 => {
+                self.try_get::<_, Option<i32>>(index)?.map(|number| Cell::Int(number.into()))
+            }
+            Type::BOOL => {
+                self.try_get::<_, Option<bool>>(index)?.map(|truth| Cell::Int(truth.into()))
+            }
+            Type::BYTEA => self.try_get::<_, Option<&[u8]>>(index)?.map(Cell::Bytes),
+            _ => self.try_get::<_, Option<&str>>(index)?.map(Cell::Text),
+        };
+        Ok(cell.unwrap_or(Cell::Null))
+    }
+}
+
+/// Hears the other nodes' hints.
+pub(crate) struct Listener(Client);
+
+impl Listener {
+    pub fn open(url: &str) -> Result<Self> {
+        let mut client = connect(url)?;
+        client.batch_execute("LISTEN sexton")?;
+        Ok(Self(client))
+    }
+
+    /// Waits for a hint, and says whether one came.
+    pub fn wait(&mut self, longest: Duration) -> Result<bool> {
+        self.0.check_connection()?;
+        Ok(self.0.notifications().timeout_iter(longest).next()?.is_some())
+    }
+}

@@ -1,0 +1,189 @@
+//! SQLite. One connection writes at a time, so row locks are not needed.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use rusqlite::types::{Value, ValueRef};
+use rusqlite::{CachedStatement, Connection, Statement, ToSql};
+
+use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row};
+use crate::{Error, Result};
+
+/// How long to wait for another program that has locked the file.
+const BUSY_WAIT: Duration = Duration::from_secs(5);
+
+const REWRITES: [(&str, &str); 7] = [
+    (" FOR UPDATE SKIP LOCKED", ""),
+    (" FOR UPDATE", ""),
+    ("= ANY(", "IN rarray("),
+    ("BIGSERIAL PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT"),
+    ("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"),
+    ("BYTEA", "BLOB"),
+    (" COLLATE \"C\"", ""),
+];
+
+fn translate(sql: &str) -> String {
+    REWRITES.iter().fold(sql.replace('$', "?"), |sql, (from, to)| sql.replace(from, to))
+}
+
+pub(crate) struct Sqlite {
+    connection: Connection,
+    translations: HashMap<String, String>,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, writer: bool) -> Result<Self> {
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(BUSY_WAIT)?;
+        connection.set_prepared_statement_cache_capacity(128);
+        rusqlite::vtab::array::load_module(&connection)?;
+        // The writer checkpoints when it rests, and by itself only once the log is long.
+        connection.execute_batch(match writer {
+            true => {
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+                 PRAGMA fullfsync = ON; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY;
+                 PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864"
+            }
+            false => "PRAGMA query_only = ON",
+        })?;
+        Ok(Self { connection, translations: HashMap::default() })
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<CachedStatement<'_>> {
+        if !self.translations.contains_key(sql) {
+            self.translations.insert(sql.to_owned(), translate(sql));
+        }
+        Ok(self.connection.prepare_cached(&self.translations[sql])?)
+    }
+}
+
+fn bind(statement: &mut Statement<'_>, params: &[Param<'_>]) -> Result<()> {
+    let list = |values: Vec<Value>| Rc::new(values);
+    for (index, param) in (1..).zip(params) {
+        let mut set = |value: &dyn ToSql| statement.raw_bind_parameter(index, value);
+        match param {
+            Param::Int(number) => set(number),
+            Param::Text(Some(text)) => set(&&**text),
+            Param::Text(None) => set(&Value::Null),
+            Param::Bytes(bytes) => set(bytes),
+            Param::Ints(numbers) => set(&list(numbers.iter().copied().map(Value::from).collect())),
+            Param::Texts(texts) => set(&list(texts.iter().cloned().map(Value::from).collect())),
+        }?;
+    }
+    Ok(())
+}
+
+impl Dialect for Sqlite {
+    fn script(&mut self, sql: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(&translate(sql))?)
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
+        let mut statement = self.prepare(sql)?;
+        bind(&mut statement, params)?;
+        Ok(statement.raw_execute()? as u64)
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.prepare(sql)?;
+        bind(&mut statement, params)?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            each(&Row(row))?;
+        }
+        Ok(())
+    }
+
+    /// In the same process, one statement run for each row is as quick as any.
+    fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()> {
+        let Bulk { table, columns, kind } = bulk;
+        let numbered = (1..).zip(*columns);
+        let sql = match kind {
+            BulkKind::Insert(rest) => {
+                let places: Vec<_> = numbered.map(|(number, _)| format!("${number}")).collect();
+                // A failure rolls the transaction back anyway; saying so spares a journal for each row.
+                format!(
+                    "INSERT OR ROLLBACK INTO {table} ({}) VALUES ({}) {rest}",
+                    columns.join(", "),
+                    places.join(", ")
+                )
+            }
+            BulkKind::Update => {
+                let sets: Vec<_> = numbered
+                    .skip(1)
+                    .map(|(number, column)| format!("{column} = ${number}"))
+                    .collect();
+                format!(
+                    "UPDATE OR ROLLBACK {table} SET {} WHERE {} = $1",
+                    sets.join(", "),
+                    columns[0]
+                )
+            }
+        };
+        let mut statement = self.prepare(&sql)?;
+        for row in values.chunks(columns.len()) {
+            bind(&mut statement, row)?;
+            statement.raw_execute()?;
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        // A panic may have left one open.
+        if !self.connection.is_autocommit() {
+            self.script("ROLLBACK")?;
+        }
+        self.execute("BEGIN IMMEDIATE", &[]).map(drop)
+    }
+
+    fn lock(&mut self, _: Lock) -> Result<()> {
+        Ok(())
+    }
+
+    fn run_ids(&mut self, count: usize) -> Result<Vec<i64>> {
+        let mut last = 0;
+        let sql = "UPDATE run_ids SET last_value = last_value + $1 RETURNING last_value";
+        self.query(sql, &[count.into()], &mut |row| row.get(0).map(|value| last = value))?;
+        Ok((last + 1 - count as i64..=last).collect())
+    }
+
+    fn run_ids_schema(&self) -> &'static str {
+        "CREATE TABLE run_ids (last_value BIGINT NOT NULL); INSERT INTO run_ids VALUES (0)"
+    }
+
+    fn clock(&self) -> &'static str {
+        "CAST(unixepoch('subsec') * 1000000 AS BIGINT)"
+    }
+
+    fn notify(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn rest(&mut self) -> Result<()> {
+        self.query("PRAGMA wal_checkpoint(PASSIVE)", &[], &mut |_| Ok(()))
+    }
+
+    fn is_broken(&self) -> bool {
+        false
+    }
+}
+
+impl Cells for rusqlite::Row<'_> {
+    fn cell(&self, index: usize) -> Result<Cell<'_>> {
+        match self.get_ref(index)? {
+            ValueRef::Null => Ok(Cell::Null),
+            ValueRef::Integer(number) => Ok(Cell::Int(number)),
+            ValueRef::Blob(bytes) => Ok(Cell::Bytes(bytes)),
+            other => {
+                other.as_str().map(Cell::Text).map_err(|error| Error::Unreadable(error.to_string()))
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Opening a database, and lending its connections.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use sexton_workflow::Limits;
+
+use crate::sql::{Listener, Postgres, Sqlite};
+use crate::{Db, Error, Result, Settings};
+
+/// The most connections that reads, and writes other than decisions, have open at once.
+const POOL_SIZE: usize = 8;
+
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    /// A connection URL, which may hold a password.
+    Postgres(String),
+}
+
+impl Location {
+    fn connect(&self, writer: bool) -> Result<Db> {
+        Ok(Db(match self {
+            Self::Sqlite(path) => Box::new(Sqlite::open(path, writer)?),
+            Self::Postgres(url) => Box::new(Postgres::open(url)?),
+        }))
+    }
+}
+
+pub struct Store {
+    location: Location,
+    pub(crate) limits: Limits,
+    /// Unique to this installation.
+    pub id: String,
+    /// Decisions are made on it. On SQLite all other writes queue for it too.
+    writer: Mutex<Db>,
+    pool: Mutex<Pool>,
+    returned: Condvar,
+    pub(crate) settings: Mutex<Option<Arc<Settings>>>,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<Db>,
+    lent: usize,
+}
+
+impl Store {
+    /// Opens the database, and creates or migrates its tables.
+    pub fn open(location: Location, limits: Limits) -> Result<Self> {
+        let mut writer = location.connect(true)?;
+        let id = writer.transaction(Db::migrate)?;
+        let (pool, returned, settings) = Default::default();
+        Ok(Self { location, limits, id, writer: Mutex::new(writer), pool, returned, settings })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Whether other nodes may be using the database too.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.location, Location::Postgres(_))
+    }
+
+    /// Each statement sees what was committed when it began.
+    pub fn read<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut pool = self.pool.lock();
+        self.returned.wait_while(&mut pool, |pool| pool.lent == POOL_SIZE);
+        pool.lent += 1;
+        let idle = pool.idle.pop();
+        drop(pool);
+        let mut loan = Loan { store: self, sound: None };
+        let mut db = idle.map_or_else(|| self.location.connect(false), Ok)?;
+        let result = work(&mut db);
+        if db.0.is_broken() {
+            // Whatever cut this connection has most likely cut the idle ones too.
+            self.pool.lock().idle.clear();
+        } else {
+            loan.sound = Some(db);
+        }
+        result
+    }
+
+    /// One durable transaction, which is rolled back if `work` fails.
+    pub fn write<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, E>,
+    ) -> Result<T, E> {
+        if self.is_shared() {
+            self.read(|db| db.transaction(work))
+        } else {
+            self.with_writer(|db| db.transaction(work))
+        }
+    }
+
+    pub(crate) fn with_writer<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut writer = self.writer.lock();
+        if writer.0.is_broken() {
+            *writer = self.location.connect(true)?;
+        }
+        let result = work(&mut writer);
+        // In turn, so that neither a burst nor a purge keeps the other from writing.
+        MutexGuard::unlock_fair(writer);
+        result
+    }
+
+    /// Calls `heard` at each hint from another node, until it answers false. It is also called
+    /// with `false` about once a second. Hints can be lost, so they only ever shorten a wait.
+    pub fn listen(&self, mut heard: impl FnMut(bool) -> bool) {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let Location::Postgres(url) = &self.location else { return };
+        let mut listener = None;
+        loop {
+            let waited = listener.take().map_or_else(|| Listener::open(url), Ok);
+            let waited = waited.and_then(|mut open| Ok((open.wait(PATIENCE)?, open)));
+            let news = waited.map(|(news, open)| (listener = Some(open), news).1);
+            if !heard(news.inspect_err(|_| std::thread::sleep(PATIENCE)).unwrap_or(false)) {
+                return;
+            }
+        }
+    }
+}
+
+/// Gives a connection's place back, also when its user panics.
+struct Loan<'a> {
+    store: &'a Store,
+    sound: Option<Db>,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let mut pool = self.store.pool.lock();
+        pool.lent -= 1;
+        pool.idle.extend(self.sound.take());
+        self.store.returned.notify_one();
+    }
+}

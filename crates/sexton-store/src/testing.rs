@@ -1,0 +1,159 @@
+//! Throwaway databases for tests.
+
+use std::net::TcpListener;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::Location;
+
+/// A PostgreSQL server on loopback. It stops when it is dropped, or when this process dies.
+pub struct PostgresServer {
+    pub port: u16,
+    pub folder: TempDir,
+    /// A shell that stops the server once its input closes.
+    keeper: Child,
+    databases: AtomicUsize,
+}
+
+/// An empty database that lasts as long as this value.
+pub struct TestDatabase {
+    pub location: Location,
+    pub folder: TempDir,
+    pub server: Option<Arc<PostgresServer>>,
+}
+
+impl TestDatabase {
+    pub fn sqlite() -> Self {
+        let folder = TempDir::new().expect("a temporary folder");
+        Self { location: Location::Sqlite(folder.path().join("sexton.db")), folder, server: None }
+    }
+
+    /// On a server that the tests running at the same time share.
+    pub fn postgres() -> Self {
+        static SHARED: Mutex<Weak<PostgresServer>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let server = shared.upgrade().unwrap_or_else(|| Arc::new(PostgresServer::start()));
+        *shared = Arc::downgrade(&server);
+        drop(shared);
+        Self::on(server)
+    }
+
+    pub fn on(server: Arc<PostgresServer>) -> Self {
+        let name = format!("test{}", server.databases.fetch_add(1, Ordering::Relaxed));
+        server.connect().batch_execute(&format!("CREATE DATABASE {name}")).expect("a new database");
+        Self {
+            location: Location::Postgres(server.url(&name)),
+            server: Some(server),
+            ..Self::sqlite()
+        }
+    }
+}
+
+/// Declares two tests, `NAME::sqlite` and `NAME::postgres`, that call `NAME` with a database.
+#[macro_export]
+macro_rules! on_both_databases {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn sqlite() {
+                super::$name($crate::testing::TestDatabase::sqlite());
+            }
+
+            #[test]
+            fn postgres() {
+                super::$name($crate::testing::TestDatabase::postgres());
+            }
+        }
+    )*};
+}
+
+impl PostgresServer {
+    pub fn start() -> Self {
+        let folder = TempDir::new().expect("a temporary folder");
+        if let Some((user, group)) = unprivileged(folder.path()) {
+            std::os::unix::fs::chown(folder.path(), Some(user), Some(group))
+                .expect("a folder for PostgreSQL");
+        }
+        let mut initdb = command(&programs().join("initdb"), folder.path());
+        initdb.args([
+            "-D",
+            "data",
+            "-U",
+            "sexton",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "--no-sync",
+        ]);
+        let made = initdb.output().expect("PostgreSQL's initdb; scripts/test installs it");
+        assert!(made.status.success(), "initdb: {}", String::from_utf8_lossy(&made.stderr));
+        let port = TcpListener::bind("127.0.0.1:0")
+            .and_then(|socket| socket.local_addr())
+            .expect("a free port")
+            .port();
+        let script = r#""$0/postgres" -D data -h 127.0.0.1 -p "$1" -k '' -N 300 >log 2>&1 & read -r _; "$0/pg_ctl" -D data -m immediate -s stop"#;
+        let mut keeper = command(Path::new("sh"), folder.path());
+        keeper.args(["-c", script]).arg(programs()).arg(port.to_string()).stdin(Stdio::piped());
+        let server = Self {
+            port,
+            keeper: keeper.spawn().expect("PostgreSQL"),
+            folder,
+            databases: AtomicUsize::new(0),
+        };
+        server.connect();
+        server
+    }
+
+    pub fn url(&self, database: &str) -> String {
+        format!("postgres://sexton@127.0.0.1:{}/{database}", self.port)
+    }
+
+    /// Waits until the server accepts a connection.
+    fn connect(&self) -> postgres::Client {
+        let attempt = |_| {
+            let client = postgres::Client::connect(&self.url("postgres"), postgres::NoTls);
+            client.inspect_err(|_| std::thread::sleep(Duration::from_millis(50))).ok()
+        };
+        (0..1200).find_map(attempt).expect("PostgreSQL to start")
+    }
+}
+
+impl Drop for PostgresServer {
+    fn drop(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.keeper.wait();
+    }
+}
+
+/// PostgreSQL refuses to run as root, so root runs it as `nobody`.
+fn unprivileged(made_by_us: &Path) -> Option<(u32, u32)> {
+    const NOBODY: u32 = 65534;
+    let owner = made_by_us.metadata().expect("a temporary folder").uid();
+    matches!(owner, 0 | NOBODY).then_some((NOBODY, NOBODY))
+}
+
+fn command(program: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder).process_group(0);
+    if let Some((user, group)) = unprivileged(folder) {
+        command.uid(user).gid(group);
+    }
+    command
+}
+
+fn programs() -> PathBuf {
+    let answer = Command::new("pg_config")
+        .arg("--bindir")
+        .output()
+        .expect("pg_config; scripts/test installs it");
+    String::from_utf8_lossy(&answer.stdout).trim().into()
+}

@@ -1,0 +1,169 @@
+//! Reading workflows and their saved texts.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::{Revision, WorkflowId, WorkflowState};
+use sexton_workflow::Workflow;
+
+use crate::sql::{Filter, Row};
+use crate::{Db, Error, Page, Result, params};
+
+#[derive(Clone, Debug)]
+pub struct StoredWorkflow {
+    pub id: WorkflowId,
+    pub state: WorkflowState,
+    /// What a new run runs: main, else the draft.
+    pub current: Arc<Workflow>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WorkflowFilter {
+    pub project: Option<String>,
+    /// Part of the name.
+    pub search: Option<String>,
+    /// Only those that are paused by hand, or have runs held.
+    pub held: bool,
+    /// Only those with a trigger in one of these states.
+    pub trigger_states: Vec<sexton_core::TriggerStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Version {
+    pub version: u32,
+    pub revision: u32,
+    #[schema(value_type = String, format = DateTime)]
+    pub deployed_at: Timestamp,
+    pub saved_by: String,
+}
+
+const SELECT: &str = "SELECT w.id, w.name, w.state, d.body FROM workflows w
+    JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE w.name IS NOT NULL AND";
+
+/// A state, from the columns `name` and `state`.
+pub(crate) fn state(row: &Row<'_>, name: usize) -> Result<WorkflowState> {
+    let mut state: WorkflowState = row.json(name + 1)?;
+    state.name = row.get(name)?;
+    Ok(state)
+}
+
+fn stored(row: &Row<'_>) -> Result<StoredWorkflow> {
+    Ok(StoredWorkflow { id: row.get(0)?, state: state(row, 1)?, current: row.json(3)? })
+}
+
+impl Db {
+    pub fn workflow(&mut self, name: &str) -> Result<Option<StoredWorkflow>> {
+        self.one(&format!("{SELECT} w.name = $1"), &params![name], stored)
+    }
+
+    pub fn workflows_by_id(&mut self, ids: &[WorkflowId]) -> Result<Vec<StoredWorkflow>> {
+        self.all(&format!("{SELECT} w.id = ANY($1)"), &params![ids], stored)
+    }
+
+    /// In order of name.
+    pub fn workflows(
+        &mut self,
+        wanted: &WorkflowFilter,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<StoredWorkflow, String>> {
+        use sexton_core::TriggerStatus::*;
+        let mut filter = Filter::default();
+        filter.and_if("w.name > ?", after);
+        filter.and_if("w.project = ?", wanted.project.as_ref());
+        filter.and_contains("w.name", wanted.search.as_deref());
+        if wanted.held {
+            filter.and("w.id IN (SELECT id FROM workflows WHERE hold IS NOT NULL OR paused = 1)");
+        }
+        let counts = [
+            (&[Active][..], "active"),
+            (&[Paused], "paused"),
+            (&[Disabled, NeedsAttention], "stopped"),
+            (&[Ended], "ended"),
+        ];
+        let counts = counts
+            .iter()
+            .filter(|(states, _)| states.iter().any(|state| wanted.trigger_states.contains(state)));
+        let counts: Vec<_> = counts.map(|(_, count)| format!("w.{count}_triggers")).collect();
+        if !counts.is_empty() {
+            filter.and(format!("{} > 0", counts.join(" + ")));
+        }
+        let most = filter.param(limit + 1);
+        let found = self.all(
+            &format!("{SELECT} {filter} ORDER BY w.name LIMIT {most}"),
+            &filter.params,
+            stored,
+        )?;
+        Ok(Page::of(found, limit, |last| last.state.name.clone()))
+    }
+
+    /// The workflows that are next due, soonest first.
+    pub fn waking_workflows(&mut self, limit: usize) -> Result<Vec<StoredWorkflow>> {
+        self.all(
+            &format!("{SELECT} w.wake_at IS NOT NULL ORDER BY w.wake_at, w.id LIMIT $1"),
+            &params![limit],
+            stored,
+        )
+    }
+
+    /// The state of each workflow whose file is under a folder.
+    pub fn watched_workflows(&mut self, folder: &str) -> Result<Vec<WorkflowState>> {
+        let sql = "SELECT name, state FROM workflows WHERE file IS NOT NULL AND name IS NOT NULL AND substr(file, 1, length($1)) = $1";
+        self.all(sql, &params![folder], |row| state(row, 0))
+    }
+
+    pub fn definition(
+        &mut self,
+        workflow: WorkflowId,
+        revision: Revision,
+    ) -> Result<Arc<Workflow>> {
+        self.of_revision("body", workflow, revision, |row| row.json(0))
+    }
+
+    /// The text as it was saved.
+    pub fn source(&mut self, workflow: WorkflowId, revision: Revision) -> Result<String> {
+        self.of_revision("source", workflow, revision, |row| row.get(0))
+    }
+
+    fn of_revision<T>(
+        &mut self,
+        column: &str,
+        workflow: WorkflowId,
+        revision: Revision,
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let sql =
+            format!("SELECT {column} FROM definitions WHERE workflow_id = $1 AND revision = $2");
+        let found = self.one(&sql, &params![workflow, revision], read)?;
+        found.ok_or_else(|| {
+            Error::Unreadable(format!("revision {revision} of workflow {workflow} is missing"))
+        })
+    }
+
+    pub fn revision_of(&mut self, workflow: WorkflowId, version: u32) -> Result<Option<Revision>> {
+        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version = $2";
+        self.one(sql, &params![workflow, version], |row| row.get(0))
+    }
+
+    /// Newest first.
+    pub fn versions(
+        &mut self,
+        workflow: WorkflowId,
+        before: Option<u32>,
+        limit: usize,
+    ) -> Result<Page<Version, u32>> {
+        let sql = "SELECT version, revision, deployed_at, saved_by FROM definitions
+            WHERE workflow_id = $1 AND version < $2 ORDER BY revision DESC LIMIT $3";
+        let found =
+            self.all(sql, &params![workflow, before.unwrap_or(u32::MAX), limit + 1], |row| {
+                Ok(Version {
+                    version: row.get(0)?,
+                    revision: row.get(1)?,
+                    deployed_at: row.get(2)?,
+                    saved_by: row.get(3)?,
+                })
+            })?;
+        Ok(Page::of(found, limit, |last| last.version))
+    }
+}
