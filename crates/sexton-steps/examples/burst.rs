@@ -8,7 +8,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use serde_json::json;
 use sexton_core::{Call, Grant, Outcome};
-use sexton_steps::{Executor, Job, Link, Settings, StepRef, Stream, supervisor};
+use sexton_steps::{Executor, Job, Link, Settings, Stream, supervisor};
 use sexton_workflow::{RunScope, Scope, Usage, Workflow};
 use tokio_util::sync::CancellationToken;
 
@@ -50,7 +50,8 @@ async fn burst(
     let job = Job {
         time_limit: workflow.steps[0].time_limit(&workflow.policy),
         workflow: Arc::new(workflow),
-        step: StepRef::At(0),
+        monitor: None,
+        step: 0,
         scope: Scope { secrets, ..Scope::default() },
         model: None,
         providers: Arc::default(),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use sexton_core::{Outcome, Report};
+use sexton_core::{Outcome, Report, steps_of};
 use sexton_workflow::{Admission, StepKind, Usage};
 use tokio_util::sync::CancellationToken;
 
@@ -81,9 +81,7 @@ impl Executor {
         mask: &Mask,
         usage: &mut Option<Usage>,
     ) -> Result<Outcome, Failure> {
-        let step = job.step.find(&job.workflow);
-        let step =
-            step.ok_or_else(|| Failure::new("not_started", "the workflow has no such step"))?;
+        let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
         match job.scope.admit(step, job.schema_gating)? {
             Admission::Run if stop.is_cancelled() => return Ok(Outcome::Stopped),
             Admission::Run => {}

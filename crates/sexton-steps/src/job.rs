@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Call, Grant};
-use sexton_workflow::{Scope, Step, TemplateError, Trigger, TriggerKind, Usage, Workflow};
+use sexton_core::{Call, ExecutionId, Grant, Start};
+use sexton_workflow::{Scope, TemplateError, Trigger, Usage, Workflow};
 
 use crate::Providers;
 
@@ -14,7 +14,10 @@ use crate::Providers;
 #[derive(Clone, Debug)]
 pub struct Job {
     pub workflow: Arc<Workflow>,
-    pub step: StepRef,
+    /// Set for a monitor's probe.
+    pub monitor: Option<Arc<Trigger>>,
+    /// A position in [`sexton_core::steps_of`] the two.
+    pub step: usize,
     /// Its secrets are the ones that get masked.
     pub scope: Scope,
     /// The trigger's model, else the workflow's. The step's own wins.
@@ -28,22 +31,23 @@ pub struct Job {
     pub idempotency_key: String,
 }
 
-#[derive(Clone, Debug)]
-pub enum StepRef {
-    /// A position in the workflow's `steps`.
-    At(usize),
-    /// The probe of a monitor.
-    Probe(Arc<Trigger>),
-}
-
-impl StepRef {
-    pub(crate) fn find<'a>(&'a self, workflow: &'a Workflow) -> Option<&'a Step> {
-        match self {
-            Self::At(position) => workflow.steps.get(*position),
-            Self::Probe(trigger) => match &trigger.kind {
-                TriggerKind::Monitor(monitor) => Some(&monitor.probe),
-                _ => None,
-            },
+impl Job {
+    /// The job for a step that the core has started. The caller adds the outputs and secrets that
+    /// the step reads to its `scope`. `key_prefix` sets this installation's runs apart from others'.
+    pub fn new(start: Start, providers: Arc<Providers>, key_prefix: &str) -> Self {
+        // A position, since a step's id need not be ASCII.
+        let ExecutionId { run, step, .. } = start.execution;
+        Self {
+            workflow: start.workflow,
+            monitor: start.monitor,
+            step,
+            scope: start.scope,
+            model: start.model,
+            providers,
+            time_limit: start.time_limit,
+            schema_gating: start.schema_gating,
+            folder: start.folder,
+            idempotency_key: format!("{key_prefix}-{run}-{step}"),
         }
     }
 }

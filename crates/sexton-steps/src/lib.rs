@@ -16,7 +16,7 @@ pub mod supervisor;
 
 pub use credential::{Credential, InvalidSetting};
 pub use executor::{Executor, Settings};
-pub use job::{Job, Link, StepRef, Stream};
+pub use job::{Job, Link, Stream};
 pub use llm::{
     Dialect, MaxTokensField, ModelPrice, Price, PriceTier, Provider, ProviderView, Providers,
     built_in_prices,

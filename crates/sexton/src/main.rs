@@ -32,7 +32,14 @@ enum Command {
     Completions(commands::completions::Args),
 }
 
+/// The hidden subcommand with which this program supervises its own steps' processes.
+const SUPERVISOR: &str = "__supervisor";
+
 fn main() -> ExitCode {
+    // It forks, so it comes before anything that could start a thread.
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == SUPERVISOR) {
+        sexton_steps::supervisor::main();
+    }
     let cli = Cli::parse();
     let output = Output { json: cli.json };
     let result = match cli.command {

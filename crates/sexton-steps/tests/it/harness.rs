@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use sexton_core::{Call, Grant, Outcome, Report};
-use sexton_steps::{Executor, Job, Link, Settings, StepRef, Stream};
+use sexton_steps::{Executor, Job, Link, Settings, Stream};
 use sexton_workflow::{Output, RunScope, Scope, Usage, Workflow};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -89,7 +89,8 @@ pub fn job(mut step: Value) -> Job {
     let steps = vec![serde_json::from_value(step).unwrap()];
     Job {
         workflow: Arc::new(Workflow { steps, ..Workflow::default() }),
-        step: StepRef::At(0),
+        monitor: None,
+        step: 0,
         scope: Scope { run: RunScope { id: 7, attempt: 2 }, ..Scope::default() },
         model: None,
         providers: Arc::default(),
