@@ -10,6 +10,8 @@ use serde_json::Value;
 use crate::problem::{quote, shorten, suggest};
 use crate::{Problem, Problems, Values, Workflow};
 
+/// The compiler recurses through references, so this bounds its stack.
+const MAX_REFERENCED_DEPTH: usize = 500;
 /// Compiled schemas by their text, of which the cache holds this much.
 const CACHED_BYTES: u64 = 4 << 20;
 static COMPILED: LazyLock<Cache<String, Arc<Validator>, ByLength>> =
@@ -27,6 +29,13 @@ impl Weighter<String, Arc<Validator>> for ByLength {
 /// References to other documents are refused, and patterns match in linear time.
 pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<'static>> {
     COMPILED.get_or_insert_with(&schema.to_string(), || {
+        let (references, depth) = shape(schema);
+        if references * depth > MAX_REFERENCED_DEPTH {
+            return Err(ValidationError::custom(format!(
+                "its {references} references times its depth of {depth} pass the limit of \
+                 {MAX_REFERENCED_DEPTH}"
+            )));
+        }
         jsonschema::options()
             .offline()
             .should_validate_formats(true)
@@ -34,6 +43,22 @@ pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<
             .build(schema)
             .map(Arc::new)
     })
+}
+
+/// How many references a schema has, and how deep it is nested.
+fn shape(schema: &Value) -> (usize, usize) {
+    let join = |(references, depth): (usize, usize), member: &Value| {
+        let inner = shape(member);
+        (references + inner.0, depth.max(inner.1 + 1))
+    };
+    match schema {
+        Value::Array(members) => members.iter().fold((0, 1), join),
+        Value::Object(map) => {
+            let own = ["$ref", "$dynamicRef", "$recursiveRef"].map(|key| map.contains_key(key));
+            map.values().fold((own.into_iter().map(usize::from).sum(), 1), join)
+        }
+        _ => (0, 0),
+    }
 }
 
 /// Checks a value, such as a model's reply, against a schema. Paths start inside the value.

@@ -53,6 +53,8 @@ impl Named {
 
 impl Node<'_> {
     pub fn name(self, of: Named) -> Option<String> {
-        of.check(self.text()?).map_err(|problem| self.error(&problem.code, problem.message)).ok()
+        of.check(self.text()?.trim())
+            .map_err(|problem| self.error(&problem.code, problem.message))
+            .ok()
     }
 }

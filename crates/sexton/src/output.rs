@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use serde::Serialize;
@@ -123,17 +123,23 @@ pub fn warnings(source: &Source, problems: &[Problem]) {
 }
 
 fn draw(level: Level, source: &Source, problem: &Problem) {
-    let number = problem.line.max(1) as usize;
-    let line = safe(source.text.lines().nth(number - 1).unwrap_or_default());
-    let column = line.char_indices().nth(problem.column.saturating_sub(1) as usize);
-    let start = column.map_or(line.len(), |(offset, _)| offset);
-    let mark = AnnotationKind::Primary.span(start..start + marked(&line[start..]));
+    /// A longer line, as of minified JSON, is only pointed to.
+    const LONGEST_SHOWN: usize = 2000;
+    let (number, column) = (problem.line.max(1) as usize, problem.column.max(1) as usize);
+    let line = source.text.lines().nth(number - 1).unwrap_or_default();
     let path = source.path.to_string_lossy();
-    let snippet = Snippet::source(line.as_ref()).line_start(number).path(safe(&path));
     let label = Some(safe(&problem.path)).filter(|path| !path.is_empty());
     let title = level.primary_title(safe(&problem.message)).id(&problem.code);
-    let report = [title.element(snippet.annotation(mark.label(label)))];
-    styled_note(format_args!("{}\n", Renderer::styled().render(&report)));
+    let report = if line.len() > LONGEST_SHOWN {
+        let origin = Origin::path(safe(&path)).line(number).char_column(column);
+        title.element(origin).elements(label.map(|path| Level::NOTE.message(path)))
+    } else {
+        let line = safe(line);
+        let start = line.char_indices().nth(column - 1).map_or(line.len(), |(offset, _)| offset);
+        let mark = AnnotationKind::Primary.span(start..start + marked(&line[start..])).label(label);
+        title.element(Snippet::source(line).line_start(number).path(safe(&path)).annotation(mark))
+    };
+    styled_note(format_args!("{}\n", Renderer::styled().render(&[report])));
 }
 
 /// How much of a line to underline: quoted text, else a key or a value.

@@ -33,11 +33,11 @@ pub fn script(text: &str, shell: &str) -> Result<String, String> {
 
 /// The program that does the entry's real work, past its tests, wrappers and interpreters.
 pub fn program(text: &str) -> String {
-    const PREPARES: [&str; 14] = [
+    const PREPARES: &[&str] = &[
         "[", "[[", ".", "cd", "command", "elif", "exit", "export", "fi", "if", "sleep", "source",
-        "test", "umask",
+        "test", "true", "umask",
     ];
-    const WRAPS: [&str; 19] = [
+    const WRAPS: &[&str] = &[
         "bash", "chronic", "else", "env", "exec", "flock", "ionice", "nice", "node", "nohup",
         "perl", "php", "python", "python3", "ruby", "sh", "sudo", "then", "timeout",
     ];

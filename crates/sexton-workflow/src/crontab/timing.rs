@@ -39,7 +39,7 @@ fn item(text: &str, size: u32) -> Result<String, String> {
         && !(size == 7 && last == 0)
     {
         return Err(format!(
-            "the range {} runs backwards, so cron never matched it, and a workflow would",
+            "the range {} runs backwards, which cron does not wrap as a workflow would",
             quote(range)
         ));
     }

@@ -96,17 +96,19 @@ fn rows(text: &str) -> Vec<(u32, Vec<String>)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines_with = |sign: &u8| text.lines().filter(|line| line.as_bytes().contains(sign)).count();
     let delimiter = b",|;\t".iter().copied().max_by_key(lines_with).unwrap_or(b',');
+    // The parser would leave blank lines out of its count.
+    let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    let text: Vec<&str> =
+        text.lines().map(|line| if is_blank(line) { "-" } else { line }).collect();
+    let text = text.join("\n");
     let mut parser = csv::ReaderBuilder::new();
-    parser.delimiter(delimiter).has_headers(false).buffer_capacity(256);
-    // One line at a time, so that a stray quote cannot swallow the dates below it.
-    let cells = |line: &str| -> Vec<String> {
-        let record = parser.from_reader(line.as_bytes()).into_records().next();
-        record.iter().flatten().flatten().map(|cell| cell.trim().to_owned()).collect()
+    parser.delimiter(delimiter).has_headers(false).flexible(true);
+    let records = parser.from_reader(text.as_bytes()).into_records().flatten();
+    let row = |record: csv::StringRecord| {
+        let line = record.position().map_or(1, |position| position.line() as u32);
+        (line, record.iter().map(|cell| cell.trim().to_owned()).collect())
     };
-    let lines = (1..).zip(text.lines()).filter(|(_, line)| {
-        line.contains(char::is_alphanumeric) && !line.trim_start().starts_with('#')
-    });
-    lines.map(|(number, line)| (number, cells(line))).collect()
+    records.filter(|record| record.as_slice().contains(char::is_alphanumeric)).map(row).collect()
 }
 
 fn entries(rows: &[(u32, Vec<String>)], order: Slashes) -> Result<Vec<Entry>, Problems> {
@@ -150,6 +152,9 @@ fn row(cells: &[String], header: &[String], order: Slashes) -> Result<Vec<Entry>
     let (mut dated, mut names) = (Vec::new(), Vec::new());
     let mut cells = cells.iter().enumerate().peekable();
     while let Some((position, text)) = cells.next() {
+        if text.lines().skip(1).any(|line| line.starts_with(|first: char| first.is_ascii_digit())) {
+            return Err("a quote is not closed, so it takes in the lines below".to_owned());
+        }
         // The comma of `December 24, 2027` may have been taken for the end of a cell.
         let joined = cells.peek().filter(|_| text.starts_with(char::is_alphabetic));
         let joined = joined.map(|(_, next)| format!("{text}, {next}"));
@@ -165,7 +170,7 @@ fn row(cells: &[String], header: &[String], order: Slashes) -> Result<Vec<Entry>
     let named = names.iter().find(|(position, _)| Some(*position) == column(&NAME_COLUMNS));
     let name = named.or(names.first()).map_or("", |(_, name)| name);
     match dated.as_slice() {
-        [(_, from), (at, to)] if Some(*at) == column(&END_COLUMNS) => {
+        [(_, from), (at, to)] | [(at, to), (_, from)] if Some(*at) == column(&END_COLUMNS) => {
             Ok(vec![entry(from.first, to.last, name)?])
         }
         [(_, one), (_, other)] => Err(format!(

@@ -8,7 +8,7 @@ use crate::graph::Upstream;
 use crate::problem::{quote, suggest};
 use crate::template::{Program, Reference, describe};
 use crate::yaml::Node;
-use crate::{Named, Values, is_template};
+use crate::{Named, Problems, Values, is_template};
 
 /// The names that every step's templates see.
 pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
@@ -77,32 +77,33 @@ impl<'a> Sight<'a> {
             node.error_at(name, "invalid_template", format!("unknown {kind} {}", quote(name)));
         }
         let references = program.references();
-        // `steps.a-b.output` is a subtraction, whose other half would be a second error.
-        if let Some((words, message)) = references.iter().find_map(|it| self.hyphenated(it, text)) {
-            return node.error_at(&words, "invalid_template", message);
+        let faults = references.iter().filter_map(|it| Some((it, self.follow(it).err()?)));
+        let faults: Vec<_> = faults.take(Problems::MAX - node.errors()).collect();
+        // `steps.a-b.output` is a subtraction, each half of which would be an error.
+        if let Some((root, name)) = faults.first().and_then(|_| self.hyphenated(text)) {
+            let message = format!("`-` subtracts in a template; write `{root}['{name}']`");
+            return node.error_at(&format!("{root}.{name}"), "invalid_template", message);
         }
-        for reference in references.iter().take_while(|_| !node.is_hopeless()) {
-            if let Err((code, message)) = self.follow(reference) {
-                let Reference { root, keys } = reference;
-                let dotted = keys.first().map(|key| format!("{root}.{key}"));
-                let words = dotted.filter(|dotted| text.contains(dotted));
-                node.error_at(words.as_ref().unwrap_or(root), code, message);
-            }
+        for (Reference { root, keys }, (code, message)) in faults {
+            let dotted = keys.first().map(|key| format!("{root}.{key}"));
+            let words = dotted.filter(|dotted| text.contains(dotted));
+            node.error_at(words.as_ref().unwrap_or(root), code, message);
         }
     }
 
-    fn hyphenated(&self, reference: &Reference, text: &str) -> Option<(String, String)> {
-        let (root, [key]) = (&reference.root, reference.keys.as_slice()) else { return None };
-        let start = format!("{root}.{key}-");
-        let rest = text[text.find(&start)? + root.len() + 1..].chars();
-        let name: String = rest.take_while(|c| c.is_alphanumeric() || "_-".contains(*c)).collect();
-        let is_meant = match root.as_str() {
-            "steps" | "secrets" => true,
-            "inputs" => self.inputs.contains_key(&name),
-            _ => self.with.as_ref().is_some_and(|with| with.contains(&name)),
-        };
-        let message = || format!("`-` subtracts in a template; write `{root}['{name}']`");
-        is_meant.then(|| (start, message()))
+    /// The first `root.name` whose name has a hyphen, and is surely meant as one name.
+    fn hyphenated<'t>(&self, text: &'t str) -> Option<(&'t str, &'t str)> {
+        let paths = text.split(|letter: char| !letter.is_alphanumeric() && !"_-.".contains(letter));
+        let mut pairs = paths.filter_map(|path| path.split('.').next().zip(path.split('.').nth(1)));
+        pairs.find(|&(root, name)| {
+            name.contains('-')
+                && match root {
+                    "steps" | "secrets" => true,
+                    "inputs" => self.inputs.contains_key(name),
+                    "with" => self.with.iter().flatten().any(|known| known == name),
+                    _ => false,
+                }
+        })
     }
 
     fn follow(&mut self, reference: &Reference) -> Result<(), Fault> {

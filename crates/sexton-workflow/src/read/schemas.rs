@@ -7,6 +7,7 @@ use crate::problem::{quote, shorten, suggest};
 use crate::yaml::Node;
 use crate::{Named, Values};
 
+const MAX_NAMES: usize = 500;
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
 /// JSON Schema ignores a keyword that it does not know, so a slip in one of these would go unseen.
@@ -33,7 +34,12 @@ pub fn named(node: Node) -> Option<Values> {
     let entry = |(_, key, value): (_, Node, Node)| {
         Some((key.name(Named::Input)?, schema(value).unwrap_or(Value::Bool(true))))
     };
-    Some(node.entries()?.into_iter().filter_map(entry).collect())
+    let entries = node.entries()?;
+    if entries.len() > MAX_NAMES {
+        let message = format!("{} names are more than the limit of {MAX_NAMES}", entries.len());
+        return node.fail("too_large", message);
+    }
+    Some(entries.into_iter().filter_map(entry).collect())
 }
 
 pub fn schema(node: Node) -> Option<Value> {

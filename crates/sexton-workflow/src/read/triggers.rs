@@ -65,7 +65,7 @@ pub fn trigger_from(
         }
     })?;
     let id = fields.read("id", |node| node.name(Named::Trigger));
-    let name = fields.read("name", |node| node.label(MAX_LABEL_CHARS));
+    let name = label(&fields, "name");
     let model = fields.read("model", workflow::model);
     let inputs = inputs(&fields, workflow, kind != "schedule");
     let rules = fields.read("policy", |node| node.fields(keys::POLICY));
@@ -78,6 +78,11 @@ pub fn trigger_from(
     };
     let id = id.unwrap_or_else(|| context.name.to_owned());
     Some(Trigger { id, name, kind, inputs, model, policy: Arc::new(rules.unwrap_or_default()) })
+}
+
+/// Words for people, which may be left blank.
+pub fn label(fields: &Fields, key: &str) -> Option<String> {
+    fields.get(key).filter(|node| node.scalar() != Some(""))?.label(MAX_LABEL_CHARS)
 }
 
 fn inputs(fields: &Fields, workflow: &Workflow, are_templates: bool) -> Values {

@@ -6,7 +6,7 @@ use sexton_time::{
 };
 
 use super::schedule::calendar_name;
-use super::triggers::MAX_LABEL_CHARS;
+use super::triggers::label;
 use super::{Context, keys};
 use crate::yaml::Node;
 
@@ -75,7 +75,7 @@ fn special_hours(node: Node) -> Option<SpecialHours> {
         fields.missing::<()>("an entry with times needs `active: true` to open them");
     }
     Some(SpecialHours {
-        label: fields.read("label", |node| node.label(MAX_LABEL_CHARS)),
+        label: label(&fields, "label"),
         start_date: fields.read("start_date", date),
         end_date: fields.read("end_date", date),
         recurrence: fields.read("recurrence", Node::parse),

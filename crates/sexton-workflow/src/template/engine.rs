@@ -33,6 +33,8 @@ pub static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_fuel(Some(FUEL));
     engine.set_formatter(print);
     engine.remove_global("debug");
+    // With it, a loop could nest a value until dropping it overflows the stack.
+    engine.remove_global("namespace");
     engine.add_function(DEFINED, |state: &mut State, value: Value| {
         require(state, &value).map(|()| value)
     });

@@ -9,8 +9,8 @@ use minijinja::{Error, ErrorKind};
 
 use super::engine::{DEFINED, ENGINE, failure};
 
-/// The compiler recurses once for each operator in a chain.
-const MAX_TOKENS_IN_BRACES: usize = 500;
+/// The engine recurses once for each operator in a chain, and for each level that tags nest a value.
+const MAX_TOKENS: usize = 500;
 
 pub struct Program<'t> {
     pub(super) instructions: Instructions<'t>,
@@ -135,20 +135,20 @@ pub(super) fn lone(template: &str) -> Option<&str> {
 }
 
 fn bound(source: &str, is_expression: bool) -> Result<(), Error> {
-    if source.len() <= MAX_TOKENS_IN_BRACES {
+    if source.len() <= MAX_TOKENS {
         return Ok(());
     }
-    let (mut in_braces, mut branches) = (0, 0);
+    let (mut in_braces, mut in_tags, mut is_tag) = (0, 0, false);
     for token in tokenize(source, is_expression, ENGINE.syntax().clone()) {
         match token?.0 {
-            Token::VariableEnd | Token::BlockEnd => in_braces = 0,
-            Token::Ident("elif") => branches += 1,
-            _ => in_braces += 1,
+            Token::BlockStart => (in_braces, is_tag) = (0, true),
+            Token::VariableStart => (in_braces, is_tag) = (0, false),
+            Token::BlockEnd | Token::VariableEnd | Token::TemplateData(_) => {}
+            _ => (in_braces, in_tags) = (in_braces + 1, in_tags + usize::from(is_tag)),
         }
-        if in_braces > MAX_TOKENS_IN_BRACES || branches > MAX_TOKENS_IN_BRACES / 5 {
+        if in_braces.max(in_tags) > MAX_TOKENS {
             let message = format!(
-                "an expression may have {MAX_TOKENS_IN_BRACES} parts, and a template {} `elif`s",
-                MAX_TOKENS_IN_BRACES / 5
+                "an expression may have {MAX_TOKENS} parts, and so may all `{{% %}}` tags together"
             );
             return Err(Error::new(ErrorKind::SyntaxError, message));
         }

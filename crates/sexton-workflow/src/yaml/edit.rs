@@ -2,12 +2,28 @@
 
 use serde_json::{Value, json};
 
+use super::syntax::mistyped;
 use super::{Node, Tree};
 
 /// A value as a YAML document.
 pub fn to_yaml(value: &Value) -> String {
+    let mut options = serde_saphyr::SerializerOptions::default();
+    options.compact_list_indent = false;
+    // A command stays on one line.
+    options.folded_wrap_chars = super::MAX_BYTES;
+    options.quote_all = needs_quotes(value);
     // JSON is YAML too.
-    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+    serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{value:#}\n"))
+}
+
+/// Whether it holds text that, without quotes, would be refused as a slip of the keyboard.
+fn needs_quotes(value: &Value) -> bool {
+    match value {
+        Value::String(text) => mistyped(text).is_some(),
+        Value::Array(items) => items.iter().any(needs_quotes),
+        Value::Object(map) => map.values().any(needs_quotes),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
 }
 
 /// Replaces, adds or (with `None`) removes one top-level key of a YAML or JSON document.

@@ -15,6 +15,7 @@ fn dates_are_read_as_people_type_and_export_them() {
         "Subject,Start Date,End Date\nPäivä,3/4/2027,3/4/2027\n\"Summer break\",7/30/2027,7/31/2027",
         "Päivä\t04/03/2027 00:00\nSummer break\t30/07/2027 00:00\nSummer break\t31/07/2027 00:00",
         "Thursday, March 4, 2027, Päivä\n30 Jul 2027 – 31 Jul 2027 Summer break",
+        "to,from,name\n,2027-03-04,Päivä\n2027-07-31,2027-07-30,\"Summer\nbreak\"",
         "- 2027-03-04 Päivä\n- {from: 2027-07-30, to: 2027-07-31, name: Summer break}",
         r#"[{"date": "2027-03-04", "name": "Päivä"}, "20270730..20270731 Summer break"]"#,
     ] {
@@ -37,6 +38,7 @@ fn an_ambiguous_or_wrong_date_is_refused_at_its_line() {
         ("4.3.27", "line 1: `4.3.27` is not a date"),
         ("2027-03-04..2072-03-05", "over 366 days"),
         ("2027-03-04..2027-03-01", "ends before it starts"),
+        ("\n2027-03-04,\"Audit\n2027-03-05,x", "line 2: a quote is not closed"),
         ("Dates\n", "there is no date"),
     ] {
         let error = days(text).unwrap_err();

@@ -1,3 +1,4 @@
+use proptest::prelude::*;
 use serde_json::json;
 use sexton_workflow::*;
 
@@ -68,5 +69,19 @@ fn a_top_level_key_changes_and_the_rest_of_the_text_stays() {
         ("run_window: {z: &z UTC}\na: *z\n", "run_window", &None, "a: UTC\n"),
     ] {
         assert_eq!(set_top_level(before, key, value.as_ref()), after, "{before}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn any_text_is_read_back_from_the_yaml_that_is_written(
+        text in "[-a1 .:#'\"\\\\\t\n{}*!~“”\u{a0}\u{1b}]{0,5}",
+    ) {
+        let value = json!({ "steps": [{ "run": text }] });
+        let written = yaml::to_yaml(&value);
+        let read = yaml::read(&written, |root| Some(root.json())).map(|(value, _)| value);
+        prop_assert_eq!(read, Ok(value), "{}", written);
     }
 }

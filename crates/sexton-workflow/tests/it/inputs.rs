@@ -58,3 +58,15 @@ fn a_schema_cannot_refer_to_another_document() {
     assert_eq!(validate(&local, &json!(1)), Ok(()));
     assert!(validate(&local, &json!("1")).is_err());
 }
+
+#[test]
+fn a_chain_of_references_is_bounded() {
+    let chain = |length: usize| {
+        let link = |n| (format!("d{n}"), json!({ "$ref": format!("#/$defs/d{}", n + 1) }));
+        let last = (format!("d{length}"), json!({ "type": "integer" }));
+        let links: Values = (0..length).map(link).chain([last]).collect();
+        validate(&json!({ "$ref": "#/$defs/d0", "$defs": links }), &json!("x")).unwrap_err()
+    };
+    assert_eq!(chain(165)[0].code, "invalid_input");
+    assert_eq!(chain(166)[0].code, "invalid_schema");
+}

@@ -25,3 +25,8 @@ pub fn valid(text: &str) -> Document {
 
 /// A workflow that uses every kind of trigger and step.
 pub const WHOLE: &str = include_str!("whole.yaml");
+
+pub fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,6 +1,5 @@
 use jiff::SignedDuration;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 use sexton_workflow::*;
 
@@ -172,12 +171,7 @@ fn the_json_schema_accepts_a_whole_workflow_and_no_unknown_key() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 300,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_damaged_file_gives_errors_with_lines_and_never_panics(

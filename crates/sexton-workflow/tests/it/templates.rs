@@ -210,3 +210,18 @@ fn a_monitor_judges_its_probe() {
         assert_eq!((judgement.matched, judgement.uncertain), wanted);
     }
 }
+
+#[test]
+fn the_deepest_templates_fit_an_ordinary_stack() {
+    let nest = format!("{{% set a = {}a{} %}}", "[".repeat(30), "]".repeat(30));
+    let branches = format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(248));
+    let nested =
+        format!("{{% set a = 1 %}}{}{{{{ a == a }}}}{{{{ a ~ '' }}}}{{{{ a }}}}", nest.repeat(7));
+    assert_eq!(scope().text(&branches).unwrap(), "");
+    for (template, words) in [(nested, "128 deep"), (nest.repeat(9999), "500")] {
+        let error = scope().text(&template).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+    let looped = "{% set a = 1 %}{% for i in range(50000) %}{% set a = [a] %}{% endfor %}{{ a }}";
+    assert_eq!(scope().text(looped).unwrap(), "1");
+}

@@ -127,7 +127,7 @@ fn summary(import: &Import, dry_run: bool) -> String {
     let verb = if dry_run { "Would write" } else { "Wrote" };
     text += &format!("{verb} {} from {kind}.", count(import.workflows.len(), "workflow"));
     if !dry_run && !import.workflows.is_empty() {
-        text += " Take them out of cron when you deploy, or each runs twice.";
+        text += " When you deploy, take the entries out of cron, or they run twice.";
     }
     text
 }
