@@ -10,8 +10,6 @@ use serde_json::Value;
 use crate::problem::{quote, shorten, suggest};
 use crate::{Problem, Problems, Values, Workflow};
 
-/// The compiler recurses through references, so this bounds its stack.
-const MAX_REFERENCED_DEPTH: usize = 500;
 /// Compiled schemas by their text, of which the cache holds this much.
 const CACHED_BYTES: u64 = 4 << 20;
 static COMPILED: LazyLock<Cache<String, Arc<Validator>, ByLength>> =
@@ -29,13 +27,8 @@ impl Weighter<String, Arc<Validator>> for ByLength {
 /// References to other documents are refused, and patterns match in linear time.
 pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<'static>> {
     COMPILED.get_or_insert_with(&schema.to_string(), || {
-        let (references, depth) = shape(schema);
-        if references * depth > MAX_REFERENCED_DEPTH {
-            return Err(ValidationError::custom(format!(
-                "its {references} references times its depth of {depth} pass the limit of \
-                 {MAX_REFERENCED_DEPTH}"
-            )));
-        }
+        let mut walk = Walk { root: schema, inside: Vec::new(), values: 0 };
+        walk.measure(schema).map_err(ValidationError::custom)?;
         jsonschema::options()
             .offline()
             .should_validate_formats(true)
@@ -45,19 +38,47 @@ pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<
     })
 }
 
-/// How many references a schema has, and how deep it is nested.
-fn shape(schema: &Value) -> (usize, usize) {
-    let join = |(references, depth): (usize, usize), member: &Value| {
-        let inner = shape(member);
-        (references + inner.0, depth.max(inner.1 + 1))
-    };
-    match schema {
-        Value::Array(members) => members.iter().fold((0, 1), join),
-        Value::Object(map) => {
-            let own = ["$ref", "$dynamicRef", "$recursiveRef"].map(|key| map.contains_key(key));
-            map.values().fold((own.into_iter().map(usize::from).sum(), 1), join)
+/// Measures a schema with its references followed, as the validator's time and stack grow with that.
+struct Walk<'s> {
+    root: &'s Value,
+    inside: Vec<&'s Value>,
+    values: usize,
+}
+
+impl<'s> Walk<'s> {
+    const MAX_VALUES: usize = 100_000;
+    const MAX_DEPTH: usize = 128;
+
+    fn measure(&mut self, value: &'s Value) -> Result<(), String> {
+        self.values += 1;
+        if self.values > Self::MAX_VALUES || self.inside.len() > Self::MAX_DEPTH {
+            return Err(format!(
+                "with its references followed, it passes the limit of {} values or {} levels",
+                Self::MAX_VALUES,
+                Self::MAX_DEPTH
+            ));
         }
-        _ => (0, 0),
+        self.inside.push(value);
+        for member in value.as_array().into_iter().flatten() {
+            self.measure(member)?;
+        }
+        for (key, member) in value.as_object().into_iter().flatten() {
+            match (key.as_str(), member) {
+                ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(to)) => self.follow(to)?,
+                _ => self.measure(member)?,
+            }
+        }
+        self.inside.pop();
+        Ok(())
+    }
+
+    fn follow(&mut self, reference: &str) -> Result<(), String> {
+        let pointer = percent_encoding::percent_decode_str(reference).decode_utf8_lossy();
+        match pointer.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer)) {
+            Some(target) if self.inside.iter().any(|outer| std::ptr::eq(*outer, target)) => Ok(()),
+            Some(target) => self.measure(target),
+            None => Err(format!("{} is no part of it, such as `#/$defs/NAME`", quote(reference))),
+        }
     }
 }
 

@@ -50,7 +50,7 @@ pub fn read_calendar(
 
 fn item(node: Node) -> Option<Entry> {
     if !node.is_map() {
-        return match cell(node.text()?, Slashes::YearFirst) {
+        return match cell(node.text()?, Slashes::Refused) {
             Ok(Some(entry)) => Some(entry),
             Ok(None) => node.expected("a date such as 2027-12-24"),
             Err(message) => node.fail("invalid_value", message),
@@ -76,8 +76,7 @@ fn entry(first: Date, last: Date, name: &str) -> Result<Entry, String> {
 /// How `01/02/2027` is read.
 #[derive(Clone, Copy, PartialEq)]
 enum Slashes {
-    /// It is refused.
-    YearFirst,
+    Refused,
     DayFirst,
     MonthFirst,
 }
@@ -87,7 +86,7 @@ fn table(text: &str) -> Result<Vec<Entry>, Problems> {
     let rows = rows(text);
     match [Slashes::DayFirst, Slashes::MonthFirst].map(|order| entries(&rows, order)) {
         [Ok(entries), Err(_)] | [Err(_), Ok(entries)] => Ok(entries),
-        _ => entries(&rows, Slashes::YearFirst),
+        _ => entries(&rows, Slashes::Refused),
     }
 }
 
@@ -227,7 +226,7 @@ fn leading_date<'w>(words: &'w [&'w str], order: Slashes) -> Result<Dated<'w>, S
         return Ok(None);
     }
     let by_order = |order| match order {
-        Slashes::YearFirst => None,
+        Slashes::Refused => None,
         Slashes::DayFirst => parse(word, &["%d/%m/%Y", "%d-%m-%Y"]),
         Slashes::MonthFirst => parse(word, &["%m/%d/%Y", "%m-%d-%Y"]),
     };

@@ -67,6 +67,8 @@ fn a_chain_of_references_is_bounded() {
         let links: Values = (0..length).map(link).chain([last]).collect();
         validate(&json!({ "$ref": "#/$defs/d0", "$defs": links }), &json!("x")).unwrap_err()
     };
-    assert_eq!(chain(165)[0].code, "invalid_input");
-    assert_eq!(chain(166)[0].code, "invalid_schema");
+    assert_eq!(chain(120)[0].code, "invalid_input");
+    assert_eq!(chain(130)[0].code, "invalid_schema");
+    let tree = json!({ "type": "array", "items": { "$ref": "#" } });
+    assert!(validate(&tree, &json!([[[]]])).is_ok() && validate(&tree, &json!([[1]])).is_err());
 }
