@@ -68,7 +68,8 @@ impl Calendars {
         Ok(())
     }
 
-    /// The days from `first` to `last`, both inclusive, that one calendar blocks.
+    /// The days from `first` to `last`, both inclusive, that one calendar blocks. An exchange's
+    /// own weekend is left out.
     ///
     /// ```
     /// use jiff::civil::date;
@@ -79,7 +80,9 @@ impl Calendars {
     /// # Ok::<(), sexton_time::Error>(())
     /// ```
     pub fn days(&self, name: &CalendarName, first: Date, last: Date) -> Vec<BlockedDay> {
-        self.blocked_days(std::slice::from_ref(name), Weekdays::SATURDAY_AND_SUNDAY, first, last)
+        let weekend =
+            if name.exchange().is_some() { Weekdays::ALL } else { Weekdays::SATURDAY_AND_SUNDAY };
+        self.blocked_days(std::slice::from_ref(name), weekend, first, last)
     }
 
     pub(crate) fn blocked_days(

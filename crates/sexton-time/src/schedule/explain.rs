@@ -325,21 +325,21 @@ impl Inquiry<'_> {
                 sources.extend(lands.then(|| date_of(day)));
             }
         }
-        let named = |date: &Date| {
-            format!("{}, {}", words::date(*date), schedule.blockers(*date, calendars))
-        };
-        let message = match &sources[..] {
-            [] => return,
-            [first, _, _, _, .., last] => {
-                format!(
-                    "{} blocked days, from {} to {}",
-                    sources.len(),
-                    named(first),
-                    words::date(*last)
-                )
-            }
-            _ => sources.iter().map(named).collect::<Vec<_>>().join("; "),
-        };
-        self.find("shift", Effect::Moves, format!("Moved here from {message}"));
+        if let [first, _, _, _, _, .., last] = sources[..] {
+            let (days, first, last) = (sources.len(), words::date(first), words::date(last));
+            return self.find(
+                "shift",
+                Effect::Moves,
+                format!("Moved here from {days} blocked days, {first} to {last}"),
+            );
+        }
+        for date in sources {
+            let message = format!(
+                "Moved here from {}, {}",
+                words::date(date),
+                schedule.blockers(date, calendars)
+            );
+            self.find("shift", Effect::Moves, message);
+        }
     }
 }

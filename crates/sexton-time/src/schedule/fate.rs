@@ -6,8 +6,8 @@ use super::{Schedule, market::Trading};
 use crate::{
     Calendars, Shift,
     calendar::business::{REACH, Status},
-    day::Day,
-    track::Track,
+    day::{Day, Second},
+    track::{Mapping, Track},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,7 +38,7 @@ impl<'a> Judge<'a> {
 
     /// Visits the unshifted slots of a day that the schedule's `next_day` gave.
     pub fn tracks(&mut self, day: Day, mut visit: impl FnMut(Track, Fate<'a>)) {
-        let (schedule, mut of_day) = (self.schedule, None);
+        let (schedule, mut of_day, mut moved) = (self.schedule, None, Vec::new());
         schedule.tracks(day, self.calendars, &mut |track, trading| {
             let mut of_day =
                 || *of_day.get_or_insert_with(|| self.fate(day, schedule.spec().calendar.shift));
@@ -49,8 +49,34 @@ impl<'a> Judge<'a> {
                 }
                 _ => of_day(),
             };
-            visit(track, fate);
+            match fate {
+                Fate::Moved(_) => moved.push(track),
+                _ => visit(track, fate),
+            }
         });
+        if let Some(fate) = of_day {
+            self.merge_gap(day, &mut moved);
+            moved.into_iter().for_each(|track| visit(track, fate));
+        }
+    }
+
+    /// Times that a clock change puts on one instant are one slot, and a shift must not part them
+    /// again. The earliest stands for them all, unless the instant is a slot of the next day's own.
+    fn merge_gap(&self, day: Day, tracks: &mut Vec<Track>) {
+        let pinned = tracks.iter().filter(|track| matches!(track.mapping, Mapping::Pinned(_)));
+        let Some(earliest) = pinned.min_by_key(|track| track.first_wall()).copied() else { return };
+        let (at, wall) = (earliest.first(), earliest.first_wall());
+        let others = tracks
+            .iter()
+            .flat_map(|it| [it.during(Second::MIN..at), it.during(at + 1..Second::MAX)]);
+        *tracks = others.flatten().collect();
+        let mut is_tomorrows = false;
+        if self.schedule.next_day(day + 1, day + 1, self.calendars).is_some() {
+            self.schedule.tracks(day + 1, self.calendars, &mut |track, _| {
+                is_tomorrows |= track.first() == at
+            });
+        }
+        tracks.extend(earliest.within(wall..wall + 1).filter(|_| !is_tomorrows));
     }
 
     pub fn fate(&mut self, day: Day, shift: Shift) -> Fate<'a> {
