@@ -5,6 +5,7 @@ mod exit;
 mod host;
 mod load;
 mod output;
+mod subject;
 
 use std::process::ExitCode;
 
@@ -30,6 +31,9 @@ enum Command {
     Import(commands::import::Args),
     Schema(commands::schema::Args),
     Completions(commands::completions::Args),
+    Next(commands::next::Args),
+    Why(commands::why::Args),
+    Calendars(commands::calendars::Args),
 }
 
 /// The hidden subcommand with which this program supervises its own steps' processes.
@@ -48,6 +52,9 @@ fn main() -> ExitCode {
         Command::Import(args) => commands::import::run(args, output),
         Command::Schema(args) => commands::schema::run(args),
         Command::Completions(args) => commands::completions::run(args),
+        Command::Next(args) => commands::next::run(args, output),
+        Command::Why(args) => commands::why::run(args, output),
+        Command::Calendars(args) => commands::calendars::run(args, output),
     };
     exit::finish(result, output)
 }

@@ -1,7 +1,10 @@
 //! One module for each command: its `Args`, whose doc comment is its help, and its `run`.
 
+pub mod calendars;
 pub mod check;
 pub mod completions;
 pub mod import;
 pub mod init;
+pub mod next;
 pub mod schema;
+pub mod why;

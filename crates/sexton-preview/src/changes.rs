@@ -1,0 +1,67 @@
+//! Which upcoming runs an edit adds and removes.
+
+use std::cmp::Ordering;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Change, Preview, Query, UpcomingSlot, ZonedTime, upcoming::YEAR};
+
+/// How many slots that both sides have are passed before a comparison stops.
+const MOST_ALIKE: usize = 600_000;
+
+/// The difference between two workflows' upcoming slots.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+pub struct Changes {
+    /// The slots that are added or removed, in order.
+    pub slots: Vec<UpcomingSlot>,
+    /// Every change before this instant is listed.
+    pub until: ZonedTime,
+}
+
+impl Preview<'_> {
+    /// Compares these schedules with `old` ones, for a year if the query has no end. Only times
+    /// count: a slot that passes to another schedule is no change.
+    pub fn changes_from(&self, old: &Preview<'_>, query: Query) -> Changes {
+        let mut until = query
+            .until
+            .unwrap_or_else(|| query.from.saturating_add(YEAR).unwrap_or(Timestamp::MAX));
+        let (mut new, mut old) = (self.clone(), old.clone());
+        if new.calendars == old.calendars {
+            new.schedules.retain(|(_, schedule)| {
+                let twin = old.schedules.iter().position(|(_, other)| other == schedule);
+                twin.map(|index| old.schedules.remove(index)).is_none()
+            });
+        }
+        let mut after = new.slots(query.from, until).peekable();
+        let mut before = old.slots(query.from, until).peekable();
+        let (mut slots, mut alike) = (Vec::new(), 0);
+        loop {
+            let [added, removed] = [after.peek(), before.peek()]
+                .map(|it| it.map_or(Timestamp::MAX, |(_, slot)| slot.at));
+            if added.min(removed) == Timestamp::MAX
+                || slots.len() == query.limit
+                || alike == MOST_ALIKE
+            {
+                until = until.min(added).min(removed);
+                break;
+            }
+            let (side, next, change) = match added.cmp(&removed) {
+                Ordering::Less => (&new, after.next(), Change::Added),
+                Ordering::Greater => (&old, before.next(), Change::Removed),
+                Ordering::Equal => {
+                    after.next();
+                    before.next();
+                    alike += 1;
+                    continue;
+                }
+            };
+            slots.extend(next.map(|(index, slot)| UpcomingSlot {
+                change: Some(change),
+                ..side.worded(index, &slot)
+            }));
+        }
+        Changes { slots, until: ZonedTime::new(until, &self.zone()) }
+    }
+}

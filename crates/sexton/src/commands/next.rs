@@ -1,0 +1,204 @@
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use sexton_preview::{Change, Preview, Query, UpcomingSlot, ZonedTime, to_ics};
+use sexton_time::{Zone, format_duration, format_time, parse_duration};
+
+use crate::exit::WrongUsage;
+use crate::load::CalendarArgs;
+use crate::output::{self, Output, safe};
+use crate::subject::{self, Subject};
+
+const DEFAULT_COUNT: usize = 10;
+/// More than a year of a schedule that fires every minute.
+const MOST_SLOTS: usize = 600_000;
+
+/// Show when a workflow will run, after holidays, blackouts and shifts.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton next report.yaml
+  sexton next report.yaml --from 2027-12-20 --until 2028-01-08 --skipped
+  sexton next report.yaml --against old-report.yaml
+  sexton next report.yaml --until 90d --ics > report.ics
+  sexton next \"0 9 * * 1-5\" --tz Europe/Helsinki")]
+pub struct Args {
+    /// A workflow file (`-` is standard input), or a cron expression in quotes.
+    #[arg(value_name = "FILE|CRON")]
+    subject: PathBuf,
+    /// Start here: a date, a local time, or a time with an offset [default: now].
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// Stop before this time, or after this long (`30d`), and show every slot up to it.
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// How many slots to show [default: 10].
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MOST_SLOTS as i64))]
+    count: Option<u32>,
+    /// The zone to read and show times in, and that of a cron expression.
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<Zone>,
+    /// Also show the slots that do not run, and why.
+    #[arg(long)]
+    skipped: bool,
+    /// Show only what FILE adds and removes, compared with this older file.
+    #[arg(long, value_name = "OLD", conflicts_with = "skipped")]
+    against: Option<PathBuf>,
+    /// Write an iCalendar file, for Outlook or Google Calendar.
+    #[arg(long, conflicts_with_all = ["skipped", "against", "json"])]
+    ics: bool,
+    #[command(flatten)]
+    calendars: CalendarArgs,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let calendars = args.calendars.load()?;
+    let subject = Subject::load(&args.subject, args.tz.as_ref(), &calendars, output.json)?;
+    let preview = subject.preview(&calendars);
+    let query = args.query(&args.tz.clone().unwrap_or_else(|| preview.zone()))?;
+
+    let (slots, footnotes) = match &args.against {
+        Some(old) => {
+            let old = Subject::load(old, args.tz.as_ref(), &calendars, true)?;
+            let changes = preview.changes_from(&old.preview(&calendars), query);
+            let other = if changes.slots.is_empty() { "" } else { " other" };
+            (
+                changes.slots,
+                vec![format!("No{other} run changes before {}.", changes.until.in_words())],
+            )
+        }
+        None => {
+            let slots = if args.skipped {
+                preview.upcoming_and_skipped(query)
+            } else {
+                preview.upcoming(query)
+            };
+            let footnotes = footnotes(&preview, query, &slots);
+            (slots, footnotes)
+        }
+    };
+    if args.count.is_none() && slots.len() > MOST_SLOTS {
+        let message =
+            format!("that is more than {MOST_SLOTS} slots; give an earlier --until, or -n");
+        return Err(WrongUsage(message).into());
+    }
+    if args.ics {
+        // The last line, too, ends in CRLF.
+        output::line(to_ics(subject.name(), &slots, Timestamp::now()).trim_end_matches('\n'))?;
+    } else {
+        output.result(&slots, || draw(&preview, &slots, &args))?;
+    }
+    footnotes.iter().for_each(|footnote| output::note(footnote));
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn query(&self, zone: &Zone) -> Result<Query> {
+        let instant =
+            |text: &str| Ok::<_, anyhow::Error>(subject::moment(text, zone)?.first_instant(zone));
+        let from = instant(self.from.as_deref().unwrap_or("now"))?;
+        let until = self.until.as_deref().map(|text| match parse_duration(text) {
+            Ok(length) => Ok(from.checked_add(length)?),
+            Err(_) => instant(text),
+        });
+        let until = until.transpose()?;
+        if let Some(until) = until.filter(|until| *until < from) {
+            let [from, until] = [from, until].map(|it| ZonedTime(zone.zoned(it)).in_words());
+            return Err(WrongUsage(format!("--until ({until}) is before --from ({from})")).into());
+        }
+        let default = if until.is_some() { MOST_SLOTS + 1 } else { DEFAULT_COUNT };
+        Ok(Query { from, until, limit: self.count.map_or(default, |count| count as usize) })
+    }
+}
+
+/// Says why the list ends, where that is not what was asked for.
+fn footnotes(preview: &Preview, query: Query, slots: &[UpcomingSlot]) -> Vec<String> {
+    let runs = slots.iter().filter(|slot| slot.skipped.is_none()).count();
+    if preview.schedules.is_empty() {
+        return vec!["This workflow has no schedule.".to_owned()];
+    }
+    let reach =
+        if runs == query.limit { slots.last().map(|slot| slot.at.instant()) } else { query.until };
+    let uncovered = preview.schedules.iter().filter_map(|(_, schedule)| {
+        let (name, last) = schedule.coverage_end(preview.calendars)?;
+        let matters =
+            query.limit > 0 && reach.is_none_or(|reach| schedule.zone().local(reach).date() > last);
+        matters.then(|| format!("{name} is known only until {last}; later slots are skipped."))
+    });
+    let mut notes: Vec<String> = uncovered.collect();
+    notes.dedup();
+    match (runs, query.until) {
+        _ if runs == query.limit || !notes.is_empty() => {}
+        (0, Some(_)) => notes.push("Nothing runs in that time.".to_owned()),
+        (_, None) => notes.push("Nothing runs later.".to_owned()),
+        _ => {}
+    }
+    notes
+}
+
+fn draw(preview: &Preview, slots: &[UpcomingSlot], args: &Args) -> String {
+    let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
+    let ids = preview
+        .schedules
+        .iter()
+        .map(|(id, _)| *id)
+        .chain(slots.iter().map(|slot| slot.trigger.as_str()));
+    let first = preview.schedules.first().map(|(id, _)| *id);
+    let several = ids.clone().any(|id| Some(id) != first);
+    let width = ids.map(|id| id.chars().count()).max().unwrap_or(0);
+    let id = |id: &str| if several { format!("{:width$}  ", safe(id)) } else { String::new() };
+
+    let mut text = String::new();
+    for (trigger, schedule) in &preview.schedules {
+        let _ = writeln!(text, "{}{bold}{}{bold:#}", id(trigger), safe(&schedule.describe()));
+    }
+    let zoned = |time: &ZonedTime| {
+        args.tz.as_ref().map_or_else(|| time.0.clone(), |zone| zone.zoned(time.instant()))
+    };
+    let seconds = slots.iter().any(|slot| slot.at.0.second() != 0);
+    let format = if seconds { "%a %e %b %Y  %H:%M:%S %Z" } else { "%a %e %b %Y  %H:%M %Z" };
+    let times: Vec<String> =
+        slots.iter().map(|slot| zoned(&slot.at).strftime(format).to_string()).collect();
+    let time_width = times.iter().map(String::len).max().unwrap_or(0);
+    let mut countdown = args.from.is_none() && args.against.is_none();
+    for (slot, time) in slots.iter().zip(&times) {
+        let (style, mark) = match (slot.change, &slot.skipped, &slot.note) {
+            (Some(Change::Added), ..) => (AnsiColor::Green.on_default(), "+"),
+            (Some(Change::Removed), ..) => (AnsiColor::Red.on_default(), "-"),
+            (_, Some(_), _) => (dim, "x"),
+            (.., Some(_)) => (AnsiColor::Yellow.on_default(), " "),
+            _ => (Style::new(), " "),
+        };
+        let mut notes: Vec<String> = slot.note.iter().cloned().collect();
+        match &slot.skipped {
+            Some(skipped) if skipped.count == 1 => {
+                notes.push(format!("skipped: {}", skipped.message))
+            }
+            Some(skipped) => {
+                let last = format_time(zoned(&skipped.last).time());
+                notes.push(format!(
+                    "{} slots to {last} skipped: {}",
+                    skipped.count, skipped.message
+                ));
+            }
+            None if std::mem::take(&mut countdown) => {
+                notes.insert(0, format!("in {}", time_to(&slot.at)))
+            }
+            None => {}
+        }
+        let row =
+            format!("{mark} {time:time_width$}  {}{}", id(&slot.trigger), safe(&notes.join("; ")));
+        let _ = write!(text, "\n{style}{}{style:#}", row.trim_end());
+    }
+    text.trim_end().to_owned()
+}
+
+/// How long until `time`, in its two largest units.
+fn time_to(time: &ZonedTime) -> String {
+    let left =
+        SignedDuration::from_secs(time.instant().duration_since(Timestamp::now()).as_secs().max(0));
+    format_duration(left).split(' ').take(2).collect::<Vec<_>>().join(" ")
+}
