@@ -257,7 +257,10 @@ def notices() -> str:
     parts = ["The files holidays.tsv and exchanges.tsv are derived from these packages."]
     for package in ("holidays", "exchange_calendars"):
         found = metadata.distribution(package)
-        parts += [f"{'=' * 20} {package} {found.version} {'=' * 20}", found.read_text("licenses/LICENSE") or ""]
+        parts += [
+            f"{'=' * 20} {package} {found.version} {'=' * 20}",
+            found.read_text("licenses/LICENSE") or "",
+        ]
     return "\n\n".join(part.strip("\n") for part in parts) + "\n"
 
 

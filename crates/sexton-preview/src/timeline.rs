@@ -85,3 +85,40 @@ impl Preview<'_> {
         backdrop
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use sexton_time::{CalendarRule, Calendars, Market, MarketWhen, Schedule, ScheduleSpec};
+
+    use crate::Preview;
+
+    #[test]
+    fn a_backdrop_names_each_holiday_and_session_once() {
+        let market = Market {
+            when: MarketWhen::Open,
+            exchange: "XTKS".parse().unwrap(),
+            offset: Default::default(),
+        };
+        let calendar = CalendarRule {
+            skip_on: vec!["jp_public_holidays".parse().unwrap()],
+            ..Default::default()
+        };
+        let bell =
+            Schedule::new(ScheduleSpec { market: Some(market), calendar, ..Default::default() })
+                .unwrap();
+        let preview = Preview {
+            schedules: vec![("a", &bell), ("b", &bell)],
+            window: None,
+            calendars: &Calendars::default(),
+        };
+
+        let [from, until] =
+            ["2027-01-11T00:00+09", "2027-01-13T00:00+09"].map(|it| it.parse().unwrap());
+        let backdrop = preview.backdrop(from, until);
+        let names: Vec<&str> = backdrop.blocked_days.iter().map(|day| day.name.as_str()).collect();
+        assert_eq!(names, ["Coming of Age Day"]);
+        let periods = backdrop.sessions.iter().flat_map(|session| &session.periods);
+        let opens: Vec<String> = periods.map(|period| period.from.in_words()).collect();
+        assert_eq!(opens, ["Tue 12 Jan 2027 at 09:00 JST", "Tue 12 Jan 2027 at 12:30 JST"]);
+    }
+}

@@ -119,8 +119,13 @@ pub(super) struct Early {
 }
 
 impl Early {
-    pub fn of(day: Day, track: Track, waived_to: Option<Day>) -> Self {
-        Self { first: day, last: day, lo: track.first_wall(), hi: track.last_wall() + 1, waived_to }
+    pub fn of(schedule: &Schedule, day: Day, track: Track, waived_to: Option<Day>) -> Self {
+        let last = match track.mapping {
+            Mapping::Midnight(_) => track.last_wall(),
+            // It stands for every reading that the clock change put on its instant.
+            Mapping::Pinned(_) => schedule.zone().clock(day).jump().1,
+        };
+        Self { first: day, last: day, lo: track.first_wall(), hi: last + 1, waived_to }
     }
 
     pub fn applies_to(&self, lane: &Lane<'_>) -> bool {

@@ -125,7 +125,9 @@ impl Cursor {
             Scan::new(self, schedule, calendars).until(from - 1, |lane| {
                 if let Fate::Moved(to) = lane.fate {
                     waived.extend(
-                        lane.split(schedule, from).0.map(|it| Early::of(lane.day, it, Some(to))),
+                        lane.split(schedule, from)
+                            .0
+                            .map(|it| Early::of(schedule, lane.day, it, Some(to))),
                     );
                 }
             });
@@ -273,7 +275,9 @@ impl Cursor {
                 _ if lane.is_stored => {}
                 Fate::Moved(to) if to < lane.day => {
                     early.extend(
-                        lane.split(schedule, until).0.map(|it| Early::of(lane.day, it, None)),
+                        lane.split(schedule, until)
+                            .0
+                            .map(|it| Early::of(schedule, lane.day, it, None)),
                     );
                 }
                 Fate::Moved(to) => {

@@ -1,5 +1,6 @@
 mod check;
 mod init;
+mod previews;
 
 use std::path::Path;
 use std::process::Command;
