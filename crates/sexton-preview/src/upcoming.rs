@@ -7,7 +7,6 @@ use utoipa::ToSchema;
 
 use crate::{Preview, ZonedTime};
 
-/// How far a question with no end looks for what is skipped or changed.
 pub(crate) const YEAR: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 /// At most `limit` slots in `from..until`.
@@ -104,7 +103,7 @@ impl Preview<'_> {
         let until = match query.until {
             _ if slots.len() == query.limit => last,
             Some(until) => until,
-            None => last.saturating_add(YEAR).unwrap_or(Timestamp::MAX),
+            None => last.saturating_add(YEAR * 50).unwrap_or(Timestamp::MAX),
         };
         let mut skipped = self.skipped(query.from, until).peekable();
         slots.extend(std::iter::from_fn(|| skipped.next_if(|slot| slot.at.instant() <= last)));

@@ -1,6 +1,6 @@
 //! What makes a schedule invalid, or suspicious.
 
-use jiff::{SignedDuration, civil::date};
+use jiff::{SignedDuration, Timestamp, civil::date};
 
 use super::{DEFAULT_ORIGIN, Schedule, market::Trading};
 use crate::{
@@ -162,12 +162,8 @@ impl Schedule {
         // A shift back can put the only slot before the first day.
         let lead = if spec.calendar.shift == Shift::PreviousBusinessDay { 367 } else { 1 };
         let from = timestamp(midnight(first - lead));
-        let is_sparse = spec.start.is_some()
-            || spec.end.is_some()
-            || matches!(spec.timing, Some(Timing::Once(_)));
-        // A schedule whose own days lie outside the data may yet fire, once there is more data.
         if self.slots(from, &calendars).next().is_some()
-            || (is_sparse && Cursor::new(self, from, &calendars).peek(self, &calendars).is_some())
+            || self.begins_outside_the_data(from, &calendars)
         {
             return Ok(());
         }
@@ -182,7 +178,7 @@ impl Schedule {
             {
                 ("end", format!("`end` ({end}) is before `start` ({start})"))
             }
-            _ if fires(&unfiltered) => {
+            _ if !spec.calendar.skip_on.is_empty() && fires(&unfiltered) => {
                 ("calendar", "its calendars block every one of its slots".to_owned())
             }
             (.., Some(market))
@@ -212,6 +208,19 @@ impl Schedule {
             ),
         };
         Err(Error::new("never_fires", format!("the schedule never fires: {why}")).at(path))
+    }
+
+    /// Whether its own dates put its first slot where a calendar has no data. It may yet fire.
+    fn begins_outside_the_data(&self, from: Timestamp, calendars: &Calendars) -> bool {
+        let spec = self.spec();
+        let is_dated =
+            spec.start.or(spec.end).is_some() || matches!(spec.timing, Some(Timing::Once(_)));
+        let Some((_, last)) = self.last_covered_day(calendars).filter(|_| is_dated) else {
+            return false;
+        };
+        let begins_later = self.next_day(self.first_checked_day(), last, calendars).is_none();
+        let first = Cursor::new(self, from, calendars).peek(self, calendars);
+        first.is_some_and(|slot| begins_later || slot.at < timestamp(midnight(last + 1)))
     }
 
     /// What is valid in it, but probably not meant.

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     CalendarName, Calendars, Cursor, Market, MarketWhen, Moment, Shift, Stretch,
-    calendar::{Entry, business::REACH},
-    day::{DAY, Day, Second, date_of, day_of, floor, time_of, timestamp, wall_of},
+    calendar::{Entry, business::REACH, exchange::Hours},
+    day::{DAY, Day, Second, Wall, date_of, day_of, floor, time_of, timestamp, wall_of},
     format_time,
     track::{Mapping, Tally, Track},
     weekday_name, words,
@@ -184,8 +184,8 @@ impl Inquiry<'_> {
                 );
                 self.find("shift", Effect::Moves, words::capitalised(&message));
             }
-            _ if self.findings.iter().any(|it| it.effect == Effect::Blocks)
-                && schedule.spec().calendar.shift == Shift::None => {}
+            _ if schedule.spec().calendar.shift == Shift::None
+                || schedule.blockers(date_of(day), self.calendars).is_empty() => {}
             _ => {
                 if let Some((_, message)) = schedule.skip_reason(day, fate, self.calendars) {
                     self.find("shift", Effect::Blocks, format!("It cannot be moved: {message}"));
@@ -253,11 +253,18 @@ impl Inquiry<'_> {
 
     fn market(&mut self, market: Market, first: Second, trading: Option<(Fate<'_>, Tally)>) {
         let (exchange, code) = (market.exchange, market.exchange.code());
-        let slot = trading.map_or(first, |(_, tally)| tally.first);
+        let slot = trading.map_or(first, |(_, tally)| tally.first) - market.offset.as_secs();
+        let today = exchange.zone().day_at(slot);
+        let edge = |day: Day, wall: fn(Hours) -> Wall| {
+            exchange.hours(day, self.calendars).ok().map(|hours| exchange.instant(day, wall(hours)))
+        };
+        // A session may open on the evening before its date, or close at the midnight after it.
         let day = match market.when {
-            MarketWhen::Open | MarketWhen::Close if trading.is_none() && self.whole_day => self.day,
-            MarketWhen::Hours if self.whole_day && trading.is_none() => self.day,
-            _ => exchange.zone().day_at(slot - market.offset.as_secs()),
+            MarketWhen::TradingDays => today,
+            _ if self.whole_day && trading.is_none() => self.day,
+            MarketWhen::Close if edge(today - 1, |it| it.close) == Some(slot) => today - 1,
+            MarketWhen::Close => today,
+            _ => today + Day::from(edge(today + 1, |it| it.open).is_some_and(|open| open <= slot)),
         };
         let (date, clock) = (words::date(date_of(day)), |wall: i32| format_time(time_of(wall)));
         let mut message = match exchange.hours(day, self.calendars) {
@@ -269,8 +276,9 @@ impl Inquiry<'_> {
                     format!(", with a break from {} to {}", clock(from), clock(to))
                 });
                 format!(
-                    "{code} trades from {} to {} {} on {date}{}{}",
+                    "{code} trades from {}{} to {} {} on {date}{}{}",
                     clock(hours.open),
+                    if hours.open < 0 { " the day before" } else { "" },
                     clock(hours.close),
                     words::zone(exchange.zone()),
                     if hours.early { " (an early close)" } else { "" },

@@ -60,17 +60,26 @@ impl Schedule {
             }
             return;
         }
+        let mut tracks = Vec::new();
         self.timing_tracks(day, clock, &mut |track| {
-            let zone = market.exchange.zone();
-            let overnight = Day::from(market.when == MarketWhen::Hours);
-            for session in zone.day_at(track.first())..=zone.day_at(track.last()) + overnight {
-                market.filter(session, calendars, &mut |instants, trading| {
-                    if let Some(track) = track.during(instants) {
-                        bounded(track, trading);
-                    }
-                });
-            }
+            tracks.push((track, track.first(), track.last()))
         });
+        let Some((first, last)) =
+            tracks.iter().map(|it| (it.1, it.2)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        else {
+            return;
+        };
+        let (zone, overnight) =
+            (market.exchange.zone(), Day::from(market.when == MarketWhen::Hours));
+        for session in zone.day_at(first)..=zone.day_at(last) + overnight {
+            market.filter(session, calendars, &mut |instants, trading| {
+                let near = tracks
+                    .iter()
+                    .filter(|(_, first, last)| instants.start <= *last && *first < instants.end);
+                near.filter_map(|(track, ..)| track.during(instants.clone()))
+                    .for_each(|track| bounded(track, trading));
+            });
+        }
     }
 }
 

@@ -80,6 +80,15 @@ fn a_slot_beyond_the_data_is_skipped_and_never_guessed() {
     let skip = bell.skipped(beyond, at("2060-01-01T00:00Z"), &calendars).next().unwrap();
     assert_eq!(skip.reason, SkipReason::NoCoverage);
 
+    let far = crate::timed(
+        json!({ "once": "2060-01-02" }),
+        json!({ "calendar": { "skip_on": ["fi_public_holidays"] } }),
+    );
+    assert_eq!(
+        far.coverage_end(&calendars),
+        Some(("fi_public_holidays".to_owned(), date(2050, 12, 31)))
+    );
+
     let deleted = cron("0 9 * * *", json!({ "calendar": { "skip_on": ["plant"] } }));
     let slot = Cursor::new(&deleted, beyond, &calendars).peek(&deleted, &calendars).unwrap();
     assert_eq!(slot.uncovered.as_deref(), Some("plant"));

@@ -64,7 +64,8 @@ fn a_bad_scalar_names_its_value_and_the_way_out() {
 fn a_bad_schedule_names_the_key_at_fault() {
     let crons = |text: &str| json!({ "cron": [text] });
     #[rustfmt::skip]
-    let cases: [(Value, &str, &str); 11] = [
+    let cases: [(Value, &str, &str); 12] = [
+        (json!({"timing": crons("0 9 25 12 *"), "start": "2027-01-01", "calendar": {"skip_on": ["fi_public_holidays"]}}), "calendar", "never"),
         (json!({"timing": crons("0 0 30 2 *")}), "cron", "never"),
         (json!({"timing": {"rrule": "FREQ=MONTHLY;BYDAY=2TU;BYSETPOS=2"}, "start": "2027-01-01"}), "rrule", "never"),
         (json!({"timing": {"rrule": "FREQ=DAILY"}}), "rrule", "needs `start`"),

@@ -62,6 +62,7 @@ fn an_explanation_ends_with_the_rule_that_decided() {
     let (weekdays, nightly) =
         (cron("0 8 * * 1-5", rest), cron("30 3 * * *", json!({ "timezone": "Europe/Helsinki" })));
     let market = cron("0 * * * *", json!({ "market": { "when": "hours" } }));
+    let overnight = schedule(json!({ "market": { "when": "open", "exchange": "CMES" } }));
     #[rustfmt::skip]
     let cases = [
         (&weekdays, "2027-01-05T09:00", false, Effect::Blocks, "a slot at 08:00, but none at 09:00"),
@@ -71,6 +72,7 @@ fn an_explanation_ends_with_the_rule_that_decided() {
         (&weekdays, "2028-01-03", false, Effect::Blocks, "ends on 31 December 2027"),
         (&nightly, "2027-03-28T03:30", true, Effect::Moves, "skip 03:30 that day, so it runs at 04:00"),
         (&nightly, "2027-10-31T03:30+02:00", false, Effect::Blocks, "the second 03:30"),
+        (&overnight, "2027-01-10", true, Effect::Allows, "17:00 the day before to 16:00 Chicago time on 11 January"),
         (&market, "2027-11-25", false, Effect::Blocks, "Thanksgiving"),
         (&market, "2027-11-26T14:00", false, Effect::Blocks, "09:30 to 13:00"),
         (&market, "2027-11-26", true, Effect::Allows, "keeps 3 slots from 10:00 to 12:00"),
