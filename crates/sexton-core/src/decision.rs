@@ -79,6 +79,9 @@ impl<'a> Decision<'a> {
             return Err(Refusal::no_workflow(&self.roster.state.name).into());
         }
         self.follow_rules()?;
+        if input.run().is_none() {
+            self.end_timed_pauses()?;
+        }
         let done = |()| None;
         match input {
             Input::Tick => Ok(None),

@@ -33,6 +33,11 @@ pub enum Outcome {
     Stopped,
 }
 
+impl Outcome {
+    /// The reason of a step whose inputs did not fit, and that therefore did nothing.
+    pub const SCHEMA_GATING: &str = "schema_gating";
+}
+
 /// A model call that asks to be made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {

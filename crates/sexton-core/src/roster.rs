@@ -245,6 +245,9 @@ impl Roster {
                 line.counts[old as usize] = line.counts[old as usize].saturating_sub(1);
                 self.order.remove(&(run.line, old, run.id));
             }
+            if line.count(&[Phase::Queued]) == 0 && seat.phase == Some(Phase::Queued) {
+                (line.starved_since, line.replacing) = (None, false);
+            }
             if let Some(new) = phase {
                 line.counts[new as usize] += 1;
                 self.order.insert((run.line, new, run.id));

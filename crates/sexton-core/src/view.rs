@@ -67,10 +67,7 @@ impl Run {
             steps_of(workflow, self.monitor.as_deref()).iter().enumerate().map(|(index, step)| {
                 let state = self.steps.get(index);
                 let status = state.map(|state| state.status).unwrap_or_default();
-                // Finding that an `if` is false executes nothing.
-                let executions = state
-                    .map_or(0, |state| state.executions)
-                    .saturating_sub((status == StepStatus::Skipped).into());
+                let executions = state.map_or(0, |state| state.executions - state.not_executed);
                 StepView { id: step.id.clone(), status, executions }
             });
         let held_reason = hold.map(|hold| match hold.reason {
@@ -135,7 +132,10 @@ impl Run {
         let rank = |gate| if gate == Gate::Caps { (Gate::Room, 1) } else { (gate, 0) };
         let reached = match (self.started_at, notes.last()) {
             (Some(_), _) => None,
-            (None, last) => Some(last.map_or(rank(Gate::Holds), |note| rank(note.gate))),
+            (None, last) => {
+                let last = notes.iter().find(|note| note.verdict == Verdict::Ended).or(last);
+                Some(last.map_or(rank(Gate::Holds), |note| rank(note.gate)))
+            }
         };
         let passed =
             Gate::iter().filter(|gate| reached.is_none_or(|reached| rank(*gate) < reached));

@@ -88,7 +88,7 @@ impl Executor {
             Admission::Skip => return Ok(Outcome::Skipped),
             Admission::Unfit(problems) => {
                 let message = format!("its inputs do not fit what it expects: {problems}");
-                return Err(Failure::new("schema_gating", message));
+                return Err(Failure::new(Outcome::SCHEMA_GATING, message));
             }
         }
         let job = &*job;

@@ -7,7 +7,7 @@ use sexton_time::format_duration;
 use sexton_workflow::{Policy, Status};
 
 use super::Ruling;
-use crate::{Decision, Ending, LineId, LineKind, Reason, Result, Run, after};
+use crate::{Cause, Decision, Ending, LineId, LineKind, Reason, Result, Run, after};
 
 /// A run that starts this soon after its slot counts as starting on it. Otherwise a few
 /// milliseconds of lateness would make `cooldown: 20m` turn away a slot 20 minutes later.
@@ -53,8 +53,8 @@ impl Decision<'_> {
     }
 
     fn counted_start(&self, run: &Run) -> Timestamp {
-        let at_once = run.created_at == self.now && self.now < after(run.scheduled_for, ON_TIME);
-        if at_once { run.scheduled_for } else { self.now }
+        let on_time = run.cause == Cause::Schedule && self.now < after(run.scheduled_for, ON_TIME);
+        if on_time { run.scheduled_for } else { self.now }
     }
 
     pub(super) fn caps(&mut self, run: &mut Run) -> Result<Ruling> {

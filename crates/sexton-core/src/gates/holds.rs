@@ -102,7 +102,7 @@ impl Decision<'_> {
         {
             run.note(Gate::Holds, Verdict::Waited, run.created_at, hold.message.clone());
         }
-        if let Some(lift) = state.lift.as_ref().filter(|_| state.hold.is_none()) {
+        if let Some(lift) = state.lift.as_ref().filter(|_| run.started_at.is_some()) {
             let message = format!("The closed run window was lifted by {}.", lift.by);
             run.note(Gate::Holds, Verdict::Passed, self.now, message);
         }

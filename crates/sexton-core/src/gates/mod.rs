@@ -82,13 +82,17 @@ impl Decision<'_> {
         {
             let mut run = self.take(id)?;
             let (line, before) = (run.line, (run.status, run.reason));
+            let mut starved = false;
             if !self.lapse(&mut run)? {
                 match self.judge(&mut run)? {
                     None => self.start(&mut run)?,
-                    Some((gate, ruling)) => self.enforce(&mut run, gate, ruling)?,
+                    Some((gate, ruling)) => {
+                        starved = matches!(ruling, Ruling::Wait(Reason::NoWorker, _));
+                        self.enforce(&mut run, gate, ruling)?;
+                    }
                 }
             }
-            self.track_starvation(&run);
+            self.track_line(&run, starved);
             if run.phase() == Some(Phase::Queued) {
                 stuck.push(line);
             } else if self.waits_its_turn(&run) {
@@ -100,17 +104,19 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// The oldest run that heads a line; backfills and reruns come after all others.
+    /// The oldest run that heads a line. One that is replacing another comes before all others,
+    /// and backfills and reruns after.
     fn oldest_head(&mut self, stuck: &[LineId]) -> Result<Option<RunId>> {
         let mut oldest = None;
         let mut from = LineId(0);
-        while let Some((&line, counts)) = self.roster.state.lines.range(from..).next() {
+        while let Some((&line, &counts)) = self.roster.state.lines.range(from..).next() {
             from = LineId(line.0 + 1);
             if counts.count(&[Phase::Queued]) > 0
                 && !stuck.contains(&line)
                 && let Some(id) = self.roster.next(self.archive, (line, Phase::Queued), 0)?
             {
-                oldest = oldest.into_iter().chain([(line.kind() == LineKind::Replay, id)]).min();
+                let rank = (!counts.replacing, line.kind() == LineKind::Replay);
+                oldest = oldest.into_iter().chain([(rank, id)]).min();
             }
         }
         Ok(oldest.map(|(_, id)| id))

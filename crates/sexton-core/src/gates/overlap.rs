@@ -17,19 +17,26 @@ impl Decision<'_> {
             return Ok(());
         }
         self.note_lateness(run);
-        if run.line != LineId::SUBMITTED && run.line.kind() == LineKind::Live && !run.in_turn {
-            let ruling = self.overlap(run)?;
-            self.enforce(run, Gate::Overlap, ruling)?;
+        if run.line != LineId::SUBMITTED && run.line.kind() == LineKind::Live {
+            let state = &self.roster.state;
+            let catching_up =
+                state.owner(run.line).is_some_and(|at| state.triggers[at].catching_up);
+            // A catch-up runs every one of its slots, so a newcomer replaces none of them.
+            run.in_turn |= catching_up && replaces_waiting(run.policy.overlap());
+            if !run.in_turn {
+                let ruling = self.overlap(run)?;
+                self.enforce(run, Gate::Overlap, ruling)?;
+            }
         }
         if run.status == Status::Queued {
             // Only the first of a line is judged, and those behind it should not wait unexplained.
-            let line = self.roster.state.line(run.line);
-            if !self.waits_its_turn(run) {
-                let ruling = self.approval(run)?;
-                self.enforce(run, Gate::Approval, ruling)?;
-            } else if line.count(&[Phase::Queued]) > 0 {
-                self.enforce(run, Gate::Overlap, wait_for_turn())?;
-            }
+            let behind = self.roster.state.line(run.line).count(&[Phase::Queued]) > 0;
+            let (gate, ruling) = match self.turn(run)? {
+                _ if behind && self.waits_its_turn(run) => (Gate::Overlap, wait_for_turn()),
+                Ruling::Pass => (Gate::Approval, self.approval(run)?),
+                ruling => (Gate::Overlap, ruling),
+            };
+            self.enforce(run, gate, ruling)?;
         }
         Ok(())
     }
@@ -37,7 +44,9 @@ impl Decision<'_> {
     fn overlap(&mut self, run: &Run) -> Result<Ruling> {
         let overlap = run.policy.overlap();
         let active = self.roster.state.line(run.line).active() > 0;
-        if active && !matches!(overlap, Overlap::Allow | Overlap::Replace) {
+        if !active {
+            self.roster.state.record(run.line).blocked = 0;
+        } else if !matches!(overlap, Overlap::Allow | Overlap::Replace) {
             self.count_blocked(run)?;
         }
         if active && overlap == Overlap::Skip {
@@ -45,7 +54,7 @@ impl Decision<'_> {
             let message = format!("Run {earlier} was still active, and `overlap` is `skip`.");
             return Ok(Ruling::End(Ending::new(Status::Skipped, Reason::Overlap, message)));
         }
-        if matches!(overlap, Overlap::KeepLatest | Overlap::Replace) {
+        if replaces_waiting(overlap) {
             for id in self.runs_in(run.line, &Phase::WAITING)? {
                 self.change(id, |this, old| {
                     this.turn_away(old, Gate::Overlap, replaced_by(run.id))
@@ -137,15 +146,19 @@ impl Decision<'_> {
         for id in &started {
             self.change(*id, |this, old| this.stop(old, replaced_by(run.id)))?;
         }
-        if started.is_empty() {
+        // Those with no step running have ended already.
+        if started.is_empty() || self.roster.state.line(run.line).count(&[Phase::Stopping]) == 0 {
             return Ok(Ruling::Pass);
         }
-        // Those with no step running have ended already; the gates must then be met for real.
-        if self.roster.state.line(run.line).count(&[Phase::Stopping]) == 0 {
-            self.waits.wake_by(self.now);
+        if let Some(line) = self.roster.state.lines.get_mut(&run.line) {
+            line.replacing = true;
         }
         Ok(Ruling::Wait(Reason::Overlap, "It waits for the run that it replaces to stop.".into()))
     }
+}
+
+fn replaces_waiting(overlap: Overlap) -> bool {
+    matches!(overlap, Overlap::KeepLatest | Overlap::Replace)
 }
 
 fn wait_for_turn() -> Ruling {

@@ -5,7 +5,7 @@ use sexton_workflow::{Missed, Status};
 
 use super::Ruling;
 use crate::{
-    Cause, Decision, Ending, LineKind, Phase, Reason, Resource, Result, Run, WaitList, after,
+    Cause, Decision, Ending, Gate, LineKind, Phase, Reason, Resource, Result, Run, WaitList, after,
 };
 
 impl Decision<'_> {
@@ -26,10 +26,11 @@ impl Decision<'_> {
         let Some(name) = group else {
             return if is_full(own) { wait("the workflow") } else { Ok(Ruling::Pass) };
         };
+        let has_claim = leaving > 0 || self.roster.state.line(run.line).replacing;
         let group = self.archive.group(name)?;
         let full = is_full(group.started.max(own));
         // A free place goes to the workflow that has waited longest.
-        let ahead = group.waiting.front().filter(|first| **first != self.roster.id && leaving == 0);
+        let ahead = group.waiting.front().filter(|first| **first != self.roster.id && !has_claim);
         if !full && ahead.is_none() {
             return Ok(Ruling::Pass);
         }
@@ -40,7 +41,9 @@ impl Decision<'_> {
 
     pub(super) fn worker(&mut self, run: &mut Run) -> Result<Ruling> {
         let since = self.roster.state.line(run.line).starved_since.unwrap_or(self.now);
-        let missed_at = after(since.max(run.created_at), run.policy.late_after());
+        let approval = run.gates.iter().rfind(|note| note.gate == Gate::Approval);
+        let joined = approval.map_or(run.created_at, |note| note.at);
+        let missed_at = after(since.max(joined), run.policy.late_after());
         let can_miss = run.cause == Cause::Schedule && run.policy.missed() == Missed::Skip;
         if can_miss && since < self.now && missed_at <= self.now {
             let waited = format_duration(run.policy.late_after());
@@ -66,15 +69,13 @@ impl Decision<'_> {
         Ok(Ruling::Wait(Reason::NoWorker, message))
     }
 
-    /// Keeps the time since which the first run of a line has lacked nothing but a worker.
-    pub(super) fn track_starvation(&mut self, run: &Run) {
-        let starved = match run.phase() {
-            Some(Phase::Queued) => run.reason == Some(Reason::NoWorker) && self.waits.worker,
-            // Those behind it have been waiting for a worker too, unless they wait their turn.
-            _ if self.waits_its_turn(run) => false,
-            _ => return,
-        };
-        if let Some(line) = self.roster.state.lines.get_mut(&run.line) {
+    /// Keeps what a line remembers about its first run, which has just been judged.
+    pub(super) fn track_line(&mut self, run: &Run, starved: bool) {
+        let (stays, in_turn) = (run.phase() == Some(Phase::Queued), self.waits_its_turn(run));
+        let Some(line) = self.roster.state.lines.get_mut(&run.line) else { return };
+        line.replacing &= stays && line.count(&[Phase::Stopping]) > 0;
+        // Those behind it have been waiting for a worker too, unless they wait their turn.
+        if stays || in_turn {
             line.starved_since = starved.then(|| line.starved_since.unwrap_or(self.now));
         }
     }

@@ -1,10 +1,8 @@
 //! Gates 1 and 2: due slots become runs, or records of why they did not.
 
-use std::sync::Arc;
-
 use jiff::{SignedDuration, Timestamp};
 use sexton_time::{Schedule, Slot, Stretch, format_duration};
-use sexton_workflow::{Missed, Overlap, Status, Trigger, TriggerKind, Values};
+use sexton_workflow::{Missed, Overlap, Status, Trigger, TriggerKind};
 
 use super::Ruling;
 use crate::{
@@ -171,7 +169,7 @@ impl Decision<'_> {
         run.in_turn = cause == Cause::Backfill || self.roster.state.triggers[index].catching_up;
         if let Some(calendar) = uncovered {
             self.skip_uncovered(&mut run, &calendar)?;
-        } else if self.fit_inputs(&mut run, index, &trigger.inputs)? {
+        } else if self.fit_inputs(&mut run, index, trigger)? {
             run.delayed_until = self.jitter(&run, index, schedule);
             let delayed_until = run.delayed_until;
             match delayed_until {
@@ -200,13 +198,10 @@ impl Decision<'_> {
         &mut self,
         run: &mut Run,
         index: usize,
-        given: &Values,
+        trigger: &Trigger,
     ) -> Result<bool> {
-        match self.current()?.fit_inputs(given) {
-            Ok(inputs) => {
-                run.inputs = (!inputs.is_empty()).then(|| Arc::new(inputs));
-                Ok(true)
-            }
+        match self.give_inputs(run, trigger)? {
+            Ok(()) => Ok(true),
             Err(problems) => {
                 let message = format!("Its inputs no longer fit the workflow: {problems}");
                 self.halt(index, Halt::NeedsAttention(message.clone()))?;
@@ -238,10 +233,14 @@ impl Decision<'_> {
     pub(super) fn end_jitter(&mut self, run: &mut Run, until: Timestamp) -> Result<()> {
         (run.delayed_until, run.reason, run.message) = (None, None, None);
         let state = &self.roster.state;
-        let next = state.owner(run.line).and_then(|index| state.triggers[index].wake_at);
+        let owner = state.owner(run.line);
+        let next = owner.and_then(|index| state.triggers[index].wake_at);
         let late = self.now > after(until, run.policy.late_after());
         match run.policy.missed() {
-            Missed::All => run.in_turn = late,
+            Missed::All if late => {
+                run.in_turn = true;
+                owner.into_iter().for_each(|at| self.roster.state.triggers[at].catching_up = true);
+            }
             Missed::Once if next.is_none_or(|next| next > self.now) => {}
             _ if late => {
                 let late = format_duration(run.policy.late_after());

@@ -31,7 +31,6 @@ impl Decision<'_> {
 
     /// Ends a run that has no step running. With no ending, it has succeeded.
     pub(crate) fn end(&mut self, run: &mut Run, ending: Option<Ending>) -> Result<()> {
-        let was_active = run.created_at < self.now || run.started_at.is_some();
         if run.status.is_waiting() {
             self.note_hold(run);
         }
@@ -53,7 +52,7 @@ impl Decision<'_> {
             self.free_place(run)?;
             self.update_reservation(run)?;
         }
-        if was_active && run.line.kind() == LineKind::Live && run.status != Status::Replaced {
+        if run.started_at.is_some() && run.line.kind() == LineKind::Live {
             self.roster.state.record(run.line).blocked = 0;
         }
         self.notify_of_end(run);

@@ -20,6 +20,7 @@ const HAND_OVER: SignedDuration = SignedDuration::from_millis(200);
 impl Decision<'_> {
     /// Starts a run that has passed every gate.
     pub(crate) fn start(&mut self, run: &mut Run) -> Result<()> {
+        run.started_at = Some(self.now);
         if run.cause != Cause::Probe {
             self.note_hold(run);
             self.count_start(run);
@@ -27,7 +28,7 @@ impl Decision<'_> {
         }
         let workflow = self.definition(run.revision)?;
         run.steps.resize(steps_of(&workflow, run.monitor.as_deref()).len(), StepState::default());
-        (run.status, run.started_at, run.attempts) = (Status::Running, Some(self.now), 1);
+        (run.status, run.attempts) = (Status::Running, 1);
         (run.reason, run.message) = (None, None);
         self.update_reservation(run)?;
         self.advance(run)
@@ -39,7 +40,7 @@ impl Decision<'_> {
         let ready = lines.filter(|(_, line)| line.count(&[Phase::Ready]) > 0);
         for line in ready.map(|(id, _)| *id).collect::<Vec<LineId>>() {
             let mut last = 0;
-            while self.node.workers > 0
+            while self.has_worker()
                 && !self.is_spent()
                 && let Some(id) = self.roster.next(self.archive, (line, Phase::Ready), last)?
             {
@@ -47,8 +48,12 @@ impl Decision<'_> {
                 last = id;
             }
         }
-        for id in std::mem::take(&mut self.stirred) {
-            self.change(id, Self::advance)?;
+        // Advancing a run can end one of its steps, which stirs it again.
+        while !self.stirred.is_empty() {
+            let mut stirred = std::mem::take(&mut self.stirred);
+            stirred.sort_unstable();
+            stirred.dedup();
+            stirred.into_iter().try_for_each(|id| self.change(id, Self::advance))?;
         }
         Ok(())
     }
@@ -235,6 +240,7 @@ fn begin_attempt(run: &mut Run) {
     for step in run.steps.iter_mut().filter(|step| !step.status.is_done()) {
         *step = StepState {
             executions: step.executions,
+            not_executed: step.not_executed,
             not_before: step.not_before,
             ..StepState::default()
         };

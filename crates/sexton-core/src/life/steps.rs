@@ -97,6 +97,8 @@ impl Decision<'_> {
         let state = &mut run.steps[index];
         let throttled = matches!(outcome, Outcome::RateLimited { .. });
         state.throttles = if throttled { state.throttles + 1 } else { 0 };
+        let gated = matches!(outcome, Outcome::Failed { reason: Outcome::SCHEMA_GATING, .. });
+        state.not_executed += u32::from(gated || outcome == Outcome::Skipped);
         let failed = |reason, message: &str| {
             (StepStatus::Failed, Some(reason), Some(message.to_owned()), None)
         };

@@ -34,8 +34,8 @@ impl Decision<'_> {
         let mut run = self.new_run(line, Some(&trigger), Cause::RunNow)?;
         run.asked_by = Some(by);
         match trigger.kind {
-            TriggerKind::Schedule(_) => drop(self.fit_inputs(&mut run, index, &trigger.inputs)?),
-            _ => self.render_inputs(&mut run, &trigger)?.map_err(Refusal::Invalid)?,
+            TriggerKind::Schedule(_) => drop(self.fit_inputs(&mut run, index, &trigger)?),
+            _ => self.give_inputs(&mut run, &trigger)?.map_err(Refusal::Invalid)?,
         }
         self.admit(run)
     }
@@ -66,7 +66,7 @@ impl Decision<'_> {
         let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Live);
         let mut run = self.new_run(line, Some(trigger), cause)?;
         run.payload = Some(payload);
-        match self.render_inputs(&mut run, trigger)? {
+        match self.give_inputs(&mut run, trigger)? {
             Ok(()) => {}
             Err(problems) if cause == Cause::Webhook => {
                 return Err(Refusal::Invalid(problems).into());
@@ -83,12 +83,20 @@ impl Decision<'_> {
         Ok(run)
     }
 
-    fn render_inputs(&mut self, run: &mut Run, trigger: &Trigger) -> Result<Result<(), Problems>> {
-        let workflow = self.current()?;
-        let rendered = self.scope(run, &workflow).values(&trigger.inputs);
-        let rendered =
-            rendered.map_err(|error| Problem::new("template", "inputs", error.to_string()).into());
-        let inputs = rendered.and_then(|inputs| workflow.fit_inputs(&inputs));
+    /// Gives a run its trigger's inputs, which are templates unless it is a schedule.
+    pub(crate) fn give_inputs(
+        &mut self,
+        run: &mut Run,
+        trigger: &Trigger,
+    ) -> Result<Result<(), Problems>> {
+        let workflow = self.definition(run.revision)?;
+        let inputs = match trigger.kind {
+            TriggerKind::Schedule(_) => workflow.fit_inputs(&trigger.inputs),
+            _ => match self.scope(run, &workflow).values(&trigger.inputs) {
+                Ok(rendered) => workflow.fit_inputs(&rendered),
+                Err(error) => Err(Problem::new("template", "inputs", error.to_string()).into()),
+            },
+        };
         Ok(inputs.map(|inputs| run.inputs = (!inputs.is_empty()).then(|| Arc::new(inputs))))
     }
 
@@ -115,17 +123,6 @@ impl Decision<'_> {
             ));
         }
         let owner = self.roster.state.owner(old.line);
-        // A slot that was turned away before gate 2 never got its inputs.
-        let inputs = match (&old.inputs, owner) {
-            (None, Some(index)) if old.started_at.is_none() => {
-                let given =
-                    self.trigger(index)?.map(|trigger| trigger.inputs.clone()).unwrap_or_default();
-                let inputs =
-                    self.definition(old.revision)?.fit_inputs(&given).map_err(Refusal::Invalid)?;
-                (!inputs.is_empty()).then(|| Arc::new(inputs))
-            }
-            (inputs, _) => inputs.clone(),
-        };
         let line = owner.map_or(LineId::SUBMITTED, |_| old.line.beside(LineKind::Replay));
         let fresh = self.new_run(line, None, Cause::Rerun)?;
         let kept = |step: &StepState| match step.status.is_done() {
@@ -142,11 +139,20 @@ impl Decision<'_> {
             policy: old.policy,
             model: old.model,
             payload: old.payload,
-            inputs,
+            inputs: old.inputs,
             asked_by: Some(by),
             rerun_of: Some(id),
             ..*fresh
         });
+        // A run that was turned away at gate 1 or 2 never got its inputs.
+        let workflow = self.definition(run.revision)?;
+        if run.inputs.is_none() && !workflow.inputs.is_empty() {
+            let state = owner.map(|index| &self.roster.state.triggers[index]);
+            let Some(trigger) = state.and_then(|state| state.definition(&workflow)).cloned() else {
+                return conflict(format!("run {id} never had inputs, and its trigger is gone"));
+            };
+            self.give_inputs(&mut run, &trigger)?.map_err(Refusal::Invalid)?;
+        }
         if failed_only {
             run.steps = old.steps.iter().map(kept).collect();
             self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id });

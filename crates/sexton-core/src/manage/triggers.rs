@@ -57,16 +57,8 @@ impl Decision<'_> {
         for index in 0..self.roster.state.triggers.len() {
             let (old, new) = (before.get(index).cloned().flatten(), self.live_schedule(index)?);
             if old.as_ref().map(|old| &old.1) != new.as_ref().map(|new| &new.1) {
-                let cursor = &mut self.roster.state.triggers[index].cursor;
-                if let (Some((trigger, schedule)), Some(cursor)) = (&old, cursor)
-                    && let Some(rest) = cursor.skip_before(schedule, calendars, at)
-                {
-                    self.record_missed(
-                        index,
-                        trigger,
-                        rest,
-                        "still overdue when the trigger was changed or paused",
-                    )?;
+                if let Some(old) = &old {
+                    self.miss_overdue(index, old, at)?;
                 }
                 let state = &mut self.roster.state.triggers[index];
                 state.catching_up = false;
@@ -81,6 +73,21 @@ impl Decision<'_> {
             self.refresh(index)?;
         }
         Ok(())
+    }
+
+    /// Accounts for the slots that a schedule still owes when it ceases to apply.
+    fn miss_overdue(
+        &mut self,
+        index: usize,
+        (trigger, schedule): &(Arc<Trigger>, Schedule),
+        at: Timestamp,
+    ) -> Result<()> {
+        let cursor = self.roster.state.triggers[index].cursor.as_mut();
+        let why = "still overdue when the trigger was changed, paused or stopped";
+        match cursor.and_then(|cursor| cursor.skip_before(schedule, &self.rules.calendars, at)) {
+            Some(rest) => self.record_missed(index, trigger, rest, why),
+            None => Ok(()),
+        }
     }
 
     /// Works the wake-ups out again if the calendars or the zone rules have changed.
@@ -250,10 +257,14 @@ impl Decision<'_> {
 
     /// Stops a trigger until somebody sees to it.
     pub(crate) fn halt(&mut self, index: usize, halt: Halt) -> Result<()> {
-        let state = &mut self.roster.state.triggers[index];
+        let state = &self.roster.state.triggers[index];
         if state.halt.is_some() || state.removed {
             return Ok(());
         }
+        if let Some(live) = self.live_schedule(index)? {
+            self.miss_overdue(index, &live, self.now)?;
+        }
+        let state = &mut self.roster.state.triggers[index];
         let (what, body) = match &halt {
             Halt::Disabled(why) => (
                 "has been disabled",

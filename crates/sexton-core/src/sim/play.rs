@@ -85,11 +85,15 @@ pub fn play(
             return Err(Failure::TooLong(player.now));
         }
         while let Some(event) = events.next_if(|event| event.at <= player.now) {
-            player.hear_endings()?;
+            player.hear_endings(Node::PASSIVE)?;
             player.perform(&event.deed)?;
         }
         let mut next = events.peek().map_or(scenario.until, |event| event.at);
         if player.down.is_none() {
+            // Steps that take no time, and those that are being stopped, end before slots arrive.
+            if !player.endings.is_empty() {
+                player.hear_endings(Node { passive: true, ..Node::UNLIMITED })?;
+            }
             player.decide(Node::UNLIMITED, Vec::new(), None)?;
             let ending = player.endings.keys().next().map(|(at, _)| *at);
             next = player.stage.wake_at()?.into_iter().chain(ending).fold(next, Timestamp::min);
@@ -136,10 +140,10 @@ impl<'a, S: Stage> Player<'a, S> {
         Ok(())
     }
 
-    /// Lets whatever ends at this instant end, and starts nothing.
-    fn hear_endings(&mut self) -> Result<(), Failure> {
+    /// Lets whatever ends at this instant end, and starts no run.
+    fn hear_endings(&mut self, node: Node<'_>) -> Result<(), Failure> {
         while self.down.is_none() {
-            self.decide(Node::PASSIVE, Vec::new(), None)?;
+            self.decide(node, Vec::new(), None)?;
             if self.endings.keys().next().is_none_or(|(at, _)| *at > self.now) {
                 break;
             }
@@ -183,6 +187,10 @@ impl<'a, S: Stage> Player<'a, S> {
             );
         }
         let outcome = match take.result {
+            // A probe whose output is not scripted finds nothing.
+            TakeResult::Succeed if start.monitor.is_some() && take.output.is_none() => {
+                Outcome::Skipped
+            }
             TakeResult::Succeed => {
                 let output = take.output.clone().map(Output::Value);
                 self.outputs.extend(
@@ -217,9 +225,10 @@ impl<'a, S: Stage> Player<'a, S> {
         match scope.admit(step, start.schema_gating).ok()? {
             Admission::Run => None,
             Admission::Skip => Some(Outcome::Skipped),
-            Admission::Unfit(problems) => {
-                Some(Outcome::Failed { reason: "schema_gating", message: problems.to_string() })
-            }
+            Admission::Unfit(problems) => Some(Outcome::Failed {
+                reason: Outcome::SCHEMA_GATING,
+                message: problems.to_string(),
+            }),
         }
     }
 

@@ -62,6 +62,8 @@ pub enum TakeResult {
 pub struct Event {
     pub at: Timestamp,
     pub deed: Deed,
+    /// As the scenario put it, such as `run_now morning`.
+    pub label: String,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +107,15 @@ impl Scenario {
             usual: Take::default(),
             events: Vec::new(),
         }
+    }
+
+    /// Changes every execution of a step.
+    pub fn change_step(&mut self, id: &str, change: impl Fn(&mut Take)) {
+        let script = self.steps.entry(id.into()).or_default();
+        if script.is_empty() {
+            script.push(self.usual.clone());
+        }
+        script.iter_mut().for_each(change);
     }
 
     /// Reads a scenario for `workflow`. Times without an offset are in `zone`.
@@ -151,6 +162,7 @@ impl Scenario {
     }
 }
 
+/// The ids that a scenario can script: those of the steps, and of the monitors' probes.
 fn step_ids(workflow: &Workflow) -> impl Iterator<Item = &str> {
     let probes = workflow.triggers.iter().filter_map(|trigger| match &trigger.kind {
         TriggerKind::Monitor(monitor) => Some(&monitor.probe),
@@ -256,6 +268,7 @@ fn event(node: Node<'_>, from: Timestamp, zone: &Zone, context: &Context<'_>) ->
         return when
             .fail("invalid_value", format!("this is before the scenario begins, at {from:.0}"));
     }
-    let read = fields.require("do")?.option(DEEDS)?;
-    Some(Event { at, deed: read(&fields, zone, context)? })
+    let deed = fields.require("do")?.option(DEEDS)?(&fields, zone, context)?;
+    let words = ["do", "trigger"].into_iter().filter_map(|key| fields.get(key)?.string());
+    Some(Event { at, deed, label: words.collect::<Vec<_>>().join(" ") })
 }

@@ -74,6 +74,9 @@ pub struct Line {
     /// Since when its first run has lacked nothing but a worker.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) starved_since: Option<Timestamp>,
+    /// Its first run has stopped another, and has the first claim on what that frees.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) replacing: bool,
 }
 
 impl Line {

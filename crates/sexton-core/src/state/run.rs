@@ -261,6 +261,9 @@ pub struct StepState {
     /// Also numbers the latest execution, so that a report about an earlier one is ignored.
     #[serde(skip_serializing_if = "is_default")]
     pub executions: u32,
+    /// How many of those did nothing, because its `if` was false or its inputs did not fit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) not_executed: u32,
     /// Failed tries in this attempt of the run.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) failures: u32,
