@@ -28,6 +28,8 @@ struct Cli {
 enum Command {
     Init(commands::init::Args),
     Check(commands::check::Args),
+    Simulate(commands::simulate::Args),
+    Run(commands::run::Args),
     Import(commands::import::Args),
     Schema(commands::schema::Args),
     Completions(commands::completions::Args),
@@ -49,6 +51,8 @@ fn main() -> ExitCode {
     let result = match cli.command {
         Command::Init(args) => commands::init::run(args, output),
         Command::Check(args) => commands::check::run(args, output),
+        Command::Simulate(args) => commands::simulate::run(args, output),
+        Command::Run(args) => commands::run::run(args, output),
         Command::Import(args) => commands::import::run(args, output),
         Command::Schema(args) => commands::schema::run(args),
         Command::Completions(args) => commands::completions::run(args),

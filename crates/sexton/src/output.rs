@@ -11,7 +11,7 @@ use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use serde::Serialize;
-use sexton_workflow::Problem;
+use sexton_workflow::{Problem, Usage};
 
 use crate::load::Source;
 
@@ -54,8 +54,12 @@ pub fn line(text: impl Display) -> Result<()> {
 
 pub fn json(value: &impl Serialize) -> Result<()> {
     // JSON escapes the other control characters itself.
+    let json = serde_json::to_string_pretty(value)?;
+    if json.is_ascii() && !json.contains('\x7f') {
+        return line(json);
+    }
     let mut text = String::new();
-    for letter in serde_json::to_string_pretty(value)?.chars() {
+    for letter in json.chars() {
         match letter {
             _ if is_harmful(letter) => text += &format!("\\u{:04x}", u32::from(letter)),
             _ => text.push(letter),
@@ -155,4 +159,14 @@ fn marked(rest: &str) -> usize {
 /// "1 error", "2 errors".
 pub fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Tokens and cost, leaving out what is zero.
+pub fn spending(usage: Usage) -> Vec<String> {
+    let mut parts = Vec::new();
+    if usage.input_tokens > 0 || usage.output_tokens > 0 {
+        parts.push(format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens));
+    }
+    parts.extend((usage.cost.0 > 0).then(|| usage.cost.to_string()));
+    parts
 }

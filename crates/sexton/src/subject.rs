@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sexton_preview::Preview;
+use sexton_preview::{Preview, ZonedTime};
 use sexton_time::{Calendars, Error, Moment, Schedule, ScheduleSpec, Timing, Zone};
 use sexton_workflow::{Document, WindowEdit};
 
@@ -88,4 +88,21 @@ pub fn moment(text: &str, zone: &Zone) -> Result<Moment> {
         _ => day.to_owned(),
     };
     format!("{date} {time}").trim().parse().map_err(|error: Error| WrongUsage(error.message).into())
+}
+
+pub fn instant(text: &str, zone: &Zone) -> Result<Timestamp> {
+    Ok(moment(text, zone)?.first_instant(zone))
+}
+
+/// Reads `--until`: a time, or how long after `from`.
+pub fn until(text: &str, from: Timestamp, zone: &Zone) -> Result<Timestamp> {
+    let until = match sexton_time::parse_duration(text) {
+        Ok(length) => from.checked_add(length)?,
+        Err(_) => instant(text, zone)?,
+    };
+    if until < from {
+        let [from, until] = [from, until].map(|it| ZonedTime(zone.zoned(it)).in_words());
+        return Err(WrongUsage(format!("--until ({until}) is before --from ({from})")).into());
+    }
+    Ok(until)
 }

@@ -6,5 +6,7 @@ pub mod completions;
 pub mod import;
 pub mod init;
 pub mod next;
+pub mod run;
 pub mod schema;
+pub mod simulate;
 pub mod why;

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use sexton_preview::{Change, Preview, Query, UpcomingSlot, ZonedTime, to_ics};
-use sexton_time::{Zone, format_duration, format_time, parse_duration};
+use sexton_time::{Zone, format_duration, format_time};
 
 use crate::exit::WrongUsage;
 use crate::load::CalendarArgs;
@@ -97,18 +97,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 impl Args {
     fn query(&self, zone: &Zone) -> Result<Query> {
-        let instant =
-            |text: &str| Ok::<_, anyhow::Error>(subject::moment(text, zone)?.first_instant(zone));
-        let from = instant(self.from.as_deref().unwrap_or("now"))?;
-        let until = self.until.as_deref().map(|text| match parse_duration(text) {
-            Ok(length) => Ok(from.checked_add(length)?),
-            Err(_) => instant(text),
-        });
-        let until = until.transpose()?;
-        if let Some(until) = until.filter(|until| *until < from) {
-            let [from, until] = [from, until].map(|it| ZonedTime(zone.zoned(it)).in_words());
-            return Err(WrongUsage(format!("--until ({until}) is before --from ({from})")).into());
-        }
+        let from = subject::instant(self.from.as_deref().unwrap_or("now"), zone)?;
+        let until =
+            self.until.as_deref().map(|text| subject::until(text, from, zone)).transpose()?;
         let default = if until.is_some() { MOST_SLOTS + 1 } else { DEFAULT_COUNT };
         Ok(Query { from, until, limit: self.count.map_or(default, |count| count as usize) })
     }

@@ -1,0 +1,126 @@
+mod drive;
+mod screen;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+use sexton_core::{Rules, RunView, Save};
+use sexton_steps::Providers;
+use sexton_workflow::{Policy, Status, Values, WindowEdit, Workflow};
+
+use self::drive::Order;
+use crate::exit::{WrongUsage, unreadable};
+use crate::load::{CalendarArgs, Source};
+use crate::output::{self, Output};
+
+/// Run a workflow's steps once, now, with live output.
+///
+/// Retries, budgets and time limits apply; triggers, approval and the run window do not. A secret
+/// is read from the environment variable of its name.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton run report.yaml
+  sexton run report.yaml --input day=2027-03-05 --input 'tickers=[NOK, ERIC]'
+  REPORT_TOKEN=... sexton run report.yaml --config sexton.toml")]
+pub struct Args {
+    /// A workflow file (`-` is standard input).
+    file: PathBuf,
+    /// A value for one of the workflow's inputs.
+    #[arg(short, long = "input", value_name = "NAME=VALUE")]
+    inputs: Vec<String>,
+    /// The server's settings, for their `providers` and `pass_env` [default: sexton.toml, if it exists].
+    #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    calendars: CalendarArgs,
+}
+
+/// The part of a server's settings that matters without a server.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Config {
+    providers: Arc<Providers>,
+    pass_env: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Ran {
+    #[serde(flatten)]
+    run: RunView,
+    /// By step.
+    outputs: Values,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let calendars = Arc::new(args.calendars.load()?);
+    let source = Source::read(&args.file)?;
+    let document = source.workflow(&calendars)?;
+    output::warnings(&source, &document.warnings);
+    let workflow = Arc::new(ungated(document.workflow));
+    let inputs = workflow.parse_inputs(&args.inputs).and_then(|given| workflow.fit_inputs(&given));
+    let inputs = inputs.map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
+    let file = std::path::absolute(&args.file).context("cannot find the current folder")?;
+    let order = Order {
+        secrets: secrets(&workflow)?,
+        config: Config::load(args.config.as_deref())?,
+        save: Save { file: Some(file), ..Save::deploying(workflow, WindowEdit::Keep) },
+        rules: Rules { calendars, ..Rules::default() },
+        inputs,
+        screen: screen::Screen::new(output.json),
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ran = runtime.block_on(drive::drive(order))?;
+    if output.json {
+        output::json(&ran)?;
+    } else {
+        output::note(&screen::summary(&ran.run));
+    }
+    Ok(if ran.run.status == Status::Succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The workflow without all that decides whether, when and where a run starts.
+fn ungated(workflow: Workflow) -> Workflow {
+    let policy = Policy { confirm: None, start_within: None, ..(*workflow.policy).clone() };
+    Workflow { triggers: Vec::new(), runs_on: Vec::new(), policy: policy.into(), ..workflow }
+}
+
+/// Every secret that a step reads. One that is missing is better found before the first step.
+fn secrets(workflow: &Workflow) -> Result<Vec<(String, String)>> {
+    let names: BTreeSet<_> = workflow.steps.iter().flat_map(|step| &step.secrets).collect();
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    for name in names {
+        match std::env::var(name) {
+            Ok(secret) => found.push((name.clone(), secret)),
+            Err(_) => missing.push(name.as_str()),
+        }
+    }
+    if missing.is_empty() {
+        return Ok(found);
+    }
+    let message = format!(
+        "without a server, secrets come from environment variables; set {}",
+        missing.join(", ")
+    );
+    Err(WrongUsage(message).into())
+}
+
+impl Config {
+    fn load(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path.or(Some(Path::new("sexton.toml")).filter(|usual| usual.exists()))
+        else {
+            return Ok(Self::default());
+        };
+        let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, &error))?;
+        // Not the error's own rendering: that quotes the line, which may hold a key.
+        let invalid = |error: toml::de::Error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            WrongUsage(format!("{}:{line}: {}", path.display(), error.message()))
+        };
+        Ok(toml::from_str(&text).map_err(invalid)?)
+    }
+}

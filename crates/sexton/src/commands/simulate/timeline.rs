@@ -1,0 +1,312 @@
+//! Draws a simulation day by day. Runs that went alike share a row, and days that did share a block.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use jiff::civil::{Date, Time};
+use jiff::{SignedDuration, Timestamp};
+use sexton_core::sim::{Scenario, Simulation};
+use sexton_core::{Cause, Gate, Reason, Run, RunView, Verdict};
+use sexton_time::{Zone, format_duration, format_time};
+use sexton_workflow::{Status, Usage};
+
+use super::totals::wait_of;
+use crate::output::{safe, spending};
+
+/// A day with more runs than this is folded.
+const MOST_ROWS: usize = 8;
+/// A day's strip has a cell for each half hour.
+const CELLS: usize = 48;
+const CELL: SignedDuration = SignedDuration::from_mins(30);
+const LABEL_WIDTH: usize = 25;
+
+/// What a cell of a strip shows. The later hides the earlier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cell {
+    Idle,
+    Waiting,
+    Running,
+    NotRun,
+    Failed,
+}
+
+impl Cell {
+    fn of(status: Status) -> Self {
+        match status {
+            _ if status.is_waiting() => Self::Waiting,
+            _ if status.is_started() || status == Status::Succeeded => Self::Running,
+            _ if status.is_dead_letter() => Self::Failed,
+            _ => Self::NotRun,
+        }
+    }
+
+    fn look(self) -> (Style, char) {
+        match self {
+            Self::Idle => (Style::new().dimmed(), '·'),
+            Self::Waiting => (AnsiColor::Cyan.on_default(), '░'),
+            Self::Running => (AnsiColor::Green.on_default(), '█'),
+            Self::NotRun => (AnsiColor::Yellow.on_default(), 'x'),
+            Self::Failed => (AnsiColor::Red.on_default(), '!'),
+        }
+    }
+}
+
+#[derive(PartialEq)]
+struct Row {
+    /// The time of its first run, and of its last.
+    times: (Time, Time),
+    trigger: String,
+    outcome: String,
+    cell: Cell,
+    details: String,
+}
+
+#[derive(PartialEq)]
+struct Day {
+    strip: [Cell; CELLS],
+    rows: Vec<Row>,
+}
+
+struct Timeline<'a> {
+    simulation: &'a Simulation,
+    zone: &'a Zone,
+    until: Timestamp,
+    days: BTreeMap<Date, Day>,
+}
+
+pub fn draw(
+    runs: &[RunView],
+    simulation: &Simulation,
+    scenario: &Scenario,
+    zone: &Zone,
+    all: bool,
+) -> String {
+    let mut timeline = Timeline { simulation, zone, until: scenario.until, days: BTreeMap::new() };
+    for event in scenario.events.iter().filter(|event| event.at < scenario.until) {
+        let (time, outcome) = (timeline.time(event.at), format!("({})", event.label));
+        let (trigger, details) = Default::default();
+        let row = Row { times: (time, time), trigger, outcome, cell: Cell::Idle, details };
+        timeline.day(event.at).rows.push(row);
+    }
+    let named = runs.iter().any(|run| run.trigger != runs[0].trigger);
+    let date = |run: &RunView| zone.local(run.scheduled_for).date();
+    for day in runs.chunk_by(|a, b| date(a) == date(b)) {
+        day.iter().for_each(|run| timeline.mark(run));
+        for alike in fold(day, all) {
+            let row = timeline.row(&alike, named);
+            timeline.day(alike[0].scheduled_for).rows.push(row);
+        }
+    }
+    timeline.days.values_mut().for_each(|day| day.rows.sort_by_key(|row| row.times.0));
+
+    let [from, until] = [scenario.from, scenario.until]
+        .map(|it| zone.local(it).strftime("%a %-d %b %Y %H:%M").to_string());
+    let (name, bold) = (safe(&simulation.memory.roster.state.name), Style::new().bold());
+    format!("{bold}{name}{bold:#}, {from} to {until} ({})\n{}", zone.name(), timeline.text(all))
+}
+
+/// A day's runs in groups: one by one if they are few, else by how they went.
+fn fold(day: &[RunView], all: bool) -> Vec<Vec<&RunView>> {
+    if all || day.len() <= MOST_ROWS {
+        return day.iter().map(|run| vec![run]).collect();
+    }
+    let kind = |run: &RunView| {
+        let waited = run.started_at.is_some_and(|at| at > run.scheduled_for);
+        (run.status, run.reason, run.cause, waited, run.attempts > 1, run.stands_for.is_some())
+    };
+    let mut groups: Vec<Vec<&RunView>> = Vec::new();
+    for run in day {
+        let alike = |first: &RunView| first.trigger == run.trigger && kind(first) == kind(run);
+        match groups.iter_mut().find(|group| alike(group[0])) {
+            Some(group) => group.push(run),
+            None => groups.push(vec![run]),
+        }
+    }
+    groups
+}
+
+impl Timeline<'_> {
+    fn time(&self, at: Timestamp) -> Time {
+        let time = self.zone.local(at).time();
+        jiff::civil::time(time.hour(), time.minute(), time.second(), 0)
+    }
+
+    fn day(&mut self, at: Timestamp) -> &mut Day {
+        let idle = || Day { strip: [Cell::Idle; CELLS], rows: Vec::new() };
+        self.days.entry(self.zone.local(at).date()).or_insert_with(idle)
+    }
+
+    fn mark(&mut self, run: &RunView) {
+        let end = run.ended_at.unwrap_or(self.until);
+        let (slot, start) = (run.scheduled_for, run.started_at);
+        if run.cause != Cause::Backfill && run.reason != Some(Reason::Late) {
+            self.paint(slot, start.unwrap_or(end), Cell::Waiting);
+        }
+        let cell = Cell::of(run.status);
+        match start {
+            Some(start) => {
+                self.paint(start, end, Cell::Running);
+                self.dot(if cell == Cell::Running { start } else { end }, cell);
+            }
+            None => self.dot(slot, cell),
+        }
+    }
+
+    fn paint(&mut self, mut from: Timestamp, until: Timestamp, cell: Cell) {
+        let Ok(last) = until.checked_sub(SignedDuration::from_nanos(1)) else { return };
+        while from <= last {
+            self.dot(from, cell);
+            from = from
+                .checked_add(CELL)
+                .map_or(until, |next| if from < last { next.min(last) } else { next });
+        }
+    }
+
+    fn dot(&mut self, at: Timestamp, cell: Cell) {
+        let time = self.zone.local(at).time();
+        let shown = &mut self.day(at).strip[time.hour() as usize * 2 + time.minute() as usize / 30];
+        *shown = cell.max(*shown);
+    }
+
+    fn row(&self, alike: &[&RunView], named: bool) -> Row {
+        let (first, last) = (alike[0], alike[alike.len() - 1]);
+        let records = || alike.iter().filter_map(|run| self.simulation.memory.run(run.id));
+        let mut details = Vec::new();
+        if matches!(first.cause, Cause::RunNow | Cause::Backfill | Cause::Probe) {
+            details.push(<&str>::from(first.cause).replace('_', " "));
+        }
+        if let Some(slots) = &first.stands_for {
+            let mut days: Vec<_> = slots
+                .iter()
+                .map(|at| self.zone.local(*at).strftime("%-d %b").to_string())
+                .collect();
+            days.dedup();
+            details.push(format!("stands for {}", days.join(", ")));
+        }
+        let waits = alike.iter().filter_map(|run| wait_of(run, self.until));
+        if let Some(wait) = spread(waits).filter(|_| first.started_at.is_some()) {
+            let why = records().next().and_then(waited_for).unwrap_or_default();
+            details.push(format!("waited {wait}{why}"));
+        }
+        let lengths =
+            alike.iter().filter_map(|run| Some(run.ended_at?.duration_since(run.started_at?)));
+        details.extend(spread(lengths).map(|length| format!("took {length}")));
+        details.extend((first.attempts > 1).then(|| format!("{} attempts", first.attempts)));
+        details.extend(spending(records().fold(Usage::default(), |sum, run| sum + run.usage)));
+        details.extend(records().next().and_then(|run| self.explain(first, run)));
+
+        let slots: u64 = alike.iter().map(|run| run.count.unwrap_or(1)).sum();
+        let trigger = first.trigger.as_deref().unwrap_or("submitted");
+        Row {
+            times: (self.time(first.scheduled_for), self.time(last.scheduled_for)),
+            trigger: if named { trigger.into() } else { String::new() },
+            outcome: if slots > 1 {
+                format!("{slots} {}", first.status)
+            } else {
+                first.status.to_string()
+            },
+            cell: Cell::of(first.status),
+            details: details.join("; "),
+        }
+    }
+
+    /// A run's own message, unless that names runs by ids that a timeline does not show.
+    fn explain(&self, view: &RunView, run: &Run) -> Option<String> {
+        Some(match (view.status, view.reason?, run.stretch) {
+            (Status::Skipped, Reason::Overlap, _) => "An earlier run was still active.".into(),
+            (Status::Replaced, ..) => "A newer run took its place.".into(),
+            (.., Some(stretch)) if stretch.count > 1 => {
+                let last = self.zone.local(stretch.last).strftime("%a %-d %b %H:%M").to_string();
+                view.message.as_ref()?.replace(&stretch.last.to_string(), &last)
+            }
+            _ => view.message.clone()?,
+        })
+    }
+
+    fn text(&self, all: bool) -> String {
+        let mut text = String::new();
+        if self.days.is_empty() {
+            return text;
+        }
+        let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
+        let ruler: String = (0..24).step_by(3).map(|hour| format!("{hour:<6}")).collect();
+        let _ = writeln!(text, "\n{:LABEL_WIDTH$}{dim}{}{dim:#}", "", ruler.trim_end());
+        let times = |row: &Row| match row.times {
+            (first, last) if first == last => format_time(first),
+            (first, last) => format!("{}-{}", format_time(first), format_time(last)),
+        };
+        let rows = || self.days.values().flat_map(|day| &day.rows);
+        let width = |of: &dyn Fn(&Row) -> usize| rows().map(of).max().unwrap_or(0);
+        let time_width = width(&|row| times(row).len());
+        let trigger_width =
+            width(&|row| row.trigger.chars().count() + if row.trigger.is_empty() { 0 } else { 2 });
+        let outcome_width =
+            width(&|row| if row.details.is_empty() { 0 } else { row.outcome.len() });
+
+        let days: Vec<_> = self.days.iter().collect();
+        let same = |a: &(&Date, &Day), b: &(&Date, &Day)| {
+            !all && a.0.tomorrow().ok() == Some(*b.0) && a.1 == b.1
+        };
+        for block in days.chunk_by(same) {
+            let ((first, day), (last, _)) = (block[0], block[block.len() - 1]);
+            let label = match block.len() {
+                1 => first.strftime("%a %e %b").to_string(),
+                _ => format!("{} - {}", first.strftime("%a %e %b"), last.strftime("%a %e %b")),
+            };
+            let _ = write!(text, "{bold}{label:LABEL_WIDTH$}{bold:#}");
+            for cells in day.strip.chunk_by(Cell::eq) {
+                let (style, sign) = cells[0].look();
+                let _ = write!(text, "{style}{}{style:#}", sign.to_string().repeat(cells.len()));
+            }
+            text +=
+                &if block.len() > 1 { format!("  {} days\n", block.len()) } else { "\n".into() };
+            for row in &day.rows {
+                let (time, style) = (times(row), row.cell.look().0);
+                let (trigger, outcome) = (safe(&row.trigger), safe(&row.outcome));
+                let gap = " ".repeat(outcome_width.saturating_sub(outcome.len()));
+                let line = format!(
+                    "  {time:time_width$}  {trigger:trigger_width$}{style}{outcome}{style:#}{gap}  {}",
+                    safe(&row.details)
+                );
+                let _ = writeln!(text, "{}", line.trim_end());
+            }
+        }
+        let _ = writeln!(
+            text,
+            "{:LABEL_WIDTH$}{dim}█ running  ░ waiting  x did not run  ! failed{dim:#}",
+            ""
+        );
+        text
+    }
+}
+
+/// `5m`, or `5m to 20m`.
+fn spread(lengths: impl Iterator<Item = SignedDuration> + Clone) -> Option<String> {
+    let [least, most] = [lengths.clone().min()?, lengths.max()?].map(format_duration);
+    Some(if least == most { most } else { format!("{least} to {most}") })
+}
+
+/// What kept a run from starting on time, to follow "waited 5m".
+fn waited_for(run: &Run) -> Option<String> {
+    let mut causes = Vec::new();
+    for note in &run.gates {
+        let cause = match (note.gate, note.verdict) {
+            (Gate::Missed, Verdict::Passed) => "the server",
+            (_, Verdict::Passed | Verdict::Ended) | (Gate::Inputs, _) => continue,
+            (Gate::Missed, _) => "its jitter",
+            (Gate::Overlap, _) if run.created_at == run.started_at? => continue,
+            (Gate::Overlap, _) => "its turn",
+            (Gate::Approval, _) => "approval",
+            (Gate::Holds, _) if note.message.starts_with("The run window") => "the run window",
+            (Gate::Holds, _) => "a pause to end",
+            (Gate::Caps, _) => "a cap",
+            (Gate::Room, _) => "room",
+            (Gate::Allowance, _) => "the allowance",
+        };
+        if !causes.contains(&cause) {
+            causes.push(cause);
+        }
+    }
+    (!causes.is_empty()).then(|| format!(" for {}", causes.join(" and ")))
+}
