@@ -169,6 +169,10 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    pub fn no_trigger(workflow: &str, id: &str) -> Self {
+        Self::NotFound(format!("`{workflow}` has no deployed or attached trigger `{id}`"))
+    }
+
     pub fn no_workflow(name: &str) -> Self {
         Self::NotFound(format!("there is no workflow named `{name}`"))
     }

@@ -184,6 +184,19 @@ impl Db {
         })
     }
 
+    /// How many of a trigger's slots in a range have a run that succeeded.
+    pub fn succeeded_slots(
+        &mut self,
+        workflow: WorkflowId,
+        trigger: &str,
+        from: Timestamp,
+        until: Timestamp,
+    ) -> Result<u64> {
+        let sql = "SELECT count(DISTINCT scheduled_for) FROM runs WHERE workflow_id = $1 AND trigger_id = $2
+            AND scheduled_for >= $3 AND scheduled_for < $4 AND status = 'succeeded' AND (slot IS NOT NULL OR line % 4 = 1)";
+        Ok(self.one(sql, &params![workflow, trigger, from, until], |row| row.get(0))?.unwrap_or(0))
+    }
+
     /// The ids of the runs that have started and not ended.
     pub fn started_runs(&mut self) -> Result<Vec<RunId>> {
         self.all("SELECT id FROM runs WHERE phase >= 3", &[], |row| row.get(0))

@@ -1,10 +1,13 @@
 //! Reading workflows and their saved texts.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sexton_core::TriggerView;
 use sexton_core::{Revision, WorkflowId, WorkflowState};
+use sexton_time::Calendars;
 use sexton_workflow::Workflow;
 
 use crate::sql::{Filter, Row};
@@ -98,13 +101,36 @@ impl Db {
         Ok(Page::of(found, limit, |last| last.state.name.clone()))
     }
 
-    /// The workflows that are next due, soonest first.
-    pub fn waking_workflows(&mut self, limit: usize) -> Result<Vec<StoredWorkflow>> {
-        self.all(
-            &format!("{SELECT} w.wake_at IS NOT NULL ORDER BY w.wake_at, w.id LIMIT $1"),
-            &params![limit],
-            stored,
-        )
+    /// The triggers that run next, soonest first.
+    pub fn next_triggers(
+        &mut self,
+        calendars: &Calendars,
+        limit: usize,
+    ) -> Result<Vec<TriggerView>> {
+        // A workflow wakes no later than its next slot, but also for other things.
+        const SPARE: usize = 50;
+        let sql = format!(
+            "{SELECT} w.wake_at IS NOT NULL AND w.active_triggers > 0 ORDER BY w.wake_at, w.id LIMIT $1"
+        );
+        let waking = self.all(&sql, &params![limit + SPARE], stored)?;
+        let views =
+            waking.iter().flat_map(|found| found.state.trigger_views(&found.current, calendars));
+        let mut next: Vec<_> = views.filter(|view| view.next_run.is_some()).collect();
+        next.sort_by_key(|view| view.next_run);
+        next.truncate(limit);
+        Ok(next)
+    }
+
+    /// The projects that have a workflow. It hops along the index, from each to the next.
+    pub fn projects(&mut self) -> Result<BTreeSet<String>> {
+        let sql = "SELECT project FROM workflows WHERE project > $1 AND name IS NOT NULL ORDER BY project LIMIT 1";
+        let mut projects = BTreeSet::new();
+        while let Some(next) =
+            self.one(sql, &params![projects.last().map_or("", String::as_str)], |row| row.get(0))?
+        {
+            projects.insert(next);
+        }
+        Ok(projects)
     }
 
     /// The state of each workflow whose file is under a folder.

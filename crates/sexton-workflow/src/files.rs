@@ -1,11 +1,24 @@
 //! Which files in a folder are workflows.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The workflow files under a folder, in order of their paths.
+pub fn workflow_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let walk = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let mut files = Vec::new();
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name())) {
+        files.extend(
+            Some(entry?.into_path()).filter(|path| is_workflow_file(path) && path.is_file()),
+        );
+    }
+    Ok(files)
+}
 
 /// Whether a file or a folder is passed over, with all that it holds: its name starts with `.`
 /// or `_`. That is the place for data, scenarios and editors' own files.
-pub fn is_ignored(name: &OsStr) -> bool {
+fn is_ignored(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes().first(), Some(b'.' | b'_'))
 }
 

@@ -17,7 +17,7 @@ mod usage;
 mod write;
 pub mod yaml;
 
-pub use files::{is_ignored, is_workflow_file};
+pub use files::{is_workflow_file, workflow_files};
 pub use graph::find_after_loop;
 pub use inputs::validate;
 pub use model::*;

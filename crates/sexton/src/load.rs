@@ -1,7 +1,7 @@
 //! Reads the files that commands are given.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -23,13 +23,11 @@ pub struct Source {
 impl Source {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let limit = yaml::MAX_BYTES as u64 + 1;
         let read = match path.to_str() {
-            Some("-") => io::stdin().take(limit).read_to_end(&mut bytes),
-            _ => File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
+            Some("-") => yaml::read_bytes(io::stdin()),
+            _ => File::open(path).and_then(yaml::read_bytes),
         };
-        read.map_err(|error| unreadable(path, &error))?;
+        let bytes = read.map_err(|error| unreadable(path, &error))?;
         let path = path.to_owned();
         match yaml::decode(&bytes) {
             Ok(text) => Ok(Self { path, text }),
@@ -152,16 +150,9 @@ pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             continue;
         }
         let before = files.len();
-        let walk = walkdir::WalkDir::new(path).sort_by_file_name().into_iter();
-        let shown = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !sexton_workflow::is_ignored(entry.file_name())
-        };
-        for entry in walk.filter_entry(shown) {
-            let file = entry.map_err(|error| unreadable(path, &error.into()))?.into_path();
-            if sexton_workflow::is_workflow_file(&file) && file.is_file() {
-                files.push(file);
-            }
-        }
+        files.extend(
+            sexton_workflow::workflow_files(path).map_err(|error| unreadable(path, &error))?,
+        );
         if files.len() == before {
             let message = format!("{} holds no .yaml, .yml or .json file", path.display());
             return Err(WrongUsage(message).into());

@@ -13,6 +13,9 @@ use clap::{Parser, Subcommand};
 
 use crate::output::Output;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A workflow scheduler that knows the calendar.
 #[derive(Parser)]
 #[command(version, max_term_width = 100, arg_required_else_help = true)]
@@ -27,6 +30,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Init(commands::init::Args),
+    Serve(commands::serve::Args),
     Check(commands::check::Args),
     Simulate(commands::simulate::Args),
     Run(commands::run::Args),
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
     let output = Output { json: cli.json };
     let result = match cli.command {
         Command::Init(args) => commands::init::run(args, output),
+        Command::Serve(args) => commands::serve::run(args),
         Command::Check(args) => commands::check::run(args, output),
         Command::Simulate(args) => commands::simulate::run(args, output),
         Command::Run(args) => commands::run::run(args, output),

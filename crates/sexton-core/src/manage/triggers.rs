@@ -36,9 +36,7 @@ impl Decision<'_> {
         {
             return Ok((index, trigger));
         }
-        let name = &self.roster.state.name;
-        Err(Refusal::NotFound(format!("`{name}` has no deployed or attached trigger `{id}`"))
-            .into())
+        Err(Refusal::no_trigger(&self.roster.state.name, id).into())
     }
 
     /// Makes a change that may alter which slots there are from `at` on. Earlier slots belong to

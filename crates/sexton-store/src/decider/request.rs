@@ -88,7 +88,7 @@ pub struct Pass {
     /// Each with the name of its workflow.
     pub notices: Vec<(String, Notice)>,
     /// The runs that changed.
-    pub runs: Vec<(RunId, Status)>,
+    pub runs: Vec<RunChange>,
     /// Whether it changed anything. If so, the outlook is out of date.
     pub worked: bool,
     /// Whether it renewed the lease.
@@ -114,4 +114,13 @@ pub struct Outlook {
     pub runs: Option<Timestamp>,
     /// Since when a workflow that this node could serve has lacked a worker.
     pub starved: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunChange {
+    pub id: RunId,
+    pub workflow: String,
+    pub status: Status,
+    /// Whether lists show it unasked.
+    pub listed: bool,
 }

@@ -15,7 +15,7 @@ use super::archive::Stored;
 use super::cache::{Cache, Entry};
 use super::changes::view;
 use super::pass::Signal;
-use super::{Appetite, Batch, Pass};
+use super::{Appetite, Batch, Pass, RunChange};
 use crate::sql::{Bulk, BulkKind, Param, json};
 use crate::{Db, Result, params};
 
@@ -202,7 +202,15 @@ impl Pending {
         for (workflow, change) in &self.changes {
             db.store_change(*workflow, change, now)?;
         }
-        pass.runs = changed.iter().map(|(_, run)| (run.id, run.status)).collect();
+        pass.runs = changed
+            .iter()
+            .map(|(roster, run)| RunChange {
+                id: run.id,
+                workflow: roster.state.name.clone(),
+                status: run.status,
+                listed: run.is_listed(),
+            })
+            .collect();
         let ended: Vec<_> = changed
             .into_iter()
             .filter(|(_, run)| run.status.is_ended() && run.is_listed())

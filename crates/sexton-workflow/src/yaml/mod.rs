@@ -54,6 +54,13 @@ pub fn read<T>(
     }
 }
 
+/// Reads a document, but no more of it than [`decode`] needs to refuse one that is too large.
+pub fn read_bytes(from: impl std::io::Read) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(&mut from.take(MAX_BYTES as u64 + 1), &mut bytes)?;
+    Ok(bytes)
+}
+
 /// Turns a file's bytes into text: UTF-8, or UTF-16 with its byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, Problems> {
     check_size(bytes.len())?;

@@ -9,4 +9,5 @@ pub mod next;
 pub mod run;
 pub mod schema;
 pub mod simulate;
+pub mod serve;
 pub mod why;

@@ -1,6 +1,8 @@
 mod check;
 mod init;
 mod previews;
+pub mod server;
+mod serving;
 
 use std::path::Path;
 use std::process::Command;
@@ -19,6 +21,13 @@ pub struct Done {
 }
 
 impl Done {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let code = output.status.code().unwrap();
+        Self { code, stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
     }
@@ -50,9 +59,6 @@ impl Folder {
     }
 
     pub fn sexton(&self, arguments: &[&str]) -> Done {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        let code = output.status.code().unwrap();
-        Done { code, stdout: text(output.stdout), stderr: text(output.stderr) }
+        Done::of(&mut self.command(arguments))
     }
 }

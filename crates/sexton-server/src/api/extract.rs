@@ -1,0 +1,91 @@
+//! Reads the parts of a request, and refuses bad ones with a problem that names the field.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+use sexton_workflow::yaml;
+
+use super::ApiError;
+
+pub const MOST_BODY_BYTES: usize = yaml::MAX_BYTES;
+
+pub struct Path<T>(pub T);
+pub struct Query<T>(pub T);
+/// A JSON body. An empty one stands for `{}`.
+pub struct Body<T>(pub T);
+/// A body of YAML or JSON, for one of the readers of what people write.
+pub struct Document(pub String);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0))
+            .map_err(|rejection| ApiError::not_found(rejection.body_text()))
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        // A form that was left blank asks for nothing.
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs.filter(|(_, value)| !value.is_empty()))
+            .finish();
+        let query = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+        serde_path_to_error::deserialize(query).map(Self).map_err(field_error)
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let bytes = bytes(request).await?;
+        let mut json = serde_json::Deserializer::from_slice(if bytes.trim_ascii().is_empty() {
+            b"{}"
+        } else {
+            &bytes
+        });
+        let value = serde_path_to_error::deserialize(&mut json).map_err(field_error)?;
+        json.end().map(|()| Self(value)).map_err(|error| ApiError::invalid("", error))
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for Document {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        Ok(Self(yaml::decode(&bytes(request).await?)?))
+    }
+}
+
+pub async fn bytes(request: Request) -> Result<Bytes, ApiError> {
+    Bytes::from_request(request, &()).await.map_err(|rejection| match rejection.status() {
+        status @ StatusCode::PAYLOAD_TOO_LARGE => ApiError::new(
+            status,
+            format!("the body is larger than the limit of {} MiB", MOST_BODY_BYTES >> 20),
+        ),
+        status => ApiError::new(status, rejection.body_text()),
+    })
+}
+
+fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> ApiError {
+    ApiError::invalid(error.path().to_string().trim_matches(['.', '?']), error.inner())
+}
+
+/// An instant in a query, where a `+` that was not escaped arrives as a space. A date, or a time
+/// with no offset, is in UTC.
+pub fn instant(field: &str, text: Option<&str>) -> Result<Option<jiff::Timestamp>, ApiError> {
+    let read = |text: &str| {
+        let text = if text.contains('T') { text.replace(' ', "+") } else { text.to_owned() };
+        text.parse::<sexton_time::Moment>()
+            .map(|moment| moment.first_instant(&sexton_time::Zone::utc()))
+    };
+    text.map(read).transpose().map_err(|error| ApiError::invalid(field, error.message))
+}

@@ -1,0 +1,53 @@
+//! Lists, a page at a time.
+
+use serde::{Deserialize, Serialize};
+use sexton_store::Page;
+
+use super::ApiError;
+
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct List<T> {
+    pub items: Vec<T>,
+    /// The `cursor` of the next page; null on the last.
+    pub next: Option<String>,
+}
+
+impl<T> List<T> {
+    /// A list that is never longer than a page.
+    pub fn whole(items: Vec<T>) -> Self {
+        Self { items, next: None }
+    }
+
+    pub fn of<S, C: Serialize>(page: Page<S, C>, view: impl FnMut(S) -> T) -> Self {
+        let next = page.next.and_then(|cursor| serde_json::to_vec(&cursor).ok()).map(hex::encode);
+        Self { items: page.items.into_iter().map(view).collect(), next }
+    }
+}
+
+#[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// How many items at most; 100 by default.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The `next` of the page before.
+    cursor: Option<String>,
+}
+
+impl Paging {
+    /// Where the page begins, and its size.
+    pub fn read<C: serde::de::DeserializeOwned>(&self) -> Result<(Option<C>, usize), ApiError> {
+        let limit = self.limit.unwrap_or(100);
+        if !(1..=1000).contains(&limit) {
+            return Err(ApiError::invalid("limit", format!("expected 1 to 1000, not {limit}")));
+        }
+        let read = |text: &String| {
+            let cursor =
+                hex::decode(text).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            cursor.ok_or_else(|| {
+                ApiError::invalid("cursor", "expected the `next` of an earlier page")
+            })
+        };
+        Ok((self.cursor.as_ref().map(read).transpose()?, limit))
+    }
+}

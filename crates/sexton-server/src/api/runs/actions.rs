@@ -1,0 +1,210 @@
+//! What can be done to runs, one at a time or many at once.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use sexton_core::{Input, RunId, RunView};
+use sexton_store::Answer;
+use sexton_workflow::Status;
+use strum::IntoEnumIterator;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{RunQuery, accepted, find};
+use crate::api::{ApiError, Body, Caller, Editor, Path, Reply, Routes};
+use crate::app::App;
+
+/// The most runs that one request acts on.
+const MOST_AT_ONCE: usize = 1000;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(cancel_run))
+        .routes(routes!(rerun_run))
+        .routes(routes!(approve_run))
+        .routes(routes!(reject_run))
+        .routes(routes!(cancel_runs))
+        .routes(routes!(rerun_runs))
+}
+
+async fn act(app: &App, caller: &Caller, id: RunId, input: Input) -> Result<Answer, ApiError> {
+    let stored = app.read(move |db| find(db, id)).await?;
+    app.command(caller, &stored.workflow.state.name, input).await
+}
+
+/// Cancel a run. One that has started ends once its steps have stopped.
+#[utoipa::path(post, path = "/runs/{id}/cancel", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunView)))]
+async fn cancel_run(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(run): Path<RunId>,
+) -> Reply<RunView> {
+    Ok(accepted(act(&app, &caller, run, Input::Cancel { run, by: caller.name.clone() }).await?)?.1)
+}
+
+/// Approve a run that awaits it.
+#[utoipa::path(post, path = "/runs/{id}/approve", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunView)))]
+async fn approve_run(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(run): Path<RunId>,
+) -> Reply<RunView> {
+    Ok(accepted(act(&app, &caller, run, Input::Approve { run, by: caller.name.clone() }).await?)?.1)
+}
+
+/// Reject a run that awaits approval.
+#[utoipa::path(post, path = "/runs/{id}/reject", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunView)))]
+async fn reject_run(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(run): Path<RunId>,
+) -> Reply<RunView> {
+    Ok(accepted(act(&app, &caller, run, Input::Reject { run, by: caller.name.clone() }).await?)?.1)
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RerunRequest {
+    /// Keep the steps that succeeded, and their outputs.
+    pub failed_only: bool,
+}
+
+/// Make a new run with an ended one's version, inputs and time.
+#[utoipa::path(post, path = "/runs/{id}/rerun", tag = "runs", params(("id" = i64, Path)), request_body = Option<RerunRequest>, responses((status = ACCEPTED, body = RunView)))]
+async fn rerun_run(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(run): Path<RunId>,
+    Body(request): Body<RerunRequest>,
+) -> Result<(StatusCode, Json<RunView>), ApiError> {
+    accepted(
+        act(
+            &app,
+            &caller,
+            run,
+            Input::Rerun { run, failed_only: request.failed_only, by: caller.name.clone() },
+        )
+        .await?,
+    )
+}
+
+/// Names runs by their ids, or by a filter.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BulkRequest {
+    #[schema(value_type = Option<Vec<i64>>, max_items = 1000)]
+    pub ids: Option<Vec<RunId>>,
+    pub filter: Option<RunQuery>,
+    /// For a rerun: keep the steps that succeeded.
+    pub failed_only: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct BulkResult {
+    /// The runs that were canceled, or the new ones.
+    pub runs: Vec<RunView>,
+    pub refused: Vec<RunRefusal>,
+    /// Whether the filter selects more runs to cancel than one request takes.
+    pub more: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunRefusal {
+    pub id: i64,
+    pub message: String,
+}
+
+/// Cancel up to 1,000 runs.
+#[utoipa::path(post, path = "/runs/cancel", tag = "runs", request_body = BulkRequest, responses((status = OK, body = BulkResult)))]
+async fn cancel_runs(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Body(request): Body<BulkRequest>,
+) -> Reply<BulkResult> {
+    act_on_many(&app, &caller, request, false, |run| Input::Cancel { run, by: caller.name.clone() })
+        .await
+}
+
+/// Rerun up to 1,000 runs, oldest first.
+#[utoipa::path(post, path = "/runs/rerun", tag = "runs", request_body = BulkRequest, responses((status = OK, body = BulkResult)))]
+async fn rerun_runs(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Body(request): Body<BulkRequest>,
+) -> Reply<BulkResult> {
+    let failed_only = request.failed_only;
+    act_on_many(&app, &caller, request, true, |run| Input::Rerun {
+        run,
+        failed_only,
+        by: caller.name.clone(),
+    })
+    .await
+}
+
+/// `ended` says which runs the action is for: those that have ended, or those that have not.
+async fn act_on_many(
+    app: &App,
+    caller: &Caller,
+    request: BulkRequest,
+    ended: bool,
+    input: impl Fn(RunId) -> Input,
+) -> Reply<BulkResult> {
+    let mut result = BulkResult::default();
+    let mut runs = match (request.ids, request.filter) {
+        (Some(mut ids), None) if ids.len() <= MOST_AT_ONCE => {
+            ids.sort_unstable();
+            ids.dedup();
+            let wanted = ids.clone();
+            let runs = app.read(move |db| Ok(db.runs_by_id(&wanted)?)).await?;
+            ids.retain(|id| !runs.iter().any(|found| found.run.id == *id));
+            result.refused.extend(
+                ids.into_iter()
+                    .map(|id| RunRefusal { id, message: format!("there is no run {id}") }),
+            );
+            runs
+        }
+        (Some(_), None) => {
+            return Err(ApiError::invalid("ids", format!("expected {MOST_AT_ONCE} at most")));
+        }
+        // A mistyped key must not come to mean every run.
+        (None, Some(query)) if query != RunQuery::default() => {
+            let mut filter = query.filter()?;
+            if filter.statuses.is_empty() {
+                filter.statuses =
+                    Status::iter().filter(|status| status.is_ended() == ended).collect();
+            }
+            let page = app.read(move |db| Ok(db.runs(&filter, None, MOST_AT_ONCE)?)).await?;
+            result.more = page.next.is_some();
+            // Asking again would rerun the same ones.
+            if result.more && ended {
+                return Err(ApiError::invalid(
+                    "filter",
+                    format!("it selects more than {MOST_AT_ONCE} runs; narrow it"),
+                ));
+            }
+            page.items
+        }
+        _ => {
+            return Err(ApiError::invalid(
+                "ids",
+                "give either `ids`, or a `filter` that has at least one key",
+            ));
+        }
+    };
+    runs.sort_by_key(|stored| (stored.run.scheduled_for, stored.run.id));
+    let commands = runs.iter().map(|stored| {
+        let id = stored.run.id;
+        let entry = caller.about(format!("/runs/{id}")).audit_entry();
+        app.scheduler.ask(crate::app::command(&stored.workflow.state.name, entry), input(id))
+    });
+    for (stored, answer) in runs.iter().zip(futures_util::future::join_all(commands).await) {
+        match answer {
+            Ok(answer) => result.runs.extend(answer.run),
+            Err(error) => {
+                result.refused.push(RunRefusal { id: stored.run.id, message: error.detail })
+            }
+        }
+    }
+    Ok(Json(result))
+}

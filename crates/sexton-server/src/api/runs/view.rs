@@ -1,0 +1,121 @@
+//! One run in full.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_core::{GateNote, RunView, StepStatus, steps_of};
+use sexton_store::{StoredExecution, StoredRun};
+use sexton_workflow::{Output, Values, write_policy};
+use utoipa::ToSchema;
+
+use crate::api::workflows::GraphStep;
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    pub run: RunView,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = Object)]
+    pub inputs: Values,
+    /// What its webhook, monitor or `after` trigger brought.
+    pub payload: Option<Value>,
+    pub model: Option<String>,
+    /// The keys that were set for it; `budget` holds its caps.
+    #[schema(value_type = Object)]
+    pub policy: Value,
+    /// Whether it has been told to stop, and waits for its steps to.
+    pub stopping: bool,
+    /// Every gate's decision, in the gates' order.
+    pub gates: Vec<GateNote>,
+    pub graph: Vec<GraphStep>,
+    /// In order of their starts, with those that are running last.
+    pub executions: Vec<ExecutionView>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ExecutionView {
+    pub step: String,
+    /// From 1, over all attempts of the run; 0 for one that a rerun has kept from the earlier run.
+    pub execution: u32,
+    pub attempt: u32,
+    pub status: StepStatus,
+    #[schema(value_type = String, format = DateTime)]
+    pub started_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended_at: Option<Timestamp>,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub output: Option<Value>,
+    /// Set if the output was too large to keep: its size. `output` is then only its beginning.
+    pub cut_from_bytes: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct LogView {
+    pub step: String,
+    pub execution: u32,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// `stdout`, `stderr`, or `system` for Sexton's own remarks.
+    pub stream: String,
+    /// It need not end a line.
+    pub text: String,
+}
+
+impl RunDetail {
+    pub(super) fn of(stored: &StoredRun, ended: Vec<StoredExecution>) -> Self {
+        let run = &stored.run;
+        let steps = steps_of(&stored.definition, run.monitor.as_deref());
+        // The executions were read after the run, so one that it has as running may be among them.
+        let running = run.steps.iter().enumerate().filter_map(|(index, state)| {
+            let has_ended = ended.iter().any(|execution| {
+                (execution.id.step, execution.id.number) == (index, state.executions)
+            });
+            Some(ExecutionView {
+                started_at: state.started_at.filter(|_| !has_ended)?,
+                step: steps[index].id.clone(),
+                execution: state.executions,
+                attempt: run.attempts,
+                status: state.status,
+                ended_at: None,
+                reason: None,
+                message: None,
+                output: None,
+                cut_from_bytes: None,
+            })
+        });
+        let running: Vec<_> = running.collect();
+        let ended = ended.into_iter().map(|execution| {
+            let (output, cut_from_bytes) = match execution.output {
+                Some(Output::Value(value)) => (Some(value), None),
+                Some(Output::Cut { head, bytes }) => (Some(head.into()), Some(bytes)),
+                None => (None, None),
+            };
+            ExecutionView {
+                step: steps[execution.id.step].id.clone(),
+                execution: execution.id.number,
+                attempt: execution.attempt,
+                status: execution.status,
+                started_at: execution.started_at,
+                ended_at: Some(execution.ended_at),
+                reason: execution.reason,
+                message: execution.message,
+                output,
+                cut_from_bytes,
+            }
+        });
+        Self {
+            run: stored.view(),
+            created_at: run.created_at,
+            inputs: run.inputs.as_deref().cloned().unwrap_or_default(),
+            payload: run.payload.as_deref().cloned(),
+            model: run.model.clone().or_else(|| stored.definition.model.clone()),
+            policy: write_policy(&run.policy),
+            stopping: run.stopping.is_some(),
+            gates: run.decisions(&stored.workflow.state),
+            graph: GraphStep::all(steps),
+            executions: ended.chain(running).collect(),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Backfills: the plan, and then the runs.
+
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::Input;
+use sexton_time::Cursor;
+use sexton_workflow::TriggerKind;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{TriggerDetail, TriggerPath, change, definition};
+use crate::api::{ApiError, Body, Editor, Path, Reply, Routes, Viewer};
+use crate::app::App;
+
+/// How many of a plan's slots are listed.
+const LISTED: usize = 100;
+const LONGEST_RANGE: jiff::SignedDuration = jiff::SignedDuration::from_hours(50 * 366 * 24);
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(plan_backfill)).routes(routes!(start_backfill, cancel_backfill))
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BackfillRequest {
+    #[schema(value_type = String, format = DateTime)]
+    pub from: Timestamp,
+    /// Exclusive; now at the latest, and by default.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
+}
+
+impl BackfillRequest {
+    fn range(self) -> Result<(Timestamp, Timestamp), ApiError> {
+        let until = self.until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
+        match until.duration_since(self.from) {
+            length if !length.is_positive() => {
+                Err(ApiError::invalid("from", format!("it must be before {until:.0}")))
+            }
+            length if length > LONGEST_RANGE => {
+                Err(ApiError::invalid("from", "a backfill may cover 50 years at most"))
+            }
+            _ => Ok((self.from, until)),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct BackfillPlan {
+    #[schema(value_type = String, format = DateTime)]
+    pub from: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub until: Timestamp,
+    /// How many runs it would make, one after another.
+    pub count: u64,
+    /// The first hundred of them.
+    #[schema(value_type = Vec<String>, format = DateTime)]
+    pub slots: Vec<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last: Option<Timestamp>,
+    /// How many of those slots have a run that succeeded. They would run again.
+    pub succeeded: u64,
+    /// In US dollars, if the runs have a budget: the most that all of them could spend.
+    pub most_cost: Option<f64>,
+}
+
+/// Show what a backfill would run. It changes nothing.
+#[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/backfill/plan", tag = "triggers", params(TriggerPath), request_body = BackfillRequest, responses((status = OK, body = BackfillPlan)))]
+async fn plan_backfill(
+    State(app): State<App>,
+    _: Viewer,
+    Path(path): Path<TriggerPath>,
+    Body(request): Body<BackfillRequest>,
+) -> Reply<BackfillPlan> {
+    let (from, until) = request.range()?;
+    let (stored, settings) = (app.workflow(&path.name).await?, app.settings().await?);
+    app.read(move |db| {
+        let (trigger, calendars) = (definition(&stored, &path.id)?, &settings.rules.calendars);
+        let TriggerKind::Schedule(schedule) = &trigger.kind else {
+            return Err(ApiError::conflict(format!(
+                "`{}` is not a schedule, so it has no slots",
+                path.id
+            )));
+        };
+        let all =
+            Cursor::covering(schedule, from, calendars).skip_before(schedule, calendars, until);
+        let count = all.as_ref().map_or(0, |all| all.count);
+        let budget = stored.current.policy_for(Some(trigger)).budget().cost;
+        Ok(Json(BackfillPlan {
+            from,
+            until,
+            count,
+            slots: schedule
+                .slots(from, calendars)
+                .map(|slot| slot.at)
+                .take_while(|at| *at < until)
+                .take(LISTED)
+                .collect(),
+            last: all.map(|all| all.last),
+            succeeded: db.succeeded_slots(stored.id, &path.id, from, until)?,
+            most_cost: (budget.0 > 0).then(|| budget.dollars() * count as f64),
+        }))
+    })
+    .await
+}
+
+/// Run a past range of a schedule's slots, in turn. Its live runs go first.
+#[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), request_body = BackfillRequest, responses((status = OK, body = TriggerDetail)))]
+async fn start_backfill(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(path): Path<TriggerPath>,
+    Body(request): Body<BackfillRequest>,
+) -> Reply<TriggerDetail> {
+    let (from, until) = request.range()?;
+    change(
+        &app,
+        &caller,
+        &path,
+        Input::Backfill { trigger: path.id.clone(), from, until, by: caller.name.clone() },
+    )
+    .await
+}
+
+/// End a backfill. A run of it that has started finishes.
+#[utoipa::path(delete, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), responses((status = OK, body = TriggerDetail)))]
+async fn cancel_backfill(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(path): Path<TriggerPath>,
+) -> Reply<TriggerDetail> {
+    change(
+        &app,
+        &caller,
+        &path,
+        Input::CancelBackfill { trigger: path.id.clone(), by: caller.name.clone() },
+    )
+    .await
+}

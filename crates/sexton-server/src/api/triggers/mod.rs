@@ -1,0 +1,354 @@
+//! Triggers: listing them, attaching them outside the file, pausing them and running them now.
+
+mod backfill;
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_core::{Input, Pause, RunView, TriggerStatus, TriggerView};
+use sexton_store::{Db, Page, Settings, StoredWorkflow, WorkflowFilter};
+use sexton_workflow::{
+    Named, Problem, Problems, Trigger, read_trigger, write_policy, write_trigger,
+};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+pub use self::backfill::{BackfillPlan, BackfillRequest};
+use super::workflows::{PauseRequest, decided};
+use super::{
+    ApiError, Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer,
+};
+use crate::app::{self, App, Shared};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_triggers))
+        .routes(routes!(attach_trigger))
+        .routes(routes!(get_trigger, save_trigger, delete_trigger))
+        .routes(routes!(pause_trigger))
+        .routes(routes!(resume_trigger))
+        .routes(routes!(run_trigger))
+        .merge(backfill::routes())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct TriggerPath {
+    /// The workflow's name.
+    pub name: String,
+    /// The trigger's id.
+    pub id: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct TriggerDetail {
+    #[serde(flatten)]
+    pub trigger: TriggerView,
+    /// Its settings, in the shape that they have in a workflow file.
+    #[schema(value_type = Object)]
+    pub definition: Value,
+    /// The keys of its runs' policy that it or its workflow has set.
+    #[schema(value_type = Object)]
+    pub effective_policy: Value,
+    /// Of the save that this answers.
+    pub warnings: Vec<Problem>,
+}
+
+impl TriggerDetail {
+    fn of(stored: &StoredWorkflow, id: &str, settings: &Settings) -> Result<Self, ApiError> {
+        let definition = definition(stored, id)?;
+        let view = stored.state.trigger(id).and_then(|state| {
+            state.view(&stored.state, &stored.current, &settings.rules.calendars)
+        });
+        Ok(Self {
+            trigger: view.ok_or_else(|| no_trigger(stored, id))?,
+            definition: write_trigger(definition),
+            effective_policy: write_policy(&stored.current.policy_for(Some(definition))),
+            warnings: Vec::new(),
+        })
+    }
+}
+
+fn no_trigger(stored: &StoredWorkflow, id: &str) -> ApiError {
+    sexton_core::Refusal::no_trigger(&stored.state.name, id).into()
+}
+
+pub(crate) fn definition<'a>(
+    stored: &'a StoredWorkflow,
+    id: &str,
+) -> Result<&'a Arc<Trigger>, ApiError> {
+    stored
+        .state
+        .trigger(id)
+        .and_then(|state| state.definition(&stored.current))
+        .ok_or_else(|| no_trigger(stored, id))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct TriggerQuery {
+    pub workflow: Option<String>,
+    pub project: Option<String>,
+    /// Part of the workflow's name.
+    pub search: Option<String>,
+    /// `schedule`, `webhook`, `monitor` or `after`.
+    pub kind: Option<String>,
+    #[param(inline)]
+    pub state: Option<TriggerStatus>,
+}
+
+impl TriggerQuery {
+    /// A page of the triggers that it selects, each with its workflow.
+    pub(crate) fn page(
+        &self,
+        db: &mut Db,
+        settings: &Settings,
+        after: Option<(String, String)>,
+        limit: usize,
+    ) -> Result<Page<(TriggerView, Arc<StoredWorkflow>), (String, String)>, ApiError> {
+        use TriggerStatus::*;
+        let trigger_states =
+            self.state.map_or(vec![Active, Paused, Disabled, Ended], |state| vec![state]);
+        let filter = WorkflowFilter {
+            project: self.project.clone(),
+            search: self.search.clone(),
+            held: false,
+            trigger_states,
+        };
+        // The workflow in which the last page ended may have more triggers.
+        let first = self
+            .workflow
+            .as_deref()
+            .map(app::stored_name)
+            .or(after.clone().map(|(workflow, _)| workflow));
+        let mut workflows: Vec<_> = first
+            .as_ref()
+            .map(|name| db.workflow(name))
+            .transpose()?
+            .flatten()
+            .into_iter()
+            .collect();
+        let (mut found, mut cursor, mut more) = (Vec::new(), first, self.workflow.is_none());
+        loop {
+            for stored in workflows.into_iter().map(Arc::new) {
+                let mut views =
+                    stored.state.trigger_views(&stored.current, &settings.rules.calendars);
+                views.sort_by(|a, b| a.id.cmp(&b.id));
+                views.retain(|view| {
+                    self.state.is_none_or(|state| state == view.state)
+                        && self.kind.as_ref().is_none_or(|kind| *kind == view.kind)
+                        && after.as_ref().is_none_or(|(workflow, id)| {
+                            (&view.workflow, &view.id) > (workflow, id)
+                        })
+                });
+                found.extend(views.into_iter().map(|view| (view, stored.clone())));
+            }
+            if found.len() > limit || !more {
+                return Ok(Page::of(found, limit, |(last, _)| {
+                    (last.workflow.clone(), last.id.clone())
+                }));
+            }
+            let page = db.workflows(&filter, cursor.as_deref(), limit + 1)?;
+            (workflows, more, cursor) = (page.items, page.next.is_some(), page.next);
+        }
+    }
+}
+
+/// List triggers, by workflow and id.
+#[utoipa::path(get, path = "/triggers", tag = "triggers", params(TriggerQuery, Paging), responses((status = OK, body = List<TriggerView>)))]
+async fn list_triggers(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<TriggerQuery>,
+    Query(paging): Query<Paging>,
+) -> Reply<List<TriggerView>> {
+    let ((after, limit), settings) = (paging.read()?, app.settings().await?);
+    app.read(move |db| {
+        Ok(Json(List::of(query.page(db, &settings, after, limit)?, |(view, _)| view)))
+    })
+    .await
+}
+
+/// Get a trigger, with all its settings.
+#[utoipa::path(get, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath), responses((status = OK, body = TriggerDetail)))]
+async fn get_trigger(
+    State(app): State<App>,
+    _: Viewer,
+    Path(path): Path<TriggerPath>,
+) -> Reply<TriggerDetail> {
+    TriggerDetail::of(&app.workflow(&path.name).await?, &path.id, &*app.settings().await?).map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct KindQuery {
+    /// `schedule`, `webhook`, `monitor` or `after`. By default that of the trigger it replaces, else `schedule`.
+    kind: Option<String>,
+}
+
+/// Attach a new trigger.
+///
+/// The body is one trigger, as a workflow file has it. It runs main if there is one, else the draft.
+#[utoipa::path(
+    post, path = "/workflows/{name}/triggers", tag = "triggers", params(("name" = String, Path), KindQuery),
+    request_body(content((Object = "application/json"), (String = "application/yaml"))),
+    responses((status = OK, body = TriggerDetail)),
+)]
+async fn attach_trigger(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Query(query): Query<KindQuery>,
+    Document(text): Document,
+) -> Reply<TriggerDetail> {
+    attach(&app, &caller, &name, None, query.kind, text).await
+}
+
+/// Attach a trigger under this id, or replace the attached one that has it.
+///
+/// Saving one that needs attention with inputs that fit revives it. A trigger that the workflow's
+/// file declares is changed there.
+#[utoipa::path(
+    put, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath, KindQuery),
+    request_body(content((Object = "application/json"), (String = "application/yaml"))),
+    responses((status = OK, body = TriggerDetail)),
+)]
+async fn save_trigger(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(path): Path<TriggerPath>,
+    Query(query): Query<KindQuery>,
+    Document(text): Document,
+) -> Reply<TriggerDetail> {
+    let id = Named::Trigger.check(&path.id).map_err(Problems::from)?;
+    attach(&app, &caller, &path.name, Some(id), query.kind, text).await
+}
+
+async fn attach(
+    app: &App,
+    caller: &Caller,
+    name: &str,
+    id: Option<String>,
+    kind: Option<String>,
+    text: String,
+) -> Reply<TriggerDetail> {
+    let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
+    let rules = settings.clone();
+    let (trigger, warnings) = Shared::blocking(move || {
+        let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
+        let kind = kind.as_deref().or(replaced.map(|old| (&old.kind).into())).unwrap_or("schedule");
+        // Random, so that it meets neither a later trigger of the file nor one attached at the same moment.
+        let fresh =
+            format!("{kind}-{}", &crate::data::random_hex().map_err(ApiError::internal)?[..6]);
+        let (trigger, warnings) = read_trigger(
+            kind,
+            &text,
+            &stored.current,
+            &app::context(&rules, id.as_ref().unwrap_or(&fresh)),
+        )?;
+        match id {
+            Some(id) if id != trigger.id => Err(ApiError::invalid(
+                "id",
+                format!("the body says `{}`, but it is being saved as `{id}`", trigger.id),
+            )),
+            None if stored.state.trigger(&trigger.id).is_some() => {
+                Err(ApiError::invalid("id", format!("there is a trigger `{}` already", trigger.id)))
+            }
+            _ => Ok((trigger, warnings)),
+        }
+    })
+    .await?;
+    let id = trigger.id.clone();
+    let answer = app.command(caller, name, Input::Attach(Arc::new(trigger))).await?;
+    Ok(Json(TriggerDetail { warnings, ..TriggerDetail::of(decided(&answer)?, &id, &settings)? }))
+}
+
+/// Delete an attached trigger, and the history of its runs.
+#[utoipa::path(delete, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath), responses((status = NO_CONTENT)))]
+async fn delete_trigger(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(path): Path<TriggerPath>,
+) -> Result<StatusCode, ApiError> {
+    app.command(&caller, &path.name, Input::Detach { trigger: path.id }).await?;
+    crate::pruner::purge(&app).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct RunTimeQuery {
+    /// Only this one of the schedule's run times, such as `09:00`.
+    run_time: Option<String>,
+}
+
+/// Pause a trigger, or one of its run times.
+///
+/// Its slots leave no record, and resuming it never catches up.
+#[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/pause", tag = "triggers", params(TriggerPath, RunTimeQuery), request_body = Option<PauseRequest>, responses((status = OK, body = TriggerDetail)))]
+async fn pause_trigger(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(path): Path<TriggerPath>,
+    Query(query): Query<RunTimeQuery>,
+    Body(request): Body<PauseRequest>,
+) -> Reply<TriggerDetail> {
+    set_pause(&app, &caller, path, query, Some(request.by(&caller)?)).await
+}
+
+/// Resume a trigger or one of its run times, or reactivate one that was disabled.
+#[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/resume", tag = "triggers", params(TriggerPath, RunTimeQuery), responses((status = OK, body = TriggerDetail)))]
+async fn resume_trigger(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(path): Path<TriggerPath>,
+    Query(query): Query<RunTimeQuery>,
+) -> Reply<TriggerDetail> {
+    set_pause(&app, &caller, path, query, None).await
+}
+
+async fn set_pause(
+    app: &App,
+    caller: &Caller,
+    path: TriggerPath,
+    query: RunTimeQuery,
+    pause: Option<Pause>,
+) -> Reply<TriggerDetail> {
+    let run_time = query.run_time.as_deref().map(sexton_time::parse_time).transpose();
+    let run_time = run_time.map_err(|error| ApiError::invalid("run_time", error.message))?;
+    change(app, caller, &path, Input::PauseTrigger { trigger: path.id.clone(), run_time, pause })
+        .await
+}
+
+async fn change(
+    app: &App,
+    caller: &Caller,
+    path: &TriggerPath,
+    input: Input,
+) -> Reply<TriggerDetail> {
+    let answer = app.command(caller, &path.name, input).await?;
+    TriggerDetail::of(decided(&answer)?, &path.id, &*app.settings().await?).map(Json)
+}
+
+/// Run a trigger now, also while it is paused.
+///
+/// The run meets every gate from the inputs on, so it may be skipped or held.
+#[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/run", tag = "triggers", params(TriggerPath), responses((status = ACCEPTED, body = RunView)))]
+async fn run_trigger(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(path): Path<TriggerPath>,
+) -> Result<(StatusCode, Json<RunView>), ApiError> {
+    super::runs::accepted(
+        app.command(
+            &caller,
+            &path.name,
+            Input::RunNow { trigger: path.id, by: caller.name.clone() },
+        )
+        .await?,
+    )
+}

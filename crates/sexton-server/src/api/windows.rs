@@ -1,0 +1,284 @@
+//! What holds runs: run windows and their lifts, and the pauses of whole projects.
+
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_core::{Input, Lift, Pause, PauseReason, WorkflowState};
+use sexton_store::{Concerned, ProjectPauses, Settings, WorkflowFilter};
+use sexton_time::{Calendars, Window};
+use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::workflows::{PauseRequest, decided};
+use super::{ApiError, Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
+use crate::app::{self, App, Shared};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(get_window, set_window, delete_window))
+        .routes(routes!(unpause))
+        .routes(routes!(list_projects))
+        .routes(routes!(pause_project))
+        .routes(routes!(resume_project))
+}
+
+/// Where a run window stands now.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct WindowState {
+    pub open_now: bool,
+    /// Null while it is open, or if it will not open again.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_open: Option<Timestamp>,
+    /// Null while it is closed.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_close: Option<Timestamp>,
+    pub why_closed: Option<String>,
+    /// Set while the closed window is lifted.
+    pub lift: Option<Lift>,
+}
+
+impl WindowState {
+    const ALWAYS_OPEN: Self =
+        Self { open_now: true, next_open: None, next_close: None, why_closed: None, lift: None };
+
+    pub(crate) fn of(state: &WorkflowState, calendars: &Calendars) -> Option<Self> {
+        let (window, now) = (state.window.as_ref()?, Timestamp::now());
+        let Some(why) = window.why_closed(now, calendars) else {
+            return Some(Self {
+                next_close: window.next_close(now, calendars),
+                ..Self::ALWAYS_OPEN
+            });
+        };
+        let lift = state
+            .lift
+            .as_deref()
+            .filter(|lift| lift.until.is_none_or(|until| now < until))
+            .cloned();
+        Some(Self {
+            open_now: false,
+            next_open: window.next_open(now, calendars),
+            next_close: None,
+            why_closed: Some(why),
+            lift,
+        })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct WindowView {
+    /// In a workflow file's long form; null if the workflow has none, and so is always open.
+    #[schema(value_type = Option<Object>)]
+    pub run_window: Option<Value>,
+    #[serde(flatten)]
+    pub state: WindowState,
+    pub warnings: Vec<Problem>,
+}
+
+impl WindowView {
+    fn of(state: &WorkflowState, settings: &Settings) -> Self {
+        let window = state.window.as_deref();
+        let warnings = window.map(|window| window.warnings(Timestamp::now())).unwrap_or_default();
+        Self {
+            run_window: window.map(write_window),
+            state: WindowState::of(state, &settings.rules.calendars)
+                .unwrap_or(WindowState::ALWAYS_OPEN),
+            warnings: warnings
+                .into_iter()
+                .map(|warning| Problem::new(warning.code, warning.path, warning.message))
+                .collect(),
+        }
+    }
+}
+
+/// Get a workflow's run window.
+#[utoipa::path(get, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
+async fn get_window(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+) -> Reply<WindowView> {
+    Ok(Json(WindowView::of(&app.workflow(&name).await?.state, &*app.settings().await?)))
+}
+
+/// Set a workflow's run window.
+///
+/// The body is what a workflow file has under `run_window`. It applies at once to runs that wait.
+#[utoipa::path(
+    put, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path)),
+    request_body(content((Object = "application/json"), (String = "application/yaml"))),
+    responses((status = OK, body = WindowView)),
+)]
+async fn set_window(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Document(text): Document,
+) -> Reply<WindowView> {
+    let settings = app.settings().await?;
+    let (window, _) =
+        Shared::blocking(move || Ok(read_window(&text, &app::context(&settings, "window"))?))
+            .await?;
+    change_window(&app, &caller, &name, Some(window)).await
+}
+
+/// Remove a workflow's run window, which releases the runs that it holds.
+#[utoipa::path(delete, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
+async fn delete_window(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+) -> Reply<WindowView> {
+    change_window(&app, &caller, &name, None).await
+}
+
+async fn change_window(
+    app: &App,
+    caller: &Caller,
+    name: &str,
+    window: Option<Window>,
+) -> Reply<WindowView> {
+    let answer = app.command(caller, name, Input::SetWindow(window)).await?;
+    Ok(Json(WindowView::of(&decided(&answer)?.state, &*app.settings().await?)))
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UnpauseRequest {
+    /// `run_window` lifts a closed window until it next opens. `manual`, the default, ends pauses by
+    /// hand. Neither does the other's work.
+    pub pause_resource: Option<PauseReason>,
+    /// Needed for a lift. With none, every workflow and project that is paused by hand is resumed.
+    pub workflow: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Unpaused {
+    pub workflows: Vec<String>,
+    pub projects: Vec<String>,
+}
+
+/// Lift a closed run window, or end pauses by hand.
+#[utoipa::path(post, path = "/runs/unpause", tag = "holds", request_body = Option<UnpauseRequest>, responses((status = OK, body = Unpaused)))]
+async fn unpause(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Body(request): Body<UnpauseRequest>,
+) -> Reply<Unpaused> {
+    let lifts = request.pause_resource == Some(PauseReason::RunWindow);
+    let unpaused = match request.workflow {
+        Some(name) => Unpaused { workflows: vec![name], projects: Vec::new() },
+        None if lifts => {
+            return Err(ApiError::invalid("workflow", "name the workflow whose window to lift"));
+        }
+        None => Unpaused {
+            workflows: app.read(paused_workflows).await?,
+            projects: app.settings().await?.rules.project_pauses.keys().cloned().collect(),
+        },
+    };
+    for project in &unpaused.projects {
+        let Json(_) = set_project_pause(
+            &app,
+            &caller.about(format!("/projects/{project}")),
+            project.clone(),
+            None,
+        )
+        .await?;
+    }
+    let commands = unpaused.workflows.iter().map(async |name| {
+        let input = if lifts {
+            Input::LiftWindow { by: caller.name.clone() }
+        } else {
+            Input::PauseWorkflow(None)
+        };
+        app.command(&caller.about(format!("/workflows/{name}")), name, input).await
+    });
+    futures_util::future::try_join_all(commands).await?;
+    Ok(Json(unpaused))
+}
+
+fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, ApiError> {
+    let (filter, mut names, mut after) =
+        (WorkflowFilter { held: true, ..WorkflowFilter::default() }, Vec::new(), None);
+    loop {
+        let page = db.workflows(&filter, after.as_deref(), 1000)?;
+        names.extend(
+            page.items
+                .into_iter()
+                .filter(|stored| stored.state.pause.is_some())
+                .map(|stored| stored.state.name),
+        );
+        after = page.next;
+        if after.is_none() {
+            return Ok(names);
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ProjectView {
+    pub name: String,
+    pub pause: Option<Pause>,
+}
+
+/// List the projects that have a workflow or a pause.
+#[utoipa::path(get, path = "/projects", tag = "holds", responses((status = OK, body = List<ProjectView>)))]
+async fn list_projects(State(app): State<App>, _: Viewer) -> Reply<List<ProjectView>> {
+    let pauses = app.settings().await?.rules.project_pauses.clone();
+    let mut names = app.read(|db| Ok(db.projects()?)).await?;
+    names.extend(pauses.keys().cloned());
+    let view = |name| ProjectView {
+        pause: pauses.get(&name).filter(|pause| pause.holds_at(Timestamp::now())).cloned(),
+        name,
+    };
+    Ok(Json(List::whole(names.into_iter().map(view).collect())))
+}
+
+/// Pause a project, which holds the runs of all its workflows.
+#[utoipa::path(post, path = "/projects/{name}/pause", tag = "holds", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = ProjectView)))]
+async fn pause_project(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Body(request): Body<PauseRequest>,
+) -> Reply<ProjectView> {
+    set_project_pause(&app, &caller, name, Some(request.by(&caller)?)).await
+}
+
+/// Resume a project.
+#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = ProjectView)))]
+async fn resume_project(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+) -> Reply<ProjectView> {
+    set_project_pause(&app, &caller, name, None).await
+}
+
+async fn set_project_pause(
+    app: &App,
+    caller: &Caller,
+    name: String,
+    pause: Option<Pause>,
+) -> Reply<ProjectView> {
+    let name = Named::Project.check(&name).map_err(Problems::from)?;
+    app.write(caller, move |db| {
+        let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
+        db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
+            // A mistyped name would pause nothing, and say that it had.
+            if pauses.remove(&name).is_none() && !known {
+                return Err(ApiError::not_found(format!(
+                    "no workflow is in a project named `{name}`"
+                )));
+            }
+            pauses.retain(|_, pause| pause.holds_at(now));
+            pauses.extend(pause.clone().map(|pause| (name.clone(), pause)));
+            Ok(())
+        })?;
+        db.wake_workflows(Concerned::Project(&name), now)?;
+        Ok(Json(ProjectView { name, pause }))
+    })
+    .await
+}

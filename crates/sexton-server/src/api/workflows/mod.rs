@@ -1,0 +1,287 @@
+//! Workflows: saving, deploying, pausing and deleting them.
+
+mod texts;
+mod view;
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::{Input, Pause, Refusal, Revision, Save};
+use sexton_store::{Answer, WorkflowFilter};
+use sexton_workflow::{Named, Problem, Problems};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+pub use self::texts::{ForkRequest, Source};
+pub use self::view::*;
+use super::{
+    ApiError, Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer,
+};
+use crate::app::{self, App, Shared};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_workflows))
+        .routes(routes!(get_workflow, save_workflow, delete_workflow))
+        .routes(routes!(deploy_workflow))
+        .routes(routes!(undeploy_workflow))
+        .routes(routes!(pause_workflow))
+        .routes(routes!(resume_workflow))
+        .merge(texts::routes())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct WorkflowQuery {
+    project: Option<String>,
+    /// Part of the name.
+    search: Option<String>,
+    /// Only those that are paused by hand, or have runs held.
+    held: Option<bool>,
+}
+
+/// List workflows, by name.
+#[utoipa::path(get, path = "/workflows", tag = "workflows", params(WorkflowQuery, Paging), responses((status = OK, body = List<WorkflowView>)))]
+async fn list_workflows(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<WorkflowQuery>,
+    Query(paging): Query<Paging>,
+) -> Reply<List<WorkflowView>> {
+    let (after, limit) = paging.read::<String>()?;
+    let WorkflowQuery { project, search, held } = query;
+    let filter = WorkflowFilter {
+        project,
+        search,
+        held: held.unwrap_or(false),
+        ..WorkflowFilter::default()
+    };
+    let settings = app.settings().await?;
+    let list = move |db: &mut sexton_store::Db| {
+        let page = db.workflows(&filter, after.as_deref(), limit)?;
+        Ok(Json(List::of(page, |stored| WorkflowView::of(&stored, &settings))))
+    };
+    app.read(list).await
+}
+
+/// Get a workflow, with its draft.
+///
+/// The `ETag` is the draft's revision, for `If-Match` on a save.
+#[utoipa::path(get, path = "/workflows/{name}", tag = "workflows", params(("name" = String, Path)), responses((status = OK, body = WorkflowDetail)))]
+async fn get_workflow(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+) -> Result<Response, ApiError> {
+    let (stored, settings) = (app.workflow(&name).await?, app.settings().await?);
+    let tag = etag(stored.state.draft.revision);
+    let detail = app.read(move |db| WorkflowDetail::of(db, &stored, &settings)).await?;
+    Ok((tag, Json(detail)).into_response())
+}
+
+fn etag(revision: Revision) -> [(header::HeaderName, String); 1] {
+    [(header::ETAG, format!("\"{revision}\""))]
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SaveQuery {
+    /// Deploy it too.
+    deploy: Option<bool>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct SavedWorkflow {
+    #[serde(flatten)]
+    pub workflow: WorkflowView,
+    pub warnings: Vec<Problem>,
+}
+
+/// Save a workflow's draft, from YAML or JSON.
+///
+/// Leaving `run_window` out keeps the window, and null removes it.
+#[utoipa::path(
+    put, path = "/workflows/{name}", tag = "workflows",
+    params(
+        ("name" = String, Path), SaveQuery,
+        ("If-Match" = Option<String>, Header, description = "The `ETag` that the edit started from."),
+        ("If-None-Match" = Option<String>, Header, description = "`*`, to refuse a name that is taken."),
+    ),
+    request_body(content((String = "application/yaml"), (Object = "application/json"))),
+    responses((status = OK, body = SavedWorkflow)),
+)]
+async fn save_workflow(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Query(query): Query<SaveQuery>,
+    headers: HeaderMap,
+    Document(source): Document,
+) -> Result<Response, ApiError> {
+    let if_revision =
+        match headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim()) {
+            Some("*") => app.workflow(&name).await.map(|_| None).map_err(|_| Refusal::Stale(0))?,
+            // A tag that is not a revision matches none.
+            Some(tag) => Some(
+                tag.trim_start_matches("W/").trim_matches('"').parse().unwrap_or(Revision::MAX),
+            ),
+            None => headers.get(header::IF_NONE_MATCH).filter(|tag| *tag == "*").map(|_| 0),
+        };
+    let saved =
+        save(&app, &caller, &name, source, query.deploy.unwrap_or(false), if_revision).await?;
+    Ok((etag(saved.workflow.revision), Json(saved)).into_response())
+}
+
+async fn save(
+    app: &App,
+    caller: &Caller,
+    name: &str,
+    source: String,
+    deploy: bool,
+    if_revision: Option<Revision>,
+) -> Result<SavedWorkflow, ApiError> {
+    let name = Named::Workflow.check(name).map_err(Problems::from)?;
+    let (store, source, stem) = (app.store.clone(), Arc::<str>::from(source), name.clone());
+    let text = source.clone();
+    let (settings, document) = Shared::blocking(move || {
+        let settings = store.read(|db| store.settings(db))?;
+        let document = sexton_workflow::read(&text, &app::context(&settings, &stem))?;
+        Ok((settings, document))
+    })
+    .await?;
+    if document.workflow.name != name {
+        return Err(ApiError::invalid(
+            "name",
+            format!(
+                "the text names it `{}`, but it is being saved as `{name}`",
+                document.workflow.name
+            ),
+        ));
+    }
+    let (workflow, window) = (Arc::new(document.workflow), document.run_window);
+    let save =
+        Save { workflow, source, window, deploy, if_revision, file: None, by: caller.name.clone() };
+    let answer = app.command(caller, &name, Input::Save(Box::new(save))).await?;
+    Ok(SavedWorkflow {
+        workflow: WorkflowView::of(decided(&answer)?, &settings),
+        warnings: document.warnings,
+    })
+}
+
+/// The workflow as a command left it.
+pub(super) fn decided(answer: &Answer) -> Result<&sexton_store::StoredWorkflow, ApiError> {
+    answer
+        .workflow
+        .as_deref()
+        .ok_or_else(|| ApiError::conflict("the workflow was deleted at the same moment"))
+}
+
+async fn change(app: &App, caller: &Caller, name: &str, input: Input) -> Reply<WorkflowView> {
+    let answer = app.command(caller, name, input).await?;
+    Ok(Json(WorkflowView::of(decided(&answer)?, &*app.settings().await?)))
+}
+
+/// Delete a workflow, its triggers and its history.
+///
+/// Runs in progress are stopped. What it has spent stays in the ledger.
+#[utoipa::path(delete, path = "/workflows/{name}", tag = "workflows", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
+async fn delete_workflow(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    app.command(&caller, &name, Input::Delete).await?;
+    tokio::spawn(async move { crate::pruner::purge(&app).await });
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeployRequest {
+    /// An earlier version to make main again. By default the draft becomes the next version.
+    pub version: Option<u32>,
+}
+
+/// Deploy the draft, or roll back to a version.
+#[utoipa::path(post, path = "/workflows/{name}/deploy", tag = "workflows", params(("name" = String, Path)), request_body = Option<DeployRequest>, responses((status = OK, body = WorkflowView)))]
+async fn deploy_workflow(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Body(request): Body<DeployRequest>,
+) -> Reply<WorkflowView> {
+    change(&app, &caller, &name, Input::Deploy { version: request.version }).await
+}
+
+/// Undeploy a workflow.
+///
+/// Its file's triggers are removed, attached ones are paused, and the waiting runs of both are canceled.
+#[utoipa::path(post, path = "/workflows/{name}/undeploy", tag = "workflows", params(("name" = String, Path)), responses((status = OK, body = WorkflowView)))]
+async fn undeploy_workflow(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+) -> Reply<WorkflowView> {
+    change(&app, &caller, &name, Input::Undeploy { by: caller.name.clone() }).await
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PauseRequest {
+    #[schema(max_length = 500)]
+    pub why: Option<String>,
+    /// When the pause ends by itself.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
+}
+
+impl PauseRequest {
+    const LONGEST_WHY: usize = 500;
+
+    pub(crate) fn by(self, caller: &Caller) -> Result<Pause, ApiError> {
+        let (Self { why, until }, since) = (self, Timestamp::now());
+        if let Some(until) = until.filter(|until| *until <= since) {
+            return Err(ApiError::invalid("until", format!("{until} has passed")));
+        }
+        if why.as_ref().is_some_and(|why| why.chars().count() > Self::LONGEST_WHY) {
+            return Err(ApiError::invalid(
+                "why",
+                format!("it may have {} characters at most", Self::LONGEST_WHY),
+            ));
+        }
+        Ok(Pause {
+            by: caller.name.clone(),
+            why: why.filter(|why| !why.trim().is_empty()),
+            since,
+            until,
+        })
+    }
+}
+
+/// Pause a workflow.
+///
+/// Its runs are still made, and are held until it is resumed.
+#[utoipa::path(post, path = "/workflows/{name}/pause", tag = "workflows", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = WorkflowView)))]
+async fn pause_workflow(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Body(request): Body<PauseRequest>,
+) -> Reply<WorkflowView> {
+    change(&app, &caller, &name, Input::PauseWorkflow(Some(request.by(&caller)?))).await
+}
+
+/// Resume a workflow that was paused by hand.
+#[utoipa::path(post, path = "/workflows/{name}/resume", tag = "workflows", params(("name" = String, Path)), responses((status = OK, body = WorkflowView)))]
+async fn resume_workflow(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+) -> Reply<WorkflowView> {
+    change(&app, &caller, &name, Input::PauseWorkflow(None)).await
+}

@@ -1,0 +1,152 @@
+//! A workflow's texts: its versions, and copies of it to take elsewhere.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use sexton_core::Revision;
+use sexton_store::{Db, Settings, StoredWorkflow, Version};
+use sexton_workflow::yaml::{self, set_top_level};
+use sexton_workflow::{window_from, write_window};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::SavedWorkflow;
+use crate::api::{ApiError, Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::app::{self, App};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_versions))
+        .routes(routes!(get_version))
+        .routes(routes!(export_workflow))
+        .routes(routes!(fork_workflow))
+}
+
+/// A saved text, saying the window that is live now. One that says so already is left untouched.
+pub(super) fn with_live_window(
+    db: &mut Db,
+    stored: &StoredWorkflow,
+    revision: Revision,
+    settings: &Settings,
+) -> Result<String, ApiError> {
+    let (source, live) = (db.source(stored.id, revision)?, stored.state.window.as_deref());
+    let context = app::context(settings, &stored.state.name);
+    let said =
+        yaml::read(&source, |root| match root.child("run_window").filter(|node| !node.is_null()) {
+            Some(node) => window_from(node, &context).map(Some),
+            None => Some(None),
+        });
+    if said.is_ok_and(|(said, _)| said.as_ref() == live) {
+        return Ok(source);
+    }
+    Ok(set_top_level(&source, "run_window", live.map(write_window).as_ref()))
+}
+
+fn revision(
+    db: &mut Db,
+    stored: &StoredWorkflow,
+    version: Option<u32>,
+) -> Result<Revision, ApiError> {
+    let Some(version) = version else { return Ok(stored.state.draft.revision) };
+    db.revision_of(stored.id, version)?
+        .ok_or_else(|| ApiError::not_found(format!("there is no version {version}")))
+}
+
+async fn copy(app: &App, name: &str, version: Option<u32>) -> Result<String, ApiError> {
+    let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
+    app.read(move |db| {
+        let revision = revision(db, &stored, version)?;
+        with_live_window(db, &stored, revision, &settings)
+    })
+    .await
+}
+
+/// List a workflow's versions, newest first.
+#[utoipa::path(get, path = "/workflows/{name}/versions", tag = "workflows", params(("name" = String, Path), Paging), responses((status = OK, body = List<Version>)))]
+async fn list_versions(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(paging): Query<Paging>,
+) -> Reply<List<Version>> {
+    let ((before, limit), stored) = (paging.read()?, app.workflow(&name).await?);
+    app.read(move |db| {
+        Ok(Json(List::of(db.versions(stored.id, before, limit)?, |version| version)))
+    })
+    .await
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Source {
+    pub source: String,
+}
+
+/// Get a version's text, as it was saved.
+#[utoipa::path(get, path = "/workflows/{name}/versions/{version}", tag = "workflows", params(("name" = String, Path), ("version" = u32, Path)), responses((status = OK, body = Source)))]
+async fn get_version(
+    State(app): State<App>,
+    _: Viewer,
+    Path((name, version)): Path<(String, u32)>,
+) -> Reply<Source> {
+    let stored = app.workflow(&name).await?;
+    app.read(move |db| {
+        let revision = revision(db, &stored, Some(version))?;
+        Ok(Json(Source { source: db.source(stored.id, revision)? }))
+    })
+    .await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ExportQuery {
+    /// By default, the draft.
+    version: Option<u32>,
+}
+
+/// Export a workflow as a file, with its live run window.
+///
+/// To import one, save it.
+#[utoipa::path(get, path = "/workflows/{name}/export", tag = "workflows", params(("name" = String, Path), ExportQuery), responses((status = OK, body = String, content_type = "application/yaml")))]
+async fn export_workflow(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(query): Query<ExportQuery>,
+) -> Result<Response, ApiError> {
+    Ok(([(header::CONTENT_TYPE, "application/yaml")], copy(&app, &name, query.version).await?)
+        .into_response())
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ForkRequest {
+    /// The new workflow's name.
+    pub name: String,
+    /// By default, the draft.
+    pub version: Option<u32>,
+}
+
+/// Copy a workflow and its run window to a new one, which is not deployed.
+#[utoipa::path(post, path = "/workflows/{name}/fork", tag = "workflows", params(("name" = String, Path)), request_body = ForkRequest, responses((status = OK, body = SavedWorkflow)))]
+async fn fork_workflow(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Body(request): Body<ForkRequest>,
+) -> Reply<SavedWorkflow> {
+    let source = set_top_level(
+        &copy(&app, &name, request.version).await?,
+        "name",
+        Some(&request.name.as_str().into()),
+    );
+    let saved = super::save(&app, &caller, &request.name, source, false, Some(0)).await;
+    saved.map(Json).map_err(|error| match error.status {
+        axum::http::StatusCode::PRECONDITION_FAILED => ApiError::invalid(
+            "name",
+            format!("there is a workflow named `{}` already", request.name),
+        ),
+        _ => error,
+    })
+}

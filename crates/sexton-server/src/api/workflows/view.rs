@@ -1,0 +1,126 @@
+//! Workflows as the API shows them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_core::{Pause, Phase, TriggerView};
+use sexton_store::{Db, Settings, StoredWorkflow};
+use sexton_workflow::{Step, Workflow, write_policy};
+use utoipa::ToSchema;
+
+use crate::api::ApiError;
+use crate::api::windows::WindowState;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct WorkflowView {
+    pub name: String,
+    pub project: String,
+    pub description: Option<String>,
+    /// The main version; null while it is not deployed.
+    pub version: Option<u32>,
+    /// Counts the saves of its draft.
+    pub revision: u32,
+    /// Whether the draft is something other than the main version.
+    pub draft_differs: bool,
+    /// The watched file that it comes from. The next change to that file replaces any other edit.
+    pub file: Option<String>,
+    pub pause: Option<Pause>,
+    pub project_pause: Option<Pause>,
+    pub window: Option<WindowState>,
+    pub waiting_runs: u32,
+    /// How many of the waiting runs a pause or the window holds.
+    pub held_runs: u32,
+    pub started_runs: u32,
+    pub triggers: Vec<TriggerView>,
+}
+
+impl WorkflowView {
+    pub(crate) fn of(stored: &StoredWorkflow, settings: &Settings) -> Self {
+        let StoredWorkflow { state, current, .. } = stored;
+        let (now, rules) = (jiff::Timestamp::now(), &settings.rules);
+        Self {
+            name: state.name.clone(),
+            project: state.project.clone(),
+            description: current.description.clone(),
+            version: state.current().version,
+            revision: state.draft.revision,
+            draft_differs: state.main.is_none_or(|main| main.revision != state.draft.revision),
+            file: state.file.as_ref().map(|file| file.path.display().to_string()),
+            pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
+            project_pause: rules
+                .project_pauses
+                .get(&state.project)
+                .filter(|pause| pause.holds_at(now))
+                .cloned(),
+            window: WindowState::of(state, &rules.calendars),
+            waiting_runs: state.count(&Phase::UNSTARTED),
+            held_runs: state.hold.as_ref().map_or(0, |_| state.count(&[Phase::Queued])),
+            started_runs: state.count(&Phase::STARTED),
+            triggers: state.trigger_views(current, &rules.calendars),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct WorkflowDetail {
+    #[serde(flatten)]
+    pub workflow: WorkflowView,
+    /// The draft's text, with the live run window in it.
+    pub source: String,
+    /// The live run window.
+    #[schema(value_type = Option<Object>)]
+    pub run_window: Option<Value>,
+    /// The rest is of what a new run runs: main, else the draft.
+    pub steps: Vec<GraphStep>,
+    /// A JSON Schema for each input.
+    #[schema(value_type = Object)]
+    pub inputs: sexton_workflow::Values,
+    #[schema(value_type = Object)]
+    pub policy: Value,
+    pub timezone: Option<String>,
+    pub model: Option<String>,
+}
+
+impl WorkflowDetail {
+    pub(crate) fn of(
+        db: &mut Db,
+        stored: &StoredWorkflow,
+        settings: &Settings,
+    ) -> Result<Self, ApiError> {
+        let current: &Workflow = &stored.current;
+        Ok(Self {
+            workflow: WorkflowView::of(stored, settings),
+            source: super::texts::with_live_window(
+                db,
+                stored,
+                stored.state.draft.revision,
+                settings,
+            )?,
+            run_window: stored.state.window.as_deref().map(sexton_workflow::write_window),
+            steps: GraphStep::all(&current.steps),
+            inputs: current.inputs.clone(),
+            policy: write_policy(&current.policy),
+            timezone: current.timezone.clone(),
+            model: current.model.clone(),
+        })
+    }
+}
+
+/// A step's place in the graph.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct GraphStep {
+    pub id: String,
+    /// `run`, `command`, `http` or `llm`.
+    pub kind: String,
+    pub needs: Vec<String>,
+}
+
+impl GraphStep {
+    pub(crate) fn all(steps: &[Step]) -> Vec<Self> {
+        let place = |step: &Step| Self {
+            id: step.id.clone(),
+            kind: <&str>::from(&step.kind).into(),
+            needs: step.needs.iter().map(|need| steps[*need].id.clone()).collect(),
+        };
+        steps.iter().map(place).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! What the API and the loops share, and their way from async code to the store.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sexton_core::{Input, Notice, Refusal};
+use sexton_store::{Answer, AuditEntry, Command, Db, Settings, Store, StoredWorkflow};
+use sexton_workflow::{Context, Named};
+
+use crate::api::{ApiError, Caller};
+use crate::config::Config;
+use crate::scheduler;
+
+pub type App = Arc<Shared>;
+
+pub struct Shared {
+    pub config: Config,
+    pub store: Arc<Store>,
+    pub scheduler: scheduler::Handle,
+    pub admin_token: String,
+}
+
+impl Shared {
+    /// Runs blocking work, such as reading a large document, off the async threads.
+    pub async fn blocking<T: Send + 'static>(
+        work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let store = self.store.clone();
+        Self::blocking(move || store.read(work)).await
+    }
+
+    /// One transaction on somebody's behalf, with its entry in the audit log.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let (store, entry) = (self.store.clone(), caller.audit_entry());
+        let audited = move |db: &mut Db| {
+            let value = work(db)?;
+            db.audit(&entry, Timestamp::now())?;
+            Ok(value)
+        };
+        let value = Self::blocking(move || store.write(audited)).await?;
+        self.scheduler.nudge();
+        Ok(value)
+    }
+
+    /// Logs a notice that does not come from a decision, and stores it for the inbox and the targets.
+    pub async fn notify(&self, notice: (String, Notice)) -> Result<(), ApiError> {
+        scheduler::log_notice(&notice);
+        let (store, settings) = (self.store.clone(), self.settings().await?);
+        Self::blocking(move || {
+            Ok(store.write(|db| db.add_notices(&[notice], &settings, Timestamp::now()))?)
+        })
+        .await
+    }
+
+    pub async fn settings(&self) -> Result<Arc<Settings>, ApiError> {
+        let store = self.store.clone();
+        self.read(move |db| Ok(store.settings(db)?)).await
+    }
+
+    pub async fn workflow(&self, name: &str) -> Result<StoredWorkflow, ApiError> {
+        let name = stored_name(name);
+        self.read(move |db| Ok(db.workflow(&name)?.ok_or_else(|| Refusal::no_workflow(&name))?))
+            .await
+    }
+
+    /// Has the core decide an input on somebody's behalf, and waits until that is stored.
+    pub async fn command(
+        &self,
+        caller: &Caller,
+        workflow: &str,
+        input: Input,
+    ) -> Result<Answer, ApiError> {
+        self.scheduler.ask(command(workflow, caller.audit_entry()), input).await
+    }
+}
+
+pub fn command(workflow: &str, audit: AuditEntry) -> Command {
+    Command { workflow: stored_name(workflow), key: None, audit: Some(audit) }
+}
+
+/// A workflow's name with its accents composed, however they were typed.
+pub fn stored_name(typed: &str) -> String {
+    Named::Workflow.check(typed).unwrap_or_else(|_| typed.to_owned())
+}
+
+/// What the server reads documents against.
+pub fn context<'a>(settings: &'a Settings, name: &'a str) -> Context<'a> {
+    Context {
+        name,
+        calendars: &settings.rules.calendars,
+        limits: settings.rules.limits,
+        now: Timestamp::now(),
+    }
+}

@@ -1,0 +1,120 @@
+//! The server's settings, as `sexton.toml` has them. Flags and variables are laid over these.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use jiff::SignedDuration;
+use serde::{Deserialize, Deserializer};
+use sexton_steps::Providers;
+use sexton_workflow::{Limits, Named, yaml};
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The watched folder.
+    pub workflows: Option<PathBuf>,
+    pub listen: SocketAddr,
+    /// Holds the SQLite database, the keys and the folders of runs.
+    pub data: PathBuf,
+    /// A PostgreSQL URL.
+    pub database: Option<String>,
+    /// How many steps run at once.
+    pub slots: usize,
+    pub labels: Vec<String>,
+    pub pass_env: Vec<String>,
+    pub run_as: Option<String>,
+    /// How long running steps get to finish when the server is told to stop.
+    #[serde(deserialize_with = "duration")]
+    pub grace: SignedDuration,
+    pub limits: LimitsConfig,
+    pub providers: std::sync::Arc<Providers>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsConfig {
+    #[serde(deserialize_with = "duration")]
+    pub min_interval: SignedDuration,
+    pub max_per_hour: Option<u32>,
+    pub max_per_day: Option<u32>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            workflows: None,
+            listen: (Ipv4Addr::LOCALHOST, 7370).into(),
+            data: ".sexton".into(),
+            database: None,
+            slots: 256,
+            labels: Vec::new(),
+            pass_env: Vec::new(),
+            run_as: None,
+            grace: SignedDuration::from_secs(30),
+            limits: LimitsConfig::default(),
+            providers: Default::default(),
+        }
+    }
+}
+
+impl Default for LimitsConfig {
+    fn default() -> Self {
+        let Limits { min_interval, max_per_hour, max_per_day } = Limits::default();
+        Self { min_interval, max_per_hour, max_per_day }
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
+    sexton_time::parse_duration(&String::deserialize(deserializer)?)
+        .map_err(serde::de::Error::custom)
+}
+
+impl Config {
+    const MOST_SLOTS: usize = 100_000;
+
+    /// Reads the file that is named, else `sexton.toml` if there is one.
+    pub fn load(named: Option<&Path>) -> Result<Self> {
+        let usual = Some(Path::new("sexton.toml")).filter(|path| path.exists());
+        let Some(path) = named.or(usual) else { return Ok(Self::default()) };
+        let read =
+            || -> Result<Self> { Ok(toml::from_str(&yaml::decode(&std::fs::read(path)?)?)?) };
+        let mut config = read().with_context(|| format!("cannot read {}", path.display()))?;
+        // A path in a file is relative to that file, wherever the server is started.
+        let folder = path.parent().unwrap_or(Path::new(""));
+        config.workflows = config.workflows.map(|workflows| folder.join(workflows));
+        config.data = folder.join(config.data);
+        Ok(config)
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        ensure!(
+            self.slots <= Self::MOST_SLOTS,
+            "`slots` is {}, and may be {} at most",
+            self.slots,
+            Self::MOST_SLOTS
+        );
+        if let Some(url) = &self.database {
+            let known =
+                ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
+            ensure!(
+                known,
+                "`database` must be a URL that starts with postgres://; leave it out to use SQLite"
+            );
+        }
+        for label in &self.labels {
+            Named::Label
+                .check(label)
+                .map_err(|problem| anyhow::anyhow!("`labels`: {}", problem.message))?;
+        }
+        for (name, provider) in self.providers.declared() {
+            provider.validate(name).with_context(|| format!("[providers.{name}]"))?;
+        }
+        Ok(())
+    }
+
+    pub fn limits(&self) -> Limits {
+        let LimitsConfig { min_interval, max_per_hour, max_per_day } = self.limits;
+        Limits { min_interval, max_per_hour, max_per_day }
+    }
+}

@@ -1,0 +1,76 @@
+//! The data folder, which one server has to itself.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+pub struct DataFolder {
+    pub path: PathBuf,
+    /// The system releases it when the server dies.
+    _lock: File,
+}
+
+impl DataFolder {
+    pub fn open(path: &Path) -> Result<Self> {
+        let cannot = || format!("cannot use the data folder {}", path.display());
+        // Others may pass through, as the `run_as` user must, but neither list it nor read its files.
+        DirBuilder::new().recursive(true).mode(0o711).create(path).with_context(cannot)?;
+        let path = path.canonicalize().with_context(cannot)?;
+        let lock = private().open(path.join("lock")).with_context(cannot)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                bail!(
+                    "another Sexton server is using {}; stop that one, or give this one its own --data",
+                    path.display()
+                )
+            }
+            Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
+        }
+    }
+
+    /// The SQLite file, made here so that it and its log are private from the start.
+    pub fn database(&self) -> io::Result<PathBuf> {
+        let path = self.path.join("sexton.db");
+        private().open(&path).map(|_| path)
+    }
+
+    /// The random key in one of its files, which is made at the first call. Also says whether it was.
+    pub fn key(&self, name: &str) -> Result<(String, bool)> {
+        let path = self.path.join(name);
+        let made = !path.exists();
+        if made {
+            write_private(&path, random_hex()?.as_bytes())
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        let key =
+            fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok((key.trim().to_owned(), made))
+    }
+}
+
+/// 256 random bits.
+pub fn random_hex() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+    Ok(hex::encode(bytes))
+}
+
+fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.create(true).write(true).mode(0o600);
+    options
+}
+
+/// Replaces a file with one that only its owner can read, whole or not at all.
+pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    let draft = path.with_extension(format!("{}.new", std::process::id()));
+    let mut file = private().truncate(true).open(&draft)?;
+    file.write_all(content)?;
+    file.sync_all()?;
+    fs::rename(draft, path)?;
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}

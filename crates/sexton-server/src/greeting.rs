@@ -1,0 +1,47 @@
+//! The few lines that a server prints when it is ready.
+
+use std::fmt::Write;
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_store::Location;
+
+use crate::api::ApiError;
+use crate::app::App;
+
+const NEXT_RUNS: usize = 3;
+
+/// Where it listens, how to sign in, and what runs next.
+pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, ApiError> {
+    let data = match app.store.location() {
+        Location::Sqlite(path) => path.display().to_string(),
+        Location::Postgres(_) => "PostgreSQL".into(),
+    };
+    let mut text = format!(
+        "Sexton {} is listening on {url}\n  Data       {data}\n",
+        env!("CARGO_PKG_VERSION")
+    );
+    if let Some(folder) = &app.config.workflows {
+        let _ = writeln!(text, "  Watching   {}", folder.display());
+    }
+    let _ = writeln!(text, "  Sign in    {sign_in}");
+    let settings = app.settings().await?;
+    let next =
+        app.read(move |db| Ok(db.next_triggers(&settings.rules.calendars, NEXT_RUNS)?)).await?;
+    if next.is_empty() {
+        text += "  Next       nothing is scheduled\n";
+    }
+    for (position, trigger) in next.iter().enumerate() {
+        let wait =
+            trigger.next_run.unwrap_or_default().duration_since(Timestamp::now()).as_secs().max(0);
+        let wait = SignedDuration::from_secs(if wait < 600 { wait } else { wait - wait % 60 });
+        let label = if position == 0 { "Next" } else { "" };
+        let _ = writeln!(
+            text,
+            "  {label:<10} {} in {}: {}",
+            trigger.workflow,
+            sexton_time::format_duration(wait),
+            trigger.description
+        );
+    }
+    Ok(text)
+}

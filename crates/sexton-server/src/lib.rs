@@ -1,0 +1,15 @@
+//! The server: the loops that act on the core's decisions, and the API in front of them.
+
+pub mod api;
+mod app;
+pub mod config;
+mod data;
+mod folder;
+mod greeting;
+pub mod local;
+mod pruner;
+mod scheduler;
+mod serve;
+mod workers;
+
+pub use serve::serve;

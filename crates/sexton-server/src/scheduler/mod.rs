@@ -1,0 +1,284 @@
+//! The loop that turns time, reports and commands into committed decisions, and acts on them.
+//!
+//! It has one thread, and makes one pass at a time. Whatever arrives during a pass goes into the
+//! next, so batches grow with the load and a lone slot waits for nothing. It never sleeps long
+//! without reading the wall clock again. A worker's report is kept until a pass has committed it; a
+//! command that cannot be committed is answered with an error.
+
+mod handle;
+mod inbox;
+mod recover;
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_core::Notice;
+use sexton_store::{Appetite, Batch, Decider, LEASE, Outlook, Pass};
+
+pub use self::handle::{Handle, Message, News};
+use self::inbox::Inbox;
+use crate::workers::Workers;
+
+/// The most requests, and the most due workflows, in one transaction.
+const MOST_IN_A_PASS: usize = 1024;
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// The wait when due work was seen, but other nodes had all of it.
+const YIELD: Duration = Duration::from_millis(5);
+/// Due slots wait this long for a worker to free up, before their runs are stored as queued.
+const PATIENCE: Duration = Duration::from_millis(250);
+/// And this long while workers do free up, but too slowly.
+const MOST_LATENESS: SignedDuration = SignedDuration::from_secs(10);
+/// How long before they are due workflows are loaded.
+const PREPARE_AHEAD: SignedDuration = SignedDuration::from_secs(3);
+/// Housekeeping waits for a gap this long.
+const QUIET: Duration = Duration::from_millis(500);
+const REST_EVERY: Duration = Duration::from_secs(2);
+/// How often a node that shares its database renews its lease and looks for dead ones.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+/// How long steps that were told to stop are waited for, beyond the grace period.
+const LAST_WAIT: Duration = Duration::from_secs(15);
+
+pub struct Scheduler {
+    decider: Decider,
+    workers: Workers,
+    handle: Handle,
+    messages: Receiver<Message>,
+    inbox: Inbox,
+    slots: usize,
+    /// Whether other nodes may share the database, so that the lease matters.
+    shared: bool,
+    /// When the last pass that renewed the lease began.
+    renewed: Instant,
+    rescued: Option<Instant>,
+    /// Since when there has been something to tidy up.
+    untidy: Option<Instant>,
+    outlook: Outlook,
+    /// Since when no worker has been free.
+    saturated: Option<Instant>,
+    /// When running steps are stopped, once the server has been told to stop.
+    stop_steps_at: Option<Instant>,
+    recovery: recover::Recovery,
+}
+
+impl Scheduler {
+    pub fn new(
+        decider: Decider,
+        workers: Workers,
+        handle: Handle,
+        messages: Receiver<Message>,
+        slots: usize,
+        shared: bool,
+    ) -> Self {
+        Self {
+            decider,
+            workers,
+            handle,
+            messages,
+            inbox: Inbox::default(),
+            slots,
+            shared,
+            renewed: Instant::now(),
+            rescued: None,
+            untidy: None,
+            outlook: Outlook::default(),
+            saturated: None,
+            stop_steps_at: None,
+            recovery: Default::default(),
+        }
+    }
+
+    /// Returns once it has been told to stop, and its steps have ended.
+    pub fn run(mut self) {
+        let mut sleep = Duration::ZERO;
+        loop {
+            self.receive(sleep);
+            if self.has_stopped() {
+                break;
+            }
+            self.keep_lease();
+            sleep = self.pass();
+        }
+        if self.workers.is_idle()
+            && let Err(error) = self.decider.leave()
+        {
+            tracing::warn!("could not give up this node's lease: {error}");
+        }
+    }
+
+    fn receive(&mut self, sleep: Duration) {
+        let first = match self.messages.recv_timeout(sleep) {
+            Ok(message) => message,
+            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return,
+        };
+        let mut next = Some(first);
+        while let Some(message) = next {
+            match message {
+                Message::Report(workflow, input) => {
+                    if let sexton_core::Input::Finished(execution, _) = &input {
+                        self.workers.finished(*execution);
+                    }
+                    self.inbox.report(workflow, input);
+                }
+                Message::Command(request, reply) => self.inbox.command(*request, reply),
+                Message::Log(chunk) => self.inbox.logs.push(chunk),
+                Message::Stop { grace } => {
+                    let at = Instant::now() + grace;
+                    self.stop_steps_at =
+                        Some(self.stop_steps_at.map_or(at, |earlier| earlier.min(at)));
+                }
+                Message::Nudge => {}
+            }
+            next = self.messages.try_recv().ok();
+        }
+    }
+
+    fn has_stopped(&mut self) -> bool {
+        let Some(at) = self.stop_steps_at else { return false };
+        let now = Instant::now();
+        if now >= at {
+            self.workers.stop_all();
+        }
+        (self.workers.is_idle() && self.inbox.is_empty()) || now >= at + LAST_WAIT
+    }
+
+    /// Stops this node's steps if its lease has lapsed, and rescues the runs of dead nodes.
+    fn keep_lease(&mut self) {
+        if self.shared && self.renewed.elapsed() >= LEASE {
+            self.workers.stop_all();
+        }
+        let due = self.rescued.is_none_or(|at| self.shared && at.elapsed() >= HEARTBEAT);
+        // A failure here will also fail the pass, which reports it.
+        if due
+            && !self.recovery.is_failing()
+            && let Ok(lost) = self.decider.rescue()
+        {
+            lost.into_iter().for_each(|request| self.inbox.rescue(request));
+            self.rescued = Some(Instant::now());
+        }
+    }
+
+    fn appetite(&mut self, workers: usize, now: Timestamp) -> Appetite {
+        self.saturated = (workers == 0).then(|| self.saturated.unwrap_or_else(Instant::now));
+        let stalled = self.saturated.is_some_and(|since| since.elapsed() >= PATIENCE);
+        let behind =
+            self.outlook.workflows.is_some_and(|due| now.duration_since(due) > MOST_LATENESS);
+        match () {
+            () if self.stop_steps_at.is_some() => Appetite::Passive,
+            // Due work is left to the nodes that can execute it.
+            () if self.slots == 0 && self.shared => Appetite::Requests,
+            () if stalled || behind => Appetite::All,
+            () => Appetite::Workers,
+        }
+    }
+
+    /// Makes one pass. Returns how long to wait for a message before the next.
+    fn pass(&mut self) -> Duration {
+        let most = self.recovery.most().min(MOST_IN_A_PASS);
+        let (began, taken) = self
+            .recovery
+            .in_doubt()
+            .unwrap_or_else(|| (Instant::now(), self.inbox.next_batch(most)));
+        let now = whole_micros(Timestamp::now());
+        // A step holds its slot until its report is stored, so a crash interrupts `slots` at most.
+        let workers =
+            self.slots.saturating_sub(self.workers.running() + self.inbox.finished_after(taken));
+        let appetite = self.appetite(workers, now);
+        let (requests, logs) = self.inbox.batch(taken);
+        let renew = self.shared && self.renewed.elapsed() >= HEARTBEAT;
+        match self.decider.pass(&Batch { requests, logs, now, workers, appetite, most, renew }) {
+            Ok(pass) => {
+                let worked = pass.worked;
+                self.recovery.succeeded();
+                self.act(pass, taken, began);
+                if worked || !self.inbox.is_empty() {
+                    Duration::ZERO
+                } else {
+                    self.idle(appetite, workers)
+                }
+            }
+            Err(failure) => self.recover(failure, taken, began),
+        }
+    }
+
+    fn act(&mut self, pass: Pass, taken: inbox::Taken, began: Instant) {
+        if pass.wrote {
+            self.untidy.get_or_insert(began);
+            self.renewed = began;
+            if self.shared {
+                self.workers.renew_lease(began + LEASE);
+            }
+        }
+        self.outlook = pass.outlook;
+        self.workers.act(pass.actions);
+        let commands = !pass.answers.is_empty();
+        let logs = self.inbox.done(taken, pass.answers.into_iter().map(|answer| Ok(answer?)));
+        self.handle.passed();
+        if !pass.worked {
+            return;
+        }
+        let ended: Vec<_> = pass.runs.iter().filter(|run| run.status.is_ended()).collect();
+        ended.iter().for_each(|run| self.workers.forget(run.id));
+        // A burst is not worth a line for each run: they are all in the history.
+        match ended.len() {
+            ..=8 => ended.iter().filter(|run| run.listed).for_each(|run| {
+                tracing::info!(workflow = run.workflow, run = run.id, status = %run.status, "run ended");
+            }),
+            runs => tracing::debug!(runs, "runs ended"),
+        }
+        pass.notices.iter().for_each(log_notice);
+        self.handle.publish(|| {
+            Arc::new(News { runs: pass.runs, logs, notices: !pass.notices.is_empty(), commands })
+        });
+    }
+
+    /// Uses the time until something is due. Returns how much of it is left.
+    fn idle(&mut self, appetite: Appetite, workers: usize) -> Duration {
+        let now = Timestamp::now();
+        let until = |at: Option<Timestamp>| {
+            at.map_or(LONGEST_SLEEP, |at| at.duration_since(now).try_into().unwrap_or_default())
+        };
+        let Outlook { workflows, runs, starved } = self.outlook;
+        if appetite < Appetite::Workers {
+            return self.stop_steps_at.map_or(LONGEST_SLEEP, |_| QUIET / 5);
+        }
+        let patience =
+            self.saturated.map_or(Duration::ZERO, |since| PATIENCE.saturating_sub(since.elapsed()));
+        let sleep = until(workflows).max(patience).min(until(runs)).min(LONGEST_SLEEP);
+        if starved.is_some() && workers > 0 {
+            return sleep.min(YIELD);
+        }
+        if sleep.is_zero() {
+            // It was due when the pass began and yet was not taken, or it has fallen due since.
+            let passed_over = workflows
+                .into_iter()
+                .chain(runs)
+                .any(|at| now.duration_since(at) > SignedDuration::from_millis(1));
+            return if passed_over { YIELD.min(PATIENCE) } else { Duration::ZERO };
+        }
+        let began = Instant::now();
+        // Failures here cost only speed, and the next pass reports their cause.
+        if sleep > YIELD * 4 && workflows.is_some_and(|due| now < due && due < now + PREPARE_AHEAD)
+        {
+            if self.decider.prepare(now + PREPARE_AHEAD).unwrap_or(false) {
+                return Duration::ZERO;
+            }
+        }
+        if sleep >= QUIET && self.untidy.take_if(|since| since.elapsed() >= REST_EVERY).is_some() {
+            let _ = self.decider.rest(now);
+        }
+        sleep.saturating_sub(began.elapsed())
+    }
+}
+
+/// The store keeps microseconds.
+fn whole_micros(at: Timestamp) -> Timestamp {
+    Timestamp::from_microsecond(at.as_microsecond()).unwrap_or(at)
+}
+
+pub fn log_notice((workflow, notice): &(String, Notice)) {
+    if notice.kind.is_notification() {
+        tracing::warn!(workflow, run = notice.run, kind = %notice.kind, "{}: {}", notice.title, notice.body);
+    }
+}

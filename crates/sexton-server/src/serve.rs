@@ -1,0 +1,170 @@
+//! Starts the server's parts, and stops them in order.
+
+use std::ffi::OsString;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use axum::serve::ListenerExt;
+use jiff::Timestamp;
+use sexton_steps::Executor;
+use sexton_store::{Decider, Location, NodeInfo, Store};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::app::{App, Shared};
+use crate::config::Config;
+use crate::data::DataFolder;
+use crate::folder::Folder;
+use crate::local::LocalServer;
+use crate::scheduler::{Handle, Message, Scheduler};
+use crate::workers::Workers;
+
+const SHORTEST_TOKEN: usize = 16;
+
+/// Runs until it is told to stop. `supervisor` is the command that supervises steps' processes.
+pub fn serve(config: Config, supervisor: Vec<OsString>) -> Result<()> {
+    let data = DataFolder::open(&config.data)?;
+    let listener = std::net::TcpListener::bind(config.listen)
+        .with_context(|| format!("cannot listen on {}", config.listen))?;
+    let (admin_token, sign_in) = admin_token(&data)?;
+    let location = config
+        .database
+        .clone()
+        .map_or_else(|| data.database().map(Location::Sqlite), |url| Ok(Location::Postgres(url)))?;
+    // It outlives the runtime, as a PostgreSQL connection cannot be closed from inside one.
+    let store =
+        Arc::new(Store::open(location, config.limits()).context("cannot open the database")?);
+    let runtime = tokio::runtime::Runtime::new()?;
+
+    let (handle, messages) = Handle::new();
+    let app =
+        Arc::new(Shared { config, store: store.clone(), scheduler: handle.clone(), admin_token });
+    let workers = Workers::new(
+        app.clone(),
+        executor(&app, &data, supervisor, &runtime)?,
+        runtime.handle().clone(),
+    );
+    let info = NodeInfo {
+        name: gethostname::gethostname().to_string_lossy().into(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        labels: app.config.labels.clone(),
+        slots: app.config.slots,
+    };
+    let decider = Decider::join(store.clone(), info, Timestamp::now())?;
+    let scheduler = Scheduler::new(
+        decider,
+        workers,
+        handle.clone(),
+        messages,
+        app.config.slots,
+        store.is_shared(),
+    );
+    let (stopped, has_stopped) = tokio::sync::oneshot::channel::<()>();
+    let thread = std::thread::Builder::new().name("scheduler".into()).spawn(move || {
+        // Dropped also by a panic, which must end the server rather than leave it silent.
+        let _stopped = stopped;
+        scheduler.run();
+    })?;
+    listen_to_other_nodes(&app)?;
+
+    let served = runtime.block_on(front(app, listener, &sign_in, has_stopped));
+    handle.send(Message::Stop { grace: Duration::ZERO });
+    let joined = thread.join().map_err(|_| anyhow!("the scheduler failed"));
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    served.and(joined)
+}
+
+/// The admin's token, and how to tell a person of it.
+fn admin_token(data: &DataFolder) -> Result<(String, String)> {
+    if let Some(token) = std::env::var("SEXTON_ADMIN_TOKEN").ok().filter(|token| !token.is_empty())
+    {
+        ensure!(
+            token.trim().len() >= SHORTEST_TOKEN,
+            "SEXTON_ADMIN_TOKEN must have at least {SHORTEST_TOKEN} characters"
+        );
+        return Ok((token.trim().into(), "with the token in SEXTON_ADMIN_TOKEN".into()));
+    }
+    let (token, _) = data.key("admin-token")?;
+    Ok((token, format!("with the token in {}", data.path.join("admin-token").display())))
+}
+
+fn executor(
+    app: &App,
+    data: &DataFolder,
+    supervisor: Vec<OsString>,
+    runtime: &tokio::runtime::Runtime,
+) -> Result<Executor> {
+    let started = app.store.read(sexton_store::Db::started_runs)?;
+    let started: foldhash::HashSet<_> = started.into_iter().collect();
+    let _runtime = runtime.enter();
+    let settings = sexton_steps::Settings {
+        pass_env: app.config.pass_env.clone(),
+        run_as: app.config.run_as.clone(),
+        ..sexton_steps::Settings::new(data.path.join("work"), supervisor)
+    };
+    let executor = Executor::new(settings)?;
+    executor.sweep(|run| started.contains(&run));
+    Ok(executor)
+}
+
+fn listen_to_other_nodes(app: &App) -> Result<()> {
+    let (store, scheduler) = (app.store.clone(), app.scheduler.clone());
+    let heard = move |news| {
+        if news {
+            scheduler.nudge();
+        }
+        true
+    };
+    std::thread::Builder::new().name("listener".into()).spawn(move || store.listen(heard))?;
+    Ok(())
+}
+
+/// Serves the API and follows the folder, until the scheduler has stopped.
+async fn front(
+    app: App,
+    listener: std::net::TcpListener,
+    sign_in: &str,
+    mut has_stopped: tokio::sync::oneshot::Receiver<()>,
+) -> Result<()> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    if let Some(path) = &app.config.workflows {
+        let mut folder = Folder::open(app.clone(), path).await?;
+        folder.sync().await?;
+        tokio::spawn(folder.watch());
+    }
+    tokio::spawn(crate::pruner::prune(app.clone()));
+    listener.set_nonblocking(true)?;
+    let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };
+    let listener = tokio::net::TcpListener::from_std(listener)?
+        .tap_io(|stream| drop(stream.set_nodelay(true)));
+    let api = crate::api::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
+    tokio::spawn(axum::serve(listener, api).into_future());
+    if let Err(error) = local.announce() {
+        tracing::debug!("the command line will need SEXTON_URL and SEXTON_TOKEN: {error}");
+    }
+    eprint!("{}", crate::greeting::greeting(&app, &local.url, sign_in).await?);
+
+    let mut grace = app.config.grace.unsigned_abs();
+    loop {
+        tokio::select! {
+            _ = &mut has_stopped => break,
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!(
+            "stopping: running steps have {grace:?} to finish; a second signal stops them now"
+        );
+        app.scheduler.send(Message::Stop { grace: std::mem::take(&mut grace) });
+    }
+    local.withdraw();
+    Ok(())
+}
+
+fn url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
+    }
+    format!("http://{address}")
+}

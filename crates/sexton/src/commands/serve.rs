@@ -1,0 +1,86 @@
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sexton_server::config::Config;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::exit::WrongUsage;
+
+/// Run the scheduler, its workers and its API.
+///
+/// A flag goes before its variable, and that before the configuration file.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sexton serve workflows
+  sexton serve workflows --data /var/lib/sexton --listen 0.0.0.0:7370
+  SEXTON_DATABASE=postgres://sexton@db/sexton sexton serve")]
+pub struct Args {
+    /// A folder of workflow files to deploy and follow.
+    #[arg(value_name = "DIR", env = "SEXTON_WORKFLOWS")]
+    workflows: Option<PathBuf>,
+    /// The address to listen on [default: 127.0.0.1:7370].
+    #[arg(long, value_name = "ADDRESS", env = "SEXTON_LISTEN", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// The folder for the database, the keys and the runs' files [default: .sexton].
+    #[arg(long, value_name = "DIR", env = "SEXTON_DATA")]
+    data: Option<PathBuf>,
+    /// A PostgreSQL URL, to use in place of SQLite.
+    #[arg(long, value_name = "URL", env = "SEXTON_DATABASE", hide_env_values = true)]
+    database: Option<String>,
+    /// How many steps may run at once [default: 256].
+    #[arg(long, value_name = "N", env = "SEXTON_SLOTS")]
+    slots: Option<usize>,
+    /// Labels of this node, for workflows' `runs_on`.
+    #[arg(long, value_name = "A,B", env = "SEXTON_LABELS", value_delimiter = ',')]
+    labels: Option<Vec<String>>,
+    /// The server's variables that commands get too.
+    #[arg(long, value_name = "A,B", env = "SEXTON_PASS_ENV", value_delimiter = ',')]
+    pass_env: Option<Vec<String>>,
+    /// The user that commands run as.
+    #[arg(long, value_name = "USER", env = "SEXTON_RUN_AS")]
+    run_as: Option<String>,
+    /// How long running steps get to finish when the server is stopped [default: 30s].
+    #[arg(long, value_name = "DURATION", env = "SEXTON_GRACE", value_parser = sexton_time::parse_duration)]
+    grace: Option<jiff::SignedDuration>,
+    /// The configuration file [default: sexton.toml, if there is one].
+    #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
+    config: Option<PathBuf>,
+    /// What to log: a level, or levels by module.
+    #[arg(long, value_name = "FILTER", env = "SEXTON_LOG", default_value = "info")]
+    log: Targets,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = std::net::ToSocketAddrs::to_socket_addrs(text).ok().and_then(Iterator::min);
+    found.ok_or_else(|| "expected a host and a port, such as 127.0.0.1:7370".into())
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let wrong = |error: anyhow::Error| WrongUsage(format!("{error:#}"));
+    let file = Config::load(args.config.as_deref()).map_err(wrong)?;
+    let config = Config {
+        workflows: args.workflows.or(file.workflows),
+        listen: args.listen.unwrap_or(file.listen),
+        data: args.data.unwrap_or(file.data),
+        database: args.database.or(file.database),
+        slots: args.slots.unwrap_or(file.slots),
+        labels: args.labels.unwrap_or(file.labels),
+        pass_env: args.pass_env.unwrap_or(file.pass_env),
+        run_as: args.run_as.or(file.run_as),
+        grace: args.grace.unwrap_or(file.grace),
+        ..file
+    };
+    config.validate().map_err(wrong)?;
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry()
+        .with(lines.with_ansi(std::io::stderr().is_terminal()))
+        .with(args.log)
+        .init();
+    sexton_server::serve(config, sexton_steps::supervisor::command(crate::SUPERVISOR)?)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,33 @@
+//! The server end to end: schedules fire, steps run, history is kept.
+
+use serde_json::json;
+use sexton_store::on_both_databases;
+use sexton_store::testing::TestDatabase;
+
+use crate::server::{Server, eventually};
+
+on_both_databases!(a_schedule_fires_and_its_steps_pass_outputs_on);
+
+fn a_schedule_fires_and_its_steps_pass_outputs_on(database: TestDatabase) {
+    let workflow = r#"
+on: { schedule: { id: tick, every: 1s } }
+steps:
+  - { id: a, run: "printf 'one\\0two'" }
+  - { id: b, run: 'echo "got $A"', env: { A: "{{ steps.a.output | length }}" } }
+"#;
+    let mut server = Server::with(database, &[("workflows/pair.yaml", workflow)], &[]);
+    assert!(server.log().contains("Next       pair in "), "{}", server.log());
+    let id = eventually("a run", || server.runs("status=succeeded").first()?["id"].as_i64());
+
+    server.restart();
+    let run = server.get(&format!("/runs/{id}"));
+    assert_eq!(
+        (&run["workflow"], &run["trigger"], &run["version"]),
+        (&json!("pair"), &json!("tick"), &json!(1))
+    );
+    assert_eq!(run["executions"][1]["output"], "got 7");
+    let logs = server.get(&format!("/runs/{id}/logs"));
+    assert_eq!((&logs["items"][1]["text"], &logs["next"]), (&json!("got 7\n"), &json!(null)));
+    let by_name = server.sexton(&["check", "workflows"]);
+    assert_eq!(by_name.code, 0);
+}
