@@ -77,9 +77,18 @@ impl Config {
     pub fn load(named: Option<&Path>) -> Result<Self> {
         let usual = Some(Path::new("sexton.toml")).filter(|path| path.exists());
         let Some(path) = named.or(usual) else { return Ok(Self::default()) };
-        let read =
-            || -> Result<Self> { Ok(toml::from_str(&yaml::decode(&std::fs::read(path)?)?)?) };
-        let mut config = read().with_context(|| format!("cannot read {}", path.display()))?;
+        let read = || -> Result<String> { Ok(yaml::decode(&std::fs::read(path)?)?) };
+        let text = read().with_context(|| format!("cannot read {}", path.display()))?;
+        // Not the error's own rendering: that quotes the line, which may hold a key.
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            anyhow::anyhow!(
+                "{}:{}: {}",
+                path.display(),
+                before.matches('\n').count() + 1,
+                error.message()
+            )
+        })?;
         // A path in a file is relative to that file, wherever the server is started.
         let folder = path.parent().unwrap_or(Path::new(""));
         config.workflows = config.workflows.map(|workflows| folder.join(workflows));

@@ -8,6 +8,6 @@ pub mod init;
 pub mod next;
 pub mod run;
 pub mod schema;
-pub mod simulate;
 pub mod serve;
+pub mod simulate;
 pub mod why;

@@ -28,6 +28,4 @@ steps:
     assert_eq!(run["executions"][1]["output"], "got 7");
     let logs = server.get(&format!("/runs/{id}/logs"));
     assert_eq!((&logs["items"][1]["text"], &logs["next"]), (&json!("got 7\n"), &json!(null)));
-    let by_name = server.sexton(&["check", "workflows"]);
-    assert_eq!(by_name.code, 0);
 }

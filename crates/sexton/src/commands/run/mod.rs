@@ -2,18 +2,18 @@ mod drive;
 mod screen;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sexton_core::{Rules, RunView, Save};
-use sexton_steps::Providers;
+use sexton_server::config::Config;
 use sexton_workflow::{Policy, Status, Values, WindowEdit, Workflow};
 
 use self::drive::Order;
-use crate::exit::{WrongUsage, unreadable};
+use crate::exit::WrongUsage;
 use crate::load::{CalendarArgs, Source};
 use crate::output::{self, Output};
 
@@ -39,14 +39,6 @@ pub struct Args {
     calendars: CalendarArgs,
 }
 
-/// The part of a server's settings that matters without a server.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Config {
-    providers: Arc<Providers>,
-    pass_env: Vec<String>,
-}
-
 #[derive(Serialize)]
 struct Ran {
     #[serde(flatten)]
@@ -66,7 +58,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let file = std::path::absolute(&args.file).context("cannot find the current folder")?;
     let order = Order {
         secrets: secrets(&workflow)?,
-        config: Config::load(args.config.as_deref())?,
+        config: Config::load(args.config.as_deref())
+            .map_err(|error| WrongUsage(format!("{error:#}")))?,
         save: Save { file: Some(file), ..Save::deploying(workflow, WindowEdit::Keep) },
         rules: Rules { calendars, ..Rules::default() },
         inputs,
@@ -106,21 +99,4 @@ fn secrets(workflow: &Workflow) -> Result<Vec<(String, String)>> {
         missing.join(", ")
     );
     Err(WrongUsage(message).into())
-}
-
-impl Config {
-    fn load(path: Option<&Path>) -> Result<Self> {
-        let Some(path) = path.or(Some(Path::new("sexton.toml")).filter(|usual| usual.exists()))
-        else {
-            return Ok(Self::default());
-        };
-        let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, &error))?;
-        // Not the error's own rendering: that quotes the line, which may hold a key.
-        let invalid = |error: toml::de::Error| {
-            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            WrongUsage(format!("{}:{line}: {}", path.display(), error.message()))
-        };
-        Ok(toml::from_str(&text).map_err(invalid)?)
-    }
 }
