@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use rusqlite::types::{Value, ValueRef};
-use rusqlite::{CachedStatement, Connection, Statement, ToSql};
+use rusqlite::{CachedStatement, Connection, Statement};
 
 use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row};
 use crate::{Error, Result};
@@ -59,17 +59,20 @@ impl Sqlite {
     }
 }
 
+fn list(values: impl Iterator<Item = impl Into<Value>>) -> Rc<Vec<Value>> {
+    Rc::new(values.map(Into::into).collect())
+}
+
 fn bind(statement: &mut Statement<'_>, params: &[Param<'_>]) -> Result<()> {
-    let list = |values: Vec<Value>| Rc::new(values);
     for (index, param) in (1..).zip(params) {
-        let mut set = |value: &dyn ToSql| statement.raw_bind_parameter(index, value);
         match param {
-            Param::Int(number) => set(number),
-            Param::Text(Some(text)) => set(&&**text),
-            Param::Text(None) => set(&Value::Null),
-            Param::Bytes(bytes) => set(bytes),
-            Param::Ints(numbers) => set(&list(numbers.iter().copied().map(Value::from).collect())),
-            Param::Texts(texts) => set(&list(texts.iter().cloned().map(Value::from).collect())),
+            Param::Int(number) => statement.raw_bind_parameter(index, number),
+            Param::Text(text) => statement.raw_bind_parameter(index, text.as_deref()),
+            Param::Bytes(bytes) => statement.raw_bind_parameter(index, bytes),
+            Param::Ints(numbers) => {
+                statement.raw_bind_parameter(index, list(numbers.iter().copied()))
+            }
+            Param::Texts(texts) => statement.raw_bind_parameter(index, list(texts.iter().cloned())),
         }?;
     }
     Ok(())
