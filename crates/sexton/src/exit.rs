@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 use std::{fmt, io};
 
+use crate::client::Refused;
 use crate::load::Invalid;
 use crate::output::{self, Output};
 
@@ -35,9 +36,18 @@ pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
             }
             output::errors(&invalid.source, &invalid.problems);
         }
-        None => output::error(&format!("{error:#}")),
+        None => {
+            if let Some(problem) = Refused::of(&error).filter(|_| output.json) {
+                let _: anyhow::Result<()> = output::json(problem);
+            }
+            output::error(&format!("{error:#}"));
+        }
     }
-    ExitCode::from(if error.is::<WrongUsage>() { 2 } else { 1 })
+    // A value that the server cannot take came from a flag, unless it has a line in a file.
+    let wrong_value = Refused::of(&error).is_some_and(|problem| {
+        problem.status == 422 && problem.errors.iter().all(|error| error.line == 0)
+    });
+    ExitCode::from(if error.is::<WrongUsage>() || wrong_value { 2 } else { 1 })
 }
 
 /// The error of a file that the command was told to read, and cannot.

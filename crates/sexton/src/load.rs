@@ -8,9 +8,11 @@ use std::{fmt, io};
 use anyhow::{Context as _, Result, bail};
 use jiff::Timestamp;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sexton_time::Calendars;
 use sexton_workflow::{Context, Document, Limits, Problem, Problems, yaml};
 
+use crate::client::{Call, Refused};
 use crate::exit::{WrongUsage, unreadable};
 
 /// A file's text.
@@ -44,6 +46,16 @@ impl Source {
 
     fn invalid(self, problems: Problems) -> anyhow::Error {
         Invalid { source: self, problems }.into()
+    }
+
+    /// Sends the text as a call's body. What the server finds wrong is shown with its lines.
+    pub fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
+        call.text(&self.text).send().map_err(|error| match Refused::of(&error) {
+            Some(problem) if problem.errors.iter().any(|error| error.line > 0) => {
+                self.clone().invalid(Problems(problem.errors.clone()))
+            }
+            _ => error,
+        })
     }
 
     /// The workflow in this file.

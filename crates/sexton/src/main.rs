@@ -1,9 +1,15 @@
 //! The `sexton` command line.
 
+#[allow(dead_code)]
+mod client;
 mod commands;
+#[allow(dead_code)]
+mod confirm;
 mod exit;
 mod host;
 mod load;
+#[allow(dead_code)]
+mod local_time;
 mod output;
 mod subject;
 
