@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-import exchange_calendars  # type: ignore[import-untyped]
+import exchange_calendars
 import holidays
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 import pycountry
 
 DATA = Path(__file__).resolve().parents[2] / "crates/sexton-time/data"

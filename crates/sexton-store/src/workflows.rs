@@ -112,9 +112,11 @@ impl Db {
         let sql = format!(
             "{SELECT} w.wake_at IS NOT NULL AND w.active_triggers > 0 ORDER BY w.wake_at, w.id LIMIT $1"
         );
-        let waking = self.all(&sql, &params![limit + SPARE], stored)?;
-        let views =
-            waking.iter().flat_map(|found| found.state.trigger_views(&found.current, calendars));
+        let waking = self.all(&sql, &params![limit + SPARE], |row| Ok(stored(row).ok()))?;
+        let views = waking
+            .iter()
+            .flatten()
+            .flat_map(|found| found.state.trigger_views(&found.current, calendars));
         let mut next: Vec<_> = views.filter(|view| view.next_run.is_some()).collect();
         next.sort_by_key(|view| view.next_run);
         next.truncate(limit);
@@ -136,7 +138,12 @@ impl Db {
     /// The state of each workflow whose file is under a folder.
     pub fn watched_workflows(&mut self, folder: &str) -> Result<Vec<WorkflowState>> {
         let sql = "SELECT name, state FROM workflows WHERE file IS NOT NULL AND name IS NOT NULL AND substr(file, 1, length($1)) = $1";
-        self.all(sql, &params![folder], |row| state(row, 0))
+        // One that cannot be read is set aside when it is next decided, and must not stop the rest.
+        Ok(self
+            .all(sql, &params![folder], |row| Ok(state(row, 0).ok()))?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     pub fn definition(

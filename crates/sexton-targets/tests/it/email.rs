@@ -1,4 +1,4 @@
-//! Against aiosmtpd, from Debian's `python3-aiosmtpd`.
+//! Against aiosmtpd, which `scripts/test` installs.
 
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -29,7 +29,7 @@ impl Server {
                 .is_ok_and(|it| it.status.success())
         };
         let python = ["/usr/bin/python3", "python3"].into_iter().find(has_server);
-        let mut process = Command::new(python.expect("the tests need python3-aiosmtpd"))
+        let mut process = Command::new(python.expect("the tests need aiosmtpd"))
             .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/smtp_server.py"), encryption])
             .arg(folder.path())
             .stdin(Stdio::piped())

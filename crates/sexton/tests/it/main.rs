@@ -1,64 +1,11 @@
 mod check;
+mod crashes;
+mod folder;
 mod init;
 mod previews;
 pub mod server;
 mod serving;
+mod watching;
+mod workflow_api;
 
-use std::path::Path;
-use std::process::Command;
-
-use serde_json::Value;
-use tempfile::TempDir;
-
-/// An empty folder to run `sexton` in.
-pub struct Folder(TempDir);
-
-#[derive(Debug)]
-pub struct Done {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Done {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        let code = output.status.code().unwrap();
-        Self { code, stdout: text(output.stdout), stderr: text(output.stderr) }
-    }
-
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
-    }
-}
-
-impl Folder {
-    pub fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        for (name, text) in files {
-            let path = folder.path().join(name);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        }
-        folder
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    pub fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.path().join(name)).unwrap()
-    }
-
-    pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sexton"));
-        command.args(arguments).current_dir(self.path());
-        command
-    }
-
-    pub fn sexton(&self, arguments: &[&str]) -> Done {
-        Done::of(&mut self.command(arguments))
-    }
-}
+pub use folder::{Done, Folder};

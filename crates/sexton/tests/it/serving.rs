@@ -1,8 +1,8 @@
 //! The server end to end: schedules fire, steps run, history is kept.
 
 use serde_json::json;
-use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
+use sexton_store::{Location, Store, on_both_databases};
 
 use crate::server::{Server, eventually};
 
@@ -28,4 +28,24 @@ steps:
     assert_eq!(run["executions"][1]["output"], "got 7");
     let logs = server.get(&format!("/runs/{id}/logs"));
     assert_eq!((&logs["items"][1]["text"], &logs["next"]), (&json!("got 7\n"), &json!(null)));
+}
+
+#[test]
+fn a_workflow_that_cannot_be_read_is_set_aside_and_the_others_go_on() {
+    let each_second = "on: { schedule: { every: 1s } }\nsteps: [{ run: 'true' }]";
+    let files = [("workflows/broken.yaml", each_second), ("workflows/sound.yaml", each_second)];
+    let mut server = Server::with(TestDatabase::sqlite(), &files, &[]);
+    server.kill();
+    let location = Location::Sqlite(server.folder.path().join(".sexton/sexton.db"));
+    let damage = "UPDATE workflows SET state = 'not JSON' WHERE name = 'broken'";
+    Store::open(location, Default::default()).unwrap().write(|db| db.execute(damage, &[])).unwrap();
+
+    server.restart();
+    eventually("the notification", || {
+        server.log().contains("broken has been set aside").then_some(())
+    });
+    let so_far = server.runs("workflow=sound&status=succeeded").len();
+    eventually("more runs", || {
+        (server.runs("workflow=sound&status=succeeded").len() > so_far + 1).then_some(())
+    });
 }

@@ -1,0 +1,84 @@
+//! Times the release binary through its interfaces: `cargo bench -p sexton [-- CASE...]`.
+//!
+//! Use an idle Linux machine. The cases that fill a large database run only when they are named.
+
+mod bursts;
+mod commands;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../../tests/it/folder.rs"]
+mod folder;
+mod large;
+mod requests;
+mod seed;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../../tests/it/server.rs"]
+mod server;
+mod sink;
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+pub use folder::{Done, Folder};
+
+const USUAL: &[(&str, fn())] = &[
+    ("commands", commands::all),
+    ("burst", bursts::plain),
+    ("postgres", bursts::on_postgres),
+    ("features", bursts::with_features),
+    ("processes", bursts::of_processes),
+    ("lateness", bursts::lone_schedule),
+    ("submissions", requests::submissions),
+    ("files", requests::many_files),
+    ("graph", requests::long_graph),
+    ("output", requests::huge_output),
+    ("held", large::held_runs),
+];
+
+const LARGE: &[(&str, fn())] = &[
+    ("crowd", bursts::ten_times_the_size),
+    ("stored", large::stored_schedules),
+    ("history", large::long_history),
+];
+
+fn main() {
+    let named: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let all = || USUAL.iter().chain(LARGE);
+    if let Some(unknown) = named.iter().find(|name| all().all(|(known, _)| known != name)) {
+        let known: Vec<_> = all().map(|(name, _)| *name).collect();
+        eprintln!("there is no case `{unknown}`; choose from {}", known.join(", "));
+        std::process::exit(2);
+    }
+    let cases = if named.is_empty() {
+        USUAL.iter().collect()
+    } else {
+        Vec::from_iter(all().filter(|(name, _)| named.iter().any(|it| it == name)))
+    };
+    cases.iter().for_each(|(_, case)| case());
+}
+
+fn report(what: &str, figure: impl Display) {
+    println!("{what:<58} {figure}");
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let began = Instant::now();
+    (work(), began.elapsed())
+}
+
+fn percentile(mut times: Vec<Duration>, percent: usize) -> Duration {
+    times.sort();
+    times[(times.len() * percent).div_ceil(100).max(1) - 1]
+}
+
+/// The median and the 99th percentile of doing something many times.
+fn spread(times: usize, mut work: impl FnMut()) -> String {
+    let times: Vec<_> = (0..times).map(|_| timed(&mut work).1).collect();
+    format!("median {:.1?}, p99 {:.1?}", percentile(times.clone(), 50), percentile(times, 99))
+}
+
+/// A size that `SEXTON_BENCH_<NAME>` may change.
+fn size(name: &str, usual: usize) -> usize {
+    std::env::var(format!("SEXTON_BENCH_{name}"))
+        .map_or(usual, |size| size.parse().expect("a whole number"))
+}

@@ -1,0 +1,101 @@
+//! Work that comes through the API and the watched folder.
+
+use std::time::Duration;
+
+use reqwest::blocking::{Client, RequestBuilder};
+use sexton_store::testing::TestDatabase;
+
+use crate::server::{Server, TOKEN};
+use crate::sink::Sink;
+use crate::{report, spread, timed};
+
+/// A client that keeps its connection, as a program would.
+pub fn client() -> Client {
+    Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+}
+
+pub fn send(request: RequestBuilder) {
+    request.bearer_auth(TOKEN).send().unwrap().error_for_status().unwrap().bytes().unwrap();
+}
+
+pub fn submissions() {
+    const CLIENTS: usize = 16;
+    const EACH: usize = 625;
+    let (server, sink) = (Server::start(TestDatabase::sqlite()), Sink::start());
+    server.ok("PUT", "/secrets/HOOK", serde_json::json!({ "value": TOKEN }));
+    let hook =
+        "on: { webhook: { id: in, secret: HOOK, verify: bearer, policy: { overlap: allow } } }";
+    server.deploy("w", &format!("{hook}\nsteps: [{{ http: {{ url: '{}' }} }}]", sink.url));
+    for (what, path) in
+        [("submissions", "/api/v1/workflows/w/runs"), ("webhook deliveries", "/hooks/w/in")]
+    {
+        let url = &format!("{}{path}", server.url);
+        let clients: Vec<_> = (0..CLIENTS).map(|_| client()).collect();
+        let post = |client: &Client| (0..EACH).for_each(|_| send(client.post(url).body("{}")));
+        let ((), took) = timed(|| {
+            std::thread::scope(|scope| {
+                clients.iter().for_each(|client| drop(scope.spawn(|| post(client))))
+            })
+        });
+        sink.take(CLIENTS * EACH);
+        let alone = spread(200, || send(clients[0].post(url).body("{}")));
+        sink.take(200);
+        report(
+            &format!("10,000 {what} from 16 clients"),
+            format!("{:.0}/s; one alone: {alone}", (CLIENTS * EACH) as f64 / took.as_secs_f64()),
+        );
+    }
+}
+
+pub fn many_files() {
+    let mut server = Server::with(TestDatabase::sqlite(), &[("workflows/.keep", "")], &[]);
+    server.kill();
+    for number in 0..10_000 {
+        let text = format!(
+            "on:\n  schedule:\n    cron: '{} 4 1 1 *'\nsteps:\n  - run: echo {number}\n",
+            number % 60
+        );
+        std::fs::write(server.folder.path().join(format!("workflows/w{number}.yaml")), text)
+            .unwrap();
+    }
+    let (first, again) = (timed(|| server.restart()).1, timed(|| server.restart()).1);
+    report("ready with 10,000 watched files", format!("{first:.2?}; unchanged: {again:.2?}"));
+}
+
+/// 1,000 steps in layers of ten, each of which needs two of the layer before.
+pub fn graph(action: &str) -> String {
+    let step = |number: usize| {
+        let needs = number
+            .checked_sub(10)
+            .map(|above| format!("s{above}, s{}", above / 10 * 10 + (above + 1) % 10));
+        format!("  - {{ id: s{number}, needs: [{}], {action} }}\n", needs.unwrap_or_default())
+    };
+    format!("steps:\n{}", String::from_iter((0..1000).map(step)))
+}
+
+/// How long one run takes by its own record.
+fn one_run(server: &Server, workflow: &str) -> Duration {
+    server.deploy("w", workflow);
+    let id = server.submit("w");
+    std::thread::sleep(Duration::from_secs(2));
+    let run = server.run_when(id, "succeeded");
+    let at = |key: &str| run[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    at("ended_at").duration_since(at("started_at")).unsigned_abs()
+}
+
+pub fn long_graph() {
+    let (server, sink) = (Server::start(TestDatabase::sqlite()), Sink::start());
+    report(
+        "one run of 1,000 HTTP steps",
+        format!("{:.2?}", one_run(&server, &graph(&format!("http: {{ url: '{}' }}", sink.url)))),
+    );
+}
+
+pub fn huge_output() {
+    let server = Server::start(TestDatabase::sqlite());
+    let took = one_run(&server, "steps: [{ run: 'head -c 1G < <(yes a line of a log)' }]");
+    report(
+        "a step that prints 1 GiB",
+        format!("{took:.2?}; peak {} MiB", server.memory_mib("VmHWM")),
+    );
+}

@@ -1,0 +1,101 @@
+//! Fills a stopped server's database through the real decisions, on a clock of its own.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sexton_core::{Action, Input, Outcome, Report, Save};
+use sexton_store::{Appetite, Batch, Command, Decider, Location, NodeInfo, Request, Store};
+use sexton_workflow::Context;
+
+use crate::server::Server;
+
+const BATCH: usize = 2000;
+
+pub struct Seeder(Decider);
+
+impl Seeder {
+    /// Stops the server, lets `fill` have its database, and leaves it stopped.
+    pub fn fill(server: &mut Server, fill: impl FnOnce(&mut Self)) {
+        server.signal("TERM");
+        server.wait();
+        let location = match &server.database.location {
+            Location::Sqlite(_) => Location::Sqlite(server.folder.path().join(".sexton/sexton.db")),
+            shared => shared.clone(),
+        };
+        let store = Arc::new(Store::open(location, Default::default()).unwrap());
+        let mut seeder = Self(Decider::join(store, NodeInfo::default(), Timestamp::now()).unwrap());
+        fill(&mut seeder);
+        seeder.0.leave().unwrap();
+    }
+
+    /// Deploys the workflows `{prefix}0`, `{prefix}1` and so on.
+    pub fn deploy(
+        &mut self,
+        prefix: &str,
+        count: usize,
+        now: Timestamp,
+        text: impl Fn(usize) -> String,
+    ) {
+        let calendars = Default::default();
+        let saves = (0..count).map(|number| {
+            let (name, source) = (format!("{prefix}{number}"), text(number));
+            let context =
+                Context { name: &name, calendars: &calendars, limits: Default::default(), now };
+            let document = sexton_workflow::read(&source, &context).unwrap();
+            let save = Save {
+                source: source.into(),
+                ..Save::deploying(document.workflow.into(), document.run_window)
+            };
+            (name, Input::Save(Box::new(save)))
+        });
+        self.command(saves, now);
+    }
+
+    pub fn command(&mut self, commands: impl Iterator<Item = (String, Input)>, now: Timestamp) {
+        let mut requests = commands.map(|(workflow, input)| {
+            Request::command(Command { workflow, ..Command::default() }, input)
+        });
+        while let batch = Vec::from_iter(requests.by_ref().take(BATCH))
+            && !batch.is_empty()
+        {
+            let pass = self.pass(&batch, Appetite::Requests, now);
+            assert!(pass.answers.iter().all(Result::is_ok));
+        }
+    }
+
+    /// Does all that is due at `now`. Each step ends at once, and one in fifty fails.
+    pub fn play(&mut self, now: Timestamp) {
+        let mut reports = Vec::new();
+        while let pass = self.pass(&reports, Appetite::Workers, now)
+            && pass.worked
+        {
+            reports.clear();
+            for (workflow, action) in pass.actions {
+                let Action::Start(start) = action else { continue };
+                let outcome = match sexton_core::fingerprint(&start.execution.run.to_le_bytes())
+                    % 50
+                {
+                    0 => {
+                        Outcome::Failed { reason: "exit_code", message: "it exited with 1".into() }
+                    }
+                    _ => Outcome::Succeeded(Default::default()),
+                };
+                reports.push(Request::report(
+                    workflow,
+                    Input::Finished(start.execution, Report { outcome, usage: None }),
+                ));
+            }
+        }
+    }
+
+    fn pass(
+        &mut self,
+        requests: &[Request],
+        appetite: Appetite,
+        now: Timestamp,
+    ) -> sexton_store::Pass {
+        let batch =
+            Batch { requests, logs: &[], now, workers: BATCH, appetite, most: BATCH, renew: false };
+        self.0.pass(&batch).unwrap()
+    }
+}
