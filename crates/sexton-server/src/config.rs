@@ -15,6 +15,8 @@ pub struct Config {
     /// The watched folder.
     pub workflows: Option<PathBuf>,
     pub listen: SocketAddr,
+    /// Where people's browsers reach the server, for links and cookies.
+    pub public_url: Option<url::Url>,
     /// Holds the SQLite database, the keys and the folders of runs.
     pub data: PathBuf,
     /// A PostgreSQL URL.
@@ -45,6 +47,7 @@ impl Default for Config {
         Self {
             workflows: None,
             listen: (Ipv4Addr::LOCALHOST, 7370).into(),
+            public_url: None,
             data: ".sexton".into(),
             database: None,
             slots: 256,
@@ -109,6 +112,13 @@ impl Config {
             ensure!(
                 known,
                 "`database` must be a URL that starts with postgres://; leave it out to use SQLite"
+            );
+        }
+        if let Some(url) = &self.public_url {
+            ensure!(
+                *url.as_str() == url.origin().ascii_serialization() + "/"
+                    && url.scheme().starts_with("http"),
+                "`public_url` must be a scheme and a host with no path, such as https://sexton.example.com"
             );
         }
         for label in &self.labels {

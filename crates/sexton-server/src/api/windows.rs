@@ -10,10 +10,10 @@ use sexton_store::{Concerned, ProjectPauses, Settings, WorkflowFilter};
 use sexton_time::{Calendars, Window};
 use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::workflows::{PauseRequest, decided};
 use super::{ApiError, Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
+use crate::api::description::routes;
 use crate::app::{self, App, Shared};
 
 pub(super) fn routes() -> Routes {

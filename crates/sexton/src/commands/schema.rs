@@ -9,9 +9,17 @@ use crate::output;
 #[command(after_help = "Example:\n  sexton schema > .sexton-schema.json\n\n\
     Then start each workflow file with this line:\n  \
     # yaml-language-server: $schema=.sexton-schema.json")]
-pub struct Args {}
+pub struct Args {
+    /// Print the API's OpenAPI document instead.
+    #[arg(long)]
+    openapi: bool,
+}
 
-pub fn run(_: Args) -> Result<ExitCode> {
-    output::json(sexton_workflow::json_schema())?;
+pub fn run(args: Args) -> Result<ExitCode> {
+    if args.openapi {
+        output::json(&sexton_server::api::describe())?;
+    } else {
+        output::json(sexton_workflow::json_schema())?;
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -26,6 +26,9 @@ pub struct Args {
     /// The address to listen on [default: 127.0.0.1:7370].
     #[arg(long, value_name = "ADDRESS", env = "SEXTON_LISTEN", value_parser = address)]
     listen: Option<SocketAddr>,
+    /// Where people's browsers reach the server, if not at that address.
+    #[arg(long, value_name = "URL", env = "SEXTON_PUBLIC_URL", value_parser = sexton_steps::net::parse_url)]
+    public_url: Option<reqwest::Url>,
     /// The folder for the database, the keys and the runs' files [default: .sexton].
     #[arg(long, value_name = "DIR", env = "SEXTON_DATA")]
     data: Option<PathBuf>,
@@ -66,6 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let config = Config {
         workflows: args.workflows.or(file.workflows),
         listen: args.listen.unwrap_or(file.listen),
+        public_url: args.public_url.or(file.public_url),
         data: args.data.unwrap_or(file.data),
         database: args.database.or(file.database),
         slots: args.slots.unwrap_or(file.slots),

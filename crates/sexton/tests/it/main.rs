@@ -1,3 +1,4 @@
+mod api;
 mod check;
 mod crashes;
 mod folder;

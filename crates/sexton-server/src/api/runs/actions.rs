@@ -9,9 +9,9 @@ use sexton_store::Answer;
 use sexton_workflow::Status;
 use strum::IntoEnumIterator;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{RunQuery, accepted, find};
+use crate::api::description::routes;
 use crate::api::{ApiError, Body, Caller, Editor, Path, Reply, Routes};
 use crate::app::App;
 

@@ -11,12 +11,12 @@ use sexton_core::{Input, RunId, RunView, fingerprint, steps_of};
 use sexton_store::{Answer, Db, IdempotencyKey, RunFilter, StoredRun};
 use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 pub use self::actions::{BulkRequest, BulkResult, RerunRequest, RunRefusal};
 pub use self::view::*;
 use super::extract::instant;
 use super::{ApiError, Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::api::description::routes;
 use crate::app::{self, App};
 
 const LONGEST_KEY: usize = 255;

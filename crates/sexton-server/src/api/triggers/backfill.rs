@@ -8,9 +8,9 @@ use sexton_core::Input;
 use sexton_time::Cursor;
 use sexton_workflow::TriggerKind;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{TriggerDetail, TriggerPath, change, definition};
+use crate::api::description::routes;
 use crate::api::{ApiError, Body, Editor, Path, Reply, Routes, Viewer};
 use crate::app::App;
 

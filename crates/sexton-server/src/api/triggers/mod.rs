@@ -15,13 +15,13 @@ use sexton_workflow::{
     Named, Problem, Problems, Trigger, read_trigger, write_policy, write_trigger,
 };
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 pub use self::backfill::{BackfillPlan, BackfillRequest};
 use super::workflows::{PauseRequest, decided};
 use super::{
     ApiError, Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer,
 };
+use crate::api::description::routes;
 use crate::app::{self, App, Shared};
 
 pub(super) fn routes() -> Routes {

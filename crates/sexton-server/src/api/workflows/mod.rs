@@ -15,13 +15,13 @@ use sexton_core::{Input, Pause, Refusal, Revision, Save};
 use sexton_store::{Answer, WorkflowFilter};
 use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::*;
 use super::{
     ApiError, Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer,
 };
+use crate::api::description::routes;
 use crate::app::{self, App, Shared};
 
 pub(super) fn routes() -> Routes {

@@ -10,9 +10,9 @@ use sexton_store::{Db, Settings, StoredWorkflow, Version};
 use sexton_workflow::yaml::{self, set_top_level};
 use sexton_workflow::{window_from, write_window};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::SavedWorkflow;
+use crate::api::description::routes;
 use crate::api::{ApiError, Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::{self, App};
 
