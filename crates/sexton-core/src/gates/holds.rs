@@ -65,7 +65,7 @@ impl Decision<'_> {
                     None => "It will not open again.".into(),
                 };
                 let message =
-                    format!("The run window is closed: {}. {opens}", why.trim_end_matches('.'));
+                    format!("The run window is closed. {}. {opens}", why.trim_end_matches('.'));
                 Hold { reason: PauseReason::RunWindow, message, until }
             });
             let until = closed

@@ -10,7 +10,7 @@ use sexton_time::format_duration;
 use sexton_workflow::{Backoff, Policy, RunScope, Scope, Status, Step, TriggerScope, Workflow};
 
 use crate::{
-    Action, Cause, Decision, Ending, ExecutionId, LineId, Phase, Reason, Result, Run, Start,
+    Action, Cause, Decision, Ending, ExecutionId, LineId, Phase, Reason, Result, Run, RunId, Start,
     StepState, StepStatus, after, earlier, steps_of,
 };
 
@@ -36,17 +36,13 @@ impl Decision<'_> {
 
     /// Gives workers to the started runs that can use them: first those that have been waiting.
     pub(crate) fn advance_started(&mut self) -> Result<()> {
-        let lines = self.roster.state.lines.iter();
-        let ready = lines.filter(|(_, line)| line.count(&[Phase::Ready]) > 0);
-        for line in ready.map(|(id, _)| *id).collect::<Vec<LineId>>() {
-            let mut last = 0;
-            while self.has_worker()
-                && !self.is_spent()
-                && let Some(id) = self.roster.next(self.archive, (line, Phase::Ready), last)?
-            {
-                self.change(id, Self::advance)?;
-                last = id;
-            }
+        let mut last = 0;
+        while self.has_worker()
+            && !self.is_spent()
+            && let Some(id) = self.next_ready(last)?
+        {
+            self.change(id, Self::advance)?;
+            last = id;
         }
         // Advancing a run can end one of its steps, which stirs it again.
         while !self.stirred.is_empty() {
@@ -56,6 +52,18 @@ impl Decision<'_> {
             stirred.into_iter().try_for_each(|id| self.change(id, Self::advance))?;
         }
         Ok(())
+    }
+
+    /// The oldest run after `after`, in any line, with a step that lacks only a worker.
+    fn next_ready(&mut self, after: RunId) -> Result<Option<RunId>> {
+        let lines = self.roster.state.lines.iter();
+        let ready = lines.filter(|(_, line)| line.count(&[Phase::Ready]) > 0);
+        let mut oldest = None;
+        for line in ready.map(|(id, _)| *id).collect::<Vec<LineId>>() {
+            let next = self.roster.next(self.archive, (line, Phase::Ready), after)?;
+            oldest = oldest.into_iter().chain(next).min();
+        }
+        Ok(oldest)
     }
 
     /// Starts what a started run can start, and sets its wake-up.

@@ -1,5 +1,6 @@
 //! The simulator: the server's own decisions on a virtual clock, with scripted steps.
 
+mod event;
 mod play;
 mod scenario;
 
@@ -7,8 +8,9 @@ use jiff::Timestamp;
 use sexton_time::Calendars;
 use sexton_workflow::Status;
 
+pub use event::{Deed, Event};
 pub use play::{Failure, MOST_EXECUTIONS, Remark, play};
-pub use scenario::{Deed, Event, Scenario, Take, TakeResult};
+pub use scenario::{Scenario, Take, TakeResult};
 
 use crate::{
     Account, Action, Cause, Input, Memory, Node, Refusal, Rules, RunId, RunView, TriggerView,

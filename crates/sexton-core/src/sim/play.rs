@@ -7,15 +7,14 @@ use jiff::Timestamp;
 use sexton_time::{Calendars, format_duration};
 use sexton_workflow::{Admission, Output, Status, WindowEdit};
 
+use super::event::BY;
 use super::{Deed, Scenario, Stage, Take, TakeResult};
 use crate::{
-    Action, ExecutionId, Input, Node, Outcome, Pause, Report, RunId, Save, Start, Unavailable,
-    after,
+    Action, ExecutionId, Input, Node, Outcome, Report, RunId, Save, Start, Unavailable, after,
 };
 
 /// The most step executions, and the most instants, that one scenario may come to.
 pub const MOST_EXECUTIONS: usize = 1_000_000;
-const BY: &str = "the scenario";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -234,7 +233,6 @@ impl<'a, S: Stage> Player<'a, S> {
 
     fn perform(&mut self, deed: &'a Deed) -> Result<(), Failure> {
         let by = || BY.to_owned();
-        let pause = Pause { by: by(), why: None, since: self.now, until: None };
         let input = match (deed, &mut self.down) {
             (Deed::Down, None) => {
                 self.endings.clear();
@@ -253,7 +251,10 @@ impl<'a, S: Stage> Player<'a, S> {
                 return missed.into_iter().try_for_each(|deed| self.perform(deed));
             }
             // As with a file that changes while nobody watches the folder.
-            (Deed::Deploy(_) | Deed::Undeploy | Deed::SetBlackouts(_), Some((_, missed))) => {
+            (
+                Deed::Deploy(_) | Deed::Command(Input::Undeploy { .. }) | Deed::SetBlackouts(_),
+                Some((_, missed)),
+            ) => {
                 missed.push(deed);
                 return Ok(());
             }
@@ -285,23 +286,7 @@ impl<'a, S: Stage> Player<'a, S> {
                 self.deployed = Save { window: WindowEdit::Keep, ..save.clone() };
                 Input::Save(Box::new(save))
             }
-            (Deed::Undeploy, _) => Input::Undeploy { by: by() },
-            (Deed::Submit(inputs), _) => Input::Submit { inputs: inputs.clone(), by: by() },
-            (Deed::RunNow(trigger), _) => Input::RunNow { trigger: trigger.clone(), by: by() },
-            (Deed::Fire(trigger, payload), _) => {
-                Input::Fire { trigger: trigger.clone(), payload: payload.clone() }
-            }
-            (Deed::Backfill { trigger, from, until }, _) => {
-                Input::Backfill { trigger: trigger.clone(), from: *from, until: *until, by: by() }
-            }
-            (Deed::PauseTrigger(trigger, paused), _) => Input::PauseTrigger {
-                trigger: trigger.clone(),
-                run_time: None,
-                pause: paused.then_some(pause),
-            },
-            (Deed::PauseWorkflow(paused), _) => Input::PauseWorkflow(paused.then_some(pause)),
-            (Deed::LiftWindow, _) => Input::LiftWindow { by: by() },
-            (Deed::SetWindow(window), _) => Input::SetWindow(window.clone()),
+            (Deed::Command(input), _) => input.clone(),
         };
         self.command(input)
     }

@@ -1,18 +1,15 @@
 //! Scenario files: how steps behave, and what happens when.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use sexton_time::{Blackout, Window, Zone};
-use sexton_workflow::yaml::{self, Fields, Node};
-use sexton_workflow::{
-    Context, Problems, TriggerKind, Usage, Values, Workflow, blackouts_from, window_from,
-    workflow_from,
-};
+use sexton_time::Zone;
+use sexton_workflow::yaml::{self, Node};
+use sexton_workflow::{Context, Problems, TriggerKind, Usage, Workflow};
 
-use crate::{Allowance, Period, Save, after};
+use super::event::{Deed, Event};
+use crate::{Allowance, Period, after};
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -56,41 +53,6 @@ pub enum TakeResult {
     Succeed,
     Fail,
     RateLimited,
-}
-
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub at: Timestamp,
-    pub deed: Deed,
-    /// As the scenario put it, such as `run_now morning`.
-    pub label: String,
-}
-
-#[derive(Clone, Debug)]
-pub enum Deed {
-    Submit(Values),
-    Down,
-    Up,
-    RunNow(String),
-    /// A delivery to a webhook, or the ending that an `after` trigger follows.
-    Fire(String, Arc<Value>),
-    Backfill {
-        trigger: String,
-        from: Timestamp,
-        until: Timestamp,
-    },
-    /// Pauses, or with `false` resumes.
-    PauseTrigger(String, bool),
-    PauseWorkflow(bool),
-    LiftWindow,
-    SetWindow(Option<Window>),
-    Approve,
-    Reject,
-    Cancel,
-    SetBlackouts(Vec<Blackout>),
-    /// With none, the same workflow again.
-    Deploy(Option<Box<Save>>),
-    Undeploy,
 }
 
 impl Scenario {
@@ -139,7 +101,7 @@ impl Scenario {
             scenario.allowance = fields.read("allowance", allowance);
             let context = Context { name: &workflow.name, now: scenario.from, ..*context };
             scenario.events =
-                fields.each("events", |node| event(node, scenario.from, zone, &context));
+                fields.each("events", |node| Event::read(node, scenario.from, zone, &context));
             scenario.events.sort_by_key(|event| event.at);
 
             let deployed = scenario.events.iter().filter_map(|event| match &event.deed {
@@ -197,78 +159,4 @@ fn take(node: Node<'_>) -> Option<Take> {
         usage: fields.usage(),
         output: fields.get("output").map(Node::json),
     })
-}
-
-fn event(node: Node<'_>, from: Timestamp, zone: &Zone, context: &Context<'_>) -> Option<Event> {
-    type Read = fn(&Fields<'_>, &Zone, &Context<'_>) -> Option<Deed>;
-    fn trigger(fields: &Fields<'_>) -> Option<String> {
-        fields.require("trigger")?.string()
-    }
-    const DEEDS: &[(&str, Read)] = &[
-        ("submit", |fields, _, _| {
-            let inputs = fields.read("inputs", Node::entries).unwrap_or_default().into_iter();
-            Some(Deed::Submit(
-                inputs.map(|(name, _, value)| (name.to_owned(), value.json())).collect(),
-            ))
-        }),
-        ("down", |_, _, _| Some(Deed::Down)),
-        ("up", |_, _, _| Some(Deed::Up)),
-        ("run_now", |fields, _, _| trigger(fields).map(Deed::RunNow)),
-        ("fire", |fields, _, _| {
-            let payload = fields.get("payload").map(Node::json).unwrap_or_default();
-            Some(Deed::Fire(trigger(fields)?, Arc::new(payload)))
-        }),
-        ("backfill", |fields, zone, _| {
-            let (from, until) =
-                (fields.require("from")?.instant(zone)?, fields.require("until")?.instant(zone)?);
-            Some(Deed::Backfill { trigger: trigger(fields)?, from, until })
-        }),
-        ("pause_trigger", |fields, _, _| Some(Deed::PauseTrigger(trigger(fields)?, true))),
-        ("resume_trigger", |fields, _, _| Some(Deed::PauseTrigger(trigger(fields)?, false))),
-        ("pause_workflow", |_, _, _| Some(Deed::PauseWorkflow(true))),
-        ("resume_workflow", |_, _, _| Some(Deed::PauseWorkflow(false))),
-        ("unpause_all", |_, _, _| Some(Deed::PauseWorkflow(false))),
-        ("lift_window", |_, _, _| Some(Deed::LiftWindow)),
-        ("set_window", |fields, _, context| match fields.get("window") {
-            Some(window) => Some(Deed::SetWindow(Some(window_from(window, context)?))),
-            None => Some(Deed::SetWindow(None)),
-        }),
-        ("approve", |_, _, _| Some(Deed::Approve)),
-        ("reject", |_, _, _| Some(Deed::Reject)),
-        ("cancel", |_, _, _| Some(Deed::Cancel)),
-        ("set_blackouts", |fields, _, _| {
-            fields.get("blackouts").map_or(Some(Vec::new()), blackouts_from).map(Deed::SetBlackouts)
-        }),
-        ("deploy", |fields, _, context| {
-            let Some(node) = fields.get("workflow") else { return Some(Deed::Deploy(None)) };
-            let document = workflow_from(node, context)?;
-            Some(Deed::Deploy(Some(Box::new(Save::deploying(
-                document.workflow.into(),
-                document.run_window,
-            )))))
-        }),
-        ("undeploy", |_, _, _| Some(Deed::Undeploy)),
-    ];
-    let keys = [
-        "at",
-        "do",
-        "trigger",
-        "inputs",
-        "payload",
-        "from",
-        "until",
-        "window",
-        "blackouts",
-        "workflow",
-    ];
-    let fields = node.fields(&keys)?;
-    let when = fields.require("at")?;
-    let at = when.instant(zone)?;
-    if at < from {
-        return when
-            .fail("invalid_value", format!("this is before the scenario begins, at {from:.0}"));
-    }
-    let deed = fields.require("do")?.option(DEEDS)?(&fields, zone, context)?;
-    let words = ["do", "trigger"].into_iter().filter_map(|key| fields.get(key)?.string());
-    Some(Event { at, deed, label: words.collect::<Vec<_>>().join(" ") })
 }

@@ -25,9 +25,9 @@ const LABEL_WIDTH: usize = 25;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cell {
     Idle,
+    NotRun,
     Waiting,
     Running,
-    NotRun,
     Failed,
 }
 
@@ -93,7 +93,7 @@ pub fn draw(
     let date = |run: &RunView| zone.local(run.scheduled_for).date();
     for day in runs.chunk_by(|a, b| date(a) == date(b)) {
         day.iter().for_each(|run| timeline.mark(run));
-        for alike in fold(day, all) {
+        for alike in fold(day, simulation, all) {
             let row = timeline.row(&alike, named);
             timeline.day(alike[0].scheduled_for).rows.push(row);
         }
@@ -107,12 +107,13 @@ pub fn draw(
 }
 
 /// A day's runs in groups: one by one if they are few, else by how they went.
-fn fold(day: &[RunView], all: bool) -> Vec<Vec<&RunView>> {
+fn fold<'a>(day: &'a [RunView], simulation: &Simulation, all: bool) -> Vec<Vec<&'a RunView>> {
     if all || day.len() <= MOST_ROWS {
         return day.iter().map(|run| vec![run]).collect();
     }
     let kind = |run: &RunView| {
         let waited = run.started_at.is_some_and(|at| at > run.scheduled_for);
+        let waited = waited.then(|| simulation.memory.run(run.id).and_then(waited_for));
         (run.status, run.reason, run.cause, waited, run.attempts > 1, run.stands_for.is_some())
     };
     let mut groups: Vec<Vec<&RunView>> = Vec::new();

@@ -1,0 +1,168 @@
+//! What happens in a scenario besides slots and steps.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sexton_time::{Blackout, Zone, parse_time};
+use sexton_workflow::yaml::{Fields, Node};
+use sexton_workflow::{Context, blackouts_from, window_from, workflow_from};
+
+use crate::{Input, Pause, Save};
+
+/// Who does all that a scenario does.
+pub(super) const BY: &str = "the scenario";
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub at: Timestamp,
+    pub deed: Deed,
+    /// As the scenario put it, such as `run_now morning`.
+    pub label: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Deed {
+    Command(Input),
+    Down,
+    Up,
+    /// Approves the oldest request.
+    Approve,
+    Reject,
+    /// Cancels the oldest active run.
+    Cancel,
+    SetBlackouts(Vec<Blackout>),
+    /// With none, the same workflow again.
+    Deploy(Option<Box<Save>>),
+}
+
+/// An event as it is written.
+struct Written<'a> {
+    fields: &'a Fields<'a>,
+    at: Timestamp,
+    zone: &'a Zone,
+    context: &'a Context<'a>,
+}
+
+impl Written<'_> {
+    fn trigger(&self) -> Option<String> {
+        self.fields.require("trigger")?.string()
+    }
+
+    fn instant(&self, key: &'static str) -> Option<Timestamp> {
+        self.fields.require(key)?.instant(self.zone)
+    }
+
+    fn pause(&self) -> Pause {
+        let until = self.fields.read("until", |node| node.instant(self.zone));
+        Pause { by: BY.into(), why: None, since: self.at, until }
+    }
+
+    fn pause_trigger(&self, pause: Option<Pause>) -> Option<Deed> {
+        let run_time = self.fields.read("run_time", |node| node.parse_with(parse_time));
+        command(Input::PauseTrigger { trigger: self.trigger()?, run_time, pause })
+    }
+}
+
+fn command(input: Input) -> Option<Deed> {
+    Some(Deed::Command(input))
+}
+
+type Read = fn(&Written<'_>) -> Option<Deed>;
+
+/// Each deed's word, its own keys, and how it is read.
+const DEEDS: &[(&str, (&[&str], Read))] = &[
+    ("submit", (&["inputs"], submit)),
+    ("down", (&[], |_| Some(Deed::Down))),
+    ("up", (&[], |_| Some(Deed::Up))),
+    ("run_now", (&["trigger"], run_now)),
+    ("fire", (&["trigger", "payload"], fire)),
+    ("backfill", (&["trigger", "from", "until"], backfill)),
+    ("pause_trigger", (&["trigger", "run_time", "until"], |it| it.pause_trigger(Some(it.pause())))),
+    ("resume_trigger", (&["trigger", "run_time"], |it| it.pause_trigger(None))),
+    ("pause_workflow", (&["until"], |it| command(Input::PauseWorkflow(Some(it.pause()))))),
+    ("resume_workflow", (&[], |_| command(Input::PauseWorkflow(None)))),
+    ("unpause_all", (&[], |_| command(Input::PauseWorkflow(None)))),
+    ("lift_window", (&[], |_| command(Input::LiftWindow { by: BY.into() }))),
+    ("set_window", (&["window"], set_window)),
+    ("approve", (&[], |_| Some(Deed::Approve))),
+    ("reject", (&[], |_| Some(Deed::Reject))),
+    ("cancel", (&[], |_| Some(Deed::Cancel))),
+    ("set_blackouts", (&["blackouts"], set_blackouts)),
+    ("deploy", (&["workflow"], deploy)),
+    ("undeploy", (&[], |_| command(Input::Undeploy { by: BY.into() }))),
+];
+
+fn submit(it: &Written<'_>) -> Option<Deed> {
+    let inputs = it.fields.read("inputs", Node::entries).unwrap_or_default().into_iter();
+    let inputs = inputs.map(|(name, _, value)| (name.to_owned(), value.json())).collect();
+    command(Input::Submit { inputs, by: BY.into() })
+}
+
+fn run_now(it: &Written<'_>) -> Option<Deed> {
+    command(Input::RunNow { trigger: it.trigger()?, by: BY.into() })
+}
+
+fn fire(it: &Written<'_>) -> Option<Deed> {
+    let payload = Arc::new(it.fields.get("payload").map(Node::json).unwrap_or_default());
+    command(Input::Fire { trigger: it.trigger()?, payload })
+}
+
+fn backfill(it: &Written<'_>) -> Option<Deed> {
+    let (trigger, from, until) = (it.trigger(), it.instant("from"), it.instant("until"));
+    command(Input::Backfill { trigger: trigger?, from: from?, until: until?, by: BY.into() })
+}
+
+fn set_window(it: &Written<'_>) -> Option<Deed> {
+    command(Input::SetWindow(it.fields.read("window", |node| window_from(node, it.context))))
+}
+
+fn set_blackouts(it: &Written<'_>) -> Option<Deed> {
+    Some(Deed::SetBlackouts(it.fields.read("blackouts", blackouts_from).unwrap_or_default()))
+}
+
+fn deploy(it: &Written<'_>) -> Option<Deed> {
+    let document = it.fields.read("workflow", |node| workflow_from(node, it.context));
+    let save = document.map(|it| Box::new(Save::deploying(it.workflow.into(), it.run_window)));
+    Some(Deed::Deploy(save))
+}
+
+impl Event {
+    pub(super) fn read(
+        node: Node<'_>,
+        from: Timestamp,
+        zone: &Zone,
+        context: &Context<'_>,
+    ) -> Option<Self> {
+        const KEYS: &[&str] = &[
+            "trigger",
+            "run_time",
+            "inputs",
+            "payload",
+            "from",
+            "until",
+            "window",
+            "blackouts",
+            "workflow",
+        ];
+        let fields = node.fields_of(&[&["at", "do"], KEYS])?;
+        let (when, word) = (fields.require("at")?, fields.require("do")?);
+        let at = when.instant(zone)?;
+        if at < from {
+            let message = format!("this is before the scenario begins, at {}", zone.rfc3339(from));
+            return when.fail("invalid_value", message);
+        }
+        let (keys, read) = word.option(DEEDS)?;
+        let word = word.string()?;
+        for key in KEYS.iter().filter(|key| !keys.contains(key)) {
+            if let Some(stray) = fields.get(key) {
+                stray.error("unknown_key", format!("`{word}` takes no `{key}`"));
+            }
+        }
+        let deed = read(&Written { fields: &fields, at, zone, context })?;
+        let label = match fields.read("trigger", Node::string) {
+            Some(trigger) => format!("{word} {trigger}"),
+            None => word,
+        };
+        Some(Self { at, deed, label })
+    }
+}
