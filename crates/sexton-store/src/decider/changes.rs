@@ -222,7 +222,11 @@ pub(super) fn answer(
             }),
             Screened::Echoes(other) => {
                 match answers[first..].iter().find(|(position, _)| *position == other) {
-                    Some((_, answer)) => answer.clone(),
+                    Some((_, answer)) => answer.clone().map(|answer| {
+                        let repeated =
+                            answer.run.as_ref().is_some_and(|run| !run.status.is_ended());
+                        Answer { repeated, ..answer }
+                    }),
                     None => continue,
                 }
             }

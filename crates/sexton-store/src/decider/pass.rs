@@ -273,7 +273,12 @@ impl Work<'_> {
         });
         let missing: Vec<_> = missing.collect();
         if !missing.is_empty() {
-            for (workflow, run) in self.archive.db.bare_runs(&missing)? {
+            let found = match self.archive.db.bare_runs(&missing) {
+                // Each decision then reads its own, so that only the right workflow is blamed.
+                Err(Error::Unreadable(_)) => Vec::new(),
+                found => found?,
+            };
+            for (workflow, run) in found {
                 if let Some(entry) = self.cache.open_entry(workflow) {
                     entry.roster.load(run);
                 }
