@@ -4,9 +4,11 @@ mod crashes;
 mod folder;
 mod init;
 mod previews;
+mod run;
 pub mod server;
 mod serving;
 mod watching;
 mod workflow_api;
+mod simulate;
 
 pub use folder::{Done, Folder};

@@ -1,0 +1,195 @@
+//! Budgets, allowances, and model calls that are reserved before they are made.
+
+use sexton_core::{
+    Account, Action, Allowance, Call, Effects, ExecutionId, Input, Memory, Node, Outcome, Period,
+    Rates, Report, Rules, Run,
+};
+use sexton_workflow::{Cost, Output, Status, Usage};
+
+use crate::case::{case, deploying, every, time};
+
+#[test]
+#[rustfmt::skip]
+fn a_run_stops_when_it_reaches_a_cap() {
+    for (budget, script, expected) in [
+        ("output_tokens: 100", "{takes: 1m, output_tokens: 99}", "succeeded 00:00..00:01"),
+        ("output_tokens: 100", "{takes: 1m, output_tokens: 100}", "over_budget (budget) 00:00..00:01"),
+        ("input_tokens: 100", "{takes: 1m, input_tokens: 60, result: fail}", "over_budget (budget) 00:00..00:02"),
+        ("cost: 0.8", "{takes: 1m, cost: 0.1, result: fail}", "over_budget (budget) 00:00..00:08"),
+    ] {
+        case(every("1d", &format!("budget: {{{budget}}}, retries: 20, retry_delay: 0s"))).work(script).until("01:00").expect(&[&format!("00:00 {expected}")]);
+    }
+    case(every("1d", "budget: {cost: 1}") + ", steps: [{id: a, run: a}, {id: b, run: b, needs: []}]")
+        .with("steps: {a: {takes: 1m, cost: 2}, b: {takes: 1h}}").until("02:00").expect(&["00:00 over_budget (budget) 00:00..00:01"]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_allowance_refuses_queues_and_stops() {
+    let play = |policy, script| case(every("10m", policy)).with("allowance: {cost: 10}").work(script).until("00:39");
+    play("budget: {cost: 5}", "{takes: 1m, cost: 3}")
+        .expect(&["00:00 succeeded 00:00..00:01", "00:10 succeeded 00:10..00:11", "00:20 refused (allowance)", "00:30 refused (allowance)"]);
+    play("budget: {cost: 6}, overlap: allow", "{takes: 15m, cost: 1}")
+        .expect(&["00:00 succeeded 00:00..00:15", "00:10 succeeded 00:15..00:30", "00:20 running 00:30..", "00:30 queued (allowance)"]);
+    play("budget: {cost: 6}, overlap: replace", "{takes: 15m}, {takes: 15m}, {takes: 1m}")
+        .expect(&["00:00 replaced (overlap) 00:00..00:10", "00:10 replaced (overlap) 00:10..00:20", "00:20 succeeded 00:20..00:21", "00:30 succeeded 00:30..00:31"]);
+    play("", "{takes: 1m, cost: 4}")
+        .expect(&["00:00 succeeded 00:00..00:01", "00:10 succeeded 00:10..00:11", "00:20 over_budget (allowance) 00:20..00:21", "00:30 refused (allowance)"])
+        .notified(&["00:11 allowance", "00:21 allowance", "00:21 dead_letter", "00:30 refused"]);
+}
+
+#[test]
+fn billing_periods_begin_on_their_day() {
+    for (period, now, expected) in [
+        (Period::Day, "2027-01-31T23:59Z", "2027-01-31 2027-02-01"),
+        (Period::Week, "2027-01-10T12:00Z", "2027-01-04 2027-01-11"),
+        (Period::Month { day: 15 }, "2027-01-14T23:59Z", "2026-12-15 2027-01-15"),
+        (Period::Month { day: 31 }, "2027-02-28T00:00Z", "2027-02-28 2027-03-31"),
+    ] {
+        let (start, end) = period.around(now.parse().unwrap());
+        assert_eq!(format!("{start} {end}"), expected);
+    }
+}
+
+/// Runs whose four parallel steps each call a model.
+struct Calls(Memory);
+
+/// A dollar buys a thousand tokens, in or out.
+const RATES: Rates = Rates { input: dollars(1000), output: dollars(1000) };
+
+const fn dollars(amount: u64) -> Cost {
+    Cost(amount * 1_000_000_000)
+}
+
+fn used(input_tokens: u64, output_tokens: u64) -> Usage {
+    Usage { input_tokens, output_tokens, cost: Cost((input_tokens + output_tokens) * 1_000_000) }
+}
+
+impl Calls {
+    fn new(policy: &str, allowance: Option<u64>, runs: usize) -> Self {
+        let steps =
+            ["a", "b", "c", "d"].map(|id| format!("{{id: {id}, needs: [], llm: {{prompt: hi}}}}"));
+        let keys = format!("model: openai/m, policy: {{{policy}}}, steps: [{}]", steps.join(", "));
+        let allowance =
+            allowance.map(|cost| Allowance { cost: dollars(cost), ..Allowance::default() });
+        let accounts = allowance.map(|allowance| Account { allowance, ..Account::default() });
+        let mut calls = Self(Memory::new("flow", Rules::default(), accounts.into_iter().collect()));
+        calls.tell(Input::Save(Box::new(deploying(&keys))));
+        for _ in 0..runs {
+            calls.tell(Input::Submit { inputs: Default::default(), by: "ana".into() });
+        }
+        calls
+    }
+
+    fn tell(&mut self, input: Input) -> Effects {
+        self.0.decide(Node::UNLIMITED, vec![input], None, time("00:00")).unwrap().0
+    }
+
+    /// Asks for 100 tokens in and 300 out.
+    fn ask(&mut self, run: i64, step: usize, rates: Option<Rates>) -> Vec<String> {
+        let call = Call { model: "openai/m".into(), input_tokens: 100, output_tokens: 300, rates };
+        answers(self.tell(Input::Reserve(ExecutionId { run, step, number: 1 }, call)))
+    }
+
+    fn finish(
+        &mut self,
+        run: i64,
+        step: usize,
+        outcome: Outcome,
+        usage: Option<Usage>,
+    ) -> Vec<String> {
+        let execution = ExecutionId { run, step, number: 1 };
+        answers(self.tell(Input::Finished(execution, Report { outcome, usage })))
+    }
+
+    fn run(&self) -> &Run {
+        self.0.run(1).unwrap()
+    }
+}
+
+fn answers(effects: Effects) -> Vec<String> {
+    let answer = |action: &Action| match action {
+        Action::Grant { execution, grant, .. } => {
+            format!("{} may use {}", execution.step, grant.output_tokens)
+        }
+        Action::Stop { execution, .. } => format!("{} stops", execution.step),
+        Action::Start(start) => format!("{} starts", start.execution.step),
+    };
+    effects.actions.iter().map(answer).collect()
+}
+
+const DONE: Outcome = Outcome::Succeeded(Output::Value(serde_json::Value::Null));
+
+#[test]
+fn parallel_calls_never_pass_the_cap() {
+    let mut calls = Calls::new("budget: {cost: 1}, retries: 3", None, 1);
+    let asked: Vec<_> = (0..4).flat_map(|step| calls.ask(1, step, Some(RATES))).collect();
+    assert_eq!(asked, ["0 may use 300", "1 may use 300"]);
+    assert!(calls.finish(1, 0, DONE, Some(used(100, 300))).is_empty());
+    assert_eq!(calls.finish(1, 1, DONE, Some(used(100, 300))), ["2 may use 100"]);
+    assert_eq!(calls.finish(1, 2, Outcome::OverBudget, Some(used(100, 100))), ["3 stops"]);
+    calls.finish(1, 3, Outcome::Stopped, None);
+    assert_eq!((calls.run().status, calls.run().usage.cost), (Status::OverBudget, dollars(1)));
+}
+
+#[test]
+fn a_call_that_waits_gets_what_the_others_did_not_use() {
+    let mut calls = Calls::new("budget: {output_tokens: 500}", None, 1);
+    assert_eq!(calls.ask(1, 0, None), ["0 may use 300"]);
+    assert!(calls.ask(1, 1, None).is_empty());
+    assert_eq!(calls.finish(1, 0, DONE, Some(used(100, 10))), ["1 may use 300"]);
+}
+
+#[test]
+fn a_prompt_that_does_not_fit_is_never_sent() {
+    let mut calls = Calls::new("budget: {input_tokens: 99}", None, 1);
+    assert_eq!(calls.ask(1, 0, Some(RATES)), ["0 stops", "1 stops", "2 stops", "3 stops"]);
+    (0..4).for_each(|step| drop(calls.finish(1, step, Outcome::Stopped, None)));
+    assert_eq!((calls.run().status, calls.run().usage), (Status::OverBudget, Usage::default()));
+}
+
+#[test]
+fn a_lost_call_is_charged_what_it_had_reserved() {
+    let mut calls = Calls::new("budget: {cost: 0.7}", None, 1);
+    calls.ask(1, 0, Some(RATES));
+    assert!(calls.ask(1, 1, Some(RATES)).is_empty());
+    let charges = calls.tell(Input::Lost { run: 1, node: Node::UNLIMITED.id }).charges;
+    assert_eq!(charges.iter().map(|charge| charge.usage).collect::<Vec<_>>(), [used(100, 300)]);
+    assert_eq!(calls.run().status, Status::Interrupted);
+}
+
+#[test]
+fn a_model_with_no_price_is_never_free() {
+    for (policy, allowance, expected) in [
+        ("budget: {cost: 5}", None, "0 stops"),
+        ("", Some(5), "0 stops"),
+        ("", None, "0 may use 300"),
+    ] {
+        let mut calls = Calls::new(policy, allowance, 1);
+        assert_eq!(calls.ask(1, 0, None), [expected]);
+        let error = calls.run().steps[0].error.as_deref();
+        assert_eq!(
+            error.is_some_and(|error| error.contains("price of openai/m")),
+            expected == "0 stops"
+        );
+    }
+}
+
+#[test]
+fn runs_without_a_budget_share_what_is_left_of_an_allowance() {
+    let mut calls = Calls::new("", Some(1), 3);
+    let asked: Vec<_> = (1..=3).flat_map(|run| calls.ask(run, 0, Some(RATES))).collect();
+    assert_eq!(asked, ["0 may use 300", "0 may use 300"]);
+    (1..=2).for_each(|run| drop(calls.finish(run, 0, DONE, Some(used(100, 300)))));
+    let again = calls.0.wake_at().unwrap();
+    let (effects, _) = calls.0.decide(Node::UNLIMITED, Vec::new(), None, again).unwrap();
+    assert_eq!(answers(effects), ["0 may use 100"]);
+}
+
+#[test]
+fn a_command_is_stopped_by_the_usage_that_it_reports() {
+    let mut calls = Calls::new("budget: {cost: 1}, max_parallel_steps: 1", None, 1);
+    let report = Input::Used(ExecutionId { run: 1, step: 0, number: 1 }, used(0, 500));
+    assert!(answers(calls.tell(report.clone())).is_empty());
+    assert_eq!(answers(calls.tell(report)), ["0 stops"]);
+}

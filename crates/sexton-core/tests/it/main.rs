@@ -1,0 +1,9 @@
+mod bench;
+mod budgets;
+mod case;
+mod gates;
+mod life;
+mod notices;
+mod random;
+mod scenarios;
+mod triggers;

@@ -1,0 +1,8 @@
+mod history;
+mod nodes;
+#[path = "../../../sexton-core/tests/it/random/plot.rs"]
+#[allow(dead_code, reason = "the facts are for the core's invariants")]
+mod plot;
+mod rig;
+mod scenarios;
+mod sharing;
