@@ -18,6 +18,9 @@ pub struct Shared {
     pub store: Arc<Store>,
     pub scheduler: scheduler::Handle,
     pub admin_token: String,
+    pub access: crate::access::Access,
+    /// Tells event streams of changes that are not the scheduler's.
+    pub written: tokio::sync::watch::Sender<()>,
 }
 
 impl Shared {
@@ -50,6 +53,7 @@ impl Shared {
         };
         let value = Self::blocking(move || store.write(audited)).await?;
         self.scheduler.nudge();
+        self.written.send_replace(());
         Ok(value)
     }
 
@@ -60,7 +64,9 @@ impl Shared {
         Self::blocking(move || {
             Ok(store.write(|db| db.add_notices(&[notice], &settings, Timestamp::now()))?)
         })
-        .await
+        .await?;
+        self.written.send_replace(());
+        Ok(())
     }
 
     pub async fn settings(&self) -> Result<Arc<Settings>, ApiError> {

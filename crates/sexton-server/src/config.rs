@@ -17,6 +17,10 @@ pub struct Config {
     pub listen: SocketAddr,
     /// Where people's browsers reach the server, for links and cookies.
     pub public_url: Option<url::Url>,
+    /// How long a client may be idle, or take over one request.
+    #[serde(deserialize_with = "duration")]
+    pub client_timeout: SignedDuration,
+    pub oidc: Option<crate::access::oidc::OidcConfig>,
     /// Holds the SQLite database, the keys and the folders of runs.
     pub data: PathBuf,
     /// A PostgreSQL URL.
@@ -48,6 +52,9 @@ impl Default for Config {
             workflows: None,
             listen: (Ipv4Addr::LOCALHOST, 7370).into(),
             public_url: None,
+            // Longer than load balancers keep an idle connection, which is usually a minute.
+            client_timeout: SignedDuration::from_secs(75),
+            oidc: None,
             data: ".sexton".into(),
             database: None,
             slots: 256,
@@ -120,6 +127,17 @@ impl Config {
                     && url.scheme().starts_with("http"),
                 "`public_url` must be a scheme and a host with no path, such as https://sexton.example.com"
             );
+        }
+        ensure!(
+            (1..=86_400).contains(&self.client_timeout.as_secs()),
+            "`client_timeout` must be from 1s to 24h"
+        );
+        if let Some(oidc) = &self.oidc {
+            ensure!(
+                self.public_url.is_some(),
+                "[oidc] needs `public_url`, where the provider sends people back to"
+            );
+            oidc.validate().context("[oidc]")?;
         }
         for label in &self.labels {
             Named::Label

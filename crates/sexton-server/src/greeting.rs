@@ -5,7 +5,8 @@ use std::fmt::Write;
 use jiff::{SignedDuration, Timestamp};
 use sexton_store::Location;
 
-use crate::api::ApiError;
+use crate::access::OneTimeLink;
+use crate::api::{ApiError, PREFIX};
 use crate::app::App;
 
 const NEXT_RUNS: usize = 3;
@@ -23,7 +24,18 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Api
     if let Some(folder) = &app.config.workflows {
         let _ = writeln!(text, "  Watching   {}", folder.display());
     }
-    let _ = writeln!(text, "  Sign in    {sign_in}");
+    let public = app.config.public_url.as_ref().map(|url| url.origin().ascii_serialization());
+    let site = public.unwrap_or_else(|| url.into());
+    let at = site.clone();
+    let _ = match app.write_access(move |db| OneTimeLink::for_first_admin(db, "", &at)).await? {
+        Some(link) => writeln!(
+            text,
+            "  Sign in    {}\n{:13}(it sets up the first admin, and works once)",
+            link.url, ""
+        ),
+        None => writeln!(text, "  Sign in    {site}"),
+    };
+    let _ = writeln!(text, "  API        {site}{PREFIX}/docs/, {sign_in}");
     let settings = app.settings().await?;
     let next =
         app.read(move |db| Ok(db.next_triggers(&settings.rules.calendars, NEXT_RUNS)?)).await?;

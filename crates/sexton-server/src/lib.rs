@@ -1,8 +1,10 @@
 //! The server: the loops that act on the core's decisions, and the API in front of them.
 
+mod access;
 pub mod api;
 mod app;
 pub mod config;
+mod connections;
 mod data;
 mod folder;
 mod greeting;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use axum::serve::ListenerExt;
 use jiff::Timestamp;
 use sexton_steps::Executor;
 use sexton_store::{Decider, Location, NodeInfo, Store};
@@ -14,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{App, Shared};
 use crate::config::Config;
+use crate::connections::{self, Patience};
 use crate::data::DataFolder;
 use crate::folder::Folder;
 use crate::local::LocalServer;
@@ -38,8 +38,14 @@ pub fn serve(config: Config, supervisor: Vec<OsString>) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
 
     let (handle, messages) = Handle::new();
-    let app =
-        Arc::new(Shared { config, store: store.clone(), scheduler: handle.clone(), admin_token });
+    let app = Arc::new(Shared {
+        config,
+        store: store.clone(),
+        scheduler: handle.clone(),
+        admin_token,
+        access: Default::default(),
+        written: Default::default(),
+    });
     let workers = Workers::new(
         app.clone(),
         executor(&app, &data, supervisor, &runtime)?,
@@ -137,10 +143,9 @@ async fn front(
     tokio::spawn(crate::pruner::prune(app.clone()));
     listener.set_nonblocking(true)?;
     let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };
-    let listener = tokio::net::TcpListener::from_std(listener)?
-        .tap_io(|stream| drop(stream.set_nodelay(true)));
-    let api = crate::api::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
-    tokio::spawn(axum::serve(listener, api).into_future());
+    let listener = tokio::net::TcpListener::from_std(listener)?;
+    let patience = Patience(app.config.client_timeout.unsigned_abs());
+    tokio::spawn(connections::accept(listener, crate::api::router(app.clone()), patience));
     if let Err(error) = local.announce() {
         tracing::debug!("the command line will need SEXTON_URL and SEXTON_TOKEN: {error}");
     }

@@ -21,7 +21,9 @@ CREATE TABLE nodes (
     -- On the database's clock. Its lease runs from here.
     seen_at BIGINT NOT NULL,
     -- Its latest transaction, from which it learns the fate of a commit that was not answered.
-    pass BIGINT NOT NULL DEFAULT 0
+    pass BIGINT NOT NULL DEFAULT 0,
+    -- Counts those that changed something, for the other nodes' event streams.
+    changes BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE workflows (
@@ -227,6 +229,39 @@ CREATE TABLE outbox (
     wake_at BIGINT
 );
 CREATE INDEX outbox_due ON outbox (wake_at) WHERE wake_at IS NOT NULL;
+
+CREATE TABLE people (
+    id BIGSERIAL PRIMARY KEY,
+    name TEXT NOT NULL,
+    -- In lower case.
+    folded_name TEXT COLLATE "C" NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    disabled BIGINT NOT NULL DEFAULT 0,
+    password_hash TEXT,
+    -- Who they are to an OpenID provider.
+    issuer TEXT,
+    subject TEXT,
+    created_at BIGINT NOT NULL,
+    last_seen_at BIGINT,
+    UNIQUE (issuer, subject)
+);
+
+-- API tokens, sessions, one-time links and the marks of known browsers.
+CREATE TABLE credentials (
+    id BIGSERIAL PRIMARY KEY,
+    -- The SHA-256 of its secret.
+    digest BYTEA NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    person_id BIGINT,
+    -- Its own, if it is no person's.
+    name TEXT,
+    role TEXT,
+    created_at BIGINT NOT NULL,
+    created_by TEXT NOT NULL,
+    expires_at BIGINT,
+    used_at BIGINT
+);
+CREATE INDEX credentials_of_person ON credentials (person_id, kind);
 
 -- Who changed what, stored with the change.
 CREATE TABLE audit (

@@ -5,12 +5,14 @@
 //! [`Db`], called inside [`Store::read`] or [`Store::write`]. All of it blocks.
 
 mod audit;
+mod credentials;
 mod decider;
 mod error;
 mod logs;
 mod migrate;
 mod nodes;
 mod notices;
+mod people;
 mod purge;
 mod runs;
 mod settings;
@@ -21,10 +23,12 @@ pub mod testing;
 mod workflows;
 
 pub use audit::*;
+pub use credentials::*;
 pub use decider::*;
 pub use error::*;
 pub use logs::*;
 pub use nodes::*;
+pub use people::*;
 pub use runs::*;
 pub use settings::*;
 pub use sql::Db;

@@ -28,7 +28,23 @@ pub struct NodeInfo {
     pub slots: usize,
 }
 
+/// Figures that move whenever any node changes something.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Activity {
+    pub nodes: i64,
+    pub decisions: i64,
+    pub audit: i64,
+}
+
 impl Db {
+    pub fn activity(&mut self) -> Result<Activity> {
+        let sql = "SELECT count(*), CAST(coalesce(sum(changes), 0) AS BIGINT), (SELECT coalesce(max(id), 0) FROM audit) FROM nodes";
+        let read = |row: &crate::sql::Row<'_>| {
+            Ok(Activity { nodes: row.get(0)?, decisions: row.get(1)?, audit: row.get(2)? })
+        };
+        Ok(self.one(sql, &[], read)?.unwrap_or_default())
+    }
+
     pub(crate) fn add_node(&mut self, info: &NodeInfo) -> Result<NodeId> {
         let sql = format!(
             "INSERT INTO nodes (name, body, seen_at) VALUES ($1, $2, {}) RETURNING id",
@@ -39,12 +55,12 @@ impl Db {
     }
 
     /// Renews a node's lease as the last act of its transaction. Returns the installation's epoch.
-    pub(crate) fn fence(&mut self, node: NodeId, pass: i64) -> Result<i64> {
+    pub(crate) fn fence(&mut self, node: NodeId, pass: i64, changed: bool) -> Result<i64> {
         let clock = self.0.clock();
         let sql = format!(
-            "UPDATE nodes SET pass = $2, seen_at = {clock} WHERE id = $1 RETURNING (SELECT epoch FROM installation)"
+            "UPDATE nodes SET pass = $2, changes = changes + $3, seen_at = {clock} WHERE id = $1 RETURNING (SELECT epoch FROM installation)"
         );
-        self.one(&sql, &params![node, pass], |row| row.get(0))?.ok_or(Error::Fenced)
+        self.one(&sql, &params![node, pass, changed], |row| row.get(0))?.ok_or(Error::Fenced)
     }
 
     /// The last pass that a node committed. The lock waits out one that is still in doubt.

@@ -37,6 +37,10 @@ struct Cli {
 enum Command {
     Init(commands::init::Args),
     Serve(commands::serve::Args),
+    People(commands::people::Args),
+    Tokens(commands::tokens::Args),
+    Audit(commands::audit::Args),
+    Whoami(commands::whoami::Args),
     Check(commands::check::Args),
     Simulate(commands::simulate::Args),
     Run(commands::run::Args),
@@ -61,6 +65,10 @@ fn main() -> ExitCode {
     let result = match cli.command {
         Command::Init(args) => commands::init::run(args, output),
         Command::Serve(args) => commands::serve::run(args),
+        Command::People(args) => commands::people::run(args, output),
+        Command::Tokens(args) => commands::tokens::run(args, output),
+        Command::Audit(args) => commands::audit::run(args, output),
+        Command::Whoami(args) => commands::whoami::run(args, output),
         Command::Check(args) => commands::check::run(args, output),
         Command::Simulate(args) => commands::simulate::run(args, output),
         Command::Run(args) => commands::run::run(args, output),

@@ -3,31 +3,33 @@
 use axum::extract::{FromRequestParts, MatchedPath, OriginalUri};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use serde::{Deserialize, Serialize};
-use sexton_store::AuditEntry;
+pub use sexton_store::Role;
+use sexton_store::{AuditEntry, CredentialKind};
 use subtle::ConstantTimeEq;
 
 use super::{ApiError, PREFIX};
+use crate::access::{OWN_TOKEN, Presented, browser};
 use crate::app::App;
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Viewer,
-    Editor,
-    Admin,
-}
 
 #[derive(Clone, Debug)]
 pub struct Caller {
+    /// A person's name, or `token:` and a token's.
     pub name: String,
     pub role: Role,
+    /// For a person who has signed in.
+    pub(crate) session: Option<Session>,
+    /// None for the server's own token, which is not in the database.
+    presented: Option<Presented>,
     /// The route, such as `POST /runs/{id}/cancel`.
     action: String,
     /// The path that was asked for.
     subject: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Session {
+    pub id: i64,
+    pub person: i64,
 }
 
 impl Caller {
@@ -44,38 +46,59 @@ impl Caller {
         Self { subject, ..self.clone() }
     }
 
-    async fn of(parts: &Parts, app: &App, least: Role) -> Result<Self, ApiError> {
-        let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let token = header
-            .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        if !token.is_some_and(|(_, token)| {
-            token.trim().as_bytes().ct_eq(app.admin_token.as_bytes()).into()
-        }) {
-            return Err(ApiError::new(
-                StatusCode::UNAUTHORIZED,
-                "send a valid token as `Authorization: Bearer TOKEN`",
-            ));
+    /// Whether their credential has been revoked, or has expired, since they asked.
+    pub(crate) async fn has_lapsed(&self, app: &App) -> Result<bool, ApiError> {
+        match self.presented {
+            Some(presented) => Ok(presented.check(app).await?.is_none()),
+            None => Ok(false),
         }
-        let (name, role) = ("admin".to_owned(), Role::Admin);
+    }
+
+    async fn of(parts: &Parts, app: &App, least: Role) -> Result<Self, ApiError> {
+        let presented = presented(parts, app)?;
+        let (name, role, session) = match presented {
+            None => (format!("token:{OWN_TOKEN}"), Role::Admin, None),
+            Some(presented) => {
+                let found = presented.check(app).await?.ok_or_else(unauthorized)?;
+                let session = found.person.map(|person| Session { id: found.id, person });
+                let mark = if session.is_some() { "" } else { "token:" };
+                (format!("{mark}{}", found.name), found.role, session)
+            }
+        };
+        if session.is_some() && !parts.method.is_safe() {
+            browser::require_same_origin(&app.config, &parts.headers)?;
+        }
         if role < least {
-            return Err(ApiError::new(
-                StatusCode::FORBIDDEN,
-                format!("this needs the role {least:?}").to_lowercase(),
-            ));
+            let detail = format!("this needs the role {least}, and {name} has the role {role}");
+            return Err(ApiError::new(StatusCode::FORBIDDEN, detail));
         }
         let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
         let path = parts.extensions.get::<OriginalUri>().map_or("", |uri| uri.path());
         let subject = percent_encoding::percent_decode_str(path.trim_start_matches(PREFIX))
             .decode_utf8_lossy()
             .into();
-        Ok(Self {
-            name,
-            role,
-            action: format!("{} {}", parts.method, route.trim_start_matches(PREFIX)),
-            subject,
-        })
+        let action = format!("{} {}", parts.method, route.trim_start_matches(PREFIX));
+        Ok(Self { name, role, session, presented, action, subject })
     }
+}
+
+/// The request's token, else its session; `None` for the server's own token.
+fn presented(parts: &Parts, app: &App) -> Result<Option<Presented>, ApiError> {
+    let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let bearer = header
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    if let Some((_, token)) = bearer {
+        let is_own = bool::from(token.trim().as_bytes().ct_eq(app.admin_token.as_bytes()));
+        return Ok((!is_own).then(|| Presented::new(CredentialKind::Token, token)));
+    }
+    let secret = browser::SESSION.read(&app.config, &parts.headers).ok_or_else(unauthorized)?;
+    Ok(Some(Presented::new(CredentialKind::Session, secret)))
+}
+
+fn unauthorized() -> ApiError {
+    let detail = "sign in, or send a valid token as `Authorization: Bearer TOKEN`";
+    ApiError::new(StatusCode::UNAUTHORIZED, detail)
 }
 
 macro_rules! role_extractors {

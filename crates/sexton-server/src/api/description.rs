@@ -17,7 +17,7 @@ use crate::app::App;
     info(title = "Sexton", description = "A workflow scheduler that knows the calendar."),
     servers((url = "/api/v1")),
     security(("token" = []), ("session" = [])),
-    components(schemas(ProblemDetails))
+    components(schemas(ProblemDetails, super::events::ChangeEvent))
 )]
 struct Description;
 

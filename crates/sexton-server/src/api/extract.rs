@@ -1,5 +1,7 @@
 //! Reads the parts of a request, and refuses bad ones with a problem that names the field.
 
+use std::time::Duration;
+
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
@@ -8,6 +10,7 @@ use serde::de::DeserializeOwned;
 use sexton_workflow::yaml;
 
 use super::ApiError;
+use crate::connections::Patience;
 
 pub const MOST_BODY_BYTES: usize = yaml::MAX_BYTES;
 
@@ -66,7 +69,10 @@ impl<S: Send + Sync> FromRequest<S> for Document {
 }
 
 pub async fn bytes(request: Request) -> Result<Bytes, ApiError> {
-    Bytes::from_request(request, &()).await.map_err(|rejection| match rejection.status() {
+    let patience = request.extensions().get().map_or(Duration::MAX, |Patience(wait)| *wait);
+    let read = tokio::time::timeout(patience, Bytes::from_request(request, &())).await;
+    let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
+    read.map_err(late)?.map_err(|rejection| match rejection.status() {
         status @ StatusCode::PAYLOAD_TOO_LARGE => ApiError::new(
             status,
             format!("the body is larger than the limit of {} MiB", MOST_BODY_BYTES >> 20),

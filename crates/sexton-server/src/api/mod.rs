@@ -1,10 +1,13 @@
 //! The REST API. Each module has the routes of one topic, from which the OpenAPI document is made.
 
+pub mod access;
 mod caller;
 mod description;
 mod error;
+mod events;
 mod extract;
 mod list;
+mod reference;
 pub mod runs;
 pub mod triggers;
 pub mod windows;
@@ -31,6 +34,8 @@ pub(crate) type Reply<T> = Result<axum::Json<T>, ApiError>;
 
 fn routes() -> Routes {
     Routes::new()
+        .merge(access::routes())
+        .merge(events::routes())
         .merge(workflows::routes())
         .merge(windows::routes())
         .merge(triggers::routes())
@@ -39,7 +44,7 @@ fn routes() -> Routes {
 
 pub(crate) fn router(app: App) -> Router {
     let api = Router::from(routes())
-        .route("/openapi.json", get(async || axum::Json(describe())))
+        .merge(reference::routes())
         .fallback(async || ApiError::not_found("there is no such route; see /api/v1/openapi.json"))
         .method_not_allowed_fallback(async || {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")

@@ -102,7 +102,7 @@ impl Decider {
             archive.db.add_notices(&pass.notices, &settings, batch.now)?;
         }
         // A workflow that was decided under old calendars would overwrite the wake-up for the new ones.
-        if pass.wrote && db.fence(self.node, self.passes)? != epoch {
+        if pass.wrote && db.fence(self.node, self.passes, worked)? != epoch {
             return Err(Error::Overtaken("the settings"));
         }
         answers.sort_by_key(|(position, _)| *position);

@@ -54,6 +54,8 @@ pub(crate) trait Dialect: Send {
 /// Locks that stand for more than a row. They are taken after those on workflows.
 #[derive(Clone, Copy, Debug)]
 pub enum Lock {
+    /// All people and credentials.
+    People = 0,
     Migration = 1,
     /// All concurrency groups and allowances.
     Commons = 2,

@@ -1,0 +1,77 @@
+//! Cookies, and the rule that keeps other sites from using them.
+
+use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use jiff::SignedDuration;
+
+use crate::api::ApiError;
+use crate::config::Config;
+
+/// One of the server's cookies. Their values are hex digits, which need no quoting.
+#[derive(Clone, Copy)]
+pub struct Cookie(&'static str);
+
+pub const SESSION: Cookie = Cookie("sexton_session");
+/// Marks a browser in which somebody has signed in.
+pub const BROWSER: Cookie = Cookie("sexton_browser");
+/// Ties an OpenID provider's answer to the browser that asked.
+pub const HANDSHAKE: Cookie = Cookie("sexton_handshake");
+
+impl Cookie {
+    /// The prefix of its name, which keeps other hosts of the domain from setting it, and its flag.
+    fn security(config: &Config) -> (&'static str, &'static str) {
+        match config.public_url.as_ref().is_some_and(|url| url.scheme() == "https") {
+            true => ("__Host-", "; Secure"),
+            false => ("", ""),
+        }
+    }
+
+    pub fn read<'a>(self, config: &Config, headers: &'a HeaderMap) -> Option<&'a str> {
+        let name = format!("{}{}=", Self::security(config).0, self.0);
+        // As bytes: another program on this host may have set a cookie that is not text.
+        let lines = headers.get_all(COOKIE).iter();
+        let mut pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+        str::from_utf8(pairs.find_map(|pair| pair.trim_ascii().strip_prefix(name.as_bytes()))?).ok()
+    }
+
+    pub fn set(self, config: &Config, value: &str, lasts: SignedDuration) -> (HeaderName, String) {
+        let ((prefix, secure), name, seconds) = (Self::security(config), self.0, lasts.as_secs());
+        let attributes = format!("Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+        (SET_COOKIE, format!("{prefix}{name}={value}; {attributes}"))
+    }
+
+    pub fn clear(self, config: &Config) -> (HeaderName, String) {
+        self.set(config, "", SignedDuration::ZERO)
+    }
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+/// Refuses what a page of another origin has had a browser send. With every request that changes
+/// something a browser sends one of these two headers, and a page can forge neither.
+pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), ApiError> {
+    let same = match (text(headers, "sec-fetch-site"), text(headers, ORIGIN.as_str())) {
+        (Some(site), _) => matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => {
+            origin == site(config, headers) || origin == asked_site(config, headers)
+        }
+        (None, None) => true,
+    };
+    let detail =
+        "this request comes from another site; if a proxy stands between, set `public_url`";
+    same.then_some(()).ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, detail))
+}
+
+/// Where people reach the server, with no `/` at its end.
+pub fn site(config: &Config, headers: &HeaderMap) -> String {
+    let public = config.public_url.as_ref().map(|url| url.origin().ascii_serialization());
+    public.unwrap_or_else(|| asked_site(config, headers))
+}
+
+/// Where this request reached it. The server itself speaks no TLS.
+fn asked_site(config: &Config, headers: &HeaderMap) -> String {
+    let scheme = config.public_url.as_ref().map_or("http", |url| url.scheme());
+    format!("{scheme}://{}", text(headers, HOST.as_str()).unwrap_or("localhost"))
+}

@@ -1,0 +1,125 @@
+//! The `[oidc]` table, and whom it lets in.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use openidconnect::{ClientSecret, IssuerUrl};
+use serde::Deserialize;
+use sexton_store::Role;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OidcConfig {
+    pub issuer: IssuerUrl,
+    pub client_id: String,
+    /// The variable that holds the client's secret. A public client has none.
+    pub client_secret_env: Option<String>,
+    /// What the sign-in page calls the provider.
+    #[serde(default = "label")]
+    pub label: String,
+    /// Those to ask for beyond `openid`, `email` and `profile`.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    #[serde(default = "groups_claim")]
+    pub groups_claim: String,
+    /// Who gets each role. Nobody else may sign in.
+    pub roles: BTreeMap<Role, Vec<Member>>,
+}
+
+fn label() -> String {
+    "single sign-on".into()
+}
+
+fn groups_claim() -> String {
+    "groups".into()
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub enum Member {
+    Email(String),
+    /// With its `@`.
+    Domain(String),
+    Group(String),
+    Subject(String),
+}
+
+impl TryFrom<String> for Member {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_domain = |domain: &str| !domain.is_empty() && !text.contains(['*', ' ', ',']);
+        match (text.split_once(':'), text.split_once('@')) {
+            (Some(("group", name)), _) => Ok(Self::Group(name.trim().into())),
+            (Some(("subject", name)), _) => Ok(Self::Subject(name.trim().into())),
+            (None, Some(("", domain))) if is_domain(domain) => Ok(Self::Domain(text)),
+            (None, Some((_, domain))) if is_domain(domain) => Ok(Self::Email(text)),
+            _ => Err(format!(
+                "expected an email address, `@DOMAIN`, `group:NAME` or `subject:ID`, not `{text}`"
+            )),
+        }
+    }
+}
+
+/// What a provider says of somebody.
+#[derive(Debug, Default)]
+pub struct Claims {
+    pub subject: String,
+    /// Only one that the provider has verified: at many, anybody may type in any address.
+    pub email: Option<String>,
+    pub username: Option<String>,
+    pub groups: Vec<String>,
+}
+
+impl Member {
+    fn includes(&self, claims: &Claims) -> bool {
+        let email = claims.email.as_deref().unwrap_or_default();
+        match self {
+            Self::Email(wanted) => email.eq_ignore_ascii_case(wanted),
+            Self::Domain(wanted) => {
+                email.find('@').is_some_and(|at| email[at..].eq_ignore_ascii_case(wanted))
+            }
+            Self::Group(wanted) => claims.groups.contains(wanted),
+            Self::Subject(wanted) => claims.subject == *wanted,
+        }
+    }
+}
+
+impl OidcConfig {
+    /// The highest role whose list has them.
+    pub fn role(&self, claims: &Claims) -> Option<Role> {
+        let has_them = |members: &[Member]| members.iter().any(|member| member.includes(claims));
+        self.roles.iter().rfind(|(_, members)| has_them(members)).map(|(role, _)| *role)
+    }
+
+    pub fn client_secret(&self) -> Result<Option<ClientSecret>> {
+        let read = |name: &String| {
+            let secret = std::env::var(name).ok().filter(|secret| !secret.trim().is_empty());
+            // Not named: it may be the secret itself, put here by mistake.
+            let secret =
+                secret.context("the variable that `client_secret_env` names is not set")?;
+            Ok(ClientSecret::new(secret.trim().into()))
+        };
+        self.client_secret_env.as_ref().map(read).transpose()
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        ensure!(is_private(self.issuer.url()), "`issuer` must start with https://");
+        ensure!(
+            self.roles.values().any(|members| !members.is_empty()),
+            "`roles` lists nobody, so nobody could sign in"
+        );
+        self.client_secret().map(drop)
+    }
+}
+
+/// Whether what is sent to a URL is hidden from the network.
+pub fn is_private(url: &url::Url) -> bool {
+    let is_local = match url.host() {
+        Some(url::Host::Domain(name)) => name == "localhost",
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    url.scheme() == "https" || (url.scheme() == "http" && is_local)
+}

@@ -1,0 +1,38 @@
+//! Passwords, hashed with Argon2id. All of it takes tens of milliseconds: go through the throttle.
+
+use std::ops::RangeInclusive;
+
+use argon2::password_hash::phc::PasswordHash;
+use argon2::{Argon2, PasswordHasher, PasswordVerifier};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::api::ApiError;
+
+const LENGTH: RangeInclusive<usize> = 12..=256;
+
+/// The same on every keyboard, and cut where it is too long to be anybody's.
+fn normal(typed: &str) -> String {
+    typed.nfkc().take(LENGTH.end() + 1).collect()
+}
+
+pub(super) fn hash(field: &str, typed: &str) -> Result<String, ApiError> {
+    let password = normal(typed);
+    if !LENGTH.contains(&password.chars().count()) {
+        let message = format!("a password has {} to {} characters", LENGTH.start(), LENGTH.end());
+        return Err(ApiError::invalid(field, message));
+    }
+    let hash = Argon2::default().hash_password(password.as_bytes());
+    Ok(hash.map_err(ApiError::internal)?.to_string())
+}
+
+pub(super) fn verify(typed: &str, hash: Option<&str>) -> bool {
+    let password = normal(typed);
+    match hash.and_then(|hash| PasswordHash::new(hash).ok()) {
+        Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
+        None => {
+            // The same work, so that the time does not tell which names exist.
+            let _ = std::hint::black_box(Argon2::default().hash_password(password.as_bytes()));
+            false
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The audit log.
+
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_store::{AuditEntry, AuditFilter};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::api::description::routes;
+use crate::api::extract::instant;
+use crate::api::{List, Paging, Query, Reply, Routes, Viewer};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_audit_log))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AuditRecord {
+    pub id: i64,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// A person's name, `token:` and a token's, or the part of the server that acted.
+    pub actor: String,
+    /// A route, such as `POST /runs/{id}/cancel`, or words, such as `sign-in`.
+    pub action: String,
+    /// What it was done to.
+    pub subject: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct AuditQuery {
+    actor: Option<String>,
+    /// Part of the action.
+    action: Option<String>,
+    /// Part of the subject.
+    subject: Option<String>,
+    /// The earliest time.
+    from: Option<String>,
+    /// The time that they are before.
+    until: Option<String>,
+}
+
+/// List changes and sign-ins, newest first.
+#[utoipa::path(get, path = "/audit", tag = "access", params(AuditQuery, Paging), responses((status = OK, body = List<AuditRecord>)))]
+async fn list_audit_log(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<AuditQuery>,
+    Query(paging): Query<Paging>,
+) -> Reply<List<AuditRecord>> {
+    let AuditQuery { actor, action, subject, from, until } = query;
+    let (from, until) = (instant("from", from.as_deref())?, instant("until", until.as_deref())?);
+    let filter = AuditFilter { actor, action, subject, from, until };
+    let (before, limit) = paging.read()?;
+    let page = app.read(move |db| Ok(db.audit_log(&filter, before, limit)?)).await?;
+    Ok(Json(List::of(page, |(id, at, AuditEntry { actor, action, subject })| AuditRecord {
+        id,
+        at,
+        actor,
+        action,
+        subject,
+    })))
+}

@@ -1,0 +1,192 @@
+//! Signing in through an OpenID provider. Browsers navigate here, so failures are redirects too.
+
+use std::net::SocketAddr;
+
+use axum::extract::{ConnectInfo, State};
+use axum::http::HeaderMap;
+use axum::response::{AppendHeaders, Redirect};
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use sexton_steps::net::one_line;
+use sexton_store::{CredentialKind, Db, Federation, Role, StoredPerson};
+use subtle::ConstantTimeEq;
+use utoipa::IntoParams;
+
+use super::session::{self, Cookies};
+use crate::access::oidc::{Claims, Handshake, OidcConfig};
+use crate::access::{self, browser};
+use crate::api::description::routes;
+use crate::api::{ApiError, PREFIX, Query, Routes};
+use crate::app::App;
+
+const HANDSHAKE_LASTS: SignedDuration = SignedDuration::from_mins(15);
+/// With the rest of the handshake, it must fit in a cookie.
+const LONGEST_NEXT: usize = 800;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(start_oidc)).routes(routes!(finish_oidc))
+}
+
+/// Why somebody is sent back to the sign-in page.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+enum Failure {
+    NotAllowed,
+    Expired,
+    Provider,
+    NameTaken,
+}
+
+impl Failure {
+    fn of_provider(error: &anyhow::Error) -> Self {
+        tracing::warn!("single sign-on failed: {}", one_line(&format!("{error:#}"), 1000));
+        Self::Provider
+    }
+
+    fn answer(self) -> (Cookies, Redirect) {
+        (AppendHeaders(Vec::new()), Redirect::to(&format!("/sign-in?error={self}")))
+    }
+}
+
+/// The provider's settings, and where it sends people back to.
+fn configured<'a>(app: &'a App, headers: &HeaderMap) -> Result<(&'a OidcConfig, String), ApiError> {
+    let config = app.config.oidc.as_ref();
+    let config = config.ok_or_else(|| ApiError::not_found("single sign-on is not set up here"))?;
+    Ok((config, format!("{}{PREFIX}/oidc/callback", browser::site(&app.config, headers))))
+}
+
+/// The path, if it is one of this server's: a browser takes `//host` and `/\host` for another's.
+fn own_page(path: &str) -> &str {
+    let is_own = path.starts_with('/')
+        && !path.starts_with("//")
+        && path.len() <= LONGEST_NEXT
+        && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_own { path } else { "/" }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct StartQuery {
+    /// The path of the page to come back to.
+    next: Option<String>,
+}
+
+/// Send the browser to the OpenID provider.
+#[utoipa::path(get, path = "/oidc/start", tag = "session", security(()), params(StartQuery), responses((status = SEE_OTHER)))]
+async fn start_oidc(
+    State(app): State<App>,
+    headers: HeaderMap,
+    Query(query): Query<StartQuery>,
+) -> Result<(Cookies, Redirect), ApiError> {
+    let (config, callback) = configured(&app, &headers)?;
+    let next = own_page(&query.next.unwrap_or_default()).to_owned();
+    let (url, handshake) = match app.access.provider.begin(config, callback, next).await {
+        Ok(begun) => begun,
+        Err(error) => return Ok(Failure::of_provider(&error).answer()),
+    };
+    let handshake = hex::encode(serde_json::to_vec(&handshake).map_err(ApiError::internal)?);
+    let cookie = browser::HANDSHAKE.set(&app.config, &handshake, HANDSHAKE_LASTS);
+    Ok((AppendHeaders(vec![cookie]), Redirect::to(url.as_str())))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct CallbackQuery {
+    code: Option<String>,
+    state: Option<String>,
+    error: Option<String>,
+}
+
+/// Take the OpenID provider's answer, and sign in.
+///
+/// It leads to the page that was asked for, or to `/sign-in?error=` with `not_allowed`, `expired`,
+/// `provider` or `name_taken`.
+#[utoipa::path(get, path = "/oidc/callback", tag = "session", security(()), params(CallbackQuery), responses((status = SEE_OTHER)))]
+async fn finish_oidc(
+    State(app): State<App>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    Query(query): Query<CallbackQuery>,
+) -> Result<(Cookies, Redirect), ApiError> {
+    let (config, callback) = configured(&app, &headers)?;
+    let (claims, next) = match ask_provider(&app, config, callback, &headers, query).await {
+        Ok(answer) => answer,
+        Err(failure) => return Ok(failure.answer()),
+    };
+    let (role, name) = (config.role(&claims), name_of(&claims));
+    let federation = Federation { issuer: config.issuer.to_string(), subject: claims.subject };
+    let how = session::how("single sign-on", peer.ip());
+    let refusal = format!("{how}, as subject {}", one_line(&federation.subject, 255));
+    let (shared, actor) = (app.clone(), name.clone());
+    let signed_in = app.write_access(move |db| match admit(db, &federation, &name, role)? {
+        Ok(person) => session::begin(db, &shared.config, &person, how).map(Ok),
+        Err(failure) => Ok(Err(failure)),
+    });
+    match signed_in.await? {
+        Ok(mut cookies) => {
+            cookies.0.push(browser::HANDSHAKE.clear(&app.config));
+            Ok((cookies, Redirect::to(own_page(&next))))
+        }
+        Err(failure) => {
+            app.audit_refusal(actor, format!("{refusal}: {failure}")).await;
+            Ok(failure.answer())
+        }
+    }
+}
+
+/// Who the provider says they are, and the page that they asked for.
+async fn ask_provider(
+    app: &App,
+    config: &OidcConfig,
+    callback: String,
+    headers: &HeaderMap,
+    query: CallbackQuery,
+) -> Result<(Claims, String), Failure> {
+    if query.error.as_deref() == Some("access_denied") {
+        return Err(Failure::NotAllowed);
+    }
+    let state = query.state.unwrap_or_default();
+    let handshake = browser::HANDSHAKE
+        .read(&app.config, headers)
+        .and_then(|text| serde_json::from_slice::<Handshake>(&hex::decode(text).ok()?).ok())
+        .filter(|handshake| handshake.state.secret().as_bytes().ct_eq(state.as_bytes()).into())
+        .ok_or(Failure::Expired)?;
+    let said = query.error.unwrap_or_else(|| "no code".into());
+    let code =
+        query.code.ok_or_else(|| Failure::of_provider(&anyhow::anyhow!("it answered {said}")))?;
+    let next = handshake.next.clone();
+    let claims = app.access.provider.finish(config, callback, handshake, code).await;
+    Ok((claims.map_err(|error| Failure::of_provider(&error))?, next))
+}
+
+/// What a newcomer is called. It is a label only: it never finds anybody.
+fn name_of(claims: &Claims) -> String {
+    let subject: String =
+        claims.subject.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
+    let mut names = [&claims.email, &claims.username].into_iter().flatten();
+    names.find_map(|name| access::name(name).ok()).unwrap_or(format!("sso-{subject}"))
+}
+
+/// The person whom the provider vouches for, with the role that they have now.
+fn admit(
+    db: &mut Db,
+    federation: &Federation,
+    name: &str,
+    role: Option<Role>,
+) -> Result<Result<StoredPerson, Failure>, ApiError> {
+    Ok(match (db.person_federated(federation)?, role) {
+        (None, None) => Err(Failure::NotAllowed),
+        (None, Some(role)) => {
+            db.add_person(name, role, Some(federation), Timestamp::now())?.ok_or(Failure::NameTaken)
+        }
+        (Some(person), Some(role)) if !person.disabled => {
+            let person = StoredPerson { role, ..person };
+            db.update_person(&person)?;
+            Ok(person)
+        }
+        (Some(person), _) => {
+            db.end_credentials(Some(person.id), Some(CredentialKind::Session), None)?;
+            Err(Failure::NotAllowed)
+        }
+    })
+}

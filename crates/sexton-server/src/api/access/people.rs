@@ -1,0 +1,244 @@
+//! Inviting people, changing their roles, and letting them back in.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_store::{Db, StoredPerson};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::access::{self, OneTimeLink, browser};
+use crate::api::description::routes;
+use crate::api::{
+    Admin, ApiError, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer,
+};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_people, invite_person))
+        .routes(routes!(change_person, remove_person))
+        .routes(routes!(make_link))
+        .routes(routes!(make_setup_link))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Person {
+    pub id: i64,
+    pub name: String,
+    pub role: Role,
+    pub sign_in: SignInMethod,
+    pub disabled: bool,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    pub last_seen_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SignInMethod {
+    Password,
+    Oidc,
+    /// They have yet to choose a password.
+    Invited,
+}
+
+impl From<StoredPerson> for Person {
+    fn from(stored: StoredPerson) -> Self {
+        let sign_in = match (stored.federated, stored.password_hash) {
+            (true, _) => SignInMethod::Oidc,
+            (false, Some(_)) => SignInMethod::Password,
+            (false, None) => SignInMethod::Invited,
+        };
+        let StoredPerson { id, name, role, disabled, created_at, last_seen_at, .. } = stored;
+        Self { id, name, role, sign_in, disabled, created_at, last_seen_at }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPerson {
+    /// What they sign in with, such as an email address.
+    pub name: String,
+    pub role: Role,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Invitation {
+    pub person: Person,
+    pub link: OneTimeLink,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PersonChange {
+    pub role: Option<Role>,
+    /// A disabled person's sessions and links end, and they cannot sign in.
+    pub disabled: Option<bool>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinkRequest {
+    /// Also clears their password and ends their sessions now, and not only when the link is used.
+    pub reset: bool,
+}
+
+pub(super) fn find(db: &mut Db, id: i64) -> Result<StoredPerson, ApiError> {
+    db.person(id)?.ok_or_else(|| ApiError::not_found(format!("there is no person {id}")))
+}
+
+pub(super) fn add(db: &mut Db, name: &str, role: Role) -> Result<StoredPerson, ApiError> {
+    let taken = || ApiError::conflict(format!("there is a person named `{name}` already"));
+    db.add_person(name, role, None, Timestamp::now())?.ok_or_else(taken)
+}
+
+/// Changes one person, unless that would leave no admin. `what` follows their name in the audit log.
+async fn change<T: Send + 'static>(
+    app: &App,
+    caller: &Caller,
+    id: i64,
+    what: &str,
+    work: impl FnOnce(&mut Db, StoredPerson) -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    let name = app.read(move |db| find(db, id)).await?.name;
+    app.change_access(&caller.about(format!("{name}{what}")), move |db| {
+        let (person, was_last) = (find(db, id)?, db.admins()? == [id]);
+        let value = work(db, person)?;
+        if was_last && db.admins()?.is_empty() {
+            let advice = "another admin must have signed in first";
+            return Err(ApiError::conflict(format!("{name} is the last admin; {advice}")));
+        }
+        Ok(value)
+    })
+    .await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct PeopleQuery {
+    /// Only the one who signs in with this name.
+    name: Option<String>,
+}
+
+/// List people, by name.
+#[utoipa::path(get, path = "/people", tag = "access", params(PeopleQuery, Paging), responses((status = OK, body = List<Person>)))]
+async fn list_people(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<PeopleQuery>,
+    Query(paging): Query<Paging>,
+) -> Reply<List<Person>> {
+    if let Some(name) = query.name {
+        let found = app.read(move |db| Ok(db.person_named(&access::composed(&name))?)).await?;
+        return Ok(Json(List::whole(found.into_iter().map(Person::from).collect())));
+    }
+    let (after, limit) = paging.read::<String>()?;
+    let page = app.read(move |db| Ok(db.people(&after.unwrap_or_default(), limit)?)).await?;
+    Ok(Json(List::of(page, Person::from)))
+}
+
+/// Invite a person.
+///
+/// Pass the link on to them: nothing is sent.
+#[utoipa::path(post, path = "/people", tag = "access", request_body = NewPerson, responses((status = CREATED, body = Invitation)))]
+async fn invite_person(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    headers: HeaderMap,
+    Body(new): Body<NewPerson>,
+) -> Result<(StatusCode, Json<Invitation>), ApiError> {
+    let (name, site) = (access::name(&new.name)?, browser::site(&app.config, &headers));
+    let about = caller.about(format!("{name}, as {}", new.role));
+    let invite = move |db: &mut Db| {
+        let person = add(db, &name, new.role)?;
+        let link = OneTimeLink::make(db, Some(person.id), &caller.name, &site)?;
+        Ok(Invitation { person: person.into(), link })
+    };
+    Ok((StatusCode::CREATED, Json(app.change_access(&about, invite).await?)))
+}
+
+/// Change a person's role, or disable them.
+#[utoipa::path(patch, path = "/people/{id}", tag = "access", params(("id" = i64, Path)), request_body = PersonChange, responses((status = OK, body = Person)))]
+async fn change_person(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<i64>,
+    Body(PersonChange { role, disabled }): Body<PersonChange>,
+) -> Reply<Person> {
+    let state = disabled.map_or("", |disabled| if disabled { ", disabled" } else { ", enabled" });
+    let what = role.map(|role| format!(", as {role}")).unwrap_or_default() + state;
+    change(&app, &caller, id, &what, move |db, mut person| {
+        if person.federated && role.is_some_and(|role| role != person.role) {
+            let detail = format!("the role of {} comes from `[oidc.roles]`", person.name);
+            return Err(ApiError::conflict(detail));
+        }
+        person.role = role.unwrap_or(person.role);
+        person.disabled = disabled.unwrap_or(person.disabled);
+        db.update_person(&person)?;
+        if person.disabled {
+            db.end_credentials(Some(id), None, None)?;
+        }
+        Ok(Json(person.into()))
+    })
+    .await
+}
+
+/// Remove a person.
+///
+/// One whom `[oidc.roles]` lets in can come back: disable them instead.
+#[utoipa::path(delete, path = "/people/{id}", tag = "access", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
+async fn remove_person(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<i64>,
+) -> Result<StatusCode, ApiError> {
+    change(&app, &caller, id, "", move |db, _| Ok(db.delete_person(id)?)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Make a link with which a person chooses a new password.
+///
+/// Their earlier links stop working.
+#[utoipa::path(post, path = "/people/{id}/link", tag = "access", params(("id" = i64, Path)), request_body = Option<LinkRequest>, responses((status = OK, body = OneTimeLink)))]
+async fn make_link(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<i64>,
+    headers: HeaderMap,
+    Body(LinkRequest { reset }): Body<LinkRequest>,
+) -> Reply<OneTimeLink> {
+    let (by, site) = (caller.name.clone(), browser::site(&app.config, &headers));
+    change(&app, &caller, id, if reset { ", reset" } else { "" }, move |db, mut person| {
+        // A password would let them in after the provider has stopped doing so.
+        if person.federated || person.disabled {
+            let why = if person.disabled { "is disabled" } else { "uses single sign-on" };
+            return Err(ApiError::conflict(format!("{} {why}", person.name)));
+        }
+        if reset {
+            person.password_hash = None;
+            db.update_person(&person)?;
+            db.end_credentials(Some(id), None, None)?;
+        }
+        OneTimeLink::make(db, Some(id), &by, &site).map(Json)
+    })
+    .await
+}
+
+/// Make a link that sets up the first admin, as the server prints while there is none.
+#[utoipa::path(post, path = "/people/setup-link", tag = "access", responses((status = OK, body = OneTimeLink)))]
+async fn make_setup_link(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    headers: HeaderMap,
+) -> Reply<OneTimeLink> {
+    let (by, site) = (caller.name.clone(), browser::site(&app.config, &headers));
+    app.change_access(&caller, move |db| {
+        let link = OneTimeLink::for_first_admin(db, &by, &site)?;
+        link.map(Json)
+            .ok_or_else(|| ApiError::conflict("there is an admin; say whom the link is for"))
+    })
+    .await
+}

@@ -1,0 +1,316 @@
+//! Signing in and out, with a password or a one-time link.
+
+use std::net::{IpAddr, SocketAddr};
+
+use axum::Json;
+use axum::extract::{ConnectInfo, State};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::response::AppendHeaders;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use sexton_store::{
+    AuditEntry, Credential, CredentialKind, Db, NewCredential, Owner, StoredPerson,
+};
+use utoipa::ToSchema;
+
+use super::people;
+use crate::access::{self, Attempt, Known, Presented, browser};
+use crate::api::caller::Session;
+use crate::api::description::routes;
+use crate::api::{ApiError, Body, Caller, Reply, Role, Routes, Viewer};
+use crate::app::App;
+use crate::config::Config;
+
+const SESSION_LASTS: SignedDuration = SignedDuration::from_hours(14 * 24);
+/// Shorter, as only a new sign-in shows that the provider still lets somebody in.
+const FEDERATED_SESSION_LASTS: SignedDuration = SignedDuration::from_hours(12);
+const MARK_LASTS: SignedDuration = SignedDuration::from_hours(365 * 24);
+/// In the audit log. What was typed is not kept, as it may be a password.
+const UNKNOWN: &str = "(unknown)";
+
+pub(super) type Cookies = AppendHeaders<Vec<(HeaderName, String)>>;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(sign_in, sign_out))
+        .routes(routes!(get_sign_in_options))
+        .routes(routes!(check_link))
+        .routes(routes!(use_link))
+        .routes(routes!(get_me))
+        .routes(routes!(change_password))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Me {
+    pub name: String,
+    pub role: Role,
+    pub kind: CallerKind,
+    pub has_password: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CallerKind {
+    Person,
+    Token,
+}
+
+impl From<StoredPerson> for Me {
+    fn from(StoredPerson { name, role, password_hash, .. }: StoredPerson) -> Self {
+        Self { name, role, kind: CallerKind::Person, has_password: password_hash.is_some() }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct SignInOptions {
+    /// No admin has signed in yet: the server has printed a link for that.
+    needs_setup: bool,
+    /// The OpenID provider, if there is one.
+    #[schema(required)]
+    oidc: Option<SignInProvider>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SignInProvider {
+    label: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SignInRequest {
+    name: String,
+    #[schema(format = Password)]
+    password: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LinkToken {
+    /// What follows the `#` in the link.
+    token: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct LinkHolder {
+    /// Null for the first admin, who chooses one.
+    #[schema(required)]
+    name: Option<String>,
+    role: Role,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LinkUse {
+    /// What follows the `#` in the link.
+    token: String,
+    /// For the first admin.
+    name: Option<String>,
+    #[schema(format = Password, min_length = 12, max_length = 256)]
+    password: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PasswordChange {
+    #[schema(format = Password)]
+    current_password: String,
+    #[schema(format = Password, min_length = 12, max_length = 256)]
+    new_password: String,
+}
+
+/// Starts a session for a person who has proved who they are, in the way that `how` says.
+pub(super) fn begin(
+    db: &mut Db,
+    config: &Config,
+    person: &StoredPerson,
+    how: String,
+) -> Result<Cookies, ApiError> {
+    let now = Timestamp::now();
+    let mut issue = |cookie: browser::Cookie, kind, lasts| {
+        let (owner, expires_at) = (Owner::Person(person.id), Some(now + lasts));
+        let new = NewCredential { kind, owner, created_by: &person.name, expires_at };
+        access::issue(db, &new).map(|(_, secret)| cookie.set(config, &secret, lasts))
+    };
+    let cookies = match person.federated {
+        true => vec![issue(browser::SESSION, CredentialKind::Session, FEDERATED_SESSION_LASTS)?],
+        false => vec![
+            issue(browser::SESSION, CredentialKind::Session, SESSION_LASTS)?,
+            issue(browser::BROWSER, CredentialKind::Browser, MARK_LASTS)?,
+        ],
+    };
+    db.see_person(person.id, now)?;
+    if person.role == Role::Admin {
+        db.end_credentials(None, Some(CredentialKind::Link), None)?;
+    }
+    let entry = AuditEntry { actor: person.name.clone(), action: "sign-in".into(), subject: how };
+    db.audit(&entry, now)?;
+    Ok(AppendHeaders(cookies))
+}
+
+pub(super) fn how(means: &str, address: IpAddr) -> String {
+    format!("with {means}, from {}", address.to_canonical())
+}
+
+fn session(caller: &Caller) -> Result<Session, ApiError> {
+    caller
+        .session
+        .ok_or_else(|| ApiError::conflict("this is for people who have signed in, not for tokens"))
+}
+
+/// See how people sign in here.
+#[utoipa::path(get, path = "/session/options", tag = "session", security(()), responses((status = OK, body = SignInOptions)))]
+async fn get_sign_in_options(State(app): State<App>) -> Reply<SignInOptions> {
+    let needs_setup = app.read(|db| Ok(db.admins()?.is_empty())).await?;
+    let oidc = app.config.oidc.as_ref().map(|oidc| SignInProvider { label: oidc.label.clone() });
+    Ok(Json(SignInOptions { needs_setup, oidc }))
+}
+
+/// Sign in with a password.
+///
+/// It sets the session cookie. After several wrong passwords the answer is 429 for a while.
+#[utoipa::path(post, path = "/session", tag = "session", security(()), request_body = SignInRequest, responses((status = OK, body = Me)))]
+async fn sign_in(
+    State(app): State<App>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    Body(SignInRequest { name, password }): Body<SignInRequest>,
+) -> Result<(Cookies, Json<Me>), ApiError> {
+    browser::require_same_origin(&app.config, &headers)?;
+    let (name, address) = (access::composed(&name), peer.ip());
+    let mark = browser::BROWSER.read(&app.config, &headers);
+    let mark = mark.map(|secret| Presented::new(CredentialKind::Browser, secret));
+    let read = move |db: &mut Db| {
+        let person = db.person_named(&name)?;
+        let mark = mark.map(|mark| mark.read(db)).transpose()?.flatten();
+        let attempt = match mark.filter(|mark| mark.person == person.as_ref().map(|it| it.id)) {
+            Some(mark) => Attempt::Known { credential: mark.id },
+            None => Attempt::Stranger { name, address },
+        };
+        Ok((person, attempt))
+    };
+    let (person, attempt) = app.read(read).await?;
+    let hash = person.as_ref().filter(|it| !it.disabled).and_then(|it| it.password_hash.clone());
+    let is_right = app.access.throttle.verify(&attempt, password, hash.clone()).await?;
+
+    let wrong = || ApiError::new(StatusCode::UNAUTHORIZED, "the name or the password is wrong");
+    let how = how("a password", address);
+    let id = match person {
+        Some(person) if is_right => person.id,
+        person => {
+            app.audit_refusal(person.map_or(UNKNOWN.into(), |it| it.name), how).await;
+            return Err(wrong());
+        }
+    };
+    let shared = app.clone();
+    app.write_access(move |db| {
+        // They may have been reset or disabled while the password was being checked.
+        let person = db.person(id)?.filter(|it| !it.disabled && it.password_hash == hash);
+        let person = person.ok_or_else(wrong)?;
+        if let Attempt::Known { credential } = attempt {
+            db.end_credential(credential)?;
+        }
+        Ok((begin(db, &shared.config, &person, how)?, Json(person.into())))
+    })
+    .await
+}
+
+/// Sign out.
+#[utoipa::path(delete, path = "/session", tag = "session", responses((status = NO_CONTENT)))]
+async fn sign_out(
+    State(app): State<App>,
+    Viewer(caller): Viewer,
+) -> Result<(StatusCode, Cookies), ApiError> {
+    let id = session(&caller)?.id;
+    app.change_access(&caller, move |db| Ok(db.end_credential(id)?)).await?;
+    Ok((StatusCode::NO_CONTENT, AppendHeaders(vec![browser::SESSION.clear(&app.config)])))
+}
+
+fn read_link(db: &mut Db, token: Presented) -> Result<Credential, ApiError> {
+    match token.read(db)? {
+        Some(link) if link.person.is_some() || db.admins()?.is_empty() => Ok(link),
+        _ => Err(ApiError::not_found(
+            "this link has been used or has expired; ask an admin for another",
+        )),
+    }
+}
+
+/// See whom a one-time link is for, without using it up.
+#[utoipa::path(post, path = "/session/link/check", tag = "session", security(()), request_body = LinkToken, responses((status = OK, body = LinkHolder)))]
+async fn check_link(State(app): State<App>, Body(request): Body<LinkToken>) -> Reply<LinkHolder> {
+    let token = Presented::new(CredentialKind::Link, &request.token);
+    let link = app.read(move |db| read_link(db, token)).await?;
+    Ok(Json(LinkHolder { name: link.person.map(|_| link.name), role: link.role }))
+}
+
+/// Choose a password with a one-time link, and sign in.
+///
+/// The person's other sessions end.
+#[utoipa::path(post, path = "/session/link", tag = "session", security(()), request_body = LinkUse, responses((status = OK, body = Me)))]
+async fn use_link(
+    State(app): State<App>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    Body(LinkUse { token, name, password }): Body<LinkUse>,
+) -> Result<(Cookies, Json<Me>), ApiError> {
+    browser::require_same_origin(&app.config, &headers)?;
+    let token = Presented::new(CredentialKind::Link, &token);
+    // Before the hashing too, which only a link's holder may ask for.
+    app.read(move |db| read_link(db, token)).await?;
+    let (hash, shared) = (app.access.throttle.hash("password", password).await?, app.clone());
+    let use_up = move |db: &mut Db| {
+        let mut person = match read_link(db, token)?.person {
+            Some(id) => people::find(db, id)?,
+            None => people::add(db, &access::name(&name.unwrap_or_default())?, Role::Admin)?,
+        };
+        person.password_hash = Some(hash);
+        db.update_person(&person)?;
+        db.end_credentials(Some(person.id), None, None)?;
+        let how = how("a one-time link", peer.ip());
+        Ok((begin(db, &shared.config, &person, how)?, Json(person.into())))
+    };
+    let signed_in = app.write_access(use_up).await?;
+    Known::outlast().await;
+    Ok(signed_in)
+}
+
+/// See who you are.
+#[utoipa::path(get, path = "/me", tag = "session", responses((status = OK, body = Me)))]
+async fn get_me(State(app): State<App>, Viewer(caller): Viewer) -> Reply<Me> {
+    let Caller { name, role, session, .. } = caller;
+    match session {
+        Some(session) => {
+            app.read(move |db| Ok(Json(people::find(db, session.person)?.into()))).await
+        }
+        None => Ok(Json(Me { name, role, kind: CallerKind::Token, has_password: false })),
+    }
+}
+
+/// Change your password.
+///
+/// Your other sessions end.
+#[utoipa::path(post, path = "/me/password", tag = "session", request_body = PasswordChange, responses((status = NO_CONTENT)))]
+async fn change_password(
+    State(app): State<App>,
+    Viewer(caller): Viewer,
+    Body(change): Body<PasswordChange>,
+) -> Result<StatusCode, ApiError> {
+    let Session { id, person } = session(&caller)?;
+    let old = app.read(move |db| people::find(db, person)).await?.password_hash;
+    let wrong = || ApiError::invalid("current_password", "this is not your password");
+    let (throttle, attempt) = (&app.access.throttle, Attempt::Known { credential: id });
+    if !throttle.verify(&attempt, change.current_password, old.clone()).await? {
+        return Err(wrong());
+    }
+    let new = throttle.hash("new_password", change.new_password).await?;
+    app.change_access(&caller, move |db| {
+        let unchanged = db.person(person)?.filter(|stored| stored.password_hash == old);
+        db.update_person(&StoredPerson {
+            password_hash: Some(new),
+            ..unchanged.ok_or_else(wrong)?
+        })?;
+        db.end_credentials(Some(person), Some(CredentialKind::Session), Some(id))?;
+        Ok(db.end_credentials(Some(person), Some(CredentialKind::Link), None)?)
+    })
+    .await?;
+    Ok(StatusCode::NO_CONTENT)
+}

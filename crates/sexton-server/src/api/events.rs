@@ -1,0 +1,164 @@
+//! The live event stream: hints at what to read again, never the data itself.
+//!
+//! A listener sleeps between events and then sums up what has piled up, so a burst costs it a few
+//! wake-ups a second. With no listener, nothing here runs.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use serde::Serialize;
+use sexton_core::RunId;
+use sexton_store::Activity;
+use tokio::sync::{broadcast, watch};
+use tokio::time::{Interval, MissedTickBehavior};
+use utoipa::ToSchema;
+
+use super::description::routes;
+use super::{Caller, Routes, Viewer};
+use crate::app::App;
+use crate::scheduler::News;
+
+/// The least time between two events.
+const GAP: Duration = Duration::from_millis(250);
+/// How often the credential, and what other nodes have done, are looked at.
+const POLL: Duration = Duration::from_secs(1);
+const MOST_RUNS: usize = 100;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(follow_events))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum EventTopic {
+    Runs,
+    Logs,
+    Workflows,
+    Notifications,
+    Settings,
+}
+
+use EventTopic::*;
+
+const EVERYTHING: [EventTopic; 5] = [Runs, Logs, Workflows, Notifications, Settings];
+/// What a scheduler's pass can change.
+const DECIDED: [EventTopic; 4] = [Runs, Logs, Workflows, Notifications];
+
+/// The data of a `change` event.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ChangeEvent {
+    topics: BTreeSet<EventTopic>,
+    /// The runs that have changed or logged; null if they are many, or not known.
+    #[schema(value_type = Option<Vec<i64>>, required)]
+    runs: Option<BTreeSet<RunId>>,
+}
+
+impl ChangeEvent {
+    fn nothing() -> Self {
+        Self { topics: BTreeSet::new(), runs: Some(BTreeSet::new()) }
+    }
+
+    fn add_any_of(&mut self, topics: &[EventTopic]) {
+        self.topics.extend(topics);
+        self.runs = None;
+    }
+
+    /// `None` stands for news that was missed.
+    fn add(&mut self, news: Option<Arc<News>>) {
+        let Some(news) = news else { return self.add_any_of(&DECIDED) };
+        // A pass that touched no run has moved a trigger or a window.
+        let workflows = news.commands || news.notices || news.runs.len() + news.logs.len() == 0;
+        let topics = [
+            (Runs, !news.runs.is_empty()),
+            (Logs, !news.logs.is_empty()),
+            (Workflows, workflows),
+            (Notifications, news.notices),
+        ];
+        self.topics.extend(topics.iter().filter(|(_, changed)| *changed).map(|(topic, _)| topic));
+        let mut ids = news.runs.iter().map(|run| run.id).chain(news.logs.iter().copied());
+        self.runs = self.runs.take().and_then(|mut runs| {
+            ids.all(|id| !runs.insert(id) || runs.len() <= MOST_RUNS).then_some(runs)
+        });
+    }
+}
+
+struct Listener {
+    app: App,
+    caller: Caller,
+    news: broadcast::Receiver<Arc<News>>,
+    written: watch::Receiver<()>,
+    poll: Interval,
+    activity: Option<Activity>,
+}
+
+impl Listener {
+    /// The next event, and whether more may follow.
+    async fn next(&mut self) -> (Event, bool) {
+        let mut change = ChangeEvent::nothing();
+        loop {
+            tokio::select! {
+                biased;
+                Ok(()) = self.written.changed() => change.add_any_of(&EVERYTHING),
+                _ = self.poll.tick() => self.look_at_other_nodes(&mut change).await,
+                news = self.news.recv() => change.add(news.ok()),
+            }
+            for _ in 0..self.news.len().min(1024) {
+                match self.news.try_recv() {
+                    Err(broadcast::error::TryRecvError::Empty) => break,
+                    news => change.add(news.ok()),
+                }
+            }
+            match self.caller.has_lapsed(&self.app).await {
+                Ok(false) if change.topics.is_empty() => {}
+                Ok(false) => break,
+                Ok(true) => return (Event::default().event("signed_out").data("{}"), false),
+                // Its client connects again, and is let in once the credential can be checked.
+                Err(_) => return (Event::default().comment("the database does not answer"), false),
+            }
+        }
+        let data = serde_json::to_string(&change).unwrap_or_default();
+        (Event::default().event("change").data(data), true)
+    }
+
+    async fn look_at_other_nodes(&mut self, change: &mut ChangeEvent) {
+        if self.app.store.is_shared()
+            && let Ok(now) = self.app.read(|db| Ok(db.activity()?)).await
+        {
+            match self.activity.replace(now) {
+                Some(before) if before == now || before.nodes.max(now.nodes) < 2 => {}
+                Some(before) if (before.audit, before.nodes) == (now.audit, now.nodes) => {
+                    change.add_any_of(&DECIDED);
+                }
+                _ => change.add_any_of(&EVERYTHING),
+            }
+        }
+    }
+}
+
+/// Follow what changes, as server-sent events.
+///
+/// Each `change` event has a `ChangeEvent` as its data, which says what to read again. The first
+/// names every topic, and four come in a second at most. `signed_out` is the last event, when the
+/// credential has ended.
+#[utoipa::path(get, path = "/events", tag = "events", responses((status = OK, content_type = "text/event-stream", body = String)))]
+async fn follow_events(State(app): State<App>, Viewer(caller): Viewer) -> impl IntoResponse {
+    let (news, mut written) = (app.scheduler.subscribe(), app.written.subscribe());
+    written.mark_changed();
+    let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
+    poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut listener = Listener { app, caller, news, written, poll, activity: None };
+    listener.look_at_other_nodes(&mut ChangeEvent::nothing()).await;
+    let events = futures_util::stream::unfold(Some((listener, Duration::ZERO)), |state| async {
+        let (mut listener, gap) = state?;
+        tokio::time::sleep(gap).await;
+        let (event, more) = listener.next().await;
+        Some((Ok::<_, Infallible>(event), more.then_some((listener, GAP))))
+    });
+    // Without this, nginx holds the events back.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+}

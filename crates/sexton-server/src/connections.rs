@@ -1,0 +1,61 @@
+//! Accepts HTTP connections, and closes those whose client is idle or slow.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::ConnectInfo;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
+use axum::http::{HeaderValue, Request};
+use axum::response::Response;
+use axum::serve::Listener;
+use futures_util::TryFutureExt;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_io_timeout::TimeoutStream;
+
+/// How long a client may take to send a request's head, or its body, or to take more of a reply.
+#[derive(Clone, Copy)]
+pub struct Patience(pub Duration);
+
+pub async fn accept(mut listener: TcpListener, router: Router, patience: Patience) {
+    loop {
+        // This one waits out errors, such as a lack of file descriptors.
+        let (stream, peer) = Listener::accept(&mut listener).await;
+        tokio::spawn(converse(stream, peer, router.clone(), patience));
+    }
+}
+
+async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, patience: Patience) {
+    let _ = stream.set_nodelay(true);
+    let mut stream = TimeoutStream::new(stream);
+    stream.set_write_timeout(Some(patience.0));
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(ConnectInfo(peer));
+        request.extensions_mut().insert(patience);
+        router.call(request).map_ok(guarded)
+    });
+    let mut http = http1::Builder::new();
+    // The wait for a head includes the idle time before it.
+    http.timer(TokioTimer::new()).header_read_timeout(patience.0);
+    if let Err(error) = http.serve_connection(TokioIo::new(Box::pin(stream)), service).await {
+        tracing::debug!(%peer, "a connection ended: {error}");
+    }
+}
+
+/// Keeps a reply out of caches and of other sites' frames, unless it says otherwise.
+fn guarded(mut response: Response) -> Response {
+    let usual = [
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (X_FRAME_OPTIONS, "DENY"),
+    ];
+    for (name, value) in usual {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,142 @@
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use sexton_server::api::Role;
+use sexton_server::api::access::{
+    Invitation, LinkRequest, NewPerson, OneTimeLink, Person, PersonChange, SignInMethod,
+};
+
+use crate::client::{Client, ServerArgs};
+use crate::confirm::Confirm;
+use crate::local_time;
+use crate::output::{self, Output};
+
+/// List and invite people, change their roles, and let them back in.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sexton people
+  sexton people invite ops@example.com --role editor
+  sexton people link ops@example.com
+  sexton people disable ops@example.com")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List people, as the bare command does.
+    List,
+    /// Add a person, and print the link with which they choose a password.
+    Invite {
+        /// What they sign in with, such as an email address.
+        name: String,
+        /// What they may do.
+        #[arg(long, value_parser = role(), ignore_case = true, default_value = "viewer")]
+        role: Role,
+    },
+    /// Print a link with which a person chooses a new password.
+    Link {
+        /// Without one, the link sets up the first admin.
+        name: Option<String>,
+        /// Also clear their password and end their sessions now.
+        #[arg(long, requires = "name")]
+        reset: bool,
+    },
+    /// Change a person's role.
+    Role {
+        name: String,
+        #[arg(value_parser = role(), ignore_case = true)]
+        role: Role,
+    },
+    /// End a person's sessions, and keep them from signing in.
+    Disable { name: String },
+    /// Let a disabled person sign in again.
+    Enable { name: String },
+    /// Remove a person.
+    Remove {
+        name: String,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+}
+
+pub fn role() -> impl TypedValueParser<Value = Role> {
+    PossibleValuesParser::new(["viewer", "editor", "admin"]).try_map(|word| word.parse())
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let change = |name: &str, role, disabled| {
+        let call = client.patch(&["people", &find(&client, name)?.id.to_string()]);
+        let person: Person = call.json(&PersonChange { role, disabled }).send()?;
+        output.result(&person, || table(std::slice::from_ref(&person)))
+    };
+    match args.action.unwrap_or(Action::List) {
+        Action::List => {
+            let people: Vec<Person> = client.get(&["people"]).all()?;
+            output.result(&people, || table(&people))?;
+        }
+        Action::Invite { name, role } => {
+            let made: Invitation =
+                client.post(&["people"]).json(&NewPerson { name, role }).send()?;
+            output.result(&made, || explained(&made.link, &made.person.name))?;
+        }
+        Action::Link { name: None, .. } => {
+            let link: OneTimeLink = client.post(&["people", "setup-link"]).send()?;
+            output.result(&link, || explained(&link, "the first admin"))?;
+        }
+        Action::Link { name: Some(name), reset } => {
+            let person = find(&client, &name)?;
+            let call = client.post(&["people", &person.id.to_string(), "link"]);
+            let link: OneTimeLink = call.json(&LinkRequest { reset }).send()?;
+            output.result(&link, || explained(&link, &person.name))?;
+        }
+        Action::Role { name, role } => change(&name, Some(role), None)?,
+        Action::Disable { name } => change(&name, None, Some(true))?,
+        Action::Enable { name } => change(&name, None, Some(false))?,
+        Action::Remove { name, confirm } => {
+            let person = find(&client, &name)?;
+            confirm.ask(&format!("Remove {}?", person.name))?;
+            client.delete(&["people", &person.id.to_string()]).done()?;
+            if person.sign_in == SignInMethod::Oidc {
+                output::note("They can sign in again for as long as `[oidc.roles]` lists them.");
+            }
+            output.result(&person, || format!("Removed {}.", output::safe(&person.name)))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn find(client: &Client, name: &str) -> Result<Person> {
+    let found = client.get(&["people"]).query("name", name).all()?.pop();
+    let found = found.filter(|_| !name.is_empty());
+    found.with_context(|| format!("there is no person named `{name}`; see `sexton people`"))
+}
+
+/// The link alone, for standard output, after a note on what it does.
+fn explained(link: &OneTimeLink, whom: &str) -> String {
+    let until = local_time::show(link.expires_at);
+    output::note(&format!(
+        "This link lets {whom} choose a password. It works once, until {until}."
+    ));
+    output::safe(&link.url).into()
+}
+
+fn table(people: &[Person]) -> String {
+    let row = |person: &Person| {
+        let sign_in = match person.sign_in {
+            _ if person.disabled => "disabled",
+            SignInMethod::Password => "password",
+            SignInMethod::Oidc => "single sign-on",
+            SignInMethod::Invited => "invited",
+        };
+        let seen = person.last_seen_at.map_or("never".into(), local_time::relative);
+        [person.name.clone(), person.role.to_string(), sign_in.into(), seen]
+    };
+    output::table(&["NAME", "ROLE", "SIGN-IN", "LAST SEEN"], people.iter().map(row))
+}

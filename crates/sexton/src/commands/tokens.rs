@@ -1,0 +1,86 @@
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use sexton_server::api::Role;
+use sexton_server::api::access::{IssuedToken, NewToken, Token};
+
+use super::people::role;
+use crate::client::ServerArgs;
+use crate::confirm::Confirm;
+use crate::local_time;
+use crate::output::{self, Output};
+
+/// List, make and revoke API tokens.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sexton tokens
+  sexton tokens create ci --role editor --expires-in 90d
+  sexton tokens revoke ci")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the tokens, as the bare command does.
+    List,
+    /// Make a token, and print it this once.
+    Create {
+        name: String,
+        /// What it may do.
+        #[arg(long, value_parser = role(), ignore_case = true, default_value = "viewer")]
+        role: Role,
+        /// How long it lasts, such as 90d [default: until it is revoked].
+        #[arg(long, value_name = "DURATION")]
+        expires_in: Option<String>,
+    },
+    /// Revoke a token, at once and on every node.
+    Revoke {
+        name: String,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let all = || client.get(&["tokens"]).all::<Token>();
+    match args.action.unwrap_or(Action::List) {
+        Action::List => {
+            let tokens = all()?;
+            let header = ["NAME", "ROLE", "MADE BY", "EXPIRES", "LAST USED"];
+            output.result(&tokens, || output::table(&header, tokens.iter().map(row)))?;
+        }
+        Action::Create { name, role, expires_in } => {
+            let new = NewToken { name, role, expires_in };
+            let issued: IssuedToken = client.post(&["tokens"]).json(&new).send()?;
+            output::note(&format!(
+                "This token has the role {role}. Keep it now: it is not shown again."
+            ));
+            output.result(&issued, || output::safe(&issued.secret))?;
+        }
+        Action::Revoke { name, confirm } => {
+            let token = all()?.into_iter().find(|token| token.name == name);
+            let token = token.with_context(|| format!("there is no token named `{name}`"))?;
+            confirm.ask(&format!("Revoke the token {name}?"))?;
+            client.delete(&["tokens", &token.id.to_string()]).done()?;
+            output.result(&token, || output::safe(&format!("Revoked {name}.")).into_owned())?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(token: &Token) -> [String; 5] {
+    let expires = match token.expires_at {
+        None => "never".into(),
+        Some(at) if at <= Timestamp::now() => format!("expired {}", local_time::relative(at)),
+        Some(at) => local_time::show(at),
+    };
+    let used = token.last_used_at.map_or("never".into(), local_time::relative);
+    [token.name.clone(), token.role.to_string(), token.created_by.clone(), expires, used]
+}

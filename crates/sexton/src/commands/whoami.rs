@@ -1,0 +1,25 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sexton_server::api::access::Me;
+
+use crate::client::ServerArgs;
+use crate::output::{self, Output};
+
+/// Show which server you reach, as whom, and with which role.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  SEXTON_URL=https://sexton.example.com SEXTON_TOKEN=... sexton whoami"
+)]
+pub struct Args {
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let me: Me = client.get(&["me"]).send()?;
+    let (name, url) = (output::safe(&me.name), client.url());
+    output.result(&me, || format!("{name}, with the role {}, at {url}", me.role))?;
+    Ok(ExitCode::SUCCESS)
+}
