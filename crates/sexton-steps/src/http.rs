@@ -35,6 +35,7 @@ pub async fn execute(
     mask: &Mask,
 ) -> Result<Outcome, Failure> {
     let mut request = Request::render(job, step)?;
+    let _turn = clients.turn(&request.url).await;
     for _ in 0..=MOST_REDIRECTS {
         let response = request.send(clients).await?;
         if !request.follow(&response, job, mask)? {

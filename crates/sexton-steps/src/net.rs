@@ -1,12 +1,14 @@
 //! What every outgoing HTTP request shares: steps, model calls and messages to targets.
 
 use std::error::Error;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use jiff::SignedDuration;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::Mask;
 
@@ -22,9 +24,33 @@ pub struct Clients {
     plain: OnceLock<Client>,
     /// Apart, as loading the system's roots takes milliseconds, and fails where there are none.
     tls: OnceLock<Client>,
+    lanes: Lanes,
+}
+
+/// Lets a burst to one host share a few connections, where each request would otherwise open its
+/// own. It limits nothing: a request that finds them all busy for a moment goes ahead anyway.
+struct Lanes([Semaphore; 16]);
+
+impl Lanes {
+    const WIDTH: usize = 16;
+    const LONGEST_WAIT: Duration = Duration::from_millis(25);
+}
+
+impl Default for Lanes {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Semaphore::new(Self::WIDTH)))
+    }
 }
 
 impl Clients {
+    /// Hold the result until the reply has been read.
+    pub async fn turn(&self, url: &Url) -> Option<SemaphorePermit<'_>> {
+        let hash =
+            BuildHasherDefault::<DefaultHasher>::default().hash_one((url.host_str(), url.port()));
+        let lane = &self.lanes.0[hash as usize % self.lanes.0.len()];
+        tokio::time::timeout(Lanes::LONGEST_WAIT, lane.acquire()).await.ok()?.ok()
+    }
+
     pub fn for_url(&self, url: &Url) -> Result<&Client, String> {
         let tls = url.scheme() == "https";
         let cell = if tls { &self.tls } else { &self.plain };

@@ -103,6 +103,8 @@ CREATE INDEX runs_by_time ON runs (scheduled_for, id);
 -- Lists by status. The two commonest are left out, as the index above and the one below serve them.
 CREATE INDEX runs_by_status ON runs (status, scheduled_for, id)
     WHERE status <> 'succeeded' AND status <> 'running';
+CREATE INDEX runs_of_workflow_by_status ON runs (workflow_id, status, scheduled_for, id)
+    WHERE status <> 'succeeded' AND status <> 'running';
 -- The head of a line, and the runs that a dead node left.
 CREATE INDEX runs_in_line ON runs (phase, workflow_id, line, id) WHERE phase IS NOT NULL;
 CREATE INDEX runs_due ON runs (wake_at) WHERE wake_at IS NOT NULL;

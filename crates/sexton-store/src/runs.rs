@@ -41,6 +41,15 @@ pub struct RunFilter {
     pub probes: bool,
 }
 
+impl RunFilter {
+    fn on_workflows(&self) -> Filter<'_> {
+        let mut filter = Filter::default();
+        filter.and_if("w.project = ?", self.project.as_ref());
+        filter.and_contains("w.name", self.search.as_deref());
+        filter
+    }
+}
+
 /// A run's place in a list, which is in order of `scheduled_for`, newest first.
 pub type RunCursor = (Timestamp, RunId);
 
@@ -98,11 +107,17 @@ impl Db {
         after: Option<RunCursor>,
         limit: usize,
     ) -> Result<Page<StoredRun, RunCursor>> {
-        // Each status has its own best index, so each is asked for apart and the answers merged.
+        // Each status and workflow has its own stretch of an index, so each is asked for apart and
+        // the answers are merged.
         let mut places = Vec::new();
         let statuses = wanted.statuses.iter().copied().map(Some);
-        for status in statuses.chain(wanted.statuses.is_empty().then_some(None)) {
-            places.extend(self.run_places(wanted, status, after, limit + 1)?);
+        let statuses: Vec<_> = statuses.chain(wanted.statuses.is_empty().then_some(None)).collect();
+        let few = self.few_workflows(wanted)?;
+        let workflows = few.map_or(vec![None], |few| few.into_iter().map(Some).collect());
+        for workflow in workflows {
+            for status in &statuses {
+                places.extend(self.run_places(wanted, workflow, *status, after, limit + 1)?);
+            }
         }
         places.sort_unstable_by(|a, b| b.cmp(a));
         places.dedup();
@@ -111,23 +126,31 @@ impl Db {
         Ok(Page { items: self.runs_by_id(&ids)?, next })
     }
 
+    /// The workflows that a filter selects, unless they are so many that their runs are common.
+    fn few_workflows(&mut self, wanted: &RunFilter) -> Result<Option<Vec<WorkflowId>>> {
+        const FEW: usize = 32;
+        let mut filter = wanted.on_workflows();
+        filter.and_if("w.name = ?", wanted.workflow.as_ref());
+        if filter.params.is_empty() {
+            return Ok(None);
+        }
+        let sql = format!("SELECT w.id FROM workflows w WHERE {filter} LIMIT {}", FEW + 1);
+        Ok(Some(self.all(&sql, &filter.params, |row| row.get(0))?).filter(|ids| ids.len() <= FEW))
+    }
+
     fn run_places(
         &mut self,
         wanted: &RunFilter,
+        workflow: Option<WorkflowId>,
         status: Option<Status>,
         after: Option<RunCursor>,
         limit: usize,
     ) -> Result<Vec<RunCursor>> {
-        let mut filter = Filter::default();
-        filter.and_if(
-            "r.workflow_id = (SELECT id FROM workflows WHERE name = ?)",
-            wanted.workflow.as_ref(),
-        );
+        let mut filter = wanted.on_workflows();
+        filter.and_if("r.workflow_id = ?", workflow);
         filter.and_if("r.trigger_id = ?", wanted.trigger.as_ref());
         filter.and_if("r.scheduled_for >= ?", wanted.from);
         filter.and_if("r.scheduled_for < ?", wanted.until);
-        filter.and_if("w.project = ?", wanted.project.as_ref());
-        filter.and_contains("w.name", wanted.search.as_deref());
         if let Some((at, id)) = after {
             let (at, id) = (filter.param(at), filter.param(id));
             filter.and(format!(

@@ -29,7 +29,7 @@ pub struct Workflow {
     pub inputs: Values,
     #[serde(skip_serializing_if = "is_default")]
     pub triggers: Vec<Arc<Trigger>>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default = "Policy::unset", skip_serializing_if = "Policy::is_unset")]
     pub policy: Arc<Policy>,
     #[serde(skip_serializing_if = "is_default")]
     pub max_concurrent_runs: Option<u32>,
@@ -44,7 +44,13 @@ pub struct Workflow {
 impl Workflow {
     /// The policy of a trigger's runs, or of submitted ones.
     pub fn policy_for(&self, trigger: Option<&Trigger>) -> Arc<Policy> {
-        let Some(trigger) = trigger else { return self.policy.clone() };
+        let is_plain = |trigger: &&Trigger| {
+            matches!(&trigger.kind, TriggerKind::Schedule(schedule) if !schedule.is_market())
+                && trigger.policy.is_unset()
+        };
+        let Some(trigger) = trigger.filter(|trigger| !is_plain(trigger)) else {
+            return self.policy.clone();
+        };
         let mut policy = trigger.policy.over(&self.policy);
         match &trigger.kind {
             TriggerKind::Schedule(schedule) if schedule.is_market() => {
@@ -73,7 +79,7 @@ pub struct Trigger {
     pub inputs: Values,
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default = "Policy::unset", skip_serializing_if = "Policy::is_unset")]
     pub policy: Arc<Policy>,
 }
 

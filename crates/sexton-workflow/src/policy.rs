@@ -1,5 +1,7 @@
 //! The rules for a workflow's runs. Each key is declared once, with its default.
 
+use std::sync::{Arc, LazyLock};
+
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +67,19 @@ policy! {
         step_timeout: SignedDuration,
     }
 }
+
+impl Policy {
+    /// The policy that sets no key. Most workflows, triggers and runs have it, so they share one.
+    pub fn unset() -> Arc<Self> {
+        UNSET.clone()
+    }
+
+    pub fn is_unset(&self) -> bool {
+        std::ptr::eq(self, &**UNSET) || *self == **UNSET
+    }
+}
+
+static UNSET: LazyLock<Arc<Policy>> = LazyLock::new(Arc::default);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

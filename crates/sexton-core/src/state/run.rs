@@ -28,7 +28,7 @@ pub struct Run {
     /// `None` for a run of the draft.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<u32>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default = "Policy::unset", skip_serializing_if = "Policy::is_unset")]
     pub policy: Arc<Policy>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,

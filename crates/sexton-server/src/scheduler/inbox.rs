@@ -42,6 +42,10 @@ impl Inbox {
         self.replies.push_back(reply);
     }
 
+    pub fn has_commands(&self) -> bool {
+        !self.replies.is_empty()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty() && self.logs.is_empty()
     }

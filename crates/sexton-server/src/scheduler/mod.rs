@@ -30,6 +30,8 @@ const YIELD: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_millis(250);
 /// And this long while workers do free up, but too slowly.
 const MOST_LATENESS: SignedDuration = SignedDuration::from_secs(10);
+/// The longest that a pass waits for more workers to free up, while work is waiting for them.
+const GATHER: Duration = Duration::from_millis(4);
 /// How long before they are due workflows are loaded.
 const PREPARE_AHEAD: SignedDuration = SignedDuration::from_secs(3);
 /// Housekeeping waits for a gap this long.
@@ -55,6 +57,8 @@ pub struct Scheduler {
     /// Since when there has been something to tidy up.
     untidy: Option<Instant>,
     outlook: Outlook,
+    /// Set by a pass that has acted on steps, for the next one.
+    started_steps: Option<Instant>,
     /// Since when no worker has been free.
     saturated: Option<Instant>,
     /// When running steps are stopped, once the server has been told to stop.
@@ -83,6 +87,7 @@ impl Scheduler {
             rescued: None,
             untidy: None,
             outlook: Outlook::default(),
+            started_steps: None,
             saturated: None,
             stop_steps_at: None,
             recovery: Default::default(),
@@ -94,6 +99,7 @@ impl Scheduler {
         let mut sleep = Duration::ZERO;
         loop {
             self.receive(sleep);
+            self.gather();
             if self.has_stopped() {
                 break;
             }
@@ -131,6 +137,20 @@ impl Scheduler {
                 Message::Nudge => {}
             }
             next = self.messages.try_recv().ok();
+        }
+    }
+
+    /// A commit costs much the same for one run as for a hundred. So while most workers are busy, a
+    /// pass waits a moment for its batch to grow.
+    fn gather(&mut self) {
+        let Some(began) = self.started_steps.take() else { return };
+        while self.workers.running() > self.slots / 2
+            && !self.inbox.has_commands()
+            && began.elapsed() < GATHER
+        {
+            // Sleeping, unlike waiting on the channel, costs the workers no wake-up for each report.
+            std::thread::sleep(GATHER / 8);
+            self.receive(Duration::ZERO);
         }
     }
 
@@ -211,6 +231,7 @@ impl Scheduler {
             }
         }
         self.outlook = pass.outlook;
+        self.started_steps = (!pass.actions.is_empty()).then(Instant::now);
         self.workers.act(pass.actions);
         let commands = !pass.answers.is_empty();
         let logs = self.inbox.done(taken, pass.answers.into_iter().map(|answer| Ok(answer?)));

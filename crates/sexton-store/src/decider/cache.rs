@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Phase, Roster, WorkflowId};
+use sexton_workflow::Workflow;
 
 use super::write::{Summary, Timing};
 use crate::sql::Row;
@@ -23,6 +24,14 @@ pub(super) struct Entry {
     pub timing: Timing,
     pub summary: Option<Summary>,
     is_open: bool,
+}
+
+impl Entry {
+    fn is_wanted_soon(&self, now: Timestamp) -> bool {
+        let state = &self.roster.state;
+        let waits = state.starved_since.is_some() || state.waits_for.is_some();
+        waits || state.count(&Phase::STARTED) > 0 || state.wake_at.is_some_and(|at| at < now + SOON)
+    }
 }
 
 /// What locking a row reads of it.
@@ -107,15 +116,13 @@ impl Cache {
     }
 
     /// Ends a pass. If it did not commit, what it changed in memory is void.
-    pub fn close(&mut self, committed: bool) {
+    pub fn close(&mut self, committed: bool, now: Timestamp) {
         for id in self.open.drain(..) {
             let crowded = self.entries.len() > CAPACITY;
             let Some(entry) = self.entries.get_mut(&id) else { continue };
             let state = &entry.roster.state;
-            if !committed
-                || state.draft.revision == 0
-                || (crowded && state.count(&Phase::STARTED) == 0)
-            {
+            let kept = state.count(&Phase::STARTED) > 0 || (!crowded && entry.is_wanted_soon(now));
+            if !committed || state.draft.revision == 0 || !kept {
                 self.entries.remove(&id);
                 continue;
             }
@@ -145,20 +152,20 @@ impl Cache {
     }
 
     pub fn trim(&mut self, now: Timestamp) {
-        self.entries.retain(|_, entry| {
-            let state = &entry.roster.state;
-            state.count(&Phase::STARTED) > 0 || state.wake_at.is_some_and(|at| at < now + SOON)
-        });
+        self.entries.retain(|_, entry| entry.is_wanted_soon(now));
         self.entries.shrink_to_fit();
     }
 }
 
 fn read_entry(id: WorkflowId, row: &Row<'_>) -> Result<Box<Entry>> {
-    let state = crate::workflows::state(row, 2)?;
+    // A list that is read from JSON has room for four, and most have one large member.
+    let mut state = crate::workflows::state(row, 2)?;
+    state.triggers.shrink_to_fit();
     let (mut roster, mut summary) = (Roster::new(id, state), None);
     if row.get::<Option<&str>>(4)?.is_some() {
-        let current = row.json(4)?;
-        roster.load_definition(roster.state.current().revision, current);
+        let mut current: Workflow = row.json(4)?;
+        current.steps.shrink_to_fit();
+        roster.load_definition(roster.state.current().revision, current.into());
         summary = Summary::of(&roster);
     }
     Ok(Box::new(Entry {

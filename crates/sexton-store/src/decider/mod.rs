@@ -104,7 +104,7 @@ impl Decider {
                 }
             }
         });
-        self.cache.close(result.is_ok());
+        self.cache.close(result.is_ok(), batch.now);
         result.map_err(|error| Failure {
             error,
             workflows: opened,

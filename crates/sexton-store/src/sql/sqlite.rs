@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{CachedStatement, Connection, Statement};
 
@@ -38,12 +39,14 @@ impl Sqlite {
         let connection = Connection::open(path)?;
         connection.busy_timeout(BUSY_WAIT)?;
         connection.set_prepared_statement_cache_capacity(128);
+        // Otherwise a statement is planned anew whenever a parameter that it looked at is bound.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         rusqlite::vtab::array::load_module(&connection)?;
         // The writer checkpoints when it rests, and by itself only once the log is long.
         connection.execute_batch(match writer {
             true => {
                 "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-                 PRAGMA fullfsync = ON; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY;
+                 PRAGMA fullfsync = ON; PRAGMA cache_size = -8000; PRAGMA temp_store = MEMORY;
                  PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864"
             }
             false => "PRAGMA query_only = ON",

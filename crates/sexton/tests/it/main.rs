@@ -7,8 +7,8 @@ mod previews;
 mod run;
 pub mod server;
 mod serving;
+mod simulate;
 mod watching;
 mod workflow_api;
-mod simulate;
 
 pub use folder::{Done, Folder};
