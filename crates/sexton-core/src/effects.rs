@@ -143,6 +143,8 @@ pub enum NoticeKind {
     Allowance,
     /// A watched file turned invalid, or a workflow had to be set aside.
     Workflow,
+    /// Messages do not reach a target.
+    Undelivered,
     /// An ending that only the policy's `alert` targets asked to hear of.
     Alert,
     /// The first success after trouble, for targets that keep incidents open.

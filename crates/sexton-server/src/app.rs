@@ -15,6 +15,10 @@ pub type App = Arc<Shared>;
 
 pub struct Shared {
     pub config: Config,
+    /// What links in messages begin with; it has no `/` at its end.
+    pub public_url: String,
+    pub vault: crate::vault::Vault,
+    pub outbox: crate::outbox::Outbox,
     pub store: Arc<Store>,
     pub scheduler: scheduler::Handle,
     pub admin_token: String,
@@ -65,6 +69,7 @@ impl Shared {
             Ok(store.write(|db| db.add_notices(&[notice], &settings, Timestamp::now()))?)
         })
         .await?;
+        self.outbox.wake();
         self.written.send_replace(());
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The server's settings, as `sexton.toml` has them. Flags and variables are laid over these.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer};
 use sexton_steps::Providers;
+use sexton_targets::Target;
 use sexton_workflow::{Limits, Named, yaml};
 
 #[derive(Deserialize)]
@@ -35,6 +37,9 @@ pub struct Config {
     pub grace: SignedDuration,
     pub limits: LimitsConfig,
     pub providers: std::sync::Arc<Providers>,
+    pub targets: BTreeMap<String, Target>,
+    /// The default targets.
+    pub notify: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +69,8 @@ impl Default for Config {
             grace: SignedDuration::from_secs(30),
             limits: LimitsConfig::default(),
             providers: Default::default(),
+            targets: BTreeMap::new(),
+            notify: BTreeSet::new(),
         }
     }
 }
@@ -146,6 +153,12 @@ impl Config {
         }
         for (name, provider) in self.providers.declared() {
             provider.validate(name).with_context(|| format!("[providers.{name}]"))?;
+        }
+        for name in self.targets.keys().chain(&self.notify) {
+            Named::Target.check(name).map_err(|problem| anyhow::anyhow!(problem.message))?;
+        }
+        for (name, target) in &self.targets {
+            target.validate().with_context(|| format!("[targets.{name}]"))?;
         }
         Ok(())
     }

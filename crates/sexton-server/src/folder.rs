@@ -109,6 +109,7 @@ impl Folder {
     /// Brings the workflows in line with the files.
     pub async fn sync(&mut self) -> Result<(), ApiError> {
         let (settings, path) = (self.app.settings().await?, self.path.clone());
+        let vault = self.app.known_vault().await?;
         let mut files = std::mem::take(&mut self.files);
         let scan = move || Ok((scan(&path, &mut files, &settings), files));
         let (scanned, files) = Shared::blocking(scan).await?;
@@ -138,6 +139,11 @@ impl Folder {
                         }
                     }
                 }
+            }
+        }
+        for (path, save) in &saves {
+            for warning in vault.warnings(&save.workflow) {
+                tracing::warn!(code = warning.code, "{}: {warning}", path.display());
             }
         }
         let mut dropped = self.deploy(saves).await;

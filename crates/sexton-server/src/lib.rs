@@ -9,9 +9,11 @@ mod data;
 mod folder;
 mod greeting;
 pub mod local;
+mod outbox;
 mod pruner;
 mod scheduler;
 mod serve;
+mod vault;
 mod workers;
 
 pub use serve::serve;

@@ -35,11 +35,20 @@ pub fn serve(config: Config, supervisor: Vec<OsString>) -> Result<()> {
     // It outlives the runtime, as a PostgreSQL connection cannot be closed from inside one.
     let store =
         Arc::new(Store::open(location, config.limits()).context("cannot open the database")?);
+    let vault = crate::vault::Vault::new(crate::vault::Key::load(&data, &store)?);
+    crate::outbox::prepare(&store, &config)?;
+    let public_url = match &config.public_url {
+        Some(url) => url.origin().ascii_serialization(),
+        None => url(listener.local_addr()?),
+    };
     let runtime = tokio::runtime::Runtime::new()?;
 
     let (handle, messages) = Handle::new();
     let app = Arc::new(Shared {
         config,
+        public_url,
+        vault,
+        outbox: Default::default(),
         store: store.clone(),
         scheduler: handle.clone(),
         admin_token,
@@ -141,6 +150,7 @@ async fn front(
         tokio::spawn(folder.watch());
     }
     tokio::spawn(crate::pruner::prune(app.clone()));
+    tokio::spawn(crate::outbox::deliver(app.clone()));
     listener.set_nonblocking(true)?;
     let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };
     let listener = tokio::net::TcpListener::from_std(listener)?;

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use sexton_core::{
     Action, Call, ExecutionId, Grant, Input, Outcome, Report, RunId, Start, WorkflowId,
 };
-use sexton_steps::{Executor, Job, Link, Providers, Stream};
+use sexton_steps::{Executor, Job, Link, Stream};
 use sexton_store::LogChunk;
 use sexton_workflow::Usage;
 use tokio::sync::oneshot;
@@ -21,6 +21,7 @@ use crate::scheduler::Message;
 
 /// The supervisor is told of a renewed lease no more often than this.
 const LEASE_STEP: Duration = Duration::from_secs(1);
+const VAULT_RETRY: Duration = Duration::from_millis(500);
 
 pub struct Workers {
     crew: Arc<Crew>,
@@ -34,15 +35,13 @@ pub struct Workers {
 struct Crew {
     app: App,
     executor: Executor,
-    providers: Arc<Providers>,
     /// The model calls that wait for their reservation.
     grants: Mutex<HashMap<ExecutionId, oneshot::Sender<Grant>>>,
 }
 
 impl Workers {
     pub fn new(app: App, executor: Executor, runtime: tokio::runtime::Handle) -> Self {
-        let providers = app.config.providers.clone();
-        let crew = Arc::new(Crew { app, executor, providers, grants: Mutex::default() });
+        let crew = Arc::new(Crew { app, executor, grants: Mutex::default() });
         Self { crew, runtime, running: HashMap::default(), lease: None }
     }
 
@@ -133,7 +132,24 @@ impl Crew {
     }
 
     async fn execute(&self, start: Start, link: &Line<'_>, stop: CancellationToken) -> Report {
-        let job = Job::new(start, self.providers.clone(), &self.app.store.id);
+        let unstarted = |outcome| Report { outcome, usage: Some(Usage::default()) };
+        let failed = |reason, message| unstarted(Outcome::Failed { reason, message });
+        let vault = loop {
+            match self.app.known_vault().await {
+                Ok(vault) => break vault,
+                // Its report could not be stored either until the database is back.
+                Err(error) if error.is_unavailable() => {
+                    if tokio::time::timeout(VAULT_RETRY, stop.cancelled()).await.is_ok() {
+                        return unstarted(Outcome::Stopped);
+                    }
+                }
+                Err(error) => return failed("internal", error.detail),
+            }
+        };
+        let mut job = Job::new(start, vault.providers.clone(), &self.app.store.id);
+        if let Err(message) = vault.give_secrets(&mut job) {
+            return failed("missing_secret", message);
+        }
         self.executor.execute(job, link, stop).await
     }
 

@@ -22,3 +22,4 @@ pub use llm::{
     built_in_prices,
 };
 pub use mask::Mask;
+pub use output::parse as parse_json;

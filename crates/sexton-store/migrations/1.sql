@@ -168,6 +168,19 @@ CREATE TABLE concurrency_groups (
     body TEXT NOT NULL -- Group
 );
 
+-- Secrets, and the providers and targets that were made through the API.
+CREATE TABLE vault (
+    kind TEXT NOT NULL,
+    -- Empty for the whole installation.
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    -- Encrypted, and bound to the three columns above.
+    sealed BYTEA NOT NULL,
+    updated_at BIGINT NOT NULL,
+    updated_by TEXT NOT NULL,
+    PRIMARY KEY (kind, project, name)
+);
+
 CREATE TABLE accounts (
     id BIGSERIAL PRIMARY KEY,
     -- Empty for the whole installation.
@@ -227,10 +240,29 @@ CREATE TABLE outbox (
     title TEXT NOT NULL,
     body TEXT NOT NULL,
     at BIGINT NOT NULL,
-    -- Null once it needs no further try.
+    -- How many messages it stands for.
+    count BIGINT NOT NULL DEFAULT 1,
+    tries BIGINT NOT NULL DEFAULT 0,
+    first_try_at BIGINT,
+    -- Why it has not arrived.
+    problem TEXT,
+    -- Null once it has arrived, or with a problem once it has been refused.
     wake_at BIGINT
 );
-CREATE INDEX outbox_due ON outbox (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX outbox_due ON outbox (target, wake_at, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX outbox_threads ON outbox (target, workflow, trigger_id, id);
+CREATE INDEX outbox_undelivered ON outbox (id) WHERE problem IS NOT NULL;
+CREATE INDEX outbox_delivered ON outbox (first_try_at) WHERE wake_at IS NULL AND problem IS NULL;
+
+-- One node at a time delivers to a target.
+CREATE TABLE turns (
+    target TEXT PRIMARY KEY,
+    -- Counts turns, so that one whose lease has lapsed cannot end the next.
+    number BIGINT NOT NULL DEFAULT 0,
+    leased_until BIGINT NOT NULL DEFAULT 0,
+    -- Its service wants nothing before this.
+    rests_until BIGINT NOT NULL DEFAULT 0
+);
 
 CREATE TABLE people (
     id BIGSERIAL PRIMARY KEY,

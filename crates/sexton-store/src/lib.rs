@@ -4,14 +4,18 @@
 //! differs. Workflows and runs change only through the [`Decider`]; everything else is a method of
 //! [`Db`], called inside [`Store::read`] or [`Store::write`]. All of it blocks.
 
+mod allowances;
 mod audit;
 mod credentials;
 mod decider;
 mod error;
+mod inbox;
+mod ledger;
 mod logs;
 mod migrate;
 mod nodes;
 mod notices;
+mod outbox;
 mod people;
 mod purge;
 mod runs;
@@ -20,19 +24,25 @@ pub mod sql;
 mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod undelivered;
+mod vault;
 mod workflows;
 
 pub use audit::*;
 pub use credentials::*;
 pub use decider::*;
 pub use error::*;
+pub use inbox::*;
+pub use ledger::*;
 pub use logs::*;
 pub use nodes::*;
+pub use outbox::*;
 pub use people::*;
 pub use runs::*;
 pub use settings::*;
 pub use sql::Db;
 pub use store::*;
+pub use vault::*;
 pub use workflows::*;
 
 /// One page of a list, and the cursor of the next.

@@ -51,8 +51,8 @@ impl Db {
                     latest.entry((workflow, trigger, kind)).or_insert((0_i64, notice));
                 (*count, *last) = (*count + 1, notice);
             }
-            let defaults =
-                settings.default_targets.iter().filter(|_| notice.kind != NoticeKind::Alert);
+            let for_all = !matches!(notice.kind, NoticeKind::Alert | NoticeKind::Undelivered);
+            let defaults = settings.default_targets.iter().filter(|_| for_all);
             for target in notice.targets.iter().chain(defaults).collect::<BTreeSet<_>>() {
                 messages.extend(params![
                     target,

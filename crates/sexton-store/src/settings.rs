@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -80,6 +81,8 @@ pub enum Concerned<'a> {
     All,
     /// Those with a schedule or a window that follows the company's calendars.
     OnCalendars,
+    /// Those that have a run waiting.
+    Waiting,
     /// Those of a project that have a run waiting.
     Project(&'a str),
 }
@@ -90,12 +93,19 @@ impl Store {
         self.settings_at(db, epoch)
     }
 
+    /// Changes whenever this node has come upon another epoch, which every pass looks for. Asking
+    /// reads nothing from the database.
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Ordering::SeqCst)
+    }
+
     pub(crate) fn settings_at(&self, db: &mut Db, epoch: i64) -> Result<Arc<Settings>> {
         if let Some(settings) =
             self.settings.lock().as_ref().filter(|kept| kept.rules.epoch == epoch)
         {
             return Ok(settings.clone());
         }
+        self.generation.fetch_add(1, Ordering::SeqCst);
         let blackouts = db.setting::<Blackouts>()?.windows.into_values().collect();
         let calendars = Arc::new(Calendars { blackouts, ..db.setting()? });
         let project_pauses = db.setting::<ProjectPauses>()?.0;
@@ -146,6 +156,9 @@ impl Db {
         let (condition, project) = match concerned {
             Concerned::All => ("$2 = '' AND name IS NOT NULL", ""),
             Concerned::OnCalendars => ("$2 = '' AND uses_calendars = 1", ""),
+            Concerned::Waiting => {
+                ("$2 = '' AND id IN (SELECT workflow_id FROM runs WHERE phase = 1)", "")
+            }
             Concerned::Project(project) => (
                 "project = $2 AND EXISTS (SELECT 1 FROM runs WHERE phase = 1 AND workflow_id = workflows.id)",
                 project,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -39,6 +40,7 @@ pub struct Store {
     pool: Mutex<Pool>,
     returned: Condvar,
     pub(crate) settings: Mutex<Option<Arc<Settings>>>,
+    pub(crate) generation: AtomicU64,
 }
 
 #[derive(Default)]
@@ -52,8 +54,17 @@ impl Store {
     pub fn open(location: Location, limits: Limits) -> Result<Self> {
         let mut writer = location.connect(true)?;
         let id = writer.transaction(Db::migrate)?;
-        let (pool, returned, settings) = Default::default();
-        Ok(Self { location, limits, id, writer: Mutex::new(writer), pool, returned, settings })
+        let (pool, returned, settings, generation) = Default::default();
+        Ok(Self {
+            location,
+            limits,
+            id,
+            writer: Mutex::new(writer),
+            pool,
+            returned,
+            settings,
+            generation,
+        })
     }
 
     pub fn location(&self) -> &Location {

@@ -21,7 +21,7 @@ pub enum Target {
 }
 
 /// A target without its secrets.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TargetView {
     /// `webhook`, `slack`, `pagerduty` or `email`.
     pub kind: String,
@@ -43,6 +43,16 @@ impl Target {
             kind: <&str>::from(self).into(),
             problem: destination.as_ref().err().map(ToString::to_string),
             destination: destination.ok(),
+        }
+    }
+
+    /// The fields that are never shown.
+    pub fn secret_fields(&self) -> &'static [&'static str] {
+        match self {
+            Self::Webhook(_) => &["url", "secret"],
+            Self::Slack(_) => &["url"],
+            Self::PagerDuty(_) => &["routing_key"],
+            Self::Email(_) => &["password"],
         }
     }
 

@@ -19,6 +19,7 @@ pub enum Named {
     Input,
     Secret,
     Target,
+    Provider,
     Label,
 }
 

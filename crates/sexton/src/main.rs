@@ -11,6 +11,8 @@ mod load;
 #[allow(dead_code)]
 mod local_time;
 mod output;
+mod secret_input;
+mod service_fields;
 mod subject;
 
 use std::process::ExitCode;
@@ -46,6 +48,13 @@ enum Command {
     Run(commands::run::Args),
     Import(commands::import::Args),
     Schema(commands::schema::Args),
+    Allowances(commands::allowances::Args),
+    Inbox(commands::inbox::Args),
+    Messages(commands::messages::Args),
+    Providers(commands::providers::Args),
+    Secrets(commands::secrets::Args),
+    Targets(commands::targets::Args),
+    Usage(commands::usage::Args),
     Completions(commands::completions::Args),
     Next(commands::next::Args),
     Why(commands::why::Args),
@@ -74,6 +83,13 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run::run(args, output),
         Command::Import(args) => commands::import::run(args, output),
         Command::Schema(args) => commands::schema::run(args),
+        Command::Allowances(args) => commands::allowances::run(args, output),
+        Command::Inbox(args) => commands::inbox::run(args, output),
+        Command::Messages(args) => commands::messages::run(args, output),
+        Command::Providers(args) => commands::providers::run(args, output),
+        Command::Secrets(args) => commands::secrets::run(args, output),
+        Command::Targets(args) => commands::targets::run(args, output),
+        Command::Usage(args) => commands::usage::run(args, output),
         Command::Completions(args) => commands::completions::run(args),
         Command::Next(args) => commands::next::run(args, output),
         Command::Why(args) => commands::why::run(args, output),

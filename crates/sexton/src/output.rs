@@ -30,6 +30,21 @@ impl Output {
     ) -> Result<()> {
         if self.json { json(value) } else { line(for_people()) }
     }
+
+    /// Prints a list: as JSON, else as a table, or the message `none` if it is empty.
+    pub fn rows<T: Serialize, R: IntoIterator<Item = String>>(
+        self,
+        items: &[T],
+        none: &str,
+        header: &[&str],
+        row: impl Fn(&T) -> R,
+    ) -> Result<()> {
+        if items.is_empty() && !self.json {
+            note(none);
+            return Ok(());
+        }
+        self.result(&items, || table(header, items.iter().map(row)))
+    }
 }
 
 /// The reader of standard output has gone, as `head` does. The command ends quietly.

@@ -23,7 +23,8 @@ struct Description;
 
 /// The OpenAPI document.
 pub fn describe() -> utoipa::openapi::OpenApi {
-    let mut document = Description::openapi().merge_from(super::routes().into_openapi());
+    let mut document = Description::openapi()
+        .merge_from(super::routes().merge(super::hooks::routes()).into_openapi());
     let cookie = ApiKey::Cookie(ApiKeyValue::new("sexton_session"));
     document.components.get_or_insert_default().add_security_schemes_from_iter([
         ("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))),

@@ -81,7 +81,7 @@ pub async fn bytes(request: Request) -> Result<Bytes, ApiError> {
     })
 }
 
-fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> ApiError {
+pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> ApiError {
     ApiError::invalid(error.path().to_string().trim_matches(['.', '?']), error.inner())
 }
 

@@ -1,15 +1,24 @@
 //! The REST API. Each module has the routes of one topic, from which the OpenAPI document is made.
 
 pub mod access;
+pub mod allowances;
 mod caller;
 mod description;
 mod error;
 mod events;
 mod extract;
+pub mod hooks;
 mod list;
+pub mod messages;
+pub mod notifications;
+pub mod providers;
 mod reference;
 pub mod runs;
+pub mod secrets;
+pub mod services;
+pub mod targets;
 pub mod triggers;
+pub mod usage;
 pub mod windows;
 pub mod workflows;
 
@@ -37,6 +46,13 @@ fn routes() -> Routes {
         .merge(access::routes())
         .merge(events::routes())
         .merge(workflows::routes())
+        .merge(secrets::routes())
+        .merge(providers::routes())
+        .merge(targets::routes())
+        .merge(messages::routes())
+        .merge(notifications::routes())
+        .merge(allowances::routes())
+        .merge(usage::routes())
         .merge(windows::routes())
         .merge(triggers::routes())
         .merge(runs::routes())
@@ -51,6 +67,7 @@ pub(crate) fn router(app: App) -> Router {
         });
     Router::new()
         .nest(PREFIX, api)
+        .merge(hooks::routes())
         .route("/healthz", get(health))
         .layer(DefaultBodyLimit::max(extract::MOST_BODY_BYTES))
         .with_state(app)

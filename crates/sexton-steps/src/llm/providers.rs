@@ -57,7 +57,7 @@ pub struct Provider {
 }
 
 /// A provider as the API shows it.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ProviderView {
     pub name: String,
     /// With their defaults filled in, and without `api_key`.

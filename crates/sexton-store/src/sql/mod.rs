@@ -157,6 +157,11 @@ impl<'a> Row<'a> {
         Ok(serde_json::from_str(self.get(index)?)?)
     }
 
+    /// Text of a column in which the empty one stands for none.
+    pub fn optional_text(&self, index: usize) -> Result<Option<String>> {
+        Ok(Some(self.get::<String>(index)?).filter(|text| !text.is_empty()))
+    }
+
     /// Text that names a variant.
     pub fn parse<T: std::str::FromStr>(&self, index: usize) -> Result<T> {
         let text: &str = self.get(index)?;

@@ -237,7 +237,7 @@ async fn attach(
     text: String,
 ) -> Reply<TriggerDetail> {
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
-    let rules = settings.clone();
+    let (rules, vault) = (settings.clone(), app.known_vault().await?);
     let (trigger, warnings) = Shared::blocking(move || {
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
         let kind = kind.as_deref().or(replaced.map(|old| (&old.kind).into())).unwrap_or("schedule");
@@ -250,6 +250,7 @@ async fn attach(
             &stored.current,
             &app::context(&rules, id.as_ref().unwrap_or(&fresh)),
         )?;
+        let warnings = [warnings, vault.trigger_warnings(&stored.current, &trigger)].concat();
         match id {
             Some(id) if id != trigger.id => Err(ApiError::invalid(
                 "id",

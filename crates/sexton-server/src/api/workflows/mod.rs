@@ -163,13 +163,14 @@ async fn save(
             ),
         ));
     }
+    let unknown = app.known_vault().await?.warnings(&document.workflow);
     let (workflow, window) = (Arc::new(document.workflow), document.run_window);
     let save =
         Save { workflow, source, window, deploy, if_revision, file: None, by: caller.name.clone() };
     let answer = app.command(caller, &name, Input::Save(Box::new(save))).await?;
     Ok(SavedWorkflow {
         workflow: WorkflowView::of(decided(&answer)?, &settings),
-        warnings: document.warnings,
+        warnings: [document.warnings, unknown].concat(),
     })
 }
 

@@ -1,0 +1,136 @@
+//! What a project, or the whole installation, may spend in each billing period.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use sexton_core::{Account, Allowance, Period};
+use sexton_workflow::Cost;
+use utoipa::ToSchema;
+
+use super::description::routes;
+use super::secrets::ProjectQuery;
+use super::usage::Amount;
+use super::{Admin, ApiError, Body, List, Query, Reply, Routes, Viewer};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_allowances, set_allowance, delete_allowance))
+}
+
+/// Takes `cost`, `tokens` or both.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AllowanceRequest {
+    /// In US dollars.
+    pub cost: Option<f64>,
+    /// Input and output tokens together.
+    pub tokens: Option<u64>,
+    /// By default each calendar month.
+    pub period: Period,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct AllowanceView {
+    /// Null for the whole installation.
+    pub project: Option<String>,
+    pub cost: Option<f64>,
+    pub tokens: Option<u64>,
+    pub period: Period,
+    #[schema(value_type = String, format = Date)]
+    pub period_start: Date,
+    #[schema(value_type = String, format = DateTime)]
+    pub renews_at: Timestamp,
+    pub spent: Amount,
+    /// What started runs may still spend.
+    pub reserved: Amount,
+    /// Of the limit that is nearest.
+    pub percent_spent: u64,
+}
+
+impl From<Account> for AllowanceView {
+    fn from(mut account: Account) -> Self {
+        let (Allowance { cost, tokens, period }, now) = (account.allowance, Timestamp::now());
+        account.roll(now);
+        Self {
+            cost: (cost.0 > 0).then(|| cost.dollars()),
+            tokens: (tokens > 0).then_some(tokens),
+            period,
+            period_start: period.around(now).0,
+            renews_at: account.period_end(now),
+            spent: account.spent.into(),
+            reserved: account.reserved.into(),
+            percent_spent: account.percent_spent(),
+            project: account.project,
+        }
+    }
+}
+
+impl AllowanceRequest {
+    /// A zero is refused, because somebody who gives one does not mean "no limit".
+    fn read(self) -> Result<Allowance, ApiError> {
+        let Self { cost, tokens, period } = self;
+        let read_cost = |dollars| {
+            let most = Cost::MAX_DOLLARS;
+            let why = format!("expected more than 0 and up to {most} US dollars, not {dollars}");
+            let cost = Cost::from_dollars(dollars).filter(|cost| cost.0 > 0);
+            cost.ok_or_else(|| ApiError::invalid("cost", why))
+        };
+        match (cost.map(read_cost).transpose()?, tokens, period) {
+            (None, None, _) => Err(ApiError::invalid("cost", "give `cost`, `tokens` or both")),
+            (_, Some(0), _) => Err(ApiError::invalid("tokens", "expected 1 or more, not 0")),
+            (.., Period::Month { day }) if !(1..=31).contains(&day) => {
+                Err(ApiError::invalid("period.day", format!("expected 1 to 31, not {day}")))
+            }
+            (cost, ..) => Ok(Allowance {
+                cost: cost.unwrap_or_default(),
+                tokens: tokens.unwrap_or(0),
+                period,
+            }),
+        }
+    }
+}
+
+/// List the allowances, and how much of each is gone.
+#[utoipa::path(get, path = "/allowances", tag = "spending", responses((status = OK, body = List<AllowanceView>)))]
+async fn list_allowances(State(app): State<App>, _: Viewer) -> Reply<List<AllowanceView>> {
+    let accounts = app.read(|db| Ok(db.accounts()?)).await?;
+    Ok(Json(List::whole(accounts.into_iter().map(Into::into).collect())))
+}
+
+/// Set an allowance.
+///
+/// What has been spent so far in its period counts against it.
+#[utoipa::path(put, path = "/allowances", tag = "spending", params(ProjectQuery), request_body = AllowanceRequest, responses((status = OK, body = AllowanceView)))]
+async fn set_allowance(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Query(query): Query<ProjectQuery>,
+    Body(request): Body<AllowanceRequest>,
+) -> Reply<AllowanceView> {
+    let ((project, caller), allowance) = (query.read(caller)?, request.read()?);
+    app.write(&caller, move |db| {
+        Ok(Json(db.set_allowance(project.as_deref(), allowance, Timestamp::now())?.into()))
+    })
+    .await
+}
+
+/// Remove an allowance.
+#[utoipa::path(delete, path = "/allowances", tag = "spending", params(ProjectQuery), responses((status = NO_CONTENT)))]
+async fn delete_allowance(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Query(query): Query<ProjectQuery>,
+) -> Result<StatusCode, ApiError> {
+    let (project, caller) = query.read(caller)?;
+    app.write(&caller, move |db| {
+        if db.remove_allowance(project.as_deref(), Timestamp::now())? {
+            return Ok(StatusCode::NO_CONTENT);
+        }
+        let owner = project.map_or("the installation".into(), |name| format!("project `{name}`"));
+        Err(ApiError::not_found(format!("{owner} has no allowance")))
+    })
+    .await
+}

@@ -1,0 +1,100 @@
+//! Messages that have not reached their targets.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use sexton_store::Db;
+pub use sexton_store::OutboxMessage;
+use utoipa::IntoParams;
+
+use super::description::routes;
+use super::notifications::Count;
+use super::{Admin, ApiError, Caller, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_messages, drop_messages))
+        .routes(routes!(retry_messages))
+        .routes(routes!(drop_message))
+        .routes(routes!(retry_message))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct TargetQuery {
+    /// Only those for this target.
+    target: Option<String>,
+}
+
+type Change = fn(&mut Db, Option<&str>, Option<i64>) -> sexton_store::Result<u64>;
+
+async fn change(
+    app: &App,
+    caller: &Caller,
+    change: Change,
+    target: Option<String>,
+    id: Option<i64>,
+) -> Reply<Count> {
+    let work = move |db: &mut Db| match (change(db, target.as_deref(), id)?, id) {
+        (0, Some(id)) => Err(ApiError::not_found(format!("there is no undelivered message {id}"))),
+        (count, _) => Ok(count),
+    };
+    let count = app.write(caller, work).await?;
+    app.outbox.wake();
+    Ok(Json(Count { count }))
+}
+
+/// List the messages that were refused or are being tried again, newest first.
+#[utoipa::path(get, path = "/messages", tag = "targets", params(TargetQuery, Paging), responses((status = OK, body = List<OutboxMessage>)))]
+async fn list_messages(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<TargetQuery>,
+    Query(paging): Query<Paging>,
+) -> Reply<List<OutboxMessage>> {
+    let (before, limit) = paging.read()?;
+    let page = app.read(move |db| Ok(db.undelivered(query.target.as_deref(), before, limit)?));
+    Ok(Json(List::of(page.await?, |message| message)))
+}
+
+/// Try every undelivered message again now.
+#[utoipa::path(post, path = "/messages/retry", tag = "targets", params(TargetQuery), responses((status = OK, body = Count)))]
+async fn retry_messages(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Query(query): Query<TargetQuery>,
+) -> Reply<Count> {
+    change(&app, &caller, Db::retry_messages, query.target, None).await
+}
+
+/// Give up on every undelivered message.
+#[utoipa::path(delete, path = "/messages", tag = "targets", params(TargetQuery), responses((status = OK, body = Count)))]
+async fn drop_messages(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Query(query): Query<TargetQuery>,
+) -> Reply<Count> {
+    change(&app, &caller, Db::drop_messages, query.target, None).await
+}
+
+/// Try an undelivered message again now.
+#[utoipa::path(post, path = "/messages/{id}/retry", tag = "targets", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
+async fn retry_message(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(id): Path<i64>,
+) -> Result<StatusCode, ApiError> {
+    change(&app, &caller, Db::retry_messages, None, Some(id)).await.map(|_| StatusCode::NO_CONTENT)
+}
+
+/// Give up on an undelivered message.
+#[utoipa::path(delete, path = "/messages/{id}", tag = "targets", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
+async fn drop_message(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<i64>,
+) -> Result<StatusCode, ApiError> {
+    change(&app, &caller, Db::drop_messages, None, Some(id)).await.map(|_| StatusCode::NO_CONTENT)
+}

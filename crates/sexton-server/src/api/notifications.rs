@@ -1,0 +1,72 @@
+//! The inbox, which everybody shares.
+
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+pub use sexton_store::Notification;
+use utoipa::{IntoParams, ToSchema};
+
+use super::description::routes;
+use super::{ApiError, Body, Editor, List, Paging, Query, Reply, Routes, Viewer};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_notifications))
+        .routes(routes!(count_unread_notifications))
+        .routes(routes!(read_notifications))
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Count {
+    pub count: u64,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct NotificationQuery {
+    /// Leave out those that have been read.
+    unread: Option<bool>,
+}
+
+/// List notifications, newest first.
+#[utoipa::path(get, path = "/notifications", tag = "inbox", params(NotificationQuery, Paging), responses((status = OK, body = List<Notification>)))]
+async fn list_notifications(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<NotificationQuery>,
+    Query(paging): Query<Paging>,
+) -> Reply<List<Notification>> {
+    let ((before, limit), unread) = (paging.read()?, query.unread.unwrap_or(false));
+    let page = app.read(move |db| Ok(db.notifications(unread, before, limit)?)).await?;
+    Ok(Json(List::of(page, |notification| notification)))
+}
+
+/// Count the unread notifications.
+#[utoipa::path(get, path = "/notifications/unread", tag = "inbox", responses((status = OK, body = Count)))]
+async fn count_unread_notifications(State(app): State<App>, _: Viewer) -> Reply<Count> {
+    app.read(|db| Ok(Json(Count { count: db.unread_notifications()? }))).await
+}
+
+/// Takes `ids` or `all`.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReadRequest {
+    pub ids: Option<Vec<i64>>,
+    pub all: bool,
+}
+
+/// Mark notifications read, for everybody. Answers with how many were unread.
+#[utoipa::path(post, path = "/notifications/read", tag = "inbox", request_body = ReadRequest, responses((status = OK, body = Count)))]
+async fn read_notifications(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Body(ReadRequest { ids, all }): Body<ReadRequest>,
+) -> Reply<Count> {
+    if ids.is_some() == all {
+        return Err(ApiError::invalid("ids", "give either `ids` or `\"all\": true`"));
+    }
+    let count = app.write(&caller, move |db| Ok(db.mark_read(ids.as_deref(), Timestamp::now())?));
+    Ok(Json(Count { count: count.await? }))
+}

@@ -1,0 +1,118 @@
+//! Secrets. No route gives a value back.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_steps::Credential;
+use sexton_store::{VaultKind, VaultPlace};
+use sexton_workflow::{Named, Problem, Problems};
+use utoipa::{IntoParams, ToSchema};
+
+use super::description::routes;
+use super::{Admin, ApiError, Body, Caller, Editor, List, Path, Query, Reply, Routes};
+use crate::app::App;
+use crate::vault::Contents;
+
+pub const LONGEST_SECRET: usize = 64 << 10;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_secrets)).routes(routes!(set_secret, delete_secret))
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct SecretView {
+    pub name: String,
+    /// Null for one that every project can read.
+    pub project: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated_at: Timestamp,
+    pub updated_by: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretRequest {
+    /// 64 KiB at most.
+    pub value: Credential,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ProjectQuery {
+    /// By default it is for the whole installation.
+    project: Option<String>,
+}
+
+impl ProjectQuery {
+    /// The project, and the caller with it in the audit log's subject.
+    pub(super) fn read(&self, caller: Caller) -> Result<(Option<String>, Caller), ApiError> {
+        let Some(project) = &self.project else { return Ok((None, caller)) };
+        let named = |problem| Problems::from(Problem { path: "project".into(), ..problem });
+        let project = Named::Project.check(project).map_err(named)?;
+        let subject = format!("{}?project={project}", caller.audit_entry().subject);
+        Ok((Some(project), caller.about(subject)))
+    }
+}
+
+fn place(name: &str, project: Option<String>) -> Result<VaultPlace, ApiError> {
+    let name = Named::Secret.check(name).map_err(Problems::from)?;
+    Ok(VaultPlace { kind: VaultKind::Secret, project: project.unwrap_or_default(), name })
+}
+
+fn views(vault: &Contents) -> impl Iterator<Item = SecretView> {
+    vault.secrets.iter().map(|((name, project), secret)| SecretView {
+        name: name.clone(),
+        project: Some(project.clone()).filter(|project| !project.is_empty()),
+        updated_at: secret.updated_at,
+        updated_by: secret.updated_by.clone(),
+    })
+}
+
+/// List the names of the secrets.
+#[utoipa::path(get, path = "/secrets", tag = "secrets", responses((status = OK, body = List<SecretView>)))]
+async fn list_secrets(State(app): State<App>, _: Editor) -> Reply<List<SecretView>> {
+    Ok(Json(List::whole(views(&*app.current_vault().await?).collect())))
+}
+
+/// Set a secret.
+///
+/// A project's own secret goes before the installation's of the same name.
+#[utoipa::path(put, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery), request_body = SecretRequest, responses((status = OK, body = SecretView)))]
+async fn set_secret(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(name): Path<String>,
+    Query(query): Query<ProjectQuery>,
+    Body(SecretRequest { value: Credential(value) }): Body<SecretRequest>,
+) -> Reply<SecretView> {
+    let (project, caller) = query.read(caller)?;
+    let place = place(&name, project.clone())?;
+    let invalid = |why: &str| Err(ApiError::invalid("value", why));
+    if value.trim().is_empty() {
+        return invalid("it is empty");
+    } else if value.len() > LONGEST_SECRET {
+        return invalid(&format!("it is larger than the limit of {} KiB", LONGEST_SECRET >> 10));
+    } else if value.contains('\0') {
+        return invalid("it holds a NUL, which no variable or header can; encode it in base64");
+    }
+    let name = place.name.clone();
+    let vault = app.change_vault(&caller, place, |_, _| Ok(Some(value))).await?;
+    let view = views(&vault).find(|view| view.name == name && view.project == project);
+    view.map(Json).ok_or_else(super::services::deleted_meanwhile)
+}
+
+/// Delete a secret.
+#[utoipa::path(delete, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery), responses((status = NO_CONTENT)))]
+async fn delete_secret(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(name): Path<String>,
+    Query(query): Query<ProjectQuery>,
+) -> Result<StatusCode, ApiError> {
+    let (project, caller) = query.read(caller)?;
+    app.change_vault(&caller, place(&name, project)?, |_, _| Ok(None)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,88 @@
+//! What the routes of providers and targets share. Both are an outside service's settings, of
+//! which some are secret.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_steps::InvalidSetting;
+use sexton_store::{VaultKind, VaultPlace};
+use sexton_workflow::{Named, Problems, Values};
+use utoipa::ToSchema;
+
+use super::ApiError;
+
+/// Where a provider or a target comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ServiceSource {
+    BuiltIn,
+    /// The server's configuration file. The API cannot change it.
+    File,
+    Api,
+}
+
+impl From<InvalidSetting> for ApiError {
+    fn from(invalid: InvalidSetting) -> Self {
+        Self::invalid(&invalid.field, invalid.message)
+    }
+}
+
+pub(super) fn deleted_meanwhile() -> ApiError {
+    ApiError::conflict("it was deleted at the same moment")
+}
+
+/// The place of one that the API may change.
+pub(super) fn place(
+    kind: VaultKind,
+    name: &str,
+    is_declared: impl Fn(&str) -> bool,
+) -> Result<VaultPlace, ApiError> {
+    let named = if kind == VaultKind::Provider { Named::Provider } else { Named::Target };
+    let name = named.check(name).map_err(Problems::from)?;
+    if is_declared(&name) {
+        return Err(ApiError::conflict(format!(
+            "the {kind} `{name}` is declared in the server's configuration file; change it there"
+        )));
+    }
+    Ok(VaultPlace { kind, project: String::new(), name })
+}
+
+pub(super) fn fields(settings: &impl Serialize) -> Values {
+    let Ok(Value::Object(mut fields)) = serde_json::to_value(settings) else {
+        return Values::new();
+    };
+    fields.retain(|_, value| !value.is_null());
+    fields
+}
+
+/// Reads new settings, with the old ones' `secrets` that they leave out. Those are never sent to
+/// another `host`, or an edit could read them back. `host` also checks the settings.
+pub(super) fn edit<T: Serialize + DeserializeOwned>(
+    mut new: Values,
+    old: Option<T>,
+    secrets: &[&str],
+    host: impl Fn(&T) -> Result<String, InvalidSetting>,
+) -> Result<String, ApiError> {
+    let mut stored = old.as_ref().map(fields).unwrap_or_default();
+    let mut kept = None;
+    for &field in secrets {
+        let from_variable = new.get(&format!("{field}_env")).is_some_and(|name| !name.is_null());
+        if let Some(value) = stored.remove(field).filter(|_| !from_variable)
+            && !new.contains_key(field)
+        {
+            new.insert(field.into(), value);
+            kept = Some(field);
+        }
+    }
+    let settings: T = serde_path_to_error::deserialize(Value::Object(new))
+        .map_err(super::extract::field_error)?;
+    let new_host = host(&settings)?;
+    match kept {
+        Some(field) if old.and_then(|old| host(&old).ok()) != Some(new_host) => {
+            let why = "the host has changed, so give it again, or remove it with null";
+            Err(ApiError::invalid(field, why))
+        }
+        _ => Ok(Value::Object(fields(&settings)).to_string()),
+    }
+}

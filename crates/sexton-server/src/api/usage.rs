@@ -1,0 +1,124 @@
+//! What has been spent, from the ledger.
+
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use sexton_core::Period;
+use sexton_store::{Dimension, LedgerFilter, Page, Spending};
+use sexton_workflow::Usage;
+use utoipa::{IntoParams, ToSchema};
+
+use super::description::routes;
+use super::{ApiError, List, Paging, Query, Reply, Routes, Viewer};
+use crate::app::{App, stored_name};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(get_usage))
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Amount {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In US dollars.
+    pub cost: f64,
+}
+
+impl From<Usage> for Amount {
+    fn from(Usage { input_tokens, output_tokens, cost }: Usage) -> Self {
+        Self { input_tokens, output_tokens, cost: cost.dollars() }
+    }
+}
+
+/// What it is not grouped by is null.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct UsageRow {
+    #[schema(format = Date)]
+    pub day: Option<String>,
+    pub project: Option<String>,
+    pub workflow: Option<String>,
+    /// Also null for usage that a command reported.
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub amount: Amount,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct UsageReport {
+    #[schema(value_type = String, format = Date)]
+    pub from: Date,
+    /// Exclusive.
+    #[schema(value_type = String, format = Date)]
+    pub until: Date,
+    pub items: Vec<UsageRow>,
+    /// The `cursor` of the next page; null on the last.
+    pub next: Option<String>,
+    /// Of all pages.
+    pub total: Amount,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct UsageQuery {
+    /// Any of `project`, `workflow`, `model` and `day`, with commas between; `project` by default.
+    by: Option<String>,
+    /// The first day, in UTC. By default the first of the month that `until` ends, or of this one.
+    from: Option<String>,
+    /// The day after the last. By default the first of next month.
+    until: Option<String>,
+    project: Option<String>,
+    workflow: Option<String>,
+    model: Option<String>,
+}
+
+impl UsageQuery {
+    fn read(self) -> Result<(LedgerFilter, Vec<Dimension>), ApiError> {
+        let date = |field, text: Option<String>| {
+            let date = text.as_deref().map(sexton_time::parse_date).transpose();
+            date.map_err(|error| ApiError::invalid(field, error.message))
+        };
+        let next_month = Period::default().around(Timestamp::now()).1;
+        let until = date("until", self.until)?.unwrap_or(next_month);
+        let last = until.yesterday().unwrap_or(until);
+        let from = date("from", self.from)?.unwrap_or(last.first_of_month());
+        if from >= until {
+            let why = format!("it is exclusive, so it must be after {from}, not {until}");
+            return Err(ApiError::invalid("until", why));
+        }
+        let dimension = |word: &str| {
+            let why = format!("expected project, workflow, model or day, not `{word}`");
+            word.trim().parse().map_err(|_| ApiError::invalid("by", why))
+        };
+        let by = self.by.as_deref().unwrap_or("project").split(',').map(dimension);
+        let [project, workflow] =
+            [self.project, self.workflow].map(|name| name.as_deref().map(stored_name));
+        let filter = LedgerFilter { from, until, project, workflow, model: self.model };
+        Ok((filter, by.collect::<Result<_, _>>()?))
+    }
+}
+
+/// Add up tokens and cost, by project, workflow, model and day.
+///
+/// Days come in order, and otherwise the dearest first. Deleted runs and workflows still count.
+#[utoipa::path(get, path = "/usage", tag = "spending", params(UsageQuery, Paging), responses((status = OK, body = UsageReport)))]
+async fn get_usage(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<UsageQuery>,
+    Query(paging): Query<Paging>,
+) -> Reply<UsageReport> {
+    let ((filter, by), (skip, limit)) = (query.read()?, paging.read::<u32>()?);
+    let skip = skip.unwrap_or(0) as usize;
+    app.read(move |db| {
+        let page = Page::of(db.spending(&filter, &by, (skip, limit + 1))?, limit, |_| skip + limit);
+        let List { items, next } = List::of(page, |spending| {
+            let Spending { day, project, workflow, model, usage } = spending;
+            UsageRow { day, project, workflow, model, amount: usage.into() }
+        });
+        let total = db.total_spent(&filter)?.into();
+        Ok(Json(UsageReport { from: filter.from, until: filter.until, items, next, total }))
+    })
+    .await
+}

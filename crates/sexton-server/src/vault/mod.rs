@@ -1,0 +1,174 @@
+//! Secrets, providers and targets: those that are stored encrypted, and those that the
+//! configuration file declares.
+//!
+//! Each node keeps all of them in memory, and reads them again when it has come upon another
+//! epoch. The pass that starts a step has looked at the epoch, so a step sees every change that
+//! was committed before it started, without a read of its own.
+
+mod key;
+mod references;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::Timestamp;
+use sexton_steps::{Provider, Providers};
+use sexton_store::{Db, VaultEntry, VaultKind, VaultPlace};
+use sexton_targets::Target;
+
+pub use self::key::{Key, describe};
+use crate::api::{ApiError, Caller};
+use crate::app::Shared;
+use crate::config::Config;
+
+const OTHER_KEY: &str = "this node's key cannot decrypt what another node has stored; \
+                         restart all nodes with the same SEXTON_SECRET_KEY";
+
+pub struct Vault {
+    key: Arc<Key>,
+    /// With the store's generation from before they were read.
+    contents: Mutex<Option<(u64, Arc<Contents>)>>,
+    /// Makes a burst of steps wait for one read.
+    reading: tokio::sync::Mutex<()>,
+}
+
+pub struct Secret {
+    value: String,
+    pub updated_at: Timestamp,
+    pub updated_by: String,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    /// By name and project, which is empty for the whole installation.
+    pub secrets: BTreeMap<(String, String), Secret>,
+    pub providers: Arc<Providers>,
+    pub targets: BTreeMap<String, Target>,
+    /// Something is stored that this node's key does not open.
+    foreign: bool,
+}
+
+impl Vault {
+    pub fn new(key: Key) -> Self {
+        Self { key: Arc::new(key), contents: Mutex::default(), reading: Default::default() }
+    }
+
+    fn kept(&self, generation: u64) -> Option<Arc<Contents>> {
+        let kept = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.as_ref().filter(|(read_in, _)| *read_in >= generation).map(|(_, it)| it.clone())
+    }
+}
+
+impl Contents {
+    fn open(entries: Vec<VaultEntry>, key: &Key, config: &Config) -> Result<Self, ApiError> {
+        let (mut contents, mut providers) = (Self::default(), BTreeMap::<_, Provider>::new());
+        for entry in entries {
+            let Some(value) = key.open(&entry) else {
+                tracing::error!("{}: {OTHER_KEY}", describe(&entry.place));
+                contents.foreign = true;
+                continue;
+            };
+            let VaultEntry { place, updated_at, updated_by, .. } = entry;
+            // The error's own words could quote a key.
+            let unreadable =
+                |_| ApiError::internal(format!("cannot read the {}", describe(&place)));
+            match place.kind {
+                VaultKind::Secret => {
+                    let secret = Secret { value, updated_at, updated_by };
+                    contents.secrets.insert((place.name, place.project), secret);
+                }
+                VaultKind::Provider => {
+                    let provider = serde_json::from_str(&value).map_err(unreadable)?;
+                    providers.insert(place.name, provider);
+                }
+                VaultKind::Target => {
+                    let target = serde_json::from_str(&value).map_err(unreadable)?;
+                    contents.targets.insert(place.name, target);
+                }
+            }
+        }
+        providers.extend(config.providers.declared().clone());
+        contents.targets.extend(config.targets.clone());
+        Ok(Self { providers: Arc::new(providers.into()), ..contents })
+    }
+
+    /// The project's own, else the installation's.
+    pub fn secret(&self, project: &str, name: &str) -> Option<&str> {
+        let of = |project: &str| self.secrets.get(&(name.to_owned(), project.to_owned()));
+        of(project).or_else(|| of("")).map(|secret| secret.value.as_str())
+    }
+
+    /// Why something is not here, and what to do about it.
+    pub fn missing(&self, kind: VaultKind, name: &str) -> String {
+        match kind {
+            _ if self.foreign => format!("the {kind} `{name}` is not to be had: {OTHER_KEY}"),
+            VaultKind::Secret => {
+                format!("there is no secret `{name}`; `sexton secrets set {name}` sets it")
+            }
+            _ => format!("there is no {kind} `{name}`; `sexton {kind}s set {name}` adds it"),
+        }
+    }
+}
+
+impl Shared {
+    /// As of the latest epoch that this node has seen.
+    pub async fn known_vault(&self) -> Result<Arc<Contents>, ApiError> {
+        match self.vault.kept(self.store.generation()) {
+            Some(contents) => Ok(contents),
+            // Boxed, to keep every step's future small.
+            None => Box::pin(self.read_vault()).await,
+        }
+    }
+
+    /// As of now.
+    pub async fn current_vault(&self) -> Result<Arc<Contents>, ApiError> {
+        self.settings().await?;
+        self.known_vault().await
+    }
+
+    async fn read_vault(&self) -> Result<Arc<Contents>, ApiError> {
+        let generation = self.store.generation();
+        let _reading = self.vault.reading.lock().await;
+        if let Some(contents) = self.vault.kept(generation) {
+            return Ok(contents);
+        }
+        let entries = self.read(|db| Ok(db.vault()?)).await?;
+        let contents = Arc::new(Contents::open(entries, &self.vault.key, &self.config)?);
+        *self.vault.contents.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some((generation, contents.clone()));
+        Ok(contents)
+    }
+
+    /// Stores the value that `change` makes of the old one, or deletes it for `None`. Whatever else
+    /// `change` does is in the same transaction.
+    pub async fn change_vault(
+        &self,
+        caller: &Caller,
+        place: VaultPlace,
+        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, ApiError>
+        + Send
+        + 'static,
+    ) -> Result<Arc<Contents>, ApiError> {
+        let (key, updated_by) = (self.vault.key.clone(), caller.name.clone());
+        let work = move |db: &mut Db| {
+            db.advance_epoch()?;
+            let mut old = None;
+            // With values under two keys, no node could start.
+            for entry in db.vault()? {
+                let value = key.open(&entry).ok_or_else(|| ApiError::conflict(OTHER_KEY))?;
+                old = old.or((entry.place == place).then_some(value));
+            }
+            match change(db, old)? {
+                Some(value) => {
+                    let sealed = key.seal(&place, &value).map_err(ApiError::internal)?;
+                    let updated_at = Timestamp::now();
+                    Ok(db.put_in_vault(&VaultEntry { place, sealed, updated_at, updated_by })?)
+                }
+                None if db.remove_from_vault(&place)? => Ok(()),
+                None => Err(ApiError::not_found(format!("there is no {}", describe(&place)))),
+            }
+        };
+        self.write(caller, work).await?;
+        self.current_vault().await
+    }
+}

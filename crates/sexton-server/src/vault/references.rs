@@ -1,0 +1,80 @@
+//! The secrets and targets that workflows name.
+
+use std::collections::BTreeSet;
+
+use sexton_core::steps_of;
+use sexton_steps::Job;
+use sexton_store::VaultKind;
+use sexton_workflow::{Policy, Problem, Trigger, TriggerKind, Workflow};
+
+use super::Contents;
+
+impl Contents {
+    /// Gives a job every secret that its run may read, because all of those are masked: one step
+    /// can leave a secret in a file that another prints. Fails if one that it reads is missing.
+    pub fn give_secrets(&self, job: &mut Job) -> Result<(), String> {
+        let steps = steps_of(&job.workflow, job.monitor.as_deref());
+        if steps.iter().all(|step| step.secrets.is_empty()) {
+            return Ok(());
+        }
+        let find = |name: &str| self.secret(&job.workflow.project, name);
+        let names: BTreeSet<_> = steps.iter().flat_map(|step| &step.secrets).collect();
+        let found = names.into_iter().filter_map(|name| Some((name.clone(), find(name)?.into())));
+        job.scope.secrets = found.collect();
+        let step = &steps[job.step];
+        let is_skipped = |condition: &String| matches!(job.scope.condition(condition), Ok(false));
+        match step.secrets.iter().find(|name| find(name).is_none()) {
+            Some(name) if !step.condition.as_ref().is_some_and(is_skipped) => {
+                Err(self.missing(VaultKind::Secret, name))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Of what it names and does not exist. That may well be added later, so it is no error.
+    pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
+        let mut warnings = self.unknown_targets(&workflow.policy);
+        for (position, step) in workflow.steps.iter().enumerate() {
+            let path = format!("steps[{position}]");
+            warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
+        }
+        let mut kinds = Vec::new();
+        for trigger in &workflow.triggers {
+            let kind = <&str>::from(&trigger.kind);
+            let position = kinds.iter().filter(|earlier| **earlier == kind).count();
+            kinds.push(kind);
+            let inside =
+                |it: Problem| Problem { path: format!("on.{kind}[{position}].{}", it.path), ..it };
+            warnings.extend(self.trigger_warnings(workflow, trigger).into_iter().map(inside));
+        }
+        let mut said = BTreeSet::new();
+        warnings.retain(|warning| said.insert(warning.message.clone()));
+        warnings
+    }
+
+    pub fn trigger_warnings(&self, workflow: &Workflow, trigger: &Trigger) -> Vec<Problem> {
+        let (path, secrets) = match &trigger.kind {
+            TriggerKind::Webhook(webhook) => ("secret", std::slice::from_ref(&webhook.secret)),
+            TriggerKind::Monitor(monitor) => ("probe", &monitor.probe.secrets[..]),
+            TriggerKind::Schedule(_) | TriggerKind::After(_) => ("", &[][..]),
+        };
+        let secrets = self.unknown_secrets(&workflow.project, path, secrets);
+        [secrets, self.unknown_targets(&trigger.policy)].concat()
+    }
+
+    fn unknown_secrets(&self, project: &str, path: &str, names: &[String]) -> Vec<Problem> {
+        let unknown = names.iter().filter(|name| self.secret(project, name).is_none());
+        let warning = |name| self.missing(VaultKind::Secret, name);
+        unknown.map(|name| Problem::new("unknown_secret", path, warning(name))).collect()
+    }
+
+    fn unknown_targets(&self, policy: &Policy) -> Vec<Problem> {
+        let lists = [("policy.alert", &policy.alert), ("policy.dead_letter", &policy.dead_letter)];
+        let named = lists
+            .into_iter()
+            .flat_map(|(path, names)| names.iter().flatten().map(move |name| (path, name)));
+        let unknown = named.filter(|(_, name)| !self.targets.contains_key(*name));
+        let warning = |name| self.missing(VaultKind::Target, name);
+        unknown.map(|(path, name)| Problem::new("unknown_target", path, warning(name))).collect()
+    }
+}

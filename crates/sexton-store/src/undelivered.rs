@@ -1,0 +1,58 @@
+//! The messages that have not arrived: listing them, trying them again and dropping them.
+
+use crate::outbox::{COLUMNS, message};
+use crate::sql::Filter;
+use crate::{Db, OutboxMessage, Page, Result, params};
+
+impl Db {
+    /// Newest first.
+    pub fn undelivered(
+        &mut self,
+        target: Option<&str>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Page<OutboxMessage, i64>> {
+        let mut filter = undelivered(target, None);
+        filter.and_if("id < ?", before);
+        let most = filter.param(limit + 1);
+        let sql =
+            format!("SELECT {COLUMNS} FROM outbox WHERE {filter} ORDER BY id DESC LIMIT {most}");
+        Ok(Page::of(self.all(&sql, &filter.params, message)?, limit, |last| last.id))
+    }
+
+    /// Has one message tried now, or those of one target, or all. Returns how many.
+    pub fn retry_messages(&mut self, target: Option<&str>, id: Option<i64>) -> Result<u64> {
+        let mut filter = undelivered(target, id);
+        self.wake_targets(&filter)?;
+        let now = filter.param(self.outbox_clock()?);
+        self.execute(&format!("UPDATE outbox SET wake_at = {now} WHERE {filter}"), &filter.params)
+    }
+
+    /// Gives up on one message, or on those of one target, or on all. Returns how many.
+    pub fn drop_messages(&mut self, target: Option<&str>, id: Option<i64>) -> Result<u64> {
+        let filter = undelivered(target, id);
+        self.wake_targets(&filter)?;
+        self.execute(&format!("DELETE FROM outbox WHERE {filter}"), &filter.params)
+    }
+
+    /// Has the targets of some messages looked at now, as others may wait before or behind those.
+    /// It also locks their turns, which goes before changing messages.
+    fn wake_targets(&mut self, messages: &Filter<'_>) -> Result<()> {
+        let now = self.outbox_clock()?;
+        let sql = format!("SELECT DISTINCT target FROM outbox WHERE {messages} ORDER BY target");
+        for target in self.all(&sql, &messages.params, |row| row.get::<String>(0))? {
+            self.execute("UPDATE turns SET rests_until = 0 WHERE target = $1", &params![&target])?;
+            let sql = "UPDATE outbox SET wake_at = $2 WHERE target = $1 AND wake_at > $2";
+            self.execute(sql, &params![&target, now])?;
+        }
+        Ok(())
+    }
+}
+
+fn undelivered(target: Option<&str>, id: Option<i64>) -> Filter<'_> {
+    let mut filter = Filter::default();
+    filter.and("problem IS NOT NULL");
+    filter.and_if("target = ?", target);
+    filter.and_if("id = ?", id);
+    filter
+}

@@ -1,0 +1,79 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sexton_server::api::messages::OutboxMessage;
+use sexton_server::api::notifications::Count;
+
+use super::inbox::{Most, repeated};
+use crate::client::ServerArgs;
+use crate::confirm::Confirm;
+use crate::local_time;
+use crate::output::{self, Output};
+
+/// List, retry and drop the messages that have not reached their targets.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Only those for this target.
+    #[arg(long, global = true)]
+    target: Option<String>,
+    #[command(flatten)]
+    most: Most,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List them, newest first (the default).
+    List,
+    /// Try one again now, or all.
+    Retry { id: Option<i64> },
+    /// Give up on one, or on all.
+    Drop {
+        id: Option<i64>,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+}
+
+fn row(message: &OutboxMessage) -> [String; 5] {
+    let state = match message.next_try {
+        Some(_) if message.tries == 0 => "waits its turn".into(),
+        Some(at) => format!("try {} {}", message.tries + 1, local_time::relative(at)),
+        None => message.status.to_string(),
+    };
+    let (title, problem) = (repeated(&message.title, message.count), message.problem.clone());
+    [message.id.to_string(), message.target.clone(), title, state, problem.unwrap_or_default()]
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let (client, target) = (args.server.connect()?, args.target);
+    let one = |()| Count { count: 1 };
+    let (changed, verb): (Count, _) = match args.action.unwrap_or(Action::List) {
+        Action::List => {
+            let messages = args.most.of(client.get(&["messages"]).query("target", target))?;
+            let header = ["ID", "TARGET", "MESSAGE", "STATE", "WHY"];
+            output.rows(&messages, "No message is undelivered.", &header, row)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        Action::Retry { id: Some(id) } => {
+            (client.post(&["messages", &id.to_string(), "retry"]).done().map(one)?, "Retrying")
+        }
+        Action::Retry { id: None } => {
+            (client.post(&["messages", "retry"]).query("target", target).send()?, "Retrying")
+        }
+        Action::Drop { id: Some(id), confirm } => {
+            confirm.ask(&format!("Give up on message {id}?"))?;
+            (client.delete(&["messages", &id.to_string()]).done().map(one)?, "Dropped")
+        }
+        Action::Drop { id: None, confirm } => {
+            let whose = target.as_deref().unwrap_or("any target");
+            confirm.ask(&format!("Give up on every message that has not reached {whose}?"))?;
+            (client.delete(&["messages"]).query("target", target).send()?, "Dropped")
+        }
+    };
+    let words = || format!("{verb} {}.", output::count(changed.count as usize, "message"));
+    output.result(&changed, words).map(|()| ExitCode::SUCCESS)
+}

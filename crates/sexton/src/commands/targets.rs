@@ -1,0 +1,108 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+use sexton_server::api::targets::{TargetDetail, TargetTest};
+use sexton_targets::Target;
+
+use crate::client::ServerArgs;
+use crate::confirm::Confirm;
+use crate::output::{self, Output};
+use crate::service_fields::Fields;
+
+/// List, set, test and delete the targets that messages go to.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sexton targets set ops kind=slack --secret url
+  sexton targets set pager kind=pagerduty --secret routing_key
+  sexton targets set mail kind=email host=localhost from=sexton@example.com to=ops@example.com
+  sexton targets test ops
+  sexton targets default ops")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List them (the default).
+    List,
+    /// Add one, or change it. Its `kind` is slack, pagerduty, webhook or email.
+    Set {
+        name: String,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Send one a test message.
+    Test { name: String },
+    /// Have one get every notification.
+    Default {
+        name: String,
+        /// Leave it only the messages that a policy sends it.
+        #[arg(long)]
+        off: bool,
+    },
+    /// Delete one.
+    Delete {
+        name: String,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+}
+
+fn is_secret(kind: &str, key: &str) -> bool {
+    let blank = serde_json::from_value::<Target>(json!({ "kind": kind }));
+    blank.is_ok_and(|target| target.secret_fields().contains(&key))
+}
+
+fn row(TargetDetail { name, source, target, default, .. }: &TargetDetail) -> [String; 5] {
+    let destination = target.destination.clone().or(target.problem.clone()).unwrap_or_default();
+    let default = if *default { "yes" } else { "no" };
+    [name.clone(), target.kind.clone(), destination, default.into(), source.to_string()]
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let targets = || client.get(&["targets"]).all::<TargetDetail>();
+    match args.action.unwrap_or(Action::List) {
+        Action::List => {
+            let none = "There are no targets. `sexton targets --help` shows how to add one.";
+            output.rows(&targets()?, none, &["NAME", "KIND", "GOES TO", "DEFAULT", "FROM"], row)?;
+        }
+        Action::Set { name, fields } => {
+            let old = targets()?.into_iter().find(|target| target.name == name);
+            let settings =
+                fields.over(old.map(|old| old.settings).unwrap_or_default(), is_secret)?;
+            let saved: TargetDetail = client.put(&["targets", &name]).json(&settings).send()?;
+            let name = &saved.name;
+            output.result(&saved, || {
+                format!("Saved {name}. `sexton targets test {name}` tries it.")
+            })?;
+        }
+        Action::Test { name } => {
+            let test: TargetTest = client.post(&["targets", &name, "test"]).send()?;
+            match &test.problem {
+                Some(why) if !output.json => output::error(&format!("it did not arrive: {why}")),
+                _ => output.result(&test, || "It was delivered.")?,
+            }
+            return Ok(if test.delivered { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        }
+        Action::Default { name, off: false } => {
+            client.put(&["targets", &name, "default"]).done()?;
+            output::note(&format!("{name} gets every notification."));
+        }
+        Action::Default { name, off: true } => {
+            client.delete(&["targets", &name, "default"]).done()?;
+            output::note(&format!("{name} gets only what a policy sends it."));
+        }
+        Action::Delete { name, confirm } => {
+            confirm.ask(&format!("Delete the target {name}?"))?;
+            client.delete(&["targets", &name]).done()?;
+            output::note(&format!("Deleted {name}."));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
