@@ -61,26 +61,29 @@ impl std::error::Error for Closed {}
 
 /// Prints a line on standard output.
 pub fn line(text: impl Display) -> Result<()> {
-    match anstream::stdout().write_all(format!("{text}\n").as_bytes()) {
+    written(anstream::stdout().write_all(format!("{text}\n").as_bytes()))
+}
+
+fn written(result: io::Result<()>) -> Result<()> {
+    match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
-        written => Ok(written?),
+        result => Ok(result?),
     }
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
+    let mut json = serde_json::to_string_pretty(value)? + "\n";
     // JSON escapes the other control characters itself.
-    let json = serde_json::to_string_pretty(value)?;
-    if json.is_ascii() && !json.contains('\x7f') {
-        return line(json);
-    }
-    let mut text = String::new();
-    for letter in json.chars() {
-        match letter {
-            _ if is_harmful(letter) => text += &format!("\\u{:04x}", u32::from(letter)),
-            _ => text.push(letter),
+    if !json.is_ascii() || json.contains('\x7f') {
+        for letter in std::mem::take(&mut json).chars() {
+            match letter {
+                _ if is_harmful(letter) => json += &format!("\\u{:04x}", u32::from(letter)),
+                _ => json.push(letter),
+            }
         }
     }
-    line(text)
+    // It can be very long, and has no colours to strip.
+    written(io::stdout().write_all(json.as_bytes()))
 }
 
 /// Prints a message on standard error.

@@ -90,8 +90,16 @@ impl Decision<'_> {
         Ok(Ruling::Pass)
     }
 
-    pub(crate) fn count_start(&mut self, run: &Run) {
-        let (at, caps) = (self.counted_start(run), self.caps_of(&run.policy));
+    pub(crate) fn count_start(&mut self, run: &Run) -> Result<()> {
+        // A run of an older version must not drop the starts that today's caps count.
+        let mut current = run.policy.clone();
+        if run.revision != self.roster.state.current().revision || run.cause == Cause::Rerun {
+            let owner = self.roster.state.owner(run.line);
+            let trigger = owner.map(|index| self.trigger(index)).transpose()?.flatten();
+            current = self.current()?.policy_for(trigger.as_deref());
+        }
+        let at = self.counted_start(run);
+        let caps = self.caps_of(&run.policy).chain(self.caps_of(&current));
         let most = caps.clone().map(|cap| cap.starts).max().unwrap_or(1);
         let longest = caps.map(|cap| cap.period).max().unwrap_or_default();
         let too_old = after(at, -longest).as_microsecond();
@@ -100,5 +108,6 @@ impl Decision<'_> {
             starts.pop_front();
         }
         starts.push_back(at.as_microsecond());
+        Ok(())
     }
 }

@@ -23,7 +23,7 @@ impl Decision<'_> {
         run.started_at = Some(self.now);
         if run.cause != Cause::Probe {
             self.note_hold(run);
-            self.count_start(run);
+            self.count_start(run)?;
             self.take_place(run)?;
         }
         let workflow = self.definition(run.revision)?;

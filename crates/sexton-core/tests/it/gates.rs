@@ -1,6 +1,6 @@
 //! From a slot to a start.
 
-use sexton_core::{Gate, Pause, Rules, Verdict};
+use sexton_core::{Gate, Input, Pause, Rules, Verdict};
 use sexton_workflow::Limits;
 
 use crate::case::{case, every, time};
@@ -226,4 +226,13 @@ fn a_run_keeps_each_gates_decision() {
         .collect();
     assert_eq!(waits, [Gate::Approval, Gate::Holds]);
     assert_eq!(decisions.iter().filter(|note| note.verdict == Verdict::Passed).count(), 8);
+}
+
+#[test]
+fn a_rerun_of_an_uncapped_version_does_not_reset_a_cap() {
+    let rerun = Input::Rerun { run: 1, failed_only: false, by: "ana".into() };
+    let capped = case(every("1h", "")).deploy("00:30", &every("1h", "max_per_day: 3"));
+    let played = capped.input("02:30", rerun).until("06:00");
+    let started = played.simulation.runs().filter(|run| run.started_at.is_some());
+    assert_eq!(started.map(|run| run.id).collect::<Vec<_>>(), [1, 4, 2, 3]);
 }

@@ -49,7 +49,7 @@ pub fn in_the_end(plot: &Plot, bench: &Bench) {
             let earlier = runs[..position]
                 .iter()
                 .filter(|it| it.started_at.is_some() && it.trigger == run.trigger);
-            in_step_with(earlier.copied().collect(), run, start);
+            in_step_with(plot, earlier.copied().collect(), run, start);
         }
     }
     assert_eq!(bench.memory.wake_at(), None);
@@ -117,14 +117,22 @@ fn within_its_policy(plot: &Plot, bench: &Bench, run: &Run, start: Timestamp) {
 }
 
 /// Overlap and caps, against the runs of the same trigger that started before.
-fn in_step_with(earlier: Vec<&Run>, run: &Run, start: Timestamp) {
+fn in_step_with(plot: &Plot, earlier: Vec<&Run>, run: &Run, start: Timestamp) {
     let policy = &run.policy;
     if run.trigger.is_some() && policy.overlap() != Overlap::Allow {
         let overlapped =
             earlier.iter().find(|it| it.ended_at > Some(start) && it.started_at < Some(start));
         assert!(overlapped.is_none(), "{run:#?} overlaps {overlapped:#?}");
     }
-    // A cap that an edit brings counts the starts from then on.
+    // A cap binds until an edit replaces it, and one that an edit brings counts from then on.
+    let edited = |(at, fact): &(Timestamp, Fact)| {
+        matches!(fact, Fact::Intervals(_))
+            && *at > plot.scenario.from
+            && (run.created_at..=start).contains(at)
+    };
+    if run.cause == Cause::Rerun || plot.facts.iter().any(edited) {
+        return;
+    }
     let capped = || earlier.iter().rev().take_while(|it| it.policy == run.policy);
     let caps = [
         policy.cooldown.map(|it| (1, it)),
