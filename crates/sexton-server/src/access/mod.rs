@@ -55,7 +55,9 @@ impl Shared {
     }
 
     /// Logs a refused sign-in, and audits it unless there have been very many.
-    pub async fn audit_refusal(&self, actor: String, how: String) {
+    pub async fn audit_refusal(&self, person: Option<String>, how: String) {
+        // Not the name that was typed, which may be a password.
+        let actor = person.unwrap_or_else(|| "(unknown)".into());
         let Some(left_out) = self.access.throttle.room_in_audit_log() else { return };
         let subject = match left_out {
             0 => how,

@@ -1,8 +1,15 @@
 //! The API as a whole: its document, and what holds for every route.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
 use serde_json::Value;
+use sexton_store::testing::TestDatabase;
 
 use crate::Folder;
+use crate::access::token;
+use crate::server::Server;
 
 fn document() -> Value {
     Folder::with(&[]).sexton(&["schema", "--openapi"]).json()
@@ -15,4 +22,99 @@ fn the_committed_document_is_the_one_that_the_code_makes() {
         serde_json::from_str::<Value>(committed).ok() == Some(document()),
         "the API has changed; run: cargo run -- schema --openapi > crates/sexton-server/openapi.json"
     );
+}
+
+/// Each route is asked with no body, about things that do not exist, so nothing is changed.
+#[test]
+fn every_route_needs_exactly_the_role_that_the_document_states() {
+    let server = Server::with(TestDatabase::sqlite(), &[], &["--slots", "0"]);
+    let roles = ["viewer", "editor", "admin"];
+    let tokens = roles.map(|role| token(&server, &format!("test-{role}"), role));
+    let document = server.get("/openapi.json");
+    let mut open = Vec::new();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let (method, least) = (method.to_uppercase(), &operation["x-least-role"]);
+            let route = format!("{method} {path}");
+            let base =
+                operation["servers"][0]["url"].as_str().unwrap_or("/api/v1").trim_end_matches('/');
+            let parts =
+                path.split('/').map(|part| if part.starts_with('{') { "987654" } else { part });
+            let url = base.to_owned() + &parts.collect::<Vec<_>>().join("/");
+            let ask = |token: Option<&str>| {
+                let request = server.anonymous(&method, &url);
+                token
+                    .into_iter()
+                    .fold(request, |it, token| it.bearer_auth(token))
+                    .send()
+                    .unwrap()
+                    .status()
+                    .as_u16()
+            };
+            assert!(least.is_string(), "{route}: use `api::description::routes`, not utoipa's own");
+            let Some(least) = roles.iter().position(|role| least == role) else {
+                assert_eq!(operation["security"].to_string(), "[{}]", "{route} takes no role");
+                assert!(!matches!(ask(None), 401 | 403 | 405 | 500..), "{route}");
+                open.push(route);
+                continue;
+            };
+            assert_eq!((ask(None), ask(Some("not-a-token"))), (401, 401), "{route}");
+            for (role, token) in tokens.iter().enumerate() {
+                let status = ask(Some(token));
+                let is_right = if role < least {
+                    status == 403
+                } else {
+                    !matches!(status, 401 | 403 | 405 | 500..)
+                };
+                assert!(is_right, "{route} answers {status} to the role {}", roles[role]);
+            }
+        }
+    }
+    open.retain(|route| {
+        !["/session", "/oidc/", "/hooks/"].iter().any(|way_in| route.contains(way_in))
+    });
+    assert!(open.is_empty(), "anybody may call {open:?}");
+}
+
+#[test]
+fn the_reference_page_has_all_that_it_loads() {
+    let server = Server::start(TestDatabase::sqlite());
+    let get = |name: &str| server.anonymous("GET", &format!("/api/v1/docs{name}")).send().unwrap();
+    let page = get("");
+    assert!(
+        page.headers()["content-security-policy"]
+            .to_str()
+            .unwrap()
+            .starts_with("default-src 'self';")
+    );
+    let page = page.text().unwrap().replace("href=", "src=");
+    let names: Vec<_> =
+        page.split("src=\"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+    assert!(names.len() > 3, "{page}");
+    for name in names {
+        assert_eq!(get(&format!("/{name}")).status(), 200, "{name}");
+    }
+    assert_eq!(get("/..%2FREADME.md").status(), 404);
+}
+
+#[test]
+fn idle_and_slow_clients_are_cut_off() {
+    let server =
+        Server::with(TestDatabase::sqlite(), &[("sexton.toml", "client_timeout = '1s'")], &[]);
+    let cases = [
+        ("", ""),
+        ("GET /healthz HTTP/1.1\r\nHost:", ""),
+        ("GET /api/v1/me HTTP/1.1\r\nHost: a\r\n\r\n", "HTTP/1.1 401"),
+        ("POST /api/v1/session HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{", "HTTP/1.1 408"),
+    ];
+    let connect = |(sent, _): (&str, &str)| {
+        let mut connection = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+        connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        connection.write_all(sent.as_bytes()).map(|()| connection).unwrap()
+    };
+    for (mut connection, (sent, expected)) in cases.map(connect).into_iter().zip(cases) {
+        let mut answer = String::new();
+        connection.read_to_string(&mut answer).expect(sent);
+        assert_eq!(answer.get(..12).unwrap_or_default(), expected, "{sent}");
+    }
 }

@@ -14,7 +14,7 @@ use utoipa::IntoParams;
 
 use super::session::{self, Cookies};
 use crate::access::oidc::{Claims, Handshake, OidcConfig};
-use crate::access::{self, browser};
+use crate::access::{self, Known, browser};
 use crate::api::description::routes;
 use crate::api::{ApiError, PREFIX, Query, Routes};
 use crate::app::App;
@@ -116,19 +116,22 @@ async fn finish_oidc(
     let (role, name) = (config.role(&claims), name_of(&claims));
     let federation = Federation { issuer: config.issuer.to_string(), subject: claims.subject };
     let how = session::how("single sign-on", peer.ip());
-    let refusal = format!("{how}, as subject {}", one_line(&federation.subject, 255));
-    let (shared, actor) = (app.clone(), name.clone());
+    let refusal = format!("{how}, as {name}, subject {}", one_line(&federation.subject, 255));
+    let shared = app.clone();
     let signed_in = app.write_access(move |db| match admit(db, &federation, &name, role)? {
         Ok(person) => session::begin(db, &shared.config, &person, how).map(Ok),
         Err(failure) => Ok(Err(failure)),
     });
-    match signed_in.await? {
+    let signed_in = signed_in.await?;
+    // Their other sessions may have lost a role, or ended.
+    Known::outlast().await;
+    match signed_in {
         Ok(mut cookies) => {
             cookies.0.push(browser::HANDSHAKE.clear(&app.config));
             Ok((cookies, Redirect::to(own_page(&next))))
         }
         Err(failure) => {
-            app.audit_refusal(actor, format!("{refusal}: {failure}")).await;
+            app.audit_refusal(None, format!("{refusal}: {failure}")).await;
             Ok(failure.answer())
         }
     }

@@ -25,8 +25,6 @@ const SESSION_LASTS: SignedDuration = SignedDuration::from_hours(14 * 24);
 /// Shorter, as only a new sign-in shows that the provider still lets somebody in.
 const FEDERATED_SESSION_LASTS: SignedDuration = SignedDuration::from_hours(12);
 const MARK_LASTS: SignedDuration = SignedDuration::from_hours(365 * 24);
-/// In the audit log. What was typed is not kept, as it may be a password.
-const UNKNOWN: &str = "(unknown)";
 
 pub(super) type Cookies = AppendHeaders<Vec<(HeaderName, String)>>;
 
@@ -197,7 +195,7 @@ async fn sign_in(
     let id = match person {
         Some(person) if is_right => person.id,
         person => {
-            app.audit_refusal(person.map_or(UNKNOWN.into(), |it| it.name), how).await;
+            app.audit_refusal(person.map(|it| it.name), how).await;
             return Err(wrong());
         }
     };
