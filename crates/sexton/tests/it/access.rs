@@ -22,6 +22,10 @@ pub fn token(server: &Server, name: &str, role: &str) -> String {
         .into()
 }
 
+pub fn revoke(server: &Server, name: &str) {
+    assert_eq!(server.sexton(&["tokens", "revoke", name, "--yes"]).code, 0);
+}
+
 /// A second node on a server's database.
 pub fn beside(server: &Server) -> Server {
     Server::start(TestDatabase {
@@ -134,7 +138,7 @@ fn a_token_works_until_it_expires_or_is_revoked(database: TestDatabase) {
     });
 
     assert_eq!(status_with(node, secret), 200);
-    server.ok("DELETE", "/tokens/1", "");
+    revoke(&server, "ci");
     assert_eq!(status_with(node, secret), 401);
 
     let brief = server.ok(
@@ -150,7 +154,7 @@ fn a_token_works_until_it_expires_or_is_revoked(database: TestDatabase) {
             <= jiff::Timestamp::now()
     );
     assert!(server.sexton(&["tokens"]).stdout.contains("expired"));
-    assert_eq!(server.sexton(&["tokens", "revoke", "brief", "--yes"]).code, 0);
+    revoke(&server, "brief");
 }
 
 fn the_audit_log_has_changes_and_sign_ins(database: TestDatabase) {
@@ -260,7 +264,7 @@ fn under_run_as_a_command_cannot_reach_what_the_server_keeps() {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     let workflow = "steps:\n  - id: a\n    env: { DATA: '{{ inputs.data }}', SERVER: '{{ inputs.server }}' }\n    run: |\n      id -un\n      \
         for file in \"$DATA\"/* \"$DATA\"/sexton.db \"$DATA\"/sexton.db-wal \"$SERVER\"; do cat \"$file\" >/dev/null 2>&1 && echo \"read $file\"; done\n      \
-        env | grep -c ADMIN_TOKEN; touch own && echo wrote\ninputs: { data: { type: string }, server: { type: string } }\n";
+        env | grep -c ADMIN_TOKEN || true; touch own && echo wrote\ninputs: { data: { type: string }, server: { type: string } }\n";
     let mut server = Server::start(TestDatabase::sqlite());
     if server.folder.path().metadata().unwrap().uid() != 0 {
         return eprintln!("skipped: only root can run commands as another user");

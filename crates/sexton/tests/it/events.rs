@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
-use crate::access::{beside, token};
+use crate::access::{beside, revoke, token};
 use crate::server::Server;
 
 on_both_databases!(a_stream_tells_of_changes_until_its_token_is_revoked);
@@ -52,7 +52,7 @@ fn a_stream_tells_of_changes_until_its_token_is_revoked(database: TestDatabase) 
     assert_eq!(stream.until("logs")["runs"], json!([id]));
     token(&server, "another", "viewer");
     stream.until("settings");
-    server.ok("DELETE", "/tokens/1", "");
+    revoke(&server, "page");
     assert_eq!(stream.last().unwrap().0, "signed_out");
 }
 
@@ -63,7 +63,7 @@ fn a_burst_is_summed_up() {
     let began = Instant::now();
     let stream = Stream::open(&server);
     (0..150).for_each(|_| _ = server.submit("quick"));
-    server.ok("DELETE", "/tokens/1", "");
+    revoke(&server, "page");
     let events = stream.count() as u128;
     assert!(events <= began.elapsed().as_millis() / 250, "{events} in {:?}", began.elapsed());
 }

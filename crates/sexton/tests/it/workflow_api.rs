@@ -46,7 +46,7 @@ fn drafts_become_versions_and_a_run_keeps_its_own(database: TestDatabase) {
     let held = server.submit("w");
     assert_eq!(
         server.run_when(held, "paused")["message"],
-        "The workflow was paused by admin: a test"
+        "The workflow was paused by token:admin: a test"
     );
     server.ok("POST", "/workflows/w/deploy", "");
     assert_eq!(server.ok("POST", "/runs/unpause", "")["workflows"], json!(["w"]));
@@ -127,7 +127,7 @@ fn a_closed_window_holds_runs_until_it_is_lifted_and_travels_with_copies(databas
     assert_eq!(server.run_when(id, "paused")["pause_reason"], "manual");
     server.ok("POST", "/projects/default/resume", "");
     let gates = server.run_when(id, "succeeded")["gates"].to_string();
-    assert!(gates.contains("lifted by admin"), "{gates}");
+    assert!(gates.contains("lifted by token:admin"), "{gates}");
 }
 
 fn an_attached_trigger_is_run_backfilled_and_deleted_with_its_history(database: TestDatabase) {
