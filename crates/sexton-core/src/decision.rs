@@ -90,6 +90,10 @@ impl<'a> Decision<'a> {
             Input::Used(execution, usage) => self.used(execution, usage).map(done),
             Input::Reserve(execution, call) => self.reserve(execution, call).map(done),
             Input::Lost { run, node } => self.lost(run, node).map(done),
+            Input::Strand => {
+                self.strand();
+                Ok(None)
+            }
 
             Input::Save(save) => self.save(save).map(done),
             Input::Deploy { version } => self.deploy(version).map(done),
@@ -140,6 +144,7 @@ impl<'a> Decision<'a> {
             return Ok(());
         }
         let workers = self.node.workers;
+        self.roster.state.stranded &= !self.has_worker();
         self.follow_rules()?;
         if self.node.passive {
             self.advance_started()?;

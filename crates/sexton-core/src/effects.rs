@@ -141,7 +141,7 @@ pub enum NoticeKind {
     TriggerStopped,
     Coverage,
     Allowance,
-    /// A watched file turned invalid, or a workflow had to be set aside.
+    /// A watched file turned invalid, or a workflow was set aside or has no node to run on.
     Workflow,
     /// Messages do not reach a target.
     Undelivered,

@@ -38,6 +38,8 @@ pub enum Input {
         run: RunId,
         node: NodeId,
     },
+    /// No live node could give this workflow a worker.
+    Strand,
 
     Save(Box<Save>),
     /// Makes the draft main, or an earlier version.

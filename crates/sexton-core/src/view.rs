@@ -77,6 +77,10 @@ impl Run {
         let throttled_until = || self.steps.iter().filter_map(|step| step.not_before).min();
         let own_wait =
             self.retry_at.or(self.approve_by).or(self.delayed_until).or_else(throttled_until);
+        let lacks_worker = self.wants_worker
+            || (self.phase() == Some(Phase::Queued)
+                && self.reason.is_none_or(|reason| reason == Reason::NoWorker));
+        let stranded = (state.stranded && lacks_worker).then(|| state.why_stranded());
         RunView {
             id: self.id,
             workflow: state.name.clone(),
@@ -86,8 +90,11 @@ impl Run {
             version: self.version,
             scheduled_for: self.scheduled_for,
             status: if hold.is_some() { Status::Paused } else { self.status },
-            reason: held_reason.or(self.reason),
-            message: hold.map(|hold| hold.message.clone()).or_else(|| self.message.clone()),
+            reason: held_reason.or(stranded.as_ref().map(|_| Reason::NoWorker)).or(self.reason),
+            message: hold
+                .map(|hold| hold.message.clone())
+                .or(stranded)
+                .or_else(|| self.message.clone()),
             pause_reason: hold.map(|hold| hold.reason),
             waits_until: hold.map_or(own_wait, |hold| hold.until),
             count: self

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer};
 use sexton_steps::Providers;
+use sexton_store::Tenure;
 use sexton_targets::Target;
 use sexton_workflow::{Limits, Named, yaml};
 
@@ -33,13 +34,31 @@ pub struct Config {
     pub pass_env: Vec<String>,
     pub run_as: Option<String>,
     /// How long running steps get to finish when the server is told to stop.
+    #[serde(deserialize_with = "some_duration")]
+    pub grace: Option<SignedDuration>,
+    /// How long a stopping node still answers, while load balancers notice.
     #[serde(deserialize_with = "duration")]
-    pub grace: SignedDuration,
+    pub linger: SignedDuration,
+    /// How long a node may go on without reaching a database that it shares.
+    #[serde(deserialize_with = "duration")]
+    pub lease: SignedDuration,
+    pub role: NodeRole,
     pub limits: LimitsConfig,
     pub providers: std::sync::Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
     /// The default targets.
     pub notify: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum NodeRole {
+    All,
+    /// Executes no steps.
+    Api,
+    /// Serves only its health and its metrics.
+    Worker,
 }
 
 #[derive(Deserialize)]
@@ -66,7 +85,10 @@ impl Default for Config {
             labels: Vec::new(),
             pass_env: Vec::new(),
             run_as: None,
-            grace: SignedDuration::from_secs(30),
+            grace: None,
+            linger: SignedDuration::from_secs(5),
+            lease: Tenure::LEASE.try_into().unwrap_or_default(),
+            role: NodeRole::All,
             limits: LimitsConfig::default(),
             providers: Default::default(),
             targets: BTreeMap::new(),
@@ -85,6 +107,10 @@ impl Default for LimitsConfig {
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
     sexton_time::parse_duration(&String::deserialize(deserializer)?)
         .map_err(serde::de::Error::custom)
+}
+
+fn some_duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SignedDuration>, D::Error> {
+    duration(from).map(Some)
 }
 
 impl Config {
@@ -146,6 +172,11 @@ impl Config {
             );
             oidc.validate().context("[oidc]")?;
         }
+        ensure!(
+            self.role == NodeRole::All || self.database.is_some(),
+            "`role` needs other nodes, and so a `database`; on SQLite one server does everything"
+        );
+        ensure!((3..=600).contains(&self.lease.as_secs()), "`lease` must be from 3s to 10m");
         for label in &self.labels {
             Named::Label
                 .check(label)
@@ -161,6 +192,12 @@ impl Config {
             target.validate().with_context(|| format!("[targets.{name}]"))?;
         }
         Ok(())
+    }
+
+    /// Alone, a stopping server holds everything up. Among others it can wait for its steps.
+    pub fn grace(&self) -> std::time::Duration {
+        let usual = if self.database.is_some() { 24 * 60 * 60 } else { 30 };
+        self.grace.unwrap_or(SignedDuration::from_secs(usual)).unsigned_abs()
     }
 
     pub fn limits(&self) -> Limits {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 pub struct DataFolder {
     pub path: PathBuf,
     /// The system releases it when the server dies.
-    _lock: File,
+    lock: File,
 }
 
 impl DataFolder {
@@ -21,7 +21,7 @@ impl DataFolder {
         let path = path.canonicalize().with_context(cannot)?;
         let lock = private().open(path.join("lock")).with_context(cannot)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path, _lock: lock }),
+            Ok(()) => Ok(Self { path, lock }),
             Err(TryLockError::WouldBlock) => {
                 bail!(
                     "another Sexton server is using {}; stop that one, or give this one its own --data",
@@ -30,6 +30,14 @@ impl DataFolder {
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
         }
+    }
+
+    /// Names the lock among all on any machine, where the system gives the means. A copy of the
+    /// folder has another.
+    pub fn seat(&self) -> Option<String> {
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+        let (lock, host) = (self.lock.metadata().ok()?, gethostname::gethostname());
+        Some(format!("{} {} {} {}", host.display(), boot.trim(), lock.dev(), lock.ino()))
     }
 
     /// The SQLite file, made here so that it and its log are private from the start.

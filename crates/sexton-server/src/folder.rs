@@ -3,7 +3,7 @@
 //! A file is deployed only when its text differs from what it said last, so a restart undoes no
 //! roll back or live edit. One that turns invalid leaves its last good version running. A workflow
 //! is undeployed only once its file has been seen to be gone twice, so that an editor or a checkout
-//! that replaces files does not cancel anything.
+//! that replaces files does not cancel anything. `copies` has what a shared database adds to this.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
@@ -20,6 +20,7 @@ use tokio::sync::Notify;
 
 use crate::api::ApiError;
 use crate::app::{self, App, Shared};
+use crate::copies::{self, Memory, Said, Verdict};
 
 const BY: &str = "the watched folder";
 /// Lets whoever is writing a file finish.
@@ -35,6 +36,8 @@ pub struct Folder {
     files: BTreeMap<PathBuf, File>,
     /// The files that were missing at the last look.
     missing: BTreeSet<PathBuf>,
+    /// Only where other nodes may have copies too.
+    memory: Option<Memory>,
 }
 
 #[derive(Default)]
@@ -56,19 +59,28 @@ impl Folder {
         let path: PathBuf = std::path::absolute(path)?.components().collect();
         anyhow::ensure!(path.is_dir(), "{} is not a folder", path.display());
         let prefix = path.join("").to_string_lossy().into_owned();
-        let known =
-            app.read(move |db| Ok(db.watched_workflows(&prefix)?)).await?.into_iter().filter_map(
-                |state| {
-                    let file = state.file?;
-                    Some((
-                        file.path,
-                        File { deployed: Some((state.name, file.fingerprint)), ..File::default() },
-                    ))
-                },
-            );
-        let files: BTreeMap<_, _> = known.collect();
+        let known = app.read(move |db| Ok(db.watched_workflows(&prefix)?)).await?.into_iter();
+        let mut said: Said = known
+            .filter_map(|state| state.file.map(|file| (file.path, (state.name, file.fingerprint))))
+            .collect();
+        let memory = app.store.is_shared().then(|| Memory::open(&app.config.data, &app.store.id));
+        if let Some(memory) = &memory {
+            let own = memory.said.clone().unwrap_or_default();
+            let unknown = |file: &PathBuf| !own.contains_key(file) && !file.exists();
+            for (file, (workflow, _)) in said.iter().filter(|(file, _)| unknown(file)) {
+                tracing::warn!(
+                    workflow,
+                    "this node's copy lacks {}; the workflow stays until it is undeployed",
+                    file.display()
+                );
+            }
+            said = own;
+            said.retain(|file, _| file.starts_with(&path));
+        }
+        let file = |(path, said)| (path, File { deployed: Some(said), ..File::default() });
+        let files: BTreeMap<_, _> = said.into_iter().map(file).collect();
         // What is gone at the start went while nobody watched, and needs no second look.
-        Ok(Self { app, path, missing: files.keys().cloned().collect(), files })
+        Ok(Self { app, path, missing: files.keys().cloned().collect(), files, memory })
     }
 
     pub async fn watch(mut self) {
@@ -151,14 +163,16 @@ impl Folder {
         dropped.extend(
             gone_for_good
                 .iter()
-                .filter_map(|path| Some((self.files.get(path)?.deployed.clone()?.0, path.clone()))),
+                .filter_map(|path| Some((self.files.get(path)?.deployed.clone()?, path.clone()))),
         );
-        for (name, path) in dropped {
+        for (said, path) in dropped {
+            let name = said.0.clone();
             // A workflow whose file has moved is kept.
             let kept = |(other, file): (&PathBuf, &File)| {
                 !gone.contains(other) && file.deployed.as_ref().is_some_and(|(own, _)| *own == name)
             };
-            if !self.files.iter().any(kept) {
+            let is_deployed = move |db: &mut _| Ok(copies::is_deployed(db, &said)?);
+            if !self.files.iter().any(kept) && self.app.read(is_deployed).await? {
                 match ask(&self.app, &name, &path, Input::Unwatch).await {
                     Err(error) if error.is_unavailable() => return Err(error),
                     _ => tracing::info!(
@@ -171,35 +185,42 @@ impl Folder {
         }
         gone_for_good.iter().for_each(|path| drop(self.files.remove(path)));
         self.missing = gone.into_iter().filter(|path| self.files.contains_key(path)).collect();
-        Ok(())
+        let said = self.said();
+        self.memory.as_mut().map_or(Ok(()), |memory| memory.keep(said)).or_else(|error| {
+            tracing::warn!("cannot keep what the folder holds for the next start: {error}");
+            Ok(())
+        })
+    }
+
+    fn said(&self) -> Said {
+        let said = |(path, file): (&PathBuf, &File)| Some((path.clone(), file.deployed.clone()?));
+        self.files.iter().filter_map(said).collect()
     }
 
     /// Returns the workflows that the files defined before, under another name.
-    async fn deploy(&mut self, saves: Vec<(PathBuf, Save)>) -> Vec<(String, PathBuf)> {
+    async fn deploy(&mut self, saves: Vec<(PathBuf, Save)>) -> Vec<((String, u64), PathBuf)> {
+        let before = self.memory.as_ref().and_then(|memory| memory.said.clone()).map(Arc::new);
         let app = self.app.clone();
         let asked = futures_util::stream::iter(saves).map(|(path, save)| {
             let (app, deployed) =
                 (app.clone(), (save.workflow.name.clone(), fingerprint(save.source.as_bytes())));
-            async move {
-                (ask(&app, &deployed.0, &path, Input::Save(Box::new(save))).await, path, deployed)
-            }
+            let before = before.clone();
+            async move { (offer(&app, &path, save, before).await, path, deployed) }
         });
         let mut renamed = Vec::new();
         for (result, path, deployed) in asked.buffered(SAVES_AT_ONCE).collect::<Vec<_>>().await {
             let file = self.files.entry(path.clone()).or_default();
             match result {
-                Err(error) if error.is_unavailable() => file.stamp = None,
+                Err(error) if error.is_unavailable() || error.is_stale() => file.stamp = None,
                 Err(error) => self.complain(path, error.to_string()).await,
-                Ok(()) => {
+                Ok(done) => {
                     file.problem = None;
-                    if let Some((before, _)) = file.deployed.replace(deployed.clone()) {
-                        tracing::info!(
-                            workflow = deployed.0,
-                            "deployed the changes to {}",
-                            path.display()
-                        );
-                        renamed.extend((before != deployed.0).then_some((before, path)));
+                    let Some(before) = file.deployed.replace(deployed.clone()) else { continue };
+                    if done {
+                        let path = path.display();
+                        tracing::info!(workflow = deployed.0, "deployed the changes to {path}");
                     }
+                    renamed.extend((before.0 != deployed.0).then_some((before, path)));
                 }
             }
         }
@@ -232,6 +253,32 @@ impl Folder {
             tracing::warn!("could not store that notification: {error}");
         }
     }
+}
+
+/// Deploys a file's text, unless other nodes have it or a later one. Returns whether it did.
+async fn offer(
+    app: &App,
+    path: &Path,
+    mut save: Save,
+    before: Option<Arc<Said>>,
+) -> Result<bool, ApiError> {
+    let name = save.workflow.name.clone();
+    if app.store.is_shared() {
+        let text = save.clone();
+        match app.read(move |db| Ok(copies::judge(db, &text, before.as_deref())?)).await? {
+            Verdict::Deploy(revision) => save.if_revision = Some(revision),
+            Verdict::Deployed => return Ok(false),
+            Verdict::Stale => {
+                tracing::warn!(
+                    workflow = name,
+                    "this node's {} is an earlier version, so it is not deployed; `sexton rollback` goes back to one",
+                    path.display()
+                );
+                return Ok(false);
+            }
+        }
+    }
+    ask(app, &name, path, Input::Save(Box::new(save))).await.map(|()| true)
 }
 
 async fn ask(app: &App, name: &str, path: &Path, input: Input) -> Result<(), ApiError> {

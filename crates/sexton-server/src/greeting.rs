@@ -8,6 +8,7 @@ use sexton_store::Location;
 use crate::access::OneTimeLink;
 use crate::api::{ApiError, PREFIX};
 use crate::app::App;
+use crate::config::NodeRole;
 
 const NEXT_RUNS: usize = 3;
 
@@ -23,6 +24,9 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Api
     );
     if let Some(folder) = &app.config.workflows {
         let _ = writeln!(text, "  Watching   {}", folder.display());
+    }
+    if app.config.role == NodeRole::Worker {
+        return Ok(text + "  Role       worker: it serves only /healthz and /metrics\n");
     }
     let public = app.config.public_url.as_ref().map(|url| url.origin().ascii_serialization());
     let site = public.unwrap_or_else(|| url.into());

@@ -8,22 +8,25 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use sexton_steps::Executor;
-use sexton_store::{Decider, Location, NodeInfo, Store};
+use sexton_store::{Decider, Location, NodeInfo, Store, Tenure};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{App, Shared};
-use crate::config::Config;
+use crate::config::{Config, NodeRole};
 use crate::connections::{self, Patience};
 use crate::data::DataFolder;
 use crate::folder::Folder;
 use crate::local::LocalServer;
-use crate::scheduler::{Handle, Message, Scheduler};
+use crate::scheduler::{Handle, Scheduler};
 use crate::workers::Workers;
 
 const SHORTEST_TOKEN: usize = 16;
 
 /// Runs until it is told to stop. `supervisor` is the command that supervises steps' processes.
-pub fn serve(config: Config, supervisor: Vec<OsString>) -> Result<()> {
+pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
+    if config.role == NodeRole::Api {
+        config.slots = 0;
+    }
     let data = DataFolder::open(&config.data)?;
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;
@@ -33,8 +36,7 @@ pub fn serve(config: Config, supervisor: Vec<OsString>) -> Result<()> {
         .clone()
         .map_or_else(|| data.database().map(Location::Sqlite), |url| Ok(Location::Postgres(url)))?;
     // It outlives the runtime, as a PostgreSQL connection cannot be closed from inside one.
-    let store =
-        Arc::new(Store::open(location, config.limits()).context("cannot open the database")?);
+    let store = Arc::new(open_store(&location, &config)?);
     let vault = crate::vault::Vault::new(crate::vault::Key::load(&data, &store)?);
     crate::outbox::prepare(&store, &config)?;
     let public_url = match &config.public_url {
@@ -55,16 +57,15 @@ pub fn serve(config: Config, supervisor: Vec<OsString>) -> Result<()> {
         access: Default::default(),
         written: Default::default(),
     });
-    let workers = Workers::new(
-        app.clone(),
-        executor(&app, &data, supervisor, &runtime)?,
-        runtime.handle().clone(),
-    );
+    let executor = Arc::new(executor(&app, &data, supervisor, &runtime)?);
+    let workers = Workers::new(app.clone(), executor.clone(), runtime.handle().clone());
+    runtime.spawn(crate::rounds::make_rounds(app.clone(), executor));
     let info = NodeInfo {
         name: gethostname::gethostname().to_string_lossy().into(),
         version: env!("CARGO_PKG_VERSION").into(),
         labels: app.config.labels.clone(),
         slots: app.config.slots,
+        tenure: Tenure { lease: app.config.lease.unsigned_abs(), seat: data.seat() },
     };
     let decider = Decider::join(store.clone(), info, Timestamp::now())?;
     let scheduler = Scheduler::new(
@@ -84,10 +85,27 @@ pub fn serve(config: Config, supervisor: Vec<OsString>) -> Result<()> {
     listen_to_other_nodes(&app)?;
 
     let served = runtime.block_on(front(app, listener, &sign_in, has_stopped));
-    handle.send(Message::Stop { grace: Duration::ZERO });
+    handle.stop(Duration::ZERO, Duration::ZERO);
     let joined = thread.join().map_err(|_| anyhow!("the scheduler failed"));
     runtime.shutdown_timeout(Duration::from_secs(1));
     served.and(joined)
+}
+
+/// Waits for a PostgreSQL that is not up yet, or that another node is migrating.
+fn open_store(location: &Location, config: &Config) -> Result<Store> {
+    let mut tries = 0_u32;
+    loop {
+        tries += 1;
+        match Store::open(location.clone(), config.limits()) {
+            Err(error) if error.is_unreachable() => {
+                if tries.is_power_of_two() {
+                    tracing::warn!("waiting for the database: {error}");
+                }
+                std::thread::sleep(Duration::from_millis(100) * tries.min(10));
+            }
+            opened => return opened.context("cannot open the database"),
+        }
+    }
 }
 
 /// The admin's token, and how to tell a person of it.
@@ -156,12 +174,14 @@ async fn front(
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let patience = Patience(app.config.client_timeout.unsigned_abs());
     tokio::spawn(connections::accept(listener, crate::api::router(app.clone()), patience));
-    if let Err(error) = local.announce() {
+    if app.config.role != NodeRole::Worker
+        && let Err(error) = local.announce()
+    {
         tracing::debug!("the command line will need SEXTON_URL and SEXTON_TOKEN: {error}");
     }
     eprint!("{}", crate::greeting::greeting(&app, &local.url, sign_in).await?);
 
-    let mut grace = app.config.grace.unsigned_abs();
+    let mut grace = app.config.grace();
     loop {
         tokio::select! {
             _ = &mut has_stopped => break,
@@ -169,9 +189,13 @@ async fn front(
             _ = interrupt.recv() => {}
         }
         tracing::info!(
-            "stopping: running steps have {grace:?} to finish; a second signal stops them now"
+            "stopping: running steps have {} to finish; a second signal stops them now",
+            sexton_time::format_duration(grace.try_into()?)
         );
-        app.scheduler.send(Message::Stop { grace: std::mem::take(&mut grace) });
+        let is_first = !app.scheduler.is_stopping();
+        let lingers = is_first && app.store.is_shared() && app.config.role != NodeRole::Worker;
+        let linger = if lingers { app.config.linger.unsigned_abs() } else { Duration::ZERO };
+        app.scheduler.stop(std::mem::take(&mut grace), linger);
     }
     local.withdraw();
     Ok(())

@@ -17,32 +17,32 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
+use crate::lease::Lease;
 use crate::scheduler::Message;
 
-/// The supervisor is told of a renewed lease no more often than this.
-const LEASE_STEP: Duration = Duration::from_secs(1);
 const VAULT_RETRY: Duration = Duration::from_millis(500);
 
 pub struct Workers {
     crew: Arc<Crew>,
     runtime: tokio::runtime::Handle,
     running: HashMap<ExecutionId, CancellationToken>,
-    /// When this node's lease lapses, if it has one.
-    lease: Option<Instant>,
 }
 
 /// What the executions share.
 struct Crew {
     app: App,
-    executor: Executor,
+    executor: Arc<Executor>,
+    /// A node that has the database to itself needs none.
+    lease: Option<Lease>,
     /// The model calls that wait for their reservation.
     grants: Mutex<HashMap<ExecutionId, oneshot::Sender<Grant>>>,
 }
 
 impl Workers {
-    pub fn new(app: App, executor: Executor, runtime: tokio::runtime::Handle) -> Self {
-        let crew = Arc::new(Crew { app, executor, grants: Mutex::default() });
-        Self { crew, runtime, running: HashMap::default(), lease: None }
+    pub fn new(app: App, executor: Arc<Executor>, runtime: tokio::runtime::Handle) -> Self {
+        let lease = app.store.is_shared().then(|| Lease::new(app.config.lease.unsigned_abs()));
+        let crew = Arc::new(Crew { app, executor, lease, grants: Mutex::default() });
+        Self { crew, runtime, running: HashMap::default() }
     }
 
     pub fn running(&self) -> usize {
@@ -75,10 +75,10 @@ impl Workers {
             return;
         }
         // Spawning from inside the runtime spares waking a thread for each.
-        let (crew, lease) = (self.crew.clone(), self.lease);
+        let crew = self.crew.clone();
         self.runtime.spawn(async move {
             for (workflow, start, stop) in starts {
-                tokio::spawn(crew.clone().work(workflow, start, stop, lease));
+                tokio::spawn(crew.clone().work(workflow, start, stop));
             }
         });
     }
@@ -97,11 +97,10 @@ impl Workers {
         self.crew.executor.forget(run);
     }
 
-    pub fn renew_lease(&mut self, until: Instant) {
-        if self.lease.is_none_or(|lease| until > lease + LEASE_STEP) {
-            let _runtime = self.runtime.enter();
-            self.crew.executor.renew_lease(until.saturating_duration_since(Instant::now()));
-            self.lease = Some(until);
+    /// For a pass that began then, and has committed.
+    pub fn renew_lease(&self, began: Instant) {
+        if let Some(lease) = &self.crew.lease {
+            lease.renew(began, |left| self.crew.executor.renew_lease(left));
         }
     }
 }
@@ -113,21 +112,20 @@ impl Crew {
         workflow: WorkflowId,
         start: Box<Start>,
         stop: CancellationToken,
-        lease: Option<Instant>,
     ) {
         let link = Line { crew: &self, workflow, execution: start.execution };
-        // A node that froze after its commit may find that the run has been given to another.
-        let report = if stop.is_cancelled() || lease.is_some_and(|lease| lease <= Instant::now()) {
-            Report { outcome: Outcome::Stopped, usage: None }
-        } else {
-            AssertUnwindSafe(self.execute(*start, &link, stop)).catch_unwind().await.unwrap_or_else(
-                |_| {
-                    let message =
-                        "Sexton failed while executing it; the server's log has more".into();
-                    Report { outcome: Outcome::Failed { reason: "internal", message }, usage: None }
-                },
-            )
+        let step = std::pin::pin!(self.execute(*start, &link, stop.clone()));
+        let covered = async {
+            match &self.lease {
+                _ if stop.is_cancelled() => Report { outcome: Outcome::Stopped, usage: None },
+                Some(lease) => lease.cover(step, &stop).await,
+                None => step.await,
+            }
         };
+        let report = AssertUnwindSafe(covered).catch_unwind().await.unwrap_or_else(|_| {
+            let message = "Sexton failed while executing it; the server's log has more".into();
+            Report { outcome: Outcome::Failed { reason: "internal", message }, usage: None }
+        });
         link.report(Input::Finished(link.execution, report));
     }
 

@@ -117,6 +117,11 @@ impl Executor {
         self.processes.supervisor.renew_lease(duration);
     }
 
+    /// The runs that have a folder here.
+    pub fn runs_with_folders(&self) -> Vec<i64> {
+        self.processes.folders.runs()
+    }
+
     /// Removes the folder of a run that has ended, if it has one.
     pub fn forget(&self, run_id: i64) {
         self.processes.folders.forget(run_id);

@@ -18,8 +18,13 @@ CREATE TABLE nodes (
     id BIGSERIAL PRIMARY KEY,
     name TEXT NOT NULL,
     body TEXT NOT NULL, -- NodeInfo
-    -- On the database's clock. Its lease runs from here.
+    -- On the database's clock.
     seen_at BIGINT NOT NULL,
+    -- The fields of Tenure.
+    lease BIGINT NOT NULL,
+    seat TEXT,
+    -- How many seconds its clock is behind the database's.
+    clock_lag BIGINT NOT NULL DEFAULT 0,
     -- Its latest transaction, from which it learns the fate of a commit that was not answered.
     pass BIGINT NOT NULL DEFAULT 0,
     -- Counts those that changed something, for the other nodes' event streams.

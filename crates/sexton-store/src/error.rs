@@ -18,12 +18,28 @@ pub enum Error {
     Newer { found: usize, known: usize },
     #[error("this node's lease has lapsed, and its runs have been given to others")]
     Fenced,
+    /// The database, or the way to it, is not as it must be.
+    #[error("{0}")]
+    Setup(String),
     /// What a transaction read has changed under it.
     #[error("{0} changed meanwhile")]
     Overtaken(&'static str),
 }
 
 impl Error {
+    /// Whether PostgreSQL is down, busy or out of reach, as opposed to refusing this client.
+    pub fn is_unreachable(&self) -> bool {
+        use std::io::ErrorKind::{InvalidData, InvalidInput};
+        let Self::Postgres(error) = self else { return false };
+        let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
+        match (error.code(), cause.map(std::io::Error::kind)) {
+            (Some(state), _) => matches!(&state.code()[..2], "08" | "53" | "55" | "57"),
+            // That is how TLS refuses a certificate.
+            (None, Some(kind)) => !matches!(kind, InvalidData | InvalidInput),
+            (None, None) => error.is_closed(),
+        }
+    }
+
     /// Whether the database is at fault rather than the data, so that the same work may succeed later.
     pub fn is_transient(&self) -> bool {
         match self {
@@ -40,7 +56,7 @@ impl Error {
             Self::Postgres(error) => error
                 .code()
                 .is_none_or(|state| !matches!(&state.code()[..2], "22" | "23" | "42" | "54")),
-            Self::Overtaken(_) => true,
+            Self::Overtaken(_) | Self::Setup(_) => true,
             Self::Unreadable(_) | Self::Newer { .. } | Self::Fenced => false,
         }
     }

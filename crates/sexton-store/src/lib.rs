@@ -16,6 +16,7 @@ mod migrate;
 mod nodes;
 mod notices;
 mod outbox;
+mod peers;
 mod people;
 mod purge;
 mod runs;
@@ -24,6 +25,7 @@ pub mod sql;
 mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod transfer;
 mod undelivered;
 mod vault;
 mod workflows;

@@ -1,22 +1,37 @@
 //! Nodes and their leases.
 //!
 //! A node renews its lease with each transaction that it commits. One whose lease has lapsed is
-//! deleted by the others, after which none of its transactions can commit; only then are its runs
+//! deleted by the others (see `peers`), after which none of its transactions can commit; only then are its runs
 //! rescued. By then its supervisor has ended its commands, as that counts the same lease.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Input, NodeId};
+use sexton_core::{Input, NodeId, WorkflowId};
 
-use crate::sql::json;
+use crate::sql::{Filter, json};
 use crate::{Db, Error, Request, Result, params};
 
-/// How long a node may go on executing steps after it last began a transaction that committed.
-pub const LEASE: Duration = Duration::from_secs(12);
-/// How long after that the others take it for dead.
-const MARGIN: Duration = Duration::from_secs(2);
+/// On what terms a node is one.
+#[derive(Clone, Debug)]
+pub struct Tenure {
+    /// How long it may go on executing steps after it last began a transaction that committed.
+    pub lease: Duration,
+    /// Names a lock that the node holds as long as it lives. Whoever holds it next knows it dead.
+    pub seat: Option<String>,
+}
+
+impl Tenure {
+    pub const LEASE: Duration = Duration::from_secs(12);
+}
+
+impl Default for Tenure {
+    fn default() -> Self {
+        Self { lease: Self::LEASE, seat: None }
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
@@ -26,6 +41,15 @@ pub struct NodeInfo {
     pub labels: Vec<String>,
     /// How many steps it executes at once.
     pub slots: usize,
+    #[serde(skip)]
+    pub tenure: Tenure,
+}
+
+impl NodeInfo {
+    /// Whether it executes the steps of a workflow with this `runs_on`.
+    pub(crate) fn serves(&self, runs_on: &[String]) -> bool {
+        self.slots > 0 && runs_on.iter().all(|label| self.labels.contains(label))
+    }
 }
 
 /// Figures that move whenever any node changes something.
@@ -34,6 +58,14 @@ pub struct Activity {
     pub nodes: i64,
     pub decisions: i64,
     pub audit: i64,
+}
+
+/// The condition that `labels` has every one in a workflow's `runs_on`.
+pub(crate) fn has_labels(filter: &mut Filter<'_>, labels: &[String]) -> String {
+    let strip = |rest: String, label: &String| {
+        format!("replace({rest}, {}, '')", filter.param(format!("[{label}]")))
+    };
+    labels.iter().fold("runs_on".into(), strip) + " = ''"
 }
 
 impl Db {
@@ -45,13 +77,16 @@ impl Db {
         Ok(self.one(sql, &[], read)?.unwrap_or_default())
     }
 
+    /// Also removes the node that had its seat.
     pub(crate) fn add_node(&mut self, info: &NodeInfo) -> Result<NodeId> {
+        let (lease, seat) = (info.tenure.lease.as_micros() as i64, info.tenure.seat.as_ref());
+        self.execute("DELETE FROM nodes WHERE seat = $1", &params![seat])?;
         let sql = format!(
-            "INSERT INTO nodes (name, body, seen_at) VALUES ($1, $2, {}) RETURNING id",
+            "INSERT INTO nodes (name, body, lease, seat, seen_at) VALUES ($1, $2, $3, $4, {}) RETURNING id",
             self.0.clock()
         );
-        self.one(&sql, &[info.name.as_str().into(), json(info)?], |row| row.get(0))?
-            .ok_or(Error::Fenced)
+        let row = [info.name.as_str().into(), json(info)?, lease.into(), seat.into()];
+        self.one(&sql, &row, |row| row.get(0))?.ok_or(Error::Fenced)
     }
 
     /// Renews a node's lease as the last act of its transaction. Returns the installation's epoch.
@@ -76,13 +111,21 @@ impl Db {
         })
     }
 
-    /// Removes the nodes whose lease has lapsed.
-    pub(crate) fn remove_lapsed_nodes(&mut self, own: NodeId) -> Result<()> {
+    /// The workflows that wait for a worker which no node could give, and do not know it yet.
+    pub fn newly_stranded(&mut self) -> Result<Vec<WorkflowId>> {
+        let (mut filter, nodes) = (Filter::default(), self.nodes()?);
+        let workers = nodes.iter().filter(|(_, info, _)| info.slots > 0);
+        let kinds: BTreeSet<_> = workers.map(|(_, info, _)| &info.labels).collect();
+        for labels in kinds {
+            let served = has_labels(&mut filter, labels);
+            filter.and(format!("NOT ({served})"));
+        }
         let sql = format!(
-            "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE id <> $1 AND seen_at < {} - $2 FOR UPDATE SKIP LOCKED)",
-            self.0.clock()
+            "SELECT id, name, state FROM workflows WHERE starved_since IS NOT NULL AND {filter}"
         );
-        self.execute(&sql, &params![own, (LEASE + MARGIN).as_micros() as i64]).map(drop)
+        let found = self
+            .all(&sql, &filter.params, |row| Ok((row.get(0)?, crate::workflows::state(row, 1)?)))?;
+        Ok(found.into_iter().filter(|(_, it)| !it.stranded).map(|(id, _)| id).collect())
     }
 
     /// What tells each run whose node is gone so.

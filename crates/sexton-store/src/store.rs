@@ -22,7 +22,7 @@ pub enum Location {
 }
 
 impl Location {
-    fn connect(&self, writer: bool) -> Result<Db> {
+    pub(crate) fn connect(&self, writer: bool) -> Result<Db> {
         Ok(Db(match self {
             Self::Sqlite(path) => Box::new(Sqlite::open(path, writer)?),
             Self::Postgres(url) => Box::new(Postgres::open(url)?),
@@ -134,7 +134,13 @@ impl Store {
             let waited = listener.take().map_or_else(|| Listener::open(url), Ok);
             let waited = waited.and_then(|mut open| Ok((open.wait(PATIENCE)?, open)));
             let news = waited.map(|(news, open)| (listener = Some(open), news).1);
-            if !heard(news.inspect_err(|_| std::thread::sleep(PATIENCE)).unwrap_or(false)) {
+            if news.is_err() {
+                // Otherwise the first request after an outage would meet a dead connection.
+                let stale = std::mem::take(&mut self.pool.lock().idle);
+                drop(stale);
+                std::thread::sleep(PATIENCE);
+            }
+            if !heard(news.unwrap_or(false)) {
                 return;
             }
         }

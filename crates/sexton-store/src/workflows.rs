@@ -146,6 +146,12 @@ impl Db {
             .collect())
     }
 
+    /// Whether a text has ever been deployed as this workflow.
+    pub fn has_had(&mut self, workflow: WorkflowId, source: &str) -> Result<bool> {
+        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version IS NOT NULL AND source = $2 LIMIT 1";
+        Ok(self.one(sql, &params![workflow, source], |_| Ok(()))?.is_some())
+    }
+
     pub fn definition(
         &mut self,
         workflow: WorkflowId,

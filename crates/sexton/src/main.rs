@@ -39,6 +39,7 @@ struct Cli {
 enum Command {
     Init(commands::init::Args),
     Serve(commands::serve::Args),
+    Copy(commands::copy::Args),
     People(commands::people::Args),
     Tokens(commands::tokens::Args),
     Audit(commands::audit::Args),
@@ -78,6 +79,7 @@ fn main() -> ExitCode {
         Command::Tokens(args) => commands::tokens::run(args, output),
         Command::Audit(args) => commands::audit::run(args, output),
         Command::Whoami(args) => commands::whoami::run(args, output),
+        Command::Copy(args) => commands::copy::run(args, output),
         Command::Check(args) => commands::check::run(args, output),
         Command::Simulate(args) => commands::simulate::run(args, output),
         Command::Run(args) => commands::run::run(args, output),

@@ -5,7 +5,8 @@ use sexton_workflow::{Missed, Status};
 
 use super::Ruling;
 use crate::{
-    Cause, Decision, Ending, Gate, LineKind, Phase, Reason, Resource, Result, Run, WaitList, after,
+    Cause, Decision, Ending, Gate, LineKind, NoticeKind, Phase, Reason, Resource, Result, Run,
+    WaitList, after,
 };
 
 impl Decision<'_> {
@@ -40,6 +41,11 @@ impl Decision<'_> {
     }
 
     pub(super) fn worker(&mut self, run: &mut Run) -> Result<Ruling> {
+        // A node with a later clock has made it, or this one's has stepped back.
+        if run.cause == Cause::Schedule && run.scheduled_for > self.now {
+            self.waits.wake_by(run.scheduled_for);
+            return Ok(Ruling::Held);
+        }
         let since = self.roster.state.line(run.line).starved_since.unwrap_or(self.now);
         let approval = run.gates.iter().rfind(|note| note.gate == Gate::Approval);
         let joined = approval.map_or(run.created_at, |note| note.at);
@@ -67,6 +73,16 @@ impl Decision<'_> {
             }
         };
         Ok(Ruling::Wait(Reason::NoWorker, message))
+    }
+
+    /// Says once that no node can take the runs. A node that can, on deciding, takes that back.
+    pub(crate) fn strand(&mut self) {
+        let state = &self.roster.state;
+        if !state.stranded && state.starved_since.is_some() && !self.has_worker() {
+            let why = state.why_stranded();
+            self.notify(NoticeKind::Workflow, None, None, "has runs that no node can take", why);
+            self.roster.state.stranded = true;
+        }
     }
 
     /// Keeps what a line remembers about its first run, which has just been judged.

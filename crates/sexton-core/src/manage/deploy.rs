@@ -174,10 +174,12 @@ impl Decision<'_> {
     }
 
     pub(crate) fn delete(&mut self) -> Result<()> {
-        if let Some(file) = &self.roster.state.file {
+        // No node may have the file any more, so undeploying is a way out too.
+        let state = &self.roster.state;
+        if let (Some(file), Some(_)) = (&state.file, state.main) {
             let path = file.path.display();
             return conflict(format!(
-                "this workflow comes from the watched file {path}; delete that file first"
+                "this workflow comes from the watched file {path}; delete that file first, or undeploy it"
             ));
         }
         for line in self.roster.state.lines.keys().copied().collect::<Vec<_>>() {

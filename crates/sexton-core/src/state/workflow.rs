@@ -62,6 +62,9 @@ pub struct WorkflowState {
     /// Since when it has had a step that lacks only a worker.
     #[serde(skip_serializing_if = "is_default")]
     pub starved_since: Option<Timestamp>,
+    /// No live node can take its runs, and that has been notified.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stranded: bool,
     /// When it needs its next decision. Each of its runs has a time of its own besides.
     #[serde(skip_serializing_if = "is_default")]
     pub wake_at: Option<Timestamp>,
@@ -78,6 +81,16 @@ impl WorkflowState {
     /// What a new run runs: main if there is one, else the draft.
     pub fn current(&self) -> Edition {
         self.main.unwrap_or(Edition { version: None, ..self.draft })
+    }
+
+    /// What a run that waits for a worker says while the workflow is stranded.
+    pub(crate) fn why_stranded(&self) -> String {
+        match self.runs_on.join(",").as_str() {
+            "" => "No live node executes steps. Start one that has slots.".into(),
+            labels => format!(
+                "No live node that executes steps has the labels in `runs_on`. Start one with `--labels {labels}`."
+            ),
+        }
     }
 
     pub fn line(&self, id: LineId) -> Line {

@@ -58,6 +58,11 @@ impl ApiError {
         )
     }
 
+    /// Whether somebody else saved first.
+    pub fn is_stale(&self) -> bool {
+        self.status == StatusCode::PRECONDITION_FAILED
+    }
+
     /// Whether the same request may succeed later.
     pub fn is_unavailable(&self) -> bool {
         self.status == StatusCode::SERVICE_UNAVAILABLE

@@ -34,6 +34,7 @@ pub use self::error::{ApiError, ProblemDetails};
 pub(crate) use self::extract::{Body, Document, Path, Query};
 pub use self::list::{List, Paging};
 use crate::app::App;
+use crate::config::NodeRole;
 
 pub const PREFIX: &str = "/api/v1";
 
@@ -65,16 +66,22 @@ pub(crate) fn router(app: App) -> Router {
         .method_not_allowed_fallback(async || {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")
         });
-    Router::new()
-        .nest(PREFIX, api)
-        .merge(hooks::routes())
+    let front = match app.config.role {
+        NodeRole::Worker => Router::new().fallback(async || {
+            ApiError::not_found("this node is a worker; the API is served by the others")
+        }),
+        NodeRole::All | NodeRole::Api => Router::new().nest(PREFIX, api).merge(hooks::routes()),
+    };
+    front
         .route("/healthz", get(health))
         .layer(DefaultBodyLimit::max(extract::MOST_BODY_BYTES))
         .with_state(app)
 }
 
 async fn health(State(app): State<App>) -> Result<&'static str, ApiError> {
-    if app.scheduler.is_alive() {
+    if app.scheduler.is_stopping() {
+        Err(ApiError::unavailable("this node is stopping"))
+    } else if app.scheduler.is_alive() {
         Ok("ok\n")
     } else {
         Err(ApiError::unavailable("the scheduler is not making progress"))

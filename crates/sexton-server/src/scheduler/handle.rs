@@ -1,5 +1,6 @@
 //! How the rest of the server talks to the scheduler's thread.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -23,9 +24,11 @@ pub enum Message {
     Log(LogChunk),
     /// Something in the database may be due.
     Nudge,
-    /// Start nothing new, and stop whatever still runs after `grace`.
+    /// Start nothing new, and stop whatever still runs after `grace`. Answer commands for at least
+    /// `linger`.
     Stop {
         grace: Duration,
+        linger: Duration,
     },
 }
 
@@ -47,19 +50,33 @@ pub struct Handle {
 
 struct Pulse {
     last_pass: Mutex<Option<Instant>>,
+    stopping: AtomicBool,
     news: broadcast::Sender<Arc<News>>,
 }
 
 impl Handle {
     pub fn new() -> (Self, Receiver<Message>) {
         let (messages, receiver) = mpsc::channel();
-        let pulse = Pulse { last_pass: Mutex::new(None), news: broadcast::channel(64).0 };
+        let pulse = Pulse {
+            last_pass: Mutex::new(None),
+            stopping: AtomicBool::new(false),
+            news: broadcast::channel(64).0,
+        };
         (Self { messages, shared: Arc::new(pulse) }, receiver)
     }
 
     /// A scheduler that has stopped hears nothing.
     pub fn send(&self, message: Message) {
         let _ = self.messages.send(message);
+    }
+
+    pub fn stop(&self, grace: Duration, linger: Duration) {
+        self.shared.stopping.store(true, Ordering::Relaxed);
+        self.send(Message::Stop { grace, linger });
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.shared.stopping.load(Ordering::Relaxed)
     }
 
     pub fn nudge(&self) {

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::Notice;
-use sexton_store::{Appetite, Batch, Decider, LEASE, Outlook, Pass};
+use sexton_store::{Appetite, Batch, Decider, Outlook, Pass};
 
 pub use self::handle::{Handle, Message, News};
 use self::inbox::Inbox;
@@ -37,8 +37,11 @@ const PREPARE_AHEAD: SignedDuration = SignedDuration::from_secs(3);
 /// Housekeeping waits for a gap this long.
 const QUIET: Duration = Duration::from_millis(500);
 const REST_EVERY: Duration = Duration::from_secs(2);
-/// How often a node that shares its database renews its lease and looks for dead ones.
-const HEARTBEAT: Duration = Duration::from_secs(2);
+/// How often in one lease a node that shares its database renews it, and looks for dead nodes.
+const RENEWALS: u32 = 6;
+const LOOKS: u32 = 12;
+/// A clock that is this many seconds off the database's is worth a warning.
+const NOTABLE_LAG: i64 = 3;
 /// How long steps that were told to stop are waited for, beyond the grace period.
 const LAST_WAIT: Duration = Duration::from_secs(15);
 
@@ -52,7 +55,7 @@ pub struct Scheduler {
     /// Whether other nodes may share the database, so that the lease matters.
     shared: bool,
     /// When the last pass that renewed the lease began.
-    renewed: Instant,
+    renewed: Option<Instant>,
     rescued: Option<Instant>,
     /// Since when there has been something to tidy up.
     untidy: Option<Instant>,
@@ -63,6 +66,9 @@ pub struct Scheduler {
     saturated: Option<Instant>,
     /// When running steps are stopped, once the server has been told to stop.
     stop_steps_at: Option<Instant>,
+    /// Until when it then answers commands, even if no step is left.
+    lingers_until: Instant,
+    clock_is_off: bool,
     recovery: recover::Recovery,
 }
 
@@ -83,13 +89,15 @@ impl Scheduler {
             inbox: Inbox::default(),
             slots,
             shared,
-            renewed: Instant::now(),
+            renewed: None,
             rescued: None,
             untidy: None,
             outlook: Outlook::default(),
             started_steps: None,
             saturated: None,
             stop_steps_at: None,
+            lingers_until: Instant::now(),
+            clock_is_off: false,
             recovery: Default::default(),
         }
     }
@@ -103,8 +111,8 @@ impl Scheduler {
             if self.has_stopped() {
                 break;
             }
-            self.keep_lease();
-            sleep = self.pass();
+            self.watch_others();
+            sleep = self.pass().min(self.decider.lease() / LOOKS);
         }
         if self.workers.is_idle()
             && let Err(error) = self.decider.leave()
@@ -129,7 +137,10 @@ impl Scheduler {
                 }
                 Message::Command(request, reply) => self.inbox.command(*request, reply),
                 Message::Log(chunk) => self.inbox.logs.push(chunk),
-                Message::Stop { grace } => {
+                Message::Stop { grace, linger } => {
+                    // Alone, it has no node that clients could turn to.
+                    let linger = if self.decider.is_alone() { Duration::ZERO } else { linger };
+                    self.lingers_until = Instant::now() + linger;
                     let at = Instant::now() + grace;
                     self.stop_steps_at =
                         Some(self.stop_steps_at.map_or(at, |earlier| earlier.min(at)));
@@ -160,15 +171,14 @@ impl Scheduler {
         if now >= at {
             self.workers.stop_all();
         }
-        (self.workers.is_idle() && self.inbox.is_empty()) || now >= at + LAST_WAIT
+        let done = (self.workers.is_idle() && self.inbox.is_empty()) || now >= at + LAST_WAIT;
+        done && now >= self.lingers_until
     }
 
-    /// Stops this node's steps if its lease has lapsed, and rescues the runs of dead nodes.
-    fn keep_lease(&mut self) {
-        if self.shared && self.renewed.elapsed() >= LEASE {
-            self.workers.stop_all();
-        }
-        let due = self.rescued.is_none_or(|at| self.shared && at.elapsed() >= HEARTBEAT);
+    /// Rescues the runs of dead nodes.
+    fn watch_others(&mut self) {
+        let pause = self.decider.lease() / LOOKS;
+        let due = self.rescued.is_none_or(|at| self.shared && at.elapsed() >= pause);
         // A failure here will also fail the pass, which reports it.
         if due
             && !self.recovery.is_failing()
@@ -176,18 +186,29 @@ impl Scheduler {
         {
             lost.into_iter().for_each(|request| self.inbox.rescue(request));
             self.rescued = Some(Instant::now());
+            let lag = self.decider.clock_lag();
+            let was_off = std::mem::replace(&mut self.clock_is_off, lag.abs() >= NOTABLE_LAG);
+            if self.clock_is_off && !was_off {
+                let side = if lag > 0 { "behind" } else { "ahead of" };
+                tracing::warn!("this node's clock is {} s {side} the database's", lag.abs());
+            }
         }
+    }
+
+    fn usable_slots(&self) -> usize {
+        if self.decider.is_outpaced() { 0 } else { self.slots }
     }
 
     fn appetite(&mut self, workers: usize, now: Timestamp) -> Appetite {
         self.saturated = (workers == 0).then(|| self.saturated.unwrap_or_else(Instant::now));
         let stalled = self.saturated.is_some_and(|since| since.elapsed() >= PATIENCE);
-        let behind =
-            self.outlook.workflows.is_some_and(|due| now.duration_since(due) > MOST_LATENESS);
+        let late = |at: Option<_>| at.is_some_and(|due| now.duration_since(due) > MOST_LATENESS);
+        let stands_back = self.shared && self.usable_slots() == 0;
+        let behind = late(self.outlook.workflows) || (stands_back && late(self.outlook.runs));
         match () {
             () if self.stop_steps_at.is_some() => Appetite::Passive,
-            // Due work is left to the nodes that can execute it.
-            () if self.slots == 0 && self.shared => Appetite::Requests,
+            // Due work is left to the nodes that can execute it, unless none does.
+            () if stands_back && !behind => Appetite::Requests,
             () if stalled || behind => Appetite::All,
             () => Appetite::Workers,
         }
@@ -200,13 +221,15 @@ impl Scheduler {
             .recovery
             .in_doubt()
             .unwrap_or_else(|| (Instant::now(), self.inbox.next_batch(most)));
-        let now = whole_micros(Timestamp::now());
+        let now = whole_micros(self.decider.now());
         // A step holds its slot until its report is stored, so a crash interrupts `slots` at most.
-        let workers =
-            self.slots.saturating_sub(self.workers.running() + self.inbox.finished_after(taken));
+        let workers = self
+            .usable_slots()
+            .saturating_sub(self.workers.running() + self.inbox.finished_after(taken));
         let appetite = self.appetite(workers, now);
         let (requests, logs) = self.inbox.batch(taken);
-        let renew = self.shared && self.renewed.elapsed() >= HEARTBEAT;
+        let renew = self.shared
+            && self.renewed.is_none_or(|at| at.elapsed() >= self.decider.lease() / RENEWALS);
         match self.decider.pass(&Batch { requests, logs, now, workers, appetite, most, renew }) {
             Ok(pass) => {
                 let worked = pass.worked;
@@ -225,10 +248,8 @@ impl Scheduler {
     fn act(&mut self, pass: Pass, taken: inbox::Taken, began: Instant) {
         if pass.wrote {
             self.untidy.get_or_insert(began);
-            self.renewed = began;
-            if self.shared {
-                self.workers.renew_lease(began + LEASE);
-            }
+            self.renewed = Some(began);
+            self.workers.renew_lease(began);
         }
         self.outlook = pass.outlook;
         self.started_steps = (!pass.actions.is_empty()).then(Instant::now);
@@ -256,7 +277,7 @@ impl Scheduler {
 
     /// Uses the time until something is due. Returns how much of it is left.
     fn idle(&mut self, appetite: Appetite, workers: usize) -> Duration {
-        let now = Timestamp::now();
+        let now = self.decider.now();
         let until = |at: Option<Timestamp>| {
             at.map_or(LONGEST_SLEEP, |at| at.duration_since(now).try_into().unwrap_or_default())
         };

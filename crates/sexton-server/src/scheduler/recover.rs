@@ -5,7 +5,6 @@
 
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use sexton_store::{Error, Failure};
 
 use super::inbox::Taken;
@@ -54,7 +53,13 @@ impl Scheduler {
         match error {
             Error::Overtaken(_) => {}
             Error::Fenced => self.rejoin(),
-            _ if error.is_transient() || in_doubt => self.wait_for_database(&error),
+            _ if error.is_transient() || in_doubt => {
+                // A pass that the database ends for taking too long would otherwise never succeed.
+                if self.recovery.is_failing() && workflows.len() > 1 {
+                    self.recovery.narrowed = Some(workflows.len() / 2);
+                }
+                self.wait_for_database(&error)
+            }
             _ => {
                 let set_aside = match workflows[..] {
                     [workflow] => self.set_aside(workflow, &error),
@@ -79,7 +84,7 @@ impl Scheduler {
 
     /// Returns whether that took reports out of the inbox.
     fn set_aside(&mut self, workflow: i64, why: &Error) -> bool {
-        match self.decider.set_aside(workflow, why, Timestamp::now()) {
+        match self.decider.set_aside(workflow, why, self.decider.now()) {
             Ok(notice) => notice.iter().for_each(log_notice),
             Err(error) => self.wait_for_database(&error),
         }
@@ -110,11 +115,10 @@ impl Scheduler {
         if !self.workers.is_idle() {
             return std::thread::sleep(Duration::from_millis(50));
         }
-        let began = Instant::now();
-        match self.decider.rejoin(Timestamp::now()) {
+        match self.decider.rejoin() {
             Ok(()) => {
                 tracing::warn!("this node had lost its lease, and has joined again");
-                (self.renewed, self.rescued) = (began, None);
+                (self.renewed, self.rescued) = (None, None);
             }
             Err(error) => self.wait_for_database(&error),
         }

@@ -54,6 +54,10 @@ impl Folders {
         Ok(folder)
     }
 
+    pub fn runs(&self) -> Vec<i64> {
+        self.made().iter().copied().collect()
+    }
+
     pub fn forget(&self, run: i64) {
         if !self.made().remove(&run) {
             return;

@@ -107,7 +107,8 @@ impl Processes {
             (_, Some(interrupted)) => return interrupted,
             (Ending::Abandoned | Ending::Stopped, None) => {
                 let why = "it was killed, as the server's lease lapsed or its supervisor died";
-                return Err(Failure::new("supervisor_lost", why));
+                link.log(Stream::System, format!("{why}\n"));
+                return Ok(Outcome::Stopped);
             }
         }
         let written = read_output(&mut output_file, mask).map_err(|error| {
@@ -173,7 +174,14 @@ impl Processes {
         }
         let base = match &job.folder {
             _ if wanted.is_absolute() => return Ok(wanted),
-            Some(folder) => folder.clone(),
+            Some(folder) if folder.is_dir() => folder.clone(),
+            Some(folder) => {
+                let why = format!(
+                    "this node has no folder {}, where the workflow's file is; give every node that folder, or set `runs_on` or an absolute `working_dir`",
+                    folder.display()
+                );
+                return Err(Failure::new("not_started", why));
+            }
             None => self.folders.of_run(job.scope.run.id).map_err(not_started)?,
         };
         Ok(std::path::absolute(base.join(wanted)).map_err(not_started)?.components().collect())

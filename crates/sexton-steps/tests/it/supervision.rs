@@ -88,7 +88,7 @@ async fn a_killed_keeper_or_supervisor_takes_its_steps_along_and_is_replaced() {
             kill(Pid::from_raw(victim), Signal::SIGKILL).unwrap();
             pids
         });
-        assert_failed(&report, "supervisor_lost", "killed");
+        assert_eq!(report.outcome, Outcome::Stopped);
         until(|| all_gone(&pids)).await;
         assert_eq!(output(rig.execute(script("echo again")).await), "again");
     }
@@ -115,9 +115,9 @@ async fn commands_run_only_under_a_lease() {
         rig.executor.renew_lease(Duration::from_millis(100));
         pids
     });
-    assert_failed(&report, "supervisor_lost", "lease lapsed");
+    assert_eq!(report.outcome, Outcome::Stopped);
     assert!(all_gone(&pids));
-    assert_failed(&rig.execute(script("touch ran")).await, "supervisor_lost", "lease lapsed");
+    assert_eq!(rig.execute(script("touch ran")).await.outcome, Outcome::Stopped);
     rig.executor.renew_lease(Duration::from_secs(60));
     assert_eq!(output(rig.execute(script("test ! -e ran; echo again")).await), "again");
 }

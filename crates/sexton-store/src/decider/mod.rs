@@ -16,12 +16,14 @@ mod request;
 mod write;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{NodeId, Notice, NoticeKind, WorkflowId};
 
 use self::cache::Cache;
 pub use self::request::*;
+use crate::peers::Peers;
 use crate::{Db, Error, NodeInfo, Result, Store, params};
 
 /// How long a workflow that cannot be decided is left alone.
@@ -33,6 +35,9 @@ pub struct Decider {
     info: NodeInfo,
     node: NodeId,
     cache: Cache,
+    peers: Peers,
+    /// When it last looked for runs whose node is gone.
+    swept: Option<Instant>,
     /// Numbers this node's transactions.
     passes: i64,
     /// The result of a pass whose commit was not answered.
@@ -52,20 +57,22 @@ pub struct Failure {
 impl Decider {
     /// Registers a node. On SQLite the caller has made sure that no other is running.
     pub fn join(store: Arc<Store>, info: NodeInfo, now: Timestamp) -> Result<Self> {
-        let node = store.write(|db| {
+        let (peers, node) = store.write(|db| {
             if !store.is_shared() {
                 db.execute("DELETE FROM nodes", &[])?;
             }
             db.follow_rules_version(now)?;
-            db.add_node(&info)
+            Ok::<_, Error>((Peers::new(db)?, db.add_node(&info)?))
         })?;
-        Ok(Self { store, info, node, cache: Cache::default(), passes: 0, in_doubt: None })
+        let cache = Cache::default();
+        Ok(Self { store, info, node, cache, peers, swept: None, passes: 0, in_doubt: None })
     }
 
     /// Registers anew after [`Error::Fenced`]. None of the old node's steps may still be running.
-    pub fn rejoin(&mut self, now: Timestamp) -> Result<()> {
+    pub fn rejoin(&mut self) -> Result<()> {
         self.leave()?;
-        *self = Self::join(self.store.clone(), self.info.clone(), now)?;
+        self.node = self.store.write(|db| db.add_node(&self.info))?;
+        (self.swept, self.in_doubt) = (None, None);
         Ok(())
     }
 
@@ -79,6 +86,29 @@ impl Decider {
 
     pub fn node(&self) -> NodeId {
         self.node
+    }
+
+    pub fn lease(&self) -> Duration {
+        self.info.tenure.lease
+    }
+
+    /// The time to decide by, which on a shared database is never far ahead of that one's clock.
+    pub fn now(&self) -> Timestamp {
+        if self.store.is_shared() { self.peers.now() } else { Timestamp::now() }
+    }
+
+    /// How many seconds this machine's clock is behind the database's; negative if ahead.
+    pub fn clock_lag(&self) -> i64 {
+        self.peers.lag()
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.peers.count() <= 1
+    }
+
+    /// Whether its clock lags so far that it should leave the steps to other nodes.
+    pub fn is_outpaced(&self) -> bool {
+        self.peers.outpaced
     }
 
     /// Decides the batch's requests, and as much of the due work as it has workers for.
@@ -114,11 +144,12 @@ impl Decider {
 
     /// Buries the nodes whose lease has lapsed. Returns the requests that rescue their runs.
     pub fn rescue(&mut self) -> Result<Vec<Request>> {
+        let swept = self.swept.take().filter(|at| at.elapsed() < self.info.tenure.lease);
         self.store.with_writer(|db| {
-            db.transaction(|db| {
-                db.remove_lapsed_nodes(self.node)?;
-                db.lost_runs()
-            })
+            let swept = if self.peers.look(db, self.node, &self.info)? { None } else { swept };
+            let lost = if swept.is_none() { db.lost_runs()? } else { Vec::new() };
+            self.swept = swept.or(Some(Instant::now()));
+            Ok(lost)
         })
     }
 

@@ -52,10 +52,7 @@ struct Work<'a> {
 
 /// The condition that a node has every label in a workflow's `runs_on`.
 fn can_serve<'a>(filter: &mut Filter<'a>, labels: &[String]) -> String {
-    let strip = |rest: String, label: &String| {
-        format!("replace({rest}, {}, '')", filter.param(format!("[{label}]")))
-    };
-    format!("starved_since IS NOT NULL AND {} = ''", labels.iter().fold("runs_on".into(), strip))
+    format!("starved_since IS NOT NULL AND {}", crate::nodes::has_labels(filter, labels))
 }
 
 impl Decider {

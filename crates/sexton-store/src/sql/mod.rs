@@ -4,6 +4,7 @@
 //! `FOR UPDATE` where a row must be locked. Columns are `BIGINT`, `TEXT` or `BYTEA`; cast a `SUM`
 //! to `BIGINT`. Users' text only ever travels as a parameter.
 
+mod connect;
 mod postgres;
 mod sqlite;
 mod value;
@@ -63,9 +64,9 @@ pub enum Lock {
 
 /// A statement for many rows.
 #[derive(Debug)]
-pub struct Bulk {
-    pub table: &'static str,
-    pub columns: &'static [&'static str],
+pub struct Bulk<'a> {
+    pub table: &'a str,
+    pub columns: &'a [&'a str],
     pub kind: BulkKind,
 }
 

@@ -3,21 +3,22 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
+use postgres::error::SqlState;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::{ToSql, Type};
-use postgres::{Client, Config, NoTls, Statement};
+use postgres::{Client, Statement};
 
+use super::connect::connect;
 use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row};
-use crate::Result;
+use crate::{Error, Result};
 
 /// Keeps Sexton's advisory locks apart from those of other programs.
 const LOCK_SPACE: i64 = 0x5e87_0400_0000;
-/// How long a connection may be silent before it counts as cut.
-const SILENCE: Duration = Duration::from_secs(5);
 
 /// A frozen node loses its locks well within its lease. Every query is written for an index, so the
 /// planner is kept from scanning a table that was small when a statement was prepared.
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '8s';
+    SET tcp_user_timeout = '5s'; SET tcp_keepalives_idle = '30s'; SET tcp_keepalives_interval = '5s';
     SET synchronous_commit = on; SET default_transaction_isolation = 'read committed';
     SET client_min_messages = error; SET jit = off; SET enable_seqscan = off;
     SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off";
@@ -25,21 +26,8 @@ const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; SET lock_
 pub(crate) struct Postgres {
     client: Client,
     statements: HashMap<String, Statement>,
-}
-
-fn connect(url: &str) -> Result<Client> {
-    let mut config: Config = url.parse()?;
-    if config.get_application_name().is_none() {
-        config.application_name("sexton");
-    }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(SILENCE);
-    }
-    config
-        .tcp_user_timeout(SILENCE)
-        .keepalives_idle(SILENCE)
-        .keepalives_interval(Duration::from_secs(1));
-    Ok(config.connect(NoTls)?)
+    /// The server has become a standby, so the primary must be found anew.
+    demoted: bool,
 }
 
 type Bound<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
@@ -75,10 +63,22 @@ impl Postgres {
     pub fn open(url: &str) -> Result<Self> {
         let mut client = connect(url)?;
         client.batch_execute(SESSION)?;
-        Ok(Self { client, statements: HashMap::default() })
+        Ok(Self { client, statements: HashMap::default(), demoted: false })
     }
 
     fn run(
+        &mut self,
+        sql: &str,
+        params: &[Bound<'_>],
+        each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<u64> {
+        let read_only = Some(&SqlState::READ_ONLY_SQL_TRANSACTION);
+        self.try_run(sql, params, each).inspect_err(|error| {
+            self.demoted |= matches!(error, Error::Postgres(error) if error.code() == read_only);
+        })
+    }
+
+    fn try_run(
         &mut self,
         sql: &str,
         params: &[Bound<'_>],
@@ -173,7 +173,7 @@ impl Dialect for Postgres {
     }
 
     fn is_broken(&self) -> bool {
-        self.client.is_closed()
+        self.demoted || self.client.is_closed()
     }
 }
 

@@ -71,7 +71,7 @@ impl From<&[&str]> for Param<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Cell<'a> {
     Null,
     Int(i64),

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod calendars;
 pub mod check;
 pub mod completions;
+pub mod copy;
 pub mod import;
 pub mod inbox;
 pub mod init;

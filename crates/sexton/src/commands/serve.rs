@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sexton_server::config::Config;
+use sexton_server::config::{Config, NodeRole};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -47,15 +47,29 @@ pub struct Args {
     /// The user that commands run as.
     #[arg(long, value_name = "USER", env = "SEXTON_RUN_AS")]
     run_as: Option<String>,
-    /// How long running steps get to finish when the server is stopped [default: 30s].
+    /// How long running steps get to finish when the server is stopped [default: 30s; with
+    /// PostgreSQL, 24h].
     #[arg(long, value_name = "DURATION", env = "SEXTON_GRACE", value_parser = sexton_time::parse_duration)]
     grace: Option<jiff::SignedDuration>,
+    /// Among several nodes: `api` executes no steps, `worker` serves no API [default: all].
+    #[arg(long, value_name = "ROLE", env = "SEXTON_ROLE", value_parser = role)]
+    role: Option<NodeRole>,
+    /// How long a node may go on without reaching PostgreSQL [default: 12s].
+    #[arg(long, value_name = "DURATION", env = "SEXTON_LEASE", value_parser = sexton_time::parse_duration)]
+    lease: Option<jiff::SignedDuration>,
+    /// How long one of several nodes still answers once it is stopped [default: 5s].
+    #[arg(long, value_name = "DURATION", env = "SEXTON_LINGER", value_parser = sexton_time::parse_duration)]
+    linger: Option<jiff::SignedDuration>,
     /// The configuration file [default: sexton.toml, if there is one].
     #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
     config: Option<PathBuf>,
     /// What to log: a level, or levels by module.
     #[arg(long, value_name = "FILTER", env = "SEXTON_LOG", default_value = "info")]
     log: Targets,
+}
+
+fn role(text: &str) -> Result<NodeRole, &'static str> {
+    text.parse().map_err(|_| "expected all, api or worker")
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -76,7 +90,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         labels: args.labels.unwrap_or(file.labels),
         pass_env: args.pass_env.unwrap_or(file.pass_env),
         run_as: args.run_as.or(file.run_as),
-        grace: args.grace.unwrap_or(file.grace),
+        grace: args.grace.or(file.grace),
+        role: args.role.unwrap_or(file.role),
+        lease: args.lease.unwrap_or(file.lease),
+        linger: args.linger.unwrap_or(file.linger),
         ..file
     };
     config.validate().map_err(wrong)?;
