@@ -65,7 +65,11 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         version: env!("CARGO_PKG_VERSION").into(),
         labels: app.config.labels.clone(),
         slots: app.config.slots,
-        tenure: Tenure { lease: app.config.lease.unsigned_abs(), seat: data.seat() },
+        tenure: Tenure {
+            lease: app.config.lease.unsigned_abs(),
+            seat: data.seat(),
+            key_mark: app.vault.key_mark(),
+        },
     };
     let decider = Decider::join(store.clone(), info, Timestamp::now())?;
     let scheduler = Scheduler::new(

@@ -23,6 +23,7 @@ CREATE TABLE nodes (
     -- The fields of Tenure.
     lease BIGINT NOT NULL,
     seat TEXT,
+    key_mark TEXT NOT NULL,
     -- How many seconds its clock is behind the database's.
     clock_lag BIGINT NOT NULL DEFAULT 0,
     -- Its latest transaction, from which it learns the fate of a commit that was not answered.

@@ -21,6 +21,8 @@ pub struct Tenure {
     pub lease: Duration,
     /// Names a lock that the node holds as long as it lives. Whoever holds it next knows it dead.
     pub seat: Option<String>,
+    /// Tells its key for secrets from other keys, and gives nothing of it away.
+    pub key_mark: String,
 }
 
 impl Tenure {
@@ -29,7 +31,7 @@ impl Tenure {
 
 impl Default for Tenure {
     fn default() -> Self {
-        Self { lease: Self::LEASE, seat: None }
+        Self { lease: Self::LEASE, seat: None, key_mark: String::new() }
     }
 }
 
@@ -82,10 +84,16 @@ impl Db {
         let (lease, seat) = (info.tenure.lease.as_micros() as i64, info.tenure.seat.as_ref());
         self.execute("DELETE FROM nodes WHERE seat = $1", &params![seat])?;
         let sql = format!(
-            "INSERT INTO nodes (name, body, lease, seat, seen_at) VALUES ($1, $2, $3, $4, {}) RETURNING id",
+            "INSERT INTO nodes (name, body, lease, seat, key_mark, seen_at) VALUES ($1, $2, $3, $4, $5, {}) RETURNING id",
             self.0.clock()
         );
-        let row = [info.name.as_str().into(), json(info)?, lease.into(), seat.into()];
+        let row = [
+            info.name.as_str().into(),
+            json(info)?,
+            lease.into(),
+            seat.into(),
+            (&info.tenure.key_mark).into(),
+        ];
         self.one(&sql, &row, |row| row.get(0))?.ok_or(Error::Fenced)
     }
 
@@ -109,6 +117,12 @@ impl Db {
         self.all("SELECT id, body, seen_at FROM nodes ORDER BY id", &[], |row| {
             Ok((row.get(0)?, row.json(1)?, row.get(2)?))
         })
+    }
+
+    /// The name of a live node whose key for secrets is not this one.
+    pub fn node_with_other_key(&mut self, mark: &str) -> Result<Option<String>> {
+        let sql = "SELECT name FROM nodes WHERE key_mark <> $1 LIMIT 1";
+        self.one(sql, &params![mark], |row| row.get(0))
     }
 
     /// The workflows that wait for a worker which no node could give, and do not know it yet.

@@ -2,8 +2,8 @@
 //!
 //! No wall clock can end the lease of a node that has been seen alive: its last pass must have been
 //! watched to stay the same, on the monotonic clock, for longer than its lease. The database's
-//! clock judges only the nodes that are there at the first look, so that a start after an outage
-//! need not wait for them.
+//! clock counts only at the first look, and only if it finds every other node long silent, so that
+//! a start after an outage need not wait.
 
 use std::time::{Duration, Instant};
 
@@ -43,6 +43,13 @@ struct Peer {
     seen_at: Timestamp,
     lease: Duration,
     lag: i64,
+}
+
+impl Peer {
+    /// The margin gives its supervisor the time to kill its commands.
+    fn limit(&self) -> Duration {
+        self.lease + self.lease / 6
+    }
 }
 
 impl Reading {
@@ -100,15 +107,15 @@ impl Peers {
         let before = std::mem::take(&mut self.silences);
         let (lag, mut gone) = (self.lag(), false);
         self.outpaced = false;
+        let was_outage = peers.iter().all(|it| it.id == own || it.seen_at + it.limit() < time);
         for peer in &peers {
-            // The margin gives its supervisor the time to kill its commands.
-            let limit = peer.lease + peer.lease / 6;
+            let limit = peer.limit();
             let silence = match (before.get(&peer.id), gap) {
                 // While this node could not look, the other may not have been able to write.
                 (Some((pass, so_far)), Some(gap)) if *pass == peer.pass => {
                     *so_far + gap.min(peer.lease / 2)
                 }
-                (_, None) if peer.seen_at + limit < time => limit,
+                (_, None) if was_outage => limit,
                 _ => Duration::ZERO,
             };
             self.silences.insert(peer.id, (peer.pass, silence));

@@ -1,8 +1,8 @@
 //! Opening a database, and lending its connections.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -37,6 +37,8 @@ pub struct Store {
     pub id: String,
     /// Decisions are made on it. On SQLite all other writes queue for it too.
     writer: Mutex<Db>,
+    /// A statement for each new connection of the writer.
+    writer_setup: OnceLock<String>,
     pool: Mutex<Pool>,
     returned: Condvar,
     pub(crate) settings: Mutex<Option<Arc<Settings>>>,
@@ -60,6 +62,7 @@ impl Store {
             limits,
             id,
             writer: Mutex::new(writer),
+            writer_setup: OnceLock::new(),
             pool,
             returned,
             settings,
@@ -110,13 +113,21 @@ impl Store {
         }
     }
 
+    /// Has PostgreSQL end a decision of this node's that has stalled for so long, and free its locks.
+    pub(crate) fn limit_stalls(&self, longest: Duration) -> Result<()> {
+        let sql = format!("SET idle_in_transaction_session_timeout = {}", longest.as_millis());
+        self.with_writer(|db| db.0.script(self.writer_setup.get_or_init(|| sql)))
+    }
+
     pub(crate) fn with_writer<T, E: From<Error>>(
         &self,
         work: impl FnOnce(&mut Db) -> Result<T, E>,
     ) -> Result<T, E> {
         let mut writer = self.writer.lock();
         if writer.0.is_broken() {
-            *writer = self.location.connect(true)?;
+            let mut fresh = self.location.connect(true)?;
+            self.writer_setup.get().map_or(Ok(()), |sql| fresh.0.script(sql))?;
+            *writer = fresh;
         }
         let result = work(&mut writer);
         // In turn, so that neither a burst nor a purge keeps the other from writing.

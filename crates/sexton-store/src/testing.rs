@@ -45,6 +45,11 @@ impl TestDatabase {
         Self::on(server)
     }
 
+    /// The same database, for another node.
+    pub fn shared(&self) -> Self {
+        Self { location: self.location.clone(), server: self.server.clone(), ..Self::sqlite() }
+    }
+
     pub fn on(server: Arc<PostgresServer>) -> Self {
         let name = format!("test{}", server.databases.fetch_add(1, Ordering::Relaxed));
         server.connect().batch_execute(&format!("CREATE DATABASE {name}")).expect("a new database");
@@ -100,17 +105,29 @@ impl PostgresServer {
             .and_then(|socket| socket.local_addr())
             .expect("a free port")
             .port();
-        let script = r#""$0/postgres" -D data -h 127.0.0.1 -p "$1" -k '' -N 300 >log 2>&1 & read -r _; "$0/pg_ctl" -D data -m immediate -s stop"#;
-        let mut keeper = command(Path::new("sh"), folder.path());
-        keeper.args(["-c", script]).arg(programs()).arg(port.to_string()).stdin(Stdio::piped());
-        let server = Self {
-            port,
-            keeper: keeper.spawn().expect("PostgreSQL"),
-            folder,
-            databases: AtomicUsize::new(0),
-        };
+        let keeper = Self::launch(folder.path(), port, &[]);
+        let server = Self { port, keeper, folder, databases: AtomicUsize::new(0) };
         server.connect();
         server
+    }
+
+    fn launch(folder: &Path, port: u16, variables: &[(String, String)]) -> Child {
+        let script = r#""$0/postgres" -D data -h 127.0.0.1 -p "$1" -k '' -N 300 >>log 2>&1 & read -r _; "$0/pg_ctl" -D data -m immediate -s stop; wait"#;
+        let mut keeper = command(Path::new("sh"), folder);
+        keeper.args(["-c", script]).arg(programs()).arg(port.to_string()).stdin(Stdio::piped());
+        keeper.envs(variables.iter().cloned()).spawn().expect("PostgreSQL")
+    }
+
+    /// Ends it with no checkpoint, so that its next start is a recovery.
+    pub fn crash(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.keeper.wait();
+    }
+
+    pub fn restart(&mut self, variables: &[(String, String)]) {
+        self.crash();
+        self.keeper = Self::launch(self.folder.path(), self.port, variables);
+        self.connect();
     }
 
     pub fn url(&self, database: &str) -> String {
@@ -129,8 +146,7 @@ impl PostgresServer {
 
 impl Drop for PostgresServer {
     fn drop(&mut self) {
-        // Waiting closes its input first.
-        let _ = self.keeper.wait();
+        self.crash();
     }
 }
 

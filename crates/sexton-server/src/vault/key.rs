@@ -82,6 +82,12 @@ impl Key {
         Ok(())
     }
 
+    /// The tag of an empty message, which is the same on the nodes that have the same key.
+    pub fn mark(&self) -> String {
+        let tag = self.0.encrypt(&XNonce::from([0; NONCE_BYTES]), &[][..]);
+        hex::encode(tag.unwrap_or_default())
+    }
+
     pub fn seal(&self, place: &VaultPlace, value: &str) -> Result<Vec<u8>> {
         let mut nonce = [0; NONCE_BYTES];
         getrandom::fill(&mut nonce)

@@ -53,6 +53,10 @@ impl Vault {
         Self { key: Arc::new(key), contents: Mutex::default(), reading: Default::default() }
     }
 
+    pub fn key_mark(&self) -> String {
+        self.key.mark()
+    }
+
     fn kept(&self, generation: u64) -> Option<Arc<Contents>> {
         let kept = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
         kept.as_ref().filter(|(read_in, _)| *read_in >= generation).map(|(_, it)| it.clone())
@@ -160,6 +164,12 @@ impl Shared {
             }
             match change(db, old)? {
                 Some(value) => {
+                    if let Some(node) = db.node_with_other_key(&key.mark())? {
+                        return Err(ApiError::conflict(format!(
+                            "a node on {node} has another key, and could not read this; \
+                             restart all nodes with the same SEXTON_SECRET_KEY"
+                        )));
+                    }
                     let sealed = key.seal(&place, &value).map_err(ApiError::internal)?;
                     let updated_at = Timestamp::now();
                     Ok(db.put_in_vault(&VaultEntry { place, sealed, updated_at, updated_by })?)

@@ -57,6 +57,10 @@ pub struct Failure {
 impl Decider {
     /// Registers a node. On SQLite the caller has made sure that no other is running.
     pub fn join(store: Arc<Store>, info: NodeInfo, now: Timestamp) -> Result<Self> {
+        if store.is_shared() {
+            // Those that wait for its locks must still be able to renew their own leases.
+            store.limit_stalls(info.tenure.lease / 3)?;
+        }
         let (peers, node) = store.write(|db| {
             if !store.is_shared() {
                 db.execute("DELETE FROM nodes", &[])?;
