@@ -99,6 +99,10 @@ impl Memory {
         self.shelf.ended.values().map(|run| &**run).chain(live)
     }
 
+    pub(crate) fn shelve(&mut self, revision: Revision, definition: Arc<Workflow>) {
+        self.shelf.definitions.insert(revision, definition);
+    }
+
     pub fn definition(&self, revision: Revision) -> Option<&Arc<Workflow>> {
         self.shelf.definitions.get(&revision)
     }

@@ -89,7 +89,7 @@ impl Run {
             cause: self.cause,
             version: self.version,
             scheduled_for: self.scheduled_for,
-            status: if hold.is_some() { Status::Paused } else { self.status },
+            status: self.shown_status(state),
             reason: held_reason.or(stranded.as_ref().map(|_| Reason::NoWorker)).or(self.reason),
             message: hold
                 .map(|hold| hold.message.clone())
@@ -113,6 +113,11 @@ impl Run {
             rerun_of: self.rerun_of,
             steps: steps.collect(),
         }
+    }
+
+    /// Its status, or `paused` while its workflow holds it.
+    pub fn shown_status(&self, state: &WorkflowState) -> Status {
+        if self.held_by(state).is_some() { Status::Paused } else { self.status }
     }
 
     fn held_by<'a>(&self, state: &'a WorkflowState) -> Option<&'a Hold> {
@@ -318,7 +323,8 @@ impl WorkflowState {
     }
 }
 
-fn describe(trigger: &Trigger, workflow: &str) -> String {
+/// When a trigger runs, in words.
+pub fn describe(trigger: &Trigger, workflow: &str) -> String {
     use sexton_workflow::TriggerKind::*;
     match &trigger.kind {
         Schedule(schedule) => schedule.describe(),

@@ -1,12 +1,12 @@
 //! Lists of calendars, and of their days.
 
 use jiff::civil::Date;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sexton_time::{BlockedDay, CalendarName, Calendars, format_time};
 use utoipa::ToSchema;
 
 /// What a calendar is of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CalendarKind {
     /// `weekends` and `tenant_blackouts`.
@@ -18,7 +18,7 @@ pub enum CalendarKind {
 }
 
 /// A calendar that `skip_on` and `closed_on` can list.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct CalendarInfo {
     pub name: String,
     pub kind: CalendarKind,
@@ -37,7 +37,7 @@ pub struct CalendarInfo {
 }
 
 /// A day that a calendar blocks, or on which its exchange closes early.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct CalendarDay {
     #[schema(value_type = String, format = Date)]
     pub date: Date,

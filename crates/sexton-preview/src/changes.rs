@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{Change, Preview, Query, UpcomingSlot, ZonedTime, upcoming::YEAR};
@@ -12,7 +12,7 @@ use crate::{Change, Preview, Query, UpcomingSlot, ZonedTime, upcoming::YEAR};
 const MOST_ALIKE: usize = 600_000;
 
 /// The difference between two workflows' upcoming slots.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
     /// The slots that are added or removed, in order.
     pub slots: Vec<UpcomingSlot>,
@@ -21,6 +21,22 @@ pub struct Changes {
 }
 
 impl Preview<'_> {
+    /// Whether two schedules are sure to give the same slots, so that they need not be compared.
+    fn is_twin(&self, index: usize, other: &Preview<'_>, twin: usize) -> bool {
+        let ((id, schedule), (other_id, other_schedule)) =
+            (self.schedules[index], other.schedules[twin]);
+        match (&self.stints, &other.stints) {
+            (None, None) => schedule == other_schedule,
+            // A trigger whose schedule stays the same keeps its cursor.
+            (Some(ours), Some(theirs)) => {
+                let [ours, theirs] = [&ours[index], &theirs[twin]]
+                    .map(|all| all.iter().map(|it| (&it.schedule, it.until)));
+                id == other_id && ours.eq(theirs)
+            }
+            _ => false,
+        }
+    }
+
     /// Compares these schedules with `old` ones, for a year if the query has no end. Only times
     /// count: a slot that passes to another schedule is no change.
     pub fn changes_from(&self, old: &Preview<'_>, query: Query) -> Changes {
@@ -29,10 +45,14 @@ impl Preview<'_> {
             .unwrap_or_else(|| query.from.saturating_add(YEAR).unwrap_or(Timestamp::MAX));
         let (mut new, mut old) = (self.clone(), old.clone());
         if new.calendars == old.calendars {
-            new.schedules.retain(|(_, schedule)| {
-                let twin = old.schedules.iter().position(|(_, other)| other == schedule);
-                twin.map(|index| old.schedules.remove(index)).is_none()
-            });
+            for index in (0..new.schedules.len()).rev() {
+                if let Some(twin) =
+                    (0..old.schedules.len()).find(|it| new.is_twin(index, &old, *it))
+                {
+                    new.remove(index);
+                    old.remove(twin);
+                }
+            }
         }
         let mut after = new.slots(query.from, until).peekable();
         let mut before = old.slots(query.from, until).peekable();

@@ -4,6 +4,8 @@
 
 mod calendars;
 mod changes;
+mod days;
+mod happened;
 mod ics;
 mod timeline;
 mod upcoming;
@@ -11,12 +13,15 @@ mod why;
 
 pub use calendars::{CalendarDay, CalendarInfo, CalendarKind, calendar_days, find_calendars};
 pub use changes::Changes;
+pub use days::{ScheduleDay, year_of};
+pub use happened::{Happened, Inquiry, Records, Search};
 pub use ics::to_ics;
 use jiff::{Timestamp, ZonedDateTime};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use sexton_core::{Stint, TriggerState, WorkflowState};
 use sexton_time::{Calendars, Schedule, Window, Zone};
 use sexton_workflow::{TriggerKind, Workflow};
-pub use timeline::{Backdrop, Period, TradingSession};
+pub use timeline::{Axis, Band, BandKind, MOST_MARKS, Mark, MarkKind, bands};
 pub use upcoming::{Change, Query, Skipped, UpcomingSlot};
 use utoipa::ToSchema;
 pub use why::{Effect, Finding, ScheduleWhy, Why, WindowWhy};
@@ -28,9 +33,20 @@ pub struct Preview<'a> {
     pub schedules: Vec<(&'a str, &'a Schedule)>,
     pub window: Option<&'a Window>,
     pub calendars: &'a Calendars,
+    /// For each schedule of a stored workflow, when it will take slots and where its cursor stands.
+    stints: Option<Vec<Vec<Stint>>>,
 }
 
 impl<'a> Preview<'a> {
+    /// Schedules as they are written, with no past.
+    pub fn new(
+        schedules: Vec<(&'a str, &'a Schedule)>,
+        window: Option<&'a Window>,
+        calendars: &'a Calendars,
+    ) -> Self {
+        Self { schedules, window, calendars, stints: None }
+    }
+
     /// A workflow's schedules. A monitor's is left out, as its slots are probes and not runs.
     pub fn of(
         workflow: &'a Workflow,
@@ -41,7 +57,51 @@ impl<'a> Preview<'a> {
             TriggerKind::Schedule(schedule) => Some((trigger.id.as_str(), schedule)),
             _ => None,
         });
-        Self { schedules: schedules.collect(), window, calendars }
+        Self::new(schedules.collect(), window, calendars)
+    }
+
+    /// What a stored workflow's schedules have still to give. `current` is what it now runs.
+    pub fn live(state: &'a WorkflowState, current: &'a Workflow, calendars: &'a Calendars) -> Self {
+        Self::following(state, &state.triggers, current, calendars)
+    }
+
+    /// As [`live`](Self::live), for one trigger. It has no schedule if that is of another kind.
+    pub fn live_trigger(
+        state: &'a WorkflowState,
+        trigger: &'a TriggerState,
+        current: &'a Workflow,
+        calendars: &'a Calendars,
+    ) -> Self {
+        Self::following(state, std::slice::from_ref(trigger), current, calendars)
+    }
+
+    fn following(
+        state: &'a WorkflowState,
+        triggers: &'a [TriggerState],
+        current: &'a Workflow,
+        calendars: &'a Calendars,
+    ) -> Self {
+        let each = triggers.iter().filter_map(|state| {
+            let trigger = state.definition(current)?;
+            let TriggerKind::Schedule(schedule) = &trigger.kind else { return None };
+            Some(((state.id.as_str(), schedule), state.stints(trigger, calendars)))
+        });
+        let (schedules, stints) = each.unzip();
+        Self { schedules, window: state.window.as_deref(), calendars, stints: Some(stints) }
+    }
+
+    /// Keeps the schedules whose ids are wanted.
+    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
+        for index in (0..self.schedules.len()).rev() {
+            if !wanted(self.schedules[index].0) {
+                self.remove(index);
+            }
+        }
+    }
+
+    fn remove(&mut self, index: usize) {
+        self.schedules.remove(index);
+        self.stints.as_mut().map(|stints| stints.remove(index));
     }
 
     /// The zone of its first schedule, else of its window, else UTC.
@@ -57,7 +117,7 @@ impl<'a> Preview<'a> {
 pub struct ZonedTime(pub ZonedDateTime);
 
 impl ZonedTime {
-    fn new(instant: Timestamp, zone: &Zone) -> Self {
+    pub fn new(instant: Timestamp, zone: &Zone) -> Self {
         Self(zone.zoned(instant))
     }
 
@@ -75,5 +135,26 @@ impl ZonedTime {
 impl Serialize for ZonedTime {
     fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(&self.instant().display_with_offset(self.0.offset()))
+    }
+}
+
+/// The zone's name is not in the text, so what is read is in UTC.
+impl<'de> Deserialize<'de> for ZonedTime {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Timestamp::deserialize(from).map(|instant| Self::new(instant, &Zone::utc()))
+    }
+}
+
+/// A stretch of time that includes its start and not its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = TimePeriod)]
+pub struct Period {
+    pub from: ZonedTime,
+    pub until: ZonedTime,
+}
+
+impl Period {
+    pub fn new(span: std::ops::Range<Timestamp>, zone: &Zone) -> Self {
+        Self { from: ZonedTime::new(span.start, zone), until: ZonedTime::new(span.end, zone) }
     }
 }

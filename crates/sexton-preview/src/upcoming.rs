@@ -1,8 +1,8 @@
 //! The slots of several schedules, in one order.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
-use sexton_time::{Schedule, Skip, Slot};
+use serde::{Deserialize, Serialize};
+use sexton_time::{Cursor, Schedule, Skip, Slot};
 use utoipa::ToSchema;
 
 use crate::{Preview, ZonedTime};
@@ -18,7 +18,7 @@ pub struct Query {
 }
 
 /// A slot of one of a workflow's schedules.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UpcomingSlot {
     /// When it is due, after any shift.
     pub at: ZonedTime,
@@ -40,7 +40,7 @@ pub struct UpcomingSlot {
 }
 
 /// Why a slot, and any others of that day, do not run.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Skipped {
     /// `blocked`, `market_closed` or `no_coverage`.
     pub reason: String,
@@ -53,8 +53,9 @@ pub struct Skipped {
 }
 
 /// What an edit does to a slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = SlotChange)]
 pub enum Change {
     Added,
     Removed,
@@ -114,10 +115,11 @@ impl Preview<'_> {
 
     /// The slots in `from..until` that will not run, one entry for each day, schedule and reason.
     pub fn skipped(&self, from: Timestamp, until: Timestamp) -> impl Iterator<Item = UpcomingSlot> {
-        let each = self
-            .schedules
-            .iter()
-            .map(move |(_, schedule)| schedule.skipped(from, until, self.calendars));
+        let each = (0..self.schedules.len()).map(move |index| {
+            self.stints(index, from).flat_map(move |(schedule, cursor, end)| {
+                schedule.skipped(cursor.position().max(from), end.min(until), self.calendars)
+            })
+        });
         merged(each, |skip: &Skip| skip.at).map(
             |(index, Skip { at, last, count, reason, message })| {
                 let last = ZonedTime::new(last, self.schedules[index].1.zone());
@@ -130,13 +132,46 @@ impl Preview<'_> {
         )
     }
 
+    /// How many slots will run between each of the rising `edges` and the next.
+    pub fn count_between(&self, edges: &[Timestamp]) -> Vec<u64> {
+        let mut totals = vec![0; edges.len() - 1];
+        let stints = (0..self.schedules.len()).flat_map(|index| self.stints(index, edges[0]));
+        for (schedule, cursor, end) in stints {
+            let edges: Vec<_> = edges.iter().map(|edge| end.min(*edge)).collect();
+            let counts = cursor.count_between(&edges, schedule, self.calendars);
+            totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+        }
+        totals
+    }
+
+    /// What one schedule will take slots from after `from`, each with its cursor and its end.
+    fn stints(
+        &self,
+        index: usize,
+        from: Timestamp,
+    ) -> impl Iterator<Item = (&Schedule, Cursor, Timestamp)> {
+        let (schedule, calendars) = (self.schedules[index].1, self.calendars);
+        let written = self
+            .stints
+            .is_none()
+            .then(|| (schedule, Cursor::covering(schedule, from, calendars), Timestamp::MAX));
+        let live =
+            self.stints.iter().flat_map(move |all| &all[index]).filter(move |it| from < it.until);
+        written.into_iter().chain(live.map(move |it| {
+            (&it.schedule, it.cursor.as_of(from, &it.schedule, calendars), it.until)
+        }))
+    }
+
     pub(crate) fn slots(
         &self,
         from: Timestamp,
         until: Timestamp,
     ) -> impl Iterator<Item = (usize, Slot)> {
-        let each =
-            self.schedules.iter().map(move |(_, schedule)| schedule.slots(from, self.calendars));
+        let each = (0..self.schedules.len()).map(move |index| {
+            self.stints(index, from).flat_map(move |(schedule, cursor, end)| {
+                cursor.into_slots(schedule, self.calendars).take_while(move |slot| slot.at < end)
+            })
+        });
         merged(each, |slot: &Slot| slot.at).take_while(move |(_, slot)| slot.at < until)
     }
 

@@ -1,14 +1,14 @@
 //! Why a workflow does or does not run at a time or on a date.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sexton_time::{Cursor, Moment, Schedule, Window};
 use utoipa::ToSchema;
 
 use crate::{Preview, ZonedTime};
 
 /// What each schedule and the run window say about a time or a date.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Why {
     /// Whether a slot is due then, with the run window open.
     pub runs: bool,
@@ -19,12 +19,13 @@ pub struct Why {
 }
 
 /// What one schedule says.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ScheduleWhy {
     pub trigger: String,
     /// The schedule in words.
     pub description: String,
-    /// How many of its slots are due then.
+    pub timezone: String,
+    /// How many slots its rules put there.
     pub count: u64,
     /// The first of them.
     pub at: Option<ZonedTime>,
@@ -35,17 +36,18 @@ pub struct ScheduleWhy {
 }
 
 /// One rule's part in the answer.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = WhyFinding)]
 pub struct Finding {
-    /// `timing`, `clock_change`, `start`, `end`, `market`, `calendar` or `shift`.
+    /// `timing`, `clock_change`, `start`, `end`, `market`, `calendar` or `shift`; from a server also
+    /// `deploy`, `paused`, `disabled`, `changed` or `history`.
     pub rule: String,
     pub effect: Effect,
     pub message: String,
 }
 
 /// What a rule did to the slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = WhyEffect)]
 pub enum Effect {
@@ -55,7 +57,7 @@ pub enum Effect {
 }
 
 /// What the run window says.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct WindowWhy {
     /// Whether it is open for any of the slots; without a slot, at the time or in any part of the date.
     pub open: bool,
@@ -66,13 +68,20 @@ pub struct WindowWhy {
 }
 
 /// The instants that `moment` means in a zone.
-fn span(moment: Moment, zone: &sexton_time::Zone) -> (Timestamp, Timestamp) {
+pub(crate) fn span(moment: Moment, zone: &sexton_time::Zone) -> (Timestamp, Timestamp) {
     let start = moment.first_instant(zone);
     let end = match moment {
         Moment::Date(date) => date.tomorrow().map(|next| Moment::Date(next).first_instant(zone)),
         _ => start.checked_add(SignedDuration::from_secs(1)),
     };
     (start, end.unwrap_or(Timestamp::MAX))
+}
+
+pub(crate) fn in_words(moment: Moment, zone: &sexton_time::Zone) -> String {
+    match moment {
+        Moment::Date(date) => date.strftime("%a %-d %b %Y").to_string(),
+        _ => ZonedTime::new(moment.first_instant(zone), zone).in_words(),
+    }
 }
 
 impl Preview<'_> {
@@ -86,10 +95,7 @@ impl Preview<'_> {
             .window
             .map(|window| self.ask_window(window, moment, first.map(ZonedTime::instant)));
         let runs = count > 0 && window.as_ref().is_none_or(|window| window.open);
-        let asked = match moment {
-            Moment::Date(date) => date.strftime("%a %-d %b %Y").to_string(),
-            _ => ZonedTime::new(moment.first_instant(&self.zone()), &self.zone()).in_words(),
-        };
+        let asked = in_words(moment, &self.zone());
         let summary = match first {
             None if schedules.is_empty() => {
                 format!("It has no schedule, so nothing is due on {asked}.")
@@ -105,7 +111,7 @@ impl Preview<'_> {
         Why { runs, summary, schedules, window }
     }
 
-    fn ask(&self, trigger: &str, schedule: &Schedule, moment: Moment) -> ScheduleWhy {
+    pub(crate) fn ask(&self, trigger: &str, schedule: &Schedule, moment: Moment) -> ScheduleWhy {
         let explanation = schedule.explain(moment, self.calendars);
         let zoned = |instant| ZonedTime::new(instant, schedule.zone());
         let findings = explanation.findings.into_iter().map(|finding| Finding {
@@ -120,6 +126,7 @@ impl Preview<'_> {
         ScheduleWhy {
             trigger: trigger.to_owned(),
             description: schedule.describe(),
+            timezone: schedule.zone().to_string(),
             count: explanation.fires.as_ref().map_or(0, |it| it.count),
             at: explanation.fires.map(|it| zoned(it.first.at)),
             findings: findings.collect(),
@@ -130,7 +137,7 @@ impl Preview<'_> {
         }
     }
 
-    fn ask_window(
+    pub(crate) fn ask_window(
         &self,
         window: &Window,
         moment: Moment,

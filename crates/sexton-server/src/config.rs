@@ -43,6 +43,9 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub lease: SignedDuration,
     pub role: NodeRole,
+    /// A throwaway installation, with a history that is made up.
+    #[serde(skip)]
+    pub demo: bool,
     pub limits: LimitsConfig,
     pub providers: std::sync::Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
@@ -89,6 +92,7 @@ impl Default for Config {
             linger: SignedDuration::from_secs(5),
             lease: Tenure::LEASE.try_into().unwrap_or_default(),
             role: NodeRole::All,
+            demo: false,
             limits: LimitsConfig::default(),
             providers: Default::default(),
             targets: BTreeMap::new(),

@@ -41,8 +41,9 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Api
     };
     let _ = writeln!(text, "  API        {site}{PREFIX}/docs/, {sign_in}");
     let settings = app.settings().await?;
-    let next =
-        app.read(move |db| Ok(db.next_triggers(&settings.rules.calendars, NEXT_RUNS)?)).await?;
+    let next = app
+        .read(move |db| Ok(db.next_triggers(&settings.rules.calendars, None, NEXT_RUNS)?))
+        .await?;
     if next.is_empty() {
         text += "  Next       nothing is scheduled\n";
     }

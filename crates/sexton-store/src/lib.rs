@@ -28,6 +28,7 @@ pub mod testing;
 mod transfer;
 mod undelivered;
 mod vault;
+mod views;
 mod workflows;
 
 pub use audit::*;
@@ -45,6 +46,7 @@ pub use settings::*;
 pub use sql::Db;
 pub use store::*;
 pub use vault::*;
+pub use views::*;
 pub use workflows::*;
 
 /// One page of a list, and the cursor of the next.

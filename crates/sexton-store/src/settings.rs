@@ -27,6 +27,14 @@ pub struct Blackouts {
     pub windows: BTreeMap<i64, Blackout>,
 }
 
+/// When the blackouts, the company's calendars or the closures were last changed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CalendarsChanged(pub Option<Timestamp>);
+
+impl Setting for CalendarsChanged {
+    const NAME: &'static str = "calendars_changed";
+}
+
 /// The projects that are paused by hand.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProjectPauses(pub BTreeMap<String, Pause>);
@@ -148,6 +156,20 @@ impl Db {
         let result = change(&mut setting)?;
         let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = excluded.body";
         self.execute(sql, &[S::NAME.into(), json(&setting)?])?;
+        Ok(result)
+    }
+
+    /// Changes [`Blackouts`] or [`Calendars`], so that live schedules and windows follow at once.
+    pub fn change_calendars<S: Setting, T, E: From<Error>>(
+        &mut self,
+        now: Timestamp,
+        change: impl FnOnce(&mut S) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let result = self.change_setting(change)?;
+        self.change_setting(|changed: &mut CalendarsChanged| {
+            Ok::<_, Error>(changed.0.replace(now))
+        })?;
+        self.wake_workflows(Concerned::OnCalendars, now)?;
         Ok(result)
     }
 

@@ -105,19 +105,23 @@ impl Db {
     pub fn next_triggers(
         &mut self,
         calendars: &Calendars,
+        project: Option<&str>,
         limit: usize,
     ) -> Result<Vec<TriggerView>> {
         // A workflow wakes no later than its next slot, but also for other things.
         const SPARE: usize = 50;
-        let sql = format!(
-            "{SELECT} w.wake_at IS NOT NULL AND w.active_triggers > 0 ORDER BY w.wake_at, w.id LIMIT $1"
-        );
-        let waking = self.all(&sql, &params![limit + SPARE], |row| Ok(stored(row).ok()))?;
+        let mut filter = Filter::default();
+        filter.and("w.wake_at IS NOT NULL AND w.active_triggers > 0");
+        filter.and_if("w.project = ?", project);
+        let most = filter.param(limit + SPARE);
+        let sql = format!("{SELECT} {filter} ORDER BY w.wake_at, w.id LIMIT {most}");
+        let waking = self.all(&sql, &filter.params, |row| Ok(stored(row).ok()))?;
         let views = waking
             .iter()
             .flatten()
             .flat_map(|found| found.state.trigger_views(&found.current, calendars));
-        let mut next: Vec<_> = views.filter(|view| view.next_run.is_some()).collect();
+        let mut next: Vec<_> =
+            views.filter(|view| view.next_run.is_some() && view.kind == "schedule").collect();
         next.sort_by_key(|view| view.next_run);
         next.truncate(limit);
         Ok(next)

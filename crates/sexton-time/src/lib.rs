@@ -36,7 +36,7 @@ pub use rrule::Rrule;
 pub use schedule::{
     Schedule,
     explain::{Effect, Explanation, Finding},
-    skipped::{Skip, SkipReason},
+    skipped::{Shifted, Skip, SkipReason},
     spec::{CalendarRule, Days, Market, MarketWhen, ScheduleSpec, Shift, Timing},
 };
 pub use text::nearest;

@@ -95,6 +95,14 @@ impl Track {
         self.pattern.rank(self.lo)..self.pattern.rank(self.hi)
     }
 
+    /// How many different instants it has.
+    pub fn count(self) -> u64 {
+        match self.mapping {
+            Mapping::Midnight(_) => self.ranks().len() as u64,
+            Mapping::Pinned(_) => 1,
+        }
+    }
+
     pub fn walls(self) -> impl Iterator<Item = Wall> {
         self.ranks().map(move |rank| self.pattern.nth(rank))
     }
@@ -170,9 +178,9 @@ impl Tally {
 fn count_together(tracks: &mut Vec<Track>) -> u64 {
     let mut count = 0;
     while let Some(start) = tracks.iter().map(|track| track.first()).min() {
-        if let [track @ Track { mapping: Mapping::Midnight(_), .. }] = tracks[..] {
+        if let [track] = tracks[..] {
             tracks.clear();
-            return count + track.ranks().len() as u64;
+            return count + track.count();
         }
         let mut minute = 0;
         tracks.retain_mut(|track| {

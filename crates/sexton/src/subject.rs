@@ -57,9 +57,7 @@ impl Subject {
                 };
                 Preview::of(&document.workflow, window, calendars)
             }
-            Self::Cron(schedule) => {
-                Preview { schedules: vec![("cron", schedule)], window: None, calendars }
-            }
+            Self::Cron(schedule) => Preview::new(vec![("cron", schedule)], None, calendars),
         }
     }
 }

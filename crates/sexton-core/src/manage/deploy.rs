@@ -121,6 +121,7 @@ impl Decision<'_> {
                 state.triggers.push(TriggerState {
                     id: id.into(),
                     key: state.last_key,
+                    past: crate::Past::beginning(self.now),
                     ..Default::default()
                 });
                 state.triggers.len() - 1

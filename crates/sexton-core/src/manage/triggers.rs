@@ -7,8 +7,8 @@ use sexton_time::{Cursor, Schedule};
 use sexton_workflow::{Trigger, TriggerKind};
 
 use crate::{
-    Change, Decision, Halt, LineId, NoticeKind, Pause, Phase, Refusal, Result, after, conflict,
-    earlier,
+    Change, Decision, Halt, LineId, NoticeKind, OldSchedule, Pause, Phase, Refusal, Result, after,
+    conflict, earlier,
 };
 
 /// How long before a calendar runs out people are warned.
@@ -50,6 +50,8 @@ impl Decision<'_> {
         let count = self.roster.state.triggers.len();
         let before =
             (0..count).map(|index| self.live_schedule(index)).collect::<Result<Vec<_>>>()?;
+        let written =
+            (0..count).map(|index| self.written_schedule(index)).collect::<Result<Vec<_>>>()?;
         change(self)?;
         let calendars = &self.rules.calendars;
         for index in 0..self.roster.state.triggers.len() {
@@ -69,8 +71,22 @@ impl Decision<'_> {
                 }
             }
             self.refresh(index)?;
+            let now = self.written_schedule(index)?.map(|(schedule, _)| schedule);
+            let replaced =
+                written.get(index).cloned().flatten().filter(|(old, _)| Some(old) != now.as_ref());
+            self.roster.state.triggers[index].note_turn(at, replaced.map(|(_, place)| place));
         }
         Ok(())
+    }
+
+    /// A trigger's whole schedule, and where it will be found once it has been replaced.
+    fn written_schedule(&mut self, index: usize) -> Result<Option<(Schedule, OldSchedule)>> {
+        let state = &self.roster.state;
+        let place = match state.triggers[index].attached {
+            Some(_) => OldSchedule::Gone,
+            None => OldSchedule::In(state.current().revision),
+        };
+        Ok(self.trigger(index)?.and_then(|trigger| Some((trigger.schedule()?.clone(), place))))
     }
 
     /// Accounts for the slots that a schedule still owes when it ceases to apply.
@@ -274,6 +290,7 @@ impl Decision<'_> {
             ),
         };
         (state.halt, state.backfill, state.catching_up) = (Some(halt), None, false);
+        state.note_turn(self.now, None);
         let id = state.id.clone();
         self.notify(NoticeKind::TriggerStopped, Some(&id), None, what, body);
         self.refresh(index)

@@ -8,7 +8,9 @@ use sexton_workflow::is_default;
 pub type TriggerKey = u32;
 
 /// A trigger has up to three lines. Submitted runs have one of their own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct LineId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,11 +2,13 @@
 //! defaults, and never rename one.
 
 mod line;
+mod past;
 mod run;
 mod trigger;
 mod workflow;
 
 pub use line::*;
+pub use past::*;
 pub use run::*;
 pub use trigger::*;
 pub use workflow::*;

@@ -9,7 +9,7 @@ use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
-use crate::{Pause, TriggerKey};
+use crate::{Past, Pause, TriggerKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -53,6 +53,7 @@ pub struct TriggerState {
     /// The last day of coverage that has been warned of.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) warned_of: Option<civil::Date>,
+    pub(crate) past: Past,
 }
 
 impl TriggerState {

@@ -69,13 +69,19 @@ impl<S: Send + Sync> FromRequest<S> for Document {
 }
 
 pub async fn bytes(request: Request) -> Result<Bytes, ApiError> {
+    bytes_up_to(request, MOST_BODY_BYTES).await
+}
+
+/// For a body that has a limit of its own.
+pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, ApiError> {
+    axum::extract::DefaultBodyLimit::max(most).apply(&mut request);
     let patience = request.extensions().get().map_or(Duration::MAX, |Patience(wait)| *wait);
     let read = tokio::time::timeout(patience, Bytes::from_request(request, &())).await;
     let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
     read.map_err(late)?.map_err(|rejection| match rejection.status() {
         status @ StatusCode::PAYLOAD_TOO_LARGE => ApiError::new(
             status,
-            format!("the body is larger than the limit of {} MiB", MOST_BODY_BYTES >> 20),
+            format!("the body is larger than the limit of {} MiB", most >> 20),
         ),
         status => ApiError::new(status, rejection.body_text()),
     })
@@ -85,13 +91,13 @@ pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -
     ApiError::invalid(error.path().to_string().trim_matches(['.', '?']), error.inner())
 }
 
-/// An instant in a query, where a `+` that was not escaped arrives as a space. A date, or a time
-/// with no offset, is in UTC.
+/// A date or a time in a query, where a `+` that was not escaped arrives as a space.
+pub fn moment(field: &str, text: &str) -> Result<sexton_time::Moment, ApiError> {
+    let text = if text.contains('T') { text.replace(' ', "+") } else { text.to_owned() };
+    text.parse().map_err(|error: sexton_time::Error| ApiError::invalid(field, error.message))
+}
+
+/// An instant in a query. A date, or a time with no offset, is in UTC.
 pub fn instant(field: &str, text: Option<&str>) -> Result<Option<jiff::Timestamp>, ApiError> {
-    let read = |text: &str| {
-        let text = if text.contains('T') { text.replace(' ', "+") } else { text.to_owned() };
-        text.parse::<sexton_time::Moment>()
-            .map(|moment| moment.first_instant(&sexton_time::Zone::utc()))
-    };
-    text.map(read).transpose().map_err(|error| ApiError::invalid(field, error.message))
+    text.map(|text| Ok(moment(field, text)?.first_instant(&sexton_time::Zone::utc()))).transpose()
 }

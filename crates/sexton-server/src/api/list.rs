@@ -37,10 +37,16 @@ pub struct Paging {
 impl Paging {
     /// Where the page begins, and its size.
     pub fn read<C: serde::de::DeserializeOwned>(&self) -> Result<(Option<C>, usize), ApiError> {
-        let limit = self.limit.unwrap_or(100);
-        if !(1..=1000).contains(&limit) {
-            return Err(ApiError::invalid("limit", format!("expected 1 to 1000, not {limit}")));
-        }
+        self.read_up_to(100, 1000)
+    }
+
+    /// As [`read`](Self::read), for a list with sizes of its own.
+    pub fn read_up_to<C: serde::de::DeserializeOwned>(
+        &self,
+        usual: usize,
+        most: usize,
+    ) -> Result<(Option<C>, usize), ApiError> {
+        let limit = super::span::limit(self.limit, usual, most)?;
         let read = |text: &String| {
             let cursor =
                 hex::decode(text).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());

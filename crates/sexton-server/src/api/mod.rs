@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod allowances;
+pub mod calendars;
 mod caller;
 mod description;
 mod error;
@@ -11,14 +12,19 @@ pub mod hooks;
 mod list;
 pub mod messages;
 pub mod notifications;
+pub mod overview;
+pub mod previews;
 pub mod providers;
 mod reference;
 pub mod runs;
 pub mod secrets;
 pub mod services;
+mod span;
 pub mod targets;
+pub mod timeline;
 pub mod triggers;
 pub mod usage;
+pub mod why;
 pub mod windows;
 pub mod workflows;
 
@@ -55,6 +61,11 @@ fn routes() -> Routes {
         .merge(allowances::routes())
         .merge(usage::routes())
         .merge(windows::routes())
+        .merge(calendars::routes())
+        .merge(previews::routes())
+        .merge(why::routes())
+        .merge(overview::routes())
+        .merge(timeline::routes())
         .merge(triggers::routes())
         .merge(runs::routes())
 }

@@ -145,6 +145,11 @@ impl Exchange {
         self.row().field(5).split_whitespace()
     }
 
+    /// The calendar of its holidays, such as `xnys_holidays`.
+    pub fn calendar(self) -> crate::CalendarName {
+        crate::CalendarName::built_in(super::name::Kind::Exchange(self))
+    }
+
     /// The zone of its dates and bells.
     pub fn zone(self) -> &'static Zone {
         &self.data().zone

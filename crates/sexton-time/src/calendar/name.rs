@@ -32,7 +32,7 @@ pub struct CalendarName {
 }
 
 impl CalendarName {
-    fn built_in(kind: Kind) -> Self {
+    pub(super) fn built_in(kind: Kind) -> Self {
         let name = match kind {
             Kind::Country(country) => format!("{}_public_holidays", country.code()),
             Kind::Exchange(exchange) => format!("{}_holidays", exchange.code().to_lowercase()),

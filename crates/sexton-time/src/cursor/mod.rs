@@ -9,6 +9,7 @@
 //! - Every other slot is worked out afresh from the calendars, so one that a new blackout moves
 //!   into the past comes out overdue.
 
+mod ahead;
 mod ledger;
 mod scan;
 
@@ -181,11 +182,7 @@ impl Cursor {
     }
 
     /// The next slot that the calendars cover, due or not.
-    pub(crate) fn take_covered(
-        &mut self,
-        schedule: &Schedule,
-        calendars: &Calendars,
-    ) -> Option<Slot> {
+    fn take_covered(&mut self, schedule: &Schedule, calendars: &Calendars) -> Option<Slot> {
         let end = schedule
             .last_covered_day(calendars)
             .map_or(Second::MAX, |(_, last)| midnight(last + 3));

@@ -183,8 +183,7 @@ impl Schedule {
         from: Timestamp,
         calendars: &'a Calendars,
     ) -> impl Iterator<Item = Slot> + 'a {
-        let mut cursor = Cursor::covering(self, from, calendars);
-        std::iter::from_fn(move || cursor.take_covered(self, calendars)).fuse()
+        Cursor::covering(self, from, calendars).into_slots(self, calendars)
     }
 }
 

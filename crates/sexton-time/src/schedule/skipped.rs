@@ -1,4 +1,4 @@
-//! The slots that do not run, and why.
+//! The slots that do not run at their own time, and why.
 
 use jiff::Timestamp;
 
@@ -53,6 +53,21 @@ pub struct Skip {
     pub message: String,
 }
 
+/// Slots of one day that run on another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shifted {
+    /// The first of them.
+    pub at: Timestamp,
+    /// The last of them.
+    pub last: Timestamp,
+    /// How many they are.
+    pub count: u64,
+    /// When the first runs.
+    pub to: Timestamp,
+    /// What blocks their day, by name.
+    pub message: String,
+}
+
 impl Schedule {
     /// The slots in `from..until` that do not run, a day at a time. Shifted slots do run, and the
     /// nights and weekends of an exchange were never slots, so neither is here.
@@ -62,30 +77,53 @@ impl Schedule {
         until: Timestamp,
         calendars: &'a Calendars,
     ) -> impl Iterator<Item = Skip> + 'a {
+        let can_skip = self.is_market() || !self.calendar_names().is_empty();
+        self.fates(from, until, calendars, can_skip).filter_map(move |(day, fate, tally)| {
+            let (reason, message) = self.skip_reason(day, fate, calendars)?;
+            let Tally { first, last, count } = tally;
+            Some(Skip { at: timestamp(first), last: timestamp(last), count, reason, message })
+        })
+    }
+
+    /// The slots in `from..until` that run on another day, a day at a time.
+    pub fn shifted<'a>(
+        &'a self,
+        from: Timestamp,
+        until: Timestamp,
+        calendars: &'a Calendars,
+    ) -> impl Iterator<Item = Shifted> + 'a {
+        let shifts = self.spec().calendar.shift != Shift::None;
+        self.fates(from, until, calendars, shifts).filter_map(move |(day, fate, tally)| {
+            let (Fate::Moved(to), at) = (fate, timestamp(tally.first)) else { return None };
+            Some(Shifted {
+                at,
+                last: timestamp(tally.last),
+                count: tally.count,
+                to: self.zone().resolve(date_of(to).to_datetime(self.zone().local(at).time())),
+                message: self.blockers(date_of(day), calendars),
+            })
+        })
+    }
+
+    /// The unshifted slots in `from..until`, by day and fate, in order. Nothing unless `wanted`.
+    fn fates<'a>(
+        &'a self,
+        from: Timestamp,
+        until: Timestamp,
+        calendars: &'a Calendars,
+        wanted: bool,
+    ) -> impl Iterator<Item = (Day, Fate<'a>, Tally)> + 'a {
         let instants = ceil(from)..ceil(until);
         let (first, last) = (
             self.zone().day_at(instants.start - SLACK - 1),
             self.zone().day_at(instants.end + SLACK),
         );
-        let can_skip = self.is_market() || !self.calendar_names().is_empty();
-        let next = move |from: Day| self.next_day(from, last, calendars).filter(|_| can_skip);
+        let next = move |from: Day| self.next_day(from, last, calendars).filter(|_| wanted);
         let mut judge = Judge::new(self, calendars);
         std::iter::successors(next(first), move |day| next(day + 1)).flat_map(move |day| {
-            let mut skips: Vec<Skip> = by_fate(&mut judge, day, instants.clone())
-                .into_iter()
-                .filter_map(|(fate, Tally { first, last, count })| {
-                    let (reason, message) = self.skip_reason(day, fate, calendars)?;
-                    Some(Skip {
-                        at: timestamp(first),
-                        last: timestamp(last),
-                        count,
-                        reason,
-                        message,
-                    })
-                })
-                .collect();
-            skips.sort_by_key(|skip| skip.at);
-            skips
+            let mut fates = by_fate(&mut judge, day, instants.clone());
+            fates.sort_by_key(|(_, tally)| tally.first);
+            fates.into_iter().map(move |(fate, tally)| (day, fate, tally))
         })
     }
 

@@ -8,6 +8,8 @@ use crate::problem::quote;
 use crate::yaml::{self, Node};
 use crate::{Problem, Problems};
 
+/// The largest `.ics` file. Outlook writes long ones.
+pub const MAX_CALENDAR_BYTES: usize = 10 << 20;
 /// The longest range in a list, so that a slip in a year does not block a decade.
 const MAX_RANGE_DAYS: i32 = 366;
 const BETWEEN_DATES: [&str; 6] = ["..", "-", "–", "to", "until", "through"];
@@ -29,13 +31,13 @@ pub fn read_calendar(
     text: &str,
     zone: Option<&Zone>,
 ) -> Result<CustomCalendar, Problems> {
-    yaml::check_size(text.len())?;
     let text = text.trim_start_matches('\u{feff}');
     let mut lines = text.lines().map(str::trim);
     let first = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
     let calendar = if first.eq_ignore_ascii_case("BEGIN:VCALENDAR") {
         CustomCalendar::from_ics(name, text, zone)
     } else {
+        yaml::check_size(text.len())?;
         let is_yaml = first.starts_with(['[', '{']) || first.starts_with("- ") || first == "---";
         let entries =
             if is_yaml { yaml::read(text, |root| root.list(item))?.0 } else { table(text)? };

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use sexton_time::{Blackout, Calendars, Window};
 
 pub use blackouts::{blackout_from, blackouts_from};
-pub use dates::read_calendar;
+pub use dates::{MAX_CALENDAR_BYTES, read_calendar};
 pub use steps::MAX_STEPS;
 pub use triggers::{MAX_TRIGGERS, trigger_from};
 pub use window::window_from;

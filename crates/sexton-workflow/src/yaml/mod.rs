@@ -63,7 +63,12 @@ pub fn read_bytes(from: impl std::io::Read) -> std::io::Result<Vec<u8>> {
 
 /// Turns a file's bytes into text: UTF-8, or UTF-16 with its byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, Problems> {
-    check_size(bytes.len())?;
+    decode_up_to(bytes, MAX_BYTES)
+}
+
+/// As [`decode`], for a kind of file that has a limit of its own.
+pub fn decode_up_to(bytes: &[u8], most: usize) -> Result<String, Problems> {
+    check_size_up_to(bytes.len(), most)?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     match text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
         None => Ok(text.into_owned()),
@@ -76,10 +81,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problems> {
 }
 
 pub(crate) fn check_size(bytes: usize) -> Result<(), Problem> {
-    if bytes <= MAX_BYTES {
+    check_size_up_to(bytes, MAX_BYTES)
+}
+
+fn check_size_up_to(bytes: usize, most: usize) -> Result<(), Problem> {
+    if bytes <= most {
         return Ok(());
     }
-    let message = format!("the file is larger than the limit of {} MiB", MAX_BYTES >> 20);
+    let message = format!("the file is larger than the limit of {} MiB", most >> 20);
     Err(Problem::new("too_large", "", message).at(1, 1))
 }
 

@@ -16,6 +16,7 @@ use sexton_store::{Answer, WorkflowFilter};
 use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};
 
+pub(super) use self::texts::revision;
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::*;
 use super::{
@@ -150,19 +151,10 @@ async fn save(
     let text = source.clone();
     let (settings, document) = Shared::blocking(move || {
         let settings = store.read(|db| store.settings(db))?;
-        let document = sexton_workflow::read(&text, &app::context(&settings, &stem))?;
+        let document = read_as(&stem, &text, &settings)?;
         Ok((settings, document))
     })
     .await?;
-    if document.workflow.name != name {
-        return Err(ApiError::invalid(
-            "name",
-            format!(
-                "the text names it `{}`, but it is being saved as `{name}`",
-                document.workflow.name
-            ),
-        ));
-    }
     let unknown = app.known_vault().await?.warnings(&document.workflow);
     let (workflow, window) = (Arc::new(document.workflow), document.run_window);
     let save =
@@ -172,6 +164,24 @@ async fn save(
         workflow: WorkflowView::of(decided(&answer)?, &settings),
         warnings: [document.warnings, unknown].concat(),
     })
+}
+
+/// Reads a text that is to be saved under a name.
+pub(super) fn read_as(
+    name: &str,
+    text: &str,
+    settings: &sexton_store::Settings,
+) -> Result<sexton_workflow::Document, Problems> {
+    let name = Named::Workflow.check(name)?;
+    let document = sexton_workflow::read(text, &app::context(settings, &name))?;
+    if document.workflow.name != name {
+        let message = format!(
+            "the text names it `{}`, but it is being saved as `{name}`",
+            document.workflow.name
+        );
+        return Err(Problem::new("invalid_value", "name", message).into());
+    }
+    Ok(document)
 }
 
 /// The workflow as a command left it.

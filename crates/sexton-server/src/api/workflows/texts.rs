@@ -44,7 +44,7 @@ pub(super) fn with_live_window(
     Ok(set_top_level(&source, "run_window", live.map(write_window).as_ref()))
 }
 
-fn revision(
+pub(crate) fn revision(
     db: &mut Db,
     stored: &StoredWorkflow,
     version: Option<u32>,

@@ -1,0 +1,135 @@
+//! What a deployed workflow really did at a time or on a date, or will do.
+//!
+//! Runs are the truth. Where there is none, each trigger's record and its rules say why, and what
+//! they cannot say is called unknown.
+
+mod summary;
+mod trigger;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_core::{LineId, LineKind, Revision, Run, WorkflowState};
+use sexton_time::{Calendars, Moment, Zone};
+use sexton_workflow::Workflow;
+
+use crate::why::span;
+use crate::{Preview, ScheduleWhy, WindowWhy};
+
+/// How many runs an answer holds.
+const MOST_RUNS: usize = 50;
+
+/// Some of a workflow's runs, in order of `scheduled_for`.
+#[derive(Clone, Debug)]
+pub struct Search {
+    /// With none, every line but those of probes that worked.
+    pub line: Option<LineId>,
+    pub scheduled: Range<Timestamp>,
+    pub newest_first: bool,
+    pub limit: usize,
+}
+
+/// What is stored about one workflow, beside its state.
+pub trait Records {
+    type Error;
+    fn runs(&mut self, search: Search) -> Result<Vec<Run>, Self::Error>;
+    fn definition(&mut self, revision: Revision) -> Result<Arc<Workflow>, Self::Error>;
+}
+
+/// A question about a deployed workflow.
+pub struct Inquiry<'a> {
+    pub state: &'a WorkflowState,
+    /// What the workflow now runs.
+    pub current: &'a Workflow,
+    pub calendars: &'a Calendars,
+    /// When the company's calendars were last changed.
+    pub calendars_changed: Option<Timestamp>,
+    /// Whether the workflow or its project will be paused by hand at an instant.
+    pub is_paused_at: &'a dyn Fn(Timestamp) -> bool,
+    /// Each schedule reads a date or a local time in its own zone.
+    pub moment: Moment,
+    /// Only this trigger.
+    pub trigger: Option<&'a str>,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Happened {
+    /// The answer, in a sentence or two.
+    pub summary: String,
+    /// The runs of that time, and those that account for its slots, in order.
+    pub runs: Vec<Run>,
+    pub more_runs: bool,
+    pub schedules: Vec<ScheduleWhy>,
+    /// Only for what is still ahead: earlier windows are not kept, and a held run tells its own.
+    pub window: Option<WindowWhy>,
+}
+
+impl Inquiry<'_> {
+    pub fn answer<R: Records>(&self, records: &mut R) -> Result<Happened, R::Error> {
+        let mut live = Preview::live(self.state, self.current, self.calendars);
+        live.retain(|id| self.trigger.is_none_or(|wanted| wanted == id));
+        let own_zone = self.current.timezone.as_deref().and_then(|name| name.parse().ok());
+        let zone = own_zone.filter(|_| live.schedules.is_empty()).unwrap_or_else(|| live.zone());
+        let (mut runs, mut accounts) = (Vec::new(), Vec::new());
+        let asked = |id: &str| self.trigger.is_none_or(|wanted| wanted == id);
+        for trigger in self.state.triggers.iter().filter(|trigger| asked(&trigger.id)) {
+            if let Some(account) = self.account(trigger, &live, records, &mut runs)? {
+                accounts.push(account);
+            }
+        }
+        runs.extend(self.unscheduled_runs(&zone, runs.is_empty(), records)?);
+        runs.sort_by_key(|run| (run.scheduled_for, run.id));
+        runs.dedup_by_key(|run| run.id);
+        let more_runs = runs.len() > MOST_RUNS;
+        runs.truncate(MOST_RUNS);
+
+        let upcoming = accounts.iter().filter_map(|account| account.first_upcoming).min();
+        let window =
+            live.window.filter(|_| upcoming.is_some() || self.span(&zone).start > self.now);
+        let window = window.map(|window| live.ask_window(window, self.moment, upcoming));
+        let summary = self.summary(&zone, (&runs, more_runs), &accounts, window.as_ref());
+        let schedules = accounts.into_iter().map(|account| account.why).collect();
+        Ok(Happened { summary, runs, more_runs, schedules, window })
+    }
+
+    fn span(&self, zone: &Zone) -> Range<Timestamp> {
+        let (from, until) = span(self.moment, zone);
+        from..until
+    }
+
+    /// The runs that no slot made. If nothing else was found, a time stands for its whole minute.
+    fn unscheduled_runs<R: Records>(
+        &self,
+        zone: &Zone,
+        widen: bool,
+        records: &mut R,
+    ) -> Result<Vec<Run>, R::Error> {
+        let mut scheduled = self.span(zone);
+        if widen && scheduled.start.as_second() % 60 == 0 {
+            scheduled.end = scheduled.end.max(later(scheduled.start, SignedDuration::from_mins(1)));
+        }
+        let search = |line| Search {
+            line,
+            scheduled: scheduled.clone(),
+            newest_first: false,
+            limit: MOST_RUNS + 1,
+        };
+        let mut runs = Vec::new();
+        match self.trigger.and_then(|id| self.state.triggers.iter().find(|it| it.id == id)) {
+            Some(trigger) => {
+                for kind in [LineKind::Live, LineKind::Replay] {
+                    runs.extend(records.runs(search(Some(LineId::of(trigger.key, kind))))?);
+                }
+            }
+            None => runs = records.runs(search(None))?,
+        }
+        runs.retain(|run| run.slot().is_none());
+        Ok(runs)
+    }
+}
+
+fn later(at: Timestamp, by: SignedDuration) -> Timestamp {
+    at.checked_add(by).unwrap_or(at)
+}

@@ -1,0 +1,265 @@
+//! One schedule's part in what happened.
+
+use std::ops::Range;
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_core::{LineId, LineKind, OldSchedule, Run, Spell, Standing, TriggerState};
+use sexton_time::{Cursor, Moment, Schedule, Shift, Zone, format_time};
+use sexton_workflow::{Trigger, TriggerKind};
+
+use super::{Inquiry, MOST_RUNS, Records, Search, later};
+use crate::upcoming::YEAR;
+use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime};
+
+/// How many runs on either side are asked whether a slot was shifted into them.
+const NEIGHBOURS: usize = 20;
+
+pub(super) struct Account {
+    pub why: ScheduleWhy,
+    /// How many of its slots of that time are still to come.
+    pub upcoming: u64,
+    pub first_upcoming: Option<Timestamp>,
+    /// The one reason that best says why nothing of it ran, or runs.
+    pub reason: Option<Finding>,
+}
+
+fn schedule_of(trigger: &Trigger) -> Option<Schedule> {
+    trigger.schedule().filter(|_| matches!(trigger.kind, TriggerKind::Schedule(_))).cloned()
+}
+
+fn finding(rule: &str, effect: Effect, message: String) -> Finding {
+    Finding { rule: rule.to_owned(), effect, message }
+}
+
+impl Inquiry<'_> {
+    /// Adds the runs that account for the trigger's slots to `runs`. `None` if it is no schedule, or
+    /// is gone and was not there then.
+    pub(super) fn account<R: Records>(
+        &self,
+        trigger: &TriggerState,
+        live: &Preview<'_>,
+        records: &mut R,
+        runs: &mut Vec<Run>,
+    ) -> Result<Option<Account>, R::Error> {
+        let present = trigger.definition(self.current).and_then(|it| schedule_of(it));
+        let mut schedule_in = |spell: &Spell| match spell.schedule {
+            None => Ok(present.clone()),
+            Some(OldSchedule::Gone) => Ok(None),
+            Some(OldSchedule::In(revision)) => records.definition(revision).map(|old| {
+                old.triggers.iter().find(|it| it.id == trigger.id).and_then(|it| schedule_of(it))
+            }),
+        };
+        let mut spells = trigger.spells();
+        let last_known = spells.iter().rfind(|spell| spell.schedule.is_some());
+        let latest = match (&present, last_known) {
+            (None, Some(spell)) => schedule_in(spell)?,
+            _ => present.clone(),
+        };
+        let Some(latest) = latest else { return Ok(None) };
+        let (zone, span) = (latest.zone(), self.span(latest.zone()));
+        spells.retain(|spell| spell.from < span.end && span.start < spell.until);
+        // A slot is an instant: what came later in its second had no say.
+        if !matches!(self.moment, Moment::Date(_)) {
+            spells.truncate(1);
+        }
+        let existed =
+            |spell: &Spell| !matches!(spell.standing, Standing::NotAdded | Standing::Removed);
+        if present.is_none() && !spells.iter().any(existed) && self.state.main.is_some() {
+            return Ok(None);
+        }
+
+        let (mut due, mut owed, mut then) = (0, 0, None);
+        for spell in spells.iter().filter(|spell| existed(spell)) {
+            let Some(schedule) = schedule_in(spell)? else { continue };
+            if spell.standing == Standing::Active
+                && let Some(taken) = schedule.without_run_times(&spell.paused_times)
+            {
+                let (from, until) = (span.start.max(spell.from), span.end.min(spell.until));
+                let edges = [from, self.now.clamp(from, until), until];
+                let counts = Cursor::covering(&taken, from, self.calendars).count_between(
+                    &edges,
+                    &taken,
+                    self.calendars,
+                );
+                (owed, due) = (owed + counts[0], due + counts[1]);
+            }
+            then = then.or(Some(schedule));
+        }
+        let mut why = live.ask(&trigger.id, then.as_ref().unwrap_or(&latest), self.moment);
+        if then.is_none() {
+            (why.count, why.at, why.findings) = (0, None, Vec::new());
+        }
+        let by_rules = why.findings.iter().find(|it| it.effect != Effect::Allows).cloned();
+        let mut record: Vec<Finding> =
+            spells.iter().flat_map(|it| self.recorded(it, zone)).collect();
+
+        let mut own = live.clone();
+        own.retain(|id| id == trigger.id);
+        let upcoming = own.count_between(&[span.start, span.end])[0];
+        let first =
+            |from, until| own.upcoming(Query { from, until, limit: 1 }).pop().map(|it| it.at);
+        let first_upcoming = first(span.start, Some(span.end));
+        why.next = first(span.end.max(self.now), None);
+        let found = self.find_runs(trigger, then.as_ref(), &span, records)?;
+        if first_upcoming.as_ref().is_some_and(|at| at.instant() <= self.now) {
+            let message = "It is due, and the scheduler has not come to it yet".to_owned();
+            record.push(finding("history", Effect::Allows, message));
+        } else if upcoming > due {
+            let message = "A slot was shifted here before the schedule or the calendars changed, and still runs";
+            record.push(finding("shift", Effect::Moves, message.to_owned()));
+        } else if owed > 0 && found.is_empty() {
+            record.push(finding("history", Effect::Blocks, self.no_record(zone, &span, records)?));
+        } else if upcoming < due {
+            let message = "A slot that the rules put here was settled under an earlier schedule or calendar, and does not come again";
+            record.push(finding("shift", Effect::Blocks, message.to_owned()));
+        }
+        if let Some(changed) = self.calendars_changed.filter(|changed| *changed > span.start)
+            && then.is_some_and(|schedule| schedule.uses_live_calendars())
+        {
+            let changed = ZonedTime::new(changed, zone).in_words();
+            let message = format!(
+                "The calendars are read as they are now; the company's own last changed on {changed}"
+            );
+            record.push(finding("history", Effect::Moves, message));
+        }
+        let by_record = record.iter().find(|it| it.effect == Effect::Blocks).cloned();
+        let unsure = by_record.as_ref().is_some_and(|it| it.rule == "history");
+        let reason =
+            if why.count > 0 || unsure { by_record.or(by_rules) } else { by_rules.or(by_record) };
+        why.findings.extend(record);
+        runs.extend(found);
+        Ok(Some(Account {
+            why,
+            upcoming,
+            first_upcoming: first_upcoming.map(|at| at.instant()),
+            reason,
+        }))
+    }
+
+    /// What the trigger's record says about a spell, where that is more than "all was as it is now".
+    fn recorded(&self, spell: &Spell, zone: &Zone) -> Vec<Finding> {
+        let [from, until] =
+            [spell.from, spell.until].map(|at| move || ZonedTime::new(at, zone).in_words());
+        let (is, during) = match spell.until {
+            end if end == Timestamp::MAX => ("has been", format!("since {}", from())),
+            _ if spell.from == Timestamp::MIN => ("was", String::new()),
+            end if end > self.now => ("is", format!("from {} until {}", from(), until())),
+            _ => ("was", format!("from {} until {}", from(), until())),
+        };
+        let stop = match &spell.standing {
+            Standing::Active => None,
+            Standing::NotAdded => {
+                Some(("deploy", format!("The schedule was first deployed on {}", until())))
+            }
+            Standing::Removed => Some(("deploy", format!("The schedule {is} undeployed {during}"))),
+            Standing::Paused { by, why } => {
+                let why = why
+                    .as_ref()
+                    .map(|why| format!(" ({})", why.trim_end_matches('.')))
+                    .unwrap_or_default();
+                Some(("paused", format!("The schedule {is} paused by {by}{why} {during}")))
+            }
+            Standing::Disabled => Some((
+                "disabled",
+                format!("The schedule {is} disabled for failing too often, {during}"),
+            )),
+            Standing::NeedsAttention => Some((
+                "disabled",
+                format!("The schedule {is} stopped for inputs that do not fit, {during}"),
+            )),
+            Standing::Forgotten => Some((
+                "history",
+                format!("Its pauses and edits before {} are no longer on record", until()),
+            )),
+        };
+        let mut findings: Vec<_> = stop
+            .into_iter()
+            .map(|(rule, message)| finding(rule, Effect::Blocks, message))
+            .collect();
+        let asked = |time: &&jiff::civil::Time| {
+            matches!(self.moment, Moment::Date(_)) || self.moment.local(zone).time() == **time
+        };
+        findings.extend(spell.paused_times.iter().filter(asked).map(|time| {
+            let message = format!("The run time {} {is} paused {during}", format_time(*time));
+            finding("paused", Effect::Blocks, message)
+        }));
+        match (&spell.standing, spell.schedule) {
+            (Standing::NotAdded | Standing::Removed, _) | (_, None) => {}
+            (_, Some(OldSchedule::In(_))) => {
+                let message =
+                    "The schedule has since been changed or removed; these were its rules then";
+                findings.push(finding("changed", Effect::Moves, message.to_owned()));
+            }
+            (_, Some(OldSchedule::Gone)) => {
+                let message =
+                    "The schedule has since been changed, and its rules of that time are not kept";
+                findings.push(finding("history", Effect::Blocks, message.to_owned()));
+            }
+        }
+        findings
+    }
+
+    fn no_record<R: Records>(
+        &self,
+        zone: &Zone,
+        span: &Range<Timestamp>,
+        records: &mut R,
+    ) -> Result<String, R::Error> {
+        let scheduled = Timestamp::UNIX_EPOCH..self.now;
+        let oldest =
+            records.runs(Search { line: None, scheduled, newest_first: false, limit: 1 })?;
+        let kept = match oldest.first().map(|run| run.scheduled_for) {
+            None => "; the workflow's history holds no run at all".to_owned(),
+            Some(at) if at >= span.end => {
+                format!(
+                    "; the workflow's history begins on {}",
+                    ZonedTime::new(at, zone).in_words()
+                )
+            }
+            Some(_) => String::new(),
+        };
+        Ok(format!("By these rules it was due, but no run is on record{kept}"))
+    }
+
+    /// The runs of the slots in `span`: their own, those that they were shifted into, and the record
+    /// of a missed stretch that holds them.
+    fn find_runs<R: Records>(
+        &self,
+        trigger: &TriggerState,
+        schedule: Option<&Schedule>,
+        span: &Range<Timestamp>,
+        records: &mut R,
+    ) -> Result<Vec<Run>, R::Error> {
+        let line = Some(LineId::of(trigger.key, LineKind::Live));
+        let mut search = |scheduled, newest_first, limit| {
+            records.runs(Search { line, scheduled, newest_first, limit })
+        };
+        let second = SignedDuration::from_secs(1);
+        let shifts = schedule.filter(|it| it.spec().calendar.shift != Shift::None);
+        let shifts =
+            shifts.into_iter().flat_map(|it| it.shifted(span.start, span.end, self.calendars));
+        let mut places: Vec<_> =
+            shifts.map(|it| it.to..later(it.to, it.last.duration_since(it.at) + second)).collect();
+        let is_slot =
+            schedule.is_none_or(|it| it.explain(self.moment, self.calendars).fires.is_some());
+        places.extend(is_slot.then(|| span.clone()));
+
+        let mut near = search(span.clone(), false, MOST_RUNS + 1)?;
+        near.extend(search(span.end..later(span.end, YEAR), false, NEIGHBOURS)?);
+        near.extend(search(later(span.start, -YEAR)..span.start, true, NEIGHBOURS)?);
+        for place in places.iter().filter(|place| *place != span) {
+            near.extend(search(place.clone(), false, MOST_RUNS + 1)?);
+            near.extend(search(later(place.start, -YEAR)..place.start, true, 1)?);
+        }
+        near.retain(|run| {
+            let misses = |place: &Range<Timestamp>| {
+                run.stretch
+                    .is_some_and(|it| run.scheduled_for < place.end && place.start <= it.last)
+            };
+            let own = span.contains(&run.scheduled_for)
+                || run.stands_for.iter().any(|at| span.contains(at));
+            run.slot().is_some() && (own || places.iter().any(misses))
+        });
+        Ok(near)
+    }
+}

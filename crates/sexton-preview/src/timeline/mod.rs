@@ -1,0 +1,141 @@
+//! A schedule's row on a timeline: its past runs and its future slots on one axis.
+
+mod axis;
+mod bands;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::{Run, Standing, TriggerState};
+use sexton_workflow::Status;
+use utoipa::ToSchema;
+
+pub use self::axis::Axis;
+pub use self::bands::{Band, BandKind, bands};
+use crate::{Preview, Query};
+
+/// A row with more runs and upcoming slots than this is drawn in buckets.
+pub const MOST_MARKS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MarkKind {
+    Run,
+    Upcoming,
+    /// Slots that a calendar drops.
+    Skipped,
+    /// Slots that a calendar moves, at their own time.
+    Shifted,
+}
+
+/// One run or slot, or several alike.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Mark {
+    pub kind: MarkKind,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// For several: the last of them, or the end of their bucket.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
+    pub count: u64,
+    pub status: Option<Status>,
+    pub run_id: Option<i64>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub shifted_from: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub shifted_to: Option<Timestamp>,
+    pub note: Option<String>,
+}
+
+impl Mark {
+    fn new(kind: MarkKind, at: Timestamp, last: Timestamp, count: u64) -> Self {
+        let until = (last > at).then_some(last);
+        let (status, run_id, shifted_from, shifted_to, note) = Default::default();
+        Self { kind, at, until, count, status, run_id, shifted_from, shifted_to, note }
+    }
+
+    /// `status` is the one that the run shows.
+    pub fn of_run(run: &Run, status: Status) -> Self {
+        let (last, count) = run.stretch.map_or((run.scheduled_for, 1), |it| (it.last, it.count));
+        Self {
+            status: Some(status),
+            run_id: Some(run.id),
+            shifted_from: run.stands_for.first().copied(),
+            note: run.message.clone(),
+            ..Self::new(MarkKind::Run, run.scheduled_for, last, count)
+        }
+    }
+
+    /// The runs of one bucket that have one status.
+    pub fn of_runs(axis: &Axis, bucket: usize, status: Status, count: u64) -> Self {
+        let [at, until] = [bucket, bucket + 1].map(|edge| axis.edges()[edge]);
+        Self { status: Some(status), ..Self::new(MarkKind::Run, at, until, count) }
+    }
+}
+
+impl Preview<'_> {
+    /// The marks of a live preview's only schedule, in order, and whether they are in buckets.
+    /// `runs` are its runs on the axis, and may be in buckets if they are more than [`MOST_MARKS`].
+    pub fn marks(&self, trigger: &TriggerState, axis: &Axis, runs: Vec<Mark>) -> (Vec<Mark>, bool) {
+        let (span, counts) = (axis.span(), self.count_between(axis.edges()));
+        let records = |mark: &Mark| if mark.run_id.is_some() { 1 } else { mark.count };
+        let bucketed =
+            runs.iter().map(records).chain(counts.iter().copied()).sum::<u64>() > MOST_MARKS as u64;
+        let mut marks = self.diverted(trigger, axis);
+        // The calendars are those of today: where a run is on record, they were not the same.
+        marks.retain(|mark| {
+            let own = mark.at..=mark.until.unwrap_or(mark.at);
+            !runs.iter().any(|run| own.contains(&run.at))
+        });
+        if bucketed {
+            let mut totals = BTreeMap::new();
+            for run in runs {
+                *totals.entry((axis.bucket_of(run.at), run.status)).or_default() += run.count;
+            }
+            let upcoming = counts.into_iter().enumerate().filter(|(_, count)| *count > 0);
+            totals.extend(upcoming.map(|(bucket, count)| ((bucket, None), count)));
+            marks.extend(totals.into_iter().map(|((bucket, status), count)| {
+                let kind = if status.is_some() { MarkKind::Run } else { MarkKind::Upcoming };
+                Mark {
+                    status,
+                    ..Mark::new(kind, axis.edges()[bucket], axis.edges()[bucket + 1], count)
+                }
+            }));
+        } else {
+            marks.extend(runs);
+            let query = Query { from: span.start, until: Some(span.end), limit: MOST_MARKS };
+            marks.extend(self.upcoming(query).into_iter().map(|slot| Mark {
+                shifted_from: slot.shifted_from.map(|from| from.instant()),
+                note: slot.note,
+                ..Mark::new(MarkKind::Upcoming, slot.at.instant(), slot.at.instant(), 1)
+            }));
+        }
+        marks.sort_by_key(|mark| (mark.at, mark.kind));
+        (marks, bucketed)
+    }
+
+    /// The slots that are skipped or shifted while the trigger is active with its present schedule.
+    fn diverted(&self, trigger: &TriggerState, axis: &Axis) -> Vec<Mark> {
+        let (span, mut marks) = (axis.span(), Vec::new());
+        let spells = trigger.spells().into_iter();
+        for spell in spells.filter(|it| it.standing == Standing::Active && it.schedule.is_none()) {
+            let (from, until) = (spell.from.max(span.start), spell.until.min(span.end));
+            let schedules = self.schedules.iter().filter(|_| from < until);
+            for schedule in
+                schedules.filter_map(|(_, it)| it.without_run_times(&spell.paused_times))
+            {
+                marks.extend(schedule.skipped(from, until, self.calendars).map(|skip| Mark {
+                    note: Some(skip.message),
+                    ..Mark::new(MarkKind::Skipped, skip.at, skip.last, skip.count)
+                }));
+                marks.extend(schedule.shifted(from, until, self.calendars).map(|shift| Mark {
+                    shifted_to: Some(shift.to),
+                    note: Some(shift.message),
+                    ..Mark::new(MarkKind::Shifted, shift.at, shift.last, shift.count)
+                }));
+            }
+        }
+        marks
+    }
+}

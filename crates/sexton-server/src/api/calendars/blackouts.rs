@@ -1,0 +1,197 @@
+//! Blackout windows: the days of `tenant_blackouts`.
+
+use crate::api::description::routes;
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sexton_store::{Blackouts, Page};
+use sexton_time::Blackout;
+use sexton_workflow::{Problems, read_blackout, write_blackout, yaml};
+use utoipa::ToSchema;
+
+use super::change;
+use crate::api::{ApiError, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::app::App;
+
+const MOST_BLACKOUTS: usize = 1000;
+/// The keys of each kind of rule.
+const RULES: [&[&str]; 4] = [&["from", "to"], &["weekdays"], &["month_days"], &["yearly"]];
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_blackouts, add_blackout)).routes(routes!(
+        get_blackout,
+        change_blackout,
+        delete_blackout
+    ))
+}
+
+/// Exactly one of: `from` with `to`, `weekdays`, `month_days`, `yearly`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct BlackoutDays {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(format = Date)]
+    pub from: Option<String>,
+    /// Inclusive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(format = Date)]
+    pub to: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(example = json!(["fri"]))]
+    pub weekdays: Option<Vec<String>>,
+    /// -1 is a month's last day.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub month_days: Option<Vec<i32>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yearly: Option<YearlyDays>,
+}
+
+/// It may run over New Year.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct YearlyDays {
+    #[schema(example = "12-20")]
+    pub from: String,
+    #[schema(example = "01-06")]
+    pub to: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct BlackoutRequest {
+    /// Needed for a new one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    #[serde(flatten)]
+    pub days: BlackoutDays,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BlackoutView {
+    pub id: i64,
+    pub name: String,
+    pub enabled: bool,
+    #[serde(flatten)]
+    pub days: BlackoutDays,
+    /// Its rule, in words.
+    pub description: String,
+}
+
+impl BlackoutView {
+    fn of(id: i64, blackout: &Blackout) -> Result<Self, ApiError> {
+        let days = serde_json::from_value(write_blackout(blackout)).map_err(ApiError::internal)?;
+        let Blackout { name, enabled, .. } = blackout.clone();
+        Ok(Self { id, name, enabled, days, description: blackout.describe() })
+    }
+}
+
+fn missing(id: i64) -> ApiError {
+    ApiError::not_found(format!("there is no blackout window {id}"))
+}
+
+/// List the blackout windows, oldest first.
+#[utoipa::path(get, path = "/blackout-windows", tag = "calendars", params(Paging), responses((status = OK, body = List<BlackoutView>)))]
+async fn list_blackouts(
+    State(app): State<App>,
+    _: Viewer,
+    Query(paging): Query<Paging>,
+) -> Reply<List<BlackoutView>> {
+    let (after, limit) = paging.read_up_to::<i64>(MOST_BLACKOUTS, MOST_BLACKOUTS)?;
+    let Blackouts { windows, .. } = app.read(|db| Ok(db.setting()?)).await?;
+    let later = windows.iter().filter(|(id, _)| Some(**id) > after);
+    let views = later.map(|(id, it)| BlackoutView::of(*id, it)).collect::<Result<_, _>>()?;
+    Ok(Json(List::of(Page::of(views, limit, |last: &BlackoutView| last.id), |view| view)))
+}
+
+/// Get a blackout window.
+#[utoipa::path(get, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path)), responses((status = OK, body = BlackoutView)))]
+async fn get_blackout(
+    State(app): State<App>,
+    _: Viewer,
+    Path(id): Path<i64>,
+) -> Reply<BlackoutView> {
+    let Blackouts { windows, .. } = app.read(|db| Ok(db.setting()?)).await?;
+    BlackoutView::of(id, windows.get(&id).ok_or_else(|| missing(id))?).map(Json)
+}
+
+/// Add a blackout window.
+///
+/// It applies at once to the schedules and run windows that list `tenant_blackouts`.
+#[utoipa::path(post, path = "/blackout-windows", tag = "calendars", request_body = BlackoutRequest, responses((status = CREATED, body = BlackoutView)))]
+async fn add_blackout(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Document(text): Document,
+) -> Result<(StatusCode, Json<BlackoutView>), ApiError> {
+    let blackout = crate::app::Shared::blocking(move || Ok(read_blackout(&text)?)).await?;
+    let caller = caller.about(format!("/blackout-windows ({})", blackout.name));
+    let add = move |Blackouts { last_id, windows }: &mut Blackouts| {
+        if windows.len() >= MOST_BLACKOUTS {
+            return Err(ApiError::conflict(format!(
+                "there are {MOST_BLACKOUTS} blackout windows, which is the limit; delete some"
+            )));
+        }
+        *last_id += 1;
+        BlackoutView::of(*last_id, windows.entry(*last_id).or_insert(blackout))
+    };
+    Ok((StatusCode::CREATED, Json(change(&app, &caller, add).await?)))
+}
+
+/// Change a blackout window, or switch it on or off.
+///
+/// Keys that are left out stay as they are. A rule of another kind replaces the rule.
+#[utoipa::path(patch, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path)), request_body = BlackoutRequest, responses((status = OK, body = BlackoutView)))]
+async fn change_blackout(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(id): Path<i64>,
+    Document(text): Document,
+) -> Reply<BlackoutView> {
+    let read = move || {
+        let keys = |root: yaml::Node| {
+            Some(
+                root.entries()?
+                    .iter()
+                    .map(|(key, _, value)| ((*key).to_owned(), value.json()))
+                    .collect(),
+            )
+        };
+        Ok(yaml::read(&text, keys)?.0)
+    };
+    let patch = crate::app::Shared::blocking(read).await?;
+    let apply = move |blackouts: &mut Blackouts| {
+        let blackout = blackouts.windows.get_mut(&id).ok_or_else(|| missing(id))?;
+        *blackout = patched(blackout, patch)?;
+        BlackoutView::of(id, blackout)
+    };
+    change(&app, &caller, apply).await.map(Json)
+}
+
+fn patched(blackout: &Blackout, mut patch: sexton_workflow::Values) -> Result<Blackout, Problems> {
+    // So that what was read can be sent back.
+    patch.retain(|key, value| !value.is_null() && key != "id" && key != "description");
+    let is_given = |rule: &[&str]| rule.iter().any(|key| patch.contains_key(*key));
+    let dropped: Vec<_> = RULES
+        .iter()
+        .filter(|rule| !is_given(rule) && RULES.iter().any(|it| is_given(it)))
+        .collect();
+    let Value::Object(mut keys) = write_blackout(blackout) else { return Ok(blackout.clone()) };
+    keys.retain(|key, _| !dropped.iter().any(|rule| rule.contains(&key.as_str())));
+    keys.extend(patch);
+    // The lines would be those of the merged text, which nobody wrote.
+    read_blackout(&json!(keys).to_string())
+        .map_err(|problems| Problems(problems.0.into_iter().map(|it| it.at(0, 0)).collect()))
+}
+
+/// Delete a blackout window.
+#[utoipa::path(delete, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
+async fn delete_blackout(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(id): Path<i64>,
+) -> Result<StatusCode, ApiError> {
+    let delete =
+        move |blackouts: &mut Blackouts| blackouts.windows.remove(&id).ok_or_else(|| missing(id));
+    change(&app, &caller, delete).await.map(|_| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,243 @@
+//! Calendars: the built-in ones, and what the company adds to them.
+
+mod blackouts;
+mod closures;
+
+use crate::api::description::routes;
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use jiff::civil::date;
+use serde::{Deserialize, Serialize};
+use sexton_preview::{CalendarDay, CalendarInfo, CalendarKind, calendar_days, find_calendars};
+use sexton_store::{Db, Setting};
+use sexton_time::{CalendarName, Calendars, Zone};
+use sexton_workflow::{MAX_CALENDAR_BYTES, read_calendar, yaml};
+use utoipa::{IntoParams, ToSchema};
+
+pub use self::blackouts::{BlackoutDays, BlackoutRequest, BlackoutView, YearlyDays};
+pub use self::closures::{ClosureView, ExchangeView};
+use super::{ApiError, Caller, Editor, List, Path, Query, Reply, Routes, Viewer, span};
+use crate::app::{App, Shared};
+
+const MOST_CALENDARS: usize = 200;
+/// In all of the company's calendars together, which every node keeps in memory.
+const MOST_DAYS: usize = 200_000;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_calendars))
+        .routes(routes!(get_calendar, save_calendar, delete_calendar))
+        .routes(routes!(export_calendars))
+        .routes(routes!(list_zones))
+        .merge(blackouts::routes())
+        .merge(closures::routes())
+}
+
+async fn change<S: Setting, T: Send + 'static>(
+    app: &App,
+    caller: &Caller,
+    change: impl FnOnce(&mut S) -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    app.write(caller, |db| db.change_calendars(Timestamp::now(), change)).await
+}
+
+fn at(field: &str) -> impl Fn(sexton_time::Error) -> ApiError {
+    move |error| ApiError::invalid(field, error.message)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct CalendarQuery {
+    /// Beginnings of words in the name, the place, the codes or the zone.
+    search: Option<String>,
+    #[param(inline)]
+    kind: Option<CalendarKind>,
+}
+
+/// List every calendar that `skip_on` and `closed_on` can name, the company's own first.
+#[utoipa::path(get, path = "/calendars", tag = "calendars", params(CalendarQuery), responses((status = OK, body = List<CalendarInfo>)))]
+async fn list_calendars(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<CalendarQuery>,
+) -> Reply<List<CalendarInfo>> {
+    let settings = app.settings().await?;
+    Shared::blocking(move || {
+        let mut found =
+            find_calendars(&query.search.unwrap_or_default(), &settings.rules.calendars);
+        found.retain(|info| query.kind.is_none_or(|kind| kind == info.kind));
+        Ok(Json(List::whole(found)))
+    })
+    .await
+}
+
+/// List the names of the time zones.
+#[utoipa::path(get, path = "/zones", tag = "calendars", responses((status = OK, body = List<String>)))]
+async fn list_zones(_: Viewer) -> Json<List<String>> {
+    Json(List::whole(sexton_time::zone_names().map(Into::into).collect()))
+}
+
+/// Get the company's blackouts, calendars and closures at once, for previews that are made elsewhere.
+#[utoipa::path(get, path = "/calendar-data", tag = "calendars", responses((status = OK, body = Object)))]
+async fn export_calendars(State(app): State<App>, _: Viewer) -> Reply<Calendars> {
+    Ok(Json(Calendars::clone(&app.settings().await?.rules.calendars)))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CalendarYear {
+    #[serde(flatten)]
+    pub calendar: CalendarInfo,
+    pub year: i16,
+    pub days: Vec<CalendarDay>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct YearQuery {
+    /// By default, this one.
+    year: Option<i16>,
+}
+
+fn known(name: &str, calendars: &Calendars) -> Result<CalendarName, ApiError> {
+    let name = name.parse().and_then(|name| calendars.check_name(&name).map(|()| name));
+    name.map_err(|error| ApiError::not_found(error.message))
+}
+
+/// Get a calendar, with its days in one year.
+#[utoipa::path(get, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), YearQuery), responses((status = OK, body = CalendarYear)))]
+async fn get_calendar(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(query): Query<YearQuery>,
+) -> Reply<CalendarYear> {
+    let calendars = app.settings().await?.rules.calendars.clone();
+    Shared::blocking(move || {
+        let name = known(&name, &calendars)?;
+        let year = query.year.unwrap_or_else(|| Zone::utc().local(Timestamp::now()).year());
+        let years = name
+            .coverage(&calendars)
+            .map_or(span::YEARS, |(first, last)| first.year()..=last.year());
+        if !years.contains(&year) {
+            return Err(ApiError::invalid(
+                "year",
+                format!("{name} covers {} to {}", years.start(), years.end()),
+            ));
+        }
+        let days = calendar_days(&name, date(year, 1, 1), date(year, 12, 31), &calendars);
+        Ok(Json(CalendarYear { calendar: CalendarInfo::of(&name, &calendars), year, days }))
+    })
+    .await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ZoneQuery {
+    /// The zone in which the UTC times of an `.ics` file get their dates; by default the file's own.
+    zone: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SavedCalendar {
+    pub name: String,
+    /// How many days it blocks.
+    pub count: usize,
+    #[schema(value_type = Option<String>, format = Date)]
+    pub first: Option<jiff::civil::Date>,
+    #[schema(value_type = Option<String>, format = Date)]
+    pub last: Option<jiff::civil::Date>,
+}
+
+/// Make or replace one of the company's own calendars.
+///
+/// The body is lines or a table of dates, a YAML or JSON list, or an `.ics` file of up to 10 MiB.
+/// It applies at once.
+#[utoipa::path(
+    put, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), ZoneQuery),
+    request_body(content((String = "text/plain"), (String = "text/calendar"))),
+    responses((status = OK, body = SavedCalendar)),
+)]
+async fn save_calendar(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+    Query(query): Query<ZoneQuery>,
+    request: Request,
+) -> Reply<SavedCalendar> {
+    let zone = span::zone(query.zone.as_deref())?;
+    let bytes = super::extract::bytes_up_to(request, MAX_CALENDAR_BYTES).await?;
+    let read = move || {
+        Ok(read_calendar(&name, &yaml::decode_up_to(&bytes, MAX_CALENDAR_BYTES)?, zone.as_ref())?)
+    };
+    let calendar = Shared::blocking(read).await?;
+    let saved = SavedCalendar {
+        name: calendar.name().to_string(),
+        count: calendar.days().count(),
+        first: calendar.days().next().map(|(date, _)| date),
+        last: calendar.days().next_back().map(|(date, _)| date),
+    };
+    let save = move |Calendars { custom, .. }: &mut Calendars| {
+        custom.retain(|other| other.name() != calendar.name());
+        custom.push(calendar);
+        custom.sort_by(|a, b| a.name().as_str().cmp(b.name().as_str()));
+        let days: usize = custom.iter().map(|calendar| calendar.days().count()).sum();
+        if custom.len() > MOST_CALENDARS || days > MOST_DAYS {
+            return Err(ApiError::conflict(format!(
+                "a company may have {MOST_CALENDARS} calendars, with {MOST_DAYS} days in all; delete some"
+            )));
+        }
+        Ok(Json(saved))
+    };
+    change(&app, &caller, save).await
+}
+
+/// Delete one of the company's own calendars, unless a workflow uses it.
+#[utoipa::path(delete, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
+async fn delete_calendar(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    const NAMED: usize = 10;
+    let name = known(&name, &app.settings().await?.rules.calendars)?;
+    if !name.is_custom() {
+        return Err(ApiError::conflict(format!("`{name}` is built in")));
+    }
+    app.write(&caller, move |db| {
+        let mut users = users(db, &name)?;
+        if !users.is_empty() {
+            let more = users.drain(users.len().min(NAMED)..).count();
+            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+            return Err(ApiError::conflict(format!(
+                "`{name}` is used by {}{more}; take it out there first",
+                users.join(", ")
+            )));
+        }
+        db.change_calendars(Timestamp::now(), |calendars: &mut Calendars| {
+            calendars.custom.retain(|calendar| *calendar.name() != name);
+            Ok(StatusCode::NO_CONTENT)
+        })
+    })
+    .await
+}
+
+/// The workflows that list a calendar in main, the draft, an attached trigger or the run window.
+fn users(db: &mut Db, name: &CalendarName) -> Result<Vec<String>, ApiError> {
+    let (ids, mut users) = (db.workflows_mentioning(name.as_str())?, Vec::new());
+    for stored in db.workflows_by_id(&ids)? {
+        let (state, draft) =
+            (&stored.state, db.definition(stored.id, stored.state.draft.revision)?);
+        let attached = state.triggers.iter().flat_map(|trigger| &trigger.attached);
+        let triggers = stored.current.triggers.iter().chain(&draft.triggers).chain(attached);
+        let listed =
+            triggers.filter_map(|trigger| trigger.schedule()).flat_map(|it| it.calendar_names());
+        let closing = state.window.iter().flat_map(|window| &window.spec().closed_on);
+        if listed.chain(closing).any(|listed| listed == name) {
+            users.push(state.name.clone());
+        }
+    }
+    users.sort();
+    Ok(users)
+}

@@ -1,0 +1,173 @@
+//! The installation at a glance: its runs day by day, and its nodes.
+
+use std::collections::BTreeMap;
+
+use crate::api::description::routes;
+use axum::Json;
+use axum::extract::State;
+use jiff::civil::Date;
+use jiff::{Timestamp, ToSpan};
+use serde::{Deserialize, Serialize};
+use sexton_core::TriggerView;
+use sexton_store::{NodeInfo, Tally, TriggerCounts};
+use sexton_time::Zone;
+use sexton_workflow::{Cost, Status};
+use utoipa::{IntoParams, ToSchema};
+
+use super::span::{self, SpanQuery};
+use super::{ApiError, List, Query, Reply, Routes, Viewer};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(get_overview))
+        .routes(routes!(list_nodes))
+        .routes(routes!(get_installation))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ProjectQuery {
+    project: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Overview {
+    #[schema(value_type = String, format = DateTime)]
+    pub from: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub until: Timestamp,
+    /// As they are now.
+    pub triggers: TriggerCounts,
+    /// The runs that ended in the period, however they ended.
+    pub runs: u64,
+    /// Those that ended `failed`, `timed_out`, `over_budget` or `interrupted`.
+    pub failures: u64,
+    /// From 0 to 1, among the runs that succeeded or failed; null if there are none.
+    pub success_rate: Option<f64>,
+    /// What those runs spent, in US dollars.
+    pub cost: f64,
+    /// The trigger that runs next.
+    pub next: Option<TriggerView>,
+    /// Every day of the period.
+    pub days: Vec<OverviewDay>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct OverviewDay {
+    #[schema(value_type = String, format = Date)]
+    pub date: Date,
+    pub runs: u64,
+    pub cost: f64,
+    /// How many runs ended with each status.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub outcomes: BTreeMap<Status, u64>,
+}
+
+fn runs(tallies: &[Tally], counts: impl Fn(Status) -> bool) -> u64 {
+    tallies.iter().filter(|tally| counts(tally.status)).map(|tally| tally.runs).sum()
+}
+
+fn dollars(tallies: &[Tally]) -> f64 {
+    Cost(tallies.iter().fold(0, |sum, tally| tally.cost.0.saturating_add(sum))).dollars()
+}
+
+/// Get the runs, failures and spend of a period, in all and day by day.
+///
+/// The period is by default the month that ends with today, and at most 366 days. A run counts in the
+/// quarter of an hour in which it ended, also after its record is deleted. The default zone is UTC.
+#[utoipa::path(get, path = "/overview", tag = "overview", params(SpanQuery, ProjectQuery), responses((status = OK, body = Overview)))]
+async fn get_overview(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<SpanQuery>,
+    Query(ProjectQuery { project }): Query<ProjectQuery>,
+) -> Reply<Overview> {
+    let (zone, from, until) = query.ends(&Zone::utc())?;
+    let day = |at: Timestamp, shift: jiff::Span| {
+        let date = zone.local(at).date().checked_add(shift).map_err(ApiError::internal)?;
+        Ok::<_, ApiError>(zone.resolve(date.into()))
+    };
+    let until = until.map_or_else(|| day(Timestamp::now(), 1.day()), Ok)?;
+    let from = from.map_or_else(|| day(until, (-1).month()), Ok)?;
+    let (span, settings) = (span::bounded(from, until, 366)?, app.settings().await?);
+    app.read(move |db| {
+        let project = project.as_deref();
+        let mut tallies = db.tallies(&span, project)?;
+        tallies.sort_unstable_by_key(|tally| tally.at);
+        let dates = zone.local(from).date().series(1.day());
+        let mut rest = &tallies[..];
+        let days = dates.take_while(|date| zone.resolve((*date).into()) < until).map(|date| {
+            let (own, later) =
+                rest.split_at(rest.partition_point(|it| zone.local(it.at).date() <= date));
+            rest = later;
+            let mut outcomes = BTreeMap::new();
+            own.iter().for_each(|it| *outcomes.entry(it.status).or_default() += it.runs);
+            OverviewDay { date, runs: runs(own, |_| true), cost: dollars(own), outcomes }
+        });
+        let failures = runs(&tallies, Status::is_dead_letter);
+        let succeeded = runs(&tallies, |status| status == Status::Succeeded);
+        Ok(Json(Overview {
+            from,
+            until,
+            triggers: db.trigger_counts(project)?,
+            runs: runs(&tallies, |_| true),
+            failures,
+            success_rate: Some(succeeded + failures)
+                .filter(|all| *all > 0)
+                .map(|all| succeeded as f64 / all as f64),
+            cost: dollars(&tallies),
+            next: db.next_triggers(&settings.rules.calendars, project, 1)?.pop(),
+            days: days.collect(),
+        }))
+    })
+    .await
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct NodeView {
+    pub id: i64,
+    #[serde(flatten)]
+    pub info: NodeInfo,
+    /// When it last wrote. A node that has a database to itself writes nothing while it is idle.
+    #[schema(value_type = String, format = DateTime)]
+    pub seen_at: Timestamp,
+    /// How many runs it is executing.
+    pub started_runs: u64,
+}
+
+/// List the nodes that are alive.
+#[utoipa::path(get, path = "/nodes", tag = "overview", responses((status = OK, body = List<NodeView>)))]
+async fn list_nodes(State(app): State<App>, _: Viewer) -> Reply<List<NodeView>> {
+    app.read(|db| {
+        let runs: BTreeMap<_, _> = db.runs_by_node()?.into_iter().collect();
+        let view = |(id, info, seen_at)| NodeView {
+            id,
+            info,
+            seen_at,
+            started_runs: runs.get(&id).copied().unwrap_or(0),
+        };
+        Ok(Json(List::whole(db.nodes()?.into_iter().map(view).collect())))
+    })
+    .await
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Installation {
+    /// Of the node that answers.
+    pub version: String,
+    /// `sqlite` or `postgresql`.
+    pub database: String,
+    /// Its history is made up, and it is thrown away when the server stops.
+    pub demo: bool,
+}
+
+/// Get what kind of installation this is.
+#[utoipa::path(get, path = "/installation", tag = "overview", responses((status = OK, body = Installation)))]
+async fn get_installation(State(app): State<App>, _: Viewer) -> Json<Installation> {
+    Json(Installation {
+        version: env!("CARGO_PKG_VERSION").into(),
+        database: if app.store.is_shared() { "postgresql" } else { "sqlite" }.into(),
+        demo: app.config.demo,
+    })
+}

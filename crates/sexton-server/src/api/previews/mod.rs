@@ -1,0 +1,211 @@
+//! Previews of what is being written. They store nothing, and a text's faults are part of the answer.
+
+mod upcoming;
+
+use crate::api::description::routes;
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_core::WorkflowState;
+use sexton_preview::{Period, Preview, ScheduleDay, UpcomingSlot, year_of};
+use sexton_time::Zone;
+use sexton_workflow::{Problem, Workflow, read_trigger, read_window, write_window};
+use utoipa::{IntoParams, ToSchema};
+
+use super::span::{self, DAY, SpanQuery};
+use super::windows::WindowState;
+use super::workflows::GraphStep;
+use super::{Document, Query, Reply, Routes, Viewer};
+use crate::app::{self, App, Shared};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(preview_workflow))
+        .routes(routes!(get_workflow_schema))
+        .routes(routes!(preview_trigger))
+        .routes(routes!(preview_window))
+        .merge(upcoming::routes())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct NameQuery {
+    /// The name that it would be saved under.
+    name: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct WorkflowPreview {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// Empty if there are errors.
+    pub steps: Vec<GraphStep>,
+}
+
+/// Check a workflow's text, as a save would.
+#[utoipa::path(
+    post, path = "/preview/workflow", tag = "previews", params(NameQuery),
+    request_body(content((String = "application/yaml"), (Object = "application/json"))),
+    responses((status = OK, body = WorkflowPreview)),
+)]
+async fn preview_workflow(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<NameQuery>,
+    Document(text): Document,
+) -> Reply<WorkflowPreview> {
+    let (settings, vault) = (app.settings().await?, app.known_vault().await?);
+    Shared::blocking(move || {
+        let read = match query.name {
+            Some(name) => super::workflows::read_as(&name, &text, &settings),
+            None => sexton_workflow::read(&text, &app::context(&settings, "workflow")),
+        };
+        Ok(Json(match read {
+            Ok(read) => WorkflowPreview {
+                errors: Vec::new(),
+                warnings: [read.warnings, vault.warnings(&read.workflow)].concat(),
+                steps: GraphStep::all(&read.workflow.steps),
+            },
+            Err(problems) => WorkflowPreview { errors: problems.0, ..Default::default() },
+        }))
+    })
+    .await
+}
+
+/// Get the JSON Schema of workflow files, for an editor's completion.
+#[utoipa::path(get, path = "/workflow-schema", tag = "previews", responses((status = OK, body = Object)))]
+async fn get_workflow_schema(_: Viewer) -> Reply<Value> {
+    Shared::blocking(|| Ok(Json(sexton_workflow::json_schema().clone()))).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct TriggerPreviewQuery {
+    /// The workflow that it is for, whose zone, inputs and run window then count.
+    workflow: Option<String>,
+    /// `schedule` (the default), `webhook`, `monitor` or `after`.
+    kind: Option<String>,
+    id: Option<String>,
+    /// Where `next` and `days` begin; by default now.
+    from: Option<String>,
+    /// How many of the next runs; 10 by default.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct TriggerPreview {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// When it runs, in words; null if there are errors.
+    pub description: Option<String>,
+    pub timezone: Option<String>,
+    /// A schedule's next runs, or a monitor's next probes.
+    pub next: Vec<UpcomingSlot>,
+    /// The days of a year on which something runs, or is skipped or shifted.
+    pub days: Vec<ScheduleDay>,
+}
+
+/// Preview a trigger: its faults, its words, its next runs and a year of its days.
+///
+/// The body is one trigger, as for attaching it.
+#[utoipa::path(
+    post, path = "/preview/trigger", tag = "previews", params(TriggerPreviewQuery),
+    request_body(content((Object = "application/json"), (String = "application/yaml"))),
+    responses((status = OK, body = TriggerPreview)),
+)]
+async fn preview_trigger(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<TriggerPreviewQuery>,
+    Document(text): Document,
+) -> Reply<TriggerPreview> {
+    let (settings, limit) = (app.settings().await?, span::limit(query.limit, 10, 1000)?);
+    let from = query.from.as_deref().map(|text| span::moment("from", text)).transpose()?;
+    let stored = match &query.workflow {
+        Some(name) => Some(app.workflow(name).await?),
+        None => None,
+    };
+    Shared::blocking(move || {
+        let (none, kind) = (Workflow::default(), query.kind.as_deref().unwrap_or("schedule"));
+        let workflow = stored.as_ref().map_or(&none, |stored| &stored.current);
+        let context = app::context(&settings, query.id.as_deref().unwrap_or(kind));
+        let (trigger, warnings) = match read_trigger(kind, &text, workflow, &context) {
+            Ok(read) => read,
+            Err(problems) => {
+                return Ok(Json(TriggerPreview { errors: problems.0, ..Default::default() }));
+            }
+        };
+        let description = Some(sexton_core::describe(&trigger, &workflow.name));
+        let mut answer = TriggerPreview { warnings, description, ..Default::default() };
+        if let Some(schedule) = trigger.schedule() {
+            let from = from.map_or(context.now, |from| from.first_instant(schedule.zone()));
+            let window = stored.as_ref().and_then(|stored| stored.state.window.as_deref());
+            let preview = Preview::new(
+                vec![(&trigger.id, schedule)],
+                window.filter(|_| kind == "schedule"),
+                context.calendars,
+            );
+            answer.timezone = Some(schedule.zone().to_string());
+            answer.next = preview.upcoming(sexton_preview::Query { from, until: None, limit });
+            answer.days = year_of(schedule, from, context.calendars);
+        }
+        Ok(Json(answer))
+    })
+    .await
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct WindowPreview {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// In a workflow file's long form; null if there are errors.
+    #[schema(value_type = Option<Object>)]
+    pub run_window: Option<Value>,
+    pub state: Option<WindowState>,
+    /// When it is open.
+    pub periods: Vec<Period>,
+}
+
+/// Preview a run window: its faults, and when it is open.
+///
+/// The periods are those of 14 days from now, unless others are asked for: 366 at most.
+#[utoipa::path(
+    post, path = "/preview/run-window", tag = "previews", params(SpanQuery),
+    request_body(content((Object = "application/json"), (String = "application/yaml"))),
+    responses((status = OK, body = WindowPreview)),
+)]
+async fn preview_window(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<SpanQuery>,
+    Document(text): Document,
+) -> Reply<WindowPreview> {
+    let settings = app.settings().await?;
+    Shared::blocking(move || {
+        let context = app::context(&settings, "window");
+        let (window, warnings) = match read_window(&text, &context) {
+            Ok(read) => read,
+            Err(problems) => {
+                return Ok(Json(WindowPreview { errors: problems.0, ..Default::default() }));
+            }
+        };
+        let zone: &Zone = window.zone();
+        let (_, from, until) = query.ends(zone)?;
+        let from = from.unwrap_or_else(Timestamp::now);
+        let span = span::bounded(from, until.unwrap_or(from + DAY * 14), 366)?;
+        let periods = window.periods(span.start, span.end, context.calendars);
+        let mut state = WorkflowState::default();
+        state.window = Some(Box::new(window.clone()));
+        Ok(Json(WindowPreview {
+            errors: Vec::new(),
+            warnings,
+            run_window: Some(write_window(&window)),
+            state: WindowState::of(&state, context.calendars),
+            periods: periods.into_iter().map(|period| Period::new(period, zone)).collect(),
+        }))
+    })
+    .await
+}

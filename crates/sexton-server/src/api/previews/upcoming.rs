@@ -1,0 +1,164 @@
+//! A stored workflow's upcoming runs, and what a deploy would do to them.
+
+use std::sync::Arc;
+
+use crate::api::description::routes;
+use axum::Json;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde::Deserialize;
+use sexton_core::{Refusal, Save, WorkflowState};
+use sexton_preview::{Changes, Preview, UpcomingSlot, to_ics};
+use sexton_workflow::WindowEdit;
+use utoipa::IntoParams;
+
+use crate::api::span::{self, SpanQuery};
+use crate::api::workflows::{read_as, revision};
+use crate::api::{ApiError, Document, List, Path, Query, Reply, Routes, Viewer};
+use crate::app::{self, App, Shared};
+
+const MOST_SLOTS: usize = 1000;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_upcoming))
+        .routes(routes!(export_upcoming))
+        .routes(routes!(preview_deploy))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct UpcomingQuery {
+    /// Only this schedule's.
+    trigger: Option<String>,
+    /// How many runs at most: by default 10, and 1000 with `until` or in a calendar file.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// Also the slots among them that will not run.
+    skipped: Option<bool>,
+}
+
+async fn upcoming(
+    app: &App,
+    name: &str,
+    asked: UpcomingQuery,
+    span: SpanQuery,
+    usual: usize,
+) -> Result<Vec<UpcomingSlot>, ApiError> {
+    let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
+    Shared::blocking(move || {
+        let mut preview = Preview::live(&stored.state, &stored.current, &settings.rules.calendars);
+        if let Some(id) = &asked.trigger {
+            crate::api::triggers::definition(&stored, id)?;
+            preview.retain(|other| other == id);
+        }
+        let ((_, from, until), now) = (span.ends(&preview.zone())?, Timestamp::now());
+        let limit =
+            span::limit(asked.limit, if until.is_some() { MOST_SLOTS } else { usual }, MOST_SLOTS)?;
+        let query =
+            sexton_preview::Query { from: from.map_or(now, |from| from.max(now)), until, limit };
+        Ok(match asked.skipped {
+            Some(true) => preview.upcoming_and_skipped(query),
+            _ => preview.upcoming(query),
+        })
+    })
+    .await
+}
+
+/// List a workflow's upcoming runs.
+///
+/// They are what its schedules will really give: without those that are paused or disabled, and with
+/// the slots that have been shifted already.
+#[utoipa::path(get, path = "/workflows/{name}/upcoming", tag = "previews", params(("name" = String, Path), UpcomingQuery, SpanQuery), responses((status = OK, body = List<UpcomingSlot>)))]
+async fn list_upcoming(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(asked): Query<UpcomingQuery>,
+    Query(span): Query<SpanQuery>,
+) -> Reply<List<UpcomingSlot>> {
+    Ok(Json(List::whole(upcoming(&app, &name, asked, span, 10).await?)))
+}
+
+/// Export a workflow's upcoming runs as an iCalendar file.
+#[utoipa::path(get, path = "/workflows/{name}/upcoming.ics", tag = "previews", params(("name" = String, Path), UpcomingQuery, SpanQuery), responses((status = OK, body = String, content_type = "text/calendar")))]
+async fn export_upcoming(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(asked): Query<UpcomingQuery>,
+    Query(span): Query<SpanQuery>,
+) -> Result<Response, ApiError> {
+    let slots = upcoming(&app, &name, asked, span, MOST_SLOTS).await?;
+    let file =
+        Shared::blocking(move || Ok(to_ics(&app::stored_name(&name), &slots, Timestamp::now())))
+            .await?;
+    Ok(([(header::CONTENT_TYPE, "text/calendar; charset=utf-8")], file).into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct DeployQuery {
+    /// An earlier version, in place of the draft.
+    version: Option<u32>,
+    /// How many changes at most; 20 by default.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+}
+
+/// Preview which upcoming runs a deploy would add and remove, within a year.
+///
+/// With a body, that text is what would be deployed, and the workflow need not exist yet.
+#[utoipa::path(
+    post, path = "/workflows/{name}/deploy-preview", tag = "previews", params(("name" = String, Path), DeployQuery),
+    request_body(content((Option<String> = "application/yaml"))),
+    responses((status = OK, body = Changes)),
+)]
+async fn preview_deploy(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(asked): Query<DeployQuery>,
+    Document(text): Document,
+) -> Reply<Changes> {
+    let (settings, limit) = (app.settings().await?, span::limit(asked.limit, 20, MOST_SLOTS)?);
+    let stored = match app.workflow(&name).await {
+        Err(error) if error.status == StatusCode::NOT_FOUND => None,
+        found => Some(found?),
+    };
+    let deploy = match (&stored, text.trim().is_empty()) {
+        (None, true) => return Err(Refusal::no_workflow(&name).into()),
+        (Some(stored), true) => {
+            let stored = stored.clone();
+            let saved = move |db: &mut sexton_store::Db| {
+                let revision = revision(db, &stored, asked.version)?;
+                Ok(Save::deploying(db.definition(stored.id, revision)?, WindowEdit::Keep))
+            };
+            app.read(saved).await?
+        }
+        (_, false) if asked.version.is_some() => {
+            return Err(ApiError::invalid("version", "give a version or a text, not both"));
+        }
+        (_, false) => {
+            let (name, settings) = (name.clone(), settings.clone());
+            let read = Shared::blocking(move || Ok(read_as(&name, &text, &settings)?)).await?;
+            Save::deploying(read.workflow.into(), read.run_window)
+        }
+    };
+    Shared::blocking(move || {
+        let (now, rules, new) = (Timestamp::now(), &settings.rules, deploy.workflow.clone());
+        let (before, old) = match stored {
+            Some(stored) => (stored.state, stored.current),
+            None => (WorkflowState::named(&new.name), Arc::default()),
+        };
+        let after = before
+            .after_deploy(old.clone(), deploy, rules.clone(), now)
+            .map_err(ApiError::internal)??;
+        let old = Preview::live(&before, &old, &rules.calendars);
+        let query = sexton_preview::Query { from: now, until: None, limit };
+        Ok(Json(Preview::live(&after, &new, &rules.calendars).changes_from(&old, query)))
+    })
+    .await
+}

@@ -1,0 +1,86 @@
+//! The times in a query: a zone, and a stretch of time.
+
+use std::ops::{Range, RangeInclusive};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use sexton_time::{Moment, Zone};
+use utoipa::IntoParams;
+
+use super::ApiError;
+
+pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+pub const YEARS: RangeInclusive<i16> = 1970..=2999;
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SpanQuery {
+    /// A date, a local time, or a time with an offset.
+    pub from: Option<String>,
+    /// Exclusive.
+    pub until: Option<String>,
+    /// The zone of dates and local times, such as `Europe/Helsinki`.
+    pub zone: Option<String>,
+}
+
+pub fn zone(name: Option<&str>) -> Result<Option<Zone>, ApiError> {
+    name.map(sexton_time::zone)
+        .transpose()
+        .map_err(|error| ApiError::invalid("zone", error.message))
+}
+
+pub fn moment(field: &str, text: &str) -> Result<Moment, ApiError> {
+    let moment = super::extract::moment(field, text)?;
+    if !YEARS.contains(&moment.local(&Zone::utc()).year()) {
+        return Err(ApiError::invalid(
+            field,
+            format!("expected a year from {} to {}", YEARS.start(), YEARS.end()),
+        ));
+    }
+    Ok(moment)
+}
+
+impl SpanQuery {
+    /// Its zone, else `usual`, and the ends that it gives.
+    pub fn ends(
+        &self,
+        usual: &Zone,
+    ) -> Result<(Zone, Option<Timestamp>, Option<Timestamp>), ApiError> {
+        let zone = zone(self.zone.as_deref())?.unwrap_or_else(|| usual.clone());
+        let read = |field, text: &Option<String>| {
+            text.as_deref()
+                .map(|text| Ok::<_, ApiError>(moment(field, text)?.first_instant(&zone)))
+                .transpose()
+        };
+        let (from, until) = (read("from", &self.from)?, read("until", &self.until)?);
+        Ok((zone, from, until))
+    }
+}
+
+/// Refuses a stretch that is empty, or longer than `most_days`.
+pub fn bounded(
+    from: Timestamp,
+    until: Timestamp,
+    most_days: i32,
+) -> Result<Range<Timestamp>, ApiError> {
+    // A change of the clocks makes a day longer.
+    let most = DAY * most_days + SignedDuration::from_hours(2);
+    match until.duration_since(from) {
+        length if !length.is_positive() => {
+            Err(ApiError::invalid("until", "it must be later than `from`"))
+        }
+        length if length > most => Err(ApiError::invalid(
+            "until",
+            format!("it may be {most_days} days after `from` at most"),
+        )),
+        _ => Ok(from..until),
+    }
+}
+
+/// A count in a query, from 1 to `most`.
+pub fn limit(asked: Option<usize>, usual: usize, most: usize) -> Result<usize, ApiError> {
+    match asked.unwrap_or(usual) {
+        limit if (1..=most).contains(&limit) => Ok(limit),
+        limit => Err(ApiError::invalid("limit", format!("expected 1 to {most}, not {limit}"))),
+    }
+}

@@ -1,0 +1,121 @@
+//! Why a workflow did or did not run.
+
+use std::sync::Arc;
+
+use crate::api::description::routes;
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::{GateNote, Refusal, Revision, Run, RunView, WorkflowId};
+use sexton_preview::{Inquiry, Records, ScheduleWhy, Search, WindowWhy};
+use sexton_store::{CalendarsChanged, Db, StoredRun};
+use sexton_time::Moment;
+use sexton_workflow::Workflow;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Path, Query, Reply, Routes, Viewer, span};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(explain))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct WhyQuery {
+    /// A date, a local time, or a time with an offset. A date is each schedule's own day.
+    at: String,
+    /// The zone of a local time; by default each schedule's own.
+    zone: Option<String>,
+    /// Only this trigger.
+    trigger: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct WhyView {
+    /// The answer, in a sentence or two.
+    pub summary: String,
+    /// The runs of that time, and those that its slots were shifted into or missed with.
+    pub runs: Vec<ExplainedRun>,
+    /// Whether there are more runs than these 50.
+    pub more_runs: bool,
+    /// What each schedule's rules and record say.
+    pub schedules: Vec<ScheduleWhy>,
+    /// What the run window says, for a time that is still ahead.
+    pub window: Option<WindowWhy>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ExplainedRun {
+    #[serde(flatten)]
+    pub run: RunView,
+    /// Every gate's decision, in the gates' order.
+    pub gates: Vec<GateNote>,
+}
+
+struct Stored<'a>(&'a mut Db, WorkflowId);
+
+impl Records for Stored<'_> {
+    type Error = sexton_store::Error;
+
+    fn runs(&mut self, search: Search) -> Result<Vec<Run>, Self::Error> {
+        self.0.runs_between(
+            self.1,
+            search.line,
+            &search.scheduled,
+            search.newest_first,
+            search.limit,
+        )
+    }
+
+    fn definition(&mut self, revision: Revision) -> Result<Arc<Workflow>, Self::Error> {
+        self.0.definition(self.1, revision)
+    }
+}
+
+/// Explain what happened at a time or on a date, or what will.
+#[utoipa::path(get, path = "/workflows/{name}/why", tag = "previews", params(("name" = String, Path), WhyQuery), responses((status = OK, body = WhyView)))]
+async fn explain(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(query): Query<WhyQuery>,
+) -> Reply<WhyView> {
+    let moment = match (span::moment("at", &query.at)?, span::zone(query.zone.as_deref())?) {
+        (Moment::Local(local), Some(zone)) => Moment::Instant(zone.resolve(local)),
+        (moment, _) => moment,
+    };
+    let (stored, settings) = (app.workflow(&name).await?, app.settings().await?);
+    app.read(move |db| {
+        let (state, trigger) = (&stored.state, query.trigger.as_deref());
+        if let Some(id) = trigger.filter(|id| !state.triggers.iter().any(|it| it.id == *id)) {
+            return Err(Refusal::no_trigger(&state.name, id).into());
+        }
+        let pauses = [state.pause.as_deref(), settings.rules.project_pauses.get(&state.project)];
+        let inquiry = Inquiry {
+            state,
+            current: &stored.current,
+            calendars: &settings.rules.calendars,
+            calendars_changed: db.setting::<CalendarsChanged>()?.0,
+            is_paused_at: &|at| pauses.iter().flatten().any(|pause| pause.holds_at(at)),
+            moment,
+            trigger,
+            now: Timestamp::now(),
+        };
+        let happened = inquiry.answer(&mut Stored(db, stored.id))?;
+        let ids: Vec<_> = happened.runs.iter().map(|run| run.id).collect();
+        let explained = |it: &StoredRun| ExplainedRun {
+            run: it.view(),
+            gates: it.run.decisions(&it.workflow.state),
+        };
+        Ok(Json(WhyView {
+            summary: happened.summary,
+            runs: db.runs_by_id(&ids)?.iter().map(explained).collect(),
+            more_runs: happened.more_runs,
+            schedules: happened.schedules,
+            window: happened.window,
+        }))
+    })
+    .await
+}

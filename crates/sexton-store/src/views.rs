@@ -1,0 +1,166 @@
+//! What the overview, the timeline and `why` read.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::{LineId, NodeId, Run, WorkflowId};
+use sexton_workflow::{Cost, Status};
+use strum::IntoEnumIterator;
+
+use crate::sql::Filter;
+use crate::{Db, Result, params};
+
+/// How many triggers, of every kind, are in each state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct TriggerCounts {
+    pub active: u64,
+    pub paused: u64,
+    /// Disabled, or in need of attention.
+    pub stopped: u64,
+    pub ended: u64,
+}
+
+/// The runs that ended with one status in one quarter of an hour.
+#[derive(Clone, Debug)]
+pub struct Tally {
+    pub at: Timestamp,
+    pub status: Status,
+    pub runs: u64,
+    pub cost: Cost,
+}
+
+/// Where a run stands in time, without its record.
+#[derive(Clone, Copy, Debug)]
+pub struct RunPlace {
+    pub workflow: WorkflowId,
+    pub line: LineId,
+    pub scheduled_for: Timestamp,
+}
+
+fn place(row: &crate::sql::Row<'_>) -> Result<RunPlace> {
+    Ok(RunPlace { workflow: row.get(0)?, line: LineId(row.get(1)?), scheduled_for: row.get(2)? })
+}
+
+impl Db {
+    pub fn trigger_counts(&mut self, project: Option<&str>) -> Result<TriggerCounts> {
+        let mut filter = Filter::default();
+        filter.and_if("project = ?", project);
+        let sums = ["active", "paused", "stopped", "ended"]
+            .map(|state| format!("CAST(coalesce(sum({state}_triggers), 0) AS BIGINT)"));
+        let sql = format!("SELECT {} FROM workflows WHERE {filter}", sums.join(", "));
+        let counts = self.one(&sql, &filter.params, |row| {
+            Ok(TriggerCounts {
+                active: row.get(0)?,
+                paused: row.get(1)?,
+                stopped: row.get(2)?,
+                ended: row.get(3)?,
+            })
+        })?;
+        Ok(counts.unwrap_or_default())
+    }
+
+    pub fn tallies(
+        &mut self,
+        span: &Range<Timestamp>,
+        project: Option<&str>,
+    ) -> Result<Vec<Tally>> {
+        let mut filter = Filter::default();
+        filter.and_if("at >= ?", Some(span.start));
+        filter.and_if("at < ?", Some(span.end));
+        filter.and_if("project = ?", project);
+        let sql = format!(
+            "SELECT at, status, CAST(sum(runs) AS BIGINT), CAST(sum(cost) AS BIGINT) FROM tallies
+             WHERE {filter} GROUP BY at, status"
+        );
+        self.all(&sql, &filter.params, |row| {
+            Ok(Tally {
+                at: row.get(0)?,
+                status: row.parse(1)?,
+                runs: row.get(2)?,
+                cost: Cost(row.get(3)?),
+            })
+        })
+    }
+
+    /// The runs of one line, or with none all that are listed, in order of `scheduled_for`.
+    pub fn runs_between(
+        &mut self,
+        workflow: WorkflowId,
+        line: Option<LineId>,
+        scheduled: &Range<Timestamp>,
+        newest_first: bool,
+        limit: usize,
+    ) -> Result<Vec<Run>> {
+        let mut filter = Filter::default();
+        filter.and_if("workflow_id = ?", Some(workflow));
+        filter.and_if("scheduled_for >= ?", Some(scheduled.start));
+        filter.and_if("scheduled_for < ?", Some(scheduled.end));
+        match line {
+            Some(line) => filter.and_if("line = ?", Some(line.0)),
+            None => filter.and("listed = 1"),
+        }
+        let (most, order) = (filter.param(limit), if newest_first { "DESC" } else { "ASC" });
+        // Ordering by `line` too keeps the database on the workflow's own index.
+        let sql = format!(
+            "SELECT body FROM runs WHERE {filter} ORDER BY scheduled_for {order}, line {order} LIMIT {most}"
+        );
+        self.all(&sql, &filter.params, |row| row.json(0))
+    }
+
+    /// Visits every run of some workflows in a range. It reads an index alone.
+    pub fn each_run_place(
+        &mut self,
+        workflows: &[WorkflowId],
+        scheduled: &Range<Timestamp>,
+        mut visit: impl FnMut(RunPlace),
+    ) -> Result<()> {
+        let sql = "SELECT workflow_id, line, scheduled_for FROM runs
+            WHERE workflow_id = ANY($1) AND scheduled_for >= $2 AND scheduled_for < $3";
+        self.each(sql, &params![workflows, scheduled.start, scheduled.end], |row| {
+            place(row).map(&mut visit)
+        })
+    }
+
+    /// Visits those of the same runs that have not succeeded, which an index of their own finds.
+    pub fn each_unsuccessful_run(
+        &mut self,
+        workflows: &[WorkflowId],
+        scheduled: &Range<Timestamp>,
+        mut visit: impl FnMut(RunPlace, Status),
+    ) -> Result<()> {
+        let statuses: Vec<&str> = Status::iter().map(Into::into).collect();
+        let sql = "SELECT workflow_id, line, scheduled_for, status FROM runs
+            WHERE status <> 'succeeded' AND status <> 'running' AND status = ANY($4)
+                AND scheduled_for >= $2 AND scheduled_for < $3 AND workflow_id + 0 = ANY($1)
+            UNION ALL SELECT workflow_id, line, scheduled_for, status FROM runs
+            WHERE phase >= 3 AND status = 'running'
+                AND scheduled_for + 0 >= $2 AND scheduled_for + 0 < $3 AND workflow_id + 0 = ANY($1)";
+        self.each(sql, &params![workflows, scheduled.start, scheduled.end, &statuses[..]], |row| {
+            visit(place(row)?, row.parse(3)?);
+            Ok(())
+        })
+    }
+
+    /// The workflows whose state, or any of whose saved texts, holds this text.
+    pub fn workflows_mentioning(&mut self, text: &str) -> Result<Vec<WorkflowId>> {
+        let mut found = Vec::new();
+        for (id, column, table) in
+            [("id", "state", "workflows"), ("workflow_id", "body", "definitions")]
+        {
+            let mut filter = Filter::default();
+            filter.and_contains(column, Some(text));
+            let sql = format!("SELECT DISTINCT {id} FROM {table} WHERE {filter}");
+            found.extend(self.all(&sql, &filter.params, |row| row.get::<WorkflowId>(0))?);
+        }
+        found.sort_unstable();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// How many runs each node is executing.
+    pub fn runs_by_node(&mut self) -> Result<Vec<(NodeId, u64)>> {
+        let sql = "SELECT node_id, count(*) FROM runs WHERE phase >= 3 AND node_id IS NOT NULL GROUP BY node_id";
+        self.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+}
