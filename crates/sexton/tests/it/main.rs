@@ -1,17 +1,23 @@
 mod access;
 mod api;
 mod browser;
+mod budgets;
 mod check;
 mod crashes;
 mod events;
 mod folder;
 mod init;
+mod other_triggers;
+mod outbox;
 mod previews;
 mod run;
+mod secrets;
 pub mod server;
+mod services;
 mod serving;
 mod simulate;
 mod single_sign_on;
+mod stand_in;
 mod watching;
 mod workflow_api;
 
