@@ -7,6 +7,7 @@ on:
       probe:
         run: df -P / | awk 'NR == 2 { print $5 + 0 }'
       match: output > 90
+      policy: { disable_after: 0 } # every alarm is a failure, and none may switch it off
 
 steps:
   # A run that fails is a dead letter, which reaches the inbox and the default targets.

@@ -246,7 +246,11 @@ impl Db {
             Fate::Delivered if message.kind == NoticeKind::Recovered => {
                 self.drop_refused_before(message, None)?
             }
-            _ => 0,
+            // Sent later, it would resolve an incident that is open again.
+            Fate::Delivered => {
+                self.drop_refused_before(message, Some(NoticeKind::Recovered.into())).map(|_| 0)?
+            }
+            Fate::Retry { .. } => 0,
         };
         let sql = "UPDATE outbox SET wake_at = $2, problem = $3, count = count + $4 WHERE id = $1";
         self.execute(sql, &params![message.id, wake_at, problem, stood_for])?;

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use sexton_core::Period;
 use sexton_server::api::allowances::{AllowanceRequest, AllowanceView};
 use sexton_server::api::usage::Amount;
@@ -33,7 +34,7 @@ enum Action {
     /// Set one, in place of any that there is. What its period has spent so far counts.
     Set {
         /// The project that it is for [default: the whole installation].
-        #[arg(long)]
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         project: Option<String>,
         /// In US dollars.
         #[arg(long, required_unless_present = "tokens")]
@@ -51,7 +52,7 @@ enum Action {
     /// Delete one.
     Delete {
         /// The project that it is for [default: the whole installation].
-        #[arg(long)]
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         project: Option<String>,
         #[command(flatten)]
         confirm: Confirm,

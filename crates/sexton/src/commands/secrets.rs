@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use sexton_server::api::secrets::{SecretRequest, SecretView};
 use sexton_steps::Credential;
 
@@ -48,7 +49,7 @@ enum Action {
 struct Which {
     name: String,
     /// The project that it is for [default: all].
-    #[arg(long)]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     project: Option<String>,
 }
 

@@ -54,7 +54,10 @@ fn every_route_needs_exactly_the_role_that_the_document_states() {
             assert!(least.is_string(), "{route}: use `api::description::routes`, not utoipa's own");
             let Some(least) = roles.iter().position(|role| least == role) else {
                 assert_eq!(operation["security"].to_string(), "[{}]", "{route} takes no role");
-                assert!(!matches!(ask(None), 401 | 403 | 405 | 500..), "{route}");
+                // A webhook needs its trigger's secret in place of a role.
+                let status = ask(None);
+                assert_eq!(status == 401, path.starts_with("/hooks/"), "{route}");
+                assert!(!matches!(status, 403 | 405 | 500..), "{route}");
                 open.push(route);
                 continue;
             };

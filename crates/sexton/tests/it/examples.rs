@@ -14,7 +14,9 @@ fn each_example_is_valid_and_can_be_previewed_and_simulated() {
     assert!(commands.len() > 1);
     for command in commands {
         let file = command[1];
-        for arguments in [&command[..], &["check", "--strict", file], &["next", file], &["simulate", file]] {
+        for arguments in
+            [&command[..], &["check", "--strict", file], &["next", file], &["simulate", file]]
+        {
             let done = Done::of(folder.command(arguments).current_dir(&root));
             assert_eq!(done.code, 0, "{arguments:?}: {done:?}");
         }

@@ -5,6 +5,7 @@ mod budgets;
 mod check;
 mod crashes;
 mod events;
+mod examples;
 mod folder;
 mod init;
 mod other_triggers;

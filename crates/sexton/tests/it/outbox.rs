@@ -35,6 +35,11 @@ impl Server {
         self.run_when(self.submit(name), "failed")["id"].as_i64().unwrap()
     }
 
+    fn succeed(&self, name: &str) {
+        self.deploy(name, "steps: [{ run: 'true' }]");
+        self.run_when(self.submit(name), "succeeded");
+    }
+
     #[track_caller]
     fn undelivered(&self, count: usize) -> Vec<Value> {
         let listed = || Some(self.items("/messages")).filter(|items| items.len() == count);
@@ -125,15 +130,11 @@ fn a_resolve_never_overtakes_its_trigger(database: TestDatabase) {
     let (pager, other) = (StandIn::answering("500 Oops"), StandIn::answering("200 OK"));
     server.notify("pager", "pagerduty", &pager);
     server.notify("other", "webhook", &other);
-    let succeed = |server: &Server| {
-        server.deploy("w", "steps: [{ run: 'true' }]");
-        server.run_when(server.submit("w"), "succeeded");
-    };
     server.fail("w");
     pager.wait_for(1);
-    succeed(&server);
+    server.succeed("w");
     server.fail("w");
-    succeed(&server);
+    server.succeed("w");
     // The first trigger, and behind it the second and one resolve for both.
     server.undelivered(3);
     server.kill();
@@ -177,6 +178,30 @@ fn what_did_not_arrive_is_listed_and_can_be_retried_or_dropped(database: TestDat
     assert_eq!(server.get("/notifications/unread")["count"], 3);
     assert_eq!(server.sexton(&["inbox", "read", "--json"]).json()["count"], 3);
     assert_eq!(server.sexton(&["inbox", "--json"]).json(), json!([]));
+}
+
+#[test]
+fn a_refused_message_is_dropped_once_a_later_one_has_overruled_it() {
+    let mut server = Server::start(TestDatabase::sqlite());
+    let pager = StandIn::answering("400 Bad Request");
+    server.notify("pager", "pagerduty", &pager);
+    server.fail("w");
+    server.undelivered(1);
+    pager.answer("202 Accepted");
+    server.succeed("w");
+    server.undelivered(0);
+
+    server.restart_a_minute_later();
+    server.fail("w");
+    pager.wait_for(3);
+    server.until_outbox_has(0, "wake_at IS NOT NULL");
+    pager.answer("400 Bad Request");
+    server.succeed("w");
+    assert_eq!(server.undelivered(1)[0]["kind"], "recovered");
+    pager.answer("202 Accepted");
+    server.restart_a_minute_later();
+    server.fail("w");
+    server.undelivered(0);
 }
 
 #[test]

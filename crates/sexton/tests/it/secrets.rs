@@ -25,12 +25,7 @@ impl Server {
 
     /// Another node on the same PostgreSQL database, with this key or else the same one.
     pub fn twin(&self, key: Option<&str>) -> Self {
-        let TestDatabase { location, server, .. } = &self.database;
-        let database = TestDatabase {
-            location: location.clone(),
-            server: server.clone(),
-            ..TestDatabase::sqlite()
-        };
+        let database = self.database.shared();
         let own = self.folder.read(".sexton/secret-key");
         Self::with(database, &[(".sexton/secret-key", key.unwrap_or(&own))], &["--labels", "twin"])
     }
@@ -190,12 +185,14 @@ fn a_change_reaches_the_next_step_on_another_node() {
 }
 
 #[test]
-fn a_node_with_another_key_adds_nothing_and_says_why() {
+fn nothing_is_stored_while_the_nodes_keys_differ() {
     let server = Server::start(TestDatabase::postgres());
     let twin = server.twin(Some(&"7".repeat(64)));
-    server.set_secret("KEY", "under the first key");
-    assert_eq!(twin.call("PUT", "/secrets/MORE", json!({ "value": "x" })).0, 409);
-    server.deploy("w", &sending(&server.url, "runs_on: twin"));
-    let run = server.run_when(server.submit("w"), "failed");
-    assert!(run["message"].as_str().unwrap().contains("the same SEXTON_SECRET_KEY"), "{run}");
+    for node in [&server, &twin] {
+        let (status, problem) = node.call("PUT", "/secrets/KEY", json!({ "value": "x" }));
+        assert!(
+            status == 409 && problem.to_string().contains("the same SEXTON_SECRET_KEY"),
+            "{problem}"
+        );
+    }
 }
