@@ -46,6 +46,10 @@ pub struct Config {
     /// A throwaway installation, with a history that is made up.
     #[serde(skip)]
     pub demo: bool,
+    /// Whether all that the server prints must be log records.
+    #[serde(skip)]
+    pub json_log: bool,
+    pub retention: Retention,
     pub limits: LimitsConfig,
     pub providers: std::sync::Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
@@ -93,12 +97,53 @@ impl Default for Config {
             lease: Tenure::LEASE.try_into().unwrap_or_default(),
             role: NodeRole::All,
             demo: false,
+            json_log: false,
+            retention: Retention::default(),
             limits: LimitsConfig::default(),
             providers: Default::default(),
             targets: BTreeMap::new(),
             notify: BTreeSet::new(),
         }
     }
+}
+
+/// How long history is kept.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// Runs from their end, with their logs; read notifications; replaced drafts.
+    #[serde(deserialize_with = "kept_for")]
+    pub runs: SignedDuration,
+    /// How many of each trigger's latest runs stay, however old.
+    pub keep_latest: u32,
+    /// The audit log, and the tallies behind the charts.
+    #[serde(deserialize_with = "kept_for")]
+    pub audit: SignedDuration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        let days = |days: i64| SignedDuration::from_hours(24 * days);
+        Self { runs: days(30), keep_latest: 25, audit: days(731) }
+    }
+}
+
+impl Retention {
+    /// A duration, or `forever`.
+    pub fn parse(text: &str) -> Result<SignedDuration, String> {
+        match sexton_time::parse_duration(text) {
+            _ if text.trim().eq_ignore_ascii_case("forever") => {
+                Ok(SignedDuration::from_hours(24 * 366 * 200))
+            }
+            // Elsewhere zero often means no limit; here it would delete everything.
+            Ok(length) if length.is_zero() => Err("it cannot be zero; `forever` keeps all".into()),
+            length => length.map_err(|error| format!("{error}, or `forever`")),
+        }
+    }
+}
+
+fn kept_for<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
+    Retention::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }
 
 impl Default for LimitsConfig {

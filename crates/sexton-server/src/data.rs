@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+/// The name of the SQLite file.
+pub const DATABASE: &str = "sexton.db";
+
 pub struct DataFolder {
     pub path: PathBuf,
     /// The system releases it when the server dies.
@@ -42,7 +45,7 @@ impl DataFolder {
 
     /// The SQLite file, made here so that it and its log are private from the start.
     pub fn database(&self) -> io::Result<PathBuf> {
-        let path = self.path.join("sexton.db");
+        let path = self.path.join(DATABASE);
         private().open(&path).map(|_| path)
     }
 

@@ -3,6 +3,7 @@
 mod access;
 pub mod api;
 mod app;
+mod backup;
 pub mod config;
 mod connections;
 mod copies;
@@ -11,6 +12,7 @@ mod folder;
 mod greeting;
 mod lease;
 pub mod local;
+mod metrics;
 mod outbox;
 mod pruner;
 mod rounds;
@@ -20,5 +22,7 @@ mod transfer;
 mod vault;
 mod workers;
 
+pub use backup::{back_up, restore};
+pub use data::DATABASE;
 pub use serve::serve;
 pub use transfer::copy_to_postgres;

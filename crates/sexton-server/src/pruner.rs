@@ -1,28 +1,102 @@
 //! Deletes history that is no longer wanted, in chunks that never hold up due work for long.
+//!
+//! Each chunk is a transaction of its own, so a crash only leaves the rest for the next sweep.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use sexton_store::Db;
+use jiff::{SignedDuration, Timestamp};
+use sexton_core::RunId;
+use sexton_store::{Db, Store};
 
+use crate::api::ApiError;
 use crate::app::{App, Shared};
 
-const EVERY: Duration = Duration::from_secs(60);
+/// A sweep comes this many times in the time for which runs are kept: daily, by default.
+const SWEEPS: u32 = 30;
+const LONGEST_REST: Duration = Duration::from_secs(60);
+const LONGEST_SWEEP: Duration = Duration::from_secs(24 * 3600);
+const DRAFTS_AT_ONCE: usize = 20;
 
+/// Each minute it looks at the runs that have just grown old. A sweep looks again at those that were
+/// kept, and at everything else.
 pub async fn prune(app: App) {
+    let kept_for = app.config.retention.runs.unsigned_abs();
+    let sweep_every = (kept_for / SWEEPS).clamp(Duration::from_secs(1), LONGEST_SWEEP);
+    let (mut swept, mut through) = (None::<Instant>, 0);
     loop {
-        if let Err(error) = purge(&app).await {
-            tracing::warn!("cannot delete old history: {error}");
+        let sweeps = swept.is_none_or(|at| at.elapsed() >= sweep_every);
+        let round = async {
+            purge(&app).await?;
+            let through = expire_runs(&app, if sweeps { 0 } else { through }).await?;
+            if sweeps {
+                expire_the_rest(&app).await?;
+            }
+            in_chunks(&app, Store::shrink).await.map(|()| through)
+        };
+        match round.await {
+            Ok(reached) => (through, swept) = (reached, sweeps.then(Instant::now).or(swept)),
+            Err(error) => tracing::warn!("cannot delete old history: {error}"),
         }
-        tokio::time::sleep(EVERY).await;
+        tokio::time::sleep(sweep_every.min(LONGEST_REST)).await;
     }
 }
 
 /// Deletes the history of deleted workflows and triggers.
-pub async fn purge(app: &App) -> Result<(), crate::api::ApiError> {
+pub async fn purge(app: &App) -> Result<(), ApiError> {
+    in_chunks(app, |store| store.write(Db::purge)).await
+}
+
+/// Calls `chunk` until it answers false. It leaves three quarters of the time to others.
+async fn in_chunks(
+    app: &App,
+    chunk: impl Fn(&Store) -> sexton_store::Result<bool> + Send + Sync + 'static,
+) -> Result<(), ApiError> {
+    let chunk = Arc::new(chunk);
     loop {
-        let store = app.store.clone();
-        if !Shared::blocking(move || Ok(store.write(Db::purge)?)).await? {
+        let (store, chunk, began) = (app.store.clone(), chunk.clone(), Instant::now());
+        if !Shared::blocking(move || Ok(chunk(&store)?)).await? {
             return Ok(());
         }
+        rest_after(began).await;
     }
+}
+
+async fn rest_after(began: Instant) {
+    tokio::time::sleep((began.elapsed() * 3).min(Duration::from_secs(1))).await;
+}
+
+fn ago(length: SignedDuration) -> Timestamp {
+    Timestamp::now().checked_sub(length).unwrap_or(Timestamp::MIN)
+}
+
+/// Looks at the runs after the id `through`, and returns how far it came.
+async fn expire_runs(app: &App, mut through: RunId) -> Result<RunId, ApiError> {
+    let (before, keep) = (ago(app.config.retention.runs), app.config.retention.keep_latest);
+    loop {
+        let began = Instant::now();
+        let expired = app.read(move |db| Ok(db.expired_runs(through, before, keep)?)).await?;
+        if !expired.runs.is_empty() {
+            tracing::debug!(runs = expired.runs.len(), "deleting old runs");
+            in_chunks(app, move |store| store.write(|db| db.delete_runs(&expired.runs))).await?;
+        }
+        through = expired.through;
+        if !expired.more {
+            return Ok(through);
+        }
+        rest_after(began).await;
+    }
+}
+
+async fn expire_the_rest(app: &App) -> Result<(), ApiError> {
+    let [runs, audit] = [app.config.retention.runs, app.config.retention.audit].map(ago);
+    in_chunks(app, move |store| store.write(|db| db.expire_notifications(runs))).await?;
+    in_chunks(app, move |store| store.write(|db| db.expire_records(audit))).await?;
+    in_chunks(app, |store| store.write(Db::delete_idle_groups).map(|()| false)).await?;
+    for drafts in app.read(move |db| Ok(db.expired_drafts(runs)?)).await?.chunks(DRAFTS_AT_ONCE) {
+        let drafts = drafts.to_vec();
+        in_chunks(app, move |store| store.write(|db| db.delete_drafts(&drafts)).map(|()| false))
+            .await?;
+    }
+    Ok(())
 }

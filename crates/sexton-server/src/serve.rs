@@ -21,6 +21,8 @@ use crate::scheduler::{Handle, Scheduler};
 use crate::workers::Workers;
 
 const SHORTEST_TOKEN: usize = 16;
+/// On Linux and on macOS.
+const SIGXFSZ: i32 = 25;
 
 /// Runs until it is told to stop. `supervisor` is the command that supervises steps' processes.
 pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
@@ -44,6 +46,8 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         None => url(listener.local_addr()?),
     };
     let runtime = tokio::runtime::Runtime::new()?;
+    // A file past the size limit is then a write that fails, as on a full disk, and not the end.
+    let _too_large = runtime.block_on(async { signal(SignalKind::from_raw(SIGXFSZ)) })?;
 
     let (handle, messages) = Handle::new();
     let app = Arc::new(Shared {
@@ -183,7 +187,13 @@ async fn front(
     {
         tracing::debug!("the command line will need SEXTON_URL and SEXTON_TOKEN: {error}");
     }
-    eprint!("{}", crate::greeting::greeting(&app, &local.url, sign_in).await?);
+    let greeting = crate::greeting::greeting(&app, &local.url, sign_in).await?;
+    if app.config.json_log {
+        tracing::info!(url = local.url, "{}", greeting.trim_end());
+    } else {
+        // The log may be on a full disk.
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), greeting.as_bytes());
+    }
 
     let mut grace = app.config.grace();
     loop {

@@ -6,6 +6,11 @@ use crate::{Db, Error, Result, params};
 /// Format n is what the first n of these make. Once released, one is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
 
+pub(crate) fn new_id() -> Result<String> {
+    let id = getrandom::u64().map_err(|error| Error::Unreadable(error.to_string()))?;
+    Ok(format!("{id:016x}"))
+}
+
 impl Db {
     /// Returns the installation's id. Nodes that start together take turns.
     pub(crate) fn migrate(&mut self) -> Result<String> {
@@ -21,11 +26,7 @@ impl Db {
         }
         if found == 0 {
             self.0.script(self.0.run_ids_schema())?;
-            let id = getrandom::u64().map_err(|error| Error::Unreadable(error.to_string()))?;
-            self.execute(
-                "INSERT INTO installation VALUES ($1, 0)",
-                &params![format!("{id:016x}")],
-            )?;
+            self.execute("INSERT INTO installation VALUES ($1, 0)", &params![new_id()?])?;
         }
         let id = self.one("SELECT id FROM installation", &[], |row| row.get(0))?;
         id.ok_or_else(|| Error::Unreadable("the installation has no id".into()))

@@ -8,6 +8,10 @@ use crate::{Db, Result, params};
 /// Few enough runs that due work never waits long for the writer.
 pub(crate) const CHUNK: usize = 500;
 
+/// An idempotency key that begins so outlives its run: that of a delivery whose signature never
+/// expires, and which could else be replayed. It goes with its workflow.
+pub const LASTING_KEY: &str = "lasting/";
+
 impl Db {
     /// Marks the runs that a workflow, or one of its triggers, has so far for deleting.
     pub(crate) fn begin_purge(
@@ -38,21 +42,27 @@ impl Db {
             &filter.params,
             |row| row.get(0),
         )?;
-        self.delete_runs(&runs)?;
-        if runs.len() < CHUNK {
+        if !self.delete_runs(&runs)? && runs.len() < CHUNK {
             self.execute("DELETE FROM purges WHERE id = $1", &params![id])?;
             if trigger.is_none() {
                 self.execute("DELETE FROM definitions WHERE workflow_id = $1", &params![workflow])?;
+                self.execute("DELETE FROM run_keys WHERE workflow_id = $1", &params![workflow])?;
                 self.execute("DELETE FROM workflows WHERE id = $1", &params![workflow])?;
             }
         }
         Ok(true)
     }
 
-    pub(crate) fn delete_runs(&mut self, runs: &[RunId]) -> Result<()> {
-        for table in ["logs", "executions", "run_keys"] {
-            self.execute(&format!("DELETE FROM {table} WHERE run_id = ANY($1)"), &params![runs])?;
+    /// Deletes runs, or first a chunk of their logs. Returns whether it must be called again.
+    pub fn delete_runs(&mut self, runs: &[RunId]) -> Result<bool> {
+        let sql =
+            "DELETE FROM logs WHERE id IN (SELECT id FROM logs WHERE run_id = ANY($1) LIMIT $2)";
+        if self.execute(sql, &params![runs, CHUNK])? == CHUNK as u64 {
+            return Ok(true);
         }
-        self.execute("DELETE FROM runs WHERE id = ANY($1)", &params![runs]).map(drop)
+        self.execute("DELETE FROM executions WHERE run_id = ANY($1)", &params![runs])?;
+        let sql = "DELETE FROM run_keys WHERE run_id = ANY($1) AND key NOT LIKE $2 || '%'";
+        self.execute(sql, &params![runs, LASTING_KEY])?;
+        self.execute("DELETE FROM runs WHERE id = ANY($1)", &params![runs]).map(|_| false)
     }
 }

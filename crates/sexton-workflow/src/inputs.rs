@@ -172,25 +172,25 @@ impl Workflow {
         problems.truncate(Problems::MAX);
         if problems.is_empty() { Ok(fitted) } else { Err(Problems(problems)) }
     }
+}
 
-    /// Turns `NAME=VALUE` texts into the types that the inputs' schemas ask for.
-    ///
-    /// A list may be typed as JSON or as `a,b`. The result still needs [`Workflow::fit_inputs`].
-    pub fn parse_inputs(&self, pairs: &[impl AsRef<str>]) -> Result<Values, Problems> {
-        let mut values = Values::new();
-        for pair in pairs.iter().map(AsRef::as_ref) {
-            let Some((name, text)) = pair.split_once('=') else {
-                let message = format!("{} is not of the form NAME=VALUE", quote(pair));
-                return Err(Problem::new("invalid_input", "inputs", message).into());
-            };
-            let schema = self.inputs.get(name).unwrap_or(&Value::Bool(true));
-            if values.insert(name.to_owned(), typed(schema, text)).is_some() {
-                let message = format!("the input {} is given twice", quote(name));
-                return Err(Problem::new("repeated_key", "inputs", message).into());
-            }
+/// Turns `NAME=VALUE` texts into the types that the inputs' schemas ask for.
+///
+/// A list may be typed as JSON or as `a,b`. The result still needs [`Workflow::fit_inputs`].
+pub fn parse_inputs(schemas: &Values, pairs: &[impl AsRef<str>]) -> Result<Values, Problems> {
+    let mut values = Values::new();
+    for pair in pairs.iter().map(AsRef::as_ref) {
+        let Some((name, text)) = pair.split_once('=') else {
+            let message = format!("{} is not of the form NAME=VALUE", quote(pair));
+            return Err(Problem::new("invalid_input", "inputs", message).into());
+        };
+        let schema = schemas.get(name).unwrap_or(&Value::Bool(true));
+        if values.insert(name.to_owned(), typed(schema, text)).is_some() {
+            let message = format!("the input {} is given twice", quote(name));
+            return Err(Problem::new("repeated_key", "inputs", message).into());
         }
-        Ok(values)
     }
+    Ok(values)
 }
 
 /// The first reading of the text that the schema accepts: as JSON, as it is, or as a list.

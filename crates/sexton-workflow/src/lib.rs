@@ -19,7 +19,7 @@ pub mod yaml;
 
 pub use files::{is_workflow_file, workflow_files};
 pub use graph::find_after_loop;
-pub use inputs::validate;
+pub use inputs::{parse_inputs, validate};
 pub use model::*;
 pub use names::Named;
 pub use output::Output;

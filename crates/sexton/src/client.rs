@@ -75,6 +75,29 @@ impl Refused {
     pub fn of(error: &anyhow::Error) -> Option<&ProblemDetails> {
         error.downcast_ref::<Self>().map(|refused| &refused.0)
     }
+
+    /// Sets apart a refusal that concerns only the thing that was asked for, so that others may go on.
+    pub fn catch<T>(result: Result<T>) -> Result<Result<T, ProblemDetails>> {
+        result.map(Ok).or_else(|error| match Self::of(&error) {
+            Some(problem) if matches!(problem.status, 404 | 409 | 422) => Ok(Err(problem.clone())),
+            _ => Err(error),
+        })
+    }
+}
+
+/// No answer came.
+#[derive(Debug)]
+struct Silence(String);
+
+impl Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Whether the same request may work later.
+pub fn is_passing(error: &anyhow::Error) -> bool {
+    error.is::<Silence>() || Refused::of(error).is_some_and(|problem| problem.status == 503)
 }
 
 impl Display for Refused {
@@ -156,7 +179,8 @@ impl Client {
             "it may still have done what was asked"
         };
         let error = anyhow::Error::new(error);
-        anyhow!("the server at {} does not answer ({}); {advice}", self.url(), error.root_cause())
+        let (url, cause) = (self.url(), error.root_cause());
+        anyhow!(Silence(format!("the server at {url} does not answer ({cause}); {advice}")))
     }
 
     fn refusal(&self, response: Response) -> anyhow::Error {
@@ -165,6 +189,9 @@ impl Client {
         match (response.json(), moved.as_ref().and_then(|to| to.to_str().ok())) {
             (Ok(problem), _) => Refused(problem).into(),
             (_, Some(to)) => anyhow!("{} redirects to {to}; correct SEXTON_URL", self.url()),
+            _ if status.is_server_error() => {
+                anyhow!(Silence(format!("the proxy at {} answered {status}", self.url())))
+            }
             _ => anyhow!("{} answered {status}, and not as a Sexton server does", self.url()),
         }
     }

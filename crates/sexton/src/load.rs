@@ -60,9 +60,13 @@ impl Source {
 
     /// The workflow in this file.
     pub fn workflow(&self, calendars: &Calendars) -> Result<Document> {
+        self.parse(|text| sexton_workflow::read(text, &context(&self.stem(), calendars)))
+    }
+
+    /// The name of a workflow in this file that does not name itself.
+    pub fn stem(&self) -> String {
         let stem = self.path.file_stem().filter(|stem| *stem != "-");
-        let name = &stem.map_or("stdin".into(), |stem| stem.to_string_lossy());
-        self.parse(|text| sexton_workflow::read(text, &context(name, calendars)))
+        stem.map_or("stdin".into(), |stem| stem.to_string_lossy().into())
     }
 
     /// Writes the file, and the folders above it. It never overwrites.

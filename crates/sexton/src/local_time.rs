@@ -18,7 +18,12 @@ pub fn show(at: impl Into<Option<Timestamp>>) -> String {
     at.into().map_or("-".into(), show)
 }
 
-/// `in 2h5m` or `3m ago`.
+/// `2027-01-04 09:00:00 CET (in 2h 5m)`.
+pub fn show_with_distance(at: Timestamp) -> String {
+    format!("{} ({})", show(at), relative(at))
+}
+
+/// `in 2h 5m` or `3m ago`.
 pub fn relative(at: Timestamp) -> String {
     let wait = at.duration_since(Timestamp::now());
     let length = length(SignedDuration::from_secs(wait.as_secs().abs()));

@@ -1,23 +1,23 @@
 //! The `sexton` command line.
 
-#[allow(dead_code)]
 mod client;
 mod commands;
-#[allow(dead_code)]
 mod confirm;
 mod exit;
+mod help;
 mod host;
 mod load;
-#[allow(dead_code)]
 mod local_time;
 mod output;
+mod progress;
 mod secret_input;
 mod service_fields;
+mod status;
 mod subject;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::output::Output;
 
@@ -47,6 +47,26 @@ enum Command {
     Check(commands::check::Args),
     Simulate(commands::simulate::Args),
     Run(commands::run::Args),
+    Deploy(commands::deploy::Args),
+    Undeploy(commands::undeploy::Args),
+    Rollback(commands::rollback::Args),
+    Workflows(commands::workflows::Args),
+    Projects(commands::projects::Args),
+    Triggers(commands::triggers::Args),
+    Pause(commands::pause::PauseArgs),
+    Resume(commands::pause::ResumeArgs),
+    Window(commands::window::Args),
+    Submit(commands::runs::submit::SubmitArgs),
+    RunNow(commands::runs::submit::RunNowArgs),
+    Backfill(commands::backfill::Args),
+    Runs(commands::runs::Args),
+    Logs(commands::runs::logs::Args),
+    Approve(commands::runs::act::ApproveArgs),
+    Reject(commands::runs::act::RejectArgs),
+    Cancel(commands::runs::act::CancelArgs),
+    Rerun(commands::runs::act::RerunArgs),
+    Backup(commands::backup::BackupArgs),
+    Restore(commands::backup::RestoreArgs),
     Import(commands::import::Args),
     Schema(commands::schema::Args),
     Allowances(commands::allowances::Args),
@@ -70,7 +90,8 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == SUPERVISOR) {
         sexton_steps::supervisor::main();
     }
-    let cli = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let output = Output { json: cli.json };
     let result = match cli.command {
         Command::Init(args) => commands::init::run(args, output),
@@ -83,6 +104,26 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::run(args, output),
         Command::Simulate(args) => commands::simulate::run(args, output),
         Command::Run(args) => commands::run::run(args, output),
+        Command::Deploy(args) => commands::deploy::run(args, output),
+        Command::Undeploy(args) => commands::undeploy::run(args, output),
+        Command::Rollback(args) => commands::rollback::run(args, output),
+        Command::Workflows(args) => commands::workflows::run(args, output),
+        Command::Projects(args) => commands::projects::run(args, output),
+        Command::Triggers(args) => commands::triggers::run(args, output),
+        Command::Pause(args) => commands::pause::pause(args, output),
+        Command::Resume(args) => commands::pause::resume(args, output),
+        Command::Window(args) => commands::window::run(args, output),
+        Command::Submit(args) => commands::runs::submit::submit(args, output),
+        Command::RunNow(args) => commands::runs::submit::run_now(args, output),
+        Command::Backfill(args) => commands::backfill::run(args, output),
+        Command::Runs(args) => commands::runs::run(args, output),
+        Command::Logs(args) => commands::runs::logs::run(args, output),
+        Command::Approve(args) => commands::runs::act::approve(args, output),
+        Command::Reject(args) => commands::runs::act::reject(args, output),
+        Command::Cancel(args) => commands::runs::act::cancel(args, output),
+        Command::Rerun(args) => commands::runs::act::rerun(args, output),
+        Command::Backup(args) => commands::backup::backup(args, output),
+        Command::Restore(args) => commands::backup::restore(args, output),
         Command::Import(args) => commands::import::run(args, output),
         Command::Schema(args) => commands::schema::run(args),
         Command::Allowances(args) => commands::allowances::run(args, output),

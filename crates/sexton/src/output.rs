@@ -5,15 +5,17 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use comfy_table::{ColumnConstraint, Width};
 use serde::Serialize;
 use sexton_workflow::{Problem, Usage};
 
 use crate::load::Source;
+use crate::status::Tone;
 
 /// The form in which the user wants results.
 #[derive(Clone, Copy)]
@@ -39,11 +41,26 @@ impl Output {
         header: &[&str],
         row: impl Fn(&T) -> R,
     ) -> Result<()> {
+        self.list(items, none, |items| table(header, items.iter().map(row)))
+    }
+
+    /// Prints a list. For people an empty one is only the message `none`.
+    pub fn list<T: Serialize>(
+        self,
+        items: &[T],
+        none: &str,
+        table: impl FnOnce(&[T]) -> String,
+    ) -> Result<()> {
         if items.is_empty() && !self.json {
             note(none);
             return Ok(());
         }
-        self.result(&items, || table(header, items.iter().map(row)))
+        self.result(&items, || table(items))
+    }
+
+    /// Prints the result of a change, which for people is a sentence.
+    pub fn done(self, value: &impl Serialize, sentence: impl AsRef<str>) -> Result<()> {
+        self.result(value, || safe(sentence.as_ref()))
     }
 }
 
@@ -60,20 +77,40 @@ impl Display for Closed {
 impl std::error::Error for Closed {}
 
 /// Prints a line on standard output.
-pub fn line(text: impl Display) -> Result<()> {
-    written(anstream::stdout().write_all(format!("{text}\n").as_bytes()))
+pub fn line(line: impl Display) -> Result<()> {
+    text(&format!("{line}\n"))
 }
 
-fn written(result: io::Result<()>) -> Result<()> {
-    match result {
+pub fn text(text: &str) -> Result<()> {
+    write(anstream::stdout(), text)
+}
+
+/// Prints a file's text: as it is, unless it goes to a terminal.
+pub fn file(text: &str) -> Result<()> {
+    match io::stdout().is_terminal() {
+        true => write(io::stdout(), &safe(&text.replace("\r\n", "\n"))),
+        false => write(io::stdout(), text),
+    }
+}
+
+fn write(mut to: impl Write, text: &str) -> Result<()> {
+    match to.write_all(text.as_bytes()).and_then(|()| to.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
         result => Ok(result?),
     }
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    let mut json = serde_json::to_string_pretty(value)? + "\n";
-    // JSON escapes the other control characters itself.
+    safe_json(serde_json::to_string_pretty(value)?)
+}
+
+pub fn json_line(value: &impl Serialize) -> Result<()> {
+    safe_json(serde_json::to_string(value)?)
+}
+
+/// JSON escapes the other control characters itself.
+fn safe_json(mut json: String) -> Result<()> {
+    json.push('\n');
     if !json.is_ascii() || json.contains('\x7f') {
         for letter in std::mem::take(&mut json).chars() {
             match letter {
@@ -83,7 +120,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
         }
     }
     // It can be very long, and has no colours to strip.
-    written(io::stdout().write_all(json.as_bytes()))
+    write(io::stdout(), &json)
 }
 
 /// Prints a message on standard error.
@@ -96,7 +133,8 @@ pub fn error(text: &str) {
     styled_note(format_args!("{style}error{style:#}: {}", safe(text)));
 }
 
-fn styled_note(text: impl Display) {
+/// As [`note`], for text that is safe already.
+pub fn styled_note(text: impl Display) {
     // There is nowhere left to report a failure of this.
     let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
 }
@@ -120,8 +158,16 @@ pub fn table<C: Display>(
     header: &[&str],
     rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>,
 ) -> String {
+    table_with(header, rows, [])
+}
+
+fn table_with<C: Display>(
+    header: &[&str],
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>,
+    constraints: impl IntoIterator<Item = ColumnConstraint>,
+) -> String {
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header);
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).set_constraints(constraints);
     if let Some((width, _)) = terminal_size::terminal_size_of(io::stdout()) {
         table.set_content_arrangement(comfy_table::ContentArrangement::Dynamic).set_width(width.0);
     }
@@ -133,6 +179,61 @@ pub fn table<C: Display>(
     let (text, bold) = (table.trim_fmt(), Style::new().bold());
     let (header, rows) = text.split_at(text.find('\n').unwrap_or(text.len()));
     format!("{bold}{header}{bold:#}{rows}")
+}
+
+/// A [`table`] whose first column is a name and whose second is a status, in its colour. Only the
+/// last one wraps.
+pub fn status_table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = (Tone, [String; N])>,
+) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let mut constraints = [ColumnConstraint::ContentWidth; N];
+    constraints[N - 1] = ColumnConstraint::LowerBoundary(Width::Fixed(24));
+    let plain = table_with(&header, rows.iter().map(|(_, cells)| cells), constraints);
+    // Colour comes last, as it would count toward the widths.
+    let mut rows = rows.iter().peekable();
+    let lines = plain.lines().enumerate().map(|(number, line)| {
+        match rows.next_if(|(_, cells)| number > 0 && line.starts_with(&cells[0])) {
+            Some((tone, cells)) => {
+                let (style, (name, rest)) = (tone.style(), line.split_at(cells[0].len()));
+                name.to_owned()
+                    + &rest.replacen(&cells[1], &format!("{style}{}{style:#}", cells[1]), 1)
+            }
+            None => line.to_owned(),
+        }
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Labels with their values beside them, leaving out those that have none.
+pub fn fields<const N: usize>(fields: [(&str, Option<String>); N]) -> String {
+    let fields = fields.iter().filter_map(|(label, value)| Some((*label, value.as_deref()?)));
+    let fields = fields.filter(|(_, value)| !value.is_empty());
+    let width = fields.clone().map(|(label, _)| label.len()).max().unwrap_or(0);
+    let (dim, indent) = (Style::new().dimmed(), format!("\n{:1$}", "", width + 4));
+    let line = |(label, value): (&str, &str)| {
+        format!("  {dim}{label:width$}{dim:#}  {}", safe(value.trim_end()).replace('\n', &indent))
+    };
+    fields.map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Settings as a file would have them; `None` if there are none.
+pub fn yaml(settings: &serde_json::Value) -> Option<String> {
+    let any = settings.as_object().is_some_and(|keys| !keys.is_empty());
+    any.then(|| sexton_workflow::yaml::to_yaml(settings).trim_end().into())
+}
+
+/// What a step printed, made safe, with `prefix` before each line. `mid_line` says whether the text
+/// before it left a line open, and afterwards whether this does.
+pub fn log_lines(text: &str, prefix: &str, mid_line: &mut bool) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    let mut shown = String::new();
+    for line in plain.replace("\r\n", "\n").replace('\r', "\n").split_inclusive('\n') {
+        shown.extend([if *mid_line { "" } else { prefix }, line]);
+        *mid_line = !line.ends_with('\n');
+    }
+    safe(&shown).into()
 }
 
 /// Draws errors on standard error, each with its line of the file.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_core::{Input, RunView, fingerprint};
-use sexton_store::{Command, IdempotencyKey, VaultKind};
+use sexton_store::{Command, IdempotencyKey, LASTING_KEY, VaultKind};
 use sexton_targets::Refusal;
 use sexton_workflow::{Status, TriggerKind, Verify};
 use utoipa::ToSchema;
@@ -61,9 +61,11 @@ async fn receive_webhook(
     if from_github && headers.get("x-github-event").is_some_and(|event| event == "ping") {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
+    // GitHub signs no time, so a delivery could be replayed once its run had been deleted.
+    let lasting = if from_github { LASTING_KEY } else { "" };
     let key = key.map(|key| IdempotencyKey {
         // No header holds a line break, so no submission's key can be the same.
-        key: format!("{trigger}\n{key}"),
+        key: format!("{lasting}{trigger}\n{key}"),
         // A sender that signs its id may well write the body anew for each try.
         fingerprint: if method == Verify::Bearer { fingerprint(&body) } else { 0 },
     });
@@ -76,7 +78,10 @@ async fn receive_webhook(
         }
         answer => answer?,
     };
-    let run = answer.run.ok_or_else(|| turned_away("the workflow has been deleted".into()))?;
+    let run = answer.run.ok_or_else(|| match answer.repeated {
+        true => ApiError::conflict("this delivery has had its run, which is no longer kept"),
+        false => turned_away("the workflow has been deleted".into()),
+    })?;
     let RunView { id, workflow, trigger, status, .. } = run;
     if status.is_ended() && !answer.repeated {
         return Err(turned_away(format!("its run {id} ended {status}")));

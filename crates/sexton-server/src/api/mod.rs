@@ -85,6 +85,7 @@ pub(crate) fn router(app: App) -> Router {
     };
     front
         .route("/healthz", get(health))
+        .route("/metrics", get(crate::metrics::scrape))
         .layer(DefaultBodyLimit::max(extract::MOST_BODY_BYTES))
         .with_state(app)
 }

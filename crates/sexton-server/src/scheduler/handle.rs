@@ -10,6 +10,7 @@ use sexton_store::{Answer, Command, LogChunk, Request, RunChange};
 use tokio::sync::{broadcast, oneshot};
 
 use crate::api::ApiError;
+use crate::metrics::Metrics;
 
 /// How long a command waits for its commit.
 const LONGEST_ANSWER: Duration = Duration::from_secs(30);
@@ -51,6 +52,7 @@ pub struct Handle {
 struct Pulse {
     last_pass: Mutex<Option<Instant>>,
     stopping: AtomicBool,
+    metrics: Metrics,
     news: broadcast::Sender<Arc<News>>,
 }
 
@@ -60,6 +62,7 @@ impl Handle {
         let pulse = Pulse {
             last_pass: Mutex::new(None),
             stopping: AtomicBool::new(false),
+            metrics: Metrics::new(),
             news: broadcast::channel(64).0,
         };
         (Self { messages, shared: Arc::new(pulse) }, receiver)
@@ -101,6 +104,10 @@ impl Handle {
             .last_pass
             .lock()
             .is_ok_and(|last| last.is_some_and(|at| at.elapsed() < STALLED_AFTER))
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.shared.metrics
     }
 
     pub fn subscribe(&self) -> broadcast::Receiver<Arc<News>> {

@@ -245,7 +245,7 @@ impl Scheduler {
         }
     }
 
-    fn act(&mut self, pass: Pass, taken: inbox::Taken, began: Instant) {
+    fn act(&mut self, mut pass: Pass, taken: inbox::Taken, began: Instant) {
         if pass.wrote {
             self.untidy.get_or_insert(began);
             self.renewed = Some(began);
@@ -253,7 +253,8 @@ impl Scheduler {
         }
         self.outlook = pass.outlook;
         self.started_steps = (!pass.actions.is_empty()).then(Instant::now);
-        self.workers.act(pass.actions);
+        self.workers.act(std::mem::take(&mut pass.actions));
+        self.handle.metrics().record(&pass, began.elapsed(), self.workers.running());
         let commands = !pass.answers.is_empty();
         let logs = self.inbox.done(taken, pass.answers.into_iter().map(|answer| Ok(answer?)));
         self.handle.passed();

@@ -93,6 +93,7 @@ impl Scheduler {
 
     fn wait_for_database(&mut self, error: &Error) {
         self.recovery.failures += 1;
+        self.handle.metrics().failed_passes.inc();
         if self.recovery.failures.is_power_of_two() {
             tracing::error!("cannot write to the database, and will keep trying: {error}");
         }

@@ -1,8 +1,8 @@
 //! What goes into a pass, and what comes out.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Action, Input, Notice, Refusal, RunId, RunView, WorkflowId};
-use sexton_workflow::Status;
+use sexton_workflow::{Status, Usage};
 
 use crate::{AuditEntry, LogChunk, StoredWorkflow};
 
@@ -89,6 +89,7 @@ pub struct Pass {
     pub notices: Vec<(String, Notice)>,
     /// The runs that changed.
     pub runs: Vec<RunChange>,
+    pub spent: Usage,
     /// Whether it changed anything. If so, the outlook is out of date.
     pub worked: bool,
     /// Whether it renewed the lease.
@@ -123,4 +124,6 @@ pub struct RunChange {
     pub status: Status,
     /// Whether lists show it unasked.
     pub listed: bool,
+    /// Set if the pass started it for a slot, and no rule had held it back.
+    pub started_late: Option<SignedDuration>,
 }

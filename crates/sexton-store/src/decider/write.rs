@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
-    Action, Change, Effects, Execution, NodeId, Notice, Roster, Run, Start, TriggerStatus,
-    WorkflowId,
+    Action, Cause, Change, Effects, Execution, Gate, NodeId, Notice, Roster, Run, Start,
+    TriggerStatus, Verdict, WorkflowId,
 };
 use sexton_workflow::{After, Usage};
 
@@ -209,6 +209,7 @@ impl Pending {
                 workflow: roster.state.name.clone(),
                 status: run.status,
                 listed: run.is_listed(),
+                started_late: started_late(run, now),
             })
             .collect();
         let ended: Vec<_> = changed
@@ -265,9 +266,16 @@ impl Pending {
                 AND id IN (SELECT id FROM workflows WHERE id = ANY($1) AND name IS NOT NULL FOR UPDATE SKIP LOCKED)";
             db.execute(sql, &params![&*self.wake, now])?;
         }
+        pass.spent = self.charges.values().fold(Usage::default(), |sum, usage| sum + *usage);
         pass.notices = self.notices;
         if news { db.0.notify() } else { Ok(()) }
     }
+}
+
+fn started_late(run: &Run, now: Timestamp) -> Option<SignedDuration> {
+    let held = || run.gates.iter().any(|it| it.verdict == Verdict::Waited && it.gate != Gate::Room);
+    (run.started_at == Some(now) && run.cause == Cause::Schedule && !held())
+        .then(|| now.duration_since(run.scheduled_for))
 }
 
 /// Returns whether a workflow has come to lack a worker, which another node may have.

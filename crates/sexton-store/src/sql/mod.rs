@@ -49,6 +49,10 @@ pub(crate) trait Dialect: Send {
     fn notify(&mut self) -> Result<()>;
     /// Housekeeping for when nothing is due.
     fn rest(&mut self) -> Result<()>;
+    /// An expression for the database's size in bytes.
+    fn size(&self) -> &'static str;
+    /// Gives some unused space back, outside a transaction. Returns whether there is more.
+    fn shrink(&mut self) -> Result<bool>;
     fn is_broken(&self) -> bool;
 }
 

@@ -172,6 +172,15 @@ impl Dialect for Postgres {
         Ok(())
     }
 
+    fn size(&self) -> &'static str {
+        "pg_database_size(current_database())"
+    }
+
+    /// Autovacuum does that.
+    fn shrink(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     fn is_broken(&self) -> bool {
         self.demoted || self.client.is_closed()
     }

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 /// How long to wait for another program that has locked the file.
 const BUSY_WAIT: Duration = Duration::from_secs(5);
+/// How many pages are given back at a time.
+const SHRINK_PAGES: i64 = 256;
 
 const REWRITES: [(&str, &str); 7] = [
     (" FOR UPDATE SKIP LOCKED", ""),
@@ -32,6 +34,8 @@ fn translate(sql: &str) -> String {
 pub(crate) struct Sqlite {
     connection: Connection,
     translations: HashMap<String, String>,
+    /// Whether it is part of the way through giving space back.
+    shrinking: bool,
 }
 
 impl Sqlite {
@@ -51,7 +55,7 @@ impl Sqlite {
             }
             false => "PRAGMA query_only = ON",
         })?;
-        Ok(Self { connection, translations: HashMap::default() })
+        Ok(Self { connection, translations: HashMap::default(), shrinking: false })
     }
 
     fn prepare(&mut self, sql: &str) -> Result<CachedStatement<'_>> {
@@ -174,6 +178,30 @@ impl Dialect for Sqlite {
 
     fn rest(&mut self) -> Result<()> {
         self.query("PRAGMA wal_checkpoint(PASSIVE)", &[], &mut |_| Ok(()))
+    }
+
+    fn size(&self) -> &'static str {
+        "(SELECT page_count * page_size FROM pragma_page_count, pragma_page_size)"
+    }
+
+    fn shrink(&mut self) -> Result<bool> {
+        let pages =
+            |name| self.connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+        let (free, all) = (pages("freelist_count")?, pages("page_count")?);
+        // A little free space is soon used again.
+        if !self.shrinking && (free < SHRINK_PAGES || free < all / 10) {
+            return Ok(false);
+        }
+        self.query(&format!("PRAGMA incremental_vacuum({SHRINK_PAGES})"), &[], &mut |_| Ok(()))?;
+        self.shrinking = free > SHRINK_PAGES;
+        if !self.shrinking {
+            // The file is cut at a checkpoint. That must not wait for a long reader, such as a backup.
+            self.connection.busy_timeout(Duration::from_millis(20))?;
+            let cut = self.query("PRAGMA wal_checkpoint(TRUNCATE)", &[], &mut |_| Ok(()));
+            self.connection.busy_timeout(BUSY_WAIT)?;
+            cut?;
+        }
+        Ok(self.shrinking)
     }
 
     fn is_broken(&self) -> bool {

@@ -43,11 +43,11 @@ fn command_line_text_takes_the_type_of_its_schema() {
     let pairs = ["tickers=NOK, 7203", "limit=5", "zip=00100", "dry=True", "size=2"];
     let wanted =
         json!({ "tickers": ["NOK", "7203"], "limit": 5, "zip": "00100", "dry": true, "size": "2" });
-    assert_eq!(workflow().parse_inputs(&pairs).unwrap(), values(wanted));
-    let list = workflow().parse_inputs(&[r#"tickers=["a,b"]"#]).unwrap();
+    assert_eq!(sexton_workflow::parse_inputs(&workflow().inputs, &pairs).unwrap(), values(wanted));
+    let list = sexton_workflow::parse_inputs(&workflow().inputs, &[r#"tickers=["a,b"]"#]).unwrap();
     assert_eq!(list["tickers"], json!(["a,b"]));
-    assert!(workflow().parse_inputs(&["limit"]).is_err());
-    assert!(workflow().parse_inputs(&["limit=1", "limit=2"]).is_err());
+    assert!(sexton_workflow::parse_inputs(&workflow().inputs, &["limit"]).is_err());
+    assert!(sexton_workflow::parse_inputs(&workflow().inputs, &["limit=1", "limit=2"]).is_err());
 }
 
 #[test]

@@ -1,9 +1,9 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sexton_workflow::{Problem, Workflow, find_after_loop, yaml};
+use sexton_workflow::{Problem, find_after_loop, yaml};
 
 use crate::load::{CalendarArgs, Finding, Invalid, Report, Source, workflow_files};
 use crate::output::{self, Output, count};
@@ -24,56 +24,94 @@ pub struct Args {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let calendars = args.calendars.load()?;
-    let files = workflow_files(&args.paths)?;
-    let mut findings = Findings { report: Report::default(), output };
+    let mut findings = Findings::new(output);
+    let sources = findings.read(&args.paths)?;
     let mut valid = Vec::new();
-    for path in &files {
-        match Source::read(path).and_then(|source| Ok((source.workflow(&calendars)?, source))) {
-            Ok((document, source)) => {
-                findings.warn(&source, &document.warnings);
-                valid.push((source, document.workflow));
-            }
-            Err(error) => {
-                let Invalid { source, problems } = error.downcast()?;
-                findings.fail(&source, &problems);
-            }
+    for source in &sources {
+        if let Some(document) = findings.keep(source.workflow(&calendars))? {
+            findings.warn(source, &document.warnings);
+            valid.push((source, document.workflow));
         }
     }
-    check_names(&valid, &mut findings);
-    check_loops(&valid, &mut findings);
-
-    let (errors, warnings) = (findings.report.errors.len(), findings.report.warnings.len());
-    let printed = output.result(&findings.report, || {
-        let files = count(files.len(), "file");
-        match (errors, warnings) {
-            (0, 0) => format!("Checked {files}: no problems."),
-            _ => format!(
-                "Checked {files}: {}, {}.",
-                count(errors, "error"),
-                count(warnings, "warning")
-            ),
-        }
+    let members = valid.iter().map(|(source, workflow)| Member {
+        source,
+        name: &workflow.name,
+        follows: workflow.follows().map(|(_, upstream)| upstream).collect(),
     });
-    if errors > 0 || (args.strict && warnings > 0) {
+    findings.check_together(&members.collect::<Vec<_>>());
+
+    let printed = output.result(&findings.report, || {
+        format!("Checked {}: {}.", count(findings.files, "file"), findings.totals())
+    });
+    if findings.fails(args.strict) {
         return Ok(ExitCode::FAILURE);
     }
     printed.map(|()| ExitCode::SUCCESS)
 }
 
-struct Findings {
-    report: Report,
+/// The problems of some files, which are drawn as they are found.
+pub struct Findings {
+    pub report: Report,
+    files: usize,
     output: Output,
 }
 
+/// A valid workflow, as far as the others care.
+pub struct Member<'a> {
+    pub source: &'a Source,
+    pub name: &'a str,
+    pub follows: Vec<&'a str>,
+}
+
 impl Findings {
-    fn fail(&mut self, source: &Source, problems: &[Problem]) {
+    pub fn new(output: Output) -> Self {
+        Self { report: Report::default(), files: 0, output }
+    }
+
+    /// The texts of these files and of those in these folders.
+    pub fn read(&mut self, paths: &[PathBuf]) -> Result<Vec<Source>> {
+        let mut seen = HashSet::new();
+        let mut files = workflow_files(paths)?;
+        files.retain(|path| seen.insert(path.clone()));
+        self.files = files.len();
+        files.iter().filter_map(|path| self.keep(Source::read(path)).transpose()).collect()
+    }
+
+    /// Takes note of a file's errors, and passes other errors on.
+    fn keep<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        result.map(Some).or_else(|error| {
+            let Invalid { source, problems } = error.downcast()?;
+            self.fail(&source, &problems);
+            Ok(None)
+        })
+    }
+
+    pub fn fails(&self, strict: bool) -> bool {
+        !self.report.errors.is_empty() || (strict && !self.report.warnings.is_empty())
+    }
+
+    pub fn totals(&self) -> String {
+        match (self.report.errors.len(), self.report.warnings.len()) {
+            (0, 0) => "no problems".into(),
+            (errors, warnings) => {
+                format!("{}, {}", count(errors, "error"), count(warnings, "warning"))
+            }
+        }
+    }
+
+    pub fn check_together(&mut self, members: &[Member]) {
+        check_names(members, self);
+        check_loops(members, self);
+    }
+
+    pub fn fail(&mut self, source: &Source, problems: &[Problem]) {
         self.report.errors.extend(Finding::all(source, problems));
         if !self.output.json {
             output::errors(source, problems);
         }
     }
 
-    fn warn(&mut self, source: &Source, problems: &[Problem]) {
+    pub fn warn(&mut self, source: &Source, problems: &[Problem]) {
         self.report.warnings.extend(Finding::all(source, problems));
         if !self.output.json {
             output::warnings(source, problems);
@@ -89,9 +127,9 @@ impl Findings {
     }
 }
 
-fn check_names(workflows: &[(Source, Workflow)], findings: &mut Findings) {
+fn check_names(workflows: &[Member], findings: &mut Findings) {
     let mut owners = HashMap::new();
-    for (source, Workflow { name, .. }) in workflows {
+    for Member { source, name, .. } in workflows {
         let first = *owners.entry(name).or_insert(&source.path);
         if *first != source.path {
             let message = format!("the workflow in {} is also named `{name}`", first.display());
@@ -100,13 +138,14 @@ fn check_names(workflows: &[(Source, Workflow)], findings: &mut Findings) {
     }
 }
 
-fn check_loops(workflows: &[(Source, Workflow)], findings: &mut Findings) {
-    let pairs = workflows.iter().flat_map(|(_, workflow)| workflow.follows());
+fn check_loops(workflows: &[Member], findings: &mut Findings) {
+    let pairs =
+        workflows.iter().flat_map(|it| it.follows.iter().map(|upstream| (it.name, *upstream)));
     let Some(names) = find_after_loop(pairs) else { return };
     let chain = names.iter().chain(&names[..1]).map(|name| format!("`{name}`"));
     let message =
         format!("these would run in a loop: {}", chain.collect::<Vec<_>>().join(" after "));
-    if let Some((source, _)) = workflows.iter().find(|(_, workflow)| workflow.name == names[0]) {
+    if let Some(Member { source, .. }) = workflows.iter().find(|it| it.name == names[0]) {
         findings.fail_at(source, "on.after", "cycle", &message);
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sexton_server::config::{Config, NodeRole};
+use sexton_server::config::{Config, NodeRole, Retention};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -60,12 +60,24 @@ pub struct Args {
     /// How long one of several nodes still answers once it is stopped [default: 5s].
     #[arg(long, value_name = "DURATION", env = "SEXTON_LINGER", value_parser = sexton_time::parse_duration)]
     linger: Option<jiff::SignedDuration>,
+    /// How long ended runs are kept, or `forever` [default: 30d].
+    #[arg(long, value_name = "DURATION", env = "SEXTON_RETENTION", value_parser = Retention::parse)]
+    retention: Option<jiff::SignedDuration>,
     /// The configuration file [default: sexton.toml, if there is one].
     #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
     config: Option<PathBuf>,
     /// What to log: a level, or levels by module.
     #[arg(long, value_name = "FILTER", env = "SEXTON_LOG", default_value = "info")]
     log: Targets,
+    /// `json` writes one object a line.
+    #[arg(long, value_name = "FORMAT", env = "SEXTON_LOG_FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 fn role(text: &str) -> Result<NodeRole, &'static str> {
@@ -94,14 +106,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         role: args.role.unwrap_or(file.role),
         lease: args.lease.unwrap_or(file.lease),
         linger: args.linger.unwrap_or(file.linger),
+        retention: Retention {
+            runs: args.retention.unwrap_or(file.retention.runs),
+            ..file.retention
+        },
+        json_log: args.log_format == LogFormat::Json,
         ..file
     };
     config.validate().map_err(wrong)?;
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry()
-        .with(lines.with_ansi(std::io::stderr().is_terminal()))
-        .with(args.log)
-        .init();
+    let lines = match args.log_format {
+        LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(args.log).init();
     sexton_server::serve(config, sexton_steps::supervisor::command(crate::SUPERVISOR)?)?;
     Ok(ExitCode::SUCCESS)
 }

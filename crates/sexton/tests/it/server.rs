@@ -80,7 +80,7 @@ impl Server {
         self.url = eventually("the server to listen", || {
             let log = self.folder.read("log");
             assert!(process.try_wait().unwrap().is_none(), "the server exited: {log}");
-            Some(log.split_once("is listening on ")?.1.split_once('\n')?.0.to_owned())
+            Some(log.split_once("is listening on ")?.1.split_once(['\n', '\\'])?.0.to_owned())
         });
     }
 

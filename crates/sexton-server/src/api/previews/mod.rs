@@ -34,6 +34,8 @@ pub(super) fn routes() -> Routes {
 struct NameQuery {
     /// The name that it would be saved under.
     name: Option<String>,
+    /// In place of `name`: its name if the text gives none, such as its file's stem.
+    default_name: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -42,6 +44,11 @@ pub struct WorkflowPreview {
     pub warnings: Vec<Problem>,
     /// Empty if there are errors.
     pub steps: Vec<GraphStep>,
+    /// Null if there are errors.
+    pub name: Option<String>,
+    pub project: Option<String>,
+    /// The workflows that its `after` triggers follow.
+    pub follows: Vec<String>,
 }
 
 /// Check a workflow's text, as a save would.
@@ -60,13 +67,19 @@ async fn preview_workflow(
     Shared::blocking(move || {
         let read = match query.name {
             Some(name) => super::workflows::read_as(&name, &text, &settings),
-            None => sexton_workflow::read(&text, &app::context(&settings, "workflow")),
+            None => {
+                let name = query.default_name.as_deref().unwrap_or("workflow");
+                sexton_workflow::read(&text, &app::context(&settings, name))
+            }
         };
         Ok(Json(match read {
             Ok(read) => WorkflowPreview {
                 errors: Vec::new(),
                 warnings: [read.warnings, vault.warnings(&read.workflow)].concat(),
                 steps: GraphStep::all(&read.workflow.steps),
+                follows: read.workflow.follows().map(|(_, upstream)| upstream.into()).collect(),
+                name: Some(read.workflow.name),
+                project: Some(read.workflow.project),
             },
             Err(problems) => WorkflowPreview { errors: problems.0, ..Default::default() },
         }))

@@ -17,6 +17,8 @@ use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};
 
 pub(super) use self::texts::revision;
+pub use sexton_store::Version;
+
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::*;
 use super::{

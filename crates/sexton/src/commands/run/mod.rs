@@ -10,12 +10,13 @@ use anyhow::{Context as _, Result};
 use serde::Serialize;
 use sexton_core::{Rules, RunView, Save};
 use sexton_server::config::Config;
-use sexton_workflow::{Policy, Status, Values, WindowEdit, Workflow};
+use sexton_workflow::{Policy, Values, WindowEdit, Workflow};
 
 use self::drive::Order;
 use crate::exit::WrongUsage;
 use crate::load::{CalendarArgs, Source};
 use crate::output::{self, Output};
+use crate::status;
 
 /// Run a workflow's steps once, now, with live output.
 ///
@@ -53,7 +54,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let document = source.workflow(&calendars)?;
     output::warnings(&source, &document.warnings);
     let workflow = Arc::new(ungated(document.workflow));
-    let inputs = workflow.parse_inputs(&args.inputs).and_then(|given| workflow.fit_inputs(&given));
+    let inputs = sexton_workflow::parse_inputs(&workflow.inputs, &args.inputs)
+        .and_then(|given| workflow.fit_inputs(&given));
     let inputs = inputs.map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
     let file = std::path::absolute(&args.file).context("cannot find the current folder")?;
     let order = Order {
@@ -70,9 +72,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if output.json {
         output::json(&ran)?;
     } else {
-        output::note(&screen::summary(&ran.run));
+        output::styled_note(status::summary(&ran.run));
     }
-    Ok(if ran.run.status == Status::Succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(status::exit_code(&ran.run))
 }
 
 /// The workflow without all that decides whether, when and where a run starts.

@@ -4,12 +4,12 @@ use std::io::Write;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use sexton_core::{Execution, ExecutionId, Run, RunView, StepStatus};
+use sexton_core::{Execution, ExecutionId, Run, StepStatus};
 use sexton_steps::Stream;
 use sexton_time::format_duration;
-use sexton_workflow::{Cost, Output, StepKind, Usage, Workflow};
+use sexton_workflow::{Output, StepKind, Workflow};
 
-use crate::output::{self, safe, spending};
+use crate::output;
 
 pub struct Screen {
     /// Standard output is kept for the result.
@@ -55,16 +55,9 @@ impl Screen {
             [_] => String::new(),
             steps => format!("{} | ", steps[step].id),
         };
-        let plain = anstream::adapter::strip_str(text)
-            .to_string()
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
-        let mut shown = String::new();
-        for line in plain.split_inclusive('\n') {
-            shown.extend([if self.open.is_none() { &prefix } else { "" }, line]);
-            self.open = (!line.ends_with('\n')).then_some((step, stream));
-        }
-        self.write(stream, &safe(&shown));
+        let mut mid_line = self.open.is_some();
+        self.write(stream, &output::log_lines(text, &prefix, &mut mid_line));
+        self.open = mid_line.then_some((step, stream));
     }
 
     pub fn started(&mut self, workflow: &Workflow, execution: ExecutionId) {
@@ -107,19 +100,4 @@ impl Screen {
 
 fn length(from: Timestamp, until: Timestamp) -> String {
     format_duration(until.duration_since(from))
-}
-
-pub fn summary(run: &RunView) -> String {
-    let mut parts = Vec::from_iter(
-        run.started_at.zip(run.ended_at).map(|(from, to)| format!("took {}", length(from, to))),
-    );
-    parts.extend((run.attempts > 1).then(|| format!("{} attempts", run.attempts)));
-    let cost = Cost::from_dollars(run.cost).unwrap_or_default();
-    parts.extend(spending(Usage {
-        input_tokens: run.input_tokens,
-        output_tokens: run.output_tokens,
-        cost,
-    }));
-    let why = run.message.as_deref().unwrap_or_default();
-    format!("{}: {}; {}. {why}", run.workflow, run.status, parts.join("; ")).trim_end().into()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::{Scenario, Simulation};
@@ -13,6 +13,7 @@ use sexton_workflow::{Status, Usage};
 
 use super::totals::wait_of;
 use crate::output::{safe, spending};
+use crate::status::Tone;
 
 /// A day with more runs than this is folded.
 const MOST_ROWS: usize = 8;
@@ -21,34 +22,14 @@ const CELLS: usize = 48;
 const CELL: SignedDuration = SignedDuration::from_mins(30);
 const LABEL_WIDTH: usize = 25;
 
-/// What a cell of a strip shows. The later hides the earlier.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cell {
-    Idle,
-    NotRun,
-    Waiting,
-    Running,
-    Failed,
-}
-
-impl Cell {
-    fn of(status: Status) -> Self {
-        match status {
-            _ if status.is_waiting() => Self::Waiting,
-            _ if status.is_started() || status == Status::Succeeded => Self::Running,
-            _ if status.is_dead_letter() => Self::Failed,
-            _ => Self::NotRun,
-        }
-    }
-
-    fn look(self) -> (Style, char) {
-        match self {
-            Self::Idle => (Style::new().dimmed(), '·'),
-            Self::Waiting => (AnsiColor::Cyan.on_default(), '░'),
-            Self::Running => (AnsiColor::Green.on_default(), '█'),
-            Self::NotRun => (AnsiColor::Yellow.on_default(), 'x'),
-            Self::Failed => (AnsiColor::Red.on_default(), '!'),
-        }
+/// What a cell of a strip shows. A later tone hides an earlier one.
+fn sign(tone: Tone) -> char {
+    match tone {
+        Tone::Idle => '·',
+        Tone::Waiting => '░',
+        Tone::Running => '█',
+        Tone::NotRun => 'x',
+        Tone::Failed => '!',
     }
 }
 
@@ -58,13 +39,13 @@ struct Row {
     times: (Time, Time),
     trigger: String,
     outcome: String,
-    cell: Cell,
+    cell: Tone,
     details: String,
 }
 
 #[derive(PartialEq)]
 struct Day {
-    strip: [Cell; CELLS],
+    strip: [Tone; CELLS],
     rows: Vec<Row>,
 }
 
@@ -86,7 +67,7 @@ pub fn draw(
     for event in scenario.events.iter().filter(|event| event.at < scenario.until) {
         let (time, outcome) = (timeline.time(event.at), format!("({})", event.label));
         let (trigger, details) = Default::default();
-        let row = Row { times: (time, time), trigger, outcome, cell: Cell::Idle, details };
+        let row = Row { times: (time, time), trigger, outcome, cell: Tone::Idle, details };
         timeline.day(event.at).rows.push(row);
     }
     let named = runs.iter().any(|run| run.trigger != runs[0].trigger);
@@ -134,7 +115,7 @@ impl Timeline<'_> {
     }
 
     fn day(&mut self, at: Timestamp) -> &mut Day {
-        let idle = || Day { strip: [Cell::Idle; CELLS], rows: Vec::new() };
+        let idle = || Day { strip: [Tone::Idle; CELLS], rows: Vec::new() };
         self.days.entry(self.zone.local(at).date()).or_insert_with(idle)
     }
 
@@ -142,19 +123,19 @@ impl Timeline<'_> {
         let end = run.ended_at.unwrap_or(self.until);
         let (slot, start) = (run.scheduled_for, run.started_at);
         if run.cause != Cause::Backfill && run.reason != Some(Reason::Late) {
-            self.paint(slot, start.unwrap_or(end), Cell::Waiting);
+            self.paint(slot, start.unwrap_or(end), Tone::Waiting);
         }
-        let cell = Cell::of(run.status);
+        let cell = Tone::from(run.status);
         match start {
             Some(start) => {
-                self.paint(start, end, Cell::Running);
-                self.dot(if cell == Cell::Running { start } else { end }, cell);
+                self.paint(start, end, Tone::Running);
+                self.dot(if cell == Tone::Running { start } else { end }, cell);
             }
             None => self.dot(slot, cell),
         }
     }
 
-    fn paint(&mut self, mut from: Timestamp, until: Timestamp, cell: Cell) {
+    fn paint(&mut self, mut from: Timestamp, until: Timestamp, cell: Tone) {
         let Ok(last) = until.checked_sub(SignedDuration::from_nanos(1)) else { return };
         while from <= last {
             self.dot(from, cell);
@@ -164,7 +145,7 @@ impl Timeline<'_> {
         }
     }
 
-    fn dot(&mut self, at: Timestamp, cell: Cell) {
+    fn dot(&mut self, at: Timestamp, cell: Tone) {
         let time = self.zone.local(at).time();
         let shown = &mut self.day(at).strip[time.hour() as usize * 2 + time.minute() as usize / 30];
         *shown = cell.max(*shown);
@@ -207,7 +188,7 @@ impl Timeline<'_> {
             } else {
                 first.status.to_string()
             },
-            cell: Cell::of(first.status),
+            cell: Tone::from(first.status),
             details: details.join("; "),
         }
     }
@@ -256,14 +237,14 @@ impl Timeline<'_> {
                 _ => format!("{} - {}", first.strftime("%a %e %b"), last.strftime("%a %e %b")),
             };
             let _ = write!(text, "{bold}{label:LABEL_WIDTH$}{bold:#}");
-            for cells in day.strip.chunk_by(Cell::eq) {
-                let (style, sign) = cells[0].look();
+            for cells in day.strip.chunk_by(Tone::eq) {
+                let (style, sign) = (cells[0].style(), sign(cells[0]));
                 let _ = write!(text, "{style}{}{style:#}", sign.to_string().repeat(cells.len()));
             }
             text +=
                 &if block.len() > 1 { format!("  {} days\n", block.len()) } else { "\n".into() };
             for row in &day.rows {
-                let (time, style) = (times(row), row.cell.look().0);
+                let (time, style) = (times(row), row.cell.style());
                 let (trigger, outcome) = (safe(&row.trigger), safe(&row.outcome));
                 let gap = " ".repeat(outcome_width.saturating_sub(outcome.len()));
                 let line = format!(

@@ -1,0 +1,86 @@
+//! Copies of a SQLite installation. A copy takes its place only once it is whole and checked.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, chown};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use sexton_core::Pause;
+use sexton_store::{Concerned, Db, Location, ProjectPauses, Store, copy_sqlite};
+use tempfile::NamedTempFile;
+
+use crate::config::Config;
+use crate::data::{DATABASE, DataFolder};
+
+/// A checked copy of `from`, in a file that only its owner can read and that goes unless it is kept.
+fn copy_into(folder: &Path, from: &Path) -> Result<NamedTempFile> {
+    let copy = tempfile::Builder::new().prefix(".sexton-copy").tempfile_in(folder);
+    let copy = copy.with_context(|| format!("cannot write in {}", folder.display()))?;
+    copy_sqlite(from, copy.path()).with_context(|| format!("cannot copy {}", from.display()))?;
+    Ok(copy)
+}
+
+fn keep(copy: NamedTempFile, folder: &Path, path: &Path) -> Result<()> {
+    copy.as_file().sync_all()?;
+    copy.persist_noclobber(path).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(File::open(folder)?.sync_all()?)
+}
+
+/// The server may be running.
+pub fn back_up(config: &Config, to: &Path) -> Result<()> {
+    ensure!(config.database.is_none(), "this server uses PostgreSQL; back it up with pg_dump");
+    let database = config.data.join(DATABASE);
+    let hint =
+        || format!("cannot read {}; --data or --config names another folder", database.display());
+    File::open(&database).with_context(hint)?;
+    ensure!(!to.exists(), "{} exists, and is left as it is; choose another name", to.display());
+    let folder = to.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    keep(copy_into(folder, &database)?, folder, to)
+}
+
+/// Returns where the database that was there has been moved. With `paused`, every project is.
+pub fn restore(config: &Config, from: &Path, paused: bool) -> Result<Option<PathBuf>> {
+    ensure!(config.database.is_none(), "this server uses PostgreSQL; restore it with pg_restore");
+    let data = DataFolder::open(&config.data)?;
+    let copy = copy_into(&data.path, from)?;
+    // This also refuses the backup of a later release.
+    let store = Store::open(Location::Sqlite(copy.path().into()), config.limits())?;
+    store.write(|db| {
+        db.renew_identity().and_then(|()| if paused { pause_all(db) } else { Ok(()) })
+    })?;
+    drop(store);
+
+    let database = data.path.join(DATABASE);
+    let mut aside = None;
+    // The log goes with its database: beside the copy, it would be played into that.
+    for name in ["", "-wal", "-shm"].map(|suffix| format!("{DATABASE}{suffix}")) {
+        if data.path.join(&name).exists() {
+            let folder = match aside.take() {
+                Some(folder) => folder,
+                None => tempfile::Builder::new().prefix("replaced-").tempdir_in(&data.path)?.keep(),
+            };
+            fs::rename(data.path.join(&name), aside.insert(folder).join(&name))?;
+        }
+    }
+    // After `sudo sexton restore`, the files must be the server's.
+    let owner = fs::metadata(&data.path)?;
+    if owner.uid() != copy.as_file().metadata()?.uid() {
+        for path in [copy.path(), &data.path.join("lock")] {
+            chown(path, Some(owner.uid()), Some(owner.gid()))?;
+        }
+    }
+    keep(copy, &data.path, &database)?;
+    Ok(aside)
+}
+
+fn pause_all(db: &mut Db) -> sexton_store::Result<()> {
+    let (since, projects) = (Timestamp::now(), db.projects()?);
+    let why = Some("A backup was restored.".to_owned());
+    let pause = Pause { by: "sexton restore".into(), why, since, until: None };
+    db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
+        pauses.extend(projects.into_iter().map(|project| (project, pause.clone())));
+        Ok::<_, sexton_store::Error>(())
+    })?;
+    db.wake_workflows(Concerned::All, since)
+}

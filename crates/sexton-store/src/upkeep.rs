@@ -1,0 +1,86 @@
+//! The database as a whole: how much is in it, giving space back, and copies of it.
+
+use std::path::Path;
+
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, OpenFlags};
+use sexton_core::Phase;
+
+use crate::{Db, Error, Result, Store, params};
+
+/// What is in the database now.
+#[derive(Default)]
+pub struct Census {
+    /// Runs that wait out their jitter, or for their turn, room or an allowance.
+    pub queued: i64,
+    pub paused: i64,
+    pub awaiting_approval: i64,
+    pub started: i64,
+    /// How many triggers are active, paused, stopped and ended.
+    pub triggers: [i64; 4],
+    pub nodes: i64,
+    pub bytes: i64,
+}
+
+impl Db {
+    pub fn census(&mut self) -> Result<Census> {
+        let mut census = Census::default();
+        let sql = "SELECT phase, count(*) FROM runs WHERE phase IS NOT NULL GROUP BY phase";
+        for (phase, runs) in
+            self.all(sql, &[], |row| Ok((row.get::<i64>(0)?, row.get::<i64>(1)?)))?
+        {
+            *match phase {
+                _ if phase == Phase::Approving as i64 => &mut census.awaiting_approval,
+                _ if phase >= Phase::Started as i64 => &mut census.started,
+                _ => &mut census.queued,
+            } += runs;
+        }
+        let sql = format!(
+            "SELECT (SELECT count(*) FROM nodes), {},
+             (SELECT count(*) FROM runs WHERE phase = 1 AND workflow_id IN
+                (SELECT id FROM workflows WHERE (hold IS NOT NULL OR paused = 1) AND hold IS NOT NULL))",
+            self.0.size()
+        );
+        let counts = self.one(&sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+        (census.nodes, census.bytes, census.paused) = counts.unwrap_or_default();
+        census.queued = (census.queued - census.paused).max(0);
+        let sums = ["active", "paused", "stopped", "ended"]
+            .map(|state| format!("CAST(coalesce(sum({state}_triggers), 0) AS BIGINT)"));
+        let sql = format!("SELECT {} FROM workflows", sums.join(", "));
+        let sums =
+            self.one(&sql, &[], |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?]))?;
+        Ok(Census { triggers: sums.unwrap_or_default(), ..census })
+    }
+
+    /// Gives the installation a new id. A copy that is restored gives out run ids a second time, and
+    /// services would take their idempotency keys for repeats.
+    pub fn renew_identity(&mut self) -> Result<()> {
+        self.execute("UPDATE installation SET id = $1", &params![crate::migrate::new_id()?])
+            .map(drop)
+    }
+}
+
+impl Store {
+    /// Gives a little of the unused space back to the file system. Returns whether to go on.
+    pub fn shrink(&self) -> Result<bool> {
+        self.with_writer(|db| db.0.shrink())
+    }
+}
+
+/// Copies a SQLite database as it is at one instant, while others go on writing to it, and checks
+/// the copy. That is one whole file, with no log beside it.
+pub fn copy_sqlite(from: &Path, to: &Path) -> Result<()> {
+    let source = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let mut copy = Connection::open(to)?;
+    // In one step: a backup in several starts over at each write to its source.
+    if Backup::new(&source, &mut copy)?.step(-1)? != StepResult::Done {
+        return Err(Error::Unreadable("another program has locked the database".into()));
+    }
+    copy.pragma_update(None, "journal_mode", "DELETE")?;
+    let verdict: String = copy.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    if verdict != "ok" {
+        return Err(Error::Unreadable(verdict));
+    }
+    let id = copy.query_row("SELECT id FROM installation", [], |row| row.get::<_, String>(0));
+    id.map(drop).map_err(|_| Error::Unreadable("it is not a Sexton database".into()))
+}

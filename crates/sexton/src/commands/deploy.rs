@@ -1,0 +1,292 @@
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Result, bail};
+use serde::Serialize;
+use sexton_preview::{Change, Changes};
+use sexton_server::api::previews::WorkflowPreview;
+use sexton_server::api::workflows::{self as api, SavedWorkflow, WorkflowDetail, WorkflowView};
+
+use super::check::{Findings, Member};
+use super::workflows::warn_if_watched;
+use crate::client::{Call, Client, Refused, ServerArgs};
+use crate::confirm::Confirm;
+use crate::exit::WrongUsage;
+use crate::load::{Report, Source};
+use crate::output::{self, Output, count, safe};
+use crate::progress;
+
+const CHANGES_SHOWN: usize = 10;
+
+/// Send workflow files to a server, and show which upcoming runs change.
+///
+/// The server checks every file first, and one error stops them all. A file that has not changed
+/// makes no new version, and pauses stay as they are. Scripts beside a file are not sent.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton deploy report.yaml
+  sexton deploy workflows/ --dry-run
+  sexton deploy workflows/ --prune finance --yes")]
+pub struct Args {
+    /// Workflow files, or folders of them; `-` is standard input.
+    #[arg(required = true, value_name = "FILE|DIR")]
+    paths: Vec<PathBuf>,
+    /// Only show what would change.
+    #[arg(long)]
+    dry_run: bool,
+    /// Save them as drafts, and deploy none. A run window in them applies at once.
+    #[arg(long)]
+    draft: bool,
+    /// Undeploy the workflows of this project that are not among the files.
+    #[arg(long, value_name = "PROJECT", conflicts_with = "draft")]
+    prune: Option<String>,
+    /// Fail on warnings too.
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    confirm: Confirm,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+enum Action {
+    New,
+    Changed,
+    Unchanged,
+    Undeployed,
+}
+
+#[derive(Serialize)]
+struct Item {
+    name: String,
+    file: Option<String>,
+    action: Action,
+    /// Its main version afterwards; in a dry run, now.
+    version: Option<u32>,
+    changes: Option<Changes>,
+    /// Why it was not done.
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    workflows: &'a [Item],
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let mut findings = Findings::new(output);
+    let files = check(&client, &args.paths, &mut findings)?;
+    if findings.fails(args.strict) {
+        if output.json {
+            output::json(&Outcome { report: &findings.report, workflows: &[] })?;
+        }
+        bail!("nothing was deployed, as the files have {}", findings.totals());
+    }
+    let planned = progress::each("Compared", &files, |file| plan(&client, file, args.draft));
+    let mut items = planned.into_iter().collect::<Result<Vec<_>>>()?;
+    if let Some(project) = &args.prune {
+        let left_out = left_out(&client, project, &files)?;
+        if !left_out.is_empty() && !args.dry_run {
+            let names: Vec<_> = left_out.iter().map(|item| &*item.name).collect();
+            args.confirm.ask(&format!("Undeploy {}?", names.join(", ")))?;
+        }
+        items.extend(left_out);
+    }
+    if !args.dry_run {
+        apply(&client, &files, &mut items, args.draft);
+    }
+    let outcome = Outcome { report: &findings.report, workflows: &items };
+    let printed = output.result(&outcome, || describe(&items, &args));
+    match items.iter().filter(|item| item.error.is_some()).count() {
+        0 => printed.map(|()| ExitCode::SUCCESS),
+        failed => bail!("{} failed; deploying again is safe", count(failed, "workflow")),
+    }
+}
+
+struct File {
+    source: Source,
+    name: String,
+    project: String,
+    follows: Vec<String>,
+}
+
+/// The server reads them, as only it knows its calendars and limits.
+fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<Vec<File>> {
+    let sources = findings.read(paths)?;
+    let answers = progress::each("Checked", &sources, |source| {
+        let call = client.post(&["preview", "workflow"]).query("default_name", source.stem());
+        source.send::<WorkflowPreview>(call)
+    });
+    let mut files = Vec::new();
+    for (source, answer) in sources.into_iter().zip(answers) {
+        let WorkflowPreview { errors, warnings, name, project, follows, .. } = answer?;
+        findings.fail(&source, &errors);
+        findings.warn(&source, &warnings);
+        files.extend(name.zip(project).map(|(name, project)| File {
+            source,
+            name,
+            project,
+            follows,
+        }));
+    }
+    let members = files.iter().map(|file| Member {
+        source: &file.source,
+        name: &file.name,
+        follows: file.follows.iter().map(String::as_str).collect(),
+    });
+    findings.check_together(&members.collect::<Vec<_>>());
+    Ok(files)
+}
+
+/// Asks which upcoming runs a text, or a `version`, would change.
+pub fn preview<'a>(client: &'a Client, name: &str) -> Call<'a> {
+    client.post(&["workflows", name, "deploy-preview"]).query("limit", CHANGES_SHOWN)
+}
+
+pub fn draw_changes(changes: &Changes) -> String {
+    let mut lines = Vec::new();
+    for slot in &changes.slots {
+        let (color, sign) = match slot.change {
+            Some(Change::Removed) => (AnsiColor::Red, '-'),
+            _ => (AnsiColor::Green, '+'),
+        };
+        let (style, at) = (color.on_default(), slot.at.0.strftime("%a %e %b %Y  %H:%M:%S %Z"));
+        let mut about = slot.trigger.clone();
+        about.extend(slot.note.as_ref().map(|note| format!("; {note}")));
+        lines.push(format!("  {style}{sign} {at}  {}{style:#}", safe(&about)));
+    }
+    lines.push(match changes.slots.len() {
+        CHANGES_SHOWN.. => "  These are the first changes; there may be more.".to_owned(),
+        0 => format!("  No upcoming run changes before {}.", changes.until.0.date()),
+        _ => format!("  No other run changes before {}.", changes.until.0.date()),
+    });
+    lines.join("\n")
+}
+
+fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
+    let File { source, name, .. } = file;
+    let stored: Option<WorkflowDetail> = client.get(&["workflows", name]).find()?;
+    let version = stored.as_ref().and_then(|stored| stored.workflow.version);
+    let action = match (&stored, version) {
+        (None, _) => Action::New,
+        // The draft comes with the live window in it, which a file may leave out.
+        (Some(stored), _) if stored.source == source.text => {
+            if draft || !stored.workflow.draft_differs {
+                Action::Unchanged
+            } else {
+                Action::Changed
+            }
+        }
+        (Some(stored), Some(version)) if !stored.workflow.draft_differs && !sets_window(source) => {
+            let main: api::Source =
+                client.get(&["workflows", name, "versions", &version.to_string()]).send()?;
+            if main.source == source.text { Action::Unchanged } else { Action::Changed }
+        }
+        _ => Action::Changed,
+    };
+    let previews = !draft && action != Action::Unchanged;
+    stored.iter().filter(|_| previews).for_each(|stored| warn_if_watched(&stored.workflow));
+    let changes = previews.then(|| source.send(preview(client, name))).transpose()?;
+    let file = Some(source.path.display().to_string());
+    Ok(Item { name: name.clone(), file, action, version, changes, error: None })
+}
+
+fn sets_window(source: &Source) -> bool {
+    let read =
+        sexton_workflow::yaml::read(&source.text, |root| Some(root.child("run_window").is_some()));
+    read.is_ok_and(|(sets, _)| sets)
+}
+
+/// The project's deployed workflows that come neither from these files nor from a watched folder.
+fn left_out(client: &Client, project: &str, files: &[File]) -> Result<Vec<Item>> {
+    // The wrong folder must not empty a project.
+    if !files.iter().any(|file| file.project == project) {
+        bail!(WrongUsage(format!("--prune: none of these files is in the project `{project}`")));
+    }
+    let names: HashSet<_> = files.iter().map(|file| &file.name).collect();
+    let mut views: Vec<WorkflowView> =
+        client.get(&["workflows"]).query("project", project).all()?;
+    views.retain(|it| it.version.is_some() && it.file.is_none() && !names.contains(&it.name));
+    let item = |WorkflowView { name, version, .. }| Item {
+        name,
+        file: None,
+        action: Action::Undeployed,
+        version,
+        changes: None,
+        error: None,
+    };
+    Ok(views.into_iter().map(item).collect())
+}
+
+/// `items` begins with one for each file.
+fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
+    let (saved, pruned) = items.split_at_mut(files.len());
+    let save = |file: &File| {
+        let call = client.put(&["workflows", &file.name]).query("deploy", !draft);
+        call.text(&file.source.text).send().map(|saved: SavedWorkflow| saved.workflow)
+    };
+    let results = progress::each("Sent", files, |file| Refused::catch(save(file)));
+    let mut results = results.into_iter();
+    for (item, file) in saved.iter_mut().zip(files) {
+        item.record(match results.next() {
+            Some(Ok(Ok(view))) => Ok(view),
+            // It may have closed a loop of `after` that another file has since opened.
+            Some(Ok(Err(_))) => save(file),
+            Some(Err(error)) => Err(error),
+            None => Err(anyhow::anyhow!("not sent")),
+        });
+    }
+    let all_saved = saved.iter().all(|item| item.error.is_none());
+    for item in pruned {
+        item.record(match all_saved {
+            true => client.post(&["workflows", &item.name, "undeploy"]).send(),
+            false => Err(anyhow::anyhow!("left deployed, as another has failed")),
+        });
+    }
+}
+
+impl Item {
+    fn record(&mut self, result: Result<WorkflowView>) {
+        match result {
+            Ok(view) => self.version = view.version,
+            Err(error) => self.error = Some(format!("{error:#}")),
+        }
+    }
+}
+
+fn describe(items: &[Item], args: &Args) -> String {
+    let (bold, mut blocks) = (Style::new().bold(), Vec::new());
+    for item in items.iter().filter(|it| it.action != Action::Unchanged || it.error.is_some()) {
+        let mut block = format!("{bold}{}{bold:#}: ", safe(&item.name));
+        if let Some(error) = &item.error {
+            blocks.push(format!("{block}failed: {}", safe(error)));
+            continue;
+        }
+        block += &item.action.to_string();
+        let version = item.version.filter(|_| !args.dry_run && !args.draft);
+        block.extend(version.map(|version| format!(", now version {version}")));
+        block.extend(item.changes.as_ref().map(|changes| format!("\n{}", draw_changes(changes))));
+        blocks.push(block);
+    }
+    let actions = [Action::New, Action::Changed, Action::Unchanged, Action::Undeployed];
+    let totals = actions.into_iter().filter_map(|action| {
+        let number = items.iter().filter(|it| it.action == action && it.error.is_none()).count();
+        (number > 0).then(|| format!("{number} {action}"))
+    });
+    let verb = match (args.dry_run, args.draft) {
+        (true, _) => "A dry run, so nothing was done",
+        (_, true) => "Saved as drafts",
+        _ => "Deployed",
+    };
+    let totals = totals.collect::<Vec<_>>().join(", ");
+    blocks.extend((!totals.is_empty()).then(|| format!("{verb}: {totals}.")));
+    blocks.join("\n\n")
+}

@@ -1,0 +1,171 @@
+//! `pause` and `resume`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use sexton_core::Pause;
+use sexton_server::api::windows::{ProjectView, Unpaused};
+use sexton_server::api::workflows::{PauseRequest, WorkflowView};
+
+use super::{triggers, window};
+use crate::client::{Call, Client, ServerArgs};
+use crate::confirm::Confirm;
+use crate::local_time;
+use crate::output::{self, Output, count};
+
+/// Pause a workflow, a trigger, a project or everything.
+///
+/// A paused workflow or project still gets its runs, and holds them until it is resumed. A paused
+/// trigger or run time makes none, and does not catch up. Runs in progress finish.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton pause report --why 'The ledger is being migrated' --for 2h
+  sexton pause report morning --until 'tomorrow 12:00'
+  sexton pause report morning --run-time 09:00
+  sexton pause --project finance
+  sexton pause --all --why 'Incident 412'")]
+pub struct PauseArgs {
+    #[command(flatten)]
+    subject: Subject,
+    /// The reason, for those who find it paused.
+    #[arg(long, value_name = "TEXT")]
+    why: Option<String>,
+    /// Resume by itself at this time.
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Resume by itself after this long.
+    #[arg(long = "for", value_name = "DURATION", conflicts_with = "until")]
+    #[arg(value_parser = sexton_time::parse_duration)]
+    length: Option<SignedDuration>,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+/// End a pause, or reactivate a disabled trigger.
+///
+/// It never lifts a run window; `sexton window lift` does.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton resume report
+  sexton resume report morning
+  sexton resume --project finance
+  sexton resume --all")]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    subject: Subject,
+    #[command(flatten)]
+    confirm: Confirm,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(clap::Args)]
+struct Subject {
+    #[arg(required_unless_present_any = ["project", "all"], conflicts_with_all = ["project", "all"])]
+    workflow: Option<String>,
+    /// Only this trigger of the workflow.
+    trigger: Option<String>,
+    /// Only this one of the schedule's run times.
+    #[arg(long, value_name = "HH:MM", requires = "workflow", conflicts_with_all = ["project", "all"])]
+    run_time: Option<String>,
+    /// Every workflow of this project.
+    #[arg(long, conflicts_with = "all")]
+    project: Option<String>,
+    /// Pause every project; or resume every project and workflow.
+    #[arg(long)]
+    all: bool,
+}
+
+impl Subject {
+    /// Its name and the call that does `action` to it; `None` for `--all`.
+    fn call<'a>(&self, client: &'a Client, action: &str) -> Result<Option<(String, Call<'a>)>> {
+        Ok(Some(match (&self.workflow, &self.project) {
+            (Some(name), _) if self.is_workflow() => {
+                (name.clone(), client.post(&["workflows", name, action]))
+            }
+            (Some(name), _) => {
+                let id = triggers::find(client, name, self.trigger.clone())?.trigger.id;
+                let at = self.run_time.as_ref().map_or(String::new(), |at| format!(" at {at}"));
+                let call = client.post(&["workflows", name, "triggers", &id, action]);
+                (format!("{name}/{id}{at}"), call.query("run_time", &self.run_time))
+            }
+            (_, Some(name)) => {
+                (format!("the project {name}"), client.post(&["projects", name, action]))
+            }
+            (None, None) => return Ok(None),
+        }))
+    }
+
+    fn is_workflow(&self) -> bool {
+        self.workflow.is_some() && self.trigger.is_none() && self.run_time.is_none()
+    }
+}
+
+pub fn pause(args: PauseArgs, output: Output) -> Result<ExitCode> {
+    let until = match args.length {
+        Some(length) => Some(Timestamp::now().checked_add(length)?),
+        None => args.until.as_deref().map(local_time::read).transpose()?,
+    };
+    let (client, request) = (args.server.connect()?, PauseRequest { why: args.why, until });
+    let (name, answer): (String, Value) = match args.subject.call(&client, "pause")? {
+        Some((name, call)) => (name, call.json(&request).send()?),
+        None => {
+            let mut projects: Vec<ProjectView> = client.get(&["projects"]).all()?;
+            let end = |until: Option<Timestamp>| until.unwrap_or(Timestamp::MAX);
+            for project in &mut projects {
+                // Somebody's longer pause must not be cut short.
+                if project.pause.as_ref().is_none_or(|pause| end(pause.until) < end(until)) {
+                    let call = client.post(&["projects", &project.name, "pause"]);
+                    *project = call.json(&request).send()?;
+                }
+            }
+            (count(projects.len(), "project"), serde_json::to_value(projects)?)
+        }
+    };
+    let until = until.map_or("it is resumed".into(), local_time::show_with_distance);
+    output.done(&answer, format!("Paused {name} until {until}."))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn resume(args: ResumeArgs, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    match args.subject.call(&client, "resume")? {
+        Some((name, call)) => {
+            let answer: Value = call.send()?;
+            output.done(&answer, format!("Resumed {name}."))?;
+            if args.subject.is_workflow() {
+                note_other_holds(&serde_json::from_value(answer)?);
+            }
+        }
+        None => {
+            args.confirm.ask("End every pause of a workflow or a project, whoever set it?")?;
+            let all: Unpaused = client.post(&["runs", "unpause"]).send()?;
+            let [projects, workflows] = [(&all.projects, "project"), (&all.workflows, "workflow")]
+                .map(|(names, thing)| count(names.len(), thing));
+            output.done(&all, format!("Resumed {projects} and {workflows}."))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Says what still holds a workflow's runs, after something else has ceased to.
+pub fn note_other_holds(view: &WorkflowView) {
+    for (subject, pause) in [("It", &view.pause), ("Its project", &view.project_pause)] {
+        if let Some(pause) = pause {
+            output::note(&format!("{subject} is still paused {}", describe(pause)));
+        }
+    }
+    if let Some(state) = view.window.as_ref().filter(|it| !it.open_now && it.lift.is_none()) {
+        output::note(&format!("Its run window is still {}", window::describe(state)));
+    }
+}
+
+/// Who, when and why, to follow the word "paused".
+pub fn describe(pause: &Pause) -> String {
+    let mut text = format!("by {} {}", pause.by, local_time::relative(pause.since));
+    text.extend(pause.until.map(|until| format!(", until {}", local_time::show(until))));
+    text.extend(pause.why.as_ref().map(|why| format!(": {why}")));
+    text
+}

@@ -1,0 +1,24 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sexton_server::api::windows::ProjectView;
+
+use crate::client::ServerArgs;
+use crate::output::Output;
+
+/// List projects, and which of them are paused.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  sexton projects\n  sexton projects --json")]
+pub struct Args {
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let projects: Vec<ProjectView> = args.server.connect()?.get(&["projects"]).all()?;
+    let row = |project: &ProjectView| {
+        [project.name.clone(), project.pause.as_ref().map_or("-".into(), super::pause::describe)]
+    };
+    output.rows(&projects, "There is no workflow yet.", &["PROJECT", "PAUSED"], row)?;
+    Ok(ExitCode::SUCCESS)
+}

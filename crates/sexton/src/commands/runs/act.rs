@@ -1,0 +1,178 @@
+//! `approve`, `reject`, `cancel` and `rerun`, for one run or many.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sexton_core::{RunId, RunView};
+use sexton_server::api::runs::{BulkRequest, BulkResult, RunRefusal};
+use sexton_workflow::Status;
+use strum::IntoEnumIterator;
+
+use super::Filter;
+use crate::client::{Client, Refused, ServerArgs};
+use crate::confirm::Confirm;
+use crate::output::{self, Output, count};
+use crate::progress::{self, Progress};
+
+const MOST_IN_A_REQUEST: usize = 1000;
+const MOST_SHOWN: usize = 20;
+
+/// Let runs that await approval go on.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  sexton approve 1042\n  sexton approve --workflow payout")]
+pub struct ApproveArgs {
+    #[command(flatten)]
+    runs: Selection,
+}
+
+/// End runs that await approval.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  sexton reject 1042\n  sexton reject --workflow payout --until 2h"
+)]
+pub struct RejectArgs {
+    #[command(flatten)]
+    runs: Selection,
+}
+
+/// Cancel runs that wait or are running.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton cancel 1042 1043
+  sexton cancel --workflow report --status paused")]
+pub struct CancelArgs {
+    #[command(flatten)]
+    runs: Selection,
+}
+
+/// Repeat ended runs, with their version, inputs and time.
+///
+/// A filter with no --status selects those that failed, timed out, went over budget or were
+/// interrupted.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton rerun 1042 --failed-only
+  sexton rerun --project finance --from yesterday --dry-run")]
+pub struct RerunArgs {
+    /// Keep the steps that succeeded, and their outputs.
+    #[arg(long)]
+    failed_only: bool,
+    #[command(flatten)]
+    runs: Selection,
+}
+
+#[derive(clap::Args)]
+struct Selection {
+    /// The runs; or select them with the options, and be asked first.
+    #[arg(value_name = "RUN", required_unless_present = "filter", conflicts_with = "filter")]
+    ids: Vec<RunId>,
+    #[command(flatten)]
+    filter: Filter,
+    /// Only list the runs that the options select.
+    #[arg(long, conflicts_with = "ids")]
+    dry_run: bool,
+    #[command(flatten)]
+    confirm: Confirm,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub fn approve(args: ApproveArgs, output: Output) -> Result<ExitCode> {
+    let act = |client: &Client, ids: &[RunId]| one_by_one(client, ids, "approve");
+    args.runs.act("Approve", |status| status == Status::AwaitingApproval, act, output)
+}
+
+pub fn reject(args: RejectArgs, output: Output) -> Result<ExitCode> {
+    let act = |client: &Client, ids: &[RunId]| one_by_one(client, ids, "reject");
+    args.runs.act("Reject", |status| status == Status::AwaitingApproval, act, output)
+}
+
+pub fn cancel(args: CancelArgs, output: Output) -> Result<ExitCode> {
+    let act = |client: &Client, ids: &[RunId]| in_bulk(client, ids, "cancel", false);
+    args.runs.act("Cancel", |status| !status.is_ended(), act, output)
+}
+
+pub fn rerun(args: RerunArgs, output: Output) -> Result<ExitCode> {
+    let act = |client: &Client, ids: &[RunId]| in_bulk(client, ids, "rerun", args.failed_only);
+    args.runs.act("Rerun", Status::is_dead_letter, act, output)
+}
+
+impl Selection {
+    /// `usual` picks the statuses that a filter selects if it names none.
+    fn act(
+        mut self,
+        verb: &str,
+        usual: impl Fn(Status) -> bool,
+        act: impl FnOnce(&Client, &[RunId]) -> Vec<Result<BulkResult>>,
+        output: Output,
+    ) -> Result<ExitCode> {
+        let client = self.server.connect()?;
+        if self.ids.is_empty() {
+            if self.filter.status.is_empty() {
+                let statuses = Status::iter().filter(|status| usual(*status));
+                self.filter.status = statuses.map(|status| status.to_string()).collect();
+            }
+            let runs: Vec<RunView> = self.filter.call(&client)?.all()?;
+            if self.dry_run {
+                output.list(&runs, "No run was found.", super::table)?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            if !runs.is_empty() {
+                let (number, tally) = (count(runs.len(), "run"), super::tally(&runs));
+                self.confirm.ask(&format!("{verb} {number} ({tally})?"))?;
+            }
+            // By id, so that it acts on just those that were agreed to.
+            self.ids = runs.iter().rev().map(|run| run.id).collect();
+        }
+        let (mut all, mut failure) = (BulkResult::default(), Ok(()));
+        for part in act(&client, &self.ids) {
+            match part {
+                Ok(part) => {
+                    all.runs.extend(part.runs);
+                    all.refused.extend(part.refused);
+                }
+                Err(error) => failure = Err(error),
+            }
+        }
+        if !all.runs.is_empty() || (output.json && failure.is_ok()) {
+            output.result(&all, || match all.runs.len() {
+                ..=MOST_SHOWN => super::table(&all.runs),
+                runs => format!("{}: {}.", count(runs, "run"), super::tally(&all.runs)),
+            })?;
+        } else if self.ids.is_empty() {
+            output::note("No run was found.");
+        }
+        all.refused.iter().for_each(|refusal| output::error(&refusal.message));
+        failure.map(|()| if all.refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn one_by_one(client: &Client, ids: &[RunId], action: &str) -> Vec<Result<BulkResult>> {
+    progress::each("Answered", ids, |&id| {
+        let mut result = BulkResult::default();
+        match Refused::catch(client.post(&["runs", &id.to_string(), action]).send())? {
+            Ok(run) => result.runs.push(run),
+            Err(problem) => result.refused.push(RunRefusal { id, message: problem.detail }),
+        }
+        Ok(result)
+    })
+}
+
+/// One request after another, so that reruns keep their order.
+fn in_bulk(
+    client: &Client,
+    ids: &[RunId],
+    action: &str,
+    failed_only: bool,
+) -> Vec<Result<BulkResult>> {
+    let (progress, mut results) = (Progress("Done"), Vec::new());
+    for part in ids.chunks(MOST_IN_A_REQUEST) {
+        progress.show((results.len() * MOST_IN_A_REQUEST) as u64, ids.len() as u64);
+        let request = BulkRequest { ids: Some(part.to_vec()), filter: None, failed_only };
+        results.push(client.post(&["runs", action]).json(&request).send());
+        if results.last().is_some_and(Result::is_err) {
+            break;
+        }
+    }
+    results
+}

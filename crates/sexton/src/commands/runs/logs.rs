@@ -1,0 +1,188 @@
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use sexton_core::{RunId, RunView};
+use sexton_server::api::List;
+use sexton_server::api::runs::LogView;
+use sexton_workflow::Status;
+
+use super::Filter;
+use crate::client::{Client, ServerArgs, is_passing};
+use crate::local_time;
+use crate::output::{self, Output};
+use crate::status;
+
+const QUICKEST_POLL: Duration = Duration::from_millis(20);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// How long a server may be away, as for a restart, before waiting for a run gives up.
+const PATIENCE: Duration = Duration::from_secs(60);
+const PAGE: usize = 200;
+
+/// Print what a run's steps have printed.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton logs 1042
+  sexton logs report -f
+  sexton logs 1042 --step fetch --timestamps")]
+pub struct Args {
+    /// A run; or a workflow, for the latest of its runs that has started.
+    #[arg(value_name = "RUN|WORKFLOW")]
+    subject: String,
+    /// Keep printing until the run ends, and fail unless it succeeds.
+    #[arg(short, long)]
+    follow: bool,
+    /// Only this step's.
+    #[arg(long, value_name = "ID")]
+    step: Option<String>,
+    /// Begin each line with its time.
+    #[arg(short, long)]
+    timestamps: bool,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let run = match args.subject.parse() {
+        Ok(id) => super::get(&client, id)?.run,
+        Err(_) => latest(&client, &args.subject, args.follow)?,
+    };
+    if let Some(step) = &args.step {
+        let ids: Vec<_> = run.steps.iter().map(|step| &*step.id).collect();
+        ensure!(ids.contains(&&**step), "the run has no step `{step}`, only {}", ids.join(", "));
+    }
+    let mut printer = Printer::new(&run, output.json);
+    printer.labelled &= args.step.is_none();
+    (printer.only, printer.timestamps) = (args.step, args.timestamps);
+    if args.follow {
+        let run = follow(&client, run.id, Some(printer))?;
+        announce(&run);
+        return Ok(status::exit_code(&run));
+    }
+    let mut cursor = None;
+    while printer.page(&client, run.id, &mut cursor)? == PAGE && cursor.is_some() {}
+    printer.end_line()?;
+    announce(&run);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Says on standard error how a run stands.
+pub fn announce(run: &RunView) {
+    output::styled_note(format_args!("Run {} of {}", run.id, status::summary(run)));
+}
+
+/// The newest run that has a log. If `waiting`, and none is going, one that is yet to start.
+fn latest(client: &Client, workflow: &str, waiting: bool) -> Result<RunView> {
+    use Status::*;
+    let newest = |statuses: &[Status]| -> Result<Option<RunView>> {
+        let status = statuses.iter().map(ToString::to_string).collect();
+        let filter = Filter { workflow: Some(workflow.into()), status, ..Filter::default() };
+        let runs: Vec<RunView> = filter.call(client)?.first(100)?.items;
+        let runs =
+            runs.into_iter().filter(|run| run.started_at.is_some() || !run.status.is_ended());
+        Ok(runs.max_by_key(|run| (run.started_at, -run.id)))
+    };
+    let mut found = newest(&[Running, Retrying])?;
+    if found.is_none() && waiting {
+        found = newest(&[Queued, Paused, AwaitingApproval])?;
+    }
+    if found.is_none() {
+        found =
+            newest(&[Succeeded, Failed, TimedOut, OverBudget, Interrupted, Canceled, Replaced])?;
+    }
+    found.with_context(|| format!("no run of {workflow} has started; `sexton runs` says why"))
+}
+
+/// Waits until a run has ended. With a printer, it shows the log and what the run waits for.
+pub fn follow(client: &Client, id: RunId, mut printer: Option<Printer>) -> Result<RunView> {
+    let (mut cursor, mut poll, mut answered) = (None, QUICKEST_POLL, Instant::now());
+    let mut said = None;
+    loop {
+        let mut look = || -> Result<Option<RunView>> {
+            // The run is read first: once it has ended, its whole log is stored.
+            let run = super::get(client, id)?.run;
+            let Some(printer) = &mut printer else {
+                return Ok(run.status.is_ended().then_some(run));
+            };
+            while !printer.is_whole {
+                let chunks = printer.page(client, id, &mut cursor)?;
+                if chunks > 0 {
+                    poll = poll.min(QUICKEST_POLL * 5);
+                }
+                if chunks < PAGE {
+                    break;
+                }
+            }
+            if run.status.is_ended() {
+                return printer.end_line().map(|()| Some(run));
+            }
+            let standing = Some((run.status, run.message.clone()));
+            if run.status != Status::Running && run.message.is_some() && standing != said {
+                printer.end_line()?;
+                announce(&run);
+            }
+            said = standing;
+            Ok(None)
+        };
+        match look() {
+            Ok(Some(run)) => return Ok(run),
+            Ok(None) => answered = Instant::now(),
+            Err(error) if is_passing(&error) && answered.elapsed() < PATIENCE => {}
+            Err(error) => return Err(error.context(format!("cannot follow run {id}"))),
+        }
+        std::thread::sleep(poll);
+        poll = (poll * 3 / 2).min(SLOWEST_POLL);
+    }
+}
+
+/// Writes a log on standard output: as text, or as a line of JSON for each chunk.
+pub struct Printer {
+    json: bool,
+    labelled: bool,
+    timestamps: bool,
+    only: Option<String>,
+    /// The step and stream whose last line has not ended.
+    open: Option<(String, String)>,
+    /// Whether the last page has been printed.
+    is_whole: bool,
+}
+
+impl Printer {
+    pub fn new(run: &RunView, json: bool) -> Self {
+        let labelled = run.steps.len() > 1;
+        Self { json, labelled, timestamps: false, only: None, open: None, is_whole: false }
+    }
+
+    /// Prints the next page, and returns how many chunks it had.
+    fn page(&mut self, client: &Client, id: RunId, cursor: &mut Option<String>) -> Result<usize> {
+        let call = client.get(&["runs", &id.to_string(), "logs"]).query("limit", PAGE);
+        let List { items, next }: List<LogView> = call.query("cursor", &*cursor).send()?;
+        (self.is_whole, *cursor) = (next.is_none(), next);
+        items.iter().try_for_each(|chunk| self.print(chunk)).map(|()| items.len())
+    }
+
+    fn print(&mut self, chunk: &LogView) -> Result<()> {
+        if self.only.as_ref().is_some_and(|only| *only != chunk.step) {
+            return Ok(());
+        }
+        if self.json {
+            return output::json_line(chunk);
+        }
+        let source = Some((chunk.step.clone(), chunk.stream.clone()));
+        if self.open != source {
+            self.end_line()?;
+        }
+        let mut prefix = String::new();
+        prefix.extend(self.timestamps.then(|| local_time::show(chunk.at) + " "));
+        prefix.extend(self.labelled.then(|| format!("{} | ", chunk.step)));
+        let mut mid_line = self.open.is_some();
+        let text = output::log_lines(&chunk.text, &prefix, &mut mid_line);
+        self.open = source.filter(|_| mid_line);
+        output::text(&text)
+    }
+
+    fn end_line(&mut self) -> Result<()> {
+        self.open.take().map_or(Ok(()), |_| output::text("\n"))
+    }
+}

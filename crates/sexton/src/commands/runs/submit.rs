@@ -1,0 +1,88 @@
+//! `submit` and `run-now`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sexton_core::RunView;
+use sexton_server::api::runs::SubmitRequest;
+
+use super::logs::{Printer, announce, follow};
+use crate::client::{Client, ServerArgs};
+use crate::commands::{triggers, workflows};
+use crate::exit::WrongUsage;
+use crate::output::{self, Output};
+use crate::status;
+
+/// Start a run of a workflow on the server, with inputs of your own.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sexton submit report --input day=2027-03-05 --input tickers=NOK,ERIC
+  sexton submit report --wait
+  sexton submit invoice --input order=8841 --key order-8841")]
+pub struct SubmitArgs {
+    workflow: String,
+    /// A value for one of the workflow's inputs.
+    #[arg(short, long = "input", value_name = "NAME=VALUE")]
+    inputs: Vec<String>,
+    /// An idempotency key: a repeat with it gives the first run, and makes no other.
+    #[arg(long, alias = "idempotency-key")]
+    key: Option<String>,
+    #[command(flatten)]
+    wait: Wait,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+/// Run a trigger now, with its own inputs and policy, even if it is paused.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  sexton run-now report\n  sexton run-now report morning --wait"
+)]
+pub struct RunNowArgs {
+    workflow: String,
+    /// [default: its only trigger]
+    trigger: Option<String>,
+    #[command(flatten)]
+    wait: Wait,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+struct Wait {
+    /// Show its log until it ends, and fail unless it succeeds.
+    #[arg(long)]
+    wait: bool,
+}
+
+pub fn submit(args: SubmitArgs, output: Output) -> Result<ExitCode> {
+    let (client, mut request) = (args.server.connect()?, SubmitRequest::default());
+    if !args.inputs.is_empty() {
+        let schemas = workflows::get(&client, &args.workflow)?.inputs;
+        request.inputs = sexton_workflow::parse_inputs(&schemas, &args.inputs)
+            .map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
+    }
+    let call = client.post(&["workflows", &args.workflow, "runs"]).json(&request);
+    report(&client, call.header("idempotency-key", args.key).send()?, args.wait, output)
+}
+
+pub fn run_now(args: RunNowArgs, output: Output) -> Result<ExitCode> {
+    let client = args.server.connect()?;
+    let id = triggers::find(&client, &args.workflow, args.trigger)?.trigger.id;
+    let run = client.post(&["workflows", &args.workflow, "triggers", &id, "run"]).send()?;
+    report(&client, run, args.wait, output)
+}
+
+fn report(client: &Client, run: RunView, Wait { wait }: Wait, output: Output) -> Result<ExitCode> {
+    if !wait {
+        output.result(&run, || format!("Run {} of {}", run.id, status::summary(&run)))?;
+        // A gate may have turned it away already.
+        return Ok(if run.status.is_ended() { status::exit_code(&run) } else { ExitCode::SUCCESS });
+    }
+    let run = follow(client, run.id, (!output.json).then(|| Printer::new(&run, false)))?;
+    match output.json {
+        true => output::json(&super::get(client, run.id)?)?,
+        false => announce(&run),
+    }
+    Ok(status::exit_code(&run))
+}
