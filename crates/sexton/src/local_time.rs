@@ -23,6 +23,11 @@ pub fn show_with_distance(at: Timestamp) -> String {
     format!("{} ({})", show(at), relative(at))
 }
 
+/// `Mon  4 Jan 2027  09:00:00 CET`, for lists in which the weekday matters.
+pub fn slot(at: Timestamp, zone: &Zone) -> String {
+    zone.zoned(at).strftime("%a %e %b %Y  %H:%M:%S %Z").to_string()
+}
+
 /// `in 2h 5m` or `3m ago`.
 pub fn relative(at: Timestamp) -> String {
     let wait = at.duration_since(Timestamp::now());

@@ -12,7 +12,7 @@ use crate::client::{Client, ServerArgs};
 use crate::confirm::Confirm;
 use crate::output::{self, Output, count};
 use crate::progress::Progress;
-use crate::subject;
+use crate::{local_time, subject};
 
 const SLOTS_SHOWN: usize = 5;
 
@@ -116,8 +116,7 @@ fn wait(
 }
 
 fn describe(plan: &BackfillPlan, zone: &Zone) -> String {
-    let row =
-        |at: &jiff::Timestamp| zone.zoned(*at).strftime("  %a %e %b %Y  %H:%M:%S %Z").to_string();
+    let row = |at: &jiff::Timestamp| format!("  {}", local_time::slot(*at, zone));
     let mut lines = vec![format!("The plan has {}.", count(plan.count as usize, "run"))];
     lines.extend(plan.slots.iter().take(SLOTS_SHOWN).map(row));
     if let Some(between) = plan.count.checked_sub(SLOTS_SHOWN as u64 + 1) {

@@ -15,6 +15,7 @@ use crate::client::{Call, Client, Refused, ServerArgs};
 use crate::confirm::Confirm;
 use crate::exit::WrongUsage;
 use crate::load::{Report, Source};
+use crate::local_time;
 use crate::output::{self, Output, count, safe};
 use crate::progress;
 
@@ -158,7 +159,8 @@ pub fn draw_changes(changes: &Changes) -> String {
             Some(Change::Removed) => (AnsiColor::Red, '-'),
             _ => (AnsiColor::Green, '+'),
         };
-        let (style, at) = (color.on_default(), slot.at.0.strftime("%a %e %b %Y  %H:%M:%S %Z"));
+        let (style, at) =
+            (color.on_default(), local_time::slot(slot.at.instant(), local_time::zone()));
         let mut about = slot.trigger.clone();
         about.extend(slot.note.as_ref().map(|note| format!("; {note}")));
         lines.push(format!("  {style}{sign} {at}  {}{style:#}", safe(&about)));

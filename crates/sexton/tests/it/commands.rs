@@ -95,7 +95,10 @@ fn a_deploy_shows_its_changes_and_can_be_rolled_back() {
 
     let later = format!("\u{feff}# Später\r\n{}", daily("'10:30'"));
     server.write("report.yaml", &later);
-    let shown = server.exits(0, "deploy report.yaml --dry-run").stdout;
+    let shown = Done::of(
+        server.command(&["deploy", "report.yaml", "--dry-run"]).env("TZ", "Europe/Helsinki"),
+    )
+    .stdout;
     let has =
         |sign: &str, time: &str| shown.lines().any(|it| it.starts_with(sign) && it.contains(time));
     assert!(has("  - ", "09:00:00 EE") && has("  + ", "10:30:00 EE"), "{shown}");
@@ -219,9 +222,10 @@ fn each_kind_of_pause_is_set_and_ended() {
 
 #[test]
 fn a_window_is_set_lifted_and_removed() {
-    let closed = "regular_hours: [mon 07:00-08:00]\nspecial_hours:
+    let closed = "time_zone: UTC\nregular_hours: [mon 07:00-08:00]\nspecial_hours:
   - { recurrence: FREQ=DAILY, recurrence_start: { year: 2020, month: 1, day: 1 }, active: false }";
-    let server = server(&[("closed.yaml", closed), ("bad.yaml", "\nregular_hours: [noon]")]);
+    let server =
+        server(&[("closed.yaml", closed), ("bad.yaml", "time_zone: UTC\nregular_hours: [noon]")]);
     server.deploy("report", STEP);
     let flags = ["window", "set", "report", "--hours", "mon-fri 07:00-17:00", "--tz", "Asia/Tokyo"];
     let shown = server.sexton(&flags).stdout;
