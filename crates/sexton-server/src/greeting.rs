@@ -28,9 +28,7 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Api
     if app.config.role == NodeRole::Worker {
         return Ok(text + "  Role       worker: it serves only /healthz and /metrics\n");
     }
-    let public = app.config.public_url.as_ref().map(|url| url.origin().ascii_serialization());
-    let site = public.unwrap_or_else(|| url.into());
-    let at = site.clone();
+    let (site, at) = (&app.public_url, app.public_url.clone());
     let _ = match app.write_access(move |db| OneTimeLink::for_first_admin(db, "", &at)).await? {
         Some(link) => writeln!(
             text,

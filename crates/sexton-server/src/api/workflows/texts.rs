@@ -108,7 +108,7 @@ struct ExportQuery {
 /// Export a workflow as a file, with its live run window.
 ///
 /// To import one, save it.
-#[utoipa::path(get, path = "/workflows/{name}/export", tag = "workflows", params(("name" = String, Path), ExportQuery), responses((status = OK, body = String, content_type = "application/yaml")))]
+#[utoipa::path(get, path = "/workflows/{name}/export", tag = "workflows", params(("name" = String, Path), ExportQuery), responses((status = OK, body = Object, content_type = "application/yaml")))]
 async fn export_workflow(
     State(app): State<App>,
     _: Viewer,
