@@ -7,10 +7,10 @@ import sys
 import threading
 
 import flask
-import oidc_provider_mock
+import oidc_provider_mock  # type: ignore[import-untyped]
 from werkzeug.serving import make_server
 
-app = oidc_provider_mock.app(require_nonce=True)
+app: flask.Flask = oidc_provider_mock.app(require_nonce=True)
 challenges: set[str] = set()
 
 

@@ -16,6 +16,8 @@ use crate::app::App;
 #[openapi(
     info(title = "Sexton", description = "A workflow scheduler that knows the calendar."),
     servers((url = "/api/v1")),
+    // These come first in the reference.
+    tags((name = "workflows"), (name = "triggers"), (name = "runs")),
     security(("token" = []), ("session" = [])),
     components(schemas(ProblemDetails, super::events::ChangeEvent))
 )]
