@@ -1,0 +1,25 @@
+import js from "@eslint/js";
+import hooks from "eslint-plugin-react-hooks";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+export default defineConfig(
+  { ignores: ["dist", "test-results", "src/api/schema.d.ts"] },
+  js.configs.recommended,
+  typescript.configs.recommendedTypeChecked,
+  { files: ["src/**"], extends: [hooks.configs.flat.recommended] },
+  {
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      // The type checker knows the globals.
+      "no-undef": "off",
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']",
+          message: "Users' text stays text.",
+        },
+      ],
+    },
+  },
+);

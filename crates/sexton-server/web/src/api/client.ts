@@ -1,0 +1,66 @@
+import { QueryClient } from "@tanstack/react-query";
+import createClient from "openapi-fetch";
+import type { paths } from "./schema";
+import type { Problem, Schemas } from "./types";
+
+export const API = "/api/v1";
+
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    readonly status = 0,
+    readonly problems: Problem[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** A refusal that the page makes itself, to be shown at a field. */
+export const fieldError = (path: string, message: string) =>
+  new ApiError(message, 422, [{ code: "invalid_value", path, message, line: 0, column: 0 }]);
+
+export const queries = new QueryClient({
+  defaultOptions: {
+    queries: {
+      // The browser's idea of being offline says nothing about a server on this machine.
+      networkMode: "always",
+      refetchOnWindowFocus: false,
+      retry: (failures, error) =>
+        failures < 2 && error instanceof ApiError && [0, 502, 503].includes(error.status),
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+/** Every answer that is not a success is thrown as an `ApiError`. */
+export const api = createClient<paths>({ baseUrl: API });
+
+api.use({
+  onError: () => new ApiError("The server cannot be reached."),
+  async onResponse({ response, schemaPath }) {
+    if (response.ok) return;
+    if (response.status === 401 && !schemaPath.startsWith("/session") && schemaPath !== "/me") {
+      void queries.invalidateQueries({ queryKey: ["/me"] });
+    }
+    const problem = (await response.json().catch(() => null)) as Schemas["ProblemDetails"] | null;
+    const message = problem?.detail ?? `The server answered with status ${response.status}.`;
+    throw new ApiError(message, response.status, problem?.errors);
+  },
+});
+
+/** The body of an answer that has one. */
+export async function answer<T>(request: Promise<{ data?: T }>): Promise<T> {
+  return (await request).data as T;
+}
+
+/** Sends a text as it is. */
+export const yaml = (text: string) => ({
+  body: text,
+  bodySerializer: () => text,
+  headers: { "Content-Type": "application/yaml" },
+});
+
+/** The parameters of a route that names a workflow or a project. */
+export const named = (name: string) => ({ params: { path: { name } } });
+/** The parameters of a route that has an id. */
+export const byId = <Id>(id: Id) => ({ params: { path: { id } } });

@@ -1,0 +1,52 @@
+import { Box } from "@mantine/core";
+import { lazy, Suspense, type ReactNode } from "react";
+import { api, yaml } from "@/api/client";
+import { usePreview } from "@/api/hooks";
+import { ProblemList } from "@/form/Form";
+import { StepGraph } from "@/parts/StepGraph";
+import { Columns, Notice, Panel } from "@/ui/layout";
+import { Loaded, Loading } from "@/ui/states";
+
+const YamlEditor = lazy(() => import("./YamlEditor"));
+
+interface Props {
+  name?: string;
+  text: string;
+  onChange?: (text: string) => void;
+  about?: ReactNode;
+  actions: ReactNode;
+}
+
+/** A workflow's text, beside what the server makes of it as it is typed. */
+export function Source({ name, text, onChange, about, actions }: Props) {
+  const { query, behind } = usePreview("/preview/workflow", { name, text }, ({ name, text }) =>
+    api.POST("/preview/workflow", { params: { query: { name } }, ...yaml(text) }),
+  );
+  const checks = (
+    <Loaded query={query}>
+      {({ errors, warnings, steps }) => (
+        <>
+          {errors.length === 0 && <Notice tone="good">No errors.</Notice>}
+          <ProblemList tone="bad" problems={errors} lines />
+          <ProblemList tone="warn" problems={warnings} lines />
+          {steps.length > 0 && (
+            <Panel title="Steps" flush>
+              <StepGraph steps={steps} />
+            </Panel>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+  return (
+    <Columns aside={checks}>
+      <Panel title="YAML" about={about} actions={actions} flush>
+        <Box mih="20rem" style={{ borderTop: "1px solid var(--line)" }}>
+          <Suspense fallback={<Loading />}>
+            <YamlEditor text={text} onChange={onChange} found={behind ? undefined : query.data} />
+          </Suspense>
+        </Box>
+      </Panel>
+    </Columns>
+  );
+}

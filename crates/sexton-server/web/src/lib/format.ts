@@ -1,0 +1,21 @@
+const whole = new Intl.NumberFormat("en-US");
+const short = new Intl.NumberFormat("en-US", { notation: "compact" });
+const cents = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
+const tiny = new Intl.NumberFormat("en-US", {
+  style: "currency",
+  currency: "USD",
+  maximumSignificantDigits: 2,
+});
+
+export const number = (value: number) => whole.format(value);
+export const compact = (value: number) => short.format(value);
+export const dollars = (value: number) => (value > 0 && value < 0.01 ? tiny : cents).format(value);
+export const count = (value: number, noun: string) =>
+  `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** The server's messages start in lower case where they follow a field's name. */
+export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A key such as `max_per_hour`, in words. */
+export const words = (key: string) => sentence(key.replaceAll("_", " "));
+export const percent = (share: number) => `${share * 100}%`;
+export const range = (length: number) => Array.from({ length }, (_, index) => index);

@@ -1,0 +1,113 @@
+import { TextInput } from "@mantine/core";
+import { IconDownload } from "@tabler/icons-react";
+import { useLayoutEffect, useMemo, useRef, useState } from "react";
+import type { RunDetail } from "@/api/types";
+import { download } from "@/lib/download";
+import { number } from "@/lib/format";
+import { show } from "@/lib/time";
+import { Control } from "@/ui/buttons";
+import { ChoiceFilter } from "@/ui/filters";
+import { Panel } from "@/ui/layout";
+import { Empty, Loaded } from "@/ui/states";
+import classes from "./run.module.css";
+import { linesOf, useLogs, type Line } from "./useLogs";
+
+const MOST_SHOWN = 2000;
+
+export function Logs({ run, step }: { run: RunDetail; step?: string }) {
+  const log = useLogs(run.id, Boolean(run.ended_at));
+  const [search, setSearch] = useState("");
+  const all = useMemo(() => linesOf(log.data?.chunks ?? []), [log.data]);
+  const lines = all.filter(
+    (line) =>
+      (!step || line.step === step) && line.text.toLowerCase().includes(search.toLowerCase()),
+  );
+  const save = () =>
+    download(
+      `run-${run.id}.log`,
+      lines.map(({ at, step, text }) => `${at} ${step} ${text}\n`).join(""),
+    );
+  return (
+    <Panel
+      title="Logs"
+      flush
+      about={
+        lines.length > MOST_SHOWN &&
+        `The last ${number(MOST_SHOWN)} of ${number(lines.length)} lines. Search or download to see the rest.`
+      }
+      actions={
+        <>
+          <TextInput
+            type="search"
+            w={160}
+            aria-label="Search the logs"
+            placeholder="Search"
+            value={search}
+            onChange={(event) => setSearch(event.target.value)}
+          />
+          <ChoiceFilter
+            name="step"
+            all="All steps"
+            choices={run.steps.map(({ id }) => id)}
+            label={String}
+          />
+          <Control
+            role="viewer"
+            look="icon"
+            icon={IconDownload}
+            label="Download the logs"
+            onClick={save}
+          />
+        </>
+      }
+    >
+      <Loaded query={log}>
+        {() =>
+          lines.length ? (
+            <Lines lines={lines} />
+          ) : (
+            <Empty
+              title={
+                all.length
+                  ? "No line matches"
+                  : run.ended_at
+                    ? "Nothing was printed"
+                    : "Nothing has been printed yet"
+              }
+            />
+          )
+        }
+      </Loaded>
+    </Panel>
+  );
+}
+
+/** It follows the end, unless the reader has scrolled away from it. */
+function Lines({ lines }: { lines: Line[] }) {
+  const box = useRef<HTMLDivElement>(null);
+  const following = useRef(true);
+  useLayoutEffect(() => {
+    if (following.current) box.current?.scrollTo(0, box.current.scrollHeight);
+  }, [lines.length]);
+  const skipped = Math.max(0, lines.length - MOST_SHOWN);
+  return (
+    <div
+      ref={box}
+      className={classes.log}
+      role="log"
+      aria-label="Log lines"
+      tabIndex={0}
+      onScroll={({ currentTarget: { scrollTop, clientHeight, scrollHeight } }) =>
+        (following.current = scrollHeight - scrollTop - clientHeight < 24)
+      }
+    >
+      {lines.slice(skipped).map(({ at, step, stream, text }, index) => (
+        <div key={skipped + index} data-stream={stream}>
+          <time>{show(at, "seconds")}</time>
+          <b title={`${step}, ${stream}`}>{step}</b>
+          <span>{text}</span>
+        </div>
+      ))}
+    </div>
+  );
+}

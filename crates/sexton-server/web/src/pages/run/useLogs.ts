@@ -1,0 +1,57 @@
+import { useQuery } from "@tanstack/react-query";
+import { get } from "@/api/hooks";
+import type { Schemas } from "@/api/types";
+
+type Chunk = Schemas["LogView"];
+
+const PAGE = 1000;
+
+/** A run's log so far. Each refresh asks only for what has been added. */
+export function useLogs(id: number, ended: boolean) {
+  return useQuery({
+    // The ending brings the last lines, so it is a reason to ask again.
+    queryKey: ["/runs/{id}/logs", id, ended],
+    queryFn: async ({ client, queryKey, signal }) => {
+      type Log = { chunks: Chunk[]; cursor?: string | null };
+      let { chunks, cursor } = client.getQueryData<Log>(queryKey) ?? { chunks: [] };
+      for (let more = cursor !== null; more;) {
+        const page = await get(
+          "/runs/{id}/logs",
+          { path: { id }, query: { limit: PAGE, cursor: cursor ?? undefined } },
+          signal,
+        );
+        [chunks, cursor] = [chunks.concat(page.items), page.next ?? null];
+        more = cursor !== null && page.items.length === PAGE;
+      }
+      return { chunks, cursor };
+    },
+    placeholderData: (previous) => previous,
+    structuralSharing: false,
+  });
+}
+
+export type Line = Chunk;
+
+// eslint-disable-next-line no-control-regex -- these are a terminal's colour and cursor codes
+const ESCAPES = /\x1b\[[\d;?]*[A-Za-z]/g;
+
+/** A chunk need not end a line: the next one of the same stream goes on with it. */
+export function linesOf(chunks: Chunk[]): Line[] {
+  const lines: Line[] = [];
+  const unended = new Map<string, Line>();
+  for (const chunk of chunks) {
+    const key = `${chunk.step} ${chunk.execution} ${chunk.stream}`;
+    for (const piece of chunk.text.split(/(?<=\n)/)) {
+      let line = unended.get(key);
+      if (!line) lines.push((line = { ...chunk, text: "" }));
+      line.text += piece;
+      if (piece.endsWith("\n") || chunk.stream === "system") unended.delete(key);
+      else unended.set(key, line);
+    }
+  }
+  // A progress bar redraws its line after a carriage return.
+  return lines.map((line) => ({
+    ...line,
+    text: line.text.replace(ESCAPES, "").trimEnd().split("\r").at(-1)!,
+  }));
+}

@@ -1,0 +1,112 @@
+import { IconPlayerPlay } from "@tabler/icons-react";
+import type { ReactNode } from "react";
+import { api } from "@/api/client";
+import { useGet, useList } from "@/api/hooks";
+import type { Workflow } from "@/api/types";
+import { count } from "@/lib/format";
+import { workflowLink } from "@/lib/links";
+import { LiftWindow, ProjectPause, WindowTag, WorkflowPause } from "@/parts/holds";
+import { describePause } from "@/parts/pauses";
+import { RUN_NAME } from "@/parts/RunTable";
+import { ActionButton } from "@/ui/buttons";
+import { DataTable, ListTable } from "@/ui/DataTable";
+import { Panel } from "@/ui/layout";
+import { ShowMore } from "@/ui/states";
+import { Message, Titled } from "@/ui/text";
+import { Time } from "@/ui/Time";
+
+interface Hold {
+  key: string;
+  name: ReactNode;
+  why: ReactNode;
+  release: ReactNode;
+}
+
+function holdsOf({ name, pause, window, held_runs }: Workflow): Hold[] {
+  const title = (
+    <Titled title={name} to={workflowLink(name)}>
+      {count(held_runs, "held run")}
+    </Titled>
+  );
+  const holds: Hold[] = [];
+  if (pause)
+    holds.push({
+      key: `pause/${name}`,
+      name: title,
+      why: describePause(pause),
+      release: <WorkflowPause name={name} paused look="small" />,
+    });
+  if (window && !window.open_now && !window.lift) {
+    holds.push({
+      key: `window/${name}`,
+      name: title,
+      why: (
+        <>
+          Its run window is closed. <WindowTag state={window} />
+        </>
+      ),
+      release: <LiftWindow workflow={name} />,
+    });
+  }
+  return holds;
+}
+
+export function Paused() {
+  const workflows = useList("/workflows", { query: { held: true, limit: 10 } });
+  const runs = useList("/runs", { query: { status: "paused", limit: 3 } });
+  const projects = useGet("/projects").data?.items ?? [];
+  const byProject = projects.flatMap(({ name, pause }) =>
+    pause
+      ? {
+          key: `project/${name}`,
+          name: <Titled title={name}>The whole project</Titled>,
+          why: describePause(pause),
+          release: <ProjectPause name={name} paused look="small" />,
+        }
+      : [],
+  );
+  const holds = [...byProject, ...(workflows.data ?? []).flatMap(holdsOf)];
+  if (holds.length === 0) return null;
+  const unpauseAll = holds.some(({ key }) => !key.startsWith("window/")) && (
+    <ActionButton
+      label="Unpause all"
+      icon={IconPlayerPlay}
+      look="small"
+      run={() => api.POST("/runs/unpause", { body: {} })}
+      done="Resumed"
+      confirm={{
+        question: "Unpause all?",
+        body: "Every workflow and project that was paused by hand is resumed. Closed run windows stay closed.",
+      }}
+    />
+  );
+  return (
+    <Panel title="Paused" flush actions={unpauseAll}>
+      <DataTable
+        rows={holds}
+        rowKey={({ key }) => key}
+        columns={[
+          { title: "Workflow or project", kind: "main", cell: ({ name }) => name },
+          { title: "Why", cell: ({ why }) => why },
+          { title: "Actions", kind: "actions", cell: ({ release }) => release },
+        ]}
+      />
+      <ShowMore query={workflows} />
+      <ListTable
+        query={runs}
+        empty={null}
+        rowKey={({ id }) => id}
+        columns={[
+          { ...RUN_NAME, title: "Held run" },
+          { title: "Due", kind: "minor", cell: (run) => <Time at={run.scheduled_for} /> },
+          { title: "Why", cell: ({ message }) => <Message>{message ?? ""}</Message> },
+          {
+            title: "Held until",
+            kind: "minor",
+            cell: ({ waits_until }) => <Time at={waits_until} />,
+          },
+        ]}
+      />
+    </Panel>
+  );
+}

@@ -1,0 +1,44 @@
+import { Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { answer, api } from "@/api/client";
+import { TextField } from "@/form/fields";
+import { Form, FormButtons, useForm } from "@/form/Form";
+import { Loaded } from "@/ui/states";
+import { TextLink } from "@/ui/text";
+import { Card } from "./Card";
+import { NewPasswordField } from "./NewPasswordField";
+
+/** Where a one-time link leads. Its token is in the fragment, which no server or proxy logs. */
+export default function Welcome() {
+  const [token] = useState(location.hash.slice(1));
+  const link = useQuery({
+    queryKey: ["link", token],
+    queryFn: () => answer(api.POST("/session/link/check", { body: { token } })),
+    staleTime: "static",
+  });
+  const form = useForm({
+    initial: { token, password: "" },
+    submit: (body) => api.POST("/session/link", { body }),
+    then: () => location.replace("/"),
+  });
+  return (
+    <Card title="Welcome">
+      <Loaded query={link}>
+        {({ name }) => (
+          <Form form={form}>
+            <Text c="dimmed">
+              {name ? `Choose a password for ${name}.` : "Make the first admin's account."}
+            </Text>
+            {!name && (
+              <TextField path="name" label="Name" autoComplete="username" required autoFocus />
+            )}
+            <NewPasswordField path="password" />
+            <FormButtons label="Continue" />
+          </Form>
+        )}
+      </Loaded>
+      {link.error && <TextLink to="/">Sign in with a password</TextLink>}
+    </Card>
+  );
+}

@@ -1,0 +1,113 @@
+import { IconKey } from "@tabler/icons-react";
+import { answer, api, byId } from "@/api/client";
+import { useList } from "@/api/hooks";
+import type { Item, Role } from "@/api/types";
+import { SwitchField, TextField } from "@/form/fields";
+import { FormButton } from "@/form/Form";
+import { words } from "@/lib/format";
+import { showMoment } from "@/lib/time";
+import { ActionButton, DeleteButton } from "@/ui/buttons";
+import { ListTable } from "@/ui/DataTable";
+import { Panel } from "@/ui/layout";
+import { Empty } from "@/ui/states";
+import { Status } from "@/ui/Status";
+import { Titled } from "@/ui/text";
+import { Relative } from "@/ui/Time";
+import { RoleField } from "./RoleField";
+import { opener } from "./shared";
+import { useShownOnce } from "./ShownOnce";
+
+type Person = Item<"/people">;
+
+const WAYS = { password: "Signs in with a password", oidc: "Single sign-on", invited: "Invited" };
+
+export function People() {
+  const [dialog, show] = useShownOnce();
+  const showLink = (name: string, { url, expires_at }: { url: string; expires_at: string }) =>
+    show({
+      title: `A link for ${name}`,
+      about: `With it they choose a password, once, until ${showMoment(expires_at)}.`,
+      text: url,
+    });
+  const invite = (
+    <FormButton
+      {...opener("a person")}
+      done={undefined}
+      role="admin"
+      submitLabel="Invite"
+      initial={{ name: "", role: "viewer" as Role }}
+      submit={(body) => answer(api.POST("/people", { body }))}
+      then={({ person, link }) => showLink(person.name, link)}
+    >
+      <TextField
+        path="name"
+        label="Name"
+        description="What they sign in with."
+        required
+        data-autofocus
+      />
+      <RoleField />
+    </FormButton>
+  );
+  const controls = ({ id, name, role, disabled, sign_in }: Person) => (
+    <>
+      {sign_in !== "oidc" && (
+        <ActionButton
+          role="admin"
+          label="Reset the password"
+          icon={IconKey}
+          look="icon"
+          confirm={{
+            question: `Reset the password of ${name}?`,
+            body: "They are signed out, and you get a link with which they choose a new one.",
+          }}
+          run={() => answer(api.POST("/people/{id}/link", { ...byId(id), body: { reset: true } }))}
+          then={(link) => showLink(name, link)}
+        />
+      )}
+      <FormButton
+        {...opener("a person", name)}
+        role="admin"
+        initial={{ role, disabled }}
+        submit={(body) => api.PATCH("/people/{id}", { ...byId(id), body })}
+      >
+        <RoleField />
+        <SwitchField path="disabled" label="Disabled" description="They cannot sign in." />
+      </FormButton>
+      <DeleteButton role="admin" what={name} run={() => api.DELETE("/people/{id}", byId(id))}>
+        They are signed out. The audit log keeps their name.
+      </DeleteButton>
+    </>
+  );
+  return (
+    <Panel title="People" flush actions={invite}>
+      <ListTable
+        query={useList("/people")}
+        rowKey={({ id }) => id}
+        empty={<Empty title="Nobody yet" />}
+        columns={[
+          {
+            title: "Name",
+            kind: "main",
+            cell: ({ name, sign_in }) => <Titled title={name}>{WAYS[sign_in]}</Titled>,
+          },
+          {
+            title: "Role",
+            cell: ({ role, disabled }) => (
+              <>
+                {words(role)} {disabled && <Status status="disabled" />}
+              </>
+            ),
+          },
+          {
+            title: "Last seen",
+            kind: "minor",
+            cell: ({ last_seen_at }) => (last_seen_at ? <Relative at={last_seen_at} /> : "Never"),
+          },
+          { title: "Actions", kind: "actions", cell: controls },
+        ]}
+      />
+      {dialog}
+    </Panel>
+  );
+}

@@ -1,0 +1,11 @@
+import { ChoiceField } from "@/form/fields";
+
+const ROLES = {
+  viewer: "Viewer: sees everything but secrets",
+  editor: "Editor: also changes, runs and approves",
+  admin: "Admin: also manages people and settings",
+};
+
+export function RoleField() {
+  return <ChoiceField path="role" label="Role" choices={ROLES} />;
+}

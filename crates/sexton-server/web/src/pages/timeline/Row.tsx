@@ -1,0 +1,58 @@
+import { memo, type MouseEvent } from "react";
+import type { Item } from "@/api/types";
+import { triggerLink } from "@/lib/links";
+import { isoDate, showMoment, toDate } from "@/lib/time";
+import { triggerTitle } from "@/parts/triggerControls";
+import { askWhy } from "@/parts/Why";
+import { Status } from "@/ui/Status";
+import { Quiet, TextLink } from "@/ui/text";
+import { BANDS } from "./Key";
+import { Marks, Shifts } from "./Marks";
+import type { Span } from "./span";
+import classes from "./timeline.module.css";
+
+export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; span: Span }) {
+  const { trigger, bands, marks } = row;
+  const title = triggerTitle(trigger);
+
+  // A slot asks about its own instant, and anything else about its day. The keyboard starts at today.
+  const ask = ({ target, currentTarget, clientX, detail }: MouseEvent) => {
+    const { left, width } = currentTarget.getBoundingClientRect();
+    const [start, end] = [+toDate(span.from), +toDate(span.until)];
+    const pointed = detail === 0 ? Date.now() : start + ((clientX - left) / width) * (end - start);
+    const slot = (target as Element).closest("[data-at]")?.getAttribute("data-at");
+    askWhy({ ...trigger, at: slot ?? isoDate(Math.min(end - 1, Math.max(start, pointed))) });
+  };
+
+  return (
+    <div className={classes.row}>
+      <div className={classes.label} data-tip={`${title}\n${trigger.description}`}>
+        <div>
+          <TextLink to={triggerLink(trigger)} strong>
+            {title}
+          </TextLink>
+        </div>
+        {trigger.state === "active" ? (
+          <Quiet block>{trigger.description}</Quiet>
+        ) : (
+          <Status status={trigger.state} />
+        )}
+      </div>
+      <button className={classes.track} aria-label={`Why did ${title} run, or not?`} onClick={ask}>
+        {bands.map(({ kind, from, until, name }, index) => (
+          <span
+            key={index}
+            className={classes.band}
+            data-kind={kind}
+            style={span.cover(from, until)}
+            data-tip={`${name || BANDS[kind]}\n${showMoment(from)} to ${showMoment(until)}`}
+          >
+            {(kind === "holiday" || kind === "blackout") && <small aria-hidden>{name}</small>}
+          </span>
+        ))}
+        <Shifts marks={marks} span={span} />
+        <Marks row={row} span={span} />
+      </button>
+    </div>
+  );
+});

@@ -1,0 +1,30 @@
+import { useParams } from "wouter";
+import { named } from "@/api/client";
+import { useGet } from "@/api/hooks";
+import { Loaded, Loading } from "@/ui/states";
+import type { Kind } from "./kinds";
+import { TriggerForm } from "./TriggerForm";
+
+export default function EditTrigger() {
+  const { name, id } = useParams<{ name: string; id: string }>();
+  const workflow = useGet("/workflows/{name}", named(name).params);
+  const trigger = useGet("/workflows/{name}/triggers/{id}", { path: { name, id } });
+  // A form that began from a remembered answer could undo a later edit.
+  if (!trigger.isFetchedAfterMount) return <Loading />;
+  return (
+    <Loaded query={workflow}>
+      {(workflow) => (
+        <Loaded query={trigger}>
+          {(saved) => (
+            <TriggerForm
+              workflow={workflow}
+              kind={saved.kind as Kind}
+              initial={saved.definition}
+              saved={saved}
+            />
+          )}
+        </Loaded>
+      )}
+    </Loaded>
+  );
+}

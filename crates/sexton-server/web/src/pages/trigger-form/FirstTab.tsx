@@ -1,0 +1,147 @@
+import { useState } from "react";
+import type { Trigger, WorkflowDetail } from "@/api/types";
+import {
+  ChipsField,
+  ChoiceField,
+  LongTextField,
+  ModeChips,
+  Row,
+  Section,
+  TextField,
+} from "@/form/fields";
+import { useField, useFormContext } from "@/form/Form";
+import { InputFields } from "@/form/InputFields";
+import { ModelField, SecretField, WorkflowField } from "@/form/pickers";
+import { RUN_STATUSES, hasEnded } from "@/ui/statuses";
+import { TextLink } from "@/ui/text";
+import { Cadence } from "./Cadence";
+import type { Kind } from "./kinds";
+
+export interface TabProps {
+  workflow: WorkflowDetail;
+  kind: Kind;
+  saved?: Trigger;
+}
+
+export function FirstTab(props: TabProps) {
+  const { workflow, kind } = props;
+  return (
+    <>
+      <Row>
+        <TextField path="name" label="Name" placeholder="Optional" maxLength={120} />
+        <ModelField
+          path="model"
+          placeholder={workflow.model ?? "Only for steps that call a model"}
+        />
+      </Row>
+      {kind === "monitor" && <Signal />}
+      {(kind === "schedule" || kind === "monitor") && <Cadence {...props} />}
+      {kind === "webhook" && <Webhook fresh={!props.saved} />}
+      {kind === "after" && <After />}
+      <Inputs {...props} />
+    </>
+  );
+}
+
+const DROPPED = { description: "The workflow no longer has this input. Empty it.", default: "" };
+
+function Inputs({ workflow, kind }: TabProps) {
+  const [given] = useState(Object.keys(useFormContext().values.inputs ?? {}));
+  const dropped = given.filter((name) => !Object.hasOwn(workflow.inputs, name));
+  const schemas = {
+    ...workflow.inputs,
+    ...Object.fromEntries(dropped.map((name) => [name, DROPPED])),
+  };
+  if (Object.keys(schemas).length === 0) return null;
+  return (
+    <Section title="Inputs">
+      <InputFields schemas={schemas} templates={kind !== "schedule"} />
+    </Section>
+  );
+}
+
+function Signal() {
+  const probe = useField<{ run?: string; http?: unknown }>("probe");
+  const [mode, setMode] = useState(probe.value?.http ? "http" : probe.value?.run ? "run" : "other");
+  return (
+    <Section title="What it watches">
+      <ModeChips
+        label="Probe"
+        choices={{ http: "Fetch an address", run: "Run a script" }}
+        value={mode}
+        onChange={(mode) => {
+          setMode(mode);
+          probe.set(undefined);
+        }}
+        error={mode === "other" && probe.error}
+      />
+      {mode === "http" && <TextField path="probe.http.url" label="Address" required />}
+      {mode === "run" && <LongTextField path="probe.run" label="Script" required />}
+      <Row>
+        <TextField
+          path="match"
+          label="Start a run when"
+          description="A condition over the probe’s output."
+          required
+        />
+        <TextField
+          path="uncertain"
+          label="Uncertain when"
+          placeholder="Never"
+          description="Such as output.body.stale"
+        />
+      </Row>
+      <ChoiceField
+        path="fire"
+        label="Start"
+        fallback="change"
+        choices={{ change: "Only when the condition turns true", always: "At every match" }}
+      />
+    </Section>
+  );
+}
+
+function Webhook({ fresh }: { fresh: boolean }) {
+  return (
+    <>
+      {fresh && (
+        <TextField
+          path="id"
+          label="Id"
+          placeholder="Made for you"
+          description="The last part of its address."
+        />
+      )}
+      <Row>
+        <SecretField
+          path="secret"
+          label="Secret"
+          description={
+            <>
+              The name of one of the <TextLink to="/settings/secrets">secrets</TextLink>.
+            </>
+          }
+        />
+        <ChoiceField
+          path="verify"
+          label="Senders prove it with"
+          fallback="standard"
+          choices={{
+            standard: "A Standard Webhooks signature",
+            github: "GitHub’s signature",
+            bearer: "A bearer token",
+          }}
+        />
+      </Row>
+    </>
+  );
+}
+
+function After() {
+  return (
+    <>
+      <WorkflowField path="workflow" label="After a run of" />
+      <ChipsField path="status" label="Ends as" choices={RUN_STATUSES.filter(hasEnded)} />
+    </>
+  );
+}

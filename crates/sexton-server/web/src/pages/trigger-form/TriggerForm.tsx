@@ -1,0 +1,165 @@
+import { Fieldset, Stack, Tabs } from "@mantine/core";
+import { IconAlertCircle, IconCode, IconCopy } from "@tabler/icons-react";
+import { navigate } from "wouter/use-browser-location";
+import { answer, api } from "@/api/client";
+import { usePreview } from "@/api/hooks";
+import { useCan } from "@/api/session";
+import type { Settings, Trigger, WorkflowDetail } from "@/api/types";
+import { Form, FormButtons, useForm, useFormContext } from "@/form/Form";
+import { newTriggerLink, triggerLink, workflowLink } from "@/lib/links";
+import { useFilters } from "@/lib/useFilters";
+import { GoButton } from "@/ui/buttons";
+import { Columns, Notice, Page, Panel } from "@/ui/layout";
+import { TextLink } from "@/ui/text";
+import { FirstTab } from "./FirstTab";
+import { KINDS, type Kind } from "./kinds";
+import { POLICY_TABS } from "./policyTabs";
+import { Preview } from "./Preview";
+
+interface Props {
+  workflow: WorkflowDetail;
+  kind: Kind;
+  initial: Settings;
+  /** The trigger that is being edited. */
+  saved?: Trigger;
+}
+
+export function TriggerForm(props: Props) {
+  const {
+    workflow: { name },
+    kind,
+    initial,
+    saved,
+  } = props;
+  const { noun } = KINDS[kind];
+  const editable = useCan("editor") && saved?.attached !== false;
+  const form = useForm({
+    initial,
+    submit: (body) =>
+      answer(
+        saved
+          ? api.PUT("/workflows/{name}/triggers/{id}", {
+              params: { path: { name, id: saved.id } },
+              body,
+            })
+          : api.POST("/workflows/{name}/triggers", {
+              params: { path: { name }, query: { kind } },
+              body,
+            }),
+      ),
+    done: `Saved the ${noun}`,
+    then: (trigger) => navigate(triggerLink(trigger)),
+  });
+  const preview = usePreview(
+    "/preview/trigger",
+    { params: { query: { workflow: name, kind, id: saved?.id, limit: 5 } }, body: form.values },
+    (request) => api.POST("/preview/trigger", request),
+  );
+  const title = `${saved ? (editable ? "Edit" : "View") : "New"} ${noun}`;
+  return (
+    <Page
+      title={title}
+      about={
+        <>
+          Starts <TextLink to={workflowLink(name)}>{name}</TextLink>
+          {editable && ". It is attached to the workflow, and leaves its YAML as it is"}.
+        </>
+      }
+    >
+      {saved?.attached === false && <Declared {...props} id={saved.id} />}
+      <Form form={form} checked={preview.behind ? [] : preview.query.data?.errors}>
+        <Columns width="27rem" aside={<Preview {...preview} />}>
+          <Panel>
+            <Sections {...props} editable={editable} />
+            {editable && (
+              <FormButtons
+                label={`Save ${noun}`}
+                onCancel={() =>
+                  navigate(saved ? triggerLink(saved) : workflowLink(name, "automations"))
+                }
+              />
+            )}
+          </Panel>
+        </Columns>
+      </Form>
+    </Page>
+  );
+}
+
+function Declared({ workflow: { name, file }, kind, id }: Props & { id: string }) {
+  const { noun } = KINDS[kind];
+  return (
+    <Notice
+      tone="live"
+      actions={
+        <>
+          <GoButton
+            role="viewer"
+            look="small"
+            icon={IconCode}
+            label="Open its YAML"
+            to={workflowLink(name, "editor")}
+          />
+          <GoButton
+            look="small"
+            icon={IconCopy}
+            label={`Copy as an attached ${noun}`}
+            to={newTriggerLink({ workflow: name, kind, copy: id })}
+          />
+        </>
+      }
+    >
+      This {noun} is declared in {file ? `the file ${file}` : "the workflow’s YAML"}, and is changed
+      there. A copy runs beside it until you pause or remove this one.
+    </Notice>
+  );
+}
+
+function Sections({ editable, ...props }: Props & { editable: boolean }) {
+  const [{ tab = "" }, set] = useFilters();
+  const { problems } = useFormContext();
+  const tabOf = (path: string) =>
+    POLICY_TABS.find(({ keys }) => keys.some((key) => path.startsWith(`policy.${key}`)))?.title ??
+    KINDS[props.kind].tab;
+  const tabs = [{ title: KINDS[props.kind].tab, Fields: FirstTab }, ...POLICY_TABS];
+  const current = tabs.find(({ title }) => title.toLowerCase() === tab) ?? tabs[0]!;
+  return (
+    <Tabs
+      value={current.title}
+      onChange={(title) => set({ tab: title?.toLowerCase() })}
+      keepMounted={false}
+    >
+      <Tabs.List mt={-8}>
+        {tabs.map(({ title }) => (
+          <Tabs.Tab
+            key={title}
+            value={title}
+            px={{ base: 6, sm: "md" }}
+            fz={{ base: "xs", sm: "sm" }}
+            rightSection={
+              problems.some(({ path }) => tabOf(path) === title) && (
+                <IconAlertCircle
+                  size={14}
+                  color="var(--bad-text)"
+                  role="img"
+                  aria-label="has an error"
+                />
+              )
+            }
+          >
+            {title}
+          </Tabs.Tab>
+        ))}
+      </Tabs.List>
+      {tabs.map(({ title, Fields }) => (
+        <Tabs.Panel key={title} value={title} pt="md">
+          <Fieldset variant="unstyled" disabled={!editable} miw={0}>
+            <Stack>
+              <Fields {...props} />
+            </Stack>
+          </Fieldset>
+        </Tabs.Panel>
+      ))}
+    </Tabs>
+  );
+}

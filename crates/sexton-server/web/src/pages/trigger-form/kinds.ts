@@ -1,0 +1,24 @@
+import type { Settings } from "@/api/types";
+
+/** Each kind of trigger: what people call it, the title of its first tab, and values that work. */
+export const KINDS = {
+  schedule: {
+    noun: "schedule",
+    tab: "Cadence",
+    initial: (timezone) => ({ at: ["09:00"], timezone }),
+  },
+  monitor: {
+    noun: "signal monitor",
+    tab: "Signal",
+    initial: (timezone) => ({
+      every: "5m",
+      timezone,
+      probe: { http: { url: "https://example.com/status" } },
+      match: "output.body.ready",
+    }),
+  },
+  webhook: { noun: "webhook", tab: "Webhook", initial: () => ({}) },
+  after: { noun: "follow-up", tab: "After", initial: () => ({ status: ["succeeded"] }) },
+} satisfies Record<string, { noun: string; tab: string; initial: (zone: string) => Settings }>;
+
+export type Kind = keyof typeof KINDS;

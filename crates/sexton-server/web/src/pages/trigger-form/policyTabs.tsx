@@ -1,0 +1,205 @@
+import { Row, Section } from "@/form/fields";
+import { TextLink } from "@/ui/text";
+import type { TabProps } from "./FirstTab";
+import {
+  PolicyCap,
+  PolicyChoice,
+  PolicyDuration,
+  PolicyNumber,
+  PolicySwitch,
+  PolicyTargets,
+} from "./policyFields";
+
+const COUNT = { min: 1, max: 1_000_000 };
+const MOST_TRIES = 10_000;
+const OVERLAPS = {
+  skip: "Skip the new run",
+  queue: "Queue the new run",
+  keep_latest: "Queue only the latest run",
+  replace: "Stop it, and start the new run",
+  allow: "Run both",
+};
+const targets = <TextLink to="/settings/targets">Slack, PagerDuty, email or a webhook</TextLink>;
+
+function Concurrency({ workflow, kind }: TabProps) {
+  const of = (name: string) => ({ workflow, name });
+  return (
+    <>
+      <Section title="Overlap">
+        <Row>
+          <PolicyChoice
+            {...of("overlap")}
+            label="While an earlier run is active"
+            choices={OVERLAPS}
+            fallback={kind === "webhook" || kind === "after" ? "queue" : "skip"}
+          />
+          <PolicyNumber
+            {...of("max_parallel_steps")}
+            label="Parallel steps"
+            {...COUNT}
+            fallback={4}
+          />
+        </Row>
+      </Section>
+      <Section title="Pace">
+        <Row>
+          <PolicyDuration
+            {...of("jitter")}
+            label="Jitter"
+            min={0}
+            description="The longest delay added to a slot."
+          />
+          <PolicyDuration
+            {...of("cooldown")}
+            label="Cooldown"
+            min={0}
+            description="The least time between two starts."
+          />
+        </Row>
+        <Row>
+          <PolicyCap {...of("max_per_hour")} label="Starts per hour" {...COUNT} offered={120} />
+          <PolicyCap {...of("max_per_day")} label="Starts per day" {...COUNT} offered={2880} />
+        </Row>
+      </Section>
+      <Section title="Confirmation">
+        <PolicySwitch {...of("confirm")} label="Each run waits for approval" />
+        <Row>
+          <PolicyDuration
+            {...of("confirm_within")}
+            label="A request expires after"
+            fallback="24h"
+          />
+          <PolicyChoice
+            {...of("uncertain")}
+            label="Uncertain signals"
+            fallback="skip"
+            choices={{ skip: "Skip them", review: "Hold them for approval" }}
+            description="For signal monitors. Holding switches approval on."
+          />
+        </Row>
+      </Section>
+    </>
+  );
+}
+
+function Guardrails({ workflow }: TabProps) {
+  const of = (name: string) => ({ workflow, name });
+  return (
+    <>
+      <Section title="Caps for one run, retries included">
+        <Row>
+          <PolicyNumber
+            {...of("budget.cost")}
+            label="Cost"
+            leftSection="$"
+            allowDecimal
+            min={0}
+            description="0 is no limit."
+          />
+          <PolicyNumber
+            {...of("budget.input_tokens")}
+            label="Input tokens"
+            min={0}
+            description="0 is no limit."
+          />
+          <PolicyNumber
+            {...of("budget.output_tokens")}
+            label="Output tokens"
+            min={0}
+            description="0 is no limit."
+          />
+        </Row>
+      </Section>
+      <Section title="Steps">
+        <Row>
+          <PolicyNumber
+            {...of("step_attempts")}
+            label="Attempts for each step"
+            min={1}
+            max={MOST_TRIES}
+            fallback={1}
+          />
+        </Row>
+        <PolicySwitch
+          {...of("schema_gating")}
+          label="Schema gating"
+          fallback
+          description="A step whose inputs do not fit fails before it does anything."
+        />
+      </Section>
+      <Section title="When it fails">
+        <PolicyTargets
+          {...of("alert")}
+          label="Failure alert"
+          description={<>Told of every run that does not succeed, by {targets}.</>}
+        />
+        <Row>
+          <PolicyNumber
+            {...of("disable_after")}
+            label="Disable after failures in a row"
+            {...COUNT}
+            min={0}
+            fallback={100}
+            description="0 is never."
+          />
+        </Row>
+      </Section>
+    </>
+  );
+}
+
+function Resilience({ workflow }: TabProps) {
+  const of = (name: string) => ({ workflow, name });
+  return (
+    <>
+      <Section title="Retries">
+        <Row>
+          <PolicyNumber {...of("retries")} label="Retries" min={0} max={MOST_TRIES} fallback={0} />
+          <PolicyDuration {...of("retry_delay")} label="First delay" min={0} fallback="30s" />
+          <PolicyChoice
+            {...of("backoff")}
+            label="The delay then"
+            fallback="exponential"
+            choices={{ exponential: "Doubles", linear: "Grows evenly", fixed: "Stays the same" }}
+          />
+        </Row>
+      </Section>
+      <Section title="Time limits">
+        <Row>
+          <PolicyDuration
+            {...of("timeout")}
+            label="For the whole run"
+            description="Retries and waits included."
+          />
+          <PolicyDuration {...of("step_timeout")} label="For one try of a step" />
+        </Row>
+      </Section>
+      <Section title="When nothing helped">
+        <PolicyTargets
+          {...of("dead_letter")}
+          label="Dead-letter target"
+          description={<>Told of runs that fail for good, time out or pass a cap, by {targets}.</>}
+        />
+      </Section>
+    </>
+  );
+}
+
+/** `keys` are the beginnings of the policy keys on each tab. */
+export const POLICY_TABS = [
+  {
+    title: "Concurrency",
+    Fields: Concurrency,
+    keys: ["overlap", "max_p", "jitter", "cooldown", "confirm", "uncertain"],
+  },
+  {
+    title: "Guardrails",
+    Fields: Guardrails,
+    keys: ["budget", "step_attempts", "schema_gating", "alert", "disable_after"],
+  },
+  {
+    title: "Resilience",
+    Fields: Resilience,
+    keys: ["retr", "backoff", "timeout", "step_timeout", "dead_letter"],
+  },
+];

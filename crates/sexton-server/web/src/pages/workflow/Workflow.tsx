@@ -1,0 +1,89 @@
+import { IconBolt } from "@tabler/icons-react";
+import { useParams } from "wouter";
+import { navigate } from "wouter/use-browser-location";
+import { answer, api, named } from "@/api/client";
+import { useGet } from "@/api/hooks";
+import type { WorkflowDetail } from "@/api/types";
+import { FormButton } from "@/form/Form";
+import { initialInputs, InputFields } from "@/form/InputFields";
+import { runLink, workflowLink } from "@/lib/links";
+import { RunList } from "@/pages/runs/RunList";
+import { ProjectPause, WorkflowPause } from "@/parts/holds";
+import { describePause } from "@/parts/pauses";
+import { WorkflowTags } from "@/parts/WorkflowTags";
+import { LinkTabs, Notice, Page } from "@/ui/layout";
+import { Loaded } from "@/ui/states";
+import { Quiet } from "@/ui/text";
+import { Automations } from "./Automations";
+import { Deploy } from "./Deploy";
+import { Editor } from "./Editor";
+import { General } from "./General";
+import { Versions } from "./Versions";
+
+export type Props = { workflow: WorkflowDetail };
+
+const TABS = {
+  general: { title: "General", Tab: General },
+  automations: { title: "Automations", Tab: Automations },
+  runs: { title: "Runs", Tab: ({ workflow }: Props) => <RunList of={workflow.name} /> },
+  editor: { title: "Editor", Tab: Editor },
+  versions: { title: "Versions", Tab: Versions },
+};
+
+export default function Workflow() {
+  const { name, tab = "" } = useParams<{ name: string; tab?: string }>();
+  const current = Object.hasOwn(TABS, tab) ? (tab as keyof typeof TABS) : "general";
+  const { Tab } = TABS[current];
+  return (
+    <Loaded query={useGet("/workflows/{name}", named(name).params)}>
+      {(workflow) => (
+        <Page
+          title={workflow.name}
+          about={workflow.description}
+          badges={<WorkflowTags workflow={workflow} />}
+          actions={
+            <>
+              <Submit workflow={workflow} />
+              <WorkflowPause name={name} paused={Boolean(workflow.pause)} />
+              {workflow.draft_differs && <Deploy name={name} label="Deploy" look="primary" />}
+            </>
+          }
+        >
+          {workflow.pause && <Notice tone="held">{describePause(workflow.pause)}</Notice>}
+          {workflow.project_pause && (
+            <Notice
+              tone="held"
+              actions={<ProjectPause name={workflow.project} paused look="small" />}
+            >
+              Its project is paused. {describePause(workflow.project_pause)}
+            </Notice>
+          )}
+          <LinkTabs
+            label="Workflow"
+            tabs={TABS}
+            current={current}
+            link={(tab) => workflowLink(name, tab)}
+          />
+          <Tab workflow={workflow} />
+        </Page>
+      )}
+    </Loaded>
+  );
+}
+
+function Submit({ workflow: { name, inputs, version } }: Props) {
+  return (
+    <FormButton
+      label="Start a run"
+      icon={IconBolt}
+      title={`Run ${name}`}
+      submitLabel="Start"
+      initial={{ inputs: initialInputs(inputs) }}
+      submit={(body) => answer(api.POST("/workflows/{name}/runs", { ...named(name), body }))}
+      then={({ id }) => navigate(runLink(id))}
+    >
+      <Quiet>It runs {version ? `version ${version}` : "the draft"}.</Quiet>
+      <InputFields schemas={inputs} />
+    </FormButton>
+  );
+}

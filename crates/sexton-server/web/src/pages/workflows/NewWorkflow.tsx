@@ -1,0 +1,73 @@
+import { navigate } from "wouter/use-browser-location";
+import { api, ApiError, fieldError, named, yaml } from "@/api/client";
+import { Source } from "@/editor/Source";
+import { Row, TextField } from "@/form/fields";
+import { Form, OtherErrors, useForm } from "@/form/Form";
+import { workflowLink } from "@/lib/links";
+import { viewerZone } from "@/lib/time";
+import { Control } from "@/ui/buttons";
+import { ImportButton } from "@/ui/ImportButton";
+import { Page } from "@/ui/layout";
+
+const STARTER = `description: Says hello.
+timezone: ${viewerZone}
+
+steps:
+  - id: hello
+    run: echo "Hello from run $SEXTON_RUN_ID"
+`;
+
+async function create({ name, text }: { name: string; text: string }) {
+  try {
+    await api.PUT("/workflows/{name}", {
+      params: { ...named(name).params, header: { "If-None-Match": "*" } },
+      ...yaml(text),
+    });
+    return name;
+  } catch (error) {
+    const taken = error instanceof ApiError && error.status === 412;
+    throw taken ? fieldError("name", "There is a workflow of that name already.") : error;
+  }
+}
+
+export default function NewWorkflow() {
+  const form = useForm({
+    initial: { name: "my-workflow", text: STARTER },
+    submit: create,
+    then: (name) => navigate(workflowLink(name, "automations")),
+  });
+  const imported = (text: string, stem: string) => {
+    form.set("text", text);
+    form.set("name", stem);
+  };
+  return (
+    <Page
+      title="New workflow"
+      about="It starts as a draft, which you can run and schedule at once."
+    >
+      <Form form={form}>
+        <Row>
+          <TextField path="name" label="Name" required maw="24rem" />
+        </Row>
+        <OtherErrors />
+      </Form>
+      <Source
+        name={form.values.name}
+        text={form.values.text}
+        onChange={(text) => form.set("text", text)}
+        actions={
+          <>
+            <ImportButton onText={imported} />
+            <Control
+              label="Create"
+              look="primary"
+              disabled={!form.values.name}
+              loading={form.saving}
+              onClick={form.save}
+            />
+          </>
+        }
+      />
+    </Page>
+  );
+}

@@ -1,0 +1,124 @@
+import "@xyflow/react/base.css";
+
+import dagre from "@dagrejs/dagre";
+import { Text } from "@mantine/core";
+import { useElementSize } from "@mantine/hooks";
+import { Controls, Handle, Position, ReactFlow, type Node, type NodeProps } from "@xyflow/react";
+import { useMemo } from "react";
+import type { Schemas } from "@/api/types";
+import { Status } from "@/ui/Status";
+import { Quiet } from "@/ui/text";
+import classes from "./flow.module.css";
+import type { GraphProps } from "./StepGraph";
+
+const SIZE = { width: 156, height: 58 };
+const KINDS: Record<string, string> = {
+  run: "Script",
+  command: "Command",
+  http: "HTTP",
+  llm: "Model",
+};
+
+type StepNode = Node<{
+  kind: string;
+  state?: Schemas["StepView"];
+  chosen: boolean;
+  down: boolean;
+  onSelect?: (id: string) => void;
+}>;
+
+function Step({ id, data: { kind, state, chosen, down, onSelect } }: NodeProps<StepNode>) {
+  const Box = onSelect ? "button" : "div";
+  return (
+    <>
+      <Handle type="target" position={down ? Position.Top : Position.Left} isConnectable={false} />
+      <Box
+        className={classes.step}
+        style={SIZE}
+        aria-pressed={onSelect && chosen}
+        onClick={() => onSelect?.(id)}
+      >
+        <Text span display="block" fw={560} truncate>
+          {id}
+        </Text>
+        {state && <Status status={state.status} />}{" "}
+        <Quiet>{state ? state.executions > 1 && `×${state.executions}` : KINDS[kind]}</Quiet>
+      </Box>
+      <Handle
+        type="source"
+        position={down ? Position.Bottom : Position.Right}
+        isConnectable={false}
+      />
+    </>
+  );
+}
+
+const NODE_TYPES = { step: Step };
+
+function layOut(steps: GraphProps["steps"], rankdir: "LR" | "TB") {
+  const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 16, ranksep: 40 });
+  // Steps go by their place in the list, so that no name can clash with one of the library's.
+  const places = new Map(steps.map(({ id }, index) => [id, String(index)]));
+  const boxes = steps.map(() => ({ ...SIZE, x: 0, y: 0 }));
+  boxes.forEach((box, index) => graph.setNode(String(index), box));
+  steps.forEach(({ needs }, index) =>
+    needs.forEach((need) => graph.setEdge(places.get(need)!, String(index), {})),
+  );
+  dagre.layout(graph);
+  const span = (axis: "x" | "y") =>
+    Math.max(...boxes.map((box) => box[axis])) - Math.min(...boxes.map((box) => box[axis]));
+  return {
+    boxes,
+    down: rankdir === "TB",
+    width: span("x") + SIZE.width,
+    height: span("y") + SIZE.height,
+  };
+}
+
+export default function Flow({ steps, states, selected, onSelect }: GraphProps) {
+  const { ref, width: room } = useElementSize();
+  const [across, down] = useMemo(() => [layOut(steps, "LR"), layOut(steps, "TB")], [steps]);
+  const layout = across.width * 0.7 > room && down.width < across.width ? down : across;
+  const height = Math.min(440, layout.height + 48);
+  const nodes = steps.map(({ id, kind }, index): StepNode => {
+    const { x, y } = layout.boxes[index]!;
+    return {
+      id,
+      type: "step",
+      position: { x, y },
+      ...SIZE,
+      measured: SIZE,
+      data: { kind, state: states?.[index], chosen: id === selected, down: layout.down, onSelect },
+    };
+  });
+  const edges = steps.flatMap(({ id, needs }) =>
+    needs.map((source) => ({ id: `${source} ${id}`, source, target: id })),
+  );
+  const large = layout.height > height || layout.width * 0.7 > room;
+  return (
+    <div ref={ref} className={classes.flow} style={{ height }}>
+      {room > 0 && (
+        <ReactFlow
+          key={`${room} ${layout.width} ${layout.height}`}
+          aria-label="Graph of the steps"
+          nodes={nodes}
+          edges={edges}
+          nodeTypes={NODE_TYPES}
+          fitView
+          fitViewOptions={{ maxZoom: 1, padding: 0.06 }}
+          minZoom={0.1}
+          nodesDraggable={false}
+          nodesConnectable={false}
+          nodesFocusable={false}
+          edgesFocusable={false}
+          panOnDrag={large}
+          zoomOnScroll={false}
+          zoomOnDoubleClick={false}
+          preventScrolling={false}
+        >
+          {large && <Controls showInteractive={false} />}
+        </ReactFlow>
+      )}
+    </div>
+  );
+}

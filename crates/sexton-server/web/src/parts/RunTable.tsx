@@ -1,0 +1,77 @@
+import { Box, Text } from "@mantine/core";
+import type { ReactNode } from "react";
+import type { ListQuery } from "@/api/hooks";
+import type { Run } from "@/api/types";
+import { compact, count, dollars, words } from "@/lib/format";
+import { runLink } from "@/lib/links";
+import { ListTable, type Column } from "@/ui/DataTable";
+import { Empty } from "@/ui/states";
+import { Status } from "@/ui/Status";
+import { Message, Titled } from "@/ui/text";
+import { Duration, Time } from "@/ui/Time";
+
+export function describeCause({ cause, asked_by }: Run) {
+  return `${cause === "after" ? "After another run" : words(cause)}${asked_by ? ` by ${asked_by}` : ""}`;
+}
+
+function Outcome({ run }: { run: Run }) {
+  return (
+    <Box maw="24rem">
+      <Status status={run.status} /> {(run.count ?? 0) > 1 && count(run.count!, "slot")}
+      {run.message && run.status !== "succeeded" && (
+        <Text size="xs" c="dimmed" lineClamp={2} mt={2} data-tip={run.message}>
+          <Message>{run.message}</Message>
+        </Text>
+      )}
+    </Box>
+  );
+}
+
+const tokens = (run: Run) => run.input_tokens + run.output_tokens;
+
+export const RUN_NAME: Column<Run> = {
+  title: "Run",
+  kind: "main",
+  cell: (run) => (
+    <Titled title={`${run.workflow} #${run.id}`} to={runLink(run.id)}>
+      {[describeCause(run), run.trigger].filter(Boolean).join(" · ")}
+    </Titled>
+  ),
+};
+
+interface Props {
+  query: ListQuery<"/runs">;
+  /** The schedule's own. */
+  zone?: string | null;
+  first?: Column<Run> | false;
+  empty?: ReactNode;
+}
+
+export function RunTable({
+  query,
+  zone,
+  first = false,
+  empty = <Empty title="No runs yet" />,
+}: Props) {
+  return (
+    <ListTable
+      query={query}
+      empty={empty}
+      rowKey={({ id }) => id}
+      columns={[
+        first,
+        RUN_NAME,
+        { title: "Due", cell: (run) => <Time at={run.scheduled_for} zone={zone} stacked /> },
+        { title: "Status", cell: (run) => <Outcome run={run} /> },
+        { title: "Attempts", kind: "number", cell: ({ attempts }) => attempts || null },
+        {
+          title: "Duration",
+          kind: "number",
+          cell: (run) => <Duration from={run.started_at} until={run.ended_at} />,
+        },
+        { title: "Tokens", kind: "number", cell: (run) => tokens(run) > 0 && compact(tokens(run)) },
+        { title: "Cost", kind: "number", cell: ({ cost }) => cost > 0 && dollars(cost) },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,26 @@
+import type { Settings } from "@/api/types";
+import { dollars, words } from "@/lib/format";
+import { Facts } from "@/ui/layout";
+
+const isMap = (value: unknown): value is Settings =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+function spell(value: unknown): string {
+  if (typeof value === "boolean") return value ? "Yes" : "No";
+  if (Array.isArray(value)) return value.map(spell).join(", ");
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+function flatten(settings: Settings, prefix = ""): [string, string][] {
+  return Object.entries(settings).flatMap(([key, value]): [string, string][] => {
+    const name = prefix + key;
+    return isMap(value)
+      ? flatten(value, `${name}: `)
+      : [[words(name), name === "budget: cost" ? dollars(Number(value)) : spell(value)]];
+  });
+}
+
+/** Every key that is set, under the name that it has in a file. */
+export function SettingFacts({ settings }: { settings: Settings }) {
+  return <Facts facts={Object.fromEntries(flatten(settings))} />;
+}

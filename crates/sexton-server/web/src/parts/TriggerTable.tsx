@@ -1,0 +1,79 @@
+import { Box } from "@mantine/core";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { ListQuery } from "@/api/hooks";
+import { useCan } from "@/api/session";
+import type { Trigger } from "@/api/types";
+import { triggerLink } from "@/lib/links";
+import { ListTable } from "@/ui/DataTable";
+import { Outcomes, Status } from "@/ui/Status";
+import { Quiet, Titled } from "@/ui/text";
+import { Time } from "@/ui/Time";
+import { describePause } from "./pauses";
+import { RunTimesChip } from "./RunTimes";
+import { TriggerControls, triggerTitle } from "./triggerControls";
+
+function Name({ trigger }: { trigger: Trigger }) {
+  const about = [
+    trigger.name ? trigger.workflow : trigger.id,
+    trigger.project,
+    trigger.attached ? "attached" : "in YAML",
+  ];
+  return (
+    <Titled title={triggerTitle(trigger)} to={triggerLink(trigger)}>
+      {about.join(" · ")}
+    </Titled>
+  );
+}
+
+function When({ trigger }: { trigger: Trigger }) {
+  return (
+    <Box maw="26rem">
+      {trigger.description} <RunTimesChip trigger={trigger} />
+      <Quiet block>{trigger.model}</Quiet>
+    </Box>
+  );
+}
+
+/** A trigger that has stopped leads to its page, which has the remedy at its top. */
+function State({ trigger }: { trigger: Trigger }) {
+  const status = <Status status={trigger.state} />;
+  if (trigger.message)
+    return (
+      <Link href={triggerLink(trigger)} data-tip={trigger.message}>
+        {status}
+      </Link>
+    );
+  return <span data-tip={trigger.pause && describePause(trigger.pause)}>{status}</span>;
+}
+
+export function TriggerTable({
+  query,
+  empty,
+}: {
+  query: ListQuery<"/triggers">;
+  empty: ReactNode;
+}) {
+  return (
+    <ListTable
+      query={query}
+      empty={empty}
+      rowKey={triggerLink}
+      columns={[
+        { title: "Name", kind: "main", cell: (trigger) => <Name trigger={trigger} /> },
+        { title: "When", kind: "main", cell: (trigger) => <When trigger={trigger} /> },
+        { title: "State", cell: (trigger) => <State trigger={trigger} /> },
+        { title: "Latest runs", cell: ({ outcomes }) => <Outcomes outcomes={outcomes} /> },
+        {
+          title: "Next run",
+          cell: ({ next_run, timezone }) => <Time at={next_run} zone={timezone} stacked />,
+        },
+        useCan("editor") && {
+          title: "Actions",
+          kind: "actions",
+          cell: (trigger) => <TriggerControls trigger={trigger} look="icon" />,
+        },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,83 @@
+import { Group, Table, VisuallyHidden } from "@mantine/core";
+import type { ReactNode } from "react";
+import { Loaded, ShowMore, type Loadable, type Paged } from "./states";
+import classes from "./ui.module.css";
+
+export interface Column<T> {
+  title: string;
+  /** In place of the title. */
+  header?: ReactNode;
+  cell: (row: T) => ReactNode;
+  /** On a phone, the main cell gets a line of its own and a minor one or a number is left out. */
+  kind?: "main" | "minor" | "number" | "total" | "actions";
+}
+
+interface Props<T> {
+  /** `false` stands for a column that is left out. */
+  columns: (Column<T> | false)[];
+  rowKey: (row: T) => string | number;
+}
+
+export function DataTable<T>({ rows, rowKey, ...props }: Props<T> & { rows: T[] }) {
+  const columns = props.columns.filter((column) => column !== false);
+  const align = ({ kind }: Column<T>) =>
+    kind === "number" || kind === "total" ? "right" : undefined;
+  return (
+    <div className={classes.scroll}>
+      <Table className={classes.table} highlightOnHover verticalSpacing={8}>
+        <Table.Thead>
+          <Table.Tr>
+            {columns.map((column) => (
+              <Table.Th key={column.title} ta={align(column)}>
+                {column.kind === "actions" ? (
+                  <VisuallyHidden>{column.title}</VisuallyHidden>
+                ) : (
+                  (column.header ?? column.title)
+                )}
+              </Table.Th>
+            ))}
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>
+          {rows.map((row) => (
+            <Table.Tr key={rowKey(row)}>
+              {columns.map((column) => (
+                <Table.Td key={column.title} ta={align(column)} mod={column.kind}>
+                  {column.kind === "actions" ? (
+                    <Group gap={4} justify="end" wrap="nowrap">
+                      {column.cell(row)}
+                    </Group>
+                  ) : (
+                    column.cell(row)
+                  )}
+                </Table.Td>
+              ))}
+            </Table.Tr>
+          ))}
+        </Table.Tbody>
+      </Table>
+    </div>
+  );
+}
+
+/** A list of the API as a table, with its empty, loading and error states. */
+export function ListTable<T>({
+  query,
+  empty,
+  ...props
+}: Props<T> & { query: Loadable<T[]> & Paged; empty: ReactNode }) {
+  return (
+    <Loaded query={query}>
+      {(rows) =>
+        rows.length === 0 ? (
+          empty
+        ) : (
+          <>
+            <DataTable rows={rows} {...props} />
+            <ShowMore query={query} />
+          </>
+        )
+      }
+    </Loaded>
+  );
+}

@@ -1,0 +1,112 @@
+import { ActionIcon, Button, Group, Text } from "@mantine/core";
+import { IconTrash, type Icon } from "@tabler/icons-react";
+import { useState, type ReactNode } from "react";
+import { navigate } from "wouter/use-browser-location";
+import { useCan } from "@/api/session";
+import type { Role } from "@/api/types";
+import { useAction, type ActionOptions } from "@/api/useAction";
+import { Dialog } from "./Dialog";
+
+export interface ControlProps {
+  label: string;
+  icon?: Icon;
+  look?: "primary" | "default" | "small" | "icon";
+  /** Those with a lesser role do not see it. */
+  role?: Role;
+  disabled?: boolean;
+}
+
+export function Control({
+  label,
+  icon: Icon,
+  look = "default",
+  role = "editor",
+  ...rest
+}: ControlProps & { onClick: () => void; loading?: boolean }) {
+  if (!useCan(role)) return null;
+  const icon = Icon && <Icon size={16} aria-hidden />;
+  if (look === "icon") {
+    return (
+      <ActionIcon
+        variant="subtle"
+        color="gray"
+        c="dimmed"
+        aria-label={label}
+        data-tip={label}
+        {...rest}
+      >
+        {icon}
+      </ActionIcon>
+    );
+  }
+  return (
+    <Button
+      variant={look === "primary" ? "filled" : "default"}
+      size={look === "small" ? "xs" : "sm"}
+      leftSection={icon}
+      {...rest}
+    >
+      {label}
+    </Button>
+  );
+}
+
+export function GoButton({ to, ...control }: ControlProps & { to: string }) {
+  return <Control {...control} onClick={() => navigate(to)} />;
+}
+
+interface ActionProps<T> extends ControlProps, ActionOptions<T> {
+  run: () => Promise<T>;
+  /** Asks first. */
+  confirm?: { question: string; body: ReactNode; danger?: boolean };
+}
+
+export function ActionButton<T>({ run, confirm, done, then, ...control }: ActionProps<T>) {
+  const [asking, setAsking] = useState(false);
+  const action = useAction(run, { done, then });
+  const close = () => setAsking(false);
+  const start = () => action.mutate(undefined, { onSettled: close });
+  return (
+    <>
+      <Control
+        {...control}
+        loading={action.isPending}
+        onClick={confirm ? () => setAsking(true) : start}
+      />
+      {confirm && asking && (
+        <Dialog onClose={close} title={confirm.question}>
+          <Text component="div">{confirm.body}</Text>
+          <Group justify="end" gap="xs" mt="lg">
+            <Button variant="default" onClick={close} data-autofocus>
+              Go back
+            </Button>
+            <Button
+              color={confirm.danger ? "red" : undefined}
+              loading={action.isPending}
+              onClick={start}
+            >
+              {control.label}
+            </Button>
+          </Group>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+export function DeleteButton<T>({
+  what,
+  children,
+  ...rest
+}: Omit<ActionProps<T>, "label"> & { what: string; children: ReactNode }) {
+  return (
+    <ActionButton
+      label="Delete"
+      icon={IconTrash}
+      look="icon"
+      done={`Deleted ${what}`}
+      confirm={{ question: `Delete ${what}?`, body: children, danger: true }}
+      {...rest}
+    />
+  );
+}

@@ -1,0 +1,132 @@
+import { NativeSelect, TextInput } from "@mantine/core";
+import { useDebouncedCallback } from "@mantine/hooks";
+import { IconSearch, IconX } from "@tabler/icons-react";
+import { useState } from "react";
+import { useGet } from "@/api/hooks";
+import { words } from "@/lib/format";
+import { useFilters } from "@/lib/useFilters";
+import { Control } from "./buttons";
+
+export function SearchFilter({ name = "search", label = "Search workflows" }) {
+  const [filters, set] = useFilters();
+  const search = useDebouncedCallback((text: string) => set({ [name]: text.trim() }), 200);
+  return (
+    <TextInput
+      type="search"
+      aria-label={label}
+      placeholder={label}
+      leftSection={<IconSearch size={16} aria-hidden />}
+      defaultValue={filters[name]}
+      onChange={(event) => search(event.target.value)}
+      w={220}
+    />
+  );
+}
+
+export function ChoiceFilter({
+  name,
+  all,
+  choices,
+  label = words,
+}: {
+  name: string;
+  all: string;
+  choices: string[];
+  label?: (choice: string) => string;
+}) {
+  const [filters, set] = useFilters();
+  const value = filters[name] ?? "";
+  const known = [...new Set([...choices, value])].filter(Boolean);
+  const data = [
+    { value: "", label: all },
+    ...known.map((value) => ({ value, label: label(value) })),
+  ];
+  return (
+    <NativeSelect
+      aria-label={words(name)}
+      data={data}
+      value={value}
+      maw={200}
+      onChange={(event) => set({ [name]: event.target.value })}
+    />
+  );
+}
+
+export function ProjectFilter() {
+  const projects = useGet("/projects").data?.items.map(({ name }) => name) ?? [];
+  return <ChoiceFilter name="project" all="All projects" choices={projects} label={String} />;
+}
+
+export function DateFilter({
+  name,
+  label,
+  fallback = "",
+}: {
+  name: string;
+  label: string;
+  fallback?: string;
+}) {
+  const [filters, set] = useFilters();
+  return (
+    <TextInput
+      type="date"
+      aria-label={label}
+      leftSection={label}
+      leftSectionWidth={label.length * 7 + 18}
+      defaultValue={filters[name] ?? fallback}
+      onChange={(event) => set({ [name]: event.target.value })}
+    />
+  );
+}
+
+/** A filter that a link has set, and that can only be taken off. */
+export function FixedFilter({ name }: { name: string }) {
+  const [filters, set] = useFilters();
+  if (!filters[name]) return null;
+  return (
+    <Control
+      role="viewer"
+      icon={IconX}
+      label={`${words(name)}: ${filters[name]}`}
+      onClick={() => set({ [name]: null })}
+    />
+  );
+}
+
+export function StateFilter() {
+  return (
+    <ChoiceFilter
+      name="state"
+      all="All states"
+      choices={["active", "paused", "disabled", "needs_attention", "ended"]}
+    />
+  );
+}
+
+export function DayInput({
+  label,
+  day,
+  onChange,
+}: {
+  label: string;
+  day: string;
+  onChange: (day: string) => void;
+}) {
+  // While a year is being typed it is 0002, then 0020: those are not asked for.
+  const [unfinished, setUnfinished] = useState<string>();
+  const change = (value: string) => {
+    setUnfinished(value < "1970" ? value : undefined);
+    if (value >= "1970") onChange(value);
+  };
+  return (
+    <TextInput
+      type="date"
+      size="xs"
+      aria-label={label}
+      max="9999-12-31"
+      value={unfinished ?? day}
+      onChange={(event) => change(event.target.value)}
+      onBlur={() => setUnfinished(undefined)}
+    />
+  );
+}

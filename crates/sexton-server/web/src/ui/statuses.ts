@@ -1,0 +1,69 @@
+import {
+  IconAlertTriangle,
+  IconArrowBackUp,
+  IconArrowsExchange,
+  IconBan,
+  IconBolt,
+  IconCalendarOff,
+  IconCircleCheck,
+  IconCircleDashed,
+  IconCircleDot,
+  IconCircleOff,
+  IconCircleX,
+  IconClockOff,
+  IconClockX,
+  IconCoinOff,
+  IconFlag,
+  IconGauge,
+  IconHandStop,
+  IconHourglassEmpty,
+  IconHourglassOff,
+  IconLoader2,
+  IconPlayerPause,
+  IconPlayerSkipForward,
+  IconPlayerStop,
+  IconThumbDown,
+  IconUserQuestion,
+  type Icon,
+} from "@tabler/icons-react";
+import type { Schemas } from "@/api/types";
+
+export type Tone = "good" | "bad" | "warn" | "live" | "held" | "idle";
+export type AnyStatus = Schemas["Status"] | Schemas["StepStatus"] | Schemas["TriggerStatus"];
+
+const RUNS = {
+  succeeded: ["good", IconCircleCheck],
+  failed: ["bad", IconCircleX],
+  timed_out: ["bad", IconClockX],
+  over_budget: ["bad", IconCoinOff],
+  interrupted: ["bad", IconBolt],
+  missed: ["warn", IconCalendarOff],
+  rate_limited: ["warn", IconGauge],
+  refused: ["warn", IconHandStop],
+  expired: ["warn", IconHourglassOff],
+  skipped: ["idle", IconPlayerSkipForward],
+  replaced: ["idle", IconArrowsExchange],
+  canceled: ["idle", IconBan],
+  rejected: ["idle", IconThumbDown],
+  awaiting_approval: ["held", IconUserQuestion],
+  paused: ["held", IconPlayerPause],
+  queued: ["live", IconHourglassEmpty],
+  running: ["live", IconLoader2],
+  retrying: ["live", IconArrowBackUp],
+} satisfies Record<Schemas["Status"], [Tone, Icon]>;
+
+/** The one tone and icon of every status, be it a run's, a step's or a trigger's. Its word is its name. */
+export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
+  ...RUNS,
+  pending: ["idle", IconCircleDashed],
+  throttled: ["warn", IconClockOff],
+  stopped: ["idle", IconPlayerStop],
+  active: ["good", IconCircleDot],
+  disabled: ["bad", IconCircleOff],
+  needs_attention: ["warn", IconAlertTriangle],
+  ended: ["idle", IconFlag],
+};
+
+export const RUN_STATUSES = Object.keys(RUNS) as Schemas["Status"][];
+export const toneOf = (status: AnyStatus) => STATUSES[status][0];
+export const hasEnded = (status: Schemas["Status"]) => !["live", "held"].includes(toneOf(status));

@@ -1,0 +1,151 @@
+/** Each test gets a server of its own, and fails if the page breaks its policy, throws, or calls another host. */
+
+import { AxeBuilder } from "@axe-core/playwright";
+import { test as base, expect, type Page } from "@playwright/test";
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer, type AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Role, Run } from "@/api/types";
+
+const BINARY =
+  process.env.SEXTON_BINARY ?? resolve(import.meta.dirname, "../../../../target/debug/sexton");
+export const PASSWORD = "a long enough password";
+
+class Server {
+  readonly token = randomUUID();
+  readonly folder = mkdtempSync(join(tmpdir(), "sexton-web-"));
+
+  constructor(readonly url: string) {}
+
+  async call<T = unknown>(method: string, path: string, body?: string | object) {
+    const response = await fetch(`${this.url}/api/v1${path}`, {
+      method,
+      headers: { Authorization: `Bearer ${this.token}` },
+      body: typeof body === "object" ? JSON.stringify(body) : body,
+    });
+    const text = await response.text();
+    expect(response.ok, `${method} ${path}: ${text}`).toBe(true);
+    return JSON.parse(text || "null") as T;
+  }
+
+  deploy(name: string, text = "steps: [{ run: 'true' }]") {
+    return this.call("PUT", `/workflows/${name}?deploy=true`, text);
+  }
+
+  async submit(name: string) {
+    return (await this.call<Run>("POST", `/workflows/${name}/runs`)).id;
+  }
+
+  async reaches(id: number, status: Run["status"]) {
+    await expect.poll(async () => (await this.call<Run>("GET", `/runs/${id}`)).status).toBe(status);
+  }
+
+  /** Gives the one-time link of a new person. */
+  async invite(role: Role) {
+    return (await this.call<{ link: { url: string } }>("POST", "/people", { name: role, role }))
+      .link.url;
+  }
+}
+
+async function freePort() {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
+}
+
+export const test = base.extend<{ server: Server; role: Role | null; demo: boolean }>({
+  role: ["admin", { option: true }],
+  demo: [false, { option: true }],
+
+  async server({ demo }, use) {
+    const address = `127.0.0.1:${await freePort()}`;
+    const server = new Server(`http://${address}`);
+    const child = spawn(BINARY, ["serve", "--listen", address, ...(demo ? ["--demo"] : [])], {
+      cwd: server.folder,
+      env: {
+        PATH: process.env.PATH,
+        HOME: server.folder,
+        TMPDIR: server.folder,
+        SEXTON_ADMIN_TOKEN: server.token,
+      },
+      stdio: "ignore",
+    });
+    const ended = once(child, "exit");
+    await expect
+      .poll(
+        () =>
+          fetch(`${server.url}/healthz`).then(
+            ({ ok }) => ok,
+            () => false,
+          ),
+        { timeout: 60_000 },
+      )
+      .toBe(true);
+    await use(server);
+    child.kill("SIGKILL");
+    await ended;
+    rmSync(server.folder, { recursive: true, force: true, maxRetries: 5 });
+  },
+
+  baseURL: ({ server }, use) => use(server.url),
+
+  async page({ page, server, role }, use) {
+    const faults: string[] = [];
+    page.on("pageerror", ({ message }) => faults.push(message));
+    page.on(
+      "console",
+      (line) => line.text().includes("Content Security Policy") && faults.push(line.text()),
+    );
+    page.on(
+      "request",
+      (request) => new URL(request.url()).origin !== server.url && faults.push(request.url()),
+    );
+    if (role) {
+      const data = { token: new URL(await server.invite(role)).hash.slice(1), password: PASSWORD };
+      await page.request.post("/api/v1/session/link", {
+        data,
+        headers: { Origin: server.url },
+        failOnStatusCode: true,
+      });
+    }
+    await use(page);
+    expect(faults).toEqual([]);
+  },
+});
+
+export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+export const region = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
+export const field = (page: Page, name: string) =>
+  page.getByLabel(name, { exact: true }).and(page.locator("input, select, textarea"));
+
+/** Presses the button of the dialog that is open. */
+export async function confirm(page: Page, name: string) {
+  await page.getByRole("dialog").getByRole("button", { name, exact: true }).click();
+  await expect(page.getByRole("dialog")).toBeHidden();
+}
+
+export async function pick(page: Page, label: string, search: string, option: string) {
+  await field(page, label).fill(search);
+  await page.getByRole("option", { name: option, exact: true }).click();
+  await page.keyboard.press("Escape");
+}
+
+export async function expectAccessible(page: Page) {
+  await expect(page.getByRole("heading", { level: 1 })).toBeVisible();
+  await expect(page.locator("[aria-busy=true]")).toHaveCount(0);
+  const { violations } = await new AxeBuilder({ page })
+    .setLegacyMode()
+    .options({ preload: false })
+    .analyze();
+  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+  const found = serious.flatMap(({ id, nodes }) =>
+    nodes.slice(0, 3).map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+  );
+  expect.soft(found, page.url()).toEqual([]);
+}

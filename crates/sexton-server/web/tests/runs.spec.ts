@@ -1,0 +1,101 @@
+import { expect } from "@playwright/test";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { button, confirm, expectAccessible, field, region, test } from "./harness";
+
+test("an edited run window holds a run, until Run now", async ({ page, server }) => {
+  await server.deploy(
+    "sync",
+    "run_window: { time_zone: UTC, regular_hours: daily 00:00-24:00 }\nsteps: [{ run: 'true' }]",
+  );
+  await page.goto("/workflows/sync");
+  await expect(region(page, "Run window")).toContainText("Active now");
+  await button(page, "Edit").click();
+  await field(page, "Monday opens").fill("07:30");
+  await button(page, "Add dates").click();
+  const day = (ahead: number) =>
+    new Date(Date.now() + ahead * 86_400_000).toISOString().slice(0, 10);
+  await field(page, "Label").fill("Audit");
+  await field(page, "First day").fill(day(-1));
+  await field(page, "Last day, if another").fill(day(1));
+  await expectAccessible(page);
+  await button(page, "Save window").click();
+  await expect(button(page, "Save window")).toBeHidden();
+  await expect(page.getByRole("img", { name: "Monday: 07:30–00:00" })).toBeVisible();
+
+  const run = await server.submit("sync");
+  await page.goto("/runs");
+  await expect(region(page, "Paused")).toContainText(`sync #${run}`);
+  await expect(region(page, "Paused")).toContainText("Opens");
+  await button(page, "Run now").click();
+  await confirm(page, "Run now");
+  await expect(page.getByRole("row", { name: /sync #/ })).toContainText(["Succeeded"]);
+});
+
+test("runs are approved and rejected", async ({ page, server }) => {
+  await server.deploy("payout", "policy: { confirm: true }\nsteps: [{ run: 'true' }]");
+  await page.goto("/runs");
+  for (const [choice, status] of [
+    ["Approve", "Succeeded"],
+    ["Reject", "Rejected"],
+  ] as const) {
+    const run = await server.submit("payout");
+    await button(page, choice).click();
+    await expect(region(page, "Needs your decision")).toBeHidden();
+    await expect(page.getByRole("row", { name: `payout #${run}` })).toContainText(status);
+  }
+});
+
+test("logs arrive while a step runs, and stay text", async ({ page, server }) => {
+  const markup = "<img src=x onerror=alert(1)>";
+  const wait = (file: string) => `until [ -e ${join(server.folder, file)} ]; do sleep 0.05; done`;
+  await server.deploy(
+    "talk",
+    `steps: [{ run: "echo first; ${wait("one")}; echo '${markup}'; ${wait("two")}; echo last" }]`,
+  );
+  await page.goto(`/runs/${await server.submit("talk")}`);
+  const lines = page.getByRole("log").locator("span");
+  await expect(lines).toHaveText(["first"]);
+  writeFileSync(join(server.folder, "one"), "");
+  await expect(lines).toHaveText(["first", markup]);
+  await expect(button(page, "Cancel run")).toBeVisible();
+  writeFileSync(join(server.folder, "two"), "");
+  await expect(lines).toHaveText(["first", markup, "last"]);
+  await expect(button(page, "Rerun")).toBeVisible();
+});
+
+test("a rerun of what failed keeps what succeeded", async ({ page, server }) => {
+  const mended = join(server.folder, "mended");
+  await server.deploy(
+    "load",
+    `steps: [{ id: fetch, run: echo fetched }, { id: store, run: cat ${mended} }]`,
+  );
+  const run = await server.submit("load");
+  await server.reaches(run, "failed");
+  await page.goto(`/runs/${run}`);
+  await expect(page.getByRole("log")).toContainText("No such file");
+  await expectAccessible(page);
+  writeFileSync(mended, "stored");
+  await button(page, "Rerun what failed").click();
+  await expect(region(page, "Summary")).toContainText(`Rerun of#${run}`);
+  await expect(page.getByRole("log").locator("span")).toHaveText(["stored"]);
+  await expect(region(page, "Inputs and outputs")).toContainText("Kept from the earlier run");
+});
+
+test("selected runs are canceled together, and all pauses end together", async ({
+  page,
+  server,
+}) => {
+  await server.deploy("batch");
+  await server.call("POST", "/workflows/batch/pause");
+  const runs = [await server.submit("batch"), await server.submit("batch")];
+  await page.goto("/runs");
+  await field(page, "Select all listed runs").check();
+  await button(page, "Cancel 2").click();
+  await confirm(page, "Cancel 2");
+  for (const run of runs) await server.reaches(run, "canceled");
+  const held = await server.submit("batch");
+  await button(page, "Unpause all").click();
+  await confirm(page, "Unpause all");
+  await server.reaches(held, "succeeded");
+});

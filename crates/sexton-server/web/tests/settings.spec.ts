@@ -1,0 +1,72 @@
+import { expect } from "@playwright/test";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { button, confirm, field, test } from "./harness";
+
+test("a target keeps its address through an edit, and gets a test", async ({ page }) => {
+  const received: unknown[] = [];
+  const slack = createServer((request, response) => {
+    received.push(request.url);
+    response.end("ok");
+  });
+  await once(slack.listen(0, "127.0.0.1").unref(), "listening");
+  await page.goto("/settings/targets");
+  await button(page, "Add a target").click();
+  await field(page, "Name").fill("ops");
+  await field(page, "Incoming webhook’s address").fill(
+    `http://127.0.0.1:${(slack.address() as AddressInfo).port}/hook`,
+  );
+  await confirm(page, "Save");
+  await button(page, "Edit").click();
+  await confirm(page, "Save");
+  await button(page, "Send a test").click();
+  await expect(page.getByText("The test was delivered")).toBeVisible();
+  expect(received).toEqual(["/hook"]);
+  slack.close();
+});
+
+test("each kind of setting is added", async ({ page }) => {
+  const forms: [tab: string, noun: string, fields: Record<string, string>, shown: string][] = [
+    [
+      "calendars?kind=custom",
+      "a calendar",
+      { Name: "plant", Dates: "2040-07-05 Summer break" },
+      "plant",
+    ],
+    [
+      "calendars",
+      "a closure",
+      { Why: "Storm", Day: "2040-03-05", "Closes early at": "13:00" },
+      "from 13:00",
+    ],
+    [
+      "models",
+      "a provider",
+      { Name: "local", Address: "http://127.0.0.1:9/v1" },
+      "http://127.0.0.1:9/v1",
+    ],
+    ["models", "a price", { Model: "tiny", "A million input tokens": "0.123" }, "$0.123"],
+    ["allowances", "an allowance", { Cost: "250" }, "of $250.00"],
+    ["secrets", "a secret", { Name: "REPORT_TOKEN", Value: "hush" }, "REPORT_TOKEN"],
+  ];
+  for (const [tab, noun, fields, shown] of forms) {
+    await page.goto(`/settings/${tab}`);
+    await button(page, `Add ${noun}`).click();
+    for (const [label, value] of Object.entries(fields)) await field(page, label).fill(value);
+    await confirm(page, "Save");
+    await expect(page.getByRole("main")).toContainText(shown);
+  }
+});
+
+test("a new token is shown once, and works", async ({ page, server }) => {
+  await page.goto("/settings/tokens");
+  await button(page, "Add a token").click();
+  await field(page, "Name").fill("ci");
+  await button(page, "Create").click();
+  const token = await page.getByRole("dialog").locator("code").innerText();
+  const me = await fetch(`${server.url}/api/v1/me`, {
+    headers: { Authorization: `Bearer ${token}` },
+  });
+  expect(await me.json()).toMatchObject({ role: "viewer", kind: "token" });
+});
