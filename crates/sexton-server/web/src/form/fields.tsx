@@ -17,8 +17,8 @@ import {
 import { useState, type ReactNode } from "react";
 import { number, words } from "@/lib/format";
 import classes from "./form.module.css";
-import { useField } from "./Form";
-import type { Path } from "./paths";
+import { useField, useFormContext } from "./Form";
+import { spell, type Path } from "./paths";
 
 export interface FieldProps {
   path: Path;
@@ -232,10 +232,13 @@ export function Section({ title, children }: { title: string; children: ReactNod
 
 /** A value that is never read back. `kept` says that one is stored. */
 export function HiddenField({ kept, ...props }: FieldProps & { kept?: boolean }) {
-  return (
+const { set } = useFormContext();
+// Typing one ends the use of an environment variable for it.
+const typed = () => set(`${spell(props.path)}_env`, undefined);
+return (
     <TextField
       {...props}
-      type="password"
+      type="password" onInput={typed}
       autoComplete="new-password"
       placeholder={kept ? "Leave it empty to keep it" : undefined}
     />

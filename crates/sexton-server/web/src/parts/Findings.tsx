@@ -9,7 +9,7 @@ const SIGNS = {
   passed: ["good", IconCheck],
   blocks: ["bad", IconX],
   ended: ["bad", IconX],
-  moves: ["live", IconArrowRight],
+  moves: ["warn", IconArrowRight],
   waited: ["held", IconHourglassEmpty],
 } as const;
 

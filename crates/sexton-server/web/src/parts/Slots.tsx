@@ -34,7 +34,7 @@ export function Slots({
           </Text>
           {skipped && <Status status="skipped" />}
           {shifted_from && (
-            <Tag tone="live" icon={IconArrowRight}>
+            <Tag tone="warn" icon={IconArrowRight}>
               Shifted
             </Tag>
           )}

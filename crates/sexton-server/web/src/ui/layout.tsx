@@ -36,7 +36,7 @@ export function Page({
             </Text>
           )}
         </Box>
-        <Group gap="xs">{actions}</Group>
+        <Group gap="xs" className={classes.actions}>{actions}</Group>
       </Group>
       {children}
     </Stack>
@@ -64,7 +64,7 @@ export function Panel({
               {about && <Quiet block>{about}</Quiet>}
             </Box>
           )}
-          <Group gap="xs">{actions}</Group>
+          <Group gap="xs" className={classes.actions}>{actions}</Group>
         </Group>
       )}
       {flush ? (

@@ -60,8 +60,9 @@ const INSTANT = /\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)/g;
 const readable = (instant: string) => (Date.parse(instant) ? showMoment(instant) : instant);
 
 /** One of the server's messages. Backticks mark names and values; instants show in the viewer's zone. */
-export function Message({ children }: { children: string }) {
-  return sentence(children)
+export function Message({ children, title }: { children: string; title?: boolean }) {
+// A title may start with a name, whose letter case matters.
+return (title ? children : sentence(children))
     .split(/`([^`]*)`/)
     .map((part, index) =>
       index % 2 ? <Code key={index}>{part}</Code> : part.replace(INSTANT, readable),

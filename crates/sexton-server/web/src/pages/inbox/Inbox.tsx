@@ -28,7 +28,7 @@ function linkOf({ kind, run, workflow, trigger }: Notification) {
 function Words({ notification }: { notification: Notification }) {
   const { title, body, read_at, count } = notification;
   const link = linkOf(notification);
-  const heading = <Message>{title}</Message>;
+  const heading = <Message title>{title}</Message>;
   return (
     <Box style={{ overflowWrap: "anywhere" }}>
       {link ? (

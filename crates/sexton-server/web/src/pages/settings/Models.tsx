@@ -10,12 +10,13 @@ import { SearchFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Tag } from "@/ui/Status";
-import { Message, Titled } from "@/ui/text";
+import { Message, Quiet, Titled } from "@/ui/text";
 import { opener, refuseTaken } from "./shared";
 
 type Provider = Item<"/providers">;
 type Model = Item<"/models">;
 
+const rate = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", maximumFractionDigits: 6 });
 const SOURCES = { built_in: "Built in", file: "In the configuration file", api: "" };
 
 export function Models() {
@@ -40,7 +41,7 @@ export function Models() {
             {
               title: "State",
               cell: ({ problem }) =>
-                problem ? <Message>{problem}</Message> : <Tag tone="good">Ready</Tag>,
+                problem ? <><Tag>Not ready</Tag> <Quiet><Message>{problem}</Message></Quiet></> : <Tag tone="good">Ready</Tag>,
             },
             {
               title: "Actions",
@@ -143,8 +144,8 @@ function Prices({ providers }: { providers: Provider[] }) {
               </>
             ),
           },
-          { title: "Input", cell: ({ price }) => `$${price.input}` },
-          { title: "Output", cell: ({ price }) => `$${price.output}` },
+          { title: "Input", cell: ({ price }) => rate.format(price.input) },
+          { title: "Output", cell: ({ price }) => rate.format(price.output) },
           {
             title: "Actions",
             kind: "actions",

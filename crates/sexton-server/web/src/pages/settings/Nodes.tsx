@@ -27,10 +27,10 @@ export function Nodes() {
             kind: "main",
             cell: ({ name, version }) => <Titled title={name}>Version {version}</Titled>,
           },
-          { title: "Labels", cell: ({ labels }) => labels.join(", ") },
+          { title: "Labels", cell: ({ labels = [] }) => labels.join(", ") },
           {
             title: "Work",
-            cell: ({ started_runs, slots }) =>
+            cell: ({ started_runs, slots = 0 }) =>
               `${count(started_runs, "run")}, ${count(slots, "slot")}`,
           },
           { title: "Last seen", cell: ({ seen_at }) => <Relative at={seen_at} /> },

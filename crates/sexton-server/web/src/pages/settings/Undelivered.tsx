@@ -32,7 +32,7 @@ export function Undelivered() {
             title: "Message",
             kind: "main",
             cell: ({ title, problem }) => (
-              <Titled title={<Message>{title}</Message>}>{problem}</Titled>
+              <Titled title={<Message title>{title}</Message>}>{problem}</Titled>
             ),
           },
           { title: "Target", cell: ({ target }) => target },

@@ -5,7 +5,7 @@ import { Slots } from "@/parts/Slots";
 import { Panel } from "@/ui/layout";
 import { Loaded, type Loadable } from "@/ui/states";
 import { Quiet } from "@/ui/text";
-import classes from "./preview.module.css";
+import classes from "./trigger-form.module.css";
 import { Year } from "./Year";
 
 export function Preview({

@@ -11,6 +11,7 @@ import { useFilters } from "@/lib/useFilters";
 import { GoButton } from "@/ui/buttons";
 import { Columns, Notice, Page, Panel } from "@/ui/layout";
 import { TextLink } from "@/ui/text";
+import classes from "./trigger-form.module.css";
 import { FirstTab } from "./FirstTab";
 import { KINDS, type Kind } from "./kinds";
 import { POLICY_TABS } from "./policyTabs";
@@ -71,13 +72,12 @@ export function TriggerForm(props: Props) {
         <Columns width="27rem" aside={<Preview {...preview} />}>
           <Panel>
             <Sections {...props} editable={editable} />
-            {editable && (
-              <FormButtons
+            {editable && (<Stack gap="xs" className={classes.buttons}><FormButtons
                 label={`Save ${noun}`}
                 onCancel={() =>
                   navigate(saved ? triggerLink(saved) : workflowLink(name, "automations"))
                 }
-              />
+              /></Stack>
             )}
           </Panel>
         </Columns>

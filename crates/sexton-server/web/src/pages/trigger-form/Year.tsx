@@ -4,7 +4,7 @@ import { count, range } from "@/lib/format";
 import { addDays, isoDate, monthStart, show, toDate, weekdayOf } from "@/lib/time";
 import { Legend } from "@/ui/Status";
 import { Quiet } from "@/ui/text";
-import classes from "./preview.module.css";
+import classes from "./trigger-form.module.css";
 
 type Day = Posted<"/preview/trigger">["days"][number];
 

@@ -58,7 +58,7 @@ export function RunWindow({ workflow }: Props) {
             <>
               <Group gap="xs">
                 <WindowTag state={state} />
-                <Text flex="1 1 10rem">
+                <Text flex="1 1 16rem">
                   <Message>{state.why_closed ?? ""}</Message>
                   {held_runs > 0 && (
                     <>
