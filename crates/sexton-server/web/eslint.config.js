@@ -4,7 +4,7 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "test-results", "src/api/schema.d.ts"] },
+  { ignores: ["dist", "test-results", "generated"] },
   js.configs.recommended,
   typescript.configs.recommendedTypeChecked,
   { files: ["src/**"], extends: [hooks.configs.flat.recommended] },

@@ -63,7 +63,7 @@ test.describe("a viewer", () => {
   }) => {
     await server.deploy(
       "payout",
-      "policy: { confirm: true }\nrun_window: { regular_hours: daily 00:00-24:00 }\nsteps: [{ run: 'true' }]",
+      "policy: { confirm: true }\nrun_window: { time_zone: UTC, regular_hours: daily 00:00-24:00 }\nsteps: [{ run: 'true' }]",
     );
     await server.call("PUT", "/workflows/payout/triggers/daily", { at: "09:00" });
     await server.call("POST", "/blackout-windows", { name: "Fridays", weekdays: ["fri"] });

@@ -1,5 +1,11 @@
-import { expect } from "@playwright/test";
+import { expect, type Page } from "@playwright/test";
 import { button, confirm, expectAccessible, field, test } from "./harness";
+
+async function retype(page: Page, text: string) {
+  await page.getByRole("textbox", { name: "Workflow YAML" }).press("Control+a");
+  await page.keyboard.press("Delete");
+  await page.keyboard.insertText(text);
+}
 
 test("a workflow is edited with completion, deployed after a preview, and rolled back", async ({
   page,
@@ -17,7 +23,7 @@ test("a workflow is edited with completion, deployed after a preview, and rolled
   await page.reload();
   await expect(editor).toContainText("25:00");
 
-  await editor.fill("steps: [{ run: 'true' }]\non: { schedule: { at: '05:00' } }\n");
+  await retype(page, "steps: [{ run: 'true' }]\non: { schedule: { at: '05:00' } }\n");
   await button(page, "Save draft").click();
   await button(page, "Deploy").click();
   await expect(page.getByRole("dialog")).toContainText("Added");
@@ -34,7 +40,7 @@ test("a workflow is edited with completion, deployed after a preview, and rolled
 test("an edit does not silently replace one made elsewhere", async ({ page, server }) => {
   await server.deploy("report");
   await page.goto("/workflows/report/editor");
-  await page.getByRole("textbox", { name: "Workflow YAML" }).fill("steps: [{ run: echo mine }]");
+  await retype(page, "steps: [{ run: echo mine }]");
   await server.deploy("report", "steps: [{ run: echo theirs }]");
   await button(page, "Save mine over it").click();
   await expect(button(page, "Save draft")).toBeDisabled();
@@ -46,13 +52,11 @@ test("an edit does not silently replace one made elsewhere", async ({ page, serv
 test("a file is imported as a new workflow, then forked and exported", async ({ page }) => {
   const text = "# Hyvää päivää\nsteps: [{ run: 'true' }]\n";
   await page.goto("/new-workflow");
-  await page
-    .locator("input[type=file]")
-    .setInputFiles({
-      name: "day end.yaml",
-      mimeType: "text/plain",
-      buffer: Buffer.from(`\ufeff${text}`, "utf16le"),
-    });
+  await page.locator("input[type=file]").setInputFiles({
+    name: "day end.yaml",
+    mimeType: "text/plain",
+    buffer: Buffer.from(`\ufeff${text}`, "utf16le"),
+  });
   await expect(field(page, "Name")).toHaveValue("day end");
   await button(page, "Create").click();
   await page.getByRole("link", { name: "General" }).click();

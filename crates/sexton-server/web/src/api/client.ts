@@ -1,6 +1,6 @@
 import { QueryClient } from "@tanstack/react-query";
 import createClient from "openapi-fetch";
-import type { paths } from "./schema";
+import type { paths } from "../../generated/schema";
 import type { Problem, Schemas } from "./types";
 
 export const API = "/api/v1";

@@ -11,8 +11,11 @@ interface Options {
 
 type LooseGet = (path: string, init: object) => Promise<{ data?: unknown }>;
 
+const fetchJson = (path: string, params?: object, signal?: AbortSignal) =>
+  answer((api.GET as LooseGet)(path, { params, signal }));
+
 export function get<P extends GetPath>(path: P, params?: Params<P>, signal?: AbortSignal) {
-  return answer((api.GET as LooseGet)(path, { params, signal })) as Promise<Got<P>>;
+  return fetchJson(path, params, signal) as Promise<Got<P>>;
 }
 
 /** A query's key starts with its route, by which `live.ts` knows when it is stale. */
@@ -29,8 +32,8 @@ export function useList<P extends GetPath>(path: P, params?: Params<P>, options:
   return useInfiniteQuery({
     queryKey: [path, params, "pages"],
     queryFn: async ({ pageParam: cursor, signal }) => {
-      const query = { limit: 50, ...(params?.query as object | undefined), cursor };
-      const page: unknown = await get(path, { ...params, query } as Params<P>, signal);
+      const query = { limit: 50, ...params?.query, cursor };
+      const page = await fetchJson(path, { ...params, query }, signal);
       return page as { items: Item<P>[]; next?: string | null };
     },
     initialPageParam: undefined as string | undefined,

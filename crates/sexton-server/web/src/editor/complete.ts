@@ -72,10 +72,10 @@ export const complete: CompletionSource = async (context) => {
   const word = context.matchBefore(/[\w/]*/)!;
   const before = context.state.sliceDoc(0, word.from);
   if ((!word.text && !context.explicit) || /(^|\s)#.*$/.test(before)) return null;
-  const root = (await queries.ensureQueryData({
+  const root = await queries.ensureQueryData<Schema>({
     queryKey: ["/workflow-schema"],
     queryFn: () => get("/workflow-schema"),
-  })) as Schema;
+  });
   const here = keysAround(before).reduce(
     (schemas, key) => schemas.flatMap((schema) => forms(schema.properties?.[key], root)),
     [root],

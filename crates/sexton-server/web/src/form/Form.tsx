@@ -54,6 +54,12 @@ export function useFormContext() {
   return { ...form, values: form.values as Settings };
 }
 
+/** A missing input has no place in the body yet, so only its message tells which field it is. */
+function atItsField(problem: Problem): Problem {
+  const name = problem.code === "missing_input" && /`([^`]+)`/.exec(problem.message)?.[1];
+  return name ? { ...problem, path: `inputs.${name}` } : problem;
+}
+
 /** `checked` are the errors that a preview has found. */
 export function Form({
   form,
@@ -67,7 +73,14 @@ export function Form({
   const [shown, setShown] = useState<string[]>([]);
   const refused = form.refusal instanceof ApiError ? form.refusal.problems : [];
   return (
-    <Context value={{ ...form, problems: refused.length ? refused : checked, shown, setShown }}>
+    <Context
+      value={{
+        ...form,
+        problems: (refused.length ? refused : checked).map(atItsField),
+        shown,
+        setShown,
+      }}
+    >
       <form
         onSubmit={(event) => {
           event.preventDefault();

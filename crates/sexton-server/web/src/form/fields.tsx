@@ -191,7 +191,7 @@ export function ModeChips<Mode extends string>({
   return (
     <Chips {...props}>
       {(chips) => (
-        <Chip.Group value={value} onChange={(mode) => onChange(mode as Mode)}>
+        <Chip.Group value={value} onChange={(mode) => onChange(mode)}>
           {chips}
         </Chip.Group>
       )}
@@ -232,13 +232,14 @@ export function Section({ title, children }: { title: string; children: ReactNod
 
 /** A value that is never read back. `kept` says that one is stored. */
 export function HiddenField({ kept, ...props }: FieldProps & { kept?: boolean }) {
-const { set } = useFormContext();
-// Typing one ends the use of an environment variable for it.
-const typed = () => set(`${spell(props.path)}_env`, undefined);
-return (
+  const { set } = useFormContext();
+  // Typing one ends the use of an environment variable for it.
+  const typed = () => set(`${spell(props.path)}_env`, undefined);
+  return (
     <TextField
       {...props}
-      type="password" onInput={typed}
+      type="password"
+      onInput={typed}
       autoComplete="new-password"
       placeholder={kept ? "Leave it empty to keep it" : undefined}
     />

@@ -26,7 +26,10 @@ export function show(at: Instant, style: keyof typeof STYLES, timeZone = viewerZ
   const format =
     formats.get(key) ?? new Intl.DateTimeFormat("en-GB", { ...STYLES[style], timeZone });
   formats.set(key, format);
-  return format.format(toDate(at)).replace(",", "").replace(/Sept\b/, "Sep");
+  return format
+    .format(toDate(at))
+    .replace(",", "")
+    .replace(/Sept\b/, "Sep");
 }
 
 export const showDate = (at: Instant) =>

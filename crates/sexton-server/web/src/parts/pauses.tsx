@@ -34,7 +34,7 @@ export function PauseToggle({ what, effect, paused, pause, resume, look }: Props
       title={`Pause ${what}`}
       submitLabel="Pause"
       done={`Paused ${what}`}
-      initial={{} as { why?: string; until?: string }}
+      initial={{ why: "", until: "" }}
       submit={({ why, until }) => pause({ why, until: instant(until) })}
     >
       <Text>{effect}</Text>

@@ -36,7 +36,9 @@ export function Page({
             </Text>
           )}
         </Box>
-        <Group gap="xs" className={classes.actions}>{actions}</Group>
+        <Group gap="xs" className={classes.actions}>
+          {actions}
+        </Group>
       </Group>
       {children}
     </Stack>
@@ -64,7 +66,9 @@ export function Panel({
               {about && <Quiet block>{about}</Quiet>}
             </Box>
           )}
-          <Group gap="xs" className={classes.actions}>{actions}</Group>
+          <Group gap="xs" className={classes.actions}>
+            {actions}
+          </Group>
         </Group>
       )}
       {flush ? (
@@ -119,7 +123,7 @@ export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
   return (
     <dl className={classes.facts}>
       {Object.entries(facts)
-        .filter(([, value]) => value)
+        .filter(([, value]) => Boolean(value))
         .map(([name, value]) => (
           <Fragment key={name}>
             <dt>{name}</dt>

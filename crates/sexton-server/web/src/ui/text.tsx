@@ -22,7 +22,7 @@ export function TextLink({
   strong?: boolean;
   children: ReactNode;
 }) {
-  const look = strong ? { c: "inherit", fw: 560 } : {};
+  const look = strong ? { c: "inherit", fw: 560 } : { className: classes.link };
   return (
     <Anchor component={Link} href={to} {...look}>
       {children}
@@ -61,8 +61,8 @@ const readable = (instant: string) => (Date.parse(instant) ? showMoment(instant)
 
 /** One of the server's messages. Backticks mark names and values; instants show in the viewer's zone. */
 export function Message({ children, title }: { children: string; title?: boolean }) {
-// A title may start with a name, whose letter case matters.
-return (title ? children : sentence(children))
+  // A title may start with a name, whose letter case matters.
+  return (title ? children : sentence(children))
     .split(/`([^`]*)`/)
     .map((part, index) =>
       index % 2 ? <Code key={index}>{part}</Code> : part.replace(INSTANT, readable),

@@ -16,7 +16,11 @@ import { opener, refuseTaken } from "./shared";
 type Provider = Item<"/providers">;
 type Model = Item<"/models">;
 
-const rate = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", maximumFractionDigits: 6 });
+const rate = new Intl.NumberFormat("en-US", {
+  style: "currency",
+  currency: "USD",
+  maximumFractionDigits: 6,
+});
 const SOURCES = { built_in: "Built in", file: "In the configuration file", api: "" };
 
 export function Models() {
@@ -41,7 +45,16 @@ export function Models() {
             {
               title: "State",
               cell: ({ problem }) =>
-                problem ? <><Tag>Not ready</Tag> <Quiet><Message>{problem}</Message></Quiet></> : <Tag tone="good">Ready</Tag>,
+                problem ? (
+                  <>
+                    <Tag>Not ready</Tag>{" "}
+                    <Quiet>
+                      <Message>{problem}</Message>
+                    </Quiet>
+                  </>
+                ) : (
+                  <Tag tone="good">Ready</Tag>
+                ),
             },
             {
               title: "Actions",
@@ -117,7 +130,8 @@ function Prices({ providers }: { providers: Provider[] }) {
   const found = models.data?.items.filter(({ name }) =>
     name.toLowerCase().includes(search.toLowerCase()),
   );
-  const changeable = providers.filter(({ source }) => source !== "file");
+  // The server saves a provider only once it has a key, and its prices with it.
+  const changeable = providers.filter(({ source, problem }) => source !== "file" && !problem);
   return (
     <Panel
       title="Prices"

@@ -1,7 +1,7 @@
 import { IconKey } from "@tabler/icons-react";
 import { answer, api, byId } from "@/api/client";
 import { useList } from "@/api/hooks";
-import type { Item, Role } from "@/api/types";
+import type { Item } from "@/api/types";
 import { SwitchField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { words } from "@/lib/format";
@@ -35,7 +35,7 @@ export function People() {
       done={undefined}
       role="admin"
       submitLabel="Invite"
-      initial={{ name: "", role: "viewer" as Role }}
+      initial={{ name: "", role: "viewer" as const }}
       submit={(body) => answer(api.POST("/people", { body }))}
       then={({ person, link }) => showLink(person.name, link)}
     >

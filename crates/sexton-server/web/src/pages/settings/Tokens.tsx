@@ -1,6 +1,5 @@
 import { answer, api, byId } from "@/api/client";
 import { useList } from "@/api/hooks";
-import type { Role } from "@/api/types";
 import { ChoiceField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { words } from "@/lib/format";
@@ -22,7 +21,7 @@ export function Tokens() {
       done={undefined}
       role="admin"
       submitLabel="Create"
-      initial={{ name: "", role: "viewer" as Role, expires_in: "90d" }}
+      initial={{ name: "", role: "viewer" as const, expires_in: "90d" }}
       submit={(body) => answer(api.POST("/tokens", { body }))}
       then={({ name, secret }) =>
         show({

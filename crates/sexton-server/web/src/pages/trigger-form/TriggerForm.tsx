@@ -16,6 +16,7 @@ import { FirstTab } from "./FirstTab";
 import { KINDS, type Kind } from "./kinds";
 import { POLICY_TABS } from "./policyTabs";
 import { Preview } from "./Preview";
+import { previewTrigger } from "./previewTrigger";
 
 interface Props {
   workflow: WorkflowDetail;
@@ -54,7 +55,7 @@ export function TriggerForm(props: Props) {
   const preview = usePreview(
     "/preview/trigger",
     { params: { query: { workflow: name, kind, id: saved?.id, limit: 5 } }, body: form.values },
-    (request) => api.POST("/preview/trigger", request),
+    previewTrigger,
   );
   const title = `${saved ? (editable ? "Edit" : "View") : "New"} ${noun}`;
   return (
@@ -72,12 +73,15 @@ export function TriggerForm(props: Props) {
         <Columns width="27rem" aside={<Preview {...preview} />}>
           <Panel>
             <Sections {...props} editable={editable} />
-            {editable && (<Stack gap="xs" className={classes.buttons}><FormButtons
-                label={`Save ${noun}`}
-                onCancel={() =>
-                  navigate(saved ? triggerLink(saved) : workflowLink(name, "automations"))
-                }
-              /></Stack>
+            {editable && (
+              <Stack gap="xs" className={classes.buttons}>
+                <FormButtons
+                  label={`Save ${noun}`}
+                  onCancel={() =>
+                    navigate(saved ? triggerLink(saved) : workflowLink(name, "automations"))
+                  }
+                />
+              </Stack>
             )}
           </Panel>
         </Columns>

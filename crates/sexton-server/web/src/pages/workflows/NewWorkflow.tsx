@@ -47,7 +47,7 @@ export default function NewWorkflow() {
     >
       <Form form={form}>
         <Row>
-          <TextField path="name" label="Name" required  />
+          <TextField path="name" label="Name" required />
         </Row>
         <OtherErrors />
       </Form>
