@@ -298,15 +298,15 @@ impl Scheduler {
                 .into_iter()
                 .chain(runs)
                 .any(|at| now.duration_since(at) > SignedDuration::from_millis(1));
-            return if passed_over { YIELD.min(PATIENCE) } else { Duration::ZERO };
+            return if passed_over { YIELD } else { Duration::ZERO };
         }
         let began = Instant::now();
         // Failures here cost only speed, and the next pass reports their cause.
-        if sleep > YIELD * 4 && workflows.is_some_and(|due| now < due && due < now + PREPARE_AHEAD)
+        if sleep > YIELD * 4
+            && workflows.is_some_and(|due| now < due && due < now + PREPARE_AHEAD)
+            && self.decider.prepare(now + PREPARE_AHEAD).unwrap_or(false)
         {
-            if self.decider.prepare(now + PREPARE_AHEAD).unwrap_or(false) {
-                return Duration::ZERO;
-            }
+            return Duration::ZERO;
         }
         if sleep >= QUIET && self.untidy.take_if(|since| since.elapsed() >= REST_EVERY).is_some() {
             let _ = self.decider.rest(now);

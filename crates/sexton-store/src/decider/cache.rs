@@ -10,7 +10,7 @@ use crate::sql::Row;
 use crate::{Db, Result, params};
 
 /// Beyond this many workflows, only those with a step running are kept.
-const CAPACITY: usize = 12_000;
+const CAPACITY: usize = 4_000;
 /// Beyond this many runs, a workflow's are read again when they are needed.
 const MOST_RUNS: usize = 2_000;
 /// An idle workflow is kept if it is due within this time.
