@@ -6,6 +6,7 @@
 //! that replaces files does not cancel anything. `copies` has what a shared database adds to this.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -315,6 +316,9 @@ fn scan(
             readings.push((path, reading));
         }
     }
+    gone.retain(|path| {
+        !path.try_exists().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+    });
     Ok((readings, gone))
 }
 

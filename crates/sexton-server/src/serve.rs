@@ -17,7 +17,7 @@ use crate::connections::{self, Patience};
 use crate::data::DataFolder;
 use crate::folder::Folder;
 use crate::local::LocalServer;
-use crate::scheduler::{Handle, Scheduler};
+use crate::scheduler::{Handle, Message, Scheduler};
 use crate::workers::Workers;
 
 const SHORTEST_TOKEN: usize = 16;
@@ -175,6 +175,7 @@ async fn front(
         folder.sync().await?;
         tokio::spawn(folder.watch());
     }
+    app.scheduler.send(Message::Begin);
     tokio::spawn(crate::pruner::prune(app.clone()));
     tokio::spawn(crate::outbox::deliver(app.clone()));
     listener.set_nonblocking(true)?;

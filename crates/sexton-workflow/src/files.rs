@@ -4,14 +4,19 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// The workflow files under a folder, in order of their paths.
+/// The workflow files under a folder, in order of their paths. A folder inside it that cannot be
+/// listed is given as if it were a file, so that it is reported alone when it is read.
 pub fn workflow_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let walk = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
     let mut files = Vec::new();
     for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name())) {
-        files.extend(
-            Some(entry?.into_path()).filter(|path| is_workflow_file(path) && path.is_file()),
-        );
+        match entry {
+            Ok(entry) => files.extend(
+                Some(entry.into_path()).filter(|path| is_workflow_file(path) && path.is_file()),
+            ),
+            Err(error) if error.depth() == 0 => return Err(error.into()),
+            Err(error) => files.extend(error.path().map(Path::to_owned)),
+        }
     }
     Ok(files)
 }

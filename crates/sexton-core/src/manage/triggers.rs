@@ -46,7 +46,11 @@ impl Decision<'_> {
         at: Timestamp,
         change: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        self.take_slots(after(at, -SignedDuration::from_nanos(1)))?;
+        // A server that is starting reads its files first. What fell due while it was down then
+        // runs the new version, or is missed if its schedule has changed.
+        if !self.node.passive {
+            self.take_slots(after(at, -SignedDuration::from_nanos(1)))?;
+        }
         let count = self.roster.state.triggers.len();
         let before =
             (0..count).map(|index| self.live_schedule(index)).collect::<Result<Vec<_>>>()?;

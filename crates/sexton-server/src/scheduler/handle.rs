@@ -23,6 +23,8 @@ pub enum Message {
     Report(WorkflowId, Input),
     Command(Box<Request>, Reply),
     Log(LogChunk),
+    /// The watched folder has been read, so what is overdue runs as the files say now.
+    Begin,
     /// Something in the database may be due.
     Nudge,
     /// Start nothing new, and stop whatever still runs after `grace`. Answer commands for at least

@@ -68,6 +68,7 @@ pub struct Scheduler {
     stop_steps_at: Option<Instant>,
     /// Until when it then answers commands, even if no step is left.
     lingers_until: Instant,
+    has_begun: bool,
     clock_is_off: bool,
     recovery: recover::Recovery,
 }
@@ -97,6 +98,7 @@ impl Scheduler {
             saturated: None,
             stop_steps_at: None,
             lingers_until: Instant::now(),
+            has_begun: false,
             clock_is_off: false,
             recovery: Default::default(),
         }
@@ -145,6 +147,7 @@ impl Scheduler {
                     self.stop_steps_at =
                         Some(self.stop_steps_at.map_or(at, |earlier| earlier.min(at)));
                 }
+                Message::Begin => self.has_begun = true,
                 Message::Nudge => {}
             }
             next = self.messages.try_recv().ok();
@@ -206,7 +209,7 @@ impl Scheduler {
         let stands_back = self.shared && self.usable_slots() == 0;
         let behind = late(self.outlook.workflows) || (stands_back && late(self.outlook.runs));
         match () {
-            () if self.stop_steps_at.is_some() => Appetite::Passive,
+            () if self.stop_steps_at.is_some() || !self.has_begun => Appetite::Passive,
             // Due work is left to the nodes that can execute it, unless none does.
             () if stands_back && !behind => Appetite::Requests,
             () if stalled || behind => Appetite::All,

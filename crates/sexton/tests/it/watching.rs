@@ -93,3 +93,30 @@ fn a_restart_undoes_no_roll_back_or_live_window_and_notices_what_went_meanwhile(
     write(&server, "a.yaml", DAILY);
     when(&server, "a", "run_window", Value::Null);
 }
+
+#[test]
+fn what_fell_due_while_the_server_was_down_runs_as_the_files_say_now() {
+    let saying = |word: &str| {
+        format!(
+            "on: {{ schedule: {{ every: 1s }} }}\npolicy: {{ overlap: allow }}\nsteps: [{{ run: echo {word} >> ../said }}]"
+        )
+    };
+    let files = [
+        ("workflows/edited.yaml", &*saying("old")),
+        ("workflows/removed.yaml", &*saying("removed")),
+    ];
+    let mut server = Server::with(TestDatabase::sqlite(), &files, &[]);
+    server.signal("TERM");
+    assert!(server.wait());
+    write(&server, "edited.yaml", &saying("new"));
+    std::fs::remove_file(server.folder.path().join("workflows/removed.yaml")).unwrap();
+    write(&server, "../said", "");
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+
+    server.restart();
+    let said = eventually("the overdue slots", || {
+        Some(server.folder.read("said")).filter(|said| said.lines().count() > 2)
+    });
+    assert!(said.lines().all(|line| line == "new"), "{said}");
+    assert_eq!(server.runs("workflow=removed").last().unwrap()["status"], "missed");
+}
