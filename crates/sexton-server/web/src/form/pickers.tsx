@@ -2,6 +2,7 @@
 
 import { Autocomplete, MultiSelect, Select, type ComboboxItem } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
+import { useMemo } from "react";
 import { useGet } from "@/api/hooks";
 import type { Item } from "@/api/types";
 import type { FieldProps } from "./fields";
@@ -108,18 +109,23 @@ export function calendarTitle({ kind, name, title }: Item<"/calendars">) {
   return `${title} ${kind === "exchange" ? "holidays" : "public holidays"}`;
 }
 
+const RANKS = { custom: 0, general: 1, country: 2, exchange: 3, subdivision: 4 };
+
+/** The company's own first, and a country before its many regions. */
+export const byRelevance = (calendars?: Item<"/calendars">[]) =>
+  calendars?.toSorted((a, b) => RANKS[a.kind] - RANKS[b.kind] || a.title.localeCompare(b.title));
+
 export function CalendarsField(props: FieldProps) {
-  const calendars = useGet("/calendars").data?.items;
-  return (
-    <PickMany
-      placeholder="Search for a country or an exchange"
-      {...props}
-      items={calendars?.map((calendar) => ({
+  const listed = useGet("/calendars").data?.items;
+  const items = useMemo(
+    () =>
+      byRelevance(listed)?.map((calendar) => ({
         value: calendar.name,
         label: calendarTitle(calendar),
-      }))}
-    />
+      })),
+    [listed],
   );
+  return <PickMany placeholder="Search for a country or an exchange" {...props} items={items} />;
 }
 
 export function TargetsField(props: FieldProps & { fallback?: string[] }) {

@@ -1,8 +1,9 @@
-import { NativeSelect, NumberInput } from "@mantine/core";
+import { NumberInput } from "@mantine/core";
 import { useState } from "react";
 import { range } from "@/lib/format";
 import { WEEKDAYS } from "@/lib/time";
 import { ChipsField, TextField, type FieldProps } from "./fields";
+import classes from "./form.module.css";
 import { useField } from "./Form";
 
 const UNITS = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
@@ -40,9 +41,7 @@ export function DurationField({
     setChosen(unit);
     set(amount === undefined || amount === "" ? undefined : `${amount}${unit}`);
   };
-  const units = Object.entries(UNIT_NAMES)
-    .filter(([key]) => key !== "ms" || unit === "ms")
-    .map(([value, label]) => ({ value, label }));
+  const units = Object.entries(UNIT_NAMES).filter(([key]) => key !== "ms" || unit === "ms");
   return (
     <NumberInput
       {...props}
@@ -61,13 +60,19 @@ export function DurationField({
       rightSectionWidth={96}
       rightSectionPointerEvents="auto"
       rightSection={
-        <NativeSelect
-          variant="unstyled"
+        <select
+          className={classes.unit}
           aria-label={`Unit of ${props.label.toLowerCase()}`}
-          data={units}
+
           value={unit}
           onChange={(event) => write(own?.amount ?? inherited?.amount, event.target.value as Unit)}
-        />
+        >
+          {units.map(([key, label]) => (
+            <option key={key} value={key}>
+              {label}
+            </option>
+          ))}
+        </select>
       }
     />
   );

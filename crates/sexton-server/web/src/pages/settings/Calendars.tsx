@@ -5,7 +5,7 @@ import { get, useGet } from "@/api/hooks";
 import type { Item } from "@/api/types";
 import { LongTextField, TextField } from "@/form/fields";
 import { FormButton, useFormContext } from "@/form/Form";
-import { calendarTitle } from "@/form/pickers";
+import { byRelevance, calendarTitle } from "@/form/pickers";
 import { number } from "@/lib/format";
 import { showDate, viewerZone } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
@@ -30,7 +30,7 @@ export function Calendars() {
     { query: { search, kind: kind as Calendar["kind"] } },
     { smooth: true },
   );
-  const all = found.data?.items;
+  const all = byRelevance(found.data?.items);
   const shown = all?.filter(({ kind }, index) => index < LISTED || kind === "custom");
   return (
     <>

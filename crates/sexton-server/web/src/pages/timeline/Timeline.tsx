@@ -1,6 +1,6 @@
 import { Box, Group, SegmentedControl } from "@mantine/core";
 import { IconChevronLeft, IconChevronRight } from "@tabler/icons-react";
-import { useMemo } from "react";
+import { useCallback, useMemo } from "react";
 import { useList } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
 import { words } from "@/lib/format";
@@ -33,6 +33,14 @@ export default function Timeline() {
     search,
     state: state as Schemas["TriggerStatus"],
   };
+  // On a narrow screen the axis scrolls, and starts with the present in view.
+  const scrollToNow = useCallback(
+    (box: HTMLDivElement | null) => {
+      const now = span.share(Date.now());
+      if (box && now < 1) box.scrollLeft = now * (box.scrollWidth - box.clientWidth);
+    },
+    [span],
+  );
   const rows = useList("/timeline", { query: { ...query, limit: 30 } });
   return (
     <Page
@@ -53,7 +61,7 @@ export default function Timeline() {
             items.length === 0 ? (
               <Empty title="No schedule to show" />
             ) : (
-              <Box className={classes.scroll}>
+              <Box className={classes.scroll} ref={scrollToNow}>
                 <div className={classes.chart} data-view={view}>
                   <Backdrop span={span} />
                   <Axis span={span} onOpen={(day) => set({ view: "day", day })} />

@@ -1,4 +1,4 @@
-import { Fieldset, Stack, Tabs } from "@mantine/core";
+import { Fieldset, Stack, Tabs, Text } from "@mantine/core";
 import { IconAlertCircle, IconCode, IconCopy } from "@tabler/icons-react";
 import { navigate } from "wouter/use-browser-location";
 import { answer, api } from "@/api/client";
@@ -75,6 +75,9 @@ export function TriggerForm(props: Props) {
             <Sections {...props} editable={editable} />
             {editable && (
               <Stack gap="xs" className={classes.buttons}>
+                <Text className={classes.summary} aria-hidden>
+                  {preview.query.data?.description}
+                </Text>
                 <FormButtons
                   label={`Save ${noun}`}
                   onCancel={() =>
