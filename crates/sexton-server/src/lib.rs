@@ -7,6 +7,7 @@ mod backup;
 pub mod config;
 mod connections;
 mod copies;
+mod dashboard;
 mod data;
 mod folder;
 mod greeting;

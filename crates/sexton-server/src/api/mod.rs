@@ -81,7 +81,9 @@ pub(crate) fn router(app: App) -> Router {
         NodeRole::Worker => Router::new().fallback(async || {
             ApiError::not_found("this node is a worker; the API is served by the others")
         }),
-        NodeRole::All | NodeRole::Api => Router::new().nest(PREFIX, api).merge(hooks::routes()),
+        NodeRole::All | NodeRole::Api => {
+            Router::new().nest(PREFIX, api).merge(hooks::routes()).fallback(crate::dashboard::serve)
+        }
     };
     front
         .route("/healthz", get(health))
