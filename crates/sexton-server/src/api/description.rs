@@ -1,12 +1,13 @@
 //! The OpenAPI document, made from the handlers' own attributes and extractors.
 
 use std::any::TypeId;
+use std::collections::BTreeMap;
 
 use axum::handler::Handler;
 use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, Paths};
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder, Schema};
 use utoipa_axum::router::UtoipaMethodRouter;
 
 use super::{Admin, Editor, ProblemDetails, Viewer, error};
@@ -28,7 +29,9 @@ pub fn describe() -> utoipa::openapi::OpenApi {
     let mut document = Description::openapi()
         .merge_from(super::routes().merge(super::hooks::routes()).into_openapi());
     let cookie = ApiKey::Cookie(ApiKeyValue::new("sexton_session"));
-    document.components.get_or_insert_default().add_security_schemes_from_iter([
+    let components = document.components.get_or_insert_default();
+    admit_tags(&mut components.schemas);
+    components.add_security_schemes_from_iter([
         ("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))),
         ("session", SecurityScheme::ApiKey(cookie)),
     ]);
@@ -41,6 +44,27 @@ pub fn describe() -> utoipa::openapi::OpenApi {
         operation.responses.responses.insert("default".into(), problem.clone().into());
     }
     document
+}
+
+/// A variant of a tagged enum is written as all of its struct and its tag. A struct that refuses
+/// unknown keys would refuse the tag too, and no value would fit.
+fn admit_tags(schemas: &mut BTreeMap<String, RefOr<Schema>>) {
+    let mut structs = Vec::new();
+    for schema in schemas.values() {
+        let RefOr::T(Schema::OneOf(variants)) = schema else { continue };
+        for variant in &variants.items {
+            if let RefOr::T(Schema::AllOf(parts)) = variant
+                && let Some(RefOr::Ref(part)) = parts.items.first()
+            {
+                structs.extend(part.ref_location.rsplit('/').next().map(String::from));
+            }
+        }
+    }
+    for name in structs {
+        if let Some(RefOr::T(Schema::Object(object))) = schemas.get_mut(&name) {
+            object.additional_properties = None;
+        }
+    }
 }
 
 fn operations(paths: &mut Paths) -> impl Iterator<Item = &mut Operation> {

@@ -45,7 +45,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let list = call.query("subject", args.subject).first::<AuditRecord>(args.limit.get())?;
     let rows = list.items.iter().cloned();
     let rows = rows.map(|it| [local_time::show(it.at), it.actor, it.action, it.subject]);
-    output.result(&list.items, || output::table(&["TIME", "ACTOR", "ACTION", "SUBJECT"], rows))?;
+    let header = ["TIME", "ACTOR", "ACTION", "SUBJECT"];
+    output.list(&list.items, "No entry matches.", |_| output::table(&header, rows))?;
     if list.next.is_some() {
         output::note("There are older entries; ask for more with -n.");
     }

@@ -79,7 +79,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     match args.action.unwrap_or(Action::List) {
         Action::List => {
             let people: Vec<Person> = client.get(&["people"]).all()?;
-            output.result(&people, || table(&people))?;
+            output.list(
+                &people,
+                "There is nobody yet; `sexton people link` sets up an admin.",
+                table,
+            )?;
         }
         Action::Invite { name, role } => {
             let made: Invitation =
@@ -106,7 +110,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             if person.sign_in == SignInMethod::Oidc {
                 output::note("They can sign in again for as long as `[oidc.roles]` lists them.");
             }
-            output.result(&person, || format!("Removed {}.", output::safe(&person.name)))?;
+            output.done(&person, format!("Removed {}.", person.name))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -54,7 +54,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Action::List => {
             let tokens = all()?;
             let header = ["NAME", "ROLE", "MADE BY", "EXPIRES", "LAST USED"];
-            output.result(&tokens, || output::table(&header, tokens.iter().map(row)))?;
+            output.list(&tokens, "There are no tokens.", |all| {
+                output::table(&header, all.iter().map(row))
+            })?;
         }
         Action::Create { name, role, expires_in } => {
             let new = NewToken { name, role, expires_in };
@@ -69,7 +71,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let token = token.with_context(|| format!("there is no token named `{name}`"))?;
             confirm.ask(&format!("Revoke the token {name}?"))?;
             client.delete(&["tokens", &token.id.to_string()]).done()?;
-            output.result(&token, || output::safe(&format!("Revoked {name}.")).into_owned())?;
+            output.done(&token, format!("Revoked {name}."))?;
         }
     }
     Ok(ExitCode::SUCCESS)
