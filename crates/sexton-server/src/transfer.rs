@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use sexton_store::{Location, Store};
 
 use crate::config::Config;
-use crate::data::DataFolder;
+use crate::data::{DATABASE, DataFolder};
 
 /// Copies the SQLite database of a stopped server. Returns the number of rows in each table.
 pub fn copy_to_postgres(config: &Config, url: &str) -> Result<BTreeMap<String, u64>> {
     ensure!(
-        config.data.join("sexton.db").exists(),
+        config.data.join(DATABASE).exists(),
         "there is no database in {}; --data or --config names another folder",
         config.data.display()
     );

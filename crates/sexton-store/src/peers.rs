@@ -48,7 +48,7 @@ struct Peer {
 impl Peer {
     /// The margin gives its supervisor the time to kill its commands.
     fn limit(&self) -> Duration {
-        self.lease + self.lease / 6
+        self.lease + (self.lease / 6).max(Duration::from_secs(1))
     }
 }
 

@@ -112,10 +112,11 @@ impl PostgresServer {
     }
 
     fn launch(folder: &Path, port: u16, variables: &[(String, String)]) -> Child {
-        let script = r#""$0/postgres" -D data -h 127.0.0.1 -p "$1" -k '' -N 300 >>log 2>&1 & read -r _; "$0/pg_ctl" -D data -m immediate -s stop; wait"#;
+        let script = r#"port=$1; shift; env "$@" "$0/postgres" -D data -h 127.0.0.1 -p "$port" -k '' -N 300 >>log 2>&1 & read -r _; "$0/pg_ctl" -D data -m immediate -s stop; wait"#;
         let mut keeper = command(Path::new("sh"), folder);
         keeper.args(["-c", script]).arg(programs()).arg(port.to_string()).stdin(Stdio::piped());
-        keeper.envs(variables.iter().cloned()).spawn().expect("PostgreSQL")
+        keeper.args(variables.iter().map(|(name, value)| format!("{name}={value}")));
+        keeper.spawn().expect("PostgreSQL")
     }
 
     /// Ends it with no checkpoint, so that its next start is a recovery.

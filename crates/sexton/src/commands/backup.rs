@@ -46,7 +46,7 @@ pub struct RestoreArgs {
 }
 
 #[derive(clap::Args)]
-struct Place {
+pub struct Place {
     /// The server's data folder [default: .sexton].
     #[arg(long, value_name = "DIR", env = "SEXTON_DATA")]
     data: Option<PathBuf>,
@@ -59,7 +59,7 @@ struct Place {
 }
 
 impl Place {
-    fn load(self) -> Result<Config> {
+    pub fn load(self) -> Result<Config> {
         let file = Config::load(self.config.as_deref());
         let file = file.map_err(|error| WrongUsage(format!("{error:#}")))?;
         let (data, database) = (self.data.unwrap_or(file.data), self.database.or(file.database));
@@ -67,7 +67,7 @@ impl Place {
     }
 }
 
-fn key_of(config: &Config) -> String {
+pub fn key_of(config: &Config) -> String {
     format!("SEXTON_SECRET_KEY, or else {}", config.data.join("secret-key").display())
 }
 

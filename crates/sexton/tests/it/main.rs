@@ -3,10 +3,14 @@ mod api;
 mod browser;
 mod budgets;
 mod check;
+mod cluster;
 mod commands;
 mod crashes;
+mod databases;
 mod events;
 mod examples;
+#[cfg(target_os = "linux")]
+mod faults;
 mod folder;
 mod init;
 mod operations;

@@ -30,7 +30,7 @@ impl Server {
         Store::open(location, Default::default()).unwrap()
     }
 
-    fn health(&self) -> u16 {
+    pub fn health(&self) -> u16 {
         Server::answer(self.anonymous("GET", "/healthz")).0
     }
 

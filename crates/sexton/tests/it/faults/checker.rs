@@ -1,0 +1,143 @@
+//! Reads the history through the API, and holds it against what the outside world saw.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::load::{Load, Mark, PRICE};
+use super::node::Node;
+
+/// How long the nodes get to end every run, once the faults are over.
+const SETTLING: Duration = Duration::from_secs(90);
+/// How far a node's clock may lead the database's, with room to spare.
+const MOST_EARLY: SignedDuration = SignedDuration::from_millis(500);
+
+#[derive(Default)]
+pub struct Findings {
+    /// By invariant.
+    pub violations: BTreeMap<&'static str, Vec<String>>,
+    pub slots: usize,
+    pub marks: usize,
+    pub outcomes: BTreeMap<String, usize>,
+}
+
+pub fn time(value: &Value) -> Timestamp {
+    value.as_str().unwrap().parse().unwrap()
+}
+
+fn text<'a>(run: &'a Value, key: &str) -> &'a str {
+    run[key].as_str().unwrap()
+}
+
+/// Judges the runs up to now. The schedules go on meanwhile.
+pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
+    let last = Timestamp::now().as_second() + 1;
+    let until = Timestamp::from_second(last + 1).unwrap();
+    let began = Instant::now();
+    let is_settled = || {
+        let later = node.runs(&format!("from={until}"));
+        let going = BTreeSet::from_iter(later.iter().map(|run| text(run, "workflow")));
+        let unended = format!("until={until}&status=queued,running,retrying");
+        going.len() == load.schedules.len() && node.runs(&unended).is_empty()
+    };
+    while !is_settled() && began.elapsed() < SETTLING {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    let (runs, marks) = (node.runs(&format!("until={until}")), load.marks());
+    let later = node.runs(&format!("from={until}"));
+    let mut findings = Findings { marks: marks.len(), ..Findings::default() };
+    findings.slots(&runs, load, last);
+    findings.submissions(&runs, acknowledged);
+    findings.executions(&runs, &later, &marks);
+    load.overlaps().into_iter().for_each(|overlap| findings.violate("no overlap", overlap));
+    findings.allowance(node, &runs, &marks, load.allowance);
+    for run in &runs {
+        *findings.outcomes.entry(text(run, "status").into()).or_default() += 1;
+        if run["ended_at"].is_null() {
+            findings.violate("no run stuck", run);
+        }
+    }
+    findings
+}
+
+impl Findings {
+    fn violate(&mut self, invariant: &'static str, how: impl ToString) {
+        self.violations.entry(invariant).or_default().push(how.to_string());
+    }
+
+    fn slots(&mut self, runs: &[Value], load: &Load, last: i64) {
+        let mut counts: BTreeMap<(&str, i64), usize> = BTreeMap::new();
+        for run in runs.iter().filter(|run| run["cause"] == "schedule") {
+            let slot = time(&run["scheduled_for"]).as_second();
+            *counts.entry((text(run, "workflow"), slot)).or_default() += 1;
+        }
+        self.slots = counts.len();
+        for (workflow, deployed) in &load.schedules {
+            (deployed.as_second() + 1..=last)
+                .for_each(|slot| _ = counts.entry((workflow, slot)).or_default());
+        }
+        for ((workflow, slot), count) in counts.into_iter().filter(|(_, count)| *count != 1) {
+            self.violate("one run for each slot", format!("{workflow} has {count} for {slot}"));
+        }
+    }
+
+    fn submissions(&mut self, runs: &[Value], acknowledged: &[i64]) {
+        let asked = runs.iter().filter(|run| run["workflow"] == "asked");
+        let stored = BTreeSet::from_iter(asked.map(|run| run["id"].as_i64().unwrap()));
+        let distinct = BTreeSet::from_iter(acknowledged.iter().copied());
+        for id in stored.symmetric_difference(&distinct) {
+            let how = if stored.contains(id) { "is a second one for its key" } else { "is lost" };
+            self.violate("every submission kept", format!("run {id} {how}"));
+        }
+        if distinct.len() < acknowledged.len() {
+            self.violate("every submission kept", "two keys were answered with one run");
+        }
+    }
+
+    fn executions(&mut self, runs: &[Value], later: &[Value], marks: &[Mark]) {
+        let mut by_run: BTreeMap<i64, Vec<&Mark>> = BTreeMap::new();
+        marks.iter().for_each(|mark| by_run.entry(mark.run).or_default().push(mark));
+        for run in runs {
+            let marks = by_run.remove(&run["id"].as_i64().unwrap()).unwrap_or_default();
+            let allowed = 1 + u64::from(text(run, "workflow").starts_with("retried"));
+            for step in run["steps"].as_array().unwrap() {
+                let own = marks.iter().filter(|mark| step["id"] == mark.step);
+                let attempts: Vec<_> = own.map(|mark| mark.attempt).collect();
+                let recorded = step["executions"].as_u64().unwrap();
+                let once_each = BTreeSet::from_iter(&attempts).len() == attempts.len();
+                if !once_each || attempts.len() as u64 > recorded || recorded > allowed {
+                    self.violate("no step twice", format!("in attempts {attempts:?} of {run}"));
+                }
+                if step["status"] == "succeeded" && attempts.is_empty() {
+                    self.violate("no false success", run);
+                }
+            }
+            let slot = time(&run["scheduled_for"]);
+            let seen_early = marks.iter().flat_map(|mark| mark.at).any(|at| at + MOST_EARLY < slot);
+            let started_early = run["started_at"].is_string() && time(&run["started_at"]) < slot;
+            if run["cause"] == "schedule" && (seen_early || started_early) {
+                self.violate("nothing early", run);
+            }
+        }
+        later.iter().for_each(|run| drop(by_run.remove(&run["id"].as_i64().unwrap())));
+        for run in by_run.keys() {
+            self.violate("no step twice", format!("run {run} was executed, and has no record"));
+        }
+    }
+
+    /// A command that is interrupted may have spent what it never got to report.
+    fn allowance(&mut self, node: &Node, runs: &[Value], marks: &[Mark], allowance: u64) {
+        let paid = runs.iter().filter(|run| run["project"] == "paid");
+        let reported = paid.filter(|run| run["status"] != "interrupted");
+        let reported = BTreeSet::from_iter(reported.map(|run| run["id"].as_i64().unwrap()));
+        let seen = marks.iter().filter(|mark| reported.contains(&mark.run)).count() as u64 * PRICE;
+        let accounts = node.ok("GET", "/allowances", "");
+        let counted = accounts["items"][0]["spent"]["input_tokens"].as_u64().unwrap_or(0);
+        if seen > counted || counted > allowance {
+            let how = format!("{seen} seen, {counted} counted, {allowance} allowed");
+            self.violate("no allowance passed", how);
+        }
+    }
+}

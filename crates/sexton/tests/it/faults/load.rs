@@ -1,0 +1,142 @@
+//! The workflows, and the outside world that their steps leave marks on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::node::Node;
+use crate::Folder;
+use crate::stand_in::StandIn;
+
+/// What one run of a `paid` workflow spends; its budget is one token more.
+pub const PRICE: u64 = 100;
+
+/// An execution, as the outside world saw it.
+pub struct Mark {
+    pub run: i64,
+    pub step: String,
+    pub attempt: u64,
+    /// On the true clock. Commands do not tell.
+    pub at: Option<Timestamp>,
+}
+
+pub struct Load {
+    service: StandIn,
+    /// Commands append to `marks` and `overlaps` here.
+    files: Folder,
+    began: (Instant, Timestamp),
+    /// The workflows that have a slot each second, with the time by which each was deployed.
+    pub schedules: BTreeMap<String, Timestamp>,
+    /// In tokens.
+    pub allowance: u64,
+}
+
+impl Load {
+    pub fn new(paid_runs: u64) -> Self {
+        Self {
+            service: StandIn::answering("200 OK"),
+            files: Folder::with(&[("marks", ""), ("overlaps", "")]),
+            began: (Instant::now(), Timestamp::now()),
+            schedules: BTreeMap::new(),
+            allowance: paid_runs * PRICE + PRICE / 2,
+        }
+    }
+
+    fn call(&self, id: &str) -> String {
+        let url = &self.service.url;
+        format!(
+            "{{ id: {id}, http: {{ url: '{url}/{{{{ run.id }}}}/{id}/{{{{ run.attempt }}}}' }} }}"
+        )
+    }
+
+    fn command(&self, script: &str) -> String {
+        let folder = self.files.path().display();
+        format!(
+            "{{ id: a, working_dir: '{folder}', run: 'echo $SEXTON_RUN_ID/a/$SEXTON_ATTEMPT >> marks; {script}' }}"
+        )
+    }
+
+    pub fn schedule(&mut self, node: &Node, name: &str, top: &str, policy: &str, steps: &str) {
+        let text = format!(
+            "{{ {top} on: {{ schedule: {{ cron: '* * * * * *' }} }}, policy: {{ disable_after: 0, {policy} }}, steps: [{steps}] }}"
+        );
+        node.ok("PUT", &format!("/workflows/{name}?deploy=true"), &text);
+        self.schedules.insert(name.into(), Timestamp::now());
+    }
+
+    /// A command that holds a lock of the kernel's for a while, and tells if it was taken.
+    pub fn exclusive(&self, lock: &str, seconds: f64) -> String {
+        self.command(&format!(
+            "exec 9> {lock}.lock; flock -n 9 || echo {lock} $SEXTON_RUN_ID >> overlaps; sleep {seconds}"
+        ))
+    }
+
+    /// Workflows whose name starts with `retried` may be, once.
+    pub fn deploy(&mut self, node: &Node, plain: usize, lease: Duration) {
+        let (one, two) = (self.call("a"), format!("{}, {}", self.call("a"), self.call("b")));
+        node.ok("PUT", "/workflows/asked?deploy=true", &format!("steps: [{one}]"));
+        node.ok("PUT", "/allowances?project=paid", &format!(r#"{{"tokens": {}}}"#, self.allowance));
+        let retry = "retries: 1, retry_delay: 0s";
+        for number in 0..plain {
+            let steps = if number % 4 < 2 { &one } else { &two };
+            let (kind, policy) = if number % 2 == 0 { ("plain", "") } else { ("retried", retry) };
+            self.schedule(
+                node,
+                &format!("{kind}{number}"),
+                "",
+                &format!("overlap: allow, {policy}"),
+                steps,
+            );
+        }
+        let long = lease.as_secs_f64() * 3.0;
+        for (name, policy, seconds) in
+            [("short", "", 1.2), ("long", "", long), ("retried-long", retry, long)]
+        {
+            self.schedule(node, name, "", policy, &self.exclusive(name, seconds));
+        }
+        let spend =
+            self.command(&format!(r#"echo {{\"input_tokens\": {PRICE}}} >> $SEXTON_USAGE"#));
+        let budget = format!("overlap: allow, budget: {{ input_tokens: {} }}", PRICE + 1);
+        for number in 0..3 {
+            let grouped = self.exclusive("group", 0.6);
+            self.schedule(node, &format!("grouped{number}"), "concurrency_group: g,", "", &grouped);
+            self.schedule(node, &format!("paid{number}"), "project: paid,", &budget, &spend);
+        }
+    }
+
+    pub fn marks(&self) -> Vec<Mark> {
+        let mark = |text: &str, at| {
+            let parts: Vec<_> = text.trim_start_matches('/').split('/').collect();
+            let (run, attempt) = (parts[0].parse().unwrap(), parts[2].parse().unwrap());
+            Mark { run, step: parts[1].into(), attempt, at }
+        };
+        let (instant, time) = self.began;
+        let calls = self.service.sent().into_iter();
+        let calls = calls.map(|sent| mark(&sent.path, Some(time + (sent.at - instant))));
+        calls.chain(self.files.read("marks").lines().map(|line| mark(line, None))).collect()
+    }
+
+    pub fn overlaps(&self) -> Vec<String> {
+        self.files.read("overlaps").lines().map(str::to_owned).collect()
+    }
+}
+
+/// Submits runs until `stop`, each to one node after another, under one key, until one takes it.
+/// Returns the ids that were acknowledged.
+pub fn submit(nodes: &[Arc<Node>], stop: &AtomicBool) -> Vec<i64> {
+    let (mut ids, mut nodes) = (Vec::new(), nodes.iter().cycle());
+    while !stop.load(Ordering::SeqCst) {
+        ids.push(crate::server::eventually("a submission to be taken", || {
+            let request = nodes.next()?.request("POST", "/workflows/asked/runs");
+            let request = request.header("Idempotency-Key", ids.len());
+            let response = request.timeout(Duration::from_millis(500)).send().ok()?;
+            response.error_for_status().ok()?.json::<Value>().ok()?["id"].as_i64()
+        }));
+        std::thread::sleep(Duration::from_millis(40));
+    }
+    ids
+}

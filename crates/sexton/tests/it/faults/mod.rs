@@ -1,0 +1,307 @@
+//! Real servers under load and under faults, judged by `checker`. docs/reliability.md says how to
+//! run the long forms. The seed fixes the faults and their lengths, not what they happen to hit.
+
+mod checker;
+mod load;
+mod node;
+mod proxy;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use sexton_store::testing::PostgresServer;
+use sexton_store::{Location, Store};
+
+use self::checker::{check, time};
+use self::load::Load;
+use self::node::{Clock, Node};
+use self::proxy::Trap;
+use crate::server::eventually;
+
+/// The shortest that can be set, so that many faults can outlast it.
+const LEASE: Duration = Duration::from_secs(3);
+const HOUR: i64 = 3600;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    Kill,
+    Stop,
+    Freeze,
+    FreezeInTransaction,
+    Partition,
+    CutBeforeCommit,
+    CutAfterCommit,
+    ClockForward,
+    ClockBack,
+    DatabaseCrash,
+    DatabaseClock,
+}
+
+use Fault::*;
+
+const OF_NODES: [Fault; 9] = [
+    Kill,
+    Stop,
+    Freeze,
+    FreezeInTransaction,
+    Partition,
+    CutBeforeCommit,
+    CutAfterCommit,
+    ClockForward,
+    ClockBack,
+];
+
+struct Cluster {
+    nodes: Vec<Arc<Node>>,
+    postgres: Option<(Mutex<PostgresServer>, Clock)>,
+    /// The faults that have taken effect.
+    done: Mutex<BTreeMap<Fault, usize>>,
+}
+
+impl Cluster {
+    fn sqlite() -> Self {
+        Self { nodes: vec![Node::start(None, &[])], postgres: None, done: Mutex::default() }
+    }
+
+    fn postgres(lease: Option<Duration>) -> Self {
+        let mut server = PostgresServer::start();
+        let clock = Clock::in_folder(server.folder.path());
+        server.restart(&clock.variables());
+        let arguments = Vec::from_iter(lease.map(|lease| format!("--lease={}s", lease.as_secs())));
+        let nodes = (0..3).map(|_| Node::start(Some(server.port), &arguments)).collect();
+        Self { nodes, postgres: Some((server.into(), clock)), done: Mutex::default() }
+    }
+
+    /// Takes the faults in rounds. In each, the nodes suffer theirs side by side while the database
+    /// may crash; its clock steps between rounds.
+    fn suffer(&self, faults: &[Fault], seed: u64) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let plan: Vec<_> = faults.iter().map(|fault| (*fault, random.f64())).collect();
+        for round in plan.split_inclusive(|(fault, _)| *fault == DatabaseClock) {
+            let (steps, others): (Vec<_>, Vec<_>) =
+                round.iter().partition(|it| it.0 == DatabaseClock);
+            let next = AtomicUsize::new(0);
+            std::thread::scope(|scope| {
+                for node in &self.nodes {
+                    scope.spawn(|| {
+                        while let Some((fault, size)) =
+                            others.get(next.fetch_add(1, Ordering::SeqCst))
+                        {
+                            self.inflict(*fault, node, *size);
+                            sleep(Duration::from_millis(600));
+                        }
+                    });
+                }
+            });
+            steps.iter().for_each(|(fault, size)| self.inflict(*fault, &self.nodes[0], *size));
+        }
+    }
+
+    /// Returns when the fault is over. `size` is between 0 and 1.
+    fn inflict(&self, fault: Fault, node: &Arc<Node>, size: f64) {
+        let past_the_lease = LEASE.mul_f64(1.7 + size / 3.0);
+        let spring = |trap| node.proxy.as_ref().unwrap().spring(trap, LEASE * 4);
+        match fault {
+            Kill | Stop => {
+                node.end(if fault == Kill { "KILL" } else { "TERM" });
+                // Half the time the others must rescue its runs, and else it does so itself.
+                if size > 0.5 && self.postgres.is_some() {
+                    sleep(past_the_lease);
+                }
+                node.revive();
+                sleep(Duration::from_secs_f64(size / 2.0));
+            }
+            Freeze => {
+                node.signal("STOP");
+                sleep(past_the_lease);
+                node.signal("CONT");
+            }
+            FreezeInTransaction => {
+                let (node, (thawed, wait)) = (node.clone(), mpsc::channel());
+                let hold = move || {
+                    node.signal("STOP");
+                    sleep(past_the_lease);
+                    node.signal("CONT");
+                    thawed.send(()).unwrap();
+                };
+                if !spring(Trap::HoldCommit(Box::new(hold))) {
+                    return;
+                }
+                wait.recv().unwrap();
+            }
+            Partition => node.proxy.as_ref().unwrap().partition(past_the_lease.mul_f64(size + 0.1)),
+            CutBeforeCommit if !spring(Trap::CutBeforeCommit) => return,
+            CutAfterCommit if !spring(Trap::CutAfterCommit) => return,
+            CutBeforeCommit | CutAfterCommit => {}
+            ClockForward | ClockBack => {
+                let step = if size < 0.5 { 2 } else { HOUR };
+                node.clock.set(if fault == ClockBack { -step } else { step });
+                sleep(LEASE);
+                node.clock.set(0);
+            }
+            DatabaseCrash => {
+                let (server, clock) = self.postgres.as_ref().unwrap();
+                let mut server = server.lock().unwrap();
+                server.crash();
+                sleep(past_the_lease.mul_f64(size));
+                server.restart(&clock.variables());
+            }
+            DatabaseClock => {
+                let (_, clock) = self.postgres.as_ref().unwrap();
+                // A node's clock must not be ahead at the same time, and takes a moment to be read.
+                for (step, length) in
+                    [(0, LEASE / 2), (HOUR, LEASE), (-2, LEASE / 2), (0, LEASE / 2)]
+                {
+                    clock.set(step);
+                    sleep(length);
+                }
+            }
+        }
+        *self.done.lock().unwrap().entry(fault).or_default() += 1;
+    }
+
+    /// Prints the figures, and fails if any invariant does.
+    fn prove(&self, faults: &[Fault], seed: u64, schedules: usize, least_slots: usize) {
+        let mut load = Load::new(faults.len() as u64);
+        load.deploy(&self.nodes[0], schedules, LEASE);
+        let (began, stop) = (Instant::now(), AtomicBool::new(false));
+        let acknowledged = std::thread::scope(|scope| {
+            let client = scope.spawn(|| load::submit(&self.nodes, &stop));
+            let suffered = scope.spawn(|| self.suffer(faults, seed)).join();
+            sleep(
+                Duration::from_secs((least_slots / schedules) as u64)
+                    .saturating_sub(began.elapsed()),
+            );
+            stop.store(true, Ordering::SeqCst);
+            suffered.and(client.join()).unwrap()
+        });
+        let length = began.elapsed().as_secs();
+        let findings = check(&self.nodes[0], &load, &acknowledged);
+        let done = self.done.lock().unwrap().clone();
+        let logs: String = self.nodes.iter().map(|node| node.folder.read("log")).collect();
+        println!(
+            "seed {seed}, {length} s: {} faults {done:?}\n{} slots, {} submissions, {} executions seen, {} leases lost\n{:?}",
+            done.values().sum::<usize>(),
+            findings.slots,
+            acknowledged.len(),
+            findings.marks,
+            logs.matches("has joined again").count(),
+            findings.outcomes,
+        );
+        for (invariant, cases) in &findings.violations {
+            println!(
+                "{invariant}: {} violations, such as {:#?}",
+                cases.len(),
+                &cases[..cases.len().min(3)]
+            );
+        }
+        assert!(findings.violations.is_empty(), "an invariant was violated");
+        assert!(!logs.contains("panicked") && !logs.contains("set aside"));
+        // Otherwise it has proved nothing. A few faults may all miss the running steps.
+        assert!(faults.len() < 100 || findings.outcomes.contains_key("interrupted"));
+        for status in ["succeeded", "skipped", "refused"] {
+            assert!(findings.outcomes.contains_key(status), "no run ended {status}");
+        }
+    }
+}
+
+fn seed() -> u64 {
+    std::env::var("FAULTS_SEED").map_or(1, |seed| seed.parse().expect("a number in FAULTS_SEED"))
+}
+
+fn shuffled(kinds: &[(&[Fault], usize)]) -> Vec<Fault> {
+    let mut faults: Vec<_> = kinds.iter().flat_map(|(kinds, times)| kinds.repeat(*times)).collect();
+    fastrand::Rng::with_seed(seed()).shuffle(&mut faults);
+    faults
+}
+
+#[test]
+fn three_nodes_keep_every_promise_through_one_fault_of_each_kind() {
+    let mut faults = shuffled(&[(&OF_NODES, 1), (&[DatabaseCrash], 1)]);
+    faults.push(DatabaseClock);
+    Cluster::postgres(Some(LEASE)).prove(&faults, seed(), 8, 0);
+}
+
+#[test]
+#[ignore = "takes six minutes"]
+fn long_on_postgres() {
+    let extra = [Kill, CutAfterCommit];
+    let faults =
+        shuffled(&[(&OF_NODES, 20), (&extra, 10), (&[DatabaseCrash], 8), (&[DatabaseClock], 3)]);
+    Cluster::postgres(Some(LEASE)).prove(&faults, seed(), 350, 100_000);
+}
+
+#[test]
+#[ignore = "takes five minutes"]
+fn long_on_sqlite() {
+    Cluster::sqlite().prove(&shuffled(&[(&[Kill], 200), (&[Freeze], 8)]), seed(), 400, 100_000);
+}
+
+/// Takes the nodes for dead while they are frozen and their leases still run.
+#[test]
+#[ignore = "tests the test"]
+fn the_checker_notices_broken_fencing() {
+    let (cluster, mut load) = (Cluster::postgres(None), Load::new(0));
+    load.schedule(&cluster.nodes[0], "long", "", "", &load.exclusive("long", 15.0));
+    eventually("the step to begin", || load.marks().pop());
+    cluster.nodes.iter().for_each(|node| node.signal("STOP"));
+    let server = cluster.postgres.as_ref().unwrap().0.lock().unwrap();
+    let store =
+        Store::open(Location::Postgres(server.url("postgres")), Default::default()).unwrap();
+    store.write(|db| db.execute("DELETE FROM nodes", &[])).unwrap();
+    let successor = Node::start(Some(server.port), &[]);
+    eventually("the next step to begin", || load.marks().into_iter().nth(1));
+    let violations = check(&successor, &load, &[]).violations;
+    println!("{violations:?}");
+    assert_eq!(Vec::from_iter(violations.into_keys()), ["no overlap"]);
+}
+
+/// At default settings, kills one of three nodes at five moments between two renewals.
+#[test]
+#[ignore = "measures"]
+fn rescue_time() {
+    let (cluster, mut load) = (Cluster::postgres(None), Load::new(0));
+    let api = &cluster.nodes[0];
+    load.deploy(api, 50, Duration::ZERO);
+    api.ok("PUT", "/workflows/held?deploy=true", "steps: [{ run: sleep 600 }]");
+    let lateness = |from: Timestamp, until: Timestamp| {
+        let runs = api.runs(&format!("search=plain&status=succeeded&from={from}&until={until}"));
+        let late = |run: &serde_json::Value| {
+            time(&run["started_at"]).duration_since(time(&run["scheduled_for"]))
+        };
+        let mut late: Vec<_> = runs.iter().map(|run| late(run).as_millis()).collect();
+        late.sort_unstable();
+        format!(
+            "{} slots started {} ms late at the median, {} at most",
+            late.len(),
+            late[late.len() / 2],
+            late[late.len() - 1]
+        )
+    };
+    let calm = Timestamp::now();
+    sleep(Duration::from_secs(10));
+    println!("no fault: {}", lateness(calm, Timestamp::now()));
+    for round in 0..5 {
+        let victim = &cluster.nodes[1 + round % 2];
+        // A node starts what it is given, if it has a free worker.
+        let path = format!("/runs/{}", victim.ok("POST", "/workflows/held/runs", "")["id"]);
+        eventually("the run to start", || {
+            api.ok("GET", &path, "")["started_at"].as_str().map(drop)
+        });
+        sleep(Duration::from_millis(430) * round as u32);
+        let killed = Timestamp::now();
+        victim.end("KILL");
+        let run = eventually("the rescue", || {
+            sleep(Duration::from_millis(200));
+            Some(api.ok("GET", &path, "")).filter(|run| run["status"] == "interrupted")
+        });
+        let rescued = time(&run["ended_at"]);
+        let after = rescued.duration_since(killed).as_secs_f64();
+        println!("rescued after {after:.1} s; meanwhile {}", lateness(killed, rescued));
+        victim.revive();
+    }
+}
