@@ -63,8 +63,9 @@ impl Metrics {
             if run.status.is_ended() {
                 self.ended[run.status as usize].inc();
             }
+            // Its steps start only once the pass has committed.
             if let Some(late) = run.started_late {
-                self.lateness.observe(late.as_secs_f64());
+                self.lateness.observe(late.as_secs_f64() + took.as_secs_f64());
             }
         }
     }

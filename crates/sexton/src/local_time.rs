@@ -31,7 +31,7 @@ pub fn slot(at: Timestamp, zone: &Zone) -> String {
 /// `in 2h 5m` or `3m ago`.
 pub fn relative(at: Timestamp) -> String {
     let wait = at.duration_since(Timestamp::now());
-    let length = length(SignedDuration::from_secs(wait.as_secs().abs()));
+    let length = length(SignedDuration::from_secs_f64(wait.as_secs_f64().abs().round()));
     if wait.is_negative() { format!("{length} ago") } else { format!("in {length}") }
 }
 
@@ -44,7 +44,7 @@ pub fn length(length: SignedDuration) -> String {
         3600..86_400 => 60_000,
         _ => 3_600_000,
     };
-    sexton_time::format_duration(SignedDuration::from_millis(millis - millis % unit))
+    sexton_time::format_duration(SignedDuration::from_millis((millis + unit / 2) / unit * unit))
 }
 
 /// Reads a time as it is typed: `2027-01-04 09:00`, `tomorrow 9:00`, or one with an offset.

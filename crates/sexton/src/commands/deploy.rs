@@ -20,6 +20,8 @@ use crate::output::{self, Output, count, safe};
 use crate::progress;
 
 const CHANGES_SHOWN: usize = 10;
+/// All the runs of a new workflow are changes, and a few tell enough.
+const FIRST_RUNS_SHOWN: usize = 3;
 
 /// Send workflow files to a server, and show which upcoming runs change.
 ///
@@ -153,8 +155,12 @@ pub fn preview<'a>(client: &'a Client, name: &str) -> Call<'a> {
 }
 
 pub fn draw_changes(changes: &Changes) -> String {
+    draw(changes, CHANGES_SHOWN)
+}
+
+fn draw(changes: &Changes, most: usize) -> String {
     let mut lines = Vec::new();
-    for slot in &changes.slots {
+    for slot in changes.slots.iter().take(most) {
         let (color, sign) = match slot.change {
             Some(Change::Removed) => (AnsiColor::Red, '-'),
             _ => (AnsiColor::Green, '+'),
@@ -166,7 +172,7 @@ pub fn draw_changes(changes: &Changes) -> String {
         lines.push(format!("  {style}{sign} {at}  {}{style:#}", safe(&about)));
     }
     lines.push(match changes.slots.len() {
-        CHANGES_SHOWN.. => "  These are the first changes; there may be more.".to_owned(),
+        slots if slots == CHANGES_SHOWN || slots > most => "  …".to_owned(),
         0 => format!("  No upcoming run changes before {}.", changes.until.0.date()),
         _ => format!("  No other run changes before {}.", changes.until.0.date()),
     });
@@ -275,7 +281,8 @@ fn describe(items: &[Item], args: &Args) -> String {
         block += &item.action.to_string();
         let version = item.version.filter(|_| !args.dry_run && !args.draft);
         block.extend(version.map(|version| format!(", now version {version}")));
-        block.extend(item.changes.as_ref().map(|changes| format!("\n{}", draw_changes(changes))));
+        let most = if item.action == Action::New { FIRST_RUNS_SHOWN } else { CHANGES_SHOWN };
+        block.extend(item.changes.as_ref().map(|changes| format!("\n{}", draw(changes, most))));
         blocks.push(block);
     }
     let actions = [Action::New, Action::Changed, Action::Unchanged, Action::Undeployed];

@@ -13,6 +13,7 @@ use crate::output::{self, Output, count};
 
 /// Turn another scheduler's jobs into workflow files.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  crontab -l | sexton import crontab -")]
 pub struct Args {
     #[command(subcommand)]
     from: Scheduler,

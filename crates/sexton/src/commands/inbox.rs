@@ -10,6 +10,7 @@ use crate::output::{self, Output};
 
 /// Show the unread notifications, and mark them read.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  sexton inbox\n  sexton inbox read 12 13")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,

@@ -12,6 +12,7 @@ use crate::output::{self, Output};
 
 /// List, retry and drop the messages that have not reached their targets.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  sexton messages\n  sexton messages retry --target ops")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,

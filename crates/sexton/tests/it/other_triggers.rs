@@ -120,12 +120,28 @@ fn a_delivery_that_is_turned_away_can_be_sent_again() {
 }
 
 #[test]
+fn a_github_delivery_cannot_be_replayed_once_its_run_is_pruned() {
+    let mut server = shop(TestDatabase::sqlite());
+    let headers = [("x-hub-signature-256", github_signature("{}"))];
+    printed(&server, deliver(&server, "shop/push", &headers, "{}"));
+    let config = "retention = { runs = '1s', keep_latest = 0 }";
+    std::fs::write(server.folder.path().join("sexton.toml"), config).unwrap();
+    server.restart();
+    eventually("its run to go", || server.runs("").is_empty().then_some(()));
+    assert_eq!((deliver(&server, "shop/push", &headers, "{}").0, server.runs("").len()), (409, 0));
+}
+
+fn github_signature(body: &str) -> String {
+    let digits: String = sign(body).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("sha256={digits}")
+}
+
+#[test]
 fn github_may_ping_and_may_send_its_json_in_a_form() {
     let server = shop(TestDatabase::sqlite());
     let send = |event: &str, body: &str| {
-        let digits: String = sign(body).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
         let headers = [
-            ("x-hub-signature-256", format!("sha256={digits}")),
+            ("x-hub-signature-256", github_signature(body)),
             ("x-github-event", event.into()),
             ("content-type", "application/x-www-form-urlencoded".into()),
         ];
