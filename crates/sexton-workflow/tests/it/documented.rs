@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sexton_workflow::{is_ignored, is_workflow_file, json_schema, read, validate, yaml};
+use sexton_workflow::{is_workflow_file, json_schema, read, validate, yaml};
 
 use crate::context;
 
@@ -29,14 +29,14 @@ fn documented_workflows_are_valid() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let walks =
         ["README.md", "docs", "examples"].map(|name| walkdir::WalkDir::new(root.join(name)));
-    let shown =
-        |walk: walkdir::WalkDir| walk.into_iter().filter_entry(|it| !is_ignored(it.file_name()));
     let (mut checked, mut wrong) = (0, Vec::new());
-    for path in walks.into_iter().flat_map(shown).flatten().map(walkdir::DirEntry::into_path) {
+    for path in walks.into_iter().flatten().flatten().map(walkdir::DirEntry::into_path) {
         let Ok(text) = std::fs::read_to_string(&path) else { continue };
         let workflows = match path.extension() {
             Some(extension) if extension == "md" => workflows_in(&text).collect(),
-            _ if is_workflow_file(&path) && path.starts_with(root.join("examples")) => vec![&*text],
+            _ if is_workflow_file(&path) && !path.starts_with(root.join("examples/_data")) => {
+                vec![&*text]
+            }
             _ => Vec::new(),
         };
         checked += workflows.len();
