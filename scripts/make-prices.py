@@ -33,9 +33,9 @@ def pattern(clause: object) -> str:
         case types.ClauseEndsWith():
             return f"{re.escape(clause.ends_with.lower())}$"
         case types.ClauseContains():
-            return re.escape(clause.contains.lower())
+            return re.escape(str(clause.contains).lower())
         case types.ClauseRegex():
-            return clause.regex
+            return str(clause.regex)
     raise ValueError(f"cannot translate {clause!r}")
 
 

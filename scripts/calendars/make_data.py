@@ -189,7 +189,7 @@ def country_rows(code: str) -> Iterator[list[str]]:
         own = public_holidays(code, subdivision, years)
         differs = {day: name for day, name in own.items() if national.get(day) != name}
         differs |= {day: "" for day in national if day not in own}
-        iso = pycountry.subdivisions.get(code=f"{code}-{subdivision}")  # type: ignore[no-untyped-call]
+        iso = pycountry.subdivisions.get(code=f"{code}-{subdivision}")
         names = [name for name in aliases.get(subdivision, []) if not name.isupper()]
         name = names[0] if names else iso.name.split(" [")[0] if iso else subdivision
         yield [slug(f"{code}_{subdivision}"), f"{name}, {place}", *span, slug(code), dated(differs)]
@@ -199,7 +199,10 @@ def session_hours(calendar: Any) -> dict[date, str]:
     """Each session's edges, in local minutes since its date began, marked if it closes early."""
     table = calendar.schedule
     edges = [
-        (table[edge].dt.tz_convert(calendar.tz).dt.tz_localize(None) - table.index).dt.total_seconds() / 60
+        (
+            table[edge].dt.tz_convert(calendar.tz).dt.tz_localize(None) - table.index
+        ).dt.total_seconds()
+        / 60
         for edge in ("open", "close", "break_start", "break_end")
     ]
     early = set(calendar.early_closes)
@@ -217,7 +220,9 @@ def session_hours(calendar: Any) -> dict[date, str]:
 def closure_names(calendar: Any, country: str | None, years: range) -> dict[date, str]:
     names = public_holidays(country, None, years) if country else {}
     if calendar.regular_holidays is not None and calendar.regular_holidays.rules:
-        rules = calendar.regular_holidays.holidays(str(years[0]), f"{years[-1]}-12-31", return_name=True)
+        rules = calendar.regular_holidays.holidays(
+            str(years[0]), f"{years[-1]}-12-31", return_name=True
+        )
         # The holiday packages' names are the better edited, so the exchange's only fill the gaps.
         names = {day.date(): name for day, name in rules.items()} | names
     return names
@@ -240,9 +245,13 @@ def exchange_row(code: str, aliases: list[str]) -> list[str]:
     for day in (first + timedelta(n) for n in range((last - first).days + 1)):
         if (day in hours) != (str(day.weekday()) in week[day.year]):
             odd_days[day] = "" if day in hours else names.get(day, "Special closure")
-    usual = Counter(label for day, label in hours.items() if day.year == last.year).most_common(1)[0][0]
+    usual = Counter(label for day, label in hours.items() if day.year == last.year).most_common(1)[
+        0
+    ][0]
     timeline = changes([(EPOCH, usual), *hours.items(), (last + timedelta(1), usual)])
-    weeks = changes((date(year, 1, 1) if year > first.year else EPOCH, week[year]) for year in years)
+    weeks = changes(
+        (date(year, 1, 1) if year > first.year else EPOCH, week[year]) for year in years
+    )
     head = [code.upper(), title, str(first), str(last), str(calendar.tz), " ".join(sorted(aliases))]
     return [*head, dated(weeks), dated(odd_days), dated(timeline)]
 
@@ -270,7 +279,9 @@ def main() -> None:
     data = write("holidays.tsv", (row for code in countries for row in country_rows(code)))
     aliases = exchange_calendars.names_to_aliases()
     data += write("exchanges.tsv", (exchange_row(code, names) for code, names in aliases.items()))
-    sources = ", ".join(f"{name} {metadata.version(name)}" for name in ("holidays", "exchange_calendars"))
+    sources = ", ".join(
+        f"{name} {metadata.version(name)}" for name in ("holidays", "exchange_calendars")
+    )
     (DATA / "version.txt").write_text(f"{sources}, data {crc32(data):08x}\n")
     (DATA / "NOTICE").write_text(notices())
 
