@@ -3,8 +3,9 @@
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
-use sexton_time::{Calendars, Cursor, Schedule};
 use utoipa::ToSchema;
+
+use crate::Preview;
 
 const DAYS: usize = 366;
 
@@ -23,41 +24,51 @@ pub struct ScheduleDay {
     pub note: Option<String>,
 }
 
-/// The days of the year that begins at `from` on which something runs, or is skipped or shifted.
-pub fn year_of(schedule: &Schedule, from: Timestamp, calendars: &Calendars) -> Vec<ScheduleDay> {
-    let zone = schedule.zone();
-    let dates: Vec<Date> = zone.local(from).date().series(1.day()).take(DAYS + 1).collect();
-    let edges: Vec<_> = dates.iter().map(|date| zone.resolve((*date).into()).max(from)).collect();
-    let until = edges.last().copied().unwrap_or(from);
-    let counts =
-        Cursor::covering(schedule, from, calendars).count_between(&edges, schedule, calendars);
-    let day = |(date, runs): (&Date, u64)| ScheduleDay { date: *date, runs, ..Default::default() };
-    let mut days: Vec<ScheduleDay> = dates.iter().zip(counts).map(day).collect();
-    let place = |at: Timestamp| {
-        (from..until).contains(&at).then(|| edges.partition_point(|edge| *edge <= at) - 1)
-    };
-    for skip in schedule.skipped(from, until, calendars) {
-        if let Some(index) = place(skip.at) {
-            days[index].skipped += skip.count;
-            days[index].note = Some(skip.message);
+impl Preview<'_> {
+    /// The days of the year that begins at `from` on which its only schedule runs, skips or shifts.
+    pub fn year(&self, from: Timestamp) -> Vec<ScheduleDay> {
+        let ([(_, schedule)], calendars) = (&self.schedules[..], self.calendars) else {
+            return Vec::new();
+        };
+        let zone = schedule.zone();
+        let dates: Vec<Date> = zone.local(from).date().series(1.day()).take(DAYS + 1).collect();
+        let edges: Vec<_> =
+            dates.iter().map(|date| zone.resolve((*date).into()).max(from)).collect();
+        let until = edges.last().copied().unwrap_or(from);
+        let counts = self.count_between(&edges);
+        let day =
+            |(date, runs): (&Date, u64)| ScheduleDay { date: *date, runs, ..Default::default() };
+        let mut days: Vec<ScheduleDay> = dates.iter().zip(counts).map(day).collect();
+        let place = |at: Timestamp| {
+            (from..until).contains(&at).then(|| edges.partition_point(|edge| *edge <= at) - 1)
+        };
+        for skip in schedule.skipped(from, until, calendars) {
+            if let Some(index) = place(skip.at) {
+                days[index].skipped += skip.count;
+                days[index].note = Some(skip.message);
+            }
         }
+        let short = |at: Timestamp| zone.local(at).strftime("%-d %b").to_string();
+        // Slots from just outside the year may be shifted into it.
+        let margin = (31 * 24).hours();
+        let (before, after) = (from.checked_sub(margin), until.checked_add(margin));
+        let saved =
+            self.stints.iter().flatten().flatten().map(|stint| stint.cursor.position()).min();
+        let before = before.unwrap_or(from).max(saved.unwrap_or(Timestamp::MIN));
+        for shift in schedule.shifted(before, after.unwrap_or(until), calendars) {
+            if let Some(index) = place(shift.at) {
+                days[index].shifted_away += shift.count;
+                days[index].note =
+                    Some(format!("{}: shifted to {}", shift.message, short(shift.to)));
+            }
+            if let Some(index) = place(shift.to) {
+                let ScheduleDay { shifted_in, note, .. } = &mut days[index];
+                let lead = note.take().map_or("Stands for".to_owned(), |note| note + ",");
+                (*shifted_in, *note) =
+                    (*shifted_in + shift.count, Some(format!("{lead} {}", short(shift.at))));
+            }
+        }
+        days.retain(|day| day.runs + day.skipped + day.shifted_away > 0);
+        days
     }
-    let short = |at: Timestamp| zone.local(at).strftime("%-d %b").to_string();
-    // Slots from just outside the year may be shifted into it.
-    let margin = (31 * 24).hours();
-    let (before, after) = (from.checked_sub(margin), until.checked_add(margin));
-    for shift in schedule.shifted(before.unwrap_or(from), after.unwrap_or(until), calendars) {
-        if let Some(index) = place(shift.at) {
-            days[index].shifted_away += shift.count;
-            days[index].note = Some(format!("{}: shifted to {}", shift.message, short(shift.to)));
-        }
-        if let Some(index) = place(shift.to) {
-            let ScheduleDay { shifted_in, note, .. } = &mut days[index];
-            let lead = note.take().map_or("Stands for".to_owned(), |note| note + ",");
-            (*shifted_in, *note) =
-                (*shifted_in + shift.count, Some(format!("{lead} {}", short(shift.at))));
-        }
-    }
-    days.retain(|day| day.runs + day.skipped + day.shifted_away > 0);
-    days
 }

@@ -13,13 +13,13 @@ mod why;
 
 pub use calendars::{CalendarDay, CalendarInfo, CalendarKind, calendar_days, find_calendars};
 pub use changes::Changes;
-pub use days::{ScheduleDay, year_of};
+pub use days::ScheduleDay;
 pub use happened::{Happened, Inquiry, Records, Search};
 pub use ics::to_ics;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use sexton_core::{Stint, TriggerState, WorkflowState};
-use sexton_time::{Calendars, Schedule, Window, Zone};
+use sexton_time::{Calendars, Cursor, Schedule, Window, Zone};
 use sexton_workflow::{TriggerKind, Workflow};
 pub use timeline::{Axis, Band, BandKind, MOST_MARKS, Mark, MarkKind, bands};
 pub use upcoming::{Change, Query, Skipped, UpcomingSlot};
@@ -58,6 +58,20 @@ impl<'a> Preview<'a> {
             _ => None,
         });
         Self::new(schedules.collect(), window, calendars)
+    }
+
+    /// One schedule, as it would go on if it were saved at `at`. `cursor` is that of the one it replaces.
+    pub fn saved_at(
+        at: Timestamp,
+        (id, schedule): (&'a str, &'a Schedule),
+        cursor: Option<Cursor>,
+        window: Option<&'a Window>,
+        calendars: &'a Calendars,
+    ) -> Self {
+        let mut cursor = cursor.unwrap_or_else(|| Cursor::new(schedule, at, calendars));
+        cursor.restart(schedule, at, calendars);
+        let stint = Stint { schedule: schedule.clone(), cursor, until: Timestamp::MAX };
+        Self { schedules: vec![(id, schedule)], window, calendars, stints: Some(vec![vec![stint]]) }
     }
 
     /// What a stored workflow's schedules have still to give. `current` is what it now runs.

@@ -43,9 +43,9 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub lease: SignedDuration,
     pub role: NodeRole,
-    /// A throwaway installation, with a history that is made up.
+    /// Set for a demo: the secret in its sign-in link.
     #[serde(skip)]
-    pub demo: bool,
+    pub demo_key: Option<String>,
     /// Whether all that the server prints must be log records.
     #[serde(skip)]
     pub json_log: bool,
@@ -96,7 +96,7 @@ impl Default for Config {
             linger: SignedDuration::from_secs(5),
             lease: Tenure::LEASE.try_into().unwrap_or_default(),
             role: NodeRole::All,
-            demo: false,
+            demo_key: None,
             json_log: false,
             retention: Retention::default(),
             limits: LimitsConfig::default(),

@@ -28,15 +28,8 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Api
     if app.config.role == NodeRole::Worker {
         return Ok(text + "  Role       worker: it serves only /healthz and /metrics\n");
     }
-    let (site, at) = (&app.public_url, app.public_url.clone());
-    let _ = match app.write_access(move |db| OneTimeLink::for_first_admin(db, "", &at)).await? {
-        Some(link) => writeln!(
-            text,
-            "  Sign in    {}\n{:13}(it sets up the first admin, and works once)",
-            link.url, ""
-        ),
-        None => writeln!(text, "  Sign in    {site}"),
-    };
+    let site = &app.public_url;
+    let _ = writeln!(text, "  Sign in    {}", way_in(app, site.clone()).await?);
     let _ = writeln!(text, "  API        {site}{PREFIX}/docs/, {sign_in}");
     let settings = app.settings().await?;
     let next = app
@@ -59,4 +52,15 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Api
         );
     }
     Ok(text)
+}
+
+async fn way_in(app: &App, site: String) -> Result<String, ApiError> {
+    let noted = |link: &str, note: &str| format!("{link}\n{:13}({note})", "");
+    if let Some(key) = &app.config.demo_key {
+        let note = "a demo: its history is made up, and its data is removed when it stops";
+        return Ok(noted(&format!("{site}{PREFIX}/session/demo?key={key}"), note));
+    }
+    let at = site.clone();
+    let link = app.write_access(move |db| OneTimeLink::for_first_admin(db, "", &at)).await?;
+    Ok(link.map_or(site, |link| noted(&link.url, "it sets up the first admin, and works once")))
 }

@@ -9,6 +9,7 @@ mod connections;
 mod copies;
 mod dashboard;
 mod data;
+pub mod demo;
 mod folder;
 mod greeting;
 mod lease;

@@ -23,6 +23,7 @@ mod retention;
 mod runs;
 mod settings;
 pub mod sql;
+mod stage;
 mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -48,6 +49,7 @@ pub use retention::*;
 pub use runs::*;
 pub use settings::*;
 pub use sql::Db;
+pub use stage::StoreStage;
 pub use store::*;
 pub use upkeep::*;
 pub use vault::*;

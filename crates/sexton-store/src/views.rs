@@ -132,7 +132,7 @@ impl Db {
         let statuses: Vec<&str> = Status::iter().map(Into::into).collect();
         let sql = "SELECT workflow_id, line, scheduled_for, status FROM runs
             WHERE status <> 'succeeded' AND status <> 'running' AND status = ANY($4)
-                AND scheduled_for >= $2 AND scheduled_for < $3 AND workflow_id + 0 = ANY($1)
+                AND scheduled_for >= $2 AND scheduled_for < $3 AND workflow_id = ANY($1)
             UNION ALL SELECT workflow_id, line, scheduled_for, status FROM runs
             WHERE phase >= 3 AND status = 'running'
                 AND scheduled_for + 0 >= $2 AND scheduled_for + 0 < $3 AND workflow_id + 0 = ANY($1)";

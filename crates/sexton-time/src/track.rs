@@ -95,6 +95,15 @@ impl Track {
         self.pattern.rank(self.lo)..self.pattern.rank(self.hi)
     }
 
+    /// The same readings, all running later by `seconds`.
+    pub fn moved_by(self, seconds: Second) -> Self {
+        let mapping = match self.mapping {
+            Mapping::Midnight(midnight) => Mapping::Midnight(midnight + seconds),
+            Mapping::Pinned(instant) => Mapping::Pinned(instant + seconds),
+        };
+        Self { mapping, ..self }
+    }
+
     /// How many different instants it has.
     pub fn count(self) -> u64 {
         match self.mapping {

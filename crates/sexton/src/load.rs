@@ -25,13 +25,22 @@ pub struct Source {
 impl Source {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_up_to(path, yaml::MAX_BYTES)
+    }
+
+    /// As [`read`](Self::read), for a calendar, which may be larger.
+    pub fn read_calendar(path: &Path) -> Result<Self> {
+        Self::read_up_to(path, sexton_workflow::MAX_CALENDAR_BYTES)
+    }
+
+    fn read_up_to(path: &Path, most: usize) -> Result<Self> {
         let read = match path.to_str() {
-            Some("-") => yaml::read_bytes(io::stdin()),
-            _ => File::open(path).and_then(yaml::read_bytes),
+            Some("-") => yaml::read_bytes_up_to(io::stdin(), most),
+            _ => File::open(path).and_then(|file| yaml::read_bytes_up_to(file, most)),
         };
         let bytes = read.map_err(|error| unreadable(path, &error))?;
         let path = path.to_owned();
-        match yaml::decode(&bytes) {
+        match yaml::decode_up_to(&bytes, most) {
             Ok(text) => Ok(Self { path, text }),
             Err(problems) => {
                 Err(Self { path, text: String::from_utf8_lossy(&bytes).into() }.invalid(problems))
@@ -140,18 +149,32 @@ pub struct CalendarArgs {
     /// A calendar of the company's own, named as its file is: a list of dates, or an .ics file.
     #[arg(long = "calendar", value_name = "FILE")]
     calendar_files: Vec<PathBuf>,
+    /// Use the server's blackouts, calendars and closures. A file takes the place of its like.
+    #[arg(long = "server", help_heading = "Server")]
+    from_server: bool,
+    #[command(flatten)]
+    pub server: crate::client::ServerArgs,
 }
 
 impl CalendarArgs {
+    pub fn has_files(&self) -> bool {
+        self.blackouts.is_some() || !self.calendar_files.is_empty()
+    }
+
     pub fn load(&self) -> Result<Calendars> {
-        let mut calendars = Calendars::default();
+        let mut calendars = match self.from_server {
+            true => self.server.connect()?.get(&["calendar-data"]).send()?,
+            false => Calendars::default(),
+        };
         if let Some(path) = &self.blackouts {
             calendars.blackouts = Source::read(path)?.parse(sexton_workflow::read_blackouts)?;
         }
         for path in &self.calendar_files {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             let read = |text: &str| sexton_workflow::read_calendar(&name, text, None);
-            calendars.custom.push(Source::read(path)?.parse(read)?);
+            let calendar = Source::read_calendar(path)?.parse(read)?;
+            calendars.custom.retain(|other| other.name() != calendar.name());
+            calendars.custom.push(calendar);
         }
         Ok(calendars)
     }

@@ -79,6 +79,8 @@ enum Command {
     Completions(commands::completions::Args),
     Next(commands::next::Args),
     Why(commands::why::Args),
+    Blackouts(commands::blackouts::Args),
+    Nodes(commands::nodes::Args),
     Calendars(commands::calendars::Args),
 }
 
@@ -136,6 +138,8 @@ fn main() -> ExitCode {
         Command::Completions(args) => commands::completions::run(args),
         Command::Next(args) => commands::next::run(args, output),
         Command::Why(args) => commands::why::run(args, output),
+        Command::Blackouts(args) => commands::blackouts::run(args, output),
+        Command::Nodes(args) => commands::nodes::run(args, output),
         Command::Calendars(args) => commands::calendars::run(args, output),
     };
     exit::finish(result, output)

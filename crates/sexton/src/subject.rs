@@ -1,15 +1,18 @@
-//! What `next` and `why` are asked about: a workflow file, or a bare cron expression.
+//! What `next` and `why` are asked about: a workflow file, a bare cron expression, or a workflow
+//! on a server.
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use sexton_preview::{Preview, ZonedTime};
+use sexton_server::api::workflows::WorkflowView;
 use sexton_time::{Calendars, Error, Moment, Schedule, ScheduleSpec, Timing, Zone};
 use sexton_workflow::{Document, WindowEdit};
 
+use crate::client::{Call, Client};
 use crate::exit::WrongUsage;
-use crate::load::Source;
+use crate::load::{CalendarArgs, Source};
 use crate::output;
 
 pub enum Subject {
@@ -59,6 +62,45 @@ impl Subject {
             }
             Self::Cron(schedule) => Preview::new(vec![("cron", schedule)], None, calendars),
         }
+    }
+}
+
+/// A workflow on a server.
+pub struct Deployed {
+    client: Client,
+    pub workflow: WorkflowView,
+}
+
+impl Deployed {
+    /// `None` if the argument is, or looks like, a file or a cron expression.
+    pub fn find(given: &Path, args: &CalendarArgs) -> Result<Option<Self>> {
+        let is_local =
+            given.is_file() || sexton_workflow::is_workflow_file(given) || as_cron(given).is_some();
+        let Some(name) =
+            given.to_str().filter(|name| !is_local && *name != "-" && !name.contains('/'))
+        else {
+            return Ok(None);
+        };
+        if args.has_files() {
+            let message = format!(
+                "`{name}` is no file, and a workflow on a server uses that server's calendars"
+            );
+            return Err(WrongUsage(message).into());
+        }
+        let client = args.server.connect().with_context(|| format!("there is no file `{name}`"))?;
+        Ok(Some(Self { workflow: client.get(&["workflows", name]).send()?, client }))
+    }
+
+    /// A request to one of the workflow's own routes.
+    pub fn get(&self, route: &str) -> Call<'_> {
+        self.client.get(&["workflows", &self.workflow.name, route])
+    }
+
+    /// The zone of one of its schedules, or of its first; UTC if it has none.
+    pub fn zone(&self, trigger: Option<&str>) -> Zone {
+        let mut schedules = self.workflow.triggers.iter().filter(|it| it.kind == "schedule");
+        let schedule = schedules.find(|it| trigger.is_none_or(|id| id == it.id));
+        schedule.and_then(|it| it.timezone.as_ref()?.parse().ok()).unwrap_or_else(Zone::utc)
     }
 }
 

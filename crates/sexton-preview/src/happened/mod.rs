@@ -4,6 +4,8 @@
 //! they cannot say is called unknown.
 
 mod summary;
+#[cfg(test)]
+mod tests;
 mod trigger;
 
 use std::ops::Range;
@@ -45,6 +47,8 @@ pub struct Inquiry<'a> {
     pub calendars: &'a Calendars,
     /// When the company's calendars were last changed.
     pub calendars_changed: Option<Timestamp>,
+    /// How long runs are kept.
+    pub retention: SignedDuration,
     /// Whether the workflow or its project will be paused by hand at an instant.
     pub is_paused_at: &'a dyn Fn(Timestamp) -> bool,
     /// Each schedule reads a date or a local time in its own zone.

@@ -13,6 +13,8 @@ use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime};
 
 /// How many runs on either side are asked whether a slot was shifted into them.
 const NEIGHBOURS: usize = 20;
+/// How many upcoming slots are asked the same: a day of a schedule that fires every minute.
+const MOST_WAITING: usize = 1440;
 
 pub(super) struct Account {
     pub why: ScheduleWhy,
@@ -101,7 +103,19 @@ impl Inquiry<'_> {
         let first_upcoming = first(span.start, Some(span.end));
         why.next = first(span.end.max(self.now), None);
         let found = self.find_runs(trigger, then.as_ref(), &span, records)?;
-        if first_upcoming.as_ref().is_some_and(|at| at.instant() <= self.now) {
+        let waiting = own.slots(span.end.max(self.now), later(span.end, YEAR)).take(MOST_WAITING);
+        let mut waiting = waiting.map(|(_, slot)| slot).filter(|_| span.start <= self.now);
+        let shifted_to = waiting.find(|slot| slot.stands_for.iter().any(|at| span.contains(at)));
+        let shifted_to = shifted_to.map(|slot| {
+            let message = format!(
+                "It was shifted, and is due on {}",
+                ZonedTime::new(slot.at, zone).in_words()
+            );
+            finding("shift", Effect::Moves, message)
+        });
+        if let Some(shifted_to) = &shifted_to {
+            record.push(shifted_to.clone());
+        } else if first_upcoming.as_ref().is_some_and(|at| at.instant() <= self.now) {
             let message = "It is due, and the scheduler has not come to it yet".to_owned();
             record.push(finding("history", Effect::Allows, message));
         } else if upcoming > due {
@@ -126,6 +140,7 @@ impl Inquiry<'_> {
         let unsure = by_record.as_ref().is_some_and(|it| it.rule == "history");
         let reason =
             if why.count > 0 || unsure { by_record.or(by_rules) } else { by_rules.or(by_record) };
+        let reason = shifted_to.or(reason);
         why.findings.extend(record);
         runs.extend(found);
         Ok(Some(Account {
@@ -218,7 +233,11 @@ impl Inquiry<'_> {
             }
             Some(_) => String::new(),
         };
-        Ok(format!("By these rules it was due, but no run is on record{kept}"))
+        let pruned = match span.start < later(self.now, -self.retention) {
+            true => format!("; runs are kept for {}", sexton_time::format_duration(self.retention)),
+            false => String::new(),
+        };
+        Ok(format!("By these rules it was due, but no run is on record{kept}{pruned}"))
     }
 
     /// The runs of the slots in `span`: their own, those that they were shifted into, and the record

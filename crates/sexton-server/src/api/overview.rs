@@ -168,6 +168,6 @@ async fn get_installation(State(app): State<App>, _: Viewer) -> Json<Installatio
     Json(Installation {
         version: env!("CARGO_PKG_VERSION").into(),
         database: if app.store.is_shared() { "postgresql" } else { "sqlite" }.into(),
-        demo: app.config.demo,
+        demo: app.config.demo_key.is_some(),
     })
 }

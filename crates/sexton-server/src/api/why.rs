@@ -87,6 +87,7 @@ async fn explain(
         (moment, _) => moment,
     };
     let (stored, settings) = (app.workflow(&name).await?, app.settings().await?);
+    let retention = app.config.retention.runs;
     app.read(move |db| {
         let (state, trigger) = (&stored.state, query.trigger.as_deref());
         if let Some(id) = trigger.filter(|id| !state.triggers.iter().any(|it| it.id == *id)) {
@@ -98,6 +99,7 @@ async fn explain(
             current: &stored.current,
             calendars: &settings.rules.calendars,
             calendars_changed: db.setting::<CalendarsChanged>()?.0,
+            retention,
             is_paused_at: &|at| pauses.iter().flatten().any(|pause| pause.holds_at(at)),
             moment,
             trigger,

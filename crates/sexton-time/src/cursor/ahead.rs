@@ -8,8 +8,10 @@ use crate::{
     calendar::business::REACH,
     day::{DAY, Second, ceil, timestamp},
     schedule::fate::Fate,
-    track::Tally,
+    track::{Tally, Track},
 };
+
+const MOST_SHAPES: usize = 16;
 
 impl Cursor {
     /// Every slot whose own time is before this is settled.
@@ -64,11 +66,22 @@ impl Cursor {
         });
         pieces.sort_by_key(|(place, _)| *place);
         let mut counts = vec![0; edges.len() - 1];
+        // Laying patterns over one another is slow, and most days repeat an earlier one.
+        let mut known: Vec<(Vec<Track>, u64)> = Vec::new();
         for together in pieces.chunk_by(|a, b| a.0 == b.0) {
-            counts[together[0].0] = match together {
-                [(_, only)] => only.count(),
-                _ => Tally::of(together.iter().map(|(_, piece)| *piece).collect())
-                    .map_or(0, |tally| tally.count),
+            let place = together[0].0;
+            if let [(_, only)] = together {
+                counts[place] = only.count();
+                continue;
+            }
+            let shape: Vec<_> = together.iter().map(|(_, it)| it.moved_by(-edges[place])).collect();
+            counts[place] = match known.iter().find(|(other, _)| *other == shape) {
+                Some((_, count)) => *count,
+                None => {
+                    let count = Tally::of(shape.clone()).map_or(0, |tally| tally.count);
+                    known.extend((known.len() < MOST_SHAPES).then_some((shape, count)));
+                    count
+                }
             };
         }
         counts

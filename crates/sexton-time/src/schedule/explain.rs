@@ -156,7 +156,8 @@ impl Inquiry<'_> {
         let (schedule, day) = (self.schedule, self.day);
         let mut judge = Judge::new(schedule, self.calendars);
         let has_day = schedule.next_day(day, day, self.calendars).is_some();
-        let fates = if has_day { by_fate(&mut judge, day, self.asked()) } else { Vec::new() };
+        let fates =
+            if has_day { by_fate(&mut judge, day, self.asked(), |_| true) } else { Vec::new() };
         let trading = fates.iter().find(|(fate, _)| !matches!(fate, Fate::Closed(_))).copied();
         let asked = if schedule.is_bell() {
             Some((self.instants.start, self.instants.end - 1))

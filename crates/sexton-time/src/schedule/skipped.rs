@@ -105,7 +105,7 @@ impl Schedule {
         })
     }
 
-    /// The unshifted slots in `from..until`, by day and fate, in order. Nothing unless `wanted`.
+    /// The slots in `from..until` that are not kept, by day and fate, in order. Nothing unless `wanted`.
     fn fates<'a>(
         &'a self,
         from: Timestamp,
@@ -121,7 +121,7 @@ impl Schedule {
         let next = move |from: Day| self.next_day(from, last, calendars).filter(|_| wanted);
         let mut judge = Judge::new(self, calendars);
         std::iter::successors(next(first), move |day| next(day + 1)).flat_map(move |day| {
-            let mut fates = by_fate(&mut judge, day, instants.clone());
+            let mut fates = by_fate(&mut judge, day, instants.clone(), |fate| fate != Fate::Kept);
             fates.sort_by_key(|(_, tally)| tally.first);
             fates.into_iter().map(move |(fate, tally)| (day, fate, tally))
         })
@@ -162,15 +162,16 @@ impl Schedule {
     }
 }
 
-/// The unshifted slots of `day` in `instants`, counted for each fate.
+/// The unshifted slots of `day` in `instants`, counted for each fate that is wanted.
 pub(super) fn by_fate<'a>(
     judge: &mut Judge<'a>,
     day: Day,
     instants: std::ops::Range<Second>,
+    wanted: impl Fn(Fate<'a>) -> bool,
 ) -> Vec<(Fate<'a>, Tally)> {
     let mut groups: Vec<(Fate<'a>, Vec<Track>)> = Vec::new();
     judge.tracks(day, |track, fate| {
-        let Some(track) = track.during(instants.clone()) else { return };
+        let Some(track) = track.during(instants.clone()).filter(|_| wanted(fate)) else { return };
         match groups.iter_mut().find(|(other, _)| *other == fate) {
             Some((_, tracks)) => tracks.push(track),
             None => groups.push((fate, vec![track])),

@@ -56,8 +56,13 @@ pub fn read<T>(
 
 /// Reads a document, but no more of it than [`decode`] needs to refuse one that is too large.
 pub fn read_bytes(from: impl std::io::Read) -> std::io::Result<Vec<u8>> {
+    read_bytes_up_to(from, MAX_BYTES)
+}
+
+/// As [`read_bytes`], for [`decode_up_to`].
+pub fn read_bytes_up_to(from: impl std::io::Read, most: usize) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::io::Read::read_to_end(&mut from.take(MAX_BYTES as u64 + 1), &mut bytes)?;
+    std::io::Read::read_to_end(&mut from.take(most as u64 + 1), &mut bytes)?;
     Ok(bytes)
 }
 

@@ -11,7 +11,7 @@ use sexton_time::{Zone, format_duration, format_time};
 use crate::exit::WrongUsage;
 use crate::load::CalendarArgs;
 use crate::output::{self, Output, safe};
-use crate::subject::{self, Subject};
+use crate::subject::{self, Deployed, Subject};
 
 const DEFAULT_COUNT: usize = 10;
 /// More than a year of a schedule that fires every minute.
@@ -26,8 +26,8 @@ const MOST_SLOTS: usize = 600_000;
   sexton next report.yaml --until 90d --ics > report.ics
   sexton next \"0 9 * * 1-5\" --tz Europe/Helsinki")]
 pub struct Args {
-    /// A workflow file (`-` is standard input), or a cron expression in quotes.
-    #[arg(value_name = "FILE|CRON")]
+    /// A workflow file (`-` is standard input), a workflow's name, or a cron expression in quotes.
+    #[arg(value_name = "FILE|NAME|CRON")]
     subject: PathBuf,
     /// Start here: a date, a local time, or a time with an offset [default: now].
     #[arg(long, value_name = "TIME")]
@@ -55,6 +55,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    if let Some(deployed) = Deployed::find(&args.subject, &args.calendars)? {
+        return ask_server(&deployed, &args, output);
+    }
     let calendars = args.calendars.load()?;
     let subject = Subject::load(&args.subject, args.tz.as_ref(), &calendars, output.json)?;
     let preview = subject.preview(&calendars);
@@ -85,14 +88,61 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             format!("that is more than {MOST_SLOTS} slots; give an earlier --until, or -n");
         return Err(WrongUsage(message).into());
     }
-    if args.ics {
-        // The last line, too, ends in CRLF.
-        output::line(to_ics(subject.name(), &slots, Timestamp::now()).trim_end_matches('\n'))?;
-    } else {
-        output.result(&slots, || draw(&preview, &slots, &args))?;
-    }
+    let schedules: Vec<_> = preview.schedules.iter().map(|(id, it)| (*id, it.describe())).collect();
+    show(subject.name(), &schedules, &slots, &args, output)?;
     footnotes.iter().for_each(|footnote| output::note(footnote));
     Ok(ExitCode::SUCCESS)
+}
+
+/// What a deployed workflow's triggers will really give.
+fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCode> {
+    const MOST_FROM_A_SERVER: usize = 1000;
+    if args.against.is_some() {
+        return Err(WrongUsage("--against compares two files".into()).into());
+    }
+    let Query { from, until, limit } =
+        args.query(&args.tz.clone().unwrap_or_else(|| deployed.zone(None)))?;
+    let call = deployed.get("upcoming").query("from", from).query("until", until);
+    let call =
+        call.query("skipped", args.skipped).query("limit", limit.clamp(1, MOST_FROM_A_SERVER));
+    let mut slots = call.send::<sexton_server::api::List<UpcomingSlot>>()?.items;
+    for slot in &mut slots {
+        let zone = deployed.zone(Some(&slot.trigger));
+        let last = slot.skipped.as_mut().map(|skipped| &mut skipped.last);
+        let times = slot.stands_for.iter_mut().chain(&mut slot.shifted_from).chain(last);
+        times.chain([&mut slot.at]).for_each(|time| *time = ZonedTime::new(time.instant(), &zone));
+    }
+    let schedules =
+        deployed.workflow.triggers.iter().filter(|it| it.kind == "schedule").map(|it| {
+            let state = Some(it.state).filter(|state| *state != sexton_core::TriggerStatus::Active);
+            let state = state.map(|state| format!(" ({state})")).unwrap_or_default();
+            (it.id.as_str(), format!("{}{state}", it.description))
+        });
+    show(&deployed.workflow.name, &schedules.collect::<Vec<_>>(), &slots, args, output)?;
+    match slots.iter().filter(|slot| slot.skipped.is_none()).count() {
+        0 if deployed.workflow.version.is_none() => output::note("It is not deployed."),
+        0 => output::note("Nothing is due."),
+        runs if runs == MOST_FROM_A_SERVER && limit > runs => {
+            output::note(&format!("A server lists {runs} at a time; --from shows later ones."))
+        }
+        _ => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `schedules` holds each one's id and words.
+fn show(
+    name: &str,
+    schedules: &[(&str, String)],
+    slots: &[UpcomingSlot],
+    args: &Args,
+    output: Output,
+) -> Result<()> {
+    if args.ics {
+        // The last line, too, ends in CRLF.
+        return output::line(to_ics(name, slots, Timestamp::now()).trim_end_matches('\n'));
+    }
+    output.result(&slots, || draw(schedules, slots, args))
 }
 
 impl Args {
@@ -130,21 +180,18 @@ fn footnotes(preview: &Preview, query: Query, slots: &[UpcomingSlot]) -> Vec<Str
     notes
 }
 
-fn draw(preview: &Preview, slots: &[UpcomingSlot], args: &Args) -> String {
+fn draw(schedules: &[(&str, String)], slots: &[UpcomingSlot], args: &Args) -> String {
     let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
-    let ids = preview
-        .schedules
-        .iter()
-        .map(|(id, _)| *id)
-        .chain(slots.iter().map(|slot| slot.trigger.as_str()));
-    let first = preview.schedules.first().map(|(id, _)| *id);
+    let ids =
+        schedules.iter().map(|(id, _)| *id).chain(slots.iter().map(|slot| slot.trigger.as_str()));
+    let first = schedules.first().map(|(id, _)| *id);
     let several = ids.clone().any(|id| Some(id) != first);
     let width = ids.map(|id| id.chars().count()).max().unwrap_or(0);
     let id = |id: &str| if several { format!("{:width$}  ", safe(id)) } else { String::new() };
 
     let mut text = String::new();
-    for (trigger, schedule) in &preview.schedules {
-        let _ = writeln!(text, "{}{bold}{}{bold:#}", id(trigger), safe(&schedule.describe()));
+    for (trigger, words) in schedules {
+        let _ = writeln!(text, "{}{bold}{}{bold:#}", id(trigger), safe(words));
     }
     let zoned = |time: &ZonedTime| {
         args.tz.as_ref().map_or_else(|| time.0.clone(), |zone| zone.zoned(time.instant()))

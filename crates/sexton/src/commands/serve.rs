@@ -16,6 +16,7 @@ use crate::exit::WrongUsage;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  sexton serve --demo
   sexton serve workflows
   sexton serve workflows --data /var/lib/sexton --listen 0.0.0.0:7370
   SEXTON_DATABASE=postgres://sexton@db/sexton sexton serve")]
@@ -23,6 +24,9 @@ pub struct Args {
     /// A folder of workflow files to deploy and follow.
     #[arg(value_name = "DIR", env = "SEXTON_WORKFLOWS")]
     workflows: Option<PathBuf>,
+    /// Open a throwaway installation with a month of made-up history. Only --listen, --public-url and --log count.
+    #[arg(long)]
+    demo: bool,
     /// The address to listen on [default: 127.0.0.1:7370].
     #[arg(long, value_name = "ADDRESS", env = "SEXTON_LISTEN", value_parser = address)]
     listen: Option<SocketAddr>,
@@ -91,7 +95,11 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let wrong = |error: anyhow::Error| WrongUsage(format!("{error:#}"));
-    let file = Config::load(args.config.as_deref()).map_err(wrong)?;
+    let file = if args.demo {
+        Config::default()
+    } else {
+        Config::load(args.config.as_deref()).map_err(wrong)?
+    };
     let config = Config {
         workflows: args.workflows.or(file.workflows),
         listen: args.listen.unwrap_or(file.listen),
@@ -112,6 +120,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         },
         json_log: args.log_format == LogFormat::Json,
         ..file
+    };
+    let (config, _demo_data) = match args.demo {
+        true => sexton_server::demo::prepare(config).map(|(config, data)| (config, Some(data)))?,
+        false => (config, None),
     };
     config.validate().map_err(wrong)?;
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);

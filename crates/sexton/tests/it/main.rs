@@ -2,6 +2,7 @@ mod access;
 mod api;
 mod browser;
 mod budgets;
+mod calendars;
 mod check;
 mod cluster;
 mod commands;
@@ -25,6 +26,7 @@ mod serving;
 mod simulate;
 mod single_sign_on;
 mod stand_in;
+mod views;
 mod watching;
 mod workflow_api;
 

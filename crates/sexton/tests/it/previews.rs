@@ -104,7 +104,10 @@ fn why_answers_for_schedules_and_the_window() {
         assert_eq!((&why["runs"], &why["summary"]), (&json!(runs), &json!(summary)));
     }
     let text = sexton("why report.yaml 2027-01-06").stdout;
-    assert!(text.contains("✗ calendar 6 January 2027 is Epiphany in fi_public_holidays"), "{text}");
+    assert!(
+        text.contains("✗ calendar  6 January 2027 is Epiphany in fi_public_holidays"),
+        "{text}"
+    );
 }
 
 #[test]

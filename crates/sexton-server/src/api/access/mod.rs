@@ -1,6 +1,7 @@
 //! People, their sessions, API tokens and the audit log.
 
 mod audit;
+mod demo;
 mod oidc;
 mod people;
 mod session;
@@ -17,6 +18,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .merge(session::routes())
         .merge(oidc::routes())
+        .merge(demo::routes())
         .merge(people::routes())
         .merge(tokens::routes())
         .merge(audit::routes())

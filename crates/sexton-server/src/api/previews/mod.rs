@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_core::WorkflowState;
-use sexton_preview::{Period, Preview, ScheduleDay, UpcomingSlot, year_of};
+use sexton_preview::{Period, Preview, ScheduleDay, UpcomingSlot};
 use sexton_time::Zone;
 use sexton_workflow::{Problem, Workflow, read_trigger, read_window, write_window};
 use utoipa::{IntoParams, ToSchema};
@@ -156,14 +156,21 @@ async fn preview_trigger(
         if let Some(schedule) = trigger.schedule() {
             let from = from.map_or(context.now, |from| from.first_instant(schedule.zone()));
             let window = stored.as_ref().and_then(|stored| stored.state.window.as_deref());
-            let preview = Preview::new(
-                vec![(&trigger.id, schedule)],
-                window.filter(|_| kind == "schedule"),
+            let window = window.filter(|_| kind == "schedule");
+            let replaced = stored.as_ref().and_then(|stored| stored.state.trigger(&trigger.id));
+            let cursor = replaced
+                .and_then(|replaced| replaced.cursor.clone())
+                .filter(|_| from >= context.now);
+            let preview = Preview::saved_at(
+                from.min(context.now),
+                (&trigger.id, schedule),
+                cursor,
+                window,
                 context.calendars,
             );
             answer.timezone = Some(schedule.zone().to_string());
             answer.next = preview.upcoming(sexton_preview::Query { from, until: None, limit });
-            answer.days = year_of(schedule, from, context.calendars);
+            answer.days = preview.year(from);
         }
         Ok(Json(answer))
     })

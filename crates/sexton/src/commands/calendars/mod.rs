@@ -1,3 +1,5 @@
+mod server;
+
 use std::process::ExitCode;
 
 use anstyle::Style;
@@ -11,14 +13,20 @@ use crate::exit::WrongUsage;
 use crate::load::CalendarArgs;
 use crate::output::{self, Output, safe};
 
-/// List the holiday and exchange calendars, or show a year of one.
+/// List the calendars or show a year of one; set the company's own, and closures.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sexton calendars
   sexton calendars germany
   sexton calendars fi_public_holidays
-  sexton calendars xnys 2028")]
+  sexton calendars xnys 2028
+  sexton calendars set plant plant.ics
+  sexton calendars plant --server
+  sexton calendars close XNYS 2027-09-14 --why Hurricane")]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
+    #[command(subcommand)]
+    action: Option<server::Action>,
     /// A calendar's name or code, or words to search for; then a year [default: this one].
     #[arg(value_name = "NAME|SEARCH")]
     words: Vec<String>,
@@ -35,6 +43,10 @@ pub struct Args {
 const YEARS: std::ops::RangeInclusive<i64> = 1900..=9000;
 
 pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
+    if let Some(action) = args.action {
+        server::run(action, &args.calendars.server.connect()?, output)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let calendars = args.calendars.load()?;
     let year = args.words.pop_if(|word| word.parse().is_ok_and(|year| YEARS.contains(&year)));
     let year = args.year.or(year.and_then(|year| year.parse().ok()));

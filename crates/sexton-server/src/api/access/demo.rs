@@ -1,0 +1,55 @@
+//! Signing in to a demo, which needs no password.
+
+use std::net::SocketAddr;
+
+use axum::extract::{ConnectInfo, State};
+use axum::response::Redirect;
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+use utoipa::IntoParams;
+
+use super::people;
+use super::session::{self, Cookies};
+use crate::api::description::routes;
+use crate::api::{ApiError, Query, Role, Routes};
+use crate::app::App;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(enter_demo))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct DemoQuery {
+    /// From the link that `sexton serve --demo` printed.
+    key: String,
+}
+
+/// Sign in to a demo as its admin, and go to the dashboard.
+///
+/// Any other installation answers 404.
+#[utoipa::path(get, path = "/session/demo", tag = "session", security(()), params(DemoQuery), responses((status = SEE_OTHER)))]
+async fn enter_demo(
+    State(app): State<App>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Query(query): Query<DemoQuery>,
+) -> Result<(Cookies, Redirect), ApiError> {
+    // A demo's admin can run commands, as any editor can, so its link is a secret all the same.
+    if !app
+        .config
+        .demo_key
+        .as_ref()
+        .is_some_and(|key| key.as_bytes().ct_eq(query.key.as_bytes()).into())
+    {
+        return Err(ApiError::not_found("this is not the link of a running demo"));
+    }
+    let shared = app.clone();
+    let cookies = app.write_access(move |db| {
+        let person = match db.person_named(crate::demo::BY)? {
+            Some(person) => person,
+            None => people::add(db, crate::demo::BY, Role::Admin)?,
+        };
+        session::begin(db, &shared.config, &person, session::how("the demo's link", peer.ip()))
+    });
+    Ok((cookies.await?, Redirect::to("/")))
+}

@@ -1,0 +1,102 @@
+//! `sexton serve --demo`: a throwaway installation with a month of history.
+//!
+//! The history is played by the simulator through the real store, so every run in it is one that
+//! the scheduler would have made. Once live, the steps only print and sleep.
+
+mod plots;
+mod stage;
+
+use anyhow::{Context as _, Result};
+use jiff::{SignedDuration, Timestamp, ToSpan};
+use sexton_core::sim::Stage;
+use sexton_core::{Allowance, Period, Save};
+use sexton_store::{Decider, Location, NodeInfo, Store, StoreStage};
+use sexton_time::{Blackout, BlackoutRule, Calendars, Zone};
+use sexton_workflow::{Context, Cost};
+use tempfile::TempDir;
+
+use self::plots::PLOTS;
+use crate::config::{Config, Retention};
+use crate::data::{DataFolder, random_hex};
+
+/// Who has done all that was done by hand.
+pub(crate) const BY: &str = "demo";
+const HISTORY: SignedDuration = SignedDuration::from_hours(32 * 24);
+
+/// Makes the installation. Of `wanted` only the addresses count, so that a demo meets no real
+/// database, folder or target. The data is removed when the folder is dropped.
+pub fn prepare(wanted: Config) -> Result<(Config, TempDir)> {
+    let folder = TempDir::with_prefix("sexton-demo-").context("cannot make a temporary folder")?;
+    let config = Config {
+        listen: wanted.listen,
+        public_url: wanted.public_url,
+        json_log: wanted.json_log,
+        data: folder.path().into(),
+        grace: Some(SignedDuration::ZERO),
+        retention: Retention { runs: HISTORY * 2, ..Retention::default() },
+        demo_key: Some(random_hex()?),
+        ..Config::default()
+    };
+    let database = DataFolder::open(&config.data)?.database()?;
+    let store = Store::open(Location::Sqlite(database), config.limits())?;
+    store.give_up_durability()?;
+    play(store, Timestamp::now()).context("cannot make the demo's history")?;
+    Ok((config, folder))
+}
+
+fn play(store: Store, now: Timestamp) -> Result<()> {
+    let (store, from) = (std::sync::Arc::new(store), now - HISTORY);
+    let mut decider = Decider::join(store.clone(), NodeInfo::default(), from)?;
+    let calendars = Calendars { blackouts: blackouts(now)?, ..Calendars::default() };
+    StoreStage::new(&store, &mut decider, "").set_calendars(calendars.clone(), from)?;
+    // Its period began three weeks ago, so that a good part is spent.
+    let period = Period::Month { day: Zone::utc().local(now - (21 * 24).hours()).day() };
+    let allowance =
+        Allowance { cost: Cost::from_dollars(10.0).unwrap_or_default(), tokens: 0, period };
+    store.write(|db| db.set_allowance(Some("trading"), allowance, from))?;
+    // One after another, each from the start of the month: none of them waits for another.
+    for plot in PLOTS {
+        let source = plot.source.replace("Europe/London", afternoon(now)?.name());
+        let context = Context { name: "", calendars: &calendars, limits: Default::default(), now };
+        let document = sexton_workflow::read(&source, &context)?;
+        let save = Save {
+            source: source.into(),
+            by: BY.into(),
+            ..Save::deploying(document.workflow.into(), document.run_window)
+        };
+        let (name, scenario) =
+            (save.workflow.name.clone(), plot.scenario(&save.workflow, from..now, &calendars));
+        stage::play(
+            StoreStage::new(&store, &mut decider, &name),
+            plot,
+            save,
+            &calendars,
+            &scenario,
+        )?;
+    }
+    Ok(decider.leave()?)
+}
+
+fn blackouts(now: Timestamp) -> Result<Vec<Blackout>> {
+    let today = Zone::utc().local(now).date();
+    // On a Wednesday and a Thursday, so that there is something to shift.
+    let midweek = |weeks: i32| -> Result<BlackoutRule> {
+        let from = today.nth_weekday(weeks, jiff::civil::Weekday::Wednesday)?;
+        Ok(BlackoutRule::Dates { from, to: from + 1.day() })
+    };
+    let year_end = BlackoutRule::Yearly { from: "12-20".parse()?, to: "01-06".parse()? };
+    Ok(vec![
+        Blackout::new("ERP upgrade", true, midweek(-2)?)?,
+        Blackout::new("Data centre move", true, midweek(2)?)?,
+        Blackout::new("Year-end freeze", false, year_end)?,
+    ])
+}
+
+/// A zone in which it is between noon and 22:00, so that a night's run window is holding a run.
+fn afternoon(now: Timestamp) -> Result<Zone> {
+    let zones = ["Europe/London", "America/Los_Angeles", "Asia/Singapore"].into_iter();
+    let mut zones = zones.filter_map(|name| sexton_time::zone(name).ok());
+    zones
+        .find(|zone| (12..22).contains(&zone.local(now).hour()))
+        .context("no zone has its afternoon")
+}
