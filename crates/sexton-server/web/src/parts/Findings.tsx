@@ -20,7 +20,11 @@ export interface Finding {
 }
 
 export const gateFindings = (gates: Schemas["GateNote"][]): Finding[] =>
-  gates.map(({ gate, verdict, message }) => ({ rule: gate, effect: verdict, message }));
+  gates.map(({ gate, verdict, message }) => ({
+    rule: gate === "missed" ? "lateness" : gate,
+    effect: verdict,
+    message,
+  }));
 
 /** What each rule or gate said, in order. */
 export function Findings({ findings }: { findings: Finding[] }) {

@@ -20,9 +20,11 @@ function Name({ trigger }: { trigger: Trigger }) {
     trigger.attached ? "attached" : "in YAML",
   ];
   return (
-    <Titled title={triggerTitle(trigger)} to={triggerLink(trigger)}>
-      {about.join(" · ")}
-    </Titled>
+    <Box miw="min(15rem, 16vw)">
+      <Titled title={triggerTitle(trigger)} to={triggerLink(trigger)}>
+        {about.join(" · ")}
+      </Titled>
+    </Box>
   );
 }
 

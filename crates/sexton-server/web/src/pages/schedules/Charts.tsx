@@ -50,7 +50,7 @@ export default function Charts({ days }: Pick<Got<"/overview">, "days">) {
     const statuses = seen.filter((status) => toneOf(status) === tone);
     const names = statuses.map(words);
     return [
-      names[0] + (names.length > 1 ? ` +${names.length - 1}` : ""),
+      names.slice(0, 2).join(", ") + (names.length > 2 ? ", …" : ""),
       <Mark tone={tone} tip={names.join(", ")} />,
     ];
   });

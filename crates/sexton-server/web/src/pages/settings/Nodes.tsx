@@ -33,7 +33,11 @@ export function Nodes() {
             cell: ({ started_runs, slots = 0 }) =>
               `${count(started_runs, "run")}, ${count(slots, "slot")}`,
           },
-          { title: "Last seen", cell: ({ seen_at }) => <Relative at={seen_at} /> },
+          // The one node on SQLite holds no lease to renew.
+          installation?.database === "postgresql" && {
+            title: "Last seen",
+            cell: ({ seen_at }) => <Relative at={seen_at} />,
+          },
         ]}
       />
     </Panel>

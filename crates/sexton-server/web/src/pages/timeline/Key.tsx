@@ -13,9 +13,9 @@ export const BANDS = {
 const TONES = [
   ["good", "Succeeded"],
   ["bad", "Failed"],
-  ["warn", "Missed"],
-  ["idle", "Skipped"],
-  ["held", "Paused"],
+  ["warn", "Missed or refused"],
+  ["idle", "Skipped or canceled"],
+  ["held", "Paused or awaiting approval"],
   ["live", "Running"],
 ] as const;
 

@@ -11,6 +11,15 @@ import { Marks, Shifts } from "./Marks";
 import type { Span } from "./span";
 import classes from "./timeline.module.css";
 
+/** Holidays and blackouts that start together share one caption, on the first of them. */
+function captionOf(bands: Item<"/timeline">["bands"], index: number) {
+  const band = bands[index]!;
+  const together = bands.filter(
+    ({ kind, from }) => from === band.from && (kind === "holiday" || kind === "blackout"),
+  );
+  return together[0] === band && together.map(({ name }) => name).join(", ");
+}
+
 export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; span: Span }) {
   const { trigger, bands, marks } = row;
   const title = triggerTitle(trigger);
@@ -47,7 +56,7 @@ export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; sp
             style={span.cover(from, until)}
             data-tip={`${name || BANDS[kind]}\n${showMoment(from)} to ${showMoment(until)}`}
           >
-            {(kind === "holiday" || kind === "blackout") && <small aria-hidden>{name}</small>}
+            <small aria-hidden>{captionOf(bands, index)}</small>
           </span>
         ))}
         <Shifts marks={marks} span={span} />

@@ -11,7 +11,10 @@ import { Year } from "./Year";
 export function Preview({
   query,
   behind,
+  noun,
 }: {
+  /** What happens at each slot. */
+  noun: "run" | "probe";
   query: Loadable<Posted<"/preview/trigger">>;
   behind: boolean;
 }) {
@@ -34,14 +37,14 @@ export function Preview({
               {timezone && (
                 <>
                   <Title order={3} mt={4}>
-                    Next runs
+                    Next {noun}s
                   </Title>
                   {next.length ? (
-                    <Slots label="Next runs" slots={next} zone={timezone} />
+                    <Slots label={`Next ${noun}s`} slots={next} zone={timezone} />
                   ) : (
                     <Quiet>None are left.</Quiet>
                   )}
-                  <Year days={days} />
+                  <Year days={days} noun={noun} />
                 </>
               )}
             </>

@@ -70,7 +70,10 @@ export function TriggerForm(props: Props) {
     >
       {saved?.attached === false && <Declared {...props} id={saved.id} />}
       <Form form={form} checked={preview.behind ? [] : preview.query.data?.errors}>
-        <Columns width="27rem" aside={<Preview {...preview} />}>
+        <Columns
+          width="27rem"
+          aside={<Preview {...preview} noun={kind === "monitor" ? "probe" : "run"} />}
+        >
           <Panel>
             <Sections {...props} editable={editable} />
             {editable && (

@@ -21,13 +21,13 @@ function lookOf(day?: Day) {
 }
 
 /** The coming twelve months, with what happens on each day. */
-export function Year({ days }: { days: Day[] }) {
+export function Year({ days, noun }: { days: Day[]; noun: string }) {
   const today = isoDate();
   const byDate = new Map(days.map((day) => [day.date, day]));
   const total = (key: "runs" | "skipped" | "shifted_away") =>
     days.reduce((sum, day) => sum + day[key], 0);
   const summary = [
-    count(total("runs"), "run"),
+    count(total("runs"), noun),
     total("shifted_away") && `${total("shifted_away")} shifted`,
     total("skipped") && `${total("skipped")} skipped`,
   ]

@@ -55,7 +55,7 @@ function Details({ trigger }: Props) {
         width="21rem"
         aside={
           <>
-            {kind === "schedule" && <Upcoming trigger={trigger} />}
+            {kind === "schedule" && trigger.state === "active" && <Upcoming trigger={trigger} />}
             <AllSettings trigger={trigger} />
           </>
         }
@@ -81,7 +81,7 @@ function Details({ trigger }: Props) {
   );
 }
 
-function Upcoming({ trigger: { workflow, id, timezone, state } }: Props) {
+function Upcoming({ trigger: { workflow, id, timezone } }: Props) {
   const slots = useGet("/workflows/{name}/upcoming", {
     path: { name: workflow },
     query: { trigger: id, limit: 6, skipped: true },
@@ -90,7 +90,7 @@ function Upcoming({ trigger: { workflow, id, timezone, state } }: Props) {
   return (
     <Panel
       title="Next runs"
-      about={state !== "active" && state !== "ended" && "Once it is active again."}
+
       actions={
         <DownloadLink href={feed} file={`${id}.ics`}>
           Export .ics

@@ -80,7 +80,7 @@ export function WeekGrid({
                     width: percent((until - from) / DAY_MINUTES),
                   }}
                 >
-                  {label}
+                  {until - from >= 120 && label}
                 </span>
               ))}
             </div>
