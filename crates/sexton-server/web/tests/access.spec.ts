@@ -29,6 +29,16 @@ test.describe("somebody who has been invited", () => {
     await expect(page.getByRole("heading", { name: "Runs", exact: true })).toBeVisible();
   });
 
+  test("makes the first admin's account", async ({ page, server }) => {
+    await page.goto("/");
+    await expect(page.getByText("Nobody has an account yet")).toBeVisible();
+    await page.goto((await server.call<{ url: string }>("POST", "/people/setup-link")).url);
+    await field(page, "Name").fill("root");
+    await field(page, "New password").fill(PASSWORD);
+    await button(page, "Continue").click();
+    await expect(page.getByRole("button", { name: "root Admin" })).toBeVisible();
+  });
+
   test("gets the page under a strict policy, and its scripts compressed", async ({ request }) => {
     const [first, second] = [
       await request.get("/"),

@@ -1,13 +1,14 @@
 import { Box } from "@mantine/core";
-import { lazy, Suspense, type ReactNode } from "react";
+import { type ReactNode } from "react";
 import { api, yaml } from "@/api/client";
 import { usePreview } from "@/api/hooks";
 import { ProblemList } from "@/form/Form";
 import { StepGraph } from "@/parts/StepGraph";
+import { deferred } from "@/ui/deferred";
 import { Columns, Notice, Panel } from "@/ui/layout";
-import { Loaded, Loading } from "@/ui/states";
+import { Loaded } from "@/ui/states";
 
-const YamlEditor = lazy(() => import("./YamlEditor"));
+const YamlEditor = deferred(() => import("./YamlEditor"));
 
 interface Props {
   name?: string;
@@ -42,9 +43,7 @@ export function Source({ name, text, onChange, about, actions }: Props) {
     <Columns aside={checks}>
       <Panel title="YAML" about={about} actions={actions} flush>
         <Box mih="20rem" style={{ borderTop: "1px solid var(--line)" }}>
-          <Suspense fallback={<Loading />}>
-            <YamlEditor text={text} onChange={onChange} found={behind ? undefined : query.data} />
-          </Suspense>
+          <YamlEditor text={text} onChange={onChange} found={behind ? undefined : query.data} />
         </Box>
       </Panel>
     </Columns>

@@ -1,6 +1,5 @@
-import { lazy, Suspense } from "react";
 import type { Schemas } from "@/api/types";
-import { Loading } from "@/ui/states";
+import { deferred } from "@/ui/deferred";
 
 export interface GraphProps {
   steps: Schemas["GraphStep"][];
@@ -9,12 +8,4 @@ export interface GraphProps {
   onSelect?: (id: string) => void;
 }
 
-const Flow = lazy(() => import("./Flow"));
-
-export function StepGraph(props: GraphProps) {
-  return (
-    <Suspense fallback={<Loading />}>
-      <Flow {...props} />
-    </Suspense>
-  );
-}
+export const StepGraph = deferred<GraphProps>(() => import("./Flow"));

@@ -1,14 +1,15 @@
 import { Menu, UnstyledButton, useMantineColorScheme } from "@mantine/core";
 import { IconApi, IconCheck, IconKey, IconLogout, IconUserCircle } from "@tabler/icons-react";
-import { lazy, Suspense, use, useState } from "react";
+import { use, useState } from "react";
 import { api, API } from "@/api/client";
 import { Me } from "@/api/session";
 import { useAction } from "@/api/useAction";
 import { words } from "@/lib/format";
+import { deferred } from "@/ui/deferred";
 import { Titled } from "@/ui/text";
 import classes from "./shell.module.css";
 
-const ChangePassword = lazy(() => import("@/pages/session/ChangePassword"));
+const ChangePassword = deferred(() => import("@/pages/session/ChangePassword"), null);
 const THEMES = [
   ["auto", "As the system"],
   ["light", "Light"],
@@ -60,11 +61,7 @@ export function Account() {
           </Menu.Item>
         </Menu.Dropdown>
       </Menu>
-      {changing && (
-        <Suspense>
-          <ChangePassword onClose={() => setChanging(false)} />
-        </Suspense>
-      )}
+      {changing && <ChangePassword onClose={() => setChanging(false)} />}
     </>
   );
 }

@@ -1,72 +1,67 @@
-import { lazy, Suspense } from "react";
-import { Redirect, Route, Switch, useLocation } from "wouter";
+import { useEffect } from "react";
+import { matchRoute, Redirect, Route, Switch, useLocation, useRouter } from "wouter";
 import { ApiError } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import { Me } from "@/api/session";
+import { deferred } from "@/ui/deferred";
 import { Page } from "@/ui/layout";
-import { Loaded, Loading } from "@/ui/states";
+import { Loaded } from "@/ui/states";
 import { TextLink } from "@/ui/text";
 import { Crash } from "./Crash";
 import { Shell } from "./Shell";
 
-const SignIn = lazy(() => import("@/pages/session/SignIn"));
-const Welcome = lazy(() => import("@/pages/session/Welcome"));
+const SignIn = deferred(() => import("@/pages/session/SignIn"), null);
+const Welcome = deferred(() => import("@/pages/session/Welcome"), null);
 
 const PAGES = {
-  "/": lazy(() => import("@/pages/schedules/Schedules")),
-  "/timeline": lazy(() => import("@/pages/timeline/Timeline")),
-  "/runs": lazy(() => import("@/pages/runs/Runs")),
-  "/runs/:id": lazy(() => import("@/pages/run/Run")),
-  "/workflows": lazy(() => import("@/pages/workflows/Workflows")),
-  "/new-workflow": lazy(() => import("@/pages/workflows/NewWorkflow")),
-  "/new-automation": lazy(() => import("@/pages/trigger-form/NewTrigger")),
-  "/workflows/:name/triggers/:id": lazy(() => import("@/pages/trigger/Trigger")),
-  "/workflows/:name/triggers/:id/edit": lazy(() => import("@/pages/trigger-form/EditTrigger")),
-  "/workflows/:name/:tab?": lazy(() => import("@/pages/workflow/Workflow")),
-  "/inbox": lazy(() => import("@/pages/inbox/Inbox")),
-  "/settings/:tab?": lazy(() => import("@/pages/settings/Settings")),
+  "/": deferred(() => import("@/pages/schedules/Schedules")),
+  "/timeline": deferred(() => import("@/pages/timeline/Timeline")),
+  "/runs": deferred(() => import("@/pages/runs/Runs")),
+  "/runs/:id": deferred(() => import("@/pages/run/Run")),
+  "/workflows": deferred(() => import("@/pages/workflows/Workflows")),
+  "/new-workflow": deferred(() => import("@/pages/workflows/NewWorkflow")),
+  "/new-automation": deferred(() => import("@/pages/trigger-form/NewTrigger")),
+  "/workflows/:name/triggers/:id": deferred(() => import("@/pages/trigger/Trigger")),
+  "/workflows/:name/triggers/:id/edit": deferred(() => import("@/pages/trigger-form/EditTrigger")),
+  "/workflows/:name/:tab?": deferred(() => import("@/pages/workflow/Workflow")),
+  "/inbox": deferred(() => import("@/pages/inbox/Inbox")),
+  "/settings/:tab?": deferred(() => import("@/pages/settings/Settings")),
 };
 
 export function App() {
   const [path] = useLocation();
   const me = useGet("/me");
-  if (path === "/welcome")
-    return (
-      <Suspense>
-        <Welcome />
-      </Suspense>
-    );
+  const { parser } = useRouter();
+  // The page's script comes while the server is asked who this is. A failure shows when it is drawn.
+  useEffect(() => {
+    const page = Object.entries(PAGES).find(([route]) => matchRoute(parser, route, path)[0]);
+    page?.[1].preload().catch(() => {});
+  }, [parser, path]);
+  if (path === "/welcome") return <Welcome />;
   // Signing in happens in place, so that the page that was asked for follows.
-  if (me.error instanceof ApiError && me.error.status === 401)
-    return (
-      <Suspense>
-        <SignIn />
-      </Suspense>
-    );
+  if (me.error instanceof ApiError && me.error.status === 401) return <SignIn />;
   return (
     <Loaded query={me}>
       {(me) => (
         <Me value={me}>
           <Shell>
             <Crash key={path}>
-              <Suspense fallback={<Loading />}>
-                <Switch>
-                  {Object.entries(PAGES).map(([route, Component]) => (
-                    <Route key={route} path={route}>
-                      <Component />
-                    </Route>
-                  ))}
-                  <Route path="/sign-in">
-                    <Redirect to="/" replace />
+              <Switch>
+                {Object.entries(PAGES).map(([route, Component]) => (
+                  <Route key={route} path={route}>
+                    <Component />
                   </Route>
-                  <Route>
-                    <Page
-                      title="There is no such page"
-                      about={<TextLink to="/">Go to the schedules</TextLink>}
-                    />
-                  </Route>
-                </Switch>
-              </Suspense>
+                ))}
+                <Route path="/sign-in">
+                  <Redirect to="/" replace />
+                </Route>
+                <Route>
+                  <Page
+                    title="There is no such page"
+                    about={<TextLink to="/">Go to the schedules</TextLink>}
+                  />
+                </Route>
+              </Switch>
             </Crash>
           </Shell>
         </Me>

@@ -31,6 +31,7 @@ function Chart({
         gridColor="var(--line)"
         textColor="var(--quiet)"
         maxBarWidth={28}
+        barChartProps={{ margin: { top: 10, right: 0, bottom: 0, left: 0 } }}
         xAxisProps={{ minTickGap: 28 }}
         {...chart}
       />

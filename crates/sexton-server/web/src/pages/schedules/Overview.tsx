@@ -1,5 +1,5 @@
 import { Box, Text } from "@mantine/core";
-import { lazy, Suspense, type ReactNode } from "react";
+import { type ReactNode } from "react";
 import { useGet } from "@/api/hooks";
 import type { Got } from "@/api/types";
 import { dollars, number } from "@/lib/format";
@@ -7,6 +7,7 @@ import { triggerLink, withQuery } from "@/lib/links";
 import { addDays, isoDate, viewerZone } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { triggerTitle } from "@/parts/triggerControls";
+import { deferred } from "@/ui/deferred";
 import { ChoiceFilter, DateFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
@@ -14,7 +15,7 @@ import { Quiet, TextLink } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 import classes from "./overview.module.css";
 
-const Charts = lazy(() => import("./Charts"));
+const Charts = deferred(() => import("./Charts"), null);
 
 export function PeriodFilter() {
   const [{ period }] = useFilters();
@@ -57,9 +58,7 @@ export function Overview() {
             <Figures overview={overview} project={project} />
             {overview.runs > 0 && (
               <Box className={classes.charts}>
-                <Suspense>
-                  <Charts days={overview.days} />
-                </Suspense>
+                <Charts days={overview.days} />
               </Box>
             )}
           </>

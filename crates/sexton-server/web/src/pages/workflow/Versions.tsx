@@ -1,19 +1,19 @@
 import { Button } from "@mantine/core";
 import { IconArrowBackUp, IconRocketOff } from "@tabler/icons-react";
-import { lazy, Suspense } from "react";
 import { api, named } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
 import { useFilters } from "@/lib/useFilters";
+import { deferred } from "@/ui/deferred";
 import { ActionButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
-import { Empty, Loaded, Loading } from "@/ui/states";
+import { Empty, Loaded } from "@/ui/states";
 import { Tag } from "@/ui/Status";
 import { Time } from "@/ui/Time";
 import { Deploy } from "./Deploy";
 import type { Props } from "./Workflow";
 
-const Diff = lazy(() => import("@/editor/Diff"));
+const Diff = deferred(() => import("@/editor/Diff"));
 
 export function Versions({ workflow }: Props) {
   const { name, version: main, draft_differs } = workflow;
@@ -112,15 +112,13 @@ function Changes({
       }
       flush
     >
-      <Suspense fallback={<Loading />}>
-        <Loaded query={older}>
-          {(older) => (
-            <Loaded query={newer}>
-              {(newer) => <Diff before={older.source} after={after ? newer.source : source} />}
-            </Loaded>
-          )}
-        </Loaded>
-      </Suspense>
+      <Loaded query={older}>
+        {(older) => (
+          <Loaded query={newer}>
+            {(newer) => <Diff before={older.source} after={after ? newer.source : source} />}
+          </Loaded>
+        )}
+      </Loaded>
     </Panel>
   );
 }

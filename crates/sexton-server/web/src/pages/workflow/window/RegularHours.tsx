@@ -19,7 +19,7 @@ export function RegularHours() {
       <Stack gap={4}>
         {WEEKDAYS.map((name, day) => (
           <Group key={name} gap="xs" mih={30}>
-            <Text w="5.5rem">{name}</Text>
+            <Text w="2rem">{name.slice(0, 3)}</Text>
             {periods.map(
               (own, index) =>
                 dayIndex(own.active_start_day) === day && (
