@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Phase, Roster, WorkflowId};
 use sexton_workflow::Workflow;
 
-use super::write::{Summary, Timing};
+use super::row::{Summary, Timing};
 use crate::sql::Row;
 use crate::{Db, Result, params};
 
