@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
     Action, Cause, Change, Effects, Execution, Gate, NodeId, Notice, Roster, Run, Start, Verdict,
     WorkflowId,

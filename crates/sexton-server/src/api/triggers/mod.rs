@@ -101,6 +101,9 @@ pub(crate) struct TriggerQuery {
     pub state: Option<TriggerStatus>,
 }
 
+/// Its cursor is a workflow's name and a trigger's id.
+type TriggerPage = Page<(TriggerView, Arc<StoredWorkflow>), (String, String)>;
+
 impl TriggerQuery {
     /// A page of the triggers that it selects, each with its workflow.
     pub(crate) fn page(
@@ -109,7 +112,7 @@ impl TriggerQuery {
         settings: &Settings,
         after: Option<(String, String)>,
         limit: usize,
-    ) -> Result<Page<(TriggerView, Arc<StoredWorkflow>), (String, String)>, ApiError> {
+    ) -> Result<TriggerPage, ApiError> {
         use TriggerStatus::*;
         let trigger_states =
             self.state.map_or(vec![Active, Paused, Disabled, Ended], |state| vec![state]);
