@@ -132,7 +132,7 @@ pub fn long_history() {
         )
     };
     Seeder::fill(&mut server, |seeder| {
-        seeder.deploy("w", SCHEDULES, first, text);
+        seeder.deploy("w", SCHEDULES, first - SignedDuration::from_secs(1), text);
         (0..hours).for_each(|hours| seeder.play(first + SignedDuration::from_hours(hours as i64)));
     });
     server.restart();

@@ -59,7 +59,7 @@ impl Seeder {
             && !batch.is_empty()
         {
             let pass = self.pass(&batch, Appetite::Requests, now);
-            assert!(pass.answers.iter().all(Result::is_ok));
+            assert!(pass.answers.iter().all(Result::is_ok) && pass.actions.is_empty());
         }
     }
 

@@ -159,12 +159,15 @@ steps:
     assert_eq!(server.exits(1, &format!("logs {id} -f")).stdout, "a | first x\nb | second\n");
     let shown = server.exits(0, &format!("runs {id}")).stdout;
     assert!(shown.contains("job: failed") && shown.contains("It was within every cap."), "{shown}");
-    assert_eq!(column(&server.json("runs job --status failed --from 1h"), "id"), [id.clone()]);
+    assert_eq!(
+        column(&server.json("runs job --status failed --from 1h"), "id"),
+        std::slice::from_ref(&id)
+    );
     server.exits(2, "runs --status faild");
     server.exits(1, "runs jbo");
 
     let again = server.json("rerun --workflow job --failed-only --yes");
-    assert_eq!(column(&again["runs"], "rerun_of"), [id.clone()]);
+    assert_eq!(column(&again["runs"], "rerun_of"), std::slice::from_ref(&id));
     let again = server.run_when(again["runs"][0]["id"].as_i64().unwrap(), "failed");
     assert_eq!(column(&again["steps"], "executions"), [0, 1]);
 }

@@ -128,14 +128,14 @@ impl Cluster {
                     node.signal("CONT");
                     thawed.send(()).unwrap();
                 };
-                if !spring(Trap::HoldCommit(Box::new(hold))) {
+                if !spring(Trap::Hold(Box::new(hold))) {
                     return;
                 }
                 wait.recv().unwrap();
             }
             Partition => node.proxy.as_ref().unwrap().partition(past_the_lease.mul_f64(size + 0.1)),
-            CutBeforeCommit if !spring(Trap::CutBeforeCommit) => return,
-            CutAfterCommit if !spring(Trap::CutAfterCommit) => return,
+            CutBeforeCommit if !spring(Trap::CutBefore) => return,
+            CutAfterCommit if !spring(Trap::CutAfter) => return,
             CutBeforeCommit | CutAfterCommit => {}
             ClockForward | ClockBack => {
                 let step = if size < 0.5 { 2 } else { HOUR };

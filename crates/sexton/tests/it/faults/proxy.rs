@@ -8,11 +8,11 @@ use std::time::Duration;
 
 pub enum Trap {
     /// The database never gets the next COMMIT.
-    CutBeforeCommit,
+    CutBefore,
     /// The database commits, and the node never hears of it.
-    CutAfterCommit,
+    CutAfter,
     /// Calls this when the node has sent its next COMMIT, and holds that back until it returns.
-    HoldCommit(Box<dyn FnOnce() + Send>),
+    Hold(Box<dyn FnOnce() + Send>),
 }
 
 #[derive(Default)]
@@ -82,9 +82,9 @@ impl State {
             let commits = upward && buffer[..length].ends_with(b"COMMIT\0");
             let trap = self.trap.lock().unwrap().take_if(|_| commits);
             match trap {
-                Some(Trap::CutBeforeCommit) => return,
-                Some(Trap::CutAfterCommit) => doomed.store(true, Ordering::SeqCst),
-                Some(Trap::HoldCommit(wait)) => wait(),
+                Some(Trap::CutBefore) => return,
+                Some(Trap::CutAfter) => doomed.store(true, Ordering::SeqCst),
+                Some(Trap::Hold(wait)) => wait(),
                 None if !upward && doomed.load(Ordering::SeqCst) => return,
                 None => {}
             }
