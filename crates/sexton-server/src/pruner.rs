@@ -66,13 +66,16 @@ async fn rest_after(began: Instant) {
     tokio::time::sleep((began.elapsed() * 3).min(Duration::from_secs(1))).await;
 }
 
-fn ago(length: SignedDuration) -> Timestamp {
-    Timestamp::now().checked_sub(length).unwrap_or(Timestamp::MIN)
+/// By the earlier of two clocks, so that one node that is ahead cannot delete everybody's history.
+async fn ago(app: &App, length: SignedDuration) -> Result<Timestamp, ApiError> {
+    let now = app.read(|db| Ok(db.time()?)).await?.min(Timestamp::now());
+    Ok(now.checked_sub(length).unwrap_or(Timestamp::MIN))
 }
 
 /// Looks at the runs after the id `through`, and returns how far it came.
 async fn expire_runs(app: &App, mut through: RunId) -> Result<RunId, ApiError> {
-    let (before, keep) = (ago(app.config.retention.runs), app.config.retention.keep_latest);
+    let (before, keep) =
+        (ago(app, app.config.retention.runs).await?, app.config.retention.keep_latest);
     loop {
         let began = Instant::now();
         let expired = app.read(move |db| Ok(db.expired_runs(through, before, keep)?)).await?;
@@ -89,7 +92,8 @@ async fn expire_runs(app: &App, mut through: RunId) -> Result<RunId, ApiError> {
 }
 
 async fn expire_the_rest(app: &App) -> Result<(), ApiError> {
-    let [runs, audit] = [app.config.retention.runs, app.config.retention.audit].map(ago);
+    let runs = ago(app, app.config.retention.runs).await?;
+    let audit = ago(app, app.config.retention.audit).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_notifications(runs))).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_records(audit))).await?;
     in_chunks(app, |store| store.write(Db::delete_idle_groups).map(|()| false)).await?;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sexton_core::NoticeKind;
 
 use crate::sql::Row;
-use crate::{Db, Error, Result, params};
+use crate::{Db, Result, params};
 
 /// A turn lapses this long after it was last renewed.
 pub const TURN_LEASE: SignedDuration = SignedDuration::from_secs(10);
@@ -106,17 +106,12 @@ struct Unsent {
 }
 
 impl Db {
-    pub(crate) fn outbox_clock(&mut self) -> Result<Timestamp> {
-        let sql = format!("SELECT {}", self.0.clock());
-        self.one(&sql, &[], |row| row.get(0))?.ok_or_else(|| Error::Unreadable("no clock".into()))
-    }
-
     /// The targets that have messages, each with the wait until a turn is worth asking for.
     pub fn waiting_targets(&mut self) -> Result<Vec<(String, SignedDuration)>> {
         let sql = "SELECT due.target, due.at, coalesce(leased_until, 0), coalesce(rests_until, 0)
             FROM (SELECT target, min(wake_at) AS at FROM outbox WHERE wake_at IS NOT NULL GROUP BY target) AS due
             LEFT JOIN turns ON turns.target = due.target";
-        let now = self.outbox_clock()?;
+        let now = self.time()?;
         self.all(sql, &[], |row| {
             let free = row.get::<Timestamp>(1)?.max(row.get(2)?).max(row.get(3)?);
             Ok((row.get(0)?, free.duration_since(now)))
@@ -130,7 +125,7 @@ impl Db {
 
     /// Takes the target's turn, if it is free and a message is due.
     pub fn take_turn(&mut self, target: &str, wants_resolves: bool) -> Result<Option<Turn>> {
-        let now = self.outbox_clock()?;
+        let now = self.time()?;
         let sql = "INSERT INTO turns (target) VALUES ($1) ON CONFLICT (target) DO NOTHING";
         self.execute(sql, &params![target])?;
         let sql = "SELECT number + 1 FROM turns WHERE target = $1 AND leased_until <= $2 AND rests_until <= $2 FOR UPDATE SKIP LOCKED";
@@ -219,7 +214,7 @@ impl Db {
     }
 
     pub fn renew_turn(&mut self, turn: &Turn) -> Result<()> {
-        let until = self.outbox_clock()? + TURN_LEASE;
+        let until = self.time()? + TURN_LEASE;
         let sql = "UPDATE turns SET leased_until = $3 WHERE target = $1 AND number = $2";
         self.execute(sql, &params![&turn.message.target, turn.number, until]).map(drop)
     }
@@ -227,7 +222,7 @@ impl Db {
     /// Stores how the try ended, and lets the target rest. Returns false, having stored nothing,
     /// if the turn has passed to another node, which then tries the same message.
     pub fn end_turn(&mut self, turn: &Turn, fate: &Fate, rest: SignedDuration) -> Result<bool> {
-        let (now, message) = (self.outbox_clock()?, &turn.message);
+        let (now, message) = (self.time()?, &turn.message);
         let sql =
             "UPDATE turns SET leased_until = 0, rests_until = $3 WHERE target = $1 AND number = $2";
         if self.execute(sql, &params![&message.target, turn.number, now + rest])? == 0 {
@@ -272,7 +267,7 @@ impl Db {
     pub fn prune_outbox(&mut self) -> Result<u64> {
         let sql = "DELETE FROM outbox WHERE id IN (SELECT id FROM outbox
             WHERE wake_at IS NULL AND problem IS NULL AND first_try_at < $1 LIMIT 1000 FOR UPDATE SKIP LOCKED)";
-        let before = self.outbox_clock()? - GROUPING;
+        let before = self.time()? - GROUPING;
         self.execute(sql, &params![before])
     }
 }

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::NodeId;
 
-use crate::{Db, Error, NodeInfo, Result, params};
+use crate::{Db, NodeInfo, Result, params};
 
 /// A node's clock is trusted while it is no further ahead of the database's.
 const MOST_LEAD: SignedDuration = SignedDuration::from_millis(250);
@@ -55,8 +55,7 @@ impl Peer {
 impl Reading {
     fn take(db: &mut Db) -> Result<Self> {
         let asked = Instant::now();
-        let time = db.one(&format!("SELECT {}", db.0.clock()), &[], |row| row.get(0))?;
-        let time = time.ok_or_else(|| Error::Unreadable("the database has no clock".into()))?;
+        let time = db.time()?;
         Ok(Self { time, asked, answered: Instant::now() })
     }
 }

@@ -24,7 +24,7 @@ impl Db {
     pub fn retry_messages(&mut self, target: Option<&str>, id: Option<i64>) -> Result<u64> {
         let mut filter = undelivered(target, id);
         self.wake_targets(&filter)?;
-        let now = filter.param(self.outbox_clock()?);
+        let now = filter.param(self.time()?);
         self.execute(&format!("UPDATE outbox SET wake_at = {now} WHERE {filter}"), &filter.params)
     }
 
@@ -38,7 +38,7 @@ impl Db {
     /// Has the targets of some messages looked at now, as others may wait before or behind those.
     /// It also locks their turns, which goes before changing messages.
     fn wake_targets(&mut self, messages: &Filter<'_>) -> Result<()> {
-        let now = self.outbox_clock()?;
+        let now = self.time()?;
         let sql = format!("SELECT DISTINCT target FROM outbox WHERE {messages} ORDER BY target");
         for target in self.all(&sql, &messages.params, |row| row.get::<String>(0))? {
             self.execute("UPDATE turns SET rests_until = 0 WHERE target = $1", &params![&target])?;

@@ -125,6 +125,12 @@ impl Db {
         if values.is_empty() { Ok(()) } else { self.0.bulk(bulk, values) }
     }
 
+    /// By the database's clock, which all nodes share.
+    pub fn time(&mut self) -> Result<jiff::Timestamp> {
+        let time = self.one(&format!("SELECT {}", self.0.clock()), &[], |row| row.get(0))?;
+        time.ok_or_else(|| crate::Error::Unreadable("the database has no clock".into()))
+    }
+
     pub fn lock(&mut self, lock: Lock) -> Result<()> {
         self.0.lock(lock)
     }

@@ -1,7 +1,6 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sexton_server::config::Config;
 
 use super::backup::{Place, key_of};
 use crate::exit::WrongUsage;
@@ -25,8 +24,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
-    let config = Config { database: Some(args.to.clone()), ..args.place.load()? };
-    config.validate().map_err(|error| WrongUsage(format!("{error:#}")))?;
+    if !["postgres://", "postgresql://"].iter().any(|scheme| args.to.starts_with(scheme)) {
+        return Err(WrongUsage("--to must be a URL that starts with postgres://".into()).into());
+    }
+    let config = args.place.load()?;
     let rows = sexton_server::copy_to_postgres(&config, &args.to)?;
     output.result(&rows, || {
         let all: u64 = rows.values().sum();
