@@ -161,13 +161,13 @@ steps:
     assert!(shown.contains("job: failed") && shown.contains("It was within every cap."), "{shown}");
     assert_eq!(
         column(&server.json("runs job --status failed --from 1h"), "id"),
-        std::slice::from_ref(&id)
+        std::slice::from_ref(id)
     );
     server.exits(2, "runs --status faild");
     server.exits(1, "runs jbo");
 
     let again = server.json("rerun --workflow job --failed-only --yes");
-    assert_eq!(column(&again["runs"], "rerun_of"), std::slice::from_ref(&id));
+    assert_eq!(column(&again["runs"], "rerun_of"), std::slice::from_ref(id));
     let again = server.run_when(again["runs"][0]["id"].as_i64().unwrap(), "failed");
     assert_eq!(column(&again["steps"], "executions"), [0, 1]);
 }
