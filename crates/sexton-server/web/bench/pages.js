@@ -7,7 +7,7 @@ import { chromium } from "@playwright/test";
 import { launchOptions } from "../tests/browser.js";
 import { pages } from "../tests/pages.js";
 
-const ROUNDS = 5;
+const ROUNDS = Number(process.env.ROUNDS ?? 5);
 
 const baseURL = process.argv[2] ?? process.env.SEXTON_URL ?? "http://127.0.0.1:7370";
 if (!process.env.SEXTON_TOKEN) throw new Error("set SEXTON_TOKEN to a token of that server");
@@ -63,6 +63,7 @@ const results = {};
 for (const [name, page] of Object.entries(all)) {
   const loads = [];
   for (let round = 0; round < ROUNDS; round++) loads.push(await load(page));
+  console.error(name, loads.map(({ ms }) => ms).join(" "));
   loads.sort((a, b) => a.ms - b.ms);
   results[name] = {
     "median ms": loads[ROUNDS >> 1]?.ms,
