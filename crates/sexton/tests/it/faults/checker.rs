@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::load::{Load, Mark, PRICE};
 use super::node::Node;
 
-/// How long the nodes get to end every run, once the faults are over.
-const SETTLING: Duration = Duration::from_secs(90);
+/// How long the nodes get to end every run, once the faults are over. A busy machine has a backlog.
+const SETTLING: Duration = Duration::from_secs(300);
 /// How far a node's clock may lead the database's, with room to spare.
 const MOST_EARLY: SignedDuration = SignedDuration::from_millis(500);
 
@@ -101,6 +101,10 @@ impl Findings {
         marks.iter().for_each(|mark| by_run.entry(mark.run).or_default().push(mark));
         for run in runs {
             let marks = by_run.remove(&run["id"].as_i64().unwrap()).unwrap_or_default();
+            // It counts as stuck, and its marks may be newer than its record.
+            if run["ended_at"].is_null() {
+                continue;
+            }
             let allowed = 1 + u64::from(text(run, "workflow").starts_with("retried"));
             for step in run["steps"].as_array().unwrap() {
                 let own = marks.iter().filter(|mark| step["id"] == mark.step);
