@@ -124,7 +124,7 @@ async fn commands_run_only_under_a_lease() {
 
 #[tokio::test]
 async fn a_server_that_is_killed_or_frozen_leaves_nothing_running() {
-    for signal in [Signal::SIGKILL, Signal::SIGINT, Signal::SIGSTOP] {
+    for signal in [Signal::SIGKILL, Signal::SIGTERM, Signal::SIGSTOP] {
         let folder = tempfile::tempdir().unwrap();
         let mut server =
             helper("supervision::server", folder.path()).process_group(0).spawn().unwrap();
