@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{After, Output, Scope, Step, Trigger, TriggerKind, Usage, Workflow};
+use sexton_workflow::{After, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow};
 use utoipa::ToSchema;
 
 use crate::{ExecutionId, Grant, NodeId, Revision, RunId, Save, StepStatus, WorkflowId};
@@ -67,7 +67,7 @@ pub struct Execution {
     pub ended_at: Timestamp,
     pub reason: Option<&'static str>,
     pub message: Option<String>,
-    pub output: Option<Output>,
+    pub output: Option<PackedOutput>,
 }
 
 /// An entry for the ledger.

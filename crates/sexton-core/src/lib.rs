@@ -48,10 +48,7 @@ pub(crate) fn after(start: jiff::Timestamp, wait: jiff::SignedDuration) -> jiff:
     })
 }
 
-/// The earlier of two instants, either of which may be missing.
-pub(crate) fn earlier(
-    a: Option<jiff::Timestamp>,
-    b: Option<jiff::Timestamp>,
-) -> Option<jiff::Timestamp> {
+/// The earlier of two, either of which may be missing.
+pub fn earlier<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
     a.into_iter().chain(b).min()
 }

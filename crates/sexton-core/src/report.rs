@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{Cost, Output, Usage};
+use sexton_workflow::{Cost, PackedOutput, Usage};
 
 /// How one execution of a step ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +15,7 @@ pub struct Report {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
-    Succeeded(Output),
+    Succeeded(PackedOutput),
     /// Its `if` was false.
     Skipped,
     Failed {

@@ -61,8 +61,9 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         access: Default::default(),
         written: Default::default(),
     });
-    let executor = Arc::new(executor(&app, &data, supervisor, &runtime)?);
-    let workers = Workers::new(app.clone(), executor.clone(), runtime.handle().clone());
+    let steps = steps_runtime()?;
+    let executor = Arc::new(executor(&app, &data, supervisor, &steps)?);
+    let workers = Workers::new(app.clone(), executor.clone(), steps.handle().clone());
     runtime.spawn(crate::rounds::make_rounds(app.clone(), executor));
     let info = NodeInfo {
         name: gethostname::gethostname().to_string_lossy().into(),
@@ -96,7 +97,16 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     handle.stop(Duration::ZERO, Duration::ZERO);
     let joined = thread.join().map_err(|_| anyhow!("the scheduler failed"));
     runtime.shutdown_timeout(Duration::from_secs(1));
+    steps.shutdown_timeout(Duration::from_secs(1));
     served.and(joined)
+}
+
+/// Apart from the API's, so that no request waits behind a burst. Steps mostly wait, and more
+/// threads would only take the scheduler's core from it.
+fn steps_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.worker_threads(threads).thread_name("steps").enable_all().build()
 }
 
 /// Waits for a PostgreSQL that is not up yet, or that another node is migrating.

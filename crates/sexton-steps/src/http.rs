@@ -163,13 +163,13 @@ impl Request {
             read.map_err(|error| Failure::new("http_error", net::describe(error, &self.url)))?;
         if more {
             let bytes = length.unwrap_or(body.len() as u64 + 1);
-            return Ok(Outcome::Succeeded(output::cut(&body, bytes, mask)));
+            return Ok(Outcome::Succeeded(output::cut(&body, bytes, mask).into()));
         }
         let mut reply = Map::with_capacity(3);
         reply.insert("status".into(), status.as_u16().into());
         reply.insert("headers".into(), headers_value(response.headers()));
         reply.insert("body".into(), body_value(response.headers(), &body));
-        Ok(Outcome::Succeeded(output::whole(reply.into(), mask)))
+        Ok(Outcome::Succeeded(output::whole(reply.into(), mask).into()))
     }
 }
 

@@ -32,36 +32,46 @@ CREATE TABLE nodes (
     changes BIGINT NOT NULL DEFAULT 0
 );
 
+-- What workflows are listed and filtered by. It changes seldom.
 CREATE TABLE workflows (
     id BIGSERIAL PRIMARY KEY,
     -- Null once it is deleted, until its history has been purged.
     name TEXT COLLATE "C" UNIQUE,
-    -- Counts writes, so that a copy in memory can be trusted without reading the state.
-    serial BIGINT NOT NULL DEFAULT 0,
-    wake_at BIGINT,
-    starved_since BIGINT,
     hold TEXT,
     project TEXT COLLATE "C" NOT NULL DEFAULT '',
     -- What a new run runs.
     revision BIGINT NOT NULL DEFAULT 0,
+    -- Each label in brackets.
     runs_on TEXT NOT NULL DEFAULT '',
+    -- Likewise the id of each trigger that may have runs.
+    triggers TEXT NOT NULL DEFAULT '',
     file TEXT,
     paused BIGINT NOT NULL DEFAULT 0,
     uses_calendars BIGINT NOT NULL DEFAULT 0,
     active_triggers BIGINT NOT NULL DEFAULT 0,
     paused_triggers BIGINT NOT NULL DEFAULT 0,
     stopped_triggers BIGINT NOT NULL DEFAULT 0,
-    ended_triggers BIGINT NOT NULL DEFAULT 0,
-    state TEXT NOT NULL DEFAULT '{}' -- WorkflowState
+    ended_triggers BIGINT NOT NULL DEFAULT 0
 );
--- What is due, and who gets the next free worker.
-CREATE INDEX workflows_due ON workflows (wake_at, id) WHERE wake_at IS NOT NULL;
-CREATE INDEX workflows_starved ON workflows (starved_since, id) WHERE starved_since IS NOT NULL;
 -- Whom a change to a calendar or to a project's pause wakes, and what is held or paused.
 CREATE INDEX workflows_on_calendars ON workflows (id) WHERE uses_calendars = 1;
 CREATE INDEX workflows_by_project ON workflows (project, name);
 CREATE INDEX workflows_held ON workflows (id) WHERE hold IS NOT NULL OR paused = 1;
 CREATE INDEX workflows_watched ON workflows (file) WHERE file IS NOT NULL;
+
+-- What each decision rewrites, kept apart so that it pays for few indexes. Its row is the lock on
+-- the workflow. The spare room lets PostgreSQL rewrite a row without touching an index at all.
+CREATE TABLE states (
+    id BIGINT PRIMARY KEY,
+    -- Counts writes, so that a copy in memory can be trusted without reading the state.
+    serial BIGINT NOT NULL DEFAULT 0,
+    wake_at BIGINT,
+    starved_since BIGINT,
+    state TEXT NOT NULL DEFAULT '{}' -- WorkflowState
+) WITH (fillfactor = 40);
+-- What is due, and who gets the next free worker.
+CREATE INDEX states_due ON states (wake_at, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX states_starved ON states (starved_since, id) WHERE starved_since IS NOT NULL;
 
 -- Every saved text. One that has been deployed has a version.
 CREATE TABLE definitions (

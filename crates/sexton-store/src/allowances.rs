@@ -57,7 +57,9 @@ impl Db {
         self.advance_epoch()?;
         let mut filter = Filter::default();
         filter.and_if("project = ?", project);
-        let sql = format!("SELECT id FROM workflows WHERE {filter} ORDER BY id FOR UPDATE");
+        let sql = format!(
+            "SELECT id FROM states WHERE id IN (SELECT id FROM workflows WHERE {filter}) ORDER BY id FOR UPDATE"
+        );
         self.each(&sql, &filter.params, |_| Ok(()))?;
         self.wake_workflows(project.map_or(Concerned::Waiting, Concerned::Project), now)?;
         self.lock(Lock::Commons)

@@ -62,12 +62,13 @@ pub struct Activity {
     pub audit: i64,
 }
 
-/// The condition that `labels` has every one in a workflow's `runs_on`.
+/// The condition on a row of `states` that `labels` has every one in its workflow's `runs_on`.
 pub(crate) fn has_labels(filter: &mut Filter<'_>, labels: &[String]) -> String {
     let strip = |rest: String, label: &String| {
-        format!("replace({rest}, {}, '')", filter.param(format!("[{label}]")))
+        format!("replace({rest}, {}, '')", filter.param(crate::workflows::bracketed(label)))
     };
-    labels.iter().fold("runs_on".into(), strip) + " = ''"
+    let runs_on = "(SELECT runs_on FROM workflows WHERE id = states.id)";
+    labels.iter().fold(runs_on.into(), strip) + " = ''"
 }
 
 impl Db {
@@ -135,7 +136,8 @@ impl Db {
             filter.and(format!("NOT ({served})"));
         }
         let sql = format!(
-            "SELECT id, name, state FROM workflows WHERE starved_since IS NOT NULL AND {filter}"
+            "SELECT w.id, name, state FROM states CROSS JOIN workflows w
+             WHERE w.id = states.id AND starved_since IS NOT NULL AND {filter}"
         );
         let found = self
             .all(&sql, &filter.params, |row| Ok((row.get(0)?, crate::workflows::state(row, 1)?)))?;

@@ -176,7 +176,7 @@ impl Db {
     /// Has workflows decided again, after a change to the settings that concerns them.
     pub fn wake_workflows(&mut self, concerned: Concerned<'_>, now: Timestamp) -> Result<()> {
         let (condition, project) = match concerned {
-            Concerned::All => ("$2 = '' AND name IS NOT NULL", ""),
+            Concerned::All => ("$2 = ''", ""),
             Concerned::OnCalendars => ("$2 = '' AND uses_calendars = 1", ""),
             Concerned::Waiting => {
                 ("$2 = '' AND id IN (SELECT workflow_id FROM runs WHERE phase = 1)", "")
@@ -187,8 +187,8 @@ impl Db {
             ),
         };
         let sql = format!(
-            "UPDATE workflows SET wake_at = $1 WHERE (wake_at IS NULL OR wake_at > $1)
-             AND id IN (SELECT id FROM workflows WHERE {condition} ORDER BY id FOR UPDATE)"
+            "UPDATE states SET wake_at = $1 WHERE (wake_at IS NULL OR wake_at > $1) AND id IN (SELECT id
+                FROM states WHERE id IN (SELECT id FROM workflows WHERE {condition}) ORDER BY id FOR UPDATE)"
         );
         self.execute(&sql, &params![now, project]).map(drop)
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use sexton_core::sim::Stage;
-use sexton_core::{Action, Input, Node, Refusal, RunId, Unavailable, WorkflowId};
+use sexton_core::{Action, Input, Node, Refusal, RunId, Unavailable, WorkflowId, earlier};
 use sexton_time::Calendars;
 use sexton_workflow::Status;
 
@@ -50,7 +50,7 @@ impl<'a> StoreStage<'a> {
 
     fn pass(&mut self, requests: &[Request], appetite: Appetite) -> Result<Pass> {
         if self.forgetful {
-            self.store.write(|db| db.execute("UPDATE workflows SET serial = serial + 1", &[]))?;
+            self.store.write(|db| db.execute("UPDATE states SET serial = serial + 1", &[]))?;
         }
         let (logs, now) = (&std::mem::take(&mut self.logs), self.now);
         let batch = Batch { requests, logs, now, workers: 1000, appetite, most: 100, renew: false };
@@ -115,13 +115,13 @@ impl Stage for StoreStage<'_> {
     fn wake_at(&mut self) -> Result<Option<Timestamp>, Unavailable> {
         let outlook = self.pass(&[], Appetite::Requests).map_err(unavailable)?.outlook;
         let states = self.store.read(|db| {
-            let sql = "SELECT name, state FROM workflows WHERE id = $1";
+            let sql = "SELECT name, state FROM workflows JOIN states USING (id) WHERE id = $1";
             db.one(sql, &params![self.workflow], |row| crate::workflows::state(row, 0))
         });
         // The poll behind a wait list is left out: it is slow, and must not be needed.
         let waiting = states.map_err(unavailable)?.filter(|state| state.waits_for.is_some());
         let own = waiting.map_or(outlook.workflows, |state| state.wake_at);
-        Ok(own.into_iter().chain(outlook.runs).min())
+        Ok(earlier(own, outlook.runs))
     }
 
     fn set_calendars(&mut self, calendars: Calendars, now: Timestamp) -> Result<(), Unavailable> {

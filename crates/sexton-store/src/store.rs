@@ -25,7 +25,7 @@ impl Location {
     pub(crate) fn connect(&self, writer: bool) -> Result<Db> {
         Ok(Db(match self {
             Self::Sqlite(path) => Box::new(Sqlite::open(path, writer)?),
-            Self::Postgres(url) => Box::new(Postgres::open(url)?),
+            Self::Postgres(url) => Box::new(Postgres::open(url, writer)?),
         }))
     }
 }

@@ -146,7 +146,7 @@ impl Db {
     pub fn workflows_mentioning(&mut self, text: &str) -> Result<Vec<WorkflowId>> {
         let mut found = Vec::new();
         for (id, column, table) in
-            [("id", "state", "workflows"), ("workflow_id", "body", "definitions")]
+            [("id", "state", "states"), ("workflow_id", "body", "definitions")]
         {
             let mut filter = Filter::default();
             filter.and_contains(column, Some(text));

@@ -41,8 +41,13 @@ pub struct Version {
     pub saved_by: String,
 }
 
-const SELECT: &str = "SELECT w.id, w.name, w.state, d.body FROM workflows w
-    JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE w.name IS NOT NULL AND";
+const SELECT: &str = "SELECT w.id, w.name, s.state, d.body FROM workflows w JOIN states s ON s.id = w.id
+    JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE";
+
+/// A member of a list that is kept in one column.
+pub(crate) fn bracketed(member: &str) -> String {
+    format!("[{member}]")
+}
 
 /// A state, from the columns `name` and `state`.
 pub(crate) fn state(row: &Row<'_>, name: usize) -> Result<WorkflowState> {
@@ -73,7 +78,7 @@ impl Db {
     ) -> Result<Page<StoredWorkflow, String>> {
         use sexton_core::TriggerStatus::*;
         let mut filter = Filter::default();
-        filter.and_if("w.name > ?", after);
+        filter.and_if("w.name > ?", after.or(Some("")));
         filter.and_if("w.project = ?", wanted.project.as_ref());
         filter.and_contains("w.name", wanted.search.as_deref());
         if wanted.held {
@@ -111,10 +116,10 @@ impl Db {
         // A workflow wakes no later than its next slot, but also for other things.
         const SPARE: usize = 50;
         let mut filter = Filter::default();
-        filter.and("w.wake_at IS NOT NULL AND w.active_triggers > 0");
+        filter.and("s.wake_at IS NOT NULL AND w.active_triggers > 0");
         filter.and_if("w.project = ?", project);
         let most = filter.param(limit + SPARE);
-        let sql = format!("{SELECT} {filter} ORDER BY w.wake_at, w.id LIMIT {most}");
+        let sql = format!("{SELECT} {filter} ORDER BY s.wake_at, s.id LIMIT {most}");
         let waking = self.all(&sql, &filter.params, |row| Ok(stored(row).ok()))?;
         let views = waking
             .iter()
@@ -141,7 +146,8 @@ impl Db {
 
     /// The state of each workflow whose file is under a folder.
     pub fn watched_workflows(&mut self, folder: &str) -> Result<Vec<WorkflowState>> {
-        let sql = "SELECT name, state FROM workflows WHERE file IS NOT NULL AND name IS NOT NULL AND substr(file, 1, length($1)) = $1";
+        let sql = "SELECT name, state FROM workflows JOIN states USING (id)
+            WHERE file IS NOT NULL AND substr(file, 1, length($1)) = $1";
         // One that cannot be read is set aside when it is next decided, and must not stop the rest.
         Ok(self
             .all(sql, &params![folder], |row| Ok(state(row, 0).ok()))?

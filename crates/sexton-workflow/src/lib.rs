@@ -22,7 +22,7 @@ pub use graph::find_after_loop;
 pub use inputs::{parse_inputs, validate};
 pub use model::*;
 pub use names::Named;
-pub use output::Output;
+pub use output::{Output, PackedOutput};
 pub use policy::*;
 pub use problem::{Problem, Problems};
 pub use read::*;

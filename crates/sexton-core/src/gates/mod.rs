@@ -116,7 +116,7 @@ impl Decision<'_> {
                 && let Some(id) = self.roster.next(self.archive, (line, Phase::Queued), 0)?
             {
                 let rank = (!counts.replacing, line.kind() == LineKind::Replay);
-                oldest = oldest.into_iter().chain([(rank, id)]).min();
+                oldest = earlier(oldest, Some((rank, id)));
             }
         }
         Ok(oldest.map(|(_, id)| id))

@@ -74,7 +74,7 @@ impl Decision<'_> {
         let mut earliest = None;
         for phase in Phase::WAITING.into_iter().chain(Phase::GOING) {
             let first = self.roster.next(self.archive, (line, phase), 0)?;
-            earliest = earliest.into_iter().chain(first).min();
+            earliest = crate::earlier(earliest, first);
         }
         Ok(earliest)
     }

@@ -131,7 +131,8 @@ impl Decision<'_> {
         if let Some(resource) = self.roster.state.waits_for.take()
             && let Some(list) = self.wait_list(&resource)?
         {
-            list.retain(|waiting| *waiting != id);
+            // It is nearly always the first of a list that may be long.
+            list.iter().position(|waiting| *waiting == id).and_then(|at| list.remove(at));
             let next = list.front().copied();
             self.effects.wake.extend(next);
         }

@@ -7,7 +7,7 @@ use sexton_workflow::{Missed, Overlap, Status, Trigger, TriggerKind};
 use super::Ruling;
 use crate::{
     Cause, Decision, Ending, Gate, Halt, LineId, LineKind, MissedStretch, Phase, Reason, Result,
-    Run, Verdict, after, fingerprint,
+    Run, Verdict, after, earlier, fingerprint,
 };
 
 /// How many of a catch-up's slots have runs at once. The rest wait behind the cursor.
@@ -23,7 +23,7 @@ impl Decision<'_> {
             let mut first = None;
             for index in 0..self.roster.state.triggers.len() {
                 let due = self.slots_wake(index)?.filter(|wake| *wake <= up_to);
-                first = first.into_iter().chain(due.map(|due| (due, index))).min();
+                first = earlier(first, due.map(|due| (due, index)));
             }
             let Some((_, index)) = first else { break };
             self.take_slot(index, up_to)?;

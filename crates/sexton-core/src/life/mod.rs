@@ -61,7 +61,7 @@ impl Decision<'_> {
         let mut oldest = None;
         for line in ready.map(|(id, _)| *id).collect::<Vec<LineId>>() {
             let next = self.roster.next(self.archive, (line, Phase::Ready), after)?;
-            oldest = oldest.into_iter().chain(next).min();
+            oldest = earlier(oldest, next);
         }
         Ok(oldest)
     }

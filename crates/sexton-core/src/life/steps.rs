@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use sexton_time::format_duration;
-use sexton_workflow::{Output, Status, Step};
+use sexton_workflow::{PackedOutput, Status, Step};
 
 use crate::{
     Decision, Ending, Execution, ExecutionId, NodeId, Outcome, Reason, Report, Result, Run, RunId,
@@ -105,7 +105,7 @@ impl Decision<'_> {
         let (status, reason, message, output) = match outcome {
             Outcome::Succeeded(output) => (StepStatus::Succeeded, None, None, Some(output)),
             Outcome::Skipped => {
-                (StepStatus::Skipped, None, None, Some(Output::Value(Default::default())))
+                (StepStatus::Skipped, None, None, Some(PackedOutput::default()))
             }
             Outcome::Failed { reason, message } => failed(reason, &message),
             Outcome::OverBudget => failed("over_budget", "its reply was cut short by the budget"),

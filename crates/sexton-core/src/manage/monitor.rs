@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use sexton_time::Slot;
-use sexton_workflow::{Fire, Output, Policy, Status, Trigger, TriggerKind, Uncertain};
+use sexton_workflow::{Fire, Output, PackedOutput, Policy, Status, Trigger, TriggerKind, Uncertain};
 
 use crate::{
     Cause, Decision, Ending, Gate, LineId, LineKind, Outcome, Phase, Reason, Result, Run, Signal,
@@ -39,7 +39,7 @@ impl Decision<'_> {
         &mut self,
         probe: &Run,
         trigger: &Trigger,
-        output: Output,
+        packed: PackedOutput,
     ) -> Result<Outcome> {
         let owner = self
             .roster
@@ -47,8 +47,9 @@ impl Decision<'_> {
             .owner(probe.line)
             .filter(|index| self.roster.state.triggers[*index].is_active());
         let (TriggerKind::Monitor(monitor), Some(index)) = (&trigger.kind, owner) else {
-            return Ok(Outcome::Succeeded(output));
+            return Ok(Outcome::Succeeded(packed));
         };
+        let output = packed.unpack();
         let workflow = self.definition(probe.revision)?;
         let judgement = match self.scope(probe, &workflow).judge(monitor, &output) {
             Ok(judgement) => judgement,
@@ -67,8 +68,8 @@ impl Decision<'_> {
         let fires = signal > *last || (signal != Signal::Quiet && monitor.fire == Fire::Always);
         *last = if signal == Signal::Quiet { signal } else { signal.max(*last) };
         if fires {
-            let payload = match &output {
-                Output::Value(value) => value.clone(),
+            let payload = match output {
+                Output::Value(value) => value,
                 Output::Cut { .. } => Default::default(),
             };
             let mut run = self.signalled_run(index, trigger, Arc::new(payload))?;
@@ -92,6 +93,6 @@ impl Decision<'_> {
             }
             self.put(run);
         }
-        Ok(Outcome::Succeeded(output))
+        Ok(Outcome::Succeeded(packed))
     }
 }

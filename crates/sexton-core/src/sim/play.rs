@@ -197,7 +197,7 @@ impl<'a, S: Stage> Player<'a, S> {
                         .clone()
                         .map(|output| ((start.execution.run, start.execution.step), output)),
                 );
-                Outcome::Succeeded(output.unwrap_or_default())
+                Outcome::Succeeded(output.unwrap_or_default().into())
             }
             TakeResult::Fail => {
                 Outcome::Failed { reason: "scripted", message: "the scenario says so".into() }

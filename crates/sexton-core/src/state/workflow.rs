@@ -51,7 +51,7 @@ pub struct WorkflowState {
     #[serde(skip_serializing_if = "is_default")]
     pub triggers: Vec<TriggerState>,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) last_key: TriggerKey,
+    pub last_key: TriggerKey,
     #[serde(skip_serializing_if = "is_default")]
     pub submitted: Record,
     #[serde(skip_serializing_if = "is_default")]

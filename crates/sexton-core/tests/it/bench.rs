@@ -83,7 +83,7 @@ impl Stage for Bench {
     fn wake_at(&mut self) -> Result<Option<Timestamp>, Unavailable> {
         let waits = self.memory.roster.loaded_runs() > 0;
         let tick = self.tick.filter(|_| waits).map(|tick| self.now + tick);
-        Ok(self.memory.wake_at().into_iter().chain(tick).min())
+        Ok(sexton_core::earlier(self.memory.wake_at(), tick))
     }
 
     fn set_calendars(&mut self, calendars: Calendars, now: Timestamp) -> Result<(), Unavailable> {

@@ -31,7 +31,7 @@ pub fn play(
     sim::play(&mut stage, save, calendars, scenario)?;
     // The server would find a step that is still running interrupted.
     while let Some(execution) = stage.running.keys().next().copied() {
-        let report = Report { outcome: Outcome::Succeeded(Output::default()), usage: None };
+        let report = Report { outcome: Outcome::Succeeded(Default::default()), usage: None };
         stage.decide(
             Node::UNLIMITED,
             vec![Input::Finished(execution, report)],
@@ -62,7 +62,7 @@ impl Dressed<'_> {
             }
             Outcome::Succeeded(output) => {
                 let text: Vec<_> = lines.iter().map(|(_, line)| line.as_str()).collect();
-                *output = Output::Value(text.join("\n").into());
+                *output = Output::Value(text.join("\n").into()).into();
             }
             _ => lines.truncate(1),
         }

@@ -126,7 +126,7 @@ fn interpret(
         return Err(Failure::new("bad_reply", "the model's reply has no text"));
     }
     let Some(schema) = schema.filter(|_| text.len() <= Output::MAX_BYTES) else {
-        return Ok(Outcome::Succeeded(output::text(text.as_bytes(), text.len() as u64, mask)));
+        return Ok(Outcome::Succeeded(output::text(text.as_bytes(), text.len() as u64, mask).into()));
     };
     let unfit =
         |why: String| Failure::new("bad_reply", format!("the reply does not fit `schema`: {why}"));
@@ -146,7 +146,7 @@ fn interpret(
             problems.map_or_else(|| "it holds a secret".into(), |all| all.to_string()),
         ));
     }
-    Ok(Outcome::Succeeded(output::whole(value, mask)))
+    Ok(Outcome::Succeeded(output::whole(value, mask).into()))
 }
 
 struct Service<'a> {

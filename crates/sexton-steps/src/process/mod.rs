@@ -114,7 +114,7 @@ impl Processes {
         let written = read_output(&mut output_file, mask).map_err(|error| {
             Failure::new("bad_output", format!("cannot read $SEXTON_OUTPUT as JSON: {error}"))
         })?;
-        Ok(Outcome::Succeeded(written.unwrap_or_else(|| stdout.output())))
+        Ok(Outcome::Succeeded(written.unwrap_or_else(|| stdout.output()).into()))
     }
 
     /// The program and its arguments, and the file that holds the script if it needs one.

@@ -10,7 +10,7 @@ use crate::sql::Row;
 use crate::{Db, Result, params};
 
 /// Beyond this many workflows, only those with a step running are kept.
-const CAPACITY: usize = 4_000;
+static CAP: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("X_CAP").map_or(4000, |v| v.parse().unwrap()));
 /// Beyond this many runs, a workflow's are read again when they are needed.
 const MOST_RUNS: usize = 2_000;
 /// An idle workflow is kept if it is due within this time.
@@ -104,9 +104,8 @@ impl Cache {
             return Ok(());
         }
         ids.iter().for_each(|id| drop(self.entries.remove(id)));
-        let sql = "SELECT w.id, w.serial, w.name, w.state, d.body FROM workflows w
-            LEFT JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision
-            WHERE w.id = ANY($1) AND w.name IS NOT NULL";
+        let sql = "SELECT s.id, s.serial, w.name, s.state, d.body FROM states s JOIN workflows w ON w.id = s.id
+            LEFT JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE s.id = ANY($1)";
         db.each(sql, &params![ids], |row| {
             let id = row.get(0)?;
             let entry = read_entry(id, row).inspect_err(|_| unreadable(id))?;
@@ -118,7 +117,7 @@ impl Cache {
     /// Ends a pass. If it did not commit, what it changed in memory is void.
     pub fn close(&mut self, committed: bool, now: Timestamp) {
         for id in self.open.drain(..) {
-            let crowded = self.entries.len() > CAPACITY;
+            let crowded = self.entries.len() > *CAP;
             let Some(entry) = self.entries.get_mut(&id) else { continue };
             let state = &entry.roster.state;
             let kept = state.count(&Phase::STARTED) > 0 || (!crowded && entry.is_wanted_soon(now));
@@ -135,11 +134,11 @@ impl Cache {
     }
 
     pub fn prepare(&mut self, db: &mut Db, until: Timestamp) -> Result<bool> {
-        if self.entries.len() >= CAPACITY {
+        if self.entries.len() >= *CAP {
             return Ok(false);
         }
         let (at, id) = self.prepared.filter(|(at, _)| *at <= until).unwrap_or((Timestamp::MIN, 0));
-        let sql = "SELECT wake_at, id FROM workflows WHERE wake_at IS NOT NULL AND (wake_at, id) > ($1, $2) AND wake_at <= $3
+        let sql = "SELECT wake_at, id FROM states WHERE wake_at IS NOT NULL AND (wake_at, id) > ($1, $2) AND wake_at <= $3
             ORDER BY wake_at, id LIMIT $4";
         let due = db.all(sql, &params![at, id, until, PREPARED_AT_ONCE], |row| {
             Ok((row.get(0)?, row.get(1)?))

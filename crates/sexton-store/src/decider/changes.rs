@@ -6,14 +6,11 @@ use sexton_core::{Change, Input, Refusal, Roster, RunId, RunView, WorkflowId};
 use sexton_workflow::{Problem, Trigger, TriggerKind, find_after_loop};
 
 use super::{Answer, Request};
-use crate::sql::{Bulk, BulkKind, json};
+use crate::sql::{BulkKind, json};
 use crate::{Db, Result, StoredWorkflow, params};
 
-const NEW_WORKFLOWS: Bulk = Bulk {
-    table: "workflows",
-    columns: &["name"],
-    kind: BulkKind::Insert("ON CONFLICT (name) DO NOTHING"),
-};
+
+bulk!(NEW_WORKFLOWS: "workflows" ["name"] BulkKind::Insert("ON CONFLICT (name) DO NOTHING"));
 
 /// What the store makes of a command before the core sees it.
 pub(super) enum Screened {
@@ -35,7 +32,14 @@ impl Db {
         if names.is_empty() {
             return Ok(HashMap::default());
         }
-        self.bulk(&NEW_WORKFLOWS, &saved.iter().map(|name| (*name).into()).collect::<Vec<_>>())?;
+        if !saved.is_empty() {
+            let names: Vec<_> = saved.iter().map(|name| (*name).into()).collect();
+            self.bulk(&NEW_WORKFLOWS, &names)?;
+            // Asking first spares waiting for another node that is rewriting a state.
+            let sql = "INSERT INTO states (id) SELECT id FROM workflows WHERE name = ANY($1)
+                AND NOT EXISTS (SELECT 1 FROM states WHERE id = workflows.id)";
+            self.execute(sql, &params![saved])?;
+        }
         let sql = "SELECT name, id FROM workflows WHERE name = ANY($1)";
         Ok(self
             .all(sql, &params![names], |row| Ok((row.get(0)?, row.get(1)?)))?
@@ -81,9 +85,9 @@ impl Db {
     /// Frees a deleted workflow's name at once, and leaves its history to be purged.
     pub(super) fn bury(&mut self, workflow: WorkflowId) -> Result<()> {
         for sql in [
-            "UPDATE workflows SET name = NULL, serial = serial + 1, wake_at = NULL, starved_since = NULL, hold = NULL,
-                paused = 0, uses_calendars = 0, active_triggers = 0, paused_triggers = 0, stopped_triggers = 0,
-                ended_triggers = 0 WHERE id = $1",
+            "UPDATE workflows SET name = NULL, hold = NULL, file = NULL, paused = 0, uses_calendars = 0,
+                active_triggers = 0, paused_triggers = 0, stopped_triggers = 0, ended_triggers = 0 WHERE id = $1",
+            "DELETE FROM states WHERE id = $1",
             "UPDATE runs SET phase = NULL, wake_at = NULL, listed = 0 WHERE phase IN (0, 1, 2) AND workflow_id = $1",
             "DELETE FROM followers WHERE workflow_id = $1",
             "DELETE FROM signals WHERE workflow_id = $1 AND node_id IS NULL",

@@ -187,7 +187,8 @@ impl Decider {
     ) -> Result<Option<(String, Notice)>> {
         let until = now + SET_ASIDE_FOR;
         self.store.write(|db: &mut Db| {
-            let sql = "UPDATE workflows SET wake_at = $2, starved_since = NULL, serial = serial + 1 WHERE id = $1 RETURNING name";
+            let sql = "UPDATE states SET wake_at = $2, starved_since = NULL, serial = serial + 1 WHERE id = $1
+                RETURNING (SELECT name FROM workflows WHERE id = $1)";
             let name: Option<String> = db.one(sql, &params![workflow, until], |row| row.get(0))?.flatten();
             db.execute("UPDATE runs SET wake_at = $2 WHERE wake_at < $2 AND workflow_id + 0 = $1", &params![workflow, until])?;
             db.execute("UPDATE signals SET wake_at = $2 WHERE workflow_id = $1 AND node_id IS NULL", &params![workflow, until])?;

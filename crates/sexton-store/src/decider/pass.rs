@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_core::{
-    Action, Decision, ExecutionId, Grant, Input, Node, Refusal, Roster, RunId, WorkflowId,
+    Action, Decision, ExecutionId, Grant, Input, Node, Refusal, Roster, RunId, WorkflowId, earlier,
 };
 
 use super::archive::Stored;
@@ -89,6 +89,7 @@ impl Decider {
         work.take_inputs(is_due(outlook.runs))?;
         if matches!(batch.appetite, Appetite::Workers | Appetite::All) {
             work.take_due(is_due(outlook.workflows), outlook.starved.is_some())?;
+            work.take_woken()?;
         }
 
         let Work { mut archive, cache, pending, mut answers, .. } = work;
@@ -113,18 +114,14 @@ impl Decider {
         let (node, starved) = (filter.param(self.node), can_serve(&mut filter, &self.info.labels));
         let sql = format!(
             "SELECT epoch, EXISTS (SELECT 1 FROM followers),
-                (SELECT min(wake_at) FROM workflows WHERE wake_at IS NOT NULL),
+                (SELECT min(wake_at) FROM states WHERE wake_at IS NOT NULL),
                 (SELECT min(wake_at) FROM runs WHERE wake_at IS NOT NULL),
                 (SELECT wake_at FROM signals WHERE node_id IS NULL OR node_id = {node} ORDER BY wake_at LIMIT 1),
-                (SELECT starved_since FROM workflows WHERE {starved} ORDER BY starved_since, id LIMIT 1)
+                (SELECT starved_since FROM states WHERE {starved} ORDER BY starved_since, id LIMIT 1)
              FROM installation"
         );
         let found = db.one(&sql, &filter.params, |row| {
-            let runs = row
-                .get::<Option<Timestamp>>(3)?
-                .into_iter()
-                .chain(row.get::<Option<Timestamp>>(4)?)
-                .min();
+            let runs = earlier(row.get(3)?, row.get(4)?);
             Ok((
                 row.get(0)?,
                 row.get(1)?,
@@ -196,7 +193,7 @@ impl Work<'_> {
         if ids.is_empty() {
             return Ok(());
         }
-        let sql = format!("SELECT {} FROM workflows WHERE id = ANY($1) {how}", Locked::COLUMNS);
+        let sql = format!("SELECT {} FROM states WHERE id = ANY($1) {how}", Locked::COLUMNS);
         let locked = self.archive.db.all(&sql, &params![ids], Locked::read)?;
         self.cache.open(self.archive.db, &locked, self.blame)
     }
@@ -291,7 +288,7 @@ impl Work<'_> {
         let mut found = Vec::new();
         if due && most > 0 {
             let sql = format!(
-                "SELECT {} FROM workflows WHERE wake_at <= $1 ORDER BY wake_at, id LIMIT $2 FOR UPDATE SKIP LOCKED",
+                "SELECT {} FROM states WHERE wake_at <= $1 ORDER BY wake_at, id LIMIT $2 FOR UPDATE SKIP LOCKED",
                 Locked::COLUMNS
             );
             found = self.archive.db.all(&sql, &params![self.batch.now, most], |row| {
@@ -303,7 +300,7 @@ impl Work<'_> {
             let (starved, limit) =
                 (can_serve(&mut filter, self.node.labels), filter.param(for_workers));
             let sql = format!(
-                "SELECT {} FROM workflows WHERE {starved} ORDER BY starved_since, id LIMIT {limit} FOR UPDATE SKIP LOCKED",
+                "SELECT {} FROM states WHERE {starved} ORDER BY starved_since, id LIMIT {limit} FOR UPDATE SKIP LOCKED",
                 Locked::COLUMNS
             );
             found.extend(
@@ -322,6 +319,21 @@ impl Work<'_> {
         for (position, row) in locked.iter().enumerate() {
             let share = self.node.workers.div_ceil(locked.len() - position);
             self.decide(row.id, share, [].into_iter())?;
+        }
+        Ok(())
+    }
+
+    /// Decides the workflows that this pass has woken, so that a wait list moves by more than one
+    /// place in a commit. Those that it does not get to are woken in the database.
+    fn take_woken(&mut self) -> Result<()> {
+        for _ in 0..self.batch.most {
+            let Some(&id) = self.pending.wake.first().filter(|_| self.node.workers > 0) else { break };
+            if !self.cache.is_open(id) {
+                self.lock(&[id], "FOR UPDATE SKIP LOCKED")?;
+                self.archive.expect_runs(0);
+            }
+            self.pending.wake.retain(|other| *other != id);
+            self.decide(id, self.node.workers, [].into_iter())?;
         }
         Ok(())
     }

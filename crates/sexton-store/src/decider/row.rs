@@ -1,33 +1,35 @@
-//! A workflow's row: its state, and the copies from it that queries need.
+//! A workflow's two rows: its state, and the copies from it that queries need.
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Roster, TriggerStatus};
+use sexton_core::{Roster, TriggerKey, TriggerStatus, WorkflowId, earlier};
 
 use super::cache::Cache;
-use crate::sql::{BulkKind, Param, json};
-use crate::{Db, Result, params};
+use crate::sql::{BulkKind, Param, Write, json};
+use crate::workflows::bracketed;
+use crate::{Result, params};
 
 /// A workflow on a wait list is woken by others, and this often in case such a wake-up was lost.
 const WAIT_LIST_POLL: SignedDuration = SignedDuration::from_secs(30);
 
-bulk!(STATES: "workflows" ["id", "serial", "state"] BulkKind::Update);
-bulk!(TIMED_STATES: "workflows" ["id", "serial", "state", "wake_at"] BulkKind::Update);
-bulk!(STARVED: "workflows" ["id", "starved_since"] BulkKind::Update);
-bulk!(SUMMARIES: "workflows" ["id", "project", "revision", "runs_on", "file", "hold", "paused", "uses_calendars",
+bulk!(STATES: "states" ["id", "serial", "state"] BulkKind::Update);
+bulk!(TIMED_STATES: "states" ["id", "serial", "state", "wake_at", "starved_since"] BulkKind::Update);
+bulk!(SUMMARIES: "workflows" ["id", "project", "revision", "runs_on", "triggers", "file", "hold", "paused", "uses_calendars",
     "active_triggers", "paused_triggers", "stopped_triggers", "ended_triggers"] BulkKind::Update);
 
-/// The columns of a workflow's row by which it is found when it needs a decision.
-#[derive(Clone, Copy, Default)]
+/// The columns of `states` by which a workflow is found when it needs a decision.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Timing {
     pub wake_at: Option<Timestamp>,
     pub starved_since: Option<Timestamp>,
 }
 
-/// The columns of a workflow's row that seldom change.
+/// What a row of `workflows` is made from.
 #[derive(PartialEq)]
 pub(super) struct Summary {
     /// The project and `runs_on` change only with it.
     revision: u32,
+    /// Changes whenever a trigger is added.
+    last_key: TriggerKey,
     file: Option<String>,
     hold: Option<&'static str>,
     paused: bool,
@@ -43,6 +45,7 @@ impl Summary {
         let current = roster.loaded_definition(revision)?;
         let mut summary = Self {
             revision,
+            last_key: state.last_key,
             file: state.file.as_ref().map(|file| file.path.to_string_lossy().into()),
             hold: state.hold.as_ref().map(|hold| hold.reason.into()),
             paused: state.pause.is_some(),
@@ -66,73 +69,70 @@ impl Summary {
         Some(summary)
     }
 
-    fn row<'a>(&self, roster: &'a Roster) -> [Param<'a>; 12] {
-        let runs_on: String =
-            roster.state.runs_on.iter().map(|label| format!("[{label}]")).collect();
-        let Self {
-            revision,
-            ref file,
-            hold,
-            paused,
-            uses_calendars,
-            triggers: [active, resting, stopped, ended],
-        } = *self;
+    fn row(&self, roster: &Roster) -> [Param<'static>; 13] {
+        let state = &roster.state;
+        let [active, paused, stopped, ended] = self.triggers;
         params![
             roster.id,
-            &roster.state.project,
-            revision,
-            runs_on,
-            file.clone(),
-            hold,
-            paused,
-            uses_calendars,
+            state.project.clone(),
+            self.revision,
+            state.runs_on.iter().map(|label| bracketed(label)).collect::<String>(),
+            state.triggers.iter().map(|trigger| bracketed(&trigger.id)).collect::<String>(),
+            self.file.clone(),
+            self.hold,
+            self.paused,
+            self.uses_calendars,
             active,
-            resting,
+            paused,
             stopped,
             ended
         ]
     }
 }
 
-/// Returns whether a workflow has come to lack a worker, which another node may have.
-pub(super) fn write_workflows(db: &mut Db, cache: &mut Cache, now: Timestamp) -> Result<bool> {
-    let (mut states, mut timed, mut starved, mut summaries) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let mut newly_starved = false;
-    for id in &cache.open {
-        let Some(entry) = cache.entries.get_mut(id) else { continue };
-        let state = &entry.roster.state;
-        if state.draft.revision == 0 {
-            db.bury(*id)?;
-            continue;
+/// What a pass writes of the workflows that it has opened.
+#[derive(Default)]
+pub(super) struct WorkflowRows {
+    states: Vec<Param<'static>>,
+    timed: Vec<Param<'static>>,
+    summaries: Vec<Param<'static>>,
+    pub deleted: Vec<WorkflowId>,
+    /// Whether a workflow has come to lack a worker, which another node may have.
+    pub newly_starved: bool,
+}
+
+impl WorkflowRows {
+    pub fn of(cache: &mut Cache, now: Timestamp) -> Result<Self> {
+        let mut rows = Self::default();
+        for id in &cache.open {
+            let Some(entry) = cache.entries.get_mut(id) else { continue };
+            let state = &entry.roster.state;
+            if state.draft.revision == 0 {
+                rows.deleted.push(*id);
+                continue;
+            }
+            entry.serial += 1;
+            let row = [(*id).into(), entry.serial.into(), json(state)?];
+            let poll = state.waits_for.as_ref().map(|_| now + WAIT_LIST_POLL);
+            let timing = Timing { wake_at: earlier(state.wake_at, poll), starved_since: state.starved_since };
+            // SQLite rewrites an index whenever its column is set, even to the value that it has.
+            if timing == entry.timing {
+                rows.states.extend(row);
+            } else {
+                rows.timed.extend(row);
+                rows.timed.extend(params![timing.wake_at, timing.starved_since]);
+            }
+            rows.newly_starved |= entry.timing.starved_since.is_none() && timing.starved_since.is_some();
+            let summary = Summary::of(&entry.roster);
+            if summary != entry.summary {
+                rows.summaries.extend(summary.iter().flat_map(|it| it.row(&entry.roster)));
+                entry.summary = summary;
+            }
         }
-        entry.serial += 1;
-        let row = [(*id).into(), entry.serial.into(), json(state)?];
-        let poll = state.waits_for.as_ref().map(|_| now + WAIT_LIST_POLL);
-        let wake_at = state.wake_at.into_iter().chain(poll).min();
-        // An index is rewritten whenever its column is set, even to the value that it has.
-        if wake_at == entry.timing.wake_at {
-            states.extend(row);
-        } else {
-            timed.extend(row.into_iter().chain([wake_at.into()]));
-        }
-        if state.starved_since != entry.timing.starved_since {
-            newly_starved |= entry.timing.starved_since.is_none();
-            starved.extend(params![*id, state.starved_since]);
-        }
-        let summary = Summary::of(&entry.roster);
-        if summary != entry.summary {
-            summaries.push(*id);
-            entry.summary = summary;
-        }
+        Ok(rows)
     }
-    let summaries = summaries.iter().filter_map(|id| {
-        let entry = cache.entries.get(id)?;
-        Some(entry.summary.as_ref()?.row(&entry.roster))
-    });
-    db.bulk(&SUMMARIES, &summaries.flatten().collect::<Vec<_>>())?;
-    db.bulk(&STARVED, &starved)?;
-    db.bulk(&STATES, &states)?;
-    db.bulk(&TIMED_STATES, &timed)?;
-    Ok(newly_starved)
+
+    pub fn writes(&self) -> [Write<'_>; 3] {
+        [(&STATES, &self.states), (&TIMED_STATES, &self.timed), (&SUMMARIES, &self.summaries)]
+    }
 }

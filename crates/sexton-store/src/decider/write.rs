@@ -9,13 +9,13 @@ use sexton_core::{
     Action, Cause, Change, Effects, Execution, Gate, NodeId, Notice, Roster, Run, Start, Verdict,
     WorkflowId,
 };
-use sexton_workflow::{After, Usage};
+use sexton_workflow::{After, PackedOutput, Usage};
 
 use super::archive::Stored;
 use super::cache::{Cache, Entry};
 use super::changes::view;
 use super::pass::Signal;
-use super::row::write_workflows;
+use super::row::WorkflowRows;
 use super::{Appetite, Batch, Pass, RunChange};
 use crate::sql::{BulkKind, Param, json};
 use crate::{Db, Result, params};
@@ -44,7 +44,7 @@ pub(super) struct Pending {
     notices: Vec<(String, Notice)>,
     /// By project, workflow and model.
     charges: BTreeMap<(String, String, String), Usage>,
-    wake: Vec<WorkflowId>,
+    pub wake: Vec<WorkflowId>,
     /// Changes that concern runs, which must be written first.
     changes: Vec<(WorkflowId, Change)>,
     followers_changed: bool,
@@ -97,6 +97,7 @@ impl Pending {
     ) -> Result<()> {
         archive.write_commons()?;
         let (db, now) = (&mut *archive.db, batch.now);
+        let workflows = WorkflowRows::of(cache, now)?;
         let entries: Vec<&Entry> = cache
             .open
             .iter()
@@ -106,8 +107,9 @@ impl Pending {
             .iter()
             .flat_map(|entry| entry.roster.changed().map(|run| (&entry.roster, run)))
             .collect();
-        write_runs(db, &changed)?;
-        write_executions(db, &self.executions)?;
+        let ((new, old), executions) = (run_rows(&changed)?, execution_rows(&self.executions));
+        let runs = [(&RUNS, &*old), (&NEW_RUNS, &*new), (&EXECUTIONS, &*executions)];
+        db.bulks(runs.into_iter().chain(workflows.writes()))?;
         db.add_logs(batch.logs)?;
         for (workflow, change) in &self.changes {
             db.store_change(*workflow, change, now)?;
@@ -132,7 +134,7 @@ impl Pending {
             Vec::new()
         };
 
-        let mut news = batch.appetite < Appetite::Workers;
+        let mut news = batch.appetite < Appetite::Workers || workflows.newly_starved;
         for (workflow, mut action) in self.actions {
             let (owner, signal) = match &mut action {
                 Action::Start(start) => (node, load_outputs(db, start).map(|()| None)?),
@@ -154,6 +156,8 @@ impl Pending {
             }
         }
         db.bulk(&SIGNALS, &signals)?;
+        workflows.deleted.iter().try_for_each(|id| db.bury(*id))?;
+        // Other nodes write the same rows from here on, so these come last.
         write_tallies(db, &ended, now)?;
         let day = TimeZone::UTC.to_datetime(now).date().to_string();
         let charges = self.charges.iter().flat_map(|((project, workflow, model), usage)| {
@@ -169,11 +173,10 @@ impl Pending {
         });
         db.bulk(&LEDGER, &charges.collect::<Vec<_>>())?;
 
-        news |= write_workflows(db, cache, now)?;
         if !self.wake.is_empty() {
             // One that is locked is being decided, and will see the groups as this pass leaves them.
-            let sql = "UPDATE workflows SET wake_at = $2 WHERE (wake_at IS NULL OR wake_at > $2)
-                AND id IN (SELECT id FROM workflows WHERE id = ANY($1) AND name IS NOT NULL FOR UPDATE SKIP LOCKED)";
+            let sql = "UPDATE states SET wake_at = $2 WHERE (wake_at IS NULL OR wake_at > $2)
+                AND id IN (SELECT id FROM states WHERE id = ANY($1) FOR UPDATE SKIP LOCKED)";
             db.execute(sql, &params![&*self.wake, now])?;
         }
         pass.spent = self.charges.values().fold(Usage::default(), |sum, usage| sum + *usage);
@@ -188,7 +191,8 @@ fn started_late(run: &Run, now: Timestamp) -> Option<SignedDuration> {
         .then(|| now.duration_since(run.scheduled_for))
 }
 
-fn write_runs(db: &mut Db, changed: &[(&Roster, &Run)]) -> Result<()> {
+/// The rows of the new runs, and of the others.
+fn run_rows<'a>(changed: &[(&Roster, &'a Run)]) -> Result<(Vec<Param<'a>>, Vec<Param<'a>>)> {
     let (mut new, mut old) = (Vec::new(), Vec::new());
     for (roster, run) in changed {
         let is_new = roster.is_new(run.id);
@@ -213,11 +217,10 @@ fn write_runs(db: &mut Db, changed: &[(&Roster, &Run)]) -> Result<()> {
             ]);
         }
     }
-    db.bulk(&RUNS, &old)?;
-    db.bulk(&NEW_RUNS, &new)
+    Ok((new, old))
 }
 
-fn write_executions(db: &mut Db, executions: &[Execution]) -> Result<()> {
+fn execution_rows(executions: &[Execution]) -> Vec<Param<'_>> {
     let mut rows = Vec::with_capacity(executions.len() * EXECUTIONS.columns.len());
     for Execution { id, attempt, status, started_at, ended_at, reason, message, output } in
         executions
@@ -231,11 +234,11 @@ fn write_executions(db: &mut Db, executions: &[Execution]) -> Result<()> {
             *started_at,
             *ended_at,
             *reason,
-            message.as_ref()
+            message.as_ref(),
+            output.as_ref().map(PackedOutput::json)
         ]);
-        rows.push(output.as_ref().map_or(Ok(Param::Text(None)), json)?);
     }
-    db.bulk(&EXECUTIONS, &rows)
+    rows
 }
 
 fn write_tallies(db: &mut Db, ended: &[(&Roster, &Run)], now: Timestamp) -> Result<()> {

@@ -33,8 +33,8 @@ pub(crate) trait Dialect: Send {
         params: &[Param<'_>],
         each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
     ) -> Result<()>;
-    /// Writes many rows at once. `values` holds them one after another.
-    fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()>;
+    /// Makes some writes, each of at least one row, in any order.
+    fn bulks(&mut self, writes: &[Write<'_>]) -> Result<()>;
     /// Begins a transaction that writes.
     fn begin(&mut self) -> Result<()>;
     /// Excludes other transactions that take this lock, until this one ends.
@@ -73,6 +73,9 @@ pub struct Bulk<'a> {
     pub columns: &'a [&'a str],
     pub kind: BulkKind,
 }
+
+/// A statement and its rows, whose values stand one after another.
+pub type Write<'a> = (&'a Bulk<'a>, &'a [Param<'a>]);
 
 #[derive(Debug)]
 pub enum BulkKind {
@@ -122,7 +125,13 @@ impl Db {
     }
 
     pub fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()> {
-        if values.is_empty() { Ok(()) } else { self.0.bulk(bulk, values) }
+        self.bulks([(bulk, values)])
+    }
+
+    /// Several writes in one round trip. No two may touch the same row.
+    pub fn bulks<'a>(&mut self, writes: impl IntoIterator<Item = Write<'a>>) -> Result<()> {
+        let writes: Vec<_> = writes.into_iter().filter(|(_, values)| !values.is_empty()).collect();
+        if writes.is_empty() { Ok(()) } else { self.0.bulks(&writes) }
     }
 
     /// By the database's clock, which all nodes share.

@@ -9,7 +9,7 @@ use postgres::types::{ToSql, Type};
 use postgres::{Client, Statement};
 
 use super::connect::connect;
-use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row};
+use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row, Write};
 use crate::{Error, Result};
 
 /// Keeps Sexton's advisory locks apart from those of other programs.
@@ -59,10 +59,33 @@ fn column<'a>(values: &'a [Param<'_>], width: usize) -> Bound<'a> {
     }
 }
 
+/// Its parameters are numbered from `before` on.
+fn bulk_sql(Bulk { table, columns, kind }: &Bulk, before: usize) -> String {
+    let arrays: Vec<_> = (1..=columns.len()).map(|number| format!("${}", before + number)).collect();
+    let (names, arrays) = (columns.join(", "), arrays.join(", "));
+    match kind {
+        BulkKind::Insert(rest) => {
+            format!("INSERT INTO {table} ({names}) SELECT * FROM unnest({arrays}) {rest}")
+        }
+        BulkKind::Update => {
+            let sets: Vec<_> =
+                columns[1..].iter().map(|column| format!("{column} = given.{column}")).collect();
+            let (sets, key) = (sets.join(", "), columns[0]);
+            format!(
+                "UPDATE {table} SET {sets} FROM unnest({arrays}) AS given ({names}) WHERE {table}.{key} = given.{key}"
+            )
+        }
+    }
+}
+
 impl Postgres {
-    pub fn open(url: &str) -> Result<Self> {
+    pub fn open(url: &str, writer: bool) -> Result<Self> {
         let mut client = connect(url)?;
         client.batch_execute(SESSION)?;
+        if writer {
+            // Planning a pass's statements anew would cost more than a small pass does.
+            client.batch_execute("SET plan_cache_mode = force_generic_plan")?;
+        }
         Ok(Self { client, statements: HashMap::default(), demoted: false })
     }
 
@@ -115,29 +138,15 @@ impl Dialect for Postgres {
         self.run(sql, &params.iter().map(bound).collect::<Vec<_>>(), each).map(drop)
     }
 
-    /// One round trip, with an array for each column.
-    fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()> {
-        let Bulk { table, columns, kind } = bulk;
-        let arrays: Vec<_> = (1..=columns.len()).map(|number| format!("${number}")).collect();
-        let (names, arrays) = (columns.join(", "), arrays.join(", "));
-        let sql = match kind {
-            BulkKind::Insert(rest) => {
-                format!("INSERT INTO {table} ({names}) SELECT * FROM unnest({arrays}) {rest}")
-            }
-            BulkKind::Update => {
-                let sets: Vec<_> = columns[1..]
-                    .iter()
-                    .map(|column| format!("{column} = given.{column}"))
-                    .collect();
-                let (sets, key) = (sets.join(", "), columns[0]);
-                format!(
-                    "UPDATE {table} SET {sets} FROM unnest({arrays}) AS given ({names}) WHERE {table}.{key} = given.{key}"
-                )
-            }
-        };
-        let params: Vec<_> =
-            (0..columns.len()).map(|index| column(&values[index..], columns.len())).collect();
-        self.run(&sql, &params, &mut |_| Ok(())).map(drop)
+    /// One statement, with an array for each column.
+    fn bulks(&mut self, writes: &[Write<'_>]) -> Result<()> {
+        let (mut parts, mut params) = (Vec::new(), Vec::new());
+        for (bulk, values) in writes {
+            parts.push(format!("write{} AS ({})", parts.len(), bulk_sql(bulk, params.len())));
+            let width = bulk.columns.len();
+            params.extend((0..width).map(|index| column(&values[index..], width)));
+        }
+        self.run(&format!("WITH {} SELECT", parts.join(", ")), &params, &mut |_| Ok(())).map(drop)
     }
 
     fn begin(&mut self) -> Result<()> {

@@ -9,15 +9,19 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{CachedStatement, Connection, Statement};
 
-use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row};
+use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row, Write};
 use crate::{Error, Result};
 
 /// How long to wait for another program that has locked the file.
 const BUSY_WAIT: Duration = Duration::from_secs(5);
 /// How many pages are given back at a time.
-const SHRINK_PAGES: i64 = 256;
+const SHRINK_PAGES: i64 = 128;
 
-const REWRITES: [(&str, &str); 7] = [
+/// How many rows one statement inserts, which spares opening each index for each of them.
+const ROWS_AT_ONCE: usize = 16;
+
+const REWRITES: [(&str, &str); 8] = [
+    (" WITH (fillfactor = 40)", ""),
     (" FOR UPDATE SKIP LOCKED", ""),
     (" FOR UPDATE", ""),
     ("= ANY(", "IN rarray("),
@@ -49,9 +53,10 @@ impl Sqlite {
         // The writer checkpoints when it rests, and by itself only once the log is long.
         connection.execute_batch(match writer {
             true => {
-                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-                 PRAGMA fullfsync = ON; PRAGMA cache_size = -8000; PRAGMA temp_store = MEMORY;
-                 PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864"
+                "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+                 PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -4000;
+                 PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000;
+                 PRAGMA journal_size_limit = 100000000"
             }
             false => "PRAGMA query_only = ON",
         })?;
@@ -85,6 +90,22 @@ fn bind(statement: &mut Statement<'_>, params: &[Param<'_>]) -> Result<()> {
     Ok(())
 }
 
+/// A failure rolls the transaction back anyway; saying so spares a journal for each statement.
+fn bulk_sql(Bulk { table, columns, kind }: &Bulk, rows: usize) -> String {
+    match kind {
+        BulkKind::Insert(rest) => {
+            let row = format!("({})", vec!["?"; columns.len()].join(","));
+            let (names, rows) = (columns.join(", "), vec![&*row; rows].join(","));
+            format!("INSERT OR ROLLBACK INTO {table} ({names}) VALUES {rows} {rest}")
+        }
+        BulkKind::Update => {
+            let sets = (1..).zip(*columns).map(|(number, column)| format!("{column} = ${number}"));
+            let sets: Vec<_> = sets.collect();
+            format!("UPDATE OR ROLLBACK {table} SET {} WHERE {}", sets[1..].join(", "), sets[0])
+        }
+    }
+}
+
 impl Dialect for Sqlite {
     fn script(&mut self, sql: &str) -> Result<()> {
         Ok(self.connection.execute_batch(&translate(sql))?)
@@ -111,36 +132,21 @@ impl Dialect for Sqlite {
         Ok(())
     }
 
-    /// In the same process, one statement run for each row is as quick as any.
-    fn bulk(&mut self, bulk: &Bulk, values: &[Param<'_>]) -> Result<()> {
-        let Bulk { table, columns, kind } = bulk;
-        let numbered = (1..).zip(*columns);
-        let sql = match kind {
-            BulkKind::Insert(rest) => {
-                let places: Vec<_> = numbered.map(|(number, _)| format!("${number}")).collect();
-                // A failure rolls the transaction back anyway; saying so spares a journal for each row.
-                format!(
-                    "INSERT OR ROLLBACK INTO {table} ({}) VALUES ({}) {rest}",
-                    columns.join(", "),
-                    places.join(", ")
-                )
+    fn bulks(&mut self, writes: &[Write<'_>]) -> Result<()> {
+        for (bulk, values) in writes {
+            let is_insert = matches!(bulk.kind, BulkKind::Insert(_));
+            let mut rest = *values;
+            for rows in [ROWS_AT_ONCE, 1].into_iter().filter(|rows| is_insert || *rows == 1) {
+                let chunks = rest.chunks_exact(rows * bulk.columns.len());
+                rest = chunks.remainder();
+                if chunks.len() > 0 {
+                    let mut statement = self.prepare(&bulk_sql(bulk, rows))?;
+                    for chunk in chunks {
+                        bind(&mut statement, chunk)?;
+                        statement.raw_execute()?;
+                    }
+                }
             }
-            BulkKind::Update => {
-                let sets: Vec<_> = numbered
-                    .skip(1)
-                    .map(|(number, column)| format!("{column} = ${number}"))
-                    .collect();
-                format!(
-                    "UPDATE OR ROLLBACK {table} SET {} WHERE {} = $1",
-                    sets.join(", "),
-                    columns[0]
-                )
-            }
-        };
-        let mut statement = self.prepare(&sql)?;
-        for row in values.chunks(columns.len()) {
-            bind(&mut statement, row)?;
-            statement.raw_execute()?;
         }
         Ok(())
     }

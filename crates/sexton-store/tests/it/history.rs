@@ -12,7 +12,7 @@ use sexton_workflow::{Output, Status};
 use crate::rig::{Rig, deploying, submit, success, to};
 
 fn giving(output: &str) -> Report {
-    Report { outcome: Outcome::Succeeded(Output::Value(output.into())), ..success() }
+    Report { outcome: Outcome::Succeeded(Output::Value(output.into()).into()), ..success() }
 }
 
 fn failing(message: &str) -> Report {
@@ -170,7 +170,7 @@ fn a_corrupt_workflow_is_blamed_alone_and_set_aside(database: TestDatabase) {
     let ids =
         ["run", "state", "definition"].map(|name| rig.read(|db| db.workflow(name)).unwrap().id);
     rig.sql(&format!("UPDATE runs SET body = '{{' WHERE workflow_id = {}", ids[0]));
-    rig.sql(&format!("UPDATE workflows SET state = '{{' WHERE id = {}", ids[1]));
+    rig.sql(&format!("UPDATE states SET state = '{{' WHERE id = {}", ids[1]));
     rig.sql(&format!("UPDATE definitions SET body = '{{' WHERE workflow_id = {}", ids[2]));
     rig.forget();
     rig.now += jiff::SignedDuration::from_secs(30);

@@ -40,7 +40,7 @@ pub fn to(workflow: &str, input: Input) -> Request {
 }
 
 pub fn success() -> Report {
-    Report { outcome: Outcome::Succeeded(Output::default()), usage: Some(Usage::default()) }
+    Report { outcome: Outcome::Succeeded(Default::default()), usage: Some(Usage::default()) }
 }
 
 /// Deploys the inside of a YAML mapping. It has one step unless it names others.
@@ -135,7 +135,7 @@ impl Rig {
 
     /// Makes every copy in memory out of date, as another node's write does.
     pub fn forget(&self) {
-        self.sql("UPDATE workflows SET serial = serial + 1");
+        self.sql("UPDATE states SET serial = serial + 1");
     }
 
     /// The empty project is the whole installation.

@@ -37,7 +37,7 @@ fn a_workflow_that_cannot_be_read_is_set_aside_and_the_others_go_on() {
     let mut server = Server::with(TestDatabase::sqlite(), &files, &[]);
     server.kill();
     let location = Location::Sqlite(server.folder.path().join(".sexton/sexton.db"));
-    let damage = "UPDATE workflows SET state = 'not JSON' WHERE name = 'broken'";
+    let damage = "UPDATE states SET state = 'not JSON' WHERE id IN (SELECT id FROM workflows WHERE name = 'broken')";
     Store::open(location, Default::default()).unwrap().write(|db| db.execute(damage, &[])).unwrap();
 
     server.restart();

@@ -69,7 +69,7 @@ impl Screen {
         let step = &workflow.steps[execution.id.step];
         // A command has printed its own output already.
         if let (StepKind::Llm(_) | StepKind::Http(_), Some(Output::Value(value))) =
-            (&step.kind, &execution.output)
+            (&step.kind, &execution.output.as_ref().map(|output| output.unpack()))
         {
             let text = match (&step.kind, value) {
                 (_, Value::Null) => String::new(),
