@@ -43,13 +43,13 @@ impl Settings {
 /// Executes steps, any number at once. Dropping it kills every process that it started.
 pub struct Executor {
     processes: Processes,
-    clients: net::Clients,
+    client: net::Client,
 }
 
 impl Executor {
     /// Also raises this process's soft limit on open files. Commands get the original one.
     pub fn new(settings: Settings) -> io::Result<Self> {
-        Ok(Self { processes: Processes::new(settings)?, clients: net::Clients::default() })
+        Ok(Self { processes: Processes::new(settings)?, client: net::Client::default() })
     }
 
     /// Executes a step once. When it returns, none of the step's processes is left; if the future
@@ -100,12 +100,12 @@ impl Executor {
             }
             StepKind::Http(request) => tokio::select! {
                 biased;
-                ended = http::execute(&self.clients, job, request, mask) => ended,
+                ended = http::execute(&self.client, job, request, mask) => ended,
                 ended = interruption => ended,
             },
             StepKind::Llm(call) => tokio::select! {
                 biased;
-                ended = Box::pin(llm::execute(&self.clients, job, call, link, mask, usage)) => ended,
+                ended = Box::pin(llm::execute(&self.client, job, call, link, mask, usage)) => ended,
                 ended = interruption => ended,
             },
         }

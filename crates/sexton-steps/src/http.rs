@@ -1,13 +1,15 @@
 //! `http` steps.
 
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Method, Response, StatusCode, Url};
+use hyper::body::Bytes;
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::{Method, StatusCode};
 use serde_json::{Map, Value};
 use sexton_core::Outcome;
 use sexton_workflow::{Body, Http, Output};
 
 use crate::job::Failure;
 use crate::mask::Mask;
+use crate::net::{Reply, Request};
 use crate::{Job, net, output};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -21,25 +23,17 @@ const HARMLESS: [HeaderName; 5] = [
     IDEMPOTENCY_KEY,
 ];
 
-struct Request {
-    method: Method,
-    url: Url,
-    headers: HeaderMap,
-    body: Option<String>,
-}
-
 pub async fn execute(
-    clients: &net::Clients,
+    client: &net::Client,
     job: &Job,
     step: &Http,
     mask: &Mask,
 ) -> Result<Outcome, Failure> {
     let mut request = Request::render(job, step)?;
-    let _turn = clients.turn(&request.url).await;
     for _ in 0..=MOST_REDIRECTS {
-        let response = request.send(clients).await?;
-        if !request.follow(&response, job, mask)? {
-            return request.conclude(response, mask).await;
+        let reply = client.send(&request, Output::MAX_BYTES, None).await.map_err(broken)?;
+        if !request.follow(&reply, job, mask)? {
+            return request.conclude(reply, mask);
         }
     }
     let host = net::host(&request.url);
@@ -47,6 +41,10 @@ pub async fn execute(
         "http_redirect",
         format!("{host} redirected more than {MOST_REDIRECTS} times"),
     ))
+}
+
+fn broken(error: net::Error) -> Failure {
+    Failure::new("http_error", error.to_string())
 }
 
 impl Request {
@@ -60,7 +58,7 @@ impl Request {
         for (name, value) in &step.query {
             url.query_pairs_mut().append_pair(name, &scope.text(value)?);
         }
-        let mut headers = HeaderMap::with_capacity(step.headers.len() + 6);
+        let mut headers = HeaderMap::with_capacity(step.headers.len() + 1);
         for (name, value) in &step.headers {
             let value = HeaderValue::try_from(scope.text(value)?.trim()).map_err(|_| {
                 invalid(format!("the header `{name}` holds a line break or a control character"))
@@ -74,41 +72,18 @@ impl Request {
             key.insert(quoted.map_err(|_| invalid("the idempotency key is not printable".into()))?);
         }
         let (body, content_type) = match &step.body {
-            None => return Ok(Self { method, url, headers, body: None }),
+            None => return Ok(Self { method, url, headers, body: Bytes::new() }),
             Some(Body::Json(json)) => (scope.json(json)?.to_string(), "application/json"),
-            Some(Body::Text(text)) => (scope.text(text)?.into(), "text/plain; charset=utf-8"),
+            Some(Body::Text(text)) => (scope.text(text)?.into_owned(), "text/plain; charset=utf-8"),
         };
         headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
-        Ok(Self { method, url, headers, body: Some(body) })
-    }
-
-    async fn send(&self, clients: &net::Clients) -> Result<Response, Failure> {
-        let failure = |message| Failure::new("http_error", message);
-        let client = clients.for_url(&self.url).map_err(failure)?;
-        let broken = |error| failure(net::describe(error, &self.url));
-        // The builder turns a URL's `user:password@` into a header.
-        let mut request =
-            client.request(self.method.clone(), self.url.clone()).build().map_err(broken)?;
-        let from_url = std::mem::replace(request.headers_mut(), self.headers.clone());
-        if let Some(credentials) = from_url.get(header::AUTHORIZATION) {
-            request.headers_mut().entry(header::AUTHORIZATION).or_insert(credentials.clone());
-        }
-        match self.body.as_ref().filter(|body| !body.is_empty()) {
-            Some(body) => *request.body_mut() = Some(body.clone().into()),
-            // Many servers refuse these without a length.
-            None if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) => {
-                request.headers_mut().insert(header::CONTENT_LENGTH, HeaderValue::from_static("0"));
-            }
-            None => {}
-        }
-        client.execute(request).await.map_err(broken)
+        Ok(Self { method, url, headers, body: body.into() })
     }
 
     /// Becomes the request that a redirect asks for. False if the reply is not one.
-    fn follow(&mut self, response: &Response, job: &Job, mask: &Mask) -> Result<bool, Failure> {
-        let status = response.status().as_u16();
-        let (301..=303 | 307 | 308, Some(location)) =
-            (status, response.headers().get(header::LOCATION))
+    fn follow(&mut self, reply: &Reply, job: &Job, mask: &Mask) -> Result<bool, Failure> {
+        let status = reply.status.as_u16();
+        let (301..=303 | 307 | 308, Some(location)) = (status, reply.headers.get(header::LOCATION))
         else {
             return Ok(false);
         };
@@ -130,12 +105,12 @@ impl Request {
             if status == 301 || (status == 302 && upgrade && self.url.scheme() == "http") {
                 return Err(refuse(&format!("a {} cannot follow that; change `url`", self.method)));
             }
-            (self.method, self.body) = (Method::GET, None);
+            (self.method, self.body) = (Method::GET, Bytes::new());
             self.headers.remove(header::CONTENT_TYPE);
             self.headers.remove(header::CONTENT_LENGTH);
         }
         if next.origin() != self.url.origin() && !upgrade {
-            let in_body = self.body.is_some() && !job.scope.secrets.is_empty();
+            let in_body = !self.body.is_empty() && !job.scope.secrets.is_empty();
             if in_body || mask.finds(next.as_str().as_bytes()) {
                 return Err(refuse("a secret would go with it to another host; change `url`"));
             }
@@ -148,27 +123,24 @@ impl Request {
         Ok(true)
     }
 
-    async fn conclude(&self, mut response: Response, mask: &Mask) -> Result<Outcome, Failure> {
-        let status = response.status();
+    fn conclude(&self, reply: Reply, mask: &Mask) -> Result<Outcome, Failure> {
+        let Reply { status, headers, body, has_more } = reply;
         if status == StatusCode::TOO_MANY_REQUESTS {
-            return Ok(Outcome::RateLimited { retry_after: net::retry_after(response.headers()) });
+            return Ok(Outcome::RateLimited { retry_after: net::retry_after(&headers) });
         }
-        let length = response.content_length();
-        let read = net::read(&mut response, Output::MAX_BYTES).await;
         if !status.is_success() {
-            let (body, _) = read.unwrap_or_default();
             return Err(Failure::new("http_status", net::refusal(&self.url, status, &body, mask)));
         }
-        let (body, more) =
-            read.map_err(|error| Failure::new("http_error", net::describe(error, &self.url)))?;
-        if more {
+        if has_more.map_err(broken)? {
+            let length = headers.get(header::CONTENT_LENGTH);
+            let length = length.and_then(|length| length.to_str().ok()?.parse().ok());
             let bytes = length.unwrap_or(body.len() as u64 + 1);
             return Ok(Outcome::Succeeded(output::cut(&body, bytes, mask).into()));
         }
         let mut reply = Map::with_capacity(3);
         reply.insert("status".into(), status.as_u16().into());
-        reply.insert("headers".into(), headers_value(response.headers()));
-        reply.insert("body".into(), body_value(response.headers(), &body));
+        reply.insert("headers".into(), headers_value(&headers));
+        reply.insert("body".into(), body_value(&headers, &body));
         Ok(Outcome::Succeeded(output::whole(reply.into(), mask).into()))
     }
 }

@@ -8,6 +8,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
+use jiff::fmt::serde::timestamp::microsecond as micros;
 use serde::Deserialize;
 use sexton_core::{Group, Revision, RunId, WorkflowId};
 
@@ -18,7 +19,9 @@ use crate::{Db, Result, params};
 /// What retention needs of a run's body.
 #[derive(Deserialize)]
 struct Age {
+    #[serde(with = "micros::required")]
     created_at: Timestamp,
+    #[serde(default, with = "micros::optional")]
     ended_at: Option<Timestamp>,
     revision: Revision,
 }

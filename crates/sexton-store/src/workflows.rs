@@ -41,7 +41,8 @@ pub struct Version {
     pub saved_by: String,
 }
 
-const SELECT: &str = "SELECT w.id, w.name, s.state, d.body FROM workflows w JOIN states s ON s.id = w.id
+const SELECT: &str =
+    "SELECT w.id, w.name, s.state, d.body FROM workflows w JOIN states s ON s.id = w.id
     JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE";
 
 /// A member of a list that is kept in one column.

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{StatusCode, Url};
+use sexton_steps::net::{StatusCode, Url};
 use sexton_steps::{InvalidSetting, Mask, net};
 
 use crate::{Message, Target};
@@ -44,7 +43,7 @@ pub fn final_unless_busy(status: StatusCode) -> bool {
 
 #[derive(Default)]
 pub struct Courier {
-    clients: net::Clients,
+    client: net::Client,
 }
 
 impl Courier {
@@ -77,14 +76,15 @@ impl Courier {
 
     async fn send(&self, post: Post) -> Result<Delivery, String> {
         let Post { url, headers, body, secret, is_final } = post;
-        let mut request = self.clients.for_url(&url)?.post(url.clone()).timeout(PATIENCE);
+        let mut request = net::Request::post_json(url, body);
         for (name, value) in headers {
-            request = request.header(name, value);
+            let value = value.try_into().map_err(|_| format!("`{name}` cannot be a header"))?;
+            request.headers.insert(name, value);
         }
-        let sent = request.header(CONTENT_TYPE, "application/json").body(body).send().await;
-        let mut response = sent.map_err(|error| net::describe(error, &url))?;
-        let (status, after) = (response.status(), net::retry_after(response.headers()));
-        let (said, _) = net::read(&mut response, 16 << 10).await.unwrap_or_default();
+        let sent = self.client.send(&request, 16 << 10, Some(PATIENCE)).await;
+        let net::Reply { status, headers, body: said, .. } =
+            sent.map_err(|error| error.to_string())?;
+        let (url, after) = (request.url, net::retry_after(&headers));
         if status.is_success() {
             return Ok(Delivery::Delivered);
         }

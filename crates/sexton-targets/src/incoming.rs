@@ -1,8 +1,8 @@
 //! Authenticates an incoming webhook.
 
 use jiff::Timestamp;
-use reqwest::header::HeaderMap;
 use ring::hmac;
+use sexton_steps::net::header::HeaderMap;
 use sexton_workflow::Verify;
 
 use crate::signing;

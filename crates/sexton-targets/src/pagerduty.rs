@@ -1,8 +1,8 @@
 //! PagerDuty's Events API v2.
 
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sexton_steps::net::Url;
 use sexton_steps::{Credential, InvalidSetting};
 
 use crate::courier::{Post, final_unless_busy};

@@ -1,8 +1,8 @@
 //! Slack's incoming webhooks.
 
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sexton_steps::net::Url;
 use sexton_steps::{Credential, InvalidSetting};
 
 use crate::Message;

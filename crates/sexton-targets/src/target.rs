@@ -1,8 +1,8 @@
 //! Where messages go.
 
 use jiff::SignedDuration;
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
+use sexton_steps::net::Url;
 use sexton_steps::{Credential, InvalidSetting, net};
 use utoipa::ToSchema;
 

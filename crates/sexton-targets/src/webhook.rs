@@ -1,10 +1,10 @@
 //! Standard Webhooks.
 
 use jiff::Timestamp;
-use reqwest::{StatusCode, Url};
 use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sexton_steps::net::{StatusCode, Url};
 use sexton_steps::{Credential, InvalidSetting};
 
 use crate::courier::Post;

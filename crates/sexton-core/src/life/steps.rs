@@ -104,9 +104,7 @@ impl Decision<'_> {
         };
         let (status, reason, message, output) = match outcome {
             Outcome::Succeeded(output) => (StepStatus::Succeeded, None, None, Some(output)),
-            Outcome::Skipped => {
-                (StepStatus::Skipped, None, None, Some(PackedOutput::default()))
-            }
+            Outcome::Skipped => (StepStatus::Skipped, None, None, Some(PackedOutput::default())),
             Outcome::Failed { reason, message } => failed(reason, &message),
             Outcome::OverBudget => failed("over_budget", "its reply was cut short by the budget"),
             Outcome::RateLimited { .. } if step.at_most_once => failed(

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use sexton_time::Slot;
-use sexton_workflow::{Fire, Output, PackedOutput, Policy, Status, Trigger, TriggerKind, Uncertain};
+use sexton_workflow::{
+    Fire, Output, PackedOutput, Policy, Status, Trigger, TriggerKind, Uncertain,
+};
 
 use crate::{
     Cause, Decision, Ending, Gate, LineId, LineKind, Outcome, Phase, Reason, Result, Run, Signal,

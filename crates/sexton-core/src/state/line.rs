@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_workflow::is_default;
 
+use super::micros;
+
 /// Names a trigger within its workflow for good, from 1 up.
 pub type TriggerKey = u32;
 
@@ -74,7 +76,7 @@ pub struct Line {
     /// How many runs are in each [`Phase`].
     pub(crate) counts: [u32; 6],
     /// Since when its first run has lacked nothing but a worker.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) starved_since: Option<Timestamp>,
     /// Its first run has stopped another, and has the first claim on what that frees.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -12,3 +12,6 @@ pub use past::*;
 pub use run::*;
 pub use trigger::*;
 pub use workflow::*;
+
+/// Instants are stored as microseconds since 1970, which take a tenth of the time of text to write.
+use jiff::fmt::serde::timestamp::microsecond as micros;

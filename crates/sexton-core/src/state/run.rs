@@ -8,6 +8,7 @@ use serde_json::Value;
 use sexton_workflow::{Policy, Status, Trigger, Usage, Values, is_default};
 use utoipa::ToSchema;
 
+use super::micros;
 use crate::{AccountId, Call, LineId, NodeId, Phase, Revision, RunId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,11 +20,13 @@ pub struct Run {
     pub cause: Cause,
     pub revision: Revision,
     pub status: Status,
+    #[serde(with = "micros::required")]
     pub scheduled_for: Timestamp,
+    #[serde(with = "micros::required")]
     pub created_at: Timestamp,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub started_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub ended_at: Option<Timestamp>,
     /// `None` for a run of the draft.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -42,7 +45,7 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "is_default")]
     pub stands_for: Vec<Timestamp>,
     /// The slot's unshifted time, where that is not `scheduled_for`.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub unshifted: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub run_times: Vec<civil::Time>,
@@ -61,18 +64,18 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "is_default")]
     pub gates: Vec<GateNote>,
     /// Its jitter delays it until then.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) delayed_until: Option<Timestamp>,
     /// It waits for the runs before it, whatever `overlap` says.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) in_turn: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) approved: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub approve_by: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub retry_at: Option<Timestamp>,
     /// Empty until it starts, unless it is a rerun that keeps some steps.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -94,7 +97,7 @@ pub struct Run {
     /// How it will end once its steps have stopped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopping: Option<Ending>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub wake_at: Option<Timestamp>,
 }
 
@@ -159,6 +162,7 @@ pub enum Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MissedStretch {
     pub count: u64,
+    #[serde(with = "micros::required")]
     pub last: Timestamp,
 }
 
@@ -270,10 +274,10 @@ pub struct StepState {
     /// HTTP 429s in a row.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) throttles: u32,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub not_before: Option<Timestamp>,
     /// When the execution that is running began.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub started_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) call: Option<Box<CallState>>,

@@ -9,6 +9,7 @@ use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
+use super::micros;
 use crate::{Past, Pause, TriggerKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +30,7 @@ pub struct TriggerState {
     #[serde(skip_serializing_if = "is_default")]
     pub cursor: Option<Cursor>,
     /// When its cursor must next be looked at.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) wake_at: Option<Timestamp>,
     /// Its schedule has no slot left.
     #[serde(skip_serializing_if = "is_default")]
@@ -41,14 +42,14 @@ pub struct TriggerState {
     pub backfill: Option<Box<Backfill>>,
     #[serde(skip_serializing_if = "is_default")]
     pub run_times: BTreeMap<civil::Time, RunTimeState>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "Record::is_empty")]
     pub record: Record,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) probe_failures: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) signal: Signal,
     /// When to warn that one of its calendars runs out.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) warn_at: Option<Timestamp>,
     /// The last day of coverage that has been warned of.
     #[serde(skip_serializing_if = "is_default")]
@@ -161,7 +162,7 @@ pub(crate) enum Signal {
 #[serde(default)]
 pub struct Record {
     /// The starts that a cap can still count, oldest first, in microseconds since 1970.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub(crate) starts: VecDeque<i64>,
     /// Failures in a row.
     #[serde(skip_serializing_if = "is_default")]
@@ -173,6 +174,14 @@ pub struct Record {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) alerted: bool,
     /// The latest outcomes, oldest first.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub outcomes: VecDeque<Status>,
+}
+
+impl Record {
+    /// Comparing with the default would do, but comparing empty queues is slow on some processors.
+    pub(crate) fn is_empty(&self) -> bool {
+        let Self { starts, failures, blocked, alerted, outcomes } = self;
+        starts.is_empty() && outcomes.is_empty() && (*failures, *blocked, *alerted) == (0, 0, false)
+    }
 }

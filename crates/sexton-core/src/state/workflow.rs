@@ -9,6 +9,7 @@ use sexton_time::Window;
 use sexton_workflow::is_default;
 use utoipa::ToSchema;
 
+use super::micros;
 use crate::{Line, LineId, Phase, Record, Resource, Revision, TriggerKey, TriggerState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,7 +53,7 @@ pub struct WorkflowState {
     pub triggers: Vec<TriggerState>,
     #[serde(skip_serializing_if = "is_default")]
     pub last_key: TriggerKey,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "Record::is_empty")]
     pub submitted: Record,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) lines: BTreeMap<LineId, Line>,
@@ -60,13 +61,13 @@ pub struct WorkflowState {
     #[serde(skip_serializing_if = "is_default")]
     pub waits_for: Option<Resource>,
     /// Since when it has had a step that lacks only a worker.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub starved_since: Option<Timestamp>,
     /// No live node can take its runs, and that has been notified.
     #[serde(skip_serializing_if = "is_default")]
     pub stranded: bool,
     /// When it needs its next decision. Each of its runs has a time of its own besides.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub wake_at: Option<Timestamp>,
     /// The [`Rules::epoch`](crate::Rules) under which its triggers' wake-ups were worked out.
     #[serde(skip_serializing_if = "is_default")]
@@ -169,6 +170,7 @@ pub struct Hold {
     pub reason: PauseReason,
     pub message: String,
     /// When the pause ends or the window opens.
+    #[serde(default, with = "micros::optional")]
     pub until: Option<Timestamp>,
 }
 

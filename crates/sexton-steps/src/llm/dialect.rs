@@ -1,6 +1,6 @@
 //! The requests and replies of OpenAI's chat completions and of Anthropic's messages.
 
-use reqwest::RequestBuilder;
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue, InvalidHeaderValue};
 use serde_json::{Value, json};
 
 use super::prices::Tokens;
@@ -119,13 +119,22 @@ impl<'a> Question<'a> {
 }
 
 impl Dialect {
-    pub(super) fn authorize(self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        match (self, key) {
-            (Self::Openai, None) => request,
-            (Self::Openai, Some(key)) => request.bearer_auth(key),
-            (Self::Anthropic, None) => request.header("anthropic-version", "2023-06-01"),
-            (Self::Anthropic, Some(key)) => self.authorize(request, None).header("x-api-key", key),
+    pub(super) fn authorize(
+        self,
+        headers: &mut HeaderMap,
+        key: Option<&str>,
+    ) -> Result<(), InvalidHeaderValue> {
+        if self == Self::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
+        match (self, key) {
+            (_, None) => None,
+            (Self::Openai, Some(key)) => {
+                headers.insert(AUTHORIZATION, format!("Bearer {key}").try_into()?)
+            }
+            (Self::Anthropic, Some(key)) => headers.insert("x-api-key", key.try_into()?),
+        };
+        Ok(())
     }
 
     /// `None` if the reply does not say, or says what cannot be true.

@@ -12,13 +12,13 @@ mod schema;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use reqwest::{StatusCode, Url};
 use serde_json::Value;
 use sexton_core::{Call, Outcome};
 use sexton_workflow::{Llm, Output, Usage};
 
 use crate::job::Failure;
 use crate::mask::Mask;
+use crate::net::{StatusCode, Url};
 use crate::{Job, Link, Stream, net, output};
 use dialect::{Finish, Question};
 pub use prices::{ModelPrice, Price, PriceTier, built_in_prices};
@@ -31,7 +31,7 @@ const LARGEST_REPLY: usize = 8 << 20;
 const COUNT_PATIENCE: Duration = Duration::from_secs(15);
 
 pub async fn execute(
-    clients: &net::Clients,
+    client: &net::Client,
     job: &Job,
     step: &Llm,
     link: &impl Link,
@@ -48,7 +48,7 @@ pub async fn execute(
     let prompt = job.scope.text(&step.prompt)?.into();
     let question =
         Question::new(endpoint, model, system.map(Into::into), prompt, step.schema.as_ref());
-    let service = Service { clients, endpoint, mask };
+    let service = Service { client, endpoint, mask };
 
     let price = endpoint.price(model);
     let input_tokens = service.count(&question).await.unwrap_or_else(|| question.estimate());
@@ -126,7 +126,9 @@ fn interpret(
         return Err(Failure::new("bad_reply", "the model's reply has no text"));
     }
     let Some(schema) = schema.filter(|_| text.len() <= Output::MAX_BYTES) else {
-        return Ok(Outcome::Succeeded(output::text(text.as_bytes(), text.len() as u64, mask).into()));
+        return Ok(Outcome::Succeeded(
+            output::text(text.as_bytes(), text.len() as u64, mask).into(),
+        ));
     };
     let unfit =
         |why: String| Failure::new("bad_reply", format!("the reply does not fit `schema`: {why}"));
@@ -150,7 +152,7 @@ fn interpret(
 }
 
 struct Service<'a> {
-    clients: &'a net::Clients,
+    client: &'a net::Client,
     endpoint: &'a Endpoint,
     mask: &'a Mask,
 }
@@ -214,29 +216,28 @@ impl Service<'_> {
         (path, body): (&str, Value),
         usage: &mut Option<Usage>,
     ) -> Result<Reply, Failure> {
-        let url = self.endpoint.url(path);
-        let client = self.clients.for_url(&url).map_err(|why| Failure::new("model_error", why))?;
+        let mut request = net::Request::post_json(self.endpoint.url(path), body.to_string());
         let key = self.endpoint.key.as_ref().map(|key| key.0.as_str());
-        let request = self.endpoint.dialect.authorize(client.post(url.clone()).json(&body), key);
-        *usage = None;
-        let mut response = request.send().await.map_err(|error| {
-            *usage = error.is_connect().then(Usage::default);
-            Failure::new("model_error", net::describe(error, &url))
+        self.endpoint.dialect.authorize(&mut request.headers, key).map_err(|_| {
+            Failure::new("model_error", "the provider's key holds a control character")
         })?;
-        let (status, retry_after) = (response.status(), net::retry_after(response.headers()));
+        *usage = None;
+        let reply = self.client.send(&request, LARGEST_REPLY, None).await.map_err(|error| {
+            *usage = (!error.was_sent).then(Usage::default);
+            Failure::new("model_error", error.to_string())
+        })?;
+        let (status, retry_after) = (reply.status, net::retry_after(&reply.headers));
         // Behind a gateway that gave up waiting, the model may well have finished.
         if !status.is_success() && !matches!(status.as_u16(), 504 | 524) {
             *usage = Some(Usage::default());
         }
         let bad = |why: String| Failure::new("bad_reply", why);
-        let body = match net::read(&mut response, LARGEST_REPLY).await {
-            read if !status.is_success() => read.unwrap_or_default().0,
-            Ok((body, false)) => body,
-            Ok((_, true)) => {
-                return Err(bad(format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20)));
+        match reply.has_more {
+            Ok(true) if status.is_success() => {
+                Err(bad(format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20)))
             }
-            Err(error) => return Err(bad(net::describe(error, &url))),
-        };
-        Ok(Reply { url, status, retry_after, body })
+            Err(error) if status.is_success() => Err(bad(error.to_string())),
+            _ => Ok(Reply { url: request.url, status, retry_after, body: reply.body }),
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::sql::Row;
 use crate::{Db, Result, params};
 
 /// Beyond this many workflows, only those with a step running are kept.
-static CAP: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("X_CAP").map_or(4000, |v| v.parse().unwrap()));
+const CAPACITY: usize = 1_000;
 /// Beyond this many runs, a workflow's are read again when they are needed.
 const MOST_RUNS: usize = 2_000;
 /// An idle workflow is kept if it is due within this time.
@@ -117,7 +117,7 @@ impl Cache {
     /// Ends a pass. If it did not commit, what it changed in memory is void.
     pub fn close(&mut self, committed: bool, now: Timestamp) {
         for id in self.open.drain(..) {
-            let crowded = self.entries.len() > *CAP;
+            let crowded = self.entries.len() > CAPACITY;
             let Some(entry) = self.entries.get_mut(&id) else { continue };
             let state = &entry.roster.state;
             let kept = state.count(&Phase::STARTED) > 0 || (!crowded && entry.is_wanted_soon(now));
@@ -134,7 +134,7 @@ impl Cache {
     }
 
     pub fn prepare(&mut self, db: &mut Db, until: Timestamp) -> Result<bool> {
-        if self.entries.len() >= *CAP {
+        if self.entries.len() >= CAPACITY {
             return Ok(false);
         }
         let (at, id) = self.prepared.filter(|(at, _)| *at <= until).unwrap_or((Timestamp::MIN, 0));

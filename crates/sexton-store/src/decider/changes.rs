@@ -9,7 +9,6 @@ use super::{Answer, Request};
 use crate::sql::{BulkKind, json};
 use crate::{Db, Result, StoredWorkflow, params};
 
-
 bulk!(NEW_WORKFLOWS: "workflows" ["name"] BulkKind::Insert("ON CONFLICT (name) DO NOTHING"));
 
 /// What the store makes of a command before the core sees it.

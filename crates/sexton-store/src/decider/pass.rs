@@ -327,7 +327,9 @@ impl Work<'_> {
     /// place in a commit. Those that it does not get to are woken in the database.
     fn take_woken(&mut self) -> Result<()> {
         for _ in 0..self.batch.most {
-            let Some(&id) = self.pending.wake.first().filter(|_| self.node.workers > 0) else { break };
+            let Some(&id) = self.pending.wake.first().filter(|_| self.node.workers > 0) else {
+                break;
+            };
             if !self.cache.is_open(id) {
                 self.lock(&[id], "FOR UPDATE SKIP LOCKED")?;
                 self.archive.expect_runs(0);

@@ -114,7 +114,10 @@ impl WorkflowRows {
             entry.serial += 1;
             let row = [(*id).into(), entry.serial.into(), json(state)?];
             let poll = state.waits_for.as_ref().map(|_| now + WAIT_LIST_POLL);
-            let timing = Timing { wake_at: earlier(state.wake_at, poll), starved_since: state.starved_since };
+            let timing = Timing {
+                wake_at: earlier(state.wake_at, poll),
+                starved_since: state.starved_since,
+            };
             // SQLite rewrites an index whenever its column is set, even to the value that it has.
             if timing == entry.timing {
                 rows.states.extend(row);
@@ -122,7 +125,8 @@ impl WorkflowRows {
                 rows.timed.extend(row);
                 rows.timed.extend(params![timing.wake_at, timing.starved_since]);
             }
-            rows.newly_starved |= entry.timing.starved_since.is_none() && timing.starved_since.is_some();
+            rows.newly_starved |=
+                entry.timing.starved_since.is_none() && timing.starved_since.is_some();
             let summary = Summary::of(&entry.roster);
             if summary != entry.summary {
                 rows.summaries.extend(summary.iter().flat_map(|it| it.row(&entry.roster)));

@@ -61,7 +61,8 @@ fn column<'a>(values: &'a [Param<'_>], width: usize) -> Bound<'a> {
 
 /// Its parameters are numbered from `before` on.
 fn bulk_sql(Bulk { table, columns, kind }: &Bulk, before: usize) -> String {
-    let arrays: Vec<_> = (1..=columns.len()).map(|number| format!("${}", before + number)).collect();
+    let arrays: Vec<_> =
+        (1..=columns.len()).map(|number| format!("${}", before + number)).collect();
     let (names, arrays) = (columns.join(", "), arrays.join(", "));
     match kind {
         BulkKind::Insert(rest) => {

@@ -161,7 +161,7 @@ impl Claims {
 
 /// The server's own HTTP client, in the shape that the library asks for.
 #[derive(Default)]
-struct Http(net::Clients);
+struct Http(net::Client);
 
 impl Http {
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, String> {
@@ -170,13 +170,13 @@ impl Http {
         if !config::is_private(&url) {
             return Err(format!("the provider's endpoint at {} is not https", net::host(&url)));
         }
-        let request = self.0.for_url(&url)?.request(parts.method, url.clone());
-        let request = request.headers(parts.headers).body(body).timeout(LONGEST_WAIT);
-        let mut reply = request.send().await.map_err(|error| net::describe(error, &url))?;
-        let body = net::read(&mut reply, LARGEST_REPLY).await;
-        let mut response = HttpResponse::new(body.map_err(|error| net::describe(error, &url))?.0);
-        (*response.status_mut(), *response.headers_mut()) =
-            (reply.status(), reply.headers().clone());
+        let request =
+            net::Request { method: parts.method, url, headers: parts.headers, body: body.into() };
+        let reply = self.0.send(&request, LARGEST_REPLY, Some(LONGEST_WAIT)).await;
+        let reply = reply.map_err(|error| error.to_string())?;
+        reply.has_more.map_err(|error| error.to_string())?;
+        let mut response = HttpResponse::new(reply.body);
+        (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
         Ok(response)
     }
 }

@@ -159,7 +159,8 @@ impl Driver {
     fn act(&mut self, effects: Effects) {
         for execution in effects.executions {
             self.screen.ended(&self.workflow, &execution);
-            self.outputs.extend(execution.output.map(|output| (execution.id.step, output.unpack())));
+            self.outputs
+                .extend(execution.output.map(|output| (execution.id.step, output.unpack())));
         }
         for action in effects.actions {
             match action {

@@ -1,0 +1,87 @@
+//! What every outgoing HTTP request shares: steps, model calls and messages to targets.
+
+mod client;
+mod connect;
+mod pool;
+
+use std::time::{Duration, SystemTime};
+
+use hyper::header::RETRY_AFTER;
+pub use hyper::header::{self, HeaderMap};
+pub use hyper::{Method, StatusCode};
+use jiff::SignedDuration;
+pub use url::Url;
+
+pub use self::client::{Client, Error, Reply, Request};
+use crate::Mask;
+
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
+fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// Makes ring the TLS provider of the process's other clients, unless one has been chosen.
+pub fn install_tls() {
+    let _ = crypto().install_default();
+}
+
+/// Reads an `http` or `https` URL. The error does not repeat it, as it may be a secret.
+pub fn parse_url(text: &str) -> Result<Url, String> {
+    match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) => Err("it must start with http:// or https://".into()),
+        Err(_) if !text.contains("://") => Err("it must start with http:// or https://".into()),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// The host and port: the part of a URL that is safe to show.
+pub fn host(url: &Url) -> String {
+    let host = url.host_str().unwrap_or_default();
+    url.port().map_or_else(|| host.into(), |port| format!("{host}:{port}"))
+}
+
+/// Says who refused a request, and in which words.
+pub fn refusal(url: &Url, status: StatusCode, said: &[u8], mask: &Mask) -> String {
+    let name = status.canonical_reason().unwrap_or_default();
+    let answered = format!("{} answered {} {name}", host(url), status.as_u16());
+    match one_line(&mask.excerpt(said, 0..said.len().min(4096)), 400) {
+        said if said.is_empty() => answered,
+        said => format!("{}: {said}", answered.trim_end()),
+    }
+}
+
+/// The wait that a reply asks for, in milliseconds, seconds or as a date; a day at most.
+pub fn retry_after(headers: &HeaderMap) -> Option<SignedDuration> {
+    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let number = |name: &str| text(name)?.parse::<f64>().ok().filter(|number| *number >= 0.0);
+    let date = |name: &str| httpdate::parse_http_date(text(name)?).ok();
+    let seconds = number("retry-after-ms")
+        .map(|milliseconds| milliseconds / 1000.0)
+        .or_else(|| number(RETRY_AFTER.as_str()))
+        .or_else(|| {
+            // By the server's own clock, which may differ from ours.
+            let now = date("date").unwrap_or_else(SystemTime::now);
+            Some(date(RETRY_AFTER.as_str())?.duration_since(now).unwrap_or_default().as_secs_f64())
+        })?;
+    Some(SignedDuration::from_secs_f64(seconds.min(LONGEST_RETRY_AFTER.as_secs_f64())))
+}
+
+/// `text` in at most `limit` characters, with an ellipsis where it was cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.chars().nth(limit) {
+        None => text.into(),
+        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// `text` on one line of at most `limit` characters, free of control characters.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).take(limit).collect();
+    shorten(&words.join(" "), limit)
+}
