@@ -177,12 +177,6 @@ impl Default for Providers {
     }
 }
 
-impl Serialize for Providers {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.declared.serialize(serializer)
-    }
-}
-
 impl std::fmt::Debug for Providers {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_set().entries(self.endpoints.keys()).finish()

@@ -1,12 +1,15 @@
 //! Who commands run as, and what they inherit from the server.
 
-use std::ffi::{CString, OsString};
+use std::ffi::{CString, OsStr, OsString};
 use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{self, Uid};
 
+use super::folders::shuts_out;
 use crate::Settings;
 use crate::supervisor::protocol::User;
 
@@ -52,6 +55,22 @@ impl Environment {
         }
         let (uid, gid) = (account.uid.as_raw(), account.gid.as_raw());
         Ok(Self { variables, user: Some(User { name: CString::new(account.name)?, uid, gid }) })
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&OsStr> {
+        self.variables.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| &**value)
+    }
+
+    /// Found on the server's `PATH`, as a step may set one that lacks it.
+    pub fn bash(&self) -> PathBuf {
+        let runs = |file: &PathBuf| {
+            let is_closed = |user| file.ancestors().any(|folder| shuts_out(folder, user));
+            file.is_absolute()
+                && file.metadata().is_ok_and(|meta| meta.is_file() && meta.mode() & 0o001 != 0)
+                && !self.user.as_ref().is_some_and(is_closed)
+        };
+        let folders = std::env::split_paths(self.get("PATH").unwrap_or_default());
+        folders.map(|folder| folder.join("bash")).find(runs).unwrap_or("bash".into())
     }
 }
 

@@ -99,7 +99,7 @@ impl Folders {
 }
 
 /// Whether the folder surely keeps the user out. One that is open to a group may not.
-fn shuts_out(folder: &Path, user: &User) -> bool {
+pub fn shuts_out(folder: &Path, user: &User) -> bool {
     fs::metadata(folder).is_ok_and(|meta| meta.uid() != user.uid && meta.mode() & 0o011 == 0)
 }
 

@@ -25,7 +25,6 @@ use folders::{Folders, StepFile};
 use meter::Meter;
 use running::Running;
 
-const BASH: [&str; 3] = ["bash", "-eo", "pipefail"];
 /// A longer script goes into a file, well before the system's limit on an argument.
 const LONGEST_INLINE: usize = 32 << 10;
 
@@ -35,16 +34,19 @@ pub struct Processes {
     user: Option<User>,
     /// The `HOME` that commands inherit.
     home: Option<PathBuf>,
+    bash: PathBuf,
     open_files: u64,
     grace: Duration,
 }
 
 impl Processes {
     pub fn new(settings: Settings) -> io::Result<Self> {
-        let Environment { variables, user } = Environment::new(&settings)?;
-        let home = variables.iter().rfind(|(name, _)| name == "HOME");
+        let environment = Environment::new(&settings)?;
+        let (home, bash) = (environment.get("HOME").map(Into::into), environment.bash());
+        let Environment { variables, user } = environment;
         Ok(Self {
-            home: home.map(|(_, folder)| folder.into()),
+            home,
+            bash,
             folders: Folders::new(&settings.work_dir, user.as_ref())?,
             supervisor: Client::new(settings.supervisor, variables)?,
             user,
@@ -130,7 +132,7 @@ impl Processes {
         let mut argv: Vec<OsString> = shell.iter().map(Into::into).collect();
         match shell.last() {
             None => {
-                argv.extend(BASH.map(Into::into));
+                argv.extend([self.bash.clone().into(), "-eo".into(), "pipefail".into()]);
                 if script.len() <= LONGEST_INLINE {
                     // The last word is `$0`, with which bash signs its errors.
                     argv.extend(["-c", "--", script, &step.id].map(Into::into));

@@ -3,9 +3,9 @@
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Stdin, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -13,11 +13,10 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, chdir, dup2_stdin, setgid, setuid};
 
 use super::protocol::{Ending, Launch, Order, Pipes, User};
-use super::{tree, wait};
+use super::{ended_child, tree, wait};
 
 /// What a finished step left running gets this long to end by itself, as `> >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(250);
@@ -172,21 +171,20 @@ impl Keeper {
     /// Collects the children that have ended, and says whether any process is left.
     fn reap(&mut self) -> bool {
         loop {
-            match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::Exited(pid, code)) if pid == self.step => {
-                    self.ending.get_or_insert(Ending::Exited(code));
+            match ended_child() {
+                Ok(Some((pid, status))) if pid == self.step => {
+                    self.ending.get_or_insert_with(|| ending(status));
                 }
-                Ok(WaitStatus::Signaled(pid, signal, _)) if pid == self.step => {
-                    self.ending.get_or_insert(Ending::Signaled(signal.to_string()));
-                }
-                Ok(WaitStatus::StillAlive) => return tree::any_left(self.step, true),
-                Err(Errno::ECHILD) => {
-                    // Only a signal that has no name gets here with no ending.
-                    self.ending.get_or_insert_with(|| Ending::Signaled("a signal".into()));
-                    return tree::any_left(self.step, false);
-                }
-                Ok(_) | Err(_) => {}
+                Ok(Some(_)) => {}
+                Ok(None) => return tree::any_left(self.step, true),
+                Err(_) => return tree::any_left(self.step, false),
             }
         }
     }
+}
+
+fn ending(status: ExitStatus) -> Ending {
+    let Some(number) = status.signal() else { return Ending::Exited(status.code().unwrap_or(1)) };
+    let name = Signal::try_from(number).map(|signal| signal.to_string());
+    Ending::Signaled(name.unwrap_or_else(|_| format!("signal {number}")))
 }

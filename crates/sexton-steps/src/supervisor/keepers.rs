@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::unix::net::UnixStream;
 
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork};
 
 use super::protocol::{Lease, Order, Pipes};
-use super::{keeper, tree};
+use super::{ended_child, keeper, tree};
 
 pub struct Keepers {
     /// Each one's lifeline, which also carries its orders; `None` once it has been dismissed.
@@ -90,11 +89,9 @@ impl Keepers {
     /// Collects the keepers that have ended, and kills whatever one of them failed to.
     pub fn reap(&mut self) {
         let mut orphans = false;
-        while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-            let Some(pid) = status.pid() else { break };
+        while let Ok(Some((pid, status))) = ended_child() {
             self.idle.retain(|idle| *idle != pid);
-            orphans |=
-                self.lifelines.remove(&pid).is_none() || status != WaitStatus::Exited(pid, 0);
+            orphans |= self.lifelines.remove(&pid).is_none() || !status.success();
         }
         if orphans {
             tree::kill_orphans(&self.lifelines.keys().copied().collect());

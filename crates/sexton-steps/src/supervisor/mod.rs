@@ -24,13 +24,16 @@ mod tree;
 use std::ffi::{OsString, c_int};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::errno::Errno;
+use nix::libc;
 use nix::sys::select::{FdSet, pselect};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::time::TimeSpec;
-use nix::unistd::setsid;
+use nix::unistd::{Pid, setsid};
 
 use keepers::Keepers;
 use protocol::{Ending, Lease, Order};
@@ -135,4 +138,14 @@ fn wait<const N: usize>(fds: [BorrowedFd; N], patience: Option<Duration>) -> io:
         Err(Errno::EINTR) => Ok([false; N]),
         Err(errno) => Err(errno.into()),
     }
+}
+
+/// Collects a child that has ended, if any has. It fails once there are no children.
+///
+/// nix's `waitpid` loses the child's id when the signal that killed it has no name.
+fn ended_child() -> nix::Result<Option<(Pid, ExitStatus)>> {
+    let mut status = 0;
+    // SAFETY: the pointer is to a live integer.
+    let pid = Errno::result(unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) })?;
+    Ok((pid != 0).then(|| (Pid::from_raw(pid), ExitStatus::from_raw(status))))
 }

@@ -74,6 +74,12 @@ async fn scripts_run_at_any_size_and_under_another_shell() {
 }
 
 #[tokio::test]
+async fn a_script_may_have_a_path_that_lacks_bash() {
+    let step = json!({ "kind": { "run": { "script": "echo $PATH" } }, "env": [["PATH", "/own"]] });
+    assert_eq!(output(Rig::new().execute(job(step)).await), "/own");
+}
+
+#[tokio::test]
 async fn the_environment_is_clean() {
     let rig = Rig::with(|settings| settings.pass_env = vec!["CARGO_PKG_NAME".into()]);
     let env = json!([["GIVEN", "{{ run.id }}"], ["SEXTON_ATTEMPT", "99"]]);

@@ -46,6 +46,14 @@ async fn a_finished_step_leaves_nothing_running() {
 }
 
 #[tokio::test]
+async fn a_step_that_a_nameless_signal_kills_ends_like_any_other() {
+    let rig = Rig::new();
+    let report = rig.execute(script(&format!("{ESCAPE} kill -40 $$"))).await;
+    assert_failed(&report, "signal", "killed by signal 40");
+    assert!(all_gone(&rig.link.pids().await));
+}
+
+#[tokio::test]
 async fn a_stopped_step_gets_term_and_then_kill() {
     let rig = Rig::with(|settings| settings.stop_grace = Duration::from_secs(2));
     let job = script(&format!("trap 'echo tidied >&2; exit 0' TERM; {ESCAPE} wait"));
