@@ -7,6 +7,7 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{StatusCode, Url};
 use sexton_steps::{InvalidSetting, Mask, net};
 
+use crate::email::Reached;
 use crate::{Message, Target};
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -45,13 +46,10 @@ pub fn final_unless_busy(status: StatusCode) -> bool {
 #[derive(Default)]
 pub struct Courier {
     clients: net::Clients,
+    reached: Reached,
 }
 
 impl Courier {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Tries once, for 20 seconds at most, or for email that long for each address.
     pub async fn deliver(&self, target: &Target, message: &Message) -> Delivery {
         if message.resolves && !target.wants_resolves() {
@@ -70,7 +68,7 @@ impl Courier {
             Target::Webhook(webhook) => webhook.post(message, Timestamp::now())?,
             Target::Slack(slack) => slack.post(message)?,
             Target::PagerDuty(pagerduty) => pagerduty.post(message)?,
-            Target::Email(email) => return email.deliver(message, PATIENCE).await,
+            Target::Email(email) => return email.deliver(message, &self.reached, PATIENCE).await,
         };
         Ok(self.send(post).await.unwrap_or_else(retry))
     }

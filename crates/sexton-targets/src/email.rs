@@ -1,6 +1,8 @@
 //! Email over SMTP.
 
+use std::collections::VecDeque;
 use std::net::IpAddr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
 use lettre::address::Envelope;
@@ -9,7 +11,7 @@ use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, 
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
-use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use serde::{Deserialize, Deserializer, Serialize};
 use sexton_steps::{Credential, InvalidSetting, Mask, net};
 use utoipa::ToSchema;
@@ -59,6 +61,36 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
         Given::One(address) => vec![address],
         Given::More(addresses) => addresses,
     })
+}
+
+/// The addresses that have got a message which others have not, by its id, so that its later tries
+/// leave them out. It is not stored: after a restart, or on another node, they get one more copy.
+#[derive(Default)]
+pub(crate) struct Reached(Mutex<VecDeque<(String, Address)>>);
+
+impl Reached {
+    /// Nothing says when a message has been given up on, so the oldest make room.
+    const MOST: usize = 10_000;
+
+    fn has(&self, id: &str, address: &Address) -> bool {
+        self.pairs().iter().any(|pair| pair.0 == id && pair.1 == *address)
+    }
+
+    fn add(&self, id: &str, address: &Address) {
+        let mut pairs = self.pairs();
+        if pairs.len() == Self::MOST {
+            pairs.pop_front();
+        }
+        pairs.push_back((id.into(), address.clone()));
+    }
+
+    fn forget(&self, id: &str) {
+        self.pairs().retain(|pair| pair.0 != id);
+    }
+
+    fn pairs(&self) -> MutexGuard<'_, VecDeque<(String, Address)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// A target's settings, read and checked.
@@ -158,11 +190,11 @@ impl Email {
         Ok(builder.build())
     }
 
-    /// Sends to each address apart, so that one which is turned away keeps it from nobody else. A
-    /// later try repeats it under the same `Message-ID`.
+    /// Sends to each address apart, so that one which is turned away keeps it from nobody else.
     pub(crate) async fn deliver(
         &self,
         message: &Message,
+        reached: &Reached,
         patience: Duration,
     ) -> Result<Delivery, InvalidSetting> {
         let route = self.route()?;
@@ -172,10 +204,13 @@ impl Email {
         let mask = Mask::new(route.login.iter().map(|(_, password)| password.0.as_str()));
         let (mut reasons, mut may_pass) = (Vec::new(), false);
         for Mailbox { email: to, .. } in &route.to {
+            if reached.has(&message.id, to) {
+                continue;
+            }
             let envelope =
                 Envelope::new(Some(route.from.email.clone()), vec![to.clone()]).map_err(unfit)?;
             match tokio::time::timeout(patience, transport.send_raw(&envelope, &letter)).await {
-                Ok(Ok(_)) => {}
+                Ok(Ok(_)) => reached.add(&message.id, to),
                 Ok(Err(error)) if error.status().is_some() => {
                     may_pass |= !error.is_permanent();
                     reasons.push(format!("for {to}, {error}"));
@@ -184,12 +219,12 @@ impl Email {
                 Err(_) => return Ok(retry(self.explain("it did not answer in time", &mask))),
             }
         }
+        if reasons.is_empty() {
+            reached.forget(&message.id);
+            return Ok(Delivery::Delivered);
+        }
         let why = self.explain(&reasons.join("; "), &mask);
-        Ok(match reasons.len() {
-            0 => Delivery::Delivered,
-            _ if may_pass => retry(why),
-            _ => Delivery::Refused { why },
-        })
+        Ok(if may_pass { retry(why) } else { Delivery::Refused { why } })
     }
 
     fn explain(&self, what: &str, mask: &Mask) -> String {

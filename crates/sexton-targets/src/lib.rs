@@ -19,7 +19,7 @@ pub use email::{Email, Encryption};
 pub use incoming::{Refusal, verify};
 pub use message::{Message, Severity};
 pub use pagerduty::PagerDuty;
-pub use sexton_steps::{Credential, InvalidSetting};
+pub use sexton_steps::InvalidSetting;
 pub use slack::Slack;
 pub use target::{Target, TargetView};
 pub use webhook::Webhook;

@@ -1,16 +1,14 @@
 //! What a target is told.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sexton_steps::net;
-use utoipa::ToSchema;
 
 use crate::signing;
 
 /// Its texts are plain and may hold anything: each service's escaping and limits are applied on
-/// delivery. Its serde form can be stored.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+/// delivery.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Message {
     /// The same at every try, and for no other message of any installation.
     pub id: String,
@@ -34,10 +32,9 @@ pub struct Message {
     pub resolves: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
-    Critical,
     #[default]
     Error,
     Warning,

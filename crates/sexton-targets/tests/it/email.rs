@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
-use sexton_targets::{Delivery, Message};
+use sexton_targets::{Courier, Delivery, Message};
 
-use crate::{assert_undelivered, deliver, message};
+use crate::{assert_undelivered, deliver, message, target};
 
 struct Server {
     process: Child,
@@ -102,6 +102,28 @@ async fn an_address_that_is_turned_away_keeps_the_message_from_nobody_else() {
     let received = server.received();
     assert_eq!(received.len(), 2);
     assert!(received.iter().all(|mail| mail["headers"]["message-id"] == "<msg_1@example.com>"));
+}
+
+#[tokio::test]
+async fn a_later_try_leaves_out_the_addresses_that_have_the_message() {
+    let (server, courier) = (Server::start("none"), Courier::default());
+    let send = async |id: &str, other: &str| {
+        let mut settings = server.target.clone();
+        settings["to"] = json!(["ops@example.com", format!("{other}@example.com")]);
+        courier.deliver(&target(settings), &Message { id: id.into(), ..message() }).await
+    };
+    assert_undelivered(&send("one", "full").await, true, "Mailbox full");
+    assert_undelivered(&send("two", "full").await, true, "Mailbox full");
+    assert_undelivered(&send("one", "gone").await, false, "No such user");
+    assert_eq!(send("one", "mended").await, Delivery::Delivered);
+    let told = |mail: &Value| format!("{} {}", mail["headers"]["message-id"], mail["to"][0]);
+    let received: Vec<_> = server.received().iter().map(|it| told(it).replace('"', "")).collect();
+    let expected = [
+        "<one@example.com> ops@example.com",
+        "<two@example.com> ops@example.com",
+        "<one@example.com> mended@example.com",
+    ];
+    assert_eq!(received, expected);
 }
 
 #[tokio::test]

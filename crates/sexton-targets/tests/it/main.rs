@@ -26,7 +26,7 @@ fn message() -> Message {
 }
 
 async fn deliver(settings: &Value, message: &Message) -> Delivery {
-    Courier::new().deliver(&target(settings.clone()), message).await
+    Courier::default().deliver(&target(settings.clone()), message).await
 }
 
 /// Asserts whether a failed try is to be repeated, and a part of its reason.
