@@ -1,6 +1,6 @@
 //! Reaches a server's API.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use sexton_server::local::LocalServer;
 use crate::exit::WrongUsage;
 
 const LARGEST_PAGE: usize = 1000;
+const BAD_TOKEN: &str = "the server does not accept this token; check SEXTON_TOKEN";
 
 /// Which server to ask. Flatten it into a command's `Args`; its subcommands take the flags too.
 #[derive(clap::Args)]
@@ -68,7 +69,8 @@ pub struct Client {
 }
 
 /// The server's refusal. Find it in an error with [`Refused::of`].
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", if .0.status == 401 { BAD_TOKEN } else { .0.detail.as_str() })]
 pub struct Refused(pub ProblemDetails);
 
 impl Refused {
@@ -86,30 +88,14 @@ impl Refused {
 }
 
 /// No answer came.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 struct Silence(String);
-
-impl Display for Silence {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 /// Whether the same request may work later.
 pub fn is_passing(error: &anyhow::Error) -> bool {
     error.is::<Silence>() || Refused::of(error).is_some_and(|problem| problem.status == 503)
 }
-
-impl Display for Refused {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.status {
-            401 => f.write_str("the server does not accept this token; check SEXTON_TOKEN"),
-            _ => f.write_str(&self.0.detail),
-        }
-    }
-}
-
-impl std::error::Error for Refused {}
 
 impl Client {
     fn new(base: Url, token: String) -> Result<Self> {

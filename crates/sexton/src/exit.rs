@@ -1,23 +1,16 @@
 //! How a command ends: 0 is success, 1 an invalid workflow or a failed run, 2 wrong usage.
 
+use std::io;
 use std::process::ExitCode;
-use std::{fmt, io};
 
 use crate::client::Refused;
 use crate::load::Invalid;
 use crate::output::{self, Output};
 
 /// An error in how the command was called, such as a file that does not exist.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct WrongUsage(pub String);
-
-impl fmt::Display for WrongUsage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for WrongUsage {}
 
 /// Says why a command failed, if it did, and gives its exit code.
 pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
@@ -34,7 +27,7 @@ pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
                 // The exit code says it all if this cannot be written.
                 let _: anyhow::Result<()> = output::json(&invalid.report());
             }
-            output::errors(&invalid.source, &invalid.problems);
+            output::errors(&invalid.file, &invalid.problems);
         }
         None => {
             if let Some(problem) = Refused::of(&error).filter(|_| output.json) {

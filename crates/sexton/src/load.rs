@@ -1,14 +1,14 @@
 //! Reads the files that commands are given.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fmt, io};
 
 use anyhow::{Context as _, Result, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sexton_server::config::Config;
 use sexton_time::Calendars;
 use sexton_workflow::{Context, Document, Limits, Problem, Problems, yaml};
 
@@ -54,7 +54,7 @@ impl Source {
     }
 
     fn invalid(self, problems: Problems) -> anyhow::Error {
-        Invalid { source: self, problems }.into()
+        Invalid { file: self, problems }.into()
     }
 
     /// Sends the text as a call's body. What the server finds wrong is shown with its lines.
@@ -98,26 +98,24 @@ pub fn context<'a>(name: &'a str, calendars: &'a Calendars) -> Context<'a> {
     Context { name, calendars, limits: Limits::default(), now: Timestamp::now() }
 }
 
+/// The server's settings: those in `path`, else in `sexton.toml` if there is one.
+pub fn config(path: Option<&Path>) -> Result<Config, WrongUsage> {
+    Config::load(path).map_err(|error| WrongUsage(format!("{error:#}")))
+}
+
 /// A file with errors. A command that returns this has them drawn, and exits with 1.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problems}", file.path.display())]
 pub struct Invalid {
-    pub source: Source,
+    pub file: Source,
     pub problems: Problems,
 }
 
 impl Invalid {
     pub fn report(&self) -> Report {
-        Report { errors: Finding::all(&self.source, &self.problems), warnings: Vec::new() }
+        Report { errors: Finding::all(&self.file, &self.problems), warnings: Vec::new() }
     }
 }
-
-impl fmt::Display for Invalid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.source.path.display(), self.problems)
-    }
-}
-
-impl std::error::Error for Invalid {}
 
 /// Problems as `--json` gives them.
 #[derive(Default, Serialize)]

@@ -1,10 +1,13 @@
-//! Times as people at this machine read and type them.
+//! Times as people read and type them: in this machine's zone, unless another is given.
 
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use sexton_time::Zone;
+use sexton_preview::ZonedTime;
+use sexton_time::{Error, Moment, Zone};
+
+use crate::exit::WrongUsage;
 
 /// This machine's zone, which `TZ` overrides.
 pub fn zone() -> &'static Zone {
@@ -49,7 +52,7 @@ pub fn length(length: SignedDuration) -> String {
 
 /// Reads a time as it is typed: `2027-01-04 09:00`, `tomorrow 9:00`, or one with an offset.
 pub fn read(text: &str) -> Result<Timestamp> {
-    crate::subject::instant(text, zone())
+    instant(text, zone())
 }
 
 /// As [`read`], and a length of time such as `2h` means that long ago.
@@ -58,4 +61,38 @@ pub fn read_past(text: &str) -> Result<Timestamp> {
         Ok(length) => Ok(Timestamp::now().checked_sub(length)?),
         Err(_) => read(text),
     }
+}
+
+/// Reads a date or a time, where `now`, `today`, `tomorrow` and `yesterday` work too.
+pub fn moment(text: &str, zone: &Zone) -> Result<Moment> {
+    let now = Timestamp::now();
+    let today = zone.local(now).date();
+    let text = text.trim().to_lowercase();
+    let (day, time) = text.split_once(' ').unwrap_or((&text, ""));
+    let date = match day {
+        "now" if time.is_empty() => return Ok(Moment::Instant(now)),
+        "today" => today.to_string(),
+        "tomorrow" => today.tomorrow()?.to_string(),
+        "yesterday" => today.yesterday()?.to_string(),
+        _ if sexton_time::parse_time(&text).is_ok() => format!("{today} {day}"),
+        _ => day.to_owned(),
+    };
+    format!("{date} {time}").trim().parse().map_err(|error: Error| WrongUsage(error.message).into())
+}
+
+pub fn instant(text: &str, zone: &Zone) -> Result<Timestamp> {
+    Ok(moment(text, zone)?.first_instant(zone))
+}
+
+/// Reads `--until`: a time, or how long after `from`.
+pub fn until(text: &str, from: Timestamp, zone: &Zone) -> Result<Timestamp> {
+    let until = match sexton_time::parse_duration(text) {
+        Ok(length) => from.checked_add(length)?,
+        Err(_) => instant(text, zone)?,
+    };
+    if until < from {
+        let [from, until] = [from, until].map(|it| ZonedTime(zone.zoned(it)).in_words());
+        return Err(WrongUsage(format!("--until ({until}) is before --from ({from})")).into());
+    }
+    Ok(until)
 }

@@ -18,7 +18,7 @@ pub fn read(names: &[String]) -> Result<Vec<String>> {
     // Enough for the server to see that it is too long.
     let (mut bytes, most) = (Vec::new(), 4 * LONGEST_SECRET as u64);
     io::stdin().take(most).read_to_end(&mut bytes).context("cannot read standard input")?;
-    let text = sexton_workflow::yaml::decode(&bytes)
+    let text = sexton_workflow::yaml::decode_exactly(&bytes)
         .map_err(|_| WrongUsage("standard input is not text; encode it in base64".into()))?;
     let values: Vec<_> = match names {
         [_] if text.lines().count() > 1 => vec![text],

@@ -18,6 +18,11 @@ pub struct Fields {
 }
 
 impl Fields {
+    /// The value that an argument gives this key.
+    pub fn given(&self, key: &str) -> Option<&str> {
+        self.fields.iter().rev().find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
+    }
+
     /// Lays them over the settings that there are. `is_secret` is given the `kind` and a key.
     pub fn over(self, mut settings: Values, is_secret: fn(&str, &str) -> bool) -> Result<Values> {
         let unfit = || WrongUsage("expected KEY=VALUE, as in kind=slack".into());

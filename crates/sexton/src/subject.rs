@@ -4,11 +4,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use sexton_preview::{Preview, ZonedTime};
+use sexton_preview::Preview;
 use sexton_server::api::workflows::WorkflowView;
-use sexton_time::{Calendars, Error, Moment, Schedule, ScheduleSpec, Timing, Zone};
-use sexton_workflow::{Document, WindowEdit};
+use sexton_time::{Calendars, Schedule, ScheduleSpec, Timing, Zone};
+use sexton_workflow::{Document, TriggerKind, WindowEdit};
 
 use crate::client::{Call, Client};
 use crate::exit::WrongUsage;
@@ -53,16 +52,28 @@ impl Subject {
 
     pub fn preview<'a>(&'a self, calendars: &'a Calendars) -> Preview<'a> {
         match self {
-            Self::File(document) => {
-                let window = match &document.run_window {
-                    WindowEdit::Set(window) => Some(window),
-                    WindowEdit::Keep | WindowEdit::Remove => None,
-                };
-                Preview::of(&document.workflow, window, calendars)
-            }
+            Self::File(document) => preview(document, calendars),
             Self::Cron(schedule) => Preview::new(vec![("cron", schedule)], None, calendars),
         }
     }
+
+    /// The id and the words of each trigger that is no schedule.
+    pub fn other_triggers(&self) -> Vec<(&str, String)> {
+        let Self::File(document) = self else { return Vec::new() };
+        let Document { workflow, .. } = &**document;
+        let others =
+            workflow.triggers.iter().filter(|it| !matches!(it.kind, TriggerKind::Schedule(_)));
+        others.map(|it| (&*it.id, sexton_core::describe(it, &workflow.name))).collect()
+    }
+}
+
+/// A file's schedules, under the run window that it sets.
+pub fn preview<'a>(document: &'a Document, calendars: &'a Calendars) -> Preview<'a> {
+    let window = match &document.run_window {
+        WindowEdit::Set(window) => Some(window),
+        WindowEdit::Keep | WindowEdit::Remove => None,
+    };
+    Preview::of(&document.workflow, window, calendars)
 }
 
 /// A workflow on a server.
@@ -105,44 +116,10 @@ impl Deployed {
 }
 
 /// The argument, if it is no file and starts as a cron expression does.
-pub fn as_cron(given: &Path) -> Option<&str> {
+fn as_cron(given: &Path) -> Option<&str> {
     let text =
         given.to_str().filter(|_| !given.exists() && !sexton_workflow::is_workflow_file(given))?;
     let first = text.trim_start().chars().next()?;
     (first == '@' || (text.contains(' ') && (first == '*' || first.is_ascii_digit())))
         .then_some(text)
-}
-
-/// Reads a date or a time on the command line, where `now`, `today`, `tomorrow` and `yesterday` work too.
-pub fn moment(text: &str, zone: &Zone) -> Result<Moment> {
-    let now = Timestamp::now();
-    let today = zone.local(now).date();
-    let text = text.trim().to_lowercase();
-    let (day, time) = text.split_once(' ').unwrap_or((&text, ""));
-    let date = match day {
-        "now" if time.is_empty() => return Ok(Moment::Instant(now)),
-        "today" => today.to_string(),
-        "tomorrow" => today.tomorrow()?.to_string(),
-        "yesterday" => today.yesterday()?.to_string(),
-        _ if sexton_time::parse_time(&text).is_ok() => format!("{today} {day}"),
-        _ => day.to_owned(),
-    };
-    format!("{date} {time}").trim().parse().map_err(|error: Error| WrongUsage(error.message).into())
-}
-
-pub fn instant(text: &str, zone: &Zone) -> Result<Timestamp> {
-    Ok(moment(text, zone)?.first_instant(zone))
-}
-
-/// Reads `--until`: a time, or how long after `from`.
-pub fn until(text: &str, from: Timestamp, zone: &Zone) -> Result<Timestamp> {
-    let until = match sexton_time::parse_duration(text) {
-        Ok(length) => from.checked_add(length)?,
-        Err(_) => instant(text, zone)?,
-    };
-    if until < from {
-        let [from, until] = [from, until].map(|it| ZonedTime(zone.zoned(it)).in_words());
-        return Err(WrongUsage(format!("--until ({until}) is before --from ({from})")).into());
-    }
-    Ok(until)
 }

@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use serde_json::json;
 use sexton_core::Period;
 use sexton_server::api::allowances::{AllowanceRequest, AllowanceView};
 use sexton_server::api::usage::Amount;
@@ -110,8 +111,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Action::Delete { project, confirm } => {
             let owner = project.as_deref().unwrap_or("the whole installation").to_owned();
             confirm.ask(&format!("Delete the allowance of {owner}?"))?;
-            client.delete(&["allowances"]).query("project", project).done()?;
-            output::note(&format!("Deleted the allowance of {owner}."));
+            client.delete(&["allowances"]).query("project", &project).done()?;
+            output.done(
+                &json!({ "project": project }),
+                format!("Deleted the allowance of {owner}."),
+            )?;
         }
     }
     Ok(ExitCode::SUCCESS)

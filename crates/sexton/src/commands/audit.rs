@@ -4,9 +4,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use sexton_server::api::access::AuditRecord;
 
+use super::inbox::Most;
 use crate::client::ServerArgs;
 use crate::local_time;
-use crate::output::{self, Output};
+use crate::output::Output;
 
 /// Show who changed what and who signed in, newest first.
 #[derive(clap::Args)]
@@ -31,9 +32,8 @@ pub struct Args {
     /// Before this time, or more than this long ago.
     #[arg(long, value_name = "TIME", value_parser = local_time::read_past)]
     until: Option<Timestamp>,
-    /// How many entries at most.
-    #[arg(short = 'n', long, value_name = "N", default_value = "50")]
-    limit: std::num::NonZeroUsize,
+    #[command(flatten)]
+    most: Most,
     #[command(flatten)]
     server: ServerArgs,
 }
@@ -42,13 +42,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     let call = client.get(&["audit"]).query("from", args.from).query("until", args.until);
     let call = call.query("actor", args.actor).query("action", args.action);
-    let list = call.query("subject", args.subject).first::<AuditRecord>(args.limit.get())?;
-    let rows = list.items.iter().cloned();
-    let rows = rows.map(|it| [local_time::show(it.at), it.actor, it.action, it.subject]);
-    let header = ["TIME", "ACTOR", "ACTION", "SUBJECT"];
-    output.list(&list.items, "No entry matches.", |_| output::table(&header, rows))?;
-    if list.next.is_some() {
-        output::note("There are older entries; ask for more with -n.");
-    }
+    let entries: Vec<AuditRecord> = args.most.of(call.query("subject", args.subject))?;
+    let row = |it: &AuditRecord| {
+        [local_time::show(it.at), it.actor.clone(), it.action.clone(), it.subject.clone()]
+    };
+    output.rows(&entries, "No entry matches.", &["TIME", "ACTOR", "ACTION", "SUBJECT"], row)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -10,9 +10,9 @@ use sexton_workflow::{Cost, Status};
 use super::{runs, triggers};
 use crate::client::{Client, ServerArgs};
 use crate::confirm::Confirm;
+use crate::local_time;
 use crate::output::{self, Output, count};
 use crate::progress::Progress;
-use crate::{local_time, subject};
 
 const SLOTS_SHOWN: usize = 5;
 
@@ -60,8 +60,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     let zone = sexton_time::zone(trigger.timezone.as_deref().unwrap_or("UTC"))?;
-    let from = subject::instant(&from, &zone)?;
-    let until = args.until.map(|until| subject::until(&until, from, &zone)).transpose()?;
+    let from = local_time::instant(&from, &zone)?;
+    let until = args.until.map(|until| local_time::until(&until, from, &zone)).transpose()?;
     let plan: BackfillPlan =
         client.post(plan_path).json(&BackfillRequest { from, until }).send()?;
     if args.dry_run {

@@ -8,7 +8,8 @@ use serde_json::json;
 use sexton_server::config::Config;
 
 use crate::confirm::Confirm;
-use crate::exit::{WrongUsage, unreadable};
+use crate::exit::unreadable;
+use crate::load;
 use crate::output::{self, Output};
 
 /// Copy the SQLite database to a file, while the server runs.
@@ -60,8 +61,7 @@ pub struct Place {
 
 impl Place {
     pub fn load(self) -> Result<Config> {
-        let file = Config::load(self.config.as_deref());
-        let file = file.map_err(|error| WrongUsage(format!("{error:#}")))?;
+        let file = load::config(self.config.as_deref())?;
         let (data, database) = (self.data.unwrap_or(file.data), self.database.or(file.database));
         Ok(Config { data, database, ..file })
     }

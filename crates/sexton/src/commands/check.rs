@@ -72,7 +72,7 @@ impl Findings {
     pub fn read(&mut self, paths: &[PathBuf]) -> Result<Vec<Source>> {
         let mut seen = HashSet::new();
         let mut files = workflow_files(paths)?;
-        files.retain(|path| seen.insert(path.clone()));
+        files.retain(|path| seen.insert(std::path::absolute(path).unwrap_or(path.clone())));
         self.files = files.len();
         files.iter().filter_map(|path| self.keep(Source::read(path)).transpose()).collect()
     }
@@ -80,8 +80,8 @@ impl Findings {
     /// Takes note of a file's errors, and passes other errors on.
     fn keep<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         result.map(Some).or_else(|error| {
-            let Invalid { source, problems } = error.downcast()?;
-            self.fail(&source, &problems);
+            let Invalid { file, problems } = error.downcast()?;
+            self.fail(&file, &problems);
             Ok(None)
         })
     }

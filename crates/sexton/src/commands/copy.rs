@@ -14,7 +14,7 @@ use crate::output::{self, Output};
 #[command(after_help = "\
 Examples:
   sexton copy --to postgres://sexton@db/sexton
-  PGPASSWORD=... sexton copy --data /var/lib/sexton --to postgres://sexton@db/sexton")]
+  PGPASSWORD=... sexton copy --data /var/lib/sexton/data --to postgres://sexton@db/sexton")]
 pub struct Args {
     /// The PostgreSQL URL.
     #[arg(long, value_name = "URL")]

@@ -1,3 +1,4 @@
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -36,13 +37,13 @@ enum Action {
 #[derive(clap::Args)]
 pub struct Most {
     /// How many to show at most.
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 50, global = true)]
-    limit: usize,
+    #[arg(short = 'n', long, value_name = "N", default_value = "50", global = true)]
+    limit: NonZeroUsize,
 }
 
 impl Most {
     pub fn of<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<Vec<T>> {
-        let list = call.first(self.limit)?;
+        let list = call.first(self.limit.get())?;
         if list.next.is_some() {
             output::note(&format!("These are the newest {}; -n shows more.", list.items.len()));
         }

@@ -46,13 +46,22 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let folder = source.path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
     let (file, folder) = (source.path.to_string_lossy(), folder.to_string_lossy());
     output.result(&json!({ "file": file, "timezone": zone, "holidays": holidays }), || {
+        let (path, folder) = (quoted(&file), quoted(&folder));
         let text = format!(
             "Wrote {file}: weekdays at 08:00 in {zone}, except on {holidays}.\n\n\
-             See when it runs:  sexton next {file}\n\
-             Run it now:        sexton run {file}\n\
+             See when it runs:  sexton next {path}\n\
+             Run it now:        sexton run {path}\n\
              Keep it running:   sexton serve {folder}"
         );
         safe(&text).into_owned()
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A path as a shell takes it.
+fn quoted(path: &str) -> String {
+    match path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        true => path.into(),
+        false => format!("'{}'", path.replace('\'', r"'\''")),
+    }
 }

@@ -4,14 +4,16 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
+use sexton_core::{TriggerStatus, TriggerView};
 use sexton_preview::{Change, Preview, Query, UpcomingSlot, ZonedTime, to_ics};
-use sexton_time::{Zone, format_duration, format_time};
+use sexton_time::{Zone, format_time};
 
 use crate::exit::WrongUsage;
 use crate::load::CalendarArgs;
+use crate::local_time;
 use crate::output::{self, Output, safe};
-use crate::subject::{self, Deployed, Subject};
+use crate::subject::{Deployed, Subject};
 
 const DEFAULT_COUNT: usize = 10;
 /// More than a year of a schedule that fires every minute.
@@ -63,6 +65,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let preview = subject.preview(&calendars);
     let query = args.query(&args.tz.clone().unwrap_or_else(|| preview.zone()))?;
 
+    let others = subject.other_triggers();
     let (slots, footnotes) = match &args.against {
         Some(old) => {
             let old = Subject::load(old, args.tz.as_ref(), &calendars, true)?;
@@ -79,8 +82,12 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             } else {
                 preview.upcoming(query)
             };
-            let footnotes = footnotes(&preview, query, &slots);
-            (slots, footnotes)
+            let mut notes = footnotes(&preview, query, &slots);
+            notes.extend(others.iter().map(unforeseen));
+            if preview.schedules.is_empty() && others.is_empty() {
+                notes.push("This workflow has no trigger.".to_owned());
+            }
+            (slots, notes)
         }
     };
     if args.count.is_none() && slots.len() > MOST_SLOTS {
@@ -112,21 +119,24 @@ fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCo
         let times = slot.stands_for.iter_mut().chain(&mut slot.shifted_from).chain(last);
         times.chain([&mut slot.at]).for_each(|time| *time = ZonedTime::new(time.instant(), &zone));
     }
-    let schedules =
-        deployed.workflow.triggers.iter().filter(|it| it.kind == "schedule").map(|it| {
-            let state = Some(it.state).filter(|state| *state != sexton_core::TriggerStatus::Active);
-            let state = state.map(|state| format!(" ({state})")).unwrap_or_default();
-            (it.id.as_str(), format!("{}{state}", it.description))
-        });
-    show(&deployed.workflow.name, &schedules.collect::<Vec<_>>(), &slots, args, output)?;
+    let in_words = |trigger: &TriggerView| match trigger.state {
+        TriggerStatus::Active => trigger.description.clone(),
+        state => format!("{} ({state})", trigger.description),
+    };
+    let [schedules, others] = [true, false].map(|wanted| {
+        let all = deployed.workflow.triggers.iter().filter(|it| (it.kind == "schedule") == wanted);
+        all.map(|it| (&*it.id, in_words(it))).collect::<Vec<_>>()
+    });
+    show(&deployed.workflow.name, &schedules, &slots, args, output)?;
     match slots.iter().filter(|slot| slot.skipped.is_none()).count() {
         0 if deployed.workflow.version.is_none() => output::note("It is not deployed."),
-        0 => output::note("Nothing is due."),
+        0 if others.is_empty() || !schedules.is_empty() => output::note("Nothing is due."),
         runs if runs == MOST_FROM_A_SERVER && limit > runs => {
             output::note(&format!("A server lists {runs} at a time; --from shows later ones."))
         }
         _ => {}
     }
+    others.iter().for_each(|other| output::note(&unforeseen(other)));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -142,14 +152,22 @@ fn show(
         // The last line, too, ends in CRLF.
         return output::line(to_ics(name, slots, Timestamp::now()).trim_end_matches('\n'));
     }
+    if schedules.is_empty() && slots.is_empty() && !output.json {
+        return Ok(());
+    }
     output.result(&slots, || draw(schedules, slots, args))
+}
+
+/// Accounts for a monitor, a webhook or an `after`, given its id and words.
+fn unforeseen((id, words): &(&str, String)) -> String {
+    format!("The runs of `{id}` cannot be foreseen. {words}")
 }
 
 impl Args {
     fn query(&self, zone: &Zone) -> Result<Query> {
-        let from = subject::instant(self.from.as_deref().unwrap_or("now"), zone)?;
+        let from = local_time::instant(self.from.as_deref().unwrap_or("now"), zone)?;
         let until =
-            self.until.as_deref().map(|text| subject::until(text, from, zone)).transpose()?;
+            self.until.as_deref().map(|text| local_time::until(text, from, zone)).transpose()?;
         let default = if until.is_some() { MOST_SLOTS + 1 } else { DEFAULT_COUNT };
         Ok(Query { from, until, limit: self.count.map_or(default, |count| count as usize) })
     }
@@ -159,7 +177,7 @@ impl Args {
 fn footnotes(preview: &Preview, query: Query, slots: &[UpcomingSlot]) -> Vec<String> {
     let runs = slots.iter().filter(|slot| slot.skipped.is_none()).count();
     if preview.schedules.is_empty() {
-        return vec!["This workflow has no schedule.".to_owned()];
+        return Vec::new();
     }
     let reach =
         if runs == query.limit { slots.last().map(|slot| slot.at.instant()) } else { query.until };
@@ -223,7 +241,7 @@ fn draw(schedules: &[(&str, String)], slots: &[UpcomingSlot], args: &Args) -> St
                 ));
             }
             None if std::mem::take(&mut countdown) => {
-                notes.insert(0, format!("in {}", time_to(&slot.at)))
+                notes.insert(0, local_time::relative(slot.at.instant()))
             }
             None => {}
         }
@@ -232,11 +250,4 @@ fn draw(schedules: &[(&str, String)], slots: &[UpcomingSlot], args: &Args) -> St
         let _ = write!(text, "\n{style}{}{style:#}", row.trim_end());
     }
     text.trim_end().to_owned()
-}
-
-/// How long until `time`, in its two largest units.
-fn time_to(time: &ZonedTime) -> String {
-    let left =
-        SignedDuration::from_secs(time.instant().duration_since(Timestamp::now()).as_secs().max(0));
-    format_duration(left).split(' ').take(2).collect::<Vec<_>>().join(" ")
 }

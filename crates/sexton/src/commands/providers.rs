@@ -8,7 +8,7 @@ use sexton_steps::Price;
 
 use crate::client::{Client, ServerArgs};
 use crate::confirm::Confirm;
-use crate::output::{self, Output};
+use crate::output::Output;
 use crate::service_fields::Fields;
 
 /// List, set and delete model providers, and show prices.
@@ -103,7 +103,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Action::Delete { name, confirm } => {
             confirm.ask(&format!("Delete the provider {name}?"))?;
             client.delete(&["providers", &name]).done()?;
-            output::note(&format!("Deleted {name}."));
+            output.done(&json!({ "name": name }), format!("Deleted {name}."))?;
         }
         Action::Prices { search } => {
             let mut models: Vec<ModelView> = client.get(&["models"]).all()?;

@@ -2,13 +2,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use serde_json::json;
 use sexton_server::api::secrets::{SecretRequest, SecretView};
 use sexton_steps::Credential;
 
 use crate::client::ServerArgs;
 use crate::confirm::Confirm;
 use crate::exit::WrongUsage;
-use crate::output::{self, Output};
+use crate::output::Output;
 use crate::{local_time, secret_input};
 
 /// List, set and delete secrets. A value can never be read back.
@@ -78,8 +79,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
         Action::Delete { which: Which { name, project }, confirm } => {
             confirm.ask(&format!("Delete the secret {name}?"))?;
-            client.delete(&["secrets", &name]).query("project", project).done()?;
-            output::note(&format!("Deleted {name}."));
+            client.delete(&["secrets", &name]).query("project", &project).done()?;
+            output
+                .done(&json!({ "name": name, "project": project }), format!("Deleted {name}."))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -9,6 +9,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::exit::WrongUsage;
+use crate::load;
 
 /// Run the scheduler, its workers and its API.
 ///
@@ -24,7 +25,7 @@ pub struct Args {
     /// A folder of workflow files to deploy and follow.
     #[arg(value_name = "DIR", env = "SEXTON_WORKFLOWS")]
     workflows: Option<PathBuf>,
-    /// Open a throwaway installation with a month of made-up history. Only --listen, --public-url and --log count.
+    /// Open a throwaway installation with a month of made-up history. Only --listen, --public-url and the --log flags count.
     #[arg(long)]
     demo: bool,
     /// The address to listen on [default: 127.0.0.1:7370].
@@ -94,12 +95,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let wrong = |error: anyhow::Error| WrongUsage(format!("{error:#}"));
-    let file = if args.demo {
-        Config::default()
-    } else {
-        Config::load(args.config.as_deref()).map_err(wrong)?
-    };
+    let file = if args.demo { Config::default() } else { load::config(args.config.as_deref())? };
     let config = Config {
         workflows: args.workflows.or(file.workflows),
         listen: args.listen.unwrap_or(file.listen),
@@ -125,7 +121,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         true => sexton_server::demo::prepare(config).map(|(config, data)| (config, Some(data)))?,
         false => (config, None),
     };
-    config.validate().map_err(wrong)?;
+    config.validate().map_err(|error| WrongUsage(format!("{error:#}")))?;
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     let lines = match args.log_format {
         LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),

@@ -73,7 +73,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             output.rows(&targets()?, none, &["NAME", "KIND", "GOES TO", "DEFAULT", "FROM"], row)?;
         }
         Action::Set { name, fields } => {
-            let old = targets()?.into_iter().find(|target| target.name == name);
+            // Another kind has other keys, so it starts afresh.
+            let is_old = |it: &TargetDetail| {
+                it.name == name && fields.given("kind").is_none_or(|kind| kind == it.target.kind)
+            };
+            let old = targets()?.into_iter().find(is_old);
             let settings =
                 fields.over(old.map(|old| old.settings).unwrap_or_default(), is_secret)?;
             let saved: TargetDetail = client.put(&["targets", &name]).json(&settings).send()?;
@@ -90,18 +94,20 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             }
             return Ok(if test.delivered { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
-        Action::Default { name, off: false } => {
-            client.put(&["targets", &name, "default"]).done()?;
-            output::note(&format!("{name} gets every notification."));
-        }
-        Action::Default { name, off: true } => {
-            client.delete(&["targets", &name, "default"]).done()?;
-            output::note(&format!("{name} gets only what a policy sends it."));
+        Action::Default { name, off } => {
+            let path = ["targets", &name, "default"];
+            let (call, gets) = match off {
+                false => (client.put(&path), "every notification"),
+                true => (client.delete(&path), "only what a policy sends it"),
+            };
+            call.done()?;
+            output
+                .done(&json!({ "name": name, "default": !off }), format!("{name} gets {gets}."))?;
         }
         Action::Delete { name, confirm } => {
             confirm.ask(&format!("Delete the target {name}?"))?;
             client.delete(&["targets", &name]).done()?;
-            output::note(&format!("Deleted {name}."));
+            output.done(&json!({ "name": name }), format!("Deleted {name}."))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -52,11 +52,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let all = || client.get(&["tokens"]).all::<Token>();
     match args.action.unwrap_or(Action::List) {
         Action::List => {
-            let tokens = all()?;
             let header = ["NAME", "ROLE", "MADE BY", "EXPIRES", "LAST USED"];
-            output.list(&tokens, "There are no tokens.", |all| {
-                output::table(&header, all.iter().map(row))
-            })?;
+            output.rows(&all()?, "There are no tokens.", &header, row)?;
         }
         Action::Create { name, role, expires_in } => {
             let new = NewToken { name, role, expires_in };

@@ -11,7 +11,7 @@ use sexton_time::{Moment, Zone};
 use crate::load::CalendarArgs;
 use crate::local_time;
 use crate::output::{Output, safe};
-use crate::subject::{self, Deployed, Subject};
+use crate::subject::{Deployed, Subject};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -44,7 +44,7 @@ pub struct Args {
 
 impl Args {
     fn moment(&self, zone: &Zone) -> Result<Moment> {
-        Ok(match subject::moment(&self.time.join(" "), zone)? {
+        Ok(match local_time::moment(&self.time.join(" "), zone)? {
             Moment::Local(local) if self.tz.is_some() => Moment::Instant(zone.resolve(local)),
             moment => moment,
         })
@@ -109,7 +109,7 @@ fn draw_runs(why: &WhyView, zone: &Zone) -> Vec<String> {
                 Verdict::Waited => Effect::Moves,
                 Verdict::Ended => Effect::Blocks,
             };
-            finding(effect, &format!("{:?}", note.gate).to_lowercase(), &note.message)
+            finding(effect, &note.gate.to_string(), &note.message)
         }));
         if let Some(started) = run.started_at {
             let took = run.ended_at.map(|ended| local_time::length(ended.duration_since(started)));

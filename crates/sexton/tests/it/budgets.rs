@@ -28,7 +28,8 @@ fn limit(sent: &Sent) -> u64 {
     sent.body["max_tokens"].as_u64().unwrap()
 }
 
-fn fill(sent: &Sent, finish: &str) -> Answer {
+/// A model's reply that uses all of its limit.
+pub fn fill(sent: &Sent, finish: &str) -> Answer {
     let choice = json!({ "message": { "content": "and on" }, "finish_reason": finish });
     let usage = json!({ "prompt_tokens": 10, "completion_tokens": limit(sent) });
     Some(("200 OK", json!({ "choices": [choice], "usage": usage }).to_string()))

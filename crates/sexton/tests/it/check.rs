@@ -46,6 +46,7 @@ fn files_are_checked_against_each_other() {
     let report = folder.sexton(&["check", ".", "--json"]).json();
     let codes: Vec<_> = report["errors"].as_array().unwrap().iter().map(|it| &it["code"]).collect();
     assert_eq!(codes, ["repeated_name", "cycle"]);
+    assert_eq!(folder.sexton(&["check", "c.yaml", "./c.yaml"]).code, 0, "one file, named twice");
 }
 
 #[test]

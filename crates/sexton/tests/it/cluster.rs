@@ -27,10 +27,6 @@ impl Server {
     fn until_logged(&self, words: &str) {
         eventually(words, || self.log().contains(words).then_some(()));
     }
-
-    fn put_file(&self, name: &str, text: &str) {
-        std::fs::write(self.folder.path().join(name), text).unwrap();
-    }
 }
 
 #[test]
@@ -147,11 +143,11 @@ fn a_copy_of_the_folder_that_lags_or_lacks_a_file_undoes_nothing() {
         eventually("a deploy", || (version("w") == number).then_some(()));
     };
     for number in [2, 3] {
-        a.put_file(w, &text(number));
+        a.folder.write(w, &text(number));
         until_version(number);
     }
 
-    b.put_file(w, &text(2));
+    b.folder.write(w, &text(2));
     b.until_logged("is an earlier version");
     b.restart();
     let mut late = a.beside(&[(w, &text(1))], &[]);
@@ -161,7 +157,7 @@ fn a_copy_of_the_folder_that_lags_or_lacks_a_file_undoes_nothing() {
     assert_eq!([version("w"), version("only")], [3, 1]);
 
     // A copy that had the deployed text may take it back, and away.
-    a.put_file(w, &text(1));
+    a.folder.write(w, &text(1));
     until_version(4);
     std::fs::remove_file(a.folder.path().join(only)).unwrap();
     eventually("an undeploy", || version("only").is_null().then_some(()));

@@ -16,26 +16,6 @@ fn server(files: &[(&str, &str)]) -> Server {
     Server::with(TestDatabase::sqlite(), files, &[])
 }
 
-impl Server {
-    /// A command whose arguments have no spaces in them, and the exit code that it must have.
-    #[track_caller]
-    pub fn exits(&self, code: i32, line: &str) -> Done {
-        let done = self.sexton(&line.split(' ').collect::<Vec<_>>());
-        assert_eq!(done.code, code, "sexton {line}: {done:?}");
-        assert!(!done.stdout.contains('\x1b') && !done.stderr.contains('\x1b'), "{done:?}");
-        done
-    }
-
-    #[track_caller]
-    pub fn json(&self, line: &str) -> Value {
-        self.exits(0, &format!("{line} --json")).json()
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        std::fs::write(self.folder.path().join(name), text).unwrap();
-    }
-}
-
 fn column(items: &Value, key: &str) -> Vec<Value> {
     items.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
@@ -76,10 +56,10 @@ fn one_bad_file_stops_a_whole_deploy() {
     let bad = "steps: [{ id: a, rnu: x }]";
     let server = server(&[("d/good.yaml", STEP), ("d/bad.yaml", bad)]);
     assert!(server.exits(1, "deploy d").stderr.contains("d/bad.yaml:1:"));
-    server.write("d/bad.yaml", &format!("name: good\n{STEP}"));
+    server.folder.write("d/bad.yaml", &format!("name: good\n{STEP}"));
     assert_eq!(server.exits(1, "deploy d --json").json()["errors"][0]["code"], "repeated_name");
-    server.write("d/bad.yaml", &format!("on: {{ after: {{ workflow: good }} }}\n{STEP}"));
-    server.write("d/good.yaml", &format!("on: {{ after: {{ workflow: bad }} }}\n{STEP}"));
+    server.folder.write("d/bad.yaml", &format!("on: {{ after: {{ workflow: good }} }}\n{STEP}"));
+    server.folder.write("d/good.yaml", &format!("on: {{ after: {{ workflow: bad }} }}\n{STEP}"));
     assert_eq!(server.exits(1, "deploy d --json").json()["errors"][0]["code"], "cycle");
     assert_eq!(server.json("workflows"), json!([]));
 }
@@ -94,7 +74,7 @@ fn a_deploy_shows_its_changes_and_can_be_rolled_back() {
     assert_eq!(action("deploy report.yaml"), "unchanged");
 
     let later = format!("\u{feff}# Später\r\n{}", daily("'10:30'"));
-    server.write("report.yaml", &later);
+    server.folder.write("report.yaml", &later);
     let shown = Done::of(
         server.command(&["deploy", "report.yaml", "--dry-run"]).env("TZ", "Europe/Helsinki"),
     )
@@ -233,7 +213,7 @@ fn a_window_is_set_lifted_and_removed() {
     let flags = ["window", "set", "report", "--hours", "mon-fri 07:00-17:00", "--tz", "Asia/Tokyo"];
     let shown = server.sexton(&flags).stdout;
     assert!(shown.contains("Asia/Tokyo"), "{shown}");
-    server.write("again.yaml", &shown);
+    server.folder.write("again.yaml", &shown);
     assert_eq!(server.json("window show report"), server.json("window set report again.yaml"));
     assert!(server.exits(1, "window set report bad.yaml").stderr.contains("bad.yaml:2:"));
 

@@ -32,12 +32,14 @@ impl Done {
 impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(TempDir::new().unwrap());
-        for (name, text) in files {
-            let path = folder.path().join(name);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        }
+        files.iter().for_each(|(name, text)| folder.write(name, text));
         folder
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
     }
 
     pub fn path(&self) -> &Path {
@@ -49,8 +51,20 @@ impl Folder {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sexton"));
-        command.args(arguments).current_dir(self.path());
+        let mut command = self.program(env!("CARGO_BIN_EXE_sexton").as_ref());
+        command.args(arguments);
+        command
+    }
+
+    /// At home here and with no settings, so that it cannot find a real server or database.
+    pub fn program(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"SEXTON_") {
+                command.env_remove(name);
+            }
+        }
+        command.current_dir(self.path()).env("HOME", self.path()).env_remove("XDG_STATE_HOME");
         command
     }
 

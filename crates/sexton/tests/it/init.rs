@@ -14,6 +14,8 @@ fn init_writes_a_clean_workflow_and_never_overwrites() {
     assert_eq!(folder.sexton(&["init", "--tz", "UTC"]).code, 1);
     assert_eq!(folder.read("workflows/morning.yaml"), text);
     assert_eq!(folder.sexton(&["init", "other.yaml", "--holidays", "atlantis"]).code, 2);
+    let said = folder.sexton(&["init", "Ana's jobs"]).stdout;
+    assert!(said.ends_with("sexton serve 'Ana'\\''s jobs'\n"), "{said}");
 }
 
 #[test]

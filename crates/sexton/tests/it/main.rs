@@ -23,6 +23,7 @@ mod secrets;
 pub mod server;
 mod services;
 mod serving;
+mod shortcuts;
 mod simulate;
 mod single_sign_on;
 mod stand_in;

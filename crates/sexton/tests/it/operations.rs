@@ -17,23 +17,6 @@ const SPENDS: &str =
 on_both_databases!(metrics_count_what_happened, old_history_goes_and_what_matters_stays);
 
 impl Server {
-    fn file(&self) -> std::path::PathBuf {
-        self.folder.path().join(".sexton/sexton.db")
-    }
-
-    /// Another program's connection to its database.
-    fn store(&self) -> Store {
-        let location = match &self.database.location {
-            Location::Sqlite(_) => Location::Sqlite(self.file()),
-            shared => shared.clone(),
-        };
-        Store::open(location, Default::default()).unwrap()
-    }
-
-    pub fn health(&self) -> u16 {
-        Server::answer(self.anonymous("GET", "/healthz")).0
-    }
-
     fn metric(&self, name: &str) -> f64 {
         let text =
             self.anonymous("GET", "/metrics").bearer_auth(TOKEN).send().unwrap().text().unwrap();
@@ -116,7 +99,7 @@ fn old_history_goes_and_what_matters_stays(database: TestDatabase) {
     store.write(|db| db.execute(notify, &[])).unwrap();
 
     let config = "[retention]\nruns = '1s'\naudit = '1s'\nkeep_latest = 2";
-    std::fs::write(server.folder.path().join("sexton.toml"), config).unwrap();
+    server.folder.write("sexton.toml", config);
     server.restart();
     let of_often = format!("FROM logs WHERE run_id >= {} ORDER BY run_id", ids[0]);
     let (logs, executions) = (of_often.clone(), of_often.replace("logs", "executions"));
@@ -161,7 +144,7 @@ fn space_is_given_back_while_the_server_runs() {
         || files.iter().filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum::<u64>();
     assert!(size() > 10_000_000, "{}", size());
     let config = "retention = { runs = '1s', keep_latest = 0 }";
-    std::fs::write(server.folder.path().join("sexton.toml"), config).unwrap();
+    server.folder.write("sexton.toml", config);
     server.restart();
     eventually("the files to shrink", || (size() < 2_000_000).then_some(()));
     assert_eq!(server.health(), 200);
@@ -218,7 +201,7 @@ fn start_waiting_run(server: &Server) -> i64 {
 
 /// The step ends while nothing can be stored, and a submission is refused.
 fn finish_in_the_outage(server: &Server) {
-    std::fs::write(server.folder.path().join("go"), "").unwrap();
+    server.folder.write("go", "");
     let (status, problem) = server.call("POST", "/workflows/waits/runs", "");
     assert!(
         status == 503 && problem["detail"].to_string().contains("nothing was done"),

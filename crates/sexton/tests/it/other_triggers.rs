@@ -125,7 +125,7 @@ fn a_github_delivery_cannot_be_replayed_once_its_run_is_pruned() {
     let headers = [("x-hub-signature-256", github_signature("{}"))];
     printed(&server, deliver(&server, "shop/push", &headers, "{}"));
     let config = "retention = { runs = '1s', keep_latest = 0 }";
-    std::fs::write(server.folder.path().join("sexton.toml"), config).unwrap();
+    server.folder.write("sexton.toml", config);
     server.restart();
     eventually("its run to go", || server.runs("").is_empty().then_some(()));
     assert_eq!((deliver(&server, "shop/push", &headers, "{}").0, server.runs("").len()), (409, 0));

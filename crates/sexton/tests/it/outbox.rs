@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Location, Store, on_both_databases};
 
 use crate::server::{Server, eventually};
 use crate::stand_in::{Sent, StandIn};
@@ -46,14 +46,6 @@ impl Server {
         eventually(&format!("{count} undelivered messages"), listed)
     }
 
-    fn database(&self) -> Store {
-        let location = match &self.database.location {
-            Location::Sqlite(_) => Location::Sqlite(self.folder.path().join(".sexton/sexton.db")),
-            shared => shared.clone(),
-        };
-        Store::open(location, Default::default()).unwrap()
-    }
-
     /// Kills the server, and starts it as if a minute had gone by for its messages.
     fn restart_a_minute_later(&mut self) {
         self.kill();
@@ -61,15 +53,14 @@ impl Server {
             "UPDATE outbox SET first_try_at = first_try_at - 61000000, wake_at = wake_at - 61000000",
             "UPDATE turns SET leased_until = 0, rests_until = 0",
         ] {
-            self.database().write(|db| db.execute(sql, &[])).unwrap();
+            self.store().write(|db| db.execute(sql, &[])).unwrap();
         }
         self.restart();
     }
 
     #[track_caller]
     fn until_outbox_has(&self, count: u64, condition: &str) {
-        let (store, sql) =
-            (self.database(), format!("SELECT count(*) FROM outbox WHERE {condition}"));
+        let (store, sql) = (self.store(), format!("SELECT count(*) FROM outbox WHERE {condition}"));
         let found = || store.read(|db| db.one(&sql, &[], |row| row.get::<u64>(0))).unwrap();
         eventually(&sql, || found().filter(|found| *found == count));
     }

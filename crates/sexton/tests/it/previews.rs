@@ -1,6 +1,8 @@
 use serde_json::json;
+use sexton_store::testing::TestDatabase;
 
 use crate::Folder;
+use crate::server::Server;
 
 const REPORT: &str = r#"
 timezone: Europe/Helsinki
@@ -61,6 +63,19 @@ fn next_reads_blackouts_and_tells_of_a_closed_window() {
     assert!(
         sexton(&format!("{range} --blackouts off.yaml")).stdout.contains("skipped: erp-upgrade")
     );
+}
+
+#[test]
+fn next_accounts_for_the_triggers_that_it_cannot_foresee() {
+    let flow = "on: { monitor: { id: dip, every: 5m, probe: { run: echo }, match: output } }
+steps: [{ run: echo }]";
+    let server = Server::with(TestDatabase::sqlite(), &[("workflows/watch.yaml", flow)], &[]);
+    for subject in ["workflows/watch.yaml", "watch"] {
+        let done = server.exits(0, &format!("next {subject}"));
+        let said = "The runs of `dip` cannot be foreseen. Every 5 minutes: probes";
+        assert!(done.stdout.is_empty() && done.stderr.starts_with(said), "{done:?}");
+        assert_eq!(server.json(&format!("next {subject}")), json!([]));
+    }
 }
 
 #[test]

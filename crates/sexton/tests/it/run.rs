@@ -1,10 +1,11 @@
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::Folder;
+use crate::budgets::fill;
+use crate::stand_in::StandIn;
 
 #[test]
 fn steps_run_beside_their_file_whatever_would_hold_a_server_back() {
@@ -79,34 +80,11 @@ fn an_interrupt_stops_the_steps_politely() {
     assert!(folder.path().join("tidied").exists());
 }
 
-/// A model that always fills its output limit. Returns its address.
-fn greedy_model() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}/v1", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let mut reader = BufReader::new(&stream);
-            let head =
-                reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-            head.for_each(drop);
-            let request: Value =
-                serde_json::Deserializer::from_reader(reader).into_iter().next().unwrap().unwrap();
-            let reply = json!({
-                "choices": [{ "message": { "content": "words" }, "finish_reason": "stop" }],
-                "usage": { "prompt_tokens": 1, "completion_tokens": request["max_tokens"] },
-            });
-            let head = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\nconnection: close";
-            let _ = write!(stream, "{head}\r\n\r\n{reply}");
-        }
-    });
-    address
-}
-
 #[test]
 fn parallel_model_calls_spend_no_more_than_the_cap() {
     let config = format!(
         "[providers.local]\nkind = 'openai'\nbase_url = '{}'\nprices.tiny = {{ input = 0, output = 1000 }}",
-        greedy_model()
+        StandIn::with(|sent| fill(sent, "stop")).url
     );
     let steps = ["a", "b", "c", "d"]
         .map(|id| format!("{{id: {id}, needs: [], llm: {{prompt: hi, max_output_tokens: 400}}}}"));

@@ -1,6 +1,5 @@
 //! Secrets: who gets them, where they never show, and their key.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
@@ -8,35 +7,10 @@ use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
-use crate::Done;
 use crate::server::Server;
 use crate::stand_in::StandIn;
 
 on_both_databases!(a_step_gets_its_projects_secret_and_nothing_shows_it);
-
-impl Server {
-    pub fn set_secret(&self, name: &str, value: &str) {
-        self.ok("PUT", &format!("/secrets/{name}"), json!({ "value": value }));
-    }
-
-    pub fn items(&self, path: &str) -> Vec<Value> {
-        self.get(path)["items"].as_array().unwrap().clone()
-    }
-
-    /// Another node on the same PostgreSQL database, with this key or else the same one.
-    pub fn twin(&self, key: Option<&str>) -> Self {
-        let database = self.database.shared();
-        let own = self.folder.read(".sexton/secret-key");
-        Self::with(database, &[(".sexton/secret-key", key.unwrap_or(&own))], &["--labels", "twin"])
-    }
-
-    /// The command line, with something piped in.
-    pub fn piped(&self, arguments: &[&str], input: &[u8]) -> Done {
-        let path = self.folder.path().join("piped");
-        std::fs::write(&path, input).unwrap();
-        Done::of(self.command(arguments).stdin(File::open(path).unwrap()))
-    }
-}
 
 fn sending(url: &str, top: &str) -> String {
     format!("{top}\nsteps: [{{ http: {{ url: '{url}', json: '{{{{ secrets.KEY }}}}' }} }}]")

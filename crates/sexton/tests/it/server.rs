@@ -111,9 +111,7 @@ impl Server {
 
     /// The command line, as the server's own user would call it.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.folder.command(arguments);
-        command.env("HOME", self.folder.path()).env_remove("XDG_STATE_HOME");
-        command
+        self.folder.command(arguments)
     }
 
     pub fn sexton(&self, arguments: &[&str]) -> Done {

@@ -35,6 +35,28 @@ fn a_secret_field_is_kept_but_never_shown_or_sent_to_another_host() {
 }
 
 #[test]
+fn a_target_changes_its_kind_and_every_change_has_a_result_in_json() {
+    let server = Server::start(TestDatabase::sqlite());
+    server.exits(0, "targets set ops kind=email host=localhost from=a@b.invalid to=c@b.invalid");
+    assert_eq!(server.json("targets set ops kind=email port=26")["settings"]["host"], "localhost");
+    let arguments = ["targets", "set", "ops", "kind=slack", "--secret", "url", "--json"];
+    assert_eq!(server.piped(&arguments, server.url.as_bytes()).json()["kind"], "slack");
+
+    server.set_secret("KEY", "anything at all");
+    server.exits(0, "allowances set --project p --cost 1");
+    server.exits(0, "providers set local kind=openai base_url=http://127.0.0.1:1");
+    for (line, result) in [
+        ("targets default ops --off", json!({ "name": "ops", "default": false })),
+        ("targets delete ops --yes", json!({ "name": "ops" })),
+        ("providers delete local --yes", json!({ "name": "local" })),
+        ("secrets delete KEY --yes", json!({ "name": "KEY", "project": null })),
+        ("allowances delete --project p --yes", json!({ "project": "p" })),
+    ] {
+        assert_eq!(server.json(line), result);
+    }
+}
+
+#[test]
 fn a_providers_key_follows_the_same_rule() {
     let server = Server::start(TestDatabase::sqlite());
     let saved =

@@ -9,14 +9,15 @@ use jiff::Timestamp;
 use sexton_core::{
     Action, Call, Effects, ExecutionId, Grant, Input, Memory, Node, Rules, Save, Start,
 };
+use sexton_server::config::Config;
 use sexton_steps::{Executor, Job, Link, Settings, Stream, supervisor};
 use sexton_workflow::{Output, Usage, Values, Workflow};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::Ran;
 use super::screen::Screen;
-use super::{Config, Ran};
 
 /// The wall clock is read again this often, since timers stand still while a laptop sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);

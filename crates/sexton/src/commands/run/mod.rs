@@ -9,12 +9,11 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use sexton_core::{Rules, RunView, Save};
-use sexton_server::config::Config;
 use sexton_workflow::{Policy, Values, WindowEdit, Workflow};
 
 use self::drive::Order;
 use crate::exit::WrongUsage;
-use crate::load::{CalendarArgs, Source};
+use crate::load::{self, CalendarArgs, Source};
 use crate::output::{self, Output};
 use crate::status;
 
@@ -60,8 +59,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let file = std::path::absolute(&args.file).context("cannot find the current folder")?;
     let order = Order {
         secrets: secrets(&workflow)?,
-        config: Config::load(args.config.as_deref())
-            .map_err(|error| WrongUsage(format!("{error:#}")))?,
+        config: load::config(args.config.as_deref())?,
         save: Save { file: Some(file), ..Save::deploying(workflow, WindowEdit::Keep) },
         rules: Rules { calendars, ..Rules::default() },
         inputs,

@@ -9,7 +9,7 @@ use sexton_steps::Stream;
 use sexton_time::format_duration;
 use sexton_workflow::{Output, StepKind, Workflow};
 
-use crate::output;
+use crate::{local_time, output};
 
 pub struct Screen {
     /// Standard output is kept for the result.
@@ -79,7 +79,7 @@ impl Screen {
             };
             self.log(workflow, execution.id.step, Stream::Stdout, &text);
         }
-        let took = length(execution.started_at, execution.ended_at);
+        let took = local_time::length(execution.ended_at.duration_since(execution.started_at));
         self.say(&match (execution.status, &execution.message) {
             (StepStatus::Skipped, _) => format!("--- {} skipped: its `if` is false", step.id),
             (status, Some(why)) => format!("--- {} {status} after {took}: {why}", step.id),
@@ -96,8 +96,4 @@ impl Screen {
             self.say(&format!("--- attempt {next} of {all} begins in {wait}"));
         }
     }
-}
-
-fn length(from: Timestamp, until: Timestamp) -> String {
-    format_duration(until.duration_since(from))
 }

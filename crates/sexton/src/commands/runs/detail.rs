@@ -73,8 +73,5 @@ fn execution(it: &ExecutionView) -> (Tone, [String; 5]) {
 
 fn excerpt(value: &Value) -> String {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " "));
-    match text.char_indices().nth(EXCERPT) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
+    sexton_steps::net::shorten(&text, EXCERPT)
 }

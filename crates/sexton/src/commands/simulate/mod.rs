@@ -10,15 +10,14 @@ use jiff::SignedDuration;
 use serde::Serialize;
 use sexton_core::sim::{Failure, Scenario, Simulation, Take};
 use sexton_core::{Rules, RunView, Save, TriggerView};
-use sexton_preview::Preview;
 use sexton_time::{Zone, parse_duration};
-use sexton_workflow::{Cost, Document, WindowEdit, Workflow};
+use sexton_workflow::{Cost, Document, Workflow};
 
 use self::totals::Totals;
 use crate::exit::WrongUsage;
 use crate::load::{self, CalendarArgs, Source};
 use crate::output::{self, Output};
-use crate::subject;
+use crate::{local_time, subject};
 
 /// Play a workflow on a virtual clock: what would run, wait, be skipped, and cost.
 ///
@@ -79,10 +78,12 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Some(path) => Source::read(path)?.parse(|text| {
             Scenario::read(text, &workflow, &zone, &load::context(&workflow.name, &calendars))
         })?,
-        None => Scenario::starting(subject::instant(args.from.as_deref().unwrap_or("now"), &zone)?),
+        None => {
+            Scenario::starting(local_time::instant(args.from.as_deref().unwrap_or("now"), &zone)?)
+        }
     };
     if let Some(until) = &args.until {
-        scenario.until = subject::until(until, scenario.from, &zone)?;
+        scenario.until = local_time::until(until, scenario.from, &zone)?;
     }
     args.script(&workflow, &mut scenario)?;
 
@@ -111,12 +112,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 }
 
 fn zone_of(document: &Document, calendars: &sexton_time::Calendars) -> Zone {
-    let window = match &document.run_window {
-        WindowEdit::Set(window) => Some(window),
-        WindowEdit::Keep | WindowEdit::Remove => None,
-    };
     let named = document.workflow.timezone.as_deref().and_then(|name| name.parse().ok());
-    named.unwrap_or_else(|| Preview::of(&document.workflow, window, calendars).zone())
+    named.unwrap_or_else(|| subject::preview(document, calendars).zone())
 }
 
 impl Args {

@@ -79,11 +79,11 @@ impl Node {
         let path = self.folder.path().join("log");
         let from = fs::metadata(&path).map_or(0, |log| log.len() as usize);
         let program = std::env::var_os("FAULTS_BINARY");
-        let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_sexton").into()));
+        let program = program.unwrap_or(env!("CARGO_BIN_EXE_sexton").into());
+        let mut command = self.folder.program(program.as_ref());
         command.args(["serve", "--listen=127.0.0.1:0", "--linger=0s"]).args(&self.arguments);
-        command.current_dir(self.folder.path()).env("HOME", self.folder.path());
         command.env("SEXTON_ADMIN_TOKEN", TOKEN).env("SEXTON_SECRET_KEY", "1".repeat(64));
-        command.env_remove("XDG_STATE_HOME").envs(self.clock.variables());
+        command.envs(self.clock.variables());
         command.stderr(OpenOptions::new().create(true).append(true).open(path).unwrap());
         *self.url.lock().unwrap() = eventually("a node to listen", || {
             let mut process = self.process.lock().unwrap();

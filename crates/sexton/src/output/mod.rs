@@ -3,19 +3,20 @@
 //! Colour is used only on a terminal. Other people's text goes through [`safe`], so that it cannot
 //! move the cursor or change colours; tables, messages and problems do that themselves.
 
+mod problems;
+mod tables;
+
 use std::borrow::Cow;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use anyhow::Result;
-use comfy_table::{ColumnConstraint, Width};
 use serde::Serialize;
-use sexton_workflow::{Problem, Usage};
+use sexton_workflow::Usage;
 
-use crate::load::Source;
-use crate::status::Tone;
+pub use self::problems::{errors, warnings};
+pub use self::tables::{fields, status_table, table};
 
 /// The form in which the user wants results.
 #[derive(Clone, Copy)]
@@ -65,16 +66,9 @@ impl Output {
 }
 
 /// The reader of standard output has gone, as `head` does. The command ends quietly.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("standard output was closed")]
 pub struct Closed;
-
-impl Display for Closed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("standard output was closed")
-    }
-}
-
-impl std::error::Error for Closed {}
 
 /// Prints a line on standard output.
 pub fn line(line: impl Display) -> Result<()> {
@@ -153,71 +147,6 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Columns under a bold header, wrapped to the terminal's width if there is one.
-pub fn table<C: Display>(
-    header: &[&str],
-    rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>,
-) -> String {
-    table_with(header, rows, [])
-}
-
-fn table_with<C: Display>(
-    header: &[&str],
-    rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>,
-    constraints: impl IntoIterator<Item = ColumnConstraint>,
-) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header).set_constraints(constraints);
-    if let Some((width, _)) = terminal_size::terminal_size_of(io::stdout()) {
-        table.set_content_arrangement(comfy_table::ContentArrangement::Dynamic).set_width(width.0);
-    }
-    for row in rows {
-        let cells = row.into_iter().map(|cell| safe(&cell.to_string()).replace('\t', " "));
-        table.add_row(cells.collect::<Vec<_>>());
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    let (text, bold) = (table.trim_fmt(), Style::new().bold());
-    let (header, rows) = text.split_at(text.find('\n').unwrap_or(text.len()));
-    format!("{bold}{header}{bold:#}{rows}")
-}
-
-/// A [`table`] whose first column is a name and whose second is a status, in its colour. Only the
-/// last one wraps.
-pub fn status_table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = (Tone, [String; N])>,
-) -> String {
-    let rows: Vec<_> = rows.into_iter().collect();
-    let mut constraints = [ColumnConstraint::ContentWidth; N];
-    constraints[N - 1] = ColumnConstraint::LowerBoundary(Width::Fixed(24));
-    let plain = table_with(&header, rows.iter().map(|(_, cells)| cells), constraints);
-    // Colour comes last, as it would count toward the widths.
-    let mut rows = rows.iter().peekable();
-    let lines = plain.lines().enumerate().map(|(number, line)| {
-        match rows.next_if(|(_, cells)| number > 0 && line.starts_with(&cells[0])) {
-            Some((tone, cells)) => {
-                let (style, (name, rest)) = (tone.style(), line.split_at(cells[0].len()));
-                name.to_owned()
-                    + &rest.replacen(&cells[1], &format!("{style}{}{style:#}", cells[1]), 1)
-            }
-            None => line.to_owned(),
-        }
-    });
-    lines.collect::<Vec<_>>().join("\n")
-}
-
-/// Labels with their values beside them, leaving out those that have none.
-pub fn fields<const N: usize>(fields: [(&str, Option<String>); N]) -> String {
-    let fields = fields.iter().filter_map(|(label, value)| Some((*label, value.as_deref()?)));
-    let fields = fields.filter(|(_, value)| !value.is_empty());
-    let width = fields.clone().map(|(label, _)| label.len()).max().unwrap_or(0);
-    let (dim, indent) = (Style::new().dimmed(), format!("\n{:1$}", "", width + 4));
-    let line = |(label, value): (&str, &str)| {
-        format!("  {dim}{label:width$}{dim:#}  {}", safe(value.trim_end()).replace('\n', &indent))
-    };
-    fields.map(line).collect::<Vec<_>>().join("\n")
-}
-
 /// Settings as a file would have them; `None` if there are none.
 pub fn yaml(settings: &serde_json::Value) -> Option<String> {
     let any = settings.as_object().is_some_and(|keys| !keys.is_empty());
@@ -234,45 +163,6 @@ pub fn log_lines(text: &str, prefix: &str, mid_line: &mut bool) -> String {
         *mid_line = !line.ends_with('\n');
     }
     safe(&shown).into()
-}
-
-/// Draws errors on standard error, each with its line of the file.
-pub fn errors(source: &Source, problems: &[Problem]) {
-    problems.iter().for_each(|problem| draw(Level::ERROR, source, problem));
-}
-
-pub fn warnings(source: &Source, problems: &[Problem]) {
-    problems.iter().for_each(|problem| draw(Level::WARNING, source, problem));
-}
-
-fn draw(level: Level, source: &Source, problem: &Problem) {
-    /// A longer line, as of minified JSON, is only pointed to.
-    const LONGEST_SHOWN: usize = 2000;
-    let (number, column) = (problem.line.max(1) as usize, problem.column.max(1) as usize);
-    let line = source.text.lines().nth(number - 1).unwrap_or_default();
-    let path = source.path.to_string_lossy();
-    let label = Some(safe(&problem.path)).filter(|path| !path.is_empty());
-    let title = level.primary_title(safe(&problem.message)).id(&problem.code);
-    let report = if line.len() > LONGEST_SHOWN {
-        let origin = Origin::path(safe(&path)).line(number).char_column(column);
-        title.element(origin).elements(label.map(|path| Level::NOTE.message(path)))
-    } else {
-        let line = safe(line);
-        let start = line.char_indices().nth(column - 1).map_or(line.len(), |(offset, _)| offset);
-        let mark = AnnotationKind::Primary.span(start..start + marked(&line[start..])).label(label);
-        title.element(Snippet::source(line).line_start(number).path(safe(&path)).annotation(mark))
-    };
-    styled_note(format_args!("{}\n", Renderer::styled().render(&[report])));
-}
-
-/// How much of a line to underline: quoted text, else a key or a value.
-fn marked(rest: &str) -> usize {
-    let quote = rest.chars().next().filter(|first| matches!(first, '"' | '\''));
-    let end = match quote {
-        Some(quote) => rest[1..].find(quote).map(|inside| inside + 2),
-        None => [": ", ", ", " #", "]", "}"].iter().filter_map(|end| rest.find(end)).min(),
-    };
-    rest[..end.unwrap_or(rest.len())].trim_end_matches([' ', ':']).len()
 }
 
 /// "1 error", "2 errors".

@@ -1,0 +1,64 @@
+//! What tests of several topics ask of a server.
+
+use std::fs::File;
+
+use serde_json::{Value, json};
+use sexton_store::{Location, Store};
+
+use crate::Done;
+use crate::server::Server;
+
+impl Server {
+    /// A command whose arguments have no spaces in them, and the exit code that it must have.
+    #[track_caller]
+    pub fn exits(&self, code: i32, line: &str) -> Done {
+        let done = self.sexton(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!(done.code, code, "sexton {line}: {done:?}");
+        assert!(!done.stdout.contains('\x1b') && !done.stderr.contains('\x1b'), "{done:?}");
+        done
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.exits(0, &format!("{line} --json")).json()
+    }
+
+    pub fn set_secret(&self, name: &str, value: &str) {
+        self.ok("PUT", &format!("/secrets/{name}"), json!({ "value": value }));
+    }
+
+    pub fn items(&self, path: &str) -> Vec<Value> {
+        self.get(path)["items"].as_array().unwrap().clone()
+    }
+
+    /// Another node on the same PostgreSQL database, with this key or else the same one.
+    pub fn twin(&self, key: Option<&str>) -> Self {
+        let database = self.database.shared();
+        let own = self.folder.read(".sexton/secret-key");
+        Self::with(database, &[(".sexton/secret-key", key.unwrap_or(&own))], &["--labels", "twin"])
+    }
+
+    /// The command line, with something piped in.
+    pub fn piped(&self, arguments: &[&str], input: &[u8]) -> Done {
+        let path = self.folder.path().join("piped");
+        std::fs::write(&path, input).unwrap();
+        Done::of(self.command(arguments).stdin(File::open(path).unwrap()))
+    }
+
+    pub fn file(&self) -> std::path::PathBuf {
+        self.folder.path().join(".sexton/sexton.db")
+    }
+
+    /// Another program's connection to its database.
+    pub fn store(&self) -> Store {
+        let location = match &self.database.location {
+            Location::Sqlite(_) => Location::Sqlite(self.file()),
+            shared => shared.clone(),
+        };
+        Store::open(location, Default::default()).unwrap()
+    }
+
+    pub fn health(&self) -> u16 {
+        Server::answer(self.anonymous("GET", "/healthz")).0
+    }
+}
