@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_time::{Cursor, Schedule, Skip, Slot};
+use sexton_time::{Calendars, Cursor, Schedule, Skip, Slot};
 use utoipa::ToSchema;
 
 use crate::{Preview, ZonedTime};
@@ -89,6 +89,21 @@ fn merged<T>(
     })
 }
 
+/// Adds up the slots between `edges` of some stints, each given with its number of copies.
+pub(crate) fn count_stints<'a>(
+    stints: impl Iterator<Item = ((&'a Schedule, Cursor, Timestamp), u64)>,
+    edges: &[Timestamp],
+    calendars: &Calendars,
+) -> Vec<u64> {
+    let mut totals = vec![0; edges.len() - 1];
+    for ((schedule, cursor, end), copies) in stints {
+        let edges: Vec<_> = edges.iter().map(|edge| end.min(*edge)).collect();
+        let counts = cursor.count_between(&edges, schedule, calendars);
+        totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count * copies);
+    }
+    totals
+}
+
 impl Preview<'_> {
     /// The slots that will run.
     pub fn upcoming(&self, query: Query) -> Vec<UpcomingSlot> {
@@ -134,18 +149,12 @@ impl Preview<'_> {
 
     /// How many slots will run between each of the rising `edges` and the next.
     pub fn count_between(&self, edges: &[Timestamp]) -> Vec<u64> {
-        let mut totals = vec![0; edges.len() - 1];
         let stints = (0..self.schedules.len()).flat_map(|index| self.stints(index, edges[0]));
-        for (schedule, cursor, end) in stints {
-            let edges: Vec<_> = edges.iter().map(|edge| end.min(*edge)).collect();
-            let counts = cursor.count_between(&edges, schedule, self.calendars);
-            totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
-        }
-        totals
+        count_stints(stints.map(|stint| (stint, 1)), edges, self.calendars)
     }
 
     /// What one schedule will take slots from after `from`, each with its cursor and its end.
-    fn stints(
+    pub(crate) fn stints(
         &self,
         index: usize,
         from: Timestamp,

@@ -1,8 +1,10 @@
 //! Why a workflow does or does not run at a time or on a date.
 
+use std::ops::Range;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_time::{Cursor, Moment, Schedule, Window};
+use sexton_time::{Cursor, Moment, Schedule, Window, Zone};
 use utoipa::ToSchema;
 
 use crate::{Preview, ZonedTime};
@@ -68,16 +70,16 @@ pub struct WindowWhy {
 }
 
 /// The instants that `moment` means in a zone.
-pub(crate) fn span(moment: Moment, zone: &sexton_time::Zone) -> (Timestamp, Timestamp) {
+pub(crate) fn span(moment: Moment, zone: &Zone) -> Range<Timestamp> {
     let start = moment.first_instant(zone);
     let end = match moment {
         Moment::Date(date) => date.tomorrow().map(|next| Moment::Date(next).first_instant(zone)),
         _ => start.checked_add(SignedDuration::from_secs(1)),
     };
-    (start, end.unwrap_or(Timestamp::MAX))
+    start..end.unwrap_or(Timestamp::MAX)
 }
 
-pub(crate) fn in_words(moment: Moment, zone: &sexton_time::Zone) -> String {
+pub(crate) fn in_words(moment: Moment, zone: &Zone) -> String {
     match moment {
         Moment::Date(date) => date.strftime("%a %-d %b %Y").to_string(),
         _ => ZonedTime::new(moment.first_instant(zone), zone).in_words(),
@@ -131,7 +133,7 @@ impl Preview<'_> {
             at: explanation.fires.map(|it| zoned(it.first.at)),
             findings: findings.collect(),
             next: schedule
-                .slots(span(moment, schedule.zone()).1, self.calendars)
+                .slots(span(moment, schedule.zone()).end, self.calendars)
                 .next()
                 .map(|it| zoned(it.at)),
         }
@@ -144,7 +146,7 @@ impl Preview<'_> {
         first_slot: Option<Timestamp>,
     ) -> WindowWhy {
         let is_open_for = |schedule: &Schedule| {
-            let (from, until) = span(moment, schedule.zone());
+            let Range { start: from, end: until } = span(moment, schedule.zone());
             window.periods(from, until, self.calendars).iter().any(|period| {
                 let cursor = Cursor::covering(schedule, period.start, self.calendars);
                 cursor
@@ -154,7 +156,7 @@ impl Preview<'_> {
         };
         let zone =
             if matches!(moment, Moment::Date(_)) { window.zone().clone() } else { self.zone() };
-        let (from, until) = span(moment, &zone);
+        let Range { start: from, end: until } = span(moment, &zone);
         let open = match first_slot {
             Some(_) => self.schedules.iter().any(|(_, schedule)| is_open_for(schedule)),
             None => !window.periods(from, until, self.calendars).is_empty(),

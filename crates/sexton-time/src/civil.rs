@@ -117,7 +117,7 @@ pub(crate) fn checked_date(year: i64, month: i64, day: i64) -> Result<Date, Erro
 }
 
 /// A point in time at one of three precisions: a schedule's `start`, `end` or `once`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Moment {
     /// The whole of a local day: `2027-03-01`.
     Date(Date),

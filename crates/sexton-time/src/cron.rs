@@ -27,7 +27,7 @@ pub(crate) const DAYS_FROM_SUNDAY: [&str; 7] =
 /// assert_eq!(cron.to_string(), "30 8 * * MON-FRI");
 /// # Ok::<(), sexton_time::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cron {
     text: Box<str>,
     pub(crate) times: Grid,
@@ -41,7 +41,7 @@ pub struct Cron {
     pub(crate) either: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct MonthDays {
     /// Bit 1 is the 1st.
     pub plain: u32,
@@ -52,7 +52,7 @@ pub(crate) struct MonthDays {
 }
 
 /// In each set, bit 0 is Sunday.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct WeekDays {
     pub plain: u8,
     /// `5L` is in the first set, and `1#2` in the third.

@@ -87,7 +87,7 @@ pub(crate) fn in_units<'a>(
 }
 
 /// The step of an `every` schedule. `24h` and `1d` differ on the days when the clocks change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Interval {
     /// Elapsed time.
     Seconds(u32),

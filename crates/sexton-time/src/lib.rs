@@ -44,4 +44,4 @@ pub use window::{
     Window,
     spec::{HourMinute, RegularHours, SpecialHours, WindowSpec, YearMonthDay},
 };
-pub use zone::{Zone, zone, zone_names, zone_rules_version};
+pub use zone::{Zone, zone, zone_names};

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How wall-clock readings become instants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mapping {
     /// The instant of 00:00, to which a reading is added.
@@ -24,7 +24,7 @@ pub(crate) enum Mapping {
 }
 
 /// The times of `pattern` in `lo..hi`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Track {
     #[serde(flatten)]
     pub pattern: Pattern,

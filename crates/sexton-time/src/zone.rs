@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     fmt,
+    hash::{Hash, Hasher},
     io::Read,
     path::{Path, PathBuf},
     str::FromStr,
@@ -49,7 +50,7 @@ fn system_version(folder: &Path) -> Option<String> {
 }
 
 /// The release of the tz database in use, such as `2026f`.
-pub fn zone_rules_version() -> &'static str {
+pub(crate) fn zone_rules_version() -> &'static str {
     &RULES.version
 }
 
@@ -209,6 +210,12 @@ impl PartialEq for Zone {
 }
 
 impl Eq for Zone {}
+
+impl Hash for Zone {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
 
 impl fmt::Debug for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

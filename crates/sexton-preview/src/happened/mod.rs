@@ -73,11 +73,11 @@ pub struct Happened {
 impl Inquiry<'_> {
     pub fn answer<R: Records>(&self, records: &mut R) -> Result<Happened, R::Error> {
         let mut live = Preview::live(self.state, self.current, self.calendars);
-        live.retain(|id| self.trigger.is_none_or(|wanted| wanted == id));
+        let asked = |id: &str| self.trigger.is_none_or(|wanted| wanted == id);
+        live.retain(asked);
         let own_zone = self.current.timezone.as_deref().and_then(|name| name.parse().ok());
         let zone = own_zone.filter(|_| live.schedules.is_empty()).unwrap_or_else(|| live.zone());
         let (mut runs, mut accounts) = (Vec::new(), Vec::new());
-        let asked = |id: &str| self.trigger.is_none_or(|wanted| wanted == id);
         for trigger in self.state.triggers.iter().filter(|trigger| asked(&trigger.id)) {
             if let Some(account) = self.account(trigger, &live, records, &mut runs)? {
                 accounts.push(account);
@@ -99,8 +99,7 @@ impl Inquiry<'_> {
     }
 
     fn span(&self, zone: &Zone) -> Range<Timestamp> {
-        let (from, until) = span(self.moment, zone);
-        from..until
+        span(self.moment, zone)
     }
 
     /// The runs that no slot made. If nothing else was found, a time stands for its whole minute.

@@ -2,6 +2,7 @@
 
 mod axis;
 mod bands;
+mod load;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use utoipa::ToSchema;
 
 pub use self::axis::Axis;
 pub use self::bands::{Band, BandKind, bands};
+pub use self::load::Load;
 use crate::{Preview, Query};
 
 /// A row with more runs and upcoming slots than this is drawn in buckets.
@@ -69,8 +71,14 @@ impl Mark {
 
     /// The runs of one bucket that have one status.
     pub fn of_runs(axis: &Axis, bucket: usize, status: Status, count: u64) -> Self {
+        Self::of_bucket(axis, bucket, Some(status), count)
+    }
+
+    /// Without a status, they are upcoming slots.
+    fn of_bucket(axis: &Axis, bucket: usize, status: Option<Status>, count: u64) -> Self {
+        let kind = if status.is_some() { MarkKind::Run } else { MarkKind::Upcoming };
         let [at, until] = [bucket, bucket + 1].map(|edge| axis.edges()[edge]);
-        Self { status: Some(status), ..Self::new(MarkKind::Run, at, until, count) }
+        Self { status, ..Self::new(kind, at, until, count) }
     }
 }
 
@@ -95,13 +103,8 @@ impl Preview<'_> {
             }
             let upcoming = counts.into_iter().enumerate().filter(|(_, count)| *count > 0);
             totals.extend(upcoming.map(|(bucket, count)| ((bucket, None), count)));
-            marks.extend(totals.into_iter().map(|((bucket, status), count)| {
-                let kind = if status.is_some() { MarkKind::Run } else { MarkKind::Upcoming };
-                Mark {
-                    status,
-                    ..Mark::new(kind, axis.edges()[bucket], axis.edges()[bucket + 1], count)
-                }
-            }));
+            let mark = |((bucket, status), count)| Mark::of_bucket(axis, bucket, status, count);
+            marks.extend(totals.into_iter().map(mark));
         } else {
             marks.extend(runs);
             let query = Query { from: span.start, until: Some(span.end), limit: MOST_MARKS };

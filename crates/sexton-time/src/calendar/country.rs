@@ -14,7 +14,7 @@ struct Holidays {
 }
 
 /// A country or a subdivision.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Country(u16);
 
 impl Country {

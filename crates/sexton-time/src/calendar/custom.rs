@@ -23,6 +23,9 @@ pub struct CustomCalendar {
 }
 
 impl CustomCalendar {
+    /// The largest `.ics` file. Outlook writes long ones.
+    pub const MOST_ICS_BYTES: usize = 10 << 20;
+
     /// Makes a calendar from dates and their labels. A date that is given twice keeps its first label.
     pub fn new(name: &str, days: impl IntoIterator<Item = (Date, String)>) -> Result<Self, Error> {
         let name: CalendarName = name.parse().map_err(|error: Error| error.at("name"))?;

@@ -10,13 +10,13 @@ use jiff::{
 
 use super::custom::{MOST_DAYS, short_label, too_many_days};
 use crate::{
-    Error, Moment, Rrule, Zone,
+    CustomCalendar, Error, Moment, Rrule, Zone,
     day::{Day, date_of, day_of},
     rrule::{Series, parse_ical_moment},
     text::quoted,
 };
 
-const MOST_BYTES: usize = 10 << 20;
+const MOST_BYTES: usize = CustomCalendar::MOST_ICS_BYTES;
 /// Real files nest three deep, and the parser recurses.
 const DEEPEST: i32 = 8;
 /// The days that all of a file's events may cover or search, overlaps included.
@@ -29,7 +29,7 @@ fn refuse(why: impl std::fmt::Display) -> Error {
 
 pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, String>, Error> {
     if text.len() > MOST_BYTES {
-        return Err(refuse(format!("it is larger than the limit of {} MB", MOST_BYTES >> 20)));
+        return Err(refuse(format!("it is larger than the limit of {} MiB", MOST_BYTES >> 20)));
     }
     let text = content_lines(text)?;
     let calendars =
@@ -61,7 +61,8 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
 
 /// The file unfolded, without a byte-order mark or blank lines, and known to nest sanely.
 fn content_lines(text: &str) -> Result<String, Error> {
-    let text = unfold(text.trim_start_matches('\u{feff}').trim_start());
+    let folded = text.trim_start_matches('\u{feff}').trim_start().split(['\r', '\n']);
+    let text = unfold(&folded.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"));
     let starts = |line: &str, with: &str| {
         line.get(..with.len()).is_some_and(|it| it.eq_ignore_ascii_case(with))
     };
@@ -69,7 +70,7 @@ fn content_lines(text: &str) -> Result<String, Error> {
         return Err(refuse("it does not start with BEGIN:VCALENDAR"));
     }
     let (mut lines, mut depth) = (String::new(), 0);
-    for line in text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()) {
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
         depth += i32::from(starts(line, "BEGIN:")) - i32::from(starts(line, "END:"));
         if !(0..=DEEPEST).contains(&depth) {
             break;

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Blackout, CalendarName, Closure, CustomCalendar, Error, Exchange, Weekdays,
     day::{Day, FIRST_DAY, date_of, day_of, weekday_of},
-    weekday_name, zone_rules_version,
+    weekday_name,
+    zone::zone_rules_version,
 };
 
 /// Names the zone rules and the built-in data in use. When it changes, stored next runs are stale.

@@ -13,7 +13,7 @@ use crate::{
 
 const LONGEST: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Weekends,
     Blackouts,
@@ -25,7 +25,7 @@ pub(crate) enum Kind {
 /// The name of a calendar: a built-in one, or any other name, which is the company's own.
 ///
 /// Whether such a calendar exists is for [`Calendars::check_name`] to say.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CalendarName {
     name: Box<str>,
     pub(crate) kind: Kind,

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Slots that passed on blocked days, and wait for the day `to`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Stored {
     day: Day,
     /// How many days in a row are like the first.
@@ -49,11 +49,10 @@ impl Stored {
     }
 
     fn track_after(&self, days: Day) -> Track {
-        let mapping = match self.track.mapping {
-            Mapping::Midnight(instant) => Mapping::Midnight(instant + midnight(days)),
-            Mapping::Pinned(instant) => Mapping::Pinned(instant + midnight(days)),
-        };
-        Track { pattern: self.track.pattern.after_days(days), mapping, ..self.track }
+        Track {
+            pattern: self.track.pattern.after_days(days),
+            ..self.track.moved_by(midnight(days))
+        }
     }
 
     fn lanes_with<'a>(self, fate: Fate<'a>) -> impl Iterator<Item = Lane<'a>> {
@@ -106,7 +105,7 @@ impl Stored {
 }
 
 /// Slots in `lo..hi` on the days `first..=last` that were shifted back, and are settled.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Early {
     first: Day,
     pub last: Day,
@@ -162,7 +161,7 @@ impl Early {
 
 /// The `nth` business day of a month has run, up to the reading `until`. Without this, a blackout
 /// that renumbers the month's days would make it run again.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Counted {
     month: Day,
     nth: i32,

@@ -74,7 +74,7 @@ pub struct Stretch {
 /// assert_eq!(cursor.take(&schedule, &calendars, wake), None);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cursor {
     next: Second,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

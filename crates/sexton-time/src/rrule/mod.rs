@@ -24,7 +24,7 @@ const PARTS: [&str; 14] = [
     "BYWEEKNO", "BYSETPOS", "BYHOUR", "BYMINUTE", "BYSECOND",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Frequency {
     Daily,
     Weekly,
@@ -33,14 +33,14 @@ pub(crate) enum Frequency {
 }
 
 /// An RFC 5545 recurrence rule, `DAILY` or longer, such as `FREQ=MONTHLY;BYDAY=1SA`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rrule {
     text: String,
     pub(crate) parts: Box<Parts>,
 }
 
 /// A list that is empty was not given.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Parts {
     pub frequency: Frequency,
     pub interval: i32,

@@ -9,7 +9,12 @@ pub(crate) mod skipped;
 pub(crate) mod spec;
 mod timing;
 
-use std::{fmt, ops::Range, sync::Arc};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    ops::Range,
+    sync::Arc,
+};
 
 use jiff::{
     Timestamp,
@@ -190,6 +195,14 @@ impl Schedule {
 impl PartialEq for Schedule {
     fn eq(&self, other: &Self) -> bool {
         self.spec() == other.spec()
+    }
+}
+
+impl Eq for Schedule {}
+
+impl Hash for Schedule {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.spec().hash(state);
     }
 }
 

@@ -156,7 +156,7 @@ impl Schedule {
     }
 
     /// What blocks `date`, by name: `Epiphany (fi_public_holidays)`. Empty if nothing does.
-    pub fn blockers(&self, date: jiff::civil::Date, calendars: &Calendars) -> String {
+    pub(super) fn blockers(&self, date: jiff::civil::Date, calendars: &Calendars) -> String {
         let days = self.spec().calendar.blocked_days(date, date, calendars);
         join(days.iter().map(|day| format!("{} ({})", day.name, day.calendar)), "and")
     }

@@ -15,7 +15,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// The parts of a [`Schedule`](crate::Schedule), not yet checked against one another.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ScheduleSpec {
     /// When it fires. Only an exchange's bell has none.
@@ -54,7 +54,7 @@ impl From<Timing> for ScheduleSpec {
 }
 
 /// The ways to say when a schedule fires.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Timing {
     /// Whenever any of these expressions matches.
@@ -81,7 +81,7 @@ pub enum Timing {
 }
 
 /// The days on which run times apply.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Days {
     /// Every day.
@@ -96,7 +96,7 @@ pub enum Days {
 }
 
 /// How a schedule follows an exchange.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Market {
     /// Which bell or filter.
     pub when: MarketWhen,
@@ -109,7 +109,7 @@ pub struct Market {
 }
 
 /// An exchange's two bells, and the two ways in which it can filter another timing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MarketWhen {
     /// The opening bell.
     Open,
@@ -148,7 +148,7 @@ impl FromStr for MarketWhen {
 }
 
 /// Which days are blocked, and what becomes of a slot on one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CalendarRule {
     /// The calendars whose days are blocked, each at most once.
@@ -172,7 +172,7 @@ impl Default for CalendarRule {
 }
 
 /// What becomes of a slot on a blocked day.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Shift {
     /// It is skipped.
     #[default]

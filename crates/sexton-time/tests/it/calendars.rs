@@ -180,7 +180,8 @@ END:VCALENDAR
 
 #[test]
 fn an_exported_ics_file_gives_the_days_that_its_events_touch() {
-    for text in [EXPORT.to_owned(), EXPORT.replace('\n', "\r\n"), EXPORT.trim_end().to_owned()] {
+    let saved = ["\n", "\r\n", "\r", "\r\r\n"].map(|end| EXPORT.replace('\n', end));
+    for text in saved.into_iter().chain([EXPORT.trim_end().to_owned()]) {
         let plant = CustomCalendar::from_ics("Plant", &text, None).unwrap();
         assert_eq!(plant.days().next_back().unwrap().1, "Stocktaking, all sites");
         let calendars = Calendars { custom: vec![plant], ..Calendars::default() };

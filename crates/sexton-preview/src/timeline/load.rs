@@ -1,0 +1,61 @@
+//! The upcoming slots of many schedules, counted together.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use sexton_time::{Calendars, Cursor, Schedule};
+
+use super::Axis;
+use crate::Preview;
+use crate::upcoming::count_stints;
+
+/// Large installations repeat a few schedules many times, so each different stint is counted once.
+pub struct Load<'a> {
+    axis: &'a Axis,
+    calendars: &'a Calendars,
+    /// The schedule as written, which tells a paused run time from a removed one, and then its stint.
+    stints: HashMap<(Schedule, Schedule, Cursor, Timestamp), u64>,
+}
+
+impl<'a> Load<'a> {
+    pub fn new(axis: &'a Axis, calendars: &'a Calendars) -> Self {
+        Self { axis, calendars, stints: HashMap::new() }
+    }
+
+    pub fn add(&mut self, preview: &Preview<'_>) {
+        for (index, (_, written)) in preview.schedules.iter().enumerate() {
+            for (schedule, cursor, end) in preview.stints(index, self.axis.span().start) {
+                let key = (Schedule::clone(written), schedule.clone(), cursor, end);
+                *self.stints.entry(key).or_default() += 1;
+            }
+        }
+    }
+
+    /// How many slots will run in each bucket.
+    pub fn counts(&self) -> Vec<u64> {
+        let stints = self.stints.iter();
+        let stints =
+            stints.map(|((_, it, cursor, end), copies)| ((it, cursor.clone(), *end), *copies));
+        count_stints(stints, self.axis.edges(), self.calendars)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sexton_time::{Timing, Zone};
+
+    use super::*;
+
+    #[test]
+    fn like_schedules_add_up_and_each_counts_from_its_own_beginning() {
+        let at = |time: &str| format!("2027-01-04T{time}Z").parse::<Timestamp>().unwrap();
+        let (axis, calendars) =
+            (Axis::new(at("09:00")..at("09:04"), &Zone::utc()), Calendars::default());
+        let mut load = Load::new(&axis, &calendars);
+        for (every, saved) in [("1m", "08:00"), ("1m", "08:30"), ("1m", "09:02"), ("2m", "08:00")] {
+            let schedule = Schedule::new(Timing::Every(every.parse().unwrap()).into()).unwrap();
+            load.add(&Preview::saved_at(at(saved), ("main", &schedule), None, None, &calendars));
+        }
+        assert_eq!(load.counts(), [3, 2, 4, 3]);
+    }
+}
