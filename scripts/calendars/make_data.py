@@ -245,9 +245,8 @@ def exchange_row(code: str, aliases: list[str]) -> list[str]:
     for day in (first + timedelta(n) for n in range((last - first).days + 1)):
         if (day in hours) != (str(day.weekday()) in week[day.year]):
             odd_days[day] = "" if day in hours else names.get(day, "Special closure")
-    usual = Counter(label for day, label in hours.items() if day.year == last.year).most_common(1)[
-        0
-    ][0]
+    last_year = Counter(label for day, label in hours.items() if day.year == last.year)
+    [(usual, _)] = last_year.most_common(1)
     timeline = changes([(EPOCH, usual), *hours.items(), (last + timedelta(1), usual)])
     weeks = changes(
         (date(year, 1, 1) if year > first.year else EPOCH, week[year]) for year in years

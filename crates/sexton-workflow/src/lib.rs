@@ -4,6 +4,7 @@ pub mod crontab;
 mod files;
 mod graph;
 mod inputs;
+mod live_window;
 mod model;
 mod names;
 mod output;
@@ -20,6 +21,7 @@ pub mod yaml;
 pub use files::{is_workflow_file, workflow_files};
 pub use graph::find_after_loop;
 pub use inputs::{parse_inputs, validate};
+pub use live_window::with_window;
 pub use model::*;
 pub use names::Named;
 pub use output::Output;
@@ -29,11 +31,10 @@ pub use read::*;
 pub use schema::json_schema;
 pub use status::*;
 pub use template::{
-    Admission, Judgement, RunScope, Scope, TemplateError, TriggerScope, holds_template, is_template,
+    Admission, Judgement, RunScope, Scope, TemplateError, TriggerScope, is_template,
 };
 pub use usage::*;
 pub use write::*;
-pub use yaml::set_top_level;
 
 /// For `skip_serializing_if`: stored forms leave out whatever has its default value.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -25,7 +25,7 @@ x-shared:
     max_concurrent_runs:
       { <<: *count, description: "The most started runs at once, across triggers and the group." }
     concurrency_group:
-      { type: string, description: Workflows that name one group count each other's runs. }
+      { type: string, description: Workflows that name one group share its places; one by default. }
   - &process
     env:
       type: object

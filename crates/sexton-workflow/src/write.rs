@@ -56,7 +56,7 @@ pub fn write_policy(policy: &Policy) -> Value {
 }
 
 /// A budget or an allowance, with its cost in dollars.
-pub fn write_usage(usage: Usage) -> Value {
+fn write_usage(usage: Usage) -> Value {
     join([json!(usage), json!({ "cost": (usage.cost.0 > 0).then(|| usage.cost.dollars()) })])
 }
 

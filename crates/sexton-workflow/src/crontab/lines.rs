@@ -36,9 +36,8 @@ impl<'t> Entry<'t> {
 /// The lines that are neither blank nor comments, with their numbers.
 pub fn split(text: &str) -> Vec<(usize, Line<'_>)> {
     let text = text.trim_start_matches('\u{feff}');
-    let texts = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
     let (mut lines, mut comment) = (Vec::new(), Vec::new());
-    for (number, text) in (1..).zip(texts.map(str::trim)) {
+    for (number, text) in (1..).zip(text.lines().map(str::trim)) {
         if let Some(words) = text.strip_prefix('#') {
             // A column heading or an entry that was switched off says nothing of the next one.
             match words.contains("dom") && words.contains("dow") || words.contains(" * ") {

@@ -8,8 +8,8 @@ use crate::problem::quote;
 use crate::yaml::{self, Node};
 use crate::{Problem, Problems};
 
-/// The largest `.ics` file. Outlook writes long ones.
-pub const MAX_CALENDAR_BYTES: usize = 10 << 20;
+/// The largest file of any kind that [`read_calendar`] takes.
+pub const MAX_CALENDAR_BYTES: usize = CustomCalendar::MOST_ICS_BYTES;
 /// The longest range in a list, so that a slip in a year does not block a decade.
 const MAX_RANGE_DAYS: i32 = 366;
 const BETWEEN_DATES: [&str; 6] = ["..", "-", "–", "to", "until", "through"];
@@ -88,13 +88,16 @@ fn table(text: &str) -> Result<Vec<Entry>, Problems> {
     let rows = rows(text);
     match [Slashes::DayFirst, Slashes::MonthFirst].map(|order| entries(&rows, order)) {
         [Ok(entries), Err(_)] | [Err(_), Ok(entries)] => Ok(entries),
+        // The order is settled, and only the lines that are wrong in it are to blame.
+        [Err(one), Err(other)] if one.len() != other.len() => {
+            Err(if one.len() < other.len() { one } else { other })
+        }
         _ => entries(&rows, Slashes::Refused),
     }
 }
 
 /// The cells of each line, with its number.
 fn rows(text: &str) -> Vec<(u32, Vec<String>)> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines_with = |sign: &u8| text.lines().filter(|line| line.as_bytes().contains(sign)).count();
     let delimiter = b",|;\t".iter().copied().max_by_key(lines_with).unwrap_or(b',');
     // The parser would leave blank lines out of its count.

@@ -1,6 +1,6 @@
 //! Reads what people write: workflows, triggers, run windows, blackouts and lists of dates.
 //!
-//! Each reader has two forms: `read_*` takes text, and `*_from` takes a node of a larger document.
+//! `read_*` takes text, and `*_from` takes a node of a larger document.
 //! The rules about time are the time library's; here keys are mapped to it, and errors to lines.
 
 mod actions;
@@ -19,10 +19,10 @@ mod workflow;
 use jiff::Timestamp;
 use sexton_time::{Blackout, Calendars, Window};
 
-pub use blackouts::{blackout_from, blackouts_from};
+pub use blackouts::blackouts_from;
 pub use dates::{MAX_CALENDAR_BYTES, read_calendar};
 pub use steps::MAX_STEPS;
-pub use triggers::{MAX_TRIGGERS, trigger_from};
+pub(crate) use window::stated_window;
 pub use window::window_from;
 pub use workflow::workflow_from;
 
@@ -70,7 +70,7 @@ pub fn read_trigger(
     workflow: &Workflow,
     context: &Context,
 ) -> Result<(Trigger, Vec<Problem>), Problems> {
-    yaml::read(text, |root| trigger_from(kind, root, workflow, context))
+    yaml::read(text, |root| triggers::trigger_from(kind, root, workflow, context))
 }
 
 /// Reads a run window, and gives its warnings.
@@ -79,7 +79,7 @@ pub fn read_window(text: &str, context: &Context) -> Result<(Window, Vec<Problem
 }
 
 pub fn read_blackout(text: &str) -> Result<Blackout, Problems> {
-    yaml::read(text, blackout_from).map(|(blackout, _)| blackout)
+    yaml::read(text, blackouts::blackout_from).map(|(blackout, _)| blackout)
 }
 
 pub fn read_blackouts(text: &str) -> Result<Vec<Blackout>, Problems> {

@@ -8,13 +8,13 @@ use strum::IntoEnumIterator;
 use super::references::{Sight, find_template};
 use super::{Context, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
+use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
 use crate::{
     After, Fire, Monitor, Named, Status, Trigger, TriggerKind, Values, Verify, Webhook, Workflow,
-    holds_template,
 };
 
-pub const MAX_TRIGGERS: usize = 200;
+const MAX_TRIGGERS: usize = 200;
 pub const MAX_LABEL_CHARS: usize = 120;
 
 pub fn read_all(on: Node, workflow: &Workflow, context: &Context) -> Vec<Arc<Trigger>> {
@@ -94,7 +94,10 @@ fn inputs(fields: &Fields, workflow: &Workflow, are_templates: bool) -> Values {
     let Some(given) = given.filter(|_| !fields.node.is_hopeless()) else { return Values::new() };
     let fitted = workflow.fit_inputs_but(&given, |value| are_templates && holds_template(value));
     for problem in fitted.err().into_iter().flat_map(|problems| problems.0) {
-        fields.node.descend(&problem.path).error(&problem.code, problem.message);
+        match problem.code.as_str() {
+            "missing_input" => fields.node.error_of_missing(problem),
+            code => fields.node.descend(&problem.path).error(code, problem.message),
+        }
     }
     given
 }

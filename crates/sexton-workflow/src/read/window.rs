@@ -14,6 +14,13 @@ pub fn window_from(node: Node, context: &Context) -> Option<Window> {
     read(node, None, context)
 }
 
+/// The window of a workflow's text, if it has one, whatever else is in that text.
+pub fn stated_window(root: Node, context: &Context) -> Option<Option<Window>> {
+    let value = |key| root.child(key).filter(|node| !node.is_null());
+    let Some(node) = value("run_window") else { return Some(None) };
+    read(node, value("timezone").and_then(Node::parse), context).map(Some)
+}
+
 /// `zone` is the workflow's, for a window that names none.
 pub fn read(node: Node, zone: Option<Zone>, context: &Context) -> Option<Window> {
     let errors = node.errors();

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use sexton_time::Zone;
 
 use super::{Context, Document, WindowEdit, keys, policy, schemas, steps, triggers, window};
-use crate::problem::quote;
 use crate::yaml::{Fields, Node};
 use crate::{Named, Workflow};
 
@@ -79,12 +78,4 @@ fn concurrency<'t>(workflow: &mut Workflow, top: &Fields<'t>, policy: Option<&Fi
     let (limit, group) = (find("max_concurrent_runs"), find("concurrency_group"));
     workflow.max_concurrent_runs = limit.and_then(|node| node.integer(1..=policy::MAX_COUNT));
     workflow.concurrency_group = group.and_then(|node| node.name(Named::Group));
-    if let (None, Some(node), Some(group)) = (limit, group, &workflow.concurrency_group) {
-        let message = format!(
-            "without `max_concurrent_runs`, this workflow's runs count toward the group {} but \
-             never wait for it; set it to 1 for one run at a time",
-            quote(group)
-        );
-        node.warn("group_without_limit", message);
-    }
 }

@@ -31,44 +31,64 @@ fn needs_quotes(value: &Value) -> bool {
 /// All other text and comments stay. Where that cannot be, as when an alias elsewhere points into
 /// the old value, the document is written anew. Text that is not a map comes back as it is.
 pub fn set_top_level(source: &str, key: &str, value: Option<&Value>) -> String {
-    let Ok(tree) = Tree::parse(source) else { return source.to_owned() };
-    let root = tree.root();
-    let Value::Object(before) = root.json() else { return source.to_owned() };
-    let mut wanted = before.clone();
-    wanted.retain(|name, _| name == key || !name.eq_ignore_ascii_case(key));
-    match value {
-        Some(value) => wanted.insert(key.to_owned(), value.clone()),
-        None => wanted.shift_remove(key),
-    };
-    if wanted == before {
-        return source.to_owned();
-    }
-    let edited = if tree.source[root.item().span.start..].starts_with('{') {
-        edit_braced(root, key, value)
-    } else {
-        edit_indented(root, key, value)
-    };
-    let wanted = Value::Object(wanted);
-    if !Tree::parse(&edited).is_ok_and(|tree| tree.root().json() == wanted) {
-        return to_yaml(&wanted);
-    }
-    let byte_order_mark = &source[..source.len() - tree.source.len()];
-    format!("{byte_order_mark}{edited}")
+    edit(source, None, key, value).unwrap_or_else(|wanted| to_yaml(&wanted))
 }
 
-fn edit_indented(root: Node, name: &str, value: Option<&Value>) -> String {
-    let source = root.tree.source;
+/// The same for a key of the map under the top-level key `parent`, if all other text can stay.
+pub fn set_within(source: &str, parent: &str, key: &str, value: Option<&Value>) -> Option<String> {
+    edit(source, Some(parent), key, value).ok()
+}
+
+/// The edited text or, if that would say anything else, what the document should say.
+fn edit(
+    source: &str,
+    parent: Option<&str>,
+    key: &str,
+    value: Option<&Value>,
+) -> Result<String, Value> {
+    let Ok(tree) = Tree::parse(source) else { return Ok(source.to_owned()) };
+    let before = tree.root().json();
+    let mut wanted = before.clone();
+    let found = match parent {
+        None => Some((tree.root(), &mut wanted)),
+        Some(parent) => (tree.root().pairs())
+            .find(|(name, ..)| name.eq_ignore_ascii_case(parent))
+            .and_then(|(name, _, map)| Some((map, wanted.get_mut(name)?))),
+    };
+    let Some((map, Value::Object(entries))) = found else { return Ok(source.to_owned()) };
+    entries.retain(|name, _| name == key || !name.eq_ignore_ascii_case(key));
+    match value {
+        Some(value) => entries.insert(key.to_owned(), value.clone()),
+        None => entries.shift_remove(key),
+    };
+    if wanted == before {
+        return Ok(source.to_owned());
+    }
+    let edited = if tree.source[map.item().span.start..].starts_with('{') {
+        edit_braced(map, key, value)
+    } else {
+        edit_indented(map, key, value)
+    };
+    if !Tree::parse(&edited).is_ok_and(|tree| tree.root().json() == wanted) {
+        return Err(wanted);
+    }
+    let byte_order_mark = &source[..source.len() - tree.source.len()];
+    Ok(format!("{byte_order_mark}{edited}"))
+}
+
+fn edit_indented(map: Node, name: &str, value: Option<&Value>) -> String {
+    let source = map.tree.source;
     let newline = if source.contains("\r\n") { "\r\n" } else { "\n" };
     let line_start = |offset: usize| source[..offset].rfind('\n').map_or(0, |at| at + 1);
     let line_end = |offset: usize| {
         let offset = source[..offset].trim_end().len();
         source[offset..].find('\n').map_or(source.len(), |at| offset + at + 1)
     };
-    let first = root.pairs().next().map_or(0, |(_, key, _)| key.item().span.start);
+    let first = map.pairs().next().map_or(0, |(_, key, _)| key.item().span.start);
     let indent = &source[line_start(first)..first];
     let yaml = value.map(|value| to_yaml(&json!({ name: value }))).unwrap_or_default();
     let mut entry: String = yaml.lines().map(|line| format!("{indent}{line}{newline}")).collect();
-    let range = match root.pairs().find(|(key, ..)| key.eq_ignore_ascii_case(name)) {
+    let range = match map.pairs().find(|(key, ..)| key.eq_ignore_ascii_case(name)) {
         Some((_, key, old)) => {
             let after_key = key.item().span.end;
             let after_colon =
@@ -84,22 +104,23 @@ fn edit_indented(root: Node, name: &str, value: Option<&Value>) -> String {
         }
         None if name == "name" => line_start(first)..line_start(first),
         None => {
-            if !source.ends_with('\n') {
+            let end = if map.index == 0 { source.len() } else { line_end(map.item().span.end) };
+            if !source[..end].ends_with('\n') {
                 entry.insert_str(0, newline);
             }
-            source.len()..source.len()
+            end..end
         }
     };
     [&source[..range.start], &entry, &source[range.end..]].concat()
 }
 
-fn edit_braced(root: Node, name: &str, value: Option<&Value>) -> String {
-    let source = root.tree.source;
+fn edit_braced(map: Node, name: &str, value: Option<&Value>) -> String {
+    let source = map.tree.source;
     let spans: Vec<_> =
-        root.pairs().map(|(_, k, v)| k.item().span.start..v.item().span.end).collect();
-    let found = root.pairs().position(|(key, ..)| key.eq_ignore_ascii_case(name));
+        map.pairs().map(|(_, k, v)| k.item().span.start..v.item().span.end).collect();
+    let found = map.pairs().position(|(key, ..)| key.eq_ignore_ascii_case(name));
     let entry = value.map(|value| format!("{}: {value}", Value::from(name)));
-    let open = root.item().span.start + 1;
+    let open = map.item().span.start + 1;
     let (range, text) = match (found, entry) {
         (Some(at), Some(entry)) => (spans[at].clone(), entry),
         (Some(at), None) if at + 1 < spans.len() => {
@@ -108,7 +129,8 @@ fn edit_braced(root: Node, name: &str, value: Option<&Value>) -> String {
         (Some(0), None) => (spans[0].clone(), String::new()),
         (Some(at), None) => (spans[at - 1].end..spans[at].end, String::new()),
         (None, Some(entry)) if !spans.is_empty() => {
-            let lead = &source[open..spans[0].start];
+            // A merged entry stands elsewhere in the text.
+            let lead = source.get(open..spans[0].start).unwrap_or_default();
             let gap = &lead[lead.trim_end().len()..];
             (spans[0].start..spans[0].start, format!("{entry},{gap}"))
         }

@@ -27,7 +27,7 @@ impl<'t> Node<'t> {
         let mut fields = Fields { node: self, found: Vec::new(), has_unknown: false };
         for (name, key, value) in self.pairs() {
             match known().find(|known| known.eq_ignore_ascii_case(name)) {
-                Some(name) if fields.written(name).is_some() => drop(key.repeated(name)),
+                Some(name) if fields.written(name).is_some() => key.repeated(name),
                 Some(name) => fields.found.push((name, value)),
                 // A place for anchors, as in Docker Compose.
                 None if name.starts_with("x-") && self.index == 0 => {}

@@ -16,22 +16,26 @@ mod node;
 mod parse;
 mod scalars;
 mod syntax;
+mod text;
 
 use std::cell::RefCell;
 use std::ops::Range;
 
+pub(crate) use edit::set_within;
 pub use edit::{set_top_level, to_yaml};
 pub use fields::Fields;
 pub use node::Node;
+pub(crate) use text::check_size;
+pub use text::{decode, decode_exactly, decode_up_to, read_bytes, read_bytes_up_to};
 
 use crate::{Problem, Problems};
 
 /// The largest document, in bytes.
 pub const MAX_BYTES: usize = 1 << 20;
 /// How deep lists and maps may be nested.
-pub const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 /// How many values a document's aliases may stand for, all together.
-pub const MAX_ALIASED_VALUES: usize = 100_000;
+const MAX_ALIASED_VALUES: usize = 100_000;
 
 /// Reads a document with `reader`, and gives its result and the warnings, or all errors.
 pub fn read<T>(
@@ -52,56 +56,6 @@ pub fn read<T>(
         }
         _ => Err(Problems(errors)),
     }
-}
-
-/// Reads a document, but no more of it than [`decode`] needs to refuse one that is too large.
-pub fn read_bytes(from: impl std::io::Read) -> std::io::Result<Vec<u8>> {
-    read_bytes_up_to(from, MAX_BYTES)
-}
-
-/// As [`read_bytes`], for [`decode_up_to`].
-pub fn read_bytes_up_to(from: impl std::io::Read, most: usize) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::io::Read::read_to_end(&mut from.take(most as u64 + 1), &mut bytes)?;
-    Ok(bytes)
-}
-
-/// Turns a file's bytes into text: UTF-8, or UTF-16 with its byte order mark.
-pub fn decode(bytes: &[u8]) -> Result<String, Problems> {
-    decode_up_to(bytes, MAX_BYTES)
-}
-
-/// As [`decode`], for a kind of file that has a limit of its own.
-pub fn decode_up_to(bytes: &[u8], most: usize) -> Result<String, Problems> {
-    check_size_up_to(bytes.len(), most)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    match text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
-        None => Ok(text.into_owned()),
-        Some(offset) => {
-            let (line, column) = position(&text, offset);
-            let message = "this is not UTF-8 text; save the file with the encoding UTF-8";
-            Err(Problem::new("encoding", "", message).at(line, column).into())
-        }
-    }
-}
-
-pub(crate) fn check_size(bytes: usize) -> Result<(), Problem> {
-    check_size_up_to(bytes, MAX_BYTES)
-}
-
-fn check_size_up_to(bytes: usize, most: usize) -> Result<(), Problem> {
-    if bytes <= most {
-        return Ok(());
-    }
-    let message = format!("the file is larger than the limit of {} MiB", most >> 20);
-    Err(Problem::new("too_large", "", message).at(1, 1))
-}
-
-/// The line and column of a byte offset.
-fn position(text: &str, offset: usize) -> (u32, u32) {
-    let before = &text[..offset];
-    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-    (before.matches('\n').count() as u32 + 1, before[line_start..].chars().count() as u32 + 1)
 }
 
 /// The values of one document, with aliases and merge keys resolved. The first is its root.

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 
 use serde_json::{Number, Value};
 
-use super::{Data, Item, Place, Tree, position};
+use super::text::position;
+use super::{Data, Item, Place, Tree};
 use crate::problem::{quote, shorten};
 use crate::{Problem, Problems};
 
@@ -44,16 +45,23 @@ impl<'t> Node<'t> {
     }
 
     pub fn error(self, code: &str, message: impl AsRef<str>) {
-        self.record(&self.tree.errors, code, message.as_ref(), "");
+        self.error_at("", code, message);
+    }
+
+    /// Records the error of a key below this value that is not written, at the nearest that is.
+    pub(crate) fn error_of_missing(self, Problem { code, path, message, .. }: Problem) {
+        let own = self.path();
+        let whole = || if own.is_empty() { path.clone() } else { format!("{own}.{path}") };
+        self.descend(&path).record(&self.tree.errors, whole, &code, &message, "");
     }
 
     /// Records an error at the first `words` inside this value, which may span many lines.
     pub fn error_at(self, words: &str, code: &str, message: impl AsRef<str>) {
-        self.record(&self.tree.errors, code, message.as_ref(), words);
+        self.record(&self.tree.errors, || self.path(), code, message.as_ref(), words);
     }
 
     pub fn warn(self, code: &str, message: impl AsRef<str>) {
-        self.record(&self.tree.warnings, code, message.as_ref(), "");
+        self.record(&self.tree.warnings, || self.path(), code, message.as_ref(), "");
     }
 
     /// How many errors the document has so far, up to [`Problems::MAX`].
@@ -66,7 +74,14 @@ impl<'t> Node<'t> {
         self.errors() >= Problems::MAX
     }
 
-    fn record(self, list: &RefCell<Vec<Problem>>, code: &str, message: &str, words: &str) {
+    fn record(
+        self,
+        list: &RefCell<Vec<Problem>>,
+        path: impl FnOnce() -> String,
+        code: &str,
+        message: &str,
+        words: &str,
+    ) {
         if list.borrow().len() >= Problems::MAX {
             return;
         }
@@ -80,7 +95,7 @@ impl<'t> Node<'t> {
             }
             (None, _) => (item.line, item.column),
         };
-        list.borrow_mut().push(Problem::new(code, self.path(), message).at(line, column));
+        list.borrow_mut().push(Problem::new(code, path(), message).at(line, column));
     }
 
     /// Records that this is not the `expected` kind of value.
@@ -147,14 +162,14 @@ impl<'t> Node<'t> {
             return self.expected("a map of names and values");
         }
         let mut seen = HashSet::new();
-        let is_first = |(name, key, _): &(&'t str, Self, Self)| {
-            seen.insert(*name) || key.repeated(name).is_some()
-        };
-        Some(self.pairs().filter(is_first).collect())
+        let (first, again): (Vec<_>, Vec<_>) =
+            self.pairs().partition(|(name, ..)| seen.insert(*name));
+        again.into_iter().for_each(|(name, key, _)| key.repeated(name));
+        Some(first)
     }
 
-    pub(super) fn repeated(self, name: &str) -> Option<()> {
-        self.fail("repeated_key", format!("the key {} is repeated; keep one", quote(name)))
+    pub(super) fn repeated(self, name: &str) {
+        self.error("repeated_key", format!("the key {} is repeated; keep one", quote(name)));
     }
 
     /// The value under a key, in any letter case. It records nothing.

@@ -1,7 +1,8 @@
-use sexton_workflow::read_calendar;
+use sexton_workflow::{read_calendar, yaml};
 
 fn days(text: &str) -> Result<String, String> {
-    let calendar = read_calendar("plant", text, None).map_err(|problems| problems.to_string())?;
+    let text = yaml::decode(text.as_bytes()).unwrap();
+    let calendar = read_calendar("plant", &text, None).map_err(|problems| problems.to_string())?;
     let days = calendar.days().map(|(date, name)| format!("{} {name}", date.strftime("%y-%m-%d")));
     Ok(days.collect::<Vec<_>>().join(", "))
 }
@@ -18,9 +19,14 @@ fn dates_are_read_as_people_type_and_export_them() {
         "to,from,name\n,2027-03-04,Päivä\n2027-07-31,2027-07-30,\"Summer\nbreak\"",
         "- 2027-03-04 Päivä\n- {from: 2027-07-30, to: 2027-07-31, name: Summer break}",
         r#"[{"date": "2027-03-04", "name": "Päivä"}, "20270730..20270731 Summer break"]"#,
+        "# Closed\n- 2027-03-04 Päivä\n- 2027-07-30..2027-07-31 Summer break",
+        "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20270304\nSUMMARY:Päivä\nEND:VEVENT\nBEGIN:VEVENT\n\
+         DTSTART:20270730\nDTEND:20270801\nSUMMARY:Sum\n mer break\nEND:VEVENT\nEND:VCALENDAR",
     ] {
         let wanted = "27-03-04 Päivä, 27-07-30 Summer break, 27-07-31 Summer break";
-        assert_eq!(days(text).as_deref(), Ok(wanted), "{text}");
+        for text in [text, &text.replace("\r\n", "\n").replace('\n', "\r")] {
+            assert_eq!(days(text).as_deref(), Ok(wanted), "{text:?}");
+        }
     }
 }
 
@@ -44,4 +50,6 @@ fn an_ambiguous_or_wrong_date_is_refused_at_its_line() {
         let error = days(text).unwrap_err();
         assert!(error.contains(words), "{error}");
     }
+    let error = days("24/12/2027\n03/04/2027\nEaster").unwrap_err();
+    assert_eq!(error, "line 3: `Easter` has no date such as 2027-12-24");
 }

@@ -104,8 +104,12 @@ fn what_cannot_be_translated_is_listed() {
 #[test]
 fn a_crontab_reads_the_same_however_it_was_saved() {
     let clean = "X=ä\n0 3 * jan mon echo $X\n";
-    for text in ["\u{feff}X=ä\r\n0 3 * jan mon echo $X\r\n", " X = ä \n\t0\t3  *\tjan mon\techo $X"]
-    {
+    for text in [
+        "\u{feff}X=ä\r\n0 3 * jan mon echo $X\r\n",
+        "X=ä\r0 3 * jan mon echo $X\r",
+        " X = ä \n\t0\t3  *\tjan mon\techo $X",
+    ] {
+        let text = &sexton_workflow::yaml::decode(text.as_bytes()).unwrap();
         assert_eq!(json!(imported(text)), json!(imported(clean)), "{text:?}");
     }
 }

@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 use serde_json::json;
+use sexton_workflow::yaml::set_top_level;
 use sexton_workflow::*;
 
 use crate::{WHOLE, context, valid};
@@ -69,6 +70,41 @@ fn a_top_level_key_changes_and_the_rest_of_the_text_stays() {
         ("run_window: {z: &z UTC}\na: *z\n", "run_window", &None, "a: UTC\n"),
     ] {
         assert_eq!(set_top_level(before, key, value.as_ref()), after, "{before}");
+    }
+}
+
+#[test]
+fn a_live_window_changes_only_the_keys_that_differ() {
+    let source = "timezone: Asia/Tokyo\nrun_window:\n  # staffed\n  regular_hours: mon 9:00-17:00 # ask\n\n\
+                  # work\nsteps: {run: a}\n";
+    let window = |more: &str| {
+        let text = format!("{{regular_hours: mon 9:00-17:00, {more}}}");
+        read_window(&text, &context()).unwrap().0
+    };
+    let same = window("time_zone: Asia/Tokyo");
+    assert_eq!(with_window(source, Some(&same), &context()), source);
+
+    let changed = window("time_zone: UTC, closed_on: weekends");
+    let edited = with_window(source, Some(&changed), &context());
+    let added = "# ask\n  time_zone: UTC\n  closed_on:\n    - weekends\n";
+    assert_eq!(edited, source.replace("# ask\n", added));
+    let removed = with_window(&edited, Some(&window("time_zone: UTC")), &context());
+    assert_eq!(removed, source.replace("# ask\n", "# ask\n  time_zone: UTC\n"));
+
+    let anchored = "x-w: &w {time_zone: UTC, regular_hours: tue 9:00-17:00}\nrun_window:";
+    for window in [
+        "run_window: {time_zone: UTC, regular_hours: tue 9:00-17:00}",
+        &format!("{anchored} *w"),
+        &format!("{anchored} {{<<: *w}}"),
+        &format!("{anchored}\n  <<: *w"),
+        "run_window: null",
+        "",
+    ] {
+        let source = format!("# work\nsteps: {{run: a}}\n{window}");
+        let edited = with_window(&source, Some(&changed), &context());
+        assert!(edited.starts_with("# work\n"), "{edited}");
+        assert_eq!(valid(&edited).run_window, WindowEdit::Set(changed.clone()), "{edited}");
+        assert_eq!(valid(&with_window(&edited, None, &context())).run_window, WindowEdit::Keep);
     }
 }
 

@@ -91,6 +91,12 @@ fn errors_in_triggers_and_windows_point_at_their_key() {
             "integer",
         ),
         (
+            "inputs: {n: {}}\non:\n  schedule:\n  - every: 1d",
+            4,
+            "on.schedule[0].inputs.n",
+            "needs a value",
+        ),
+        (
             "run_window:\n  time_zone: UTC\n  regular_hours:\n  - mon-fri 9:00-17:00\n  \
              - {active_start_day: sat, active_start_time: 9:00, active_end_day: mon, \
              active_end_time: 9:00}",
@@ -164,7 +170,6 @@ fn doubtful_files_get_a_warning() {
         ("steps: {command: ls -l}", "command_not_split"),
         ("steps: {llm: {prompt: Hi}}", "no_model"),
         ("steps: {run: a, retry: false, attempts: 2}", "attempts_without_retry"),
-        ("steps: {run: a}\nconcurrency_group: db", "group_without_limit"),
         ("steps: {run: a}\ninputs: {a: {defualt: 1}}", "unknown_schema_keyword"),
         ("steps: {run: a}\non: {schedule: {cron: 0 9 1-7 * 1}}", "day_or_weekday"),
         (
@@ -175,6 +180,7 @@ fn doubtful_files_get_a_warning() {
         let codes: Vec<String> = valid(text).warnings.into_iter().map(|it| it.code).collect();
         assert_eq!(codes, [code], "{text}");
     }
+    assert_eq!(valid("steps: {run: a}\nconcurrency_group: db").warnings, []);
     let text =
         "steps: {run: a}\non: {schedule: {at: 9:00, calendar: {skip_on: us_public_holidays}}}";
     let late = sexton_workflow::Context { now: "2050-11-01T00:00Z".parse().unwrap(), ..context() };

@@ -187,6 +187,6 @@ proptest! {
             prop_assert!(problem.line > 0 && problem.column > 0, "{problem}");
             prop_assert!(problem.message != "the document is not valid", "{text}");
         }
-        set_top_level(&text, "run_window", None);
+        yaml::set_top_level(&text, "run_window", None);
     }
 }

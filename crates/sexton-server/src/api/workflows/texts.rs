@@ -7,8 +7,8 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use sexton_core::Revision;
 use sexton_store::{Db, Settings, StoredWorkflow, Version};
-use sexton_workflow::yaml::{self, set_top_level};
-use sexton_workflow::{window_from, write_window};
+use sexton_workflow::with_window;
+use sexton_workflow::yaml::set_top_level;
 use utoipa::{IntoParams, ToSchema};
 
 use super::SavedWorkflow;
@@ -33,15 +33,7 @@ pub(super) fn with_live_window(
 ) -> Result<String, ApiError> {
     let (source, live) = (db.source(stored.id, revision)?, stored.state.window.as_deref());
     let context = app::context(settings, &stored.state.name);
-    let said =
-        yaml::read(&source, |root| match root.child("run_window").filter(|node| !node.is_null()) {
-            Some(node) => window_from(node, &context).map(Some),
-            None => Some(None),
-        });
-    if said.is_ok_and(|(said, _)| said.as_ref() == live) {
-        return Ok(source);
-    }
-    Ok(set_top_level(&source, "run_window", live.map(write_window).as_ref()))
+    Ok(with_window(&source, live, &context))
 }
 
 pub(crate) fn revision(
