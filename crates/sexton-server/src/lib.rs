@@ -6,7 +6,6 @@ mod app;
 mod backup;
 pub mod config;
 mod connections;
-mod copies;
 mod dashboard;
 mod data;
 pub mod demo;

@@ -66,6 +66,26 @@ fn files_are_followed_through_edits_moves_and_removal(database: TestDatabase) {
 }
 
 #[test]
+fn files_may_trade_their_names() {
+    let named = |name: &str, file: &str| format!("# {file}\nname: {name}\n{DAILY}");
+    let files = [("workflows/a.yaml", &*named("x", "a")), ("workflows/b.yaml", &*named("y", "b"))];
+    let mut server = Server::with(TestDatabase::sqlite(), &files, &[]);
+    server.ok("POST", "/workflows/x/triggers/daily/pause", "");
+    server.kill();
+    write(&server, "a.yaml", &named("y", "a"));
+    write(&server, "b.yaml", &named("x", "b"));
+    server.restart();
+    let traded = server.get("/workflows/x");
+    assert!(traded["file"].as_str().unwrap().ends_with("b.yaml"), "{}", server.log());
+    assert_eq!(traded["triggers"][0]["state"], "paused");
+    assert_eq!(server.get("/notifications")["items"], json!([]));
+
+    write(&server, "a.yaml", &named("z", "a"));
+    when(&server, "y", "version", Value::Null);
+    assert_eq!(server.get("/workflows/z")["version"], 1);
+}
+
+#[test]
 fn a_restart_undoes_no_roll_back_or_live_window_and_notices_what_went_meanwhile() {
     let windowed =
         format!("{DAILY}run_window: {{ time_zone: UTC, regular_hours: [mon 09:00-17:00] }}\n");

@@ -5,23 +5,23 @@
 //! is undeployed only once its file has been seen to be gone twice, so that an editor or a checkout
 //! that replaces files does not cancel anything. `copies` has what a shared database adds to this.
 
+mod copies;
+mod disk;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use notify::{RecursiveMode, Watcher};
 use sexton_core::{Input, Notice, NoticeKind, Save, fingerprint};
-use sexton_store::{AuditEntry, Settings};
-use sexton_workflow::{Problems, yaml};
+use sexton_store::AuditEntry;
 use tokio::sync::Notify;
 
+use self::copies::{Memory, Said, Text, Verdict};
+use self::disk::{File, Reading, scan, stem};
 use crate::api::ApiError;
 use crate::app::{self, App, Shared};
-use crate::copies::{self, Memory, Said, Verdict};
 
 const BY: &str = "the watched folder";
 /// Lets whoever is writing a file finish.
@@ -29,7 +29,9 @@ const SETTLE: Duration = Duration::from_millis(200);
 const SECOND_LOOK: Duration = Duration::from_secs(2);
 /// For file systems that tell of no changes.
 const POLL: Duration = Duration::from_secs(30);
-const SAVES_AT_ONCE: usize = 512;
+/// A look costs a call for each file, so each so many of them add a `POLL`.
+const FILES_A_POLL: usize = 10_000;
+const COMMANDS_AT_ONCE: usize = 512;
 
 pub struct Folder {
     app: App,
@@ -37,22 +39,11 @@ pub struct Folder {
     files: BTreeMap<PathBuf, File>,
     /// The files that were missing at the last look.
     missing: BTreeSet<PathBuf>,
+    /// What files no longer define, and has yet to be undeployed.
+    dropped: Vec<(Text, PathBuf)>,
     /// Only where other nodes may have copies too.
     memory: Option<Memory>,
 }
-
-#[derive(Default)]
-struct File {
-    /// Changes whenever the file does; `None` if it must be read again.
-    stamp: Option<(u64, u64, i64, i64)>,
-    /// The workflow that comes from it, and the fingerprint of the text that was deployed.
-    deployed: Option<(String, u64)>,
-    /// What has been said to be wrong with it.
-    problem: Option<String>,
-}
-
-/// Of a file that has changed: its path, and its workflow unless its text is the one deployed.
-type Reading = (PathBuf, Result<Option<Save>, String>);
 
 impl Folder {
     pub async fn open(app: App, path: &Path) -> anyhow::Result<Self> {
@@ -81,42 +72,34 @@ impl Folder {
         let file = |(path, said)| (path, File { deployed: Some(said), ..File::default() });
         let files: BTreeMap<_, _> = said.into_iter().map(file).collect();
         // What is gone at the start went while nobody watched, and needs no second look.
-        Ok(Self { app, path, missing: files.keys().cloned().collect(), files, memory })
+        let missing = files.keys().cloned().collect();
+        Ok(Self { app, path, files, missing, dropped: Vec::new(), memory })
     }
 
     pub async fn watch(mut self) {
         let changed = Arc::new(Notify::new());
-        let signal = changed.clone();
-        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            // Reading the files is an event too.
-            if !event.is_ok_and(|event| event.kind.is_access()) {
-                signal.notify_one();
-            }
-        });
-        let watcher = watcher.and_then(|mut watcher| {
-            watcher.watch(&self.path, RecursiveMode::Recursive).map(|()| watcher)
-        });
-        let _watcher = watcher.inspect_err(|error| {
+        let _watcher = disk::watch(&self.path, changed.clone()).inspect_err(|error| {
             tracing::warn!(
-                "changes to {} will be noticed within {POLL:?}, as it cannot be watched: {error}",
-                self.path.display()
+                "changes to {} will be noticed within {:?}, as it cannot be watched: {error}",
+                self.path.display(),
+                self.poll()
             );
         });
         loop {
-            let _ = tokio::time::timeout(
-                if self.missing.is_empty() && self.files.values().all(|file| file.stamp.is_some()) {
-                    POLL
-                } else {
-                    SECOND_LOOK
-                },
-                changed.notified(),
-            )
-            .await;
+            let is_settled = self.missing.is_empty()
+                && self.dropped.is_empty()
+                && self.files.values().all(|file| file.stamp.is_some());
+            let wait = if is_settled { self.poll() } else { SECOND_LOOK };
+            let _ = tokio::time::timeout(wait, changed.notified()).await;
             tokio::time::sleep(SETTLE).await;
             if let Err(error) = self.sync().await {
                 tracing::warn!("cannot follow {}: {error}", self.path.display());
             }
         }
+    }
+
+    fn poll(&self) -> Duration {
+        POLL * self.files.len().div_ceil(FILES_A_POLL).max(1) as u32
     }
 
     /// Brings the workflows in line with the files.
@@ -129,77 +112,70 @@ impl Folder {
         self.files = files;
         let (readings, gone) = scanned.map_err(ApiError::unavailable)?;
 
-        let mut owners: BTreeMap<String, PathBuf> = BTreeMap::new();
-        let present = self.files.iter().filter(|(path, _)| !gone.contains(*path));
-        owners.extend(
-            present.filter_map(|(path, file)| Some((file.deployed.clone()?.0, path.clone()))),
-        );
+        let saves = self.claim_names(readings, &gone).await;
+        for (path, save) in &saves {
+            for warning in vault.warnings(&save.workflow) {
+                tracing::warn!(code = warning.code, "{}: {warning}", path.display());
+            }
+        }
+        self.deploy(saves).await;
+        for path in gone.intersection(&self.missing) {
+            let text = self.files.remove(path).and_then(|file| file.deployed);
+            self.dropped.extend(text.map(|text| (text, path.clone())));
+        }
+        self.missing = gone.into_iter().filter(|path| self.files.contains_key(path)).collect();
+        self.undeploy().await?;
+        self.remember();
+        Ok(())
+    }
+
+    /// The texts to deploy. A name stays with the file that has it, until that file gives it up.
+    async fn claim_names(
+        &mut self,
+        readings: Vec<Reading>,
+        gone: &BTreeSet<PathBuf>,
+    ) -> Vec<(PathBuf, Save)> {
+        if readings.is_empty() {
+            return Vec::new();
+        }
+        let mut owners: BTreeMap<_, _> = (self.files.iter())
+            .filter(|(path, _)| !gone.contains(*path))
+            .filter_map(|(path, file)| Some((file.deployed.clone()?.0, path.clone())))
+            .collect();
+        for (path, reading) in &readings {
+            if let (Ok(Some(save)), Some((name, _))) = (reading, &self.files[path].deployed)
+                && save.workflow.name != *name
+                && owners.get(name) == Some(path)
+            {
+                owners.remove(name);
+            }
+        }
         let mut saves = Vec::new();
         for (path, reading) in readings {
             match reading {
                 Ok(None) => self.files.entry(path).or_default().problem = None,
                 Err(problem) => self.complain(path, problem).await,
                 Ok(Some(save)) => {
-                    match owners.entry(save.workflow.name.clone()).or_insert_with(|| path.clone()) {
-                        owner if *owner == path => saves.push((path, save)),
-                        owner => {
-                            let problem = format!(
-                                "{} already defines `{}`; give one of them another `name`",
-                                owner.display(),
-                                save.workflow.name
-                            );
-                            self.complain(path, problem).await;
-                        }
+                    let name = &save.workflow.name;
+                    let owner = owners.entry(name.clone()).or_insert_with(|| path.clone());
+                    if *owner == path {
+                        saves.push((path, save));
+                    } else {
+                        let advice = "give one of them another `name`";
+                        let problem =
+                            format!("{} already defines `{name}`; {advice}", owner.display());
+                        self.complain(path, problem).await;
                     }
                 }
             }
         }
-        for (path, save) in &saves {
-            for warning in vault.warnings(&save.workflow) {
-                tracing::warn!(code = warning.code, "{}: {warning}", path.display());
-            }
-        }
-        let mut dropped = self.deploy(saves).await;
-        let gone_for_good: Vec<_> = gone.intersection(&self.missing).cloned().collect();
-        dropped.extend(
-            gone_for_good
-                .iter()
-                .filter_map(|path| Some((self.files.get(path)?.deployed.clone()?, path.clone()))),
-        );
-        for (said, path) in dropped {
-            let name = said.0.clone();
-            // A workflow whose file has moved is kept.
-            let kept = |(other, file): (&PathBuf, &File)| {
-                !gone.contains(other) && file.deployed.as_ref().is_some_and(|(own, _)| *own == name)
-            };
-            let is_deployed = move |db: &mut _| Ok(copies::is_deployed(db, &said)?);
-            if !self.files.iter().any(kept) && self.app.read(is_deployed).await? {
-                match ask(&self.app, &name, &path, Input::Unwatch).await {
-                    Err(error) if error.is_unavailable() => return Err(error),
-                    _ => tracing::info!(
-                        workflow = name,
-                        "undeployed, as {} no longer defines it",
-                        path.display()
-                    ),
-                }
-            }
-        }
-        gone_for_good.iter().for_each(|path| drop(self.files.remove(path)));
-        self.missing = gone.into_iter().filter(|path| self.files.contains_key(path)).collect();
-        let said = self.said();
-        self.memory.as_mut().map_or(Ok(()), |memory| memory.keep(said)).or_else(|error| {
-            tracing::warn!("cannot keep what the folder holds for the next start: {error}");
-            Ok(())
-        })
+        saves
     }
 
-    fn said(&self) -> Said {
-        let said = |(path, file): (&PathBuf, &File)| Some((path.clone(), file.deployed.clone()?));
-        self.files.iter().filter_map(said).collect()
-    }
-
-    /// Returns the workflows that the files defined before, under another name.
-    async fn deploy(&mut self, saves: Vec<(PathBuf, Save)>) -> Vec<((String, u64), PathBuf)> {
+    async fn deploy(&mut self, saves: Vec<(PathBuf, Save)>) {
+        if saves.is_empty() {
+            return;
+        }
         let before = self.memory.as_ref().and_then(|memory| memory.said.clone()).map(Arc::new);
         let app = self.app.clone();
         let asked = futures_util::stream::iter(saves).map(|(path, save)| {
@@ -208,8 +184,7 @@ impl Folder {
             let before = before.clone();
             async move { (offer(&app, &path, save, before).await, path, deployed) }
         });
-        let mut renamed = Vec::new();
-        for (result, path, deployed) in asked.buffered(SAVES_AT_ONCE).collect::<Vec<_>>().await {
+        for (result, path, deployed) in asked.buffered(COMMANDS_AT_ONCE).collect::<Vec<_>>().await {
             let file = self.files.entry(path.clone()).or_default();
             match result {
                 Err(error) if error.is_unavailable() || error.is_stale() => file.stamp = None,
@@ -221,11 +196,46 @@ impl Folder {
                         let path = path.display();
                         tracing::info!(workflow = deployed.0, "deployed the changes to {path}");
                     }
-                    renamed.extend((before.0 != deployed.0).then_some((before, path)));
+                    self.dropped.extend((before.0 != deployed.0).then_some((before, path)));
                 }
             }
         }
-        renamed
+    }
+
+    /// What the database was not there for stays in `dropped`.
+    async fn undeploy(&mut self) -> Result<(), ApiError> {
+        if self.dropped.is_empty() {
+            return Ok(());
+        }
+        // A workflow whose file has moved is kept.
+        let defined: BTreeSet<_> =
+            self.files.values().filter_map(|file| Some(&file.deployed.as_ref()?.0)).collect();
+        self.dropped.retain(|((name, _), _)| !defined.contains(name));
+        let app = self.app.clone();
+        let asked = futures_util::stream::iter(std::mem::take(&mut self.dropped)).map(|dropped| {
+            let app = app.clone();
+            async move { (withdraw(&app, &dropped.0, &dropped.1).await, dropped) }
+        });
+        let mut outcome = Ok(());
+        for (result, dropped) in asked.buffered(COMMANDS_AT_ONCE).collect::<Vec<_>>().await {
+            match result {
+                Ok(()) => {}
+                Err(error) if error.is_unavailable() => {
+                    self.dropped.push(dropped);
+                    outcome = Err(error);
+                }
+                Err(error) => tracing::warn!(workflow = dropped.0.0, "cannot undeploy: {error}"),
+            }
+        }
+        outcome
+    }
+
+    fn remember(&mut self) {
+        let Some(memory) = &mut self.memory else { return };
+        let said = |(path, file): (&PathBuf, &File)| Some((path.clone(), file.deployed.clone()?));
+        if let Err(error) = memory.keep(self.files.iter().filter_map(said).collect()) {
+            tracing::warn!("cannot keep what the folder holds for the next start: {error}");
+        }
     }
 
     /// Says once what is wrong with a file.
@@ -282,66 +292,19 @@ async fn offer(
     ask(app, &name, path, Input::Save(Box::new(save))).await.map(|()| true)
 }
 
+/// Undeploys what a file said, unless another text is deployed by now.
+async fn withdraw(app: &App, text: &Text, path: &Path) -> Result<(), ApiError> {
+    let (name, text) = (&text.0, text.clone());
+    if app.read(move |db| Ok(copies::is_deployed(db, &text)?)).await? {
+        ask(app, name, path, Input::Unwatch).await?;
+        tracing::info!(workflow = name, "undeployed, as {} no longer defines it", path.display());
+    }
+    Ok(())
+}
+
 async fn ask(app: &App, name: &str, path: &Path, input: Input) -> Result<(), ApiError> {
     let action = if matches!(input, Input::Unwatch) { "undeploy" } else { "deploy" };
     let entry =
         AuditEntry { actor: BY.into(), action: action.into(), subject: path.display().to_string() };
     app.scheduler.ask(app::command(name, entry), input).await.map(drop)
-}
-
-fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into()
-}
-
-/// Reads the files that have changed, and finds those that are gone. A folder that cannot be
-/// listed is an error, never a sign that its files have vanished.
-fn scan(
-    folder: &Path,
-    files: &mut BTreeMap<PathBuf, File>,
-    settings: &Settings,
-) -> Result<(Vec<Reading>, BTreeSet<PathBuf>), String> {
-    let found = sexton_workflow::workflow_files(folder).map_err(|error| error.to_string())?;
-    let mut gone: BTreeSet<_> = files.keys().cloned().collect();
-    let mut readings = Vec::new();
-    for path in found {
-        gone.remove(&path);
-        let file = files.entry(path.clone()).or_default();
-        let stamp = path
-            .metadata()
-            .ok()
-            .map(|meta| (meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec()));
-        // What was wrong may have been mended elsewhere, by a new calendar or a freed name.
-        if std::mem::replace(&mut file.stamp, stamp) != stamp || file.problem.is_some() {
-            let reading = read(&path, file.deployed.as_ref().map(|(_, print)| *print), settings);
-            readings.push((path, reading));
-        }
-    }
-    gone.retain(|path| {
-        !path.try_exists().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
-    });
-    Ok((readings, gone))
-}
-
-fn read(path: &Path, deployed: Option<u64>, settings: &Settings) -> Result<Option<Save>, String> {
-    let words = |problems: Problems| problems.to_string();
-    let bytes =
-        std::fs::File::open(path).and_then(yaml::read_bytes).map_err(|error| error.to_string())?;
-    let source = yaml::decode(&bytes).map_err(words)?;
-    if deployed == Some(fingerprint(source.as_bytes())) {
-        return Ok(None);
-    }
-    let document =
-        sexton_workflow::read(&source, &app::context(settings, &stem(path))).map_err(words)?;
-    for warning in &document.warnings {
-        tracing::warn!(code = warning.code, "{}: {warning}", path.display());
-    }
-    Ok(Some(Save {
-        workflow: Arc::new(document.workflow),
-        source: source.into(),
-        window: document.run_window,
-        deploy: true,
-        if_revision: None,
-        file: Some(path.to_owned()),
-        by: BY.into(),
-    }))
 }

@@ -11,8 +11,10 @@ use std::path::{Path, PathBuf};
 use sexton_core::{Save, fingerprint};
 use sexton_store::{Db, Result};
 
-/// By file: the name of its workflow, and the fingerprint of its text.
-pub type Said = BTreeMap<PathBuf, (String, u64)>;
+/// The name of a file's workflow, and the fingerprint of its text.
+pub type Text = (String, u64);
+/// By file.
+pub type Said = BTreeMap<PathBuf, Text>;
 
 pub enum Verdict {
     /// With the revision that it was judged against, so that of two nodes only one deploys.
@@ -69,7 +71,7 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&Said>) -> Result<Verdict>
 }
 
 /// Whether a text that has vanished from this copy is the one that is deployed.
-pub fn is_deployed(db: &mut Db, (name, print): &(String, u64)) -> Result<bool> {
+pub fn is_deployed(db: &mut Db, (name, print): &Text) -> Result<bool> {
     let file = db.workflow(name)?.and_then(|stored| stored.state.file);
     Ok(file.is_some_and(|file| file.fingerprint == *print))
 }
