@@ -43,19 +43,28 @@ impl Shared {
         Self::blocking(move || store.read(work)).await
     }
 
+    /// One transaction, of which nobody is told.
+    pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<ApiError>>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let store = self.store.clone();
+        Self::blocking(move || store.write(work).map_err(Into::into)).await
+    }
+
     /// One transaction on somebody's behalf, with its entry in the audit log.
     pub async fn write<T: Send + 'static>(
         &self,
         caller: &Caller,
         work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
-        let (store, entry) = (self.store.clone(), caller.audit_entry());
+        let entry = caller.audit_entry();
         let audited = move |db: &mut Db| {
             let value = work(db)?;
             db.audit(&entry, Timestamp::now())?;
-            Ok(value)
+            Ok::<_, ApiError>(value)
         };
-        let value = Self::blocking(move || store.write(audited)).await?;
+        let value = self.transact(audited).await?;
         self.scheduler.nudge();
         self.written.send_replace(());
         Ok(value)
@@ -64,11 +73,8 @@ impl Shared {
     /// Logs a notice that does not come from a decision, and stores it for the inbox and the targets.
     pub async fn notify(&self, notice: (String, Notice)) -> Result<(), ApiError> {
         scheduler::log_notice(&notice);
-        let (store, settings) = (self.store.clone(), self.settings().await?);
-        Self::blocking(move || {
-            Ok(store.write(|db| db.add_notices(&[notice], &settings, Timestamp::now()))?)
-        })
-        .await?;
+        let settings = self.settings().await?;
+        self.transact(move |db| db.add_notices(&[notice], &settings, Timestamp::now())).await?;
         self.outbox.wake();
         self.written.send_replace(());
         Ok(())

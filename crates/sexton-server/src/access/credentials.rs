@@ -64,9 +64,11 @@ impl Presented {
         credential.used_at = credential.used_at.max(noted);
         if credential.used_at.is_none_or(|at| now.duration_since(at) >= USE_EVERY) {
             credential.used_at = Some(now);
-            let (store, used) = (app.store.clone(), credential.clone());
+            let (app, used) = (app.clone(), credential.clone());
             // Not waited for: a database that cannot be written still answers those who read.
-            tokio::task::spawn_blocking(move || store.write(|db| db.use_credential(&used, now)));
+            tokio::spawn(
+                async move { app.transact(move |db| db.use_credential(&used, now)).await },
+            );
         }
         if known.len() >= TIDY_AT {
             known.retain(|_, entry| entry.is_trusted());

@@ -37,8 +37,7 @@ impl Shared {
         &self,
         work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
-        let store = self.store.clone();
-        let value = Self::blocking(move || store.write(locked(work))).await?;
+        let value = self.transact(locked(work)).await?;
         self.written.send_replace(());
         Ok(value)
     }

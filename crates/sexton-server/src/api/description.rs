@@ -26,8 +26,8 @@ struct Description;
 
 /// The OpenAPI document.
 pub fn describe() -> utoipa::openapi::OpenApi {
-    let mut document = Description::openapi()
-        .merge_from(super::routes().merge(super::hooks::routes()).into_openapi());
+    let routes = super::access::routes().merge(super::routes()).merge(super::hooks::routes());
+    let mut document = Description::openapi().merge_from(routes.into_openapi());
     let cookie = ApiKey::Cookie(ApiKeyValue::new("sexton_session"));
     let components = document.components.get_or_insert_default();
     admit_tags(&mut components.schemas);

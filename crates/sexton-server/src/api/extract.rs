@@ -12,8 +12,6 @@ use sexton_workflow::yaml;
 use super::ApiError;
 use crate::connections::Patience;
 
-pub const MOST_BODY_BYTES: usize = yaml::MAX_BYTES;
-
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 /// A JSON body. An empty one stands for `{}`.
@@ -69,7 +67,7 @@ impl<S: Send + Sync> FromRequest<S> for Document {
 }
 
 pub async fn bytes(request: Request) -> Result<Bytes, ApiError> {
-    bytes_up_to(request, MOST_BODY_BYTES).await
+    bytes_up_to(request, yaml::MAX_BYTES).await
 }
 
 /// For a body that has a limit of its own.

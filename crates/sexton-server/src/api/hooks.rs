@@ -5,7 +5,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use sexton_core::{Input, RunView, fingerprint};
 use sexton_store::{Command, IdempotencyKey, LASTING_KEY, VaultKind};
@@ -23,12 +23,12 @@ pub(super) fn routes() -> Routes {
 }
 
 /// All that a sender learns of its run.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct AcceptedDelivery {
-    pub id: i64,
-    pub workflow: String,
-    pub trigger: Option<String>,
-    pub status: Status,
+#[derive(Serialize, ToSchema)]
+struct AcceptedDelivery {
+    id: i64,
+    workflow: String,
+    trigger: Option<String>,
+    status: Status,
 }
 
 /// Deliver a webhook.

@@ -27,7 +27,7 @@ impl<T> List<T> {
 #[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
-    /// How many items at most; 100 by default.
+    /// How many items at most; 100 by default, unless the route says otherwise.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The `next` of the page before.
@@ -46,7 +46,7 @@ impl Paging {
         usual: usize,
         most: usize,
     ) -> Result<(Option<C>, usize), ApiError> {
-        let limit = super::span::limit(self.limit, usual, most)?;
+        let limit = limit(self.limit, usual, most)?;
         let read = |text: &String| {
             let cursor =
                 hex::decode(text).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -55,5 +55,13 @@ impl Paging {
             })
         };
         Ok((self.cursor.as_ref().map(read).transpose()?, limit))
+    }
+}
+
+/// A count in a query, from 1 to `most`.
+pub fn limit(asked: Option<usize>, usual: usize, most: usize) -> Result<usize, ApiError> {
+    match asked.unwrap_or(usual) {
+        limit if (1..=most).contains(&limit) => Ok(limit),
+        limit => Err(ApiError::invalid("limit", format!("expected 1 to {most}, not {limit}"))),
     }
 }

@@ -4,11 +4,12 @@ pub mod access;
 pub mod allowances;
 pub mod calendars;
 mod caller;
+mod compression;
 mod description;
 mod error;
 mod events;
 mod extract;
-pub mod hooks;
+mod hooks;
 mod list;
 pub mod messages;
 pub mod notifications;
@@ -21,7 +22,7 @@ pub mod secrets;
 pub mod services;
 mod span;
 pub mod targets;
-pub mod timeline;
+mod timeline;
 pub mod triggers;
 pub mod usage;
 pub mod why;
@@ -29,7 +30,7 @@ pub mod windows;
 pub mod workflows;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
 use utoipa_axum::router::OpenApiRouter;
@@ -48,9 +49,9 @@ pub(crate) type Routes = OpenApiRouter<App>;
 /// What a handler answers with.
 pub(crate) type Reply<T> = Result<axum::Json<T>, ApiError>;
 
+/// All but those of `access` and `hooks`.
 fn routes() -> Routes {
     Routes::new()
-        .merge(access::routes())
         .merge(events::routes())
         .merge(workflows::routes())
         .merge(secrets::routes())
@@ -73,6 +74,9 @@ fn routes() -> Routes {
 pub(crate) fn router(app: App) -> Router {
     let api = Router::from(routes())
         .merge(reference::routes())
+        .layer(compression::layer())
+        // These give out tokens and links, which the length of a compressed reply could betray.
+        .merge(access::routes())
         .fallback(async || ApiError::not_found("there is no such route; see /api/v1/openapi.json"))
         .method_not_allowed_fallback(async || {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")
@@ -88,7 +92,6 @@ pub(crate) fn router(app: App) -> Router {
     front
         .route("/healthz", get(health))
         .route("/metrics", get(crate::metrics::scrape))
-        .layer(DefaultBodyLimit::max(extract::MOST_BODY_BYTES))
         .with_state(app)
 }
 

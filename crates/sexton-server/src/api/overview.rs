@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::State;
 use jiff::civil::Date;
@@ -16,6 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, SpanQuery};
 use super::{ApiError, List, Query, Reply, Routes, Viewer};
+use crate::api::description::routes;
 use crate::app::App;
 
 pub(super) fn routes() -> Routes {

@@ -76,11 +76,3 @@ pub fn bounded(
         _ => Ok(from..until),
     }
 }
-
-/// A count in a query, from 1 to `most`.
-pub fn limit(asked: Option<usize>, usual: usize, most: usize) -> Result<usize, ApiError> {
-    match asked.unwrap_or(usual) {
-        limit if (1..=most).contains(&limit) => Ok(limit),
-        limit => Err(ApiError::invalid("limit", format!("expected 1 to {most}, not {limit}"))),
-    }
-}

@@ -2,23 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::State;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{LineId, LineKind, TriggerState, TriggerStatus, TriggerView, WorkflowId};
-use sexton_preview::{Axis, Band, MOST_MARKS, Mark, Preview, bands};
-use sexton_store::{Db, Page, StoredWorkflow, WorkflowFilter};
-use sexton_time::Zone;
+use sexton_core::{LineId, LineKind, TriggerStatus, TriggerView, WorkflowId};
+use sexton_preview::{Axis, Band, Load, MOST_MARKS, Mark, Preview, bands};
+use sexton_store::{Db, Page};
+use sexton_time::{Calendars, Zone};
 use sexton_workflow::Status;
 use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, DAY, SpanQuery};
-use super::triggers::TriggerQuery;
+use super::triggers::{Selected, TriggerQuery};
 use super::{ApiError, List, Paging, Query, Reply, Routes, Viewer};
-use crate::app::{self, App};
+use crate::api::description::routes;
+use crate::app::App;
 
 const MOST_DAYS: i32 = 93;
 
@@ -37,6 +37,12 @@ struct ScheduleQuery {
     state: Option<TriggerStatus>,
 }
 
+impl From<ScheduleQuery> for TriggerQuery {
+    fn from(ScheduleQuery { workflow, project, search, state }: ScheduleQuery) -> Self {
+        Self { workflow, project, search, kind: Some("schedule".into()), state }
+    }
+}
+
 /// By default, the week that has today in its middle.
 fn axis(query: &SpanQuery) -> Result<Axis, ApiError> {
     let (zone, from, until) = query.ends(&Zone::utc())?;
@@ -46,8 +52,13 @@ fn axis(query: &SpanQuery) -> Result<Axis, ApiError> {
 }
 
 /// The line of a trigger's own runs, which leaves out backfills and reruns.
-fn line(stored: &StoredWorkflow, trigger: &TriggerState) -> (WorkflowId, LineId) {
-    (stored.id, LineId::of(trigger.key, LineKind::Live))
+fn line(schedule: &Selected) -> (WorkflowId, LineId) {
+    (schedule.workflow.id, LineId::of(schedule.trigger().key, LineKind::Live))
+}
+
+fn preview<'a>(schedule: &'a Selected, calendars: &'a Calendars) -> Preview<'a> {
+    let workflow = &schedule.workflow;
+    Preview::live_trigger(&workflow.state, schedule.trigger(), &workflow.current, calendars)
 }
 
 fn workflows_of<'a>(lines: impl Iterator<Item = &'a (WorkflowId, LineId)>) -> Vec<WorkflowId> {
@@ -57,30 +68,30 @@ fn workflows_of<'a>(lines: impl Iterator<Item = &'a (WorkflowId, LineId)>) -> Ve
     ids
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Timeline {
+#[derive(Serialize, ToSchema)]
+struct Timeline {
     #[schema(value_type = String, format = DateTime)]
-    pub from: Timestamp,
+    from: Timestamp,
     #[schema(value_type = String, format = DateTime)]
-    pub until: Timestamp,
+    until: Timestamp,
     #[schema(value_type = String, format = DateTime)]
-    pub now: Timestamp,
+    now: Timestamp,
     /// The edges of the buckets: one more than there are buckets.
     #[schema(value_type = Vec<String>)]
-    pub buckets: Vec<Timestamp>,
-    pub items: Vec<TimelineRow>,
+    buckets: Vec<Timestamp>,
+    items: Vec<TimelineRow>,
     /// The `cursor` of the next page; null on the last.
-    pub next: Option<String>,
+    next: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct TimelineRow {
-    pub trigger: TriggerView,
+#[derive(Serialize, ToSchema)]
+struct TimelineRow {
+    trigger: TriggerView,
     /// Whether its runs and upcoming slots are so many that each mark stands for a bucket.
-    pub bucketed: bool,
-    pub marks: Vec<Mark>,
+    bucketed: bool,
+    marks: Vec<Mark>,
     /// By the calendars and the run window as they are now.
-    pub bands: Vec<Band>,
+    bands: Vec<Band>,
 }
 
 /// Get a page of schedules, each with its runs, its slots and what lies behind them.
@@ -91,35 +102,27 @@ async fn get_timeline(
     State(app): State<App>,
     _: Viewer,
     Query(span): Query<SpanQuery>,
-    Query(ScheduleQuery { workflow, project, search, state }): Query<ScheduleQuery>,
+    Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<Timeline> {
     let (axis, (after, limit), settings) =
         (axis(&span)?, paging.read_up_to(50, 200)?, app.settings().await?);
-    let query = TriggerQuery { workflow, project, search, kind: Some("schedule".into()), state };
     app.read(move |db| {
-        let Page { items, next } = query.page(db, &settings, after, limit)?;
+        let Page { items, next } = TriggerQuery::from(query).page(db, after, limit)?;
         let (calendars, span) = (&settings.rules.calendars, axis.span());
-        let triggers = items
-            .iter()
-            .filter_map(|(view, stored)| Some((view, &**stored, stored.state.trigger(&view.id)?)));
-        let mut runs =
-            run_marks(db, triggers.clone().map(|(_, stored, trigger)| (stored, trigger)), &axis)?;
-        let row = |(view, stored, trigger): (&TriggerView, &StoredWorkflow, &TriggerState)| {
-            let preview = Preview::live_trigger(&stored.state, trigger, &stored.current, calendars);
-            let (marks, bucketed) = preview.marks(
-                trigger,
-                &axis,
-                runs.remove(&line(stored, trigger)).unwrap_or_default(),
-            );
+        let mut runs = run_marks(db, &items, &axis)?;
+        let row = |schedule: &Selected| {
+            let (trigger, preview) = (schedule.view(calendars)?, preview(schedule, calendars));
+            let runs = runs.remove(&line(schedule)).unwrap_or_default();
+            let (marks, bucketed) = preview.marks(schedule.trigger(), &axis, runs);
             let bands = preview
                 .schedules
                 .iter()
                 .flat_map(|(_, it)| bands(it, preview.window, span.clone(), calendars));
-            TimelineRow { trigger: view.clone(), bucketed, marks, bands: bands.collect() }
+            Some(TimelineRow { trigger, bucketed, marks, bands: bands.collect() })
         };
         let List { items, next } =
-            List::of(Page { items: triggers.map(row).collect(), next }, |row| row);
+            List::of(Page { items: items.iter().filter_map(row).collect(), next }, |row| row);
         let buckets = axis.edges().to_vec();
         Ok(Json(Timeline {
             from: span.start,
@@ -134,14 +137,14 @@ async fn get_timeline(
 }
 
 /// Each trigger's runs on the axis: one by one, or counted in buckets where they are many.
-fn run_marks<'a>(
+fn run_marks(
     db: &mut Db,
-    triggers: impl Iterator<Item = (&'a StoredWorkflow, &'a TriggerState)>,
+    schedules: &[Selected],
     axis: &Axis,
 ) -> Result<HashMap<(WorkflowId, LineId), Vec<Mark>>, ApiError> {
     let (span, mut marks, mut dense) = (axis.span(), HashMap::default(), HashMap::default());
-    for (stored, trigger) in triggers {
-        let key = line(stored, trigger);
+    for schedule in schedules {
+        let (stored, key) = (&schedule.workflow, line(schedule));
         let runs = db.runs_between(key.0, Some(key.1), &span, false, MOST_MARKS + 1)?;
         if runs.len() > MOST_MARKS {
             dense.insert(key, (stored, vec![0_u64; axis.buckets()], BTreeMap::<_, u64>::new()));
@@ -184,72 +187,47 @@ fn run_marks<'a>(
     Ok(marks)
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct TimelineLoad {
+#[derive(Serialize, ToSchema)]
+struct TimelineLoad {
     /// The edges of the buckets, as the timeline has them.
     #[schema(value_type = Vec<String>)]
-    pub buckets: Vec<Timestamp>,
+    buckets: Vec<Timestamp>,
     /// How many runs are on record in each.
-    pub runs: Vec<u64>,
+    runs: Vec<u64>,
     /// How many slots are still to come in each.
-    pub upcoming: Vec<u64>,
+    upcoming: Vec<u64>,
+    /// How many schedules were counted.
+    schedules: usize,
+    /// The `cursor` of the next page; null on the last.
+    next: Option<String>,
 }
 
-/// Count the runs and upcoming slots in each bucket, over all the schedules that a filter selects.
-#[utoipa::path(get, path = "/timeline/load", tag = "overview", params(SpanQuery, ScheduleQuery), responses((status = OK, body = TimelineLoad)))]
+/// Count the runs and upcoming slots in each bucket, over a page of schedules.
+///
+/// A page has 1,000 schedules by default. The pages add up to the load of all that the filter selects.
+#[utoipa::path(get, path = "/timeline/load", tag = "overview", params(SpanQuery, ScheduleQuery, Paging), responses((status = OK, body = TimelineLoad)))]
 async fn get_load(
     State(app): State<App>,
     _: Viewer,
     Query(span): Query<SpanQuery>,
-    Query(ScheduleQuery { workflow, project, search, state }): Query<ScheduleQuery>,
+    Query(query): Query<ScheduleQuery>,
+    Query(paging): Query<Paging>,
 ) -> Reply<TimelineLoad> {
-    use TriggerStatus::*;
-    let (axis, settings) = (axis(&span)?, app.settings().await?);
-    let trigger_states = state.map_or(vec![Active, Paused, Disabled, Ended], |state| vec![state]);
-    let filter = WorkflowFilter { project, search, trigger_states, ..Default::default() };
+    let (axis, (after, limit), settings) =
+        (axis(&span)?, paging.read_up_to(1000, 1000)?, app.settings().await?);
     app.read(move |db| {
-        let (mut runs, mut upcoming) = (vec![0; axis.buckets()], vec![0; axis.buckets()]);
-        let (mut lines, mut after) = (HashSet::default(), None);
-        loop {
-            let page = match &workflow {
-                Some(name) => Page {
-                    items: db.workflow(&app::stored_name(name))?.into_iter().collect(),
-                    next: None,
-                },
-                None => db.workflows(&filter, after.as_deref(), 1000)?,
-            };
-            for stored in &page.items {
-                for trigger in stored
-                    .state
-                    .triggers
-                    .iter()
-                    .filter(|it| state.is_none_or(|state| state == it.status()))
-                {
-                    let preview = Preview::live_trigger(
-                        &stored.state,
-                        trigger,
-                        &stored.current,
-                        &settings.rules.calendars,
-                    );
-                    if !preview.schedules.is_empty() {
-                        lines.insert(line(stored, trigger));
-                        upcoming
-                            .iter_mut()
-                            .zip(preview.count_between(axis.edges()))
-                            .for_each(|(sum, count)| *sum += count);
-                    }
-                }
-            }
-            after = page.next;
-            if after.is_none() {
-                break;
-            }
-        }
+        let List { items, next } =
+            List::of(TriggerQuery::from(query).page(db, after, limit)?, |schedule| schedule);
+        let (calendars, mut runs) = (&settings.rules.calendars, vec![0; axis.buckets()]);
+        let mut load = Load::new(&axis, calendars);
+        items.iter().for_each(|schedule| load.add(&preview(schedule, calendars)));
+        let lines: HashSet<_> = items.iter().map(line).collect();
         db.each_run_place(&workflows_of(lines.iter()), &axis.span(), |run| {
             runs[axis.bucket_of(run.scheduled_for)] +=
                 u64::from(lines.contains(&(run.workflow, run.line)));
         })?;
-        Ok(Json(TimelineLoad { buckets: axis.edges().to_vec(), runs, upcoming }))
+        let (buckets, upcoming) = (axis.edges().to_vec(), load.counts());
+        Ok(Json(TimelineLoad { buckets, runs, upcoming, schedules: items.len(), next }))
     })
     .await
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
@@ -15,6 +14,7 @@ use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Path, Query, Reply, Routes, Viewer, span};
+use crate::api::description::routes;
 use crate::app::App;
 
 pub(super) fn routes() -> Routes {

@@ -15,8 +15,7 @@ use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::task::JoinSet;
 
-use crate::api::ApiError;
-use crate::app::{App, Shared};
+use crate::app::App;
 use crate::config::Config;
 
 /// Finds what a node that has died left behind, and backs the hints.
@@ -103,15 +102,7 @@ async fn follow_news(app: App) {
 
 async fn prune(app: App) {
     loop {
-        while write(&app, Db::prune_outbox).await.is_ok_and(|deleted| deleted > 0) {}
+        while app.transact(Db::prune_outbox).await.is_ok_and(|deleted| deleted > 0) {}
         tokio::time::sleep(PRUNE_EVERY).await;
     }
-}
-
-async fn write<T: Send + 'static>(
-    app: &App,
-    work: impl FnOnce(&mut Db) -> sexton_store::Result<T> + Send + 'static,
-) -> Result<T, ApiError> {
-    let store = app.store.clone();
-    Shared::blocking(move || Ok(store.write(work)?)).await
 }

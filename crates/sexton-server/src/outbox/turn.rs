@@ -7,7 +7,6 @@ use sexton_core::{Notice, NoticeKind};
 use sexton_store::{Fate, OutboxMessage, TURN_LEASE, Turn, VaultKind};
 use sexton_targets::{Delivery, Message, Severity, Target};
 
-use super::write;
 use crate::api::ApiError;
 use crate::app::App;
 
@@ -37,7 +36,7 @@ async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
     let target = vault.targets.get(name);
     // A target that is added later may turn out to want them.
     let (wants_resolves, owned) = (target.is_none_or(Target::wants_resolves), name.to_owned());
-    let Some(turn) = write(app, move |db| db.take_turn(&owned, wants_resolves)).await? else {
+    let Some(turn) = app.transact(move |db| db.take_turn(&owned, wants_resolves)).await? else {
         return Ok(false);
     };
     let delivery = match target {
@@ -65,7 +64,7 @@ async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
         true => db.add_notices(trouble.as_slice(), &settings, Timestamp::now()),
         false => Ok(()),
     };
-    write(app, end).await?;
+    app.transact(end).await?;
     if let Some(notice) = logged {
         crate::scheduler::log_notice(&notice);
         app.written.send_replace(());
@@ -80,7 +79,7 @@ async fn try_under_lease(app: &App, target: &Target, turn: &Turn) -> Delivery {
             tokio::time::sleep(TURN_LEASE.unsigned_abs() / 3).await;
             let turn = turn.clone();
             // If the lease lapses, the worst is that the message arrives twice.
-            let _ = write(app, move |db| db.renew_turn(&turn)).await;
+            let _ = app.transact(move |db| db.renew_turn(&turn)).await;
         }
     };
     tokio::select! {

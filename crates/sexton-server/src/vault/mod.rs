@@ -9,9 +9,10 @@ mod key;
 mod references;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use sexton_steps::{Provider, Providers};
 use sexton_store::{Db, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
@@ -58,7 +59,7 @@ impl Vault {
     }
 
     fn kept(&self, generation: u64) -> Option<Arc<Contents>> {
-        let kept = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = self.contents.lock();
         kept.as_ref().filter(|(read_in, _)| *read_in >= generation).map(|(_, it)| it.clone())
     }
 }
@@ -138,8 +139,7 @@ impl Shared {
         }
         let entries = self.read(|db| Ok(db.vault()?)).await?;
         let contents = Arc::new(Contents::open(entries, &self.vault.key, &self.config)?);
-        *self.vault.contents.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some((generation, contents.clone()));
+        *self.vault.contents.lock() = Some((generation, contents.clone()));
         Ok(contents)
     }
 

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
+use reqwest::blocking::Response;
 use serde_json::Value;
 use sexton_store::testing::TestDatabase;
 
@@ -98,6 +99,29 @@ fn the_reference_page_has_all_that_it_loads() {
         assert_eq!(get(&format!("/{name}")).status(), 200, "{name}");
     }
     assert_eq!(get("/..%2FREADME.md").status(), 404);
+}
+
+#[test]
+fn only_large_json_is_compressed_and_only_for_those_who_ask() {
+    let server = Server::start(TestDatabase::sqlite());
+    let get = |path: &str, accepted: &str| {
+        server.request("GET", path).header("accept-encoding", accepted).send().unwrap()
+    };
+    let is_gzip =
+        |reply: &Response| reply.headers().get("content-encoding").is_some_and(|it| it == "gzip");
+    let (plain, packed) = (get("/calendars", "identity"), get("/calendars", "gzip, br"));
+    assert!(!is_gzip(&plain) && is_gzip(&packed));
+    let (plain, packed) = (plain.bytes().unwrap(), packed.bytes().unwrap());
+    // A gzip stream ends with the length of what it holds.
+    assert!(
+        packed.ends_with(&(plain.len() as u32).to_le_bytes()) && packed.len() < plain.len() / 2
+    );
+    assert!(!is_gzip(&get("/installation", "gzip")) && !is_gzip(&get("/events", "gzip")));
+
+    // A link repeats the host that was asked for, which can make its reply large.
+    let request = server.request("POST", "/people/setup-link").header("host", "a".repeat(10_000));
+    let link = request.header("accept-encoding", "gzip").send().unwrap();
+    assert!(!is_gzip(&link) && link.bytes().unwrap().len() > 10_000);
 }
 
 #[test]

@@ -169,6 +169,35 @@ on_both_databases!(
 );
 
 #[test]
+fn triggers_and_their_load_come_in_pages_that_meet_every_filter() {
+    let server = Server::start(TestDatabase::sqlite());
+    let once = format!("once: '{}T12:00'", day(2));
+    let on = format!("on: {{schedule: [{{id: z, {once}}}, {{id: y, {once}}}]}}");
+    for name in ["a", "d"] {
+        server.deploy(name, &format!("{on}\nsteps: [{{run: 'true'}}]"));
+    }
+    for name in ["b", "c"] {
+        server.deploy(name, "on: {after: {workflow: a}}\nsteps: [{run: 'true'}]");
+    }
+    let pages = |path: &str| {
+        let next = |page: &Value| Some(format!("{path}&cursor={}", page["next"].as_str()?));
+        let follow = |page: &Value| next(page).map(|path| server.get(&path));
+        Value::from_iter(std::iter::successors(Some(server.get(path)), follow))
+    };
+    let listed = each(&pages("/triggers?kind=schedule&limit=1"), "items");
+    let places: Vec<_> = listed.iter().map(|it| json!([it[0]["workflow"], it[0]["id"]])).collect();
+    assert_eq!(json!(places), json!([["a", "y"], ["a", "z"], ["d", "y"], ["d", "z"]]));
+    for filter in ["project=other", "search=d"] {
+        assert_eq!(server.get(&format!("/triggers?workflow=a&{filter}"))["items"], json!([]));
+    }
+
+    let load = pages(&format!("/timeline/load?from={}&limit=3", day(0)));
+    assert_eq!(each(&load, "schedules"), [3, 1]);
+    let upcoming = each(&load, "upcoming").into_iter();
+    assert_eq!(upcoming.map(|it| sum(it.as_array().unwrap().clone())).collect::<Vec<_>>(), [3, 1]);
+}
+
+#[test]
 fn the_demo_is_alive_marked_open_by_its_link_and_gone_afterwards() {
     let mut server = Server::with(TestDatabase::sqlite(), &[], &["--demo"]);
     let log = eventually("the greeting", || Some(server.log()).filter(|log| log.contains("Next")));

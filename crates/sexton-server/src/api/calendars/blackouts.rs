@@ -1,6 +1,5 @@
 //! Blackout windows: the days of `tenant_blackouts`.
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -12,6 +11,7 @@ use sexton_workflow::{Problems, read_blackout, write_blackout, yaml};
 use utoipa::ToSchema;
 
 use super::change;
+use crate::api::description::routes;
 use crate::api::{ApiError, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 

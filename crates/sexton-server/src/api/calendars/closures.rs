@@ -1,6 +1,5 @@
 //! Exchanges, and their closures and early closes that the built-in data does not know.
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -10,6 +9,7 @@ use sexton_time::{Calendars, Closure, Exchange, format_time, parse_date, parse_t
 use utoipa::ToSchema;
 
 use super::{at, change};
+use crate::api::description::routes;
 use crate::api::{Admin, ApiError, Body, List, Path, Reply, Routes, Viewer};
 use crate::app::{App, Shared};
 

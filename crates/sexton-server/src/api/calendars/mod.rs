@@ -3,7 +3,6 @@
 mod blackouts;
 mod closures;
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
@@ -19,6 +18,7 @@ use utoipa::{IntoParams, ToSchema};
 pub use self::blackouts::{BlackoutDays, BlackoutRequest, BlackoutView, YearlyDays};
 pub use self::closures::{ClosureView, ExchangeView};
 use super::{ApiError, Caller, Editor, List, Path, Query, Reply, Routes, Viewer, span};
+use crate::api::description::routes;
 use crate::app::{App, Shared};
 
 const MOST_CALENDARS: usize = 200;
@@ -205,22 +205,22 @@ async fn delete_calendar(
     if !name.is_custom() {
         return Err(ApiError::conflict(format!("`{name}` is built in")));
     }
-    app.write(&caller, move |db| {
-        let mut users = users(db, &name)?;
-        if !users.is_empty() {
-            let more = users.drain(users.len().min(NAMED)..).count();
-            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-            return Err(ApiError::conflict(format!(
-                "`{name}` is used by {}{more}; take it out there first",
-                users.join(", ")
-            )));
-        }
-        db.change_calendars(Timestamp::now(), |calendars: &mut Calendars| {
-            calendars.custom.retain(|calendar| *calendar.name() != name);
-            Ok(StatusCode::NO_CONTENT)
-        })
-    })
-    .await
+    // This reads every workflow, so it is kept out of the transaction, which decisions wait for.
+    let wanted = name.clone();
+    let mut users = app.read(move |db| users(db, &wanted)).await?;
+    if !users.is_empty() {
+        let more = users.drain(users.len().min(NAMED)..).count();
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        return Err(ApiError::conflict(format!(
+            "`{name}` is used by {}{more}; take it out there first",
+            users.join(", ")
+        )));
+    }
+    let delete = move |calendars: &mut Calendars| {
+        calendars.custom.retain(|calendar| *calendar.name() != name);
+        Ok(StatusCode::NO_CONTENT)
+    };
+    change(&app, &caller, delete).await
 }
 
 /// The workflows that list a calendar in main, the draft, an attached trigger or the run window.

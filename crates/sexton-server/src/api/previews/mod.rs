@@ -2,7 +2,6 @@
 
 mod upcoming;
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
@@ -17,7 +16,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
 use super::workflows::GraphStep;
-use super::{Document, Query, Reply, Routes, Viewer};
+use super::{Document, Query, Reply, Routes, Viewer, list};
+use crate::api::description::routes;
 use crate::app::{self, App, Shared};
 
 pub(super) fn routes() -> Routes {
@@ -135,7 +135,7 @@ async fn preview_trigger(
     Query(query): Query<TriggerPreviewQuery>,
     Document(text): Document,
 ) -> Reply<TriggerPreview> {
-    let (settings, limit) = (app.settings().await?, span::limit(query.limit, 10, 1000)?);
+    let (settings, limit) = (app.settings().await?, list::limit(query.limit, 10, 1000)?);
     let from = query.from.as_deref().map(|text| span::moment("from", text)).transpose()?;
     let stored = match &query.workflow {
         Some(name) => Some(app.workflow(name).await?),

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::api::description::routes;
 use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -14,9 +13,10 @@ use sexton_preview::{Changes, Preview, UpcomingSlot, to_ics};
 use sexton_workflow::WindowEdit;
 use utoipa::IntoParams;
 
-use crate::api::span::{self, SpanQuery};
+use crate::api::description::routes;
+use crate::api::span::SpanQuery;
 use crate::api::workflows::{read_as, revision};
-use crate::api::{ApiError, Document, List, Path, Query, Reply, Routes, Viewer};
+use crate::api::{ApiError, Document, List, Path, Query, Reply, Routes, Viewer, list};
 use crate::app::{self, App, Shared};
 
 const MOST_SLOTS: usize = 1000;
@@ -56,7 +56,7 @@ async fn upcoming(
         }
         let ((_, from, until), now) = (span.ends(&preview.zone())?, Timestamp::now());
         let limit =
-            span::limit(asked.limit, if until.is_some() { MOST_SLOTS } else { usual }, MOST_SLOTS)?;
+            list::limit(asked.limit, if until.is_some() { MOST_SLOTS } else { usual }, MOST_SLOTS)?;
         let query =
             sexton_preview::Query { from: from.map_or(now, |from| from.max(now)), until, limit };
         Ok(match asked.skipped {
@@ -123,7 +123,7 @@ async fn preview_deploy(
     Query(asked): Query<DeployQuery>,
     Document(text): Document,
 ) -> Reply<Changes> {
-    let (settings, limit) = (app.settings().await?, span::limit(asked.limit, 20, MOST_SLOTS)?);
+    let (settings, limit) = (app.settings().await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
     let stored = match app.workflow(&name).await {
         Err(error) if error.status == StatusCode::NOT_FOUND => None,
         found => Some(found?),

@@ -3,10 +3,10 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use sexton_core::{Input, RunId, RunView};
 use sexton_store::Answer;
-use sexton_workflow::Status;
+use sexton_workflow::{Status, Values};
 use strum::IntoEnumIterator;
 use utoipa::ToSchema;
 
@@ -78,15 +78,8 @@ async fn rerun_run(
     Path(run): Path<RunId>,
     Body(request): Body<RerunRequest>,
 ) -> Result<(StatusCode, Json<RunView>), ApiError> {
-    accepted(
-        act(
-            &app,
-            &caller,
-            run,
-            Input::Rerun { run, failed_only: request.failed_only, by: caller.name.clone() },
-        )
-        .await?,
-    )
+    let input = Input::Rerun { run, failed_only: request.failed_only, by: caller.name.clone() };
+    accepted(act(&app, &caller, run, input).await?)
 }
 
 /// Names runs by their ids, or by a filter.
@@ -95,9 +88,26 @@ async fn rerun_run(
 pub struct BulkRequest {
     #[schema(value_type = Option<Vec<i64>>, max_items = 1000)]
     pub ids: Option<Vec<RunId>>,
+    #[serde(deserialize_with = "known_keys_only")]
     pub filter: Option<RunQuery>,
     /// For a rerun: keep the steps that succeeded.
     pub failed_only: bool,
+}
+
+/// A mistyped key would select more runs than were meant.
+fn known_keys_only<'de, D: Deserializer<'de>>(from: D) -> Result<Option<RunQuery>, D::Error> {
+    #[derive(Deserialize)]
+    struct Keys {
+        #[serde(flatten)]
+        known: RunQuery,
+        #[serde(flatten)]
+        others: Values,
+    }
+    let Some(Keys { known, others }) = Option::deserialize(from)? else { return Ok(None) };
+    match others.keys().next() {
+        Some(key) => Err(serde::de::Error::custom(format!("unknown field `{key}`"))),
+        None => Ok(Some(known)),
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -167,8 +177,8 @@ async fn act_on_many(
         (Some(_), None) => {
             return Err(ApiError::invalid("ids", format!("expected {MOST_AT_ONCE} at most")));
         }
-        // A mistyped key must not come to mean every run.
-        (None, Some(query)) if query != RunQuery::default() => {
+        // A variable that was not set must not come to mean every run.
+        (None, Some(query)) if query.narrows() => {
             let mut filter = query.filter()?;
             if filter.statuses.is_empty() {
                 filter.statuses =
@@ -188,7 +198,7 @@ async fn act_on_many(
         _ => {
             return Err(ApiError::invalid(
                 "ids",
-                "give either `ids`, or a `filter` that has at least one key",
+                "give either `ids`, or a `filter` that leaves some runs out",
             ));
         }
     };

@@ -86,7 +86,7 @@ async fn submit_run(
 }
 
 /// Which runs are meant.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, IntoParams, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams, ToSchema)]
 #[into_params(parameter_in = Query)]
 pub struct RunQuery {
     pub workflow: Option<String>,
@@ -105,7 +105,13 @@ pub struct RunQuery {
 }
 
 impl RunQuery {
-    pub(crate) fn filter(self) -> Result<RunFilter, ApiError> {
+    fn narrows(&self) -> bool {
+        let Self { workflow, project, trigger, status, from, until, search, probes: _ } = self;
+        let keys = [workflow, project, trigger, status, from, until, search];
+        keys.into_iter().flatten().any(|value| !value.is_empty())
+    }
+
+    fn filter(self) -> Result<RunFilter, ApiError> {
         let status = |word: &str| {
             let unknown = |_| {
                 let known: Vec<&str> =

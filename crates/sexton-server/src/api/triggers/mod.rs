@@ -1,6 +1,7 @@
 //! Triggers: listing them, attaching them outside the file, pausing them and running them now.
 
 mod backfill;
+mod query;
 
 use std::sync::Arc;
 
@@ -9,14 +10,15 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Pause, RunView, TriggerStatus, TriggerView};
-use sexton_store::{Db, Page, Settings, StoredWorkflow, WorkflowFilter};
+use sexton_core::{Input, Pause, RunView, TriggerView};
+use sexton_store::{Page, Settings, StoredWorkflow};
 use sexton_workflow::{
     Named, Problem, Problems, Trigger, read_trigger, write_policy, write_trigger,
 };
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::backfill::{BackfillPlan, BackfillRequest};
+pub(super) use self::query::{Selected, TriggerQuery};
 use super::workflows::{PauseRequest, decided};
 use super::{
     ApiError, Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer,
@@ -88,79 +90,6 @@ pub(crate) fn definition<'a>(
         .ok_or_else(|| no_trigger(stored, id))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(crate) struct TriggerQuery {
-    pub workflow: Option<String>,
-    pub project: Option<String>,
-    /// Part of the workflow's name.
-    pub search: Option<String>,
-    /// `schedule`, `webhook`, `monitor` or `after`.
-    pub kind: Option<String>,
-    #[param(inline)]
-    pub state: Option<TriggerStatus>,
-}
-
-/// Its cursor is a workflow's name and a trigger's id.
-type TriggerPage = Page<(TriggerView, Arc<StoredWorkflow>), (String, String)>;
-
-impl TriggerQuery {
-    /// A page of the triggers that it selects, each with its workflow.
-    pub(crate) fn page(
-        &self,
-        db: &mut Db,
-        settings: &Settings,
-        after: Option<(String, String)>,
-        limit: usize,
-    ) -> Result<TriggerPage, ApiError> {
-        use TriggerStatus::*;
-        let trigger_states =
-            self.state.map_or(vec![Active, Paused, Disabled, Ended], |state| vec![state]);
-        let filter = WorkflowFilter {
-            project: self.project.clone(),
-            search: self.search.clone(),
-            held: false,
-            trigger_states,
-        };
-        // The workflow in which the last page ended may have more triggers.
-        let first = self
-            .workflow
-            .as_deref()
-            .map(app::stored_name)
-            .or(after.clone().map(|(workflow, _)| workflow));
-        let mut workflows: Vec<_> = first
-            .as_ref()
-            .map(|name| db.workflow(name))
-            .transpose()?
-            .flatten()
-            .into_iter()
-            .collect();
-        let (mut found, mut cursor, mut more) = (Vec::new(), first, self.workflow.is_none());
-        loop {
-            for stored in workflows.into_iter().map(Arc::new) {
-                let mut views =
-                    stored.state.trigger_views(&stored.current, &settings.rules.calendars);
-                views.sort_by(|a, b| a.id.cmp(&b.id));
-                views.retain(|view| {
-                    self.state.is_none_or(|state| state == view.state)
-                        && self.kind.as_ref().is_none_or(|kind| *kind == view.kind)
-                        && after.as_ref().is_none_or(|(workflow, id)| {
-                            (&view.workflow, &view.id) > (workflow, id)
-                        })
-                });
-                found.extend(views.into_iter().map(|view| (view, stored.clone())));
-            }
-            if found.len() > limit || !more {
-                return Ok(Page::of(found, limit, |(last, _)| {
-                    (last.workflow.clone(), last.id.clone())
-                }));
-            }
-            let page = db.workflows(&filter, cursor.as_deref(), limit + 1)?;
-            (workflows, more, cursor) = (page.items, page.next.is_some(), page.next);
-        }
-    }
-}
-
 /// List triggers, by workflow and id.
 #[utoipa::path(get, path = "/triggers", tag = "triggers", params(TriggerQuery, Paging), responses((status = OK, body = List<TriggerView>)))]
 async fn list_triggers(
@@ -171,7 +100,9 @@ async fn list_triggers(
 ) -> Reply<List<TriggerView>> {
     let ((after, limit), settings) = (paging.read()?, app.settings().await?);
     app.read(move |db| {
-        Ok(Json(List::of(query.page(db, &settings, after, limit)?, |(view, _)| view)))
+        let Page { items, next } = query.page(db, after, limit)?;
+        let items = items.iter().filter_map(|it| it.view(&settings.rules.calendars)).collect();
+        Ok(Json(List::of(Page { items, next }, |view| view)))
     })
     .await
 }

@@ -128,7 +128,10 @@ async fn save_workflow(
 ) -> Result<Response, ApiError> {
     let if_revision =
         match headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim()) {
-            Some("*") => app.workflow(&name).await.map(|_| None).map_err(|_| Refusal::Stale(0))?,
+            Some("*") => match app.workflow(&name).await {
+                Err(error) if error.status == StatusCode::NOT_FOUND => Err(Refusal::Stale(0))?,
+                found => found.map(|_| None)?,
+            },
             // A tag that is not a revision matches none.
             Some(tag) => Some(
                 tag.trim_start_matches("W/").trim_matches('"').parse().unwrap_or(Revision::MAX),

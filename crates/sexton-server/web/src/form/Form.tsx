@@ -15,7 +15,7 @@ import { Message } from "@/ui/text";
 import { isWithin, readAt, spell, writeAt, type Path } from "./paths";
 import { Dialog } from "@/ui/Dialog";
 
-export interface FormOptions<Values, T> extends ActionOptions<T> {
+interface FormOptions<Values, T> extends ActionOptions<T> {
   initial: Values;
   submit: (values: Values) => Promise<T>;
 }

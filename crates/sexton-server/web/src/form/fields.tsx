@@ -100,7 +100,7 @@ export function NumberField({ path, description, ...props }: FieldProps & Number
 }
 
 /** Values with their labels, or values that are their own labels. */
-export type Choices = Record<string, string> | readonly string[];
+type Choices = Record<string, string> | readonly string[];
 
 const options = (choices: Choices) =>
   Array.isArray(choices)

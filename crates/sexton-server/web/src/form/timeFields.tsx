@@ -63,7 +63,6 @@ export function DurationField({
         <select
           className={classes.unit}
           aria-label={`Unit of ${props.label.toLowerCase()}`}
-
           value={unit}
           onChange={(event) => write(own?.amount ?? inherited?.amount, event.target.value as Unit)}
         >

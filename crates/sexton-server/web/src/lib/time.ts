@@ -35,7 +35,7 @@ export function show(at: Instant, style: keyof typeof STYLES, timeZone = viewerZ
 export const showDate = (at: Instant) =>
   show(at, toDate(at).getFullYear() === new Date().getFullYear() ? "date" : "fullDate");
 export const showMoment = (at: Instant) => `${showDate(at)}, ${show(at, "clock")}`;
-export const city = (zone: string) => zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
+const city = (zone: string) => zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
 
 /** The time in another zone, if it reads differently there. */
 export function elsewhere(at: Instant, zone?: string | null) {

@@ -2,8 +2,8 @@ import { useSearch } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { withQuery } from "./links";
 
-export type Filters = Partial<Record<string, string>>;
-export type SetFilters = (changes: Record<string, string | null | undefined>) => void;
+type Filters = Partial<Record<string, string>>;
+type SetFilters = (changes: Record<string, string | null | undefined>) => void;
 
 const read = (search: string): Filters => Object.fromEntries(new URLSearchParams(search));
 

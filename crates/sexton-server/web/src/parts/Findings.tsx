@@ -13,7 +13,7 @@ const SIGNS = {
   waited: ["held", IconHourglassEmpty],
 } as const;
 
-export interface Finding {
+interface Finding {
   rule: string;
   effect: keyof typeof SIGNS;
   message: string;

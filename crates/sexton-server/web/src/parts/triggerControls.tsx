@@ -13,10 +13,10 @@ export const triggerTitle = ({ name, workflow }: Trigger) => name ?? workflow;
 export const triggerPath = ({ workflow: name, id }: Pick<Trigger, "workflow" | "id">) => ({
   path: { name, id },
 });
-export const describeNewRun = ({ id, status, message }: Run) =>
+const describeNewRun = ({ id, status, message }: Run) =>
   `Run ${id}: ${words(status).toLowerCase()}${message ? `. ${message}` : ""}`;
 
-export function RunNow({ trigger, look }: Props) {
+function RunNow({ trigger, look }: Props) {
   const run = () =>
     answer(api.POST("/workflows/{name}/triggers/{id}/run", { params: triggerPath(trigger) }));
   return (

@@ -57,15 +57,7 @@ export function ProjectFilter() {
   return <ChoiceFilter name="project" all="All projects" choices={projects} label={String} />;
 }
 
-export function DateFilter({
-  name,
-  label,
-  fallback = "",
-}: {
-  name: string;
-  label: string;
-  fallback?: string;
-}) {
+export function DateFilter({ name, label }: { name: string; label: string }) {
   const [filters, set] = useFilters();
   return (
     <TextInput
@@ -73,7 +65,7 @@ export function DateFilter({
       aria-label={label}
       leftSection={label}
       leftSectionWidth={label.length * 7 + 18}
-      defaultValue={filters[name] ?? fallback}
+      defaultValue={filters[name]}
       onChange={(event) => set({ [name]: event.target.value })}
     />
   );

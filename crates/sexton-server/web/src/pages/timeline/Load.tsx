@@ -1,14 +1,35 @@
-import { useGet } from "@/api/hooks";
+import { useQuery } from "@tanstack/react-query";
+import { get } from "@/api/hooks";
 import type { Params } from "@/api/types";
-import { count, percent } from "@/lib/format";
+import { count, number, percent } from "@/lib/format";
 import { show, showMoment } from "@/lib/time";
 import { Titled } from "@/ui/text";
 import type { Span } from "./span";
 import classes from "./timeline.module.css";
 
+type Query = Params<"/timeline/load">["query"];
+
+const MOST_SCHEDULES = 10_000;
+
+/** Adds up the server's pages. `next` is left if there are more schedules than it counts. */
+async function addUp(query: Query, signal: AbortSignal) {
+  const load = await get("/timeline/load", { query }, signal);
+  while (load.next && load.schedules < MOST_SCHEDULES) {
+    const page = await get("/timeline/load", { query: { ...query, cursor: load.next } }, signal);
+    for (const key of ["runs", "upcoming"] as const)
+      load[key] = load[key].map((sum, index) => sum + page[key][index]!);
+    load.schedules += page.schedules;
+    load.next = page.next;
+  }
+  return load;
+}
+
 /** The runs of all selected schedules together, which shows pile-ups and quiet hours. */
-export function Load({ span, query }: { span: Span; query: Params<"/timeline/load">["query"] }) {
-  const { data: load, error } = useGet("/timeline/load", { query });
+export function Load({ span, query }: { span: Span; query: Query }) {
+  const { data: load, error } = useQuery({
+    queryKey: ["/timeline/load", query],
+    queryFn: ({ signal }) => addUp(query, signal),
+  });
   const bars = (load?.runs ?? []).map((runs, index) => {
     const upcoming = load!.upcoming[index]!;
     return {
@@ -28,7 +49,9 @@ export function Load({ span, query }: { span: Span; query: Params<"/timeline/loa
   return (
     <div className={`${classes.row} ${classes.load}`}>
       <div className={classes.label}>
-        <Titled title="All together">{about}</Titled>
+        <Titled title={load?.next ? `The first ${number(load.schedules)}` : "All together"}>
+          {about}
+        </Titled>
       </div>
       <div className={classes.track} role="img" aria-label={`Runs over time. ${about}`}>
         {bars.map(({ from, until, total, upcoming }) => (

@@ -5,7 +5,7 @@ export const VIEWS = ["day", "week", "month"] as const;
 export type View = (typeof VIEWS)[number];
 
 /** One hour or day of the axis. */
-export interface Cell {
+interface Cell {
   from: number;
   until: number;
   label: string;

@@ -90,7 +90,6 @@ function Upcoming({ trigger: { workflow, id, timezone } }: Props) {
   return (
     <Panel
       title="Next runs"
-
       actions={
         <DownloadLink href={feed} file={`${id}.ics`}>
           Export .ics

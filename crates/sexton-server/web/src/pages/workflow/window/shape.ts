@@ -2,7 +2,7 @@
 
 import { pad, WEEKDAYS } from "@/lib/time";
 
-export interface Clock {
+interface Clock {
   hours?: number;
   minutes?: number;
 }

@@ -1,0 +1,116 @@
+//! Finds the triggers that a filter selects, a page at a time.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use sexton_core::{TriggerState, TriggerStatus, TriggerView};
+use sexton_store::{Db, Page, StoredWorkflow, WorkflowFilter};
+use sexton_time::Calendars;
+use utoipa::IntoParams;
+
+use crate::api::ApiError;
+use crate::app::stored_name;
+
+const KINDS: [&str; 4] = ["schedule", "webhook", "monitor", "after"];
+const MOST_WORKFLOWS_AT_ONCE: usize = 1024;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TriggerQuery {
+    pub workflow: Option<String>,
+    pub project: Option<String>,
+    /// Part of the workflow's name.
+    pub search: Option<String>,
+    /// `schedule`, `webhook`, `monitor` or `after`.
+    pub kind: Option<String>,
+    #[param(inline)]
+    pub state: Option<TriggerStatus>,
+}
+
+/// A workflow's name and a trigger's id.
+type Cursor = (String, String);
+
+/// One trigger of a workflow.
+pub struct Selected {
+    pub workflow: Arc<StoredWorkflow>,
+    index: usize,
+}
+
+impl Selected {
+    pub fn trigger(&self) -> &TriggerState {
+        &self.workflow.state.triggers[self.index]
+    }
+
+    pub fn view(&self, calendars: &Calendars) -> Option<TriggerView> {
+        self.trigger().view(&self.workflow.state, &self.workflow.current, calendars)
+    }
+
+    fn place(&self) -> (&String, &String) {
+        (&self.workflow.state.name, &self.trigger().id)
+    }
+}
+
+impl TriggerQuery {
+    pub fn page(
+        &self,
+        db: &mut Db,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> Result<Page<Selected, Cursor>, ApiError> {
+        if let Some(kind) = self.kind.as_deref().filter(|kind| !KINDS.contains(kind)) {
+            let why = format!("`{kind}` is not one of {}", KINDS.join(", "));
+            return Err(ApiError::invalid("kind", why));
+        }
+        // The workflow in which the last page ended may have more triggers.
+        let resumed = after.as_ref().map(|(workflow, _)| workflow.clone());
+        let mut cursor = self.workflow.as_deref().map(stored_name).or(resumed);
+        let mut found = Vec::new();
+        if let Some(name) = &cursor {
+            let first = db.workflow(name)?.filter(|stored| self.has_workflow(stored));
+            found.extend(first.into_iter().flat_map(|stored| self.triggers_of(stored)));
+            found.retain(|it| after.as_ref().is_none_or(|(name, id)| it.place() > (name, id)));
+        }
+        let (filter, mut at_once, mut more) = (self.filter(), limit + 1, self.workflow.is_none());
+        while more && found.len() <= limit {
+            let page = db.workflows(&filter, cursor.as_deref(), at_once)?;
+            found.extend(page.items.into_iter().flat_map(|stored| self.triggers_of(stored)));
+            (more, cursor) = (page.next.is_some(), page.next);
+            at_once = (at_once * 2).min(MOST_WORKFLOWS_AT_ONCE);
+        }
+        let cursor = |last: &Selected| (last.place().0.clone(), last.place().1.clone());
+        Ok(Page::of(found, limit, cursor))
+    }
+
+    fn filter(&self) -> WorkflowFilter {
+        use TriggerStatus::*;
+        let every_state = || vec![Active, Paused, Disabled, NeedsAttention, Ended];
+        WorkflowFilter {
+            project: self.project.clone(),
+            search: self.search.clone(),
+            trigger_states: self.state.map_or_else(every_state, |state| vec![state]),
+            ..WorkflowFilter::default()
+        }
+    }
+
+    /// For a workflow that was read by its name, and so has not met the filter.
+    fn has_workflow(&self, StoredWorkflow { state, .. }: &StoredWorkflow) -> bool {
+        let name = state.name.to_lowercase();
+        self.project.as_ref().is_none_or(|project| *project == state.project)
+            && self.search.as_ref().is_none_or(|part| name.contains(&part.to_lowercase()))
+    }
+
+    /// In order of id.
+    fn triggers_of(&self, stored: StoredWorkflow) -> Vec<Selected> {
+        let workflow = Arc::new(stored);
+        let is_wanted = |trigger: &TriggerState| {
+            let Some(definition) = trigger.definition(&workflow.current) else { return false };
+            self.kind.as_deref().is_none_or(|kind| kind == <&str>::from(&definition.kind))
+                && self.state.is_none_or(|state| state == trigger.status())
+        };
+        let wanted = workflow.state.triggers.iter().enumerate().filter(|(_, it)| is_wanted(it));
+        let mut selected: Vec<_> =
+            wanted.map(|(index, _)| Selected { workflow: workflow.clone(), index }).collect();
+        selected.sort_by(|a, b| a.trigger().id.cmp(&b.trigger().id));
+        selected
+    }
+}
