@@ -110,7 +110,9 @@ fn register_census(census: Census, registry: &mut Registry) {
     let states = ["queued", "paused", "awaiting_approval", "started"];
     let runs = gauges(states, [queued, paused, awaiting_approval, started]);
     registry.register("runs", "Runs that have not ended, on all nodes", runs);
-    let triggers = gauges(["active", "paused", "stopped", "ended"], triggers);
+    let triggers = [triggers.active, triggers.paused, triggers.stopped, triggers.ended];
+    let triggers =
+        gauges(["active", "paused", "stopped", "ended"], triggers.map(|count| count as i64));
     registry.register(
         "triggers",
         "Triggers; a stopped one is disabled or needs attention",

@@ -43,8 +43,9 @@ CREATE TABLE workflows (
     revision BIGINT NOT NULL DEFAULT 0,
     -- Each label in brackets.
     runs_on TEXT NOT NULL DEFAULT '',
-    -- Likewise the id of each trigger that may have runs.
+    -- Likewise the id of each trigger that may have runs, and the kinds of those that it has now.
     triggers TEXT NOT NULL DEFAULT '',
+    trigger_kinds TEXT NOT NULL DEFAULT '',
     file TEXT,
     paused BIGINT NOT NULL DEFAULT 0,
     uses_calendars BIGINT NOT NULL DEFAULT 0,

@@ -6,7 +6,7 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 use sexton_core::Phase;
 
-use crate::{Db, Error, Result, Store, params};
+use crate::{Db, Error, Result, Store, TriggerCounts, params};
 
 /// What is in the database now.
 #[derive(Default)]
@@ -16,8 +16,7 @@ pub struct Census {
     pub paused: i64,
     pub awaiting_approval: i64,
     pub started: i64,
-    /// How many triggers are active, paused, stopped and ended.
-    pub triggers: [i64; 4],
+    pub triggers: TriggerCounts,
     pub nodes: i64,
     pub bytes: i64,
 }
@@ -44,12 +43,7 @@ impl Db {
         let counts = self.one(&sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
         (census.nodes, census.bytes, census.paused) = counts.unwrap_or_default();
         census.queued = (census.queued - census.paused).max(0);
-        let sums = ["active", "paused", "stopped", "ended"]
-            .map(|state| format!("CAST(coalesce(sum({state}_triggers), 0) AS BIGINT)"));
-        let sql = format!("SELECT {} FROM workflows", sums.join(", "));
-        let sums =
-            self.one(&sql, &[], |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?]))?;
-        Ok(Census { triggers: sums.unwrap_or_default(), ..census })
+        Ok(Census { triggers: self.trigger_counts(None)?, ..census })
     }
 
     /// Gives the installation a new id. A copy that is restored gives out run ids a second time, and

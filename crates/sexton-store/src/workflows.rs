@@ -30,6 +30,8 @@ pub struct WorkflowFilter {
     pub held: bool,
     /// Only those with a trigger in one of these states.
     pub trigger_states: Vec<sexton_core::TriggerStatus>,
+    /// Only those with a trigger of this kind.
+    pub trigger_kind: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -82,6 +84,7 @@ impl Db {
         filter.and_if("w.name > ?", after.or(Some("")));
         filter.and_if("w.project = ?", wanted.project.as_ref());
         filter.and_contains("w.name", wanted.search.as_deref());
+        filter.and_contains("w.trigger_kinds", wanted.trigger_kind.as_deref());
         if wanted.held {
             filter.and("w.id IN (SELECT id FROM workflows WHERE hold IS NOT NULL OR paused = 1)");
         }

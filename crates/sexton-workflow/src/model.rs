@@ -94,7 +94,9 @@ impl Trigger {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum TriggerKind {
@@ -102,6 +104,10 @@ pub enum TriggerKind {
     Webhook(Webhook),
     Monitor(Box<Monitor>),
     After(After),
+}
+
+impl TriggerKind {
+    pub const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Roster, TriggerKey, TriggerStatus, WorkflowId, earlier};
+use sexton_workflow::TriggerKind;
 
 use super::cache::Cache;
 use crate::sql::{BulkKind, Param, Write, json};
@@ -13,8 +14,8 @@ const WAIT_LIST_POLL: SignedDuration = SignedDuration::from_secs(30);
 
 bulk!(STATES: "states" ["id", "serial", "state"] BulkKind::Update);
 bulk!(TIMED_STATES: "states" ["id", "serial", "state", "wake_at", "starved_since"] BulkKind::Update);
-bulk!(SUMMARIES: "workflows" ["id", "project", "revision", "runs_on", "triggers", "file", "hold", "paused", "uses_calendars",
-    "active_triggers", "paused_triggers", "stopped_triggers", "ended_triggers"] BulkKind::Update);
+bulk!(SUMMARIES: "workflows" ["id", "project", "revision", "runs_on", "triggers", "trigger_kinds",
+    "file", "hold", "paused", "uses_calendars", "active_triggers", "paused_triggers", "stopped_triggers", "ended_triggers"] BulkKind::Update);
 
 /// The columns of `states` by which a workflow is found when it needs a decision.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -36,6 +37,7 @@ pub(super) struct Summary {
     uses_calendars: bool,
     /// How many triggers are active, paused, stopped and ended.
     triggers: [u32; 4],
+    kinds: [bool; TriggerKind::NAMES.len()],
 }
 
 impl Summary {
@@ -54,11 +56,15 @@ impl Summary {
                 .as_ref()
                 .is_some_and(|window| window.uses_live_calendars()),
             triggers: [0; 4],
+            kinds: Default::default(),
         };
         for trigger in &state.triggers {
             let Some(definition) = trigger.definition(current) else { continue };
             summary.uses_calendars |=
                 definition.schedule().is_some_and(|schedule| schedule.uses_live_calendars());
+            for (has, kind) in summary.kinds.iter_mut().zip(TriggerKind::NAMES) {
+                *has |= *kind == <&str>::from(&definition.kind);
+            }
             summary.triggers[match trigger.status() {
                 TriggerStatus::Active => 0,
                 TriggerStatus::Paused => 1,
@@ -69,15 +75,17 @@ impl Summary {
         Some(summary)
     }
 
-    fn row(&self, roster: &Roster) -> [Param<'static>; 13] {
+    fn row(&self, roster: &Roster) -> [Param<'static>; 14] {
         let state = &roster.state;
         let [active, paused, stopped, ended] = self.triggers;
+        let kinds = TriggerKind::NAMES.iter().zip(self.kinds).filter(|(_, has)| *has);
         params![
             roster.id,
             state.project.clone(),
             self.revision,
             state.runs_on.iter().map(|label| bracketed(label)).collect::<String>(),
             state.triggers.iter().map(|trigger| bracketed(&trigger.id)).collect::<String>(),
+            kinds.map(|(kind, _)| bracketed(kind)).collect::<String>(),
             self.file.clone(),
             self.hold,
             self.paused,

@@ -31,7 +31,7 @@ pub const FLOW: Keys = &["needs", "if", "retry"];
 pub const HTTP: Keys = &["url", "method", "query", "headers", "json", "body"];
 pub const LLM: Keys = &["prompt", "system", "model", "max_output_tokens", "schema"];
 
-pub const ON: Keys = &["schedule", "webhook", "monitor", "after"];
+pub const ON: Keys = crate::TriggerKind::NAMES;
 pub const TRIGGER: Keys = &["id", "name", "inputs", "model", "policy"];
 pub const WEBHOOK: Keys = &["secret", "verify"];
 pub const MONITOR: Keys = &["probe", "match", "uncertain", "fire"];

@@ -14,7 +14,7 @@ use crate::local_time;
 use crate::output::{self, Output, safe};
 use crate::status::{Tone, painted};
 
-const KINDS: [&str; 4] = ["schedule", "webhook", "monitor", "after"];
+const KINDS: &[&str] = sexton_workflow::TriggerKind::NAMES;
 const STATES: [&str; 5] = ["active", "paused", "disabled", "needs_attention", "ended"];
 
 /// List and show triggers, and attach them outside a workflow's file.
@@ -51,7 +51,7 @@ enum Command {
         #[arg(long)]
         id: Option<String>,
         /// [default: that of the trigger it replaces, else schedule]
-        #[arg(long, value_parser = KINDS)]
+        #[arg(long, value_parser = KINDS.to_vec())]
         kind: Option<String>,
     },
     /// Delete an attached trigger, and the history of its runs.
@@ -70,7 +70,7 @@ struct Filter {
     /// Only this project's.
     #[arg(long)]
     project: Option<String>,
-    #[arg(long, value_parser = KINDS)]
+    #[arg(long, value_parser = KINDS.to_vec())]
     kind: Option<String>,
     #[arg(long, value_parser = STATES)]
     state: Option<String>,

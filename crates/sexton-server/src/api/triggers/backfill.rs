@@ -87,6 +87,7 @@ async fn plan_backfill(
         let all =
             Cursor::covering(schedule, from, calendars).skip_before(schedule, calendars, until);
         let count = all.as_ref().map_or(0, |all| all.count);
+        let key = stored.state.trigger(&path.id).map_or(0, |state| state.key);
         let budget = stored.current.policy_for(Some(trigger)).budget().cost;
         Ok(Json(BackfillPlan {
             from,
@@ -99,7 +100,7 @@ async fn plan_backfill(
                 .take(LISTED)
                 .collect(),
             last: all.map(|all| all.last),
-            succeeded: db.succeeded_slots(stored.id, &path.id, from, until)?,
+            succeeded: db.succeeded_slots(stored.id, key, from, until)?,
             most_cost: (budget.0 > 0).then(|| budget.dollars() * count as f64),
         }))
     })

@@ -6,12 +6,12 @@ use serde::Deserialize;
 use sexton_core::{TriggerState, TriggerStatus, TriggerView};
 use sexton_store::{Db, Page, StoredWorkflow, WorkflowFilter};
 use sexton_time::Calendars;
+use sexton_workflow::TriggerKind;
 use utoipa::IntoParams;
 
 use crate::api::ApiError;
 use crate::app::stored_name;
 
-const KINDS: [&str; 4] = ["schedule", "webhook", "monitor", "after"];
 const MOST_WORKFLOWS_AT_ONCE: usize = 1024;
 
 #[derive(Deserialize, IntoParams)]
@@ -57,8 +57,8 @@ impl TriggerQuery {
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<Page<Selected, Cursor>, ApiError> {
-        if let Some(kind) = self.kind.as_deref().filter(|kind| !KINDS.contains(kind)) {
-            let why = format!("`{kind}` is not one of {}", KINDS.join(", "));
+        if let Some(kind) = self.kind.as_deref().filter(|kind| !TriggerKind::NAMES.contains(kind)) {
+            let why = format!("`{kind}` is not one of {}", TriggerKind::NAMES.join(", "));
             return Err(ApiError::invalid("kind", why));
         }
         // The workflow in which the last page ended may have more triggers.
@@ -87,6 +87,7 @@ impl TriggerQuery {
         WorkflowFilter {
             project: self.project.clone(),
             search: self.search.clone(),
+            trigger_kind: self.kind.clone(),
             trigger_states: self.state.map_or_else(every_state, |state| vec![state]),
             ..WorkflowFilter::default()
         }

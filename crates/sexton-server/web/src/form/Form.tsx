@@ -54,12 +54,6 @@ export function useFormContext() {
   return { ...form, values: form.values as Settings };
 }
 
-/** A missing input has no place in the body yet, so only its message tells which field it is. */
-function atItsField(problem: Problem): Problem {
-  const name = problem.code === "missing_input" && /`([^`]+)`/.exec(problem.message)?.[1];
-  return name ? { ...problem, path: `inputs.${name}` } : problem;
-}
-
 /** `checked` are the errors that a preview has found. */
 export function Form({
   form,
@@ -76,7 +70,7 @@ export function Form({
     <Context
       value={{
         ...form,
-        problems: (refused.length ? refused : checked).map(atItsField),
+        problems: refused.length ? refused : checked,
         shown,
         setShown,
       }}
