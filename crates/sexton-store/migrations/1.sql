@@ -1,6 +1,6 @@
 -- Written for PostgreSQL; `sql/sqlite.rs` says what is rewritten for SQLite.
 -- Instants are microseconds since 1970. A `body` or `state` is JSON, in the serde form of the Rust
--- type that is named; the other columns of its row are copies that queries need.
+-- type that is named; the other columns of its row are what queries need of that value.
 
 CREATE TABLE installation (
     -- Makes idempotency keys and message ids unique across installations.

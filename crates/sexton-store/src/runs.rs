@@ -10,6 +10,7 @@ use sexton_core::{
 };
 use sexton_workflow::{Output, Workflow};
 
+use crate::sql::Row;
 use crate::{Db, Result, StoredWorkflow, params};
 
 #[derive(Clone, Debug)]
@@ -37,6 +38,16 @@ pub struct StoredExecution {
     pub reason: Option<String>,
     pub message: Option<String>,
     pub output: Option<Output>,
+}
+
+/// The columns that [`read_run`] reads.
+pub(crate) const RUN: &str = "id, line, trigger_id, status, scheduled_for, body";
+
+pub(crate) fn read_run(row: &Row<'_>) -> Result<Run> {
+    let mut run: Run = row.json(5)?;
+    (run.id, run.line, run.trigger) = (row.get(0)?, LineId(row.get(1)?), row.get(2)?);
+    (run.status, run.scheduled_for) = (row.parse(3)?, row.get(4)?);
+    Ok(run)
 }
 
 impl Db {
@@ -69,9 +80,8 @@ impl Db {
     }
 
     pub(crate) fn bare_runs(&mut self, ids: &[RunId]) -> Result<Vec<(WorkflowId, Run)>> {
-        self.all("SELECT workflow_id, body FROM runs WHERE id = ANY($1)", &params![ids], |row| {
-            Ok((row.get(0)?, row.json(1)?))
-        })
+        let sql = format!("SELECT {RUN}, workflow_id FROM runs WHERE id = ANY($1)");
+        self.all(&sql, &params![ids], |row| Ok((row.get(6)?, read_run(row)?)))
     }
 
     /// In order of their starts.

@@ -8,6 +8,7 @@ use sexton_core::{LineId, NodeId, Run, WorkflowId};
 use sexton_workflow::{Cost, Status};
 use strum::IntoEnumIterator;
 
+use crate::runs::{RUN, read_run};
 use crate::sql::Filter;
 use crate::{Db, Result, params};
 
@@ -103,9 +104,9 @@ impl Db {
         let (most, order) = (filter.param(limit), if newest_first { "DESC" } else { "ASC" });
         // Ordering by `line` too keeps the database on the workflow's own index.
         let sql = format!(
-            "SELECT body FROM runs WHERE {filter} ORDER BY scheduled_for {order}, line {order} LIMIT {most}"
+            "SELECT {RUN} FROM runs WHERE {filter} ORDER BY scheduled_for {order}, line {order} LIMIT {most}"
         );
-        self.all(&sql, &filter.params, |row| row.json(0))
+        self.all(&sql, &filter.params, read_run)
     }
 
     /// Visits every run of some workflows in a range. It reads an index alone.

@@ -91,6 +91,15 @@ impl Field {
 
     /// The bits of `*`, `5`, `1-5` or `22-2`, each with an optional `/step`.
     fn item(&self, item: &str) -> Result<u64, String> {
+        // The two commonest, as a stored schedule is read again for each of its runs.
+        let bit = |value: u32| 1 << ((value - self.min) % self.size + self.min);
+        match item.as_bytes() {
+            b"*" => return Ok(((1 << self.size) - 1) << self.min),
+            [_] | [_, b'0'..=b'9'] if !item.starts_with(['/', '-']) => {
+                return self.value(item).map(bit);
+            }
+            _ => {}
+        }
         let (range, step) = match item.split_once('/') {
             Some((range, step)) => (range, Some(self.step(step)?)),
             None => (item, None),
@@ -103,7 +112,7 @@ impl Field {
         };
         let last = if last < first { last + self.size } else { last };
         let values = (first..=last).step_by(step.unwrap_or(1));
-        Ok(values.fold(0, |bits, value| bits | 1 << ((value - self.min) % self.size + self.min)))
+        Ok(values.fold(0, |bits, value| bits | bit(value)))
     }
 
     fn step(&self, text: &str) -> Result<usize, String> {

@@ -11,17 +11,21 @@ use utoipa::ToSchema;
 use super::micros;
 use crate::{AccountId, Call, LineId, NodeId, Phase, Revision, RunId};
 
+/// Its serde form leaves out the first five fields, which a store keeps in columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
+    #[serde(skip)]
     pub id: RunId,
+    #[serde(skip)]
     pub line: LineId,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip)]
     pub trigger: Option<String>,
+    #[serde(skip)]
+    pub status: Status,
+    #[serde(skip)]
+    pub scheduled_for: Timestamp,
     pub cause: Cause,
     pub revision: Revision,
-    pub status: Status,
-    #[serde(with = "micros::required")]
-    pub scheduled_for: Timestamp,
     #[serde(with = "micros::required")]
     pub created_at: Timestamp,
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]

@@ -123,10 +123,22 @@ impl WorkflowState {
 
 /// A saved text of a workflow, and its version number if it has been deployed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "(Revision, Option<u32>)", into = "(Revision, Option<u32>)")]
 pub struct Edition {
     pub revision: Revision,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<u32>,
+}
+
+impl From<(Revision, Option<u32>)> for Edition {
+    fn from((revision, version): (Revision, Option<u32>)) -> Self {
+        Self { revision, version }
+    }
+}
+
+impl From<Edition> for (Revision, Option<u32>) {
+    fn from(edition: Edition) -> Self {
+        (edition.revision, edition.version)
+    }
 }
 
 /// The file in a watched folder that a workflow came from, and what it said last.

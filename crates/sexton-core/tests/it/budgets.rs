@@ -4,7 +4,7 @@ use sexton_core::{
     Account, Action, Allowance, Call, Effects, ExecutionId, Input, Memory, Node, Outcome, Period,
     Rates, Report, Rules, Run,
 };
-use sexton_workflow::{Cost, Output, Status, Usage};
+use sexton_workflow::{Cost, Status, Usage};
 
 use crate::case::{case, deploying, every, time};
 
@@ -118,15 +118,17 @@ fn answers(effects: Effects) -> Vec<String> {
     effects.actions.iter().map(answer).collect()
 }
 
-const DONE: Outcome = Outcome::Succeeded(Output::Value(serde_json::Value::Null));
+fn done() -> Outcome {
+    Outcome::Succeeded(Default::default())
+}
 
 #[test]
 fn parallel_calls_never_pass_the_cap() {
     let mut calls = Calls::new("budget: {cost: 1}, retries: 3", None, 1);
     let asked: Vec<_> = (0..4).flat_map(|step| calls.ask(1, step, Some(RATES))).collect();
     assert_eq!(asked, ["0 may use 300", "1 may use 300"]);
-    assert!(calls.finish(1, 0, DONE, Some(used(100, 300))).is_empty());
-    assert_eq!(calls.finish(1, 1, DONE, Some(used(100, 300))), ["2 may use 100"]);
+    assert!(calls.finish(1, 0, done(), Some(used(100, 300))).is_empty());
+    assert_eq!(calls.finish(1, 1, done(), Some(used(100, 300))), ["2 may use 100"]);
     assert_eq!(calls.finish(1, 2, Outcome::OverBudget, Some(used(100, 100))), ["3 stops"]);
     calls.finish(1, 3, Outcome::Stopped, None);
     assert_eq!((calls.run().status, calls.run().usage.cost), (Status::OverBudget, dollars(1)));
@@ -137,7 +139,7 @@ fn a_call_that_waits_gets_what_the_others_did_not_use() {
     let mut calls = Calls::new("budget: {output_tokens: 500}", None, 1);
     assert_eq!(calls.ask(1, 0, None), ["0 may use 300"]);
     assert!(calls.ask(1, 1, None).is_empty());
-    assert_eq!(calls.finish(1, 0, DONE, Some(used(100, 10))), ["1 may use 300"]);
+    assert_eq!(calls.finish(1, 0, done(), Some(used(100, 10))), ["1 may use 300"]);
 }
 
 #[test]
@@ -180,7 +182,7 @@ fn runs_without_a_budget_share_what_is_left_of_an_allowance() {
     let mut calls = Calls::new("", Some(1), 3);
     let asked: Vec<_> = (1..=3).flat_map(|run| calls.ask(run, 0, Some(RATES))).collect();
     assert_eq!(asked, ["0 may use 300", "0 may use 300"]);
-    (1..=2).for_each(|run| drop(calls.finish(run, 0, DONE, Some(used(100, 300)))));
+    (1..=2).for_each(|run| drop(calls.finish(run, 0, done(), Some(used(100, 300)))));
     let again = calls.0.wake_at().unwrap();
     let (effects, _) = calls.0.decide(Node::UNLIMITED, Vec::new(), None, again).unwrap();
     assert_eq!(answers(effects), ["0 may use 100"]);

@@ -32,8 +32,6 @@ const PATIENCE: Duration = Duration::from_millis(250);
 const MOST_LATENESS: SignedDuration = SignedDuration::from_secs(10);
 /// The longest that a pass waits for more workers to free up, while work is waiting for them.
 const GATHER: Duration = Duration::from_millis(4);
-/// How long before they are due workflows are loaded.
-const PREPARE_AHEAD: SignedDuration = SignedDuration::from_secs(3);
 /// Housekeeping waits for a gap this long.
 const QUIET: Duration = Duration::from_millis(500);
 const REST_EVERY: Duration = Duration::from_secs(2);
@@ -158,7 +156,7 @@ impl Scheduler {
     /// pass waits a moment for its batch to grow.
     fn gather(&mut self) {
         let Some(began) = self.started_steps.take() else { return };
-        while self.workers.running() > self.slots / 2
+        while self.workers.running() > self.slots * 3 / 4
             && !self.inbox.has_commands()
             && began.elapsed() < GATHER
         {
@@ -238,6 +236,9 @@ impl Scheduler {
                 let worked = pass.worked;
                 self.recovery.succeeded();
                 self.act(pass, taken, began);
+                if appetite >= Appetite::Workers {
+                    self.decider.prepare(&self.outlook, now);
+                }
                 if worked || !self.inbox.is_empty() {
                     Duration::ZERO
                 } else {
@@ -304,13 +305,7 @@ impl Scheduler {
             return if passed_over { YIELD } else { Duration::ZERO };
         }
         let began = Instant::now();
-        // Failures here cost only speed, and the next pass reports their cause.
-        if sleep > YIELD * 4
-            && workflows.is_some_and(|due| now < due && due < now + PREPARE_AHEAD)
-            && self.decider.prepare(now + PREPARE_AHEAD).unwrap_or(false)
-        {
-            return Duration::ZERO;
-        }
+        // A failure here costs only speed, and the next pass reports its cause.
         if sleep >= QUIET && self.untidy.take_if(|since| since.elapsed() >= REST_EVERY).is_some() {
             let _ = self.decider.rest(now);
         }

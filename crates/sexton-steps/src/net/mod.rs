@@ -20,7 +20,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
-fn crypto() -> rustls::crypto::CryptoProvider {
+pub fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 

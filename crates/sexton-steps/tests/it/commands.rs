@@ -174,8 +174,8 @@ async fn an_output_past_the_limit_is_cut() {
     let whole = output(rig.execute(print(Output::MAX_BYTES, "")).await);
     assert_eq!(whole.as_str().unwrap().len(), Output::MAX_BYTES);
     for to in ["", "> $SEXTON_OUTPUT"] {
-        let outcome = rig.execute(print(Output::MAX_BYTES + 1, to)).await.outcome;
-        let Outcome::Succeeded(Output::Cut { bytes, head }) = outcome else { panic!("not cut") };
+        let output = unpacked(rig.execute(print(Output::MAX_BYTES + 1, to)).await);
+        let Output::Cut { bytes, head } = output else { panic!("not cut") };
         assert_eq!((bytes, &head[..3]), (Output::MAX_BYTES as u64 + 1, "111"));
     }
 }

@@ -112,8 +112,14 @@ pub fn with_secret(mut job: Job, secret: &str) -> Job {
 
 #[track_caller]
 pub fn output(report: Report) -> Value {
+    let Output::Value(value) = unpacked(report) else { panic!("the output was cut") };
+    value
+}
+
+#[track_caller]
+pub fn unpacked(report: Report) -> Output {
     match report.outcome {
-        Outcome::Succeeded(Output::Value(value)) => value,
+        Outcome::Succeeded(output) => output.unpack(),
         other => panic!("expected an output, got {other:?}"),
     }
 }
@@ -173,7 +179,7 @@ pub fn closed_port() -> (tokio::net::TcpSocket, String) {
     (socket, address)
 }
 
-async fn listen() -> (TcpListener, String) {
+pub async fn listen() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     (listener, address)

@@ -105,6 +105,30 @@ async fn a_failure_names_its_cause_and_nothing_is_sent_twice() {
 }
 
 #[tokio::test]
+async fn a_connection_is_used_again_unless_it_has_been_closed() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let (rig, (listener, url)) = (Rig::new(), listen().await);
+    // Each connection answers twice with its number, and is then closed without a word.
+    tokio::spawn(async move {
+        for number in 1.. {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            for _ in 0..2 {
+                if stream.read(&mut [0; 8192]).await.unwrap() > 0 {
+                    let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: 1\r\n\r\n{number}");
+                    stream.write_all(reply.as_bytes()).await.unwrap();
+                }
+            }
+        }
+    });
+    let mut served_by = Vec::new();
+    for _ in 0..4 {
+        served_by.push(output(rig.execute(get(&url)).await)["body"].clone());
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    assert_eq!(served_by, ["1", "1", "2", "2"]);
+}
+
+#[tokio::test]
 async fn a_429_is_waited_out_for_as_long_as_it_asks() {
     let rig = Rig::new();
     let date = "date: Sun, 06 Nov 1994 08:49:00 GMT";
@@ -171,8 +195,8 @@ async fn no_credential_follows_a_redirect_to_another_host() {
 #[tokio::test]
 async fn a_reply_is_bounded_in_size_and_time() {
     let (rig, server) = (Rig::new(), server().await);
-    let outcome = rig.execute(get(&format!("{server}/huge"))).await.outcome;
-    assert!(matches!(outcome, Outcome::Succeeded(Output::Cut { bytes: 5_242_880, .. })));
+    let output = unpacked(rig.execute(get(&format!("{server}/huge"))).await);
+    assert!(matches!(output, Output::Cut { bytes: 5_242_880, .. }));
     let mut job = get(&format!("{server}/hang"));
     job.time_limit = Some(SignedDuration::from_millis(50));
     assert_failed(&rig.execute(job).await, "step_timeout", "50ms");

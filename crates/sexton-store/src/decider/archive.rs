@@ -8,6 +8,7 @@ use sexton_core::{
 };
 use sexton_workflow::Workflow;
 
+use crate::runs::{RUN, read_run};
 use crate::sql::{Lock, json};
 use crate::{Db, Result, Settings, params};
 
@@ -91,12 +92,11 @@ impl Archive for Stored<'_> {
         (line, phase): (LineId, Phase),
         after: RunId,
     ) -> Result<Vec<Run>, Unavailable> {
-        let sql =
-            "SELECT body FROM runs WHERE phase = $1 AND workflow_id = $2 AND line = $3 AND id > $4
-            ORDER BY phase, workflow_id, line, id LIMIT $5";
-        Ok(self
-            .db
-            .all(sql, &params![phase as i64, workflow, line.0, after, PAGE], |row| row.json(0))?)
+        let sql = format!(
+            "SELECT {RUN} FROM runs WHERE phase = $1 AND workflow_id = $2 AND line = $3 AND id > $4
+             ORDER BY phase, workflow_id, line, id LIMIT {PAGE}"
+        );
+        Ok(self.db.all(&sql, &params![phase as i64, workflow, line.0, after], read_run)?)
     }
 
     fn definition(

@@ -6,16 +6,16 @@ use sexton_core::{Phase, Roster, WorkflowId};
 use sexton_workflow::Workflow;
 
 use super::row::{Summary, Timing};
+use super::scout::Scout;
 use crate::sql::Row;
 use crate::{Db, Result, params};
 
 /// Beyond this many workflows, only those with a step running are kept.
-const CAPACITY: usize = 1_000;
+const CAPACITY: usize = 4_000;
 /// Beyond this many runs, a workflow's are read again when they are needed.
 const MOST_RUNS: usize = 2_000;
 /// An idle workflow is kept if it is due within this time.
 const SOON: SignedDuration = SignedDuration::from_secs(5);
-const PREPARED_AT_ONCE: usize = 500;
 
 pub(super) struct Entry {
     pub roster: Roster,
@@ -27,6 +27,30 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    pub const SELECT: &str = "SELECT s.id, s.serial, w.name, s.state, d.body, s.wake_at
+        FROM states s CROSS JOIN workflows w
+        LEFT JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE w.id = s.id AND";
+
+    pub fn read(row: &Row<'_>) -> Result<Box<Self>> {
+        // A list that is read from JSON has room for four, and most have one large member.
+        let mut state = crate::workflows::state(row, 2)?;
+        state.triggers.shrink_to_fit();
+        let (mut roster, mut summary) = (Roster::new(row.get(0)?, state), None);
+        if row.get::<Option<&str>>(4)?.is_some() {
+            let mut current: Workflow = row.json(4)?;
+            current.steps.shrink_to_fit();
+            roster.load_definition(roster.state.current().revision, current.into());
+            summary = Summary::of(&roster);
+        }
+        Ok(Box::new(Self {
+            roster,
+            serial: row.get(1)?,
+            timing: Timing::default(),
+            summary,
+            is_open: false,
+        }))
+    }
+
     fn is_wanted_soon(&self, now: Timestamp) -> bool {
         let state = &self.roster.state;
         let waits = state.starved_since.is_some() || state.waits_for.is_some();
@@ -50,16 +74,29 @@ impl Locked {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Cache {
     pub entries: HashMap<WorkflowId, Box<Entry>>,
     /// The workflows that the current pass has locked.
     pub open: Vec<WorkflowId>,
-    /// How far along the index of wake-ups it has loaded ahead.
-    prepared: Option<(Timestamp, WorkflowId)>,
+    pub scout: Scout,
 }
 
 impl Cache {
+    pub fn new(scout: Scout) -> Self {
+        Self { entries: HashMap::default(), open: Vec::new(), scout }
+    }
+
+    /// Takes over what has been loaded ahead of these rows, which are in the order of their turns.
+    pub fn expect(&mut self, due: &[(Timestamp, Locked)]) {
+        let Some((at, last)) = due.last() else { return };
+        let mut ready = self.scout.take_through((*at, last.id), due.len());
+        for (at, row) in due {
+            if let Some(entry) = ready.remove(&(*at, row.id)) {
+                self.entries.entry(row.id).or_insert(entry);
+            }
+        }
+    }
+
     pub fn is_open(&self, id: WorkflowId) -> bool {
         self.entries.get(&id).is_some_and(|entry| entry.is_open)
     }
@@ -104,11 +141,9 @@ impl Cache {
             return Ok(());
         }
         ids.iter().for_each(|id| drop(self.entries.remove(id)));
-        let sql = "SELECT s.id, s.serial, w.name, s.state, d.body FROM states s JOIN workflows w ON w.id = s.id
-            LEFT JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE s.id = ANY($1)";
-        db.each(sql, &params![ids], |row| {
+        db.each(&format!("{} s.id = ANY($1)", Entry::SELECT), &params![ids], |row| {
             let id = row.get(0)?;
-            let entry = read_entry(id, row).inspect_err(|_| unreadable(id))?;
+            let entry = Entry::read(row).inspect_err(|_| unreadable(id))?;
             self.entries.insert(id, entry);
             Ok(())
         })
@@ -133,45 +168,9 @@ impl Cache {
         }
     }
 
-    pub fn prepare(&mut self, db: &mut Db, until: Timestamp) -> Result<bool> {
-        if self.entries.len() >= CAPACITY {
-            return Ok(false);
-        }
-        let (at, id) = self.prepared.filter(|(at, _)| *at <= until).unwrap_or((Timestamp::MIN, 0));
-        let sql = "SELECT wake_at, id FROM states WHERE wake_at IS NOT NULL AND (wake_at, id) > ($1, $2) AND wake_at <= $3
-            ORDER BY wake_at, id LIMIT $4";
-        let due = db.all(sql, &params![at, id, until, PREPARED_AT_ONCE], |row| {
-            Ok((row.get(0)?, row.get(1)?))
-        })?;
-        self.prepared = due.last().copied().or(self.prepared);
-        let missing: Vec<_> =
-            due.iter().map(|(_, id)| *id).filter(|id| !self.entries.contains_key(id)).collect();
-        self.load(db, &missing, drop)?;
-        Ok(due.len() == PREPARED_AT_ONCE)
-    }
-
     pub fn trim(&mut self, now: Timestamp) {
         self.entries.retain(|_, entry| entry.is_wanted_soon(now));
         self.entries.shrink_to_fit();
+        self.scout.take_through((now - SOON, 0), 0);
     }
-}
-
-fn read_entry(id: WorkflowId, row: &Row<'_>) -> Result<Box<Entry>> {
-    // A list that is read from JSON has room for four, and most have one large member.
-    let mut state = crate::workflows::state(row, 2)?;
-    state.triggers.shrink_to_fit();
-    let (mut roster, mut summary) = (Roster::new(id, state), None);
-    if row.get::<Option<&str>>(4)?.is_some() {
-        let mut current: Workflow = row.json(4)?;
-        current.steps.shrink_to_fit();
-        roster.load_definition(roster.state.current().revision, current.into());
-        summary = Summary::of(&roster);
-    }
-    Ok(Box::new(Entry {
-        roster,
-        serial: row.get(1)?,
-        timing: Timing::default(),
-        summary,
-        is_open: false,
-    }))
 }

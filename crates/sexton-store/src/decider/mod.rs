@@ -22,6 +22,7 @@ mod changes;
 mod pass;
 mod request;
 mod row;
+mod scout;
 mod write;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ use sexton_core::{NodeId, Notice, NoticeKind, WorkflowId};
 
 use self::cache::Cache;
 pub use self::request::*;
+use self::scout::Scout;
 use crate::peers::Peers;
 use crate::{Db, Error, NodeInfo, Result, Store, params};
 
@@ -77,7 +79,7 @@ impl Decider {
             db.follow_rules_version(now)?;
             Ok::<_, Error>((Peers::new(db)?, db.add_node(&info)?))
         })?;
-        let cache = Cache::default();
+        let cache = Cache::new(Scout::start(&store));
         Ok(Self { store, info, node, cache, peers, swept: None, passes: 0, in_doubt: None })
     }
 
@@ -166,10 +168,9 @@ impl Decider {
         })
     }
 
-    /// Loads some of the workflows that are due by `until`, so that their pass need not. Returns
-    /// whether there are more.
-    pub fn prepare(&mut self, until: Timestamp) -> Result<bool> {
-        self.store.with_writer(|db| self.cache.prepare(db, until))
+    /// Has the workflows that are soon due loaded in the background.
+    pub fn prepare(&mut self, outlook: &Outlook, now: Timestamp) {
+        self.cache.scout.keep_ahead(outlook.workflows, now);
     }
 
     /// Housekeeping for when nothing is due.

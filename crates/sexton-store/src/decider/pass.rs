@@ -294,6 +294,7 @@ impl Work<'_> {
             found = self.archive.db.all(&sql, &params![self.batch.now, most], |row| {
                 Ok((row.get::<Timestamp>(2)?, Locked::read(row)?))
             })?;
+            self.cache.expect(&found);
         }
         if starved && for_workers > 0 {
             let mut filter = Filter::default();

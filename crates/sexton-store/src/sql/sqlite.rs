@@ -17,9 +17,6 @@ const BUSY_WAIT: Duration = Duration::from_secs(5);
 /// How many pages are given back at a time.
 const SHRINK_PAGES: i64 = 128;
 
-/// How many rows one statement inserts, which spares opening each index for each of them.
-const ROWS_AT_ONCE: usize = 16;
-
 const REWRITES: [(&str, &str); 8] = [
     (" WITH (fillfactor = 40)", ""),
     (" FOR UPDATE SKIP LOCKED", ""),
@@ -90,13 +87,12 @@ fn bind(statement: &mut Statement<'_>, params: &[Param<'_>]) -> Result<()> {
     Ok(())
 }
 
-/// A failure rolls the transaction back anyway; saying so spares a journal for each statement.
-fn bulk_sql(Bulk { table, columns, kind }: &Bulk, rows: usize) -> String {
+/// A failure rolls the transaction back anyway; saying so spares a journal for each row.
+fn bulk_sql(Bulk { table, columns, kind }: &Bulk) -> String {
     match kind {
         BulkKind::Insert(rest) => {
-            let row = format!("({})", vec!["?"; columns.len()].join(","));
-            let (names, rows) = (columns.join(", "), vec![&*row; rows].join(","));
-            format!("INSERT OR ROLLBACK INTO {table} ({names}) VALUES {rows} {rest}")
+            let (names, places) = (columns.join(", "), vec!["?"; columns.len()].join(", "));
+            format!("INSERT OR ROLLBACK INTO {table} ({names}) VALUES ({places}) {rest}")
         }
         BulkKind::Update => {
             let sets = (1..).zip(*columns).map(|(number, column)| format!("{column} = ${number}"));
@@ -132,20 +128,14 @@ impl Dialect for Sqlite {
         Ok(())
     }
 
+    /// In the same process, one statement run for each row is quickest: one for many rows first
+    /// copies each page that it will change, to be able to undo itself.
     fn bulks(&mut self, writes: &[Write<'_>]) -> Result<()> {
         for (bulk, values) in writes {
-            let is_insert = matches!(bulk.kind, BulkKind::Insert(_));
-            let mut rest = *values;
-            for rows in [ROWS_AT_ONCE, 1].into_iter().filter(|rows| is_insert || *rows == 1) {
-                let chunks = rest.chunks_exact(rows * bulk.columns.len());
-                rest = chunks.remainder();
-                if chunks.len() > 0 {
-                    let mut statement = self.prepare(&bulk_sql(bulk, rows))?;
-                    for chunk in chunks {
-                        bind(&mut statement, chunk)?;
-                        statement.raw_execute()?;
-                    }
-                }
+            let mut statement = self.prepare(&bulk_sql(bulk))?;
+            for row in values.chunks(bulk.columns.len()) {
+                bind(&mut statement, row)?;
+                statement.raw_execute()?;
             }
         }
         Ok(())

@@ -81,6 +81,58 @@ fn a_deep_held_line_is_read_a_page_at_a_time_and_starts_in_order(database: TestD
     assert_eq!(rig.running.iter().map(|(_, start)| start.execution.run).collect::<Vec<_>>(), held);
 }
 
+fn a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones(database: TestDatabase) {
+    let mut rig = Rig::new(&database);
+    let names: Vec<_> = (0..40).map(|number| format!("old{number}")).collect();
+    let keys = "project: rare, on: {schedule: {id: dawn, once: 2027-01-04T00:01}}";
+    rig.settle(&Vec::from_iter(names.iter().map(|name| to(name, deploying(name, keys)))));
+    rig.wait(30);
+    let mut expected: Vec<_> = rig.running.iter().map(|(_, start)| start.execution.run).collect();
+    expected.sort_by(|a, b| b.cmp(a));
+    assert_eq!(expected.len(), 40);
+    // The history of a trigger outlives its place in the file.
+    rig.deploy("old0", "project: rare");
+    rig.deploy("busy", "");
+    rig.wait(1);
+    rig.settle(&vec![to("busy", submit()); 900]);
+
+    let any = RunFilter::default;
+    for filter in [
+        RunFilter { project: Some("rare".into()), ..any() },
+        RunFilter { trigger: Some("dawn".into()), ..any() },
+        RunFilter { search: Some("OLD".into()), statuses: vec![Status::Running], ..any() },
+    ] {
+        // Small pages give up on the newest runs, and a large one does not.
+        for limit in [3, 100] {
+            let (mut found, mut cursor) = (Vec::new(), None);
+            while found.is_empty() || cursor.is_some() {
+                let page = rig.read(|db| db.runs(&filter, cursor, limit));
+                assert!(!page.items.is_empty(), "{filter:?}");
+                found.extend(page.items.iter().map(|it| it.run.id));
+                cursor = page.next;
+            }
+            assert_eq!(found, expected, "{filter:?}");
+        }
+    }
+    let filter = RunFilter { trigger: Some("Dawn".into()), ..any() };
+    assert!(rig.read(|db| db.runs(&filter, None, 3)).items.is_empty());
+}
+
+fn a_workflow_that_was_loaded_ahead_runs_as_it_has_been_edited_since(database: TestDatabase) {
+    let mut rig = Rig::new(&database);
+    let keys = "on: {schedule: {once: 2027-01-04T00:01}}";
+    rig.deploy("a", keys);
+    rig.now += jiff::SignedDuration::from_secs(29);
+    let outlook = rig.pass(&[], Appetite::All).outlook;
+    rig.decider.prepare(&outlook, rig.now);
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    let mut other = Rig::new(&database);
+    other.deploy("a", &format!("{keys}, steps: [{{id: edited, run: x}}]"));
+    rig.decider.rejoin().unwrap();
+    rig.wait(1);
+    assert_eq!(Vec::from_iter(rig.running.iter().map(|(_, it)| &*it.step().id)), ["edited"]);
+}
+
 fn outputs_reach_later_steps_and_reruns(database: TestDatabase) {
     let mut rig = Rig::new(&database);
     rig.deploy("a", "steps: [{id: x, run: x}, {id: y, run: y, env: {X: '{{ steps.x.output }}'}}]");
@@ -187,6 +239,8 @@ fn a_corrupt_workflow_is_blamed_alone_and_set_aside(database: TestDatabase) {
 on_both_databases!(
     a_key_makes_one_run,
     a_deep_held_line_is_read_a_page_at_a_time_and_starts_in_order,
+    a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones,
+    a_workflow_that_was_loaded_ahead_runs_as_it_has_been_edited_since,
     outputs_reach_later_steps_and_reruns,
     nul_in_text_stops_nothing,
     deleting_a_workflow_frees_its_name_and_purges_its_history,

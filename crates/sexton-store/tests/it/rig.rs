@@ -13,7 +13,7 @@ use sexton_store::{
     Request, RunFilter, Store,
 };
 use sexton_time::Calendars;
-use sexton_workflow::{Context, Limits, Output, Usage};
+use sexton_workflow::{Context, Limits, Usage};
 
 /// A Monday.
 const START: &str = "2027-01-04T00:00:30Z";

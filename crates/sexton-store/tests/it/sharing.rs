@@ -2,7 +2,7 @@
 
 use sexton_core::{Allowance, Input, Outcome, Pause, Refusal, Report};
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Appetite, on_both_databases};
+use sexton_store::{Appetite, Request, on_both_databases};
 use sexton_workflow::{Cost, Status, Usage};
 
 use crate::rig::{Rig, deploying, submit, success, to};
@@ -28,6 +28,21 @@ fn a_group_takes_its_workflows_in_turn(database: TestDatabase) {
     let mut rig = grouped(&database, "aaaabbc");
     assert_eq!(rig.running.len(), 1);
     assert_eq!(rig.finish_all(), "aabcaba");
+}
+
+fn places_that_are_freed_together_are_taken_in_the_same_pass(database: TestDatabase) {
+    let mut rig = Rig::new(&database);
+    for name in ["a", "b", "c", "d", "e", "f", "g"] {
+        rig.deploy(name, "concurrency_group: erp, max_concurrent_runs: 3");
+    }
+    "abcgfed".chars().for_each(|name| drop(rig.submit(&name.to_string())));
+    let ended = rig.running.drain(..).map(|(workflow, start)| {
+        Request::report(workflow, Input::Finished(start.execution, success()))
+    });
+    let ended: Vec<_> = ended.collect();
+    rig.pass(&ended, Appetite::Workers);
+    assert_eq!(rig.running.len(), 3);
+    assert_eq!(rig.finish_all(), "gfed");
 }
 
 fn a_workflow_that_leaves_a_wait_list_wakes_the_next(database: TestDatabase) {
@@ -134,6 +149,7 @@ fn a_loop_of_after_is_refused_and_changes_nothing(database: TestDatabase) {
 
 on_both_databases!(
     a_group_takes_its_workflows_in_turn,
+    places_that_are_freed_together_are_taken_in_the_same_pass,
     a_workflow_that_leaves_a_wait_list_wakes_the_next,
     allowances_are_shared_and_the_ledger_outlives_workflows,
     a_backlog_starves_no_other_workflow,

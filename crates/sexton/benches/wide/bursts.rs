@@ -9,76 +9,77 @@ use sexton_store::testing::TestDatabase;
 use crate::seed::Seeder;
 use crate::server::{Server, eventually};
 use crate::sink::Sink;
-use crate::{percentile, report, timed};
+use crate::{median_of_three, percentile, report, spread_of, timed};
 
-const RUNS: usize = 10_000;
+/// What a burst is made of. Each run makes `steps` requests, one after another.
+#[derive(Clone, Copy)]
+pub struct Burst {
+    runs: usize,
+    steps: usize,
+    /// More keys for the schedule, and for the workflow.
+    schedule: &'static str,
+    workflow: &'static str,
+}
 
-/// Deploys schedules that are all due a few seconds after the server has started again. `text` is
+pub const PLAIN: Burst = Burst { runs: 10_000, steps: 1, schedule: "", workflow: "" };
+
+/// Deploys new schedules that are all due a few seconds after the server has started again. `text` is
 /// given the number of the workflow, and the key that sets its timing.
-pub fn prepare(
-    server: &mut Server,
-    count: usize,
-    text: impl Fn(usize, &str) -> String,
-) -> Timestamp {
+fn prepare(server: &mut Server, count: usize, text: impl Fn(usize, &str) -> String) -> Timestamp {
     let each =
         SignedDuration::from_micros(if server.database.server.is_some() { 800 } else { 200 });
     let now = Timestamp::now();
-    let due = Timestamp::from_second((now + each * count as i32).as_second() + 5).unwrap();
-    let timing = due.strftime("cron: '%S %M %H * * *'").to_string();
-    Seeder::fill(server, |seeder| seeder.deploy("due", count, now, |number| text(number, &timing)));
+    let due = Timestamp::from_second((now + each * count as i32).as_second() + 3).unwrap();
+    let (prefix, timing) = (due.strftime("due%H%M%S-"), due.strftime("cron: '%S %M %H * * *'"));
+    let (prefix, timing) = (prefix.to_string(), timing.to_string());
+    Seeder::fill(server, |seeder| {
+        seeder.deploy(&prefix, count, now, |number| text(number, &timing))
+    });
     server.restart();
     assert!(Timestamp::now() < due, "deploying took too long");
     due
 }
 
-/// Each run makes `steps` requests, one after another. `extra` adds to the schedule and the workflow.
-pub fn burst(what: &str, server: &mut Server, count: usize, steps: usize, extra: (&str, &str)) {
-    let sink = Sink::start();
-    let due = prepare(server, count, |number, timing| {
-        let step = format!("{{ http: {{ method: POST, url: '{}/{number}' }} }}, ", sink.url);
-        format!(
-            "on: {{ schedule: {{ {timing}, {} }} }}\n{}\nsteps: [{}]",
-            extra.0,
-            extra.1,
-            step.repeat(steps)
+impl Burst {
+    /// The figures of one burst, and how late its last request was.
+    pub fn measure(self, server: &mut Server) -> (String, Duration) {
+        let (Self { runs, steps, schedule, workflow }, sink) = (self, Sink::start());
+        let due = prepare(server, runs, |number, timing| {
+            let step = format!("{{ http: {{ method: POST, url: '{}/{number}' }} }}, ", sink.url);
+            let steps = step.repeat(steps);
+            format!("on: {{ schedule: {{ {timing}, {schedule} }} }}\n{workflow}\nsteps: [{steps}]")
+        });
+        let late = sink.take(runs * steps).into_iter().map(|at| at.duration_since(due).try_into());
+        let late: Vec<_> = late.collect::<Result<_, _>>().expect("none early");
+        let (first, last) = (percentile(late.clone(), 0), percentile(late, 100));
+        let (rate, peak) = (runs as f64 / last.as_secs_f64(), server.memory_mib("VmHWM"));
+        (
+            format!(
+                "{rate:.0} runs/s; first after {first:.1?}, last after {last:.0?}; peak {peak} MiB"
+            ),
+            last,
         )
-    });
-    let late: Vec<_> = sink
-        .take(count * steps)
-        .into_iter()
-        .map(|at| at.duration_since(due).try_into().expect("none early"))
-        .collect();
-    let (first, last) = (percentile(late.clone(), 0), percentile(late, 100));
-    let rate = count as f64 / last.as_secs_f64();
-    report(
-        what,
-        format!(
-            "{rate:.0} runs/s; first after {first:.1?}, last after {last:.0?}; peak {} MiB",
-            server.memory_mib("VmHWM")
-        ),
-    );
-}
+    }
 
-fn on_sqlite(what: &str, count: usize, steps: usize, extra: (&str, &str)) {
-    burst(what, &mut Server::start(TestDatabase::sqlite()), count, steps, extra);
+    fn report_on(self, database: fn() -> TestDatabase, what: &str) {
+        report(what, median_of_three(|| self.measure(&mut Server::start(database()))).0);
+    }
+
+    pub fn report(self, what: &str) {
+        self.report_on(TestDatabase::sqlite, what);
+    }
 }
 
 pub fn plain() {
-    on_sqlite("10,000 due at once", RUNS, 1, ("", ""));
+    PLAIN.report("10,000 due at once");
 }
 
 pub fn ten_times_the_size() {
-    on_sqlite("100,000 due at once", 10 * RUNS, 1, ("", ""));
+    Burst { runs: 100_000, ..PLAIN }.report("100,000 due at once");
 }
 
 pub fn on_postgres() {
-    burst(
-        "10,000 due at once, on PostgreSQL",
-        &mut Server::start(TestDatabase::postgres()),
-        RUNS,
-        1,
-        ("", ""),
-    );
+    PLAIN.report_on(TestDatabase::postgres, "10,000 due at once, on PostgreSQL");
 }
 
 pub fn with_features() {
@@ -87,20 +88,19 @@ pub fn with_features() {
     let window =
         "run_window: { time_zone: UTC, regular_hours: [mon-sun 00:00-12:00, mon-sun 12:00-00:00] }";
     let bounds = "policy: { overlap: queue, max_per_hour: 10, budget: { cost: 1 }, timeout: 1h, retries: 2 }";
-    on_sqlite("10,000 with a shifting calendar", RUNS, 1, (calendar, ""));
-    on_sqlite("10,000 with a run window", RUNS, 1, ("", window));
-    on_sqlite("10,000 with a queue, a cap, a budget and a time limit", RUNS, 1, ("", bounds));
-    on_sqlite(
-        "10,000 in one concurrency group of 100",
-        RUNS,
-        1,
-        ("", "concurrency_group: all\nmax_concurrent_runs: 100"),
-    );
-    on_sqlite("1,000 of ten steps each", RUNS / 10, 10, ("", ""));
+    let group = "concurrency_group: all\nmax_concurrent_runs: 100";
+    Burst { schedule: calendar, ..PLAIN }.report("10,000 with a shifting calendar");
+    Burst { workflow: window, ..PLAIN }.report("10,000 with a run window");
+    Burst { workflow: bounds, ..PLAIN }
+        .report("10,000 with a queue, a cap, a budget and a time limit");
+    Burst { workflow: group, ..PLAIN }.report("10,000 in one concurrency group of 100");
+    Burst { runs: 1000, steps: 10, ..PLAIN }.report("1,000 of ten steps each");
 }
 
-pub fn of_processes() {
-    const PROCESSES: usize = 2000;
+const PROCESSES: usize = 2000;
+
+/// From their slot to the end of the last.
+fn processes() -> Duration {
     let mut server = Server::start(TestDatabase::sqlite());
     let due = prepare(&mut server, PROCESSES, |_, timing| {
         format!("on: {{ schedule: {{ {timing} }} }}\nsteps: [{{ run: 'true' }}]")
@@ -111,21 +111,20 @@ pub fn of_processes() {
     let runs = eventually("the runs", || {
         Some(server.runs("status=succeeded&limit=1000")).filter(|runs| runs.len() == PROCESSES)
     });
-    let last = runs
-        .iter()
-        .map(|run| run["ended_at"].as_str().unwrap().parse::<Timestamp>().unwrap())
-        .max()
-        .unwrap();
+    let ends =
+        runs.iter().map(|run| run["ended_at"].as_str().unwrap().parse::<Timestamp>().unwrap());
+    ends.max().unwrap().duration_since(due).unsigned_abs()
+}
+
+pub fn of_processes() {
     let script = format!("seq {PROCESSES} | xargs -P 16 -n 1 bash -eo pipefail -c true");
-    let (_, bare) =
-        timed(|| Command::new("sh").env_clear().args(["-c", &script]).status().unwrap());
-    let rate = |took: f64| PROCESSES as f64 / took;
-    let figures = format!(
-        "{:.0} runs/s; xargs -P: {:.0}/s",
-        rate(last.duration_since(due).as_secs_f64()),
-        rate(bare.as_secs_f64())
+    let bare = || Command::new("sh").env_clear().args(["-c", &script]).status().unwrap();
+    let rates = [median_of_three(|| ((), processes())).1, median_of_three(|| timed(bare)).1];
+    let [own, bare] = rates.map(|took| PROCESSES as f64 / took.as_secs_f64());
+    report(
+        "2,000 `run: true` steps due at once",
+        format!("{own:.0} runs/s; xargs -P: {bare:.0}/s"),
     );
-    report("2,000 `run: true` steps due at once", figures);
 }
 
 /// Deploys a schedule that calls a sink of its own each second.
@@ -147,7 +146,7 @@ pub fn lateness(sink: &Sink, slots: usize) -> String {
         .iter()
         .map(|at| Duration::from_nanos(at.subsec_nanosecond() as u64))
         .collect();
-    format!("median {:.1?}, p99 {:.1?}", percentile(late.clone(), 50), percentile(late, 99))
+    spread_of(late)
 }
 
 pub fn lone_schedule() {

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use sexton_core::Input;
 use sexton_store::testing::TestDatabase;
 
-use crate::bursts::{burst, each_second, lateness};
+use crate::bursts::{PLAIN, each_second, lateness};
 use crate::requests::{client, send};
 use crate::seed::Seeder;
 use crate::server::Server;
 use crate::sink::Sink;
-use crate::{report, size, spread, timed};
+use crate::{median_of_three, report, size, spread, timed};
 
 impl Server {
     fn proc(&self, file: &str) -> String {
@@ -73,10 +73,10 @@ pub fn held_runs() {
         send(client.put(format!("{url}/workflows/w/run-window")).body(closed(edits % 60)));
     };
     report("100,000 held: an edit of the window", spread(100, edit));
-    report(
-        "100,000 held: a page of them",
-        spread(100, || send(client.get(format!("{url}/runs?status=paused")))),
-    );
+    for status in ["paused", "queued"] {
+        let list = || send(client.get(format!("{url}/runs?status={status}")));
+        report(&format!("100,000 held: a page of {status} runs"), spread(100, list));
+    }
     let other = each_second(&server);
     let opened = Timestamp::now();
     send(client.delete(format!("{url}/workflows/w/run-window")));
@@ -100,7 +100,7 @@ pub fn stored_schedules() {
         )
     };
     Seeder::fill(&mut server, |seeder| seeder.deploy("idle", count, Timestamp::now(), text));
-    let (_, ready) = timed(|| server.restart());
+    let (_, ready) = median_of_three(|| timed(|| server.restart()));
     std::thread::sleep(Duration::from_secs(2));
     let before = server.cpu_ticks();
     std::thread::sleep(Duration::from_secs(10));
@@ -112,54 +112,10 @@ pub fn stored_schedules() {
             server.memory_mib("VmRSS")
         ),
     );
-    burst("10,000 due at once among them", &mut server, 10_000, 1, ("", ""));
-}
-
-/// `SEXTON_BENCH_KEEP` names a folder to move the database to, for timing the dashboard on it.
-pub fn long_history() {
-    const SCHEDULES: usize = 10_000;
-    let hours = size("RUNS", 10_000_000) / SCHEDULES;
-    let mut server = Server::start(TestDatabase::sqlite());
-    let hour = |ago: usize| {
-        Timestamp::from_second(Timestamp::now().as_second() / 3600 * 3600).unwrap()
-            - SignedDuration::from_hours(ago as i64)
-    };
-    let (first, last) = (hour(hours - 1), hour(0));
-    let text = |number| {
-        format!(
-            "project: p{}\non: {{ schedule: {{ cron: '@hourly' }} }}\nsteps: [{{ run: 'true' }}]",
-            number % 20
-        )
-    };
-    Seeder::fill(&mut server, |seeder| {
-        seeder.deploy("w", SCHEDULES, first - SignedDuration::from_secs(1), text);
-        (0..hours).for_each(|hours| seeder.play(first + SignedDuration::from_hours(hours as i64)));
-    });
-    server.restart();
-    let client = client();
-    for path in [
-        "/runs",
-        "/runs?status=failed",
-        "/runs?status=timed_out",
-        "/runs?workflow=w5000",
-        "/runs?workflow=w5000&status=failed",
-        "/runs?project=p7",
-        "/runs?project=none",
-        "/runs?trigger=none",
-        "/runs?search=w5000",
-        "/workflows",
-        "/triggers",
-        "/overview",
-        &format!("/workflows/w5000/why?at={last}"),
-    ] {
-        let url = format!("{}/api/v1{path}", server.url);
-        report(
-            &format!("{} runs: {path:.40}", hours * SCHEDULES),
-            spread(20, || send(client.get(&url))),
-        );
+    for path in ["/workflows", "/workflows?search=none", "/triggers?kind=webhook", "/overview"] {
+        let (client, url) = (client(), format!("{}/api/v1{path}", server.url));
+        report(&format!("among them: {path}"), spread(10, || send(client.get(&url))));
     }
-    if let Some(kept) = std::env::var_os("SEXTON_BENCH_KEEP") {
-        server.kill();
-        std::fs::rename(server.folder.path().join(".sexton"), kept).unwrap();
-    }
+    report("10,000 due at once among them", median_of_three(|| PLAIN.measure(&mut server)).0);
+    PLAIN.report("10,000 due at once, with no others");
 }

@@ -7,6 +7,7 @@ mod commands;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/folder.rs"]
 mod folder;
+mod history;
 mod large;
 mod requests;
 mod seed;
@@ -37,7 +38,7 @@ const USUAL: &[(&str, fn())] = &[
 const LARGE: &[(&str, fn())] = &[
     ("crowd", bursts::ten_times_the_size),
     ("stored", large::stored_schedules),
-    ("history", large::long_history),
+    ("history", history::all),
 ];
 
 fn main() {
@@ -66,14 +67,29 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), began.elapsed())
 }
 
+/// The middle one of three measurements, by the time that each comes with.
+fn median_of_three<T>(mut measure: impl FnMut() -> (T, Duration)) -> (T, Duration) {
+    let mut three = [(); 3].map(|()| measure());
+    three.sort_by_key(|(_, took)| *took);
+    let [_, middle, _] = three;
+    middle
+}
+
+fn times(count: usize, mut work: impl FnMut()) -> Vec<Duration> {
+    (0..count).map(|_| timed(&mut work).1).collect()
+}
+
 fn percentile(mut times: Vec<Duration>, percent: usize) -> Duration {
     times.sort();
     times[(times.len() * percent).div_ceil(100).max(1) - 1]
 }
 
 /// The median and the 99th percentile of doing something many times.
-fn spread(times: usize, mut work: impl FnMut()) -> String {
-    let times: Vec<_> = (0..times).map(|_| timed(&mut work).1).collect();
+fn spread(count: usize, work: impl FnMut()) -> String {
+    spread_of(times(count, work))
+}
+
+fn spread_of(times: Vec<Duration>) -> String {
     format!("median {:.1?}, p99 {:.1?}", percentile(times.clone(), 50), percentile(times, 99))
 }
 

@@ -7,7 +7,7 @@ use sexton_store::testing::TestDatabase;
 
 use crate::server::{Server, TOKEN};
 use crate::sink::Sink;
-use crate::{report, spread, timed};
+use crate::{median_of_three, report, spread, timed};
 
 /// A client that keeps its connection, as a program would.
 pub fn client() -> Client {
@@ -32,12 +32,10 @@ pub fn submissions() {
         let url = &format!("{}{path}", server.url);
         let clients: Vec<_> = (0..CLIENTS).map(|_| client()).collect();
         let post = |client: &Client| (0..EACH).for_each(|_| send(client.post(url).body("{}")));
-        let ((), took) = timed(|| {
-            std::thread::scope(|scope| {
-                clients.iter().for_each(|client| drop(scope.spawn(|| post(client))))
-            })
-        });
-        sink.take(CLIENTS * EACH);
+        let post_all = || {
+            std::thread::scope(|scope| clients.iter().for_each(|it| drop(scope.spawn(|| post(it)))))
+        };
+        let ((), took) = median_of_three(|| (timed(post_all), sink.take(CLIENTS * EACH)).0);
         let alone = spread(200, || send(clients[0].post(url).body("{}")));
         sink.take(200);
         report(
@@ -76,11 +74,14 @@ pub fn graph(action: &str) -> String {
 /// How long one run takes by its own record.
 fn one_run(server: &Server, workflow: &str) -> Duration {
     server.deploy("w", workflow);
-    let id = server.submit("w");
-    std::thread::sleep(Duration::from_secs(2));
-    let run = server.run_when(id, "succeeded");
-    let at = |key: &str| run[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
-    at("ended_at").duration_since(at("started_at")).unsigned_abs()
+    let measure = || {
+        let id = server.submit("w");
+        std::thread::sleep(Duration::from_secs(2));
+        let run = server.run_when(id, "succeeded");
+        let at = |key: &str| run[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+        ((), at("ended_at").duration_since(at("started_at")).unsigned_abs())
+    };
+    median_of_three(measure).1
 }
 
 pub fn long_graph() {

@@ -18,6 +18,7 @@ mod operations;
 mod other_triggers;
 mod outbox;
 mod previews;
+mod proxies;
 mod run;
 mod secrets;
 pub mod server;
