@@ -84,7 +84,6 @@ impl<'a> Decision<'a> {
         }
         let done = |()| None;
         match input {
-            Input::Tick => Ok(None),
             Input::Wake(run) => self.wake(run).map(done),
             Input::Finished(execution, report) => self.finished(execution, report).map(done),
             Input::Used(execution, usage) => self.used(execution, usage).map(done),

@@ -24,8 +24,6 @@ pub struct ExecutionId {
 
 #[derive(Clone, Debug)]
 pub enum Input {
-    /// Nothing but the time; the decision settles whatever is due.
-    Tick,
     /// A run's own `wake_at` has come.
     Wake(RunId),
     Finished(ExecutionId, Report),

@@ -96,7 +96,7 @@ async fn expire_the_rest(app: &App) -> Result<(), ApiError> {
     let audit = ago(app, app.config.retention.audit).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_notifications(runs))).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_records(audit))).await?;
-    in_chunks(app, |store| store.write(Db::delete_idle_groups).map(|()| false)).await?;
+    app.transact(Db::delete_idle_groups).await?;
     for drafts in app.read(move |db| Ok(db.expired_drafts(runs)?)).await?.chunks(DRAFTS_AT_ONCE) {
         let drafts = drafts.to_vec();
         in_chunks(app, move |store| store.write(|db| db.delete_drafts(&drafts)).map(|()| false))

@@ -59,6 +59,18 @@ CREATE INDEX workflows_on_calendars ON workflows (id) WHERE uses_calendars = 1;
 CREATE INDEX workflows_by_project ON workflows (project, name);
 CREATE INDEX workflows_held ON workflows (id) WHERE hold IS NOT NULL OR paused = 1;
 CREATE INDEX workflows_watched ON workflows (file) WHERE file IS NOT NULL;
+-- Lists of the rarer kinds and states of trigger.
+CREATE INDEX workflows_not_only_scheduled ON workflows (name) WHERE trigger_kinds <> '' AND trigger_kinds <> '[schedule]';
+CREATE INDEX workflows_not_all_active ON workflows (name) WHERE paused_triggers + stopped_triggers + ended_triggers > 0;
+
+-- The sums of the four counts above.
+CREATE TABLE trigger_counts (
+    project TEXT PRIMARY KEY,
+    active BIGINT NOT NULL,
+    paused BIGINT NOT NULL,
+    stopped BIGINT NOT NULL,
+    ended BIGINT NOT NULL
+);
 
 -- What each decision rewrites, kept apart so that it pays for few indexes. Its row is the lock on
 -- the workflow. The spare room lets PostgreSQL rewrite a row without touching an index at all.

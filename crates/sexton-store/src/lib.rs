@@ -29,6 +29,7 @@ mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod transfer;
+mod trigger_counts;
 mod undelivered;
 mod upkeep;
 mod vault;
@@ -53,6 +54,7 @@ pub use settings::*;
 pub use sql::Db;
 pub use stage::StoreStage;
 pub use store::*;
+pub use trigger_counts::TriggerCounts;
 pub use upkeep::*;
 pub use vault::*;
 pub use views::*;

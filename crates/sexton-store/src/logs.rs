@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use sexton_core::{ExecutionId, RunId};
 
-use crate::sql::{Bulk, BulkKind};
+use crate::sql::{BulkKind, bulk};
 use crate::{Db, Result, params};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,11 +14,7 @@ pub struct LogChunk {
     pub text: String,
 }
 
-const LOGS: Bulk = Bulk {
-    table: "logs",
-    columns: &["run_id", "step", "number", "at", "stream", "text"],
-    kind: BulkKind::Insert(""),
-};
+bulk!(LOGS: "logs" ["run_id", "step", "number", "at", "stream", "text"] BulkKind::Insert(""));
 
 impl Db {
     /// Chunks of a run that has been deleted meanwhile are dropped.

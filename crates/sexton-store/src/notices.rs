@@ -5,33 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use sexton_core::{Notice, NoticeKind};
 
-use crate::sql::{Bulk, BulkKind};
+use crate::sql::{BulkKind, bulk};
 use crate::{Db, Result, Settings, params};
 
-const INBOX: Bulk = Bulk {
-    table: "notifications",
-    columns: &["workflow", "trigger_id", "kind", "run_id", "title", "body", "count", "first_at", "at"],
-    kind: BulkKind::Insert(
-        "ON CONFLICT (workflow, trigger_id, kind) WHERE read_at IS NULL DO UPDATE SET run_id = excluded.run_id,
-         title = excluded.title, body = excluded.body, count = notifications.count + excluded.count, at = excluded.at",
-    ),
-};
-
-const OUTBOX: Bulk = Bulk {
-    table: "outbox",
-    columns: &[
-        "target",
-        "workflow",
-        "trigger_id",
-        "kind",
-        "run_id",
-        "title",
-        "body",
-        "at",
-        "wake_at",
-    ],
-    kind: BulkKind::Insert(""),
-};
+bulk!(INBOX: "notifications" ["workflow", "trigger_id", "kind", "run_id", "title", "body", "count", "first_at", "at"]
+BulkKind::Insert(
+    "ON CONFLICT (workflow, trigger_id, kind) WHERE read_at IS NULL DO UPDATE SET run_id = excluded.run_id,
+     title = excluded.title, body = excluded.body, count = notifications.count + excluded.count, at = excluded.at"
+));
+bulk!(OUTBOX: "outbox" ["target", "workflow", "trigger_id", "kind", "run_id", "title", "body", "at", "wake_at"]
+    BulkKind::Insert(""));
 
 impl Db {
     /// Stores notices, each with the name of its workflow.

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use sexton_core::{LineId, NodeId, Run, WorkflowId};
 use sexton_workflow::{Cost, Status};
 use strum::IntoEnumIterator;
@@ -11,16 +10,6 @@ use strum::IntoEnumIterator;
 use crate::runs::{RUN, read_run};
 use crate::sql::Filter;
 use crate::{Db, Result, params};
-
-/// How many triggers, of every kind, are in each state.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct TriggerCounts {
-    pub active: u64,
-    pub paused: u64,
-    /// Disabled, or in need of attention.
-    pub stopped: u64,
-    pub ended: u64,
-}
 
 /// The runs that ended with one status in one quarter of an hour.
 #[derive(Clone, Debug)]
@@ -44,23 +33,6 @@ fn place(row: &crate::sql::Row<'_>) -> Result<RunPlace> {
 }
 
 impl Db {
-    pub fn trigger_counts(&mut self, project: Option<&str>) -> Result<TriggerCounts> {
-        let mut filter = Filter::default();
-        filter.and_if("project = ?", project);
-        let sums = ["active", "paused", "stopped", "ended"]
-            .map(|state| format!("CAST(coalesce(sum({state}_triggers), 0) AS BIGINT)"));
-        let sql = format!("SELECT {} FROM workflows WHERE {filter}", sums.join(", "));
-        let counts = self.one(&sql, &filter.params, |row| {
-            Ok(TriggerCounts {
-                active: row.get(0)?,
-                paused: row.get(1)?,
-                stopped: row.get(2)?,
-                ended: row.get(3)?,
-            })
-        })?;
-        Ok(counts.unwrap_or_default())
-    }
-
     pub fn tallies(
         &mut self,
         span: &Range<Timestamp>,

@@ -85,6 +85,13 @@ impl Db {
         filter.and_if("w.project = ?", wanted.project.as_ref());
         filter.and_contains("w.name", wanted.search.as_deref());
         filter.and_contains("w.trigger_kinds", wanted.trigger_kind.as_deref());
+        // The next two conditions only let the database use its small indexes.
+        if wanted.trigger_kind.as_ref().is_some_and(|kind| kind != "schedule") {
+            filter.and("w.trigger_kinds <> '' AND w.trigger_kinds <> '[schedule]'");
+        }
+        if !wanted.trigger_states.is_empty() && !wanted.trigger_states.contains(&Active) {
+            filter.and("w.paused_triggers + w.stopped_triggers + w.ended_triggers > 0");
+        }
         if wanted.held {
             filter.and("w.id IN (SELECT id FROM workflows WHERE hold IS NOT NULL OR paused = 1)");
         }

@@ -5,6 +5,7 @@ use sexton_workflow::{Overlap, Status};
 use super::Ruling;
 use crate::{
     Cause, Decision, Ending, Gate, LineId, LineKind, NoticeKind, Phase, Reason, Result, Run, RunId,
+    earlier,
 };
 
 /// A run that has kept this many slots from starting is worth a notification.
@@ -50,8 +51,8 @@ impl Decision<'_> {
             self.count_blocked(run)?;
         }
         if active && overlap == Overlap::Skip {
-            let earlier = self.earliest_active(run.line)?.unwrap_or_default();
-            let message = format!("Run {earlier} was still active, and `overlap` is `skip`.");
+            let other = self.earliest_active(run.line)?.unwrap_or_default();
+            let message = format!("Run {other} was still active, and `overlap` is `skip`.");
             return Ok(Ruling::End(Ending::new(Status::Skipped, Reason::Overlap, message)));
         }
         if replaces_waiting(overlap) {
@@ -74,7 +75,7 @@ impl Decision<'_> {
         let mut earliest = None;
         for phase in Phase::WAITING.into_iter().chain(Phase::GOING) {
             let first = self.roster.next(self.archive, (line, phase), 0)?;
-            earliest = crate::earlier(earliest, first);
+            earliest = earlier(earliest, first);
         }
         Ok(earliest)
     }

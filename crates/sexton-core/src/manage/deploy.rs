@@ -63,8 +63,7 @@ impl Decision<'_> {
         let edition = match version {
             None => self.roster.state.draft,
             Some(number) => {
-                let known =
-                    [self.roster.state.draft].into_iter().find(|draft| draft.version == version);
+                let known = Some(self.roster.state.draft).filter(|draft| draft.version == version);
                 let stored = self.archive.revision_of(self.roster.id, number)?;
                 let missing = || Refusal::NotFound(format!("there is no version {number}"));
                 let revision = stored.or(known.map(|draft| draft.revision)).ok_or_else(missing)?;

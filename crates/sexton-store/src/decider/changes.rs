@@ -6,7 +6,7 @@ use sexton_core::{Change, Input, Refusal, Roster, RunId, RunView, WorkflowId};
 use sexton_workflow::{Problem, Trigger, TriggerKind, find_after_loop};
 
 use super::{Answer, Request};
-use crate::sql::{BulkKind, json};
+use crate::sql::{BulkKind, bulk, json};
 use crate::{Db, Result, StoredWorkflow, params};
 
 bulk!(NEW_WORKFLOWS: "workflows" ["name"] BulkKind::Insert("ON CONFLICT (name) DO NOTHING"));
@@ -245,4 +245,14 @@ pub(super) fn view(db: &mut Db, roster: &Roster, id: RunId) -> Result<Option<Run
     let definition = roster.loaded_definition(run.revision).cloned();
     let definition = definition.map_or_else(|| db.definition(roster.id, run.revision), Ok)?;
     Ok(Some(run.view(&definition, &roster.state)))
+}
+
+impl StoredWorkflow {
+    /// `None` for a workflow that has just been deleted.
+    fn of(roster: &Roster) -> Option<Self> {
+        let current = roster
+            .loaded_definition(roster.state.current().revision)
+            .filter(|_| roster.state.draft.revision > 0)?;
+        Some(Self { id: roster.id, state: roster.state.clone(), current: current.clone() })
+    }
 }

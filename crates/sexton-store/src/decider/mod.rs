@@ -8,17 +8,11 @@
 //! Workflows that have inputs are locked in order of id. All others are taken only if they are
 //! free, and groups and allowances are locked after that, so two nodes never wait for each other.
 
-/// Declares a [`Bulk`](crate::sql::Bulk) statement.
-macro_rules! bulk {
-    ($name:ident: $table:literal $columns:tt $kind:expr) => {
-        const $name: crate::sql::Bulk =
-            crate::sql::Bulk { table: $table, columns: &$columns, kind: $kind };
-    };
-}
-
 mod archive;
 mod cache;
 mod changes;
+mod due;
+mod inputs;
 mod pass;
 mod request;
 mod row;

@@ -5,7 +5,7 @@ use sexton_core::{Roster, TriggerKey, TriggerStatus, WorkflowId, earlier};
 use sexton_workflow::TriggerKind;
 
 use super::cache::Cache;
-use crate::sql::{BulkKind, Param, Write, json};
+use crate::sql::{BulkKind, Param, Write, bulk, json};
 use crate::workflows::bracketed;
 use crate::{Result, params};
 
@@ -105,6 +105,8 @@ pub(super) struct WorkflowRows {
     timed: Vec<Param<'static>>,
     summaries: Vec<Param<'static>>,
     pub deleted: Vec<WorkflowId>,
+    /// Those, and the ones whose summary changes.
+    pub recounted: Vec<WorkflowId>,
     /// Whether a workflow has come to lack a worker, which another node may have.
     pub newly_starved: bool,
 }
@@ -112,11 +114,14 @@ pub(super) struct WorkflowRows {
 impl WorkflowRows {
     pub fn of(cache: &mut Cache, now: Timestamp) -> Result<Self> {
         let mut rows = Self::default();
+        rows.states.reserve(cache.open.len() * STATES.columns.len());
+        rows.timed.reserve(cache.open.len() * TIMED_STATES.columns.len());
         for id in &cache.open {
             let Some(entry) = cache.entries.get_mut(id) else { continue };
             let state = &entry.roster.state;
             if state.draft.revision == 0 {
                 rows.deleted.push(*id);
+                rows.recounted.push(*id);
                 continue;
             }
             entry.serial += 1;
@@ -138,6 +143,7 @@ impl WorkflowRows {
             let summary = Summary::of(&entry.roster);
             if summary != entry.summary {
                 rows.summaries.extend(summary.iter().flat_map(|it| it.row(&entry.roster)));
+                rows.recounted.push(*id);
                 entry.summary = summary;
             }
         }

@@ -14,10 +14,11 @@ use sexton_workflow::{After, PackedOutput, Usage};
 use super::archive::Stored;
 use super::cache::{Cache, Entry};
 use super::changes::view;
-use super::pass::Signal;
+use super::inputs::Signal;
 use super::row::WorkflowRows;
 use super::{Appetite, Batch, Pass, RunChange};
-use crate::sql::{BulkKind, Param, json};
+use crate::sql::{BulkKind, Param, bulk, json};
+use crate::trigger_counts::Recount;
 use crate::{Db, Result, params};
 
 const TALLY_MICROS: i64 = 15 * 60 * 1_000_000;
@@ -98,6 +99,7 @@ impl Pending {
         archive.write_commons()?;
         let (db, now) = (&mut *archive.db, batch.now);
         let workflows = WorkflowRows::of(cache, now)?;
+        let recount = Recount::begin(db, &workflows.recounted)?;
         let entries: Vec<&Entry> = cache
             .open
             .iter()
@@ -158,6 +160,7 @@ impl Pending {
         db.bulk(&SIGNALS, &signals)?;
         workflows.deleted.iter().try_for_each(|id| db.bury(*id))?;
         // Other nodes write the same rows from here on, so these come last.
+        recount.finish(db)?;
         write_tallies(db, &ended, now)?;
         let day = TimeZone::UTC.to_datetime(now).date().to_string();
         let charges = self.charges.iter().flat_map(|((project, workflow, model), usage)| {
@@ -193,7 +196,8 @@ fn started_late(run: &Run, now: Timestamp) -> Option<SignedDuration> {
 
 /// The rows of the new runs, and of the others.
 fn run_rows<'a>(changed: &[(&Roster, &'a Run)]) -> Result<(Vec<Param<'a>>, Vec<Param<'a>>)> {
-    let (mut new, mut old) = (Vec::new(), Vec::new());
+    let [mut new, mut old] =
+        [NEW_RUNS, RUNS].map(|bulk| Vec::with_capacity(changed.len() * bulk.columns.len()));
     for (roster, run) in changed {
         let is_new = roster.is_new(run.id);
         let rows = if is_new { &mut new } else { &mut old };

@@ -23,6 +23,15 @@ macro_rules! params {
     ($($value:expr),* $(,)?) => { [$($crate::sql::Param::from($value)),*] };
 }
 
+/// Declares a [`Bulk`] statement.
+macro_rules! bulk {
+    ($name:ident: $table:literal $columns:tt $kind:expr) => {
+        const $name: crate::sql::Bulk =
+            crate::sql::Bulk { table: $table, columns: &$columns, kind: $kind };
+    };
+}
+pub(crate) use bulk;
+
 /// What really differs between the databases.
 pub(crate) trait Dialect: Send {
     fn script(&mut self, sql: &str) -> Result<()>;

@@ -61,19 +61,19 @@ fn column<'a>(values: &'a [Param<'_>], width: usize) -> Bound<'a> {
 
 /// Its parameters are numbered from `before` on.
 fn bulk_sql(Bulk { table, columns, kind }: &Bulk, before: usize) -> String {
-    let arrays: Vec<_> =
-        (1..=columns.len()).map(|number| format!("${}", before + number)).collect();
-    let (names, arrays) = (columns.join(", "), arrays.join(", "));
+    // In `FROM`, each array would first be copied into a table of its own.
+    let arrays = (before + 1..).zip(*columns).map(|(at, name)| format!("unnest(${at}) AS {name}"));
+    let rows = format!("SELECT {}", Vec::from_iter(arrays).join(", "));
     match kind {
         BulkKind::Insert(rest) => {
-            format!("INSERT INTO {table} ({names}) SELECT * FROM unnest({arrays}) {rest}")
+            format!("INSERT INTO {table} ({}) {rows} {rest}", columns.join(", "))
         }
         BulkKind::Update => {
             let sets: Vec<_> =
                 columns[1..].iter().map(|column| format!("{column} = given.{column}")).collect();
             let (sets, key) = (sets.join(", "), columns[0]);
             format!(
-                "UPDATE {table} SET {sets} FROM unnest({arrays}) AS given ({names}) WHERE {table}.{key} = given.{key}"
+                "UPDATE {table} SET {sets} FROM ({rows}) AS given WHERE {table}.{key} = given.{key}"
             )
         }
     }

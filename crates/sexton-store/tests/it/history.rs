@@ -227,7 +227,8 @@ fn a_corrupt_workflow_is_blamed_alone_and_set_aside(database: TestDatabase) {
     rig.forget();
     rig.now += jiff::SignedDuration::from_secs(30);
     for id in ids {
-        let failure = rig.try_pass(&[to("a", Input::Tick)], Appetite::All).unwrap_err();
+        let failure =
+            rig.try_pass(&[to("a", Input::PauseWorkflow(None))], Appetite::All).unwrap_err();
         assert_eq!((&failure.workflows[..], failure.error.is_transient()), (&[id][..], false));
         rig.decider.set_aside(id, &failure.error, rig.now).unwrap();
     }

@@ -1,8 +1,8 @@
 //! What spans workflows: groups, allowances, workers and `after`.
 
-use sexton_core::{Allowance, Input, Outcome, Pause, Refusal, Report};
+use sexton_core::{Allowance, Input, Outcome, Pause, Refusal, Report, TriggerStatus};
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Appetite, Request, on_both_databases};
+use sexton_store::{Appetite, Request, WorkflowFilter, on_both_databases};
 use sexton_workflow::{Cost, Status, Usage};
 
 use crate::rig::{Rig, deploying, submit, success, to};
@@ -43,6 +43,36 @@ fn places_that_are_freed_together_are_taken_in_the_same_pass(database: TestDatab
     rig.pass(&ended, Appetite::Workers);
     assert_eq!(rig.running.len(), 3);
     assert_eq!(rig.finish_all(), "gfed");
+}
+
+fn triggers_are_counted_and_found_through_every_change(database: TestDatabase) {
+    let mut rig = Rig::new(&database);
+    let counts = |rig: &Rig, project| {
+        let counts = rig.read(|db| db.trigger_counts(project));
+        [counts.active, counts.paused, counts.stopped, counts.ended]
+    };
+    let names = |rig: &Rig, filter| {
+        let page = rig.read(|db| db.workflows(&filter, None, 10));
+        String::from_iter(page.items.into_iter().map(|it| it.state.name))
+    };
+    let two = "on: {schedule: [{id: x, every: 1h}, {once: 2027-01-04T00:01}]}";
+    rig.deploy("a", &format!("project: p, {two}"));
+    rig.deploy("b", "project: p, on: {after: {workflow: z}}");
+    rig.wait(30);
+    let pause = Some(Pause { by: "ana".into(), why: None, since: rig.now, until: None });
+    rig.command("a", Input::PauseTrigger { trigger: "x".into(), run_time: None, pause }).unwrap();
+    assert_eq!(counts(&rig, Some("p")), [1, 1, 0, 1]);
+    let trigger_states = vec![TriggerStatus::Paused];
+    assert_eq!(names(&rig, WorkflowFilter { trigger_states, ..Default::default() }), "a");
+    for (kind, found) in [("after", "b"), ("schedule", "a"), ("webhook", "")] {
+        let trigger_kind = Some(kind.into());
+        assert_eq!(names(&rig, WorkflowFilter { trigger_kind, ..Default::default() }), found);
+    }
+
+    rig.deploy("a", &format!("project: q, {two}"));
+    assert_eq!([Some("p"), Some("q")].map(|it| counts(&rig, it)), [[1, 0, 0, 0], [0, 1, 0, 1]]);
+    rig.command("a", Input::Delete).unwrap();
+    assert_eq!(counts(&rig, None), [1, 0, 0, 0]);
 }
 
 fn a_workflow_that_leaves_a_wait_list_wakes_the_next(database: TestDatabase) {
@@ -150,6 +180,7 @@ fn a_loop_of_after_is_refused_and_changes_nothing(database: TestDatabase) {
 on_both_databases!(
     a_group_takes_its_workflows_in_turn,
     places_that_are_freed_together_are_taken_in_the_same_pass,
+    triggers_are_counted_and_found_through_every_change,
     a_workflow_that_leaves_a_wait_list_wakes_the_next,
     allowances_are_shared_and_the_ledger_outlives_workflows,
     a_backlog_starves_no_other_workflow,

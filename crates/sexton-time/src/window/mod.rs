@@ -6,6 +6,7 @@
 mod check;
 mod days;
 pub(crate) mod spec;
+mod stored;
 
 use std::{
     fmt,
@@ -18,7 +19,6 @@ use jiff::{
     Timestamp,
     civil::{Date, Weekday},
 };
-use serde::{Deserialize, Serialize};
 
 use crate::{
     CalendarName, Calendars, Errors, Warning, WindowSpec, Zone,
@@ -268,17 +268,5 @@ impl PartialEq for Window {
 impl fmt::Debug for Window {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.spec().fmt(f)
-    }
-}
-
-impl Serialize for Window {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        self.spec().serialize(to)
-    }
-}
-
-impl<'de> Deserialize<'de> for Window {
-    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Self::new(WindowSpec::deserialize(from)?).map_err(serde::de::Error::custom)
     }
 }

@@ -55,7 +55,7 @@ impl Burst {
         let (rate, peak) = (runs as f64 / last.as_secs_f64(), server.memory_mib("VmHWM"));
         (
             format!(
-                "{rate:.0} runs/s; first after {first:.1?}, last after {last:.0?}; peak {peak} MiB"
+                "{rate:.0} runs/s; first after {first:.1?}, last after {last:.2?}; peak {peak} MiB"
             ),
             last,
         )

@@ -1,0 +1,159 @@
+//! A trigger and its run times.
+
+use jiff::{Timestamp, civil};
+use serde::{Deserialize, Serialize};
+use sexton_time::{Calendars, Schedule};
+use sexton_workflow::{Status, Trigger, Workflow};
+use utoipa::ToSchema;
+
+use crate::{BackfillProgress, Halt, LineId, LineKind, Pause, Phase, TriggerState, WorkflowState};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TriggerStatus {
+    Active,
+    Paused,
+    Disabled,
+    NeedsAttention,
+    /// No slot is left.
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TriggerView {
+    pub id: String,
+    pub workflow: String,
+    pub project: String,
+    pub name: Option<String>,
+    /// `schedule`, `webhook`, `monitor` or `after`.
+    pub kind: String,
+    /// Whether it was added through the API, and not declared in the workflow's file.
+    pub attached: bool,
+    pub state: TriggerStatus,
+    /// Why it is disabled or needs attention.
+    pub message: Option<String>,
+    pub pause: Option<Pause>,
+    /// When it runs, in words.
+    pub description: String,
+    pub timezone: Option<String>,
+    pub model: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_run: Option<Timestamp>,
+    pub last_outcome: Option<Status>,
+    /// How its latest runs ended, oldest first.
+    pub outcomes: Vec<Status>,
+    /// Failures in a row.
+    pub failures: u32,
+    pub waiting_runs: u32,
+    pub started_runs: u32,
+    /// Empty unless it has more than one.
+    pub run_times: Vec<RunTimeView>,
+    pub backfill: Option<BackfillProgress>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RunTimeView {
+    #[schema(value_type = String, example = "09:00:00")]
+    pub time: civil::Time,
+    pub state: TriggerStatus,
+    pub pause: Option<Pause>,
+    pub last_outcome: Option<Status>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_run: Option<Timestamp>,
+}
+
+impl TriggerState {
+    pub fn status(&self) -> TriggerStatus {
+        let all_paused =
+            !self.run_times.is_empty() && self.run_times.values().all(|time| time.pause.is_some());
+        match self.halt {
+            Some(Halt::Disabled(_)) => TriggerStatus::Disabled,
+            Some(Halt::NeedsAttention(_)) => TriggerStatus::NeedsAttention,
+            None if self.pause.is_some() || all_paused => TriggerStatus::Paused,
+            None if self.ended => TriggerStatus::Ended,
+            None => TriggerStatus::Active,
+        }
+    }
+
+    fn next_run(&self, schedule: Option<Schedule>, calendars: &Calendars) -> Option<Timestamp> {
+        let slot = self.cursor.as_ref()?.peek(&schedule?, calendars)?;
+        slot.uncovered.is_none().then_some(slot.at)
+    }
+
+    /// `None` for a trigger that has been removed. `current` is what the workflow now runs.
+    pub fn view(
+        &self,
+        state: &WorkflowState,
+        current: &Workflow,
+        calendars: &Calendars,
+    ) -> Option<TriggerView> {
+        let trigger = self.definition(current)?;
+        let (status, live) = (self.status(), self.live_schedule(trigger));
+        let run_times = self.run_times.iter().map(|(time, own)| {
+            let next_run =
+                self.next_run(live.as_ref().and_then(|live| live.only_run_time(*time)), calendars);
+            let state = match status {
+                TriggerStatus::Active if own.pause.is_some() => TriggerStatus::Paused,
+                TriggerStatus::Active if next_run.is_none() => TriggerStatus::Ended,
+                status => status,
+            };
+            RunTimeView {
+                time: *time,
+                state,
+                pause: own.pause.clone(),
+                last_outcome: own.last_outcome,
+                next_run,
+            }
+        });
+        let count = |phases: &[Phase]| {
+            let lines = [LineKind::Live, LineKind::Replay]
+                .map(|kind| state.line(LineId::of(self.key, kind)));
+            lines.iter().map(|line| line.count(phases)).sum()
+        };
+        Some(TriggerView {
+            id: self.id.clone(),
+            workflow: state.name.clone(),
+            project: state.project.clone(),
+            name: trigger.name.clone(),
+            kind: <&str>::from(&trigger.kind).into(),
+            attached: self.attached.is_some(),
+            state: status,
+            message: self.halt.clone().map(|(Halt::Disabled(why) | Halt::NeedsAttention(why))| why),
+            pause: self.pause.clone(),
+            description: describe(trigger, &state.name),
+            timezone: trigger.schedule().map(|schedule| schedule.zone().name().into()),
+            model: trigger.model.clone().or_else(|| current.model.clone()),
+            last_outcome: self.record.outcomes.back().copied(),
+            outcomes: self.record.outcomes.iter().copied().collect(),
+            failures: self.record.failures.max(self.probe_failures),
+            waiting_runs: count(&Phase::UNSTARTED),
+            started_runs: count(&Phase::STARTED),
+            run_times: run_times.collect(),
+            backfill: self.backfill.as_ref().map(|backfill| backfill.progress.clone()),
+            next_run: self.next_run(live, calendars),
+        })
+    }
+}
+
+impl WorkflowState {
+    pub fn trigger_views(&self, current: &Workflow, calendars: &Calendars) -> Vec<TriggerView> {
+        self.triggers.iter().filter_map(|trigger| trigger.view(self, current, calendars)).collect()
+    }
+}
+
+/// When a trigger runs, in words.
+pub fn describe(trigger: &Trigger, workflow: &str) -> String {
+    use sexton_workflow::TriggerKind::*;
+    match &trigger.kind {
+        Schedule(schedule) => schedule.describe(),
+        Webhook(_) => format!("When a delivery arrives at /hooks/{workflow}/{}", trigger.id),
+        Monitor(monitor) => {
+            format!("{}: probes, and runs when {}", monitor.schedule.describe(), monitor.matches)
+        }
+        After(after) => {
+            let endings: Vec<_> = after.status.iter().map(Status::to_string).collect();
+            format!("When a run of {} ends {}", after.workflow, endings.join(" or "))
+        }
+    }
+}
