@@ -16,7 +16,7 @@ use crate::{Db, Result, Store, params};
 
 /// How long before they are due workflows are loaded.
 const AHEAD: SignedDuration = SignedDuration::from_secs(3);
-const MOST_READY: usize = 6_000;
+const MOST_READY: usize = 4_000;
 const AT_ONCE: usize = 256;
 
 /// A workflow's place among those that are due.

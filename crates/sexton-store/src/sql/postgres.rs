@@ -59,7 +59,7 @@ fn column<'a>(values: &'a [Param<'_>], width: usize) -> Bound<'a> {
     }
 }
 
-/// Its parameters are numbered from `before` on.
+/// `before` parameters come before its own.
 fn bulk_sql(Bulk { table, columns, kind }: &Bulk, before: usize) -> String {
     // In `FROM`, each array would first be copied into a table of its own.
     let arrays = (before + 1..).zip(*columns).map(|(at, name)| format!("unnest(${at}) AS {name}"));
