@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// How long to wait for another program that has locked the file.
 const BUSY_WAIT: Duration = Duration::from_secs(5);
 /// How many pages are given back at a time.
-const SHRINK_PAGES: i64 = 128;
+const SHRINK_PAGES: i64 = 256;
 
 const REWRITES: [(&str, &str); 8] = [
     (" WITH (fillfactor = 40)", ""),
@@ -47,12 +47,13 @@ impl Sqlite {
         // Otherwise a statement is planned anew whenever a parameter that it looked at is bound.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         rusqlite::vtab::array::load_module(&connection)?;
-        // The writer checkpoints when it rests, and by itself only once the log is long.
+        // The writer checkpoints when it rests, and by itself only once the log is long. Pages keep
+        // their usual size: on a long history each run rewrites one of its own in `runs_of_workflow`.
         connection.execute_batch(match writer {
             true => {
-                "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
                  PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -4000;
-                 PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000;
+                 PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 16000;
                  PRAGMA journal_size_limit = 100000000"
             }
             false => "PRAGMA query_only = ON",
