@@ -99,8 +99,7 @@ async fn expire_the_rest(app: &App) -> Result<(), ApiError> {
     app.transact(Db::delete_idle_groups).await?;
     for drafts in app.read(move |db| Ok(db.expired_drafts(runs)?)).await?.chunks(DRAFTS_AT_ONCE) {
         let drafts = drafts.to_vec();
-        in_chunks(app, move |store| store.write(|db| db.delete_drafts(&drafts)).map(|()| false))
-            .await?;
+        app.transact(move |db| db.delete_drafts(&drafts)).await?;
     }
     Ok(())
 }
