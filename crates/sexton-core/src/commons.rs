@@ -20,6 +20,8 @@ pub struct Rules {
     pub limits: Limits,
     pub calendars: Arc<Calendars>,
     pub project_pauses: BTreeMap<String, Pause>,
+    /// The last time that the clock came back from a jump ahead.
+    pub rewind: Option<crate::Rewind>,
 }
 
 /// Something that a workflow waits for other workflows to free.

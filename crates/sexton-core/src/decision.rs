@@ -117,7 +117,9 @@ impl<'a> Decision<'a> {
 
             Input::Submit { inputs, by } => self.submit(&inputs, by).map(Some),
             Input::RunNow { trigger, by } => self.run_now(&trigger, by).map(Some),
-            Input::Fire { trigger, payload } => self.fire(&trigger, payload).map(Some),
+            Input::Fire { trigger, payload, event } => {
+                self.fire(&trigger, payload, event).map(Some)
+            }
             Input::Rerun { run, failed_only, by } => self.rerun(run, failed_only, by).map(Some),
             Input::Backfill { trigger, from, until, by } => {
                 self.begin_backfill(&trigger, from, until, by).map(done)
@@ -231,6 +233,8 @@ impl<'a> Decision<'a> {
             ended_at: None,
             inputs: None,
             payload: None,
+            data_apart: false,
+            event: None,
             monitor: None,
             stands_for: Vec::new(),
             unshifted: None,

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{After, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow};
+use sexton_workflow::{
+    After, Output, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow,
+};
 use utoipa::ToSchema;
 
-use crate::{ExecutionId, Grant, NodeId, Revision, RunId, Save, StepStatus, WorkflowId};
+use crate::{ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, StepStatus, WorkflowId};
 
 #[derive(Debug, Default)]
 pub struct Effects {
@@ -37,6 +39,8 @@ pub struct Start {
     pub monitor: Option<Arc<Trigger>>,
     /// All but the outputs and secrets that the step reads.
     pub scope: Scope,
+    /// The run's inputs and payload are missing from `scope` too, as they are stored apart.
+    pub data_apart: bool,
     pub model: Option<String>,
     pub time_limit: Option<SignedDuration>,
     pub schema_gating: bool,
@@ -46,6 +50,16 @@ pub struct Start {
 impl Start {
     pub fn step(&self) -> &Step {
         &steps_of(&self.workflow, self.monitor.as_deref())[self.execution.step]
+    }
+
+    /// Adds the outputs that the step reads to its scope. `output_of` takes a step's position.
+    pub fn supply_outputs(&mut self, mut output_of: impl FnMut(usize) -> Option<Output>) {
+        let named = |read: &usize| Some((self.workflow.steps[*read].id.clone(), output_of(*read)?));
+        self.scope.outputs = self.step().reads.iter().filter_map(named).collect();
+    }
+
+    pub fn supply_data(&mut self, data: RunData) {
+        (self.scope.inputs, self.scope.trigger.payload) = (data.inputs, data.payload);
     }
 }
 
@@ -97,6 +111,15 @@ pub enum Change {
         from: RunId,
         to: RunId,
     },
+    /// A rerun gets a copy of the inputs and payload that are stored apart.
+    KeepData {
+        from: RunId,
+        to: RunId,
+    },
+    /// Drop an ended run's outputs and logs, and keep its record.
+    DropOutputs(RunId),
+    /// Drop the record of a run that never started, so that its slot can come again.
+    DropRun(RunId),
     /// Drop the history of a deleted trigger.
     Detached {
         trigger: String,
@@ -138,6 +161,10 @@ pub enum NoticeKind {
     Approval,
     QueueFull,
     Blocking,
+    /// A run has waited `late_after` for a free worker.
+    NoWorker,
+    /// The clock has been set back.
+    Clock,
     TriggerStopped,
     Coverage,
     Allowance,

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::{Timestamp, civil};
-use serde_json::Value;
 use sexton_time::Window;
-use sexton_workflow::{Problems, Trigger, Usage, Values, WindowEdit, Workflow};
+use sexton_workflow::{PackedJson, Problems, Trigger, Usage, Values, WindowEdit, Workflow};
 
 use crate::{NodeId, Pause, Report, Revision, RunId};
 
@@ -80,7 +79,9 @@ pub enum Input {
     /// A webhook's delivery, or the ending that an `after` trigger follows.
     Fire {
         trigger: String,
-        payload: Arc<Value>,
+        payload: PackedJson,
+        /// The name of the event, if the sender gave one.
+        event: Option<String>,
     },
     Rerun {
         run: RunId,

@@ -5,6 +5,7 @@
 //! leaves as [`Effects`]. The server, `sexton run` and the simulator all call this one function;
 //! they differ only in where time, steps and stored runs come from.
 
+mod clock;
 mod commons;
 mod decision;
 mod effects;
@@ -21,6 +22,7 @@ pub mod sim;
 mod state;
 mod view;
 
+pub use clock::{ClockHistory, ClockNews, Rewind};
 pub use commons::*;
 pub use decision::*;
 pub use effects::*;

@@ -8,7 +8,7 @@ use sexton_workflow::Workflow;
 
 use crate::{
     Account, Archive, Change, Decision, Effects, Group, Input, LineId, Node, Phase, Refusal,
-    Revision, Roster, Rules, Run, RunId, Unavailable, WorkflowId, WorkflowState,
+    Revision, Roster, Rules, Run, RunData, RunId, Unavailable, WorkflowId, WorkflowState,
 };
 
 /// One workflow, with every run that it has had, and as many workers as it can use.
@@ -116,6 +116,22 @@ impl Archive for Shelf {
 
     fn run(&mut self, _: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable> {
         Ok(self.ended.get(&id).map(|run| (**run).clone()))
+    }
+
+    /// Nothing is stored apart in memory.
+    fn data(&mut self, _: RunId) -> Result<RunData, Unavailable> {
+        Ok(RunData::default())
+    }
+
+    /// Only a server's clock is ever set back.
+    fn has_slot(
+        &mut self,
+        _: WorkflowId,
+        _: LineId,
+        _: Timestamp,
+        _: Timestamp,
+    ) -> Result<bool, Unavailable> {
+        Ok(false)
     }
 
     /// Runs that have not ended never leave the roster, so there is nothing to page through.

@@ -6,11 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use sexton_workflow::Workflow;
 
 use crate::gates::holds::WindowSpan;
 use crate::{
-    Account, Group, LineId, Phase, Revision, Run, RunId, Unavailable, WorkflowId, WorkflowState,
+    Account, Group, LineId, Phase, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    WorkflowState,
 };
 
 /// Whatever is stored but not loaded. Reads see the state as it was before this decision.
@@ -18,6 +20,16 @@ pub trait Archive {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable>;
     /// A run of this workflow, ended or not.
     fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable>;
+    /// The inputs and payload of a run that has them stored apart.
+    fn data(&mut self, run: RunId) -> Result<RunData, Unavailable>;
+    /// Whether a line has a run for the slot with this unshifted time, due at `at`.
+    fn has_slot(
+        &mut self,
+        workflow: WorkflowId,
+        line: LineId,
+        at: Timestamp,
+        unshifted: Timestamp,
+    ) -> Result<bool, Unavailable>;
     /// The first few runs after `after` in one phase of a line, in order.
     fn page(
         &mut self,
@@ -153,6 +165,16 @@ impl Roster {
             .filter_map(|id| self.runs.get(id).filter(|seat| seat.changed)?.run.as_deref())
     }
 
+    /// Takes the large inputs and payloads out of the changed runs, for storing apart.
+    pub fn take_large_data(&mut self, mut store: impl FnMut(RunId, RunData)) {
+        for id in &self.visited {
+            let changed = self.runs.get_mut(id).filter(|seat| seat.changed);
+            if let Some(data) = changed.and_then(|seat| seat.run.as_mut()?.take_large_data()) {
+                store(*id, data);
+            }
+        }
+    }
+
     /// Whether a changed run has never been stored.
     pub fn is_new(&self, id: RunId) -> bool {
         self.runs.get(&id).is_some_and(|seat| seat.is_new)
@@ -246,7 +268,8 @@ impl Roster {
                 self.order.remove(&(run.line, old, run.id));
             }
             if line.count(&[Phase::Queued]) == 0 && seat.phase == Some(Phase::Queued) {
-                (line.starved_since, line.replacing) = (None, false);
+                (line.starved_since, line.starvation_notified) = (None, false);
+                line.replacing = false;
             }
             if let Some(new) = phase {
                 line.counts[new as usize] += 1;

@@ -21,6 +21,7 @@ pub struct Shared {
     pub outbox: crate::outbox::Outbox,
     pub store: Arc<Store>,
     pub scheduler: scheduler::Handle,
+    pub loops: crate::loops::Loops,
     pub admin_token: String,
     pub access: crate::access::Access,
     /// Tells event streams of changes that are not the scheduler's.
@@ -78,6 +79,11 @@ impl Shared {
         self.outbox.wake();
         self.written.send_replace(());
         Ok(())
+    }
+
+    /// Why this node is not healthy; `None` if it is.
+    pub fn trouble(&self) -> Option<String> {
+        self.scheduler.trouble().or_else(|| self.loops.trouble())
     }
 
     pub async fn settings(&self) -> Result<Arc<Settings>, ApiError> {

@@ -13,6 +13,7 @@ mod folder;
 mod greeting;
 mod lease;
 pub mod local;
+mod loops;
 mod metrics;
 mod outbox;
 mod pruner;

@@ -128,8 +128,8 @@ pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoRespon
     let mut registry = Registry::with_prefix("sexton");
     let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
     registry.register("build", "This node's release", version);
-    let healthy = ConstGauge::new(i64::from(app.scheduler.is_alive()));
-    registry.register("healthy", "Whether the scheduler makes progress", healthy);
+    let healthy = ConstGauge::new(i64::from(app.trouble().is_none()));
+    registry.register("healthy", "Whether the scheduler and the other loops work", healthy);
     let slots = ConstGauge::new(app.config.slots as i64);
     registry.register("slots", "How many steps may run at once", slots);
     app.scheduler.metrics().register(&mut registry);

@@ -66,9 +66,9 @@ async fn rest_after(began: Instant) {
     tokio::time::sleep((began.elapsed() * 3).min(Duration::from_secs(1))).await;
 }
 
-/// By the earlier of two clocks, so that one node that is ahead cannot delete everybody's history.
+/// By a time that no clock which is ahead can move.
 async fn ago(app: &App, length: SignedDuration) -> Result<Timestamp, ApiError> {
-    let now = app.read(|db| Ok(db.time()?)).await?.min(Timestamp::now());
+    let now = app.read(|db| Ok(db.trusted_time()?)).await?;
     Ok(now.checked_sub(length).unwrap_or(Timestamp::MIN))
 }
 

@@ -17,6 +17,7 @@ use crate::connections::{self, Patience};
 use crate::data::DataFolder;
 use crate::folder::Folder;
 use crate::local::LocalServer;
+use crate::rounds::make_rounds;
 use crate::scheduler::{Handle, Message, Scheduler};
 use crate::workers::Workers;
 
@@ -57,6 +58,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         outbox: Default::default(),
         store: store.clone(),
         scheduler: handle.clone(),
+        loops: Default::default(),
         admin_token,
         access: Default::default(),
         written: Default::default(),
@@ -64,7 +66,9 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     let steps = steps_runtime()?;
     let executor = Arc::new(executor(&app, &data, supervisor, &steps)?);
     let workers = Workers::new(app.clone(), executor.clone(), steps.handle().clone());
-    runtime.spawn(crate::rounds::make_rounds(app.clone(), executor));
+    runtime.block_on(async {
+        supervise(&app, "watch on other nodes", move |app| make_rounds(app, executor.clone()));
+    });
     let info = NodeInfo {
         name: gethostname::gethostname().to_string_lossy().into(),
         version: env!("CARGO_PKG_VERSION").into(),
@@ -183,11 +187,12 @@ async fn front(
     if let Some(path) = &app.config.workflows {
         let mut folder = Folder::open(app.clone(), path).await?;
         folder.sync().await?;
-        tokio::spawn(folder.watch());
+        let (mut opened, path) = (Some(folder), path.clone());
+        supervise(&app, "folder watcher", move |app| watch(app, path.clone(), opened.take()));
     }
     app.scheduler.send(Message::Begin);
-    tokio::spawn(crate::pruner::prune(app.clone()));
-    tokio::spawn(crate::outbox::deliver(app.clone()));
+    supervise(&app, "pruner", crate::pruner::prune);
+    supervise(&app, "outbox", crate::outbox::deliver);
     listener.set_nonblocking(true)?;
     let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };
     let listener = tokio::net::TcpListener::from_std(listener)?;
@@ -224,6 +229,26 @@ async fn front(
     }
     local.withdraw();
     Ok(())
+}
+
+fn supervise<F: Future<Output = ()> + Send + 'static>(
+    app: &App,
+    name: &'static str,
+    mut start: impl FnMut(App) -> F + Send + 'static,
+) {
+    let shared = app.clone();
+    app.loops.supervise(name, move || start(shared.clone()));
+}
+
+/// Follows the folder. After a failure there is no `opened` one, and it is opened again.
+async fn watch(app: App, path: std::path::PathBuf, opened: Option<Folder>) {
+    match opened {
+        Some(folder) => folder.watch().await,
+        None => match Folder::open(app, &path).await {
+            Ok(folder) => folder.watch().await,
+            Err(error) => tracing::error!("cannot watch {}: {error}", path.display()),
+        },
+    }
 }
 
 fn url(mut address: SocketAddr) -> String {

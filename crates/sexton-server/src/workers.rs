@@ -1,5 +1,6 @@
 //! Executes the steps that committed decisions have started on this node.
 
+use std::collections::hash_map::Entry;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -16,16 +17,18 @@ use sexton_workflow::Usage;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use crate::api::ApiError;
 use crate::app::App;
 use crate::lease::Lease;
 use crate::scheduler::Message;
 
-const VAULT_RETRY: Duration = Duration::from_millis(500);
+const DATABASE_RETRY: Duration = Duration::from_millis(500);
 
 pub struct Workers {
     crew: Arc<Crew>,
     runtime: tokio::runtime::Handle,
     running: HashMap<ExecutionId, CancellationToken>,
+    running_by_workflow: HashMap<WorkflowId, usize>,
 }
 
 /// What the executions share.
@@ -42,11 +45,15 @@ impl Workers {
     pub fn new(app: App, executor: Arc<Executor>, runtime: tokio::runtime::Handle) -> Self {
         let lease = app.store.is_shared().then(|| Lease::new(app.config.lease.unsigned_abs()));
         let crew = Arc::new(Crew { app, executor, lease, grants: Mutex::default() });
-        Self { crew, runtime, running: HashMap::default() }
+        Self { crew, runtime, running: HashMap::default(), running_by_workflow: HashMap::default() }
     }
 
     pub fn running(&self) -> usize {
         self.running.len()
+    }
+
+    pub fn running_by_workflow(&self) -> &HashMap<WorkflowId, usize> {
+        &self.running_by_workflow
     }
 
     pub fn is_idle(&self) -> bool {
@@ -60,6 +67,7 @@ impl Workers {
                 Action::Start(start) => {
                     let stop = CancellationToken::new();
                     self.running.insert(start.execution, stop.clone());
+                    *self.running_by_workflow.entry(workflow).or_default() += 1;
                     starts.push((workflow, start, stop));
                 }
                 Action::Stop { execution, .. } => {
@@ -83,8 +91,15 @@ impl Workers {
         });
     }
 
-    pub fn finished(&mut self, execution: ExecutionId) {
-        self.running.remove(&execution);
+    pub fn finished(&mut self, workflow: WorkflowId, execution: ExecutionId) {
+        if self.running.remove(&execution).is_some()
+            && let Entry::Occupied(mut count) = self.running_by_workflow.entry(workflow)
+        {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
     }
 
     pub fn stop_all(&self) {
@@ -129,15 +144,16 @@ impl Crew {
         link.report(Input::Finished(link.execution, report));
     }
 
-    async fn execute(&self, start: Start, link: &Line<'_>, stop: CancellationToken) -> Report {
+    async fn execute(&self, mut start: Start, link: &Line<'_>, stop: CancellationToken) -> Report {
         let unstarted = |outcome| Report { outcome, usage: Some(Usage::default()) };
         let failed = |reason, message| unstarted(Outcome::Failed { reason, message });
         let vault = loop {
-            match self.app.known_vault().await {
+            let loaded = self.load_values(&mut start).await;
+            match loaded.and(self.app.known_vault().await) {
                 Ok(vault) => break vault,
                 // Its report could not be stored either until the database is back.
                 Err(error) if error.is_unavailable() => {
-                    if tokio::time::timeout(VAULT_RETRY, stop.cancelled()).await.is_ok() {
+                    if tokio::time::timeout(DATABASE_RETRY, stop.cancelled()).await.is_ok() {
                         return unstarted(Outcome::Stopped);
                     }
                 }
@@ -149,6 +165,25 @@ impl Crew {
             return failed("missing_secret", message);
         }
         self.executor.execute(job, link, stop).await
+    }
+
+    /// Reads the outputs, inputs and payload that a step needs. They may be large, so this is not
+    /// done in the pass, where every other workflow would wait for it.
+    async fn load_values(&self, start: &mut Start) -> Result<(), ApiError> {
+        let (run, reads, data_apart) =
+            (start.execution.run, start.step().reads.clone(), start.data_apart);
+        if reads.is_empty() && !data_apart {
+            return Ok(());
+        }
+        let read = self.app.read(move |db| {
+            let gone = || ApiError::not_found("its run has been deleted");
+            let data = data_apart.then(|| db.run_data(run)?.ok_or_else(gone));
+            Ok((data.transpose()?, db.outputs(run, &reads)?))
+        });
+        let (data, mut outputs) = read.await?;
+        start.supply_outputs(|step| outputs.remove(&step));
+        data.into_iter().for_each(|data| start.supply_data(data));
+        Ok(())
     }
 
     fn take_grant(&self, execution: ExecutionId) -> Option<oneshot::Sender<Grant>> {

@@ -56,8 +56,8 @@ impl Error {
             Self::Postgres(error) => error
                 .code()
                 .is_none_or(|state| !matches!(&state.code()[..2], "22" | "23" | "42" | "54")),
-            Self::Overtaken(_) | Self::Setup(_) => true,
-            Self::Unreadable(_) | Self::Newer { .. } | Self::Fenced => false,
+            Self::Overtaken(_) | Self::Setup(_) | Self::Newer { .. } => true,
+            Self::Unreadable(_) | Self::Fenced => false,
         }
     }
 }

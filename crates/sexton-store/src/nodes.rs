@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sexton_core::{Input, NodeId, WorkflowId};
 
 use crate::sql::{Filter, json};
-use crate::{Db, Error, Request, Result, params};
+use crate::{Db, Error, Result, params};
 
 /// On what terms a node is one.
 #[derive(Clone, Debug)]
@@ -102,7 +102,7 @@ impl Db {
     pub(crate) fn fence(&mut self, node: NodeId, pass: i64, changed: bool) -> Result<i64> {
         let clock = self.0.clock();
         let sql = format!(
-            "UPDATE nodes SET pass = $2, changes = changes + $3, seen_at = {clock} WHERE id = $1 RETURNING (SELECT epoch FROM installation)"
+            "UPDATE nodes SET pass = $2, changes = changes + $3, seen_at = {clock} WHERE id = $1 RETURNING (SELECT epoch FROM installation_info)"
         );
         self.one(&sql, &params![node, pass, changed], |row| row.get(0))?.ok_or(Error::Fenced)
     }
@@ -139,18 +139,21 @@ impl Db {
             "SELECT w.id, name, state FROM states CROSS JOIN workflows w
              WHERE w.id = states.id AND starved_since IS NOT NULL AND {filter}"
         );
-        let found = self
-            .all(&sql, &filter.params, |row| Ok((row.get(0)?, crate::workflows::state(row, 1)?)))?;
-        Ok(found.into_iter().filter(|(_, it)| !it.stranded).map(|(id, _)| id).collect())
+        // One that cannot be read is set aside when it is next decided, and must not hide the rest.
+        let found = self.all(&sql, &filter.params, |row| {
+            let is_news = crate::workflows::state(row, 1).is_ok_and(|state| !state.stranded);
+            Ok(is_news.then_some(row.get(0)?))
+        })?;
+        Ok(found.into_iter().flatten().collect())
     }
 
-    /// What tells each run whose node is gone so.
-    pub(crate) fn lost_runs(&mut self) -> Result<Vec<Request>> {
+    /// Returns a `Lost` report for each run on a dead node.
+    pub(crate) fn lost_runs(&mut self) -> Result<Vec<(WorkflowId, Input)>> {
         self.execute("DELETE FROM signals WHERE node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes)", &[])?;
         let sql = "SELECT workflow_id, id, node_id FROM runs
             WHERE phase >= 3 AND node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes)";
         self.all(sql, &[], |row| {
-            Ok(Request::report(row.get(0)?, Input::Lost { run: row.get(1)?, node: row.get(2)? }))
+            Ok((row.get(0)?, Input::Lost { run: row.get(1)?, node: row.get(2)? }))
         })
     }
 }

@@ -61,6 +61,7 @@ impl Db {
             return Ok(true);
         }
         self.execute("DELETE FROM executions WHERE run_id = ANY($1)", &params![runs])?;
+        self.execute("DELETE FROM run_data WHERE run_id = ANY($1)", &params![runs])?;
         let sql = "DELETE FROM run_keys WHERE run_id = ANY($1) AND key NOT LIKE $2 || '%'";
         self.execute(sql, &params![runs, LASTING_KEY])?;
         self.execute("DELETE FROM runs WHERE id = ANY($1)", &params![runs]).map(|_| false)

@@ -26,17 +26,10 @@ struct Age {
     revision: Revision,
 }
 
-struct OldRun {
-    id: RunId,
-    line: (WorkflowId, i64),
-    listed: bool,
-    ended_at: Option<Timestamp>,
-}
-
 /// One stretch of the runs, in order of id.
 pub struct Expired {
     pub runs: Vec<RunId>,
-    /// The last id that was looked at.
+    /// The last id that need not be looked at again before the next sweep.
     pub through: RunId,
     /// Whether there may be old runs after it.
     pub more: bool,
@@ -46,53 +39,44 @@ impl Db {
     /// The next runs after the id `after` that ended before `before`, other than the latest `keep`
     /// of each line. It only reads.
     pub fn expired_runs(&mut self, after: RunId, before: Timestamp, keep: u32) -> Result<Expired> {
-        // An idle server reads one run, and finds it young.
-        let any = !self.runs_made_before(after, before, 1)?.is_empty();
-        let old = if any { self.runs_made_before(after, before, CHUNK)? } else { Vec::new() };
-        let (through, more) = (old.last().map_or(after, |run| run.id), old.len() == CHUNK);
+        let sql = "SELECT id, workflow_id, line, listed, body FROM runs WHERE id > $1 ORDER BY id LIMIT $2";
+        let found = self.all(sql, &params![after, CHUNK], |row| {
+            let line: (WorkflowId, i64) = (row.get(1)?, row.get(2)?);
+            // One that cannot be read is kept, and does not keep the others.
+            Ok((row.get::<RunId>(0)?, line, row.get::<bool>(3)?, row.json::<Age>(4).ok()))
+        })?;
+        // The young runs end the search. Those that a wrong clock has dated ahead stand among the
+        // old ones, and must not.
+        let now = self.time()?.max(Timestamp::now());
+        let is_young = |age: &Age| (before..=now).contains(&age.created_at);
+        let last_old = found.iter().rposition(|(.., age)| !age.as_ref().is_some_and(is_young));
+        let old = &found[..last_old.map_or(0, |last| last + 1)];
         let (mut runs, mut latest) = (Vec::new(), HashMap::<_, Vec<RunId>>::default());
-        for OldRun { id, line, listed, ended_at } in old {
-            let kept = match latest.entry(line) {
+        for (id, line, listed, age) in old {
+            let ended_at = age.as_ref().and_then(|age| age.ended_at);
+            let kept = match latest.entry(*line) {
                 _ if ended_at.is_none_or(|ended| ended >= before) => true,
                 _ if !listed => false,
-                Entry::Occupied(ids) => ids.get().contains(&id),
-                Entry::Vacant(place) => place.insert(self.latest_runs(line, keep)?).contains(&id),
+                Entry::Occupied(ids) => ids.get().contains(id),
+                Entry::Vacant(place) => {
+                    place.insert(self.latest_runs(*line, now, keep)?).contains(id)
+                }
             };
-            runs.extend((!kept).then_some(id));
+            runs.extend((!kept).then_some(*id));
         }
-        Ok(Expired { runs, through, more })
-    }
-
-    fn runs_made_before(
-        &mut self,
-        after: RunId,
-        before: Timestamp,
-        most: usize,
-    ) -> Result<Vec<OldRun>> {
-        let sql = "SELECT id, workflow_id, line, listed, body FROM runs WHERE id > $1 ORDER BY id LIMIT $2";
-        let runs = self.all(sql, &params![after, most], |row| {
-            // One that cannot be read is kept, and does not keep the others.
-            let age: Option<Age> = row.json(4).ok();
-            let (id, line, listed) = (row.get(0)?, (row.get(1)?, row.get(2)?), row.get(3)?);
-            let is_old = age.as_ref().is_none_or(|age| age.created_at < before);
-            Ok(is_old.then(|| OldRun {
-                id,
-                line,
-                listed,
-                ended_at: age.and_then(|age| age.ended_at),
-            }))
-        })?;
-        Ok(runs.into_iter().map_while(|run| run).collect())
+        let through = old.last().map_or(after, |(id, ..)| *id);
+        Ok(Expired { runs, through, more: found.len() == CHUNK && !old.is_empty() })
     }
 
     fn latest_runs(
         &mut self,
         (workflow, line): (WorkflowId, i64),
+        now: Timestamp,
         most: u32,
     ) -> Result<Vec<RunId>> {
         let sql = "SELECT id FROM runs WHERE workflow_id = $1 AND line = $2 AND listed = 1 AND phase IS NULL
-            ORDER BY scheduled_for DESC LIMIT $3";
-        self.all(sql, &params![workflow, line, most], |row| row.get(0))
+            AND scheduled_for <= $4 ORDER BY scheduled_for DESC LIMIT $3";
+        self.all(sql, &params![workflow, line, most, now], |row| row.get(0))
     }
 
     /// The drafts that were replaced before `before`, were never deployed, and that no run runs.

@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use sexton_core::{
-    ExecutionId, LineId, LineKind, Run, RunId, RunView, StepStatus, TriggerKey, WorkflowId,
-};
-use sexton_workflow::{Output, Workflow};
+use sexton_core::{LineId, LineKind, Run, RunId, RunView, TriggerKey, WorkflowId};
+use sexton_workflow::Workflow;
 
 use crate::sql::Row;
 use crate::{Db, Result, StoredWorkflow, params};
@@ -25,19 +23,6 @@ impl StoredRun {
     pub fn view(&self) -> RunView {
         self.run.view(&self.definition, &self.workflow.state)
     }
-}
-
-/// An execution that has ended.
-#[derive(Clone, Debug)]
-pub struct StoredExecution {
-    pub id: ExecutionId,
-    pub attempt: u32,
-    pub status: StepStatus,
-    pub started_at: Timestamp,
-    pub ended_at: Timestamp,
-    pub reason: Option<String>,
-    pub message: Option<String>,
-    pub output: Option<Output>,
 }
 
 /// The columns that [`read_run`] reads.
@@ -82,25 +67,6 @@ impl Db {
     pub(crate) fn bare_runs(&mut self, ids: &[RunId]) -> Result<Vec<(WorkflowId, Run)>> {
         let sql = format!("SELECT {RUN}, workflow_id FROM runs WHERE id = ANY($1)");
         self.all(&sql, &params![ids], |row| Ok((row.get(6)?, read_run(row)?)))
-    }
-
-    /// In order of their starts.
-    pub fn executions(&mut self, run: RunId) -> Result<Vec<StoredExecution>> {
-        let sql =
-            "SELECT step, number, attempt, status, started_at, ended_at, reason, message, output
-            FROM executions WHERE run_id = $1 ORDER BY started_at, step, number";
-        self.all(sql, &params![run], |row| {
-            Ok(StoredExecution {
-                id: ExecutionId { run, step: row.get(0)?, number: row.get(1)? },
-                attempt: row.get(2)?,
-                status: row.parse(3)?,
-                started_at: row.get(4)?,
-                ended_at: row.get(5)?,
-                reason: row.get(6)?,
-                message: row.get(7)?,
-                output: row.get::<Option<&str>>(8)?.map(serde_json::from_str).transpose()?,
-            })
-        })
     }
 
     /// How many of a trigger's slots in a range have a run that succeeded.

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Pause, Rules};
+use sexton_core::{Pause, Rewind, Rules};
 use sexton_time::{Blackout, Calendars};
 
 use crate::sql::json;
@@ -60,6 +60,10 @@ impl Setting for Blackouts {
 /// The company's calendars and closures. Its blackouts are kept apart, in [`Blackouts`].
 impl Setting for Calendars {
     const NAME: &'static str = "calendars";
+}
+
+impl Setting for Option<Rewind> {
+    const NAME: &'static str = "rewind";
 }
 
 impl Setting for ProjectPauses {
@@ -119,7 +123,13 @@ impl Store {
         let project_pauses = db.setting::<ProjectPauses>()?.0;
         let DefaultTargets { configured, chosen } = db.setting()?;
         let settings = Arc::new(Settings {
-            rules: Rules { epoch, limits: self.limits, calendars, project_pauses },
+            rules: Rules {
+                epoch,
+                limits: self.limits,
+                calendars,
+                project_pauses,
+                rewind: db.setting()?,
+            },
             default_targets: &configured | &chosen,
             allowances: db
                 .all("SELECT project FROM accounts", &[], |row| row.get(0))?
@@ -133,12 +143,12 @@ impl Store {
 
 impl Db {
     pub fn epoch(&mut self) -> Result<i64> {
-        Ok(self.one("SELECT epoch FROM installation", &[], |row| row.get(0))?.unwrap_or(0))
+        Ok(self.one("SELECT epoch FROM installation_info", &[], |row| row.get(0))?.unwrap_or(0))
     }
 
     /// Makes every node read the settings again. Other changes of settings wait until this commits.
     pub fn advance_epoch(&mut self) -> Result<()> {
-        self.execute("UPDATE installation SET epoch = epoch + 1", &[])?;
+        self.execute("UPDATE installation_info SET epoch = epoch + 1", &[])?;
         self.0.notify()
     }
 

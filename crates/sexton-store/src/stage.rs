@@ -53,7 +53,16 @@ impl<'a> StoreStage<'a> {
             self.store.write(|db| db.execute("UPDATE states SET serial = serial + 1", &[]))?;
         }
         let (logs, now) = (&std::mem::take(&mut self.logs), self.now);
-        let batch = Batch { requests, logs, now, workers: 1000, appetite, most: 100, renew: false };
+        let batch = Batch {
+            requests,
+            logs,
+            now,
+            workers: 1000,
+            reserve: None,
+            appetite,
+            most: 100,
+            renew: false,
+        };
         self.decider.pass(&batch).map_err(|failure| failure.error)
     }
 

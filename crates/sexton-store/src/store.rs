@@ -107,7 +107,9 @@ impl Store {
         work: impl FnOnce(&mut Db) -> Result<T, E>,
     ) -> Result<T, E> {
         if self.is_shared() {
-            self.read(|db| db.transaction(work))
+            self.read(|db| {
+                db.transaction(|db| db.check_format().map_err(E::from).and_then(|_| work(db)))
+            })
         } else {
             self.with_writer(|db| db.transaction(work))
         }

@@ -49,7 +49,7 @@ impl Db {
     /// Gives the installation a new id. A copy that is restored gives out run ids a second time, and
     /// services would take their idempotency keys for repeats.
     pub fn renew_identity(&mut self) -> Result<()> {
-        self.execute("UPDATE installation SET id = $1", &params![crate::migrate::new_id()?])
+        self.execute("UPDATE installation_info SET id = $1", &params![crate::migrate::new_id()?])
             .map(drop)
     }
 }
@@ -75,6 +75,6 @@ pub fn copy_sqlite(from: &Path, to: &Path) -> Result<()> {
     if verdict != "ok" {
         return Err(Error::Unreadable(verdict));
     }
-    let id = copy.query_row("SELECT id FROM installation", [], |row| row.get::<_, String>(0));
-    id.map(drop).map_err(|_| Error::Unreadable("it is not a Sexton database".into()))
+    let format = copy.query_row("SELECT number FROM formats", [], |row| row.get::<_, i64>(0));
+    format.map(drop).map_err(|_| Error::Unreadable("it is not a Sexton database".into()))
 }

@@ -63,8 +63,10 @@ impl Decision<'_> {
             return Ok(Ruling::Pass);
         }
         self.waits.worker = true;
-        if can_miss && missed_at > self.now {
+        if missed_at > self.now {
             self.waits.wake_by(missed_at);
+        } else if since < self.now {
+            self.notify_of_starvation(run);
         }
         let message = match self.roster.state.runs_on.as_slice() {
             [] => "It waits for a free worker.".into(),
@@ -73,6 +75,23 @@ impl Decision<'_> {
             }
         };
         Ok(Ruling::Wait(Reason::NoWorker, message))
+    }
+
+    /// Says that a run has waited too long for a worker, once until its line gets one.
+    fn notify_of_starvation(&mut self, run: &Run) {
+        let state = &mut self.roster.state;
+        // That no node can take its runs has been said already.
+        let Some(line) = state.lines.get_mut(&run.line).filter(|_| !state.stranded) else { return };
+        if !std::mem::replace(&mut line.starvation_notified, true) {
+            let body = format!(
+                "Run {}, for {:.0}, has waited {} for a free worker. Raise `slots`, add a node, or give busy workflows a `max_concurrent_runs`.",
+                run.id,
+                run.scheduled_for,
+                format_duration(run.policy.late_after())
+            );
+            let trigger = run.trigger.as_deref();
+            self.notify(NoticeKind::NoWorker, trigger, Some(run.id), "waits for a worker", body);
+        }
     }
 
     /// Says once that no node can take the runs. A node that can, on deciding, takes that back.
@@ -93,6 +112,7 @@ impl Decision<'_> {
         // Those behind it have been waiting for a worker too, unless they wait their turn.
         if stays || in_turn {
             line.starved_since = starved.then(|| line.starved_since.unwrap_or(self.now));
+            line.starvation_notified &= starved;
         }
     }
 

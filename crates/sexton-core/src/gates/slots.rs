@@ -61,6 +61,7 @@ impl Decision<'_> {
         let (Some(wake), Some((trigger, schedule))) = (overdue, self.live_schedule(index)?) else {
             return Ok(());
         };
+        self.pass_recorded_slots(index, &schedule, up_to)?;
         let policy = self.current()?.policy_for(Some(&trigger));
         let edge = after(self.now, -policy.late_after());
         let calendars = &self.rules.calendars;
@@ -117,6 +118,9 @@ impl Decision<'_> {
 
     fn take_slot(&mut self, index: usize, up_to: Timestamp) -> Result<()> {
         let live = self.live_schedule(index)?;
+        if let Some((_, schedule)) = &live {
+            self.pass_recorded_slots(index, schedule, up_to)?;
+        }
         let calendars = &self.rules.calendars;
         let state = &mut self.roster.state.triggers[index];
         let (Some((trigger, schedule)), Some(cursor)) = (live, &mut state.cursor) else {

@@ -116,6 +116,7 @@ impl Decision<'_> {
                     workflow: workflow.clone(),
                     monitor: monitor.clone(),
                     scope: self.scope(run, workflow),
+                    data_apart: run.data_apart,
                     model: run.model.clone().or_else(|| workflow.model.clone()),
                     time_limit: step.time_limit(&run.policy),
                     schema_gating: run.policy.schema_gating(),
@@ -155,7 +156,8 @@ impl Decision<'_> {
             Some(schedule) => Some(schedule.zone().clone()),
             None => workflow.timezone.as_deref().and_then(|name| sexton_time::zone(name).ok()),
         };
-        let mut scope = Scope {
+        Scope {
+            inputs: run.inputs.clone(),
             trigger: TriggerScope {
                 id: run.trigger.clone(),
                 kind: trigger.map_or("manual", |trigger| (&trigger.kind).into()),
@@ -163,16 +165,13 @@ impl Decision<'_> {
                 shifted_from: run.stands_for.first().copied(),
                 stands_for: run.stands_for.clone(),
                 payload: run.payload.clone(),
+                event: run.event.clone(),
             },
             run: RunScope { id: run.id, attempt: run.attempts },
             zone: zone.map_or(TimeZone::UTC, |zone| zone.time_zone().clone()),
             calendars: self.rules.calendars.clone(),
             ..Scope::default()
-        };
-        if let Some(inputs) = &run.inputs {
-            scope.inputs = inputs.clone();
         }
-        scope
     }
 
     /// Stops a started run that has reached its time limit. Returns whether it had.
@@ -256,7 +255,7 @@ fn begin_attempt(run: &mut Run) {
 }
 
 /// The wait before retry `n`, counted from 1.
-fn retry_delay(policy: &Policy, n: u32) -> SignedDuration {
+pub(crate) fn retry_delay(policy: &Policy, n: u32) -> SignedDuration {
     let factor = match policy.backoff() {
         Backoff::Fixed => Some(1),
         Backoff::Linear => i32::try_from(n).ok(),

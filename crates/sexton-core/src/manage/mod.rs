@@ -4,4 +4,5 @@ mod backfill;
 mod deploy;
 mod monitor;
 mod requests;
+mod rewind;
 mod triggers;

@@ -9,8 +9,8 @@ use sexton_workflow::{
 };
 
 use crate::{
-    Cause, Decision, Ending, Gate, LineId, LineKind, Outcome, Phase, Reason, Result, Run, Signal,
-    Verdict,
+    Cause, Change, Decision, Ending, Gate, LineId, LineKind, Outcome, Phase, Reason, Result, Run,
+    Signal, Verdict,
 };
 
 impl Decision<'_> {
@@ -51,6 +51,9 @@ impl Decision<'_> {
         let (TriggerKind::Monitor(monitor), Some(index)) = (&trigger.kind, owner) else {
             return Ok(Outcome::Succeeded(packed));
         };
+        // A month of whole replies would fill the disk, and a run that fires has its own copy.
+        let earlier = self.roster.state.triggers[index].last_probe.replace(probe.id);
+        self.effects.changes.extend(earlier.filter(|id| *id != probe.id).map(Change::DropOutputs));
         let output = packed.unpack();
         let workflow = self.definition(probe.revision)?;
         let judgement = match self.scope(probe, &workflow).judge(monitor, &output) {
@@ -70,11 +73,11 @@ impl Decision<'_> {
         let fires = signal > *last || (signal != Signal::Quiet && monitor.fire == Fire::Always);
         *last = if signal == Signal::Quiet { signal } else { signal.max(*last) };
         if fires {
-            let payload = match output {
+            let payload: serde_json::Value = match output {
                 Output::Value(value) => value,
                 Output::Cut { .. } => Default::default(),
             };
-            let mut run = self.signalled_run(index, trigger, Arc::new(payload))?;
+            let mut run = self.signalled_run(index, trigger, payload.into(), None)?;
             if run.status.is_waiting() && signal == Signal::Uncertain {
                 let message = "The match was uncertain, and `uncertain` is `skip`.";
                 self.turn_away(

@@ -1,9 +1,8 @@
 //! Runs that somebody asks for, or asks to end.
 
-use std::sync::Arc;
-
-use serde_json::Value;
-use sexton_workflow::{Overlap, Problem, Problems, Status, Trigger, TriggerKind, Values};
+use sexton_workflow::{
+    Overlap, PackedJson, Problem, Problems, Status, Trigger, TriggerKind, Values,
+};
 
 use crate::{
     Cause, Change, Decision, Ending, Gate, LineId, LineKind, Reason, Refusal, Result, Run, RunId,
@@ -23,7 +22,7 @@ impl Decision<'_> {
     pub(crate) fn submit(&mut self, inputs: &Values, by: String) -> Result<RunId> {
         let inputs = self.current()?.fit_inputs(inputs).map_err(Refusal::Invalid)?;
         let mut run = self.new_run(LineId::SUBMITTED, None, Cause::Submitted)?;
-        run.inputs = (!inputs.is_empty()).then(|| Arc::new(inputs));
+        run.inputs = (!inputs.is_empty()).then(|| inputs.into());
         run.asked_by = Some(by);
         self.admit(run)
     }
@@ -40,12 +39,17 @@ impl Decision<'_> {
         self.admit(run)
     }
 
-    pub(crate) fn fire(&mut self, id: &str, payload: Arc<Value>) -> Result<RunId> {
+    pub(crate) fn fire(
+        &mut self,
+        id: &str,
+        payload: PackedJson,
+        event: Option<String>,
+    ) -> Result<RunId> {
         let (index, trigger) = self.find_trigger(id)?;
         if !self.roster.state.triggers[index].is_active() {
             return conflict(format!("the trigger `{id}` is paused or stopped"));
         }
-        let run = self.signalled_run(index, &trigger, payload)?;
+        let run = self.signalled_run(index, &trigger, payload, event)?;
         self.admit(run)
     }
 
@@ -55,7 +59,8 @@ impl Decision<'_> {
         &mut self,
         index: usize,
         trigger: &Trigger,
-        payload: Arc<Value>,
+        payload: PackedJson,
+        event: Option<String>,
     ) -> Result<Box<Run>> {
         let cause = match trigger.kind {
             TriggerKind::Webhook(_) => Cause::Webhook,
@@ -65,7 +70,7 @@ impl Decision<'_> {
         };
         let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Live);
         let mut run = self.new_run(line, Some(trigger), cause)?;
-        run.payload = Some(payload);
+        (run.payload, run.event) = (Some(payload), event);
         match self.give_inputs(&mut run, trigger)? {
             Ok(()) => {}
             Err(problems) if cause == Cause::Webhook => {
@@ -97,7 +102,7 @@ impl Decision<'_> {
                 Err(error) => Err(Problem::new("template", "inputs", error.to_string()).into()),
             },
         };
-        Ok(inputs.map(|inputs| run.inputs = (!inputs.is_empty()).then(|| Arc::new(inputs))))
+        Ok(inputs.map(|inputs| run.inputs = (!inputs.is_empty()).then(|| inputs.into())))
     }
 
     /// A new run with an ended run's version, inputs and time.
@@ -139,6 +144,8 @@ impl Decision<'_> {
             policy: old.policy,
             model: old.model,
             payload: old.payload,
+            data_apart: old.data_apart,
+            event: old.event,
             inputs: old.inputs,
             asked_by: Some(by),
             rerun_of: Some(id),
@@ -146,7 +153,12 @@ impl Decision<'_> {
         });
         // A run that was turned away at gate 1 or 2 never got its inputs.
         let workflow = self.definition(run.revision)?;
-        if run.inputs.is_none() && !workflow.inputs.is_empty() {
+        if run.data_apart && old.reason == Some(Reason::Inputs) {
+            run.restore_data(self.archive.data(id)?);
+        }
+        if run.data_apart {
+            self.effects.changes.push(Change::KeepData { from: id, to: run.id });
+        } else if run.inputs.is_none() && !workflow.inputs.is_empty() {
             let state = owner.map(|index| &self.roster.state.triggers[index]);
             let Some(trigger) = state.and_then(|state| state.definition(&workflow)).cloned() else {
                 return conflict(format!("run {id} never had inputs, and its trigger is gone"));

@@ -100,6 +100,7 @@ impl Decision<'_> {
         (trigger, schedule): &(Arc<Trigger>, Schedule),
         at: Timestamp,
     ) -> Result<()> {
+        self.pass_recorded_slots(index, schedule, after(at, -SignedDuration::from_nanos(1)))?;
         let cursor = self.roster.state.triggers[index].cursor.as_mut();
         let why = "still overdue when the trigger was changed, paused or stopped";
         match cursor.and_then(|cursor| cursor.skip_before(schedule, &self.rules.calendars, at)) {
@@ -110,7 +111,11 @@ impl Decision<'_> {
 
     /// Works the wake-ups out again if the calendars or the zone rules have changed.
     pub(crate) fn follow_rules(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.roster.state.epoch, self.rules.epoch) != self.rules.epoch {
+        let known = std::mem::replace(&mut self.roster.state.epoch, self.rules.epoch);
+        if let Some(rewind) = self.rules.rewind.filter(|rewind| known < rewind.epoch) {
+            self.rewind(rewind)?;
+        }
+        if known != self.rules.epoch {
             (0..self.roster.state.triggers.len()).try_for_each(|index| self.refresh(index))?;
         }
         Ok(())

@@ -1,7 +1,5 @@
 //! What happens in a scenario besides slots and steps.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use sexton_time::{Blackout, Zone, parse_time};
 use sexton_workflow::yaml::{Fields, Node};
@@ -75,7 +73,7 @@ const DEEDS: &[(&str, (&[&str], Read))] = &[
     ("down", (&[], |_| Some(Deed::Down))),
     ("up", (&[], |_| Some(Deed::Up))),
     ("run_now", (&["trigger"], run_now)),
-    ("fire", (&["trigger", "payload"], fire)),
+    ("fire", (&["trigger", "payload", "event"], fire)),
     ("backfill", (&["trigger", "from", "until"], backfill)),
     ("pause_trigger", (&["trigger", "run_time", "until"], |it| it.pause_trigger(Some(it.pause())))),
     ("resume_trigger", (&["trigger", "run_time"], |it| it.pause_trigger(None))),
@@ -103,8 +101,9 @@ fn run_now(it: &Written<'_>) -> Option<Deed> {
 }
 
 fn fire(it: &Written<'_>) -> Option<Deed> {
-    let payload = Arc::new(it.fields.get("payload").map(Node::json).unwrap_or_default());
-    command(Input::Fire { trigger: it.trigger()?, payload })
+    let payload = it.fields.get("payload").map(Node::json).unwrap_or_default().into();
+    let event = it.fields.read("event", Node::string);
+    command(Input::Fire { trigger: it.trigger()?, payload, event })
 }
 
 fn backfill(it: &Written<'_>) -> Option<Deed> {
@@ -138,6 +137,7 @@ impl Event {
             "run_time",
             "inputs",
             "payload",
+            "event",
             "from",
             "until",
             "window",

@@ -213,15 +213,9 @@ impl<'a, S: Stage> Player<'a, S> {
 
     /// How a step ends that is skipped or gated. One that reads what is not scripted goes ahead.
     fn admit(&self, start: &mut Start) -> Option<Outcome> {
-        let mut scope = mem::take(&mut start.scope);
-        let step = start.step();
-        for read in &step.reads {
-            let output = self.outputs.get(&(start.execution.run, *read)).cloned();
-            scope
-                .outputs
-                .extend(output.map(|output| (start.workflow.steps[*read].id.clone(), output)));
-        }
-        match scope.admit(step, start.schema_gating).ok()? {
+        let run = start.execution.run;
+        start.supply_outputs(|step| self.outputs.get(&(run, step)).cloned());
+        match mem::take(&mut start.scope).admit(start.step(), start.schema_gating).ok()? {
             Admission::Run => None,
             Admission::Skip => Some(Outcome::Skipped),
             Admission::Unfit(problems) => Some(Outcome::Failed {

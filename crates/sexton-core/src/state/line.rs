@@ -78,6 +78,9 @@ pub struct Line {
     /// Since when its first run has lacked nothing but a worker.
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) starved_since: Option<Timestamp>,
+    /// That wait has been notified.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) starvation_notified: bool,
     /// Its first run has stopped another, and has the first claim on what that frees.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) replacing: bool,

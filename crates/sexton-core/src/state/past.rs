@@ -79,6 +79,15 @@ impl Past {
     pub(crate) fn beginning(at: Timestamp) -> Self {
         Self { added: at.as_microsecond(), ..Self::default() }
     }
+
+    /// Dates to `now` whatever was recorded as later. Returns when the trigger last changed.
+    pub(crate) fn clamp_to(&mut self, now: Timestamp) -> Timestamp {
+        let limit = now.as_microsecond();
+        self.added = self.added.min(limit);
+        self.turns.iter_mut().for_each(|turn| turn.at = turn.at.min(limit));
+        let last = self.turns.last().map_or(self.added, |turn| turn.at);
+        Timestamp::from_microsecond(last).unwrap_or(now)
+    }
 }
 
 impl TriggerState {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use sexton_workflow::{Policy, Status, Trigger, Usage, Values, is_default};
+use sexton_workflow::{PackedJson, Policy, Status, Trigger, Usage, is_default};
 use utoipa::ToSchema;
 
 use super::micros;
@@ -40,9 +39,15 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub inputs: Option<Arc<Values>>,
+    pub inputs: Option<PackedJson>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub payload: Option<Arc<Value>>,
+    pub payload: Option<PackedJson>,
+    /// Its inputs and payload are large, so they are stored apart and the two fields are empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data_apart: bool,
+    /// The name of the event that its webhook's sender gave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub event: Option<String>,
     /// The monitor whose probe this is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub monitor: Option<Arc<Trigger>>,
@@ -129,6 +134,19 @@ impl Run {
         self.cause != Cause::Probe || (self.status.is_ended() && self.status != Status::Succeeded)
     }
 
+    /// Takes out its inputs and payload, if they are too large for its own record.
+    pub fn take_large_data(&mut self) -> Option<RunData> {
+        let size: usize = self.inputs.iter().chain(&self.payload).map(|it| it.json().len()).sum();
+        (size > RunData::MAX_INLINE).then(|| {
+            self.data_apart = true;
+            RunData { inputs: self.inputs.take(), payload: self.payload.take() }
+        })
+    }
+
+    pub fn restore_data(&mut self, data: RunData) {
+        (self.inputs, self.payload, self.data_apart) = (data.inputs, data.payload, false);
+    }
+
     pub(crate) fn count_steps(&self, status: StepStatus) -> usize {
         self.steps.iter().filter(|step| step.status == status).count()
     }
@@ -141,6 +159,18 @@ impl Run {
         }
         self.gates.push(GateNote { gate, verdict, at, message });
     }
+}
+
+/// What a run was given.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunData {
+    pub inputs: Option<PackedJson>,
+    pub payload: Option<PackedJson>,
+}
+
+impl RunData {
+    /// Up to this many bytes stay in the run's own record, which is read and rewritten often.
+    pub const MAX_INLINE: usize = 2048;
 }
 
 /// What made a run.

@@ -48,6 +48,12 @@ pub struct TriggerState {
     pub(crate) probe_failures: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) signal: Signal,
+    /// The one successful probe whose output and log are kept.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) last_probe: Option<crate::RunId>,
+    /// Its cursor has been moved back from here, so a slot before this may have a run already.
+    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
+    pub(crate) rewound_from: Option<Timestamp>,
     /// When to warn that one of its calendars runs out.
     #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) warn_at: Option<Timestamp>,

@@ -111,7 +111,7 @@ fn a_rerun_of_a_run_that_never_had_inputs_gets_its_triggers() {
     let played = case(format!("{inputs}, policy: {{missed: skip}}, on: {{schedule: {{id: s, every: 1d, inputs: {{x: given}}}}}}"))
         .down("00:00", "01:00").input("02:00", rerun(1)).until("03:00")
         .expect(&["00:00 missed (late)", "00:00 succeeded 02:00..02:00:01"]);
-    assert_eq!(played.run(2).inputs.as_ref().unwrap()["x"], "given");
+    assert_eq!(played.run(2).inputs.as_ref().unwrap().unpack()["x"], "given");
     case(format!("{inputs}, on: {{after: {{id: s, workflow: other, inputs: {{x: '{{{{ trigger.payload.x }}}}'}}}}}}"))
         .at("01:00", "fire, trigger: s, payload: {}").input("02:00", rerun(1)).until("03:00")
         .expect(&["01:00 skipped (inputs)"]).refused(&["payload.x"]);

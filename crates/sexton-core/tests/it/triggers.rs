@@ -220,7 +220,7 @@ fn deliveries_queue_and_bring_their_inputs() {
     let played = case(hook).work("{takes: 5m}").at("00:01", &deliver("1")).at("00:02", &deliver("2")).at("00:03", &deliver("many"))
         .at("00:04", "pause_trigger, trigger: s").at("00:05", &deliver("3")).until("01:00")
         .expect(&["00:01 succeeded 00:01..00:06", "00:02 succeeded 00:06..00:11"]).refused(&["integer", "paused"]);
-    assert_eq!(played.run(2).inputs.as_ref().unwrap()["n"], 2);
+    assert_eq!(played.run(2).inputs.as_ref().unwrap().unpack()["n"], 2);
 }
 
 /// A monitor that probes hourly and finds in turn: `.` nothing, `m` a match, `?` an uncertain

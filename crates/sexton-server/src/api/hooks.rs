@@ -4,19 +4,23 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use encoding_rs::Encoding;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
 use sexton_core::{Input, RunView, fingerprint};
 use sexton_store::{Command, IdempotencyKey, LASTING_KEY, VaultKind};
 use sexton_targets::Refusal;
-use sexton_workflow::{Status, TriggerKind, Verify};
+use sexton_workflow::{PackedJson, Status, TriggerKind, Verify};
 use utoipa::ToSchema;
 
 use super::description::routes;
 use super::triggers::definition;
 use super::{ApiError, Path, Routes};
-use crate::app::{App, stored_name};
+use crate::app::{App, Shared, stored_name};
+
+const LONGEST_EVENT: usize = 100;
+/// A smaller body is read in less time than it takes to hand it to another thread.
+const SMALL_BODY: usize = 16 << 10;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(receive_webhook))
@@ -44,6 +48,7 @@ struct AcceptedDelivery {
         (status = NO_CONTENT, description = "GitHub's `ping`, which starts nothing."),
         (status = UNAUTHORIZED, description = "It is forged or too old, or there is no such webhook."),
         (status = PAYLOAD_TOO_LARGE, description = "The body is larger than 1 MiB."),
+        (status = UNSUPPORTED_MEDIA_TYPE, description = "The body is not text in its stated character set, or in UTF-8."),
         (status = UNPROCESSABLE_ENTITY, description = "The inputs that it gives do not fit the workflow."),
         (status = TOO_MANY_REQUESTS, description = "It was turned away, and may be sent again."),
     ),
@@ -58,7 +63,9 @@ async fn receive_webhook(
     let (workflow, trigger) = (stored_name(&workflow), stored_name(&trigger));
     let (method, key) = authenticate(&app, &workflow, &trigger, &headers, &body).await?;
     let from_github = method == Verify::Github;
-    if from_github && headers.get("x-github-event").is_some_and(|event| event == "ping") {
+    let event = headers.get("x-github-event").and_then(|event| event.to_str().ok());
+    let event = event.filter(|name| from_github && name.len() <= LONGEST_EVENT).map(str::to_owned);
+    if event.as_deref() == Some("ping") {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     // GitHub signs no time, so a delivery could be replayed once its run had been deleted.
@@ -69,10 +76,11 @@ async fn receive_webhook(
         // A sender that signs its id may well write the body anew for each try.
         fingerprint: if method == Verify::Bearer { fingerprint(&body) } else { 0 },
     });
-    let form = from_github.then(|| github_form(&headers, &body)).flatten();
-    let payload = payload(form.as_ref().map_or(&body[..], String::as_bytes)).into();
+    let is_small = body.len() <= SMALL_BODY;
+    let read = move || payload(&headers, &body, from_github);
+    let payload = if is_small { read()? } else { Shared::blocking(read).await? };
     let command = Command { workflow, key, audit: None };
-    let answer = match app.scheduler.ask(command, Input::Fire { trigger, payload }).await {
+    let answer = match app.scheduler.ask(command, Input::Fire { trigger, payload, event }).await {
         Err(error) if error.status == StatusCode::CONFLICT => {
             return Err(turned_away(error.detail));
         }
@@ -129,13 +137,25 @@ async fn authenticate(
     }
 }
 
-/// Unless it is told otherwise, GitHub sends its JSON as a field of a form.
-fn github_form(headers: &HeaderMap, body: &[u8]) -> Option<String> {
-    let kind = headers.get(header::CONTENT_TYPE)?.as_bytes();
-    kind.starts_with(b"application/x-www-form-urlencoded").then_some(())?;
-    Some(form_urlencoded::parse(body).find(|(name, _)| name == "payload")?.1.into())
-}
-
-fn payload(body: &[u8]) -> Value {
-    sexton_steps::parse_json(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())
+/// The body as JSON, else as text. A body that is neither is refused, as it could not be passed on
+/// as it came.
+fn payload(headers: &HeaderMap, body: &[u8], from_github: bool) -> Result<PackedJson, ApiError> {
+    let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    let kind = kind.and_then(|kind| kind.parse::<mime::Mime>().ok());
+    let charset = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET));
+    let encoding = charset.and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
+    let (text, encoding, is_malformed) = encoding.unwrap_or(encoding_rs::UTF_8).decode(body);
+    if is_malformed {
+        let detail = format!(
+            "the body is not {} text; send JSON or text, name another `charset` in Content-Type, or encode binary data as base64",
+            encoding.name()
+        );
+        return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+    }
+    // Unless it is told otherwise, GitHub sends its JSON as a field of a form.
+    let is_form =
+        from_github && kind.is_some_and(|kind| kind.subtype() == mime::WWW_FORM_URLENCODED);
+    let mut fields = form_urlencoded::parse(if is_form { body } else { &[] });
+    let text = fields.find(|(name, _)| name == "payload").map_or(text, |(_, json)| json);
+    Ok(sexton_steps::parse_json(text.as_bytes()).unwrap_or_else(|_| text.into()).into())
 }

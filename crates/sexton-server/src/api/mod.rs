@@ -98,9 +98,7 @@ pub(crate) fn router(app: App) -> Router {
 async fn health(State(app): State<App>) -> Result<&'static str, ApiError> {
     if app.scheduler.is_stopping() {
         Err(ApiError::unavailable("this node is stopping"))
-    } else if app.scheduler.is_alive() {
-        Ok("ok\n")
     } else {
-        Err(ApiError::unavailable("the scheduler is not making progress"))
+        app.trouble().map_or(Ok("ok\n"), |why| Err(ApiError::unavailable(why)))
     }
 }

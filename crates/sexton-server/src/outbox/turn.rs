@@ -104,22 +104,24 @@ fn message(app: &App, stored: &OutboxMessage) -> Message {
         id: format!("{installation}-{id}-{:x}", at.as_millisecond()),
         kind: kind.to_string(),
         severity: match kind {
-            DeadLetter | Missed | Refused | TriggerStopped | Workflow | Undelivered => {
+            DeadLetter | Missed | Refused | TriggerStopped | Workflow | Undelivered | Clock => {
                 Severity::Error
             }
-            Expired | QueueFull | Blocking | Coverage | Allowance | Alert => Severity::Warning,
+            Expired | QueueFull | Blocking | NoWorker | Coverage | Allowance | Alert => {
+                Severity::Warning
+            }
             Approval | Recovered => Severity::Info,
         },
         title,
         body,
         link: Some(format!("{}/{page}", app.public_url)),
         at,
-        workflow: Some(workflow),
+        workflow: Some(workflow).filter(|name| !name.is_empty()),
         trigger,
         run,
         // These are no run's ending, so they must not hide the next failure in their incident.
         dedup_key: match kind {
-            Approval | Blocking | Allowance | Workflow => format!("{thread}/{kind}"),
+            Approval | Blocking | NoWorker | Allowance | Workflow => format!("{thread}/{kind}"),
             _ => thread,
         },
         repeats: u32::try_from(count.saturating_sub(1)).unwrap_or(u32::MAX),

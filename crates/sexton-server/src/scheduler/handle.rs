@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use sexton_core::{Input, RunId, WorkflowId};
 use sexton_store::{Answer, Command, LogChunk, Request, RunChange};
-use tokio::sync::{broadcast, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, oneshot};
 
 use crate::api::ApiError;
 use crate::metrics::Metrics;
@@ -17,7 +17,41 @@ const LONGEST_ANSWER: Duration = Duration::from_secs(30);
 /// A scheduler that has completed no pass for this long has stalled.
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 
-pub type Reply = oneshot::Sender<Result<Answer, ApiError>>;
+/// The most that waiting commands may weigh together. Each counts as at least [`LEAST_BYTES`].
+const MOST_WAITING_BYTES: usize = 128 << 20;
+const LEAST_BYTES: usize = 4 << 10;
+
+/// Where a command's answer goes. Until then it holds the command's place in the queue.
+pub struct Reply {
+    answer: oneshot::Sender<Result<Answer, ApiError>>,
+    place: OwnedSemaphorePermit,
+}
+
+impl Reply {
+    pub fn send(self, answer: Result<Answer, ApiError>) {
+        // Whoever asked may have hung up.
+        let _ = self.answer.send(answer);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.place.num_permits()
+    }
+}
+
+/// Roughly how much memory a command takes while it waits.
+fn weight(input: &Input) -> usize {
+    /// A tree of values takes about this many times its text.
+    const PARSED: usize = 16;
+    let bytes = match input {
+        Input::Fire { payload, .. } => payload.json().len(),
+        Input::Save(save) => save.source.len() * 2,
+        Input::Submit { inputs, .. } if !inputs.is_empty() => {
+            serde_json::to_vec(inputs).map_or(0, |json| json.len() * PARSED)
+        }
+        _ => 0,
+    };
+    bytes.clamp(LEAST_BYTES, MOST_WAITING_BYTES)
+}
 
 pub enum Message {
     Report(WorkflowId, Input),
@@ -53,7 +87,12 @@ pub struct Handle {
 
 struct Pulse {
     last_pass: Mutex<Option<Instant>>,
+    /// Why it decides nothing, once a later release has migrated the database.
+    outdated: OnceLock<String>,
     stopping: AtomicBool,
+    /// A nudge is on its way, so another would add nothing.
+    nudged: AtomicBool,
+    places: Arc<Semaphore>,
     metrics: Metrics,
     news: broadcast::Sender<Arc<News>>,
 }
@@ -63,7 +102,10 @@ impl Handle {
         let (messages, receiver) = mpsc::channel();
         let pulse = Pulse {
             last_pass: Mutex::new(None),
+            outdated: OnceLock::new(),
             stopping: AtomicBool::new(false),
+            nudged: AtomicBool::new(false),
+            places: Arc::new(Semaphore::new(MOST_WAITING_BYTES)),
             metrics: Metrics::new(),
             news: broadcast::channel(64).0,
         };
@@ -85,13 +127,21 @@ impl Handle {
     }
 
     pub fn nudge(&self) {
-        self.send(Message::Nudge);
+        if !self.shared.nudged.swap(true, Ordering::SeqCst) {
+            self.send(Message::Nudge);
+        }
     }
 
     pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, ApiError> {
-        let (reply, answer) = oneshot::channel();
+        let deadline = tokio::time::Instant::now() + LONGEST_ANSWER;
+        let place = self.shared.places.clone().acquire_many_owned(weight(&input) as u32);
+        let Ok(Ok(place)) = tokio::time::timeout_at(deadline, place).await else {
+            return Err(ApiError::unavailable("nothing was done: too many requests are waiting"));
+        };
+        let (sender, answer) = oneshot::channel();
+        let reply = Reply { answer: sender, place };
         self.send(Message::Command(Box::new(Request::command(command, input)), reply));
-        match tokio::time::timeout(LONGEST_ANSWER, answer).await {
+        match tokio::time::timeout_at(deadline, answer).await {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err(ApiError::unavailable("the server is stopping")),
             Err(_) => Err(ApiError::unavailable(
@@ -100,12 +150,12 @@ impl Handle {
         }
     }
 
-    /// Whether passes are being completed.
-    pub fn is_alive(&self) -> bool {
-        self.shared
-            .last_pass
-            .lock()
-            .is_ok_and(|last| last.is_some_and(|at| at.elapsed() < STALLED_AFTER))
+    /// Why passes are not being completed; `None` while they are.
+    pub fn trouble(&self) -> Option<String> {
+        let last_pass = self.shared.last_pass.lock().ok().and_then(|last| *last);
+        let is_stalled = last_pass.is_none_or(|at| at.elapsed() >= STALLED_AFTER);
+        let stalled = is_stalled.then(|| "the scheduler is not making progress".into());
+        self.shared.outdated.get().cloned().or(stalled)
     }
 
     pub fn metrics(&self) -> &Metrics {
@@ -114,6 +164,15 @@ impl Handle {
 
     pub fn subscribe(&self) -> broadcast::Receiver<Arc<News>> {
         self.shared.news.subscribe()
+    }
+
+    pub(super) fn heard_nudge(&self) {
+        self.shared.nudged.store(false, Ordering::SeqCst);
+    }
+
+    /// Returns whether that is news.
+    pub(super) fn mark_outdated(&self, why: String) -> bool {
+        self.shared.outdated.set(why).is_ok()
     }
 
     pub(super) fn passed(&self) {

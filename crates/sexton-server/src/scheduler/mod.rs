@@ -6,8 +6,9 @@
 //! command that cannot be committed is answered with an error.
 
 mod handle;
-mod inbox;
+mod queue;
 mod recover;
+mod remedy;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -15,14 +16,12 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::Notice;
-use sexton_store::{Appetite, Batch, Decider, Outlook, Pass};
+use sexton_store::{Appetite, Batch, Decider, Outlook, Pass, Reserve};
 
 pub use self::handle::{Handle, Message, News};
-use self::inbox::Inbox;
+use self::queue::{Queue, Taken};
 use crate::workers::Workers;
 
-/// The most requests, and the most due workflows, in one transaction.
-const MOST_IN_A_PASS: usize = 1024;
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// The wait when due work was seen, but other nodes had all of it.
 const YIELD: Duration = Duration::from_millis(5);
@@ -48,7 +47,9 @@ pub struct Scheduler {
     workers: Workers,
     handle: Handle,
     messages: Receiver<Message>,
-    inbox: Inbox,
+    queue: Queue,
+    /// A batch whose commit was not answered, and when its pass began.
+    in_doubt: Option<(Instant, Taken)>,
     slots: usize,
     /// Whether other nodes may share the database, so that the lease matters.
     shared: bool,
@@ -85,7 +86,8 @@ impl Scheduler {
             workers,
             handle,
             messages,
-            inbox: Inbox::default(),
+            queue: Queue::default(),
+            in_doubt: None,
             slots,
             shared,
             renewed: None,
@@ -131,12 +133,12 @@ impl Scheduler {
             match message {
                 Message::Report(workflow, input) => {
                     if let sexton_core::Input::Finished(execution, _) = &input {
-                        self.workers.finished(*execution);
+                        self.workers.finished(workflow, *execution);
                     }
-                    self.inbox.report(workflow, input);
+                    self.queue.report(workflow, input);
                 }
-                Message::Command(request, reply) => self.inbox.command(*request, reply),
-                Message::Log(chunk) => self.inbox.logs.push(chunk),
+                Message::Command(request, reply) => self.queue.command(request, reply),
+                Message::Log(chunk) => self.queue.log(chunk),
                 Message::Stop { grace, linger } => {
                     // Alone, it has no node that clients could turn to.
                     let linger = if self.decider.is_alone() { Duration::ZERO } else { linger };
@@ -146,7 +148,7 @@ impl Scheduler {
                         Some(self.stop_steps_at.map_or(at, |earlier| earlier.min(at)));
                 }
                 Message::Begin => self.has_begun = true,
-                Message::Nudge => {}
+                Message::Nudge => self.handle.heard_nudge(),
             }
             next = self.messages.try_recv().ok();
         }
@@ -157,7 +159,7 @@ impl Scheduler {
     fn gather(&mut self) {
         let Some(began) = self.started_steps.take() else { return };
         while self.workers.running() > self.slots * 3 / 4
-            && !self.inbox.has_commands()
+            && !self.queue.has_commands()
             && began.elapsed() < GATHER
         {
             // Sleeping, unlike waiting on the channel, costs the workers no wake-up for each report.
@@ -172,7 +174,8 @@ impl Scheduler {
         if now >= at {
             self.workers.stop_all();
         }
-        let done = (self.workers.is_idle() && self.inbox.is_empty()) || now >= at + LAST_WAIT;
+        let is_stored = self.queue.is_empty() && self.in_doubt.is_none();
+        let done = (self.workers.is_idle() && is_stored) || now >= at + LAST_WAIT;
         done && now >= self.lingers_until
     }
 
@@ -182,10 +185,10 @@ impl Scheduler {
         let due = self.rescued.is_none_or(|at| self.shared && at.elapsed() >= pause);
         // A failure here will also fail the pass, which reports it.
         if due
-            && !self.recovery.is_failing()
+            && self.recovery.failures() == 0
             && let Ok(lost) = self.decider.rescue()
         {
-            lost.into_iter().for_each(|request| self.inbox.rescue(request));
+            lost.into_iter().for_each(|(workflow, report)| self.queue.report(workflow, report));
             self.rescued = Some(Instant::now());
             let lag = self.decider.clock_lag();
             let was_off = std::mem::replace(&mut self.clock_is_off, lag.abs() >= NOTABLE_LAG);
@@ -217,39 +220,59 @@ impl Scheduler {
 
     /// Makes one pass. Returns how long to wait for a message before the next.
     fn pass(&mut self) -> Duration {
-        let most = self.recovery.most().min(MOST_IN_A_PASS);
-        let (began, taken) = self
-            .recovery
-            .in_doubt()
-            .unwrap_or_else(|| (Instant::now(), self.inbox.next_batch(most)));
+        let (began, taken) = self.in_doubt.take().unwrap_or_else(|| {
+            let began = Instant::now();
+            (began, self.queue.take(self.recovery.most(), began))
+        });
         let now = whole_micros(self.decider.now());
         // A step holds its slot until its report is stored, so a crash interrupts `slots` at most.
-        let workers = self
-            .usable_slots()
-            .saturating_sub(self.workers.running() + self.inbox.finished_after(taken));
+        let workers =
+            self.usable_slots().saturating_sub(self.workers.running() + self.queue.endings());
         let appetite = self.appetite(workers, now);
-        let (requests, logs) = self.inbox.batch(taken);
         let renew = self.shared
             && self.renewed.is_none_or(|at| at.elapsed() >= self.decider.lease() / RENEWALS);
-        match self.decider.pass(&Batch { requests, logs, now, workers, appetite, most, renew }) {
+        let batch = Batch {
+            requests: &taken.requests,
+            logs: &taken.logs,
+            now,
+            workers,
+            reserve: Some(Reserve {
+                workers: reserved_workers(self.slots),
+                running: self.workers.running_by_workflow(),
+            }),
+            appetite,
+            most: self.recovery.most_due(taken.entries()),
+            renew,
+        };
+        let result = self.decider.watch_clock(now).and_then(|notice| {
+            notice.into_iter().for_each(|notice| announce(&self.handle, &notice));
+            self.decider.pass(&batch)
+        });
+        match result {
             Ok(pass) => {
                 let worked = pass.worked;
+                if self.recovery.failures() > 0 {
+                    tracing::info!("the database works again");
+                }
                 self.recovery.succeeded();
                 self.act(pass, taken, began);
                 if appetite >= Appetite::Workers {
                     self.decider.prepare(&self.outlook, now);
                 }
-                if worked || !self.inbox.is_empty() {
+                if worked || !self.queue.is_empty() {
                     Duration::ZERO
                 } else {
                     self.idle(appetite, workers)
                 }
             }
-            Err(failure) => self.recover(failure, taken, began),
+            Err(failure) => {
+                self.recover(failure, taken, began);
+                Duration::ZERO
+            }
         }
     }
 
-    fn act(&mut self, mut pass: Pass, taken: inbox::Taken, began: Instant) {
+    fn act(&mut self, mut pass: Pass, taken: Taken, began: Instant) {
         if pass.wrote {
             self.untidy.get_or_insert(began);
             self.renewed = Some(began);
@@ -260,7 +283,8 @@ impl Scheduler {
         self.workers.act(std::mem::take(&mut pass.actions));
         self.handle.metrics().record(&pass, began.elapsed(), self.workers.running());
         let commands = !pass.answers.is_empty();
-        let logs = self.inbox.done(taken, pass.answers.into_iter().map(|answer| Ok(answer?)));
+        let logs = taken.logs.iter().map(|chunk| chunk.execution.run).collect();
+        taken.answer(pass.answers.into_iter().map(|answer| Ok(answer?)));
         self.handle.passed();
         if !pass.worked {
             return;
@@ -313,9 +337,21 @@ impl Scheduler {
     }
 }
 
+/// A tenth of the workers, unless there are so few that one would be a large share.
+fn reserved_workers(slots: usize) -> usize {
+    if slots < 5 { 0 } else { slots.div_ceil(10) }
+}
+
 /// The store keeps microseconds.
 fn whole_micros(at: Timestamp) -> Timestamp {
     Timestamp::from_microsecond(at.as_microsecond()).unwrap_or(at)
+}
+
+/// Tells of a notice that was stored outside a pass.
+fn announce(handle: &Handle, notice: &(String, Notice)) {
+    log_notice(notice);
+    let (runs, logs) = Default::default();
+    handle.publish(|| Arc::new(News { runs, logs, notices: true, commands: false }));
 }
 
 pub fn log_notice((workflow, notice): &(String, Notice)) {

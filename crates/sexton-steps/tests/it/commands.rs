@@ -1,5 +1,4 @@
 use std::fs;
-use std::sync::Arc;
 
 use serde_json::json;
 use sexton_core::Outcome;
@@ -57,7 +56,7 @@ async fn a_failure_says_how_the_command_ended() {
 async fn a_value_reaches_a_program_as_one_argument() {
     let mut job =
         job(json!({ "kind": { "command": { "argv": ["printf", "[%s]", "{{ inputs.x }}"] } } }));
-    job.scope.inputs = Arc::new([("x".into(), json!("a b; $(false)"))].into_iter().collect());
+    job.scope.inputs = Some(json!({ "x": "a b; $(false)" }).into());
     assert_eq!(output(Rig::new().execute(job).await), "[a b; $(false)]");
 }
 

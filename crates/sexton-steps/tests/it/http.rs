@@ -1,5 +1,4 @@
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use axum::extract::{Path, Query};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
@@ -54,7 +53,7 @@ async fn a_request_is_sent_as_written_with_values_as_data() {
         request("POST", &format!("{server}/a/{{{{ inputs.text }}}}?z=1"), more),
         "hush-hush\n",
     );
-    job.scope.inputs = Arc::new(json!({ "text": "b/c&d", "n": 4 }).as_object().unwrap().clone());
+    job.scope.inputs = Some(json!({ "text": "b/c&d", "n": 4 }).into());
     let reply = output(rig.execute(job).await);
     assert_eq!(
         (&reply["status"], &reply["headers"]["content-type"]),

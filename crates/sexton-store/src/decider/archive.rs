@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use sexton_core::{
-    Account, Archive, Group, LineId, Phase, Revision, Run, RunId, Unavailable, WorkflowId,
+    Account, Archive, Group, LineId, Phase, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
 };
 use sexton_workflow::Workflow;
 
@@ -84,6 +85,21 @@ impl Archive for Stored<'_> {
             .pop()
             .filter(|(owner, _)| *owner == workflow)
             .map(|(_, run)| run))
+    }
+
+    fn data(&mut self, run: RunId) -> Result<RunData, Unavailable> {
+        Ok(self.db.run_data(run)?.unwrap_or_default())
+    }
+
+    fn has_slot(
+        &mut self,
+        workflow: WorkflowId,
+        line: LineId,
+        at: Timestamp,
+        unshifted: Timestamp,
+    ) -> Result<bool, Unavailable> {
+        let sql = "SELECT id FROM runs WHERE workflow_id = $1 AND scheduled_for = $2 AND line = $3 AND slot = $4";
+        Ok(self.db.one(sql, &params![workflow, at, line.0, unshifted], |_| Ok(()))?.is_some())
     }
 
     fn page(

@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Phase, Roster, WorkflowId};
 use sexton_workflow::Workflow;
 
+use super::Suspects;
 use super::row::{Summary, Timing};
 use super::scout::Scout;
 use crate::sql::Row;
@@ -106,26 +107,20 @@ impl Cache {
         self.entries.get_mut(&id).map(|entry| &mut **entry).filter(|entry| entry.is_open)
     }
 
-    /// Makes sure of a current copy of each locked row that is not deleted, and adds it to `blame`.
-    /// If one cannot be read, `blame` is left holding that one alone.
-    pub fn open(
-        &mut self,
-        db: &mut Db,
-        locked: &[Locked],
-        blame: &mut Vec<WorkflowId>,
-    ) -> Result<()> {
+    /// Makes sure of a current copy of each locked row that is not deleted. One that cannot be
+    /// read becomes the known suspect.
+    pub fn open(&mut self, db: &mut Db, locked: &[Locked], suspects: &mut Suspects) -> Result<()> {
         // The copy of a workflow that is open already is ahead of its row.
         let is_current = |row: &&Locked| {
             self.entries.get(&row.id).is_some_and(|kept| kept.is_open || kept.serial == row.serial)
         };
         let stale: Vec<_> =
             locked.iter().filter(|row| !is_current(row)).map(|row| row.id).collect();
-        self.load(db, &stale, |id| *blame = vec![id])?;
+        self.load(db, &stale, |id| *suspects = Suspects::Known(id))?;
         for row in locked {
             if let Some(entry) = self.entries.get_mut(&row.id).filter(|entry| !entry.is_open) {
                 (entry.is_open, entry.timing) = (true, row.timing);
                 self.open.push(row.id);
-                blame.push(row.id);
             }
         }
         Ok(())

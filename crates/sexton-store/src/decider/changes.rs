@@ -76,6 +76,18 @@ impl Db {
                     FROM executions WHERE run_id = $1 AND output IS NOT NULL";
                 self.execute(sql, &params![*from, *to])?;
             }
+            Change::KeepData { from, to } => {
+                let sql = "INSERT INTO run_data SELECT $2, inputs, payload FROM run_data WHERE run_id = $1";
+                self.execute(sql, &params![*from, *to])?;
+            }
+            Change::DropOutputs(run) => {
+                self.execute(
+                    "UPDATE executions SET output = NULL WHERE run_id = $1",
+                    &params![*run],
+                )?;
+                self.execute("DELETE FROM logs WHERE run_id = $1", &params![*run])?;
+            }
+            Change::DropRun(run) => drop(self.delete_runs(&[*run])?),
             Change::Detached { trigger } => self.begin_purge(workflow, Some(trigger))?,
         }
         Ok(())

@@ -1,11 +1,9 @@
 //! The first part of a pass: requests, signals, and runs whose time has come.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use sexton_core::{Action, ExecutionId, Grant, Input, RunId, WorkflowId};
+use sexton_workflow::PackedJson;
 
 use super::pass::Work;
 use super::{Address, Appetite};
@@ -15,7 +13,7 @@ use crate::{Error, Result, params};
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Signal {
-    Fire { trigger: String, payload: Arc<Value> },
+    Fire { trigger: String, payload: PackedJson },
     Stop(ExecutionId),
     Grant(ExecutionId, u64),
 }
@@ -108,16 +106,21 @@ impl Work<'_> {
         &mut self,
         inputs: &mut Vec<(WorkflowId, Source)>,
     ) -> Result<HashMap<i64, Input>> {
-        let due = params![self.batch.now, self.batch.most];
-        let db = &mut *self.archive.db;
-        let sql = "SELECT workflow_id, id FROM runs WHERE wake_at <= $1 ORDER BY wake_at LIMIT $2";
-        let mut found = db.all(sql, &due, |row| Ok((row.get(0)?, Source::Wake(row.get(1)?))))?;
+        let (db, now) = (&mut *self.archive.db, self.batch.now);
         let sql = "SELECT workflow_id, id FROM signals WHERE wake_at <= $1 AND node_id IS NULL ORDER BY wake_at, id LIMIT $2";
-        found.extend(db.all(sql, &due, |row| Ok((row.get(0)?, Source::Signal(row.get(1)?))))?);
+        let mut found = db.all(sql, &params![now, self.room.div_ceil(2)], |row| {
+            Ok((row.get(0)?, Source::Signal(row.get(1)?)))
+        })?;
+        let sql = "SELECT workflow_id, id FROM runs WHERE wake_at <= $1 ORDER BY wake_at LIMIT $2";
+        found.extend(db.all(sql, &params![now, self.room - found.len()], |row| {
+            Ok((row.get(0)?, Source::Wake(row.get(1)?)))
+        })?);
+        let open = self.cache.open.len();
         self.lock(
             &found.iter().map(|(workflow, _)| *workflow).collect::<Vec<_>>(),
             "FOR UPDATE SKIP LOCKED",
         )?;
+        self.room -= self.cache.open.len() - open;
         found.retain(|(workflow, _)| self.cache.is_open(*workflow));
         let ids =
             found.iter().filter_map(
@@ -133,7 +136,7 @@ impl Work<'_> {
                 &params![&*ids],
                 |row| {
                     if let Signal::Fire { trigger, payload } = row.json(1)? {
-                        signals.insert(row.get(0)?, Input::Fire { trigger, payload });
+                        signals.insert(row.get(0)?, Input::Fire { trigger, payload, event: None });
                     }
                     Ok(())
                 },

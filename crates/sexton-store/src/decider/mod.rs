@@ -11,19 +11,21 @@
 mod archive;
 mod cache;
 mod changes;
+mod clock;
 mod due;
 mod inputs;
 mod pass;
 mod request;
 mod row;
 mod scout;
+mod sums;
 mod write;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{NodeId, Notice, NoticeKind, WorkflowId};
+use sexton_core::{Input, NodeId, Notice, NoticeKind, WorkflowId};
 
 use self::cache::Cache;
 pub use self::request::*;
@@ -43,6 +45,8 @@ pub struct Decider {
     peers: Peers,
     /// When it last looked for runs whose node is gone.
     swept: Option<Instant>,
+    /// What was last read of the stored history of the clock.
+    clock: clock::Watch,
     /// Numbers this node's transactions.
     passes: i64,
     /// The result of a pass whose commit was not answered.
@@ -53,10 +57,20 @@ pub struct Decider {
 #[derive(Debug)]
 pub struct Failure {
     pub error: Error,
-    /// The workflows that it had opened; one alone if the fault is known to be that one's.
-    pub workflows: Vec<WorkflowId>,
+    pub suspects: Suspects,
     /// It may have committed. The same requests must be passed again, and will then be answered.
     pub in_doubt: bool,
+}
+
+/// Whose data may have made a pass fail.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Suspects {
+    /// It failed before it came to its batch.
+    Nobody,
+    /// Its requests, its logs, or one of the workflows that it had opened.
+    Among(Vec<WorkflowId>),
+    /// This workflow could not be read or decided.
+    Known(WorkflowId),
 }
 
 impl Decider {
@@ -74,7 +88,17 @@ impl Decider {
             Ok::<_, Error>((Peers::new(db)?, db.add_node(&info)?))
         })?;
         let cache = Cache::new(Scout::start(&store));
-        Ok(Self { store, info, node, cache, peers, swept: None, passes: 0, in_doubt: None })
+        Ok(Self {
+            store,
+            info,
+            node,
+            cache,
+            peers,
+            swept: None,
+            clock: Default::default(),
+            passes: 0,
+            in_doubt: None,
+        })
     }
 
     /// Registers anew after [`Error::Fenced`]. None of the old node's steps may still be running.
@@ -123,7 +147,7 @@ impl Decider {
     /// Decides the batch's requests, and as much of the due work as it has workers for.
     pub fn pass(&mut self, batch: &Batch<'_>) -> Result<Pass, Failure> {
         let store = self.store.clone();
-        let mut opened = Vec::new();
+        let mut suspects = Suspects::Nobody;
         let result = store.with_writer(|db| {
             if self.in_doubt.is_some() {
                 let committed = db.transaction(|db| db.last_pass(self.node))? == self.passes;
@@ -133,8 +157,9 @@ impl Decider {
             }
             self.passes += 1;
             let mut done = None;
-            let committed = db
-                .transaction(|db| self.work(db, batch, &mut opened).map(|pass| done = Some(pass)));
+            let committed = db.transaction(|db| {
+                self.work(db, batch, &mut suspects).map(|pass| done = Some(pass))
+            });
             match (committed, done) {
                 (Ok(()), Some(pass)) => Ok(pass),
                 (result, done) => {
@@ -143,18 +168,18 @@ impl Decider {
                 }
             }
         });
+        if let (Err(_), Suspects::Among(opened)) = (&result, &mut suspects) {
+            opened.clone_from(&self.cache.open);
+        }
         self.cache.close(result.is_ok(), batch.now);
-        result.map_err(|error| Failure {
-            error,
-            workflows: opened,
-            in_doubt: self.in_doubt.is_some(),
-        })
+        result.map_err(|error| Failure { error, suspects, in_doubt: self.in_doubt.is_some() })
     }
 
-    /// Buries the nodes whose lease has lapsed. Returns the requests that rescue their runs.
-    pub fn rescue(&mut self) -> Result<Vec<Request>> {
+    /// Buries the nodes whose lease has lapsed. Returns the reports that rescue their runs.
+    pub fn rescue(&mut self) -> Result<Vec<(WorkflowId, Input)>> {
         let swept = self.swept.take().filter(|at| at.elapsed() < self.info.tenure.lease);
         self.store.with_writer(|db| {
+            db.check_format()?;
             let swept = if self.peers.look(db, self.node, &self.info)? { None } else { swept };
             let lost = if swept.is_none() { db.lost_runs()? } else { Vec::new() };
             self.swept = swept.or(Some(Instant::now()));

@@ -2,15 +2,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 use sexton_core::{Action, Decision, Input, Node, Refusal, WorkflowId, earlier};
 
 use super::archive::Stored;
 use super::cache::{Cache, Locked};
 use super::changes::{Screened, screen};
-use super::due::can_serve;
+use super::due::{can_serve, shut_out};
 use super::write::Pending;
-use super::{Answer, Appetite, Batch, Decider, Outlook, Pass};
+use super::{Answer, Appetite, Batch, Decider, Outlook, Pass, Suspects};
+use crate::migrate::{FORMAT, check_format};
 use crate::sql::Filter;
 use crate::{Db, Error, Result, Settings, params};
 
@@ -19,7 +21,11 @@ pub(super) struct Work<'a> {
     settings: &'a Settings,
     pub archive: Stored<'a>,
     pub cache: &'a mut Cache,
-    pub blame: &'a mut Vec<WorkflowId>,
+    pub suspects: &'a mut Suspects,
+    /// How many more workflows it may open, beside those of its requests.
+    pub room: usize,
+    /// The workflows that it has given a worker.
+    pub served: HashSet<WorkflowId>,
     pub node: Node<'a>,
     pub pending: Pending,
     /// By position in the batch.
@@ -31,10 +37,11 @@ impl Decider {
         &mut self,
         db: &mut Db,
         batch: &Batch<'_>,
-        blame: &mut Vec<WorkflowId>,
+        suspects: &mut Suspects,
     ) -> Result<Pass> {
-        let (epoch, followed, outlook) = self.look(db)?;
+        let (epoch, followed, outlook) = self.look(db, batch)?;
         let settings = self.store.settings_at(db, epoch)?;
+        *suspects = Suspects::Among(Vec::new());
         let is_due = |at: Option<Timestamp>| at.is_some_and(|at| at <= batch.now);
         let passive = batch.appetite == Appetite::Passive;
         let node = Node {
@@ -52,7 +59,9 @@ impl Decider {
             settings: &settings,
             archive,
             cache: &mut self.cache,
-            blame,
+            suspects,
+            room: batch.most,
+            served: HashSet::default(),
             node,
             pending,
             answers,
@@ -80,18 +89,22 @@ impl Decider {
     }
 
     /// The epoch, whether any workflow follows another, and what is waiting.
-    fn look(&self, db: &mut Db) -> Result<(i64, bool, Outlook)> {
+    fn look(&self, db: &mut Db, batch: &Batch<'_>) -> Result<(i64, bool, Outlook)> {
+        let shut_out = shut_out(batch.reserve, batch.workers);
         let mut filter = Filter::default();
-        let (node, starved) = (filter.param(self.node), can_serve(&mut filter, &self.info.labels));
+        let node = filter.param(self.node);
+        let starved = can_serve(&mut filter, &self.info.labels, &shut_out);
         let sql = format!(
             "SELECT epoch, EXISTS (SELECT 1 FROM followers),
                 (SELECT min(wake_at) FROM states WHERE wake_at IS NOT NULL),
                 (SELECT min(wake_at) FROM runs WHERE wake_at IS NOT NULL),
                 (SELECT wake_at FROM signals WHERE node_id IS NULL OR node_id = {node} ORDER BY wake_at LIMIT 1),
-                (SELECT starved_since FROM states WHERE {starved} ORDER BY starved_since, id LIMIT 1)
-             FROM installation"
+                (SELECT starved_since FROM states WHERE {starved} ORDER BY starved_since, id LIMIT 1),
+                {FORMAT}
+             FROM installation_info"
         );
         let found = db.one(&sql, &filter.params, |row| {
+            check_format(row.get(6)?)?;
             let runs = earlier(row.get(3)?, row.get(4)?);
             Ok((
                 row.get(0)?,
@@ -110,7 +123,7 @@ impl Work<'_> {
         }
         let sql = format!("SELECT {} FROM states WHERE id = ANY($1) {how}", Locked::COLUMNS);
         let locked = self.archive.db.all(&sql, &params![ids], Locked::read)?;
-        self.cache.open(self.archive.db, &locked, self.blame)
+        self.cache.open(self.archive.db, &locked, self.suspects)
     }
 
     /// One decision. Inputs come with the position of their command, if they are to be answered.
@@ -120,7 +133,7 @@ impl Work<'_> {
         workers: usize,
         inputs: impl Iterator<Item = (Option<usize>, Input)>,
     ) -> Result<()> {
-        let requests = self.batch.requests;
+        let (requests, workers) = (self.batch.requests, workers.min(self.workers_for(id)));
         let Some(entry) = self.cache.open_entry(id) else {
             for position in inputs.filter_map(|(position, _)| position) {
                 let name = requests[position].as_command().map_or("", |command| &command.workflow);
@@ -152,8 +165,10 @@ impl Work<'_> {
                 replies.extend(position.map(|position| (position, reply)));
             }
             let effects = decision.settle()?;
-            self.node.workers -=
-                effects.actions.iter().filter(|action| matches!(action, Action::Start(_))).count();
+            let starts = effects.actions.iter().filter(|action| matches!(action, Action::Start(_)));
+            let starts = starts.count();
+            self.node.workers -= starts;
+            self.served.extend((starts > 0).then_some(id));
             self.pending.add(archive.db, roster, effects, now)?;
             super::changes::answer(
                 archive.db,
@@ -168,6 +183,6 @@ impl Work<'_> {
         let result = catch_unwind(AssertUnwindSafe(decide));
         let result =
             result.unwrap_or_else(|_| Err(Error::Unreadable("deciding it panicked".into())));
-        result.inspect_err(|_| *self.blame = vec![id])
+        result.inspect_err(|_| *self.suspects = Suspects::Known(id))
     }
 }

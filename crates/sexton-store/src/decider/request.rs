@@ -1,5 +1,6 @@
 //! What goes into a pass, and what comes out.
 
+use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Action, Input, Notice, Refusal, RunId, RunView, WorkflowId};
 use sexton_workflow::{Status, Usage};
@@ -59,11 +60,21 @@ pub struct Batch<'a> {
     pub now: Timestamp,
     /// The workers that are free once the batch's reports are taken.
     pub workers: usize,
+    pub reserve: Option<Reserve<'a>>,
     pub appetite: Appetite,
     /// The most workflows to open beside those of the requests.
     pub most: usize,
     /// Commit even if nothing has changed, to renew the lease.
     pub renew: bool,
+}
+
+/// The last free workers, which go only to workflows that have none, so that no workflow can
+/// keep the others from running.
+#[derive(Clone, Copy)]
+pub struct Reserve<'a> {
+    pub workers: usize,
+    /// How many steps each workflow that has any is running on this node.
+    pub running: &'a HashMap<WorkflowId, usize>,
 }
 
 /// How much of the due work a pass takes on.

@@ -1,27 +1,22 @@
 //! Writes what a pass's decisions changed, in a few statements however many they were.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
-    Action, Cause, Change, Effects, Execution, Gate, NodeId, Notice, Roster, Run, Start, Verdict,
+    Action, Cause, Change, Effects, Execution, Gate, NodeId, Notice, Roster, Run, Verdict,
     WorkflowId,
 };
-use sexton_workflow::{After, PackedOutput, Usage};
+use sexton_workflow::{After, PackedJson, PackedOutput, Usage};
 
 use super::archive::Stored;
 use super::cache::{Cache, Entry};
 use super::changes::view;
 use super::inputs::Signal;
 use super::row::WorkflowRows;
+use super::sums::Charges;
 use super::{Appetite, Batch, Pass, RunChange};
 use crate::sql::{BulkKind, Param, bulk, json};
 use crate::trigger_counts::Recount;
 use crate::{Db, Result, params};
-
-const TALLY_MICROS: i64 = 15 * 60 * 1_000_000;
 
 bulk!(NEW_RUNS: "runs" ["id", "status", "phase", "node_id", "wake_at", "listed", "body",
     "workflow_id", "line", "trigger_id", "scheduled_for", "slot"] BulkKind::Insert(""));
@@ -29,13 +24,7 @@ bulk!(RUNS: "runs" ["id", "status", "phase", "node_id", "wake_at", "listed", "bo
 bulk!(EXECUTIONS: "executions" ["run_id", "step", "number", "attempt", "status", "started_at", "ended_at",
     "reason", "message", "output"] BulkKind::Insert(""));
 bulk!(SIGNALS: "signals" ["workflow_id", "node_id", "wake_at", "body"] BulkKind::Insert(""));
-bulk!(TALLIES: "tallies" ["at", "project", "status", "runs", "cost"] BulkKind::Insert(
-    "ON CONFLICT (at, project, status) DO UPDATE SET runs = tallies.runs + excluded.runs, cost = tallies.cost + excluded.cost"
-));
-bulk!(LEDGER: "ledger" ["day", "project", "workflow", "model", "input_tokens", "output_tokens", "cost"] BulkKind::Insert(
-    "ON CONFLICT (day, project, workflow, model) DO UPDATE SET input_tokens = ledger.input_tokens + excluded.input_tokens,
-     output_tokens = ledger.output_tokens + excluded.output_tokens, cost = ledger.cost + excluded.cost"
-));
+bulk!(RUN_DATA: "run_data" ["run_id", "inputs", "payload"] BulkKind::Insert(""));
 
 /// The effects of a pass's decisions, until they are written.
 #[derive(Default)]
@@ -43,8 +32,7 @@ pub(super) struct Pending {
     pub actions: Vec<(WorkflowId, Action)>,
     executions: Vec<Execution>,
     notices: Vec<(String, Notice)>,
-    /// By project, workflow and model.
-    charges: BTreeMap<(String, String, String), Usage>,
+    charges: Charges,
     pub wake: Vec<WorkflowId>,
     /// Changes that concern runs, which must be written first.
     changes: Vec<(WorkflowId, Change)>,
@@ -78,9 +66,11 @@ impl Pending {
             self.followers_changed |=
                 matches!(&change, Change::Follows(follows) if !follows.is_empty());
             match change {
-                Change::KeepOutputs { .. } | Change::Detached { .. } => {
-                    self.changes.push((roster.id, change))
-                }
+                Change::KeepOutputs { .. }
+                | Change::KeepData { .. }
+                | Change::DropOutputs(_)
+                | Change::DropRun(_)
+                | Change::Detached { .. } => self.changes.push((roster.id, change)),
                 _ => db.store_change(roster.id, &change, now)?,
             }
         }
@@ -100,6 +90,7 @@ impl Pending {
         let (db, now) = (&mut *archive.db, batch.now);
         let workflows = WorkflowRows::of(cache, now)?;
         let recount = Recount::begin(db, &workflows.recounted)?;
+        write_large_data(db, cache)?;
         let entries: Vec<&Entry> = cache
             .open
             .iter()
@@ -128,7 +119,7 @@ impl Pending {
             .collect();
         let ended: Vec<_> = changed
             .into_iter()
-            .filter(|(_, run)| run.status.is_ended() && run.is_listed())
+            .filter(|(_, run)| run.ended_at.is_some() && run.is_listed())
             .collect();
         let mut signals = if followed || self.followers_changed {
             signal_followers(db, &ended, now)?
@@ -137,9 +128,9 @@ impl Pending {
         };
 
         let mut news = batch.appetite < Appetite::Workers || workflows.newly_starved;
-        for (workflow, mut action) in self.actions {
-            let (owner, signal) = match &mut action {
-                Action::Start(start) => (node, load_outputs(db, start).map(|()| None)?),
+        for (workflow, action) in self.actions {
+            let (owner, signal) = match &action {
+                Action::Start(_) => (node, None),
                 Action::Stop { execution, node } => (*node, Some(Signal::Stop(*execution))),
                 Action::Grant { execution, node, grant } => {
                     (*node, Some(Signal::Grant(*execution, grant.output_tokens)))
@@ -161,20 +152,8 @@ impl Pending {
         workflows.deleted.iter().try_for_each(|id| db.bury(*id))?;
         // Other nodes write the same rows from here on, so these come last.
         recount.finish(db)?;
-        write_tallies(db, &ended, now)?;
-        let day = TimeZone::UTC.to_datetime(now).date().to_string();
-        let charges = self.charges.iter().flat_map(|((project, workflow, model), usage)| {
-            params![
-                &day,
-                project,
-                workflow,
-                model,
-                usage.input_tokens,
-                usage.output_tokens,
-                usage.cost.0
-            ]
-        });
-        db.bulk(&LEDGER, &charges.collect::<Vec<_>>())?;
+        db.add_to_tallies(&ended, now)?;
+        db.add_to_ledger(&self.charges, now)?;
 
         if !self.wake.is_empty() {
             // One that is locked is being decided, and will see the groups as this pass leaves them.
@@ -186,6 +165,21 @@ impl Pending {
         pass.notices = self.notices;
         if news { db.0.notify() } else { Ok(()) }
     }
+}
+
+/// Stores large inputs and payloads apart from their runs, and drops them from memory.
+fn write_large_data(db: &mut Db, cache: &mut Cache) -> Result<()> {
+    let mut large = Vec::new();
+    for id in &cache.open {
+        if let Some(entry) = cache.entries.get_mut(id) {
+            entry.roster.take_large_data(|run, data| large.push((run, data)));
+        }
+    }
+    let rows = large.iter().flat_map(|(run, data)| {
+        let [inputs, payload] = [&data.inputs, &data.payload].map(Option::as_ref);
+        params![*run, inputs.map(PackedJson::json), payload.map(PackedJson::json)]
+    });
+    db.bulk(&RUN_DATA, &rows.collect::<Vec<_>>())
 }
 
 fn started_late(run: &Run, now: Timestamp) -> Option<SignedDuration> {
@@ -245,19 +239,6 @@ fn execution_rows(executions: &[Execution]) -> Vec<Param<'_>> {
     rows
 }
 
-fn write_tallies(db: &mut Db, ended: &[(&Roster, &Run)], now: Timestamp) -> Result<()> {
-    let mut tallies: BTreeMap<(&str, &str), (u64, Usage)> = BTreeMap::new();
-    for (roster, run) in ended {
-        let (runs, usage) = tallies.entry((&roster.state.project, run.status.into())).or_default();
-        (*runs, *usage) = (*runs + 1, *usage + run.usage);
-    }
-    let at = now.as_microsecond() / TALLY_MICROS * TALLY_MICROS;
-    let rows = tallies.into_iter().flat_map(|((project, status), (runs, usage))| {
-        params![at, project, status, runs, usage.cost.0]
-    });
-    db.bulk(&TALLIES, &rows.collect::<Vec<_>>())
-}
-
 /// The rows of the signals that fire the `after` triggers of runs that have ended.
 fn signal_followers(
     db: &mut Db,
@@ -279,7 +260,7 @@ fn signal_followers(
                 && run.monitor.is_none()
         };
         for (roster, run) in ended.iter().filter(fires) {
-            let payload = Arc::new(serde_json::to_value(view(db, roster, run.id)?)?);
+            let payload = serde_json::to_value(view(db, roster, run.id)?)?.into();
             rows.extend([
                 follower.into(),
                 Param::Int(None),
@@ -289,17 +270,4 @@ fn signal_followers(
         }
     }
     Ok(rows)
-}
-
-/// Gives a step the outputs that its templates read.
-fn load_outputs(db: &mut Db, start: &mut Start) -> Result<()> {
-    let steps: Vec<i64> = start.step().reads.iter().map(|step| *step as i64).collect();
-    if !steps.is_empty() {
-        let sql = "SELECT step, output FROM executions WHERE run_id = $1 AND step = ANY($2) AND output IS NOT NULL";
-        let id = |step: usize| start.workflow.steps[step].id.clone();
-        start.scope.outputs = db.all(sql, &params![start.execution.run, &*steps], |row| {
-            Ok((id(row.get(0)?), row.json(1)?))
-        })?;
-    }
-    Ok(())
 }

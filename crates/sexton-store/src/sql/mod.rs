@@ -35,6 +35,8 @@ pub(crate) use bulk;
 /// What really differs between the databases.
 pub(crate) trait Dialect: Send {
     fn script(&mut self, sql: &str) -> Result<()>;
+    /// A script that matters only where nodes share the database. SQLite passes over it.
+    fn postgres_script(&mut self, sql: &str) -> Result<()>;
     fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64>;
     fn query(
         &mut self,

@@ -126,6 +126,10 @@ impl Dialect for Postgres {
         Ok(self.client.batch_execute(sql)?)
     }
 
+    fn postgres_script(&mut self, sql: &str) -> Result<()> {
+        self.script(sql)
+    }
+
     fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
         self.run(sql, &params.iter().map(bound).collect::<Vec<_>>(), &mut |_| Ok(()))
     }

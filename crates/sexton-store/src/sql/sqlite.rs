@@ -108,6 +108,10 @@ impl Dialect for Sqlite {
         Ok(self.connection.execute_batch(&translate(sql))?)
     }
 
+    fn postgres_script(&mut self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
     fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
         let mut statement = self.prepare(sql)?;
         bind(&mut statement, params)?;

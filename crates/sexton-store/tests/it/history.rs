@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sexton_core::{Action, Input, Outcome, Refusal, Report, RunId};
 use sexton_store::testing::TestDatabase;
 use sexton_store::{
-    Appetite, Command, IdempotencyKey, LogChunk, Request, RunFilter, on_both_databases,
+    Appetite, Command, IdempotencyKey, LogChunk, Request, RunFilter, Suspects, on_both_databases,
 };
 use sexton_workflow::{Output, Status};
 
@@ -139,7 +139,8 @@ fn outputs_reach_later_steps_and_reruns(database: TestDatabase) {
     let mut run = rig.submit("a").id;
     rig.finish(giving("kept"));
     for _ in 0..3 {
-        assert_eq!(rig.running[0].1.scope.outputs, [("x".into(), Output::Value("kept".into()))]);
+        let outputs = rig.read(|db| db.outputs(run, &rig.running[0].1.step().reads));
+        assert_eq!(Vec::from_iter(outputs), [(0, Output::Value("kept".into()))]);
         rig.finish(failing("no"));
         let rerun = Input::Rerun { run, failed_only: true, by: "ana".into() };
         run = rig.command("a", rerun).unwrap().run.unwrap().id;
@@ -159,7 +160,7 @@ fn nul_in_text_stops_nothing(database: TestDatabase) {
     rig.finish(giving("a\0b"));
     rig.finish(failing("a\0b"));
     assert_eq!(rig.statuses("a"), "failed");
-    let executions = rig.read(|db| db.executions(run));
+    let executions = rig.read(|db| db.executions(run)).executions;
     assert_eq!(executions[0].output, Some(Output::Value("a\0b".into())));
     assert_eq!(executions[1].message.as_deref(), Some("a\u{fffd}b"));
     assert_eq!(rig.read(|db| db.logs(run, 0, 10))[0].1.text, "a\u{fffd}b");
@@ -229,7 +230,7 @@ fn a_corrupt_workflow_is_blamed_alone_and_set_aside(database: TestDatabase) {
     for id in ids {
         let failure =
             rig.try_pass(&[to("a", Input::PauseWorkflow(None))], Appetite::All).unwrap_err();
-        assert_eq!((&failure.workflows[..], failure.error.is_transient()), (&[id][..], false));
+        assert_eq!((failure.suspects, failure.error.is_transient()), (Suspects::Known(id), false));
         rig.decider.set_aside(id, &failure.error, rig.now).unwrap();
     }
     rig.wait(0);

@@ -1,5 +1,7 @@
+mod clock;
 mod history;
 mod nodes;
+mod payloads;
 #[path = "../../../sexton-core/tests/it/random/plot.rs"]
 #[allow(dead_code, reason = "the facts are for the core's invariants")]
 mod plot;

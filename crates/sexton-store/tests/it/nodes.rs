@@ -17,8 +17,8 @@ fn a_restart_interrupts_what_ran_and_repeats_no_slot(database: TestDatabase) {
     old.wait(30);
     old.sql("UPDATE nodes SET seen_at = 0");
     let mut new = Rig { now: old.now, ..Rig::new(&database) };
-    let rescues = new.decider.rescue().unwrap();
-    new.settle(&rescues);
+    let rescues = new.decider.rescue().unwrap().into_iter();
+    new.settle(&Vec::from_iter(rescues.map(|(id, lost)| Request::report(id, lost))));
     assert_eq!([new.statuses("a"), new.statuses("b")], ["interrupted", "running"]);
 
     // The old node was only frozen, and now reports its step.

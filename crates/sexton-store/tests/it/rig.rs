@@ -63,8 +63,16 @@ impl Rig {
 
     pub fn try_pass(&mut self, requests: &[Request], appetite: Appetite) -> Result<Pass, Failure> {
         let (logs, workers) = (&std::mem::take(&mut self.logs), self.workers - self.running.len());
-        let batch =
-            Batch { requests, logs, now: self.now, workers, appetite, most: 100, renew: false };
+        let batch = Batch {
+            requests,
+            logs,
+            now: self.now,
+            workers,
+            reserve: None,
+            appetite,
+            most: 100,
+            renew: false,
+        };
         self.decider.pass(&batch)
     }
 

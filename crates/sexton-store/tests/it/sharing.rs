@@ -151,7 +151,7 @@ fn after_follows_the_endings_that_it_names(database: TestDatabase) {
     let first = rig.submit("a");
     rig.submit("a");
     rig.finish(success());
-    assert_eq!(rig.running[1].1.scope.inputs["run"], first.id);
+    assert_eq!(rig.running[1].1.scope.inputs.as_ref().unwrap().unpack()["run"], first.id);
     rig.finish(Report {
         outcome: Outcome::Failed { reason: "exit_code", message: "1".into() },
         usage: None,

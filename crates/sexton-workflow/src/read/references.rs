@@ -12,7 +12,8 @@ use crate::{Named, Problems, Values, is_template};
 
 /// The names that every step's templates see.
 pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
-const TRIGGER: &[&str] = &["id", "kind", "scheduled_for", "shifted_from", "stands_for", "payload"];
+const TRIGGER: &[&str] =
+    &["id", "kind", "scheduled_for", "shifted_from", "stands_for", "payload", "event"];
 
 /// A workflow's steps, by position.
 pub struct Graph {

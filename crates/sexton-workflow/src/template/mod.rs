@@ -22,7 +22,7 @@ use render::Renderer;
 pub(crate) use render::describe;
 
 use crate::inputs::{Show, mismatches};
-use crate::{Monitor, Output, Problems, Step, Values};
+use crate::{Monitor, Output, PackedJson, Problems, Step, Values};
 
 /// Whether the text has anything to render.
 pub fn is_template(text: &str) -> bool {
@@ -47,7 +47,7 @@ pub struct TemplateError(pub String);
 /// Everything that templates can see.
 #[derive(Clone)]
 pub struct Scope {
-    pub inputs: Arc<Values>,
+    pub inputs: Option<PackedJson>,
     /// By step id. It needs to hold only the steps in [`Step::reads`].
     pub outputs: Vec<(String, Output)>,
     pub trigger: TriggerScope,
@@ -63,10 +63,9 @@ pub struct Scope {
 
 impl Default for Scope {
     fn default() -> Self {
-        static INPUTS: LazyLock<Arc<Values>> = LazyLock::new(Arc::default);
         static CALENDARS: LazyLock<Arc<Calendars>> = LazyLock::new(Arc::default);
         Self {
-            inputs: INPUTS.clone(),
+            inputs: None,
             outputs: Vec::new(),
             trigger: TriggerScope::default(),
             run: RunScope::default(),
@@ -94,7 +93,9 @@ pub struct TriggerScope {
     pub scheduled_for: Timestamp,
     pub shifted_from: Option<Timestamp>,
     pub stands_for: Vec<Timestamp>,
-    pub payload: Option<Arc<Value>>,
+    pub payload: Option<PackedJson>,
+    /// The name of the event that a webhook's sender gave.
+    pub event: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use sexton_time::Calendars;
 
 use super::engine::failure;
 use super::{Scope, dates};
-use crate::Output;
+use crate::{Output, PackedJson};
 
 /// The most that a template may produce.
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
@@ -49,7 +49,9 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
     let time = |at: Timestamp| Value::from(dates::show(at, &scope.zone));
     let trigger = &scope.trigger;
     Some(match name {
-        "inputs" => Serde(&scope.inputs).into(),
+        "inputs" => {
+            Serde(&scope.inputs.as_ref().map(PackedJson::unpack_values).unwrap_or_default()).into()
+        }
         "with" => Serde(&scope.with).into(),
         "steps" => Value::from_pairs(scope.outputs.iter().map(|(id, stored)| {
             let value = output(stored, &format!("step `{id}`"));
@@ -65,7 +67,8 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
             ("scheduled_for", time(trigger.scheduled_for)),
             ("shifted_from", trigger.shifted_from.map(time).into()),
             ("stands_for", trigger.stands_for.iter().copied().map(time).collect::<Vec<_>>().into()),
-            ("payload", Serde(&trigger.payload).into()),
+            ("payload", Serde(&trigger.payload.as_ref().map(PackedJson::unpack)).into()),
+            ("event", trigger.event.as_deref().into()),
         ]),
         _ => return None,
     })

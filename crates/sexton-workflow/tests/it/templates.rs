@@ -1,5 +1,4 @@
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use serde_json::json;
 use sexton_workflow::{Admission, Output, RunScope, Scope, TriggerKind, TriggerScope};
@@ -12,7 +11,7 @@ pub fn scope() -> Scope {
         "text": "a&b/ä <{{ run.id }}>", "base": "https://example.com/api/",
     });
     Scope {
-        inputs: Arc::new(serde_json::from_value(inputs).unwrap()),
+        inputs: Some(inputs.into()),
         outputs: vec![
             ("price".into(), Output::Value(json!("3.5"))),
             ("check-it".into(), Output::Value(json!("false"))),

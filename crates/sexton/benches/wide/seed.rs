@@ -94,8 +94,16 @@ impl Seeder {
         appetite: Appetite,
         now: Timestamp,
     ) -> sexton_store::Pass {
-        let batch =
-            Batch { requests, logs: &[], now, workers: BATCH, appetite, most: BATCH, renew: false };
+        let batch = Batch {
+            requests,
+            logs: &[],
+            now,
+            workers: BATCH,
+            reserve: None,
+            appetite,
+            most: BATCH,
+            renew: false,
+        };
         self.0.pass(&batch).unwrap()
     }
 }

@@ -4,6 +4,8 @@ mod browser;
 mod budgets;
 mod calendars;
 mod check;
+#[cfg(target_os = "linux")]
+mod clocks;
 mod cluster;
 mod commands;
 mod crashes;
@@ -13,7 +15,9 @@ mod examples;
 #[cfg(target_os = "linux")]
 mod faults;
 mod folder;
+mod formats;
 mod init;
+mod isolation;
 mod operations;
 mod other_triggers;
 mod outbox;

@@ -17,7 +17,7 @@ const SPENDS: &str =
 on_both_databases!(metrics_count_what_happened, old_history_goes_and_what_matters_stays);
 
 impl Server {
-    fn metric(&self, name: &str) -> f64 {
+    pub fn metric(&self, name: &str) -> f64 {
         let text =
             self.anonymous("GET", "/metrics").bearer_auth(TOKEN).send().unwrap().text().unwrap();
         let value = text.lines().find_map(|line| line.strip_prefix(&format!("sexton_{name} ")));

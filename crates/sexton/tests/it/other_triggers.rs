@@ -151,6 +151,39 @@ fn github_may_ping_and_may_send_its_json_in_a_form() {
     assert_eq!(printed(&server, send("push", "payload=%7B%22ref%22%3A+1%7D")), r#"{"ref":1}"#);
 }
 
+#[test]
+fn a_workflow_sees_the_name_of_githubs_event() {
+    let server = shop(TestDatabase::sqlite());
+    let hook = "on: { webhook: { id: push, secret: HOOK, verify: github } }";
+    server.deploy(
+        "ci",
+        &format!("{hook}\nsteps: [{{ command: [echo, '{{{{ trigger.event }}}}'] }}]"),
+    );
+    let headers =
+        [("x-hub-signature-256", github_signature("{}")), ("x-github-event", "release".into())];
+    assert_eq!(printed(&server, deliver(&server, "ci/push", &headers, "{}")), "release");
+}
+
+#[test]
+fn a_body_is_passed_on_as_it_was_sent_or_refused() {
+    let server = shop(TestDatabase::sqlite());
+    let send = |kind: &str, body: &[u8]| {
+        let request = server.anonymous("POST", "/hooks/shop/plain").bearer_auth(SECRET);
+        Server::answer(request.header("content-type", kind).body(body.to_vec()))
+    };
+    assert_eq!(printed(&server, send("text/plain; charset=ISO-8859-15", b"5 \xA4")), "5 €");
+    let (status, problem) = send("application/octet-stream", b"\x89PNG\xFF");
+    assert!(status == 415 && problem["detail"].to_string().contains("not UTF-8"), "{problem}");
+    assert_eq!(server.runs("").len(), 1);
+
+    let large = "long ".repeat(10_000) + "text";
+    server.ok("POST", "/workflows/shop/pause", "");
+    let held = send("text/plain", large.as_bytes());
+    assert!(server.get(&format!("/runs/{}", held.1["id"]))["payload"] == large);
+    server.ok("POST", "/workflows/shop/resume", "");
+    assert!(printed(&server, held) == large);
+}
+
 fn a_monitor_fires_on_a_change_and_treats_uncertain_matches_by_its_policy(database: TestDatabase) {
     let (server, quotes) = (Server::start(database), StandIn::answering("500 Not yet"));
     let quote = |price: u32, stale: bool| {

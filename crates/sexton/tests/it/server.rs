@@ -43,6 +43,10 @@ impl Server {
     }
 
     pub fn with(database: TestDatabase, files: &[(&str, &str)], arguments: &[&str]) -> Self {
+        Self::in_folder(database, Folder::with(files), arguments)
+    }
+
+    pub fn in_folder(database: TestDatabase, folder: Folder, arguments: &[&str]) -> Self {
         sexton_steps::net::install_tls();
         let client = Client::builder()
             .no_proxy()
@@ -51,14 +55,8 @@ impl Server {
             .build()
             .unwrap();
         let arguments = arguments.iter().map(|argument| argument.to_string()).collect();
-        let mut server = Self {
-            folder: Folder::with(files),
-            url: String::new(),
-            arguments,
-            process: None,
-            client,
-            database,
-        };
+        let mut server =
+            Self { folder, url: String::new(), arguments, process: None, client, database };
         server.restart();
         server
     }

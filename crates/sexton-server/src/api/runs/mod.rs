@@ -26,6 +26,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(submit_run))
         .routes(routes!(list_runs))
         .routes(routes!(get_run))
+        .routes(routes!(get_output))
         .routes(routes!(get_logs))
         .merge(actions::routes())
 }
@@ -151,7 +152,36 @@ async fn list_runs(
 /// Get a run, with every gate's decision and every execution of its steps.
 #[utoipa::path(get, path = "/runs/{id}", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunDetail)))]
 async fn get_run(State(app): State<App>, _: Viewer, Path(id): Path<RunId>) -> Reply<RunDetail> {
-    app.read(move |db| Ok(Json(RunDetail::of(&find(db, id)?, db.executions(id)?)))).await
+    app.read(move |db| {
+        let mut stored = find(db, id)?;
+        if stored.run.data_apart {
+            stored.run.restore_data(db.run_data(id)?.unwrap_or_default());
+        }
+        Ok(Json(RunDetail::of(&stored, db.executions(id)?)))
+    })
+    .await
+}
+
+/// Get the output of one of a run's steps.
+#[utoipa::path(
+    get, path = "/runs/{id}/steps/{step}/output", tag = "runs",
+    params(("id" = i64, Path), ("step" = String, Path, description = "The step's id.")),
+    responses((status = OK, body = OutputView)),
+)]
+async fn get_output(
+    State(app): State<App>,
+    _: Viewer,
+    Path((id, step)): Path<(RunId, String)>,
+) -> Reply<OutputView> {
+    app.read(move |db| {
+        let StoredRun { run, definition, .. } = find(db, id)?;
+        let steps = steps_of(&definition, run.monitor.as_deref());
+        let position = steps.iter().position(|other| other.id == step);
+        let output = db.outputs(id, position.as_slice())?.into_values().next();
+        let missing = || ApiError::not_found(format!("run {id} has no output of a step `{step}`"));
+        Ok(Json(output.ok_or_else(missing)?.into()))
+    })
+    .await
 }
 
 /// Get what a run's steps have printed, in order.

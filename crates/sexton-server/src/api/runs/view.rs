@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_core::{GateNote, RunView, StepStatus, steps_of};
-use sexton_store::{StoredExecution, StoredRun};
-use sexton_workflow::{Output, Values, write_policy};
+use sexton_store::{ExecutionList, StoredRun};
+use sexton_workflow::{Output, PackedJson, Values, write_policy};
 use utoipa::ToSchema;
 
 use crate::api::workflows::GraphStep;
@@ -20,6 +20,8 @@ pub struct RunDetail {
     pub inputs: Values,
     /// What its webhook, monitor or `after` trigger brought.
     pub payload: Option<Value>,
+    /// The event that GitHub named.
+    pub event: Option<String>,
     pub model: Option<String>,
     /// The keys that were set for it; `budget` holds its caps.
     #[schema(value_type = Object)]
@@ -31,6 +33,9 @@ pub struct RunDetail {
     pub graph: Vec<GraphStep>,
     /// In order of their starts, with those that are running last.
     pub executions: Vec<ExecutionView>,
+    /// How many early executions are not listed. Of those without an output, the latest 1,000 are.
+    #[serde(default)]
+    pub omitted_executions: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -49,6 +54,28 @@ pub struct ExecutionView {
     pub output: Option<Value>,
     /// Set if the output was too large to keep: its size. `output` is then only its beginning.
     pub cut_from_bytes: Option<u64>,
+    /// Set if the output is left out, as the run's outputs come to more than 4 MiB: its size.
+    /// `/runs/{id}/steps/{step}/output` has it.
+    pub omitted_bytes: Option<u64>,
+}
+
+/// One step's output.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct OutputView {
+    pub output: Option<Value>,
+    /// Set if the output was too large to keep: its size. `output` is then only its beginning.
+    pub cut_from_bytes: Option<u64>,
+}
+
+impl From<Output> for OutputView {
+    fn from(output: Output) -> Self {
+        match output {
+            Output::Value(value) => Self { output: Some(value), cut_from_bytes: None },
+            Output::Cut { head, bytes } => {
+                Self { output: Some(head.into()), cut_from_bytes: Some(bytes) }
+            }
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -64,8 +91,8 @@ pub struct LogView {
 }
 
 impl RunDetail {
-    pub(super) fn of(stored: &StoredRun, ended: Vec<StoredExecution>) -> Self {
-        let run = &stored.run;
+    pub(super) fn of(stored: &StoredRun, list: ExecutionList) -> Self {
+        let (run, ended) = (&stored.run, list.executions);
         let steps = steps_of(&stored.definition, run.monitor.as_deref());
         // The executions were read after the run, so one that it has as running may be among them.
         let running = run.steps.iter().enumerate().filter_map(|(index, state)| {
@@ -83,15 +110,13 @@ impl RunDetail {
                 message: None,
                 output: None,
                 cut_from_bytes: None,
+                omitted_bytes: None,
             })
         });
         let running: Vec<_> = running.collect();
         let ended = ended.into_iter().map(|execution| {
-            let (output, cut_from_bytes) = match execution.output {
-                Some(Output::Value(value)) => (Some(value), None),
-                Some(Output::Cut { head, bytes }) => (Some(head.into()), Some(bytes)),
-                None => (None, None),
-            };
+            let OutputView { output, cut_from_bytes } =
+                execution.output.map(OutputView::from).unwrap_or_default();
             ExecutionView {
                 step: steps[execution.id.step].id.clone(),
                 execution: execution.id.number,
@@ -103,19 +128,22 @@ impl RunDetail {
                 message: execution.message,
                 output,
                 cut_from_bytes,
+                omitted_bytes: execution.omitted_bytes,
             }
         });
         Self {
             run: stored.view(),
             created_at: run.created_at,
-            inputs: run.inputs.as_deref().cloned().unwrap_or_default(),
-            payload: run.payload.as_deref().cloned(),
+            inputs: run.inputs.as_ref().map(PackedJson::unpack_values).unwrap_or_default(),
+            payload: run.payload.as_ref().map(PackedJson::unpack),
+            event: run.event.clone(),
             model: run.model.clone().or_else(|| stored.definition.model.clone()),
             policy: write_policy(&run.policy),
             stopping: run.stopping.is_some(),
             gates: run.decisions(&stored.workflow.state),
             graph: GraphStep::all(steps),
             executions: ended.chain(running).collect(),
+            omitted_executions: list.omitted,
         }
     }
 }

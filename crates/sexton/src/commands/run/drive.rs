@@ -177,12 +177,10 @@ impl Driver {
     }
 
     fn start(&mut self, mut start: Start) {
-        let (execution, steps) = (start.execution, &self.workflow.steps);
+        let execution = start.execution;
         self.screen.started(&self.workflow, execution);
-        let reads = steps[execution.step].reads.iter();
-        let outputs = reads
-            .filter_map(|read| Some((steps[*read].id.clone(), self.outputs.get(read)?.clone())));
-        (start.scope.outputs, start.scope.secrets) = (outputs.collect(), self.secrets.clone());
+        start.supply_outputs(|step| self.outputs.get(&step).cloned());
+        start.scope.secrets = self.secrets.clone();
         let job = Job::new(start, self.config.providers.clone(), &self.key_prefix);
         let stop = self.stops.entry(execution).or_default().clone();
         let (executor, wire) = (self.executor.clone(), Wire(execution, self.words.clone()));

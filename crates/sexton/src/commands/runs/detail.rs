@@ -34,6 +34,7 @@ pub fn describe(detail: &RunDetail) -> String {
         ("Model", detail.model.clone()),
         ("Spent", Some(status::spent(run).join("; "))),
         ("Inputs", output::yaml(&Value::Object(detail.inputs.clone()))),
+        ("Event", detail.event.clone()),
         ("Payload", detail.payload.as_ref().map(excerpt)),
         ("Policy", output::yaml(&detail.policy)),
     ]);

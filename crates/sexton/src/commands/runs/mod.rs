@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use sexton_core::{Cause, RunId, RunView};
 use sexton_server::api::List;
-use sexton_server::api::runs::RunDetail;
+use sexton_server::api::runs::{OutputView, RunDetail};
 
 pub use self::logs::follow;
 use crate::client::{Call, Client, ServerArgs};
@@ -92,7 +92,13 @@ impl Filter {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     if let Some(id) = args.subject.as_deref().and_then(|subject| subject.parse().ok()) {
-        let run = get(&client, id)?;
+        let mut run = get(&client, id)?;
+        for execution in run.executions.iter_mut().filter(|it| it.omitted_bytes.is_some()) {
+            let path = ["runs", &id.to_string(), "steps", &execution.step, "output"];
+            let OutputView { output, cut_from_bytes } = client.get(&path).send()?;
+            (execution.output, execution.cut_from_bytes) = (output, cut_from_bytes);
+            execution.omitted_bytes = None;
+        }
         output.result(&run, || detail::describe(&run))?;
         return Ok(ExitCode::SUCCESS);
     }

@@ -3,7 +3,7 @@
 
 mod checker;
 mod load;
-mod node;
+pub mod node;
 mod proxy;
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-import { Group, Stack, Title } from "@mantine/core";
+import { Anchor, Group, Stack, Title } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { RunDetail } from "@/api/types";
 import { number } from "@/lib/format";
@@ -41,11 +41,11 @@ export function Values({ run, step }: { run: RunDetail; step?: string }) {
         {Object.keys(run.inputs).length ? <Value value={run.inputs} /> : <Quiet>None.</Quiet>}
       </Named>
       {isFilled(run.payload) && (
-        <Named name="Payload">
+        <Named name="Payload" about={run.event && <Quiet>{run.event}</Quiet>}>
           <Value value={run.payload} />
         </Named>
       )}
-      {latest.map(({ step, status, execution, output, message, cut_from_bytes }) => (
+      {latest.map(({ step, status, execution, output, message, cut_from_bytes, omitted_bytes }) => (
         <Named
           key={step}
           name={step}
@@ -57,7 +57,18 @@ export function Values({ run, step }: { run: RunDetail; step?: string }) {
           }
         >
           {message && <Value value={message} />}
-          {isFilled(output) ? <Value value={output} /> : !message && <Quiet>No output.</Quiet>}
+          {omitted_bytes ? (
+            <Anchor
+              href={`/api/v1/runs/${run.id}/steps/${encodeURIComponent(step)}/output`}
+              target="_blank"
+            >
+              Open its {number(omitted_bytes)} bytes of output
+            </Anchor>
+          ) : isFilled(output) ? (
+            <Value value={output} />
+          ) : (
+            !message && <Quiet>No output.</Quiet>
+          )}
           {cut_from_bytes && (
             <Quiet>This is only the beginning of {number(cut_from_bytes)} bytes.</Quiet>
           )}

@@ -1,0 +1,103 @@
+//! Undoes what a clock that was ahead has done to a workflow.
+//!
+//! This is the only place where a cursor moves back. A slot that has had its run under the wrong
+//! clock does not get a second one: until the cursor is past its old position, each slot is first
+//! looked for among the stored runs.
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_time::{Cursor, Schedule};
+use sexton_workflow::Status;
+
+use crate::life::retry_delay;
+use crate::{Cause, Change, Decision, LineId, LineKind, Phase, Record, Result, Rewind, Run, after};
+
+/// The longest that a step goes on waiting for a service which had asked it to.
+const THROTTLED_FOR: SignedDuration = SignedDuration::from_hours(1);
+
+impl Decision<'_> {
+    pub(super) fn rewind(&mut self, rewind: Rewind) -> Result<()> {
+        let now = rewind.corrected_at;
+        for index in 0..self.roster.state.triggers.len() {
+            self.rewind_trigger(index, rewind)?;
+        }
+        let state = &mut self.roster.state;
+        rewind_starts(&mut state.submitted, now);
+        state.starved_since = state.starved_since.map(|since| since.min(now));
+        for line in state.lines.values_mut() {
+            line.starved_since = line.starved_since.map(|since| since.min(now));
+        }
+        for line in state.lines.keys().copied().collect::<Vec<_>>() {
+            for id in self.runs_in(line, &Phase::ALL)? {
+                self.change(id, |this, run| this.rewind_run(run, now))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rewind_trigger(&mut self, index: usize, rewind: Rewind) -> Result<()> {
+        let live = self.live_schedule(index)?;
+        let state = &mut self.roster.state.triggers[index];
+        rewind_starts(&mut state.record, rewind.corrected_at);
+        let from = state.past.clamp_to(rewind.corrected_at).max(rewind.jumped_at);
+        let position = state.cursor.as_ref().map(Cursor::position);
+        if position.is_some_and(|position| position > rewind.corrected_at) {
+            // A trigger that is paused gets a new cursor when it is resumed.
+            state.cursor =
+                live.map(|(_, schedule)| Cursor::covering(&schedule, from, &self.rules.calendars));
+            (state.rewound_from, state.catching_up) = (state.rewound_from.max(position), false);
+        }
+        Ok(())
+    }
+
+    fn rewind_run(&mut self, run: &mut Run, now: Timestamp) -> Result<()> {
+        let is_slot = matches!(run.cause, Cause::Schedule | Cause::Probe);
+        if is_slot && run.status.is_waiting() && run.scheduled_for > now {
+            // It would hold up its line until then. Nothing has happened, so its slot comes again.
+            (run.status, run.wake_at) = (Status::Canceled, None);
+            self.effects.changes.push(Change::DropRun(run.id));
+            return Ok(());
+        }
+        let clamp = |at: &mut Option<Timestamp>, wait| *at = at.map(|at| at.min(after(now, wait)));
+        run.created_at = run.created_at.min(now);
+        clamp(&mut run.started_at, SignedDuration::ZERO);
+        clamp(&mut run.approve_by, run.policy.confirm_within());
+        clamp(&mut run.retry_at, retry_delay(&run.policy, run.attempts.max(1)));
+        for step in &mut run.steps {
+            clamp(&mut step.started_at, SignedDuration::ZERO);
+            clamp(&mut step.not_before, THROTTLED_FOR);
+        }
+        // Waking it works its own wake-up out again.
+        clamp(&mut run.wake_at, SignedDuration::ZERO);
+        Ok(())
+    }
+
+    /// Moves a rewound cursor past the slots, due by `up_to`, that have a run already.
+    pub(crate) fn pass_recorded_slots(
+        &mut self,
+        index: usize,
+        schedule: &Schedule,
+        up_to: Timestamp,
+    ) -> Result<()> {
+        let (workflow, calendars) = (self.roster.id, &self.rules.calendars);
+        let state = &mut self.roster.state.triggers[index];
+        let (Some(rewound_from), Some(cursor)) = (state.rewound_from, &mut state.cursor) else {
+            return Ok(());
+        };
+        let line = LineId::of(state.key, LineKind::Live);
+        while let Some(slot) = cursor.peek(schedule, calendars).filter(|slot| slot.at <= up_to)
+            && self.archive.has_slot(workflow, line, slot.at, slot.unshifted)?
+        {
+            cursor.take(schedule, calendars, up_to);
+        }
+        if cursor.position() >= rewound_from {
+            state.rewound_from = None;
+        }
+        state.follow_cursor(Some(schedule), calendars);
+        Ok(())
+    }
+}
+
+/// Starts under the wrong clock count toward caps as starts of this moment.
+fn rewind_starts(record: &mut Record, now: Timestamp) {
+    record.starts.iter_mut().for_each(|start| *start = now.as_microsecond().min(*start));
+}

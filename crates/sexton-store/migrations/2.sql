@@ -1,0 +1,21 @@
+-- Renamed so that a node of format 1, which reads it in every transaction, stops: see `2-postgres.sql`.
+ALTER TABLE installation RENAME TO installation_info;
+
+-- The inputs and payloads that are too large for a run's own row.
+CREATE TABLE run_data (
+    run_id BIGINT PRIMARY KEY,
+    inputs TEXT,
+    payload TEXT
+);
+
+-- One row, once a server has run. It is apart from `settings` because it changes every few minutes.
+CREATE TABLE clock (
+    id BIGINT PRIMARY KEY,
+    body TEXT NOT NULL -- ClockHistory
+);
+
+-- In SQLite, a sum that overflowed has become a floating-point number, which cannot be read back.
+UPDATE tallies SET cost = 9223372036854775807 WHERE cost > 9223372036854775807;
+UPDATE ledger SET cost = 9223372036854775807 WHERE cost > 9223372036854775807;
+UPDATE ledger SET input_tokens = 9223372036854775807 WHERE input_tokens > 9223372036854775807;
+UPDATE ledger SET output_tokens = 9223372036854775807 WHERE output_tokens > 9223372036854775807;
