@@ -23,6 +23,13 @@ pub enum Outcome {
         reason: &'static str,
         message: String,
     },
+    /// A failure whose reply named a time to wait, as a 503 with `Retry-After` does. It uses up a
+    /// try like any other failure, and no retry of the step comes sooner.
+    RetryLater {
+        reason: &'static str,
+        message: String,
+        wait: SignedDuration,
+    },
     /// An HTTP 429 that is worth waiting out.
     RateLimited {
         retry_after: Option<SignedDuration>,

@@ -42,8 +42,9 @@ impl Decision<'_> {
         (run.wake_at, run.retry_at, run.approve_by, run.delayed_until) = (None, None, None, None);
         (run.node, run.wants_worker) = (None, false);
         for step in &mut run.steps {
+            step.not_before = None;
             if step.status == StepStatus::Throttled {
-                (step.status, step.not_before) = (StepStatus::Stopped, None);
+                step.status = StepStatus::Stopped;
             } else if step.status == StepStatus::Pending && step.error.is_some() {
                 step.status = StepStatus::Failed;
             }

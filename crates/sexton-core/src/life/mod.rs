@@ -225,7 +225,8 @@ impl Decision<'_> {
             Status::Interrupted => SignedDuration::ZERO,
             _ => retry_delay(&run.policy, run.attempts),
         };
-        (run.status, run.retry_at) = (Status::Retrying, Some(after(self.now, wait)));
+        let asked = with(StepStatus::Failed).filter_map(|(_, state)| state.not_before).max();
+        (run.status, run.retry_at) = (Status::Retrying, asked.max(Some(after(self.now, wait))));
         (run.reason, run.message) = (Some(ending.reason), Some(ending.message));
         Ok(())
     }

@@ -13,6 +13,8 @@ use crate::{
 const THROTTLE_WAIT: SignedDuration = SignedDuration::from_mins(5);
 /// So many HTTP 429s in a row are a failure.
 const MOST_THROTTLES: u32 = 12;
+/// The longest that a failed step's reply can put off its retry.
+const LONGEST_ASKED_WAIT: SignedDuration = SignedDuration::from_hours(24);
 
 impl Decision<'_> {
     /// Changes a run on behalf of one of its executions, if that is the one that is running.
@@ -99,13 +101,21 @@ impl Decision<'_> {
         state.throttles = if throttled { state.throttles + 1 } else { 0 };
         let gated = matches!(outcome, Outcome::Failed { reason: Outcome::SCHEMA_GATING, .. });
         state.not_executed += u32::from(gated || outcome == Outcome::Skipped);
+        let asked_wait = match outcome {
+            Outcome::RetryLater { wait, .. } if wait.is_positive() => {
+                Some(wait.min(LONGEST_ASKED_WAIT))
+            }
+            _ => None,
+        };
         let failed = |reason, message: &str| {
             (StepStatus::Failed, Some(reason), Some(message.to_owned()), None)
         };
         let (status, reason, message, output) = match outcome {
             Outcome::Succeeded(output) => (StepStatus::Succeeded, None, None, Some(output)),
             Outcome::Skipped => (StepStatus::Skipped, None, None, Some(PackedOutput::default())),
-            Outcome::Failed { reason, message } => failed(reason, &message),
+            Outcome::Failed { reason, message } | Outcome::RetryLater { reason, message, .. } => {
+                failed(reason, &message)
+            }
             Outcome::OverBudget => failed("over_budget", "its reply was cut short by the budget"),
             Outcome::RateLimited { .. } if step.at_most_once => failed(
                 "rate_limited",
@@ -134,8 +144,17 @@ impl Decision<'_> {
             (state.failures, state.throttles) = (state.failures + 1, 0);
             state.error.clone_from(&message);
             let tries = step.attempts.unwrap_or(run.policy.step_attempts());
-            if state.failures < tries && !step.at_most_once && run.stopping.is_none() {
+            let may_repeat = !step.at_most_once && run.stopping.is_none();
+            if may_repeat && (state.failures < tries || run.attempts <= run.policy.retries()) {
+                state.not_before = asked_wait.map(|wait| after(self.now, wait));
+            }
+            if may_repeat && state.failures < tries {
                 state.status = StepStatus::Pending;
+                if let Some(wait) = asked_wait.map(format_duration) {
+                    let message =
+                        format!("Step {} failed, and waits {wait} as its reply asked.", step.id);
+                    (run.reason, run.message) = (Some(Reason::Throttled), Some(message));
+                }
             }
         }
         Execution {

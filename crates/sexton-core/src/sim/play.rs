@@ -200,7 +200,11 @@ impl<'a, S: Stage> Player<'a, S> {
                 Outcome::Succeeded(output.unwrap_or_default().into())
             }
             TakeResult::Fail => {
-                Outcome::Failed { reason: "scripted", message: "the scenario says so".into() }
+                let (reason, message) = ("scripted", "the scenario says so".into());
+                match take.retry_after {
+                    Some(wait) => Outcome::RetryLater { reason, message, wait },
+                    None => Outcome::Failed { reason, message },
+                }
             }
             TakeResult::RateLimited => Outcome::RateLimited { retry_after: take.retry_after },
         };

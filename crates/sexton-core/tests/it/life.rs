@@ -24,6 +24,12 @@ fn retries_attempts_and_time_limits() {
         ("step_timeout: 1h, timeout: 1h", slow, "succeeded 00:00..01:00", 1),
         ("", "{takes: 1m, result: rate_limited}, {takes: 1m, result: rate_limited, retry_after: 30s}, {takes: 1m}", "succeeded 00:00..00:08:30", 3),
         ("", "{takes: 0s, result: rate_limited}", "failed (step_failed) 00:00..00:55", 12),
+        ("step_attempts: 2", "{takes: 1m, result: fail, retry_after: 10m}, {takes: 1m}", "succeeded 00:00..00:12", 2),
+        ("retries: 1, retry_delay: 1m", "{takes: 1m, result: fail, retry_after: 10m}, {takes: 1m}", "succeeded 00:00..00:12", 2),
+        ("retries: 1, retry_delay: 20m", "{takes: 1m, result: fail, retry_after: 10m}, {takes: 1m}", "succeeded 00:00..00:22", 2),
+        ("retries: 1, retry_delay: 1m, step_attempts: 2", "{takes: 1m, result: fail, retry_after: 10m}", "failed (step_failed) 00:00..00:34", 4),
+        ("retries: 1", "{takes: 1m, result: fail, retry_after: 30d}, {takes: 1m}", "succeeded 00:00..5T00:02", 2),
+        ("", "{takes: 1m, result: fail, retry_after: 10m}", "failed (step_failed) 00:00..00:01", 1),
         ("timeout: 3m", "{result: rate_limited}", "timed_out (timeout) 00:00..00:03", 1),
     ] {
         case(format!("policy: {{{policy}}}")).work(script).at("00:00", "submit").until("20T00:00")
@@ -50,6 +56,24 @@ fn a_crash_interrupts_only_a_step_that_was_running() {
     crash(every("1h", "retries: 1, retry_delay: 10m"), "{takes: 1m, result: fail}, {takes: 1m}").expect(&["00:00 succeeded 00:00..00:13", next]);
     crash(every("1h", "retries: 1") + ", steps: [{id: work, run: pay, retry: false}]", "{takes: 30m}")
         .expect(&["00:00 interrupted (server_stopped) 00:00..00:12", next]);
+}
+
+#[test]
+fn a_run_shows_the_wait_that_a_failed_steps_reply_asked_for() {
+    let asked = Some(crate::case::time("00:11"));
+    for (policy, status, waits_until) in [
+        ("retries: 1", "retrying", asked),
+        ("step_attempts: 2", "running", asked),
+        ("retries: 1, timeout: 3m", "timed_out", None),
+    ] {
+        let played = case(format!("policy: {{{policy}}}"))
+            .work("{takes: 1m, result: fail, retry_after: 10m}")
+            .at("00:00", "submit")
+            .down("00:02", "00:04")
+            .until("00:05");
+        let run = played.simulation.runs().next().unwrap();
+        assert_eq!((&*run.status.to_string(), run.waits_until), (status, waits_until), "{policy}");
+    }
 }
 
 #[test]
