@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
@@ -12,7 +11,7 @@ use sexton_workflow::{Admission, StepKind, Usage};
 use tokio_util::sync::CancellationToken;
 
 use crate::job::Failure;
-use crate::mask::Mask;
+use crate::mask::{Mask, Masks};
 use crate::process::Processes;
 use crate::{Job, Link, http, llm, net};
 
@@ -44,12 +43,14 @@ impl Settings {
 pub struct Executor {
     processes: Processes,
     client: net::Client,
+    masks: Masks,
 }
 
 impl Executor {
     /// Also raises this process's soft limit on open files. Commands get the original one.
     pub fn new(settings: Settings) -> io::Result<Self> {
-        Ok(Self { processes: Processes::new(settings)?, client: net::Client::default() })
+        let (client, masks) = Default::default();
+        Ok(Self { processes: Processes::new(settings)?, client, masks })
     }
 
     /// Executes a step once. When it returns, none of the step's processes is left; if the future
@@ -59,7 +60,7 @@ impl Executor {
             job.providers.mask.clone()
         } else {
             let secrets = job.scope.secrets.iter().map(|(_, secret)| secret.as_str());
-            Arc::new(Mask::new(secrets.chain(job.providers.keys())))
+            self.masks.get(secrets.chain(job.providers.keys()))
         };
         let mut usage = Some(Usage::default());
         let ended = self.attempt(&mut job, &link, &stop, &mask, &mut usage).await;

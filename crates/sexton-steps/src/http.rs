@@ -1,8 +1,11 @@
 //! `http` steps.
 
-use hyper::body::Bytes;
-use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
-use hyper::{Method, StatusCode};
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use percent_encoding::{CONTROLS, percent_encode};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, StatusCode};
 use serde_json::{Map, Value};
 use sexton_core::Outcome;
 use sexton_workflow::{Body, Http, Output};
@@ -33,7 +36,7 @@ pub async fn execute(
     for _ in 0..=MOST_REDIRECTS {
         let reply = client.send(&request, Output::MAX_BYTES, None).await.map_err(broken)?;
         if !request.follow(&reply, job, mask)? {
-            return request.conclude(reply, mask);
+            return request.conclude(&reply, mask);
         }
     }
     let host = net::host(&request.url);
@@ -67,6 +70,10 @@ impl Request {
                 .map_err(|_| invalid(format!("`{name}` is not a header's name")))?;
             headers.append(name, value);
         }
+        // As a header, `user:password@` follows redirects by the same rule as other credentials.
+        if let Some(credentials) = net::take_credentials(&mut url) {
+            headers.entry(header::AUTHORIZATION).or_insert(credentials);
+        }
         if let header::Entry::Vacant(key) = headers.entry(IDEMPOTENCY_KEY) {
             let quoted = HeaderValue::try_from(["\"", &job.idempotency_key, "\""].concat());
             key.insert(quoted.map_err(|_| invalid("the idempotency key is not printable".into()))?);
@@ -87,7 +94,8 @@ impl Request {
         else {
             return Ok(false);
         };
-        let (from, location) = (net::host(&self.url), String::from_utf8_lossy(location.as_bytes()));
+        let from = net::host(&self.url);
+        let location = percent_encode(location.as_bytes(), CONTROLS).to_string();
         let refuse = |why: &str| {
             let to = location.split(['?', '#']).next().unwrap_or_default();
             Failure::new(
@@ -97,7 +105,7 @@ impl Request {
         };
         let next =
             self.url.join(&location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let next = next.ok_or_else(|| refuse("that is not a usable URL"))?;
+        let mut next = next.ok_or_else(|| refuse("that is not a usable URL"))?;
         let upgrade = next.scheme() == "https"
             && (next.host(), next.port(), self.url.port()) == (self.url.host(), None, None);
         if status <= 303 && !matches!(self.method, Method::GET | Method::HEAD) {
@@ -111,7 +119,11 @@ impl Request {
         }
         if next.origin() != self.url.origin() && !upgrade {
             let in_body = !self.body.is_empty() && !job.scope.secrets.is_empty();
-            if in_body || mask.finds(next.as_str().as_bytes()) {
+            // A part of a secret URL may go: shared links often redirect to a host that serves files.
+            let secrets = job.scope.secrets.iter().map(|(_, secret)| secret.as_str());
+            let has_whole = |url| Mask::of_wholes(secrets.chain(job.providers.keys())).finds(url);
+            let url = next.as_str().as_bytes();
+            if in_body || (mask.finds(url) && has_whole(url)) {
                 return Err(refuse("a secret would go with it to another host; change `url`"));
             }
             let all = self.headers.iter();
@@ -119,36 +131,54 @@ impl Request {
                 .filter(|(name, value)| HARMLESS.contains(name) && !mask.finds(value.as_bytes()));
             self.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
         }
+        if let Some(credentials) = net::take_credentials(&mut next) {
+            self.headers.insert(header::AUTHORIZATION, credentials);
+        }
         self.url = next;
         Ok(true)
     }
 
-    fn conclude(&self, reply: Reply, mask: &Mask) -> Result<Outcome, Failure> {
-        let Reply { status, headers, body, has_more } = reply;
+    fn conclude(&self, reply: &Reply, mask: &Mask) -> Result<Outcome, Failure> {
+        let (status, headers, text) = (reply.status, &reply.headers, reply.text());
         if status == StatusCode::TOO_MANY_REQUESTS {
-            return Ok(Outcome::RateLimited { retry_after: net::retry_after(&headers) });
+            return Ok(Outcome::RateLimited { retry_after: net::retry_after(headers) });
         }
         if !status.is_success() {
-            return Err(Failure::new("http_status", net::refusal(&self.url, status, &body, mask)));
+            let said = text.unwrap_or_default();
+            let (reason, message) =
+                ("http_status", net::refusal(&self.url, status, said.as_bytes(), mask));
+            return match net::retry_after(headers) {
+                Some(wait) => {
+                    Ok(Outcome::RetryLater { reason, message: mask.text(&message), wait })
+                }
+                None => Err(Failure::new(reason, message)),
+            };
         }
-        if has_more.map_err(broken)? {
+        if reply.has_more.clone().map_err(broken)? {
             let length = headers.get(header::CONTENT_LENGTH);
             let length = length.and_then(|length| length.to_str().ok()?.parse().ok());
-            let bytes = length.unwrap_or(body.len() as u64 + 1);
-            return Ok(Outcome::Succeeded(output::cut(&body, bytes, mask).into()));
+            let bytes = length.unwrap_or(0).max(reply.body.len() as u64 + 1);
+            let start = text.unwrap_or_default();
+            return Ok(Outcome::Succeeded(output::cut(start.as_bytes(), bytes, mask).into()));
         }
-        let mut reply = Map::with_capacity(3);
-        reply.insert("status".into(), status.as_u16().into());
-        reply.insert("headers".into(), headers_value(&headers));
-        reply.insert("body".into(), body_value(&headers, &body));
-        Ok(Outcome::Succeeded(output::whole(reply.into(), mask).into()))
+        let mut fields = Map::with_capacity(3);
+        fields.insert("status".into(), status.as_u16().into());
+        fields.insert("headers".into(), headers_value(headers));
+        // The request has had its effect, so only a template that reads `body` fails.
+        match text {
+            Ok(text) => fields.insert("body".into(), body_value(headers, text)),
+            Err(why) => fields.insert("body_error".into(), why.into()),
+        };
+        Ok(Outcome::Succeeded(output::whole(fields.into(), mask).into()))
     }
 }
 
 fn headers_value(headers: &HeaderMap) -> Value {
     let mut fields = Map::with_capacity(headers.keys_len());
     for (name, value) in headers {
-        let value = String::from_utf8_lossy(value.as_bytes());
+        // Latin-1 is the historical character set of headers.
+        let value = str::from_utf8(value.as_bytes())
+            .map_or_else(|_| encoding_rs::mem::decode_latin1(value.as_bytes()), Cow::Borrowed);
         match fields.entry(name.as_str()).or_insert(Value::Null) {
             Value::String(earlier) => earlier.extend([", ", &value]),
             vacant => *vacant = value.into(),
@@ -158,10 +188,10 @@ fn headers_value(headers: &HeaderMap) -> Value {
 }
 
 /// JSON if it is declared so or is plainly an object or a list, else text.
-fn body_value(headers: &HeaderMap, body: &[u8]) -> Value {
+fn body_value(headers: &HeaderMap, body: Cow<'_, str>) -> Value {
     let declared = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let is_json = declared.is_some_and(|kind| kind.to_ascii_lowercase().contains("json"))
-        || matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
-    let json = is_json.then(|| output::parse(body).ok()).flatten();
-    json.unwrap_or_else(|| String::from_utf8_lossy(body).into())
+        || body.trim_ascii_start().starts_with(['{', '[']);
+    let json = is_json.then(|| output::parse(body.as_bytes()).ok()).flatten();
+    json.unwrap_or_else(|| body.into())
 }

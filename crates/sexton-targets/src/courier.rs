@@ -88,10 +88,9 @@ impl Courier {
         }
         // Error pages like to repeat the path, which is often the secret.
         let path = url.path().trim_matches('/');
-        let parts = path.split('/').chain(url.query().unwrap_or_default().split(['&', '=']));
-        let wholes =
-            [Some(path), url.query(), url.password(), secret.as_deref()].into_iter().flatten();
-        let mask = Mask::new(wholes.chain(parts.filter(|part| part.len() >= 8)));
+        let parts = path.split('/').filter(|part| part.len() >= 8);
+        let mask =
+            Mask::new([url.as_str(), path].into_iter().chain(parts).chain(secret.as_deref()));
         let why = net::refusal(&url, status, &said, &mask);
         Ok(if is_final(status) {
             Delivery::Refused { why }

@@ -1,6 +1,6 @@
 //! The requests and replies of OpenAI's chat completions and of Anthropic's messages.
 
-use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue, InvalidHeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, InvalidHeaderValue};
 use serde_json::{Value, json};
 
 use super::prices::Tokens;

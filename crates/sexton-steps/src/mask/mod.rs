@@ -1,71 +1,135 @@
-//! Hides secrets, and the usual encodings of them, in whatever a step leaves behind.
+//! Hides secrets in whatever a step leaves behind.
+//!
+//! A secret and its telling [`parts`] are found as they are, in base64, quoted or escaped (see
+//! [`unescape`]), and cut short.
+
+mod parts;
+mod unescape;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+
+use parts::Parts;
+use unescape::{Unescaped, open_escapes};
 
 const HIDDEN: &str = "***";
 /// A piece of a secret that is shorter, such as a line of `},`, would hide ordinary text.
 const SHORTEST_PIECE: usize = 6;
-/// Up to so many bytes times forms, looking for each form in turn beats building an automaton.
-const SMALL_SEARCH: usize = 64 << 10;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// So much of a token's start is hidden where another program has cut off the rest.
+const SHORTEST_START: usize = 12;
+/// How many times longer escaping can make a text, as `&quot;` and `\u0022` do.
+const GROWTH: usize = 6;
 
 /// Replaces a set of secrets with `***`.
 #[derive(Default)]
 pub struct Mask {
-    /// Shortest first.
-    forms: Vec<String>,
-    /// Built when first needed, as that takes longer than a whole HTTP step.
-    finder: OnceLock<AhoCorasick>,
+    exact: Patterns,
+    /// Looked for in [`Unescaped`] text.
+    unescaped: Patterns,
+    /// Only their starts are looked for. Sorted.
+    tokens: Vec<String>,
+    starts: Patterns,
+    /// Secrets that are JSON, to recognise after they have been parsed.
+    documents: Vec<Value>,
 }
 
 impl Mask {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut forms: Vec<_> = secrets.into_iter().flat_map(forms).collect();
-        forms.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
-        forms.dedup();
-        Self { forms, finder: OnceLock::new() }
+        Self::with(secrets, Parts::of)
     }
 
-    fn finder(&self) -> &AhoCorasick {
-        self.finder.get_or_init(|| {
-            let built = AhoCorasick::builder()
-                .kind(Some(AhoCorasickKind::ContiguousNFA))
-                .build(&self.forms);
-            built.expect("secrets are far smaller than the automaton's limit of gigabytes")
-        })
+    /// Finds only whole secrets, and none of their parts.
+    pub(crate) fn of_wholes<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::with(secrets, |_| Parts::default())
+    }
+
+    fn with<'a>(secrets: impl IntoIterator<Item = &'a str>, split: fn(&str) -> Parts) -> Self {
+        let (mut exact, mut unescaped) = (Vec::new(), Vec::new());
+        let (mut tokens, mut documents) = (Vec::new(), Vec::new());
+        for secret in secrets.into_iter().filter(|secret| !secret.trim().is_empty()) {
+            let mut parts = split(secret);
+            parts.values.push(secret.trim().into());
+            parts.values.sort_unstable();
+            parts.values.dedup();
+            // Encoded as it is stored too, with any line ending.
+            let encoded = parts.values.iter().map(String::as_str).chain([secret]).flat_map(base64);
+            parts.texts.extend(encoded);
+            for (forms, shortest) in [(&parts.values, 3), (&parts.texts, SHORTEST_PIECE)] {
+                exact.extend(forms.iter().map(|form| form.as_bytes().to_vec()));
+                let reduced =
+                    forms.iter().map(|form| (form, Unescaped::new(form.as_bytes()).bytes));
+                // Spaces are ignored there, so a short plain word would match across other words.
+                unescaped.extend(reduced.filter_map(|(form, reduced)| {
+                    let is_plain = form.bytes().all(|byte| byte.is_ascii_alphanumeric());
+                    let shortest = if is_plain { SHORTEST_PIECE } else { shortest };
+                    (reduced.len() >= shortest).then_some(reduced)
+                }));
+            }
+            tokens.extend(parts.values.into_iter().filter(|value| {
+                value.len() > SHORTEST_START
+                    && !value.contains([' ', '\n', '"', '@'])
+                    && !value.contains("://")
+            }));
+            documents.append(&mut parts.documents);
+        }
+        tokens.sort_unstable();
+        let starts = tokens.iter().map(|token| token.as_bytes()[..SHORTEST_START].to_vec());
+        let [exact, unescaped, starts] = [exact, unescaped, starts.collect()].map(Patterns::new);
+        Self { exact, unescaped, tokens, starts, documents }
     }
 
     /// How far a match can reach beyond either end of a range.
     pub(crate) fn reach(&self) -> usize {
-        self.forms.last().map_or(0, String::len)
+        self.exact.sorted.last().map_or(0, |longest| longest.len() * GROWTH)
     }
 
     pub(crate) fn finds(&self, bytes: &[u8]) -> bool {
-        if self.forms.first().is_none_or(|shortest| shortest.len() > bytes.len()) {
-            return false;
+        !self.matches(bytes).is_empty()
+    }
+
+    /// Everything in `bytes` that must be hidden, in no order. The stretches may overlap.
+    fn matches(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut found: Vec<_> = self.exact.find(bytes).map(|found| found.range()).collect();
+        if self.unescaped.may_be_in(bytes) {
+            let text = Unescaped::new(bytes);
+            found.extend(self.unescaped.find(&text.bytes).map(|found| text.source(found.range())));
         }
-        if self.forms.len() * bytes.len() <= SMALL_SEARCH
-            && let Ok(text) = str::from_utf8(bytes)
-        {
-            return self.forms.iter().any(|form| text.contains(form));
+        let mut end = 0;
+        for start in self.starts.find(bytes).map(|found| found.start()) {
+            if start >= end {
+                end = start + self.token_start(&bytes[start..]);
+                // If the word goes on differently, it is another token of the same kind.
+                let goes_on = |next: &u8| next.is_ascii_alphanumeric() || b"-_+/".contains(next);
+                found.extend((!bytes.get(end).is_some_and(goes_on)).then_some(start..end));
+            }
         }
-        self.finder().is_match(bytes)
+        found
+    }
+
+    /// The length of the longest start of a token that `bytes` begin with.
+    fn token_start(&self, bytes: &[u8]) -> usize {
+        let place = self.tokens.partition_point(|token| token.as_bytes() < bytes);
+        let neighbours = self.tokens.iter().skip(place.saturating_sub(1)).take(2);
+        let shared = |token: &String| token.bytes().zip(bytes).take_while(|(a, b)| a == *b).count();
+        neighbours.map(shared).max().unwrap_or(0)
     }
 
     /// How many bytes at the end may be the beginning of a secret.
     pub(crate) fn undecided(&self, bytes: &[u8]) -> usize {
-        let begun = |form: &String| {
-            let form = form.as_bytes();
-            (1..form.len()).rev().find(|&length| bytes.ends_with(&form[..length]))
-        };
-        self.forms.iter().filter_map(begun).max().unwrap_or(0)
+        let tail = &bytes[bytes.len().saturating_sub(self.reach())..];
+        // A finished line is not held back merely because its last letter could begin a secret.
+        let shortest = if tail.ends_with(b"\n") { SHORTEST_PIECE } else { 1 };
+        let escaped = open_escapes(tail).chain([tail.len()]).filter_map(|end| {
+            let text = Unescaped::new(&tail[..end]);
+            let (length, begun) = (text.bytes.len(), self.unescaped.begun(&text.bytes));
+            (begun >= shortest).then(|| tail.len() - text.source(length - begun..length).start)
+        });
+        escaped.fold(self.exact.begun(tail), usize::max)
     }
 
     /// A range of `bytes` as text that any database takes. A secret that lies across an end of the
@@ -88,12 +152,13 @@ impl Mask {
         self.excerpt(text.as_bytes(), 0..text.len())
     }
 
-    /// Masks every text, key and number of a value.
+    /// Masks every text, key and number of a value, and any part that is a JSON secret.
     pub fn value(&self, value: &mut Value) {
         let taints = |text: &str| text.contains('\0') || self.finds(text.as_bytes());
         match value {
+            _ if self.documents.contains(value) => *value = HIDDEN.into(),
             Value::String(text) if taints(text) => *text = self.text(text),
-            Value::Number(number) if !self.forms.is_empty() && taints(&number.to_string()) => {
+            Value::Number(number) if self.reach() > 0 && taints(&number.to_string()) => {
                 *value = self.text(&number.to_string()).into();
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
@@ -112,53 +177,98 @@ impl Mask {
     fn spans(&self, bytes: &[u8], range: &Range<usize>) -> Vec<Range<usize>> {
         let from = range.start.saturating_sub(self.reach());
         let until = bytes.len().min(range.end + self.reach());
+        let mut found = self.matches(&bytes[from..until]);
+        found.sort_unstable_by_key(|found| found.start);
         let mut spans: Vec<Range<usize>> = Vec::new();
-        if !self.finds(&bytes[from..until]) {
-            return spans;
-        }
-        // Matches come in the order of their ends.
-        for found in self.finder().find_overlapping_iter(&bytes[from..until]) {
-            let mut span = from + found.start()..from + found.end();
-            while let Some(earlier) = spans.pop_if(|earlier| earlier.end > span.start) {
-                span.start = span.start.min(earlier.start);
+        for found in found.into_iter().map(|found| from + found.start..from + found.end) {
+            match spans.last_mut() {
+                Some(last) if last.end > found.start => last.end = last.end.max(found.end),
+                _ => spans.push(found),
             }
-            spans.push(span);
         }
         spans.retain(|span| span.start < range.end && span.end > range.start);
         spans
     }
 }
 
-/// The ways that programs print a secret.
-fn forms(secret: &str) -> Vec<String> {
-    if secret.trim().is_empty() {
-        return Vec::new();
-    }
-    let base64 = STANDARD.encode(secret);
-    let mut pieces: Vec<String> = secret.lines().map(|line| line.trim().into()).collect();
-    for width in [64, 76] {
-        pieces
-            .extend(base64.as_bytes().chunks(width).map(|row| String::from_utf8_lossy(row).into()));
-    }
-    // Within longer text, as in `user:password`, the encoding depends on the secret's offset, and
+/// The ways that a value shows in base64.
+fn base64(value: &str) -> Vec<String> {
+    let whole = STANDARD.encode(value);
+    let rows = [64, 76].into_iter().flat_map(|width| whole.as_bytes().chunks(width));
+    let mut forms: Vec<String> = rows.map(|row| String::from_utf8_lossy(row).into()).collect();
+    // Within longer text, as in `user:password`, the encoding depends on the value's offset, and
     // its first and last characters on its neighbours.
     for offset in 0..3 {
-        let encoded = STANDARD.encode([&[0; 2][..offset], secret.as_bytes()].concat());
-        let own = &encoded[(offset * 8).div_ceil(6)..(offset + secret.len()) * 8 / 6];
-        pieces.extend([own.into(), own.replace('+', "-").replace('/', "_")]);
+        let encoded = STANDARD.encode([&[0; 2][..offset], value.as_bytes()].concat());
+        let own = &encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6];
+        forms.extend([own.into(), own.replace('+', "-").replace('/', "_")]);
     }
-    pieces.retain(|piece| piece.len() >= SHORTEST_PIECE);
+    forms.retain(|form| form.len() >= SHORTEST_PIECE);
+    forms.push(whole);
+    forms
+}
 
-    let url = utf8_percent_encode(secret, RESERVED).to_string();
-    let form = url.replace("%20", "+");
-    pieces.extend([url.replace("%2F", "/"), form.replace("%2A", "*").replace('~', "%7E")]);
-    let quoted = Value::from(secret).to_string();
-    let json = &quoted[1..quoted.len() - 1];
-    let escape = |unit: u16| match u8::try_from(unit) {
-        Ok(ascii @ ..0x80) => char::from(ascii).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    pieces.extend([json.encode_utf16().map(escape).collect(), json.replace('/', "\\/")]);
-    pieces.extend([secret.trim().into(), base64, url, form, json.into()]);
-    pieces
+#[derive(Default)]
+struct Patterns {
+    /// Shortest first.
+    sorted: Vec<Vec<u8>>,
+    /// Built when first needed, as that takes longer than a whole HTTP step.
+    finder: OnceLock<AhoCorasick>,
+}
+
+impl Patterns {
+    fn new(mut sorted: Vec<Vec<u8>>) -> Self {
+        sorted.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        sorted.dedup();
+        Self { sorted, finder: OnceLock::new() }
+    }
+
+    fn may_be_in(&self, bytes: &[u8]) -> bool {
+        self.sorted.first().is_some_and(|shortest| shortest.len() <= bytes.len())
+    }
+
+    fn find(&self, bytes: &[u8]) -> impl Iterator<Item = Match> {
+        let build = || {
+            let built = AhoCorasick::builder()
+                .kind(Some(AhoCorasickKind::ContiguousNFA))
+                .build(&self.sorted);
+            built.expect("secrets are far smaller than the automaton's limit of gigabytes")
+        };
+        let finder = self.may_be_in(bytes).then(|| self.finder.get_or_init(build));
+        finder.into_iter().flat_map(move |finder| finder.find_overlapping_iter(bytes))
+    }
+
+    /// The length of the longest unfinished pattern that `bytes` end with.
+    fn begun(&self, bytes: &[u8]) -> usize {
+        let begun = |pattern: &Vec<u8>| {
+            (1..pattern.len()).rev().find(|&length| bytes.ends_with(&pattern[..length]))
+        };
+        self.sorted.iter().filter_map(begun).max().unwrap_or(0)
+    }
+}
+
+/// Keeps recent masks, because making one takes longer than the HTTP step that uses it.
+#[derive(Default)]
+pub(crate) struct Masks(parking_lot::Mutex<foldhash::HashMap<String, Arc<Mask>>>);
+
+impl Masks {
+    const MOST: usize = 256;
+    /// The most bytes of secrets in all of them. A mask is far larger than its secrets.
+    const LARGEST: usize = 256 << 10;
+
+    pub fn get<'a>(&self, secrets: impl Iterator<Item = &'a str>) -> Arc<Mask> {
+        let secrets: Vec<_> = secrets.collect();
+        // No secret holds a NUL.
+        let key = secrets.join("\0");
+        if let Some(mask) = self.0.lock().get(&key) {
+            return mask.clone();
+        }
+        let mask = Arc::new(Mask::new(secrets));
+        let mut kept = self.0.lock();
+        if kept.len() >= Self::MOST || kept.keys().map(String::len).sum::<usize>() > Self::LARGEST {
+            kept.clear();
+        }
+        kept.insert(key, mask.clone());
+        mask
+    }
 }

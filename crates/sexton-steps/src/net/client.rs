@@ -1,28 +1,37 @@
 //! One request and its reply.
 
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Bytes;
-use hyper::header::{self, HeaderMap, HeaderValue};
-use hyper::{Method, StatusCode, Uri};
+use bytes::Bytes;
+use foldhash::fast::FixedState;
 use percent_encoding::percent_decode_str;
-use url::{Position, Url};
+use reqwest::header::{self, HeaderMap, HeaderValue};
+use reqwest::{Method, Response, StatusCode};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use url::Url;
 
-use super::connect::{Connection, LONGEST_CONNECT, connect};
-use super::pool::Pool;
-use super::{Cause, host};
+use super::{body, host, install_tls};
 
-const AGENT: HeaderValue = HeaderValue::from_static(concat!("sexton/", env!("CARGO_PKG_VERSION")));
+/// Shorter than the keep-alive of common servers (2 s and up). A request that meets a closing
+/// connection fails, because it cannot safely be sent again.
+const IDLE: Duration = Duration::from_millis(1500);
+const LONGEST_CONNECT: Duration = Duration::from_secs(30);
+const MOST_HEADERS: usize = 1000;
 
 /// A keep-alive client that never repeats a request and follows no redirect.
-///
-/// A request drives its own connection. That takes under half the work of a client that hands each
-/// request to a task behind layers for redirects and retries, which a burst notices.
 #[derive(Default)]
-pub struct Client(Pool);
+pub struct Client {
+    plain: OnceLock<reqwest::Client>,
+    /// Separate, because loading the system's roots takes milliseconds and fails if there are none.
+    secure: OnceLock<reqwest::Client>,
+    /// Keeps a burst from loading the roots once on every thread.
+    building: parking_lot::Mutex<()>,
+    lanes: Lanes,
+}
 
 pub struct Request {
     pub method: Method,
@@ -34,8 +43,9 @@ pub struct Request {
 #[derive(Debug)]
 pub struct Reply {
     pub status: StatusCode,
+    /// As they were sent, so `Content-Length` is that of the compressed body.
     pub headers: HeaderMap,
-    /// As much of it as came and was wanted.
+    /// Decompressed, and as much of it as came and was wanted.
     pub body: Vec<u8>,
     /// Whether the body was longer than was wanted, or why it broke off.
     pub has_more: Result<bool, Error>,
@@ -51,98 +61,126 @@ pub struct Error {
 }
 
 impl Error {
-    fn new(was_sent: bool, url: &Url, cause: impl Into<Cause>) -> Self {
+    fn new(was_sent: bool, url: &Url, cause: &str) -> Self {
         let what = if was_sent { "no whole reply came from" } else { "cannot connect to" };
-        let cause = cause.into();
-        let mut innermost: &dyn std::error::Error = &*cause;
-        while let Some(source) = innermost.source() {
-            innermost = source;
-        }
-        Self { was_sent, message: format!("{what} {}: {innermost}", host(url)) }
+        Self { was_sent, message: format!("{what} {}: {cause}", host(url)) }
+    }
+
+    fn of(url: &Url, error: reqwest::Error) -> Self {
+        Self::new(!error.is_connect() && !error.is_builder(), url, &root_cause(error))
     }
 }
 
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let mut innermost: &dyn std::error::Error = &error;
+    while let Some(source) = innermost.source() {
+        innermost = source;
+    }
+    innermost.to_string()
+}
+
 impl Client {
-    /// Reads at most `limit` bytes of the reply's body, and takes at most `patience` in all.
+    /// Keeps at most `limit` bytes of the reply's body, before and after decompressing it, and
+    /// takes at most `patience` in all.
     pub async fn send(
         &self,
         request: &Request,
         limit: usize,
         patience: Option<Duration>,
     ) -> Result<Reply, Error> {
-        let (url, mut reply) = (&request.url, None);
-        let exchange = self.exchange(request, limit, &mut reply);
-        let timed_out = async {
-            match patience {
-                Some(patience) => tokio::time::sleep(patience).await,
-                None => std::future::pending().await,
-            }
+        let url = &request.url;
+        let client = self.for_url(url).map_err(|error| {
+            Error::new(false, url, &format!("cannot set up TLS: {}", root_cause(error)))
+        })?;
+        let _turn = self.lanes.turn(url).await;
+        let sent = client.execute(request.message(patience)).await;
+        let mut response = sent.map_err(|error| Error::of(url, error))?;
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let mut body = Vec::new();
+        let read = read(&mut response, &mut body, limit).await;
+        let has_more = match (read, body::decompress(&headers, &mut body, limit)) {
+            (Err(error), _) => Err(Error::of(url, error)),
+            // A compressed body that was cut at the limit cannot end properly.
+            (Ok(true), _) => Ok(true),
+            (Ok(false), decompressed) => decompressed.map_err(|why| Error::new(true, url, &why)),
         };
-        let ended = tokio::select! {
-            biased;
-            ended = exchange => ended,
-            () = timed_out => Err(Error::new(true, url, "operation timed out")),
-        };
-        match (reply, ended) {
-            (Some(reply), has_more) => Ok(Reply { has_more, ..reply }),
-            (None, ended) => Err(ended.err().unwrap_or_else(|| Error::new(true, url, "no reply"))),
-        }
+        Ok(Reply { status, headers, body, has_more })
     }
 
-    /// Fills `reply` as it comes, so that a failure leaves what came before it.
-    async fn exchange(
-        &self,
-        request: &Request,
-        limit: usize,
-        reply: &mut Option<Reply>,
-    ) -> Result<bool, Error> {
-        let url = &request.url;
-        let name = [url.scheme(), "://", &url[Position::BeforeHost..Position::AfterPort]].concat();
-        let origin = self.0.origin(&name);
-        let _turn = origin.turn().await;
-        let unsent = |cause| Error::new(false, url, cause);
-        let mut connection = match origin.take() {
-            Some(connection) => connection,
-            // Boxed, to keep every request's future small.
-            None => Box::pin(open(&name)).await.map_err(unsent)?,
-        };
-        let message = request.message(&name, &connection).map_err(unsent)?;
-        let response = connection.sender.send_request(message);
-        let mut reading = std::pin::pin!(async {
-            let (head, mut rest) = response.await?.into_parts();
-            let (status, headers) = (head.status, head.headers);
-            let Reply { body, .. } =
-                reply.insert(Reply { status, headers, body: Vec::new(), has_more: Ok(false) });
-            while let Some(frame) = rest.frame().await {
-                let (chunk, room) = (frame?.into_data().unwrap_or_default(), limit - body.len());
-                body.extend_from_slice(&chunk[..chunk.len().min(room)]);
-                if chunk.len() > room {
-                    return Ok(true);
-                }
-            }
-            Ok::<_, hyper::Error>(false)
-        });
-        let has_more = tokio::select! {
-            biased;
-            _ = &mut connection.driver => {
-                // What it has read is still delivered, and so is its error.
-                drop(connection);
-                reading.await
-            }
-            has_more = &mut reading => {
-                if matches!(has_more, Ok(false)) {
-                    origin.put(connection);
-                }
-                has_more
-            }
-        };
-        has_more.map_err(|error| Error::new(true, url, error))
+    fn for_url(&self, url: &Url) -> reqwest::Result<&reqwest::Client> {
+        let is_secure = url.scheme() == "https";
+        let kept = if is_secure { &self.secure } else { &self.plain };
+        if let Some(client) = kept.get() {
+            return Ok(client);
+        }
+        let _building = self.building.lock();
+        if let Some(client) = kept.get() {
+            return Ok(client);
+        }
+        let client = build(is_secure || has_secure_proxy())?;
+        Ok(kept.get_or_init(|| client))
     }
 }
 
-async fn open(origin: &str) -> Result<Connection, Cause> {
-    let connection = tokio::time::timeout(LONGEST_CONNECT, connect(origin.parse()?)).await;
-    connection.map_err(|_| "operation timed out")?
+fn build(needs_roots: bool) -> reqwest::Result<reqwest::Client> {
+    install_tls();
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("sexton/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(LONGEST_CONNECT)
+        .pool_idle_timeout(IDLE)
+        // Old servers and appliances send these, and curl and browsers accept them.
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .http1_max_headers(MOST_HEADERS);
+    // The default gives up on a server that takes 30 seconds to start reading a large body.
+    #[cfg(target_os = "linux")]
+    let builder = builder.tcp_user_timeout(None);
+    if needs_roots { builder } else { builder.tls_certs_only([]) }.build()
+}
+
+/// Whether plain requests go through a proxy that is itself reached over TLS.
+fn has_secure_proxy() -> bool {
+    let names = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+    names.into_iter().any(|name| std::env::var(name).is_ok_and(|url| url.starts_with("https:")))
+}
+
+/// Reads up to `limit` bytes into `body`, and says whether there were more.
+async fn read(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> reqwest::Result<bool> {
+    while let Some(chunk) = response.chunk().await? {
+        let room = limit - body.len();
+        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        if chunk.len() > room {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Lets a burst to one host share a few connections, where each request would otherwise open its
+/// own. It limits nothing: a request that finds them all busy for a moment goes ahead anyway.
+struct Lanes(Vec<Semaphore>);
+
+impl Default for Lanes {
+    fn default() -> Self {
+        Self((0..Self::COUNT).map(|_| Semaphore::new(Self::WIDTH)).collect())
+    }
+}
+
+impl Lanes {
+    /// Hosts are hashed to lanes. With this many, two busy hosts seldom share one.
+    const COUNT: usize = 256;
+    const WIDTH: usize = 16;
+    const LONGEST_WAIT: Duration = Duration::from_millis(25);
+
+    async fn turn(&self, url: &Url) -> Option<SemaphorePermit<'_>> {
+        let hash = FixedState::default().hash_one((url.host_str(), url.port()));
+        let lane = &self.0[hash as usize % Self::COUNT];
+        tokio::time::timeout(Self::LONGEST_WAIT, lane.acquire()).await.ok()?.ok()
+    }
 }
 
 impl Request {
@@ -152,38 +190,32 @@ impl Request {
         Self { method: Method::POST, url, headers, body: body.into() }
     }
 
-    fn message(
-        &self,
-        origin: &str,
-        connection: &Connection,
-    ) -> Result<hyper::Request<Full<Bytes>>, Cause> {
-        let Self { method, url, .. } = self;
-        let mut message = hyper::Request::new(Full::new(self.body.clone()));
-        let path = &url[Position::BeforePath..Position::AfterQuery];
-        *message.method_mut() = method.clone();
-        *message.uri_mut() = match connection.proxy {
-            Some(_) => Uri::try_from([origin, path].concat())?,
-            None => Uri::try_from(path)?,
-        };
-        let headers = message.headers_mut();
-        headers.reserve(self.headers.len() + 4);
-        self.headers.iter().for_each(|(name, value)| _ = headers.append(name, value.clone()));
-        let host = HeaderValue::try_from(&url[Position::BeforeHost..Position::AfterPort])?;
-        headers.entry(header::HOST).or_insert(host);
-        headers.entry(header::USER_AGENT).or_insert(AGENT);
-        headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+    fn message(&self, patience: Option<Duration>) -> reqwest::Request {
+        let (mut url, mut headers) = (self.url.clone(), self.headers.clone());
+        // Not left to reqwest, which would send it beside a step's own `Authorization`.
+        if let Some(credentials) = take_credentials(&mut url) {
+            headers.entry(header::AUTHORIZATION).or_insert(credentials);
+        }
         // Many servers refuse these without a length.
-        if self.body.is_empty() && matches!(*method, Method::POST | Method::PUT | Method::PATCH) {
+        if self.body.is_empty() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH)
+        {
             headers.insert(header::CONTENT_LENGTH, HeaderValue::from_static("0"));
         }
-        if !url.username().is_empty() || url.password().is_some() {
-            let pair = [url.username(), ":", url.password().unwrap_or_default()].concat();
-            let pair = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
-            headers.entry(header::AUTHORIZATION).or_insert(format!("Basic {pair}").try_into()?);
-        }
-        if let Some(Some(credentials)) = &connection.proxy {
-            headers.entry(header::PROXY_AUTHORIZATION).or_insert(credentials.clone());
-        }
-        Ok(message)
+        let mut message = reqwest::Request::new(self.method.clone(), url);
+        *message.headers_mut() = headers;
+        *message.body_mut() = Some(self.body.clone().into());
+        *message.timeout_mut() = patience;
+        message
     }
+}
+
+/// Removes `user:password@` from a URL, and returns it as an `Authorization` header.
+pub(crate) fn take_credentials(url: &mut Url) -> Option<HeaderValue> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let pair = [url.username(), ":", url.password().unwrap_or_default()].concat();
+    let pair = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
+    url.set_password(None).and(url.set_username("")).ok()?;
+    format!("Basic {pair}").try_into().ok()
 }

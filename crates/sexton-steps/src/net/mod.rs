@@ -1,30 +1,28 @@
 //! What every outgoing HTTP request shares: steps, model calls and messages to targets.
 
+mod body;
 mod client;
-mod connect;
-mod pool;
 
 use std::time::{Duration, SystemTime};
 
-use hyper::header::RETRY_AFTER;
-pub use hyper::header::{self, HeaderMap};
-pub use hyper::{Method, StatusCode};
 use jiff::SignedDuration;
+use reqwest::header::RETRY_AFTER;
+pub use reqwest::header::{self, HeaderMap};
+pub use reqwest::{Method, StatusCode};
 pub use url::Url;
 
+pub(crate) use self::client::take_credentials;
 pub use self::client::{Client, Error, Reply, Request};
 use crate::Mask;
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
 pub fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// Makes ring the TLS provider of the process's other clients, unless one has been chosen.
+/// Makes ring the TLS provider of the process's clients, unless one has been chosen.
 pub fn install_tls() {
     let _ = crypto().install_default();
 }

@@ -13,7 +13,7 @@ use sexton_workflow::Output;
 
 use crate::harness::*;
 
-async fn server() -> String {
+pub async fn server() -> String {
     let echo = async |method: Method, uri: Uri, headers: HeaderMap, body: String| {
         let pair = |name: &_| (format!("{name}"), json!(headers[name].to_str().unwrap()));
         let headers: Map<_, _> = headers.keys().map(pair).collect();
@@ -33,12 +33,12 @@ async fn server() -> String {
     serve(router).await
 }
 
-fn request(method: &str, url: &str, mut more: Value) -> Job {
+pub fn request(method: &str, url: &str, mut more: Value) -> Job {
     (more["method"], more["url"]) = (method.into(), url.into());
     job(json!({ "kind": { "http": more } }))
 }
 
-fn get(url: &str) -> Job {
+pub fn get(url: &str) -> Job {
     request("GET", url, json!({}))
 }
 
@@ -152,6 +152,46 @@ async fn a_429_is_waited_out_for_as_long_as_it_asks() {
             "{header}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_failure_carries_the_wait_that_its_reply_asks_for() {
+    let rig = Rig::new();
+    for (status, asked, seconds) in [(503, "90", 90), (403, "5", 5), (503, "9999999", 86_400)] {
+        let reply = format!("HTTP/1.1 {status} x\r\nretry-after: {asked}\r\n\r\nsoon hush-hush");
+        let job = with_secret(get(&serve_raw(reply).await.0), "hush-hush");
+        let outcome = rig.execute(job).await.outcome;
+        let Outcome::RetryLater { reason, message, wait } = outcome else { panic!("{outcome:?}") };
+        assert_eq!((reason, wait.as_secs()), ("http_status", seconds));
+        assert!(message.ends_with(": soon ***"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_urls_login_follows_a_redirect_only_within_its_origin() {
+    let (rig, here, there) = (Rig::new(), server().await, server().await);
+    let with_login = |url: &str, login: &str| url.replace("//", &format!("//{login}@"));
+    for (to, expected) in [
+        ("/moved".into(), json!("Basic bWU6cEB3")),
+        (format!("{here}/moved"), json!("Basic bWU6cEB3")),
+        (format!("{here}/redirect/307?to={here}/moved"), json!("Basic bWU6cEB3")),
+        (there.clone(), Value::Null),
+        (format!("{there}/redirect/307?to=/moved"), Value::Null),
+        (with_login(&there, "a:b"), json!("Basic YTpi")),
+    ] {
+        let url = with_login(&format!("{here}/redirect/302"), "me:p%40w");
+        let seen =
+            output(rig.execute(request("GET", &url, json!({ "query": [["to", to]] }))).await);
+        assert_eq!(seen["body"]["headers"]["authorization"], expected, "{to}");
+    }
+}
+
+#[tokio::test]
+async fn a_secret_link_may_redirect_to_the_host_that_serves_its_file() {
+    let (rig, here, there) = (Rig::new(), server().await, server().await);
+    let link = format!("{here}/redirect/307?id=2PACX1vQ7x&to={there}/files/2PACX1vQ7x");
+    let seen = output(rig.execute(with_secret(get("{{ secrets.TOKEN }}"), &link)).await);
+    assert_eq!(seen["body"]["uri"], "***");
 }
 
 #[tokio::test]

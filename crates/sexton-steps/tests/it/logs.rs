@@ -3,7 +3,7 @@ use sexton_steps::{Job, Stream};
 
 use crate::harness::*;
 
-fn secret_script(text: &str, secret: &str) -> Job {
+pub fn secret_script(text: &str, secret: &str) -> Job {
     let step =
         json!({ "kind": { "run": { "script": text } }, "env": [["S", "{{ secrets.TOKEN }}"]] });
     with_secret(job(step), secret)
@@ -50,7 +50,9 @@ async fn the_usual_encodings_of_a_secret_are_masked() {
 async fn lines_of_a_secret_outputs_and_messages_are_masked() {
     let rig = Rig::new();
     let key = "{\n  first-line-of-key\r\n  second-line-of-key\n}";
-    assert_eq!(output(rig.execute(secret_script("echo '{' $S", key)).await), "{ { ***\r *** }");
+    assert_eq!(output(rig.execute(secret_script("echo '{' $S", key)).await), "{ ***");
+    let second_line = secret_script(r#"echo "$S" | sed -n 3p"#, key);
+    assert_eq!(output(rig.execute(second_line).await), "***");
     let text = r#"echo "{\"$S\": [$S, \"x$S\"]}" > $SEXTON_OUTPUT"#;
     assert_eq!(
         output(rig.execute(secret_script(text, "9081")).await),

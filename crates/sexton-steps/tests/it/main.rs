@@ -3,6 +3,8 @@ mod harness;
 mod http;
 mod llm;
 mod logs;
+mod masking;
 mod model_stand_in;
 mod real_model;
+mod replies;
 mod supervision;

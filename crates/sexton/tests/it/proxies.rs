@@ -92,6 +92,16 @@ fn a_certificate_is_checked_with_and_without_a_proxy() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "SSL_CERT_FILE is read only on Linux")]
+fn a_plain_request_can_go_through_a_proxy_that_speaks_tls() {
+    let (folder, service) = (Folder::with(&[]), StandIn::answering("200 OK"));
+    let (port, _heads) = secure_service(&folder);
+    let proxy = format!("https://localhost:{port}");
+    let done = fetch(&folder, &service.url, "root.crt", &[("HTTP_PROXY", &proxy)]);
+    assert_eq!(done.json()["outputs"]["get"]["body"], "safe", "{done:?}");
+}
+
+#[test]
 fn a_plain_request_goes_through_the_proxy_unless_its_host_is_excepted() {
     let (folder, service, proxy) =
         (Folder::with(&[]), StandIn::answering("200 OK"), StandIn::answering("200 OK"));

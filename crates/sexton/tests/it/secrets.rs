@@ -8,7 +8,7 @@ use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
 use crate::server::Server;
-use crate::stand_in::StandIn;
+use crate::stand_in::{Sent, StandIn};
 
 on_both_databases!(a_step_gets_its_projects_secret_and_nothing_shows_it);
 
@@ -47,6 +47,30 @@ steps:
         shown += &String::from_utf8_lossy(&stored.unwrap_or_default());
     }
     assert!(!shown.contains("for-payroll-alone"));
+}
+
+#[test]
+fn a_secret_urls_token_shows_nowhere_when_an_error_page_repeats_it() {
+    let not_found = |sent: &Sent| Some(("404 Not Found", format!("Cannot GET {}", sent.path)));
+    let (server, slack) = (Server::start(TestDatabase::sqlite()), StandIn::answering("200 OK"));
+    let service = StandIn::with(not_found);
+    server.ok("PUT", "/targets/ops", json!({ "kind": "slack", "url": slack.url }));
+    server.set_secret("HOOK", &format!("{}/hooks/T0/HUSHa1b2c3?sig=HUSHd4e5", service.url));
+    server.deploy("w", "policy: { alert: ops }\nsteps: [{ http: { url: '{{ secrets.HOOK }}' } }]");
+    let run = server.run_when(server.submit("w"), "failed");
+    assert!(run["message"].as_str().unwrap().ends_with("Cannot GET ***?***"), "{run}");
+    let alert = slack.wait_for(1).remove(0).body;
+    let shown = json!([run, alert, server.get("/notifications"), server.log()]).to_string();
+    assert!(alert.to_string().contains("Cannot GET") && !shown.contains("HUSH"), "{shown}");
+
+    let url = format!("{}/HUSH%20path?key=HUSH", service.url.replace("//", "//me:HUSH@"));
+    server.ok("PUT", "/targets/gone", json!({ "kind": "slack", "url": url }));
+    service.behave(|sent| {
+        let (path, login) = (sent.path.replace("%20", " "), sent.header("authorization"));
+        Some(("404 Not Found", format!("no {path} for {login}")))
+    });
+    let tested = server.sexton(&["targets", "test", "gone"]);
+    assert!(format!("{tested:?}").contains("no ***?*** for Basic ***"), "{tested:?}");
 }
 
 #[test]
