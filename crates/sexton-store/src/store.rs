@@ -22,6 +22,14 @@ pub enum Location {
 }
 
 impl Location {
+    /// The writer's first connection, once the database is known to be fit for use.
+    pub(crate) fn open(&self) -> Result<Db> {
+        if let Self::Postgres(url) = self {
+            Postgres::check(url)?;
+        }
+        self.connect(true)
+    }
+
     pub(crate) fn connect(&self, writer: bool) -> Result<Db> {
         Ok(Db(match self {
             Self::Sqlite(path) => Box::new(Sqlite::open(path, writer)?),
@@ -54,7 +62,7 @@ struct Pool {
 impl Store {
     /// Opens the database, and creates or migrates its tables.
     pub fn open(location: Location, limits: Limits) -> Result<Self> {
-        let mut writer = location.connect(true)?;
+        let mut writer = location.open()?;
         let id = writer.transaction(Db::migrate)?;
         let (pool, returned, settings, generation) = Default::default();
         Ok(Self {

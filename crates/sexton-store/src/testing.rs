@@ -101,10 +101,7 @@ impl PostgresServer {
         ]);
         let made = initdb.output().expect("PostgreSQL's initdb; scripts/test installs it");
         assert!(made.status.success(), "initdb: {}", String::from_utf8_lossy(&made.stderr));
-        let port = TcpListener::bind("127.0.0.1:0")
-            .and_then(|socket| socket.local_addr())
-            .expect("a free port")
-            .port();
+        let port = free_port();
         let keeper = Self::launch(folder.path(), port, &[]);
         let server = Self { port, keeper, folder, databases: AtomicUsize::new(0) };
         server.connect();
@@ -112,7 +109,7 @@ impl PostgresServer {
     }
 
     fn launch(folder: &Path, port: u16, variables: &[(String, String)]) -> Child {
-        let script = r#"port=$1; shift; env "$@" "$0/postgres" -D data -h 127.0.0.1 -p "$port" -k '' -N 300 >>log 2>&1 & read -r _; "$0/pg_ctl" -D data -m immediate -s stop; wait"#;
+        let script = r#"port=$1; shift; env "$@" "$0/postgres" -D data -h 127.0.0.1 -p "$port" -k "$PWD" -N 300 >>log 2>&1 & read -r _; "$0/pg_ctl" -D data -m immediate -s stop; wait"#;
         let mut keeper = command(Path::new("sh"), folder);
         keeper.args(["-c", script]).arg(programs()).arg(port.to_string()).stdin(Stdio::piped());
         keeper.args(variables.iter().map(|(name, value)| format!("{name}={value}")));
@@ -137,11 +134,7 @@ impl PostgresServer {
 
     /// Waits until the server accepts a connection.
     fn connect(&self) -> postgres::Client {
-        let attempt = |_| {
-            let client = postgres::Client::connect(&self.url("postgres"), postgres::NoTls);
-            client.inspect_err(|_| std::thread::sleep(Duration::from_millis(50))).ok()
-        };
-        (0..1200).find_map(attempt).expect("PostgreSQL to start")
+        wait_for(&self.url("postgres")).expect("PostgreSQL to start")
     }
 }
 
@@ -149,6 +142,53 @@ impl Drop for PostgresServer {
     fn drop(&mut self) {
         self.crash();
     }
+}
+
+/// A PgBouncer on loopback. It stops when it is dropped, or when this process dies.
+pub struct Pooler {
+    pub url: String,
+    /// A shell that stops it once its input closes.
+    keeper: Child,
+}
+
+impl PostgresServer {
+    /// A pooler for the database `postgres`, with further lines for its `[pgbouncer]` section.
+    pub fn pooler(&self, settings: &str) -> Pooler {
+        let port = free_port();
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={} user=sexton\n[pgbouncer]\n\
+             listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
+             {settings}\n",
+            self.port
+        );
+        let script = r#"echo "$1" >"$0.ini"; PATH=$PATH:/usr/sbin pgbouncer "$0.ini" >>log 2>&1 & read -r _; kill $!; wait"#;
+        let mut keeper = command(Path::new("sh"), self.folder.path());
+        keeper.args(["-c", script, &port.to_string(), &settings]).stdin(Stdio::piped());
+        let keeper = keeper.spawn().expect("a shell");
+        let url = format!("postgres://sexton@127.0.0.1:{port}/postgres");
+        wait_for(&url).expect("PgBouncer to start; scripts/test installs it");
+        Pooler { url, keeper }
+    }
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        let _ = self.keeper.wait();
+    }
+}
+
+fn free_port() -> u16 {
+    let address = TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr());
+    address.expect("a free port").port()
+}
+
+/// Tries for a minute to connect.
+fn wait_for(url: &str) -> Option<postgres::Client> {
+    let attempt = |_| {
+        let client = postgres::Client::connect(url, postgres::NoTls);
+        client.inspect_err(|_| std::thread::sleep(Duration::from_millis(50))).ok()
+    };
+    (0..1200).find_map(attempt)
 }
 
 /// PostgreSQL refuses to run as root, so root runs it as `nobody`.

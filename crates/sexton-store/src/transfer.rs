@@ -24,7 +24,7 @@ impl Store {
     /// is one transaction, committed only if every table reads back the same. Returns the number
     /// of rows in each table.
     pub fn copy_to(&self, url: &str) -> Result<BTreeMap<String, u64>> {
-        let mut target = Location::Postgres(url.into()).connect(true)?;
+        let mut target = Location::Postgres(url.into()).open()?;
         self.read(|source| target.transaction(|target| copy(source, target)))
     }
 }

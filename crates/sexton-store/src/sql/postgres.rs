@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use postgres::error::SqlState;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::{ToSql, Type};
-use postgres::{Client, Statement};
+use postgres::{Client, SimpleQueryMessage, Statement};
 
 use super::connect::connect;
 use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row, Write};
@@ -79,7 +79,57 @@ fn bulk_sql(Bulk { table, columns, kind }: &Bulk, before: usize) -> String {
     }
 }
 
+/// The one value that `sql` selects. It prepares no statement, which a pooler would keep.
+fn ask(client: &mut Client, sql: &str) -> Result<String> {
+    let value = client.simple_query(sql)?.into_iter().find_map(|message| match message {
+        SimpleQueryMessage::Row(row) => row.get(0).map(str::to_owned),
+        _ => None,
+    });
+    Ok(value.unwrap_or_default())
+}
+
+/// Whether a pooler moves clients between the server's sessions. One that reuses the latest session
+/// gives both clients the same one, and one that takes turns changes it between two queries.
+fn shares_sessions(clients: &mut [Client; 2]) -> Result<bool> {
+    let mut sessions = [None, None];
+    for client in &mut *clients {
+        // Some proxies keep a client on its session once it sets something. This changes nothing.
+        client.batch_execute("SET client_encoding = 'UTF8'")?;
+    }
+    // Several rounds, as other clients of the pooler may happen to make it look steady.
+    for index in [0, 0, 1].repeat(8) {
+        let session = ask(&mut clients[index], "SELECT pg_backend_pid()")?;
+        if *sessions[index].get_or_insert(session.clone()) != session || sessions[0] == sessions[1]
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Postgres {
+    /// Refuses a database that Sexton cannot work with, before anything is set or stored in it.
+    pub fn check(url: &str) -> Result<()> {
+        let mut client = connect(url)?;
+        let encoding = ask(&mut client, "SHOW server_encoding")?;
+        // SQL_ASCII converts nothing, so it keeps UTF-8 as it is.
+        if !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
+            return Err(Error::Setup(format!(
+                "the database's encoding is {encoding}, which cannot hold all text; make one with \
+                 `createdb --encoding=UTF8 --template=template0`, and move any data with pg_dump"
+            )));
+        }
+        if shares_sessions(&mut [client, connect(url)?])? {
+            return Err(Error::Setup(
+                "the URL leads to a pooler in transaction or statement mode, where Sexton's \
+                 settings would reach other clients; connect directly, or through a pooler in \
+                 session mode"
+                    .into(),
+            ));
+        }
+        Ok(())
+    }
+
     pub fn open(url: &str, writer: bool) -> Result<Self> {
         let mut client = connect(url)?;
         client.batch_execute(SESSION)?;
