@@ -61,7 +61,8 @@ impl Request {
         for (name, value) in &step.query {
             url.query_pairs_mut().append_pair(name, &scope.text(value)?);
         }
-        let mut headers = HeaderMap::with_capacity(step.headers.len() + 1);
+        // With room for those that are added on the way.
+        let mut headers = HeaderMap::with_capacity(step.headers.len() + 6);
         for (name, value) in &step.headers {
             let value = HeaderValue::try_from(scope.text(value)?.trim()).map_err(|_| {
                 invalid(format!("the header `{name}` holds a line break or a control character"))

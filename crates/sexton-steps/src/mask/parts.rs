@@ -136,6 +136,7 @@ impl Parts {
 
     /// Split by hand, because connection strings such as JDBC's are not valid URLs.
     fn url(&mut self, scheme: &str, rest: &str, depth: usize) {
+        let found_before = self.values.len();
         let (rest, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
@@ -164,6 +165,11 @@ impl Parts {
         for parameter in query.split(['&', '#']) {
             let (name, value) = parameter.split_once('=').unwrap_or(("", parameter));
             self.field(name, &decoded(value), depth);
+        }
+        // If nothing else makes the URL a secret, its last word does, as with a topic's name.
+        if is_web && depth == 0 && self.values.len() == found_before {
+            let last = path.trim_end_matches('/').rsplit('/').next().map(decoded);
+            self.values.extend(last.filter(|last| last.len() >= SHORTEST_VALUE));
         }
     }
 }

@@ -20,7 +20,8 @@ use super::{body, host, install_tls};
 /// connection fails, because it cannot safely be sent again.
 const IDLE: Duration = Duration::from_millis(1500);
 const LONGEST_CONNECT: Duration = Duration::from_secs(30);
-const MOST_HEADERS: usize = 1000;
+/// Room for this many is allocated for every reply. The default, 100, is too few for some sites.
+const MOST_HEADERS: usize = 256;
 
 /// A keep-alive client that never repeats a request and follows no redirect.
 #[derive(Default)]

@@ -37,6 +37,7 @@ fn a_urls_path_query_and_login_are_hidden_but_not_its_words() {
             (ordinary, ordinary),
         ],
     );
+    expect("https://h.example/services/opensesame", &[("services opensesame", "services ***")]);
     expect("https://h.example/hook/abc", &[("no /hook/abc; hook abc", "no ***; hook abc")]);
     expect("https://h.example/bot4711:AAHdq-Tc/getMe", &[("token AAHdq-Tc", "token ***")]);
     expect(

@@ -104,7 +104,7 @@ async fn a_body_that_is_not_text_is_left_out_with_the_reason() {
 
 #[tokio::test]
 async fn headers_that_curl_accepts_are_read() {
-    let (rig, many) = (Rig::new(), "set-cookie: a=b\r\n".repeat(300) + "note: last");
+    let (rig, many) = (Rig::new(), "set-cookie: a=b\r\n".repeat(200) + "note: last");
     for (header, expected) in [
         (&b"note: one\r\n two"[..], "one two"),
         (b"note : spaced", "spaced"),
