@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::Usage;
+use crate::{Cost, Usage};
 
 macro_rules! policy {
     (
@@ -25,8 +25,8 @@ macro_rules! policy {
                 self.$key.clone().unwrap_or($default)
             })*
 
-            /// This policy, key by key over `base`.
-            pub fn over(&self, base: &Self) -> Self {
+            /// Each key of this policy, else that of `base`.
+            fn or(&self, base: &Self) -> Self {
                 Self {
                     $($key: self.$key.as_ref().or(base.$key.as_ref()).cloned(),)*
                     $($optional: self.$optional.as_ref().or(base.$optional.as_ref()).cloned(),)*
@@ -46,7 +46,6 @@ policy! {
         confirm_within: SignedDuration = SignedDuration::from_hours(24),
         uncertain: Uncertain = Uncertain::Skip,
         max_parallel_steps: u32 = 4,
-        budget: Usage = Usage::default(),
         schema_gating: bool = true,
         step_attempts: u32 = 1,
         retries: u32 = 0,
@@ -65,10 +64,22 @@ policy! {
         max_per_day: u32,
         timeout: SignedDuration,
         step_timeout: SignedDuration,
+        budget: Budget,
     }
 }
 
 impl Policy {
+    /// This policy over `base`: key by key, and within `budget` cap by cap.
+    pub fn over(&self, base: &Self) -> Self {
+        let caps = self.budget.unwrap_or_default().over(base.budget());
+        Self { budget: Budget::of(caps), ..self.or(base) }
+    }
+
+    /// The caps on one run. Zero is no limit.
+    pub fn budget(&self) -> Usage {
+        self.budget.unwrap_or_default().over(Usage::default())
+    }
+
     /// The policy that sets no key. Most workflows, triggers and runs have it, so they share one.
     pub fn unset() -> Arc<Self> {
         UNSET.clone()
@@ -80,6 +91,59 @@ impl Policy {
 }
 
 static UNSET: LazyLock<Arc<Policy>> = LazyLock::new(Arc::default);
+
+/// The caps that a policy names, at least one. A trigger inherits a cap that it leaves out, and
+/// removes one with zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredBudget")]
+pub struct Budget {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+}
+
+impl Budget {
+    /// Removes every cap.
+    pub const UNLIMITED: Self =
+        Self { input_tokens: Some(0), output_tokens: Some(0), cost: Some(Cost(0)) };
+
+    /// The budget that names the caps above zero, if there are any.
+    pub(crate) fn of(caps: Usage) -> Option<Self> {
+        let named = |cap: u64| (cap > 0).then_some(cap);
+        (caps != Usage::default()).then(|| Self {
+            input_tokens: named(caps.input_tokens),
+            output_tokens: named(caps.output_tokens),
+            cost: named(caps.cost.0).map(Cost),
+        })
+    }
+
+    /// Its caps, with those of `base` where it names none.
+    pub(crate) fn over(self, base: Usage) -> Usage {
+        Usage {
+            input_tokens: self.input_tokens.unwrap_or(base.input_tokens),
+            output_tokens: self.output_tokens.unwrap_or(base.output_tokens),
+            cost: self.cost.unwrap_or(base.cost),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct StoredBudget {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cost: Option<Cost>,
+}
+
+impl From<StoredBudget> for Budget {
+    fn from(StoredBudget { input_tokens, output_tokens, cost }: StoredBudget) -> Self {
+        let budget = Self { input_tokens, output_tokens, cost };
+        // Format 1 left zeros out, so it stored a budget of nothing but zeros as `{}`.
+        if budget == Self::default() { Self::UNLIMITED } else { budget }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -263,7 +263,7 @@ definitions:
   budget:
     <<: *closed
     type: [object, integer]
-    description: The most that one run may use, retries included. 0 is no limit.
+    description: The most that one run may use, retries included. A trigger keeps the workflow's other caps, and 0 removes one.
     properties:
       input_tokens: { type: integer, minimum: 0, description: Tokens sent to models. }
       output_tokens: { type: integer, minimum: 0, description: Tokens that models reply with. }

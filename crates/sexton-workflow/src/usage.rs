@@ -13,8 +13,13 @@ pub struct Cost(pub u64);
 
 impl Cost {
     const PER_DOLLAR: u64 = 1_000_000_000;
-    /// The most that one figure may state, so that sums stay within a database integer.
+    /// The most that one figure may state.
     pub const MAX_DOLLARS: f64 = 1e9;
+
+    /// So many billionths, or [`Usage::MAX`] if that is less.
+    pub fn saturating(billionths: u128) -> Self {
+        Self(billionths.min(Usage::MAX.into()) as u64)
+    }
 
     /// `None` unless the amount is between zero and [`Cost::MAX_DOLLARS`].
     pub fn from_dollars(dollars: f64) -> Option<Self> {
@@ -48,6 +53,9 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Where every measure saturates: the largest integer that the databases store.
+    pub const MAX: u64 = i64::MAX as u64;
+
     /// Combines two amounts, measure by measure.
     pub fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self {
@@ -61,7 +69,7 @@ impl Usage {
 impl Add for Usage {
     type Output = Self;
     fn add(self, other: Self) -> Self {
-        self.zip(other, |a, b| a.saturating_add(b).min(i64::MAX as u64))
+        self.zip(other, |a, b| a.saturating_add(b).min(Self::MAX))
     }
 }
 

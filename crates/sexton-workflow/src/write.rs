@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 use sexton_time::{Blackout, Days, Schedule, Timing, Window, format_duration, format_time};
 
-use crate::{Body, Policy, Step, StepKind, Trigger, TriggerKind, Usage};
+use crate::{Body, Budget, Cost, Policy, Step, StepKind, Trigger, TriggerKind};
 
 /// A trigger's keys, without its kind. [`read_trigger`](crate::read_trigger) reads them back.
 pub fn write_trigger(trigger: &Trigger) -> Value {
@@ -50,14 +50,14 @@ pub fn write_policy(policy: &Policy) -> Value {
         "max_retry_delay": duration(policy.max_retry_delay),
         "timeout": duration(policy.timeout),
         "step_timeout": duration(policy.step_timeout),
-        "budget": policy.budget.map(write_usage),
+        "budget": policy.budget.map(budget),
     });
     join([json!(policy), readable])
 }
 
-/// A budget or an allowance, with its cost in dollars.
-fn write_usage(usage: Usage) -> Value {
-    join([json!(usage), json!({ "cost": (usage.cost.0 > 0).then(|| usage.cost.dollars()) })])
+/// With its cost in dollars.
+fn budget(budget: Budget) -> Value {
+    join([json!(budget), json!({ "cost": budget.cost.map(Cost::dollars) })])
 }
 
 fn schedule(schedule: &Schedule) -> Value {

@@ -180,3 +180,21 @@ test("a webhook and a signal monitor are attached", async ({ page, server }) => 
   await button(page, "Save signal monitor").click();
   await expect(region(page, "Settings")).toContainText("echo full");
 });
+
+test("a schedule keeps the workflow's caps, unless a 0 is typed", async ({ page, server }) => {
+  const budget = "policy: { budget: { cost: 0.5, output_tokens: 7 } }";
+  await server.deploy("report", `${budget}\nsteps: [{ run: 'true' }]`);
+  const path = "/workflows/report/triggers/daily";
+  await server.call("PUT", path, { at: "08:00", name: "Daily" });
+  await page.goto(path);
+  await button(page, "Edit").click();
+  await page.getByRole("tab", { name: "Guardrails" }).click();
+  await field(page, "Cost").press("ArrowDown");
+  await field(page, "Input tokens").fill("99");
+  await field(page, "Output tokens").fill("0");
+  await button(page, "Save schedule").click();
+  await expect(region(page, "Settings")).toContainText("$0.50");
+  const saved = await server.call<Schemas["TriggerDetail"]>("GET", path);
+  expect(saved.definition.policy).toEqual({ budget: { input_tokens: 99, output_tokens: 0 } });
+  expect(saved.effective_policy).toEqual({ budget: { input_tokens: 99, cost: 0.5 } });
+});

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::keys;
 use crate::yaml::{Fields, Node};
-use crate::{Limits, Named, Policy};
+use crate::{Budget, Limits, Named, Policy, Usage};
 
 pub const MAX_COUNT: u32 = 1_000_000;
 pub const MAX_TRIES: u32 = 10_000;
@@ -39,7 +39,7 @@ pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
         max_per_hour: optional("max_per_hour").and_then(|node| cap(node, limits.max_per_hour)),
         max_per_day: optional("max_per_day").and_then(|node| cap(node, limits.max_per_day)),
         max_parallel_steps: count("max_parallel_steps", 1, MAX_COUNT),
-        budget: fields.read("budget", Node::usage),
+        budget: fields.read("budget", |node| budget(node, base.is_some())),
         schema_gating: fields.read("schema_gating", Node::boolean),
         step_attempts: count("step_attempts", 1, MAX_TRIES),
         retries: count("retries", 0, MAX_TRIES),
@@ -51,6 +51,19 @@ pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
         disable_after: count("disable_after", 0, MAX_COUNT),
         alert: targets("alert"),
         dead_letter: targets("dead_letter"),
+    }
+}
+
+/// A lone 0 is no limit.
+fn budget(node: Node, inherits: bool) -> Option<Budget> {
+    let budget = match node.scalar() {
+        Some("0") => Budget::UNLIMITED,
+        _ => node.fields(Node::USAGE_KEYS)?.amounts(),
+    };
+    match inherits {
+        true => Some(budget).filter(|budget| *budget != Budget::default()),
+        // A workflow's zero has no cap to remove.
+        false => Budget::of(budget.over(Usage::default())),
     }
 }
 

@@ -9,7 +9,7 @@ use sexton_time::{Moment, Zone};
 
 use super::Node;
 use crate::problem::{quote, suggest};
-use crate::{Cost, Usage};
+use crate::{Budget, Cost, Usage};
 
 impl<'t> Node<'t> {
     /// Any single value, as it was typed: `5`, `1.10` and `true` are text where text is wanted.
@@ -78,14 +78,6 @@ impl<'t> Node<'t> {
     /// The keys of a budget or an allowance.
     pub const USAGE_KEYS: &'static [&'static str] = &["input_tokens", "output_tokens", "cost"];
 
-    /// A budget or an allowance. A lone 0 is no limit.
-    pub fn usage(self) -> Option<Usage> {
-        if self.scalar() == Some("0") {
-            return Some(Usage::default());
-        }
-        self.fields(Self::USAGE_KEYS).map(|fields| fields.usage())
-    }
-
     /// One of a few words, in any letter case, with `-` or a space for `_`.
     pub fn option<T: Clone>(self, options: &[(&str, T)]) -> Option<T> {
         let text = self.text()?;
@@ -136,14 +128,19 @@ impl<'t> Node<'t> {
 }
 
 impl super::Fields<'_> {
-    /// The amounts under [`Node::USAGE_KEYS`].
+    /// The amounts under [`Node::USAGE_KEYS`], with zero for a key that is left out.
     pub fn usage(&self) -> Usage {
+        self.amounts().over(Usage::default())
+    }
+
+    /// The amounts under those of [`Node::USAGE_KEYS`] that are present.
+    pub(crate) fn amounts(&self) -> Budget {
         const MAX_TOKENS: u64 = 1_000_000_000_000_000;
-        let tokens = |key| self.read(key, |node| node.integer(0..=MAX_TOKENS)).unwrap_or(0);
-        Usage {
+        let tokens = |key| self.read(key, |node| node.integer(0..=MAX_TOKENS));
+        Budget {
             input_tokens: tokens("input_tokens"),
             output_tokens: tokens("output_tokens"),
-            cost: self.read("cost", Node::cost).unwrap_or_default(),
+            cost: self.read("cost", Node::cost),
         }
     }
 }

@@ -58,6 +58,20 @@ export function PolicyNumber({
   );
 }
 
+/** One cap of the budget. Only a 0 that somebody has typed removes the workflow's. */
+export function PolicyBudget(props: ComponentProps<typeof PolicyNumber>) {
+  const { fallback } = inherit<number>(props.workflow, props.name);
+  return (
+    <PolicyNumber
+      {...props}
+      min={0}
+      // An arrow key would put a 0 into an empty field.
+      withKeyboardEvents={false}
+      description={fallback ? "Empty keeps the workflow’s cap; 0 removes it." : "0 is no limit."}
+    />
+  );
+}
+
 /** A cap that applies only once it has been asked for. */
 export function PolicyCap({
   offered,

@@ -2,6 +2,7 @@ import { Row, Section } from "@/form/fields";
 import { TextLink } from "@/ui/text";
 import type { TabProps } from "./FirstTab";
 import {
+  PolicyBudget,
   PolicyCap,
   PolicyChoice,
   PolicyDuration,
@@ -88,26 +89,9 @@ function Guardrails({ workflow }: TabProps) {
     <>
       <Section title="Caps for one run, retries included">
         <Row>
-          <PolicyNumber
-            {...of("budget.cost")}
-            label="Cost"
-            leftSection="$"
-            allowDecimal
-            min={0}
-            description="0 is no limit."
-          />
-          <PolicyNumber
-            {...of("budget.input_tokens")}
-            label="Input tokens"
-            min={0}
-            description="0 is no limit."
-          />
-          <PolicyNumber
-            {...of("budget.output_tokens")}
-            label="Output tokens"
-            min={0}
-            description="0 is no limit."
-          />
+          <PolicyBudget {...of("budget.cost")} label="Cost" leftSection="$" allowDecimal />
+          <PolicyBudget {...of("budget.input_tokens")} label="Input tokens" />
+          <PolicyBudget {...of("budget.output_tokens")} label="Output tokens" />
         </Row>
       </Section>
       <Section title="Steps">
