@@ -15,10 +15,16 @@ from pathlib import Path
 from genai_prices import data, types
 
 FOLDER = Path(__file__).resolve().parent.parent / "crates/sexton-steps/data"
-DIALECTS = ("openai", "anthropic")
+SELLERS = ("openai", "anthropic", "openrouter")
 RATES = ("input", "output", "cache_read", "cache_write")
 # Open models cost what their host asks, and the others do not answer chat requests in text.
-LEFT_OUT = re.compile("gpt-oss|audio|image|realtime|transcribe|tts")
+LEFT_OUT = re.compile("^gpt-oss|audio|image|realtime|transcribe|tts")
+# Regional processing costs more for all models but these: OpenAI's from before 5 March 2026, and
+# Anthropic's from before Claude 4.6.
+NO_SURCHARGE = re.compile(
+    r"ada|babbage|curie|davinci|text-|ft:|chatgpt-4o|codex-mini|computer-use|o[134]"
+    r"|gpt-[34]|gpt-5($|-|\.[123]($|-))|claude-(2|v1|3|haiku-4|opus-4-[015]|sonnet-4-[05])"
+)
 
 
 def pattern(clause: object) -> str:
@@ -52,6 +58,8 @@ def tiers(model: types.ModelInfo) -> list[dict[str, object]]:
     prices = {
         name: price for name in RATES if (price := getattr(today, f"{name}_mtok")) is not None
     }
+    if model.id.endswith(":free"):
+        prices = {"input": Decimal(0), "output": Decimal(0)}
     if "input" not in prices or "output" not in prices:
         return []
     tiered = [price for price in prices.values() if isinstance(price, types.TieredPrices)]
@@ -62,17 +70,31 @@ def tiers(model: types.ModelInfo) -> list[dict[str, object]]:
     ]
 
 
+def row(seller: str, model: types.ModelInfo) -> dict[str, object]:
+    priced = [] if LEFT_OUT.search(model.id) else tiers(model)
+    fields: dict[str, object] = {
+        "seller": seller,
+        "model": model.id,
+        "pattern": pattern(model.match).replace("\\-", "-"),
+        "tiers": priced,
+    }
+    if priced and seller != "openrouter" and not NO_SURCHARGE.match(model.id):
+        fields["regional_surcharge"] = True
+    return fields
+
+
+def is_callable(seller: str, model: types.ModelInfo) -> bool:
+    """OpenRouter's names are `maker/model`, and its batch prices do not apply to a single call."""
+    return seller != "openrouter" or ("/" in model.id and not model.id.endswith(":batch"))
+
+
 def main() -> None:
     rows = [
-        {
-            "dialect": provider.id,
-            "model": model.id,
-            "pattern": pattern(model.match).replace("\\-", "-"),
-            "tiers": [] if LEFT_OUT.search(model.id) else tiers(model),
-        }
+        row(provider.id, model)
         for provider in data.providers
-        if provider.id in DIALECTS
+        if provider.id in SELLERS
         for model in provider.models
+        if is_callable(provider.id, model)
     ]
     # A row with no price stays, so that its names do not fall to a later, looser pattern.
     (FOLDER / "prices.json").write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")

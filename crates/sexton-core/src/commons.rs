@@ -7,10 +7,10 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, civil};
 use serde::{Deserialize, Serialize};
 use sexton_time::Calendars;
-use sexton_workflow::{Cost, Limits, Usage};
+use sexton_workflow::{Cost, Limits, Usage, is_default};
 use utoipa::ToSchema;
 
-use crate::{Pause, WorkflowId};
+use crate::{Pause, Revision, WorkflowId};
 
 /// What holds for every workflow, and changes seldom.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,14 @@ pub struct Allowance {
     /// Input and output tokens together.
     pub tokens: u64,
     pub period: Period,
+}
+
+impl Allowance {
+    /// Whether it lifts or removes a limit of `old`.
+    pub fn is_raised_from(self, old: Self) -> bool {
+        let is_raised = |new: u64, old: u64| old > 0 && (new == 0 || new > old);
+        is_raised(self.cost.0, old.cost.0) || is_raised(self.tokens, old.tokens)
+    }
 }
 
 /// Billing periods begin at midnight UTC.
@@ -107,6 +115,14 @@ pub struct Account {
     /// The highest percentage that has been notified in this period.
     pub notified: u8,
     pub waiting: WaitList,
+    /// A model call has not fitted in what is left, so runs that call models are refused. Calls
+    /// never pass an allowance, so `spent` alone would stay just below it for ever.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exhausted: bool,
+    /// The workflows that have made a call larger than the whole allowance, with the revision that
+    /// made it. Such a call says nothing about what is left, so only these are refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub oversized: Vec<(WorkflowId, Revision)>,
 }
 
 impl Account {
@@ -115,7 +131,13 @@ impl Account {
         let start = Some(self.allowance.period.around(now).0);
         if start > self.period_start {
             (self.period_start, self.spent, self.notified) = (start, Usage::default(), 0);
+            self.reopen();
         }
+    }
+
+    /// Forgets the model calls that have not fitted.
+    pub fn reopen(&mut self) {
+        (self.exhausted, self.oversized) = (false, Vec::new());
     }
 
     pub fn period_end(&self, now: Timestamp) -> Timestamp {

@@ -46,6 +46,9 @@ impl Decision<'_> {
             (Status::Failed, _) if is_probe => (NoticeKind::DeadLetter, "could not probe"),
             (Status::Failed, _) => (NoticeKind::DeadLetter, "failed"),
             (Status::TimedOut, _) => (NoticeKind::DeadLetter, "timed out"),
+            (Status::OverBudget, Some(Reason::Allowance)) => {
+                (NoticeKind::DeadLetter, "was stopped by an allowance")
+            }
             (Status::OverBudget, _) => (NoticeKind::DeadLetter, "went over its budget"),
             (Status::Interrupted, _) => (NoticeKind::DeadLetter, "was interrupted"),
             (Status::Missed, _) => (NoticeKind::Missed, "missed its time"),

@@ -23,9 +23,11 @@ pub enum Outcome {
         reason: &'static str,
         message: String,
     },
-    /// An HTTP 429 that is worth waiting out.
+    /// An HTTP 429 that is worth waiting out, or a model's provider that is overloaded.
     RateLimited {
         retry_after: Option<SignedDuration>,
+        /// Who answered, with which status and in which words. `None` is a plain HTTP 429.
+        answer: Option<String>,
     },
     /// A model's reply was cut short by a limit that the budget had lowered.
     OverBudget,

@@ -126,7 +126,10 @@ impl Request {
     fn conclude(&self, reply: Reply, mask: &Mask) -> Result<Outcome, Failure> {
         let Reply { status, headers, body, has_more } = reply;
         if status == StatusCode::TOO_MANY_REQUESTS {
-            return Ok(Outcome::RateLimited { retry_after: net::retry_after(&headers) });
+            return Ok(Outcome::RateLimited {
+                retry_after: net::retry_after(&headers),
+                answer: None,
+            });
         }
         if !status.is_success() {
             return Err(Failure::new("http_status", net::refusal(&self.url, status, &body, mask)));

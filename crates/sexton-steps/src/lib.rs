@@ -17,9 +17,6 @@ pub mod supervisor;
 pub use credential::{Credential, InvalidSetting};
 pub use executor::{Executor, Settings};
 pub use job::{Job, Link, Stream};
-pub use llm::{
-    Dialect, MaxTokensField, ModelPrice, Price, PriceTier, Provider, ProviderView, Providers,
-    built_in_prices,
-};
+pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
 pub use mask::Mask;
 pub use output::parse as parse_json;

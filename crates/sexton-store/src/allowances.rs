@@ -24,7 +24,9 @@ impl Db {
         self.begin_allowance_change(project, now)?;
         let project = project.map(str::to_owned);
         let old = self.accounts()?.into_iter().find(|account| account.project == project);
-        let mut account = Account { project, allowance, ..old.unwrap_or_default() };
+        let old = old.unwrap_or_default();
+        let is_raised = allowance.is_raised_from(old.allowance);
+        let mut account = Account { project, allowance, ..old };
         let (from, until) = allowance.period.around(now);
         let period = LedgerFilter {
             from,
@@ -33,9 +35,13 @@ impl Db {
             ..LedgerFilter::default()
         };
         account.spent = self.total_spent(&period)?;
+        let is_new_period = account.period_start.replace(from) != Some(from);
+        if is_new_period || is_raised {
+            account.reopen();
+        }
         // A share that is no longer reached is notified again when it is.
-        if account.period_start.replace(from) != Some(from)
-            || account.percent_spent() < account.notified.into()
+        if is_new_period
+            || (!account.exhausted && account.percent_spent() < account.notified.into())
         {
             account.notified = 0;
         }

@@ -37,6 +37,17 @@ pub struct Spending {
     pub usage: Usage,
 }
 
+/// SQL for the exact sum of a column of amounts, or [`Usage::MAX`] if that is less. A plain sum
+/// that passes it is an error on both databases, so the high and low 32 bits are added apart.
+pub(crate) fn saturating_sum(column: &str) -> String {
+    let (high, low) = (format!("sum({column} >> 32)"), format!("sum({column} & 4294967295)"));
+    format!(
+        "CAST(CASE WHEN {high} + {low} / 4294967296 >= 2147483648 THEN {}
+            ELSE {high} * 4294967296 + {low} END AS BIGINT)",
+        Usage::MAX
+    )
+}
+
 impl Db {
     /// By day if it is grouped by that, and then the dearest first.
     pub fn spending(
@@ -55,8 +66,9 @@ impl Db {
         let column = |it: Dimension| if by.contains(&it) { it.to_string() } else { "''".into() };
         let columns = [Day, Project, Workflow, Model].map(column).join(", ");
         let (limit, skip) = (filter.param(limit), filter.param(skip));
+        let sums = ["input_tokens", "output_tokens", "cost"].map(saturating_sum).join(", ");
         let sql = format!(
-            "SELECT {columns}, CAST(sum(input_tokens) AS BIGINT), CAST(sum(output_tokens) AS BIGINT), CAST(sum(cost) AS BIGINT)
+            "SELECT {columns}, {sums}
              FROM ledger WHERE {filter} GROUP BY 1, 2, 3, 4 ORDER BY 1, 7 DESC, 2, 3, 4 LIMIT {limit} OFFSET {skip}"
         );
         self.all(&sql, &filter.params, |row| {

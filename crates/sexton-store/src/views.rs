@@ -42,8 +42,9 @@ impl Db {
         filter.and_if("at >= ?", Some(span.start));
         filter.and_if("at < ?", Some(span.end));
         filter.and_if("project = ?", project);
+        let cost = crate::ledger::saturating_sum("cost");
         let sql = format!(
-            "SELECT at, status, CAST(sum(runs) AS BIGINT), CAST(sum(cost) AS BIGINT) FROM tallies
+            "SELECT at, status, CAST(sum(runs) AS BIGINT), {cost} FROM tallies
              WHERE {filter} GROUP BY at, status"
         );
         self.all(&sql, &filter.params, |row| {

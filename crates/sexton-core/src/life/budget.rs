@@ -1,11 +1,11 @@
 //! Spending: a model call is reserved before it is made, and all usage is charged as it is known.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use sexton_workflow::{Cost, Status, Usage};
 
 use crate::{
-    Action, Call, CallState, Charge, Decision, Ending, ExecutionId, Grant, NoticeKind, Outcome,
-    Reason, Report, Result, Run, after, earlier,
+    Account, Action, Allowance, Call, CallState, Charge, Decision, Ending, ExecutionId, Grant,
+    NoticeKind, Outcome, Reason, Report, Result, Run, after, earlier,
 };
 
 /// How soon a call that waits for other runs' reservations asks again.
@@ -33,7 +33,13 @@ impl Headroom {
         Self { input_tokens, output_tokens, tokens: u64::MAX, cost: cost.0 }
     }
 
-    fn narrow(&mut self, allowance: crate::Allowance, taken: Usage) {
+    fn of_allowance(allowance: Allowance, taken: Usage) -> Self {
+        let mut headroom = Self::of_budget(Usage::default(), taken);
+        headroom.narrow(allowance, taken);
+        headroom
+    }
+
+    fn narrow(&mut self, allowance: Allowance, taken: Usage) {
         let tokens = taken.input_tokens.saturating_add(taken.output_tokens);
         self.tokens = self.tokens.min(left(allowance.tokens, tokens));
         self.cost = self.cost.min(left(allowance.cost.0, taken.cost.0));
@@ -60,11 +66,7 @@ fn worst_case(call: &Call, output_tokens: u64) -> Usage {
     let cost = call.rates.map_or(0, |rates| {
         price(call.input_tokens, rates.input) + price(output_tokens, rates.output)
     });
-    Usage {
-        input_tokens: call.input_tokens,
-        output_tokens,
-        cost: Cost(cost.try_into().unwrap_or(u64::MAX)),
-    }
+    Usage { input_tokens: call.input_tokens, output_tokens, cost: Cost::saturating(cost) }
 }
 
 /// What the calls in flight have reserved.
@@ -89,6 +91,23 @@ fn reached_cap(budget: Usage, usage: Usage) -> Option<String> {
         )),
         _ => None,
     }
+}
+
+/// The title and body of the notice for a share that the account has newly reached.
+fn due_notice(account: &mut Account, now: Timestamp) -> Option<(String, String)> {
+    let percent = account.percent_spent();
+    let is_reached = |share: &u8| account.exhausted || percent >= u64::from(*share);
+    let share = NOTIFIED_SHARES.into_iter().find(is_reached).filter(|it| *it > account.notified)?;
+    account.notified = share;
+    let (name, renews) = (account.describe(), account.period_end(now));
+    let state = match percent < u64::from(share) {
+        true => format!(
+            "A model call did not fit in what was left of {name}, so it counts as used up, and \
+             runs that call models are refused."
+        ),
+        false => format!("{percent}% of {name} is spent."),
+    };
+    Some((format!("has brought {name} to {share}%"), format!("{state} It renews at {renews}.")))
 }
 
 impl Decision<'_> {
@@ -131,11 +150,12 @@ impl Decision<'_> {
                 self.finish_step(run, index, Report { outcome, usage: None })?;
                 self.conclude(run)?;
             } else if output_tokens == 0 {
+                let (reason, limit) = self.blame(run, &call, 0)?;
                 let message = format!(
-                    "What is left to spend does not cover a call to {} with a prompt of up to {} tokens.",
+                    "What is left of {limit} does not cover a call to {} with a prompt of up to {} tokens.",
                     call.model, call.input_tokens
                 );
-                self.stop(run, Ending::new(Status::OverBudget, Reason::Budget, message))?;
+                self.stop(run, Ending::new(Status::OverBudget, reason, message))?;
             } else if shared.output_limit(&call) < output_tokens {
                 run.wake_at = earlier(run.wake_at, Some(after(self.now, ASK_AGAIN)));
             } else {
@@ -150,6 +170,62 @@ impl Decision<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Charges a step that has ended. `cut` is its id, if a lowered limit cut its reply short.
+    pub(super) fn settle_step(
+        &mut self,
+        run: &mut Run,
+        state: Option<Box<CallState>>,
+        usage: Option<Usage>,
+        cut: Option<&str>,
+    ) -> Result<()> {
+        let Some(CallState { call, reserved }) = state.map(|state| *state) else {
+            return usage.map_or(Ok(()), |usage| self.charge(run, None, usage));
+        };
+        // Before the charge, which would use up the budget and the allowance alike.
+        let granted = reserved.unwrap_or_default().output_tokens;
+        let blamed = cut.map(|_| self.blame(run, &call, granted)).transpose()?;
+        self.charge(run, Some(call.model), usage.or(reserved).unwrap_or_default())?;
+        let Some((step, (reason, limit))) = cut.zip(blamed) else { return Ok(()) };
+        let message =
+            format!("The reply to step {step} was cut short by what was left of {limit}.");
+        self.stop(run, Ending::new(Status::OverBudget, reason, message))
+    }
+
+    /// Names what keeps a call's output limit down to `granted`, which is too little. If that is an
+    /// allowance, it refuses runs that call models from now on. Reservations are left out of this,
+    /// because they may be given back.
+    fn blame(&mut self, run: &Run, call: &Call, granted: u64) -> Result<(Reason, String)> {
+        if Headroom::of_budget(run.policy.budget(), run.usage).output_limit(call) <= granted {
+            return Ok((Reason::Budget, "its budget".into()));
+        }
+        let workflow = self.definition(run.revision)?;
+        let (mut name, mut notices) = (None, Vec::new());
+        for account in self.archive.accounts(&workflow.project)? {
+            account.roll(self.now);
+            let allowance = account.allowance;
+            let limit = |taken| Headroom::of_allowance(allowance, taken).output_limit(call);
+            if limit(account.spent) > granted {
+                continue;
+            }
+            name.get_or_insert(account.describe());
+            if limit(Usage::default()) > 0 {
+                account.exhausted = true;
+                notices.extend(due_notice(account, self.now));
+            } else if !account.oversized.contains(&(self.roster.id, run.revision)) {
+                account.oversized.push((self.roster.id, run.revision));
+            }
+        }
+        self.notify_of_shares(run, notices);
+        // With no name, the allowance has been raised or renewed since the call was granted.
+        Ok((Reason::Allowance, name.unwrap_or_else(|| "an allowance".into())))
+    }
+
+    fn notify_of_shares(&mut self, run: &Run, notices: Vec<(String, String)>) {
+        for (what, body) in notices {
+            self.notify(NoticeKind::Allowance, None, Some(run.id), &what, body);
+        }
     }
 
     /// What a run's next call could spend if nothing were reserved, and what it can spend now.
@@ -194,12 +270,7 @@ impl Decision<'_> {
     }
 
     /// Enters usage in the run, the ledger and the allowances, and stops a run that is at a cap.
-    pub(super) fn charge(
-        &mut self,
-        run: &mut Run,
-        model: Option<String>,
-        usage: Usage,
-    ) -> Result<()> {
+    fn charge(&mut self, run: &mut Run, model: Option<String>, usage: Usage) -> Result<()> {
         run.usage += usage;
         self.update_reservation(run)?;
         if usage == Usage::default() {
@@ -212,31 +283,18 @@ impl Decision<'_> {
         for account in self.archive.accounts(&project)? {
             account.roll(self.now);
             account.spent += usage;
-            let (name, percent) = (account.describe(), account.percent_spent());
-            if let Some(share) =
-                NOTIFIED_SHARES.into_iter().find(|share| percent >= u64::from(*share))
-                && share > account.notified
-            {
-                account.notified = share;
-                let body = format!(
-                    "{percent}% of {name} is spent. It renews at {}.",
-                    account.period_end(self.now)
-                );
-                notices.push((format!("has brought {name} to {share}%"), body));
-            }
+            notices.extend(due_notice(account, self.now));
             // A run that has reserved its budget may spend it, whatever the others have done.
             let mut limits = account.limits(account.spent).zip(account.limits(budget));
             let reserved = run.reserved_in.contains(&account.id);
             if limits.any(|((limit, spent), (_, own))| spent >= limit && (own == 0 || !reserved)) {
                 ending.get_or_insert((
                     Reason::Allowance,
-                    format!("It was stopped: {name} is used up."),
+                    format!("It was stopped: {} is used up.", account.describe()),
                 ));
             }
         }
-        for (what, body) in notices {
-            self.notify(NoticeKind::Allowance, None, Some(run.id), &what, body);
-        }
+        self.notify_of_shares(run, notices);
         self.effects.charges.push(Charge { project, model, usage });
         match ending {
             Some((reason, message)) => {

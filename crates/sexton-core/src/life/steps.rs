@@ -2,10 +2,10 @@
 
 use jiff::SignedDuration;
 use sexton_time::format_duration;
-use sexton_workflow::{PackedOutput, Status, Step};
+use sexton_workflow::{PackedOutput, Step};
 
 use crate::{
-    Decision, Ending, Execution, ExecutionId, NodeId, Outcome, Reason, Report, Result, Run, RunId,
+    Decision, Execution, ExecutionId, NodeId, Outcome, Reason, Report, Result, Run, RunId,
     StepStatus, after, conflict, steps_of,
 };
 
@@ -13,6 +13,11 @@ use crate::{
 const THROTTLE_WAIT: SignedDuration = SignedDuration::from_mins(5);
 /// So many HTTP 429s in a row are a failure.
 const MOST_THROTTLES: u32 = 12;
+
+/// What became of a step that is rate limited, to follow "it was".
+fn put_off(answer: Option<String>) -> String {
+    answer.map_or("answered with HTTP 429".into(), |answer| format!("turned away ({answer})"))
+}
 
 impl Decision<'_> {
     /// Changes a run on behalf of one of its executions, if that is the one that is running.
@@ -75,16 +80,7 @@ impl Decision<'_> {
         self.effects.executions.push(execution);
 
         let call = run.steps[index].call.take();
-        let usage = report.usage.or(call.as_ref().and_then(|call| call.reserved));
-        if usage.is_some() || call.is_some() {
-            self.charge(run, call.map(|call| call.call.model), usage.unwrap_or_default())?;
-        }
-        if cut_short {
-            let message =
-                format!("The reply to step {} was cut short by what was left to spend.", step.id);
-            self.stop(run, Ending::new(Status::OverBudget, Reason::Budget, message))?;
-        }
-        Ok(())
+        self.settle_step(run, call, report.usage, cut_short.then_some(&step.id))
     }
 
     fn record_outcome(
@@ -106,23 +102,20 @@ impl Decision<'_> {
             Outcome::Succeeded(output) => (StepStatus::Succeeded, None, None, Some(output)),
             Outcome::Skipped => (StepStatus::Skipped, None, None, Some(PackedOutput::default())),
             Outcome::Failed { reason, message } => failed(reason, &message),
-            Outcome::OverBudget => failed("over_budget", "its reply was cut short by the budget"),
-            Outcome::RateLimited { .. } if step.at_most_once => failed(
+            Outcome::OverBudget => failed("over_budget", "too little was left for its whole reply"),
+            Outcome::RateLimited { answer, .. } if step.at_most_once => failed(
                 "rate_limited",
-                "it was answered with HTTP 429, and `retry: false` forbids another try",
+                &format!("it was {}, and `retry: false` forbids another try", put_off(answer)),
             ),
-            Outcome::RateLimited { .. } if state.throttles >= MOST_THROTTLES => failed(
+            Outcome::RateLimited { answer, .. } if state.throttles >= MOST_THROTTLES => failed(
                 "rate_limited",
-                &format!("it was answered with HTTP 429 {MOST_THROTTLES} times in a row"),
+                &format!("it was {} {MOST_THROTTLES} times in a row", put_off(answer)),
             ),
-            Outcome::RateLimited { retry_after } => {
+            Outcome::RateLimited { retry_after, answer } => {
                 let wait = retry_after.unwrap_or(THROTTLE_WAIT);
                 state.not_before = Some(after(self.now, wait));
-                let message = format!(
-                    "Step {} was answered with HTTP 429, and waits {}.",
-                    step.id,
-                    format_duration(wait)
-                );
+                let (id, what, wait) = (&step.id, put_off(answer), format_duration(wait));
+                let message = format!("Step {id} was {what}, and waits {wait}.");
                 (run.reason, run.message) = (Some(Reason::Throttled), Some(message.clone()));
                 (StepStatus::Throttled, Some("rate_limited"), Some(message), None)
             }

@@ -202,7 +202,9 @@ impl<'a, S: Stage> Player<'a, S> {
             TakeResult::Fail => {
                 Outcome::Failed { reason: "scripted", message: "the scenario says so".into() }
             }
-            TakeResult::RateLimited => Outcome::RateLimited { retry_after: take.retry_after },
+            TakeResult::RateLimited => {
+                Outcome::RateLimited { retry_after: take.retry_after, answer: None }
+            }
         };
         self.finish(
             start.execution,

@@ -1,10 +1,11 @@
 //! Budgets, allowances, and model calls that are reserved before they are made.
 
+use jiff::Timestamp;
 use sexton_core::{
     Account, Action, Allowance, Call, Effects, ExecutionId, Input, Memory, Node, Outcome, Period,
-    Rates, Report, Rules, Run,
+    Rates, Reason, Report, Rules, Run,
 };
-use sexton_workflow::{Cost, Status, Usage};
+use sexton_workflow::{Cost, Policy, Status, Usage};
 
 use crate::case::{case, deploying, every, time};
 
@@ -39,6 +40,45 @@ fn an_allowance_refuses_queues_and_stops() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn a_triggers_caps_merge_with_the_workflows_one_by_one() {
+    for (own, expected) in [
+        ("{input_tokens: 99}", "over_budget (budget)"),
+        ("{input_tokens: 0}", "over_budget (budget)"),
+        ("{}", "over_budget (budget)"),
+        ("{cost: 6}", "succeeded"),
+        ("{cost: 0}", "succeeded"),
+        ("{cost: 0, output_tokens: 10}", "over_budget (budget)"),
+        ("0", "succeeded"),
+    ] {
+        let on = format!("on: {{schedule: {{id: s, every: 1d, policy: {{budget: {own}}}}}}}");
+        case(on + ", policy: {budget: {cost: 0.50}}").work("{takes: 1m, cost: 5, output_tokens: 10}")
+            .until("01:00").expect(&[&format!("00:00 {expected} 00:00..00:01")]);
+    }
+}
+
+#[test]
+fn stored_budgets_merge_too() {
+    let read = |budget: &str| -> Policy {
+        serde_json::from_str(&format!(r#"{{"budget": {budget}}}"#)).unwrap()
+    };
+    for (stored, input_tokens, output_tokens, cost) in [
+        (r#"{"input_tokens": 99}"#, 99, 7, 500),
+        (r#"{"cost": 0}"#, 0, 7, 0),
+        // How format 1 stored `budget: 0`.
+        ("{}", 0, 0, 0),
+    ] {
+        let own = read(stored);
+        let merged = own.over(&read(r#"{"output_tokens": 7, "cost": 500}"#));
+        assert_eq!(merged.budget(), Usage { input_tokens, output_tokens, cost: Cost(cost) });
+        for policy in [own, merged] {
+            let text = serde_json::to_string(&policy).unwrap();
+            assert_eq!(serde_json::from_str::<Policy>(&text).unwrap(), policy);
+        }
+    }
+}
+
+#[test]
 fn billing_periods_begin_on_their_day() {
     for (period, now, expected) in [
         (Period::Day, "2027-01-31T23:59Z", "2027-01-31 2027-02-01"),
@@ -51,8 +91,8 @@ fn billing_periods_begin_on_their_day() {
     }
 }
 
-/// Runs whose four parallel steps each call a model.
-struct Calls(Memory);
+/// Runs whose four parallel steps each call a model, the time, and the titles of the notices.
+struct Calls(Memory, Timestamp, Vec<String>);
 
 /// A dollar buys a thousand tokens, in or out.
 const RATES: Rates = Rates { input: dollars(1000), output: dollars(1000) };
@@ -73,16 +113,24 @@ impl Calls {
         let allowance =
             allowance.map(|cost| Allowance { cost: dollars(cost), ..Allowance::default() });
         let accounts = allowance.map(|allowance| Account { allowance, ..Account::default() });
-        let mut calls = Self(Memory::new("flow", Rules::default(), accounts.into_iter().collect()));
+        let memory = Memory::new("flow", Rules::default(), accounts.into_iter().collect());
+        let mut calls = Self(memory, time("00:00"), Vec::new());
         calls.tell(Input::Save(Box::new(deploying(&keys))));
         for _ in 0..runs {
-            calls.tell(Input::Submit { inputs: Default::default(), by: "ana".into() });
+            calls.submit();
         }
         calls
     }
 
+    fn submit(&mut self) -> &Run {
+        self.tell(Input::Submit { inputs: Default::default(), by: "ana".into() });
+        self.0.runs().max_by_key(|run| run.id).unwrap()
+    }
+
     fn tell(&mut self, input: Input) -> Effects {
-        self.0.decide(Node::UNLIMITED, vec![input], None, time("00:00")).unwrap().0
+        let (effects, _) = self.0.decide(Node::UNLIMITED, vec![input], None, self.1).unwrap();
+        self.2.extend(effects.notices.iter().map(|notice| notice.title.clone()));
+        effects
     }
 
     /// Asks for 100 tokens in and 300 out.
@@ -100,6 +148,16 @@ impl Calls {
     ) -> Vec<String> {
         let execution = ExecutionId { run, step, number: 1 };
         answers(self.tell(Input::Finished(execution, Report { outcome, usage })))
+    }
+
+    /// Ends the first run, whose steps have been told to stop.
+    fn wind_up(&mut self) -> (Status, Option<Reason>, &str) {
+        (0..4).for_each(|step| drop(self.finish(1, step, Outcome::Stopped, None)));
+        (self.run().status, self.run().reason, self.run().message.as_deref().unwrap())
+    }
+
+    fn spend(&mut self, usage: Usage) {
+        self.tell(Input::Used(ExecutionId { run: 1, step: 3, number: 1 }, usage));
     }
 
     fn run(&self) -> &Run {
@@ -194,4 +252,86 @@ fn a_command_is_stopped_by_the_usage_that_it_reports() {
     let report = Input::Used(ExecutionId { run: 1, step: 0, number: 1 }, used(0, 500));
     assert!(answers(calls.tell(report.clone())).is_empty());
     assert_eq!(answers(calls.tell(report)), ["0 stops"]);
+}
+
+#[test]
+fn once_a_call_has_not_fitted_an_allowance_runs_that_call_models_are_refused() {
+    for is_cut in [false, true] {
+        let mut calls = Calls::new("", Some(1), 1);
+        calls.spend(used(0, if is_cut { 850 } else { 980 }));
+        let answers = calls.ask(1, 0, Some(RATES));
+        if is_cut {
+            assert_eq!(answers, ["0 may use 50"]);
+            calls.finish(1, 0, Outcome::OverBudget, Some(used(80, 50)));
+        }
+        let (status, reason, message) = calls.wind_up();
+        assert_eq!((status, reason), (Status::OverBudget, Some(Reason::Allowance)));
+        assert!(message.contains("the installation's allowance"), "{message}");
+
+        let next = calls.submit();
+        assert_eq!((next.status, next.reason), (Status::Refused, Some(Reason::Allowance)));
+        assert!(next.message.as_ref().unwrap().contains("the installation's allowance"));
+        let expected = [
+            "flow has brought the installation's allowance to 80%",
+            "flow has brought the installation's allowance to 100%",
+            "flow was stopped by an allowance",
+            "flow was refused by an allowance",
+        ];
+        assert_eq!(calls.2, expected);
+
+        calls.tell(Input::Save(Box::new(deploying("description: no models"))));
+        assert_eq!(calls.submit().status, Status::Running);
+        calls.tell(Input::Save(Box::new(deploying("steps: [{llm: {model: a/b, prompt: hi}}]"))));
+        assert_eq!(calls.submit().status, Status::Refused);
+        calls.1 = "2027-02-01T00:00Z".parse().unwrap();
+        assert_eq!(calls.submit().status, Status::Running);
+    }
+}
+
+#[test]
+fn a_call_that_a_budget_or_a_reservation_keeps_out_refuses_nobody() {
+    let mut calls = Calls::new("budget: {input_tokens: 99}", Some(1), 1);
+    calls.spend(used(0, 980));
+    calls.ask(1, 0, Some(RATES));
+    assert_eq!(calls.wind_up().1, Some(Reason::Budget));
+    assert_eq!(calls.submit().status, Status::Running);
+
+    let mut calls = Calls::new("", Some(1), 2);
+    calls.spend(used(0, 550));
+    assert_eq!(calls.ask(1, 0, Some(RATES)), ["0 may use 300"]);
+    assert!(calls.ask(2, 0, Some(RATES)).is_empty());
+    assert_eq!(calls.submit().status, Status::Running);
+    assert!(calls.2.is_empty());
+}
+
+#[test]
+fn a_call_that_is_larger_than_a_whole_allowance_refuses_only_its_own_version() {
+    let mut calls = Calls::new("", Some(1), 1);
+    calls.ask(1, 0, Some(Rates { input: dollars(20_000), ..RATES }));
+    assert_eq!(calls.wind_up().1, Some(Reason::Allowance));
+    assert_eq!(calls.submit().status, Status::Refused);
+    calls.tell(Input::Save(Box::new(deploying("steps: [{llm: {model: a/b, prompt: hi}}]"))));
+    assert_eq!(calls.submit().status, Status::Running);
+}
+
+#[test]
+fn usage_saturates_at_what_a_database_holds() {
+    let mut calls = Calls::new("", None, 1);
+    let most =
+        Usage { input_tokens: Usage::MAX, output_tokens: Usage::MAX, cost: Cost(Usage::MAX) };
+    (0..3).for_each(|_| calls.spend(most));
+    assert_eq!(calls.run().usage, most);
+}
+
+#[test]
+fn a_provider_that_stays_busy_fails_the_step_in_its_own_words() {
+    let mut calls = Calls::new("max_parallel_steps: 1", None, 1);
+    for number in 1..=12 {
+        let answer = Some("api answered 529: Overloaded".into());
+        let outcome = Outcome::RateLimited { retry_after: Some(Default::default()), answer };
+        let report = Report { outcome, usage: Some(Usage::default()) };
+        calls.tell(Input::Finished(ExecutionId { run: 1, step: 0, number }, report));
+    }
+    let error = calls.run().steps[0].error.as_deref();
+    assert_eq!(error, Some("it was turned away (api answered 529: Overloaded) 12 times in a row"));
 }

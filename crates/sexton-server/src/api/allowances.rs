@@ -48,6 +48,10 @@ pub struct AllowanceView {
     pub reserved: Amount,
     /// Of the limit that is nearest.
     pub percent_spent: u64,
+    /// Whether a model call has not fitted in what is left. Runs that call models are then refused
+    /// until it renews or is raised.
+    #[serde(default)]
+    pub exhausted: bool,
 }
 
 impl From<Account> for AllowanceView {
@@ -63,6 +67,7 @@ impl From<Account> for AllowanceView {
             spent: account.spent.into(),
             reserved: account.reserved.into(),
             percent_spent: account.percent_spent(),
+            exhausted: account.exhausted,
             project: account.project,
         }
     }

@@ -69,7 +69,7 @@ fn runs(tallies: &[Tally], counts: impl Fn(Status) -> bool) -> u64 {
 }
 
 fn dollars(tallies: &[Tally]) -> f64 {
-    Cost(tallies.iter().fold(0, |sum, tally| tally.cost.0.saturating_add(sum))).dollars()
+    Cost::saturating(tallies.iter().map(|tally| u128::from(tally.cost.0)).sum()).dollars()
 }
 
 /// Get the runs, failures and spend of a period, in all and day by day.

@@ -6,9 +6,8 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use sexton_steps::{
-    InvalidSetting, Price, Provider, ProviderView, Providers, built_in_prices, net,
-};
+use serde_json::Value;
+use sexton_steps::{InvalidSetting, Price, Provider, ProviderView, net};
 use sexton_store::{VaultKind, VaultPlace};
 use sexton_workflow::Values;
 use utoipa::ToSchema;
@@ -62,15 +61,9 @@ fn place(app: &App, name: &str) -> Result<VaultPlace, ApiError> {
     services::place(VaultKind::Provider, name, |name| declared.contains_key(name))
 }
 
-/// Its address as the API shows it: with its default filled in, and without a password.
-fn shown_url(name: &str, provider: &Provider) -> Option<String> {
-    let views = Providers::from(BTreeMap::from([(name.to_owned(), provider.clone())])).views();
-    views.into_iter().find(|view| view.name == name)?.settings.base_url
-}
-
 fn origin(name: &str, provider: &Provider) -> Result<String, InvalidSetting> {
     provider.validate(name)?;
-    let url = net::parse_url(&shown_url(name, provider).unwrap_or_default());
+    let url = net::parse_url(&provider.shown_url(name).unwrap_or_default());
     Ok(url.map_err(|why| InvalidSetting::new("base_url", why))?.origin().ascii_serialization())
 }
 
@@ -94,11 +87,12 @@ async fn save_provider(
     let (name, saved) = (place.name.clone(), place.name.clone());
     let change = move |_: &mut _, old: Option<String>| {
         let old: Option<Provider> = old.and_then(|text| serde_json::from_str(&text).ok());
-        // An address that comes back as it was shown keeps the password that was hidden in it.
-        if let (Some(old), Some(url)) = (&old, new.get_mut("base_url"))
-            && url.as_str() == shown_url(&name, old).as_deref()
-        {
-            *url = old.base_url.clone().into();
+        if let Some(Value::String(url)) = new.get_mut("base_url") {
+            // An address that comes back as it was shown stays as it was, even if that is the default.
+            match old.as_ref().filter(|old| old.shown_url(&name).as_ref() == Some(url)) {
+                Some(old) => new["base_url"] = old.base_url.clone().into(),
+                None => *url = Provider::restore_url(url, old.as_ref())?,
+            }
         }
         services::edit(new, old, &["api_key"], |provider| origin(&name, provider)).map(Some)
     };
@@ -118,16 +112,15 @@ async fn delete_provider(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// List the models that have a price: each provider's own, and the built-in table under its makers.
+/// List the models that have a price: each provider's own, and those of the built-in table that it sells.
 #[utoipa::path(get, path = "/models", tag = "models", responses((status = OK, body = List<ModelView>)))]
 async fn list_models(State(app): State<App>, _: Viewer) -> Reply<List<ModelView>> {
     let mut models = Vec::new();
-    for ProviderView { name, settings, problem, .. } in app.current_vault().await?.providers.views()
-    {
-        let made_here = built_in_prices().filter(|row| serde_json::json!(row.dialect) == name);
-        let table =
-            made_here.filter_map(|row| Some((&row.model, (row.tiers.first()?.price, true))));
-        let own = settings.prices.iter().map(|(model, price)| (model, (*price, false)));
+    let providers = &app.current_vault().await?.providers;
+    for ProviderView { name, settings, problem, .. } in providers.views() {
+        let table = providers.built_in_prices(&name).into_iter();
+        let table = table.map(|(model, price)| (model, (price, true)));
+        let own = settings.prices.iter().map(|(model, price)| (model.as_str(), (*price, false)));
         for (model, (price, built_in)) in table.chain(own).collect::<BTreeMap<_, _>>() {
             let (name, usable) = (format!("{name}/{model}"), problem.is_none());
             models.push(ModelView { name, price, built_in, usable });

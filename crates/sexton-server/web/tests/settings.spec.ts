@@ -46,7 +46,12 @@ test("each kind of setting is added", async ({ page }) => {
       { Name: "local", Address: "http://127.0.0.1:9/v1" },
       "http://127.0.0.1:9/v1",
     ],
-    ["models", "a price", { Model: "tiny", "A million input tokens": "0.123" }, "$0.123"],
+    [
+      "models",
+      "a price",
+      { Model: "tiny", "A million input tokens": "0.123", "A million output tokens": "1" },
+      "$0.123",
+    ],
     ["allowances", "an allowance", { Cost: "250" }, "of $250.00"],
     ["secrets", "a secret", { Name: "REPORT_TOKEN", Value: "hush" }, "REPORT_TOKEN"],
   ];

@@ -4,9 +4,12 @@
 //! when the provider refuses the request or states what it used. So however the step ends, a call
 //! that may have cost something is charged.
 
+mod address;
 mod dialect;
 mod prices;
 mod providers;
+mod question;
+mod refusal;
 mod schema;
 
 use std::time::Duration;
@@ -14,19 +17,24 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use serde_json::Value;
 use sexton_core::{Call, Outcome};
-use sexton_workflow::{Llm, Output, Usage};
+use sexton_workflow::{Cost, Llm, Output, Usage};
 
 use crate::job::Failure;
 use crate::mask::Mask;
 use crate::net::{StatusCode, Url};
 use crate::{Job, Link, Stream, net, output};
-use dialect::{Finish, Question};
-pub use prices::{ModelPrice, Price, PriceTier, built_in_prices};
+use dialect::Finish;
+use prices::Bill;
+pub use prices::Price;
 use providers::Endpoint;
 pub use providers::{Dialect, MaxTokensField, Provider, ProviderView, Providers};
+use question::Question;
+use refusal::{Refusal, Verdict};
 
-/// For a step that sets none. It leaves a reasoning model room, and current models all accept it.
+/// For a step that sets none. It leaves a reasoning model room.
 const DEFAULT_LIMIT: u64 = 8192;
+/// How often one call may be asked again in another form.
+const MOST_ADAPTATIONS: usize = 10;
 const LARGEST_REPLY: usize = 8 << 20;
 const COUNT_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -46,79 +54,88 @@ pub async fn execute(
     let (endpoint, model) = job.providers.find(name).map_err(unknown)?;
     let system = step.system.as_deref().map(|system| job.scope.text(system)).transpose()?;
     let prompt = job.scope.text(&step.prompt)?.into();
-    let question =
+    let mut question =
         Question::new(endpoint, model, system.map(Into::into), prompt, step.schema.as_ref());
     let service = Service { client, endpoint, mask };
 
-    let price = endpoint.price(model);
     let input_tokens = service.count(&question).await.unwrap_or_else(|| question.estimate());
     let wanted = step.max_output_tokens.unwrap_or(DEFAULT_LIMIT);
-    let rates = prices::worst_rates(&price, input_tokens);
+    let rates = endpoint.worst_rates(model, input_tokens);
     let call = Call { model: name.into(), input_tokens, output_tokens: wanted, rates };
     let Some(grant) = link.reserve(call).await else { return Ok(Outcome::Stopped) };
-    let limit = grant.output_tokens;
+    let mut limit = grant.output_tokens;
 
-    let reply = service.call(&question, limit, usage).await?;
-    if reply.status == StatusCode::TOO_MANY_REQUESTS {
-        if dialect::out_of_credit(&reply.json()["error"]) {
-            return Err(Failure::new("out_of_credit", reply.refusal(mask)));
-        }
-        return Ok(Outcome::RateLimited { retry_after: reply.retry_after });
+    let reply = service.call(&mut question, &mut limit, link, usage).await?;
+    let bill = question.api.bill(&reply.json).filter(|_| reply.status.is_success());
+    if let Some(bill) = &bill {
+        let cost = endpoint.cost(model, bill);
+        let (input_tokens, output_tokens) = (bill.tokens.input(), bill.tokens.output);
+        *usage = Some(Usage { input_tokens, output_tokens, cost: cost.unwrap_or_default() });
+        link.log(Stream::System, mask.text(&receipt(name, bill, cost, limit)));
+    } else if usage.is_none() {
+        let line = "did not state its usage, so the call is charged what it reserved";
+        link.log(Stream::System, mask.text(&format!("{name} {line}\n")));
     }
-    if !reply.status.is_success() {
-        return Err(Failure::new("model_error", reply.refusal(mask)));
+    let is_rationed = limit == grant.output_tokens && limit < wanted;
+    if let Some(refusal) = &reply.refusal {
+        let message = service.quote(&reply, &refusal.words);
+        return match refusal.verdict() {
+            Verdict::OutOfCredit => Err(Failure::new("out_of_credit", message)),
+            Verdict::Wait if reply.may_repeat => {
+                let retry_after = reply.retry_after.or_else(|| refusal.delay());
+                Ok(Outcome::RateLimited { retry_after, answer: Some(message) })
+            }
+            _ if is_rationed && refusal.wants_higher_limit() => Ok(Outcome::OverBudget),
+            _ => Err(Failure::new("model_error", message)),
+        };
     }
 
-    let json = reply.json();
-    let tokens = endpoint.dialect.tokens(&json);
-    *usage = tokens.map(|tokens| Usage {
-        input_tokens: tokens.input(),
-        output_tokens: tokens.output,
-        cost: prices::cost(&price, tokens).unwrap_or_default(),
-    });
-    link.log(Stream::System, mask.text(&receipt(name, *usage, rates.is_some(), limit)));
-    let Some((text, finish)) = endpoint.dialect.answer(&json) else {
-        let message = format!("{}, which is not a model's reply", reply.refusal(mask));
-        return Err(Failure::new("bad_reply", message));
+    let Some((text, finish)) = question.api.answer(&reply.json) else {
+        let said = service.quote(&reply, &String::from_utf8_lossy(&reply.body));
+        return Err(Failure::new("bad_reply", format!("{said}, which is not a model's reply")));
     };
     let cut_off =
         |why: String| Err(Failure::new("reply_cut", format!("the reply was cut short {why}")));
     match finish {
-        Finish::Complete => interpret(&text, step.schema.as_ref(), question.wrapped, mask),
+        Finish::Complete => interpret(&text, step.schema.as_ref(), endpoint.dialect, mask),
         Finish::Declined(why) => {
             Err(Failure::new("model_declined", format!("{name} declined to answer: {why}")))
         }
-        Finish::Cut if tokens.is_some_and(|tokens| tokens.output < limit / 2) => cut_off(format!(
+        Finish::Unfinished(why) => {
+            Err(Failure::new("bad_reply", format!("{name} did not finish its reply: {why}")))
+        }
+        Finish::Cut if bill.is_some_and(|bill| bill.tokens.output < limit / 2) => cut_off(format!(
             "well under its limit: the prompt leaves too little of {name}'s context"
         )),
-        Finish::Cut if limit < wanted => Ok(Outcome::OverBudget),
+        Finish::Cut if is_rationed => Ok(Outcome::OverBudget),
+        Finish::Cut if limit < wanted => {
+            cut_off(format!("at {limit} tokens, as {name} refused a higher limit for this prompt"))
+        }
         Finish::Cut => cut_off(format!("at {limit} tokens; raise `max_output_tokens`")),
     }
 }
 
 /// One line for the log, on what a call used.
-fn receipt(model: &str, usage: Option<Usage>, priced: bool, limit: u64) -> String {
-    let Some(Usage { input_tokens, output_tokens, cost }) = usage else {
-        return format!(
-            "{model} did not state its usage, so the call is charged what it reserved\n"
-        );
-    };
-    let cost = if priced { cost.to_string() } else { "no known price".into() };
-    let warning = if output_tokens > limit {
+fn receipt(name: &str, bill: &Bill, cost: Option<Cost>, limit: u64) -> String {
+    let other = bill.model.filter(|model| !name.ends_with(model));
+    let other = other.map_or(String::new(), |model| format!(" ({})", net::one_line(model, 200)));
+    let (input, output) = (bill.tokens.input(), bill.tokens.output);
+    let cost = cost.map_or("no known price".into(), |cost| cost.to_string());
+    let warning = if output > limit {
         format!(
             "; the server ignored the limit of {limit}, so check the provider's `max_tokens_field`"
         )
     } else {
         String::new()
     };
-    format!("{model}: {input_tokens} tokens in, {output_tokens} out, {cost}{warning}\n")
+    format!("{name}{other}: {input} tokens in, {output} out, {cost}{warning}\n")
 }
 
 /// The output of a complete reply: its text, or the JSON that fits the step's schema.
 fn interpret(
     text: &str,
     schema: Option<&Value>,
-    wrapped: bool,
+    dialect: Dialect,
     mask: &Mask,
 ) -> Result<Outcome, Failure> {
     let text = text.trim();
@@ -137,10 +154,16 @@ fn interpret(
     let mut value = output::parse(fenced.unwrap_or(text).as_bytes()).map_err(|why| {
         unfit(format!("it is not JSON ({why}): {}", net::shorten(&mask.text(text), 200)))
     })?;
-    if wrapped && let Some(inner) = value.get_mut(schema::WRAPPER) {
-        value = inner.take();
+    if dialect == Dialect::Openai {
+        schema::unwrap(schema, &mut value);
     }
-    if sexton_workflow::validate(schema, &value).is_err() {
+    let fits = |value: &Value| sexton_workflow::validate(schema, value).is_ok();
+    let mut is_fit = fits(&value);
+    if !is_fit {
+        schema::respell(schema, &mut value);
+        is_fit = fits(&value);
+    }
+    if !is_fit {
         // Once more for the message, which quotes and shortens values.
         mask.value(&mut value);
         let problems = sexton_workflow::validate(schema, &value).err();
@@ -161,19 +184,12 @@ struct Reply {
     url: Url,
     status: StatusCode,
     retry_after: Option<SignedDuration>,
+    /// False if the provider says that the same request will never pass.
+    may_repeat: bool,
     body: Vec<u8>,
-}
-
-impl Reply {
-    fn json(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_default()
-    }
-
-    fn refusal(&self, mask: &Mask) -> String {
-        let json = self.json();
-        let said = json["error"]["message"].as_str().map_or(&self.body[..], str::as_bytes);
-        net::refusal(&self.url, self.status, said, mask)
-    }
+    /// Null if the body is not JSON.
+    json: Value,
+    refusal: Option<Refusal>,
 }
 
 impl Service<'_> {
@@ -187,28 +203,35 @@ impl Service<'_> {
             tokio::time::timeout(COUNT_PATIENCE, self.post(question.count_request(), &mut free));
         let reply = asked.await.ok()?.ok().filter(|reply| reply.status.is_success())?;
         let count =
-            reply.json()["input_tokens"].as_u64().filter(|count| (1..1 << 32).contains(count))?;
+            reply.json["input_tokens"].as_u64().filter(|count| (1..1 << 32).contains(count))?;
         Some(count + count / 50 + 8)
     }
 
+    /// Asks until the provider answers, or refuses in a way that no other form would get round.
     async fn call(
         &self,
-        question: &Question<'_>,
-        limit: u64,
+        question: &mut Question<'_>,
+        limit: &mut u64,
+        link: &impl Link,
         usage: &mut Option<Usage>,
     ) -> Result<Reply, Failure> {
-        // Ollama quietly ignores the newer field, and so the budget, while a model that lacks the
-        // older one says so. That makes the older one the safe first try.
-        let chosen = self.endpoint.max_tokens_field;
-        let newer = MaxTokensField::MaxCompletionTokens;
-        let first = chosen.or(self.endpoint.original.then_some(newer));
-        let request = question.request(limit, first.unwrap_or(MaxTokensField::MaxTokens));
-        let reply = self.post(request, usage).await?;
-        let wants_newer = first.is_none()
-            && self.endpoint.dialect == Dialect::Openai
-            && reply.status == StatusCode::BAD_REQUEST
-            && reply.refusal(self.mask).contains("max_completion_tokens");
-        if wants_newer { self.post(question.request(limit, newer), usage).await } else { Ok(reply) }
+        for _ in 0..MOST_ADAPTATIONS {
+            let reply = self.post(question.request(*limit), usage).await?;
+            let is_free = question.api.bill(&reply.json).is_none();
+            let Some(refusal) = reply.refusal.as_ref().filter(|_| is_free) else {
+                return Ok(reply);
+            };
+            let Some(how) = question.adapt(refusal, limit) else { return Ok(reply) };
+            let said = self.quote(&reply, &refusal.words);
+            link.log(Stream::System, format!("{said}\nAsking again {how}.\n"));
+        }
+        self.post(question.request(*limit), usage).await
+    }
+
+    /// Says who answered, and in which words, without any credential that those quote.
+    fn quote(&self, reply: &Reply, words: &str) -> String {
+        let words = self.endpoint.mask.text(&self.mask.text(words));
+        net::refusal(&reply.url, reply.status, words.as_bytes(), self.mask)
     }
 
     async fn post(
@@ -227,8 +250,11 @@ impl Service<'_> {
             Failure::new("model_error", error.to_string())
         })?;
         let (status, retry_after) = (reply.status, net::retry_after(&reply.headers));
+        let may_repeat = reply.headers.get("x-should-retry").is_none_or(|said| said != "false");
+        let json = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let refusal = Refusal::of(status, &json, &reply.body);
         // Behind a gateway that gave up waiting, the model may well have finished.
-        if !status.is_success() && !matches!(status.as_u16(), 504 | 524) {
+        if refusal.is_some() && !matches!(status.as_u16(), 504 | 524) {
             *usage = Some(Usage::default());
         }
         let bad = |why: String| Failure::new("bad_reply", why);
@@ -237,7 +263,10 @@ impl Service<'_> {
                 Err(bad(format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20)))
             }
             Err(error) if status.is_success() => Err(bad(error.to_string())),
-            _ => Ok(Reply { url: request.url, status, retry_after, body: reply.body }),
+            _ => {
+                let (url, body) = (request.url, reply.body);
+                Ok(Reply { url, status, retry_after, may_repeat, body, json, refusal })
+            }
         }
     }
 }

@@ -8,8 +8,6 @@ use sexton_core::Rates;
 use sexton_workflow::Cost;
 use utoipa::ToSchema;
 
-use super::Dialect;
-
 /// US dollars for a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,44 +24,96 @@ pub struct Price {
 }
 
 /// The price of a whole call whose prompt has more than `above` tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 pub struct PriceTier {
     pub above: u64,
     pub price: Price,
 }
 
+/// Whose price list a row of the built-in table is from.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seller {
+    Openai,
+    Anthropic,
+    Openrouter,
+}
+
 /// A row of the built-in table.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Deserialize)]
 pub struct ModelPrice {
-    pub dialect: Dialect,
+    seller: Seller,
     pub model: String,
     /// In rising order, the first from zero.
-    pub tiers: Vec<PriceTier>,
+    tiers: Vec<PriceTier>,
+    /// Whether it costs [`REGIONAL_FACTOR`] times as much when it must run in one region.
+    #[serde(default)]
+    regional_surcharge: bool,
     /// Finds the model's other names, such as its dated ones.
-    #[serde(skip_serializing)]
-    #[schema(ignore)]
     pattern: String,
     #[serde(skip)]
     compiled: OnceLock<Regex>,
 }
 
+/// The same at OpenAI and at Anthropic.
+const REGIONAL_FACTOR: f64 = 1.1;
+
 static TABLE: LazyLock<Vec<ModelPrice>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../data/prices.json")).expect("a test reads the table")
 });
 
-/// Every model that has a built-in price.
-pub fn built_in_prices() -> impl Iterator<Item = &'static ModelPrice> {
-    TABLE.iter().filter(|row| !row.tiers.is_empty())
+impl ModelPrice {
+    pub fn tiers(&self, regional: bool) -> Vec<PriceTier> {
+        if !regional || !self.regional_surcharge {
+            return self.tiers.clone();
+        }
+        let raise = |rate: f64| (rate * REGIONAL_FACTOR * 1e9).round() / 1e9;
+        let raised = |&PriceTier { above, price }: &PriceTier| {
+            let (input, output) = (raise(price.input), raise(price.output));
+            let (cache_read, cache_write) =
+                (price.cache_read.map(raise), price.cache_write.map(raise));
+            PriceTier { above, price: Price { input, output, cache_read, cache_write } }
+        };
+        self.tiers.iter().map(raised).collect()
+    }
 }
 
-/// Empty for a model that the table does not price.
-pub fn look_up(dialect: Dialect, model: &str) -> &'static [PriceTier] {
+/// A seller's rows. Those with no price have no tiers.
+pub fn sold_by(seller: Seller) -> impl Iterator<Item = &'static ModelPrice> {
+    TABLE.iter().filter(move |row| row.seller == seller)
+}
+
+/// The row that prices a model, on a provider that is `seller` or else an unknown one.
+pub fn look_up(seller: Option<Seller>, model: &str) -> Option<&'static ModelPrice> {
     let model = model.to_lowercase();
-    let names_it = |row: &&ModelPrice| {
-        let compile = || Regex::new(&row.pattern).expect("a test compiles every pattern");
-        row.dialect == dialect && row.compiled.get_or_init(compile).is_match(&model)
+    let find = |seller, name: &str| {
+        sold_by(seller).find(|row| {
+            let compile = || Regex::new(&row.pattern).expect("a test compiles every pattern");
+            row.compiled.get_or_init(compile).is_match(name)
+        })
     };
-    TABLE.iter().find(names_it).map_or(&[], |row| &row.tiers)
+    // Gateways name closed models as OpenRouter does. An open model costs what its host asks.
+    let makers = ["anthropic/", "google/gemini", "openai/", "x-ai/"];
+    let is_closed = makers.iter().any(|it| model.starts_with(it)) && !model.contains("gpt-oss");
+    let row = if model.contains('/') && (is_closed || seller == Some(Seller::Openrouter)) {
+        // A suffix such as `:nitro` only picks a route.
+        let plain = || find(Seller::Openrouter, model.rsplit_once(':')?.0);
+        find(Seller::Openrouter, &model).or_else(plain)
+    } else {
+        find(Seller::Openai, &model).or_else(|| find(Seller::Anthropic, &model))
+    };
+    row.filter(|row| !row.tiers.is_empty())
+}
+
+/// What a reply says about its own cost.
+pub struct Bill<'a> {
+    pub tokens: Tokens,
+    /// The model that answered, which behind an alias or a router is not the one that was asked.
+    pub model: Option<&'a str>,
+    /// What OpenRouter has charged.
+    pub cost: Option<Cost>,
+    /// Whether Anthropic kept the call in one region.
+    pub regional: bool,
 }
 
 /// The tokens of one call, by how they are billed.
@@ -111,7 +161,7 @@ pub fn cost(tiers: &[PriceTier], tokens: Tokens) -> Option<Cost> {
     let rates = reached(tiers, tokens.input()).last()?;
     let counts = [tokens.fresh, tokens.cache_read, tokens.cache_write, tokens.output];
     let parts = rates.into_iter().zip(counts).map(|(rate, n)| u128::from(rate.0) * u128::from(n));
-    Some(Cost(parts.sum::<u128>().div_ceil(1_000_000).min(i64::MAX as u128) as u64))
+    Some(Cost::saturating(parts.sum::<u128>().div_ceil(1_000_000)))
 }
 
 #[cfg(test)]

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sexton_core::Rates;
+use sexton_workflow::Cost;
 use url::Url;
 use utoipa::ToSchema;
 
-use super::prices::{self, Price, PriceTier};
+use super::address;
+use super::prices::{self, Bill, Price, PriceTier, Seller};
 use crate::mask::Mask;
 use crate::{Credential, InvalidSetting, net};
 
@@ -38,6 +41,8 @@ pub enum MaxTokensField {
 pub struct Provider {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<Dialect>,
+    /// It is shown with `***` for each part that may be a credential. A `***` that is sent back
+    /// keeps that part, unless the host changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,13 +73,18 @@ pub struct ProviderView {
 }
 
 /// A provider with its defaults filled in and its key read.
-#[derive(Debug)]
 pub struct Endpoint {
     pub dialect: Dialect,
     base: Url,
     pub key: Option<Credential>,
     /// Whether the dialect's maker serves it, and not a compatible server.
     pub original: bool,
+    /// Whose price list it follows, if that is known.
+    seller: Option<Seller>,
+    /// Whether it is one of OpenAI's hosts for a single region.
+    regional: bool,
+    /// Of the credentials in its address, which an error may quote.
+    pub mask: Mask,
     pub max_tokens_field: Option<MaxTokensField>,
     pub count_tokens: bool,
     prices: BTreeMap<String, Price>,
@@ -87,12 +97,39 @@ impl Endpoint {
         url
     }
 
-    /// Empty if the price is unknown.
-    pub fn price(&self, model: &str) -> Vec<PriceTier> {
-        match self.prices.get(model) {
-            Some(&price) => vec![PriceTier { above: 0, price }],
-            None => prices::look_up(self.dialect, model).to_vec(),
+    /// DeepSeek refuses `json_schema`. Other servers that do are found out by asking.
+    pub fn lacks_json_schema(&self) -> bool {
+        self.base.host_str() == Some("api.deepseek.com")
+    }
+
+    fn own_price(&self, model: &str) -> Option<Vec<PriceTier>> {
+        self.prices.get(model).map(|&price| vec![PriceTier { above: 0, price }])
+    }
+
+    fn listed_price(&self, model: &str, regional: bool) -> Option<Vec<PriceTier>> {
+        Some(prices::look_up(self.seller, model)?.tiers(regional || self.regional))
+    }
+
+    /// The highest rates that a call could meet; `None` if its price is unknown.
+    pub fn worst_rates(&self, model: &str, input_tokens: u64) -> Option<Rates> {
+        // At Anthropic the region is a setting of the workspace, which only the reply shows.
+        let may_be_regional = self.original && self.dialect == Dialect::Anthropic;
+        let tiers = self.own_price(model).or_else(|| self.listed_price(model, may_be_regional))?;
+        prices::worst_rates(&tiers, input_tokens)
+    }
+
+    /// What a call to `asked` cost; `None` if that is unknown. The provider's own prices come
+    /// first, then the cost that OpenRouter states, then the built-in table.
+    pub fn cost(&self, asked: &str, bill: &Bill) -> Option<Cost> {
+        let models = || bill.model.into_iter().chain([asked]);
+        let own = models().find_map(|model| self.own_price(model));
+        // On other servers a `cost` may be in another unit.
+        let is_routed = self.seller == Some(Seller::Openrouter) || asked.contains('/');
+        if own.is_none() && is_routed && bill.cost.is_some() {
+            return bill.cost;
         }
+        let listed = || models().find_map(|model| self.listed_price(model, bill.regional));
+        prices::cost(&own.or_else(listed)?, bill.tokens)
     }
 }
 
@@ -100,6 +137,19 @@ impl Provider {
     /// Whether it could be called under `name`, with this process's environment.
     pub fn validate(&self, name: &str) -> Result<(), InvalidSetting> {
         self.endpoint(name).map(drop)
+    }
+
+    /// Its address with `***` in place of whatever may be a credential, and with its default.
+    pub fn shown_url(&self, name: &str) -> Option<String> {
+        self.with_defaults(name).base_url.as_deref().map(address::hide)
+    }
+
+    /// An edited address, with each `***` filled in from the `old` settings.
+    pub fn restore_url(edited: &str, old: Option<&Self>) -> Result<String, InvalidSetting> {
+        address::restore(edited, old.and_then(|old| old.base_url.as_deref())).ok_or_else(|| {
+            let why = "`***` keeps a hidden part only for the same host; give the whole address";
+            InvalidSetting::new("base_url", why)
+        })
     }
 
     fn with_defaults(&self, name: &str) -> Self {
@@ -142,9 +192,30 @@ impl Provider {
         if key.as_ref().is_some_and(|key| !key.0.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(invalid("api_key", "it holds a space or a character that no key has"));
         }
-        let original = base.host_str().is_some_and(|host| makers.contains(&format!("//{host}/")));
+        let host = base.host_str().unwrap_or_default();
+        let regional = host.ends_with(".api.openai.com");
+        let original = regional || makers.contains(&format!("//{host}/"));
+        let is_openrouter = host == "openrouter.ai" || host.ends_with(".openrouter.ai");
+        let seller = match dialect {
+            _ if is_openrouter || name.contains("openrouter") => Some(Seller::Openrouter),
+            _ if !original && !BUILT_IN.iter().any(|row| row.1 == name) => None,
+            Dialect::Openai => Some(Seller::Openai),
+            Dialect::Anthropic => Some(Seller::Anthropic),
+        };
+        let mask = Mask::new(address::secrets(&base).iter().map(String::as_str));
         let count_tokens = count_tokens.unwrap_or(original || dialect == Dialect::Anthropic);
-        Ok(Endpoint { dialect, base, key, original, max_tokens_field, count_tokens, prices })
+        Ok(Endpoint {
+            dialect,
+            base,
+            key,
+            original,
+            seller,
+            regional,
+            mask,
+            max_tokens_field,
+            count_tokens,
+            prices,
+        })
     }
 }
 
@@ -194,12 +265,7 @@ impl Providers {
             let mut settings =
                 self.declared.get(name).cloned().unwrap_or_default().with_defaults(name);
             settings.api_key = None;
-            if let Some(Ok(mut url)) = settings.base_url.as_deref().map(Url::parse)
-                && url.password().is_some()
-                && url.set_password(Some("***")).is_ok()
-            {
-                settings.base_url = Some(url.into());
-            }
+            settings.base_url = settings.shown_url(name);
             ProviderView {
                 name: name.clone(),
                 settings,
@@ -208,6 +274,20 @@ impl Providers {
             }
         };
         self.endpoints.iter().map(view).collect()
+    }
+
+    /// The models of the built-in table that a provider is known to sell, with their prices for a
+    /// short prompt.
+    pub fn built_in_prices(&self, name: &str) -> Vec<(&'static str, Price)> {
+        let (seller, regional) = match (self.endpoints.get(name), name) {
+            (Some(Ok(endpoint)), _) => (endpoint.seller, endpoint.regional),
+            // These are listed even while they have no key.
+            (_, "openai") => (Some(Seller::Openai), false),
+            (_, "anthropic") => (Some(Seller::Anthropic), false),
+            _ => (None, false),
+        };
+        let rows = seller.into_iter().flat_map(prices::sold_by);
+        rows.filter_map(|row| Some((&*row.model, row.tiers(regional).first()?.price))).collect()
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {

@@ -148,7 +148,7 @@ async fn a_429_is_waited_out_for_as_long_as_it_asks() {
         let retry_after = milliseconds.map(SignedDuration::from_millis);
         assert_eq!(
             rig.execute(get(&url)).await.outcome,
-            Outcome::RateLimited { retry_after },
+            Outcome::RateLimited { retry_after, answer: None },
             "{header}"
         );
     }

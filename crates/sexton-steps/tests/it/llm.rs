@@ -3,7 +3,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 use sexton_core::{Outcome, Rates};
-use sexton_steps::{Job, Provider, Providers};
+use sexton_steps::{Job, Provider, Providers, Stream};
 use sexton_workflow::{Cost, Usage};
 
 use crate::harness::*;
@@ -16,6 +16,7 @@ pub fn ask(url: &str, model: &str, llm: Value) -> Job {
         "gpt": { "kind": "openai", "base_url": format!("{url}/v1/"), "api_key": KEY, "prices": prices },
         "counting": { "kind": "openai", "base_url": url, "api_key": KEY, "count_tokens": true },
         "claude": { "kind": "anthropic", "base_url": url, "api_key": KEY },
+        "openrouter": { "kind": "openai", "base_url": url, "api_key": KEY },
         "wrong": { "kind": "openai", "base_url": url, "api_key": "sk-revoked-key" },
     });
     let providers = Arc::new(serde_json::from_value(providers).unwrap());
@@ -119,6 +120,7 @@ async fn a_structured_reply_is_held_to_the_steps_schema() {
         assert_eq!(unfit.usage.unwrap().output_tokens, 50);
         assert_failed(&reply(model, &required, "Sure!").await, "bad_reply", "not JSON");
     }
+    assert!(!rig.link.text(Stream::System).contains("Asking again"));
     assert_eq!(
         calls.lock().unwrap().last().unwrap()["response_format"]["json_schema"]["strict"],
         true
@@ -145,7 +147,6 @@ async fn only_a_call_that_surely_cost_nothing_is_free() {
             "Request: too long",
             free,
         ),
-        (error(529, json!({ "message": "Overloaded" })), "model_error", "529: Overloaded", free),
         (error(429, json!({ "type": "insufficient_quota" })), "out_of_credit", "429", free),
         (
             error(429, json!({ "code": "project_spend_limit_exceeded" })),
@@ -175,7 +176,10 @@ async fn only_a_call_that_surely_cost_nothing_is_free() {
     let call = async |url: &str| rig.execute(ask(url, "gpt/any", json!({ "prompt": "hi" }))).await;
     let report = call(&serve_raw(error(429, json!({ "type": "rate_limit_error" }))).await.0).await;
     let retry_after = Some(SignedDuration::from_secs(7));
-    assert_eq!((report.outcome, report.usage), (Outcome::RateLimited { retry_after }, free));
+    assert!(
+        matches!(report.outcome, Outcome::RateLimited { retry_after: it, .. } if it == retry_after)
+    );
+    assert_eq!(report.usage, free);
     let (_held, closed) = closed_port();
     assert_eq!(call(&closed).await.usage, free);
     let silent =

@@ -2,6 +2,7 @@ mod commands;
 mod harness;
 mod http;
 mod llm;
+mod llm_providers;
 mod logs;
 mod model_stand_in;
 mod real_model;

@@ -1,7 +1,9 @@
-//! A model server that refuses what OpenAI and Anthropic document that they refuse.
+//! A model server that refuses what providers document that they refuse.
 //!
-//! The model's name picks its behaviour: `endless` fills any limit, `o3` lacks `max_tokens`, and
-//! others answer with the prompt. Every prompt counts 1,000 tokens, of which 600 are cached.
+//! A model answers with the prompt, and parts of its name pick further behaviour: `endless` fills
+//! any limit, `o3` lacks `max_tokens`, `codex` has only the Responses API, `deepseek` lacks
+//! `json_schema`, `plain` lacks all structured output, and `small-N` has a small context. Every
+//! prompt counts 1,000 tokens, of which 600 are cached.
 
 use std::sync::{Arc, Mutex};
 
@@ -13,6 +15,28 @@ use serde_json::{Value, json};
 
 pub const KEY: &str = "sk-stand-in-key";
 
+/// How servers refuse an output limit above 3,096, and the limit that should come of it.
+pub const NO_ROOM: [(&str, u64); 6] = [
+    (
+        "This model's maximum context length is 4096 tokens. However, you requested 9192 tokens (1000 in the messages, 8192 in the completion).",
+        3096,
+    ),
+    (
+        "'max_tokens' or 'max_completion_tokens' is too large: 8192. This model's maximum context length is 4096 tokens and your request has 1000 input tokens (8192 > 4096 - 1000).",
+        3096,
+    ),
+    (
+        "This model's maximum context length is 4096 tokens. However, you requested 8192 output tokens and your prompt contains at least 1 input tokens.",
+        2007,
+    ),
+    ("max_tokens=8192 cannot be greater than max_model_len=max_total_tokens=4096.", 2007),
+    (
+        "max_tokens is too large: 8192. This model supports at most 3000 completion tokens, whereas you provided 8192.",
+        3000,
+    ),
+    ("`inputs` tokens + `max_new_tokens` must be <= 4096.", 2048),
+];
+
 pub type Calls = Arc<Mutex<Vec<Value>>>;
 type Answer = Result<Json<Value>, (StatusCode, Json<Value>)>;
 
@@ -21,6 +45,7 @@ pub async fn start() -> (String, Calls) {
     let calls = Calls::default();
     let router = Router::new()
         .route("/v1/chat/completions", post(chat))
+        .route("/v1/responses", post(respond))
         .route("/v1/responses/input_tokens", post(count_response))
         .route("/v1/messages", post(messages))
         .route("/v1/messages/count_tokens", post(count_messages));
@@ -42,10 +67,37 @@ fn every_object(value: &Value, holds: &impl Fn(&Value) -> bool) -> bool {
     }
 }
 
+fn is(body: &Value, kind: &str) -> bool {
+    body["model"].as_str().unwrap().contains(kind)
+}
+
+fn has_one_type(node: &Value) -> bool {
+    node.get("enum").is_none() || node["type"].is_string()
+}
+
+/// OpenAI's rules for a schema.
+fn check_format(format: &Value) -> Result<(), (StatusCode, Json<Value>)> {
+    demand(format["name"].is_string() && format["schema"]["type"] == "object", 400, "root")?;
+    let closed = |node: &Value| {
+        node["type"] != "object"
+            || node["additionalProperties"] == false
+                && node["required"].as_array().map(Vec::len)
+                    == node["properties"].as_object().map(|all| all.len())
+    };
+    demand(format["strict"] == false || every_object(&format["schema"], &closed), 400, "strict")?;
+    let plain = |node: &Value| {
+        let is_alone = node.as_object().unwrap().len() == 1;
+        node["$ref"].as_str().is_none_or(|to| is_alone && to.starts_with("#/$defs/"))
+    };
+    demand(every_object(&format["schema"], &plain), 400, "$ref cannot have keywords")
+}
+
 /// The text, the output tokens, and whether the limit cut it.
 fn generate(body: &Value, limit: u64) -> (Value, u64, bool) {
-    let prompt = body["messages"].as_array().unwrap().last().unwrap()["content"].clone();
-    let cut = body["model"] == "endless";
+    let prompt = body.get("messages").unwrap_or(&body["input"]).as_array().unwrap().last().unwrap()
+        ["content"]
+        .clone();
+    let cut = is(body, "endless");
     (prompt, if cut { limit } else { 50 }, cut)
 }
 
@@ -56,20 +108,16 @@ async fn chat(State(calls): State<Calls>, headers: HeaderMap, Json(body): Json<V
     demand(body["model"] != "o3" || body["max_tokens"].is_null(), 400, unsupported)?;
     let limit = body["max_completion_tokens"].as_u64().or(body["max_tokens"].as_u64()).unwrap_or(0);
     demand(limit > 0, 400, "the limit must be at least 1")?;
-    if let Some(format) = body["response_format"].get("json_schema") {
-        demand(format["name"].is_string() && format["schema"]["type"] == "object", 400, "root")?;
-        let closed = |node: &Value| {
-            node["type"] != "object"
-                || node["additionalProperties"] == false
-                    && node["required"].as_array().map(Vec::len)
-                        == node["properties"].as_object().map(|all| all.len())
-        };
-        demand(
-            format["strict"] == false || every_object(&format["schema"], &closed),
-            400,
-            "strict",
-        )?;
+    let elsewhere = "This model is only supported in v1/responses and not in v1/chat/completions.";
+    demand(!is(&body, "codex"), 404, elsewhere)?;
+    for (index, (words, _)) in NO_ROOM.iter().enumerate() {
+        demand(!is(&body, &format!("small-{index}")) || limit <= 3096, 400, words)?;
     }
+    let (format, unavailable) =
+        (&body["response_format"], "This response_format type is unavailable now");
+    demand(!is(&body, "deepseek") || format["type"] != "json_schema", 400, unavailable)?;
+    demand(!is(&body, "plain") || format.is_null(), 400, unavailable)?;
+    format.get("json_schema").map(check_format).transpose()?;
     let (text, output, cut) = generate(&body, limit);
     calls.lock().unwrap().push(body);
     Ok(Json(json!({
@@ -87,6 +135,32 @@ async fn chat(State(calls): State<Calls>, headers: HeaderMap, Json(body): Json<V
     })))
 }
 
+async fn respond(State(calls): State<Calls>, Json(body): Json<Value>) -> Answer {
+    demand(body.get("messages").is_none(), 400, "Unsupported parameter: 'messages'.")?;
+    let limit = body["max_output_tokens"].as_u64().unwrap();
+    demand(limit >= 16, 400, "Invalid 'max_output_tokens': Expected a value >= 16")?;
+    body["text"].get("format").map(check_format).transpose()?;
+    let (text, output, cut) = generate(&body, limit);
+    calls.lock().unwrap().push(body);
+    let message = |phase: &str, text: Value| json!({ "type": "message", "phase": phase, "content": [{ "type": "output_text", "text": text }] });
+    Ok(Json(json!({
+        "status": if cut { "incomplete" } else { "completed" },
+        "incomplete_details": cut.then(|| json!({ "reason": "max_output_tokens" })),
+        "error": null,
+        "output": [
+            { "type": "reasoning", "summary": [] },
+            message("commentary", "Let me see.".into()),
+            message("final_answer", text),
+        ],
+        "usage": {
+            "input_tokens": 1000,
+            "input_tokens_details": { "cached_tokens": 600, "cache_write_tokens": 0 },
+            "output_tokens": output,
+            "total_tokens": 1000 + output,
+        },
+    })))
+}
+
 async fn count_response(Json(body): Json<Value>) -> Answer {
     demand(body["input"].is_array() && body.get("messages").is_none(), 400, "input")?;
     Ok(Json(json!({ "object": "response.input_tokens", "input_tokens": 1000 })))
@@ -98,8 +172,16 @@ fn check_messages(headers: &HeaderMap, body: &Value) -> Result<(), (StatusCode, 
     demand(body["messages"][0]["role"] == "user", 400, "unexpected role")?;
     let supported = |node: &Value| {
         (node["type"] != "object" || node["additionalProperties"] == false)
+            && has_one_type(node)
             && ["minimum", "maxLength", "oneOf"].iter().all(|key| node.get(key).is_none())
     };
+    let no_format = "This model does not support output_config.format";
+    demand(!is(body, "plain") || body["output_config"].is_null(), 400, no_format)?;
+    let is_recursive = |(name, definition): (&String, &Value)| {
+        !every_object(definition, &|node| node["$ref"] != format!("#/$defs/{name}"))
+    };
+    let definitions = body["output_config"]["format"]["schema"]["$defs"].as_object();
+    demand(!definitions.into_iter().flatten().any(is_recursive), 400, "recursive")?;
     demand(every_object(&body["output_config"], &supported), 400, "unsupported schema")
 }
 

@@ -80,10 +80,11 @@ fn row(it: &AllowanceView) -> [String; 5] {
         Period::Week => "week",
         Period::Day => "day",
     };
+    let state = if it.exhausted { ", too little left for model calls" } else { "" };
     [
         it.project.clone().unwrap_or("(all)".into()),
         format!("{} a {period}", measures(it.cost.unwrap_or(0.0), it.tokens.unwrap_or(0))),
-        format!("{} ({}%)", amount(it.spent), it.percent_spent),
+        format!("{} ({}%{state})", amount(it.spent), it.percent_spent),
         amount(it.reserved),
         local_time::show(it.renews_at),
     ]

@@ -11,6 +11,8 @@ on_both_databases!(
     parallel_calls_that_fill_their_limit_stay_within_the_cap,
     an_allowance_starts_from_the_ledger_and_outlives_workflows,
     changing_an_allowance_keeps_reservations_and_wakes_waiting_runs,
+    an_allowance_that_calls_have_spent_refuses_until_it_is_raised,
+    sums_of_spending_saturate,
 );
 
 /// Each call could spend $0.40, and together they have $1.
@@ -177,4 +179,86 @@ fn changing_an_allowance_keeps_reservations_and_wakes_waiting_runs(database: Tes
     server.ok("DELETE", "/workflows/w", "");
     let is_free = |it: &Value| it["reserved"]["cost"] == 0.0;
     eventually("nothing to be reserved", || server.items("/allowances").pop().filter(is_free));
+}
+
+fn an_allowance_that_calls_have_spent_refuses_until_it_is_raised(database: TestDatabase) {
+    let model = StandIn::with(|sent| fill(sent, "stop"));
+    let mut server = with_model(database, &model);
+    // A call reserves 82 tokens for its prompt, and uses 10 and its limit.
+    let call = "{ llm: { model: local/endless, prompt: Hi, max_output_tokens: 480 } }";
+    server.deploy("w", &format!("steps: [{{ run: 'true' }}, {call}]"));
+    server.deploy("other", &format!("steps: [{call}]"));
+    server.deploy("plain", "steps: [{ run: 'true' }]");
+    server.ok("PUT", "/allowances", json!({ "tokens": 1060 }));
+    (0..2).for_each(|_| drop(server.run_when(server.submit("w"), "succeeded")));
+    assert_eq!(server.run_when(server.submit("w"), "over_budget")["reason"], "allowance");
+    let titles = json!(server.items("/notifications")).to_string();
+    assert_eq!(titles.matches("allowance to 100%").count(), 1, "{titles}");
+
+    server.restart();
+    assert_eq!(server.ok("PUT", "/allowances", json!({ "tokens": 1060 }))["exhausted"], true);
+    assert!(server.sexton(&["allowances"]).stdout.contains("92%, too little left for model calls"));
+    for workflow in ["w", "other"] {
+        let run = server.run_when(server.submit(workflow), "refused");
+        assert!(run["message"].as_str().unwrap().contains("the installation's allowance"));
+    }
+    server.run_when(server.submit("plain"), "succeeded");
+    assert_eq!(server.ok("PUT", "/allowances", json!({ "tokens": 2000 }))["exhausted"], false);
+    server.run_when(server.submit("w"), "succeeded");
+}
+
+fn sums_of_spending_saturate(database: TestDatabase) {
+    let server = Server::start(database);
+    for (project, times) in [("a", 20), ("b", 20), ("c", 1)] {
+        let record = r#"{"cost": 1e9, "input_tokens": 4294967297}"#;
+        let run = format!("for _ in $(seq {times}); do echo '{record}'; done >> \"$SEXTON_USAGE\"");
+        server
+            .deploy(project, &json!({ "project": project, "steps": [{ "run": run }] }).to_string());
+        server.run_when(server.submit(project), "succeeded");
+    }
+    let most = json!(i64::MAX as f64 / 1e9);
+    let usage = server.get("/usage");
+    let costs: Vec<_> = usage["items"].as_array().unwrap().iter().map(|it| &it["cost"]).collect();
+    assert_eq!(costs, [&most, &most, &json!(1e9)]);
+    assert_eq!(usage["total"]["cost"], most);
+    assert_eq!(usage["total"]["input_tokens"], 41 * 4_294_967_297_u64);
+    assert_eq!(server.get("/overview")["cost"], most);
+    assert_eq!(server.ok("PUT", "/allowances", json!({ "cost": 1 }))["spent"]["cost"], most);
+}
+
+#[test]
+fn an_attached_trigger_keeps_the_caps_that_it_does_not_name() {
+    let server = Server::start(TestDatabase::sqlite());
+    server.deploy(
+        "w",
+        "policy: { budget: { cost: 0.5, output_tokens: 7 } }\nsteps: [{ run: 'true' }]",
+    );
+    let policy = json!({ "budget": { "input_tokens": 99, "output_tokens": 0 } });
+    let trigger = json!({ "every": "1d", "policy": policy });
+    let saved = server.ok("PUT", "/workflows/w/triggers/t", trigger);
+    assert_eq!(saved["definition"]["policy"], policy);
+    assert_eq!(saved["effective_policy"]["budget"], json!({ "input_tokens": 99, "cost": 0.5 }));
+}
+
+#[test]
+fn a_key_in_a_providers_address_outlasts_edits_and_is_never_shown() {
+    let model = StandIn::with(|sent| Some(("404 Not Found", format!("no {}", sent.path))));
+    let server = Server::start(TestDatabase::sqlite());
+    let address =
+        |base: &str, rest: &str| format!("base_url={}{rest}", base.replace("//", "//***@"));
+    let url = format!("{}/v1?key=hidden-key", model.url.replace("//", "//hidden-user@"));
+    server.ok("PUT", "/providers/p", json!({ "kind": "openai", "base_url": url }));
+    server.exits(0, "providers set p --price m=1,1");
+    server.exits(0, &format!("providers set p {}", address(&model.url, "/v2?key=***")));
+    let moved = server.sexton(&["providers", "set", "p", &address("http://127.0.0.1:1", "/v2")]);
+    assert!(moved.stderr.contains("only for the same host"), "{moved:?}");
+
+    server.deploy("w", "steps: [{ llm: { model: p/m, prompt: Hi } }]");
+    let run = server.run_when(server.submit("w"), "failed");
+    let sent = &model.sent()[0];
+    assert_eq!(sent.path, "/v2/chat/completions?key=hidden-key");
+    assert_eq!(sent.header("authorization"), "Basic aGlkZGVuLXVzZXI6");
+    let pages = ["/providers", "/audit", "/notifications"].map(|path| server.get(path));
+    let shown = format!("{run} {pages:?} {:?} {}", server.sexton(&["providers"]), server.log());
+    assert!(shown.contains("/v2?key=***") && !shown.contains("hidden-"), "{shown}");
 }

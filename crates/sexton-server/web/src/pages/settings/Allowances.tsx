@@ -13,7 +13,7 @@ import { ChoiceFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Meter } from "@/ui/Meter";
 import { Empty } from "@/ui/states";
-import { Titled } from "@/ui/text";
+import { Quiet, Titled } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { opener, refuseTaken } from "./shared";
 
@@ -49,7 +49,7 @@ export function Allowances() {
             {
               title: "Spent",
               kind: "main",
-              cell: ({ cost, tokens, spent }) => (
+              cell: ({ cost, tokens, spent, exhausted }) => (
                 <Stack gap="xs">
                   {cost && <Meter label="Cost" used={spent.cost} cap={cost} format={dollars} />}
                   {tokens && (
@@ -59,6 +59,11 @@ export function Allowances() {
                       cap={tokens}
                       format={compact}
                     />
+                  )}
+                  {exhausted && (
+                    <Quiet>
+                      Too little is left for model calls: runs that make any are refused.
+                    </Quiet>
                   )}
                 </Stack>
               ),

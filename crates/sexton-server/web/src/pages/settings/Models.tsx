@@ -112,6 +112,7 @@ function EditProvider({ provider }: { provider?: Provider }) {
           path="base_url"
           label="Address"
           placeholder={provider ? "Its usual one" : "http://127.0.0.1:8080/v1"}
+          description={provider?.settings.base_url?.includes("***") && "*** keeps a hidden part."}
         />
         <ChoiceField
           path="kind"
@@ -175,7 +176,8 @@ function Prices({ providers }: { providers: Provider[] }) {
 function EditPrice({ model, providers }: { model?: Model; providers: Provider[] }) {
   const [owner = providers[0]?.name, ...rest] = model?.name.split("/") ?? [];
   if (!providers.some(({ name }) => name === owner)) return null;
-  const initial = { provider: owner!, model: rest.join("/"), input: 0, output: 0, ...model?.price };
+  // A new price starts empty, because zeros would make the model free under every cap.
+  const initial = { provider: owner!, model: rest.join("/"), ...(model?.price as Model["price"]) };
   const submit = ({ provider, model, ...price }: typeof initial) => {
     const { settings } = providers.find(({ name }) => name === provider)!;
     return api.PUT("/providers/{name}", {

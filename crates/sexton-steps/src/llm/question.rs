@@ -1,0 +1,232 @@
+//! The request to a model, in the form that its provider takes.
+//!
+//! No setting says which form that is. A question starts in the likeliest one, and is adapted when
+//! the provider refuses it. A refusal costs nothing.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use serde_json::{Value, json};
+
+use super::dialect::Api;
+use super::providers::Endpoint;
+use super::refusal::Refusal;
+use super::{Dialect, MaxTokensField, schema};
+
+/// OpenAI's families of models that answer only through Responses. Others say so when asked.
+static RESPONSES_ONLY: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"^(gpt-[\d.]+|o\d)-pro|^(gpt-.*)?codex|^o\d.*-deep-research|^computer-use";
+    Regex::new(pattern).expect("a test uses the pattern")
+});
+
+pub struct Question<'a> {
+    endpoint: &'a Endpoint,
+    model: &'a str,
+    system: Option<String>,
+    prompt: String,
+    shape: Option<Shape>,
+    pub api: Api,
+    limit_field: MaxTokensField,
+}
+
+/// What a structured reply is to look like.
+struct Shape {
+    schema: Value,
+    strict: bool,
+    demand: Demand,
+}
+
+/// How a structured reply is asked for, from the firmest way to the loosest.
+#[derive(Clone, Copy, PartialEq)]
+enum Demand {
+    Schema,
+    AnyJson,
+    PromptOnly,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(
+        endpoint: &'a Endpoint,
+        model: &'a str,
+        system: Option<String>,
+        prompt: String,
+        wanted: Option<&Value>,
+    ) -> Self {
+        let shape = wanted.map(|wanted| {
+            let ((schema, strict), demand) = match endpoint.dialect {
+                Dialect::Openai if endpoint.lacks_json_schema() => {
+                    (schema::for_openai(wanted), Demand::AnyJson)
+                }
+                Dialect::Openai => (schema::for_openai(wanted), Demand::Schema),
+                Dialect::Anthropic => match schema::for_anthropic(wanted) {
+                    Some(schema) => ((schema, true), Demand::Schema),
+                    None => ((wanted.clone(), false), Demand::PromptOnly),
+                },
+            };
+            Shape { schema, strict, demand }
+        });
+        let api = match endpoint.dialect {
+            Dialect::Openai if endpoint.original && RESPONSES_ONLY.is_match(model) => {
+                Api::Responses
+            }
+            Dialect::Openai => Api::Chat,
+            Dialect::Anthropic => Api::Messages,
+        };
+        // Ollama quietly ignores the newer field, and so the budget, while a model that lacks the
+        // older one says so. That makes the older one the safe first try.
+        let limit_field = endpoint.max_tokens_field.unwrap_or(match endpoint.original {
+            true => MaxTokensField::MaxCompletionTokens,
+            false => MaxTokensField::MaxTokens,
+        });
+        Self { endpoint, model, system, prompt, shape, api, limit_field }
+    }
+
+    /// Changes what was refused, and says how. `None` if no other form would pass.
+    pub fn adapt(&mut self, refusal: &Refusal, limit: &mut u64) -> Option<String> {
+        if !refusal.is_of_form() {
+            return None;
+        }
+        let is_chat = self.api == Api::Chat;
+        let is_elsewhere = refusal.is_not_found() && RESPONSES_ONLY.is_match(self.model);
+        if is_chat && (is_elsewhere || refusal.wants_responses()) {
+            self.api = Api::Responses;
+            return Some("through the Responses API".into());
+        }
+        if refusal.wants_lower_limit() {
+            *limit = refusal.lower_limit(*limit, self.estimate())?;
+            return Some(format!("with an output limit of {limit}"));
+        }
+        if is_chat
+            && self.endpoint.max_tokens_field.is_none()
+            && self.limit_field == MaxTokensField::MaxTokens
+            && refusal.wants_max_completion_tokens()
+        {
+            self.limit_field = MaxTokensField::MaxCompletionTokens;
+            return Some("with `max_completion_tokens`".into());
+        }
+        let shape = self.shape.as_mut().filter(|_| refusal.is_about_format())?;
+        let (demand, how) = match (shape.demand, self.api) {
+            (Demand::PromptOnly, _) => return None,
+            (Demand::Schema, Api::Chat | Api::Responses) => {
+                (Demand::AnyJson, "for any JSON, with the schema in the prompt")
+            }
+            _ => (Demand::PromptOnly, "with the schema only in the prompt"),
+        };
+        shape.demand = demand;
+        Some(how.into())
+    }
+
+    /// More tokens than the prompt can have: none is shorter than a byte, and servers add some
+    /// around it, most of all for a schema.
+    pub fn estimate(&self) -> u64 {
+        let format = self.format().map_or(0, |format| format.to_string().len() + 256);
+        (self.prompt.len() + self.system().map_or(0, |system| system.len()) + format + 80) as u64
+    }
+
+    /// The path and body of the request that counts the prompt, whose reply has `input_tokens`.
+    pub fn count_request(&self) -> (&'static str, Value) {
+        match self.api {
+            Api::Chat | Api::Responses => ("responses/input_tokens", self.body(Api::Responses)),
+            Api::Messages => ("messages/count_tokens", self.body(Api::Messages)),
+        }
+    }
+
+    /// The path and body of the call itself.
+    pub fn request(&self, limit: u64) -> (&'static str, Value) {
+        let mut body = self.body(self.api);
+        let (path, field) = match (self.api, self.limit_field) {
+            (Api::Chat, MaxTokensField::MaxTokens) => ("chat/completions", "max_tokens"),
+            (Api::Chat, _) => ("chat/completions", "max_completion_tokens"),
+            (Api::Responses, _) => ("responses", "max_output_tokens"),
+            (Api::Messages, _) => ("messages", "max_tokens"),
+        };
+        body[field] = limit.into();
+        if self.api == Api::Responses {
+            // Unlike a chat completion, a response is kept by OpenAI unless it is told not to.
+            body["store"] = false.into();
+        }
+        (path, body)
+    }
+
+    /// A request's body, without its output limit.
+    fn body(&self, api: Api) -> Value {
+        let mut body = json!({ "model": self.model });
+        let mut messages = vec![json!({ "role": "user", "content": self.prompt })];
+        match (self.system(), api) {
+            (Some(system), Api::Messages) => body["system"] = system.into(),
+            (Some(system), _) => messages.insert(0, json!({ "role": "system", "content": system })),
+            (None, _) => {}
+        }
+        body[if api == Api::Responses { "input" } else { "messages" }] = messages.into();
+        match (self.format(), api) {
+            (Some(Value::Object(mut format)), Api::Chat) if format.contains_key("schema") => {
+                let kind = format.shift_remove("type");
+                body["response_format"] = json!({ "type": kind, "json_schema": format });
+            }
+            (Some(format), Api::Chat) => body["response_format"] = format,
+            (Some(format), Api::Responses) => body["text"] = json!({ "format": format }),
+            (Some(format), Api::Messages) => body["output_config"] = json!({ "format": format }),
+            (None, _) => {}
+        }
+        body
+    }
+
+    fn format(&self) -> Option<Value> {
+        let Shape { schema, strict, demand } = self.shape.as_ref()?;
+        match (demand, self.api) {
+            (Demand::Schema, Api::Messages) => {
+                Some(json!({ "type": "json_schema", "schema": schema }))
+            }
+            (Demand::Schema, _) => Some(
+                json!({ "type": "json_schema", "name": "reply", "schema": schema, "strict": strict }),
+            ),
+            (Demand::AnyJson, _) => Some(json!({ "type": "json_object" })),
+            (Demand::PromptOnly, _) => None,
+        }
+    }
+
+    fn system(&self) -> Option<String> {
+        // Compatible servers do not show the model the schema, and some ignore it altogether.
+        let is_unseen = |shape: &&Shape| shape.demand != Demand::Schema || !self.endpoint.original;
+        let rule = self.shape.as_ref().filter(is_unseen).map(|Shape { schema, .. }| {
+            format!("Answer with nothing but JSON that fits this JSON Schema: {schema}")
+        });
+        match (&self.system, rule) {
+            (Some(system), Some(rule)) => Some(format!("{system}\n\n{rule}")),
+            (system, rule) => rule.or_else(|| system.clone()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Providers;
+
+    /// These hosts cannot be stood in for, so this looks at the first request without sending it.
+    #[test]
+    fn a_known_host_is_asked_in_its_own_form_and_at_its_own_rates_from_the_start() {
+        let at = |kind, url| json!({ "kind": kind, "base_url": url });
+        let providers = json!({
+            "eu": at("openai", "https://eu.api.openai.com/v1"),
+            "deepseek": at("openai", "https://api.deepseek.com"),
+            "claude": at("anthropic", "https://api.anthropic.com"),
+        });
+        let providers: Providers = serde_json::from_value(providers).unwrap();
+        for (name, path, part, output_rate) in [
+            ("eu/gpt-5.4", "chat/completions", "max_completion_tokens", Some(16.5)),
+            ("eu/gpt-5-pro", "responses", "max_output_tokens", Some(120.0)),
+            ("eu/gpt-5-codex", "responses", "json_schema", Some(10.0)),
+            ("deepseek/deepseek-chat", "chat/completions", "json_object", None),
+            ("claude/claude-sonnet-4-6", "messages", "output_config", Some(16.5)),
+        ] {
+            let (endpoint, model) = providers.find(name).unwrap();
+            let schema = json!({ "type": "string" });
+            let request =
+                Question::new(endpoint, model, None, "hi".into(), Some(&schema)).request(9);
+            assert!(request.0 == path && request.1.to_string().contains(part), "{request:?}");
+            let rates = endpoint.worst_rates(model, 100);
+            assert_eq!(rates.map(|rates| rates.output.dollars()), output_rate, "{name}");
+        }
+    }
+}
