@@ -142,7 +142,10 @@ impl Request {
     fn conclude(&self, reply: &Reply, mask: &Mask) -> Result<Outcome, Failure> {
         let (status, headers, text) = (reply.status, &reply.headers, reply.text());
         if status == StatusCode::TOO_MANY_REQUESTS {
-            return Ok(Outcome::RateLimited { retry_after: net::retry_after(headers) });
+            return Ok(Outcome::RateLimited {
+                retry_after: net::retry_after(headers),
+                answer: None,
+            });
         }
         if !status.is_success() {
             let said = text.unwrap_or_default();

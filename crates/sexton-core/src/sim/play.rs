@@ -206,7 +206,9 @@ impl<'a, S: Stage> Player<'a, S> {
                     None => Outcome::Failed { reason, message },
                 }
             }
-            TakeResult::RateLimited => Outcome::RateLimited { retry_after: take.retry_after },
+            TakeResult::RateLimited => {
+                Outcome::RateLimited { retry_after: take.retry_after, answer: None }
+            }
         };
         self.finish(
             start.execution,

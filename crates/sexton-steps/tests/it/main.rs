@@ -2,6 +2,7 @@ mod commands;
 mod harness;
 mod http;
 mod llm;
+mod llm_providers;
 mod logs;
 mod masking;
 mod model_stand_in;
