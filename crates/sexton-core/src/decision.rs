@@ -97,10 +97,14 @@ impl<'a> Decision<'a> {
             Input::Save(save) => self.save(save).map(done),
             Input::Deploy { version } => self.deploy(version).map(done),
             Input::Undeploy { by } => self.undeploy(&by).map(done),
-            Input::Unwatch => self.unwatch().map(done),
+            Input::FileGone { fingerprint, absence } => {
+                self.file_gone(fingerprint, absence).map(done)
+            }
+            Input::FileBack { fingerprint } => self.file_back(fingerprint).map(done),
             Input::Delete => self.delete().map(done),
 
             Input::Attach(trigger) => self.attach(trigger).map(done),
+            Input::AttachNew(trigger) => self.attach_new(trigger).map(done),
             Input::Detach { trigger } => self.detach(&trigger).map(done),
             Input::PauseTrigger { trigger, run_time, pause } => {
                 self.pause_trigger(&trigger, run_time, pause).map(done)
@@ -145,11 +149,13 @@ impl<'a> Decision<'a> {
         let workers = self.node.workers;
         self.roster.state.stranded &= !self.has_worker();
         self.follow_rules()?;
+        self.continue_cancellations()?;
         if self.node.passive {
             self.advance_started()?;
             self.roster.state.wake_at = Some(self.now);
             return Ok(());
         }
+        self.end_grace()?;
         self.end_timed_pauses()?;
         self.update_hold();
         self.advance_started()?;
@@ -165,6 +171,7 @@ impl<'a> Decision<'a> {
         let hold_changes = self.update_hold();
         self.update_wait_list()?;
         let mut wake_at = earlier(self.waits.until, hold_changes);
+        wake_at = earlier(wake_at, self.roster.state.grace_ends());
         for index in 0..self.roster.state.triggers.len() {
             wake_at = earlier(wake_at, self.trigger_wake(index)?);
         }
@@ -301,6 +308,7 @@ impl<'a> Decision<'a> {
 
     fn wake(&mut self, id: RunId) -> Result<()> {
         self.change(id, |this, run| match run.phase() {
+            _ if this.cancel_if_covered(run)? => Ok(()),
             Some(Phase::Delayed | Phase::Queued | Phase::Approving) => this.wake_waiting(run),
             Some(Phase::Started | Phase::Ready) => {
                 this.stirred.push(run.id);

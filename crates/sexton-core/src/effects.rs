@@ -86,6 +86,12 @@ pub enum Change {
         revision: Revision,
         save: Box<Save>,
     },
+    /// A new revision with the text and the version of an earlier one.
+    Copied {
+        from: Revision,
+        to: Revision,
+        workflow: Arc<Workflow>,
+    },
     Versioned {
         revision: Revision,
         version: u32,
@@ -100,6 +106,8 @@ pub enum Change {
     /// Drop the history of a deleted trigger.
     Detached {
         trigger: String,
+        /// Runs from this id on belong to a later trigger with the same id.
+        before: RunId,
     },
 }
 

@@ -47,12 +47,21 @@ pub enum Input {
     Undeploy {
         by: String,
     },
-    /// Its file has vanished from the watched folder.
-    Unwatch,
+    /// The watched file that held this text no longer defines the workflow.
+    FileGone {
+        fingerprint: u64,
+        absence: Absence,
+    },
+    /// That file is there again, whatever it now says. A save of its text says so too.
+    FileBack {
+        fingerprint: u64,
+    },
     Delete,
 
     /// Adds an attached trigger, or replaces the one with its id.
     Attach(Arc<Trigger>),
+    /// Adds an attached trigger, unless its id is taken.
+    AttachNew(Arc<Trigger>),
     Detach {
         trigger: String,
     },
@@ -127,6 +136,16 @@ impl Input {
     }
 }
 
+/// How a watched file is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    Removed,
+    /// It now defines a workflow of another name.
+    Renamed,
+    /// The whole folder is empty or missing, which is more likely an accident than a wish.
+    WithFolder,
+}
+
 /// Saves a draft.
 #[derive(Clone, Debug)]
 pub struct Save {
@@ -142,6 +161,9 @@ pub struct Save {
 }
 
 impl Save {
+    /// For `if_revision`: the workflow must exist, at whichever revision.
+    pub const ANY_REVISION: Revision = Revision::MAX - 1;
+
     /// Saves and deploys a workflow that has no text worth keeping.
     pub fn deploying(workflow: Arc<Workflow>, window: WindowEdit) -> Self {
         let source = serde_json::to_string(&workflow).unwrap_or_default().into();

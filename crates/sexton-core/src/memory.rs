@@ -67,6 +67,14 @@ impl Memory {
                 Change::Saved { revision, save } => {
                     self.shelf.definitions.insert(*revision, save.workflow.clone());
                 }
+                Change::Copied { from, to, workflow } => {
+                    self.shelf.definitions.insert(*to, workflow.clone());
+                    self.shelf
+                        .versions
+                        .values_mut()
+                        .filter(|it| *it == from)
+                        .for_each(|it| *it = *to);
+                }
                 Change::Versioned { revision, version } => {
                     self.shelf.versions.insert(*version, *revision);
                 }

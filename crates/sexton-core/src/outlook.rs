@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Trigger, Workflow};
 
-use crate::{Input, Memory, Node, Refusal, Rules, Save, TriggerState, Unavailable, WorkflowState};
+use crate::{
+    Edition, Input, Memory, Node, Refusal, Revision, Rules, Save, TriggerState, Unavailable,
+    WorkflowState,
+};
 
 /// A stretch of time in which a trigger will take the slots of one schedule.
 #[derive(Clone, Debug)]
@@ -42,28 +45,49 @@ impl TriggerState {
     }
 }
 
+/// What a preview would deploy.
+pub enum Proposal {
+    Text(Box<Save>),
+    Stored(Revision),
+}
+
 impl WorkflowState {
-    /// The state that a deploy would leave, runs aside. `current` is what the workflow now runs.
+    /// The stored revisions that [`after_deploy`](Self::after_deploy) reads.
+    pub fn revisions_for(&self, proposal: &Proposal) -> Vec<Revision> {
+        let stored = if let Proposal::Stored(revision) = proposal { Some(*revision) } else { None };
+        let all = [Some(self.draft.revision), self.last_main(), stored];
+        all.into_iter().flatten().filter(|revision| *revision > 0).collect()
+    }
+
+    /// The state that a deploy would leave, runs aside, and what the workflow would then run.
     pub fn after_deploy(
         &self,
-        current: Arc<Workflow>,
-        deploy: Save,
+        proposal: Proposal,
+        definitions: Vec<(Revision, Arc<Workflow>)>,
         rules: Rules,
         now: Timestamp,
-    ) -> Result<Result<Self, Refusal>, Unavailable> {
+    ) -> Result<Result<(Self, Arc<Workflow>), Refusal>, Unavailable> {
         let mut memory = Memory::new(&self.name, rules, Vec::new());
-        let mut state = Self {
-            lines: Default::default(),
-            undeployed: None,
-            waits_for: None,
-            fingerprint: 0,
-            ..self.clone()
-        };
+        let mut state = Self { lines: Default::default(), waits_for: None, ..self.clone() };
         state.triggers.iter_mut().for_each(|trigger| trigger.backfill = None);
-        memory.shelve(state.current().revision, current);
+        let deploy = match proposal {
+            Proposal::Text(save) => Input::Save(save),
+            Proposal::Stored(revision) => {
+                // It stands in for the draft, under a number that is free.
+                let stored = definitions.iter().find(|(stored, _)| *stored == revision);
+                state.draft = Edition { revision: self.draft.revision + 1, version: None };
+                stored
+                    .into_iter()
+                    .for_each(|(_, it)| memory.shelve(state.draft.revision, it.clone()));
+                Input::Deploy { version: None }
+            }
+        };
+        definitions.into_iter().for_each(|(revision, it)| memory.shelve(revision, it));
         memory.roster.state = state;
-        let deploy = Some(Input::Save(Box::new(deploy)));
-        let (_, refusal) = memory.decide(Node::PASSIVE, Vec::new(), deploy, now)?;
-        Ok(refusal.map_or(Ok(memory.roster.state), Err))
+        if let (_, Some(refusal)) = memory.decide(Node::PASSIVE, Vec::new(), Some(deploy), now)? {
+            return Ok(Err(refusal));
+        }
+        let main = memory.definition(memory.roster.state.current().revision).cloned();
+        Ok(Ok((memory.roster.state, main.unwrap_or_default())))
     }
 }

@@ -1,6 +1,6 @@
 //! Small documents that hold for the whole installation and change seldom.
 //!
-//! Every change moves the installation's epoch, by which each node knows to read them again.
+//! Every change that decisions depend on moves the installation's epoch, by which each node knows to read them again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Pause, Rules};
-use sexton_time::{Blackout, Calendars};
+use sexton_time::{Blackout, CalendarName, Calendars};
 
-use crate::sql::json;
+use crate::sql::{Lock, json};
 use crate::{Db, Error, Result, Store, params};
 
 /// A document in the `settings` table.
@@ -33,6 +33,15 @@ pub struct CalendarsChanged(pub Option<Timestamp>);
 
 impl Setting for CalendarsChanged {
     const NAME: &'static str = "calendars_changed";
+}
+
+/// How often each of the company's calendars has been put to use. Deleting one compares the count
+/// before and after its search for users, so the search needs no lock.
+#[derive(Default, Serialize, Deserialize)]
+struct CalendarUses(BTreeMap<String, u64>);
+
+impl Setting for CalendarUses {
+    const NAME: &'static str = "calendar_uses";
 }
 
 /// The projects that are paused by hand.
@@ -154,12 +163,31 @@ impl Db {
         self.advance_epoch()?;
         let mut setting = self.setting::<S>()?;
         let result = change(&mut setting)?;
-        let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = excluded.body";
-        self.execute(sql, &[S::NAME.into(), json(&setting)?])?;
+        self.put_setting(&setting)?;
         Ok(result)
     }
 
+    fn put_setting<S: Setting>(&mut self, setting: &S) -> Result<()> {
+        let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = excluded.body";
+        self.execute(sql, &[S::NAME.into(), json(setting)?]).map(drop)
+    }
+
+    /// A number that changes whenever a command lists this calendar.
+    pub fn calendar_uses(&mut self, name: &CalendarName) -> Result<u64> {
+        Ok(self.setting::<CalendarUses>()?.0.get(name.as_str()).copied().unwrap_or(0))
+    }
+
+    /// The caller holds [`Lock::Commons`].
+    pub(crate) fn count_calendar_uses(&mut self, names: &[&CalendarName]) -> Result<()> {
+        let mut uses = self.setting::<CalendarUses>()?;
+        names.iter().for_each(|name| *uses.0.entry(name.as_str().into()).or_default() += 1);
+        self.put_setting(&uses)
+    }
+
     /// Changes [`Blackouts`] or [`Calendars`], so that live schedules and windows follow at once.
+    ///
+    /// A pass that puts calendars to use holds [`Lock::Commons`]. When this returns, each such pass
+    /// has either committed, or will find that the epoch has moved and begin again.
     pub fn change_calendars<S: Setting, T, E: From<Error>>(
         &mut self,
         now: Timestamp,
@@ -170,11 +198,22 @@ impl Db {
             Ok::<_, Error>(changed.0.replace(now))
         })?;
         self.wake_workflows(Concerned::OnCalendars, now)?;
+        self.lock(Lock::Commons)?;
+        // For those that such a pass has just added. Waiting for a workflow now could deadlock.
+        let sql = "UPDATE states SET wake_at = $1 WHERE id IN (SELECT id FROM states
+            WHERE id IN (SELECT id FROM workflows WHERE uses_calendars = 1)
+            AND (wake_at IS NULL OR wake_at > $1) FOR UPDATE SKIP LOCKED)";
+        self.execute(sql, &params![now])?;
         Ok(result)
     }
 
     /// Has workflows decided again, after a change to the settings that concerns them.
     pub fn wake_workflows(&mut self, concerned: Concerned<'_>, now: Timestamp) -> Result<()> {
+        if let Concerned::Project(project) = concerned {
+            // A pass could else queue a workflow's first run under the old settings, and go unseen.
+            let sql = "SELECT id FROM states WHERE id IN (SELECT id FROM workflows WHERE project = $1) ORDER BY id FOR UPDATE";
+            self.each(sql, &params![project], |_| Ok(()))?;
+        }
         let (condition, project) = match concerned {
             Concerned::All => ("$2 = ''", ""),
             Concerned::OnCalendars => ("$2 = '' AND uses_calendars = 1", ""),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::TriggerView;
-use sexton_core::{Revision, WorkflowId, WorkflowState};
+use sexton_core::{Revision, WatchedFile, WorkflowId, WorkflowState};
 use sexton_time::Calendars;
 use sexton_workflow::Workflow;
 
@@ -155,16 +155,25 @@ impl Db {
         Ok(projects)
     }
 
-    /// The state of each workflow whose file is under a folder.
-    pub fn watched_workflows(&mut self, folder: &str) -> Result<Vec<WorkflowState>> {
-        let sql = "SELECT name, state FROM workflows JOIN states USING (id)
-            WHERE file IS NOT NULL AND substr(file, 1, length($1)) = $1";
+    /// The name and the file of each workflow whose file is under a folder.
+    pub fn watched_files(&mut self, folder: &str) -> Result<Vec<(String, WatchedFile)>> {
+        self.files_where("substr(file, 1, length($1)) = $1", folder)
+    }
+
+    /// The same of each workflow whose file is missing.
+    pub fn missing_files(&mut self) -> Result<Vec<(String, WatchedFile)>> {
+        let mut found = self.files_where("state LIKE $1", "%\"missing\":%")?;
+        found.retain(|(_, file)| file.missing.is_some());
+        Ok(found)
+    }
+
+    fn files_where(&mut self, condition: &str, value: &str) -> Result<Vec<(String, WatchedFile)>> {
+        let sql = format!(
+            "SELECT name, state FROM workflows JOIN states USING (id) WHERE file IS NOT NULL AND {condition}"
+        );
         // One that cannot be read is set aside when it is next decided, and must not stop the rest.
-        Ok(self
-            .all(sql, &params![folder], |row| Ok(state(row, 0).ok()))?
-            .into_iter()
-            .flatten()
-            .collect())
+        let read = |row: &Row<'_>| Ok(state(row, 0).ok().and_then(|it| Some((it.name, *it.file?))));
+        Ok(self.all(&sql, &params![value], read)?.into_iter().flatten().collect())
     }
 
     /// Whether a text has ever been deployed as this workflow.
@@ -202,7 +211,8 @@ impl Db {
     }
 
     pub fn revision_of(&mut self, workflow: WorkflowId, version: u32) -> Result<Option<Revision>> {
-        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version = $2";
+        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version = $2
+            ORDER BY revision DESC LIMIT 1";
         self.one(sql, &params![workflow, version], |row| row.get(0))
     }
 
@@ -214,7 +224,7 @@ impl Db {
         limit: usize,
     ) -> Result<Page<Version, u32>> {
         let sql = "SELECT version, revision, deployed_at, saved_by FROM definitions
-            WHERE workflow_id = $1 AND version < $2 ORDER BY revision DESC LIMIT $3";
+            WHERE workflow_id = $1 AND version < $2 AND deployed_at IS NOT NULL ORDER BY revision DESC LIMIT $3";
         let found =
             self.all(sql, &params![workflow, before.unwrap_or(u32::MAX), limit + 1], |row| {
                 Ok(Version {

@@ -1,34 +1,149 @@
 //! Which files in a folder are workflows.
 
+use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// The workflow files under a folder, in order of their paths. A folder inside it that cannot be
-/// listed is given as if it were a file, so that it is reported alone when it is read.
-pub fn workflow_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let walk = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
-    let mut files = Vec::new();
-    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name())) {
-        match entry {
-            Ok(entry) => files.extend(
-                Some(entry.into_path()).filter(|path| is_workflow_file(path) && path.is_file()),
-            ),
-            Err(error) if error.depth() == 0 => return Err(error.into()),
-            Err(error) => files.extend(error.path().map(Path::to_owned)),
-        }
-    }
-    Ok(files)
+use crate::read::keys;
+use crate::yaml::{self, Node};
+
+/// What is under a folder and under the folders that it links to.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// Those whose names end as a workflow file's does, in order of their paths.
+    pub files: Vec<PathBuf>,
+    /// Every symbolic link, also one that leads nowhere.
+    pub links: Vec<PathBuf>,
+    /// The folders that could not be listed.
+    pub unreadable: Vec<(PathBuf, io::Error)>,
 }
 
-/// Whether a file or a folder is passed over, with all that it holds: its name starts with `.`
-/// or `_`. That is the place for data, scenarios and editors' own files.
+impl Listing {
+    /// `enter` is called with the real path of each folder, before that folder is listed.
+    pub fn of(folder: &Path, mut enter: impl FnMut(&Path)) -> io::Result<Self> {
+        let root = folder.canonicalize()?;
+        let (mut listing, mut seen) = (Self::default(), HashSet::new());
+        // Links go to the back, so that a folder with two paths is listed under its own.
+        let mut folders = VecDeque::from([folder.to_owned()]);
+        while let Some(next) = folders.pop_front() {
+            let listed = next.canonicalize().and_then(|real| {
+                let is_above = real != root && root.starts_with(&real);
+                if is_above || !seen.insert(real.clone()) {
+                    return Ok(());
+                }
+                enter(&real);
+                listing.add(&next, &mut folders)
+            });
+            match listed {
+                Err(error) if next == folder => return Err(error),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    listing.unreadable.push((next, error));
+                }
+                _ => {}
+            }
+        }
+        listing.files.sort();
+        Ok(listing)
+    }
+
+    fn add(&mut self, folder: &Path, folders: &mut VecDeque<PathBuf>) -> io::Result<()> {
+        let mut entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
+        entries.retain(|entry| !is_ignored(&entry.file_name()));
+        entries.sort_by_cached_key(|entry| entry.file_name());
+        for entry in entries {
+            let (path, kind) = (entry.path(), entry.file_type()?);
+            if kind.is_symlink() {
+                self.links.push(path.clone());
+            }
+            if kind.is_dir() {
+                folders.push_front(path);
+            } else if kind.is_symlink() && path.is_dir() {
+                folders.push_back(path);
+            } else if is_workflow_file(&path) && (kind.is_file() || path.is_file()) {
+                self.files.push(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a file or a folder is passed over, with all that it holds. Names that start with `.` or
+/// `_` are the place for data, scenarios and editors' own files. Other people's packages must never
+/// be able to deploy a workflow.
 fn is_ignored(name: &OsStr) -> bool {
-    matches!(name.as_encoded_bytes().first(), Some(b'.' | b'_'))
+    matches!(name.as_encoded_bytes().first(), Some(b'.' | b'_')) || name == "node_modules"
 }
 
 /// Whether the name ends as a workflow file's does.
 pub fn is_workflow_file(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    ["yaml", "yml", "json"].iter().any(|known| has_extension(path, known))
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+/// Whether a file is a workflow or an attempt at one, as opposed to data or another tool's settings.
+/// Errors quote what they are about, so they must be reported only for such a file.
+pub fn is_meant_as_workflow(path: &Path, bytes: &[u8]) -> bool {
+    // Programs write most JSON files, and often with a key `steps`, so those need more evidence.
+    let is_json = has_extension(path, "json");
+    let text = yaml::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into());
+    if is_json && !text.contains("\"steps\"") {
+        return false;
+    }
+    let mut verdict = None;
+    let _ = yaml::read(&text, |root| verdict.replace(looks_like_workflow(root, is_json)));
+    // It does not parse, so all that can be judged is how its lines begin.
+    verdict.unwrap_or_else(|| {
+        let key = |line: &str| line.split_once(':').map(|(key, _)| key.to_lowercase());
+        let lines = text.lines().map(|line| line.trim_start_matches('{'));
+        let top = lines.filter(|line| line.starts_with(char::is_alphabetic)).filter_map(key);
+        let (known, unknown): (Vec<_>, Vec<_>) = top.partition(|key| known_key(key).is_some());
+        match is_json {
+            true => bytes.len() <= yaml::MAX_BYTES && begins_with_known_keys(&text),
+            false => known.iter().any(|key| key == "steps") && unknown.len() <= known.len(),
+        }
+    })
+}
+
+/// The top-level key of a workflow that this one is, or is a slip for.
+fn known_key(key: &str) -> Option<&'static str> {
+    let known = [keys::WORKFLOW, keys::CONCURRENCY, keys::PROCESS];
+    sexton_time::nearest(key, known.into_iter().flatten().copied())
+}
+
+/// For JSON that does not parse: its first key is a workflow's, and so are its steps.
+fn begins_with_known_keys(json: &str) -> bool {
+    let first_key = |text: &str| text.split('"').nth(1).unwrap_or_default().to_owned();
+    let step = first_key(json.split_once("\"steps\"").unwrap_or_default().1);
+    let has_action = keys::ACTIONS.iter().any(|key| json.contains(&format!("\"{key}\"")));
+    known_key(&first_key(json)).is_some() && is_step_key(&step) && has_action
+}
+
+fn is_step_key(key: &str) -> bool {
+    [keys::ACTIONS, keys::STEP, keys::FLOW, keys::PROCESS].iter().any(|keys| keys.contains(&key))
+}
+
+fn looks_like_workflow(root: Node, is_json: bool) -> bool {
+    let entries = root.entries().unwrap_or_default();
+    let value =
+        |wanted| entries.iter().find(|(key, ..)| known_key(key) == Some(wanted)).map(|it| it.2);
+    let unknown = entries.iter().filter(|(key, ..)| known_key(key).is_none()).count();
+    let has_any = |node: Node, keys: &[&str]| keys.iter().any(|key| node.child(key).is_some());
+    let has_trigger = value("on").is_some_and(|on| has_any(on, keys::ON));
+    let Some(steps) = value("steps").map(Node::items) else {
+        return has_trigger && unknown == 0;
+    };
+    let has_action = steps.iter().any(|step| has_any(*step, keys::ACTIONS));
+    let step_keys = steps.iter().flat_map(|step| step.entries().unwrap_or_default());
+    let (usual, foreign): (Vec<_>, Vec<_>) = step_keys.partition(|(key, ..)| is_step_key(key));
+    let has_slip =
+        foreign.iter().any(|(key, ..)| sexton_time::nearest(key, keys::ACTIONS).is_some());
+    match is_json {
+        true => has_trigger || ((has_action || has_slip) && unknown + foreign.len() <= 1),
+        false if has_trigger || has_action => unknown * 2 <= entries.len(),
+        false => unknown == 0 && root.child("steps").is_some() && foreign.len() <= usual.len() + 1,
+    }
 }

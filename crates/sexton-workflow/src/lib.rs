@@ -18,7 +18,7 @@ mod usage;
 mod write;
 pub mod yaml;
 
-pub use files::{is_workflow_file, workflow_files};
+pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use graph::find_after_loop;
 pub use inputs::{parse_inputs, validate};
 pub use live_window::with_window;

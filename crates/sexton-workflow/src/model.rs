@@ -29,6 +29,9 @@ pub struct Workflow {
     pub inputs: Values,
     #[serde(skip_serializing_if = "is_default")]
     pub triggers: Vec<Arc<Trigger>>,
+    /// The ids like `schedule-1` that the file itself states. A deploy may renumber the others.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pinned_ids: Vec<String>,
     #[serde(default = "Policy::unset", skip_serializing_if = "Policy::is_unset")]
     pub policy: Arc<Policy>,
     #[serde(skip_serializing_if = "is_default")]
@@ -83,7 +86,17 @@ pub struct Trigger {
     pub policy: Arc<Policy>,
 }
 
+/// Whether an id has the form that triggers of this kind get when they state none.
+pub fn is_numbered(kind: &str, id: &str) -> bool {
+    let number = id.strip_prefix(kind).and_then(|rest| rest.strip_prefix('-'));
+    number.is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
 impl Trigger {
+    pub fn is_numbered(&self) -> bool {
+        is_numbered((&self.kind).into(), &self.id)
+    }
+
     /// When a schedule fires, or a monitor probes.
     pub fn schedule(&self) -> Option<&Schedule> {
         match &self.kind {

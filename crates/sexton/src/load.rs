@@ -1,5 +1,6 @@
 //! Reads the files that commands are given.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sexton_server::config::Config;
 use sexton_time::Calendars;
-use sexton_workflow::{Context, Document, Limits, Problem, Problems, yaml};
+use sexton_workflow::{Context, Document, Limits, Listing, Problem, Problems, yaml};
 
 use crate::client::{Call, Refused};
 use crate::exit::{WrongUsage, unreadable};
@@ -186,14 +187,37 @@ pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             files.push(path.clone());
             continue;
         }
-        let before = files.len();
-        files.extend(
-            sexton_workflow::workflow_files(path).map_err(|error| unreadable(path, &error))?,
-        );
-        if files.len() == before {
+        let Listing { files: mut found, unreadable: folders, .. } =
+            Listing::of(path, |_| {}).map_err(|error| unreadable(path, &error))?;
+        if let Some((folder, error)) = folders.first() {
+            return Err(unreadable(folder, error).into());
+        }
+        if found.is_empty() {
             let message = format!("{} holds no .yaml, .yml or .json file", path.display());
             return Err(WrongUsage(message).into());
         }
+        let others: HashSet<_> = found.iter().filter(|file| is_data(file)).cloned().collect();
+        // If there is nothing else, they are what the person meant, and their errors say why not.
+        if others.len() < found.len() {
+            for other in found.extract_if(.., |file| others.contains(file)) {
+                crate::output::note(&format!(
+                    "{} is no workflow, and is passed over",
+                    other.display()
+                ));
+            }
+        }
+        files.extend(found);
     }
     Ok(files)
+}
+
+/// Whether a file is surely no workflow. One that is blank, unreadable or broken YAML may be a
+/// damaged workflow, which a check must not let through.
+fn is_data(path: &Path) -> bool {
+    let bytes = File::open(path).and_then(yaml::read_bytes).unwrap_or_default();
+    let is_json = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    let parses = || yaml::decode(&bytes).is_ok_and(|text| yaml::read(&text, |_| Some(())).is_ok());
+    !bytes.trim_ascii().is_empty()
+        && !sexton_workflow::is_meant_as_workflow(path, &bytes)
+        && (is_json || parses())
 }

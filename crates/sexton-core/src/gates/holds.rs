@@ -22,7 +22,7 @@ pub(crate) struct WindowSpan {
 
 impl Decision<'_> {
     pub(super) fn holds(&mut self, _: &mut Run) -> Result<Ruling> {
-        Ok(if self.hold().0.is_some() { Ruling::Held } else { Ruling::Pass })
+        Ok(if self.hold().0.is_some() { Ruling::Held } else { self.wait_for_file() })
     }
 
     pub(crate) fn manual_hold(&self) -> Option<Hold> {

@@ -74,6 +74,7 @@ impl Decision<'_> {
 
     /// Starts or ends every queued run that the gates allow, oldest first.
     pub(crate) fn move_lines(&mut self) -> Result<()> {
+        self.continue_cancellations()?;
         self.waits = Waits::default();
         let mut stuck = Vec::new();
         while !self.is_spent()

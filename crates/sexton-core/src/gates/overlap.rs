@@ -24,7 +24,7 @@ impl Decision<'_> {
                 state.owner(run.line).is_some_and(|at| state.triggers[at].catching_up);
             // A catch-up runs every one of its slots, so a newcomer replaces none of them.
             run.in_turn |= catching_up && replaces_waiting(run.policy.overlap());
-            if !run.in_turn {
+            if !run.in_turn && !self.is_being_canceled(run.line) {
                 let ruling = self.overlap(run)?;
                 self.enforce(run, Gate::Overlap, ruling)?;
             }

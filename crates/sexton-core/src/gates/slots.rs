@@ -16,6 +16,9 @@ const CATCH_UP_AHEAD: u32 = 100;
 impl Decision<'_> {
     /// Lets every slot up to `up_to` arrive, in order of time across the triggers.
     pub(crate) fn take_slots(&mut self, up_to: Timestamp) -> Result<()> {
+        if self.roster.state.missing_file().is_some() {
+            return Ok(());
+        }
         for index in 0..self.roster.state.triggers.len() {
             self.judge_lateness(index, up_to)?;
         }

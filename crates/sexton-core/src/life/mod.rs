@@ -119,12 +119,7 @@ impl Decision<'_> {
                     model: run.model.clone().or_else(|| workflow.model.clone()),
                     time_limit: step.time_limit(&run.policy),
                     schema_gating: run.policy.schema_gating(),
-                    folder: self
-                        .roster
-                        .state
-                        .file
-                        .as_ref()
-                        .and_then(|file| Some(file.path.parent()?.into())),
+                    folder: self.roster.state.folder(),
                 };
                 self.effects.actions.push(Action::Start(Box::new(start)));
             } else {

@@ -44,6 +44,7 @@ impl Decision<'_> {
             while self.roster.state.triggers[index].backfill.is_some()
                 && self.roster.state.line(line).count(&Phase::ALL) == 0
                 && !self.is_spent()
+                && self.roster.state.missing_file().is_none()
                 && let Some(trigger) = self.trigger(index)?
                 && let Some(mut backfill) = self.roster.state.triggers[index].backfill.take()
                 && let last = after(backfill.progress.until, -SignedDuration::from_nanos(1))
@@ -68,7 +69,9 @@ impl Decision<'_> {
             return conflict(format!("`{id}` is not being backfilled"));
         }
         let line = LineId::of(state.key, LineKind::Replay);
-        for id in self.runs_in(line, &Phase::WAITING)? {
+        // Its run joined an empty line, so it stands ahead of any reruns.
+        for phase in Phase::WAITING {
+            let Some(id) = self.roster.next(self.archive, (line, phase), 0)? else { continue };
             self.change(id, |this, run| match run.cause {
                 Cause::Backfill => this.stop(run, canceled_by(by)),
                 _ => Ok(()),

@@ -1,24 +1,37 @@
 //! Drafts, versions and deploys.
 
-use sexton_workflow::{Status, WindowEdit, Workflow};
+use std::sync::Arc;
 
+use jiff::Timestamp;
+use sexton_workflow::{WindowEdit, Workflow};
+
+use super::cancel::Removal;
+use super::ids::{self, Numbering};
 use crate::{
-    Change, Decision, Edition, Ending, Halt, LineId, Pause, Phase, Reason, Refusal, Result, Save,
-    TriggerState, WatchedFile, conflict, fingerprint,
+    Change, Decision, Edition, Halt, Pause, Phase, Refusal, Result, Save, TriggerState,
+    WatchedFile, conflict, fingerprint,
 };
 
 impl Decision<'_> {
-    pub(crate) fn save(&mut self, save: Box<Save>) -> Result<()> {
+    pub(crate) fn save(&mut self, mut save: Box<Save>) -> Result<()> {
         let draft = self.roster.state.draft;
-        if save.if_revision.is_some_and(|revision| revision != draft.revision) {
+        let is_fresh = match save.if_revision {
+            Some(Save::ANY_REVISION) => draft.revision > 0,
+            revision => revision.is_none_or(|revision| revision == draft.revision),
+        };
+        if !is_fresh {
             return Err(Refusal::Stale(draft.revision).into());
         }
+        let print = fingerprint(save.source.as_bytes());
+        if self.file_found(&save, print) {
+            return Ok(());
+        }
+        save.workflow = self.with_kept_ids(&save.workflow, Numbering::ByPosition)?;
         if save.deploy {
             self.check_trigger_ids(&save.workflow)?;
         }
-        let print = fingerprint(save.source.as_bytes());
         self.save_window(&save, print);
-        let deploy = save.deploy;
+        let (deploy, is_watched) = (save.deploy, save.file.is_some());
         let state = &mut self.roster.state;
         if print != state.fingerprint || draft.revision == 0 {
             let revision = draft.revision + 1;
@@ -26,7 +39,11 @@ impl Decision<'_> {
             self.roster.load_definition(revision, save.workflow.clone());
             self.effects.changes.push(Change::Saved { revision, save });
         }
-        if deploy { self.deploy(None) } else { self.triggers_changed() }
+        match (deploy, is_watched) {
+            (false, _) => self.triggers_changed(),
+            (true, false) => self.deploy(None),
+            (true, true) => self.make_main(self.roster.state.draft),
+        }
     }
 
     /// A watched file's window applies only when the file changes it, so that a live edit lasts.
@@ -37,14 +54,29 @@ impl Decision<'_> {
         };
         let mut applies = !matches!(save.window, WindowEdit::Keep);
         if let Some(path) = save.file.clone() {
-            let file = Box::new(WatchedFile { path, fingerprint, window: said.clone() });
-            if let Some(before) = self.roster.state.file.replace(file) {
+            let window = said.clone();
+            let file =
+                WatchedFile { path, fingerprint, window, missing: None, overridden_at: None };
+            if let Some(before) = self.roster.state.file.replace(Box::new(file)) {
                 applies = before.window != said;
             }
         }
         if applies {
             self.set_window(said);
         }
+    }
+
+    fn last_main(&mut self) -> Result<Option<Arc<Workflow>>> {
+        self.roster.state.last_main().map(|revision| self.definition(revision)).transpose()
+    }
+
+    fn with_kept_ids(
+        &mut self,
+        new: &Arc<Workflow>,
+        numbering: Numbering,
+    ) -> Result<Arc<Workflow>> {
+        let old = self.last_main()?.unwrap_or_default();
+        Ok(ids::keep_ids(new, numbering, &old, &self.roster.state.triggers))
     }
 
     fn check_trigger_ids(&self, workflow: &Workflow) -> Result<()> {
@@ -66,18 +98,24 @@ impl Decision<'_> {
                 let known = Some(self.roster.state.draft).filter(|draft| draft.version == version);
                 let stored = self.archive.revision_of(self.roster.id, number)?;
                 let missing = || Refusal::NotFound(format!("there is no version {number}"));
-                let revision = stored.or(known.map(|draft| draft.revision)).ok_or_else(missing)?;
+                let revision = known.map(|draft| draft.revision).or(stored).ok_or_else(missing)?;
                 Edition { revision, version }
             }
         };
-        let workflow = self.definition(edition.revision)?;
+        self.make_main(edition)?;
+        self.override_file(version.is_some());
+        Ok(())
+    }
+
+    fn make_main(&mut self, mut edition: Edition) -> Result<()> {
+        let stored = self.definition(edition.revision)?;
+        let workflow = self.with_kept_ids(&stored, Numbering::Stored)?;
         self.check_trigger_ids(&workflow)?;
-        let state = &self.roster.state;
-        let previous = state.main.map_or(state.undeployed, |main| Some(main.revision));
-        let changed = match previous {
-            Some(revision) => self.definition(revision)? != workflow,
-            None => true,
-        };
+        if !Arc::ptr_eq(&stored, &workflow) {
+            edition = self.renumber(edition, workflow.clone())?;
+        }
+        let previous = self.last_main()?;
+        let changed = previous.as_ref() != Some(&workflow);
         self.retime(self.now, |this| {
             let state = &mut this.roster.state;
             let version = edition.version.unwrap_or_else(|| {
@@ -100,14 +138,35 @@ impl Decision<'_> {
                     trigger.reactivate();
                 }
                 let declared = workflow.triggers.iter().any(|declared| declared.id == trigger.id);
-                if !declared && trigger.attached.is_none() && !trigger.removed {
-                    trigger.removed = true;
-                    this.cancel_waiting(index, "Its trigger was dropped from the workflow.")?;
+                if declared || trigger.attached.is_some() {
+                    continue;
+                }
+                let said =
+                    previous.iter().flat_map(|it| &it.triggers).find(|it| it.id == trigger.id);
+                trigger.dropped = said.map(|said| ids::content(said)).or(trigger.dropped);
+                if !std::mem::replace(&mut trigger.removed, true) {
+                    this.cancel_waiting(index, Removal::Dropped)?;
                 }
             }
             Ok(())
         })?;
         self.triggers_changed()
+    }
+
+    /// Stores a saved text again with other trigger ids. Earlier runs refer to its ids as they
+    /// were, so it becomes a new revision. So does the draft, which is always the last one.
+    fn renumber(&mut self, edition: Edition, workflow: Arc<Workflow>) -> Result<Edition> {
+        let draft = self.roster.state.draft.revision;
+        let mut copies = vec![(edition.revision, workflow)];
+        if edition.revision != draft {
+            copies.push((draft, self.definition(draft)?));
+        }
+        for (to, (from, workflow)) in (draft + 1..).zip(copies) {
+            self.roster.state.draft.revision = to;
+            self.roster.load_definition(to, workflow.clone());
+            self.effects.changes.push(Change::Copied { from, to, workflow });
+        }
+        Ok(Edition { revision: draft + 1, ..edition })
     }
 
     /// The position of the trigger with this id, which is added or brought back if need be.
@@ -125,14 +184,22 @@ impl Decision<'_> {
                 });
                 state.triggers.len() - 1
             });
-        state.triggers[index].removed = false;
+        let trigger = &mut state.triggers[index];
+        (trigger.removed, trigger.dropped) = (false, None);
         index
     }
 
     pub(crate) fn undeploy(&mut self, by: &str) -> Result<()> {
+        let missing = self.roster.state.missing_file();
+        self.undeploy_as_of(missing.map_or(self.now, |missing| missing.since), by)?;
+        self.roster.state.file.take_if(|file| file.missing.is_some());
+        Ok(())
+    }
+
+    pub(super) fn undeploy_as_of(&mut self, at: Timestamp, by: &str) -> Result<()> {
         let why = Some("The workflow was undeployed.".to_owned());
         let pause = Pause { by: by.into(), why, since: self.now, until: None };
-        self.retime(self.now, |this| {
+        self.retime(at, |this| {
             let state = &mut this.roster.state;
             state.undeployed = state.main.take().map(|main| main.revision).or(state.undeployed);
             for index in 0..this.roster.state.triggers.len() {
@@ -147,62 +214,39 @@ impl Decision<'_> {
                     }
                     None => trigger.removed = true,
                 }
-                this.cancel_waiting(index, "The workflow was undeployed.")?;
+                this.cancel_waiting(index, Removal::Undeployed)?;
             }
             Ok(())
         })?;
         self.triggers_changed()
     }
 
-    pub(crate) fn unwatch(&mut self) -> Result<()> {
-        match self.roster.state.file.take() {
-            Some(_) => self.undeploy("the watched folder"),
-            None => Ok(()),
-        }
-    }
-
-    fn cancel_waiting(&mut self, index: usize, message: &str) -> Result<()> {
+    fn cancel_waiting(&mut self, index: usize, cause: Removal) -> Result<()> {
         let trigger = &mut self.roster.state.triggers[index];
         trigger.backfill = None;
-        let ending = Ending::new(Status::Canceled, Reason::Undeployed, message);
-        for line in LineId::all_of(trigger.key) {
-            for id in self.runs_in(line, &Phase::UNSTARTED)? {
-                self.change(id, |this, run| this.end(run, Some(ending.clone())))?;
-            }
-        }
-        Ok(())
+        let key = trigger.key;
+        self.cancel_runs(key, cause)
     }
 
     pub(crate) fn delete(&mut self) -> Result<()> {
         // No node may have the file any more, so undeploying is a way out too.
         let state = &self.roster.state;
-        if let (Some(file), Some(_)) = (&state.file, state.main) {
+        if let Some(file) =
+            state.file.as_ref().filter(|it| it.missing.is_none() && state.main.is_some())
+        {
             let path = file.path.display();
             return conflict(format!(
                 "this workflow comes from the watched file {path}; delete that file first, or undeploy it"
             ));
         }
         for line in self.roster.state.lines.keys().copied().collect::<Vec<_>>() {
-            self.discard(line, &Phase::STARTED)?;
+            for id in self.runs_in(line, &Phase::STARTED)? {
+                self.change(id, Self::discard)?;
+            }
         }
         self.leave_wait_list()?;
         // Its waiting runs hold nothing, and go with its history.
         self.roster.state.draft = Edition::default();
-        Ok(())
-    }
-
-    /// Ends runs whose records are about to be deleted, without waiting for their steps.
-    pub(super) fn discard(&mut self, line: LineId, phases: &[Phase]) -> Result<()> {
-        let notices = self.effects.notices.len();
-        let ending = Ending::new(Status::Canceled, Reason::Canceled, "It was deleted.");
-        for id in self.runs_in(line, phases)? {
-            self.change(id, |this, run| {
-                this.stop(run, ending.clone())?;
-                this.abandon_steps(run)?;
-                run.stopping.take().map_or(Ok(()), |ending| this.end(run, Some(ending)))
-            })?;
-        }
-        self.effects.notices.truncate(notices);
         Ok(())
     }
 }

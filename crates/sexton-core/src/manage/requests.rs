@@ -45,6 +45,7 @@ impl Decision<'_> {
         if !self.roster.state.triggers[index].is_active() {
             return conflict(format!("the trigger `{id}` is paused or stopped"));
         }
+        self.check_file_for(&trigger)?;
         let run = self.signalled_run(index, &trigger, payload)?;
         self.admit(run)
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp, civil};
 use sexton_time::{Cursor, Schedule};
-use sexton_workflow::{Trigger, TriggerKind};
+use sexton_workflow::{Problem, Trigger, TriggerKind};
 
+use super::cancel::Removal;
 use crate::{
-    Change, Decision, Halt, LineId, NoticeKind, OldSchedule, Pause, Phase, Refusal, Result, after,
-    conflict, earlier,
+    Change, Decision, Halt, NoticeKind, OldSchedule, Pause, Refusal, Result, after, conflict,
+    earlier,
 };
 
 /// How long before a calendar runs out people are warned.
@@ -167,7 +168,7 @@ impl Decision<'_> {
 
     /// When a trigger next needs a decision.
     pub(crate) fn trigger_wake(&mut self, index: usize) -> Result<Option<Timestamp>> {
-        let slots = self.slots_wake(index)?;
+        let slots = self.slots_wake(index)?.filter(|_| self.roster.state.missing_file().is_none());
         let state = &self.roster.state.triggers[index];
         Ok(earlier(earlier(slots, state.warn_at), state.next_resume().map(|(at, _)| at)))
     }
@@ -185,6 +186,16 @@ impl Decision<'_> {
         });
         self.effects.changes.push(Change::Follows(follows.collect()));
         Ok(())
+    }
+
+    pub(crate) fn attach_new(&mut self, trigger: Arc<Trigger>) -> Result<()> {
+        if self.roster.state.trigger(&trigger.id).is_some() {
+            let message = format!("there is a trigger `{}` already", trigger.id);
+            return Err(
+                Refusal::Invalid(Problem::new("invalid_value", "id", message).into()).into()
+            );
+        }
+        self.attach(trigger)
     }
 
     pub(crate) fn attach(&mut self, trigger: Arc<Trigger>) -> Result<()> {
@@ -219,11 +230,8 @@ impl Decision<'_> {
         if state.attached.is_none() {
             return conflict(format!("`{id}` is declared in the workflow's file; remove it there"));
         }
-        for line in LineId::all_of(state.key) {
-            self.discard(line, &Phase::ALL)?;
-        }
+        self.cancel_runs(state.key, Removal::Deleted(id.into()))?;
         self.roster.state.triggers.remove(index);
-        self.effects.changes.push(Change::Detached { trigger: id.into() });
         self.triggers_changed()
     }
 

@@ -23,6 +23,9 @@ pub struct TriggerState {
     /// No longer in the main version. It is kept so that its cursor never moves back.
     #[serde(skip_serializing_if = "is_default")]
     pub removed: bool,
+    /// A digest of what it said when a deploy dropped it, by which it is known if it comes back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) dropped: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub pause: Option<Pause>,
     #[serde(skip_serializing_if = "is_default")]

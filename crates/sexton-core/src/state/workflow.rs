@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_time::Window;
+use sexton_time::{CalendarName, Window};
 use sexton_workflow::is_default;
 use utoipa::ToSchema;
 
 use super::micros;
+use crate::manage::Cancellation;
 use crate::{Line, LineId, Phase, Record, Resource, Revision, TriggerKey, TriggerState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +58,9 @@ pub struct WorkflowState {
     pub submitted: Record,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) lines: BTreeMap<LineId, Line>,
+    /// Those that one decision could not finish.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) cancellations: Vec<Cancellation>,
     /// The wait list that it is on.
     #[serde(skip_serializing_if = "is_default")]
     pub waits_for: Option<Resource>,
@@ -82,6 +86,24 @@ impl WorkflowState {
     /// What a new run runs: main if there is one, else the draft.
     pub fn current(&self) -> Edition {
         self.main.unwrap_or(Edition { version: None, ..self.draft })
+    }
+
+    /// Main, or what was main when it was undeployed.
+    pub fn last_main(&self) -> Option<Revision> {
+        self.main.map(|main| main.revision).or(self.undeployed)
+    }
+
+    /// Whether runs of a dropped, undeployed or deleted trigger have yet to be canceled.
+    pub fn is_canceling(&self) -> bool {
+        !self.cancellations.is_empty()
+    }
+
+    /// The calendars that its window, its attached triggers and its backfills list.
+    pub fn calendar_names(&self) -> impl Iterator<Item = &CalendarName> {
+        let attached = self.triggers.iter().filter_map(|it| it.attached.as_ref()?.schedule());
+        let backfills = self.triggers.iter().filter_map(|it| Some(&it.backfill.as_ref()?.schedule));
+        let closing = self.window.iter().flat_map(|window| &window.spec().closed_on);
+        attached.chain(backfills).flat_map(|schedule| schedule.calendar_names()).chain(closing)
     }
 
     /// What a run that waits for a worker says while the workflow is stranded.
@@ -148,6 +170,21 @@ pub struct WatchedFile {
     pub fingerprint: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) window: Option<Window>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing: Option<MissingFile>,
+    /// When something other than this text was last deployed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) overridden_at: Option<Timestamp>,
+}
+
+/// A watched file that is gone. Its workflow starts no runs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct MissingFile {
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    /// When the workflow is undeployed. Null while the whole folder is empty or missing.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
 }
 
 /// A pause by hand.

@@ -131,7 +131,7 @@ impl TriggerState {
             started_runs: count(&Phase::STARTED),
             run_times: run_times.collect(),
             backfill: self.backfill.as_ref().map(|backfill| backfill.progress.clone()),
-            next_run: self.next_run(live, calendars),
+            next_run: self.next_run(live, calendars).filter(|_| state.missing_file().is_none()),
         })
     }
 }

@@ -9,18 +9,18 @@ use sexton_workflow::read_trigger;
 use crate::case::{Case, Played, case, context, deploying, every, time};
 
 /// The hours of the slots that have a record.
-fn hours(played: &Played) -> Vec<i64> {
+pub fn hours(played: &Played) -> Vec<i64> {
     let runs = played.simulation.runs();
     runs.map(|run| run.scheduled_for.duration_since(time("00:00")).as_hours()).collect()
 }
 
-fn attach(keys: &str, trigger: &str) -> Input {
+pub fn attach(keys: &str, trigger: &str) -> Input {
     let calendars = Calendars::default();
     let read = read_trigger("schedule", trigger, &deploying(keys).workflow, &context(&calendars));
     Input::Attach(Arc::new(read.unwrap().0))
 }
 
-fn save(save: Save) -> Input {
+pub fn save(save: Save) -> Input {
     Input::Save(Box::new(save))
 }
 

@@ -56,6 +56,7 @@ impl Inquiry<'_> {
             return past.unwrap_or_else(|| self.of_none(zone, accounts));
         };
         let hold = match window {
+            _ if self.state.missing_file().is_some() => ", but the workflow's file is missing",
             _ if (self.is_paused_at)(first) => {
                 ", but is held while the workflow or its project is paused"
             }

@@ -115,6 +115,10 @@ impl Inquiry<'_> {
         });
         if let Some(shifted_to) = &shifted_to {
             record.push(shifted_to.clone());
+        } else if let Some(missing) = self.state.missing_file().filter(|_| upcoming > 0) {
+            let since = ZonedTime::new(missing.since, zone).in_words();
+            let message = format!("The workflow's file has been missing since {since}");
+            record.push(finding("deploy", Effect::Blocks, message));
         } else if first_upcoming.as_ref().is_some_and(|at| at.instant() <= self.now) {
             let message = "It is due, and the scheduler has not come to it yet".to_owned();
             record.push(finding("history", Effect::Allows, message));

@@ -148,6 +148,7 @@ async fn set_default(
         Err(_) if !default && app.settings().await?.default_targets.contains(name) => name.into(),
         Err(error) => return Err(error),
     };
+    let stored = place(app, &name).ok().filter(|_| default);
     let change = move |defaults: &mut DefaultTargets| {
         if default {
             defaults.chosen.insert(name);
@@ -160,7 +161,16 @@ async fn set_default(
         }
         Ok(StatusCode::NO_CONTENT)
     };
-    app.write(caller, |db| db.change_setting(change)).await
+    app.write(caller, |db| {
+        let status = db.change_setting(change)?;
+        match stored {
+            Some(place) if db.vault()?.iter().all(|entry| entry.place != place) => {
+                Err(services::deleted_meanwhile())
+            }
+            _ => Ok(status),
+        }
+    })
+    .await
 }
 
 /// Make a target a default one, which gets every notification.

@@ -168,6 +168,7 @@ async fn unpause(
     Body(request): Body<UnpauseRequest>,
 ) -> Reply<Unpaused> {
     let lifts = request.pause_resource == Some(PauseReason::RunWindow);
+    let is_named = request.workflow.is_some();
     let unpaused = match request.workflow {
         Some(name) => Unpaused { workflows: vec![name], projects: Vec::new() },
         None if lifts => {
@@ -179,13 +180,8 @@ async fn unpause(
         },
     };
     for project in &unpaused.projects {
-        let Json(_) = set_project_pause(
-            &app,
-            &caller.about(format!("/projects/{project}")),
-            project.clone(),
-            None,
-        )
-        .await?;
+        let caller = caller.about(format!("/projects/{project}"));
+        unless_gone(set_project_pause(&app, &caller, project.clone(), None).await)?;
     }
     let commands = unpaused.workflows.iter().map(async |name| {
         let input = if lifts {
@@ -193,10 +189,19 @@ async fn unpause(
         } else {
             Input::PauseWorkflow(None)
         };
-        app.command(&caller.about(format!("/workflows/{name}")), name, input).await
+        let answer = app.command(&caller.about(format!("/workflows/{name}")), name, input).await;
+        if is_named { answer.map(drop) } else { unless_gone(answer) }
     });
     futures_util::future::try_join_all(commands).await?;
     Ok(Json(unpaused))
+}
+
+/// What has been deleted since it was listed must not keep the rest paused.
+fn unless_gone<T>(result: Result<T, ApiError>) -> Result<(), ApiError> {
+    match result {
+        Err(error) if error.status != axum::http::StatusCode::NOT_FOUND => Err(error),
+        _ => Ok(()),
+    }
 }
 
 fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, ApiError> {

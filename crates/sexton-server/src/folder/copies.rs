@@ -7,6 +7,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sexton_core::{Save, fingerprint};
 use sexton_store::{Db, Result};
@@ -24,31 +25,43 @@ pub enum Verdict {
     Stale,
 }
 
+/// What the files of a node's copy said at the last look.
+#[derive(Clone, Default, PartialEq)]
+pub struct LastLook {
+    pub present: Said,
+    /// Those that have gone missing lately.
+    pub gone: Said,
+}
+
 pub struct Memory {
-    path: PathBuf,
+    /// For the present files, and for those that are gone.
+    paths: [PathBuf; 2],
     /// `None` until the first look at this copy is over.
-    pub said: Option<Said>,
+    pub last: Option<Arc<LastLook>>,
 }
 
 impl Memory {
-    /// Without its file, a node only takes the more careful course.
+    /// Without its files, a node only takes the more careful course.
     pub fn open(data: &Path, installation: &str) -> Self {
-        let path = data.join(format!("folder-{installation}.json"));
-        let said = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Self { path, said }
+        let paths = ["", "-gone"].map(|end| data.join(format!("folder-{installation}{end}.json")));
+        let read = |path| serde_json::from_slice::<Said>(&std::fs::read(path).ok()?).ok();
+        let gone = read(&paths[1]).unwrap_or_default();
+        let last = read(&paths[0]).map(|present| Arc::new(LastLook { present, gone }));
+        Self { paths, last }
     }
 
-    pub fn keep(&mut self, said: Said) -> std::io::Result<()> {
-        if Some(&said) == self.said.as_ref() {
+    pub fn keep(&mut self, look: LastLook) -> std::io::Result<()> {
+        if Some(&look) == self.last.as_deref() {
             return Ok(());
         }
-        self.said = Some(said);
-        crate::data::write_private(&self.path, &serde_json::to_vec(&self.said)?)
+        let look = self.last.insert(Arc::new(look));
+        crate::data::write_private(&self.paths[1], &serde_json::to_vec(&look.gone)?)?;
+        crate::data::write_private(&self.paths[0], &serde_json::to_vec(&look.present)?)
     }
 }
 
 /// What to do with a text that is new to this copy, which said `before` until now.
-pub fn judge(db: &mut Db, save: &Save, before: Option<&Said>) -> Result<Verdict> {
+pub fn judge(db: &mut Db, save: &Save, before: Option<&LastLook>) -> Result<Verdict> {
     let name = &save.workflow.name;
     let Some(stored) = db.workflow(name)? else { return Ok(Verdict::Deploy(0)) };
     let deploy = Verdict::Deploy(stored.state.draft.revision);
@@ -56,22 +69,22 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&Said>) -> Result<Verdict>
         Some(file) => {
             let deployed = (name.clone(), file.fingerprint);
             if file.fingerprint == fingerprint(save.source.as_bytes()) {
-                let moved = before.and_then(|said| said.get(&file.path)) == Some(&deployed);
-                return Ok(if moved { deploy } else { Verdict::Deployed });
+                let moved = before.and_then(|it| it.present.get(&file.path)) == Some(&deployed);
+                return Ok(if moved || file.missing.is_some() {
+                    deploy
+                } else {
+                    Verdict::Deployed
+                });
             }
-            before.is_some_and(|said| said.values().any(|said| *said == deployed))
+            before.is_some_and(|it| {
+                it.present.values().chain(it.gone.values()).any(|said| *said == deployed)
+            })
         }
         // It was made through the API, or its file has been seen to come back.
         None => {
             stored.state.main.is_some()
-                || before.is_some_and(|said| said.values().all(|(own, _)| own != name))
+                || before.is_some_and(|it| it.present.values().all(|(own, _)| own != name))
         }
     };
     Ok(if may_go_back || !db.has_had(stored.id, &save.source)? { deploy } else { Verdict::Stale })
-}
-
-/// Whether a text that has vanished from this copy is the one that is deployed.
-pub fn is_deployed(db: &mut Db, (name, print): &Text) -> Result<bool> {
-    let file = db.workflow(name)?.and_then(|stored| stored.state.file);
-    Ok(file.is_some_and(|file| file.fingerprint == *print))
 }

@@ -1,97 +1,274 @@
 //! The folder as the file system has it: which files have changed, and what they say.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use sexton_core::{Save, fingerprint};
+use jiff::Timestamp;
+use sexton_core::{Absence, Save, earlier, fingerprint};
 use sexton_store::Settings;
-use sexton_workflow::{Problems, yaml};
-use tokio::sync::Notify;
+use sexton_workflow::{Problem, is_meant_as_workflow, yaml};
 
-use super::BY;
 use super::copies::Text;
+use super::events::{Events, Inode};
+use super::{BY, POLL, SETTLE, writers};
 use crate::app;
+
+/// How long a file may be open for writing before people are told.
+const STALLED: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Disk {
+    pub path: PathBuf,
+    pub files: BTreeMap<PathBuf, File>,
+    pub events: Events,
+    /// The subfolders that could not be listed at the last look.
+    pub unreadable: HashSet<PathBuf>,
+}
 
 #[derive(Default)]
 pub struct File {
-    /// Changes whenever the file does; `None` if it must be read again.
-    pub stamp: Option<(u64, u64, i64, i64)>,
+    /// As of when it was last dealt with; `None` if it must be read again.
+    pub stamp: Option<Stamp>,
+    /// A newer stamp that is not trusted yet, and when it was first seen.
+    pub changed: Option<(Stamp, Instant)>,
+    pub was_whole: bool,
     pub deployed: Option<Text>,
     /// What has been said to be wrong with it.
     pub problem: Option<String>,
+    /// Set while a file that was deployed is missing.
+    pub gone: Option<Gone>,
 }
 
-/// Of a file that has changed: its path, and its workflow unless its text is the one deployed.
-pub type Reading = (PathBuf, Result<Option<Save>, String>);
+#[derive(Default)]
+pub struct Gone {
+    /// What the core has been told, and when.
+    pub told: Option<(Absence, Instant)>,
+}
 
-/// Tells of changes under a folder, until it is dropped.
-pub fn watch(folder: &Path, changed: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        // Reading the files is an event too.
-        if !event.is_ok_and(|event| event.kind.is_access()) {
-            changed.notify_one();
-        }
-    })?;
-    watcher.watch(folder, RecursiveMode::Recursive).map(|()| watcher)
+/// Changes whenever a file does.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    inode: Inode,
+    length: u64,
+    pub changed_at: Timestamp,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let meta = path.metadata().ok()?;
+        let changed_at = Timestamp::new(meta.ctime(), meta.ctime_nsec() as i32).unwrap_or_default();
+        Some(Self { inode: (meta.dev(), meta.ino()), length: meta.len(), changed_at })
+    }
+}
+
+pub enum Reading {
+    /// The text that is deployed, or no workflow at all.
+    Nothing,
+    /// With its warnings.
+    Workflow(Box<Save>, Vec<Problem>),
+    Invalid(String),
+}
+
+#[derive(Default)]
+pub struct Look {
+    pub readings: Vec<(PathBuf, Reading)>,
+    /// Why the folder itself cannot be listed.
+    pub error: Option<std::io::Error>,
+    /// How soon a file will have been quiet for long enough.
+    pub quiet_in: Option<Duration>,
+    /// How soon to look again at a file that is open for writing.
+    pub writing: Option<Duration>,
+}
+
+/// A changed file that has been read, and may yet be half written.
+struct Candidate {
+    path: PathBuf,
+    stamp: Stamp,
+    reading: Reading,
+    is_whole: bool,
+    /// Its text is one that has been deployed, so it is complete.
+    is_known: bool,
 }
 
 pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
-/// Reads the files that have changed, and finds those that are gone. A folder that cannot be
-/// listed is an error, never a sign that its files have vanished.
-pub fn scan(
-    folder: &Path,
-    files: &mut BTreeMap<PathBuf, File>,
-    settings: &Settings,
-) -> Result<(Vec<Reading>, BTreeSet<PathBuf>), String> {
-    let found = sexton_workflow::workflow_files(folder).map_err(|error| error.to_string())?;
-    let mut gone: BTreeSet<_> = files.keys().cloned().collect();
-    let mut readings = Vec::new();
-    for path in found {
-        gone.remove(&path);
-        let file = files.entry(path.clone()).or_default();
-        let stamp = path
-            .metadata()
-            .ok()
-            .map(|meta| (meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec()));
-        // What was wrong may have been mended elsewhere, by a new calendar or a freed name.
-        if std::mem::replace(&mut file.stamp, stamp) != stamp || file.problem.is_some() {
-            let reading = read(&path, file.deployed.as_ref().map(|(_, print)| *print), settings);
-            readings.push((path, reading));
+impl Disk {
+    /// Reads the files that have changed, and marks those that are gone. With `retry` it also reads
+    /// those that have a problem, which a new calendar or a freed name may have mended.
+    pub fn look(&mut self, settings: &Settings, mut retry: bool, is_starting: bool) -> Look {
+        let mut look = Look::default();
+        let found = self.list().unwrap_or_else(|error| {
+            look.error = Some(error);
+            BTreeMap::new()
+        });
+        let Self { files, unreadable, .. } = self;
+        files.retain(|path, file| {
+            // A subfolder that cannot be listed is no sign that its files have vanished.
+            if found.contains_key(path) || unreadable.iter().any(|folder| path.starts_with(folder))
+            {
+                return true;
+            }
+            retry |= file.deployed.is_some() && file.gone.is_none();
+            (file.stamp, file.changed, file.problem) = (None, None, None);
+            file.gone.get_or_insert_default();
+            file.deployed.is_some()
+        });
+        let (same, changed): (Vec<_>, Vec<_>) = (found.into_iter())
+            .partition(|(path, stamp)| files.get(path).is_some_and(|it| it.stamp == Some(*stamp)));
+        self.read_all(changed, settings, is_starting, &mut look);
+        if retry || look.readings.iter().any(|(_, it)| matches!(it, Reading::Workflow(..))) {
+            let troubled = same.into_iter().filter(|(path, _)| self.files[path].problem.is_some());
+            self.read_all(troubled.collect(), settings, is_starting, &mut look);
         }
+        look
     }
-    gone.retain(|path| {
-        !path.try_exists().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
-    });
-    Ok((readings, gone))
+
+    fn list(&mut self) -> std::io::Result<BTreeMap<PathBuf, Stamp>> {
+        let before = std::mem::take(&mut self.unreadable);
+        let listing = self.events.list(&self.path)?;
+        for (folder, error) in listing.unreadable {
+            if !before.contains(&folder) {
+                tracing::warn!(
+                    "cannot list {}, so changes in it are not deployed: {error}",
+                    folder.display()
+                );
+            }
+            self.unreadable.insert(folder);
+        }
+        let stamped = |path: PathBuf| Stamp::of(&path).map(|stamp| (path, stamp));
+        Ok(listing.files.into_iter().filter_map(stamped).collect())
+    }
+
+    fn read_all(
+        &mut self,
+        files: Vec<(PathBuf, Stamp)>,
+        settings: &Settings,
+        is_starting: bool,
+        look: &mut Look,
+    ) {
+        if files.is_empty() {
+            return;
+        }
+        let known: HashSet<_> =
+            self.files.values().filter_map(|it| Some(it.deployed.as_ref()?.1)).collect();
+        let mut candidates = Vec::new();
+        for (path, stamp) in files {
+            let file = self.files.entry(path.clone()).or_default();
+            let bytes = match std::fs::File::open(&path).and_then(yaml::read_bytes) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    look.quiet_in = Some(SETTLE);
+                    continue;
+                }
+                bytes => bytes,
+            };
+            let text = bytes.as_ref().ok().and_then(|bytes| yaml::decode(bytes).ok());
+            let print = text.as_ref().map(|text| fingerprint(text.as_bytes()));
+            let is_whole = text.as_deref().is_none_or(writers::ends_whole);
+            let reading = match bytes {
+                _ if file.gone.is_none()
+                    && file.deployed.as_ref().is_some_and(|it| Some(it.1) == print) =>
+                {
+                    Reading::Nothing
+                }
+                Ok(bytes) => read(&path, &bytes, file.deployed.is_some(), settings),
+                Err(error) => unreadable(&path, &error, file.deployed.is_some()),
+            };
+            let is_known = print.is_some_and(|print| known.contains(&print));
+            candidates.push(Candidate { path, stamp, reading, is_whole, is_known });
+        }
+        // After reading and before the stamps are compared, so that no write can slip through.
+        let mut open = Vec::new();
+        if candidates.iter().any(|it| !matches!(it.reading, Reading::Nothing)) {
+            open = [writers::open_for_writing(), self.events.unclosed()].concat();
+        }
+        candidates.into_iter().for_each(|it| self.admit(it, &open, is_starting, look));
+    }
+
+    /// Passes a reading on, unless the file may still be being written.
+    fn admit(&mut self, candidate: Candidate, open: &[Inode], is_starting: bool, look: &mut Look) {
+        let Candidate { path, stamp, reading, is_whole, is_known } = candidate;
+        let file = self.files.entry(path.clone()).or_default();
+        if !matches!(reading, Reading::Nothing) {
+            file.changed.take_if(|(seen, _)| *seen != stamp);
+            let mut age = file.changed.get_or_insert((stamp, Instant::now())).1.elapsed();
+            if is_starting {
+                age = age.max(
+                    Timestamp::now()
+                        .duration_since(stamp.changed_at)
+                        .try_into()
+                        .unwrap_or_default(),
+                );
+            }
+            let wait = match is_known || file.stamp == Some(stamp) {
+                _ if Stamp::of(&path) != Some(stamp) => SETTLE,
+                true => Duration::ZERO,
+                false => writers::quiet(is_whole, file.was_whole, is_starting).saturating_sub(age),
+            };
+            if open.contains(&stamp.inode) {
+                look.writing = earlier(look.writing, Some(age.clamp(SETTLE, POLL)));
+                let problem = "a program has had it open for writing for over a minute; it is read once that closes it";
+                look.readings
+                    .extend((age > STALLED).then(|| (path, Reading::Invalid(problem.into()))));
+                file.stamp = None;
+                return;
+            } else if !wait.is_zero() {
+                look.quiet_in = earlier(look.quiet_in, Some(wait));
+                return;
+            }
+        }
+        (file.stamp, file.changed) = (Some(stamp), None);
+        if !matches!(reading, Reading::Invalid(_)) {
+            file.was_whole = is_whole;
+        }
+        look.readings.push((path, reading));
+    }
 }
 
-fn read(path: &Path, deployed: Option<u64>, settings: &Settings) -> Result<Option<Save>, String> {
-    let words = |problems: Problems| problems.to_string();
-    let bytes =
-        std::fs::File::open(path).and_then(yaml::read_bytes).map_err(|error| error.to_string())?;
-    let source = yaml::decode(&bytes).map_err(words)?;
-    if deployed == Some(fingerprint(source.as_bytes())) {
-        return Ok(None);
+/// Nobody can tell whether a file that was never read is a workflow, so that is only logged.
+fn unreadable(path: &Path, error: &std::io::Error, was_workflow: bool) -> Reading {
+    if was_workflow {
+        return Reading::Invalid(error.to_string());
     }
-    let document =
-        sexton_workflow::read(&source, &app::context(settings, &stem(path))).map_err(words)?;
-    for warning in &document.warnings {
-        tracing::warn!(code = warning.code, "{}: {warning}", path.display());
+    tracing::warn!("cannot read {}: {error}", path.display());
+    Reading::Nothing
+}
+
+fn read(path: &Path, bytes: &[u8], was_workflow: bool, settings: &Settings) -> Reading {
+    let read = yaml::decode(bytes).and_then(|source| {
+        let document = sexton_workflow::read(&source, &app::context(settings, &stem(path)))?;
+        Ok((source, document))
+    });
+    match read {
+        Ok((source, document)) => {
+            let save = Save {
+                workflow: Arc::new(document.workflow),
+                source: source.into(),
+                window: document.run_window,
+                deploy: true,
+                if_revision: None,
+                file: Some(path.to_owned()),
+                by: BY.into(),
+            };
+            Reading::Workflow(Box::new(save), document.warnings)
+        }
+        Err(problems) if is_meant_as_workflow(path, bytes) => {
+            Reading::Invalid(problems.to_string())
+        }
+        Err(problems) if was_workflow => {
+            let line = problems.first().map_or(1, |problem| problem.line.max(1));
+            Reading::Invalid(format!(
+                "line {line}: it does not look like a workflow any more; `sexton check` says why"
+            ))
+        }
+        Err(_) => {
+            tracing::debug!("{} is no workflow, and is passed over", path.display());
+            Reading::Nothing
+        }
     }
-    Ok(Some(Save {
-        workflow: Arc::new(document.workflow),
-        source: source.into(),
-        window: document.run_window,
-        deploy: true,
-        if_revision: None,
-        file: Some(path.to_owned()),
-        by: BY.into(),
-    }))
 }

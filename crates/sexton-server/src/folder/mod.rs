@@ -1,46 +1,60 @@
 //! Deploys the workflow files under a folder, and follows their changes.
 //!
 //! A file is deployed only when its text differs from what it said last, so a restart undoes no
-//! roll back or live edit. One that turns invalid leaves its last good version running. A workflow
-//! is undeployed only once its file has been seen to be gone twice, so that an editor or a checkout
-//! that replaces files does not cancel anything. `copies` has what a shared database adds to this.
+//! roll back or live edit. One that turns invalid leaves its last good version running. What a
+//! missing file means is the core's decision, and is stored there, so the folder can be opened anew
+//! at any time. `copies` has what a shared database adds to this.
 
 mod copies;
 mod disk;
+mod events;
+mod missing;
+mod writers;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use futures_util::StreamExt;
-use sexton_core::{Input, Notice, NoticeKind, Save, fingerprint};
+use sexton_core::{Input, Notice, NoticeKind, Save, WatchedFile, fingerprint};
 use sexton_store::AuditEntry;
+use sexton_workflow::Problem;
 use tokio::sync::Notify;
 
-use self::copies::{Memory, Said, Text, Verdict};
-use self::disk::{File, Reading, scan, stem};
+use self::copies::{LastLook, Memory, Text, Verdict};
+use self::disk::{Disk, File, Gone, Look, Reading, stem};
+use self::events::Events;
+use self::missing::Emptiness;
 use crate::api::ApiError;
-use crate::app::{self, App, Shared};
+use crate::app::{self, App};
 
 const BY: &str = "the watched folder";
-/// Lets whoever is writing a file finish.
+/// Gathers a burst of events into one look.
 const SETTLE: Duration = Duration::from_millis(200);
-const SECOND_LOOK: Duration = Duration::from_secs(2);
+/// How often links are compared, and how soon what the database was not there for is tried again.
+const TICK: Duration = Duration::from_secs(1);
 /// For file systems that tell of no changes.
 const POLL: Duration = Duration::from_secs(30);
 /// A look costs a call for each file, so each so many of them add a `POLL`.
 const FILES_A_POLL: usize = 10_000;
+/// How long the start waits for files that have only just been written.
+const LONGEST_START: Duration = Duration::from_secs(4);
 const COMMANDS_AT_ONCE: usize = 512;
 
 pub struct Folder {
     app: App,
-    path: PathBuf,
-    files: BTreeMap<PathBuf, File>,
-    /// The files that were missing at the last look.
-    missing: BTreeSet<PathBuf>,
-    /// What files no longer define, and has yet to be undeployed.
-    dropped: Vec<(Text, PathBuf)>,
+    disk: Disk,
+    changed: Arc<Notify>,
+    next_look: Instant,
+    /// When the files with a problem were last read again, and the settings' epoch then.
+    retried: (Instant, i64),
+    is_starting: bool,
+    /// What files said before they named another workflow, until the core has been told.
+    renamed: Vec<(Text, PathBuf)>,
+    had_workflows: bool,
+    empty: Option<Emptiness>,
     /// Only where other nodes may have copies too.
     memory: Option<Memory>,
 }
@@ -49,101 +63,169 @@ impl Folder {
     pub async fn open(app: App, path: &Path) -> anyhow::Result<Self> {
         // Links are not resolved, so that the folder may be one that is swapped on each release.
         let path: PathBuf = std::path::absolute(path)?.components().collect();
-        anyhow::ensure!(path.is_dir(), "{} is not a folder", path.display());
         let prefix = path.join("").to_string_lossy().into_owned();
-        let known = app.read(move |db| Ok(db.watched_workflows(&prefix)?)).await?.into_iter();
-        let mut said: Said = known
-            .filter_map(|state| state.file.map(|file| (file.path, (state.name, file.fingerprint))))
-            .collect();
-        let memory = app.store.is_shared().then(|| Memory::open(&app.config.data, &app.store.id));
-        if let Some(memory) = &memory {
-            let own = memory.said.clone().unwrap_or_default();
-            let unknown = |file: &PathBuf| !own.contains_key(file) && !file.exists();
-            for (file, (workflow, _)) in said.iter().filter(|(file, _)| unknown(file)) {
+        let known = app.read(move |db| Ok(db.watched_files(&prefix)?)).await?;
+        // Where no workflow has ever come from, the path is more likely mistyped than late.
+        if known.is_empty() {
+            anyhow::ensure!(path.is_dir(), "{} is not a folder", path.display());
+            path.read_dir().with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        let (changed, now) = (Arc::new(Notify::new()), Instant::now());
+        let mut folder = Self {
+            disk: Disk { path, events: Events::new(changed.clone()), ..Disk::default() },
+            changed,
+            next_look: now,
+            retried: (now, 0),
+            is_starting: true,
+            renamed: Vec::new(),
+            had_workflows: !known.is_empty(),
+            empty: None,
+            memory: app.store.is_shared().then(|| Memory::open(&app.config.data, &app.store.id)),
+            app,
+        };
+        folder.recall(known);
+        Ok(folder)
+    }
+
+    /// Takes in what the files said last: as this node remembers it if others have copies too, and
+    /// otherwise as it is stored.
+    fn recall(&mut self, mut known: Vec<(String, WatchedFile)>) {
+        let file = |text, is_gone: bool| File {
+            deployed: Some(text),
+            gone: is_gone.then(Gone::default),
+            ..File::default()
+        };
+        let files = &mut self.disk.files;
+        let Some(memory) = &self.memory else {
+            // A file that has named several workflows is that of the last one.
+            known.sort_by_key(|(_, it)| it.missing.map_or(jiff::Timestamp::MAX, |it| it.since));
+            for (name, WatchedFile { path, fingerprint, missing, .. }) in known {
+                let earlier =
+                    files.insert(path.clone(), file((name, fingerprint), missing.is_some()));
+                self.renamed.extend(earlier.and_then(|earlier| Some((earlier.deployed?, path))));
+            }
+            return;
+        };
+        let LastLook { present, gone } = memory.last.as_deref().cloned().unwrap_or_default();
+        files.extend(present.into_iter().map(|(path, text)| (path, file(text, false))));
+        files.extend(gone.into_iter().map(|(path, text)| (path, file(text, true))));
+        files.retain(|path, _| path.starts_with(&self.disk.path));
+        for (workflow, WatchedFile { path, missing, .. }) in known {
+            if missing.is_none() && !files.contains_key(&path) && !path.exists() {
                 tracing::warn!(
                     workflow,
                     "this node's copy lacks {}; the workflow stays until it is undeployed",
-                    file.display()
+                    path.display()
                 );
             }
-            said = own;
-            said.retain(|file, _| file.starts_with(&path));
         }
-        let file = |(path, said)| (path, File { deployed: Some(said), ..File::default() });
-        let files: BTreeMap<_, _> = said.into_iter().map(file).collect();
-        // What is gone at the start went while nobody watched, and needs no second look.
-        let missing = files.keys().cloned().collect();
-        Ok(Self { app, path, files, missing, dropped: Vec::new(), memory })
+    }
+
+    /// Brings the workflows in line with the files, before anything runs.
+    pub async fn sync(&mut self) -> Result<(), ApiError> {
+        let began = Instant::now();
+        while let Some(wait) = self.look().await?.filter(|it| began.elapsed() + *it < LONGEST_START)
+        {
+            tokio::time::sleep(wait).await;
+        }
+        self.is_starting = false;
+        Ok(())
     }
 
     pub async fn watch(mut self) {
-        let changed = Arc::new(Notify::new());
-        let _watcher = disk::watch(&self.path, changed.clone()).inspect_err(|error| {
-            tracing::warn!(
-                "changes to {} will be noticed within {:?}, as it cannot be watched: {error}",
-                self.path.display(),
-                self.poll()
-            );
-        });
+        let mut contested: Option<Instant> = None;
         loop {
-            let is_settled = self.missing.is_empty()
-                && self.dropped.is_empty()
-                && self.files.values().all(|file| file.stamp.is_some());
-            let wait = if is_settled { self.poll() } else { SECOND_LOOK };
-            let _ = tokio::time::timeout(wait, changed.notified()).await;
-            tokio::time::sleep(SETTLE).await;
-            if let Err(error) = self.sync().await {
-                tracing::warn!("cannot follow {}: {error}", self.path.display());
+            let wait = TICK.min(self.next_look.saturating_duration_since(Instant::now()));
+            let heard = tokio::time::timeout(wait, self.changed.notified()).await.is_ok();
+            let is_due = heard || self.next_look <= Instant::now();
+            let mut outcome = Ok(());
+            if is_due || self.on_disk(|disk| disk.events.is_swapped()).await {
+                tokio::time::sleep(SETTLE).await;
+                outcome = self.look().await.map(drop);
+                self.is_starting = false;
+            }
+            if self.memory.is_some() && contested.is_none_or(|at| at.elapsed() > self.poll() / 6) {
+                contested = Some(Instant::now());
+                outcome = outcome.and(self.contest_missing().await);
+            }
+            if let Err(error) = outcome {
+                tracing::warn!("cannot follow {}: {error}", self.disk.path.display());
+                self.next_look = Instant::now() + 2 * TICK;
             }
         }
     }
 
     fn poll(&self) -> Duration {
-        POLL * self.files.len().div_ceil(FILES_A_POLL).max(1) as u32
+        POLL * self.disk.files.len().div_ceil(FILES_A_POLL).max(1) as u32
     }
 
-    /// Brings the workflows in line with the files.
-    pub async fn sync(&mut self) -> Result<(), ApiError> {
-        let (settings, path) = (self.app.settings().await?, self.path.clone());
-        let vault = self.app.known_vault().await?;
-        let mut files = std::mem::take(&mut self.files);
-        let scan = move || Ok((scan(&path, &mut files, &settings), files));
-        let (scanned, files) = Shared::blocking(scan).await?;
-        self.files = files;
-        let (readings, gone) = scanned.map_err(ApiError::unavailable)?;
+    fn look_within(&mut self, wait: Duration) {
+        self.next_look = self.next_look.min(Instant::now() + wait);
+    }
 
-        let saves = self.claim_names(readings, &gone).await;
-        for (path, save) in &saves {
-            for warning in vault.warnings(&save.workflow) {
+    /// Works off the async threads. A panic is passed on, as what the files said is lost with it.
+    async fn on_disk<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Disk) -> T + Send + 'static,
+    ) -> T {
+        let mut disk = std::mem::take(&mut self.disk);
+        match tokio::task::spawn_blocking(move || (work(&mut disk), disk)).await {
+            Ok((value, disk)) => {
+                self.disk = disk;
+                value
+            }
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            // The runtime is shutting down.
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    /// Returns how soon a changed file will have been quiet for long enough.
+    async fn look(&mut self) -> Result<Option<Duration>, ApiError> {
+        let (settings, vault) = (self.app.settings().await?, self.app.known_vault().await?);
+        let (epoch, is_starting) = (settings.rules.epoch, self.is_starting);
+        let retry = self.retried.0.elapsed() >= POLL || self.retried.1 != epoch;
+        if retry {
+            self.retried = (Instant::now(), epoch);
+        }
+        let mut look: Look =
+            self.on_disk(move |disk| disk.look(&settings, retry, is_starting)).await;
+        self.next_look = Instant::now() + self.poll();
+        let soon = [look.quiet_in, look.writing, look.error.as_ref().map(|_| TICK)];
+        soon.into_iter().flatten().for_each(|wait| self.look_within(wait));
+
+        let mut saves = Vec::new();
+        for (path, save, warnings) in self.claim_names(std::mem::take(&mut look.readings)).await {
+            let is_news = self.disk.files[&path].problem.is_none();
+            for warning in
+                [warnings, vault.warnings(&save.workflow)].concat().iter().filter(|_| is_news)
+            {
                 tracing::warn!(code = warning.code, "{}: {warning}", path.display());
             }
+            saves.push((path, save));
         }
         self.deploy(saves).await;
-        for path in gone.intersection(&self.missing) {
-            let text = self.files.remove(path).and_then(|file| file.deployed);
-            self.dropped.extend(text.map(|text| (text, path.clone())));
-        }
-        self.missing = gone.into_iter().filter(|path| self.files.contains_key(path)).collect();
-        self.undeploy().await?;
+        self.report_gone().await?;
         self.remember();
-        Ok(())
+        self.report_empty(&look).await;
+        Ok(look.quiet_in)
     }
 
     /// The texts to deploy. A name stays with the file that has it, until that file gives it up.
     async fn claim_names(
         &mut self,
-        readings: Vec<Reading>,
-        gone: &BTreeSet<PathBuf>,
-    ) -> Vec<(PathBuf, Save)> {
+        readings: Vec<(PathBuf, Reading)>,
+    ) -> Vec<(PathBuf, Box<Save>, Vec<Problem>)> {
         if readings.is_empty() {
             return Vec::new();
         }
-        let mut owners: BTreeMap<_, _> = (self.files.iter())
-            .filter(|(path, _)| !gone.contains(*path))
+        let mut owners: BTreeMap<_, _> = (self.disk.files.iter())
+            .filter(|(_, file)| file.gone.is_none())
             .filter_map(|(path, file)| Some((file.deployed.clone()?.0, path.clone())))
             .collect();
         for (path, reading) in &readings {
-            if let (Ok(Some(save)), Some((name, _))) = (reading, &self.files[path].deployed)
+            if let (Reading::Workflow(save, _), Some((name, _))) =
+                (reading, &self.disk.files[path].deployed)
                 && save.workflow.name != *name
                 && owners.get(name) == Some(path)
             {
@@ -153,13 +235,13 @@ impl Folder {
         let mut saves = Vec::new();
         for (path, reading) in readings {
             match reading {
-                Ok(None) => self.files.entry(path).or_default().problem = None,
-                Err(problem) => self.complain(path, problem).await,
-                Ok(Some(save)) => {
+                Reading::Nothing => self.disk.files.entry(path).or_default().problem = None,
+                Reading::Invalid(problem) => self.complain(path, problem).await,
+                Reading::Workflow(save, warnings) => {
                     let name = &save.workflow.name;
                     let owner = owners.entry(name.clone()).or_insert_with(|| path.clone());
                     if *owner == path {
-                        saves.push((path, save));
+                        saves.push((path, save, warnings));
                     } else {
                         let advice = "give one of them another `name`";
                         let problem =
@@ -172,11 +254,8 @@ impl Folder {
         saves
     }
 
-    async fn deploy(&mut self, saves: Vec<(PathBuf, Save)>) {
-        if saves.is_empty() {
-            return;
-        }
-        let before = self.memory.as_ref().and_then(|memory| memory.said.clone()).map(Arc::new);
+    async fn deploy(&mut self, saves: Vec<(PathBuf, Box<Save>)>) {
+        let before = self.memory.as_ref().and_then(|memory| memory.last.clone());
         let app = self.app.clone();
         let asked = futures_util::stream::iter(saves).map(|(path, save)| {
             let (app, deployed) =
@@ -185,62 +264,46 @@ impl Folder {
             async move { (offer(&app, &path, save, before).await, path, deployed) }
         });
         for (result, path, deployed) in asked.buffered(COMMANDS_AT_ONCE).collect::<Vec<_>>().await {
-            let file = self.files.entry(path.clone()).or_default();
+            let file = self.disk.files.entry(path.clone()).or_default();
             match result {
-                Err(error) if error.is_unavailable() || error.is_stale() => file.stamp = None,
+                Err(error) if error.is_unavailable() || error.is_stale() => {
+                    file.stamp = None;
+                    self.look_within(TICK);
+                }
                 Err(error) => self.complain(path, error.to_string()).await,
                 Ok(done) => {
-                    file.problem = None;
+                    (file.problem, file.gone) = (None, None);
                     let Some(before) = file.deployed.replace(deployed.clone()) else { continue };
                     if done {
-                        let path = path.display();
-                        tracing::info!(workflow = deployed.0, "deployed the changes to {path}");
+                        let news = if before == deployed {
+                            "goes on with"
+                        } else {
+                            "deployed the changes to"
+                        };
+                        tracing::info!(workflow = deployed.0, "{news} {}", path.display());
                     }
-                    self.dropped.extend((before.0 != deployed.0).then_some((before, path)));
+                    self.renamed.extend((before.0 != deployed.0).then_some((before, path)));
                 }
             }
         }
-    }
-
-    /// What the database was not there for stays in `dropped`.
-    async fn undeploy(&mut self) -> Result<(), ApiError> {
-        if self.dropped.is_empty() {
-            return Ok(());
-        }
-        // A workflow whose file has moved is kept.
-        let defined: BTreeSet<_> =
-            self.files.values().filter_map(|file| Some(&file.deployed.as_ref()?.0)).collect();
-        self.dropped.retain(|((name, _), _)| !defined.contains(name));
-        let app = self.app.clone();
-        let asked = futures_util::stream::iter(std::mem::take(&mut self.dropped)).map(|dropped| {
-            let app = app.clone();
-            async move { (withdraw(&app, &dropped.0, &dropped.1).await, dropped) }
-        });
-        let mut outcome = Ok(());
-        for (result, dropped) in asked.buffered(COMMANDS_AT_ONCE).collect::<Vec<_>>().await {
-            match result {
-                Ok(()) => {}
-                Err(error) if error.is_unavailable() => {
-                    self.dropped.push(dropped);
-                    outcome = Err(error);
-                }
-                Err(error) => tracing::warn!(workflow = dropped.0.0, "cannot undeploy: {error}"),
-            }
-        }
-        outcome
     }
 
     fn remember(&mut self) {
         let Some(memory) = &mut self.memory else { return };
-        let said = |(path, file): (&PathBuf, &File)| Some((path.clone(), file.deployed.clone()?));
-        if let Err(error) = memory.keep(self.files.iter().filter_map(said).collect()) {
+        let mut look = LastLook::default();
+        for (path, file) in &self.disk.files {
+            let said = if file.gone.is_some() { &mut look.gone } else { &mut look.present };
+            said.extend(file.deployed.clone().map(|text| (path.clone(), text)));
+        }
+        if let Err(error) = memory.keep(look) {
             tracing::warn!("cannot keep what the folder holds for the next start: {error}");
         }
     }
 
     /// Says once what is wrong with a file.
     async fn complain(&mut self, path: PathBuf, problem: String) {
-        let file = self.files.entry(path.clone()).or_default();
+        self.report_back(&path).await;
+        let file = self.disk.files.entry(path.clone()).or_default();
         if file.problem.replace(problem.clone()).as_ref() == Some(&problem) {
             return;
         }
@@ -248,19 +311,13 @@ impl Folder {
             Some((name, _)) => (name.clone(), "its last good version keeps running"),
             None => (stem(&path), "it is not deployed"),
         };
-        let title = format!("{} is not valid, so {outcome}", path.display());
-        let notice = (
-            name,
-            Notice {
-                kind: NoticeKind::Workflow,
-                trigger: None,
-                run: None,
-                title,
-                body: problem,
-                targets: Vec::new(),
-            },
-        );
-        if let Err(error) = self.app.notify(notice).await {
+        self.notify(name, format!("{} is not valid, so {outcome}", path.display()), problem).await;
+    }
+
+    async fn notify(&self, workflow: String, title: String, body: String) {
+        let (kind, targets) = (NoticeKind::Workflow, Vec::new());
+        let notice = Notice { kind, trigger: None, run: None, title, body, targets };
+        if let Err(error) = self.app.notify((workflow, notice)).await {
             tracing::warn!("could not store that notification: {error}");
         }
     }
@@ -270,10 +327,14 @@ impl Folder {
 async fn offer(
     app: &App,
     path: &Path,
-    mut save: Save,
-    before: Option<Arc<Said>>,
+    mut save: Box<Save>,
+    before: Option<Arc<LastLook>>,
 ) -> Result<bool, ApiError> {
     let name = save.workflow.name.clone();
+    if !writers::ends_whole(&save.source) && is_cut_off(app, &save).await? {
+        let problem = "it stops in the middle of a line, as if half written; if it is whole, end it with a line break";
+        return Err(ApiError::conflict(problem));
+    }
     if app.store.is_shared() {
         let text = save.clone();
         match app.read(move |db| Ok(copies::judge(db, &text, before.as_deref())?)).await? {
@@ -289,21 +350,20 @@ async fn offer(
             }
         }
     }
-    ask(app, &name, path, Input::Save(Box::new(save))).await.map(|()| true)
+    ask(app, &name, path, Input::Save(save)).await.map(|()| true)
 }
 
-/// Undeploys what a file said, unless another text is deployed by now.
-async fn withdraw(app: &App, text: &Text, path: &Path) -> Result<(), ApiError> {
-    let (name, text) = (&text.0, text.clone());
-    if app.read(move |db| Ok(copies::is_deployed(db, &text)?)).await? {
-        ask(app, name, path, Input::Unwatch).await?;
-        tracing::info!(workflow = name, "undeployed, as {} no longer defines it", path.display());
-    }
-    Ok(())
+async fn is_cut_off(app: &App, save: &Save) -> Result<bool, ApiError> {
+    let (name, new) = (save.workflow.name.clone(), save.source.clone());
+    app.read(move |db| {
+        let Some(stored) = db.workflow(&name)? else { return Ok(false) };
+        Ok(writers::is_cut_off(&new, &db.source(stored.id, stored.state.draft.revision)?))
+    })
+    .await
 }
 
 async fn ask(app: &App, name: &str, path: &Path, input: Input) -> Result<(), ApiError> {
-    let action = if matches!(input, Input::Unwatch) { "undeploy" } else { "deploy" };
+    let action = if matches!(input, Input::FileGone { .. }) { "file missing" } else { "deploy" };
     let entry =
         AuditEntry { actor: BY.into(), action: action.into(), subject: path.display().to_string() };
     app.scheduler.ask(app::command(name, entry), input).await.map(drop)

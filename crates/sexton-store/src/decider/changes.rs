@@ -1,10 +1,12 @@
-//! The store's part in a command: names, idempotency keys, loops of `after`, and the answer.
+//! The store's part in a command: names, idempotency keys, and the answer.
 
 use foldhash::HashMap;
 use jiff::Timestamp;
 use sexton_core::{Change, Input, Refusal, Roster, RunId, RunView, WorkflowId};
-use sexton_workflow::{Problem, Trigger, TriggerKind, find_after_loop};
+use sexton_time::Calendars;
+use sexton_workflow::Problem;
 
+use super::references;
 use super::{Answer, Request};
 use crate::sql::{BulkKind, bulk, json};
 use crate::{Db, Result, StoredWorkflow, params};
@@ -59,6 +61,14 @@ impl Db {
                 let [a, b, c, d, e] = params![workflow, *revision, now, &save.by, &*save.source];
                 self.execute(sql, &[a, b, c, d, e, json(&save.workflow)?])?;
             }
+            // With no `deployed_at`, so that its version is listed once.
+            Change::Copied { from, to, workflow: body } => {
+                let sql = "INSERT INTO definitions (workflow_id, revision, version, saved_at, saved_by, source, body)
+                    SELECT workflow_id, $3, version, saved_at, saved_by, source, $4 FROM definitions
+                    WHERE workflow_id = $1 AND revision = $2";
+                let [a, b, c] = params![workflow, *from, *to];
+                self.execute(sql, &[a, b, c, json(body)?])?;
+            }
             Change::Versioned { revision, version } => {
                 let sql = "UPDATE definitions SET version = $3, deployed_at = $4 WHERE workflow_id = $1 AND revision = $2";
                 self.execute(sql, &params![workflow, *revision, *version, now])?;
@@ -76,7 +86,13 @@ impl Db {
                     FROM executions WHERE run_id = $1 AND output IS NOT NULL";
                 self.execute(sql, &params![*from, *to])?;
             }
-            Change::Detached { trigger } => self.begin_purge(workflow, Some(trigger))?,
+            Change::Detached { trigger, before: RunId::MAX } => {
+                self.begin_purge(workflow, Some(trigger))?
+            }
+            Change::Detached { trigger, before } => {
+                let sql = "INSERT INTO purges (workflow_id, trigger_id, through_run_id) VALUES ($1, $2, $3)";
+                self.execute(sql, &params![workflow, trigger, before - 1])?;
+            }
         }
         Ok(())
     }
@@ -101,13 +117,15 @@ impl Db {
 pub(super) fn screen(
     db: &mut Db,
     roster: &Roster,
+    calendars: &Calendars,
     requests: &[Request],
     position: usize,
     taken: &[(Option<usize>, Input)],
 ) -> Result<Screened> {
     let key_at = |position: usize| requests[position].as_command()?.key.as_ref();
     let Some(key) = key_at(position) else {
-        let problem = after_loop(db, roster, &requests[position].input)?;
+        let earlier = taken.iter().map(|(_, input)| input);
+        let problem = references::check(db, roster, calendars, &requests[position].input, earlier)?;
         return Ok(problem.map_or(Screened::Fresh, |problem| {
             Screened::Refused(Refusal::Invalid(problem.into()))
         }));
@@ -135,43 +153,6 @@ pub(super) fn screen(
             Screened::Refused(Refusal::Invalid(problem.into()))
         }
     })
-}
-
-/// The loop of `after` triggers that an input would close.
-fn after_loop(db: &mut Db, roster: &Roster, input: &Input) -> Result<Option<Problem>> {
-    let state = &roster.state;
-    let triggers = match input {
-        Input::Save(save) if save.deploy => save.workflow.triggers.clone(),
-        Input::Attach(trigger) => vec![trigger.clone()],
-        Input::Deploy { version } if state.draft.revision > 0 => {
-            let revision = version.map_or(Ok(Some(state.draft.revision)), |version| {
-                db.revision_of(roster.id, version)
-            })?;
-            let workflow =
-                revision.map(|revision| db.definition(roster.id, revision)).transpose()?;
-            workflow.map(|workflow| workflow.triggers.clone()).unwrap_or_default()
-        }
-        _ => return Ok(None),
-    };
-    let upstream = |trigger: &Trigger| match &trigger.kind {
-        TriggerKind::After(after) => Some((state.name.clone(), after.workflow.clone())),
-        _ => None,
-    };
-    let mut pairs: Vec<_> = triggers.iter().filter_map(|trigger| upstream(trigger)).collect();
-    if pairs.is_empty() {
-        return Ok(None);
-    }
-    let sql = "SELECT w.name, f.upstream FROM followers f JOIN workflows w ON w.id = f.workflow_id WHERE w.id <> $1";
-    pairs.extend(db.all(sql, &params![roster.id], |row| Ok((row.get(0)?, row.get(1)?)))?);
-    let found =
-        find_after_loop(pairs.iter().map(|(follower, followed)| (&**follower, &**followed)));
-    Ok(found.map(|names| {
-        Problem::new(
-            "cycle",
-            "on.after",
-            format!("these would start each other for ever: {}", names.join(" after ")),
-        )
-    }))
 }
 
 /// Answers one workflow's commands, and stores the key and the audit entry of each that was taken.

@@ -14,6 +14,7 @@ mod changes;
 mod due;
 mod inputs;
 mod pass;
+mod references;
 mod request;
 mod row;
 mod scout;

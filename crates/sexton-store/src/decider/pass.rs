@@ -133,7 +133,16 @@ impl Work<'_> {
             let (mut taken, mut repeats, mut replies) = (Vec::new(), Vec::new(), Vec::new());
             for (position, input) in inputs {
                 match position
-                    .map(|position| screen(archive.db, roster, requests, position, &taken))
+                    .map(|position| {
+                        screen(
+                            archive.db,
+                            roster,
+                            &self.settings.rules.calendars,
+                            requests,
+                            position,
+                            &taken,
+                        )
+                    })
                     .transpose()?
                 {
                     None | Some(Screened::Fresh) => taken.push((position, input)),

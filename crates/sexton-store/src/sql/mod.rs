@@ -71,7 +71,7 @@ pub enum Lock {
     /// All people and credentials.
     People = 0,
     Migration = 1,
-    /// All concurrency groups and allowances.
+    /// All concurrency groups and allowances, and which calendars and workflows are referred to.
     Commons = 2,
 }
 

@@ -1,3 +1,4 @@
+mod deploys;
 mod history;
 mod nodes;
 #[path = "../../../sexton-core/tests/it/random/plot.rs"]

@@ -17,8 +17,13 @@ use crate::{
 const MAX_TRIGGERS: usize = 200;
 pub const MAX_LABEL_CHARS: usize = 120;
 
-pub fn read_all(on: Node, workflow: &Workflow, context: &Context) -> Vec<Arc<Trigger>> {
-    let Some(fields) = on.fields(keys::ON) else { return Vec::new() };
+/// The triggers, and the workflow's `pinned_ids`.
+pub fn read_all(
+    on: Node,
+    workflow: &Workflow,
+    context: &Context,
+) -> (Vec<Arc<Trigger>>, Vec<String>) {
+    let Some(fields) = on.fields(keys::ON) else { return Default::default() };
     let nodes = |kind| fields.get(kind).map(Node::items).unwrap_or_default();
     let count: usize = keys::ON.iter().map(|kind| nodes(kind).len()).sum();
     if count > MAX_TRIGGERS {
@@ -26,12 +31,18 @@ pub fn read_all(on: Node, workflow: &Workflow, context: &Context) -> Vec<Arc<Tri
             "too_large",
             format!("{count} triggers are more than the limit of {MAX_TRIGGERS}"),
         );
-        return Vec::new();
+        return Default::default();
     }
+    let all = keys::ON.iter().flat_map(|kind| nodes(kind));
+    let stated: HashSet<_> = all.filter_map(|node| node.child("id")?.scalar()).collect();
     let (mut triggers, mut ids) = (Vec::new(), HashSet::new());
     for kind in keys::ON {
+        let is_free = |id: &String| !stated.contains(id.as_str());
+        let mut spare =
+            (nodes(kind).len() + 1..).map(|number| format!("{kind}-{number}")).filter(is_free);
         for (position, node) in nodes(kind).into_iter().enumerate() {
-            let name = &format!("{kind}-{}", position + 1);
+            let own = Some(format!("{kind}-{}", position + 1)).filter(is_free);
+            let name = &own.or_else(|| spare.next()).unwrap_or_default();
             let Some(trigger) = trigger_from(kind, node, workflow, &Context { name, ..*context })
             else {
                 continue;
@@ -43,7 +54,9 @@ pub fn read_all(on: Node, workflow: &Workflow, context: &Context) -> Vec<Arc<Tri
             triggers.push(Arc::new(trigger));
         }
     }
-    triggers
+    let pinned = triggers.iter().filter(|it| it.is_numbered() && stated.contains(it.id.as_str()));
+    let pinned = pinned.map(|trigger| trigger.id.clone()).collect();
+    (triggers, pinned)
 }
 
 /// Reads one trigger of `workflow`. Without an `id` of its own it takes the context's name.

@@ -32,7 +32,7 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
     }
     concurrency(&mut workflow, &fields, rules.as_ref());
     if let Some(on) = fields.get("on") {
-        workflow.triggers = triggers::read_all(on, &workflow, context);
+        (workflow.triggers, workflow.pinned_ids) = triggers::read_all(on, &workflow, context);
     }
     workflow.steps = steps::read_all(&fields, &workflow).unwrap_or_default();
     let run_window = match fields.written("run_window") {

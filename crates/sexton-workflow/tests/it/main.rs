@@ -3,6 +3,7 @@ mod crontab;
 mod documented;
 mod editing;
 mod errors;
+mod files;
 mod inputs;
 mod reading;
 mod templates;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use sexton_preview::{Change, Changes};
 use sexton_server::api::previews::WorkflowPreview;
 use sexton_server::api::workflows::{self as api, SavedWorkflow, WorkflowDetail, WorkflowView};
+use sexton_workflow::Listing;
 
 use super::check::{Findings, Member};
 use super::workflows::warn_if_watched;
@@ -96,7 +97,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let planned = progress::each("Compared", &files, |file| plan(&client, file, args.draft));
     let mut items = planned.into_iter().collect::<Result<Vec<_>>>()?;
     if let Some(project) = &args.prune {
-        let left_out = left_out(&client, project, &files)?;
+        let left_out = left_out(&client, project, &files, &args.paths)?;
         if !left_out.is_empty() && !args.dry_run {
             let names: Vec<_> = left_out.iter().map(|item| &*item.name).collect();
             args.confirm.ask(&format!("Undeploy {}?", names.join(", ")))?;
@@ -214,12 +215,22 @@ fn sets_window(source: &Source) -> bool {
 }
 
 /// The project's deployed workflows that come neither from these files nor from a watched folder.
-fn left_out(client: &Client, project: &str, files: &[File]) -> Result<Vec<Item>> {
+fn left_out(
+    client: &Client,
+    project: &str,
+    files: &[File],
+    paths: &[PathBuf],
+) -> Result<Vec<Item>> {
     // The wrong folder must not empty a project.
     if !files.iter().any(|file| file.project == project) {
         bail!(WrongUsage(format!("--prune: none of these files is in the project `{project}`")));
     }
-    let names: HashSet<_> = files.iter().map(|file| &file.name).collect();
+    let mut names: HashSet<_> = files.iter().map(|file| file.name.clone()).collect();
+    // A file may be so damaged that it was passed over, and its workflow must not go for that.
+    let sent: HashSet<_> = files.iter().map(|file| &file.source.path).collect();
+    let listed = paths.iter().flat_map(|path| Listing::of(path, |_| {})).flat_map(|it| it.files);
+    let passed_over = listed.filter(|path| !sent.contains(path));
+    names.extend(passed_over.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())));
     let mut views: Vec<WorkflowView> =
         client.get(&["workflows"]).query("project", project).all()?;
     views.retain(|it| it.version.is_some() && it.file.is_none() && !names.contains(&it.name));

@@ -142,6 +142,9 @@ pub fn warn_if_watched(view: &WorkflowView) {
 }
 
 fn state(view: &WorkflowView) -> (Tone, &'static str) {
+    if view.missing_file.is_some() {
+        return (Tone::Failed, "file missing");
+    }
     let closed = view.window.as_ref().is_some_and(|it| !it.open_now && it.lift.is_none());
     let stopped = view.triggers.iter().any(|it| Tone::from(it.state) == Tone::Failed);
     match () {

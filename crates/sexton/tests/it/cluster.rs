@@ -160,7 +160,7 @@ fn a_copy_of_the_folder_that_lags_or_lacks_a_file_undoes_nothing() {
     a.folder.write(w, &text(1));
     until_version(4);
     std::fs::remove_file(a.folder.path().join(only)).unwrap();
-    eventually("an undeploy", || version("only").is_null().then_some(()));
+    eventually("the loss", || a.get("/workflows/only")["missing_file"]["until"].as_str().map(drop));
     std::thread::sleep(Duration::from_millis(300));
     assert_eq!(version("w"), 4);
 }

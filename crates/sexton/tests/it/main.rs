@@ -19,6 +19,7 @@ mod other_triggers;
 mod outbox;
 mod previews;
 mod proxies;
+mod races;
 mod run;
 mod secrets;
 pub mod server;

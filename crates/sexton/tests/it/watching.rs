@@ -1,12 +1,20 @@
 //! The watched folder.
 
+use std::io::Write;
+use std::os::unix::fs::symlink;
+use std::thread::sleep;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
 use crate::server::{Server, eventually};
 
-on_both_databases!(files_are_followed_through_edits_moves_and_removal);
+on_both_databases!(
+    files_are_followed_through_edits_moves_and_removal,
+    a_folder_that_is_replaced_emptied_or_missing_loses_nothing,
+);
 
 const DAILY: &str = "on: { schedule: { id: daily, at: '09:00' } }\nsteps: [{ run: 'true' }]\n";
 
@@ -20,6 +28,21 @@ fn when(server: &Server, name: &str, key: &str, value: Value) -> Value {
         let (status, workflow) = server.call("GET", &format!("/workflows/{name}"), "");
         (status == 200 && workflow[key] == value).then_some(workflow)
     })
+}
+
+#[track_caller]
+fn when_missing(server: &Server, name: &str) -> Value {
+    eventually(&format!("the file of {name} to be missed"), || {
+        Some(server.get(&format!("/workflows/{name}"))["missing_file"].clone())
+            .filter(|it| !it.is_null())
+    })
+}
+
+/// Returns once the folder has been looked at since now, and any change has had its quiet second.
+#[track_caller]
+fn catch_up(server: &Server, marker: &str) {
+    write(server, &format!("{marker}.yaml"), DAILY);
+    when(server, marker, "version", json!(1));
 }
 
 fn files_are_followed_through_edits_moves_and_removal(database: TestDatabase) {
@@ -61,7 +84,7 @@ fn files_are_followed_through_edits_moves_and_removal(database: TestDatabase) {
     assert_eq!(server.call("DELETE", "/workflows/report", "").0, 409);
 
     std::fs::remove_file(folder.join("b.yaml")).unwrap();
-    assert_eq!(when(&server, "report", "version", Value::Null)["triggers"], json!([]));
+    when_missing(&server, "report");
     server.ok("DELETE", "/workflows/report", "");
 }
 
@@ -108,7 +131,7 @@ fn a_restart_undoes_no_roll_back_or_live_window_and_notices_what_went_meanwhile(
         (&kept["version"], &kept["run_window"]["time_zone"]),
         (&json!(1), &json!("Asia/Tokyo"))
     );
-    assert_eq!(server.get("/workflows/b")["version"], Value::Null);
+    assert!(server.get("/workflows/b")["missing_file"]["until"].is_string());
 
     write(&server, "a.yaml", DAILY);
     when(&server, "a", "run_window", Value::Null);
@@ -131,12 +154,179 @@ fn what_fell_due_while_the_server_was_down_runs_as_the_files_say_now() {
     write(&server, "edited.yaml", &saying("new"));
     std::fs::remove_file(server.folder.path().join("workflows/removed.yaml")).unwrap();
     write(&server, "../said", "");
-    std::thread::sleep(std::time::Duration::from_millis(2100));
+    sleep(Duration::from_millis(2100));
 
     server.restart();
     let said = eventually("the overdue slots", || {
         Some(server.folder.read("said")).filter(|said| said.lines().count() > 2)
     });
     assert!(said.lines().all(|line| line == "new"), "{said}");
+    assert_eq!(server.runs("workflow=removed&status=missed"), [Value::Null; 0]);
+    // Undeploying does not wait for the file, and accounts for the slots from before it went.
+    assert_eq!(server.ok("POST", "/workflows/removed/undeploy", "")["file"], Value::Null);
     assert_eq!(server.runs("workflow=removed").last().unwrap()["status"], "missed");
+}
+
+fn a_folder_that_is_replaced_emptied_or_missing_loses_nothing(database: TestDatabase) {
+    let mut server = Server::with(database, &[("workflows/w.yaml", DAILY)], &["--lease=6s"]);
+    let folder = server.folder.path().join("workflows");
+    write(&server, "w.yaml", &DAILY.replace("09:00", "10:00"));
+    when(&server, "w", "version", json!(2));
+    server.ok("POST", "/workflows/w/deploy", json!({ "version": 1 }));
+    server.ok("PUT", "/workflows/w/triggers/extra", "at: '11:00'");
+    server.ok("POST", "/workflows/w/pause", "");
+    let run = server.ok("POST", "/workflows/w/triggers/daily/run", "")["id"].as_i64().unwrap();
+    let put_back = |server: &Server| {
+        server.folder.write("workflows/w.yaml", &DAILY.replace("09:00", "10:00"));
+        let back = when(server, "w", "missing_file", Value::Null);
+        assert_eq!((&back["version"], &back["waiting_runs"]), (&json!(1), &json!(1)), "{back}");
+        assert_eq!(back["triggers"][1]["state"], "active");
+    };
+    let notified = |server: &Server, words: &str| {
+        eventually(words, || server.get("/notifications").to_string().find(words));
+    };
+
+    std::fs::remove_dir_all(&folder).unwrap();
+    assert_eq!(when_missing(&server, "w")["until"], Value::Null);
+    notified(&server, "is missing");
+    let why = server.get("/workflows/w/why?at=2049-01-04")["summary"].to_string();
+    assert!(why.contains("file is missing"), "{why}");
+    assert_eq!(server.get("/workflows/w/triggers/daily")["next_run"], Value::Null);
+    put_back(&server);
+
+    server.kill();
+    std::fs::remove_file(folder.join("w.yaml")).unwrap();
+    server.restart();
+    notified(&server, "is empty");
+    server.kill();
+    std::fs::remove_dir(&folder).unwrap();
+    server.arguments.push("workflows".into());
+    server.restart();
+    server.arguments.pop();
+    assert_eq!(when_missing(&server, "w")["until"], Value::Null);
+
+    // With another workflow in the folder, the ten minutes begin, and a restart does not renew them.
+    server.folder.write("workflows/other.yaml", DAILY);
+    let until = eventually("a deadline", || {
+        Some(when_missing(&server, "w")).filter(|it| it["until"].is_string())
+    });
+    server.restart();
+    assert_eq!(when_missing(&server, "w"), until);
+    server.kill();
+    write(&server, "w.yaml", &DAILY.replace("09:00", "10:00"));
+    server.restart();
+    put_back(&server);
+
+    std::fs::remove_file(folder.join("w.yaml")).unwrap();
+    when_missing(&server, "w");
+    write(&server, "w.yaml", "steps: [{ rnu: x }]\n");
+    notified(&server, "its last good version keeps running");
+    server.ok("POST", "/workflows/w/resume", "");
+    server.run_when(run, "succeeded");
+}
+
+#[test]
+fn a_node_that_loses_its_folder_does_not_stop_the_others() {
+    let files = [("workflows/w.yaml", DAILY)];
+    let a = Server::node(TestDatabase::postgres(), &files, &[]);
+    let b = Server::node(a.database.shared(), &files, &[]);
+    std::fs::remove_dir_all(b.folder.path().join("workflows")).unwrap();
+    eventually("the notification", || a.get("/notifications").to_string().find("is missing"));
+    assert_eq!(when(&a, "w", "missing_file", Value::Null)["version"], 1);
+    a.run_when(a.submit("w"), "succeeded");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_half_written_file_is_not_deployed() {
+    let text =
+        |word: &str| format!("steps:\n  - run: echo {word}\n  - run: echo /data/cache/old\n");
+    let mut server = Server::with(TestDatabase::sqlite(), &[("workflows/w.yaml", &text("a"))], &[]);
+    let path = server.folder.path().join("workflows/w.yaml");
+    let is_at = |server: &Server, version: u32, word: &str| {
+        assert_eq!(when(server, "w", "version", json!(version))["source"], text(word));
+    };
+
+    // The writer keeps the file open, and stalls after a whole line, also across a restart.
+    let (whole, mut file) = (text("b"), std::fs::File::create(&path).unwrap());
+    let (first, rest) = whole.split_at(whole.rfind("  - run").unwrap());
+    file.write_all(first.as_bytes()).unwrap();
+    catch_up(&server, "one");
+    server.restart();
+    catch_up(&server, "two");
+    is_at(&server, 1, "a");
+    file.write_all(rest.as_bytes()).unwrap();
+    drop(file);
+    is_at(&server, 2, "b");
+
+    // It closes the file in the middle of a line, and is gone for long.
+    write(&server, "w.yaml", text("c").strip_suffix("/cache/old\n").unwrap());
+    eventually("the complaint", || server.log().find("as if half written"));
+    is_at(&server, 2, "b");
+    let mut file = std::fs::File::options().append(true).open(&path).unwrap();
+    file.write_all(b"/cache/old\n").unwrap();
+    drop(file);
+    is_at(&server, 3, "c");
+
+    // Neither a missing last line break nor a time that is set keeps a file from being deployed.
+    write(&server, "bare.yaml", "steps:\n  - run: echo");
+    write(&server, "w.yaml", &text("d"));
+    let times = std::fs::FileTimes::new().set_modified(std::time::UNIX_EPOCH);
+    std::fs::File::open(&path).unwrap().set_times(times).unwrap();
+    is_at(&server, 4, "d");
+    when(&server, "bare", "version", json!(1));
+}
+
+#[test]
+fn files_that_are_no_workflows_raise_nothing_and_are_never_quoted() {
+    let files = [
+        ("workflows/w.yaml", DAILY),
+        ("workflows/report.json", r#"{"PRIVATE": 1, "steps": [{"command": "x", "exit": 0}]}"#),
+        ("workflows/node_modules/x/package.json", r#"{"name": "PRIVATE"}"#),
+        ("workflows/node_modules/x/ci.yaml", DAILY),
+    ];
+    let server = Server::with(TestDatabase::sqlite(), &files, &[]);
+    write(&server, "cut.json", r#"{"rows": ["PRIVATE", "#);
+    write(&server, "notes.yaml", "PRIVATE text");
+    catch_up(&server, "marker");
+    assert_eq!(server.get("/notifications")["items"], json!([]));
+    assert_eq!(server.get("/workflows")["items"].as_array().unwrap().len(), 2);
+    let checked = server.sexton(&["check", "workflows"]);
+    assert!(checked.code == 0 && !format!("{checked:?}").contains("PRIVATE"), "{checked:?}");
+
+    write(&server, "w.yaml", "PRIVATE: text\n");
+    let told = eventually("the complaint", || {
+        Some(server.get("/notifications").to_string()).filter(|it| it.contains("keeps running"))
+    });
+    assert!(!(told + &server.log()).contains("PRIVATE"));
+}
+
+#[test]
+fn links_are_followed_through_every_swap() {
+    let mut server = Server::start(TestDatabase::sqlite());
+    let home = server.folder.path().to_owned();
+    let point = |link: &str, target: String| {
+        symlink(home.join(target), home.join("next")).unwrap();
+        std::fs::rename(home.join("next"), home.join(link)).unwrap();
+    };
+    let text = |number: u32| format!("# {number}\n{DAILY}");
+    for number in 1..=3 {
+        server.folder.write(&format!("release-{number}/top.yaml"), &text(number));
+        server.folder.write(&format!("checkout-{number}/linked.yaml"), &text(number));
+        point(&format!("release-{number}/team"), "checkout".into());
+        point(&format!("release-{number}/up"), ".".into());
+    }
+    point("workflows", "release-1".into());
+    point("checkout", "checkout-1".into());
+    server.restart();
+    for number in 2..=3 {
+        point("workflows", format!("release-{number}"));
+        when(&server, "top", "version", json!(number));
+        point("checkout", format!("checkout-{number}"));
+        when(&server, "linked", "version", json!(number));
+    }
+    server.folder.write("checkout-3/linked.yaml", &text(4));
+    let linked = when(&server, "linked", "version", json!(4));
+    assert!(linked["file"].as_str().unwrap().ends_with("workflows/team/linked.yaml"));
+    assert_eq!(server.get("/notifications")["items"], json!([]));
 }

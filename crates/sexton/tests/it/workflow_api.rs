@@ -12,6 +12,7 @@ on_both_databases!(
     a_closed_window_holds_runs_until_it_is_lifted_and_travels_with_copies,
     an_attached_trigger_is_run_backfilled_and_deleted_with_its_history,
     a_rerun_of_what_failed_keeps_the_outputs_of_what_did_not,
+    a_trigger_without_an_id_keeps_its_pause_in_previews_deploys_and_roll_backs,
 );
 
 const TRUE: &str = "steps: [{ run: 'true' }]";
@@ -238,4 +239,53 @@ fn bad_requests_get_a_problem_that_names_the_field() {
     assert_eq!(server.get("/workflows/w")["revision"], 1);
     assert_eq!(Server::answer(server.anonymous("GET", "/api/v1/runs")).0, 401);
     assert_eq!(Server::answer(server.anonymous("GET", "/healthz")).0, 200);
+}
+
+fn a_trigger_without_an_id_keeps_its_pause_in_previews_deploys_and_roll_backs(
+    database: TestDatabase,
+) {
+    let mut server = Server::start(database);
+    let text = |hours: &[u32]| {
+        let schedules = hours.iter().map(|hour| format!("{{ once: '2049-01-04T{hour}:00' }}"));
+        format!("on: {{ schedule: [{}] }}\n{TRUE}", Vec::from_iter(schedules).join(", "))
+    };
+    let next_runs = |workflow: Value| {
+        let line = |it: &Value| format!("{} {}", it["id"], it["next_run"]).replace('"', "");
+        Vec::from_iter(workflow["triggers"].as_array().unwrap().iter().map(line))
+    };
+    let soon = format!("on: {{ schedule: [{{ every: 30d }}, {{ every: 70d }}] }}\n{TRUE}");
+    server.deploy("soon", &soon);
+    server.ok("POST", "/workflows/soon/triggers/schedule-1/pause", "");
+    let swapped = format!("on: {{ schedule: [{{ every: 70d }}, {{ every: 30d }}] }}\n{TRUE}");
+    assert_eq!(server.ok("POST", "/workflows/soon/deploy-preview", &swapped)["slots"], json!([]));
+    server.ok("POST", "/workflows/soon/undeploy", "");
+    let added = server.ok("POST", "/workflows/soon/deploy-preview", &swapped)["slots"].clone();
+    assert!(
+        added.as_array().unwrap().iter().all(|slot| slot["trigger"] == "schedule-2"),
+        "{added}"
+    );
+    assert_eq!(added[0]["at"], {
+        server.deploy("soon", &swapped);
+        server.get("/workflows/soon/upcoming")["items"][0]["at"].clone()
+    });
+
+    // 10:00 is edited to 11:00 and then added again, so version 1 names it by another's id.
+    for hours in [&[10][..], &[11], &[11, 10]] {
+        server.deploy("w", &text(hours));
+    }
+    server.ok("POST", "/workflows/w/triggers/schedule-1/pause", "");
+    server.ok("PUT", "/workflows/w", text(&[12, 10, 11]));
+    let back = server.ok("POST", "/workflows/w/deploy", json!({ "version": 1 }));
+    assert_eq!((&back["version"], &back["draft_differs"]), (&json!(1), &json!(true)));
+    assert_eq!(next_runs(back), ["schedule-2 2049-01-04T10:00:00Z"]);
+    server.restart();
+    assert_eq!(server.get("/workflows/w/versions")["items"].as_array().unwrap().len(), 3);
+    assert_eq!(server.get("/workflows/w/versions/1")["source"], text(&[10]));
+    assert_eq!(server.get("/workflows/w")["source"], text(&[12, 10, 11]));
+    let forward = server.ok("POST", "/workflows/w/deploy", "");
+    assert_eq!(forward["version"], 4);
+    assert_eq!(
+        next_runs(forward),
+        ["schedule-1 null", "schedule-2 2049-01-04T10:00:00Z", "schedule-3 2049-01-04T12:00:00Z"]
+    );
 }

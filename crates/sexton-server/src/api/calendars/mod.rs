@@ -207,7 +207,8 @@ async fn delete_calendar(
     }
     // This reads every workflow, so it is kept out of the transaction, which decisions wait for.
     let wanted = name.clone();
-    let mut users = app.read(move |db| users(db, &wanted)).await?;
+    let (uses, mut users) =
+        app.read(move |db| Ok((db.calendar_uses(&wanted)?, users(db, &wanted)?))).await?;
     if !users.is_empty() {
         let more = users.drain(users.len().min(NAMED)..).count();
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
@@ -216,25 +217,32 @@ async fn delete_calendar(
             users.join(", ")
         )));
     }
-    let delete = move |calendars: &mut Calendars| {
-        calendars.custom.retain(|calendar| *calendar.name() != name);
+    app.write(&caller, move |db| {
+        db.change_calendars(Timestamp::now(), |calendars: &mut Calendars| {
+            known(name.as_str(), calendars)?;
+            calendars.custom.retain(|calendar| *calendar.name() != name);
+            Ok::<_, ApiError>(())
+        })?;
+        if db.calendar_uses(&name)? != uses {
+            return Err(ApiError::conflict(format!(
+                "`{name}` is used by a workflow that was saved at the same moment; take it out there first"
+            )));
+        }
         Ok(StatusCode::NO_CONTENT)
-    };
-    change(&app, &caller, delete).await
+    })
+    .await
 }
 
-/// The workflows that list a calendar in main, the draft, an attached trigger or the run window.
+/// The workflows that list a calendar in main, the draft, an attached trigger, a backfill or the run window.
 fn users(db: &mut Db, name: &CalendarName) -> Result<Vec<String>, ApiError> {
     let (ids, mut users) = (db.workflows_mentioning(name.as_str())?, Vec::new());
     for stored in db.workflows_by_id(&ids)? {
         let (state, draft) =
             (&stored.state, db.definition(stored.id, stored.state.draft.revision)?);
-        let attached = state.triggers.iter().flat_map(|trigger| &trigger.attached);
-        let triggers = stored.current.triggers.iter().chain(&draft.triggers).chain(attached);
+        let triggers = stored.current.triggers.iter().chain(&draft.triggers);
         let listed =
             triggers.filter_map(|trigger| trigger.schedule()).flat_map(|it| it.calendar_names());
-        let closing = state.window.iter().flat_map(|window| &window.spec().closed_on);
-        if listed.chain(closing).any(|listed| listed == name) {
+        if listed.chain(state.calendar_names()).any(|listed| listed == name) {
             users.push(state.name.clone());
         }
     }

@@ -8,9 +8,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::Deserialize;
-use sexton_core::{Refusal, Save, WorkflowState};
+use sexton_core::{Proposal, Refusal, Save, WorkflowState};
 use sexton_preview::{Changes, Preview, UpcomingSlot, to_ics};
-use sexton_workflow::WindowEdit;
 use utoipa::IntoParams;
 
 use crate::api::description::routes;
@@ -132,29 +131,29 @@ async fn preview_deploy(
         (None, true) => return Err(Refusal::no_workflow(&name).into()),
         (Some(stored), true) => {
             let stored = stored.clone();
-            let saved = move |db: &mut sexton_store::Db| {
-                let revision = revision(db, &stored, asked.version)?;
-                Ok(Save::deploying(db.definition(stored.id, revision)?, WindowEdit::Keep))
-            };
-            app.read(saved).await?
+            Proposal::Stored(app.read(move |db| revision(db, &stored, asked.version)).await?)
         }
         (_, false) if asked.version.is_some() => {
             return Err(ApiError::invalid("version", "give a version or a text, not both"));
         }
         (_, false) => {
-            let (name, settings) = (name.clone(), settings.clone());
+            let (name, settings, source) = (name.clone(), settings.clone(), text.as_str().into());
             let read = Shared::blocking(move || Ok(read_as(&name, &text, &settings)?)).await?;
-            Save::deploying(read.workflow.into(), read.run_window)
+            let save = Save::deploying(read.workflow.into(), read.run_window);
+            Proposal::Text(Box::new(Save { source, ..save }))
         }
     };
+    let (id, before, old) = match stored {
+        Some(stored) => (stored.id, stored.state, stored.current),
+        None => (0, WorkflowState::named(app::stored_name(&name)), Arc::default()),
+    };
+    let revisions = before.revisions_for(&deploy).into_iter();
+    let definitions =
+        app.read(move |db| revisions.map(|it| Ok((it, db.definition(id, it)?))).collect()).await?;
     Shared::blocking(move || {
-        let (now, rules, new) = (Timestamp::now(), &settings.rules, deploy.workflow.clone());
-        let (before, old) = match stored {
-            Some(stored) => (stored.state, stored.current),
-            None => (WorkflowState::named(&new.name), Arc::default()),
-        };
-        let after = before
-            .after_deploy(old.clone(), deploy, rules.clone(), now)
+        let (now, rules) = (Timestamp::now(), &settings.rules);
+        let (after, new) = before
+            .after_deploy(deploy, definitions, rules.clone(), now)
             .map_err(ApiError::internal)??;
         let old = Preview::live(&before, &old, &rules.calendars);
         let query = sexton_preview::Query { from: now, until: None, limit };

@@ -172,6 +172,7 @@ async fn attach(
 ) -> Reply<TriggerDetail> {
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
     let (rules, vault) = (settings.clone(), app.known_vault().await?);
+    let input = if id.is_some() { Input::Attach } else { Input::AttachNew };
     let (trigger, warnings) = Shared::blocking(move || {
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
         let kind = kind.as_deref().or(replaced.map(|old| (&old.kind).into())).unwrap_or("schedule");
@@ -190,15 +191,12 @@ async fn attach(
                 "id",
                 format!("the body says `{}`, but it is being saved as `{id}`", trigger.id),
             )),
-            None if stored.state.trigger(&trigger.id).is_some() => {
-                Err(ApiError::invalid("id", format!("there is a trigger `{}` already", trigger.id)))
-            }
             _ => Ok((trigger, warnings)),
         }
     })
     .await?;
     let id = trigger.id.clone();
-    let answer = app.command(caller, name, Input::Attach(Arc::new(trigger))).await?;
+    let answer = app.command(caller, name, input(Arc::new(trigger))).await?;
     Ok(Json(TriggerDetail { warnings, ..TriggerDetail::of(decided(&answer)?, &id, &settings)? }))
 }
 
@@ -209,7 +207,13 @@ async fn delete_trigger(
     Editor(caller): Editor,
     Path(path): Path<TriggerPath>,
 ) -> Result<StatusCode, ApiError> {
-    app.command(&caller, &path.name, Input::Detach { trigger: path.id }).await?;
+    let mut stored =
+        app.command(&caller, &path.name, Input::Detach { trigger: path.id }).await?.workflow;
+    // A long queue takes several decisions, and its history is purged after the last.
+    while stored.is_some_and(|it| it.state.is_canceling()) && !app.scheduler.is_stopping() {
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        stored = app.workflow(&path.name).await.ok().map(Arc::new);
+    }
     crate::pruner::purge(&app).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Input, Pause, Refusal, Revision, Save};
+use sexton_core::{Input, Pause, Revision, Save};
 use sexton_store::{Answer, WorkflowFilter};
 use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};
@@ -128,10 +128,7 @@ async fn save_workflow(
 ) -> Result<Response, ApiError> {
     let if_revision =
         match headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim()) {
-            Some("*") => match app.workflow(&name).await {
-                Err(error) if error.status == StatusCode::NOT_FOUND => Err(Refusal::Stale(0))?,
-                found => found.map(|_| None)?,
-            },
+            Some("*") => Some(Save::ANY_REVISION),
             // A tag that is not a revision matches none.
             Some(tag) => Some(
                 tag.trim_start_matches("W/").trim_matches('"').parse().unwrap_or(Revision::MAX),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Pause, Phase, TriggerView};
+use sexton_core::{MissingFile, Pause, Phase, TriggerView};
 use sexton_store::{Db, Settings, StoredWorkflow};
 use sexton_workflow::{Step, Workflow, write_policy};
 use utoipa::ToSchema;
@@ -23,6 +23,8 @@ pub struct WorkflowView {
     pub draft_differs: bool,
     /// The watched file that it comes from. The next change to that file replaces any other edit.
     pub file: Option<String>,
+    /// Set while that file is gone, and the workflow starts no runs.
+    pub missing_file: Option<MissingFile>,
     pub pause: Option<Pause>,
     pub project_pause: Option<Pause>,
     pub window: Option<WindowState>,
@@ -45,6 +47,7 @@ impl WorkflowView {
             revision: state.draft.revision,
             draft_differs: state.main.is_none_or(|main| main.revision != state.draft.revision),
             file: state.file.as_ref().map(|file| file.path.display().to_string()),
+            missing_file: state.missing_file(),
             pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
             project_pause: rules
                 .project_pauses

@@ -1,9 +1,9 @@
-import { IconPencil, IconRocket } from "@tabler/icons-react";
+import { IconFileOff, IconPencil, IconRocket } from "@tabler/icons-react";
 import type { Workflow } from "@/api/types";
 import { Status, Tag } from "@/ui/Status";
 
 export function WorkflowTags({
-  workflow: { version, draft_differs, pause, project_pause },
+  workflow: { version, draft_differs, pause, project_pause, missing_file },
 }: {
   workflow: Workflow;
 }) {
@@ -15,6 +15,11 @@ export function WorkflowTags({
         </Tag>
       )}
       {draft_differs && <Tag icon={IconPencil}>{version ? "Draft differs" : "Not deployed"}</Tag>}
+      {missing_file && (
+        <Tag tone="bad" icon={IconFileOff}>
+          File missing
+        </Tag>
+      )}
       {(pause ?? project_pause) && <Status status="paused" />}
     </>
   );

@@ -1,0 +1,126 @@
+//! Cancels the runs of a trigger that is dropped, undeployed or deleted.
+//!
+//! One decision changes only so many runs. What is left is stored as a [`Cancellation`], which the
+//! following decisions carry on before they start anything, so none of those runs ever starts.
+
+use serde::{Deserialize, Serialize};
+use sexton_workflow::Status;
+
+use crate::{Change, Decision, Ending, LineId, Phase, Reason, Result, Run, RunId, TriggerKey};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cancellation {
+    key: TriggerKey,
+    /// Runs with this id or a higher one came later, and are left alone.
+    before: RunId,
+    cause: Removal,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Removal {
+    Dropped,
+    Undeployed,
+    /// With the trigger's id.
+    Deleted(String),
+}
+
+impl Removal {
+    fn phases(&self) -> &'static [Phase] {
+        match self {
+            Self::Dropped | Self::Undeployed => &Phase::UNSTARTED,
+            Self::Deleted(_) => &Phase::ALL,
+        }
+    }
+}
+
+impl Decision<'_> {
+    pub(super) fn cancel_runs(&mut self, key: TriggerKey, cause: Removal) -> Result<()> {
+        self.roster.state.cancellations.retain(|earlier| earlier.key != key);
+        let mut cancellation = Cancellation { key, before: RunId::MAX, cause };
+        if !self.carry_out(&cancellation)? {
+            cancellation.before = self.archive.next_run_id()?;
+            self.roster.state.cancellations.push(cancellation);
+        }
+        Ok(())
+    }
+
+    /// Afterwards either no cancellation is left, or the decision is spent.
+    pub(crate) fn continue_cancellations(&mut self) -> Result<()> {
+        while let Some(cancellation) = self.roster.state.cancellations.last().cloned()
+            && self.carry_out(&cancellation)?
+        {
+            self.roster.state.cancellations.pop();
+        }
+        Ok(())
+    }
+
+    /// Whether a line may still hold runs that are as good as canceled.
+    pub(crate) fn is_being_canceled(&self, line: LineId) -> bool {
+        self.roster.state.cancellations.iter().any(|it| Some(it.key) == line.trigger())
+    }
+
+    /// Cancels a run ahead of its turn, if a cancellation covers it. Returns whether one did.
+    pub(crate) fn cancel_if_covered(&mut self, run: &mut Run) -> Result<bool> {
+        let covers = |it: &&Cancellation| {
+            Some(it.key) == run.line.trigger()
+                && run.id < it.before
+                && run.phase().is_some_and(|phase| it.cause.phases().contains(&phase))
+        };
+        match self.roster.state.cancellations.iter().find(covers).cloned() {
+            Some(cancellation) => self.cancel_for(run, &cancellation.cause).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    /// Returns whether it is complete.
+    fn carry_out(&mut self, Cancellation { key, before, cause }: &Cancellation) -> Result<bool> {
+        // Started runs go first, so that their steps stop at once.
+        let places = [Phase::STARTED, Phase::UNSTARTED].into_iter().flat_map(|phases| {
+            LineId::all_of(*key).into_iter().flat_map(move |line| phases.map(|phase| (line, phase)))
+        });
+        for (line, phase) in places.filter(|(_, phase)| cause.phases().contains(phase)) {
+            let mut last = 0;
+            while self.roster.state.line(line).count(&[phase]) > 0 {
+                if self.is_spent() {
+                    return Ok(false);
+                }
+                let next = self.roster.next(self.archive, (line, phase), last)?;
+                let Some(id) = next.filter(|id| id < before) else { break };
+                self.change(id, |this, run| this.cancel_for(run, cause))?;
+                last = id;
+            }
+        }
+        // Only now, as the purge would take waiting runs from under the counts.
+        if let Removal::Deleted(trigger) = cause {
+            self.effects
+                .changes
+                .push(Change::Detached { trigger: trigger.clone(), before: *before });
+        }
+        Ok(true)
+    }
+
+    fn cancel_for(&mut self, run: &mut Run, cause: &Removal) -> Result<()> {
+        let message = match cause {
+            Removal::Dropped => "Its trigger was dropped from the workflow.",
+            Removal::Undeployed => "The workflow was undeployed.",
+            Removal::Deleted(_) => return self.discard(run),
+        };
+        self.end(run, Some(Ending::new(Status::Canceled, Reason::Undeployed, message)))
+    }
+
+    /// Ends a run whose record is about to be deleted, without waiting for its steps.
+    pub(super) fn discard(&mut self, run: &mut Run) -> Result<()> {
+        // With its trigger gone, its ending would be counted as a submitted run's.
+        let (notices, submitted) =
+            (self.effects.notices.len(), self.roster.state.submitted.clone());
+        self.stop(run, Ending::new(Status::Canceled, Reason::Canceled, "It was deleted."))?;
+        self.abandon_steps(run)?;
+        if let Some(ending) = run.stopping.take() {
+            self.end(run, Some(ending))?;
+        }
+        self.effects.notices.truncate(notices);
+        self.roster.state.submitted = submitted;
+        Ok(())
+    }
+}

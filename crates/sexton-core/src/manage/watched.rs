@@ -1,0 +1,149 @@
+//! A workflow whose watched file is missing.
+//!
+//! Files go missing for a moment whenever a folder is replaced, so the workflow only stands still,
+//! as if the server were down: its cursors stay where they are, and its waiting runs wait. If the
+//! file comes back, it goes on from there. It is undeployed only when the grace period is over.
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_workflow::{Trigger, TriggerKind};
+
+use crate::gates::Ruling;
+use crate::{
+    Absence, Decision, LineId, MissingFile, NoticeKind, Phase, Reason, Result, Save, WatchedFile,
+    WorkflowState, after, conflict, earlier,
+};
+
+/// How long a file may be missing before its workflow is undeployed.
+pub const GRACE: SignedDuration = SignedDuration::from_mins(10);
+/// Deliveries are accepted for this long yet, because not every sender tries again.
+const STILL_ACCEPTING: SignedDuration = SignedDuration::from_secs(2);
+/// The longest that a file may have been gone before that is noticed.
+const UNNOTICED: SignedDuration = SignedDuration::from_mins(1);
+
+impl WatchedFile {
+    /// When somebody deployed in the place of the missing file. That version owes the file nothing.
+    fn taken_over_at(&self) -> Option<Timestamp> {
+        let since = self.missing?.since;
+        self.overridden_at.filter(|at| *at >= after(since, -UNNOTICED))
+    }
+}
+
+impl WorkflowState {
+    /// Set while it stands still for lack of its file.
+    pub fn missing_file(&self) -> Option<MissingFile> {
+        let file =
+            self.file.as_ref().filter(|it| self.main.is_some() && it.taken_over_at().is_none());
+        file?.missing
+    }
+
+    /// The folder in which its commands work.
+    pub(crate) fn folder(&self) -> Option<std::path::PathBuf> {
+        Some(self.file.as_ref().filter(|it| it.taken_over_at().is_none())?.path.parent()?.into())
+    }
+
+    /// When its missing file is given up.
+    pub(crate) fn grace_ends(&self) -> Option<Timestamp> {
+        let file = self.file.as_ref()?;
+        earlier(file.missing?.until, file.taken_over_at().map(|at| after(at, GRACE)))
+    }
+
+    /// How many runs an undeploy would cancel, and how many attached triggers it would pause.
+    fn at_stake(&self) -> (u32, usize) {
+        let waiting =
+            self.count(&Phase::UNSTARTED) - self.line(LineId::SUBMITTED).count(&Phase::UNSTARTED);
+        (waiting, self.triggers.iter().filter(|it| it.attached.is_some() && it.is_active()).count())
+    }
+}
+
+impl Decision<'_> {
+    /// News of a text counts only while the workflow comes from it: another node may have a later one.
+    fn file_with(&mut self, fingerprint: u64) -> Result<&mut WatchedFile> {
+        match self.roster.state.file.as_deref_mut() {
+            Some(file) if file.fingerprint == fingerprint => Ok(file),
+            _ => conflict("the workflow no longer comes from that text"),
+        }
+    }
+
+    pub(crate) fn file_gone(&mut self, fingerprint: u64, absence: Absence) -> Result<()> {
+        let (now, is_harmless) = (self.now, self.roster.state.at_stake() == (0, 0));
+        let file = self.file_with(fingerprint)?;
+        let until = match absence {
+            Absence::WithFolder => None,
+            Absence::Renamed if is_harmless => Some(now),
+            Absence::Removed | Absence::Renamed => {
+                file.missing.and_then(|missing| missing.until).or(Some(after(now, GRACE)))
+            }
+        };
+        let since = file.missing.map_or(now, |missing| missing.since);
+        file.missing = Some(MissingFile { since, until });
+        if until == Some(now) { self.end_grace() } else { Ok(()) }
+    }
+
+    pub(crate) fn file_back(&mut self, fingerprint: u64) -> Result<()> {
+        self.file_with(fingerprint).map(|file| file.missing = None)
+    }
+
+    /// A file that has moved or come back with the same text is no change, so a roll back lasts.
+    /// Returns whether the save was that.
+    pub(super) fn file_found(&mut self, save: &Save, fingerprint: u64) -> bool {
+        let (Some(path), Ok(file)) = (&save.file, self.file_with(fingerprint)) else {
+            return false;
+        };
+        (file.path, file.missing) = (path.clone(), None);
+        true
+    }
+
+    /// Notes a deploy that does not come from the file.
+    pub(super) fn override_file(&mut self, is_roll_back: bool) {
+        let file = self.roster.state.file.as_mut();
+        if let Some(file) = file.filter(|file| !is_roll_back || file.missing.is_some()) {
+            file.overridden_at = Some(self.now);
+        }
+    }
+
+    /// Undeploys a workflow whose file has not come back in time.
+    pub(crate) fn end_grace(&mut self) -> Result<()> {
+        let state = &self.roster.state;
+        if state.grace_ends().is_none_or(|ends| self.now < ends) {
+            return Ok(());
+        }
+        if let (Some(missing), Some(file)) = (state.missing_file(), &state.file) {
+            let (runs, triggers) = state.at_stake();
+            if (runs, triggers) != (0, 0) {
+                let body = format!(
+                    "{} has not defined it since {:.0}. Waiting runs canceled: {runs}. Attached triggers paused: {triggers}.",
+                    file.path.display(),
+                    missing.since
+                );
+                self.notify(NoticeKind::Workflow, None, None, "has been undeployed", body);
+            }
+            // As of when the file went, so that the slots since are not reported as missed.
+            self.undeploy_as_of(missing.since, "the watched folder")?;
+        }
+        self.roster.state.file = None;
+        Ok(())
+    }
+
+    /// The scripts beside a missing file are likely to be missing too, so no run starts.
+    pub(crate) fn wait_for_file(&self) -> Ruling {
+        match self.roster.state.missing_file() {
+            Some(_) => Ruling::Wait(
+                Reason::Undeployed,
+                "It waits for the workflow's file, which is missing.".into(),
+            ),
+            None => Ruling::Pass,
+        }
+    }
+
+    /// A webhook's sender can try again. The run of an `after` trigger would be lost, so it waits.
+    pub(super) fn check_file_for(&self, trigger: &Trigger) -> Result<()> {
+        match (self.roster.state.missing_file(), &trigger.kind) {
+            (Some(missing), TriggerKind::Webhook(_))
+                if self.now >= after(missing.since, STILL_ACCEPTING) =>
+            {
+                conflict("the workflow's file is missing")
+            }
+            _ => Ok(()),
+        }
+    }
+}
