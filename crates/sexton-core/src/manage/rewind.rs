@@ -23,6 +23,10 @@ impl Decision<'_> {
         let state = &mut self.roster.state;
         rewind_starts(&mut state.submitted, now);
         state.starved_since = state.starved_since.map(|since| since.min(now));
+        if let Some(missing) = state.file.as_mut().and_then(|file| file.missing.as_mut()) {
+            missing.since = missing.since.min(now);
+            missing.until = missing.until.map(|until| until.min(after(now, crate::GRACE)));
+        }
         for line in state.lines.values_mut() {
             line.starved_since = line.starved_since.map(|since| since.min(now));
         }

@@ -15,6 +15,7 @@ mod clock;
 mod due;
 mod inputs;
 mod pass;
+mod references;
 mod request;
 mod row;
 mod scout;

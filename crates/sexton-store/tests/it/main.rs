@@ -1,4 +1,5 @@
 mod clock;
+mod deploys;
 mod history;
 mod nodes;
 mod payloads;
