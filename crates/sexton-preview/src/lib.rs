@@ -11,6 +11,8 @@ mod timeline;
 mod upcoming;
 mod why;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 pub use calendars::{CalendarDay, CalendarInfo, CalendarKind, calendar_days, find_calendars};
 pub use changes::Changes;
 pub use days::ScheduleDay;
@@ -35,6 +37,7 @@ pub struct Preview<'a> {
     pub calendars: &'a Calendars,
     /// For each schedule of a stored workflow, when it will take slots and where its cursor stands.
     stints: Option<Vec<Vec<Stint>>>,
+    abandoned: Option<&'a AtomicBool>,
 }
 
 impl<'a> Preview<'a> {
@@ -44,7 +47,7 @@ impl<'a> Preview<'a> {
         window: Option<&'a Window>,
         calendars: &'a Calendars,
     ) -> Self {
-        Self { schedules, window, calendars, stints: None }
+        Self { schedules, window, calendars, stints: None, abandoned: None }
     }
 
     /// A workflow's schedules. A monitor's is left out, as its slots are probes and not runs.
@@ -71,7 +74,10 @@ impl<'a> Preview<'a> {
         let mut cursor = cursor.unwrap_or_else(|| Cursor::new(schedule, at, calendars));
         cursor.restart(schedule, at, calendars);
         let stint = Stint { schedule: schedule.clone(), cursor, until: Timestamp::MAX };
-        Self { schedules: vec![(id, schedule)], window, calendars, stints: Some(vec![vec![stint]]) }
+        Self {
+            stints: Some(vec![vec![stint]]),
+            ..Self::new(vec![(id, schedule)], window, calendars)
+        }
     }
 
     /// What a stored workflow's schedules have still to give. `current` is what it now runs.
@@ -101,7 +107,16 @@ impl<'a> Preview<'a> {
             Some(((state.id.as_str(), schedule), state.stints(trigger, calendars)))
         });
         let (schedules, stints) = each.unzip();
-        Self { schedules, window: state.window.as_deref(), calendars, stints: Some(stints) }
+        Self { stints: Some(stints), ..Self::new(schedules, state.window.as_deref(), calendars) }
+    }
+
+    /// Once the flag is set, it stops looking for slots, and its answers must be thrown away.
+    pub fn unless_abandoned(self, flag: &'a AtomicBool) -> Self {
+        Self { abandoned: Some(flag), ..self }
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.abandoned.is_none_or(|flag| !flag.load(Ordering::Relaxed))
     }
 
     /// Keeps the schedules whose ids are wanted.

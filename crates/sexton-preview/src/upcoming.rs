@@ -135,7 +135,7 @@ impl Preview<'_> {
                 schedule.skipped(cursor.position().max(from), end.min(until), self.calendars)
             })
         });
-        merged(each, |skip: &Skip| skip.at).map(
+        merged(each, |skip: &Skip| skip.at).take_while(|_| self.is_wanted()).map(
             |(index, Skip { at, last, count, reason, message })| {
                 let last = ZonedTime::new(last, self.schedules[index].1.zone());
                 let skipped = Skipped { reason: reason.code().to_owned(), message, count, last };
@@ -166,9 +166,10 @@ impl Preview<'_> {
             .then(|| (schedule, Cursor::covering(schedule, from, calendars), Timestamp::MAX));
         let live =
             self.stints.iter().flat_map(move |all| &all[index]).filter(move |it| from < it.until);
-        written.into_iter().chain(live.map(move |it| {
+        let live = live.map(move |it| {
             (&it.schedule, it.cursor.as_of(from, &it.schedule, calendars), it.until)
-        }))
+        });
+        written.into_iter().chain(live).take_while(|_| self.is_wanted())
     }
 
     pub(crate) fn slots(
@@ -181,7 +182,8 @@ impl Preview<'_> {
                 cursor.into_slots(schedule, self.calendars).take_while(move |slot| slot.at < end)
             })
         });
-        merged(each, |slot: &Slot| slot.at).take_while(move |(_, slot)| slot.at < until)
+        merged(each, |slot: &Slot| slot.at)
+            .take_while(move |(_, slot)| slot.at < until && self.is_wanted())
     }
 
     pub(crate) fn worded(&self, index: usize, slot: &Slot) -> UpcomingSlot {

@@ -9,7 +9,7 @@ use sexton_workflow::{Context, Named};
 
 use crate::api::{ApiError, Caller};
 use crate::config::Config;
-use crate::scheduler;
+use crate::{lanes, scheduler};
 
 pub type App = Arc<Shared>;
 
@@ -28,28 +28,13 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// Runs blocking work, such as reading a large document, off the async threads.
-    pub async fn blocking<T: Send + 'static>(
-        work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
-        tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?
-    }
-
-    pub async fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
-        let store = self.store.clone();
-        Self::blocking(move || store.read(work)).await
-    }
-
-    /// One transaction, of which nobody is told.
+    /// Runs a transaction with no audit entry or change event.
     pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<ApiError>>(
         &self,
         work: impl FnOnce(&mut Db) -> Result<T, E> + Send + 'static,
     ) -> Result<T, ApiError> {
         let store = self.store.clone();
-        Self::blocking(move || store.write(work).map_err(Into::into)).await
+        lanes::at_once(move || store.write(work).map_err(Into::into)).await
     }
 
     /// One transaction on somebody's behalf, with its entry in the audit log.

@@ -11,6 +11,7 @@ mod data;
 pub mod demo;
 mod folder;
 mod greeting;
+mod lanes;
 mod lease;
 pub mod local;
 mod metrics;

@@ -24,6 +24,8 @@ pub enum Error {
     /// What a transaction read has changed under it.
     #[error("{0} changed meanwhile")]
     Overtaken(&'static str),
+    #[error("the client has left")]
+    Abandoned,
 }
 
 impl Error {
@@ -56,7 +58,7 @@ impl Error {
             Self::Postgres(error) => error
                 .code()
                 .is_none_or(|state| !matches!(&state.code()[..2], "22" | "23" | "42" | "54")),
-            Self::Overtaken(_) | Self::Setup(_) => true,
+            Self::Overtaken(_) | Self::Setup(_) | Self::Abandoned => true,
             Self::Unreadable(_) | Self::Newer { .. } | Self::Fenced => false,
         }
     }

@@ -4,7 +4,8 @@ use crate::sql::Lock;
 use crate::{Db, Error, Result, params};
 
 /// Format n is what the first n of these make. Once released, one is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../migrations/1.sql"), include_str!("../migrations/2.sql")];
 
 pub(crate) fn new_id() -> Result<String> {
     let id = getrandom::u64().map_err(|error| Error::Unreadable(error.to_string()))?;

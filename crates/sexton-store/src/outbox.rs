@@ -1,10 +1,13 @@
 //! Which message goes to a target next.
 //!
-//! One node at a time has a target's *turn*, under a lease, and tries one message in it. The
-//! messages for one target, workflow and trigger are a *thread*, which is delivered in order; no
-//! thread waits for another. A message is marked as tried before it is sent and then never changes,
-//! so one that is sent again after a crash is the same message. Until then, the newest of each kind
-//! in a thread stands for the others. Times are on the database's clock.
+//! One node at a time has a target's *turn*, under a lease, and makes one try in it. The messages
+//! for one target, workflow and trigger are a *thread*, which is delivered in order; no thread waits
+//! for another. A message is marked as tried before it is sent and then never changes, so one that
+//! is sent again after a crash is the same message. Until then, the newest of each kind in a thread
+//! stands for the others. Times are on the database's clock.
+//!
+//! A backlog must not delay the next alert. People get it as a [digest](crate::digests). Programs
+//! need each message, and get the newest at every second turn.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sexton_core::NoticeKind;
 
+use crate::digests::{FEW, Pace};
 use crate::sql::Row;
 use crate::{Db, Result, params};
 
@@ -21,6 +25,8 @@ pub const TURN_LEASE: SignedDuration = SignedDuration::from_secs(10);
 const GROUPING: SignedDuration = SignedDuration::from_mins(1);
 /// Keeps a transaction short when many threads must wait.
 const THREADS_AT_ONCE: usize = 32;
+/// Longer than any wait that is ever stored. A time further off comes from a clock that was wrong.
+const HORIZON: SignedDuration = SignedDuration::from_hours(25);
 
 const THREAD: &str = "target = $1 AND workflow = $2 AND trigger_id = $3";
 pub(crate) const COLUMNS: &str = "id, target, workflow, trigger_id, kind, run_id, title, body, at, count, tries, problem, wake_at";
@@ -40,9 +46,9 @@ pub struct OutboxMessage {
     /// How many messages it stands for.
     pub count: u64,
     pub status: MessageStatus,
-    /// None, while it waits behind an earlier message that has not arrived.
+    /// None, while it is queued or waits behind an earlier message that has not arrived.
     pub tries: u32,
-    /// Why it has not arrived.
+    /// Why it has not arrived; null while it is queued.
     pub problem: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub next_try: Option<Timestamp>,
@@ -52,13 +58,15 @@ pub struct OutboxMessage {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum MessageStatus {
+    /// Nothing has gone wrong: it waits for its turn, or is being sent.
+    Queued,
     Retrying,
     /// It is tried again only when asked, or when its target is saved.
     Refused,
 }
 
 pub(crate) fn message(row: &Row<'_>) -> Result<OutboxMessage> {
-    let next_try: Option<Timestamp> = row.get(12)?;
+    let (problem, next_try): (Option<String>, Option<Timestamp>) = (row.get(11)?, row.get(12)?);
     Ok(OutboxMessage {
         id: row.get(0)?,
         target: row.get(1)?,
@@ -70,18 +78,43 @@ pub(crate) fn message(row: &Row<'_>) -> Result<OutboxMessage> {
         body: row.get(7)?,
         at: row.get(8)?,
         count: row.get(9)?,
-        status: next_try.map_or(MessageStatus::Refused, |_| MessageStatus::Retrying),
+        status: match (&problem, next_try) {
+            (None, _) => MessageStatus::Queued,
+            (Some(_), Some(_)) => MessageStatus::Retrying,
+            (Some(_), None) => MessageStatus::Refused,
+        },
         tries: row.get(10)?,
-        problem: row.get(11)?,
+        problem,
         next_try,
     })
 }
 
-/// The right to try one message.
+/// What a target's kind means for its queue.
+#[derive(Clone, Copy, Debug)]
+pub struct Wants {
+    /// Whether it is told that a trouble is over.
+    pub resolves: bool,
+    /// Whether many messages may go to it as one.
+    pub digests: bool,
+}
+
+/// The right to make one try.
 #[derive(Clone, Debug)]
 pub struct Turn {
     number: i64,
-    pub message: OutboxMessage,
+    /// For a target that takes digests.
+    pace: Option<Pace>,
+    pub target: String,
+    /// In order of id. More than one are a digest.
+    pub messages: Vec<OutboxMessage>,
+    /// The email addresses that have them from an earlier try.
+    pub reached: Vec<String>,
+}
+
+impl Turn {
+    fn ids(&self) -> Vec<i64> {
+        self.messages.iter().map(|message| message.id).collect()
+    }
 }
 
 /// How a try ended.
@@ -108,13 +141,15 @@ struct Unsent {
 impl Db {
     /// The targets that have messages, each with the wait until a turn is worth asking for.
     pub fn waiting_targets(&mut self) -> Result<Vec<(String, SignedDuration)>> {
-        let sql = "SELECT due.target, due.at, coalesce(leased_until, 0), coalesce(rests_until, 0)
-            FROM (SELECT target, min(wake_at) AS at FROM outbox WHERE wake_at IS NOT NULL GROUP BY target) AS due
+        let sql = "SELECT due.target, soonest, latest, coalesce(leased_until, 0), coalesce(rests_until, 0)
+            FROM (SELECT target, min(wake_at) AS soonest, max(wake_at) AS latest FROM outbox
+                WHERE wake_at IS NOT NULL GROUP BY target) AS due
             LEFT JOIN turns ON turns.target = due.target";
         let now = self.time()?;
         self.all(sql, &[], |row| {
-            let free = row.get::<Timestamp>(1)?.max(row.get(2)?).max(row.get(3)?);
-            Ok((row.get(0)?, free.duration_since(now)))
+            let free = row.get::<Timestamp>(1)?.max(row.get(3)?).max(row.get(4)?);
+            let needs_repair = free.max(row.get(2)?) > now + HORIZON;
+            Ok((row.get(0)?, if needs_repair { now } else { free }.duration_since(now)))
         })
     }
 
@@ -124,21 +159,52 @@ impl Db {
     }
 
     /// Takes the target's turn, if it is free and a message is due.
-    pub fn take_turn(&mut self, target: &str, wants_resolves: bool) -> Result<Option<Turn>> {
+    pub fn take_turn(&mut self, target: &str, wants: Wants) -> Result<Option<Turn>> {
         let now = self.time()?;
         let sql = "INSERT INTO turns (target) VALUES ($1) ON CONFLICT (target) DO NOTHING";
         self.execute(sql, &params![target])?;
-        let sql = "SELECT number + 1 FROM turns WHERE target = $1 AND leased_until <= $2 AND rests_until <= $2 FOR UPDATE SKIP LOCKED";
-        let Some(number) = self.one(sql, &params![target, now], |row| row.get(0))? else {
+        self.repair_times(target, now)?;
+        let sql = "SELECT number + 1, busy_until FROM turns
+            WHERE target = $1 AND leased_until <= $2 AND rests_until <= $2 FOR UPDATE SKIP LOCKED";
+        let free = self.one(sql, &params![target, now], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let Some((number, busy_until)): Option<(i64, _)> = free else { return Ok(None) };
+        let pace = wants.digests.then_some(Pace { busy_until });
+        if wants.digests && !wants.resolves {
+            // A flood's recoveries must not make a digest of the one alert among them.
+            let sql =
+                "DELETE FROM outbox WHERE target = $1 AND wake_at <= $2 AND kind = 'recovered'";
+            self.execute(sql, &params![target, now])?;
+        }
+        let due = self.due_threads(target, now)?;
+        let newest_first = due > FEW && number % 2 == 0;
+        let Some(first) = self.next_message(target, wants.resolves, newest_first, now)? else {
             return Ok(None);
         };
-        let Some(id) = self.next_message(target, wants_resolves, now)? else { return Ok(None) };
+        let sql = "SELECT reached FROM outbox WHERE id = $1";
+        let reached = self.one(sql, &params![first], |row| row.get::<String>(0))?;
+        let reached = reached.unwrap_or_default().lines().map(String::from).collect();
+        let ids = match pace {
+            Some(pace) if pace.needs_digest(due, now) => self.gather_digest(target, first)?,
+            _ => vec![first],
+        };
         let sql = "UPDATE turns SET number = $2, leased_until = $3 WHERE target = $1";
         self.execute(sql, &params![target, number, now + TURN_LEASE])?;
         let sql = format!(
-            "UPDATE outbox SET tries = tries + 1, first_try_at = coalesce(first_try_at, $2) WHERE id = $1 RETURNING {COLUMNS}"
+            "UPDATE outbox SET tries = tries + 1, first_try_at = coalesce(first_try_at, $2) WHERE id = ANY($1) RETURNING {COLUMNS}"
         );
-        Ok(self.one(&sql, &params![id, now], message)?.map(|message| Turn { number, message }))
+        let mut messages = self.all(&sql, &params![&*ids, now], message)?;
+        messages.sort_unstable_by_key(|message| message.id);
+        let turn = Turn { number, pace, target: target.into(), messages, reached };
+        Ok(Some(turn).filter(|turn| !turn.messages.is_empty()))
+    }
+
+    /// Brings back the waits that were stored while the clock was far ahead.
+    fn repair_times(&mut self, target: &str, now: Timestamp) -> Result<()> {
+        let sql = "UPDATE turns SET leased_until = 0, rests_until = 0, busy_until = 0
+            WHERE target = $1 AND (leased_until > $2 OR rests_until > $2 OR busy_until > $2)";
+        self.execute(sql, &params![target, now + HORIZON])?;
+        let sql = "UPDATE outbox SET wake_at = $3 WHERE target = $1 AND wake_at > $2";
+        self.execute(sql, &params![target, now + HORIZON, now]).map(drop)
     }
 
     /// Looks at the threads that are due, and puts off each one whose first message must wait.
@@ -146,17 +212,21 @@ impl Db {
         &mut self,
         target: &str,
         wants_resolves: bool,
+        newest_first: bool,
         now: Timestamp,
     ) -> Result<Option<i64>> {
+        let order = if newest_first { "DESC" } else { "ASC" };
         for _ in 0..THREADS_AT_ONCE {
-            let sql = "SELECT workflow, trigger_id FROM outbox WHERE target = $1 AND wake_at <= $2 ORDER BY wake_at, id LIMIT 1";
+            let sql = &format!(
+                "SELECT workflow, trigger_id FROM outbox WHERE target = $1 AND wake_at <= $2 ORDER BY wake_at {order}, id {order} LIMIT 1"
+            );
             let due = self.one(sql, &params![target, now], |row| Ok((row.get(0)?, row.get(1)?)))?;
             let Some((workflow, trigger)): Option<(String, String)> = due else { break };
             let thread = [target, &workflow, &trigger];
             let unsent = self.group_repeats(thread, wants_resolves)?;
             let Some(first) = unsent.first() else { continue };
             let due =
-                if first.tried { first.wake_at } else { self.held_until(thread, first.kind)? };
+                if first.tried { first.wake_at } else { self.held_until(thread, first.kind, now)? };
             if due <= now {
                 return Ok(Some(first.id));
             }
@@ -204,51 +274,72 @@ impl Db {
         Ok(kept)
     }
 
-    fn held_until(&mut self, thread: Thread<'_>, kind: NoticeKind) -> Result<Timestamp> {
+    fn held_until(
+        &mut self,
+        thread: Thread<'_>,
+        kind: NoticeKind,
+        now: Timestamp,
+    ) -> Result<Timestamp> {
         let sql = format!(
-            "SELECT coalesce(max(first_try_at), 0) FROM outbox WHERE {THREAD} AND kind = $4"
+            "SELECT coalesce(max(first_try_at), 0) FROM outbox WHERE {THREAD} AND kind = $4 AND first_try_at <= $5"
         );
         let [target, workflow, trigger] = thread;
-        let last = params![target, workflow, trigger, <&str>::from(kind)];
+        let last = params![target, workflow, trigger, <&str>::from(kind), now + GROUPING];
         Ok(self.one(&sql, &last, |row| row.get::<Timestamp>(0))?.unwrap_or_default() + GROUPING)
     }
 
     pub fn renew_turn(&mut self, turn: &Turn) -> Result<()> {
         let until = self.time()? + TURN_LEASE;
         let sql = "UPDATE turns SET leased_until = $3 WHERE target = $1 AND number = $2";
-        self.execute(sql, &params![&turn.message.target, turn.number, until]).map(drop)
+        self.execute(sql, &params![&turn.target, turn.number, until]).map(drop)
+    }
+
+    /// Stores that an email address has the turn's messages, so that no later try includes it.
+    pub fn note_reached(&mut self, turn: &Turn, address: &str) -> Result<()> {
+        let sql = "UPDATE outbox SET reached = reached || $2 WHERE id = ANY($1)";
+        self.execute(sql, &params![&*turn.ids(), format!("{address}\n")]).map(drop)
     }
 
     /// Stores how the try ended, and lets the target rest. Returns false, having stored nothing,
     /// if the turn has passed to another node, which then tries the same message.
     pub fn end_turn(&mut self, turn: &Turn, fate: &Fate, rest: SignedDuration) -> Result<bool> {
-        let (now, message) = (self.time()?, &turn.message);
-        let sql =
-            "UPDATE turns SET leased_until = 0, rests_until = $3 WHERE target = $1 AND number = $2";
-        if self.execute(sql, &params![&message.target, turn.number, now + rest])? == 0 {
-            return Ok(false);
-        }
+        let now = self.time()?;
         let (wake_at, problem) = match fate {
             Fate::Delivered => (None, None),
             Fate::Retry { after, why } => (Some(now + *after), Some(why)),
             Fate::Refused { why } => (None, Some(why)),
         };
-        let kind = <&str>::from(message.kind);
-        let stood_for = match fate {
-            // Refusals of one kind are kept as one, so that they do not pile up.
-            Fate::Refused { .. } => self.drop_refused_before(message, Some(kind))?,
-            // Sent later, they would open an incident that nothing resolves.
-            Fate::Delivered if message.kind == NoticeKind::Recovered => {
-                self.drop_refused_before(message, None)?
+        let pace = turn.pace.filter(|_| wake_at.is_none()).map(|pace| pace.after_a_message(now));
+        let rests_until = pace.map_or(now, Pace::free_at).max(now + rest);
+        let busy_until = pace.map(|pace| pace.busy_until);
+        let sql = "UPDATE turns SET leased_until = 0, rests_until = $3, busy_until = coalesce($4, busy_until)
+            WHERE target = $1 AND number = $2";
+        if self.execute(sql, &params![&turn.target, turn.number, rests_until, busy_until])? == 0 {
+            return Ok(false);
+        }
+        let sql = "UPDATE outbox SET wake_at = $2, problem = $3 WHERE id = ANY($1)";
+        self.execute(sql, &params![&*turn.ids(), wake_at, problem])?;
+        for message in &turn.messages {
+            let stood_for = match fate {
+                // Refusals of one kind are kept as one, so that they do not pile up.
+                Fate::Refused { .. } => {
+                    self.drop_refused_before(message, Some(message.kind.into()))?
+                }
+                // Sent later, they would open an incident that nothing resolves.
+                Fate::Delivered if message.kind == NoticeKind::Recovered => {
+                    self.drop_refused_before(message, None)?
+                }
+                // Sent later, it would resolve an incident that is open again.
+                Fate::Delivered if turn.pace.is_none() => self
+                    .drop_refused_before(message, Some(NoticeKind::Recovered.into()))
+                    .map(|_| 0)?,
+                Fate::Delivered | Fate::Retry { .. } => 0,
+            };
+            if stood_for > 0 {
+                let sql = "UPDATE outbox SET count = count + $2 WHERE id = $1";
+                self.execute(sql, &params![message.id, stood_for])?;
             }
-            // Sent later, it would resolve an incident that is open again.
-            Fate::Delivered => {
-                self.drop_refused_before(message, Some(NoticeKind::Recovered.into())).map(|_| 0)?
-            }
-            Fate::Retry { .. } => 0,
-        };
-        let sql = "UPDATE outbox SET wake_at = $2, problem = $3, count = count + $4 WHERE id = $1";
-        self.execute(sql, &params![message.id, wake_at, problem, stood_for])?;
+        }
         Ok(true)
     }
 

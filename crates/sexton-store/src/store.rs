@@ -8,11 +8,13 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use sexton_workflow::Limits;
 
+use crate::lanes::Share;
 use crate::sql::{Listener, Postgres, Sqlite};
-use crate::{Db, Error, Result, Settings};
+use crate::{Db, Error, Lane, Result, Settings};
 
 /// The most connections that reads, and writes other than decisions, have open at once.
 const POOL_SIZE: usize = 8;
+const _: () = assert!(Lane::Reads.connections() + Lane::Previews.connections() < POOL_SIZE);
 
 #[derive(Clone)]
 pub enum Location {
@@ -41,6 +43,11 @@ pub struct Store {
     writer_setup: OnceLock<String>,
     pool: Mutex<Pool>,
     returned: Condvar,
+    /// What each [`Lane`] has borrowed from the pool.
+    pub(crate) shares: [Share; 2],
+    /// The dialect's expressions, for a reader that has no connection at hand.
+    pub(crate) clock_sql: &'static str,
+    pub(crate) size_sql: &'static str,
     pub(crate) settings: Mutex<Option<Arc<Settings>>>,
     pub(crate) generation: AtomicU64,
 }
@@ -56,15 +63,18 @@ impl Store {
     pub fn open(location: Location, limits: Limits) -> Result<Self> {
         let mut writer = location.connect(true)?;
         let id = writer.transaction(Db::migrate)?;
-        let (pool, returned, settings, generation) = Default::default();
+        let (pool, returned, shares, settings, generation) = Default::default();
         Ok(Self {
             location,
             limits,
             id,
+            clock_sql: writer.0.clock(),
+            size_sql: writer.0.size(),
             writer: Mutex::new(writer),
             writer_setup: OnceLock::new(),
             pool,
             returned,
+            shares,
             settings,
             generation,
         })

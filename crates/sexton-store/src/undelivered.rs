@@ -2,17 +2,43 @@
 
 use crate::outbox::{COLUMNS, message};
 use crate::sql::Filter;
-use crate::{Db, OutboxMessage, Page, Result, params};
+use crate::{Db, MessageStatus, OutboxMessage, Page, Result, params};
+
+/// Selects among the messages that have not arrived; by default all of them.
+#[derive(Clone, Debug, Default)]
+pub struct MessageFilter {
+    pub id: Option<i64>,
+    pub target: Option<String>,
+    pub status: Option<MessageStatus>,
+}
+
+impl MessageFilter {
+    fn sql(&self) -> Filter<'_> {
+        let mut filter = Filter::default();
+        filter.and("(problem IS NOT NULL OR wake_at IS NOT NULL)");
+        filter.and_if("target = ?", self.target.as_ref());
+        filter.and_if("id = ?", self.id);
+        match self.status {
+            Some(MessageStatus::Queued) => filter.and("problem IS NULL"),
+            Some(MessageStatus::Retrying) => {
+                filter.and("problem IS NOT NULL AND wake_at IS NOT NULL")
+            }
+            Some(MessageStatus::Refused) => filter.and("wake_at IS NULL"),
+            None => {}
+        }
+        filter
+    }
+}
 
 impl Db {
     /// Newest first.
     pub fn undelivered(
         &mut self,
-        target: Option<&str>,
+        which: &MessageFilter,
         before: Option<i64>,
         limit: usize,
     ) -> Result<Page<OutboxMessage, i64>> {
-        let mut filter = undelivered(target, None);
+        let mut filter = which.sql();
         filter.and_if("id < ?", before);
         let most = filter.param(limit + 1);
         let sql =
@@ -20,17 +46,17 @@ impl Db {
         Ok(Page::of(self.all(&sql, &filter.params, message)?, limit, |last| last.id))
     }
 
-    /// Has one message tried now, or those of one target, or all. Returns how many.
-    pub fn retry_messages(&mut self, target: Option<&str>, id: Option<i64>) -> Result<u64> {
-        let mut filter = undelivered(target, id);
+    /// Has messages tried now. Returns how many.
+    pub fn retry_messages(&mut self, which: &MessageFilter) -> Result<u64> {
+        let mut filter = which.sql();
         self.wake_targets(&filter)?;
         let now = filter.param(self.time()?);
         self.execute(&format!("UPDATE outbox SET wake_at = {now} WHERE {filter}"), &filter.params)
     }
 
-    /// Gives up on one message, or on those of one target, or on all. Returns how many.
-    pub fn drop_messages(&mut self, target: Option<&str>, id: Option<i64>) -> Result<u64> {
-        let filter = undelivered(target, id);
+    /// Gives up on messages. Returns how many.
+    pub fn drop_messages(&mut self, which: &MessageFilter) -> Result<u64> {
+        let filter = which.sql();
         self.wake_targets(&filter)?;
         self.execute(&format!("DELETE FROM outbox WHERE {filter}"), &filter.params)
     }
@@ -47,12 +73,4 @@ impl Db {
         }
         Ok(())
     }
-}
-
-fn undelivered(target: Option<&str>, id: Option<i64>) -> Filter<'_> {
-    let mut filter = Filter::default();
-    filter.and("problem IS NOT NULL");
-    filter.and_if("target = ?", target);
-    filter.and_if("id = ?", id);
-    filter
 }

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_steps::net::{StatusCode, Url};
 use sexton_steps::{InvalidSetting, Mask, net};
 
-use crate::email::Reached;
-use crate::{Message, Target};
+use crate::email::NoReceipts;
+use crate::{Message, Receipts, Target};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -45,29 +45,41 @@ pub fn final_unless_busy(status: StatusCode) -> bool {
 #[derive(Default)]
 pub struct Courier {
     client: net::Client,
-    reached: Reached,
 }
 
 impl Courier {
     /// Tries once, for 20 seconds at most, or for email that long for each address.
     pub async fn deliver(&self, target: &Target, message: &Message) -> Delivery {
+        self.deliver_with(target, message, &NoReceipts).await
+    }
+
+    /// As [`deliver`](Self::deliver), for a message that may be tried more than once.
+    pub async fn deliver_with(
+        &self,
+        target: &Target,
+        message: &Message,
+        receipts: &impl Receipts,
+    ) -> Delivery {
         if message.resolves && !target.wants_resolves() {
             return Delivery::Delivered;
         }
         // A variable that is missing here may be set on another node, or after a restart.
-        self.try_deliver(target, message).await.unwrap_or_else(|why| retry(why.to_string()))
+        self.try_deliver(target, message, receipts)
+            .await
+            .unwrap_or_else(|why| retry(why.to_string()))
     }
 
     async fn try_deliver(
         &self,
         target: &Target,
         message: &Message,
+        receipts: &impl Receipts,
     ) -> Result<Delivery, InvalidSetting> {
         let post = match target {
             Target::Webhook(webhook) => webhook.post(message, Timestamp::now())?,
             Target::Slack(slack) => slack.post(message)?,
             Target::PagerDuty(pagerduty) => pagerduty.post(message)?,
-            Target::Email(email) => return email.deliver(message, &self.reached, PATIENCE).await,
+            Target::Email(email) => return email.deliver(message, receipts, PATIENCE).await,
         };
         Ok(self.send(post).await.unwrap_or_else(retry))
     }

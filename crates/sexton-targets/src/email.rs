@@ -1,25 +1,26 @@
 //! Email over SMTP.
 
-use std::collections::VecDeque;
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
 use lettre::address::Envelope;
 use lettre::message::Mailbox;
 use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::transport::smtp::Error as SmtpError;
+use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
+use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
-use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use serde::{Deserialize, Deserializer, Serialize};
 use sexton_steps::{Credential, InvalidSetting, Mask, net};
+use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use crate::courier::retry;
 use crate::{Delivery, Message};
 
 const MOST_RECIPIENTS: usize = 50;
+const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
+const SILENT: &str = "it did not answer in time";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -63,34 +64,22 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     })
 }
 
-/// The addresses that have got a message which others have not, by its id, so that its later tries
-/// leave them out. It is not stored: after a restart, or on another node, they get one more copy.
-#[derive(Default)]
-pub(crate) struct Reached(Mutex<VecDeque<(String, Address)>>);
+/// Remembers which addresses have a message, so that its later tries leave them out.
+pub trait Receipts: Sync {
+    fn has(&self, address: &str) -> bool;
+    /// Called as soon as the server has accepted the message for an address.
+    fn add(&self, address: &str) -> impl Future<Output = ()> + Send;
+}
 
-impl Reached {
-    /// Nothing says when a message has been given up on, so the oldest make room.
-    const MOST: usize = 10_000;
+/// For a message that is tried only once.
+pub(crate) struct NoReceipts;
 
-    fn has(&self, id: &str, address: &Address) -> bool {
-        self.pairs().iter().any(|pair| pair.0 == id && pair.1 == *address)
+impl Receipts for NoReceipts {
+    fn has(&self, _: &str) -> bool {
+        false
     }
 
-    fn add(&self, id: &str, address: &Address) {
-        let mut pairs = self.pairs();
-        if pairs.len() == Self::MOST {
-            pairs.pop_front();
-        }
-        pairs.push_back((id.into(), address.clone()));
-    }
-
-    fn forget(&self, id: &str) {
-        self.pairs().retain(|pair| pair.0 != id);
-    }
-
-    fn pairs(&self) -> MutexGuard<'_, VecDeque<(String, Address)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    async fn add(&self, _: &str) {}
 }
 
 /// A target's settings, read and checked.
@@ -159,72 +148,86 @@ impl Email {
         })
     }
 
-    fn transport(
-        &self,
-        route: &Route,
-    ) -> Result<AsyncSmtpTransport<Tokio1Executor>, InvalidSetting> {
-        let parameters = || {
+    /// Connects and logs in. A failure here concerns every address alike.
+    async fn connect(&self, route: &Route) -> Result<AsyncSmtpConnection, SmtpError> {
+        let tls = || {
             let builder = TlsParameters::builder(self.host.clone());
-            let builder = route
-                .authority
-                .iter()
-                .cloned()
-                .fold(builder, |builder, authority| builder.add_root_certificate(authority));
-            builder.build().map_err(|error| InvalidSetting::new("encryption", error.to_string()))
+            let authority = route.authority.iter().cloned();
+            authority.fold(builder, |builder, it| builder.add_root_certificate(it)).build()
         };
-        let (tls, usual_port) = match self.encryption() {
-            Encryption::Starttls => (Tls::Required(parameters()?), 587),
-            Encryption::Tls => (Tls::Wrapper(parameters()?), 465),
-            Encryption::None => (Tls::None, 25),
+        let (from_the_start, upgrade, usual_port) = match self.encryption() {
+            Encryption::Starttls => (None, Some(tls()?), 587),
+            Encryption::Tls => (Some(tls()?), None, 465),
+            Encryption::None => (None, None, 25),
         };
-        let mut builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&self.host)
-            .port(self.port.unwrap_or(usual_port))
-            .tls(tls);
         // Strict relays turn away the default greeting, `[127.0.0.1]`.
-        if route.from.email.domain().is_ascii() {
-            builder = builder.hello_name(ClientId::Domain(route.from.email.domain().into()));
+        let domain = Some(route.from.email.domain()).filter(|domain| domain.is_ascii());
+        let hello = domain.map_or_else(ClientId::default, |it| ClientId::Domain(it.into()));
+        let server = (self.host.as_str(), self.port.unwrap_or(usual_port));
+        let mut connection =
+            AsyncSmtpConnection::connect_tokio1(server, None, &hello, from_the_start, None).await?;
+        if let Some(tls) = upgrade {
+            connection.starttls(tls, &hello).await?;
         }
         if let Some((username, Credential(password))) = route.login.clone() {
-            builder = builder.credentials(Credentials::new(username, password));
+            connection.auth(DEFAULT_MECHANISMS, &Credentials::new(username, password)).await?;
         }
-        Ok(builder.build())
+        Ok(connection)
     }
 
     /// Sends to each address apart, so that one which is turned away keeps it from nobody else.
     pub(crate) async fn deliver(
         &self,
         message: &Message,
-        reached: &Reached,
+        receipts: &impl Receipts,
         patience: Duration,
     ) -> Result<Delivery, InvalidSetting> {
         let route = self.route()?;
-        let transport = self.transport(&route)?;
         let unfit = |error: lettre::error::Error| InvalidSetting::new("to", error.to_string());
         let letter = compose(&route, message).map_err(unfit)?.formatted();
         let mask = Mask::new(route.login.iter().map(|(_, password)| password.0.as_str()));
-        let (mut reasons, mut may_pass) = (Vec::new(), false);
-        for Mailbox { email: to, .. } in &route.to {
-            if reached.has(&message.id, to) {
+        let failed = |what: &str, is_final: bool| {
+            let why = self.explain(what, &mask);
+            Ok(if is_final { Delivery::Refused { why } } else { retry(why) })
+        };
+        let (mut reasons, mut may_pass, mut open) = (Vec::new(), false, None);
+        for (index, Mailbox { email: to, .. }) in route.to.iter().enumerate() {
+            if receipts.has(to.as_ref()) || route.to[..index].iter().any(|it| it.email == *to) {
                 continue;
             }
+            let mut connection = match open.take() {
+                Some(connection) => connection,
+                None => match timeout(patience, self.connect(&route)).await {
+                    Ok(Ok(connection)) => connection,
+                    Ok(Err(error)) => {
+                        return failed(&error.to_string(), error.is_permanent() && !may_pass);
+                    }
+                    Err(_) => return failed(SILENT, false),
+                },
+            };
             let envelope =
                 Envelope::new(Some(route.from.email.clone()), vec![to.clone()]).map_err(unfit)?;
-            match tokio::time::timeout(patience, transport.send_raw(&envelope, &letter)).await {
-                Ok(Ok(_)) => reached.add(&message.id, to),
+            match timeout(patience, connection.send(&envelope, &letter)).await {
+                Ok(Ok(_)) => {
+                    receipts.add(to.as_ref()).await;
+                    open = Some(connection);
+                }
+                // The library has closed the connection.
                 Ok(Err(error)) if error.status().is_some() => {
                     may_pass |= !error.is_permanent();
                     reasons.push(format!("for {to}, {error}"));
                 }
-                Ok(Err(error)) => return Ok(retry(self.explain(&error.to_string(), &mask))),
-                Err(_) => return Ok(retry(self.explain("it did not answer in time", &mask))),
+                Ok(Err(error)) => return failed(&error.to_string(), false),
+                Err(_) => return failed(SILENT, false),
             }
         }
+        if let Some(mut connection) = open {
+            let _ = timeout(LONGEST_GOODBYE, connection.abort()).await;
+        }
         if reasons.is_empty() {
-            reached.forget(&message.id);
             return Ok(Delivery::Delivered);
         }
-        let why = self.explain(&reasons.join("; "), &mask);
-        Ok(if may_pass { retry(why) } else { Delivery::Refused { why } })
+        failed(&reasons.join("; "), !may_pass)
     }
 
     fn explain(&self, what: &str, mask: &Mask) -> String {

@@ -15,7 +15,7 @@ mod target;
 mod webhook;
 
 pub use courier::{Courier, Delivery};
-pub use email::{Email, Encryption};
+pub use email::{Email, Encryption, Receipts};
 pub use incoming::{Refusal, verify};
 pub use message::{Message, Severity};
 pub use pagerduty::PagerDuty;

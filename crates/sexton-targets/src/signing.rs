@@ -1,7 +1,7 @@
 //! Standard Webhooks signatures, in both directions.
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD, STANDARD};
 use ring::{digest, hmac};
 
 pub const ID: &str = "webhook-id";
@@ -13,10 +13,16 @@ pub fn key(bytes: &[u8]) -> hmac::Key {
     hmac::Key::new(hmac::HMAC_SHA256, bytes)
 }
 
-/// The key within a secret, with or without its prefix.
+/// The key within a secret. The prefix and the padding may be missing, the alphabet may be the one
+/// for URLs, and the text may be wrapped, as `openssl` wraps a long one.
 pub fn decode_secret(secret: &str) -> Option<Vec<u8>> {
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        NO_PAD.with_decode_allow_trailing_bits(true),
+    );
     let encoded = secret.strip_prefix(SECRET_PREFIX).unwrap_or(secret);
-    STANDARD.decode(encoded).ok().filter(|bytes| !bytes.is_empty())
+    let encoded = encoded.replace(char::is_whitespace, "").replace('-', "+").replace('_', "/");
+    LENIENT.decode(encoded.trim_end_matches('=')).ok().filter(|bytes| !bytes.is_empty())
 }
 
 /// One entry of the signature header.

@@ -70,6 +70,12 @@ impl Target {
         matches!(self, Self::PagerDuty(_))
     }
 
+    /// Whether people read its messages, so that many may go as one. A program tells messages apart
+    /// by their ids and keys, which a digest would lose.
+    pub fn takes_digests(&self) -> bool {
+        matches!(self, Self::Slack(_) | Self::Email(_))
+    }
+
     fn destination(&self) -> Result<String, InvalidSetting> {
         Ok(match self {
             Self::Webhook(webhook) => net::host(&webhook.resolve()?.0),

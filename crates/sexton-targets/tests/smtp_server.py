@@ -16,6 +16,7 @@ import warnings
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword
 
 TURNED_AWAY = {"gone@example.com": "550 No such user", "full@example.com": "452 Mailbox full"}
+logins: list[LoginPassword] = []
 
 
 class Handler:
@@ -32,13 +33,14 @@ class Handler:
         )
         headers = {name.lower(): str(value) for name, value in message.items()}
         seen = {"to": envelope.rcpt_tos, "headers": headers, "text": message.get_content()}
-        print(json.dumps(seen), flush=True)
+        print(json.dumps({**seen, "logins": len(logins)}), flush=True)
         return "250 OK"
 
 
 def authenticate(
     _server: SMTP, _session: object, _envelope: Envelope, _mechanism: str, login: LoginPassword
 ) -> AuthResult:
+    logins.append(login)
     return AuthResult(success=login.password == b"hush-hush", handled=False)
 
 

@@ -1,6 +1,7 @@
 //! The upcoming slots of many schedules, counted together.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use jiff::Timestamp;
 use sexton_time::{Calendars, Cursor, Schedule};
@@ -32,8 +33,9 @@ impl<'a> Load<'a> {
     }
 
     /// How many slots will run in each bucket.
-    pub fn counts(&self) -> Vec<u64> {
-        let stints = self.stints.iter();
+    /// It stops counting once `abandoned` is set.
+    pub fn counts(&self, abandoned: &AtomicBool) -> Vec<u64> {
+        let stints = self.stints.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
         let stints =
             stints.map(|((_, it, cursor, end), copies)| ((it, cursor.clone(), *end), *copies));
         count_stints(stints, self.axis.edges(), self.calendars)
@@ -56,6 +58,6 @@ mod tests {
             let schedule = Schedule::new(Timing::Every(every.parse().unwrap()).into()).unwrap();
             load.add(&Preview::saved_at(at(saved), ("main", &schedule), None, None, &calendars));
         }
-        assert_eq!(load.counts(), [3, 2, 4, 3]);
+        assert_eq!(load.counts(&AtomicBool::new(false)), [3, 2, 4, 3]);
     }
 }

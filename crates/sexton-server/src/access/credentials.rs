@@ -55,7 +55,7 @@ impl Presented {
             return Ok(Some(entry.credential.clone()));
         }
         let read_at = Instant::now();
-        let Some(mut credential) = app.read(move |db| self.read(db)).await? else {
+        let Some(mut credential) = app.read_at_once(move |db| self.read(db)).await? else {
             return Ok(None);
         };
 

@@ -4,10 +4,15 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 
 use axum::handler::Handler;
+use axum::http::{Method, StatusCode};
+use foldhash::HashMap;
 use utoipa::OpenApi;
-use utoipa::openapi::path::{Operation, Paths};
+use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn, Paths};
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder, Schema};
+use utoipa::openapi::{
+    Content, KnownFormat, ObjectBuilder, Ref, RefOr, Required, ResponseBuilder, Schema,
+    SchemaFormat, Type,
+};
 use utoipa_axum::router::UtoipaMethodRouter;
 
 use super::{Admin, Editor, ProblemDetails, Viewer, error};
@@ -30,7 +35,8 @@ pub fn describe() -> utoipa::openapi::OpenApi {
     let mut document = Description::openapi().merge_from(routes.into_openapi());
     let cookie = ApiKey::Cookie(ApiKeyValue::new("sexton_session"));
     let components = document.components.get_or_insert_default();
-    admit_tags(&mut components.schemas);
+    inline_variants(&mut components.schemas);
+    let lists = lists(&components.schemas);
     components.add_security_schemes_from_iter([
         ("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))),
         ("session", SecurityScheme::ApiKey(cookie)),
@@ -40,40 +46,130 @@ pub fn describe() -> utoipa::openapi::OpenApi {
         .description("What went wrong.")
         .content(error::MEDIA_TYPE, content)
         .build();
-    for operation in operations(&mut document.paths) {
+    for (_, _, operation) in operations(&mut document.paths) {
+        describe_responses(operation);
+        accept_paging(operation, &lists);
+        accept_files(operation);
+        offer_yaml_as_text(operation);
         operation.responses.responses.insert("default".into(), problem.clone().into());
     }
     document
 }
 
-/// A variant of a tagged enum is written as all of its struct and its tag. A struct that refuses
-/// unknown keys would refuse the tag too, and no value would fit.
-fn admit_tags(schemas: &mut BTreeMap<String, RefOr<Schema>>) {
-    let mut structs = Vec::new();
-    for schema in schemas.values() {
-        let RefOr::T(Schema::OneOf(variants)) = schema else { continue };
-        for variant in &variants.items {
-            if let RefOr::T(Schema::AllOf(parts)) = variant
-                && let Some(RefOr::Ref(part)) = parts.items.first()
-            {
-                structs.extend(part.ref_location.rsplit('/').next().map(String::from));
-            }
-        }
-    }
-    for name in structs {
-        if let Some(RefOr::T(Schema::Object(object))) = schemas.get_mut(&name) {
-            object.additional_properties = None;
+/// The names of the query parameters, for each method and route.
+pub(super) fn query_parameters() -> HashMap<(Method, String), Vec<String>> {
+    let mut document = describe();
+    let names = |operation: &Operation| in_query(operation).map(|it| it.name.clone()).collect();
+    operations(&mut document.paths)
+        .map(|(method, route, operation)| ((method, route.to_owned()), names(operation)))
+        .collect()
+}
+
+fn in_query(operation: &Operation) -> impl Iterator<Item = &Parameter> {
+    operation.parameters.iter().flatten().filter_map(|parameter| match parameter {
+        RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => Some(parameter),
+        _ => None,
+    })
+}
+
+/// OpenAPI requires a description of each response. Where a handler gives none, it is the status's name.
+fn describe_responses(operation: &mut Operation) {
+    for (status, response) in &mut operation.responses.responses {
+        if let RefOr::T(response) = response
+            && response.description.is_empty()
+        {
+            let name = status.parse().ok().and_then(|it: StatusCode| it.canonical_reason());
+            response.description = format!("{}.", name.unwrap_or(status));
         }
     }
 }
 
-fn operations(paths: &mut Paths) -> impl Iterator<Item = &mut Operation> {
-    let items = paths.paths.values_mut();
-    items
-        .flat_map(|item| {
-            [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete]
-        })
-        .flatten()
+/// The references to the schemas of lists.
+fn lists(schemas: &BTreeMap<String, RefOr<Schema>>) -> Vec<String> {
+    let names = schemas.keys().filter(|name| name.starts_with("List_"));
+    names.map(|name| Ref::from_schema_name(name).ref_location).collect()
+}
+
+/// A client may page through every list in the same way, even one that comes whole.
+fn accept_paging(operation: &mut Operation, lists: &[String]) {
+    let Some(RefOr::T(ok)) = operation.responses.responses.get("200") else { return };
+    let is_list = |content: &RefOr<Content>| match content {
+        RefOr::T(Content { schema: Some(RefOr::Ref(it)), .. }) => lists.contains(&it.ref_location),
+        _ => false,
+    };
+    if !ok.content.values().any(is_list) {
+        return;
+    }
+    for (name, kind) in [("limit", Type::Integer), ("cursor", Type::String)] {
+        if !in_query(operation).any(|parameter| parameter.name == name) {
+            let parameter = ParameterBuilder::new()
+                .name(name)
+                .parameter_in(ParameterIn::Query)
+                .required(Required::False)
+                .description(Some("It has no effect: this list comes in one page."))
+                .schema(Some(ObjectBuilder::new().schema_type(kind)));
+            operation.parameters.get_or_insert_default().push(RefOr::T(parameter.build()));
+        }
+    }
+}
+
+/// Some generators leave out an operation whose body is only text. Routes take any type of content.
+fn accept_files(operation: &mut Operation) {
+    if let Some(RefOr::T(body)) = &mut operation.request_body
+        && !body.content.contains_key("application/json")
+    {
+        let binary = SchemaFormat::KnownFormat(KnownFormat::Binary);
+        let file = ObjectBuilder::new().schema_type(Type::String).format(Some(binary));
+        body.content.insert("application/octet-stream".into(), RefOr::T(Content::new(Some(file))));
+    }
+}
+
+/// Some generators do not know that YAML is text, and would take such a reply for an error.
+fn offer_yaml_as_text(operation: &mut Operation) {
+    for response in operation.responses.responses.values_mut() {
+        if let RefOr::T(response) = response
+            && let Some(yaml) = response.content.get("application/yaml").cloned()
+        {
+            response.content.insert("text/*".into(), yaml);
+        }
+    }
+}
+
+/// utoipa writes a variant of a tagged enum as `allOf` its struct and its tag. A struct that refuses
+/// unknown keys would refuse the tag, and some generators cannot read it, so the two become one object.
+fn inline_variants(schemas: &mut BTreeMap<String, RefOr<Schema>>) {
+    let (named, mut inlined) = (schemas.clone(), Vec::new());
+    for schema in schemas.values_mut() {
+        let RefOr::T(Schema::OneOf(variants)) = schema else { continue };
+        for variant in &mut variants.items {
+            if let RefOr::T(Schema::AllOf(parts)) = variant
+                && let [RefOr::Ref(part), RefOr::T(Schema::Object(tag))] = &parts.items[..]
+                && let Some(name) = part.ref_location.rsplit('/').next()
+                && let Some(RefOr::T(Schema::Object(fields))) = named.get(name)
+            {
+                let mut whole = fields.clone();
+                whole.title = Some(name.into());
+                whole.properties.extend(tag.properties.clone());
+                whole.required.extend(tag.required.clone());
+                inlined.push(name.to_owned());
+                *variant = RefOr::T(Schema::Object(whole));
+            }
+        }
+    }
+    schemas.retain(|name, _| !inlined.contains(name));
+}
+
+fn operations(paths: &mut Paths) -> impl Iterator<Item = (Method, &str, &mut Operation)> {
+    paths.paths.iter_mut().flat_map(|(route, item)| {
+        let methods = [
+            (Method::GET, &mut item.get),
+            (Method::PUT, &mut item.put),
+            (Method::POST, &mut item.post),
+            (Method::PATCH, &mut item.patch),
+            (Method::DELETE, &mut item.delete),
+        ];
+        methods.into_iter().filter_map(|(method, it)| Some((method, route.as_str(), it.as_mut()?)))
+    })
 }
 
 /// Routes the handlers of one path, and documents each with the least role that it takes.
@@ -113,7 +209,7 @@ fn state_role(paths: &mut Paths, extractors: &[TypeId]) {
         (TypeId::of::<Viewer>(), "viewer"),
     ];
     let role = roles.iter().find(|(id, _)| extractors.contains(id)).map_or("none", |role| role.1);
-    for operation in operations(paths) {
+    for (_, _, operation) in operations(paths) {
         let said = operation.description.take().unwrap_or_default();
         operation.description = Some(format!("{said}\n\nLeast role: {role}.").trim().into());
         operation.extensions.get_or_insert_default().insert("x-least-role".into(), role.into());

@@ -4,8 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
-use sexton_store::Db;
-pub use sexton_store::OutboxMessage;
+use sexton_store::{Db, MessageFilter};
+pub use sexton_store::{MessageStatus, OutboxMessage};
 use utoipa::IntoParams;
 
 use super::description::routes;
@@ -23,21 +23,27 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct TargetQuery {
+struct MessageQuery {
     /// Only those for this target.
     target: Option<String>,
+    #[param(inline)]
+    status: Option<MessageStatus>,
 }
 
-type Change = fn(&mut Db, Option<&str>, Option<i64>) -> sexton_store::Result<u64>;
+impl From<MessageQuery> for MessageFilter {
+    fn from(MessageQuery { target, status }: MessageQuery) -> Self {
+        Self { id: None, target, status }
+    }
+}
 
-async fn change(
-    app: &App,
-    caller: &Caller,
-    change: Change,
-    target: Option<String>,
-    id: Option<i64>,
-) -> Reply<Count> {
-    let work = move |db: &mut Db| match (change(db, target.as_deref(), id)?, id) {
+fn one(id: i64) -> MessageFilter {
+    MessageFilter { id: Some(id), ..MessageFilter::default() }
+}
+
+type Change = fn(&mut Db, &MessageFilter) -> sexton_store::Result<u64>;
+
+async fn change(app: &App, caller: &Caller, change: Change, which: MessageFilter) -> Reply<Count> {
+    let work = move |db: &mut Db| match (change(db, &which)?, which.id) {
         (0, Some(id)) => Err(ApiError::not_found(format!("there is no undelivered message {id}"))),
         (count, _) => Ok(count),
     };
@@ -46,37 +52,37 @@ async fn change(
     Ok(Json(Count { count }))
 }
 
-/// List the messages that were refused or are being tried again, newest first.
-#[utoipa::path(get, path = "/messages", tag = "targets", params(TargetQuery, Paging), responses((status = OK, body = List<OutboxMessage>)))]
+/// List the messages that are queued, are being tried again or were refused, newest first.
+#[utoipa::path(get, path = "/messages", tag = "targets", params(MessageQuery, Paging), responses((status = OK, body = List<OutboxMessage>)))]
 async fn list_messages(
     State(app): State<App>,
     _: Viewer,
-    Query(query): Query<TargetQuery>,
+    Query(query): Query<MessageQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<OutboxMessage>> {
     let (before, limit) = paging.read()?;
-    let page = app.read(move |db| Ok(db.undelivered(query.target.as_deref(), before, limit)?));
+    let page = app.read(move |db| Ok(db.undelivered(&query.into(), before, limit)?));
     Ok(Json(List::of(page.await?, |message| message)))
 }
 
 /// Try every undelivered message again now.
-#[utoipa::path(post, path = "/messages/retry", tag = "targets", params(TargetQuery), responses((status = OK, body = Count)))]
+#[utoipa::path(post, path = "/messages/retry", tag = "targets", params(MessageQuery), responses((status = OK, body = Count)))]
 async fn retry_messages(
     State(app): State<App>,
     Editor(caller): Editor,
-    Query(query): Query<TargetQuery>,
+    Query(query): Query<MessageQuery>,
 ) -> Reply<Count> {
-    change(&app, &caller, Db::retry_messages, query.target, None).await
+    change(&app, &caller, Db::retry_messages, query.into()).await
 }
 
 /// Give up on every undelivered message.
-#[utoipa::path(delete, path = "/messages", tag = "targets", params(TargetQuery), responses((status = OK, body = Count)))]
+#[utoipa::path(delete, path = "/messages", tag = "targets", params(MessageQuery), responses((status = OK, body = Count)))]
 async fn drop_messages(
     State(app): State<App>,
     Admin(caller): Admin,
-    Query(query): Query<TargetQuery>,
+    Query(query): Query<MessageQuery>,
 ) -> Reply<Count> {
-    change(&app, &caller, Db::drop_messages, query.target, None).await
+    change(&app, &caller, Db::drop_messages, query.into()).await
 }
 
 /// Try an undelivered message again now.
@@ -86,7 +92,7 @@ async fn retry_message(
     Editor(caller): Editor,
     Path(id): Path<i64>,
 ) -> Result<StatusCode, ApiError> {
-    change(&app, &caller, Db::retry_messages, None, Some(id)).await.map(|_| StatusCode::NO_CONTENT)
+    change(&app, &caller, Db::retry_messages, one(id)).await.map(|_| StatusCode::NO_CONTENT)
 }
 
 /// Give up on an undelivered message.
@@ -96,5 +102,5 @@ async fn drop_message(
     Admin(caller): Admin,
     Path(id): Path<i64>,
 ) -> Result<StatusCode, ApiError> {
-    change(&app, &caller, Db::drop_messages, None, Some(id)).await.map(|_| StatusCode::NO_CONTENT)
+    change(&app, &caller, Db::drop_messages, one(id)).await.map(|_| StatusCode::NO_CONTENT)
 }

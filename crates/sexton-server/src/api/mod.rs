@@ -14,6 +14,7 @@ mod list;
 pub mod messages;
 pub mod notifications;
 pub mod overview;
+mod parameters;
 pub mod previews;
 pub mod providers;
 mod reference;
@@ -32,6 +33,7 @@ pub mod workflows;
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::middleware::from_fn;
 use axum::routing::get;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -77,6 +79,8 @@ pub(crate) fn router(app: App) -> Router {
         .layer(compression::layer())
         // These give out tokens and links, which the length of a compressed reply could betray.
         .merge(access::routes())
+        .route_layer(from_fn(crate::lanes::sort))
+        .route_layer(from_fn(parameters::refuse_unknown))
         .fallback(async || ApiError::not_found("there is no such route; see /api/v1/openapi.json"))
         .method_not_allowed_fallback(async || {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")

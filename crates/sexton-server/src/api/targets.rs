@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_store::{Db, DefaultTargets, VaultKind, VaultPlace};
+use sexton_store::{Db, DefaultTargets, MessageFilter, VaultKind, VaultPlace};
 use sexton_targets::{Delivery, InvalidSetting, Message, Severity, Target, TargetView};
 use sexton_workflow::{Named, Problems, Values};
 use utoipa::ToSchema;
@@ -106,7 +106,7 @@ async fn save_target(
             |old: &Target| new.get("kind").is_some_and(|kind| kind == <&str>::from(old));
         let old = old.and_then(|text| serde_json::from_str(&text).ok()).filter(same_kind);
         let secrets = old.as_ref().map_or(&[][..], Target::secret_fields);
-        db.retry_messages(Some(&name), None)?;
+        db.retry_messages(&MessageFilter { target: Some(name), ..MessageFilter::default() })?;
         services::edit(new, old, secrets, host).map(Some)
     };
     app.change_vault(&caller, place, change).await?;

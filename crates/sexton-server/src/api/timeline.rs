@@ -1,9 +1,11 @@
 //! The timeline: schedules' past runs and future slots on one axis, and their load.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,7 +18,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, DAY, SpanQuery};
 use super::triggers::{Selected, TriggerQuery};
-use super::{ApiError, List, Paging, Query, Reply, Routes, Viewer};
+use super::{ApiError, List, Paging, Query, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
 
@@ -104,10 +106,10 @@ async fn get_timeline(
     Query(span): Query<SpanQuery>,
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
-) -> Reply<Timeline> {
+) -> Result<Response, ApiError> {
     let (axis, (after, limit), settings) =
         (axis(&span)?, paging.read_up_to(50, 200)?, app.settings().await?);
-    app.read(move |db| {
+    app.preview(move |db, abandoned| {
         let Page { items, next } = TriggerQuery::from(query).page(db, after, limit)?;
         let (calendars, span) = (&settings.rules.calendars, axis.span());
         let mut runs = run_marks(db, &items, &axis)?;
@@ -121,8 +123,9 @@ async fn get_timeline(
                 .flat_map(|(_, it)| bands(it, preview.window, span.clone(), calendars));
             Some(TimelineRow { trigger, bucketed, marks, bands: bands.collect() })
         };
+        let items = items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
         let List { items, next } =
-            List::of(Page { items: items.iter().filter_map(row).collect(), next }, |row| row);
+            List::of(Page { items: items.filter_map(row).collect(), next }, |row| row);
         let buckets = axis.edges().to_vec();
         Ok(Json(Timeline {
             from: span.start,
@@ -212,21 +215,22 @@ async fn get_load(
     Query(span): Query<SpanQuery>,
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
-) -> Reply<TimelineLoad> {
+) -> Result<Response, ApiError> {
     let (axis, (after, limit), settings) =
         (axis(&span)?, paging.read_up_to(1000, 1000)?, app.settings().await?);
-    app.read(move |db| {
+    app.preview(move |db, abandoned| {
         let List { items, next } =
             List::of(TriggerQuery::from(query).page(db, after, limit)?, |schedule| schedule);
         let (calendars, mut runs) = (&settings.rules.calendars, vec![0; axis.buckets()]);
         let mut load = Load::new(&axis, calendars);
-        items.iter().for_each(|schedule| load.add(&preview(schedule, calendars)));
+        let wanted = items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
+        wanted.for_each(|schedule| load.add(&preview(schedule, calendars)));
         let lines: HashSet<_> = items.iter().map(line).collect();
         db.each_run_place(&workflows_of(lines.iter()), &axis.span(), |run| {
             runs[axis.bucket_of(run.scheduled_for)] +=
                 u64::from(lines.contains(&(run.workflow, run.line)));
         })?;
-        let (buckets, upcoming) = (axis.edges().to_vec(), load.counts());
+        let (buckets, upcoming) = (axis.edges().to_vec(), load.counts(abandoned));
         Ok(Json(TimelineLoad { buckets, runs, upcoming, schedules: items.len(), next }))
     })
     .await

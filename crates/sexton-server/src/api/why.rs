@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::{GateNote, Refusal, Revision, Run, RunView, WorkflowId};
@@ -13,7 +14,7 @@ use sexton_time::Moment;
 use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Path, Query, Reply, Routes, Viewer, span};
+use super::{ApiError, Path, Query, Routes, Viewer, span};
 use crate::api::description::routes;
 use crate::app::App;
 
@@ -81,14 +82,14 @@ async fn explain(
     _: Viewer,
     Path(name): Path<String>,
     Query(query): Query<WhyQuery>,
-) -> Reply<WhyView> {
+) -> Result<Response, ApiError> {
     let moment = match (span::moment("at", &query.at)?, span::zone(query.zone.as_deref())?) {
         (Moment::Local(local), Some(zone)) => Moment::Instant(zone.resolve(local)),
         (moment, _) => moment,
     };
     let (stored, settings) = (app.workflow(&name).await?, app.settings().await?);
     let retention = app.config.retention.runs;
-    app.read(move |db| {
+    app.preview(move |db, _| {
         let (state, trigger) = (&stored.state, query.trigger.as_deref());
         if let Some(id) = trigger.filter(|id| !state.triggers.iter().any(|it| it.id == *id)) {
             return Err(Refusal::no_trigger(&state.name, id).into());

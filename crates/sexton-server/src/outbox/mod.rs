@@ -4,6 +4,7 @@
 //! store says which message is next. A message is settled only after its try, so a crash makes it
 //! go again, under the same id.
 
+mod compose;
 mod turn;
 
 use std::time::{Duration, Instant};
@@ -53,9 +54,12 @@ pub fn prepare(store: &Store, config: &Config) -> sexton_store::Result<()> {
     })
 }
 
+/// Dropping it ends all that it has started, so it can be started again after a panic.
 pub async fn deliver(app: App) {
-    tokio::spawn(follow_news(app.clone()));
-    tokio::spawn(prune(app.clone()));
+    tokio::join!(serve_targets(app.clone()), follow_news(app.clone()), prune(app));
+}
+
+async fn serve_targets(app: App) {
     if let Ok(vault) = app.current_vault().await {
         for name in app.config.notify.iter().filter(|name| !vault.targets.contains_key(*name)) {
             tracing::warn!("`notify`: {}", vault.missing(sexton_store::VaultKind::Target, name));
@@ -85,6 +89,7 @@ pub async fn deliver(app: App) {
     }
 }
 
+/// A task that panicked is forgotten like any other, so its target gets a new one.
 fn id(ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) -> tokio::task::Id {
     ended.map_or_else(|panic| panic.id(), |(id, ())| id)
 }

@@ -1,12 +1,16 @@
-//! One try at one message, and what follows from it.
+//! One try at one message or digest, and what follows from it.
 
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Notice, NoticeKind};
-use sexton_store::{Fate, OutboxMessage, TURN_LEASE, Turn, VaultKind};
-use sexton_targets::{Delivery, Message, Severity, Target};
+use sexton_store::{Fate, TURN_LEASE, Turn, VaultKind, Wants};
+use sexton_targets::{Delivery, Message, Receipts, Target};
 
+use super::compose::Sender;
 use crate::api::ApiError;
 use crate::app::App;
 
@@ -30,33 +34,46 @@ pub async fn serve(app: App, target: String) {
     }
 }
 
-/// Returns whether the next message may follow at once.
+/// Returns whether to ask for the next turn at once.
 async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
     let vault = app.current_vault().await?;
     let target = vault.targets.get(name);
-    // A target that is added later may turn out to want them.
-    let (wants_resolves, owned) = (target.is_none_or(Target::wants_resolves), name.to_owned());
-    let Some(turn) = app.transact(move |db| db.take_turn(&owned, wants_resolves)).await? else {
+    let wants = Wants {
+        // A target that is added later may turn out to want them.
+        resolves: target.is_none_or(Target::wants_resolves),
+        digests: target.is_some_and(Target::takes_digests),
+    };
+    let owned = name.to_owned();
+    let Some(turn) = app.transact(move |db| db.take_turn(&owned, wants)).await? else {
         return Ok(false);
     };
+    let turn = Arc::new(turn);
+    let sender = Sender { installation: &app.store.id, public_url: &app.public_url };
+    let message = sender.compose(&turn.messages);
     let delivery = match target {
-        Some(target) => try_under_lease(app, target, &turn).await,
+        Some(target) => unless_it_panics(try_under_lease(app, target, &turn, &message)).await,
         None => Delivery::Retry { after: None, why: vault.missing(VaultKind::Target, name) },
     };
-    let (tries, gap) = (turn.message.tries, target.map_or(SignedDuration::ZERO, Target::min_gap));
+    let gap = target.map_or(SignedDuration::ZERO, Target::min_gap);
+    let tries = || turn.messages.iter().map(|message| message.tries);
     let (fate, rest, trouble) = match delivery {
         Delivery::Delivered => (Fate::Delivered, gap, None),
         Delivery::Refused { why } => {
-            let trouble = notice(&turn.message, &why, "It is not tried again by itself.");
+            let trouble = notice(name, &message, &why, "It is not tried again by itself.");
             (Fate::Refused { why }, gap, Some(trouble))
         }
         Delivery::Retry { after, why } => {
-            let tell = tries == if target.is_some() { TRIES_UNTOLD } else { 1 };
+            let tell_at = if target.is_some() { TRIES_UNTOLD } else { 1 };
+            let tell = tries().any(|tries| tries == tell_at);
             let trouble =
-                tell.then(|| notice(&turn.message, &why, "It is tried until it arrives."));
+                tell.then(|| notice(name, &message, &why, "It is tried until it arrives."));
             // What a service asks for holds for all of its messages, and an outage gets few tries.
             let rest = after.unwrap_or_default().max(gap).max(FIRST_DELAY);
-            (Fate::Retry { after: backoff(tries).max(rest), why }, rest, trouble)
+            (
+                Fate::Retry { after: backoff(tries().min().unwrap_or(1)).max(rest), why },
+                rest,
+                trouble,
+            )
         }
     };
     let (settings, logged) = (app.settings().await?, trouble.clone());
@@ -72,8 +89,38 @@ async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
     Ok(rest.is_zero())
 }
 
-async fn try_under_lease(app: &App, target: &Target, turn: &Turn) -> Delivery {
-    let message = message(app, &turn.message);
+/// Makes a panic a failed try. Otherwise the same message would come first at every turn, and keep
+/// all others from its target.
+async fn unless_it_panics(delivery: impl Future<Output = Delivery>) -> Delivery {
+    AssertUnwindSafe(delivery).catch_unwind().await.unwrap_or_else(|_| Delivery::Retry {
+        after: None,
+        why: "Sexton failed while sending it; the server's log says where".into(),
+    })
+}
+
+/// Keeps an email's receipts in the database, where a restart and other nodes find them.
+struct StoredReceipts<'a>(&'a App, &'a Arc<Turn>);
+
+impl Receipts for StoredReceipts<'_> {
+    fn has(&self, address: &str) -> bool {
+        self.1.reached.iter().any(|reached| reached == address)
+    }
+
+    async fn add(&self, address: &str) {
+        let (turn, address) = (self.1.clone(), address.to_owned());
+        if let Err(error) = self.0.transact(move |db| db.note_reached(&turn, &address)).await {
+            tracing::warn!(target = self.1.target, "an email may be sent twice: {error}");
+        }
+    }
+}
+
+async fn try_under_lease(
+    app: &App,
+    target: &Target,
+    turn: &Arc<Turn>,
+    message: &Message,
+) -> Delivery {
+    let receipts = StoredReceipts(app, turn);
     let renew = async {
         loop {
             tokio::time::sleep(TURN_LEASE.unsigned_abs() / 3).await;
@@ -83,7 +130,7 @@ async fn try_under_lease(app: &App, target: &Target, turn: &Turn) -> Delivery {
         }
     };
     tokio::select! {
-        delivery = app.outbox.courier.deliver(target, &message) => delivery,
+        delivery = app.outbox.courier.deliver_with(target, message, &receipts) => delivery,
         never = renew => never,
     }
 }
@@ -92,48 +139,13 @@ fn backoff(tries: u32) -> SignedDuration {
     (FIRST_DELAY * (1 << tries.saturating_sub(1).min(16))).min(LONGEST_DELAY)
 }
 
-fn message(app: &App, stored: &OutboxMessage) -> Message {
-    use NoticeKind::*;
-    let OutboxMessage { id, workflow, trigger, kind, run, title, body, at, count, .. } =
-        stored.clone();
-    let installation = &app.store.id;
-    let thread = format!("{installation}/{workflow}/{}", trigger.as_deref().unwrap_or_default());
-    let page = run.map_or("inbox".into(), |run| format!("runs/{run}"));
-    Message {
-        // The time keeps ids apart after a backup has been restored.
-        id: format!("{installation}-{id}-{:x}", at.as_millisecond()),
-        kind: kind.to_string(),
-        severity: match kind {
-            DeadLetter | Missed | Refused | TriggerStopped | Workflow | Undelivered => {
-                Severity::Error
-            }
-            Expired | QueueFull | Blocking | Coverage | Allowance | Alert => Severity::Warning,
-            Approval | Recovered => Severity::Info,
-        },
-        title,
-        body,
-        link: Some(format!("{}/{page}", app.public_url)),
-        at,
-        workflow: Some(workflow),
-        trigger,
-        run,
-        // These are no run's ending, so they must not hide the next failure in their incident.
-        dedup_key: match kind {
-            Approval | Blocking | Allowance | Workflow => format!("{thread}/{kind}"),
-            _ => thread,
-        },
-        repeats: u32::try_from(count.saturating_sub(1)).unwrap_or(u32::MAX),
-        resolves: kind == Recovered,
-    }
-}
-
 /// It belongs to no workflow, and the inbox counts repeats for each target.
-fn notice(message: &OutboxMessage, why: &str, outlook: &str) -> (String, Notice) {
+fn notice(target: &str, message: &Message, why: &str, outlook: &str) -> (String, Notice) {
     let notice = Notice {
         kind: NoticeKind::Undelivered,
-        trigger: Some(message.target.clone()),
+        trigger: Some(target.into()),
         run: message.run,
-        title: format!("A message has not reached the target {}", message.target),
+        title: format!("A message has not reached the target {target}"),
         body: format!("\"{}\" has not arrived: {why}. {outlook}", message.title),
         targets: Vec::new(),
     };
@@ -142,6 +154,14 @@ fn notice(message: &OutboxMessage, why: &str, outlook: &str) -> (String, Notice)
 
 #[cfg(test)]
 mod tests {
+    use super::Delivery;
+
+    #[tokio::test]
+    async fn a_try_that_panics_is_made_again_like_any_that_fails() {
+        let delivery = super::unless_it_panics(async { panic!("a bug") }).await;
+        assert!(matches!(delivery, Delivery::Retry { after: None, .. }), "{delivery:?}");
+    }
+
     #[test]
     fn delays_double_up_to_their_cap() {
         let delays = [1, 2, 3, 9, 10, u32::MAX].map(|tries| super::backoff(tries).as_secs());

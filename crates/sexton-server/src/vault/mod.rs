@@ -137,7 +137,7 @@ impl Shared {
         if let Some(contents) = self.vault.kept(generation) {
             return Ok(contents);
         }
-        let entries = self.read(|db| Ok(db.vault()?)).await?;
+        let entries = self.read_at_once(|db| Ok(db.vault()?)).await?;
         let contents = Arc::new(Contents::open(entries, &self.vault.key, &self.config)?);
         *self.vault.contents.lock() = Some((generation, contents.clone()));
         Ok(contents)

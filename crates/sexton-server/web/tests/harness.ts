@@ -1,4 +1,4 @@
-/** Each test gets a server of its own, and fails if the page breaks its policy, throws, or calls another host. */
+/** Each test gets a server of its own, and fails if the page breaks its policy, throws, calls another host, or sends an unknown query parameter. */
 
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Page } from "@playwright/test";
@@ -106,6 +106,10 @@ export const test = base.extend<{ server: Server; role: Role | null; demo: boole
       "request",
       (request) => new URL(request.url()).origin !== server.url && faults.push(request.url()),
     );
+    page.on("response", async (response) => {
+      const text = response.status() === 422 ? await response.text().catch(() => "") : "";
+      if (text.includes("unknown_parameter")) faults.push(text);
+    });
     if (role) {
       const data = { token: new URL(await server.invite(role)).hash.slice(1), password: PASSWORD };
       await page.request.post("/api/v1/session/link", {

@@ -2,7 +2,7 @@ import { expect } from "@playwright/test";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { button, confirm, field, test } from "./harness";
+import { button, confirm, field, region, test } from "./harness";
 
 test("a target keeps its address through an edit, and gets a test", async ({ page }) => {
   const received: unknown[] = [];
@@ -24,6 +24,24 @@ test("a target keeps its address through an edit, and gets a test", async ({ pag
   await expect(page.getByText("The test was delivered")).toBeVisible();
   expect(received).toEqual(["/hook"]);
   slack.close();
+});
+
+test("a queued message is listed until it has arrived", async ({ page, server }) => {
+  let release = () => {};
+  const released = new Promise<void>((resolve) => (release = resolve));
+  const slow = createServer((_, response) => void released.then(() => response.end("ok")));
+  await once(slow.listen(0, "127.0.0.1").unref(), "listening");
+  const url = `http://127.0.0.1:${(slow.address() as AddressInfo).port}/hook`;
+  await server.call("PUT", "/targets/ops", { kind: "slack", url });
+  await server.call("PUT", "/targets/ops/default");
+  await server.deploy("payroll", "steps: [{ run: 'false' }]");
+  await server.submit("payroll");
+  await page.goto("/settings/targets");
+  const messages = region(page, "Undelivered messages");
+  await expect(messages.getByRole("row", { name: /payroll failed/ })).toContainText(/queued/i);
+  release();
+  await expect(messages).toContainText("No message is waiting");
+  slow.close();
 });
 
 test("each kind of setting is added", async ({ page }) => {

@@ -2,9 +2,10 @@
 
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::{Value, json};
-use sexton_targets::{Courier, Delivery, Message};
+use sexton_targets::{Courier, Delivery, Message, Receipts};
 
 use crate::{assert_undelivered, deliver, message, target};
 
@@ -104,26 +105,42 @@ async fn an_address_that_is_turned_away_keeps_the_message_from_nobody_else() {
     assert!(received.iter().all(|mail| mail["headers"]["message-id"] == "<msg_1@example.com>"));
 }
 
+#[derive(Default)]
+struct Reached(Mutex<Vec<String>>);
+
+impl Receipts for Reached {
+    fn has(&self, address: &str) -> bool {
+        self.0.lock().unwrap().iter().any(|reached| reached == address)
+    }
+
+    async fn add(&self, address: &str) {
+        self.0.lock().unwrap().push(address.into());
+    }
+}
+
 #[tokio::test]
 async fn a_later_try_leaves_out_the_addresses_that_have_the_message() {
-    let (server, courier) = (Server::start("none"), Courier::default());
-    let send = async |id: &str, other: &str| {
+    let (server, reached) = (Server::start("none"), Reached::default());
+    let send = async |other: &str| {
         let mut settings = server.target.clone();
         settings["to"] = json!(["ops@example.com", format!("{other}@example.com")]);
-        courier.deliver(&target(settings), &Message { id: id.into(), ..message() }).await
+        Courier::default().deliver_with(&target(settings), &message(), &reached).await
     };
-    assert_undelivered(&send("one", "full").await, true, "Mailbox full");
-    assert_undelivered(&send("two", "full").await, true, "Mailbox full");
-    assert_undelivered(&send("one", "gone").await, false, "No such user");
-    assert_eq!(send("one", "mended").await, Delivery::Delivered);
-    let told = |mail: &Value| format!("{} {}", mail["headers"]["message-id"], mail["to"][0]);
-    let received: Vec<_> = server.received().iter().map(|it| told(it).replace('"', "")).collect();
-    let expected = [
-        "<one@example.com> ops@example.com",
-        "<two@example.com> ops@example.com",
-        "<one@example.com> mended@example.com",
-    ];
-    assert_eq!(received, expected);
+    assert_undelivered(&send("full").await, true, "Mailbox full");
+    assert_undelivered(&send("gone").await, false, "No such user");
+    assert_eq!(send("mended").await, Delivery::Delivered);
+    let received: Vec<_> = server.received().iter().map(|mail| mail["to"][0].clone()).collect();
+    assert_eq!(received, ["ops@example.com", "mended@example.com"]);
+}
+
+#[tokio::test]
+async fn a_password_is_tried_once_for_all_addresses() {
+    let mut server = Server::start("starttls");
+    server.target["to"] = json!(["a@example.com", "b@example.com", "c@example.com"]);
+    assert_undelivered(&server.deliver_with("password", json!("wrong")).await, false, "535");
+    assert_eq!(deliver(&server.target, &message()).await, Delivery::Delivered);
+    let logins: Vec<_> = server.received().iter().map(|mail| mail["logins"].clone()).collect();
+    assert_eq!(logins, [2, 2, 2]);
 }
 
 #[tokio::test]

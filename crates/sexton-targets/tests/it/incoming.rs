@@ -86,3 +86,22 @@ fn a_bearer_token_must_be_the_whole_secret() {
     assert_eq!(bearer("token", &[]), Err(Refusal::Missing("authorization")));
     assert_eq!(bearer("", &[("authorization", "Bearer ")]), Err(Refusal::UnusableSecret));
 }
+
+#[test]
+fn a_secret_is_the_same_key_however_its_base64_is_written() {
+    let padded = "whsec_4OHi4+Tl5ufo6err7O3u7/Dx8vP09fb3+Pn6+/z9/v8=";
+    let headers = [
+        ("webhook-id", "m"),
+        ("webhook-timestamp", "7"),
+        ("webhook-signature", "v1,bZY/pB2OKg3FrO6rp4dGtKDHlZN8+CKpO9DB0lhaIAo="),
+    ];
+    let unpadded = padded.trim_end_matches('=');
+    let for_urls = unpadded.replace('+', "-").replace('/', "_");
+    let wrapped = format!("{}\n{}\n", &padded[..30], &padded[30..]);
+    for secret in [padded, unpadded, &unpadded[6..], &for_urls, &wrapped] {
+        assert_eq!(check(Verify::Standard, secret, &headers, "{}", 7), Ok(Some("m".into())));
+        let target =
+            serde_json::json!({ "kind": "webhook", "url": "http://127.0.0.1/", "secret": secret });
+        assert!(crate::target(target).validate().is_ok(), "{secret}");
+    }
+}

@@ -10,7 +10,7 @@ use sexton_store::testing::TestDatabase;
 
 use crate::Folder;
 use crate::access::token;
-use crate::server::Server;
+use crate::server::{Server, TOKEN};
 
 fn document() -> Value {
     Folder::with(&[]).sexton(&["schema", "--openapi"]).json()
@@ -78,6 +78,39 @@ fn every_route_needs_exactly_the_role_that_the_document_states() {
         !["/session", "/oidc/", "/hooks/"].iter().any(|way_in| route.contains(way_in))
     });
     assert!(open.is_empty(), "anybody may call {open:?}");
+}
+
+#[test]
+fn every_route_refuses_a_query_parameter_that_it_does_not_have() {
+    let server = Server::with(TestDatabase::sqlite(), &[], &["--slots", "0"]);
+    let document = document();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        let url = path.replace(['{', '}'], "") + "?nonsense=";
+        for method in item.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
+            let base = if path.starts_with("/hooks/") { "" } else { "/api/v1" };
+            let request = server.anonymous(&method, &format!("{base}{url}")).bearer_auth(TOKEN);
+            let (_, answer) = Server::answer(request);
+            let is_open = base.is_empty() || path == "/oidc/callback";
+            assert_eq!(answer["errors"][0]["path"] == "nonsense", !is_open, "{method} {path}");
+        }
+    }
+    for (method, path, expected) in [
+        ("GET", "/runs?workflw=x", "`workflw`; did you mean `workflow`?"),
+        ("GET", "/runs?limit=1&Status=failed", "`Status`; did you mean `status`?"),
+        ("DELETE", "/messages?name=ops", "`name`; expected one of target, status"),
+        ("GET", "/me?limit=1", "`limit`; this route takes none"),
+    ] {
+        let (status, answer) = server.call(method, path, "");
+        assert!(
+            status == 422 && answer["detail"].as_str().unwrap().ends_with(expected),
+            "{answer}"
+        );
+    }
+    assert_eq!(server.call("HEAD", "/runs?workflw=x", "").0, 422);
+    // The command line and the dashboard page through every list, also those that come whole.
+    for path in ["/runs?", "/runs?work%66low=x&", "/targets?limit=1000&cursor="] {
+        server.get(path);
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Messages arrive: in order, grouped, and whatever happens to the server or the target.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -14,6 +16,7 @@ on_both_databases!(
     a_dead_letter_survives_a_kill_and_a_target_that_is_down,
     repeats_go_as_one_and_delivered_messages_are_pruned,
     a_resolve_never_overtakes_its_trigger,
+    a_restart_sends_an_email_only_to_those_who_lack_it,
     what_did_not_arrive_is_listed_and_can_be_retried_or_dropped,
 );
 
@@ -21,7 +24,7 @@ const FAILS: &str = "steps: [{ id: pay, run: 'echo no funds >&2; exit 3' }]";
 
 impl Server {
     /// Adds a default target.
-    fn notify(&self, name: &str, kind: &str, service: &StandIn) {
+    pub fn notify(&self, name: &str, kind: &str, service: &StandIn) {
         let mut target = json!({ "kind": kind, "url": service.url });
         if kind == "pagerduty" {
             target["routing_key"] = "k".repeat(32).into();
@@ -30,7 +33,7 @@ impl Server {
         self.ok("PUT", &format!("/targets/{name}/default"), "");
     }
 
-    fn fail(&self, name: &str) -> i64 {
+    pub fn fail(&self, name: &str) -> i64 {
         self.deploy(name, FAILS);
         self.run_when(self.submit(name), "failed")["id"].as_i64().unwrap()
     }
@@ -40,10 +43,14 @@ impl Server {
         self.run_when(self.submit(name), "succeeded");
     }
 
+    /// Waits until so many messages have failed and not arrived since.
     #[track_caller]
     fn undelivered(&self, count: usize) -> Vec<Value> {
-        let listed = || Some(self.items("/messages")).filter(|items| items.len() == count);
-        eventually(&format!("{count} undelivered messages"), listed)
+        eventually(&format!("{count} undelivered messages"), || {
+            let mut items = self.items("/messages");
+            items.retain(|item| item["status"] != "queued");
+            (items.len() == count).then_some(items)
+        })
     }
 
     /// Kills the server, and starts it as if a minute had gone by for its messages.
@@ -140,6 +147,31 @@ fn a_resolve_never_overtakes_its_trigger(database: TestDatabase) {
     assert_eq!(actions, ["trigger", "trigger", "resolve"]);
     assert!(sent.iter().all(|it| it.body["dedup_key"] == refused[0].body["dedup_key"]));
     assert!(other.sent().iter().all(|sent| sent.body["type"] == "dead_letter"));
+}
+
+fn a_restart_sends_an_email_only_to_those_who_lack_it(database: TestDatabase) {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../sexton-targets/tests/smtp_server.py");
+    let mut smtp = Command::new("python3");
+    smtp.args([script, "none", "."]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut smtp = smtp.spawn().unwrap();
+    let mut lines = BufReader::new(smtp.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let port: u16 = lines.next().expect("the tests need aiosmtpd").parse().unwrap();
+    let mail_to = |other: &str| {
+        let (from, to) = ("sexton@example.com", ["ops@example.com", other]);
+        json!({ "kind": "email", "host": "127.0.0.1", "port": port, "from": from, "to": to })
+    };
+    let mut server = Server::start(database);
+    server.ok("PUT", "/targets/mail", mail_to("full@example.com"));
+    server.ok("PUT", "/targets/mail/default", "");
+    server.fail("payroll");
+    server.undelivered(1);
+    server.restart_a_minute_later();
+    server.ok("PUT", "/targets/mail", mail_to("mended@example.com"));
+    server.undelivered(0);
+
+    smtp.wait().unwrap();
+    let received: Vec<_> = lines.map(|it| it.parse::<Value>().unwrap()["to"][0].clone()).collect();
+    assert_eq!(received, ["ops@example.com", "mended@example.com"]);
 }
 
 fn what_did_not_arrive_is_listed_and_can_be_retried_or_dropped(database: TestDatabase) {

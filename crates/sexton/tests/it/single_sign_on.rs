@@ -121,6 +121,28 @@ fn the_provider_says_who_somebody_is_and_the_settings_what_they_may_do(database:
 }
 
 #[test]
+fn the_tokens_of_zitadel_and_entra_are_understood() {
+    let provider = Provider::start();
+    let server = provider.server(TestDatabase::sqlite());
+    let (failed, too_many) = ("/sign-in?error=provider", "/sign-in?error=too_many_groups");
+    let left_out = json!({ "groups": "src1" });
+    for (subject, claims, expected) in [
+        ("x|7", json!({ "aud": ["sexton", "project"], "azp": "sexton" }), "sso-x7 editor"),
+        ("x|7", json!({ "aud": ["sexton", "other"], "azp": "other" }), failed),
+        ("x|7", json!({ "aud": ["sexton", "other"] }), failed),
+        ("x|7", json!({ "aud": ["other"], "azp": "sexton" }), failed),
+        ("1", json!({ "groups": { "ops": { "201": "example.com" } } }), "sso-1 editor"),
+        ("2", json!({ "groups": { "ops": false } }), REFUSED),
+        ("2", json!({ "_claim_names": left_out }), too_many),
+        ("2", json!({ "hasgroups": true }), too_many),
+        ("x|7", json!({ "_claim_names": left_out }), "sso-x7 editor"),
+    ] {
+        assert_eq!(provider.sign_in(&server, subject, claims).1, expected, "{}", server.log());
+    }
+    assert!(server.log().contains("left out the groups of sso-2"), "{}", server.log());
+}
+
+#[test]
 fn an_answer_counts_only_once_and_in_the_browser_that_asked() {
     let provider = Provider::start();
     let server = provider.server(TestDatabase::sqlite());

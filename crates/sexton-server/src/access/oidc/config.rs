@@ -67,8 +67,12 @@ pub struct Claims {
     pub subject: String,
     /// Only one that the provider has verified: at many, anybody may type in any address.
     pub email: Option<String>,
+    /// Google's `hd`: the domain of the organisation that manages the account.
+    pub hosted_domain: Option<String>,
     pub username: Option<String>,
     pub groups: Vec<String>,
+    /// The provider has left the groups out, as Entra does when they are more than 200.
+    pub groups_left_out: bool,
 }
 
 impl Member {
@@ -77,7 +81,9 @@ impl Member {
         match self {
             Self::Email(wanted) => email.eq_ignore_ascii_case(wanted),
             Self::Domain(wanted) => {
-                email.find('@').is_some_and(|at| email[at..].eq_ignore_ascii_case(wanted))
+                let is_wanted = |domain: &str| domain.eq_ignore_ascii_case(&wanted[1..]);
+                email.split_once('@').is_some_and(|(_, domain)| is_wanted(domain))
+                    && claims.hosted_domain.as_deref().is_none_or(is_wanted)
             }
             Self::Group(wanted) => claims.groups.contains(wanted),
             Self::Subject(wanted) => claims.subject == *wanted,
@@ -90,6 +96,18 @@ impl OidcConfig {
     pub fn role(&self, claims: &Claims) -> Option<Role> {
         let has_them = |members: &[Member]| members.iter().any(|member| member.includes(claims));
         self.roles.iter().rfind(|(_, members)| has_them(members)).map(|(role, _)| *role)
+    }
+
+    /// Whether they might have had a role, or a higher one, if the provider had listed their groups.
+    pub fn misses_groups(&self, claims: &Claims) -> bool {
+        let role = self.role(claims);
+        let higher = self.roles.iter().filter(|(other, _)| Some(**other) > role);
+        let mut members = higher.flat_map(|(_, members)| members);
+        claims.groups_left_out && members.any(|member| matches!(member, Member::Group(_)))
+    }
+
+    pub fn is_google(&self) -> bool {
+        self.issuer.url().host_str() == Some("accounts.google.com")
     }
 
     pub fn client_secret(&self) -> Result<Option<ClientSecret>> {

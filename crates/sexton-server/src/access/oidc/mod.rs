@@ -9,7 +9,7 @@ use std::io;
 use std::pin::Pin;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreGenderClaim,
     CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm, CoreProviderMetadata,
@@ -126,10 +126,17 @@ impl Provider {
         let tokens = tokens.context("the provider did not take its code back")?;
         let id_token = tokens.id_token().context("the provider sent no ID token")?;
         let verified = id_token.to_string().parse::<IdToken>()?;
-        let verified = verified.into_claims(&client.id_token_verifier(), &handshake.nonce);
+        // ZITADEL lists the project and its other clients too; `azp` is checked below instead.
+        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let verified = verified.into_claims(&verifier, &handshake.nonce);
         // Its keys may have changed.
         let verified = verified.inspect_err(|_| *self.discovered.lock() = None);
         let verified = verified.context("the ID token is not valid")?;
+        let is_ours = match verified.authorized_party() {
+            Some(party) => **party == config.client_id,
+            None => verified.audiences().iter().all(|audience| **audience == config.client_id),
+        };
+        ensure!(is_ours, "the ID token is meant for others too, and its `azp` is not `client_id`");
 
         let mut claims = Claims { subject: verified.subject().to_string(), ..Claims::default() };
         claims.add(&serde_json::to_value(&verified)?, config);
@@ -150,13 +157,34 @@ impl Provider {
 impl Claims {
     fn add(&mut self, said: &Value, config: &OidcConfig) {
         let text = |value: &Value| value.as_str().map(String::from);
-        let email = text(&said["email"]).filter(|_| said["email_verified"] == true);
-        self.email = self.email.take().or(email);
+        self.hosted_domain = self.hosted_domain.take().or(text(&said["hd"]));
         self.username = self.username.take().or(text(&said["preferred_username"]));
-        let groups = &said[&config.groups_claim];
-        self.groups
-            .extend(groups.as_array().into_iter().flatten().chain([groups]).filter_map(text));
+        if let Some(email) = text(&said["email"]).filter(|_| said["email_verified"] == true) {
+            // Anybody who once had a mailbox can keep a personal Google account under its address.
+            let is_personal =
+                config.is_google() && self.hosted_domain.is_none() && !is_gmail(&email);
+            let place = if is_personal { &mut self.username } else { &mut self.email };
+            place.get_or_insert(email);
+        }
+        let claim = &config.groups_claim;
+        match &said[claim] {
+            Value::Array(groups) => self.groups.extend(groups.iter().filter_map(text)),
+            // ZITADEL maps each role to the organisations that grant it.
+            Value::Object(roles) => {
+                let granted = roles.iter().filter(|(_, grants)| grants.is_object());
+                self.groups.extend(granted.map(|(role, _)| role.clone()));
+            }
+            group => self.groups.extend(text(group)),
+        }
+        let is_elsewhere = !said["_claim_names"][claim].is_null()
+            || (claim == "groups" && said["hasgroups"] == true);
+        self.groups_left_out = (self.groups_left_out || is_elsewhere) && self.groups.is_empty();
     }
+}
+
+fn is_gmail(email: &str) -> bool {
+    let domain = email.rsplit('@').next().unwrap_or_default();
+    ["gmail.com", "googlemail.com"].iter().any(|own| domain.eq_ignore_ascii_case(own))
 }
 
 /// The server's own HTTP client, in the shape that the library asks for.
@@ -187,5 +215,40 @@ impl<'c> AsyncHttpClient<'c> for Http {
 
     fn call(&'c self, request: HttpRequest) -> Self::Future {
         Box::pin(async { self.send(request).await.map_err(io::Error::other) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use sexton_store::Role::{Admin, Editor, Viewer};
+
+    use super::*;
+
+    #[test]
+    fn google_vouches_only_for_gmail_and_for_the_domain_in_hd() {
+        let config = json!({
+            "issuer": "https://accounts.google.com", "client_id": "sexton",
+            "roles": {
+                "admin": ["root@example.com"],
+                "editor": ["friend@gmail.com", "subject:7"],
+                "viewer": ["@example.com"],
+            },
+        });
+        let config: OidcConfig = serde_json::from_value(config).unwrap();
+        for (subject, email, hd, role) in [
+            ("1", "staff@example.com", Some("Example.com"), Some(Viewer)),
+            ("1", "staff@example.com", None, None),
+            ("1", "staff@example.com", Some("example.org"), None),
+            ("1", "staff@example.org", Some("example.com"), None),
+            ("1", "root@example.com", Some("example.com"), Some(Admin)),
+            ("1", "root@example.com", None, None),
+            ("1", "friend@gmail.com", None, Some(Editor)),
+            ("7", "guest@example.org", None, Some(Editor)),
+        ] {
+            let mut claims = Claims { subject: subject.into(), ..Claims::default() };
+            claims.add(&json!({ "email": email, "email_verified": true, "hd": hd }), &config);
+            assert_eq!(config.role(&claims), role, "{email} with {hd:?}");
+        }
     }
 }

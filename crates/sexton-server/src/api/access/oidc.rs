@@ -35,6 +35,7 @@ enum Failure {
     Expired,
     Provider,
     NameTaken,
+    TooManyGroups,
 }
 
 impl Failure {
@@ -100,7 +101,7 @@ struct CallbackQuery {
 /// Take the OpenID provider's answer, and sign in.
 ///
 /// It leads to the page that was asked for, or to `/sign-in?error=` with `not_allowed`, `expired`,
-/// `provider` or `name_taken`.
+/// `provider`, `name_taken` or `too_many_groups`.
 #[utoipa::path(get, path = "/oidc/callback", tag = "session", security(()), params(CallbackQuery), responses((status = SEE_OTHER)))]
 async fn finish_oidc(
     State(app): State<App>,
@@ -114,6 +115,14 @@ async fn finish_oidc(
         Err(failure) => return Ok(failure.answer()),
     };
     let (role, name) = (config.role(&claims), name_of(&claims));
+    let misses_groups = config.misses_groups(&claims);
+    if misses_groups {
+        tracing::warn!(
+            "the provider left out the groups of {name}, as Entra does for a member of more than \
+             200, so no `group:` entry matches. Have it send only the groups that are assigned to \
+             the application, or use app roles with `groups_claim = \"roles\"`"
+        );
+    }
     let federation = Federation { issuer: config.issuer.to_string(), subject: claims.subject };
     let how = session::how("single sign-on", peer.ip());
     let refusal = format!("{how}, as {name}, subject {}", one_line(&federation.subject, 255));
@@ -131,6 +140,8 @@ async fn finish_oidc(
             Ok((cookies, Redirect::to(own_page(&next))))
         }
         Err(failure) => {
+            let failure =
+                if misses_groups && role.is_none() { Failure::TooManyGroups } else { failure };
             app.audit_refusal(None, format!("{refusal}: {failure}")).await;
             Ok(failure.answer())
         }

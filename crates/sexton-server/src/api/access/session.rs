@@ -158,7 +158,7 @@ fn session(caller: &Caller) -> Result<Session, ApiError> {
 /// See how people sign in here.
 #[utoipa::path(get, path = "/session/options", tag = "session", security(()), responses((status = OK, body = SignInOptions)))]
 async fn get_sign_in_options(State(app): State<App>) -> Reply<SignInOptions> {
-    let needs_setup = app.read(|db| Ok(db.admins()?.is_empty())).await?;
+    let needs_setup = app.read_at_once(|db| Ok(db.admins()?.is_empty())).await?;
     let oidc = app.config.oidc.as_ref().map(|oidc| SignInProvider { label: oidc.label.clone() });
     Ok(Json(SignInOptions { needs_setup, oidc }))
 }
@@ -277,7 +277,7 @@ async fn get_me(State(app): State<App>, Viewer(caller): Viewer) -> Reply<Me> {
     let Caller { name, role, session, .. } = caller;
     match session {
         Some(session) => {
-            app.read(move |db| Ok(Json(people::find(db, session.person)?.into()))).await
+            app.read_at_once(move |db| Ok(Json(people::find(db, session.person)?.into()))).await
         }
         None => Ok(Json(Me { name, role, kind: CallerKind::Token, has_password: false })),
     }

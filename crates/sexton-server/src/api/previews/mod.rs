@@ -4,6 +4,7 @@ mod upcoming;
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,7 +17,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
 use super::workflows::GraphStep;
-use super::{Document, Query, Reply, Routes, Viewer, list};
+use super::{ApiError, Document, Query, Reply, Routes, Viewer, list};
 use crate::api::description::routes;
 use crate::app::{self, App, Shared};
 
@@ -62,9 +63,9 @@ async fn preview_workflow(
     _: Viewer,
     Query(query): Query<NameQuery>,
     Document(text): Document,
-) -> Reply<WorkflowPreview> {
+) -> Result<Response, ApiError> {
     let (settings, vault) = (app.settings().await?, app.known_vault().await?);
-    Shared::blocking(move || {
+    app.preview(move |_, _| {
         let read = match query.name {
             Some(name) => super::workflows::read_as(&name, &text, &settings),
             None => {
@@ -134,14 +135,14 @@ async fn preview_trigger(
     _: Viewer,
     Query(query): Query<TriggerPreviewQuery>,
     Document(text): Document,
-) -> Reply<TriggerPreview> {
+) -> Result<Response, ApiError> {
     let (settings, limit) = (app.settings().await?, list::limit(query.limit, 10, 1000)?);
     let from = query.from.as_deref().map(|text| span::moment("from", text)).transpose()?;
     let stored = match &query.workflow {
         Some(name) => Some(app.workflow(name).await?),
         None => None,
     };
-    Shared::blocking(move || {
+    app.preview(move |_, abandoned| {
         let (none, kind) = (Workflow::default(), query.kind.as_deref().unwrap_or("schedule"));
         let workflow = stored.as_ref().map_or(&none, |stored| &stored.current);
         let context = app::context(&settings, query.id.as_deref().unwrap_or(kind));
@@ -167,7 +168,8 @@ async fn preview_trigger(
                 cursor,
                 window,
                 context.calendars,
-            );
+            )
+            .unless_abandoned(abandoned);
             answer.timezone = Some(schedule.zone().to_string());
             answer.next = preview.upcoming(sexton_preview::Query { from, until: None, limit });
             answer.days = preview.year(from);
@@ -202,9 +204,9 @@ async fn preview_window(
     _: Viewer,
     Query(query): Query<SpanQuery>,
     Document(text): Document,
-) -> Reply<WindowPreview> {
+) -> Result<Response, ApiError> {
     let settings = app.settings().await?;
-    Shared::blocking(move || {
+    app.preview(move |_, _| {
         let context = app::context(&settings, "window");
         let (window, warnings) = match read_window(&text, &context) {
             Ok(read) => read,

@@ -16,8 +16,8 @@ use utoipa::IntoParams;
 use crate::api::description::routes;
 use crate::api::span::SpanQuery;
 use crate::api::workflows::{read_as, revision};
-use crate::api::{ApiError, Document, List, Path, Query, Reply, Routes, Viewer, list};
-use crate::app::{self, App, Shared};
+use crate::api::{ApiError, Document, List, Path, Query, Routes, Viewer, list};
+use crate::app::{self, App};
 
 const MOST_SLOTS: usize = 1000;
 
@@ -40,16 +40,19 @@ struct UpcomingQuery {
     skipped: Option<bool>,
 }
 
-async fn upcoming(
+/// Answers with what `reply` makes of the slots.
+async fn upcoming<T: IntoResponse>(
     app: &App,
     name: &str,
     asked: UpcomingQuery,
     span: SpanQuery,
     usual: usize,
-) -> Result<Vec<UpcomingSlot>, ApiError> {
+    reply: impl FnOnce(Vec<UpcomingSlot>) -> T + Send + 'static,
+) -> Result<Response, ApiError> {
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
-    Shared::blocking(move || {
-        let mut preview = Preview::live(&stored.state, &stored.current, &settings.rules.calendars);
+    app.preview(move |_, abandoned| {
+        let mut preview = Preview::live(&stored.state, &stored.current, &settings.rules.calendars)
+            .unless_abandoned(abandoned);
         if let Some(id) = &asked.trigger {
             crate::api::triggers::definition(&stored, id)?;
             preview.retain(|other| other == id);
@@ -59,10 +62,10 @@ async fn upcoming(
             list::limit(asked.limit, if until.is_some() { MOST_SLOTS } else { usual }, MOST_SLOTS)?;
         let query =
             sexton_preview::Query { from: from.map_or(now, |from| from.max(now)), until, limit };
-        Ok(match asked.skipped {
+        Ok(reply(match asked.skipped {
             Some(true) => preview.upcoming_and_skipped(query),
             _ => preview.upcoming(query),
-        })
+        }))
     })
     .await
 }
@@ -78,8 +81,8 @@ async fn list_upcoming(
     Path(name): Path<String>,
     Query(asked): Query<UpcomingQuery>,
     Query(span): Query<SpanQuery>,
-) -> Reply<List<UpcomingSlot>> {
-    Ok(Json(List::whole(upcoming(&app, &name, asked, span, 10).await?)))
+) -> Result<Response, ApiError> {
+    upcoming(&app, &name, asked, span, 10, |slots| Json(List::whole(slots))).await
 }
 
 /// Export a workflow's upcoming runs as an iCalendar file.
@@ -91,11 +94,12 @@ async fn export_upcoming(
     Query(asked): Query<UpcomingQuery>,
     Query(span): Query<SpanQuery>,
 ) -> Result<Response, ApiError> {
-    let slots = upcoming(&app, &name, asked, span, MOST_SLOTS).await?;
-    let file =
-        Shared::blocking(move || Ok(to_ics(&app::stored_name(&name), &slots, Timestamp::now())))
-            .await?;
-    Ok(([(header::CONTENT_TYPE, "text/calendar; charset=utf-8")], file).into_response())
+    let title = app::stored_name(&name);
+    let file = move |slots: Vec<UpcomingSlot>| {
+        let file = to_ics(&title, &slots, Timestamp::now());
+        ([(header::CONTENT_TYPE, "text/calendar; charset=utf-8")], file)
+    };
+    upcoming(&app, &name, asked, span, MOST_SLOTS, file).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -122,32 +126,27 @@ async fn preview_deploy(
     Path(name): Path<String>,
     Query(asked): Query<DeployQuery>,
     Document(text): Document,
-) -> Reply<Changes> {
+) -> Result<Response, ApiError> {
     let (settings, limit) = (app.settings().await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
     let stored = match app.workflow(&name).await {
         Err(error) if error.status == StatusCode::NOT_FOUND => None,
         found => Some(found?),
     };
-    let deploy = match (&stored, text.trim().is_empty()) {
-        (None, true) => return Err(Refusal::no_workflow(&name).into()),
-        (Some(stored), true) => {
-            let stored = stored.clone();
-            let saved = move |db: &mut sexton_store::Db| {
-                let revision = revision(db, &stored, asked.version)?;
-                Ok(Save::deploying(db.definition(stored.id, revision)?, WindowEdit::Keep))
-            };
-            app.read(saved).await?
-        }
-        (_, false) if asked.version.is_some() => {
-            return Err(ApiError::invalid("version", "give a version or a text, not both"));
-        }
-        (_, false) => {
-            let (name, settings) = (name.clone(), settings.clone());
-            let read = Shared::blocking(move || Ok(read_as(&name, &text, &settings)?)).await?;
-            Save::deploying(read.workflow.into(), read.run_window)
-        }
-    };
-    Shared::blocking(move || {
+    app.preview(move |db, abandoned| {
+        let deploy = match (&stored, text.trim().is_empty()) {
+            (None, true) => return Err(Refusal::no_workflow(&name).into()),
+            (Some(stored), true) => {
+                let revision = revision(db, stored, asked.version)?;
+                Save::deploying(db.definition(stored.id, revision)?, WindowEdit::Keep)
+            }
+            (_, false) if asked.version.is_some() => {
+                return Err(ApiError::invalid("version", "give a version or a text, not both"));
+            }
+            (_, false) => {
+                let read = read_as(&name, &text, &settings)?;
+                Save::deploying(read.workflow.into(), read.run_window)
+            }
+        };
         let (now, rules, new) = (Timestamp::now(), &settings.rules, deploy.workflow.clone());
         let (before, old) = match stored {
             Some(stored) => (stored.state, stored.current),
@@ -156,9 +155,10 @@ async fn preview_deploy(
         let after = before
             .after_deploy(old.clone(), deploy, rules.clone(), now)
             .map_err(ApiError::internal)??;
-        let old = Preview::live(&before, &old, &rules.calendars);
+        let old = Preview::live(&before, &old, &rules.calendars).unless_abandoned(abandoned);
+        let new = Preview::live(&after, &new, &rules.calendars).unless_abandoned(abandoned);
         let query = sexton_preview::Query { from: now, until: None, limit };
-        Ok(Json(Preview::live(&after, &new, &rules.calendars).changes_from(&old, query)))
+        Ok(Json(new.changes_from(&old, query)))
     })
     .await
 }

@@ -73,10 +73,10 @@ async fn plan_backfill(
     _: Viewer,
     Path(path): Path<TriggerPath>,
     Body(request): Body<BackfillRequest>,
-) -> Reply<BackfillPlan> {
+) -> Result<axum::response::Response, ApiError> {
     let (from, until) = request.range()?;
     let (stored, settings) = (app.workflow(&path.name).await?, app.settings().await?);
-    app.read(move |db| {
+    app.preview(move |db, _| {
         let (trigger, calendars) = (definition(&stored, &path.id)?, &settings.rules.calendars);
         let TriggerKind::Schedule(schedule) = &trigger.kind else {
             return Err(ApiError::conflict(format!(

@@ -13,6 +13,10 @@ const FAILURES = new Map([
   ["expired", "Signing in took too long. Try again."],
   ["provider", "The sign-in service gave an error. The server's log says more."],
   ["name_taken", "Somebody here already has that name. Ask an admin."],
+  [
+    "too_many_groups",
+    "You are in too many groups for the sign-in service to list. An admin finds the remedy in the server's log.",
+  ],
 ]);
 
 export default function SignIn() {

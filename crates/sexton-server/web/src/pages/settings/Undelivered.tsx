@@ -1,4 +1,5 @@
 import { IconRefresh } from "@tabler/icons-react";
+import { useEffect } from "react";
 import { api, byId } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { count } from "@/lib/format";
@@ -10,23 +11,42 @@ import { Status } from "@/ui/Status";
 import { Message, Quiet, Titled } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 
+/** The event stream says nothing when a message arrives, so a list that has any is read again. */
+const REFRESH_MS = 3000;
+
 export function Undelivered() {
   const messages = useList("/messages");
-  const retryAll = Boolean(messages.data?.length) && (
-    <ActionButton
-      label="Try all again"
-      icon={IconRefresh}
-      look="small"
-      run={() => api.POST("/messages/retry")}
-      done="Trying again"
-    />
+  const { refetch } = messages;
+  const hasAny = Boolean(messages.data?.length);
+  useEffect(() => {
+    if (!hasAny) return;
+    const timer = setInterval(() => void refetch({ cancelRefetch: false }), REFRESH_MS);
+    return () => clearInterval(timer);
+  }, [hasAny, refetch]);
+  const forAll = hasAny && (
+    <>
+      <ActionButton
+        label="Try all again"
+        icon={IconRefresh}
+        look="small"
+        run={() => api.POST("/messages/retry")}
+        done="Trying again"
+      />
+      <DeleteButton
+        role="admin"
+        what="all undelivered messages"
+        run={() => api.DELETE("/messages")}
+      >
+        They will never be delivered, not even those that are only queued.
+      </DeleteButton>
+    </>
   );
   return (
-    <Panel title="Undelivered messages" flush actions={retryAll}>
+    <Panel title="Undelivered messages" flush actions={forAll}>
       <ListTable
         query={messages}
         rowKey={({ id }) => id}
-        empty={<Empty title="No delivery has failed" />}
+        empty={<Empty title="No message is waiting" />}
         columns={[
           {
             title: "Message",
@@ -41,14 +61,16 @@ export function Undelivered() {
             cell: ({ status, tries, next_try }) => (
               <>
                 <Status status={status} />{" "}
-                <Quiet>
-                  {count(tries, "attempt")}
-                  {next_try && (
-                    <>
-                      , next <Relative at={next_try} />
-                    </>
-                  )}
-                </Quiet>
+                {status !== "queued" && (
+                  <Quiet>
+                    {count(tries, "attempt")}
+                    {next_try && (
+                      <>
+                        , next <Relative at={next_try} />
+                      </>
+                    )}
+                  </Quiet>
+                )}
               </>
             ),
           },

@@ -1,0 +1,125 @@
+//! A flood of messages is listed, loses none, and does not bury the next alert.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sexton_core::{Notice, NoticeKind};
+use sexton_store::testing::TestDatabase;
+use sexton_store::{Fate, MessageFilter, Store, Turn, Wants, on_both_databases};
+
+use crate::server::{Server, eventually};
+use crate::stand_in::{Sent, StandIn};
+
+on_both_databases!(
+    slack_gets_a_flood_as_one_digest_and_the_next_alert_by_itself,
+    pagerduty_gets_each_incident_and_a_new_one_does_not_wait_for_the_queue,
+    repeats_do_not_pile_up_while_digests_fail,
+    waits_from_a_clock_that_was_far_ahead_do_not_silence_a_target,
+);
+
+const PEOPLE: Wants = Wants { resolves: false, digests: true };
+
+/// Stores what the failure of so many workflows in one pass stores.
+fn fail_at_once(store: &Store, workflows: usize, at: Timestamp) {
+    let notice = |number| {
+        let notice = Notice {
+            kind: NoticeKind::DeadLetter,
+            trigger: None,
+            run: None,
+            title: format!("w{number} failed"),
+            body: "The warehouse is down.".into(),
+            targets: vec!["ops".into()],
+        };
+        (format!("w{number}"), notice)
+    };
+    let notices: Vec<_> = (0..workflows).map(notice).collect();
+    store.write(|db| store.settings(db).and_then(|it| db.add_notices(&notices, &it, at))).unwrap();
+}
+
+/// Has the outbox look at its messages now.
+fn wake(server: &Server) {
+    server.ok("POST", "/messages/retry?status=refused", "");
+}
+
+fn until_none_is_listed(server: &Server) {
+    eventually("an empty queue", || server.items("/messages").is_empty().then_some(()));
+}
+
+fn slack_gets_a_flood_as_one_digest_and_the_next_alert_by_itself(database: TestDatabase) {
+    let (server, slack) = (Server::start(database), StandIn::answering("200 OK"));
+    server.notify("ops", "slack", &slack);
+    fail_at_once(&server.store(), 1000, Timestamp::now());
+    wake(&server);
+    let text = |sent: &Sent| sent.body["text"].as_str().unwrap().to_owned();
+    let digest = text(&slack.wait_for(1)[0]);
+    assert!(digest.starts_with("1000 messages from Sexton"), "{digest}");
+    assert!(digest.contains("The warehouse is down.") && digest.ends_with("/inbox"), "{digest}");
+
+    let run = server.fail("payroll");
+    let alert = text(&slack.wait_for(2)[1]);
+    assert!(alert.starts_with("payroll failed") && alert.ends_with(&format!("/runs/{run}")));
+    until_none_is_listed(&server);
+    assert_eq!(slack.sent().len(), 2);
+}
+
+fn pagerduty_gets_each_incident_and_a_new_one_does_not_wait_for_the_queue(database: TestDatabase) {
+    let (server, pager) = (Server::start(database), StandIn::answering("202 Accepted"));
+    server.notify("ops", "pagerduty", &pager);
+    fail_at_once(&server.store(), 1000, Timestamp::now());
+    server.fail("payroll");
+    let is_alert = |sent: &Sent| sent.body["payload"]["source"] == "payroll";
+    eventually("the alert", || pager.sent().into_iter().find(is_alert));
+    let sent = pager.wait_for(3);
+    let keys: BTreeSet<_> = sent.iter().map(|it| it.body["dedup_key"].as_str().unwrap()).collect();
+    assert_eq!(keys.len(), sent.len());
+
+    let listed = server.json("messages -n 2000");
+    let listed = listed.as_array().unwrap();
+    assert!(listed.len() > 500 && listed.len() + pager.sent().len() >= 1001);
+    assert!(listed.iter().all(|it| it["status"] == "queued" && it["problem"] == Value::Null));
+    assert!(server.exits(0, "messages").stdout.contains("queued"));
+    assert_eq!(server.json("messages drop --status refused --yes")["count"], 0);
+    assert!(server.json("messages drop --status queued --yes")["count"].as_u64() > Some(500));
+    until_none_is_listed(&server);
+}
+
+/// The next turn, as if every wait were over.
+fn next_turn(store: &Store) -> Turn {
+    let turn = store.write(|db| {
+        db.execute("UPDATE outbox SET first_try_at = first_try_at - 61000000", &[])?;
+        db.retry_messages(&MessageFilter::default())?;
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        db.take_turn("ops", PEOPLE)
+    });
+    turn.unwrap().expect("a turn")
+}
+
+fn repeats_do_not_pile_up_while_digests_fail(database: TestDatabase) {
+    let store = Store::open(database.location.clone(), Default::default()).unwrap();
+    let down = Fate::Retry { after: Default::default(), why: "down".into() };
+    let refused = Fate::Refused { why: "no".into() };
+    for (round, fate) in (1..).zip([&down, &refused, &down, &Fate::Delivered]) {
+        fail_at_once(&store, 50, Timestamp::now());
+        let turn = next_turn(&store);
+        let counts: Vec<_> = turn.messages.iter().map(|message| message.count).collect();
+        assert_eq!(counts, [round; 50]);
+        assert!(store.write(|db| db.end_turn(&turn, fate, Default::default())).unwrap());
+    }
+    let left = store.read(|db| db.undelivered(&MessageFilter::default(), None, 10));
+    assert!(left.unwrap().items.is_empty());
+}
+
+fn waits_from_a_clock_that_was_far_ahead_do_not_silence_a_target(database: TestDatabase) {
+    let (server, slack) = (Server::start(database), StandIn::answering("200 OK"));
+    server.notify("ops", "slack", &slack);
+    let (store, ahead) =
+        (server.store(), Timestamp::now() + jiff::SignedDuration::from_hours(8760));
+    let sql = "INSERT INTO turns (target, rests_until, busy_until) VALUES ('ops', $1, $1)";
+    store.write(|db| db.execute(sql, &sexton_store::params![ahead])).unwrap();
+    fail_at_once(&store, 1, ahead);
+    wake(&server);
+    slack.wait_for(1);
+    server.fail("payroll");
+    slack.wait_for(2);
+}
