@@ -134,6 +134,7 @@ impl Db {
             "UPDATE outbox SET wake_at = $1 WHERE wake_at > $1",
             "UPDATE outbox SET first_try_at = $1 WHERE first_try_at > $1",
             "UPDATE turns SET rests_until = $1 WHERE rests_until > $1",
+            "UPDATE turns SET busy_until = $1 WHERE busy_until > $1",
             "UPDATE turns SET leased_until = $1 WHERE leased_until > $1",
             "UPDATE notifications SET at = $1, first_at = $1 WHERE at > $1",
         ] {
