@@ -9,7 +9,7 @@ use jiff::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Zone,
+    DateHints, Error, LeadingDate, Zone, leading_date,
     text::{digits, nearest, quoted, serde_as_text, suggest},
 };
 
@@ -90,18 +90,6 @@ pub fn format_time(time: Time) -> String {
     time.strftime(if time.second() == 0 { "%H:%M" } else { "%H:%M:%S" }).to_string()
 }
 
-/// Reads a date, year first: `2027-03-05`.
-pub fn parse_date(text: &str) -> Result<Date, Error> {
-    let parts: Vec<&str> = text.trim().split(['-', '/']).collect();
-    match parts.iter().map(|part| digits(part)).collect::<Option<Vec<i64>>>().as_deref() {
-        Some(&[year, month, day]) if parts[0].len() == 4 => checked_date(year, month, day),
-        _ => Err(Error::invalid(format!(
-            "{} is not a date; write it like `2027-03-05`",
-            quoted(text)
-        ))),
-    }
-}
-
 pub(crate) fn checked_date(year: i64, month: i64, day: i64) -> Result<Date, Error> {
     let refuse =
         |why: String| Error::invalid(format!("`{year}-{month:02}-{day:02}` is not a date: {why}"));
@@ -150,9 +138,6 @@ impl FromStr for Moment {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let Some((date, time)) = text.trim().split_once(['T', 't', ' ']) else {
-            return parse_date(text).map(Self::Date);
-        };
         let refuse = || {
             Error::invalid(format!(
                 "{} is not a date or a time; write it like `2027-03-01`, `2027-03-01T09:00` \
@@ -160,14 +145,18 @@ impl FromStr for Moment {
                 quoted(text)
             ))
         };
-        if !date.contains(['-', '/']) {
-            return Err(refuse());
+        let LeadingDate { date, rest, .. } =
+            leading_date(text, DateHints::default())?.ok_or_else(refuse)?;
+        let time = rest.trim_start_matches(['T', 't', ',']).trim();
+        let time = time.strip_prefix("at ").unwrap_or(time);
+        if rest.trim().is_empty() {
+            return Ok(Self::Date(date));
         }
-        let date = parse_date(date)?;
         if let Some(time) = read_time(time) {
             return Ok(Self::Local(date.to_datetime(time)));
         }
-        let time = time.to_uppercase().replace("UTC", "Z").replace(' ', "");
+        let time = time.to_uppercase().replace(' ', "").replace("GMT", "UTC");
+        let time = time.replace("UTC+", "+").replace("UTC-", "-").replace("UTC", "Z");
         let pad = if time.find(':') == Some(1) { "0" } else { "" };
         let iso = format!("{date}T{pad}{time}");
         match iso.parse() {

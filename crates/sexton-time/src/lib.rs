@@ -5,6 +5,7 @@ mod calendar;
 mod civil;
 mod cron;
 mod cursor;
+mod dates;
 mod day;
 mod duration;
 mod error;
@@ -22,14 +23,14 @@ pub use calendar::{
     blackout::{Blackout, BlackoutRule, MonthDay},
     custom::CustomCalendar,
     exchange::{Closure, Exchange, Session},
+    ics::IcsError,
     name::CalendarName,
     rules_version,
 };
-pub use civil::{
-    Moment, Weekdays, format_time, parse_date, parse_time, parse_weekday, weekday_name,
-};
+pub use civil::{Moment, Weekdays, format_time, parse_time, parse_weekday, weekday_name};
 pub use cron::Cron;
 pub use cursor::{Cursor, Slot, Stretch};
+pub use dates::{DateHints, DateOrder, LeadingDate, leading_date, parse_date};
 pub use duration::{Interval, format_duration, parse_duration, parse_signed_duration};
 pub use error::{Error, Errors, Warning};
 pub use rrule::Rrule;
@@ -44,4 +45,4 @@ pub use window::{
     Window,
     spec::{HourMinute, RegularHours, SpecialHours, WindowSpec, YearMonthDay},
 };
-pub use zone::{Zone, zone, zone_names};
+pub use zone::{Zone, resolve_local, zone, zone_names};

@@ -6,10 +6,10 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Weekdays,
+    DateHints, Error, Weekdays,
     civil::{MONTHS, one_or_many},
     day::{day_of, is_month_day},
-    parse_date,
+    leading_date, parse_date,
     text::{quoted, serde_as_text},
     words,
 };
@@ -141,7 +141,7 @@ pub(crate) fn check_ordinals(days: &[i32], key: &str) -> Vec<Error> {
         .collect()
 }
 
-/// A day of any year, written `12-20`.
+/// A day of any year, written `12-20`, `20 Dec` or `20.12.`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MonthDay {
     month: i8,
@@ -152,9 +152,17 @@ impl FromStr for MonthDay {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let in_a_leap_year = parse_date(&format!("2000-{}", text.trim())).map_err(|_| {
+        let in_a_leap_year = match leading_date(text, DateHints { order: None, year: Some(2000) }) {
+            Ok(Some(found)) if found.rest.trim().is_empty() && found.date.year() == 2000 => {
+                Ok(found.date)
+            }
+            _ if text.contains('/') => parse_date(&format!("{}/2000", text.trim())),
+            _ if text.contains('.') => parse_date(&format!("{}.2000", text.trim())),
+            _ => parse_date(&format!("2000-{}", text.trim())),
+        };
+        let in_a_leap_year = in_a_leap_year.map_err(|_| {
             Error::invalid(format!(
-                "{} is not a month and a day; write it like `12-20`",
+                "{} is not plainly a month and a day; write it like `12-20` or `20 Dec`",
                 quoted(text)
             ))
         })?;

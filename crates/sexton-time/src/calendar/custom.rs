@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ics;
 use crate::{
-    CalendarName, Error, Zone,
+    CalendarName, Error, IcsError, Zone,
     day::{Day, date_of},
 };
 
@@ -47,17 +47,23 @@ impl CustomCalendar {
     /// Makes a calendar of every day that an event in an iCalendar file touches.
     ///
     /// Repeating events are followed to the end of 2100, with their exceptions, and cancelled ones
-    /// are left out. A time in UTC is read in `zone`, else in the file's `X-WR-TIMEZONE`.
+    /// and earlier forms are left out. An event's times are read in the zone of its start. One that
+    /// starts in UTC gets its dates in `zone`, else in the file's `X-WR-TIMEZONE`.
     ///
     /// ```
     /// let file = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART;VALUE=DATE:20270705\n\
     ///             DTEND;VALUE=DATE:20270707\nSUMMARY:Stocktaking\nEND:VEVENT\nEND:VCALENDAR\n";
     /// let calendar = sexton_time::CustomCalendar::from_ics("plant", file, None)?;
     /// assert_eq!(calendar.days().count(), 2);
-    /// # Ok::<(), sexton_time::Error>(())
+    /// # Ok::<(), sexton_time::IcsError>(())
     /// ```
-    pub fn from_ics(name: &str, text: &str, zone: Option<&Zone>) -> Result<Self, Error> {
-        Self::new(name, ics::days(text, zone)?)
+    pub fn from_ics(name: &str, text: &str, zone: Option<&Zone>) -> Result<Self, IcsError> {
+        let days = ics::days(text, zone)?;
+        Self::new(name, days).map_err(|Error { code, message, .. }| IcsError {
+            line: 1,
+            code,
+            message,
+        })
     }
 
     /// The name that schedules list it by.

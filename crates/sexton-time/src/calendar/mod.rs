@@ -6,7 +6,7 @@ mod country;
 pub(crate) mod custom;
 pub(crate) mod data;
 pub(crate) mod exchange;
-mod ics;
+pub(crate) mod ics;
 pub(crate) mod name;
 
 use data::Coverage;

@@ -233,14 +233,19 @@ impl Schedule {
             Some(Timing::Cron(crons)) => crons.as_slice(),
             _ => &[],
         };
-        for (index, cron) in crons.iter().enumerate().filter(|(_, cron)| cron.either) {
+        for (index, cron) in crons.iter().enumerate() {
             let path = if crons.len() == 1 { "cron".to_owned() } else { format!("cron[{index}]") };
-            let message = format!(
-                "{} fires when the day of the month matches or the weekday does, not only when both do; \
-                 the first Monday of a month is `1#1`",
-                quoted(&cron.to_string())
-            );
-            warn("day_or_weekday", &path, message);
+            if cron.either {
+                let message = format!(
+                    "{} fires when the day of the month matches or the weekday does, not only when both do; \
+                     the first Monday of a month is `1#1`",
+                    quoted(&cron.to_string())
+                );
+                warn("day_or_weekday", &path, message);
+            }
+            if let Some(message) = cron.quartz_weekdays() {
+                warn("quartz_weekdays", &path, message);
+            }
         }
         let on_month_days = match &spec.timing {
             Some(Timing::At { on, .. }) => matches!(on, Days::MonthDays(_)),

@@ -1,5 +1,7 @@
 mod calendars;
 mod cursor;
+mod dates;
+mod ics;
 mod properties;
 mod reading;
 mod timings;

@@ -2,6 +2,8 @@
 //!
 //! An expression is kept as bit sets, so that a day's slots can be counted without visiting them.
 
+mod dialects;
+
 use std::{fmt, str::FromStr};
 
 use jiff::civil::Date;
@@ -249,9 +251,6 @@ impl Cron {
             other if other.starts_with('@') => {
                 return Err("expected @hourly, @daily, @weekly, @monthly or @yearly".to_owned());
             }
-            other if other.contains("TZ=") => {
-                return Err("give the zone with the key `timezone`".to_owned());
-            }
             other => other,
         };
         let fields: Vec<&str> = expanded.split_whitespace().collect();
@@ -293,8 +292,10 @@ impl FromStr for Cron {
         } else {
             tidy.make_ascii_uppercase()
         }
-        Self::parse(tidy)
-            .map_err(|why| Error::new("invalid_cron", format!("in cron {}: {why}", quoted(text))))
+        Self::parse(tidy).map_err(|why| {
+            let why = dialects::explain(text).unwrap_or(why);
+            Error::new("invalid_cron", format!("in cron {}: {why}", quoted(text)))
+        })
     }
 }
 

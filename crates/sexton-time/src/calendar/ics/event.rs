@@ -1,0 +1,258 @@
+//! The days of one event. All of its times are read on the clocks that its start is on.
+
+use std::collections::{BTreeMap, HashSet};
+
+use jiff::{
+    SignedDuration, Span, SpanRelativeTo,
+    civil::{DateTime, Time, time},
+};
+
+use super::{
+    IcsError, Work, moment, refuse,
+    syntax::{Component, Property},
+    zones::{Offsets, Zones},
+};
+use crate::{
+    Moment, Zone,
+    day::{Day, date_of, day_of},
+    text::quoted,
+};
+
+pub struct Event<'f> {
+    pub component: &'f Component,
+    pub uid: Option<&'f str>,
+    /// Its `RECURRENCE-ID`.
+    pub replaces: Option<&'f Property>,
+    pub is_cancelled: bool,
+}
+
+impl<'f> Event<'f> {
+    pub fn new(component: &'f Component, is_cancelled: bool) -> Self {
+        let status = component.value("STATUS").unwrap_or_default().to_ascii_uppercase();
+        Self {
+            component,
+            uid: component.value("UID"),
+            replaces: component.get("RECURRENCE-ID"),
+            is_cancelled: is_cancelled || matches!(status.as_str(), "CANCELLED" | "CANCELED"),
+        }
+    }
+}
+
+/// The clocks that a date or a time is on.
+#[derive(Clone, Copy, PartialEq)]
+enum Clocks<'f> {
+    /// A date, which is the same everywhere.
+    Date,
+    /// A time with no zone.
+    Floating,
+    Utc,
+    Zone(&'f str),
+}
+
+impl<'f> Clocks<'f> {
+    fn of(property: &'f Property, moment: Moment) -> Self {
+        match moment {
+            Moment::Date(_) => Self::Date,
+            Moment::Instant(_) => Self::Utc,
+            Moment::Local(_) => property.zone.as_deref().map_or(Self::Floating, Self::Zone),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Occurrence {
+    start: DateTime,
+    length: SignedDuration,
+}
+
+pub struct Reader<'f> {
+    zones: Zones<'f>,
+    /// The zone that the user gave, which comes before the file's `X-WR-TIMEZONE`.
+    given: Option<&'f Zone>,
+    own: Option<&'f str>,
+    pub work: Work,
+}
+
+impl<'f> Reader<'f> {
+    pub fn new(zones: Zones<'f>, given: Option<&'f Zone>, own: Option<&'f str>) -> Self {
+        Self { zones, given, own, work: Work::default() }
+    }
+
+    /// The first and last day of each occurrence, less those that `exceptions` stand in for.
+    pub fn stretches(
+        &self,
+        event: &Event,
+        exceptions: &[&Event],
+    ) -> Result<Vec<(Day, Day)>, IcsError> {
+        let component = event.component;
+        let start = start_of(component)?;
+        let clocks = Clocks::of(start, moment(start, &start.value)?);
+        let first = self.first(component, clocks)?;
+        let rule_days = |rule| {
+            self.work
+                .follow(rule, first.start, |until| self.convert(until, Clocks::Utc, clocks, rule))
+        };
+        let mut occurrences = vec![first];
+        for rule in component.all("RRULE") {
+            let starts = rule_days(rule)?
+                .into_iter()
+                .map(|day| date_of(day).to_datetime(first.start.time()));
+            occurrences.extend(starts.map(|start| Occurrence { start, ..first }));
+        }
+        for listed in component.all("RDATE") {
+            for item in listed.items() {
+                occurrences.push(self.added(listed, item, first, clocks)?);
+            }
+        }
+
+        let mut left_out = HashSet::new();
+        for rule in component.all("EXRULE") {
+            left_out.extend(rule_days(rule)?);
+        }
+        for listed in component.all("EXDATE") {
+            for item in listed.items() {
+                left_out.insert(day_of(self.local(listed, item, clocks)?.date()));
+            }
+        }
+        // From each of these days on, occurrences are moved by so much, or cancelled.
+        let mut changes = BTreeMap::new();
+        self.work.spend(exceptions.len() as Day, component.line)?;
+        for (exception, id) in exceptions.iter().filter_map(|it| Some((it, it.replaces?))) {
+            let replaced = self.local(id, &id.value, clocks)?;
+            left_out.insert(day_of(replaced.date()));
+            if id.and_later {
+                let moved =
+                    (!exception.is_cancelled).then(|| self.first(exception.component, clocks));
+                let change =
+                    moved.transpose()?.map(|it| (it.start.duration_since(replaced), it.length));
+                changes.insert(day_of(replaced.date()), change);
+            }
+        }
+
+        let mut stretches = Vec::new();
+        for Occurrence { start: written, length } in occurrences {
+            let day = day_of(written.date());
+            let unchanged = Some((SignedDuration::ZERO, length));
+            let change = changes.range(..=day).next_back().map_or(unchanged, |it| *it.1);
+            if let Some((shift, length)) = change.filter(|_| !left_out.contains(&day)) {
+                let start = written.saturating_add(shift);
+                stretches.push(self.days(Occurrence { start, length }, clocks)?);
+            }
+        }
+        Ok(stretches)
+    }
+
+    /// The first and last day that an occurrence touches. Its end is exclusive.
+    fn days(&self, it: Occurrence, clocks: Clocks) -> Result<(Day, Day), IcsError> {
+        let last = it.start.saturating_add(it.length - SignedDuration::from_secs(1)).max(it.start);
+        let mut ends = [it.start, last];
+        if clocks == Clocks::Utc
+            && let Some(home) = self.home()?
+        {
+            ends = ends.map(|end| Offsets::Known(Zone::utc()).convert(end, &home));
+        }
+        Ok((day_of(ends[0].date()), day_of(ends[1].date())))
+    }
+
+    fn first(&self, event: &Component, clocks: Clocks) -> Result<Occurrence, IcsError> {
+        let start = start_of(event)?;
+        let start = self.local(start, &start.value, clocks)?;
+        let length = match (event.get("DTEND"), event.get("DURATION")) {
+            (Some(end), _) => self.local(end, &end.value, clocks)?.duration_since(start),
+            (None, Some(length)) => duration(length, &length.value)?,
+            (None, None) => SignedDuration::ZERO,
+        };
+        Ok(Occurrence { start, length })
+    }
+
+    /// An `RDATE`: a date, a time, or a period with a length of its own.
+    fn added(
+        &self,
+        listed: &Property,
+        item: &str,
+        first: Occurrence,
+        clocks: Clocks,
+    ) -> Result<Occurrence, IcsError> {
+        let (start, end) = item.split_once('/').unwrap_or((item, ""));
+        let start = match moment(listed, start)? {
+            Moment::Date(date) => date.to_datetime(first.start.time()),
+            _ if clocks == Clocks::Date && end.is_empty() => {
+                self.local(listed, start, clocks)?.date().into()
+            }
+            _ => self.local(listed, start, clocks)?,
+        };
+        let length = match end {
+            "" => first.length,
+            _ if end.contains(['P', 'p']) => duration(listed, end)?,
+            _ => self.local(listed, end, clocks)?.duration_since(start),
+        };
+        Ok(Occurrence { start, length })
+    }
+
+    /// One of a property's times, on the given clocks.
+    fn local(&self, property: &Property, text: &str, to: Clocks) -> Result<DateTime, IcsError> {
+        let moment = moment(property, text)?;
+        self.convert(moment.local(&Zone::utc()), Clocks::of(property, moment), to, property)
+    }
+
+    fn convert(
+        &self,
+        local: DateTime,
+        from: Clocks,
+        to: Clocks,
+        property: &Property,
+    ) -> Result<DateTime, IcsError> {
+        let is_day_edge = [Time::midnight(), time(23, 59, 59, 0)].contains(&local.time());
+        match (from, to) {
+            _ if from == to => Ok(local),
+            (Clocks::Date | Clocks::Floating, _) => Ok(local),
+            (Clocks::Zone(_), Clocks::Date | Clocks::Floating) => Ok(local),
+            // This is how exporters turn a whole day's date into a time.
+            (Clocks::Utc, Clocks::Date) if is_day_edge => Ok(local),
+            _ => Ok(self.offsets(from, property)?.convert(local, &self.offsets(to, property)?)),
+        }
+    }
+
+    fn offsets(&self, clocks: Clocks, property: &Property) -> Result<Offsets<'_>, IcsError> {
+        let utc = Offsets::Known(Zone::utc());
+        match clocks {
+            Clocks::Utc => Ok(utc),
+            // Outlook ends a series of whole days at local midnight, written in UTC.
+            Clocks::Date | Clocks::Floating => {
+                Ok(self.find(self.zones.only())?.or(self.home()?).unwrap_or(utc))
+            }
+            Clocks::Zone(name) => self.find(Some(name))?.or(self.home()?).ok_or_else(|| {
+                property.refuse(format!(
+                    "a time must be converted, but the file does not define the zone {}; add its \
+                     VTIMEZONE, or write an IANA name such as Europe/Helsinki",
+                    quoted(name)
+                ))
+            }),
+        }
+    }
+
+    /// The zone of the calendar as a whole.
+    fn home(&self) -> Result<Option<Offsets<'_>>, IcsError> {
+        match self.given {
+            Some(zone) => Ok(Some(Offsets::Known(zone.clone()))),
+            None => self.find(self.own),
+        }
+    }
+
+    fn find(&self, name: Option<&str>) -> Result<Option<Offsets<'_>>, IcsError> {
+        name.map_or(Ok(None), |name| self.zones.find(name, &self.work))
+    }
+}
+
+fn start_of(event: &Component) -> Result<&Property, IcsError> {
+    event.get("DTSTART").ok_or_else(|| {
+        let name = quoted(event.value("SUMMARY").unwrap_or_default());
+        refuse(event.line, format!("the event {name} has no DTSTART"))
+    })
+}
+
+fn duration(property: &Property, text: &str) -> Result<SignedDuration, IcsError> {
+    let span =
+        text.parse::<Span>().and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()));
+    span.map_err(|_| property.refuse(format!("{} is not a duration", quoted(text))))
+}
