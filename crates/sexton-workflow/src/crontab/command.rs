@@ -31,6 +31,10 @@ pub fn script(text: &str, shell: &str) -> Result<String, String> {
     Ok(format!("exec <<'{end}'\n{input}\n{end}\n{}\n", command.trim_end()))
 }
 
+pub fn has_bare_percent(text: &str) -> bool {
+    text.replace(r"\\", "").replace(r"\%", "").contains('%')
+}
+
 /// The program that does the entry's real work, past its tests, wrappers and interpreters.
 pub fn program(text: &str) -> String {
     const PREPARES: &[&str] = &[

@@ -1,6 +1,6 @@
 //! Tells a crontab's variables, entries and comments apart.
 
-use crate::problem::{quote, shorten};
+use crate::problem::shorten;
 
 pub enum Line<'t> {
     Variable { name: &'t str, value: &'t str },
@@ -13,24 +13,8 @@ pub struct Entry<'t> {
     pub comment: String,
     /// Five fields, or one such as `@daily`.
     pub timing: Vec<&'t str>,
-    rest: &'t str,
-}
-
-impl<'t> Entry<'t> {
-    pub fn user_and_command(&self, is_system: bool) -> Result<(Option<&'t str>, &'t str), String> {
-        let (user, command) = match word(self.rest) {
-            (user, "") if is_system => {
-                return Err(format!("no command follows the user {}", quote(user)));
-            }
-            (user, command) if is_system => (Some(user), command),
-            _ => (None, self.rest),
-        };
-        // cronie and the BSDs take these to mail or log less.
-        Ok(match word(command) {
-            ("-n" | "-q", command) => (user, command),
-            _ => (user, command),
-        })
-    }
+    /// The command, after the user if there is one.
+    pub rest: &'t str,
 }
 
 /// The lines that are neither blank nor comments, with their numbers.
@@ -55,13 +39,6 @@ pub fn split(text: &str) -> Vec<(usize, Line<'_>)> {
     lines
 }
 
-/// Whether an entry's command starts with a name that can only be a user's.
-pub fn names_users(lines: &[(usize, Line)]) -> bool {
-    lines.iter().any(|(_, line)| {
-        matches!(line, Line::Entry(entry) if matches!(word(entry.rest).0, "root" | "nobody" | "www-data"))
-    })
-}
-
 /// Cron expands nothing in a value, and a `#` is part of it.
 fn variable(text: &str) -> Option<Line<'_>> {
     let (name, value) = text.split_once('=')?;
@@ -81,6 +58,8 @@ fn entry<'t>(text: &'t str, comment: &[&str]) -> Option<Line<'t>> {
     let count = match rest.chars().next()? {
         '@' => 1,
         '*' | '~' | '0'..='9' => 5,
+        // Jenkins's, which is then refused by name.
+        'H' if rest[1..].starts_with([' ', '\t', '/', '(']) => 5,
         _ => return None,
     };
     let mut timing = Vec::new();
@@ -93,7 +72,7 @@ fn entry<'t>(text: &'t str, comment: &[&str]) -> Option<Line<'t>> {
     (!rest.is_empty()).then_some(Line::Entry(Entry { comment, timing, rest }))
 }
 
-fn word(text: &str) -> (&str, &str) {
+pub fn word(text: &str) -> (&str, &str) {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (word, rest.trim_start())
 }

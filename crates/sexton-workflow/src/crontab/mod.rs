@@ -2,7 +2,9 @@
 
 mod command;
 mod lines;
+mod passwords;
 mod timing;
+mod users;
 
 use std::collections::HashSet;
 
@@ -14,6 +16,12 @@ use crate::problem::quote;
 use crate::yaml::to_yaml;
 use crate::{Context, Named, Values, is_template};
 use lines::{Entry, Line};
+pub use users::UserColumn;
+
+/// What Ubuntu's cron passes on, unless `/etc/environment` has been changed.
+pub const UBUNTU_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/games:/usr/local/games:/snap/bin";
+/// The `PATH` of other crons, and then Ubuntu's folders: it finds what either found.
+const ANY_PATH: &str = "/usr/bin:/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/usr/games:/usr/local/games:/snap/bin";
 
 /// Where a crontab came from.
 pub struct Origin<'a> {
@@ -21,8 +29,11 @@ pub struct Origin<'a> {
     pub prefix: Option<&'a str>,
     /// The zone of the machine that ran it.
     pub zone: Zone,
-    /// Whether its entries name a user, as in `/etc/crontab`. `None` if that is not known.
-    pub is_system: Option<bool>,
+    /// The `PATH` that its cron gave to commands, if that is known.
+    pub path: Option<String>,
+    /// The project that its workflows join.
+    pub project: Option<&'a str>,
+    pub users: UserColumn,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -63,10 +74,14 @@ pub struct MailTarget {
 pub fn import(text: &str, origin: &Origin, context: &Context) -> Import {
     const MAX_ENTRIES: usize = 1000;
     let lines = lines::split(text);
-    let is_system = origin.is_system.unwrap_or_else(|| lines::names_users(&lines));
+    let is_system = origin.users.is_present(&lines);
+    // Ubuntu's own crontabs say so, above a `PATH` that is commented out.
+    let is_ubuntu = text.contains("inherit it from the environment");
+    let path = origin.path.as_deref().unwrap_or(if is_ubuntu { UBUNTU_PATH } else { ANY_PATH });
     let mut importer = Importer {
         origin,
         context,
+        path,
         variables: Values::new(),
         names: HashSet::new(),
         import: Import { is_system, ..Import::default() },
@@ -93,6 +108,8 @@ pub fn import(text: &str, origin: &Origin, context: &Context) -> Import {
 struct Importer<'a> {
     origin: &'a Origin<'a>,
     context: &'a Context<'a>,
+    /// For entries above which the crontab sets none.
+    path: &'a str,
     /// As they stand at the current line.
     variables: Values,
     names: HashSet<String>,
@@ -113,7 +130,18 @@ impl Importer<'_> {
         if self.variables.len() == MAX_VARIABLES && !self.variables.contains_key(name) {
             return Err(format!("it is past the limit of {MAX_VARIABLES} variables"));
         }
+        if matches!(name, "TZ" | "CRON_TZ") && value.split_whitespace().count() > 2 {
+            return Err(format!("put `{name}=` on a line of its own, above the entry"));
+        }
         self.variables.insert(name.to_owned(), value.into());
+        if passwords::in_variable(name, value) {
+            let message = format!(
+                "{} looks like a password, and is copied into the files of the entries below; keep \
+                 it with `sexton secrets set`, and write `{{{{ secrets.NAME }}}}` in its place",
+                quote(name)
+            );
+            self.differ(line, message);
+        }
         let difference = match name {
             _ if value.is_empty() => return Ok(()),
             "MAILTO" => {
@@ -122,6 +150,9 @@ impl Importer<'_> {
             "MAILFROM" => "the sender is the email target's `from`",
             "CRON_TZ" => "the entries below use this zone, as in cronie; Debian's cron ignored it",
             "TZ" => "as under cron, `TZ` reaches the commands and does not move their times",
+            "PATH" if value.contains('$') => {
+                "as under cron, `$` in a value is plain text; write the folders out"
+            }
             _ => return Ok(()),
         };
         self.differ(line, difference);
@@ -129,8 +160,8 @@ impl Importer<'_> {
     }
 
     fn add(&mut self, line: usize, entry: &Entry) -> Result<(), String> {
-        let cron = timing::translate(&entry.timing)?;
-        let (user, text) = entry.user_and_command(self.import.is_system)?;
+        let cron = timing::translate(&entry.timing, entry.rest)?;
+        let (user, text) = users::split(entry.rest, self.import.is_system)?;
         let shell = self.variable("SHELL").unwrap_or("/bin/sh");
         let script = command::script(text, shell)?;
         let zone = match self.variable("CRON_TZ") {
@@ -151,6 +182,9 @@ impl Importer<'_> {
         if let Some(user) = user {
             file += &format!("# Under cron it ran as the user {}.\n", quote(user));
         }
+        if let Some(project) = self.origin.project {
+            file += &to_yaml(&json!({ "project": project }));
+        }
         if !entry.comment.is_empty() {
             file += &to_yaml(&json!({ "description": entry.comment }));
         }
@@ -169,9 +203,7 @@ impl Importer<'_> {
         crate::read(&file, &Context { name: &name, ..*self.context })
             .map_err(|problems| problems[0].message.clone())?;
 
-        if let Some(user) = user {
-            self.differ(line, format!("it runs as the server's user, not as {}", quote(user)));
-        }
+        self.remark_on(line, entry, user, text);
         self.import.targets.extend(target.filter(|target| !self.import.targets.contains(target)));
         self.names.insert(name.clone());
         let timezone = zone.name().to_owned();
@@ -179,12 +211,39 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// Notes what the user should look at in an entry that became a workflow.
+    fn remark_on(&mut self, line: usize, entry: &Entry, user: Option<&str>, text: &str) {
+        match (user, users::likely_user(text)) {
+            (Some(user), _) => {
+                self.differ(line, format!("it runs as the server's user, not as {}", quote(user)));
+            }
+            _ if self.import.is_system => {
+                self.differ(line, "it names no user, so as part of a system crontab it never ran");
+            }
+            (_, Some(word)) if self.origin.users != UserColumn::Absent => {
+                let advice = "is taken as the command; if it is a user, import again with --system";
+                self.differ(line, format!("{} {advice}", quote(word)));
+            }
+            _ => {}
+        }
+        if command::has_bare_percent(text) {
+            let message = "an unescaped `%` ends the command, and the rest is its standard input, as \
+                           under cron; if that was not meant, write `\\%` and import again";
+            self.differ(line, message);
+        }
+        if passwords::in_text(text) || passwords::in_text(&entry.comment) {
+            let message = "it seems to hold a password, which is copied into the file; keep it with \
+                           `sexton secrets set`, and pass it in `env` as `{{ secrets.NAME }}`";
+            self.differ(line, message);
+        }
+    }
+
     /// What cron gives a command, and then the crontab's own variables.
     fn environment(&self, shell: &str) -> Values {
         const CRON_ONLY: [&str; 4] = ["CRON_TZ", "MAILFROM", "MAILTO", "RANDOM_DELAY"];
         let own = self.variables.iter().filter(|(name, _)| !CRON_ONLY.contains(&name.as_str()));
         let own = own.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)));
-        let all = [("SHELL", shell), ("PATH", "/usr/bin:/bin")].into_iter().chain(own);
+        let all = [("SHELL", shell), ("PATH", self.path)].into_iter().chain(own);
         all.map(|(name, value)| (name.to_owned(), literal(value).into())).collect()
     }
 

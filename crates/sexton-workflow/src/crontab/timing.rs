@@ -10,8 +10,17 @@ const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// How many values each field has.
 const SIZES: [u32; 5] = [60, 24, 31, 12, 7];
 
-/// An expression that fires exactly when these fields did.
-pub fn translate(fields: &[&str]) -> Result<String, String> {
+/// An expression that fires exactly when these fields did. `rest` is what follows them.
+pub fn translate(fields: &[&str], rest: &str) -> Result<String, String> {
+    let (next, _) = super::lines::word(rest);
+    // Some schedulers put seconds first and others the year last, and a crontab does not say whose it is.
+    if fields.len() == 5 && is_field(next) {
+        return Err(format!(
+            "it has more than five time fields, and {} could start with seconds or end with the \
+             year; in a workflow, `cron` takes six fields with seconds first",
+            quote(&format!("{} {next}", fields.join(" ")))
+        ));
+    }
     let cron = match fields {
         [word] if word.eq_ignore_ascii_case("@reboot") => {
             return Err("`@reboot` is no time; start this command from a system service".to_owned());
@@ -27,6 +36,15 @@ pub fn translate(fields: &[&str]) -> Result<String, String> {
     };
     cron.parse::<Cron>().map_err(|error| error.message)?;
     Ok(cron)
+}
+
+/// Whether a word is a time field, and so no command.
+fn is_field(word: &str) -> bool {
+    let is_part = |part: &str| {
+        let part = part.strip_suffix('L').unwrap_or(part);
+        matches!(part, "*" | "?") || value(part).is_some()
+    };
+    word.split([',', '-', '/', '#']).all(is_part)
 }
 
 fn item(text: &str, size: u32) -> Result<String, String> {

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::json;
 use sexton_time::{Calendars, Zone};
-use sexton_workflow::crontab::{self, Import, MailTarget, Origin, Remark};
+use sexton_workflow::Named;
+use sexton_workflow::crontab::{self, Import, MailTarget, Origin, Remark, UserColumn};
 
 use crate::exit::WrongUsage;
 use crate::host;
@@ -46,6 +47,9 @@ struct CrontabArgs {
     /// Start each workflow's name with this [default: a system crontab's own name]
     #[arg(long)]
     prefix: Option<String>,
+    /// The project that the workflows join.
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
     /// Show what would be written, and write nothing.
     #[arg(long)]
     dry_run: bool,
@@ -86,12 +90,36 @@ fn origin(args: &CrontabArgs) -> Result<Origin<'_>> {
     })?;
     let whole = std::path::absolute(&args.file)?;
     let in_cron_d = whole.parent().is_some_and(|folder| folder.ends_with("cron.d"));
-    let is_system = args.system || in_cron_d || whole.ends_with("etc/crontab");
+    let users = match (args.system, args.user) {
+        (true, _) => UserColumn::Present,
+        (_, true) => UserColumn::Absent,
+        _ if in_cron_d || whole.ends_with("etc/crontab") => UserColumn::Likely,
+        _ => UserColumn::Unknown,
+    };
+    if let Some(project) = &args.project {
+        Named::Project.check(project).map_err(|problem| WrongUsage(problem.message))?;
+    }
     let own_name = Path::file_stem(&args.file).and_then(|stem| stem.to_str()).filter(|_| in_cron_d);
     Ok(Origin {
         prefix: args.prefix.as_deref().or(own_name),
         zone,
-        is_system: if args.user { Some(false) } else { is_system.then_some(true) },
+        path: ubuntu_path(),
+        project: args.project.as_deref(),
+        users,
+    })
+}
+
+/// The `PATH` that cron passes on, if this machine runs Ubuntu.
+fn ubuntu_path() -> Option<String> {
+    let setting = |file: &str, start: &str| {
+        let text = std::fs::read_to_string(file).ok()?;
+        let value = text.lines().rev().find_map(|line| line.trim().strip_prefix(start))?;
+        Some(value.trim_matches(['"', '\'']).to_owned())
+    };
+    let mut kinds =
+        ["ID=", "ID_LIKE="].into_iter().filter_map(|key| setting("/etc/os-release", key));
+    kinds.any(|kind| kind.contains("ubuntu")).then(|| {
+        setting("/etc/environment", "PATH=").unwrap_or_else(|| crontab::UBUNTU_PATH.to_owned())
     })
 }
 
@@ -115,7 +143,7 @@ fn summary(import: &Import, dry_run: bool) -> String {
         }
     };
     let mut text = list("Not translated:", &import.untranslated);
-    text += &list("Different from cron:", &import.differences);
+    text += &list("Different from cron, or worth a look:", &import.differences);
     for MailTarget { name, to } in &import.targets {
         let (name, to) = (json!(name), json!(to));
         text += &format!(
