@@ -23,9 +23,11 @@ pub struct Patience(pub Duration);
 
 pub async fn accept(mut listener: TcpListener, router: Router, patience: Patience) {
     loop {
+        let descriptor = sexton_steps::descriptors::reserve(1).await;
         // This one waits out errors, such as a lack of file descriptors.
         let (stream, peer) = Listener::accept(&mut listener).await;
-        tokio::spawn(converse(stream, peer, router.clone(), patience));
+        let conversation = converse(stream, peer, router.clone(), patience);
+        tokio::spawn(futures_util::FutureExt::map(conversation, move |()| drop(descriptor)));
     }
 }
 

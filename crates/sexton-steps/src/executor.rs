@@ -1,8 +1,10 @@
 //! What all kinds of step share: `if`, schema gating, the time limit, stopping and masking.
 
 use std::ffi::OsString;
+use std::future::poll_fn;
 use std::io;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,14 +15,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::job::Failure;
 use crate::mask::Mask;
+use crate::offload::{self, Turns};
 use crate::process::Processes;
-use crate::{Job, Link, http, llm, net};
+use crate::{Job, Link, descriptors, http, llm, net};
 
 const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The server's variables that commands get, besides `PATH`, `HOME`, `TZ` and the locale.
+    /// The server's variables that commands get, besides `PATH`, `HOME`, `USER`, `TZ` and the locale.
     pub pass_env: Vec<String>,
     /// The name or number of the user that commands run as.
     pub run_as: Option<String>,
@@ -44,12 +47,17 @@ impl Settings {
 pub struct Executor {
     processes: Processes,
     client: net::Client,
+    turns: Turns,
 }
 
 impl Executor {
     /// Also raises this process's soft limit on open files. Commands get the original one.
     pub fn new(settings: Settings) -> io::Result<Self> {
-        Ok(Self { processes: Processes::new(settings)?, client: net::Client::default() })
+        Ok(Self {
+            processes: Processes::new(settings)?,
+            client: net::Client::default(),
+            turns: Turns::new(),
+        })
     }
 
     /// Executes a step once. When it returns, none of the step's processes is left; if the future
@@ -62,7 +70,33 @@ impl Executor {
             Arc::new(Mask::new(secrets.chain(job.providers.keys())))
         };
         let mut usage = Some(Usage::default());
-        let ended = self.attempt(&mut job, &link, &stop, &mask, &mut usage).await;
+        let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
+        let (is_heavy, is_call) =
+            (!job.scope.is_light(step), matches!(step.kind, StepKind::Llm(_)));
+        let room = async {
+            let descriptors = descriptors::reserve(descriptors::PER_STEP).await;
+            let turn =
+                if is_heavy { Some(self.turns.take(&job.workflow.name).await) } else { None };
+            (descriptors, turn)
+        };
+        let (_descriptors, mut turn) = tokio::select! {
+            biased;
+            room = room => room,
+            () = stop.cancelled() => return Report { outcome: Outcome::Stopped, usage },
+        };
+        let ended = {
+            let mut attempt = pin!(self.attempt(&mut job, &link, &stop, &mask, &mut usage));
+            // Every kind of step renders all that it needs before it first waits. A model call
+            // also reads and validates its reply later.
+            poll_fn(|context| match turn.take() {
+                None if !is_call => attempt.as_mut().poll(context),
+                _turn => offload::run(|| attempt.as_mut().poll(context)),
+            })
+            .await
+        };
+        if is_heavy {
+            offload::run(|| drop(job));
+        }
         let outcome = ended.unwrap_or_else(|Failure { reason, message }| {
             // Masked first, as a secret that was cut or reflowed is no longer recognised.
             Outcome::Failed {
@@ -96,7 +130,7 @@ impl Executor {
         // The rarer kinds are boxed to keep every job's future small.
         match &step.kind {
             StepKind::Run { .. } | StepKind::Command { .. } => {
-                Box::pin(self.processes.execute(job, step, link, mask, usage, interruption)).await
+                Box::pin(self.processes.execute(job, step, link, mask, usage, stop)).await
             }
             StepKind::Http(request) => tokio::select! {
                 biased;
@@ -135,7 +169,7 @@ impl Executor {
 }
 
 /// Waits until a step must end, and says how it then ends.
-async fn interruption(
+pub(crate) async fn interruption(
     limit: Option<SignedDuration>,
     stop: &CancellationToken,
 ) -> Result<Outcome, Failure> {

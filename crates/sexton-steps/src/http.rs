@@ -33,7 +33,7 @@ pub async fn execute(
     for _ in 0..=MOST_REDIRECTS {
         let reply = client.send(&request, Output::MAX_BYTES, None).await.map_err(broken)?;
         if !request.follow(&reply, job, mask)? {
-            return request.conclude(reply, mask);
+            return crate::offload::if_large(reply.body.len(), || request.conclude(reply, mask));
         }
     }
     let host = net::host(&request.url);

@@ -4,12 +4,14 @@
 //! never tries again: those are decisions of the core. Whatever leaves it has its secrets masked.
 
 mod credential;
+pub mod descriptors;
 mod executor;
 mod http;
 mod job;
 mod llm;
 mod mask;
 pub mod net;
+mod offload;
 mod output;
 mod process;
 pub mod supervisor;

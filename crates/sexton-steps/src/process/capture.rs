@@ -71,6 +71,11 @@ impl<'a> Capture<'a> {
         self.log_until(self.bytes.len(), link);
     }
 
+    /// How many bytes of the stream are kept.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// The stream as a step's output.
     pub fn output(&self) -> Output {
         output::text(&self.bytes, self.dropped + self.bytes.len() as u64, self.mask)

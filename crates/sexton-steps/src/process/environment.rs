@@ -4,16 +4,14 @@ use std::ffi::{CString, OsStr, OsString};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{self, Uid};
 
 use super::folders::shuts_out;
 use crate::Settings;
 use crate::supervisor::protocol::User;
 
-const INHERITED: [&str; 5] = ["HOME", "LANG", "LANGUAGE", "PATH", "TZ"];
+const INHERITED: [&str; 7] = ["HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "TZ", "USER"];
 
 pub struct Environment {
     pub variables: Vec<(OsString, OsString)>,
@@ -38,7 +36,15 @@ impl Environment {
         if std::env::var_os("PATH").is_none() {
             variables.push(("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into()));
         }
-        let Some(name) = &settings.run_as else { return Ok(Self { variables, user: None }) };
+        // Python holds back what it prints to a pipe, and loses it when the step is stopped.
+        variables.insert(0, ("PYTHONUNBUFFERED".into(), "1".into()));
+        let Some(name) = &settings.run_as else {
+            // A container's user may have no account, and then the server's own variables stand.
+            if let Ok(Some(account)) = unistd::User::from_uid(Uid::effective()) {
+                variables.extend(names(&account));
+            }
+            return Ok(Self { variables, user: None });
+        };
 
         let account = match name.parse() {
             Ok(number) => unistd::User::from_uid(Uid::from_raw(number))?,
@@ -46,6 +52,7 @@ impl Environment {
         };
         let unusable = |why| io::Error::other(format!("`run_as` names `{name}`, but {why}"));
         let account = account.ok_or_else(|| unusable("there is no such user"))?;
+        variables.extend(names(&account));
         variables.push(("HOME".into(), account.dir.into()));
         if account.uid == Uid::effective() {
             return Ok(Self { variables, user: None });
@@ -74,13 +81,6 @@ impl Environment {
     }
 }
 
-/// Raises the soft limit on open files, and returns the one that this process was started with.
-pub fn raise_open_files() -> io::Result<u64> {
-    static ORIGINAL: OnceLock<u64> = OnceLock::new();
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    let original = *ORIGINAL.get_or_init(|| soft);
-    // macOS reports no hard limit, and then refuses more than 10,240.
-    let mut wanted = [1 << 20, 10_240].into_iter().map(|limit| hard.min(limit));
-    wanted.any(|limit| limit <= soft || setrlimit(Resource::RLIMIT_NOFILE, limit, hard).is_ok());
-    Ok(original)
+fn names(account: &unistd::User) -> [(OsString, OsString); 2] {
+    ["USER", "LOGNAME"].map(|variable| (variable.into(), account.name.as_str().into()))
 }

@@ -1,11 +1,13 @@
 //! Follows `$SEXTON_USAGE`, to which a command appends what it spends.
 
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use serde_json::{Deserializer, Value};
 use sexton_workflow::{Cost, Usage};
 
 use super::folders::StepFile;
+use crate::{descriptors, offload};
 
 /// The most that is read at one look. It bounds the size of a record too.
 const MOST_UNREAD: u64 = 16 << 20;
@@ -22,13 +24,30 @@ impl Meter {
         Self { file, counted: 0, problem: None }
     }
 
-    /// The usage added since the last look. Once the step has `ended`, half a record is an error.
-    pub fn read(&mut self, ended: bool) -> Usage {
-        let unread = self.unread(ended).unwrap_or_else(|error| {
+    /// The usage added since the last look.
+    pub fn read(&mut self) -> Usage {
+        match self.file.open(false) {
+            Err(error) if descriptors::ran_out(&error) => Usage::default(),
+            opened => self.count(opened, false),
+        }
+    }
+
+    /// The same once the step has ended, when half a record is an error.
+    pub async fn read_last(&mut self) -> Usage {
+        let opened = descriptors::patiently(|| self.file.open(true)).await;
+        self.count(opened, true)
+    }
+
+    fn count(&mut self, opened: io::Result<Option<(File, u64)>>, ended: bool) -> Usage {
+        let unread = opened.and_then(|file| self.unread(file)).unwrap_or_else(|error| {
             self.problem.get_or_insert(error.to_string());
             Vec::new()
         });
-        let mut rest = &unread[..];
+        offload::if_large(unread.len(), || self.add_up(&unread, ended))
+    }
+
+    fn add_up(&mut self, unread: &[u8], ended: bool) -> Usage {
+        let mut rest = unread;
         if self.counted == 0 {
             rest = rest.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(rest);
         }
@@ -57,9 +76,9 @@ impl Meter {
         total
     }
 
-    fn unread(&mut self, ended: bool) -> io::Result<Vec<u8>> {
+    fn unread(&self, file: Option<(File, u64)>) -> io::Result<Vec<u8>> {
         let mut unread = Vec::new();
-        if let Some((mut file, size)) = self.file.open(ended)? {
+        if let Some((mut file, size)) = file {
             if size < self.counted {
                 return Err(io::Error::other("it was overwritten; append to it with `>>`"));
             }

@@ -3,22 +3,27 @@
 mod capture;
 mod environment;
 mod folders;
+mod interpreter;
 mod meter;
 mod running;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sexton_core::Outcome;
 use sexton_workflow::{Output, Step, StepKind, Usage};
+use tokio_util::sync::CancellationToken;
 
+use crate::descriptors::{self, patiently};
+use crate::executor::interruption;
 use crate::job::Failure;
 use crate::mask::Mask;
 use crate::supervisor::client::Client;
 use crate::supervisor::protocol::{Ending, Launch, User};
-use crate::{Job, Link, Settings, Stream, net, output};
+use crate::{Job, Link, Settings, Stream, net, offload, output};
 use capture::Capture;
 use environment::Environment;
 use folders::{Folders, StepFile};
@@ -28,12 +33,16 @@ use running::Running;
 /// A longer script goes into a file, well before the system's limit on an argument.
 const LONGEST_INLINE: usize = 32 << 10;
 
+type ScriptFile<'s> = (StepFile, &'s str);
+
 pub struct Processes {
     pub supervisor: Client,
     pub folders: Folders,
     user: Option<User>,
     /// The `HOME` that commands inherit.
     home: Option<PathBuf>,
+    /// And their `PYTHONPATH`, if `pass_env` names it.
+    python_path: Option<String>,
     bash: PathBuf,
     open_files: u64,
     grace: Duration,
@@ -43,14 +52,16 @@ impl Processes {
     pub fn new(settings: Settings) -> io::Result<Self> {
         let environment = Environment::new(&settings)?;
         let (home, bash) = (environment.get("HOME").map(Into::into), environment.bash());
+        let python_path = environment.get("PYTHONPATH").map(|it| it.to_string_lossy().into());
         let Environment { variables, user } = environment;
         Ok(Self {
             home,
+            python_path,
             bash,
             folders: Folders::new(&settings.work_dir, user.as_ref())?,
             supervisor: Client::new(settings.supervisor, variables)?,
             user,
-            open_files: environment::raise_open_files()?,
+            open_files: descriptors::original_limit(),
             grace: settings.stop_grace,
         })
     }
@@ -62,15 +73,21 @@ impl Processes {
         link: &impl Link,
         mask: &Mask,
         usage: &mut Option<Usage>,
-        interruption: impl Future<Output = Result<Outcome, Failure>>,
+        stop: &CancellationToken,
     ) -> Result<Outcome, Failure> {
         let mut output_file = self.folders.step_file("output");
         let mut meter = Meter::new(self.folders.step_file("usage"));
-        let (argv, _script_file) = self.argv(job, step)?;
-        let env = variables(job, step, &output_file, &meter.file)?;
+        let (argv, script_file) = self.argv(job, step)?;
+        let mut env = variables(job, step, &output_file, &meter.file)?;
+        let directory = self.directory(job, step, &env)?;
+        if let StepKind::Run { script, shell, .. } = &step.kind
+            && interpreter::is_python(&interpreter::of(script, shell))
+        {
+            env.push(("PYTHONPATH".into(), self.python_path(&directory, &env)));
+        }
         let launch = Launch {
             argv,
-            directory: self.directory(job, step, &env)?,
+            directory,
             env,
             user: self.user.clone(),
             open_files: self.open_files,
@@ -78,10 +95,22 @@ impl Processes {
         };
         let mut captures =
             [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, mask));
-        let running = Running::start(&self.supervisor, &launch).await.map_err(not_started)?;
-        let (ending, interrupted) =
-            running.watch(&mut captures, &mut meter, link, interruption).await;
-        *usage = Some(meter.read(true));
+        let message = launch.encode().map_err(not_started)?;
+        let start = async {
+            if let Some((file, script)) = &script_file {
+                patiently(|| file.write(script)).await?;
+            }
+            Running::start(&self.supervisor, self.user.as_ref(), message).await
+        };
+        let Some(running) = stop.run_until_cancelled(start).await else {
+            return Ok(Outcome::Stopped);
+        };
+        let interruption = interruption(job.time_limit, stop);
+        let (ending, interrupted) = running
+            .map_err(not_started)?
+            .watch(&mut captures, &mut meter, link, interruption)
+            .await;
+        *usage = Some(meter.read_last().await);
         if let Some(problem) = meter.problem
             && interrupted.is_none()
             && matches!(ending, Ending::Exited(0) | Ending::Stopped)
@@ -113,16 +142,36 @@ impl Processes {
                 return Ok(Outcome::Stopped);
             }
         }
-        let written = read_output(&mut output_file, mask).map_err(|error| {
+        let unreadable = |error| {
             Failure::new("bad_output", format!("cannot read $SEXTON_OUTPUT as JSON: {error}"))
-        })?;
-        Ok(Outcome::Succeeded(written.unwrap_or_else(|| stdout.output()).into()))
+        };
+        let written = patiently(|| output_file.open(true)).await.map_err(unreadable)?;
+        let size = written.as_ref().map_or(0, |(_, size)| *size as usize);
+        offload::if_large(size.max(stdout.size()), || {
+            let written =
+                written.map_or(Ok(None), |it| read_output(it, mask)).map_err(unreadable)?;
+            Ok(Outcome::Succeeded(written.unwrap_or_else(|| stdout.output()).into()))
+        })
     }
 
-    /// The program and its arguments, and the file that holds the script if it needs one.
-    fn argv(&self, job: &Job, step: &Step) -> Result<(Vec<OsString>, Option<StepFile>), Failure> {
+    /// Python imports from its script's folder, which here is not the one that the step works in.
+    fn python_path(&self, directory: &Path, env: &[(String, String)]) -> String {
+        let own = env.iter().rfind(|(name, _)| name == "PYTHONPATH").map(|(_, path)| path);
+        let folder = directory.to_str().filter(|folder| !folder.contains(':')).unwrap_or(".");
+        match own.or(self.python_path.as_ref()).filter(|path| !path.is_empty()) {
+            Some(path) => format!("{folder}:{path}"),
+            None => folder.to_owned(),
+        }
+    }
+
+    /// The program and its arguments, and the script if it must be written to a file.
+    fn argv<'s>(
+        &self,
+        job: &Job,
+        step: &'s Step,
+    ) -> Result<(Vec<OsString>, Option<ScriptFile<'s>>), Failure> {
         let (script, shell) = match &step.kind {
-            StepKind::Run { script, shell, .. } => (script, shell),
+            StepKind::Run { script, shell, .. } => (script, interpreter::of(script, shell)),
             StepKind::Command { argv, .. } => {
                 let render = |word: &String| Ok(job.scope.text(word)?.into_owned().into());
                 return Ok((argv.iter().map(render).collect::<Result<_, Failure>>()?, None));
@@ -149,9 +198,8 @@ impl Processes {
             Some(_) => {}
         }
         let file = self.folders.step_file("script");
-        file.write(script).map_err(not_started)?;
         argv.push(file.path.clone().into());
-        Ok((argv, Some(file)))
+        Ok((argv, Some((file, script))))
     }
 
     fn directory(
@@ -218,8 +266,7 @@ fn variables(
 }
 
 /// What the step wrote to `$SEXTON_OUTPUT`, if anything.
-fn read_output(file: &mut StepFile, mask: &Mask) -> io::Result<Option<Output>> {
-    let Some((file, size)) = file.open(true)? else { return Ok(None) };
+fn read_output((file, size): (File, u64), mask: &Mask) -> io::Result<Option<Output>> {
     let mut bytes = Vec::new();
     file.take(Output::MAX_BYTES as u64).read_to_end(&mut bytes)?;
     if size > Output::MAX_BYTES as u64 {

@@ -8,14 +8,16 @@ use std::time::Duration;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use sexton_workflow::Usage;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::net::UnixStream;
+use tokio::net::unix::pipe::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::capture::Capture;
 use super::meter::Meter;
 use crate::Link;
+use crate::descriptors::patiently;
 use crate::supervisor::client::Client;
-use crate::supervisor::protocol::{Ending, Launch, Pipes, User};
+use crate::supervisor::protocol::{Ending, Pipes, User};
 
 /// How often logs and usage are passed on.
 const TICK: Duration = Duration::from_millis(100);
@@ -24,30 +26,35 @@ const MOST_LEFT_IN_PIPE: u64 = 2 << 20;
 
 /// The server's ends of a step's pipes. When they are dropped, the keeper kills the step.
 pub struct Running {
-    control: Sender,
-    answer: Receiver,
+    control: UnixStream,
     stdout: Receiver,
     stderr: Receiver,
 }
 
 impl Running {
-    pub async fn start(supervisor: &Client, launch: &Launch) -> io::Result<Self> {
-        let (their_control, control) = io::pipe()?;
-        fcntl(&control, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        let mut control = Sender::from_owned_fd_unchecked(control.into())?;
-        let (answer, their_answer) = pipe(None)?;
-        let (stdout, their_stdout) = pipe(launch.user.as_ref())?;
-        let (stderr, their_stderr) = pipe(launch.user.as_ref())?;
-        let message = launch.encode()?;
-        supervisor.start(Pipes {
-            control: their_control,
-            answer: their_answer,
-            stdout: their_stdout,
-            stderr: their_stderr,
-        });
+    /// `launch` is an encoded [`Launch`](crate::supervisor::protocol::Launch).
+    pub async fn start(
+        supervisor: &Client,
+        user: Option<&User>,
+        launch: Vec<u8>,
+    ) -> io::Result<Self> {
+        let place = supervisor.place().await;
+        let (mut running, theirs) = patiently(|| Self::connect(user)).await?;
+        supervisor.start(theirs, place);
         // If the other end has closed, it has left an answer that says why.
-        let _ = control.write_all(&message).await;
-        Ok(Self { control, answer, stdout, stderr })
+        let _ = running.control.write_all(&launch).await;
+        Ok(running)
+    }
+
+    fn connect(user: Option<&User>) -> io::Result<(Self, Pipes)> {
+        let (control, their_control) = std::os::unix::net::UnixStream::pair()?;
+        control.set_nonblocking(true)?;
+        let (stdout, their_stdout) = pipe(user)?;
+        let (stderr, their_stderr) = pipe(user)?;
+        Ok((
+            Self { control: UnixStream::from_std(control)?, stdout, stderr },
+            Pipes { control: their_control, stdout: their_stdout, stderr: their_stderr },
+        ))
     }
 
     /// Waits until every process of the step is gone. If `interruption` comes first, the step is
@@ -59,7 +66,7 @@ impl Running {
         link: &impl Link,
         interruption: impl Future<Output = T>,
     ) -> (Ending, Option<T>) {
-        let Self { mut control, mut answer, mut stdout, mut stderr } = self;
+        let Self { mut control, mut stdout, mut stderr } = self;
         let (mut interruption, mut interrupted) = (pin!(interruption), None);
         let mut ticks = interval_at(Instant::now() + TICK, TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -69,7 +76,7 @@ impl Running {
             tokio::select! {
                 read = stdout.read_buf(out.buffer()), if open[0] => open[0] = matches!(read, Ok(1..)),
                 read = stderr.read_buf(err.buffer()), if open[1] => open[1] = matches!(read, Ok(1..)),
-                read = answer.read_buf(&mut said) => {
+                read = control.read_buf(&mut said) => {
                     if !matches!(read, Ok(1..)) {
                         break;
                     }
@@ -81,12 +88,13 @@ impl Running {
                 _ = ticks.tick() => {
                     out.flush(link);
                     err.flush(link);
-                    let used = meter.read(false);
+                    let used = meter.read();
                     if used != Usage::default() {
                         link.usage(used);
                     }
+                    // Nothing waits for room, as the keeper may have stopped reading.
                     if meter.problem.is_some() {
-                        let _ = control.write_all(b"!").await;
+                        let _ = control.try_write(b"!");
                     }
                 }
             }

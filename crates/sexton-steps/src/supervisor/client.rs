@@ -6,20 +6,25 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use nix::errno::Errno;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::protocol::{Ending, Lease, Order, Pipes};
+use crate::descriptors;
 
 enum Request {
     Renew(Lease),
-    Start(Pipes),
+    Start(Pipes, OwnedSemaphorePermit),
 }
 
 /// Dropping it ends the supervisor, and so every step.
-pub struct Client(mpsc::Sender<Request>);
+pub struct Client {
+    requests: mpsc::Sender<Request>,
+    places: Arc<Semaphore>,
+}
 
 impl Client {
     /// `env` is all that the supervisor, and through it every step, inherits.
@@ -30,16 +35,24 @@ impl Client {
             requests.iter().for_each(|request| connection.carry_out(request));
             connection.close();
         })?;
-        Ok(Self(sender))
+        Ok(Self {
+            requests: sender,
+            places: Arc::new(Semaphore::new(descriptors::most_starting())),
+        })
     }
 
     pub fn renew_lease(&self, duration: Duration) {
-        let _ = self.0.send(Request::Renew(Lease::lasting(duration)));
+        let _ = self.requests.send(Request::Renew(Lease::lasting(duration)));
+    }
+
+    /// Waits for a place in the queue of orders, each of which holds descriptors until it is sent.
+    pub async fn place(&self) -> OwnedSemaphorePermit {
+        self.places.clone().acquire_owned().await.expect("it is never closed")
     }
 
     /// Any failure comes as an answer.
-    pub fn start(&self, pipes: Pipes) {
-        let _ = self.0.send(Request::Start(pipes));
+    pub fn start(&self, pipes: Pipes, place: OwnedSemaphorePermit) {
+        let _ = self.requests.send(Request::Start(pipes, place));
     }
 }
 
@@ -58,16 +71,16 @@ impl Connection {
                 // With no supervisor there is no step to keep alive.
                 let _ = self.send(None);
             }
-            Request::Start(pipes) => {
+            Request::Start(pipes, _place) => {
                 let sent = match self.send(Some(&pipes)) {
                     Err(Errno::EPIPE | Errno::ECONNRESET | Errno::ENOTCONN) => {
-                        self.restart().and_then(|()| Ok(self.send(Some(&pipes))?))
+                        self.restart_patiently().and_then(|()| Ok(self.send(Some(&pipes))?))
                     }
                     sent => sent.map_err(io::Error::from),
                 };
                 if let Err(error) = sent {
                     let why = format!("cannot reach the process supervisor: {error}");
-                    Ending::NotStarted(why).send(&pipes.answer);
+                    Ending::NotStarted(why).send(&pipes.control);
                 }
             }
         }
@@ -76,6 +89,17 @@ impl Connection {
     fn send(&self, step: Option<&Pipes>) -> nix::Result<()> {
         let (_, orders) = self.running.as_ref().ok_or(Errno::ENOTCONN)?;
         Order::send(orders, self.lease, step)
+    }
+
+    fn restart_patiently(&mut self) -> io::Result<()> {
+        loop {
+            match self.restart() {
+                Err(error) if descriptors::ran_out(&error) => {
+                    std::thread::sleep(descriptors::RETRY)
+                }
+                started => return started,
+            }
+        }
     }
 
     fn restart(&mut self) -> io::Result<()> {

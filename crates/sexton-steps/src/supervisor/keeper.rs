@@ -1,6 +1,6 @@
 //! The parent of a step's process. It answers the server only when the whole tree is gone.
 
-use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Stdin, Write};
+use std::io::{self, ErrorKind, PipeWriter, Read, Stdin, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -49,7 +49,7 @@ fn serve(lifeline: UnixStream, mut announce: &PipeWriter) -> io::Result<bool> {
             Ok(None) => (Ending::Abandoned, true),
             Err(error) => (Ending::NotStarted(error.to_string()), true),
         };
-        ending.send(&pipes.answer);
+        ending.send(&pipes.control);
         if !clean {
             return Ok(false);
         }
@@ -121,7 +121,7 @@ struct Keeper {
 
 impl Keeper {
     /// Waits for the tree to end, with a TERM when that is due. False if it must be killed.
-    fn watch(&mut self, mut control: &PipeReader, lifeline: &Stdin) -> io::Result<bool> {
+    fn watch(&mut self, mut control: &UnixStream, lifeline: &Stdin) -> io::Result<bool> {
         let (mut term_at, mut kill_at) = (None, None);
         while self.reap() {
             let now = Instant::now();

@@ -10,7 +10,7 @@
 //! below it, so `setsid` and double forks hide nothing; elsewhere it knows only the step's process
 //! group.
 //!
-//! A keeper kills its tree at once when the step's control pipe closes (the server died) or its
+//! A keeper kills its tree at once when the step's control socket closes (the server died) or its
 //! lifeline does (the supervisor died, or dropped it because the lease lapsed). The supervisor in
 //! turn kills what a killed keeper leaves behind.
 #![allow(unsafe_code, reason = "forking, signal handlers and passed descriptors have no safe form")]
@@ -85,11 +85,11 @@ fn serve() -> io::Result<()> {
         }
         if lease.lapsed() {
             keepers.dismiss_all();
-            step.inspect(|pipes| Ending::Abandoned.send(&pipes.answer));
+            step.inspect(|pipes| Ending::Abandoned.send(&pipes.control));
         } else if let Some(pipes) = step
             && let Err((pipes, error)) = keepers.assign(pipes)
         {
-            Ending::NotStarted(format!("cannot fork: {error}")).send(&pipes.answer);
+            Ending::NotStarted(format!("cannot fork: {error}")).send(&pipes.control);
         }
         if tidy.lapsed() {
             keepers.dismiss_idle();

@@ -1,12 +1,13 @@
 //! What the server, the supervisor and a keeper say to each other.
 //!
 //! An [`Order`] renews the [`Lease`], and starts a step if it carries its [`Pipes`]. On `control`
-//! the server sends a [`Launch`], then perhaps one byte that asks for a stop. On `answer` the keeper
-//! sends an [`Ending`] once the whole tree is gone.
+//! the server sends a [`Launch`], then perhaps one byte that asks for a stop, and the keeper answers
+//! with an [`Ending`] once the whole tree is gone.
 
 use std::ffi::{CString, OsString};
-use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -54,6 +55,8 @@ impl Order {
         loop {
             match sendmsg::<()>(socket, &bytes, passed.as_slice(), MsgFlags::empty(), None) {
                 Err(Errno::EINTR) => {}
+                // The descriptors that a user has in transit count against the limit too.
+                Err(Errno::ETOOMANYREFS) => std::thread::sleep(Duration::from_millis(5)),
                 sent => return sent.map(drop),
             }
         }
@@ -63,7 +66,7 @@ impl Order {
     pub fn receive(socket: &impl AsRawFd) -> io::Result<Option<Self>> {
         let mut bytes = [0; 8];
         let mut buffers = [IoSliceMut::new(&mut bytes)];
-        let mut space = nix::cmsg_space!([RawFd; 4]);
+        let mut space = nix::cmsg_space!([RawFd; 3]);
         let order =
             recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
         let mut descriptors = Vec::new();
@@ -81,21 +84,19 @@ impl Order {
 
 /// The keeper's ends of one step's pipes.
 pub struct Pipes {
-    pub control: PipeReader,
-    pub answer: PipeWriter,
+    pub control: UnixStream,
     pub stdout: PipeWriter,
     pub stderr: PipeWriter,
 }
 
 impl Pipes {
-    pub fn descriptors(&self) -> [BorrowedFd<'_>; 4] {
-        [self.control.as_fd(), self.answer.as_fd(), self.stdout.as_fd(), self.stderr.as_fd()]
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
+        [self.control.as_fd(), self.stdout.as_fd(), self.stderr.as_fd()]
     }
 
     fn from_descriptors(passed: Vec<OwnedFd>) -> Option<Self> {
-        let [control, answer, stdout, stderr] = <[OwnedFd; 4]>::try_from(passed).ok()?;
-        let [answer, stdout, stderr] = [answer, stdout, stderr].map(PipeWriter::from);
-        Some(Self { control: control.into(), answer, stdout, stderr })
+        let [control, stdout, stderr] = <[OwnedFd; 3]>::try_from(passed).ok()?;
+        Some(Self { control: control.into(), stdout: stdout.into(), stderr: stderr.into() })
     }
 }
 
@@ -125,7 +126,7 @@ impl Launch {
         Ok([&(json.len() as u64).to_le_bytes()[..], &json].concat())
     }
 
-    pub fn read(mut control: &PipeReader) -> io::Result<Self> {
+    pub fn read(mut control: &UnixStream) -> io::Result<Self> {
         let mut length = [0; 8];
         control.read_exact(&mut length)?;
         let mut json = vec![0; u64::from_le_bytes(length) as usize];
@@ -147,10 +148,10 @@ pub enum Ending {
 
 impl Ending {
     /// A server that no longer listens needs no answer.
-    pub fn send(&self, mut answer: &PipeWriter) {
+    pub fn send(&self, mut control: &UnixStream) {
         if let Ok(mut line) = serde_json::to_vec(self) {
             line.push(b'\n');
-            let _ = answer.write_all(&line);
+            let _ = control.write_all(&line);
         }
     }
 }

@@ -94,7 +94,19 @@ async fn the_environment_is_clean() {
         lines.contains(&"CARGO_PKG_NAME=sexton-steps"),
         std::env::var("CARGO_PKG_NAME").is_ok()
     );
-    let allowed = ["GIVEN=", "SEXTON_", "CARGO_PKG_NAME=", "PATH=", "HOME=", "LANG", "LC_", "TZ="];
+    let allowed = [
+        "GIVEN=",
+        "SEXTON_",
+        "CARGO_PKG_NAME=",
+        "PATH=",
+        "HOME=",
+        "LANG",
+        "LC_",
+        "TZ=",
+        "USER=",
+        "LOGNAME=",
+        "PYTHONUNBUFFERED=",
+    ];
     assert!(
         lines.iter().all(|line| allowed.iter().any(|start| line.starts_with(start))),
         "{lines:?}"

@@ -5,4 +5,5 @@ mod llm;
 mod logs;
 mod model_stand_in;
 mod real_model;
+mod scripts;
 mod supervision;

@@ -1,0 +1,87 @@
+//! Shares out this process's file descriptors, so that a step waits for them and never fails.
+//!
+//! A part of the limit is set aside for the database, the outbox and passing needs. Steps and the
+//! API's connections take the rest in turn.
+
+use std::io;
+use std::sync::{LazyLock, Once};
+use std::time::Duration;
+
+use nix::libc::{EMFILE, ENFILE};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// A command's two output pipes, and the socket to its keeper. A request needs no more.
+pub(crate) const PER_STEP: u32 = 3;
+pub(crate) const RETRY: Duration = Duration::from_millis(50);
+
+struct Budget {
+    /// The soft limit that this process was started with.
+    original: u64,
+    limit: usize,
+    shared: usize,
+    free: Semaphore,
+}
+
+/// Raises the soft limit as far as it goes.
+static BUDGET: LazyLock<Budget> = LazyLock::new(|| {
+    const MOST: u64 = 1 << 20;
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).expect("every Unix has this limit");
+    // macOS reports no hard limit, and then refuses more than 10,240.
+    let mut wanted = [MOST, 10_240].into_iter().map(|limit| hard.min(limit));
+    let raised =
+        wanted.find(|it| *it <= soft || setrlimit(Resource::RLIMIT_NOFILE, *it, hard).is_ok());
+    let limit = raised.unwrap_or(soft).max(soft).min(MOST) as usize;
+    let shared = (limit - (limit / 2).min(128)).max(2 * PER_STEP as usize);
+    Budget { original: soft, limit, shared, free: Semaphore::new(shared) }
+});
+
+/// The soft limit that commands get.
+pub(crate) fn original_limit() -> u64 {
+    BUDGET.original
+}
+
+/// How many commands may be starting at once, when each holds twice as many for a moment.
+pub(crate) fn most_starting() -> usize {
+    (BUDGET.limit / 128).clamp(1, 256)
+}
+
+/// As many of `slots` as the limit leaves room for. If those are fewer, the log says so.
+pub fn usable_slots(slots: usize) -> usize {
+    let Budget { limit, shared, .. } = *BUDGET;
+    // An eighth stays free for the API's connections.
+    let most = (shared - shared / 8) / PER_STEP as usize;
+    if slots > most {
+        tracing::warn!(
+            "the limit of {limit} open files leaves room for {most} steps at once, not {slots}; \
+             the others wait. Raise it with `ulimit -n` or systemd's `LimitNOFILE`"
+        );
+    }
+    slots.min(most)
+}
+
+/// Waits until so many descriptors are free. They are counted as used while the permit lives.
+pub async fn reserve(count: u32) -> SemaphorePermit<'static> {
+    BUDGET.free.acquire_many(count).await.expect("it is never closed")
+}
+
+/// Whether an error says that this process, or the whole system, has no descriptor left.
+pub(crate) fn ran_out(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(EMFILE | ENFILE))
+}
+
+/// Tries until there is a descriptor for it, as something that is not counted may have taken them.
+pub(crate) async fn patiently<T>(mut open: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    static SAID: Once = Once::new();
+    loop {
+        match open() {
+            Err(error) if ran_out(&error) => {
+                SAID.call_once(|| {
+                    tracing::warn!("steps are waiting for file descriptors: {error}")
+                });
+                tokio::time::sleep(RETRY).await;
+            }
+            opened => return opened,
+        }
+    }
+}
