@@ -33,6 +33,11 @@ impl Default for Output {
 pub struct PackedOutput(Arc<str>);
 
 impl PackedOutput {
+    /// From what [`Self::json`] gave.
+    pub fn from_json(json: &str) -> Self {
+        Self(json.into())
+    }
+
     pub fn json(&self) -> &str {
         &self.0
     }

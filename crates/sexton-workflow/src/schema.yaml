@@ -31,7 +31,7 @@ x-shared:
       type: object
       additionalProperties: { type: [string, number, boolean, "null"] }
       description: Environment variables, as templates. This is how values reach a script.
-    shell: { <<: *texts, description: "What runs the script. Default: bash -eo pipefail." }
+    shell: { <<: *texts, description: "What runs the script. Default: its #! line, else bash -eo pipefail." }
     working_dir:
       { type: string, description: "Where it runs. Default: the folder of the workflow's file." }
   - &action

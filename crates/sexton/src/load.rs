@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sexton_server::config::Config;
 use sexton_time::Calendars;
-use sexton_workflow::{Context, Document, Limits, Problem, Problems, yaml};
+use sexton_workflow::{CalendarOptions, Context, Document, Limits, Problem, Problems, yaml};
 
 use crate::client::{Call, Refused};
 use crate::exit::{WrongUsage, unreadable};
@@ -25,22 +25,30 @@ pub struct Source {
 impl Source {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::read_up_to(path, yaml::MAX_BYTES)
+        Self::read_up_to(path, yaml::MAX_BYTES, yaml::decode)
     }
 
     /// As [`read`](Self::read), for a calendar, which may be larger.
     pub fn read_calendar(path: &Path) -> Result<Self> {
-        Self::read_up_to(path, sexton_workflow::MAX_CALENDAR_BYTES)
+        Self::read_up_to(
+            path,
+            sexton_workflow::MAX_CALENDAR_BYTES,
+            sexton_workflow::decode_calendar,
+        )
     }
 
-    fn read_up_to(path: &Path, most: usize) -> Result<Self> {
+    fn read_up_to(
+        path: &Path,
+        most: usize,
+        decode: fn(&[u8]) -> Result<String, Problems>,
+    ) -> Result<Self> {
         let read = match path.to_str() {
             Some("-") => yaml::read_bytes_up_to(io::stdin(), most),
             _ => File::open(path).and_then(|file| yaml::read_bytes_up_to(file, most)),
         };
         let bytes = read.map_err(|error| unreadable(path, &error))?;
         let path = path.to_owned();
-        match yaml::decode_up_to(&bytes, most) {
+        match decode(&bytes) {
             Ok(text) => Ok(Self { path, text }),
             Err(problems) => {
                 Err(Self { path, text: String::from_utf8_lossy(&bytes).into() }.invalid(problems))
@@ -147,6 +155,9 @@ pub struct CalendarArgs {
     /// A calendar of the company's own, named as its file is: a list of dates, or an .ics file.
     #[arg(long = "calendar", value_name = "FILE")]
     calendar_files: Vec<PathBuf>,
+    /// Which list to take from a calendar's file that has several, such as `scotland`.
+    #[arg(long, value_name = "NAME", requires = "calendar_files")]
+    division: Option<String>,
     /// Use the server's blackouts, calendars and closures. A file takes the place of its like.
     #[arg(long = "server", help_heading = "Server")]
     from_server: bool,
@@ -169,8 +180,11 @@ impl CalendarArgs {
         }
         for path in &self.calendar_files {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
-            let read = |text: &str| sexton_workflow::read_calendar(&name, text, None);
-            let calendar = Source::read_calendar(path)?.parse(read)?;
+            let options = CalendarOptions { zone: None, division: self.division.as_deref() };
+            let source = Source::read_calendar(path)?;
+            let (calendar, warnings) =
+                source.parse(|text| sexton_workflow::read_calendar(&name, text, options))?;
+            crate::output::warnings(&source, &warnings);
             calendars.custom.retain(|other| other.name() != calendar.name());
             calendars.custom.push(calendar);
         }

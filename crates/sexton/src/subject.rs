@@ -115,11 +115,12 @@ impl Deployed {
     }
 }
 
-/// The argument, if it is no file and starts as a cron expression does.
+/// The argument, if it is no file and looks like a cron expression, another scheduler's too.
 fn as_cron(given: &Path) -> Option<&str> {
     let text =
         given.to_str().filter(|_| !given.exists() && !sexton_workflow::is_workflow_file(given))?;
     let first = text.trim_start().chars().next()?;
-    (first == '@' || (text.contains(' ') && (first == '*' || first.is_ascii_digit())))
-        .then_some(text)
+    // No workflow's name has these signs.
+    let has_signs = text.contains(['*', '?', '=', '(']);
+    (first == '@' || (text.contains(' ') && (has_signs || first.is_ascii_digit()))).then_some(text)
 }

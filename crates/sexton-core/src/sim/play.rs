@@ -217,9 +217,9 @@ impl<'a, S: Stage> Player<'a, S> {
         let step = start.step();
         for read in &step.reads {
             let output = self.outputs.get(&(start.execution.run, *read)).cloned();
-            scope
-                .outputs
-                .extend(output.map(|output| (start.workflow.steps[*read].id.clone(), output)));
+            scope.outputs.extend(
+                output.map(|output| (start.workflow.steps[*read].id.clone(), output.into())),
+            );
         }
         match scope.admit(step, start.schema_gating).ok()? {
             Admission::Run => None,

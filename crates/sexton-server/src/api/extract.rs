@@ -91,7 +91,8 @@ pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -
 
 /// A date or a time in a query, where a `+` that was not escaped arrives as a space.
 pub fn moment(field: &str, text: &str) -> Result<sexton_time::Moment, ApiError> {
-    let text = if text.contains('T') { text.replace(' ', "+") } else { text.to_owned() };
+    let has_time = text.split(' ').next().is_some_and(|word| word.contains(':'));
+    let text = if has_time { text.replace(' ', "+") } else { text.to_owned() };
     text.parse().map_err(|error: sexton_time::Error| ApiError::invalid(field, error.message))
 }
 

@@ -298,7 +298,7 @@ fn load_outputs(db: &mut Db, start: &mut Start) -> Result<()> {
         let sql = "SELECT step, output FROM executions WHERE run_id = $1 AND step = ANY($2) AND output IS NOT NULL";
         let id = |step: usize| start.workflow.steps[step].id.clone();
         start.scope.outputs = db.all(sql, &params![start.execution.run, &*steps], |row| {
-            Ok((id(row.get(0)?), row.json(1)?))
+            Ok((id(row.get(0)?), sexton_workflow::PackedOutput::from_json(row.get(1)?)))
         })?;
     }
     Ok(())

@@ -139,7 +139,8 @@ fn outputs_reach_later_steps_and_reruns(database: TestDatabase) {
     let mut run = rig.submit("a").id;
     rig.finish(giving("kept"));
     for _ in 0..3 {
-        assert_eq!(rig.running[0].1.scope.outputs, [("x".into(), Output::Value("kept".into()))]);
+        let kept = Output::Value("kept".into()).into();
+        assert_eq!(rig.running[0].1.scope.outputs, [("x".into(), kept)]);
         rig.finish(failing("no"));
         let rerun = Input::Rerun { run, failed_only: true, by: "ana".into() };
         run = rig.command("a", rerun).unwrap().run.unwrap().id;

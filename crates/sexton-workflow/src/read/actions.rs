@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::references::{Sight, find_template};
+use super::variables::{self, Place};
 use super::{keys, schemas, workflow};
 use crate::problem::quote;
 use crate::yaml::{Fields, Node};
@@ -30,6 +31,7 @@ impl Process {
             // YAML takes a bare `~` for null, but here it is the home folder.
             working_dir: (fields.written("working_dir"))
                 .filter(|node| !node.is_null() || node.scalar() == Some("~"))
+                .inspect(|node| variables::warn(*node, Place::Folder))
                 .and_then(|node| node.filled().and_then(|_| sight.text(node))),
         }
     }
@@ -83,6 +85,7 @@ fn env(node: Node, sight: &mut Sight) -> Option<Pairs> {
         if OWN_VARIABLES.contains(&name) {
             return key.fail("invalid_name", format!("`{name}` is set by Sexton"));
         }
+        variables::warn(value, Place::Env(name));
         Some((name.to_owned(), sight.text(value)?))
     };
     Some(node.entries()?.into_iter().filter_map(variable).collect())
@@ -123,6 +126,9 @@ fn argv(node: Node, sight: &mut Sight) -> Option<Vec<String>> {
         );
         node.warn("command_not_split", message);
     }
+    if !variables::may_expand(&argv) {
+        node.items().into_iter().for_each(|word| variables::warn(word, Place::Argument));
+    }
     Some(argv)
 }
 
@@ -158,6 +164,7 @@ const METHODS: [&str; 9] =
     ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "PURGE", "QUERY"];
 
 fn url(node: Node, sight: &mut Sight) -> Option<String> {
+    variables::warn(node, Place::Request);
     let url = sight.text(node)?.trim().to_owned();
     let is_web = url.split_once("://").is_some_and(|(scheme, rest)| {
         ["http", "https"].contains(&scheme.to_ascii_lowercase().as_str())
@@ -175,6 +182,7 @@ fn header(name: &str, key: Node, value: Node, sight: &mut Sight) -> Option<(Stri
     if name.is_empty() || !name.bytes().all(is_token) {
         return key.expected("a header's name, such as `Content-Type`");
     }
+    variables::warn(value, Place::Request);
     let text = sight.text(value)?.trim().to_owned();
     if text.contains(['\r', '\n']) && !crate::is_template(&text) {
         return value.expected("one line");

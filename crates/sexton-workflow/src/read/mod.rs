@@ -13,6 +13,7 @@ mod schedule;
 mod schemas;
 mod steps;
 mod triggers;
+mod variables;
 mod window;
 mod workflow;
 
@@ -20,7 +21,7 @@ use jiff::Timestamp;
 use sexton_time::{Blackout, Calendars, Window};
 
 pub use blackouts::blackouts_from;
-pub use dates::{MAX_CALENDAR_BYTES, read_calendar};
+pub use dates::{CalendarOptions, MAX_CALENDAR_BYTES, decode_calendar, read_calendar};
 pub use steps::MAX_STEPS;
 pub(crate) use window::stated_window;
 pub use window::window_from;

@@ -91,6 +91,16 @@ fn business_days(
     Ok((rule, count.into()))
 }
 
+/// By the rule that schedules follow when the clocks change.
+fn resolve(local: DateTime, zone: &TimeZone) -> Result<ZonedDateTime, Error> {
+    match sexton_time::resolve_local(zone, local) {
+        at if at == Timestamp::MIN || at == Timestamp::MAX => {
+            Err(failure(format!("{local} is out of range")))
+        }
+        at => Ok(at.to_zoned_datetime(zone.clone())),
+    }
+}
+
 fn fail(error: impl fmt::Display) -> Error {
     failure(error.to_string())
 }
@@ -131,16 +141,19 @@ impl Moment {
             return Ok(Self { at, form: Form::Time });
         }
         let text = value.to_string();
-        let pieces = Pieces::parse(text.trim()).map_err(|_| {
-            failure(format!(
-                "{} is not a date such as 2027-03-01 or 2027-03-01T09:00",
-                quote(&text)
-            ))
-        })?;
+        // ISO 8601 comes first, as data has years and annotations that no schedule does.
+        let typed;
+        let pieces = match Pieces::parse(text.trim()) {
+            Ok(pieces) => pieces,
+            Err(_) => {
+                typed = text.parse::<sexton_time::Moment>().map_err(fail)?.to_string();
+                Pieces::parse(&typed).map_err(fail)?
+            }
+        };
         let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
         let at = match pieces.to_numeric_offset() {
             Some(offset) => offset.to_timestamp(local).map_err(fail)?.to_zoned_datetime(zone),
-            None => local.to_zoned_datetime(zone).map_err(fail)?,
+            None => resolve(local, &zone)?,
         };
         Ok(Self { at, form: if pieces.time().is_some() { Form::Time } else { Form::Date } })
     }
@@ -154,16 +167,20 @@ impl Moment {
     }
 
     fn on(&self, local: DateTime) -> Result<Self, Error> {
-        Ok(Self {
-            at: local.to_zoned_datetime(self.at.time_zone().clone()).map_err(fail)?,
-            form: self.form,
-        })
+        Ok(Self { at: resolve(local, self.at.time_zone())?, form: self.form })
     }
 
     fn add(self, span: Span) -> Result<Self, Error> {
         let has_time = span.get_hours() != 0 || span.get_minutes() != 0 || span.get_seconds() != 0;
         let form = if has_time && self.form == Form::Date { Form::Time } else { self.form };
-        Ok(Self { at: self.at.checked_add(span).map_err(fail)?, form })
+        // Days and longer move the wall clock, and shorter units are elapsed time.
+        let days = span.hours(0).minutes(0).seconds(0);
+        let elapsed = span.years(0).months(0).weeks(0).days(0);
+        let moved = match days.is_zero() {
+            true => self,
+            false => self.on(self.at.datetime().checked_add(days).map_err(fail)?)?,
+        };
+        Ok(Self { at: moved.at.checked_add(elapsed).map_err(fail)?, form })
     }
 
     /// The first or the last second of the day, week, month, quarter or year.

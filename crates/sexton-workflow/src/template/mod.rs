@@ -8,6 +8,7 @@ mod engine;
 mod program;
 mod render;
 mod values;
+mod weight;
 
 use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
@@ -20,9 +21,10 @@ use sexton_time::Calendars;
 pub(crate) use program::{Program, Reference};
 use render::Renderer;
 pub(crate) use render::describe;
+use values::Converted;
 
 use crate::inputs::{Show, mismatches};
-use crate::{Monitor, Output, Problems, Step, Values};
+use crate::{Monitor, Output, PackedOutput, Problems, Step, Values};
 
 /// Whether the text has anything to render.
 pub fn is_template(text: &str) -> bool {
@@ -44,12 +46,12 @@ pub fn holds_template(value: &Value) -> bool {
 #[error("{0}")]
 pub struct TemplateError(pub String);
 
-/// Everything that templates can see.
+/// Everything that templates can see. Fill it in before the first rendering, which keeps what it reads.
 #[derive(Clone)]
 pub struct Scope {
     pub inputs: Arc<Values>,
     /// By step id. It needs to hold only the steps in [`Step::reads`].
-    pub outputs: Vec<(String, Output)>,
+    pub outputs: Vec<(String, PackedOutput)>,
     pub trigger: TriggerScope,
     pub run: RunScope,
     /// It needs to hold only those in [`Step::secrets`].
@@ -59,6 +61,8 @@ pub struct Scope {
     /// Where dates are shown and moved.
     pub zone: TimeZone,
     pub calendars: Arc<Calendars>,
+    /// Leave it at its default.
+    pub converted: Converted,
 }
 
 impl Default for Scope {
@@ -74,6 +78,7 @@ impl Default for Scope {
             with: Values::new(),
             zone: TimeZone::UTC,
             calendars: CALENDARS.clone(),
+            converted: Converted::default(),
         }
     }
 }
@@ -174,6 +179,7 @@ impl Scope {
         if !step.with.is_empty() {
             self.with = self.values(&step.with)?;
         }
+        self.converted.forget_with();
         if !schema_gating {
             return Ok(Admission::Run);
         }

@@ -1,6 +1,6 @@
 //! Carries values between a scope and the engine.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,7 +11,7 @@ use sexton_time::Calendars;
 
 use super::engine::failure;
 use super::{Scope, dates};
-use crate::Output;
+use crate::{Output, PackedOutput};
 
 /// The most that a template may produce.
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
@@ -44,17 +44,49 @@ impl std::fmt::Debug for Setting {
 
 impl Object for Setting {}
 
+/// The parts of a scope that may be large, each converted for the engine once, however many of a
+/// step's templates read it.
+#[derive(Default)]
+pub struct Converted(OnceLock<Box<Parts>>);
+
+#[derive(Default)]
+struct Parts {
+    inputs: OnceLock<Value>,
+    with: OnceLock<Value>,
+    steps: OnceLock<Value>,
+    payload: OnceLock<Value>,
+}
+
+impl Converted {
+    pub(super) fn forget_with(&mut self) {
+        if let Some(parts) = self.0.get_mut() {
+            parts.with.take();
+        }
+    }
+}
+
+/// A copy of a scope may be changed, so it starts afresh.
+impl Clone for Converted {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 /// The value of one of the names that templates see.
 pub fn root(scope: &Scope, name: &str) -> Option<Value> {
     let time = |at: Timestamp| Value::from(dates::show(at, &scope.zone));
     let trigger = &scope.trigger;
+    let parts = scope.converted.0.get_or_init(Box::default);
+    let step = |(id, packed): &(String, PackedOutput)| {
+        let value = output(&packed.unpack(), &format!("step `{id}`"));
+        (id.clone(), Value::from_pairs([("output", value)]))
+    };
     Some(match name {
-        "inputs" => Serde(&scope.inputs).into(),
-        "with" => Serde(&scope.with).into(),
-        "steps" => Value::from_pairs(scope.outputs.iter().map(|(id, stored)| {
-            let value = output(stored, &format!("step `{id}`"));
-            (id.as_str(), Value::from_pairs([("output", value)]))
-        })),
+        "inputs" => parts.inputs.get_or_init(|| Serde(&scope.inputs).into()).clone(),
+        "with" => parts.with.get_or_init(|| Serde(&scope.with).into()).clone(),
+        "steps" => {
+            parts.steps.get_or_init(|| Value::from_pairs(scope.outputs.iter().map(step))).clone()
+        }
         "secrets" => {
             Value::from_pairs(scope.secrets.iter().map(|(name, text)| (&**name, text.as_str())))
         }
@@ -65,7 +97,7 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
             ("scheduled_for", time(trigger.scheduled_for)),
             ("shifted_from", trigger.shifted_from.map(time).into()),
             ("stands_for", trigger.stands_for.iter().copied().map(time).collect::<Vec<_>>().into()),
-            ("payload", Serde(&trigger.payload).into()),
+            ("payload", parts.payload.get_or_init(|| Serde(&trigger.payload).into()).clone()),
         ]),
         _ => return None,
     })

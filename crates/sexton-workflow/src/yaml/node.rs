@@ -38,6 +38,11 @@ impl<'t> Node<'t> {
         }
     }
 
+    /// Its line and column.
+    pub(crate) fn position(self) -> (u32, u32) {
+        (self.item().line, self.item().column)
+    }
+
     /// Records an error here. It answers `None`, so that a reader can return it.
     pub fn fail<T>(self, code: &str, message: impl AsRef<str>) -> Option<T> {
         self.error(code, message);
@@ -146,7 +151,7 @@ impl<'t> Node<'t> {
     }
 
     /// The keys and values of a map, as they are written. Null stands for an empty map.
-    pub(super) fn pairs(self) -> impl Iterator<Item = (&'t str, Self, Self)> {
+    pub(crate) fn pairs(self) -> impl Iterator<Item = (&'t str, Self, Self)> {
         let entries = match &self.item().data {
             Data::Map(entries) => entries.as_slice(),
             Data::Scalar { .. } | Data::List(_) => &[],

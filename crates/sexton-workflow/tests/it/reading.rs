@@ -190,3 +190,44 @@ proptest! {
         yaml::set_top_level(&text, "run_window", None);
     }
 }
+
+#[test]
+fn a_date_is_read_in_one_way_everywhere() {
+    let read = |date: &str| {
+        let file = format!(
+            "on: {{schedule: [{{every: 1d, start: '{date} 9:00', end: '{date}'}}, {{once: '{date}'}}]}}\n\
+             run_window: {{time_zone: UTC, regular_hours: 'mon-fri 09:00-17:00', special_hours: {{start_date: '{date}'}}}}\n\
+             steps: [{{run: x}}]"
+        );
+        let blackout = format!("{{name: a, from: '{date}', to: '{date}'}}");
+        (crate::valid(&file), sexton_workflow::read_blackout(&blackout).unwrap())
+    };
+    for date in ["24.12.2027", "24 Dec 2027", "December 24, 2027", "24/12/2027"] {
+        assert_eq!(read(date), read("2027-12-24"), "{date}");
+    }
+}
+
+#[test]
+fn a_variable_that_no_shell_will_expand_is_warned_of() {
+    for (step, expected) in [
+        ("run: x, env: {PATH: '/opt/bin:$PATH'}", Some("`export PATH=\"/opt/bin:$PATH\"`")),
+        ("run: x, env: {A: 'a${b}'}", Some("`${b}` is not expanded")),
+        ("run: x, env: {A: '$(date +%F)'}", Some("`$(date +%F)`")),
+        ("run: x, env: {A: ~/data}", Some("`export A=\"$HOME/data\"`")),
+        ("run: x, env: {A: '${{ secrets.A }}'}", Some("the `$` before")),
+        ("run: x, working_dir: $HOME/app", Some("start it with `~`")),
+        ("command: [ls, $HOME]", Some("use `run`")),
+        ("http: {url: 'https://example.com', headers: {A: Bearer $TOKEN}}", Some("secrets.NAME")),
+        ("run: echo $HOME, working_dir: ~/app", None),
+        ("command: [sh, -ec, 'echo $HOME']", None),
+        ("run: x, env: {A: $5, B: pa$$WORD, C: $2y$10$ABC, D: '^a$', E: \"{{ '$' }}HOME\"}", None),
+        ("http: {url: 'https://example.com/?$top=1'}", None),
+    ] {
+        let warnings = crate::valid(&format!("steps: [{{{step}}}]")).warnings;
+        assert_eq!(warnings.len(), usize::from(expected.is_some()), "{step}");
+        for (warning, words) in warnings.iter().zip(expected) {
+            assert_eq!(warning.code, "unexpanded_variable");
+            assert!(warning.message.contains(words), "{warning}");
+        }
+    }
+}

@@ -14,10 +14,10 @@ pub fn scope() -> Scope {
     Scope {
         inputs: Arc::new(serde_json::from_value(inputs).unwrap()),
         outputs: vec![
-            ("price".into(), Output::Value(json!("3.5"))),
-            ("check-it".into(), Output::Value(json!("false"))),
-            ("skipped".into(), Output::default()),
-            ("dump".into(), Output::Cut { head: "x".into(), bytes: 2_000_000 }),
+            ("price".into(), Output::Value(json!("3.5")).into()),
+            ("check-it".into(), Output::Value(json!("false")).into()),
+            ("skipped".into(), Output::default().into()),
+            ("dump".into(), Output::Cut { head: "x".into(), bytes: 2_000_000 }.into()),
         ],
         trigger: TriggerScope {
             kind: "schedule",
@@ -224,4 +224,43 @@ fn the_deepest_templates_fit_an_ordinary_stack() {
     }
     let looped = "{% set a = 1 %}{% for i in range(50000) %}{% set a = [a] %}{% endfor %}{{ a }}";
     assert_eq!(scope().text(looped).unwrap(), "1");
+}
+
+#[test]
+fn a_local_time_follows_the_rule_of_schedules_when_the_clocks_change() {
+    for (expression, expected) in [
+        ("'2027-03-28T03:30' | add(hours=0)", "2027-03-28T04:00:00+03:00"),
+        ("'28.3.2027 3:30' | date('%H:%M')", "04:00"),
+        ("'2027-03-27T03:30' | add(days=1)", "2027-03-28T04:00:00+03:00"),
+        ("'2027-04-28T03:30' | subtract(months=1)", "2027-03-28T04:00:00+03:00"),
+        ("'2027-03-29T03:30' | subtract(days=1, hours=1)", "2027-03-28T02:00:00+02:00"),
+        ("'2027-03-27T03:30' | next_business_day(weekend='fri,sat')", "2027-03-28T04:00:00+03:00"),
+        ("'2027-03-28T02:30' | add(hours=1)", "2027-03-28T04:30:00+03:00"),
+        ("'2027-10-30T03:30' | add(days=1)", "2027-10-31T03:30:00+03:00"),
+        ("'2027-10-31T03:30+02:00' | add(minutes=1)", "2027-10-31T03:31:00+02:00"),
+        ("'24 Dec 2027' | add(days=1)", "2027-12-25"),
+    ] {
+        let template = format!("{{{{ {expression} }}}}");
+        assert_eq!(scope().text(&template).as_deref(), Ok(expected), "{expression}");
+    }
+}
+
+#[test]
+fn only_a_step_with_plain_templates_over_little_data_is_light() {
+    let large = || json!(vec![1; 10_000]);
+    let with_output =
+        Scope { outputs: vec![("a".into(), Output::Value(large()).into())], ..Scope::default() };
+    let mut with_payload = Scope::default();
+    with_payload.trigger.payload = Some(Arc::new(large()));
+    for (scope, keys, expected) in [
+        (&Scope::default(), "env: {A: 'run {{ run.id }}'}", true),
+        (&with_payload, "env: {A: plain}", true),
+        (&with_payload, "env: {A: '{{ trigger.payload[0] }}'}", false),
+        (&with_output, "if: run.id", false),
+        (&Scope::default(), "env: {A: '{{ range(99999) | sum }}'}", false),
+        (&Scope::default(), "with: {a: 1}, expects: {a: {type: number}}", false),
+    ] {
+        let workflow = crate::valid(&format!("steps: [{{run: x, {keys}}}]")).workflow;
+        assert_eq!(scope.is_light(&workflow.steps[0]), expected, "{keys}");
+    }
 }

@@ -13,7 +13,9 @@ mod examples;
 #[cfg(target_os = "linux")]
 mod faults;
 mod folder;
+mod imports;
 mod init;
+mod open_files;
 mod operations;
 mod other_triggers;
 mod outbox;

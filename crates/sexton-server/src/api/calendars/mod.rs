@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use sexton_preview::{CalendarDay, CalendarInfo, CalendarKind, calendar_days, find_calendars};
 use sexton_store::{Db, Setting};
 use sexton_time::{CalendarName, Calendars, Zone};
-use sexton_workflow::{MAX_CALENDAR_BYTES, read_calendar, yaml};
+use sexton_workflow::{
+    CalendarOptions, MAX_CALENDAR_BYTES, Problem, decode_calendar, read_calendar,
+};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::blackouts::{BlackoutDays, BlackoutRequest, BlackoutView, YearlyDays};
@@ -134,9 +136,11 @@ async fn get_calendar(
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct ZoneQuery {
-    /// The zone in which the UTC times of an `.ics` file get their dates; by default the file's own.
+struct ImportQuery {
+    /// The zone in which times in UTC get their dates; by default an `.ics` file's own.
     zone: Option<String>,
+    /// Which list to take from a file that has several, such as `scotland`.
+    division: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -148,6 +152,9 @@ pub struct SavedCalendar {
     pub first: Option<jiff::civil::Date>,
     #[schema(value_type = Option<String>, format = Date)]
     pub last: Option<jiff::civil::Date>,
+    /// The lines that were left out, such as a footer.
+    #[serde(default)]
+    pub warnings: Vec<Problem>,
 }
 
 /// Make or replace one of the company's own calendars.
@@ -155,7 +162,7 @@ pub struct SavedCalendar {
 /// The body is lines or a table of dates, a YAML or JSON list, or an `.ics` file of up to 10 MiB.
 /// It applies at once.
 #[utoipa::path(
-    put, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), ZoneQuery),
+    put, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), ImportQuery),
     request_body(content((String = "text/plain"), (String = "text/calendar"))),
     responses((status = OK, body = SavedCalendar)),
 )]
@@ -163,20 +170,22 @@ async fn save_calendar(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
-    Query(query): Query<ZoneQuery>,
+    Query(query): Query<ImportQuery>,
     request: Request,
 ) -> Reply<SavedCalendar> {
     let zone = span::zone(query.zone.as_deref())?;
     let bytes = super::extract::bytes_up_to(request, MAX_CALENDAR_BYTES).await?;
     let read = move || {
-        Ok(read_calendar(&name, &yaml::decode_up_to(&bytes, MAX_CALENDAR_BYTES)?, zone.as_ref())?)
+        let options = CalendarOptions { zone: zone.as_ref(), division: query.division.as_deref() };
+        Ok(read_calendar(&name, &decode_calendar(&bytes)?, options)?)
     };
-    let calendar = Shared::blocking(read).await?;
+    let (calendar, warnings) = Shared::blocking(read).await?;
     let saved = SavedCalendar {
         name: calendar.name().to_string(),
         count: calendar.days().count(),
         first: calendar.days().next().map(|(date, _)| date),
         last: calendar.days().next_back().map(|(date, _)| date),
+        warnings,
     };
     let save = move |Calendars { custom, .. }: &mut Calendars| {
         custom.retain(|other| other.name() != calendar.name());

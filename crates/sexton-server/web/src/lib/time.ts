@@ -106,5 +106,15 @@ export const WEEKDAYS = [
   "Sunday",
 ];
 
-/** What a date or time field holds, as an instant; nothing if it is blank or no date. */
-export const instant = (local?: string) => (local && toDate(local).toJSON()) || undefined;
+/**
+ * What a date or time field holds, as an instant; nothing if it is blank or no date. As in a
+ * schedule, a time that the clocks skip is the instant at which they do.
+ */
+export function instant(local?: string) {
+  if (!local) return undefined;
+  const [at, asUtc] = [toDate(local), Date.parse(`${local}Z`)];
+  const before = () => new Date(+at - 60_000);
+  const clock = (date: Date) => +date - date.getTimezoneOffset() * 60_000;
+  while (local.length > 10 && clock(before()) >= asUtc) at.setTime(+before());
+  return at.toJSON() || undefined;
+}

@@ -17,9 +17,12 @@ pub enum Action {
         name: String,
         /// A list or a table of dates, or an .ics file (`-` is standard input).
         file: PathBuf,
-        /// The zone in which the UTC times of an .ics file get their dates [default: the file's].
+        /// The zone in which times in UTC get their dates [default: an .ics file's own].
         #[arg(long, value_name = "ZONE")]
         tz: Option<String>,
+        /// Which list to take from a file that has several, such as `scotland`.
+        #[arg(long, value_name = "NAME")]
+        division: Option<String>,
     },
     /// Delete a calendar of the company's own, unless a workflow uses it.
     Delete {
@@ -51,9 +54,14 @@ pub fn run(action: Action, client: &Client, output: Output) -> Result<()> {
         it.closes_at.as_ref().map_or("all day".to_owned(), |at| format!("from {at}"))
     };
     match action {
-        Action::Set { name, file, tz } => {
-            let call = client.put(&["calendars", &name]).query("zone", tz);
-            let saved: SavedCalendar = Source::read_calendar(&file)?.send(call)?;
+        Action::Set { name, file, tz, division } => {
+            let call =
+                client.put(&["calendars", &name]).query("zone", tz).query("division", division);
+            let source = Source::read_calendar(&file)?;
+            let saved: SavedCalendar = source.send(call)?;
+            if !output.json {
+                output::warnings(&source, &saved.warnings);
+            }
             let span = saved
                 .first
                 .zip(saved.last)

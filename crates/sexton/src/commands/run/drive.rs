@@ -180,8 +180,9 @@ impl Driver {
         let (execution, steps) = (start.execution, &self.workflow.steps);
         self.screen.started(&self.workflow, execution);
         let reads = steps[execution.step].reads.iter();
-        let outputs = reads
-            .filter_map(|read| Some((steps[*read].id.clone(), self.outputs.get(read)?.clone())));
+        let outputs = reads.filter_map(|read| {
+            Some((steps[*read].id.clone(), self.outputs.get(read)?.clone().into()))
+        });
         (start.scope.outputs, start.scope.secrets) = (outputs.collect(), self.secrets.clone());
         let job = Job::new(start, self.config.providers.clone(), &self.key_prefix);
         let stop = self.stops.entry(execution).or_default().clone();

@@ -135,15 +135,18 @@ function Edit({ name: saved }: { name?: string }) {
   return (
     <FormButton
       {...opener("a calendar", saved)}
-      initial={{ name: saved ?? "", dates: "" }}
-      submit={async ({ name, dates }) => {
+      initial={{ name: saved ?? "", dates: "", division: "" }}
+      submit={async ({ name, dates, division }) => {
         if (!saved)
           refuseTaken(await get("/calendars"), (other) => other.name === name.toLowerCase());
         return api.PUT("/calendars/{name}", {
-          params: { path: { name }, query: { zone: viewerZone } },
+          params: { path: { name }, query: { zone: viewerZone, division: division || undefined } },
           ...yaml(dates),
         });
       }}
+      done={({ warnings = [] }) =>
+        ["Saved", ...warnings.map((it) => `Line ${it.line}: ${it.message}`)].join(". ")
+      }
     >
       {!saved && (
         <TextField
@@ -160,7 +163,10 @@ function Edit({ name: saved }: { name?: string }) {
 }
 
 function Dates({ replaces }: { replaces: boolean }) {
-  const { set } = useFormContext();
+  const { set, problems } = useFormContext();
+  const hasDivisions = problems.some(({ code }) => code === "unknown_division");
+  const [asked, setAsked] = useState(false);
+  if (hasDivisions && !asked) setAsked(true);
   return (
     <>
       <LongTextField
@@ -173,6 +179,7 @@ function Dates({ replaces }: { replaces: boolean }) {
       <div>
         <ImportButton onText={(text) => set("dates", text)} />
       </div>
+      {asked && <TextField path="division" label="Division" description="Which list to take." />}
     </>
   );
 }

@@ -1,0 +1,116 @@
+//! One cell of a list: a date or a range, which may go on with a name.
+
+use jiff::civil::{Date, Time};
+use sexton_time::{DateHints, DateOrder, Moment, Zone, leading_date, parse_time};
+
+use super::Entry;
+use crate::problem::quote;
+
+const RANGE_SIGNS: [&str; 7] = ["...", "..", "-", "–", "—", "~", "/"];
+const RANGE_WORDS: [&str; 6] = ["to ", "until ", "through ", "thru ", "till ", "bis "];
+
+#[derive(Clone, Copy, Default)]
+pub struct Reader<'a> {
+    pub hints: DateHints,
+    /// In which a time in UTC gets its date.
+    pub zone: Option<&'a Zone>,
+}
+
+impl Reader<'_> {
+    /// `None` if the text does not start with a date.
+    pub fn read(self, text: &str) -> Result<Option<Entry>, String> {
+        let Some((first, rest)) = self.date(text)? else { return Ok(None) };
+        let end = after_range_sign(rest).map(|after| self.date(after)).transpose()?.flatten();
+        let (last, rest) = end.unwrap_or((first, rest));
+        if let Some((second, _)) = self.date(rest.trim_start_matches([',', '&', '+', ' ']))? {
+            return Err(format!(
+                "write `..` between {last} and {second}, or put each on its own line"
+            ));
+        }
+        let is_half_date = |after: &&str| {
+            after.starts_with(|it: char| it.is_ascii_digit())
+                && (rest.starts_with("..") || !after.contains(char::is_alphabetic))
+        };
+        if let Some(after) = after_range_sign(rest).filter(is_half_date) {
+            return Err(format!(
+                "the range from {last} ends at {}, which is not a whole date",
+                quote(after)
+            ));
+        }
+        let name = rest.trim_start_matches(['-', '–', '—', '#', ':', ',', '*', ' ']);
+        Entry::new(first, last, &name.split_whitespace().collect::<Vec<_>>().join(" ")).map(Some)
+    }
+
+    /// A date, and the text after it and after the time of day that an export adds.
+    fn date(self, text: &str) -> Result<Option<(Date, &str)>, String> {
+        let text = without_bullet(text);
+        let found = leading_date(text, self.hints).map_err(|error| error.message)?;
+        let Some(found) = found else { return Ok(None) };
+        let (mut date, mut rest) = (found.date, found.rest.trim_start());
+        loop {
+            let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+            let time = word.trim_end_matches([',', ':']);
+            match format!("{date} {}", time.trim_start_matches('T')).parse() {
+                // Programs write a local midnight in UTC, which is then often the day before.
+                Ok(Moment::Instant(at)) if time.ends_with('Z') => {
+                    let is_bare_date = Zone::utc().local(at).time() == Time::midnight();
+                    date =
+                        self.zone.filter(|_| !is_bare_date).map_or(date, |it| it.local(at).date());
+                }
+                Ok(Moment::Instant(_) | Moment::Local(_)) => {}
+                _ if matches!(time, "AM" | "PM") => {}
+                _ => return Ok(Some((date, rest))),
+            }
+            rest = after.trim_start();
+        }
+    }
+}
+
+pub fn without_bullet(text: &str) -> &str {
+    text.trim_start_matches(['-', '*', '•', '–', ' '])
+}
+
+fn after_range_sign(text: &str) -> Option<&str> {
+    let sign = RANGE_SIGNS
+        .iter()
+        .chain(&RANGE_WORDS)
+        .find(|sign| text.get(..sign.len()).is_some_and(|start| start.eq_ignore_ascii_case(sign)));
+    sign.map(|sign| text[sign.len()..].trim_start())
+}
+
+/// The text from each word on.
+fn tails(text: &str) -> impl Iterator<Item = &str> {
+    let starts = text.match_indices(|it: char| it.is_whitespace() || ":(=".contains(it));
+    let later = starts.map(|(at, sign)| &text[at + sign.len()..]);
+    [text].into_iter().chain(later).filter(|tail| tail.starts_with(char::is_alphanumeric))
+}
+
+/// The orders that the dates anywhere in a text prove.
+pub fn orders(text: &str) -> impl Iterator<Item = DateOrder> {
+    tails(text).filter_map(|tail| leading_date(tail, DateHints::default()).ok()??.proves)
+}
+
+/// The text before its first date, and the text from there on.
+pub fn split_at_date(text: &str) -> Option<(&str, &str)> {
+    let has_date = |tail: &&str| !matches!(leading_date(tail, DateHints::default()), Ok(None));
+    tails(text).find(has_date).map(|tail| (&text[..text.len() - tail.len()], tail))
+}
+
+/// Whether a text that is no date was meant as one, as `24 Dec` and `24. Dezember 2027` were.
+pub fn is_attempt(text: &str) -> bool {
+    let text = without_bullet(text);
+    let numbers: Vec<&str> =
+        text.split(|it: char| !it.is_ascii_digit()).filter(|it| !it.is_empty()).collect();
+    let begins_with_number = text.starts_with(|it: char| it.is_ascii_digit());
+    let has_shape = match numbers[..] {
+        [day, year] => day.len() <= 2 && year.len() == 4,
+        [_, _, _, ..] => true,
+        _ => false,
+    };
+    let in_some_year = DateHints { order: None, year: Some(2000) };
+    (begins_with_number && has_shape) || !matches!(leading_date(text, in_some_year), Ok(None))
+}
+
+pub fn is_midnight(text: &str) -> bool {
+    parse_time(text) == Ok(Time::midnight())
+}

@@ -1,0 +1,110 @@
+//! A company's own calendar, from a list of dates as people type or export it.
+//!
+//! Lines, tables and YAML or JSON all become rows of cells, which are then read in one way.
+
+mod cell;
+mod row;
+mod table;
+mod tree;
+
+use jiff::ToSpan;
+use jiff::civil::Date;
+use sexton_time::{CustomCalendar, Zone};
+
+use crate::problem::quote;
+use crate::{Problem, Problems, yaml};
+
+/// The largest file of any kind that [`read_calendar`] takes.
+pub const MAX_CALENDAR_BYTES: usize = CustomCalendar::MOST_ICS_BYTES;
+/// The longest range in a list, so that a slip in a year does not block a decade.
+const MAX_RANGE_DAYS: i32 = 366;
+
+/// What a calendar's file leaves to the user.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CalendarOptions<'a> {
+    /// The zone in which times in UTC get their dates.
+    pub zone: Option<&'a Zone>,
+    /// Which list to take, from a file that has one for each of several regions.
+    pub division: Option<&'a str>,
+}
+
+struct Entry {
+    first: Date,
+    last: Date,
+    name: String,
+}
+
+impl Entry {
+    fn new(first: Date, last: Date, name: &str) -> Result<Self, String> {
+        if last < first {
+            return Err(format!("the range from {first} to {last} ends before it starts"));
+        }
+        if (last - first).get_days() >= MAX_RANGE_DAYS {
+            return Err(format!(
+                "the range from {first} to {last} is over {MAX_RANGE_DAYS} days long"
+            ));
+        }
+        let name = name.chars().take(super::triggers::MAX_LABEL_CHARS).collect();
+        Ok(Self { first, last, name })
+    }
+}
+
+/// The text of a calendar's file.
+pub fn decode_calendar(bytes: &[u8]) -> Result<String, Problems> {
+    // RFC 5545 lets a line be folded in the middle of a character, whose end is moved back here.
+    let mut bytes = bytes.to_vec();
+    for at in 1..bytes.len().saturating_sub(2) {
+        if matches!(bytes[at - 1..], [0x80..=0xFF, b'\r', b'\n', b' ' | b'\t', 0x80..0xC0, ..]) {
+            bytes[at..at + 4].rotate_right(1);
+        }
+    }
+    yaml::decode_up_to(&bytes, MAX_CALENDAR_BYTES)
+}
+
+/// Reads a calendar from lines or a table of dates, YAML or JSON, or an `.ics` file. Its warnings
+/// name what was left out.
+pub fn read_calendar(
+    name: &str,
+    text: &str,
+    options: CalendarOptions,
+) -> Result<(CustomCalendar, Vec<Problem>), Problems> {
+    let text = text.trim_start_matches('\u{feff}');
+    let mut lines =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
+    let first = lines.next().unwrap_or_default();
+    if first.eq_ignore_ascii_case("BEGIN:VCALENDAR") {
+        let calendar = CustomCalendar::from_ics(name, text, options.zone);
+        let calendar =
+            calendar.map_err(|it| Problem::new(it.code, "", it.message).at(it.line, 1))?;
+        return Ok((calendar, unused_division(options).into_iter().collect()));
+    }
+    yaml::check_size(text.len())?;
+    if first.starts_with('<') {
+        let message = "this is a web page or XML; save the dates as text, CSV, JSON or `.ics`";
+        return Err(Problem::new("invalid_value", "", message).at(1, 1).into());
+    }
+    let (rows, mut warnings) = match tree::starts(first, lines.next().unwrap_or_default()) {
+        true => tree::rows(text, options)?,
+        false => (table::rows(text), unused_division(options).into_iter().collect()),
+    };
+    let entries = row::entries(&rows, options.zone, &mut warnings)?;
+    let days = entries.iter().flat_map(|entry| {
+        let days = entry.first.series(1.day()).take_while(|day| *day <= entry.last);
+        days.map(|day| (day, entry.name.clone()))
+    });
+    let calendar = CustomCalendar::new(name, days)
+        .map_err(|error| Problem::new(error.code, error.path, error.message).at(1, 1))?;
+    warnings.truncate(Problems::MAX);
+    Ok((calendar, warnings))
+}
+
+/// The fence of a Markdown code block counts as one.
+fn is_comment(line: &str) -> bool {
+    ["#", "//", "```"].iter().any(|start| line.trim_start().starts_with(start))
+}
+
+fn unused_division(options: CalendarOptions) -> Option<Problem> {
+    let message =
+        format!("the file has no division {}, so all of it is read", quote(options.division?));
+    Some(Problem::new("unknown_division", "", message).at(1, 1))
+}

@@ -1,0 +1,145 @@
+//! The rows of a YAML or JSON file: a list, or the shapes in which services publish holidays.
+
+use super::row::{Cell, Row, Title};
+use super::{CalendarOptions, cell, is_comment, unused_division};
+use crate::problem::{quote, shorten, suggest};
+use crate::yaml::{self, Node};
+use crate::{Problem, Problems};
+
+/// The keys that make a map one item, in lower case and without `_`.
+const DATE_KEYS: [&str; 8] =
+    ["date", "from", "start", "startdate", "fromdate", "datefrom", "day", "datum"];
+
+/// Whether a file with these first two lines is YAML or JSON.
+pub fn starts(first: &str, second: &str) -> bool {
+    let is_key = |line: &str| line.ends_with(':') || line.contains(": ");
+    let opens_map = first.ends_with(':') && (second.starts_with("- ") || is_key(second));
+    first.starts_with(['[', '{']) || first.starts_with("- ") || first == "---" || opens_map
+}
+
+pub fn rows(text: &str, options: CalendarOptions) -> Result<(Vec<Row>, Vec<Problem>), Problems> {
+    let lines: Vec<&str> =
+        text.lines().map(|line| if is_comment(line) { "" } else { line }).collect();
+    let mut finder = Finder { division: options.division, rows: Vec::new() };
+    let ((), mut warnings) = yaml::read(&lines.join("\n"), |root| finder.find(root))?;
+    warnings.extend(unused_division(CalendarOptions { division: finder.division, ..options }));
+    Ok((finder.rows, warnings))
+}
+
+struct Finder<'a> {
+    /// Until it has been found.
+    division: Option<&'a str>,
+    rows: Vec<Row>,
+}
+
+impl Finder<'_> {
+    fn find(&mut self, node: Node) -> Option<()> {
+        if !node.is_map() {
+            for item in node.items() {
+                match item.is_map() && holds_list(item) && !is_item(item) {
+                    true => self.find(item)?,
+                    false => self.add(item, None),
+                }
+            }
+            return Some(());
+        }
+        let mut members = node.entries()?;
+        let has_attempt =
+            |value: Node| value.scalar().is_some_and(cell::is_attempt) || is_item(value);
+        members.retain(|(key, _, value)| {
+            cell::is_attempt(key) || has_attempt(*value) || has_date(*value)
+        });
+        // What stands beside a list, such as the date of the export, is about the list.
+        if members.iter().any(|(_, _, value)| holds_list(*value)) {
+            members.retain(|(key, _, value)| is_date(key) || holds_list(*value));
+        } else if is_item(node) {
+            self.add(node, None);
+            return Some(());
+        }
+        let is_entry = |(key, _, value): &(&str, Node, Node)| {
+            cell::is_attempt(key)
+                || value.scalar().is_some()
+                || (is_item(*value) && !holds_list(*value))
+        };
+        if members.iter().all(is_entry) {
+            members.iter().for_each(|(key, _, value)| self.add(*value, Some(key)));
+            return Some(());
+        }
+        let is_chosen = |key: &str| self.division.is_some_and(|it| it.eq_ignore_ascii_case(key));
+        if let Some((_, _, chosen)) = members.iter().find(|(key, ..)| is_chosen(key)) {
+            self.division = None;
+            return self.find(*chosen);
+        }
+        let keys = || members.iter().map(|(key, ..)| *key);
+        if members.len() == 1 || keys().all(|key| key.parse::<u16>().is_ok()) {
+            return members.iter().try_for_each(|(_, _, value)| self.find(*value));
+        }
+        let message = match self.division {
+            Some(wanted) => {
+                format!("there is no division {}; {}", quote(wanted), suggest(wanted, keys()))
+            }
+            None => format!(
+                "the file has {} divisions: {}; choose one, as with `--division {}`",
+                members.len(),
+                shorten(&keys().collect::<Vec<_>>().join(", "), 200),
+                shorten(members[0].0, 70)
+            ),
+        };
+        node.fail("unknown_division", message)
+    }
+
+    /// `key` is the item's own in a map, and so its date or its name.
+    fn add(&mut self, item: Node, key: Option<&str>) {
+        let cell = |title, text: &str| Cell { title, text: text.replace(['\n', '\0'], " ") };
+        let mut cells = Vec::new();
+        for (title, _, value) in
+            item.is_map().then(|| item.entries()).flatten().into_iter().flatten()
+        {
+            cells.extend(text(value).map(|text| cell(Title::new(title), text)));
+        }
+        let values = item.items().into_iter().filter(|value| !value.is_map());
+        cells.extend(values.filter_map(text).map(|it| cell(Title::default(), it)));
+        // As a name, it comes after a key such as `name`, and before any other.
+        let own = key.map(|key| cell(Title::default(), key));
+        let is_remark = key.is_some_and(|key| Title::new(key).is_bookkeeping && !is_date(key));
+        let (line, column) = item.position();
+        self.rows.push(Row {
+            line,
+            column,
+            cells: own.into_iter().chain(cells).collect(),
+            is_remark,
+        });
+    }
+}
+
+/// A value as text. Services wrap a date as `{"iso": ...}`, and a name as `[{"text": ...}]`.
+fn text(node: Node<'_>) -> Option<&str> {
+    let first = *node.items().first()?;
+    node.scalar().or_else(|| first.child("iso").or(first.child("text"))?.scalar())
+}
+
+fn is_date(text: &str) -> bool {
+    cell::split_at_date(text).is_some_and(|(before, _)| before.is_empty())
+}
+
+/// Whether a date is anywhere in it, as a value or a key.
+fn has_date(node: Node) -> bool {
+    match node.scalar() {
+        Some(text) => is_date(text),
+        None if node.is_list() => node.items().into_iter().any(has_date),
+        None => node.pairs().any(|(key, _, value)| is_date(key) || has_date(value)),
+    }
+}
+
+/// Whether a list of dates is anywhere in it.
+fn holds_list(node: Node) -> bool {
+    (node.is_list() && has_date(node)) || node.pairs().any(|(_, _, value)| holds_list(value))
+}
+
+fn is_item(node: Node) -> bool {
+    let is_date_key = |key: &str| {
+        let key = key.to_lowercase().replace(['_', '-', ' '], "");
+        DATE_KEYS.contains(&key.as_str())
+    };
+    node.pairs().any(|(key, _, value)| is_date_key(key) && !value.is_list())
+}

@@ -1,0 +1,100 @@
+//! Tells, without rendering, whether a step's templates may take long.
+
+use serde_json::Value;
+
+use super::{Scope, is_template};
+use crate::{Body, Step, StepKind, Values};
+
+/// This much is converted or rendered in well under a millisecond.
+const LIGHT_BYTES: usize = 16 << 10;
+/// What a value counts for besides its text.
+const VALUE_BYTES: usize = 16;
+/// Compiling a template costs about as much as converting this much data.
+const TEMPLATE_BYTES: usize = 512;
+
+impl Scope {
+    /// Whether admitting and rendering the step is sure to be quick. This itself always is.
+    pub fn is_light(&self, step: &Step) -> bool {
+        let mut scale = Scale { room: LIGHT_BYTES, has_template: false };
+        step.expects.is_empty()
+            && scale.step(step).is_some()
+            && (!scale.has_template || scale.scope(self).is_some())
+    }
+}
+
+/// Each method gives `None` once there is too much.
+struct Scale {
+    room: usize,
+    has_template: bool,
+}
+
+impl Scale {
+    fn take(&mut self, bytes: usize) -> Option<()> {
+        self.room = self.room.checked_sub(bytes + VALUE_BYTES)?;
+        Some(())
+    }
+
+    fn expression(&mut self, text: &str) -> Option<()> {
+        self.has_template = true;
+        self.take(TEMPLATE_BYTES + text.len())?;
+        // Only a loop, a call or a repetition makes much work of little data.
+        (!text.contains(['(', '*']) && !text.contains("{%")).then_some(())
+    }
+
+    fn text(&mut self, text: &str) -> Option<()> {
+        self.take(text.len())?;
+        if is_template(text) { self.expression(text) } else { Some(()) }
+    }
+
+    fn json(&mut self, value: &Value) -> Option<()> {
+        match value {
+            Value::String(text) => self.text(text),
+            Value::Array(items) => {
+                self.take(0).and_then(|()| items.iter().try_for_each(|item| self.json(item)))
+            }
+            Value::Object(map) => self.values(map),
+            Value::Null | Value::Bool(_) | Value::Number(_) => self.take(0),
+        }
+    }
+
+    fn values(&mut self, map: &Values) -> Option<()> {
+        self.take(0)?;
+        map.iter().try_for_each(|(key, value)| self.take(key.len()).and_then(|()| self.json(value)))
+    }
+
+    fn pairs(&mut self, pairs: &[(String, String)]) -> Option<()> {
+        pairs.iter().try_for_each(|(_, value)| self.text(value))
+    }
+
+    fn step(&mut self, step: &Step) -> Option<()> {
+        step.condition.iter().try_for_each(|condition| self.expression(condition))?;
+        self.values(&step.with)?;
+        self.pairs(&step.env)?;
+        match &step.kind {
+            StepKind::Run { working_dir, .. } => {
+                working_dir.iter().try_for_each(|it| self.text(it))
+            }
+            StepKind::Command { argv, working_dir } => {
+                argv.iter().chain(working_dir).try_for_each(|it| self.text(it))
+            }
+            StepKind::Http(http) => {
+                self.text(&http.url)?;
+                self.pairs(&http.query)?;
+                self.pairs(&http.headers)?;
+                match &http.body {
+                    Some(Body::Json(json)) => self.json(json),
+                    Some(Body::Text(text)) => self.text(text),
+                    None => Some(()),
+                }
+            }
+            // Its schema has to be compiled, and the call itself is never quick.
+            StepKind::Llm(_) => None,
+        }
+    }
+
+    fn scope(&mut self, scope: &Scope) -> Option<()> {
+        scope.outputs.iter().try_for_each(|(_, output)| self.take(output.json().len()))?;
+        self.values(&scope.inputs)?;
+        scope.trigger.payload.iter().try_for_each(|payload| self.json(payload))
+    }
+}
