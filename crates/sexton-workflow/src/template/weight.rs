@@ -11,6 +11,10 @@ const LIGHT_BYTES: usize = 16 << 10;
 const VALUE_BYTES: usize = 16;
 /// Compiling a template costs about as much as converting this much data.
 const TEMPLATE_BYTES: usize = 512;
+/// What may stand before `(` in a light template. The first three only group.
+#[rustfmt::skip]
+const QUICK_CALLS: [&str; 12] =
+    ["and", "or", "not", "add", "date", "default", "end_of", "in_zone", "join", "round", "start_of", "subtract"];
 
 impl Scope {
     /// Whether admitting and rendering the step is sure to be quick. This itself always is.
@@ -38,7 +42,13 @@ impl Scale {
         self.has_template = true;
         self.take(TEMPLATE_BYTES + text.len())?;
         // Only a loop, a call or a repetition makes much work of little data.
-        (!text.contains(['(', '*']) && !text.contains("{%")).then_some(())
+        let is_quick = |(at, _)| {
+            let name =
+                text[..at].trim_end().rsplit(|it: char| !it.is_alphanumeric() && it != '_').next();
+            QUICK_CALLS.contains(&name.unwrap_or_default())
+        };
+        (!text.contains('*') && !text.contains("{%") && text.match_indices('(').all(is_quick))
+            .then_some(())
     }
 
     fn text(&mut self, text: &str) -> Option<()> {

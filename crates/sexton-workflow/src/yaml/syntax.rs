@@ -62,6 +62,8 @@ fn cause(line: &str, column: usize, kind: &ErrorKind) -> Option<String> {
         "no anchor above has this name; put a value that starts with `*` in quotes".to_owned()
     } else if starts("*") {
         "YAML reads `*` as an alias; put the value in quotes, as in \"*/5 * * * *\"".to_owned()
+    } else if starts("```") {
+        "this is the fence of a Markdown code block; delete it, and the one at the end".to_owned()
     } else if let Some(sign) = ["@", "`", "%"].into_iter().find(|sign| starts(sign)) {
         format!("in YAML a value cannot start with {sign} unless it is in quotes; quote it")
     } else if starts("{{") {

@@ -70,6 +70,8 @@ fn an_ambiguous_or_wrong_date_is_refused_at_its_line() {
         ("2027-03-01\n\nChristmas 2027-12-25", "line 3: `Christmas 2027-12-25` has no date"),
         ("Date,Name\n2027-03-01,A\n,B\n2027-03-03,C", "line 3: `B` has no date"),
         ("from,to\n2027-03-01,5 Mar", "line 2: `5 Mar` is not a date"),
+        ("- {from: 2027-03-04, to: soon}", "`soon` is not a date"),
+        ("Start 2027,Stop 2027\n2027-03-04,2027-03-08", "could be two days or a range"),
         ("2027-12-24..26", "not a whole date"),
         ("13/01/2027\n01/13/2027\n03/04/2027", "line 3: `03/04/2027` could be day first"),
         ("Date,Name\n46450,Audit", "format the column as dates"),
@@ -91,7 +93,9 @@ fn a_footer_or_a_heading_is_left_out_with_a_warning() {
     for (more, lines) in [
         (";\nFonte: exemplo;", vec![4]),
         ("Fonte: exemplo;\nPrefeitura", vec![3, 4]),
-        ("Total;1", vec![3]),
+        ("Total;45000", vec![3]),
+        ("Fim da lista\nFonte;Prefeitura", vec![3, 4]),
+        ("Atualizado em 02/01/2027", vec![3]),
         ("* Subject to change", vec![3]),
         ("Last updated;02/01/2027", vec![3]),
         ("Generated on 2027-01-02 by HR", vec![3]),
@@ -107,6 +111,8 @@ fn a_footer_or_a_heading_is_left_out_with_a_warning() {
 fn a_column_for_each_year_holds_days_and_no_range() {
     for text in [
         "Holiday,2027,2028\nFounders,03/15/2027,03/01/2028",
+        "Holiday,This year,Next year\nFounders,03/15/2027,03/01/2028",
+        "- 2027-03-15: Founders\n- 2028-03-01: Founders",
         "Holiday;Date 2027;Date 2028\nFounders;15.3.;1.3.",
         "Holiday,2027,2028,2029\nFounders,\"Monday, March 15\",March 1 (observed),—",
         r#"{"2027": ["2027-03-15 Founders"], "2028": ["2028-03-01 Founders"]}"#,
@@ -128,6 +134,9 @@ fn of_several_divisions_the_user_picks_one() {
     assert_eq!(days(&format!("{{{north}}}")).unwrap(), "27-03-01 Founders");
     assert!(days(&both).unwrap_err().contains("2 divisions: north, south; choose one"));
     assert_eq!(pick(&both, "South"), Ok(("27-03-02 Founders".into(), vec![])));
+    let listed =
+        r#"[{"id": "n", "days": ["2027-03-01 A"]}, {"id": "s", "days": ["2027-03-02 B"]}]"#;
+    assert_eq!(pick(listed, "s").unwrap().0, "27-03-02 B");
     assert!(pick(&both, "suoth").unwrap_err().contains("did you mean `south`?"));
     assert_eq!(pick(&format!("{{{north}}}"), "south").unwrap().1, [1]);
 }
@@ -144,4 +153,11 @@ fn a_time_in_utc_gets_its_date_in_the_given_zone() {
 #[test]
 fn an_ics_line_may_be_folded_inside_a_character() {
     assert_eq!(decode_calendar(b"SUMMARY:\xe2\r\n \x82\xac5").unwrap(), "SUMMARY:€\r\n 5");
+}
+
+#[test]
+fn a_first_row_without_a_date_is_not_taken_for_the_header() {
+    let text = "Name,From,To\nEaster,,\nAudit,2027-03-01,2027-03-02";
+    let expected = ("27-03-01 Audit, 27-03-02 Audit".to_owned(), vec![2]);
+    assert_eq!(read(text, CalendarOptions::default()), Ok(expected));
 }

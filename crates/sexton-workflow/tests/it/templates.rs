@@ -254,6 +254,7 @@ fn only_a_step_with_plain_templates_over_little_data_is_light() {
     with_payload.trigger.payload = Some(Arc::new(large()));
     for (scope, keys, expected) in [
         (&Scope::default(), "env: {A: 'run {{ run.id }}'}", true),
+        (&Scope::default(), "env: {A: '{{ trigger.scheduled_for | add(days=1) }}'}", true),
         (&with_payload, "env: {A: plain}", true),
         (&with_payload, "env: {A: '{{ trigger.payload[0] }}'}", false),
         (&with_output, "if: run.id", false),

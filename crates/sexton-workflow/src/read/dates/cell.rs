@@ -66,7 +66,12 @@ impl Reader<'_> {
     }
 }
 
-pub fn without_bullet(text: &str) -> &str {
+/// A wrong date counts too.
+pub fn starts_with_date(text: &str) -> bool {
+    !matches!(leading_date(without_bullet(text), DateHints::default()), Ok(None))
+}
+
+fn without_bullet(text: &str) -> &str {
     text.trim_start_matches(['-', '*', '•', '–', ' '])
 }
 
@@ -92,8 +97,9 @@ pub fn orders(text: &str) -> impl Iterator<Item = DateOrder> {
 
 /// The text before its first date, and the text from there on.
 pub fn split_at_date(text: &str) -> Option<(&str, &str)> {
-    let has_date = |tail: &&str| !matches!(leading_date(tail, DateHints::default()), Ok(None));
-    tails(text).find(has_date).map(|tail| (&text[..text.len() - tail.len()], tail))
+    tails(text)
+        .find(|tail| starts_with_date(tail))
+        .map(|tail| (&text[..text.len() - tail.len()], tail))
 }
 
 /// Whether a text that is no date was meant as one, as `24 Dec` and `24. Dezember 2027` were.

@@ -5,6 +5,7 @@
 mod cell;
 mod row;
 mod table;
+mod title;
 mod tree;
 
 use jiff::ToSpan;

@@ -4,20 +4,9 @@ use sexton_time::{DateHints, DateOrder, Zone, parse_time, parse_weekday};
 
 use super::Entry;
 use super::cell::{self, Reader};
+use super::title::Title;
 use crate::problem::quote;
 use crate::{Problem, Problems};
-
-/// The likeliest first.
-const NAME_WORDS: [&str; 9] =
-    ["name", "holiday", "summary", "subject", "title", "label", "event", "description", "reason"];
-const END_WORDS: [&str; 9] =
-    ["to", "end", "until", "through", "last", "enddate", "till", "bis", "ende"];
-const OBSERVED_WORDS: [&str; 4] = ["observed", "observance", "substitute", "lieu"];
-#[rustfmt::skip]
-const BOOKKEEPING_WORDS: [&str; 11] = [
-    "updated", "modified", "created", "edited", "published", "approved", "generated", "exported",
-    "printed", "revised", "reminder",
-];
 
 /// A line of a table, or an item of a list.
 pub struct Row {
@@ -31,45 +20,6 @@ pub struct Row {
 pub struct Cell {
     pub title: Title,
     pub text: String,
-}
-
-/// What a column's title, or an item's key, says of the value under it.
-#[derive(Clone, Copy, Default)]
-pub struct Title {
-    /// The lower it is, the likelier this is the day's name.
-    name_rank: Option<usize>,
-    pub is_end: bool,
-    is_observed: bool,
-    /// Its date is about the list itself, as under `Last updated`.
-    pub is_bookkeeping: bool,
-    /// As in a table that has a column for each year.
-    pub year: Option<i16>,
-}
-
-impl Title {
-    pub fn new(text: &str) -> Self {
-        // `endDate` and `end_date` are both two words.
-        let mut spaced = String::new();
-        for letter in text.chars().take(100) {
-            if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-                spaced.push(' ');
-            }
-            spaced.push(letter);
-        }
-        let spaced = spaced.to_lowercase();
-        let words: Vec<&str> =
-            spaced.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
-        let rank = |known: &[&str]| known.iter().position(|word| words.contains(word));
-        let mut years =
-            words.iter().filter_map(|it| it.parse().ok()).filter(|it| (1900..3000).contains(it));
-        Self {
-            name_rank: rank(&NAME_WORDS).map(|rank| rank * 2 + usize::from(words.len() > 1)),
-            is_end: rank(&END_WORDS).is_some(),
-            is_observed: rank(&OBSERVED_WORDS).is_some(),
-            is_bookkeeping: rank(&BOOKKEEPING_WORDS).is_some(),
-            year: years.next().filter(|_| years.next().is_none()),
-        }
-    }
 }
 
 /// The entries of all rows. A list whose dates prove one order of day and month is read in it.
@@ -117,7 +67,12 @@ impl Row {
     fn entries(&self, order: Option<DateOrder>, zone: Option<&Zone>) -> Result<Vec<Entry>, String> {
         let (mut dated, mut names, mut ends_at_midnight) = (Vec::new(), Vec::new(), false);
         for Cell { title, text } in self.cells.iter().filter(|cell| !cell.title.is_bookkeeping) {
-            if text.lines().skip(1).any(|line| cell::split_at_date(line).is_some()) {
+            if text
+                .lines()
+                .skip(1)
+                .flat_map(|line| line.split([',', ';', '|', '\t']))
+                .any(cell::starts_with_date)
+            {
                 return Err("a quote is not closed, so it takes in the lines below".to_owned());
             }
             let reader = Reader { hints: DateHints { order, year: title.year }, zone };
@@ -126,9 +81,7 @@ impl Row {
                 None if title.is_end && parse_time(text).is_ok() => {
                     ends_at_midnight = cell::is_midnight(text)
                 }
-                None if (title.is_end || title.is_observed || title.year.is_some())
-                    && cell::is_attempt(text) =>
-                {
+                None if is_wrong_date(title, text) => {
                     return Err(format!("{} is not a date such as 2027-12-24", quote(text)));
                 }
                 None if text.contains(char::is_alphabetic) && parse_weekday(text).is_err() => {
@@ -142,9 +95,9 @@ impl Row {
         if dated.iter().any(|(_, entry)| entry.name.is_empty()) {
             dated.retain(|(title, entry)| entry.name.is_empty() || title.name_rank.is_none());
         }
-        let are_days = |(title, _): &(&Title, Entry)| title.is_observed || title.year.is_some();
         let end = dated.iter().position(|(title, _)| title.is_end);
         match (dated.as_slice(), end) {
+            ([one, other], _) if are_in_two_years(one, other) => Self::days(&dated, name),
             ([], _) => Err(self.undated()),
             ([_, _], Some(end)) => {
                 let (first, last) = (dated[1 - end].1.first, dated[end].1.last);
@@ -157,12 +110,12 @@ impl Row {
                 Ok(vec![Entry::new(first, last, name)?])
             }
             ([(_, one), (_, other)], _)
-                if !dated.iter().any(are_days)
+                if !dated.iter().any(|(title, _)| title.is_own_day)
                     && (one.first, one.last) != (other.first, other.last) =>
             {
                 Err(format!(
                     "{} and {} could be two days or a range; put each on its own line, write `..` \
-                 between them, or title the columns `from` and `to`",
+                     between them, or title the columns `from` and `to`",
                     one.first, other.first
                 ))
             }
@@ -170,14 +123,17 @@ impl Row {
                 "it has {} dates, and which of them start and end a range is not clear; keep two",
                 dated.len()
             )),
-            _ => (dated.iter())
-                .map(|(_, it)| {
-                    let is_own =
-                        name.is_empty() || !(it.name.is_empty() || it.name.starts_with('('));
-                    Entry::new(it.first, it.last, if is_own { &it.name } else { name })
-                })
-                .collect(),
+            _ => Self::days(&dated, name),
         }
+    }
+
+    /// Each date by itself, under its own name if it has one.
+    fn days(dated: &[(&Title, Entry)], name: &str) -> Result<Vec<Entry>, String> {
+        let named = |(_, it): &(_, Entry)| {
+            let is_own = name.is_empty() || !(it.name.is_empty() || it.name.starts_with('('));
+            Entry::new(it.first, it.last, if is_own { &it.name } else { name })
+        };
+        dated.iter().map(named).collect()
     }
 
     fn undated(&self) -> String {
@@ -187,6 +143,25 @@ impl Row {
         };
         format!("{} has no date such as 2027-12-24{hint}", self.quoted())
     }
+}
+
+/// Whether a cell that is no date should have been one. If not, a range would lose its end.
+fn is_wrong_date(title: &Title, text: &str) -> bool {
+    let is_none = !text.contains(char::is_alphanumeric)
+        || ["null", "none", "n/a", "na"].iter().any(|word| word.eq_ignore_ascii_case(text));
+    let may_be_date = title.is_end || title.is_own_day || title.year.is_some();
+    (title.is_end && title.is_date && !is_none) || (may_be_date && cell::is_attempt(text))
+}
+
+/// Whether two cells give a holiday for two years: by their titles, or as the same day of each.
+fn are_in_two_years((one, first): &(&Title, Entry), (other, second): &(&Title, Entry)) -> bool {
+    let is_end = |title: &Title| title.is_end && !title.is_own_day;
+    let [first, second] = [first.first, second.first];
+    let is_same_day = (first.month(), first.day()) == (second.month(), second.day());
+    let has_years = one.year.zip(other.year).is_some_and(|(one, other)| one != other);
+    !is_end(one)
+        && !is_end(other)
+        && (has_years || is_same_day || (one.is_own_day && other.is_own_day))
 }
 
 /// Whether it is a date of this century as a spreadsheet counts them.

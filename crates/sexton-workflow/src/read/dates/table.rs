@@ -1,9 +1,9 @@
 //! The rows of lines of text, or of a table that a spreadsheet saved.
 
-use sexton_time::{DateHints, leading_date};
-
-use super::row::{Cell, Row, Title, is_serial_number};
-use super::{cell, is_comment};
+use super::cell::{self, starts_with_date};
+use super::is_comment;
+use super::row::{Cell, Row, is_serial_number};
+use super::title::Title;
 
 struct Line {
     number: u32,
@@ -20,21 +20,35 @@ pub fn rows(text: &str) -> Vec<Row> {
     let (mut rows, mut header, mut titles) = (Vec::new(), Vec::new(), Vec::new());
     // Whether there has been a dated line, and a blank line or a remark since the last one.
     let (mut has_begun, mut is_apart) = (false, false);
-    for line in lines {
+    let last_dated = lines.iter().rposition(Line::is_dated).unwrap_or(0);
+    for (index, line) in lines.into_iter().enumerate() {
         let cells = line.titled(&titles);
-        let is_dated = line.is_dated() && !line.is_bookkeeping();
+        let is_dated = line.is_dated();
         let mentions_date = line.filled().any(|text| cell::split_at_date(text).is_some());
+        let is_below_table = index > last_dated && !titles.is_empty() && !line.cells[0].is_empty();
+        let names_dates = |titles: &[Title]| titles.iter().any(|title| title.is_date);
         is_apart |= line.follows_blank;
+        // A line that is neither dated nor a remark is an error when it is read.
         let is_remark = if is_dated {
             false
         } else if mentions_date {
             // `Christmas 2027-12-25` among lines that start with their date must not get lost.
-            line.is_bookkeeping() || line.is_footnote() || (!has_begun && line.is_prose())
+            is_below_table
+                || line.is_bookkeeping()
+                || line.is_footnote()
+                || (!has_begun && line.is_prose())
+        } else if !has_begun && names_dates(&titles) && !names_dates(&line.titles()) && !is_apart {
+            rows.push(Row { line: line.number, column: 1, cells, is_remark: true });
+            continue;
         } else if !has_begun || line.cells == header {
-            (titles, header) = (line.titles(), line.cells);
+            (titles, header, is_apart) = (line.titles(), line.cells, false);
             continue;
         } else {
-            is_apart || line.is_footnote() || line.is_prose() || line.cells[0].contains(':')
+            is_below_table
+                || is_apart
+                || line.is_footnote()
+                || line.is_prose()
+                || line.cells[0].contains(':')
         };
         // The header of a further table, such as next year's.
         if is_remark && !mentions_date && line.filled().count() == titles.len() {
@@ -87,11 +101,6 @@ fn rejoined(record: &csv::StringRecord, delimiter: u8) -> Vec<String> {
     cells
 }
 
-/// A wrong date counts too.
-fn starts_with_date(text: &str) -> bool {
-    !matches!(leading_date(cell::without_bullet(text), DateHints::default()), Ok(None))
-}
-
 impl Line {
     fn filled(&self) -> impl Iterator<Item = &str> {
         self.cells.iter().map(String::as_str).filter(|text| !text.is_empty())
@@ -129,8 +138,14 @@ impl Line {
         }
     }
 
+    /// Whether it gives a day, or tries to.
     fn is_dated(&self) -> bool {
-        self.filled().any(|it| starts_with_date(it) || cell::is_attempt(it) || is_serial_number(it))
+        let is_date = |text| {
+            starts_with_date(text)
+                || cell::is_attempt(text)
+                || (is_serial_number(text) && !self.is_footnote())
+        };
+        self.filled().any(is_date) && !self.is_bookkeeping()
     }
 
     /// As `Last updated: 2027-01-04` is.

@@ -1,6 +1,7 @@
 //! The rows of a YAML or JSON file: a list, or the shapes in which services publish holidays.
 
-use super::row::{Cell, Row, Title};
+use super::row::{Cell, Row};
+use super::title::Title;
 use super::{CalendarOptions, cell, is_comment, unused_division};
 use crate::problem::{quote, shorten, suggest};
 use crate::yaml::{self, Node};
@@ -34,15 +35,25 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn find(&mut self, node: Node) -> Option<()> {
-        if !node.is_map() {
-            for item in node.items() {
-                match item.is_map() && holds_list(item) && !is_item(item) {
-                    true => self.find(item)?,
-                    false => self.add(item, None),
-                }
+        if node.is_map() { self.find_in_map(node) } else { self.find_in_list(node) }
+    }
+
+    fn find_in_list(&mut self, list: Node) -> Option<()> {
+        let mut divisions = Vec::new();
+        for item in list.items() {
+            if item.is_map() && holds_list(item) && !is_item(item) {
+                let name = item.pairs().find_map(|(_, _, value)| value.scalar());
+                divisions.push((name.unwrap_or_default(), item));
+            } else if item.pairs().any(|(key, ..)| is_date(key)) {
+                self.find_in_map(item)?;
+            } else {
+                self.add(item, None);
             }
-            return Some(());
         }
+        self.choose(list, &divisions)
+    }
+
+    fn find_in_map(&mut self, node: Node) -> Option<()> {
         let mut members = node.entries()?;
         let has_attempt =
             |value: Node| value.scalar().is_some_and(cell::is_attempt) || is_item(value);
@@ -51,7 +62,17 @@ impl Finder<'_> {
         });
         // What stands beside a list, such as the date of the export, is about the list.
         if members.iter().any(|(_, _, value)| holds_list(*value)) {
-            members.retain(|(key, _, value)| is_date(key) || holds_list(*value));
+            let beside =
+                members.extract_if(.., |(key, _, value)| !is_date(key) && !holds_list(*value));
+            for (name, key, _) in beside {
+                let title = Title::new(name);
+                if !title.is_date && !title.is_bookkeeping {
+                    key.warn(
+                        "line_left_out",
+                        format!("{} is left out, as it is in no list", quote(name)),
+                    );
+                }
+            }
         } else if is_item(node) {
             self.add(node, None);
             return Some(());
@@ -65,14 +86,20 @@ impl Finder<'_> {
             members.iter().for_each(|(key, _, value)| self.add(*value, Some(key)));
             return Some(());
         }
+        let divisions: Vec<_> = members.into_iter().map(|(key, _, value)| (key, value)).collect();
+        self.choose(node, &divisions)
+    }
+
+    /// Goes into the division that the user chose, else into the only one, or into each year.
+    fn choose(&mut self, node: Node, members: &[(&str, Node)]) -> Option<()> {
         let is_chosen = |key: &str| self.division.is_some_and(|it| it.eq_ignore_ascii_case(key));
-        if let Some((_, _, chosen)) = members.iter().find(|(key, ..)| is_chosen(key)) {
+        if let Some((_, chosen)) = members.iter().find(|(key, _)| is_chosen(key)) {
             self.division = None;
             return self.find(*chosen);
         }
-        let keys = || members.iter().map(|(key, ..)| *key);
+        let keys = || members.iter().map(|(key, _)| *key);
         if members.len() == 1 || keys().all(|key| key.parse::<u16>().is_ok()) {
-            return members.iter().try_for_each(|(_, _, value)| self.find(*value));
+            return members.iter().try_for_each(|(_, value)| self.find(*value));
         }
         let message = match self.division {
             Some(wanted) => {
@@ -114,7 +141,8 @@ impl Finder<'_> {
 
 /// A value as text. Services wrap a date as `{"iso": ...}`, and a name as `[{"text": ...}]`.
 fn text(node: Node<'_>) -> Option<&str> {
-    let first = *node.items().first()?;
+    let first =
+        *node.items().first().filter(|_| !matches!(node.scalar(), Some("true" | "false")))?;
     node.scalar().or_else(|| first.child("iso").or(first.child("text"))?.scalar())
 }
 
