@@ -53,7 +53,7 @@ impl Start {
     }
 
     /// Adds the outputs that the step reads to its scope. `output_of` takes a step's position.
-    pub fn supply_outputs(&mut self, mut output_of: impl FnMut(usize) -> Option<Output>) {
+    pub fn supply_outputs(&mut self, mut output_of: impl FnMut(usize) -> Option<PackedOutput>) {
         let named = |read: &usize| Some((self.workflow.steps[*read].id.clone(), output_of(*read)?));
         self.scope.outputs = self.step().reads.iter().filter_map(named).collect();
     }

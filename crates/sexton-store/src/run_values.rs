@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use jiff::Timestamp;
 use sexton_core::{ExecutionId, RunData, RunId, StepStatus};
-use sexton_workflow::Output;
+use sexton_workflow::{Output, PackedOutput};
 
 use crate::sql::Row;
 use crate::{Db, Result, params};
@@ -73,20 +73,22 @@ impl Db {
         });
         let mut outputs = self.outputs(run, &Vec::from_iter(fitting.map(|(_, step)| step)))?;
         for execution in executions.iter_mut().filter(|it| it.omitted_bytes.is_some()) {
-            execution.output = outputs.remove(&execution.id.step);
+            execution.output = outputs.remove(&execution.id.step).map(|packed| packed.unpack());
             execution.omitted_bytes.take_if(|_| execution.output.is_some());
         }
         Ok(ExecutionList { executions, omitted: failures.saturating_sub(MOST_FAILURES) as u64 })
     }
 
     /// The outputs of the steps at these positions. A step has one at most.
-    pub fn outputs(&mut self, run: RunId, steps: &[usize]) -> Result<HashMap<usize, Output>> {
+    pub fn outputs(&mut self, run: RunId, steps: &[usize]) -> Result<HashMap<usize, PackedOutput>> {
         if steps.is_empty() {
             return Ok(HashMap::default());
         }
         let steps: Vec<i64> = steps.iter().map(|step| *step as i64).collect();
         let sql = "SELECT step, output FROM executions WHERE run_id = $1 AND step = ANY($2) AND output IS NOT NULL";
-        let outputs = self.all(sql, &params![run, &*steps], |row| Ok((row.get(0)?, row.json(1)?)));
+        let outputs = self.all(sql, &params![run, &*steps], |row| {
+            Ok((row.get(0)?, PackedOutput::from_json(row.get(1)?)))
+        });
         Ok(outputs?.into_iter().collect())
     }
 

@@ -33,7 +33,7 @@ pub use read::*;
 pub use schema::json_schema;
 pub use status::*;
 pub use template::{
-    Admission, Judgement, RunScope, Scope, TemplateError, TriggerScope, is_template,
+    Admission, Converted, Judgement, RunScope, Scope, TemplateError, TriggerScope, is_template,
 };
 pub use usage::*;
 pub use write::*;

@@ -220,7 +220,7 @@ impl<'a, S: Stage> Player<'a, S> {
     /// How a step ends that is skipped or gated. One that reads what is not scripted goes ahead.
     fn admit(&self, start: &mut Start) -> Option<Outcome> {
         let run = start.execution.run;
-        start.supply_outputs(|step| self.outputs.get(&(run, step)).cloned());
+        start.supply_outputs(|step| self.outputs.get(&(run, step)).cloned().map(Into::into));
         match mem::take(&mut start.scope).admit(start.step(), start.schema_gating).ok()? {
             Admission::Run => None,
             Admission::Skip => Some(Outcome::Skipped),

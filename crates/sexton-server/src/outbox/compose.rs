@@ -42,7 +42,9 @@ impl Sender<'_> {
                 DeadLetter | Missed | Refused | TriggerStopped | Workflow | Undelivered | Clock => {
                     Severity::Error
                 }
-                Expired | QueueFull | Blocking | NoWorker | Coverage | Allowance | Alert => Severity::Warning,
+                Expired | QueueFull | Blocking | NoWorker | Coverage | Allowance | Alert => {
+                    Severity::Warning
+                }
                 Approval | Recovered => Severity::Info,
             },
             title,

@@ -8,4 +8,5 @@ mod masking;
 mod model_stand_in;
 mod real_model;
 mod replies;
+mod scripts;
 mod supervision;

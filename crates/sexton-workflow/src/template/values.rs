@@ -1,6 +1,6 @@
 //! Carries values between a scope and the engine.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,7 +11,7 @@ use sexton_time::Calendars;
 
 use super::engine::failure;
 use super::{Scope, dates};
-use crate::{Output, PackedJson};
+use crate::{Output, PackedJson, PackedOutput};
 
 /// The most that a template may produce.
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
@@ -44,19 +44,67 @@ impl std::fmt::Debug for Setting {
 
 impl Object for Setting {}
 
+/// The parts of a scope that may be large, each converted for the engine once, however many of a
+/// step's templates read it.
+#[derive(Default)]
+pub struct Converted(OnceLock<Arc<Mutex<Parts>>>);
+
+#[derive(Default)]
+struct Parts {
+    inputs: Option<Value>,
+    with: Option<Value>,
+    steps: Option<Value>,
+    payload: Option<Value>,
+}
+
+impl Converted {
+    fn parts(&self) -> MutexGuard<'_, Parts> {
+        self.0.get_or_init(Arc::default).lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A second handle on the same values, with which to clear them while the scope is borrowed.
+    pub fn share(&self) -> Self {
+        Self(self.0.get_or_init(Arc::default).clone().into())
+    }
+
+    /// Frees their memory. A later template converts what it reads again.
+    pub fn clear(&self) {
+        *self.parts() = Parts::default();
+    }
+
+    pub(super) fn forget_with(&mut self) {
+        if self.0.get().is_some() {
+            self.parts().with = None;
+        }
+    }
+}
+
+/// A copy of a scope may be changed, so it starts afresh.
+impl Clone for Converted {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 /// The value of one of the names that templates see.
 pub fn root(scope: &Scope, name: &str) -> Option<Value> {
     let time = |at: Timestamp| Value::from(dates::show(at, &scope.zone));
     let trigger = &scope.trigger;
+    let kept = |part: fn(&mut Parts) -> &mut Option<Value>, convert: &dyn Fn() -> Value| {
+        part(&mut scope.converted.parts()).get_or_insert_with(convert).clone()
+    };
+    let step = |(id, packed): &(String, PackedOutput)| {
+        let value = output(&packed.unpack(), &format!("step `{id}`"));
+        (id.clone(), Value::from_pairs([("output", value)]))
+    };
     Some(match name {
-        "inputs" => {
+        "inputs" => kept(|parts| &mut parts.inputs, &|| {
             Serde(&scope.inputs.as_ref().map(PackedJson::unpack_values).unwrap_or_default()).into()
+        }),
+        "with" => kept(|parts| &mut parts.with, &|| Serde(&scope.with).into()),
+        "steps" => {
+            kept(|parts| &mut parts.steps, &|| Value::from_pairs(scope.outputs.iter().map(step)))
         }
-        "with" => Serde(&scope.with).into(),
-        "steps" => Value::from_pairs(scope.outputs.iter().map(|(id, stored)| {
-            let value = output(stored, &format!("step `{id}`"));
-            (id.as_str(), Value::from_pairs([("output", value)]))
-        })),
         "secrets" => {
             Value::from_pairs(scope.secrets.iter().map(|(name, text)| (&**name, text.as_str())))
         }
@@ -67,7 +115,12 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
             ("scheduled_for", time(trigger.scheduled_for)),
             ("shifted_from", trigger.shifted_from.map(time).into()),
             ("stands_for", trigger.stands_for.iter().copied().map(time).collect::<Vec<_>>().into()),
-            ("payload", Serde(&trigger.payload.as_ref().map(PackedJson::unpack)).into()),
+            (
+                "payload",
+                kept(|parts| &mut parts.payload, &|| {
+                    Serde(&trigger.payload.as_ref().map(PackedJson::unpack)).into()
+                }),
+            ),
             ("event", trigger.event.as_deref().into()),
         ]),
         _ => return None,

@@ -179,7 +179,7 @@ async fn get_output(
         let position = steps.iter().position(|other| other.id == step);
         let output = db.outputs(id, position.as_slice())?.into_values().next();
         let missing = || ApiError::not_found(format!("run {id} has no output of a step `{step}`"));
-        Ok(Json(output.ok_or_else(missing)?.into()))
+        Ok(Json(output.ok_or_else(missing)?.unpack().into()))
     })
     .await
 }

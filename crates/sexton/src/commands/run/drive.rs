@@ -179,7 +179,7 @@ impl Driver {
     fn start(&mut self, mut start: Start) {
         let execution = start.execution;
         self.screen.started(&self.workflow, execution);
-        start.supply_outputs(|step| self.outputs.get(&step).cloned());
+        start.supply_outputs(|step| self.outputs.get(&step).cloned().map(Into::into));
         start.scope.secrets = self.secrets.clone();
         let job = Job::new(start, self.config.providers.clone(), &self.key_prefix);
         let stop = self.stops.entry(execution).or_default().clone();
