@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sexton_workflow::{
-    After, Output, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow,
+    After, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow,
 };
 use utoipa::ToSchema;
 

@@ -250,7 +250,7 @@ fn only_a_step_with_plain_templates_over_little_data_is_light() {
     let with_output =
         Scope { outputs: vec![("a".into(), Output::Value(large()).into())], ..Scope::default() };
     let mut with_payload = Scope::default();
-    with_payload.trigger.payload = Some(Arc::new(large()));
+    with_payload.trigger.payload = Some(large().into());
     for (scope, keys, expected) in [
         (&Scope::default(), "env: {A: 'run {{ run.id }}'}", true),
         (&Scope::default(), "env: {A: '{{ trigger.scheduled_for | add(days=1) }}'}", true),
