@@ -128,9 +128,10 @@ fn accept_files(operation: &mut Operation) {
 fn offer_yaml_as_text(operation: &mut Operation) {
     for response in operation.responses.responses.values_mut() {
         if let RefOr::T(response) = response
-            && let Some(yaml) = response.content.get("application/yaml").cloned()
+            && response.content.contains_key("application/yaml")
         {
-            response.content.insert("text/*".into(), yaml);
+            let text = ObjectBuilder::new().schema_type(Type::String);
+            response.content.insert("text/*".into(), RefOr::T(Content::new(Some(text))));
         }
     }
 }
