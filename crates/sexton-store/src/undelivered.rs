@@ -54,9 +54,13 @@ impl Db {
         self.execute(&format!("UPDATE outbox SET wake_at = {now} WHERE {filter}"), &filter.params)
     }
 
-    /// Gives up on messages. Returns how many.
+    /// Gives up on messages. Returns how many. Those that are only queued will still arrive, so
+    /// they are dropped only when they are named, by id or by status.
     pub fn drop_messages(&mut self, which: &MessageFilter) -> Result<u64> {
-        let filter = which.sql();
+        let mut filter = which.sql();
+        if which.id.is_none() && which.status.is_none() {
+            filter.and("problem IS NOT NULL");
+        }
         self.wake_targets(&filter)?;
         self.execute(&format!("DELETE FROM outbox WHERE {filter}"), &filter.params)
     }

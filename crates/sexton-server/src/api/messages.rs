@@ -75,7 +75,7 @@ async fn retry_messages(
     change(&app, &caller, Db::retry_messages, query.into()).await
 }
 
-/// Give up on every undelivered message.
+/// Give up on every message that has failed, or with `status` on those.
 #[utoipa::path(delete, path = "/messages", tag = "targets", params(MessageQuery), responses((status = OK, body = Count)))]
 async fn drop_messages(
     State(app): State<App>,

@@ -36,7 +36,7 @@ enum Action {
     List,
     /// Try one again now, or all.
     Retry { id: Option<i64> },
-    /// Give up on one, or on all.
+    /// Give up on one, or on all that have failed.
     Drop {
         id: Option<i64>,
         #[command(flatten)]
@@ -78,7 +78,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
         Action::Drop { id: None, confirm } => {
             let whose = target.as_deref().unwrap_or("any target");
-            let which = status.as_deref().unwrap_or("queued, retrying or refused");
+            let which = status.as_deref().unwrap_or("retrying or refused");
             confirm
                 .ask(&format!("Give up on every {which} message that has not reached {whose}?"))?;
             (selected(client.delete(&["messages"])).send()?, "Dropped")

@@ -79,7 +79,7 @@ fn pagerduty_gets_each_incident_and_a_new_one_does_not_wait_for_the_queue(databa
     assert!(listed.len() > 500 && listed.len() + pager.sent().len() >= 1001);
     assert!(listed.iter().all(|it| it["status"] == "queued" && it["problem"] == Value::Null));
     assert!(server.exits(0, "messages").stdout.contains("queued"));
-    assert_eq!(server.json("messages drop --status refused --yes")["count"], 0);
+    assert_eq!(server.json("messages drop --yes")["count"], 0);
     assert!(server.json("messages drop --status queued --yes")["count"].as_u64() > Some(500));
     until_none_is_listed(&server);
 }

@@ -34,10 +34,10 @@ export function Undelivered() {
       />
       <DeleteButton
         role="admin"
-        what="all undelivered messages"
+        what="all failed messages"
         run={() => api.DELETE("/messages")}
       >
-        They will never be delivered, not even those that are only queued.
+        They will never be delivered. Those that are only queued stay.
       </DeleteButton>
     </>
   );
