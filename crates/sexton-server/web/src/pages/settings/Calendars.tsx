@@ -144,8 +144,10 @@ function Edit({ name: saved }: { name?: string }) {
           ...yaml(dates),
         });
       }}
-      done={({ warnings = [] }) =>
-        ["Saved", ...warnings.map((it) => `Line ${it.line}: ${it.message}`)].join(". ")
+      done={({ data }) =>
+        ["Saved", ...(data?.warnings ?? []).map((it) => `Line ${it.line}: ${it.message}`)].join(
+          ". ",
+        )
       }
     >
       {!saved && (
