@@ -161,3 +161,9 @@ fn a_first_row_without_a_date_is_not_taken_for_the_header() {
     let expected = ("27-03-01 Audit, 27-03-02 Audit".to_owned(), vec![2]);
     assert_eq!(read(text, CalendarOptions::default()), Ok(expected));
 }
+
+#[test]
+fn only_an_empty_list_makes_an_empty_calendar() {
+    assert_eq!(days("[]\n").as_deref(), Ok(""));
+    assert!(days(r#"{"error": "not found"}"#).unwrap_err().contains("there is no date"));
+}

@@ -18,6 +18,9 @@ use crate::{
     text::quoted,
 };
 
+/// Reading an exception costs about as much as searching this many days.
+const EXCEPTION_WORK: Day = 50;
+
 pub struct Event<'f> {
     pub component: &'f Component,
     pub uid: Option<&'f str>,
@@ -116,7 +119,7 @@ impl<'f> Reader<'f> {
         }
         // From each of these days on, occurrences are moved by so much, or cancelled.
         let mut changes = BTreeMap::new();
-        self.work.spend(exceptions.len() as Day, component.line)?;
+        self.work.spend(exceptions.len() as Day * EXCEPTION_WORK, component.line)?;
         for (exception, id) in exceptions.iter().filter_map(|it| Some((it, it.replaces?))) {
             let replaced = self.local(id, &id.value, clocks)?;
             left_out.insert(day_of(replaced.date()));

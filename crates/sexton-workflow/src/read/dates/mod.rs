@@ -88,7 +88,9 @@ pub fn read_calendar(
         true => tree::rows(text, options)?,
         false => (table::rows(text), unused_division(options).into_iter().collect()),
     };
-    let entries = row::entries(&rows, options.zone, &mut warnings)?;
+    // This is how a calendar is emptied on purpose.
+    let entries =
+        if first == "[]" { Vec::new() } else { row::entries(&rows, options.zone, &mut warnings)? };
     let days = entries.iter().flat_map(|entry| {
         let days = entry.first.series(1.day()).take_while(|day| *day <= entry.last);
         days.map(|day| (day, entry.name.clone()))
