@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{
-    After, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow,
-};
+use sexton_workflow::{After, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow};
 use utoipa::ToSchema;
 
 use crate::{ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, StepStatus, WorkflowId};
