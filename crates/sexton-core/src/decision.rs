@@ -7,8 +7,8 @@ use sexton_workflow::{Status, Trigger, Workflow};
 
 use crate::gates::Waits;
 use crate::{
-    Archive, Cause, Effects, Error, Input, LineId, NodeId, Phase, Refusal, Result, Revision,
-    Roster, Rules, Run, RunId, Unavailable, earlier,
+    Cause, DecisionStore, Effects, Error, Input, LoadedWorkflow, NodeId, Phase, QueueId, Refusal,
+    Result, Revision, Rules, Run, RunId, Unavailable, earlier,
 };
 
 /// How many runs one decision changes before it leaves the rest to the next.
@@ -41,28 +41,28 @@ impl Node<'_> {
 /// Only settling starts anything, so at one instant things end first, then commands take effect,
 /// then waiting runs are looked at, and last new slots arrive.
 pub struct Decision<'a> {
-    pub(crate) roster: &'a mut Roster,
-    pub(crate) archive: &'a mut dyn Archive,
+    pub(crate) loaded: &'a mut LoadedWorkflow,
+    pub(crate) store: &'a mut dyn DecisionStore,
     pub(crate) rules: &'a Rules,
     pub(crate) node: Node<'a>,
     pub(crate) now: Timestamp,
     pub(crate) effects: Effects,
     /// Started runs that may have a step to start.
-    pub(crate) stirred: Vec<RunId>,
+    pub(crate) to_advance: Vec<RunId>,
     pub(crate) waits: Waits,
     changes: u32,
 }
 
 impl<'a> Decision<'a> {
     pub fn new(
-        roster: &'a mut Roster,
-        archive: &'a mut dyn Archive,
+        loaded: &'a mut LoadedWorkflow,
+        store: &'a mut dyn DecisionStore,
         rules: &'a Rules,
         node: Node<'a>,
         now: Timestamp,
     ) -> Self {
-        let (effects, stirred, waits) = Default::default();
-        Self { roster, archive, rules, node, now, effects, stirred, waits, changes: 0 }
+        let (effects, to_advance, waits) = Default::default();
+        Self { loaded, store, rules, node, now, effects, to_advance, waits, changes: 0 }
     }
 
     /// Takes one input. Answers with the run that it made or changed, if it was a command about one.
@@ -76,7 +76,7 @@ impl<'a> Decision<'a> {
 
     fn dispatch(&mut self, input: Input) -> Result<Option<RunId>> {
         if !self.exists() && !matches!(input, Input::Save(_)) {
-            return Err(Refusal::no_workflow(&self.roster.state.name).into());
+            return Err(Refusal::no_workflow(&self.loaded.state.name).into());
         }
         self.follow_rules()?;
         if input.run().is_none() {
@@ -110,7 +110,7 @@ impl<'a> Decision<'a> {
                 self.pause_trigger(&trigger, run_time, pause).map(done)
             }
             Input::PauseWorkflow(pause) => {
-                self.roster.state.pause = pause.map(Box::new);
+                self.loaded.state.pause = pause.map(Box::new);
                 Ok(None)
             }
             Input::SetWindow(window) => {
@@ -149,23 +149,23 @@ impl<'a> Decision<'a> {
             return Ok(());
         }
         let workers = self.node.workers;
-        self.roster.state.stranded &= !self.has_worker();
+        self.loaded.state.stranded &= !self.has_worker();
         self.follow_rules()?;
         self.continue_cancellations()?;
         if self.node.passive {
             self.advance_started()?;
-            self.roster.state.wake_at = Some(self.now);
+            self.loaded.state.wake_at = Some(self.now);
             return Ok(());
         }
         self.end_grace()?;
         self.end_timed_pauses()?;
         self.update_hold();
         self.advance_started()?;
-        self.move_lines()?;
+        self.advance_queues()?;
         self.take_slots(self.now)?;
         self.feed_backfills()?;
         // Starting a run can end another, whose probe or retry then has something to start.
-        if !self.stirred.is_empty() {
+        if !self.to_advance.is_empty() {
             self.advance_started()?;
         }
         self.warn_of_coverage()?;
@@ -173,12 +173,12 @@ impl<'a> Decision<'a> {
         let hold_changes = self.update_hold();
         self.update_wait_list()?;
         let mut wake_at = earlier(self.waits.until, hold_changes);
-        wake_at = earlier(wake_at, self.roster.state.grace_ends());
-        for index in 0..self.roster.state.triggers.len() {
+        wake_at = earlier(wake_at, self.loaded.state.grace_ends());
+        for index in 0..self.loaded.state.triggers.len() {
             wake_at = earlier(wake_at, self.trigger_wake(index)?);
         }
         let (now, spent) = (self.now, self.is_spent());
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         state.wake_at = if spent { Some(now) } else { wake_at };
         // A workflow that got a worker goes to the back, so that its backlog starves nobody.
         let since = state.starved_since.filter(|_| self.node.workers == workers).unwrap_or(now);
@@ -188,7 +188,7 @@ impl<'a> Decision<'a> {
     }
 
     fn exists(&self) -> bool {
-        self.roster.state.draft.revision > 0
+        self.loaded.state.draft.revision > 0
     }
 
     /// Whether this decision has done its share of work.
@@ -197,36 +197,36 @@ impl<'a> Decision<'a> {
     }
 
     pub(crate) fn definition(&mut self, revision: Revision) -> Result<Arc<Workflow>> {
-        if let Some(workflow) = self.roster.loaded_definition(revision) {
+        if let Some(workflow) = self.loaded.loaded_definition(revision) {
             return Ok(workflow.clone());
         }
-        let workflow = self.archive.definition(self.roster.id, revision)?;
-        self.roster.load_definition(revision, workflow.clone());
+        let workflow = self.store.definition(self.loaded.id, revision)?;
+        self.loaded.load_definition(revision, workflow.clone());
         Ok(workflow)
     }
 
     /// What a new run runs.
     pub(crate) fn current(&mut self) -> Result<Arc<Workflow>> {
-        self.definition(self.roster.state.current().revision)
+        self.definition(self.loaded.state.current().revision)
     }
 
     pub(crate) fn has_worker(&self) -> bool {
         self.node.workers > 0
-            && self.roster.state.runs_on.iter().all(|label| self.node.labels.contains(label))
+            && self.loaded.state.runs_on.iter().all(|label| self.node.labels.contains(label))
     }
 
     /// A run of the current edition that has met no gate yet.
     pub(crate) fn new_run(
         &mut self,
-        line: LineId,
+        queue: QueueId,
         trigger: Option<&Trigger>,
         cause: Cause,
     ) -> Result<Box<Run>> {
         let workflow = self.current()?;
-        let edition = self.roster.state.current();
+        let edition = self.loaded.state.current();
         Ok(Box::new(Run {
-            id: self.archive.next_run_id()?,
-            line,
+            id: self.store.next_run_id()?,
+            queue,
             trigger: trigger.map(|trigger| trigger.id.clone()),
             cause,
             revision: edition.revision,
@@ -272,13 +272,13 @@ impl<'a> Decision<'a> {
 
     /// Takes a run in hand; it must be put back or left.
     pub(crate) fn take(&mut self, id: RunId) -> Result<Box<Run>> {
-        let run = self.roster.take(self.archive, id)?;
+        let run = self.loaded.take(self.store, id)?;
         run.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")).into())
     }
 
     pub(crate) fn put(&mut self, run: Box<Run>) {
         self.changes += 1;
-        self.roster.put(run);
+        self.loaded.put(run);
     }
 
     /// Changes a run. A change that fails must not have touched it.
@@ -292,17 +292,17 @@ impl<'a> Decision<'a> {
         if result.is_ok() {
             self.put(run)
         } else {
-            self.roster.leave(run)
+            self.loaded.leave(run)
         }
         result
     }
 
     /// The runs in some phases of a line.
-    pub(crate) fn runs_in(&mut self, line: LineId, phases: &[Phase]) -> Result<Vec<RunId>> {
+    pub(crate) fn runs_in(&mut self, queue: QueueId, phases: &[Phase]) -> Result<Vec<RunId>> {
         let mut ids = Vec::new();
         for phase in phases {
             let mut after = 0;
-            while let Some(id) = self.roster.next(self.archive, (line, *phase), after)? {
+            while let Some(id) = self.loaded.next(self.store, (queue, *phase), after)? {
                 ids.push(id);
                 after = id;
             }
@@ -315,7 +315,7 @@ impl<'a> Decision<'a> {
             _ if this.cancel_if_covered(run)? => Ok(()),
             Some(Phase::Delayed | Phase::Queued | Phase::Approving) => this.wake_waiting(run),
             Some(Phase::Started | Phase::Ready) => {
-                this.stirred.push(run.id);
+                this.to_advance.push(run.id);
                 this.time_out(run).map(drop)
             }
             Some(Phase::Stopping) | None => Ok(()),

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use sexton_workflow::Workflow;
 
 use crate::{
-    Account, Archive, Change, Decision, Effects, Group, Input, LineId, Node, Phase, Refusal,
-    Revision, Roster, Rules, Run, RunData, RunId, Unavailable, WorkflowId, WorkflowState,
+    Account, Change, Decision, DecisionStore, Effects, Group, Input, LoadedWorkflow, Node, Phase,
+    QueueId, Refusal, Revision, Rules, Run, RunData, RunId, Unavailable, WorkflowId, WorkflowState,
 };
 
 /// One workflow, with every run that it has had, and as many workers as it can use.
 #[derive(Debug)]
 pub struct Memory {
-    pub roster: Roster,
+    pub loaded: LoadedWorkflow,
     pub rules: Rules,
     shelf: Shelf,
     /// The wake-up of each run that has one, as a store would index them.
@@ -34,7 +34,7 @@ struct Shelf {
 impl Memory {
     pub fn new(name: &str, rules: Rules, accounts: Vec<Account>) -> Self {
         Self {
-            roster: Roster::new(1, WorkflowState::named(name)),
+            loaded: LoadedWorkflow::new(1, WorkflowState::named(name)),
             rules,
             shelf: Shelf { accounts, ..Shelf::default() },
             wakes: Default::default(),
@@ -55,7 +55,7 @@ impl Memory {
             self.wakes.remove(&(at, run));
             inputs.push(Input::Wake(run));
         }
-        let mut decision = Decision::new(&mut self.roster, &mut self.shelf, &self.rules, node, now);
+        let mut decision = Decision::new(&mut self.loaded, &mut self.shelf, &self.rules, node, now);
         for input in inputs {
             // A report that comes too late is refused, which is no fault.
             let _ = decision.apply(input)?;
@@ -81,11 +81,11 @@ impl Memory {
                 _ => {}
             }
         }
-        self.wakes.extend(self.roster.changed().filter_map(|run| Some((run.wake_at?, run.id))));
-        self.roster.stored(|run| drop(self.shelf.ended.insert(run.id, run)));
+        self.wakes.extend(self.loaded.changed().filter_map(|run| Some((run.wake_at?, run.id))));
+        self.loaded.stored(|run| drop(self.shelf.ended.insert(run.id, run)));
         // Wake-ups that have been overtaken are dropped when they come to the front.
         while let Some(&(at, run)) = self.wakes.first()
-            && self.roster.run(run).is_none_or(|run| run.wake_at != Some(at))
+            && self.loaded.run(run).is_none_or(|run| run.wake_at != Some(at))
         {
             self.wakes.pop_first();
         }
@@ -94,16 +94,16 @@ impl Memory {
 
     /// When the next decision is due.
     pub fn wake_at(&self) -> Option<Timestamp> {
-        crate::earlier(self.roster.state.wake_at, self.wakes.first().map(|(at, _)| *at))
+        crate::earlier(self.loaded.state.wake_at, self.wakes.first().map(|(at, _)| *at))
     }
 
     pub fn run(&self, id: RunId) -> Option<&Run> {
-        self.roster.run(id).or(self.shelf.ended.get(&id).map(|run| &**run))
+        self.loaded.run(id).or(self.shelf.ended.get(&id).map(|run| &**run))
     }
 
     /// Every run so far, ended ones first.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        let live = self.roster.runs().filter(|run| run.phase().is_some());
+        let live = self.loaded.runs().filter(|run| run.phase().is_some());
         self.shelf.ended.values().map(|run| &**run).chain(live)
     }
 
@@ -116,7 +116,7 @@ impl Memory {
     }
 }
 
-impl Archive for Shelf {
+impl DecisionStore for Shelf {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
         self.last_id += 1;
         Ok(self.last_id)
@@ -135,7 +135,7 @@ impl Archive for Shelf {
     fn has_slot(
         &mut self,
         _: WorkflowId,
-        _: LineId,
+        _: QueueId,
         _: Timestamp,
         _: Timestamp,
     ) -> Result<bool, Unavailable> {
@@ -146,7 +146,7 @@ impl Archive for Shelf {
     fn page(
         &mut self,
         _: WorkflowId,
-        _: (LineId, Phase),
+        _: (QueueId, Phase),
         _: RunId,
     ) -> Result<Vec<Run>, Unavailable> {
         Ok(Vec::new())

@@ -14,7 +14,7 @@ impl Decision<'_> {
         what: &str,
         body: String,
     ) -> &mut Notice {
-        let name = &self.roster.state.name;
+        let name = &self.loaded.state.name;
         let title = match trigger {
             Some(trigger) => format!("{name} ({trigger}) {what}"),
             None => format!("{name} {what}"),
@@ -31,11 +31,11 @@ impl Decision<'_> {
     }
 
     pub(crate) fn notify_of_end(&mut self, run: &Run) {
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         let is_probe = run.cause == Cause::Probe;
         let (kind, what) = match (run.status, run.reason) {
             (Status::Succeeded, _) => {
-                let record = state.record(run.line);
+                let record = state.record(run.queue);
                 // A probe that works says nothing about the runs that it has started.
                 if !record.alerted || (is_probe && record.failures > 0) {
                     return;
@@ -57,7 +57,9 @@ impl Decision<'_> {
             (_, Some(Reason::QueueFull)) => (NoticeKind::QueueFull, "has a full queue"),
             (_, Some(Reason::NoCoverage)) => (NoticeKind::Coverage, "has run out of calendar"),
             (_, Some(Reason::Inputs))
-                if state.owner(run.line).is_some_and(|index| state.triggers[index].is_active()) =>
+                if state
+                    .owner(run.queue)
+                    .is_some_and(|index| state.triggers[index].is_active()) =>
             {
                 (NoticeKind::TriggerStopped, "could not start a run")
             }
@@ -70,7 +72,7 @@ impl Decision<'_> {
         if matches!(kind, NoticeKind::DeadLetter | NoticeKind::Recovered) {
             targets.extend(run.policy.dead_letter());
         }
-        state.record(run.line).alerted |= kind != NoticeKind::Recovered;
+        state.record(run.queue).alerted |= kind != NoticeKind::Recovered;
         let attempts = match run.attempts {
             0 | 1 => String::new(),
             attempts => format!(" after {attempts} attempts"),

@@ -13,7 +13,7 @@ use crate::{
 
 /// A stretch of time in which a trigger will take the slots of one schedule.
 #[derive(Clone, Debug)]
-pub struct Stint {
+pub struct ActivePeriod {
     /// Less its paused run times.
     pub schedule: Schedule,
     pub cursor: Cursor,
@@ -23,8 +23,8 @@ pub struct Stint {
 
 impl TriggerState {
     /// In order, if nothing changes but that its pauses end when they are set to.
-    pub fn stints(&self, trigger: &Trigger, calendars: &Calendars) -> Vec<Stint> {
-        let (mut state, mut stints, mut resumed) = (self.clone(), Vec::new(), None);
+    pub fn active_periods(&self, trigger: &Trigger, calendars: &Calendars) -> Vec<ActivePeriod> {
+        let (mut state, mut active_periods, mut resumed) = (self.clone(), Vec::new(), None);
         loop {
             let resume = state.next_resume();
             if let Some(schedule) = state.live_schedule(trigger) {
@@ -36,10 +36,10 @@ impl TriggerState {
                 if let Some(cursor) = state.cursor.take() {
                     state.cursor = resume.map(|(at, _)| cursor.as_of(at, &schedule, calendars));
                     let until = resume.map_or(Timestamp::MAX, |(at, _)| at);
-                    stints.push(Stint { schedule, cursor, until });
+                    active_periods.push(ActivePeriod { schedule, cursor, until });
                 }
             }
-            let Some((at, run_time)) = resume else { return stints };
+            let Some((at, run_time)) = resume else { return active_periods };
             (*state.pause_of(run_time), resumed) = (None, Some(at));
         }
     }
@@ -68,7 +68,7 @@ impl WorkflowState {
         now: Timestamp,
     ) -> Result<Result<(Self, Arc<Workflow>), Refusal>, Unavailable> {
         let mut memory = Memory::new(&self.name, rules, Vec::new());
-        let mut state = Self { lines: Default::default(), waits_for: None, ..self.clone() };
+        let mut state = Self { queues: Default::default(), waits_for: None, ..self.clone() };
         state.triggers.iter_mut().for_each(|trigger| trigger.backfill = None);
         let deploy = match proposal {
             Proposal::Text(save) => Input::Save(save),
@@ -83,11 +83,11 @@ impl WorkflowState {
             }
         };
         definitions.into_iter().for_each(|(revision, it)| memory.shelve(revision, it));
-        memory.roster.state = state;
+        memory.loaded.state = state;
         if let (_, Some(refusal)) = memory.decide(Node::PASSIVE, Vec::new(), Some(deploy), now)? {
             return Ok(Err(refusal));
         }
-        let main = memory.definition(memory.roster.state.current().revision).cloned();
-        Ok(Ok((memory.roster.state, main.unwrap_or_default())))
+        let main = memory.definition(memory.loaded.state.current().revision).cloned();
+        Ok(Ok((memory.loaded.state, main.unwrap_or_default())))
     }
 }

@@ -25,7 +25,7 @@ impl Preview<'_> {
     fn is_twin(&self, index: usize, other: &Preview<'_>, twin: usize) -> bool {
         let ((id, schedule), (other_id, other_schedule)) =
             (self.schedules[index], other.schedules[twin]);
-        match (&self.stints, &other.stints) {
+        match (&self.active_periods, &other.active_periods) {
             (None, None) => schedule == other_schedule,
             // A trigger whose schedule stays the same keeps its cursor.
             (Some(ours), Some(theirs)) => {

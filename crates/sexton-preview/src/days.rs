@@ -52,8 +52,13 @@ impl Preview<'_> {
         // Slots from just outside the year may be shifted into it.
         let margin = (31 * 24).hours();
         let (before, after) = (from.checked_sub(margin), until.checked_add(margin));
-        let saved =
-            self.stints.iter().flatten().flatten().map(|stint| stint.cursor.position()).min();
+        let saved = self
+            .active_periods
+            .iter()
+            .flatten()
+            .flatten()
+            .map(|stint| stint.cursor.position())
+            .min();
         let before = before.unwrap_or(from).max(saved.unwrap_or(Timestamp::MIN));
         for shift in schedule.shifted(before, after.unwrap_or(until), calendars) {
             if let Some(index) = place(shift.at) {

@@ -20,7 +20,7 @@ pub use happened::{Happened, Inquiry, Records, Search};
 pub use ics::to_ics;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
-use sexton_core::{Stint, TriggerState, WorkflowState};
+use sexton_core::{ActivePeriod, TriggerState, WorkflowState};
 use sexton_time::{Calendars, Cursor, Schedule, Window, Zone};
 use sexton_workflow::{TriggerKind, Workflow};
 pub use timeline::{Axis, Band, BandKind, Load, MOST_MARKS, Mark, MarkKind, bands};
@@ -36,7 +36,7 @@ pub struct Preview<'a> {
     pub window: Option<&'a Window>,
     pub calendars: &'a Calendars,
     /// For each schedule of a stored workflow, when it will take slots and where its cursor stands.
-    stints: Option<Vec<Vec<Stint>>>,
+    active_periods: Option<Vec<Vec<ActivePeriod>>>,
     abandoned: Option<&'a AtomicBool>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Preview<'a> {
         window: Option<&'a Window>,
         calendars: &'a Calendars,
     ) -> Self {
-        Self { schedules, window, calendars, stints: None, abandoned: None }
+        Self { schedules, window, calendars, active_periods: None, abandoned: None }
     }
 
     /// A workflow's schedules. A monitor's is left out, as its slots are probes and not runs.
@@ -73,9 +73,9 @@ impl<'a> Preview<'a> {
     ) -> Self {
         let mut cursor = cursor.unwrap_or_else(|| Cursor::new(schedule, at, calendars));
         cursor.restart(schedule, at, calendars);
-        let stint = Stint { schedule: schedule.clone(), cursor, until: Timestamp::MAX };
+        let stint = ActivePeriod { schedule: schedule.clone(), cursor, until: Timestamp::MAX };
         Self {
-            stints: Some(vec![vec![stint]]),
+            active_periods: Some(vec![vec![stint]]),
             ..Self::new(vec![(id, schedule)], window, calendars)
         }
     }
@@ -104,10 +104,13 @@ impl<'a> Preview<'a> {
         let each = triggers.iter().filter_map(|state| {
             let trigger = state.definition(current)?;
             let TriggerKind::Schedule(schedule) = &trigger.kind else { return None };
-            Some(((state.id.as_str(), schedule), state.stints(trigger, calendars)))
+            Some(((state.id.as_str(), schedule), state.active_periods(trigger, calendars)))
         });
-        let (schedules, stints) = each.unzip();
-        Self { stints: Some(stints), ..Self::new(schedules, state.window.as_deref(), calendars) }
+        let (schedules, active_periods) = each.unzip();
+        Self {
+            active_periods: Some(active_periods),
+            ..Self::new(schedules, state.window.as_deref(), calendars)
+        }
     }
 
     /// Once the flag is set, it stops looking for slots, and its answers must be thrown away.
@@ -130,7 +133,7 @@ impl<'a> Preview<'a> {
 
     fn remove(&mut self, index: usize) {
         self.schedules.remove(index);
-        self.stints.as_mut().map(|stints| stints.remove(index));
+        self.active_periods.as_mut().map(|active_periods| active_periods.remove(index));
     }
 
     /// The zone of its first schedule, else of its window, else UTC.

@@ -91,12 +91,12 @@ fn merged<T>(
 
 /// Adds up the slots between `edges` of some stints, each given with its number of copies.
 pub(crate) fn count_stints<'a>(
-    stints: impl Iterator<Item = ((&'a Schedule, Cursor, Timestamp), u64)>,
+    active_periods: impl Iterator<Item = ((&'a Schedule, Cursor, Timestamp), u64)>,
     edges: &[Timestamp],
     calendars: &Calendars,
 ) -> Vec<u64> {
     let mut totals = vec![0; edges.len() - 1];
-    for ((schedule, cursor, end), copies) in stints {
+    for ((schedule, cursor, end), copies) in active_periods {
         let edges: Vec<_> = edges.iter().map(|edge| end.min(*edge)).collect();
         let counts = cursor.count_between(&edges, schedule, calendars);
         totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count * copies);
@@ -131,7 +131,7 @@ impl Preview<'_> {
     /// The slots in `from..until` that will not run, one entry for each day, schedule and reason.
     pub fn skipped(&self, from: Timestamp, until: Timestamp) -> impl Iterator<Item = UpcomingSlot> {
         let each = (0..self.schedules.len()).map(move |index| {
-            self.stints(index, from).flat_map(move |(schedule, cursor, end)| {
+            self.active_periods(index, from).flat_map(move |(schedule, cursor, end)| {
                 schedule.skipped(cursor.position().max(from), end.min(until), self.calendars)
             })
         });
@@ -149,23 +149,27 @@ impl Preview<'_> {
 
     /// How many slots will run between each of the rising `edges` and the next.
     pub fn count_between(&self, edges: &[Timestamp]) -> Vec<u64> {
-        let stints = (0..self.schedules.len()).flat_map(|index| self.stints(index, edges[0]));
-        count_stints(stints.map(|stint| (stint, 1)), edges, self.calendars)
+        let active_periods =
+            (0..self.schedules.len()).flat_map(|index| self.active_periods(index, edges[0]));
+        count_stints(active_periods.map(|stint| (stint, 1)), edges, self.calendars)
     }
 
     /// What one schedule will take slots from after `from`, each with its cursor and its end.
-    pub(crate) fn stints(
+    pub(crate) fn active_periods(
         &self,
         index: usize,
         from: Timestamp,
     ) -> impl Iterator<Item = (&Schedule, Cursor, Timestamp)> {
         let (schedule, calendars) = (self.schedules[index].1, self.calendars);
         let written = self
-            .stints
+            .active_periods
             .is_none()
             .then(|| (schedule, Cursor::covering(schedule, from, calendars), Timestamp::MAX));
-        let live =
-            self.stints.iter().flat_map(move |all| &all[index]).filter(move |it| from < it.until);
+        let live = self
+            .active_periods
+            .iter()
+            .flat_map(move |all| &all[index])
+            .filter(move |it| from < it.until);
         let live = live.map(move |it| {
             (&it.schedule, it.cursor.as_of(from, &it.schedule, calendars), it.until)
         });
@@ -178,7 +182,7 @@ impl Preview<'_> {
         until: Timestamp,
     ) -> impl Iterator<Item = (usize, Slot)> {
         let each = (0..self.schedules.len()).map(move |index| {
-            self.stints(index, from).flat_map(move |(schedule, cursor, end)| {
+            self.active_periods(index, from).flat_map(move |(schedule, cursor, end)| {
                 cursor.into_slots(schedule, self.calendars).take_while(move |slot| slot.at < end)
             })
         });

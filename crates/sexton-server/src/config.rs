@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer};
 use sexton_steps::Providers;
-use sexton_store::Tenure;
+use sexton_store::LeaseTerms;
 use sexton_targets::Target;
 use sexton_workflow::{Limits, Named, yaml};
 
@@ -94,7 +94,7 @@ impl Default for Config {
             run_as: None,
             grace: None,
             linger: SignedDuration::from_secs(5),
-            lease: Tenure::LEASE.try_into().unwrap_or_default(),
+            lease: LeaseTerms::LEASE.try_into().unwrap_or_default(),
             role: NodeRole::All,
             demo_key: None,
             json_log: false,

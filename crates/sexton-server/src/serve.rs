@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use sexton_steps::Executor;
-use sexton_store::{Decider, Location, NodeInfo, Store, Tenure};
+use sexton_store::{Decider, LeaseTerms, Location, NodeInfo, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{App, Shared};
@@ -75,7 +75,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         version: env!("CARGO_PKG_VERSION").into(),
         labels: app.config.labels.clone(),
         slots: app.config.slots,
-        tenure: Tenure {
+        terms: LeaseTerms {
             lease: app.config.lease.unsigned_abs(),
             seat: data.seat(),
             key_mark: app.vault.key_mark(),

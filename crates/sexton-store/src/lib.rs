@@ -57,7 +57,7 @@ pub use run_values::{ExecutionList, StoredExecution};
 pub use runs::*;
 pub use settings::*;
 pub use sql::Db;
-pub use stage::StoreStage;
+pub use stage::StoreBackend;
 pub use store::*;
 pub use trigger_counts::TriggerCounts;
 pub use undelivered::MessageFilter;

@@ -16,7 +16,7 @@ use crate::{Db, Error, Result, params};
 
 /// On what terms a node is one.
 #[derive(Clone, Debug)]
-pub struct Tenure {
+pub struct LeaseTerms {
     /// How long it may go on executing steps after it last began a transaction that committed.
     pub lease: Duration,
     /// Names a lock that the node holds as long as it lives. Whoever holds it next knows it dead.
@@ -25,11 +25,11 @@ pub struct Tenure {
     pub key_mark: String,
 }
 
-impl Tenure {
+impl LeaseTerms {
     pub const LEASE: Duration = Duration::from_secs(12);
 }
 
-impl Default for Tenure {
+impl Default for LeaseTerms {
     fn default() -> Self {
         Self { lease: Self::LEASE, seat: None, key_mark: String::new() }
     }
@@ -44,7 +44,7 @@ pub struct NodeInfo {
     /// How many steps it executes at once.
     pub slots: usize,
     #[serde(skip)]
-    pub tenure: Tenure,
+    pub terms: LeaseTerms,
 }
 
 impl NodeInfo {
@@ -82,7 +82,7 @@ impl Db {
 
     /// Also removes the node that had its seat.
     pub(crate) fn add_node(&mut self, info: &NodeInfo) -> Result<NodeId> {
-        let (lease, seat) = (info.tenure.lease.as_micros() as i64, info.tenure.seat.as_ref());
+        let (lease, seat) = (info.terms.lease.as_micros() as i64, info.terms.seat.as_ref());
         self.execute("DELETE FROM nodes WHERE seat = $1", &params![seat])?;
         let sql = format!(
             "INSERT INTO nodes (name, body, lease, seat, key_mark, seen_at) VALUES ($1, $2, $3, $4, $5, {}) RETURNING id",
@@ -93,7 +93,7 @@ impl Db {
             json(info)?,
             lease.into(),
             seat.into(),
-            (&info.tenure.key_mark).into(),
+            (&info.terms.key_mark).into(),
         ];
         self.one(&sql, &row, |row| row.get(0))?.ok_or(Error::Fenced)
     }

@@ -20,7 +20,7 @@ use crate::sql::Row;
 use crate::{Db, Result, params};
 
 /// A turn lapses this long after it was last renewed.
-pub const TURN_LEASE: SignedDuration = SignedDuration::from_secs(10);
+pub const DELIVERY_LEASE: SignedDuration = SignedDuration::from_secs(10);
 /// A message holds back those like it for this long, which then go as one.
 const GROUPING: SignedDuration = SignedDuration::from_mins(1);
 /// Keeps a transaction short when many threads must wait.
@@ -100,7 +100,7 @@ pub struct Wants {
 
 /// The right to make one try.
 #[derive(Clone, Debug)]
-pub struct Turn {
+pub struct DeliveryLease {
     number: i64,
     /// For a target that takes digests.
     pace: Option<Pace>,
@@ -111,7 +111,7 @@ pub struct Turn {
     pub reached: Vec<String>,
 }
 
-impl Turn {
+impl DeliveryLease {
     fn ids(&self) -> Vec<i64> {
         self.messages.iter().map(|message| message.id).collect()
     }
@@ -119,7 +119,7 @@ impl Turn {
 
 /// How a try ended.
 #[derive(Clone, Debug)]
-pub enum Fate {
+pub enum DeliveryResult {
     Delivered,
     Retry { after: SignedDuration, why: String },
     Refused { why: String },
@@ -154,12 +154,12 @@ impl Db {
     }
 
     /// Ends the turns that an earlier server had, on a database that no other node shares.
-    pub fn end_all_turns(&mut self) -> Result<()> {
+    pub fn end_all_delivery_leases(&mut self) -> Result<()> {
         self.execute("UPDATE turns SET leased_until = 0", &[]).map(drop)
     }
 
     /// Takes the target's turn, if it is free and a message is due.
-    pub fn take_turn(&mut self, target: &str, wants: Wants) -> Result<Option<Turn>> {
+    pub fn lease_delivery(&mut self, target: &str, wants: Wants) -> Result<Option<DeliveryLease>> {
         let now = self.time()?;
         let sql = "INSERT INTO turns (target) VALUES ($1) ON CONFLICT (target) DO NOTHING";
         self.execute(sql, &params![target])?;
@@ -188,13 +188,13 @@ impl Db {
             _ => vec![first],
         };
         let sql = "UPDATE turns SET number = $2, leased_until = $3 WHERE target = $1";
-        self.execute(sql, &params![target, number, now + TURN_LEASE])?;
+        self.execute(sql, &params![target, number, now + DELIVERY_LEASE])?;
         let sql = format!(
             "UPDATE outbox SET tries = tries + 1, first_try_at = coalesce(first_try_at, $2) WHERE id = ANY($1) RETURNING {COLUMNS}"
         );
         let mut messages = self.all(&sql, &params![&*ids, now], message)?;
         messages.sort_unstable_by_key(|message| message.id);
-        let turn = Turn { number, pace, target: target.into(), messages, reached };
+        let turn = DeliveryLease { number, pace, target: target.into(), messages, reached };
         Ok(Some(turn).filter(|turn| !turn.messages.is_empty()))
     }
 
@@ -288,26 +288,31 @@ impl Db {
         Ok(self.one(&sql, &last, |row| row.get::<Timestamp>(0))?.unwrap_or_default() + GROUPING)
     }
 
-    pub fn renew_turn(&mut self, turn: &Turn) -> Result<()> {
-        let until = self.time()? + TURN_LEASE;
+    pub fn renew_delivery_lease(&mut self, turn: &DeliveryLease) -> Result<()> {
+        let until = self.time()? + DELIVERY_LEASE;
         let sql = "UPDATE turns SET leased_until = $3 WHERE target = $1 AND number = $2";
         self.execute(sql, &params![&turn.target, turn.number, until]).map(drop)
     }
 
     /// Stores that an email address has the turn's messages, so that no later try includes it.
-    pub fn note_reached(&mut self, turn: &Turn, address: &str) -> Result<()> {
+    pub fn note_reached(&mut self, turn: &DeliveryLease, address: &str) -> Result<()> {
         let sql = "UPDATE outbox SET reached = reached || $2 WHERE id = ANY($1)";
         self.execute(sql, &params![&*turn.ids(), format!("{address}\n")]).map(drop)
     }
 
     /// Stores how the try ended, and lets the target rest. Returns false, having stored nothing,
     /// if the turn has passed to another node, which then tries the same message.
-    pub fn end_turn(&mut self, turn: &Turn, fate: &Fate, rest: SignedDuration) -> Result<bool> {
+    pub fn end_delivery(
+        &mut self,
+        turn: &DeliveryLease,
+        fate: &DeliveryResult,
+        rest: SignedDuration,
+    ) -> Result<bool> {
         let now = self.time()?;
         let (wake_at, problem) = match fate {
-            Fate::Delivered => (None, None),
-            Fate::Retry { after, why } => (Some(now + *after), Some(why)),
-            Fate::Refused { why } => (None, Some(why)),
+            DeliveryResult::Delivered => (None, None),
+            DeliveryResult::Retry { after, why } => (Some(now + *after), Some(why)),
+            DeliveryResult::Refused { why } => (None, Some(why)),
         };
         let pace = turn.pace.filter(|_| wake_at.is_none()).map(|pace| pace.after_a_message(now));
         let rests_until = pace.map_or(now, Pace::free_at).max(now + rest);
@@ -322,18 +327,18 @@ impl Db {
         for message in &turn.messages {
             let stood_for = match fate {
                 // Refusals of one kind are kept as one, so that they do not pile up.
-                Fate::Refused { .. } => {
+                DeliveryResult::Refused { .. } => {
                     self.drop_refused_before(message, Some(message.kind.into()))?
                 }
                 // Sent later, they would open an incident that nothing resolves.
-                Fate::Delivered if message.kind == NoticeKind::Recovered => {
+                DeliveryResult::Delivered if message.kind == NoticeKind::Recovered => {
                     self.drop_refused_before(message, None)?
                 }
                 // Sent later, it would resolve an incident that is open again.
-                Fate::Delivered if turn.pace.is_none() => self
+                DeliveryResult::Delivered if turn.pace.is_none() => self
                     .drop_refused_before(message, Some(NoticeKind::Recovered.into()))
                     .map(|_| 0)?,
-                Fate::Delivered | Fate::Retry { .. } => 0,
+                DeliveryResult::Delivered | DeliveryResult::Retry { .. } => 0,
             };
             if stood_for > 0 {
                 let sql = "UPDATE outbox SET count = count + $2 WHERE id = $1";

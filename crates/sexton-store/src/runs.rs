@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use sexton_core::{LineId, LineKind, Run, RunId, RunView, TriggerKey, WorkflowId};
+use sexton_core::{QueueId, QueueKind, Run, RunId, RunView, TriggerKey, WorkflowId};
 use sexton_workflow::Workflow;
 
 use crate::sql::Row;
@@ -30,7 +30,7 @@ pub(crate) const RUN: &str = "id, line, trigger_id, status, scheduled_for, body"
 
 pub(crate) fn read_run(row: &Row<'_>) -> Result<Run> {
     let mut run: Run = row.json(5)?;
-    (run.id, run.line, run.trigger) = (row.get(0)?, LineId(row.get(1)?), row.get(2)?);
+    (run.id, run.queue, run.trigger) = (row.get(0)?, QueueId(row.get(1)?), row.get(2)?);
     (run.status, run.scheduled_for) = (row.parse(3)?, row.get(4)?);
     Ok(run)
 }
@@ -80,7 +80,7 @@ impl Db {
         let sql = "SELECT count(DISTINCT scheduled_for) FROM runs WHERE workflow_id = $1 AND scheduled_for >= $2
             AND scheduled_for < $3 AND status = 'succeeded' AND ((line = $4 AND slot IS NOT NULL) OR line = $5)";
         let [live, replay] =
-            [LineKind::Live, LineKind::Replay].map(|kind| LineId::of(trigger, kind).0);
+            [QueueKind::Live, QueueKind::Replay].map(|kind| QueueId::of(trigger, kind).0);
         Ok(self
             .one(sql, &params![workflow, from, until, live, replay], |row| row.get(0))?
             .unwrap_or(0))

@@ -1,18 +1,18 @@
 //! Plays the simulator's scenarios through the real [`Decider`], on a virtual clock.
 
 use jiff::Timestamp;
-use sexton_core::sim::Stage;
+use sexton_core::sim::Backend;
 use sexton_core::{Action, Input, Node, Refusal, RunId, Unavailable, WorkflowId, earlier};
 use sexton_time::Calendars;
 use sexton_workflow::Status;
 
 use crate::{
-    Appetite, Batch, Blackouts, Command, Decider, Error, LogChunk, Pass, Request, Result, Store,
+    Batch, Blackouts, Command, Decider, Error, LogChunk, Pass, PassScope, Request, Result, Store,
     params,
 };
 
 /// One workflow on a store. No other workflow may be due before the scenario ends.
-pub struct StoreStage<'a> {
+pub struct StoreBackend<'a> {
     store: &'a Store,
     decider: &'a mut Decider,
     name: &'a str,
@@ -35,7 +35,7 @@ impl Store {
     }
 }
 
-impl<'a> StoreStage<'a> {
+impl<'a> StoreBackend<'a> {
     pub fn new(store: &'a Store, decider: &'a mut Decider, name: &'a str) -> Self {
         Self {
             store,
@@ -48,7 +48,7 @@ impl<'a> StoreStage<'a> {
         }
     }
 
-    fn pass(&mut self, requests: &[Request], appetite: Appetite) -> Result<Pass> {
+    fn pass(&mut self, requests: &[Request], scope: PassScope) -> Result<Pass> {
         if self.forgetful {
             self.store.write(|db| db.execute("UPDATE states SET serial = serial + 1", &[]))?;
         }
@@ -59,7 +59,7 @@ impl<'a> StoreStage<'a> {
             now,
             workers: 1000,
             reserve: None,
-            appetite,
+            scope,
             most: 100,
             renew: false,
         };
@@ -76,7 +76,7 @@ impl<'a> StoreStage<'a> {
     }
 }
 
-impl Stage for StoreStage<'_> {
+impl Backend for StoreBackend<'_> {
     fn decide(
         &mut self,
         node: Node<'_>,
@@ -102,10 +102,10 @@ impl Stage for StoreStage<'_> {
             .collect();
         let mut passes = Vec::new();
         if !requests.is_empty() {
-            passes.push(self.pass(&requests, Appetite::Passive).map_err(unavailable)?);
+            passes.push(self.pass(&requests, PassScope::Passive).map_err(unavailable)?);
         }
         if !node.passive {
-            passes.push(self.pass(&[], Appetite::All).map_err(unavailable)?);
+            passes.push(self.pass(&[], PassScope::All).map_err(unavailable)?);
         }
         let (mut actions, mut refusal) = (Vec::new(), None);
         for pass in passes {
@@ -122,7 +122,7 @@ impl Stage for StoreStage<'_> {
     }
 
     fn wake_at(&mut self) -> Result<Option<Timestamp>, Unavailable> {
-        let outlook = self.pass(&[], Appetite::Requests).map_err(unavailable)?.outlook;
+        let outlook = self.pass(&[], PassScope::Requests).map_err(unavailable)?.outlook;
         let states = self.store.read(|db| {
             let sql = "SELECT name, state FROM workflows JOIN states USING (id) WHERE id = $1";
             db.one(sql, &params![self.workflow], |row| crate::workflows::state(row, 0))

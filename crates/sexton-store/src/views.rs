@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use sexton_core::{LineId, NodeId, Run, WorkflowId};
+use sexton_core::{NodeId, QueueId, Run, WorkflowId};
 use sexton_workflow::{Cost, Status};
 use strum::IntoEnumIterator;
 
@@ -24,12 +24,12 @@ pub struct Tally {
 #[derive(Clone, Copy, Debug)]
 pub struct RunPlace {
     pub workflow: WorkflowId,
-    pub line: LineId,
+    pub queue: QueueId,
     pub scheduled_for: Timestamp,
 }
 
 fn place(row: &crate::sql::Row<'_>) -> Result<RunPlace> {
-    Ok(RunPlace { workflow: row.get(0)?, line: LineId(row.get(1)?), scheduled_for: row.get(2)? })
+    Ok(RunPlace { workflow: row.get(0)?, queue: QueueId(row.get(1)?), scheduled_for: row.get(2)? })
 }
 
 impl Db {
@@ -61,7 +61,7 @@ impl Db {
     pub fn runs_between(
         &mut self,
         workflow: WorkflowId,
-        line: Option<LineId>,
+        queue: Option<QueueId>,
         scheduled: &Range<Timestamp>,
         newest_first: bool,
         limit: usize,
@@ -70,8 +70,8 @@ impl Db {
         filter.and_if("workflow_id = ?", Some(workflow));
         filter.and_if("scheduled_for >= ?", Some(scheduled.start));
         filter.and_if("scheduled_for < ?", Some(scheduled.end));
-        match line {
-            Some(line) => filter.and_if("line = ?", Some(line.0)),
+        match queue {
+            Some(queue) => filter.and_if("line = ?", Some(queue.0)),
             None => filter.and("listed = 1"),
         }
         let (most, order) = (filter.param(limit), if newest_first { "DESC" } else { "ASC" });

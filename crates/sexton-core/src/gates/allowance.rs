@@ -9,15 +9,15 @@ impl Decision<'_> {
     pub(super) fn allowance(&mut self, run: &mut Run) -> Result<Ruling> {
         let workflow = self.definition(run.revision)?;
         let project = &workflow.project;
-        let replaced = self.would_replace(run)?.into_iter().filter_map(|id| self.roster.run(id));
+        let replaced = self.would_replace(run)?.into_iter().filter_map(|id| self.loaded.run(id));
         let freed = replaced.fold(Usage::default(), |sum, old| sum + old.reserved);
         let budget = run.policy.budget();
         let mut ruling = Ruling::Pass;
         let mut waits_for = None;
-        for account in self.archive.accounts(project)? {
+        for account in self.store.accounts(project)? {
             account.roll(self.now);
             let (name, renews) = (account.describe(), account.period_end(self.now));
-            let is_oversized = account.oversized.contains(&(self.roster.id, run.revision));
+            let is_oversized = account.oversized.contains(&(self.loaded.id, run.revision));
             let refusal = if account.is_used_up_by(account.spent) {
                 Some(format!("It was refused: {name} is used up until {renews}."))
             } else if account.exhausted && calls_models(run, &workflow) {

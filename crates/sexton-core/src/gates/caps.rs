@@ -7,7 +7,7 @@ use sexton_time::format_duration;
 use sexton_workflow::{Policy, Status};
 
 use super::Ruling;
-use crate::{Cause, Decision, Ending, LineId, LineKind, Reason, Result, Run, after};
+use crate::{Cause, Decision, Ending, QueueId, QueueKind, Reason, Result, Run, after};
 
 /// A run that starts this soon after its slot counts as starting on it. Otherwise a few
 /// milliseconds of lateness would make `cooldown: 20m` turn away a slot 20 minutes later.
@@ -59,14 +59,14 @@ impl Decision<'_> {
 
     pub(super) fn caps(&mut self, run: &mut Run) -> Result<Ruling> {
         let (at, caps) = (self.counted_start(run), self.caps_of(&run.policy));
-        let state = &mut self.roster.state;
-        let next_slot = state.owner(run.line).and_then(|index| state.triggers[index].wake_at);
-        let starts = &state.record(run.line).starts;
+        let state = &mut self.loaded.state;
+        let next_slot = state.owner(run.queue).and_then(|index| state.triggers[index].wake_at);
+        let starts = &state.record(run.queue).starts;
         let tightest = |starts: &VecDeque<i64>, at| {
             let full = caps.clone().filter_map(|cap| Some((cap.frees_at(starts)?, cap)));
             full.filter(|(frees_at, _)| *frees_at > at).max_by_key(|(frees_at, _)| *frees_at)
         };
-        let can_wait = run.line == LineId::SUBMITTED || run.line.kind() == LineKind::Replay;
+        let can_wait = run.queue == QueueId::SUBMITTED || run.queue.kind() == QueueKind::Replay;
         if let Some((frees_at, cap)) = tightest(starts, at) {
             if !can_wait {
                 let message = format!("It was turned away because {}.", cap.describe());
@@ -76,7 +76,7 @@ impl Decision<'_> {
             return Ok(Ruling::Wait(cap.reason, format!("It waits because {}.", cap.describe())));
         }
         // Live runs go first: a backfill must not use up the start that the next slot needs.
-        if run.line.kind() == LineKind::Replay
+        if run.queue.kind() == QueueKind::Replay
             && let Some(next_slot) = next_slot
             && tightest(starts, next_slot).is_none()
             && let starts = starts.iter().copied().chain([at.as_microsecond()]).collect()
@@ -93,8 +93,8 @@ impl Decision<'_> {
     pub(crate) fn count_start(&mut self, run: &Run) -> Result<()> {
         // A run of an older version must not drop the starts that today's caps count.
         let mut current = run.policy.clone();
-        if run.revision != self.roster.state.current().revision || run.cause == Cause::Rerun {
-            let owner = self.roster.state.owner(run.line);
+        if run.revision != self.loaded.state.current().revision || run.cause == Cause::Rerun {
+            let owner = self.loaded.state.owner(run.queue);
             let trigger = owner.map(|index| self.trigger(index)).transpose()?.flatten();
             current = self.current()?.policy_for(trigger.as_deref());
         }
@@ -103,7 +103,7 @@ impl Decision<'_> {
         let most = caps.clone().map(|cap| cap.starts).max().unwrap_or(1);
         let longest = caps.map(|cap| cap.period).max().unwrap_or_default();
         let too_old = after(at, -longest).as_microsecond();
-        let starts = &mut self.roster.state.record(run.line).starts;
+        let starts = &mut self.loaded.state.record(run.queue).starts;
         while starts.len() >= most || starts.front().is_some_and(|start| *start <= too_old) {
             starts.pop_front();
         }

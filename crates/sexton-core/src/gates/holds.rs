@@ -26,7 +26,7 @@ impl Decision<'_> {
     }
 
     pub(crate) fn manual_hold(&self) -> Option<Hold> {
-        let state = &self.roster.state;
+        let state = &self.loaded.state;
         let hold = |what: &str, pause: &Pause| {
             let why = pause.why.as_ref().map_or(".".into(), |why| format!(": {why}"));
             let message = format!("The {what} was paused by {}{why}", pause.by);
@@ -44,8 +44,8 @@ impl Decision<'_> {
             return (Some(hold), until);
         }
         let now = self.now;
-        self.roster.state.lift.take_if(|lift| lift.until.is_some_and(|until| until <= now));
-        let lifted = self.roster.state.lift.is_some();
+        self.loaded.state.lift.take_if(|lift| lift.until.is_some_and(|until| until <= now));
+        let lifted = self.loaded.state.lift.is_some();
         match self.window_span() {
             Some(span) => (span.closed.clone().filter(|_| !lifted), Some(span.until)),
             None => (None, None),
@@ -53,9 +53,9 @@ impl Decision<'_> {
     }
 
     fn window_span(&mut self) -> Option<&WindowSpan> {
-        let window = self.roster.state.window.as_ref()?;
+        let window = self.loaded.state.window.as_ref()?;
         let (now, epoch, calendars) = (self.now, self.rules.epoch, &self.rules.calendars);
-        let span = &mut self.roster.window_span;
+        let span = &mut self.loaded.window_span;
         span.take_if(|span| span.epoch != epoch || !(span.from..span.until).contains(&now));
         Some(span.get_or_insert_with(|| {
             let closed = window.why_closed(now, calendars).map(|why| {
@@ -78,10 +78,10 @@ impl Decision<'_> {
     /// Brings the stored hold up to date. Returns when to do so again.
     pub(crate) fn update_hold(&mut self) -> Option<Timestamp> {
         let now = self.now;
-        self.roster.state.pause.take_if(|pause| !pause.holds_at(now));
-        let queued = self.roster.state.count(&[Phase::Queued]) > 0;
+        self.loaded.state.pause.take_if(|pause| !pause.holds_at(now));
+        let queued = self.loaded.state.count(&[Phase::Queued]) > 0;
         let (hold, changes_at) = if queued { self.hold() } else { (None, None) };
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         if let Some(ended) = std::mem::replace(&mut state.hold, hold.map(Box::new))
             && state.hold.is_none()
         {
@@ -94,7 +94,7 @@ impl Decision<'_> {
 
     /// Tells a run that leaves its line what held it there.
     pub(crate) fn note_hold(&self, run: &mut Run) {
-        let state = &self.roster.state;
+        let state = &self.loaded.state;
         let ended = state.last_hold.as_ref().filter(|hold| hold.until > Some(run.created_at));
         if let Some(hold) = state.hold.as_ref().or(ended)
             && run.phase() == Some(Phase::Queued)
@@ -109,19 +109,19 @@ impl Decision<'_> {
     }
 
     pub(crate) fn set_window(&mut self, window: Option<Window>) {
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         if state.window.as_deref() != window.as_ref() {
             (state.window, state.lift) = (window.map(Box::new), None);
-            self.roster.window_span = None;
+            self.loaded.window_span = None;
         }
     }
 
     pub(crate) fn lift_window(&mut self, by: String) -> Result<()> {
         let Some(span) = self.window_span() else {
-            return conflict(format!("`{}` has no run window to lift", self.roster.state.name));
+            return conflict(format!("`{}` has no run window to lift", self.loaded.state.name));
         };
         if let Some(until) = span.closed.as_ref().map(|hold| hold.until) {
-            self.roster.state.lift = Some(Box::new(Lift { by, until }));
+            self.loaded.state.lift = Some(Box::new(Lift { by, until }));
         }
         Ok(())
     }

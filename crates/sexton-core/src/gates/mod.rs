@@ -16,7 +16,7 @@ use sexton_time::format_duration;
 use sexton_workflow::Status;
 
 use crate::{
-    Cause, Decision, Ending, Gate, LineId, LineKind, Phase, Reason, Resource, Result, Run, RunId,
+    Cause, Decision, Ending, Gate, Phase, QueueId, QueueKind, Reason, Resource, Result, Run, RunId,
     Verdict, after, earlier,
 };
 
@@ -47,7 +47,7 @@ impl Decision<'_> {
     /// The first gate that does not let a queued run start now.
     fn judge(&mut self, run: &mut Run) -> Result<Option<(Gate, Ruling)>> {
         type Judge<'a> = fn(&mut Decision<'a>, &mut Run) -> Result<Ruling>;
-        let gates: &[(Gate, Judge<'_>)] = if run.line.kind() == LineKind::Probe {
+        let gates: &[(Gate, Judge<'_>)] = if run.queue.kind() == QueueKind::Probe {
             &[(Gate::Room, Self::worker), (Gate::Allowance, Self::allowance)]
         } else {
             &[
@@ -73,7 +73,7 @@ impl Decision<'_> {
     }
 
     /// Starts or ends every queued run that the gates allow, oldest first.
-    pub(crate) fn move_lines(&mut self) -> Result<()> {
+    pub(crate) fn advance_queues(&mut self) -> Result<()> {
         self.continue_cancellations()?;
         self.waits = Waits::default();
         let mut stuck = Vec::new();
@@ -82,7 +82,7 @@ impl Decision<'_> {
             && let Some(id) = self.oldest_head(&stuck)?
         {
             let mut run = self.take(id)?;
-            let (line, before) = (run.line, (run.status, run.reason));
+            let (queue, before) = (run.queue, (run.status, run.reason));
             let mut starved = false;
             if !self.lapse(&mut run)? {
                 match self.judge(&mut run)? {
@@ -93,30 +93,30 @@ impl Decision<'_> {
                     }
                 }
             }
-            self.track_line(&run, starved);
+            self.track_queue(&run, starved);
             if run.phase() == Some(Phase::Queued) {
-                stuck.push(line);
+                stuck.push(queue);
             } else if self.waits_its_turn(&run) {
                 // The lines beside it may have been waiting for this run.
-                stuck.retain(|other| other.trigger() != line.trigger());
+                stuck.retain(|other| other.trigger() != queue.trigger());
             }
-            if before == (run.status, run.reason) { self.roster.leave(run) } else { self.put(run) }
+            if before == (run.status, run.reason) { self.loaded.leave(run) } else { self.put(run) }
         }
         Ok(())
     }
 
     /// The oldest run that heads a line. One that is replacing another comes before all others,
     /// and backfills and reruns after.
-    fn oldest_head(&mut self, stuck: &[LineId]) -> Result<Option<RunId>> {
+    fn oldest_head(&mut self, stuck: &[QueueId]) -> Result<Option<RunId>> {
         let mut oldest = None;
-        let mut from = LineId(0);
-        while let Some((&line, &counts)) = self.roster.state.lines.range(from..).next() {
-            from = LineId(line.0 + 1);
+        let mut from = QueueId(0);
+        while let Some((&queue, &counts)) = self.loaded.state.queues.range(from..).next() {
+            from = QueueId(queue.0 + 1);
             if counts.count(&[Phase::Queued]) > 0
-                && !stuck.contains(&line)
-                && let Some(id) = self.roster.next(self.archive, (line, Phase::Queued), 0)?
+                && !stuck.contains(&queue)
+                && let Some(id) = self.loaded.next(self.store, (queue, Phase::Queued), 0)?
             {
-                let rank = (!counts.replacing, line.kind() == LineKind::Replay);
+                let rank = (!counts.replacing, queue.kind() == QueueKind::Replay);
                 oldest = earlier(oldest, Some((rank, id)));
             }
         }

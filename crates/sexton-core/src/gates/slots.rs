@@ -6,7 +6,7 @@ use sexton_workflow::{Missed, Overlap, Status, Trigger, TriggerKind};
 
 use super::Ruling;
 use crate::{
-    Cause, Decision, Ending, Gate, Halt, LineId, LineKind, MissedStretch, Phase, Reason, Result,
+    Cause, Decision, Ending, Gate, Halt, MissedStretch, Phase, QueueId, QueueKind, Reason, Result,
     Run, Verdict, after, earlier, fingerprint,
 };
 
@@ -16,15 +16,15 @@ const CATCH_UP_AHEAD: u32 = 100;
 impl Decision<'_> {
     /// Lets every slot up to `up_to` arrive, in order of time across the triggers.
     pub(crate) fn take_slots(&mut self, up_to: Timestamp) -> Result<()> {
-        if self.roster.state.missing_file().is_some() {
+        if self.loaded.state.missing_file().is_some() {
             return Ok(());
         }
-        for index in 0..self.roster.state.triggers.len() {
+        for index in 0..self.loaded.state.triggers.len() {
             self.judge_lateness(index, up_to)?;
         }
         while !self.is_spent() {
             let mut first = None;
-            for index in 0..self.roster.state.triggers.len() {
+            for index in 0..self.loaded.state.triggers.len() {
                 let due = self.slots_wake(index)?.filter(|wake| *wake <= up_to);
                 first = earlier(first, due.map(|due| (due, index)));
             }
@@ -36,16 +36,16 @@ impl Decision<'_> {
 
     /// When a trigger's cursor is next due; `None` also while its line must move first.
     pub(crate) fn slots_wake(&mut self, index: usize) -> Result<Option<Timestamp>> {
-        let state = &self.roster.state.triggers[index];
+        let state = &self.loaded.state.triggers[index];
         let (wake, catching_up) = (state.wake_at.filter(|_| state.is_active()), state.catching_up);
-        let line = self.roster.state.line(LineId::of(state.key, LineKind::Live));
-        let stopping = line.count(&[Phase::Stopping]) > 0;
+        let queue = self.loaded.state.queue(QueueId::of(state.key, QueueKind::Live));
+        let stopping = queue.count(&[Phase::Stopping]) > 0;
         if wake.is_some()
             && (catching_up || stopping)
             && let Some(trigger) = self.trigger(index)?
         {
             let policy = self.current()?.policy_for(Some(&trigger));
-            let full = line.count(&Phase::WAITING) >= policy.max_queued().clamp(1, CATCH_UP_AHEAD);
+            let full = queue.count(&Phase::WAITING) >= policy.max_queued().clamp(1, CATCH_UP_AHEAD);
             // Things end first: a slot does not meet a run that is only waiting to be gone.
             if (catching_up && full) || (stopping && policy.overlap() != Overlap::Allow) {
                 return Ok(None);
@@ -56,9 +56,10 @@ impl Decision<'_> {
 
     /// Gate 1, for all the overdue slots of one trigger at once.
     fn judge_lateness(&mut self, index: usize, up_to: Timestamp) -> Result<()> {
-        let state = &self.roster.state;
-        let idle = state.line(LineId::of(state.triggers[index].key, LineKind::Live)).active() == 0;
-        let state = &mut self.roster.state.triggers[index];
+        let state = &self.loaded.state;
+        let idle =
+            state.queue(QueueId::of(state.triggers[index].key, QueueKind::Live)).active() == 0;
+        let state = &mut self.loaded.state.triggers[index];
         let overdue = state.wake_at.filter(|wake| *wake < self.now && *wake <= up_to);
         state.catching_up &= overdue.is_some() || !idle;
         let (Some(wake), Some((trigger, schedule))) = (overdue, self.live_schedule(index)?) else {
@@ -68,7 +69,7 @@ impl Decision<'_> {
         let policy = self.current()?.policy_for(Some(&trigger));
         let edge = after(self.now, -policy.late_after());
         let calendars = &self.rules.calendars;
-        let state = &mut self.roster.state.triggers[index];
+        let state = &mut self.loaded.state.triggers[index];
         let is_probe = matches!(trigger.kind, TriggerKind::Monitor(_));
         let Some(cursor) = state.cursor.as_mut().filter(|_| wake < edge) else { return Ok(()) };
         if cursor.peek(&schedule, calendars).is_none_or(|slot| slot.at >= edge) {
@@ -125,7 +126,7 @@ impl Decision<'_> {
             self.pass_recorded_slots(index, schedule, up_to)?;
         }
         let calendars = &self.rules.calendars;
-        let state = &mut self.roster.state.triggers[index];
+        let state = &mut self.loaded.state.triggers[index];
         let (Some((trigger, schedule)), Some(cursor)) = (live, &mut state.cursor) else {
             state.wake_at = None;
             return Ok(());
@@ -139,7 +140,7 @@ impl Decision<'_> {
                 self.slot_arrives(index, &trigger, &schedule, slot, Cause::Schedule)?
             }
         }
-        self.move_lines()
+        self.advance_queues()
     }
 
     pub(crate) fn run_for(
@@ -150,12 +151,12 @@ impl Decision<'_> {
         cause: Cause,
     ) -> Result<Box<Run>> {
         let kind = match cause {
-            Cause::Backfill => LineKind::Replay,
-            Cause::Probe => LineKind::Probe,
-            _ => LineKind::Live,
+            Cause::Backfill => QueueKind::Replay,
+            Cause::Probe => QueueKind::Probe,
+            _ => QueueKind::Live,
         };
-        let line = LineId::of(self.roster.state.triggers[index].key, kind);
-        let mut run = self.new_run(line, Some(trigger), cause)?;
+        let queue = QueueId::of(self.loaded.state.triggers[index].key, kind);
+        let mut run = self.new_run(queue, Some(trigger), cause)?;
         run.scheduled_for = slot.at;
         run.unshifted = Some(slot.unshifted).filter(|unshifted| *unshifted != slot.at);
         run.stands_for = slot.stands_for;
@@ -173,7 +174,7 @@ impl Decision<'_> {
     ) -> Result<()> {
         let uncovered = slot.uncovered.take();
         let mut run = self.run_for(index, trigger, slot, cause)?;
-        run.in_turn = cause == Cause::Backfill || self.roster.state.triggers[index].catching_up;
+        run.in_turn = cause == Cause::Backfill || self.loaded.state.triggers[index].catching_up;
         if let Some(calendar) = uncovered {
             self.skip_uncovered(&mut run, &calendar)?;
         } else if self.fit_inputs(&mut run, index, trigger)? {
@@ -225,11 +226,11 @@ impl Decision<'_> {
     /// Until when jitter delays a slot's run, if that is still ahead.
     fn jitter(&self, run: &Run, index: usize, schedule: &Schedule) -> Option<Timestamp> {
         let jitter = run.policy.jitter.filter(|_| !run.in_turn)?;
-        let state = &self.roster.state.triggers[index];
+        let state = &self.loaded.state.triggers[index];
         let next = state.cursor.as_ref()?.peek(schedule, &self.rules.calendars);
         let room =
             next.map_or(jitter, |next| jitter.min(next.at.duration_since(run.scheduled_for)));
-        let seed = format!("{}/{}/{}", self.roster.state.name, state.id, run.slot()?);
+        let seed = format!("{}/{}/{}", self.loaded.state.name, state.id, run.slot()?);
         let millis =
             fingerprint(seed.as_bytes()).checked_rem(u64::try_from(room.as_millis()).ok()?)?;
         let until = after(run.scheduled_for, SignedDuration::from_millis(millis as i64));
@@ -239,14 +240,14 @@ impl Decision<'_> {
     /// A delayed run arrives. If the server was down meanwhile, it is late as its slot would be.
     pub(super) fn end_jitter(&mut self, run: &mut Run, until: Timestamp) -> Result<()> {
         (run.delayed_until, run.reason, run.message) = (None, None, None);
-        let state = &self.roster.state;
-        let owner = state.owner(run.line);
+        let state = &self.loaded.state;
+        let owner = state.owner(run.queue);
         let next = owner.and_then(|index| state.triggers[index].wake_at);
         let late = self.now > after(until, run.policy.late_after());
         match run.policy.missed() {
             Missed::All if late => {
                 run.in_turn = true;
-                owner.into_iter().for_each(|at| self.roster.state.triggers[at].catching_up = true);
+                owner.into_iter().for_each(|at| self.loaded.state.triggers[at].catching_up = true);
             }
             Missed::Once if next.is_none_or(|next| next > self.now) => {}
             _ if late => {

@@ -113,7 +113,7 @@ fn due_notice(account: &mut Account, now: Timestamp) -> Option<(String, String)>
 impl Decision<'_> {
     pub(crate) fn used(&mut self, id: ExecutionId, usage: Usage) -> Result<()> {
         self.for_execution(id, |this, run| {
-            this.stirred.push(run.id);
+            this.to_advance.push(run.id);
             this.charge(run, None, usage)
         })
     }
@@ -121,7 +121,7 @@ impl Decision<'_> {
     pub(crate) fn reserve(&mut self, id: ExecutionId, call: Call) -> Result<()> {
         self.for_execution(id, |this, run| {
             run.steps[id.step].call.get_or_insert(Box::new(CallState { call, reserved: None }));
-            this.stirred.push(run.id);
+            this.to_advance.push(run.id);
             Ok(())
         })
     }
@@ -202,7 +202,7 @@ impl Decision<'_> {
         }
         let workflow = self.definition(run.revision)?;
         let (mut name, mut notices) = (None, Vec::new());
-        for account in self.archive.accounts(&workflow.project)? {
+        for account in self.store.accounts(&workflow.project)? {
             account.roll(self.now);
             let allowance = account.allowance;
             let limit = |taken| Headroom::of_allowance(allowance, taken).output_limit(call);
@@ -213,8 +213,8 @@ impl Decision<'_> {
             if limit(Usage::default()) > 0 {
                 account.exhausted = true;
                 notices.extend(due_notice(account, self.now));
-            } else if !account.oversized.contains(&(self.roster.id, run.revision)) {
-                account.oversized.push((self.roster.id, run.revision));
+            } else if !account.oversized.contains(&(self.loaded.id, run.revision)) {
+                account.oversized.push((self.loaded.id, run.revision));
             }
         }
         self.notify_of_shares(run, notices);
@@ -234,7 +234,7 @@ impl Decision<'_> {
         let mut alone = Headroom::of_budget(budget, run.usage);
         let mut shared = Headroom::of_budget(budget, run.usage + calls);
         let workflow = self.definition(run.revision)?;
-        for account in self.archive.accounts(&workflow.project)? {
+        for account in self.store.accounts(&workflow.project)? {
             account.roll(self.now);
             let own =
                 if run.reserved_in.contains(&account.id) { run.reserved } else { Usage::default() };
@@ -255,12 +255,12 @@ impl Decision<'_> {
         }
         let workflow = self.definition(run.revision)?;
         let held_in = std::mem::take(&mut run.reserved_in);
-        for account in self.archive.accounts(&workflow.project)? {
+        for account in self.store.accounts(&workflow.project)? {
             if held_in.contains(&account.id) {
                 account.reserved -= run.reserved;
                 self.effects
                     .wake
-                    .extend(account.waiting.front().filter(|id| **id != self.roster.id));
+                    .extend(account.waiting.front().filter(|id| **id != self.loaded.id));
             }
             account.reserved += wanted;
             run.reserved_in.extend((wanted != Usage::default()).then_some(account.id));
@@ -280,7 +280,7 @@ impl Decision<'_> {
         let budget = run.policy.budget();
         let mut ending = reached_cap(budget, run.usage).map(|message| (Reason::Budget, message));
         let mut notices = Vec::new();
-        for account in self.archive.accounts(&project)? {
+        for account in self.store.accounts(&project)? {
             account.roll(self.now);
             account.spent += usage;
             notices.extend(due_notice(account, self.now));

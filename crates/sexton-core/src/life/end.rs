@@ -3,7 +3,7 @@
 use sexton_workflow::Status;
 
 use crate::{
-    Action, Cause, Decision, Ending, ExecutionId, Halt, LineKind, Result, Run, StepStatus,
+    Action, Cause, Decision, Ending, ExecutionId, Halt, QueueKind, Result, Run, StepStatus,
 };
 
 /// How many outcomes a trigger remembers, for showing at a glance.
@@ -53,20 +53,20 @@ impl Decision<'_> {
             self.free_place(run)?;
             self.update_reservation(run)?;
         }
-        if run.started_at.is_some() && run.line.kind() == LineKind::Live {
-            self.roster.state.record(run.line).blocked = 0;
+        if run.started_at.is_some() && run.queue.kind() == QueueKind::Live {
+            self.loaded.state.record(run.queue).blocked = 0;
         }
         self.notify_of_end(run);
         self.count_outcome(run)
     }
 
     fn count_outcome(&mut self, run: &Run) -> Result<()> {
-        let state = &mut self.roster.state;
-        let owner = state.owner(run.line);
+        let state = &mut self.loaded.state;
+        let owner = state.owner(run.queue);
         let failures = match owner {
             // Counted apart, or a healthy probe would hide the failures of the runs that it starts.
             Some(index) if run.cause == Cause::Probe => &mut state.triggers[index].probe_failures,
-            _ => &mut state.record(run.line).failures,
+            _ => &mut state.record(run.queue).failures,
         };
         *failures = match run.status {
             Status::Succeeded => 0,
@@ -74,7 +74,7 @@ impl Decision<'_> {
         };
         let failures = *failures;
         if run.cause != Cause::Probe || run.status != Status::Succeeded {
-            let outcomes = &mut state.record(run.line).outcomes;
+            let outcomes = &mut state.record(run.queue).outcomes;
             if outcomes.len() == RECENT_OUTCOMES {
                 outcomes.pop_front();
             }

@@ -10,8 +10,8 @@ use sexton_time::format_duration;
 use sexton_workflow::{Backoff, Policy, RunScope, Scope, Status, Step, TriggerScope, Workflow};
 
 use crate::{
-    Action, Cause, Decision, Ending, ExecutionId, LineId, Phase, Reason, Result, Run, RunId, Start,
-    StepState, StepStatus, after, earlier, steps_of,
+    Action, Cause, Decision, Ending, ExecutionId, Phase, QueueId, Reason, Result, Run, RunId,
+    Start, StepState, StepStatus, after, earlier, steps_of,
 };
 
 /// How soon a run that only another node may go on with is looked at again.
@@ -45,22 +45,22 @@ impl Decision<'_> {
             last = id;
         }
         // Advancing a run can end one of its steps, which stirs it again.
-        while !self.stirred.is_empty() {
-            let mut stirred = std::mem::take(&mut self.stirred);
-            stirred.sort_unstable();
-            stirred.dedup();
-            stirred.into_iter().try_for_each(|id| self.change(id, Self::advance))?;
+        while !self.to_advance.is_empty() {
+            let mut to_advance = std::mem::take(&mut self.to_advance);
+            to_advance.sort_unstable();
+            to_advance.dedup();
+            to_advance.into_iter().try_for_each(|id| self.change(id, Self::advance))?;
         }
         Ok(())
     }
 
     /// The oldest run after `after`, in any line, with a step that lacks only a worker.
     fn next_ready(&mut self, after: RunId) -> Result<Option<RunId>> {
-        let lines = self.roster.state.lines.iter();
-        let ready = lines.filter(|(_, line)| line.count(&[Phase::Ready]) > 0);
+        let queues = self.loaded.state.queues.iter();
+        let ready = queues.filter(|(_, queue)| queue.count(&[Phase::Ready]) > 0);
         let mut oldest = None;
-        for line in ready.map(|(id, _)| *id).collect::<Vec<LineId>>() {
-            let next = self.roster.next(self.archive, (line, Phase::Ready), after)?;
+        for queue in ready.map(|(id, _)| *id).collect::<Vec<QueueId>>() {
+            let next = self.loaded.next(self.store, (queue, Phase::Ready), after)?;
             oldest = earlier(oldest, next);
         }
         Ok(oldest)
@@ -120,7 +120,7 @@ impl Decision<'_> {
                     model: run.model.clone().or_else(|| workflow.model.clone()),
                     time_limit: step.time_limit(&run.policy),
                     schema_gating: run.policy.schema_gating(),
-                    folder: self.roster.state.folder(),
+                    folder: self.loaded.state.folder(),
                 };
                 self.effects.actions.push(Action::Start(Box::new(start)));
             } else {
@@ -141,9 +141,9 @@ impl Decision<'_> {
 
     /// What a run's templates see, but for outputs and secrets.
     pub(crate) fn scope(&self, run: &Run, workflow: &Workflow) -> Scope {
-        let state = &self.roster.state;
+        let state = &self.loaded.state;
         let attached =
-            state.owner(run.line).and_then(|index| state.triggers[index].attached.as_ref());
+            state.owner(run.queue).and_then(|index| state.triggers[index].attached.as_ref());
         let declared =
             || workflow.triggers.iter().find(|found| Some(&found.id) == run.trigger.as_ref());
         let trigger = attached.or_else(declared);
@@ -183,7 +183,7 @@ impl Decision<'_> {
 
     /// After a step has ended: ends the attempt if nothing in it can still run.
     fn conclude(&mut self, run: &mut Run) -> Result<()> {
-        self.stirred.push(run.id);
+        self.to_advance.push(run.id);
         if run.status.is_ended() || run.count_steps(StepStatus::Running) > 0 {
             return Ok(());
         }
@@ -208,7 +208,7 @@ impl Decision<'_> {
                 format!("Step {} failed: {error}", step.id),
             )
         } else {
-            self.stirred.pop();
+            self.to_advance.pop();
             return self.end(run, None);
         };
         let mut broken = with(StepStatus::Failed).chain(with(StepStatus::Interrupted));

@@ -6,7 +6,7 @@ use sexton_workflow::TriggerKind;
 
 use super::requests::canceled_by;
 use crate::{
-    Backfill, BackfillProgress, Cause, Decision, LineId, LineKind, Phase, Result, after, conflict,
+    Backfill, BackfillProgress, Cause, Decision, Phase, QueueId, QueueKind, Result, after, conflict,
 };
 
 impl Decision<'_> {
@@ -21,7 +21,7 @@ impl Decision<'_> {
         let TriggerKind::Schedule(schedule) = &trigger.kind else {
             return conflict(format!("`{id}` is not a schedule, so it has no slots to backfill"));
         };
-        let state = &mut self.roster.state.triggers[index];
+        let state = &mut self.loaded.state.triggers[index];
         if state.backfill.is_some() {
             return conflict(format!(
                 "`{id}` is being backfilled already; wait for that, or cancel it"
@@ -39,23 +39,23 @@ impl Decision<'_> {
 
     /// Gives each backfill its next run once the one before has ended.
     pub(crate) fn feed_backfills(&mut self) -> Result<()> {
-        for index in 0..self.roster.state.triggers.len() {
-            let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Replay);
-            while self.roster.state.triggers[index].backfill.is_some()
-                && self.roster.state.line(line).count(&Phase::ALL) == 0
+        for index in 0..self.loaded.state.triggers.len() {
+            let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Replay);
+            while self.loaded.state.triggers[index].backfill.is_some()
+                && self.loaded.state.queue(queue).count(&Phase::ALL) == 0
                 && !self.is_spent()
-                && self.roster.state.missing_file().is_none()
+                && self.loaded.state.missing_file().is_none()
                 && let Some(trigger) = self.trigger(index)?
-                && let Some(mut backfill) = self.roster.state.triggers[index].backfill.take()
+                && let Some(mut backfill) = self.loaded.state.triggers[index].backfill.take()
                 && let last = after(backfill.progress.until, -SignedDuration::from_nanos(1))
                 && let Some(slot) =
                     backfill.cursor.take(&backfill.schedule, &self.rules.calendars, last)
             {
                 backfill.progress.begun += 1;
                 let schedule = backfill.schedule.clone();
-                self.roster.state.triggers[index].backfill = Some(backfill);
+                self.loaded.state.triggers[index].backfill = Some(backfill);
                 self.slot_arrives(index, &trigger, &schedule, slot, Cause::Backfill)?;
-                self.move_lines()?;
+                self.advance_queues()?;
             }
         }
         Ok(())
@@ -64,14 +64,14 @@ impl Decision<'_> {
     /// Makes no more runs, and cancels one that waits. One that has started finishes.
     pub(crate) fn cancel_backfill(&mut self, id: &str, by: &str) -> Result<()> {
         let (index, _) = self.find_trigger(id)?;
-        let state = &mut self.roster.state.triggers[index];
+        let state = &mut self.loaded.state.triggers[index];
         if state.backfill.take().is_none() {
             return conflict(format!("`{id}` is not being backfilled"));
         }
-        let line = LineId::of(state.key, LineKind::Replay);
+        let queue = QueueId::of(state.key, QueueKind::Replay);
         // Its run joined an empty line, so it stands ahead of any reruns.
         for phase in Phase::WAITING {
-            let Some(id) = self.roster.next(self.archive, (line, phase), 0)? else { continue };
+            let Some(id) = self.loaded.next(self.store, (queue, phase), 0)? else { continue };
             self.change(id, |this, run| match run.cause {
                 Cause::Backfill => this.stop(run, canceled_by(by)),
                 _ => Ok(()),

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use sexton_workflow::Status;
 
-use crate::{Change, Decision, Ending, LineId, Phase, Reason, Result, Run, RunId, TriggerKey};
+use crate::{Change, Decision, Ending, Phase, QueueId, Reason, Result, Run, RunId, TriggerKey};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cancellation {
@@ -36,38 +36,38 @@ impl Removal {
 
 impl Decision<'_> {
     pub(super) fn cancel_runs(&mut self, key: TriggerKey, cause: Removal) -> Result<()> {
-        self.roster.state.cancellations.retain(|earlier| earlier.key != key);
+        self.loaded.state.cancellations.retain(|earlier| earlier.key != key);
         let mut cancellation = Cancellation { key, before: RunId::MAX, cause };
         if !self.carry_out(&cancellation)? {
-            cancellation.before = self.archive.next_run_id()?;
-            self.roster.state.cancellations.push(cancellation);
+            cancellation.before = self.store.next_run_id()?;
+            self.loaded.state.cancellations.push(cancellation);
         }
         Ok(())
     }
 
     /// Afterwards either no cancellation is left, or the decision is spent.
     pub(crate) fn continue_cancellations(&mut self) -> Result<()> {
-        while let Some(cancellation) = self.roster.state.cancellations.last().cloned()
+        while let Some(cancellation) = self.loaded.state.cancellations.last().cloned()
             && self.carry_out(&cancellation)?
         {
-            self.roster.state.cancellations.pop();
+            self.loaded.state.cancellations.pop();
         }
         Ok(())
     }
 
     /// Whether a line may still hold runs that are as good as canceled.
-    pub(crate) fn is_being_canceled(&self, line: LineId) -> bool {
-        self.roster.state.cancellations.iter().any(|it| Some(it.key) == line.trigger())
+    pub(crate) fn is_being_canceled(&self, queue: QueueId) -> bool {
+        self.loaded.state.cancellations.iter().any(|it| Some(it.key) == queue.trigger())
     }
 
     /// Cancels a run ahead of its turn, if a cancellation covers it. Returns whether one did.
     pub(crate) fn cancel_if_covered(&mut self, run: &mut Run) -> Result<bool> {
         let covers = |it: &&Cancellation| {
-            Some(it.key) == run.line.trigger()
+            Some(it.key) == run.queue.trigger()
                 && run.id < it.before
                 && run.phase().is_some_and(|phase| it.cause.phases().contains(&phase))
         };
-        match self.roster.state.cancellations.iter().find(covers).cloned() {
+        match self.loaded.state.cancellations.iter().find(covers).cloned() {
             Some(cancellation) => self.cancel_for(run, &cancellation.cause).map(|()| true),
             None => Ok(false),
         }
@@ -77,15 +77,17 @@ impl Decision<'_> {
     fn carry_out(&mut self, Cancellation { key, before, cause }: &Cancellation) -> Result<bool> {
         // Started runs go first, so that their steps stop at once.
         let places = [Phase::STARTED, Phase::UNSTARTED].into_iter().flat_map(|phases| {
-            LineId::all_of(*key).into_iter().flat_map(move |line| phases.map(|phase| (line, phase)))
+            QueueId::all_of(*key)
+                .into_iter()
+                .flat_map(move |queue| phases.map(|phase| (queue, phase)))
         });
-        for (line, phase) in places.filter(|(_, phase)| cause.phases().contains(phase)) {
+        for (queue, phase) in places.filter(|(_, phase)| cause.phases().contains(phase)) {
             let mut last = 0;
-            while self.roster.state.line(line).count(&[phase]) > 0 {
+            while self.loaded.state.queue(queue).count(&[phase]) > 0 {
                 if self.is_spent() {
                     return Ok(false);
                 }
-                let next = self.roster.next(self.archive, (line, phase), last)?;
+                let next = self.loaded.next(self.store, (queue, phase), last)?;
                 let Some(id) = next.filter(|id| id < before) else { break };
                 self.change(id, |this, run| this.cancel_for(run, cause))?;
                 last = id;
@@ -113,14 +115,14 @@ impl Decision<'_> {
     pub(super) fn discard(&mut self, run: &mut Run) -> Result<()> {
         // With its trigger gone, its ending would be counted as a submitted run's.
         let (notices, submitted) =
-            (self.effects.notices.len(), self.roster.state.submitted.clone());
+            (self.effects.notices.len(), self.loaded.state.submitted.clone());
         self.stop(run, Ending::new(Status::Canceled, Reason::Canceled, "It was deleted."))?;
         self.abandon_steps(run)?;
         if let Some(ending) = run.stopping.take() {
             self.end(run, Some(ending))?;
         }
         self.effects.notices.truncate(notices);
-        self.roster.state.submitted = submitted;
+        self.loaded.state.submitted = submitted;
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 
 impl Decision<'_> {
     pub(crate) fn save(&mut self, mut save: Box<Save>) -> Result<()> {
-        let draft = self.roster.state.draft;
+        let draft = self.loaded.state.draft;
         let is_fresh = match save.if_revision {
             Some(Save::ANY_REVISION) => draft.revision > 0,
             revision => revision.is_none_or(|revision| revision == draft.revision),
@@ -32,17 +32,17 @@ impl Decision<'_> {
         }
         self.save_window(&save, print);
         let (deploy, is_watched) = (save.deploy, save.file.is_some());
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         if print != state.fingerprint || draft.revision == 0 {
             let revision = draft.revision + 1;
             (state.draft, state.fingerprint) = (Edition { revision, version: None }, print);
-            self.roster.load_definition(revision, save.workflow.clone());
+            self.loaded.load_definition(revision, save.workflow.clone());
             self.effects.changes.push(Change::Saved { revision, save });
         }
         match (deploy, is_watched) {
             (false, _) => self.triggers_changed(),
             (true, false) => self.deploy(None),
-            (true, true) => self.make_main(self.roster.state.draft),
+            (true, true) => self.make_main(self.loaded.state.draft),
         }
     }
 
@@ -57,7 +57,7 @@ impl Decision<'_> {
             let window = said.clone();
             let file =
                 WatchedFile { path, fingerprint, window, missing: None, overridden_at: None };
-            if let Some(before) = self.roster.state.file.replace(Box::new(file)) {
+            if let Some(before) = self.loaded.state.file.replace(Box::new(file)) {
                 applies = before.window != said;
             }
         }
@@ -67,7 +67,7 @@ impl Decision<'_> {
     }
 
     fn last_main(&mut self) -> Result<Option<Arc<Workflow>>> {
-        self.roster.state.last_main().map(|revision| self.definition(revision)).transpose()
+        self.loaded.state.last_main().map(|revision| self.definition(revision)).transpose()
     }
 
     fn with_kept_ids(
@@ -76,12 +76,12 @@ impl Decision<'_> {
         numbering: Numbering,
     ) -> Result<Arc<Workflow>> {
         let old = self.last_main()?.unwrap_or_default();
-        Ok(ids::keep_ids(new, numbering, &old, &self.roster.state.triggers))
+        Ok(ids::keep_ids(new, numbering, &old, &self.loaded.state.triggers))
     }
 
     fn check_trigger_ids(&self, workflow: &Workflow) -> Result<()> {
         let attached =
-            |id: &str| self.roster.state.trigger(id).is_some_and(|state| state.attached.is_some());
+            |id: &str| self.loaded.state.trigger(id).is_some_and(|state| state.attached.is_some());
         match workflow.triggers.iter().find(|trigger| attached(&trigger.id)) {
             Some(trigger) => conflict(format!(
                 "an attached trigger already has the id `{}`; give the file's trigger another id, or delete the attached one",
@@ -93,10 +93,10 @@ impl Decision<'_> {
 
     pub(crate) fn deploy(&mut self, version: Option<u32>) -> Result<()> {
         let edition = match version {
-            None => self.roster.state.draft,
+            None => self.loaded.state.draft,
             Some(number) => {
-                let known = Some(self.roster.state.draft).filter(|draft| draft.version == version);
-                let stored = self.archive.revision_of(self.roster.id, number)?;
+                let known = Some(self.loaded.state.draft).filter(|draft| draft.version == version);
+                let stored = self.store.revision_of(self.loaded.id, number)?;
                 let missing = || Refusal::NotFound(format!("there is no version {number}"));
                 let revision = known.map(|draft| draft.revision).or(stored).ok_or_else(missing)?;
                 Edition { revision, version }
@@ -117,7 +117,7 @@ impl Decision<'_> {
         let previous = self.last_main()?;
         let changed = previous.as_ref() != Some(&workflow);
         self.retime(self.now, |this| {
-            let state = &mut this.roster.state;
+            let state = &mut this.loaded.state;
             let version = edition.version.unwrap_or_else(|| {
                 state.versions += 1;
                 state.draft.version = Some(state.versions);
@@ -132,8 +132,8 @@ impl Decision<'_> {
             for trigger in &workflow.triggers {
                 this.register(&trigger.id);
             }
-            for index in 0..this.roster.state.triggers.len() {
-                let trigger = &mut this.roster.state.triggers[index];
+            for index in 0..this.loaded.state.triggers.len() {
+                let trigger = &mut this.loaded.state.triggers[index];
                 if changed && matches!(trigger.halt, Some(Halt::Disabled(_))) {
                     trigger.reactivate();
                 }
@@ -156,14 +156,14 @@ impl Decision<'_> {
     /// Stores a saved text again with other trigger ids. Earlier runs refer to its ids as they
     /// were, so it becomes a new revision. So does the draft, which is always the last one.
     fn renumber(&mut self, edition: Edition, workflow: Arc<Workflow>) -> Result<Edition> {
-        let draft = self.roster.state.draft.revision;
+        let draft = self.loaded.state.draft.revision;
         let mut copies = vec![(edition.revision, workflow)];
         if edition.revision != draft {
             copies.push((draft, self.definition(draft)?));
         }
         for (to, (from, workflow)) in (draft + 1..).zip(copies) {
-            self.roster.state.draft.revision = to;
-            self.roster.load_definition(to, workflow.clone());
+            self.loaded.state.draft.revision = to;
+            self.loaded.load_definition(to, workflow.clone());
             self.effects.changes.push(Change::Copied { from, to, workflow });
         }
         Ok(Edition { revision: draft + 1, ..edition })
@@ -171,7 +171,7 @@ impl Decision<'_> {
 
     /// The position of the trigger with this id, which is added or brought back if need be.
     pub(super) fn register(&mut self, id: &str) -> usize {
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         let index =
             state.triggers.iter().position(|trigger| trigger.id == id).unwrap_or_else(|| {
                 state.last_key += 1;
@@ -179,7 +179,7 @@ impl Decision<'_> {
                 state.triggers.push(TriggerState {
                     id: id.into(),
                     key: state.last_key,
-                    past: crate::Past::beginning(self.now),
+                    past: crate::TriggerHistory::beginning(self.now),
                     ..Default::default()
                 });
                 state.triggers.len() - 1
@@ -190,9 +190,9 @@ impl Decision<'_> {
     }
 
     pub(crate) fn undeploy(&mut self, by: &str) -> Result<()> {
-        let missing = self.roster.state.missing_file();
+        let missing = self.loaded.state.missing_file();
         self.undeploy_as_of(missing.map_or(self.now, |missing| missing.since), by)?;
-        self.roster.state.file.take_if(|file| file.missing.is_some());
+        self.loaded.state.file.take_if(|file| file.missing.is_some());
         Ok(())
     }
 
@@ -200,10 +200,10 @@ impl Decision<'_> {
         let why = Some("The workflow was undeployed.".to_owned());
         let pause = Pause { by: by.into(), why, since: self.now, until: None };
         self.retime(at, |this| {
-            let state = &mut this.roster.state;
+            let state = &mut this.loaded.state;
             state.undeployed = state.main.take().map(|main| main.revision).or(state.undeployed);
-            for index in 0..this.roster.state.triggers.len() {
-                let trigger = &mut this.roster.state.triggers[index];
+            for index in 0..this.loaded.state.triggers.len() {
+                let trigger = &mut this.loaded.state.triggers[index];
                 match trigger.attached {
                     Some(_) => {
                         trigger.pause = trigger
@@ -222,7 +222,7 @@ impl Decision<'_> {
     }
 
     fn cancel_waiting(&mut self, index: usize, cause: Removal) -> Result<()> {
-        let trigger = &mut self.roster.state.triggers[index];
+        let trigger = &mut self.loaded.state.triggers[index];
         trigger.backfill = None;
         let key = trigger.key;
         self.cancel_runs(key, cause)
@@ -230,7 +230,7 @@ impl Decision<'_> {
 
     pub(crate) fn delete(&mut self) -> Result<()> {
         // No node may have the file any more, so undeploying is a way out too.
-        let state = &self.roster.state;
+        let state = &self.loaded.state;
         if let Some(file) =
             state.file.as_ref().filter(|it| it.missing.is_none() && state.main.is_some())
         {
@@ -239,14 +239,14 @@ impl Decision<'_> {
                 "this workflow comes from the watched file {path}; delete that file first, or undeploy it"
             ));
         }
-        for line in self.roster.state.lines.keys().copied().collect::<Vec<_>>() {
-            for id in self.runs_in(line, &Phase::STARTED)? {
+        for queue in self.loaded.state.queues.keys().copied().collect::<Vec<_>>() {
+            for id in self.runs_in(queue, &Phase::STARTED)? {
                 self.change(id, Self::discard)?;
             }
         }
         self.leave_wait_list()?;
         // Its waiting runs hold nothing, and go with its history.
-        self.roster.state.draft = Edition::default();
+        self.loaded.state.draft = Edition::default();
         Ok(())
     }
 }

@@ -9,8 +9,8 @@ use sexton_workflow::{
 };
 
 use crate::{
-    Cause, Change, Decision, Ending, Gate, LineId, LineKind, Outcome, Phase, Reason, Result, Run,
-    Signal, Verdict,
+    Cause, Change, Decision, Ending, Gate, Outcome, Phase, ProbeResult, QueueId, QueueKind, Reason,
+    Result, Run, Verdict,
 };
 
 impl Decision<'_> {
@@ -20,8 +20,8 @@ impl Decision<'_> {
         monitor: &Arc<Trigger>,
         mut slot: Slot,
     ) -> Result<()> {
-        let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Probe);
-        if self.roster.state.line(line).count(&Phase::ALL) > 0 || self.manual_hold().is_some() {
+        let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Probe);
+        if self.loaded.state.queue(queue).count(&Phase::ALL) > 0 || self.manual_hold().is_some() {
             return Ok(());
         }
         let uncovered = slot.uncovered.take();
@@ -44,15 +44,15 @@ impl Decision<'_> {
         packed: PackedOutput,
     ) -> Result<Outcome> {
         let owner = self
-            .roster
+            .loaded
             .state
-            .owner(probe.line)
-            .filter(|index| self.roster.state.triggers[*index].is_active());
+            .owner(probe.queue)
+            .filter(|index| self.loaded.state.triggers[*index].is_active());
         let (TriggerKind::Monitor(monitor), Some(index)) = (&trigger.kind, owner) else {
             return Ok(Outcome::Succeeded(packed));
         };
         // A month of whole replies would fill the disk, and a run that fires has its own copy.
-        let earlier = self.roster.state.triggers[index].last_probe.replace(probe.id);
+        let earlier = self.loaded.state.triggers[index].last_probe.replace(probe.id);
         self.effects.changes.extend(earlier.filter(|id| *id != probe.id).map(Change::DropOutputs));
         let output = packed.unpack();
         let workflow = self.definition(probe.revision)?;
@@ -64,21 +64,22 @@ impl Decision<'_> {
         };
         let review = probe.policy.uncertain() == Uncertain::Review;
         let signal = match (judgement.matched, judgement.uncertain && !review) {
-            (false, _) => Signal::Quiet,
+            (false, _) => ProbeResult::Quiet,
             // A match that was only skipped must not use up the certain one that may follow.
-            (true, true) => Signal::Uncertain,
-            (true, false) => Signal::Matched,
+            (true, true) => ProbeResult::Uncertain,
+            (true, false) => ProbeResult::Matched,
         };
-        let last = &mut self.roster.state.triggers[index].signal;
-        let fires = signal > *last || (signal != Signal::Quiet && monitor.fire == Fire::Always);
-        *last = if signal == Signal::Quiet { signal } else { signal.max(*last) };
+        let last = &mut self.loaded.state.triggers[index].signal;
+        let fires =
+            signal > *last || (signal != ProbeResult::Quiet && monitor.fire == Fire::Always);
+        *last = if signal == ProbeResult::Quiet { signal } else { signal.max(*last) };
         if fires {
             let payload: serde_json::Value = match output {
                 Output::Value(value) => value,
                 Output::Cut { .. } => Default::default(),
             };
             let mut run = self.signalled_run(index, trigger, payload.into(), None)?;
-            if run.status.is_waiting() && signal == Signal::Uncertain {
+            if run.status.is_waiting() && signal == ProbeResult::Uncertain {
                 let message = "The match was uncertain, and `uncertain` is `skip`.";
                 self.turn_away(
                     &mut run,

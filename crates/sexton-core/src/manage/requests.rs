@@ -5,7 +5,7 @@ use sexton_workflow::{
 };
 
 use crate::{
-    Cause, Change, Decision, Ending, Gate, LineId, LineKind, Reason, Refusal, Result, Run, RunId,
+    Cause, Change, Decision, Ending, Gate, QueueId, QueueKind, Reason, Refusal, Result, Run, RunId,
     StepState, conflict,
 };
 
@@ -21,7 +21,7 @@ impl Decision<'_> {
 
     pub(crate) fn submit(&mut self, inputs: &Values, by: String) -> Result<RunId> {
         let inputs = self.current()?.fit_inputs(inputs).map_err(Refusal::Invalid)?;
-        let mut run = self.new_run(LineId::SUBMITTED, None, Cause::Submitted)?;
+        let mut run = self.new_run(QueueId::SUBMITTED, None, Cause::Submitted)?;
         run.inputs = (!inputs.is_empty()).then(|| inputs.into());
         run.asked_by = Some(by);
         self.admit(run)
@@ -29,8 +29,8 @@ impl Decision<'_> {
 
     pub(crate) fn run_now(&mut self, id: &str, by: String) -> Result<RunId> {
         let (index, trigger) = self.find_trigger(id)?;
-        let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Live);
-        let mut run = self.new_run(line, Some(&trigger), Cause::RunNow)?;
+        let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Live);
+        let mut run = self.new_run(queue, Some(&trigger), Cause::RunNow)?;
         run.asked_by = Some(by);
         match trigger.kind {
             TriggerKind::Schedule(_) => drop(self.fit_inputs(&mut run, index, &trigger)?),
@@ -46,7 +46,7 @@ impl Decision<'_> {
         event: Option<String>,
     ) -> Result<RunId> {
         let (index, trigger) = self.find_trigger(id)?;
-        if !self.roster.state.triggers[index].is_active() {
+        if !self.loaded.state.triggers[index].is_active() {
             return conflict(format!("the trigger `{id}` is paused or stopped"));
         }
         self.check_file_for(&trigger)?;
@@ -69,8 +69,8 @@ impl Decision<'_> {
             TriggerKind::After(_) => Cause::After,
             TriggerKind::Schedule(_) => return conflict(format!("`{}` is a schedule", trigger.id)),
         };
-        let line = LineId::of(self.roster.state.triggers[index].key, LineKind::Live);
-        let mut run = self.new_run(line, Some(trigger), cause)?;
+        let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Live);
+        let mut run = self.new_run(queue, Some(trigger), cause)?;
         (run.payload, run.event) = (Some(payload), event);
         match self.give_inputs(&mut run, trigger)? {
             Ok(()) => {}
@@ -110,7 +110,7 @@ impl Decision<'_> {
     pub(crate) fn rerun(&mut self, id: RunId, failed_only: bool, by: String) -> Result<RunId> {
         let taken = self.take(id)?;
         let old = (*taken).clone();
-        self.roster.leave(taken);
+        self.loaded.leave(taken);
         if !old.status.is_ended() {
             return conflict(format!(
                 "run {id} is {}; only a run that has ended can be rerun",
@@ -128,9 +128,9 @@ impl Decision<'_> {
                 "every step of run {id} succeeded, so there is nothing failed to rerun"
             ));
         }
-        let owner = self.roster.state.owner(old.line);
-        let line = owner.map_or(LineId::SUBMITTED, |_| old.line.beside(LineKind::Replay));
-        let fresh = self.new_run(line, None, Cause::Rerun)?;
+        let owner = self.loaded.state.owner(old.queue);
+        let queue = owner.map_or(QueueId::SUBMITTED, |_| old.queue.beside(QueueKind::Replay));
+        let fresh = self.new_run(queue, None, Cause::Rerun)?;
         let kept = |step: &StepState| match step.status.is_done() {
             true => StepState { status: step.status, ..StepState::default() },
             false => StepState::default(),
@@ -155,12 +155,12 @@ impl Decision<'_> {
         // A run that was turned away at gate 1 or 2 never got its inputs.
         let workflow = self.definition(run.revision)?;
         if run.data_apart && old.reason == Some(Reason::Inputs) {
-            run.restore_data(self.archive.data(id)?);
+            run.restore_data(self.store.data(id)?);
         }
         if run.data_apart {
             self.effects.changes.push(Change::KeepData { from: id, to: run.id });
         } else if run.inputs.is_none() && !workflow.inputs.is_empty() {
-            let state = owner.map(|index| &self.roster.state.triggers[index]);
+            let state = owner.map(|index| &self.loaded.state.triggers[index]);
             let Some(trigger) = state.and_then(|state| state.definition(&workflow)).cloned() else {
                 return conflict(format!("run {id} never had inputs, and its trigger is gone"));
             };

@@ -9,7 +9,9 @@ use sexton_time::{Cursor, Schedule};
 use sexton_workflow::Status;
 
 use crate::life::retry_delay;
-use crate::{Cause, Change, Decision, LineId, LineKind, Phase, Record, Result, Rewind, Run, after};
+use crate::{
+    Cause, Change, Decision, Phase, QueueId, QueueKind, Record, Result, Rewind, Run, after,
+};
 
 /// The longest that a step goes on waiting for a service which had asked it to.
 const THROTTLED_FOR: SignedDuration = SignedDuration::from_hours(1);
@@ -17,21 +19,21 @@ const THROTTLED_FOR: SignedDuration = SignedDuration::from_hours(1);
 impl Decision<'_> {
     pub(super) fn rewind(&mut self, rewind: Rewind) -> Result<()> {
         let now = rewind.corrected_at;
-        for index in 0..self.roster.state.triggers.len() {
+        for index in 0..self.loaded.state.triggers.len() {
             self.rewind_trigger(index, rewind)?;
         }
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         rewind_starts(&mut state.submitted, now);
         state.starved_since = state.starved_since.map(|since| since.min(now));
         if let Some(missing) = state.file.as_mut().and_then(|file| file.missing.as_mut()) {
             missing.since = missing.since.min(now);
             missing.until = missing.until.map(|until| until.min(after(now, crate::GRACE)));
         }
-        for line in state.lines.values_mut() {
-            line.starved_since = line.starved_since.map(|since| since.min(now));
+        for queue in state.queues.values_mut() {
+            queue.starved_since = queue.starved_since.map(|since| since.min(now));
         }
-        for line in state.lines.keys().copied().collect::<Vec<_>>() {
-            for id in self.runs_in(line, &Phase::ALL)? {
+        for queue in state.queues.keys().copied().collect::<Vec<_>>() {
+            for id in self.runs_in(queue, &Phase::ALL)? {
                 self.change(id, |this, run| this.rewind_run(run, now))?;
             }
         }
@@ -40,7 +42,7 @@ impl Decision<'_> {
 
     fn rewind_trigger(&mut self, index: usize, rewind: Rewind) -> Result<()> {
         let live = self.live_schedule(index)?;
-        let state = &mut self.roster.state.triggers[index];
+        let state = &mut self.loaded.state.triggers[index];
         rewind_starts(&mut state.record, rewind.corrected_at);
         let from = state.past.clamp_to(rewind.corrected_at).max(rewind.jumped_at);
         let position = state.cursor.as_ref().map(Cursor::position);
@@ -82,14 +84,14 @@ impl Decision<'_> {
         schedule: &Schedule,
         up_to: Timestamp,
     ) -> Result<()> {
-        let (workflow, calendars) = (self.roster.id, &self.rules.calendars);
-        let state = &mut self.roster.state.triggers[index];
+        let (workflow, calendars) = (self.loaded.id, &self.rules.calendars);
+        let state = &mut self.loaded.state.triggers[index];
         let (Some(rewound_from), Some(cursor)) = (state.rewound_from, &mut state.cursor) else {
             return Ok(());
         };
-        let line = LineId::of(state.key, LineKind::Live);
+        let queue = QueueId::of(state.key, QueueKind::Live);
         while let Some(slot) = cursor.peek(schedule, calendars).filter(|slot| slot.at <= up_to)
-            && self.archive.has_slot(workflow, line, slot.at, slot.unshifted)?
+            && self.store.has_slot(workflow, queue, slot.at, slot.unshifted)?
         {
             cursor.take(schedule, calendars, up_to);
         }

@@ -19,7 +19,7 @@ impl Decision<'_> {
     /// The definition of a trigger, unless it has been removed.
     pub(crate) fn trigger(&mut self, index: usize) -> Result<Option<Arc<Trigger>>> {
         let workflow = self.current()?;
-        Ok(self.roster.state.triggers[index].definition(&workflow).cloned())
+        Ok(self.loaded.state.triggers[index].definition(&workflow).cloned())
     }
 
     pub(crate) fn live_schedule(
@@ -27,17 +27,17 @@ impl Decision<'_> {
         index: usize,
     ) -> Result<Option<(Arc<Trigger>, Schedule)>> {
         let Some(trigger) = self.trigger(index)? else { return Ok(None) };
-        let schedule = self.roster.state.triggers[index].live_schedule(&trigger);
+        let schedule = self.loaded.state.triggers[index].live_schedule(&trigger);
         Ok(schedule.map(|schedule| (trigger, schedule)))
     }
 
     pub(crate) fn find_trigger(&mut self, id: &str) -> Result<(usize, Arc<Trigger>)> {
-        if let Some(index) = self.roster.state.triggers.iter().position(|trigger| trigger.id == id)
+        if let Some(index) = self.loaded.state.triggers.iter().position(|trigger| trigger.id == id)
             && let Some(trigger) = self.trigger(index)?
         {
             return Ok((index, trigger));
         }
-        Err(Refusal::no_trigger(&self.roster.state.name, id).into())
+        Err(Refusal::no_trigger(&self.loaded.state.name, id).into())
     }
 
     /// Makes a change that may alter which slots there are from `at` on. Earlier slots belong to
@@ -52,20 +52,20 @@ impl Decision<'_> {
         if !self.node.passive {
             self.take_slots(after(at, -SignedDuration::from_nanos(1)))?;
         }
-        let count = self.roster.state.triggers.len();
+        let count = self.loaded.state.triggers.len();
         let before =
             (0..count).map(|index| self.live_schedule(index)).collect::<Result<Vec<_>>>()?;
         let written =
             (0..count).map(|index| self.written_schedule(index)).collect::<Result<Vec<_>>>()?;
         change(self)?;
         let calendars = &self.rules.calendars;
-        for index in 0..self.roster.state.triggers.len() {
+        for index in 0..self.loaded.state.triggers.len() {
             let (old, new) = (before.get(index).cloned().flatten(), self.live_schedule(index)?);
             if old.as_ref().map(|old| &old.1) != new.as_ref().map(|new| &new.1) {
                 if let Some(old) = &old {
                     self.miss_overdue(index, old, at)?;
                 }
-                let state = &mut self.roster.state.triggers[index];
+                let state = &mut self.loaded.state.triggers[index];
                 state.catching_up = false;
                 match (&new, &mut state.cursor) {
                     (Some((_, schedule)), Some(cursor)) => cursor.restart(schedule, at, calendars),
@@ -79,14 +79,14 @@ impl Decision<'_> {
             let now = self.written_schedule(index)?.map(|(schedule, _)| schedule);
             let replaced =
                 written.get(index).cloned().flatten().filter(|(old, _)| Some(old) != now.as_ref());
-            self.roster.state.triggers[index].note_turn(at, replaced.map(|(_, place)| place));
+            self.loaded.state.triggers[index].note_turn(at, replaced.map(|(_, place)| place));
         }
         Ok(())
     }
 
     /// A trigger's whole schedule, and where it will be found once it has been replaced.
     fn written_schedule(&mut self, index: usize) -> Result<Option<(Schedule, OldSchedule)>> {
-        let state = &self.roster.state;
+        let state = &self.loaded.state;
         let place = match state.triggers[index].attached {
             Some(_) => OldSchedule::Gone,
             None => OldSchedule::In(state.current().revision),
@@ -102,7 +102,7 @@ impl Decision<'_> {
         at: Timestamp,
     ) -> Result<()> {
         self.pass_recorded_slots(index, schedule, after(at, -SignedDuration::from_nanos(1)))?;
-        let cursor = self.roster.state.triggers[index].cursor.as_mut();
+        let cursor = self.loaded.state.triggers[index].cursor.as_mut();
         let why = "still overdue when the trigger was changed, paused or stopped";
         match cursor.and_then(|cursor| cursor.skip_before(schedule, &self.rules.calendars, at)) {
             Some(rest) => self.record_missed(index, trigger, rest, why),
@@ -112,24 +112,24 @@ impl Decision<'_> {
 
     /// Works the wake-ups out again if the calendars or the zone rules have changed.
     pub(crate) fn follow_rules(&mut self) -> Result<()> {
-        let known = std::mem::replace(&mut self.roster.state.epoch, self.rules.epoch);
+        let known = std::mem::replace(&mut self.loaded.state.epoch, self.rules.epoch);
         if let Some(rewind) = self.rules.rewind.filter(|rewind| known < rewind.epoch) {
             self.rewind(rewind)?;
         }
         if known != self.rules.epoch {
-            (0..self.roster.state.triggers.len()).try_for_each(|index| self.refresh(index))?;
+            (0..self.loaded.state.triggers.len()).try_for_each(|index| self.refresh(index))?;
         }
         Ok(())
     }
 
     fn refresh(&mut self, index: usize) -> Result<()> {
         let Some(trigger) = self.trigger(index)? else {
-            let state = &mut self.roster.state.triggers[index];
+            let state = &mut self.loaded.state.triggers[index];
             (state.wake_at, state.warn_at) = (None, None);
             return Ok(());
         };
         let calendars = &self.rules.calendars;
-        let state = &mut self.roster.state.triggers[index];
+        let state = &mut self.loaded.state.triggers[index];
         let times = trigger.schedule().map(Schedule::run_times).filter(|times| times.len() > 1);
         let times = times.unwrap_or_default();
         state.run_times.retain(|time, _| times.contains(time));
@@ -148,14 +148,14 @@ impl Decision<'_> {
     }
 
     pub(crate) fn warn_of_coverage(&mut self) -> Result<()> {
-        for index in 0..self.roster.state.triggers.len() {
-            let state = &mut self.roster.state.triggers[index];
+        for index in 0..self.loaded.state.triggers.len() {
+            let state = &mut self.loaded.state.triggers[index];
             if state.warn_at.take_if(|at| *at <= self.now).is_some()
                 && state.wake_at.is_some()
                 && let Some((trigger, schedule)) = self.live_schedule(index)?
                 && let Some((calendar, last_day)) = schedule.coverage_end(&self.rules.calendars)
             {
-                self.roster.state.triggers[index].warned_of = Some(last_day);
+                self.loaded.state.triggers[index].warned_of = Some(last_day);
                 let body = format!(
                     "The calendar {calendar} ends on {last_day}. Slots after that are skipped until it is extended."
                 );
@@ -173,15 +173,15 @@ impl Decision<'_> {
 
     /// When a trigger next needs a decision.
     pub(crate) fn trigger_wake(&mut self, index: usize) -> Result<Option<Timestamp>> {
-        let slots = self.slots_wake(index)?.filter(|_| self.roster.state.missing_file().is_none());
-        let state = &self.roster.state.triggers[index];
+        let slots = self.slots_wake(index)?.filter(|_| self.loaded.state.missing_file().is_none());
+        let state = &self.loaded.state.triggers[index];
         Ok(earlier(earlier(slots, state.warn_at), state.next_resume().map(|(at, _)| at)))
     }
 
     /// Tells the store what it keeps about the triggers outside the state.
     pub(super) fn triggers_changed(&mut self) -> Result<()> {
         let workflow = self.current()?;
-        let state = &mut self.roster.state;
+        let state = &mut self.loaded.state;
         state.project.clone_from(&workflow.project);
         state.runs_on.clone_from(&workflow.runs_on);
         let triggers = state.triggers.iter().filter_map(|trigger| trigger.definition(&workflow));
@@ -194,7 +194,7 @@ impl Decision<'_> {
     }
 
     pub(crate) fn attach_new(&mut self, trigger: Arc<Trigger>) -> Result<()> {
-        if self.roster.state.trigger(&trigger.id).is_some() {
+        if self.loaded.state.trigger(&trigger.id).is_some() {
             let message = format!("there is a trigger `{}` already", trigger.id);
             return Err(
                 Refusal::Invalid(Problem::new("invalid_value", "id", message).into()).into()
@@ -205,7 +205,7 @@ impl Decision<'_> {
 
     pub(crate) fn attach(&mut self, trigger: Arc<Trigger>) -> Result<()> {
         let is_bell = |trigger: &Trigger| trigger.schedule().is_some_and(Schedule::is_bell);
-        match self.roster.state.trigger(&trigger.id).map(|state| &state.attached) {
+        match self.loaded.state.trigger(&trigger.id).map(|state| &state.attached) {
             Some(None) => {
                 return conflict(format!(
                     "`{}` is declared in the workflow's file; change it there",
@@ -221,7 +221,7 @@ impl Decision<'_> {
         }
         self.retime(self.now, |this| {
             let index = this.register(&trigger.id);
-            let state = &mut this.roster.state.triggers[index];
+            let state = &mut this.loaded.state.triggers[index];
             state.halt.take_if(|halt| matches!(halt, Halt::NeedsAttention(_)));
             state.attached = Some(trigger);
             Ok(())
@@ -231,12 +231,12 @@ impl Decision<'_> {
 
     pub(crate) fn detach(&mut self, id: &str) -> Result<()> {
         let (index, _) = self.find_trigger(id)?;
-        let state = &self.roster.state.triggers[index];
+        let state = &self.loaded.state.triggers[index];
         if state.attached.is_none() {
             return conflict(format!("`{id}` is declared in the workflow's file; remove it there"));
         }
         self.cancel_runs(state.key, Removal::Deleted(id.into()))?;
-        self.roster.state.triggers.remove(index);
+        self.loaded.state.triggers.remove(index);
         self.triggers_changed()
     }
 
@@ -254,7 +254,7 @@ impl Decision<'_> {
         // A trigger's only run time has no state apart from the trigger's.
         let run_time = run_time.filter(|_| times.len() > 1);
         let reactivates = pause.is_none() && run_time.is_none();
-        let state = &self.roster.state.triggers[index];
+        let state = &self.loaded.state.triggers[index];
         if reactivates
             && matches!(state.halt, Some(Halt::NeedsAttention(_)))
             && let Err(problems) = self.current()?.fit_inputs(&trigger.inputs)
@@ -262,7 +262,7 @@ impl Decision<'_> {
             return Err(Refusal::Invalid(problems).into());
         }
         self.retime(self.now, |this| {
-            let state = &mut this.roster.state.triggers[index];
+            let state = &mut this.loaded.state.triggers[index];
             if reactivates {
                 state.reactivate();
             }
@@ -273,12 +273,12 @@ impl Decision<'_> {
 
     /// Resumes each trigger and run time as of the instant that its pause ended.
     pub(crate) fn end_timed_pauses(&mut self) -> Result<()> {
-        for index in 0..self.roster.state.triggers.len() {
-            while let Some((until, run_time)) = self.roster.state.triggers[index].next_resume()
+        for index in 0..self.loaded.state.triggers.len() {
+            while let Some((until, run_time)) = self.loaded.state.triggers[index].next_resume()
                 && until <= self.now
             {
                 self.retime(until, |this| {
-                    *this.roster.state.triggers[index].pause_of(run_time) = None;
+                    *this.loaded.state.triggers[index].pause_of(run_time) = None;
                     Ok(())
                 })?;
             }
@@ -288,14 +288,14 @@ impl Decision<'_> {
 
     /// Stops a trigger until somebody sees to it.
     pub(crate) fn halt(&mut self, index: usize, halt: Halt) -> Result<()> {
-        let state = &self.roster.state.triggers[index];
+        let state = &self.loaded.state.triggers[index];
         if state.halt.is_some() || state.removed {
             return Ok(());
         }
         if let Some(live) = self.live_schedule(index)? {
             self.miss_overdue(index, &live, self.now)?;
         }
-        let state = &mut self.roster.state.triggers[index];
+        let state = &mut self.loaded.state.triggers[index];
         let (what, body) = match &halt {
             Halt::Disabled(why) => (
                 "has been disabled",

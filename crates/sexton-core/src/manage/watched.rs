@@ -9,7 +9,7 @@ use sexton_workflow::{Trigger, TriggerKind};
 
 use crate::gates::Ruling;
 use crate::{
-    Absence, Decision, LineId, MissingFile, NoticeKind, Phase, Reason, Result, Save, WatchedFile,
+    Absence, Decision, MissingFile, NoticeKind, Phase, QueueId, Reason, Result, Save, WatchedFile,
     WorkflowState, after, conflict, earlier,
 };
 
@@ -50,7 +50,7 @@ impl WorkflowState {
     /// How many runs an undeploy would cancel, and how many attached triggers it would pause.
     fn at_stake(&self) -> (u32, usize) {
         let waiting =
-            self.count(&Phase::UNSTARTED) - self.line(LineId::SUBMITTED).count(&Phase::UNSTARTED);
+            self.count(&Phase::UNSTARTED) - self.queue(QueueId::SUBMITTED).count(&Phase::UNSTARTED);
         (waiting, self.triggers.iter().filter(|it| it.attached.is_some() && it.is_active()).count())
     }
 }
@@ -58,14 +58,14 @@ impl WorkflowState {
 impl Decision<'_> {
     /// News of a text counts only while the workflow comes from it: another node may have a later one.
     fn file_with(&mut self, fingerprint: u64) -> Result<&mut WatchedFile> {
-        match self.roster.state.file.as_deref_mut() {
+        match self.loaded.state.file.as_deref_mut() {
             Some(file) if file.fingerprint == fingerprint => Ok(file),
             _ => conflict("the workflow no longer comes from that text"),
         }
     }
 
     pub(crate) fn file_gone(&mut self, fingerprint: u64, absence: Absence) -> Result<()> {
-        let (now, is_harmless) = (self.now, self.roster.state.at_stake() == (0, 0));
+        let (now, is_harmless) = (self.now, self.loaded.state.at_stake() == (0, 0));
         let file = self.file_with(fingerprint)?;
         let until = match absence {
             Absence::WithFolder => None,
@@ -95,7 +95,7 @@ impl Decision<'_> {
 
     /// Notes a deploy that does not come from the file.
     pub(super) fn override_file(&mut self, is_roll_back: bool) {
-        let file = self.roster.state.file.as_mut();
+        let file = self.loaded.state.file.as_mut();
         if let Some(file) = file.filter(|file| !is_roll_back || file.missing.is_some()) {
             file.overridden_at = Some(self.now);
         }
@@ -103,7 +103,7 @@ impl Decision<'_> {
 
     /// Undeploys a workflow whose file has not come back in time.
     pub(crate) fn end_grace(&mut self) -> Result<()> {
-        let state = &self.roster.state;
+        let state = &self.loaded.state;
         if state.grace_ends().is_none_or(|ends| self.now < ends) {
             return Ok(());
         }
@@ -120,13 +120,13 @@ impl Decision<'_> {
             // As of when the file went, so that the slots since are not reported as missed.
             self.undeploy_as_of(missing.since, "the watched folder")?;
         }
-        self.roster.state.file = None;
+        self.loaded.state.file = None;
         Ok(())
     }
 
     /// The scripts beside a missing file are likely to be missing too, so no run starts.
     pub(crate) fn wait_for_file(&self) -> Ruling {
-        match self.roster.state.missing_file() {
+        match self.loaded.state.missing_file() {
             Some(_) => Ruling::Wait(
                 Reason::Undeployed,
                 "It waits for the workflow's file, which is missing.".into(),
@@ -137,7 +137,7 @@ impl Decision<'_> {
 
     /// A webhook's sender can try again. The run of an `after` trigger would be lost, so it waits.
     pub(super) fn check_file_for(&self, trigger: &Trigger) -> Result<()> {
-        match (self.roster.state.missing_file(), &trigger.kind) {
+        match (self.loaded.state.missing_file(), &trigger.kind) {
             (Some(missing), TriggerKind::Webhook(_))
                 if self.now >= after(missing.since, STILL_ACCEPTING) =>
             {

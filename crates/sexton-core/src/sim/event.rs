@@ -13,13 +13,13 @@ pub(super) const BY: &str = "the scenario";
 #[derive(Clone, Debug)]
 pub struct Event {
     pub at: Timestamp,
-    pub deed: Deed,
+    pub kind: EventKind,
     /// As the scenario put it, such as `run_now morning`.
     pub label: String,
 }
 
 #[derive(Clone, Debug)]
-pub enum Deed {
+pub enum EventKind {
     Command(Input),
     Down,
     Up,
@@ -55,23 +55,23 @@ impl Written<'_> {
         Pause { by: BY.into(), why: None, since: self.at, until }
     }
 
-    fn pause_trigger(&self, pause: Option<Pause>) -> Option<Deed> {
+    fn pause_trigger(&self, pause: Option<Pause>) -> Option<EventKind> {
         let run_time = self.fields.read("run_time", |node| node.parse_with(parse_time));
         command(Input::PauseTrigger { trigger: self.trigger()?, run_time, pause })
     }
 }
 
-fn command(input: Input) -> Option<Deed> {
-    Some(Deed::Command(input))
+fn command(input: Input) -> Option<EventKind> {
+    Some(EventKind::Command(input))
 }
 
-type Read = fn(&Written<'_>) -> Option<Deed>;
+type Read = fn(&Written<'_>) -> Option<EventKind>;
 
 /// Each deed's word, its own keys, and how it is read.
 const DEEDS: &[(&str, (&[&str], Read))] = &[
     ("submit", (&["inputs"], submit)),
-    ("down", (&[], |_| Some(Deed::Down))),
-    ("up", (&[], |_| Some(Deed::Up))),
+    ("down", (&[], |_| Some(EventKind::Down))),
+    ("up", (&[], |_| Some(EventKind::Up))),
     ("run_now", (&["trigger"], run_now)),
     ("fire", (&["trigger", "payload", "event"], fire)),
     ("backfill", (&["trigger", "from", "until"], backfill)),
@@ -82,47 +82,47 @@ const DEEDS: &[(&str, (&[&str], Read))] = &[
     ("unpause_all", (&[], |_| command(Input::PauseWorkflow(None)))),
     ("lift_window", (&[], |_| command(Input::LiftWindow { by: BY.into() }))),
     ("set_window", (&["window"], set_window)),
-    ("approve", (&[], |_| Some(Deed::Approve))),
-    ("reject", (&[], |_| Some(Deed::Reject))),
-    ("cancel", (&[], |_| Some(Deed::Cancel))),
+    ("approve", (&[], |_| Some(EventKind::Approve))),
+    ("reject", (&[], |_| Some(EventKind::Reject))),
+    ("cancel", (&[], |_| Some(EventKind::Cancel))),
     ("set_blackouts", (&["blackouts"], set_blackouts)),
     ("deploy", (&["workflow"], deploy)),
     ("undeploy", (&[], |_| command(Input::Undeploy { by: BY.into() }))),
 ];
 
-fn submit(it: &Written<'_>) -> Option<Deed> {
+fn submit(it: &Written<'_>) -> Option<EventKind> {
     let inputs = it.fields.read("inputs", Node::entries).unwrap_or_default().into_iter();
     let inputs = inputs.map(|(name, _, value)| (name.to_owned(), value.json())).collect();
     command(Input::Submit { inputs, by: BY.into() })
 }
 
-fn run_now(it: &Written<'_>) -> Option<Deed> {
+fn run_now(it: &Written<'_>) -> Option<EventKind> {
     command(Input::RunNow { trigger: it.trigger()?, by: BY.into() })
 }
 
-fn fire(it: &Written<'_>) -> Option<Deed> {
+fn fire(it: &Written<'_>) -> Option<EventKind> {
     let payload = it.fields.get("payload").map(Node::json).unwrap_or_default().into();
     let event = it.fields.read("event", Node::string);
     command(Input::Fire { trigger: it.trigger()?, payload, event })
 }
 
-fn backfill(it: &Written<'_>) -> Option<Deed> {
+fn backfill(it: &Written<'_>) -> Option<EventKind> {
     let (trigger, from, until) = (it.trigger(), it.instant("from"), it.instant("until"));
     command(Input::Backfill { trigger: trigger?, from: from?, until: until?, by: BY.into() })
 }
 
-fn set_window(it: &Written<'_>) -> Option<Deed> {
+fn set_window(it: &Written<'_>) -> Option<EventKind> {
     command(Input::SetWindow(it.fields.read("window", |node| window_from(node, it.context))))
 }
 
-fn set_blackouts(it: &Written<'_>) -> Option<Deed> {
-    Some(Deed::SetBlackouts(it.fields.read("blackouts", blackouts_from).unwrap_or_default()))
+fn set_blackouts(it: &Written<'_>) -> Option<EventKind> {
+    Some(EventKind::SetBlackouts(it.fields.read("blackouts", blackouts_from).unwrap_or_default()))
 }
 
-fn deploy(it: &Written<'_>) -> Option<Deed> {
+fn deploy(it: &Written<'_>) -> Option<EventKind> {
     let document = it.fields.read("workflow", |node| workflow_from(node, it.context));
     let save = document.map(|it| Box::new(Save::deploying(it.workflow.into(), it.run_window)));
-    Some(Deed::Deploy(save))
+    Some(EventKind::Deploy(save))
 }
 
 impl Event {
@@ -158,11 +158,11 @@ impl Event {
                 stray.error("unknown_key", format!("`{word}` takes no `{key}`"));
             }
         }
-        let deed = read(&Written { fields: &fields, at, zone, context })?;
+        let kind = read(&Written { fields: &fields, at, zone, context })?;
         let label = match fields.read("trigger", Node::string) {
             Some(trigger) => format!("{word} {trigger}"),
             None => word,
         };
-        Some(Self { at, deed, label })
+        Some(Self { at, kind, label })
     }
 }

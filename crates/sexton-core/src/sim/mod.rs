@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use sexton_time::Calendars;
 use sexton_workflow::Status;
 
-pub use event::{Deed, Event};
+pub use event::{Event, EventKind};
 pub use play::{Failure, MOST_EXECUTIONS, Remark, play};
-pub use scenario::{Scenario, Take, TakeResult};
+pub use scenario::{Scenario, ScriptedExecution, ScriptedResult};
 
 use crate::{
     Account, Action, Cause, Input, Memory, Node, Refusal, Rules, RunId, RunView, TriggerView,
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// What a scenario is played on: memory, or in tests a real store.
-pub trait Stage {
+pub trait Backend {
     /// Makes the decisions that are due. Returns what to act on, and why `command` was refused.
     fn decide(
         &mut self,
@@ -33,7 +33,7 @@ pub trait Stage {
     fn oldest(&mut self, statuses: &[Status]) -> Result<Option<RunId>, Unavailable>;
 }
 
-impl Stage for Memory {
+impl Backend for Memory {
     fn decide(
         &mut self,
         node: Node<'_>,
@@ -56,7 +56,7 @@ impl Stage for Memory {
     }
 
     fn oldest(&mut self, statuses: &[Status]) -> Result<Option<RunId>, Unavailable> {
-        let mut runs = self.roster.runs().filter(|run| run.cause != Cause::Probe);
+        let mut runs = self.loaded.runs().filter(|run| run.cause != Cause::Probe);
         Ok(runs.find(|run| statuses.contains(&run.status)).map(|run| run.id))
     }
 }
@@ -82,13 +82,13 @@ impl Simulation {
     pub fn runs(&self) -> impl Iterator<Item = RunView> {
         let mut runs: Vec<_> = self.memory.runs().filter(|run| run.is_listed()).collect();
         runs.sort_by_key(|run| (run.scheduled_for, run.id));
-        let state = &self.memory.roster.state;
+        let state = &self.memory.loaded.state;
         runs.into_iter()
             .filter_map(|run| Some(run.view(self.memory.definition(run.revision)?, state)))
     }
 
     pub fn triggers(&self) -> Vec<TriggerView> {
-        let state = &self.memory.roster.state;
+        let state = &self.memory.loaded.state;
         let current = self.memory.definition(state.current().revision);
         current
             .map(|current| state.trigger_views(current, &self.memory.rules.calendars))

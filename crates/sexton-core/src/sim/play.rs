@@ -8,7 +8,7 @@ use sexton_time::{Calendars, format_duration};
 use sexton_workflow::{Admission, Output, Status, WindowEdit};
 
 use super::event::BY;
-use super::{Deed, Scenario, Stage, Take, TakeResult};
+use super::{Backend, EventKind, Scenario, ScriptedExecution, ScriptedResult};
 use crate::{
     Action, ExecutionId, Input, Node, Outcome, Report, RunId, Save, Start, Unavailable, after,
 };
@@ -44,7 +44,7 @@ struct Player<'a, S> {
     endings: BTreeMap<(Timestamp, ExecutionId), Report>,
     ends_at: HashMap<ExecutionId, Timestamp>,
     /// Set while the server is down: the runs that it was executing, and the changes it has missed.
-    down: Option<(BTreeSet<RunId>, Vec<&'a Deed>)>,
+    down: Option<(BTreeSet<RunId>, Vec<&'a EventKind>)>,
     /// How often each step has been executed.
     counts: HashMap<String, usize>,
     executions: usize,
@@ -55,7 +55,7 @@ struct Player<'a, S> {
 
 /// Plays a scenario on any stage. Returns the events that had no effect.
 pub fn play(
-    stage: &mut impl Stage,
+    stage: &mut impl Backend,
     deploy: Save,
     calendars: &Calendars,
     scenario: &Scenario,
@@ -85,7 +85,7 @@ pub fn play(
         }
         while let Some(event) = events.next_if(|event| event.at <= player.now) {
             player.hear_endings(Node::PASSIVE)?;
-            player.perform(&event.deed)?;
+            player.perform(&event.kind)?;
         }
         let mut next = events.peek().map_or(scenario.until, |event| event.at);
         if player.down.is_none() {
@@ -102,7 +102,7 @@ pub fn play(
     Ok(player.remarks)
 }
 
-impl<'a, S: Stage> Player<'a, S> {
+impl<'a, S: Backend> Player<'a, S> {
     fn decide(
         &mut self,
         node: Node<'_>,
@@ -174,7 +174,8 @@ impl<'a, S: Stage> Player<'a, S> {
             None => self.counts.entry(id.clone()).or_default(),
         };
         let script = self.scenario.steps.get(id).map(Vec::as_slice).unwrap_or_default();
-        let take: &Take = script.get(*count).or(script.last()).unwrap_or(&self.scenario.usual);
+        let take: &ScriptedExecution =
+            script.get(*count).or(script.last()).unwrap_or(&self.scenario.usual);
         *count += 1;
         if let Some(limit) = start.time_limit.filter(|limit| take.takes > *limit) {
             let message = format!("it ran past its time limit of {}", format_duration(limit));
@@ -187,10 +188,10 @@ impl<'a, S: Stage> Player<'a, S> {
         }
         let outcome = match take.result {
             // A probe whose output is not scripted finds nothing.
-            TakeResult::Succeed if start.monitor.is_some() && take.output.is_none() => {
+            ScriptedResult::Succeed if start.monitor.is_some() && take.output.is_none() => {
                 Outcome::Skipped
             }
-            TakeResult::Succeed => {
+            ScriptedResult::Succeed => {
                 let output = take.output.clone().map(Output::Value);
                 self.outputs.extend(
                     output
@@ -199,14 +200,14 @@ impl<'a, S: Stage> Player<'a, S> {
                 );
                 Outcome::Succeeded(output.unwrap_or_default().into())
             }
-            TakeResult::Fail => {
+            ScriptedResult::Fail => {
                 let (reason, message) = ("scripted", "the scenario says so".into());
                 match take.retry_after {
                     Some(wait) => Outcome::RetryLater { reason, message, wait },
                     None => Outcome::Failed { reason, message },
                 }
             }
-            TakeResult::RateLimited => {
+            ScriptedResult::RateLimited => {
                 Outcome::RateLimited { retry_after: take.retry_after, answer: None }
             }
         };
@@ -231,10 +232,10 @@ impl<'a, S: Stage> Player<'a, S> {
         }
     }
 
-    fn perform(&mut self, deed: &'a Deed) -> Result<(), Failure> {
+    fn perform(&mut self, kind: &'a EventKind) -> Result<(), Failure> {
         let by = || BY.to_owned();
-        let input = match (deed, &mut self.down) {
-            (Deed::Down, None) => {
+        let input = match (kind, &mut self.down) {
+            (EventKind::Down, None) => {
                 self.endings.clear();
                 self.down = Some((
                     self.ends_at.drain().map(|(execution, _)| execution.run).collect(),
@@ -242,38 +243,41 @@ impl<'a, S: Stage> Player<'a, S> {
                 ));
                 return Ok(());
             }
-            (Deed::Down, Some(_)) | (Deed::Up, None) => return Ok(()),
-            (Deed::Up, down) => {
+            (EventKind::Down, Some(_)) | (EventKind::Up, None) => return Ok(()),
+            (EventKind::Up, down) => {
                 let (runs, missed) = down.take().unwrap_or_default();
                 let lost =
                     runs.into_iter().map(|run| Input::Lost { run, node: Node::UNLIMITED.id });
                 self.decide(Node::PASSIVE, lost.collect(), None)?;
-                return missed.into_iter().try_for_each(|deed| self.perform(deed));
+                return missed.into_iter().try_for_each(|kind| self.perform(kind));
             }
             // As with a file that changes while nobody watches the folder.
             (
-                Deed::Deploy(_) | Deed::Command(Input::Undeploy { .. }) | Deed::SetBlackouts(_),
+                EventKind::Deploy(_)
+                | EventKind::Command(Input::Undeploy { .. })
+                | EventKind::SetBlackouts(_),
                 Some((_, missed)),
             ) => {
-                missed.push(deed);
+                missed.push(kind);
                 return Ok(());
             }
             (_, Some(_)) => {
                 self.remark("the server is down".into());
                 return Ok(());
             }
-            (Deed::SetBlackouts(blackouts), _) => {
+            (EventKind::SetBlackouts(blackouts), _) => {
                 let calendars =
                     Calendars { blackouts: blackouts.clone(), ..self.calendars.clone() };
                 return Ok(self.stage.set_calendars(calendars, self.now)?);
             }
-            (Deed::Approve | Deed::Reject | Deed::Cancel, _) => {
+            (EventKind::Approve | EventKind::Reject | EventKind::Cancel, _) => {
                 let active =
                     [Status::AwaitingApproval, Status::Queued, Status::Running, Status::Retrying];
-                let statuses = if matches!(deed, Deed::Cancel) { &active } else { &active[..1] };
-                match (self.stage.oldest(statuses)?, deed) {
-                    (Some(run), Deed::Approve) => Input::Approve { run, by: by() },
-                    (Some(run), Deed::Reject) => Input::Reject { run, by: by() },
+                let statuses =
+                    if matches!(kind, EventKind::Cancel) { &active } else { &active[..1] };
+                match (self.stage.oldest(statuses)?, kind) {
+                    (Some(run), EventKind::Approve) => Input::Approve { run, by: by() },
+                    (Some(run), EventKind::Reject) => Input::Reject { run, by: by() },
                     (Some(run), _) => Input::Cancel { run, by: by() },
                     (None, _) => {
                         self.remark("there is no run to approve, reject or cancel".into());
@@ -281,12 +285,12 @@ impl<'a, S: Stage> Player<'a, S> {
                     }
                 }
             }
-            (Deed::Deploy(save), _) => {
+            (EventKind::Deploy(save), _) => {
                 let save = save.as_deref().unwrap_or(&self.deployed).clone();
                 self.deployed = Save { window: WindowEdit::Keep, ..save.clone() };
                 Input::Save(Box::new(save))
             }
-            (Deed::Command(input), _) => input.clone(),
+            (EventKind::Command(input), _) => input.clone(),
         };
         self.command(input)
     }

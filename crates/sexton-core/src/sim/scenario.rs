@@ -8,7 +8,7 @@ use sexton_time::Zone;
 use sexton_workflow::yaml::{self, Node};
 use sexton_workflow::{Context, Problems, TriggerKind, Usage, Workflow};
 
-use super::event::{Deed, Event};
+use super::event::{Event, EventKind};
 use crate::{Allowance, Period, after};
 
 #[derive(Clone, Debug)]
@@ -18,29 +18,29 @@ pub struct Scenario {
     pub until: Timestamp,
     pub allowance: Option<Allowance>,
     /// Each step's first, second, ... execution over the whole scenario; the last repeats.
-    pub steps: HashMap<String, Vec<Take>>,
+    pub steps: HashMap<String, Vec<ScriptedExecution>>,
     /// How a step behaves that has no script.
-    pub usual: Take,
+    pub usual: ScriptedExecution,
     /// In order of time.
     pub events: Vec<Event>,
 }
 
 /// One scripted execution.
 #[derive(Clone, Debug)]
-pub struct Take {
+pub struct ScriptedExecution {
     pub takes: SignedDuration,
-    pub result: TakeResult,
+    pub result: ScriptedResult,
     pub retry_after: Option<SignedDuration>,
     pub usage: Usage,
     pub output: Option<Value>,
 }
 
-impl Default for Take {
+impl Default for ScriptedExecution {
     fn default() -> Self {
         let takes = SignedDuration::from_secs(1);
         Self {
             takes,
-            result: TakeResult::Succeed,
+            result: ScriptedResult::Succeed,
             retry_after: None,
             usage: Usage::default(),
             output: None,
@@ -49,7 +49,7 @@ impl Default for Take {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TakeResult {
+pub enum ScriptedResult {
     Succeed,
     Fail,
     RateLimited,
@@ -66,13 +66,13 @@ impl Scenario {
             until,
             allowance: None,
             steps: HashMap::new(),
-            usual: Take::default(),
+            usual: ScriptedExecution::default(),
             events: Vec::new(),
         }
     }
 
     /// Changes every execution of a step.
-    pub fn change_step(&mut self, id: &str, change: impl Fn(&mut Take)) {
+    pub fn change_step(&mut self, id: &str, change: impl Fn(&mut ScriptedExecution)) {
         let script = self.steps.entry(id.into()).or_default();
         if script.is_empty() {
             script.push(self.usual.clone());
@@ -104,8 +104,8 @@ impl Scenario {
                 fields.each("events", |node| Event::read(node, scenario.from, zone, &context));
             scenario.events.sort_by_key(|event| event.at);
 
-            let deployed = scenario.events.iter().filter_map(|event| match &event.deed {
-                Deed::Deploy(Some(save)) => Some(&*save.workflow),
+            let deployed = scenario.events.iter().filter_map(|event| match &event.kind {
+                EventKind::Deploy(Some(save)) => Some(&*save.workflow),
                 _ => None,
             });
             let ids: Vec<&str> = deployed.chain([workflow]).flat_map(step_ids).collect();
@@ -140,9 +140,9 @@ fn allowance(node: Node<'_>) -> Option<Allowance> {
     Some(Allowance { cost, tokens, period: Period::default() })
 }
 
-fn take(node: Node<'_>) -> Option<Take> {
-    use TakeResult::*;
-    const RESULTS: &[(&str, TakeResult)] = &[
+fn take(node: Node<'_>) -> Option<ScriptedExecution> {
+    use ScriptedResult::*;
+    const RESULTS: &[(&str, ScriptedResult)] = &[
         ("succeed", Succeed),
         ("success", Succeed),
         ("ok", Succeed),
@@ -151,8 +151,8 @@ fn take(node: Node<'_>) -> Option<Take> {
     ];
     let fields =
         node.fields_of(&[&["takes", "result", "retry_after", "output"], Node::USAGE_KEYS])?;
-    let usual = Take::default();
-    Some(Take {
+    let usual = ScriptedExecution::default();
+    Some(ScriptedExecution {
         takes: fields.read("takes", Node::duration).unwrap_or(usual.takes),
         result: fields.read("result", |node| node.option(RESULTS)).unwrap_or(usual.result),
         retry_after: fields.read("retry_after", Node::duration),

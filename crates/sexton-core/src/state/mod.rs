@@ -1,14 +1,14 @@
 //! What is stored between decisions. The serde forms are the storage format: add fields with
 //! defaults, and never rename one.
 
-mod line;
 mod past;
+mod queue;
 mod run;
 mod trigger;
 mod workflow;
 
-pub use line::*;
 pub use past::*;
+pub use queue::*;
 pub use run::*;
 pub use trigger::*;
 pub use workflow::*;

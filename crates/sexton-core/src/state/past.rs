@@ -12,11 +12,11 @@ const LONGEST_WHY: usize = 80;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Past {
+pub struct TriggerHistory {
     /// When the trigger was first deployed or attached, in microseconds since 1970.
     added: i64,
     #[serde(skip_serializing_if = "is_default")]
-    turns: Vec<Turn>,
+    turns: Vec<TriggerChange>,
     /// Earlier turns have been dropped.
     #[serde(skip_serializing_if = "is_default")]
     cut: bool,
@@ -24,7 +24,7 @@ pub struct Past {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Turn {
+struct TriggerChange {
     at: i64,
     #[serde(skip_serializing_if = "is_default")]
     standing: Standing,
@@ -65,7 +65,7 @@ pub enum OldSchedule {
 
 /// A stretch of time in which a trigger stayed as it was.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spell {
+pub struct TriggerPeriod {
     pub from: Timestamp,
     /// Exclusive.
     pub until: Timestamp,
@@ -75,7 +75,7 @@ pub struct Spell {
     pub schedule: Option<OldSchedule>,
 }
 
-impl Past {
+impl TriggerHistory {
     pub(crate) fn beginning(at: Timestamp) -> Self {
         Self { added: at.as_microsecond(), ..Self::default() }
     }
@@ -105,13 +105,13 @@ impl TriggerState {
         };
         let paused = self.run_times.iter().filter(|(_, state)| state.pause.is_some());
         let paused_times: Vec<_> = paused.map(|(time, _)| *time).collect();
-        let Past { added, turns, cut } = &mut self.past;
-        let first = Turn { at: *added, ..Turn::default() };
+        let TriggerHistory { added, turns, cut } = &mut self.past;
+        let first = TriggerChange { at: *added, ..TriggerChange::default() };
         let last = turns.last().unwrap_or(&first);
         if replaced.is_some() || (&standing, &paused_times) != (&last.standing, &last.paused_times)
         {
             let at = at.as_microsecond().max(last.at);
-            turns.push(Turn { at, standing, paused_times, replaced });
+            turns.push(TriggerChange { at, standing, paused_times, replaced });
             if turns.len() > MOST_TURNS {
                 turns.remove(0);
                 *cut = true;
@@ -120,7 +120,7 @@ impl TriggerState {
     }
 
     /// All of time, in order. What lies ahead assumes that nothing changes but that pauses end.
-    pub fn spells(&self) -> Vec<Spell> {
+    pub fn periods(&self) -> Vec<TriggerPeriod> {
         let mut later = self.clone();
         while let Some((at, run_time)) = later.next_resume() {
             *later.pause_of(run_time) = None;
@@ -130,23 +130,27 @@ impl TriggerState {
             later.note_turn(at, None);
             later.past.turns.splice(..0, earlier);
         }
-        let Past { added, turns, cut } = later.past;
+        let TriggerHistory { added, turns, cut } = later.past;
         let standing = if cut { Standing::Forgotten } else { Standing::Active };
         let beginning = [
-            Turn { at: i64::MIN, standing: Standing::NotAdded, ..Turn::default() },
-            Turn { at: added, standing, ..Turn::default() },
+            TriggerChange {
+                at: i64::MIN,
+                standing: Standing::NotAdded,
+                ..TriggerChange::default()
+            },
+            TriggerChange { at: added, standing, ..TriggerChange::default() },
         ];
-        let (mut spells, mut until, mut schedule) = (Vec::new(), Timestamp::MAX, None);
-        for Turn { at, standing, paused_times, replaced } in
+        let (mut periods, mut until, mut schedule) = (Vec::new(), Timestamp::MAX, None);
+        for TriggerChange { at, standing, paused_times, replaced } in
             beginning.into_iter().chain(turns).rev()
         {
             let from = Timestamp::from_microsecond(at).unwrap_or(Timestamp::MIN);
             if from < until {
-                spells.push(Spell { from, until, standing, paused_times, schedule });
+                periods.push(TriggerPeriod { from, until, standing, paused_times, schedule });
             }
             (until, schedule) = (until.min(from), replaced.or(schedule));
         }
-        spells.reverse();
-        spells
+        periods.reverse();
+        periods
     }
 }

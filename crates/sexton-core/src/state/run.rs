@@ -8,7 +8,7 @@ use sexton_workflow::{PackedJson, Policy, Status, Trigger, Usage, is_default};
 use utoipa::ToSchema;
 
 use super::micros;
-use crate::{AccountId, Call, LineId, NodeId, Phase, Revision, RunId};
+use crate::{AccountId, Call, NodeId, Phase, QueueId, Revision, RunId};
 
 /// Its serde form leaves out the first five fields, which a store keeps in columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct Run {
     #[serde(skip)]
     pub id: RunId,
     #[serde(skip)]
-    pub line: LineId,
+    pub queue: QueueId,
     #[serde(skip)]
     pub trigger: Option<String>,
     #[serde(skip)]

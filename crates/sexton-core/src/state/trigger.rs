@@ -10,7 +10,7 @@ use sexton_workflow::{Status, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
 use super::micros;
-use crate::{Past, Pause, TriggerKey};
+use crate::{Pause, TriggerHistory, TriggerKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,7 +50,7 @@ pub struct TriggerState {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) probe_failures: u32,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) signal: Signal,
+    pub(crate) signal: ProbeResult,
     /// The one successful probe whose output and log are kept.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) last_probe: Option<crate::RunId>,
@@ -63,7 +63,7 @@ pub struct TriggerState {
     /// The last day of coverage that has been warned of.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) warned_of: Option<civil::Date>,
-    pub(crate) past: Past,
+    pub(crate) past: TriggerHistory,
 }
 
 impl TriggerState {
@@ -158,7 +158,7 @@ pub struct BackfillProgress {
 /// What a monitor's latest probes found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Signal {
+pub(crate) enum ProbeResult {
     #[default]
     Quiet,
     Uncertain,

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::micros;
 use crate::manage::Cancellation;
-use crate::{Line, LineId, Phase, Record, Resource, Revision, TriggerKey, TriggerState};
+use crate::{Phase, QueueId, Record, Resource, Revision, RunQueue, TriggerKey, TriggerState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -56,8 +56,8 @@ pub struct WorkflowState {
     pub last_key: TriggerKey,
     #[serde(skip_serializing_if = "Record::is_empty")]
     pub submitted: Record,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) lines: BTreeMap<LineId, Line>,
+    #[serde(rename = "lines", skip_serializing_if = "is_default")]
+    pub(crate) queues: BTreeMap<QueueId, RunQueue>,
     /// Those that one decision could not finish.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cancellations: Vec<Cancellation>,
@@ -116,13 +116,13 @@ impl WorkflowState {
         }
     }
 
-    pub fn line(&self, id: LineId) -> Line {
-        self.lines.get(&id).copied().unwrap_or_default()
+    pub fn queue(&self, id: QueueId) -> RunQueue {
+        self.queues.get(&id).copied().unwrap_or_default()
     }
 
     /// How many of its runs, probes included, are in these phases.
     pub fn count(&self, phases: &[Phase]) -> u32 {
-        self.lines.values().map(|line| line.count(phases)).sum()
+        self.queues.values().map(|queue| queue.count(phases)).sum()
     }
 
     pub fn trigger(&self, id: &str) -> Option<&TriggerState> {
@@ -130,13 +130,13 @@ impl WorkflowState {
     }
 
     /// The position of the trigger that owns a line, unless that trigger has been deleted.
-    pub(crate) fn owner(&self, line: LineId) -> Option<usize> {
-        let key = line.trigger()?;
+    pub(crate) fn owner(&self, queue: QueueId) -> Option<usize> {
+        let key = queue.trigger()?;
         self.triggers.iter().position(|trigger| trigger.key == key)
     }
 
-    pub(crate) fn record(&mut self, line: LineId) -> &mut Record {
-        match self.owner(line) {
+    pub(crate) fn record(&mut self, queue: QueueId) -> &mut Record {
+        match self.owner(queue) {
             Some(index) => &mut self.triggers[index].record,
             None => &mut self.submitted,
         }

@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 use utoipa::ToSchema;
 
 use crate::{
-    Cause, Gate, GateNote, Hold, LineId, PauseReason, Phase, Reason, Run, RunId, StepStatus,
+    Cause, Gate, GateNote, Hold, PauseReason, Phase, QueueId, Reason, Run, RunId, StepStatus,
     Verdict, WorkflowState, steps_of,
 };
 
@@ -173,7 +173,7 @@ impl Run {
     fn passage(&self, gate: Gate, waited: bool) -> Option<&'static str> {
         Some(match gate {
             Gate::Missed if self.cause != Cause::Schedule => return None,
-            Gate::Overlap if self.line == LineId::SUBMITTED => return None,
+            Gate::Overlap if self.queue == QueueId::SUBMITTED => return None,
             Gate::Missed => "It was on time.",
             Gate::Inputs => "Its inputs fit.",
             Gate::Overlap if waited => "Its turn came.",

@@ -6,7 +6,9 @@ use sexton_time::{Calendars, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow};
 use utoipa::ToSchema;
 
-use crate::{BackfillProgress, Halt, LineId, LineKind, Pause, Phase, TriggerState, WorkflowState};
+use crate::{
+    BackfillProgress, Halt, Pause, Phase, QueueId, QueueKind, TriggerState, WorkflowState,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -107,9 +109,9 @@ impl TriggerState {
             }
         });
         let count = |phases: &[Phase]| {
-            let lines = [LineKind::Live, LineKind::Replay]
-                .map(|kind| state.line(LineId::of(self.key, kind)));
-            lines.iter().map(|line| line.count(phases)).sum()
+            let queues = [QueueKind::Live, QueueKind::Replay]
+                .map(|kind| state.queue(QueueId::of(self.key, kind)));
+            queues.iter().map(|queue| queue.count(phases)).sum()
         };
         Some(TriggerView {
             id: self.id.clone(),

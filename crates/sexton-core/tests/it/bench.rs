@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::sim::Stage;
+use sexton_core::sim::Backend;
 use sexton_core::{
     Account, Action, Allowance, Effects, ExecutionId, Input, Memory, Node, Notice, Refusal, Rules,
     RunId, Unavailable,
@@ -45,7 +45,7 @@ impl Bench {
     }
 }
 
-impl Stage for Bench {
+impl Backend for Bench {
     fn decide(
         &mut self,
         node: Node<'_>,
@@ -81,7 +81,7 @@ impl Stage for Bench {
     }
 
     fn wake_at(&mut self) -> Result<Option<Timestamp>, Unavailable> {
-        let waits = self.memory.roster.loaded_runs() > 0;
+        let waits = self.memory.loaded.loaded_runs() > 0;
         let tick = self.tick.filter(|_| waits).map(|tick| self.now + tick);
         Ok(sexton_core::earlier(self.memory.wake_at(), tick))
     }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sexton_core::sim::{Deed, Event, Scenario, Simulation, play};
+use sexton_core::sim::{Event, EventKind, Scenario, Simulation, play};
 use sexton_core::{Input, Notice, Rules, Run, RunId, RunView, Save, TriggerView};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::{Context, Limits};
@@ -74,8 +74,8 @@ impl Case {
     }
 
     /// An event, from its `do` on. A time in it is written `@09:00`.
-    pub fn at(mut self, when: &str, deed: &str) -> Self {
-        let words = deed.split(' ').map(|word| match word.strip_prefix('@') {
+    pub fn at(mut self, when: &str, kind: &str) -> Self {
+        let words = kind.split(' ').map(|word| match word.strip_prefix('@') {
             Some(at) => word
                 .replace('@', "")
                 .replace(at.trim_end_matches(','), &time(at.trim_end_matches(',')).to_string()),
@@ -101,7 +101,7 @@ impl Case {
     pub fn input(mut self, when: &str, input: Input) -> Self {
         self.inputs.push(Event {
             at: time(when),
-            deed: Deed::Command(input),
+            kind: EventKind::Command(input),
             label: String::new(),
         });
         self
@@ -140,7 +140,7 @@ impl Played {
     /// stretch, and when it ran. `*` stands for no trigger.
     #[track_caller]
     pub fn expect(self, expected: &[&str]) -> Self {
-        let line = |run: RunView| {
+        let queue = |run: RunView| {
             let mut words = vec![show(run.scheduled_for)];
             words.extend(Some(run.trigger.unwrap_or("*".into())).filter(|id| id != "s"));
             words.push(run.status.to_string());
@@ -150,19 +150,19 @@ impl Played {
             words.extend(run.started_at.map(|at| format!("{}..{ended}", show(at))));
             words.join(" ")
         };
-        assert_eq!(self.simulation.runs().map(line).collect::<Vec<_>>(), expected);
+        assert_eq!(self.simulation.runs().map(queue).collect::<Vec<_>>(), expected);
         self
     }
 
     /// Each line is the time, the kind, and the targets that the policy names.
     #[track_caller]
     pub fn notified(self, expected: &[&str]) -> Self {
-        let line = |(at, notice): &(Timestamp, Notice)| {
+        let queue = |(at, notice): &(Timestamp, Notice)| {
             format!("{} {} {}", show(*at), notice.kind, notice.targets.join(" "))
                 .trim_end()
                 .to_owned()
         };
-        assert_eq!(self.notices.iter().map(line).collect::<Vec<_>>(), expected);
+        assert_eq!(self.notices.iter().map(queue).collect::<Vec<_>>(), expected);
         self
     }
 

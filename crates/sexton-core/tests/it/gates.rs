@@ -154,7 +154,7 @@ fn both_holds_must_allow_a_start() {
         (&[("00:10", "lift_window"), ("00:20", later)], "succeeded 12:00..12:01"),
     ] {
         let held = case(OFFICE).work("{takes: 1m}").at("01:00", "submit");
-        events.iter().fold(held, |held, (at, deed)| held.at(at, deed)).until("23:00").expect(&[&format!("01:00 * {expected}")]);
+        events.iter().fold(held, |held, (at, kind)| held.at(at, kind)).until("23:00").expect(&[&format!("01:00 * {expected}")]);
     }
     case(OFFICE).work("{takes: 1m}").at("01:00", "lift_window").at("17:00", "submit").until("23:00").expect(&["17:00 * paused (run_window)"]);
 }
@@ -218,7 +218,7 @@ fn a_run_keeps_each_gates_decision() {
     let played = case(format!("{}, {OFFICE}", every("1d", "confirm: true")))
         .at("01:00", "approve")
         .until("10:00");
-    let decisions = played.run(1).decisions(&played.simulation.memory.roster.state);
+    let decisions = played.run(1).decisions(&played.simulation.memory.loaded.state);
     let waits: Vec<_> = decisions
         .iter()
         .filter(|note| note.verdict == Verdict::Waited)

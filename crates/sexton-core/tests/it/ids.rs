@@ -43,7 +43,7 @@ fn numbers(kind: &str, steps: &str) -> String {
         case.input(&format!("00:1{minute}"), input)
     };
     let memory = steps.enumerate().fold(first, step).until("00:30").refused(&[]).simulation.memory;
-    let main = memory.definition(memory.roster.state.current().revision).unwrap();
+    let main = memory.definition(memory.loaded.state.current().revision).unwrap();
     let ids = main.triggers.iter().map(|it| it.id.replace(&format!("{kind}-"), ""));
     Vec::from_iter(ids).join(" ")
 }
@@ -107,10 +107,10 @@ fn a_pause_stays_with_its_schedule() {
 fn a_trigger_that_format_1_dropped_comes_back_under_its_position() {
     let dropped = case(on("webhook", "1 2")).deploy("00:10", &on("webhook", "1")).until("00:20");
     let mut memory = dropped.simulation.memory;
-    let mut stored = serde_json::to_value(&memory.roster.state).unwrap();
+    let mut stored = serde_json::to_value(&memory.loaded.state).unwrap();
     stored["triggers"][1].as_object_mut().unwrap().remove("dropped").unwrap();
-    memory.roster.state = serde_json::from_value(stored).unwrap();
+    memory.loaded.state = serde_json::from_value(stored).unwrap();
     let again = Some(save(deploying(&on("webhook", "1 2"))));
     memory.decide(Node::UNLIMITED, Vec::new(), again, time("00:30")).unwrap();
-    assert!(memory.roster.state.trigger("webhook-2").is_some());
+    assert!(memory.loaded.state.trigger("webhook-2").is_some());
 }

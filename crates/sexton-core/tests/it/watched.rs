@@ -70,7 +70,7 @@ fn a_file_that_goes_never_takes_a_later_deploy_with_it() {
     watched().input("00:09", file(&later())).input("00:10", gone(Absence::Removed)).until("02:00").refused(&["no longer comes from"]).expect(&ran);
     for at in ["00:09:30", "00:15"] {
         let played = watched().deploy(at, &later()).input("00:10", gone(Absence::Removed)).until("02:00").expect(&ran);
-        assert_eq!(played.simulation.memory.roster.state.file, None);
+        assert_eq!(played.simulation.memory.loaded.state.file, None);
     }
     watched().deploy("00:05", &later()).input("00:10", gone(Absence::Removed)).until("02:00").expect(&[]);
 }
@@ -78,7 +78,7 @@ fn a_file_that_goes_never_takes_a_later_deploy_with_it() {
 #[test]
 #[rustfmt::skip]
 fn a_roll_back_outlasts_a_file_that_comes_back_and_an_undeploy_does_not_wait() {
-    let main = |case: Case| case.until("00:12").simulation.memory.roster.state.current().version;
+    let main = |case: Case| case.until("00:12").simulation.memory.loaded.state.current().version;
     assert_eq!(main(watched().input("00:05", Input::Deploy { version: Some(1) }).input("00:10", gone(Absence::Removed)).input("00:11", file(KEYS))), Some(1));
     assert_eq!(main(watched().input("00:10", gone(Absence::Removed)).at("00:11", "undeploy")), None);
     assert_eq!(main(watched().input("00:10", gone(Absence::Renamed))), None);

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{LineId, LineKind, Revision, Run, WorkflowState};
+use sexton_core::{QueueId, QueueKind, Revision, Run, WorkflowState};
 use sexton_time::{Calendars, Moment, Zone};
 use sexton_workflow::Workflow;
 
@@ -26,7 +26,7 @@ const MOST_RUNS: usize = 50;
 #[derive(Clone, Debug)]
 pub struct Search {
     /// With none, every line but those of probes that worked.
-    pub line: Option<LineId>,
+    pub queue: Option<QueueId>,
     pub scheduled: Range<Timestamp>,
     pub newest_first: bool,
     pub limit: usize,
@@ -113,8 +113,8 @@ impl Inquiry<'_> {
         if widen && scheduled.start.as_second() % 60 == 0 {
             scheduled.end = scheduled.end.max(later(scheduled.start, SignedDuration::from_mins(1)));
         }
-        let search = |line| Search {
-            line,
+        let search = |queue| Search {
+            queue,
             scheduled: scheduled.clone(),
             newest_first: false,
             limit: MOST_RUNS + 1,
@@ -122,8 +122,8 @@ impl Inquiry<'_> {
         let mut runs = Vec::new();
         match self.trigger.and_then(|id| self.state.triggers.iter().find(|it| it.id == id)) {
             Some(trigger) => {
-                for kind in [LineKind::Live, LineKind::Replay] {
-                    runs.extend(records.runs(search(Some(LineId::of(trigger.key, kind))))?);
+                for kind in [QueueKind::Live, QueueKind::Replay] {
+                    runs.extend(records.runs(search(Some(QueueId::of(trigger.key, kind))))?);
                 }
             }
             None => runs = records.runs(search(None))?,

@@ -19,7 +19,7 @@ impl Records for Kept<'_> {
 
     fn runs(&mut self, search: Search) -> Result<Vec<Run>, Infallible> {
         let wanted = |run: &&Run| {
-            search.line.is_none_or(|line| line == run.line)
+            search.queue.is_none_or(|queue| queue == run.queue)
                 && search.scheduled.contains(&run.scheduled_for)
                 && run.scheduled_for >= self.1
         };
@@ -53,7 +53,7 @@ fn check(schedule: &str, script: &str, kept_from: &str, cases: &[(&str, &str)]) 
     let scenario = Scenario::read(&script, &document.workflow, &Zone::utc(), &context).unwrap();
     let save = Save::deploying(document.workflow.into(), document.run_window);
     let memory = Simulation::run(save, Rules::default(), &scenario).unwrap().memory;
-    let state = &memory.roster.state;
+    let state = &memory.loaded.state;
     for (asked, expected) in cases {
         let inquiry = Inquiry {
             state,

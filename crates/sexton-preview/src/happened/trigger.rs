@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{LineId, LineKind, OldSchedule, Run, Spell, Standing, TriggerState};
+use sexton_core::{OldSchedule, QueueId, QueueKind, Run, Standing, TriggerPeriod, TriggerState};
 use sexton_time::{Cursor, Moment, Schedule, Shift, Zone, format_time};
 use sexton_workflow::{Trigger, TriggerKind};
 
@@ -44,34 +44,35 @@ impl Inquiry<'_> {
         runs: &mut Vec<Run>,
     ) -> Result<Option<Account>, R::Error> {
         let present = trigger.definition(self.current).and_then(|it| schedule_of(it));
-        let mut schedule_in = |spell: &Spell| match spell.schedule {
+        let mut schedule_in = |spell: &TriggerPeriod| match spell.schedule {
             None => Ok(present.clone()),
             Some(OldSchedule::Gone) => Ok(None),
             Some(OldSchedule::In(revision)) => records.definition(revision).map(|old| {
                 old.triggers.iter().find(|it| it.id == trigger.id).and_then(|it| schedule_of(it))
             }),
         };
-        let mut spells = trigger.spells();
-        let last_known = spells.iter().rfind(|spell| spell.schedule.is_some());
+        let mut periods = trigger.periods();
+        let last_known = periods.iter().rfind(|spell| spell.schedule.is_some());
         let latest = match (&present, last_known) {
             (None, Some(spell)) => schedule_in(spell)?,
             _ => present.clone(),
         };
         let Some(latest) = latest else { return Ok(None) };
         let (zone, span) = (latest.zone(), self.span(latest.zone()));
-        spells.retain(|spell| spell.from < span.end && span.start < spell.until);
+        periods.retain(|spell| spell.from < span.end && span.start < spell.until);
         // A slot is an instant: what came later in its second had no say.
         if !matches!(self.moment, Moment::Date(_)) {
-            spells.truncate(1);
+            periods.truncate(1);
         }
-        let existed =
-            |spell: &Spell| !matches!(spell.standing, Standing::NotAdded | Standing::Removed);
-        if present.is_none() && !spells.iter().any(existed) && self.state.main.is_some() {
+        let existed = |spell: &TriggerPeriod| {
+            !matches!(spell.standing, Standing::NotAdded | Standing::Removed)
+        };
+        if present.is_none() && !periods.iter().any(existed) && self.state.main.is_some() {
             return Ok(None);
         }
 
         let (mut due, mut owed, mut then) = (0, 0, None);
-        for spell in spells.iter().filter(|spell| existed(spell)) {
+        for spell in periods.iter().filter(|spell| existed(spell)) {
             let Some(schedule) = schedule_in(spell)? else { continue };
             if spell.standing == Standing::Active
                 && let Some(taken) = schedule.without_run_times(&spell.paused_times)
@@ -93,7 +94,7 @@ impl Inquiry<'_> {
         }
         let by_rules = why.findings.iter().find(|it| it.effect != Effect::Allows).cloned();
         let mut record: Vec<Finding> =
-            spells.iter().flat_map(|it| self.recorded(it, zone)).collect();
+            periods.iter().flat_map(|it| self.recorded(it, zone)).collect();
 
         let mut own = live.clone();
         own.retain(|id| id == trigger.id);
@@ -156,7 +157,7 @@ impl Inquiry<'_> {
     }
 
     /// What the trigger's record says about a spell, where that is more than "all was as it is now".
-    fn recorded(&self, spell: &Spell, zone: &Zone) -> Vec<Finding> {
+    fn recorded(&self, spell: &TriggerPeriod, zone: &Zone) -> Vec<Finding> {
         let [from, until] =
             [spell.from, spell.until].map(|at| move || ZonedTime::new(at, zone).in_words());
         let (is, during) = match spell.until {
@@ -226,7 +227,7 @@ impl Inquiry<'_> {
     ) -> Result<String, R::Error> {
         let scheduled = Timestamp::UNIX_EPOCH..self.now;
         let oldest =
-            records.runs(Search { line: None, scheduled, newest_first: false, limit: 1 })?;
+            records.runs(Search { queue: None, scheduled, newest_first: false, limit: 1 })?;
         let kept = match oldest.first().map(|run| run.scheduled_for) {
             None => "; the workflow's history holds no run at all".to_owned(),
             Some(at) if at >= span.end => {
@@ -253,9 +254,9 @@ impl Inquiry<'_> {
         span: &Range<Timestamp>,
         records: &mut R,
     ) -> Result<Vec<Run>, R::Error> {
-        let line = Some(LineId::of(trigger.key, LineKind::Live));
+        let queue = Some(QueueId::of(trigger.key, QueueKind::Live));
         let mut search = |scheduled, newest_first, limit| {
-            records.runs(Search { line, scheduled, newest_first, limit })
+            records.runs(Search { queue, scheduled, newest_first, limit })
         };
         let second = SignedDuration::from_secs(1);
         let shifts = schedule.filter(|it| it.spec().calendar.shift != Shift::None);

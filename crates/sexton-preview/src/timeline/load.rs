@@ -15,19 +15,19 @@ pub struct Load<'a> {
     axis: &'a Axis,
     calendars: &'a Calendars,
     /// The schedule as written, which tells a paused run time from a removed one, and then its stint.
-    stints: HashMap<(Schedule, Schedule, Cursor, Timestamp), u64>,
+    active_periods: HashMap<(Schedule, Schedule, Cursor, Timestamp), u64>,
 }
 
 impl<'a> Load<'a> {
     pub fn new(axis: &'a Axis, calendars: &'a Calendars) -> Self {
-        Self { axis, calendars, stints: HashMap::new() }
+        Self { axis, calendars, active_periods: HashMap::new() }
     }
 
     pub fn add(&mut self, preview: &Preview<'_>) {
         for (index, (_, written)) in preview.schedules.iter().enumerate() {
-            for (schedule, cursor, end) in preview.stints(index, self.axis.span().start) {
+            for (schedule, cursor, end) in preview.active_periods(index, self.axis.span().start) {
                 let key = (Schedule::clone(written), schedule.clone(), cursor, end);
-                *self.stints.entry(key).or_default() += 1;
+                *self.active_periods.entry(key).or_default() += 1;
             }
         }
     }
@@ -35,10 +35,11 @@ impl<'a> Load<'a> {
     /// How many slots will run in each bucket.
     /// It stops counting once `abandoned` is set.
     pub fn counts(&self, abandoned: &AtomicBool) -> Vec<u64> {
-        let stints = self.stints.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
-        let stints =
-            stints.map(|((_, it, cursor, end), copies)| ((it, cursor.clone(), *end), *copies));
-        count_stints(stints, self.axis.edges(), self.calendars)
+        let active_periods =
+            self.active_periods.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
+        let active_periods = active_periods
+            .map(|((_, it, cursor, end), copies)| ((it, cursor.clone(), *end), *copies));
+        count_stints(active_periods, self.axis.edges(), self.calendars)
     }
 }
 

@@ -121,8 +121,8 @@ impl Preview<'_> {
     /// The slots that are skipped or shifted while the trigger is active with its present schedule.
     fn diverted(&self, trigger: &TriggerState, axis: &Axis) -> Vec<Mark> {
         let (span, mut marks) = (axis.span(), Vec::new());
-        let spells = trigger.spells().into_iter();
-        for spell in spells.filter(|it| it.standing == Standing::Active && it.schedule.is_none()) {
+        let periods = trigger.periods().into_iter();
+        for spell in periods.filter(|it| it.standing == Standing::Active && it.schedule.is_none()) {
             let (from, until) = (spell.from.max(span.start), spell.until.min(span.end));
             let schedules = self.schedules.iter().filter(|_| from < until);
             for schedule in

@@ -9,7 +9,7 @@ use axum::response::Response;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{LineId, LineKind, TriggerStatus, TriggerView, WorkflowId};
+use sexton_core::{QueueId, QueueKind, TriggerStatus, TriggerView, WorkflowId};
 use sexton_preview::{Axis, Band, Load, MOST_MARKS, Mark, Preview, bands};
 use sexton_store::{Db, Page};
 use sexton_time::{Calendars, Zone};
@@ -54,8 +54,8 @@ fn axis(query: &SpanQuery) -> Result<Axis, ApiError> {
 }
 
 /// The line of a trigger's own runs, which leaves out backfills and reruns.
-fn line(schedule: &Selected) -> (WorkflowId, LineId) {
-    (schedule.workflow.id, LineId::of(schedule.trigger().key, LineKind::Live))
+fn queue(schedule: &Selected) -> (WorkflowId, QueueId) {
+    (schedule.workflow.id, QueueId::of(schedule.trigger().key, QueueKind::Live))
 }
 
 fn preview<'a>(schedule: &'a Selected, calendars: &'a Calendars) -> Preview<'a> {
@@ -63,8 +63,8 @@ fn preview<'a>(schedule: &'a Selected, calendars: &'a Calendars) -> Preview<'a> 
     Preview::live_trigger(&workflow.state, schedule.trigger(), &workflow.current, calendars)
 }
 
-fn workflows_of<'a>(lines: impl Iterator<Item = &'a (WorkflowId, LineId)>) -> Vec<WorkflowId> {
-    let mut ids: Vec<_> = lines.map(|(workflow, _)| *workflow).collect();
+fn workflows_of<'a>(queues: impl Iterator<Item = &'a (WorkflowId, QueueId)>) -> Vec<WorkflowId> {
+    let mut ids: Vec<_> = queues.map(|(workflow, _)| *workflow).collect();
     ids.sort_unstable();
     ids.dedup();
     ids
@@ -115,7 +115,7 @@ async fn get_timeline(
         let mut runs = run_marks(db, &items, &axis)?;
         let row = |schedule: &Selected| {
             let (trigger, preview) = (schedule.view(calendars)?, preview(schedule, calendars));
-            let runs = runs.remove(&line(schedule)).unwrap_or_default();
+            let runs = runs.remove(&queue(schedule)).unwrap_or_default();
             let (marks, bucketed) = preview.marks(schedule.trigger(), &axis, runs);
             let bands = preview
                 .schedules
@@ -144,10 +144,10 @@ fn run_marks(
     db: &mut Db,
     schedules: &[Selected],
     axis: &Axis,
-) -> Result<HashMap<(WorkflowId, LineId), Vec<Mark>>, ApiError> {
+) -> Result<HashMap<(WorkflowId, QueueId), Vec<Mark>>, ApiError> {
     let (span, mut marks, mut dense) = (axis.span(), HashMap::default(), HashMap::default());
     for schedule in schedules {
-        let (stored, key) = (&schedule.workflow, line(schedule));
+        let (stored, key) = (&schedule.workflow, queue(schedule));
         let runs = db.runs_between(key.0, Some(key.1), &span, false, MOST_MARKS + 1)?;
         if runs.len() > MOST_MARKS {
             dense.insert(key, (stored, vec![0_u64; axis.buckets()], BTreeMap::<_, u64>::new()));
@@ -159,12 +159,12 @@ fn run_marks(
     let ids = workflows_of(dense.keys());
     if !ids.is_empty() {
         db.each_run_place(&ids, &span, |run| {
-            if let Some((_, succeeded, _)) = dense.get_mut(&(run.workflow, run.line)) {
+            if let Some((_, succeeded, _)) = dense.get_mut(&(run.workflow, run.queue)) {
                 succeeded[axis.bucket_of(run.scheduled_for)] += 1;
             }
         })?;
         db.each_unsuccessful_run(&ids, &span, |run, status| {
-            if let Some((stored, succeeded, others)) = dense.get_mut(&(run.workflow, run.line)) {
+            if let Some((stored, succeeded, others)) = dense.get_mut(&(run.workflow, run.queue)) {
                 let is_held = status == Status::Queued && stored.state.hold.is_some();
                 let bucket = axis.bucket_of(run.scheduled_for);
                 succeeded[bucket] = succeeded[bucket].saturating_sub(1);
@@ -225,10 +225,10 @@ async fn get_load(
         let mut load = Load::new(&axis, calendars);
         let wanted = items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
         wanted.for_each(|schedule| load.add(&preview(schedule, calendars)));
-        let lines: HashSet<_> = items.iter().map(line).collect();
-        db.each_run_place(&workflows_of(lines.iter()), &axis.span(), |run| {
+        let queues: HashSet<_> = items.iter().map(queue).collect();
+        db.each_run_place(&workflows_of(queues.iter()), &axis.span(), |run| {
             runs[axis.bucket_of(run.scheduled_for)] +=
-                u64::from(lines.contains(&(run.workflow, run.line)));
+                u64::from(queues.contains(&(run.workflow, run.queue)));
         })?;
         let (buckets, upcoming) = (axis.edges().to_vec(), load.counts(abandoned));
         Ok(Json(TimelineLoad { buckets, runs, upcoming, schedules: items.len(), next }))

@@ -63,7 +63,7 @@ impl Records for Stored<'_> {
     fn runs(&mut self, search: Search) -> Result<Vec<Run>, Self::Error> {
         self.0.runs_between(
             self.1,
-            search.line,
+            search.queue,
             &search.scheduled,
             search.newest_first,
             search.limit,

@@ -8,9 +8,9 @@ mod stage;
 
 use anyhow::{Context as _, Result};
 use jiff::{SignedDuration, Timestamp, ToSpan};
-use sexton_core::sim::Stage;
+use sexton_core::sim::Backend;
 use sexton_core::{Allowance, Period, Save};
-use sexton_store::{Decider, Location, NodeInfo, Store, StoreStage};
+use sexton_store::{Decider, Location, NodeInfo, Store, StoreBackend};
 use sexton_time::{Blackout, BlackoutRule, Calendars, Zone};
 use sexton_workflow::{Context, Cost};
 use tempfile::TempDir;
@@ -48,7 +48,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
     let (store, from) = (std::sync::Arc::new(store), now - HISTORY);
     let mut decider = Decider::join(store.clone(), NodeInfo::default(), from)?;
     let calendars = Calendars { blackouts: blackouts(now)?, ..Calendars::default() };
-    StoreStage::new(&store, &mut decider, "").set_calendars(calendars.clone(), from)?;
+    StoreBackend::new(&store, &mut decider, "").set_calendars(calendars.clone(), from)?;
     // Its period began three weeks ago, so that a good part is spent.
     let period = Period::Month { day: Zone::utc().local(now - (21 * 24).hours()).day() };
     let allowance =
@@ -67,7 +67,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
         let (name, scenario) =
             (save.workflow.name.clone(), plot.scenario(&save.workflow, from..now, &calendars));
         stage::play(
-            StoreStage::new(&store, &mut decider, &name),
+            StoreBackend::new(&store, &mut decider, &name),
             plot,
             save,
             &calendars,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::sim::{Deed, Event, Scenario, Take, TakeResult};
+use sexton_core::sim::{Event, EventKind, Scenario, ScriptedExecution, ScriptedResult};
 use sexton_core::{Input, Pause, fingerprint};
 use sexton_preview::{Preview, Query};
 use sexton_time::Calendars;
@@ -105,7 +105,7 @@ impl Plot {
         }
         let ago = |hours: i64| month.end - SignedDuration::from_hours(hours);
         // The server was down for seven hours, so that some slots were missed.
-        let mut deeds = vec![(ago(19 * 24 + 7), Deed::Down), (ago(19 * 24), Deed::Up)];
+        let mut deeds = vec![(ago(19 * 24 + 7), EventKind::Down), (ago(19 * 24), EventKind::Up)];
         match self.twist {
             Twist::None => {}
             Twist::Approvals => {
@@ -119,7 +119,7 @@ impl Plot {
                     } else {
                         at
                     };
-                    (at, if nth == 3 { Deed::Reject } else { Deed::Approve })
+                    (at, if nth == 3 { EventKind::Reject } else { EventKind::Approve })
                 }));
             }
             Twist::Paused(trigger, why) => {
@@ -128,7 +128,7 @@ impl Plot {
                     Some(Pause { by: BY.into(), why: Some(why.into()), since, until: None });
                 deeds.push((
                     since,
-                    Deed::Command(Input::PauseTrigger {
+                    EventKind::Command(Input::PauseTrigger {
                         trigger: trigger.into(),
                         run_time: None,
                         pause,
@@ -138,17 +138,17 @@ impl Plot {
             Twist::RunNow(trigger) => {
                 deeds.push((
                     ago(50),
-                    Deed::Command(Input::RunNow { trigger: trigger.into(), by: BY.into() }),
+                    EventKind::Command(Input::RunNow { trigger: trigger.into(), by: BY.into() }),
                 ));
             }
         }
         deeds.sort_by_key(|(at, _)| *at);
         scenario.events =
-            deeds.into_iter().map(|(at, deed)| Event { at, deed, label: String::new() }).collect();
+            deeds.into_iter().map(|(at, kind)| Event { at, kind, label: String::new() }).collect();
         scenario
     }
 
-    fn take(&self, step: &str, nth: usize) -> Take {
+    fn take(&self, step: &str, nth: usize) -> ScriptedExecution {
         let luck = |of: &str| {
             (fingerprint(format!("{step} {nth} {of}").as_bytes()) % 1000) as f64 / 1000.0
         };
@@ -156,17 +156,17 @@ impl Plot {
         // Now and then a day's input is far larger, and meets the budget.
         let size = if nth % 17 == 11 { 1.9 } else { 0.7 + 0.6 * luck("size") };
         let dollars = if step == self.spends.0 { self.spends.1 * size } else { 0.0 };
-        Take {
+        ScriptedExecution {
             takes: SignedDuration::from_millis(
                 (self.seconds * (600.0 + 800.0 * luck("time"))) as i64,
             ),
-            result: if fails { TakeResult::Fail } else { TakeResult::Succeed },
+            result: if fails { ScriptedResult::Fail } else { ScriptedResult::Succeed },
             usage: Usage {
                 input_tokens: (dollars * 480_000.0) as u64,
                 output_tokens: (dollars * 40_000.0) as u64,
                 cost: Cost::from_dollars((dollars * 1e4).round() / 1e4).unwrap_or_default(),
             },
-            ..Take::default()
+            ..ScriptedExecution::default()
         }
     }
 }

@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use sexton_core::sim::{self, Scenario, Stage};
+use sexton_core::sim::{self, Backend, Scenario};
 use sexton_core::{
     Action, ExecutionId, Input, Node, Outcome, Refusal, Report, RunId, Save, Unavailable,
 };
-use sexton_store::{LogChunk, StoreStage};
+use sexton_store::{LogChunk, StoreBackend};
 use sexton_time::Calendars;
 use sexton_workflow::{Output, Status, StepKind};
 
 use super::plots::Plot;
 
 struct Dressed<'a> {
-    stage: StoreStage<'a>,
+    stage: StoreBackend<'a>,
     plot: &'a Plot,
     /// When each running execution began, and the lines that its script prints.
     running: BTreeMap<ExecutionId, (Timestamp, Vec<String>)>,
 }
 
 pub fn play(
-    stage: StoreStage<'_>,
+    stage: StoreBackend<'_>,
     plot: &Plot,
     save: Save,
     calendars: &Calendars,
@@ -76,7 +76,7 @@ impl Dressed<'_> {
     }
 }
 
-impl Stage for Dressed<'_> {
+impl Backend for Dressed<'_> {
     fn decide(
         &mut self,
         node: Node<'_>,

@@ -42,7 +42,7 @@ impl Outbox {
 pub fn prepare(store: &Store, config: &Config) -> sexton_store::Result<()> {
     store.write(|db| {
         if !store.is_shared() {
-            db.end_all_turns()?;
+            db.end_all_delivery_leases()?;
         }
         if db.setting::<DefaultTargets>()?.configured == config.notify {
             return Ok(());

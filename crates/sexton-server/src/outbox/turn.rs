@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Notice, NoticeKind};
-use sexton_store::{Fate, TURN_LEASE, Turn, VaultKind, Wants};
+use sexton_store::{DELIVERY_LEASE, DeliveryLease, DeliveryResult, VaultKind, Wants};
 use sexton_targets::{Delivery, Message, Receipts, Target};
 
 use super::compose::Sender;
@@ -44,7 +44,7 @@ async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
         digests: target.is_some_and(Target::takes_digests),
     };
     let owned = name.to_owned();
-    let Some(turn) = app.transact(move |db| db.take_turn(&owned, wants)).await? else {
+    let Some(turn) = app.transact(move |db| db.lease_delivery(&owned, wants)).await? else {
         return Ok(false);
     };
     let turn = Arc::new(turn);
@@ -57,10 +57,10 @@ async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
     let gap = target.map_or(SignedDuration::ZERO, Target::min_gap);
     let tries = || turn.messages.iter().map(|message| message.tries);
     let (fate, rest, trouble) = match delivery {
-        Delivery::Delivered => (Fate::Delivered, gap, None),
+        Delivery::Delivered => (DeliveryResult::Delivered, gap, None),
         Delivery::Refused { why } => {
             let trouble = notice(name, &message, &why, "It is not tried again by itself.");
-            (Fate::Refused { why }, gap, Some(trouble))
+            (DeliveryResult::Refused { why }, gap, Some(trouble))
         }
         Delivery::Retry { after, why } => {
             let tell_at = if target.is_some() { TRIES_UNTOLD } else { 1 };
@@ -70,14 +70,14 @@ async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
             // What a service asks for holds for all of its messages, and an outage gets few tries.
             let rest = after.unwrap_or_default().max(gap).max(FIRST_DELAY);
             (
-                Fate::Retry { after: backoff(tries().min().unwrap_or(1)).max(rest), why },
+                DeliveryResult::Retry { after: backoff(tries().min().unwrap_or(1)).max(rest), why },
                 rest,
                 trouble,
             )
         }
     };
     let (settings, logged) = (app.settings().await?, trouble.clone());
-    let end = move |db: &mut sexton_store::Db| match db.end_turn(&turn, &fate, rest)? {
+    let end = move |db: &mut sexton_store::Db| match db.end_delivery(&turn, &fate, rest)? {
         true => db.add_notices(trouble.as_slice(), &settings, Timestamp::now()),
         false => Ok(()),
     };
@@ -99,7 +99,7 @@ async fn unless_it_panics(delivery: impl Future<Output = Delivery>) -> Delivery 
 }
 
 /// Keeps an email's receipts in the database, where a restart and other nodes find them.
-struct StoredReceipts<'a>(&'a App, &'a Arc<Turn>);
+struct StoredReceipts<'a>(&'a App, &'a Arc<DeliveryLease>);
 
 impl Receipts for StoredReceipts<'_> {
     fn has(&self, address: &str) -> bool {
@@ -117,16 +117,16 @@ impl Receipts for StoredReceipts<'_> {
 async fn try_under_lease(
     app: &App,
     target: &Target,
-    turn: &Arc<Turn>,
+    turn: &Arc<DeliveryLease>,
     message: &Message,
 ) -> Delivery {
     let receipts = StoredReceipts(app, turn);
     let renew = async {
         loop {
-            tokio::time::sleep(TURN_LEASE.unsigned_abs() / 3).await;
+            tokio::time::sleep(DELIVERY_LEASE.unsigned_abs() / 3).await;
             let turn = turn.clone();
             // If the lease lapses, the worst is that the message arrives twice.
-            let _ = app.transact(move |db| db.renew_turn(&turn)).await;
+            let _ = app.transact(move |db| db.renew_delivery_lease(&turn)).await;
         }
     };
     tokio::select! {

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::Notice;
-use sexton_store::{Appetite, Batch, Decider, Outlook, Pass, Reserve};
+use sexton_store::{Batch, Decider, NextDue, Pass, PassScope, Reserve};
 
 pub use self::handle::{Handle, Message, News};
 use self::queue::{Queue, Taken};
@@ -58,7 +58,7 @@ pub struct Scheduler {
     rescued: Option<Instant>,
     /// Since when there has been something to tidy up.
     untidy: Option<Instant>,
-    outlook: Outlook,
+    outlook: NextDue,
     /// Set by a pass that has acted on steps, for the next one.
     started_steps: Option<Instant>,
     /// Since when no worker has been free.
@@ -93,7 +93,7 @@ impl Scheduler {
             renewed: None,
             rescued: None,
             untidy: None,
-            outlook: Outlook::default(),
+            outlook: NextDue::default(),
             started_steps: None,
             saturated: None,
             stop_steps_at: None,
@@ -203,18 +203,18 @@ impl Scheduler {
         if self.decider.is_outpaced() { 0 } else { self.slots }
     }
 
-    fn appetite(&mut self, workers: usize, now: Timestamp) -> Appetite {
+    fn scope(&mut self, workers: usize, now: Timestamp) -> PassScope {
         self.saturated = (workers == 0).then(|| self.saturated.unwrap_or_else(Instant::now));
         let stalled = self.saturated.is_some_and(|since| since.elapsed() >= PATIENCE);
         let late = |at: Option<_>| at.is_some_and(|due| now.duration_since(due) > MOST_LATENESS);
         let stands_back = self.shared && self.usable_slots() == 0;
         let behind = late(self.outlook.workflows) || (stands_back && late(self.outlook.runs));
         match () {
-            () if self.stop_steps_at.is_some() || !self.has_begun => Appetite::Passive,
+            () if self.stop_steps_at.is_some() || !self.has_begun => PassScope::Passive,
             // Due work is left to the nodes that can execute it, unless none does.
-            () if stands_back && !behind => Appetite::Requests,
-            () if stalled || behind => Appetite::All,
-            () => Appetite::Workers,
+            () if stands_back && !behind => PassScope::Requests,
+            () if stalled || behind => PassScope::All,
+            () => PassScope::Workers,
         }
     }
 
@@ -228,7 +228,7 @@ impl Scheduler {
         // A step holds its slot until its report is stored, so a crash interrupts `slots` at most.
         let workers =
             self.usable_slots().saturating_sub(self.workers.running() + self.queue.endings());
-        let appetite = self.appetite(workers, now);
+        let scope = self.scope(workers, now);
         let renew = self.shared
             && self.renewed.is_none_or(|at| at.elapsed() >= self.decider.lease() / RENEWALS);
         let batch = Batch {
@@ -240,7 +240,7 @@ impl Scheduler {
                 workers: reserved_workers(self.slots),
                 running: self.workers.running_by_workflow(),
             }),
-            appetite,
+            scope,
             most: self.recovery.most_due(taken.entries()),
             renew,
         };
@@ -256,13 +256,13 @@ impl Scheduler {
                 }
                 self.recovery.succeeded();
                 self.act(pass, taken, began);
-                if appetite >= Appetite::Workers {
+                if scope >= PassScope::Workers {
                     self.decider.prepare(&self.outlook, now);
                 }
                 if worked || !self.queue.is_empty() {
                     Duration::ZERO
                 } else {
-                    self.idle(appetite, workers)
+                    self.idle(scope, workers)
                 }
             }
             Err(failure) => {
@@ -305,13 +305,13 @@ impl Scheduler {
     }
 
     /// Uses the time until something is due. Returns how much of it is left.
-    fn idle(&mut self, appetite: Appetite, workers: usize) -> Duration {
+    fn idle(&mut self, scope: PassScope, workers: usize) -> Duration {
         let now = self.decider.now();
         let until = |at: Option<Timestamp>| {
             at.map_or(LONGEST_SLEEP, |at| at.duration_since(now).try_into().unwrap_or_default())
         };
-        let Outlook { workflows, runs, starved } = self.outlook;
-        if appetite < Appetite::Workers {
+        let NextDue { workflows, runs, starved } = self.outlook;
+        if scope < PassScope::Workers {
             return self.stop_steps_at.map_or(LONGEST_SLEEP, |_| QUIET / 5);
         }
         let patience =

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_core::{
-    Account, Archive, Group, LineId, Phase, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    Account, DecisionStore, Group, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable,
+    WorkflowId,
 };
 use sexton_workflow::Workflow;
 
@@ -64,7 +65,7 @@ impl<'a> Stored<'a> {
     }
 }
 
-impl Archive for Stored<'_> {
+impl DecisionStore for Stored<'_> {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
         loop {
             if let Some(id) = self.ids.pop() {
@@ -94,25 +95,25 @@ impl Archive for Stored<'_> {
     fn has_slot(
         &mut self,
         workflow: WorkflowId,
-        line: LineId,
+        queue: QueueId,
         at: Timestamp,
         unshifted: Timestamp,
     ) -> Result<bool, Unavailable> {
         let sql = "SELECT id FROM runs WHERE workflow_id = $1 AND scheduled_for = $2 AND line = $3 AND slot = $4";
-        Ok(self.db.one(sql, &params![workflow, at, line.0, unshifted], |_| Ok(()))?.is_some())
+        Ok(self.db.one(sql, &params![workflow, at, queue.0, unshifted], |_| Ok(()))?.is_some())
     }
 
     fn page(
         &mut self,
         workflow: WorkflowId,
-        (line, phase): (LineId, Phase),
+        (queue, phase): (QueueId, Phase),
         after: RunId,
     ) -> Result<Vec<Run>, Unavailable> {
         let sql = format!(
             "SELECT {RUN} FROM runs WHERE phase = $1 AND workflow_id = $2 AND line = $3 AND id > $4
              ORDER BY phase, workflow_id, line, id LIMIT {PAGE}"
         );
-        Ok(self.db.all(&sql, &params![phase as i64, workflow, line.0, after], read_run)?)
+        Ok(self.db.all(&sql, &params![phase as i64, workflow, queue.0, after], read_run)?)
     }
 
     fn definition(

@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Phase, Roster, WorkflowId};
+use sexton_core::{LoadedWorkflow, Phase, WorkflowId};
 use sexton_workflow::Workflow;
 
 use super::Suspects;
 use super::row::{Summary, Timing};
-use super::scout::Scout;
+use super::scout::Prefetcher;
 use crate::sql::Row;
 use crate::{Db, Result, params};
 
@@ -19,7 +19,7 @@ const MOST_RUNS: usize = 2_000;
 const SOON: SignedDuration = SignedDuration::from_secs(5);
 
 pub(super) struct Entry {
-    pub roster: Roster,
+    pub loaded: LoadedWorkflow,
     pub serial: i64,
     /// What its row's other columns hold, so that only those that change are written.
     pub timing: Timing,
@@ -36,15 +36,15 @@ impl Entry {
         // A list that is read from JSON has room for four, and most have one large member.
         let mut state = crate::workflows::state(row, 2)?;
         state.triggers.shrink_to_fit();
-        let (mut roster, mut summary) = (Roster::new(row.get(0)?, state), None);
+        let (mut loaded, mut summary) = (LoadedWorkflow::new(row.get(0)?, state), None);
         if row.get::<Option<&str>>(4)?.is_some() {
             let mut current: Workflow = row.json(4)?;
             current.steps.shrink_to_fit();
-            roster.load_definition(roster.state.current().revision, current.into());
-            summary = Summary::of(&roster);
+            loaded.load_definition(loaded.state.current().revision, current.into());
+            summary = Summary::of(&loaded);
         }
         Ok(Box::new(Self {
-            roster,
+            loaded,
             serial: row.get(1)?,
             timing: Timing::default(),
             summary,
@@ -53,7 +53,7 @@ impl Entry {
     }
 
     fn is_wanted_soon(&self, now: Timestamp) -> bool {
-        let state = &self.roster.state;
+        let state = &self.loaded.state;
         let waits = state.starved_since.is_some() || state.waits_for.is_some();
         waits || state.count(&Phase::STARTED) > 0 || state.wake_at.is_some_and(|at| at < now + SOON)
     }
@@ -79,11 +79,11 @@ pub(super) struct Cache {
     pub entries: HashMap<WorkflowId, Box<Entry>>,
     /// The workflows that the current pass has locked.
     pub open: Vec<WorkflowId>,
-    pub scout: Scout,
+    pub scout: Prefetcher,
 }
 
 impl Cache {
-    pub fn new(scout: Scout) -> Self {
+    pub fn new(scout: Prefetcher) -> Self {
         Self { entries: HashMap::default(), open: Vec::new(), scout }
     }
 
@@ -149,16 +149,16 @@ impl Cache {
         for id in self.open.drain(..) {
             let crowded = self.entries.len() > CAPACITY;
             let Some(entry) = self.entries.get_mut(&id) else { continue };
-            let state = &entry.roster.state;
+            let state = &entry.loaded.state;
             let kept = state.count(&Phase::STARTED) > 0 || (!crowded && entry.is_wanted_soon(now));
             if !committed || state.draft.revision == 0 || !kept {
                 self.entries.remove(&id);
                 continue;
             }
             entry.is_open = false;
-            entry.roster.stored(drop);
-            if entry.roster.loaded_runs() > MOST_RUNS {
-                entry.roster.unload();
+            entry.loaded.stored(drop);
+            if entry.loaded.loaded_runs() > MOST_RUNS {
+                entry.loaded.unload();
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use sexton_core::{Change, Input, Refusal, Roster, RunId, RunView, WorkflowId};
+use sexton_core::{Change, Input, LoadedWorkflow, Refusal, RunId, RunView, WorkflowId};
 use sexton_time::Calendars;
 use sexton_workflow::Problem;
 
@@ -128,7 +128,7 @@ impl Db {
 /// `taken` holds the commands for the same workflow that come before this one.
 pub(super) fn screen(
     db: &mut Db,
-    roster: &Roster,
+    loaded: &LoadedWorkflow,
     calendars: &Calendars,
     requests: &[Request],
     position: usize,
@@ -137,13 +137,13 @@ pub(super) fn screen(
     let key_at = |position: usize| requests[position].as_command()?.key.as_ref();
     let Some(key) = key_at(position) else {
         let earlier = taken.iter().map(|(_, input)| input);
-        let problem = references::check(db, roster, calendars, &requests[position].input, earlier)?;
+        let problem = references::check(db, loaded, calendars, &requests[position].input, earlier)?;
         return Ok(problem.map_or(Screened::Fresh, |problem| {
             Screened::Refused(Refusal::Invalid(problem.into()))
         }));
     };
     let sql = "SELECT fingerprint, run_id FROM run_keys WHERE workflow_id = $1 AND key = $2";
-    let stored = db.one(sql, &params![roster.id, &key.key], |row| {
+    let stored = db.one(sql, &params![loaded.id, &key.key], |row| {
         Ok((row.get::<i64>(0)? as u64, Screened::Repeats(row.get(1)?)))
     })?;
     let mut earlier =
@@ -170,7 +170,7 @@ pub(super) fn screen(
 /// Answers one workflow's commands, and stores the key and the audit entry of each that was taken.
 pub(super) fn answer(
     db: &mut Db,
-    roster: &Roster,
+    loaded: &LoadedWorkflow,
     requests: &[Request],
     replies: Vec<(usize, Result<Option<RunId>, Refusal>)>,
     screened: Vec<(usize, Screened)>,
@@ -180,7 +180,7 @@ pub(super) fn answer(
     if replies.is_empty() && screened.is_empty() {
         return Ok(());
     }
-    let workflow = StoredWorkflow::of(roster).map(std::sync::Arc::new);
+    let workflow = StoredWorkflow::of(loaded).map(std::sync::Arc::new);
     let first = answers.len();
     for (position, reply) in replies {
         let run = reply
@@ -188,7 +188,7 @@ pub(super) fn answer(
             .ok()
             .copied()
             .flatten()
-            .map(|run| view(db, roster, run))
+            .map(|run| view(db, loaded, run))
             .transpose()?
             .flatten();
         if let (Ok(_), Some(command)) = (&reply, requests[position].as_command()) {
@@ -199,7 +199,7 @@ pub(super) fn answer(
             {
                 db.execute(
                     "INSERT INTO run_keys VALUES ($1, $2, $3, $4)",
-                    &params![roster.id, &key.key, key.fingerprint as i64, run.id],
+                    &params![loaded.id, &key.key, key.fingerprint as i64, run.id],
                 )?;
             }
         }
@@ -213,7 +213,7 @@ pub(super) fn answer(
             Screened::Refused(refusal) => Err(refusal),
             Screened::Repeats(run) => Ok(Answer {
                 workflow: workflow.clone(),
-                run: view(db, roster, run)?,
+                run: view(db, loaded, run)?,
                 repeated: true,
             }),
             Screened::Echoes(other) => {
@@ -233,19 +233,19 @@ pub(super) fn answer(
     Ok(())
 }
 
-pub(super) fn view(db: &mut Db, roster: &Roster, id: RunId) -> Result<Option<RunView>> {
-    let Some(run) = roster.run(id) else { return Ok(db.run(id)?.map(|stored| stored.view())) };
-    let definition = roster.loaded_definition(run.revision).cloned();
-    let definition = definition.map_or_else(|| db.definition(roster.id, run.revision), Ok)?;
-    Ok(Some(run.view(&definition, &roster.state)))
+pub(super) fn view(db: &mut Db, loaded: &LoadedWorkflow, id: RunId) -> Result<Option<RunView>> {
+    let Some(run) = loaded.run(id) else { return Ok(db.run(id)?.map(|stored| stored.view())) };
+    let definition = loaded.loaded_definition(run.revision).cloned();
+    let definition = definition.map_or_else(|| db.definition(loaded.id, run.revision), Ok)?;
+    Ok(Some(run.view(&definition, &loaded.state)))
 }
 
 impl StoredWorkflow {
     /// `None` for a workflow that has just been deleted.
-    fn of(roster: &Roster) -> Option<Self> {
-        let current = roster
-            .loaded_definition(roster.state.current().revision)
-            .filter(|_| roster.state.draft.revision > 0)?;
-        Some(Self { id: roster.id, state: roster.state.clone(), current: current.clone() })
+    fn of(loaded: &LoadedWorkflow) -> Option<Self> {
+        let current = loaded
+            .loaded_definition(loaded.state.current().revision)
+            .filter(|_| loaded.state.draft.revision > 0)?;
+        Some(Self { id: loaded.id, state: loaded.state.clone(), current: current.clone() })
     }
 }

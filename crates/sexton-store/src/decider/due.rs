@@ -6,7 +6,7 @@ use sexton_core::WorkflowId;
 
 use super::cache::Locked;
 use super::pass::Work;
-use super::{Appetite, Reserve};
+use super::{PassScope, Reserve};
 use crate::sql::Filter;
 use crate::{Result, params};
 
@@ -40,7 +40,7 @@ impl Work<'_> {
     /// Decides the workflows that are due or lack a worker, those that have waited longest first.
     pub(super) fn take_due(&mut self, due: bool, starved: bool) -> Result<()> {
         let for_workers = self.node.workers.min(self.room);
-        let most = if self.batch.appetite == Appetite::All { self.room } else { for_workers };
+        let most = if self.batch.scope == PassScope::All { self.room } else { for_workers };
         let mut found = Vec::new();
         if due && most > 0 {
             let sql = format!(

@@ -6,7 +6,7 @@ use sexton_core::{Action, ExecutionId, Grant, Input, RunId, WorkflowId};
 use sexton_workflow::PackedJson;
 
 use super::pass::Work;
-use super::{Address, Appetite};
+use super::{Address, PassScope};
 use crate::{Error, Result, params};
 
 /// What one transaction owes a workflow that it has not locked, or another node.
@@ -38,7 +38,7 @@ impl Work<'_> {
             self.take_node_signals()?;
         }
         let mut signals = HashMap::default();
-        if runs_due && matches!(self.batch.appetite, Appetite::Workers | Appetite::All) {
+        if runs_due && matches!(self.batch.scope, PassScope::Workers | PassScope::All) {
             signals = self.find_due_inputs(&mut inputs)?;
         }
         inputs.sort_unstable();
@@ -155,7 +155,7 @@ impl Work<'_> {
                 Source::Wake(run) => *run,
                 Source::Signal(_) => return None,
             };
-            self.cache.entries.get(workflow)?.roster.run(run).is_none().then_some(run)
+            self.cache.entries.get(workflow)?.loaded.run(run).is_none().then_some(run)
         });
         let missing: Vec<_> = missing.collect();
         if !missing.is_empty() {
@@ -166,7 +166,7 @@ impl Work<'_> {
             };
             for (workflow, run) in found {
                 if let Some(entry) = self.cache.open_entry(workflow) {
-                    entry.roster.load(run);
+                    entry.loaded.load(run);
                 }
             }
         }

@@ -30,7 +30,7 @@ use sexton_core::{Input, NodeId, Notice, NoticeKind, WorkflowId};
 
 use self::cache::Cache;
 pub use self::request::*;
-use self::scout::Scout;
+use self::scout::Prefetcher;
 use crate::peers::Peers;
 use crate::{Db, Error, NodeInfo, Result, Store, params};
 
@@ -79,7 +79,7 @@ impl Decider {
     pub fn join(store: Arc<Store>, info: NodeInfo, now: Timestamp) -> Result<Self> {
         if store.is_shared() {
             // Those that wait for its locks must still be able to renew their own leases.
-            store.limit_stalls(info.tenure.lease / 3)?;
+            store.limit_stalls(info.terms.lease / 3)?;
         }
         let (peers, node) = store.write(|db| {
             if !store.is_shared() {
@@ -88,7 +88,7 @@ impl Decider {
             db.follow_rules_version(now)?;
             Ok::<_, Error>((Peers::new(db)?, db.add_node(&info)?))
         })?;
-        let cache = Cache::new(Scout::start(&store));
+        let cache = Cache::new(Prefetcher::start(&store));
         Ok(Self {
             store,
             info,
@@ -123,7 +123,7 @@ impl Decider {
     }
 
     pub fn lease(&self) -> Duration {
-        self.info.tenure.lease
+        self.info.terms.lease
     }
 
     /// The time to decide by, which on a shared database is never far ahead of that one's clock.
@@ -178,7 +178,7 @@ impl Decider {
 
     /// Buries the nodes whose lease has lapsed. Returns the reports that rescue their runs.
     pub fn rescue(&mut self) -> Result<Vec<(WorkflowId, Input)>> {
-        let swept = self.swept.take().filter(|at| at.elapsed() < self.info.tenure.lease);
+        let swept = self.swept.take().filter(|at| at.elapsed() < self.info.terms.lease);
         self.store.with_writer(|db| {
             db.check_format()?;
             let swept = if self.peers.look(db, self.node, &self.info)? { None } else { swept };
@@ -189,7 +189,7 @@ impl Decider {
     }
 
     /// Has the workflows that are soon due loaded in the background.
-    pub fn prepare(&mut self, outlook: &Outlook, now: Timestamp) {
+    pub fn prepare(&mut self, outlook: &NextDue, now: Timestamp) {
         self.cache.scout.keep_ahead(outlook.workflows, now);
     }
 

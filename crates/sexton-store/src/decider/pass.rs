@@ -11,7 +11,7 @@ use super::cache::{Cache, Locked};
 use super::changes::{Screened, screen};
 use super::due::{can_serve, shut_out};
 use super::write::Pending;
-use super::{Answer, Appetite, Batch, Decider, Outlook, Pass, Suspects};
+use super::{Answer, Batch, Decider, NextDue, Pass, PassScope, Suspects};
 use crate::migrate::{FORMAT, check_format};
 use crate::sql::Filter;
 use crate::{Db, Error, Result, Settings, params};
@@ -43,7 +43,7 @@ impl Decider {
         let settings = self.store.settings_at(db, epoch)?;
         *suspects = Suspects::Among(Vec::new());
         let is_due = |at: Option<Timestamp>| at.is_some_and(|at| at <= batch.now);
-        let passive = batch.appetite == Appetite::Passive;
+        let passive = batch.scope == PassScope::Passive;
         let node = Node {
             id: self.node,
             labels: &self.info.labels,
@@ -67,7 +67,7 @@ impl Decider {
             answers,
         };
         work.take_inputs(is_due(outlook.runs))?;
-        if matches!(batch.appetite, Appetite::Workers | Appetite::All) {
+        if matches!(batch.scope, PassScope::Workers | PassScope::All) {
             work.take_due(is_due(outlook.workflows), outlook.starved.is_some())?;
             work.take_woken()?;
         }
@@ -89,7 +89,7 @@ impl Decider {
     }
 
     /// The epoch, whether any workflow follows another, and what is waiting.
-    fn look(&self, db: &mut Db, batch: &Batch<'_>) -> Result<(i64, bool, Outlook)> {
+    fn look(&self, db: &mut Db, batch: &Batch<'_>) -> Result<(i64, bool, NextDue)> {
         let shut_out = shut_out(batch.reserve, batch.workers);
         let mut filter = Filter::default();
         let node = filter.param(self.node);
@@ -109,7 +109,7 @@ impl Decider {
             Ok((
                 row.get(0)?,
                 row.get(1)?,
-                Outlook { workflows: row.get(2)?, runs, starved: row.get(5)? },
+                NextDue { workflows: row.get(2)?, runs, starved: row.get(5)? },
             ))
         })?;
         found.ok_or_else(|| Error::Unreadable("the installation has no id".into()))
@@ -141,7 +141,7 @@ impl Work<'_> {
             }
             return Ok(());
         };
-        let (roster, archive, now) = (&mut entry.roster, &mut self.archive, self.batch.now);
+        let (loaded, archive, now) = (&mut entry.loaded, &mut self.archive, self.batch.now);
         let decide = || {
             let (mut taken, mut repeats, mut replies) = (Vec::new(), Vec::new(), Vec::new());
             for (position, input) in inputs {
@@ -149,7 +149,7 @@ impl Work<'_> {
                     .map(|position| {
                         screen(
                             archive.db,
-                            roster,
+                            loaded,
                             &self.settings.rules.calendars,
                             requests,
                             position,
@@ -163,7 +163,7 @@ impl Work<'_> {
                 }
             }
             let mut decision = Decision::new(
-                roster,
+                loaded,
                 archive,
                 &self.settings.rules,
                 Node { workers, ..self.node },
@@ -178,10 +178,10 @@ impl Work<'_> {
             let starts = starts.count();
             self.node.workers -= starts;
             self.served.extend((starts > 0).then_some(id));
-            self.pending.add(archive.db, roster, effects, now)?;
+            self.pending.add(archive.db, loaded, effects, now)?;
             super::changes::answer(
                 archive.db,
-                roster,
+                loaded,
                 requests,
                 replies,
                 repeats,

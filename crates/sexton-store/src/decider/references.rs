@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use sexton_core::{Input, Roster};
+use sexton_core::{Input, LoadedWorkflow};
 use sexton_time::{Calendars, Schedule, Window};
 use sexton_workflow::{Problem, Trigger, TriggerKind, WindowEdit, find_after_loop};
 
@@ -15,7 +15,7 @@ use crate::{Db, Result, params};
 /// Why a command must be refused. `earlier` has the inputs that the same decision takes before it.
 pub(super) fn check<'a>(
     db: &mut Db,
-    roster: &Roster,
+    loaded: &LoadedWorkflow,
     calendars: &Calendars,
     input: &Input,
     earlier: impl Iterator<Item = &'a Input>,
@@ -27,13 +27,13 @@ pub(super) fn check<'a>(
             (save.workflow.triggers.clone(), window)
         }
         Input::Attach(trigger) | Input::AttachNew(trigger) => (vec![trigger.clone()], None),
-        Input::Deploy { version } => (to_deploy(db, roster, *version, earlier)?, None),
+        Input::Deploy { version } => (to_deploy(db, loaded, *version, earlier)?, None),
         Input::SetWindow(window) => (Vec::new(), window.as_ref()),
         _ => return Ok(None),
     };
     let is_draft = matches!(input, Input::Save(save) if !save.deploy);
     match unknown_calendar(db, calendars, &triggers, window)? {
-        None if !is_draft => after_loop(db, roster, &triggers),
+        None if !is_draft => after_loop(db, loaded, &triggers),
         problem => Ok(problem),
     }
 }
@@ -41,15 +41,15 @@ pub(super) fn check<'a>(
 /// The triggers that a deploy may make live.
 fn to_deploy<'a>(
     db: &mut Db,
-    roster: &Roster,
+    loaded: &LoadedWorkflow,
     version: Option<u32>,
     earlier: impl Iterator<Item = &'a Input>,
 ) -> Result<Vec<Arc<Trigger>>> {
     let revision = match version {
-        Some(version) => db.revision_of(roster.id, version)?,
-        None => Some(roster.state.draft.revision).filter(|revision| *revision > 0),
+        Some(version) => db.revision_of(loaded.id, version)?,
+        None => Some(loaded.state.draft.revision).filter(|revision| *revision > 0),
     };
-    let stored = revision.map(|revision| db.definition(roster.id, revision)).transpose()?;
+    let stored = revision.map(|revision| db.definition(loaded.id, revision)).transpose()?;
     // A save just before it changes the draft, unless the core refuses that save.
     let saved = earlier.filter_map(|input| match input {
         Input::Save(save) if version.is_none() => Some(save.workflow.clone()),
@@ -84,9 +84,13 @@ fn unknown_calendar(
 }
 
 /// The loop of `after` triggers that these would close.
-fn after_loop(db: &mut Db, roster: &Roster, triggers: &[Arc<Trigger>]) -> Result<Option<Problem>> {
+fn after_loop(
+    db: &mut Db,
+    loaded: &LoadedWorkflow,
+    triggers: &[Arc<Trigger>],
+) -> Result<Option<Problem>> {
     let upstream = |trigger: &Trigger| match &trigger.kind {
-        TriggerKind::After(after) => Some((roster.state.name.clone(), after.workflow.clone())),
+        TriggerKind::After(after) => Some((loaded.state.name.clone(), after.workflow.clone())),
         _ => None,
     };
     let mut pairs: Vec<_> = triggers.iter().filter_map(|trigger| upstream(trigger)).collect();
@@ -95,7 +99,7 @@ fn after_loop(db: &mut Db, roster: &Roster, triggers: &[Arc<Trigger>]) -> Result
     }
     db.lock(Lock::Commons)?;
     let sql = "SELECT w.name, f.upstream FROM followers f JOIN workflows w ON w.id = f.workflow_id WHERE w.id <> $1";
-    pairs.extend(db.all(sql, &params![roster.id], |row| Ok((row.get(0)?, row.get(1)?)))?);
+    pairs.extend(db.all(sql, &params![loaded.id], |row| Ok((row.get(0)?, row.get(1)?)))?);
     let found =
         find_after_loop(pairs.iter().map(|(follower, followed)| (&**follower, &**followed)));
     Ok(found.map(|names| {

@@ -61,7 +61,7 @@ pub struct Batch<'a> {
     /// The workers that are free once the batch's reports are taken.
     pub workers: usize,
     pub reserve: Option<Reserve<'a>>,
-    pub appetite: Appetite,
+    pub scope: PassScope,
     /// The most workflows to open beside those of the requests.
     pub most: usize,
     /// Commit even if nothing has changed, to renew the lease.
@@ -79,7 +79,7 @@ pub struct Reserve<'a> {
 
 /// How much of the due work a pass takes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Appetite {
+pub enum PassScope {
     /// Starts nothing, and leaves lines and slots to a later pass: the node is stopping.
     Passive,
     /// Only what its requests bring.
@@ -105,7 +105,7 @@ pub struct Pass {
     pub worked: bool,
     /// Whether it renewed the lease.
     pub wrote: bool,
-    pub outlook: Outlook,
+    pub outlook: NextDue,
 }
 
 #[derive(Clone, Debug)]
@@ -119,7 +119,7 @@ pub struct Answer {
 
 /// What was waiting when a pass began.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Outlook {
+pub struct NextDue {
     /// The soonest wake-up of a workflow.
     pub workflows: Option<Timestamp>,
     /// That of a run or a signal, which need no worker.

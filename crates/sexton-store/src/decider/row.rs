@@ -1,7 +1,7 @@
 //! A workflow's two rows: its state, and the copies from it that queries need.
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Roster, TriggerKey, TriggerStatus, WorkflowId, earlier};
+use sexton_core::{LoadedWorkflow, TriggerKey, TriggerStatus, WorkflowId, earlier};
 use sexton_workflow::TriggerKind;
 
 use super::cache::Cache;
@@ -41,10 +41,10 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub fn of(roster: &Roster) -> Option<Self> {
-        let state = &roster.state;
+    pub fn of(loaded: &LoadedWorkflow) -> Option<Self> {
+        let state = &loaded.state;
         let revision = state.current().revision;
-        let current = roster.loaded_definition(revision)?;
+        let current = loaded.loaded_definition(revision)?;
         let mut summary = Self {
             revision,
             last_key: state.last_key,
@@ -75,12 +75,12 @@ impl Summary {
         Some(summary)
     }
 
-    fn row(&self, roster: &Roster) -> [Param<'static>; 14] {
-        let state = &roster.state;
+    fn row(&self, loaded: &LoadedWorkflow) -> [Param<'static>; 14] {
+        let state = &loaded.state;
         let [active, paused, stopped, ended] = self.triggers;
         let kinds = TriggerKind::NAMES.iter().zip(self.kinds).filter(|(_, has)| *has);
         params![
-            roster.id,
+            loaded.id,
             state.project.clone(),
             self.revision,
             state.runs_on.iter().map(|label| bracketed(label)).collect::<String>(),
@@ -118,7 +118,7 @@ impl WorkflowRows {
         rows.timed.reserve(cache.open.len() * TIMED_STATES.columns.len());
         for id in &cache.open {
             let Some(entry) = cache.entries.get_mut(id) else { continue };
-            let state = &entry.roster.state;
+            let state = &entry.loaded.state;
             if state.draft.revision == 0 {
                 rows.deleted.push(*id);
                 rows.recounted.push(*id);
@@ -140,9 +140,9 @@ impl WorkflowRows {
             }
             rows.newly_starved |=
                 entry.timing.starved_since.is_none() && timing.starved_since.is_some();
-            let summary = Summary::of(&entry.roster);
+            let summary = Summary::of(&entry.loaded);
             if summary != entry.summary {
-                rows.summaries.extend(summary.iter().flat_map(|it| it.row(&entry.roster)));
+                rows.summaries.extend(summary.iter().flat_map(|it| it.row(&entry.loaded)));
                 rows.recounted.push(*id);
                 entry.summary = summary;
             }

@@ -23,7 +23,7 @@ const AT_ONCE: usize = 256;
 pub(super) type Place = (Timestamp, WorkflowId);
 type Ready = Mutex<BTreeMap<Place, Box<Entry>>>;
 
-pub(super) struct Scout {
+pub(super) struct Prefetcher {
     /// Each says up to when to load.
     orders: Sender<Timestamp>,
     ready: Arc<Ready>,
@@ -35,7 +35,7 @@ pub(super) struct Scout {
     keeps_pace: bool,
 }
 
-impl Scout {
+impl Prefetcher {
     pub fn start(store: &Arc<Store>) -> Self {
         let ((orders, inbox), ready) = (mpsc::channel(), Arc::<Ready>::default());
         let (weak, shelf) = (Arc::downgrade(store), ready.clone());

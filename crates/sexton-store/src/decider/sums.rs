@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use sexton_core::{Roster, Run};
+use sexton_core::{LoadedWorkflow, Run};
 use sexton_workflow::{Cost, Usage};
 
 use crate::sql::{BulkKind, bulk};
@@ -52,13 +52,13 @@ fn ledger_day(at: Timestamp) -> String {
 impl Db {
     pub(super) fn add_to_tallies(
         &mut self,
-        ended: &[(&Roster, &Run)],
+        ended: &[(&LoadedWorkflow, &Run)],
         now: Timestamp,
     ) -> Result<()> {
         let mut tallies: BTreeMap<(&str, &str), (u64, Usage)> = BTreeMap::new();
-        for (roster, run) in ended {
+        for (loaded, run) in ended {
             let (runs, usage) =
-                tallies.entry((&roster.state.project, run.status.into())).or_default();
+                tallies.entry((&loaded.state.project, run.status.into())).or_default();
             (*runs, *usage) = (*runs + 1, *usage + run.usage);
         }
         let at = now.as_microsecond() / TALLY_MICROS * TALLY_MICROS;

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
-    Action, Cause, Change, Effects, Execution, Gate, NodeId, Notice, Roster, Run, Verdict,
+    Action, Cause, Change, Effects, Execution, Gate, LoadedWorkflow, NodeId, Notice, Run, Verdict,
     WorkflowId,
 };
 use sexton_workflow::{After, PackedJson, PackedOutput, Usage};
@@ -13,7 +13,7 @@ use super::changes::view;
 use super::inputs::Signal;
 use super::row::WorkflowRows;
 use super::sums::Charges;
-use super::{Appetite, Batch, Pass, RunChange};
+use super::{Batch, Pass, PassScope, RunChange};
 use crate::sql::{BulkKind, Param, bulk, json};
 use crate::trigger_counts::Recount;
 use crate::{Db, Result, params};
@@ -47,12 +47,12 @@ impl Pending {
     pub fn add(
         &mut self,
         db: &mut Db,
-        roster: &Roster,
+        loaded: &LoadedWorkflow,
         effects: Effects,
         now: Timestamp,
     ) -> Result<()> {
-        let name = &roster.state.name;
-        self.actions.extend(effects.actions.into_iter().map(|action| (roster.id, action)));
+        let name = &loaded.state.name;
+        self.actions.extend(effects.actions.into_iter().map(|action| (loaded.id, action)));
         self.executions.extend(effects.executions);
         self.notices.extend(effects.notices.into_iter().map(|notice| (name.clone(), notice)));
         self.wake.extend(effects.wake);
@@ -70,8 +70,8 @@ impl Pending {
                 | Change::KeepData { .. }
                 | Change::DropOutputs(_)
                 | Change::DropRun(_)
-                | Change::Detached { .. } => self.changes.push((roster.id, change)),
-                _ => db.store_change(roster.id, &change, now)?,
+                | Change::Detached { .. } => self.changes.push((loaded.id, change)),
+                _ => db.store_change(loaded.id, &change, now)?,
             }
         }
         Ok(())
@@ -96,9 +96,9 @@ impl Pending {
             .iter()
             .filter_map(|id| cache.entries.get(id).map(|entry| &**entry))
             .collect();
-        let changed: Vec<(&Roster, &Run)> = entries
+        let changed: Vec<(&LoadedWorkflow, &Run)> = entries
             .iter()
-            .flat_map(|entry| entry.roster.changed().map(|run| (&entry.roster, run)))
+            .flat_map(|entry| entry.loaded.changed().map(|run| (&entry.loaded, run)))
             .collect();
         let ((new, old), executions) = (run_rows(&changed)?, execution_rows(&self.executions));
         let runs = [(&RUNS, &*old), (&NEW_RUNS, &*new), (&EXECUTIONS, &*executions)];
@@ -109,9 +109,9 @@ impl Pending {
         }
         pass.runs = changed
             .iter()
-            .map(|(roster, run)| RunChange {
+            .map(|(loaded, run)| RunChange {
                 id: run.id,
-                workflow: roster.state.name.clone(),
+                workflow: loaded.state.name.clone(),
                 status: run.status,
                 listed: run.is_listed(),
                 started_late: started_late(run, now),
@@ -127,7 +127,7 @@ impl Pending {
             Vec::new()
         };
 
-        let mut news = batch.appetite < Appetite::Workers || workflows.newly_starved;
+        let mut news = batch.scope < PassScope::Workers || workflows.newly_starved;
         for (workflow, action) in self.actions {
             let (owner, signal) = match &action {
                 Action::Start(_) => (node, None),
@@ -172,7 +172,7 @@ fn write_large_data(db: &mut Db, cache: &mut Cache) -> Result<()> {
     let mut large = Vec::new();
     for id in &cache.open {
         if let Some(entry) = cache.entries.get_mut(id) {
-            entry.roster.take_large_data(|run, data| large.push((run, data)));
+            entry.loaded.take_large_data(|run, data| large.push((run, data)));
         }
     }
     let rows = large.iter().flat_map(|(run, data)| {
@@ -189,11 +189,13 @@ fn started_late(run: &Run, now: Timestamp) -> Option<SignedDuration> {
 }
 
 /// The rows of the new runs, and of the others.
-fn run_rows<'a>(changed: &[(&Roster, &'a Run)]) -> Result<(Vec<Param<'a>>, Vec<Param<'a>>)> {
+fn run_rows<'a>(
+    changed: &[(&LoadedWorkflow, &'a Run)],
+) -> Result<(Vec<Param<'a>>, Vec<Param<'a>>)> {
     let [mut new, mut old] =
         [NEW_RUNS, RUNS].map(|bulk| Vec::with_capacity(changed.len() * bulk.columns.len()));
-    for (roster, run) in changed {
-        let is_new = roster.is_new(run.id);
+    for (loaded, run) in changed {
+        let is_new = loaded.is_new(run.id);
         let rows = if is_new { &mut new } else { &mut old };
         let phase = run.phase().map(|phase| phase as i64);
         rows.extend(params![
@@ -207,8 +209,8 @@ fn run_rows<'a>(changed: &[(&Roster, &'a Run)]) -> Result<(Vec<Param<'a>>, Vec<P
         rows.push(json(run)?);
         if is_new {
             rows.extend(params![
-                roster.id,
-                run.line.0,
+                loaded.id,
+                run.queue.0,
                 run.trigger.as_ref(),
                 run.scheduled_for,
                 run.slot()
@@ -242,25 +244,25 @@ fn execution_rows(executions: &[Execution]) -> Vec<Param<'_>> {
 /// The rows of the signals that fire the `after` triggers of runs that have ended.
 fn signal_followers(
     db: &mut Db,
-    ended: &[(&Roster, &Run)],
+    ended: &[(&LoadedWorkflow, &Run)],
     now: Timestamp,
 ) -> Result<Vec<Param<'static>>> {
     let mut rows = Vec::new();
     if ended.is_empty() {
         return Ok(rows);
     }
-    let names: Vec<&str> = ended.iter().map(|(roster, _)| &*roster.state.name).collect();
+    let names: Vec<&str> = ended.iter().map(|(loaded, _)| &*loaded.state.name).collect();
     let sql = "SELECT workflow_id, trigger_id, body FROM followers WHERE upstream = ANY($1)";
     let followers: Vec<(WorkflowId, String, After)> =
         db.all(sql, &params![&*names], |row| Ok((row.get(0)?, row.get(1)?, row.json(2)?)))?;
     for (follower, trigger, after) in followers {
-        let fires = |(roster, run): &&(&Roster, &Run)| {
-            roster.state.name == after.workflow
+        let fires = |(loaded, run): &&(&LoadedWorkflow, &Run)| {
+            loaded.state.name == after.workflow
                 && after.status.contains(&run.status)
                 && run.monitor.is_none()
         };
-        for (roster, run) in ended.iter().filter(fires) {
-            let payload = serde_json::to_value(view(db, roster, run.id)?)?.into();
+        for (loaded, run) in ended.iter().filter(fires) {
+            let payload = serde_json::to_value(view(db, loaded, run.id)?)?.into();
             rows.extend([
                 follower.into(),
                 Param::Int(None),

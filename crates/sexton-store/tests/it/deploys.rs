@@ -2,7 +2,7 @@
 
 use sexton_core::{Input, Save};
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Appetite, on_both_databases};
+use sexton_store::{PassScope, on_both_databases};
 
 use crate::rig::{Rig, deploying, to};
 
@@ -39,12 +39,12 @@ fn a_long_queue_is_canceled_a_thousand_runs_at_a_time(database: TestDatabase) {
         rig.settle(&vec![to(name, fire()); 2500]);
         rig.forget();
 
-        let pass = rig.pass(&[to(name, remove)], Appetite::Requests);
+        let pass = rig.pass(&[to(name, remove)], PassScope::Requests);
         assert_eq!(pass.runs.len(), 1000, "{name}");
         // It goes on from what is stored, and spares the trigger that takes the old one's place.
         rig = Rig { now: rig.now, ..Rig::new(&database) };
         while rig.write(|db| db.purge()) {}
-        let pass = rig.pass(&[to(name, add), to(name, fire())], Appetite::Requests);
+        let pass = rig.pass(&[to(name, add), to(name, fire())], PassScope::Requests);
         assert!(pass.runs.len() <= 1001 && rig.running.is_empty(), "{name}");
         let newcomer = pass.answers[1].as_ref().unwrap().run.as_ref().unwrap().id;
         rig.settle(&[]);

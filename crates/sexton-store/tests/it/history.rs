@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sexton_core::{Action, Input, Outcome, Refusal, Report, RunId};
 use sexton_store::testing::TestDatabase;
 use sexton_store::{
-    Appetite, Command, IdempotencyKey, LogChunk, Request, RunFilter, Suspects, on_both_databases,
+    Command, IdempotencyKey, LogChunk, PassScope, Request, RunFilter, Suspects, on_both_databases,
 };
 use sexton_workflow::{Output, Status};
 
@@ -123,7 +123,7 @@ fn a_workflow_that_was_loaded_ahead_runs_as_it_has_been_edited_since(database: T
     let keys = "on: {schedule: {once: 2027-01-04T00:01}}";
     rig.deploy("a", keys);
     rig.now += jiff::SignedDuration::from_secs(29);
-    let outlook = rig.pass(&[], Appetite::All).outlook;
+    let outlook = rig.pass(&[], PassScope::All).outlook;
     rig.decider.prepare(&outlook, rig.now);
     std::thread::sleep(std::time::Duration::from_millis(200));
     let mut other = Rig::new(&database);
@@ -229,7 +229,7 @@ fn a_corrupt_workflow_is_blamed_alone_and_set_aside(database: TestDatabase) {
     rig.now += jiff::SignedDuration::from_secs(30);
     for id in ids {
         let failure =
-            rig.try_pass(&[to("a", Input::PauseWorkflow(None))], Appetite::All).unwrap_err();
+            rig.try_pass(&[to("a", Input::PauseWorkflow(None))], PassScope::All).unwrap_err();
         assert_eq!((failure.suspects, failure.error.is_transient()), (Suspects::Known(id), false));
         rig.decider.set_aside(id, &failure.error, rig.now).unwrap();
     }

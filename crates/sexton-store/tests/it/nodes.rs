@@ -6,7 +6,7 @@ use std::sync::Barrier;
 use jiff::SignedDuration;
 use sexton_core::{Action, Input, Outcome, Report};
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Appetite, Error, Request, on_both_databases};
+use sexton_store::{Error, PassScope, Request, on_both_databases};
 
 use crate::rig::{Rig, deploying, submit, success, to};
 
@@ -25,8 +25,8 @@ fn a_restart_interrupts_what_ran_and_repeats_no_slot(database: TestDatabase) {
     let (workflow, start) = old.running.remove(0);
     let late =
         [Request::report(workflow, Input::Finished(start.execution, success())), to("a", submit())];
-    assert!(matches!(old.try_pass(&late, Appetite::All).unwrap_err().error, Error::Fenced));
-    assert!(matches!(old.try_pass(&late, Appetite::All).unwrap_err().error, Error::Fenced));
+    assert!(matches!(old.try_pass(&late, PassScope::All).unwrap_err().error, Error::Fenced));
+    assert!(matches!(old.try_pass(&late, PassScope::All).unwrap_err().error, Error::Fenced));
     assert_eq!(new.finish_all(), "b");
     new.wait(60);
     assert_eq!(
@@ -85,7 +85,7 @@ fn two_nodes_make_one_run_of_each_slot_and_keep_a_group_within_its_limit() {
                 && let reports = ended.iter().map(|(id, start)| {
                     Request::report(*id, Input::Finished(start.execution, success()))
                 })
-                && rig.pass(&reports.collect::<Vec<_>>(), Appetite::Workers).worked
+                && rig.pass(&reports.collect::<Vec<_>>(), PassScope::Workers).worked
             {
                 most = most.max(rig.number(
                     r#"SELECT count(*) FROM runs WHERE phase >= 3 AND body LIKE '%"group"%'"#,

@@ -9,7 +9,7 @@ use sexton_core::{
 use sexton_store::sql::json;
 use sexton_store::testing::TestDatabase;
 use sexton_store::{
-    Answer, Appetite, Batch, Command, Db, Decider, Error, Failure, LogChunk, NodeInfo, Pass,
+    Answer, Batch, Command, Db, Decider, Error, Failure, LogChunk, NodeInfo, Pass, PassScope,
     Request, RunFilter, Store,
 };
 use sexton_time::Calendars;
@@ -61,7 +61,7 @@ impl Rig {
         Self { store, decider, now, workers: 1000, running, told, logs }
     }
 
-    pub fn try_pass(&mut self, requests: &[Request], appetite: Appetite) -> Result<Pass, Failure> {
+    pub fn try_pass(&mut self, requests: &[Request], scope: PassScope) -> Result<Pass, Failure> {
         let (logs, workers) = (&std::mem::take(&mut self.logs), self.workers - self.running.len());
         let batch = Batch {
             requests,
@@ -69,15 +69,15 @@ impl Rig {
             now: self.now,
             workers,
             reserve: None,
-            appetite,
+            scope,
             most: 100,
             renew: false,
         };
         self.decider.pass(&batch)
     }
 
-    pub fn pass(&mut self, requests: &[Request], appetite: Appetite) -> Pass {
-        let mut pass = self.try_pass(requests, appetite).unwrap();
+    pub fn pass(&mut self, requests: &[Request], scope: PassScope) -> Pass {
+        let mut pass = self.try_pass(requests, scope).unwrap();
         for (workflow, action) in pass.actions.drain(..) {
             match action {
                 Action::Start(start) => self.running.push((workflow, start)),
@@ -90,8 +90,8 @@ impl Rig {
 
     /// Takes requests, and then does all that is due.
     pub fn settle(&mut self, requests: &[Request]) -> Vec<Result<Answer, Refusal>> {
-        let answers = self.pass(requests, Appetite::All).answers;
-        assert!((0..100).any(|_| !self.pass(&[], Appetite::All).worked), "it never comes to rest");
+        let answers = self.pass(requests, PassScope::All).answers;
+        assert!((0..100).any(|_| !self.pass(&[], PassScope::All).worked), "it never comes to rest");
         answers
     }
 

@@ -2,10 +2,10 @@
 //!
 //! `SEXTON_SEEDS=500` plays more.
 
-use sexton_core::sim::{Simulation, Stage, play};
+use sexton_core::sim::{Backend, Simulation, play};
 use sexton_core::{Input, Rules, RunView};
 use sexton_store::testing::TestDatabase;
-use sexton_store::{StoreStage, on_both_databases};
+use sexton_store::{StoreBackend, on_both_databases};
 use sexton_time::Calendars;
 
 use crate::plot::Plot;
@@ -24,7 +24,7 @@ fn the_store_decides_as_the_simulator_does(database: TestDatabase) {
         let simulation = Simulation::run(save.clone(), Rules::default(), &scenario).unwrap();
         rig.sql("DELETE FROM accounts");
         scenario.allowance.into_iter().for_each(|allowance| rig.allow("", allowance));
-        let mut stage = StoreStage::new(&rig.store, &mut rig.decider, "flow");
+        let mut stage = StoreBackend::new(&rig.store, &mut rig.decider, "flow");
         stage.forgetful = seed % 2 == 1;
         stage.set_calendars(Calendars::default(), scenario.from).unwrap();
         play(&mut stage, save, &Calendars::default(), &scenario).unwrap();

@@ -2,7 +2,7 @@
 
 use sexton_core::{Allowance, Input, Outcome, Pause, Refusal, Report, TriggerStatus};
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Appetite, Request, WorkflowFilter, on_both_databases};
+use sexton_store::{PassScope, Request, WorkflowFilter, on_both_databases};
 use sexton_workflow::{Cost, Status, Usage};
 
 use crate::rig::{Rig, deploying, submit, success, to};
@@ -40,7 +40,7 @@ fn places_that_are_freed_together_are_taken_in_the_same_pass(database: TestDatab
         Request::report(workflow, Input::Finished(start.execution, success()))
     });
     let ended: Vec<_> = ended.collect();
-    rig.pass(&ended, Appetite::Workers);
+    rig.pass(&ended, PassScope::Workers);
     assert_eq!(rig.running.len(), 3);
     assert_eq!(rig.finish_all(), "gfed");
 }
@@ -168,7 +168,7 @@ fn a_loop_of_after_is_refused_and_changes_nothing(database: TestDatabase) {
     let follow =
         |name, other| to(name, deploying(name, &format!("on: {{after: {{workflow: {other}}}}}")));
     let answers =
-        rig.pass(&[follow("a", "c"), follow("b", "a"), follow("c", "b")], Appetite::All).answers;
+        rig.pass(&[follow("a", "c"), follow("b", "a"), follow("c", "b")], PassScope::All).answers;
     let refusals: Vec<_> = answers.iter().filter_map(|answer| answer.as_ref().err()).collect();
     assert!(
         matches!(refusals[..], [Refusal::Invalid(it)] if it.to_string().contains("for ever")),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_core::{Action, Input, Outcome, Report, Save};
-use sexton_store::{Appetite, Batch, Command, Decider, Location, NodeInfo, Request, Store};
+use sexton_store::{Batch, Command, Decider, Location, NodeInfo, PassScope, Request, Store};
 use sexton_workflow::Context;
 
 use crate::server::Server;
@@ -58,7 +58,7 @@ impl Seeder {
         while let batch = Vec::from_iter(requests.by_ref().take(BATCH))
             && !batch.is_empty()
         {
-            let pass = self.pass(&batch, Appetite::Requests, now);
+            let pass = self.pass(&batch, PassScope::Requests, now);
             assert!(pass.answers.iter().all(Result::is_ok) && pass.actions.is_empty());
         }
     }
@@ -66,7 +66,7 @@ impl Seeder {
     /// Does all that is due at `now`. Each step ends at once, and one in fifty fails.
     pub fn play(&mut self, now: Timestamp) {
         let mut reports = Vec::new();
-        while let pass = self.pass(&reports, Appetite::Workers, now)
+        while let pass = self.pass(&reports, PassScope::Workers, now)
             && pass.worked
         {
             reports.clear();
@@ -91,7 +91,7 @@ impl Seeder {
     fn pass(
         &mut self,
         requests: &[Request],
-        appetite: Appetite,
+        scope: PassScope,
         now: Timestamp,
     ) -> sexton_store::Pass {
         let batch = Batch {
@@ -100,7 +100,7 @@ impl Seeder {
             now,
             workers: BATCH,
             reserve: None,
-            appetite,
+            scope,
             most: BATCH,
             renew: false,
         };

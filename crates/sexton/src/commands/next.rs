@@ -49,7 +49,7 @@ pub struct Args {
     /// Show only what FILE adds and removes, compared with this older file.
     #[arg(long, value_name = "OLD", conflicts_with = "skipped")]
     against: Option<PathBuf>,
-    /// Write an iCalendar file, for Outlook or Google Calendar.
+    /// Write an iCalendar file, for NextDue or Google Calendar.
     #[arg(long, conflicts_with_all = ["skipped", "against", "json"])]
     ics: bool,
     #[command(flatten)]

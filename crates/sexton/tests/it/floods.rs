@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use sexton_core::{Notice, NoticeKind};
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Fate, MessageFilter, Store, Turn, Wants, on_both_databases};
+use sexton_store::{DeliveryLease, DeliveryResult, MessageFilter, Store, Wants, on_both_databases};
 
 use crate::server::{Server, eventually};
 use crate::stand_in::{Sent, StandIn};
@@ -85,26 +85,26 @@ fn pagerduty_gets_each_incident_and_a_new_one_does_not_wait_for_the_queue(databa
 }
 
 /// The next turn, as if every wait were over.
-fn next_turn(store: &Store) -> Turn {
+fn next_turn(store: &Store) -> DeliveryLease {
     let turn = store.write(|db| {
         db.execute("UPDATE outbox SET first_try_at = first_try_at - 61000000", &[])?;
         db.retry_messages(&MessageFilter::default())?;
         std::thread::sleep(std::time::Duration::from_millis(2));
-        db.take_turn("ops", PEOPLE)
+        db.lease_delivery("ops", PEOPLE)
     });
     turn.unwrap().expect("a turn")
 }
 
 fn repeats_do_not_pile_up_while_digests_fail(database: TestDatabase) {
     let store = Store::open(database.location.clone(), Default::default()).unwrap();
-    let down = Fate::Retry { after: Default::default(), why: "down".into() };
-    let refused = Fate::Refused { why: "no".into() };
-    for (round, fate) in (1..).zip([&down, &refused, &down, &Fate::Delivered]) {
+    let down = DeliveryResult::Retry { after: Default::default(), why: "down".into() };
+    let refused = DeliveryResult::Refused { why: "no".into() };
+    for (round, fate) in (1..).zip([&down, &refused, &down, &DeliveryResult::Delivered]) {
         fail_at_once(&store, 50, Timestamp::now());
         let turn = next_turn(&store);
         let counts: Vec<_> = turn.messages.iter().map(|message| message.count).collect();
         assert_eq!(counts, [round; 50]);
-        assert!(store.write(|db| db.end_turn(&turn, fate, Default::default())).unwrap());
+        assert!(store.write(|db| db.end_delivery(&turn, fate, Default::default())).unwrap());
     }
     let left = store.read(|db| db.undelivered(&MessageFilter::default(), None, 10));
     assert!(left.unwrap().items.is_empty());

@@ -18,7 +18,7 @@ pub fn after_each_decision(plot: &Plot) -> impl FnMut(&Memory, &Effects, Timesta
     let places = workflow.max_concurrent_runs.or(workflow.concurrency_group.as_ref().map(|_| 1));
     let (mut spent, mut seen) = (BTreeMap::new(), BTreeSet::new());
     move |memory, effects, now| {
-        let (runs, state) = (|| memory.roster.runs(), &memory.roster.state);
+        let (runs, state) = (|| memory.loaded.runs(), &memory.loaded.state);
         for phase in Phase::ALL {
             let found = runs().filter(|run| run.phase() == Some(phase)).count();
             assert_eq!(state.count(&[phase]) as usize, found, "{phase:?} at {now}");

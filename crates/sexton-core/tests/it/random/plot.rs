@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::sim::{Deed, Event, Scenario};
+use sexton_core::sim::{Event, EventKind, Scenario};
 use sexton_core::{Input, Save};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::{Context, Limits};
@@ -205,19 +205,19 @@ impl Author {
         )
     }
 
-    fn add(&mut self, at: Timestamp, deed: &str, fact: Option<Fact>) {
-        let _ = writeln!(self.events, "- {{at: {at}, do: {deed}}}");
+    fn add(&mut self, at: Timestamp, kind: &str, fact: Option<Fact>) {
+        let _ = writeln!(self.events, "- {{at: {at}, do: {kind}}}");
         self.facts.extend(fact.map(|fact| (at, fact)));
     }
 
     fn pause_trigger(&mut self, at: Timestamp, index: usize, paused: bool) {
-        let deed = format!(
+        let kind = format!(
             "{}_trigger, trigger: {}",
             if paused { "pause" } else { "resume" },
             TRIGGERS[index]
         );
         let exists = self.intervals[index].is_some();
-        self.add(at, &deed, exists.then_some(Fact::TriggerPaused(index, paused)));
+        self.add(at, &kind, exists.then_some(Fact::TriggerPaused(index, paused)));
     }
 
     fn event(&mut self, unit: &mut i64) {
@@ -226,9 +226,9 @@ impl Author {
             0..=2 => self.add(at, "submit", None),
             3 => self.add(at, &format!("run_now, trigger: {}", TRIGGERS[index]), None),
             4..=6 => {
-                let deed =
+                let kind =
                     self.pick(&["approve", "approve", "approve", "reject", "cancel", "cancel"]);
-                self.add(at, deed, None);
+                self.add(at, kind, None);
             }
             7 | 8 => {
                 *unit = (*unit + self.rng.i64(1..60)).min(LENGTH);
@@ -237,8 +237,8 @@ impl Author {
             }
             9 | 10 => self.pause_trigger(at, index, on),
             11 | 12 => {
-                let deed = if on { "pause_workflow" } else { "resume_workflow" };
-                self.add(at, deed, Some(Fact::WorkflowPaused(on)));
+                let kind = if on { "pause_workflow" } else { "resume_workflow" };
+                self.add(at, kind, Some(Fact::WorkflowPaused(on)));
             }
             13 | 14 => {
                 let (opens, closes) = self.pick(&[(0, 1), (22, 23), (9, 17), (0, 23)]);
@@ -270,14 +270,18 @@ impl Author {
                     failed_only: self.rng.bool(),
                     by: "ana".into(),
                 };
-                self.reruns.push(Event { at, deed: Deed::Command(rerun), label: "rerun".into() });
+                self.reruns.push(Event {
+                    at,
+                    kind: EventKind::Command(rerun),
+                    label: "rerun".into(),
+                });
             }
             _ => {
                 let day = self.from + SignedDuration::from_hours(2 + 24 * self.rng.i64(0..8));
                 let date = day.strftime("%F");
-                let deed =
+                let kind =
                     format!("set_blackouts, blackouts: [{{name: x, from: {date}, to: {date}}}]");
-                self.add(at, &deed, Some(Fact::Blocked(day)));
+                self.add(at, &kind, Some(Fact::Blocked(day)));
             }
         }
     }

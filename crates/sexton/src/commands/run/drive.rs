@@ -120,7 +120,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
                 };
                 (workflow.steps[step].id.clone(), value)
             });
-            let run = run.view(&workflow, &memory.roster.state);
+            let run = run.view(&workflow, &memory.loaded.state);
             return Ok(Ran { run, outputs: outputs.collect() });
         }
         driver.screen.retry(run);

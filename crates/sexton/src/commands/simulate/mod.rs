@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::SignedDuration;
 use serde::Serialize;
-use sexton_core::sim::{Failure, Scenario, Simulation, Take};
+use sexton_core::sim::{Failure, Scenario, ScriptedExecution, Simulation};
 use sexton_core::{Rules, RunView, Save, TriggerView};
 use sexton_time::{Zone, parse_duration};
 use sexton_workflow::{Cost, Document, Workflow};
@@ -127,26 +127,27 @@ impl Args {
                 step.time_limit(&workflow.policy).unwrap_or(SignedDuration::MAX),
             )
         });
-        let mut set = |step: &Option<String>, change: &dyn Fn(&mut Take, bool)| match step {
-            Some(id) if steps.iter().any(|step| step.id == *id) => {
-                scenario.change_step(id, |take| change(take, true));
-                Ok(())
-            }
-            Some(id) => {
-                let ids: Vec<_> = steps.iter().map(|step| step.id.as_str()).collect();
-                Err(WrongUsage(format!(
-                    "there is no step `{id}`; the steps are {}",
-                    ids.join(", ")
-                )))
-            }
-            None => {
-                for step in steps {
-                    let carries = carrier.is_some_and(|carrier| carrier.id == step.id);
-                    scenario.change_step(&step.id, |take| change(take, carries));
+        let mut set =
+            |step: &Option<String>, change: &dyn Fn(&mut ScriptedExecution, bool)| match step {
+                Some(id) if steps.iter().any(|step| step.id == *id) => {
+                    scenario.change_step(id, |take| change(take, true));
+                    Ok(())
                 }
-                Ok(())
-            }
-        };
+                Some(id) => {
+                    let ids: Vec<_> = steps.iter().map(|step| step.id.as_str()).collect();
+                    Err(WrongUsage(format!(
+                        "there is no step `{id}`; the steps are {}",
+                        ids.join(", ")
+                    )))
+                }
+                None => {
+                    for step in steps {
+                        let carries = carrier.is_some_and(|carrier| carrier.id == step.id);
+                        scenario.change_step(&step.id, |take| change(take, carries));
+                    }
+                    Ok(())
+                }
+            };
         for (step, takes) in &self.takes {
             set(step, &|take, carries| {
                 take.takes = if carries { *takes } else { SignedDuration::ZERO }

@@ -83,7 +83,7 @@ pub fn draw(
 
     let [from, until] = [scenario.from, scenario.until]
         .map(|it| zone.local(it).strftime("%a %-d %b %Y %H:%M").to_string());
-    let (name, bold) = (safe(&simulation.memory.roster.state.name), Style::new().bold());
+    let (name, bold) = (safe(&simulation.memory.loaded.state.name), Style::new().bold());
     format!("{bold}{name}{bold:#}, {from} to {until} ({})\n{}", zone.name(), timeline.text(all))
 }
 

@@ -11,12 +11,12 @@ use sexton_workflow::Workflow;
 
 use crate::gates::holds::WindowSpan;
 use crate::{
-    Account, Group, LineId, Phase, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    Account, Group, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
     WorkflowState,
 };
 
 /// Whatever is stored but not loaded. Reads see the state as it was before this decision.
-pub trait Archive {
+pub trait DecisionStore {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable>;
     /// A run of this workflow, ended or not.
     fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable>;
@@ -26,7 +26,7 @@ pub trait Archive {
     fn has_slot(
         &mut self,
         workflow: WorkflowId,
-        line: LineId,
+        queue: QueueId,
         at: Timestamp,
         unshifted: Timestamp,
     ) -> Result<bool, Unavailable>;
@@ -34,7 +34,7 @@ pub trait Archive {
     fn page(
         &mut self,
         workflow: WorkflowId,
-        place: (LineId, Phase),
+        place: (QueueId, Phase),
         after: RunId,
     ) -> Result<Vec<Run>, Unavailable>;
     fn definition(
@@ -55,12 +55,12 @@ pub trait Archive {
 
 /// A workflow in memory. It may be kept between decisions while nobody else changes the workflow.
 #[derive(Debug)]
-pub struct Roster {
+pub struct LoadedWorkflow {
     pub id: WorkflowId,
     pub state: WorkflowState,
     runs: BTreeMap<RunId, Seat>,
-    order: BTreeSet<(LineId, Phase, RunId)>,
-    unloaded: BTreeMap<(LineId, Phase), Unloaded>,
+    order: BTreeSet<(QueueId, Phase, RunId)>,
+    unloaded: BTreeMap<(QueueId, Phase), Unloaded>,
     /// The runs that have changed, and the ended ones that have been read.
     visited: Vec<RunId>,
     definitions: Vec<(Revision, Arc<Workflow>)>,
@@ -86,9 +86,9 @@ struct Unloaded {
     after: RunId,
 }
 
-impl Roster {
+impl LoadedWorkflow {
     pub fn new(id: WorkflowId, state: WorkflowState) -> Self {
-        let mut roster = Self {
+        let mut loaded = Self {
             id,
             state,
             runs: BTreeMap::new(),
@@ -98,8 +98,8 @@ impl Roster {
             definitions: Vec::new(),
             window_span: None,
         };
-        roster.unload();
-        roster
+        loaded.unload();
+        loaded
     }
 
     /// Forgets its runs. Their changes must have been stored.
@@ -107,9 +107,9 @@ impl Roster {
         self.runs.clear();
         self.order.clear();
         self.unloaded.clear();
-        for (id, line) in &self.state.lines {
+        for (id, queue) in &self.state.queues {
             for phase in Phase::ALL {
-                let count = line.count(&[phase]);
+                let count = queue.count(&[phase]);
                 if count > 0 {
                     self.unloaded.insert((*id, phase), Unloaded { count, after: 0 });
                 }
@@ -124,8 +124,8 @@ impl Roster {
         }
         let phase = run.phase();
         if let Some(phase) = phase {
-            self.order.insert((run.line, phase, run.id));
-            if let Some(unloaded) = self.unloaded.get_mut(&(run.line, phase)) {
+            self.order.insert((run.queue, phase, run.id));
+            if let Some(unloaded) = self.unloaded.get_mut(&(run.queue, phase)) {
                 unloaded.count = unloaded.count.saturating_sub(1);
             }
         } else {
@@ -158,7 +158,7 @@ impl Roster {
         self.runs.len()
     }
 
-    /// The runs that have changed since [`Roster::stored`], in no order.
+    /// The runs that have changed since [`LoadedWorkflow::stored`], in no order.
     pub fn changed(&self) -> impl Iterator<Item = &Run> {
         self.visited
             .iter()
@@ -203,19 +203,19 @@ impl Roster {
     /// The first run after `after` in one phase of a line.
     pub(crate) fn next(
         &mut self,
-        archive: &mut dyn Archive,
-        (line, phase): (LineId, Phase),
+        store: &mut dyn DecisionStore,
+        (queue, phase): (QueueId, Phase),
         after: RunId,
     ) -> Result<Option<RunId>, Unavailable> {
         loop {
-            let range = (line, phase, after + 1)..=(line, phase, RunId::MAX);
+            let range = (queue, phase, after + 1)..=(queue, phase, RunId::MAX);
             let first = self.order.range(range).next().map(|(_, _, id)| *id);
-            let unloaded = self.unloaded.get_mut(&(line, phase)).filter(|rest| rest.count > 0);
+            let unloaded = self.unloaded.get_mut(&(queue, phase)).filter(|rest| rest.count > 0);
             let Some(unloaded) = unloaded.filter(|rest| first.is_none_or(|id| id > rest.after))
             else {
                 return Ok(first);
             };
-            let page = archive.page(self.id, (line, phase), unloaded.after)?;
+            let page = store.page(self.id, (queue, phase), unloaded.after)?;
             let Some(last) = page.last() else {
                 let problem =
                     format!("{} of its waiting or started runs are missing", unloaded.count);
@@ -229,11 +229,11 @@ impl Roster {
     /// Takes a run in hand. It stays counted as it was until it is put back.
     pub(crate) fn take(
         &mut self,
-        archive: &mut dyn Archive,
+        store: &mut dyn DecisionStore,
         id: RunId,
     ) -> Result<Option<Box<Run>>, Unavailable> {
         if !self.runs.contains_key(&id)
-            && let Some(run) = archive.run(self.id, id)?
+            && let Some(run) = store.run(self.id, id)?
         {
             self.load(run);
         }
@@ -262,20 +262,20 @@ impl Roster {
         }
         let phase = run.phase();
         if phase != seat.phase {
-            let line = self.state.lines.entry(run.line).or_default();
+            let queue = self.state.queues.entry(run.queue).or_default();
             if let Some(old) = seat.phase {
-                line.counts[old as usize] = line.counts[old as usize].saturating_sub(1);
-                self.order.remove(&(run.line, old, run.id));
+                queue.counts[old as usize] = queue.counts[old as usize].saturating_sub(1);
+                self.order.remove(&(run.queue, old, run.id));
             }
-            if line.count(&[Phase::Queued]) == 0 && seat.phase == Some(Phase::Queued) {
-                (line.starved_since, line.starvation_notified) = (None, false);
-                line.replacing = false;
+            if queue.count(&[Phase::Queued]) == 0 && seat.phase == Some(Phase::Queued) {
+                (queue.starved_since, queue.starvation_notified) = (None, false);
+                queue.replacing = false;
             }
             if let Some(new) = phase {
-                line.counts[new as usize] += 1;
-                self.order.insert((run.line, new, run.id));
-            } else if line.count(&Phase::ALL) == 0 {
-                self.state.lines.remove(&run.line);
+                queue.counts[new as usize] += 1;
+                self.order.insert((run.queue, new, run.id));
+            } else if queue.count(&Phase::ALL) == 0 {
+                self.state.queues.remove(&run.queue);
             }
         }
         if !seat.changed {

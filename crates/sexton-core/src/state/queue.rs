@@ -13,21 +13,21 @@ pub type TriggerKey = u32;
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]
-pub struct LineId(pub u32);
+pub struct QueueId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LineKind {
+pub enum QueueKind {
     Live,
     /// Backfills and reruns, which give way to the live line.
     Replay,
     Probe,
 }
 
-impl LineId {
+impl QueueId {
     pub const SUBMITTED: Self = Self(0);
-    const KINDS: [LineKind; 3] = [LineKind::Live, LineKind::Replay, LineKind::Probe];
+    const KINDS: [QueueKind; 3] = [QueueKind::Live, QueueKind::Replay, QueueKind::Probe];
 
-    pub fn of(trigger: TriggerKey, kind: LineKind) -> Self {
+    pub fn of(trigger: TriggerKey, kind: QueueKind) -> Self {
         Self(trigger * 4 + kind as u32)
     }
 
@@ -39,11 +39,11 @@ impl LineId {
         Some(self.0 / 4).filter(|key| *key > 0)
     }
 
-    pub fn kind(self) -> LineKind {
+    pub fn kind(self) -> QueueKind {
         Self::KINDS[(self.0 % 4) as usize]
     }
 
-    pub fn beside(self, kind: LineKind) -> Self {
+    pub fn beside(self, kind: QueueKind) -> Self {
         Self::of(self.0 / 4, kind)
     }
 }
@@ -72,7 +72,7 @@ impl Phase {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Line {
+pub struct RunQueue {
     /// How many runs are in each [`Phase`].
     pub(crate) counts: [u32; 6],
     /// Since when its first run has lacked nothing but a worker.
@@ -86,7 +86,7 @@ pub struct Line {
     pub(crate) replacing: bool,
 }
 
-impl Line {
+impl RunQueue {
     pub fn count(&self, phases: &[Phase]) -> u32 {
         phases.iter().map(|phase| self.counts[*phase as usize]).sum()
     }
