@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_core::{Input, Notice, Refusal};
-use sexton_store::{Answer, AuditEntry, Command, Db, Settings, Store, StoredWorkflow};
+use sexton_scheduler::{Answer, Command, CommandError};
+use sexton_store::{AuditEntry, Db, Settings, Store, StoredWorkflow};
 use sexton_workflow::{Context, Named};
 
 use crate::api::{ApiError, Caller};
 use crate::config::Config;
-use crate::{lanes, scheduler};
+use crate::lanes;
 
 pub type App = Arc<Shared>;
 
@@ -20,7 +21,7 @@ pub struct Shared {
     pub vault: crate::vault::Vault,
     pub outbox: crate::outbox::Outbox,
     pub store: Arc<Store>,
-    pub scheduler: scheduler::Handle,
+    pub scheduler: sexton_scheduler::Handle,
     pub loops: crate::loops::Loops,
     pub admin_token: String,
     pub access: crate::access::Access,
@@ -58,7 +59,7 @@ impl Shared {
 
     /// Logs a notice that does not come from a decision, and stores it for the inbox and the targets.
     pub async fn notify(&self, notice: (String, Notice)) -> Result<(), ApiError> {
-        scheduler::log_notice(&notice);
+        sexton_scheduler::log_notice(&notice);
         let settings = self.settings().await?;
         self.transact(move |db| db.add_notices(&[notice], &settings, Timestamp::now())).await?;
         self.outbox.wake();
@@ -82,6 +83,15 @@ impl Shared {
             .await
     }
 
+    /// Has the core decide a command, and waits until that is stored.
+    pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, ApiError> {
+        self.scheduler.ask(command, input).await.map_err(|error| match error {
+            CommandError::Refused(refusal) => refusal.into(),
+            CommandError::Unavailable(why) => ApiError::unavailable(why),
+            CommandError::Internal(cause) => ApiError::internal(cause),
+        })
+    }
+
     /// Has the core decide an input on somebody's behalf, and waits until that is stored.
     pub async fn command(
         &self,
@@ -89,7 +99,7 @@ impl Shared {
         workflow: &str,
         input: Input,
     ) -> Result<Answer, ApiError> {
-        self.scheduler.ask(command(workflow, caller.audit_entry()), input).await
+        self.ask(command(workflow, caller.audit_entry()), input).await
     }
 }
 

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
-use sexton_steps::Executor;
-use sexton_store::{Decider, LeaseTerms, Location, NodeInfo, Store};
+use sexton_scheduler::{Decider, Handle, Scheduler};
+use sexton_steps::{Executor, Workers};
+use sexton_store::{LeaseTerms, Location, NodeInfo, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{App, Shared};
@@ -16,10 +17,9 @@ use crate::config::{Config, NodeRole};
 use crate::connections::{self, Patience};
 use crate::data::DataFolder;
 use crate::folder::Folder;
+use crate::housekeeping::keep_house;
 use crate::local::LocalServer;
-use crate::rounds::make_rounds;
-use crate::scheduler::{Handle, Message, Scheduler};
-use crate::workers::Workers;
+use crate::step_host::StepHost;
 
 const SHORTEST_TOKEN: usize = 16;
 /// On Linux and on macOS.
@@ -66,30 +66,22 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     });
     let steps = steps_runtime()?;
     let executor = Arc::new(executor(&app, &data, supervisor, &steps)?);
-    let workers = Workers::new(app.clone(), executor.clone(), steps.handle().clone());
+    let lease = app.config.lease.unsigned_abs();
+    let shared_lease = store.is_shared().then_some(lease);
+    let workers =
+        Workers::new(StepHost(app.clone()), executor.clone(), shared_lease, steps.handle().clone());
     runtime.block_on(async {
-        supervise(&app, "watch on other nodes", move |app| make_rounds(app, executor.clone()));
+        supervise(&app, "housekeeping", move |app| keep_house(app, executor.clone()));
     });
     let info = NodeInfo {
         name: gethostname::gethostname().to_string_lossy().into(),
         version: env!("CARGO_PKG_VERSION").into(),
         labels: app.config.labels.clone(),
         slots: app.config.slots,
-        terms: LeaseTerms {
-            lease: app.config.lease.unsigned_abs(),
-            seat: data.seat(),
-            key_mark: app.vault.key_mark(),
-        },
+        terms: LeaseTerms { lease, seat: data.seat(), key_mark: app.vault.key_mark() },
     };
     let decider = Decider::join(store.clone(), info, Timestamp::now())?;
-    let scheduler = Scheduler::new(
-        decider,
-        workers,
-        handle.clone(),
-        messages,
-        app.config.slots,
-        store.is_shared(),
-    );
+    let scheduler = Scheduler::new(decider, workers, handle.clone(), messages);
     let (stopped, has_stopped) = tokio::sync::oneshot::channel::<()>();
     let thread = std::thread::Builder::new().name("scheduler".into()).spawn(move || {
         // Dropped also by a panic, which must end the server rather than leave it silent.
@@ -106,7 +98,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     served.and(joined)
 }
 
-/// Apart from the API's, so that no request waits behind a burst. Steps mostly wait, and more
+/// The threads for steps, apart from the API's so that no request waits behind a burst. Steps mostly wait, and more
 /// threads would only take the scheduler's core from it.
 fn steps_runtime() -> std::io::Result<tokio::runtime::Runtime> {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
@@ -131,7 +123,7 @@ fn open_store(location: &Location, config: &Config) -> Result<Store> {
     }
 }
 
-/// The admin's token, and how to tell a person of it.
+/// Returns the admin's token, and the words that tell a person where to find it.
 fn admin_token(data: &DataFolder) -> Result<(String, String)> {
     if let Some(token) = std::env::var("SEXTON_ADMIN_TOKEN").ok().filter(|token| !token.is_empty())
     {
@@ -191,7 +183,7 @@ async fn front(
         let (mut opened, path) = (Some(folder), path.clone());
         supervise(&app, "folder watcher", move |app| watch(app, path.clone(), opened.take()));
     }
-    app.scheduler.send(Message::Begin);
+    app.scheduler.begin();
     supervise(&app, "pruner", crate::pruner::prune);
     supervise(&app, "outbox", crate::outbox::deliver);
     listener.set_nonblocking(true)?;

@@ -1,4 +1,4 @@
-//! What can go wrong below the store.
+//! The store's errors, and which of them may pass by themselves.
 
 use rusqlite::ErrorCode;
 
@@ -73,7 +73,7 @@ fn describe(error: &postgres::Error) -> String {
     }
 }
 
-/// Not as a source, which would have its words told twice.
+/// Not `#[from]`, which would make it a source and print its message twice.
 impl From<postgres::Error> for Error {
     fn from(error: postgres::Error) -> Self {
         Self::Postgres(error)

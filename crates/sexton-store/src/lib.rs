@@ -1,72 +1,58 @@
-//! Sexton's transactions and migrations, on SQLite and PostgreSQL.
+//! All of Sexton's SQL, and its migrations, on SQLite and PostgreSQL.
 //!
-//! The database is the only truth. SQL is written once, for PostgreSQL; [`sql`] holds what really
-//! differs. Workflows and runs change only through the [`Decider`]; everything else is a method of
-//! [`Db`], called inside [`Store::read`] or [`Store::write`]. All of it blocks.
+//! Each query is a method of [`Db`], called inside [`Store::read`] or [`Store::write`]. All of them
+//! block. SQL is written once, for PostgreSQL, and `db` has what really differs in SQLite.
+//!
+//! The store decides nothing. Only the scheduler may change a workflow's state or its runs.
 
-mod allowances;
-mod audit;
-mod credentials;
-mod decider;
-mod digests;
+mod access;
+mod alerts;
+mod cluster;
+mod db;
 mod error;
-mod inbox;
-mod lanes;
-mod ledger;
-mod logs;
-mod migrate;
-mod nodes;
-mod notices;
-mod outbox;
-mod peers;
-mod people;
-mod purge;
-mod retention;
-mod run_lists;
-mod run_values;
 mod runs;
-mod settings;
-pub mod sql;
-mod stage;
-mod store;
+mod spending;
 #[cfg(feature = "testing")]
 pub mod testing;
-mod transfer;
-mod trigger_counts;
-mod undelivered;
-mod upkeep;
-mod vault;
-mod views;
 mod workflows;
 
-pub use audit::*;
-pub use credentials::*;
-pub use decider::*;
-pub use error::*;
-pub use inbox::*;
-pub use lanes::Lane;
-pub use ledger::*;
-pub use logs::*;
-pub use nodes::*;
-pub use outbox::*;
-pub use people::*;
-pub use purge::LASTING_KEY;
-pub use retention::*;
-pub use run_lists::*;
-pub use run_values::{ExecutionList, StoredExecution};
-pub use runs::*;
-pub use settings::*;
-pub use sql::Db;
-pub use stage::StoreBackend;
-pub use store::*;
-pub use trigger_counts::TriggerCounts;
-pub use undelivered::MessageFilter;
-pub use upkeep::*;
-pub use vault::*;
-pub use views::*;
-pub use workflows::*;
+pub use access::audit::{AuditEntry, AuditFilter};
+pub use access::credentials::{Credential, CredentialKind, NewCredential, Owner};
+pub use access::people::{Federation, Role, StoredPerson};
+pub use access::vault::{VaultEntry, VaultKind, VaultPlace};
+pub use alerts::inbox::Notification;
+pub use alerts::outbox::{
+    DELIVERY_LEASE, DeliveryLease, DeliveryResult, MessageStatus, OutboxMessage, Wants,
+};
+pub use alerts::undelivered::MessageFilter;
+pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
+pub use cluster::signals::{Signal, SignalId};
+pub use db::lanes::Lane;
+pub use db::settings::{
+    Blackouts, CalendarsChanged, Concerned, DefaultTargets, ProjectPauses, Setting, Settings,
+};
+pub use db::store::{Location, Store};
+pub use db::upkeep::{Census, copy_sqlite};
+pub use db::{Db, Lock, Param, json};
+pub use error::{Error, Result};
+pub use runs::StoredRun;
+pub use runs::keys::LASTING_KEY;
+pub use runs::lists::{RunCursor, RunFilter};
+pub use runs::logs::LogChunk;
+pub use runs::retention::Expired;
+pub use runs::values::{ExecutionList, StoredExecution};
+pub use runs::views::RunPlace;
+pub use spending::ledger::{Charges, Dimension, LedgerFilter, Spending};
+pub use spending::tallies::Tally;
+pub use workflows::decision_store::SqlDecisionStore;
+pub use workflows::followers::Follower;
+pub use workflows::states::{DueWork, Eligible, LoadedState, LockedState, NextDue, Timing};
+pub use workflows::summary::Summary;
+pub use workflows::trigger_counts::TriggerCounts;
+pub use workflows::write::{StateWrites, UnfinishedWrite};
+pub use workflows::{StoredWorkflow, Version, WorkflowFilter};
 
-/// One page of a list, and the cursor of the next.
+/// One page of a list, and the cursor of the next page.
 #[derive(Clone, Debug)]
 pub struct Page<T, C> {
     pub items: Vec<T>,
@@ -74,7 +60,7 @@ pub struct Page<T, C> {
 }
 
 impl<T, C> Page<T, C> {
-    /// From the result of a query that asked for one more than `limit`.
+    /// Makes a page from the result of a query that asked for one row more than `limit`.
     pub fn of(mut items: Vec<T>, limit: usize, cursor: impl FnOnce(&T) -> C) -> Self {
         let more = items.len() > limit;
         items.truncate(limit);

@@ -21,7 +21,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::{Caller, Routes, Viewer};
 use crate::app::App;
-use crate::scheduler::News;
+use sexton_scheduler::News;
 
 /// The least time between two events.
 const GAP: Duration = Duration::from_millis(250);

@@ -8,7 +8,8 @@ use encoding_rs::Encoding;
 use jiff::Timestamp;
 use serde::Serialize;
 use sexton_core::{Input, RunView, fingerprint};
-use sexton_store::{Command, IdempotencyKey, LASTING_KEY, VaultKind};
+use sexton_scheduler::{Command, IdempotencyKey};
+use sexton_store::{LASTING_KEY, VaultKind};
 use sexton_targets::Refusal;
 use sexton_workflow::{PackedJson, Status, TriggerKind, Verify};
 use utoipa::ToSchema;
@@ -80,7 +81,7 @@ async fn receive_webhook(
     let read = move || payload(&headers, &body, from_github);
     let payload = if is_small { read()? } else { Shared::blocking(read).await? };
     let command = Command { workflow, key, audit: None };
-    let answer = match app.scheduler.ask(command, Input::Fire { trigger, payload, event }).await {
+    let answer = match app.ask(command, Input::Fire { trigger, payload, event }).await {
         Err(error) if error.status == StatusCode::CONFLICT => {
             return Err(turned_away(error.detail));
         }

@@ -3,14 +3,15 @@
 //! The history is played by the simulator through the real store, so every run in it is one that
 //! the scheduler would have made. Once live, the steps only print and sleep.
 
+mod backend;
 mod plots;
-mod stage;
 
 use anyhow::{Context as _, Result};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use sexton_core::sim::Backend;
 use sexton_core::{Allowance, Period, Save};
-use sexton_store::{Decider, Location, NodeInfo, Store, StoreBackend};
+use sexton_scheduler::{Decider, StoreBackend};
+use sexton_store::{Location, NodeInfo, Store};
 use sexton_time::{Blackout, BlackoutRule, Calendars, Zone};
 use sexton_workflow::{Context, Cost};
 use tempfile::TempDir;
@@ -19,7 +20,7 @@ use self::plots::PLOTS;
 use crate::config::{Config, Retention};
 use crate::data::{DataFolder, random_hex};
 
-/// Who has done all that was done by hand.
+/// The name under which the demo's deploys, pauses and approvals appear.
 pub(crate) const BY: &str = "demo";
 const HISTORY: SignedDuration = SignedDuration::from_hours(32 * 24);
 
@@ -66,7 +67,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
         };
         let (name, scenario) =
             (save.workflow.name.clone(), plot.scenario(&save.workflow, from..now, &calendars));
-        stage::play(
+        backend::play(
             StoreBackend::new(&store, &mut decider, &name),
             plot,
             save,

@@ -366,5 +366,5 @@ async fn ask(app: &App, name: &str, path: &Path, input: Input) -> Result<(), Api
     let action = if matches!(input, Input::FileGone { .. }) { "file missing" } else { "deploy" };
     let entry =
         AuditEntry { actor: BY.into(), action: action.into(), subject: path.display().to_string() };
-    app.scheduler.ask(app::command(name, entry), input).await.map(drop)
+    app.ask(app::command(name, entry), input).await.map(drop)
 }

@@ -83,7 +83,7 @@ async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
     };
     app.transact(end).await?;
     if let Some(notice) = logged {
-        crate::scheduler::log_notice(&notice);
+        sexton_scheduler::log_notice(&notice);
         app.written.send_replace(());
     }
     Ok(rest.is_zero())

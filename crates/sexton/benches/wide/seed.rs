@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_core::{Action, Input, Outcome, Report, Save};
-use sexton_store::{Batch, Command, Decider, Location, NodeInfo, PassScope, Request, Store};
+use sexton_scheduler::{Batch, Command, Decider, PassScope, Request};
+use sexton_store::{Location, NodeInfo, Store};
 use sexton_workflow::Context;
 
 use crate::server::Server;
@@ -93,7 +94,7 @@ impl Seeder {
         requests: &[Request],
         scope: PassScope,
         now: Timestamp,
-    ) -> sexton_store::Pass {
+    ) -> sexton_scheduler::Pass {
         let batch = Batch {
             requests,
             logs: &[],

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use sexton_core::{Input, RunId, RunView};
-use sexton_store::Answer;
+use sexton_scheduler::Answer;
 use sexton_workflow::{Status, Values};
 use strum::IntoEnumIterator;
 use utoipa::ToSchema;
@@ -206,7 +206,7 @@ async fn act_on_many(
     let commands = runs.iter().map(|stored| {
         let id = stored.run.id;
         let entry = caller.about(format!("/runs/{id}")).audit_entry();
-        app.scheduler.ask(crate::app::command(&stored.workflow.state.name, entry), input(id))
+        app.ask(crate::app::command(&stored.workflow.state.name, entry), input(id))
     });
     for (stored, answer) in runs.iter().zip(futures_util::future::join_all(commands).await) {
         match answer {

@@ -8,7 +8,8 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use sexton_core::{Input, RunId, RunView, fingerprint, steps_of};
-use sexton_store::{Answer, Db, IdempotencyKey, RunFilter, StoredRun};
+use sexton_scheduler::{Answer, IdempotencyKey};
+use sexton_store::{Db, RunFilter, StoredRun};
 use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
@@ -79,11 +80,7 @@ async fn submit_run(
             fingerprint: fingerprint(asked.to_string().as_bytes()),
         });
     }
-    accepted(
-        app.scheduler
-            .ask(command, Input::Submit { inputs: request.inputs, by: caller.name })
-            .await?,
-    )
+    accepted(app.ask(command, Input::Submit { inputs: request.inputs, by: caller.name }).await?)
 }
 
 /// Which runs are meant.

@@ -12,7 +12,8 @@ use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Input, Pause, Revision, Save};
-use sexton_store::{Answer, WorkflowFilter};
+use sexton_scheduler::Answer;
+use sexton_store::WorkflowFilter;
 use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};
 

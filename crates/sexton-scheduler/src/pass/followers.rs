@@ -1,0 +1,33 @@
+//! Fires the `after` triggers that follow the runs which a pass has ended.
+//!
+//! The follower is not locked, so it gets a signal. That commits with the ending, and a later pass
+//! takes it exactly once.
+
+use sexton_core::{LoadedWorkflow, Run, WorkflowId};
+use sexton_store::{Db, Follower, Result, Signal};
+
+use super::commands::view;
+
+/// Returns each signal with the workflow that it is for.
+pub(super) fn signals(
+    db: &mut Db,
+    ended: &[(&LoadedWorkflow, &Run)],
+) -> Result<Vec<(WorkflowId, Signal)>> {
+    let mut signals = Vec::new();
+    if ended.is_empty() {
+        return Ok(signals);
+    }
+    let names: Vec<&str> = ended.iter().map(|(loaded, _)| &*loaded.state.name).collect();
+    for Follower { workflow, trigger, after } in db.followers_of(&names)? {
+        let fires = |(loaded, run): &&(&LoadedWorkflow, &Run)| {
+            loaded.state.name == after.workflow
+                && after.status.contains(&run.status)
+                && run.monitor.is_none()
+        };
+        for (loaded, run) in ended.iter().filter(fires) {
+            let payload = serde_json::to_value(view(db, loaded, run.id)?)?.into();
+            signals.push((workflow, Signal::Fire { trigger: trigger.clone(), payload }));
+        }
+    }
+    Ok(signals)
+}

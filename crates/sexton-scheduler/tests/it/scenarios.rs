@@ -1,0 +1,44 @@
+//! Random scenarios give the same runs through the store as in the simulator.
+//!
+//! `SEXTON_SEEDS=500` plays more.
+
+use sexton_core::sim::{Backend, Simulation, play};
+use sexton_core::{Input, Rules, RunView};
+use sexton_scheduler::StoreBackend;
+use sexton_store::on_both_databases;
+use sexton_store::testing::TestDatabase;
+use sexton_time::Calendars;
+
+use crate::plot::Plot;
+use crate::rig::Rig;
+
+/// Without the ids, which messages hold too.
+fn comparable(run: RunView) -> RunView {
+    RunView { id: 0, rerun_of: run.rerun_of.and(Some(0)), message: None, ..run }
+}
+
+fn the_store_decides_as_the_simulator_does(database: TestDatabase) {
+    let mut rig = Rig::new(&database);
+    let count = std::env::var("SEXTON_SEEDS").map_or(12, |count| count.parse().unwrap());
+    for seed in 0..count {
+        let Plot { save, scenario, text, .. } = Plot::new(seed);
+        let simulation = Simulation::run(save.clone(), Rules::default(), &scenario).unwrap();
+        rig.sql("DELETE FROM accounts");
+        scenario.allowance.into_iter().for_each(|allowance| rig.allow("", allowance));
+        let mut stage = StoreBackend::new(&rig.store, &mut rig.decider, "flow");
+        stage.forgetful = seed % 2 == 1;
+        stage.set_calendars(Calendars::default(), scenario.from).unwrap();
+        play(&mut stage, save, &Calendars::default(), &scenario).unwrap();
+
+        rig.now = scenario.until;
+        let stored = rig.runs("flow");
+        assert_eq!(stored.len(), simulation.runs().count(), "seed {seed}:\n{text}");
+        for (stored, simulated) in stored.into_iter().zip(simulation.runs()) {
+            assert_eq!(comparable(stored), comparable(simulated), "seed {seed}:\n{text}");
+        }
+        let deleted = rig.command("flow", Input::Delete).unwrap();
+        assert!(deleted.workflow.is_none());
+    }
+}
+
+on_both_databases!(the_store_decides_as_the_simulator_does);

@@ -1,0 +1,69 @@
+//! Connects the workers to the server: steps get their values from the database and their secrets
+//! from the vault, and report to the scheduler.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sexton_core::{ExecutionId, Input, Outcome, Start, WorkflowId};
+use sexton_steps::{Host, Job, Stream};
+use sexton_store::LogChunk;
+use tokio_util::sync::CancellationToken;
+
+use crate::api::ApiError;
+use crate::app::App;
+
+const DATABASE_RETRY: Duration = Duration::from_millis(500);
+
+pub struct StepHost(pub App);
+
+impl Host for StepHost {
+    async fn prepare(&self, mut start: Start, stop: &CancellationToken) -> Result<Job, Outcome> {
+        let failed = |reason, message| Outcome::Failed { reason, message };
+        let vault = loop {
+            let loaded = self.load_values(&mut start).await;
+            match loaded.and(self.0.known_vault().await) {
+                Ok(vault) => break vault,
+                // The step's report could not be stored either, until the database is back.
+                Err(error) if error.is_unavailable() => {
+                    if tokio::time::timeout(DATABASE_RETRY, stop.cancelled()).await.is_ok() {
+                        return Err(Outcome::Stopped);
+                    }
+                }
+                Err(error) => return Err(failed("internal", error.detail)),
+            }
+        };
+        let mut job = Job::new(start, vault.providers.clone(), &self.0.store.id);
+        vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
+        Ok(job)
+    }
+
+    fn log(&self, execution: ExecutionId, stream: Stream, text: String) {
+        let (at, stream) = (Timestamp::now(), stream.to_string());
+        self.0.scheduler.log(LogChunk { execution, at, stream, text });
+    }
+
+    fn report(&self, workflow: WorkflowId, report: Input) {
+        self.0.scheduler.report(workflow, report);
+    }
+}
+
+impl StepHost {
+    /// Reads the outputs, inputs and payload that a step needs. They may be large, so this is not
+    /// done in the pass, where every other workflow would wait for it.
+    async fn load_values(&self, start: &mut Start) -> Result<(), ApiError> {
+        let (run, reads, data_apart) =
+            (start.execution.run, start.step().reads.clone(), start.data_apart);
+        if reads.is_empty() && !data_apart {
+            return Ok(());
+        }
+        let read = self.0.read(move |db| {
+            let gone = || ApiError::not_found("its run has been deleted");
+            let data = data_apart.then(|| db.run_data(run)?.ok_or_else(gone));
+            Ok((data.transpose()?, db.outputs(run, &reads)?))
+        });
+        let (data, mut outputs) = read.await?;
+        start.supply_outputs(|step| outputs.remove(&step));
+        data.into_iter().for_each(|data| start.supply_data(data));
+        Ok(())
+    }
+}

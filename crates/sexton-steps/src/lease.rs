@@ -1,0 +1,64 @@
+//! Stops a node's steps when its lease lapses.
+//!
+//! The supervisor does that for commands. This does it for every kind of step, and needs no help from
+//! the scheduler's thread, which may be stuck waiting for the database.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use sexton_core::{Outcome, Report};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) struct Lease {
+    length: Duration,
+    until: Mutex<Instant>,
+}
+
+impl Lease {
+    /// A lease that has lapsed until it is first renewed.
+    pub fn new(length: Duration) -> Self {
+        Self { length, until: Mutex::new(Instant::now()) }
+    }
+
+    fn until(&self) -> Instant {
+        *self.until.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Renews the lease for a pass that began at `began`, after giving `announce` the time that is
+    /// then left. Renewals that would add little are skipped, as a burst has hundreds a second.
+    pub fn renew(&self, began: Instant, announce: impl FnOnce(Duration)) {
+        let until = began + self.length;
+        if until > self.until() + self.length / 24 {
+            announce(until.saturating_duration_since(Instant::now()));
+            *self.until.lock().unwrap_or_else(PoisonError::into_inner) = until;
+        }
+    }
+
+    /// Executes a step within the lease.
+    pub async fn cover(
+        &self,
+        step: impl Future<Output = Report>,
+        stop: &CancellationToken,
+    ) -> Report {
+        // After a freeze or an outage the run may have been given to another node. The next pass
+        // either renews the lease or finds that out.
+        while self.until() < Instant::now() + self.length / 4 {
+            if tokio::time::timeout(Duration::from_millis(20), stop.cancelled()).await.is_ok() {
+                return Report { outcome: Outcome::Stopped, usage: None };
+            }
+        }
+        let watch = async {
+            while let Some(left) = self.until().checked_duration_since(Instant::now()) {
+                tokio::time::sleep(left).await;
+            }
+            stop.cancel();
+            std::future::pending().await
+        };
+        // The watch comes first, so that a step that was frozen sends nothing more.
+        tokio::select! {
+            biased;
+            never = watch => never,
+            report = step => report,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Who changed what.
+
+use jiff::Timestamp;
+
+use crate::db::Filter;
+use crate::{Db, Page, Result, params};
+
+#[derive(Clone, Debug)]
+pub struct AuditEntry {
+    pub actor: String,
+    pub action: String,
+    pub subject: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AuditFilter {
+    pub actor: Option<String>,
+    /// Part of the action.
+    pub action: Option<String>,
+    /// Part of the subject.
+    pub subject: Option<String>,
+    pub from: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Db {
+    /// Call it in the transaction that makes the change.
+    pub fn audit(&mut self, entry: &AuditEntry, now: Timestamp) -> Result<()> {
+        let sql = "INSERT INTO audit (at, actor, action, subject) VALUES ($1, $2, $3, $4)";
+        self.execute(sql, &params![now, &entry.actor, &entry.action, &entry.subject]).map(drop)
+    }
+
+    /// Newest first. It has no index but its key, as every submitted run adds a row.
+    pub fn audit_log(
+        &mut self,
+        wanted: &AuditFilter,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Page<(i64, Timestamp, AuditEntry), i64>> {
+        let mut filter = Filter::default();
+        filter.and_if("id < ?", before);
+        filter.and_if("lower(actor) = lower(?)", wanted.actor.as_ref());
+        filter.and_contains("action", wanted.action.as_deref());
+        filter.and_contains("subject", wanted.subject.as_deref());
+        filter.and_if("at >= ?", wanted.from);
+        filter.and_if("at < ?", wanted.until);
+        let most = filter.param(limit + 1);
+        let sql = format!(
+            "SELECT id, at, actor, action, subject FROM audit WHERE {filter} ORDER BY id DESC LIMIT {most}"
+        );
+        let rows = self.all(&sql, &filter.params, |row| {
+            let entry =
+                AuditEntry { actor: row.get(2)?, action: row.get(3)?, subject: row.get(4)? };
+            Ok((row.get(0)?, row.get(1)?, entry))
+        })?;
+        Ok(Page::of(rows, limit, |row| row.0))
+    }
+}

@@ -1,0 +1,6 @@
+//! Who may do what, who did what, and the encrypted values.
+
+pub mod audit;
+pub mod credentials;
+pub mod people;
+pub mod vault;

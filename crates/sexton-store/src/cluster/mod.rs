@@ -1,0 +1,5 @@
+//! What nodes share in order to work together: leases, signals and the history of the clock.
+
+mod clock;
+pub mod nodes;
+pub mod signals;

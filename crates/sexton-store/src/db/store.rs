@@ -1,0 +1,200 @@
+//! Opening a database, and lending its connections.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use sexton_workflow::Limits;
+
+use crate::db::lanes::Share;
+use crate::db::{Listener, Postgres, Sqlite};
+use crate::{Db, Error, Lane, Result, Settings};
+
+/// The most connections that reads, and writes other than decisions, have open at once.
+const POOL_SIZE: usize = 8;
+const _: () = assert!(Lane::Reads.connections() + Lane::Previews.connections() < POOL_SIZE);
+
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    /// A connection URL, which may hold a password.
+    Postgres(String),
+}
+
+impl Location {
+    /// The writer's first connection, once the database is known to be fit for use.
+    pub(crate) fn open(&self) -> Result<Db> {
+        if let Self::Postgres(url) = self {
+            Postgres::check(url)?;
+        }
+        self.connect(true)
+    }
+
+    pub(crate) fn connect(&self, writer: bool) -> Result<Db> {
+        Ok(Db(match self {
+            Self::Sqlite(path) => Box::new(Sqlite::open(path, writer)?),
+            Self::Postgres(url) => Box::new(Postgres::open(url, writer)?),
+        }))
+    }
+}
+
+pub struct Store {
+    location: Location,
+    pub(crate) limits: Limits,
+    /// Unique to this installation.
+    pub id: String,
+    /// The connection for decisions. On SQLite all other writes queue for it too.
+    writer: Mutex<Db>,
+    /// A statement for each new connection of the writer.
+    writer_setup: OnceLock<String>,
+    pool: Mutex<Pool>,
+    returned: Condvar,
+    /// What each [`Lane`] has borrowed from the pool.
+    pub(crate) shares: [Share; 2],
+    /// The dialect's expressions, for a reader that has no connection at hand.
+    pub(crate) clock_sql: &'static str,
+    pub(crate) size_sql: &'static str,
+    pub(crate) settings: Mutex<Option<Arc<Settings>>>,
+    pub(crate) generation: AtomicU64,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<Db>,
+    lent: usize,
+}
+
+impl Store {
+    /// Opens the database, and creates or migrates its tables.
+    pub fn open(location: Location, limits: Limits) -> Result<Self> {
+        let mut writer = location.open()?;
+        let id = writer.transaction(Db::migrate)?;
+        let (pool, returned, shares, settings, generation) = Default::default();
+        Ok(Self {
+            location,
+            limits,
+            id,
+            clock_sql: writer.0.clock(),
+            size_sql: writer.0.size(),
+            writer: Mutex::new(writer),
+            writer_setup: OnceLock::new(),
+            pool,
+            returned,
+            shares,
+            settings,
+            generation,
+        })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Whether other nodes may be using the database too.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.location, Location::Postgres(_))
+    }
+
+    /// Each statement sees what was committed when it began.
+    pub fn read<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut pool = self.pool.lock();
+        self.returned.wait_while(&mut pool, |pool| pool.lent == POOL_SIZE);
+        pool.lent += 1;
+        let idle = pool.idle.pop();
+        drop(pool);
+        let mut loan = Loan { store: self, sound: None };
+        let mut db = idle.map_or_else(|| self.location.connect(false), Ok)?;
+        let result = work(&mut db);
+        if db.0.is_broken() {
+            // Whatever cut this connection has most likely cut the idle ones too.
+            self.pool.lock().idle.clear();
+        } else {
+            loan.sound = Some(db);
+        }
+        result
+    }
+
+    /// One durable transaction, which is rolled back if `work` fails.
+    pub fn write<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, E>,
+    ) -> Result<T, E> {
+        if self.is_shared() {
+            self.read(|db| {
+                db.transaction(|db| db.check_format().map_err(E::from).and_then(|_| work(db)))
+            })
+        } else {
+            self.with_writer(|db| db.transaction(work))
+        }
+    }
+
+    /// Makes PostgreSQL end a pass of this node that has stalled for `longest`, and free its locks.
+    pub fn limit_stalls(&self, longest: Duration) -> Result<()> {
+        let sql = format!("SET idle_in_transaction_session_timeout = {}", longest.as_millis());
+        self.with_writer(|db| db.0.script(self.writer_setup.get_or_init(|| sql)))
+    }
+
+    /// Stops waiting for the disk at each commit, for a SQLite database that is thrown away.
+    pub fn give_up_durability(&self) -> Result<()> {
+        self.with_writer(|db| db.0.script("PRAGMA synchronous = OFF"))
+    }
+
+    /// Lends the connection on which decisions are made, with no transaction begun.
+    pub fn with_writer<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut writer = self.writer.lock();
+        if writer.0.is_broken() {
+            let mut fresh = self.location.connect(true)?;
+            self.writer_setup.get().map_or(Ok(()), |sql| fresh.0.script(sql))?;
+            *writer = fresh;
+        }
+        let result = work(&mut writer);
+        // A fair unlock, so that neither a burst nor a purge keeps the other from writing.
+        MutexGuard::unlock_fair(writer);
+        result
+    }
+
+    /// Calls `heard(true)` at each notification from another node, and `heard(false)` about once a
+    /// second, until it returns false. Notifications can be lost, so they may only shorten a wait.
+    pub fn listen(&self, mut heard: impl FnMut(bool) -> bool) {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let Location::Postgres(url) = &self.location else { return };
+        let mut listener = None;
+        loop {
+            let waited = listener.take().map_or_else(|| Listener::open(url), Ok);
+            let waited = waited.and_then(|mut open| Ok((open.wait(PATIENCE)?, open)));
+            let news = waited.map(|(news, open)| (listener = Some(open), news).1);
+            if news.is_err() {
+                // Otherwise the first request after an outage would meet a dead connection.
+                let stale = std::mem::take(&mut self.pool.lock().idle);
+                drop(stale);
+                std::thread::sleep(PATIENCE);
+            }
+            if !heard(news.unwrap_or(false)) {
+                return;
+            }
+        }
+    }
+}
+
+/// Returns a connection to the pool, also when its user panics.
+struct Loan<'a> {
+    store: &'a Store,
+    sound: Option<Db>,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let mut pool = self.store.pool.lock();
+        pool.lent -= 1;
+        pool.idle.extend(self.sound.take());
+        self.store.returned.notify_one();
+    }
+}

@@ -1,0 +1,84 @@
+//! The database as a whole: how much is in it, giving space back, and copies of it.
+
+use std::path::Path;
+
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, OpenFlags};
+use sexton_core::Phase;
+
+use crate::runs::QUEUED;
+use crate::{Db, Error, Result, Store, TriggerCounts, params};
+
+/// What is in the database now.
+#[derive(Default)]
+pub struct Census {
+    /// Runs that wait out their jitter, or for their turn, room or an allowance.
+    pub queued: i64,
+    pub paused: i64,
+    pub awaiting_approval: i64,
+    pub started: i64,
+    pub triggers: TriggerCounts,
+    pub nodes: i64,
+    pub bytes: i64,
+}
+
+impl Db {
+    pub fn census(&mut self) -> Result<Census> {
+        let mut census = Census::default();
+        let sql = "SELECT phase, count(*) FROM runs WHERE phase IS NOT NULL GROUP BY phase";
+        for (phase, runs) in
+            self.all(sql, &[], |row| Ok((row.get::<i64>(0)?, row.get::<i64>(1)?)))?
+        {
+            *match phase {
+                _ if phase == Phase::Approving as i64 => &mut census.awaiting_approval,
+                _ if phase >= Phase::Started as i64 => &mut census.started,
+                _ => &mut census.queued,
+            } += runs;
+        }
+        let sql = format!(
+            "SELECT (SELECT count(*) FROM nodes), {},
+             (SELECT count(*) FROM runs WHERE phase = {QUEUED} AND workflow_id IN
+                (SELECT id FROM workflows WHERE (hold IS NOT NULL OR paused = 1) AND hold IS NOT NULL))",
+            self.0.size()
+        );
+        let counts = self.one(&sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+        (census.nodes, census.bytes, census.paused) = counts.unwrap_or_default();
+        census.queued = (census.queued - census.paused).max(0);
+        Ok(Census { triggers: self.trigger_counts(None)?, ..census })
+    }
+
+    /// Gives the installation a new id. A copy that is restored gives out run ids a second time, and
+    /// services would take their idempotency keys for repeats.
+    pub fn renew_identity(&mut self) -> Result<()> {
+        self.execute(
+            "UPDATE installation_info SET id = $1",
+            &params![crate::db::migrate::new_id()?],
+        )
+        .map(drop)
+    }
+}
+
+impl Store {
+    /// Gives some unused space back to the file system. Returns whether there is more.
+    pub fn shrink(&self) -> Result<bool> {
+        self.with_writer(|db| db.0.shrink())
+    }
+}
+
+/// Copies a SQLite database as it is at one instant, while others go on writing to it, and checks
+/// the copy. That is one whole file, with no log beside it.
+pub fn copy_sqlite(from: &Path, to: &Path) -> Result<()> {
+    let source = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let mut copy = Connection::open(to)?;
+    // In one step: a backup in several starts over at each write to its source.
+    if Backup::new(&source, &mut copy)?.step(-1)? != StepResult::Done {
+        return Err(Error::Unreadable("another program has locked the database".into()));
+    }
+    copy.pragma_update(None, "journal_mode", "DELETE")?;
+    let verdict: String = copy.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    if verdict != "ok" {
+        return Err(Error::Unreadable(verdict));
+    }
+    let format = copy.query_row("SELECT number FROM formats", [], |row| row.get::<_, i64>(0));
+    format.map(drop).map_err(|_| Error::Unreadable("it is not a Sexton database".into()))
+}

@@ -1,0 +1,176 @@
+//! Lists of runs, whose cost follows the page and not the history.
+//!
+//! Each status and each workflow has its own range of an index, so there is one query for each, and
+//! the results are merged. A filter that many workflows match is first tried on the newest runs.
+
+use jiff::Timestamp;
+use sexton_core::{RunId, WorkflowId};
+use sexton_workflow::Status;
+
+use super::{QUEUED, STARTED};
+use crate::db::Filter;
+use crate::workflows::bracketed;
+use crate::{Db, Page, Result, StoredRun};
+
+/// A filter that matches up to this many workflows gets one query for each straight away.
+const FEW: usize = 32;
+/// How many of the newest runs are scanned for each run that the page needs.
+const SCAN: usize = 100;
+
+/// The condition of the indexes by status.
+const INDEXED: &str = "r.status <> 'succeeded' AND r.status <> 'running'";
+
+#[derive(Clone, Debug, Default)]
+pub struct RunFilter {
+    pub workflow: Option<String>,
+    pub project: Option<String>,
+    pub trigger: Option<String>,
+    /// Runs with any of these statuses. Empty means all.
+    pub statuses: Vec<Status>,
+    /// Bounds on `scheduled_for`; `until` is exclusive.
+    pub from: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Part of the workflow's name.
+    pub search: Option<String>,
+    /// Also the probes that worked.
+    pub probes: bool,
+}
+
+/// A run's place in a list, which is in order of `scheduled_for`, newest first.
+pub type RunCursor = (Timestamp, RunId);
+
+/// The part of a list that has one status, or any.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    wanted: &'a RunFilter,
+    status: Option<Status>,
+    after: Option<RunCursor>,
+    /// The oldest place that is of interest.
+    through: Option<RunCursor>,
+    most: usize,
+}
+
+impl<'a> Part<'a> {
+    /// The conditions on a workflow `w` that may have any of these runs.
+    fn on_workflows(&self, filter: &mut Filter<'a>) {
+        filter.and_if("w.name = ?", self.wanted.workflow.as_ref());
+        filter.and_if("w.project = ?", self.wanted.project.as_ref());
+        filter.and_contains("w.name", self.wanted.search.as_deref());
+        filter.and_contains("w.triggers", self.wanted.trigger.as_deref().map(bracketed).as_deref());
+    }
+
+    /// The conditions on the runs `r` that select their range of an index.
+    fn stretch(&self) -> Filter<'a> {
+        let mut filter = Filter::default();
+        filter.and_if("r.scheduled_for >= ?", self.wanted.from);
+        filter.and_if("r.scheduled_for < ?", self.wanted.until);
+        for (place, order) in [(self.after, "<"), (self.through, ">=")] {
+            if let Some((at, id)) = place {
+                let (at, id) = (filter.param(at), filter.param(id));
+                filter.and(format!("(r.scheduled_for, r.id) {order} ({at}, {id})"));
+            }
+        }
+        match self.status {
+            None | Some(Status::Succeeded) => {}
+            // The list is small, and is best sorted afterwards.
+            Some(Status::Running) => filter.and(format!(
+                "r.id IN (SELECT id FROM runs WHERE phase >= {STARTED} AND status = 'running')"
+            )),
+            Some(status) => {
+                let stored = if status == Status::Paused { Status::Queued } else { status };
+                filter.and_if(&format!("{INDEXED} AND r.status = ?"), Some(<&str>::from(stored)))
+            }
+        }
+        filter
+    }
+
+    /// The places of one workflow's runs, or of all.
+    fn places(&self, db: &mut Db, workflow: Option<WorkflowId>) -> Result<Vec<RunCursor>> {
+        let mut filter = self.stretch();
+        match workflow {
+            Some(_) => filter.and_if("r.workflow_id = ?", workflow),
+            None => self.on_workflows(&mut filter),
+        }
+        filter.and_if("r.trigger_id = ?", self.wanted.trigger.as_ref());
+        if !self.wanted.probes {
+            filter.and("r.listed = 1");
+        }
+        match self.status {
+            Some(Status::Succeeded) => filter.and("r.status = 'succeeded'"),
+            Some(Status::Paused) => filter.and(held()),
+            Some(Status::Queued) => filter.and(format!("NOT {}", held())),
+            _ => {}
+        }
+        let most = filter.param(self.most);
+        let sql = format!(
+            "SELECT r.scheduled_for, r.id FROM runs r CROSS JOIN workflows w
+             WHERE w.id = r.workflow_id AND w.name IS NOT NULL AND {filter}
+             ORDER BY r.scheduled_for DESC, r.id DESC LIMIT {most}"
+        );
+        db.all(&sql, &filter.params, |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// The place at which a scan of the newest runs gives up; `None` if there are fewer runs.
+    fn end_of_scan(&self, db: &mut Db) -> Result<Option<RunCursor>> {
+        let mut filter = self.stretch();
+        let skipped = filter.param(self.most * SCAN);
+        let sql = format!(
+            "SELECT r.scheduled_for, r.id FROM runs r WHERE {filter}
+             ORDER BY r.scheduled_for DESC, r.id DESC LIMIT 1 OFFSET {skipped}"
+        );
+        db.one(&sql, &filter.params, |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    fn find(mut self, db: &mut Db) -> Result<Vec<RunCursor>> {
+        let mut filter = Filter::default();
+        self.on_workflows(&mut filter);
+        if filter.params.is_empty() {
+            return self.places(db, None);
+        }
+        let sql = format!("SELECT w.id FROM workflows w WHERE {filter}");
+        let mut workflows =
+            db.all(&format!("{sql} LIMIT {}", FEW + 1), &filter.params, |row| row.get(0))?;
+        if workflows.len() > FEW {
+            let through = self.end_of_scan(db)?;
+            let newest = Self { through, ..self }.places(db, None)?;
+            if newest.len() == self.most || through.is_none() {
+                return Ok(newest);
+            }
+            workflows = db.all(&sql, &filter.params, |row| row.get(0))?;
+        }
+        let mut places = Vec::new();
+        for workflow in workflows {
+            places.extend(self.places(db, Some(workflow))?);
+            places.sort_unstable_by(|a, b| b.cmp(a));
+            places.truncate(self.most);
+            self.through = places.get(self.most - 1).copied();
+        }
+        Ok(places)
+    }
+}
+
+impl Db {
+    pub fn runs(
+        &mut self,
+        wanted: &RunFilter,
+        after: Option<RunCursor>,
+        limit: usize,
+    ) -> Result<Page<StoredRun, RunCursor>> {
+        let statuses = wanted.statuses.iter().copied().map(Some);
+        let mut places = Vec::new();
+        for status in statuses.chain(wanted.statuses.is_empty().then_some(None)) {
+            places
+                .extend(Part { wanted, status, after, through: None, most: limit + 1 }.find(self)?);
+        }
+        places.sort_unstable_by(|a, b| b.cmp(a));
+        places.dedup();
+        let Page { items, next } = Page::of(places, limit, |last| *last);
+        let ids: Vec<_> = items.into_iter().map(|(_, id)| id).collect();
+        Ok(Page { items: self.runs_by_id(&ids)?, next })
+    }
+}
+
+/// The condition that a run `r` is queued while its workflow `w` is held, which lists show as `paused`.
+fn held() -> String {
+    format!("(r.phase = {QUEUED} AND w.hold IS NOT NULL)")
+}

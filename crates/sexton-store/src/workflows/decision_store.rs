@@ -1,0 +1,164 @@
+//! The core's [`DecisionStore`] on a database: what a decision reads beyond its loaded workflow.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sexton_core::{
+    Account, DecisionStore, Group, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable,
+    WorkflowId,
+};
+use sexton_workflow::Workflow;
+
+use crate::db::{Lock, json};
+use crate::runs::{RUN, read_run};
+use crate::{Db, Result, Settings, params};
+
+/// How many runs of a queue are read at once.
+const PAGE: usize = 128;
+
+/// Lives for one pass. It keeps the groups and allowances that it has read, until they are written.
+pub struct SqlDecisionStore<'a> {
+    pub db: &'a mut Db,
+    settings: &'a Settings,
+    /// Run ids that have been drawn for this pass and not used yet, highest first.
+    ids: Vec<RunId>,
+    /// How many runs the pass expects to make yet.
+    expected_runs: usize,
+    groups: BTreeMap<String, Group>,
+    accounts: BTreeMap<String, Account>,
+}
+
+impl<'a> SqlDecisionStore<'a> {
+    pub fn new(db: &'a mut Db, settings: &'a Settings) -> Self {
+        let (ids, groups, accounts) = Default::default();
+        Self { db, settings, ids, expected_runs: 0, groups, accounts }
+    }
+
+    /// Drops the unused run ids. Call it after locking more workflows: a run's id must be drawn
+    /// under its workflow's lock, to be higher than the ids that other nodes have given that workflow.
+    pub fn expect_runs(&mut self, count: usize) {
+        self.ids.clear();
+        self.expected_runs = count;
+    }
+
+    fn lock_shared(&mut self) -> Result<()> {
+        if self.groups.is_empty() && self.accounts.is_empty() {
+            self.db.lock(Lock::Shared)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Stores the groups and allowances that decisions have read, and may have changed.
+    pub fn write_shared(&mut self) -> Result<()> {
+        for (name, group) in &self.groups {
+            let sql = "INSERT INTO concurrency_groups VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = excluded.body";
+            self.db.execute(sql, &[name.into(), json(group)?])?;
+        }
+        for account in self.accounts.values() {
+            self.db.execute(
+                "UPDATE accounts SET body = $2 WHERE id = $1",
+                &[account.id.into(), json(account)?],
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl DecisionStore for SqlDecisionStore<'_> {
+    fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
+        loop {
+            if let Some(id) = self.ids.pop() {
+                return Ok(id);
+            }
+            let count = self.expected_runs.max(1);
+            self.ids = self.db.0.run_ids(count)?;
+            self.ids.sort_unstable_by(|a, b| b.cmp(a));
+            // Ids that go unused are lost, so more are asked for only as more prove to be needed.
+            self.expected_runs = count + count / 2 + usize::from(count == 1);
+        }
+    }
+
+    fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable> {
+        Ok(self
+            .db
+            .bare_runs(&[id])?
+            .pop()
+            .filter(|(owner, _)| *owner == workflow)
+            .map(|(_, run)| run))
+    }
+
+    fn data(&mut self, run: RunId) -> Result<RunData, Unavailable> {
+        Ok(self.db.run_data(run)?.unwrap_or_default())
+    }
+
+    fn has_slot(
+        &mut self,
+        workflow: WorkflowId,
+        queue: QueueId,
+        at: Timestamp,
+        unshifted: Timestamp,
+    ) -> Result<bool, Unavailable> {
+        let sql = "SELECT id FROM runs WHERE workflow_id = $1 AND scheduled_for = $2 AND line = $3 AND slot = $4";
+        Ok(self.db.one(sql, &params![workflow, at, queue.0, unshifted], |_| Ok(()))?.is_some())
+    }
+
+    fn page(
+        &mut self,
+        workflow: WorkflowId,
+        (queue, phase): (QueueId, Phase),
+        after: RunId,
+    ) -> Result<Vec<Run>, Unavailable> {
+        let sql = format!(
+            "SELECT {RUN} FROM runs WHERE phase = $1 AND workflow_id = $2 AND line = $3 AND id > $4
+             ORDER BY phase, workflow_id, line, id LIMIT {PAGE}"
+        );
+        Ok(self.db.all(&sql, &params![phase as i64, workflow, queue.0, after], read_run)?)
+    }
+
+    fn definition(
+        &mut self,
+        workflow: WorkflowId,
+        revision: Revision,
+    ) -> Result<Arc<Workflow>, Unavailable> {
+        Ok(self.db.definition(workflow, revision)?)
+    }
+
+    fn revision_of(
+        &mut self,
+        workflow: WorkflowId,
+        version: u32,
+    ) -> Result<Option<Revision>, Unavailable> {
+        Ok(self.db.revision_of(workflow, version)?)
+    }
+
+    fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable> {
+        let mut stored = None;
+        if !self.groups.contains_key(name) {
+            self.lock_shared()?;
+            stored = self.db.one(
+                "SELECT body FROM concurrency_groups WHERE name = $1",
+                &params![name],
+                |row| row.json(0),
+            )?;
+        }
+        Ok(self.groups.entry(name.to_owned()).or_insert_with(|| stored.unwrap_or_default()))
+    }
+
+    fn accounts(&mut self, project: &str) -> Result<Vec<&mut Account>, Unavailable> {
+        for scope in ["", project] {
+            if self.settings.allowances.contains(scope) && !self.accounts.contains_key(scope) {
+                self.lock_shared()?;
+                let sql = "SELECT id, body FROM accounts WHERE project = $1";
+                let account = self.db.one(sql, &params![scope], |row| {
+                    Ok(Account { id: row.get(0)?, ..row.json(1)? })
+                })?;
+                self.accounts.extend(account.map(|account| (scope.to_owned(), account)));
+            }
+        }
+        let binding =
+            self.accounts.iter_mut().filter(|(scope, _)| scope.is_empty() || *scope == project);
+        Ok(binding.map(|(_, account)| account).collect())
+    }
+}

@@ -1,0 +1,43 @@
+//! The `after` triggers of all workflows, by the workflow that each follows.
+
+use sexton_core::WorkflowId;
+use sexton_workflow::After;
+
+use crate::db::json;
+use crate::{Db, Result, params};
+
+pub struct Follower {
+    pub workflow: WorkflowId,
+    pub trigger: String,
+    pub after: After,
+}
+
+impl Db {
+    /// The triggers that follow any of the workflows with these names.
+    pub fn followers_of(&mut self, names: &[&str]) -> Result<Vec<Follower>> {
+        let sql = "SELECT workflow_id, trigger_id, body FROM followers WHERE upstream = ANY($1)";
+        self.all(sql, &params![names], |row| {
+            Ok(Follower { workflow: row.get(0)?, trigger: row.get(1)?, after: row.json(2)? })
+        })
+    }
+
+    /// The names of each follower and the workflow that it follows, for all followers but one.
+    pub fn follower_pairs(&mut self, except: WorkflowId) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT w.name, f.upstream FROM followers f JOIN workflows w ON w.id = f.workflow_id WHERE w.id <> $1";
+        self.all(sql, &params![except], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// Replaces a workflow's `after` triggers, each given with its id.
+    pub(super) fn set_followers(
+        &mut self,
+        workflow: WorkflowId,
+        triggers: &[(String, After)],
+    ) -> Result<()> {
+        self.execute("DELETE FROM followers WHERE workflow_id = $1", &params![workflow])?;
+        for (trigger, after) in triggers {
+            let row = [workflow.into(), trigger.into(), (&after.workflow).into(), json(after)?];
+            self.execute("INSERT INTO followers VALUES ($1, $2, $3, $4)", &row)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,247 @@
+//! Workflows: their saved texts, their states, and the summaries by which they are listed.
+
+mod changes;
+pub mod decision_store;
+pub mod followers;
+pub mod states;
+pub mod summary;
+pub mod trigger_counts;
+pub mod write;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::TriggerView;
+use sexton_core::{Revision, WatchedFile, WorkflowId, WorkflowState};
+use sexton_time::Calendars;
+use sexton_workflow::Workflow;
+
+use crate::db::{Filter, Row};
+use crate::{Db, Error, Page, Result, params};
+
+#[derive(Clone, Debug)]
+pub struct StoredWorkflow {
+    pub id: WorkflowId,
+    pub state: WorkflowState,
+    /// What a new run runs: main, else the draft.
+    pub current: Arc<Workflow>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WorkflowFilter {
+    pub project: Option<String>,
+    /// Part of the name.
+    pub search: Option<String>,
+    /// Only those that are paused by hand, or have runs held.
+    pub held: bool,
+    /// Only those with a trigger in one of these states.
+    pub trigger_states: Vec<sexton_core::TriggerStatus>,
+    /// Only those with a trigger of this kind.
+    pub trigger_kind: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Version {
+    pub version: u32,
+    pub revision: u32,
+    #[schema(value_type = String, format = DateTime)]
+    pub deployed_at: Timestamp,
+    pub saved_by: String,
+}
+
+const SELECT: &str =
+    "SELECT w.id, w.name, s.state, d.body FROM workflows w JOIN states s ON s.id = w.id
+    JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE";
+
+/// Writes one member of a list that is kept in a single column, such as `[gpu][eu]`.
+pub(crate) fn bracketed(member: &str) -> String {
+    format!("[{member}]")
+}
+
+/// Reads a state from the columns `name` and `state`, of which `name` is at the given index.
+pub(crate) fn state(row: &Row<'_>, name: usize) -> Result<WorkflowState> {
+    let mut state: WorkflowState = row.json(name + 1)?;
+    state.name = row.get(name)?;
+    Ok(state)
+}
+
+fn stored(row: &Row<'_>) -> Result<StoredWorkflow> {
+    Ok(StoredWorkflow { id: row.get(0)?, state: state(row, 1)?, current: row.json(3)? })
+}
+
+impl Db {
+    pub fn workflow(&mut self, name: &str) -> Result<Option<StoredWorkflow>> {
+        self.one(&format!("{SELECT} w.name = $1"), &params![name], stored)
+    }
+
+    pub fn workflows_by_id(&mut self, ids: &[WorkflowId]) -> Result<Vec<StoredWorkflow>> {
+        self.all(&format!("{SELECT} w.id = ANY($1)"), &params![ids], stored)
+    }
+
+    /// In order of name.
+    pub fn workflows(
+        &mut self,
+        wanted: &WorkflowFilter,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<StoredWorkflow, String>> {
+        use sexton_core::TriggerStatus::*;
+        let mut filter = Filter::default();
+        filter.and_if("w.name > ?", after.or(Some("")));
+        filter.and_if("w.project = ?", wanted.project.as_ref());
+        filter.and_contains("w.name", wanted.search.as_deref());
+        filter.and_contains("w.trigger_kinds", wanted.trigger_kind.as_deref());
+        // The next two conditions only let the database use its small indexes.
+        if wanted.trigger_kind.as_ref().is_some_and(|kind| kind != "schedule") {
+            filter.and("w.trigger_kinds <> '' AND w.trigger_kinds <> '[schedule]'");
+        }
+        if !wanted.trigger_states.is_empty() && !wanted.trigger_states.contains(&Active) {
+            filter.and("w.paused_triggers + w.stopped_triggers + w.ended_triggers > 0");
+        }
+        if wanted.held {
+            filter.and("w.id IN (SELECT id FROM workflows WHERE hold IS NOT NULL OR paused = 1)");
+        }
+        let counts = [
+            (&[Active][..], "active"),
+            (&[Paused], "paused"),
+            (&[Disabled, NeedsAttention], "stopped"),
+            (&[Ended], "ended"),
+        ];
+        let counts = counts
+            .iter()
+            .filter(|(states, _)| states.iter().any(|state| wanted.trigger_states.contains(state)));
+        let counts: Vec<_> = counts.map(|(_, count)| format!("w.{count}_triggers")).collect();
+        if !counts.is_empty() {
+            filter.and(format!("{} > 0", counts.join(" + ")));
+        }
+        let most = filter.param(limit + 1);
+        let found = self.all(
+            &format!("{SELECT} {filter} ORDER BY w.name LIMIT {most}"),
+            &filter.params,
+            stored,
+        )?;
+        Ok(Page::of(found, limit, |last| last.state.name.clone()))
+    }
+
+    /// The triggers that run next, soonest first.
+    pub fn next_triggers(
+        &mut self,
+        calendars: &Calendars,
+        project: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<TriggerView>> {
+        // A workflow wakes no later than its next slot, but also for other things.
+        const SPARE: usize = 50;
+        let mut filter = Filter::default();
+        filter.and("s.wake_at IS NOT NULL AND w.active_triggers > 0");
+        filter.and_if("w.project = ?", project);
+        let most = filter.param(limit + SPARE);
+        let sql = format!("{SELECT} {filter} ORDER BY s.wake_at, s.id LIMIT {most}");
+        let waking = self.all(&sql, &filter.params, |row| Ok(stored(row).ok()))?;
+        let views = waking
+            .iter()
+            .flatten()
+            .flat_map(|found| found.state.trigger_views(&found.current, calendars));
+        let mut next: Vec<_> =
+            views.filter(|view| view.next_run.is_some() && view.kind == "schedule").collect();
+        next.sort_by_key(|view| view.next_run);
+        next.truncate(limit);
+        Ok(next)
+    }
+
+    /// The projects that have a workflow. The query skips along the index, one project at a time.
+    pub fn projects(&mut self) -> Result<BTreeSet<String>> {
+        let sql = "SELECT project FROM workflows WHERE project > $1 AND name IS NOT NULL ORDER BY project LIMIT 1";
+        let mut projects = BTreeSet::new();
+        while let Some(next) =
+            self.one(sql, &params![projects.last().map_or("", String::as_str)], |row| row.get(0))?
+        {
+            projects.insert(next);
+        }
+        Ok(projects)
+    }
+
+    /// The name and the file of each workflow whose file is under a folder.
+    pub fn watched_files(&mut self, folder: &str) -> Result<Vec<(String, WatchedFile)>> {
+        self.files_where("substr(file, 1, length($1)) = $1", folder)
+    }
+
+    /// The name and the file of each workflow whose file is missing.
+    pub fn missing_files(&mut self) -> Result<Vec<(String, WatchedFile)>> {
+        let mut found = self.files_where("state LIKE $1", "%\"missing\":%")?;
+        found.retain(|(_, file)| file.missing.is_some());
+        Ok(found)
+    }
+
+    fn files_where(&mut self, condition: &str, value: &str) -> Result<Vec<(String, WatchedFile)>> {
+        let sql = format!(
+            "SELECT name, state FROM workflows JOIN states USING (id) WHERE file IS NOT NULL AND {condition}"
+        );
+        // A workflow that cannot be read is set aside when it is next decided, and must not stop the rest.
+        let read = |row: &Row<'_>| Ok(state(row, 0).ok().and_then(|it| Some((it.name, *it.file?))));
+        Ok(self.all(&sql, &params![value], read)?.into_iter().flatten().collect())
+    }
+
+    /// Whether a text has ever been deployed as this workflow.
+    pub fn has_had(&mut self, workflow: WorkflowId, source: &str) -> Result<bool> {
+        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version IS NOT NULL AND source = $2 LIMIT 1";
+        Ok(self.one(sql, &params![workflow, source], |_| Ok(()))?.is_some())
+    }
+
+    pub fn definition(
+        &mut self,
+        workflow: WorkflowId,
+        revision: Revision,
+    ) -> Result<Arc<Workflow>> {
+        self.of_revision("body", workflow, revision, |row| row.json(0))
+    }
+
+    /// The text as it was saved.
+    pub fn source(&mut self, workflow: WorkflowId, revision: Revision) -> Result<String> {
+        self.of_revision("source", workflow, revision, |row| row.get(0))
+    }
+
+    fn of_revision<T>(
+        &mut self,
+        column: &str,
+        workflow: WorkflowId,
+        revision: Revision,
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let sql =
+            format!("SELECT {column} FROM definitions WHERE workflow_id = $1 AND revision = $2");
+        let found = self.one(&sql, &params![workflow, revision], read)?;
+        found.ok_or_else(|| {
+            Error::Unreadable(format!("revision {revision} of workflow {workflow} is missing"))
+        })
+    }
+
+    pub fn revision_of(&mut self, workflow: WorkflowId, version: u32) -> Result<Option<Revision>> {
+        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version = $2
+            ORDER BY revision DESC LIMIT 1";
+        self.one(sql, &params![workflow, version], |row| row.get(0))
+    }
+
+    /// Newest first.
+    pub fn versions(
+        &mut self,
+        workflow: WorkflowId,
+        before: Option<u32>,
+        limit: usize,
+    ) -> Result<Page<Version, u32>> {
+        let sql = "SELECT version, revision, deployed_at, saved_by FROM definitions
+            WHERE workflow_id = $1 AND version < $2 AND deployed_at IS NOT NULL ORDER BY revision DESC LIMIT $3";
+        let found =
+            self.all(sql, &params![workflow, before.unwrap_or(u32::MAX), limit + 1], |row| {
+                Ok(Version {
+                    version: row.get(0)?,
+                    revision: row.get(1)?,
+                    deployed_at: row.get(2)?,
+                    saved_by: row.get(3)?,
+                })
+            })?;
+        Ok(Page::of(found, limit, |last| last.version))
+    }
+}
