@@ -25,7 +25,7 @@ from openapi_spec_validator import validate
 from ruamel.yaml import YAML
 
 # These redirect a browser, or never end.
-NOT_CALLED = {"start_oidc", "finish_oidc", "enter_demo", "follow_events"}
+NOT_CALLED = {"get_output", "start_oidc", "finish_oidc", "enter_demo", "follow_events"}
 
 
 @contextmanager
@@ -89,6 +89,7 @@ def use(document: Any, url: str, token: str) -> None:
     assert [it.id for it in call("list_runs", workflow="sample").items] == [run.id]
     assert call("cancel_run", id=run.id).status == models.Status.CANCELED
     assert "no run" in call("get_run", 404, id=run.id + 100).detail
+    assert "no output" in call("get_output", 404, id=run.id, step="a").detail
     call("save_calendar", name="sample", body=file(io.BytesIO(b"2040-03-29")))
     blackout = models.BlackoutRequest(name="sample", month_days=[13])
     blackout = call("add_blackout", 201, body=blackout)
