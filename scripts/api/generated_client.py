@@ -24,7 +24,7 @@ import httpx
 from openapi_spec_validator import validate
 from ruamel.yaml import YAML
 
-# These redirect a browser, or never end.
+# These redirect a browser, never end, or need a step that has run.
 NOT_CALLED = {"get_output", "start_oidc", "finish_oidc", "enter_demo", "follow_events"}
 
 

@@ -32,11 +32,7 @@ export function Undelivered() {
         run={() => api.POST("/messages/retry")}
         done="Trying again"
       />
-      <DeleteButton
-        role="admin"
-        what="all failed messages"
-        run={() => api.DELETE("/messages")}
-      >
+      <DeleteButton role="admin" what="all failed messages" run={() => api.DELETE("/messages")}>
         They will never be delivered. Those that are only queued stay.
       </DeleteButton>
     </>
