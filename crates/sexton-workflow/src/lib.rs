@@ -23,20 +23,27 @@ pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use graph::find_after_loop;
 pub use inputs::{parse_inputs, validate};
 pub use live_window::with_window;
-pub use model::*;
+pub use model::{
+    After, Body, Fire, Http, Llm, Monitor, Step, StepKind, Trigger, TriggerKind, Values, Verify,
+    Webhook, Workflow, is_numbered,
+};
 pub use names::Named;
 pub use output::{Output, PackedOutput};
 pub use packed::PackedJson;
-pub use policy::*;
+pub use policy::{Backoff, Budget, Limits, Missed, Overlap, Policy, Uncertain};
 pub use problem::{Problem, Problems};
-pub use read::*;
+pub use read::{
+    CalendarOptions, Context, Document, MAX_CALENDAR_BYTES, MAX_STEPS, WindowEdit, blackouts_from,
+    decode_calendar, read, read_blackout, read_blackouts, read_calendar, read_trigger, read_window,
+    window_from, workflow_from,
+};
 pub use schema::json_schema;
-pub use status::*;
+pub use status::Status;
 pub use template::{
     Admission, Converted, Judgement, RunScope, Scope, TemplateError, TriggerScope, is_template,
 };
-pub use usage::*;
-pub use write::*;
+pub use usage::{Cost, Usage};
+pub use write::{write_blackout, write_policy, write_trigger, write_window};
 
 /// For `skip_serializing_if`: stored forms leave out whatever has its default value.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
