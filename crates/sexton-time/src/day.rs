@@ -10,9 +10,9 @@ pub(crate) type Day = i32;
 /// Whole seconds since 1970-01-01T00:00Z. Every slot is on one.
 pub(crate) type Second = i64;
 /// What a wall clock shows, as seconds since midnight.
-pub(crate) type Wall = i32;
+pub(crate) type WallTime = i32;
 
-pub(crate) const DAY: Wall = 86_400;
+pub(crate) const DAY: WallTime = 86_400;
 /// 1900-01-01 and 9000-12-31. No search leaves them, so no date arithmetic can overflow.
 pub(crate) const FIRST_DAY: Day = -25_567;
 pub(crate) const LAST_DAY: Day = 2_568_019;
@@ -36,11 +36,13 @@ pub(crate) fn midnight(day: Day) -> Second {
     Second::from(day) * Second::from(DAY)
 }
 
-pub(crate) fn wall_of(time: Time) -> Wall {
-    Wall::from(time.hour()) * 3600 + Wall::from(time.minute()) * 60 + Wall::from(time.second())
+pub(crate) fn wall_of(time: Time) -> WallTime {
+    WallTime::from(time.hour()) * 3600
+        + WallTime::from(time.minute()) * 60
+        + WallTime::from(time.second())
 }
 
-pub(crate) fn time_of(wall: Wall) -> Time {
+pub(crate) fn time_of(wall: WallTime) -> Time {
     Time::midnight().wrapping_add(SignedDuration::from_secs(wall.into()))
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::day::{DAY, Second, Wall};
+use crate::day::{DAY, Second, WallTime};
 
 /// Every combination of some hours, minutes and seconds, each a set of bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub(crate) fn bits(set: impl Into<u64>) -> impl Iterator<Item = i32> + Clone {
 }
 
 impl Grid {
-    pub fn only(wall: Wall) -> Self {
+    pub fn only(wall: WallTime) -> Self {
         Self {
             hours: 1 << (wall / 3600),
             minutes: 1 << (wall / 60 % 60),
@@ -35,7 +35,7 @@ impl Grid {
     }
 
     /// How many of its times are before `wall`.
-    pub fn rank(self, wall: Wall) -> i32 {
+    pub fn rank(self, wall: WallTime) -> i32 {
         let (hour, minute, second) = (wall / 3600, wall / 60 % 60, wall % 60);
         let below = |set: u64, bit: i32| (set & ((1 << bit) - 1)).count_ones();
         let in_minute = (self.minutes >> minute & 1) as u32 * below(self.seconds, second);
@@ -46,7 +46,7 @@ impl Grid {
     }
 
     /// Its time of that rank, which must be below its length.
-    pub fn nth(self, rank: i32) -> Wall {
+    pub fn nth(self, rank: i32) -> WallTime {
         let select =
             |set: u64, n: i32| (0..n).fold(set, |set, _| set & (set - 1)).trailing_zeros() as i32;
         let (seconds, minutes) =
@@ -57,7 +57,7 @@ impl Grid {
     }
 
     /// Its times in the minute that holds `wall`.
-    fn minute(self, wall: Wall) -> u64 {
+    fn minute(self, wall: WallTime) -> u64 {
         let on = u64::from(self.hours) >> (wall / 3600) & self.minutes >> (wall / 60 % 60) & 1;
         on * self.seconds
     }
@@ -88,7 +88,7 @@ impl Pattern {
     }
 
     /// How many of its times are before `wall`.
-    pub fn rank(self, wall: Wall) -> i32 {
+    pub fn rank(self, wall: WallTime) -> i32 {
         match self {
             Self::Grid(grid) => grid.rank(wall),
             Self::Step { first, period } => {
@@ -98,15 +98,15 @@ impl Pattern {
     }
 
     /// Its time of that rank, which must be within the day.
-    pub fn nth(self, rank: i32) -> Wall {
+    pub fn nth(self, rank: i32) -> WallTime {
         match self {
             Self::Grid(grid) => grid.nth(rank),
-            Self::Step { first, period } => (first + Second::from(rank) * period) as Wall,
+            Self::Step { first, period } => (first + Second::from(rank) * period) as WallTime,
         }
     }
 
     /// Its times in the 60 seconds from `wall`, as bits.
-    pub fn minute_from(self, wall: Wall) -> u64 {
+    pub fn minute_from(self, wall: WallTime) -> u64 {
         match self {
             Self::Grid(grid) => {
                 let (skip, next) = (wall % 60, grid.minute(wall + 60));

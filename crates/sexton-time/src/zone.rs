@@ -19,7 +19,8 @@ use jiff::{
 use crate::{
     Error,
     day::{
-        DAY, Day, FIRST_DAY, LAST_DAY, Second, Wall, day_of, floor, midnight, timestamp, wall_of,
+        DAY, Day, FIRST_DAY, LAST_DAY, Second, WallTime, day_of, floor, midnight, timestamp,
+        wall_of,
     },
     text::{nearest, quoted, serde_as_text, suggest},
 };
@@ -163,14 +164,15 @@ impl Zone {
         local.div_euclid(DAY.into()).clamp(FIRST_DAY.into(), LAST_DAY.into()) as Day
     }
 
-    pub(crate) fn clock(&self, day: Day) -> Clock {
-        Clock::of(self.time_zone(), day)
+    pub(crate) fn clock(&self, day: Day) -> DayClock {
+        DayClock::of(self.time_zone(), day)
     }
 }
 
 /// As [`Zone::resolve`], for a zone's bare rules.
 pub fn resolve_local(rules: &TimeZone, local: DateTime) -> Timestamp {
-    let second = timestamp(Clock::of(rules, day_of(local.date())).resolve(wall_of(local.time())));
+    let second =
+        timestamp(DayClock::of(rules, day_of(local.date())).resolve(wall_of(local.time())));
     let fraction = SignedDuration::from_nanos(local.subsec_nanosecond().into());
     let exact = second.checked_add(fraction).ok();
     exact.filter(|exact| rules.to_datetime(*exact) == local).unwrap_or(second)
@@ -178,7 +180,7 @@ pub fn resolve_local(rules: &TimeZone, local: DateTime) -> Timestamp {
 
 /// How one local day's wall clock maps to instants.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Clock {
+pub(crate) struct DayClock {
     /// The instant of 00:00 by the offset in force before `change`.
     pub before: Second,
     /// The same, by the offset in force from `change`.
@@ -186,7 +188,7 @@ pub(crate) struct Clock {
     pub change: Second,
 }
 
-impl Clock {
+impl DayClock {
     /// How the clocks run on `day`. No zone changes its clocks twice in three days.
     fn of(rules: &TimeZone, day: Day) -> Self {
         let (earliest, latest) = (midnight(day - 1), midnight(day + 2));
@@ -202,20 +204,20 @@ impl Clock {
     }
 
     /// The reading at which the clocks are changed, and the reading that they are changed to.
-    pub fn jump(self) -> (Wall, Wall) {
-        let wall = |base: Second| self.change.saturating_sub(base).clamp(0, DAY.into()) as Wall;
+    pub fn jump(self) -> (WallTime, WallTime) {
+        let wall = |base: Second| self.change.saturating_sub(base).clamp(0, DAY.into()) as WallTime;
         (wall(self.before), wall(self.after))
     }
 
     /// The instant of `wall`, by the fixed-time rule. Every local time is resolved here.
-    pub fn resolve(self, wall: Wall) -> Second {
+    pub fn resolve(self, wall: WallTime) -> Second {
         let early = self.before + Second::from(wall);
         if early < self.change { early } else { (self.after + Second::from(wall)).max(self.change) }
     }
 
     /// The first reading that resolves to `instant` or later.
-    pub fn first_wall_from(self, instant: Second) -> Wall {
-        let wall = |base: Second| instant.saturating_sub(base).clamp(0, DAY.into()) as Wall;
+    pub fn first_wall_from(self, instant: Second) -> WallTime {
+        let wall = |base: Second| instant.saturating_sub(base).clamp(0, DAY.into()) as WallTime;
         if instant <= self.change { wall(self.before) } else { wall(self.after).max(self.jump().0) }
     }
 }

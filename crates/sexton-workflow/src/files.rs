@@ -139,10 +139,10 @@ fn looks_like_workflow(root: Node, is_json: bool) -> bool {
     let has_action = steps.iter().any(|step| has_any(*step, keys::ACTIONS));
     let step_keys = steps.iter().flat_map(|step| step.entries().unwrap_or_default());
     let (usual, foreign): (Vec<_>, Vec<_>) = step_keys.partition(|(key, ..)| is_step_key(key));
-    let has_slip =
+    let has_typo =
         foreign.iter().any(|(key, ..)| sexton_time::nearest(key, keys::ACTIONS).is_some());
     match is_json {
-        true => has_trigger || ((has_action || has_slip) && unknown + foreign.len() <= 1),
+        true => has_trigger || ((has_action || has_typo) && unknown + foreign.len() <= 1),
         false if has_trigger || has_action => unknown * 2 <= entries.len(),
         false => unknown == 0 && root.child("steps").is_some() && foreign.len() <= usual.len() + 1,
     }

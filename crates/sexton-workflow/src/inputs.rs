@@ -27,8 +27,8 @@ impl Weighter<String, Arc<Validator>> for ByLength {
 /// References to other documents are refused, and patterns match in linear time.
 pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<'static>> {
     COMPILED.get_or_insert_with(&schema.to_string(), || {
-        let mut walk = Walk { root: schema, inside: Vec::new(), values: 0 };
-        walk.measure(schema).map_err(ValidationError::custom)?;
+        let mut size = SchemaSize { root: schema, inside: Vec::new(), values: 0 };
+        size.measure(schema).map_err(ValidationError::custom)?;
         jsonschema::options()
             .offline()
             .should_validate_formats(true)
@@ -39,13 +39,13 @@ pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<
 }
 
 /// Measures a schema with its references followed, as the validator's time and stack grow with that.
-struct Walk<'s> {
+struct SchemaSize<'s> {
     root: &'s Value,
     inside: Vec<&'s Value>,
     values: usize,
 }
 
-impl<'s> Walk<'s> {
+impl<'s> SchemaSize<'s> {
     const MAX_VALUES: usize = 100_000;
     const MAX_DEPTH: usize = 128;
 
@@ -84,19 +84,24 @@ impl<'s> Walk<'s> {
 
 /// Checks a value, such as a model's reply, against a schema. Paths start inside the value.
 pub fn validate(schema: &Value, value: &Value) -> Result<(), Problems> {
-    let problems = mismatches(schema, value, "", Show::Values);
+    let problems = mismatches(schema, value, "", Masking::Off);
     if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
 }
 
 /// What a message may say about a value that does not fit.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Show {
-    Values,
+pub(crate) enum Masking {
+    Off,
     /// The value may hold a secret.
-    Nothing,
+    On,
 }
 
-pub(crate) fn mismatches(schema: &Value, value: &Value, path: &str, show: Show) -> Vec<Problem> {
+pub(crate) fn mismatches(
+    schema: &Value,
+    value: &Value,
+    path: &str,
+    masking: Masking,
+) -> Vec<Problem> {
     const REPORTED: usize = 5;
     let validator = match compile(schema) {
         Ok(validator) => validator,
@@ -106,9 +111,9 @@ pub(crate) fn mismatches(schema: &Value, value: &Value, path: &str, show: Show) 
         return Vec::new();
     }
     let describe = |error: ValidationError| {
-        let (path, shown) = match show {
-            Show::Nothing => (path.to_owned(), "the value".to_owned()),
-            Show::Values => (
+        let (path, shown) = match masking {
+            Masking::On => (path.to_owned(), "the value".to_owned()),
+            Masking::Off => (
                 extend(path, error.instance_path().as_str()),
                 shorten(&error.instance().to_string(), 70),
             ),
@@ -133,11 +138,11 @@ pub(crate) fn extend(path: &str, pointer: &str) -> String {
 impl Workflow {
     /// A run's inputs: those given, with defaults for the rest, each fitting its schema.
     pub fn fit_inputs(&self, given: &Values) -> Result<Values, Problems> {
-        self.fit_inputs_but(given, |_| false)
+        self.fit_inputs_except(given, |_| false)
     }
 
     /// Takes on trust the values that `unchecked` picks: templates, before they are rendered.
-    pub(crate) fn fit_inputs_but(
+    pub(crate) fn fit_inputs_except(
         &self,
         given: &Values,
         unchecked: impl Fn(&Value) -> bool,
@@ -157,7 +162,7 @@ impl Workflow {
             match (given.get(name), schema.get("default")) {
                 (Some(value), _) => {
                     if !unchecked(value) {
-                        problems.extend(mismatches(schema, value, &path(), Show::Values));
+                        problems.extend(mismatches(schema, value, &path(), Masking::Off));
                     }
                     fitted.insert(name.clone(), value.clone());
                 }
@@ -185,7 +190,7 @@ pub fn parse_inputs(schemas: &Values, pairs: &[impl AsRef<str>]) -> Result<Value
             return Err(Problem::new("invalid_input", "inputs", message).into());
         };
         let schema = schemas.get(name).unwrap_or(&Value::Bool(true));
-        if values.insert(name.to_owned(), typed(schema, text)).is_some() {
+        if values.insert(name.to_owned(), parse_as(schema, text)).is_some() {
             let message = format!("the input {} is given twice", quote(name));
             return Err(Problem::new("repeated_key", "inputs", message).into());
         }
@@ -194,7 +199,7 @@ pub fn parse_inputs(schemas: &Values, pairs: &[impl AsRef<str>]) -> Result<Value
 }
 
 /// The first reading of the text that the schema accepts: as JSON, as it is, or as a list.
-fn typed(schema: &Value, text: &str) -> Value {
+fn parse_as(schema: &Value, text: &str) -> Value {
     let kind = schema.get("type").and_then(Value::as_str);
     let json = serde_json::from_str::<Value>(text).ok();
     match (kind, json) {
@@ -203,7 +208,7 @@ fn typed(schema: &Value, text: &str) -> Value {
         (Some("array"), _) if !text.trim_start().starts_with('[') => {
             let item = schema.get("items").unwrap_or(&Value::Bool(true));
             let parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
-            parts.map(|part| typed(item, part)).collect()
+            parts.map(|part| parse_as(item, part)).collect()
         }
         (Some("boolean"), None) => text.to_lowercase().parse().map_or(text.into(), Value::Bool),
         (_, Some(json))

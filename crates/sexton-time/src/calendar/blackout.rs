@@ -14,7 +14,7 @@ use crate::{
     words,
 };
 
-const MOST_DAYS: i32 = 366;
+const MAX_DAYS: i32 = 366;
 const LONGEST_NAME: usize = 120;
 
 /// Days on which a company wants nothing to run.
@@ -75,9 +75,9 @@ impl Blackout {
                 ..=0 => {
                     Err(Error::invalid(format!("{to} is before `from`, which is {from}")).at("to"))
                 }
-                1..=MOST_DAYS => Ok(()),
+                1..=MAX_DAYS => Ok(()),
                 days => Err(Error::invalid(format!(
-                    "{from} to {to} is {days} days; the limit is {MOST_DAYS}"
+                    "{from} to {to} is {days} days; the limit is {MAX_DAYS}"
                 ))
                 .at("to")),
             },

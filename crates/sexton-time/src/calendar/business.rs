@@ -9,11 +9,11 @@ use crate::{
 };
 
 /// How far a shift looks for a business day.
-pub(crate) const REACH: Day = 366;
+pub(crate) const MAX_SHIFT_DAYS: Day = 366;
 
 /// What a rule's calendars say together about a day. One that blocks it is enough.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Status<'a> {
+pub(crate) enum DayStatus<'a> {
     Clear,
     Blocked,
     Uncovered(&'a CalendarName),
@@ -28,12 +28,12 @@ pub(crate) enum Found<'a> {
 }
 
 impl CalendarRule {
-    pub(crate) fn status(&self, day: Day, calendars: &Calendars) -> Status<'_> {
-        let mut status = Status::Clear;
+    pub(crate) fn status(&self, day: Day, calendars: &Calendars) -> DayStatus<'_> {
+        let mut status = DayStatus::Clear;
         for name in &self.skip_on {
             match calendars.entry(name, day, self.weekend) {
-                Entry::Blocked(_) => return Status::Blocked,
-                Entry::Uncovered => status = Status::Uncovered(name),
+                Entry::Blocked(_) => return DayStatus::Blocked,
+                Entry::Uncovered => status = DayStatus::Uncovered(name),
                 Entry::Clear => {}
             }
         }
@@ -41,9 +41,9 @@ impl CalendarRule {
     }
 
     /// As [`status`](Self::status), with the weekend blocked too.
-    pub(crate) fn business_status(&self, day: Day, calendars: &Calendars) -> Status<'_> {
+    pub(crate) fn business_status(&self, day: Day, calendars: &Calendars) -> DayStatus<'_> {
         if self.weekend.contains(weekday_of(day)) {
-            Status::Blocked
+            DayStatus::Blocked
         } else {
             self.status(day, calendars)
         }
@@ -56,12 +56,12 @@ impl CalendarRule {
         step: Day,
         calendars: &Calendars,
     ) -> Found<'_> {
-        let days = (1..=REACH).map(|distance| day + distance * step);
+        let days = (1..=MAX_SHIFT_DAYS).map(|distance| day + distance * step);
         days.take_while(|day| (FIRST_DAY..=LAST_DAY).contains(day))
             .find_map(|day| match self.business_status(day, calendars) {
-                Status::Clear => Some(Found::Day(day)),
-                Status::Uncovered(name) => Some(Found::Uncovered(name)),
-                Status::Blocked => None,
+                DayStatus::Clear => Some(Found::Day(day)),
+                DayStatus::Uncovered(name) => Some(Found::Uncovered(name)),
+                DayStatus::Blocked => None,
             })
             .unwrap_or(Found::Nothing)
     }
@@ -69,8 +69,8 @@ impl CalendarRule {
     /// Whether `date` is a business day. A day that a calendar does not cover is an error.
     pub fn is_business_day(&self, date: Date, calendars: &Calendars) -> Result<bool, Error> {
         match self.business_status(day_of(date), calendars) {
-            Status::Uncovered(name) => Err(no_coverage(name, date)),
-            status => Ok(status == Status::Clear),
+            DayStatus::Uncovered(name) => Err(no_coverage(name, date)),
+            status => Ok(status == DayStatus::Clear),
         }
     }
 
@@ -91,17 +91,17 @@ impl CalendarRule {
         count: i32,
         calendars: &Calendars,
     ) -> Result<Date, Error> {
-        const MOST: u32 = 10_000;
-        if count.unsigned_abs() > MOST {
+        const MAX: u32 = 10_000;
+        if count.unsigned_abs() > MAX {
             return Err(Error::invalid(format!(
-                "cannot count {count} business days; the limit is {MOST}"
+                "cannot count {count} business days; the limit is {MAX}"
             )));
         }
         let step = |day, _| match self.business_day_from(day, count.signum(), calendars) {
             Found::Day(day) => Ok(day),
             Found::Uncovered(name) => Err(no_coverage(name, date_of(day + count.signum()))),
             Found::Nothing => Err(Error::invalid(format!(
-                "there is no business day within {REACH} days of {}",
+                "there is no business day within {MAX_SHIFT_DAYS} days of {}",
                 date_of(day)
             ))),
         };

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The most days that one calendar may hold: every day for more than a century.
-pub(super) const MOST_DAYS: usize = 50_000;
+pub(super) const MAX_DAYS: usize = 50_000;
 const LONGEST_LABEL: usize = 120;
 
 /// A named set of days, each with a label. It blocks those days, and no others, in any year.
@@ -24,7 +24,7 @@ pub struct CustomCalendar {
 
 impl CustomCalendar {
     /// The largest `.ics` file. Outlook writes long ones.
-    pub const MOST_ICS_BYTES: usize = 10 << 20;
+    pub const MAX_ICS_BYTES: usize = 10 << 20;
 
     /// Makes a calendar from dates and their labels. A date that is given twice keeps its first label.
     pub fn new(name: &str, days: impl IntoIterator<Item = (Date, String)>) -> Result<Self, Error> {
@@ -37,7 +37,7 @@ impl CustomCalendar {
         let mut labelled = BTreeMap::new();
         for (date, label) in days {
             labelled.entry(date).or_insert_with(|| short_label(&label));
-            if labelled.len() > MOST_DAYS {
+            if labelled.len() > MAX_DAYS {
                 return Err(too_many_days());
             }
         }
@@ -87,5 +87,5 @@ pub(super) fn short_label(label: &str) -> String {
 }
 
 pub(super) fn too_many_days() -> Error {
-    Error::invalid(format!("the calendar has too many days; the limit is {MOST_DAYS}"))
+    Error::invalid(format!("the calendar has too many days; the limit is {MAX_DAYS}"))
 }

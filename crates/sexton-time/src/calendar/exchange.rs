@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error, Weekdays, Zone,
-    day::{DAY, Day, Second, Wall, date_of, day_of, timestamp, wall_of, weekday_of},
+    day::{DAY, Day, Second, WallTime, date_of, day_of, timestamp, wall_of, weekday_of},
     text::{nearest, quoted, serde_as_text, suggest},
 };
 
@@ -32,22 +32,25 @@ struct Sessions {
 /// A session in local seconds since its date began. One that opens the evening before is negative.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Hours {
-    pub open: Wall,
-    pub close: Wall,
-    pub pause: Option<(Wall, Wall)>,
+    pub open: WallTime,
+    pub close: WallTime,
+    pub pause: Option<(WallTime, WallTime)>,
     pub early: bool,
 }
 
 impl Hours {
     fn read(text: &str) -> Self {
-        let mut edges =
-            text.trim_end_matches('!').split(',').flat_map(str::parse::<Wall>).map(|it| it * 60);
+        let mut edges = text
+            .trim_end_matches('!')
+            .split(',')
+            .flat_map(str::parse::<WallTime>)
+            .map(|it| it * 60);
         let mut pair = || edges.next().zip(edges.next());
         let (open, close) = pair().expect("a built-in session has two edges");
         Self { open, close, pause: pair(), early: text.ends_with('!') }
     }
 
-    fn closing_at(self, close: Wall) -> Self {
+    fn closing_at(self, close: WallTime) -> Self {
         match self.pause {
             _ if close >= self.close => self,
             Some((start, end)) if close <= end => {
@@ -209,7 +212,7 @@ impl Exchange {
     }
 
     /// The instant of one of the [`Hours`] of `day`.
-    pub(crate) fn instant(self, day: Day, wall: Wall) -> Second {
+    pub(crate) fn instant(self, day: Day, wall: WallTime) -> Second {
         self.zone().clock(day + wall.div_euclid(DAY)).resolve(wall.rem_euclid(DAY))
     }
 }

@@ -160,10 +160,10 @@ impl Calendars {
 
 /// The faults of a list of calendars at the key `path`.
 pub(crate) fn check_list(names: &[CalendarName], path: &str) -> Vec<Error> {
-    const MOST: usize = 100;
-    if names.len() > MOST {
+    const MAX: usize = 100;
+    if names.len() > MAX {
         return vec![
-            Error::invalid(format!("{} calendars; the limit is {MOST}", names.len())).at(path),
+            Error::invalid(format!("{} calendars; the limit is {MAX}", names.len())).at(path),
         ];
     }
     let repeats = names.iter().enumerate().filter(|(index, name)| names[..*index].contains(name));

@@ -108,9 +108,9 @@ impl CalendarName {
             Country::all().filter(is_meant).min_by_key(|it| it.code().len()).map(Kind::Country);
         let meant = place.or_else(|| Exchange::find(&stem).map(Kind::Exchange)).map(Self::built_in);
         // Built-in names share their endings, so only a slip of a letter or two means one of them.
-        let slip =
+        let typo =
             || nearest(name, Self::all()).filter(|it| strsim::osa_distance(name, it.as_str()) <= 2);
-        let found = nearest(name, custom).cloned().or(meant).or_else(slip);
+        let found = nearest(name, custom).cloned().or(meant).or_else(typo);
         let hint = suggest(
             found,
             "expected a name like `us_public_holidays`, or one of the company's own",

@@ -5,13 +5,13 @@ use jiff::Timestamp;
 use super::{Cursor, scan::Scan};
 use crate::{
     Calendars, Schedule, Slot,
-    calendar::business::REACH,
+    calendar::business::MAX_SHIFT_DAYS,
     day::{DAY, Second, ceil, timestamp},
-    schedule::fate::Fate,
-    track::{Tally, Track},
+    schedule::outcome::Outcome,
+    slot_set::{SlotSet, SlotSummary},
 };
 
-const MOST_SHAPES: usize = 16;
+const MAX_SHAPES: usize = 16;
 
 impl Cursor {
     /// Every slot whose own time is before this is settled.
@@ -22,7 +22,7 @@ impl Cursor {
     /// The cursor as it will be at `instant`, if nothing changes until then.
     pub fn as_of(&self, instant: Timestamp, schedule: &Schedule, calendars: &Calendars) -> Self {
         // Nothing that a cursor remembers reaches further than a shift does.
-        if ceil(instant).saturating_sub(self.next) > 2 * Second::from(REACH * DAY) {
+        if ceil(instant).saturating_sub(self.next) > 2 * Second::from(MAX_SHIFT_DAYS * DAY) {
             return Self::covering(schedule, instant, calendars);
         }
         let mut cursor = self.clone();
@@ -50,24 +50,24 @@ impl Cursor {
         let edges: Vec<Second> = edges.iter().copied().map(ceil).collect();
         let [start, .., end] = edges[..] else { return Vec::new() };
         let mut pieces = Vec::new();
-        Scan::new(self, schedule, calendars).until(end - 1, |lane| {
-            if matches!(lane.fate, Fate::Uncovered(_)) {
+        Scan::new(self, schedule, calendars).until(end - 1, |group| {
+            if matches!(group.outcome, Outcome::Uncovered(_)) {
                 return;
             }
-            lane.landings(schedule, |track| {
-                let mut rest = track.during(start..end);
-                while let Some(track) = rest {
-                    let first = track.first();
+            group.after_shift(schedule, |slots| {
+                let mut rest = slots.during(start..end);
+                while let Some(slots) = rest {
+                    let first = slots.first();
                     let next = edges.partition_point(|edge| *edge <= first);
-                    pieces.extend(track.during(first..edges[next]).map(|piece| (next - 1, piece)));
-                    rest = track.during(edges[next]..end);
+                    pieces.extend(slots.during(first..edges[next]).map(|piece| (next - 1, piece)));
+                    rest = slots.during(edges[next]..end);
                 }
             });
         });
         pieces.sort_by_key(|(place, _)| *place);
         let mut counts = vec![0; edges.len() - 1];
         // Laying patterns over one another is slow, and most days repeat an earlier one.
-        let mut known: Vec<(Vec<Track>, u64)> = Vec::new();
+        let mut known: Vec<(Vec<SlotSet>, u64)> = Vec::new();
         for together in pieces.chunk_by(|a, b| a.0 == b.0) {
             let place = together[0].0;
             if let [(_, only)] = together {
@@ -78,8 +78,8 @@ impl Cursor {
             counts[place] = match known.iter().find(|(other, _)| *other == shape) {
                 Some((_, count)) => *count,
                 None => {
-                    let count = Tally::of(shape.clone()).map_or(0, |tally| tally.count);
-                    known.extend((known.len() < MOST_SHAPES).then_some((shape, count)));
+                    let count = SlotSummary::of(shape.clone()).map_or(0, |summary| summary.count);
+                    known.extend((known.len() < MAX_SHAPES).then_some((shape, count)));
                     count
                 }
             };

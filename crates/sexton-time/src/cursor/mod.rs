@@ -10,20 +10,20 @@
 //!   into the past comes out overdue.
 
 mod ahead;
-mod ledger;
+mod records;
 mod scan;
 
 use jiff::{Timestamp, civil::Time};
-use ledger::{Counted, Early, Stored};
-use scan::{Lane, SEARCH_DAYS, Scan};
+use records::{SettledBusinessDay, ShiftedBack, ShiftedForward};
+use scan::{SEARCH_DAYS, Scan, SlotGroup};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Calendars, Schedule, Shift,
-    calendar::business::{Found, REACH},
+    calendar::business::{Found, MAX_SHIFT_DAYS},
     day::{Day, FIRST_DAY, Second, ceil, floor, midnight, time_of, timestamp},
-    schedule::{fate::Fate, market::SLACK},
-    track::Tally,
+    schedule::{market::MAX_CLOCK_CHANGE, outcome::Outcome},
+    slot_set::SlotSummary,
 };
 
 /// An instant at which a schedule is due.
@@ -78,11 +78,11 @@ pub struct Stretch {
 pub struct Cursor {
     next: Second,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    stored: Vec<Stored>,
+    stored: Vec<ShiftedForward>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    early: Vec<Early>,
+    early: Vec<ShiftedBack>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    counted: Vec<Counted>,
+    counted: Vec<SettledBusinessDay>,
 }
 
 impl Cursor {
@@ -104,10 +104,10 @@ impl Cursor {
         if rule.shift != Shift::NextBusinessDay {
             return Self::new(schedule, from, calendars);
         }
-        let today = schedule.zone().day_at(ceil(from) - SLACK - 1);
+        let today = schedule.zone().day_at(ceil(from) - MAX_CLOCK_CHANGE - 1);
         let since = match rule.business_day_from(today, -1, calendars) {
             Found::Day(day) => day,
-            _ => (today - REACH).max(FIRST_DAY),
+            _ => (today - MAX_SHIFT_DAYS).max(FIRST_DAY),
         };
         let mut cursor = Self::at(midnight(since - 1).min(ceil(from)));
         cursor.advance(schedule, calendars, ceil(from));
@@ -123,16 +123,17 @@ impl Cursor {
         self.forget_before(schedule, calendars, from);
         if schedule.spec().calendar.shift == Shift::PreviousBusinessDay {
             let mut waived = Vec::new();
-            Scan::new(self, schedule, calendars).until(from - 1, |lane| {
-                if let Fate::Moved(to) = lane.fate {
+            Scan::new(self, schedule, calendars).until(from - 1, |group| {
+                if let Outcome::Shifted(to) = group.outcome {
                     waived.extend(
-                        lane.split(schedule, from)
+                        group
+                            .split(schedule, from)
                             .0
-                            .map(|it| Early::of(schedule, lane.day, it, Some(to))),
+                            .map(|it| ShiftedBack::of(schedule, group.day, it, Some(to))),
                     );
                 }
             });
-            Early::add(&mut self.early, waived);
+            ShiftedBack::add(&mut self.early, waived);
         }
     }
 
@@ -148,20 +149,20 @@ impl Cursor {
     pub fn wake(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Timestamp> {
         let live = schedule.calendar_names().iter().any(|name| name.is_live());
         let closures = schedule.spec().market.is_some_and(|it| calendars.has_closures(it.exchange));
-        let stored = self.stored.iter().filter_map(|stored| stored.first_landing(schedule));
+        let stored = self.stored.iter().filter_map(|stored| stored.first_due(schedule));
         let mut soonest = stored.min().unwrap_or(Second::MAX);
-        Scan::new(self, schedule, calendars).search(soonest, SEARCH_DAYS, |lane| {
-            let passes = match lane.fate {
-                _ if lane.is_stored => false,
-                Fate::Moved(to) => to > lane.day,
-                Fate::Dropped => live,
-                Fate::Closed(_) => closures,
-                Fate::Kept | Fate::Uncovered(_) => false,
+        Scan::new(self, schedule, calendars).search(soonest, SEARCH_DAYS, |group| {
+            let passes = match group.outcome {
+                _ if group.is_stored => false,
+                Outcome::Shifted(to) => to > group.day,
+                Outcome::Dropped => live,
+                Outcome::Closed(_) => closures,
+                Outcome::Kept | Outcome::Uncovered(_) => false,
             };
             if passes {
-                soonest = soonest.min(lane.track.first());
+                soonest = soonest.min(group.slots.first());
             } else {
-                lane.landings(schedule, |track| soonest = soonest.min(track.first()));
+                group.after_shift(schedule, |slots| soonest = soonest.min(slots.first()));
             }
             soonest
         });
@@ -199,11 +200,11 @@ impl Cursor {
         before: Timestamp,
     ) -> Option<Stretch> {
         let before = ceil(before);
-        let mut tracks = Vec::new();
-        Scan::new(self, schedule, calendars).until(before - 1, |lane| {
-            lane.landings(schedule, |track| tracks.extend(track.during(Second::MIN..before)));
+        let mut sets = Vec::new();
+        Scan::new(self, schedule, calendars).until(before - 1, |group| {
+            group.after_shift(schedule, |slots| sets.extend(slots.during(Second::MIN..before)));
         });
-        let stretch = Tally::of(tracks).and_then(|Tally { first, last, count }| {
+        let stretch = SlotSummary::of(sets).and_then(|SlotSummary { first, last, count }| {
             Some(Stretch {
                 first: self.first_slot(schedule, calendars, first, true)?,
                 last: timestamp(last),
@@ -222,9 +223,9 @@ impl Cursor {
         now: Timestamp,
     ) -> Option<Timestamp> {
         let (now, mut last) = (floor(now), None);
-        Scan::new(self, schedule, calendars).until(now, |lane| {
-            lane.landings(schedule, |track| {
-                last = last.max(track.during(Second::MIN..now + 1).map(|it| it.last()))
+        Scan::new(self, schedule, calendars).until(now, |group| {
+            group.after_shift(schedule, |slots| {
+                last = last.max(slots.during(Second::MIN..now + 1).map(|it| it.last()))
             });
         });
         last.map(timestamp)
@@ -239,28 +240,28 @@ impl Cursor {
         uncovered: bool,
     ) -> Option<Slot> {
         let (mut at, mut found) = (limit, None::<Slot>);
-        Scan::new(self, schedule, calendars).search(limit, SEARCH_DAYS, |lane| {
-            if !uncovered && matches!(lane.fate, Fate::Uncovered(_)) {
+        Scan::new(self, schedule, calendars).search(limit, SEARCH_DAYS, |group| {
+            if !uncovered && matches!(group.outcome, Outcome::Uncovered(_)) {
                 return at;
             }
-            lane.landings(schedule, |landing| {
-                let first = landing.first();
+            group.after_shift(schedule, |due| {
+                let first = due.first();
                 if first < at {
                     (at, found) = (first, None);
                 }
                 for wall in
-                    landing.during(at..at.saturating_add(1)).into_iter().flat_map(|it| it.walls())
+                    due.during(at..at.saturating_add(1)).into_iter().flat_map(|it| it.walls())
                 {
-                    let unshifted = timestamp(lane.track.instant(wall));
-                    let slot = found.get_or_insert_with(|| Slot::new(at, unshifted, lane));
-                    slot.join(unshifted, lane);
+                    let unshifted = timestamp(group.slots.instant(wall));
+                    let slot = found.get_or_insert_with(|| Slot::new(at, unshifted, group));
+                    slot.join(unshifted, group);
                     slot.run_times
                         .extend(schedule.run_times().iter().find(|time| **time == time_of(wall)));
                 }
             });
             at
         });
-        found.map(Slot::tidied)
+        found.map(Slot::sorted)
     }
 
     /// Settles every slot that runs before `until`, and every blocked one that passes by then.
@@ -268,32 +269,33 @@ impl Cursor {
         let counts = !schedule.business_days().is_empty() && schedule.uses_live_calendars();
         let (mut stored, mut early, mut counted) = (Vec::new(), Vec::new(), Vec::new());
         if counts || schedule.spec().calendar.shift != Shift::None {
-            Scan::new(self, schedule, calendars).until(until - 1, |lane| match lane.fate {
-                _ if lane.is_stored => {}
-                Fate::Moved(to) if to < lane.day => {
+            Scan::new(self, schedule, calendars).until(until - 1, |group| match group.outcome {
+                _ if group.is_stored => {}
+                Outcome::Shifted(to) if to < group.day => {
                     early.extend(
-                        lane.split(schedule, until)
+                        group
+                            .split(schedule, until)
                             .0
-                            .map(|it| Early::of(schedule, lane.day, it, None)),
+                            .map(|it| ShiftedBack::of(schedule, group.day, it, None)),
                     );
                 }
-                Fate::Moved(to) => {
+                Outcome::Shifted(to) => {
                     let passed =
-                        lane.split(schedule, until).1.and_then(|it| it.during(Second::MIN..until));
-                    stored.extend(passed.map(|track| Stored::of(lane.day, track, to)));
+                        group.split(schedule, until).1.and_then(|it| it.during(Second::MIN..until));
+                    stored.extend(passed.map(|slots| ShiftedForward::of(group.day, slots, to)));
                 }
-                Fate::Kept if counts => {
-                    if let Some(track) = lane.track.during(Second::MIN..until) {
-                        counted.push((lane.day, track.last_wall()));
+                Outcome::Kept if counts => {
+                    if let Some(slots) = group.slots.during(Second::MIN..until) {
+                        counted.push((group.day, slots.last_wall()));
                     }
                 }
                 _ => {}
             });
         }
-        stored.into_iter().for_each(|new| Stored::add(&mut self.stored, new));
-        Early::add(&mut self.early, early);
+        stored.into_iter().for_each(|new| ShiftedForward::add(&mut self.stored, new));
+        ShiftedBack::add(&mut self.early, early);
         for (day, wall) in counted {
-            Counted::add(&mut self.counted, schedule, calendars, day, wall);
+            SettledBusinessDay::add(&mut self.counted, schedule, calendars, day, wall);
         }
         self.next = self.next.max(until);
         self.forget_before(schedule, calendars, until);
@@ -310,14 +312,14 @@ impl Cursor {
 
     /// The first day that can have an unsettled slot.
     fn first_day(&self, schedule: &Schedule) -> Day {
-        schedule.zone().day_at(self.next.saturating_sub(SLACK + 1))
+        schedule.zone().day_at(self.next.saturating_sub(MAX_CLOCK_CHANGE + 1))
     }
 }
 
 impl Slot {
-    fn new(at: Second, unshifted: Timestamp, lane: &Lane<'_>) -> Self {
-        let uncovered = match lane.fate {
-            Fate::Uncovered(name) => Some(name.to_owned()),
+    fn new(at: Second, unshifted: Timestamp, group: &SlotGroup<'_>) -> Self {
+        let uncovered = match group.outcome {
+            Outcome::Uncovered(name) => Some(name.to_owned()),
             _ => None,
         };
         Self {
@@ -329,17 +331,17 @@ impl Slot {
         }
     }
 
-    fn join(&mut self, unshifted: Timestamp, lane: &Lane<'_>) {
+    fn join(&mut self, unshifted: Timestamp, group: &SlotGroup<'_>) {
         self.unshifted = self.unshifted.min(unshifted);
-        if matches!(lane.fate, Fate::Moved(_)) {
+        if matches!(group.outcome, Outcome::Shifted(_)) {
             self.stands_for.push(unshifted);
         }
-        if !matches!(lane.fate, Fate::Uncovered(_)) {
+        if !matches!(group.outcome, Outcome::Uncovered(_)) {
             self.uncovered = None;
         }
     }
 
-    fn tidied(mut self) -> Self {
+    fn sorted(mut self) -> Self {
         self.stands_for.sort_unstable();
         self.stands_for.dedup();
         self.run_times.sort_unstable();

@@ -1,47 +1,51 @@
 //! Walks the slots that a cursor has not settled, a day at a time.
 
-use super::{Cursor, ledger::Counted};
+use super::{Cursor, records::SettledBusinessDay};
 use crate::{
     Calendars, Schedule, Shift,
-    calendar::business::{Found, REACH},
+    calendar::business::{Found, MAX_SHIFT_DAYS},
     day::{DAY, Day, LAST_DAY, Second},
     schedule::{
-        fate::{Fate, Judge},
-        market::SLACK,
+        market::MAX_CLOCK_CHANGE,
+        outcome::{DayClassifier, Outcome},
     },
-    track::Track,
+    slot_set::SlotSet,
 };
 
 /// How many of its timing's days a search looks at before it takes the schedule to have ended.
 pub(super) const SEARCH_DAYS: u32 = 20_000;
 
 /// Slots of one day that share a fate.
-pub(super) struct Lane<'a> {
+pub(super) struct SlotGroup<'a> {
     pub day: Day,
     /// Their unshifted times.
-    pub track: Track,
-    pub fate: Fate<'a>,
+    pub slots: SlotSet,
+    pub outcome: Outcome<'a>,
     pub is_stored: bool,
 }
 
-impl Lane<'_> {
+impl SlotGroup<'_> {
     /// Visits the same readings, mapped to the instants at which they run.
-    pub fn landings(&self, schedule: &Schedule, mut visit: impl FnMut(Track)) {
-        let Track { pattern, lo, hi, .. } = self.track;
-        match self.fate {
-            Fate::Kept | Fate::Uncovered(_) => visit(self.track),
-            Fate::Moved(to) => {
-                Track::fixed(pattern, lo..hi, schedule.zone().clock(to)).for_each(visit)
+    pub fn after_shift(&self, schedule: &Schedule, mut visit: impl FnMut(SlotSet)) {
+        let SlotSet { pattern, lo, hi, .. } = self.slots;
+        match self.outcome {
+            Outcome::Kept | Outcome::Uncovered(_) => visit(self.slots),
+            Outcome::Shifted(to) => {
+                SlotSet::fixed(pattern, lo..hi, schedule.zone().clock(to)).for_each(visit)
             }
-            Fate::Dropped | Fate::Closed(_) => {}
+            Outcome::Dropped | Outcome::Closed(_) => {}
         }
     }
 
     /// The slots of a moved lane that land before `instant`, and the rest.
-    pub fn split(&self, schedule: &Schedule, instant: Second) -> (Option<Track>, Option<Track>) {
-        let Fate::Moved(to) = self.fate else { return (None, None) };
+    pub fn split(
+        &self,
+        schedule: &Schedule,
+        instant: Second,
+    ) -> (Option<SlotSet>, Option<SlotSet>) {
+        let Outcome::Shifted(to) = self.outcome else { return (None, None) };
         let cut = schedule.zone().clock(to).first_wall_from(instant);
-        (self.track.within(0..cut), self.track.within(cut..DAY))
+        (self.slots.within(0..cut), self.slots.within(cut..DAY))
     }
 }
 
@@ -57,9 +61,9 @@ impl<'a> Scan<'a> {
     }
 
     /// Visits at least every lane with a slot that passes or lands by `horizon`.
-    pub fn until(&self, horizon: Second, mut visit: impl FnMut(&Lane<'a>)) {
-        self.search(horizon, u32::MAX, |lane| {
-            visit(lane);
+    pub fn until(&self, horizon: Second, mut visit: impl FnMut(&SlotGroup<'a>)) {
+        self.search(horizon, u32::MAX, |group| {
+            visit(group);
             horizon
         });
     }
@@ -69,26 +73,30 @@ impl<'a> Scan<'a> {
         &self,
         mut horizon: Second,
         days: u32,
-        mut visit: impl FnMut(&Lane<'a>) -> Second,
+        mut visit: impl FnMut(&SlotGroup<'a>) -> Second,
     ) {
         let Self { cursor, schedule, calendars } = *self;
-        for lane in cursor.stored.iter().flat_map(|stored| stored.lanes(schedule, calendars)) {
-            horizon = visit(&lane);
+        for group in cursor.stored.iter().flat_map(|stored| stored.groups(schedule, calendars)) {
+            horizon = visit(&group);
         }
-        let mut judge = Judge::new(schedule, calendars);
+        let mut classifier = DayClassifier::new(schedule, calendars);
         let (mut from, mut last_day) = (cursor.first_day(schedule), self.last_day(horizon));
         for _ in 0..days {
             let Some(day) = schedule.next_day(from, last_day, calendars) else { break };
-            let (before, start) =
-                (horizon, Counted::first_wall(&cursor.counted, schedule, calendars, day));
-            judge.tracks(day, |track, fate| {
-                let ahead = track.during(cursor.next..Second::MAX);
-                if let Some(track) =
+            let (before, start) = (
+                horizon,
+                SettledBusinessDay::first_wall(&cursor.counted, schedule, calendars, day),
+            );
+            classifier.slot_sets(day, |slots, outcome| {
+                let ahead = slots.during(cursor.next..Second::MAX);
+                if let Some(slots) =
                     ahead.and_then(|it| if start > 0 { it.within(start..DAY) } else { ahead })
                 {
-                    self.unsettled(Lane { day, track, fate, is_stored: false }, 0, &mut |lane| {
-                        horizon = visit(lane)
-                    });
+                    self.unsettled(
+                        SlotGroup { day, slots, outcome, is_stored: false },
+                        0,
+                        &mut |group| horizon = visit(group),
+                    );
                 }
             });
             if horizon != before {
@@ -103,30 +111,32 @@ impl<'a> Scan<'a> {
         if horizon == Second::MAX {
             return LAST_DAY;
         }
-        let (day, rule) =
-            (self.schedule.zone().day_at(horizon + SLACK), &self.schedule.spec().calendar);
+        let (day, rule) = (
+            self.schedule.zone().day_at(horizon + MAX_CLOCK_CHANGE),
+            &self.schedule.spec().calendar,
+        );
         if rule.shift != Shift::PreviousBusinessDay {
             return day;
         }
         match rule.business_day_from(day, 1, self.calendars) {
             Found::Day(next) => next - 1,
-            Found::Nothing | Found::Uncovered(_) => day + REACH,
+            Found::Nothing | Found::Uncovered(_) => day + MAX_SHIFT_DAYS,
         }
     }
 
     /// Visits what is left of `lane` without the cursor's early slots, from the one at `index` on.
-    fn unsettled(&self, lane: Lane<'a>, index: usize, visit: &mut dyn FnMut(&Lane<'a>)) {
+    fn unsettled(&self, group: SlotGroup<'a>, index: usize, visit: &mut dyn FnMut(&SlotGroup<'a>)) {
         let mut rest = self.cursor.early.iter().enumerate().skip(index);
-        let Some((index, early)) = rest.find(|(_, early)| early.applies_to(&lane)) else {
-            return visit(&lane);
+        let Some((index, early)) = rest.find(|(_, early)| early.applies_to(&group)) else {
+            return visit(&group);
         };
-        for track in
-            [0..early.lo, early.hi..DAY].into_iter().filter_map(|walls| lane.track.within(walls))
+        for slots in
+            [0..early.lo, early.hi..DAY].into_iter().filter_map(|walls| group.slots.within(walls))
         {
-            self.unsettled(Lane { track, ..lane }, index + 1, visit);
+            self.unsettled(SlotGroup { slots, ..group }, index + 1, visit);
         }
-        if let (Some(_), Some(track)) = (early.waived_to, lane.track.within(early.lo..early.hi)) {
-            visit(&Lane { track, fate: Fate::Dropped, ..lane });
+        if let (Some(_), Some(slots)) = (early.waived_to, group.slots.within(early.lo..early.hi)) {
+            visit(&SlotGroup { slots, outcome: Outcome::Dropped, ..group });
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     text::{digits, nearest, quoted, serde_as_text, suggest},
 };
 
-const MOST_COUNTED: u32 = 100_000;
+const MAX_COUNT: u32 = 100_000;
 
 #[rustfmt::skip]
 const PARTS: [&str; 14] = [
@@ -94,7 +94,7 @@ impl Parts {
         let parts = Self {
             frequency: parse_frequency(frequency.ok_or("FREQ is missing")?.1)?,
             interval: one(interval, 10_000)?.unwrap_or(1),
-            count: one(count, MOST_COUNTED as i32)?.map(i32::unsigned_abs),
+            count: one(count, MAX_COUNT as i32)?.map(i32::unsigned_abs),
             until: until.map(|(_, value)| parse_until(value)).transpose()?,
             week_start: week_start.map_or(Ok(Weekday::Monday), |(_, day)| parse_day(day))?,
             week_days: week_days.map_or(Ok(Vec::new()), |(_, days)| parse_days(days))?,

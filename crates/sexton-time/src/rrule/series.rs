@@ -10,7 +10,7 @@ use jiff::civil::{Date, DateTime};
 use super::{Frequency, Parts, Rrule};
 use crate::{
     Moment, Zone,
-    day::{DAY, Day, LAST_DAY, Wall, date_of, day_of, floor, wall_of, weekday_of},
+    day::{DAY, Day, LAST_DAY, WallTime, date_of, day_of, floor, wall_of, weekday_of},
     pattern::Grid,
 };
 
@@ -24,9 +24,9 @@ pub(crate) struct Series {
     times: Grid,
     /// The period that holds the start.
     origin: i32,
-    first: (Day, Wall),
+    first: (Day, WallTime),
     /// Exclusive.
-    end: (Day, Wall),
+    end: (Day, WallTime),
 }
 
 /// Whether `wanted` is empty, or holds the `nth` of `length` counted from either end.
@@ -83,7 +83,7 @@ impl Series {
     }
 
     /// Where the rule has produced `count` times. Counting stops after 400 years.
-    fn end_after(&self, mut count: i32) -> (Day, Wall) {
+    fn end_after(&self, mut count: i32) -> (Day, WallTime) {
         let horizon = (self.first.0 + 146_097).min(LAST_DAY);
         let mut end = self.first;
         let _ = self.walk(self.first.0, horizon, i32::MAX, |day, walls| {
@@ -115,7 +115,7 @@ impl Series {
     }
 
     /// Gives `visit` the stretches of `day` in which its [`times`](Self::times) apply.
-    pub fn each_stretch(&self, day: Day, mut visit: impl FnMut(Range<Wall>)) {
+    pub fn each_stretch(&self, day: Day, mut visit: impl FnMut(Range<WallTime>)) {
         self.walk(day, day, SEARCH_DAYS, |_, walls| {
             visit(walls);
             None::<()>
@@ -128,10 +128,10 @@ impl Series {
         from: Day,
         until: Day,
         mut budget: i32,
-        mut visit: impl FnMut(Day, Range<Wall>) -> Option<T>,
+        mut visit: impl FnMut(Day, Range<WallTime>) -> Option<T>,
     ) -> Option<T> {
         let (from, until) = (from.max(self.first.0), until.min(self.end.0));
-        let mut emit = |day: Day, walls: Range<Wall>| {
+        let mut emit = |day: Day, walls: Range<WallTime>| {
             let start =
                 if day == self.first.0 { walls.start.max(self.first.1) } else { walls.start };
             let end = if day == self.end.0 { walls.end.min(self.end.1) } else { walls.end };
@@ -162,7 +162,7 @@ impl Series {
     }
 
     /// What `BYSETPOS` picks from a period.
-    fn positioned(&self, period: Range<Day>) -> impl Iterator<Item = (Day, Wall)> {
+    fn positioned(&self, period: Range<Day>) -> impl Iterator<Item = (Day, WallTime)> {
         let days: Vec<Day> = period.filter(|day| self.matches(*day)).collect();
         let (times, each_day) = (self.times, self.times.len());
         let total = days.len() as i32 * each_day;

@@ -7,15 +7,15 @@ use crate::{
     Calendars, Cursor, Days, Error, Interval, Market, ScheduleSpec, Shift, Timing, Warning,
     Weekdays,
     calendar::{blackout::check_ordinals, check_list, name::Kind},
-    day::{Day, LAST_DAY, Second, Wall, day_of, midnight, timestamp},
+    day::{Day, LAST_DAY, Second, WallTime, day_of, midnight, timestamp},
     format_duration, format_time,
     rrule::Frequency,
+    slot_set::SlotSet,
     text::quoted,
-    track::Track,
 };
 
-const MOST_RUN_TIMES: usize = 20;
-const MOST_CRONS: usize = 100;
+const MAX_RUN_TIMES: usize = 20;
+const MAX_CRONS: usize = 100;
 const LONGEST_OFFSET: SignedDuration = SignedDuration::from_hours(24);
 /// How many of a timing's days are searched for its closest two slots.
 const SAMPLE_DAYS: usize = 1500;
@@ -35,7 +35,7 @@ impl Timing {
 }
 
 /// The faults that can be seen without looking for a slot.
-pub(super) fn parts(spec: &ScheduleSpec) -> Vec<Error> {
+pub(super) fn spec_errors(spec: &ScheduleSpec) -> Vec<Error> {
     let mut errors = check_list(&spec.calendar.skip_on, "calendar.skip_on");
     if spec.calendar.weekend == Weekdays::ALL {
         errors.push(
@@ -103,8 +103,8 @@ fn check_market(Market { when, exchange, offset }: Market, spec: &ScheduleSpec) 
 fn check_timing(timing: &Timing, spec: &ScheduleSpec) -> Vec<Error> {
     let refuse = |path: &str, message: String| vec![Error::invalid(message).at(path)];
     match timing {
-        Timing::Cron(crons) if !(1..=MOST_CRONS).contains(&crons.len()) => {
-            refuse("cron", format!("{} expressions; list 1 to {MOST_CRONS}", crons.len()))
+        Timing::Cron(crons) if !(1..=MAX_CRONS).contains(&crons.len()) => {
+            refuse("cron", format!("{} expressions; list 1 to {MAX_CRONS}", crons.len()))
         }
         Timing::Every(step @ (Interval::Seconds(0) | Interval::Days(0 | 36_526..))) => {
             refuse("every", format!("{step:?} is not between a second and 100 years"))
@@ -117,8 +117,8 @@ fn check_timing(timing: &Timing, spec: &ScheduleSpec) -> Vec<Error> {
             "an `rrule` needs `start`, such as `start: 2027-01-01T09:00`, which gives its first day and its time"
                 .to_owned(),
         ),
-        Timing::At { times, .. } if !(1..=MOST_RUN_TIMES).contains(&times.len()) => {
-            refuse("at", format!("{} run times; list 1 to {MOST_RUN_TIMES}", times.len()))
+        Timing::At { times, .. } if !(1..=MAX_RUN_TIMES).contains(&times.len()) => {
+            refuse("at", format!("{} run times; list 1 to {MAX_RUN_TIMES}", times.len()))
         }
         Timing::At { times, on } => {
             let mut errors = match on {
@@ -300,21 +300,22 @@ impl Schedule {
         let next = |from: Day| self.next_day(from, LAST_DAY, &calendars);
         let (mut previous, mut seen) = (None, Vec::new());
         for day in std::iter::successors(next(first), |day| next(day + 1)).take(SAMPLE_DAYS) {
-            let mut tracks: Vec<Track> = Vec::new();
-            self.tracks(day, &calendars, &mut |track, trading| {
-                tracks.extend((!matches!(trading, Trading::Closed(_))).then_some(track));
+            let mut sets: Vec<SlotSet> = Vec::new();
+            self.slot_sets(day, &calendars, &mut |slots, trading| {
+                sets.extend((!matches!(trading, Trading::Closed(_))).then_some(slots));
             });
-            let at = |wall: Wall| midnight(day) + Second::from(wall);
-            let first = tracks.iter().map(|track| at(track.first_wall())).min();
+            let at = |wall: WallTime| midnight(day) + Second::from(wall);
+            let first = sets.iter().map(|slots| at(slots.first_wall())).min();
             let mut gaps: Vec<Second> =
                 previous.zip(first).map(|(last, first)| first - last).into_iter().collect();
-            previous = tracks.iter().map(|track| at(track.last_wall())).max().or(previous);
+            previous = sets.iter().map(|slots| at(slots.last_wall())).max().or(previous);
             // Most days are like one that has been seen, and only their edges need a look.
             let shape: Vec<_> =
-                tracks.iter().map(|track| (track.pattern, track.lo, track.hi)).collect();
+                sets.iter().map(|slots| (slots.pattern, slots.lo, slots.hi)).collect();
             if !seen.contains(&shape) {
                 seen.push(shape);
-                let mut walls: Vec<Wall> = tracks.iter().flat_map(|track| track.walls()).collect();
+                let mut walls: Vec<WallTime> =
+                    sets.iter().flat_map(|slots| slots.walls()).collect();
                 walls.sort_unstable();
                 walls.dedup();
                 gaps.extend(walls.windows(2).map(|pair| Second::from(pair[1] - pair[0])));

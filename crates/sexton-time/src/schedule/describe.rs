@@ -6,7 +6,7 @@ use super::{Schedule, timing::hourly};
 use crate::{
     Cron, Days, Interval, Market, MarketWhen, Moment, Shift, Timing, Weekdays,
     cron::DAYS_FROM_SUNDAY,
-    day::{Wall, date_of, time_of, weekday_of},
+    day::{WallTime, date_of, time_of, weekday_of},
     format_time,
     pattern::{Grid, bits},
     rrule::{Frequency, Parts},
@@ -119,11 +119,11 @@ impl Schedule {
             }
         };
         let ends_in_a_time = text.rsplit(' ').next().is_some_and(|word| word.find(':') == Some(2));
-        let zone_is_idle = matches!(
+        let zone_is_irrelevant = matches!(
             text.split(' ').collect::<Vec<_>>()[..],
             ["every", "second" | "minute"] | ["every", _, "seconds" | "minutes"]
         );
-        match (zone_is_idle, ends_in_a_time) {
+        match (zone_is_irrelevant, ends_in_a_time) {
             (true, _) => text,
             (_, true) => format!("{text} {}", words::zone(self.zone())),
             _ => format!("{text}, {}", words::zone(self.zone())),
@@ -161,7 +161,7 @@ fn days_and_times(days: &str, times: Grid) -> String {
     }
 }
 
-fn clock(wall: Wall) -> String {
+fn clock(wall: WallTime) -> String {
     format_time(time_of(wall))
 }
 

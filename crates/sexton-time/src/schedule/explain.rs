@@ -6,16 +6,16 @@ use jiff::civil::Date;
 
 use super::{
     Schedule,
-    fate::{Fate, Judge},
-    market::SLACK,
-    skipped::by_fate,
+    market::MAX_CLOCK_CHANGE,
+    outcome::{DayClassifier, Outcome},
+    skipped::by_outcome,
 };
 use crate::{
     CalendarName, Calendars, Cursor, Market, MarketWhen, Moment, Shift, Stretch,
-    calendar::{Entry, business::REACH, exchange::Hours},
-    day::{DAY, Day, Second, Wall, date_of, day_of, floor, time_of, timestamp, wall_of},
+    calendar::{Entry, business::MAX_SHIFT_DAYS, exchange::Hours},
+    day::{DAY, Day, Second, WallTime, date_of, day_of, floor, time_of, timestamp, wall_of},
     format_time,
-    track::{Mapping, Tally, Track},
+    slot_set::{Mapping, SlotSet, SlotSummary},
     weekday_name, words,
 };
 
@@ -50,7 +50,7 @@ pub struct Explanation {
     pub findings: Vec<Finding>,
 }
 
-struct Inquiry<'a> {
+struct Explainer<'a> {
     schedule: &'a Schedule,
     calendars: &'a Calendars,
     day: Day,
@@ -79,7 +79,7 @@ impl Schedule {
             (day_of(moment.local(self.zone()).date()), floor(moment.first_instant(self.zone())));
         let whole_day = matches!(moment, Moment::Date(_));
         let end = if whole_day { self.zone().clock(day).resolve(DAY) } else { start + 1 };
-        let mut inquiry = Inquiry {
+        let mut explainer = Explainer {
             schedule: self,
             calendars,
             day,
@@ -90,22 +90,22 @@ impl Schedule {
         // A time that the clocks skip at the end of a day runs on the next.
         let yesterday = self.zone().day_at(start - 1);
         if !whole_day
-            && inquiry
-                .timing_tracks(yesterday)
+            && explainer
+                .timing_sets(yesterday)
                 .iter()
                 .any(|it| it.mapping == Mapping::Pinned(start))
         {
-            inquiry.day = yesterday;
+            explainer.day = yesterday;
         }
-        inquiry.own_slots();
+        explainer.own_slots();
         let mut cursor = Cursor::covering(self, timestamp(start), calendars);
         let fires = cursor
             .skip_before(self, calendars, timestamp(end))
             .filter(|it| it.first.uncovered.is_none());
         if fires.is_some() {
-            inquiry.arrivals();
+            explainer.shifted_here();
         }
-        Explanation { fires, findings: inquiry.findings }
+        Explanation { fires, findings: explainer.findings }
     }
 }
 
@@ -114,8 +114,8 @@ fn day_name(day: Day) -> String {
     format!("{} {}", weekday_name(date.weekday()), words::date(date))
 }
 
-impl Inquiry<'_> {
-    fn find(&mut self, rule: &'static str, effect: Effect, message: String) {
+impl Explainer<'_> {
+    fn add_finding(&mut self, rule: &'static str, effect: Effect, message: String) {
         self.findings.push(Finding { rule, effect, message });
     }
 
@@ -124,7 +124,7 @@ impl Inquiry<'_> {
     }
 
     /// `a slot at 08:00`, or `12 slots from 09:00 to 20:00`.
-    fn slots(&self, Tally { first, last, count }: Tally) -> String {
+    fn describe_slots(&self, SlotSummary { first, last, count }: SlotSummary) -> String {
         match count {
             1 => format!("a slot at {}", self.time(first)),
             2 => format!("slots at {} and {}", self.time(first), self.time(last)),
@@ -133,20 +133,19 @@ impl Inquiry<'_> {
     }
 
     /// All of a day's slots by the timing alone.
-    fn timing_tracks(&self, day: Day) -> Vec<Track> {
-        let mut tracks = Vec::new();
+    fn timing_sets(&self, day: Day) -> Vec<SlotSet> {
+        let mut sets = Vec::new();
         if self.schedule.next_timing_day(day, day, self.calendars).is_some() {
-            self.schedule.timing_tracks(day, self.schedule.zone().clock(day), &mut |track| {
-                tracks.push(track)
-            });
+            self.schedule
+                .timing_sets(day, self.schedule.zone().clock(day), &mut |slots| sets.push(slots));
         }
-        tracks
+        sets
     }
 
     /// The instants that the day's own slots are looked for in.
     fn asked(&self) -> Range<Second> {
         if self.whole_day {
-            self.instants.start - SLACK..self.instants.end + SLACK
+            self.instants.start - MAX_CLOCK_CHANGE..self.instants.end + MAX_CLOCK_CHANGE
         } else {
             self.instants.clone()
         }
@@ -154,11 +153,15 @@ impl Inquiry<'_> {
 
     fn own_slots(&mut self) {
         let (schedule, day) = (self.schedule, self.day);
-        let mut judge = Judge::new(schedule, self.calendars);
+        let mut classifier = DayClassifier::new(schedule, self.calendars);
         let has_day = schedule.next_day(day, day, self.calendars).is_some();
-        let fates =
-            if has_day { by_fate(&mut judge, day, self.asked(), |_| true) } else { Vec::new() };
-        let trading = fates.iter().find(|(fate, _)| !matches!(fate, Fate::Closed(_))).copied();
+        let outcomes = if has_day {
+            by_outcome(&mut classifier, day, self.asked(), |_| true)
+        } else {
+            Vec::new()
+        };
+        let trading =
+            outcomes.iter().find(|(outcome, _)| !matches!(outcome, Outcome::Closed(_))).copied();
         let asked = if schedule.is_bell() {
             Some((self.instants.start, self.instants.end - 1))
         } else {
@@ -171,25 +174,29 @@ impl Inquiry<'_> {
         if let Some(market) = schedule.spec().market {
             self.market(market, first, trading);
         }
-        let Some((fate, tally)) = trading else { return };
+        let Some((outcome, summary)) = trading else { return };
         for name in schedule.calendar_names() {
             self.calendar(name);
         }
-        match fate {
-            Fate::Moved(to) => {
+        match outcome {
+            Outcome::Shifted(to) => {
                 let message = format!(
                     "{} {} to {}",
-                    self.slots(tally),
-                    if tally.count == 1 { "moves" } else { "move" },
+                    self.describe_slots(summary),
+                    if summary.count == 1 { "moves" } else { "move" },
                     day_name(to)
                 );
-                self.find("shift", Effect::Moves, words::capitalised(&message));
+                self.add_finding("shift", Effect::Moves, words::capitalised(&message));
             }
             _ if schedule.spec().calendar.shift == Shift::None
                 || schedule.blockers(date_of(day), self.calendars).is_empty() => {}
             _ => {
-                if let Some((_, message)) = schedule.skip_reason(day, fate, self.calendars) {
-                    self.find("shift", Effect::Blocks, format!("It cannot be moved: {message}"));
+                if let Some((_, message)) = schedule.skip_reason(day, outcome, self.calendars) {
+                    self.add_finding(
+                        "shift",
+                        Effect::Blocks,
+                        format!("It cannot be moved: {message}"),
+                    );
                 }
             }
         }
@@ -197,17 +204,20 @@ impl Inquiry<'_> {
 
     /// Gives the first and last slot that the timing has then.
     fn timing(&mut self) -> Option<(Second, Second)> {
-        let all = self.timing_tracks(self.day);
-        let asked: Vec<Track> = all.iter().filter_map(|track| track.during(self.asked())).collect();
-        let (found, date) = (Tally::of(asked.clone()), day_name(self.day));
-        let (effect, message) = match (found, Tally::of(all.clone())) {
-            (Some(found), _) => (Effect::Allows, format!("{date} has {}", self.slots(found))),
+        let all = self.timing_sets(self.day);
+        let asked: Vec<SlotSet> =
+            all.iter().filter_map(|slots| slots.during(self.asked())).collect();
+        let (found, date) = (SlotSummary::of(asked.clone()), day_name(self.day));
+        let (effect, message) = match (found, SlotSummary::of(all.clone())) {
+            (Some(found), _) => {
+                (Effect::Allows, format!("{date} has {}", self.describe_slots(found)))
+            }
             (None, None) => (Effect::Blocks, format!("{date} has no slot")),
             (None, Some(others)) => {
                 let time = self.schedule.zone().local(timestamp(self.instants.start)).time();
                 let repeats =
                     all.iter().any(|it| it.within(wall_of(time)..wall_of(time) + 1).is_some());
-                let (slots, time) = (self.slots(others), format_time(time));
+                let (slots, time) = (self.describe_slots(others), format_time(time));
                 let none = if repeats {
                     format!("the second {time} of the day is not one")
                 } else {
@@ -216,11 +226,11 @@ impl Inquiry<'_> {
                 (Effect::Blocks, format!("{date} has {slots}, but {none}"))
             }
         };
-        self.find("timing", effect, message);
-        for track in asked.iter().filter(|track| matches!(track.mapping, Mapping::Pinned(_))) {
+        self.add_finding("timing", effect, message);
+        for slots in asked.iter().filter(|slots| matches!(slots.mapping, Mapping::Pinned(_))) {
             let (missing, instead) =
-                (format_time(time_of(track.first_wall())), self.time(track.first()));
-            self.find(
+                (format_time(time_of(slots.first_wall())), self.time(slots.first()));
+            self.add_finding(
                 "clock_change",
                 Effect::Moves,
                 format!("The clocks skip {missing} that day, so it runs at {instead}"),
@@ -229,7 +239,7 @@ impl Inquiry<'_> {
         if found.is_none() && !self.schedule.business_days().is_empty() {
             self.schedule.calendar_names().iter().for_each(|name| self.calendar(name));
         }
-        found.map(|tally| (tally.first, tally.last))
+        found.map(|summary| (summary.first, summary.last))
     }
 
     /// Says whether `start` and `end` leave anything of `first..=last`.
@@ -243,7 +253,7 @@ impl Inquiry<'_> {
         for (rule, verb, moment, outside) in bounds {
             let Some(moment) = moment else { continue };
             let effect = if outside { Effect::Blocks } else { Effect::Allows };
-            self.find(
+            self.add_finding(
                 rule,
                 effect,
                 format!("The schedule {verb} on {}", schedule.describe_moment(moment)),
@@ -252,11 +262,16 @@ impl Inquiry<'_> {
         !bounds.iter().any(|(.., outside)| *outside)
     }
 
-    fn market(&mut self, market: Market, first: Second, trading: Option<(Fate<'_>, Tally)>) {
+    fn market(
+        &mut self,
+        market: Market,
+        first: Second,
+        trading: Option<(Outcome<'_>, SlotSummary)>,
+    ) {
         let (exchange, code) = (market.exchange, market.exchange.code());
-        let slot = trading.map_or(first, |(_, tally)| tally.first) - market.offset.as_secs();
+        let slot = trading.map_or(first, |(_, summary)| summary.first) - market.offset.as_secs();
         let today = exchange.zone().day_at(slot);
-        let edge = |day: Day, wall: fn(Hours) -> Wall| {
+        let edge = |day: Day, wall: fn(Hours) -> WallTime| {
             exchange.hours(day, self.calendars).ok().map(|hours| exchange.instant(day, wall(hours)))
         };
         // A session may open on the evening before its date, or close at the midnight after it.
@@ -287,15 +302,19 @@ impl Inquiry<'_> {
                 )
             }
         };
-        let open = trading.filter(|(fate, _)| *fate != Fate::Uncovered(code));
-        if let Some((_, tally)) = open.filter(|_| self.whole_day || market.when.is_bell()) {
+        let open = trading.filter(|(outcome, _)| *outcome != Outcome::Uncovered(code));
+        if let Some((_, summary)) = open.filter(|_| self.whole_day || market.when.is_bell()) {
             message += &format!(
                 ", which {} {}",
                 if market.when.is_bell() { "gives" } else { "keeps" },
-                self.slots(tally)
+                self.describe_slots(summary)
             );
         }
-        self.find("market", if open.is_some() { Effect::Allows } else { Effect::Blocks }, message);
+        self.add_finding(
+            "market",
+            if open.is_some() { Effect::Allows } else { Effect::Blocks },
+            message,
+        );
     }
 
     fn calendar(&mut self, name: &CalendarName) {
@@ -309,34 +328,36 @@ impl Inquiry<'_> {
                     format!("{name} has no data for {date}, and a slot is never guessed"),
                 ),
             };
-        self.find("calendar", effect, message);
+        self.add_finding("calendar", effect, message);
     }
 
     /// Names the other days whose slots were shifted here.
-    fn arrivals(&mut self) {
+    fn shifted_here(&mut self) {
         let (schedule, calendars) = (self.schedule, self.calendars);
-        let mut judge = Judge::new(schedule, calendars);
+        let mut classifier = DayClassifier::new(schedule, calendars);
         let shift = schedule.spec().calendar.shift;
-        let lands_then = |track: Track| {
-            let mut landings =
-                Track::fixed(track.pattern, track.lo..track.hi, schedule.zone().clock(self.day));
-            landings.any(|it| it.during(self.asked()).is_some())
+        let is_due_then = |slots: SlotSet| {
+            let mut shifted =
+                SlotSet::fixed(slots.pattern, slots.lo..slots.hi, schedule.zone().clock(self.day));
+            shifted.any(|it| it.during(self.asked()).is_some())
         };
         let mut sources: Vec<Date> = Vec::new();
-        for day in (self.day - REACH..=self.day + REACH).filter(|_| shift != Shift::None) {
-            if judge.fate(day, shift) == Fate::Moved(self.day)
+        for day in
+            (self.day - MAX_SHIFT_DAYS..=self.day + MAX_SHIFT_DAYS).filter(|_| shift != Shift::None)
+        {
+            if classifier.outcome(day, shift) == Outcome::Shifted(self.day)
                 && schedule.next_day(day, day, calendars).is_some()
             {
-                let mut lands = false;
-                judge.tracks(day, |track, fate| {
-                    lands |= fate == Fate::Moved(self.day) && lands_then(track)
+                let mut is_due = false;
+                classifier.slot_sets(day, |slots, outcome| {
+                    is_due |= outcome == Outcome::Shifted(self.day) && is_due_then(slots)
                 });
-                sources.extend(lands.then(|| date_of(day)));
+                sources.extend(is_due.then(|| date_of(day)));
             }
         }
         if let [first, _, _, _, _, .., last] = sources[..] {
             let (days, first, last) = (sources.len(), words::date(first), words::date(last));
-            return self.find(
+            return self.add_finding(
                 "shift",
                 Effect::Moves,
                 format!("Moved here from {days} blocked days, {first} to {last}"),
@@ -348,7 +369,7 @@ impl Inquiry<'_> {
                 words::date(date),
                 schedule.blockers(date, calendars)
             );
-            self.find("shift", Effect::Moves, message);
+            self.add_finding("shift", Effect::Moves, message);
         }
     }
 }

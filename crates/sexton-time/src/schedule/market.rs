@@ -6,13 +6,13 @@ use super::Schedule;
 use crate::{
     Calendars, Market, MarketWhen,
     calendar::exchange::Hours,
-    day::{DAY, Day, Second, Wall},
+    day::{DAY, Day, Second, WallTime},
     pattern::{Grid, Pattern},
-    track::Track,
+    slot_set::SlotSet,
 };
 
 /// The furthest that clocks are moved, and so how far a day's slots can stray from it.
-pub(crate) const SLACK: Second = 2 * 3600;
+pub(crate) const MAX_CLOCK_CHANGE: Second = 2 * 3600;
 
 /// What the exchange makes of some slots. Slots outside an ordinary session are not slots at all.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,20 +28,20 @@ type Visit<'v, 'a> = &'v mut dyn FnMut(Range<Second>, Trading<'a>);
 
 impl Schedule {
     /// The unshifted slots of a day that [`next_day`](Self::next_day) gave.
-    pub(crate) fn tracks<'a>(
+    pub(crate) fn slot_sets<'a>(
         &self,
         day: Day,
         calendars: &'a Calendars,
-        visit: &mut dyn FnMut(Track, Trading<'a>),
+        visit: &mut dyn FnMut(SlotSet, Trading<'a>),
     ) {
         let clock = self.zone().clock(day);
-        let mut bounded = |track: Track, trading| {
-            if let Some(track) = track.during(self.0.instants.clone()) {
-                visit(track, trading);
+        let mut bounded = |slots: SlotSet, trading| {
+            if let Some(slots) = slots.during(self.0.instants.clone()) {
+                visit(slots, trading);
             }
         };
         let Some(market) = self.spec().market else {
-            return self.timing_tracks(day, clock, &mut |track| bounded(track, Trading::Open));
+            return self.timing_sets(day, clock, &mut |slots| bounded(slots, Trading::Open));
         };
         if market.when.is_bell() {
             // A session may open the evening before its date, and an offset may add a day.
@@ -50,22 +50,19 @@ impl Schedule {
                     let at = bell.start;
                     let wall = at - if at < clock.change { clock.before } else { clock.after };
                     if (0..DAY.into()).contains(&wall) {
-                        let tracks =
-                            Track::real(|_| Pattern::Grid(Grid::only(wall as Wall)), clock);
-                        tracks
-                            .filter(|track| track.first() == at)
-                            .for_each(|track| bounded(track, trading));
+                        let sets =
+                            SlotSet::real(|_| Pattern::Grid(Grid::only(wall as WallTime)), clock);
+                        sets.filter(|slots| slots.first() == at)
+                            .for_each(|slots| bounded(slots, trading));
                     }
                 });
             }
             return;
         }
-        let mut tracks = Vec::new();
-        self.timing_tracks(day, clock, &mut |track| {
-            tracks.push((track, track.first(), track.last()))
-        });
+        let mut sets = Vec::new();
+        self.timing_sets(day, clock, &mut |slots| sets.push((slots, slots.first(), slots.last())));
         let Some((first, last)) =
-            tracks.iter().map(|it| (it.1, it.2)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+            sets.iter().map(|it| (it.1, it.2)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
         else {
             return;
         };
@@ -73,11 +70,11 @@ impl Schedule {
             (market.exchange.zone(), Day::from(market.when == MarketWhen::Hours));
         for session in zone.day_at(first)..=zone.day_at(last) + overnight {
             market.filter(session, calendars, &mut |instants, trading| {
-                let near = tracks
+                let near = sets
                     .iter()
                     .filter(|(_, first, last)| instants.start <= *last && *first < instants.end);
-                near.filter_map(|(track, ..)| track.during(instants.clone()))
-                    .for_each(|track| bounded(track, trading));
+                near.filter_map(|(slots, ..)| slots.during(instants.clone()))
+                    .for_each(|slots| bounded(slots, trading));
             });
         }
     }
@@ -98,7 +95,7 @@ impl Market {
         let Some((hours, trading)) = self.session(day, calendars) else { return };
         let wall = if self.when == MarketWhen::Open { hours.open } else { hours.close };
         let roughly = Second::from(wall + (day - near) * DAY) + self.offset.as_secs();
-        if (-SLACK..Second::from(DAY) + SLACK).contains(&roughly) {
+        if (-MAX_CLOCK_CHANGE..Second::from(DAY) + MAX_CLOCK_CHANGE).contains(&roughly) {
             let at = self.exchange.instant(day, wall) + self.offset.as_secs();
             visit(at..at + 1, trading);
         }
@@ -107,7 +104,7 @@ impl Market {
     /// The stretches of the session on `day` that the filter is about.
     fn filter<'a>(self, day: Day, calendars: &'a Calendars, visit: Visit<'_, 'a>) {
         let Some((hours, trading)) = self.session(day, calendars) else { return };
-        let mut stretch = |from: Wall, until: Wall, trading| {
+        let mut stretch = |from: WallTime, until: WallTime, trading| {
             if from < until {
                 visit(self.exchange.instant(day, from)..self.exchange.instant(day, until), trading);
             }
@@ -115,7 +112,7 @@ impl Market {
         if self.when == MarketWhen::TradingDays {
             return stretch(0, DAY, trading);
         }
-        let mut open_part = |hours: Hours, from: Wall, trading| {
+        let mut open_part = |hours: Hours, from: WallTime, trading| {
             let (pause, resume) = hours.pause.unwrap_or((hours.close, hours.close));
             stretch(from, pause, trading);
             stretch(resume.max(from), hours.close, trading);

@@ -3,8 +3,8 @@
 mod check;
 mod describe;
 pub(crate) mod explain;
-pub(crate) mod fate;
 pub(crate) mod market;
+pub(crate) mod outcome;
 pub(crate) mod skipped;
 pub(crate) mod spec;
 mod timing;
@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CalendarName, Calendars, Cursor, Errors, Moment, ScheduleSpec, Slot, Timing, Zone,
-    day::{Day, FIRST_DAY, LAST_DAY, Second, Wall, date_of, day_of, floor, wall_of},
+    day::{Day, FIRST_DAY, LAST_DAY, Second, WallTime, date_of, day_of, floor, wall_of},
     rrule::Series,
 };
 
@@ -55,12 +55,12 @@ struct Compiled {
 struct Origin {
     instant: Second,
     day: Day,
-    wall: Wall,
+    wall: WallTime,
 }
 
 impl Compiled {
     fn new(spec: ScheduleSpec) -> Result<Self, Errors> {
-        Errors::unless_empty(check::parts(&spec))?;
+        Errors::unless_empty(check::spec_errors(&spec))?;
         let exchange_zone = spec.market.map(|market| market.exchange.zone());
         let zone = spec.timezone.as_ref().or(exchange_zone).cloned().unwrap_or_else(Zone::utc);
         let (mut days, mut instants) = ((FIRST_DAY, LAST_DAY), Second::MIN..Second::MAX);

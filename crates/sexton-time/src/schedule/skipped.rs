@@ -4,15 +4,15 @@ use jiff::Timestamp;
 
 use super::{
     Schedule,
-    fate::{Fate, Judge},
-    market::SLACK,
+    market::MAX_CLOCK_CHANGE,
+    outcome::{DayClassifier, Outcome},
 };
 use crate::{
     Calendars, Shift,
-    calendar::business::REACH,
+    calendar::business::MAX_SHIFT_DAYS,
     day::{Day, Second, ceil, date_of, timestamp},
+    slot_set::{SlotSet, SlotSummary},
     text::join,
-    track::{Tally, Track},
     words,
 };
 
@@ -78,11 +78,13 @@ impl Schedule {
         calendars: &'a Calendars,
     ) -> impl Iterator<Item = Skip> + 'a {
         let can_skip = self.is_market() || !self.calendar_names().is_empty();
-        self.fates(from, until, calendars, can_skip).filter_map(move |(day, fate, tally)| {
-            let (reason, message) = self.skip_reason(day, fate, calendars)?;
-            let Tally { first, last, count } = tally;
-            Some(Skip { at: timestamp(first), last: timestamp(last), count, reason, message })
-        })
+        self.outcomes(from, until, calendars, can_skip).filter_map(
+            move |(day, outcome, summary)| {
+                let (reason, message) = self.skip_reason(day, outcome, calendars)?;
+                let SlotSummary { first, last, count } = summary;
+                Some(Skip { at: timestamp(first), last: timestamp(last), count, reason, message })
+            },
+        )
     }
 
     /// The slots in `from..until` that run on another day, a day at a time.
@@ -93,12 +95,14 @@ impl Schedule {
         calendars: &'a Calendars,
     ) -> impl Iterator<Item = Shifted> + 'a {
         let shifts = self.spec().calendar.shift != Shift::None;
-        self.fates(from, until, calendars, shifts).filter_map(move |(day, fate, tally)| {
-            let (Fate::Moved(to), at) = (fate, timestamp(tally.first)) else { return None };
+        self.outcomes(from, until, calendars, shifts).filter_map(move |(day, outcome, summary)| {
+            let (Outcome::Shifted(to), at) = (outcome, timestamp(summary.first)) else {
+                return None;
+            };
             Some(Shifted {
                 at,
-                last: timestamp(tally.last),
-                count: tally.count,
+                last: timestamp(summary.last),
+                count: summary.count,
                 to: self.zone().resolve(date_of(to).to_datetime(self.zone().local(at).time())),
                 message: self.blockers(date_of(day), calendars),
             })
@@ -106,50 +110,52 @@ impl Schedule {
     }
 
     /// The slots in `from..until` that are not kept, by day and fate, in order. Nothing unless `wanted`.
-    fn fates<'a>(
+    fn outcomes<'a>(
         &'a self,
         from: Timestamp,
         until: Timestamp,
         calendars: &'a Calendars,
         wanted: bool,
-    ) -> impl Iterator<Item = (Day, Fate<'a>, Tally)> + 'a {
+    ) -> impl Iterator<Item = (Day, Outcome<'a>, SlotSummary)> + 'a {
         let instants = ceil(from)..ceil(until);
         let (first, last) = (
-            self.zone().day_at(instants.start - SLACK - 1),
-            self.zone().day_at(instants.end + SLACK),
+            self.zone().day_at(instants.start - MAX_CLOCK_CHANGE - 1),
+            self.zone().day_at(instants.end + MAX_CLOCK_CHANGE),
         );
         let next = move |from: Day| self.next_day(from, last, calendars).filter(|_| wanted);
-        let mut judge = Judge::new(self, calendars);
+        let mut classifier = DayClassifier::new(self, calendars);
         std::iter::successors(next(first), move |day| next(day + 1)).flat_map(move |day| {
-            let mut fates = by_fate(&mut judge, day, instants.clone(), |fate| fate != Fate::Kept);
-            fates.sort_by_key(|(_, tally)| tally.first);
-            fates.into_iter().map(move |(fate, tally)| (day, fate, tally))
+            let mut outcomes = by_outcome(&mut classifier, day, instants.clone(), |outcome| {
+                outcome != Outcome::Kept
+            });
+            outcomes.sort_by_key(|(_, summary)| summary.first);
+            outcomes.into_iter().map(move |(outcome, summary)| (day, outcome, summary))
         })
     }
 
     pub(super) fn skip_reason(
         &self,
         day: Day,
-        fate: Fate<'_>,
+        outcome: Outcome<'_>,
         calendars: &Calendars,
     ) -> Option<(SkipReason, String)> {
-        Some(match fate {
-            Fate::Kept | Fate::Moved(_) => return None,
-            Fate::Closed(name) => {
+        Some(match outcome {
+            Outcome::Kept | Outcome::Shifted(_) => return None,
+            Outcome::Closed(name) => {
                 (SkipReason::MarketClosed, format!("{name} ({})", self.spec().market?.exchange))
             }
-            Fate::Uncovered(name) => (
+            Outcome::Uncovered(name) => (
                 SkipReason::NoCoverage,
                 format!("{name} has no data for {}", words::date(date_of(day))),
             ),
-            Fate::Dropped if self.spec().calendar.shift == Shift::None => {
+            Outcome::Dropped if self.spec().calendar.shift == Shift::None => {
                 (SkipReason::Blocked, self.blockers(date_of(day), calendars))
             }
-            Fate::Dropped => {
+            Outcome::Dropped => {
                 let blockers = self.blockers(date_of(day), calendars);
                 (
                     SkipReason::Blocked,
-                    format!("{blockers}, with no business day within {REACH} days"),
+                    format!("{blockers}, with no business day within {MAX_SHIFT_DAYS} days"),
                 )
             }
         })
@@ -163,19 +169,24 @@ impl Schedule {
 }
 
 /// The unshifted slots of `day` in `instants`, counted for each fate that is wanted.
-pub(super) fn by_fate<'a>(
-    judge: &mut Judge<'a>,
+pub(super) fn by_outcome<'a>(
+    classifier: &mut DayClassifier<'a>,
     day: Day,
     instants: std::ops::Range<Second>,
-    wanted: impl Fn(Fate<'a>) -> bool,
-) -> Vec<(Fate<'a>, Tally)> {
-    let mut groups: Vec<(Fate<'a>, Vec<Track>)> = Vec::new();
-    judge.tracks(day, |track, fate| {
-        let Some(track) = track.during(instants.clone()).filter(|_| wanted(fate)) else { return };
-        match groups.iter_mut().find(|(other, _)| *other == fate) {
-            Some((_, tracks)) => tracks.push(track),
-            None => groups.push((fate, vec![track])),
+    wanted: impl Fn(Outcome<'a>) -> bool,
+) -> Vec<(Outcome<'a>, SlotSummary)> {
+    let mut groups: Vec<(Outcome<'a>, Vec<SlotSet>)> = Vec::new();
+    classifier.slot_sets(day, |slots, outcome| {
+        let Some(slots) = slots.during(instants.clone()).filter(|_| wanted(outcome)) else {
+            return;
+        };
+        match groups.iter_mut().find(|(other, _)| *other == outcome) {
+            Some((_, sets)) => sets.push(slots),
+            None => groups.push((outcome, vec![slots])),
         }
     });
-    groups.into_iter().filter_map(|(fate, tracks)| Some((fate, Tally::of(tracks)?))).collect()
+    groups
+        .into_iter()
+        .filter_map(|(outcome, sets)| Some((outcome, SlotSummary::of(sets)?)))
+        .collect()
 }

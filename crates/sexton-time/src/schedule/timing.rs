@@ -3,11 +3,11 @@
 use super::{Origin, Schedule};
 use crate::{
     Calendars, Days, Interval, Moment, Timing,
-    calendar::business::Status,
-    day::{DAY, Day, Second, Wall, date_of, is_month_day, month_of, wall_of, weekday_of},
+    calendar::business::DayStatus,
+    day::{DAY, Day, Second, WallTime, date_of, is_month_day, month_of, wall_of, weekday_of},
     pattern::{Grid, Pattern},
-    track::Track,
-    zone::Clock,
+    slot_set::SlotSet,
+    zone::DayClock,
 };
 
 /// How many months a search for a business day looks at.
@@ -51,7 +51,7 @@ impl Schedule {
             Some(Timing::At { on: Days::BusinessDays(_), .. }) => {
                 let months = std::iter::successors(Some(from), |day| Some(month_of(*day).end));
                 months.take(SEARCH_MONTHS).take_while(|day| *day <= until).find_map(|month| {
-                    self.counted_days(month, calendars)
+                    self.numbered_business_days(month, calendars)
                         .map(|(_, day)| day)
                         .filter(|day| *day >= from)
                         .min()
@@ -64,13 +64,13 @@ impl Schedule {
     }
 
     /// Each of its `business_days`, with the day that it is in the month that holds `day`.
-    pub(crate) fn counted_days(
+    pub(crate) fn numbered_business_days(
         &self,
         day: Day,
         calendars: &Calendars,
     ) -> impl Iterator<Item = (i32, Day)> {
         let is_business =
-            |day: &Day| self.spec().calendar.business_status(*day, calendars) != Status::Blocked;
+            |day: &Day| self.spec().calendar.business_status(*day, calendars) != DayStatus::Blocked;
         self.business_days().iter().filter_map(move |&nth| {
             let (mut days, skip) =
                 (month_of(day).filter(is_business), nth.unsigned_abs() as usize - 1);
@@ -86,13 +86,13 @@ impl Schedule {
     }
 
     /// The timing's slots on a day that [`next_timing_day`](Self::next_timing_day) gave.
-    pub(super) fn timing_tracks(&self, day: Day, clock: Clock, visit: &mut dyn FnMut(Track)) {
+    pub(super) fn timing_sets(&self, day: Day, clock: DayClock, visit: &mut dyn FnMut(SlotSet)) {
         let Origin { instant, wall, .. } = self.0.origin;
-        let fixed = |grid: Grid| Track::fixed(Pattern::Grid(grid), 0..DAY, clock);
-        let real = |grid: Grid| Track::real(move |_| Pattern::Grid(grid), clock);
-        let only = |wall: Wall| fixed(Grid::only(wall));
+        let fixed = |grid: Grid| SlotSet::fixed(Pattern::Grid(grid), 0..DAY, clock);
+        let real = |grid: Grid| SlotSet::real(move |_| Pattern::Grid(grid), clock);
+        let only = |wall: WallTime| fixed(Grid::only(wall));
         let steps = |period: Second| {
-            Track::real(
+            SlotSet::real(
                 move |midnight| Pattern::Step {
                     first: (instant - midnight).rem_euclid(period),
                     period,
@@ -118,7 +118,7 @@ impl Schedule {
                 steps((*period).into()).for_each(visit)
             }
             Some(Timing::Once(Moment::Instant(_))) => {
-                real(Grid::only(wall)).filter(|track| track.first() == instant).for_each(visit);
+                real(Grid::only(wall)).filter(|slots| slots.first() == instant).for_each(visit);
             }
             Some(Timing::Every(Interval::Days(_)) | Timing::Once(_)) => only(wall).for_each(visit),
             Some(Timing::At { times, .. }) => {
@@ -127,7 +127,8 @@ impl Schedule {
             Some(Timing::Rrule(_)) => {
                 let Some(series) = &self.0.series else { return };
                 series.each_stretch(day, |walls| {
-                    Track::fixed(Pattern::Grid(series.times()), walls, clock).for_each(&mut *visit);
+                    SlotSet::fixed(Pattern::Grid(series.times()), walls, clock)
+                        .for_each(&mut *visit);
                 });
             }
         }

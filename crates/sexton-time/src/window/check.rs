@@ -7,13 +7,13 @@ use crate::{
     Error, Errors, HourMinute, RegularHours, SpecialHours, WindowSpec, YearMonthDay,
     calendar::check_list,
     civil::checked_date,
-    day::{DAY, Wall, day_of, time_of},
+    day::{DAY, WallTime, day_of, time_of},
     format_time,
     rrule::Series,
     weekday_name,
 };
 
-const MOST_ENTRIES: usize = 1000;
+const MAX_ENTRIES: usize = 1000;
 const LONGEST_LABEL: usize = 120;
 
 pub(super) fn rules(spec: WindowSpec) -> Result<Rules, Errors> {
@@ -34,9 +34,9 @@ fn entries<T, R>(
     read: fn(&T) -> Result<R, Error>,
     errors: &mut Vec<Error>,
 ) -> Vec<R> {
-    if list.len() > MOST_ENTRIES {
+    if list.len() > MAX_ENTRIES {
         errors.push(
-            Error::invalid(format!("{} entries; the limit is {MOST_ENTRIES}", list.len())).at(key),
+            Error::invalid(format!("{} entries; the limit is {MAX_ENTRIES}", list.len())).at(key),
         );
         return Vec::new();
     }
@@ -54,7 +54,7 @@ fn entries<T, R>(
     rules
 }
 
-fn wall(HourMinute { hours, minutes }: HourMinute, key: &str) -> Result<Wall, Error> {
+fn wall(HourMinute { hours, minutes }: HourMinute, key: &str) -> Result<WallTime, Error> {
     match (hours, minutes) {
         (0..24, 0..60) => Ok(hours * 3600 + minutes * 60),
         (0..24, _) => Err(Error::invalid(format!("{minutes} is not a minute; expected 0 to 59"))

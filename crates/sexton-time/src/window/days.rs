@@ -6,12 +6,12 @@ use super::{Dates, Rules};
 use crate::{
     CalendarName, Calendars, Weekdays,
     calendar::Entry,
-    day::{DAY, Day, Wall, weekday_of},
+    day::{DAY, Day, WallTime, weekday_of},
 };
 
 /// What decided a date. A number is the index of a special entry.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Decided<'a> {
+pub(super) enum DecidedBy<'a> {
     Regular,
     Opened(usize),
     Closed(usize),
@@ -20,7 +20,7 @@ pub(super) enum Decided<'a> {
 }
 
 /// Takes consecutive days, in order.
-pub(super) struct Days<'a> {
+pub(super) struct DayDecider<'a> {
     rules: &'a Rules,
     calendars: &'a Calendars,
     last: Day,
@@ -29,7 +29,7 @@ pub(super) struct Days<'a> {
     yesterday_was_regular: bool,
 }
 
-impl<'a> Days<'a> {
+impl<'a> DayDecider<'a> {
     pub fn new(rules: &'a Rules, calendars: &'a Calendars, first: Day, last: Day) -> Self {
         let upcoming = vec![Day::MIN; rules.special.len()];
         let mut days = Self { rules, calendars, last, upcoming, yesterday_was_regular: false };
@@ -38,7 +38,7 @@ impl<'a> Days<'a> {
     }
 
     /// The open stretches of `day`, and what decided them.
-    pub fn decide(&mut self, day: Day) -> (Decided<'a>, Vec<Range<Wall>>) {
+    pub fn decide(&mut self, day: Day) -> (DecidedBy<'a>, Vec<Range<WallTime>>) {
         let special = self.special(day);
         let overnight = std::mem::replace(&mut self.yesterday_was_regular, special.is_none());
         special.unwrap_or_else(|| {
@@ -48,11 +48,11 @@ impl<'a> Days<'a> {
                 1 if overnight => 0..period.walls.end - DAY,
                 _ => 0..0,
             });
-            (Decided::Regular, parts.filter(|walls| !walls.is_empty()).collect())
+            (DecidedBy::Regular, parts.filter(|walls| !walls.is_empty()).collect())
         })
     }
 
-    fn special(&mut self, day: Day) -> Option<(Decided<'a>, Vec<Range<Wall>>)> {
+    fn special(&mut self, day: Day) -> Option<(DecidedBy<'a>, Vec<Range<WallTime>>)> {
         let (mut dated, mut recurring) = (Vec::new(), Vec::new());
         for (index, (entry, next)) in self.rules.special.iter().zip(&mut self.upcoming).enumerate()
         {
@@ -66,26 +66,28 @@ impl<'a> Days<'a> {
                 }
             }
         }
-        self.rank(&dated)
+        self.combine(&dated)
             .or_else(|| Some((self.holiday(day)?, Vec::new())))
-            .or_else(|| self.rank(&recurring))
+            .or_else(|| self.combine(&recurring))
     }
 
     /// Among entries of one rank a closing one wins, and open ones add up.
-    fn rank(&self, entries: &[usize]) -> Option<(Decided<'a>, Vec<Range<Wall>>)> {
+    fn combine(&self, entries: &[usize]) -> Option<(DecidedBy<'a>, Vec<Range<WallTime>>)> {
         let open = |index: &usize| self.rules.special[*index].open.clone();
         Some(match entries.iter().find(|index| open(index).is_none()) {
-            Some(closing) => (Decided::Closed(*closing), Vec::new()),
-            None => (Decided::Opened(*entries.first()?), entries.iter().filter_map(open).collect()),
+            Some(closing) => (DecidedBy::Closed(*closing), Vec::new()),
+            None => {
+                (DecidedBy::Opened(*entries.first()?), entries.iter().filter_map(open).collect())
+            }
         })
     }
 
-    fn holiday(&self, day: Day) -> Option<Decided<'a>> {
+    fn holiday(&self, day: Day) -> Option<DecidedBy<'a>> {
         self.rules.spec.closed_on.iter().find_map(|name| {
             match self.calendars.entry(name, day, Weekdays::SATURDAY_AND_SUNDAY) {
                 Entry::Clear => None,
-                Entry::Blocked(label) => Some(Decided::Holiday(name, label)),
-                Entry::Uncovered => Some(Decided::Uncovered(name)),
+                Entry::Blocked(label) => Some(DecidedBy::Holiday(name, label)),
+                Entry::Uncovered => Some(DecidedBy::Uncovered(name)),
             }
         })
     }

@@ -14,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-use days::{Days, Decided};
+use days::{DayDecider, DecidedBy};
 use jiff::{
     Timestamp,
     civil::{Date, Weekday},
@@ -23,10 +23,10 @@ use jiff::{
 use crate::{
     CalendarName, Calendars, Errors, Warning, WindowSpec, Zone,
     civil::checked_date,
-    day::{DAY, Day, LAST_DAY, Second, Wall, date_of, day_of, floor, time_of, timestamp},
+    day::{DAY, Day, LAST_DAY, Second, WallTime, date_of, day_of, floor, time_of, timestamp},
     format_time,
     rrule::Series,
-    schedule::market::SLACK,
+    schedule::market::MAX_CLOCK_CHANGE,
     text::{join, quoted},
     weekday_name, words,
 };
@@ -62,12 +62,12 @@ struct Rules {
 struct Period {
     day: Weekday,
     /// The end is past `DAY` for a period that runs overnight.
-    walls: Range<Wall>,
+    walls: Range<WallTime>,
 }
 
 struct Special {
     dates: Dates,
-    open: Option<Range<Wall>>,
+    open: Option<Range<WallTime>>,
 }
 
 enum Dates {
@@ -140,7 +140,8 @@ impl Window {
     /// Whether a run may start at `at`.
     pub fn is_open(&self, at: Timestamp, calendars: &Calendars) -> bool {
         let at = floor(at);
-        self.stretches(at, self.zone().day_at(at + SLACK), calendars).any(|it| it.contains(&at))
+        self.stretches(at, self.zone().day_at(at + MAX_CLOCK_CHANGE), calendars)
+            .any(|it| it.contains(&at))
     }
 
     /// The first open instant from `at` on, which is `at` itself if it is open. It looks 50 years
@@ -164,8 +165,11 @@ impl Window {
         until: Timestamp,
         calendars: &Calendars,
     ) -> Vec<Range<Timestamp>> {
-        let stretches =
-            self.stretches(floor(from), self.zone().day_at(floor(until) + SLACK), calendars);
+        let stretches = self.stretches(
+            floor(from),
+            self.zone().day_at(floor(until) + MAX_CLOCK_CHANGE),
+            calendars,
+        );
         let cut =
             joined(stretches).map(|it| timestamp(it.start).max(from)..timestamp(it.end).min(until));
         cut.filter(|period| !period.is_empty()).collect()
@@ -181,35 +185,36 @@ impl Window {
     /// Luther King Jr. Day (us_public_holidays)`.
     pub fn describe_date(&self, date: Date, calendars: &Calendars) -> String {
         let (day, named) = (day_of(date), words::date(date));
-        let mut days = Days::new(&self.0, calendars, day, day);
+        let mut days = DayDecider::new(&self.0, calendars, day, day);
         let label = |index: usize| match &self.spec().special_hours[index].label {
             Some(label) => format!("{} (special_hours[{index}])", quoted(label)),
             None => format!("special_hours[{index}]"),
         };
         let (decided, mut walls) = days.decide(day);
         walls.sort_unstable_by_key(|it| it.start);
-        let clock =
-            |wall: Wall| if wall == DAY { "24:00".to_owned() } else { format_time(time_of(wall)) };
+        let clock = |wall: WallTime| {
+            if wall == DAY { "24:00".to_owned() } else { format_time(time_of(wall)) }
+        };
         let hours = join(
             joined(walls.into_iter()).map(|it| format!("{}-{}", clock(it.start), clock(it.end))),
             "and",
         );
         let (zone, weekday) = (words::zone(self.zone()), weekday_name(date.weekday()));
         match decided {
-            Decided::Closed(index) => format!("Closed on {named} by {}", label(index)),
-            Decided::Holiday(calendar, name) => {
+            DecidedBy::Closed(index) => format!("Closed on {named} by {}", label(index)),
+            DecidedBy::Holiday(calendar, name) => {
                 format!("Closed on {named} for {name} ({calendar})")
             }
-            Decided::Uncovered(calendar) => {
+            DecidedBy::Uncovered(calendar) => {
                 format!("Closed on {named}, for which {calendar} has no data")
             }
-            Decided::Opened(index) => {
+            DecidedBy::Opened(index) => {
                 format!("Open {hours} {zone} on {named}, by {}", label(index))
             }
-            Decided::Regular if hours.is_empty() => {
+            DecidedBy::Regular if hours.is_empty() => {
                 format!("Closed on {weekday} {named}, which has no regular hours")
             }
-            Decided::Regular => format!("Open {hours} {zone} on {weekday} {named}"),
+            DecidedBy::Regular => format!("Open {hours} {zone} on {weekday} {named}"),
         }
     }
 
@@ -236,7 +241,7 @@ impl Window {
         calendars: &'a Calendars,
     ) -> impl Iterator<Item = Range<Second>> + 'a {
         let first = self.zone().day_at(at);
-        let mut days = Days::new(&self.0, calendars, first, last);
+        let mut days = DayDecider::new(&self.0, calendars, first, last);
         let open = (first..=last).flat_map(move |day| {
             let mut walls = days.decide(day).1;
             walls.sort_unstable_by_key(|it| it.start);

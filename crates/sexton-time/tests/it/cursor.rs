@@ -199,3 +199,25 @@ fn weeks_of_a_per_second_schedule_are_counted_and_stored_in_brief() {
         );
     }
 }
+
+#[test]
+fn the_stored_form_of_a_cursor_keeps_its_field_names() {
+    let stored = serde_json::json!({
+        "next": 1_799_053_201,
+        "stored": [{
+            "day": 20_822,
+            "days": 1,
+            "track": {
+                "grid": { "h": 512, "m": 1, "s": 1 },
+                "lo": 0,
+                "hi": 86_400,
+                "midnight": 1_799_020_800,
+            },
+            "to": 20_823,
+        }],
+        "early": [{ "first": 20_824, "last": 20_824, "lo": 0, "hi": 1, "waived_to": 20_821 }],
+        "counted": [{ "month": 20_819, "nth": 1, "until": 32_401 }],
+    });
+    let cursor: Cursor = serde_json::from_value(stored.clone()).unwrap();
+    assert_eq!(serde_json::to_value(cursor).unwrap(), stored);
+}

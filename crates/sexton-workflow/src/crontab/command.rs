@@ -37,11 +37,11 @@ pub fn has_bare_percent(text: &str) -> bool {
 
 /// The program that does the entry's real work, past its tests, wrappers and interpreters.
 pub fn program(text: &str) -> String {
-    const PREPARES: &[&str] = &[
+    const SETUP_COMMANDS: &[&str] = &[
         "[", "[[", ".", "cd", "command", "elif", "exit", "export", "fi", "if", "sleep", "source",
         "test", "true", "umask",
     ];
-    const WRAPS: &[&str] = &[
+    const WRAPPERS: &[&str] = &[
         "bash", "chronic", "else", "env", "exec", "flock", "ionice", "nice", "node", "nohup",
         "perl", "php", "python", "python3", "ruby", "sh", "sudo", "then", "timeout",
     ];
@@ -51,12 +51,12 @@ pub fn program(text: &str) -> String {
         let mut words = words.map(|word| word.trim_matches(['(', ')', '{', '}', '"', '\'']));
         let word = words.find(|word| {
             let is_option = word.starts_with('-') || word.contains('=') || word.ends_with(".lock");
-            let is_wrapper = WRAPS.contains(&base_name(word));
+            let is_wrapper = WRAPPERS.contains(&base_name(word));
             !is_option
                 && !is_wrapper
                 && word.contains(|c: char| c.is_alphabetic() || "[.".contains(c))
         });
-        word.filter(|word| !PREPARES.contains(word))
+        word.filter(|word| !SETUP_COMMANDS.contains(word))
     });
     let name = base_name(found.next().unwrap_or_default());
     name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned()

@@ -121,7 +121,7 @@ impl Importer<'_> {
         self.variables.get(name).and_then(Value::as_str).filter(|value| !value.is_empty())
     }
 
-    fn differ(&mut self, line: usize, message: impl Into<String>) {
+    fn note_difference(&mut self, line: usize, message: impl Into<String>) {
         self.import.differences.push(Remark { line, message: message.into() });
     }
 
@@ -140,7 +140,7 @@ impl Importer<'_> {
                  it with `sexton secrets set`, and write `{{{{ secrets.NAME }}}}` in its place",
                 quote(name)
             );
-            self.differ(line, message);
+            self.note_difference(line, message);
         }
         let difference = match name {
             _ if value.is_empty() => return Ok(()),
@@ -155,7 +155,7 @@ impl Importer<'_> {
             }
             _ => return Ok(()),
         };
-        self.differ(line, difference);
+        self.note_difference(line, difference);
         Ok(())
     }
 
@@ -215,26 +215,32 @@ impl Importer<'_> {
     fn remark_on(&mut self, line: usize, entry: &Entry, user: Option<&str>, text: &str) {
         match (user, users::likely_user(text)) {
             (Some(user), _) => {
-                self.differ(line, format!("it runs as the server's user, not as {}", quote(user)));
+                self.note_difference(
+                    line,
+                    format!("it runs as the server's user, not as {}", quote(user)),
+                );
             }
             _ if self.import.is_system => {
-                self.differ(line, "it names no user, so as part of a system crontab it never ran");
+                self.note_difference(
+                    line,
+                    "it names no user, so as part of a system crontab it never ran",
+                );
             }
             (_, Some(word)) if self.origin.users != UserColumn::Absent => {
                 let advice = "is taken as the command; if it is a user, import again with --system";
-                self.differ(line, format!("{} {advice}", quote(word)));
+                self.note_difference(line, format!("{} {advice}", quote(word)));
             }
             _ => {}
         }
         if command::has_bare_percent(text) {
             let message = "an unescaped `%` ends the command, and the rest is its standard input, as \
                            under cron; if that was not meant, write `\\%` and import again";
-            self.differ(line, message);
+            self.note_difference(line, message);
         }
         if passwords::in_text(text) || passwords::in_text(&entry.comment) {
             let message = "it seems to hold a password, which is copied into the file; keep it with \
                            `sexton secrets set`, and pass it in `env` as `{{ secrets.NAME }}`";
-            self.differ(line, message);
+            self.note_difference(line, message);
         }
     }
 

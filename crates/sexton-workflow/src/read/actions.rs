@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::references::{Sight, find_template};
+use super::references::{TemplateChecker, find_template};
 use super::variables::{self, Place};
 use super::{keys, schemas, workflow};
 use crate::problem::quote;
@@ -24,15 +24,15 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn read(fields: &Fields, sight: &mut Sight) -> Self {
+    pub fn read(fields: &Fields, checker: &mut TemplateChecker) -> Self {
         Self {
-            env: fields.read("env", |node| env(node, sight)).unwrap_or_default(),
+            env: fields.read("env", |node| env(node, checker)).unwrap_or_default(),
             shell: fields.read("shell", shell),
             // YAML takes a bare `~` for null, but here it is the home folder.
             working_dir: (fields.written("working_dir"))
                 .filter(|node| !node.is_null() || node.scalar() == Some("~"))
                 .inspect(|node| variables::warn(*node, Place::Folder))
-                .and_then(|node| node.filled().and_then(|_| sight.text(node))),
+                .and_then(|node| node.filled().and_then(|_| checker.text(node))),
         }
     }
 
@@ -55,8 +55,12 @@ impl Process {
 }
 
 /// A step's kind, and its whole environment.
-pub fn read(fields: &Fields, sight: &mut Sight, defaults: &Process) -> Option<(StepKind, Pairs)> {
-    let own = Process::read(fields, sight);
+pub fn read(
+    fields: &Fields,
+    checker: &mut TemplateChecker,
+    defaults: &Process,
+) -> Option<(StepKind, Pairs)> {
+    let own = Process::read(fields, checker);
     let (kind, node) = fields.exactly_one(keys::ACTIONS)?;
     let is_process = matches!(kind, "run" | "command");
     for (key, applies) in [("shell", kind == "run"), ("working_dir", is_process)] {
@@ -69,14 +73,14 @@ pub fn read(fields: &Fields, sight: &mut Sight, defaults: &Process) -> Option<(S
         "run" => {
             StepKind::Run { script: script(node)?, shell: shell.unwrap_or_default(), working_dir }
         }
-        "command" => StepKind::Command { argv: argv(node, sight)?, working_dir },
-        "http" => StepKind::Http(http(node, sight)?),
-        _ => StepKind::Llm(llm(node, sight)?),
+        "command" => StepKind::Command { argv: argv(node, checker)?, working_dir },
+        "http" => StepKind::Http(http(node, checker)?),
+        _ => StepKind::Llm(llm(node, checker)?),
     };
     Some((kind, env))
 }
 
-fn env(node: Node, sight: &mut Sight) -> Option<Pairs> {
+fn env(node: Node, checker: &mut TemplateChecker) -> Option<Pairs> {
     let variable = |(name, key, value): (&str, Node, Node)| {
         let is_odd = |letter: char| letter == '=' || letter.is_whitespace() || letter.is_control();
         if name.is_empty() || name.contains(is_odd) {
@@ -86,7 +90,7 @@ fn env(node: Node, sight: &mut Sight) -> Option<Pairs> {
             return key.fail("invalid_name", format!("`{name}` is set by Sexton"));
         }
         variables::warn(value, Place::Env(name));
-        Some((name.to_owned(), sight.text(value)?))
+        Some((name.to_owned(), checker.text(value)?))
     };
     Some(node.entries()?.into_iter().filter_map(variable).collect())
 }
@@ -114,8 +118,8 @@ fn script(node: Node) -> Option<String> {
     Some(script.to_owned())
 }
 
-fn argv(node: Node, sight: &mut Sight) -> Option<Vec<String>> {
-    let argv = node.list(|word| sight.text(word))?;
+fn argv(node: Node, checker: &mut TemplateChecker) -> Option<Vec<String>> {
+    let argv = node.list(|word| checker.text(word))?;
     let Some(program) = argv.first().filter(|program| !program.trim().is_empty()) else {
         return node.fail("invalid_value", "`command` needs a program, as in `[ls, -l]`");
     };
@@ -132,24 +136,24 @@ fn argv(node: Node, sight: &mut Sight) -> Option<Vec<String>> {
     Some(argv)
 }
 
-fn http(node: Node, sight: &mut Sight) -> Option<Http> {
+fn http(node: Node, checker: &mut TemplateChecker) -> Option<Http> {
     let fields = node.fields(keys::HTTP)?;
     let body = fields.at_most_one(&["json", "body"]).and_then(|(key, node)| match key {
-        "json" => Some(Body::Json(sight.json(node))),
+        "json" => Some(Body::Json(checker.json(node))),
         _ if node.scalar().is_none() => node.expected("text (data goes under `json`)"),
-        _ => sight.text(node).map(Body::Text),
+        _ => checker.text(node).map(Body::Text),
     });
     let usual = if body.is_some() { "POST" } else { "GET" };
     let method = fields.read("method", method).unwrap_or_else(|| usual.to_owned());
     let mut query = Vec::new();
     for (name, _, values) in fields.read("query", Node::entries).into_iter().flatten() {
         let values = if values.is_list() { values.items() } else { vec![values] };
-        query.extend(values.into_iter().filter_map(|v| Some((name.to_owned(), sight.text(v)?))));
+        query.extend(values.into_iter().filter_map(|v| Some((name.to_owned(), checker.text(v)?))));
     }
     let headers = fields.read("headers", Node::entries).into_iter().flatten();
     let headers =
-        headers.filter_map(|(name, key, value)| header(name, key, value, sight)).collect();
-    Some(Http { method, url: url(fields.require("url")?, sight)?, query, headers, body })
+        headers.filter_map(|(name, key, value)| header(name, key, value, checker)).collect();
+    Some(Http { method, url: url(fields.require("url")?, checker)?, query, headers, body })
 }
 
 fn method(node: Node) -> Option<String> {
@@ -163,9 +167,9 @@ fn method(node: Node) -> Option<String> {
 const METHODS: [&str; 9] =
     ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "PURGE", "QUERY"];
 
-fn url(node: Node, sight: &mut Sight) -> Option<String> {
+fn url(node: Node, checker: &mut TemplateChecker) -> Option<String> {
     variables::warn(node, Place::Request);
-    let url = sight.text(node)?.trim().to_owned();
+    let url = checker.text(node)?.trim().to_owned();
     let is_web = url.split_once("://").is_some_and(|(scheme, rest)| {
         ["http", "https"].contains(&scheme.to_ascii_lowercase().as_str())
             && !rest.is_empty()
@@ -177,27 +181,32 @@ fn url(node: Node, sight: &mut Sight) -> Option<String> {
     node.expected("a URL that starts with `https://` or `http://` and a host")
 }
 
-fn header(name: &str, key: Node, value: Node, sight: &mut Sight) -> Option<(String, String)> {
+fn header(
+    name: &str,
+    key: Node,
+    value: Node,
+    checker: &mut TemplateChecker,
+) -> Option<(String, String)> {
     let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
     if name.is_empty() || !name.bytes().all(is_token) {
         return key.expected("a header's name, such as `Content-Type`");
     }
     variables::warn(value, Place::Request);
-    let text = sight.text(value)?.trim().to_owned();
+    let text = checker.text(value)?.trim().to_owned();
     if text.contains(['\r', '\n']) && !crate::is_template(&text) {
         return value.expected("one line");
     }
     Some((name.to_owned(), text))
 }
 
-fn llm(node: Node, sight: &mut Sight) -> Option<Llm> {
+fn llm(node: Node, checker: &mut TemplateChecker) -> Option<Llm> {
     const MAX_OUTPUT_TOKENS: u64 = 10_000_000;
     let fields = node.fields(keys::LLM)?;
     Some(Llm {
-        system: fields.read("system", |node| sight.text(node)),
+        system: fields.read("system", |node| checker.text(node)),
         model: fields.read("model", workflow::model),
         max_output_tokens: fields.read("max_output_tokens", |n| n.integer(1..=MAX_OUTPUT_TOKENS)),
         schema: fields.read("schema", schemas::schema),
-        prompt: fields.require("prompt").and_then(|n| n.filled().and_then(|_| sight.text(n)))?,
+        prompt: fields.require("prompt").and_then(|n| n.filled().and_then(|_| checker.text(n)))?,
     })
 }

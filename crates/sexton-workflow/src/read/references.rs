@@ -24,7 +24,7 @@ pub struct Graph {
 }
 
 /// What the templates in one place may read, and what they were found to read.
-pub struct Sight<'a> {
+pub struct TemplateChecker<'a> {
     pub roots: &'static [&'static str],
     pub inputs: &'a Values,
     /// The graph, and this step's position in it.
@@ -36,7 +36,7 @@ pub struct Sight<'a> {
 
 type Fault = (&'static str, String);
 
-impl<'a> Sight<'a> {
+impl<'a> TemplateChecker<'a> {
     pub fn new(roots: &'static [&'static str], inputs: &'a Values) -> Self {
         Self { roots, inputs, step: None, with: None, reads: Vec::new(), secrets: Vec::new() }
     }
@@ -78,7 +78,7 @@ impl<'a> Sight<'a> {
             node.error_at(name, "invalid_template", format!("unknown {kind} {}", quote(name)));
         }
         let references = program.references();
-        let faults = references.iter().filter_map(|it| Some((it, self.follow(it).err()?)));
+        let faults = references.iter().filter_map(|it| Some((it, self.resolve(it).err()?)));
         let faults: Vec<_> = faults.take(Problems::MAX - node.errors()).collect();
         // `steps.a-b.output` is a subtraction, each half of which would be an error.
         if let Some((root, name)) = faults.first().and_then(|_| self.hyphenated(text)) {
@@ -107,7 +107,7 @@ impl<'a> Sight<'a> {
         })
     }
 
-    fn follow(&mut self, reference: &Reference) -> Result<(), Fault> {
+    fn resolve(&mut self, reference: &Reference) -> Result<(), Fault> {
         let root = reference.root.as_str();
         let key = reference.keys.first().map(String::as_str);
         let visible = self.roots.iter().copied().chain(self.with.as_ref().map(|_| "with"));

@@ -21,7 +21,7 @@ pub fn read(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<S
         start: fields.read("start", Node::parse),
         end: fields.read("end", Node::parse),
     };
-    if node.errors() > errors || node.is_hopeless() {
+    if node.errors() > errors || node.is_at_error_limit() {
         return None;
     }
     if spec.timing.is_none() && spec.market.is_none() {
@@ -32,7 +32,7 @@ pub fn read(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<S
     spec.inherit_zone(zone.as_ref());
     let schedule = Schedule::new(spec).map_err(|errors| node.report(errors)).ok()?;
     node.report(schedule.check_min_interval(context.limits.min_interval).err());
-    node.caution(schedule.warnings());
+    node.report_warnings(schedule.warnings());
     warn_of_coverage(node, &schedule, context);
     Some(schedule)
 }

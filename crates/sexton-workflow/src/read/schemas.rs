@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::inputs::{Show, compile, extend, mismatches};
+use crate::inputs::{Masking, compile, extend, mismatches};
 use crate::problem::{quote, shorten, suggest};
 use crate::yaml::Node;
 use crate::{Named, Values};
@@ -63,7 +63,7 @@ pub fn schema(node: Node) -> Option<Value> {
     }
     // A null default is the usual way to say that an input may be left out.
     if let Some(default) = schema.get("default").filter(|default| !default.is_null()) {
-        for problem in mismatches(&schema, default, "default", Show::Values) {
+        for problem in mismatches(&schema, default, "default", Masking::Off) {
             let message = format!("the default does not fit: {}", problem.message);
             node.descend(&problem.path).error(&problem.code, message);
         }

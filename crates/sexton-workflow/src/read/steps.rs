@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::actions::{self, Process};
 use super::policy::{MAX_TRIES, time_limit};
-use super::references::{Graph, ROOTS, Sight};
+use super::references::{Graph, ROOTS, TemplateChecker};
 use super::{keys, schemas};
 use crate::graph::{Upstream, order};
 use crate::problem::{quote, shorten, suggest};
@@ -23,7 +23,7 @@ pub fn read_all(top: &Fields, workflow: &Workflow) -> Option<Vec<Step>> {
         let message = format!("a workflow has 1 to {MAX_STEPS} steps; this has {}", nodes.len());
         return list.fail(if nodes.is_empty() { "missing_key" } else { "too_large" }, message);
     }
-    let mut shared = Sight::new(WITHOUT_STEPS, &workflow.inputs);
+    let mut shared = TemplateChecker::new(WITHOUT_STEPS, &workflow.inputs);
     let defaults = Process::read(top, &mut shared);
     if defaults.bytes() * nodes.len() > 4 * yaml::MAX_BYTES {
         let message = "with the workflow's `env` in each, the steps pass the limit of 4 MiB";
@@ -31,14 +31,17 @@ pub fn read_all(top: &Fields, workflow: &Workflow) -> Option<Vec<Step>> {
     }
     let known = [keys::ACTIONS, keys::STEP, keys::FLOW, keys::PROCESS];
     let maps: Vec<Option<Fields>> = nodes.iter().map(|node| node.fields_of(&known)).collect();
-    let mut graph = identify(&maps);
-    let needs = connect(&maps, &mut graph);
+    let mut graph = assign_ids(&maps);
+    let needs = resolve_needs(&maps, &mut graph);
     let mut steps = Vec::with_capacity(maps.len());
     for (position, (fields, needs)) in maps.iter().zip(needs).enumerate() {
         let Some(fields) = fields else { continue };
-        let sight = Sight { step: Some((&graph, position)), ..Sight::new(ROOTS, &workflow.inputs) };
+        let checker = TemplateChecker {
+            step: Some((&graph, position)),
+            ..TemplateChecker::new(ROOTS, &workflow.inputs)
+        };
         let id = graph.ids[position].clone();
-        if let Some(step) = read_one(fields, id, sight, (&defaults, &shared.secrets)) {
+        if let Some(step) = read_one(fields, id, checker, (&defaults, &shared.secrets)) {
             if !names_a_model(workflow) {
                 warn_of_no_model(fields, &step);
             }
@@ -52,8 +55,8 @@ pub fn read_all(top: &Fields, workflow: &Workflow) -> Option<Vec<Step>> {
 pub fn probe(node: Node, workflow: &Workflow, has_model: bool) -> Option<Step> {
     let fields = node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS])?;
     let id = fields.read("id", |node| node.name(Named::Step)).unwrap_or_else(|| "probe".to_owned());
-    let sight = Sight::new(WITHOUT_STEPS, &workflow.inputs);
-    let step = read_one(&fields, id, sight, (&Process::default(), &[]))?;
+    let checker = TemplateChecker::new(WITHOUT_STEPS, &workflow.inputs);
+    let step = read_one(&fields, id, checker, (&Process::default(), &[]))?;
     if !has_model {
         warn_of_no_model(&fields, &step);
     }
@@ -73,7 +76,7 @@ fn warn_of_no_model(fields: &Fields, step: &Step) {
     }
 }
 
-fn identify(maps: &[Option<Fields>]) -> Graph {
+fn assign_ids(maps: &[Option<Fields>]) -> Graph {
     let mut graph = Graph { ids: Vec::new(), positions: HashMap::new(), upstream: None };
     for (position, fields) in maps.iter().enumerate() {
         let node = fields.as_ref().and_then(|fields| fields.get("id"));
@@ -90,13 +93,13 @@ fn identify(maps: &[Option<Fields>]) -> Graph {
 }
 
 /// What each step needs. If that is sound, the graph learns what is upstream of each.
-fn connect(maps: &[Option<Fields>], graph: &mut Graph) -> Vec<Vec<usize>> {
+fn resolve_needs(maps: &[Option<Fields>], graph: &mut Graph) -> Vec<Vec<usize>> {
     let written = |position: usize| maps[position].as_ref().and_then(|fields| fields.get("needs"));
     let find = |node: Node| {
         let id = node.text()?;
         let found = graph.positions.get(id).copied();
         let found = found.or_else(|| graph.positions.get(&Named::Step.check(id).ok()?).copied());
-        if found.is_none() && !node.is_hopeless() {
+        if found.is_none() && !node.is_at_error_limit() {
             let hint = suggest(id, graph.ids.iter().map(String::as_str));
             node.error("unknown_step", format!("there is no step {}; {hint}", quote(id)));
         }
@@ -137,12 +140,12 @@ fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
 fn read_one(
     fields: &Fields,
     id: String,
-    mut sight: Sight,
+    mut checker: TemplateChecker,
     defaults: (&Process, &[String]),
 ) -> Option<Step> {
-    let condition = fields.read("if", |node| sight.expression(node));
-    let with = fields.read("with", |node| sight.values(node)).unwrap_or_default();
-    sight.with = Some(with.keys().cloned().collect());
+    let condition = fields.read("if", |node| checker.expression(node));
+    let with = fields.read("with", |node| checker.values(node)).unwrap_or_default();
+    checker.with = Some(with.keys().cloned().collect());
     let expects = fields.read("expects", |node| expects(node, &with)).unwrap_or_default();
     let timeout = fields.read("timeout", time_limit);
     let attempts = fields.read("attempts", |node| node.integer(1..=MAX_TRIES));
@@ -151,11 +154,11 @@ fn read_one(
         let message = "with `retry: false` this step is executed once, whatever `attempts` says";
         fields.node.descend("attempts").warn("attempts_without_retry", message);
     }
-    let (kind, env) = actions::read(fields, &mut sight, defaults.0)?;
+    let (kind, env) = actions::read(fields, &mut checker, defaults.0)?;
     if matches!(kind, StepKind::Run { .. } | StepKind::Command { .. }) {
-        sight.secrets.extend_from_slice(defaults.1);
+        checker.secrets.extend_from_slice(defaults.1);
     }
-    let (reads, secrets) = (distinct(sight.reads), distinct(sight.secrets));
+    let (reads, secrets) = (distinct(checker.reads), distinct(checker.secrets));
     let needs = Vec::new();
     Some(Step {
         id,
@@ -176,7 +179,7 @@ fn read_one(
 fn expects(node: Node, with: &Values) -> Option<Values> {
     let schemas = schemas::named(node)?;
     let unknown = schemas.keys().filter(|name| !with.contains_key(*name));
-    for name in unknown.take_while(|_| !node.is_hopeless()) {
+    for name in unknown.take_while(|_| !node.is_at_error_limit()) {
         let hint = suggest(name, with.keys().map(String::as_str));
         node.descend(name).error("unknown_name", format!("`with` has no {}; {hint}", quote(name)));
     }

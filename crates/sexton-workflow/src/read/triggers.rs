@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use strum::IntoEnumIterator;
 
-use super::references::{Sight, find_template};
+use super::references::{TemplateChecker, find_template};
 use super::{Context, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
 use crate::template::holds_template;
@@ -81,8 +81,9 @@ pub fn trigger_from(
     let name = label(&fields, "name");
     let model = fields.read("model", workflow::model);
     let inputs = inputs(&fields, workflow, kind != "schedule");
-    let rules = fields.read("policy", |node| node.fields(keys::POLICY));
-    let rules = rules.map(|rules| policy::read(&rules, Some(&workflow.policy), &context.limits));
+    let own_policy = fields.read("policy", |node| node.fields(keys::POLICY));
+    let own_policy = own_policy
+        .map(|own_policy| policy::read(&own_policy, Some(&workflow.policy), &context.limits));
     let kind = match kind {
         "schedule" => TriggerKind::Schedule(schedule::read(&fields, workflow, context)?),
         "monitor" => TriggerKind::Monitor(Box::new(monitor(&fields, workflow, context)?)),
@@ -90,7 +91,14 @@ pub fn trigger_from(
         _ => TriggerKind::After(after(&fields, workflow)?),
     };
     let id = id.unwrap_or_else(|| context.name.to_owned());
-    Some(Trigger { id, name, kind, inputs, model, policy: Arc::new(rules.unwrap_or_default()) })
+    Some(Trigger {
+        id,
+        name,
+        kind,
+        inputs,
+        model,
+        policy: Arc::new(own_policy.unwrap_or_default()),
+    })
 }
 
 /// Words for people, which may be left blank.
@@ -101,14 +109,18 @@ pub fn label(fields: &Fields, key: &str) -> Option<String> {
 fn inputs(fields: &Fields, workflow: &Workflow, are_templates: bool) -> Values {
     let given = match fields.get("inputs") {
         None => Some(Values::new()),
-        Some(node) if are_templates => Sight::new(&["trigger"], &Values::new()).values(node),
+        Some(node) if are_templates => {
+            TemplateChecker::new(&["trigger"], &Values::new()).values(node)
+        }
         Some(node) => plain_values(node),
     };
-    let Some(given) = given.filter(|_| !fields.node.is_hopeless()) else { return Values::new() };
-    let fitted = workflow.fit_inputs_but(&given, |value| are_templates && holds_template(value));
+    let Some(given) = given.filter(|_| !fields.node.is_at_error_limit()) else {
+        return Values::new();
+    };
+    let fitted = workflow.fit_inputs_except(&given, |value| are_templates && holds_template(value));
     for problem in fitted.err().into_iter().flat_map(|problems| problems.0) {
         match problem.code.as_str() {
-            "missing_input" => fields.node.error_of_missing(problem),
+            "missing_input" => fields.node.error_for_missing_key(problem),
             code => fields.node.descend(&problem.path).error(code, problem.message),
         }
     }
@@ -145,9 +157,9 @@ fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Mo
     let schedule = schedule::read(fields, workflow, context);
     let has_model = workflow.model.is_some() || fields.get("model").is_some();
     let probe = fields.require("probe").and_then(|node| steps::probe(node, workflow, has_model));
-    let mut sight = Sight::new(&["output", "inputs", "trigger"], &workflow.inputs);
-    let matches = fields.require("match").and_then(|node| sight.expression(node));
-    let uncertain = fields.read("uncertain", |node| sight.expression(node));
+    let mut checker = TemplateChecker::new(&["output", "inputs", "trigger"], &workflow.inputs);
+    let matches = fields.require("match").and_then(|node| checker.expression(node));
+    let uncertain = fields.read("uncertain", |node| checker.expression(node));
     let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or(Fire::Change);
     Some(Monitor { schedule: schedule?, probe: probe?, matches: matches?, uncertain, fire })
 }

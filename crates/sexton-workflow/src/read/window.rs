@@ -32,14 +32,14 @@ pub fn read(node: Node, zone: Option<Zone>, context: &Context) -> Option<Window>
     let written = fields.each("regular_hours", regular_hours);
     let special_hours = fields.each("special_hours", special_hours);
     let closed_on = fields.each("closed_on", |node| calendar_name(node, context));
-    if node.errors() > errors || node.is_hopeless() {
+    if node.errors() > errors || node.is_at_error_limit() {
         return None;
     }
     let regular_hours = written.concat();
     match Window::new(WindowSpec { time_zone: time_zone?, regular_hours, special_hours, closed_on })
     {
         Ok(window) => {
-            node.caution(window.warnings(context.now));
+            node.report_warnings(window.warnings(context.now));
             Some(window)
         }
         Err(errors) => {

@@ -26,11 +26,12 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
         runs_on: fields.each("runs_on", |node| node.name(Named::Label)),
         ..Workflow::default()
     };
-    let rules = fields.read("policy", |node| node.fields_of(&[keys::POLICY, keys::CONCURRENCY]));
-    if let Some(rules) = &rules {
-        workflow.policy = Arc::new(policy::read(rules, None, &context.limits));
+    let policy_fields =
+        fields.read("policy", |node| node.fields_of(&[keys::POLICY, keys::CONCURRENCY]));
+    if let Some(policy_fields) = &policy_fields {
+        workflow.policy = Arc::new(policy::read(policy_fields, None, &context.limits));
     }
-    concurrency(&mut workflow, &fields, rules.as_ref());
+    concurrency(&mut workflow, &fields, policy_fields.as_ref());
     if let Some(on) = fields.get("on") {
         (workflow.triggers, workflow.pinned_ids) = triggers::read_all(on, &workflow, context);
     }

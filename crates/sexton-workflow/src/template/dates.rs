@@ -14,57 +14,59 @@ use minijinja::value::{Kwargs, Object, ObjectRepr};
 use minijinja::{Environment, Error, State, Value};
 use sexton_time::CalendarRule;
 
-use super::engine::{failure, require};
-use super::values::Setting;
+use super::engine::{failure, require_defined};
+use super::values::FilterContext;
 use crate::problem::quote;
 
 const RFC_3339: &str = "%Y-%m-%dT%H:%M:%S%:z";
 
-pub fn show(at: Timestamp, zone: &TimeZone) -> String {
+pub fn rfc3339(at: Timestamp, zone: &TimeZone) -> String {
     at.to_zoned_datetime(zone.clone()).strftime(RFC_3339).to_string()
 }
 
 pub fn add_filters(engine: &mut Environment) {
     engine.add_filter("date", |state: &mut State, value: Value, format: Option<String>| {
         let format = format.as_deref().unwrap_or("%Y-%m-%d");
-        jiff::fmt::strtime::format(format, &Moment::read(state, &value)?.at).map_err(fail)
+        jiff::fmt::strtime::format(format, &DateValue::read(state, &value)?.at).map_err(fail)
     });
     engine.add_filter("unix", |state: &mut State, value: Value| {
-        Moment::read(state, &value).map(|moment| moment.at.timestamp().as_second())
+        DateValue::read(state, &value).map(|moment| moment.at.timestamp().as_second())
     });
     engine.add_filter("in_zone", |state: &mut State, value: Value, name: String| {
         let zone = sexton_time::zone(&name).map_err(fail)?.time_zone().clone();
-        let at = Moment::read(state, &value)?.at.with_time_zone(zone);
-        Ok::<_, Error>(Moment { at, form: Form::Zoned }.into_value())
+        let at = DateValue::read(state, &value)?.at.with_time_zone(zone);
+        Ok::<_, Error>(DateValue { at, form: Form::Zoned }.into_value())
     });
     for (name, sign) in [("add", 1), ("subtract", -1)] {
         engine.add_filter(name, move |state: &mut State, value: Value, amounts: Kwargs| {
-            Moment::read(state, &value)?.add(span(&amounts)? * sign).map(Moment::into_value)
+            DateValue::read(state, &value)?.add(span(&amounts)? * sign).map(DateValue::into_value)
         });
     }
     for (name, end) in [("start_of", false), ("end_of", true)] {
         engine.add_filter(name, move |state: &mut State, value: Value, unit: String| {
-            Moment::read(state, &value)?.edge(&unit, end).map(Moment::into_value)
+            DateValue::read(state, &value)?.edge(&unit, end).map(DateValue::into_value)
         });
     }
     for (name, sign) in [("next_business_day", 1), ("previous_business_day", -1)] {
         engine.add_filter(
             name,
             move |state: &mut State, value: Value, names: &[Value], options: Kwargs| {
-                let moment = Moment::read(state, &value)?;
+                let moment = DateValue::read(state, &value)?;
                 let (rule, count) = business_days(state, names, &options)?;
-                let calendars = &Setting::of(state).calendars;
+                let calendars = &FilterContext::of(state).calendars;
                 let date = rule.add_business_days(moment.at.date(), sign * count, calendars);
-                moment.on(date.map_err(fail)?.to_datetime(moment.at.time())).map(Moment::into_value)
+                moment
+                    .on(date.map_err(fail)?.to_datetime(moment.at.time()))
+                    .map(DateValue::into_value)
             },
         );
     }
     engine.add_test(
         "business_day",
         |state: &mut State, value: Value, names: &[Value], options: Kwargs| {
-            let date = Moment::read(state, &value)?.at.date();
+            let date = DateValue::read(state, &value)?.at.date();
             let (rule, _) = business_days(state, names, &options)?;
-            rule.is_business_day(date, &Setting::of(state).calendars).map_err(fail)
+            rule.is_business_day(date, &FilterContext::of(state).calendars).map_err(fail)
         },
     );
 }
@@ -79,7 +81,7 @@ fn business_days(
     let mut rule = CalendarRule::default();
     for name in names {
         let name = name.to_string().parse().map_err(fail)?;
-        Setting::of(state).calendars.check_name(&name).map_err(fail)?;
+        FilterContext::of(state).calendars.check_name(&name).map_err(fail)?;
         rule.skip_on.push(name);
     }
     if let Some(weekend) = options.get::<Option<&str>>("weekend")? {
@@ -106,7 +108,7 @@ fn fail(error: impl fmt::Display) -> Error {
 }
 
 #[derive(Clone, Debug)]
-struct Moment {
+struct DateValue {
     at: ZonedDateTime,
     form: Form,
 }
@@ -119,7 +121,7 @@ enum Form {
     Zoned,
 }
 
-impl Object for Moment {
+impl Object for DateValue {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }
@@ -129,13 +131,13 @@ impl Object for Moment {
     }
 }
 
-impl Moment {
+impl DateValue {
     fn read(state: &mut State, value: &Value) -> Result<Self, Error> {
-        require(state, value)?;
+        require_defined(state, value)?;
         if let Some(moment) = value.downcast_object_ref::<Self>() {
             return Ok(moment.clone());
         }
-        let zone = Setting::of(state).zone.clone();
+        let zone = FilterContext::of(state).zone.clone();
         if let Some(seconds) = value.as_i64().filter(|_| value.is_number()) {
             let at = Timestamp::from_second(seconds).map_err(fail)?.to_zoned_datetime(zone);
             return Ok(Self { at, form: Form::Time });

@@ -9,7 +9,7 @@ use minijinja::{Environment, Error, ErrorKind, Output, State, UndefinedBehavior,
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::dates;
-use super::values::{Setting, to_json};
+use super::values::{FilterContext, to_json};
 
 /// One unit pays for an instruction, or for 64 bytes that a template makes or reads.
 pub const FUEL: u64 = 1_000_000;
@@ -36,7 +36,7 @@ pub static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     // With it, a loop could nest a value until dropping it overflows the stack.
     engine.remove_global("namespace");
     engine.add_function(DEFINED, |state: &mut State, value: Value| {
-        require(state, &value).map(|()| value)
+        require_defined(state, &value).map(|()| value)
     });
     engine.add_filter("tojson", tojson);
     engine.add_filter("urlencode", |value: &Value| {
@@ -52,7 +52,7 @@ pub fn failure(message: impl Into<String>) -> Error {
 }
 
 /// Fails, naming the value, if it is undefined.
-pub fn require(state: &mut State, value: &Value) -> Result<(), Error> {
+pub fn require_defined(state: &mut State, value: &Value) -> Result<(), Error> {
     if value.is_undefined() { state.format(value.clone()).map(drop) } else { Ok(()) }
 }
 
@@ -70,7 +70,7 @@ fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error
         }
         _ => value.to_string(),
     };
-    if !Setting::of(state).is_url || value.is_safe() || text.is_empty() {
+    if !FilterContext::of(state).is_url || value.is_safe() || text.is_empty() {
         return Ok(out.write_str(&text)?);
     }
     let encoded = utf8_percent_encode(&text, ENCODED).to_string();
@@ -81,7 +81,7 @@ fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error
 
 /// Unlike the built-in filter, this refuses undefined values and escapes nothing for HTML.
 fn tojson(state: &mut State, value: Value, pretty: Option<bool>) -> Result<String, Error> {
-    require(state, &value)?;
+    require_defined(state, &value)?;
     let json = to_json(&value)?;
     Ok(if pretty == Some(true) { format!("{json:#}") } else { json.to_string() })
 }
@@ -100,8 +100,8 @@ fn add_comparisons(engine: &mut Environment) {
     ];
     for (operator, holds) in operators {
         engine.add_function(operator, move |state: &mut State, sides: Rest<Value>| {
-            sides.iter().try_for_each(|side| require(state, side))?;
-            let (left, right) = (like(&sides[0], &sides[1]), like(&sides[1], &sides[0]));
+            sides.iter().try_for_each(|side| require_defined(state, side))?;
+            let (left, right) = (coerce(&sides[0], &sides[1]), coerce(&sides[1], &sides[0]));
             if matches!(operator, "==" | "!=") {
                 let equal = state.perform_test("eq", &[left, right])?;
                 return Ok(equal == holds(Ordering::Equal));
@@ -116,7 +116,7 @@ fn add_comparisons(engine: &mut Environment) {
 }
 
 /// Text that spells a number or a boolean becomes one, when `other` is one.
-fn like(value: &Value, other: &Value) -> Value {
+fn coerce(value: &Value, other: &Value) -> Value {
     let spelled = value.as_str().map(str::trim).and_then(|text| match other.kind() {
         ValueKind::Number => (text.parse::<i64>().map(Value::from).ok())
             .or_else(|| text.parse::<f64>().ok().filter(|n| n.is_finite()).map(Value::from)),

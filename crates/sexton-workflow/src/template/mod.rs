@@ -5,10 +5,10 @@
 
 mod dates;
 mod engine;
+mod estimate;
 mod program;
 mod render;
 mod values;
-mod weight;
 
 use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
@@ -23,7 +23,7 @@ use render::Renderer;
 pub(crate) use render::describe;
 pub use values::Converted;
 
-use crate::inputs::{Show, mismatches};
+use crate::inputs::{Masking, mismatches};
 use crate::{Monitor, Output, PackedJson, PackedOutput, Problems, Step, Values};
 
 /// Whether the text has anything to render.
@@ -187,9 +187,9 @@ impl Scope {
         let mut problems = Vec::new();
         for (name, schema) in &step.expects {
             let secret = step.with.get(name).is_some_and(|raw| raw.to_string().contains("secrets"));
-            let show = if secret { Show::Nothing } else { Show::Values };
+            let masking = if secret { Masking::On } else { Masking::Off };
             let value = self.with.get(name).unwrap_or(&Value::Null);
-            problems.extend(mismatches(schema, value, &format!("with.{name}"), show));
+            problems.extend(mismatches(schema, value, &format!("with.{name}"), masking));
         }
         Ok(if problems.is_empty() { Admission::Run } else { Admission::Unfit(Problems(problems)) })
     }

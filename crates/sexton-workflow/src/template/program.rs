@@ -25,7 +25,7 @@ pub struct Reference {
 
 impl<'t> Program<'t> {
     pub fn template(source: &'t str) -> Result<Self, Error> {
-        bound(source, false)?;
+        check_token_limit(source, false)?;
         let mut generator = CodeGenerator::new("", source);
         generator.compile_stmt(&parse(source, "", ENGINE.syntax().clone())?);
         Self::new(generator)
@@ -33,8 +33,8 @@ impl<'t> Program<'t> {
 
     /// One expression, with or without braces around it.
     pub fn expression(source: &'t str) -> Result<Self, Error> {
-        let source = lone(source).unwrap_or(source);
-        bound(source, true)?;
+        let source = sole_expression(source).unwrap_or(source);
+        check_token_limit(source, true)?;
         let mut generator = CodeGenerator::new("", source);
         let expression = parse_expr(source).map_err(|error| {
             if source.contains("{{") {
@@ -122,7 +122,7 @@ impl<'t> Program<'t> {
 }
 
 /// The expression inside a template that is one `{{ }}` and nothing else.
-pub(super) fn lone(template: &str) -> Option<&str> {
+pub(super) fn sole_expression(template: &str) -> Option<&str> {
     let template = template.trim();
     if !template.starts_with("{{") || !template.ends_with("}}") {
         return None;
@@ -134,7 +134,7 @@ pub(super) fn lone(template: &str) -> Option<&str> {
     tokens.next().is_none().then(|| template.get(inside))?
 }
 
-fn bound(source: &str, is_expression: bool) -> Result<(), Error> {
+fn check_token_limit(source: &str, is_expression: bool) -> Result<(), Error> {
     if source.len() <= MAX_TOKENS {
         return Ok(());
     }

@@ -7,8 +7,8 @@ use minijinja::{AutoEscape, Error, ErrorKind, Value};
 use serde_json::Value as Json;
 
 use super::engine::{ENGINE, FUEL, FirstValue, failure};
-use super::program::{Program, lone};
-use super::values::{self, MAX_RESULT_BYTES, Setting, to_json_within, too_large};
+use super::program::{Program, sole_expression};
+use super::values::{self, FilterContext, MAX_RESULT_BYTES, to_json_within, too_large};
 use super::{Scope, TemplateError, is_template};
 use crate::problem::{quote, shorten};
 use crate::{Output, Values};
@@ -18,7 +18,7 @@ pub struct Renderer<'s> {
     /// The names read so far. Each is converted when a template first needs it.
     roots: BTreeMap<String, Value>,
     fuel: u64,
-    room: usize,
+    bytes_left: usize,
 }
 
 struct Rendered {
@@ -28,7 +28,7 @@ struct Rendered {
 
 impl<'s> Renderer<'s> {
     pub fn new(scope: &'s Scope) -> Self {
-        Self { scope, roots: BTreeMap::new(), fuel: FUEL, room: MAX_RESULT_BYTES }
+        Self { scope, roots: BTreeMap::new(), fuel: FUEL, bytes_left: MAX_RESULT_BYTES }
     }
 
     pub fn with_output(mut self, output: &Output) -> Self {
@@ -54,9 +54,9 @@ impl<'s> Renderer<'s> {
     pub fn json(&mut self, template: &Json) -> Result<Json, TemplateError> {
         match template {
             Json::String(text) if !is_template(text) => Ok(template.clone()),
-            Json::String(text) if lone(text).is_some() => self
+            Json::String(text) if sole_expression(text).is_some() => self
                 .evaluate(text)
-                .and_then(|value| to_json_within(&value, &mut self.room, 0))
+                .and_then(|value| to_json_within(&value, &mut self.bytes_left, 0))
                 .map_err(|error| self.explain(text, &error)),
             Json::String(text) => self.text(text).map(Json::String),
             Json::Array(items) => items.iter().map(|item| self.json(item)).collect(),
@@ -95,7 +95,7 @@ impl<'s> Renderer<'s> {
             let base = if rest.starts_with('/') { base.trim_end_matches('/') } else { base };
             text = format!("{base}{rest}");
         }
-        self.room = self.room.checked_sub(text.len()).ok_or_else(too_large)?;
+        self.bytes_left = self.bytes_left.checked_sub(text.len()).ok_or_else(too_large)?;
         Ok(Rendered { text, value: value.unwrap_or_default() })
     }
 
@@ -108,9 +108,10 @@ impl<'s> Renderer<'s> {
             }
         }
         let Scope { zone, calendars, .. } = self.scope;
-        let setting = Setting { zone: zone.clone(), calendars: calendars.clone(), is_url };
+        let filter_context =
+            FilterContext { zone: zone.clone(), calendars: calendars.clone(), is_url };
         let roots = self.roots.iter().map(|(name, value)| (name.as_str(), value.clone()));
-        Value::from_pairs(roots.chain([(Setting::NAME, Value::from_object(setting))]))
+        Value::from_pairs(roots.chain([(FilterContext::NAME, Value::from_object(filter_context))]))
     }
 
     fn explain(&self, template: &str, error: &Error) -> TemplateError {

@@ -20,29 +20,29 @@ const MAX_DEPTH: usize = 128;
 
 /// What filters need to know about the rendering that they are part of.
 #[derive(Clone)]
-pub struct Setting {
+pub struct FilterContext {
     pub zone: TimeZone,
     pub calendars: Arc<Calendars>,
     pub is_url: bool,
 }
 
-impl Setting {
+impl FilterContext {
     /// No template can spell this name.
-    pub const NAME: &str = "$setting";
+    pub const NAME: &str = "$filter_context";
 
     pub fn of(state: &State) -> Arc<Self> {
-        let setting = state.lookup(Self::NAME).and_then(|value| value.downcast_object());
-        setting.expect("every rendering has a setting")
+        let filter_context = state.lookup(Self::NAME).and_then(|value| value.downcast_object());
+        filter_context.expect("every rendering has a filter context")
     }
 }
 
-impl std::fmt::Debug for Setting {
+impl std::fmt::Debug for FilterContext {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Setting")
+        f.write_str("FilterContext")
     }
 }
 
-impl Object for Setting {}
+impl Object for FilterContext {}
 
 /// The parts of a scope that may be large, each converted for the engine once, however many of a
 /// step's templates read it.
@@ -88,9 +88,9 @@ impl Clone for Converted {
 
 /// The value of one of the names that templates see.
 pub fn root(scope: &Scope, name: &str) -> Option<Value> {
-    let time = |at: Timestamp| Value::from(dates::show(at, &scope.zone));
+    let time = |at: Timestamp| Value::from(dates::rfc3339(at, &scope.zone));
     let trigger = &scope.trigger;
-    let kept = |part: fn(&mut Parts) -> &mut Option<Value>, convert: &dyn Fn() -> Value| {
+    let cached = |part: fn(&mut Parts) -> &mut Option<Value>, convert: &dyn Fn() -> Value| {
         part(&mut scope.converted.parts()).get_or_insert_with(convert).clone()
     };
     let step = |(id, packed): &(String, PackedOutput)| {
@@ -98,12 +98,12 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
         (id.clone(), Value::from_pairs([("output", value)]))
     };
     Some(match name {
-        "inputs" => kept(|parts| &mut parts.inputs, &|| {
+        "inputs" => cached(|parts| &mut parts.inputs, &|| {
             Serde(&scope.inputs.as_ref().map(PackedJson::unpack_values).unwrap_or_default()).into()
         }),
-        "with" => kept(|parts| &mut parts.with, &|| Serde(&scope.with).into()),
+        "with" => cached(|parts| &mut parts.with, &|| Serde(&scope.with).into()),
         "steps" => {
-            kept(|parts| &mut parts.steps, &|| Value::from_pairs(scope.outputs.iter().map(step)))
+            cached(|parts| &mut parts.steps, &|| Value::from_pairs(scope.outputs.iter().map(step)))
         }
         "secrets" => {
             Value::from_pairs(scope.secrets.iter().map(|(name, text)| (&**name, text.as_str())))
@@ -117,7 +117,7 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
             ("stands_for", trigger.stands_for.iter().copied().map(time).collect::<Vec<_>>().into()),
             (
                 "payload",
-                kept(|parts| &mut parts.payload, &|| {
+                cached(|parts| &mut parts.payload, &|| {
                     Serde(&trigger.payload.as_ref().map(PackedJson::unpack)).into()
                 }),
             ),
@@ -148,9 +148,9 @@ pub fn to_json(value: &Value) -> Result<Json, Error> {
 }
 
 /// Takes the size from `room` as it goes, because a lazy list can be far larger than its cost.
-pub fn to_json_within(value: &Value, room: &mut usize, depth: usize) -> Result<Json, Error> {
+pub fn to_json_within(value: &Value, bytes_left: &mut usize, depth: usize) -> Result<Json, Error> {
     let size = value.as_str().map_or(8, |text| text.len() + 8);
-    *room = room.checked_sub(size).ok_or_else(too_large)?;
+    *bytes_left = bytes_left.checked_sub(size).ok_or_else(too_large)?;
     if depth > MAX_DEPTH {
         return Err(failure(format!("the result is nested more than {MAX_DEPTH} deep")));
     }
@@ -158,13 +158,13 @@ pub fn to_json_within(value: &Value, room: &mut usize, depth: usize) -> Result<J
         ValueKind::Undefined => Err(failure("a part of the result is undefined")),
         ValueKind::Invalid => Err(failure(value.to_string())),
         ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.map(|item| to_json_within(&item, room, depth + 1)).collect()
+            value.try_iter()?.map(|item| to_json_within(&item, bytes_left, depth + 1)).collect()
         }
         ValueKind::Map => {
             let entry = |key: Value| {
                 let name = key.to_string();
-                *room = room.checked_sub(name.len()).ok_or_else(too_large)?;
-                Ok((name, to_json_within(&value.get_item(&key)?, room, depth + 1)?))
+                *bytes_left = bytes_left.checked_sub(name.len()).ok_or_else(too_large)?;
+                Ok((name, to_json_within(&value.get_item(&key)?, bytes_left, depth + 1)?))
             };
             value.try_iter()?.map(entry).collect()
         }

@@ -33,7 +33,7 @@ impl<'t> Node<'t> {
                 None if name.starts_with("x-") && self.index == 0 => {}
                 None => {
                     fields.has_unknown = true;
-                    if !self.is_hopeless() {
+                    if !self.is_at_error_limit() {
                         let hint = suggest(name, known());
                         key.error("unknown_key", format!("unknown key {}; {hint}", quote(name)));
                     }

@@ -54,7 +54,7 @@ impl<'t> Node<'t> {
     }
 
     /// Records the error of a key below this value that is not written, at the nearest that is.
-    pub(crate) fn error_of_missing(self, Problem { code, path, message, .. }: Problem) {
+    pub(crate) fn error_for_missing_key(self, Problem { code, path, message, .. }: Problem) {
         let own = self.path();
         let whole = || if own.is_empty() { path.clone() } else { format!("{own}.{path}") };
         self.descend(&path).record(&self.tree.errors, whole, &code, &message, "");
@@ -75,7 +75,7 @@ impl<'t> Node<'t> {
     }
 
     /// Whether no further error will be recorded, so that none is worth describing.
-    pub fn is_hopeless(self) -> bool {
+    pub fn is_at_error_limit(self) -> bool {
         self.errors() >= Problems::MAX
     }
 

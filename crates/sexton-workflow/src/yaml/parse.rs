@@ -118,12 +118,12 @@ impl<'s> Builder<'s> {
             return Ok(Some((event, span)));
         }
         if matches!(span.slice(self.tree.source), Some("]" | "}")) {
-            self.reach(of, span.byte_range().unwrap_or_default().end);
+            self.extend_span(of, span.byte_range().unwrap_or_default().end);
         }
         Ok(None)
     }
 
-    fn reach(&mut self, index: usize, end: usize) {
+    fn extend_span(&mut self, index: usize, end: usize) {
         let span = &mut self.tree.items[index].span;
         span.end = span.end.max(end);
     }
@@ -133,7 +133,7 @@ impl<'s> Builder<'s> {
         while let Some(event) = self.member(list)? {
             let place = Place::InList { list, position: members.len() };
             let member = self.value(event, place, depth + 1)?;
-            self.reach(list, self.tree.items[member].span.end);
+            self.extend_span(list, self.tree.items[member].span.end);
             members.push(member);
         }
         Ok(Data::List(members))
@@ -153,7 +153,7 @@ impl<'s> Builder<'s> {
             let is_merge = text == "<<" && !quoted;
             let event = self.next()?;
             let value = self.value(event, place, depth + 1)?;
-            self.reach(map, self.tree.items[value].span.end);
+            self.extend_span(map, self.tree.items[value].span.end);
             if is_merge {
                 self.merge(value, &mut merged, &span)?;
             } else {

@@ -108,7 +108,7 @@ impl<'t> Node<'t> {
         self,
         parse: impl FnOnce(&'t str) -> Result<T, sexton_time::Error>,
     ) -> Option<T> {
-        let text = self.text().filter(|_| !self.is_hopeless())?;
+        let text = self.text().filter(|_| !self.is_at_error_limit())?;
         parse(text).map_err(|error| self.report([error])).ok()
     }
 
@@ -120,7 +120,7 @@ impl<'t> Node<'t> {
     }
 
     /// Records the time library's warnings, whose paths start at this value.
-    pub fn caution(self, warnings: Vec<sexton_time::Warning>) {
+    pub fn report_warnings(self, warnings: Vec<sexton_time::Warning>) {
         for warning in warnings {
             self.descend(&warning.path).warn(warning.code, warning.message);
         }

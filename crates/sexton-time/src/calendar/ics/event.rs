@@ -8,7 +8,7 @@ use jiff::{
 };
 
 use super::{
-    IcsError, Work, moment, refuse,
+    IcsError, WorkCounter, moment, refuse,
     syntax::{Component, Property},
     zones::{Offsets, Zones},
 };
@@ -43,7 +43,7 @@ impl<'f> Event<'f> {
 
 /// The clocks that a date or a time is on.
 #[derive(Clone, Copy, PartialEq)]
-enum Clocks<'f> {
+enum TimeBasis<'f> {
     /// A date, which is the same everywhere.
     Date,
     /// A time with no zone.
@@ -52,7 +52,7 @@ enum Clocks<'f> {
     Zone(&'f str),
 }
 
-impl<'f> Clocks<'f> {
+impl<'f> TimeBasis<'f> {
     fn of(property: &'f Property, moment: Moment) -> Self {
         match moment {
             Moment::Date(_) => Self::Date,
@@ -73,27 +73,28 @@ pub struct Reader<'f> {
     /// The zone that the user gave, which comes before the file's `X-WR-TIMEZONE`.
     given: Option<&'f Zone>,
     own: Option<&'f str>,
-    pub work: Work,
+    pub work: WorkCounter,
 }
 
 impl<'f> Reader<'f> {
     pub fn new(zones: Zones<'f>, given: Option<&'f Zone>, own: Option<&'f str>) -> Self {
-        Self { zones, given, own, work: Work::default() }
+        Self { zones, given, own, work: WorkCounter::default() }
     }
 
     /// The first and last day of each occurrence, less those that `exceptions` stand in for.
-    pub fn stretches(
+    pub fn day_ranges(
         &self,
         event: &Event,
         exceptions: &[&Event],
     ) -> Result<Vec<(Day, Day)>, IcsError> {
         let component = event.component;
         let start = start_of(component)?;
-        let clocks = Clocks::of(start, moment(start, &start.value)?);
-        let first = self.first(component, clocks)?;
+        let basis = TimeBasis::of(start, moment(start, &start.value)?);
+        let first = self.first(component, basis)?;
         let rule_days = |rule| {
-            self.work
-                .follow(rule, first.start, |until| self.convert(until, Clocks::Utc, clocks, rule))
+            self.work.expand_rule(rule, first.start, |until| {
+                self.convert(until, TimeBasis::Utc, basis, rule)
+            })
         };
         let mut occurrences = vec![first];
         for rule in component.all("RRULE") {
@@ -104,7 +105,7 @@ impl<'f> Reader<'f> {
         }
         for listed in component.all("RDATE") {
             for item in listed.items() {
-                occurrences.push(self.added(listed, item, first, clocks)?);
+                occurrences.push(self.rdate(listed, item, first, basis)?);
             }
         }
 
@@ -114,54 +115,54 @@ impl<'f> Reader<'f> {
         }
         for listed in component.all("EXDATE") {
             for item in listed.items() {
-                left_out.insert(day_of(self.local(listed, item, clocks)?.date()));
+                left_out.insert(day_of(self.local(listed, item, basis)?.date()));
             }
         }
         // From each of these days on, occurrences are moved by so much, or cancelled.
         let mut changes = BTreeMap::new();
         self.work.spend(exceptions.len() as Day * EXCEPTION_WORK, component.line)?;
         for (exception, id) in exceptions.iter().filter_map(|it| Some((it, it.replaces?))) {
-            let replaced = self.local(id, &id.value, clocks)?;
+            let replaced = self.local(id, &id.value, basis)?;
             left_out.insert(day_of(replaced.date()));
             if id.and_later {
                 let moved =
-                    (!exception.is_cancelled).then(|| self.first(exception.component, clocks));
+                    (!exception.is_cancelled).then(|| self.first(exception.component, basis));
                 let change =
                     moved.transpose()?.map(|it| (it.start.duration_since(replaced), it.length));
                 changes.insert(day_of(replaced.date()), change);
             }
         }
 
-        let mut stretches = Vec::new();
+        let mut day_ranges = Vec::new();
         for Occurrence { start: written, length } in occurrences {
             let day = day_of(written.date());
             let unchanged = Some((SignedDuration::ZERO, length));
             let change = changes.range(..=day).next_back().map_or(unchanged, |it| *it.1);
             if let Some((shift, length)) = change.filter(|_| !left_out.contains(&day)) {
                 let start = written.saturating_add(shift);
-                stretches.push(self.days(Occurrence { start, length }, clocks)?);
+                day_ranges.push(self.days(Occurrence { start, length }, basis)?);
             }
         }
-        Ok(stretches)
+        Ok(day_ranges)
     }
 
     /// The first and last day that an occurrence touches. Its end is exclusive.
-    fn days(&self, it: Occurrence, clocks: Clocks) -> Result<(Day, Day), IcsError> {
+    fn days(&self, it: Occurrence, basis: TimeBasis) -> Result<(Day, Day), IcsError> {
         let last = it.start.saturating_add(it.length - SignedDuration::from_secs(1)).max(it.start);
         let mut ends = [it.start, last];
-        if clocks == Clocks::Utc
-            && let Some(home) = self.home()?
+        if basis == TimeBasis::Utc
+            && let Some(zone) = self.calendar_zone()?
         {
-            ends = ends.map(|end| Offsets::Known(Zone::utc()).convert(end, &home));
+            ends = ends.map(|end| Offsets::Known(Zone::utc()).convert(end, &zone));
         }
         Ok((day_of(ends[0].date()), day_of(ends[1].date())))
     }
 
-    fn first(&self, event: &Component, clocks: Clocks) -> Result<Occurrence, IcsError> {
+    fn first(&self, event: &Component, basis: TimeBasis) -> Result<Occurrence, IcsError> {
         let start = start_of(event)?;
-        let start = self.local(start, &start.value, clocks)?;
+        let start = self.local(start, &start.value, basis)?;
         let length = match (event.get("DTEND"), event.get("DURATION")) {
-            (Some(end), _) => self.local(end, &end.value, clocks)?.duration_since(start),
+            (Some(end), _) => self.local(end, &end.value, basis)?.duration_since(start),
             (None, Some(length)) => duration(length, &length.value)?,
             (None, None) => SignedDuration::ZERO,
         };
@@ -169,73 +170,75 @@ impl<'f> Reader<'f> {
     }
 
     /// An `RDATE`: a date, a time, or a period with a length of its own.
-    fn added(
+    fn rdate(
         &self,
         listed: &Property,
         item: &str,
         first: Occurrence,
-        clocks: Clocks,
+        basis: TimeBasis,
     ) -> Result<Occurrence, IcsError> {
         let (start, end) = item.split_once('/').unwrap_or((item, ""));
         let start = match moment(listed, start)? {
             Moment::Date(date) => date.to_datetime(first.start.time()),
-            _ if clocks == Clocks::Date && end.is_empty() => {
-                self.local(listed, start, clocks)?.date().into()
+            _ if basis == TimeBasis::Date && end.is_empty() => {
+                self.local(listed, start, basis)?.date().into()
             }
-            _ => self.local(listed, start, clocks)?,
+            _ => self.local(listed, start, basis)?,
         };
         let length = match end {
             "" => first.length,
             _ if end.contains(['P', 'p']) => duration(listed, end)?,
-            _ => self.local(listed, end, clocks)?.duration_since(start),
+            _ => self.local(listed, end, basis)?.duration_since(start),
         };
         Ok(Occurrence { start, length })
     }
 
     /// One of a property's times, on the given clocks.
-    fn local(&self, property: &Property, text: &str, to: Clocks) -> Result<DateTime, IcsError> {
+    fn local(&self, property: &Property, text: &str, to: TimeBasis) -> Result<DateTime, IcsError> {
         let moment = moment(property, text)?;
-        self.convert(moment.local(&Zone::utc()), Clocks::of(property, moment), to, property)
+        self.convert(moment.local(&Zone::utc()), TimeBasis::of(property, moment), to, property)
     }
 
     fn convert(
         &self,
         local: DateTime,
-        from: Clocks,
-        to: Clocks,
+        from: TimeBasis,
+        to: TimeBasis,
         property: &Property,
     ) -> Result<DateTime, IcsError> {
         let is_day_edge = [Time::midnight(), time(23, 59, 59, 0)].contains(&local.time());
         match (from, to) {
             _ if from == to => Ok(local),
-            (Clocks::Date | Clocks::Floating, _) => Ok(local),
-            (Clocks::Zone(_), Clocks::Date | Clocks::Floating) => Ok(local),
+            (TimeBasis::Date | TimeBasis::Floating, _) => Ok(local),
+            (TimeBasis::Zone(_), TimeBasis::Date | TimeBasis::Floating) => Ok(local),
             // This is how exporters turn a whole day's date into a time.
-            (Clocks::Utc, Clocks::Date) if is_day_edge => Ok(local),
+            (TimeBasis::Utc, TimeBasis::Date) if is_day_edge => Ok(local),
             _ => Ok(self.offsets(from, property)?.convert(local, &self.offsets(to, property)?)),
         }
     }
 
-    fn offsets(&self, clocks: Clocks, property: &Property) -> Result<Offsets<'_>, IcsError> {
+    fn offsets(&self, basis: TimeBasis, property: &Property) -> Result<Offsets<'_>, IcsError> {
         let utc = Offsets::Known(Zone::utc());
-        match clocks {
-            Clocks::Utc => Ok(utc),
+        match basis {
+            TimeBasis::Utc => Ok(utc),
             // Outlook ends a series of whole days at local midnight, written in UTC.
-            Clocks::Date | Clocks::Floating => {
-                Ok(self.find(self.zones.only())?.or(self.home()?).unwrap_or(utc))
+            TimeBasis::Date | TimeBasis::Floating => {
+                Ok(self.find(self.zones.only())?.or(self.calendar_zone()?).unwrap_or(utc))
             }
-            Clocks::Zone(name) => self.find(Some(name))?.or(self.home()?).ok_or_else(|| {
-                property.refuse(format!(
+            TimeBasis::Zone(name) => {
+                self.find(Some(name))?.or(self.calendar_zone()?).ok_or_else(|| {
+                    property.refuse(format!(
                     "a time must be converted, but the file does not define the zone {}; add its \
                      VTIMEZONE, or write an IANA name such as Europe/Helsinki",
                     quoted(name)
                 ))
-            }),
+                })
+            }
         }
     }
 
     /// The zone of the calendar as a whole.
-    fn home(&self) -> Result<Option<Offsets<'_>>, IcsError> {
+    fn calendar_zone(&self) -> Result<Option<Offsets<'_>>, IcsError> {
         match self.given {
             Some(zone) => Ok(Some(Offsets::Known(zone.clone()))),
             None => self.find(self.own),

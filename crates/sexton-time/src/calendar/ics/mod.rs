@@ -12,7 +12,7 @@ use std::{
 
 use jiff::civil::{Date, DateTime, date};
 
-use super::custom::{MOST_DAYS, short_label, too_many_days};
+use super::custom::{MAX_DAYS, short_label, too_many_days};
 use crate::{
     CustomCalendar, Error, Moment, Rrule, Zone,
     day::{Day, date_of, day_of},
@@ -23,9 +23,9 @@ use event::{Event, Reader};
 use syntax::{Component, Property};
 use zones::Zones;
 
-const MOST_BYTES: usize = CustomCalendar::MOST_ICS_BYTES;
+const MAX_BYTES: usize = CustomCalendar::MAX_ICS_BYTES;
 /// The days that all of a file's events may cover or search, overlaps included.
-const MOST_WORK: i64 = 20_000_000;
+const MAX_WORK: i64 = 20_000_000;
 const HORIZON: Date = date(2100, 12, 31);
 
 /// Why an iCalendar file cannot be used.
@@ -49,8 +49,8 @@ fn refuse(line: u32, why: impl std::fmt::Display) -> IcsError {
 }
 
 pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, String>, IcsError> {
-    if text.len() > MOST_BYTES {
-        return Err(refuse(1, format!("it is larger than the limit of {} MiB", MOST_BYTES >> 20)));
+    if text.len() > MAX_BYTES {
+        return Err(refuse(1, format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }
     let calendars = syntax::parse(text)?;
     let own_zone = calendars.iter().find_map(|calendar| calendar.value("X-WR-TIMEZONE"));
@@ -60,13 +60,13 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
         let cancels = calendar.value("METHOD").is_some_and(|it| it.eq_ignore_ascii_case("CANCEL"));
         events.extend(calendar.inner("VEVENT").map(|component| Event::new(component, cancels)));
     }
-    let events = latest_forms(events);
+    let events = latest_revisions(events);
 
     // An event with a RECURRENCE-ID stands in for an occurrence of the series with its UID.
-    let mut families: HashMap<&str, (bool, Vec<&Event>)> = HashMap::new();
+    let mut by_uid: HashMap<&str, (bool, Vec<&Event>)> = HashMap::new();
     for event in &events {
         let Some(uid) = event.uid else { continue };
-        let (is_cancelled, exceptions) = families.entry(uid).or_default();
+        let (is_cancelled, exceptions) = by_uid.entry(uid).or_default();
         match event.replaces {
             Some(_) => exceptions.push(event),
             None => *is_cancelled |= event.is_cancelled,
@@ -74,18 +74,18 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
     }
     let mut days = BTreeMap::new();
     for event in events.iter().filter(|event| !event.is_cancelled) {
-        let exceptions = match event.uid.and_then(|uid| families.get(uid)) {
+        let exceptions = match event.uid.and_then(|uid| by_uid.get(uid)) {
             Some((true, _)) if event.replaces.is_some() => continue,
             Some((_, exceptions)) if event.replaces.is_none() => exceptions.as_slice(),
             _ => &[],
         };
         let label = short_label(event.component.value("SUMMARY").unwrap_or_default());
-        for (first, last) in reader.stretches(event, exceptions)? {
+        for (first, last) in reader.day_ranges(event, exceptions)? {
             reader.work.spend(last - first + 1, event.component.line)?;
-            for day in (first..=last).take(MOST_DAYS + 1) {
+            for day in (first..=last).take(MAX_DAYS + 1) {
                 days.entry(date_of(day)).or_insert_with(|| label.clone());
             }
-            if days.len() > MOST_DAYS {
+            if days.len() > MAX_DAYS {
                 return Err(refuse(event.component.line, too_many_days()));
             }
         }
@@ -96,7 +96,7 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
 /// Leaves out the events that a later form replaces: one with a higher `SEQUENCE`, else a later
 /// stamp. Some exporters give every event one `UID`, so a stamp decides only between events of
 /// the same name and year.
-fn latest_forms<'f>(mut events: Vec<Event<'f>>) -> Vec<Event<'f>> {
+fn latest_revisions<'f>(mut events: Vec<Event<'f>>) -> Vec<Event<'f>> {
     fn keep_highest<'f, K: Hash + Eq, R: Ord + Copy>(
         events: &mut Vec<Event<'f>>,
         key: impl Fn(&'f Component) -> K,
@@ -134,19 +134,19 @@ fn moment(property: &Property, text: &str) -> Result<Moment, IcsError> {
 
 /// Counts the days that have been searched or covered, to refuse a file that would take long.
 #[derive(Default)]
-struct Work(Cell<i64>);
+struct WorkCounter(Cell<i64>);
 
-impl Work {
+impl WorkCounter {
     fn spend(&self, days: Day, line: u32) -> Result<(), IcsError> {
         self.0.set(self.0.get() + i64::from(days.max(0)));
-        if self.0.get() > MOST_WORK {
+        if self.0.get() > MAX_WORK {
             return Err(refuse(line, "the file has too many repeating or long events"));
         }
         Ok(())
     }
 
     /// The days of a rule. `to_local` moves an `UNTIL` in UTC to the clocks that `start` is on.
-    fn follow(
+    fn expand_rule(
         &self,
         property: &Property,
         start: DateTime,

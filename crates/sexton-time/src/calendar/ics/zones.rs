@@ -8,7 +8,7 @@ use std::{
 use jiff::{SignedDuration, civil::DateTime};
 
 use super::{
-    IcsError, Work, moment,
+    IcsError, WorkCounter, moment,
     syntax::{Component, Property},
 };
 use crate::{
@@ -67,7 +67,7 @@ impl<'f> Zones<'f> {
     }
 
     /// An IANA zone, else the file's own definition, else the zone that Windows has by that name.
-    pub fn find(&self, name: &str, work: &Work) -> Result<Option<Offsets<'_>>, IcsError> {
+    pub fn find(&self, name: &str, work: &WorkCounter) -> Result<Option<Offsets<'_>>, IcsError> {
         let defined = self.0.get(name);
         // As in `/mozilla.org/20050126_1/Europe/Helsinki`.
         let endings = name.rmatch_indices('/').take(3).map(|(at, _)| &name[at + 1..]);
@@ -88,7 +88,7 @@ impl<'f> Zones<'f> {
     }
 }
 
-fn changes(definition: &Component, work: &Work) -> Result<Changes, IcsError> {
+fn changes(definition: &Component, work: &WorkCounter) -> Result<Changes, IcsError> {
     let (mut changes, mut earliest) = (Changes::new(), None);
     for part in &definition.components {
         let [Some(from), Some(to), Some(start)] =
@@ -111,7 +111,7 @@ fn changes(definition: &Component, work: &Work) -> Result<Changes, IcsError> {
         for rule in part.all("RRULE") {
             let local =
                 |until: DateTime| Ok(until.saturating_add(SignedDuration::from_secs(from.into())));
-            let days = work.follow(rule, start, local)?;
+            let days = work.expand_rule(rule, start, local)?;
             onsets.extend(days.into_iter().map(|day| date_of(day).to_datetime(start.time())));
         }
         for instant in onsets.into_iter().map(|onset| seconds(onset) - Second::from(from)) {

@@ -3,7 +3,7 @@
 use jiff::civil::{Date, Time};
 use sexton_time::{DateHints, DateOrder, Moment, Zone, leading_date, parse_time};
 
-use super::Entry;
+use super::DateRange;
 use crate::problem::quote;
 
 const RANGE_SIGNS: [&str; 7] = ["...", "..", "-", "–", "—", "~", "/"];
@@ -18,7 +18,7 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     /// `None` if the text does not start with a date.
-    pub fn read(self, text: &str) -> Result<Option<Entry>, String> {
+    pub fn read(self, text: &str) -> Result<Option<DateRange>, String> {
         let Some((first, rest)) = self.date(text)? else { return Ok(None) };
         let end = after_range_sign(rest).map(|after| self.date(after)).transpose()?.flatten();
         let (last, rest) = end.unwrap_or((first, rest));
@@ -38,7 +38,8 @@ impl Reader<'_> {
             ));
         }
         let name = rest.trim_start_matches(['-', '–', '—', '#', ':', ',', '*', ' ']);
-        Entry::new(first, last, &name.split_whitespace().collect::<Vec<_>>().join(" ")).map(Some)
+        DateRange::new(first, last, &name.split_whitespace().collect::<Vec<_>>().join(" "))
+            .map(Some)
     }
 
     /// A date, and the text after it and after the time of day that an export adds.
@@ -103,7 +104,7 @@ pub fn split_at_date(text: &str) -> Option<(&str, &str)> {
 }
 
 /// Whether a text that is no date was meant as one, as `24 Dec` and `24. Dezember 2027` were.
-pub fn is_attempt(text: &str) -> bool {
+pub fn looks_like_date(text: &str) -> bool {
     let text = without_bullet(text);
     let numbers: Vec<&str> =
         text.split(|it: char| !it.is_ascii_digit()).filter(|it| !it.is_empty()).collect();

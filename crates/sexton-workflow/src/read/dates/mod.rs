@@ -16,7 +16,7 @@ use crate::problem::quote;
 use crate::{Problem, Problems, yaml};
 
 /// The largest file of any kind that [`read_calendar`] takes.
-pub const MAX_CALENDAR_BYTES: usize = CustomCalendar::MOST_ICS_BYTES;
+pub const MAX_CALENDAR_BYTES: usize = CustomCalendar::MAX_ICS_BYTES;
 /// The longest range in a list, so that a slip in a year does not block a decade.
 const MAX_RANGE_DAYS: i32 = 366;
 
@@ -29,13 +29,13 @@ pub struct CalendarOptions<'a> {
     pub division: Option<&'a str>,
 }
 
-struct Entry {
+struct DateRange {
     first: Date,
     last: Date,
     name: String,
 }
 
-impl Entry {
+impl DateRange {
     fn new(first: Date, last: Date, name: &str) -> Result<Self, String> {
         if last < first {
             return Err(format!("the range from {first} to {last} ends before it starts"));

@@ -2,7 +2,7 @@
 
 use sexton_time::{DateHints, DateOrder, Zone, parse_time, parse_weekday};
 
-use super::Entry;
+use super::DateRange;
 use super::cell::{self, Reader};
 use super::title::Title;
 use crate::problem::quote;
@@ -27,7 +27,7 @@ pub fn entries(
     rows: &[Row],
     zone: Option<&Zone>,
     warnings: &mut Vec<Problem>,
-) -> Result<Vec<Entry>, Problems> {
+) -> Result<Vec<DateRange>, Problems> {
     let cells = rows.iter().filter(|row| !row.is_remark).flat_map(|row| &row.cells);
     let mut proved = cells.flat_map(|cell| cell::orders(&cell.text));
     let order = proved.next().filter(|first| proved.all(|other| other == *first));
@@ -64,9 +64,13 @@ impl Row {
         quote(texts.join(" ").trim())
     }
 
-    fn entries(&self, order: Option<DateOrder>, zone: Option<&Zone>) -> Result<Vec<Entry>, String> {
+    fn entries(
+        &self,
+        order: Option<DateOrder>,
+        zone: Option<&Zone>,
+    ) -> Result<Vec<DateRange>, String> {
         let (mut dated, mut names, mut ends_at_midnight) = (Vec::new(), Vec::new(), false);
-        for Cell { title, text } in self.cells.iter().filter(|cell| !cell.title.is_bookkeeping) {
+        for Cell { title, text } in self.cells.iter().filter(|cell| !cell.title.is_metadata) {
             if text
                 .lines()
                 .skip(1)
@@ -107,10 +111,10 @@ impl Row {
                     .ok()
                     .filter(|day| ends_at_midnight && *day >= first)
                     .unwrap_or(last);
-                Ok(vec![Entry::new(first, last, name)?])
+                Ok(vec![DateRange::new(first, last, name)?])
             }
             ([(_, one), (_, other)], _)
-                if !dated.iter().any(|(title, _)| title.is_own_day)
+                if !dated.iter().any(|(title, _)| title.is_extra_day)
                     && (one.first, one.last) != (other.first, other.last) =>
             {
                 Err(format!(
@@ -128,10 +132,10 @@ impl Row {
     }
 
     /// Each date by itself, under its own name if it has one.
-    fn days(dated: &[(&Title, Entry)], name: &str) -> Result<Vec<Entry>, String> {
-        let named = |(_, it): &(_, Entry)| {
+    fn days(dated: &[(&Title, DateRange)], name: &str) -> Result<Vec<DateRange>, String> {
+        let named = |(_, it): &(_, DateRange)| {
             let is_own = name.is_empty() || !(it.name.is_empty() || it.name.starts_with('('));
-            Entry::new(it.first, it.last, if is_own { &it.name } else { name })
+            DateRange::new(it.first, it.last, if is_own { &it.name } else { name })
         };
         dated.iter().map(named).collect()
     }
@@ -149,19 +153,22 @@ impl Row {
 fn is_wrong_date(title: &Title, text: &str) -> bool {
     let is_none = !text.contains(char::is_alphanumeric)
         || ["null", "none", "n/a", "na"].iter().any(|word| word.eq_ignore_ascii_case(text));
-    let may_be_date = title.is_end || title.is_own_day || title.year.is_some();
-    (title.is_end && title.is_date && !is_none) || (may_be_date && cell::is_attempt(text))
+    let may_be_date = title.is_end || title.is_extra_day || title.year.is_some();
+    (title.is_end && title.is_date && !is_none) || (may_be_date && cell::looks_like_date(text))
 }
 
 /// Whether two cells give a holiday for two years: by their titles, or as the same day of each.
-fn are_in_two_years((one, first): &(&Title, Entry), (other, second): &(&Title, Entry)) -> bool {
-    let is_end = |title: &Title| title.is_end && !title.is_own_day;
+fn are_in_two_years(
+    (one, first): &(&Title, DateRange),
+    (other, second): &(&Title, DateRange),
+) -> bool {
+    let is_end = |title: &Title| title.is_end && !title.is_extra_day;
     let [first, second] = [first.first, second.first];
     let is_same_day = (first.month(), first.day()) == (second.month(), second.day());
     let has_years = one.year.zip(other.year).is_some_and(|(one, other)| one != other);
     !is_end(one)
         && !is_end(other)
-        && (has_years || is_same_day || (one.is_own_day && other.is_own_day))
+        && (has_years || is_same_day || (one.is_extra_day && other.is_extra_day))
 }
 
 /// Whether it is a date of this century as a spreadsheet counts them.

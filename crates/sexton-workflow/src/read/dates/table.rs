@@ -34,7 +34,7 @@ pub fn rows(text: &str) -> Vec<Row> {
         } else if mentions_date {
             // `Christmas 2027-12-25` among lines that start with their date must not get lost.
             is_below_table
-                || line.is_bookkeeping()
+                || line.is_metadata()
                 || line.is_footnote()
                 || (!has_begun && line.is_prose())
         } else if !has_begun && names_dates(&titles) && !names_dates(&line.titles()) && !is_apart {
@@ -142,18 +142,18 @@ impl Line {
     fn is_dated(&self) -> bool {
         let is_date = |text| {
             starts_with_date(text)
-                || cell::is_attempt(text)
+                || cell::looks_like_date(text)
                 || (is_serial_number(text) && !self.is_footnote())
         };
-        self.filled().any(is_date) && !self.is_bookkeeping()
+        self.filled().any(is_date) && !self.is_metadata()
     }
 
     /// As `Last updated: 2027-01-04` is.
-    fn is_bookkeeping(&self) -> bool {
+    fn is_metadata(&self) -> bool {
         let label = self.label();
         let before_date = cell::split_at_date(label).map_or(label, |(before, _)| before);
         let words: Vec<&str> = before_date.split_whitespace().take(3).collect();
-        Title::new(&words.join(" ")).is_bookkeeping
+        Title::new(&words.join(" ")).is_metadata
     }
 
     fn is_footnote(&self) -> bool {

@@ -9,9 +9,9 @@ const END_WORDS: [&str; 14] = [
     "to", "end", "until", "through", "last", "enddate", "till", "finish", "bis", "ende", "fin",
     "fim", "hasta", "loppu",
 ];
-const OWN_DAY_WORDS: [&str; 5] = ["observed", "observance", "substitute", "lieu", "year"];
+const EXTRA_DAY_WORDS: [&str; 5] = ["observed", "observance", "substitute", "lieu", "year"];
 #[rustfmt::skip]
-const BOOKKEEPING_WORDS: [&str; 12] = [
+const METADATA_WORDS: [&str; 12] = [
     "updated", "modified", "created", "edited", "published", "approved", "generated", "exported",
     "printed", "revised", "reminder", "meta",
 ];
@@ -24,9 +24,9 @@ pub struct Title {
     pub is_date: bool,
     pub is_end: bool,
     /// Its date is one more day, as under `Observed` or `Next year`.
-    pub is_own_day: bool,
+    pub is_extra_day: bool,
     /// Its date is about the list itself, as under `Last updated`.
-    pub is_bookkeeping: bool,
+    pub is_metadata: bool,
     /// As in a table that has a column for each year.
     pub year: Option<i16>,
 }
@@ -52,8 +52,8 @@ impl Title {
             name_rank: rank(&NAME_WORDS).map(|rank| rank * 2 + usize::from(words.len() > 1)),
             is_date: rank(&DATE_WORDS).is_some() || (is_end && words.len() == 1),
             is_end,
-            is_own_day: rank(&OWN_DAY_WORDS).is_some(),
-            is_bookkeeping: rank(&BOOKKEEPING_WORDS).is_some(),
+            is_extra_day: rank(&EXTRA_DAY_WORDS).is_some(),
+            is_metadata: rank(&METADATA_WORDS).is_some(),
             year: years.next().filter(|_| years.next().is_none()),
         }
     }

@@ -21,19 +21,19 @@ pub fn starts(first: &str, second: &str) -> bool {
 pub fn rows(text: &str, options: CalendarOptions) -> Result<(Vec<Row>, Vec<Problem>), Problems> {
     let lines: Vec<&str> =
         text.lines().map(|line| if is_comment(line) { "" } else { line }).collect();
-    let mut finder = Finder { division: options.division, rows: Vec::new() };
+    let mut finder = RowFinder { division: options.division, rows: Vec::new() };
     let ((), mut warnings) = yaml::read(&lines.join("\n"), |root| finder.find(root))?;
     warnings.extend(unused_division(CalendarOptions { division: finder.division, ..options }));
     Ok((finder.rows, warnings))
 }
 
-struct Finder<'a> {
+struct RowFinder<'a> {
     /// Until it has been found.
     division: Option<&'a str>,
     rows: Vec<Row>,
 }
 
-impl Finder<'_> {
+impl RowFinder<'_> {
     fn find(&mut self, node: Node) -> Option<()> {
         if node.is_map() { self.find_in_map(node) } else { self.find_in_list(node) }
     }
@@ -55,10 +55,10 @@ impl Finder<'_> {
 
     fn find_in_map(&mut self, node: Node) -> Option<()> {
         let mut members = node.entries()?;
-        let has_attempt =
-            |value: Node| value.scalar().is_some_and(cell::is_attempt) || is_item(value);
+        let has_date_like =
+            |value: Node| value.scalar().is_some_and(cell::looks_like_date) || is_item(value);
         members.retain(|(key, _, value)| {
-            cell::is_attempt(key) || has_attempt(*value) || has_date(*value)
+            cell::looks_like_date(key) || has_date_like(*value) || has_date(*value)
         });
         // What stands beside a list, such as the date of the export, is about the list.
         if members.iter().any(|(_, _, value)| holds_list(*value)) {
@@ -66,7 +66,7 @@ impl Finder<'_> {
                 members.extract_if(.., |(key, _, value)| !is_date(key) && !holds_list(*value));
             for (name, key, _) in beside {
                 let title = Title::new(name);
-                if !title.is_date && !title.is_bookkeeping {
+                if !title.is_date && !title.is_metadata {
                     key.warn(
                         "line_left_out",
                         format!("{} is left out, as it is in no list", quote(name)),
@@ -78,7 +78,7 @@ impl Finder<'_> {
             return Some(());
         }
         let is_entry = |(key, _, value): &(&str, Node, Node)| {
-            cell::is_attempt(key)
+            cell::looks_like_date(key)
                 || value.scalar().is_some()
                 || (is_item(*value) && !holds_list(*value))
         };
@@ -128,7 +128,7 @@ impl Finder<'_> {
         cells.extend(values.filter_map(text).map(|it| cell(Title::default(), it)));
         // As a name, it comes after a key such as `name`, and before any other.
         let own = key.map(|key| cell(Title::default(), key));
-        let is_remark = key.is_some_and(|key| Title::new(key).is_bookkeeping && !is_date(key));
+        let is_remark = key.is_some_and(|key| Title::new(key).is_metadata && !is_date(key));
         let (line, column) = item.position();
         self.rows.push(Row {
             line,

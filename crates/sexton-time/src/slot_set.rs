@@ -8,9 +8,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    day::{DAY, Second, Wall},
+    day::{DAY, Second, WallTime},
     pattern::Pattern,
-    zone::Clock,
+    zone::DayClock,
 };
 
 /// How wall-clock readings become instants.
@@ -25,19 +25,23 @@ pub(crate) enum Mapping {
 
 /// The times of `pattern` in `lo..hi`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Track {
+pub(crate) struct SlotSet {
     #[serde(flatten)]
     pub pattern: Pattern,
-    pub lo: Wall,
-    pub hi: Wall,
+    pub lo: WallTime,
+    pub hi: WallTime,
     #[serde(flatten)]
     pub mapping: Mapping,
 }
 
-impl Track {
+impl SlotSet {
     /// Lays `pattern` on a day by the fixed-time rule: a missing time runs when the clocks have
     /// jumped, and a repeated one the first time.
-    pub fn fixed(pattern: Pattern, walls: Range<Wall>, clock: Clock) -> impl Iterator<Item = Self> {
+    pub fn fixed(
+        pattern: Pattern,
+        walls: Range<WallTime>,
+        clock: DayClock,
+    ) -> impl Iterator<Item = Self> {
         let (left, resumed) = clock.jump();
         [
             (0..left, Mapping::Midnight(clock.before)),
@@ -52,7 +56,10 @@ impl Track {
 
     /// Lays a pattern on a day in real time: no missing times, and the repeated ones twice.
     /// `pattern` is given the instant of 00:00.
-    pub fn real(pattern: impl Fn(Second) -> Pattern, clock: Clock) -> impl Iterator<Item = Self> {
+    pub fn real(
+        pattern: impl Fn(Second) -> Pattern,
+        clock: DayClock,
+    ) -> impl Iterator<Item = Self> {
         let (left, resumed) = clock.jump();
         let parts = [(0, left, clock.before), (resumed, DAY, clock.after)];
         parts.into_iter().filter(|(lo, hi, _)| lo < hi).filter_map(move |(lo, hi, midnight)| {
@@ -62,7 +69,7 @@ impl Track {
     }
 
     /// Its part in `walls`, if that has a slot. No track is ever empty.
-    pub fn within(self, walls: Range<Wall>) -> Option<Self> {
+    pub fn within(self, walls: Range<WallTime>) -> Option<Self> {
         let (lo, hi) = (self.lo.max(walls.start), self.hi.min(walls.end));
         (lo < hi && self.pattern.rank(lo) < self.pattern.rank(hi)).then_some(Self {
             lo,
@@ -76,15 +83,16 @@ impl Track {
         match self.mapping {
             Mapping::Pinned(instant) => instants.contains(&instant).then_some(self),
             Mapping::Midnight(midnight) => {
-                let wall =
-                    |instant: Second| instant.saturating_sub(midnight).clamp(0, DAY.into()) as Wall;
+                let wall = |instant: Second| {
+                    instant.saturating_sub(midnight).clamp(0, DAY.into()) as WallTime
+                };
                 let (lo, hi) = (wall(instants.start), wall(instants.end));
                 if lo <= self.lo && self.hi <= hi { Some(self) } else { self.within(lo..hi) }
             }
         }
     }
 
-    pub fn instant(self, wall: Wall) -> Second {
+    pub fn instant(self, wall: WallTime) -> Second {
         match self.mapping {
             Mapping::Midnight(midnight) => midnight + Second::from(wall),
             Mapping::Pinned(instant) => instant,
@@ -112,15 +120,15 @@ impl Track {
         }
     }
 
-    pub fn walls(self) -> impl Iterator<Item = Wall> {
+    pub fn walls(self) -> impl Iterator<Item = WallTime> {
         self.ranks().map(move |rank| self.pattern.nth(rank))
     }
 
-    pub fn first_wall(self) -> Wall {
+    pub fn first_wall(self) -> WallTime {
         self.pattern.nth(self.pattern.rank(self.lo))
     }
 
-    pub fn last_wall(self) -> Wall {
+    pub fn last_wall(self) -> WallTime {
         self.pattern.nth(self.pattern.rank(self.hi) - 1)
     }
 
@@ -158,47 +166,47 @@ impl Track {
 
 /// The different instants in some tracks.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Tally {
+pub(crate) struct SlotSummary {
     pub first: Second,
     pub last: Second,
     pub count: u64,
 }
 
-impl Tally {
-    pub fn of(mut tracks: Vec<Track>) -> Option<Self> {
-        tracks.sort_by_cached_key(|track| track.first());
-        let mut tally = Self { first: tracks.first()?.first(), last: Second::MIN, count: 0 };
-        let mut overlapping: Vec<Track> = Vec::new();
-        for track in tracks {
-            if track.first() > tally.last {
-                tally.count += count_together(&mut overlapping);
+impl SlotSummary {
+    pub fn of(mut sets: Vec<SlotSet>) -> Option<Self> {
+        sets.sort_by_cached_key(|slots| slots.first());
+        let mut summary = Self { first: sets.first()?.first(), last: Second::MIN, count: 0 };
+        let mut overlapping: Vec<SlotSet> = Vec::new();
+        for slots in sets {
+            if slots.first() > summary.last {
+                summary.count += count_together(&mut overlapping);
             }
-            tally.last = tally.last.max(track.last());
-            if !overlapping.iter_mut().any(|other| other.absorb(track)) {
-                overlapping.push(track);
+            summary.last = summary.last.max(slots.last());
+            if !overlapping.iter_mut().any(|other| other.absorb(slots)) {
+                overlapping.push(slots);
             }
         }
-        tally.count += count_together(&mut overlapping);
-        Some(tally)
+        summary.count += count_together(&mut overlapping);
+        Some(summary)
     }
 }
 
 /// Empties `tracks`. Unlike patterns are laid over one another a minute at a time.
-fn count_together(tracks: &mut Vec<Track>) -> u64 {
+fn count_together(sets: &mut Vec<SlotSet>) -> u64 {
     let mut count = 0;
-    while let Some(start) = tracks.iter().map(|track| track.first()).min() {
-        if let [track] = tracks[..] {
-            tracks.clear();
-            return count + track.count();
+    while let Some(start) = sets.iter().map(|slots| slots.first()).min() {
+        if let [slots] = sets[..] {
+            sets.clear();
+            return count + slots.count();
         }
         let mut minute = 0;
-        tracks.retain_mut(|track| {
-            let delay = track.first() - start;
+        sets.retain_mut(|slots| {
+            let delay = slots.first() - start;
             if delay >= 60 {
                 return true;
             }
-            minute |= track.first_minute() << delay;
-            track.during(start + 60..Second::MAX).map(|rest| *track = rest).is_some()
+            minute |= slots.first_minute() << delay;
+            slots.during(start + 60..Second::MAX).map(|rest| *slots = rest).is_some()
         });
         count += u64::from((minute & ((1 << 60) - 1)).count_ones());
     }

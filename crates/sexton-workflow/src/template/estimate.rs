@@ -19,22 +19,22 @@ const QUICK_CALLS: [&str; 12] =
 impl Scope {
     /// Whether admitting and rendering the step is sure to be quick. This itself always is.
     pub fn is_light(&self, step: &Step) -> bool {
-        let mut scale = Scale { room: LIGHT_BYTES, has_template: false };
+        let mut estimator = Estimator { bytes_left: LIGHT_BYTES, has_template: false };
         step.expects.is_empty()
-            && scale.step(step).is_some()
-            && (!scale.has_template || scale.scope(self).is_some())
+            && estimator.step(step).is_some()
+            && (!estimator.has_template || estimator.scope(self).is_some())
     }
 }
 
 /// Each method gives `None` once there is too much.
-struct Scale {
-    room: usize,
+struct Estimator {
+    bytes_left: usize,
     has_template: bool,
 }
 
-impl Scale {
+impl Estimator {
     fn take(&mut self, bytes: usize) -> Option<()> {
-        self.room = self.room.checked_sub(bytes + VALUE_BYTES)?;
+        self.bytes_left = self.bytes_left.checked_sub(bytes + VALUE_BYTES)?;
         Some(())
     }
 

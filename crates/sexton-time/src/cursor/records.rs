@@ -4,43 +4,44 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::scan::Lane;
+use super::scan::SlotGroup;
 use crate::{
     Calendars, Schedule, Shift,
-    day::{DAY, Day, Second, Wall, midnight, month_of, wall_of},
+    day::{DAY, Day, Second, WallTime, midnight, month_of, wall_of},
     pattern::{Grid, Pattern},
-    schedule::fate::{Fate, Judge},
-    track::{Mapping, Track},
+    schedule::outcome::{DayClassifier, Outcome},
+    slot_set::{Mapping, SlotSet},
 };
 
 /// Slots that passed on blocked days, and wait for the day `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Stored {
+pub(super) struct ShiftedForward {
     day: Day,
     /// How many days in a row are like the first.
     days: Day,
     /// The first day's slots. Its `lo` rises as they run.
-    track: Track,
+    #[serde(rename = "track")]
+    slots: SlotSet,
     to: Day,
 }
 
-impl Stored {
-    pub fn of(day: Day, track: Track, to: Day) -> Self {
+impl ShiftedForward {
+    pub fn of(day: Day, slots: SlotSet, to: Day) -> Self {
         // Edges with no slot beyond them go to the day's own, so that like days are equal.
-        let lo = if track.pattern.rank(track.lo) == 0 { 0 } else { track.lo };
+        let lo = if slots.pattern.rank(slots.lo) == 0 { 0 } else { slots.lo };
         let hi =
-            if track.pattern.rank(track.hi) == track.pattern.rank(DAY) { DAY } else { track.hi };
-        Self { day, days: 1, track: Track { lo, hi, ..track }, to }
+            if slots.pattern.rank(slots.hi) == slots.pattern.rank(DAY) { DAY } else { slots.hi };
+        Self { day, days: 1, slots: SlotSet { lo, hi, ..slots }, to }
     }
 
     /// Adds one day's slots, joined to those of the same day and of the days before.
     pub fn add(list: &mut Vec<Self>, mut new: Self) {
         list.retain(|old| {
-            !((old.day, old.days, old.to) == (new.day, 1, new.to) && new.track.absorb(old.track))
+            !((old.day, old.days, old.to) == (new.day, 1, new.to) && new.slots.absorb(old.slots))
         });
         let follows = |old: &&mut Self| {
             (old.day + old.days, old.to) == (new.day, new.to)
-                && old.track_after(old.days) == new.track
+                && old.slots_after(old.days) == new.slots
         };
         match list.iter_mut().find(follows) {
             Some(old) => old.days += 1,
@@ -48,42 +49,47 @@ impl Stored {
         }
     }
 
-    fn track_after(&self, days: Day) -> Track {
-        Track {
-            pattern: self.track.pattern.after_days(days),
-            ..self.track.moved_by(midnight(days))
+    fn slots_after(&self, days: Day) -> SlotSet {
+        SlotSet {
+            pattern: self.slots.pattern.after_days(days),
+            ..self.slots.moved_by(midnight(days))
         }
     }
 
-    fn lanes_with<'a>(self, fate: Fate<'a>) -> impl Iterator<Item = Lane<'a>> {
+    fn groups_with<'a>(self, outcome: Outcome<'a>) -> impl Iterator<Item = SlotGroup<'a>> {
         (0..self.days).filter_map(move |days| {
-            let track = self.track_after(days).within(0..DAY)?;
-            Some(Lane { day: self.day + days, track, fate, is_stored: true })
+            let slots = self.slots_after(days).within(0..DAY)?;
+            Some(SlotGroup { day: self.day + days, slots, outcome, is_stored: true })
         })
     }
 
     /// They never come sooner, but they do move on if their day has been blocked since.
-    fn fate<'a>(&self, schedule: &'a Schedule, calendars: &'a Calendars) -> Fate<'a> {
-        match Judge::new(schedule, calendars).fate(self.to, Shift::NextBusinessDay) {
-            Fate::Kept | Fate::Uncovered(_) => Fate::Moved(self.to),
-            fate => fate,
+    fn outcome<'a>(&self, schedule: &'a Schedule, calendars: &'a Calendars) -> Outcome<'a> {
+        match DayClassifier::new(schedule, calendars).outcome(self.to, Shift::NextBusinessDay) {
+            Outcome::Kept | Outcome::Uncovered(_) => Outcome::Shifted(self.to),
+            outcome => outcome,
         }
     }
 
-    pub fn lanes<'a>(
+    pub fn groups<'a>(
         self,
         schedule: &'a Schedule,
         calendars: &'a Calendars,
-    ) -> impl Iterator<Item = Lane<'a>> {
+    ) -> impl Iterator<Item = SlotGroup<'a>> {
         let mut paused = schedule.paused_run_times().iter();
         let is_paused =
-            paused.any(|time| self.track.pattern == Pattern::Grid(Grid::only(wall_of(*time))));
-        self.lanes_with(if is_paused { Fate::Dropped } else { self.fate(schedule, calendars) })
+            paused.any(|time| self.slots.pattern == Pattern::Grid(Grid::only(wall_of(*time))));
+        self.groups_with(if is_paused {
+            Outcome::Dropped
+        } else {
+            self.outcome(schedule, calendars)
+        })
     }
 
     /// When the first of them is due on `to`, blocked or not.
-    pub fn first_landing(self, schedule: &Schedule) -> Option<Second> {
-        let first = self.lanes_with(Fate::Dropped).map(|lane| lane.track.first_wall()).min()?;
+    pub fn first_due(self, schedule: &Schedule) -> Option<Second> {
+        let first =
+            self.groups_with(Outcome::Dropped).map(|group| group.slots.first_wall()).min()?;
         Some(schedule.zone().clock(self.to).resolve(first))
     }
 
@@ -94,44 +100,44 @@ impl Stored {
         schedule: &Schedule,
         calendars: &Calendars,
     ) -> bool {
-        if self.first_landing(schedule).is_some_and(|first| first >= instant) {
+        if self.first_due(schedule).is_some_and(|first| first >= instant) {
             return true;
         }
-        let Fate::Moved(to) = self.fate(schedule, calendars) else { return false };
+        let Outcome::Shifted(to) = self.outcome(schedule, calendars) else { return false };
         self.to = to;
-        self.track.lo = self.track.lo.max(schedule.zone().clock(to).first_wall_from(instant));
-        self.first_landing(schedule).is_some()
+        self.slots.lo = self.slots.lo.max(schedule.zone().clock(to).first_wall_from(instant));
+        self.first_due(schedule).is_some()
     }
 }
 
 /// Slots in `lo..hi` on the days `first..=last` that were shifted back, and are settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Early {
+pub(super) struct ShiftedBack {
     first: Day,
     pub last: Day,
-    pub lo: Wall,
-    pub hi: Wall,
+    pub lo: WallTime,
+    pub hi: WallTime,
     /// They did not run: they had been shifted to this day, before the cursor began. If their
     /// blackout is lifted, they are still to come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waived_to: Option<Day>,
 }
 
-impl Early {
-    pub fn of(schedule: &Schedule, day: Day, track: Track, waived_to: Option<Day>) -> Self {
-        let last = match track.mapping {
-            Mapping::Midnight(_) => track.last_wall(),
+impl ShiftedBack {
+    pub fn of(schedule: &Schedule, day: Day, slots: SlotSet, waived_to: Option<Day>) -> Self {
+        let last = match slots.mapping {
+            Mapping::Midnight(_) => slots.last_wall(),
             // It stands for every reading that the clock change put on its instant.
             Mapping::Pinned(_) => schedule.zone().clock(day).jump().1,
         };
-        Self { first: day, last: day, lo: track.first_wall(), hi: last + 1, waived_to }
+        Self { first: day, last: day, lo: slots.first_wall(), hi: last + 1, waived_to }
     }
 
-    pub fn applies_to(&self, lane: &Lane<'_>) -> bool {
-        (self.first..=self.last).contains(&lane.day)
+    pub fn applies_to(&self, group: &SlotGroup<'_>) -> bool {
+        (self.first..=self.last).contains(&group.day)
             && self
                 .waived_to
-                .is_none_or(|waived| matches!(lane.fate, Fate::Moved(to) if to <= waived))
+                .is_none_or(|waived| matches!(group.outcome, Outcome::Shifted(to) if to <= waived))
     }
 
     /// Keeps one span for each day, and one entry for like days in a row.
@@ -162,23 +168,24 @@ impl Early {
 /// The `nth` business day of a month has run, up to the reading `until`. Without this, a blackout
 /// that renumbers the month's days would make it run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Counted {
+pub(super) struct SettledBusinessDay {
     month: Day,
     nth: i32,
-    until: Wall,
+    until: WallTime,
 }
 
-impl Counted {
+impl SettledBusinessDay {
     pub fn add(
         list: &mut Vec<Self>,
         schedule: &Schedule,
         calendars: &Calendars,
         day: Day,
-        wall: Wall,
+        wall: WallTime,
     ) {
         let month = month_of(day).start;
         list.retain(|it| it.month == month);
-        for (nth, _) in schedule.counted_days(day, calendars).filter(|(_, on)| *on == day) {
+        for (nth, _) in schedule.numbered_business_days(day, calendars).filter(|(_, on)| *on == day)
+        {
             match list.iter_mut().find(|it| it.nth == nth) {
                 Some(it) => it.until = it.until.max(wall + 1),
                 None => list.push(Self { month, nth, until: wall + 1 }),
@@ -187,11 +194,16 @@ impl Counted {
     }
 
     /// The reading from which `day` has slots that have not run under its number.
-    pub fn first_wall(list: &[Self], schedule: &Schedule, calendars: &Calendars, day: Day) -> Wall {
+    pub fn first_wall(
+        list: &[Self],
+        schedule: &Schedule,
+        calendars: &Calendars,
+        day: Day,
+    ) -> WallTime {
         if list.first().is_none_or(|it| it.month != month_of(day).start) {
             return 0;
         }
-        let numbers = schedule.counted_days(day, calendars).filter(|(_, on)| *on == day);
+        let numbers = schedule.numbered_business_days(day, calendars).filter(|(_, on)| *on == day);
         numbers
             .map(|(nth, _)| list.iter().find(|it| it.nth == nth).map_or(0, |it| it.until))
             .min()

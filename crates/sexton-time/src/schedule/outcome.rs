@@ -1,0 +1,110 @@
+//! What the calendars do to a day's slots.
+
+use std::ops::Range;
+
+use super::{Schedule, market::Trading};
+use crate::{
+    Calendars, Shift,
+    calendar::business::{DayStatus, MAX_SHIFT_DAYS},
+    day::{Day, Second},
+    slot_set::{Mapping, SlotSet},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Outcome<'a> {
+    Kept,
+    /// Shifted to this day.
+    Shifted(Day),
+    /// On a blocked day, with nowhere to go.
+    Dropped,
+    /// Taken away by the exchange's holiday or early close of this name.
+    Closed(&'a str),
+    /// The calendar of this name cannot say.
+    Uncovered(&'a str),
+}
+
+/// Judges days in order. It remembers the days off that it has seen, so that a long blackout is
+/// crossed once, and not once for each of its days.
+pub(crate) struct DayClassifier<'a> {
+    schedule: &'a Schedule,
+    calendars: &'a Calendars,
+    days_off: Range<Day>,
+}
+
+impl<'a> DayClassifier<'a> {
+    pub fn new(schedule: &'a Schedule, calendars: &'a Calendars) -> Self {
+        Self { schedule, calendars, days_off: 0..0 }
+    }
+
+    /// Visits the unshifted slots of a day that the schedule's `next_day` gave.
+    pub fn slot_sets(&mut self, day: Day, mut visit: impl FnMut(SlotSet, Outcome<'a>)) {
+        let (schedule, mut of_day, mut shifted) = (self.schedule, None, Vec::new());
+        schedule.slot_sets(day, self.calendars, &mut |slots, trading| {
+            let mut of_day =
+                || *of_day.get_or_insert_with(|| self.outcome(day, schedule.spec().calendar.shift));
+            let outcome = match (trading, schedule.spec().market) {
+                (Trading::Closed(name), _) => Outcome::Closed(name),
+                (Trading::Uncovered, Some(market)) if of_day() != Outcome::Dropped => {
+                    Outcome::Uncovered(market.exchange.code())
+                }
+                _ => of_day(),
+            };
+            match outcome {
+                Outcome::Shifted(_) => shifted.push(slots),
+                _ => visit(slots, outcome),
+            }
+        });
+        if let Some(outcome) = of_day {
+            self.merge_gap(day, &mut shifted);
+            shifted.into_iter().for_each(|slots| visit(slots, outcome));
+        }
+    }
+
+    /// Times that a clock change puts on one instant are one slot, and a shift must not part them
+    /// again. The earliest stands for them all, unless the instant is a slot of the next day's own.
+    fn merge_gap(&self, day: Day, sets: &mut Vec<SlotSet>) {
+        let pinned = sets.iter().filter(|slots| matches!(slots.mapping, Mapping::Pinned(_)));
+        let Some(earliest) = pinned.min_by_key(|slots| slots.first_wall()).copied() else { return };
+        let (at, wall) = (earliest.first(), earliest.first_wall());
+        let others =
+            sets.iter().flat_map(|it| [it.during(Second::MIN..at), it.during(at + 1..Second::MAX)]);
+        *sets = others.flatten().collect();
+        let mut is_tomorrows = false;
+        if self.schedule.next_day(day + 1, day + 1, self.calendars).is_some() {
+            self.schedule.slot_sets(day + 1, self.calendars, &mut |slots, _| {
+                is_tomorrows |= slots.first() == at
+            });
+        }
+        sets.extend(earliest.within(wall..wall + 1).filter(|_| !is_tomorrows));
+    }
+
+    pub fn outcome(&mut self, day: Day, shift: Shift) -> Outcome<'a> {
+        let rule = &self.schedule.spec().calendar;
+        let step = match (rule.status(day, self.calendars), shift) {
+            (DayStatus::Clear, _) => return Outcome::Kept,
+            (DayStatus::Uncovered(name), _) => return Outcome::Uncovered(name.as_str()),
+            (DayStatus::Blocked, Shift::None) => return Outcome::Dropped,
+            (DayStatus::Blocked, Shift::NextBusinessDay) => 1,
+            (DayStatus::Blocked, Shift::PreviousBusinessDay) => -1,
+        };
+        let status = |day| rule.business_status(day, self.calendars);
+        let off = &mut self.days_off;
+        if off.start <= day
+            && day - off.end < MAX_SHIFT_DAYS
+            && (off.end..day).all(|day| status(day) == DayStatus::Blocked)
+        {
+            off.end = off.end.max(day + 1);
+        } else {
+            *off = day..day + 1;
+        }
+        loop {
+            let to = if step > 0 { off.end } else { off.start - 1 };
+            match status(to) {
+                _ if (to - day).abs() > MAX_SHIFT_DAYS => return Outcome::Dropped,
+                DayStatus::Clear => return Outcome::Shifted(to),
+                DayStatus::Uncovered(name) => return Outcome::Uncovered(name.as_str()),
+                DayStatus::Blocked => *off = off.start.min(to)..off.end.max(to + 1),
+            }
+        }
+    }
+}
