@@ -25,7 +25,7 @@ pub(crate) const MONTHS: [&str; 12] = [
 /// The years that a date may be in.
 pub(crate) const YEARS: std::ops::RangeInclusive<i16> = 1900..=9000;
 
-/// Which of `names` starts with `text`, given at least three letters.
+/// Returns the index of the name that starts with `text`, which needs at least three letters.
 pub(crate) fn name_index(text: &str, names: &[&str]) -> Option<usize> {
     let starts =
         |name: &&str| name.get(..text.len()).is_some_and(|it| it.eq_ignore_ascii_case(text));
@@ -116,7 +116,7 @@ pub enum Moment {
 }
 
 impl Moment {
-    /// Its first instant in `zone`, by the rule of [`Zone::resolve`].
+    /// Returns the moment's first instant in `zone`, by the rule of [`Zone::resolve`].
     pub fn first_instant(self, zone: &Zone) -> Timestamp {
         match self {
             Self::Instant(instant) => instant,
@@ -124,7 +124,7 @@ impl Moment {
         }
     }
 
-    /// What the clocks of `zone` show when it begins.
+    /// Returns the local time in `zone` at which the moment begins.
     pub fn local(self, zone: &Zone) -> DateTime {
         match self {
             Self::Date(date) => date.to_datetime(Time::midnight()),
@@ -202,7 +202,7 @@ impl Weekdays {
         self.0 == 0
     }
 
-    /// Its days, from Monday.
+    /// Iterates over the days in the set, starting from Monday.
     pub fn iter(self) -> impl Iterator<Item = Weekday> {
         Weekday::Monday.cycle_forward().take(7).filter(move |day| self.contains(*day))
     }
@@ -260,7 +260,7 @@ impl<'de> Deserialize<'de> for Weekdays {
     }
 }
 
-/// Reads a list, for which one value may stand.
+/// Deserializes a list, or a single value as a list of one.
 pub(crate) fn one_or_many<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
 where
     D: serde::Deserializer<'de>,

@@ -1,4 +1,5 @@
-//! The one reader of dates as people type them.
+//! Parses dates as people type them. All typed dates go through here, so they read alike
+//! everywhere.
 
 use jiff::civil::{Date, Weekday};
 
@@ -17,12 +18,12 @@ pub enum DateOrder {
     MonthFirst,
 }
 
-/// What the text around a date, such as the rest of a list, says about it.
+/// What the surrounding text, such as the rest of a list, says about how to read a date.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DateHints {
-    /// Without one, a date that differs between the two orders is refused.
+    /// The order of day and month. If `None`, a date that could be read either way is refused.
     pub order: Option<DateOrder>,
-    /// The year of `24 Dec` and `24.12.`, which are no dates without it.
+    /// The year to assume for `24 Dec` and `24.12.`. If `None`, those are not read as dates.
     pub year: Option<i16>,
 }
 
@@ -31,9 +32,9 @@ pub struct DateHints {
 pub struct LeadingDate<'t> {
     /// The date itself.
     pub date: Date,
-    /// The order, if the date makes sense in only one, as `24/12/2027` does.
+    /// The order of day and month, if the date is valid in only one order, as `24/12/2027` is.
     pub proves: Option<DateOrder>,
-    /// The text after it.
+    /// The text after the date.
     pub rest: &'t str,
 }
 
@@ -55,7 +56,8 @@ fn not_a_date(text: &str, advice: &str) -> Error {
     Error::invalid(format!("{} is not a date; {advice}", quoted(text.trim())))
 }
 
-/// The date that a text starts with, if any. What has a date's shape but is none is an error.
+/// Parses the date at the start of `text`. Returns `None` if there is none, and an error if the
+/// text looks like a date but is invalid or ambiguous.
 pub fn leading_date(text: &str, hints: DateHints) -> Result<Option<LeadingDate<'_>>, Error> {
     let text = text.trim_start();
     let mut a = Token::first(text);
@@ -87,7 +89,7 @@ pub fn leading_date(text: &str, hints: DateHints) -> Result<Option<LeadingDate<'
         (Some((day, month)), _, Some(year)) if sign == Some('-') && b.month().is_some() => {
             return found(checked_date(year + if year < 70 { 2000 } else { 1900 }, month, day), c);
         }
-        // A number that follows would make it `Dec 24-26`, or `24.12.27`.
+        // No year is given. Do not match if a number follows, as in `Dec 24-26` or `24.12.27`.
         (Some((day, month)), ..) if c.number(1..=8).is_none() => {
             let Some(year) = hints.year else { return Ok(None) };
             let date = checked_date(year.into(), month, day)?;
@@ -124,7 +126,7 @@ pub fn leading_date(text: &str, hints: DateHints) -> Result<Option<LeadingDate<'
 /// A run of digits or of letters.
 #[derive(Clone, Copy)]
 struct Token<'t> {
-    /// The spaces and signs before it.
+    /// The spaces and punctuation before the token.
     gap: &'t str,
     text: &'t str,
     rest: &'t str,
@@ -153,7 +155,7 @@ impl<'t> Token<'t> {
         digits(self.text).filter(|_| length.contains(&self.text.len()))
     }
 
-    /// A number that is short enough to be a day or a month.
+    /// Returns the token's number, if it is short enough to be a day or a month.
     fn day(self) -> Option<i64> {
         self.number(1..=2)
     }
@@ -162,7 +164,7 @@ impl<'t> Token<'t> {
         name_index(self.text, &MONTHS).map(|index| index as i64 + 1)
     }
 
-    /// The sign that joins it to the number before it.
+    /// Returns the separator before the token, normalised to `-`, `/` or `.`.
     fn sign(self) -> Option<char> {
         match self.gap {
             "-" | "‐" | "‑" | "–" | "年" | "月" => Some('-'),
@@ -176,7 +178,7 @@ impl<'t> Token<'t> {
         !self.rest.trim_start_matches(['T', 't']).starts_with(char::is_alphabetic)
     }
 
-    /// The date that ends with this token.
+    /// Builds the result for a date that ends with this token, consuming a final `.` or `日`.
     fn end(self, date: Date, proves: Option<DateOrder>) -> LeadingDate<'t> {
         let closing = self.rest.strip_prefix(['.', '日']).filter(|rest| !rest.starts_with('.'));
         LeadingDate { date, proves, rest: closing.unwrap_or(self.rest) }

@@ -1,4 +1,4 @@
-//! Days and instants as plain numbers, which is how the searches count them.
+//! Days, instants and times of day as plain integers, for fast arithmetic in searches.
 
 use jiff::{
     SignedDuration, Timestamp,
@@ -7,13 +7,13 @@ use jiff::{
 
 /// Days since 1970-01-01.
 pub(crate) type Day = i32;
-/// Whole seconds since 1970-01-01T00:00Z. Every slot is on one.
+/// An instant, in whole seconds since 1970-01-01T00:00Z. Every slot falls on a whole second.
 pub(crate) type Second = i64;
-/// What a wall clock shows, as seconds since midnight.
+/// A local time of day, as seconds since midnight on the wall clock.
 pub(crate) type WallTime = i32;
 
 pub(crate) const DAY: WallTime = 86_400;
-/// 1900-01-01 and 9000-12-31. No search leaves them, so no date arithmetic can overflow.
+/// 1900-01-01 and 9000-12-31. Searches stay between these, so date arithmetic cannot overflow.
 pub(crate) const FIRST_DAY: Day = -25_567;
 pub(crate) const LAST_DAY: Day = 2_568_019;
 
@@ -64,8 +64,8 @@ pub(crate) fn floor(instant: Timestamp) -> Second {
     instant.as_second() - Second::from(instant.subsec_nanosecond() < 0)
 }
 
-/// Whether `date` is one of `days` of its month: `-1` is the last day, and a day that the month
-/// lacks means the nearest one that it has.
+/// Whether `date` falls on one of these day numbers. `-1` is the month's last day, and a number
+/// that the month lacks is clamped to the month.
 pub(crate) fn is_month_day(date: Date, days: &[i32]) -> bool {
     let length = i32::from(date.days_in_month());
     let from_start = |day: i32| if day < 0 { length + 1 + day } else { day };

@@ -38,7 +38,7 @@ fn parse_span(text: &str) -> Result<(Span, SignedDuration), Error> {
     }
 }
 
-/// Reads a length of time, in any letter case. A day is 24 hours. A negative one is refused.
+/// Parses a length of time, in any letter case. A day is 24 hours. Negative lengths are refused.
 ///
 /// ```
 /// assert_eq!(sexton_time::parse_duration("1h30m")?.as_secs(), 5400);
@@ -58,7 +58,7 @@ pub fn parse_signed_duration(text: &str) -> Result<SignedDuration, Error> {
     Ok(parse_span(text)?.1)
 }
 
-/// Writes a duration shortly, to the millisecond, in a form that [`parse_duration`] reads.
+/// Formats a duration compactly, to the millisecond, in a form that [`parse_duration`] reads.
 ///
 /// ```
 /// assert_eq!(sexton_time::format_duration(jiff::SignedDuration::from_mins(90)), "1h 30m");

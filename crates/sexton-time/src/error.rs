@@ -1,4 +1,4 @@
-//! What is wrong with a value, and what is merely suspicious.
+//! Errors and warnings about values.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use std::fmt;
 pub struct Error {
     /// A stable name for the kind of fault, such as `unknown_zone` or `never_fires`.
     pub code: &'static str,
-    /// The key at fault, such as `at[1]`. Empty when it is the value as a whole.
+    /// The key at fault, such as `at[1]`. Empty if the error is about the whole value.
     pub path: String,
     /// The offending value, and what was expected.
     pub message: String,
@@ -36,7 +36,7 @@ impl fmt::Display for Error {
     }
 }
 
-/// Every fault of a schedule or a window. Never empty.
+/// All the errors in a schedule or a window. Never empty.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", .0.iter().map(Error::to_string).collect::<Vec<_>>().join("; "))]
 pub struct Errors(pub Vec<Error>);
@@ -67,7 +67,7 @@ impl IntoIterator for Errors {
 pub struct Warning {
     /// A stable name, such as `day_or_weekday`.
     pub code: &'static str,
-    /// The key that it is about, as in [`Error::path`].
+    /// The key concerned, as in [`Error::path`].
     pub path: String,
     /// What will happen, and how to get the other behaviour.
     pub message: String,

@@ -1,10 +1,17 @@
 //! Sets of times of day that can be searched and counted without listing them.
+//!
+//! A time's *rank* is the number of the pattern's times before it. `rank` and `nth` convert between
+//! times and ranks by arithmetic, so a range holds `rank(end) - rank(start)` times.
+//!
+//! Nothing here checks its arguments: `nth` returns nonsense for a rank past the day's last time.
+//! Patterns know nothing of zones; a `SlotSet` maps one to instants. Cursors store patterns, so
+//! keep their serde names.
 
 use serde::{Deserialize, Serialize};
 
 use crate::day::{DAY, Second, WallTime};
 
-/// Every combination of some hours, minutes and seconds, each a set of bits.
+/// Every combination of a set of hours, of minutes and of seconds, as in cron. Each is a bit set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Grid {
     #[serde(rename = "h")]
@@ -15,7 +22,7 @@ pub(crate) struct Grid {
     pub seconds: u64,
 }
 
-/// The numbers in a set of bits, in order.
+/// Iterates over the positions of the set bits, lowest first.
 pub(crate) fn bits(set: impl Into<u64>) -> impl Iterator<Item = i32> + Clone {
     let set = set.into();
     (0..64).filter(move |bit| set >> bit & 1 == 1)
@@ -34,7 +41,7 @@ impl Grid {
         (self.hours.count_ones() * self.minutes.count_ones() * self.seconds.count_ones()) as i32
     }
 
-    /// How many of its times are before `wall`.
+    /// Counts the times before `wall`.
     pub fn rank(self, wall: WallTime) -> i32 {
         let (hour, minute, second) = (wall / 3600, wall / 60 % 60, wall % 60);
         let below = |set: u64, bit: i32| (set & ((1 << bit) - 1)).count_ones();
@@ -45,7 +52,7 @@ impl Grid {
         (hours + (self.hours >> hour & 1) * in_hour) as i32
     }
 
-    /// Its time of that rank, which must be below its length.
+    /// Returns the time with this rank, counted from 0. `rank` must be below `len()`.
     pub fn nth(self, rank: i32) -> WallTime {
         let select =
             |set: u64, n: i32| (0..n).fold(set, |set, _| set & (set - 1)).trailing_zeros() as i32;
@@ -56,7 +63,7 @@ impl Grid {
             + select(self.seconds, rank % seconds)
     }
 
-    /// Its times in the minute that holds `wall`.
+    /// Returns the seconds of the minute that contains `wall`, as a bit set.
     fn minute(self, wall: WallTime) -> u64 {
         let on = u64::from(self.hours) >> (wall / 3600) & self.minutes >> (wall / 60 % 60) & 1;
         on * self.seconds
@@ -76,7 +83,8 @@ pub(crate) enum Pattern {
 }
 
 impl Pattern {
-    /// The same pattern as it falls `days` later.
+    /// Returns the pattern `days` later. A step's first time drifts unless its period divides a
+    /// day.
     pub fn after_days(self, days: i32) -> Self {
         match self {
             Self::Grid(_) => self,
@@ -87,7 +95,7 @@ impl Pattern {
         }
     }
 
-    /// How many of its times are before `wall`.
+    /// Counts the times before `wall`.
     pub fn rank(self, wall: WallTime) -> i32 {
         match self {
             Self::Grid(grid) => grid.rank(wall),
@@ -97,7 +105,7 @@ impl Pattern {
         }
     }
 
-    /// Its time of that rank, which must be within the day.
+    /// Returns the time with this rank, counted from 0. The day must have that many times.
     pub fn nth(self, rank: i32) -> WallTime {
         match self {
             Self::Grid(grid) => grid.nth(rank),
@@ -105,7 +113,7 @@ impl Pattern {
         }
     }
 
-    /// Its times in the 60 seconds from `wall`, as bits.
+    /// Returns the times in the 60 seconds from `wall`, as a bit set in which bit 0 is `wall`.
     pub fn minute_from(self, wall: WallTime) -> u64 {
         match self {
             Self::Grid(grid) => {

@@ -1,7 +1,16 @@
-//! Tracks: runs of one day's slots that can be cut, searched and counted by arithmetic.
+//! Sets of one day's slots that can be cut, searched and counted by arithmetic.
 //!
-//! Everything that narrows a schedule (bounds, sessions, a cursor's position) cuts a track, and a
-//! shift gives it another mapping to instants. So work grows with days, never with slots.
+//! A [`SlotSet`] is a [`Pattern`] of wall times, a range of the day that limits it, and a
+//! [`Mapping`] from wall times to instants. Bounds, trading sessions and a cursor's position narrow
+//! the range, and a shift replaces the mapping. So work grows with days, not slots.
+//!
+//! - A set is never empty: an operation that could empty it returns `None`. `first` and `last` rely
+//!   on this.
+//! - A set has one mapping, so a day with a clock change takes up to three sets.
+//! - Different sets may share instants. Count them with [`SlotSummary`], which counts each instant
+//!   once.
+//!
+//! Cursors store slot sets, so keep their serde names.
 
 use std::ops::Range;
 
@@ -13,13 +22,13 @@ use crate::{
     zone::DayClock,
 };
 
-/// How wall-clock readings become instants.
+/// How wall times become instants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mapping {
-    /// The instant of 00:00, to which a reading is added.
+    /// The instant of 00:00, to which a wall time is added.
     Midnight(Second),
-    /// The readings do not exist that day, and all run at this instant.
+    /// A clock change skips these wall times, so they all run at this instant.
     Pinned(Second),
 }
 
@@ -35,8 +44,8 @@ pub(crate) struct SlotSet {
 }
 
 impl SlotSet {
-    /// Lays `pattern` on a day by the fixed-time rule: a missing time runs when the clocks have
-    /// jumped, and a repeated one the first time.
+    /// Maps the times of `pattern` in `walls` onto a day by the fixed-time rule: a skipped time
+    /// runs right after the clock change, and a repeated time runs only the first time.
     pub fn fixed(
         pattern: Pattern,
         walls: Range<WallTime>,
@@ -54,8 +63,8 @@ impl SlotSet {
         })
     }
 
-    /// Lays a pattern on a day in real time: no missing times, and the repeated ones twice.
-    /// `pattern` is given the instant of 00:00.
+    /// Maps a pattern onto a day in real time: skipped times do not run, and repeated times run
+    /// twice. `pattern` receives the instant of 00:00 under each of the day's offsets.
     pub fn real(
         pattern: impl Fn(Second) -> Pattern,
         clock: DayClock,
@@ -68,7 +77,7 @@ impl SlotSet {
         })
     }
 
-    /// Its part in `walls`, if that has a slot. No track is ever empty.
+    /// Narrows the set to the wall times in `walls`. Returns `None` if no slot is left.
     pub fn within(self, walls: Range<WallTime>) -> Option<Self> {
         let (lo, hi) = (self.lo.max(walls.start), self.hi.min(walls.end));
         (lo < hi && self.pattern.rank(lo) < self.pattern.rank(hi)).then_some(Self {
@@ -78,7 +87,7 @@ impl SlotSet {
         })
     }
 
-    /// Its part that runs in `instants`, if that has a slot.
+    /// Narrows the set to the slots that run in `instants`. Returns `None` if no slot is left.
     pub fn during(self, instants: Range<Second>) -> Option<Self> {
         match self.mapping {
             Mapping::Pinned(instant) => instants.contains(&instant).then_some(self),
@@ -103,7 +112,7 @@ impl SlotSet {
         self.pattern.rank(self.lo)..self.pattern.rank(self.hi)
     }
 
-    /// The same readings, all running later by `seconds`.
+    /// Returns the same wall times, mapped to instants that are `seconds` later.
     pub fn moved_by(self, seconds: Second) -> Self {
         let mapping = match self.mapping {
             Mapping::Midnight(midnight) => Mapping::Midnight(midnight + seconds),
@@ -112,7 +121,7 @@ impl SlotSet {
         Self { mapping, ..self }
     }
 
-    /// How many different instants it has.
+    /// Counts the distinct instants.
     pub fn count(self) -> u64 {
         match self.mapping {
             Mapping::Midnight(_) => self.ranks().len() as u64,
@@ -140,7 +149,7 @@ impl SlotSet {
         self.instant(self.last_wall())
     }
 
-    /// Its instants in the 60 seconds from its first, as bits.
+    /// Returns the instants in the 60 seconds from the first slot, as a bit set.
     fn first_minute(self) -> u64 {
         match self.mapping {
             Mapping::Pinned(_) => 1,
@@ -151,7 +160,8 @@ impl SlotSet {
         }
     }
 
-    /// Grows to hold `other` too, if they are alike and no slot lies between them.
+    /// Extends the set to include `other`, if they have the same pattern and mapping and no slot
+    /// lies between them. Returns whether it did.
     pub fn absorb(&mut self, other: Self) -> bool {
         let (mine, theirs) = (self.ranks(), other.ranks());
         let joins = (self.pattern, self.mapping) == (other.pattern, other.mapping)
@@ -164,7 +174,7 @@ impl SlotSet {
     }
 }
 
-/// The different instants in some tracks.
+/// The first, the last and the number of the distinct instants in some slot sets.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SlotSummary {
     pub first: Second,
@@ -191,7 +201,8 @@ impl SlotSummary {
     }
 }
 
-/// Empties `tracks`. Unlike patterns are laid over one another a minute at a time.
+/// Counts the distinct instants in overlapping sets by merging them a minute at a time. Empties
+/// `sets`.
 fn count_together(sets: &mut Vec<SlotSet>) -> u64 {
     let mut count = 0;
     while let Some(start) = sets.iter().map(|slots| slots.first()).min() {

@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use crate::Error;
 
-/// The candidate that `name` is most likely a slip for, if any is close. Letter case is ignored.
+/// Returns the candidate that `name` is most likely a typo for, if any is close. Ignores letter
+/// case.
 ///
 /// ```
 /// assert_eq!(sexton_time::nearest("timzone", ["cron", "timezone"]), Some("timezone"));
@@ -24,7 +25,7 @@ pub fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T
         .map(|(_, candidate)| candidate)
 }
 
-/// A user's text, made safe and short enough for a message.
+/// Quotes a user's text for a message: shortened, without control characters, in backticks.
 pub(crate) fn quoted(text: &str) -> String {
     let shown: String =
         text.chars().take(60).map(|c| if c.is_control() { ' ' } else { c }).collect();
@@ -55,7 +56,7 @@ pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, word: &str) ->
     }
 }
 
-/// A whole number with no sign.
+/// Parses a whole number with no sign.
 pub(crate) fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok()).flatten()
 }

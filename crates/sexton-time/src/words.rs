@@ -52,7 +52,7 @@ pub(crate) fn ordinal(number: i32) -> String {
     }
 }
 
-/// Names numbers that are in order, with a run of four or more as `first to last`.
+/// Lists sorted numbers by name, shortening four or more in a row to `first to last`.
 pub(crate) fn runs(numbers: &[i32], name: impl Fn(i32) -> String) -> String {
     let parts = numbers.chunk_by(|a, b| a + 1 == *b).flat_map(|run| match run {
         [first, _, _, .., last] => vec![format!("{} to {}", name(*first), name(*last))],
@@ -84,7 +84,7 @@ pub(crate) fn weekday_list(days: Weekdays) -> String {
     let numbers: Vec<i32> = days.iter().map(|day| day.to_monday_zero_offset().into()).collect();
     let mut starts = days.iter().filter(|day| !days.contains(day.previous()));
     let numbers = match (starts.next(), starts.next()) {
-        // One run, which may wrap around the week.
+        // The days are consecutive, and may wrap around the end of the week.
         (Some(first), None) => {
             (i32::from(first.to_monday_zero_offset())..).take(numbers.len()).collect()
         }

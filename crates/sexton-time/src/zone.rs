@@ -1,4 +1,17 @@
-//! Time zones, from the newer of the system's database and the one built in.
+//! Time zones, and what happens to local times when the clocks change.
+//!
+//! A *wall time* is a local time of day. A clock change skips some wall times or repeats them, and
+//! there are two rules for those:
+//!
+//! - The *fixed-time rule*: a skipped time becomes the instant of the change, and a repeated time
+//!   means its first occurrence. Every wall time has exactly one instant, and a later time never
+//!   has an earlier instant. [`DayClock::resolve`] implements it.
+//! - *Real time*, for timings such as "every 15 minutes": skipped times do not happen, and repeated
+//!   times happen twice. `SlotSet::real` implements it.
+//!
+//! Zone rules come from the newer of the system's database and the built-in one. The built-in one
+//! is also used if the system's is missing or unreadable, or lacks the zone. The host's own zone is
+//! never used. An unknown name is an error that suggests the nearest one.
 
 use std::{
     collections::BTreeMap,
@@ -25,7 +38,7 @@ use crate::{
     text::{nearest, quoted, serde_as_text, suggest},
 };
 
-/// The rules in use. They are chosen once, so that one process never mixes two releases.
+/// The tz database in use. It is chosen once, at first use, and kept for the life of the process.
 struct Rules {
     version: String,
     /// The system's database, if it is the newer.
@@ -67,7 +80,7 @@ pub fn zone(name: &str) -> Result<Zone, Error> {
     find(name).ok_or_else(|| unknown(name))
 }
 
-/// As [`zone`], without the search for a suggestion.
+/// Like [`zone`], but skips the slow search for a suggestion.
 pub(crate) fn find(name: &str) -> Option<Zone> {
     static LOADED: RwLock<BTreeMap<String, Zone>> = RwLock::new(BTreeMap::new());
     let key = name.trim().replace(' ', "_").to_ascii_lowercase();
@@ -83,7 +96,7 @@ pub(crate) fn find(name: &str) -> Option<Zone> {
     Some(zone)
 }
 
-/// The IANA name of a zone that Windows and Outlook name like `FLE Standard Time`.
+/// Returns the IANA name for a Windows zone name, such as `FLE Standard Time`.
 pub(crate) fn windows_zone(name: &str) -> Option<&'static str> {
     let mut rows =
         include_str!("../data/windows_zones.tsv").lines().filter_map(|it| it.split_once('\t'));
@@ -126,7 +139,7 @@ impl Zone {
         &self.0.1
     }
 
-    /// What its clocks show at `instant`.
+    /// Returns the local date and time at `instant`.
     pub fn local(&self, instant: Timestamp) -> DateTime {
         self.time_zone().to_datetime(instant)
     }
@@ -141,8 +154,8 @@ impl Zone {
         instant.display_with_offset(self.time_zone().to_offset(instant)).to_string()
     }
 
-    /// The instant of a local time, by the fixed-time rule: a time that does not exist is the first
-    /// valid instant after it, and one that happens twice is the first.
+    /// Converts a local time to an instant by the fixed-time rule: a time that a clock change skips
+    /// becomes the instant of the change, and a repeated time means its first occurrence.
     ///
     /// ```
     /// let helsinki = sexton_time::zone("Europe/Helsinki")?;
@@ -158,7 +171,7 @@ impl Zone {
         self.time_zone().to_offset(timestamp(instant)).seconds()
     }
 
-    /// The local day of `instant`, held to the days that searches cover.
+    /// Returns the local day of `instant`, clamped to `FIRST_DAY..=LAST_DAY`.
     pub(crate) fn day_at(&self, instant: Second) -> Day {
         let local = instant.saturating_add(self.offset_at(instant).into());
         local.div_euclid(DAY.into()).clamp(FIRST_DAY.into(), LAST_DAY.into()) as Day
@@ -169,7 +182,7 @@ impl Zone {
     }
 }
 
-/// As [`Zone::resolve`], for a zone's bare rules.
+/// Like [`Zone::resolve`], for a [`TimeZone`].
 pub fn resolve_local(rules: &TimeZone, local: DateTime) -> Timestamp {
     let second =
         timestamp(DayClock::of(rules, day_of(local.date())).resolve(wall_of(local.time())));
@@ -183,13 +196,14 @@ pub fn resolve_local(rules: &TimeZone, local: DateTime) -> Timestamp {
 pub(crate) struct DayClock {
     /// The instant of 00:00 by the offset in force before `change`.
     pub before: Second,
-    /// The same, by the offset in force from `change`.
+    /// The instant of 00:00 by the offset in force from `change` on.
     pub after: Second,
+    /// The instant of the clock change on or next to this day, or `Second::MAX` if there is none.
     pub change: Second,
 }
 
 impl DayClock {
-    /// How the clocks run on `day`. No zone changes its clocks twice in three days.
+    /// Finds the offsets around `day`. Assumes that no zone changes its clocks twice in three days.
     fn of(rules: &TimeZone, day: Day) -> Self {
         let (earliest, latest) = (midnight(day - 1), midnight(day + 2));
         let [before, after] = [earliest, latest].map(|at| rules.to_offset(timestamp(at)).seconds());
@@ -203,19 +217,20 @@ impl DayClock {
         Self { before: base(before), after: base(after), change }
     }
 
-    /// The reading at which the clocks are changed, and the reading that they are changed to.
+    /// Returns the wall times that the clocks jump from and to, clamped to the day. Both are `DAY`
+    /// if there is no change.
     pub fn jump(self) -> (WallTime, WallTime) {
         let wall = |base: Second| self.change.saturating_sub(base).clamp(0, DAY.into()) as WallTime;
         (wall(self.before), wall(self.after))
     }
 
-    /// The instant of `wall`, by the fixed-time rule. Every local time is resolved here.
+    /// Converts `wall` to an instant by the fixed-time rule.
     pub fn resolve(self, wall: WallTime) -> Second {
         let early = self.before + Second::from(wall);
         if early < self.change { early } else { (self.after + Second::from(wall)).max(self.change) }
     }
 
-    /// The first reading that resolves to `instant` or later.
+    /// Returns the first wall time that resolves to `instant` or later.
     pub fn first_wall_from(self, instant: Second) -> WallTime {
         let wall = |base: Second| instant.saturating_sub(base).clamp(0, DAY.into()) as WallTime;
         if instant <= self.change { wall(self.before) } else { wall(self.after).max(self.jump().0) }

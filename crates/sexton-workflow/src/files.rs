@@ -8,23 +8,24 @@ use std::path::{Path, PathBuf};
 use crate::read::keys;
 use crate::yaml::{self, Node};
 
-/// What is under a folder and under the folders that it links to.
+/// The contents of a folder, including its subfolders and the folders that it links to.
 #[derive(Debug, Default)]
 pub struct Listing {
-    /// Those whose names end as a workflow file's does, in order of their paths.
+    /// The files with a workflow's extension, sorted by path.
     pub files: Vec<PathBuf>,
-    /// Every symbolic link, also one that leads nowhere.
+    /// Every symbolic link, including broken ones.
     pub links: Vec<PathBuf>,
     /// The folders that could not be listed.
     pub unreadable: Vec<(PathBuf, io::Error)>,
 }
 
 impl Listing {
-    /// `enter` is called with the real path of each folder, before that folder is listed.
+    /// Lists `folder`. Calls `enter` with the real path of each folder before listing it.
     pub fn of(folder: &Path, mut enter: impl FnMut(&Path)) -> io::Result<Self> {
         let root = folder.canonicalize()?;
         let (mut listing, mut seen) = (Self::default(), HashSet::new());
-        // Links go to the back, so that a folder with two paths is listed under its own.
+        // Links go to the back of the queue, so that a folder that is also linked to is listed
+        // under its own path.
         let mut folders = VecDeque::from([folder.to_owned()]);
         while let Some(next) = folders.pop_front() {
             let listed = next.canonicalize().and_then(|real| {
@@ -68,14 +69,14 @@ impl Listing {
     }
 }
 
-/// Whether a file or a folder is passed over, with all that it holds. Names that start with `.` or
-/// `_` are the place for data, scenarios and editors' own files. Other people's packages must never
-/// be able to deploy a workflow.
+/// Whether to skip a file, or a folder and its contents. Names that start with `.` or `_` are for
+/// data, scenarios and editors' files. `node_modules` is skipped so that a third-party package
+/// cannot deploy a workflow.
 fn is_ignored(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes().first(), Some(b'.' | b'_')) || name == "node_modules"
 }
 
-/// Whether the name ends as a workflow file's does.
+/// Whether the path ends in `.yaml`, `.yml` or `.json`.
 pub fn is_workflow_file(path: &Path) -> bool {
     ["yaml", "yml", "json"].iter().any(|known| has_extension(path, known))
 }
@@ -84,8 +85,8 @@ fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
-/// Whether a file is a workflow or an attempt at one, as opposed to data or another tool's settings.
-/// Errors quote what they are about, so they must be reported only for such a file.
+/// Whether a file is meant as a workflow, valid or not, rather than data or another tool's
+/// settings. Errors quote the file's content, so report them only for files that pass this test.
 pub fn is_meant_as_workflow(path: &Path, bytes: &[u8]) -> bool {
     // Programs write most JSON files, and often with a key `steps`, so those need more evidence.
     let is_json = has_extension(path, "json");
@@ -95,7 +96,7 @@ pub fn is_meant_as_workflow(path: &Path, bytes: &[u8]) -> bool {
     }
     let mut verdict = None;
     let _ = yaml::read(&text, |root| verdict.replace(looks_like_workflow(root, is_json)));
-    // It does not parse, so all that can be judged is how its lines begin.
+    // If the file does not parse, judge it by the keys that start its lines.
     verdict.unwrap_or_else(|| {
         let key = |line: &str| line.split_once(':').map(|(key, _)| key.to_lowercase());
         let lines = text.lines().map(|line| line.trim_start_matches('{'));
@@ -108,13 +109,14 @@ pub fn is_meant_as_workflow(path: &Path, bytes: &[u8]) -> bool {
     })
 }
 
-/// The top-level key of a workflow that this one is, or is a slip for.
+/// Returns the top-level workflow key that `key` equals or is a typo for.
 fn known_key(key: &str) -> Option<&'static str> {
     let known = [keys::WORKFLOW, keys::CONCURRENCY, keys::PROCESS];
     sexton_time::nearest(key, known.into_iter().flatten().copied())
 }
 
-/// For JSON that does not parse: its first key is a workflow's, and so are its steps.
+/// Judges JSON that does not parse: its first key and its first step's first key must be known, and
+/// some key must be an action.
 fn begins_with_known_keys(json: &str) -> bool {
     let first_key = |text: &str| text.split('"').nth(1).unwrap_or_default().to_owned();
     let step = first_key(json.split_once("\"steps\"").unwrap_or_default().1);

@@ -1,10 +1,10 @@
-//! What waits for what: steps through `needs`, and workflows through `after`.
+//! Dependency graphs: of steps through `needs`, and of workflows through `after`.
 
 use std::collections::HashMap;
 
 use crate::{TriggerKind, Workflow};
 
-/// Orders nodes so that each comes after those that it needs, or else gives one cycle.
+/// Sorts nodes so that each comes after those that it needs. The error is one cycle.
 pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
     let mut waiting: Vec<usize> = needs.iter().map(Vec::len).collect();
     let mut followers = vec![Vec::new(); needs.len()];
@@ -22,7 +22,7 @@ pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
             }
         }
     }
-    // Whatever still waits needs something else that does, so following those leads round.
+    // Every node that still waits needs another that does, so following those needs finds a cycle.
     let stuck = |node: &usize| waiting[*node] > 0;
     let (mut walk, mut places) = (Vec::new(), vec![None; needs.len()]);
     let mut at = (0..needs.len()).find(stuck);
@@ -60,7 +60,7 @@ impl Upstream {
 
 /// Finds a loop among pairs of a workflow and one that it runs `after`.
 ///
-/// Each workflow of the answer runs after the next one, and the last after the first.
+/// In the result, each workflow runs after the next one, and the last runs after the first.
 pub fn find_after_loop<'a>(
     pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Option<Vec<&'a str>> {
@@ -79,7 +79,7 @@ pub fn find_after_loop<'a>(
 }
 
 impl Workflow {
-    /// Its pairs for [`find_after_loop`].
+    /// Pairs this workflow's name with each workflow that it runs `after`, for [`find_after_loop`].
     pub fn follows(&self) -> impl Iterator<Item = (&str, &str)> {
         self.triggers.iter().filter_map(|trigger| match &trigger.kind {
             TriggerKind::After(after) => Some((self.name.as_str(), after.workflow.as_str())),

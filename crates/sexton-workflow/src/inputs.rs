@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::problem::{quote, shorten, suggest};
 use crate::{Problem, Problems, Values, Workflow};
 
-/// Compiled schemas by their text, of which the cache holds this much.
+/// The size of the cache of compiled schemas, measured by their JSON text.
 const CACHED_BYTES: u64 = 4 << 20;
 static COMPILED: LazyLock<Cache<String, Arc<Validator>, ByLength>> =
     LazyLock::new(|| Cache::with_weighter(256, CACHED_BYTES, ByLength));
@@ -24,7 +24,8 @@ impl Weighter<String, Arc<Validator>> for ByLength {
     }
 }
 
-/// References to other documents are refused, and patterns match in linear time.
+/// Compiles a schema, or takes it from the cache. References to other documents are refused, and
+/// patterns match in linear time.
 pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<'static>> {
     COMPILED.get_or_insert_with(&schema.to_string(), || {
         let mut size = SchemaSize { root: schema, inside: Vec::new(), values: 0 };
@@ -38,9 +39,11 @@ pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<
     })
 }
 
-/// Measures a schema with its references followed, as the validator's time and stack grow with that.
+/// Measures a schema with its `$ref`s expanded, since the validator's time and stack grow with that
+/// size.
 struct SchemaSize<'s> {
     root: &'s Value,
+    /// The values that enclose the current one, to measure depth and detect recursive references.
     inside: Vec<&'s Value>,
     values: usize,
 }
@@ -88,14 +91,15 @@ pub fn validate(schema: &Value, value: &Value) -> Result<(), Problems> {
     if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
 }
 
-/// What a message may say about a value that does not fit.
+/// Whether an error message hides the value that does not fit its schema.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Masking {
     Off,
-    /// The value may hold a secret.
+    /// Hides the value and the path inside it, which may hold a secret.
     On,
 }
 
+/// Returns the first few ways in which `value` breaks `schema`, with paths under `path`.
 pub(crate) fn mismatches(
     schema: &Value,
     value: &Value,
@@ -123,7 +127,7 @@ pub(crate) fn mismatches(
     validator.iter_errors(value).take(REPORTED).map(describe).collect()
 }
 
-/// Adds a JSON Pointer to a path, in the path's own notation.
+/// Appends a JSON Pointer such as `/a/0` to a path, as `.a[0]`.
 pub(crate) fn extend(path: &str, pointer: &str) -> String {
     pointer.split('/').skip(1).fold(path.to_owned(), |path, part| {
         let key = shorten(&part.replace("~1", "/").replace("~0", "~"), 70);
@@ -136,12 +140,13 @@ pub(crate) fn extend(path: &str, pointer: &str) -> String {
 }
 
 impl Workflow {
-    /// A run's inputs: those given, with defaults for the rest, each fitting its schema.
+    /// Checks the given inputs against their schemas, and fills in defaults for the rest.
     pub fn fit_inputs(&self, given: &Values) -> Result<Values, Problems> {
         self.fit_inputs_except(given, |_| false)
     }
 
-    /// Takes on trust the values that `unchecked` picks: templates, before they are rendered.
+    /// Like [`Self::fit_inputs`], but does not check values for which `unchecked` is true, such as
+    /// templates that are not yet rendered.
     pub(crate) fn fit_inputs_except(
         &self,
         given: &Values,
@@ -198,7 +203,8 @@ pub fn parse_inputs(schemas: &Values, pairs: &[impl AsRef<str>]) -> Result<Value
     Ok(values)
 }
 
-/// The first reading of the text that the schema accepts: as JSON, as it is, or as a list.
+/// Parses command-line text as the type that `schema` asks for: plain text, JSON, or a
+/// comma-separated list.
 fn parse_as(schema: &Value, text: &str) -> Value {
     let kind = schema.get("type").and_then(Value::as_str);
     let json = serde_json::from_str::<Value>(text).ok();

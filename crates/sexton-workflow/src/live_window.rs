@@ -1,4 +1,4 @@
-//! Brings a workflow's text in line with its run window, which is live and may have changed since.
+//! Updates a workflow's text to show its current run window, which can be changed without a deploy.
 
 use sexton_time::Window;
 
@@ -7,8 +7,8 @@ use crate::{Context, write_window, yaml};
 
 const KEY: &str = "run_window";
 
-/// The text, saying `live`. Only those of the window's keys that differ are written anew, so the
-/// others keep their comments and short forms.
+/// Returns `source` with its `run_window` set to `live`. Only the keys that differ are rewritten,
+/// so the others keep their comments and short forms.
 pub fn with_window(source: &str, live: Option<&Window>, context: &Context) -> String {
     let stated = yaml::read(source, |root| stated_window(root, context)).map(|(window, _)| window);
     let new = live.map(write_window);

@@ -29,7 +29,8 @@ pub struct Workflow {
     pub inputs: Values,
     #[serde(skip_serializing_if = "is_default")]
     pub triggers: Vec<Arc<Trigger>>,
-    /// The ids like `schedule-1` that the file itself states. A deploy may renumber the others.
+    /// Trigger ids like `schedule-1` that the file states explicitly. A deploy may renumber
+    /// generated ids, but not these.
     #[serde(skip_serializing_if = "is_default")]
     pub pinned_ids: Vec<String>,
     #[serde(default = "Policy::unset", skip_serializing_if = "Policy::is_unset")]
@@ -45,7 +46,8 @@ pub struct Workflow {
 }
 
 impl Workflow {
-    /// The policy of a trigger's runs, or of submitted ones.
+    /// Returns the effective policy for a trigger's runs, or for submitted runs if `trigger` is
+    /// `None`.
     pub fn policy_for(&self, trigger: Option<&Trigger>) -> Arc<Policy> {
         let is_plain = |trigger: &&Trigger| {
             matches!(&trigger.kind, TriggerKind::Schedule(schedule) if !schedule.is_market())
@@ -86,7 +88,7 @@ pub struct Trigger {
     pub policy: Arc<Policy>,
 }
 
-/// Whether an id has the form that triggers of this kind get when they state none.
+/// Whether `id` looks like a generated id for this kind of trigger, such as `schedule-1`.
 pub fn is_numbered(kind: &str, id: &str) -> bool {
     let number = id.strip_prefix(kind).and_then(|rest| rest.strip_prefix('-'));
     number.is_some_and(|number| number.parse::<u32>().is_ok())
@@ -97,7 +99,7 @@ impl Trigger {
         is_numbered((&self.kind).into(), &self.id)
     }
 
-    /// When a schedule fires, or a monitor probes.
+    /// Returns the schedule of a schedule trigger or a monitor.
     pub fn schedule(&self) -> Option<&Schedule> {
         match &self.kind {
             TriggerKind::Schedule(schedule) => Some(schedule),
@@ -159,7 +161,7 @@ pub enum Fire {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct After {
     pub workflow: String,
-    /// The endings that fire it.
+    /// The final statuses that fire the trigger.
     pub status: Vec<Status>,
 }
 
@@ -167,7 +169,8 @@ pub struct After {
 pub struct Step {
     pub id: String,
     pub kind: StepKind,
-    /// Positions of the steps that it waits for, the implied "step above" included.
+    /// Positions of the steps that this step waits for. Without `needs` in the file, that is the
+    /// step above.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs: Vec<usize>,
     /// Positions of the steps whose outputs its templates read.
@@ -205,7 +208,8 @@ impl Step {
     }
 }
 
-/// Every text here is a template, except a `script` and its `shell`.
+/// What a step does. Its strings are templates, except `script`, `shell`, `method`, `model` and
+/// `schema`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -7,7 +7,7 @@ use crate::Problem;
 use crate::problem::quote;
 use crate::yaml::Node;
 
-/// A thing that has a name.
+/// The kind of thing being named, which decides the characters allowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Named {
@@ -26,7 +26,8 @@ pub enum Named {
 impl Named {
     pub const MAX_CHARS: usize = 100;
 
-    /// The name as it is stored, if it is one: accents are composed, however they were typed.
+    /// Validates a name, and returns it in Unicode NFC, so that accents compare equal however they
+    /// were typed.
     pub fn check(self, text: &str) -> Result<String, Problem> {
         let spaces = matches!(self, Self::Workflow | Self::Project | Self::Group);
         let is_first = |letter: char| letter.is_alphanumeric() || letter == '_';

@@ -9,7 +9,7 @@ use serde_json::Value;
 #[serde(rename_all = "snake_case")]
 pub enum Output {
     Value(Value),
-    /// An output past [`Output::MAX_BYTES`]: how it began, and its whole size.
+    /// An output larger than [`Output::MAX_BYTES`]: its beginning, and its full size.
     Cut {
         head: String,
         bytes: u64,
@@ -27,13 +27,13 @@ impl Default for Output {
     }
 }
 
-/// An [`Output`] as the JSON that is stored. Whoever executes a step packs it, so that passing it
-/// on and storing it cost the scheduler's thread no walk through a tree of values.
+/// An [`Output`] serialized as it is stored. The worker that executes a step serializes it, so the
+/// scheduler's thread only passes text along.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PackedOutput(Arc<str>);
 
 impl PackedOutput {
-    /// From what [`Self::json`] gave.
+    /// Wraps text that [`Self::json`] returned.
     pub fn from_json(json: &str) -> Self {
         Self(json.into())
     }
@@ -42,7 +42,8 @@ impl PackedOutput {
         &self.0
     }
 
-    /// Null for one that is nested too deep to be read, which no step produces.
+    /// Parses the output. Returns null if it is nested too deeply to parse, which no step's output
+    /// is.
     pub fn unpack(&self) -> Output {
         serde_json::from_str(&self.0).unwrap_or_default()
     }

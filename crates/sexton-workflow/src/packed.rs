@@ -23,12 +23,13 @@ impl PackedJson {
         self.0.get()
     }
 
-    /// Null for a value that is nested too deep to be read, which nothing lets in.
+    /// Parses the value. Returns null if it is nested too deeply to parse; such values are refused
+    /// on input.
     pub fn unpack(&self) -> Value {
         serde_json::from_str(self.json()).unwrap_or_default()
     }
 
-    /// The members of an object, such as a run's inputs.
+    /// Parses an object, such as a run's inputs. Any other value gives an empty map.
     pub fn unpack_values(&self) -> Values {
         serde_json::from_str(self.json()).unwrap_or_default()
     }

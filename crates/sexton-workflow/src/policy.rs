@@ -12,7 +12,8 @@ macro_rules! policy {
         defaulted { $($key:ident: $kind:ty = $default:expr,)* }
         optional { $($optional:ident: $optional_kind:ty,)* }
     ) => {
-        /// The keys that somebody set. A method of the same name gives a key's value or default.
+        /// A policy as written: a key that was not set is `None`. For a key with a default, the
+        /// method of the same name returns the effective value.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default)]
         pub struct Policy {
@@ -25,7 +26,7 @@ macro_rules! policy {
                 self.$key.clone().unwrap_or($default)
             })*
 
-            /// Each key of this policy, else that of `base`.
+            /// Fills the keys that this policy does not set from `base`.
             fn or(&self, base: &Self) -> Self {
                 Self {
                     $($key: self.$key.as_ref().or(base.$key.as_ref()).cloned(),)*
@@ -69,7 +70,7 @@ policy! {
 }
 
 impl Policy {
-    /// This policy over `base`: key by key, and within `budget` cap by cap.
+    /// Overlays this policy on `base`, key by key, and within `budget` cap by cap.
     pub fn over(&self, base: &Self) -> Self {
         let caps = self.budget.unwrap_or_default().over(base.budget());
         Self { budget: Budget::of(caps), ..self.or(base) }
@@ -80,7 +81,8 @@ impl Policy {
         self.budget.unwrap_or_default().over(Usage::default())
     }
 
-    /// The policy that sets no key. Most workflows, triggers and runs have it, so they share one.
+    /// Returns the policy that sets no key. Most workflows, triggers and runs use it, so they share
+    /// one allocation.
     pub fn unset() -> Arc<Self> {
         UNSET.clone()
     }
@@ -92,8 +94,8 @@ impl Policy {
 
 static UNSET: LazyLock<Arc<Policy>> = LazyLock::new(Arc::default);
 
-/// The caps that a policy names, at least one. A trigger inherits a cap that it leaves out, and
-/// removes one with zero.
+/// The spending caps that a policy sets; at least one is `Some`. A trigger inherits any cap that it
+/// leaves out, and removes a cap by setting it to zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "StoredBudget")]
 pub struct Budget {
@@ -110,7 +112,7 @@ impl Budget {
     pub const UNLIMITED: Self =
         Self { input_tokens: Some(0), output_tokens: Some(0), cost: Some(Cost(0)) };
 
-    /// The budget that names the caps above zero, if there are any.
+    /// Makes a budget of the non-zero caps, or `None` if all are zero.
     pub(crate) fn of(caps: Usage) -> Option<Self> {
         let named = |cap: u64| (cap > 0).then_some(cap);
         (caps != Usage::default()).then(|| Self {
@@ -120,7 +122,7 @@ impl Budget {
         })
     }
 
-    /// Its caps, with those of `base` where it names none.
+    /// Returns these caps, taking any that is not set from `base`.
     pub(crate) fn over(self, base: Usage) -> Usage {
         Usage {
             input_tokens: self.input_tokens.unwrap_or(base.input_tokens),
@@ -178,7 +180,7 @@ pub enum Backoff {
     Exponential,
 }
 
-/// What a server allows: both the default and the ceiling for every trigger.
+/// A server's limits, which are both the default and the ceiling for every trigger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub min_interval: SignedDuration,

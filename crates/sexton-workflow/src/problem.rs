@@ -1,4 +1,4 @@
-//! Errors and warnings about what somebody wrote.
+//! Errors and warnings about a document, with their locations.
 
 use std::fmt;
 
@@ -22,7 +22,7 @@ pub struct Problem {
 impl Problem {
     const MAX_MESSAGE_CHARS: usize = 399;
 
-    /// A problem that has no place in a document.
+    /// Makes a problem with no line or column. [`Self::at`] adds them.
     pub fn new(code: &str, path: impl Into<String>, message: impl AsRef<str>) -> Self {
         let message = shorten(message.as_ref(), Self::MAX_MESSAGE_CHARS);
         Self { code: code.to_owned(), message, path: path.into(), line: 0, column: 0 }
@@ -75,7 +75,8 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
-/// Cuts from the middle, because a message ends with what to do.
+/// Shortens text to `most` characters. It cuts from the middle, because a message ends with what to
+/// do.
 pub(crate) fn shorten(text: &str, most: usize) -> String {
     let length = text.chars().count();
     if length <= most {
@@ -85,7 +86,7 @@ pub(crate) fn shorten(text: &str, most: usize) -> String {
     text.chars().take(half).chain(['…']).chain(text.chars().skip(length - half)).collect()
 }
 
-/// Somebody's text as a message shows it: short, on one line, in backticks.
+/// Quotes a user's text for a message: shortened, on one line, in backticks.
 pub(crate) fn quote(text: &str) -> String {
     let mut quoted = String::from("`");
     for letter in shorten(text, 70).chars() {
@@ -98,7 +99,7 @@ pub(crate) fn quote(text: &str) -> String {
     quoted + "`"
 }
 
-/// The end of a message about an unknown name: the nearest known one, else some of them.
+/// Returns the hint for an unknown name: the nearest known name, else a list of known names.
 pub(crate) fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 24;
     let known: Vec<&str> = known.into_iter().collect();

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::yaml;
 
-/// Describes every key in its plain spelling. Only [`read`](crate::read()) says what is valid.
+/// Returns the schema, which lists each key in its usual spelling. It is only an aid for editors:
+/// [`read`](crate::read()) decides what is valid.
 pub fn json_schema() -> &'static Value {
     static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         let read = yaml::read(include_str!("schema.yaml"), |root| Some(root.json()));

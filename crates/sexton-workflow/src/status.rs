@@ -1,4 +1,4 @@
-//! Where a run stands. It lives here because `after` triggers name statuses.
+//! A run's status. It is in this crate because `after` triggers name statuses.
 
 use serde::{Deserialize, Serialize};
 

@@ -13,10 +13,10 @@ pub struct Cost(pub u64);
 
 impl Cost {
     const PER_DOLLAR: u64 = 1_000_000_000;
-    /// The most that one figure may state.
+    /// The largest amount that a user may enter.
     pub const MAX_DOLLARS: f64 = 1e9;
 
-    /// So many billionths, or [`Usage::MAX`] if that is less.
+    /// Makes a cost from billionths of a dollar, capped at [`Usage::MAX`].
     pub fn saturating(billionths: u128) -> Self {
         Self(billionths.min(Usage::MAX.into()) as u64)
     }

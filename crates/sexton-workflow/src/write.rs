@@ -38,7 +38,7 @@ pub fn write_blackout(blackout: &Blackout) -> Value {
     json!(blackout)
 }
 
-/// The keys that are set.
+/// Writes the keys that the policy sets, with readable durations and costs.
 pub fn write_policy(policy: &Policy) -> Value {
     let readable = json!({
         "late_after": duration(policy.late_after),
@@ -55,7 +55,7 @@ pub fn write_policy(policy: &Policy) -> Value {
     join([json!(policy), readable])
 }
 
-/// With its cost in dollars.
+/// Writes a budget, with its cost in dollars.
 fn budget(budget: Budget) -> Value {
     join([json!(budget), json!({ "cost": budget.cost.map(Cost::dollars) })])
 }
@@ -117,7 +117,7 @@ fn probe(step: &Step) -> Value {
     join([action, rest])
 }
 
-/// A name that repeats gets a list.
+/// Writes pairs as a map. Consecutive values with the same name become a list.
 fn pairs(pairs: &[(String, String)]) -> Value {
     let entry = |same: &[(String, String)]| match same {
         [(name, value)] => (name.clone(), json!(value)),
@@ -130,12 +130,12 @@ fn duration(duration: Option<SignedDuration>) -> Option<String> {
     duration.map(format_duration)
 }
 
-/// Null in place of an empty list or map.
+/// Replaces an empty list or map with null, which `join` drops.
 fn filled(value: Value) -> Value {
     if value == json!({}) || value == json!([]) { Value::Null } else { value }
 }
 
-/// The entries of several maps, later over earlier, without those that are null.
+/// Merges maps, dropping null entries. Later maps override earlier ones.
 fn join<const N: usize>(maps: [Value; N]) -> Value {
     let entries = maps.into_iter().flat_map(|map| match map {
         Value::Object(entries) => entries,

@@ -30,18 +30,18 @@ const LONGEST_NAME: usize = 120;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Written", into = "Written")]
 pub struct Blackout {
-    /// What people call it.
+    /// The name shown to people.
     pub name: String,
-    /// One that is switched off blocks nothing.
+    /// A disabled blackout blocks nothing.
     pub enabled: bool,
-    /// Its days.
+    /// Which days are blocked.
     pub rule: BlackoutRule,
 }
 
 /// The days of a [`Blackout`], read in each schedule's own zone.
 #[derive(Clone, Debug, PartialEq)]
 pub enum BlackoutRule {
-    /// A stretch of at most 366 days.
+    /// A range of at most 366 days.
     Dates {
         /// The first day.
         from: Date,
@@ -52,7 +52,7 @@ pub enum BlackoutRule {
     Weekdays(Weekdays),
     /// These days of every month, read as in [`Days::MonthDays`](crate::Days::MonthDays).
     MonthDays(Vec<i32>),
-    /// A stretch of every year, which may run over New Year.
+    /// The same range in every year. It may run over New Year.
     Yearly {
         /// The first day.
         from: MonthDay,
@@ -92,7 +92,7 @@ impl Blackout {
         Ok(Self { name: name.to_owned(), enabled, rule })
     }
 
-    /// Whether it is enabled and `date` is one of its days.
+    /// Whether the blackout is enabled and includes `date`.
     pub fn blocks(&self, date: Date) -> bool {
         self.enabled
             && match &self.rule {
@@ -106,7 +106,7 @@ impl Blackout {
             }
     }
 
-    /// Its days in English.
+    /// Describes the blocked days in English.
     pub fn describe(&self) -> String {
         let spelled = |it: &MonthDay| format!("{} {}", it.day, MONTHS[it.month as usize - 1]);
         words::capitalised(&match &self.rule {
@@ -126,7 +126,7 @@ impl Blackout {
     }
 }
 
-/// The faults of a list of days that count from either end of a month.
+/// Checks a list of day numbers, where a negative number counts from the month's end.
 pub(crate) fn check_ordinals(days: &[i32], key: &str) -> Vec<Error> {
     if !(1..=62).contains(&days.len()) {
         return vec![Error::invalid(format!("{} days; list 1 to 62", days.len())).at(key)];
@@ -178,6 +178,7 @@ impl fmt::Display for MonthDay {
 
 serde_as_text!(MonthDay);
 
+/// A blackout's serde form, which has the keys that people write.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {

@@ -8,10 +8,11 @@ use crate::{
     day::{Day, FIRST_DAY, LAST_DAY, date_of, day_of, weekday_of},
 };
 
-/// How far a shift looks for a business day.
+/// How many days a shift searches for a business day before it gives up.
 pub(crate) const MAX_SHIFT_DAYS: Day = 366;
 
-/// What a rule's calendars say together about a day. One that blocks it is enough.
+/// The combined answer of a rule's calendars for a day. `Blocked` wins over `Uncovered`, which
+/// names a calendar that has no data for the day.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum DayStatus<'a> {
     Clear,
@@ -49,7 +50,7 @@ impl CalendarRule {
         }
     }
 
-    /// The nearest business day after `day`, or before it if `step` is -1.
+    /// Finds the nearest business day after `day`, or before it if `step` is -1.
     pub(crate) fn business_day_from(
         &self,
         day: Day,
@@ -74,7 +75,7 @@ impl CalendarRule {
         }
     }
 
-    /// The business day that is `count` of them after `date`, or before it if `count` is negative.
+    /// Moves `count` business days forward from `date`, or back if `count` is negative.
     ///
     /// ```
     /// use jiff::civil::date;
@@ -108,8 +109,8 @@ impl CalendarRule {
         (0..count.abs()).try_fold(day_of(date), step).map(date_of)
     }
 
-    /// The days from `first` to `last`, both inclusive, that its calendars block. A day that two
-    /// of them block is listed twice.
+    /// Lists the days in `first..=last` that the rule's calendars block. A day that two calendars
+    /// block is listed twice.
     pub fn blocked_days(&self, first: Date, last: Date, calendars: &Calendars) -> Vec<BlockedDay> {
         calendars.blocked_days(&self.skip_on, self.weekend, first, last)
     }

@@ -53,6 +53,8 @@ impl Country {
         self.row().decoded.get().map_or_else(|| self.row().coverage(), |it| it.coverage)
     }
 
+    /// Returns the name of the holiday on `day`. A subdivision inherits its country's holidays, and
+    /// removes one by listing it with an empty name.
     pub fn holiday(self, day: Day) -> Option<&'static str> {
         let Holidays { parent, days, .. } = self.holidays();
         days.on(day).or_else(|| (*parent)?.holiday(day)).filter(|name| !name.is_empty())

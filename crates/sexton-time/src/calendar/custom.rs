@@ -23,7 +23,7 @@ pub struct CustomCalendar {
 }
 
 impl CustomCalendar {
-    /// The largest `.ics` file. Outlook writes long ones.
+    /// The size limit of an `.ics` file. Outlook's exports are large.
     pub const MAX_ICS_BYTES: usize = 10 << 20;
 
     /// Makes a calendar from dates and their labels. A date that is given twice keeps its first label.
@@ -46,9 +46,9 @@ impl CustomCalendar {
 
     /// Makes a calendar of every day that an event in an iCalendar file touches.
     ///
-    /// Repeating events are followed to the end of 2100, with their exceptions, and cancelled ones
-    /// and earlier forms are left out. An event's times are read in the zone of its start. One that
-    /// starts in UTC gets its dates in `zone`, else in the file's `X-WR-TIMEZONE`.
+    /// Repeating events are expanded to the end of 2100, with their exceptions. Cancelled events
+    /// and outdated revisions are left out. An event's times are read in the zone of its start. An
+    /// event that starts in UTC gets its dates in `zone`, else in the file's `X-WR-TIMEZONE`.
     ///
     /// ```
     /// let file = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART;VALUE=DATE:20270705\n\
@@ -71,7 +71,7 @@ impl CustomCalendar {
         &self.name
     }
 
-    /// Its days and their labels, in order.
+    /// Returns the days and their labels, in date order.
     pub fn days(&self) -> impl DoubleEndedIterator<Item = (Date, &str)> {
         self.days.iter().map(|(date, label)| (*date, label.as_str()))
     }

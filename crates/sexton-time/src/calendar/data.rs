@@ -40,6 +40,7 @@ impl<T> Row<T> {
         Coverage { first: day(2), last: day(3) }
     }
 
+    /// Decodes the dated list in the field `index`, converting each label with `read`.
     pub fn dated<V: Clone>(&self, index: usize, read: impl Fn(&'static str) -> V) -> Dated<V> {
         let mut entries = Vec::new();
         for (label, steps) in self.field(index).split('|').filter_map(|it| it.split_once('=')) {
@@ -54,7 +55,7 @@ impl<T> Row<T> {
     }
 }
 
-/// The days that a calendar knows about, both inclusive.
+/// The first and last day for which a calendar has data.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Coverage {
     pub first: Day,
@@ -67,21 +68,21 @@ impl Coverage {
     }
 }
 
-/// Values by day, in order.
+/// Values sorted by day.
 pub(crate) struct Dated<V>(Vec<(Day, V)>);
 
 impl<V: Copy> Dated<V> {
-    /// The value of that very day.
+    /// Returns the value listed for exactly `day`.
     pub fn on(&self, day: Day) -> Option<V> {
         self.0.binary_search_by_key(&day, |(day, _)| *day).ok().map(|index| self.0[index].1)
     }
 
-    /// The value in force on `day`.
+    /// Returns the value in force on `day`: the latest one listed on or before it.
     pub fn as_of(&self, day: Day) -> V {
         self.latest(day, |_| true)
     }
 
-    /// The latest value by `day` that is `wanted`, else the first of all.
+    /// Returns the latest `wanted` value on or before `day`, else the first value in the list.
     pub fn latest(&self, day: Day, wanted: impl Fn(&V) -> bool) -> V {
         let so_far = &self.0[..self.0.partition_point(|(from, _)| *from <= day)];
         so_far.iter().rfind(|(_, value)| wanted(value)).unwrap_or(&self.0[0]).1

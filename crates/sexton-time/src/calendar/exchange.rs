@@ -25,11 +25,13 @@ struct Sessions {
     coverage: Coverage,
     zone: Zone,
     weeks: Dated<Weekdays>,
+    /// Closures by name. An empty name is a session outside the usual week.
     odd_days: Dated<&'static str>,
     hours: Dated<Hours>,
 }
 
-/// A session in local seconds since its date began. One that opens the evening before is negative.
+/// A session's times, in local seconds since its date began. `open` is negative for a session that
+/// opens the evening before.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Hours {
     pub open: WallTime,
@@ -50,6 +52,7 @@ impl Hours {
         Self { open, close, pause: pair(), early: text.ends_with('!') }
     }
 
+    /// Applies an early close. A close during the break ends the session when the break starts.
     fn closing_at(self, close: WallTime) -> Self {
         match self.pause {
             _ if close >= self.close => self,
@@ -78,15 +81,15 @@ pub struct Exchange(u8);
 /// One trading day.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {
-    /// Its date at the exchange.
+    /// The date at the exchange.
     pub date: Date,
     /// The opening bell.
     pub open: Timestamp,
     /// The closing bell.
     pub close: Timestamp,
-    /// The lunch break, if it has one.
+    /// The lunch break, if any.
     pub pause: Option<Range<Timestamp>>,
-    /// Whether it closes earlier than usual.
+    /// Whether the session closes earlier than usual.
     pub early_close: bool,
 }
 
@@ -101,7 +104,7 @@ pub struct Closure {
     /// The local time of an early close. Without it, the exchange is closed all day.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closes_at: Option<Time>,
-    /// Why, such as `Hurricane`.
+    /// The reason, such as `Hurricane`.
     pub name: String,
 }
 
@@ -133,12 +136,12 @@ impl Exchange {
         })
     }
 
-    /// Such as `XNYS`.
+    /// The ISO 10383 code, such as `XNYS`.
     pub fn code(self) -> &'static str {
         self.row().code
     }
 
-    /// Such as `New York Stock Exchange`.
+    /// The full name, such as `New York Stock Exchange`.
     pub fn name(self) -> &'static str {
         self.row().title()
     }
@@ -163,7 +166,8 @@ impl Exchange {
         (date_of(self.covered().first), date_of(self.covered().last))
     }
 
-    /// Its session on `date`. There is none when it is closed, or outside its [`coverage`](Self::coverage).
+    /// Returns the session on `date`, or `None` if the exchange is closed or the date is outside
+    /// its [`coverage`](Self::coverage).
     pub fn session(self, date: Date, calendars: &Calendars) -> Option<Session> {
         let day = day_of(date);
         let hours = self.hours(day, calendars).ok().filter(|_| self.covered().contains(day))?;
@@ -177,7 +181,7 @@ impl Exchange {
         })
     }
 
-    /// Its sessions from `first` to `last`, both inclusive.
+    /// Lists the sessions in `first..=last`.
     pub fn sessions(self, first: Date, last: Date, calendars: &Calendars) -> Vec<Session> {
         let days = day_of(first).max(self.covered().first)..=day_of(last).min(self.covered().last);
         days.filter_map(|day| self.session(date_of(day), calendars)).collect()
@@ -187,8 +191,10 @@ impl Exchange {
         self.row().decoded.get().map_or_else(|| self.row().coverage(), |it| it.coverage)
     }
 
-    /// Its hours on `day`, or the name of its closure: none, if it never trades on that weekday.
-    /// Outside its coverage these are the usual hours, which tell when a slot is to be skipped.
+    /// Returns the trading hours on `day`. On a closed day the error is the closure's name, or
+    /// `None` for a weekday on which the exchange never trades.
+    ///
+    /// Outside the data's coverage this returns the usual hours, so that a skipped slot has a time.
     pub(crate) fn hours(self, day: Day, calendars: &Calendars) -> Result<Hours, Option<&str>> {
         let data = self.data();
         match data.odd_days.on(day) {
@@ -206,12 +212,12 @@ impl Exchange {
         })
     }
 
-    /// The hours that `day` would have, were it neither a holiday nor a short day.
+    /// Returns the hours that `day` would have without a holiday or an early close.
     pub(crate) fn full_hours(self, day: Day) -> Hours {
         self.data().hours.latest(day, |hours| !hours.early)
     }
 
-    /// The instant of one of the [`Hours`] of `day`.
+    /// Converts a time from the [`Hours`] of `day` to an instant.
     pub(crate) fn instant(self, day: Day, wall: WallTime) -> Second {
         self.zone().clock(day + wall.div_euclid(DAY)).resolve(wall.rem_euclid(DAY))
     }

@@ -21,12 +21,13 @@ use crate::{
     zone::zone_rules_version,
 };
 
-/// Names the zone rules and the built-in data in use. When it changes, stored next runs are stale.
+/// Identifies the zone rules and the built-in data in use. When the result changes, stored next-run
+/// times must be recomputed.
 pub fn rules_version() -> String {
     format!("tzdata {}, {}", zone_rules_version(), data::VERSION.trim())
 }
 
-/// The part of the calendars that a company keeps itself, and may change at any time.
+/// The calendar data that a company maintains itself, and may change at any time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Calendars {
@@ -58,7 +59,8 @@ pub(crate) enum Entry<'a> {
 }
 
 impl Calendars {
-    /// Refuses a name that is neither built in nor one of these, and suggests the nearest.
+    /// Checks that `name` is a built-in or an existing custom calendar. The error suggests the
+    /// nearest name.
     pub fn check_name(&self, name: &CalendarName) -> Result<(), Error> {
         if name.is_custom() && self.find(name).is_none() {
             return Err(CalendarName::unknown(
@@ -69,8 +71,8 @@ impl Calendars {
         Ok(())
     }
 
-    /// The days from `first` to `last`, both inclusive, that one calendar blocks. An exchange's
-    /// own weekend is left out.
+    /// Lists the days in `first..=last` that one calendar blocks. An exchange's own weekend is left
+    /// out.
     ///
     /// ```
     /// use jiff::civil::date;
@@ -107,7 +109,8 @@ impl Calendars {
             .collect()
     }
 
-    /// Stands in for a company's calendars where they are not known: each exists, and is empty.
+    /// Returns an empty calendar for each custom name, for checks that run without the company's
+    /// real calendars.
     pub(crate) fn assuming_empty(names: &[CalendarName]) -> Self {
         let custom = names.iter().flat_map(|name| CustomCalendar::new(name.as_str(), []));
         Self { custom: custom.collect(), ..Self::default() }
@@ -117,7 +120,8 @@ impl Calendars {
         self.custom.iter().find(|calendar| calendar.name() == name)
     }
 
-    /// A calendar that does not exist covers no day.
+    /// Returns the days for which a calendar has data, or `None` if there is no limit. A custom
+    /// calendar that does not exist covers no day.
     pub(crate) fn coverage(&self, name: &CalendarName) -> Option<Coverage> {
         match name.kind {
             Kind::Weekends | Kind::Blackouts => None,
@@ -158,7 +162,7 @@ impl Calendars {
     }
 }
 
-/// The faults of a list of calendars at the key `path`.
+/// Checks the list of calendars at the key `path` for length and duplicates.
 pub(crate) fn check_list(names: &[CalendarName], path: &str) -> Vec<Error> {
     const MAX: usize = 100;
     if names.len() > MAX {

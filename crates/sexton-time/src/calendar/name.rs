@@ -24,7 +24,7 @@ pub(crate) enum Kind {
 
 /// The name of a calendar: a built-in one, or any other name, which is the company's own.
 ///
-/// Whether such a calendar exists is for [`Calendars::check_name`] to say.
+/// Parsing does not check that a custom calendar exists; [`Calendars::check_name`] does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CalendarName {
     name: Box<str>,
@@ -56,12 +56,12 @@ impl CalendarName {
         &self.name
     }
 
-    /// Whether it is one that the company makes.
+    /// Whether this names one of the company's own calendars.
     pub fn is_custom(&self) -> bool {
         self.kind == Kind::Custom
     }
 
-    /// The exchange whose holidays it holds, if it is such a calendar.
+    /// The exchange, if this is an exchange's holiday calendar.
     pub fn exchange(&self) -> Option<Exchange> {
         match self.kind {
             Kind::Exchange(exchange) => Some(exchange),
@@ -69,7 +69,8 @@ impl CalendarName {
         }
     }
 
-    /// The country or subdivision whose holidays it holds, such as `Bayern, Germany`.
+    /// The country or subdivision, such as `Bayern, Germany`, if this is a calendar of public
+    /// holidays.
     pub fn place(&self) -> Option<&'static str> {
         match self.kind {
             Kind::Country(country) => Some(country.place()),
@@ -77,7 +78,7 @@ impl CalendarName {
         }
     }
 
-    /// Its days, in words that fit in a sentence: `public holidays in Finland`.
+    /// Describes the calendar in words that fit in a sentence: `public holidays in Finland`.
     pub fn describe(&self) -> String {
         match self.kind {
             Kind::Weekends => "weekends".to_owned(),
@@ -88,12 +89,12 @@ impl CalendarName {
         }
     }
 
-    /// The first and last dates that it knows, if it has limits.
+    /// The first and last dates for which the calendar has data, or `None` if there is no limit.
     pub fn coverage(&self, calendars: &Calendars) -> Option<(Date, Date)> {
         calendars.coverage(self).map(|Coverage { first, last }| (date_of(first), date_of(last)))
     }
 
-    /// Whether its days can change while the program runs.
+    /// Whether the calendar is *live*: its days can be edited while the program runs.
     pub(crate) fn is_live(&self) -> bool {
         !matches!(self.kind, Kind::Weekends | Kind::Country(_))
     }
@@ -107,7 +108,7 @@ impl CalendarName {
         let place =
             Country::all().filter(is_meant).min_by_key(|it| it.code().len()).map(Kind::Country);
         let meant = place.or_else(|| Exchange::find(&stem).map(Kind::Exchange)).map(Self::built_in);
-        // Built-in names share their endings, so only a slip of a letter or two means one of them.
+        // Built-in names share long endings, so suggest one only for a typo of one or two letters.
         let typo =
             || nearest(name, Self::all()).filter(|it| strsim::osa_distance(name, it.as_str()) <= 2);
         let found = nearest(name, custom).cloned().or(meant).or_else(typo);

@@ -1,9 +1,10 @@
-//! Recognises the cron of other schedulers, to say how it is written here.
+//! Recognises other schedulers' cron dialects, so that an error can say what to write in their
+//! place.
 
 use super::{Cron, DAYS_FROM_SUNDAY, WeekDays};
 use crate::text::{digits, quoted};
 
-/// Why an expression that could not be read is another scheduler's, if it is.
+/// Returns advice for an expression that failed to parse, if it is in another scheduler's dialect.
 pub(super) fn explain(text: &str) -> Option<String> {
     let text = text.trim();
     if let Some((_, after)) = text.split_once("TZ=").or(text.split_once("tz=")) {
@@ -47,7 +48,7 @@ pub(super) fn explain(text: &str) -> Option<String> {
     Some(format!("{whose}, which cron does not have; write {}{bounds}", quoted(&written)))
 }
 
-/// A weekday field with names for its numbers, where Sunday is `sunday`.
+/// Replaces the numbers in a weekday field with names. `sunday` is the number of Sunday.
 fn by_name(field: &str, sunday: usize) -> Option<String> {
     let mut named = String::new();
     for letter in field.chars() {
@@ -63,7 +64,8 @@ fn by_name(field: &str, sunday: usize) -> Option<String> {
 }
 
 impl Cron {
-    /// A warning, if `?` marks it as Quartz's and Quartz would read its weekdays differently.
+    /// Returns a warning if the expression has Quartz's `?`, and Quartz would read its weekday
+    /// numbers differently.
     pub(crate) fn quartz_weekdays(&self) -> Option<String> {
         let mut fields = self.text.rsplit(' ');
         let field = fields.next().filter(|_| fields.nth(1) == Some("?"))?;

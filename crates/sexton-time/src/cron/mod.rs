@@ -16,7 +16,8 @@ use crate::{
     text::{digits, quoted, serde_as_text},
 };
 
-/// The rarest day that can be asked for, 29 February on one weekday, comes within 40 years.
+/// How far to search for a matching day. The rarest, 29 February on a given weekday, recurs within
+/// 40 years.
 const SEARCH_DAYS: Day = 41 * 366;
 
 pub(crate) const DAYS_FROM_SUNDAY: [&str; 7] =
@@ -33,13 +34,14 @@ pub(crate) const DAYS_FROM_SUNDAY: [&str; 7] =
 pub struct Cron {
     text: Box<str>,
     pub(crate) times: Grid,
-    /// Whether it names fixed times of day, or follows real time.
+    /// True if neither the minute nor the hour starts with `*`. When the clocks change, such an
+    /// expression follows the fixed-time rule, and any other follows real time (see `zone.rs`).
     pub(crate) fixed: bool,
     /// Bit 1 is January.
     pub(crate) months: u16,
     pub(crate) month_days: MonthDays,
     pub(crate) week_days: WeekDays,
-    /// Whether one of the two day fields is enough for a match.
+    /// Whether a match of either day field is enough. True if neither field starts with `*`.
     pub(crate) either: bool,
 }
 
@@ -57,7 +59,7 @@ pub(crate) struct MonthDays {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct WeekDays {
     pub plain: u8,
-    /// `5L` is in the first set, and `1#2` in the third.
+    /// Index 0 holds the last weekdays of the month (`5L`), and index n the nth ones (`1#2`).
     pub nth: [u8; 6],
 }
 
@@ -65,7 +67,7 @@ struct Field {
     name: &'static str,
     min: u32,
     max: u32,
-    /// How many different values it has: the weekday has two for Sunday.
+    /// The number of distinct values. For weekdays that is 7, since 0 and 7 are both Sunday.
     size: u32,
     names: &'static [&'static str],
 }
@@ -91,9 +93,9 @@ impl Field {
         )
     }
 
-    /// The bits of `*`, `5`, `1-5` or `22-2`, each with an optional `/step`.
+    /// Parses `*`, `5`, `1-5` or `22-2`, each with an optional `/step`, into a bit set.
     fn item(&self, item: &str) -> Result<u64, String> {
-        // The two commonest, as a stored schedule is read again for each of its runs.
+        // `*` and a plain number take a fast path: a stored schedule is parsed again for each run.
         let bit = |value: u32| 1 << ((value - self.min) % self.size + self.min);
         match item.as_bytes() {
             b"*" => return Ok(((1 << self.size) - 1) << self.min),
@@ -170,7 +172,8 @@ impl MonthDays {
                 && (self.nearest_weekday >> day & 1 == 1
                     || (day == length && self.nearest_weekday & 1 == 1))
         };
-        // A weekend day goes to its neighbour, or two days the other way to stay in the month.
+        // `W` moves a Saturday to Friday and a Sunday to Monday, or two days the other way if that
+        // would leave the month.
         match date.weekday().to_monday_one_offset() {
             1 => asked(day) || asked(day - 1) || (day == 3 && asked(1)),
             5 => asked(day) || asked(day + 1) || (day + 2 == length && asked(length)),
@@ -214,7 +217,7 @@ impl Cron {
             && if self.either { month_day || week_day } else { month_day && week_day }
     }
 
-    /// The first day in `from..=until` that it matches.
+    /// Returns the first matching day in `from..=until`.
     pub(crate) fn next_day(&self, from: Day, until: Day) -> Option<Day> {
         let mut day = from;
         while day <= until.min(from + SEARCH_DAYS).min(LAST_DAY) {
@@ -228,12 +231,12 @@ impl Cron {
         None
     }
 
-    /// Whether its day of the month narrows the days down.
+    /// Whether the day-of-month field excludes any day.
     pub(crate) fn picks_month_days(&self) -> bool {
         self.month_days.plain != u32::MAX - 1
     }
 
-    /// Whether its weekday narrows the days down.
+    /// Whether the weekday field excludes any day.
     pub(crate) fn picks_week_days(&self) -> bool {
         self.week_days.plain != 0x7f
     }

@@ -11,17 +11,20 @@ use crate::{
     slot_set::{SlotSet, SlotSummary},
 };
 
+/// How many distinct combinations of overlapping slot sets `count_between` caches the count of.
 const MAX_SHAPES: usize = 16;
 
 impl Cursor {
-    /// Every slot whose own time is before this is settled.
+    /// Returns the cursor's position. Every slot whose unshifted time is before it is settled, or
+    /// is waiting for the day that it was shifted to.
     pub fn position(&self) -> Timestamp {
         timestamp(self.next)
     }
 
-    /// The cursor as it will be at `instant`, if nothing changes until then.
+    /// Returns the cursor as it will be at `instant`, if the schedule and calendars do not change.
     pub fn as_of(&self, instant: Timestamp, schedule: &Schedule, calendars: &Calendars) -> Self {
-        // Nothing that a cursor remembers reaches further than a shift does.
+        // A cursor's records reach no further than a shift does, so this far ahead none of them
+        // matters.
         if ceil(instant).saturating_sub(self.next) > 2 * Second::from(MAX_SHIFT_DAYS * DAY) {
             return Self::covering(schedule, instant, calendars);
         }
@@ -30,7 +33,7 @@ impl Cursor {
         cursor
     }
 
-    /// The slots that it will give and that the calendars cover, in order.
+    /// Iterates over the coming slots in order, leaving out those for which a calendar has no data.
     pub fn into_slots(
         mut self,
         schedule: &Schedule,
@@ -39,8 +42,8 @@ impl Cursor {
         std::iter::from_fn(move || self.take_covered(schedule, calendars)).fuse()
     }
 
-    /// How many of those slots lie between each of the rising `edges` and the next. The cost grows
-    /// with days and edges, not slots.
+    /// Counts the slots of [`into_slots`](Self::into_slots) between each pair of neighbouring
+    /// `edges`, which must be sorted. The cost grows with days and edges, not slots.
     pub fn count_between(
         &self,
         edges: &[Timestamp],
@@ -66,7 +69,8 @@ impl Cursor {
         });
         pieces.sort_by_key(|(place, _)| *place);
         let mut counts = vec![0; edges.len() - 1];
-        // Laying patterns over one another is slow, and most days repeat an earlier one.
+        // Counting overlapping patterns is slow, and most days repeat an earlier one, so cache the
+        // counts.
         let mut known: Vec<(Vec<SlotSet>, u64)> = Vec::new();
         for together in pieces.chunk_by(|a, b| a.0 == b.0) {
             let place = together[0].0;

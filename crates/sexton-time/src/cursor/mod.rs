@@ -1,13 +1,33 @@
-//! A live schedule's position.
+//! A running schedule's position: which slots have been given out, and which comes next.
 //!
-//! A slot is known by its unshifted time, and is given out once however the calendars change:
+//! # Terms
 //!
-//! - Every slot whose unshifted time is before `next` is settled. `next` only moves forward.
-//! - A slot that was shifted forward is `stored` as it passes, with its target day, and so no
-//!   longer depends on the timing or on the blackout that moved it.
-//! - A slot that was shifted back and given out is remembered in `early` until its own time passes.
-//! - Every other slot is worked out afresh from the calendars, so one that a new blackout moves
-//!   into the past comes out overdue.
+//! - A *slot* is a time at which a schedule is due. Its *unshifted* time is what the timing gives.
+//!   A *shift* moves a slot from a blocked day to the next or previous business day.
+//! - A slot has *passed* once its unshifted time has, whenever it runs.
+//! - A slot is *settled* once it has been given out or skipped for good.
+//!
+//! # Invariants
+//!
+//! A slot is identified by its unshifted time, and is given out at most once, however the calendars
+//! change.
+//!
+//! - Every slot whose unshifted time is before `next` is settled or in `stored`. `next` only moves
+//!   forward.
+//! - A slot that is shifted forward goes into `stored` when it passes, with its target day. From
+//!   then on it does not depend on the timing, or on the blackout that moved it.
+//! - A slot that was shifted back and given out stays in `early` until it passes.
+//! - `counted` holds the numbered business days that have run this month.
+//! - Every other slot is computed afresh from the calendars.
+//!
+//! # Failure cases
+//!
+//! - If a new blackout shifts a slot back into the past, the slot is given out overdue.
+//! - If the system clock steps back, no slot repeats.
+//! - If a calendar has no data for a day, its slots are given out with [`Slot::uncovered`] set, and
+//!   the caller skips them.
+//! - A crash repeats or loses no slot, provided that the cursor is stored in the same transaction
+//!   as the runs.
 
 mod ahead;
 mod records;
@@ -29,37 +49,38 @@ use crate::{
 /// An instant at which a schedule is due.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Slot {
-    /// When it runs, after any shift.
+    /// When the slot runs, after any shift.
     pub at: Timestamp,
-    /// The earliest unshifted time that it accounts for. No other slot of the schedule has it.
+    /// The earliest unshifted time among the slots merged into this one. It identifies the slot
+    /// within its schedule.
     pub unshifted: Timestamp,
-    /// Every slot that was shifted into it, in order.
+    /// The unshifted times of the slots that were shifted here, in order.
     pub stands_for: Vec<Timestamp>,
-    /// Which of the run times of an `at` produced it.
+    /// The times listed in `at` that produced this slot.
     pub run_times: Vec<Time>,
-    /// The calendar or exchange that has no data for it. Such a slot is to be skipped, not run.
+    /// The calendar or exchange that has no data for the slot's day. If set, skip the slot.
     pub uncovered: Option<String>,
 }
 
 impl Slot {
-    /// The earliest slot that was shifted into it.
+    /// The unshifted time of the earliest slot that was shifted here.
     pub fn shifted_from(&self) -> Option<Timestamp> {
         self.stands_for.first().copied()
     }
 }
 
-/// Slots that were passed over together.
+/// A summary of consecutive slots, such as those that [`Cursor::skip_before`] skipped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stretch {
-    /// The oldest.
+    /// The oldest slot.
     pub first: Slot,
-    /// When the newest was due.
+    /// When the newest slot was due.
     pub last: Timestamp,
-    /// How many there were.
+    /// The number of slots.
     pub count: u64,
 }
 
-/// How far a schedule has got. Store it in the same transaction as the runs that it gave.
+/// A schedule's position. Store it in the same transaction as the runs made from its slots.
 ///
 /// ```
 /// use sexton_time::{Calendars, Cursor, Schedule, Timing};
@@ -90,7 +111,7 @@ impl Cursor {
         Self { next, stored: Vec::new(), early: Vec::new(), counted: Vec::new() }
     }
 
-    /// For a schedule that has just been deployed: a slot at `from` fires, and nothing earlier
+    /// Starts a cursor for a newly deployed schedule. A slot at `from` fires, and nothing earlier
     /// does, shifted or not.
     pub fn new(schedule: &Schedule, from: Timestamp, calendars: &Calendars) -> Self {
         let mut cursor = Self::at(Second::MIN);
@@ -98,7 +119,8 @@ impl Cursor {
         cursor
     }
 
-    /// For a preview or a backfill: every slot whose shifted time is at or after `from`.
+    /// Starts a cursor for a preview or a backfill. It gives every slot that runs at or after
+    /// `from`, including those shifted forward from earlier days.
     pub fn covering(schedule: &Schedule, from: Timestamp, calendars: &Calendars) -> Self {
         let rule = &schedule.spec().calendar;
         if rule.shift != Shift::NextBusinessDay {
@@ -114,8 +136,8 @@ impl Cursor {
         cursor
     }
 
-    /// Looks only forward from `from`, after an edit or a resume. No slot that was given out comes
-    /// again, and stored shifted slots that are still ahead are kept.
+    /// Moves the cursor to `from` after an edit or a resume, dropping the slots in between. No slot
+    /// is given out again, and slots already shifted forward to `from` or later are kept.
     pub fn restart(&mut self, schedule: &Schedule, from: Timestamp, calendars: &Calendars) {
         let from = ceil(from);
         self.next = self.next.max(from);
@@ -137,15 +159,16 @@ impl Cursor {
         }
     }
 
-    /// The next slot, whether or not it is due.
+    /// Returns the next slot, due or not, without moving the cursor.
     pub fn peek(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Slot> {
         self.first_slot(schedule, calendars, Second::MAX, true)
     }
 
-    /// When [`take`](Self::take) must next be called, or `None` if the schedule has ended.
+    /// Returns when [`take`](Self::take) must next be called, or `None` if the schedule has ended.
     ///
-    /// That is the next slot, or earlier if a blocked slot passes first and has to be settled so
-    /// that a later change neither revives nor moves it. `take` then gives nothing.
+    /// Usually that is the next slot's time. It is earlier if a blocked slot passes first: `take`
+    /// then returns nothing, but records that slot, so that a later change to the calendars cannot
+    /// revive or move it.
     pub fn wake(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Timestamp> {
         let live = schedule.calendar_names().iter().any(|name| name.is_live());
         let closures = schedule.spec().market.is_some_and(|it| calendars.has_closures(it.exchange));
@@ -169,8 +192,8 @@ impl Cursor {
         (soonest < Second::MAX).then(|| timestamp(soonest))
     }
 
-    /// Gives the oldest slot that is due by `now`, and settles everything before it. When none is
-    /// due, it settles the blocked slots that have passed.
+    /// Returns the oldest slot that is due by `now`, and moves the cursor past it. If none is due,
+    /// moves the cursor past `now`, which settles the blocked slots up to then.
     pub fn take(
         &mut self,
         schedule: &Schedule,
@@ -182,7 +205,7 @@ impl Cursor {
         slot
     }
 
-    /// The next slot that the calendars cover, due or not.
+    /// Takes the next slot for which the calendars have data, due or not.
     fn take_covered(&mut self, schedule: &Schedule, calendars: &Calendars) -> Option<Slot> {
         let end = schedule
             .last_covered_day(calendars)
@@ -192,7 +215,8 @@ impl Cursor {
         Some(slot)
     }
 
-    /// Passes over every slot that is due before `before`. The cost grows with days, not slots.
+    /// Skips every slot that is due before `before`, and summarises them. The cost grows with days,
+    /// not slots.
     pub fn skip_before(
         &mut self,
         schedule: &Schedule,
@@ -215,7 +239,8 @@ impl Cursor {
         stretch
     }
 
-    /// When the newest slot that is due by `now` was due. The cost grows with days, not slots.
+    /// Returns the time of the newest slot that is due by `now`. The cost grows with days, not
+    /// slots.
     pub fn last_due(
         &self,
         schedule: &Schedule,
@@ -231,7 +256,8 @@ impl Cursor {
         last.map(timestamp)
     }
 
-    /// The first slot at or before `limit`.
+    /// Returns the first slot, if it runs by `limit`. `uncovered` says whether slots on days
+    /// without calendar data count.
     fn first_slot(
         &self,
         schedule: &Schedule,
@@ -264,7 +290,7 @@ impl Cursor {
         found.map(Slot::sorted)
     }
 
-    /// Settles every slot that runs before `until`, and every blocked one that passes by then.
+    /// Moves the cursor to `until`, and updates its records of shifted slots and business days.
     fn advance(&mut self, schedule: &Schedule, calendars: &Calendars, until: Second) {
         let counts = !schedule.business_days().is_empty() && schedule.uses_live_calendars();
         let (mut stored, mut early, mut counted) = (Vec::new(), Vec::new(), Vec::new());
@@ -301,7 +327,8 @@ impl Cursor {
         self.forget_before(schedule, calendars, until);
     }
 
-    /// Drops the stored slots that land before `instant`, and the early ones that `next` has passed.
+    /// Drops the `stored` slots that are due before `instant`, and the `early` ones that have
+    /// passed.
     fn forget_before(&mut self, schedule: &Schedule, calendars: &Calendars, instant: Second) {
         self.stored.retain_mut(|stored| stored.keep_from(instant, schedule, calendars));
         if !self.early.is_empty() {
@@ -331,6 +358,7 @@ impl Slot {
         }
     }
 
+    /// Merges in another slot that runs at the same instant.
     fn join(&mut self, unshifted: Timestamp, group: &SlotGroup<'_>) {
         self.unshifted = self.unshifted.min(unshifted);
         if matches!(group.outcome, Outcome::Shifted(_)) {

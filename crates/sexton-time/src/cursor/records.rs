@@ -1,4 +1,8 @@
-//! What a cursor remembers besides its position. Each entry covers any number of slots and days.
+//! What a cursor stores besides its position, so that a change to the calendars neither loses nor
+//! repeats a slot.
+//!
+//! A record describes a range of slots and days, so a cursor stays small however dense its schedule
+//! is. These types are stored: keep their serde names.
 
 use std::collections::BTreeMap;
 
@@ -13,13 +17,14 @@ use crate::{
     slot_set::{Mapping, SlotSet},
 };
 
-/// Slots that passed on blocked days, and wait for the day `to`.
+/// Slots whose unshifted time has passed on a blocked day, and that wait to run on the day `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct ShiftedForward {
+    /// The first blocked day.
     day: Day,
-    /// How many days in a row are like the first.
+    /// How many consecutive days, from `day`, have the same slots.
     days: Day,
-    /// The first day's slots. Its `lo` rises as they run.
+    /// The first day's slots. `lo` rises as they run.
     #[serde(rename = "track")]
     slots: SlotSet,
     to: Day,
@@ -27,14 +32,16 @@ pub(super) struct ShiftedForward {
 
 impl ShiftedForward {
     pub fn of(day: Day, slots: SlotSet, to: Day) -> Self {
-        // Edges with no slot beyond them go to the day's own, so that like days are equal.
+        // Widen a bound to the edge of the day if that adds no slot, so that days with the same
+        // slots compare equal and can be merged.
         let lo = if slots.pattern.rank(slots.lo) == 0 { 0 } else { slots.lo };
         let hi =
             if slots.pattern.rank(slots.hi) == slots.pattern.rank(DAY) { DAY } else { slots.hi };
         Self { day, days: 1, slots: SlotSet { lo, hi, ..slots }, to }
     }
 
-    /// Adds one day's slots, joined to those of the same day and of the days before.
+    /// Adds one day's slots to `list`, merging them with a record of the same day or of the days
+    /// just before where possible.
     pub fn add(list: &mut Vec<Self>, mut new: Self) {
         list.retain(|old| {
             !((old.day, old.days, old.to) == (new.day, 1, new.to) && new.slots.absorb(old.slots))
@@ -63,7 +70,8 @@ impl ShiftedForward {
         })
     }
 
-    /// They never come sooner, but they do move on if their day has been blocked since.
+    /// Decides where the slots run now. Lifting the blackout does not bring them earlier, but they
+    /// move to a later day if `to` has since been blocked.
     fn outcome<'a>(&self, schedule: &'a Schedule, calendars: &'a Calendars) -> Outcome<'a> {
         match DayClassifier::new(schedule, calendars).outcome(self.to, Shift::NextBusinessDay) {
             Outcome::Kept | Outcome::Uncovered(_) => Outcome::Shifted(self.to),
@@ -71,6 +79,7 @@ impl ShiftedForward {
         }
     }
 
+    /// Returns one group for each of the record's days. A paused run time's slots are `Dropped`.
     pub fn groups<'a>(
         self,
         schedule: &'a Schedule,
@@ -86,14 +95,14 @@ impl ShiftedForward {
         })
     }
 
-    /// When the first of them is due on `to`, blocked or not.
+    /// Returns when the first slot is due on `to`, even if that day is now blocked.
     pub fn first_due(self, schedule: &Schedule) -> Option<Second> {
         let first =
             self.groups_with(Outcome::Dropped).map(|group| group.slots.first_wall()).min()?;
         Some(schedule.zone().clock(self.to).resolve(first))
     }
 
-    /// Forgets those that land before `instant`, and says whether any is left.
+    /// Drops the slots that are due before `instant`, and returns whether any remain.
     pub fn keep_from(
         &mut self,
         instant: Second,
@@ -110,15 +119,16 @@ impl ShiftedForward {
     }
 }
 
-/// Slots in `lo..hi` on the days `first..=last` that were shifted back, and are settled.
+/// Slots in `lo..hi` on the days `first..=last` that were shifted to an earlier day and are
+/// settled, so they must not run again at their own time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct ShiftedBack {
     first: Day,
     pub last: Day,
     pub lo: WallTime,
     pub hi: WallTime,
-    /// They did not run: they had been shifted to this day, before the cursor began. If their
-    /// blackout is lifted, they are still to come.
+    /// Set if the slots never ran, because they were shifted to this day, which had passed when the
+    /// cursor started or restarted. They can still run if their blackout is lifted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waived_to: Option<Day>,
 }
@@ -127,7 +137,8 @@ impl ShiftedBack {
     pub fn of(schedule: &Schedule, day: Day, slots: SlotSet, waived_to: Option<Day>) -> Self {
         let last = match slots.mapping {
             Mapping::Midnight(_) => slots.last_wall(),
-            // It stands for every reading that the clock change put on its instant.
+            // One slot stands for all the times that the clock change skipped, so cover the whole
+            // gap.
             Mapping::Pinned(_) => schedule.zone().clock(day).jump().1,
         };
         Self { first: day, last: day, lo: slots.first_wall(), hi: last + 1, waived_to }
@@ -140,7 +151,8 @@ impl ShiftedBack {
                 .is_none_or(|waived| matches!(group.outcome, Outcome::Shifted(to) if to <= waived))
     }
 
-    /// Keeps one span for each day, and one entry for like days in a row.
+    /// Merges `new` into `list`, keeping one span of times for each day, and one record for
+    /// consecutive days with the same span.
     pub fn add(list: &mut Vec<Self>, new: Vec<Self>) {
         if new.is_empty() {
             return;
@@ -165,16 +177,18 @@ impl ShiftedBack {
     }
 }
 
-/// The `nth` business day of a month has run, up to the reading `until`. Without this, a blackout
-/// that renumbers the month's days would make it run again.
+/// Records that a month's `nth` business day has run its slots before the time `until`. Without
+/// this, a blackout that renumbers the month's business days would run them again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct SettledBusinessDay {
+    /// The month's first day.
     month: Day,
     nth: i32,
     until: WallTime,
 }
 
 impl SettledBusinessDay {
+    /// Records that the slot at `wall` on `day` is settled, and drops other months' records.
     pub fn add(
         list: &mut Vec<Self>,
         schedule: &Schedule,
@@ -193,7 +207,8 @@ impl SettledBusinessDay {
         }
     }
 
-    /// The reading from which `day` has slots that have not run under its number.
+    /// Returns the time from which the slots of `day` have not yet run under its business-day
+    /// number.
     pub fn first_wall(
         list: &[Self],
         schedule: &Schedule,

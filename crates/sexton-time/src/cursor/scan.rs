@@ -1,4 +1,8 @@
 //! Walks the slots that a cursor has not settled, a day at a time.
+//!
+//! Slots are visited in groups: first the cursor's `stored` ones, then each day's in order of day.
+//! That is not the order in which they run, because of shifts, and two groups may share an instant.
+//! Callers take the minimum or merge as they need.
 
 use super::{Cursor, records::SettledBusinessDay};
 use crate::{
@@ -12,20 +16,22 @@ use crate::{
     slot_set::SlotSet,
 };
 
-/// How many of its timing's days a search looks at before it takes the schedule to have ended.
+/// How many days with slots a search examines before it treats the schedule as ended.
 pub(super) const SEARCH_DAYS: u32 = 20_000;
 
-/// Slots of one day that share a fate.
+/// Slots of one day that have the same outcome.
 pub(super) struct SlotGroup<'a> {
     pub day: Day,
-    /// Their unshifted times.
+    /// The slots, at their unshifted times.
     pub slots: SlotSet,
     pub outcome: Outcome<'a>,
+    /// Whether the group comes from the cursor's `stored` records.
     pub is_stored: bool,
 }
 
 impl SlotGroup<'_> {
-    /// Visits the same readings, mapped to the instants at which they run.
+    /// Visits the slots at the instants when they run, after any shift. Visits nothing if they are
+    /// dropped or the exchange is closed.
     pub fn after_shift(&self, schedule: &Schedule, mut visit: impl FnMut(SlotSet)) {
         let SlotSet { pattern, lo, hi, .. } = self.slots;
         match self.outcome {
@@ -37,7 +43,8 @@ impl SlotGroup<'_> {
         }
     }
 
-    /// The slots of a moved lane that land before `instant`, and the rest.
+    /// Splits a shifted group into the slots that run before `instant` and the rest, both at their
+    /// unshifted times. Both are `None` if the group is not shifted.
     pub fn split(
         &self,
         schedule: &Schedule,
@@ -60,7 +67,8 @@ impl<'a> Scan<'a> {
         Self { cursor, schedule, calendars }
     }
 
-    /// Visits at least every lane with a slot that passes or lands by `horizon`.
+    /// Visits every group with a slot that passes or runs by `horizon`. It may visit later groups
+    /// too.
     pub fn until(&self, horizon: Second, mut visit: impl FnMut(&SlotGroup<'a>)) {
         self.search(horizon, u32::MAX, |group| {
             visit(group);
@@ -68,7 +76,8 @@ impl<'a> Scan<'a> {
         });
     }
 
-    /// As [`until`](Self::until), for at most `days` days, and `visit` may bring the horizon nearer.
+    /// Like [`until`](Self::until), but examines at most `days` days. `visit` returns the new
+    /// horizon, so it can end the search early.
     pub fn search(
         &self,
         mut horizon: Second,
@@ -106,7 +115,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// The last day whose slots can pass or land by `horizon`.
+    /// Returns the last day whose slots can pass or run by `horizon`.
     fn last_day(&self, horizon: Second) -> Day {
         if horizon == Second::MAX {
             return LAST_DAY;
@@ -124,7 +133,8 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Visits what is left of `lane` without the cursor's early slots, from the one at `index` on.
+    /// Visits `group` without the slots in the cursor's `early` records from `index` on. Waived
+    /// slots are visited as `Dropped`, so that the cursor still wakes to settle them.
     fn unsettled(&self, group: SlotGroup<'a>, index: usize, visit: &mut dyn FnMut(&SlotGroup<'a>)) {
         let mut rest = self.cursor.early.iter().enumerate().skip(index);
         let Some((index, early)) = rest.find(|(_, early)| early.applies_to(&group)) else {

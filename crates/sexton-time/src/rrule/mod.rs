@@ -1,4 +1,11 @@
-//! RFC 5545 recurrence rules of a day or longer: their text.
+//! Parses RFC 5545 recurrence rules. `series` computes their occurrences.
+//!
+//! A *part* is one `NAME=value` of a rule. A rule that parses has every number in range, and its
+//! lists are sorted and free of duplicates. It may still produce no date.
+//!
+//! Parsing refuses a frequency shorter than `DAILY`, unknown or repeated parts, `COUNT` with
+//! `UNTIL`, and a numbered `BYDAY` or a `BYWEEKNO` with a frequency that does not allow it. The
+//! rule's start (`DTSTART`) is not part of its text.
 
 mod series;
 
@@ -39,7 +46,7 @@ pub struct Rrule {
     pub(crate) parts: Box<Parts>,
 }
 
-/// A list that is empty was not given.
+/// The parsed parts of a rule. An empty list means that the part was not given.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Parts {
     pub frequency: Frequency,
@@ -47,7 +54,7 @@ pub(crate) struct Parts {
     pub count: Option<u32>,
     pub until: Option<Moment>,
     pub week_start: Weekday,
-    /// Which one in the month or year (0 for all of them), and the weekday.
+    /// `BYDAY`: the weekday's number within the month or year (0 for every one), and the weekday.
     pub week_days: Vec<(i32, Weekday)>,
     pub months: Vec<i32>,
     pub month_days: Vec<i32>,
@@ -60,7 +67,7 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    /// Whether any part says which days of a period it means.
+    /// Whether any part selects days within a period. If none does, the rule's start does.
     pub fn picks_days(&self) -> bool {
         !(self.week_days.is_empty()
             && self.month_days.is_empty()
@@ -134,7 +141,7 @@ fn parse_frequency(text: &str) -> Result<Frequency, String> {
     }
 }
 
-/// A number in `min..=max`. Where negative numbers count from the end, there is no zero.
+/// Parses a number in `min..=max`. Zero is refused where negative numbers count from the end.
 fn number(name: &str, text: &str, min: i32, max: i32) -> Result<i32, String> {
     let valid = |it: &i32| (min..=max).contains(it) && (min >= 0 || *it != 0);
     text.parse().ok().filter(valid).ok_or_else(|| {

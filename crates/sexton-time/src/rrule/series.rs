@@ -1,7 +1,15 @@
-//! The days and times of a recurrence rule.
+//! Computes the occurrences of a recurrence rule from a given start.
 //!
-//! A rule is a test on a day, and the periods that `INTERVAL` keeps are found by division, so the
-//! cost of a search does not depend on how far away the rule started.
+//! A *period* is one day, week, month or year, according to `FREQ`. Periods are numbered, and
+//! `INTERVAL` keeps every nth from the one that holds the start. The `BY...` parts test each day of
+//! a kept period.
+//!
+//! - The kept periods are found by division, so a search costs the same however long ago the rule
+//!   started. `COUNT` is converted to an end once, in [`Series::new`].
+//! - The start is an occurrence only if the rule produces it.
+//! - All times are wall times. The caller resolves clock changes.
+//!
+//! A rule may never match, as with 30 February, so a search gives up after [`SEARCH_DAYS`].
 
 use std::ops::Range;
 
@@ -14,7 +22,7 @@ use crate::{
     pattern::Grid,
 };
 
-/// How many days one search looks at: more than the 40 years that the rarest date can take.
+/// How many days one search examines. The rarest date recurs within 40 years.
 const SEARCH_DAYS: i32 = 25_000;
 
 /// A rule together with its start.
@@ -22,20 +30,22 @@ const SEARCH_DAYS: i32 = 25_000;
 pub(crate) struct Series {
     rule: Parts,
     times: Grid,
-    /// The period that holds the start.
+    /// The number of the period that contains the start.
     origin: i32,
     first: (Day, WallTime),
-    /// Exclusive.
+    /// The exclusive end, from `UNTIL` or `COUNT`.
     end: (Day, WallTime),
 }
 
-/// Whether `wanted` is empty, or holds the `nth` of `length` counted from either end.
+/// Whether a `BY...` list accepts position `nth` of `length`. An empty list accepts any, and
+/// negative numbers count from the end.
 fn picks(wanted: &[i32], nth: i32, length: i32) -> bool {
     wanted.is_empty() || wanted.iter().any(|&it| it == nth || it == nth - length - 1)
 }
 
 impl Series {
-    /// `zone` is the one that an `UNTIL` in UTC is read in.
+    /// Takes the parts that the rule leaves out from `start`. An `UNTIL` in UTC is converted to
+    /// `zone`.
     pub fn new(rule: &Rrule, start: DateTime, zone: &Zone) -> Self {
         let mut rule = Parts::clone(&rule.parts);
         if !rule.picks_days() {
@@ -77,12 +87,13 @@ impl Series {
         series
     }
 
-    /// A rule that gives whole days, from `start`. Its `UNTIL` means the date that is written.
+    /// Makes a series of whole days from `start`. `UNTIL` means the date as written, in no zone.
     pub fn of_days(rule: &Rrule, start: Date) -> Self {
         Self::new(rule, start.at(0, 0, 0, 0), &Zone::utc())
     }
 
-    /// Where the rule has produced `count` times. Counting stops after 400 years.
+    /// Returns the point just after the rule's `count`th occurrence. Counting stops after 400
+    /// years.
     fn end_after(&self, mut count: i32) -> (Day, WallTime) {
         let horizon = (self.first.0 + 146_097).min(LAST_DAY);
         let mut end = self.first;
@@ -96,7 +107,7 @@ impl Series {
         end
     }
 
-    /// No date is later.
+    /// Returns an upper bound on the days of the series.
     pub fn last_day(&self) -> Day {
         self.end.0
     }
@@ -105,7 +116,7 @@ impl Series {
         self.times
     }
 
-    /// The first day in `from..=until` on which it produces something.
+    /// Returns the first day in `from..=until` that has an occurrence.
     pub fn next_day(&self, from: Day, until: Day) -> Option<Day> {
         self.walk(from, until, SEARCH_DAYS, |day, _| Some(day))
     }
@@ -114,7 +125,7 @@ impl Series {
         self.next_day(day, day).is_some()
     }
 
-    /// Gives `visit` the stretches of `day` in which its [`times`](Self::times) apply.
+    /// Visits the ranges of `day` in which the rule's [`times`](Self::times) are occurrences.
     pub fn each_stretch(&self, day: Day, mut visit: impl FnMut(Range<WallTime>)) {
         self.walk(day, day, SEARCH_DAYS, |_, walls| {
             visit(walls);
@@ -122,7 +133,8 @@ impl Series {
         });
     }
 
-    /// Visits what it produces in `from..=until`, in order, until `visit` has an answer.
+    /// Visits the occurrences in `from..=until` in order, as a day and a range of its times. Stops
+    /// when `visit` returns `Some`, or after examining `budget` days.
     pub fn walk<T>(
         &self,
         from: Day,
@@ -161,7 +173,7 @@ impl Series {
         None
     }
 
-    /// What `BYSETPOS` picks from a period.
+    /// Returns the occurrences that `BYSETPOS` selects from a period.
     fn positioned(&self, period: Range<Day>) -> impl Iterator<Item = (Day, WallTime)> {
         let days: Vec<Day> = period.filter(|day| self.matches(*day)).collect();
         let (times, each_day) = (self.times, self.times.len());
@@ -176,7 +188,7 @@ impl Series {
             .map(move |rank| (days[(rank / each_day) as usize], times.nth(rank % each_day)))
     }
 
-    /// A day on which a week starts.
+    /// Returns a day on which a week starts, by `WKST`. Weeks are numbered from it.
     fn week_origin(&self) -> Day {
         weekday_of(0).until(self.rule.week_start).into()
     }
@@ -222,7 +234,7 @@ impl Series {
             && (rule.weeks.is_empty() || self.matches_week(day))
     }
 
-    /// A week belongs to the year that holds its fourth day.
+    /// Whether `BYWEEKNO` accepts `day`. A week belongs to the year that contains its fourth day.
     fn matches_week(&self, day: Day) -> bool {
         let fourth = date_of(day - (day - self.week_origin()).rem_euclid(7) + 3);
         let (nth, length) = (i32::from(fourth.day_of_year()), i32::from(fourth.days_in_year()));

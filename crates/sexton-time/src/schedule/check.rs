@@ -1,4 +1,4 @@
-//! What makes a schedule invalid, or suspicious.
+//! Validates a schedule, and warns of settings that are probably mistakes.
 
 use jiff::{SignedDuration, Timestamp, civil::date};
 
@@ -17,11 +17,11 @@ use crate::{
 const MAX_RUN_TIMES: usize = 20;
 const MAX_CRONS: usize = 100;
 const LONGEST_OFFSET: SignedDuration = SignedDuration::from_hours(24);
-/// How many of a timing's days are searched for its closest two slots.
+/// How many days with slots are searched for the shortest gap between two slots.
 const SAMPLE_DAYS: usize = 1500;
 
 impl Timing {
-    /// Its key in a workflow file.
+    /// The timing's key in a workflow file.
     pub fn key(&self) -> &'static str {
         match self {
             Self::Cron(_) => "cron",
@@ -34,7 +34,7 @@ impl Timing {
     }
 }
 
-/// The faults that can be seen without looking for a slot.
+/// Returns the errors that can be found without searching for a slot.
 pub(super) fn spec_errors(spec: &ScheduleSpec) -> Vec<Error> {
     let mut errors = check_list(&spec.calendar.skip_on, "calendar.skip_on");
     if spec.calendar.weekend == Weekdays::ALL {
@@ -146,8 +146,9 @@ impl Schedule {
         self.spec().timing.as_ref().map_or("market", Timing::key)
     }
 
-    /// Where checks look from. There is no clock, so it is the schedule's own beginning, or else
-    /// early enough to see every kind of year before its end.
+    /// Returns the day from which checks search. This crate has no clock, so it is the schedule's
+    /// start or, without one, a day early enough to see every kind of year before the schedule
+    /// ends.
     fn first_checked_day(&self) -> Day {
         match (self.spec().start, &self.spec().timing) {
             (_, Some(Timing::Once(_))) => self.0.origin.day,
@@ -210,7 +211,8 @@ impl Schedule {
         Err(Error::new("never_fires", format!("the schedule never fires: {why}")).at(path))
     }
 
-    /// Whether its own dates put its first slot where a calendar has no data. It may yet fire.
+    /// Whether `start`, `end` or `once` puts the first slot on a day for which a calendar has no
+    /// data. Such a schedule is accepted, since it may fire with newer data.
     fn begins_outside_the_data(&self, from: Timestamp, calendars: &Calendars) -> bool {
         let spec = self.spec();
         let is_dated =
@@ -223,7 +225,7 @@ impl Schedule {
         first.is_some_and(|slot| begins_later || slot.at < timestamp(midnight(last + 1)))
     }
 
-    /// What is valid in it, but probably not meant.
+    /// Returns warnings about settings that are valid but probably not intended.
     pub fn warnings(&self) -> Vec<Warning> {
         let (spec, mut warnings) = (self.spec(), Vec::new());
         let mut warn = |code, path: &str, message: String| {
@@ -309,7 +311,8 @@ impl Schedule {
             let mut gaps: Vec<Second> =
                 previous.zip(first).map(|(last, first)| first - last).into_iter().collect();
             previous = sets.iter().map(|slots| at(slots.last_wall())).max().or(previous);
-            // Most days are like one that has been seen, and only their edges need a look.
+            // Most days repeat an earlier day's slots, and then only the gap from the day before is
+            // new.
             let shape: Vec<_> =
                 sets.iter().map(|slots| (slots.pattern, slots.lo, slots.hi)).collect();
             if !seen.contains(&shape) {

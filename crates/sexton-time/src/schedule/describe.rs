@@ -165,14 +165,14 @@ fn clock(wall: WallTime) -> String {
     format_time(time_of(wall))
 }
 
-/// The gap between the numbers, if it is the same all the way round a cycle of `size`.
+/// Returns the gap between the numbers, if they are evenly spaced around a cycle of `size`.
 fn even_step(numbers: &[i32], size: i32) -> Option<u64> {
     let step = size / numbers.len() as i32;
     (step * numbers.len() as i32 == size && numbers.windows(2).all(|it| it[1] - it[0] == step))
         .then_some(step as u64)
 }
 
-/// Many times of day: `every 15 minutes from 09:00 to 17:45`.
+/// Describes many times of day: `every 15 minutes from 09:00 to 17:45`.
 fn frequency(times: Grid) -> String {
     let [hours, minutes, seconds] = [times.hours.into(), times.minutes, times.seconds]
         .map(|set: u64| bits(set).collect::<Vec<_>>());

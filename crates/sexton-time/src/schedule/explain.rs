@@ -22,20 +22,20 @@ use crate::{
 /// What one rule did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// It let the slot through.
+    /// The rule let the slot through.
     Allows,
-    /// It stopped the slot.
+    /// The rule stopped the slot.
     Blocks,
-    /// It put the slot, or another, at a different time.
+    /// The rule moved this slot away, or another slot here.
     Moves,
 }
 
-/// One rule's part in an [`Explanation`].
+/// One rule's entry in an [`Explanation`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     /// `timing`, `clock_change`, `start`, `end`, `market`, `calendar` or `shift`.
     pub rule: &'static str,
-    /// What it did.
+    /// What the rule did.
     pub effect: Effect,
     /// The facts, in a sentence without a full stop.
     pub message: String,
@@ -44,12 +44,13 @@ pub struct Finding {
 /// Why a schedule does or does not fire at a time or on a date.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Explanation {
-    /// The slots that fire then, its own and those shifted there.
+    /// The slots that fire at that time or on that date, including those shifted there.
     pub fires: Option<Stretch>,
-    /// The rules that had a say, in the order in which they apply.
+    /// The rules that were consulted, in the order in which they apply.
     pub findings: Vec<Finding>,
 }
 
+/// Collects the findings for one date or instant.
 struct Explainer<'a> {
     schedule: &'a Schedule,
     calendars: &'a Calendars,
@@ -132,7 +133,7 @@ impl Explainer<'_> {
         }
     }
 
-    /// All of a day's slots by the timing alone.
+    /// Returns the slots that the timing gives on `day`, before bounds, market and calendars.
     fn timing_sets(&self, day: Day) -> Vec<SlotSet> {
         let mut sets = Vec::new();
         if self.schedule.next_timing_day(day, day, self.calendars).is_some() {
@@ -142,7 +143,8 @@ impl Explainer<'_> {
         sets
     }
 
-    /// The instants that the day's own slots are looked for in.
+    /// Returns the range in which to look for the day's own slots. For a whole day, it is widened
+    /// to allow for a clock change.
     fn asked(&self) -> Range<Second> {
         if self.whole_day {
             self.instants.start - MAX_CLOCK_CHANGE..self.instants.end + MAX_CLOCK_CHANGE
@@ -151,6 +153,7 @@ impl Explainer<'_> {
         }
     }
 
+    /// Adds the findings about the slots whose unshifted time is the one asked about.
     fn own_slots(&mut self) {
         let (schedule, day) = (self.schedule, self.day);
         let mut classifier = DayClassifier::new(schedule, self.calendars);
@@ -202,7 +205,7 @@ impl Explainer<'_> {
         }
     }
 
-    /// Gives the first and last slot that the timing has then.
+    /// Adds the timing's findings, and returns its first and last slot in the range asked about.
     fn timing(&mut self) -> Option<(Second, Second)> {
         let all = self.timing_sets(self.day);
         let asked: Vec<SlotSet> =
@@ -242,7 +245,7 @@ impl Explainer<'_> {
         found.map(|summary| (summary.first, summary.last))
     }
 
-    /// Says whether `start` and `end` leave anything of `first..=last`.
+    /// Adds findings for `start` and `end`, and returns whether they allow any of `first..=last`.
     fn bounds(&mut self, first: Second, last: Second) -> bool {
         let (schedule, day) = (self.schedule, self.day);
         let (days, instants) = (schedule.0.days, &schedule.0.instants);
@@ -331,7 +334,7 @@ impl Explainer<'_> {
         self.add_finding("calendar", effect, message);
     }
 
-    /// Names the other days whose slots were shifted here.
+    /// Adds findings for the other days whose slots were shifted here.
     fn shifted_here(&mut self) {
         let (schedule, calendars) = (self.schedule, self.calendars);
         let mut classifier = DayClassifier::new(schedule, calendars);

@@ -1,4 +1,7 @@
-//! A day's slots within the schedule's bounds, as its exchange makes or filters them.
+//! Computes a day's unshifted slots, applying the schedule's `start`, `end` and `market`.
+//!
+//! A *bell* is an exchange's opening or close, used as the timing. A *filter* keeps another
+//! timing's slots on trading days or in trading hours.
 
 use std::ops::Range;
 
@@ -11,23 +14,24 @@ use crate::{
     slot_set::SlotSet,
 };
 
-/// The furthest that clocks are moved, and so how far a day's slots can stray from it.
+/// The largest clock change allowed for, and so the furthest that a slot can fall outside its day.
 pub(crate) const MAX_CLOCK_CHANGE: Second = 2 * 3600;
 
-/// What the exchange makes of some slots. Slots outside an ordinary session are not slots at all.
+/// The exchange's state at some slots. Times outside an ordinary session, such as nights and
+/// weekends, are not slots at all.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Trading<'a> {
     Open,
-    /// It has no data for the day.
+    /// The exchange has no data for the day.
     Uncovered,
-    /// A holiday or an early close, by name, took them away.
+    /// The holiday or early close of this name removed the slots.
     Closed(&'a str),
 }
 
 type Visit<'v, 'a> = &'v mut dyn FnMut(Range<Second>, Trading<'a>);
 
 impl Schedule {
-    /// The unshifted slots of a day that [`next_day`](Self::next_day) gave.
+    /// Visits the unshifted slots of `day`, which must come from [`next_day`](Self::next_day).
     pub(crate) fn slot_sets<'a>(
         &self,
         day: Day,
@@ -81,7 +85,8 @@ impl Schedule {
 }
 
 impl Market {
-    /// The hours that the day has or, on a holiday, would have had.
+    /// Returns the hours of the session on `day` or, on a holiday, the hours that it would have
+    /// had.
     fn session<'a>(self, day: Day, calendars: &'a Calendars) -> Option<(Hours, Trading<'a>)> {
         match self.exchange.hours(day, calendars) {
             Ok(hours) if self.exchange.covered().contains(day) => Some((hours, Trading::Open)),
@@ -90,7 +95,8 @@ impl Market {
         }
     }
 
-    /// The bell of the session on `day`, if it can fall on the day `near`.
+    /// Visits the bell of the session on `day`, plus the offset, if that can fall on the day
+    /// `near`.
     fn bell<'a>(self, day: Day, near: Day, calendars: &'a Calendars, visit: Visit<'_, 'a>) {
         let Some((hours, trading)) = self.session(day, calendars) else { return };
         let wall = if self.when == MarketWhen::Open { hours.open } else { hours.close };
@@ -101,7 +107,7 @@ impl Market {
         }
     }
 
-    /// The stretches of the session on `day` that the filter is about.
+    /// Visits the ranges of `day` that the filter selects, including hours lost to a closure.
     fn filter<'a>(self, day: Day, calendars: &'a Calendars, visit: Visit<'_, 'a>) {
         let Some((hours, trading)) = self.session(day, calendars) else { return };
         let mut stretch = |from: WallTime, until: WallTime, trading| {

@@ -1,4 +1,8 @@
-//! Schedules: checked, immutable, and cheap to clone.
+//! Schedules: validated, immutable, and cheap to clone.
+//!
+//! A day's slots are computed in three stages. `timing` gives the raw times, `market` applies the
+//! bounds and the exchange, and `outcome` applies the calendars and the shift. Cursors,
+//! explanations and lists of skipped slots all use these stages, so they agree.
 
 mod check;
 mod describe;
@@ -47,7 +51,8 @@ struct Compiled {
     /// Where `every` counts from, or the slot of `once`.
     origin: Origin,
     series: Option<Box<Series>>,
-    /// Run times that were taken out, whose stored shifted slots must not fire either.
+    /// Paused run times. Their slots must not fire even if a cursor has already shifted them
+    /// forward.
     paused: Vec<Time>,
 }
 
@@ -66,7 +71,8 @@ impl Compiled {
         let (mut days, mut instants) = ((FIRST_DAY, LAST_DAY), Second::MIN..Second::MAX);
         let day = |moment: Moment| day_of(moment.local(&zone).date());
         let instant = |moment: Moment| floor(moment.first_instant(&zone));
-        // A time bounds the instants, and a day of slack leaves room for the clocks to change.
+        // A bound with a time limits the instants. Its day is widened by one, in case the clocks
+        // change.
         match spec.start {
             Some(start @ Moment::Date(_)) => days.0 = day(start),
             Some(start) => (days.0, instants.start) = (day(start) - 1, instant(start)),
@@ -96,29 +102,30 @@ impl Compiled {
 }
 
 impl Schedule {
-    /// Checks `spec`, and that the schedule can ever fire. One that is over is still valid.
+    /// Validates `spec`, and checks that the schedule can ever fire. A schedule that has ended is
+    /// valid.
     pub fn new(spec: ScheduleSpec) -> Result<Self, Errors> {
         let schedule = Self(Arc::new(Compiled::new(spec)?));
         schedule.check_fires()?;
         Ok(schedule)
     }
 
-    /// What it was made from.
+    /// The spec that the schedule was made from.
     pub fn spec(&self) -> &ScheduleSpec {
         &self.0.spec
     }
 
-    /// The zone of its days: its own, else its exchange's, else UTC.
+    /// The schedule's zone: its own, else its exchange's, else UTC.
     pub fn zone(&self) -> &Zone {
         &self.0.zone
     }
 
-    /// Whether it follows an exchange in any way.
+    /// Whether the schedule has a `market`, as a bell or as a filter.
     pub fn is_market(&self) -> bool {
         self.spec().market.is_some()
     }
 
-    /// Whether it is an exchange's opening or closing bell.
+    /// Whether the timing is an exchange's opening or closing bell.
     pub fn is_bell(&self) -> bool {
         self.spec().market.is_some_and(|market| market.when.is_bell())
     }
@@ -133,7 +140,7 @@ impl Schedule {
         self.is_market() || self.calendar_names().iter().any(CalendarName::is_live)
     }
 
-    /// The times of its `at`, as they were written. Other timings have none.
+    /// The *run times*: those listed in `at`, in the order written. Other timings have none.
     pub fn run_times(&self) -> &[Time] {
         match &self.spec().timing {
             Some(Timing::At { times, .. }) => times,
@@ -141,7 +148,7 @@ impl Schedule {
         }
     }
 
-    /// The same schedule with these run times paused, unless that leaves none.
+    /// Returns the schedule with these run times paused, or `None` if that would leave no run time.
     pub fn without_run_times(&self, paused: &[Time]) -> Option<Self> {
         if !self.run_times().iter().any(|time| paused.contains(time)) {
             return Some(self.clone());
@@ -153,7 +160,7 @@ impl Schedule {
         Some(Self(Arc::new(compiled))).filter(|schedule| !schedule.run_times().is_empty())
     }
 
-    /// The same schedule with only this run time, if it is one of them.
+    /// Returns the schedule with every other run time paused, or `None` if it has no such run time.
     pub fn only_run_time(&self, time: Time) -> Option<Self> {
         let others: Vec<Time> = self.run_times().iter().copied().filter(|it| *it != time).collect();
         self.without_run_times(&others).filter(|_| self.run_times().contains(&time))
@@ -163,8 +170,8 @@ impl Schedule {
         &self.0.paused
     }
 
-    /// The calendar or exchange whose data runs out first, and its last day, unless the schedule
-    /// ends by then.
+    /// Returns the calendar or exchange whose data runs out first, and the data's last day. `None`
+    /// if no data runs out before the schedule ends.
     pub fn coverage_end(&self, calendars: &Calendars) -> Option<(String, Date)> {
         let (name, last) = self.last_covered_day(calendars)?;
         let goes_on = self.next_day(last + 1, LAST_DAY, calendars).is_some();
@@ -181,8 +188,8 @@ impl Schedule {
         listed.chain(exchange).min_by_key(|(_, last)| *last)
     }
 
-    /// Its slots from `from` on, in order, after calendars and shifts. Slots that a calendar does
-    /// not cover are left out: [`skipped`](Self::skipped) has them.
+    /// Iterates over the slots from `from` on, in order, after calendars and shifts. Slots for
+    /// which a calendar has no data are left out; [`skipped`](Self::skipped) lists them.
     pub fn slots<'a>(
         &'a self,
         from: Timestamp,
@@ -218,7 +225,8 @@ impl Serialize for Schedule {
     }
 }
 
-/// A stored schedule is not asked again whether it ever fires: new data must not make it unreadable.
+/// Skips the check that the schedule ever fires: newer calendar data must not make a stored
+/// schedule unreadable.
 impl<'de> Deserialize<'de> for Schedule {
     fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let compiled =

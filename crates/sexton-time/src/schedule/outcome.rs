@@ -1,4 +1,4 @@
-//! What the calendars do to a day's slots.
+//! Decides whether the calendars keep, shift or drop a day's slots.
 
 use std::ops::Range;
 
@@ -10,21 +10,22 @@ use crate::{
     slot_set::{Mapping, SlotSet},
 };
 
+/// What happens to slots once the market and the calendars are applied.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Outcome<'a> {
     Kept,
     /// Shifted to this day.
     Shifted(Day),
-    /// On a blocked day, with nowhere to go.
+    /// The day is blocked, and there is no shift or no business day within reach.
     Dropped,
-    /// Taken away by the exchange's holiday or early close of this name.
+    /// Removed by the exchange's holiday or early close of this name.
     Closed(&'a str),
-    /// The calendar of this name cannot say.
+    /// The calendar or exchange of this name has no data for the day, or for the shift's target.
     Uncovered(&'a str),
 }
 
-/// Judges days in order. It remembers the days off that it has seen, so that a long blackout is
-/// crossed once, and not once for each of its days.
+/// Gives each day's slots their [`Outcome`]. It remembers the last run of non-business days, so
+/// when days come in order a long blackout is crossed once, not once for each of its days.
 pub(crate) struct DayClassifier<'a> {
     schedule: &'a Schedule,
     calendars: &'a Calendars,
@@ -36,7 +37,8 @@ impl<'a> DayClassifier<'a> {
         Self { schedule, calendars, days_off: 0..0 }
     }
 
-    /// Visits the unshifted slots of a day that the schedule's `next_day` gave.
+    /// Visits the unshifted slots of `day` with their outcomes. `day` must come from
+    /// `Schedule::next_day`.
     pub fn slot_sets(&mut self, day: Day, mut visit: impl FnMut(SlotSet, Outcome<'a>)) {
         let (schedule, mut of_day, mut shifted) = (self.schedule, None, Vec::new());
         schedule.slot_sets(day, self.calendars, &mut |slots, trading| {
@@ -60,8 +62,9 @@ impl<'a> DayClassifier<'a> {
         }
     }
 
-    /// Times that a clock change puts on one instant are one slot, and a shift must not part them
-    /// again. The earliest stands for them all, unless the instant is a slot of the next day's own.
+    /// Merges the times that a clock change puts on one instant, so that a shift does not turn that
+    /// one slot into several. Keeps the earliest time, or none if the next day has its own slot at
+    /// that instant.
     fn merge_gap(&self, day: Day, sets: &mut Vec<SlotSet>) {
         let pinned = sets.iter().filter(|slots| matches!(slots.mapping, Mapping::Pinned(_)));
         let Some(earliest) = pinned.min_by_key(|slots| slots.first_wall()).copied() else { return };
@@ -78,6 +81,7 @@ impl<'a> DayClassifier<'a> {
         sets.extend(earliest.within(wall..wall + 1).filter(|_| !is_tomorrows));
     }
 
+    /// Returns what the calendars do to slots on `day` under `shift`.
     pub fn outcome(&mut self, day: Day, shift: Shift) -> Outcome<'a> {
         let rule = &self.schedule.spec().calendar;
         let step = match (rule.status(day, self.calendars), shift) {

@@ -41,11 +41,11 @@ impl SkipReason {
 /// Slots of one day that do not run, for one reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Skip {
-    /// The first of them.
+    /// The first slot.
     pub at: Timestamp,
-    /// The last of them.
+    /// The last slot.
     pub last: Timestamp,
-    /// How many they are.
+    /// The number of slots.
     pub count: u64,
     /// The kind of reason.
     pub reason: SkipReason,
@@ -56,21 +56,21 @@ pub struct Skip {
 /// Slots of one day that run on another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shifted {
-    /// The first of them.
+    /// The first slot's unshifted time.
     pub at: Timestamp,
-    /// The last of them.
+    /// The last slot's unshifted time.
     pub last: Timestamp,
-    /// How many they are.
+    /// The number of slots.
     pub count: u64,
-    /// When the first runs.
+    /// When the first slot runs.
     pub to: Timestamp,
-    /// What blocks their day, by name.
+    /// The names of the holidays or blackouts that block their day.
     pub message: String,
 }
 
 impl Schedule {
-    /// The slots in `from..until` that do not run, a day at a time. Shifted slots do run, and the
-    /// nights and weekends of an exchange were never slots, so neither is here.
+    /// Lists the slots in `from..until` that do not run, a day at a time. This excludes shifted
+    /// slots, which do run, and an exchange's nights and weekends, which are not slots.
     pub fn skipped<'a>(
         &'a self,
         from: Timestamp,
@@ -87,7 +87,7 @@ impl Schedule {
         )
     }
 
-    /// The slots in `from..until` that run on another day, a day at a time.
+    /// Lists the slots in `from..until` that run on another day, a day at a time.
     pub fn shifted<'a>(
         &'a self,
         from: Timestamp,
@@ -109,7 +109,8 @@ impl Schedule {
         })
     }
 
-    /// The slots in `from..until` that are not kept, by day and fate, in order. Nothing unless `wanted`.
+    /// Summarises the slots in `from..until` that are not `Kept`, by day and outcome, in order. If
+    /// `wanted` is false, yields nothing and skips the search.
     fn outcomes<'a>(
         &'a self,
         from: Timestamp,
@@ -161,14 +162,14 @@ impl Schedule {
         })
     }
 
-    /// What blocks `date`, by name: `Epiphany (fi_public_holidays)`. Empty if nothing does.
+    /// Names what blocks `date`: `Epiphany (fi_public_holidays)`. Empty if nothing does.
     pub(super) fn blockers(&self, date: jiff::civil::Date, calendars: &Calendars) -> String {
         let days = self.spec().calendar.blocked_days(date, date, calendars);
         join(days.iter().map(|day| format!("{} ({})", day.name, day.calendar)), "and")
     }
 }
 
-/// The unshifted slots of `day` in `instants`, counted for each fate that is wanted.
+/// Summarises the unshifted slots of `day` within `instants`, for each `wanted` outcome.
 pub(super) fn by_outcome<'a>(
     classifier: &mut DayClassifier<'a>,
     day: Day,

@@ -18,28 +18,28 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ScheduleSpec {
-    /// When it fires. Only an exchange's bell has none.
+    /// When the schedule fires. `None` only if `market` is a bell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,
-    /// The zone of its days and times. Without one it is the exchange's, else UTC.
+    /// The zone of the schedule's days and times. The default is the exchange's zone, else UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timezone: Option<Zone>,
     /// An exchange's bell, or a filter on the timing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub market: Option<Market>,
-    /// The days that it avoids.
+    /// The days to avoid, and what happens to their slots.
     #[serde(skip_serializing_if = "is_default")]
     pub calendar: CalendarRule,
-    /// No slot is earlier. It is also where `every` and `rrule` count from.
+    /// The earliest time of a slot. `every` and `rrule` also count from here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Moment>,
-    /// No slot is later. A date includes the whole of that day.
+    /// The latest time of a slot. A date includes the whole of that day.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<Moment>,
 }
 
 impl ScheduleSpec {
-    /// Takes the workflow's zone, unless it has its own or is a bell.
+    /// Adopts the workflow's zone, unless the schedule has its own or is a bell.
     pub fn inherit_zone(&mut self, zone: Option<&Zone>) {
         if self.timezone.is_none() && !self.market.is_some_and(|market| market.when.is_bell()) {
             self.timezone = zone.cloned();
@@ -122,7 +122,7 @@ pub enum MarketWhen {
 }
 
 impl MarketWhen {
-    /// Whether it is a timing in itself, and not a filter.
+    /// Whether this is a bell, which is a timing by itself, rather than a filter on another timing.
     pub fn is_bell(self) -> bool {
         matches!(self, Self::Open | Self::Close)
     }
@@ -174,12 +174,12 @@ impl Default for CalendarRule {
 /// What becomes of a slot on a blocked day.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Shift {
-    /// It is skipped.
+    /// The slot is skipped.
     #[default]
     None,
-    /// It runs at the same local time on the next business day.
+    /// The slot runs at the same local time on the next business day.
     NextBusinessDay,
-    /// It runs at the same local time on the previous business day.
+    /// The slot runs at the same local time on the previous business day.
     PreviousBusinessDay,
 }
 

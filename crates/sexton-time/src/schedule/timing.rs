@@ -14,7 +14,7 @@ use crate::{
 const SEARCH_MONTHS: usize = 600;
 
 impl Schedule {
-    /// The first day in `from..=until`, and within its bounds, on which it may have a slot.
+    /// Returns the first day in `from..=until`, and within `start` and `end`, that may have a slot.
     pub(crate) fn next_day(&self, from: Day, until: Day, calendars: &Calendars) -> Option<Day> {
         self.next_timing_day(from.max(self.0.days.0), until.min(self.0.days.1), calendars)
     }
@@ -63,7 +63,7 @@ impl Schedule {
         found.filter(|day| (from..=until).contains(day))
     }
 
-    /// Each of its `business_days`, with the day that it is in the month that holds `day`.
+    /// Pairs each number in `business_days` with the day that it selects in the month of `day`.
     pub(crate) fn numbered_business_days(
         &self,
         day: Day,
@@ -85,7 +85,8 @@ impl Schedule {
         }
     }
 
-    /// The timing's slots on a day that [`next_timing_day`](Self::next_timing_day) gave.
+    /// Visits the timing's slots on `day`, which must come from
+    /// [`next_timing_day`](Self::next_timing_day).
     pub(super) fn timing_sets(&self, day: Day, clock: DayClock, visit: &mut dyn FnMut(SlotSet)) {
         let Origin { instant, wall, .. } = self.0.origin;
         let fixed = |grid: Grid| SlotSet::fixed(Pattern::Grid(grid), 0..DAY, clock);

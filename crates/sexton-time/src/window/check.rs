@@ -1,4 +1,4 @@
-//! Turns a window's entries into rules, or says which entry is at fault.
+//! Validates a window's entries and compiles them into rules. Each error names its entry.
 
 use jiff::civil::Date;
 

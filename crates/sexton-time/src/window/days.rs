@@ -1,4 +1,4 @@
-//! Decides a window's dates: by dated entries, else by recurring ones, else by the regular hours.
+//! Decides each date's open hours, by the precedence that the parent module describes.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::{
     day::{DAY, Day, WallTime, weekday_of},
 };
 
-/// What decided a date. A number is the index of a special entry.
+/// What decided a date's hours. A number is an index into `special_hours`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum DecidedBy<'a> {
     Regular,
@@ -19,7 +19,7 @@ pub(super) enum DecidedBy<'a> {
     Uncovered(&'a CalendarName),
 }
 
-/// Takes consecutive days, in order.
+/// Decides the hours of consecutive days. Call `decide` in order, from the first day.
 pub(super) struct DayDecider<'a> {
     rules: &'a Rules,
     calendars: &'a Calendars,
@@ -37,7 +37,7 @@ impl<'a> DayDecider<'a> {
         days
     }
 
-    /// The open stretches of `day`, and what decided them.
+    /// Returns what decided `day`, and its open ranges, which may be unsorted and may overlap.
     pub fn decide(&mut self, day: Day) -> (DecidedBy<'a>, Vec<Range<WallTime>>) {
         let special = self.special(day);
         let overnight = std::mem::replace(&mut self.yesterday_was_regular, special.is_none());
@@ -52,6 +52,7 @@ impl<'a> DayDecider<'a> {
         })
     }
 
+    /// Decides `day` by special entries and `closed_on`. Returns `None` if the regular hours apply.
     fn special(&mut self, day: Day) -> Option<(DecidedBy<'a>, Vec<Range<WallTime>>)> {
         let (mut dated, mut recurring) = (Vec::new(), Vec::new());
         for (index, (entry, next)) in self.rules.special.iter().zip(&mut self.upcoming).enumerate()
@@ -71,7 +72,7 @@ impl<'a> DayDecider<'a> {
             .or_else(|| self.combine(&recurring))
     }
 
-    /// Among entries of one rank a closing one wins, and open ones add up.
+    /// Combines entries of equal precedence: a closing entry wins, and open ones add up.
     fn combine(&self, entries: &[usize]) -> Option<(DecidedBy<'a>, Vec<Range<WallTime>>)> {
         let open = |index: &usize| self.rules.special[*index].open.clone();
         Some(match entries.iter().find(|index| open(index).is_none()) {

@@ -1,7 +1,17 @@
-//! Run windows: when runs may start.
+//! Run windows: the hours in which runs may start.
 //!
-//! Each date is decided alone, in wall-clock terms, and the open stretches of neighbouring dates
-//! are then joined.
+//! *Regular hours* repeat every week. A *special entry* opens or closes some dates, and is either
+//! *dated* (a range of dates) or *recurring* (a recurrence rule).
+//!
+//! - Each date is decided in wall time by the first of these that applies: dated entries, the
+//!   `closed_on` calendars, recurring entries, regular hours.
+//! - An overnight period continues past midnight only if both dates have regular hours.
+//! - A period includes its start and excludes its end. Periods that touch are joined, across dates
+//!   too.
+//! - When the clocks change, a period's edges follow the fixed-time rule (see `zone.rs`).
+//!
+//! A date for which a `closed_on` calendar has no data is closed. Searches stop after 50 years, so
+//! a window may have no next opening or no next close.
 
 mod check;
 mod days;
@@ -31,7 +41,7 @@ use crate::{
     weekday_name, words,
 };
 
-/// How far ahead a search looks: beyond the rarest date that a rule can give.
+/// How far ahead a search looks. The rarest date that a rule can give recurs within 40 years.
 const SEARCH_DAYS: Day = 50 * 366;
 
 /// The hours in which runs may start.
@@ -76,12 +86,12 @@ enum Dates {
 }
 
 impl Window {
-    /// Checks every entry.
+    /// Validates every entry, and returns all the errors together.
     pub fn new(spec: WindowSpec) -> Result<Self, Errors> {
         Ok(Self(Arc::new(check::rules(spec)?)))
     }
 
-    /// What it was made from, in the long form.
+    /// The spec that the window was made from, with each period in its long form.
     pub fn spec(&self) -> &WindowSpec {
         &self.0.spec
     }
@@ -96,7 +106,7 @@ impl Window {
         self.spec().closed_on.iter().any(CalendarName::is_live)
     }
 
-    /// What is valid in it, but probably not meant.
+    /// Returns warnings about entries that are valid but probably not intended.
     pub fn warnings(&self, now: Timestamp) -> Vec<Warning> {
         let mut warnings = Vec::new();
         for (index, (entry, rule)) in
@@ -144,21 +154,20 @@ impl Window {
             .any(|it| it.contains(&at))
     }
 
-    /// The first open instant from `at` on, which is `at` itself if it is open. It looks 50 years
-    /// ahead.
+    /// Returns the first open instant at or after `at`, looking up to 50 years ahead.
     pub fn next_open(&self, at: Timestamp, calendars: &Calendars) -> Option<Timestamp> {
         let first = self.stretches(floor(at), self.horizon(at), calendars).next()?;
         Some(timestamp(first.start).max(at))
     }
 
-    /// The first instant after `at` at which it goes from open to closed, if it ever does.
+    /// Returns the first instant after `at` at which the window closes, if it ever does.
     pub fn next_close(&self, at: Timestamp, calendars: &Calendars) -> Option<Timestamp> {
         let horizon = self.horizon(at);
         let end = joined(self.stretches(floor(at), horizon, calendars)).next()?.end;
         (end < self.zone().clock(horizon).resolve(DAY)).then(|| timestamp(end))
     }
 
-    /// Its open periods, cut to `from..until`. Periods that touch are one.
+    /// Lists the open periods, clipped to `from..until`. Periods that touch are joined.
     pub fn periods(
         &self,
         from: Timestamp,
@@ -175,14 +184,15 @@ impl Window {
         cut.filter(|period| !period.is_empty()).collect()
     }
 
-    /// Why it is closed at `at`, as [`describe_date`](Self::describe_date) puts it; `None` if it is open.
+    /// Explains why the window is closed at `at`, in the words of
+    /// [`describe_date`](Self::describe_date). Returns `None` if it is open.
     pub fn why_closed(&self, at: Timestamp, calendars: &Calendars) -> Option<String> {
         (!self.is_open(at, calendars))
             .then(|| self.describe_date(self.zone().local(at).date(), calendars))
     }
 
-    /// A date's hours, and the entry that decides them: `Closed on 18 January 2027 for Martin
-    /// Luther King Jr. Day (us_public_holidays)`.
+    /// Describes a date's hours and the entry that decides them: `Closed on 18 January 2027 for
+    /// Martin Luther King Jr. Day (us_public_holidays)`.
     pub fn describe_date(&self, date: Date, calendars: &Calendars) -> String {
         let (day, named) = (day_of(date), words::date(date));
         let mut days = DayDecider::new(&self.0, calendars, day, day);
@@ -229,11 +239,12 @@ impl Window {
             [] => self.0.special.iter().map(last_special).fold(today, Day::max),
             _ => LAST_DAY,
         };
-        // After that every week is alike, and two of them show all that there is.
+        // After `varies_until` all weeks are the same, so two more weeks are enough to search.
         (varies_until + 15).min(today + SEARCH_DAYS).min(LAST_DAY)
     }
 
-    /// The open stretches that end after `at`, by their starts, up to the day `last`.
+    /// Iterates over the open ranges that end after `at`, up to the day `last`. They are sorted by
+    /// start, and not yet joined.
     fn stretches<'a>(
         &'a self,
         at: Second,
@@ -252,7 +263,7 @@ impl Window {
     }
 }
 
-/// Joins ranges, given by their starts, that touch or overlap.
+/// Joins ranges that touch or overlap. They must be sorted by start.
 fn joined<T: Copy + Ord>(ranges: impl Iterator<Item = Range<T>>) -> impl Iterator<Item = Range<T>> {
     let mut ranges = ranges.peekable();
     std::iter::from_fn(move || {

@@ -27,12 +27,12 @@ pub struct WindowSpec {
 /// A weekly period. It ends later on its own day, or on the next.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RegularHours {
-    /// The day on which it opens.
+    /// The day on which the period opens.
     #[serde(with = "day_name")]
     pub active_start_day: Weekday,
     /// The first open instant.
     pub active_start_time: HourMinute,
-    /// The day on which it closes.
+    /// The day on which the period closes.
     #[serde(with = "day_name")]
     pub active_end_day: Weekday,
     /// The first closed instant.
@@ -80,27 +80,27 @@ impl RegularHours {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SpecialHours {
-    /// What people call it.
+    /// A name shown to people.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     /// The first date of a dated entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_date: Option<YearMonthDay>,
-    /// Its last date, if it has more than one.
+    /// The last date of a dated entry that spans several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end_date: Option<YearMonthDay>,
     /// The rule of a recurring entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recurrence: Option<Rrule>,
-    /// The earliest day of the rule, which it counts from.
+    /// The day from which the rule counts. No earlier day matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recurrence_start: Option<YearMonthDay>,
-    /// Whether it opens its dates, or closes them.
+    /// True if the entry opens its dates, false if it closes them.
     pub active: bool,
     /// When an open entry opens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_start_time: Option<HourMinute>,
-    /// When it closes, later on the same day.
+    /// When an open entry closes, later on the same day.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_end_time: Option<HourMinute>,
 }

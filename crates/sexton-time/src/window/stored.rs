@@ -1,11 +1,12 @@
-//! A window's serde form. A scheduler rewrites it with every run, so a period is six numbers.
+//! A window's serde form. The scheduler rewrites it with every run, so it is compact: each period
+//! is six numbers.
 
 use jiff::civil::Weekday;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{CalendarName, HourMinute, RegularHours, SpecialHours, Window, WindowSpec, Zone};
 
-/// A weekday from Monday as 1, an hour and a minute.
+/// A weekday (Monday is 1), an hour and a minute.
 type WeekTime = (i8, i32, i32);
 
 #[derive(Serialize, Deserialize)]

@@ -28,7 +28,8 @@ impl Live {
         Self { cursor: Cursor::new(&schedule, january(from), &calendars), schedule, calendars }
     }
 
-    /// Wakes as a server would, storing the cursor each time, and lists `at<unshifted` of each slot.
+    /// Wakes the cursor as a server would, serializing it each time. Lists each slot as
+    /// `at<unshifted`.
     fn run_until(&mut self, until: &str) -> String {
         let mut slots = Vec::new();
         while let Some(now) =

@@ -1,6 +1,6 @@
 use sexton_time::{CustomCalendar, IcsError};
 
-/// `head` and each event are lines with ` | ` between them.
+/// Reads a calendar made of `head` and `events`, in which ` | ` separates lines.
 fn read(head: &str, events: &[&str]) -> Result<String, IcsError> {
     let events = events.iter().map(|event| format!("BEGIN:VEVENT | {event} | END:VEVENT | "));
     let text = format!("BEGIN:VCALENDAR | {head} | {}END:VCALENDAR", String::from_iter(events));
@@ -9,7 +9,7 @@ fn read(head: &str, events: &[&str]) -> Result<String, IcsError> {
     Ok(days.collect::<Vec<_>>().join(" "))
 }
 
-/// Helsinki, as Outlook defines it.
+/// A `VTIMEZONE` for Helsinki, as Outlook writes it.
 const DEFINED: &str = "BEGIN:VTIMEZONE | TZID:Customized Time Zone | BEGIN:STANDARD | \
     DTSTART:16010101T040000 | TZOFFSETFROM:+0300 | TZOFFSETTO:+0200 | \
     RRULE:FREQ=YEARLY;INTERVAL=1;BYDAY=-1SU;BYMONTH=10 | END:STANDARD | BEGIN:DAYLIGHT | \

@@ -16,12 +16,12 @@ fn at(text: &str) -> Timestamp {
     text.parse().unwrap()
 }
 
-/// A schedule from its stored form, with every check.
+/// Builds and validates a schedule from its serde form.
 fn schedule(spec: Value) -> Schedule {
     Schedule::new(serde_json::from_value(spec).unwrap()).unwrap()
 }
 
-/// A schedule from one timing and other keys.
+/// Builds a schedule from a timing and the other keys in `rest`.
 fn timed(timing: Value, mut rest: Value) -> Schedule {
     rest["timing"] = timing;
     schedule(rest)
@@ -36,8 +36,8 @@ fn blackout(from: &str, to: &str) -> Calendars {
         .unwrap()
 }
 
-/// Asserts the first slots from `from`. `expected` is instants with spaces between, then `.` if
-/// the schedule ends there.
+/// Asserts the first slots from `from`. `expected` lists instants separated by spaces, and ends
+/// with `.` if the schedule ends there.
 #[track_caller]
 fn assert_slots(schedule: &Schedule, from: &str, expected: &str) {
     let wanted: Vec<Timestamp> =

@@ -17,7 +17,7 @@ use crate::{at, blackout};
 #[derive(Debug)]
 struct Case {
     schedule: Schedule,
-    /// The calendars, and what they are changed to.
+    /// The calendars before and after an edit.
     calendars: [Calendars; 2],
     from: Timestamp,
 }
@@ -101,7 +101,7 @@ fn in_every_zone(seed: u64, check: impl Fn(&Case)) {
     }
 }
 
-/// Takes the slots up to `until` at the instants that the cursor asks to be woken.
+/// Takes the slots up to `until`, calling `take` only at the instants that `wake` returns.
 fn run(
     cursor: &mut Cursor,
     schedule: &Schedule,

@@ -1,8 +1,9 @@
-//! An entry's command: cron's own escapes, and a name for it.
+//! An entry's command: undoes cron's escapes, and picks a name for the workflow.
 
 use crate::problem::quote;
 
-/// What the shell ran. The first bare `%` begins standard input, and each later one is a newline.
+/// Returns the script that cron would give the shell. The first unescaped `%` starts standard
+/// input, which becomes a here-document, and each later `%` is a newline.
 pub fn script(text: &str, shell: &str) -> Result<String, String> {
     let (mut command, mut input) = (String::new(), None::<String>);
     let mut letters = text.chars();
@@ -12,7 +13,7 @@ pub fn script(text: &str, shell: &str) -> Result<String, String> {
             ('%', _, None) => input = Some(String::new()),
             ('%', _, Some(input)) => input.push('\n'),
             (_, Some('%'), input) => input.as_mut().unwrap_or(&mut command).push('%'),
-            // As in Debian's cron.
+            // Debian's cron turns two backslashes in the command into one.
             (_, Some('\\'), None) => command.push('\\'),
             (_, _, input) => {
                 input.as_mut().unwrap_or(&mut command).extend([letter].into_iter().chain(escaped));
@@ -35,7 +36,8 @@ pub fn has_bare_percent(text: &str) -> bool {
     text.replace(r"\\", "").replace(r"\%", "").contains('%')
 }
 
-/// The program that does the entry's real work, past its tests, wrappers and interpreters.
+/// Returns the name of the program that does the entry's real work, skipping setup commands,
+/// wrappers and interpreters.
 pub fn program(text: &str) -> String {
     const SETUP_COMMANDS: &[&str] = &[
         "[", "[[", ".", "cd", "command", "elif", "exit", "export", "fi", "if", "sleep", "source",

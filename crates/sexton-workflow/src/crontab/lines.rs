@@ -1,4 +1,4 @@
-//! Tells a crontab's variables, entries and comments apart.
+//! Splits a crontab into variables, entries and comments.
 
 use crate::problem::shorten;
 
@@ -9,21 +9,21 @@ pub enum Line<'t> {
 }
 
 pub struct Entry<'t> {
-    /// The comment lines directly above it.
+    /// The comment lines directly above the entry.
     pub comment: String,
     /// Five fields, or one such as `@daily`.
     pub timing: Vec<&'t str>,
-    /// The command, after the user if there is one.
+    /// Everything after the timing: the user, if there is one, and the command.
     pub rest: &'t str,
 }
 
-/// The lines that are neither blank nor comments, with their numbers.
+/// Returns the lines that are neither blank nor comments, with their numbers.
 pub fn split(text: &str) -> Vec<(usize, Line<'_>)> {
     let text = text.trim_start_matches('\u{feff}');
     let (mut lines, mut comment) = (Vec::new(), Vec::new());
     for (number, text) in (1..).zip(text.lines().map(str::trim)) {
         if let Some(words) = text.strip_prefix('#') {
-            // A column heading or an entry that was switched off says nothing of the next one.
+            // A column heading or a commented-out entry does not describe the next entry.
             match words.contains("dom") && words.contains("dow") || words.contains(" * ") {
                 true => comment.clear(),
                 false => comment.extend(words.trim_start_matches('#').split_whitespace()),
@@ -39,7 +39,7 @@ pub fn split(text: &str) -> Vec<(usize, Line<'_>)> {
     lines
 }
 
-/// Cron expands nothing in a value, and a `#` is part of it.
+/// Parses `NAME=value`. Cron expands nothing in the value, and a `#` is part of it.
 fn variable(text: &str) -> Option<Line<'_>> {
     let (name, value) = text.split_once('=')?;
     let name = unquote(name.trim_end());
@@ -58,7 +58,7 @@ fn entry<'t>(text: &'t str, comment: &[&str]) -> Option<Line<'t>> {
     let count = match rest.chars().next()? {
         '@' => 1,
         '*' | '~' | '0'..='9' => 5,
-        // Jenkins's, which is then refused by name.
+        // Jenkins's `H`. Read it as an entry, so that the error can explain it.
         'H' if rest[1..].starts_with([' ', '\t', '/', '(']) => 5,
         _ => return None,
     };
@@ -72,6 +72,7 @@ fn entry<'t>(text: &'t str, comment: &[&str]) -> Option<Line<'t>> {
     (!rest.is_empty()).then_some(Line::Entry(Entry { comment, timing, rest }))
 }
 
+/// Splits off the first word, and returns it with the rest.
 pub fn word(text: &str) -> (&str, &str) {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (word, rest.trim_start())

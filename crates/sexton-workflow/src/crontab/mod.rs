@@ -1,4 +1,15 @@
 //! Turns a crontab into workflows that behave as its entries did under cron.
+//!
+//! An *entry* is a line with a timing and a command. In a *system crontab*, such as `/etc/crontab`,
+//! a user's name stands between the two.
+//!
+//! - Each entry becomes one workflow, and sees only the variables set above it.
+//! - Every generated file is validated with [`read`](crate::read()), and has a name unique in the
+//!   import.
+//! - No line is dropped silently, and a bad line does not stop the import. A line that cannot be
+//!   translated, or is past a limit, goes into [`Import::untranslated`] with the reason.
+//! - Where a workflow will differ from cron, or seems to hold a password, [`Import::differences`]
+//!   says so.
 
 mod command;
 mod lines;
@@ -18,20 +29,21 @@ use crate::{Context, Named, Values, is_template};
 use lines::{Entry, Line};
 pub use users::UserColumn;
 
-/// What Ubuntu's cron passes on, unless `/etc/environment` has been changed.
+/// The `PATH` that Ubuntu's cron gives to commands, unless `/etc/environment` has been changed.
 pub const UBUNTU_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/games:/usr/local/games:/snap/bin";
-/// The `PATH` of other crons, and then Ubuntu's folders: it finds what either found.
+/// The `PATH` to use when the cron is unknown: other crons' folders, then Ubuntu's, so that a
+/// command is found either way.
 const ANY_PATH: &str = "/usr/bin:/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/usr/games:/usr/local/games:/snap/bin";
 
 /// Where a crontab came from.
 pub struct Origin<'a> {
-    /// What the names of its workflows start with, if anything.
+    /// A prefix for the workflows' names.
     pub prefix: Option<&'a str>,
-    /// The zone of the machine that ran it.
+    /// The zone of the machine that ran the crontab.
     pub zone: Zone,
-    /// The `PATH` that its cron gave to commands, if that is known.
+    /// The `PATH` that cron gave to commands there, if known.
     pub path: Option<String>,
-    /// The project that its workflows join.
+    /// The project to put the workflows in.
     pub project: Option<&'a str>,
     pub users: UserColumn,
 }
@@ -44,7 +56,7 @@ pub struct Import {
     pub untranslated: Vec<Remark>,
     /// What will differ from cron in the workflows that were made.
     pub differences: Vec<Remark>,
-    /// The email targets that the workflows name, for the server to be given.
+    /// The email targets that the workflows name. They must be created on the server.
     pub targets: Vec<MailTarget>,
 }
 
@@ -54,7 +66,7 @@ pub struct Imported {
     pub name: String,
     pub cron: String,
     pub timezone: String,
-    /// The workflow's file.
+    /// The text of the workflow's file.
     pub text: String,
 }
 
@@ -70,12 +82,13 @@ pub struct MailTarget {
     pub to: Vec<String>,
 }
 
-/// Every line is accounted for: as a workflow, a setting, a comment, or an untranslated line.
+/// Translates a crontab. Each line ends up as a workflow, a variable, a comment or an untranslated
+/// line.
 pub fn import(text: &str, origin: &Origin, context: &Context) -> Import {
     const MAX_ENTRIES: usize = 1000;
     let lines = lines::split(text);
     let is_system = origin.users.is_present(&lines);
-    // Ubuntu's own crontabs say so, above a `PATH` that is commented out.
+    // Ubuntu's stock crontab has this phrase above its commented-out `PATH`.
     let is_ubuntu = text.contains("inherit it from the environment");
     let path = origin.path.as_deref().unwrap_or(if is_ubuntu { UBUNTU_PATH } else { ANY_PATH });
     let mut importer = Importer {
@@ -108,9 +121,9 @@ pub fn import(text: &str, origin: &Origin, context: &Context) -> Import {
 struct Importer<'a> {
     origin: &'a Origin<'a>,
     context: &'a Context<'a>,
-    /// For entries above which the crontab sets none.
+    /// The `PATH` for entries that have no `PATH=` line above them.
     path: &'a str,
-    /// As they stand at the current line.
+    /// The variables set above the current line.
     variables: Values,
     names: HashSet<String>,
     import: Import,
@@ -244,7 +257,8 @@ impl Importer<'_> {
         }
     }
 
-    /// What cron gives a command, and then the crontab's own variables.
+    /// Returns a step's `env`: cron's `SHELL` and `PATH`, overridden by the crontab's own
+    /// variables.
     fn environment(&self, shell: &str) -> Values {
         const CRON_ONLY: [&str; 4] = ["CRON_TZ", "MAILFROM", "MAILTO", "RANDOM_DELAY"];
         let own = self.variables.iter().filter(|(name, _)| !CRON_ONLY.contains(&name.as_str()));
@@ -274,7 +288,7 @@ impl Importer<'_> {
     }
 }
 
-/// Lower-case words joined by `-`, with room left for a number.
+/// Makes a name of lower-case words joined by `-`, short enough to take a numeric suffix.
 fn slug(text: &str) -> String {
     use unicode_normalization::UnicodeNormalization;
     let text: String = text.to_lowercase().nfc().take(Named::MAX_CHARS - 10).collect();
@@ -282,7 +296,7 @@ fn slug(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
-/// A template that renders as exactly this text.
+/// Escapes text so that, as a template, it renders unchanged.
 fn literal(text: &str) -> String {
     if is_template(text) { text.replace('{', "{{ '{' }}") } else { text.to_owned() }
 }

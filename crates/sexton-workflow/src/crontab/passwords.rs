@@ -1,4 +1,5 @@
-//! Spots passwords, since a workflow's file is read by more people than a crontab was.
+//! Detects likely passwords, since more people can read a workflow's file than could read the
+//! crontab.
 
 const NAMES: [&str; 8] = [
     "password",
@@ -11,7 +12,7 @@ const NAMES: [&str; 8] = [
     "authorization",
 ];
 const SHORT_NAMES: [&str; 4] = ["pass", "pwd", "pw", "key"];
-/// Whoever has such a URL can post to it.
+/// Webhook URLs that are secrets in themselves: anyone who has one can post to it.
 const HOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
 
 pub fn in_variable(name: &str, value: &str) -> bool {
@@ -65,7 +66,7 @@ fn is_secret_name(name: &str) -> bool {
             || NAMES.iter().any(|it| name.contains(it)))
 }
 
-/// Not a variable, a file or the next option.
+/// Whether `value` is written out, rather than being a variable, a path or the next option.
 fn is_literal(value: &str) -> bool {
     let value = value.trim_start_matches(['"', '\'']);
     !value.is_empty() && !value.starts_with(['$', '`', '/', '~', '-'])

@@ -1,4 +1,5 @@
-//! The few places where cron reads its time fields differently.
+//! Translates cron's time fields, in the few cases where a workflow's `cron` would read them
+//! differently.
 
 use sexton_time::Cron;
 
@@ -10,10 +11,11 @@ const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// How many values each field has.
 const SIZES: [u32; 5] = [60, 24, 31, 12, 7];
 
-/// An expression that fires exactly when these fields did. `rest` is what follows them.
+/// Returns a `cron` expression that fires exactly when these fields did. `rest` is the text after
+/// them.
 pub fn translate(fields: &[&str], rest: &str) -> Result<String, String> {
     let (next, _) = super::lines::word(rest);
-    // Some schedulers put seconds first and others the year last, and a crontab does not say whose it is.
+    // A sixth field is ambiguous: some schedulers put seconds first, and others put the year last.
     if fields.len() == 5 && is_field(next) {
         return Err(format!(
             "it has more than five time fields, and {} could start with seconds or end with the \
@@ -38,7 +40,7 @@ pub fn translate(fields: &[&str], rest: &str) -> Result<String, String> {
     Ok(cron)
 }
 
-/// Whether a word is a time field, and so no command.
+/// Whether a word is a time field rather than the start of a command.
 fn is_field(word: &str) -> bool {
     let is_part = |part: &str| {
         let part = part.strip_suffix('L').unwrap_or(part);
@@ -61,7 +63,7 @@ fn item(text: &str, size: u32) -> Result<String, String> {
             quote(range)
         ));
     }
-    // To cron, `*/90` is only the field's first value.
+    // Cron reads a step larger than the field, such as `*/90`, as just the first value.
     Ok(match step.parse::<u32>() {
         Ok(step) if step > size => format!("{range}/{size}"),
         _ => text.to_owned(),

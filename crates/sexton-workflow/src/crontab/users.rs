@@ -1,11 +1,12 @@
-//! Tells the user that a system crontab names from the start of a command.
+//! Decides whether the word after an entry's timing is a user, as in a system crontab, or starts
+//! the command.
 
 use super::lines::{Line, word};
 use crate::problem::quote;
 
-/// Names that can only be a user's.
+/// Words that are always taken as a user.
 const USERS: [&str; 3] = ["root", "nobody", "www-data"];
-/// Names that can only be a command's.
+/// Words that are always taken as a command.
 #[rustfmt::skip]
 const COMMANDS: &[&str] = &[
     "bash", "bundle", "cat", "cd", "certbot", "chmod", "chown", "chronic", "command", "cp", "curl",
@@ -16,12 +17,12 @@ const COMMANDS: &[&str] = &[
     "test", "timeout", "touch", "umask", "wget",
 ];
 
-/// What is known of whether a crontab's entries name a user, as those of `/etc/crontab` do.
+/// Whether a crontab's entries name a user, as those of `/etc/crontab` do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UserColumn {
     Present,
     Absent,
-    /// The file's place suggests so.
+    /// The file's path suggests a system crontab.
     Likely,
     Unknown,
 }
@@ -42,7 +43,7 @@ impl UserColumn {
     }
 }
 
-/// The user, if there is one, and the command.
+/// Splits the text after the timing into the user, if any, and the command.
 pub fn split(rest: &str, is_system: bool) -> Result<(Option<&str>, &str), String> {
     let (user, command) = match word(rest) {
         (user, "") if is_system && is_user_name(user) => {
@@ -55,7 +56,7 @@ pub fn split(rest: &str, is_system: bool) -> Result<(Option<&str>, &str), String
         }
         _ => (None, rest),
     };
-    // cronie and the BSDs take these to mail or log less.
+    // Drop `-n` and `-q`, with which cronie and the BSDs mail or log less.
     Ok(match word(command) {
         ("-n" | "-q", command) => (user, command),
         _ => (user, command),
@@ -69,7 +70,7 @@ fn is_user_name(word: &str) -> bool {
         && !COMMANDS.contains(&word)
 }
 
-/// The first word, if it can be a user's name and what follows can be a command.
+/// Returns the first word, if it could be a user's name followed by a command.
 fn possible_user(text: &str) -> Option<&str> {
     let (first, rest) = word(text);
     let second = word(rest).0;
@@ -79,7 +80,7 @@ fn possible_user(text: &str) -> Option<&str> {
     (is_user_name(first) && can_follow).then_some(first)
 }
 
-/// The first word, if what follows it looks like a whole command.
+/// Like `possible_user`, but stricter: the second word must look like a program.
 pub fn likely_user(text: &str) -> Option<&str> {
     let second = word(word(text).1).0;
     let is_program =

@@ -36,7 +36,7 @@ impl Process {
         }
     }
 
-    /// About how much it adds to each step.
+    /// Estimates the bytes that these settings add to each step that inherits them.
     pub fn bytes(&self) -> usize {
         let env = self.env.iter().flat_map(|(name, value)| [name, value]);
         let texts = env.chain(self.shell.iter().flatten()).chain(&self.working_dir);
@@ -54,7 +54,8 @@ impl Process {
     }
 }
 
-/// A step's kind, and its whole environment.
+/// Reads a step's action. Returns it with the step's `env`, which for a process includes the
+/// workflow's.
 pub fn read(
     fields: &Fields,
     checker: &mut TemplateChecker,

@@ -39,7 +39,7 @@ fn rule(fields: &Fields) -> Option<BlackoutRule> {
     })
 }
 
-/// `to` is required: without it, one day and for ever are both fair readings.
+/// Reads `from` and `to`. Both are required, since `from` alone could mean one day or for ever.
 fn range<T>(fields: &Fields, read: impl Fn(Node) -> Option<T>) -> Option<(T, T)> {
     let [from, to] = ["from", "to"].map(|key| fields.require(key).and_then(&read));
     from.zip(to)

@@ -1,7 +1,8 @@
 //! Reads what people write: workflows, triggers, run windows, blackouts and lists of dates.
 //!
-//! `read_*` takes text, and `*_from` takes a node of a larger document.
-//! The rules about time are the time library's; here keys are mapped to it, and errors to lines.
+//! A `read_*` function takes text, and a `*_from` function takes a node of a larger document.
+//! `sexton-time` validates everything about time; this module maps keys to its types, and its
+//! errors to lines.
 
 mod actions;
 mod blackouts;
@@ -29,14 +30,14 @@ pub use workflow::workflow_from;
 
 use crate::{Limits, Problem, Problems, Trigger, Workflow, yaml};
 
-/// What a document is read against.
+/// What validation needs to know besides the document.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
-    /// The name of a workflow, or the id of an attached trigger, that states none.
+    /// The default for a workflow's name, or for an attached trigger's id.
     pub name: &'a str,
     pub calendars: &'a Calendars,
     pub limits: Limits,
-    /// Only warnings depend on it.
+    /// The current time. Only warnings depend on it.
     pub now: Timestamp,
 }
 
@@ -48,7 +49,8 @@ pub struct Document {
     pub warnings: Vec<Problem>,
 }
 
-/// What a file says about the run window, which is live and in no version.
+/// What a file does to the run window. The window is current state, and not part of a workflow's
+/// version.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WindowEdit {
     /// The key is left out.
@@ -64,7 +66,8 @@ pub fn read(text: &str, context: &Context) -> Result<Document, Problems> {
     Ok(Document { warnings, ..document })
 }
 
-/// Reads a trigger to attach to `workflow`, and gives its warnings. `kind` is a key of `on`.
+/// Reads a trigger to attach to `workflow`, and returns it with its warnings. `kind` is a key of
+/// `on`.
 pub fn read_trigger(
     kind: &str,
     text: &str,
@@ -74,7 +77,7 @@ pub fn read_trigger(
     yaml::read(text, |root| triggers::trigger_from(kind, root, workflow, context))
 }
 
-/// Reads a run window, and gives its warnings.
+/// Reads a run window, and returns it with its warnings.
 pub fn read_window(text: &str, context: &Context) -> Result<(Window, Vec<Problem>), Problems> {
     yaml::read(text, |root| window_from(root, context))
 }

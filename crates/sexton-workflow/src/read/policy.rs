@@ -9,10 +9,10 @@ use crate::{Budget, Limits, Named, Policy, Usage};
 pub const MAX_COUNT: u32 = 1_000_000;
 pub const MAX_TRIES: u32 = 10_000;
 
-/// `base` is the workflow's policy, when this is a trigger's.
+/// Reads a policy. When it is a trigger's, `base` is the workflow's policy.
 pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
     let count = |key, least, most| fields.read(key, |node| node.integer(least..=most));
-    // The keys whose default is `none` may say so.
+    // A key with no default may be set to `none`, unless that would remove an inherited value.
     let optional = |key: &str| match fields.get(key)? {
         node if !is_none(node) => Some(node),
         node if base.is_some_and(|base| crate::write_policy(base).get(key).is_some()) => node.fail(
@@ -54,7 +54,7 @@ pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
     }
 }
 
-/// A lone 0 is no limit.
+/// Reads a budget. `budget: 0` removes every cap.
 fn budget(node: Node, inherits: bool) -> Option<Budget> {
     let budget = match node.scalar() {
         Some("0") => Budget::UNLIMITED,
@@ -62,7 +62,7 @@ fn budget(node: Node, inherits: bool) -> Option<Budget> {
     };
     match inherits {
         true => Some(budget).filter(|budget| *budget != Budget::default()),
-        // A workflow's zero has no cap to remove.
+        // A workflow inherits no caps, so a zero is the same as leaving the cap out.
         false => Budget::of(budget.over(Usage::default())),
     }
 }
@@ -71,7 +71,7 @@ fn is_none(node: Node) -> bool {
     node.scalar().is_some_and(|text| text.eq_ignore_ascii_case("none"))
 }
 
-/// Nothing could meet a limit of zero.
+/// Reads a time limit. Zero is refused, since nothing could meet it.
 pub fn time_limit(node: Node) -> Option<SignedDuration> {
     match node.duration()? {
         limit if limit < SignedDuration::from_millis(1) => node.expected("a duration above zero"),

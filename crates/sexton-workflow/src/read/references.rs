@@ -1,4 +1,4 @@
-//! Checks that templates compile, and that whatever they name will be there.
+//! Checks that templates compile, and that every name they use will exist when they are rendered.
 
 use std::collections::HashMap;
 
@@ -23,17 +23,22 @@ pub struct Graph {
     pub upstream: Option<Upstream>,
 }
 
-/// What the templates in one place may read, and what they were found to read.
+/// Checks the templates in one part of a workflow, and collects the steps and secrets that they
+/// read.
 pub struct TemplateChecker<'a> {
+    /// The top-level names that the templates may use.
     pub roots: &'static [&'static str],
     pub inputs: &'a Values,
     /// The graph, and this step's position in it.
     pub step: Option<(&'a Graph, usize)>,
+    /// The keys of the step's `with`. `None` where templates cannot use `with`.
     pub with: Option<Vec<String>>,
+    /// Positions of the steps whose outputs the templates read.
     pub reads: Vec<usize>,
     pub secrets: Vec<String>,
 }
 
+/// An error's code and message.
 type Fault = (&'static str, String);
 
 impl<'a> TemplateChecker<'a> {
@@ -80,7 +85,8 @@ impl<'a> TemplateChecker<'a> {
         let references = program.references();
         let faults = references.iter().filter_map(|it| Some((it, self.resolve(it).err()?)));
         let faults: Vec<_> = faults.take(Problems::MAX - node.errors()).collect();
-        // `steps.a-b.output` is a subtraction, each half of which would be an error.
+        // `steps.a-b.output` parses as a subtraction. Report that, rather than an error for each
+        // half.
         if let Some((root, name)) = faults.first().and_then(|_| self.hyphenated(text)) {
             let message = format!("`-` subtracts in a template; write `{root}['{name}']`");
             return node.error_at(&format!("{root}.{name}"), "invalid_template", message);
@@ -92,7 +98,7 @@ impl<'a> TemplateChecker<'a> {
         }
     }
 
-    /// The first `root.name` whose name has a hyphen, and is surely meant as one name.
+    /// Finds the first `root.name` in which a hyphen is clearly meant as part of the name.
     fn hyphenated<'t>(&self, text: &'t str) -> Option<(&'t str, &'t str)> {
         let paths = text.split(|letter: char| !letter.is_alphanumeric() && !"_-.".contains(letter));
         let mut pairs = paths.filter_map(|path| path.split('.').next().zip(path.split('.').nth(1)));
@@ -194,7 +200,8 @@ fn unreadable(node: Node, text: &str, error: &minijinja::Error) {
     node.error_at(line, "invalid_template", message);
 }
 
-/// The start of the first `{{` that is followed by one of [`ROOTS`], in text that is not rendered.
+/// Finds the first `{{` followed by one of [`ROOTS`], and returns the text through that name. Used
+/// to catch templates in text that is never rendered.
 pub fn find_template(text: &str) -> Option<&str> {
     text.match_indices("{{").find_map(|(start, _)| {
         let inside = text[start + 2..].trim_start_matches(['{', '-', '+']).trim_start();

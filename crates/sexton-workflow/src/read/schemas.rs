@@ -10,7 +10,7 @@ use crate::{Named, Values};
 const MAX_NAMES: usize = 500;
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
-/// JSON Schema ignores a keyword that it does not know, so a slip in one of these would go unseen.
+/// Keywords to check for typos, since JSON Schema silently ignores unknown ones.
 const KEYWORDS: [&str; 15] = [
     "type",
     "default",
@@ -29,7 +29,8 @@ const KEYWORDS: [&str; 15] = [
     "maxItems",
 ];
 
-/// A schema for each name. A bad schema keeps its name, so that its uses raise no more errors.
+/// Reads a map of names to schemas. A name with an invalid schema is kept, so that its uses cause
+/// no further errors.
 pub fn named(node: Node) -> Option<Values> {
     let entry = |(_, key, value): (_, Node, Node)| {
         Some((key.name(Named::Input)?, schema(value).unwrap_or(Value::Bool(true))))

@@ -12,10 +12,10 @@ use crate::yaml::{self, Fields, Node};
 use crate::{Named, Step, StepKind, Values, Workflow};
 
 pub const MAX_STEPS: usize = 2000;
-/// What templates see where there is no step before them.
+/// The names that templates can use in a probe and in the workflow's `env` and `working_dir`.
 const WITHOUT_STEPS: &[&str] = &["inputs", "trigger", "run", "secrets"];
 
-/// The steps of a workflow whose other keys have been read.
+/// Reads the steps. `workflow` must already have its inputs, model and triggers.
 pub fn read_all(top: &Fields, workflow: &Workflow) -> Option<Vec<Step>> {
     let list = top.require("steps")?;
     let nodes = list.items();
@@ -51,7 +51,7 @@ pub fn read_all(top: &Fields, workflow: &Workflow) -> Option<Vec<Step>> {
     Some(steps)
 }
 
-/// A monitor's probe: one step, with none before it.
+/// Reads a monitor's probe: a single step, which cannot read other steps.
 pub fn probe(node: Node, workflow: &Workflow, has_model: bool) -> Option<Step> {
     let fields = node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS])?;
     let id = fields.read("id", |node| node.name(Named::Step)).unwrap_or_else(|| "probe".to_owned());
@@ -68,7 +68,8 @@ fn names_a_model(workflow: &Workflow) -> bool {
     workflow.model.is_some() || (!triggers.is_empty() && triggers.iter().all(|t| t.model.is_some()))
 }
 
-/// Not an error, because an attached trigger may name one.
+/// Warns of an `llm` step with no model. It is not an error, because an attached trigger may name
+/// one.
 fn warn_of_no_model(fields: &Fields, step: &Step) {
     if matches!(&step.kind, StepKind::Llm(llm) if llm.model.is_none()) {
         let message = "this step fails unless it, its trigger or the workflow names a `model`";
@@ -92,7 +93,8 @@ fn assign_ids(maps: &[Option<Fields>]) -> Graph {
     graph
 }
 
-/// What each step needs. If that is sound, the graph learns what is upstream of each.
+/// Returns the positions that each step needs. If all are valid and form no cycle, also sets
+/// `graph.upstream`.
 fn resolve_needs(maps: &[Option<Fields>], graph: &mut Graph) -> Vec<Vec<usize>> {
     let written = |position: usize| maps[position].as_ref().and_then(|fields| fields.get("needs"));
     let find = |node: Node| {
@@ -136,7 +138,7 @@ fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
-/// `defaults` come with the secrets that they read.
+/// Reads one step. `defaults` is the workflow's process settings, and the secrets that those read.
 fn read_one(
     fields: &Fields,
     id: String,

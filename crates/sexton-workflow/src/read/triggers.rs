@@ -17,7 +17,7 @@ use crate::{
 const MAX_TRIGGERS: usize = 200;
 pub const MAX_LABEL_CHARS: usize = 120;
 
-/// The triggers, and the workflow's `pinned_ids`.
+/// Reads `on`. Returns the triggers, and the workflow's `pinned_ids`.
 pub fn read_all(
     on: Node,
     workflow: &Workflow,
@@ -101,7 +101,7 @@ pub fn trigger_from(
     })
 }
 
-/// Words for people, which may be left blank.
+/// Reads an optional label. An empty string counts as none.
 pub fn label(fields: &Fields, key: &str) -> Option<String> {
     fields.get(key).filter(|node| node.scalar() != Some(""))?.label(MAX_LABEL_CHARS)
 }

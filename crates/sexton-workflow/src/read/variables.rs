@@ -1,11 +1,11 @@
-//! Warns of a shell's `$NAME` and `~` in places that no shell reads.
+//! Warns of a shell's `$NAME` and `~` in places where no shell expands them.
 
 use crate::problem::{quote, shorten};
 use crate::yaml::Node;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place<'a> {
-    /// The value of this variable.
+    /// The value of the `env` variable with this name.
     Env(&'a str),
     Folder,
     /// An item of `command`.
@@ -47,7 +47,8 @@ pub fn may_expand(argv: &[String]) -> bool {
     })
 }
 
-/// The first `${name}`, `$NAME` or `$(command)`. The `$` of a price, a hash or a pattern is none.
+/// Finds the first `${name}`, `$NAME` or `$(command)`, ignoring a `$` in a price, a hash or a
+/// pattern.
 fn variable(text: &str) -> Option<&str> {
     let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     text.match_indices('$').find_map(|(at, _)| {

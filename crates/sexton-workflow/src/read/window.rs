@@ -14,14 +14,15 @@ pub fn window_from(node: Node, context: &Context) -> Option<Window> {
     read(node, None, context)
 }
 
-/// The window of a workflow's text, if it has one, whatever else is in that text.
+/// Reads only the `run_window` of a workflow, ignoring errors elsewhere. Returns `Some(None)` if
+/// there is no window.
 pub fn stated_window(root: Node, context: &Context) -> Option<Option<Window>> {
     let value = |key| root.child(key).filter(|node| !node.is_null());
     let Some(node) = value("run_window") else { return Some(None) };
     read(node, value("timezone").and_then(Node::parse), context).map(Some)
 }
 
-/// `zone` is the workflow's, for a window that names none.
+/// Reads a window. `zone` is the workflow's zone, used if the window names none.
 pub fn read(node: Node, zone: Option<Zone>, context: &Context) -> Option<Window> {
     let errors = node.errors();
     let fields = node.fields(keys::WINDOW)?;
@@ -49,7 +50,8 @@ pub fn read(node: Node, zone: Option<Zone>, context: &Context) -> Option<Window>
     }
 }
 
-/// A short form stands for several periods, so a period's position is not its entry's.
+/// Rewrites an error's path from the index of a period to the index of its entry in the file. They
+/// differ because a short form such as `mon-fri 07:00-17:00` expands to several periods.
 fn as_written(error: sexton_time::Error, entries: &[Vec<RegularHours>]) -> sexton_time::Error {
     let mut owners = entries.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |_| at));
     let path = error.path.strip_prefix("regular_hours[").and_then(|rest| {

@@ -8,7 +8,7 @@ use super::{Context, Document, WindowEdit, keys, policy, schemas, steps, trigger
 use crate::yaml::{Fields, Node};
 use crate::{Named, Workflow};
 
-/// Reads a workflow. Its warnings stay with the document that `node` is part of.
+/// Reads a workflow. Warnings are recorded in the enclosing YAML document, not in the result.
 pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
     if node.is_null() {
         return node.fail("missing_key", "the workflow is empty; it needs at least `steps`");
@@ -54,7 +54,7 @@ fn name(fields: &Fields, context: &Context) -> Option<String> {
     )
 }
 
-/// `provider/model`.
+/// Reads a model's name, which has the form `provider/model`.
 pub(super) fn model(node: Node) -> Option<String> {
     let text = node.text()?.trim();
     match text.split_once('/') {

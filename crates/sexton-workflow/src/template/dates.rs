@@ -1,7 +1,7 @@
 //! Filters that format and move dates.
 //!
-//! Dates travel as text (`2027-03-01`, or RFC 3339), so they print, compare and slice as text
-//! does. Only a time that was moved to another zone is an object, because it must remember that.
+//! Dates pass between filters as text (`2027-03-01`, or RFC 3339), so they print, compare and slice
+//! like text. Only the result of `in_zone` is an object, because later filters need its zone.
 
 use std::fmt;
 use std::sync::Arc;
@@ -93,7 +93,7 @@ fn business_days(
     Ok((rule, count.into()))
 }
 
-/// By the rule that schedules follow when the clocks change.
+/// Converts a local time to an instant by the same rule for clock changes as schedules use.
 fn resolve(local: DateTime, zone: &TimeZone) -> Result<ZonedDateTime, Error> {
     match sexton_time::resolve_local(zone, local) {
         at if at == Timestamp::MIN || at == Timestamp::MAX => {
@@ -143,7 +143,8 @@ impl DateValue {
             return Ok(Self { at, form: Form::Time });
         }
         let text = value.to_string();
-        // ISO 8601 comes first, as data has years and annotations that no schedule does.
+        // Try ISO 8601 first: data may have years and annotations that the parser of typed dates
+        // refuses.
         let typed;
         let pieces = match Pieces::parse(text.trim()) {
             Ok(pieces) => pieces,
@@ -185,7 +186,8 @@ impl DateValue {
         Ok(Self { at: moved.at.checked_add(elapsed).map_err(fail)?, form })
     }
 
-    /// The first or the last second of the day, week, month, quarter or year.
+    /// Returns the first second of the day, week, month, quarter or year, or the last if `end` is
+    /// true.
     fn edge(&self, unit: &str, end: bool) -> Result<Self, Error> {
         let date = self.at.date();
         let back = |span: Span| date.first_of_month().checked_sub(span);

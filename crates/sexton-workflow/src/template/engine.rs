@@ -11,10 +11,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::dates;
 use super::values::{FilterContext, to_json};
 
-/// One unit pays for an instruction, or for 64 bytes that a template makes or reads.
+/// The limit on the work of one rendering. A unit pays for one instruction, or for 64 bytes that a
+/// template makes or reads.
 pub const FUEL: u64 = 1_000_000;
 
-/// The name of the function that refuses a value with anything undefined in it.
+/// The name of the function that wraps every expression, and fails if the result is undefined.
 pub const DEFINED: &str = "$defined";
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -28,12 +29,12 @@ pub static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         .build();
     engine.set_syntax(syntax.expect("the delimiters differ"));
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
-    // With this, an error names what was undefined.
+    // Debug mode makes an error name the undefined value.
     engine.set_debug(true);
     engine.set_fuel(Some(FUEL));
     engine.set_formatter(print);
     engine.remove_global("debug");
-    // With it, a loop could nest a value until dropping it overflows the stack.
+    // With `namespace`, a loop could nest a value so deeply that dropping it overflows the stack.
     engine.remove_global("namespace");
     engine.add_function(DEFINED, |state: &mut State, value: Value| {
         require_defined(state, &value).map(|()| value)
@@ -56,7 +57,8 @@ pub fn require_defined(state: &mut State, value: &Value) -> Result<(), Error> {
     if value.is_undefined() { state.format(value.clone()).map(drop) } else { Ok(()) }
 }
 
-/// The first value that a URL printed, as it was and as it was encoded.
+/// The first value printed into a URL, before and after encoding. If it is a whole URL at the
+/// start, the renderer restores the plain form.
 pub struct FirstValue {
     pub plain: String,
     pub encoded: String,
@@ -86,8 +88,9 @@ fn tojson(state: &mut State, value: Value, pretty: Option<bool>) -> Result<Strin
     Ok(if pretty == Some(true) { format!("{json:#}") } else { json.to_string() })
 }
 
-/// Jinja orders unlike values by their type, so a script's output `"3.5"` would quietly fail to be
-/// under 4. These functions take the operators' place: see `Program::new`.
+/// Adds the functions that `Program::new` substitutes for the comparison operators. Jinja orders
+/// values of different types by type, so a script's output `"3.5"` would silently not be less than
+/// 4.
 fn add_comparisons(engine: &mut Environment) {
     type Holds = fn(Ordering) -> bool;
     let operators: [(&str, Holds); 6] = [
@@ -115,7 +118,7 @@ fn add_comparisons(engine: &mut Environment) {
     }
 }
 
-/// Text that spells a number or a boolean becomes one, when `other` is one.
+/// Converts text to a number or a boolean, if `other` is of that type and the text parses as it.
 fn coerce(value: &Value, other: &Value) -> Value {
     let spelled = value.as_str().map(str::trim).and_then(|text| match other.kind() {
         ValueKind::Number => (text.parse::<i64>().map(Value::from).ok())

@@ -1,23 +1,27 @@
-//! Tells, without rendering, whether a step's templates may take long.
+//! Estimates, without rendering, whether a step's templates may be slow.
+//!
+//! A step is *light* if it has no `expects` or model call, and its templates and data are small,
+//! with no loops or costly calls. The estimate errs toward slow.
 
 use serde_json::Value;
 
 use super::{Scope, is_template};
 use crate::{Body, Step, StepKind, Values};
 
-/// This much is converted or rendered in well under a millisecond.
+/// This many bytes are converted or rendered in well under a millisecond.
 const LIGHT_BYTES: usize = 16 << 10;
-/// What a value counts for besides its text.
+/// The fixed cost of a value, on top of its text.
 const VALUE_BYTES: usize = 16;
 /// Compiling a template costs about as much as converting this much data.
 const TEMPLATE_BYTES: usize = 512;
-/// What may stand before `(` in a light template. The first three only group.
+/// The words allowed before `(` in a light template: three operators, and the cheap filters.
 #[rustfmt::skip]
 const QUICK_CALLS: [&str; 12] =
     ["and", "or", "not", "add", "date", "default", "end_of", "in_zone", "join", "round", "start_of", "subtract"];
 
 impl Scope {
-    /// Whether admitting and rendering the step is sure to be quick. This itself always is.
+    /// Whether admitting and rendering the step is sure to be quick. This check is itself always
+    /// quick.
     pub fn is_light(&self, step: &Step) -> bool {
         let mut estimator = Estimator { bytes_left: LIGHT_BYTES, has_template: false };
         step.expects.is_empty()
@@ -26,7 +30,7 @@ impl Scope {
     }
 }
 
-/// Each method gives `None` once there is too much.
+/// Adds up a step's cost. Each method returns `None` once the step is known not to be light.
 struct Estimator {
     bytes_left: usize,
     has_template: bool,
@@ -97,7 +101,7 @@ impl Estimator {
                     None => Some(()),
                 }
             }
-            // Its schema has to be compiled, and the call itself is never quick.
+            // A model call is never quick, and may have a schema to compile.
             StepKind::Llm(_) => None,
         }
     }

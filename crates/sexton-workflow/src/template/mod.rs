@@ -1,7 +1,20 @@
-//! `{{ }}` templates and the expressions of `if`, `match` and `uncertain`.
+//! `{{ }}` templates and the expressions of `if`, `match` and `uncertain`, on MiniJinja.
 //!
-//! Data stays data: a value is never read as a template. Work and size are bounded, and an error
-//! never shows a secret. Text without template markers is handed back untouched.
+//! A *scope* holds everything that templates can read. A *root* is a top-level name in it, such as
+//! `inputs` or `steps`. A *rendering* is one call such as [`Scope::text`] or [`Scope::values`].
+//!
+//! - Data stays data: a value is never rendered as a template.
+//! - Text without `{{` or `{%` is returned unchanged.
+//! - Using an undefined value, or an output that was cut, is an error.
+//! - An error never shows a secret.
+//!
+//! # Limits
+//!
+//! Templates are rendered inside the server, so each of these ends in an error when exceeded:
+//!
+//! - Work: `engine::FUEL`, shared by all the templates of a rendering.
+//! - Size: `values::MAX_RESULT_BYTES`, shared likewise.
+//! - Stack: `program::MAX_TOKENS` for a template's source, and `values::MAX_DEPTH` for its result.
 
 mod dates;
 mod engine;
@@ -46,22 +59,23 @@ pub fn holds_template(value: &Value) -> bool {
 #[error("{0}")]
 pub struct TemplateError(pub String);
 
-/// Everything that templates can see. Fill it in before the first rendering, which keeps what it reads.
+/// Everything that templates can read. Fill it in before the first rendering, since values are
+/// cached when first read.
 #[derive(Clone)]
 pub struct Scope {
     pub inputs: Option<PackedJson>,
-    /// By step id. It needs to hold only the steps in [`Step::reads`].
+    /// Outputs by step id. Only the steps in [`Step::reads`] are needed.
     pub outputs: Vec<(String, PackedOutput)>,
     pub trigger: TriggerScope,
     pub run: RunScope,
-    /// It needs to hold only those in [`Step::secrets`].
+    /// Secrets by name. Only those in [`Step::secrets`] are needed.
     pub secrets: Vec<(String, String)>,
     /// The step's own inputs, which [`Scope::admit`] fills in.
     pub with: Values,
-    /// Where dates are shown and moved.
+    /// The zone in which dates are formatted and moved.
     pub zone: TimeZone,
     pub calendars: Arc<Calendars>,
-    /// Leave it at its default.
+    /// A cache that rendering fills. Start with the default.
     pub converted: Converted,
 }
 
@@ -113,13 +127,13 @@ pub struct RunScope {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Admission {
     Run,
-    /// Its `if` is false.
+    /// The step's `if` is false.
     Skip,
-    /// Its `with` does not fit its `expects`, so it fails before it does anything.
+    /// The step's `with` does not fit its `expects`, so the step fails without running.
     Unfit(Problems),
 }
 
-/// What a monitor makes of its probe's output.
+/// The result of a monitor's `match` and `uncertain` expressions on its probe's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Judgement {
     pub matched: bool,
@@ -144,7 +158,8 @@ impl Scope {
         Renderer::new(self).url(template).map(Cow::Owned)
     }
 
-    /// Renders each text inside a value. A lone `{{ }}` keeps its type.
+    /// Renders each string inside a value. A string that is a single `{{ }}` takes the type of its
+    /// expression.
     pub fn json(&self, template: &Value) -> Result<Value, TemplateError> {
         Renderer::new(self).json(template)
     }

@@ -9,7 +9,8 @@ use minijinja::{Error, ErrorKind};
 
 use super::engine::{DEFINED, ENGINE, failure};
 
-/// The engine recurses once for each operator in a chain, and for each level that tags nest a value.
+/// The limit on tokens in one expression, and in all `{% %}` tags together. It protects the stack:
+/// the engine recurses for each operator in a chain, and for each level by which tags nest a value.
 const MAX_TOKENS: usize = 500;
 
 pub struct Program<'t> {
@@ -31,7 +32,7 @@ impl<'t> Program<'t> {
         Self::new(generator)
     }
 
-    /// One expression, with or without braces around it.
+    /// Compiles one expression, with or without braces around it.
     pub fn expression(source: &'t str) -> Result<Self, Error> {
         let source = sole_expression(source).unwrap_or(source);
         check_token_limit(source, true)?;
@@ -48,6 +49,8 @@ impl<'t> Program<'t> {
         Self::new(generator)
     }
 
+    /// Finishes compiling, and replaces comparison operators with the functions of
+    /// `add_comparisons`.
     fn new(generator: CodeGenerator<'t>) -> Result<Self, Error> {
         let (mut instructions, _) = generator.finish();
         for index in 0.. {
@@ -73,7 +76,7 @@ impl<'t> Program<'t> {
         (start..).map_while(|index| self.instructions.get(index))
     }
 
-    /// Every use of a name that neither the template nor the engine defines.
+    /// Lists every use of a name that neither the template nor the engine defines.
     pub fn references(&self) -> Vec<Reference> {
         let mut own = HashSet::from(["loop"]);
         let mut references = Vec::new();
@@ -108,7 +111,7 @@ impl<'t> Program<'t> {
         }
     }
 
-    /// The first filter or test that it uses and the engine lacks, as `("filter", name)`.
+    /// Returns the first unknown filter or test, as `("filter", name)` or `("test", name)`.
     pub fn unknown_function(&self) -> Option<(&'static str, &'t str)> {
         let mut state = ENGINE.empty_state();
         self.from(0)
@@ -121,7 +124,7 @@ impl<'t> Program<'t> {
     }
 }
 
-/// The expression inside a template that is one `{{ }}` and nothing else.
+/// Returns the expression inside a template that is a single `{{ }}` and nothing else.
 pub(super) fn sole_expression(template: &str) -> Option<&str> {
     let template = template.trim();
     if !template.starts_with("{{") || !template.ends_with("}}") {

@@ -1,4 +1,5 @@
-//! Runs templates against a scope, within one budget of work and size.
+//! Runs templates against a scope. All the templates given to one [`Renderer`] share its limits on
+//! work and size.
 
 use std::collections::BTreeMap;
 
@@ -71,7 +72,7 @@ impl<'s> Renderer<'s> {
 
     pub fn condition(&mut self, expression: &str) -> Result<bool, TemplateError> {
         let value = self.evaluate(expression).map_err(|error| self.explain(expression, &error))?;
-        // A script that prints `false` means it.
+        // The text `false` counts as false, since a script's output is text.
         Ok(value.is_true() && !value.as_str().is_some_and(|t| t.eq_ignore_ascii_case("false")))
     }
 
@@ -115,7 +116,8 @@ impl<'s> Renderer<'s> {
     }
 
     fn explain(&self, template: &str, error: &Error) -> TemplateError {
-        // A filter may have changed a secret beyond recognition before another one quoted it.
+        // Masking is not enough: one filter may transform a secret, and another quote it in an
+        // error.
         let near_secrets = !self.scope.secrets.is_empty()
             && ["secrets", "with"].iter().any(|root| self.roots.contains_key(*root));
         let mut cause = match error.kind() {
@@ -133,7 +135,7 @@ impl<'s> Renderer<'s> {
     }
 }
 
-/// The engine's words for an error, without its position.
+/// Returns the engine's message for an error, without its position.
 pub fn describe(error: &Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
 }
@@ -143,7 +145,8 @@ fn is_whole_url(text: &str) -> bool {
     scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
 }
 
-/// No encoding protects these: clients resolve `%2E%2E` too.
+/// Counts the `.` and `..` segments in a URL's path. Encoding them would not help, since clients
+/// resolve `%2E%2E` too.
 fn dot_segments(url: &str) -> usize {
     let path = url.split(['?', '#']).next().unwrap_or_default();
     path.split('/').filter(|segment| matches!(*segment, "." | "..")).count()

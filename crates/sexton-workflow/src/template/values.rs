@@ -1,4 +1,4 @@
-//! Carries values between a scope and the engine.
+//! Converts values between a scope's JSON and the template engine.
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -27,7 +27,7 @@ pub struct FilterContext {
 }
 
 impl FilterContext {
-    /// No template can spell this name.
+    /// The variable that holds the context. A template cannot refer to a name with `$`.
     pub const NAME: &str = "$filter_context";
 
     pub fn of(state: &State) -> Arc<Self> {
@@ -44,8 +44,8 @@ impl std::fmt::Debug for FilterContext {
 
 impl Object for FilterContext {}
 
-/// The parts of a scope that may be large, each converted for the engine once, however many of a
-/// step's templates read it.
+/// A cache of a scope's large parts in the engine's own form, so that each is converted once
+/// however many of a step's templates read it.
 #[derive(Default)]
 pub struct Converted(OnceLock<Arc<Mutex<Parts>>>);
 
@@ -62,12 +62,12 @@ impl Converted {
         self.0.get_or_init(Arc::default).lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A second handle on the same values, with which to clear them while the scope is borrowed.
+    /// Returns a second handle to the same cache, which can clear it while the scope is borrowed.
     pub fn share(&self) -> Self {
         Self(self.0.get_or_init(Arc::default).clone().into())
     }
 
-    /// Frees their memory. A later template converts what it reads again.
+    /// Empties the cache to free memory. A later template converts what it reads again.
     pub fn clear(&self) {
         *self.parts() = Parts::default();
     }
@@ -79,14 +79,14 @@ impl Converted {
     }
 }
 
-/// A copy of a scope may be changed, so it starts afresh.
+/// A cloned scope may be changed, so its cache starts empty.
 impl Clone for Converted {
     fn clone(&self) -> Self {
         Self::default()
     }
 }
 
-/// The value of one of the names that templates see.
+/// Returns the value of a top-level name such as `inputs`, or `None` if there is no such name.
 pub fn root(scope: &Scope, name: &str) -> Option<Value> {
     let time = |at: Timestamp| Value::from(dates::rfc3339(at, &scope.zone));
     let trigger = &scope.trigger;
@@ -127,7 +127,7 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
     })
 }
 
-/// A cut output becomes a value that fails whatever reads it.
+/// Converts a step's output. An output that was cut becomes a value that raises an error when read.
 pub fn output(output: &Output, whose: &str) -> Value {
     match output {
         Output::Value(value) => Serde(value).into(),
@@ -147,7 +147,8 @@ pub fn to_json(value: &Value) -> Result<Json, Error> {
     to_json_within(value, &mut { MAX_RESULT_BYTES }, 0)
 }
 
-/// Takes the size from `room` as it goes, because a lazy list can be far larger than its cost.
+/// Converts a value to JSON, subtracting its size from `bytes_left` as it goes: a lazy list can be
+/// far larger than the fuel that it cost.
 pub fn to_json_within(value: &Value, bytes_left: &mut usize, depth: usize) -> Result<Json, Error> {
     let size = value.as_str().map_or(8, |text| text.len() + 8);
     *bytes_left = bytes_left.checked_sub(size).ok_or_else(too_large)?;

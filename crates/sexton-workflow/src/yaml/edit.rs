@@ -1,4 +1,11 @@
-//! Writes YAML, and edits a document without disturbing the rest of its text.
+//! Writes YAML, and edits one key of a document without disturbing the rest of its text.
+//!
+//! An edit splices new text into the source, so comments and layout survive. The result is then
+//! parsed, and used only if it has exactly the intended value. If not, as when an alias points into
+//! the replaced value, [`set_top_level`] rewrites the whole document, which loses its comments, and
+//! [`set_within`] returns `None`.
+//!
+//! Text that does not parse or is not a map, or that already has the value, is returned unchanged.
 
 use serde_json::{Value, json};
 
@@ -9,14 +16,14 @@ use super::{Node, Tree};
 pub fn to_yaml(value: &Value) -> String {
     let mut options = serde_saphyr::SerializerOptions::default();
     options.compact_list_indent = false;
-    // A command stays on one line.
+    // Never fold long lines, so that a command stays on one line.
     options.folded_wrap_chars = super::MAX_BYTES;
     options.quote_all = needs_quotes(value);
-    // JSON is YAML too.
+    // If that fails, write JSON, which is valid YAML.
     serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{value:#}\n"))
 }
 
-/// Whether it holds text that, without quotes, would be refused as a slip of the keyboard.
+/// Whether `value` holds text that our reader would refuse as mistyped unless it is quoted.
 fn needs_quotes(value: &Value) -> bool {
     match value {
         Value::String(text) => mistyped(text).is_some(),
@@ -28,18 +35,20 @@ fn needs_quotes(value: &Value) -> bool {
 
 /// Replaces, adds or (with `None`) removes one top-level key of a YAML or JSON document.
 ///
-/// All other text and comments stay. Where that cannot be, as when an alias elsewhere points into
-/// the old value, the document is written anew. Text that is not a map comes back as it is.
+/// All other text and comments are kept. If that is impossible, as when an alias points into the
+/// old value, the whole document is rewritten. Text that is not a map is returned unchanged.
 pub fn set_top_level(source: &str, key: &str, value: Option<&Value>) -> String {
     edit(source, None, key, value).unwrap_or_else(|wanted| to_yaml(&wanted))
 }
 
-/// The same for a key of the map under the top-level key `parent`, if all other text can stay.
+/// Like [`set_top_level`], for a key of the map under the top-level key `parent`. Returns `None` if
+/// the edit cannot be made in place.
 pub fn set_within(source: &str, parent: &str, key: &str, value: Option<&Value>) -> Option<String> {
     edit(source, Some(parent), key, value).ok()
 }
 
-/// The edited text or, if that would say anything else, what the document should say.
+/// Returns the edited text. If that would not parse to the intended document, the error is that
+/// document's value.
 fn edit(
     source: &str,
     parent: Option<&str>,
@@ -129,7 +138,7 @@ fn edit_braced(map: Node, name: &str, value: Option<&Value>) -> String {
         (Some(0), None) => (spans[0].clone(), String::new()),
         (Some(at), None) => (spans[at - 1].end..spans[at].end, String::new()),
         (None, Some(entry)) if !spans.is_empty() => {
-            // A merged entry stands elsewhere in the text.
+            // `get`, because an entry merged in with `<<` may lie before this map in the text.
             let lead = source.get(open..spans[0].start).unwrap_or_default();
             let gap = &lead[lead.trim_end().len()..];
             (spans[0].start..spans[0].start, format!("{entry},{gap}"))

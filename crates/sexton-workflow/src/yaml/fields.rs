@@ -3,7 +3,7 @@
 use super::Node;
 use crate::problem::{quote, suggest};
 
-/// The entries of a map. Its keys are read in any letter case.
+/// The entries of a map with known keys. Keys match in any letter case.
 pub struct Fields<'t> {
     /// The map itself.
     pub node: Node<'t>,
@@ -29,7 +29,8 @@ impl<'t> Node<'t> {
             match known().find(|known| known.eq_ignore_ascii_case(name)) {
                 Some(name) if fields.written(name).is_some() => key.repeated(name),
                 Some(name) => fields.found.push((name, value)),
-                // A place for anchors, as in Docker Compose.
+                // Top-level `x-` keys are ignored. They are a place for anchors, as in Docker
+                // Compose.
                 None if name.starts_with("x-") && self.index == 0 => {}
                 None => {
                     fields.has_unknown = true;
@@ -45,12 +46,12 @@ impl<'t> Node<'t> {
 }
 
 impl<'t> Fields<'t> {
-    /// A key's value, even if that is null.
+    /// Returns a key's value, even if it is null.
     pub fn written(&self, key: &str) -> Option<Node<'t>> {
         self.found.iter().find(|(name, _)| *name == key).map(|(_, value)| *value)
     }
 
-    /// A key's value. Null counts as leaving the key out.
+    /// Returns a key's value. Null counts as leaving the key out.
     pub fn get(&self, key: &str) -> Option<Node<'t>> {
         self.written(key).filter(|value| !value.is_null())
     }
@@ -60,7 +61,7 @@ impl<'t> Fields<'t> {
         self.get(key).and_then(read)
     }
 
-    /// Reads each member of a key's list, leaving out the bad ones.
+    /// Reads each member of a key's list, and drops those for which `read` returns `None`.
     pub fn each<T>(&self, key: &str, read: impl FnMut(Node<'t>) -> Option<T>) -> Vec<T> {
         self.get(key).map(Node::items).into_iter().flatten().filter_map(read).collect()
     }
@@ -75,12 +76,13 @@ impl<'t> Fields<'t> {
         }
     }
 
-    /// Reports that something is missing, unless an unknown key, already reported, may be it.
+    /// Reports a missing key, unless the map has an unknown key: that is already reported, and is
+    /// probably a typo for this one.
     pub fn missing<T>(&self, message: impl AsRef<str>) -> Option<T> {
         if self.has_unknown { None } else { self.node.fail("missing_key", message) }
     }
 
-    /// The one of `keys` that is present, if any. A second one is an error.
+    /// Returns the first of `keys` in the map, if any. Each further one is reported as an error.
     pub fn at_most_one(&self, keys: &[&str]) -> Option<(&'static str, Node<'t>)> {
         let mut present = self.found.iter().filter(|(k, v)| keys.contains(k) && !v.is_null());
         let first = present.next().copied()?;
@@ -91,7 +93,7 @@ impl<'t> Fields<'t> {
         Some(first)
     }
 
-    /// The one of `keys` that must be present.
+    /// Like [`Self::at_most_one`], but also reports an error if none is present.
     pub fn exactly_one(&self, keys: &[&str]) -> Option<(&'static str, Node<'t>)> {
         self.at_most_one(keys)
             .or_else(|| self.missing(format!("one of `{}` is needed", keys.join("`, `"))))

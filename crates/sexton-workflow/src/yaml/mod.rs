@@ -1,7 +1,17 @@
-//! YAML or JSON as a tree that knows where each value stands.
+//! Parses YAML or JSON into a tree whose values know their line, column and path.
 //!
-//! An accessor that cannot give its value records an error in the tree and answers `None`, so a
-//! reader goes on and [`read`] reports every error together:
+//! A [`Node`] is one value in the tree. A *reader* is a function that turns nodes into a typed
+//! result.
+//!
+//! - Scalars keep their text as typed, and the reader decides their type, so `1.10` can stay text.
+//! - Aliases and `<<` merge keys are expanded while parsing. Readers never see them.
+//! - A syntax error, a second document, an unknown tag, or passing a limit on size, depth or
+//!   aliases stops parsing with a single error.
+//! - Any recorded error fails the read, even if the reader returns a value. At most
+//!   [`Problems::MAX`] errors are kept.
+//!
+//! An accessor that cannot return its value records an error in the tree and returns `None`, so the
+//! reader can continue and [`read`] reports all the errors together:
 //!
 //! ```
 //! let size = sexton_workflow::yaml::read("size: 3", |root| {
@@ -34,10 +44,11 @@ use crate::{Problem, Problems};
 pub const MAX_BYTES: usize = 1 << 20;
 /// How deep lists and maps may be nested.
 const MAX_DEPTH: usize = 64;
-/// How many values a document's aliases may stand for, all together.
+/// The limit on the total number of values that a document's aliases expand to.
 const MAX_ALIASED_VALUES: usize = 100_000;
 
-/// Reads a document with `reader`, and gives its result and the warnings, or all errors.
+/// Parses a document and runs `reader` on its root. Returns the result with the warnings, or all
+/// the errors.
 pub fn read<T>(
     text: &str,
     reader: impl FnOnce(Node) -> Option<T>,
@@ -58,7 +69,8 @@ pub fn read<T>(
     }
 }
 
-/// The values of one document, with aliases and merge keys resolved. The first is its root.
+/// The values of one document, with aliases and merge keys expanded. `items[0]` is the root, and
+/// items refer to each other by index.
 struct Tree<'s> {
     source: &'s str,
     items: Vec<Item>,
@@ -78,7 +90,7 @@ struct Item {
     place: Place,
     line: u32,
     column: u32,
-    /// Its bytes in the source.
+    /// The value's byte range in the source.
     span: Range<usize>,
 }
 
@@ -93,6 +105,7 @@ enum Data {
     Map(Vec<(usize, usize)>),
 }
 
+/// Where a value is within its parent, for building its path.
 #[derive(Clone, Copy)]
 enum Place {
     Root,
@@ -100,7 +113,7 @@ enum Place {
         list: usize,
         position: usize,
     },
-    /// Both a key and its value.
+    /// Used for both a key and its value.
     InMap {
         map: usize,
         key: usize,

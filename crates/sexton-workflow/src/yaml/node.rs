@@ -25,7 +25,7 @@ impl<'t> Node<'t> {
         Self { index, ..self }
     }
 
-    /// Such as `on.schedule[0].cron`.
+    /// Returns the value's path, such as `on.schedule[0].cron`.
     pub fn path(self) -> String {
         match self.item().place {
             Place::Root => String::new(),
@@ -38,12 +38,12 @@ impl<'t> Node<'t> {
         }
     }
 
-    /// Its line and column.
+    /// Returns the value's line and column.
     pub(crate) fn position(self) -> (u32, u32) {
         (self.item().line, self.item().column)
     }
 
-    /// Records an error here. It answers `None`, so that a reader can return it.
+    /// Records an error at this value, and returns `None` for the reader to pass on.
     pub fn fail<T>(self, code: &str, message: impl AsRef<str>) -> Option<T> {
         self.error(code, message);
         None
@@ -53,14 +53,16 @@ impl<'t> Node<'t> {
         self.error_at("", code, message);
     }
 
-    /// Records the error of a key below this value that is not written, at the nearest that is.
+    /// Records an error about a missing key below this value. The error has the key's full path,
+    /// and the position of its nearest ancestor in the file.
     pub(crate) fn error_for_missing_key(self, Problem { code, path, message, .. }: Problem) {
         let own = self.path();
         let whole = || if own.is_empty() { path.clone() } else { format!("{own}.{path}") };
         self.descend(&path).record(&self.tree.errors, whole, &code, &message, "");
     }
 
-    /// Records an error at the first `words` inside this value, which may span many lines.
+    /// Records an error at the first occurrence of `words` in this value, which may span many
+    /// lines. If they are not found, the error is at the value.
     pub fn error_at(self, words: &str, code: &str, message: impl AsRef<str>) {
         self.record(&self.tree.errors, || self.path(), code, message.as_ref(), words);
     }
@@ -74,7 +76,8 @@ impl<'t> Node<'t> {
         self.tree.errors.borrow().len()
     }
 
-    /// Whether no further error will be recorded, so that none is worth describing.
+    /// Whether the document has reached [`Problems::MAX`] errors. Further ones are dropped, so
+    /// callers can skip costly work such as finding suggestions.
     pub fn is_at_error_limit(self) -> bool {
         self.errors() >= Problems::MAX
     }
@@ -94,7 +97,8 @@ impl<'t> Node<'t> {
         let inside = self.tree.source.get(item.span.clone()).filter(|_| !words.is_empty());
         let (line, column) = match (inside.and_then(|inside| inside.find(words)), item.place) {
             (Some(offset), _) => position(self.tree.source, item.span.start + offset),
-            // A list or a map is known by its key, which is often on the line above it.
+            // Point at the key of a list, a map or an empty value: the key is often on the line
+            // above.
             (None, Place::InMap { key, .. }) if self.scalar().is_none_or(str::is_empty) => {
                 (self.tree.items[key].line, self.tree.items[key].column)
             }
@@ -115,7 +119,7 @@ impl<'t> Node<'t> {
         self.fail(code, format!("expected {expected}, found {found}"))
     }
 
-    /// The text as it was typed, unless this is a list or a map. It records nothing.
+    /// Returns the text as typed, or `None` for a list or a map. Records no error.
     pub fn scalar(self) -> Option<&'t str> {
         match &self.item().data {
             Data::Scalar { text, .. } => Some(text),
@@ -136,7 +140,8 @@ impl<'t> Node<'t> {
         matches!(self.item().data, Data::Map(_))
     }
 
-    /// The members of a list. One value stands for a list of one, and null for an empty list.
+    /// Returns the members of a list. A single value counts as a list of one, and null as an empty
+    /// list.
     pub fn items(self) -> Vec<Self> {
         match &self.item().data {
             Data::List(members) => members.iter().map(|member| self.at(*member)).collect(),
@@ -145,12 +150,14 @@ impl<'t> Node<'t> {
         }
     }
 
-    /// Reads every one of [`Node::items`], also those after a bad one.
+    /// Reads each of [`Node::items`], continuing after an error so that all are reported. Returns
+    /// `None` if any failed.
     pub fn list<T>(self, read: impl FnMut(Self) -> Option<T>) -> Option<Vec<T>> {
         self.items().into_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// The keys and values of a map, as they are written. Null stands for an empty map.
+    /// Iterates over a map's entries as (key text, key, value), repeated keys included. Yields
+    /// nothing for other values, and records no error.
     pub(crate) fn pairs(self) -> impl Iterator<Item = (&'t str, Self, Self)> {
         let entries = match &self.item().data {
             Data::Map(entries) => entries.as_slice(),
@@ -161,7 +168,7 @@ impl<'t> Node<'t> {
         })
     }
 
-    /// A map whose keys are the author's own: each key's text, the key, and its value.
+    /// Reads a map with arbitrary keys as (key text, key, value), and reports repeated keys.
     pub fn entries(self) -> Option<Vec<(&'t str, Self, Self)>> {
         if !self.is_map() && !self.is_null() {
             return self.expected("a map of names and values");
@@ -177,14 +184,15 @@ impl<'t> Node<'t> {
         self.error("repeated_key", format!("the key {} is repeated; keep one", quote(name)));
     }
 
-    /// The value under a key, in any letter case. It records nothing.
+    /// Returns the value under a key, matched in any letter case. Records no error.
     pub fn child(self, name: &str) -> Option<Self> {
         let exact = self.pairs().find(|(key, ..)| *key == name);
         let found = exact.or_else(|| self.pairs().find(|(key, ..)| key.eq_ignore_ascii_case(name)));
         found.map(|(_, _, value)| value)
     }
 
-    /// The deepest value that exists along a path such as `regular_hours[0].hours`.
+    /// Follows a path such as `regular_hours[0].hours` as far as it exists, and returns the last
+    /// value reached.
     pub fn descend(self, path: &str) -> Self {
         let mut node = self;
         for part in path.split(['.', '[', ']']).filter(|part| !part.is_empty()) {
@@ -197,7 +205,7 @@ impl<'t> Node<'t> {
         node
     }
 
-    /// The value with YAML 1.2's types.
+    /// Converts the value to JSON, typing unquoted scalars as YAML 1.2 does.
     pub fn json(self) -> Value {
         match &self.item().data {
             Data::Scalar { text, quoted: true } => text.as_str().into(),
@@ -215,7 +223,7 @@ impl<'t> Node<'t> {
         }
     }
 
-    /// Calls `visit` with every scalar inside this value, keys aside.
+    /// Calls `visit` with every scalar inside this value, except keys.
     pub fn each_scalar(self, visit: &mut impl FnMut(Self, &'t str)) {
         match &self.item().data {
             Data::Scalar { text, .. } => visit(self, text),
@@ -225,7 +233,8 @@ impl<'t> Node<'t> {
     }
 }
 
-/// Digits that a number would lose, as in `00100` or a very long account number, stay text.
+/// Parses a number. Returns `None` if that would lose digits, as in `00100` or a very long account
+/// number, so that those stay text.
 fn number(text: &str) -> Option<Number> {
     for (prefix, radix) in [("0x", 16), ("0o", 8)] {
         if let Some(digits) = text.strip_prefix(prefix) {

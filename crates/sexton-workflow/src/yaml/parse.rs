@@ -35,6 +35,7 @@ impl<'s> Tree<'s> {
 struct Builder<'s> {
     parser: Parser<'s, StrInput<'s>>,
     tree: Tree<'s>,
+    /// The item for each of the parser's anchor ids.
     anchors: HashMap<usize, usize>,
     aliased_values: usize,
     aliased_bytes: usize,
@@ -111,7 +112,8 @@ impl<'s> Builder<'s> {
         Ok(index)
     }
 
-    /// The next member of a list or a map, if it has one, whose span grows to its closing bracket.
+    /// Returns the first event of the next member of the list or map `of`. At the end, returns
+    /// `None` and extends the span of `of` over its closing bracket, if any.
     fn member(&mut self, of: usize) -> Result<Option<Spanned<'s>>, Problem> {
         let (event, span) = self.next()?;
         if event.is_node() {
@@ -191,6 +193,8 @@ impl<'s> Builder<'s> {
         }
     }
 
+    /// Expands an alias by copying the item `of` and everything in it, within the limits on
+    /// aliases.
     fn copy(&mut self, of: usize, place: Place, depth: usize, at: &Span) -> Result<usize, Problem> {
         const MAX_ALIASED_BYTES: usize = 4 * MAX_BYTES;
         self.aliased_values += 1;
@@ -229,7 +233,8 @@ impl<'s> Builder<'s> {
     }
 }
 
-/// Other tags are refused: dropping the `!` of `run: ! grep ...` would reverse its meaning.
+/// Whether the tag is `!!str`. Tags outside YAML's core schema are refused: ignoring the `!` in
+/// `run: ! grep ...` would reverse the command's meaning.
 fn is_text(tag: &Tag, span: &Span) -> Result<bool, Problem> {
     if tag.is_yaml_core_schema() {
         return Ok(tag.is_yaml_core_schema_tag("str"));

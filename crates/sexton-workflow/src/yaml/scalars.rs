@@ -12,7 +12,7 @@ use crate::problem::{quote, suggest};
 use crate::{Budget, Cost, Usage};
 
 impl<'t> Node<'t> {
-    /// Any single value, as it was typed: `5`, `1.10` and `true` are text where text is wanted.
+    /// Reads any scalar as text, as it was typed, even `5`, `1.10` or `true`.
     pub fn text(self) -> Option<&'t str> {
         match self.scalar() {
             Some(text) if text.contains('\0') => self.expected("text without a NUL character"),
@@ -29,7 +29,7 @@ impl<'t> Node<'t> {
         self.text().map(str::to_owned)
     }
 
-    /// Text that is not blank.
+    /// Reads text that must not be blank.
     pub fn filled(self) -> Option<&'t str> {
         self.text().and_then(|text| match text.trim() {
             "" => self.expected("some text"),
@@ -37,7 +37,7 @@ impl<'t> Node<'t> {
         })
     }
 
-    /// One line for people to read, of at most `most` characters.
+    /// Reads a label: one line of at most `most` characters.
     pub fn label(self, most: usize) -> Option<String> {
         let text = self.filled()?.trim();
         let length = text.chars().count();
@@ -78,7 +78,7 @@ impl<'t> Node<'t> {
     /// The keys of a budget or an allowance.
     pub const USAGE_KEYS: &'static [&'static str] = &["input_tokens", "output_tokens", "cost"];
 
-    /// One of a few words, in any letter case, with `-` or a space for `_`.
+    /// Reads one of the named options. Letter case is ignored, and `-` or a space may replace `_`.
     pub fn option<T: Clone>(self, options: &[(&str, T)]) -> Option<T> {
         let text = self.text()?;
         let wanted = text.trim().replace(['-', ' '], "_");
@@ -99,7 +99,7 @@ impl<'t> Node<'t> {
         self.parse().map(|moment: Moment| moment.first_instant(zone))
     }
 
-    /// Any of the time library's values: a zone, a cron expression, days of the week, ...
+    /// Parses a `sexton-time` value, such as a zone or a cron expression.
     pub fn parse<T: FromStr<Err = sexton_time::Error>>(self) -> Option<T> {
         self.parse_with(str::parse)
     }
@@ -112,14 +112,14 @@ impl<'t> Node<'t> {
         parse(text).map_err(|error| self.report([error])).ok()
     }
 
-    /// Records the time library's errors, whose paths start at this value.
+    /// Records errors from `sexton-time`, whose paths are relative to this value.
     pub fn report(self, errors: impl IntoIterator<Item = sexton_time::Error>) {
         for error in errors {
             self.descend(&error.path).error(error.code, error.message);
         }
     }
 
-    /// Records the time library's warnings, whose paths start at this value.
+    /// Records warnings from `sexton-time`, whose paths are relative to this value.
     pub fn report_warnings(self, warnings: Vec<sexton_time::Warning>) {
         for warning in warnings {
             self.descend(&warning.path).warn(warning.code, warning.message);

@@ -1,4 +1,4 @@
-//! Says what a syntax error means to the person who typed it.
+//! Rewrites YAML syntax errors as advice about what to change.
 
 use granit_parser::{ErrorKind, Marker, ScanError};
 
@@ -20,7 +20,8 @@ pub fn too_deep() -> String {
     format!("lists and maps are nested deeper than the limit of {MAX_DEPTH}")
 }
 
-/// What is wrong with unquoted text that is valid YAML, and surely not what was meant.
+/// Returns an error for unquoted text that is valid YAML but surely a mistake: curly quotes, or a
+/// no-break space used as a separator.
 pub fn mistyped(text: &str) -> Option<String> {
     if text.starts_with('\u{a0}') || text.starts_with("-\u{a0}") || text.contains(":\u{a0}") {
         return Some(NO_BREAK_SPACE.to_owned());

@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use super::MAX_BYTES;
 use crate::{Problem, Problems};
 
-/// Reads a document, but no more of it than [`decode`] needs to refuse one that is too large.
+/// Reads at most one byte more than [`MAX_BYTES`], which is enough for [`decode`] to refuse a
+/// larger file.
 pub fn read_bytes(from: impl Read) -> io::Result<Vec<u8>> {
     read_bytes_up_to(from, MAX_BYTES)
 }
@@ -17,7 +18,8 @@ pub fn read_bytes_up_to(from: impl Read, most: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A file's text. A lone CR becomes LF, so that every reader may split it with [`str::lines`].
+/// Checks a file's size and decodes it. A lone CR becomes LF, so that [`str::lines`] splits every
+/// line.
 pub fn decode(bytes: &[u8]) -> Result<String, Problems> {
     decode_up_to(bytes, MAX_BYTES)
 }
@@ -29,7 +31,7 @@ pub fn decode_up_to(bytes: &[u8], most: usize) -> Result<String, Problems> {
     Ok(text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n"))
 }
 
-/// UTF-8, or UTF-16 with its byte order mark, with every character as it is.
+/// Decodes UTF-8, or UTF-16 with a byte order mark, leaving line endings as they are.
 pub fn decode_exactly(bytes: &[u8]) -> Result<String, Problems> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     match text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {

@@ -1,6 +1,6 @@
 use sexton_workflow::{CalendarOptions, decode_calendar, read_calendar};
 
-/// The days with their names, and the lines that have a warning.
+/// Returns the calendar's days with their names, and the line numbers of its warnings.
 fn read(text: &str, options: CalendarOptions) -> Result<(String, Vec<u32>), String> {
     let text = decode_calendar(text.as_bytes()).unwrap();
     let (calendar, warnings) =

@@ -19,7 +19,7 @@ fn workflows(text: &str) -> Vec<Workflow> {
     imported(text).workflows.iter().map(|it| valid(&it.text).workflow).collect()
 }
 
-/// What each entry prints when its step's shell runs it.
+/// Runs each imported step in its shell, and returns what each prints.
 fn printed(text: &str) -> Vec<String> {
     let run = |workflow: Workflow| {
         let step = &workflow.steps[0];

@@ -6,7 +6,7 @@ use sexton_workflow::{is_workflow_file, json_schema, read, validate, yaml};
 
 use crate::context;
 
-/// The fenced `yaml` blocks that have a top-level `steps:` and are no scenario.
+/// Finds the fenced `yaml` blocks that have a top-level `steps:` and are not scenarios.
 fn workflows_in(page: &str) -> impl Iterator<Item = &str> {
     let blocks = page.split("\n```yaml\n").skip(1).filter_map(|rest| rest.split("\n```").next());
     let has = |block: &str, key| block.lines().any(|line| line.starts_with(key));

@@ -6,7 +6,7 @@ fn errors(text: &str) -> Vec<Problem> {
     read(text, &context()).expect_err(text).0
 }
 
-/// Each row is a file, the line and path of its only error, and words of the message.
+/// Each row has a file's text, the line and path of its only error, and part of the message.
 #[track_caller]
 fn each_has_one_error(rows: &[(&str, u32, &str, &str)]) {
     let wrong = rows.iter().filter_map(|&(text, line, path, words)| {

@@ -1,4 +1,4 @@
-//! Telling attempts at a workflow from other files.
+//! Tests which files count as meant to be workflows.
 
 use sexton_workflow::is_meant_as_workflow;
 

@@ -1,4 +1,7 @@
-//! The days of one event. All of its times are read on the clocks that its start is on.
+//! Expands one event into the days that it touches.
+//!
+//! Every time in the event is first converted to the [`TimeBasis`] of its `DTSTART`, so that
+//! exceptions are compared with occurrences in a single zone.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -18,13 +21,14 @@ use crate::{
     text::quoted,
 };
 
-/// Reading an exception costs about as much as searching this many days.
+/// What one exception adds to the [`WorkCounter`]: it costs about as much as searching this many
+/// days.
 const EXCEPTION_WORK: Day = 50;
 
 pub struct Event<'f> {
     pub component: &'f Component,
     pub uid: Option<&'f str>,
-    /// Its `RECURRENCE-ID`.
+    /// The `RECURRENCE-ID`, if this event replaces one occurrence of a series.
     pub replaces: Option<&'f Property>,
     pub is_cancelled: bool,
 }
@@ -41,7 +45,7 @@ impl<'f> Event<'f> {
     }
 }
 
-/// The clocks that a date or a time is on.
+/// What a date or a time is relative to.
 #[derive(Clone, Copy, PartialEq)]
 enum TimeBasis<'f> {
     /// A date, which is the same everywhere.
@@ -70,8 +74,9 @@ struct Occurrence {
 
 pub struct Reader<'f> {
     zones: Zones<'f>,
-    /// The zone that the user gave, which comes before the file's `X-WR-TIMEZONE`.
+    /// The zone that the user gave. It takes precedence over `own`.
     given: Option<&'f Zone>,
+    /// The file's `X-WR-TIMEZONE`.
     own: Option<&'f str>,
     pub work: WorkCounter,
 }
@@ -81,7 +86,7 @@ impl<'f> Reader<'f> {
         Self { zones, given, own, work: WorkCounter::default() }
     }
 
-    /// The first and last day of each occurrence, less those that `exceptions` stand in for.
+    /// Returns the first and last day of each occurrence, except those that `exceptions` replace.
     pub fn day_ranges(
         &self,
         event: &Event,
@@ -118,7 +123,8 @@ impl<'f> Reader<'f> {
                 left_out.insert(day_of(self.local(listed, item, basis)?.date()));
             }
         }
-        // From each of these days on, occurrences are moved by so much, or cancelled.
+        // `RANGE=THISANDFUTURE`: from each of these days on, occurrences get an offset and a new
+        // length, or are cancelled (`None`).
         let mut changes = BTreeMap::new();
         self.work.spend(exceptions.len() as Day * EXCEPTION_WORK, component.line)?;
         for (exception, id) in exceptions.iter().filter_map(|it| Some((it, it.replaces?))) {
@@ -146,7 +152,7 @@ impl<'f> Reader<'f> {
         Ok(day_ranges)
     }
 
-    /// The first and last day that an occurrence touches. Its end is exclusive.
+    /// Returns the first and last day that an occurrence touches. An event's end is exclusive.
     fn days(&self, it: Occurrence, basis: TimeBasis) -> Result<(Day, Day), IcsError> {
         let last = it.start.saturating_add(it.length - SignedDuration::from_secs(1)).max(it.start);
         let mut ends = [it.start, last];
@@ -158,6 +164,7 @@ impl<'f> Reader<'f> {
         Ok((day_of(ends[0].date()), day_of(ends[1].date())))
     }
 
+    /// Returns the occurrence that the event's own `DTSTART` and `DTEND` or `DURATION` give.
     fn first(&self, event: &Component, basis: TimeBasis) -> Result<Occurrence, IcsError> {
         let start = start_of(event)?;
         let start = self.local(start, &start.value, basis)?;
@@ -169,7 +176,7 @@ impl<'f> Reader<'f> {
         Ok(Occurrence { start, length })
     }
 
-    /// An `RDATE`: a date, a time, or a period with a length of its own.
+    /// Reads one item of an `RDATE`: a date, a time, or a period with its own length.
     fn rdate(
         &self,
         listed: &Property,
@@ -193,7 +200,7 @@ impl<'f> Reader<'f> {
         Ok(Occurrence { start, length })
     }
 
-    /// One of a property's times, on the given clocks.
+    /// Parses a date or time of `property`, and converts it to the basis `to`.
     fn local(&self, property: &Property, text: &str, to: TimeBasis) -> Result<DateTime, IcsError> {
         let moment = moment(property, text)?;
         self.convert(moment.local(&Zone::utc()), TimeBasis::of(property, moment), to, property)
@@ -211,7 +218,7 @@ impl<'f> Reader<'f> {
             _ if from == to => Ok(local),
             (TimeBasis::Date | TimeBasis::Floating, _) => Ok(local),
             (TimeBasis::Zone(_), TimeBasis::Date | TimeBasis::Floating) => Ok(local),
-            // This is how exporters turn a whole day's date into a time.
+            // Exporters write an all-day date as 00:00:00 or 23:59:59 in UTC. Keep that date.
             (TimeBasis::Utc, TimeBasis::Date) if is_day_edge => Ok(local),
             _ => Ok(self.offsets(from, property)?.convert(local, &self.offsets(to, property)?)),
         }
@@ -237,7 +244,7 @@ impl<'f> Reader<'f> {
         }
     }
 
-    /// The zone of the calendar as a whole.
+    /// Returns the zone that the user gave, else the file's `X-WR-TIMEZONE`.
     fn calendar_zone(&self) -> Result<Option<Offsets<'_>>, IcsError> {
         match self.given {
             Some(zone) => Ok(Some(Offsets::Known(zone.clone()))),

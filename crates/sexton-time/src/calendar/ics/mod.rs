@@ -1,4 +1,16 @@
-//! Reads the days of an iCalendar file, as Outlook and Google export them.
+//! Reads the days of an iCalendar (`.ics`) file, as Outlook and Google export them.
+//!
+//! `syntax` parses the file, `zones` resolves its time zones, and `event` expands each event. A
+//! *series* is an event that repeats. An *exception* has the series' `UID` and a `RECURRENCE-ID`,
+//! and replaces one of its occurrences.
+//!
+//! - A day is in the result if any part of an event falls on it. Its label is the `SUMMARY` of the
+//!   first such event.
+//! - Cancelled events and outdated revisions are left out.
+//! - Recurrence rules are expanded to the end of 2100.
+//!
+//! The first error refuses the whole file, with a line number: bad syntax, date or rule, a time
+//! that must be converted from an unknown zone, or a file past the limit of bytes, days or work.
 
 mod event;
 mod syntax;
@@ -24,7 +36,7 @@ use syntax::{Component, Property};
 use zones::Zones;
 
 const MAX_BYTES: usize = CustomCalendar::MAX_ICS_BYTES;
-/// The days that all of a file's events may cover or search, overlaps included.
+/// The limit on the days covered or searched, summed over all of a file's events.
 const MAX_WORK: i64 = 20_000_000;
 const HORIZON: Date = date(2100, 12, 31);
 
@@ -32,7 +44,7 @@ const HORIZON: Date = date(2100, 12, 31);
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
 pub struct IcsError {
-    /// Counted from 1.
+    /// The line of the error, counted from 1.
     pub line: u32,
     /// As [`Error::code`].
     pub code: &'static str,
@@ -62,7 +74,7 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
     }
     let events = latest_revisions(events);
 
-    // An event with a RECURRENCE-ID stands in for an occurrence of the series with its UID.
+    // For each UID: whether the series is cancelled, and its exceptions.
     let mut by_uid: HashMap<&str, (bool, Vec<&Event>)> = HashMap::new();
     for event in &events {
         let Some(uid) = event.uid else { continue };
@@ -93,9 +105,9 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
     Ok(days)
 }
 
-/// Leaves out the events that a later form replaces: one with a higher `SEQUENCE`, else a later
-/// stamp. Some exporters give every event one `UID`, so a stamp decides only between events of
-/// the same name and year.
+/// Keeps only the latest revision of each event: the highest `SEQUENCE`, then the latest
+/// `LAST-MODIFIED` or `DTSTAMP`. Some exporters give every event the same `UID`, so timestamps are
+/// compared only between events with the same name and year.
 fn latest_revisions<'f>(mut events: Vec<Event<'f>>) -> Vec<Event<'f>> {
     fn keep_highest<'f, K: Hash + Eq, R: Ord + Copy>(
         events: &mut Vec<Event<'f>>,
@@ -125,14 +137,14 @@ fn latest_revisions<'f>(mut events: Vec<Event<'f>>) -> Vec<Event<'f>> {
     events
 }
 
-/// One of a property's dates or times.
+/// Parses one date or time in the value of `property`.
 fn moment(property: &Property, text: &str) -> Result<Moment, IcsError> {
     let tidy = text.trim().replace(['-', ':'], "").to_ascii_uppercase();
     parse_ical_moment(&tidy)
         .ok_or_else(|| property.refuse(format!("{} is not a date", quoted(text))))
 }
 
-/// Counts the days that have been searched or covered, to refuse a file that would take long.
+/// Counts the days searched or covered so far, to refuse a file that would take too long.
 #[derive(Default)]
 struct WorkCounter(Cell<i64>);
 
@@ -145,7 +157,8 @@ impl WorkCounter {
         Ok(())
     }
 
-    /// The days of a rule. `to_local` moves an `UNTIL` in UTC to the clocks that `start` is on.
+    /// Lists the days of an `RRULE` or `EXRULE`. `to_local` converts an `UNTIL` in UTC to the zone
+    /// of `start`.
     fn expand_rule(
         &self,
         property: &Property,
@@ -153,7 +166,7 @@ impl WorkCounter {
         to_local: impl FnOnce(DateTime) -> Result<DateTime, IcsError>,
     ) -> Result<Vec<Day>, IcsError> {
         let text = property.value.to_ascii_uppercase();
-        // Exporters add empty parts and their own, and write "for ever" as the year 9999.
+        // Exporters add empty parts and `X-` parts, and write "for ever" as the year 9999.
         let says_nothing = |part: &&str| {
             ["X-", "UNTIL=9", "RSCALE=GREGORIAN"].iter().any(|start| part.starts_with(start))
                 || part.is_empty()
@@ -175,7 +188,7 @@ impl WorkCounter {
             days.push(day);
             None::<()>
         });
-        // A COUNT that is never reached has been searched for to the end.
+        // If COUNT was never reached, the search ran all the way to the horizon.
         let fell_short = rule.parts.count.is_some_and(|count| days.len() < count as usize);
         let searched = if fell_short { day_of(HORIZON) } else { series.last_day() };
         self.spend(searched.min(day_of(HORIZON)) - first, property.line)?;

@@ -5,12 +5,12 @@ use icalendar::parser;
 use super::{IcsError, refuse};
 use crate::text::quoted;
 
-/// Real files nest three deep.
+/// The limit on nested components. Real files nest three deep.
 const DEEPEST: usize = 8;
 
 #[derive(Default)]
 pub struct Component {
-    /// In upper case, as a property's name is.
+    /// In upper case, like a property's name.
     pub name: String,
     pub line: u32,
     pub properties: Vec<Property>,
@@ -20,9 +20,9 @@ pub struct Component {
 pub struct Property {
     pub name: String,
     pub line: u32,
-    /// Never empty: exporters write `RRULE:` and `DTEND:` for none.
+    /// Never empty. Exporters write a bare `RRULE:` or `DTEND:` to mean none, so those are dropped.
     pub value: String,
-    /// Its `TZID`.
+    /// The `TZID` parameter.
     pub zone: Option<String>,
     /// Whether it has `RANGE=THISANDFUTURE`.
     pub and_later: bool,
@@ -47,7 +47,7 @@ impl Component {
 }
 
 impl Property {
-    /// The members of a value that is a list.
+    /// Splits a comma-separated value.
     pub fn items(&self) -> impl Iterator<Item = &str> {
         self.value.split(',').map(str::trim).filter(|item| !item.is_empty())
     }
@@ -57,7 +57,7 @@ impl Property {
     }
 }
 
-/// The calendars of a file: usually one.
+/// Parses a file into its `VCALENDAR` components. There is usually one.
 pub fn parse(text: &str) -> Result<Vec<Component>, IcsError> {
     let unpaired =
         |line| refuse(line, "its BEGIN and END lines do not pair up; it may have been cut short");
@@ -90,7 +90,7 @@ pub fn parse(text: &str) -> Result<Vec<Component>, IcsError> {
     }
 }
 
-/// The lines that are not blank, each joined with its continuations.
+/// Returns the non-blank lines with their numbers, each joined with its continuation lines.
 fn unfold(text: &str) -> Vec<(u32, String)> {
     let mut lines: Vec<(u32, String)> = Vec::new();
     let text = text.trim_start_matches('\u{feff}');
@@ -106,7 +106,7 @@ fn unfold(text: &str) -> Vec<(u32, String)> {
 }
 
 fn property(line: u32, text: &str) -> Result<Property, IcsError> {
-    // The library also takes a name alone, and then ignores the rest of the line.
+    // The parser accepts a name with no `:` after it, and ignores the rest of the line.
     let is_whole = |it: &parser::Property| {
         let after_name = text.strip_prefix(it.name.as_str()).unwrap_or_default();
         after_name.starts_with([':', ';']) && after_name.contains(':')
@@ -119,7 +119,8 @@ fn property(line: u32, text: &str) -> Result<Property, IcsError> {
         Some(found?.val.as_ref()?.as_str())
     };
     let (mut zone, mut value) = (parameter("TZID").map(str::to_owned), parsed.val.as_str());
-    // Some exporters leave `TZID=(UTC+02:00) Helsinki` unquoted, so the value began too early.
+    // Some exporters leave `TZID=(UTC+02:00) Helsinki` unquoted, so the parser splits at the colon
+    // inside the zone's name.
     if let Some((zone, (more, time))) = zone.as_mut().zip(value.rsplit_once(':'))
         && zone.contains('(')
         && !zone.contains(')')

@@ -36,8 +36,9 @@ impl Offsets<'_> {
         })
     }
 
-    /// The same instant on the clocks of `other`. By RFC 5545, unlike in a schedule, a time that
-    /// the clocks skip is read with the offset from before the change.
+    /// Converts a local time in this zone to the local time in `other`. A time that a clock change
+    /// skips is read with the offset from before the change, as RFC 5545 says. Schedules follow a
+    /// different rule.
     pub fn convert(&self, local: DateTime, other: &Self) -> DateTime {
         let wall = seconds(local);
         let [before, after] = [-1, 1].map(|days| self.at(wall + days * Second::from(DAY)));
@@ -47,12 +48,12 @@ impl Offsets<'_> {
     }
 }
 
-/// A clock reading as seconds since 1970.
+/// Returns a local time as seconds since 1970, as if it were in UTC.
 fn seconds(local: DateTime) -> Second {
     midnight(day_of(local.date())) + Second::from(wall_of(local.time()))
 }
 
-/// A file's `VTIMEZONE`s by their `TZID`. Each is worked out when a time first needs converting.
+/// A file's `VTIMEZONE`s by `TZID`. Each one's offset changes are computed on first use.
 pub struct Zones<'f>(HashMap<&'f str, (&'f Component, OnceCell<Changes>)>);
 
 impl<'f> Zones<'f> {
@@ -66,10 +67,10 @@ impl<'f> Zones<'f> {
         self.0.keys().next().copied().filter(|_| self.0.len() == 1)
     }
 
-    /// An IANA zone, else the file's own definition, else the zone that Windows has by that name.
+    /// Looks `name` up as an IANA zone, then among the file's definitions, then as a Windows zone.
     pub fn find(&self, name: &str, work: &WorkCounter) -> Result<Option<Offsets<'_>>, IcsError> {
         let defined = self.0.get(name);
-        // As in `/mozilla.org/20050126_1/Europe/Helsinki`.
+        // The IANA name may have a prefix, as in `/mozilla.org/20050126_1/Europe/Helsinki`.
         let endings = name.rmatch_indices('/').take(3).map(|(at, _)| &name[at + 1..]);
         let mut names = [name].into_iter().chain(endings.filter(|it| it.contains('/')));
         if let Some(zone) = names.find_map(crate::zone::find) {
@@ -97,7 +98,7 @@ fn changes(definition: &Component, work: &WorkCounter) -> Result<Changes, IcsErr
             continue;
         };
         let (from, to) = (offset(from)?, offset(to)?);
-        // Outlook starts its rules in 1601.
+        // Outlook starts its rules in 1601, before the first year that we support.
         let onset = |property: &Property, text: &str| {
             let recent = text.get(4..).filter(|_| text < "1900").map(|rest| format!("1900{rest}"));
             Ok(moment(property, recent.as_deref().unwrap_or(text))?.local(&Zone::utc()))

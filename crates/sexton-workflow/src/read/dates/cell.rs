@@ -1,4 +1,4 @@
-//! One cell of a list: a date or a range, which may go on with a name.
+//! Parses one cell: a date or a range of dates, optionally followed by a name.
 
 use jiff::civil::{Date, Time};
 use sexton_time::{DateHints, DateOrder, Moment, Zone, leading_date, parse_time};
@@ -12,12 +12,12 @@ const RANGE_WORDS: [&str; 6] = ["to ", "until ", "through ", "thru ", "till ", "
 #[derive(Clone, Copy, Default)]
 pub struct Reader<'a> {
     pub hints: DateHints,
-    /// In which a time in UTC gets its date.
+    /// The zone in which a UTC time is converted to a date.
     pub zone: Option<&'a Zone>,
 }
 
 impl Reader<'_> {
-    /// `None` if the text does not start with a date.
+    /// Parses a cell. Returns `None` if it does not start with a date.
     pub fn read(self, text: &str) -> Result<Option<DateRange>, String> {
         let Some((first, rest)) = self.date(text)? else { return Ok(None) };
         let end = after_range_sign(rest).map(|after| self.date(after)).transpose()?.flatten();
@@ -42,7 +42,8 @@ impl Reader<'_> {
             .map(Some)
     }
 
-    /// A date, and the text after it and after the time of day that an export adds.
+    /// Parses a leading date, skips any time of day after it, and returns the date and the
+    /// remaining text.
     fn date(self, text: &str) -> Result<Option<(Date, &str)>, String> {
         let text = without_bullet(text);
         let found = leading_date(text, self.hints).map_err(|error| error.message)?;
@@ -52,7 +53,8 @@ impl Reader<'_> {
             let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
             let time = word.trim_end_matches([',', ':']);
             match format!("{date} {}", time.trim_start_matches('T')).parse() {
-                // Programs write a local midnight in UTC, which is then often the day before.
+                // Exports often write local midnight in UTC, which may fall on the day before.
+                // Convert it, unless it is exactly midnight UTC, which means the date as written.
                 Ok(Moment::Instant(at)) if time.ends_with('Z') => {
                     let is_bare_date = Zone::utc().local(at).time() == Time::midnight();
                     date =
@@ -67,7 +69,7 @@ impl Reader<'_> {
     }
 }
 
-/// A wrong date counts too.
+/// Whether the text starts with something shaped like a date, even an invalid or ambiguous one.
 pub fn starts_with_date(text: &str) -> bool {
     !matches!(leading_date(without_bullet(text), DateHints::default()), Ok(None))
 }
@@ -84,26 +86,28 @@ fn after_range_sign(text: &str) -> Option<&str> {
     sign.map(|sign| text[sign.len()..].trim_start())
 }
 
-/// The text from each word on.
+/// Iterates over the suffixes of `text` that start at a word.
 fn tails(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.match_indices(|it: char| it.is_whitespace() || ":(=".contains(it));
     let later = starts.map(|(at, sign)| &text[at + sign.len()..]);
     [text].into_iter().chain(later).filter(|tail| tail.starts_with(char::is_alphanumeric))
 }
 
-/// The orders that the dates anywhere in a text prove.
+/// Returns the order of day and month for each date in `text` that allows only one, such as
+/// `24/12/2027`.
 pub fn orders(text: &str) -> impl Iterator<Item = DateOrder> {
     tails(text).filter_map(|tail| leading_date(tail, DateHints::default()).ok()??.proves)
 }
 
-/// The text before its first date, and the text from there on.
+/// Splits `text` just before its first date.
 pub fn split_at_date(text: &str) -> Option<(&str, &str)> {
     tails(text)
         .find(|tail| starts_with_date(tail))
         .map(|tail| (&text[..text.len() - tail.len()], tail))
 }
 
-/// Whether a text that is no date was meant as one, as `24 Dec` and `24. Dezember 2027` were.
+/// Whether text seems meant as a date, even if it does not parse, like `24 Dec` or
+/// `24. Dezember 2027`.
 pub fn looks_like_date(text: &str) -> bool {
     let text = without_bullet(text);
     let numbers: Vec<&str> =

@@ -1,6 +1,16 @@
-//! A company's own calendar, from a list of dates as people type or export it.
+//! Reads a company's own calendar from a list of dates, as people type or export it.
 //!
-//! Lines, tables and YAML or JSON all become rows of cells, which are then read in one way.
+//! `table` (plain lines and CSV) and `tree` (YAML and JSON) both produce *rows* of *cells*, which
+//! `row` turns into date ranges. A cell's *title* is its column's header, or its key in a map. A
+//! *remark* is a row that is not data, such as a heading or a footer. A *division* is one of
+//! several lists in a file, such as one for each region. An `.ics` file goes to `sexton-time`.
+//!
+//! - Day and month are never guessed. `03/04/2027` is refused unless other dates in the file prove
+//!   the order.
+//! - A remark is left out with a warning. Headers and comments are skipped without one.
+//! - A row that is invalid or ambiguous is an error at its line, and any error refuses the whole
+//!   file.
+//! - A list with no dates is refused, unless it is exactly `[]`.
 
 mod cell;
 mod row;
@@ -17,13 +27,13 @@ use crate::{Problem, Problems, yaml};
 
 /// The largest file of any kind that [`read_calendar`] takes.
 pub const MAX_CALENDAR_BYTES: usize = CustomCalendar::MAX_ICS_BYTES;
-/// The longest range in a list, so that a slip in a year does not block a decade.
+/// The longest range allowed, so that a mistyped year does not block a decade.
 const MAX_RANGE_DAYS: i32 = 366;
 
-/// What a calendar's file leaves to the user.
+/// Choices that the user makes when importing a calendar.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CalendarOptions<'a> {
-    /// The zone in which times in UTC get their dates.
+    /// The zone in which UTC times are converted to dates.
     pub zone: Option<&'a Zone>,
     /// Which list to take, from a file that has one for each of several regions.
     pub division: Option<&'a str>,
@@ -52,7 +62,8 @@ impl DateRange {
 
 /// The text of a calendar's file.
 pub fn decode_calendar(bytes: &[u8]) -> Result<String, Problems> {
-    // RFC 5545 lets a line be folded in the middle of a character, whose end is moved back here.
+    // RFC 5545 allows a line to be folded inside a UTF-8 character. Move the character's remaining
+    // bytes in front of the fold, so that the text decodes.
     let mut bytes = bytes.to_vec();
     for at in 1..bytes.len().saturating_sub(2) {
         if matches!(bytes[at - 1..], [0x80..=0xFF, b'\r', b'\n', b' ' | b'\t', 0x80..0xC0, ..]) {
@@ -62,8 +73,8 @@ pub fn decode_calendar(bytes: &[u8]) -> Result<String, Problems> {
     yaml::decode_up_to(&bytes, MAX_CALENDAR_BYTES)
 }
 
-/// Reads a calendar from lines or a table of dates, YAML or JSON, or an `.ics` file. Its warnings
-/// name what was left out.
+/// Reads a calendar from lines or a table of dates, YAML, JSON or an `.ics` file. Also returns
+/// warnings about lines that were left out.
 pub fn read_calendar(
     name: &str,
     text: &str,
@@ -88,7 +99,7 @@ pub fn read_calendar(
         true => tree::rows(text, options)?,
         false => (table::rows(text), unused_division(options).into_iter().collect()),
     };
-    // This is how a calendar is emptied on purpose.
+    // `[]` empties a calendar on purpose. Any other list without dates is an error.
     let entries =
         if first == "[]" { Vec::new() } else { row::entries(&rows, options.zone, &mut warnings)? };
     let days = entries.iter().flat_map(|entry| {
@@ -101,7 +112,7 @@ pub fn read_calendar(
     Ok((calendar, warnings))
 }
 
-/// The fence of a Markdown code block counts as one.
+/// Whether a line is a comment, or the fence of a Markdown code block.
 fn is_comment(line: &str) -> bool {
     ["#", "//", "```"].iter().any(|start| line.trim_start().starts_with(start))
 }

@@ -1,4 +1,4 @@
-//! What the dates in a row mean, by the titles of their columns.
+//! Turns rows into date ranges, using the titles of their columns.
 
 use sexton_time::{DateHints, DateOrder, Zone, parse_time, parse_weekday};
 
@@ -13,7 +13,7 @@ pub struct Row {
     pub line: u32,
     pub column: u32,
     pub cells: Vec<Cell>,
-    /// Whether it is a title or a footer, which is left out with a warning.
+    /// Whether the row is a heading or a footer, which is left out with a warning.
     pub is_remark: bool,
 }
 
@@ -22,7 +22,8 @@ pub struct Cell {
     pub text: String,
 }
 
-/// The entries of all rows. A list whose dates prove one order of day and month is read in it.
+/// Reads the date ranges of all rows. If the unambiguous dates agree on the order of day and month,
+/// that order is used for the rest.
 pub fn entries(
     rows: &[Row],
     zone: Option<&Zone>,
@@ -131,7 +132,7 @@ impl Row {
         }
     }
 
-    /// Each date by itself, under its own name if it has one.
+    /// Treats each dated cell as a separate entry, under its own name if it has one, else `name`.
     fn days(dated: &[(&Title, DateRange)], name: &str) -> Result<Vec<DateRange>, String> {
         let named = |(_, it): &(_, DateRange)| {
             let is_own = name.is_empty() || !(it.name.is_empty() || it.name.starts_with('('));
@@ -149,7 +150,7 @@ impl Row {
     }
 }
 
-/// Whether a cell that is no date should have been one. If not, a range would lose its end.
+/// Whether a cell that did not parse was meant as a date. Ignoring it could cut a range short.
 fn is_wrong_date(title: &Title, text: &str) -> bool {
     let is_none = !text.contains(char::is_alphanumeric)
         || ["null", "none", "n/a", "na"].iter().any(|word| word.eq_ignore_ascii_case(text));
@@ -157,7 +158,8 @@ fn is_wrong_date(title: &Title, text: &str) -> bool {
     (title.is_end && title.is_date && !is_none) || (may_be_date && cell::looks_like_date(text))
 }
 
-/// Whether two cells give a holiday for two years: by their titles, or as the same day of each.
+/// Whether two cells are one holiday in two years rather than a range, judging by their titles or
+/// by their having the same day and month.
 fn are_in_two_years(
     (one, first): &(&Title, DateRange),
     (other, second): &(&Title, DateRange),
@@ -171,7 +173,7 @@ fn are_in_two_years(
         && (has_years || is_same_day || (one.is_extra_day && other.is_extra_day))
 }
 
-/// Whether it is a date of this century as a spreadsheet counts them.
+/// Whether the text is a spreadsheet's serial number for a date in this century.
 pub fn is_serial_number(text: &str) -> bool {
     text.parse::<f64>().is_ok_and(|days| (36_526.0..73_051.0).contains(&days))
 }

@@ -1,4 +1,4 @@
-//! The rows of lines of text, or of a table that a spreadsheet saved.
+//! Splits plain lines, or a table saved by a spreadsheet, into rows.
 
 use super::cell::{self, starts_with_date};
 use super::is_comment;
@@ -11,14 +11,15 @@ struct Line {
     cells: Vec<String>,
 }
 
-/// A header gives its titles to the cells below it, and is no row itself.
+/// Returns the rows of `text`. A header line is not a row: it gives titles to the cells below it.
 pub fn rows(text: &str) -> Vec<Row> {
     let mut lines = lines(text);
     if !lines.iter().flat_map(|line| &line.cells).any(|text| starts_with_date(text)) {
         lines.iter_mut().for_each(Line::split_name_from_date);
     }
     let (mut rows, mut header, mut titles) = (Vec::new(), Vec::new(), Vec::new());
-    // Whether there has been a dated line, and a blank line or a remark since the last one.
+    // `has_begun`: a dated line has been seen. `is_apart`: a blank line or a remark precedes this
+    // line.
     let (mut has_begun, mut is_apart) = (false, false);
     let last_dated = lines.iter().rposition(Line::is_dated).unwrap_or(0);
     for (index, line) in lines.into_iter().enumerate() {
@@ -63,7 +64,7 @@ pub fn rows(text: &str) -> Vec<Row> {
 fn lines(text: &str) -> Vec<Line> {
     let lines_with = |sign: &u8| text.lines().filter(|line| line.as_bytes().contains(sign)).count();
     let delimiter = b",|;\t".iter().copied().max_by_key(lines_with).unwrap_or(b',');
-    // The parser would leave blank lines out of its count.
+    // The CSV parser does not count blank lines, so fill them to keep line numbers right.
     let is_blank = |line: &str| line.trim().is_empty() || is_comment(line);
     let text: Vec<&str> =
         text.lines().map(|line| if is_blank(line) { "-" } else { line }).collect();
@@ -82,7 +83,8 @@ fn lines(text: &str) -> Vec<Line> {
     lines
 }
 
-/// The cells, where the comma of `December 24, 2027` was not the end of one.
+/// Returns a record's cells, rejoining a date such as `December 24, 2027` that was split at its
+/// comma.
 fn rejoined(record: &csv::StringRecord, delimiter: u8) -> Vec<String> {
     let mut cells: Vec<String> = Vec::new();
     for text in record.iter().map(str::trim) {
@@ -106,12 +108,13 @@ impl Line {
         self.cells.iter().map(String::as_str).filter(|text| !text.is_empty())
     }
 
-    /// The first text on the line.
+    /// Returns the first non-empty cell.
     fn label(&self) -> &str {
         self.filled().next().unwrap_or_default()
     }
 
-    /// A heading such as `Closures 2027` is no column.
+    /// Reads the line as a header. A single cell, such as `Closures 2027`, is a heading and gives
+    /// no titles.
     fn titles(&self) -> Vec<Title> {
         let is_heading = self.filled().count() == 1;
         self.cells.iter().filter(|_| !is_heading).map(|text| Title::new(text)).collect()
@@ -126,19 +129,20 @@ impl Line {
             .collect()
     }
 
-    /// For a list of lines like `Christmas Eve: 24 Dec 2027`.
+    /// Splits a line like `Christmas Eve: 24 Dec 2027` into a name cell and a date cell.
     fn split_name_from_date(&mut self) {
         let whole = self.cells.join(", ");
         let Some((name, date)) = cell::split_at_date(&whole) else { return };
         let name = name.trim_matches(|it: char| it.is_whitespace() || "-–—:=(*•".contains(it));
-        // Lines of `from:` and `to:` are not two days.
+        // Leave a `to:` line unsplit, so that it is refused and a range is not read as two single
+        // days.
         if !(Title::new(name).is_end && name.split([' ', '_']).count() <= 2 && whole.contains(':'))
         {
             self.cells = vec![name.to_owned(), date.trim_end_matches(')').to_owned()];
         }
     }
 
-    /// Whether it gives a day, or tries to.
+    /// Whether the line has a date, valid or not, that is not metadata.
     fn is_dated(&self) -> bool {
         let is_date = |text| {
             starts_with_date(text)
@@ -148,7 +152,7 @@ impl Line {
         self.filled().any(is_date) && !self.is_metadata()
     }
 
-    /// As `Last updated: 2027-01-04` is.
+    /// Whether the line is about the list itself, like `Last updated: 2027-01-04`.
     fn is_metadata(&self) -> bool {
         let label = self.label();
         let before_date = cell::split_at_date(label).map_or(label, |(before, _)| before);
@@ -163,7 +167,7 @@ impl Line {
             || matches!(first_word, "total" | "sum" | "source" | "note" | "notes")
     }
 
-    /// A sentence, or a heading with a year.
+    /// Whether the line is a sentence, or a heading with a year.
     fn is_prose(&self) -> bool {
         let label = self.label();
         self.filled().count() == 1

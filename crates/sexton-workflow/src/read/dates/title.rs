@@ -1,6 +1,6 @@
-//! What a column's title, or an item's key, says of the values under it.
+//! Classifies a column's title, or an item's key, by the words in it.
 
-/// The likeliest first.
+/// Words that mark the column of names, the most likely first.
 const NAME_WORDS: [&str; 9] =
     ["name", "holiday", "summary", "subject", "title", "label", "event", "description", "reason"];
 const DATE_WORDS: [&str; 6] = ["date", "datum", "data", "fecha", "from", "start"];
@@ -18,16 +18,17 @@ const METADATA_WORDS: [&str; 12] = [
 
 #[derive(Clone, Copy, Default)]
 pub struct Title {
-    /// The lower it is, the likelier this is the day's name.
+    /// Set if the column may hold the day's name. The lowest rank wins.
     pub name_rank: Option<usize>,
-    /// It says that dates are under it, as `End date` and `to` do but `Applies to` does not.
+    /// The column holds dates: true for `End date` and `to`, but not for `Applies to`.
     pub is_date: bool,
+    /// The title has a word for the end of a range, such as `to` or `until`.
     pub is_end: bool,
-    /// Its date is one more day, as under `Observed` or `Next year`.
+    /// The column's date is a further day to block, as under `Observed` or `Next year`.
     pub is_extra_day: bool,
-    /// Its date is about the list itself, as under `Last updated`.
+    /// The column's date is about the list itself, as under `Last updated`.
     pub is_metadata: bool,
-    /// As in a table that has a column for each year.
+    /// The year in the title, for a table with a column for each year.
     pub year: Option<i16>,
 }
 

@@ -1,4 +1,5 @@
-//! The rows of a YAML or JSON file: a list, or the shapes in which services publish holidays.
+//! Finds the rows in a YAML or JSON file: a plain list, or the shapes that holiday services
+//! publish.
 
 use super::row::{Cell, Row};
 use super::title::Title;
@@ -7,7 +8,8 @@ use crate::problem::{quote, shorten, suggest};
 use crate::yaml::{self, Node};
 use crate::{Problem, Problems};
 
-/// The keys that make a map one item, in lower case and without `_`.
+/// A map with one of these keys is a single holiday. Keys are compared in lower case, without
+/// separators.
 const DATE_KEYS: [&str; 8] =
     ["date", "from", "start", "startdate", "fromdate", "datefrom", "day", "datum"];
 
@@ -28,7 +30,7 @@ pub fn rows(text: &str, options: CalendarOptions) -> Result<(Vec<Row>, Vec<Probl
 }
 
 struct RowFinder<'a> {
-    /// Until it has been found.
+    /// The division that the user chose. Cleared once it is found.
     division: Option<&'a str>,
     rows: Vec<Row>,
 }
@@ -60,7 +62,7 @@ impl RowFinder<'_> {
         members.retain(|(key, _, value)| {
             cell::looks_like_date(key) || has_date_like(*value) || has_date(*value)
         });
-        // What stands beside a list, such as the date of the export, is about the list.
+        // Keys next to a list, such as the date of the export, are metadata and not days.
         if members.iter().any(|(_, _, value)| holds_list(*value)) {
             let beside =
                 members.extract_if(.., |(key, _, value)| !is_date(key) && !holds_list(*value));
@@ -90,7 +92,8 @@ impl RowFinder<'_> {
         self.choose(node, &divisions)
     }
 
-    /// Goes into the division that the user chose, else into the only one, or into each year.
+    /// Descends into the division that the user chose, else into the only one, or into all if they
+    /// are years. Otherwise reports that the user must choose.
     fn choose(&mut self, node: Node, members: &[(&str, Node)]) -> Option<()> {
         let is_chosen = |key: &str| self.division.is_some_and(|it| it.eq_ignore_ascii_case(key));
         if let Some((_, chosen)) = members.iter().find(|(key, _)| is_chosen(key)) {
@@ -115,7 +118,8 @@ impl RowFinder<'_> {
         node.fail("unknown_division", message)
     }
 
-    /// `key` is the item's own in a map, and so its date or its name.
+    /// Adds a row for `item`. `key` is the item's key in its parent map, which is its date or its
+    /// name.
     fn add(&mut self, item: Node, key: Option<&str>) {
         let cell = |title, text: &str| Cell { title, text: text.replace(['\n', '\0'], " ") };
         let mut cells = Vec::new();
@@ -126,7 +130,8 @@ impl RowFinder<'_> {
         }
         let values = item.items().into_iter().filter(|value| !value.is_map());
         cells.extend(values.filter_map(text).map(|it| cell(Title::default(), it)));
-        // As a name, it comes after a key such as `name`, and before any other.
+        // The key goes first, so that it is used as the name unless a cell has a title such as
+        // `name`.
         let own = key.map(|key| cell(Title::default(), key));
         let is_remark = key.is_some_and(|key| Title::new(key).is_metadata && !is_date(key));
         let (line, column) = item.position();
@@ -139,7 +144,7 @@ impl RowFinder<'_> {
     }
 }
 
-/// A value as text. Services wrap a date as `{"iso": ...}`, and a name as `[{"text": ...}]`.
+/// Returns a value's text, unwrapping the `{"iso": ...}` and `[{"text": ...}]` that services use.
 fn text(node: Node<'_>) -> Option<&str> {
     let first =
         *node.items().first().filter(|_| !matches!(node.scalar(), Some("true" | "false")))?;
@@ -150,7 +155,7 @@ fn is_date(text: &str) -> bool {
     cell::split_at_date(text).is_some_and(|(before, _)| before.is_empty())
 }
 
-/// Whether a date is anywhere in it, as a value or a key.
+/// Whether `node` contains a date at any depth, as a value or a key.
 fn has_date(node: Node) -> bool {
     match node.scalar() {
         Some(text) => is_date(text),
@@ -159,7 +164,7 @@ fn has_date(node: Node) -> bool {
     }
 }
 
-/// Whether a list of dates is anywhere in it.
+/// Whether `node` is or contains a list with dates.
 fn holds_list(node: Node) -> bool {
     (node.is_list() && has_date(node)) || node.pairs().any(|(_, _, value)| holds_list(value))
 }
