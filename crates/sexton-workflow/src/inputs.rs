@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::problem::{quote, shorten, suggest};
 use crate::{Problem, Problems, Values, Workflow};
 
-/// Compiled schemas by their text, of which the cache holds this much.
+/// The size of the cache of compiled schemas, measured by their JSON text.
 const CACHED_BYTES: u64 = 4 << 20;
 static COMPILED: LazyLock<Cache<String, Arc<Validator>, ByLength>> =
     LazyLock::new(|| Cache::with_weighter(256, CACHED_BYTES, ByLength));
@@ -24,11 +24,12 @@ impl Weighter<String, Arc<Validator>> for ByLength {
     }
 }
 
-/// References to other documents are refused, and patterns match in linear time.
+/// Compiles a schema, or takes it from the cache. References to other documents are refused, and
+/// patterns match in linear time.
 pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<'static>> {
     COMPILED.get_or_insert_with(&schema.to_string(), || {
-        let mut walk = Walk { root: schema, inside: Vec::new(), values: 0 };
-        walk.measure(schema).map_err(ValidationError::custom)?;
+        let mut size = SchemaSize { root: schema, inside: Vec::new(), values: 0 };
+        size.measure(schema).map_err(ValidationError::custom)?;
         jsonschema::options()
             .offline()
             .should_validate_formats(true)
@@ -38,14 +39,16 @@ pub(crate) fn compile(schema: &Value) -> Result<Arc<Validator>, ValidationError<
     })
 }
 
-/// Measures a schema with its references followed, as the validator's time and stack grow with that.
-struct Walk<'s> {
+/// Measures a schema with its `$ref`s expanded, since the validator's time and stack grow with that
+/// size.
+struct SchemaSize<'s> {
     root: &'s Value,
+    /// The values that enclose the current one, to measure depth and detect recursive references.
     inside: Vec<&'s Value>,
     values: usize,
 }
 
-impl<'s> Walk<'s> {
+impl<'s> SchemaSize<'s> {
     const MAX_VALUES: usize = 100_000;
     const MAX_DEPTH: usize = 128;
 
@@ -84,19 +87,25 @@ impl<'s> Walk<'s> {
 
 /// Checks a value, such as a model's reply, against a schema. Paths start inside the value.
 pub fn validate(schema: &Value, value: &Value) -> Result<(), Problems> {
-    let problems = mismatches(schema, value, "", Show::Values);
+    let problems = mismatches(schema, value, "", Masking::Off);
     if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
 }
 
-/// What a message may say about a value that does not fit.
+/// Whether an error message hides the value that does not fit its schema.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Show {
-    Values,
-    /// The value may hold a secret.
-    Nothing,
+pub(crate) enum Masking {
+    Off,
+    /// Hides the value and the path inside it, which may hold a secret.
+    On,
 }
 
-pub(crate) fn mismatches(schema: &Value, value: &Value, path: &str, show: Show) -> Vec<Problem> {
+/// Returns the first few ways in which `value` breaks `schema`, with paths under `path`.
+pub(crate) fn mismatches(
+    schema: &Value,
+    value: &Value,
+    path: &str,
+    masking: Masking,
+) -> Vec<Problem> {
     const REPORTED: usize = 5;
     let validator = match compile(schema) {
         Ok(validator) => validator,
@@ -106,9 +115,9 @@ pub(crate) fn mismatches(schema: &Value, value: &Value, path: &str, show: Show) 
         return Vec::new();
     }
     let describe = |error: ValidationError| {
-        let (path, shown) = match show {
-            Show::Nothing => (path.to_owned(), "the value".to_owned()),
-            Show::Values => (
+        let (path, shown) = match masking {
+            Masking::On => (path.to_owned(), "the value".to_owned()),
+            Masking::Off => (
                 extend(path, error.instance_path().as_str()),
                 shorten(&error.instance().to_string(), 70),
             ),
@@ -118,7 +127,7 @@ pub(crate) fn mismatches(schema: &Value, value: &Value, path: &str, show: Show) 
     validator.iter_errors(value).take(REPORTED).map(describe).collect()
 }
 
-/// Adds a JSON Pointer to a path, in the path's own notation.
+/// Appends a JSON Pointer such as `/a/0` to a path, as `.a[0]`.
 pub(crate) fn extend(path: &str, pointer: &str) -> String {
     pointer.split('/').skip(1).fold(path.to_owned(), |path, part| {
         let key = shorten(&part.replace("~1", "/").replace("~0", "~"), 70);
@@ -131,13 +140,14 @@ pub(crate) fn extend(path: &str, pointer: &str) -> String {
 }
 
 impl Workflow {
-    /// A run's inputs: those given, with defaults for the rest, each fitting its schema.
+    /// Checks the given inputs against their schemas, and fills in defaults for the rest.
     pub fn fit_inputs(&self, given: &Values) -> Result<Values, Problems> {
-        self.fit_inputs_but(given, |_| false)
+        self.fit_inputs_except(given, |_| false)
     }
 
-    /// Takes on trust the values that `unchecked` picks: templates, before they are rendered.
-    pub(crate) fn fit_inputs_but(
+    /// Like [`Self::fit_inputs`], but does not check values for which `unchecked` is true, such as
+    /// templates that are not yet rendered.
+    pub(crate) fn fit_inputs_except(
         &self,
         given: &Values,
         unchecked: impl Fn(&Value) -> bool,
@@ -157,7 +167,7 @@ impl Workflow {
             match (given.get(name), schema.get("default")) {
                 (Some(value), _) => {
                     if !unchecked(value) {
-                        problems.extend(mismatches(schema, value, &path(), Show::Values));
+                        problems.extend(mismatches(schema, value, &path(), Masking::Off));
                     }
                     fitted.insert(name.clone(), value.clone());
                 }
@@ -185,7 +195,7 @@ pub fn parse_inputs(schemas: &Values, pairs: &[impl AsRef<str>]) -> Result<Value
             return Err(Problem::new("invalid_input", "inputs", message).into());
         };
         let schema = schemas.get(name).unwrap_or(&Value::Bool(true));
-        if values.insert(name.to_owned(), typed(schema, text)).is_some() {
+        if values.insert(name.to_owned(), parse_as(schema, text)).is_some() {
             let message = format!("the input {} is given twice", quote(name));
             return Err(Problem::new("repeated_key", "inputs", message).into());
         }
@@ -193,8 +203,9 @@ pub fn parse_inputs(schemas: &Values, pairs: &[impl AsRef<str>]) -> Result<Value
     Ok(values)
 }
 
-/// The first reading of the text that the schema accepts: as JSON, as it is, or as a list.
-fn typed(schema: &Value, text: &str) -> Value {
+/// Parses command-line text as the type that `schema` asks for: plain text, JSON, or a
+/// comma-separated list.
+fn parse_as(schema: &Value, text: &str) -> Value {
     let kind = schema.get("type").and_then(Value::as_str);
     let json = serde_json::from_str::<Value>(text).ok();
     match (kind, json) {
@@ -203,7 +214,7 @@ fn typed(schema: &Value, text: &str) -> Value {
         (Some("array"), _) if !text.trim_start().starts_with('[') => {
             let item = schema.get("items").unwrap_or(&Value::Bool(true));
             let parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
-            parts.map(|part| typed(item, part)).collect()
+            parts.map(|part| parse_as(item, part)).collect()
         }
         (Some("boolean"), None) => text.to_lowercase().parse().map_or(text.into(), Value::Bool),
         (_, Some(json))

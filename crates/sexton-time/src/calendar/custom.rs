@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The most days that one calendar may hold: every day for more than a century.
-pub(super) const MOST_DAYS: usize = 50_000;
+pub(super) const MAX_DAYS: usize = 50_000;
 const LONGEST_LABEL: usize = 120;
 
 /// A named set of days, each with a label. It blocks those days, and no others, in any year.
@@ -23,8 +23,8 @@ pub struct CustomCalendar {
 }
 
 impl CustomCalendar {
-    /// The largest `.ics` file. Outlook writes long ones.
-    pub const MOST_ICS_BYTES: usize = 10 << 20;
+    /// The size limit of an `.ics` file. Outlook's exports are large.
+    pub const MAX_ICS_BYTES: usize = 10 << 20;
 
     /// Makes a calendar from dates and their labels. A date that is given twice keeps its first label.
     pub fn new(name: &str, days: impl IntoIterator<Item = (Date, String)>) -> Result<Self, Error> {
@@ -37,7 +37,7 @@ impl CustomCalendar {
         let mut labelled = BTreeMap::new();
         for (date, label) in days {
             labelled.entry(date).or_insert_with(|| short_label(&label));
-            if labelled.len() > MOST_DAYS {
+            if labelled.len() > MAX_DAYS {
                 return Err(too_many_days());
             }
         }
@@ -46,9 +46,9 @@ impl CustomCalendar {
 
     /// Makes a calendar of every day that an event in an iCalendar file touches.
     ///
-    /// Repeating events are followed to the end of 2100, with their exceptions, and cancelled ones
-    /// and earlier forms are left out. An event's times are read in the zone of its start. One that
-    /// starts in UTC gets its dates in `zone`, else in the file's `X-WR-TIMEZONE`.
+    /// Repeating events are expanded to the end of 2100, with their exceptions. Cancelled events
+    /// and outdated revisions are left out. An event's times are read in the zone of its start. An
+    /// event that starts in UTC gets its dates in `zone`, else in the file's `X-WR-TIMEZONE`.
     ///
     /// ```
     /// let file = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART;VALUE=DATE:20270705\n\
@@ -71,7 +71,7 @@ impl CustomCalendar {
         &self.name
     }
 
-    /// Its days and their labels, in order.
+    /// Returns the days and their labels, in date order.
     pub fn days(&self) -> impl DoubleEndedIterator<Item = (Date, &str)> {
         self.days.iter().map(|(date, label)| (*date, label.as_str()))
     }
@@ -87,5 +87,5 @@ pub(super) fn short_label(label: &str) -> String {
 }
 
 pub(super) fn too_many_days() -> Error {
-    Error::invalid(format!("the calendar has too many days; the limit is {MOST_DAYS}"))
+    Error::invalid(format!("the calendar has too many days; the limit is {MAX_DAYS}"))
 }

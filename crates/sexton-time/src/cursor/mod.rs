@@ -1,65 +1,86 @@
-//! A live schedule's position.
+//! A running schedule's position: which slots have been given out, and which comes next.
 //!
-//! A slot is known by its unshifted time, and is given out once however the calendars change:
+//! # Terms
 //!
-//! - Every slot whose unshifted time is before `next` is settled. `next` only moves forward.
-//! - A slot that was shifted forward is `stored` as it passes, with its target day, and so no
-//!   longer depends on the timing or on the blackout that moved it.
-//! - A slot that was shifted back and given out is remembered in `early` until its own time passes.
-//! - Every other slot is worked out afresh from the calendars, so one that a new blackout moves
-//!   into the past comes out overdue.
+//! - A *slot* is a time at which a schedule is due. Its *unshifted* time is what the timing gives.
+//!   A *shift* moves a slot from a blocked day to the next or previous business day.
+//! - A slot has *passed* once its unshifted time has, whenever it runs.
+//! - A slot is *settled* once it has been given out or skipped for good.
+//!
+//! # Invariants
+//!
+//! A slot is identified by its unshifted time, and is given out at most once, however the calendars
+//! change.
+//!
+//! - Every slot whose unshifted time is before `next` is settled or in `stored`. `next` only moves
+//!   forward.
+//! - A slot that is shifted forward goes into `stored` when it passes, with its target day. From
+//!   then on it does not depend on the timing, or on the blackout that moved it.
+//! - A slot that was shifted back and given out stays in `early` until it passes.
+//! - `counted` holds the numbered business days that have run this month.
+//! - Every other slot is computed afresh from the calendars.
+//!
+//! # Failure cases
+//!
+//! - If a new blackout shifts a slot back into the past, the slot is given out overdue.
+//! - If the system clock steps back, no slot repeats.
+//! - If a calendar has no data for a day, its slots are given out with [`Slot::uncovered`] set, and
+//!   the caller skips them.
+//! - A crash repeats or loses no slot, provided that the cursor is stored in the same transaction
+//!   as the runs.
 
 mod ahead;
-mod ledger;
+mod records;
 mod scan;
 
 use jiff::{Timestamp, civil::Time};
-use ledger::{Counted, Early, Stored};
-use scan::{Lane, SEARCH_DAYS, Scan};
+use records::{SettledBusinessDay, ShiftedBack, ShiftedForward};
+use scan::{SEARCH_DAYS, Scan, SlotGroup};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Calendars, Schedule, Shift,
-    calendar::business::{Found, REACH},
+    calendar::business::{Found, MAX_SHIFT_DAYS},
     day::{Day, FIRST_DAY, Second, ceil, floor, midnight, time_of, timestamp},
-    schedule::{fate::Fate, market::SLACK},
-    track::Tally,
+    schedule::{market::MAX_CLOCK_CHANGE, outcome::Outcome},
+    slot_set::SlotSummary,
 };
 
 /// An instant at which a schedule is due.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Slot {
-    /// When it runs, after any shift.
+    /// When the slot runs, after any shift.
     pub at: Timestamp,
-    /// The earliest unshifted time that it accounts for. No other slot of the schedule has it.
+    /// The earliest unshifted time among the slots merged into this one. It identifies the slot
+    /// within its schedule.
     pub unshifted: Timestamp,
-    /// Every slot that was shifted into it, in order.
+    /// The unshifted times of the slots that were shifted here, in order.
     pub stands_for: Vec<Timestamp>,
-    /// Which of the run times of an `at` produced it.
+    /// The times listed in `at` that produced this slot.
     pub run_times: Vec<Time>,
-    /// The calendar or exchange that has no data for it. Such a slot is to be skipped, not run.
+    /// The calendar or exchange that has no data for the slot's day. If set, skip the slot.
     pub uncovered: Option<String>,
 }
 
 impl Slot {
-    /// The earliest slot that was shifted into it.
+    /// The unshifted time of the earliest slot that was shifted here.
     pub fn shifted_from(&self) -> Option<Timestamp> {
         self.stands_for.first().copied()
     }
 }
 
-/// Slots that were passed over together.
+/// A summary of consecutive slots, such as those that [`Cursor::skip_before`] skipped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stretch {
-    /// The oldest.
+    /// The oldest slot.
     pub first: Slot,
-    /// When the newest was due.
+    /// When the newest slot was due.
     pub last: Timestamp,
-    /// How many there were.
+    /// The number of slots.
     pub count: u64,
 }
 
-/// How far a schedule has got. Store it in the same transaction as the runs that it gave.
+/// A schedule's position. Store it in the same transaction as the runs made from its slots.
 ///
 /// ```
 /// use sexton_time::{Calendars, Cursor, Schedule, Timing};
@@ -78,11 +99,11 @@ pub struct Stretch {
 pub struct Cursor {
     next: Second,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    stored: Vec<Stored>,
+    stored: Vec<ShiftedForward>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    early: Vec<Early>,
+    early: Vec<ShiftedBack>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    counted: Vec<Counted>,
+    counted: Vec<SettledBusinessDay>,
 }
 
 impl Cursor {
@@ -90,7 +111,7 @@ impl Cursor {
         Self { next, stored: Vec::new(), early: Vec::new(), counted: Vec::new() }
     }
 
-    /// For a schedule that has just been deployed: a slot at `from` fires, and nothing earlier
+    /// Starts a cursor for a newly deployed schedule. A slot at `from` fires, and nothing earlier
     /// does, shifted or not.
     pub fn new(schedule: &Schedule, from: Timestamp, calendars: &Calendars) -> Self {
         let mut cursor = Self::at(Second::MIN);
@@ -98,24 +119,25 @@ impl Cursor {
         cursor
     }
 
-    /// For a preview or a backfill: every slot whose shifted time is at or after `from`.
+    /// Starts a cursor for a preview or a backfill. It gives every slot that runs at or after
+    /// `from`, including those shifted forward from earlier days.
     pub fn covering(schedule: &Schedule, from: Timestamp, calendars: &Calendars) -> Self {
         let rule = &schedule.spec().calendar;
         if rule.shift != Shift::NextBusinessDay {
             return Self::new(schedule, from, calendars);
         }
-        let today = schedule.zone().day_at(ceil(from) - SLACK - 1);
+        let today = schedule.zone().day_at(ceil(from) - MAX_CLOCK_CHANGE - 1);
         let since = match rule.business_day_from(today, -1, calendars) {
             Found::Day(day) => day,
-            _ => (today - REACH).max(FIRST_DAY),
+            _ => (today - MAX_SHIFT_DAYS).max(FIRST_DAY),
         };
         let mut cursor = Self::at(midnight(since - 1).min(ceil(from)));
         cursor.advance(schedule, calendars, ceil(from));
         cursor
     }
 
-    /// Looks only forward from `from`, after an edit or a resume. No slot that was given out comes
-    /// again, and stored shifted slots that are still ahead are kept.
+    /// Moves the cursor to `from` after an edit or a resume, dropping the slots in between. No slot
+    /// is given out again, and slots already shifted forward to `from` or later are kept.
     pub fn restart(&mut self, schedule: &Schedule, from: Timestamp, calendars: &Calendars) {
         let from = ceil(from);
         self.next = self.next.max(from);
@@ -123,53 +145,55 @@ impl Cursor {
         self.forget_before(schedule, calendars, from);
         if schedule.spec().calendar.shift == Shift::PreviousBusinessDay {
             let mut waived = Vec::new();
-            Scan::new(self, schedule, calendars).until(from - 1, |lane| {
-                if let Fate::Moved(to) = lane.fate {
+            Scan::new(self, schedule, calendars).until(from - 1, |group| {
+                if let Outcome::Shifted(to) = group.outcome {
                     waived.extend(
-                        lane.split(schedule, from)
+                        group
+                            .split(schedule, from)
                             .0
-                            .map(|it| Early::of(schedule, lane.day, it, Some(to))),
+                            .map(|it| ShiftedBack::of(schedule, group.day, it, Some(to))),
                     );
                 }
             });
-            Early::add(&mut self.early, waived);
+            ShiftedBack::add(&mut self.early, waived);
         }
     }
 
-    /// The next slot, whether or not it is due.
+    /// Returns the next slot, due or not, without moving the cursor.
     pub fn peek(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Slot> {
         self.first_slot(schedule, calendars, Second::MAX, true)
     }
 
-    /// When [`take`](Self::take) must next be called, or `None` if the schedule has ended.
+    /// Returns when [`take`](Self::take) must next be called, or `None` if the schedule has ended.
     ///
-    /// That is the next slot, or earlier if a blocked slot passes first and has to be settled so
-    /// that a later change neither revives nor moves it. `take` then gives nothing.
+    /// Usually that is the next slot's time. It is earlier if a blocked slot passes first: `take`
+    /// then returns nothing, but records that slot, so that a later change to the calendars cannot
+    /// revive or move it.
     pub fn wake(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Timestamp> {
         let live = schedule.calendar_names().iter().any(|name| name.is_live());
         let closures = schedule.spec().market.is_some_and(|it| calendars.has_closures(it.exchange));
-        let stored = self.stored.iter().filter_map(|stored| stored.first_landing(schedule));
+        let stored = self.stored.iter().filter_map(|stored| stored.first_due(schedule));
         let mut soonest = stored.min().unwrap_or(Second::MAX);
-        Scan::new(self, schedule, calendars).search(soonest, SEARCH_DAYS, |lane| {
-            let passes = match lane.fate {
-                _ if lane.is_stored => false,
-                Fate::Moved(to) => to > lane.day,
-                Fate::Dropped => live,
-                Fate::Closed(_) => closures,
-                Fate::Kept | Fate::Uncovered(_) => false,
+        Scan::new(self, schedule, calendars).search(soonest, SEARCH_DAYS, |group| {
+            let passes = match group.outcome {
+                _ if group.is_stored => false,
+                Outcome::Shifted(to) => to > group.day,
+                Outcome::Dropped => live,
+                Outcome::Closed(_) => closures,
+                Outcome::Kept | Outcome::Uncovered(_) => false,
             };
             if passes {
-                soonest = soonest.min(lane.track.first());
+                soonest = soonest.min(group.slots.first());
             } else {
-                lane.landings(schedule, |track| soonest = soonest.min(track.first()));
+                group.after_shift(schedule, |slots| soonest = soonest.min(slots.first()));
             }
             soonest
         });
         (soonest < Second::MAX).then(|| timestamp(soonest))
     }
 
-    /// Gives the oldest slot that is due by `now`, and settles everything before it. When none is
-    /// due, it settles the blocked slots that have passed.
+    /// Returns the oldest slot that is due by `now`, and moves the cursor past it. If none is due,
+    /// moves the cursor past `now`, which settles the blocked slots up to then.
     pub fn take(
         &mut self,
         schedule: &Schedule,
@@ -181,7 +205,7 @@ impl Cursor {
         slot
     }
 
-    /// The next slot that the calendars cover, due or not.
+    /// Takes the next slot for which the calendars have data, due or not.
     fn take_covered(&mut self, schedule: &Schedule, calendars: &Calendars) -> Option<Slot> {
         let end = schedule
             .last_covered_day(calendars)
@@ -191,7 +215,8 @@ impl Cursor {
         Some(slot)
     }
 
-    /// Passes over every slot that is due before `before`. The cost grows with days, not slots.
+    /// Skips every slot that is due before `before`, and summarises them. The cost grows with days,
+    /// not slots.
     pub fn skip_before(
         &mut self,
         schedule: &Schedule,
@@ -199,11 +224,11 @@ impl Cursor {
         before: Timestamp,
     ) -> Option<Stretch> {
         let before = ceil(before);
-        let mut tracks = Vec::new();
-        Scan::new(self, schedule, calendars).until(before - 1, |lane| {
-            lane.landings(schedule, |track| tracks.extend(track.during(Second::MIN..before)));
+        let mut sets = Vec::new();
+        Scan::new(self, schedule, calendars).until(before - 1, |group| {
+            group.after_shift(schedule, |slots| sets.extend(slots.during(Second::MIN..before)));
         });
-        let stretch = Tally::of(tracks).and_then(|Tally { first, last, count }| {
+        let stretch = SlotSummary::of(sets).and_then(|SlotSummary { first, last, count }| {
             Some(Stretch {
                 first: self.first_slot(schedule, calendars, first, true)?,
                 last: timestamp(last),
@@ -214,7 +239,8 @@ impl Cursor {
         stretch
     }
 
-    /// When the newest slot that is due by `now` was due. The cost grows with days, not slots.
+    /// Returns the time of the newest slot that is due by `now`. The cost grows with days, not
+    /// slots.
     pub fn last_due(
         &self,
         schedule: &Schedule,
@@ -222,15 +248,16 @@ impl Cursor {
         now: Timestamp,
     ) -> Option<Timestamp> {
         let (now, mut last) = (floor(now), None);
-        Scan::new(self, schedule, calendars).until(now, |lane| {
-            lane.landings(schedule, |track| {
-                last = last.max(track.during(Second::MIN..now + 1).map(|it| it.last()))
+        Scan::new(self, schedule, calendars).until(now, |group| {
+            group.after_shift(schedule, |slots| {
+                last = last.max(slots.during(Second::MIN..now + 1).map(|it| it.last()))
             });
         });
         last.map(timestamp)
     }
 
-    /// The first slot at or before `limit`.
+    /// Returns the first slot, if it runs by `limit`. `uncovered` says whether slots on days
+    /// without calendar data count.
     fn first_slot(
         &self,
         schedule: &Schedule,
@@ -239,67 +266,69 @@ impl Cursor {
         uncovered: bool,
     ) -> Option<Slot> {
         let (mut at, mut found) = (limit, None::<Slot>);
-        Scan::new(self, schedule, calendars).search(limit, SEARCH_DAYS, |lane| {
-            if !uncovered && matches!(lane.fate, Fate::Uncovered(_)) {
+        Scan::new(self, schedule, calendars).search(limit, SEARCH_DAYS, |group| {
+            if !uncovered && matches!(group.outcome, Outcome::Uncovered(_)) {
                 return at;
             }
-            lane.landings(schedule, |landing| {
-                let first = landing.first();
+            group.after_shift(schedule, |due| {
+                let first = due.first();
                 if first < at {
                     (at, found) = (first, None);
                 }
                 for wall in
-                    landing.during(at..at.saturating_add(1)).into_iter().flat_map(|it| it.walls())
+                    due.during(at..at.saturating_add(1)).into_iter().flat_map(|it| it.walls())
                 {
-                    let unshifted = timestamp(lane.track.instant(wall));
-                    let slot = found.get_or_insert_with(|| Slot::new(at, unshifted, lane));
-                    slot.join(unshifted, lane);
+                    let unshifted = timestamp(group.slots.instant(wall));
+                    let slot = found.get_or_insert_with(|| Slot::new(at, unshifted, group));
+                    slot.join(unshifted, group);
                     slot.run_times
                         .extend(schedule.run_times().iter().find(|time| **time == time_of(wall)));
                 }
             });
             at
         });
-        found.map(Slot::tidied)
+        found.map(Slot::sorted)
     }
 
-    /// Settles every slot that runs before `until`, and every blocked one that passes by then.
+    /// Moves the cursor to `until`, and updates its records of shifted slots and business days.
     fn advance(&mut self, schedule: &Schedule, calendars: &Calendars, until: Second) {
         let counts = !schedule.business_days().is_empty() && schedule.uses_live_calendars();
         let (mut stored, mut early, mut counted) = (Vec::new(), Vec::new(), Vec::new());
         if counts || schedule.spec().calendar.shift != Shift::None {
-            Scan::new(self, schedule, calendars).until(until - 1, |lane| match lane.fate {
-                _ if lane.is_stored => {}
-                Fate::Moved(to) if to < lane.day => {
+            Scan::new(self, schedule, calendars).until(until - 1, |group| match group.outcome {
+                _ if group.is_stored => {}
+                Outcome::Shifted(to) if to < group.day => {
                     early.extend(
-                        lane.split(schedule, until)
+                        group
+                            .split(schedule, until)
                             .0
-                            .map(|it| Early::of(schedule, lane.day, it, None)),
+                            .map(|it| ShiftedBack::of(schedule, group.day, it, None)),
                     );
                 }
-                Fate::Moved(to) => {
+                Outcome::Shifted(to) => {
                     let passed =
-                        lane.split(schedule, until).1.and_then(|it| it.during(Second::MIN..until));
-                    stored.extend(passed.map(|track| Stored::of(lane.day, track, to)));
+                        group.split(schedule, until).1.and_then(|it| it.during(Second::MIN..until));
+                    stored.extend(passed.map(|slots| ShiftedForward::of(group.day, slots, to)));
                 }
-                Fate::Kept if counts => {
-                    if let Some(track) = lane.track.during(Second::MIN..until) {
-                        counted.push((lane.day, track.last_wall()));
+                Outcome::Kept if counts => {
+                    if let Some(slots) = group.slots.during(Second::MIN..until) {
+                        counted.push((group.day, slots.last_wall()));
                     }
                 }
                 _ => {}
             });
         }
-        stored.into_iter().for_each(|new| Stored::add(&mut self.stored, new));
-        Early::add(&mut self.early, early);
+        stored.into_iter().for_each(|new| ShiftedForward::add(&mut self.stored, new));
+        ShiftedBack::add(&mut self.early, early);
         for (day, wall) in counted {
-            Counted::add(&mut self.counted, schedule, calendars, day, wall);
+            SettledBusinessDay::add(&mut self.counted, schedule, calendars, day, wall);
         }
         self.next = self.next.max(until);
         self.forget_before(schedule, calendars, until);
     }
 
-    /// Drops the stored slots that land before `instant`, and the early ones that `next` has passed.
+    /// Drops the `stored` slots that are due before `instant`, and the `early` ones that have
+    /// passed.
     fn forget_before(&mut self, schedule: &Schedule, calendars: &Calendars, instant: Second) {
         self.stored.retain_mut(|stored| stored.keep_from(instant, schedule, calendars));
         if !self.early.is_empty() {
@@ -310,14 +339,14 @@ impl Cursor {
 
     /// The first day that can have an unsettled slot.
     fn first_day(&self, schedule: &Schedule) -> Day {
-        schedule.zone().day_at(self.next.saturating_sub(SLACK + 1))
+        schedule.zone().day_at(self.next.saturating_sub(MAX_CLOCK_CHANGE + 1))
     }
 }
 
 impl Slot {
-    fn new(at: Second, unshifted: Timestamp, lane: &Lane<'_>) -> Self {
-        let uncovered = match lane.fate {
-            Fate::Uncovered(name) => Some(name.to_owned()),
+    fn new(at: Second, unshifted: Timestamp, group: &SlotGroup<'_>) -> Self {
+        let uncovered = match group.outcome {
+            Outcome::Uncovered(name) => Some(name.to_owned()),
             _ => None,
         };
         Self {
@@ -329,17 +358,18 @@ impl Slot {
         }
     }
 
-    fn join(&mut self, unshifted: Timestamp, lane: &Lane<'_>) {
+    /// Merges in another slot that runs at the same instant.
+    fn join(&mut self, unshifted: Timestamp, group: &SlotGroup<'_>) {
         self.unshifted = self.unshifted.min(unshifted);
-        if matches!(lane.fate, Fate::Moved(_)) {
+        if matches!(group.outcome, Outcome::Shifted(_)) {
             self.stands_for.push(unshifted);
         }
-        if !matches!(lane.fate, Fate::Uncovered(_)) {
+        if !matches!(group.outcome, Outcome::Uncovered(_)) {
             self.uncovered = None;
         }
     }
 
-    fn tidied(mut self) -> Self {
+    fn sorted(mut self) -> Self {
         self.stands_for.sort_unstable();
         self.stands_for.dedup();
         self.run_times.sort_unstable();

@@ -6,7 +6,7 @@ use super::{Schedule, timing::hourly};
 use crate::{
     Cron, Days, Interval, Market, MarketWhen, Moment, Shift, Timing, Weekdays,
     cron::DAYS_FROM_SUNDAY,
-    day::{Wall, date_of, time_of, weekday_of},
+    day::{WallTime, date_of, time_of, weekday_of},
     format_time,
     pattern::{Grid, bits},
     rrule::{Frequency, Parts},
@@ -119,11 +119,11 @@ impl Schedule {
             }
         };
         let ends_in_a_time = text.rsplit(' ').next().is_some_and(|word| word.find(':') == Some(2));
-        let zone_is_idle = matches!(
+        let zone_is_irrelevant = matches!(
             text.split(' ').collect::<Vec<_>>()[..],
             ["every", "second" | "minute"] | ["every", _, "seconds" | "minutes"]
         );
-        match (zone_is_idle, ends_in_a_time) {
+        match (zone_is_irrelevant, ends_in_a_time) {
             (true, _) => text,
             (_, true) => format!("{text} {}", words::zone(self.zone())),
             _ => format!("{text}, {}", words::zone(self.zone())),
@@ -161,18 +161,18 @@ fn days_and_times(days: &str, times: Grid) -> String {
     }
 }
 
-fn clock(wall: Wall) -> String {
+fn clock(wall: WallTime) -> String {
     format_time(time_of(wall))
 }
 
-/// The gap between the numbers, if it is the same all the way round a cycle of `size`.
+/// Returns the gap between the numbers, if they are evenly spaced around a cycle of `size`.
 fn even_step(numbers: &[i32], size: i32) -> Option<u64> {
     let step = size / numbers.len() as i32;
     (step * numbers.len() as i32 == size && numbers.windows(2).all(|it| it[1] - it[0] == step))
         .then_some(step as u64)
 }
 
-/// Many times of day: `every 15 minutes from 09:00 to 17:45`.
+/// Describes many times of day: `every 15 minutes from 09:00 to 17:45`.
 fn frequency(times: Grid) -> String {
     let [hours, minutes, seconds] = [times.hours.into(), times.minutes, times.seconds]
         .map(|set: u64| bits(set).collect::<Vec<_>>());

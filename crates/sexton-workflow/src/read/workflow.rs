@@ -8,7 +8,7 @@ use super::{Context, Document, WindowEdit, keys, policy, schemas, steps, trigger
 use crate::yaml::{Fields, Node};
 use crate::{Named, Workflow};
 
-/// Reads a workflow. Its warnings stay with the document that `node` is part of.
+/// Reads a workflow. Warnings are recorded in the enclosing YAML document, not in the result.
 pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
     if node.is_null() {
         return node.fail("missing_key", "the workflow is empty; it needs at least `steps`");
@@ -26,11 +26,12 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
         runs_on: fields.each("runs_on", |node| node.name(Named::Label)),
         ..Workflow::default()
     };
-    let rules = fields.read("policy", |node| node.fields_of(&[keys::POLICY, keys::CONCURRENCY]));
-    if let Some(rules) = &rules {
-        workflow.policy = Arc::new(policy::read(rules, None, &context.limits));
+    let policy_fields =
+        fields.read("policy", |node| node.fields_of(&[keys::POLICY, keys::CONCURRENCY]));
+    if let Some(policy_fields) = &policy_fields {
+        workflow.policy = Arc::new(policy::read(policy_fields, None, &context.limits));
     }
-    concurrency(&mut workflow, &fields, rules.as_ref());
+    concurrency(&mut workflow, &fields, policy_fields.as_ref());
     if let Some(on) = fields.get("on") {
         (workflow.triggers, workflow.pinned_ids) = triggers::read_all(on, &workflow, context);
     }
@@ -53,7 +54,7 @@ fn name(fields: &Fields, context: &Context) -> Option<String> {
     )
 }
 
-/// `provider/model`.
+/// Reads a model's name, which has the form `provider/model`.
 pub(super) fn model(node: Node) -> Option<String> {
     let text = node.text()?.trim();
     match text.split_once('/') {

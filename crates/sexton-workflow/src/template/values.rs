@@ -1,4 +1,4 @@
-//! Carries values between a scope and the engine.
+//! Converts values between a scope's JSON and the template engine.
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -20,32 +20,32 @@ const MAX_DEPTH: usize = 128;
 
 /// What filters need to know about the rendering that they are part of.
 #[derive(Clone)]
-pub struct Setting {
+pub struct FilterContext {
     pub zone: TimeZone,
     pub calendars: Arc<Calendars>,
     pub is_url: bool,
 }
 
-impl Setting {
-    /// No template can spell this name.
-    pub const NAME: &str = "$setting";
+impl FilterContext {
+    /// The variable that holds the context. A template cannot refer to a name with `$`.
+    pub const NAME: &str = "$filter_context";
 
     pub fn of(state: &State) -> Arc<Self> {
-        let setting = state.lookup(Self::NAME).and_then(|value| value.downcast_object());
-        setting.expect("every rendering has a setting")
+        let filter_context = state.lookup(Self::NAME).and_then(|value| value.downcast_object());
+        filter_context.expect("every rendering has a filter context")
     }
 }
 
-impl std::fmt::Debug for Setting {
+impl std::fmt::Debug for FilterContext {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Setting")
+        f.write_str("FilterContext")
     }
 }
 
-impl Object for Setting {}
+impl Object for FilterContext {}
 
-/// The parts of a scope that may be large, each converted for the engine once, however many of a
-/// step's templates read it.
+/// A cache of a scope's large parts in the engine's own form, so that each is converted once
+/// however many of a step's templates read it.
 #[derive(Default)]
 pub struct Converted(OnceLock<Arc<Mutex<Parts>>>);
 
@@ -62,12 +62,12 @@ impl Converted {
         self.0.get_or_init(Arc::default).lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A second handle on the same values, with which to clear them while the scope is borrowed.
+    /// Returns a second handle to the same cache, which can clear it while the scope is borrowed.
     pub fn share(&self) -> Self {
         Self(self.0.get_or_init(Arc::default).clone().into())
     }
 
-    /// Frees their memory. A later template converts what it reads again.
+    /// Empties the cache to free memory. A later template converts what it reads again.
     pub fn clear(&self) {
         *self.parts() = Parts::default();
     }
@@ -79,18 +79,18 @@ impl Converted {
     }
 }
 
-/// A copy of a scope may be changed, so it starts afresh.
+/// A cloned scope may be changed, so its cache starts empty.
 impl Clone for Converted {
     fn clone(&self) -> Self {
         Self::default()
     }
 }
 
-/// The value of one of the names that templates see.
+/// Returns the value of a top-level name such as `inputs`, or `None` if there is no such name.
 pub fn root(scope: &Scope, name: &str) -> Option<Value> {
-    let time = |at: Timestamp| Value::from(dates::show(at, &scope.zone));
+    let time = |at: Timestamp| Value::from(dates::rfc3339(at, &scope.zone));
     let trigger = &scope.trigger;
-    let kept = |part: fn(&mut Parts) -> &mut Option<Value>, convert: &dyn Fn() -> Value| {
+    let cached = |part: fn(&mut Parts) -> &mut Option<Value>, convert: &dyn Fn() -> Value| {
         part(&mut scope.converted.parts()).get_or_insert_with(convert).clone()
     };
     let step = |(id, packed): &(String, PackedOutput)| {
@@ -98,12 +98,12 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
         (id.clone(), Value::from_pairs([("output", value)]))
     };
     Some(match name {
-        "inputs" => kept(|parts| &mut parts.inputs, &|| {
+        "inputs" => cached(|parts| &mut parts.inputs, &|| {
             Serde(&scope.inputs.as_ref().map(PackedJson::unpack_values).unwrap_or_default()).into()
         }),
-        "with" => kept(|parts| &mut parts.with, &|| Serde(&scope.with).into()),
+        "with" => cached(|parts| &mut parts.with, &|| Serde(&scope.with).into()),
         "steps" => {
-            kept(|parts| &mut parts.steps, &|| Value::from_pairs(scope.outputs.iter().map(step)))
+            cached(|parts| &mut parts.steps, &|| Value::from_pairs(scope.outputs.iter().map(step)))
         }
         "secrets" => {
             Value::from_pairs(scope.secrets.iter().map(|(name, text)| (&**name, text.as_str())))
@@ -117,7 +117,7 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
             ("stands_for", trigger.stands_for.iter().copied().map(time).collect::<Vec<_>>().into()),
             (
                 "payload",
-                kept(|parts| &mut parts.payload, &|| {
+                cached(|parts| &mut parts.payload, &|| {
                     Serde(&trigger.payload.as_ref().map(PackedJson::unpack)).into()
                 }),
             ),
@@ -127,7 +127,7 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
     })
 }
 
-/// A cut output becomes a value that fails whatever reads it.
+/// Converts a step's output. An output that was cut becomes a value that raises an error when read.
 pub fn output(output: &Output, whose: &str) -> Value {
     match output {
         Output::Value(value) => Serde(value).into(),
@@ -147,10 +147,11 @@ pub fn to_json(value: &Value) -> Result<Json, Error> {
     to_json_within(value, &mut { MAX_RESULT_BYTES }, 0)
 }
 
-/// Takes the size from `room` as it goes, because a lazy list can be far larger than its cost.
-pub fn to_json_within(value: &Value, room: &mut usize, depth: usize) -> Result<Json, Error> {
+/// Converts a value to JSON, subtracting its size from `bytes_left` as it goes: a lazy list can be
+/// far larger than the fuel that it cost.
+pub fn to_json_within(value: &Value, bytes_left: &mut usize, depth: usize) -> Result<Json, Error> {
     let size = value.as_str().map_or(8, |text| text.len() + 8);
-    *room = room.checked_sub(size).ok_or_else(too_large)?;
+    *bytes_left = bytes_left.checked_sub(size).ok_or_else(too_large)?;
     if depth > MAX_DEPTH {
         return Err(failure(format!("the result is nested more than {MAX_DEPTH} deep")));
     }
@@ -158,13 +159,13 @@ pub fn to_json_within(value: &Value, room: &mut usize, depth: usize) -> Result<J
         ValueKind::Undefined => Err(failure("a part of the result is undefined")),
         ValueKind::Invalid => Err(failure(value.to_string())),
         ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.map(|item| to_json_within(&item, room, depth + 1)).collect()
+            value.try_iter()?.map(|item| to_json_within(&item, bytes_left, depth + 1)).collect()
         }
         ValueKind::Map => {
             let entry = |key: Value| {
                 let name = key.to_string();
-                *room = room.checked_sub(name.len()).ok_or_else(too_large)?;
-                Ok((name, to_json_within(&value.get_item(&key)?, room, depth + 1)?))
+                *bytes_left = bytes_left.checked_sub(name.len()).ok_or_else(too_large)?;
+                Ok((name, to_json_within(&value.get_item(&key)?, bytes_left, depth + 1)?))
             };
             value.try_iter()?.map(entry).collect()
         }

@@ -1,4 +1,16 @@
-//! Reads the days of an iCalendar file, as Outlook and Google export them.
+//! Reads the days of an iCalendar (`.ics`) file, as Outlook and Google export them.
+//!
+//! `syntax` parses the file, `zones` resolves its time zones, and `event` expands each event. A
+//! *series* is an event that repeats. An *exception* has the series' `UID` and a `RECURRENCE-ID`,
+//! and replaces one of its occurrences.
+//!
+//! - A day is in the result if any part of an event falls on it. Its label is the `SUMMARY` of the
+//!   first such event.
+//! - Cancelled events and outdated revisions are left out.
+//! - Recurrence rules are expanded to the end of 2100.
+//!
+//! The first error refuses the whole file, with a line number: bad syntax, date or rule, a time
+//! that must be converted from an unknown zone, or a file past the limit of bytes, days or work.
 
 mod event;
 mod syntax;
@@ -12,7 +24,7 @@ use std::{
 
 use jiff::civil::{Date, DateTime, date};
 
-use super::custom::{MOST_DAYS, short_label, too_many_days};
+use super::custom::{MAX_DAYS, short_label, too_many_days};
 use crate::{
     CustomCalendar, Error, Moment, Rrule, Zone,
     day::{Day, date_of, day_of},
@@ -23,16 +35,16 @@ use event::{Event, Reader};
 use syntax::{Component, Property};
 use zones::Zones;
 
-const MOST_BYTES: usize = CustomCalendar::MOST_ICS_BYTES;
-/// The days that all of a file's events may cover or search, overlaps included.
-const MOST_WORK: i64 = 20_000_000;
+const MAX_BYTES: usize = CustomCalendar::MAX_ICS_BYTES;
+/// The limit on the days covered or searched, summed over all of a file's events.
+const MAX_WORK: i64 = 20_000_000;
 const HORIZON: Date = date(2100, 12, 31);
 
 /// Why an iCalendar file cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
 pub struct IcsError {
-    /// Counted from 1.
+    /// The line of the error, counted from 1.
     pub line: u32,
     /// As [`Error::code`].
     pub code: &'static str,
@@ -49,8 +61,8 @@ fn refuse(line: u32, why: impl std::fmt::Display) -> IcsError {
 }
 
 pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, String>, IcsError> {
-    if text.len() > MOST_BYTES {
-        return Err(refuse(1, format!("it is larger than the limit of {} MiB", MOST_BYTES >> 20)));
+    if text.len() > MAX_BYTES {
+        return Err(refuse(1, format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }
     let calendars = syntax::parse(text)?;
     let own_zone = calendars.iter().find_map(|calendar| calendar.value("X-WR-TIMEZONE"));
@@ -60,13 +72,13 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
         let cancels = calendar.value("METHOD").is_some_and(|it| it.eq_ignore_ascii_case("CANCEL"));
         events.extend(calendar.inner("VEVENT").map(|component| Event::new(component, cancels)));
     }
-    let events = latest_forms(events);
+    let events = latest_revisions(events);
 
-    // An event with a RECURRENCE-ID stands in for an occurrence of the series with its UID.
-    let mut families: HashMap<&str, (bool, Vec<&Event>)> = HashMap::new();
+    // For each UID: whether the series is cancelled, and its exceptions.
+    let mut by_uid: HashMap<&str, (bool, Vec<&Event>)> = HashMap::new();
     for event in &events {
         let Some(uid) = event.uid else { continue };
-        let (is_cancelled, exceptions) = families.entry(uid).or_default();
+        let (is_cancelled, exceptions) = by_uid.entry(uid).or_default();
         match event.replaces {
             Some(_) => exceptions.push(event),
             None => *is_cancelled |= event.is_cancelled,
@@ -74,18 +86,18 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
     }
     let mut days = BTreeMap::new();
     for event in events.iter().filter(|event| !event.is_cancelled) {
-        let exceptions = match event.uid.and_then(|uid| families.get(uid)) {
+        let exceptions = match event.uid.and_then(|uid| by_uid.get(uid)) {
             Some((true, _)) if event.replaces.is_some() => continue,
             Some((_, exceptions)) if event.replaces.is_none() => exceptions.as_slice(),
             _ => &[],
         };
         let label = short_label(event.component.value("SUMMARY").unwrap_or_default());
-        for (first, last) in reader.stretches(event, exceptions)? {
+        for (first, last) in reader.day_ranges(event, exceptions)? {
             reader.work.spend(last - first + 1, event.component.line)?;
-            for day in (first..=last).take(MOST_DAYS + 1) {
+            for day in (first..=last).take(MAX_DAYS + 1) {
                 days.entry(date_of(day)).or_insert_with(|| label.clone());
             }
-            if days.len() > MOST_DAYS {
+            if days.len() > MAX_DAYS {
                 return Err(refuse(event.component.line, too_many_days()));
             }
         }
@@ -93,10 +105,10 @@ pub(super) fn days(text: &str, zone: Option<&Zone>) -> Result<BTreeMap<Date, Str
     Ok(days)
 }
 
-/// Leaves out the events that a later form replaces: one with a higher `SEQUENCE`, else a later
-/// stamp. Some exporters give every event one `UID`, so a stamp decides only between events of
-/// the same name and year.
-fn latest_forms<'f>(mut events: Vec<Event<'f>>) -> Vec<Event<'f>> {
+/// Keeps only the latest revision of each event: the highest `SEQUENCE`, then the latest
+/// `LAST-MODIFIED` or `DTSTAMP`. Some exporters give every event the same `UID`, so timestamps are
+/// compared only between events with the same name and year.
+fn latest_revisions<'f>(mut events: Vec<Event<'f>>) -> Vec<Event<'f>> {
     fn keep_highest<'f, K: Hash + Eq, R: Ord + Copy>(
         events: &mut Vec<Event<'f>>,
         key: impl Fn(&'f Component) -> K,
@@ -125,35 +137,36 @@ fn latest_forms<'f>(mut events: Vec<Event<'f>>) -> Vec<Event<'f>> {
     events
 }
 
-/// One of a property's dates or times.
+/// Parses one date or time in the value of `property`.
 fn moment(property: &Property, text: &str) -> Result<Moment, IcsError> {
     let tidy = text.trim().replace(['-', ':'], "").to_ascii_uppercase();
     parse_ical_moment(&tidy)
         .ok_or_else(|| property.refuse(format!("{} is not a date", quoted(text))))
 }
 
-/// Counts the days that have been searched or covered, to refuse a file that would take long.
+/// Counts the days searched or covered so far, to refuse a file that would take too long.
 #[derive(Default)]
-struct Work(Cell<i64>);
+struct WorkCounter(Cell<i64>);
 
-impl Work {
+impl WorkCounter {
     fn spend(&self, days: Day, line: u32) -> Result<(), IcsError> {
         self.0.set(self.0.get() + i64::from(days.max(0)));
-        if self.0.get() > MOST_WORK {
+        if self.0.get() > MAX_WORK {
             return Err(refuse(line, "the file has too many repeating or long events"));
         }
         Ok(())
     }
 
-    /// The days of a rule. `to_local` moves an `UNTIL` in UTC to the clocks that `start` is on.
-    fn follow(
+    /// Lists the days of an `RRULE` or `EXRULE`. `to_local` converts an `UNTIL` in UTC to the zone
+    /// of `start`.
+    fn expand_rule(
         &self,
         property: &Property,
         start: DateTime,
         to_local: impl FnOnce(DateTime) -> Result<DateTime, IcsError>,
     ) -> Result<Vec<Day>, IcsError> {
         let text = property.value.to_ascii_uppercase();
-        // Exporters add empty parts and their own, and write "for ever" as the year 9999.
+        // Exporters add empty parts and `X-` parts, and write "for ever" as the year 9999.
         let says_nothing = |part: &&str| {
             ["X-", "UNTIL=9", "RSCALE=GREGORIAN"].iter().any(|start| part.starts_with(start))
                 || part.is_empty()
@@ -175,7 +188,7 @@ impl Work {
             days.push(day);
             None::<()>
         });
-        // A COUNT that is never reached has been searched for to the end.
+        // If COUNT was never reached, the search ran all the way to the horizon.
         let fell_short = rule.parts.count.is_some_and(|count| days.len() < count as usize);
         let searched = if fell_short { day_of(HORIZON) } else { series.last_day() };
         self.spend(searched.min(day_of(HORIZON)) - first, property.line)?;

@@ -1,8 +1,8 @@
-//! What the dates in a row mean, by the titles of their columns.
+//! Turns rows into date ranges, using the titles of their columns.
 
 use sexton_time::{DateHints, DateOrder, Zone, parse_time, parse_weekday};
 
-use super::Entry;
+use super::DateRange;
 use super::cell::{self, Reader};
 use super::title::Title;
 use crate::problem::quote;
@@ -13,7 +13,7 @@ pub struct Row {
     pub line: u32,
     pub column: u32,
     pub cells: Vec<Cell>,
-    /// Whether it is a title or a footer, which is left out with a warning.
+    /// Whether the row is a heading or a footer, which is left out with a warning.
     pub is_remark: bool,
 }
 
@@ -22,12 +22,13 @@ pub struct Cell {
     pub text: String,
 }
 
-/// The entries of all rows. A list whose dates prove one order of day and month is read in it.
+/// Reads the date ranges of all rows. If the unambiguous dates agree on the order of day and month,
+/// that order is used for the rest.
 pub fn entries(
     rows: &[Row],
     zone: Option<&Zone>,
     warnings: &mut Vec<Problem>,
-) -> Result<Vec<Entry>, Problems> {
+) -> Result<Vec<DateRange>, Problems> {
     let cells = rows.iter().filter(|row| !row.is_remark).flat_map(|row| &row.cells);
     let mut proved = cells.flat_map(|cell| cell::orders(&cell.text));
     let order = proved.next().filter(|first| proved.all(|other| other == *first));
@@ -64,9 +65,13 @@ impl Row {
         quote(texts.join(" ").trim())
     }
 
-    fn entries(&self, order: Option<DateOrder>, zone: Option<&Zone>) -> Result<Vec<Entry>, String> {
+    fn entries(
+        &self,
+        order: Option<DateOrder>,
+        zone: Option<&Zone>,
+    ) -> Result<Vec<DateRange>, String> {
         let (mut dated, mut names, mut ends_at_midnight) = (Vec::new(), Vec::new(), false);
-        for Cell { title, text } in self.cells.iter().filter(|cell| !cell.title.is_bookkeeping) {
+        for Cell { title, text } in self.cells.iter().filter(|cell| !cell.title.is_metadata) {
             if text
                 .lines()
                 .skip(1)
@@ -107,10 +112,10 @@ impl Row {
                     .ok()
                     .filter(|day| ends_at_midnight && *day >= first)
                     .unwrap_or(last);
-                Ok(vec![Entry::new(first, last, name)?])
+                Ok(vec![DateRange::new(first, last, name)?])
             }
             ([(_, one), (_, other)], _)
-                if !dated.iter().any(|(title, _)| title.is_own_day)
+                if !dated.iter().any(|(title, _)| title.is_extra_day)
                     && (one.first, one.last) != (other.first, other.last) =>
             {
                 Err(format!(
@@ -127,11 +132,11 @@ impl Row {
         }
     }
 
-    /// Each date by itself, under its own name if it has one.
-    fn days(dated: &[(&Title, Entry)], name: &str) -> Result<Vec<Entry>, String> {
-        let named = |(_, it): &(_, Entry)| {
+    /// Treats each dated cell as a separate entry, under its own name if it has one, else `name`.
+    fn days(dated: &[(&Title, DateRange)], name: &str) -> Result<Vec<DateRange>, String> {
+        let named = |(_, it): &(_, DateRange)| {
             let is_own = name.is_empty() || !(it.name.is_empty() || it.name.starts_with('('));
-            Entry::new(it.first, it.last, if is_own { &it.name } else { name })
+            DateRange::new(it.first, it.last, if is_own { &it.name } else { name })
         };
         dated.iter().map(named).collect()
     }
@@ -145,26 +150,30 @@ impl Row {
     }
 }
 
-/// Whether a cell that is no date should have been one. If not, a range would lose its end.
+/// Whether a cell that did not parse was meant as a date. Ignoring it could cut a range short.
 fn is_wrong_date(title: &Title, text: &str) -> bool {
     let is_none = !text.contains(char::is_alphanumeric)
         || ["null", "none", "n/a", "na"].iter().any(|word| word.eq_ignore_ascii_case(text));
-    let may_be_date = title.is_end || title.is_own_day || title.year.is_some();
-    (title.is_end && title.is_date && !is_none) || (may_be_date && cell::is_attempt(text))
+    let may_be_date = title.is_end || title.is_extra_day || title.year.is_some();
+    (title.is_end && title.is_date && !is_none) || (may_be_date && cell::looks_like_date(text))
 }
 
-/// Whether two cells give a holiday for two years: by their titles, or as the same day of each.
-fn are_in_two_years((one, first): &(&Title, Entry), (other, second): &(&Title, Entry)) -> bool {
-    let is_end = |title: &Title| title.is_end && !title.is_own_day;
+/// Whether two cells are one holiday in two years rather than a range, judging by their titles or
+/// by their having the same day and month.
+fn are_in_two_years(
+    (one, first): &(&Title, DateRange),
+    (other, second): &(&Title, DateRange),
+) -> bool {
+    let is_end = |title: &Title| title.is_end && !title.is_extra_day;
     let [first, second] = [first.first, second.first];
     let is_same_day = (first.month(), first.day()) == (second.month(), second.day());
     let has_years = one.year.zip(other.year).is_some_and(|(one, other)| one != other);
     !is_end(one)
         && !is_end(other)
-        && (has_years || is_same_day || (one.is_own_day && other.is_own_day))
+        && (has_years || is_same_day || (one.is_extra_day && other.is_extra_day))
 }
 
-/// Whether it is a date of this century as a spreadsheet counts them.
+/// Whether the text is a spreadsheet's serial number for a date in this century.
 pub fn is_serial_number(text: &str) -> bool {
     text.parse::<f64>().is_ok_and(|days| (36_526.0..73_051.0).contains(&days))
 }

@@ -1,6 +1,6 @@
-//! What a column's title, or an item's key, says of the values under it.
+//! Classifies a column's title, or an item's key, by the words in it.
 
-/// The likeliest first.
+/// Words that mark the column of names, the most likely first.
 const NAME_WORDS: [&str; 9] =
     ["name", "holiday", "summary", "subject", "title", "label", "event", "description", "reason"];
 const DATE_WORDS: [&str; 6] = ["date", "datum", "data", "fecha", "from", "start"];
@@ -9,25 +9,26 @@ const END_WORDS: [&str; 14] = [
     "to", "end", "until", "through", "last", "enddate", "till", "finish", "bis", "ende", "fin",
     "fim", "hasta", "loppu",
 ];
-const OWN_DAY_WORDS: [&str; 5] = ["observed", "observance", "substitute", "lieu", "year"];
+const EXTRA_DAY_WORDS: [&str; 5] = ["observed", "observance", "substitute", "lieu", "year"];
 #[rustfmt::skip]
-const BOOKKEEPING_WORDS: [&str; 12] = [
+const METADATA_WORDS: [&str; 12] = [
     "updated", "modified", "created", "edited", "published", "approved", "generated", "exported",
     "printed", "revised", "reminder", "meta",
 ];
 
 #[derive(Clone, Copy, Default)]
 pub struct Title {
-    /// The lower it is, the likelier this is the day's name.
+    /// Set if the column may hold the day's name. The lowest rank wins.
     pub name_rank: Option<usize>,
-    /// It says that dates are under it, as `End date` and `to` do but `Applies to` does not.
+    /// The column holds dates: true for `End date` and `to`, but not for `Applies to`.
     pub is_date: bool,
+    /// The title has a word for the end of a range, such as `to` or `until`.
     pub is_end: bool,
-    /// Its date is one more day, as under `Observed` or `Next year`.
-    pub is_own_day: bool,
-    /// Its date is about the list itself, as under `Last updated`.
-    pub is_bookkeeping: bool,
-    /// As in a table that has a column for each year.
+    /// The column's date is a further day to block, as under `Observed` or `Next year`.
+    pub is_extra_day: bool,
+    /// The column's date is about the list itself, as under `Last updated`.
+    pub is_metadata: bool,
+    /// The year in the title, for a table with a column for each year.
     pub year: Option<i16>,
 }
 
@@ -52,8 +53,8 @@ impl Title {
             name_rank: rank(&NAME_WORDS).map(|rank| rank * 2 + usize::from(words.len() > 1)),
             is_date: rank(&DATE_WORDS).is_some() || (is_end && words.len() == 1),
             is_end,
-            is_own_day: rank(&OWN_DAY_WORDS).is_some(),
-            is_bookkeeping: rank(&BOOKKEEPING_WORDS).is_some(),
+            is_extra_day: rank(&EXTRA_DAY_WORDS).is_some(),
+            is_metadata: rank(&METADATA_WORDS).is_some(),
             year: years.next().filter(|_| years.next().is_none()),
         }
     }
