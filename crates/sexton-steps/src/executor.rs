@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use sexton_core::{Outcome, Report, steps_of};
+use sexton_net::{self as net, Mask, MaskCache};
 use sexton_workflow::{Admission, Converted, StepKind, Usage};
 use tokio_util::sync::CancellationToken;
 
 use crate::job::Failure;
-use crate::mask::{Mask, Masks};
 use crate::offload::{self, Turns};
 use crate::process::Processes;
-use crate::{Job, Link, descriptors, http, llm, net};
+use crate::{Job, Link, descriptors, http, llm};
 
 const LONGEST_MESSAGE: usize = 1000;
 
@@ -46,7 +46,7 @@ impl Settings {
 pub struct Executor {
     processes: Processes,
     client: net::Client,
-    masks: Masks,
+    masks: MaskCache,
     turns: Turns,
 }
 

@@ -8,12 +8,11 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use serde_json::{Map, Value};
 use sexton_core::Outcome;
+use sexton_net::{self as net, Mask, Reply, Request};
 use sexton_workflow::{Body, Http, Output};
 
 use crate::job::Failure;
-use crate::mask::Mask;
-use crate::net::{Reply, Request};
-use crate::{Job, net, output};
+use crate::{Job, output};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const MOST_REDIRECTS: usize = 10;
@@ -32,11 +31,11 @@ pub async fn execute(
     step: &Http,
     mask: &Mask,
 ) -> Result<Outcome, Failure> {
-    let mut request = Request::render(job, step)?;
+    let mut request = render(job, step)?;
     for _ in 0..=MOST_REDIRECTS {
         let reply = client.send(&request, Output::MAX_BYTES, None).await.map_err(broken)?;
-        if !request.follow(&reply, job, mask)? {
-            return crate::offload::if_large(reply.body.len(), || request.conclude(&reply, mask));
+        if !follow(&mut request, &reply, job, mask)? {
+            return crate::offload::if_large(reply.body.len(), || conclude(&request, &reply, mask));
         }
     }
     let host = net::host(&request.url);
@@ -50,131 +49,121 @@ fn broken(error: net::Error) -> Failure {
     Failure::new("http_error", error.to_string())
 }
 
-impl Request {
-    fn render(job: &Job, step: &Http) -> Result<Self, Failure> {
-        let invalid = |message| Failure::new("bad_request", message);
-        let scope = &job.scope;
-        let method = Method::from_bytes(scope.text(&step.method)?.to_ascii_uppercase().as_bytes())
-            .map_err(|_| invalid(format!("`{}` is not an HTTP method", step.method)))?;
-        let mut url = net::parse_url(&scope.url(&step.url)?)
-            .map_err(|why| invalid(format!("`{}` is not a usable URL: {why}", step.url)))?;
-        for (name, value) in &step.query {
-            url.query_pairs_mut().append_pair(name, &scope.text(value)?);
-        }
-        // With room for those that are added on the way.
-        let mut headers = HeaderMap::with_capacity(step.headers.len() + 6);
-        for (name, value) in &step.headers {
-            let value = HeaderValue::try_from(scope.text(value)?.trim()).map_err(|_| {
-                invalid(format!("the header `{name}` holds a line break or a control character"))
-            })?;
-            let name = HeaderName::try_from(name)
-                .map_err(|_| invalid(format!("`{name}` is not a header's name")))?;
-            headers.append(name, value);
-        }
-        // As a header, `user:password@` follows redirects by the same rule as other credentials.
-        if let Some(credentials) = net::take_credentials(&mut url) {
-            headers.entry(header::AUTHORIZATION).or_insert(credentials);
-        }
-        if let header::Entry::Vacant(key) = headers.entry(IDEMPOTENCY_KEY) {
-            let quoted = HeaderValue::try_from(["\"", &job.idempotency_key, "\""].concat());
-            key.insert(quoted.map_err(|_| invalid("the idempotency key is not printable".into()))?);
-        }
-        let (body, content_type) = match &step.body {
-            None => return Ok(Self { method, url, headers, body: Bytes::new() }),
-            Some(Body::Json(json)) => (scope.json(json)?.to_string(), "application/json"),
-            Some(Body::Text(text)) => (scope.text(text)?.into_owned(), "text/plain; charset=utf-8"),
-        };
-        headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
-        Ok(Self { method, url, headers, body: body.into() })
+fn render(job: &Job, step: &Http) -> Result<Request, Failure> {
+    let invalid = |message| Failure::new("bad_request", message);
+    let scope = &job.scope;
+    let method = Method::from_bytes(scope.text(&step.method)?.to_ascii_uppercase().as_bytes())
+        .map_err(|_| invalid(format!("`{}` is not an HTTP method", step.method)))?;
+    let mut url = net::parse_url(&scope.url(&step.url)?)
+        .map_err(|why| invalid(format!("`{}` is not a usable URL: {why}", step.url)))?;
+    for (name, value) in &step.query {
+        url.query_pairs_mut().append_pair(name, &scope.text(value)?);
     }
+    // With room for those that are added on the way.
+    let mut headers = HeaderMap::with_capacity(step.headers.len() + 6);
+    for (name, value) in &step.headers {
+        let value = HeaderValue::try_from(scope.text(value)?.trim()).map_err(|_| {
+            invalid(format!("the header `{name}` holds a line break or a control character"))
+        })?;
+        let name = HeaderName::try_from(name)
+            .map_err(|_| invalid(format!("`{name}` is not a header's name")))?;
+        headers.append(name, value);
+    }
+    // As a header, `user:password@` follows redirects by the same rule as other credentials.
+    if let Some(credentials) = net::take_credentials(&mut url) {
+        headers.entry(header::AUTHORIZATION).or_insert(credentials);
+    }
+    if let header::Entry::Vacant(key) = headers.entry(IDEMPOTENCY_KEY) {
+        let quoted = HeaderValue::try_from(["\"", &job.idempotency_key, "\""].concat());
+        key.insert(quoted.map_err(|_| invalid("the idempotency key is not printable".into()))?);
+    }
+    let (body, content_type) = match &step.body {
+        None => return Ok(Request { method, url, headers, body: Bytes::new() }),
+        Some(Body::Json(json)) => (scope.json(json)?.to_string(), "application/json"),
+        Some(Body::Text(text)) => (scope.text(text)?.into_owned(), "text/plain; charset=utf-8"),
+    };
+    headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+    Ok(Request { method, url, headers, body: body.into() })
+}
 
-    /// Becomes the request that a redirect asks for. False if the reply is not one.
-    fn follow(&mut self, reply: &Reply, job: &Job, mask: &Mask) -> Result<bool, Failure> {
-        let status = reply.status.as_u16();
-        let (301..=303 | 307 | 308, Some(location)) = (status, reply.headers.get(header::LOCATION))
-        else {
-            return Ok(false);
-        };
-        let from = net::host(&self.url);
-        let location = percent_encode(location.as_bytes(), CONTROLS).to_string();
-        let refuse = |why: &str| {
-            let to = location.split(['?', '#']).next().unwrap_or_default();
-            Failure::new(
-                "http_redirect",
-                format!("{from} redirected ({status}) to {to}, but {why}"),
-            )
-        };
-        let next =
-            self.url.join(&location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut next = next.ok_or_else(|| refuse("that is not a usable URL"))?;
-        let upgrade = next.scheme() == "https"
-            && (next.host(), next.port(), self.url.port()) == (self.url.host(), None, None);
-        if status <= 303 && !matches!(self.method, Method::GET | Method::HEAD) {
-            // These say that the request was not acted on here, so a GET would only seem to succeed.
-            if status == 301 || (status == 302 && upgrade && self.url.scheme() == "http") {
-                return Err(refuse(&format!("a {} cannot follow that; change `url`", self.method)));
-            }
-            (self.method, self.body) = (Method::GET, Bytes::new());
-            self.headers.remove(header::CONTENT_TYPE);
-            self.headers.remove(header::CONTENT_LENGTH);
+/// Changes `request` as a redirect asks. Returns false if the reply is not a redirect.
+fn follow(request: &mut Request, reply: &Reply, job: &Job, mask: &Mask) -> Result<bool, Failure> {
+    let status = reply.status.as_u16();
+    let (301..=303 | 307 | 308, Some(location)) = (status, reply.headers.get(header::LOCATION))
+    else {
+        return Ok(false);
+    };
+    let from = net::host(&request.url);
+    let location = percent_encode(location.as_bytes(), CONTROLS).to_string();
+    let refuse = |why: &str| {
+        let to = location.split(['?', '#']).next().unwrap_or_default();
+        Failure::new("http_redirect", format!("{from} redirected ({status}) to {to}, but {why}"))
+    };
+    let next =
+        request.url.join(&location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut next = next.ok_or_else(|| refuse("that is not a usable URL"))?;
+    let upgrade = next.scheme() == "https"
+        && (next.host(), next.port(), request.url.port()) == (request.url.host(), None, None);
+    if status <= 303 && !matches!(request.method, Method::GET | Method::HEAD) {
+        // These say that the request was not acted on here, so a GET would only seem to succeed.
+        if status == 301 || (status == 302 && upgrade && request.url.scheme() == "http") {
+            return Err(refuse(&format!("a {} cannot follow that; change `url`", request.method)));
         }
-        if next.origin() != self.url.origin() && !upgrade {
-            let in_body = !self.body.is_empty() && !job.scope.secrets.is_empty();
-            // A part of a secret URL may go: shared links often redirect to a host that serves files.
-            let secrets = job.scope.secrets.iter().map(|(_, secret)| secret.as_str());
-            let has_whole = |url| Mask::of_wholes(secrets.chain(job.providers.keys())).finds(url);
-            let url = next.as_str().as_bytes();
-            if in_body || (mask.finds(url) && has_whole(url)) {
-                return Err(refuse("a secret would go with it to another host; change `url`"));
-            }
-            let all = self.headers.iter();
-            let kept = all
-                .filter(|(name, value)| HARMLESS.contains(name) && !mask.finds(value.as_bytes()));
-            self.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-        }
-        if let Some(credentials) = net::take_credentials(&mut next) {
-            self.headers.insert(header::AUTHORIZATION, credentials);
-        }
-        self.url = next;
-        Ok(true)
+        (request.method, request.body) = (Method::GET, Bytes::new());
+        request.headers.remove(header::CONTENT_TYPE);
+        request.headers.remove(header::CONTENT_LENGTH);
     }
+    if next.origin() != request.url.origin() && !upgrade {
+        let in_body = !request.body.is_empty() && !job.scope.secrets.is_empty();
+        // A part of a secret URL may go: shared links often redirect to a host that serves files.
+        let secrets = job.scope.secrets.iter().map(|(_, secret)| secret.as_str());
+        let has_whole = |url| Mask::of_wholes(secrets.chain(job.providers.keys())).finds(url);
+        let url = next.as_str().as_bytes();
+        if in_body || (mask.finds(url) && has_whole(url)) {
+            return Err(refuse("a secret would go with it to another host; change `url`"));
+        }
+        let all = request.headers.iter();
+        let kept =
+            all.filter(|(name, value)| HARMLESS.contains(name) && !mask.finds(value.as_bytes()));
+        request.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+    }
+    if let Some(credentials) = net::take_credentials(&mut next) {
+        request.headers.insert(header::AUTHORIZATION, credentials);
+    }
+    request.url = next;
+    Ok(true)
+}
 
-    fn conclude(&self, reply: &Reply, mask: &Mask) -> Result<Outcome, Failure> {
-        let (status, headers, text) = (reply.status, &reply.headers, reply.text());
-        if status == StatusCode::TOO_MANY_REQUESTS {
-            return Ok(Outcome::RateLimited {
-                retry_after: net::retry_after(headers),
-                answer: None,
-            });
-        }
-        if !status.is_success() {
-            let said = text.unwrap_or_default();
-            let (reason, message) =
-                ("http_status", net::refusal(&self.url, status, said.as_bytes(), mask));
-            return match net::retry_after(headers) {
-                Some(wait) => {
-                    Ok(Outcome::RetryLater { reason, message: mask.text(&message), wait })
-                }
-                None => Err(Failure::new(reason, message)),
-            };
-        }
-        if reply.has_more.clone().map_err(broken)? {
-            let length = headers.get(header::CONTENT_LENGTH);
-            let length = length.and_then(|length| length.to_str().ok()?.parse().ok());
-            let bytes = length.unwrap_or(0).max(reply.body.len() as u64 + 1);
-            let start = text.unwrap_or_default();
-            return Ok(Outcome::Succeeded(output::cut(start.as_bytes(), bytes, mask).into()));
-        }
-        let mut fields = Map::with_capacity(3);
-        fields.insert("status".into(), status.as_u16().into());
-        fields.insert("headers".into(), headers_value(headers));
-        // The request has had its effect, so only a template that reads `body` fails.
-        match text {
-            Ok(text) => fields.insert("body".into(), body_value(headers, text)),
-            Err(why) => fields.insert("body_error".into(), why.into()),
-        };
-        Ok(Outcome::Succeeded(output::whole(fields.into(), mask).into()))
+fn conclude(request: &Request, reply: &Reply, mask: &Mask) -> Result<Outcome, Failure> {
+    let (status, headers, text) = (reply.status, &reply.headers, reply.text());
+    if status == StatusCode::TOO_MANY_REQUESTS {
+        return Ok(Outcome::RateLimited { retry_after: net::retry_after(headers), answer: None });
     }
+    if !status.is_success() {
+        let said = text.unwrap_or_default();
+        let (reason, message) =
+            ("http_status", net::refusal(&request.url, status, said.as_bytes(), mask));
+        return match net::retry_after(headers) {
+            Some(wait) => Ok(Outcome::RetryLater { reason, message: mask.text(&message), wait }),
+            None => Err(Failure::new(reason, message)),
+        };
+    }
+    if reply.has_more.clone().map_err(broken)? {
+        let length = headers.get(header::CONTENT_LENGTH);
+        let length = length.and_then(|length| length.to_str().ok()?.parse().ok());
+        let bytes = length.unwrap_or(0).max(reply.body.len() as u64 + 1);
+        let start = text.unwrap_or_default();
+        return Ok(Outcome::Succeeded(output::cut(start.as_bytes(), bytes, mask).into()));
+    }
+    let mut fields = Map::with_capacity(3);
+    fields.insert("status".into(), status.as_u16().into());
+    fields.insert("headers".into(), headers_value(headers));
+    // The request has had its effect, so only a template that reads `body` fails.
+    match text {
+        Ok(text) => fields.insert("body".into(), body_value(headers, text)),
+        Err(why) => fields.insert("body_error".into(), why.into()),
+    };
+    Ok(Outcome::Succeeded(output::whole(fields.into(), mask).into()))
 }
 
 fn headers_value(headers: &HeaderMap) -> Value {

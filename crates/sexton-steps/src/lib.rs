@@ -3,22 +3,17 @@
 //! An [`Executor`] takes a [`Job`] and answers with a [`sexton_core::Report`]. It stores nothing and
 //! never tries again: those are decisions of the core. Whatever leaves it has its secrets masked.
 
-mod credential;
 pub mod descriptors;
 mod executor;
 mod http;
 mod job;
 mod llm;
-mod mask;
-pub mod net;
 mod offload;
 mod output;
 mod process;
 pub mod supervisor;
 
-pub use credential::{Credential, InvalidSetting};
 pub use executor::{Executor, Settings};
 pub use job::{Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
-pub use mask::Mask;
 pub use output::parse as parse_json;

@@ -1,9 +1,8 @@
 //! Turns what a step produced into an output that can be stored.
 
 use serde_json::Value;
+use sexton_net::Mask;
 use sexton_workflow::Output;
-
-use crate::mask::Mask;
 
 /// How much is kept of an output that is too large.
 const HEAD: usize = 16 << 10;

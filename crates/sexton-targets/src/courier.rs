@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_steps::net::{StatusCode, Url};
-use sexton_steps::{InvalidSetting, Mask, net};
+use sexton_net::{self as net, InvalidSetting, Mask, StatusCode, Url};
 
 use crate::email::NoReceipts;
 use crate::{Message, Receipts, Target};

@@ -11,7 +11,7 @@ use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
 use serde::{Deserialize, Deserializer, Serialize};
-use sexton_steps::{Credential, InvalidSetting, Mask, net};
+use sexton_net::{self as net, Credential, InvalidSetting, Mask};
 use tokio::time::timeout;
 use utoipa::ToSchema;
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ring::hmac;
-use sexton_steps::net::header::HeaderMap;
+use sexton_net::header::HeaderMap;
 use sexton_workflow::Verify;
 
 use crate::signing;

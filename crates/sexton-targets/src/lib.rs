@@ -19,7 +19,6 @@ pub use email::{Email, Encryption, Receipts};
 pub use incoming::{Refusal, verify};
 pub use message::{Message, Severity};
 pub use pagerduty::PagerDuty;
-pub use sexton_steps::InvalidSetting;
 pub use slack::Slack;
 pub use target::{Target, TargetView};
 pub use webhook::Webhook;

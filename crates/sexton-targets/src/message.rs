@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use sexton_steps::net;
+use sexton_net as net;
 
 use crate::signing;
 

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sexton_steps::net::Url;
-use sexton_steps::{Credential, InvalidSetting};
+use sexton_net::{Credential, InvalidSetting, Url};
 
 use crate::Message;
 use crate::courier::{Post, final_unless_busy};

@@ -2,8 +2,7 @@
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use sexton_steps::net::Url;
-use sexton_steps::{Credential, InvalidSetting, net};
+use sexton_net::{self as net, Credential, InvalidSetting, Url};
 use utoipa::ToSchema;
 
 use crate::{Email, PagerDuty, Slack, Webhook};

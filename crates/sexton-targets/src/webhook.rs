@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sexton_steps::net::{StatusCode, Url};
-use sexton_steps::{Credential, InvalidSetting};
+use sexton_net::{Credential, InvalidSetting, StatusCode, Url};
 
 use crate::courier::Post;
 use crate::target::{parse_url, required};

@@ -99,7 +99,7 @@ pub fn is_passing(error: &anyhow::Error) -> bool {
 
 impl Client {
     fn new(base: Url, token: String) -> Result<Self> {
-        sexton_steps::net::install_tls();
+        sexton_net::install_tls();
         let mut http = reqwest::blocking::Client::builder()
             .user_agent(concat!("sexton/", env!("CARGO_PKG_VERSION")))
             // A redirect would turn a POST into a GET.

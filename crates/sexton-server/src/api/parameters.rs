@@ -8,7 +8,7 @@ use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
 use foldhash::HashMap;
-use sexton_steps::net::one_line;
+use sexton_net::one_line;
 use sexton_workflow::{Problem, Problems};
 
 use super::description::query_parameters;

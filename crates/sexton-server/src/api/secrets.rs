@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_steps::Credential;
+use sexton_net::Credential;
 use sexton_store::{VaultKind, VaultPlace};
 use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};

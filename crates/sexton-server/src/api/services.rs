@@ -4,7 +4,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_steps::InvalidSetting;
+use sexton_net::InvalidSetting;
 use sexton_store::{VaultKind, VaultPlace};
 use sexton_workflow::{Named, Problems, Values};
 use utoipa::ToSchema;

@@ -5,8 +5,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sexton_net::InvalidSetting;
 use sexton_store::{Db, DefaultTargets, MessageFilter, VaultKind, VaultPlace};
-use sexton_targets::{Delivery, InvalidSetting, Message, Severity, Target, TargetView};
+use sexton_targets::{Delivery, Message, Severity, Target, TargetView};
 use sexton_workflow::{Named, Problems, Values};
 use utoipa::ToSchema;
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use foldhash::HashMap;
 use sexton_core::NoticeKind;
-use sexton_steps::net::one_line;
+use sexton_net::one_line;
 use sexton_store::OutboxMessage;
 use sexton_targets::{Message, Severity};
 

@@ -17,12 +17,11 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use serde_json::Value;
 use sexton_core::{Call, Outcome};
+use sexton_net::{self as net, Mask, StatusCode, Url};
 use sexton_workflow::{Cost, Llm, Output, Usage};
 
 use crate::job::Failure;
-use crate::mask::Mask;
-use crate::net::{StatusCode, Url};
-use crate::{Job, Link, Stream, net, output};
+use crate::{Job, Link, Stream, output};
 use dialect::Finish;
 use prices::Bill;
 pub use prices::Price;

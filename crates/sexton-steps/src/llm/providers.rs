@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sexton_core::Rates;
+use sexton_net::{self as net, Credential, InvalidSetting, Mask};
 use sexton_workflow::Cost;
 use url::Url;
 use utoipa::ToSchema;
 
 use super::address;
 use super::prices::{self, Bill, Price, PriceTier, Seller};
-use crate::mask::Mask;
-use crate::{Credential, InvalidSetting, net};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 use jiff::SignedDuration;
 use regex_lite::Regex;
 use serde_json::Value;
-
-use crate::net::StatusCode;
+use sexton_net::StatusCode;
 
 /// Only so much of an error's text is looked at.
 const MOST_WORDS: usize = 4096;

@@ -1,8 +1,8 @@
 //! Keeps the head and the tail of one output stream, in constant memory.
 
+use sexton_net::Mask;
 use sexton_workflow::Output;
 
-use crate::mask::Mask;
 use crate::{Link, Stream, output};
 
 /// So much of a stream is logged as it arrives: all that can be an output.

@@ -14,16 +14,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sexton_core::Outcome;
+use sexton_net::{self as net, Mask};
 use sexton_workflow::{Output, Step, StepKind, Usage};
 use tokio_util::sync::CancellationToken;
 
 use crate::descriptors::{self, patiently};
 use crate::executor::interruption;
 use crate::job::Failure;
-use crate::mask::Mask;
 use crate::supervisor::client::Client;
 use crate::supervisor::protocol::{Ending, Launch, User};
-use crate::{Job, Link, Settings, Stream, net, offload, output};
+use crate::{Job, Link, Settings, Stream, offload, output};
 use capture::Capture;
 use environment::Environment;
 use folders::{Folders, StepFile};

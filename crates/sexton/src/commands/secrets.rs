@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
+use sexton_net::Credential;
 use sexton_server::api::secrets::{SecretRequest, SecretView};
-use sexton_steps::Credential;
 
 use crate::client::ServerArgs;
 use crate::confirm::Confirm;

@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", env = "SEXTON_LISTEN", value_parser = address)]
     listen: Option<SocketAddr>,
     /// Where people's browsers reach the server, if not at that address.
-    #[arg(long, value_name = "URL", env = "SEXTON_PUBLIC_URL", value_parser = sexton_steps::net::parse_url)]
+    #[arg(long, value_name = "URL", env = "SEXTON_PUBLIC_URL", value_parser = sexton_net::parse_url)]
     public_url: Option<reqwest::Url>,
     /// The folder for the database, the keys and the runs' files [default: .sexton].
     #[arg(long, value_name = "DIR", env = "SEXTON_DATA")]

@@ -39,7 +39,7 @@ fn secure_service(folder: &Folder) -> (u16, mpsc::Receiver<String>) {
     assert!(made.status.success(), "{made:?}");
     let certificate = CertificateDer::from_pem_file(folder.path().join("service.crt")).unwrap();
     let key = PrivateKeyDer::from_pem_file(folder.path().join("service.key")).unwrap();
-    let config = ServerConfig::builder_with_provider(Arc::new(sexton_steps::net::crypto()));
+    let config = ServerConfig::builder_with_provider(Arc::new(sexton_net::crypto()));
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let config = Arc::new(config.with_single_cert(vec![certificate], key).unwrap());
 

@@ -47,7 +47,7 @@ impl Server {
     }
 
     pub fn in_folder(database: TestDatabase, folder: Folder, arguments: &[&str]) -> Self {
-        sexton_steps::net::install_tls();
+        sexton_net::install_tls();
         let client = Client::builder()
             .no_proxy()
             .tls_certs_only([])

@@ -21,7 +21,7 @@ use openidconnect::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_steps::net;
+use sexton_net as net;
 
 pub use self::config::{Claims, OidcConfig};
 

@@ -7,7 +7,7 @@ use axum::http::HeaderMap;
 use axum::response::{AppendHeaders, Redirect};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
-use sexton_steps::net::one_line;
+use sexton_net::one_line;
 use sexton_store::{CredentialKind, Db, Federation, Role, StoredPerson};
 use subtle::ConstantTimeEq;
 use utoipa::IntoParams;

@@ -74,5 +74,5 @@ fn execution(it: &ExecutionView) -> (Tone, [String; 5]) {
 
 fn excerpt(value: &Value) -> String {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " "));
-    sexton_steps::net::shorten(&text, EXCERPT)
+    sexton_net::shorten(&text, EXCERPT)
 }

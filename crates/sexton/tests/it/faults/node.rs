@@ -57,7 +57,7 @@ pub struct Node {
 impl Node {
     /// With a port, it reaches PostgreSQL there through a proxy of its own.
     pub fn start(postgres: Option<u16>, arguments: &[String]) -> Arc<Self> {
-        sexton_steps::net::install_tls();
+        sexton_net::install_tls();
         let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let (folder, proxy) = (Folder::with(&[]), postgres.map(Proxy::to));
         let database = proxy.iter().map(|proxy| {

@@ -44,7 +44,7 @@ impl Mask {
     }
 
     /// Finds only whole secrets, and none of their parts.
-    pub(crate) fn of_wholes<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn of_wholes<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         Self::with(secrets, |_| Parts::default())
     }
 
@@ -84,11 +84,11 @@ impl Mask {
     }
 
     /// How far a match can reach beyond either end of a range.
-    pub(crate) fn reach(&self) -> usize {
+    pub fn reach(&self) -> usize {
         self.exact.sorted.last().map_or(0, |longest| longest.len() * GROWTH)
     }
 
-    pub(crate) fn finds(&self, bytes: &[u8]) -> bool {
+    pub fn finds(&self, bytes: &[u8]) -> bool {
         !self.matches(bytes).is_empty()
     }
 
@@ -120,7 +120,7 @@ impl Mask {
     }
 
     /// How many bytes at the end may be the beginning of a secret.
-    pub(crate) fn undecided(&self, bytes: &[u8]) -> usize {
+    pub fn undecided(&self, bytes: &[u8]) -> usize {
         let tail = &bytes[bytes.len().saturating_sub(self.reach())..];
         // A finished line is not held back merely because its last letter could begin a secret.
         let shortest = if tail.ends_with(b"\n") { SHORTEST_PIECE } else { 1 };
@@ -134,7 +134,7 @@ impl Mask {
 
     /// A range of `bytes` as text that any database takes. A secret that lies across an end of the
     /// range is hidden too.
-    pub(crate) fn excerpt(&self, bytes: &[u8], range: Range<usize>) -> String {
+    pub fn excerpt(&self, bytes: &[u8], range: Range<usize>) -> String {
         let mut shown = Vec::with_capacity(range.len());
         let mut at = range.start;
         for secret in self.spans(bytes, &range) {
@@ -152,7 +152,7 @@ impl Mask {
         self.excerpt(text.as_bytes(), 0..text.len())
     }
 
-    /// Masks every text, key and number of a value, and any part that is a JSON secret.
+    /// MaskCache every text, key and number of a value, and any part that is a JSON secret.
     pub fn value(&self, value: &mut Value) {
         let taints = |text: &str| text.contains('\0') || self.finds(text.as_bytes());
         match value {
@@ -249,9 +249,9 @@ impl Patterns {
 
 /// Keeps recent masks, because making one takes longer than the HTTP step that uses it.
 #[derive(Default)]
-pub(crate) struct Masks(parking_lot::Mutex<foldhash::HashMap<String, Arc<Mask>>>);
+pub struct MaskCache(parking_lot::Mutex<foldhash::HashMap<String, Arc<Mask>>>);
 
-impl Masks {
+impl MaskCache {
     const MOST: usize = 256;
     /// The most bytes of secrets in all of them. A mask is far larger than its secrets.
     const LARGEST: usize = 256 << 10;

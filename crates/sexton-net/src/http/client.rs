@@ -211,7 +211,7 @@ impl Request {
 }
 
 /// Removes `user:password@` from a URL, and returns it as an `Authorization` header.
-pub(crate) fn take_credentials(url: &mut Url) -> Option<HeaderValue> {
+pub fn take_credentials(url: &mut Url) -> Option<HeaderValue> {
     if url.username().is_empty() && url.password().is_none() {
         return None;
     }

@@ -6,14 +6,12 @@ mod client;
 use std::time::{Duration, SystemTime};
 
 use jiff::SignedDuration;
-use reqwest::header::RETRY_AFTER;
-pub use reqwest::header::{self, HeaderMap};
-pub use reqwest::{Method, StatusCode};
-pub use url::Url;
+use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use url::Url;
 
-pub(crate) use self::client::take_credentials;
-pub use self::client::{Client, Error, Reply, Request};
-use crate::Mask;
+pub use self::client::{Client, Error, Reply, Request, take_credentials};
+use crate::{Mask, one_line};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
 
@@ -67,19 +65,4 @@ pub fn retry_after(headers: &HeaderMap) -> Option<SignedDuration> {
             Some(date(RETRY_AFTER.as_str())?.duration_since(now).unwrap_or_default().as_secs_f64())
         })?;
     Some(SignedDuration::from_secs_f64(seconds.min(LONGEST_RETRY_AFTER.as_secs_f64())))
-}
-
-/// `text` in at most `limit` characters, with an ellipsis where it was cut.
-pub fn shorten(text: &str, limit: usize) -> String {
-    match text.chars().nth(limit) {
-        None => text.into(),
-        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
-    }
-}
-
-/// `text` on one line of at most `limit` characters, free of control characters.
-pub fn one_line(text: &str, limit: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let words: Vec<_> = words.filter(|word| !word.is_empty()).take(limit).collect();
-    shorten(&words.join(" "), limit)
 }
