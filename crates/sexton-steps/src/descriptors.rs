@@ -3,11 +3,12 @@
 //! A part of the limit is set aside for the database, the outbox and passing needs. Steps and the
 //! API's connections take the rest in turn.
 
+use std::fmt::Display;
 use std::io;
 use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
-use nix::libc::{EMFILE, ENFILE};
+use nix::libc::{EBUSY, EMFILE, ENFILE};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -70,18 +71,30 @@ pub(crate) fn ran_out(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(EMFILE | ENFILE))
 }
 
-/// Tries until there is a descriptor for it, as something that is not counted may have taken them.
+/// Whether a request failed before anything was sent, because no descriptor was free.
+pub(crate) fn ran_out_connecting(error: &sexton_net::Error) -> bool {
+    !error.was_sent
+        && match error.os_error {
+            // glibc's name lookup can report the shortage as `EBUSY`.
+            Some(code) => matches!(code, EMFILE | ENFILE | EBUSY),
+            // Loading the TLS roots hides the cause, so check whether there is a shortage now.
+            None => io::pipe().is_err_and(|error| ran_out(&error)),
+        }
+}
+
+/// Calls `open` again until it no longer fails for lack of a descriptor.
 pub(crate) async fn patiently<T>(mut open: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    static SAID: Once = Once::new();
     loop {
         match open() {
-            Err(error) if ran_out(&error) => {
-                SAID.call_once(|| {
-                    tracing::warn!("steps are waiting for file descriptors: {error}")
-                });
-                tokio::time::sleep(RETRY).await;
-            }
+            Err(error) if ran_out(&error) => back_off(error).await,
             opened => return opened,
         }
     }
+}
+
+/// Sleeps before the next try at getting a descriptor. Only the process's first wait is logged.
+pub(crate) async fn back_off(error: impl Display) {
+    static LOGGED: Once = Once::new();
+    LOGGED.call_once(|| tracing::warn!("steps are waiting for file descriptors: {error}"));
+    tokio::time::sleep(RETRY).await;
 }

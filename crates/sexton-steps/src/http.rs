@@ -12,7 +12,7 @@ use sexton_net::{self as net, Mask, Reply, Request};
 use sexton_workflow::{Body, Http, Output};
 
 use crate::job::Failure;
-use crate::{Job, output};
+use crate::{Job, descriptors, output};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const MOST_REDIRECTS: usize = 10;
@@ -33,7 +33,14 @@ pub async fn execute(
 ) -> Result<Outcome, Failure> {
     let mut request = render(job, step)?;
     for _ in 0..=MOST_REDIRECTS {
-        let reply = client.send(&request, Output::MAX_BYTES, None).await.map_err(broken)?;
+        let reply = loop {
+            match client.send(&request, Output::MAX_BYTES, None).await {
+                Err(error) if descriptors::ran_out_connecting(&error) => {
+                    descriptors::back_off(error).await
+                }
+                sent => break sent.map_err(broken)?,
+            }
+        };
         if !follow(&mut request, &reply, job, mask)? {
             return crate::offload::if_large(reply.body.len(), || conclude(&request, &reply, mask));
         }

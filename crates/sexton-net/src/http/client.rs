@@ -58,27 +58,31 @@ pub struct Reply {
 pub struct Error {
     /// Whether the other end may have got the request.
     pub was_sent: bool,
+    /// The `errno` behind the failure, if a system call caused it.
+    pub os_error: Option<i32>,
     message: String,
 }
 
 impl Error {
     fn new(was_sent: bool, url: &Url, cause: &str) -> Self {
         let what = if was_sent { "no whole reply came from" } else { "cannot connect to" };
-        Self { was_sent, message: format!("{what} {}: {cause}", host(url)) }
+        Self { was_sent, os_error: None, message: format!("{what} {}: {cause}", host(url)) }
     }
 
     fn of(url: &Url, error: reqwest::Error) -> Self {
-        Self::new(!error.is_connect() && !error.is_builder(), url, &root_cause(error))
+        let (was_sent, error) = (!error.is_connect() && !error.is_builder(), error.without_url());
+        let cause = root_cause(&error);
+        let os_error = cause.downcast_ref().and_then(std::io::Error::raw_os_error);
+        Self { os_error, ..Self::new(was_sent, url, &cause.to_string()) }
     }
 }
 
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut innermost: &dyn std::error::Error = &error;
+fn root_cause(error: &reqwest::Error) -> &(dyn std::error::Error + 'static) {
+    let mut innermost: &(dyn std::error::Error + 'static) = error;
     while let Some(source) = innermost.source() {
         innermost = source;
     }
-    innermost.to_string()
+    innermost
 }
 
 impl Client {
@@ -92,7 +96,7 @@ impl Client {
     ) -> Result<Reply, Error> {
         let url = &request.url;
         let client = self.for_url(url).map_err(|error| {
-            Error::new(false, url, &format!("cannot set up TLS: {}", root_cause(error)))
+            Error::new(false, url, &format!("cannot set up TLS: {}", root_cause(&error)))
         })?;
         let _turn = self.lanes.turn(url).await;
         let sent = client.execute(request.message(patience)).await;

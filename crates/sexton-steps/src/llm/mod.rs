@@ -21,7 +21,7 @@ use sexton_net::{self as net, Mask, StatusCode, Url};
 use sexton_workflow::{Cost, Llm, Output, Usage};
 
 use crate::job::Failure;
-use crate::{Job, Link, Stream, output};
+use crate::{Job, Link, Stream, descriptors, output};
 use dialect::Finish;
 use prices::Bill;
 pub use prices::Price;
@@ -243,11 +243,19 @@ impl Service<'_> {
         self.endpoint.dialect.authorize(&mut request.headers, key).map_err(|_| {
             Failure::new("model_error", "the provider's key holds a control character")
         })?;
-        *usage = None;
-        let reply = self.client.send(&request, LARGEST_REPLY, None).await.map_err(|error| {
+        let reply = loop {
+            *usage = None;
+            let error = match self.client.send(&request, LARGEST_REPLY, None).await {
+                Ok(reply) => break reply,
+                Err(error) => error,
+            };
+            // Set before any wait, so that a step which is stopped meanwhile is not charged.
             *usage = (!error.was_sent).then(Usage::default);
-            Failure::new("model_error", error.to_string())
-        })?;
+            if !descriptors::ran_out_connecting(&error) {
+                return Err(Failure::new("model_error", error.to_string()));
+            }
+            descriptors::back_off(error).await;
+        };
         let (status, retry_after) = (reply.status, net::retry_after(&reply.headers));
         let may_repeat = reply.headers.get("x-should-retry").is_none_or(|said| said != "false");
         let json = serde_json::from_slice(&reply.body).unwrap_or_default();

@@ -1,8 +1,11 @@
 //! No run fails because the limit on open files is low.
 
 use std::fs::File;
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::server::{TOKEN, eventually};
 use crate::{Done, Folder};
@@ -15,9 +18,10 @@ fn wide_workflow() -> Folder {
     Folder::with(&[("wide.yaml", &format!("steps:\n{}", step.repeat(STEPS)))])
 }
 
-fn limited(folder: &Folder, arguments: &[&str]) -> Command {
+fn limited(folder: &Folder, open_files: u32, arguments: &[&str]) -> Command {
     let mut command = folder.program("sh".as_ref());
-    command.args(["-c", r#"ulimit -n 160 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_sexton")]);
+    let script = format!(r#"ulimit -n {open_files} && exec "$@""#);
+    command.args(["-c", &script, "sh", env!("CARGO_BIN_EXE_sexton")]);
     command.args(arguments);
     command
 }
@@ -25,8 +29,39 @@ fn limited(folder: &Folder, arguments: &[&str]) -> Command {
 #[test]
 fn steps_wait_for_descriptors() {
     let folder = wide_workflow();
-    let done = Done::of(&mut limited(&folder, &["run", "wide.yaml"]));
+    let done = Done::of(&mut limited(&folder, 160, &["run", "wide.yaml"]));
     assert_eq!(done.code, 0, "{done:?}");
+}
+
+/// Starts a server that counts its requests and keeps its one connection open. Returns the port.
+fn keep_alive_server(requests: Arc<AtomicUsize>) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        let (stream, _) = listener.accept().unwrap();
+        drop(listener);
+        for line in BufReader::new(&stream).lines().map_while(Result::ok) {
+            if line.is_empty() {
+                requests.fetch_add(1, SeqCst);
+                (&stream).write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+            }
+        }
+    });
+    port
+}
+
+#[test]
+fn requests_wait_for_the_descriptors_of_idle_connections() {
+    // With a name, it is the lookup that finds no descriptor.
+    for host in ["127.0.0.1", "localhost"] {
+        let requests = Arc::new(AtomicUsize::new(0));
+        let ports = (0..STEPS).map(|_| keep_alive_server(requests.clone()));
+        let step = |port| format!("  - {{needs: [], http: {{url: 'http://{host}:{port}/'}}}}\n");
+        let steps: String = ports.map(step).collect();
+        let folder = Folder::with(&[("wide.yaml", &format!("steps:\n{steps}"))]);
+        let done = Done::of(&mut limited(&folder, 48, &["run", "wide.yaml"]));
+        assert_eq!((done.code, requests.load(SeqCst)), (0, STEPS), "{host}: {done:?}");
+    }
 }
 
 #[test]
@@ -38,7 +73,7 @@ fn a_server_lowers_its_slots_and_shares_the_rest_with_its_clients() {
         }
     }
     let folder = wide_workflow();
-    let mut serve = limited(&folder, &["serve", "--listen", "127.0.0.1:0"]);
+    let mut serve = limited(&folder, 160, &["serve", "--listen", "127.0.0.1:0"]);
     serve.env("SEXTON_ADMIN_TOKEN", TOKEN).stderr(File::create(folder.path().join("log")).unwrap());
     let _server = Killed(serve.spawn().unwrap());
     let url = eventually("the server to listen", || {
