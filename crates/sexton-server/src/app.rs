@@ -7,8 +7,9 @@ use sexton_core::{Input, Notice, Refusal};
 use sexton_store::{Answer, AuditEntry, Command, Db, Settings, Store, StoredWorkflow};
 use sexton_workflow::{Context, Named};
 
-use crate::api::{ApiError, Caller};
+use crate::api::Caller;
 use crate::config::Config;
+use crate::error::Error;
 use crate::{lanes, scheduler};
 
 pub type App = Arc<Shared>;
@@ -30,10 +31,10 @@ pub struct Shared {
 
 impl Shared {
     /// Runs a transaction with no audit entry or change event.
-    pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<ApiError>>(
+    pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<Error>>(
         &self,
         work: impl FnOnce(&mut Db) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, ApiError> {
+    ) -> Result<T, Error> {
         let store = self.store.clone();
         lanes::at_once(move || store.write(work).map_err(Into::into)).await
     }
@@ -42,13 +43,13 @@ impl Shared {
     pub async fn write<T: Send + 'static>(
         &self,
         caller: &Caller,
-        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let entry = caller.audit_entry();
         let audited = move |db: &mut Db| {
             let value = work(db)?;
             db.audit(&entry, Timestamp::now())?;
-            Ok::<_, ApiError>(value)
+            Ok::<_, Error>(value)
         };
         let value = self.transact(audited).await?;
         self.scheduler.nudge();
@@ -57,7 +58,7 @@ impl Shared {
     }
 
     /// Logs a notice that does not come from a decision, and stores it for the inbox and the targets.
-    pub async fn notify(&self, notice: (String, Notice)) -> Result<(), ApiError> {
+    pub async fn notify(&self, notice: (String, Notice)) -> Result<(), Error> {
         scheduler::log_notice(&notice);
         let settings = self.settings().await?;
         self.transact(move |db| db.add_notices(&[notice], &settings, Timestamp::now())).await?;
@@ -71,12 +72,12 @@ impl Shared {
         self.scheduler.trouble().or_else(|| self.loops.trouble())
     }
 
-    pub async fn settings(&self) -> Result<Arc<Settings>, ApiError> {
+    pub async fn settings(&self) -> Result<Arc<Settings>, Error> {
         let store = self.store.clone();
         self.read(move |db| Ok(store.settings(db)?)).await
     }
 
-    pub async fn workflow(&self, name: &str) -> Result<StoredWorkflow, ApiError> {
+    pub async fn workflow(&self, name: &str) -> Result<StoredWorkflow, Error> {
         let name = stored_name(name);
         self.read(move |db| Ok(db.workflow(&name)?.ok_or_else(|| Refusal::no_workflow(&name))?))
             .await
@@ -88,7 +89,7 @@ impl Shared {
         caller: &Caller,
         workflow: &str,
         input: Input,
-    ) -> Result<Answer, ApiError> {
+    ) -> Result<Answer, Error> {
         self.scheduler.ask(command(workflow, caller.audit_entry()), input).await
     }
 }

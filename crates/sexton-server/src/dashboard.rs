@@ -3,7 +3,7 @@
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 
-use crate::api::ApiError;
+use crate::error::Error;
 
 static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/dashboard.rs"));
 
@@ -15,11 +15,7 @@ fn file(name: &str) -> Option<&'static [u8]> {
 }
 
 /// Answers whatever the API has not: a file, or the page, which finds its view by the URL.
-pub(crate) async fn serve(
-    method: Method,
-    uri: Uri,
-    headers: HeaderMap,
-) -> Result<Response, ApiError> {
+pub(crate) async fn serve(method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Error> {
     let name = uri.path().trim_start_matches('/');
     // A script that has mistyped a route must not be handed a page.
     let for_browser = name.is_empty() || lists(&headers, header::ACCEPT, "text/html");
@@ -28,7 +24,7 @@ pub(crate) async fn serve(
         Method::GET | Method::HEAD if for_browser => Some(page()?),
         _ => None,
     };
-    found.ok_or_else(|| ApiError::not_found("there is no such route; the API is at /api/v1"))
+    found.ok_or_else(|| Error::not_found("there is no such route; the API is at /api/v1"))
 }
 
 /// Whether a header such as `Accept` names this choice, and does not refuse it.
@@ -40,12 +36,12 @@ fn lists(headers: &HeaderMap, name: header::HeaderName, choice: &str) -> bool {
     })
 }
 
-fn page() -> Result<Response, ApiError> {
+fn page() -> Result<Response, Error> {
     let Some(html) = file("index.html") else {
         return Ok((StatusCode::NOT_FOUND, LEFT_OUT).into_response());
     };
     // Only styles get the nonce: libraries add some as they run. No script is ever inline.
-    let nonce = crate::data::random_hex().map_err(ApiError::internal)?;
+    let nonce = crate::data::random_hex().map_err(Error::internal)?;
     let policy = format!(
         "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; \
          img-src 'self' data:; font-src 'self'; connect-src 'self'; \

@@ -6,14 +6,15 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_store::Location;
 
 use crate::access::OneTimeLink;
-use crate::api::{ApiError, PREFIX};
+use crate::api::PREFIX;
 use crate::app::App;
 use crate::config::NodeRole;
+use crate::error::Error;
 
 const NEXT_RUNS: usize = 3;
 
 /// Where it listens, how to sign in, and what runs next.
-pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, ApiError> {
+pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Error> {
     let data = match app.store.location() {
         Location::Sqlite(path) => path.display().to_string(),
         Location::Postgres(_) => "PostgreSQL".into(),
@@ -54,7 +55,7 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Api
     Ok(text)
 }
 
-async fn way_in(app: &App, site: String) -> Result<String, ApiError> {
+async fn way_in(app: &App, site: String) -> Result<String, Error> {
     let noted = |link: &str, note: &str| format!("{link}\n{:13}({note})", "");
     if let Some(key) = &app.config.demo_key {
         let note = "a demo: its history is made up, and its data is removed when it stops";

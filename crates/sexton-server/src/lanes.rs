@@ -14,8 +14,8 @@ use axum::response::{IntoResponse, Response};
 use sexton_store::{Db, Lane};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 
-use crate::api::ApiError;
 use crate::app::Shared;
+use crate::error::Error;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
@@ -46,24 +46,24 @@ impl Drop for Abandon {
     }
 }
 
-async fn admit(threads: &'static Semaphore) -> Result<SemaphorePermit<'static>, ApiError> {
-    let busy = |_| ApiError::unavailable("the server is busy with other reads; try again");
+async fn admit(threads: &'static Semaphore) -> Result<SemaphorePermit<'static>, Error> {
+    let busy = |_| Error::unavailable("the server is busy with other reads; try again");
     let permit = tokio::time::timeout(LONGEST_WAIT, threads.acquire()).await.map_err(busy)?;
-    permit.map_err(ApiError::internal)
+    permit.map_err(Error::internal)
 }
 
 /// Runs blocking work at once, in no lane.
 pub async fn at_once<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
-) -> Result<T, ApiError> {
-    tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
 }
 
 impl Shared {
     /// Runs blocking work, such as reading a large document, off the async threads.
     pub async fn blocking<T: Send + 'static>(
-        work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let permit = if is_in_a_get() { Some(admit(&READ_THREADS).await?) } else { None };
         at_once(move || (work(), permit).0).await
     }
@@ -71,8 +71,8 @@ impl Shared {
     /// Reads the database. For a `GET` that is done in the lane for reads.
     pub async fn read<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         if !is_in_a_get() {
             return self.read_at_once(work).await;
         }
@@ -84,8 +84,8 @@ impl Shared {
     /// For a short read that must not wait behind lists, even if a `GET` asks for it.
     pub async fn read_at_once<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let store = self.store.clone();
         at_once(move || store.read(work)).await
     }
@@ -94,8 +94,8 @@ impl Shared {
     /// is set once the client has left.
     pub async fn preview<T: IntoResponse>(
         &self,
-        work: impl FnOnce(&mut Db, &AtomicBool) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<Response, ApiError> {
+        work: impl FnOnce(&mut Db, &AtomicBool) -> Result<T, Error> + Send + 'static,
+    ) -> Result<Response, Error> {
         let (permit, abandon) = (admit(&PREVIEW_THREADS).await?, Abandon::default());
         let (abandoned, (answer, answered)) = (abandon.0.clone(), oneshot::channel());
         let mut db = self.store.reader(Lane::Previews, abandoned.clone());
@@ -107,8 +107,8 @@ impl Shared {
             let _ = rustix::process::nice(10);
             let _ = answer.send(work(&mut db, &abandoned).map(IntoResponse::into_response));
         });
-        thread.map_err(ApiError::internal)?;
-        answered.await.map_err(|_| ApiError::internal("a preview panicked"))?
+        thread.map_err(Error::internal)?;
+        answered.await.map_err(|_| Error::internal("a preview panicked"))?
     }
 }
 

@@ -9,6 +9,7 @@ mod connections;
 mod dashboard;
 mod data;
 pub mod demo;
+mod error;
 mod folder;
 mod greeting;
 mod lanes;

@@ -16,8 +16,9 @@ use sexton_store::{Census, Pass};
 use sexton_workflow::{Cost, Status};
 use strum::IntoEnumIterator;
 
-use crate::api::{ApiError, Viewer};
+use crate::api::Viewer;
 use crate::app::App;
+use crate::error::Error;
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const SECONDS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1., 5., 30., 300., 3600.];
@@ -122,7 +123,7 @@ fn register_census(census: Census, registry: &mut Registry) {
     registry.register("database_bytes", "The size of the database", ConstGauge::new(bytes));
 }
 
-pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoResponse, ApiError> {
+pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoResponse, Error> {
     // The rest matters most when the database does not answer.
     let census = app.read(|db| Ok(db.census()?)).await.ok();
     let mut registry = Registry::with_prefix("sexton");
@@ -135,6 +136,6 @@ pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoRespon
     app.scheduler.metrics().register(&mut registry);
     census.into_iter().for_each(|census| register_census(census, &mut registry));
     let mut body = String::new();
-    text::encode(&mut body, &registry).map_err(ApiError::internal)?;
+    text::encode(&mut body, &registry).map_err(Error::internal)?;
     Ok(([(header::CONTENT_TYPE, MEDIA_TYPE)], body))
 }

@@ -9,8 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_core::RunId;
 use sexton_store::{Db, Store};
 
-use crate::api::ApiError;
 use crate::app::{App, Shared};
+use crate::error::Error;
 
 /// A sweep comes this many times in the time for which runs are kept: daily, by default.
 const SWEEPS: u32 = 30;
@@ -43,7 +43,7 @@ pub async fn prune(app: App) {
 }
 
 /// Deletes the history of deleted workflows and triggers.
-pub async fn purge(app: &App) -> Result<(), ApiError> {
+pub async fn purge(app: &App) -> Result<(), Error> {
     in_chunks(app, |store| store.write(Db::purge)).await
 }
 
@@ -51,7 +51,7 @@ pub async fn purge(app: &App) -> Result<(), ApiError> {
 async fn in_chunks(
     app: &App,
     chunk: impl Fn(&Store) -> sexton_store::Result<bool> + Send + Sync + 'static,
-) -> Result<(), ApiError> {
+) -> Result<(), Error> {
     let chunk = Arc::new(chunk);
     loop {
         let (store, chunk, began) = (app.store.clone(), chunk.clone(), Instant::now());
@@ -67,13 +67,13 @@ async fn rest_after(began: Instant) {
 }
 
 /// By a time that no clock which is ahead can move.
-async fn ago(app: &App, length: SignedDuration) -> Result<Timestamp, ApiError> {
+async fn ago(app: &App, length: SignedDuration) -> Result<Timestamp, Error> {
     let now = app.read(|db| Ok(db.trusted_time()?)).await?;
     Ok(now.checked_sub(length).unwrap_or(Timestamp::MIN))
 }
 
 /// Looks at the runs after the id `through`, and returns how far it came.
-async fn expire_runs(app: &App, mut through: RunId) -> Result<RunId, ApiError> {
+async fn expire_runs(app: &App, mut through: RunId) -> Result<RunId, Error> {
     let (before, keep) =
         (ago(app, app.config.retention.runs).await?, app.config.retention.keep_latest);
     loop {
@@ -91,7 +91,7 @@ async fn expire_runs(app: &App, mut through: RunId) -> Result<RunId, ApiError> {
     }
 }
 
-async fn expire_the_rest(app: &App) -> Result<(), ApiError> {
+async fn expire_the_rest(app: &App) -> Result<(), Error> {
     let runs = ago(app, app.config.retention.runs).await?;
     let audit = ago(app, app.config.retention.audit).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_notifications(runs))).await?;

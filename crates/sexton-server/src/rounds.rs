@@ -8,8 +8,8 @@ use sexton_core::Input;
 use sexton_steps::Executor;
 use sexton_store::Db;
 
-use crate::api::ApiError;
 use crate::app::App;
+use crate::error::Error;
 use crate::scheduler::Message;
 
 const EVERY: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ pub async fn make_rounds(app: App, executor: Arc<Executor>) {
 
 /// Tells the workflows that no node can serve so, at the second round that finds them: one may
 /// only be restarting.
-async fn report_stranded(app: &App, before: &mut HashSet<i64>) -> Result<(), ApiError> {
+async fn report_stranded(app: &App, before: &mut HashSet<i64>) -> Result<(), Error> {
     let found = HashSet::from_iter(app.read(|db| Ok(db.newly_stranded()?)).await?);
     for workflow in found.intersection(before) {
         app.scheduler.send(Message::Report(*workflow, Input::Strand));
@@ -37,7 +37,7 @@ async fn report_stranded(app: &App, before: &mut HashSet<i64>) -> Result<(), Api
 }
 
 /// Removes the folders of runs that have ended on other nodes.
-async fn remove_folders(app: &App, executor: &Executor) -> Result<(), ApiError> {
+async fn remove_folders(app: &App, executor: &Executor) -> Result<(), Error> {
     // Listed first, so that each of these runs had started before the database is asked.
     let kept = executor.runs_with_folders();
     if app.store.is_shared() && !kept.is_empty() {

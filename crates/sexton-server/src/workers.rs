@@ -17,8 +17,8 @@ use sexton_workflow::Usage;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::ApiError;
 use crate::app::App;
+use crate::error::Error;
 use crate::lease::Lease;
 use crate::scheduler::Message;
 
@@ -169,14 +169,14 @@ impl Crew {
 
     /// Reads the outputs, inputs and payload that a step needs. They may be large, so this is not
     /// done in the pass, where every other workflow would wait for it.
-    async fn load_values(&self, start: &mut Start) -> Result<(), ApiError> {
+    async fn load_values(&self, start: &mut Start) -> Result<(), Error> {
         let (run, reads, data_apart) =
             (start.execution.run, start.step().reads.clone(), start.data_apart);
         if reads.is_empty() && !data_apart {
             return Ok(());
         }
         let read = self.app.read(move |db| {
-            let gone = || ApiError::not_found("its run has been deleted");
+            let gone = || Error::not_found("its run has been deleted");
             let data = data_apart.then(|| db.run_data(run)?.ok_or_else(gone));
             Ok((data.transpose()?, db.outputs(run, &reads)?))
         });

@@ -1,11 +1,11 @@
 //! Cookies, and the rule that keeps other sites from using them.
 
 use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE};
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName};
 use jiff::SignedDuration;
 
-use crate::api::ApiError;
 use crate::config::Config;
+use crate::error::{Error, ErrorKind};
 
 /// One of the server's cookies. Their values are hex digits, which need no quoting.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 
 /// Refuses what a page of another origin has had a browser send. With every request that changes
 /// something a browser sends one of these two headers, and a page can forge neither.
-pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), ApiError> {
+pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), Error> {
     let same = match (text(headers, "sec-fetch-site"), text(headers, ORIGIN.as_str())) {
         (Some(site), _) => matches!(site, "same-origin" | "none"),
         (None, Some(origin)) => {
@@ -61,7 +61,7 @@ pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), A
     };
     let detail =
         "this request comes from another site; if a proxy stands between, set `public_url`";
-    same.then_some(()).ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, detail))
+    same.then_some(()).ok_or_else(|| Error::new(ErrorKind::Forbidden, detail))
 }
 
 /// Where people reach the server, with no `/` at its end.

@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use sexton_store::{Credential, CredentialKind, Db, NewCredential};
 use sha2::{Digest, Sha256};
 
-use crate::api::ApiError;
 use crate::app::App;
+use crate::error::Error;
 
 const TRUST: Duration = Duration::from_millis(200);
 /// A last use is stored no more often than this.
@@ -25,9 +25,9 @@ const TIDY_AT: usize = 1024;
 const TOKEN_PREFIX: &str = "sexton_";
 
 /// Stores a new credential. Gives its id, and its secret, which cannot be had again.
-pub fn issue(db: &mut Db, new: &NewCredential<'_>) -> Result<(i64, String), ApiError> {
+pub fn issue(db: &mut Db, new: &NewCredential<'_>) -> Result<(i64, String), Error> {
     let prefix = if new.kind == CredentialKind::Token { TOKEN_PREFIX } else { "" };
-    let secret = format!("{prefix}{}", crate::data::random_hex().map_err(ApiError::internal)?);
+    let secret = format!("{prefix}{}", crate::data::random_hex().map_err(Error::internal)?);
     let digest = Presented::new(new.kind, &secret).digest;
     Ok((db.add_credential(new, &digest, Timestamp::now())?, secret))
 }
@@ -44,12 +44,12 @@ impl Presented {
         Self { kind, digest: Sha256::digest(secret.trim()).into() }
     }
 
-    pub fn read(&self, db: &mut Db) -> Result<Option<Credential>, ApiError> {
+    pub fn read(&self, db: &mut Db) -> Result<Option<Credential>, Error> {
         Ok(db.credential(self.kind, &self.digest, Timestamp::now())?)
     }
 
     /// The credential, if it is in force. This counts as a use of it.
-    pub async fn check(self, app: &App) -> Result<Option<Arc<Credential>>, ApiError> {
+    pub async fn check(self, app: &App) -> Result<Option<Arc<Credential>>, Error> {
         let known = &app.access.known.0;
         if let Some(entry) = known.lock().get(&self).filter(|entry| entry.is_trusted()) {
             return Ok(Some(entry.credential.clone()));

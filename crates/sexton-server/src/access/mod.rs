@@ -15,8 +15,9 @@ use unicode_normalization::char::is_combining_mark;
 
 pub use self::credentials::{Known, Presented, issue};
 pub use self::throttle::{Attempt, Throttle};
-use crate::api::{ApiError, Caller};
+use crate::api::Caller;
 use crate::app::Shared;
+use crate::error::Error;
 
 /// The name of the token in `SEXTON_ADMIN_TOKEN`, or of the one that the first start made.
 pub const OWN_TOKEN: &str = "admin";
@@ -35,8 +36,8 @@ impl Shared {
     /// A transaction on people or credentials. Its author writes the audit log.
     pub async fn write_access<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let value = self.transact(locked(work)).await?;
         self.written.send_replace(());
         Ok(value)
@@ -46,8 +47,8 @@ impl Shared {
     pub async fn change_access<T: Send + 'static>(
         &self,
         caller: &Caller,
-        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let value = self.write(caller, locked(work)).await?;
         Known::outlast().await;
         Ok(value)
@@ -72,8 +73,8 @@ impl Shared {
 }
 
 fn locked<T>(
-    work: impl FnOnce(&mut Db) -> Result<T, ApiError>,
-) -> impl FnOnce(&mut Db) -> Result<T, ApiError> {
+    work: impl FnOnce(&mut Db) -> Result<T, Error>,
+) -> impl FnOnce(&mut Db) -> Result<T, Error> {
     |db| {
         db.lock(Lock::People)?;
         work(db)
@@ -86,7 +87,7 @@ pub fn composed(typed: &str) -> String {
 }
 
 /// The name of a person or a token as it is stored. It has no `:`, which marks tokens in the audit log.
-pub fn name(typed: &str) -> Result<String, ApiError> {
+pub fn name(typed: &str) -> Result<String, Error> {
     let name = composed(typed);
     let fits = |letter: char| {
         letter.is_alphanumeric() || is_combining_mark(letter) || " _-.@+'".contains(letter)
@@ -98,10 +99,7 @@ pub fn name(typed: &str) -> Result<String, ApiError> {
         return Ok(name);
     }
     let rule = "starts with a letter or a digit, may also have spaces and `_-.@+'`";
-    Err(ApiError::invalid(
-        "name",
-        format!("a name {rule}, and has {LONGEST_NAME} characters at most"),
-    ))
+    Err(Error::invalid("name", format!("a name {rule}, and has {LONGEST_NAME} characters at most")))
 }
 
 /// Lets whoever opens it choose a password, once.
@@ -119,7 +117,7 @@ impl OneTimeLink {
         person: Option<i64>,
         by: &str,
         site: &str,
-    ) -> Result<Self, ApiError> {
+    ) -> Result<Self, Error> {
         let (kind, expires_at) = (CredentialKind::Link, Timestamp::now() + LINK_LASTS);
         if person.is_some() {
             db.end_credentials(person, Some(kind), None)?;
@@ -135,7 +133,7 @@ impl OneTimeLink {
         db: &mut Db,
         by: &str,
         site: &str,
-    ) -> Result<Option<Self>, ApiError> {
+    ) -> Result<Option<Self>, Error> {
         db.admins()?.is_empty().then(|| Self::make(db, None, by, site)).transpose()
     }
 }

@@ -6,7 +6,7 @@ use argon2::password_hash::phc::PasswordHash;
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::api::ApiError;
+use crate::error::Error;
 
 const LENGTH: RangeInclusive<usize> = 12..=256;
 
@@ -15,14 +15,14 @@ fn normal(typed: &str) -> String {
     typed.nfkc().take(LENGTH.end() + 1).collect()
 }
 
-pub(super) fn hash(field: &str, typed: &str) -> Result<String, ApiError> {
+pub(super) fn hash(field: &str, typed: &str) -> Result<String, Error> {
     let password = normal(typed);
     if !LENGTH.contains(&password.chars().count()) {
         let message = format!("a password has {} to {} characters", LENGTH.start(), LENGTH.end());
-        return Err(ApiError::invalid(field, message));
+        return Err(Error::invalid(field, message));
     }
     let hash = Argon2::default().hash_password(password.as_bytes());
-    Ok(hash.map_err(ApiError::internal)?.to_string())
+    Ok(hash.map_err(Error::internal)?.to_string())
 }
 
 pub(super) fn verify(typed: &str, hash: Option<&str>) -> bool {

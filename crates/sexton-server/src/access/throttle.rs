@@ -8,14 +8,13 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::http::StatusCode;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::password;
-use crate::api::ApiError;
 use crate::app::Shared;
+use crate::error::{Error, ErrorKind};
 
 /// How many may wait in a lane.
 const LONGEST_QUEUE: usize = 32;
@@ -118,19 +117,19 @@ impl Default for Lane {
 impl Lane {
     async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let _place = self.queue.try_acquire().map_err(|_| too_many(REST * LONGEST_QUEUE as u32))?;
-        let turn = self.turn.clone().acquire_owned().await.map_err(ApiError::internal)?;
+        let turn = self.turn.clone().acquire_owned().await.map_err(Error::internal)?;
         // The turn goes with the work, which a caller that hangs up does not stop.
         Shared::blocking(move || (work(), turn).0).await
     }
 }
 
-fn too_many(wait: Duration) -> ApiError {
+fn too_many(wait: Duration) -> Error {
     let seconds = wait.as_secs() + 1;
     let detail = format!("there have been too many tries; try again in {seconds} seconds");
-    ApiError::new(StatusCode::TOO_MANY_REQUESTS, detail)
+    Error::new(ErrorKind::Throttled, detail)
 }
 
 #[derive(Default)]
@@ -147,7 +146,7 @@ impl Throttle {
         attempt: &Attempt,
         typed: String,
         hash: Option<String>,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<bool, Error> {
         let lane =
             if matches!(attempt, Attempt::Known { .. }) { &self.known } else { &self.strangers };
         let (all, counts) = (self.counts.clone(), attempt.counts());
@@ -165,7 +164,7 @@ impl Throttle {
     }
 
     /// Hashes a new password, for somebody who has shown their right to set it.
-    pub async fn hash(&self, field: &'static str, typed: String) -> Result<String, ApiError> {
+    pub async fn hash(&self, field: &'static str, typed: String) -> Result<String, Error> {
         self.known.run(move || password::hash(field, &typed)).await
     }
 

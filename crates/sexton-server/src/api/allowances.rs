@@ -13,8 +13,9 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::secrets::ProjectQuery;
 use super::usage::Amount;
-use super::{Admin, ApiError, Body, List, Query, Reply, Routes, Viewer};
+use super::{Admin, Body, List, Query, Reply, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_allowances, set_allowance, delete_allowance))
@@ -75,19 +76,19 @@ impl From<Account> for AllowanceView {
 
 impl AllowanceRequest {
     /// A zero is refused, because somebody who gives one does not mean "no limit".
-    fn read(self) -> Result<Allowance, ApiError> {
+    fn read(self) -> Result<Allowance, Error> {
         let Self { cost, tokens, period } = self;
         let read_cost = |dollars| {
             let most = Cost::MAX_DOLLARS;
             let why = format!("expected more than 0 and up to {most} US dollars, not {dollars}");
             let cost = Cost::from_dollars(dollars).filter(|cost| cost.0 > 0);
-            cost.ok_or_else(|| ApiError::invalid("cost", why))
+            cost.ok_or_else(|| Error::invalid("cost", why))
         };
         match (cost.map(read_cost).transpose()?, tokens, period) {
-            (None, None, _) => Err(ApiError::invalid("cost", "give `cost`, `tokens` or both")),
-            (_, Some(0), _) => Err(ApiError::invalid("tokens", "expected 1 or more, not 0")),
+            (None, None, _) => Err(Error::invalid("cost", "give `cost`, `tokens` or both")),
+            (_, Some(0), _) => Err(Error::invalid("tokens", "expected 1 or more, not 0")),
             (.., Period::Month { day }) if !(1..=31).contains(&day) => {
-                Err(ApiError::invalid("period.day", format!("expected 1 to 31, not {day}")))
+                Err(Error::invalid("period.day", format!("expected 1 to 31, not {day}")))
             }
             (cost, ..) => Ok(Allowance {
                 cost: cost.unwrap_or_default(),
@@ -128,14 +129,14 @@ async fn delete_allowance(
     State(app): State<App>,
     Admin(caller): Admin,
     Query(query): Query<ProjectQuery>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let (project, caller) = query.read(caller)?;
     app.write(&caller, move |db| {
         if db.remove_allowance(project.as_deref(), Timestamp::now())? {
             return Ok(StatusCode::NO_CONTENT);
         }
         let owner = project.map_or("the installation".into(), |name| format!("project `{name}`"));
-        Err(ApiError::not_found(format!("{owner} has no allowance")))
+        Err(Error::not_found(format!("{owner} has no allowance")))
     })
     .await
 }

@@ -1,15 +1,16 @@
 //! Who is asking. A handler states the least role that it needs by the extractor that it takes.
 
 use axum::extract::{FromRequestParts, MatchedPath, OriginalUri};
+use axum::http::header;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
 pub use sexton_store::Role;
 use sexton_store::{AuditEntry, CredentialKind};
 use subtle::ConstantTimeEq;
 
-use super::{ApiError, PREFIX};
+use super::PREFIX;
 use crate::access::{OWN_TOKEN, Presented, browser};
 use crate::app::App;
+use crate::error::{Error, ErrorKind};
 
 #[derive(Clone, Debug)]
 pub struct Caller {
@@ -47,14 +48,14 @@ impl Caller {
     }
 
     /// Whether their credential has been revoked, or has expired, since they asked.
-    pub(crate) async fn has_lapsed(&self, app: &App) -> Result<bool, ApiError> {
+    pub(crate) async fn has_lapsed(&self, app: &App) -> Result<bool, Error> {
         match self.presented {
             Some(presented) => Ok(presented.check(app).await?.is_none()),
             None => Ok(false),
         }
     }
 
-    async fn of(parts: &Parts, app: &App, least: Role) -> Result<Self, ApiError> {
+    async fn of(parts: &Parts, app: &App, least: Role) -> Result<Self, Error> {
         let presented = presented(parts, app)?;
         let (name, role, session) = match presented {
             None => (format!("token:{OWN_TOKEN}"), Role::Admin, None),
@@ -70,7 +71,7 @@ impl Caller {
         }
         if role < least {
             let detail = format!("this needs the role {least}, and {name} has the role {role}");
-            return Err(ApiError::new(StatusCode::FORBIDDEN, detail));
+            return Err(Error::new(ErrorKind::Forbidden, detail));
         }
         let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
         let path = parts.extensions.get::<OriginalUri>().map_or("", |uri| uri.path());
@@ -83,7 +84,7 @@ impl Caller {
 }
 
 /// The request's token, else its session; `None` for the server's own token.
-fn presented(parts: &Parts, app: &App) -> Result<Option<Presented>, ApiError> {
+fn presented(parts: &Parts, app: &App) -> Result<Option<Presented>, Error> {
     let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     let bearer = header
         .and_then(|value| value.split_once(' '))
@@ -96,9 +97,9 @@ fn presented(parts: &Parts, app: &App) -> Result<Option<Presented>, ApiError> {
     Ok(Some(Presented::new(CredentialKind::Session, secret)))
 }
 
-fn unauthorized() -> ApiError {
+fn unauthorized() -> Error {
     let detail = "sign in, or send a valid token as `Authorization: Bearer TOKEN`";
-    ApiError::new(StatusCode::UNAUTHORIZED, detail)
+    Error::new(ErrorKind::Unauthenticated, detail)
 }
 
 macro_rules! role_extractors {
@@ -106,9 +107,9 @@ macro_rules! role_extractors {
         pub struct $role(pub Caller);
 
         impl FromRequestParts<App> for $role {
-            type Rejection = ApiError;
+            type Rejection = Error;
 
-            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Error> {
                 Caller::of(parts, app, Role::$role).await.map(Self)
             }
         }

@@ -15,7 +15,7 @@ use utoipa::openapi::{
 };
 use utoipa_axum::router::UtoipaMethodRouter;
 
-use super::{Admin, Editor, ProblemDetails, Viewer, error};
+use super::{Admin, Editor, ProblemDetails, Viewer, problem};
 use crate::app::App;
 
 #[derive(OpenApi)]
@@ -44,7 +44,7 @@ pub fn describe() -> utoipa::openapi::OpenApi {
     let content = Content::new(Some(Ref::from_schema_name("ProblemDetails")));
     let problem = ResponseBuilder::new()
         .description("What went wrong.")
-        .content(error::MEDIA_TYPE, content)
+        .content(problem::MEDIA_TYPE, content)
         .build();
     for (_, _, operation) in operations(&mut document.paths) {
         describe_responses(operation);

@@ -9,8 +9,8 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use sexton_workflow::yaml;
 
-use super::ApiError;
 use crate::connections::Patience;
+use crate::error::{Error, ErrorKind};
 
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
@@ -20,19 +20,18 @@ pub struct Body<T>(pub T);
 pub struct Document(pub String);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
-    type Rejection = ApiError;
+    type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0))
-            .map_err(|rejection| ApiError::not_found(rejection.body_text()))
+        path.map(|path| Self(path.0)).map_err(|rejection| Error::not_found(rejection.body_text()))
     }
 }
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
-    type Rejection = ApiError;
+    type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
         // A form that was left blank asks for nothing.
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         let query = form_urlencoded::Serializer::new(String::new())
@@ -44,9 +43,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
 }
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
-    type Rejection = ApiError;
+    type Rejection = Error;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
         let bytes = bytes(request).await?;
         let mut json = serde_json::Deserializer::from_slice(if bytes.trim_ascii().is_empty() {
             b"{}"
@@ -54,49 +53,49 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
             &bytes
         });
         let value = serde_path_to_error::deserialize(&mut json).map_err(field_error)?;
-        json.end().map(|()| Self(value)).map_err(|error| ApiError::invalid("", error))
+        json.end().map(|()| Self(value)).map_err(|error| Error::invalid("", error))
     }
 }
 
 impl<S: Send + Sync> FromRequest<S> for Document {
-    type Rejection = ApiError;
+    type Rejection = Error;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
         Ok(Self(yaml::decode(&bytes(request).await?)?))
     }
 }
 
-pub async fn bytes(request: Request) -> Result<Bytes, ApiError> {
+pub async fn bytes(request: Request) -> Result<Bytes, Error> {
     bytes_up_to(request, yaml::MAX_BYTES).await
 }
 
 /// For a body that has a limit of its own.
-pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, ApiError> {
+pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, Error> {
     axum::extract::DefaultBodyLimit::max(most).apply(&mut request);
     let patience = request.extensions().get().map_or(Duration::MAX, |Patience(wait)| *wait);
     let read = tokio::time::timeout(patience, Bytes::from_request(request, &())).await;
-    let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
+    let late = |_| Error::new(ErrorKind::TooSlow, "the body took too long to arrive");
     read.map_err(late)?.map_err(|rejection| match rejection.status() {
-        status @ StatusCode::PAYLOAD_TOO_LARGE => ApiError::new(
-            status,
+        StatusCode::PAYLOAD_TOO_LARGE => Error::new(
+            ErrorKind::TooLarge,
             format!("the body is larger than the limit of {} MiB", most >> 20),
         ),
-        status => ApiError::new(status, rejection.body_text()),
+        _ => Error::new(ErrorKind::Unreadable, rejection.body_text()),
     })
 }
 
-pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> ApiError {
-    ApiError::invalid(error.path().to_string().trim_matches(['.', '?']), error.inner())
+pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Error {
+    Error::invalid(error.path().to_string().trim_matches(['.', '?']), error.inner())
 }
 
 /// A date or a time in a query, where a `+` that was not escaped arrives as a space.
-pub fn moment(field: &str, text: &str) -> Result<sexton_time::Moment, ApiError> {
+pub fn moment(field: &str, text: &str) -> Result<sexton_time::Moment, Error> {
     let has_time = text.split(' ').next().is_some_and(|word| word.contains(':'));
     let text = if has_time { text.replace(' ', "+") } else { text.to_owned() };
-    text.parse().map_err(|error: sexton_time::Error| ApiError::invalid(field, error.message))
+    text.parse().map_err(|error: sexton_time::Error| Error::invalid(field, error.message))
 }
 
 /// An instant in a query. A date, or a time with no offset, is in UTC.
-pub fn instant(field: &str, text: Option<&str>) -> Result<Option<jiff::Timestamp>, ApiError> {
+pub fn instant(field: &str, text: Option<&str>) -> Result<Option<jiff::Timestamp>, Error> {
     text.map(|text| Ok(moment(field, text)?.first_instant(&sexton_time::Zone::utc()))).transpose()
 }

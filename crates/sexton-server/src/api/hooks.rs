@@ -15,8 +15,9 @@ use utoipa::ToSchema;
 
 use super::description::routes;
 use super::triggers::definition;
-use super::{ApiError, Path, Routes};
+use super::{Path, Routes};
 use crate::app::{App, Shared, stored_name};
+use crate::error::{Error, ErrorKind};
 
 const LONGEST_EVENT: usize = 100;
 /// A smaller body is read in less time than it takes to hand it to another thread.
@@ -58,7 +59,7 @@ async fn receive_webhook(
     Path((workflow, trigger)): Path<(String, String)>,
     headers: HeaderMap,
     request: Request,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let body = super::extract::bytes(request).await?;
     let (workflow, trigger) = (stored_name(&workflow), stored_name(&trigger));
     let (method, key) = authenticate(&app, &workflow, &trigger, &headers, &body).await?;
@@ -81,13 +82,13 @@ async fn receive_webhook(
     let payload = if is_small { read()? } else { Shared::blocking(read).await? };
     let command = Command { workflow, key, audit: None };
     let answer = match app.scheduler.ask(command, Input::Fire { trigger, payload, event }).await {
-        Err(error) if error.status == StatusCode::CONFLICT => {
+        Err(error) if error.kind == ErrorKind::Conflict => {
             return Err(turned_away(error.detail));
         }
         answer => answer?,
     };
     let run = answer.run.ok_or_else(|| match answer.repeated {
-        true => ApiError::conflict("this delivery has had its run, which is no longer kept"),
+        true => Error::conflict("this delivery has had its run, which is no longer kept"),
         false => turned_away("the workflow has been deleted".into()),
     })?;
     let RunView { id, workflow, trigger, status, .. } = run;
@@ -98,9 +99,9 @@ async fn receive_webhook(
         .into_response())
 }
 
-fn turned_away(why: String) -> ApiError {
+fn turned_away(why: String) -> Error {
     let detail = format!("the delivery was turned away, and may be sent again: {why}");
-    ApiError::new(StatusCode::TOO_MANY_REQUESTS, detail)
+    Error::new(ErrorKind::Throttled, detail)
 }
 
 /// Whoever lacks the secret gets one answer, whatever exists. The cause goes to the log.
@@ -110,8 +111,8 @@ async fn authenticate(
     trigger: &str,
     headers: &HeaderMap,
     body: &[u8],
-) -> Result<(Verify, Option<String>), ApiError> {
-    let unauthorized = |detail: String| ApiError::new(StatusCode::UNAUTHORIZED, detail);
+) -> Result<(Verify, Option<String>), Error> {
+    let unauthorized = |detail: String| Error::new(ErrorKind::Unauthenticated, detail);
     let unknown = || {
         unauthorized(
             "the signature or token is missing or wrong, or there is no such webhook".into(),
@@ -139,7 +140,7 @@ async fn authenticate(
 
 /// The body as JSON, else as text. A body that is neither is refused, as it could not be passed on
 /// as it came.
-fn payload(headers: &HeaderMap, body: &[u8], from_github: bool) -> Result<PackedJson, ApiError> {
+fn payload(headers: &HeaderMap, body: &[u8], from_github: bool) -> Result<PackedJson, Error> {
     let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     let kind = kind.and_then(|kind| kind.parse::<mime::Mime>().ok());
     let charset = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET));
@@ -150,7 +151,7 @@ fn payload(headers: &HeaderMap, body: &[u8], from_github: bool) -> Result<Packed
             "the body is not {} text; send JSON or text, name another `charset` in Content-Type, or encode binary data as base64",
             encoding.name()
         );
-        return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+        return Err(Error::new(ErrorKind::UnsupportedFormat, detail));
     }
     // Unless it is told otherwise, GitHub sends its JSON as a field of a form.
     let is_form =

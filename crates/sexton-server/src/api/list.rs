@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sexton_store::Page;
 
-use super::ApiError;
+use crate::error::Error;
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct List<T> {
@@ -36,7 +36,7 @@ pub struct Paging {
 
 impl Paging {
     /// Where the page begins, and its size.
-    pub fn read<C: serde::de::DeserializeOwned>(&self) -> Result<(Option<C>, usize), ApiError> {
+    pub fn read<C: serde::de::DeserializeOwned>(&self) -> Result<(Option<C>, usize), Error> {
         self.read_up_to(100, 1000)
     }
 
@@ -45,23 +45,21 @@ impl Paging {
         &self,
         usual: usize,
         most: usize,
-    ) -> Result<(Option<C>, usize), ApiError> {
+    ) -> Result<(Option<C>, usize), Error> {
         let limit = limit(self.limit, usual, most)?;
         let read = |text: &String| {
             let cursor =
                 hex::decode(text).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-            cursor.ok_or_else(|| {
-                ApiError::invalid("cursor", "expected the `next` of an earlier page")
-            })
+            cursor.ok_or_else(|| Error::invalid("cursor", "expected the `next` of an earlier page"))
         };
         Ok((self.cursor.as_ref().map(read).transpose()?, limit))
     }
 }
 
 /// A count in a query, from 1 to `most`.
-pub fn limit(asked: Option<usize>, usual: usize, most: usize) -> Result<usize, ApiError> {
+pub fn limit(asked: Option<usize>, usual: usize, most: usize) -> Result<usize, Error> {
     match asked.unwrap_or(usual) {
         limit if (1..=most).contains(&limit) => Ok(limit),
-        limit => Err(ApiError::invalid("limit", format!("expected 1 to {most}, not {limit}"))),
+        limit => Err(Error::invalid("limit", format!("expected 1 to {most}, not {limit}"))),
     }
 }

@@ -10,8 +10,9 @@ use utoipa::IntoParams;
 
 use super::description::routes;
 use super::notifications::Count;
-use super::{Admin, ApiError, Caller, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{Admin, Caller, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -44,7 +45,7 @@ type Change = fn(&mut Db, &MessageFilter) -> sexton_store::Result<u64>;
 
 async fn change(app: &App, caller: &Caller, change: Change, which: MessageFilter) -> Reply<Count> {
     let work = move |db: &mut Db| match (change(db, &which)?, which.id) {
-        (0, Some(id)) => Err(ApiError::not_found(format!("there is no undelivered message {id}"))),
+        (0, Some(id)) => Err(Error::not_found(format!("there is no undelivered message {id}"))),
         (count, _) => Ok(count),
     };
     let count = app.write(caller, work).await?;
@@ -91,7 +92,7 @@ async fn retry_message(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(id): Path<i64>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     change(&app, &caller, Db::retry_messages, one(id)).await.map(|_| StatusCode::NO_CONTENT)
 }
 
@@ -101,6 +102,6 @@ async fn drop_message(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     change(&app, &caller, Db::drop_messages, one(id)).await.map(|_| StatusCode::NO_CONTENT)
 }

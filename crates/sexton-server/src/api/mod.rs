@@ -6,7 +6,6 @@ pub mod calendars;
 mod caller;
 mod compression;
 mod description;
-mod error;
 mod events;
 mod extract;
 mod hooks;
@@ -16,6 +15,7 @@ pub mod notifications;
 pub mod overview;
 mod parameters;
 pub mod previews;
+mod problem;
 pub mod providers;
 mod reference;
 pub mod runs;
@@ -32,24 +32,24 @@ pub mod workflows;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::middleware::from_fn;
 use axum::routing::get;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::caller::{Admin, Caller, Editor, Role, Viewer};
 pub use self::description::describe;
-pub use self::error::{ApiError, ProblemDetails};
 pub(crate) use self::extract::{Body, Document, Path, Query};
 pub use self::list::{List, Paging};
+pub use self::problem::ProblemDetails;
 use crate::app::App;
 use crate::config::NodeRole;
+use crate::error::{Error, ErrorKind};
 
 pub const PREFIX: &str = "/api/v1";
 
 pub(crate) type Routes = OpenApiRouter<App>;
 /// What a handler answers with.
-pub(crate) type Reply<T> = Result<axum::Json<T>, ApiError>;
+pub(crate) type Reply<T> = Result<axum::Json<T>, Error>;
 
 /// All but those of `access` and `hooks`.
 fn routes() -> Routes {
@@ -81,13 +81,13 @@ pub(crate) fn router(app: App) -> Router {
         .merge(access::routes())
         .route_layer(from_fn(crate::lanes::sort))
         .route_layer(from_fn(parameters::refuse_unknown))
-        .fallback(async || ApiError::not_found("there is no such route; see /api/v1/openapi.json"))
+        .fallback(async || Error::not_found("there is no such route; see /api/v1/openapi.json"))
         .method_not_allowed_fallback(async || {
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")
+            Error::new(ErrorKind::UnsupportedOperation, "this route has no such method")
         });
     let front = match app.config.role {
         NodeRole::Worker => Router::new().fallback(async || {
-            ApiError::not_found("this node is a worker; the API is served by the others")
+            Error::not_found("this node is a worker; the API is served by the others")
         }),
         NodeRole::All | NodeRole::Api => {
             Router::new().nest(PREFIX, api).merge(hooks::routes()).fallback(crate::dashboard::serve)
@@ -99,10 +99,10 @@ pub(crate) fn router(app: App) -> Router {
         .with_state(app)
 }
 
-async fn health(State(app): State<App>) -> Result<&'static str, ApiError> {
+async fn health(State(app): State<App>) -> Result<&'static str, Error> {
     if app.scheduler.is_stopping() {
-        Err(ApiError::unavailable("this node is stopping"))
+        Err(Error::unavailable("this node is stopping"))
     } else {
-        app.trouble().map_or(Ok("ok\n"), |why| Err(ApiError::unavailable(why)))
+        app.trouble().map_or(Ok("ok\n"), |why| Err(Error::unavailable(why)))
     }
 }

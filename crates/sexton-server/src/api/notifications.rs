@@ -8,8 +8,9 @@ pub use sexton_store::Notification;
 use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
-use super::{ApiError, Body, Editor, List, Paging, Query, Reply, Routes, Viewer};
+use super::{Body, Editor, List, Paging, Query, Reply, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -65,7 +66,7 @@ async fn read_notifications(
     Body(ReadRequest { ids, all }): Body<ReadRequest>,
 ) -> Reply<Count> {
     if ids.is_some() == all {
-        return Err(ApiError::invalid("ids", "give either `ids` or `\"all\": true`"));
+        return Err(Error::invalid("ids", "give either `ids` or `\"all\": true`"));
     }
     let count = app.write(&caller, move |db| Ok(db.mark_read(ids.as_deref(), Timestamp::now())?));
     Ok(Json(Count { count: count.await? }))

@@ -14,9 +14,10 @@ use sexton_workflow::{Cost, Status};
 use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, SpanQuery};
-use super::{ApiError, List, Query, Reply, Routes, Viewer};
+use super::{List, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -85,8 +86,8 @@ async fn get_overview(
 ) -> Reply<Overview> {
     let (zone, from, until) = query.ends(&Zone::utc())?;
     let day = |at: Timestamp, shift: jiff::Span| {
-        let date = zone.local(at).date().checked_add(shift).map_err(ApiError::internal)?;
-        Ok::<_, ApiError>(zone.resolve(date.into()))
+        let date = zone.local(at).date().checked_add(shift).map_err(Error::internal)?;
+        Ok::<_, Error>(zone.resolve(date.into()))
     };
     let until = until.map_or_else(|| day(Timestamp::now(), 1.day()), Ok)?;
     let from = from.map_or_else(|| day(until, (-1).month()), Ok)?;

@@ -11,15 +11,16 @@ use foldhash::HashMap;
 use sexton_steps::net::one_line;
 use sexton_workflow::{Problem, Problems};
 
+use super::PREFIX;
 use super::description::query_parameters;
-use super::{ApiError, PREFIX};
+use crate::error::Error;
 
 /// Providers add parameters of their own, such as `iss` and `scope`.
 const OPEN_ROUTE: &str = "/oidc/callback";
 
 static KNOWN: LazyLock<HashMap<(Method, String), Vec<String>>> = LazyLock::new(query_parameters);
 
-pub(super) async fn refuse_unknown(request: Request, next: Next) -> Result<Response, ApiError> {
+pub(super) async fn refuse_unknown(request: Request, next: Next) -> Result<Response, Error> {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let route = route.trim_start_matches(PREFIX);
     let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };

@@ -14,8 +14,9 @@ use utoipa::ToSchema;
 
 use super::description::routes;
 use super::services::{self, ServiceSource};
-use super::{Admin, ApiError, Body, List, Path, Reply, Routes, Viewer};
+use super::{Admin, Body, List, Path, Reply, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 use crate::vault::Contents;
 
 pub(super) fn routes() -> Routes {
@@ -56,7 +57,7 @@ fn details(app: &App, vault: &Contents) -> Vec<ProviderDetail> {
     vault.providers.views().into_iter().map(detail).collect()
 }
 
-fn place(app: &App, name: &str) -> Result<VaultPlace, ApiError> {
+fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
     let declared = app.config.providers.declared();
     services::place(VaultKind::Provider, name, |name| declared.contains_key(name))
 }
@@ -107,7 +108,7 @@ async fn delete_provider(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     app.change_vault(&caller, place(&app, &name)?, |_, _| Ok(None)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

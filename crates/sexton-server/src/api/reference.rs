@@ -8,8 +8,9 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use utoipa_swagger_ui::Config;
 
-use super::{ApiError, Path, describe};
+use super::{Path, describe};
 use crate::app::App;
+use crate::error::Error;
 
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:";
 
@@ -22,10 +23,10 @@ pub(super) fn routes() -> Router<App> {
         .route("/docs/{file}", get(async |Path(name): Path<String>| file(&name)))
 }
 
-fn file(name: &str) -> Result<Response, ApiError> {
+fn file(name: &str) -> Result<Response, Error> {
     let config = Config::new(["../openapi.json"]).use_base_layout().validator_url("none");
-    let file = utoipa_swagger_ui::serve(name, Arc::new(config)).map_err(ApiError::internal)?;
-    let file = file.ok_or_else(|| ApiError::not_found("the reference has no such file"))?;
+    let file = utoipa_swagger_ui::serve(name, Arc::new(config)).map_err(Error::internal)?;
+    let file = file.ok_or_else(|| Error::not_found("the reference has no such file"))?;
     let headers = [(CONTENT_TYPE, file.content_type.as_str()), (CONTENT_SECURITY_POLICY, POLICY)];
     Ok((headers, file.bytes.into_owned()).into_response())
 }

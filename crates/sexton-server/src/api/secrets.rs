@@ -11,8 +11,9 @@ use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
-use super::{Admin, ApiError, Body, Caller, Editor, List, Path, Query, Reply, Routes};
+use super::{Admin, Body, Caller, Editor, List, Path, Query, Reply, Routes};
 use crate::app::App;
+use crate::error::Error;
 use crate::vault::Contents;
 
 pub const LONGEST_SECRET: usize = 64 << 10;
@@ -48,7 +49,7 @@ pub(super) struct ProjectQuery {
 
 impl ProjectQuery {
     /// The project, and the caller with it in the audit log's subject.
-    pub(super) fn read(&self, caller: Caller) -> Result<(Option<String>, Caller), ApiError> {
+    pub(super) fn read(&self, caller: Caller) -> Result<(Option<String>, Caller), Error> {
         let Some(project) = &self.project else { return Ok((None, caller)) };
         let named = |problem| Problems::from(Problem { path: "project".into(), ..problem });
         let project = Named::Project.check(project).map_err(named)?;
@@ -57,7 +58,7 @@ impl ProjectQuery {
     }
 }
 
-fn place(name: &str, project: Option<String>) -> Result<VaultPlace, ApiError> {
+fn place(name: &str, project: Option<String>) -> Result<VaultPlace, Error> {
     let name = Named::Secret.check(name).map_err(Problems::from)?;
     Ok(VaultPlace { kind: VaultKind::Secret, project: project.unwrap_or_default(), name })
 }
@@ -90,7 +91,7 @@ async fn set_secret(
 ) -> Reply<SecretView> {
     let (project, caller) = query.read(caller)?;
     let place = place(&name, project.clone())?;
-    let invalid = |why: &str| Err(ApiError::invalid("value", why));
+    let invalid = |why: &str| Err(Error::invalid("value", why));
     if value.trim().is_empty() {
         return invalid("it is empty");
     } else if value.len() > LONGEST_SECRET {
@@ -111,7 +112,7 @@ async fn delete_secret(
     Admin(caller): Admin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let (project, caller) = query.read(caller)?;
     app.change_vault(&caller, place(&name, project)?, |_, _| Ok(None)).await?;
     Ok(StatusCode::NO_CONTENT)

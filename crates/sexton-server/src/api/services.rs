@@ -9,7 +9,7 @@ use sexton_store::{VaultKind, VaultPlace};
 use sexton_workflow::{Named, Problems, Values};
 use utoipa::ToSchema;
 
-use super::ApiError;
+use crate::error::Error;
 
 /// Where a provider or a target comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -22,14 +22,14 @@ pub enum ServiceSource {
     Api,
 }
 
-impl From<InvalidSetting> for ApiError {
+impl From<InvalidSetting> for Error {
     fn from(invalid: InvalidSetting) -> Self {
         Self::invalid(&invalid.field, invalid.message)
     }
 }
 
-pub(super) fn deleted_meanwhile() -> ApiError {
-    ApiError::conflict("it was deleted at the same moment")
+pub(super) fn deleted_meanwhile() -> Error {
+    Error::conflict("it was deleted at the same moment")
 }
 
 /// The place of one that the API may change.
@@ -37,11 +37,11 @@ pub(super) fn place(
     kind: VaultKind,
     name: &str,
     is_declared: impl Fn(&str) -> bool,
-) -> Result<VaultPlace, ApiError> {
+) -> Result<VaultPlace, Error> {
     let named = if kind == VaultKind::Provider { Named::Provider } else { Named::Target };
     let name = named.check(name).map_err(Problems::from)?;
     if is_declared(&name) {
-        return Err(ApiError::conflict(format!(
+        return Err(Error::conflict(format!(
             "the {kind} `{name}` is declared in the server's configuration file; change it there"
         )));
     }
@@ -63,7 +63,7 @@ pub(super) fn edit<T: Serialize + DeserializeOwned>(
     old: Option<T>,
     secrets: &[&str],
     host: impl Fn(&T) -> Result<String, InvalidSetting>,
-) -> Result<String, ApiError> {
+) -> Result<String, Error> {
     let mut stored = old.as_ref().map(fields).unwrap_or_default();
     let mut kept = None;
     for &field in secrets {
@@ -81,7 +81,7 @@ pub(super) fn edit<T: Serialize + DeserializeOwned>(
     match kept {
         Some(field) if old.and_then(|old| host(&old).ok()) != Some(new_host) => {
             let why = "the host has changed, so give it again, or remove it with null";
-            Err(ApiError::invalid(field, why))
+            Err(Error::invalid(field, why))
         }
         _ => Ok(Value::Object(fields(&settings)).to_string()),
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sexton_time::{Moment, Zone};
 use utoipa::IntoParams;
 
-use super::ApiError;
+use crate::error::Error;
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 pub const YEARS: RangeInclusive<i16> = 1970..=2999;
@@ -23,16 +23,14 @@ pub struct SpanQuery {
     pub zone: Option<String>,
 }
 
-pub fn zone(name: Option<&str>) -> Result<Option<Zone>, ApiError> {
-    name.map(sexton_time::zone)
-        .transpose()
-        .map_err(|error| ApiError::invalid("zone", error.message))
+pub fn zone(name: Option<&str>) -> Result<Option<Zone>, Error> {
+    name.map(sexton_time::zone).transpose().map_err(|error| Error::invalid("zone", error.message))
 }
 
-pub fn moment(field: &str, text: &str) -> Result<Moment, ApiError> {
+pub fn moment(field: &str, text: &str) -> Result<Moment, Error> {
     let moment = super::extract::moment(field, text)?;
     if !YEARS.contains(&moment.local(&Zone::utc()).year()) {
-        return Err(ApiError::invalid(
+        return Err(Error::invalid(
             field,
             format!("expected a year from {} to {}", YEARS.start(), YEARS.end()),
         ));
@@ -45,11 +43,11 @@ impl SpanQuery {
     pub fn ends(
         &self,
         usual: &Zone,
-    ) -> Result<(Zone, Option<Timestamp>, Option<Timestamp>), ApiError> {
+    ) -> Result<(Zone, Option<Timestamp>, Option<Timestamp>), Error> {
         let zone = zone(self.zone.as_deref())?.unwrap_or_else(|| usual.clone());
         let read = |field, text: &Option<String>| {
             text.as_deref()
-                .map(|text| Ok::<_, ApiError>(moment(field, text)?.first_instant(&zone)))
+                .map(|text| Ok::<_, Error>(moment(field, text)?.first_instant(&zone)))
                 .transpose()
         };
         let (from, until) = (read("from", &self.from)?, read("until", &self.until)?);
@@ -62,17 +60,16 @@ pub fn bounded(
     from: Timestamp,
     until: Timestamp,
     most_days: i32,
-) -> Result<Range<Timestamp>, ApiError> {
+) -> Result<Range<Timestamp>, Error> {
     // A change of the clocks makes a day longer.
     let most = DAY * most_days + SignedDuration::from_hours(2);
     match until.duration_since(from) {
         length if !length.is_positive() => {
-            Err(ApiError::invalid("until", "it must be later than `from`"))
+            Err(Error::invalid("until", "it must be later than `from`"))
         }
-        length if length > most => Err(ApiError::invalid(
-            "until",
-            format!("it may be {most_days} days after `from` at most"),
-        )),
+        length if length > most => {
+            Err(Error::invalid("until", format!("it may be {most_days} days after `from` at most")))
+        }
         _ => Ok(from..until),
     }
 }

@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 
 use super::description::routes;
 use super::services::{self, ServiceSource};
-use super::{Admin, ApiError, Body, Caller, List, Path, Reply, Routes, Viewer};
+use super::{Admin, Body, Caller, List, Path, Reply, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -44,7 +45,7 @@ pub struct TargetTest {
     pub problem: Option<String>,
 }
 
-async fn details(app: &App) -> Result<Vec<TargetDetail>, ApiError> {
+async fn details(app: &App) -> Result<Vec<TargetDetail>, Error> {
     let (rules, vault) = (app.settings().await?, app.known_vault().await?);
     let detail = |(name, target): (&String, &Target)| {
         let mut settings = services::fields(target);
@@ -63,14 +64,14 @@ async fn details(app: &App) -> Result<Vec<TargetDetail>, ApiError> {
     Ok(vault.targets.iter().map(detail).collect())
 }
 
-fn place(app: &App, name: &str) -> Result<VaultPlace, ApiError> {
+fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
     services::place(VaultKind::Target, name, |name| app.config.targets.contains_key(name))
 }
 
-async fn find(app: &App, name: &str) -> Result<(String, Target), ApiError> {
+async fn find(app: &App, name: &str) -> Result<(String, Target), Error> {
     let name = Named::Target.check(name).map_err(Problems::from)?;
     let vault = app.current_vault().await?;
-    let missing = || ApiError::not_found(vault.missing(VaultKind::Target, &name));
+    let missing = || Error::not_found(vault.missing(VaultKind::Target, &name));
     Ok((name.clone(), vault.targets.get(&name).ok_or_else(missing)?.clone()))
 }
 
@@ -123,7 +124,7 @@ async fn delete_target(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let place = place(&app, &name)?;
     let name = place.name.clone();
     let change = move |db: &mut Db, _| {
@@ -141,7 +142,7 @@ async fn set_default(
     caller: &Caller,
     name: &str,
     default: bool,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let name = match find(app, name).await {
         Ok((name, _)) => name,
         // One that has left the configuration file can still be taken off the list.
@@ -153,7 +154,7 @@ async fn set_default(
         if default {
             defaults.chosen.insert(name);
         } else if defaults.configured.contains(&name) {
-            return Err(ApiError::conflict(format!(
+            return Err(Error::conflict(format!(
                 "`notify` in the server's configuration file names `{name}`; change it there"
             )));
         } else {
@@ -179,7 +180,7 @@ async fn add_default_target(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     set_default(&app, &caller, &name, true).await
 }
 
@@ -189,7 +190,7 @@ async fn remove_default_target(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     set_default(&app, &caller, &name, false).await
 }
 

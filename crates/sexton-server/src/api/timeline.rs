@@ -18,9 +18,10 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, DAY, SpanQuery};
 use super::triggers::{Selected, TriggerQuery};
-use super::{ApiError, List, Paging, Query, Routes, Viewer};
+use super::{List, Paging, Query, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
+use crate::error::Error;
 
 const MOST_DAYS: i32 = 93;
 
@@ -46,7 +47,7 @@ impl From<ScheduleQuery> for TriggerQuery {
 }
 
 /// By default, the week that has today in its middle.
-fn axis(query: &SpanQuery) -> Result<Axis, ApiError> {
+fn axis(query: &SpanQuery) -> Result<Axis, Error> {
     let (zone, from, until) = query.ends(&Zone::utc())?;
     let usual = || zone.resolve(zone.local(Timestamp::now() - DAY * 3).date().into());
     let from = from.or(until.map(|until| until - DAY * 7)).unwrap_or_else(usual);
@@ -106,7 +107,7 @@ async fn get_timeline(
     Query(span): Query<SpanQuery>,
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let (axis, (after, limit), settings) =
         (axis(&span)?, paging.read_up_to(50, 200)?, app.settings().await?);
     app.preview(move |db, abandoned| {
@@ -144,7 +145,7 @@ fn run_marks(
     db: &mut Db,
     schedules: &[Selected],
     axis: &Axis,
-) -> Result<HashMap<(WorkflowId, QueueId), Vec<Mark>>, ApiError> {
+) -> Result<HashMap<(WorkflowId, QueueId), Vec<Mark>>, Error> {
     let (span, mut marks, mut dense) = (axis.span(), HashMap::default(), HashMap::default());
     for schedule in schedules {
         let (stored, key) = (&schedule.workflow, queue(schedule));
@@ -215,7 +216,7 @@ async fn get_load(
     Query(span): Query<SpanQuery>,
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let (axis, (after, limit), settings) =
         (axis(&span)?, paging.read_up_to(1000, 1000)?, app.settings().await?);
     app.preview(move |db, abandoned| {

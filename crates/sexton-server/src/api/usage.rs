@@ -11,8 +11,9 @@ use sexton_workflow::Usage;
 use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
-use super::{ApiError, List, Paging, Query, Reply, Routes, Viewer};
+use super::{List, Paging, Query, Reply, Routes, Viewer};
 use crate::app::{App, stored_name};
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_usage))
@@ -74,10 +75,10 @@ struct UsageQuery {
 }
 
 impl UsageQuery {
-    fn read(self) -> Result<(LedgerFilter, Vec<Dimension>), ApiError> {
+    fn read(self) -> Result<(LedgerFilter, Vec<Dimension>), Error> {
         let date = |field, text: Option<String>| {
             let date = text.as_deref().map(sexton_time::parse_date).transpose();
-            date.map_err(|error| ApiError::invalid(field, error.message))
+            date.map_err(|error| Error::invalid(field, error.message))
         };
         let next_month = Period::default().around(Timestamp::now()).1;
         let until = date("until", self.until)?.unwrap_or(next_month);
@@ -85,11 +86,11 @@ impl UsageQuery {
         let from = date("from", self.from)?.unwrap_or(last.first_of_month());
         if from >= until {
             let why = format!("it is exclusive, so it must be after {from}, not {until}");
-            return Err(ApiError::invalid("until", why));
+            return Err(Error::invalid("until", why));
         }
         let dimension = |word: &str| {
             let why = format!("expected project, workflow, model or day, not `{word}`");
-            word.trim().parse().map_err(|_| ApiError::invalid("by", why))
+            word.trim().parse().map_err(|_| Error::invalid("by", why))
         };
         let by = self.by.as_deref().unwrap_or("project").split(',').map(dimension);
         let [project, workflow] =

@@ -14,9 +14,10 @@ use sexton_time::Moment;
 use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ApiError, Path, Query, Routes, Viewer, span};
+use super::{Path, Query, Routes, Viewer, span};
 use crate::api::description::routes;
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(explain))
@@ -82,7 +83,7 @@ async fn explain(
     _: Viewer,
     Path(name): Path<String>,
     Query(query): Query<WhyQuery>,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let moment = match (span::moment("at", &query.at)?, span::zone(query.zone.as_deref())?) {
         (Moment::Local(local), Some(zone)) => Moment::Instant(zone.resolve(local)),
         (moment, _) => moment,

@@ -12,9 +12,10 @@ use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
 use utoipa::ToSchema;
 
 use super::workflows::{PauseRequest, decided};
-use super::{ApiError, Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
+use super::{Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App, Shared};
+use crate::error::{Error, ErrorKind};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -172,7 +173,7 @@ async fn unpause(
     let unpaused = match request.workflow {
         Some(name) => Unpaused { workflows: vec![name], projects: Vec::new() },
         None if lifts => {
-            return Err(ApiError::invalid("workflow", "name the workflow whose window to lift"));
+            return Err(Error::invalid("workflow", "name the workflow whose window to lift"));
         }
         None => Unpaused {
             workflows: app.read(paused_workflows).await?,
@@ -197,14 +198,14 @@ async fn unpause(
 }
 
 /// What has been deleted since it was listed must not keep the rest paused.
-fn unless_gone<T>(result: Result<T, ApiError>) -> Result<(), ApiError> {
+fn unless_gone<T>(result: Result<T, Error>) -> Result<(), Error> {
     match result {
-        Err(error) if error.status != axum::http::StatusCode::NOT_FOUND => Err(error),
+        Err(error) if error.kind != ErrorKind::NotFound => Err(error),
         _ => Ok(()),
     }
 }
 
-fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, ApiError> {
+fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, Error> {
     let (filter, mut names, mut after) =
         (WorkflowFilter { held: true, ..WorkflowFilter::default() }, Vec::new(), None);
     loop {
@@ -274,7 +275,7 @@ async fn set_project_pause(
         db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
             // A mistyped name would pause nothing, and say that it had.
             if pauses.remove(&name).is_none() && !known {
-                return Err(ApiError::not_found(format!(
+                return Err(Error::not_found(format!(
                     "no workflow is in a project named `{name}`"
                 )));
             }

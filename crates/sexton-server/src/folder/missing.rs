@@ -11,8 +11,8 @@ use sexton_core::{Absence, GRACE, Input};
 use super::copies::Text;
 use super::disk::{Look, Stamp};
 use super::{COMMANDS_AT_ONCE, Folder, ask};
-use crate::api::ApiError;
 use crate::app::App;
+use crate::error::Error;
 
 /// A folder that is empty for less than this is being replaced, which is no news.
 const BRIEFLY: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ pub struct Emptiness {
 
 impl Folder {
     /// Whatever the database was not there for is reported at the next look.
-    pub(super) async fn report_gone(&mut self) -> Result<(), ApiError> {
+    pub(super) async fn report_gone(&mut self) -> Result<(), Error> {
         let files = &mut self.disk.files;
         let present = files.values().filter(|file| file.gone.is_none());
         let defined: BTreeSet<_> =
@@ -103,7 +103,7 @@ impl Folder {
 
     /// Takes back another node's word that a file is missing, if that node has lost its whole
     /// folder or if this copy of the file is newer than that word.
-    pub(super) async fn contest_missing(&self) -> Result<(), ApiError> {
+    pub(super) async fn contest_missing(&self) -> Result<(), Error> {
         let missing = self.app.read(|db| Ok(db.missing_files()?)).await?.into_iter();
         let missing: HashMap<Text, _> = missing
             .filter_map(|(name, file)| Some(((name, file.fingerprint), file.missing?)))
@@ -135,12 +135,7 @@ impl Folder {
     }
 }
 
-async fn tell_gone(
-    app: &App,
-    text: &Text,
-    path: &Path,
-    absence: Absence,
-) -> Result<bool, ApiError> {
+async fn tell_gone(app: &App, text: &Text, path: &Path, absence: Absence) -> Result<bool, Error> {
     let is_taken = tell(app, text, path, Input::FileGone { fingerprint: text.1, absence }).await?;
     if is_taken {
         tracing::info!(
@@ -152,17 +147,17 @@ async fn tell_gone(
     Ok(is_taken)
 }
 
-async fn tell_back(app: &App, text: &Text, path: &Path) -> Result<bool, ApiError> {
+async fn tell_back(app: &App, text: &Text, path: &Path) -> Result<bool, Error> {
     tell(app, text, path, Input::FileBack { fingerprint: text.1 }).await
 }
 
 /// Returns whether the workflow still comes from that text.
-async fn tell(app: &App, text: &Text, path: &Path, input: Input) -> Result<bool, ApiError> {
+async fn tell(app: &App, text: &Text, path: &Path, input: Input) -> Result<bool, Error> {
     match ask(app, &text.0, path, input).await {
         Ok(()) => Ok(true),
         Err(error) if error.is_unavailable() => Err(error),
         Err(error) => {
-            if error.status.is_server_error() {
+            if error.is_server_fault() {
                 tracing::warn!(workflow = text.0, "cannot follow {}: {error}", path.display());
             }
             Ok(false)

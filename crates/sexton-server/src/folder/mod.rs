@@ -27,8 +27,8 @@ use self::copies::{LastLook, Memory, Text, Verdict};
 use self::disk::{Disk, File, Gone, Look, Reading, stem};
 use self::events::Events;
 use self::missing::Emptiness;
-use crate::api::ApiError;
 use crate::app::{self, App};
+use crate::error::Error;
 
 const BY: &str = "the watched folder";
 /// Gathers a burst of events into one look.
@@ -122,7 +122,7 @@ impl Folder {
     }
 
     /// Brings the workflows in line with the files, before anything runs.
-    pub async fn sync(&mut self) -> Result<(), ApiError> {
+    pub async fn sync(&mut self) -> Result<(), Error> {
         let began = Instant::now();
         while let Some(wait) = self.look().await?.filter(|it| began.elapsed() + *it < LONGEST_START)
         {
@@ -181,7 +181,7 @@ impl Folder {
     }
 
     /// Returns how soon a changed file will have been quiet for long enough.
-    async fn look(&mut self) -> Result<Option<Duration>, ApiError> {
+    async fn look(&mut self) -> Result<Option<Duration>, Error> {
         let (settings, vault) = (self.app.settings().await?, self.app.known_vault().await?);
         let (epoch, is_starting) = (settings.rules.epoch, self.is_starting);
         let retry = self.retried.0.elapsed() >= POLL || self.retried.1 != epoch;
@@ -329,11 +329,11 @@ async fn offer(
     path: &Path,
     mut save: Box<Save>,
     before: Option<Arc<LastLook>>,
-) -> Result<bool, ApiError> {
+) -> Result<bool, Error> {
     let name = save.workflow.name.clone();
     if !writers::ends_whole(&save.source) && is_cut_off(app, &save).await? {
         let problem = "it stops in the middle of a line, as if half written; if it is whole, end it with a line break";
-        return Err(ApiError::conflict(problem));
+        return Err(Error::conflict(problem));
     }
     if app.store.is_shared() {
         let text = save.clone();
@@ -353,7 +353,7 @@ async fn offer(
     ask(app, &name, path, Input::Save(save)).await.map(|()| true)
 }
 
-async fn is_cut_off(app: &App, save: &Save) -> Result<bool, ApiError> {
+async fn is_cut_off(app: &App, save: &Save) -> Result<bool, Error> {
     let (name, new) = (save.workflow.name.clone(), save.source.clone());
     app.read(move |db| {
         let Some(stored) = db.workflow(&name)? else { return Ok(false) };
@@ -362,7 +362,7 @@ async fn is_cut_off(app: &App, save: &Save) -> Result<bool, ApiError> {
     .await
 }
 
-async fn ask(app: &App, name: &str, path: &Path, input: Input) -> Result<(), ApiError> {
+async fn ask(app: &App, name: &str, path: &Path, input: Input) -> Result<(), Error> {
     let action = if matches!(input, Input::FileGone { .. }) { "file missing" } else { "deploy" };
     let entry =
         AuditEntry { actor: BY.into(), action: action.into(), subject: path.display().to_string() };

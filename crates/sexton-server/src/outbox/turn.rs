@@ -11,8 +11,8 @@ use sexton_store::{DELIVERY_LEASE, DeliveryLease, DeliveryResult, VaultKind, Wan
 use sexton_targets::{Delivery, Message, Receipts, Target};
 
 use super::compose::Sender;
-use crate::api::ApiError;
 use crate::app::App;
+use crate::error::Error;
 
 const FIRST_DELAY: SignedDuration = SignedDuration::from_secs(1);
 const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
@@ -35,7 +35,7 @@ pub async fn serve(app: App, target: String) {
 }
 
 /// Returns whether to ask for the next turn at once.
-async fn take(app: &App, name: &str) -> Result<bool, ApiError> {
+async fn take(app: &App, name: &str) -> Result<bool, Error> {
     let vault = app.current_vault().await?;
     let target = vault.targets.get(name);
     let wants = Wants {

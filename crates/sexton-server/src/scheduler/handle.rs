@@ -9,7 +9,7 @@ use sexton_core::{Input, RunId, WorkflowId};
 use sexton_store::{Answer, Command, LogChunk, Request, RunChange};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, oneshot};
 
-use crate::api::ApiError;
+use crate::error::Error;
 use crate::metrics::Metrics;
 
 /// How long a command waits for its commit.
@@ -23,12 +23,12 @@ const LEAST_BYTES: usize = 4 << 10;
 
 /// Where a command's answer goes. Until then it holds the command's place in the queue.
 pub struct Reply {
-    answer: oneshot::Sender<Result<Answer, ApiError>>,
+    answer: oneshot::Sender<Result<Answer, Error>>,
     place: OwnedSemaphorePermit,
 }
 
 impl Reply {
-    pub fn send(self, answer: Result<Answer, ApiError>) {
+    pub fn send(self, answer: Result<Answer, Error>) {
         // Whoever asked may have hung up.
         let _ = self.answer.send(answer);
     }
@@ -132,19 +132,19 @@ impl Handle {
         }
     }
 
-    pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, ApiError> {
+    pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, Error> {
         let deadline = tokio::time::Instant::now() + LONGEST_ANSWER;
         let place = self.shared.places.clone().acquire_many_owned(weight(&input) as u32);
         let Ok(Ok(place)) = tokio::time::timeout_at(deadline, place).await else {
-            return Err(ApiError::unavailable("nothing was done: too many requests are waiting"));
+            return Err(Error::unavailable("nothing was done: too many requests are waiting"));
         };
         let (sender, answer) = oneshot::channel();
         let reply = Reply { answer: sender, place };
         self.send(Message::Command(Box::new(Request::command(command, input)), reply));
         match tokio::time::timeout_at(deadline, answer).await {
             Ok(Ok(answer)) => answer,
-            Ok(Err(_)) => Err(ApiError::unavailable("the server is stopping")),
-            Err(_) => Err(ApiError::unavailable(
+            Ok(Err(_)) => Err(Error::unavailable("the server is stopping")),
+            Err(_) => Err(Error::unavailable(
                 "the database has not answered, so it is not known whether this was done",
             )),
         }

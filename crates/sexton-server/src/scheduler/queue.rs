@@ -15,7 +15,7 @@ use sexton_store::{Address, Answer, LogChunk, Request, SET_ASIDE_FOR};
 
 use super::handle::Reply;
 use super::recover::Contents;
-use crate::api::ApiError;
+use crate::error::Error;
 
 /// A pass takes no more once its logs and commands are this large, so that it stays short.
 const MOST_BYTES: usize = 16 << 20;
@@ -59,7 +59,7 @@ impl Taken {
         Contents { commands, reports: self.requests.len() - commands, logs, reporter }
     }
 
-    pub fn answer(self, answers: impl Iterator<Item = Result<Answer, ApiError>>) {
+    pub fn answer(self, answers: impl Iterator<Item = Result<Answer, Error>>) {
         self.replies.into_iter().zip(answers).for_each(|(reply, answer)| reply.send(answer));
     }
 }
@@ -180,7 +180,7 @@ impl Queue {
     }
 
     /// Answers every waiting command with an error, and keeps the rest.
-    pub fn refuse_commands(&mut self, error: &ApiError) {
+    pub fn refuse_commands(&mut self, error: &Error) {
         if self.has_commands() {
             self.requeue(|this, entry| match entry {
                 Entry::Command(_, reply) => reply.send(Err(error.clone())),

@@ -8,7 +8,6 @@ use sexton_store::{Error, Failure};
 use super::queue::Taken;
 use super::recover::{Fault, Remedy};
 use super::{Scheduler, announce};
-use crate::api::ApiError;
 
 impl Scheduler {
     pub(super) fn recover(&mut self, failure: Failure, taken: Taken, began: Instant) {
@@ -25,7 +24,7 @@ impl Scheduler {
                         let run = chunk.execution.run;
                         tracing::error!(run, "a part of a log could not be stored: {error}");
                     }
-                    None => taken.answer([Err(ApiError::internal(&error))].into_iter()),
+                    None => taken.answer([Err(crate::error::Error::internal(&error))].into_iter()),
                 }
                 return;
             }
@@ -40,7 +39,7 @@ impl Scheduler {
             Remedy::Wait { pause, refuse_commands } => {
                 if refuse_commands {
                     let why = format!("nothing was done: {error}");
-                    self.queue.refuse_commands(&ApiError::unavailable(why));
+                    self.queue.refuse_commands(&crate::error::Error::unavailable(why));
                 }
                 self.wait_for_database(&error, pause);
             }
@@ -75,7 +74,7 @@ impl Scheduler {
 
     /// The others have taken this node for dead. Once its steps are gone, it starts again as a new one.
     fn rejoin(&mut self) {
-        self.queue.refuse_commands(&ApiError::unavailable(
+        self.queue.refuse_commands(&crate::error::Error::unavailable(
             "this node had lost its lease, so it is not known whether this was done",
         ));
         self.workers.stop_all();

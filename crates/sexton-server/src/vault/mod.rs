@@ -18,9 +18,10 @@ use sexton_store::{Db, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
 
 pub use self::key::{Key, describe};
-use crate::api::{ApiError, Caller};
+use crate::api::Caller;
 use crate::app::Shared;
 use crate::config::Config;
+use crate::error::Error;
 
 const OTHER_KEY: &str = "this node's key cannot decrypt what another node has stored; \
                          restart all nodes with the same SEXTON_SECRET_KEY";
@@ -65,7 +66,7 @@ impl Vault {
 }
 
 impl Contents {
-    fn open(entries: Vec<VaultEntry>, key: &Key, config: &Config) -> Result<Self, ApiError> {
+    fn open(entries: Vec<VaultEntry>, key: &Key, config: &Config) -> Result<Self, Error> {
         let (mut contents, mut providers) = (Self::default(), BTreeMap::<_, Provider>::new());
         for entry in entries {
             let Some(value) = key.open(&entry) else {
@@ -75,8 +76,7 @@ impl Contents {
             };
             let VaultEntry { place, updated_at, updated_by, .. } = entry;
             // The error's own words could quote a key.
-            let unreadable =
-                |_| ApiError::internal(format!("cannot read the {}", describe(&place)));
+            let unreadable = |_| Error::internal(format!("cannot read the {}", describe(&place)));
             match place.kind {
                 VaultKind::Secret => {
                     let secret = Secret { value, updated_at, updated_by };
@@ -117,7 +117,7 @@ impl Contents {
 
 impl Shared {
     /// As of the latest epoch that this node has seen.
-    pub async fn known_vault(&self) -> Result<Arc<Contents>, ApiError> {
+    pub async fn known_vault(&self) -> Result<Arc<Contents>, Error> {
         match self.vault.kept(self.store.generation()) {
             Some(contents) => Ok(contents),
             // Boxed, to keep every step's future small.
@@ -126,12 +126,12 @@ impl Shared {
     }
 
     /// As of now.
-    pub async fn current_vault(&self) -> Result<Arc<Contents>, ApiError> {
+    pub async fn current_vault(&self) -> Result<Arc<Contents>, Error> {
         self.settings().await?;
         self.known_vault().await
     }
 
-    async fn read_vault(&self) -> Result<Arc<Contents>, ApiError> {
+    async fn read_vault(&self) -> Result<Arc<Contents>, Error> {
         let generation = self.store.generation();
         let _reading = self.vault.reading.lock().await;
         if let Some(contents) = self.vault.kept(generation) {
@@ -149,33 +149,31 @@ impl Shared {
         &self,
         caller: &Caller,
         place: VaultPlace,
-        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, ApiError>
-        + Send
-        + 'static,
-    ) -> Result<Arc<Contents>, ApiError> {
+        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error> + Send + 'static,
+    ) -> Result<Arc<Contents>, Error> {
         let (key, updated_by) = (self.vault.key.clone(), caller.name.clone());
         let work = move |db: &mut Db| {
             db.advance_epoch()?;
             let mut old = None;
             // With values under two keys, no node could start.
             for entry in db.vault()? {
-                let value = key.open(&entry).ok_or_else(|| ApiError::conflict(OTHER_KEY))?;
+                let value = key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;
                 old = old.or((entry.place == place).then_some(value));
             }
             match change(db, old)? {
                 Some(value) => {
                     if let Some(node) = db.node_with_other_key(&key.mark())? {
-                        return Err(ApiError::conflict(format!(
+                        return Err(Error::conflict(format!(
                             "a node on {node} has another key, and could not read this; \
                              restart all nodes with the same SEXTON_SECRET_KEY"
                         )));
                     }
-                    let sealed = key.seal(&place, &value).map_err(ApiError::internal)?;
+                    let sealed = key.seal(&place, &value).map_err(Error::internal)?;
                     let updated_at = Timestamp::now();
                     Ok(db.put_in_vault(&VaultEntry { place, sealed, updated_at, updated_by })?)
                 }
                 None if db.remove_from_vault(&place)? => Ok(()),
-                None => Err(ApiError::not_found(format!("there is no {}", describe(&place)))),
+                None => Err(Error::not_found(format!("there is no {}", describe(&place)))),
             }
         };
         self.write(caller, work).await?;

@@ -11,8 +11,9 @@ use utoipa::IntoParams;
 use super::people;
 use super::session::{self, Cookies};
 use crate::api::description::routes;
-use crate::api::{ApiError, Query, Role, Routes};
+use crate::api::{Query, Role, Routes};
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(enter_demo))
@@ -33,7 +34,7 @@ async fn enter_demo(
     State(app): State<App>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Query(query): Query<DemoQuery>,
-) -> Result<(Cookies, Redirect), ApiError> {
+) -> Result<(Cookies, Redirect), Error> {
     // A demo's admin can run commands, as any editor can, so its link is a secret all the same.
     if !app
         .config
@@ -41,7 +42,7 @@ async fn enter_demo(
         .as_ref()
         .is_some_and(|key| key.as_bytes().ct_eq(query.key.as_bytes()).into())
     {
-        return Err(ApiError::not_found("this is not the link of a running demo"));
+        return Err(Error::not_found("this is not the link of a running demo"));
     }
     let shared = app.clone();
     let cookies = app.write_access(move |db| {

@@ -16,8 +16,9 @@ use super::session::{self, Cookies};
 use crate::access::oidc::{Claims, Handshake, OidcConfig};
 use crate::access::{self, Known, browser};
 use crate::api::description::routes;
-use crate::api::{ApiError, PREFIX, Query, Routes};
+use crate::api::{PREFIX, Query, Routes};
 use crate::app::App;
+use crate::error::Error;
 
 const HANDSHAKE_LASTS: SignedDuration = SignedDuration::from_mins(15);
 /// With the rest of the handshake, it must fit in a cookie.
@@ -50,9 +51,9 @@ impl Failure {
 }
 
 /// The provider's settings, and where it sends people back to.
-fn configured<'a>(app: &'a App, headers: &HeaderMap) -> Result<(&'a OidcConfig, String), ApiError> {
+fn configured<'a>(app: &'a App, headers: &HeaderMap) -> Result<(&'a OidcConfig, String), Error> {
     let config = app.config.oidc.as_ref();
-    let config = config.ok_or_else(|| ApiError::not_found("single sign-on is not set up here"))?;
+    let config = config.ok_or_else(|| Error::not_found("single sign-on is not set up here"))?;
     Ok((config, format!("{}{PREFIX}/oidc/callback", browser::site(&app.config, headers))))
 }
 
@@ -78,14 +79,14 @@ async fn start_oidc(
     State(app): State<App>,
     headers: HeaderMap,
     Query(query): Query<StartQuery>,
-) -> Result<(Cookies, Redirect), ApiError> {
+) -> Result<(Cookies, Redirect), Error> {
     let (config, callback) = configured(&app, &headers)?;
     let next = own_page(&query.next.unwrap_or_default()).to_owned();
     let (url, handshake) = match app.access.provider.begin(config, callback, next).await {
         Ok(begun) => begun,
         Err(error) => return Ok(Failure::of_provider(&error).answer()),
     };
-    let handshake = hex::encode(serde_json::to_vec(&handshake).map_err(ApiError::internal)?);
+    let handshake = hex::encode(serde_json::to_vec(&handshake).map_err(Error::internal)?);
     let cookie = browser::HANDSHAKE.set(&app.config, &handshake, HANDSHAKE_LASTS);
     Ok((AppendHeaders(vec![cookie]), Redirect::to(url.as_str())))
 }
@@ -108,7 +109,7 @@ async fn finish_oidc(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     Query(query): Query<CallbackQuery>,
-) -> Result<(Cookies, Redirect), ApiError> {
+) -> Result<(Cookies, Redirect), Error> {
     let (config, callback) = configured(&app, &headers)?;
     let (claims, next) = match ask_provider(&app, config, callback, &headers, query).await {
         Ok(answer) => answer,
@@ -187,7 +188,7 @@ fn admit(
     federation: &Federation,
     name: &str,
     role: Option<Role>,
-) -> Result<Result<StoredPerson, Failure>, ApiError> {
+) -> Result<Result<StoredPerson, Failure>, Error> {
     Ok(match (db.person_federated(federation)?, role) {
         (None, None) => Err(Failure::NotAllowed),
         (None, Some(role)) => {

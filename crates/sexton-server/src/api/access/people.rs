@@ -10,10 +10,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::access::{self, OneTimeLink, browser};
 use crate::api::description::routes;
-use crate::api::{
-    Admin, ApiError, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer,
-};
+use crate::api::{Admin, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -86,12 +85,12 @@ pub struct LinkRequest {
     pub reset: bool,
 }
 
-pub(super) fn find(db: &mut Db, id: i64) -> Result<StoredPerson, ApiError> {
-    db.person(id)?.ok_or_else(|| ApiError::not_found(format!("there is no person {id}")))
+pub(super) fn find(db: &mut Db, id: i64) -> Result<StoredPerson, Error> {
+    db.person(id)?.ok_or_else(|| Error::not_found(format!("there is no person {id}")))
 }
 
-pub(super) fn add(db: &mut Db, name: &str, role: Role) -> Result<StoredPerson, ApiError> {
-    let taken = || ApiError::conflict(format!("there is a person named `{name}` already"));
+pub(super) fn add(db: &mut Db, name: &str, role: Role) -> Result<StoredPerson, Error> {
+    let taken = || Error::conflict(format!("there is a person named `{name}` already"));
     db.add_person(name, role, None, Timestamp::now())?.ok_or_else(taken)
 }
 
@@ -101,15 +100,15 @@ async fn change<T: Send + 'static>(
     caller: &Caller,
     id: i64,
     what: &str,
-    work: impl FnOnce(&mut Db, StoredPerson) -> Result<T, ApiError> + Send + 'static,
-) -> Result<T, ApiError> {
+    work: impl FnOnce(&mut Db, StoredPerson) -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
     let name = app.read(move |db| find(db, id)).await?.name;
     app.change_access(&caller.about(format!("{name}{what}")), move |db| {
         let (person, was_last) = (find(db, id)?, db.admins()? == [id]);
         let value = work(db, person)?;
         if was_last && db.admins()?.is_empty() {
             let advice = "another admin must have signed in first";
-            return Err(ApiError::conflict(format!("{name} is the last admin; {advice}")));
+            return Err(Error::conflict(format!("{name} is the last admin; {advice}")));
         }
         Ok(value)
     })
@@ -149,7 +148,7 @@ async fn invite_person(
     Admin(caller): Admin,
     headers: HeaderMap,
     Body(new): Body<NewPerson>,
-) -> Result<(StatusCode, Json<Invitation>), ApiError> {
+) -> Result<(StatusCode, Json<Invitation>), Error> {
     let (name, site) = (access::name(&new.name)?, browser::site(&app.config, &headers));
     let about = caller.about(format!("{name}, as {}", new.role));
     let invite = move |db: &mut Db| {
@@ -173,7 +172,7 @@ async fn change_person(
     change(&app, &caller, id, &what, move |db, mut person| {
         if person.federated && role.is_some_and(|role| role != person.role) {
             let detail = format!("the role of {} comes from `[oidc.roles]`", person.name);
-            return Err(ApiError::conflict(detail));
+            return Err(Error::conflict(detail));
         }
         person.role = role.unwrap_or(person.role);
         person.disabled = disabled.unwrap_or(person.disabled);
@@ -194,7 +193,7 @@ async fn remove_person(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     change(&app, &caller, id, "", move |db, _| Ok(db.delete_person(id)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -215,7 +214,7 @@ async fn make_link(
         // A password would let them in after the provider has stopped doing so.
         if person.federated || person.disabled {
             let why = if person.disabled { "is disabled" } else { "uses single sign-on" };
-            return Err(ApiError::conflict(format!("{} {why}", person.name)));
+            return Err(Error::conflict(format!("{} {why}", person.name)));
         }
         if reset {
             person.password_hash = None;
@@ -237,8 +236,7 @@ async fn make_setup_link(
     let (by, site) = (caller.name.clone(), browser::site(&app.config, &headers));
     app.change_access(&caller, move |db| {
         let link = OneTimeLink::for_first_admin(db, &by, &site)?;
-        link.map(Json)
-            .ok_or_else(|| ApiError::conflict("there is an admin; say whom the link is for"))
+        link.map(Json).ok_or_else(|| Error::conflict("there is an admin; say whom the link is for"))
     })
     .await
 }

@@ -17,9 +17,10 @@ use super::people;
 use crate::access::{self, Attempt, Known, Presented, browser};
 use crate::api::caller::Session;
 use crate::api::description::routes;
-use crate::api::{ApiError, Body, Caller, Reply, Role, Routes, Viewer};
+use crate::api::{Body, Caller, Reply, Role, Routes, Viewer};
 use crate::app::App;
 use crate::config::Config;
+use crate::error::{Error, ErrorKind};
 
 const SESSION_LASTS: SignedDuration = SignedDuration::from_hours(14 * 24);
 /// Shorter, as only a new sign-in shows that the provider still lets somebody in.
@@ -122,7 +123,7 @@ pub(super) fn begin(
     config: &Config,
     person: &StoredPerson,
     how: String,
-) -> Result<Cookies, ApiError> {
+) -> Result<Cookies, Error> {
     let now = Timestamp::now();
     let mut issue = |cookie: browser::Cookie, kind, lasts| {
         let (owner, expires_at) = (Owner::Person(person.id), Some(now + lasts));
@@ -149,10 +150,10 @@ pub(super) fn how(means: &str, address: IpAddr) -> String {
     format!("with {means}, from {}", address.to_canonical())
 }
 
-fn session(caller: &Caller) -> Result<Session, ApiError> {
+fn session(caller: &Caller) -> Result<Session, Error> {
     caller
         .session
-        .ok_or_else(|| ApiError::conflict("this is for people who have signed in, not for tokens"))
+        .ok_or_else(|| Error::conflict("this is for people who have signed in, not for tokens"))
 }
 
 /// See how people sign in here.
@@ -172,7 +173,7 @@ async fn sign_in(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     Body(SignInRequest { name, password }): Body<SignInRequest>,
-) -> Result<(Cookies, Json<Me>), ApiError> {
+) -> Result<(Cookies, Json<Me>), Error> {
     browser::require_same_origin(&app.config, &headers)?;
     let (name, address) = (access::composed(&name), peer.ip());
     let mark = browser::BROWSER.read(&app.config, &headers);
@@ -190,7 +191,7 @@ async fn sign_in(
     let hash = person.as_ref().filter(|it| !it.disabled).and_then(|it| it.password_hash.clone());
     let is_right = app.access.throttle.verify(&attempt, password, hash.clone()).await?;
 
-    let wrong = || ApiError::new(StatusCode::UNAUTHORIZED, "the name or the password is wrong");
+    let wrong = || Error::new(ErrorKind::Unauthenticated, "the name or the password is wrong");
     let how = how("a password", address);
     let id = match person {
         Some(person) if is_right => person.id,
@@ -217,16 +218,16 @@ async fn sign_in(
 async fn sign_out(
     State(app): State<App>,
     Viewer(caller): Viewer,
-) -> Result<(StatusCode, Cookies), ApiError> {
+) -> Result<(StatusCode, Cookies), Error> {
     let id = session(&caller)?.id;
     app.change_access(&caller, move |db| Ok(db.end_credential(id)?)).await?;
     Ok((StatusCode::NO_CONTENT, AppendHeaders(vec![browser::SESSION.clear(&app.config)])))
 }
 
-fn read_link(db: &mut Db, token: Presented) -> Result<Credential, ApiError> {
+fn read_link(db: &mut Db, token: Presented) -> Result<Credential, Error> {
     match token.read(db)? {
         Some(link) if link.person.is_some() || db.admins()?.is_empty() => Ok(link),
-        _ => Err(ApiError::not_found(
+        _ => Err(Error::not_found(
             "this link has been used or has expired; ask an admin for another",
         )),
     }
@@ -249,7 +250,7 @@ async fn use_link(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     Body(LinkUse { token, name, password }): Body<LinkUse>,
-) -> Result<(Cookies, Json<Me>), ApiError> {
+) -> Result<(Cookies, Json<Me>), Error> {
     browser::require_same_origin(&app.config, &headers)?;
     let token = Presented::new(CredentialKind::Link, &token);
     // Before the hashing too, which only a link's holder may ask for.
@@ -291,10 +292,10 @@ async fn change_password(
     State(app): State<App>,
     Viewer(caller): Viewer,
     Body(change): Body<PasswordChange>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let Session { id, person } = session(&caller)?;
     let old = app.read(move |db| people::find(db, person)).await?.password_hash;
-    let wrong = || ApiError::invalid("current_password", "this is not your password");
+    let wrong = || Error::invalid("current_password", "this is not your password");
     let (throttle, attempt) = (&app.access.throttle, Attempt::Known { credential: id });
     if !throttle.verify(&attempt, change.current_password, old.clone()).await? {
         return Err(wrong());

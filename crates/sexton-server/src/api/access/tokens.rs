@@ -10,8 +10,9 @@ use utoipa::ToSchema;
 
 use crate::access;
 use crate::api::description::routes;
-use crate::api::{Admin, ApiError, Body, List, Paging, Path, Query, Reply, Role, Routes, Viewer};
+use crate::api::{Admin, Body, List, Paging, Path, Query, Reply, Role, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
@@ -57,12 +58,12 @@ pub struct IssuedToken {
     pub secret: String,
 }
 
-fn find(db: &mut Db, id: i64) -> Result<Token, ApiError> {
-    Ok(db.token(id)?.ok_or_else(|| ApiError::not_found(format!("there is no token {id}")))?.into())
+fn find(db: &mut Db, id: i64) -> Result<Token, Error> {
+    Ok(db.token(id)?.ok_or_else(|| Error::not_found(format!("there is no token {id}")))?.into())
 }
 
-fn expiry(text: &str) -> Result<Timestamp, ApiError> {
-    let invalid = |message: &str| ApiError::invalid("expires_in", message);
+fn expiry(text: &str) -> Result<Timestamp, Error> {
+    let invalid = |message: &str| Error::invalid("expires_in", message);
     let length = sexton_time::parse_duration(text).map_err(|error| invalid(&error.message))?;
     let at = Timestamp::now().checked_add(length).ok().filter(|_| length.is_positive());
     at.ok_or_else(|| invalid("expected a length of time above zero, such as 90d"))
@@ -85,13 +86,13 @@ async fn create_token(
     State(app): State<App>,
     Admin(caller): Admin,
     Body(new): Body<NewToken>,
-) -> Result<(StatusCode, Json<IssuedToken>), ApiError> {
+) -> Result<(StatusCode, Json<IssuedToken>), Error> {
     let (name, role) = (access::name(&new.name)?, new.role);
     let expires_at = new.expires_in.as_deref().map(expiry).transpose()?;
     let about = caller.about(format!("{name}, as {role}"));
     let create = move |db: &mut Db| {
         if name == access::OWN_TOKEN || db.has_token_named(&name)? {
-            return Err(ApiError::conflict(format!("there is a token named `{name}` already")));
+            return Err(Error::conflict(format!("there is a token named `{name}` already")));
         }
         let (kind, owner) = (CredentialKind::Token, Owner::Nobody { name: &name, role });
         let new = NewCredential { kind, owner, created_by: &caller.name, expires_at };
@@ -109,7 +110,7 @@ async fn revoke_token(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let token = app.read(move |db| find(db, id)).await?;
     app.change_access(&caller.about(token.name), move |db| Ok(db.end_credential(id)?)).await?;
     Ok(StatusCode::NO_CONTENT)

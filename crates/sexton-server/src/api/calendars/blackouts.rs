@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 
 use super::change;
 use crate::api::description::routes;
-use crate::api::{ApiError, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::api::{Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 const MOST_BLACKOUTS: usize = 1000;
 /// The keys of each kind of rule.
@@ -79,15 +80,15 @@ pub struct BlackoutView {
 }
 
 impl BlackoutView {
-    fn of(id: i64, blackout: &Blackout) -> Result<Self, ApiError> {
-        let days = serde_json::from_value(write_blackout(blackout)).map_err(ApiError::internal)?;
+    fn of(id: i64, blackout: &Blackout) -> Result<Self, Error> {
+        let days = serde_json::from_value(write_blackout(blackout)).map_err(Error::internal)?;
         let Blackout { name, enabled, .. } = blackout.clone();
         Ok(Self { id, name, enabled, days, description: blackout.describe() })
     }
 }
 
-fn missing(id: i64) -> ApiError {
-    ApiError::not_found(format!("there is no blackout window {id}"))
+fn missing(id: i64) -> Error {
+    Error::not_found(format!("there is no blackout window {id}"))
 }
 
 /// List the blackout windows, oldest first.
@@ -123,12 +124,12 @@ async fn add_blackout(
     State(app): State<App>,
     Editor(caller): Editor,
     Document(text): Document,
-) -> Result<(StatusCode, Json<BlackoutView>), ApiError> {
+) -> Result<(StatusCode, Json<BlackoutView>), Error> {
     let blackout = crate::app::Shared::blocking(move || Ok(read_blackout(&text)?)).await?;
     let caller = caller.about(format!("/blackout-windows ({})", blackout.name));
     let add = move |Blackouts { last_id, windows }: &mut Blackouts| {
         if windows.len() >= MOST_BLACKOUTS {
-            return Err(ApiError::conflict(format!(
+            return Err(Error::conflict(format!(
                 "there are {MOST_BLACKOUTS} blackout windows, which is the limit; delete some"
             )));
         }
@@ -190,7 +191,7 @@ async fn delete_blackout(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(id): Path<i64>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let delete =
         move |blackouts: &mut Blackouts| blackouts.windows.remove(&id).ok_or_else(|| missing(id));
     change(&app, &caller, delete).await.map(|_| StatusCode::NO_CONTENT)

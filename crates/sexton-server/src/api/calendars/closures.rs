@@ -10,8 +10,9 @@ use utoipa::ToSchema;
 
 use super::{at, change};
 use crate::api::description::routes;
-use crate::api::{Admin, ApiError, Body, List, Path, Reply, Routes, Viewer};
+use crate::api::{Admin, Body, List, Path, Reply, Routes, Viewer};
 use crate::app::{App, Shared};
+use crate::error::Error;
 
 const MOST_CLOSURES: usize = 1000;
 const LONGEST_NAME: usize = 120;
@@ -75,27 +76,27 @@ impl ClosureView {
     }
 
     /// Refuses one that would change nothing, as its date or time is then most likely a slip.
-    fn read(self) -> Result<Closure, ApiError> {
+    fn read(self) -> Result<Closure, Error> {
         let exchange: Exchange = self.exchange.parse().map_err(at("exchange"))?;
         let date = parse_date(&self.date).map_err(at("date"))?;
         let closes_at =
             self.closes_at.as_deref().map(parse_time).transpose().map_err(at("closes_at"))?;
         let name = self.name.trim().to_owned();
         if !(1..=LONGEST_NAME).contains(&name.chars().count()) || name.contains(char::is_control) {
-            return Err(ApiError::invalid(
+            return Err(Error::invalid(
                 "name",
                 format!("say why, in one line of 1 to {LONGEST_NAME} characters"),
             ));
         }
         let Some(session) = exchange.session(date, &Calendars::default()) else {
-            return Err(ApiError::invalid("date", format!("{exchange} has no session on {date}")));
+            return Err(Error::invalid("date", format!("{exchange} has no session on {date}")));
         };
         let zone = exchange.zone();
         let close = closes_at.map(|time| zone.resolve(date.to_datetime(time)));
         if close.is_some_and(|close| close <= session.open || session.close <= close) {
             let [open, close] =
                 [session.open, session.close].map(|at| format_time(zone.local(at).time()));
-            return Err(ApiError::invalid(
+            return Err(Error::invalid(
                 "closes_at",
                 format!("expected a time within that day's session, {open} to {close} {zone} time"),
             ));
@@ -119,13 +120,13 @@ async fn add_closure(
     State(app): State<App>,
     Admin(caller): Admin,
     Body(request): Body<ClosureView>,
-) -> Result<(StatusCode, Json<ClosureView>), ApiError> {
+) -> Result<(StatusCode, Json<ClosureView>), Error> {
     let closure = request.read()?;
     let view = ClosureView::of(&closure);
     let add = move |Calendars { closures, .. }: &mut Calendars| {
         closures.retain(|other| (other.exchange, other.date) != (closure.exchange, closure.date));
         if closures.len() >= MOST_CLOSURES {
-            return Err(ApiError::conflict(format!(
+            return Err(Error::conflict(format!(
                 "there are {MOST_CLOSURES} closures, which is the limit; delete some"
             )));
         }
@@ -143,13 +144,13 @@ async fn delete_closure(
     State(app): State<App>,
     Admin(caller): Admin,
     Path((exchange, date)): Path<(String, String)>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let exchange: Exchange = exchange.parse().map_err(at("exchange"))?;
     let date = parse_date(&date).map_err(at("date"))?;
     let delete = move |Calendars { closures, .. }: &mut Calendars| {
         let found = closures.extract_if(.., |it| (it.exchange, it.date) == (exchange, date)).last();
         found.ok_or_else(|| {
-            ApiError::not_found(format!("no closure of {exchange} is recorded for {date}"))
+            Error::not_found(format!("no closure of {exchange} is recorded for {date}"))
         })
     };
     change(&app, &caller, delete).await.map(|_| StatusCode::NO_CONTENT)

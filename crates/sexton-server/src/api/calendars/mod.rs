@@ -19,9 +19,10 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use self::blackouts::{BlackoutDays, BlackoutRequest, BlackoutView, YearlyDays};
 pub use self::closures::{ClosureView, ExchangeView};
-use super::{ApiError, Caller, Editor, List, Path, Query, Reply, Routes, Viewer, span};
+use super::{Caller, Editor, List, Path, Query, Reply, Routes, Viewer, span};
 use crate::api::description::routes;
 use crate::app::{App, Shared};
+use crate::error::Error;
 
 const MOST_CALENDARS: usize = 200;
 /// In all of the company's calendars together, which every node keeps in memory.
@@ -40,13 +41,13 @@ pub(super) fn routes() -> Routes {
 async fn change<S: Setting, T: Send + 'static>(
     app: &App,
     caller: &Caller,
-    change: impl FnOnce(&mut S) -> Result<T, ApiError> + Send + 'static,
-) -> Result<T, ApiError> {
+    change: impl FnOnce(&mut S) -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
     app.write(caller, |db| db.change_calendars(Timestamp::now(), change)).await
 }
 
-fn at(field: &str) -> impl Fn(sexton_time::Error) -> ApiError {
-    move |error| ApiError::invalid(field, error.message)
+fn at(field: &str) -> impl Fn(sexton_time::Error) -> Error {
+    move |error| Error::invalid(field, error.message)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -102,9 +103,9 @@ struct YearQuery {
     year: Option<i16>,
 }
 
-fn known(name: &str, calendars: &Calendars) -> Result<CalendarName, ApiError> {
+fn known(name: &str, calendars: &Calendars) -> Result<CalendarName, Error> {
     let name = name.parse().and_then(|name| calendars.check_name(&name).map(|()| name));
-    name.map_err(|error| ApiError::not_found(error.message))
+    name.map_err(|error| Error::not_found(error.message))
 }
 
 /// Get a calendar, with its days in one year.
@@ -123,7 +124,7 @@ async fn get_calendar(
             .coverage(&calendars)
             .map_or(span::YEARS, |(first, last)| first.year()..=last.year());
         if !years.contains(&year) {
-            return Err(ApiError::invalid(
+            return Err(Error::invalid(
                 "year",
                 format!("{name} covers {} to {}", years.start(), years.end()),
             ));
@@ -193,7 +194,7 @@ async fn save_calendar(
         custom.sort_by(|a, b| a.name().as_str().cmp(b.name().as_str()));
         let days: usize = custom.iter().map(|calendar| calendar.days().count()).sum();
         if custom.len() > MOST_CALENDARS || days > MOST_DAYS {
-            return Err(ApiError::conflict(format!(
+            return Err(Error::conflict(format!(
                 "a company may have {MOST_CALENDARS} calendars, with {MOST_DAYS} days in all; delete some"
             )));
         }
@@ -208,11 +209,11 @@ async fn delete_calendar(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     const NAMED: usize = 10;
     let name = known(&name, &app.settings().await?.rules.calendars)?;
     if !name.is_custom() {
-        return Err(ApiError::conflict(format!("`{name}` is built in")));
+        return Err(Error::conflict(format!("`{name}` is built in")));
     }
     // This reads every workflow, so it is kept out of the transaction, which decisions wait for.
     let wanted = name.clone();
@@ -221,7 +222,7 @@ async fn delete_calendar(
     if !users.is_empty() {
         let more = users.drain(users.len().min(NAMED)..).count();
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-        return Err(ApiError::conflict(format!(
+        return Err(Error::conflict(format!(
             "`{name}` is used by {}{more}; take it out there first",
             users.join(", ")
         )));
@@ -230,10 +231,10 @@ async fn delete_calendar(
         db.change_calendars(Timestamp::now(), |calendars: &mut Calendars| {
             known(name.as_str(), calendars)?;
             calendars.custom.retain(|calendar| *calendar.name() != name);
-            Ok::<_, ApiError>(())
+            Ok::<_, Error>(())
         })?;
         if db.calendar_uses(&name)? != uses {
-            return Err(ApiError::conflict(format!(
+            return Err(Error::conflict(format!(
                 "`{name}` is used by a workflow that was saved at the same moment; take it out there first"
             )));
         }
@@ -243,7 +244,7 @@ async fn delete_calendar(
 }
 
 /// The workflows that list a calendar in main, the draft, an attached trigger, a backfill or the run window.
-fn users(db: &mut Db, name: &CalendarName) -> Result<Vec<String>, ApiError> {
+fn users(db: &mut Db, name: &CalendarName) -> Result<Vec<String>, Error> {
     let (ids, mut users) = (db.workflows_mentioning(name.as_str())?, Vec::new());
     for stored in db.workflows_by_id(&ids)? {
         let (state, draft) =

@@ -17,9 +17,10 @@ use utoipa::{IntoParams, ToSchema};
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
 use super::workflows::GraphStep;
-use super::{ApiError, Document, Query, Reply, Routes, Viewer, list};
+use super::{Document, Query, Reply, Routes, Viewer, list};
 use crate::api::description::routes;
 use crate::app::{self, App, Shared};
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -63,7 +64,7 @@ async fn preview_workflow(
     _: Viewer,
     Query(query): Query<NameQuery>,
     Document(text): Document,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let (settings, vault) = (app.settings().await?, app.known_vault().await?);
     app.preview(move |_, _| {
         let read = match query.name {
@@ -135,7 +136,7 @@ async fn preview_trigger(
     _: Viewer,
     Query(query): Query<TriggerPreviewQuery>,
     Document(text): Document,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let (settings, limit) = (app.settings().await?, list::limit(query.limit, 10, 1000)?);
     let from = query.from.as_deref().map(|text| span::moment("from", text)).transpose()?;
     let stored = match &query.workflow {
@@ -204,7 +205,7 @@ async fn preview_window(
     _: Viewer,
     Query(query): Query<SpanQuery>,
     Document(text): Document,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let settings = app.settings().await?;
     app.preview(move |_, _| {
         let context = app::context(&settings, "window");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -15,8 +15,9 @@ use utoipa::IntoParams;
 use crate::api::description::routes;
 use crate::api::span::SpanQuery;
 use crate::api::workflows::{read_as, revision};
-use crate::api::{ApiError, Document, List, Path, Query, Routes, Viewer, list};
+use crate::api::{Document, List, Path, Query, Routes, Viewer, list};
 use crate::app::{self, App};
+use crate::error::{Error, ErrorKind};
 
 const MOST_SLOTS: usize = 1000;
 
@@ -47,7 +48,7 @@ async fn upcoming<T: IntoResponse>(
     span: SpanQuery,
     usual: usize,
     reply: impl FnOnce(Vec<UpcomingSlot>) -> T + Send + 'static,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
     app.preview(move |_, abandoned| {
         let mut preview = Preview::live(&stored.state, &stored.current, &settings.rules.calendars)
@@ -80,7 +81,7 @@ async fn list_upcoming(
     Path(name): Path<String>,
     Query(asked): Query<UpcomingQuery>,
     Query(span): Query<SpanQuery>,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     upcoming(&app, &name, asked, span, 10, |slots| Json(List::whole(slots))).await
 }
 
@@ -92,7 +93,7 @@ async fn export_upcoming(
     Path(name): Path<String>,
     Query(asked): Query<UpcomingQuery>,
     Query(span): Query<SpanQuery>,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let title = app::stored_name(&name);
     let file = move |slots: Vec<UpcomingSlot>| {
         let file = to_ics(&title, &slots, Timestamp::now());
@@ -125,10 +126,10 @@ async fn preview_deploy(
     Path(name): Path<String>,
     Query(asked): Query<DeployQuery>,
     Document(text): Document,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let (settings, limit) = (app.settings().await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
     let stored = match app.workflow(&name).await {
-        Err(error) if error.status == StatusCode::NOT_FOUND => None,
+        Err(error) if error.kind == ErrorKind::NotFound => None,
         found => Some(found?),
     };
     app.preview(move |db, abandoned| {
@@ -136,7 +137,7 @@ async fn preview_deploy(
             (None, true) => return Err(Refusal::no_workflow(&name).into()),
             (Some(stored), true) => Proposal::Stored(revision(db, stored, asked.version)?),
             (_, false) if asked.version.is_some() => {
-                return Err(ApiError::invalid("version", "give a version or a text, not both"));
+                return Err(Error::invalid("version", "give a version or a text, not both"));
             }
             (_, false) => {
                 let read = read_as(&name, &text, &settings)?;
@@ -150,11 +151,11 @@ async fn preview_deploy(
         };
         let revisions = before.revisions_for(&deploy).into_iter();
         let definitions = revisions.map(|it| Ok((it, db.definition(id, it)?)));
-        let definitions = definitions.collect::<Result<_, ApiError>>()?;
+        let definitions = definitions.collect::<Result<_, Error>>()?;
         let (now, rules) = (Timestamp::now(), &settings.rules);
         let (after, new) = before
             .after_deploy(deploy, definitions, rules.clone(), now)
-            .map_err(ApiError::internal)??;
+            .map_err(Error::internal)??;
         let old = Preview::live(&before, &old, &rules.calendars).unless_abandoned(abandoned);
         let new = Preview::live(&after, &new, &rules.calendars).unless_abandoned(abandoned);
         let query = sexton_preview::Query { from: now, until: None, limit };

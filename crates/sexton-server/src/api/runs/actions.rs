@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 
 use super::{RunQuery, accepted, find};
 use crate::api::description::routes;
-use crate::api::{ApiError, Body, Caller, Editor, Path, Reply, Routes};
+use crate::api::{Body, Caller, Editor, Path, Reply, Routes};
 use crate::app::App;
+use crate::error::Error;
 
 /// The most runs that one request acts on.
 const MOST_AT_ONCE: usize = 1000;
@@ -28,7 +29,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(rerun_runs))
 }
 
-async fn act(app: &App, caller: &Caller, id: RunId, input: Input) -> Result<Answer, ApiError> {
+async fn act(app: &App, caller: &Caller, id: RunId, input: Input) -> Result<Answer, Error> {
     let stored = app.read(move |db| find(db, id)).await?;
     app.command(caller, &stored.workflow.state.name, input).await
 }
@@ -77,7 +78,7 @@ async fn rerun_run(
     Editor(caller): Editor,
     Path(run): Path<RunId>,
     Body(request): Body<RerunRequest>,
-) -> Result<(StatusCode, Json<RunView>), ApiError> {
+) -> Result<(StatusCode, Json<RunView>), Error> {
     let input = Input::Rerun { run, failed_only: request.failed_only, by: caller.name.clone() };
     accepted(act(&app, &caller, run, input).await?)
 }
@@ -175,7 +176,7 @@ async fn act_on_many(
             runs
         }
         (Some(_), None) => {
-            return Err(ApiError::invalid("ids", format!("expected {MOST_AT_ONCE} at most")));
+            return Err(Error::invalid("ids", format!("expected {MOST_AT_ONCE} at most")));
         }
         // A variable that was not set must not come to mean every run.
         (None, Some(query)) if query.narrows() => {
@@ -188,7 +189,7 @@ async fn act_on_many(
             result.more = page.next.is_some();
             // Asking again would rerun the same ones.
             if result.more && ended {
-                return Err(ApiError::invalid(
+                return Err(Error::invalid(
                     "filter",
                     format!("it selects more than {MOST_AT_ONCE} runs; narrow it"),
                 ));
@@ -196,7 +197,7 @@ async fn act_on_many(
             page.items
         }
         _ => {
-            return Err(ApiError::invalid(
+            return Err(Error::invalid(
                 "ids",
                 "give either `ids`, or a `filter` that leaves some runs out",
             ));

@@ -15,9 +15,10 @@ use utoipa::{IntoParams, ToSchema};
 pub use self::actions::{BulkRequest, BulkResult, RerunRequest, RunRefusal};
 pub use self::view::*;
 use super::extract::instant;
-use super::{ApiError, Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App};
+use crate::error::Error;
 
 const LONGEST_KEY: usize = 255;
 
@@ -32,13 +33,13 @@ pub(super) fn routes() -> Routes {
 }
 
 /// The answer to a command that makes a run.
-pub(crate) fn accepted(answer: Answer) -> Result<(StatusCode, Json<RunView>), ApiError> {
-    let run = answer.run.ok_or_else(|| ApiError::conflict("the run has been deleted"))?;
+pub(crate) fn accepted(answer: Answer) -> Result<(StatusCode, Json<RunView>), Error> {
+    let run = answer.run.ok_or_else(|| Error::conflict("the run has been deleted"))?;
     Ok((StatusCode::ACCEPTED, Json(run)))
 }
 
-fn find(db: &mut Db, id: RunId) -> Result<StoredRun, ApiError> {
-    db.run(id)?.ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))
+fn find(db: &mut Db, id: RunId) -> Result<StoredRun, Error> {
+    db.run(id)?.ok_or_else(|| Error::not_found(format!("there is no run {id}")))
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -62,12 +63,12 @@ async fn submit_run(
     Path(name): Path<String>,
     headers: HeaderMap,
     Body(request): Body<SubmitRequest>,
-) -> Result<(StatusCode, Json<RunView>), ApiError> {
+) -> Result<(StatusCode, Json<RunView>), Error> {
     let mut command = app::command(&name, caller.audit_entry());
     if let Some(key) = headers.get("idempotency-key") {
         let key = key.to_str().unwrap_or_default().trim().trim_matches('"');
         if !(1..=LONGEST_KEY).contains(&key.len()) {
-            return Err(ApiError::invalid(
+            return Err(Error::invalid(
                 "Idempotency-Key",
                 format!("expected 1 to {LONGEST_KEY} ASCII characters"),
             ));
@@ -112,12 +113,12 @@ impl RunQuery {
         keys.into_iter().flatten().any(|value| !value.is_empty())
     }
 
-    fn filter(self) -> Result<RunFilter, ApiError> {
+    fn filter(self) -> Result<RunFilter, Error> {
         let status = |word: &str| {
             let unknown = |_| {
                 let known: Vec<&str> =
                     <Status as strum::IntoEnumIterator>::iter().map(Into::into).collect();
-                ApiError::invalid("status", format!("`{word}` is not one of {}", known.join(", ")))
+                Error::invalid("status", format!("`{word}` is not one of {}", known.join(", ")))
             };
             word.trim().parse::<Status>().map_err(unknown)
         };
@@ -178,7 +179,7 @@ async fn get_output(
         let steps = steps_of(&definition, run.monitor.as_deref());
         let position = steps.iter().position(|other| other.id == step);
         let output = db.outputs(id, position.as_slice())?.into_values().next();
-        let missing = || ApiError::not_found(format!("run {id} has no output of a step `{step}`"));
+        let missing = || Error::not_found(format!("run {id} has no output of a step `{step}`"));
         Ok(Json(output.ok_or_else(missing)?.unpack().into()))
     })
     .await

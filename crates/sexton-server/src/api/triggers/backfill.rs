@@ -11,8 +11,9 @@ use utoipa::ToSchema;
 
 use super::{TriggerDetail, TriggerPath, change, definition};
 use crate::api::description::routes;
-use crate::api::{ApiError, Body, Editor, Path, Reply, Routes, Viewer};
+use crate::api::{Body, Editor, Path, Reply, Routes, Viewer};
 use crate::app::App;
+use crate::error::Error;
 
 /// How many of a plan's slots are listed.
 const LISTED: usize = 100;
@@ -33,14 +34,14 @@ pub struct BackfillRequest {
 }
 
 impl BackfillRequest {
-    fn range(self) -> Result<(Timestamp, Timestamp), ApiError> {
+    fn range(self) -> Result<(Timestamp, Timestamp), Error> {
         let until = self.until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
         match until.duration_since(self.from) {
             length if !length.is_positive() => {
-                Err(ApiError::invalid("from", format!("it must be before {until:.0}")))
+                Err(Error::invalid("from", format!("it must be before {until:.0}")))
             }
             length if length > LONGEST_RANGE => {
-                Err(ApiError::invalid("from", "a backfill may cover 50 years at most"))
+                Err(Error::invalid("from", "a backfill may cover 50 years at most"))
             }
             _ => Ok((self.from, until)),
         }
@@ -73,13 +74,13 @@ async fn plan_backfill(
     _: Viewer,
     Path(path): Path<TriggerPath>,
     Body(request): Body<BackfillRequest>,
-) -> Result<axum::response::Response, ApiError> {
+) -> Result<axum::response::Response, Error> {
     let (from, until) = request.range()?;
     let (stored, settings) = (app.workflow(&path.name).await?, app.settings().await?);
     app.preview(move |db, _| {
         let (trigger, calendars) = (definition(&stored, &path.id)?, &settings.rules.calendars);
         let TriggerKind::Schedule(schedule) = &trigger.kind else {
-            return Err(ApiError::conflict(format!(
+            return Err(Error::conflict(format!(
                 "`{}` is not a schedule, so it has no slots",
                 path.id
             )));

@@ -20,11 +20,10 @@ use utoipa::{IntoParams, ToSchema};
 pub use self::backfill::{BackfillPlan, BackfillRequest};
 pub(super) use self::query::{Selected, TriggerQuery};
 use super::workflows::{PauseRequest, decided};
-use super::{
-    ApiError, Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer,
-};
+use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App, Shared};
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -61,7 +60,7 @@ pub struct TriggerDetail {
 }
 
 impl TriggerDetail {
-    fn of(stored: &StoredWorkflow, id: &str, settings: &Settings) -> Result<Self, ApiError> {
+    fn of(stored: &StoredWorkflow, id: &str, settings: &Settings) -> Result<Self, Error> {
         let definition = definition(stored, id)?;
         let view = stored.state.trigger(id).and_then(|state| {
             state.view(&stored.state, &stored.current, &settings.rules.calendars)
@@ -75,14 +74,14 @@ impl TriggerDetail {
     }
 }
 
-fn no_trigger(stored: &StoredWorkflow, id: &str) -> ApiError {
+fn no_trigger(stored: &StoredWorkflow, id: &str) -> Error {
     sexton_core::Refusal::no_trigger(&stored.state.name, id).into()
 }
 
 pub(crate) fn definition<'a>(
     stored: &'a StoredWorkflow,
     id: &str,
-) -> Result<&'a Arc<Trigger>, ApiError> {
+) -> Result<&'a Arc<Trigger>, Error> {
     stored
         .state
         .trigger(id)
@@ -177,8 +176,7 @@ async fn attach(
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
         let kind = kind.as_deref().or(replaced.map(|old| (&old.kind).into())).unwrap_or("schedule");
         // Random, so that it meets neither a later trigger of the file nor one attached at the same moment.
-        let fresh =
-            format!("{kind}-{}", &crate::data::random_hex().map_err(ApiError::internal)?[..6]);
+        let fresh = format!("{kind}-{}", &crate::data::random_hex().map_err(Error::internal)?[..6]);
         let (trigger, warnings) = read_trigger(
             kind,
             &text,
@@ -187,7 +185,7 @@ async fn attach(
         )?;
         let warnings = [warnings, vault.trigger_warnings(&stored.current, &trigger)].concat();
         match id {
-            Some(id) if id != trigger.id => Err(ApiError::invalid(
+            Some(id) if id != trigger.id => Err(Error::invalid(
                 "id",
                 format!("the body says `{}`, but it is being saved as `{id}`", trigger.id),
             )),
@@ -206,7 +204,7 @@ async fn delete_trigger(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(path): Path<TriggerPath>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     let mut stored =
         app.command(&caller, &path.name, Input::Detach { trigger: path.id }).await?.workflow;
     // A long queue takes several decisions, and its history is purged after the last.
@@ -258,7 +256,7 @@ async fn set_pause(
     pause: Option<Pause>,
 ) -> Reply<TriggerDetail> {
     let run_time = query.run_time.as_deref().map(sexton_time::parse_time).transpose();
-    let run_time = run_time.map_err(|error| ApiError::invalid("run_time", error.message))?;
+    let run_time = run_time.map_err(|error| Error::invalid("run_time", error.message))?;
     change(app, caller, &path, Input::PauseTrigger { trigger: path.id.clone(), run_time, pause })
         .await
 }
@@ -281,7 +279,7 @@ async fn run_trigger(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(path): Path<TriggerPath>,
-) -> Result<(StatusCode, Json<RunView>), ApiError> {
+) -> Result<(StatusCode, Json<RunView>), Error> {
     super::runs::accepted(
         app.command(
             &caller,

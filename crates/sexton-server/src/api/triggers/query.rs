@@ -9,8 +9,8 @@ use sexton_time::Calendars;
 use sexton_workflow::TriggerKind;
 use utoipa::IntoParams;
 
-use crate::api::ApiError;
 use crate::app::stored_name;
+use crate::error::Error;
 
 const MOST_WORKFLOWS_AT_ONCE: usize = 1024;
 
@@ -56,10 +56,10 @@ impl TriggerQuery {
         db: &mut Db,
         after: Option<Cursor>,
         limit: usize,
-    ) -> Result<Page<Selected, Cursor>, ApiError> {
+    ) -> Result<Page<Selected, Cursor>, Error> {
         if let Some(kind) = self.kind.as_deref().filter(|kind| !TriggerKind::NAMES.contains(kind)) {
             let why = format!("`{kind}` is not one of {}", TriggerKind::NAMES.join(", "));
-            return Err(ApiError::invalid("kind", why));
+            return Err(Error::invalid("kind", why));
         }
         // The workflow in which the last page ended may have more triggers.
         let resumed = after.as_ref().map(|(workflow, _)| workflow.clone());

@@ -21,11 +21,10 @@ pub use sexton_store::Version;
 
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::*;
-use super::{
-    ApiError, Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer,
-};
+use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App, Shared};
+use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -80,7 +79,7 @@ async fn get_workflow(
     State(app): State<App>,
     _: Viewer,
     Path(name): Path<String>,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let (stored, settings) = (app.workflow(&name).await?, app.settings().await?);
     let tag = etag(stored.state.draft.revision);
     let detail = app.read(move |db| WorkflowDetail::of(db, &stored, &settings)).await?;
@@ -125,7 +124,7 @@ async fn save_workflow(
     Query(query): Query<SaveQuery>,
     headers: HeaderMap,
     Document(source): Document,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     let if_revision =
         match headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim()) {
             Some("*") => Some(Save::ANY_REVISION),
@@ -147,7 +146,7 @@ async fn save(
     source: String,
     deploy: bool,
     if_revision: Option<Revision>,
-) -> Result<SavedWorkflow, ApiError> {
+) -> Result<SavedWorkflow, Error> {
     let name = Named::Workflow.check(name).map_err(Problems::from)?;
     let (store, source, stem) = (app.store.clone(), Arc::<str>::from(source), name.clone());
     let text = source.clone();
@@ -187,11 +186,11 @@ pub(super) fn read_as(
 }
 
 /// The workflow as a command left it.
-pub(super) fn decided(answer: &Answer) -> Result<&sexton_store::StoredWorkflow, ApiError> {
+pub(super) fn decided(answer: &Answer) -> Result<&sexton_store::StoredWorkflow, Error> {
     answer
         .workflow
         .as_deref()
-        .ok_or_else(|| ApiError::conflict("the workflow was deleted at the same moment"))
+        .ok_or_else(|| Error::conflict("the workflow was deleted at the same moment"))
 }
 
 async fn change(app: &App, caller: &Caller, name: &str, input: Input) -> Reply<WorkflowView> {
@@ -207,7 +206,7 @@ async fn delete_workflow(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode, Error> {
     app.command(&caller, &name, Input::Delete).await?;
     tokio::spawn(async move { crate::pruner::purge(&app).await });
     Ok(StatusCode::NO_CONTENT)
@@ -256,13 +255,13 @@ pub struct PauseRequest {
 impl PauseRequest {
     const LONGEST_WHY: usize = 500;
 
-    pub(crate) fn by(self, caller: &Caller) -> Result<Pause, ApiError> {
+    pub(crate) fn by(self, caller: &Caller) -> Result<Pause, Error> {
         let (Self { why, until }, since) = (self, Timestamp::now());
         if let Some(until) = until.filter(|until| *until <= since) {
-            return Err(ApiError::invalid("until", format!("{until} has passed")));
+            return Err(Error::invalid("until", format!("{until} has passed")));
         }
         if why.as_ref().is_some_and(|why| why.chars().count() > Self::LONGEST_WHY) {
-            return Err(ApiError::invalid(
+            return Err(Error::invalid(
                 "why",
                 format!("it may have {} characters at most", Self::LONGEST_WHY),
             ));

@@ -13,8 +13,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::SavedWorkflow;
 use crate::api::description::routes;
-use crate::api::{ApiError, Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::api::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::{self, App};
+use crate::error::{Error, ErrorKind};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -30,7 +31,7 @@ pub(super) fn with_live_window(
     stored: &StoredWorkflow,
     revision: Revision,
     settings: &Settings,
-) -> Result<String, ApiError> {
+) -> Result<String, Error> {
     let (source, live) = (db.source(stored.id, revision)?, stored.state.window.as_deref());
     let context = app::context(settings, &stored.state.name);
     Ok(with_window(&source, live, &context))
@@ -40,13 +41,13 @@ pub(crate) fn revision(
     db: &mut Db,
     stored: &StoredWorkflow,
     version: Option<u32>,
-) -> Result<Revision, ApiError> {
+) -> Result<Revision, Error> {
     let Some(version) = version else { return Ok(stored.state.draft.revision) };
     db.revision_of(stored.id, version)?
-        .ok_or_else(|| ApiError::not_found(format!("there is no version {version}")))
+        .ok_or_else(|| Error::not_found(format!("there is no version {version}")))
 }
 
-async fn copy(app: &App, name: &str, version: Option<u32>) -> Result<String, ApiError> {
+async fn copy(app: &App, name: &str, version: Option<u32>) -> Result<String, Error> {
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
     app.read(move |db| {
         let revision = revision(db, &stored, version)?;
@@ -106,7 +107,7 @@ async fn export_workflow(
     _: Viewer,
     Path(name): Path<String>,
     Query(query): Query<ExportQuery>,
-) -> Result<Response, ApiError> {
+) -> Result<Response, Error> {
     Ok(([(header::CONTENT_TYPE, "application/yaml")], copy(&app, &name, query.version).await?)
         .into_response())
 }
@@ -134,11 +135,10 @@ async fn fork_workflow(
         Some(&request.name.as_str().into()),
     );
     let saved = super::save(&app, &caller, &request.name, source, false, Some(0)).await;
-    saved.map(Json).map_err(|error| match error.status {
-        axum::http::StatusCode::PRECONDITION_FAILED => ApiError::invalid(
-            "name",
-            format!("there is a workflow named `{}` already", request.name),
-        ),
+    saved.map(Json).map_err(|error| match error.kind {
+        ErrorKind::Stale => {
+            Error::invalid("name", format!("there is a workflow named `{}` already", request.name))
+        }
         _ => error,
     })
 }

@@ -7,8 +7,8 @@ use sexton_store::{Db, Settings, StoredWorkflow};
 use sexton_workflow::{Step, Workflow, write_policy};
 use utoipa::ToSchema;
 
-use crate::api::ApiError;
 use crate::api::windows::WindowState;
+use crate::error::Error;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct WorkflowView {
@@ -88,7 +88,7 @@ impl WorkflowDetail {
         db: &mut Db,
         stored: &StoredWorkflow,
         settings: &Settings,
-    ) -> Result<Self, ApiError> {
+    ) -> Result<Self, Error> {
         let current: &Workflow = &stored.current;
         Ok(Self {
             workflow: WorkflowView::of(stored, settings),
