@@ -8,8 +8,9 @@ use sexton_scheduler::{Answer, Command, CommandError};
 use sexton_store::{AuditEntry, Db, Settings, Store, StoredWorkflow};
 use sexton_workflow::{Context, Named};
 
-use crate::api::{ApiError, Caller};
+use crate::api::Caller;
 use crate::config::Config;
+use crate::error::Error;
 use crate::lanes;
 
 pub type App = Arc<Shared>;
@@ -31,10 +32,10 @@ pub struct Shared {
 
 impl Shared {
     /// Runs a transaction with no audit entry or change event.
-    pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<ApiError>>(
+    pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<Error>>(
         &self,
         work: impl FnOnce(&mut Db) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, ApiError> {
+    ) -> Result<T, Error> {
         let store = self.store.clone();
         lanes::at_once(move || store.write(work).map_err(Into::into)).await
     }
@@ -43,13 +44,13 @@ impl Shared {
     pub async fn write<T: Send + 'static>(
         &self,
         caller: &Caller,
-        work: impl FnOnce(&mut Db) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let entry = caller.audit_entry();
         let audited = move |db: &mut Db| {
             let value = work(db)?;
             db.audit(&entry, Timestamp::now())?;
-            Ok::<_, ApiError>(value)
+            Ok::<_, Error>(value)
         };
         let value = self.transact(audited).await?;
         self.scheduler.nudge();
@@ -58,7 +59,7 @@ impl Shared {
     }
 
     /// Logs a notice that does not come from a decision, and stores it for the inbox and the targets.
-    pub async fn notify(&self, notice: (String, Notice)) -> Result<(), ApiError> {
+    pub async fn notify(&self, notice: (String, Notice)) -> Result<(), Error> {
         sexton_scheduler::log_notice(&notice);
         let settings = self.settings().await?;
         self.transact(move |db| db.add_notices(&[notice], &settings, Timestamp::now())).await?;
@@ -72,23 +73,23 @@ impl Shared {
         self.scheduler.trouble().or_else(|| self.loops.trouble())
     }
 
-    pub async fn settings(&self) -> Result<Arc<Settings>, ApiError> {
+    pub async fn settings(&self) -> Result<Arc<Settings>, Error> {
         let store = self.store.clone();
         self.read(move |db| Ok(store.settings(db)?)).await
     }
 
-    pub async fn workflow(&self, name: &str) -> Result<StoredWorkflow, ApiError> {
+    pub async fn workflow(&self, name: &str) -> Result<StoredWorkflow, Error> {
         let name = stored_name(name);
         self.read(move |db| Ok(db.workflow(&name)?.ok_or_else(|| Refusal::no_workflow(&name))?))
             .await
     }
 
     /// Has the core decide a command, and waits until that is stored.
-    pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, ApiError> {
+    pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, Error> {
         self.scheduler.ask(command, input).await.map_err(|error| match error {
             CommandError::Refused(refusal) => refusal.into(),
-            CommandError::Unavailable(why) => ApiError::unavailable(why),
-            CommandError::Internal(cause) => ApiError::internal(cause),
+            CommandError::Unavailable(why) => Error::unavailable(why),
+            CommandError::Internal(cause) => Error::internal(cause),
         })
     }
 
@@ -98,7 +99,7 @@ impl Shared {
         caller: &Caller,
         workflow: &str,
         input: Input,
-    ) -> Result<Answer, ApiError> {
+    ) -> Result<Answer, Error> {
         self.ask(command(workflow, caller.audit_entry()), input).await
     }
 }

@@ -10,8 +10,9 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use sexton_store::Census;
 
-use crate::api::{ApiError, Viewer};
+use crate::api::Viewer;
 use crate::app::App;
+use crate::error::Error;
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -42,7 +43,7 @@ fn register_census(census: Census, registry: &mut Registry) {
     registry.register("database_bytes", "The size of the database", ConstGauge::new(bytes));
 }
 
-pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoResponse, ApiError> {
+pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoResponse, Error> {
     // The rest matters most when the database does not answer.
     let census = app.read(|db| Ok(db.census()?)).await.ok();
     let mut registry = Registry::with_prefix("sexton");
@@ -55,6 +56,6 @@ pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoRespon
     app.scheduler.metrics().register(&mut registry);
     census.into_iter().for_each(|census| register_census(census, &mut registry));
     let mut body = String::new();
-    text::encode(&mut body, &registry).map_err(ApiError::internal)?;
+    text::encode(&mut body, &registry).map_err(Error::internal)?;
     Ok(([(header::CONTENT_TYPE, MEDIA_TYPE)], body))
 }
