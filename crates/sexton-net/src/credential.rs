@@ -1,10 +1,11 @@
-//! A key or password in the settings, given directly or by the name of a variable.
+//! Keys and passwords in the settings, given directly or through an environment variable.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Variables that hold the server's own keys. They are sent nowhere.
+/// Prefixes of the variables that hold the server's own keys. A setting may not name them, or the
+/// keys could be sent to another service.
 const OWN: [&str; 4] =
     ["SEXTON_ADMIN_TOKEN", "SEXTON_DATABASE", "SEXTON_SECRET_KEY", "SEXTON_TOKEN"];
 
@@ -34,7 +35,8 @@ impl InvalidSetting {
 }
 
 impl Credential {
-    /// The value of `field`, or of the variable that `{field}_env` names; `None` if neither is given.
+    /// Returns the value of `field`, or of the variable that `{field}_env` names. Returns `None` if
+    /// neither is given.
     pub fn resolve(
         field: &str,
         direct: Option<&Self>,
@@ -48,7 +50,7 @@ impl Credential {
             (None, Some(name)) if OWN.iter().any(|own| name.starts_with(own)) => {
                 return Err(invalid(format!("{name} is the server's own, and is sent nowhere")));
             }
-            // What is not a name is likely the credential itself, in the wrong field.
+            // This is probably the credential itself in the wrong field, so do not repeat it.
             (None, Some(name)) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
                 return Err(invalid(format!(
                     "expected a variable's name; a value goes in `{field}`"

@@ -30,7 +30,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     if config.role == NodeRole::Api {
         config.slots = 0;
     }
-    config.slots = sexton_steps::descriptors::usable_slots(config.slots);
+    config.slots = sexton_steps::descriptors::usable_workers(config.slots);
     let data = DataFolder::open(&config.data)?;
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;

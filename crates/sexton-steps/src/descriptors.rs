@@ -1,7 +1,10 @@
-//! Shares out this process's file descriptors, so that a step waits for them and never fails.
+//! Budgets this process's file descriptors, so that a step waits for one instead of failing.
 //!
-//! A part of the limit is set aside for the database, the outbox and passing needs. Steps and the
-//! API's connections take the rest in turn.
+//! - Half of the limit, up to 128, is set aside for the database, the outbox and short-lived files.
+//! - Steps and the API's connections [`reserve`] from the rest before they open anything, first
+//!   come first served.
+//! - Some descriptors are not counted, such as idle HTTP connections, so an open can still fail.
+//!   The step then waits and tries again ([`retry_open`], [`back_off`]).
 
 use std::fmt::Display;
 use std::io;
@@ -12,7 +15,8 @@ use nix::libc::{EBUSY, EMFILE, ENFILE};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// A command's two output pipes, and the socket to its keeper. A request needs no more.
+/// What each step reserves: a command's two output pipes and the socket to its keeper. An HTTP
+/// request needs no more.
 pub(crate) const PER_STEP: u32 = 3;
 pub(crate) const RETRY: Duration = Duration::from_millis(50);
 
@@ -24,7 +28,7 @@ struct Budget {
     free: Semaphore,
 }
 
-/// Raises the soft limit as far as it goes.
+/// The first use raises the soft limit as far as it goes.
 static BUDGET: LazyLock<Budget> = LazyLock::new(|| {
     const MOST: u64 = 1 << 20;
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).expect("every Unix has this limit");
@@ -42,26 +46,28 @@ pub(crate) fn original_limit() -> u64 {
     BUDGET.original
 }
 
-/// How many commands may be starting at once, when each holds twice as many for a moment.
+/// How many commands may be starting at once. Each holds both ends of its pipes until then, which
+/// is twice what it reserved.
 pub(crate) fn most_starting() -> usize {
     (BUDGET.limit / 128).clamp(1, 256)
 }
 
-/// As many of `slots` as the limit leaves room for. If those are fewer, the log says so.
-pub fn usable_slots(slots: usize) -> usize {
+/// Caps the number of workers at what the limit leaves room for, and logs a warning if that is
+/// fewer.
+pub fn usable_workers(workers: usize) -> usize {
     let Budget { limit, shared, .. } = *BUDGET;
     // An eighth stays free for the API's connections.
     let most = (shared - shared / 8) / PER_STEP as usize;
-    if slots > most {
+    if workers > most {
         tracing::warn!(
-            "the limit of {limit} open files leaves room for {most} steps at once, not {slots}; \
+            "the limit of {limit} open files leaves room for {most} steps at once, not {workers}; \
              the others wait. Raise it with `ulimit -n` or systemd's `LimitNOFILE`"
         );
     }
-    slots.min(most)
+    workers.min(most)
 }
 
-/// Waits until so many descriptors are free. They are counted as used while the permit lives.
+/// Waits until `count` descriptors are free. They count as used until the permit is dropped.
 pub async fn reserve(count: u32) -> SemaphorePermit<'static> {
     BUDGET.free.acquire_many(count).await.expect("it is never closed")
 }
@@ -83,7 +89,7 @@ pub(crate) fn ran_out_connecting(error: &sexton_net::Error) -> bool {
 }
 
 /// Calls `open` again until it no longer fails for lack of a descriptor.
-pub(crate) async fn patiently<T>(mut open: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(crate) async fn retry_open<T>(mut open: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match open() {
             Err(error) if ran_out(&error) => back_off(error).await,

@@ -1,4 +1,5 @@
-//! What all kinds of step share: `if`, schema gating, the time limit, stopping and masking.
+//! The parts of execution that all kinds of step share: `if`, schema gating, the time limit,
+//! stopping and masking.
 
 use std::ffi::OsString;
 use std::future::poll_fn;
@@ -14,7 +15,7 @@ use sexton_workflow::{Admission, Converted, StepKind, Usage};
 use tokio_util::sync::CancellationToken;
 
 use crate::job::Failure;
-use crate::offload::{self, Turns};
+use crate::offload::{self, RenderLimiter};
 use crate::process::Processes;
 use crate::{Job, Link, descriptors, http, llm};
 
@@ -26,10 +27,10 @@ pub struct Settings {
     pub pass_env: Vec<String>,
     /// The name or number of the user that commands run as.
     pub run_as: Option<String>,
-    /// For runs' folders and steps' files, and nothing else. No other executor may share it, and
-    /// the `run_as` user must be able to reach it.
+    /// The folder for runs' folders and steps' files. Nothing else may use it, not even another
+    /// executor, and the `run_as` user must be able to reach it.
     pub work_dir: PathBuf,
-    /// A program and arguments that lead to [`crate::supervisor::main`].
+    /// The command that starts the supervisor: a program that calls [`crate::supervisor::main`].
     pub supervisor: Vec<OsString>,
     /// How long a stopped step has between TERM and KILL.
     pub stop_grace: Duration,
@@ -47,14 +48,20 @@ pub struct Executor {
     processes: Processes,
     client: net::Client,
     masks: MaskCache,
-    turns: Turns,
+    render_limiter: RenderLimiter,
 }
 
 impl Executor {
-    /// Also raises this process's soft limit on open files. Commands get the original one.
+    /// Creates an executor, and raises this process's soft limit on open files. Commands get the
+    /// original limit.
     pub fn new(settings: Settings) -> io::Result<Self> {
         let (client, masks) = Default::default();
-        Ok(Self { processes: Processes::new(settings)?, client, masks, turns: Turns::new() })
+        Ok(Self {
+            processes: Processes::new(settings)?,
+            client,
+            masks,
+            render_limiter: RenderLimiter::new(),
+        })
     }
 
     /// Executes a step once. When it returns, none of the step's processes is left; if the future
@@ -70,27 +77,32 @@ impl Executor {
         let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
         let (is_heavy, is_call) =
             (!job.scope.is_light(step), matches!(step.kind, StepKind::Llm(_)));
-        let room = async {
+        let permits = async {
             let descriptors = descriptors::reserve(descriptors::PER_STEP).await;
-            let turn =
-                if is_heavy { Some(self.turns.take(&job.workflow.name).await) } else { None };
-            (descriptors, turn)
+            let permit = if is_heavy {
+                Some(self.render_limiter.acquire(&job.workflow.name).await)
+            } else {
+                None
+            };
+            (descriptors, permit)
         };
-        let (_descriptors, mut turn) = tokio::select! {
+        let (_descriptors, mut permit) = tokio::select! {
             biased;
-            room = room => room,
+            permits = permits => permits,
             () = stop.cancelled() => return Report { outcome: Outcome::Stopped, usage },
         };
         let converted = is_heavy.then(|| job.scope.converted.share());
         let ended = {
             let mut attempt = pin!(self.attempt(&mut job, &link, &stop, &mask, &mut usage));
-            // Every kind of step renders all that it needs before it first waits. A model call
-            // also reads and validates its reply later.
-            poll_fn(|context| match turn.take() {
+            // Every kind of step renders its templates before it first waits, so only a heavy
+            // step's first poll is offloaded. A model call validates its reply later, so all its
+            // polls are.
+            poll_fn(|context| match permit.take() {
                 None if !is_call => attempt.as_mut().poll(context),
-                _turn => offload::run(|| {
+                _permit => offload::run(|| {
                     let polled = attempt.as_mut().poll(context);
-                    // Otherwise a step that runs for hours would hold what it has rendered from.
+                    // Free the templates' inputs, or a step that runs for hours would keep them in
+                    // memory.
                     converted.iter().for_each(Converted::clear);
                     polled
                 }),
@@ -101,7 +113,7 @@ impl Executor {
             offload::run(|| drop(job));
         }
         let outcome = ended.unwrap_or_else(|Failure { reason, message }| {
-            // Masked first, as a secret that was cut or reflowed is no longer recognised.
+            // Mask before shortening, as a secret that was cut may no longer be recognised.
             Outcome::Failed {
                 reason,
                 message: net::one_line(&mask.text(&message), LONGEST_MESSAGE),
@@ -148,13 +160,14 @@ impl Executor {
         }
     }
 
-    /// Lets commands run for `duration` from now. If it is not called again in time, the supervisor
-    /// kills them all and starts no more until it is. Before the first call there is no limit.
+    /// Lets commands run for `duration` from now. If the lease is not renewed in time, the
+    /// supervisor kills every command, and starts none until it is renewed. There is no limit
+    /// before the first call.
     pub fn renew_lease(&self, duration: Duration) {
         self.processes.supervisor.renew_lease(duration);
     }
 
-    /// The runs that have a folder here.
+    /// Returns the ids of the runs that have a folder in `work_dir`.
     pub fn runs_with_folders(&self) -> Vec<i64> {
         self.processes.folders.runs()
     }
@@ -171,13 +184,13 @@ impl Executor {
     }
 }
 
-/// Waits until a step must end, and says how it then ends.
+/// Waits until the step is stopped or passes its time limit, and returns the outcome for that case.
 pub(crate) async fn interruption(
     limit: Option<SignedDuration>,
     stop: &CancellationToken,
 ) -> Result<Outcome, Failure> {
-    let patience = limit.map_or(Duration::MAX, |limit| limit.try_into().unwrap_or_default());
-    match (tokio::time::timeout(patience, stop.cancelled()).await, limit) {
+    let timeout = limit.map_or(Duration::MAX, |limit| limit.try_into().unwrap_or_default());
+    match (tokio::time::timeout(timeout, stop.cancelled()).await, limit) {
         (Err(_), Some(limit)) => {
             Err(Failure::new("step_timeout", format!("it passed its time limit of {limit:#}")))
         }

@@ -1,4 +1,5 @@
-//! `http` steps.
+//! Executes `http` steps: renders the request, follows redirects, and turns the reply into an
+//! output.
 
 use std::borrow::Cow;
 
@@ -66,7 +67,7 @@ fn render(job: &Job, step: &Http) -> Result<Request, Failure> {
     for (name, value) in &step.query {
         url.query_pairs_mut().append_pair(name, &scope.text(value)?);
     }
-    // With room for those that are added on the way.
+    // Leave room for the headers that are added later.
     let mut headers = HeaderMap::with_capacity(step.headers.len() + 6);
     for (name, value) in &step.headers {
         let value = HeaderValue::try_from(scope.text(value)?.trim()).map_err(|_| {
@@ -112,7 +113,8 @@ fn follow(request: &mut Request, reply: &Reply, job: &Job, mask: &Mask) -> Resul
     let upgrade = next.scheme() == "https"
         && (next.host(), next.port(), request.url.port()) == (request.url.host(), None, None);
     if status <= 303 && !matches!(request.method, Method::GET | Method::HEAD) {
-        // These say that the request was not acted on here, so a GET would only seem to succeed.
+        // These redirects mean that the request was not acted on, so a GET would only seem to
+        // succeed.
         if status == 301 || (status == 302 && upgrade && request.url.scheme() == "http") {
             return Err(refuse(&format!("a {} cannot follow that; change `url`", request.method)));
         }
@@ -122,9 +124,10 @@ fn follow(request: &mut Request, reply: &Reply, job: &Job, mask: &Mask) -> Resul
     }
     if next.origin() != request.url.origin() && !upgrade {
         let in_body = !request.body.is_empty() && !job.scope.secrets.is_empty();
-        // A part of a secret URL may go: shared links often redirect to a host that serves files.
+        // Only a whole secret in the URL is refused. Shared links often redirect to a file host
+        // with a part of the link.
         let secrets = job.scope.secrets.iter().map(|(_, secret)| secret.as_str());
-        let has_whole = |url| Mask::of_wholes(secrets.chain(job.providers.keys())).finds(url);
+        let has_whole = |url| Mask::without_parts(secrets.chain(job.providers.keys())).finds(url);
         let url = next.as_str().as_bytes();
         if in_body || (mask.finds(url) && has_whole(url)) {
             return Err(refuse("a secret would go with it to another host; change `url`"));
@@ -141,6 +144,7 @@ fn follow(request: &mut Request, reply: &Reply, job: &Job, mask: &Mask) -> Resul
     Ok(true)
 }
 
+/// Turns the final reply into the step's outcome.
 fn conclude(request: &Request, reply: &Reply, mask: &Mask) -> Result<Outcome, Failure> {
     let (status, headers, text) = (reply.status, &reply.headers, reply.text());
     if status == StatusCode::TOO_MANY_REQUESTS {
@@ -187,7 +191,8 @@ fn headers_value(headers: &HeaderMap) -> Value {
     fields.into()
 }
 
-/// JSON if it is declared so or is plainly an object or a list, else text.
+/// Parses the body as JSON if it is declared so or looks like an object or a list. Otherwise it is
+/// text.
 fn body_value(headers: &HeaderMap, body: Cow<'_, str>) -> Value {
     let declared = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let is_json = declared.is_some_and(|kind| kind.to_ascii_lowercase().contains("json"))

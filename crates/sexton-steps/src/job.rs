@@ -1,4 +1,4 @@
-//! What an executor is given, and how it talks back while a step runs.
+//! The executor's input ([`Job`]), and the callbacks that it uses while a step runs ([`Link`]).
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,11 +16,11 @@ pub struct Job {
     pub workflow: Arc<Workflow>,
     /// Set for a monitor's probe.
     pub monitor: Option<Arc<Trigger>>,
-    /// A position in [`sexton_core::steps_of`] the two.
+    /// The step's index in [`sexton_core::steps_of`] for `workflow` and `monitor`.
     pub step: usize,
-    /// Its secrets are the ones that get masked.
+    /// The values that templates read. The secrets in it are masked.
     pub scope: Scope,
-    /// The trigger's model, else the workflow's. The step's own wins.
+    /// The trigger's model, else the workflow's. A step's own `model` overrides it.
     pub model: Option<String>,
     pub providers: Arc<Providers>,
     pub time_limit: Option<SignedDuration>,
@@ -32,10 +32,11 @@ pub struct Job {
 }
 
 impl Job {
-    /// The job for a step that the core has started. The caller adds the outputs and secrets that
-    /// the step reads to its `scope`. `key_prefix` sets this installation's runs apart from others'.
+    /// Builds the job for a step that the core has started. The caller must add to `scope` the
+    /// outputs and secrets that the step reads. `key_prefix` makes idempotency keys unique to this
+    /// installation.
     pub fn new(start: Start, providers: Arc<Providers>, key_prefix: &str) -> Self {
-        // A position, since a step's id need not be ASCII.
+        // The key uses the step's index, since its id need not be ASCII.
         let ExecutionId { run, step, .. } = start.execution;
         Self {
             workflow: start.workflow,
@@ -75,16 +76,16 @@ pub enum Stream {
     System,
 }
 
-/// Hears from a step while it runs. No method may block.
+/// Receives a running step's log, usage and budget requests. No method may block.
 pub trait Link: Send + Sync {
-    /// A chunk of the log, which need not end a line: UTF-8 without NUL, with secrets masked.
+    /// Receives a chunk of the log, which need not end a line. It is masked, and has no NUL.
     fn log(&self, stream: Stream, text: String);
 
-    /// What a command has used since the last call.
+    /// Receives the tokens and cost that a command has reported since the last call.
     fn usage(&self, usage: Usage);
 
-    /// Asks to make a model call, once in an execution at most. `None` stops the step. The future
-    /// is dropped if the step is stopped or runs out of time meanwhile.
+    /// Reserves budget for a model call, at most once in an execution. Returning `None` stops the
+    /// step. The future is dropped if the step is stopped or runs out of time meanwhile.
     fn reserve(&self, call: Call) -> impl Future<Output = Option<Grant>> + Send;
 }
 

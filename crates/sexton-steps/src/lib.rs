@@ -1,7 +1,8 @@
 //! Executes one step: a process, an HTTP request or a model call.
 //!
-//! An [`Executor`] takes a [`Job`] and answers with a [`sexton_core::Report`]. It stores nothing and
-//! never tries again: those are decisions of the core. Whatever leaves it has its secrets masked.
+//! An [`Executor`] takes a [`Job`] and returns a [`sexton_core::Report`]. It stores nothing and
+//! never retries a step: the core decides that. Secrets are masked in every log, output and
+//! message.
 
 pub mod descriptors;
 mod executor;

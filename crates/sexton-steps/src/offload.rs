@@ -1,7 +1,9 @@
-//! Keeps work that takes much CPU from holding up the other steps on an async thread.
+//! Keeps CPU-heavy work from holding up the other steps on an async thread.
 //!
-//! The work stays where it is, and the thread's other tasks move to another thread. That costs
-//! some tens of microseconds, which small work is spared.
+//! - The work stays on its thread, and tokio moves that thread's other tasks to another. The move
+//!   costs tens of microseconds, so small work skips it.
+//! - The work cannot be interrupted: a stop or a time limit takes effect after it.
+//! - On a runtime with one thread there is nowhere to move to, so the other tasks wait.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -12,6 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// Less than this is parsed, masked and packed in under a millisecond.
 const LARGE_BYTES: usize = 32 << 10;
 
+/// Runs `work` without blocking the thread's other tasks.
 pub fn run<T>(work: impl FnOnce() -> T) -> T {
     match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
@@ -20,35 +23,36 @@ pub fn run<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// For work that grows with the size of some data.
+/// As [`run`], but only if the work's input of `bytes` bytes is large enough to be worth it.
 pub fn if_large<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
     if bytes < LARGE_BYTES { work() } else { run(work) }
 }
 
-/// Lets each workflow prepare a few heavy steps at once, so that its burst cannot take the
-/// machine's cores from everything else.
-pub struct Turns {
-    each: usize,
+/// Limits how many heavy steps of one workflow render their templates at once, so that one
+/// workflow's burst cannot take every core.
+pub struct RenderLimiter {
+    permits_each: usize,
     by_workflow: Mutex<HashMap<String, Weak<Semaphore>>>,
 }
 
-impl Turns {
+impl RenderLimiter {
     pub fn new() -> Self {
-        let each = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-        Self { each, by_workflow: Mutex::default() }
+        let permits_each =
+            std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        Self { permits_each, by_workflow: Mutex::default() }
     }
 
-    pub async fn take(&self, workflow: &str) -> OwnedSemaphorePermit {
-        self.queue(workflow).acquire_owned().await.expect("it is never closed")
+    pub async fn acquire(&self, workflow: &str) -> OwnedSemaphorePermit {
+        self.semaphore(workflow).acquire_owned().await.expect("it is never closed")
     }
 
-    fn queue(&self, workflow: &str) -> Arc<Semaphore> {
-        let mut queues = self.by_workflow.lock().unwrap_or_else(PoisonError::into_inner);
-        queues.get(workflow).and_then(Weak::upgrade).unwrap_or_else(|| {
-            queues.retain(|_, queue| queue.strong_count() > 0);
-            let queue = Arc::new(Semaphore::new(self.each));
-            queues.insert(workflow.to_owned(), Arc::downgrade(&queue));
-            queue
+    fn semaphore(&self, workflow: &str) -> Arc<Semaphore> {
+        let mut semaphores = self.by_workflow.lock().unwrap_or_else(PoisonError::into_inner);
+        semaphores.get(workflow).and_then(Weak::upgrade).unwrap_or_else(|| {
+            semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
+            let semaphore = Arc::new(Semaphore::new(self.permits_each));
+            semaphores.insert(workflow.to_owned(), Arc::downgrade(&semaphore));
+            semaphore
         })
     }
 }

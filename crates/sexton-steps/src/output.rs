@@ -27,17 +27,19 @@ fn depth(value: &Value) -> usize {
     }
 }
 
+/// Masks a value that is small enough to be stored whole.
 pub fn whole(mut value: Value, mask: &Mask) -> Output {
     mask.value(&mut value);
     Output::Value(value)
 }
 
-/// An output of `bytes` bytes, too many to store, that began with `start`.
+/// Builds the output for `bytes` bytes, too many to store, from their `start`.
 pub fn cut(start: &[u8], bytes: u64, mask: &Mask) -> Output {
     Output::Cut { head: mask.excerpt(start, 0..start.len().min(HEAD)), bytes }
 }
 
-/// Text as a trimmed output, or as a cut one.
+/// Builds the output for `bytes` bytes of text that begin with `start`: trimmed, or cut if too
+/// large.
 pub fn text(start: &[u8], bytes: u64, mask: &Mask) -> Output {
     if bytes > Output::MAX_BYTES as u64 {
         return cut(start, bytes, mask);

@@ -1,4 +1,10 @@
-//! Email over SMTP.
+//! Delivers a message by email, over SMTP.
+//!
+//! - Each address gets its own SMTP transaction, so a rejected address does not block the others.
+//! - An address is added to [`Receipts`] as soon as the server accepts it, and later tries skip it.
+//!   A crash between the two sends a duplicate, with the same `Message-ID`.
+//! - A try is final only if all its failures were permanent (5xx). Anything else is retried.
+//! - A password is never sent unencrypted to another machine, and is masked in errors.
 
 use std::net::IpAddr;
 use std::time::{Duration, UNIX_EPOCH};
@@ -15,12 +21,12 @@ use sexton_net::{self as net, Credential, InvalidSetting, Mask};
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::courier::retry;
+use crate::client::retry;
 use crate::{Delivery, Message};
 
 const MOST_RECIPIENTS: usize = 50;
-const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
-const SILENT: &str = "it did not answer in time";
+const QUIT_TIMEOUT: Duration = Duration::from_secs(2);
+const TIMED_OUT: &str = "it did not answer in time";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -64,14 +70,14 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     })
 }
 
-/// Remembers which addresses have a message, so that its later tries leave them out.
+/// Records which addresses have received a message, so that later tries skip them.
 pub trait Receipts: Sync {
     fn has(&self, address: &str) -> bool;
     /// Called as soon as the server has accepted the message for an address.
     fn add(&self, address: &str) -> impl Future<Output = ()> + Send;
 }
 
-/// For a message that is tried only once.
+/// Records nothing, for a message that is tried only once.
 pub(crate) struct NoReceipts;
 
 impl Receipts for NoReceipts {
@@ -83,7 +89,7 @@ impl Receipts for NoReceipts {
 }
 
 /// A target's settings, read and checked.
-struct Route {
+struct Resolved {
     from: Mailbox,
     to: Vec<Mailbox>,
     login: Option<(String, Credential)>,
@@ -92,7 +98,7 @@ struct Route {
 
 impl Email {
     pub(crate) fn validate(&self) -> Result<(), InvalidSetting> {
-        self.route().map(drop)
+        self.resolve().map(drop)
     }
 
     fn is_local(&self) -> bool {
@@ -108,7 +114,7 @@ impl Email {
         })
     }
 
-    fn route(&self) -> Result<Route, InvalidSetting> {
+    fn resolve(&self) -> Result<Resolved, InvalidSetting> {
         let invalid = InvalidSetting::new;
         let in_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
         let is_name = !self.host.is_empty() && self.host.chars().all(in_name);
@@ -140,7 +146,7 @@ impl Email {
                 Certificate::from_pem(pem.as_bytes()).ok().filter(|_| pem.contains("-----BEGIN"));
             read.ok_or_else(|| invalid("ca_certificate", "expected a certificate's text, in PEM"))
         });
-        Ok(Route {
+        Ok(Resolved {
             from: mailbox("from", &self.from)?,
             to: self.to.iter().map(|address| mailbox("to", address)).collect::<Result<_, _>>()?,
             login,
@@ -149,10 +155,10 @@ impl Email {
     }
 
     /// Connects and logs in. A failure here concerns every address alike.
-    async fn connect(&self, route: &Route) -> Result<AsyncSmtpConnection, SmtpError> {
+    async fn connect(&self, resolved: &Resolved) -> Result<AsyncSmtpConnection, SmtpError> {
         let tls = || {
             let builder = TlsParameters::builder(self.host.clone());
-            let authority = route.authority.iter().cloned();
+            let authority = resolved.authority.iter().cloned();
             authority.fold(builder, |builder, it| builder.add_root_certificate(it)).build()
         };
         let (from_the_start, upgrade, usual_port) = match self.encryption() {
@@ -161,7 +167,7 @@ impl Email {
             Encryption::None => (None, None, 25),
         };
         // Strict relays turn away the default greeting, `[127.0.0.1]`.
-        let domain = Some(route.from.email.domain()).filter(|domain| domain.is_ascii());
+        let domain = Some(resolved.from.email.domain()).filter(|domain| domain.is_ascii());
         let hello = domain.map_or_else(ClientId::default, |it| ClientId::Domain(it.into()));
         let server = (self.host.as_str(), self.port.unwrap_or(usual_port));
         let mut connection =
@@ -169,65 +175,65 @@ impl Email {
         if let Some(tls) = upgrade {
             connection.starttls(tls, &hello).await?;
         }
-        if let Some((username, Credential(password))) = route.login.clone() {
+        if let Some((username, Credential(password))) = resolved.login.clone() {
             connection.auth(DEFAULT_MECHANISMS, &Credentials::new(username, password)).await?;
         }
         Ok(connection)
     }
 
-    /// Sends to each address apart, so that one which is turned away keeps it from nobody else.
+    /// Sends the message to each address that has not received it yet.
     pub(crate) async fn deliver(
         &self,
         message: &Message,
         receipts: &impl Receipts,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Delivery, InvalidSetting> {
-        let route = self.route()?;
+        let resolved = self.resolve()?;
         let unfit = |error: lettre::error::Error| InvalidSetting::new("to", error.to_string());
-        let letter = compose(&route, message).map_err(unfit)?.formatted();
-        let mask = Mask::new(route.login.iter().map(|(_, password)| password.0.as_str()));
+        let formatted = compose(&resolved, message).map_err(unfit)?.formatted();
+        let mask = Mask::new(resolved.login.iter().map(|(_, password)| password.0.as_str()));
         let failed = |what: &str, is_final: bool| {
             let why = self.explain(what, &mask);
             Ok(if is_final { Delivery::Refused { why } } else { retry(why) })
         };
-        let (mut reasons, mut may_pass, mut open) = (Vec::new(), false, None);
-        for (index, Mailbox { email: to, .. }) in route.to.iter().enumerate() {
-            if receipts.has(to.as_ref()) || route.to[..index].iter().any(|it| it.email == *to) {
+        let (mut reasons, mut may_retry, mut open) = (Vec::new(), false, None);
+        for (index, Mailbox { email: to, .. }) in resolved.to.iter().enumerate() {
+            if receipts.has(to.as_ref()) || resolved.to[..index].iter().any(|it| it.email == *to) {
                 continue;
             }
             let mut connection = match open.take() {
                 Some(connection) => connection,
-                None => match timeout(patience, self.connect(&route)).await {
+                None => match timeout(time_limit, self.connect(&resolved)).await {
                     Ok(Ok(connection)) => connection,
                     Ok(Err(error)) => {
-                        return failed(&error.to_string(), error.is_permanent() && !may_pass);
+                        return failed(&error.to_string(), error.is_permanent() && !may_retry);
                     }
-                    Err(_) => return failed(SILENT, false),
+                    Err(_) => return failed(TIMED_OUT, false),
                 },
             };
-            let envelope =
-                Envelope::new(Some(route.from.email.clone()), vec![to.clone()]).map_err(unfit)?;
-            match timeout(patience, connection.send(&envelope, &letter)).await {
+            let envelope = Envelope::new(Some(resolved.from.email.clone()), vec![to.clone()])
+                .map_err(unfit)?;
+            match timeout(time_limit, connection.send(&envelope, &formatted)).await {
                 Ok(Ok(_)) => {
                     receipts.add(to.as_ref()).await;
                     open = Some(connection);
                 }
-                // The library has closed the connection.
+                // The server rejected this address, and lettre has closed the connection.
                 Ok(Err(error)) if error.status().is_some() => {
-                    may_pass |= !error.is_permanent();
+                    may_retry |= !error.is_permanent();
                     reasons.push(format!("for {to}, {error}"));
                 }
                 Ok(Err(error)) => return failed(&error.to_string(), false),
-                Err(_) => return failed(SILENT, false),
+                Err(_) => return failed(TIMED_OUT, false),
             }
         }
         if let Some(mut connection) = open {
-            let _ = timeout(LONGEST_GOODBYE, connection.abort()).await;
+            let _ = timeout(QUIT_TIMEOUT, connection.abort()).await;
         }
         if reasons.is_empty() {
             return Ok(Delivery::Delivered);
         }
-        failed(&reasons.join("; "), !may_pass)
+        failed(&reasons.join("; "), !may_retry)
     }
 
     fn explain(&self, what: &str, mask: &Mask) -> String {
@@ -245,22 +251,25 @@ fn mailbox(field: &str, address: &str) -> Result<Mailbox, InvalidSetting> {
     })
 }
 
-fn compose(route: &Route, message: &Message) -> Result<lettre::Message, lettre::error::Error> {
+fn compose(
+    resolved: &Resolved,
+    message: &Message,
+) -> Result<lettre::Message, lettre::error::Error> {
     let paragraphs =
         [message.headline(), message.details(), message.web_link().unwrap_or_default()];
     let text: Vec<_> = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect();
-    // It keeps out-of-office replies away.
+    // This header prevents out-of-office replies.
     let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
     let builder = lettre::Message::builder()
-        .from(route.from.clone())
+        .from(resolved.from.clone())
         .subject(message.headline())
         .date(UNIX_EPOCH + Duration::from_secs(message.at.as_second().try_into().unwrap_or(0)))
-        .message_id(Some(format!("<{}@{}>", message.plain_id(), route.from.email.domain())))
+        .message_id(Some(format!("<{}@{}>", message.plain_id(), resolved.from.email.domain())))
         .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
         .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("MIME-Version"), "1.0".into()))
         .header(ContentType::TEXT_PLAIN)
         .header(ContentTransferEncoding::QuotedPrintable);
-    route
+    resolved
         .to
         .iter()
         .cloned()

@@ -1,10 +1,10 @@
-//! Messages to and from other services.
+//! Delivers messages to other services, and verifies the webhooks that they send.
 //!
-//! A [`Courier`] makes one try at delivering a [`Message`] to a [`Target`], and says by that
+//! A [`TargetClient`] makes one try at delivering a [`Message`] to a [`Target`], and says by that
 //! service's rules whether to try again. Storing messages and pacing tries is the caller's job.
 //! [`verify`] authenticates an incoming webhook.
 
-mod courier;
+mod client;
 mod email;
 mod incoming;
 mod message;
@@ -14,9 +14,9 @@ mod slack;
 mod target;
 mod webhook;
 
-pub use courier::{Courier, Delivery};
+pub use client::{Delivery, TargetClient};
 pub use email::{Email, Encryption, Receipts};
-pub use incoming::{Refusal, verify};
+pub use incoming::{VerifyError, verify};
 pub use message::{Message, Severity};
 pub use pagerduty::PagerDuty;
 pub use slack::Slack;

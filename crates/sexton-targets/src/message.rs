@@ -1,4 +1,4 @@
-//! What a target is told.
+//! The content of a message, whatever its target.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -6,29 +6,30 @@ use sexton_net as net;
 
 use crate::signing;
 
-/// Its texts are plain and may hold anything: each service's escaping and limits are applied on
-/// delivery.
+/// A message to deliver. Its texts are plain and may hold anything: each service's escaping and
+/// limits are applied on delivery.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Message {
-    /// The same at every try, and for no other message of any installation.
+    /// Stays the same across tries, and is unique across installations.
     pub id: String,
     /// A stable code, such as `dead_letter`.
     pub kind: String,
     pub severity: Severity,
     /// What happened, in one line.
     pub title: String,
-    /// Why.
+    /// The reason and any details.
     pub body: String,
     pub link: Option<String>,
     pub at: Timestamp,
     pub workflow: Option<String>,
     pub trigger: Option<String>,
     pub run: Option<i64>,
-    /// Shared by the messages about one trouble, and by the one that resolves it.
+    /// Shared by all messages about one problem, including the message that resolves it.
     pub dedup_key: String,
-    /// How many more like it this one stands for.
+    /// How many further, similar messages were folded into this message.
     pub repeats: u32,
-    /// The trouble is over. Only a target that [wants it](crate::Target::wants_resolves) is told.
+    /// Whether this says that the problem is over. Such a message goes only to a target that [wants
+    /// it](crate::Target::wants_resolves).
     pub resolves: bool,
 }
 
@@ -42,7 +43,7 @@ pub enum Severity {
 }
 
 impl Message {
-    /// The id in characters that any header takes, and without the dots that signing forbids.
+    /// Returns the id, or its hash if it is unfit for a header or for signing, which forbids dots.
     pub(crate) fn plain_id(&self) -> String {
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
         if (1..=64).contains(&self.id.len()) && self.id.bytes().all(plain) {

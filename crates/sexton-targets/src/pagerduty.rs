@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sexton_net::{Credential, InvalidSetting, Url};
 
-use crate::courier::{Post, final_unless_busy};
+use crate::client::{Post, final_unless_busy};
 use crate::target::{parse_url, required};
 use crate::{Message, signing};
 
@@ -35,7 +35,7 @@ impl PagerDuty {
 
     pub(crate) fn post(&self, message: &Message) -> Result<Post, InvalidSetting> {
         let (url, key) = self.resolve()?;
-        // Without one, every try would open an alert of its own.
+        // Without a key, every try would open an alert of its own.
         let dedup_key = match message.dedup_key.len() {
             0 => message.plain_id(),
             1..=LONGEST_DEDUP_KEY => message.dedup_key.clone(),

@@ -13,8 +13,8 @@ pub fn key(bytes: &[u8]) -> hmac::Key {
     hmac::Key::new(hmac::HMAC_SHA256, bytes)
 }
 
-/// The key within a secret. The prefix and the padding may be missing, the alphabet may be the one
-/// for URLs, and the text may be wrapped, as `openssl` wraps a long one.
+/// Decodes the key in a `whsec_` secret. The prefix and the padding may be missing, the alphabet
+/// may be the one for URLs, and the text may be wrapped in lines, as `openssl` writes it.
 pub fn decode_secret(secret: &str) -> Option<Vec<u8>> {
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &base64::alphabet::STANDARD,
@@ -25,7 +25,7 @@ pub fn decode_secret(secret: &str) -> Option<Vec<u8>> {
     LENIENT.decode(encoded.trim_end_matches('=')).ok().filter(|bytes| !bytes.is_empty())
 }
 
-/// One entry of the signature header.
+/// Signs a message, and returns one entry for the `webhook-signature` header.
 pub fn sign(key: &hmac::Key, id: &str, timestamp: &str, body: &[u8]) -> String {
     let mut signer = hmac::Context::with_key(key);
     for part in [id.as_bytes(), b".", timestamp.as_bytes(), b".", body] {
@@ -34,13 +34,13 @@ pub fn sign(key: &hmac::Key, id: &str, timestamp: &str, body: &[u8]) -> String {
     format!("v1,{}", STANDARD.encode(signer.sign()))
 }
 
-/// Compares in a time that tells nothing of where the two differ.
-pub fn same(expected: &[u8], given: &[u8]) -> bool {
+/// Compares two values so that the time taken does not reveal where they differ.
+pub fn constant_time_eq(expected: &[u8], given: &[u8]) -> bool {
     let key = key(expected);
     hmac::verify(&key, given, hmac::sign(&key, expected).as_ref()).is_ok()
 }
 
-/// 64 hex digits that stand for the bytes.
+/// Returns the SHA-256 of the bytes, as 64 hex digits.
 pub fn fingerprint(bytes: &[u8]) -> String {
     hex::encode(digest::digest(&digest::SHA256, bytes))
 }

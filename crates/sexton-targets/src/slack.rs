@@ -5,7 +5,7 @@ use serde_json::json;
 use sexton_net::{Credential, InvalidSetting, Url};
 
 use crate::Message;
-use crate::courier::{Post, final_unless_busy};
+use crate::client::{Post, final_unless_busy};
 use crate::target::{parse_url, required};
 
 /// Slack splits a longer text into several messages.
@@ -29,7 +29,7 @@ impl Slack {
         let link = escape(&message.web_link().unwrap_or_default(), LONGEST_TEXT / 2);
         let words = format!("{}\n{}", message.headline(), message.details());
         let text = format!("{}\n{link}", escape(words.trim_end(), LONGEST_TEXT - link.len()));
-        // Without markup, a step's `*` and backticks stay what they were.
+        // Markup is off, so that `*` and backticks in a step's text are shown as they are.
         let body = json!({ "text": text.trim_end(), "mrkdwn": false, "unfurl_links": false });
         let (url, body) = (self.resolve()?, body.to_string());
         Ok(Post { url, headers: Vec::new(), body, secret: None, is_final: final_unless_busy })

@@ -1,4 +1,4 @@
-//! Where messages go.
+//! The kinds of target, and what each service allows.
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ pub struct TargetView {
 }
 
 impl Target {
-    /// Whether it could be delivered to, with this process's environment. Nothing is sent.
+    /// Checks the target's settings against this process's environment. Nothing is sent.
     pub fn validate(&self) -> Result<(), InvalidSetting> {
         self.destination().map(drop)
     }
@@ -55,7 +55,7 @@ impl Target {
         }
     }
 
-    /// The least time between two deliveries that its service puts up with.
+    /// The shortest time between two deliveries that the service's rate limit allows.
     pub fn min_gap(&self) -> SignedDuration {
         match self {
             Self::Slack(_) => SignedDuration::from_secs(1),
@@ -64,13 +64,14 @@ impl Target {
         }
     }
 
-    /// Whether it keeps an alert open until a message [resolves](crate::Message::resolves) it.
+    /// Whether the service keeps an alert open until a message [resolves](crate::Message::resolves)
+    /// it.
     pub fn wants_resolves(&self) -> bool {
         matches!(self, Self::PagerDuty(_))
     }
 
-    /// Whether people read its messages, so that many may go as one. A program tells messages apart
-    /// by their ids and keys, which a digest would lose.
+    /// Whether many messages may be combined into one digest. That suits people, but a program
+    /// needs each message's id and key.
     pub fn takes_digests(&self) -> bool {
         matches!(self, Self::Slack(_) | Self::Email(_))
     }
@@ -85,7 +86,7 @@ impl Target {
     }
 }
 
-/// A credential that must be given, in `field` or through `{field}_env`.
+/// Resolves a credential that must be given, in `field` or through `{field}_env`.
 pub fn required(
     field: &str,
     direct: &Option<Credential>,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sexton_net::{Credential, InvalidSetting, StatusCode, Url};
 
-use crate::courier::Post;
+use crate::client::Post;
 use crate::target::{parse_url, required};
 use crate::{Message, signing};
 

@@ -1,4 +1,4 @@
-//! Reaches a server's API.
+//! The command line's client for a server's API.
 
 use std::fmt::Display;
 use std::net::IpAddr;
@@ -61,14 +61,14 @@ fn base_url(text: &str) -> Result<Url> {
     Ok(url.ok_or_else(|| WrongUsage(expected.into()))?)
 }
 
-/// It can be shared between threads.
+/// A connection to one server. It can be shared between threads.
 pub struct Client {
     http: reqwest::blocking::Client,
     base: Url,
     token: String,
 }
 
-/// The server's refusal. Find it in an error with [`Refused::of`].
+/// An error response from the server. Find it in an `anyhow` error with [`Refused::of`].
 #[derive(Debug, thiserror::Error)]
 #[error("{}", if .0.status == 401 { BAD_TOKEN } else { .0.detail.as_str() })]
 pub struct Refused(pub ProblemDetails);
@@ -78,7 +78,7 @@ impl Refused {
         error.downcast_ref::<Self>().map(|refused| &refused.0)
     }
 
-    /// Sets apart a refusal that concerns only the thing that was asked for, so that others may go on.
+    /// Moves a 404, 409 or 422 into the inner result. These concern one item, so a batch can go on.
     pub fn catch<T>(result: Result<T>) -> Result<Result<T, ProblemDetails>> {
         result.map(Ok).or_else(|error| match Self::of(&error) {
             Some(problem) if matches!(problem.status, 404 | 409 | 422) => Ok(Err(problem.clone())),
@@ -87,14 +87,14 @@ impl Refused {
     }
 }
 
-/// No answer came.
+/// The server did not answer, or a proxy answered that it could not reach the server.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Silence(String);
+struct NoAnswer(String);
 
 /// Whether the same request may work later.
-pub fn is_passing(error: &anyhow::Error) -> bool {
-    error.is::<Silence>() || Refused::of(error).is_some_and(|problem| problem.status == 503)
+pub fn is_transient(error: &anyhow::Error) -> bool {
+    error.is::<NoAnswer>() || Refused::of(error).is_some_and(|problem| problem.status == 503)
 }
 
 impl Client {
@@ -121,7 +121,8 @@ impl Client {
         self.base.as_str().trim_end_matches('/')
     }
 
-    /// `path` is the segments after `/api/v1`, as they are: `&["workflows", name, "pause"]`.
+    /// Starts a GET request. `path` is the segments after `/api/v1`, unescaped: `&["workflows",
+    /// name]`.
     pub fn get(&self, path: &[&str]) -> Call<'_> {
         self.call(Method::GET, path)
     }
@@ -147,14 +148,15 @@ impl Client {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(PREFIX.split('/').skip(1)).extend(path);
         }
-        // A URL drops these, which would make it another route's.
+        // URL parsing drops such segments or characters, which would send the request to another
+        // route.
         let lost =
             |name: &&&str| matches!(**name, "" | "." | "..") || name.contains(char::is_control);
-        let unfit = path.iter().find(lost).map(|name| format!("`{name}` is not a name"));
+        let bad_name = path.iter().find(lost).map(|name| format!("`{name}` is not a name"));
         Call {
             client: self,
             request: self.http.request(method, url).bearer_auth(&self.token),
-            unfit,
+            bad_name,
         }
     }
 
@@ -166,7 +168,7 @@ impl Client {
         };
         let error = anyhow::Error::new(error);
         let (url, cause) = (self.url(), error.root_cause());
-        anyhow!(Silence(format!("the server at {url} does not answer ({cause}); {advice}")))
+        anyhow!(NoAnswer(format!("the server at {url} does not answer ({cause}); {advice}")))
     }
 
     fn refusal(&self, response: Response) -> anyhow::Error {
@@ -176,7 +178,7 @@ impl Client {
             (Ok(problem), _) => Refused(problem).into(),
             (_, Some(to)) => anyhow!("{} redirects to {to}; correct SEXTON_URL", self.url()),
             _ if status.is_server_error() => {
-                anyhow!(Silence(format!("the proxy at {} answered {status}", self.url())))
+                anyhow!(NoAnswer(format!("the proxy at {} answered {status}", self.url())))
             }
             _ => anyhow!("{} answered {status}, and not as a Sexton server does", self.url()),
         }
@@ -188,7 +190,7 @@ impl Client {
 pub struct Call<'a> {
     client: &'a Client,
     request: RequestBuilder,
-    unfit: Option<String>,
+    bad_name: Option<String>,
 }
 
 impl Call<'_> {
@@ -212,14 +214,14 @@ impl Call<'_> {
         self.with(|request| request.json(body))
     }
 
-    /// A body of YAML, JSON or whatever else people write.
+    /// Sets the body to text as it was written, such as a YAML file.
     pub fn text(self, body: impl Into<String>) -> Self {
         self.with(|request| request.body(body.into()))
     }
 
-    /// The answer, if it is a success.
+    /// Sends the request, and returns the response if its status is a success.
     pub fn response(self) -> Result<Response> {
-        if let Some(why) = self.unfit {
+        if let Some(why) = self.bad_name {
             return Err(WrongUsage(why).into());
         }
         let response = self.request.send().map_err(|error| match error.is_builder() {
@@ -233,7 +235,7 @@ impl Call<'_> {
         }
     }
 
-    /// Sends it, and reads the answer as JSON.
+    /// Sends the request, and parses the response as JSON.
     pub fn send<T: DeserializeOwned>(self) -> Result<T> {
         let client = self.client;
         let body = self.response()?.bytes().map_err(|error| client.no_answer(error))?;
@@ -242,12 +244,12 @@ impl Call<'_> {
         })
     }
 
-    /// Sends it, for its effect alone.
+    /// Sends the request, and ignores the response's body.
     pub fn done(self) -> Result<()> {
         self.send::<serde::de::IgnoredAny>().map(drop)
     }
 
-    /// As [`Self::send`], with `None` for what does not exist.
+    /// As [`Self::send`], but returns `None` for a 404.
     pub fn find<T: DeserializeOwned>(self) -> Result<Option<T>> {
         let missing = |it: &ProblemDetails| it.status == StatusCode::NOT_FOUND;
         match self.send() {
@@ -256,17 +258,18 @@ impl Call<'_> {
         }
     }
 
-    /// Every item of a list.
+    /// Fetches every item of a list.
     pub fn all<T: DeserializeOwned>(self) -> Result<Vec<T>> {
         Ok(self.first(usize::MAX)?.items)
     }
 
-    /// The first items of a list, over as many pages as that takes. `next` tells if there are more.
+    /// Fetches up to `most` items of a list, over as many pages as needed. `next` is set if there
+    /// are more.
     pub fn first<T: DeserializeOwned>(self, most: usize) -> Result<List<T>> {
         let mut list = List::whole(Vec::new());
         loop {
             let request = self.request.try_clone().context("the request is not well formed")?;
-            let page: List<T> = Call { request, unfit: self.unfit.clone(), ..self }
+            let page: List<T> = Call { request, bad_name: self.bad_name.clone(), ..self }
                 .query("limit", (most - list.items.len()).clamp(1, LARGEST_PAGE))
                 .query("cursor", &list.next)
                 .send()?;

@@ -1,4 +1,4 @@
-//! Asks before what cannot be undone.
+//! Asks for confirmation before an action that cannot be undone.
 
 use std::io::{self, IsTerminal};
 

@@ -12,7 +12,7 @@ use crate::output::{self, Output};
 #[error("{0}")]
 pub struct WrongUsage(pub String);
 
-/// Says why a command failed, if it did, and gives its exit code.
+/// Prints a command's error, if any, and returns its exit code.
 pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
     let error = match result {
         Ok(code) => return code,
@@ -24,7 +24,7 @@ pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
     match error.downcast_ref::<Invalid>() {
         Some(invalid) => {
             if output.json {
-                // The exit code says it all if this cannot be written.
+                // If this cannot be written, the exit code still reports the failure.
                 let _: anyhow::Result<()> = output::json(&invalid.report());
             }
             output::errors(&invalid.file, &invalid.problems);
@@ -36,14 +36,14 @@ pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
             output::error(&format!("{error:#}"));
         }
     }
-    // A value that the server cannot take came from a flag, unless it has a line in a file.
+    // An invalid value with no line number came from a flag, which makes it wrong usage.
     let wrong_value = Refused::of(&error).is_some_and(|problem| {
         problem.status == 422 && problem.errors.iter().all(|error| error.line == 0)
     });
     ExitCode::from(if error.is::<WrongUsage>() || wrong_value { 2 } else { 1 })
 }
 
-/// The error of a file that the command was told to read, and cannot.
+/// Builds the error for a file that was named on the command line and cannot be read.
 pub fn unreadable(path: &std::path::Path, error: &io::Error) -> WrongUsage {
     WrongUsage(format!("cannot read {}: {error}", path.display()))
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use clap::Command;
 
-/// A command that is in none of these is listed last.
+/// The titles of the groups, and their commands. A command that is in no group is listed last.
 const GROUPS: [(&str, &[&str]); 6] = [
     (
         "Write and try workflows, with no server",

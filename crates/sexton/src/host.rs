@@ -1,4 +1,4 @@
-//! Where this machine is, as a default for the files that commands write.
+//! This machine's time zone and public holidays, as defaults for commands.
 
 use sexton_time::{CalendarName, Zone};
 

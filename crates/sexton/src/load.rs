@@ -83,7 +83,7 @@ impl Source {
         self.parse(|text| sexton_workflow::read(text, &context(&self.stem(), calendars)))
     }
 
-    /// The name of a workflow in this file that does not name itself.
+    /// Returns the file's name without its extension, which is the default name of its workflow.
     pub fn stem(&self) -> String {
         let stem = self.path.file_stem().filter(|stem| *stem != "-");
         stem.map_or("stdin".into(), |stem| stem.to_string_lossy().into())
@@ -104,7 +104,7 @@ impl Source {
     }
 }
 
-/// What files are read against where there is no server.
+/// Returns the context for reading a workflow without a server: default limits, and the time now.
 pub fn context<'a>(name: &'a str, calendars: &'a Calendars) -> Context<'a> {
     Context { name, calendars, limits: Limits::default(), now: Timestamp::now() }
 }
@@ -114,7 +114,8 @@ pub fn config(path: Option<&Path>) -> Result<Config, WrongUsage> {
     Config::load(path).map_err(|error| WrongUsage(format!("{error:#}")))
 }
 
-/// A file with errors. A command that returns this has them drawn, and exits with 1.
+/// A file with errors. When a command returns this, they are printed with their lines, and it exits
+/// with 1.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problems}", file.path.display())]
 pub struct Invalid {
@@ -161,7 +162,7 @@ pub struct CalendarArgs {
     /// Which list to take from a calendar's file that has several, such as `scotland`.
     #[arg(long, value_name = "NAME", requires = "calendar_files")]
     division: Option<String>,
-    /// Use the server's blackouts, calendars and closures. A file takes the place of its like.
+    /// Use the server's blackouts, calendars and closures, except those given as files.
     #[arg(long = "server", help_heading = "Server")]
     from_server: bool,
     #[command(flatten)]
@@ -213,7 +214,7 @@ pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             return Err(WrongUsage(message).into());
         }
         let others: HashSet<_> = found.iter().filter(|file| is_data(file)).cloned().collect();
-        // If there is nothing else, they are what the person meant, and their errors say why not.
+        // If no file looks like a workflow, keep them all, so that their errors explain why.
         if others.len() < found.len() {
             for other in found.extract_if(.., |file| others.contains(file)) {
                 crate::output::note(&format!(
@@ -227,8 +228,8 @@ pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Whether a file is surely no workflow. One that is blank, unreadable or broken YAML may be a
-/// damaged workflow, which a check must not let through.
+/// Whether a file is certainly not a workflow. A blank, unreadable or malformed file may be a
+/// damaged workflow, which a check must not skip.
 fn is_data(path: &Path) -> bool {
     let bytes = File::open(path).and_then(yaml::read_bytes).unwrap_or_default();
     let is_json = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));

@@ -38,7 +38,7 @@ pub fn relative(at: Timestamp) -> String {
     if wait.is_negative() { format!("{length} ago") } else { format!("in {length}") }
 }
 
-/// A length of time, no more exact than people care for.
+/// Formats a duration, rounded more coarsely the longer it is.
 pub fn length(length: SignedDuration) -> String {
     let millis = length.as_millis().max(0) as i64;
     let unit = match millis / 1000 {
@@ -84,7 +84,7 @@ pub fn instant(text: &str, zone: &Zone) -> Result<Timestamp> {
     Ok(moment(text, zone)?.first_instant(zone))
 }
 
-/// Reads `--until`: a time, or how long after `from`.
+/// Reads `--until`: a time, or a duration after `from`.
 pub fn until(text: &str, from: Timestamp, zone: &Zone) -> Result<Timestamp> {
     let until = match sexton_time::parse_duration(text) {
         Ok(length) => from.checked_add(length)?,

@@ -88,7 +88,7 @@ enum Command {
 const SUPERVISOR: &str = "__supervisor";
 
 fn main() -> ExitCode {
-    // It forks, so it comes before anything that could start a thread.
+    // The supervisor forks, so it must start before anything that could start a thread.
     if std::env::args_os().nth(1).is_some_and(|argument| argument == SUPERVISOR) {
         sexton_steps::supervisor::main();
     }

@@ -1,4 +1,4 @@
-//! Long work: many requests at once, and a line on the terminal that says how far it is.
+//! Runs many requests at once, and shows their progress on the terminal.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 
-/// Requests that arrive together share one commit.
+/// How many requests are sent at once. Those that arrive together share one commit.
 const AT_ONCE: usize = 16;
 
-/// It shows only on a terminal, and is wiped when it is dropped.
+/// A progress line. It is shown only on a terminal, and is erased when dropped.
 pub struct Progress(pub &'static str);
 
 impl Progress {
@@ -30,8 +30,8 @@ impl Drop for Progress {
     }
 }
 
-/// Does `work` for each item, several at a time. The results are in the items' order, and end early
-/// once one has failed: an error that concerns only its own item belongs inside `R`.
+/// Does `work` for each item, several at a time, and returns the results in the items' order. No
+/// new item is started after an error, so put an error that concerns only one item inside `R`.
 pub fn each<T: Sync, R: Send>(
     doing: &'static str,
     items: &[T],

@@ -9,13 +9,14 @@ use sexton_server::api::secrets::LONGEST_SECRET;
 use crate::exit::WrongUsage;
 use crate::output;
 
-/// One value for each name. From a pipe, one value is all of it, and several are a line each.
+/// Reads one value for each name. From a pipe, a single value is the whole input, and several
+/// values are a line each.
 pub fn read(names: &[String]) -> Result<Vec<String>> {
     if names.is_empty() || io::stdin().is_terminal() {
         let ask = |name: &String| rpassword::prompt_password(format!("{}: ", output::safe(name)));
         return names.iter().map(|name| ask(name).context("cannot read the terminal")).collect();
     }
-    // Enough for the server to see that it is too long.
+    // Read past the limit, so that the server rejects a long value and it is not silently cut.
     let (mut bytes, most) = (Vec::new(), 4 * LONGEST_SECRET as u64);
     io::stdin().take(most).read_to_end(&mut bytes).context("cannot read standard input")?;
     let text = sexton_workflow::yaml::decode_exactly(&bytes)

@@ -18,13 +18,18 @@ pub struct Fields {
 }
 
 impl Fields {
-    /// The value that an argument gives this key.
+    /// Returns the value that the arguments give for `key`.
     pub fn given(&self, key: &str) -> Option<&str> {
         self.fields.iter().rev().find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
     }
 
-    /// Lays them over the settings that there are. `is_secret` is given the `kind` and a key.
-    pub fn over(self, mut settings: Values, is_secret: fn(&str, &str) -> bool) -> Result<Values> {
+    /// Applies the arguments to existing settings, and reads the `--secret` values. `is_secret` is
+    /// called with the `kind` and a key.
+    pub fn apply_to(
+        self,
+        mut settings: Values,
+        is_secret: fn(&str, &str) -> bool,
+    ) -> Result<Values> {
         let unfit = || WrongUsage("expected KEY=VALUE, as in kind=slack".into());
         let pairs = self.fields.iter().map(|field| field.split_once('=').ok_or_else(unfit));
         let pairs = pairs.collect::<Result<Vec<_>, _>>()?;

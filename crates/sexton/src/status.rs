@@ -10,7 +10,7 @@ use sexton_workflow::{Cost, Status, Usage};
 use crate::local_time;
 use crate::output::{safe, spending};
 
-/// How something stands.
+/// The colour class of a status. `Running` is also used for success.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
     Idle,
@@ -82,7 +82,7 @@ pub fn spent(run: &RunView) -> Vec<String> {
     spending(Usage { input_tokens: run.input_tokens, output_tokens: run.output_tokens, cost })
 }
 
-/// A run's status, time and spending, and why it stands so, in one line.
+/// Describes a run in one line: its status, duration, spending and reason.
 pub fn summary(run: &RunView) -> String {
     let mut parts = vec![painted(run.status)];
     let length = run.ended_at.and(took(run.started_at, run.ended_at));

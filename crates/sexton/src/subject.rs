@@ -20,7 +20,8 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// Reads it, and prints its warnings unless `quiet`. A cron expression is read in `zone`.
+    /// Reads a file or a cron expression, and prints its warnings unless `quiet`. A cron expression
+    /// is read in `zone`.
     pub fn load(
         given: &Path,
         zone: Option<&Zone>,
@@ -57,7 +58,7 @@ impl Subject {
         }
     }
 
-    /// The id and the words of each trigger that is no schedule.
+    /// Returns the id and description of each trigger that is not a schedule.
     pub fn other_triggers(&self) -> Vec<(&str, String)> {
         let Self::File(document) = self else { return Vec::new() };
         let Document { workflow, .. } = &**document;
@@ -67,7 +68,7 @@ impl Subject {
     }
 }
 
-/// A file's schedules, under the run window that it sets.
+/// Builds the preview of a file's schedules, under the run window that the file sets.
 pub fn preview<'a>(document: &'a Document, calendars: &'a Calendars) -> Preview<'a> {
     let window = match &document.run_window {
         WindowEdit::Set(window) => Some(window),
@@ -83,7 +84,8 @@ pub struct Deployed {
 }
 
 impl Deployed {
-    /// `None` if the argument is, or looks like, a file or a cron expression.
+    /// Fetches the workflow that the argument names. Returns `None` if the argument looks like a
+    /// file or a cron expression.
     pub fn find(given: &Path, args: &CalendarArgs) -> Result<Option<Self>> {
         let is_local =
             given.is_file() || sexton_workflow::is_workflow_file(given) || as_cron(given).is_some();
@@ -107,7 +109,8 @@ impl Deployed {
         self.client.get(&["workflows", &self.workflow.name, route])
     }
 
-    /// The zone of one of its schedules, or of its first; UTC if it has none.
+    /// Returns the zone of the schedule `trigger`, or of the first schedule. It is UTC if there is
+    /// none.
     pub fn zone(&self, trigger: Option<&str>) -> Zone {
         let mut schedules = self.workflow.triggers.iter().filter(|it| it.kind == "schedule");
         let schedule = schedules.find(|it| trigger.is_none_or(|id| id == it.id));
@@ -115,12 +118,13 @@ impl Deployed {
     }
 }
 
-/// The argument, if it is no file and looks like a cron expression, another scheduler's too.
+/// Returns the argument if it is not a file and looks like a cron expression, in any scheduler's
+/// syntax.
 fn as_cron(given: &Path) -> Option<&str> {
     let text =
         given.to_str().filter(|_| !given.exists() && !sexton_workflow::is_workflow_file(given))?;
     let first = text.trim_start().chars().next()?;
-    // No workflow's name has these signs.
+    // No workflow's name has these characters.
     let has_signs = text.contains(['*', '?', '=', '(']);
     (first == '@' || (text.contains(' ') && (has_signs || first.is_ascii_digit()))).then_some(text)
 }

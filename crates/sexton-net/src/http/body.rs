@@ -1,4 +1,4 @@
-//! Turns a reply's bytes into what they stand for: decompressed, and then as text.
+//! Decompresses a reply's body, and decodes it as text.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -11,9 +11,9 @@ use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, TRANSFER_ENCODI
 
 use super::Reply;
 
-/// Each layer may take as much work as the limit allows, so their number is bounded too.
+/// The most content codings that are undone. Each may expand up to the size limit.
 const MOST_LAYERS: usize = 3;
-/// A server uses these only if a step's own `Accept-Encoding` asks for them.
+/// Codings that we cannot undo. A server uses them only if a step's own `Accept-Encoding` asks.
 const UNSUPPORTED: [&str; 3] = ["br", "zstd", "compress"];
 
 /// The codings of a body, the outermost first.
@@ -54,7 +54,8 @@ pub(super) fn decompress(
 }
 
 impl Reply {
-    /// The body in the character set that it declares, else in UTF-8; or why it is not text.
+    /// Decodes the body in its declared character set, or else as UTF-8. The error says why the
+    /// body is not text.
     pub fn text(&self) -> Result<Cow<'_, str>, String> {
         let unsupported = codings(&self.headers).find(|name| UNSUPPORTED.contains(&name.as_str()));
         if let Some(coding) = unsupported.filter(|_| !self.body.is_empty()) {
@@ -75,7 +76,7 @@ impl Reply {
         }
     }
 
-    /// From `Content-Type`, or else from the start of an XML or HTML document.
+    /// Finds the character set in `Content-Type`, or else at the start of an XML or HTML document.
     fn charset(&self) -> Option<&'static Encoding> {
         static IN_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"(?i)<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)"#)

@@ -1,4 +1,10 @@
-//! One request and its reply.
+//! Sends one HTTP request and reads its reply.
+//!
+//! - A request is sent at most once, and redirects are not followed. [`Error::was_sent`] tells the
+//!   caller whether trying again is safe.
+//! - A reply's body is kept only up to the caller's limit, even when it is compressed.
+//! - If the body breaks off, the status and headers are still returned: see [`Reply::has_more`].
+//! - Errors name only the host, as the rest of a URL may be a secret.
 
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
@@ -16,22 +22,24 @@ use url::Url;
 
 use super::{body, host, install_tls};
 
-/// Shorter than the keep-alive of common servers (2 s and up). A request that meets a closing
-/// connection fails, because it cannot safely be sent again.
-const IDLE: Duration = Duration::from_millis(1500);
-const LONGEST_CONNECT: Duration = Duration::from_secs(30);
-/// Room for this many is allocated for every reply. The default, 100, is too few for some sites.
+/// How long an idle connection is kept: less than common servers keep it (2 s and up). A request on
+/// a connection that the server is closing fails, and cannot safely be sent again.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most headers in a reply. Room for all of them is allocated for every reply, but the default
+/// of 100 is too few for some sites.
 const MOST_HEADERS: usize = 256;
 
 /// A keep-alive client that never repeats a request and follows no redirect.
 #[derive(Default)]
 pub struct Client {
     plain: OnceLock<reqwest::Client>,
-    /// Separate, because loading the system's roots takes milliseconds and fails if there are none.
+    /// The client for `https`. It is separate because loading the system's root certificates takes
+    /// milliseconds, and fails if there are none.
     secure: OnceLock<reqwest::Client>,
-    /// Keeps a burst from loading the roots once on every thread.
+    /// Held while a client is built, so that a burst of requests loads the certificates only once.
     building: parking_lot::Mutex<()>,
-    lanes: Lanes,
+    bursts: BurstLimiter,
 }
 
 pub struct Request {
@@ -44,15 +52,15 @@ pub struct Request {
 #[derive(Debug)]
 pub struct Reply {
     pub status: StatusCode,
-    /// As they were sent, so `Content-Length` is that of the compressed body.
+    /// The headers as the server sent them, so `Content-Length` is that of the compressed body.
     pub headers: HeaderMap,
-    /// Decompressed, and as much of it as came and was wanted.
+    /// The decompressed body, up to the caller's limit or to where it broke off.
     pub body: Vec<u8>,
-    /// Whether the body was longer than was wanted, or why it broke off.
+    /// `Ok(true)` if the body was cut at the limit, and an error if it broke off.
     pub has_more: Result<bool, Error>,
 }
 
-/// Why a request got no whole reply. It names only the host, as a URL may be a secret.
+/// Why a request got no complete reply.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -86,20 +94,20 @@ fn root_cause(error: &reqwest::Error) -> &(dyn std::error::Error + 'static) {
 }
 
 impl Client {
-    /// Keeps at most `limit` bytes of the reply's body, before and after decompressing it, and
-    /// takes at most `patience` in all.
+    /// Sends the request. `limit` caps the bytes of the reply's body, both before and after
+    /// decompressing, and `timeout` covers the whole exchange.
     pub async fn send(
         &self,
         request: &Request,
         limit: usize,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
     ) -> Result<Reply, Error> {
         let url = &request.url;
         let client = self.for_url(url).map_err(|error| {
             Error::new(false, url, &format!("cannot set up TLS: {}", root_cause(&error)))
         })?;
-        let _turn = self.lanes.turn(url).await;
-        let sent = client.execute(request.message(patience)).await;
+        let _permit = self.bursts.acquire(url).await;
+        let sent = client.execute(request.to_reqwest(timeout)).await;
         let mut response = sent.map_err(|error| Error::of(url, error))?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let mut body = Vec::new();
@@ -134,8 +142,8 @@ fn build(needs_roots: bool) -> reqwest::Result<reqwest::Client> {
         .user_agent(concat!("sexton/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
-        .connect_timeout(LONGEST_CONNECT)
-        .pool_idle_timeout(IDLE)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
         // Old servers and appliances send these, and curl and browsers accept them.
         .http1_allow_obsolete_multiline_headers_in_responses(true)
         .http1_allow_spaces_after_header_name_in_responses(true)
@@ -165,26 +173,26 @@ async fn read(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> reqw
     Ok(false)
 }
 
-/// Lets a burst to one host share a few connections, where each request would otherwise open its
-/// own. It limits nothing: a request that finds them all busy for a moment goes ahead anyway.
-struct Lanes(Vec<Semaphore>);
+/// Makes a burst of requests to one host share a few connections, instead of opening one each. It
+/// is not a hard limit: a request that gets no permit within 25 ms goes ahead without one.
+struct BurstLimiter(Vec<Semaphore>);
 
-impl Default for Lanes {
+impl Default for BurstLimiter {
     fn default() -> Self {
-        Self((0..Self::COUNT).map(|_| Semaphore::new(Self::WIDTH)).collect())
+        Self((0..Self::BUCKETS).map(|_| Semaphore::new(Self::PERMITS)).collect())
     }
 }
 
-impl Lanes {
-    /// Hosts are hashed to lanes. With this many, two busy hosts seldom share one.
-    const COUNT: usize = 256;
-    const WIDTH: usize = 16;
+impl BurstLimiter {
+    /// Hosts are hashed to buckets. With this many, two busy hosts seldom share a bucket.
+    const BUCKETS: usize = 256;
+    const PERMITS: usize = 16;
     const LONGEST_WAIT: Duration = Duration::from_millis(25);
 
-    async fn turn(&self, url: &Url) -> Option<SemaphorePermit<'_>> {
+    async fn acquire(&self, url: &Url) -> Option<SemaphorePermit<'_>> {
         let hash = FixedState::default().hash_one((url.host_str(), url.port()));
-        let lane = &self.0[hash as usize % Self::COUNT];
-        tokio::time::timeout(Self::LONGEST_WAIT, lane.acquire()).await.ok()?.ok()
+        let bucket = &self.0[hash as usize % Self::BUCKETS];
+        tokio::time::timeout(Self::LONGEST_WAIT, bucket.acquire()).await.ok()?.ok()
     }
 }
 
@@ -195,13 +203,13 @@ impl Request {
         Self { method: Method::POST, url, headers, body: body.into() }
     }
 
-    fn message(&self, patience: Option<Duration>) -> reqwest::Request {
+    fn to_reqwest(&self, timeout: Option<Duration>) -> reqwest::Request {
         let (mut url, mut headers) = (self.url.clone(), self.headers.clone());
         // Not left to reqwest, which would send it beside a step's own `Authorization`.
         if let Some(credentials) = take_credentials(&mut url) {
             headers.entry(header::AUTHORIZATION).or_insert(credentials);
         }
-        // Many servers refuse these without a length.
+        // Many servers refuse these methods without a `Content-Length`.
         if self.body.is_empty() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH)
         {
             headers.insert(header::CONTENT_LENGTH, HeaderValue::from_static("0"));
@@ -209,7 +217,7 @@ impl Request {
         let mut message = reqwest::Request::new(self.method.clone(), url);
         *message.headers_mut() = headers;
         *message.body_mut() = Some(self.body.clone().into());
-        *message.timeout_mut() = patience;
+        *message.timeout_mut() = timeout;
         message
     }
 }

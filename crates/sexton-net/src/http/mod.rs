@@ -1,4 +1,4 @@
-//! What every outgoing HTTP request shares: steps, model calls and messages to targets.
+//! Outgoing HTTP, as used by steps, model calls, messages to targets and single sign-on.
 
 mod body;
 mod client;
@@ -15,17 +15,18 @@ use crate::{Mask, one_line};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
 
+/// Returns the cryptography that all of Sexton's TLS uses.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
 pub fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// Makes ring the TLS provider of the process's clients, unless one has been chosen.
+/// Makes ring the process's default TLS provider, unless a default is set already.
 pub fn install_tls() {
     let _ = crypto().install_default();
 }
 
-/// Reads an `http` or `https` URL. The error does not repeat it, as it may be a secret.
+/// Parses an `http` or `https` URL. The error leaves the URL out, as it may be a secret.
 pub fn parse_url(text: &str) -> Result<Url, String> {
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
@@ -41,7 +42,7 @@ pub fn host(url: &Url) -> String {
     url.port().map_or_else(|| host.into(), |port| format!("{host}:{port}"))
 }
 
-/// Says who refused a request, and in which words.
+/// Describes an error reply in one line: the host, the status and the start of the body, masked.
 pub fn refusal(url: &Url, status: StatusCode, said: &[u8], mask: &Mask) -> String {
     let name = status.canonical_reason().unwrap_or_default();
     let answered = format!("{} answered {} {name}", host(url), status.as_u16());
@@ -51,7 +52,7 @@ pub fn refusal(url: &Url, status: StatusCode, said: &[u8], mask: &Mask) -> Strin
     }
 }
 
-/// The wait that a reply asks for, in milliseconds, seconds or as a date; a day at most.
+/// Returns the wait that a reply asks for in `Retry-After` or `Retry-After-Ms`, capped at a day.
 pub fn retry_after(headers: &HeaderMap) -> Option<SignedDuration> {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let number = |name: &str| text(name)?.parse::<f64>().ok().filter(|number| *number >= 0.0);
@@ -60,7 +61,7 @@ pub fn retry_after(headers: &HeaderMap) -> Option<SignedDuration> {
         .map(|milliseconds| milliseconds / 1000.0)
         .or_else(|| number(RETRY_AFTER.as_str()))
         .or_else(|| {
-            // By the server's own clock, which may differ from ours.
+            // Measure a date against the server's own clock, which may differ from ours.
             let now = date("date").unwrap_or_else(SystemTime::now);
             Some(date(RETRY_AFTER.as_str())?.duration_since(now).unwrap_or_default().as_secs_f64())
         })?;

@@ -1,7 +1,15 @@
-//! Hides secrets in whatever a step leaves behind.
+//! Replaces secrets with `***` in logs, outputs and error messages.
 //!
-//! A secret and its telling [`parts`] are found as they are, in base64, quoted or escaped (see
-//! [`unescape`]), and cut short.
+//! - A secret is found whole, and by the [`parts`] that would give it away alone.
+//! - Each is found as it is, in base64, quoted or escaped (see [`unescape`]). A token is also found
+//!   when its end has been cut off.
+//! - A secret that spans two chunks of a stream is still hidden, if the caller keeps
+//!   [`Mask::longest_match`] bytes of context and waits with the last [`Mask::held_back`] bytes.
+//! - Mask text before shortening it, as a fragment of a secret may not be recognised.
+//!
+//! Masking guards against accidents, not against a hostile step. It misses a secret that was
+//! changed in any other way (hex, reversed, compressed), and parts too short to tell from ordinary
+//! text.
 
 mod parts;
 mod unescape;
@@ -18,10 +26,11 @@ use parts::Parts;
 use unescape::{Unescaped, open_escapes};
 
 const HIDDEN: &str = "***";
-/// A piece of a secret that is shorter, such as a line of `},`, would hide ordinary text.
+/// The shortest piece of a secret that is hidden. Shorter ones, such as `},`, occur in ordinary
+/// text.
 const SHORTEST_PIECE: usize = 6;
-/// So much of a token's start is hidden where another program has cut off the rest.
-const SHORTEST_START: usize = 12;
+/// A token whose end was cut off is hidden if at least this much of its start is left.
+const SHORTEST_PREFIX: usize = 12;
 /// How many times longer escaping can make a text, as `&quot;` and `\u0022` do.
 const GROWTH: usize = 6;
 
@@ -29,12 +38,12 @@ const GROWTH: usize = 6;
 #[derive(Default)]
 pub struct Mask {
     exact: Patterns,
-    /// Looked for in [`Unescaped`] text.
+    /// Patterns to look for in [`Unescaped`] text.
     unescaped: Patterns,
-    /// Only their starts are looked for. Sorted.
+    /// The values that are recognised by a prefix too, sorted.
     tokens: Vec<String>,
-    starts: Patterns,
-    /// Secrets that are JSON, to recognise after they have been parsed.
+    prefixes: Patterns,
+    /// The secrets that are JSON, parsed, so that they are recognised inside other parsed JSON.
     documents: Vec<Value>,
 }
 
@@ -43,8 +52,8 @@ impl Mask {
         Self::with(secrets, Parts::of)
     }
 
-    /// Finds only whole secrets, and none of their parts.
-    pub fn of_wholes<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+    /// Builds a mask that finds only whole secrets, and none of their parts.
+    pub fn without_parts<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         Self::with(secrets, |_| Parts::default())
     }
 
@@ -56,14 +65,15 @@ impl Mask {
             parts.values.push(secret.trim().into());
             parts.values.sort_unstable();
             parts.values.dedup();
-            // Encoded as it is stored too, with any line ending.
+            // Also encode the untrimmed secret, as a line ending changes the base64.
             let encoded = parts.values.iter().map(String::as_str).chain([secret]).flat_map(base64);
             parts.texts.extend(encoded);
             for (forms, shortest) in [(&parts.values, 3), (&parts.texts, SHORTEST_PIECE)] {
                 exact.extend(forms.iter().map(|form| form.as_bytes().to_vec()));
                 let reduced =
                     forms.iter().map(|form| (form, Unescaped::new(form.as_bytes()).bytes));
-                // Spaces are ignored there, so a short plain word would match across other words.
+                // Unescaped text has no spaces, so a short plain word would match across other
+                // words.
                 unescaped.extend(reduced.filter_map(|(form, reduced)| {
                     let is_plain = form.bytes().all(|byte| byte.is_ascii_alphanumeric());
                     let shortest = if is_plain { SHORTEST_PIECE } else { shortest };
@@ -71,28 +81,30 @@ impl Mask {
                 }));
             }
             tokens.extend(parts.values.into_iter().filter(|value| {
-                value.len() > SHORTEST_START
+                value.len() > SHORTEST_PREFIX
                     && !value.contains([' ', '\n', '"', '@'])
                     && !value.contains("://")
             }));
             documents.append(&mut parts.documents);
         }
         tokens.sort_unstable();
-        let starts = tokens.iter().map(|token| token.as_bytes()[..SHORTEST_START].to_vec());
-        let [exact, unescaped, starts] = [exact, unescaped, starts.collect()].map(Patterns::new);
-        Self { exact, unescaped, tokens, starts, documents }
+        let prefixes = tokens.iter().map(|token| token.as_bytes()[..SHORTEST_PREFIX].to_vec());
+        let [exact, unescaped, prefixes] =
+            [exact, unescaped, prefixes.collect()].map(Patterns::new);
+        Self { exact, unescaped, tokens, prefixes, documents }
     }
 
-    /// How far a match can reach beyond either end of a range.
-    pub fn reach(&self) -> usize {
+    /// The most bytes that one match is taken to cover, allowing for escaping.
+    pub fn longest_match(&self) -> usize {
         self.exact.sorted.last().map_or(0, |longest| longest.len() * GROWTH)
     }
 
+    /// Whether `bytes` hold anything that must be hidden.
     pub fn finds(&self, bytes: &[u8]) -> bool {
         !self.matches(bytes).is_empty()
     }
 
-    /// Everything in `bytes` that must be hidden, in no order. The stretches may overlap.
+    /// Returns the ranges of `bytes` that must be hidden. They are unsorted, and may overlap.
     fn matches(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut found: Vec<_> = self.exact.find(bytes).map(|found| found.range()).collect();
         if self.unescaped.may_be_in(bytes) {
@@ -100,9 +112,9 @@ impl Mask {
             found.extend(self.unescaped.find(&text.bytes).map(|found| text.source(found.range())));
         }
         let mut end = 0;
-        for start in self.starts.find(bytes).map(|found| found.start()) {
+        for start in self.prefixes.find(bytes).map(|found| found.start()) {
             if start >= end {
-                end = start + self.token_start(&bytes[start..]);
+                end = start + self.token_prefix_len(&bytes[start..]);
                 // If the word goes on differently, it is another token of the same kind.
                 let goes_on = |next: &u8| next.is_ascii_alphanumeric() || b"-_+/".contains(next);
                 found.extend((!bytes.get(end).is_some_and(goes_on)).then_some(start..end));
@@ -111,29 +123,31 @@ impl Mask {
         found
     }
 
-    /// The length of the longest start of a token that `bytes` begin with.
-    fn token_start(&self, bytes: &[u8]) -> usize {
+    /// Returns the length of the longest prefix that `bytes` share with any token.
+    fn token_prefix_len(&self, bytes: &[u8]) -> usize {
         let place = self.tokens.partition_point(|token| token.as_bytes() < bytes);
         let neighbours = self.tokens.iter().skip(place.saturating_sub(1)).take(2);
         let shared = |token: &String| token.bytes().zip(bytes).take_while(|(a, b)| a == *b).count();
         neighbours.map(shared).max().unwrap_or(0)
     }
 
-    /// How many bytes at the end may be the beginning of a secret.
-    pub fn undecided(&self, bytes: &[u8]) -> usize {
-        let tail = &bytes[bytes.len().saturating_sub(self.reach())..];
+    /// Returns how many bytes at the end of a stream could begin a secret. They must not be shown
+    /// until more has arrived.
+    pub fn held_back(&self, bytes: &[u8]) -> usize {
+        let tail = &bytes[bytes.len().saturating_sub(self.longest_match())..];
         // A finished line is not held back merely because its last letter could begin a secret.
         let shortest = if tail.ends_with(b"\n") { SHORTEST_PIECE } else { 1 };
         let escaped = open_escapes(tail).chain([tail.len()]).filter_map(|end| {
             let text = Unescaped::new(&tail[..end]);
-            let (length, begun) = (text.bytes.len(), self.unescaped.begun(&text.bytes));
-            (begun >= shortest).then(|| tail.len() - text.source(length - begun..length).start)
+            let (length, partial) =
+                (text.bytes.len(), self.unescaped.partial_match_len(&text.bytes));
+            (partial >= shortest).then(|| tail.len() - text.source(length - partial..length).start)
         });
-        escaped.fold(self.exact.begun(tail), usize::max)
+        escaped.fold(self.exact.partial_match_len(tail), usize::max)
     }
 
-    /// A range of `bytes` as text that any database takes. A secret that lies across an end of the
-    /// range is hidden too.
+    /// Masks a range of `bytes`, and returns it as UTF-8 without NUL, which any database accepts. A
+    /// secret that lies only partly within the range is hidden too.
     pub fn excerpt(&self, bytes: &[u8], range: Range<usize>) -> String {
         let mut shown = Vec::with_capacity(range.len());
         let mut at = range.start;
@@ -154,29 +168,31 @@ impl Mask {
 
     /// MaskCache every text, key and number of a value, and any part that is a JSON secret.
     pub fn value(&self, value: &mut Value) {
-        let taints = |text: &str| text.contains('\0') || self.finds(text.as_bytes());
+        let needs_masking = |text: &str| text.contains('\0') || self.finds(text.as_bytes());
         match value {
             _ if self.documents.contains(value) => *value = HIDDEN.into(),
-            Value::String(text) if taints(text) => *text = self.text(text),
-            Value::Number(number) if self.reach() > 0 && taints(&number.to_string()) => {
+            Value::String(text) if needs_masking(text) => *text = self.text(text),
+            Value::Number(number)
+                if self.longest_match() > 0 && needs_masking(&number.to_string()) =>
+            {
                 *value = self.text(&number.to_string()).into();
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
             Value::Object(fields) => {
                 fields.values_mut().for_each(|field| self.value(field));
-                if fields.keys().any(|key| taints(key)) {
-                    let tainted = std::mem::take(fields).into_iter();
-                    *fields = tainted.map(|(key, field)| (self.text(&key), field)).collect();
+                if fields.keys().any(|key| needs_masking(key)) {
+                    let unmasked = std::mem::take(fields).into_iter();
+                    *fields = unmasked.map(|(key, field)| (self.text(&key), field)).collect();
                 }
             }
             _ => {}
         }
     }
 
-    /// The stretches that secrets cover and that touch `range`, in order and apart.
+    /// Returns the ranges of the secrets that overlap `range`, sorted and merged.
     fn spans(&self, bytes: &[u8], range: &Range<usize>) -> Vec<Range<usize>> {
-        let from = range.start.saturating_sub(self.reach());
-        let until = bytes.len().min(range.end + self.reach());
+        let from = range.start.saturating_sub(self.longest_match());
+        let until = bytes.len().min(range.end + self.longest_match());
         let mut found = self.matches(&bytes[from..until]);
         found.sort_unstable_by_key(|found| found.start);
         let mut spans: Vec<Range<usize>> = Vec::new();
@@ -191,7 +207,8 @@ impl Mask {
     }
 }
 
-/// The ways that a value shows in base64.
+/// Returns the forms that a value can take in base64: alone, wrapped in lines, or inside longer
+/// text.
 fn base64(value: &str) -> Vec<String> {
     let whole = STANDARD.encode(value);
     let rows = [64, 76].into_iter().flat_map(|width| whole.as_bytes().chunks(width));
@@ -212,7 +229,7 @@ fn base64(value: &str) -> Vec<String> {
 struct Patterns {
     /// Shortest first.
     sorted: Vec<Vec<u8>>,
-    /// Built when first needed, as that takes longer than a whole HTTP step.
+    /// Built on first use, as building it takes longer than a whole HTTP step.
     finder: OnceLock<AhoCorasick>,
 }
 
@@ -238,22 +255,23 @@ impl Patterns {
         finder.into_iter().flat_map(move |finder| finder.find_overlapping_iter(bytes))
     }
 
-    /// The length of the longest unfinished pattern that `bytes` end with.
-    fn begun(&self, bytes: &[u8]) -> usize {
-        let begun = |pattern: &Vec<u8>| {
+    /// Returns the length of the longest unfinished pattern at the end of `bytes`.
+    fn partial_match_len(&self, bytes: &[u8]) -> usize {
+        let partial = |pattern: &Vec<u8>| {
             (1..pattern.len()).rev().find(|&length| bytes.ends_with(&pattern[..length]))
         };
-        self.sorted.iter().filter_map(begun).max().unwrap_or(0)
+        self.sorted.iter().filter_map(partial).max().unwrap_or(0)
     }
 }
 
-/// Keeps recent masks, because making one takes longer than the HTTP step that uses it.
+/// Caches masks, because building a mask takes longer than the HTTP step that uses it.
 #[derive(Default)]
 pub struct MaskCache(parking_lot::Mutex<foldhash::HashMap<String, Arc<Mask>>>);
 
 impl MaskCache {
     const MOST: usize = 256;
-    /// The most bytes of secrets in all of them. A mask is far larger than its secrets.
+    /// The cache is emptied when its secrets total more bytes than this. A mask is far larger than
+    /// its secrets.
     const LARGEST: usize = 256 << 10;
 
     pub fn get<'a>(&self, secrets: impl Iterator<Item = &'a str>) -> Arc<Mask> {

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::SHORTEST_PIECE;
 
-/// Names of fields, by how they end, whose value is a secret even if it is short.
+/// A field whose name ends with one of these is a secret, even if its value is short.
 const SENSITIVE: [&str; 10] =
     ["password", "passwd", "passphrase", "pass", "pwd", "pw", "pin", "secret", "token", "key"];
-/// Names of fields, by how they end, that hold plain settings.
+/// A field whose name ends with one of these is an ordinary setting.
 const HARMLESS: [&str; 16] = [
     "type",
     "kind",
@@ -30,7 +30,7 @@ const HARMLESS: [&str; 16] = [
 ];
 const SHORTEST_PASSWORD: usize = 4;
 const SHORTEST_VALUE: usize = 8;
-/// A run of small letters that is shorter is taken for a word, such as `notifications`.
+/// Lowercase text up to this length is taken for a word, such as `notifications`.
 const LONGEST_WORD: usize = 13;
 /// How far documents and URLs inside one another are followed.
 const DEEPEST: usize = 3;
@@ -41,7 +41,7 @@ pub struct Parts {
     pub values: Vec<String>,
     /// Stretches of text, such as a line or a URL's path.
     pub texts: Vec<String>,
-    /// What the secret is when read as JSON.
+    /// The secret and its parts as parsed JSON, where they are JSON.
     pub documents: Vec<Value>,
 }
 
@@ -101,9 +101,11 @@ impl Parts {
         }
     }
 
-    /// A line of settings, a connection string, a header, `user:password`, or text around a URL.
+    /// Finds the parts in one line: settings, a connection string, a header, `user:password` or a
+    /// URL.
     fn line(&mut self, line: &str, depth: usize) {
-        // Both ways, as a value may hold spaces, and spaces may also separate settings.
+        // Split at semicolons and, separately, at spaces: a space may be inside a value or between
+        // two.
         for setting in line.split(';').chain(line.split_whitespace()) {
             if let Some((name, value)) = setting.split_once(['=', ':'])
                 && ends_with_any(unquoted(name), &SENSITIVE)
@@ -134,7 +136,8 @@ impl Parts {
         }
     }
 
-    /// Split by hand, because connection strings such as JDBC's are not valid URLs.
+    /// Finds the parts in a URL. It is split by hand, as connection strings such as JDBC's are not
+    /// valid URLs.
     fn url(&mut self, scheme: &str, rest: &str, depth: usize) {
         let found_before = self.values.len();
         let (rest, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
@@ -142,12 +145,12 @@ impl Parts {
         let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         if !login.is_empty() {
-            // As Basic authentication sends it.
+            // Basic authentication encodes the two together.
             let pair = decoded(&format!("{user}:{password}"));
             self.values.extend(Some(pair).filter(|pair| pair.len() >= SHORTEST_PASSWORD));
             self.field("password", &decoded(password), depth);
         }
-        // Elsewhere the path is a database's name, which is no secret.
+        // With other schemes the path is a database's name, which is no secret.
         let is_web = scheme.ends_with("http") || scheme.ends_with("https");
         if is_web {
             self.texts.extend([path.trim_end_matches('/').into(), query.into()]);
@@ -166,7 +169,8 @@ impl Parts {
             let (name, value) = parameter.split_once('=').unwrap_or(("", parameter));
             self.field(name, &decoded(value), depth);
         }
-        // If nothing else makes the URL a secret, its last word does, as with a topic's name.
+        // If no other part looks secret, the last segment must be the secret, such as a topic's
+        // name.
         if is_web && depth == 0 && self.values.len() == found_before {
             let last = path.trim_end_matches('/').rsplit('/').next().map(decoded);
             self.values.extend(last.filter(|last| last.len() >= SHORTEST_VALUE));

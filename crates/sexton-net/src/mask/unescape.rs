@@ -41,13 +41,13 @@ impl Unescaped {
         Self { bytes, sources }
     }
 
-    /// The stretch of the text that a range of the bytes came from. It must not be empty.
+    /// Maps a range of `bytes`, which must not be empty, back to a range of the original text.
     pub fn source(&self, range: Range<usize>) -> Range<usize> {
         self.sources[range.start].start as usize..self.sources[range.end - 1].end as usize
     }
 }
 
-/// What quoting and wrapping add or change. A form writes a space as `+`.
+/// Whether quoting or wrapping may add or change this byte. Form encoding writes a space as `+`.
 fn is_filler(byte: u8) -> bool {
     matches!(byte, b'\\' | b'\'' | b'"' | b'+' | b' ') || byte.is_ascii_control()
 }
@@ -57,7 +57,8 @@ enum Decoded {
     Char(char),
 }
 
-/// The length and meaning of the escape that `bytes` end with: of a URL, JSON, a shell, C or HTML.
+/// Decodes the URL, JSON, shell, C or HTML escape at the end of `bytes`, and returns its length
+/// too.
 fn ending_escape(bytes: &[u8]) -> Option<(usize, Decoded)> {
     let byte = |digits: &[u8], radix| Some(Decoded::Byte(number(digits, radix)?.try_into().ok()?));
     let char = |code| char::from_u32(code).map(Decoded::Char);

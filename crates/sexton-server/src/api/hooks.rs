@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use sexton_core::{Input, RunView, fingerprint};
 use sexton_store::{Command, IdempotencyKey, LASTING_KEY, VaultKind};
-use sexton_targets::Refusal;
+use sexton_targets::VerifyError;
 use sexton_workflow::{PackedJson, Status, TriggerKind, Verify};
 use utoipa::ToSchema;
 
@@ -132,7 +132,7 @@ async fn authenticate(
     match sexton_targets::verify(webhook.verify, secret, headers, body, Timestamp::now()) {
         Ok(key) => Ok((webhook.verify, key)),
         // Only a delivery that is rightly signed is ever called stale.
-        Err(stale @ Refusal::Stale) => Err(unauthorized(stale.to_string())),
+        Err(stale @ VerifyError::Stale) => Err(unauthorized(stale.to_string())),
         Err(refusal) => Err(refuse(&refusal)),
     }
 }

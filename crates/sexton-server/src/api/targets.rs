@@ -218,10 +218,9 @@ async fn test_target(
         at,
         ..Message::default()
     };
-    let mut delivery = app.outbox.courier.deliver(&target, &message).await;
+    let mut delivery = app.outbox.client.deliver(&target, &message).await;
     if delivery == Delivery::Delivered {
-        delivery =
-            app.outbox.courier.deliver(&target, &Message { resolves: true, ..message }).await;
+        delivery = app.outbox.client.deliver(&target, &Message { resolves: true, ..message }).await;
     }
     let problem = match delivery {
         Delivery::Delivered => None,

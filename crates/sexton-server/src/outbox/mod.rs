@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use sexton_store::{Db, DefaultTargets, Store};
-use sexton_targets::Courier;
+use sexton_targets::TargetClient;
 use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::task::JoinSet;
@@ -27,7 +27,7 @@ const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Outbox {
-    pub courier: Courier,
+    pub client: TargetClient,
     changed: Notify,
 }
 

@@ -130,7 +130,7 @@ async fn try_under_lease(
         }
     };
     tokio::select! {
-        delivery = app.outbox.courier.deliver_with(target, message, &receipts) => delivery,
+        delivery = app.outbox.client.deliver_with(target, message, &receipts) => delivery,
         never = renew => never,
     }
 }

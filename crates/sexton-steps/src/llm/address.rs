@@ -1,11 +1,11 @@
-//! The parts of a provider's address that may be credentials: the user name and password, the
-//! values of the query, and any segment of the path that looks like a token.
+//! Hides and restores the parts of a provider's address that may be credentials: the user name and
+//! password, the query's values, and any segment of the path that looks like a token.
 
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 const HIDDEN: &str = "***";
-/// Azure's, which is no secret and which people need to see.
+/// Azure's version parameter, which is no secret and which people need to see.
 const PUBLIC_PARAMETER: &str = "api-version=";
 /// A shorter value is masked only together with its name, or it would hide ordinary words.
 const SHORTEST_SECRET: usize = 4;
@@ -18,7 +18,7 @@ fn parameters(url: &Url) -> impl Iterator<Item = &str> {
     url.query().into_iter().flat_map(|query| query.split('&'))
 }
 
-/// A parameter's name with its `=`, and its value. One without `=` is all value.
+/// Splits a parameter into `name=` and its value. A parameter without `=` is all value.
 fn split(parameter: &str) -> (&str, &str) {
     match parameter.split_once('=') {
         // What ends in `=` may be Base64.
@@ -38,7 +38,7 @@ fn set_parts(url: &mut Url, path: &[&str], query: &[String]) {
     url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());
 }
 
-/// The address with `***` in place of those parts. One that has none stays as it was written.
+/// Replaces possible credentials with `***`. An address without any is returned as it was written.
 pub fn hide(address: &str) -> String {
     let Ok(url) = Url::parse(address) else { return HIDDEN.into() };
     let mut shown = url.clone();
@@ -55,8 +55,8 @@ pub fn hide(address: &str) -> String {
     if shown == url { address.into() } else { shown.into() }
 }
 
-/// Fills each `***` of an edited address from the `old` one. `None` if that has no such part, or
-/// is of another host, to which an edit must not be able to send a secret.
+/// Fills each `***` of an edited address from the `old` address. Returns `None` if that lacks the
+/// part, or if the origin has changed: an edit must not be able to send a secret to another host.
 pub fn restore(edited: &str, old: Option<&str>) -> Option<String> {
     let (true, Ok(edited)) = (edited.contains(HIDDEN), Url::parse(edited)) else {
         return Some(edited.into());
@@ -86,7 +86,7 @@ pub fn restore(edited: &str, old: Option<&str>) -> Option<String> {
     Some(url.into())
 }
 
-/// Those parts as a server may quote them: as they were sent, and decoded.
+/// Returns the possible credentials in the forms that a server may quote: as sent, and decoded.
 pub fn secrets(url: &Url) -> Vec<String> {
     let password = url.password().unwrap_or_default();
     let user = has_user(url).then(|| format!("{}:{password}", url.username()));

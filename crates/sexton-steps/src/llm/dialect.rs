@@ -5,9 +5,10 @@ use serde_json::Value;
 use sexton_workflow::Cost;
 
 use super::Dialect;
-use super::prices::{Bill, Tokens};
+use super::prices::{ReportedUsage, Tokens};
 
-/// The `openai` dialect has the first two, and the `anthropic` dialect the last.
+/// A provider's API. `Chat` and `Responses` belong to the `openai` dialect, `Messages` to
+/// `anthropic`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Api {
     Chat,
@@ -15,9 +16,9 @@ pub enum Api {
     Messages,
 }
 
-pub enum Finish {
+pub enum FinishReason {
     Complete,
-    /// At the output limit, or at the end of the model's context.
+    /// Cut off at the output limit, or at the end of the model's context.
     Cut,
     Declined(String),
     /// Broken off for another reason.
@@ -45,13 +46,15 @@ impl Dialect {
 }
 
 impl Api {
-    /// `None` if the reply does not say what it used, or says what cannot be true.
-    pub fn bill(self, reply: &Value) -> Option<Bill<'_>> {
+    /// Reads the usage that a reply states. Returns `None` if it states none, or impossible
+    /// figures.
+    pub fn reported_usage(self, reply: &Value) -> Option<ReportedUsage<'_>> {
         let usage = &reply["usage"];
-        // With the account's own key for the model's maker, `cost` is only OpenRouter's fee.
+        // If the account brings its own key for the upstream provider, `cost` is only OpenRouter's
+        // fee.
         let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
         let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or(0.0);
-        Some(Bill {
+        Some(ReportedUsage {
             tokens: self.tokens(usage)?,
             model: reply["model"].as_str().filter(|model| !model.is_empty()),
             cost: usage["cost"].as_f64().and_then(|cost| Cost::from_dollars(cost + upstream)),
@@ -87,7 +90,7 @@ impl Api {
     }
 
     /// The text of a reply and how it ended; `None` if it is not a reply of this API.
-    pub fn answer(self, reply: &Value) -> Option<(String, Finish)> {
+    pub fn answer(self, reply: &Value) -> Option<(String, FinishReason)> {
         let (text, reason, refusal) = match self {
             Self::Chat => {
                 let choice = &reply["choices"][0];
@@ -110,19 +113,19 @@ impl Api {
         };
         let finish = match (refusal.filter(|why| !why.is_empty()), reason.as_str().unwrap_or("")) {
             (Some(why), _) | (_, why @ ("content_filter" | "refusal")) => {
-                Finish::Declined(why.into())
+                FinishReason::Declined(why.into())
             }
             (
                 _,
                 "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded",
-            ) => Finish::Cut,
+            ) => FinishReason::Cut,
             (_, why @ ("abort" | "insufficient_system_resource" | "schema_enforcement_failed")) => {
-                Finish::Unfinished(why.into())
+                FinishReason::Unfinished(why.into())
             }
             (_, why) if self == Self::Responses && !matches!(why, "completed" | "") => {
-                Finish::Unfinished(why.into())
+                FinishReason::Unfinished(why.into())
             }
-            _ => Finish::Complete,
+            _ => FinishReason::Complete,
         };
         Some((text, finish))
     }

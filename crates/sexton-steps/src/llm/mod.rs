@@ -1,15 +1,21 @@
-//! `llm` steps: count the prompt, reserve, call within the grant, and settle.
+//! Executes `llm` steps: counts the prompt, reserves budget, calls the model and reports the usage.
 //!
-//! The step's usage is zero until a request leaves, unknown from then on, and known again only
-//! when the provider refuses the request or states what it used. So however the step ends, a call
-//! that may have cost something is charged.
+//! - The model is not called before [`Link::reserve`] grants budget, and the output limit that is
+//!   sent never exceeds the grant.
+//! - The step's usage is zero until a request is sent, and unknown (`None`) from then on. It is
+//!   known again only when the provider rejects the request or states what it used.
+//! - Unknown usage is charged at what was reserved. So a call that may have cost something is
+//!   charged even after a stop, a timeout or a broken connection.
+//! - A request is sent again only if it cost nothing: it never left, or the provider rejected its
+//!   form (see [`request`]). Rate limits and other errors are reported, and the core decides on a
+//!   retry.
 
 mod address;
 mod dialect;
+mod error;
 mod prices;
 mod providers;
-mod question;
-mod refusal;
+mod request;
 mod schema;
 
 use std::time::Duration;
@@ -22,20 +28,20 @@ use sexton_workflow::{Cost, Llm, Output, Usage};
 
 use crate::job::Failure;
 use crate::{Job, Link, Stream, descriptors, output};
-use dialect::Finish;
-use prices::Bill;
+use dialect::FinishReason;
+use error::{ErrorClass, ProviderError};
 pub use prices::Price;
+use prices::ReportedUsage;
 use providers::Endpoint;
 pub use providers::{Dialect, MaxTokensField, Provider, ProviderView, Providers};
-use question::Question;
-use refusal::{Refusal, Verdict};
+use request::ModelRequest;
 
-/// For a step that sets none. It leaves a reasoning model room.
+/// The output limit for a step that sets none. It leaves a reasoning model room to think.
 const DEFAULT_LIMIT: u64 = 8192;
-/// How often one call may be asked again in another form.
+/// How often a rejected request may be sent again in another form.
 const MOST_ADAPTATIONS: usize = 10;
 const LARGEST_REPLY: usize = 8 << 20;
-const COUNT_PATIENCE: Duration = Duration::from_secs(15);
+const COUNT_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub async fn execute(
     client: &net::Client,
@@ -53,72 +59,76 @@ pub async fn execute(
     let (endpoint, model) = job.providers.find(name).map_err(unknown)?;
     let system = step.system.as_deref().map(|system| job.scope.text(system)).transpose()?;
     let prompt = job.scope.text(&step.prompt)?.into();
-    let mut question =
-        Question::new(endpoint, model, system.map(Into::into), prompt, step.schema.as_ref());
-    let service = Service { client, endpoint, mask };
+    let mut request =
+        ModelRequest::new(endpoint, model, system.map(Into::into), prompt, step.schema.as_ref());
+    let provider = ProviderClient { client, endpoint, mask };
 
-    let input_tokens = service.count(&question).await.unwrap_or_else(|| question.estimate());
+    let input_tokens = provider.count(&request).await.unwrap_or_else(|| request.estimate());
     let wanted = step.max_output_tokens.unwrap_or(DEFAULT_LIMIT);
     let rates = endpoint.worst_rates(model, input_tokens);
     let call = Call { model: name.into(), input_tokens, output_tokens: wanted, rates };
     let Some(grant) = link.reserve(call).await else { return Ok(Outcome::Stopped) };
     let mut limit = grant.output_tokens;
 
-    let reply = service.call(&mut question, &mut limit, link, usage).await?;
-    let bill = question.api.bill(&reply.json).filter(|_| reply.status.is_success());
-    if let Some(bill) = &bill {
-        let cost = endpoint.cost(model, bill);
-        let (input_tokens, output_tokens) = (bill.tokens.input(), bill.tokens.output);
+    let reply = provider.call(&mut request, &mut limit, link, usage).await?;
+    let reported = request.api.reported_usage(&reply.json).filter(|_| reply.status.is_success());
+    if let Some(reported) = &reported {
+        let cost = endpoint.cost(model, reported);
+        let (input_tokens, output_tokens) = (reported.tokens.input(), reported.tokens.output);
         *usage = Some(Usage { input_tokens, output_tokens, cost: cost.unwrap_or_default() });
-        link.log(Stream::System, mask.text(&receipt(name, bill, cost, limit)));
+        link.log(Stream::System, mask.text(&usage_line(name, reported, cost, limit)));
     } else if usage.is_none() {
         let line = "did not state its usage, so the call is charged what it reserved";
         link.log(Stream::System, mask.text(&format!("{name} {line}\n")));
     }
-    let is_rationed = limit == grant.output_tokens && limit < wanted;
-    if let Some(refusal) = &reply.refusal {
-        let message = service.quote(&reply, &refusal.words);
-        return match refusal.verdict() {
-            Verdict::OutOfCredit => Err(Failure::new("out_of_credit", message)),
-            Verdict::Wait if reply.may_repeat => {
-                let retry_after = reply.retry_after.or_else(|| refusal.delay());
+    let is_limited_by_budget = limit == grant.output_tokens && limit < wanted;
+    if let Some(error) = &reply.error {
+        let message = provider.quote(&reply, &error.message);
+        return match error.class() {
+            ErrorClass::OutOfCredit => Err(Failure::new("out_of_credit", message)),
+            ErrorClass::Wait if reply.may_repeat => {
+                let retry_after = reply.retry_after.or_else(|| error.delay());
                 Ok(Outcome::RateLimited { retry_after, answer: Some(message) })
             }
-            _ if is_rationed && refusal.wants_higher_limit() => Ok(Outcome::OverBudget),
+            _ if is_limited_by_budget && error.wants_higher_limit() => Ok(Outcome::OverBudget),
             _ => Err(Failure::new("model_error", message)),
         };
     }
 
-    let Some((text, finish)) = question.api.answer(&reply.json) else {
-        let said = service.quote(&reply, &String::from_utf8_lossy(&reply.body));
+    let Some((text, finish)) = request.api.answer(&reply.json) else {
+        let said = provider.quote(&reply, &String::from_utf8_lossy(&reply.body));
         return Err(Failure::new("bad_reply", format!("{said}, which is not a model's reply")));
     };
     let cut_off =
         |why: String| Err(Failure::new("reply_cut", format!("the reply was cut short {why}")));
     match finish {
-        Finish::Complete => interpret(&text, step.schema.as_ref(), endpoint.dialect, mask),
-        Finish::Declined(why) => {
+        FinishReason::Complete => interpret(&text, step.schema.as_ref(), endpoint.dialect, mask),
+        FinishReason::Declined(why) => {
             Err(Failure::new("model_declined", format!("{name} declined to answer: {why}")))
         }
-        Finish::Unfinished(why) => {
+        FinishReason::Unfinished(why) => {
             Err(Failure::new("bad_reply", format!("{name} did not finish its reply: {why}")))
         }
-        Finish::Cut if bill.is_some_and(|bill| bill.tokens.output < limit / 2) => cut_off(format!(
-            "well under its limit: the prompt leaves too little of {name}'s context"
-        )),
-        Finish::Cut if is_rationed => Ok(Outcome::OverBudget),
-        Finish::Cut if limit < wanted => {
+        FinishReason::Cut
+            if reported.is_some_and(|reported| reported.tokens.output < limit / 2) =>
+        {
+            cut_off(format!(
+                "well under its limit: the prompt leaves too little of {name}'s context"
+            ))
+        }
+        FinishReason::Cut if is_limited_by_budget => Ok(Outcome::OverBudget),
+        FinishReason::Cut if limit < wanted => {
             cut_off(format!("at {limit} tokens, as {name} refused a higher limit for this prompt"))
         }
-        Finish::Cut => cut_off(format!("at {limit} tokens; raise `max_output_tokens`")),
+        FinishReason::Cut => cut_off(format!("at {limit} tokens; raise `max_output_tokens`")),
     }
 }
 
-/// One line for the log, on what a call used.
-fn receipt(name: &str, bill: &Bill, cost: Option<Cost>, limit: u64) -> String {
-    let other = bill.model.filter(|model| !name.ends_with(model));
+/// Describes a call's tokens and cost in one line for the log.
+fn usage_line(name: &str, reported: &ReportedUsage, cost: Option<Cost>, limit: u64) -> String {
+    let other = reported.model.filter(|model| !name.ends_with(model));
     let other = other.map_or(String::new(), |model| format!(" ({})", net::one_line(model, 200)));
-    let (input, output) = (bill.tokens.input(), bill.tokens.output);
+    let (input, output) = (reported.tokens.input(), reported.tokens.output);
     let cost = cost.map_or("no known price".into(), |cost| cost.to_string());
     let warning = if output > limit {
         format!(
@@ -130,7 +140,7 @@ fn receipt(name: &str, bill: &Bill, cost: Option<Cost>, limit: u64) -> String {
     format!("{name}{other}: {input} tokens in, {output} out, {cost}{warning}\n")
 }
 
-/// The output of a complete reply: its text, or the JSON that fits the step's schema.
+/// Turns a complete reply into an output: its text, or JSON that fits the step's schema.
 fn interpret(
     text: &str,
     schema: Option<&Value>,
@@ -159,11 +169,11 @@ fn interpret(
     let fits = |value: &Value| sexton_workflow::validate(schema, value).is_ok();
     let mut is_fit = fits(&value);
     if !is_fit {
-        schema::respell(schema, &mut value);
+        schema::fix_enum_case(schema, &mut value);
         is_fit = fits(&value);
     }
     if !is_fit {
-        // Once more for the message, which quotes and shortens values.
+        // Validate again after masking, as the message quotes and shortens values.
         mask.value(&mut value);
         let problems = sexton_workflow::validate(schema, &value).err();
         return Err(unfit(
@@ -173,7 +183,7 @@ fn interpret(
     Ok(Outcome::Succeeded(output::whole(value, mask).into()))
 }
 
-struct Service<'a> {
+struct ProviderClient<'a> {
     client: &'a net::Client,
     endpoint: &'a Endpoint,
     mask: &'a Mask,
@@ -188,46 +198,47 @@ struct Reply {
     body: Vec<u8>,
     /// Null if the body is not JSON.
     json: Value,
-    refusal: Option<Refusal>,
+    error: Option<ProviderError>,
 }
 
-impl Service<'_> {
-    /// The provider's own count of the prompt, with a margin, as it promises only an estimate.
-    async fn count(&self, question: &Question<'_>) -> Option<u64> {
+impl ProviderClient<'_> {
+    /// Asks the provider to count the prompt's tokens, and adds a margin, as the count is an
+    /// estimate. Returns `None` if the provider gives no count.
+    async fn count(&self, request: &ModelRequest<'_>) -> Option<u64> {
         if !self.endpoint.count_tokens {
             return None;
         }
         let mut free = None;
         let asked =
-            tokio::time::timeout(COUNT_PATIENCE, self.post(question.count_request(), &mut free));
+            tokio::time::timeout(COUNT_TIMEOUT, self.post(request.count_request(), &mut free));
         let reply = asked.await.ok()?.ok().filter(|reply| reply.status.is_success())?;
         let count =
             reply.json["input_tokens"].as_u64().filter(|count| (1..1 << 32).contains(count))?;
         Some(count + count / 50 + 8)
     }
 
-    /// Asks until the provider answers, or refuses in a way that no other form would get round.
+    /// Sends the request, and adapts and resends it for as long as the provider rejects its form.
     async fn call(
         &self,
-        question: &mut Question<'_>,
+        request: &mut ModelRequest<'_>,
         limit: &mut u64,
         link: &impl Link,
         usage: &mut Option<Usage>,
     ) -> Result<Reply, Failure> {
         for _ in 0..MOST_ADAPTATIONS {
-            let reply = self.post(question.request(*limit), usage).await?;
-            let is_free = question.api.bill(&reply.json).is_none();
-            let Some(refusal) = reply.refusal.as_ref().filter(|_| is_free) else {
+            let reply = self.post(request.call_request(*limit), usage).await?;
+            let is_free = request.api.reported_usage(&reply.json).is_none();
+            let Some(error) = reply.error.as_ref().filter(|_| is_free) else {
                 return Ok(reply);
             };
-            let Some(how) = question.adapt(refusal, limit) else { return Ok(reply) };
-            let said = self.quote(&reply, &refusal.words);
+            let Some(how) = request.adapt(error, limit) else { return Ok(reply) };
+            let said = self.quote(&reply, &error.message);
             link.log(Stream::System, format!("{said}\nAsking again {how}.\n"));
         }
-        self.post(question.request(*limit), usage).await
+        self.post(request.call_request(*limit), usage).await
     }
 
-    /// Says who answered, and in which words, without any credential that those quote.
+    /// Describes a reply for a message, with any credentials that it quotes masked.
     fn quote(&self, reply: &Reply, words: &str) -> String {
         let words = self.endpoint.mask.text(&self.mask.text(words));
         net::refusal(&reply.url, reply.status, words.as_bytes(), self.mask)
@@ -238,14 +249,14 @@ impl Service<'_> {
         (path, body): (&str, Value),
         usage: &mut Option<Usage>,
     ) -> Result<Reply, Failure> {
-        let mut request = net::Request::post_json(self.endpoint.url(path), body.to_string());
+        let mut post = net::Request::post_json(self.endpoint.url(path), body.to_string());
         let key = self.endpoint.key.as_ref().map(|key| key.0.as_str());
-        self.endpoint.dialect.authorize(&mut request.headers, key).map_err(|_| {
+        self.endpoint.dialect.authorize(&mut post.headers, key).map_err(|_| {
             Failure::new("model_error", "the provider's key holds a control character")
         })?;
         let reply = loop {
             *usage = None;
-            let error = match self.client.send(&request, LARGEST_REPLY, None).await {
+            let error = match self.client.send(&post, LARGEST_REPLY, None).await {
                 Ok(reply) => break reply,
                 Err(error) => error,
             };
@@ -259,9 +270,9 @@ impl Service<'_> {
         let (status, retry_after) = (reply.status, net::retry_after(&reply.headers));
         let may_repeat = reply.headers.get("x-should-retry").is_none_or(|said| said != "false");
         let json = serde_json::from_slice(&reply.body).unwrap_or_default();
-        let refusal = Refusal::of(status, &json, &reply.body);
+        let error = ProviderError::of(status, &json, &reply.body);
         // Behind a gateway that gave up waiting, the model may well have finished.
-        if refusal.is_some() && !matches!(status.as_u16(), 504 | 524) {
+        if error.is_some() && !matches!(status.as_u16(), 504 | 524) {
             *usage = Some(Usage::default());
         }
         let bad = |why: String| Failure::new("bad_reply", why);
@@ -271,8 +282,8 @@ impl Service<'_> {
             }
             Err(error) if status.is_success() => Err(bad(error.to_string())),
             _ => {
-                let (url, body) = (request.url, reply.body);
-                Ok(Reply { url, status, retry_after, may_repeat, body, json, refusal })
+                let (url, body) = (post.url, reply.body);
+                Ok(Reply { url, status, retry_after, may_repeat, body, json, error })
             }
         }
     }

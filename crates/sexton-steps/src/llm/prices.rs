@@ -49,13 +49,13 @@ pub struct ModelPrice {
     /// Whether it costs [`REGIONAL_FACTOR`] times as much when it must run in one region.
     #[serde(default)]
     regional_surcharge: bool,
-    /// Finds the model's other names, such as its dated ones.
+    /// A regular expression for the model's names, such as its dated ones.
     pattern: String,
     #[serde(skip)]
     compiled: OnceLock<Regex>,
 }
 
-/// The same at OpenAI and at Anthropic.
+/// The surcharge for running in one region, which is the same at OpenAI and at Anthropic.
 const REGIONAL_FACTOR: f64 = 1.1;
 
 static TABLE: LazyLock<Vec<ModelPrice>> = LazyLock::new(|| {
@@ -78,12 +78,13 @@ impl ModelPrice {
     }
 }
 
-/// A seller's rows. Those with no price have no tiers.
+/// Returns a seller's rows. A model without a known price has no tiers.
 pub fn sold_by(seller: Seller) -> impl Iterator<Item = &'static ModelPrice> {
     TABLE.iter().filter(move |row| row.seller == seller)
 }
 
-/// The row that prices a model, on a provider that is `seller` or else an unknown one.
+/// Finds the row that prices a model. `seller` is `None` for a provider whose price list is
+/// unknown.
 pub fn look_up(seller: Option<Seller>, model: &str) -> Option<&'static ModelPrice> {
     let model = model.to_lowercase();
     let find = |seller, name: &str| {
@@ -106,7 +107,7 @@ pub fn look_up(seller: Option<Seller>, model: &str) -> Option<&'static ModelPric
 }
 
 /// What a reply says about its own cost.
-pub struct Bill<'a> {
+pub struct ReportedUsage<'a> {
     pub tokens: Tokens,
     /// The model that answered, which behind an alias or a router is not the one that was asked.
     pub model: Option<&'a str>,
@@ -119,7 +120,7 @@ pub struct Bill<'a> {
 /// The tokens of one call, by how they are billed.
 #[derive(Clone, Copy, Debug)]
 pub struct Tokens {
-    /// Input that met no cache.
+    /// Input that was neither read from the cache nor written to it.
     pub fresh: u64,
     pub cache_read: u64,
     pub cache_write: u64,
@@ -133,7 +134,8 @@ impl Tokens {
 }
 
 impl Price {
-    /// Fresh input, cache reads, cache writes and output; `None` if one is out of range.
+    /// Returns the rates of fresh input, cache reads, cache writes and output, or `None` if any is
+    /// out of range.
     pub(super) fn rates(self) -> Option<[Cost; 4]> {
         let cached = |price: Option<f64>| Cost::from_dollars(price.unwrap_or(self.input));
         let output = Cost::from_dollars(self.output)?;
@@ -146,7 +148,7 @@ fn reached(tiers: &[PriceTier], input: u64) -> impl Iterator<Item = [Cost; 4]> {
     reached.filter_map(|tier| tier.price.rates())
 }
 
-/// The highest rates that a prompt of at most `input` tokens can meet.
+/// Returns the highest rates that a prompt of at most `input` tokens could be charged.
 pub fn worst_rates(tiers: &[PriceTier], input: u64) -> Option<Rates> {
     Some(Rates {
         input: reached(tiers, input)

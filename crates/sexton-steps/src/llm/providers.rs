@@ -1,4 +1,4 @@
-//! Where models are served, and with which keys.
+//! Model providers: their settings, addresses, keys and prices.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use url::Url;
 use utoipa::ToSchema;
 
 use super::address;
-use super::prices::{self, Bill, Price, PriceTier, Seller};
+use super::prices::{self, Price, PriceTier, ReportedUsage, Seller};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -20,7 +20,7 @@ pub enum Dialect {
     Anthropic,
 }
 
-/// Each dialect's maker: the provider's name, its address and the variable with its key.
+/// The built-in providers: the dialect, the name, the address, and the variable that holds the key.
 const BUILT_IN: [(Dialect, &str, &str, &str); 2] = [
     (Dialect::Openai, "openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
     (Dialect::Anthropic, "anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
@@ -55,7 +55,7 @@ pub struct Provider {
     /// server of the `anthropic` dialect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count_tokens: Option<bool>,
-    /// By model, over the built-in table.
+    /// Prices by model. They override the built-in table.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub prices: BTreeMap<String, Price>,
 }
@@ -76,13 +76,13 @@ pub struct Endpoint {
     pub dialect: Dialect,
     base: Url,
     pub key: Option<Credential>,
-    /// Whether the dialect's maker serves it, and not a compatible server.
-    pub original: bool,
+    /// Whether this is OpenAI or Anthropic itself, and not a compatible server.
+    pub first_party: bool,
     /// Whose price list it follows, if that is known.
     seller: Option<Seller>,
     /// Whether it is one of OpenAI's hosts for a single region.
     regional: bool,
-    /// Of the credentials in its address, which an error may quote.
+    /// Masks the credentials in the address, which an error may quote.
     pub mask: Mask,
     pub max_tokens_field: Option<MaxTokensField>,
     pub count_tokens: bool,
@@ -96,7 +96,8 @@ impl Endpoint {
         url
     }
 
-    /// DeepSeek refuses `json_schema`. Other servers that do are found out by asking.
+    /// Whether the server is known to reject `json_schema`. Others that do are recognised by their
+    /// error.
     pub fn lacks_json_schema(&self) -> bool {
         self.base.host_str() == Some("api.deepseek.com")
     }
@@ -109,36 +110,36 @@ impl Endpoint {
         Some(prices::look_up(self.seller, model)?.tiers(regional || self.regional))
     }
 
-    /// The highest rates that a call could meet; `None` if its price is unknown.
+    /// Returns the highest rates that a call could be charged, or `None` if the price is unknown.
     pub fn worst_rates(&self, model: &str, input_tokens: u64) -> Option<Rates> {
         // At Anthropic the region is a setting of the workspace, which only the reply shows.
-        let may_be_regional = self.original && self.dialect == Dialect::Anthropic;
+        let may_be_regional = self.first_party && self.dialect == Dialect::Anthropic;
         let tiers = self.own_price(model).or_else(|| self.listed_price(model, may_be_regional))?;
         prices::worst_rates(&tiers, input_tokens)
     }
 
     /// What a call to `asked` cost; `None` if that is unknown. The provider's own prices come
     /// first, then the cost that OpenRouter states, then the built-in table.
-    pub fn cost(&self, asked: &str, bill: &Bill) -> Option<Cost> {
-        let models = || bill.model.into_iter().chain([asked]);
+    pub fn cost(&self, asked: &str, reported: &ReportedUsage) -> Option<Cost> {
+        let models = || reported.model.into_iter().chain([asked]);
         let own = models().find_map(|model| self.own_price(model));
         // On other servers a `cost` may be in another unit.
         let is_routed = self.seller == Some(Seller::Openrouter) || asked.contains('/');
-        if own.is_none() && is_routed && bill.cost.is_some() {
-            return bill.cost;
+        if own.is_none() && is_routed && reported.cost.is_some() {
+            return reported.cost;
         }
-        let listed = || models().find_map(|model| self.listed_price(model, bill.regional));
-        prices::cost(&own.or_else(listed)?, bill.tokens)
+        let listed = || models().find_map(|model| self.listed_price(model, reported.regional));
+        prices::cost(&own.or_else(listed)?, reported.tokens)
     }
 }
 
 impl Provider {
-    /// Whether it could be called under `name`, with this process's environment.
+    /// Checks that the provider could be called under `name`, with this process's environment.
     pub fn validate(&self, name: &str) -> Result<(), InvalidSetting> {
         self.endpoint(name).map(drop)
     }
 
-    /// Its address with `***` in place of whatever may be a credential, and with its default.
+    /// Returns the provider's address, or its default, with `***` in place of possible credentials.
     pub fn shown_url(&self, name: &str) -> Option<String> {
         self.with_defaults(name).base_url.as_deref().map(address::hide)
     }
@@ -156,7 +157,7 @@ impl Provider {
         if let Some(&(dialect, _, url, variable)) = BUILT_IN.iter().find(|row| row.1 == name) {
             filled.kind.get_or_insert(dialect);
             filled.base_url.get_or_insert_with(|| url.into());
-            // Another server under a maker's name may need no key.
+            // A compatible server that is named `openai` or `anthropic` may need no key.
             let wanted = self.base_url.is_none() || std::env::var_os(variable).is_some();
             if wanted && self.api_key.is_none() {
                 filled.api_key_env.get_or_insert_with(|| variable.into());
@@ -193,21 +194,21 @@ impl Provider {
         }
         let host = base.host_str().unwrap_or_default();
         let regional = host.ends_with(".api.openai.com");
-        let original = regional || makers.contains(&format!("//{host}/"));
+        let first_party = regional || makers.contains(&format!("//{host}/"));
         let is_openrouter = host == "openrouter.ai" || host.ends_with(".openrouter.ai");
         let seller = match dialect {
             _ if is_openrouter || name.contains("openrouter") => Some(Seller::Openrouter),
-            _ if !original && !BUILT_IN.iter().any(|row| row.1 == name) => None,
+            _ if !first_party && !BUILT_IN.iter().any(|row| row.1 == name) => None,
             Dialect::Openai => Some(Seller::Openai),
             Dialect::Anthropic => Some(Seller::Anthropic),
         };
         let mask = Mask::new(address::secrets(&base).iter().map(String::as_str));
-        let count_tokens = count_tokens.unwrap_or(original || dialect == Dialect::Anthropic);
+        let count_tokens = count_tokens.unwrap_or(first_party || dialect == Dialect::Anthropic);
         Ok(Endpoint {
             dialect,
             base,
             key,
-            original,
+            first_party,
             seller,
             regional,
             mask,
@@ -218,13 +219,13 @@ impl Provider {
     }
 }
 
-/// Every provider, by name, the built-in ones included. Keys are read when it is made.
+/// Every provider by name, the built-in ones included. Keys are read once, when this is built.
 #[derive(Deserialize)]
 #[serde(from = "BTreeMap<String, Provider>")]
 pub struct Providers {
     declared: BTreeMap<String, Provider>,
     endpoints: BTreeMap<String, Result<Endpoint, InvalidSetting>>,
-    /// Of the keys alone, which is all that most steps need.
+    /// Masks the providers' keys. Steps that have no secrets of their own share it.
     pub(crate) mask: Arc<Mask>,
 }
 
@@ -254,7 +255,7 @@ impl std::fmt::Debug for Providers {
 }
 
 impl Providers {
-    /// The ones that it was made from.
+    /// Returns the providers as they were declared, without defaults.
     pub fn declared(&self) -> &BTreeMap<String, Provider> {
         &self.declared
     }

@@ -50,13 +50,14 @@ fn resolve<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
     root.pointer(pointer.strip_prefix('#')?)
 }
 
-/// The object's schema that the root is, or refers to, as Pydantic's does for a recursive model.
+/// Returns the root schema if it describes an object, else the object schema that it refers to.
+/// Pydantic writes such a reference for a recursive model.
 fn root_object(schema: &Value) -> Option<&Value> {
     let mut roots = [Some(schema), resolve(schema, &schema["$ref"])].into_iter().flatten();
     roots.find(|root| root["type"] == "object")
 }
 
-/// Takes a reply out of the object that it travelled in, if it did.
+/// Removes the wrapper object from a reply, if [`for_openai`] added one to the schema.
 pub fn unwrap(schema: &Value, reply: &mut Value) {
     if root_object(schema).is_none()
         && let Some(inner) = reply.get_mut(WRAPPER)
@@ -65,7 +66,7 @@ pub fn unwrap(schema: &Value, reply: &mut Value) {
     }
 }
 
-/// The same schema, in the plain forms that both services know.
+/// Rewrites a schema in the plain forms that both OpenAI and Anthropic accept.
 fn simplify(original: &Value) -> Value {
     let mut schema = original.clone();
     if let (Some(Value::Object(object)), Value::Object(root)) = (root_object(original), &mut schema)
@@ -125,8 +126,8 @@ fn choices(node: &Map<String, Value>) -> Option<&[Value]> {
     node.get("const").map(std::slice::from_ref).or_else(listed)
 }
 
-/// Gives an `enum` exactly one `type`. One of several types, such as a nullable one, becomes an
-/// `anyOf` with a member for each.
+/// Gives an `enum` exactly one `type`. An `enum` with values of several types, such as a nullable
+/// string, becomes an `anyOf` with a member for each type.
 fn type_choices(node: &mut Map<String, Value>) {
     let is_typed = node.get("type").is_some_and(Value::is_string);
     let Some(values) = choices(node).filter(|_| !is_typed && !node.contains_key("anyOf")) else {
@@ -162,7 +163,7 @@ fn type_choices(node: &mut Map<String, Value>) {
     node.extend(replacement.as_object().cloned().unwrap_or_default());
 }
 
-/// The schema for OpenAI, whose root is an object, and whether its strict mode takes it.
+/// Returns the schema for OpenAI, whose root must be an object, and whether strict mode accepts it.
 pub fn for_openai(original: &Value) -> (Value, bool) {
     let mut schema = simplify(original);
     if root_object(original).is_none() {
@@ -194,8 +195,8 @@ pub fn for_openai(original: &Value) -> (Value, bool) {
     (schema, strict)
 }
 
-/// The schema for Anthropic, with the keywords that it refuses moved into descriptions. `None` if
-/// it is recursive or allows values of any shape, which Anthropic has no way to say.
+/// Returns the schema for Anthropic, with unsupported keywords moved into descriptions. Returns
+/// `None` if it is recursive or allows values of any shape, which Anthropic cannot express.
 pub fn for_anthropic(schema: &Value) -> Option<Value> {
     let mut expressible = schema.is_object() && !is_recursive(schema, schema, &mut Vec::new());
     let mut schema = simplify(schema);
@@ -233,14 +234,14 @@ fn is_recursive<'a>(root: &'a Value, value: &'a Value, entered: &mut Vec<&'a Val
     found
 }
 
-/// Gives each text in a reply the spelling of the `enum` or `const` value from which it differs
-/// only in letter case. Claude does not always keep that, even with a schema.
-pub fn respell(schema: &Value, reply: &mut Value) {
-    respell_at(schema, vec![schema], reply);
+/// Corrects each string in a reply that differs from an `enum` or `const` value only in letter
+/// case. Claude does not always keep the case, even with a schema.
+pub fn fix_enum_case(schema: &Value, reply: &mut Value) {
+    fix_enum_case_at(schema, vec![schema], reply);
 }
 
 /// `schemas` are those that may describe `value`.
-fn respell_at<'a>(root: &'a Value, mut schemas: Vec<&'a Value>, value: &mut Value) {
+fn fix_enum_case_at<'a>(root: &'a Value, mut schemas: Vec<&'a Value>, value: &mut Value) {
     let (mut next, mut allows_any_text, mut seen) = (0, false, HashSet::new());
     while let Some(&schema) = schemas.get(next) {
         next += 1;
@@ -254,11 +255,11 @@ fn respell_at<'a>(root: &'a Value, mut schemas: Vec<&'a Value>, value: &mut Valu
         Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
             let of_field =
                 |it: &&'a Value| it["properties"].get(name).or(it.get("additionalProperties"));
-            respell_at(root, schemas.iter().filter_map(of_field).collect(), field);
+            fix_enum_case_at(root, schemas.iter().filter_map(of_field).collect(), field);
         }),
         Value::Array(items) => items.iter_mut().enumerate().for_each(|(index, item)| {
             let of_item = |it: &&'a Value| it["prefixItems"].get(index).or(it.get("items"));
-            respell_at(root, schemas.iter().filter_map(of_item).collect(), item);
+            fix_enum_case_at(root, schemas.iter().filter_map(of_item).collect(), item);
         }),
         Value::String(text) if !allows_any_text => {
             let lower = text.to_lowercase();
@@ -300,7 +301,8 @@ fn has_type(node: &Map<String, Value>, name: &str) -> bool {
     })
 }
 
-/// Forbids unlisted properties, as both services demand. False for an object that wants them.
+/// Forbids unlisted properties, as both services demand. Returns false for an object that needs
+/// them.
 fn close(node: &mut Map<String, Value>) -> bool {
     if node.contains_key("properties") {
         *node.entry("additionalProperties").or_insert(false.into()) == false

@@ -1,13 +1,19 @@
-//! Keeps the head and the tail of one output stream, in constant memory.
+//! Captures a command's standard output or standard error, in bounded memory.
+//!
+//! - The first 1 MiB is logged as it arrives, and the last 128 KiB when the step ends. The middle
+//!   is dropped, and the log says how many bytes that was.
+//! - No chunk of the log splits a character or reveals a part of a secret. Bytes that could begin a
+//!   secret are held back until more arrive, and some context is kept on both sides of the gap.
+//! - If the server dies, the tail and the bytes held back are lost.
 
 use sexton_net::Mask;
 use sexton_workflow::Output;
 
 use crate::{Link, Stream, output};
 
-/// So much of a stream is logged as it arrives: all that can be an output.
+/// How much of a stream is logged as it arrives. It is also the largest output.
 const HEAD: usize = Output::MAX_BYTES;
-/// And so much of its end, when the step has ended.
+/// How much of a stream's end is logged when the step has ended.
 const TAIL: usize = 128 << 10;
 /// The most that one call of [`Link::log`] is given, before masking.
 const CHUNK: usize = 64 << 10;
@@ -15,9 +21,9 @@ const CHUNK: usize = 64 << 10;
 pub struct Capture<'a> {
     stream: Stream,
     mask: &'a Mask,
-    /// Head and tail, with enough beside the gap between them to recognise a secret that it splits.
+    /// The head and the tail, each with a margin, to recognise a secret that the gap would split.
     bytes: Vec<u8>,
-    /// The size of that gap.
+    /// How many bytes were dropped between the head and the tail.
     dropped: u64,
     logged: usize,
     announced_gap: bool,
@@ -28,9 +34,10 @@ impl<'a> Capture<'a> {
         Self { stream, mask, bytes: Vec::new(), dropped: 0, logged: 0, announced_gap: false }
     }
 
-    /// The buffer, to append one read to.
+    /// Returns the buffer to append one read to, after dropping its middle if it has grown too
+    /// large.
     pub fn buffer(&mut self) -> &mut Vec<u8> {
-        let margin = self.mask.reach() + 4;
+        let margin = self.mask.longest_match() + 4;
         if self.bytes.len() > HEAD + 4 * TAIL + 2 * margin {
             let gap = HEAD + margin..self.bytes.len() - TAIL - margin;
             self.dropped += gap.len() as u64;
@@ -40,10 +47,10 @@ impl<'a> Capture<'a> {
         &mut self.bytes
     }
 
-    /// Logs what has arrived, short of what may be half a secret or half a character.
+    /// Logs what has arrived, except for an ending that may be half a secret or half a character.
     pub fn flush(&mut self, link: &impl Link) {
         if self.logged < self.bytes.len() && !self.announced_gap {
-            let decided = self.bytes.len() - self.mask.undecided(&self.bytes);
+            let decided = self.bytes.len() - self.mask.held_back(&self.bytes);
             self.log_until(self.boundary(decided.min(HEAD)), link);
             if decided > HEAD {
                 self.announced_gap = true;
@@ -101,7 +108,7 @@ impl<'a> Capture<'a> {
         }
     }
 
-    /// `at`, or the start of the character that it would split.
+    /// Moves `at` back to the start of a character, if it is inside one.
     fn boundary(&self, at: usize) -> usize {
         let splits = |start: &usize| {
             str::from_utf8(&self.bytes[*start..at])

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use nix::unistd::{self, Uid};
 
-use super::folders::shuts_out;
+use super::folders::denies_entry;
 use crate::Settings;
 use crate::supervisor::protocol::User;
 
@@ -15,7 +15,7 @@ const INHERITED: [&str; 7] = ["HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "TZ
 
 pub struct Environment {
     pub variables: Vec<(OsString, OsString)>,
-    /// `None` for the server's own user.
+    /// The user to run commands as; `None` for the server's own user.
     pub user: Option<User>,
 }
 
@@ -36,10 +36,10 @@ impl Environment {
         if std::env::var_os("PATH").is_none() {
             variables.push(("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into()));
         }
-        // Python holds back what it prints to a pipe, and loses it when the step is stopped.
+        // Python buffers what it prints to a pipe, and loses that when the step is stopped.
         variables.insert(0, ("PYTHONUNBUFFERED".into(), "1".into()));
         let Some(name) = &settings.run_as else {
-            // A container's user may have no account, and then the server's own variables stand.
+            // A container's user may have no account. The server's own USER and LOGNAME then apply.
             if let Ok(Some(account)) = unistd::User::from_uid(Uid::effective()) {
                 variables.extend(names(&account));
             }
@@ -68,10 +68,10 @@ impl Environment {
         self.variables.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| &**value)
     }
 
-    /// Found on the server's `PATH`, as a step may set one that lacks it.
+    /// Finds bash on the server's `PATH`, as a step may set a `PATH` without it.
     pub fn bash(&self) -> PathBuf {
         let runs = |file: &PathBuf| {
-            let is_closed = |user| file.ancestors().any(|folder| shuts_out(folder, user));
+            let is_closed = |user| file.ancestors().any(|folder| denies_entry(folder, user));
             file.is_absolute()
                 && file.metadata().is_ok_and(|meta| meta.is_file() && meta.mode() & 0o001 != 0)
                 && !self.user.as_ref().is_some_and(is_closed)

@@ -37,7 +37,7 @@ impl Folders {
             for own in [&root, &folders.runs] {
                 fs::set_permissions(own, Permissions::from_mode(0o711))?;
             }
-            if let Some(closed) = root.ancestors().find(|folder| shuts_out(folder, user)) {
+            if let Some(closed) = root.ancestors().find(|folder| denies_entry(folder, user)) {
                 let (closed, name) = (closed.display(), user.name.to_string_lossy());
                 let why = format!("`{name}`, who runs commands, cannot pass through {closed}");
                 return Err(at_root(io::Error::other(format!("{why}; try `chmod o+x {closed}`"))));
@@ -46,7 +46,7 @@ impl Folders {
         Ok(folders)
     }
 
-    /// The run's own folder, which is made now if it is missing.
+    /// Returns the run's own folder, and creates it if it is missing.
     pub fn of_run(&self, run: i64) -> io::Result<PathBuf> {
         let folder = self.runs.join(run.to_string());
         self.made().insert(run);
@@ -98,8 +98,9 @@ impl Folders {
     }
 }
 
-/// Whether the folder surely keeps the user out. One that is open to a group may not.
-pub fn shuts_out(folder: &Path, user: &User) -> bool {
+/// Whether the user certainly cannot enter the folder. Groups are not looked up, so a folder that
+/// is open to its group counts as open.
+pub fn denies_entry(folder: &Path, user: &User) -> bool {
     fs::metadata(folder).is_ok_and(|meta| meta.uid() != user.uid && meta.mode() & 0o011 == 0)
 }
 
@@ -130,8 +131,8 @@ impl StepFile {
         file.write_all(text.as_bytes())
     }
 
-    /// The file and its size, if the step has made it. The server may have more rights than the
-    /// step, so it follows no link and reads no other user's file.
+    /// Opens the file, if the step has made it, and returns its size too. The server may have more
+    /// rights than the step, so this follows no symbolic link and reads no other user's file.
     pub fn open(&mut self, ended: bool) -> io::Result<Option<(File, u64)>> {
         let opened =
             OpenOptions::new().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(&self.path);

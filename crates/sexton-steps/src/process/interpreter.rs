@@ -1,9 +1,10 @@
-//! What runs a script.
+//! Chooses the interpreter for a script.
 
 const BOURNE_SHELLS: [&str; 6] = ["ash", "bash", "dash", "ksh", "sh", "zsh"];
 
-/// The program and arguments of the script's `#!` line, else the step's `shell`. A shell's own
-/// `#!` changes nothing, and neither does any under a `shell` such as `python3`.
+/// Returns the program and arguments of the script's `#!` line, else the step's `shell`. The line
+/// is ignored if it names a Bourne shell, or if `shell` is another kind of program, such as
+/// `python3`.
 pub fn of<'s>(script: &'s str, shell: &'s [String]) -> Vec<&'s str> {
     let shell: Vec<&str> = shell.iter().map(String::as_str).collect();
     let line = script.trim_start().lines().next().and_then(|line| line.strip_prefix("#!"));
@@ -15,7 +16,7 @@ pub fn of<'s>(script: &'s str, shell: &'s [String]) -> Vec<&'s str> {
     if is_path && is_plain && !is_bourne(&named) { named } else { shell }
 }
 
-/// Whether it is Python, by itself or through `env`, `uv` and the like.
+/// Whether the interpreter is Python, directly or through `env`, `uv` and the like.
 pub fn is_python(interpreter: &[&str]) -> bool {
     programs(interpreter)
         .any(|name| name.starts_with("python") || name.starts_with("pypy") || name == "uv")

@@ -1,11 +1,12 @@
-//! `run` and `command` steps, as the server sees them.
+//! Executes `run` and `command` steps: prepares the command, hands it to the
+//! [supervisor](crate::supervisor), and turns its exit and output into an outcome.
 
 mod capture;
 mod environment;
 mod folders;
 mod interpreter;
-mod meter;
 mod running;
+mod usage;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -18,17 +19,17 @@ use sexton_net::{self as net, Mask};
 use sexton_workflow::{Output, Step, StepKind, Usage};
 use tokio_util::sync::CancellationToken;
 
-use crate::descriptors::{self, patiently};
+use crate::descriptors::{self, retry_open};
 use crate::executor::interruption;
 use crate::job::Failure;
 use crate::supervisor::client::Client;
-use crate::supervisor::protocol::{Ending, Launch, User};
+use crate::supervisor::protocol::{Launch, Termination, User};
 use crate::{Job, Link, Settings, Stream, offload, output};
 use capture::Capture;
 use environment::Environment;
 use folders::{Folders, StepFile};
-use meter::Meter;
 use running::Running;
+use usage::UsageReader;
 
 /// A longer script goes into a file, well before the system's limit on an argument.
 const LONGEST_INLINE: usize = 32 << 10;
@@ -41,7 +42,7 @@ pub struct Processes {
     user: Option<User>,
     /// The `HOME` that commands inherit.
     home: Option<PathBuf>,
-    /// And their `PYTHONPATH`, if `pass_env` names it.
+    /// The `PYTHONPATH` that commands inherit, if `pass_env` names it.
     python_path: Option<String>,
     bash: PathBuf,
     open_files: u64,
@@ -76,9 +77,9 @@ impl Processes {
         stop: &CancellationToken,
     ) -> Result<Outcome, Failure> {
         let mut output_file = self.folders.step_file("output");
-        let mut meter = Meter::new(self.folders.step_file("usage"));
+        let mut usage_reader = UsageReader::new(self.folders.step_file("usage"));
         let (argv, script_file) = self.argv(job, step)?;
-        let mut env = variables(job, step, &output_file, &meter.file)?;
+        let mut env = variables(job, step, &output_file, &usage_reader.file)?;
         let directory = self.directory(job, step, &env)?;
         if let StepKind::Run { script, shell, .. } = &step.kind
             && interpreter::is_python(&interpreter::of(script, shell))
@@ -98,7 +99,7 @@ impl Processes {
         let message = launch.encode().map_err(not_started)?;
         let start = async {
             if let Some((file, script)) = &script_file {
-                patiently(|| file.write(script)).await?;
+                retry_open(|| file.write(script)).await?;
             }
             Running::start(&self.supervisor, self.user.as_ref(), message).await
         };
@@ -106,14 +107,14 @@ impl Processes {
             return Ok(Outcome::Stopped);
         };
         let interruption = interruption(job.time_limit, stop);
-        let (ending, interrupted) = running
+        let (termination, interrupted) = running
             .map_err(not_started)?
-            .watch(&mut captures, &mut meter, link, interruption)
+            .watch(&mut captures, &mut usage_reader, link, interruption)
             .await;
-        *usage = Some(meter.read_last().await);
-        if let Some(problem) = meter.problem
+        *usage = Some(usage_reader.read_last().await);
+        if let Some(problem) = usage_reader.problem
             && interrupted.is_none()
-            && matches!(ending, Ending::Exited(0) | Ending::Stopped)
+            && matches!(termination, Termination::Exited(0) | Termination::Stopped)
         {
             return Err(Failure::new(
                 "bad_usage",
@@ -126,17 +127,17 @@ impl Processes {
             Some(line) => Failure::new(reason, format!("{how}: {}", net::shorten(&line, 500))),
             None => Failure::new(reason, how),
         };
-        match (ending, interrupted) {
-            (Ending::Exited(0), _) => {}
-            (Ending::Exited(code), _) => {
+        match (termination, interrupted) {
+            (Termination::Exited(0), _) => {}
+            (Termination::Exited(code), _) => {
                 return Err(failed("exit_code", format!("it exited with code {code}")));
             }
-            (Ending::Signaled(signal), _) => {
+            (Termination::Signaled(signal), _) => {
                 return Err(failed("signal", format!("it was killed by {signal}")));
             }
-            (Ending::NotStarted(why), _) => return Err(Failure::new("not_started", why)),
+            (Termination::NotStarted(why), _) => return Err(Failure::new("not_started", why)),
             (_, Some(interrupted)) => return interrupted,
-            (Ending::Abandoned | Ending::Stopped, None) => {
+            (Termination::Abandoned | Termination::Stopped, None) => {
                 let why = "it was killed, as the server's lease lapsed or its supervisor died";
                 link.log(Stream::System, format!("{why}\n"));
                 return Ok(Outcome::Stopped);
@@ -145,7 +146,7 @@ impl Processes {
         let unreadable = |error| {
             Failure::new("bad_output", format!("cannot read $SEXTON_OUTPUT as JSON: {error}"))
         };
-        let written = patiently(|| output_file.open(true)).await.map_err(unreadable)?;
+        let written = retry_open(|| output_file.open(true)).await.map_err(unreadable)?;
         let size = written.as_ref().map_or(0, |(_, size)| *size as usize);
         offload::if_large(size.max(stdout.size()), || {
             let written =
@@ -154,7 +155,8 @@ impl Processes {
         })
     }
 
-    /// Python imports from its script's folder, which here is not the one that the step works in.
+    /// Returns a `PYTHONPATH` that begins with the working directory. Python would otherwise import
+    /// from the folder of the temporary script.
     fn python_path(&self, directory: &Path, env: &[(String, String)]) -> String {
         let own = env.iter().rfind(|(name, _)| name == "PYTHONPATH").map(|(_, path)| path);
         let folder = directory.to_str().filter(|folder| !folder.contains(':')).unwrap_or(".");
@@ -164,7 +166,7 @@ impl Processes {
         }
     }
 
-    /// The program and its arguments, and the script if it must be written to a file.
+    /// Returns the program and its arguments, and the script if that must be written to a file.
     fn argv<'s>(
         &self,
         job: &Job,
@@ -183,12 +185,12 @@ impl Processes {
             None => {
                 argv.extend([self.bash.clone().into(), "-eo".into(), "pipefail".into()]);
                 if script.len() <= LONGEST_INLINE {
-                    // The last word is `$0`, with which bash signs its errors.
+                    // The last word is `$0`, which bash puts before its error messages.
                     argv.extend(["-c", "--", script, &step.id].map(Into::into));
                     return Ok((argv, None));
                 }
             }
-            // As in `sh -ec`, which wants the text and not a file.
+            // A flag such as that of `sh -ec` takes the script's text, and not a file.
             Some(flag)
                 if flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c') =>
             {
@@ -242,7 +244,7 @@ fn not_started(error: io::Error) -> Failure {
     Failure::new("not_started", format!("cannot prepare its process: {error}"))
 }
 
-/// The step's `env`, and then Sexton's own variables, which it cannot replace.
+/// Returns the step's `env` followed by Sexton's own variables, which the step cannot override.
 fn variables(
     job: &Job,
     step: &Step,
@@ -265,7 +267,7 @@ fn variables(
     given.chain(own.map(|(name, value)| Ok((name.into(), value)))).collect()
 }
 
-/// What the step wrote to `$SEXTON_OUTPUT`, if anything.
+/// Reads what the step wrote to `$SEXTON_OUTPUT`. Returns `None` if the file is blank.
 fn read_output((file, size): (File, u64), mask: &Mask) -> io::Result<Option<Output>> {
     let mut bytes = Vec::new();
     file.take(Output::MAX_BYTES as u64).read_to_end(&mut bytes)?;

@@ -13,15 +13,16 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::capture::Capture;
-use super::meter::Meter;
+use super::usage::UsageReader;
 use crate::Link;
-use crate::descriptors::patiently;
+use crate::descriptors::retry_open;
 use crate::supervisor::client::Client;
-use crate::supervisor::protocol::{Ending, Pipes, User};
+use crate::supervisor::protocol::{Pipes, Termination, User};
 
 /// How often logs and usage are passed on.
 const TICK: Duration = Duration::from_millis(100);
-/// More than a pipe holds, so only a writer that is beyond reach meets this.
+/// The most that is read from a pipe after the step has ended. It is more than a pipe holds, so
+/// only a writer that escaped the keeper can reach it.
 const MOST_LEFT_IN_PIPE: u64 = 2 << 20;
 
 /// The server's ends of a step's pipes. When they are dropped, the keeper kills the step.
@@ -32,16 +33,17 @@ pub struct Running {
 }
 
 impl Running {
-    /// `launch` is an encoded [`Launch`](crate::supervisor::protocol::Launch).
+    /// Starts a step. `launch` is an encoded [`Launch`](crate::supervisor::protocol::Launch).
     pub async fn start(
         supervisor: &Client,
         user: Option<&User>,
         launch: Vec<u8>,
     ) -> io::Result<Self> {
-        let place = supervisor.place().await;
-        let (mut running, theirs) = patiently(|| Self::connect(user)).await?;
-        supervisor.start(theirs, place);
-        // If the other end has closed, it has left an answer that says why.
+        let permit = supervisor.start_permit().await;
+        let (mut running, theirs) = retry_open(|| Self::connect(user)).await?;
+        supervisor.start(theirs, permit);
+        // If the write fails, the other end has left an answer with the reason, which `watch`
+        // reads.
         let _ = running.control.write_all(&launch).await;
         Ok(running)
     }
@@ -57,26 +59,27 @@ impl Running {
         ))
     }
 
-    /// Waits until every process of the step is gone. If `interruption` comes first, the step is
-    /// stopped and its value is returned too. Usage that cannot be counted also stops it.
+    /// Waits until every process of the step is gone. If `interruption` completes first, the step
+    /// is stopped, and that future's value is returned too. An invalid usage record also stops the
+    /// step.
     pub async fn watch<T>(
         self,
         captures: &mut [Capture<'_>; 2],
-        meter: &mut Meter,
+        usage_reader: &mut UsageReader,
         link: &impl Link,
         interruption: impl Future<Output = T>,
-    ) -> (Ending, Option<T>) {
+    ) -> (Termination, Option<T>) {
         let Self { mut control, mut stdout, mut stderr } = self;
         let (mut interruption, mut interrupted) = (pin!(interruption), None);
         let mut ticks = interval_at(Instant::now() + TICK, TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut said, mut open) = (Vec::with_capacity(64), [true; 2]);
-        while !said.ends_with(b"\n") {
+        let (mut answer, mut open) = (Vec::with_capacity(64), [true; 2]);
+        while !answer.ends_with(b"\n") {
             let [out, err] = captures;
             tokio::select! {
                 read = stdout.read_buf(out.buffer()), if open[0] => open[0] = matches!(read, Ok(1..)),
                 read = stderr.read_buf(err.buffer()), if open[1] => open[1] = matches!(read, Ok(1..)),
-                read = control.read_buf(&mut said) => {
+                read = control.read_buf(&mut answer) => {
                     if !matches!(read, Ok(1..)) {
                         break;
                     }
@@ -88,18 +91,19 @@ impl Running {
                 _ = ticks.tick() => {
                     out.flush(link);
                     err.flush(link);
-                    let used = meter.read();
+                    let used = usage_reader.read();
                     if used != Usage::default() {
                         link.usage(used);
                     }
-                    // Nothing waits for room, as the keeper may have stopped reading.
-                    if meter.problem.is_some() {
+                    // Ask for a stop without blocking, as the keeper may have stopped reading.
+                    if usage_reader.problem.is_some() {
                         let _ = control.try_write(b"!");
                     }
                 }
             }
         }
-        // Only what is there already: a pipe that was handed to another program may never close.
+        // Read only what is in the pipes now: a pipe that was handed to another program may never
+        // close.
         for ((pipe, open), capture) in [stdout, stderr].into_iter().zip(open).zip(captures) {
             if open && let Ok(pipe) = pipe.into_nonblocking_fd() {
                 let _ = io::PipeReader::from(pipe)
@@ -108,7 +112,7 @@ impl Running {
             }
             capture.finish(link);
         }
-        (serde_json::from_slice(&said).unwrap_or(Ending::Abandoned), interrupted)
+        (serde_json::from_slice(&answer).unwrap_or(Termination::Abandoned), interrupted)
     }
 }
 

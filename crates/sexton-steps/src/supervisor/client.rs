@@ -1,4 +1,4 @@
-//! The server's end: a thread that starts the supervisor when needed and hands it orders.
+//! The server's side: a thread that starts the supervisor when needed, and sends it orders.
 
 use std::ffi::OsString;
 use std::io;
@@ -12,7 +12,7 @@ use std::time::Duration;
 use nix::errno::Errno;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::protocol::{Ending, Lease, Order, Pipes};
+use super::protocol::{Lease, Order, Pipes, Termination};
 use crate::descriptors;
 
 enum Request {
@@ -20,10 +20,10 @@ enum Request {
     Start(Pipes, OwnedSemaphorePermit),
 }
 
-/// Dropping it ends the supervisor, and so every step.
+/// The server's handle on the supervisor. Dropping it ends the supervisor, and so every step.
 pub struct Client {
     requests: mpsc::Sender<Request>,
-    places: Arc<Semaphore>,
+    start_permits: Arc<Semaphore>,
 }
 
 impl Client {
@@ -32,12 +32,12 @@ impl Client {
         let (sender, requests) = mpsc::channel();
         let mut connection = Connection { command, env, lease: Lease::NONE, running: None };
         std::thread::Builder::new().name("supervisor".into()).spawn(move || {
-            requests.iter().for_each(|request| connection.carry_out(request));
+            requests.iter().for_each(|request| connection.handle(request));
             connection.close();
         })?;
         Ok(Self {
             requests: sender,
-            places: Arc::new(Semaphore::new(descriptors::most_starting())),
+            start_permits: Arc::new(Semaphore::new(descriptors::most_starting())),
         })
     }
 
@@ -45,14 +45,15 @@ impl Client {
         let _ = self.requests.send(Request::Renew(Lease::lasting(duration)));
     }
 
-    /// Waits for a place in the queue of orders, each of which holds descriptors until it is sent.
-    pub async fn place(&self) -> OwnedSemaphorePermit {
-        self.places.clone().acquire_owned().await.expect("it is never closed")
+    /// Waits for room in the queue of orders. The queue is bounded, as each order holds descriptors
+    /// until it is sent.
+    pub async fn start_permit(&self) -> OwnedSemaphorePermit {
+        self.start_permits.clone().acquire_owned().await.expect("it is never closed")
     }
 
-    /// Any failure comes as an answer.
-    pub fn start(&self, pipes: Pipes, place: OwnedSemaphorePermit) {
-        let _ = self.requests.send(Request::Start(pipes, place));
+    /// Queues a step to be started. A failure arrives as a [`Termination`] on its control socket.
+    pub fn start(&self, pipes: Pipes, permit: OwnedSemaphorePermit) {
+        let _ = self.requests.send(Request::Start(pipes, permit));
     }
 }
 
@@ -64,23 +65,23 @@ struct Connection {
 }
 
 impl Connection {
-    fn carry_out(&mut self, request: Request) {
+    fn handle(&mut self, request: Request) {
         match request {
             Request::Renew(lease) => {
                 self.lease = lease;
                 // With no supervisor there is no step to keep alive.
                 let _ = self.send(None);
             }
-            Request::Start(pipes, _place) => {
+            Request::Start(pipes, _permit) => {
                 let sent = match self.send(Some(&pipes)) {
                     Err(Errno::EPIPE | Errno::ECONNRESET | Errno::ENOTCONN) => {
-                        self.restart_patiently().and_then(|()| Ok(self.send(Some(&pipes))?))
+                        self.restart_with_retries().and_then(|()| Ok(self.send(Some(&pipes))?))
                     }
                     sent => sent.map_err(io::Error::from),
                 };
                 if let Err(error) = sent {
                     let why = format!("cannot reach the process supervisor: {error}");
-                    Ending::NotStarted(why).send(&pipes.control);
+                    Termination::NotStarted(why).send(&pipes.control);
                 }
             }
         }
@@ -91,7 +92,7 @@ impl Connection {
         Order::send(orders, self.lease, step)
     }
 
-    fn restart_patiently(&mut self) -> io::Result<()> {
+    fn restart_with_retries(&mut self) -> io::Result<()> {
         loop {
             match self.restart() {
                 Err(error) if descriptors::ran_out(&error) => {

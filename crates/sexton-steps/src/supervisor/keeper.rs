@@ -1,4 +1,9 @@
-//! The parent of a step's process. It answers the server only when the whole tree is gone.
+//! A keeper: the parent process of one step at a time.
+//!
+//! - It reports to the server only when all of the step's processes are gone, or have survived KILL
+//!   for [`KILL_TIMEOUT`]. In that case it exits with a failure, and the supervisor tries too.
+//! - A stop sends TERM, and KILL after the grace period.
+//! - If the control socket or the lifeline closes, it sends KILL at once.
 
 use std::io::{self, ErrorKind, PipeWriter, Read, Stdin, Write};
 use std::os::fd::AsFd;
@@ -15,17 +20,18 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, chdir, dup2_stdin, setgid, setuid};
 
-use super::protocol::{Ending, Launch, Order, Pipes, User};
+use super::protocol::{Launch, Order, Pipes, Termination, User};
 use super::{ended_child, tree, wait};
 
-/// What a finished step left running gets this long to end by itself, as `> >(tee log)` does.
+/// How long a finished step's leftover processes get to end by themselves, as `> >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(250);
-/// And then at most this long between TERM and KILL.
+/// The longest that those processes then get between TERM and KILL.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
-/// A process that is stuck in the kernel, or that became another user, can survive a KILL.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
-/// How often to look again while a tree is ending: a grandchild's end sends no signal here.
-const GLANCE: Duration = Duration::from_millis(50);
+/// How long to keep sending KILL. A process that is stuck in the kernel, or that became another
+/// user, can survive it.
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often to check processes that are ending. A grandchild's end sends the keeper no signal.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn main(lifeline: UnixStream, announce: &PipeWriter) -> ! {
     let clean = serve(lifeline, announce).unwrap_or(false);
@@ -33,23 +39,25 @@ pub fn main(lifeline: UnixStream, announce: &PipeWriter) -> ! {
     unsafe { libc::_exit(i32::from(!clean)) }
 }
 
-/// Keeps step after step until it is dismissed. False if one left a process that would not die.
+/// Runs one step after another until the lifeline closes. Returns false if a step left a process
+/// that could not be killed.
 fn serve(lifeline: UnixStream, mut announce: &PipeWriter) -> io::Result<bool> {
-    // In place of the server's orders, which must fail once the supervisor is dead.
+    // This closes the inherited socket to the server, whose orders must fail once the supervisor is
+    // dead.
     dup2_stdin(lifeline)?;
     let lifeline = io::stdin();
     tree::adopt_orphans(c"sexton-keeper")?;
     while let Some(Order { step: Some(pipes), .. }) = Order::receive(&lifeline)? {
-        let (ending, clean) = match start(&pipes, &lifeline) {
-            Ok(Some(mut keeper)) => {
+        let (termination, clean) = match start(&pipes, &lifeline) {
+            Ok(Some(mut processes)) => {
                 let clean =
-                    keeper.watch(&pipes.control, &lifeline).unwrap_or(false) || keeper.kill();
-                (keeper.ending.unwrap_or(Ending::Abandoned), clean)
+                    processes.watch(&pipes.control, &lifeline).unwrap_or(false) || processes.kill();
+                (processes.termination.unwrap_or(Termination::Abandoned), clean)
             }
-            Ok(None) => (Ending::Abandoned, true),
-            Err(error) => (Ending::NotStarted(error.to_string()), true),
+            Ok(None) => (Termination::Abandoned, true),
+            Err(error) => (Termination::NotStarted(error.to_string()), true),
         };
-        ending.send(&pipes.control);
+        termination.send(&pipes.control);
         if !clean {
             return Ok(false);
         }
@@ -59,7 +67,7 @@ fn serve(lifeline: UnixStream, mut announce: &PipeWriter) -> io::Result<bool> {
     Ok(true)
 }
 
-fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<Keeper>> {
+fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<ProcessTree>> {
     for passed in pipes.descriptors() {
         fcntl(passed, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     }
@@ -99,7 +107,11 @@ fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<Keeper>> {
         };
         io::Error::other(format!("cannot start `{}`: {why}", program.display()))
     })?;
-    Ok(Some(Keeper { step: Pid::from_raw(child.id() as i32), grace: launch.grace, ending: None }))
+    Ok(Some(ProcessTree {
+        step: Pid::from_raw(child.id() as i32),
+        grace: launch.grace,
+        termination: None,
+    }))
 }
 
 fn become_user(user: &User, directory: &Path) -> io::Result<()> {
@@ -107,26 +119,28 @@ fn become_user(user: &User, directory: &Path) -> io::Result<()> {
     Errno::result(unsafe { libc::initgroups(user.name.as_ptr(), user.gid as _) })?;
     setgid(user.gid.into())?;
     setuid(user.uid.into())?;
-    // Again, so that the user needs the right to get there.
+    // Enter the directory again, to check that this user is allowed to.
     Ok(chdir(directory)?)
 }
 
-struct Keeper {
+/// A step's process and all its descendants.
+struct ProcessTree {
     /// The step's own process, which leads its process group.
     step: Pid,
     grace: Duration,
-    /// Whatever came first.
-    ending: Option<Ending>,
+    /// The first cause of the step's end. Later causes are ignored.
+    termination: Option<Termination>,
 }
 
-impl Keeper {
-    /// Waits for the tree to end, with a TERM when that is due. False if it must be killed.
+impl ProcessTree {
+    /// Waits for the processes to end, and sends TERM when that is due. Returns false if they must
+    /// be killed.
     fn watch(&mut self, mut control: &UnixStream, lifeline: &Stdin) -> io::Result<bool> {
         let (mut term_at, mut kill_at) = (None, None);
         while self.reap() {
             let now = Instant::now();
-            if self.ending.is_some() {
-                let stopped = matches!(self.ending, Some(Ending::Stopped));
+            if self.termination.is_some() {
+                let stopped = matches!(self.termination, Some(Termination::Stopped));
                 let (linger, grace) = match stopped {
                     true => (Duration::ZERO, self.grace),
                     false => (LINGER, self.grace.min(LEFTOVER_GRACE)),
@@ -137,33 +151,34 @@ impl Keeper {
                     kill_at = Some(now + grace);
                 }
             }
-            let patience = self.ending.is_some().then_some(GLANCE);
-            let [told, abandoned] = wait([control.as_fd(), lifeline.as_fd()], patience)?;
-            if abandoned || (told && control.read(&mut [0])? == 0) {
+            let timeout = self.termination.is_some().then_some(POLL_INTERVAL);
+            let [control_ready, abandoned] = wait([control.as_fd(), lifeline.as_fd()], timeout)?;
+            if abandoned || (control_ready && control.read(&mut [0])? == 0) {
                 self.reap();
-                self.ending.get_or_insert(Ending::Abandoned);
+                self.termination.get_or_insert(Termination::Abandoned);
                 return Ok(false);
             }
             if kill_at.is_some_and(|at| now >= at) {
                 return Ok(false);
             }
-            if told {
+            if control_ready {
                 self.reap();
-                self.ending.get_or_insert(Ending::Stopped);
+                self.termination.get_or_insert(Termination::Stopped);
             }
         }
         Ok(true)
     }
 
-    /// Kills until nothing is left, as a process may fork between a look and the signal.
+    /// Sends KILL until no process is left, as one may fork between being listed and being killed.
+    /// Returns false if it gave up.
     fn kill(&mut self) -> bool {
-        let give_up_at = Instant::now() + KILL_PATIENCE;
+        let give_up_at = Instant::now() + KILL_TIMEOUT;
         while self.reap() {
             if Instant::now() >= give_up_at {
                 return false;
             }
             tree::signal(self.step, Signal::SIGKILL);
-            let _ = wait([], Some(GLANCE));
+            let _ = wait([], Some(POLL_INTERVAL));
         }
         true
     }
@@ -173,7 +188,7 @@ impl Keeper {
         loop {
             match ended_child() {
                 Ok(Some((pid, status))) if pid == self.step => {
-                    self.ending.get_or_insert_with(|| ending(status));
+                    self.termination.get_or_insert_with(|| termination(status));
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => return tree::any_left(self.step, true),
@@ -183,8 +198,10 @@ impl Keeper {
     }
 }
 
-fn ending(status: ExitStatus) -> Ending {
-    let Some(number) = status.signal() else { return Ending::Exited(status.code().unwrap_or(1)) };
+fn termination(status: ExitStatus) -> Termination {
+    let Some(number) = status.signal() else {
+        return Termination::Exited(status.code().unwrap_or(1));
+    };
     let name = Signal::try_from(number).map(|signal| signal.to_string());
-    Ending::Signaled(name.unwrap_or_else(|_| format!("signal {number}")))
+    Termination::Signaled(name.unwrap_or_else(|_| format!("signal {number}")))
 }

@@ -5,19 +5,24 @@
 //!    └────────────── pipes, for each step ────────┘
 //! ```
 //!
-//! The supervisor is one small process in a session of its own, so a signal to the server's process
-//! group misses it. Each running step has a keeper to itself. On Linux a keeper adopts every orphan
-//! below it, so `setsid` and double forks hide nothing; elsewhere it knows only the step's process
-//! group.
+//! The *supervisor* is one small process in a session of its own, so a signal to the server's
+//! process group misses it. A *keeper* (`sexton-keeper` in process lists) is the parent of one
+//! running step. On Linux it adopts every orphan below it, so `setsid` and double forks hide
+//! nothing; elsewhere it knows only the step's process group. Its *lifeline* is a socket whose
+//! other end only the supervisor holds.
 //!
-//! A keeper kills its tree at once when the step's control socket closes (the server died) or its
-//! lifeline does (the supervisor died, or dropped it because the lease lapsed). The supervisor in
-//! turn kills what a killed keeper leaves behind.
+//! The supervisor and the keepers each have a single thread, which makes forking safe.
+//!
+//! - If the server dies, each step's control socket closes, and its keeper kills it at once.
+//! - If the server hangs and its lease lapses, the supervisor closes the lifelines, with the same
+//!   effect. It starts no step until the lease is renewed.
+//! - If the supervisor dies, the lifelines close too. The server starts another for the next step.
+//! - If a keeper is killed, the supervisor adopts its processes and kills them (on Linux).
 #![allow(unsafe_code, reason = "forking, signal handlers and passed descriptors have no safe form")]
 
 pub(crate) mod client;
 mod keeper;
-mod keepers;
+mod pool;
 pub(crate) mod protocol;
 mod tree;
 
@@ -35,13 +40,13 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Pid, setsid};
 
-use keepers::Keepers;
-use protocol::{Ending, Lease, Order};
+use pool::KeeperPool;
+use protocol::{Lease, Order, Termination};
 
-/// How often idle keepers are dismissed.
-const TIDY: Duration = Duration::from_secs(2);
+/// How often idle keepers are told to exit.
+const IDLE_SWEEP: Duration = Duration::from_secs(2);
 
-/// The command that starts this very program with `subcommand`, for [`crate::Settings`].
+/// Returns the command that starts this same program with `subcommand`, for [`crate::Settings`].
 pub fn command(subcommand: &str) -> io::Result<Vec<OsString>> {
     // This link still works after an upgrade has replaced the file.
     let program =
@@ -49,7 +54,8 @@ pub fn command(subcommand: &str) -> io::Result<Vec<OsString>> {
     Ok(vec![program.into(), subcommand.into()])
 }
 
-/// Serves the server at the other end of standard input, and exits when that closes.
+/// Runs the supervisor. It reads the server's orders from standard input, and exits when that
+/// closes.
 ///
 /// It forks, so call it before the program has started any thread or async runtime.
 pub fn main() -> ! {
@@ -68,12 +74,12 @@ fn serve() -> io::Result<()> {
     catch_signals()?;
     tree::adopt_orphans(c"sexton-super")?;
     let stdin = io::stdin();
-    let mut keepers = Keepers::new()?;
-    let (mut lease, mut tidy) = (Lease::NONE, Lease::lasting(TIDY));
+    let mut keepers = KeeperPool::new()?;
+    let (mut lease, mut sweep) = (Lease::NONE, Lease::lasting(IDLE_SWEEP));
     loop {
-        let leased = lease.left().filter(|_| keepers.any_engaged());
-        let patience = leased.into_iter().chain(tidy.left().filter(|_| keepers.any_idle())).min();
-        let [has_order, ready] = wait([stdin.as_fd(), keepers.ready.as_fd()], patience)?;
+        let leased = lease.left().filter(|_| keepers.any_live());
+        let timeout = leased.into_iter().chain(sweep.left().filter(|_| keepers.any_idle())).min();
+        let [has_order, ready] = wait([stdin.as_fd(), keepers.ready.as_fd()], timeout)?;
         if ready {
             keepers.note_ready()?;
         }
@@ -85,15 +91,15 @@ fn serve() -> io::Result<()> {
         }
         if lease.lapsed() {
             keepers.dismiss_all();
-            step.inspect(|pipes| Ending::Abandoned.send(&pipes.control));
+            step.inspect(|pipes| Termination::Abandoned.send(&pipes.control));
         } else if let Some(pipes) = step
             && let Err((pipes, error)) = keepers.assign(pipes)
         {
-            Ending::NotStarted(format!("cannot fork: {error}")).send(&pipes.control);
+            Termination::NotStarted(format!("cannot fork: {error}")).send(&pipes.control);
         }
-        if tidy.lapsed() {
+        if sweep.lapsed() {
             keepers.dismiss_idle();
-            tidy = Lease::lasting(TIDY);
+            sweep = Lease::lasting(IDLE_SWEEP);
         }
     }
     keepers.dismiss_all();
@@ -104,7 +110,7 @@ fn serve() -> io::Result<()> {
     Ok(())
 }
 
-/// Whatever started the server may have left it descriptors, such as a lock, that no step may hold.
+/// Closes descriptors that the server inherited, such as a lock, so that no step holds them.
 fn close_inherited() {
     let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     let open: Vec<RawFd> =
@@ -114,8 +120,8 @@ fn close_inherited() {
     }
 }
 
-/// Survives polite signals, and lets a child's end interrupt [`wait`] and nothing else. Caught
-/// signals, unlike ignored ones, are back at their defaults in a step.
+/// Makes HUP, INT, QUIT and TERM harmless, and blocks CHLD except during [`wait`]. The signals are
+/// caught and not ignored, because a step would inherit an ignored signal.
 fn catch_signals() -> io::Result<()> {
     extern "C" fn nothing(_: c_int) {}
     let action = SigAction::new(SigHandler::Handler(nothing), SaFlags::SA_RESTART, SigSet::empty());
@@ -128,12 +134,13 @@ fn catch_signals() -> io::Result<()> {
     Ok(SigSet::from(Signal::SIGCHLD).thread_set_mask()?)
 }
 
-/// Sleeps until a descriptor can be read, a child ends or `patience` is up.
-fn wait<const N: usize>(fds: [BorrowedFd; N], patience: Option<Duration>) -> io::Result<[bool; N]> {
+/// Sleeps until a descriptor can be read, a child ends or `timeout` passes. Returns which
+/// descriptors can be read.
+fn wait<const N: usize>(fds: [BorrowedFd; N], timeout: Option<Duration>) -> io::Result<[bool; N]> {
     let mut set = FdSet::new();
     fds.iter().for_each(|fd| set.insert(*fd));
-    let patience = patience.map(TimeSpec::from);
-    match pselect(None, &mut set, None, None, patience.as_ref(), &SigSet::empty()) {
+    let timeout = timeout.map(TimeSpec::from);
+    match pselect(None, &mut set, None, None, timeout.as_ref(), &SigSet::empty()) {
         Ok(_) => Ok(fds.map(|fd| set.contains(fd))),
         Err(Errno::EINTR) => Ok([false; N]),
         Err(errno) => Err(errno.into()),

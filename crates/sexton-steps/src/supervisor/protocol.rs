@@ -1,8 +1,8 @@
-//! What the server, the supervisor and a keeper say to each other.
+//! The messages between the server, the supervisor and a keeper.
 //!
-//! An [`Order`] renews the [`Lease`], and starts a step if it carries its [`Pipes`]. On `control`
-//! the server sends a [`Launch`], then perhaps one byte that asks for a stop, and the keeper answers
-//! with an [`Ending`] once the whole tree is gone.
+//! An [`Order`] renews the [`Lease`], and also starts a step if it carries [`Pipes`]. On that
+//! step's `control` socket the server sends a [`Launch`], and later one byte if the step must stop.
+//! The keeper answers with a [`Termination`] once all of the step's processes are gone.
 
 use std::ffi::{CString, OsString};
 use std::io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write};
@@ -16,8 +16,8 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, s
 use nix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
-/// When steps must have ended, in milliseconds on the machine's monotonic clock. It is an instant
-/// and not a length, so that an order which is delivered late extends nothing.
+/// The deadline at which all steps are killed, in milliseconds on the machine's monotonic clock. It
+/// is not a duration, so an order that arrives late cannot extend the lease.
 #[derive(Clone, Copy)]
 pub struct Lease(u64);
 
@@ -62,7 +62,7 @@ impl Order {
         }
     }
 
-    /// `None` once the other end has closed.
+    /// Reads the next order. Returns `None` once the other end has closed.
     pub fn receive(socket: &impl AsRawFd) -> io::Result<Option<Self>> {
         let mut bytes = [0; 8];
         let mut buffers = [IoSliceMut::new(&mut bytes)];
@@ -103,13 +103,13 @@ impl Pipes {
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<OsString>,
-    /// On top of the supervisor's own, clean environment.
+    /// Variables to add to the supervisor's own, clean environment.
     pub env: Vec<(String, String)>,
     pub directory: PathBuf,
     pub user: Option<User>,
     /// The soft limit on open files that the server was started with.
     pub open_files: u64,
-    /// Between TERM and KILL.
+    /// The time between TERM and KILL.
     pub grace: Duration,
 }
 
@@ -135,19 +135,20 @@ impl Launch {
     }
 }
 
+/// How a step's process ended.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Ending {
+pub enum Termination {
     Exited(i32),
     Signaled(String),
     NotStarted(String),
-    /// The server asked for it before the step's own process had ended.
+    /// The server asked for a stop before the step's own process had ended.
     Stopped,
     /// The lease lapsed, or the supervisor died.
     Abandoned,
 }
 
-impl Ending {
-    /// A server that no longer listens needs no answer.
+impl Termination {
+    /// Reports to the server. A failed write is ignored, as the server is then no longer listening.
     pub fn send(&self, mut control: &UnixStream) {
         if let Ok(mut line) = serde_json::to_vec(self) {
             line.push(b'\n');

@@ -1,9 +1,9 @@
 //! Finds and signals the processes below this one.
 
 #[cfg(target_os = "linux")]
-pub use linux::*;
+pub use linux::{adopt_orphans, any_left, kill_orphans, signal};
 #[cfg(not(target_os = "linux"))]
-pub use process_groups::*;
+pub use process_groups::{adopt_orphans, any_left, kill_orphans, signal};
 
 #[cfg(target_os = "linux")]
 mod linux {
@@ -21,18 +21,21 @@ mod linux {
         group: Pid,
     }
 
-    /// Becomes the parent of every orphan below, under `name` in process lists.
+    /// Makes this process the parent of every orphan below it, and shows it as `name` in process
+    /// lists.
     pub fn adopt_orphans(name: &CStr) -> nix::Result<()> {
         prctl::set_name(name)?;
         prctl::set_child_subreaper(true)
     }
 
-    /// Whether any of the step's processes is left. With every orphan adopted, children tell.
+    /// Whether any of the step's processes is left. Orphans are adopted, so having no child means
+    /// none is.
     pub fn any_left(_group: Pid, has_children: bool) -> bool {
         has_children
     }
 
-    /// Signals each descendant once. The step's group gets it as a whole, which no fork outruns.
+    /// Signals each descendant once. The step's process group is signalled as a whole, so that a
+    /// process which forks meanwhile is not missed.
     pub fn signal(group: Pid, signal: Signal) {
         let (members, strays): (Vec<_>, Vec<_>) =
             descendants(&HashSet::new()).into_iter().partition(|process| process.group == group);

@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
-use sexton_targets::{Courier, Delivery, Message, Receipts};
+use sexton_targets::{Delivery, Message, Receipts, TargetClient};
 
 use crate::{assert_undelivered, deliver, message, target};
 
@@ -124,7 +124,7 @@ async fn a_later_try_leaves_out_the_addresses_that_have_the_message() {
     let send = async |other: &str| {
         let mut settings = server.target.clone();
         settings["to"] = json!(["ops@example.com", format!("{other}@example.com")]);
-        Courier::default().deliver_with(&target(settings), &message(), &reached).await
+        TargetClient::default().deliver_with(&target(settings), &message(), &reached).await
     };
     assert_undelivered(&send("full").await, true, "Mailbox full");
     assert_undelivered(&send("gone").await, false, "No such user");

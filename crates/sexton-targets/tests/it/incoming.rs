@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use sexton_targets::{Refusal, verify};
+use sexton_targets::{VerifyError, verify};
 use sexton_workflow::Verify;
 
 fn check(
@@ -8,7 +8,7 @@ fn check(
     headers: &[(&str, &str)],
     body: &str,
     now: i64,
-) -> Result<Option<String>, Refusal> {
+) -> Result<Option<String>, VerifyError> {
     let headers =
         headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
     verify(
@@ -35,15 +35,15 @@ fn a_standard_delivery_needs_its_own_signature_and_a_fresh_time() {
         ("one of several", secret, id, &rotated, body, 0, &accepted),
         ("oldest", secret, id, good, body, 300, &accepted),
         ("newest", secret, id, good, body, -300, &accepted),
-        ("too old", secret, id, good, body, 301, &Err(Refusal::Stale)),
-        ("too new", secret, id, good, body, -301, &Err(Refusal::Stale)),
-        ("wrong", secret, id, &wrong, body, 0, &Err(Refusal::Forged)),
-        ("unknown version", secret, id, &version, body, 0, &Err(Refusal::Forged)),
-        ("empty", secret, id, "", body, 0, &Err(Refusal::Forged)),
-        ("another body", secret, id, good, "{}", 0, &Err(Refusal::Forged)),
-        ("another id", secret, "msg_2", good, body, 0, &Err(Refusal::Forged)),
-        ("dotted id", secret, "a.b", good, body, 0, &Err(Refusal::Malformed("webhook-id"))),
-        ("no key", "whsec_", id, good, body, 0, &Err(Refusal::UnusableSecret)),
+        ("too old", secret, id, good, body, 301, &Err(VerifyError::Stale)),
+        ("too new", secret, id, good, body, -301, &Err(VerifyError::Stale)),
+        ("wrong", secret, id, &wrong, body, 0, &Err(VerifyError::Forged)),
+        ("unknown version", secret, id, &version, body, 0, &Err(VerifyError::Forged)),
+        ("empty", secret, id, "", body, 0, &Err(VerifyError::Forged)),
+        ("another body", secret, id, good, "{}", 0, &Err(VerifyError::Forged)),
+        ("another id", secret, "msg_2", good, body, 0, &Err(VerifyError::Forged)),
+        ("dotted id", secret, "a.b", good, body, 0, &Err(VerifyError::Malformed("webhook-id"))),
+        ("no key", "whsec_", id, good, body, 0, &Err(VerifyError::UnusableSecret)),
     ] {
         let headers = [
             ("webhook-id", id),
@@ -56,7 +56,10 @@ fn a_standard_delivery_needs_its_own_signature_and_a_fresh_time() {
             "{case}"
         );
     }
-    assert_eq!(check(Verify::Standard, secret, &[], body, 0), Err(Refusal::Missing("webhook-id")));
+    assert_eq!(
+        check(Verify::Standard, secret, &[], body, 0),
+        Err(VerifyError::Missing("webhook-id"))
+    );
 }
 
 /// The example in GitHub's documentation.
@@ -70,9 +73,9 @@ fn a_github_replay_has_the_same_key_whatever_its_delivery_id() {
     let first = github("1", signature, "Hello, World!").unwrap();
     assert!(first.is_some());
     assert_eq!(github("2", signature, "Hello, World!"), Ok(first));
-    assert_eq!(github("1", signature, "Hello, World?"), Err(Refusal::Forged));
-    assert_eq!(github("1", "sha256=", "Hello, World!"), Err(Refusal::Forged));
-    assert_eq!(github("1", "sha1=75", ""), Err(Refusal::Malformed("x-hub-signature-256")));
+    assert_eq!(github("1", signature, "Hello, World?"), Err(VerifyError::Forged));
+    assert_eq!(github("1", "sha256=", "Hello, World!"), Err(VerifyError::Forged));
+    assert_eq!(github("1", "sha1=75", ""), Err(VerifyError::Malformed("x-hub-signature-256")));
 }
 
 #[test]
@@ -81,10 +84,10 @@ fn a_bearer_token_must_be_the_whole_secret() {
     let right = ("authorization", "bearer token");
     assert_eq!(bearer("token\n", &[right]), Ok(None));
     assert_eq!(bearer("token", &[right, ("idempotency-key", "\"k\"")]), Ok(Some("k".into())));
-    assert_eq!(bearer("tokens", &[right]), Err(Refusal::Forged));
-    assert_eq!(bearer("toke", &[right]), Err(Refusal::Forged));
-    assert_eq!(bearer("token", &[]), Err(Refusal::Missing("authorization")));
-    assert_eq!(bearer("", &[("authorization", "Bearer ")]), Err(Refusal::UnusableSecret));
+    assert_eq!(bearer("tokens", &[right]), Err(VerifyError::Forged));
+    assert_eq!(bearer("toke", &[right]), Err(VerifyError::Forged));
+    assert_eq!(bearer("token", &[]), Err(VerifyError::Missing("authorization")));
+    assert_eq!(bearer("", &[("authorization", "Bearer ")]), Err(VerifyError::UnusableSecret));
 }
 
 #[test]

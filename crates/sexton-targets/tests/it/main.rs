@@ -4,7 +4,7 @@ mod services;
 mod settings;
 
 use serde_json::Value;
-use sexton_targets::{Courier, Delivery, Message, Target};
+use sexton_targets::{Delivery, Message, Target, TargetClient};
 
 fn target(settings: Value) -> Target {
     serde_json::from_value(settings).unwrap()
@@ -26,7 +26,7 @@ fn message() -> Message {
 }
 
 async fn deliver(settings: &Value, message: &Message) -> Delivery {
-    Courier::default().deliver(&target(settings.clone()), message).await
+    TargetClient::default().deliver(&target(settings.clone()), message).await
 }
 
 /// Asserts whether a failed try is to be repeated, and a part of its reason.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use sexton_server::api::access::AuditRecord;
 
-use super::inbox::Most;
+use super::inbox::LimitArgs;
 use crate::client::ServerArgs;
 use crate::local_time;
 use crate::output::Output;
@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = local_time::read_past)]
     until: Option<Timestamp>,
     #[command(flatten)]
-    most: Most,
+    limit: LimitArgs,
     #[command(flatten)]
     server: ServerArgs,
 }
@@ -42,7 +42,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     let call = client.get(&["audit"]).query("from", args.from).query("until", args.until);
     let call = call.query("actor", args.actor).query("action", args.action);
-    let entries: Vec<AuditRecord> = args.most.of(call.query("subject", args.subject))?;
+    let entries: Vec<AuditRecord> = args.limit.fetch(call.query("subject", args.subject))?;
     let row = |it: &AuditRecord| {
         [local_time::show(it.at), it.actor.clone(), it.action.clone(), it.subject.clone()]
     };

@@ -72,7 +72,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     output::note(&describe(&plan, &zone));
     args.confirm.ask("Start the backfill?")?;
     let earlier = if args.wait { runs_in(&client, &trigger, &plan)? } else { Vec::new() };
-    // The plan's own end, so that no slot is added while the user thinks.
+    // Use the plan's end, so that no slot is added while the user decides.
     let request = BackfillRequest { from, until: Some(plan.until) };
     let detail: TriggerDetail = client.post(path).json(&request).send()?;
     if !args.wait {
@@ -91,7 +91,8 @@ fn runs_in(client: &Client, trigger: &TriggerView, plan: &BackfillPlan) -> Resul
     call.query("trigger", &trigger.id).query("from", plan.from).query("until", plan.until).all()
 }
 
-/// The backfill's runs once all have ended. Ids up to `after` are those of earlier ones.
+/// Waits for the backfill's runs to end, and returns them. Runs with ids up to `after` existed
+/// before it.
 fn wait(
     client: &Client,
     trigger: &TriggerView,

@@ -24,7 +24,7 @@ pub struct BackupArgs {
     /// The file to write; it must not exist.
     file: PathBuf,
     #[command(flatten)]
-    place: Place,
+    location: DataArgs,
 }
 
 /// Put a backup in place of the SQLite database of a stopped server.
@@ -43,11 +43,11 @@ pub struct RestoreArgs {
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
-    place: Place,
+    location: DataArgs,
 }
 
 #[derive(clap::Args)]
-pub struct Place {
+pub struct DataArgs {
     /// The server's data folder [default: .sexton].
     #[arg(long, value_name = "DIR", env = "SEXTON_DATA")]
     data: Option<PathBuf>,
@@ -59,7 +59,7 @@ pub struct Place {
     database: Option<String>,
 }
 
-impl Place {
+impl DataArgs {
     pub fn load(self) -> Result<Config> {
         let file = load::config(self.config.as_deref())?;
         let (data, database) = (self.data.unwrap_or(file.data), self.database.or(file.database));
@@ -67,22 +67,25 @@ impl Place {
     }
 }
 
-pub fn key_of(config: &Config) -> String {
+pub fn key_location(config: &Config) -> String {
     format!("SEXTON_SECRET_KEY, or else {}", config.data.join("secret-key").display())
 }
 
 pub fn backup(args: BackupArgs, output: Output) -> Result<ExitCode> {
-    let config = args.place.load()?;
+    let config = args.location.load()?;
     sexton_server::back_up(&config, &args.file)?;
     let (file, bytes) = (args.file.display().to_string(), args.file.metadata()?.len());
     let sentence = format!("Wrote and checked {file} ({:.1} MB).", bytes as f64 / 1e6);
     output.done(&json!({ "file": file, "bytes": bytes }), sentence)?;
-    output::note(&format!("Its secrets need their key: {}. Keep that apart.", key_of(&config)));
+    output::note(&format!(
+        "Its secrets need their key: {}. Keep that apart.",
+        key_location(&config)
+    ));
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn restore(args: RestoreArgs, output: Output) -> Result<ExitCode> {
-    let config = args.place.load()?;
+    let config = args.location.load()?;
     std::fs::File::open(&args.file).map_err(|error| unreadable(&args.file, &error))?;
     let (file, data) = (args.file.display(), config.data.display());
     if config.database.is_none() && config.data.join(sexton_server::DATABASE).exists() {
@@ -93,7 +96,10 @@ pub fn restore(args: RestoreArgs, output: Output) -> Result<ExitCode> {
     let mut sentence = format!("Restored {file} into {data}.");
     sentence.extend(aside.as_ref().map(|aside| format!(" The earlier database is in {aside}.")));
     output.done(&json!({ "data": data.to_string(), "replaced": aside }), sentence)?;
-    output::note(&format!("The server needs the key that its secrets had: {}.", key_of(&config)));
+    output::note(&format!(
+        "The server needs the key that its secrets had: {}.",
+        key_location(&config)
+    ));
     output::note(match args.paused {
         true => "Every project is paused. Look at `sexton runs`, and then `sexton resume` them.",
         false => "Slots since the backup count as missed, so a run may be repeated; see --paused.",

@@ -33,12 +33,12 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             valid.push((source, document.workflow));
         }
     }
-    let members = valid.iter().map(|(source, workflow)| Member {
+    let workflows = valid.iter().map(|(source, workflow)| WorkflowFile {
         source,
         name: &workflow.name,
         follows: workflow.follows().map(|(_, upstream)| upstream).collect(),
     });
-    findings.check_together(&members.collect::<Vec<_>>());
+    findings.check_together(&workflows.collect::<Vec<_>>());
 
     let printed = output.result(&findings.report, || {
         format!("Checked {}: {}.", count(findings.files, "file"), findings.totals())
@@ -49,15 +49,15 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     printed.map(|()| ExitCode::SUCCESS)
 }
 
-/// The problems of some files, which are drawn as they are found.
+/// Collects the problems of several files, and prints each as it is found.
 pub struct Findings {
     pub report: Report,
     files: usize,
     output: Output,
 }
 
-/// A valid workflow, as far as the others care.
-pub struct Member<'a> {
+/// What the checks across files need to know of a valid workflow.
+pub struct WorkflowFile<'a> {
     pub source: &'a Source,
     pub name: &'a str,
     pub follows: Vec<&'a str>,
@@ -68,7 +68,7 @@ impl Findings {
         Self { report: Report::default(), files: 0, output }
     }
 
-    /// The texts of these files and of those in these folders.
+    /// Reads these files and the workflow files in these folders, each once.
     pub fn read(&mut self, paths: &[PathBuf]) -> Result<Vec<Source>> {
         let mut seen = HashSet::new();
         let mut files = workflow_files(paths)?;
@@ -77,7 +77,7 @@ impl Findings {
         files.iter().filter_map(|path| self.keep(Source::read(path)).transpose()).collect()
     }
 
-    /// Takes note of a file's errors, and passes other errors on.
+    /// Records an invalid file's errors and returns `None`. Any other error is passed on.
     fn keep<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         result.map(Some).or_else(|error| {
             let Invalid { file, problems } = error.downcast()?;
@@ -99,9 +99,9 @@ impl Findings {
         }
     }
 
-    pub fn check_together(&mut self, members: &[Member]) {
-        check_names(members, self);
-        check_loops(members, self);
+    pub fn check_together(&mut self, workflows: &[WorkflowFile]) {
+        check_names(workflows, self);
+        check_loops(workflows, self);
     }
 
     pub fn fail(&mut self, source: &Source, problems: &[Problem]) {
@@ -118,7 +118,7 @@ impl Findings {
         }
     }
 
-    /// An error that only the files together have, at a key of one of them.
+    /// Records an error that involves several files, at the key `path` of one of them.
     fn fail_at(&mut self, source: &Source, path: &str, code: &str, message: &str) {
         let located = yaml::read(&source.text, |root| root.descend(path).fail::<()>(code, message));
         if let Err(problems) = located {
@@ -127,9 +127,9 @@ impl Findings {
     }
 }
 
-fn check_names(workflows: &[Member], findings: &mut Findings) {
+fn check_names(workflows: &[WorkflowFile], findings: &mut Findings) {
     let mut owners = HashMap::new();
-    for Member { source, name, .. } in workflows {
+    for WorkflowFile { source, name, .. } in workflows {
         let first = *owners.entry(name).or_insert(&source.path);
         if *first != source.path {
             let message = format!("the workflow in {} is also named `{name}`", first.display());
@@ -138,14 +138,14 @@ fn check_names(workflows: &[Member], findings: &mut Findings) {
     }
 }
 
-fn check_loops(workflows: &[Member], findings: &mut Findings) {
+fn check_loops(workflows: &[WorkflowFile], findings: &mut Findings) {
     let pairs =
         workflows.iter().flat_map(|it| it.follows.iter().map(|upstream| (it.name, *upstream)));
     let Some(names) = find_after_loop(pairs) else { return };
     let chain = names.iter().chain(&names[..1]).map(|name| format!("`{name}`"));
     let message =
         format!("these would run in a loop: {}", chain.collect::<Vec<_>>().join(" after "));
-    if let Some(Member { source, .. }) = workflows.iter().find(|it| it.name == names[0]) {
+    if let Some(WorkflowFile { source, .. }) = workflows.iter().find(|it| it.name == names[0]) {
         findings.fail_at(source, "on.after", "cycle", &message);
     }
 }

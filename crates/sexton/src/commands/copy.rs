@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::backup::{Place, key_of};
+use super::backup::{DataArgs, key_location};
 use crate::exit::WrongUsage;
 use crate::output::{self, Output};
 
@@ -20,14 +20,14 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     to: String,
     #[command(flatten)]
-    place: Place,
+    location: DataArgs,
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if !["postgres://", "postgresql://"].iter().any(|scheme| args.to.starts_with(scheme)) {
         return Err(WrongUsage("--to must be a URL that starts with postgres://".into()).into());
     }
-    let config = args.place.load()?;
+    let config = args.location.load()?;
     let rows = sexton_server::copy_to_postgres(&config, &args.to)?;
     output.result(&rows, || {
         let all: u64 = rows.values().sum();
@@ -36,7 +36,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     output::note(&format!(
         "From now on, start every node with --database, and with the key that the secrets had: {}.\n\
          A server that is started on the SQLite database would run everything a second time.",
-        key_of(&config)
+        key_location(&config)
     ));
     Ok(ExitCode::SUCCESS)
 }

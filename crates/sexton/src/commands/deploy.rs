@@ -10,7 +10,7 @@ use sexton_server::api::previews::WorkflowPreview;
 use sexton_server::api::workflows::{self as api, SavedWorkflow, WorkflowDetail, WorkflowView};
 use sexton_workflow::Listing;
 
-use super::check::{Findings, Member};
+use super::check::{Findings, WorkflowFile};
 use super::workflows::warn_if_watched;
 use crate::client::{Call, Client, Refused, ServerArgs};
 use crate::confirm::Confirm;
@@ -21,7 +21,7 @@ use crate::output::{self, Output, count, safe};
 use crate::progress;
 
 const CHANGES_SHOWN: usize = 10;
-/// All the runs of a new workflow are changes, and a few tell enough.
+/// Every run of a new workflow is a change, so only its first few are shown.
 const FIRST_RUNS_SHOWN: usize = 3;
 
 /// Send workflow files to a server, and show which upcoming runs change.
@@ -70,10 +70,10 @@ struct Item {
     name: String,
     file: Option<String>,
     action: Action,
-    /// Its main version afterwards; in a dry run, now.
+    /// The main version after the deploy. In a dry run, the current main version.
     version: Option<u32>,
     changes: Option<Changes>,
-    /// Why it was not done.
+    /// Why the action failed.
     error: Option<String>,
 }
 
@@ -122,7 +122,7 @@ struct File {
     follows: Vec<String>,
 }
 
-/// The server reads them, as only it knows its calendars and limits.
+/// Has the server check the files, as only the server knows its calendars and limits.
 fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<Vec<File>> {
     let sources = findings.read(paths)?;
     let answers = progress::each("Checked", &sources, |source| {
@@ -141,16 +141,17 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
             follows,
         }));
     }
-    let members = files.iter().map(|file| Member {
+    let workflows = files.iter().map(|file| WorkflowFile {
         source: &file.source,
         name: &file.name,
         follows: file.follows.iter().map(String::as_str).collect(),
     });
-    findings.check_together(&members.collect::<Vec<_>>());
+    findings.check_together(&workflows.collect::<Vec<_>>());
     Ok(files)
 }
 
-/// Asks which upcoming runs a text, or a `version`, would change.
+/// Starts a request for the upcoming runs that a deploy would change. Add a file's text or a
+/// `version`.
 pub fn preview<'a>(client: &'a Client, name: &str) -> Call<'a> {
     client.post(&["workflows", name, "deploy-preview"]).query("limit", CHANGES_SHOWN)
 }
@@ -186,7 +187,8 @@ fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
     let version = stored.as_ref().and_then(|stored| stored.workflow.version);
     let action = match (&stored, version) {
         (None, _) => Action::New,
-        // The draft comes with the live window in it, which a file may leave out.
+        // The stored draft includes the live run window. A file may leave that out, so the next arm
+        // compares the file with the main version too.
         (Some(stored), _) if stored.source == source.text => {
             if draft || !stored.workflow.draft_differs {
                 Action::Unchanged
@@ -214,7 +216,8 @@ fn sets_window(source: &Source) -> bool {
     read.is_ok_and(|(sets, _)| sets)
 }
 
-/// The project's deployed workflows that come neither from these files nor from a watched folder.
+/// Returns what `--prune` undeploys: the project's deployed workflows that come neither from these
+/// files nor from a watched folder.
 fn left_out(
     client: &Client,
     project: &str,
@@ -226,7 +229,8 @@ fn left_out(
         bail!(WrongUsage(format!("--prune: none of these files is in the project `{project}`")));
     }
     let mut names: HashSet<_> = files.iter().map(|file| file.name.clone()).collect();
-    // A file may be so damaged that it was passed over, and its workflow must not go for that.
+    // A badly damaged file is skipped as not a workflow. Its workflow must not be undeployed for
+    // that.
     let sent: HashSet<_> = files.iter().map(|file| &file.source.path).collect();
     let listed = paths.iter().flat_map(|path| Listing::of(path, |_| {})).flat_map(|it| it.files);
     let passed_over = listed.filter(|path| !sent.contains(path));
@@ -245,7 +249,8 @@ fn left_out(
     Ok(views.into_iter().map(item).collect())
 }
 
-/// `items` begins with one for each file.
+/// Saves the files, and then undeploys the pruned workflows. `items` holds one item for each file,
+/// followed by the pruned ones.
 fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
     let (saved, pruned) = items.split_at_mut(files.len());
     let save = |file: &File| {
@@ -257,7 +262,8 @@ fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
     for (item, file) in saved.iter_mut().zip(files) {
         item.record(match results.next() {
             Some(Ok(Ok(view))) => Ok(view),
-            // It may have closed a loop of `after` that another file has since opened.
+            // Try again: the file may have formed a loop of `after` with a workflow that has since
+            // been replaced.
             Some(Ok(Err(_))) => save(file),
             Some(Err(error)) => Err(error),
             None => Err(anyhow::anyhow!("not sent")),

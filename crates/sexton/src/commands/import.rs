@@ -123,7 +123,8 @@ fn ubuntu_path() -> Option<String> {
     })
 }
 
-/// Writes nothing if any file is in the way. One that an earlier import wrote is not.
+/// Writes the files, or none if any exists with other content. A file with the same content is
+/// skipped.
 fn write(mut files: Vec<Source>) -> Result<()> {
     files.retain(|file| !std::fs::read(&file.path).is_ok_and(|old| old == file.text.as_bytes()));
     if let Some(taken) = files.iter().find(|file| file.path.symlink_metadata().is_ok()) {

@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, global = true)]
     all: bool,
     #[command(flatten)]
-    most: Most,
+    limit: LimitArgs,
     #[command(flatten)]
     server: ServerArgs,
 }
@@ -35,14 +35,15 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-pub struct Most {
+pub struct LimitArgs {
     /// How many to show at most.
     #[arg(short = 'n', long, value_name = "N", default_value = "50", global = true)]
     limit: NonZeroUsize,
 }
 
-impl Most {
-    pub fn of<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<Vec<T>> {
+impl LimitArgs {
+    /// Fetches up to the limit of a list's items, and prints a note if there are more.
+    pub fn fetch<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<Vec<T>> {
         let list = call.first(self.limit.get())?;
         if list.next.is_some() {
             output::note(&format!("These are the newest {}; -n shows more.", list.items.len()));
@@ -65,7 +66,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     match args.action.unwrap_or(Action::List) {
         Action::List => {
-            let list = args.most.of(client.get(&["notifications"]).query("unread", !args.all))?;
+            let list =
+                args.limit.fetch(client.get(&["notifications"]).query("unread", !args.all))?;
             let none = if args.all { "The inbox is empty." } else { "Nothing is unread." };
             output.rows(&list, none, &["ID", "WHEN", "WHAT"], row)?;
         }

@@ -58,7 +58,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A path as a shell takes it.
+/// Quotes a path for a shell, if that is needed.
 fn quoted(path: &str) -> String {
     match path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
         true => path.into(),

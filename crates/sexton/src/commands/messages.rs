@@ -4,7 +4,7 @@ use anyhow::Result;
 use sexton_server::api::messages::{MessageStatus, OutboxMessage};
 use sexton_server::api::notifications::Count;
 
-use super::inbox::{Most, repeated};
+use super::inbox::{LimitArgs, repeated};
 use crate::client::{Call, ServerArgs};
 use crate::confirm::Confirm;
 use crate::local_time;
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, global = true, value_parser = ["queued", "retrying", "refused"])]
     status: Option<String>,
     #[command(flatten)]
-    most: Most,
+    limit: LimitArgs,
     #[command(flatten)]
     server: ServerArgs,
 }
@@ -61,7 +61,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let one = |()| Count { count: 1 };
     let (changed, verb): (Count, _) = match args.action.unwrap_or(Action::List) {
         Action::List => {
-            let messages = args.most.of(selected(client.get(&["messages"])))?;
+            let messages = args.limit.fetch(selected(client.get(&["messages"])))?;
             let header = ["ID", "TARGET", "MESSAGE", "STATE", "WHY"];
             output.rows(&messages, "No message is waiting.", &header, row)?;
             return Ok(ExitCode::SUCCESS);

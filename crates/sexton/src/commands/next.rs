@@ -83,7 +83,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
                 preview.upcoming(query)
             };
             let mut notes = footnotes(&preview, query, &slots);
-            notes.extend(others.iter().map(unforeseen));
+            notes.extend(others.iter().map(unscheduled_note));
             if preview.schedules.is_empty() && others.is_empty() {
                 notes.push("This workflow has no trigger.".to_owned());
             }
@@ -101,7 +101,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// What a deployed workflow's triggers will really give.
+/// Shows a deployed workflow's upcoming runs, as the server forecasts them.
 fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCode> {
     const MOST_FROM_A_SERVER: usize = 1000;
     if args.against.is_some() {
@@ -136,11 +136,11 @@ fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCo
         }
         _ => {}
     }
-    others.iter().for_each(|other| output::note(&unforeseen(other)));
+    others.iter().for_each(|other| output::note(&unscheduled_note(other)));
     Ok(ExitCode::SUCCESS)
 }
 
-/// `schedules` holds each one's id and words.
+/// Prints the slots. `schedules` holds each schedule's id and description.
 fn show(
     name: &str,
     schedules: &[(&str, String)],
@@ -158,8 +158,8 @@ fn show(
     output.result(&slots, || draw(schedules, slots, args))
 }
 
-/// Accounts for a monitor, a webhook or an `after`, given its id and words.
-fn unforeseen((id, words): &(&str, String)) -> String {
+/// Builds the note for a monitor, a webhook or an `after`, from its id and description.
+fn unscheduled_note((id, words): &(&str, String)) -> String {
     format!("The runs of `{id}` cannot be foreseen. {words}")
 }
 
@@ -173,7 +173,7 @@ impl Args {
     }
 }
 
-/// Says why the list ends, where that is not what was asked for.
+/// Explains why the list is shorter than was asked for, if it is.
 fn footnotes(preview: &Preview, query: Query, slots: &[UpcomingSlot]) -> Vec<String> {
     let runs = slots.iter().filter(|slot| slot.skipped.is_none()).count();
     if preview.schedules.is_empty() {

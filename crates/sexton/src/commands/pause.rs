@@ -79,7 +79,8 @@ struct Subject {
 }
 
 impl Subject {
-    /// Its name and the call that does `action` to it; `None` for `--all`.
+    /// Returns the subject's name and the request that applies `action` to it, or `None` for
+    /// `--all`.
     fn call<'a>(&self, client: &'a Client, action: &str) -> Result<Option<(String, Call<'a>)>> {
         Ok(Some(match (&self.workflow, &self.project) {
             (Some(name), _) if self.is_workflow() => {
@@ -150,7 +151,7 @@ pub fn resume(args: ResumeArgs, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Says what still holds a workflow's runs, after something else has ceased to.
+/// Prints what still holds a workflow's runs, after one hold was lifted.
 pub fn note_other_holds(view: &WorkflowView) {
     for (subject, pause) in [("It", &view.pause), ("Its project", &view.project_pause)] {
         if let Some(pause) = pause {
@@ -162,7 +163,7 @@ pub fn note_other_holds(view: &WorkflowView) {
     }
 }
 
-/// Who, when and why, to follow the word "paused".
+/// Says who paused, when and why, as words to follow "paused".
 pub fn describe(pause: &Pause) -> String {
     let mut text = format!("by {} {}", pause.by, local_time::relative(pause.since));
     text.extend(pause.until.map(|until| format!(", until {}", local_time::show(until))));

@@ -122,7 +122,7 @@ fn find(client: &Client, name: &str) -> Result<Person> {
     found.with_context(|| format!("there is no person named `{name}`; see `sexton people`"))
 }
 
-/// The link alone, for standard output, after a note on what it does.
+/// Prints a note on what the link does, and returns the bare link for standard output.
 fn explained(link: &OneTimeLink, whom: &str) -> String {
     let until = local_time::show(link.expires_at);
     output::note(&format!(

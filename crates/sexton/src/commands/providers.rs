@@ -93,7 +93,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
                 settings.prices.extend(price.map(|price| (model, price)));
             }
             let settings = serde_json::from_value(json!(settings))?;
-            let settings = fields.over(settings, |_, key| key == "api_key")?;
+            let settings = fields.apply_to(settings, |_, key| key == "api_key")?;
             let saved: ProviderDetail = client.put(&["providers", &name]).json(&settings).send()?;
             let name = &saved.provider.name;
             output.result(&saved, || {

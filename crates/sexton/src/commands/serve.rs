@@ -13,7 +13,7 @@ use crate::load;
 
 /// Run the scheduler, its workers and its API.
 ///
-/// A flag goes before its variable, and that before the configuration file.
+/// A flag overrides its variable, which overrides the configuration file.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -73,13 +73,13 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             output.rows(&targets()?, none, &["NAME", "KIND", "GOES TO", "DEFAULT", "FROM"], row)?;
         }
         Action::Set { name, fields } => {
-            // Another kind has other keys, so it starts afresh.
+            // A different kind has different keys, so the old settings are then dropped.
             let is_old = |it: &TargetDetail| {
                 it.name == name && fields.given("kind").is_none_or(|kind| kind == it.target.kind)
             };
             let old = targets()?.into_iter().find(is_old);
             let settings =
-                fields.over(old.map(|old| old.settings).unwrap_or_default(), is_secret)?;
+                fields.apply_to(old.map(|old| old.settings).unwrap_or_default(), is_secret)?;
             let saved: TargetDetail = client.put(&["targets", &name]).json(&settings).send()?;
             let name = &saved.name;
             output.result(&saved, || {

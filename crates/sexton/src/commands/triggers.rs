@@ -112,7 +112,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The trigger with this id, or with none the workflow's only one.
+/// Fetches the trigger with this id. Without an id, the workflow must have exactly one trigger.
 pub fn find(client: &Client, workflow: &str, id: Option<String>) -> Result<TriggerDetail> {
     let id = match id {
         Some(id) => id,

@@ -62,7 +62,7 @@ struct Release {
 }
 
 impl Release {
-    /// Asks first, if runs would start at once. Returns the workflow's name.
+    /// Asks for confirmation if held runs would start at once. Returns the workflow's name.
     fn confirmed(self, client: &Client) -> Result<String> {
         let view = workflows::get(client, &self.workflow)?.workflow;
         let Some(window) = view.window else { bail!("{} has no run window", view.name) };
@@ -107,7 +107,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
     };
     output.result(&view, || match view.run_window.as_ref().and_then(output::yaml) {
-        // As a comment, so that the whole can be edited and set again.
+        // The state is a YAML comment, so that the output can be edited and passed to `window set`.
         Some(window) => safe(&format!("# It is {}\n{window}", describe(&view.state))).into(),
         None => "It has no run window, so its runs may start at any time.".to_owned(),
     })?;
@@ -115,7 +115,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Where a window stands, to follow "it is".
+/// Describes a window's state, as words to follow "it is".
 pub fn describe(state: &WindowState) -> String {
     let change = state.next_open.or(state.next_close);
     let until = change.map(|at| format!(" until {}", local_time::show_with_distance(at)));

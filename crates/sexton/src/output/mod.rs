@@ -45,7 +45,8 @@ impl Output {
         self.list(items, none, |items| table(header, items.iter().map(row)))
     }
 
-    /// Prints a list. For people an empty one is only the message `none`.
+    /// Prints a list as JSON, or else with `table`. An empty list prints the message `none` instead
+    /// of a table.
     pub fn list<T: Serialize>(
         self,
         items: &[T],
@@ -59,13 +60,13 @@ impl Output {
         self.result(&items, || table(items))
     }
 
-    /// Prints the result of a change, which for people is a sentence.
+    /// Prints the result of a change: `value` as JSON, or else `sentence`.
     pub fn done(self, value: &impl Serialize, sentence: impl AsRef<str>) -> Result<()> {
         self.result(value, || safe(sentence.as_ref()))
     }
 }
 
-/// The reader of standard output has gone, as `head` does. The command ends quietly.
+/// Standard output was closed by its reader, such as `head`. The command ends quietly.
 #[derive(Debug, thiserror::Error)]
 #[error("standard output was closed")]
 pub struct Closed;
@@ -79,7 +80,7 @@ pub fn text(text: &str) -> Result<()> {
     write(anstream::stdout(), text)
 }
 
-/// Prints a file's text: as it is, unless it goes to a terminal.
+/// Prints a file's text unchanged, except that it is made [`safe`] for a terminal.
 pub fn file(text: &str) -> Result<()> {
     match io::stdout().is_terminal() {
         true => write(io::stdout(), &safe(&text.replace("\r\n", "\n"))),
@@ -102,7 +103,7 @@ pub fn json_line(value: &impl Serialize) -> Result<()> {
     safe_json(serde_json::to_string(value)?)
 }
 
-/// JSON escapes the other control characters itself.
+/// Prints JSON, after escaping the harmful characters that `serde_json` leaves as they are.
 fn safe_json(mut json: String) -> Result<()> {
     json.push('\n');
     if !json.is_ascii() || json.contains('\x7f') {
@@ -113,7 +114,7 @@ fn safe_json(mut json: String) -> Result<()> {
             }
         }
     }
-    // It can be very long, and has no colours to strip.
+    // Bypass `anstream`: JSON can be very long, and has no colours to strip.
     write(io::stdout(), &json)
 }
 
@@ -138,7 +139,7 @@ fn is_harmful(letter: char) -> bool {
     reorders || (letter.is_control() && !matches!(letter, '\n' | '\t'))
 }
 
-/// Text in which each control character, other than a newline or a tab, shows as `�`.
+/// Replaces each control character, other than a newline or a tab, with `�`.
 pub fn safe(text: &str) -> Cow<'_, str> {
     if text.contains(is_harmful) {
         text.replace(is_harmful, "\u{fffd}").into()
@@ -147,14 +148,14 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Settings as a file would have them; `None` if there are none.
+/// Formats settings as YAML. Returns `None` if there are none.
 pub fn yaml(settings: &serde_json::Value) -> Option<String> {
     let any = settings.as_object().is_some_and(|keys| !keys.is_empty());
     any.then(|| sexton_workflow::yaml::to_yaml(settings).trim_end().into())
 }
 
-/// What a step printed, made safe, with `prefix` before each line. `mid_line` says whether the text
-/// before it left a line open, and afterwards whether this does.
+/// Makes a chunk of a log safe, and puts `prefix` before each line. `mid_line` carries over between
+/// calls, and says whether the last chunk ended in the middle of a line.
 pub fn log_lines(text: &str, prefix: &str, mid_line: &mut bool) -> String {
     let plain = anstream::adapter::strip_str(text).to_string();
     let mut shown = String::new();

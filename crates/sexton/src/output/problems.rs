@@ -15,7 +15,7 @@ pub fn warnings(source: &Source, problems: &[Problem]) {
 }
 
 fn draw(level: Level, source: &Source, problem: &Problem) {
-    /// A longer line, as of minified JSON, is only pointed to.
+    /// A longer line, such as minified JSON, is not quoted: only its position is shown.
     const LONGEST_SHOWN: usize = 2000;
     let (number, column) = (problem.line.max(1) as usize, problem.column.max(1) as usize);
     let line = source.text.lines().nth(number - 1).unwrap_or_default();

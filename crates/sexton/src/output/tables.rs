@@ -37,8 +37,8 @@ fn table_with<C: Display>(
     format!("{bold}{header}{bold:#}{rows}")
 }
 
-/// A [`table`] whose first column is a name and whose second is a status, in its colour. Only the
-/// last one wraps.
+/// A [`table`] whose first column is a name and whose second is a coloured status. Only the last
+/// column wraps.
 pub fn status_table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = (Tone, [String; N])>,

@@ -1,4 +1,4 @@
-//! What the company adds to a server's calendars.
+//! The subcommands that manage a server's own calendars and exchange closures.
 
 use std::path::PathBuf;
 

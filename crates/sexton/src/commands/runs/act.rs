@@ -98,7 +98,8 @@ pub fn rerun(args: RerunArgs, output: Output) -> Result<ExitCode> {
 }
 
 impl Selection {
-    /// `usual` picks the statuses that a filter selects if it names none.
+    /// Applies `act` to the selected runs. `usual` picks the statuses for a filter without
+    /// `--status`.
     fn act(
         mut self,
         verb: &str,
@@ -121,7 +122,7 @@ impl Selection {
                 let (number, tally) = (count(runs.len(), "run"), super::tally(&runs));
                 self.confirm.ask(&format!("{verb} {number} ({tally})?"))?;
             }
-            // By id, so that it acts on just those that were agreed to.
+            // Act by id, so that only the runs that the user confirmed are affected.
             self.ids = runs.iter().rev().map(|run| run.id).collect();
         }
         let (mut all, mut failure) = (BulkResult::default(), Ok(()));
@@ -158,7 +159,7 @@ fn one_by_one(client: &Client, ids: &[RunId], action: &str) -> Vec<Result<BulkRe
     })
 }
 
-/// One request after another, so that reruns keep their order.
+/// Sends the ids in batches, one after another, so that reruns keep their order.
 fn in_bulk(
     client: &Client,
     ids: &[RunId],

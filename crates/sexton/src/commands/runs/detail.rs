@@ -1,4 +1,4 @@
-//! One run in full.
+//! Formats one run in full, with its gates and steps.
 
 use serde_json::Value;
 use sexton_core::{GateNote, Verdict};

@@ -8,15 +8,15 @@ use sexton_server::api::runs::LogView;
 use sexton_workflow::Status;
 
 use super::Filter;
-use crate::client::{Client, ServerArgs, is_passing};
+use crate::client::{Client, ServerArgs, is_transient};
 use crate::local_time;
 use crate::output::{self, Output};
 use crate::status;
 
 const QUICKEST_POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
-/// How long a server may be away, as for a restart, before waiting for a run gives up.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long following a run survives a server that does not answer, as during a restart.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
 const PAGE: usize = 200;
 
 /// Print what a run's steps have printed.
@@ -67,12 +67,13 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Says on standard error how a run stands.
+/// Prints a run's summary on standard error.
 pub fn announce(run: &RunView) {
     output::styled_note(format_args!("Run {} of {}", run.id, status::summary(run)));
 }
 
-/// The newest run that has a log. If `waiting`, and none is going, one that is yet to start.
+/// Finds the workflow's latest run that has started. With `waiting`, a run that is yet to start is
+/// preferred to one that has ended.
 fn latest(client: &Client, workflow: &str, waiting: bool) -> Result<RunView> {
     use Status::*;
     let newest = |statuses: &[Status]| -> Result<Option<RunView>> {
@@ -97,15 +98,15 @@ fn latest(client: &Client, workflow: &str, waiting: bool) -> Result<RunView> {
 /// Waits until a run has ended. With a printer, it shows the log and what the run waits for.
 pub fn follow(client: &Client, id: RunId, mut printer: Option<Printer>) -> Result<RunView> {
     let (mut cursor, mut poll, mut answered) = (None, QUICKEST_POLL, Instant::now());
-    let mut said = None;
+    let mut announced = None;
     loop {
-        let mut look = || -> Result<Option<RunView>> {
+        let mut check = || -> Result<Option<RunView>> {
             // The run is read first: once it has ended, its whole log is stored.
             let run = super::get(client, id)?.run;
             let Some(printer) = &mut printer else {
                 return Ok(run.status.is_ended().then_some(run));
             };
-            while !printer.is_whole {
+            while !printer.is_complete {
                 let chunks = printer.page(client, id, &mut cursor)?;
                 if chunks > 0 {
                     poll = poll.min(QUICKEST_POLL * 5);
@@ -117,18 +118,18 @@ pub fn follow(client: &Client, id: RunId, mut printer: Option<Printer>) -> Resul
             if run.status.is_ended() {
                 return printer.end_line().map(|()| Some(run));
             }
-            let standing = Some((run.status, run.message.clone()));
-            if run.status != Status::Running && run.message.is_some() && standing != said {
+            let current = Some((run.status, run.message.clone()));
+            if run.status != Status::Running && run.message.is_some() && current != announced {
                 printer.end_line()?;
                 announce(&run);
             }
-            said = standing;
+            announced = current;
             Ok(None)
         };
-        match look() {
+        match check() {
             Ok(Some(run)) => return Ok(run),
             Ok(None) => answered = Instant::now(),
-            Err(error) if is_passing(&error) && answered.elapsed() < PATIENCE => {}
+            Err(error) if is_transient(&error) && answered.elapsed() < LONGEST_OUTAGE => {}
             Err(error) => return Err(error.context(format!("cannot follow run {id}"))),
         }
         std::thread::sleep(poll);
@@ -145,20 +146,20 @@ pub struct Printer {
     /// The step and stream whose last line has not ended.
     open: Option<(String, String)>,
     /// Whether the last page has been printed.
-    is_whole: bool,
+    is_complete: bool,
 }
 
 impl Printer {
     pub fn new(run: &RunView, json: bool) -> Self {
         let labelled = run.steps.len() > 1;
-        Self { json, labelled, timestamps: false, only: None, open: None, is_whole: false }
+        Self { json, labelled, timestamps: false, only: None, open: None, is_complete: false }
     }
 
     /// Prints the next page, and returns how many chunks it had.
     fn page(&mut self, client: &Client, id: RunId, cursor: &mut Option<String>) -> Result<usize> {
         let call = client.get(&["runs", &id.to_string(), "logs"]).query("limit", PAGE);
         let List { items, next }: List<LogView> = call.query("cursor", &*cursor).send()?;
-        (self.is_whole, *cursor) = (next.is_none(), next);
+        (self.is_complete, *cursor) = (next.is_none(), next);
         items.iter().try_for_each(|chunk| self.print(chunk)).map(|()| items.len())
     }
 

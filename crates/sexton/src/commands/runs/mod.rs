@@ -45,7 +45,7 @@ pub struct Args {
     server: ServerArgs,
 }
 
-/// An unset variable in a script must not come to mean every run.
+/// Rejects an empty filter, so that an unset variable in a script does not select every run.
 fn not_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("it is empty") } else { Ok(text.into()) }
 }
@@ -116,7 +116,7 @@ fn get(client: &Client, id: RunId) -> Result<RunDetail> {
     client.get(&["runs", &id.to_string()]).send()
 }
 
-/// What made a run, if that was not simply its trigger.
+/// Describes what caused a run, unless that was simply its trigger.
 fn cause(run: &RunView) -> Option<String> {
     match (run.cause, run.rerun_of) {
         (_, Some(earlier)) => Some(format!("rerun of {earlier}")),
@@ -131,7 +131,7 @@ fn table(runs: &[RunView]) -> String {
         name.extend(run.trigger.as_ref().map(|trigger| format!("/{trigger}")));
         let took = status::took(run.started_at, run.ended_at).unwrap_or("-".into());
         let notes = cause(run).into_iter().chain(status::spent(run));
-        // The rest is for the run's own page.
+        // Only the first line: `sexton runs ID` shows the rest.
         let why = run.message.iter().filter_map(|why| why.lines().next().map(str::to_owned));
         let notes = notes.chain(why).collect::<Vec<_>>().join("; ");
         let (id, at) = (run.id.to_string(), local_time::show(run.scheduled_for));

@@ -76,7 +76,7 @@ pub fn run_now(args: RunNowArgs, output: Output) -> Result<ExitCode> {
 fn report(client: &Client, run: RunView, Wait { wait }: Wait, output: Output) -> Result<ExitCode> {
     if !wait {
         output.result(&run, || format!("Run {} of {}", run.id, status::summary(&run)))?;
-        // A gate may have turned it away already.
+        // A gate may have ended the run already.
         return Ok(if run.status.is_ended() { status::exit_code(&run) } else { ExitCode::SUCCESS });
     }
     let run = follow(client, run.id, (!output.json).then(|| Printer::new(&run, false)))?;

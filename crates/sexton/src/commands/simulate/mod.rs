@@ -58,7 +58,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Played {
+struct SimulationReport {
     runs: Vec<RunView>,
     triggers: Vec<TriggerView>,
     totals: Totals,
@@ -95,7 +95,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         };
     let runs: Vec<_> = simulation.runs().collect();
     let totals = Totals::of(&runs, &simulation, scenario.until);
-    let played = Played { runs, triggers: simulation.triggers(), totals };
+    let played = SimulationReport { runs, triggers: simulation.triggers(), totals };
     output.result(&played, || {
         let timeline = timeline::draw(&played.runs, &simulation, &scenario, &zone, args.all);
         let totals = played.totals.draw(&played.triggers, &zone);
@@ -120,7 +120,8 @@ impl Args {
     /// Writes `--takes` and `--cost` into the scenario.
     fn script(&self, workflow: &Workflow, scenario: &mut Scenario) -> Result<()> {
         let steps = &workflow.steps;
-        // A whole run's figure goes to the step that is least likely to be skipped or cut short.
+        // A duration or cost for the whole run goes to the step that is least likely to be skipped
+        // or to time out.
         let carrier = steps.iter().max_by_key(|step| {
             (
                 step.condition.is_none(),

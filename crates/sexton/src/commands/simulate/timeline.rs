@@ -1,4 +1,4 @@
-//! Draws a simulation day by day. Runs that went alike share a row, and days that did share a block.
+//! Draws a simulation day by day. Similar runs share a row, and identical days share a block.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -15,14 +15,15 @@ use super::totals::wait_of;
 use crate::output::{safe, spending};
 use crate::status::Tone;
 
-/// A day with more runs than this is folded.
+/// On a day with more runs than this, similar runs share a row.
 const MOST_ROWS: usize = 8;
 /// A day's strip has a cell for each half hour.
 const CELLS: usize = 48;
 const CELL: SignedDuration = SignedDuration::from_mins(30);
 const LABEL_WIDTH: usize = 25;
 
-/// What a cell of a strip shows. A later tone hides an earlier one.
+/// Returns the character for a cell of a day's strip. Where tones meet in a cell, the greatest is
+/// shown.
 fn sign(tone: Tone) -> char {
     match tone {
         Tone::Idle => '·',
@@ -74,7 +75,7 @@ pub fn draw(
     let date = |run: &RunView| zone.local(run.scheduled_for).date();
     for day in runs.chunk_by(|a, b| date(a) == date(b)) {
         day.iter().for_each(|run| timeline.mark(run));
-        for alike in fold(day, simulation, all) {
+        for alike in group_runs(day, simulation, all) {
             let row = timeline.row(&alike, named);
             timeline.day(alike[0].scheduled_for).rows.push(row);
         }
@@ -87,8 +88,9 @@ pub fn draw(
     format!("{bold}{name}{bold:#}, {from} to {until} ({})\n{}", zone.name(), timeline.text(all))
 }
 
-/// A day's runs in groups: one by one if they are few, else by how they went.
-fn fold<'a>(day: &'a [RunView], simulation: &Simulation, all: bool) -> Vec<Vec<&'a RunView>> {
+/// Groups a day's runs into rows: one row each if they are few, else one for each trigger and
+/// outcome.
+fn group_runs<'a>(day: &'a [RunView], simulation: &Simulation, all: bool) -> Vec<Vec<&'a RunView>> {
     if all || day.len() <= MOST_ROWS {
         return day.iter().map(|run| vec![run]).collect();
     }
@@ -167,13 +169,13 @@ impl Timeline<'_> {
             details.push(format!("stands for {}", days.join(", ")));
         }
         let waits = alike.iter().filter_map(|run| wait_of(run, self.until));
-        if let Some(wait) = spread(waits).filter(|_| first.started_at.is_some()) {
+        if let Some(wait) = duration_range(waits).filter(|_| first.started_at.is_some()) {
             let why = records().next().and_then(waited_for).unwrap_or_default();
             details.push(format!("waited {wait}{why}"));
         }
         let lengths =
             alike.iter().filter_map(|run| Some(run.ended_at?.duration_since(run.started_at?)));
-        details.extend(spread(lengths).map(|length| format!("took {length}")));
+        details.extend(duration_range(lengths).map(|length| format!("took {length}")));
         details.extend((first.attempts > 1).then(|| format!("{} attempts", first.attempts)));
         details.extend(spending(records().fold(Usage::default(), |sum, run| sum + run.usage)));
         details.extend(records().next().and_then(|run| self.explain(first, run)));
@@ -193,7 +195,7 @@ impl Timeline<'_> {
         }
     }
 
-    /// A run's own message, unless that names runs by ids that a timeline does not show.
+    /// Returns the run's message, reworded where it names run ids, which a timeline does not show.
     fn explain(&self, view: &RunView, run: &Run) -> Option<String> {
         Some(match (view.status, view.reason?, run.stretch) {
             (Status::Skipped, Reason::Overlap, _) => "An earlier run was still active.".into(),
@@ -264,12 +266,12 @@ impl Timeline<'_> {
 }
 
 /// `5m`, or `5m to 20m`.
-fn spread(lengths: impl Iterator<Item = SignedDuration> + Clone) -> Option<String> {
+fn duration_range(lengths: impl Iterator<Item = SignedDuration> + Clone) -> Option<String> {
     let [least, most] = [lengths.clone().min()?, lengths.max()?].map(format_duration);
     Some(if least == most { most } else { format!("{least} to {most}") })
 }
 
-/// What kept a run from starting on time, to follow "waited 5m".
+/// Names what delayed a run's start, as words to follow "waited 5m".
 fn waited_for(run: &Run) -> Option<String> {
     let mut causes = Vec::new();
     for note in &run.gates {

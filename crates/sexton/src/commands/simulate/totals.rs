@@ -1,4 +1,4 @@
-//! What a simulation adds up to.
+//! The totals below a simulation's timeline.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::output::{count, safe, spending};
 
 #[derive(Serialize)]
 pub struct Totals {
-    /// A record of missed slots counts as that many.
+    /// The number of runs by status. A record of several missed slots counts once for each slot.
     outcomes: BTreeMap<Status, u64>,
     input_tokens: u64,
     output_tokens: u64,
@@ -30,7 +30,8 @@ struct Wait {
     seconds: f64,
 }
 
-/// How long a run waited to start, or has waited so far. A backfill's runs are late by nature.
+/// Returns how long a run waited to start, or has waited so far. Backfills are late on purpose, so
+/// they have no wait.
 pub fn wait_of(run: &RunView, until: Timestamp) -> Option<SignedDuration> {
     let end = run.started_at.or(run.status.is_waiting().then_some(until))?;
     let wait = end.duration_since(run.scheduled_for);

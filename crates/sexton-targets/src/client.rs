@@ -1,4 +1,4 @@
-//! One try at one delivery.
+//! Makes one try at delivering a message, and says whether to try again.
 
 use std::time::Duration;
 
@@ -8,18 +8,18 @@ use sexton_net::{self as net, InvalidSetting, Mask, StatusCode, Url};
 use crate::email::NoReceipts;
 use crate::{Message, Receipts, Target};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How a try ended. No `why` holds a secret of the target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Delivery {
     Delivered,
-    /// It may arrive at another try, no sooner than `after` if the service said so.
+    /// Another try may work. `after` is how long the service asked us to wait.
     Retry {
         after: Option<SignedDuration>,
         why: String,
     },
-    /// The service will never take it as the target stands.
+    /// The service will not accept the message unless the target's settings change.
     Refused {
         why: String,
     },
@@ -30,29 +30,31 @@ pub struct Post {
     pub url: Url,
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
-    /// What the body holds that an error must not repeat.
+    /// A secret in the body, to be masked if the service's error quotes it.
     pub secret: Option<String>,
-    /// Whether a status other than 2xx is final.
+    /// Whether a status other than 2xx means that trying again is useless.
     pub is_final: fn(StatusCode) -> bool,
 }
 
-/// The rule of Slack and PagerDuty: only overload and their own faults pass.
+/// The rule for Slack and PagerDuty: only timeouts, rate limits and server errors are retried.
 pub fn final_unless_busy(status: StatusCode) -> bool {
     !status.is_server_error() && !matches!(status.as_u16(), 408 | 429)
 }
 
+/// Delivers messages to targets of any kind.
 #[derive(Default)]
-pub struct Courier {
+pub struct TargetClient {
     client: net::Client,
 }
 
-impl Courier {
-    /// Tries once, for 20 seconds at most, or for email that long for each address.
+impl TargetClient {
+    /// Tries once, for 20 seconds at most. Email gets that long for each connection and each
+    /// address.
     pub async fn deliver(&self, target: &Target, message: &Message) -> Delivery {
         self.deliver_with(target, message, &NoReceipts).await
     }
 
-    /// As [`deliver`](Self::deliver), for a message that may be tried more than once.
+    /// As [`deliver`](Self::deliver), but skips the email addresses that an earlier try reached.
     pub async fn deliver_with(
         &self,
         target: &Target,
@@ -62,7 +64,8 @@ impl Courier {
         if message.resolves && !target.wants_resolves() {
             return Delivery::Delivered;
         }
-        // A variable that is missing here may be set on another node, or after a restart.
+        // Invalid settings are retried: a missing variable may be set on another node, or after a
+        // restart.
         self.try_deliver(target, message, receipts)
             .await
             .unwrap_or_else(|why| retry(why.to_string()))
@@ -78,7 +81,7 @@ impl Courier {
             Target::Webhook(webhook) => webhook.post(message, Timestamp::now())?,
             Target::Slack(slack) => slack.post(message)?,
             Target::PagerDuty(pagerduty) => pagerduty.post(message)?,
-            Target::Email(email) => return email.deliver(message, receipts, PATIENCE).await,
+            Target::Email(email) => return email.deliver(message, receipts, TIMEOUT).await,
         };
         Ok(self.send(post).await.unwrap_or_else(retry))
     }
@@ -90,14 +93,14 @@ impl Courier {
             let value = value.try_into().map_err(|_| format!("`{name}` cannot be a header"))?;
             request.headers.insert(name, value);
         }
-        let sent = self.client.send(&request, 16 << 10, Some(PATIENCE)).await;
+        let sent = self.client.send(&request, 16 << 10, Some(TIMEOUT)).await;
         let net::Reply { status, headers, body: said, .. } =
             sent.map_err(|error| error.to_string())?;
         let (url, after) = (request.url, net::retry_after(&headers));
         if status.is_success() {
             return Ok(Delivery::Delivered);
         }
-        // Error pages like to repeat the path, which is often the secret.
+        // Error pages often repeat the path, which may be the secret.
         let path = url.path().trim_matches('/');
         let parts = path.split('/').filter(|part| part.len() >= 8);
         let mask =

@@ -1,4 +1,4 @@
-//! The supervisor's children. A keeper takes step after step, which saves a fork for each.
+//! The supervisor's pool of keepers. Reusing a keeper saves a fork for each step.
 
 use std::collections::HashMap;
 use std::io::{self, PipeReader, PipeWriter, Read};
@@ -9,8 +9,8 @@ use nix::unistd::{ForkResult, Pid, fork};
 use super::protocol::{Lease, Order, Pipes};
 use super::{ended_child, keeper, tree};
 
-pub struct Keepers {
-    /// Each one's lifeline, which also carries its orders; `None` once it has been dismissed.
+pub struct KeeperPool {
+    /// Each keeper's lifeline, which also carries its orders. `None` once it has been dismissed.
     lifelines: HashMap<Pid, Option<UnixStream>>,
     idle: Vec<Pid>,
     /// Keepers write their id here when they are ready for another step.
@@ -18,7 +18,7 @@ pub struct Keepers {
     announce: PipeWriter,
 }
 
-impl Keepers {
+impl KeeperPool {
     pub fn new() -> io::Result<Self> {
         let (ready, announce) = io::pipe()?;
         Ok(Self { lifelines: HashMap::new(), idle: Vec::new(), ready, announce })
@@ -32,11 +32,12 @@ impl Keepers {
         !self.idle.is_empty()
     }
 
-    pub fn any_engaged(&self) -> bool {
+    /// Whether any keeper, idle or busy, has not been dismissed.
+    pub fn any_live(&self) -> bool {
         self.lifelines.values().any(Option::is_some)
     }
 
-    /// Call it when `ready` can be read.
+    /// Marks as idle the keepers that have written to `ready`. Call it only when that can be read.
     pub fn note_ready(&mut self) -> io::Result<()> {
         let mut ids = [0; 1024];
         let length = self.ready.read(&mut ids)?;
@@ -62,7 +63,7 @@ impl Keepers {
         });
         match forked {
             Ok(((ours, theirs), ForkResult::Child)) => {
-                // A lifeline tells nothing while anyone but the supervisor holds its other end.
+                // Close our copies of the supervisor's ends, or no keeper would notice its death.
                 self.lifelines.clear();
                 drop((ours, pipes));
                 keeper::main(theirs, &self.announce)
@@ -81,12 +82,12 @@ impl Keepers {
         }
     }
 
-    /// Each kills its step, and exits.
+    /// Closes every lifeline, so that each keeper kills its step and exits.
     pub fn dismiss_all(&mut self) {
         self.lifelines.values_mut().for_each(|lifeline| *lifeline = None);
     }
 
-    /// Collects the keepers that have ended, and kills whatever one of them failed to.
+    /// Collects the keepers that have ended, and kills any processes that they left behind.
     pub fn reap(&mut self) {
         let mut orphans = false;
         while let Ok(Some((pid, status))) = ended_child() {

@@ -1,4 +1,5 @@
-//! What a provider's error means. Providers share few codes, so much of this goes by their words.
+//! Classifies a provider's errors. Providers share few codes, so much of this matches their
+//! messages.
 
 use std::sync::LazyLock;
 
@@ -7,9 +8,9 @@ use regex_lite::Regex;
 use serde_json::Value;
 use sexton_net::StatusCode;
 
-/// Only so much of an error's text is looked at.
-const MOST_WORDS: usize = 4096;
-/// Guessing at an output limit stops here, as a shorter reply would be of little use.
+/// How many bytes of an error's message are searched.
+const LONGEST_MESSAGE: usize = 4096;
+/// The lowest output limit that is guessed. A shorter reply would be of little use.
 const SMALLEST_GUESS: u64 = 128;
 
 const OUT_OF_CREDIT_CODES: [&str; 8] = [
@@ -33,8 +34,9 @@ macro_rules! patterns {
 
 patterns! {
     OUT_OF_CREDIT = "credit balance is too low|reached your specified .*usage limits|insufficient (balance|credits)";
-    /// OpenAI's request that is larger than a whole minute's quota, and Gemini's quota of zero.
-    HOPELESS = r"request too large|quota exceeded .*limit: 0\b";
+    /// Rate limits that waiting cannot help: at OpenAI a request larger than a whole minute's
+    /// quota, and at Gemini a quota of zero.
+    NEVER_WITHIN_QUOTA = r"request too large|quota exceeded .*limit: 0\b";
     DELAY = r"(?:retry|try again) (?:in|after) ((?:[\d.]+ ?(?:seconds?|ms|[hms]))+)\b";
     WANTS_RESPONSES = "v1/responses|responses api|not a chat model|not accessible via the /chat/completions|chatcompletion operation does not work|requested operation is unsupported";
     ABOUT_FORMAT = "response_format|output_config|text.format|schema|structured output|json mode|grammar";
@@ -42,35 +44,35 @@ patterns! {
     /// OpenAI's Responses API wants 16 or more, and a reasoning model wants room to reason.
     LIMIT_TOO_LOW = r"max_\w*tokens.*>= ?\d|with higher max_\w*tokens";
     CONTEXT_LENGTH = r"(?:context length is|max_model_len\D*|context limit: \d+ \+ \d+ >) ?(\d+)";
-    /// Not vLLM's "at least N input tokens", which is only where it stopped counting.
+    /// This skips vLLM's "at least N input tokens", which is only where it stopped counting.
     PROMPT_LENGTH = r"(\d+) (?:in the messages|of text input)|(?:request has|resulted in|context limit:) (\d+)";
     MOST_OUTPUT = r"supports at most (\d+)|max_tokens: \d+ > (\d+)|is \[1, (\d+)\]|or equal to `?(\d+)";
 }
 
 /// An error from a provider, which may have come with the status 200.
-pub struct Refusal {
-    /// For an error inside a success, the status that the error names, if it names one.
+pub struct ProviderError {
+    /// The HTTP status. If that is a success, the status that the error itself names, if any.
     status: u16,
     error: Value,
-    pub words: String,
+    pub message: String,
 }
 
-pub enum Verdict {
+pub enum ErrorClass {
     OutOfCredit,
     /// The same request may pass later.
     Wait,
     Fail,
 }
 
-impl Refusal {
-    /// `None` if the reply holds no error.
+impl ProviderError {
+    /// Finds the error in a reply, if there is one.
     pub fn of(status: StatusCode, json: &Value, body: &[u8]) -> Option<Self> {
         // Gemini puts its error in a list.
         let json = json.get(0).unwrap_or(json);
         let choice = &json["choices"][0];
         let is_filled = |error: &&Value| match error {
             Value::Object(fields) => !fields.is_empty(),
-            other => other.as_str().is_some_and(|words| !words.is_empty()),
+            other => other.as_str().is_some_and(|message| !message.is_empty()),
         };
         let error = [&json["error"], &choice["error"]].into_iter().find(is_filled);
         let has_failed = choice["finish_reason"] == "error"
@@ -81,13 +83,13 @@ impl Refusal {
         }
         // Older vLLM has the error's fields at the top.
         let error = error.unwrap_or(json).clone();
-        let mut words = match error["message"].as_str().or(error.as_str()) {
-            Some(message) => message.to_owned(),
+        let mut message = match error["message"].as_str().or(error.as_str()) {
+            Some(text) => text.to_owned(),
             None => String::from_utf8_lossy(body).into_owned(),
         };
-        // OpenRouter has the words of the provider behind it here.
+        // OpenRouter puts the upstream provider's message here.
         if let Some(raw) = error["metadata"]["raw"].as_str() {
-            words = format!("{words}: {raw}");
+            message = format!("{message}: {raw}");
         }
         let code = &error["code"];
         let named = match code.as_str().or(error["type"].as_str()) {
@@ -97,34 +99,36 @@ impl Refusal {
         };
         let named = code.as_u64().and_then(|code| code.try_into().ok()).or(named);
         let status = named.filter(|_| status.is_success()).unwrap_or(status.as_u16());
-        Some(Self { status, error, words })
+        Some(Self { status, error, message })
     }
 
     fn text(&self) -> &str {
-        &self.words[..self.words.floor_char_boundary(MOST_WORDS)]
+        &self.message[..self.message.floor_char_boundary(LONGEST_MESSAGE)]
     }
 
-    /// The first group of a pattern that has matched.
+    /// Returns the first capture group of `pattern` that matches in the message.
     fn find(&self, pattern: &Regex) -> Option<&str> {
         Some(pattern.captures(self.text())?.iter().skip(1).flatten().next()?.as_str())
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub fn class(&self) -> ErrorClass {
         let error = &self.error;
         let codes = [&error["type"], &error["code"], &error["details"]["error_code"]];
         let mut codes = codes.into_iter().filter_map(Value::as_str);
         // This 402 means only that calls in flight have reserved the credit.
         if error["metadata"]["limit_source"] == "openrouter_in_flight_budget" {
-            Verdict::Wait
+            ErrorClass::Wait
         } else if self.status == 402
             || codes.any(|code| OUT_OF_CREDIT_CODES.contains(&code))
             || OUT_OF_CREDIT.is_match(self.text())
         {
-            Verdict::OutOfCredit
-        } else if matches!(self.status, 429 | 503 | 529) && !HOPELESS.is_match(self.text()) {
-            Verdict::Wait
+            ErrorClass::OutOfCredit
+        } else if matches!(self.status, 429 | 503 | 529)
+            && !NEVER_WITHIN_QUOTA.is_match(self.text())
+        {
+            ErrorClass::Wait
         } else {
-            Verdict::Fail
+            ErrorClass::Fail
         }
     }
 
@@ -136,9 +140,9 @@ impl Refusal {
         Some(delay.clamp(SignedDuration::from_secs(1), SignedDuration::from_hours(24)))
     }
 
-    /// Whether it was the request's form that was refused, so that another form may pass.
-    pub fn is_of_form(&self) -> bool {
-        matches!(self.status, 400 | 404 | 422) && matches!(self.verdict(), Verdict::Fail)
+    /// Whether the provider rejected the request's form, so that another form may work.
+    pub fn is_about_request(&self) -> bool {
+        matches!(self.status, 400 | 404 | 422) && matches!(self.class(), ErrorClass::Fail)
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -165,8 +169,8 @@ impl Refusal {
         LIMIT_TOO_HIGH.is_match(self.text())
     }
 
-    /// An output limit below `limit` that may pass, for a prompt of at most `estimate` tokens.
-    /// `None` if the prompt alone is too long.
+    /// Returns an output limit below `limit` that may work for a prompt of at most `estimate`
+    /// tokens, or `None` if the prompt alone is too long.
     pub fn lower_limit(&self, limit: u64, estimate: u64) -> Option<u64> {
         let number = |pattern: &Regex| self.find(pattern)?.parse::<u64>().ok();
         let lower = match (number(&MOST_OUTPUT), number(&CONTEXT_LENGTH), number(&PROMPT_LENGTH)) {

@@ -1,7 +1,7 @@
-//! The request to a model, in the form that its provider takes.
+//! Builds the request to a model, in the form that its provider accepts.
 //!
-//! No setting says which form that is. A question starts in the likeliest one, and is adapted when
-//! the provider refuses it. A refusal costs nothing.
+//! No setting says which form that is. A request starts in the likeliest form, and is adapted when
+//! the provider rejects it. A rejected request costs nothing.
 
 use std::sync::LazyLock;
 
@@ -9,42 +9,42 @@ use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use super::dialect::Api;
+use super::error::ProviderError;
 use super::providers::Endpoint;
-use super::refusal::Refusal;
 use super::{Dialect, MaxTokensField, schema};
 
-/// OpenAI's families of models that answer only through Responses. Others say so when asked.
+/// OpenAI's models that work only with the Responses API. Any others are recognised by their error.
 static RESPONSES_ONLY: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"^(gpt-[\d.]+|o\d)-pro|^(gpt-.*)?codex|^o\d.*-deep-research|^computer-use";
     Regex::new(pattern).expect("a test uses the pattern")
 });
 
-pub struct Question<'a> {
+pub struct ModelRequest<'a> {
     endpoint: &'a Endpoint,
     model: &'a str,
     system: Option<String>,
     prompt: String,
-    shape: Option<Shape>,
+    output: Option<OutputFormat>,
     pub api: Api,
     limit_field: MaxTokensField,
 }
 
-/// What a structured reply is to look like.
-struct Shape {
+/// The JSON Schema that the reply must fit, and how the provider is told of it.
+struct OutputFormat {
     schema: Value,
     strict: bool,
-    demand: Demand,
+    mode: FormatMode,
 }
 
-/// How a structured reply is asked for, from the firmest way to the loosest.
+/// How a structured reply is asked for, from the strictest way to the loosest.
 #[derive(Clone, Copy, PartialEq)]
-enum Demand {
+enum FormatMode {
     Schema,
     AnyJson,
     PromptOnly,
 }
 
-impl<'a> Question<'a> {
+impl<'a> ModelRequest<'a> {
     pub fn new(
         endpoint: &'a Endpoint,
         model: &'a str,
@@ -52,72 +52,73 @@ impl<'a> Question<'a> {
         prompt: String,
         wanted: Option<&Value>,
     ) -> Self {
-        let shape = wanted.map(|wanted| {
-            let ((schema, strict), demand) = match endpoint.dialect {
+        let output = wanted.map(|wanted| {
+            let ((schema, strict), mode) = match endpoint.dialect {
                 Dialect::Openai if endpoint.lacks_json_schema() => {
-                    (schema::for_openai(wanted), Demand::AnyJson)
+                    (schema::for_openai(wanted), FormatMode::AnyJson)
                 }
-                Dialect::Openai => (schema::for_openai(wanted), Demand::Schema),
+                Dialect::Openai => (schema::for_openai(wanted), FormatMode::Schema),
                 Dialect::Anthropic => match schema::for_anthropic(wanted) {
-                    Some(schema) => ((schema, true), Demand::Schema),
-                    None => ((wanted.clone(), false), Demand::PromptOnly),
+                    Some(schema) => ((schema, true), FormatMode::Schema),
+                    None => ((wanted.clone(), false), FormatMode::PromptOnly),
                 },
             };
-            Shape { schema, strict, demand }
+            OutputFormat { schema, strict, mode }
         });
         let api = match endpoint.dialect {
-            Dialect::Openai if endpoint.original && RESPONSES_ONLY.is_match(model) => {
+            Dialect::Openai if endpoint.first_party && RESPONSES_ONLY.is_match(model) => {
                 Api::Responses
             }
             Dialect::Openai => Api::Chat,
             Dialect::Anthropic => Api::Messages,
         };
-        // Ollama quietly ignores the newer field, and so the budget, while a model that lacks the
-        // older one says so. That makes the older one the safe first try.
-        let limit_field = endpoint.max_tokens_field.unwrap_or(match endpoint.original {
+        // `max_tokens` is the safe first try: a model that lacks it says so, whereas Ollama
+        // silently ignores `max_completion_tokens`, and with it the budget.
+        let limit_field = endpoint.max_tokens_field.unwrap_or(match endpoint.first_party {
             true => MaxTokensField::MaxCompletionTokens,
             false => MaxTokensField::MaxTokens,
         });
-        Self { endpoint, model, system, prompt, shape, api, limit_field }
+        Self { endpoint, model, system, prompt, output, api, limit_field }
     }
 
-    /// Changes what was refused, and says how. `None` if no other form would pass.
-    pub fn adapt(&mut self, refusal: &Refusal, limit: &mut u64) -> Option<String> {
-        if !refusal.is_of_form() {
+    /// Changes whatever the provider rejected, and returns a description of the change for the log.
+    /// Returns `None` if no change would help.
+    pub fn adapt(&mut self, error: &ProviderError, limit: &mut u64) -> Option<String> {
+        if !error.is_about_request() {
             return None;
         }
         let is_chat = self.api == Api::Chat;
-        let is_elsewhere = refusal.is_not_found() && RESPONSES_ONLY.is_match(self.model);
-        if is_chat && (is_elsewhere || refusal.wants_responses()) {
+        let is_elsewhere = error.is_not_found() && RESPONSES_ONLY.is_match(self.model);
+        if is_chat && (is_elsewhere || error.wants_responses()) {
             self.api = Api::Responses;
             return Some("through the Responses API".into());
         }
-        if refusal.wants_lower_limit() {
-            *limit = refusal.lower_limit(*limit, self.estimate())?;
+        if error.wants_lower_limit() {
+            *limit = error.lower_limit(*limit, self.estimate())?;
             return Some(format!("with an output limit of {limit}"));
         }
         if is_chat
             && self.endpoint.max_tokens_field.is_none()
             && self.limit_field == MaxTokensField::MaxTokens
-            && refusal.wants_max_completion_tokens()
+            && error.wants_max_completion_tokens()
         {
             self.limit_field = MaxTokensField::MaxCompletionTokens;
             return Some("with `max_completion_tokens`".into());
         }
-        let shape = self.shape.as_mut().filter(|_| refusal.is_about_format())?;
-        let (demand, how) = match (shape.demand, self.api) {
-            (Demand::PromptOnly, _) => return None,
-            (Demand::Schema, Api::Chat | Api::Responses) => {
-                (Demand::AnyJson, "for any JSON, with the schema in the prompt")
+        let output = self.output.as_mut().filter(|_| error.is_about_format())?;
+        let (mode, how) = match (output.mode, self.api) {
+            (FormatMode::PromptOnly, _) => return None,
+            (FormatMode::Schema, Api::Chat | Api::Responses) => {
+                (FormatMode::AnyJson, "for any JSON, with the schema in the prompt")
             }
-            _ => (Demand::PromptOnly, "with the schema only in the prompt"),
+            _ => (FormatMode::PromptOnly, "with the schema only in the prompt"),
         };
-        shape.demand = demand;
+        output.mode = mode;
         Some(how.into())
     }
 
-    /// More tokens than the prompt can have: none is shorter than a byte, and servers add some
-    /// around it, most of all for a schema.
+    /// Returns an upper bound on the prompt's tokens: one for each byte, plus a margin for what
+    /// servers add, which is largest for a schema.
     pub fn estimate(&self) -> u64 {
         let format = self.format().map_or(0, |format| format.to_string().len() + 256);
         (self.prompt.len() + self.system().map_or(0, |system| system.len()) + format + 80) as u64
@@ -132,7 +133,7 @@ impl<'a> Question<'a> {
     }
 
     /// The path and body of the call itself.
-    pub fn request(&self, limit: u64) -> (&'static str, Value) {
+    pub fn call_request(&self, limit: u64) -> (&'static str, Value) {
         let mut body = self.body(self.api);
         let (path, field) = match (self.api, self.limit_field) {
             (Api::Chat, MaxTokensField::MaxTokens) => ("chat/completions", "max_tokens"),
@@ -172,23 +173,25 @@ impl<'a> Question<'a> {
     }
 
     fn format(&self) -> Option<Value> {
-        let Shape { schema, strict, demand } = self.shape.as_ref()?;
-        match (demand, self.api) {
-            (Demand::Schema, Api::Messages) => {
+        let OutputFormat { schema, strict, mode } = self.output.as_ref()?;
+        match (mode, self.api) {
+            (FormatMode::Schema, Api::Messages) => {
                 Some(json!({ "type": "json_schema", "schema": schema }))
             }
-            (Demand::Schema, _) => Some(
+            (FormatMode::Schema, _) => Some(
                 json!({ "type": "json_schema", "name": "reply", "schema": schema, "strict": strict }),
             ),
-            (Demand::AnyJson, _) => Some(json!({ "type": "json_object" })),
-            (Demand::PromptOnly, _) => None,
+            (FormatMode::AnyJson, _) => Some(json!({ "type": "json_object" })),
+            (FormatMode::PromptOnly, _) => None,
         }
     }
 
     fn system(&self) -> Option<String> {
         // Compatible servers do not show the model the schema, and some ignore it altogether.
-        let is_unseen = |shape: &&Shape| shape.demand != Demand::Schema || !self.endpoint.original;
-        let rule = self.shape.as_ref().filter(is_unseen).map(|Shape { schema, .. }| {
+        let is_unseen = |output: &&OutputFormat| {
+            output.mode != FormatMode::Schema || !self.endpoint.first_party
+        };
+        let rule = self.output.as_ref().filter(is_unseen).map(|OutputFormat { schema, .. }| {
             format!("Answer with nothing but JSON that fits this JSON Schema: {schema}")
         });
         match (&self.system, rule) {
@@ -222,8 +225,8 @@ mod tests {
         ] {
             let (endpoint, model) = providers.find(name).unwrap();
             let schema = json!({ "type": "string" });
-            let request =
-                Question::new(endpoint, model, None, "hi".into(), Some(&schema)).request(9);
+            let request = ModelRequest::new(endpoint, model, None, "hi".into(), Some(&schema))
+                .call_request(9);
             assert!(request.0 == path && request.1.to_string().contains(part), "{request:?}");
             let rates = endpoint.worst_rates(model, 100);
             assert_eq!(rates.map(|rates| rates.output.dollars()), output_rate, "{name}");

@@ -1,4 +1,4 @@
-//! Follows `$SEXTON_USAGE`, to which a command appends what it spends.
+//! Reads `$SEXTON_USAGE`, the file to which a command appends the tokens and cost that it spends.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -9,22 +9,22 @@ use sexton_workflow::{Cost, Usage};
 use super::folders::StepFile;
 use crate::{descriptors, offload};
 
-/// The most that is read at one look. It bounds the size of a record too.
+/// The most bytes that the file may grow by between two reads. This bounds a record's size too.
 const MOST_UNREAD: u64 = 16 << 20;
 
-pub struct Meter {
+pub struct UsageReader {
     pub file: StepFile,
     counted: u64,
     /// What was wrong with the first record that could not be counted.
     pub problem: Option<String>,
 }
 
-impl Meter {
+impl UsageReader {
     pub fn new(file: StepFile) -> Self {
         Self { file, counted: 0, problem: None }
     }
 
-    /// The usage added since the last look.
+    /// Returns the usage added since the last read. An unfinished record is left for the next read.
     pub fn read(&mut self) -> Usage {
         match self.file.open(false) {
             Err(error) if descriptors::ran_out(&error) => Usage::default(),
@@ -32,9 +32,9 @@ impl Meter {
         }
     }
 
-    /// The same once the step has ended, when half a record is an error.
+    /// As [`Self::read`], once the step has ended. An unfinished record is now an error.
     pub async fn read_last(&mut self) -> Usage {
-        let opened = descriptors::patiently(|| self.file.open(true)).await;
+        let opened = descriptors::retry_open(|| self.file.open(true)).await;
         self.count(opened, true)
     }
 
@@ -53,7 +53,8 @@ impl Meter {
         }
         let mut total = Usage::default();
         loop {
-            // By value and not by line, because `jq` spreads a record over several.
+            // Split by JSON value and not by line, because `jq` spreads a record over several
+            // lines.
             let mut records = Deserializer::from_slice(rest).into_iter::<Value>();
             let (record, length) = match records.next() {
                 None => break,
