@@ -101,15 +101,10 @@ impl Email {
         self.resolve().map(drop)
     }
 
-    fn is_local(&self) -> bool {
-        self.host == "localhost"
-            || self.host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    }
-
     fn encryption(&self) -> Encryption {
         self.encryption.unwrap_or(match self.port {
             Some(465) => Encryption::Tls,
-            _ if self.is_local() => Encryption::None,
+            _ if net::is_loopback(&self.host) => Encryption::None,
             _ => Encryption::Starttls,
         })
     }
@@ -136,7 +131,9 @@ impl Email {
             (None, None) => None,
             (None, Some(_)) => return Err(invalid("username", "it is missing, beside a password")),
             (Some(_), None) => return Err(invalid("password", "it is missing, beside a username")),
-            (Some(_), Some(_)) if self.encryption() == Encryption::None && !self.is_local() => {
+            (Some(_), Some(_))
+                if self.encryption() == Encryption::None && !net::is_loopback(&self.host) =>
+            {
                 return Err(invalid("encryption", "`none` would send the password in the clear"));
             }
             (Some(username), Some(password)) => Some((username.clone(), password)),

@@ -1,7 +1,6 @@
 //! The command line's client for a server's API.
 
 use std::fmt::Display;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -106,8 +105,7 @@ impl Client {
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
             .timeout(Duration::from_secs(300));
-        let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        if base.host_str().is_some_and(sexton_net::is_loopback) {
             http = http.no_proxy();
         }
         if base.scheme() == "http" {

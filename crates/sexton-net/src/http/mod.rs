@@ -3,6 +3,7 @@
 mod body;
 mod client;
 
+use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use jiff::SignedDuration;
@@ -40,6 +41,12 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
 pub fn host(url: &Url) -> String {
     let host = url.host_str().unwrap_or_default();
     url.port().map_or_else(|| host.into(), |port| format!("{host}:{port}"))
+}
+
+/// Whether a host is `localhost` or a loopback address. An IPv6 address may have a URL's brackets.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
 /// Describes an error reply in one line: the host, the status and the start of the body, masked.

@@ -133,11 +133,6 @@ impl OidcConfig {
 
 /// Whether what is sent to a URL is hidden from the network.
 pub fn is_private(url: &url::Url) -> bool {
-    let is_local = match url.host() {
-        Some(url::Host::Domain(name)) => name == "localhost",
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
+    let is_local = url.host_str().is_some_and(sexton_net::is_loopback);
     url.scheme() == "https" || (url.scheme() == "http" && is_local)
 }
