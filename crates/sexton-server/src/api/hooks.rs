@@ -10,7 +10,7 @@ use serde::Serialize;
 use sexton_core::{Input, RunView, fingerprint};
 use sexton_scheduler::{Command, IdempotencyKey};
 use sexton_store::{LASTING_KEY, VaultKind};
-use sexton_targets::Refusal;
+use sexton_targets::VerifyError;
 use sexton_workflow::{PackedJson, Status, TriggerKind, Verify};
 use utoipa::ToSchema;
 
@@ -134,7 +134,7 @@ async fn authenticate(
     match sexton_targets::verify(webhook.verify, secret, headers, body, Timestamp::now()) {
         Ok(key) => Ok((webhook.verify, key)),
         // Only a delivery that is rightly signed is ever called stale.
-        Err(stale @ Refusal::Stale) => Err(unauthorized(stale.to_string())),
+        Err(stale @ VerifyError::Stale) => Err(unauthorized(stale.to_string())),
         Err(refusal) => Err(refuse(&refusal)),
     }
 }
