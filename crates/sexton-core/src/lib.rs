@@ -4,36 +4,100 @@
 //! settles: waiting runs meet the gates, due slots arrive and steps start. What must happen outside
 //! leaves as [`Effects`]. The server, `sexton run` and the simulator all call this one function;
 //! they differ only in where time, steps and stored runs come from.
+//!
+//! # Example
+//!
+//! [`Memory`] keeps one workflow in memory, and makes a decision each time that it is asked to.
+//!
+//! ```
+//! use jiff::Timestamp;
+//! use sexton_core::{Action, Input, Memory, Node, Outcome, Report, Rules, Save};
+//! use sexton_workflow::{Context, Status};
+//!
+//! let at = |time: &str| format!("2027-01-04T{time}Z").parse::<Timestamp>().unwrap();
+//! let (rules, node) = (Rules::default(), Node::UNLIMITED);
+//! let text = "
+//! on: {schedule: {at: '09:00', timezone: UTC}}
+//! steps: [{id: greet, run: echo hello}]
+//! ";
+//! let (calendars, limits) = (&rules.calendars, rules.limits);
+//! let context = Context { name: "hello", calendars, limits, now: at("08:00") };
+//! let file = sexton_workflow::read(text, &context).unwrap();
+//! let mut memory = Memory::new("hello", rules, Vec::new());
+//!
+//! // Deploy the workflow. Nothing starts yet, and the core says when to call it next.
+//! let deploy = Input::Save(Box::new(Save::deploying(file.workflow.into(), file.run_window)));
+//! let (effects, refusal) = memory.decide(node, vec![], Some(deploy), at("08:00"))?;
+//! assert!(refusal.is_none() && effects.actions.is_empty());
+//! assert_eq!(memory.wake_at(), Some(at("09:00")));
+//!
+//! // The slot falls due. Its run passes the gates, and the core asks for the step to be started.
+//! let (effects, _) = memory.decide(node, vec![], None, at("09:00"))?;
+//! let [Action::Start(start)] = &effects.actions[..] else { panic!("no step started") };
+//! assert_eq!(start.step().id, "greet");
+//! let run = start.execution.run;
+//! assert_eq!(memory.run(run).unwrap().status, Status::Running);
+//!
+//! // A worker executes the step, and reports how it ended.
+//! let report = Report { outcome: Outcome::Succeeded(Default::default()), usage: None };
+//! memory.decide(node, vec![Input::Finished(start.execution, report)], None, at("09:01"))?;
+//! assert_eq!(memory.run(run).unwrap().status, Status::Succeeded);
+//! # Ok::<(), sexton_core::Unavailable>(())
+//! ```
+//!
+//! # Layers
+//!
+//! From the bottom up. A layer uses only those before it, which `tests/it/layers.rs` checks. Within
+//! a layer's folder, `pub(crate)` marks what the layers above may call.
+//!
+//! 1. Data: `state` (what is stored), `input`, `effects`, `report`, `rules`, `clock`, `loaded`, `view`.
+//! 2. `gates` judge: read-only facts and a `&Run` go in, and a verdict comes out.
+//! 3. `decision` holds a decision in progress.
+//! 4. `lifecycle` takes one run from its start to its end: steps, retries, budgets and stopping.
+//! 5. `admission` lets slots arrive, advances queues, applies verdicts and stops triggers.
+//! 6. `commands` are deploys, changes to triggers, requests about runs, and rewinds.
+//! 7. `decide` routes each input to its layer, and settles.
+//! 8. `memory`, `forecast` and `sim` make whole decisions, as a store does.
 
+mod admission;
 mod clock;
-mod commons;
+mod commands;
+mod decide;
 mod decision;
 mod effects;
+mod forecast;
 mod gates;
 mod input;
-mod life;
+mod lifecycle;
 mod loaded;
-mod manage;
 mod memory;
-mod notices;
-mod outlook;
 mod report;
+mod rules;
 pub mod sim;
 mod state;
 mod view;
 
 pub use clock::{ClockHistory, ClockNews, Rewind};
-pub use commons::*;
-pub use decision::*;
-pub use effects::*;
-pub use input::*;
-pub use loaded::*;
-pub use manage::GRACE;
+pub use decision::{Decision, Node};
+pub use effects::{
+    Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Start, steps_of,
+};
+pub use forecast::{ActivePeriod, Proposal};
+pub use input::{Absence, ExecutionId, Input, Refusal, Save, Unavailable, fingerprint};
+use input::{Error, Result, conflict};
+pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
-pub use outlook::{ActivePeriod, Proposal};
-pub use report::*;
-pub use state::*;
-pub use view::*;
+pub use report::{Call, Grant, Outcome, Rates, Report};
+pub use rules::Rules;
+pub use state::{
+    Account, AccountId, Allowance, Backfill, BackfillProgress, Cause, Ending, GRACE, Gate,
+    GateNote, GateOutcome as Verdict, Group, Hold, Lift, MissedStretch, MissingFile, OldSchedule,
+    Pause, PauseReason, Period, PeriodStatus, Phase, QueueId, QueueKind, Reason, Resource,
+    RevisionRef, Run, RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus,
+    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile,
+    WorkflowState,
+};
+pub use view::{RunTimeView, RunView, StepView, TriggerView, describe};
 
 pub type WorkflowId = i64;
 /// Later runs of a workflow have higher ids.

@@ -9,9 +9,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sexton_workflow::Workflow;
 
-use crate::gates::holds::WindowSpan;
 use crate::{
-    Account, Group, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    Account, Group, Hold, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
     WorkflowState,
 };
 
@@ -58,7 +57,7 @@ pub trait DecisionStore {
 pub struct LoadedWorkflow {
     pub id: WorkflowId,
     pub state: WorkflowState,
-    runs: BTreeMap<RunId, Seat>,
+    runs: BTreeMap<RunId, Entry>,
     order: BTreeSet<(QueueId, Phase, RunId)>,
     unloaded: BTreeMap<(QueueId, Phase), Unloaded>,
     /// The runs that have changed, and the ended ones that have been read.
@@ -67,8 +66,20 @@ pub struct LoadedWorkflow {
     pub(crate) window_span: Option<WindowSpan>,
 }
 
+/// A stretch of time in which the run window stays open or stays closed. It is cached because
+/// working it out means walking calendars.
 #[derive(Debug)]
-struct Seat {
+pub(crate) struct WindowSpan {
+    pub from: Timestamp,
+    pub until: Timestamp,
+    /// The epoch of the rules under which it was worked out.
+    pub epoch: i64,
+    pub closed: Option<Hold>,
+}
+
+/// A run in memory.
+#[derive(Debug)]
+struct Entry {
     /// `None` while a decision has it in hand.
     run: Option<Box<Run>>,
     /// The phase under which it is counted.
@@ -133,7 +144,7 @@ impl LoadedWorkflow {
         }
         self.runs.insert(
             run.id,
-            Seat { run: Some(Box::new(run)), phase, changed: false, is_new: false },
+            Entry { run: Some(Box::new(run)), phase, changed: false, is_new: false },
         );
     }
 
@@ -151,7 +162,7 @@ impl LoadedWorkflow {
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.runs.values().filter_map(|seat| seat.run.as_deref())
+        self.runs.values().filter_map(|entry| entry.run.as_deref())
     }
 
     pub fn loaded_runs(&self) -> usize {
@@ -162,14 +173,14 @@ impl LoadedWorkflow {
     pub fn changed(&self) -> impl Iterator<Item = &Run> {
         self.visited
             .iter()
-            .filter_map(|id| self.runs.get(id).filter(|seat| seat.changed)?.run.as_deref())
+            .filter_map(|id| self.runs.get(id).filter(|entry| entry.changed)?.run.as_deref())
     }
 
     /// Takes the large inputs and payloads out of the changed runs, for storing apart.
     pub fn take_large_data(&mut self, mut store: impl FnMut(RunId, RunData)) {
         for id in &self.visited {
-            let changed = self.runs.get_mut(id).filter(|seat| seat.changed);
-            if let Some(data) = changed.and_then(|seat| seat.run.as_mut()?.take_large_data()) {
+            let changed = self.runs.get_mut(id).filter(|entry| entry.changed);
+            if let Some(data) = changed.and_then(|entry| entry.run.as_mut()?.take_large_data()) {
                 store(*id, data);
             }
         }
@@ -177,17 +188,22 @@ impl LoadedWorkflow {
 
     /// Whether a changed run has never been stored.
     pub fn is_new(&self, id: RunId) -> bool {
-        self.runs.get(&id).is_some_and(|seat| seat.is_new)
+        self.runs.get(&id).is_some_and(|entry| entry.is_new)
     }
 
     /// Marks every change as stored, and hands over the runs that have ended.
     pub fn stored(&mut self, mut ended: impl FnMut(Box<Run>)) {
         for id in self.visited.drain(..) {
             match self.runs.get_mut(&id) {
-                Some(seat) if seat.phase.is_some() => (seat.changed, seat.is_new) = (false, false),
-                _ => {
-                    self.runs.remove(&id).and_then(|seat| seat.run).into_iter().for_each(&mut ended)
+                Some(entry) if entry.phase.is_some() => {
+                    (entry.changed, entry.is_new) = (false, false)
                 }
+                _ => self
+                    .runs
+                    .remove(&id)
+                    .and_then(|entry| entry.run)
+                    .into_iter()
+                    .for_each(&mut ended),
             }
         }
         const MOST_DEFINITIONS: usize = 4;
@@ -237,37 +253,37 @@ impl LoadedWorkflow {
         {
             self.load(run);
         }
-        Ok(self.runs.get_mut(&id).and_then(|seat| seat.run.take()))
+        Ok(self.runs.get_mut(&id).and_then(|entry| entry.run.take()))
     }
 
     /// Puts back a run that has not changed.
     pub(crate) fn leave(&mut self, run: Box<Run>) {
-        if let Some(seat) = self.runs.get_mut(&run.id) {
-            seat.run = Some(run);
+        if let Some(entry) = self.runs.get_mut(&run.id) {
+            entry.run = Some(run);
         }
     }
 
     /// Puts back a run that has changed, or adds a new one.
     pub(crate) fn put(&mut self, run: Box<Run>) {
-        let seat = self.runs.entry(run.id).or_insert(Seat {
+        let entry = self.runs.entry(run.id).or_insert(Entry {
             run: None,
             phase: None,
             changed: false,
             is_new: true,
         });
         // An ending is final, and must be stored and counted only once.
-        if seat.phase.is_none() && !seat.is_new && !seat.changed {
-            seat.run = Some(run);
+        if entry.phase.is_none() && !entry.is_new && !entry.changed {
+            entry.run = Some(run);
             return;
         }
         let phase = run.phase();
-        if phase != seat.phase {
+        if phase != entry.phase {
             let queue = self.state.queues.entry(run.queue).or_default();
-            if let Some(old) = seat.phase {
+            if let Some(old) = entry.phase {
                 queue.counts[old as usize] = queue.counts[old as usize].saturating_sub(1);
                 self.order.remove(&(run.queue, old, run.id));
             }
-            if queue.count(&[Phase::Queued]) == 0 && seat.phase == Some(Phase::Queued) {
+            if queue.count(&[Phase::Queued]) == 0 && entry.phase == Some(Phase::Queued) {
                 (queue.starved_since, queue.starvation_notified) = (None, false);
                 queue.replacing = false;
             }
@@ -278,9 +294,9 @@ impl LoadedWorkflow {
                 self.state.queues.remove(&run.queue);
             }
         }
-        if !seat.changed {
+        if !entry.changed {
             self.visited.push(run.id);
         }
-        (seat.run, seat.phase, seat.changed) = (Some(run), phase, true);
+        (entry.run, entry.phase, entry.changed) = (Some(run), phase, true);
     }
 }

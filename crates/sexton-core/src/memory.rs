@@ -16,13 +16,13 @@ use crate::{
 pub struct Memory {
     pub loaded: LoadedWorkflow,
     pub rules: Rules,
-    shelf: Shelf,
+    store: MemoryStore,
     /// The wake-up of each run that has one, as a store would index them.
     wakes: std::collections::BTreeSet<(Timestamp, RunId)>,
 }
 
 #[derive(Debug, Default)]
-struct Shelf {
+struct MemoryStore {
     last_id: RunId,
     ended: BTreeMap<RunId, Box<Run>>,
     definitions: BTreeMap<Revision, Arc<Workflow>>,
@@ -36,7 +36,7 @@ impl Memory {
         Self {
             loaded: LoadedWorkflow::new(1, WorkflowState::named(name)),
             rules,
-            shelf: Shelf { accounts, ..Shelf::default() },
+            store: MemoryStore { accounts, ..MemoryStore::default() },
             wakes: Default::default(),
         }
     }
@@ -55,7 +55,7 @@ impl Memory {
             self.wakes.remove(&(at, run));
             inputs.push(Input::Wake(run));
         }
-        let mut decision = Decision::new(&mut self.loaded, &mut self.shelf, &self.rules, node, now);
+        let mut decision = Decision::new(&mut self.loaded, &mut self.store, &self.rules, node, now);
         for input in inputs {
             // A report that comes too late is refused, which is no fault.
             let _ = decision.apply(input)?;
@@ -65,24 +65,24 @@ impl Memory {
         for change in &effects.changes {
             match change {
                 Change::Saved { revision, save } => {
-                    self.shelf.definitions.insert(*revision, save.workflow.clone());
+                    self.store.definitions.insert(*revision, save.workflow.clone());
                 }
                 Change::Copied { from, to, workflow } => {
-                    self.shelf.definitions.insert(*to, workflow.clone());
-                    self.shelf
+                    self.store.definitions.insert(*to, workflow.clone());
+                    self.store
                         .versions
                         .values_mut()
                         .filter(|it| *it == from)
                         .for_each(|it| *it = *to);
                 }
                 Change::Versioned { revision, version } => {
-                    self.shelf.versions.insert(*version, *revision);
+                    self.store.versions.insert(*version, *revision);
                 }
                 _ => {}
             }
         }
         self.wakes.extend(self.loaded.changed().filter_map(|run| Some((run.wake_at?, run.id))));
-        self.loaded.stored(|run| drop(self.shelf.ended.insert(run.id, run)));
+        self.loaded.stored(|run| drop(self.store.ended.insert(run.id, run)));
         // Wake-ups that have been overtaken are dropped when they come to the front.
         while let Some(&(at, run)) = self.wakes.first()
             && self.loaded.run(run).is_none_or(|run| run.wake_at != Some(at))
@@ -98,25 +98,25 @@ impl Memory {
     }
 
     pub fn run(&self, id: RunId) -> Option<&Run> {
-        self.loaded.run(id).or(self.shelf.ended.get(&id).map(|run| &**run))
+        self.loaded.run(id).or(self.store.ended.get(&id).map(|run| &**run))
     }
 
     /// Every run so far, ended ones first.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         let live = self.loaded.runs().filter(|run| run.phase().is_some());
-        self.shelf.ended.values().map(|run| &**run).chain(live)
+        self.store.ended.values().map(|run| &**run).chain(live)
     }
 
-    pub(crate) fn shelve(&mut self, revision: Revision, definition: Arc<Workflow>) {
-        self.shelf.definitions.insert(revision, definition);
+    pub(crate) fn add_definition(&mut self, revision: Revision, definition: Arc<Workflow>) {
+        self.store.definitions.insert(revision, definition);
     }
 
     pub fn definition(&self, revision: Revision) -> Option<&Arc<Workflow>> {
-        self.shelf.definitions.get(&revision)
+        self.store.definitions.get(&revision)
     }
 }
 
-impl DecisionStore for Shelf {
+impl DecisionStore for MemoryStore {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
         self.last_id += 1;
         Ok(self.last_id)

@@ -57,7 +57,7 @@ impl Preview<'_> {
             .iter()
             .flatten()
             .flatten()
-            .map(|stint| stint.cursor.position())
+            .map(|period| period.cursor.position())
             .min();
         let before = before.unwrap_or(from).max(saved.unwrap_or(Timestamp::MIN));
         for shift in schedule.shifted(before, after.unwrap_or(until), calendars) {

@@ -73,9 +73,9 @@ impl<'a> Preview<'a> {
     ) -> Self {
         let mut cursor = cursor.unwrap_or_else(|| Cursor::new(schedule, at, calendars));
         cursor.restart(schedule, at, calendars);
-        let stint = ActivePeriod { schedule: schedule.clone(), cursor, until: Timestamp::MAX };
+        let period = ActivePeriod { schedule: schedule.clone(), cursor, until: Timestamp::MAX };
         Self {
-            active_periods: Some(vec![vec![stint]]),
+            active_periods: Some(vec![vec![period]]),
             ..Self::new(vec![(id, schedule)], window, calendars)
         }
     }

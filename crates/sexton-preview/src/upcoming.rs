@@ -90,7 +90,7 @@ fn merged<T>(
 }
 
 /// Adds up the slots between `edges` of some stints, each given with its number of copies.
-pub(crate) fn count_stints<'a>(
+pub(crate) fn count_in_periods<'a>(
     active_periods: impl Iterator<Item = ((&'a Schedule, Cursor, Timestamp), u64)>,
     edges: &[Timestamp],
     calendars: &Calendars,
@@ -151,7 +151,7 @@ impl Preview<'_> {
     pub fn count_between(&self, edges: &[Timestamp]) -> Vec<u64> {
         let active_periods =
             (0..self.schedules.len()).flat_map(|index| self.active_periods(index, edges[0]));
-        count_stints(active_periods.map(|stint| (stint, 1)), edges, self.calendars)
+        count_in_periods(active_periods.map(|period| (period, 1)), edges, self.calendars)
     }
 
     /// What one schedule will take slots from after `from`, each with its cursor and its end.

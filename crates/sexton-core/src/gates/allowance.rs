@@ -1,53 +1,56 @@
 //! Gate 8: each allowance must have room for the run's budget, and for its model calls.
 
-use sexton_workflow::{Status, StepKind, Usage, Workflow};
+use sexton_workflow::{Status, StepKind, Workflow};
 
-use super::Ruling;
-use crate::{Decision, Ending, Reason, Resource, Result, Run, StepState, steps_of};
+use super::{Facts, Freed, Verdict, Wait};
+use crate::{Account, Reason, Resource, Run, StepState, earlier, steps_of};
 
-impl Decision<'_> {
-    pub(super) fn allowance(&mut self, run: &mut Run) -> Result<Ruling> {
-        let workflow = self.definition(run.revision)?;
-        let project = &workflow.project;
-        let replaced = self.would_replace(run)?.into_iter().filter_map(|id| self.loaded.run(id));
-        let freed = replaced.fold(Usage::default(), |sum, old| sum + old.reserved);
-        let budget = run.policy.budget();
-        let mut ruling = Ruling::Pass;
-        let mut waits_for = None;
-        for account in self.store.accounts(project)? {
-            account.roll(self.now);
-            let (name, renews) = (account.describe(), account.period_end(self.now));
-            let is_oversized = account.oversized.contains(&(self.loaded.id, run.revision));
-            let refusal = if account.is_used_up_by(account.spent) {
-                Some(format!("It was refused: {name} is used up until {renews}."))
-            } else if account.exhausted && calls_models(run, &workflow) {
-                Some(format!(
-                    "It was refused: {name} has too little left for model calls until {renews}."
-                ))
-            } else if is_oversized && calls_models(run, &workflow) {
-                Some(format!(
-                    "It was refused: an earlier run's model call needed more than all of {name}. \
-                     Raise the allowance or change the workflow, or wait until {renews}."
-                ))
-            } else if !account.has_room(account.spent, budget) {
-                Some(format!("Its budget is more than is left of {name} until {renews}."))
-            } else {
-                None
-            };
-            if let Some(message) = refusal {
-                return Ok(Ruling::End(Ending::new(Status::Refused, Reason::Allowance, message)));
-            }
-            if !account.has_room(account.spent + (account.reserved - freed), budget) {
-                self.waits.wake_by(renews);
-                waits_for =
-                    Some(Resource::Allowance { project: project.clone(), account: account.id });
-                let message = format!("It waits: other runs have reserved what is left of {name}.");
-                ruling = Ruling::Wait(Reason::Allowance, message);
-            }
+/// Refuses a run that spending leaves no room for. A run that only reservations keep out waits.
+///
+/// `workflow` is the run's own definition. `accounts` must be rolled to the present period.
+pub(crate) fn judge<'a>(
+    facts: Facts<'_>,
+    run: &Run,
+    workflow: &Workflow,
+    accounts: impl Iterator<Item = &'a Account>,
+    freed: Freed,
+) -> Verdict {
+    let budget = run.policy.budget();
+    let (mut verdict, mut until) = (Verdict::Pass, None);
+    for account in accounts {
+        let (name, renews) = (account.describe(), account.period_end(facts.now));
+        let is_oversized = account.oversized.contains(&(facts.workflow, run.revision));
+        let refusal = if account.is_used_up_by(account.spent) {
+            Some(format!("It was refused: {name} is used up until {renews}."))
+        } else if account.exhausted && calls_models(run, workflow) {
+            Some(format!(
+                "It was refused: {name} has too little left for model calls until {renews}."
+            ))
+        } else if is_oversized && calls_models(run, workflow) {
+            Some(format!(
+                "It was refused: an earlier run's model call needed more than all of {name}. \
+                 Raise the allowance or change the workflow, or wait until {renews}."
+            ))
+        } else if !account.has_room(account.spent, budget) {
+            Some(format!("Its budget is more than is left of {name} until {renews}."))
+        } else {
+            None
+        };
+        if let Some(message) = refusal {
+            return Verdict::end(Status::Refused, Reason::Allowance, message);
         }
-        self.waits.resource = self.waits.resource.take().or(waits_for);
-        Ok(ruling)
+        if !account.has_room(account.spent + (account.reserved - freed.reserved), budget) {
+            until = earlier(until, Some(renews));
+            let resource = Some(Resource::Allowance {
+                project: workflow.project.clone(),
+                account: account.id,
+            });
+            let message = format!("It waits: other runs have reserved what is left of {name}.");
+            verdict =
+                Verdict::Wait(Wait { until, resource, ..Wait::new(Reason::Allowance, message) });
+        }
     }
+    verdict
 }
 
 /// Whether a step that the run has still to execute calls a model. A rerun may keep some steps.

@@ -1,177 +1,159 @@
-//! The gates between a slot and a started run.
+//! The gates between a slot and a started run. They only judge.
 //!
-//! Gates 1 to 3 are met once, on arrival: see [`slots`] and [`overlap`]. From then on a run stands
-//! in a line, and only the first of each line is judged, by [`Decision::judge`].
+//! A gate is a function from a `&Run` and read-only facts to a [`Verdict`]. The verdict says all
+//! that follows from it, and `admission/verdicts.rs` carries it out. A fact that needs the store is
+//! an argument, which `admission/judge.rs` fetches only when a run gets as far as that gate.
+//!
+//! - Gates 1 to 3 (missed, inputs, overlap) meet a run once, when it arrives.
+//! - The run then waits in a queue. Only the first run of a queue is judged, by [`Check::all_for`],
+//!   and again at every decision until it starts or ends.
+//! - So a verdict may be given many times, and must be harmless to repeat.
+//! - A verdict that makes a run wait must say what ends the wait: a time, a resource or a worker.
+//!   It may name none only if a change in the same workflow ends the wait. Otherwise nothing wakes
+//!   the workflow, and the run waits for ever.
 
-mod allowance;
-mod approval;
-mod caps;
+pub(crate) mod allowance;
+pub(crate) mod approval;
+pub(crate) mod caps;
+pub(crate) mod deadlines;
 pub(crate) mod holds;
-mod overlap;
-mod room;
-mod slots;
+pub(crate) mod missed;
+pub(crate) mod overlap;
+pub(crate) mod room;
 
 use jiff::Timestamp;
-use sexton_time::format_duration;
-use sexton_workflow::Status;
+use sexton_workflow::{Limits, Status, Usage};
 
 use crate::{
-    Cause, Decision, Ending, Gate, Phase, QueueId, QueueKind, Reason, Resource, Result, Run, RunId,
-    Verdict, after, earlier,
+    Ending, Gate, NoticeKind, QueueKind, Reason, Resource, Run, RunId, WorkflowId, WorkflowState,
 };
 
-/// What a gate says.
-pub(crate) enum Ruling {
+/// One question that the first run of a queue must pass. A gate may ask several.
+#[derive(Clone, Copy)]
+pub(crate) enum Check {
+    Turn,
+    Approval,
+    Holds,
+    Place,
+    Worker,
+    Caps,
+    Allowance,
+    ReplaceStarted,
+    ReplacedHaveStopped,
+}
+
+impl Check {
+    /// The checks for a run, in order, each with the gate under which the run records it.
+    pub fn all_for(run: &Run) -> &'static [(Gate, Self)] {
+        if run.queue.kind() == QueueKind::Probe {
+            return &[(Gate::Room, Self::Worker), (Gate::Allowance, Self::Allowance)];
+        }
+        &[
+            (Gate::Overlap, Self::Turn),
+            (Gate::Approval, Self::Approval),
+            (Gate::Holds, Self::Holds),
+            (Gate::Room, Self::Place),
+            (Gate::Room, Self::Worker),
+            // After room, because a cap that is full now may be free by the time there is room.
+            (Gate::Caps, Self::Caps),
+            (Gate::Allowance, Self::Allowance),
+            // Last, so that no run is stopped for a replacement that never starts.
+            (Gate::Overlap, Self::ReplaceStarted),
+            (Gate::Overlap, Self::ReplacedHaveStopped),
+        ]
+    }
+}
+
+/// What every gate may know without asking the store.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts<'a> {
+    pub now: Timestamp,
+    pub workflow: WorkflowId,
+    pub state: &'a WorkflowState,
+    pub limits: &'a Limits,
+}
+
+/// What the started runs that a run would replace are holding. Gates count it as free.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Freed {
+    pub places: u32,
+    pub worker: bool,
+    pub reserved: Usage,
+}
+
+/// What a gate says about a run.
+pub(crate) enum Verdict {
+    // After these, the run goes on to the next check.
     Pass,
-    Wait(Reason, String),
-    /// Waits with the whole workflow; the run itself records nothing.
-    Held,
+    /// Passes, and the run's record says why that is notable.
+    PassWithNote(String),
+    /// Passes as part of a catch-up, in which the trigger's runs go one at a time.
+    CatchUp,
+    /// Passes, and sets how many slots the trigger's active run has blocked.
+    CountBlocked {
+        slots: u32,
+        notify: Option<Notification>,
+    },
+    /// Passes, and ends the runs that wait in its queue.
+    ReplaceWaiting,
+    /// Passes, and stops the started runs of its queue.
+    ReplaceStarted,
+
+    // After these, it does not.
+    Wait(Wait),
+    /// Waits, and records nothing on the run, so that holding a backlog rewrites none of it.
+    Hold {
+        until: Option<Timestamp>,
+    },
+    AskApproval {
+        by: Timestamp,
+        notify: Notification,
+    },
     End(Ending),
 }
 
-/// What the first runs of the lines are waiting for.
-#[derive(Default)]
-pub(crate) struct Waits {
+impl Verdict {
+    /// Whether the run goes on to the next check.
+    pub fn passes(&self) -> bool {
+        !matches!(self, Self::Wait(_) | Self::Hold { .. } | Self::AskApproval { .. } | Self::End(_))
+    }
+
+    fn wait(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Wait(Wait::new(reason, message))
+    }
+
+    pub fn end(status: Status, reason: Reason, message: impl Into<String>) -> Self {
+        Self::End(Ending::new(status, reason, message))
+    }
+}
+
+/// Why a run waits, and what ends the wait. With [`Reason::NoWorker`], a free worker does.
+pub(crate) struct Wait {
+    pub reason: Reason,
+    pub message: String,
+    /// When to judge the run again at the latest.
     pub until: Option<Timestamp>,
+    /// The resource whose wait list the workflow joins.
     pub resource: Option<Resource>,
-    pub worker: bool,
+    /// Another workflow, which is ahead on that list and can go on now.
+    pub wake: Option<WorkflowId>,
+    /// The run is stopping others, and gets what they free before any other run does.
+    pub is_replacing: bool,
+    pub notify: Option<Notification>,
 }
 
-impl Waits {
-    fn wake_by(&mut self, at: Timestamp) {
-        self.until = earlier(self.until, Some(at));
+impl Wait {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        let (until, resource, wake, is_replacing, notify) = Default::default();
+        Self { reason, message: message.into(), until, resource, wake, is_replacing, notify }
     }
 }
 
-impl Decision<'_> {
-    /// The first gate that does not let a queued run start now.
-    fn judge(&mut self, run: &mut Run) -> Result<Option<(Gate, Ruling)>> {
-        type Judge<'a> = fn(&mut Decision<'a>, &mut Run) -> Result<Ruling>;
-        let gates: &[(Gate, Judge<'_>)] = if run.queue.kind() == QueueKind::Probe {
-            &[(Gate::Room, Self::worker), (Gate::Allowance, Self::allowance)]
-        } else {
-            &[
-                (Gate::Overlap, Self::turn),
-                (Gate::Approval, Self::approval),
-                (Gate::Holds, Self::holds),
-                // A cap is judged only once there is room.
-                (Gate::Room, Self::place),
-                (Gate::Room, Self::worker),
-                (Gate::Caps, Self::caps),
-                (Gate::Allowance, Self::allowance),
-                // Last, so that nothing is stopped for a run that never starts.
-                (Gate::Overlap, Self::replace),
-            ]
-        };
-        for (gate, judge) in gates {
-            match judge(self, run)? {
-                Ruling::Pass => {}
-                ruling => return Ok(Some((*gate, ruling))),
-            }
-        }
-        Ok(None)
-    }
-
-    /// Starts or ends every queued run that the gates allow, oldest first.
-    pub(crate) fn advance_queues(&mut self) -> Result<()> {
-        self.continue_cancellations()?;
-        self.waits = Waits::default();
-        let mut stuck = Vec::new();
-        while !self.is_spent()
-            && !self.node.passive
-            && let Some(id) = self.oldest_head(&stuck)?
-        {
-            let mut run = self.take(id)?;
-            let (queue, before) = (run.queue, (run.status, run.reason));
-            let mut starved = false;
-            if !self.lapse(&mut run)? {
-                match self.judge(&mut run)? {
-                    None => self.start(&mut run)?,
-                    Some((gate, ruling)) => {
-                        starved = matches!(ruling, Ruling::Wait(Reason::NoWorker, _));
-                        self.enforce(&mut run, gate, ruling)?;
-                    }
-                }
-            }
-            self.track_queue(&run, starved);
-            if run.phase() == Some(Phase::Queued) {
-                stuck.push(queue);
-            } else if self.waits_its_turn(&run) {
-                // The lines beside it may have been waiting for this run.
-                stuck.retain(|other| other.trigger() != queue.trigger());
-            }
-            if before == (run.status, run.reason) { self.loaded.leave(run) } else { self.put(run) }
-        }
-        Ok(())
-    }
-
-    /// The oldest run that heads a line. One that is replacing another comes before all others,
-    /// and backfills and reruns after.
-    fn oldest_head(&mut self, stuck: &[QueueId]) -> Result<Option<RunId>> {
-        let mut oldest = None;
-        let mut from = QueueId(0);
-        while let Some((&queue, &counts)) = self.loaded.state.queues.range(from..).next() {
-            from = QueueId(queue.0 + 1);
-            if counts.count(&[Phase::Queued]) > 0
-                && !stuck.contains(&queue)
-                && let Some(id) = self.loaded.next(self.store, (queue, Phase::Queued), 0)?
-            {
-                let rank = (!counts.replacing, queue.kind() == QueueKind::Replay);
-                oldest = earlier(oldest, Some((rank, id)));
-            }
-        }
-        Ok(oldest.map(|(_, id)| id))
-    }
-
-    /// Records a gate's ruling on the run.
-    pub(crate) fn enforce(&mut self, run: &mut Run, gate: Gate, ruling: Ruling) -> Result<()> {
-        match ruling {
-            Ruling::Pass | Ruling::Held => {}
-            Ruling::Wait(reason, _) if run.reason == Some(reason) => {}
-            Ruling::Wait(reason, message) => {
-                run.note(gate, Verdict::Waited, self.now, message.clone());
-                (run.reason, run.message) = (Some(reason), Some(message));
-            }
-            Ruling::End(ending) => self.turn_away(run, gate, ending)?,
-        }
-        Ok(())
-    }
-
-    /// Ends a run that has not started.
-    pub(crate) fn turn_away(&mut self, run: &mut Run, gate: Gate, ending: Ending) -> Result<()> {
-        run.note(gate, Verdict::Ended, self.now, ending.message.clone());
-        self.end(run, Some(ending))
-    }
-
-    /// Ends a waiting run whose time is up, and otherwise sets its wake-up. Returns whether it ended.
-    pub(crate) fn lapse(&mut self, run: &mut Run) -> Result<bool> {
-        // A backfill or a rerun is late by its nature.
-        let within = run
-            .policy
-            .start_within
-            .filter(|_| !matches!(run.cause, Cause::Backfill | Cause::Rerun));
-        let start_by = within.map(|within| after(run.scheduled_for, within));
-        run.wake_at = earlier(earlier(start_by, run.approve_by), run.delayed_until);
-        match (within, earlier(start_by, run.approve_by)) {
-            (_, None) => return Ok(false),
-            (_, Some(deadline)) if self.now < deadline => return Ok(false),
-            (Some(within), deadline) if deadline == start_by => {
-                let message =
-                    format!("It had not started {} after its slot.", format_duration(within));
-                let ending = Ending::new(Status::Missed, Reason::StartWithin, message);
-                self.turn_away(run, Gate::Missed, ending)?;
-            }
-            _ => self.expire(run)?,
-        }
-        Ok(true)
-    }
-
-    pub(crate) fn wake_waiting(&mut self, run: &mut Run) -> Result<()> {
-        if !self.lapse(run)?
-            && let Some(until) = run.delayed_until.filter(|until| *until <= self.now)
-        {
-            self.end_jitter(run, until)?;
-        }
-        Ok(())
-    }
+/// A notice about a run of the judged run's trigger.
+pub(crate) struct Notification {
+    pub kind: NoticeKind,
+    pub run: RunId,
+    /// Completes a title that begins with the workflow and the trigger.
+    pub what: &'static str,
+    pub body: String,
 }

@@ -68,7 +68,7 @@ fn command(input: Input) -> Option<EventKind> {
 type Read = fn(&Written<'_>) -> Option<EventKind>;
 
 /// Each deed's word, its own keys, and how it is read.
-const DEEDS: &[(&str, (&[&str], Read))] = &[
+const KINDS: &[(&str, (&[&str], Read))] = &[
     ("submit", (&["inputs"], submit)),
     ("down", (&[], |_| Some(EventKind::Down))),
     ("up", (&[], |_| Some(EventKind::Up))),
@@ -151,7 +151,7 @@ impl Event {
             let message = format!("this is before the scenario begins, at {}", zone.rfc3339(from));
             return when.fail("invalid_value", message);
         }
-        let (keys, read) = word.option(DEEDS)?;
+        let (keys, read) = word.option(KINDS)?;
         let word = word.string()?;
         for key in KEYS.iter().filter(|key| !keys.contains(key)) {
             if let Some(stray) = fields.get(key) {

@@ -34,7 +34,7 @@ pub struct Remark {
 }
 
 struct Player<'a, S> {
-    stage: &'a mut S,
+    backend: &'a mut S,
     scenario: &'a Scenario,
     calendars: &'a Calendars,
     now: Timestamp,
@@ -53,15 +53,15 @@ struct Player<'a, S> {
     remarks: Vec<Remark>,
 }
 
-/// Plays a scenario on any stage. Returns the events that had no effect.
+/// Plays a scenario on any backend. Returns the events that had no effect.
 pub fn play(
-    stage: &mut impl Backend,
+    backend: &mut impl Backend,
     deploy: Save,
     calendars: &Calendars,
     scenario: &Scenario,
 ) -> Result<Vec<Remark>, Failure> {
     let mut player = Player {
-        stage,
+        backend,
         scenario,
         calendars,
         now: scenario.from,
@@ -95,7 +95,7 @@ pub fn play(
             }
             player.decide(Node::UNLIMITED, Vec::new(), None)?;
             let ending = player.endings.keys().next().map(|(at, _)| *at);
-            next = player.stage.wake_at()?.into_iter().chain(ending).fold(next, Timestamp::min);
+            next = player.backend.wake_at()?.into_iter().chain(ending).fold(next, Timestamp::min);
         }
         player.now = player.now.max(next);
     }
@@ -115,7 +115,7 @@ impl<'a, S: Backend> Player<'a, S> {
             self.ends_at.remove(&execution);
             reports.push(Input::Finished(execution, report));
         }
-        let (actions, refusal) = self.stage.decide(node, reports, command, self.now)?;
+        let (actions, refusal) = self.backend.decide(node, reports, command, self.now)?;
         if let Some(refusal) = refusal {
             self.remark(refusal.to_string());
         }
@@ -268,14 +268,14 @@ impl<'a, S: Backend> Player<'a, S> {
             (EventKind::SetBlackouts(blackouts), _) => {
                 let calendars =
                     Calendars { blackouts: blackouts.clone(), ..self.calendars.clone() };
-                return Ok(self.stage.set_calendars(calendars, self.now)?);
+                return Ok(self.backend.set_calendars(calendars, self.now)?);
             }
             (EventKind::Approve | EventKind::Reject | EventKind::Cancel, _) => {
                 let active =
                     [Status::AwaitingApproval, Status::Queued, Status::Running, Status::Retrying];
                 let statuses =
                     if matches!(kind, EventKind::Cancel) { &active } else { &active[..1] };
-                match (self.stage.oldest(statuses)?, kind) {
+                match (self.backend.oldest(statuses)?, kind) {
                     (Some(run), EventKind::Approve) => Input::Approve { run, by: by() },
                     (Some(run), EventKind::Reject) => Input::Reject { run, by: by() },
                     (Some(run), _) => Input::Cancel { run, by: by() },

@@ -43,6 +43,12 @@ impl QueueId {
         Self::KINDS[(self.0 % 4) as usize]
     }
 
+    /// Whether it is the live queue of a trigger, which is where `overlap` applies.
+    pub(crate) fn is_triggers_live(self) -> bool {
+        self != Self::SUBMITTED && self.kind() == QueueKind::Live
+    }
+
+    /// The same trigger's queue of another kind.
     pub fn beside(self, kind: QueueKind) -> Self {
         Self::of(self.0 / 4, kind)
     }

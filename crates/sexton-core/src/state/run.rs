@@ -151,7 +151,13 @@ impl Run {
         self.steps.iter().filter(|step| step.status == status).count()
     }
 
-    pub(crate) fn note(&mut self, gate: Gate, verdict: Verdict, at: Timestamp, message: String) {
+    pub(crate) fn note(
+        &mut self,
+        gate: Gate,
+        verdict: GateOutcome,
+        at: Timestamp,
+        message: String,
+    ) {
         // A run can go back and forth between two gates for as long as it waits.
         const MOST_NOTES: usize = 32;
         if self.gates.len() == MOST_NOTES {
@@ -210,6 +216,10 @@ pub struct Ending {
 impl Ending {
     pub(crate) fn new(status: Status, reason: Reason, message: impl Into<String>) -> Self {
         Self { status, reason, message: message.into() }
+    }
+
+    pub(crate) fn replaced_by(newer: RunId) -> Self {
+        Self::new(Status::Replaced, Reason::Overlap, format!("Run {newer} took its place."))
     }
 }
 
@@ -272,10 +282,12 @@ pub enum Gate {
     Allowance,
 }
 
+// What a run's record keeps of a gate's verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Verdict {
+#[schema(as = Verdict)]
+pub enum GateOutcome {
     Passed,
     Waited,
     Ended,
@@ -285,7 +297,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct GateNote {
     pub gate: Gate,
-    pub verdict: Verdict,
+    pub verdict: GateOutcome,
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub message: String,

@@ -9,7 +9,7 @@ use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
-use super::micros;
+use super::{StoppedStatus, micros};
 use crate::{Pause, TriggerHistory, TriggerKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,8 +28,9 @@ pub struct TriggerState {
     pub(crate) dropped: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub pause: Option<Pause>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub halt: Option<Halt>,
+    /// Set while Sexton itself has stopped the trigger.
+    #[serde(rename = "halt", skip_serializing_if = "is_default")]
+    pub(crate) stopped: Option<StoppedStatus>,
     #[serde(skip_serializing_if = "is_default")]
     pub cursor: Option<Cursor>,
     /// When its cursor must next be looked at.
@@ -45,12 +46,12 @@ pub struct TriggerState {
     pub backfill: Option<Box<Backfill>>,
     #[serde(skip_serializing_if = "is_default")]
     pub run_times: BTreeMap<civil::Time, RunTimeState>,
-    #[serde(skip_serializing_if = "Record::is_empty")]
-    pub record: Record,
+    #[serde(rename = "record", skip_serializing_if = "RunStats::is_empty")]
+    pub stats: RunStats,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) probe_failures: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) signal: ProbeResult,
+    #[serde(rename = "signal", skip_serializing_if = "is_default")]
+    pub(crate) probe_result: ProbeResult,
     /// The one successful probe whose output and log are kept.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) last_probe: Option<crate::RunId>,
@@ -63,13 +64,14 @@ pub struct TriggerState {
     /// The last day of coverage that has been warned of.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) warned_of: Option<civil::Date>,
-    pub(crate) past: TriggerHistory,
+    #[serde(rename = "past")]
+    pub(crate) history: TriggerHistory,
 }
 
 impl TriggerState {
     /// Whether it starts runs by itself.
     pub fn is_active(&self) -> bool {
-        !self.removed && self.pause.is_none() && self.halt.is_none()
+        !self.removed && self.pause.is_none() && self.stopped.is_none()
     }
 
     /// Its definition, given what the workflow now runs; `None` once it has been removed.
@@ -86,8 +88,8 @@ impl TriggerState {
     }
 
     pub(crate) fn reactivate(&mut self) {
-        if self.halt.take().is_some() {
-            (self.record.failures, self.probe_failures) = (0, 0);
+        if self.stopped.take().is_some() {
+            (self.stats.failures, self.probe_failures) = (0, 0);
         }
     }
 
@@ -114,14 +116,6 @@ impl TriggerState {
             times.filter_map(|(time, state)| Some((state.pause.as_ref()?.until?, Some(*time))));
         own.into_iter().chain(times).min()
     }
-}
-
-/// Why Sexton itself stopped a trigger.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Halt {
-    Disabled(String),
-    NeedsAttention(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -169,7 +163,7 @@ pub(crate) enum ProbeResult {
 /// the history, which may be pruned.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct RunStats {
     /// The starts that a cap can still count, oldest first, in microseconds since 1970.
     #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub(crate) starts: VecDeque<i64>,
@@ -187,7 +181,7 @@ pub struct Record {
     pub outcomes: VecDeque<Status>,
 }
 
-impl Record {
+impl RunStats {
     /// Comparing with the default would do, but comparing empty queues is slow on some processors.
     pub(crate) fn is_empty(&self) -> bool {
         let Self { starts, failures, blocked, alerted, outcomes } = self;

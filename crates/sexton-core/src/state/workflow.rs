@@ -1,7 +1,6 @@
 //! What a workflow remembers: everything that a decision needs but its runs.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,9 +8,8 @@ use sexton_time::{CalendarName, Window};
 use sexton_workflow::is_default;
 use utoipa::ToSchema;
 
-use super::micros;
-use crate::manage::Cancellation;
-use crate::{Phase, QueueId, Record, Resource, Revision, RunQueue, TriggerKey, TriggerState};
+use super::{Cancellation, WatchedFile, micros};
+use crate::{Phase, QueueId, Resource, Revision, RunQueue, RunStats, TriggerKey, TriggerState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,11 +22,11 @@ pub struct WorkflowState {
     #[serde(skip_serializing_if = "is_default")]
     pub runs_on: Vec<String>,
     /// Revision 0 until it is first saved, and again once it is deleted.
-    pub draft: Edition,
+    pub draft: RevisionRef,
     /// Identifies the draft's text, so that saving it again is no edit.
     pub(crate) fingerprint: u64,
     #[serde(skip_serializing_if = "is_default")]
-    pub main: Option<Edition>,
+    pub main: Option<RevisionRef>,
     /// What was main when it was undeployed.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) undeployed: Option<Revision>,
@@ -54,8 +52,8 @@ pub struct WorkflowState {
     pub triggers: Vec<TriggerState>,
     #[serde(skip_serializing_if = "is_default")]
     pub last_key: TriggerKey,
-    #[serde(skip_serializing_if = "Record::is_empty")]
-    pub submitted: Record,
+    #[serde(skip_serializing_if = "RunStats::is_empty")]
+    pub submitted: RunStats,
     #[serde(rename = "lines", skip_serializing_if = "is_default")]
     pub(crate) queues: BTreeMap<QueueId, RunQueue>,
     /// Those that one decision could not finish.
@@ -84,8 +82,8 @@ impl WorkflowState {
     }
 
     /// What a new run runs: main if there is one, else the draft.
-    pub fn current(&self) -> Edition {
-        self.main.unwrap_or(Edition { version: None, ..self.draft })
+    pub fn current(&self) -> RevisionRef {
+        self.main.unwrap_or(RevisionRef { version: None, ..self.draft })
     }
 
     /// Main, or what was main when it was undeployed.
@@ -135,9 +133,19 @@ impl WorkflowState {
         self.triggers.iter().position(|trigger| trigger.key == key)
     }
 
-    pub(crate) fn record(&mut self, queue: QueueId) -> &mut Record {
+    /// When the trigger that owns a queue next looks at its cursor, which is usually its next slot.
+    pub(crate) fn next_slot(&self, queue: QueueId) -> Option<Timestamp> {
+        self.triggers[self.owner(queue)?].wake_at
+    }
+
+    /// The statistics of the trigger that owns a queue, or else those of submitted runs.
+    pub(crate) fn stats(&self, queue: QueueId) -> &RunStats {
+        self.owner(queue).map_or(&self.submitted, |index| &self.triggers[index].stats)
+    }
+
+    pub(crate) fn stats_mut(&mut self, queue: QueueId) -> &mut RunStats {
         match self.owner(queue) {
-            Some(index) => &mut self.triggers[index].record,
+            Some(index) => &mut self.triggers[index].stats,
             None => &mut self.submitted,
         }
     }
@@ -146,45 +154,21 @@ impl WorkflowState {
 /// A saved text of a workflow, and its version number if it has been deployed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "(Revision, Option<u32>)", into = "(Revision, Option<u32>)")]
-pub struct Edition {
+pub struct RevisionRef {
     pub revision: Revision,
     pub version: Option<u32>,
 }
 
-impl From<(Revision, Option<u32>)> for Edition {
+impl From<(Revision, Option<u32>)> for RevisionRef {
     fn from((revision, version): (Revision, Option<u32>)) -> Self {
         Self { revision, version }
     }
 }
 
-impl From<Edition> for (Revision, Option<u32>) {
-    fn from(edition: Edition) -> Self {
+impl From<RevisionRef> for (Revision, Option<u32>) {
+    fn from(edition: RevisionRef) -> Self {
         (edition.revision, edition.version)
     }
-}
-
-/// The file in a watched folder that a workflow came from, and what it said last.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct WatchedFile {
-    pub path: PathBuf,
-    pub fingerprint: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) window: Option<Window>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub missing: Option<MissingFile>,
-    /// When something other than this text was last deployed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) overridden_at: Option<Timestamp>,
-}
-
-/// A watched file that is gone. Its workflow starts no runs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct MissingFile {
-    #[schema(value_type = String, format = DateTime)]
-    pub since: Timestamp,
-    /// When the workflow is undeployed. Null while the whole folder is empty or missing.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub until: Option<Timestamp>,
 }
 
 /// A pause by hand.

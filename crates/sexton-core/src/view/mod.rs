@@ -3,5 +3,5 @@
 mod run;
 mod trigger;
 
-pub use run::*;
-pub use trigger::*;
+pub use run::{RunView, StepView};
+pub use trigger::{RunTimeView, TriggerView, describe};

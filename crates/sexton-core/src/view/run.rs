@@ -6,9 +6,10 @@ use sexton_workflow::{Status, Workflow};
 use strum::IntoEnumIterator;
 use utoipa::ToSchema;
 
+use crate::state::GateOutcome;
 use crate::{
     Cause, Gate, GateNote, Hold, PauseReason, Phase, QueueId, Reason, Run, RunId, StepStatus,
-    Verdict, WorkflowState, steps_of,
+    WorkflowState, steps_of,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -134,7 +135,7 @@ impl Run {
             let message = hold.message.clone();
             notes.push(GateNote {
                 gate: Gate::Holds,
-                verdict: Verdict::Waited,
+                verdict: GateOutcome::Waited,
                 at: self.created_at,
                 message,
             });
@@ -144,7 +145,7 @@ impl Run {
         let reached = match (self.started_at, notes.last()) {
             (Some(_), _) => None,
             (None, last) => {
-                let last = notes.iter().find(|note| note.verdict == Verdict::Ended).or(last);
+                let last = notes.iter().find(|note| note.verdict == GateOutcome::Ended).or(last);
                 Some(last.map_or(rank(Gate::Holds), |note| rank(note.gate)))
             }
         };
@@ -152,14 +153,14 @@ impl Run {
             Gate::iter().filter(|gate| reached.is_none_or(|reached| rank(*gate) < reached));
         for gate in passed {
             let last = notes.iter().rfind(|note| note.gate == gate).map(|note| note.verdict);
-            if last != Some(Verdict::Passed)
+            if last != Some(GateOutcome::Passed)
                 && let Some(message) = self.passage(gate, last.is_some())
             {
                 let on_arrival = gate <= Gate::Approval && last.is_none();
                 let at = self.started_at.filter(|_| !on_arrival).unwrap_or(self.created_at);
                 notes.push(GateNote {
                     gate,
-                    verdict: Verdict::Passed,
+                    verdict: GateOutcome::Passed,
                     at,
                     message: message.into(),
                 });

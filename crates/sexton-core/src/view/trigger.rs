@@ -7,20 +7,8 @@ use sexton_workflow::{Status, Trigger, Workflow};
 use utoipa::ToSchema;
 
 use crate::{
-    BackfillProgress, Halt, Pause, Phase, QueueId, QueueKind, TriggerState, WorkflowState,
+    BackfillProgress, Pause, Phase, QueueId, QueueKind, TriggerState, TriggerStatus, WorkflowState,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum TriggerStatus {
-    Active,
-    Paused,
-    Disabled,
-    NeedsAttention,
-    /// No slot is left.
-    Ended,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TriggerView {
@@ -66,18 +54,6 @@ pub struct RunTimeView {
 }
 
 impl TriggerState {
-    pub fn status(&self) -> TriggerStatus {
-        let all_paused =
-            !self.run_times.is_empty() && self.run_times.values().all(|time| time.pause.is_some());
-        match self.halt {
-            Some(Halt::Disabled(_)) => TriggerStatus::Disabled,
-            Some(Halt::NeedsAttention(_)) => TriggerStatus::NeedsAttention,
-            None if self.pause.is_some() || all_paused => TriggerStatus::Paused,
-            None if self.ended => TriggerStatus::Ended,
-            None => TriggerStatus::Active,
-        }
-    }
-
     fn next_run(&self, schedule: Option<Schedule>, calendars: &Calendars) -> Option<Timestamp> {
         let slot = self.cursor.as_ref()?.peek(&schedule?, calendars)?;
         slot.uncovered.is_none().then_some(slot.at)
@@ -121,14 +97,14 @@ impl TriggerState {
             kind: <&str>::from(&trigger.kind).into(),
             attached: self.attached.is_some(),
             state: status,
-            message: self.halt.clone().map(|(Halt::Disabled(why) | Halt::NeedsAttention(why))| why),
+            message: self.stopped.as_ref().map(|stopped| stopped.why().to_owned()),
             pause: self.pause.clone(),
             description: describe(trigger, &state.name),
             timezone: trigger.schedule().map(|schedule| schedule.zone().name().into()),
             model: trigger.model.clone().or_else(|| current.model.clone()),
-            last_outcome: self.record.outcomes.back().copied(),
-            outcomes: self.record.outcomes.iter().copied().collect(),
-            failures: self.record.failures.max(self.probe_failures),
+            last_outcome: self.stats.outcomes.back().copied(),
+            outcomes: self.stats.outcomes.iter().copied().collect(),
+            failures: self.stats.failures.max(self.probe_failures),
             waiting_runs: count(&Phase::UNSTARTED),
             started_runs: count(&Phase::STARTED),
             run_times: run_times.collect(),

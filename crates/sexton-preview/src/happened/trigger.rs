@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{OldSchedule, QueueId, QueueKind, Run, Standing, TriggerPeriod, TriggerState};
+use sexton_core::{
+    OldSchedule, PeriodStatus, QueueId, QueueKind, Run, TriggerPeriod, TriggerState,
+};
 use sexton_time::{Cursor, Moment, Schedule, Shift, Zone, format_time};
 use sexton_workflow::{Trigger, TriggerKind};
 
@@ -44,7 +46,7 @@ impl Inquiry<'_> {
         runs: &mut Vec<Run>,
     ) -> Result<Option<Account>, R::Error> {
         let present = trigger.definition(self.current).and_then(|it| schedule_of(it));
-        let mut schedule_in = |spell: &TriggerPeriod| match spell.schedule {
+        let mut schedule_in = |period: &TriggerPeriod| match period.schedule {
             None => Ok(present.clone()),
             Some(OldSchedule::Gone) => Ok(None),
             Some(OldSchedule::In(revision)) => records.definition(revision).map(|old| {
@@ -52,32 +54,32 @@ impl Inquiry<'_> {
             }),
         };
         let mut periods = trigger.periods();
-        let last_known = periods.iter().rfind(|spell| spell.schedule.is_some());
+        let last_known = periods.iter().rfind(|period| period.schedule.is_some());
         let latest = match (&present, last_known) {
-            (None, Some(spell)) => schedule_in(spell)?,
+            (None, Some(period)) => schedule_in(period)?,
             _ => present.clone(),
         };
         let Some(latest) = latest else { return Ok(None) };
         let (zone, span) = (latest.zone(), self.span(latest.zone()));
-        periods.retain(|spell| spell.from < span.end && span.start < spell.until);
+        periods.retain(|period| period.from < span.end && span.start < period.until);
         // A slot is an instant: what came later in its second had no say.
         if !matches!(self.moment, Moment::Date(_)) {
             periods.truncate(1);
         }
-        let existed = |spell: &TriggerPeriod| {
-            !matches!(spell.standing, Standing::NotAdded | Standing::Removed)
+        let existed = |period: &TriggerPeriod| {
+            !matches!(period.status, PeriodStatus::NotAdded | PeriodStatus::Removed)
         };
         if present.is_none() && !periods.iter().any(existed) && self.state.main.is_some() {
             return Ok(None);
         }
 
         let (mut due, mut owed, mut then) = (0, 0, None);
-        for spell in periods.iter().filter(|spell| existed(spell)) {
-            let Some(schedule) = schedule_in(spell)? else { continue };
-            if spell.standing == Standing::Active
-                && let Some(taken) = schedule.without_run_times(&spell.paused_times)
+        for period in periods.iter().filter(|period| existed(period)) {
+            let Some(schedule) = schedule_in(period)? else { continue };
+            if period.status == PeriodStatus::Active
+                && let Some(taken) = schedule.without_run_times(&period.paused_times)
             {
-                let (from, until) = (span.start.max(spell.from), span.end.min(spell.until));
+                let (from, until) = (span.start.max(period.from), span.end.min(period.until));
                 let edges = [from, self.now.clamp(from, until), until];
                 let counts = Cursor::covering(&taken, from, self.calendars).count_between(
                     &edges,
@@ -156,38 +158,40 @@ impl Inquiry<'_> {
         }))
     }
 
-    /// What the trigger's record says about a spell, where that is more than "all was as it is now".
-    fn recorded(&self, spell: &TriggerPeriod, zone: &Zone) -> Vec<Finding> {
+    /// What the trigger's record says about a period, where that is more than "all was as it is now".
+    fn recorded(&self, period: &TriggerPeriod, zone: &Zone) -> Vec<Finding> {
         let [from, until] =
-            [spell.from, spell.until].map(|at| move || ZonedTime::new(at, zone).in_words());
-        let (is, during) = match spell.until {
+            [period.from, period.until].map(|at| move || ZonedTime::new(at, zone).in_words());
+        let (is, during) = match period.until {
             end if end == Timestamp::MAX => ("has been", format!("since {}", from())),
-            _ if spell.from == Timestamp::MIN => ("was", String::new()),
+            _ if period.from == Timestamp::MIN => ("was", String::new()),
             end if end > self.now => ("is", format!("from {} until {}", from(), until())),
             _ => ("was", format!("from {} until {}", from(), until())),
         };
-        let stop = match &spell.standing {
-            Standing::Active => None,
-            Standing::NotAdded => {
+        let stop = match &period.status {
+            PeriodStatus::Active => None,
+            PeriodStatus::NotAdded => {
                 Some(("deploy", format!("The schedule was first deployed on {}", until())))
             }
-            Standing::Removed => Some(("deploy", format!("The schedule {is} undeployed {during}"))),
-            Standing::Paused { by, why } => {
+            PeriodStatus::Removed => {
+                Some(("deploy", format!("The schedule {is} undeployed {during}")))
+            }
+            PeriodStatus::Paused { by, why } => {
                 let why = why
                     .as_ref()
                     .map(|why| format!(" ({})", why.trim_end_matches('.')))
                     .unwrap_or_default();
                 Some(("paused", format!("The schedule {is} paused by {by}{why} {during}")))
             }
-            Standing::Disabled => Some((
+            PeriodStatus::Disabled => Some((
                 "disabled",
                 format!("The schedule {is} disabled for failing too often, {during}"),
             )),
-            Standing::NeedsAttention => Some((
+            PeriodStatus::NeedsAttention => Some((
                 "disabled",
                 format!("The schedule {is} stopped for inputs that do not fit, {during}"),
             )),
-            Standing::Forgotten => Some((
+            PeriodStatus::Forgotten => Some((
                 "history",
                 format!("Its pauses and edits before {} are no longer on record", until()),
             )),
@@ -199,12 +203,12 @@ impl Inquiry<'_> {
         let asked = |time: &&jiff::civil::Time| {
             matches!(self.moment, Moment::Date(_)) || self.moment.local(zone).time() == **time
         };
-        findings.extend(spell.paused_times.iter().filter(asked).map(|time| {
+        findings.extend(period.paused_times.iter().filter(asked).map(|time| {
             let message = format!("The run time {} {is} paused {during}", format_time(*time));
             finding("paused", Effect::Blocks, message)
         }));
-        match (&spell.standing, spell.schedule) {
-            (Standing::NotAdded | Standing::Removed, _) | (_, None) => {}
+        match (&period.status, period.schedule) {
+            (PeriodStatus::NotAdded | PeriodStatus::Removed, _) | (_, None) => {}
             (_, Some(OldSchedule::In(_))) => {
                 let message =
                     "The schedule has since been changed or removed; these were its rules then";

@@ -8,7 +8,7 @@ use sexton_time::{Calendars, Cursor, Schedule};
 
 use super::Axis;
 use crate::Preview;
-use crate::upcoming::count_stints;
+use crate::upcoming::count_in_periods;
 
 /// Large installations repeat a few schedules many times, so each different stint is counted once.
 pub struct Load<'a> {
@@ -39,7 +39,7 @@ impl<'a> Load<'a> {
             self.active_periods.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
         let active_periods = active_periods
             .map(|((_, it, cursor, end), copies)| ((it, cursor.clone(), *end), *copies));
-        count_stints(active_periods, self.axis.edges(), self.calendars)
+        count_in_periods(active_periods, self.axis.edges(), self.calendars)
     }
 }
 

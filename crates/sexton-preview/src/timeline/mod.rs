@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Run, Standing, TriggerState};
+use sexton_core::{PeriodStatus, Run, TriggerState};
 use sexton_workflow::Status;
 use utoipa::ToSchema;
 
@@ -122,11 +122,13 @@ impl Preview<'_> {
     fn diverted(&self, trigger: &TriggerState, axis: &Axis) -> Vec<Mark> {
         let (span, mut marks) = (axis.span(), Vec::new());
         let periods = trigger.periods().into_iter();
-        for spell in periods.filter(|it| it.standing == Standing::Active && it.schedule.is_none()) {
-            let (from, until) = (spell.from.max(span.start), spell.until.min(span.end));
+        for period in
+            periods.filter(|it| it.status == PeriodStatus::Active && it.schedule.is_none())
+        {
+            let (from, until) = (period.from.max(span.start), period.until.min(span.end));
             let schedules = self.schedules.iter().filter(|_| from < until);
             for schedule in
-                schedules.filter_map(|(_, it)| it.without_run_times(&spell.paused_times))
+                schedules.filter_map(|(_, it)| it.without_run_times(&period.paused_times))
             {
                 marks.extend(schedule.skipped(from, until, self.calendars).map(|skip| Mark {
                     note: Some(skip.message),

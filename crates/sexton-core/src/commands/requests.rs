@@ -1,24 +1,14 @@
-//! Runs that somebody asks for, or asks to end.
+//! Runs that somebody asks for, approves, rejects or cancels.
 
-use sexton_workflow::{
-    Overlap, PackedJson, Problem, Problems, Status, Trigger, TriggerKind, Values,
-};
+use sexton_workflow::{Overlap, PackedJson, Status, TriggerKind, Values};
 
+use crate::gates::Verdict;
 use crate::{
     Cause, Change, Decision, Ending, Gate, QueueId, QueueKind, Reason, Refusal, Result, Run, RunId,
     StepState, conflict,
 };
 
 impl Decision<'_> {
-    fn admit(&mut self, mut run: Box<Run>) -> Result<RunId> {
-        let id = run.id;
-        if run.status.is_waiting() {
-            self.arrive(&mut run)?;
-        }
-        self.put(run);
-        Ok(id)
-    }
-
     pub(crate) fn submit(&mut self, inputs: &Values, by: String) -> Result<RunId> {
         let inputs = self.current()?.fit_inputs(inputs).map_err(Refusal::Invalid)?;
         let mut run = self.new_run(QueueId::SUBMITTED, None, Cause::Submitted)?;
@@ -50,60 +40,8 @@ impl Decision<'_> {
             return conflict(format!("the trigger `{id}` is paused or stopped"));
         }
         self.check_file_for(&trigger)?;
-        let run = self.signalled_run(index, &trigger, payload, event)?;
+        let run = self.fired_run(index, &trigger, payload, event)?;
         self.admit(run)
-    }
-
-    /// The run for a delivery, a match or another workflow's ending. If its inputs do not fit, a
-    /// webhook's sender is told so; for the others there is only the run's record to tell.
-    pub(super) fn signalled_run(
-        &mut self,
-        index: usize,
-        trigger: &Trigger,
-        payload: PackedJson,
-        event: Option<String>,
-    ) -> Result<Box<Run>> {
-        let cause = match trigger.kind {
-            TriggerKind::Webhook(_) => Cause::Webhook,
-            TriggerKind::Monitor(_) => Cause::Monitor,
-            TriggerKind::After(_) => Cause::After,
-            TriggerKind::Schedule(_) => return conflict(format!("`{}` is a schedule", trigger.id)),
-        };
-        let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Live);
-        let mut run = self.new_run(queue, Some(trigger), cause)?;
-        (run.payload, run.event) = (Some(payload), event);
-        match self.give_inputs(&mut run, trigger)? {
-            Ok(()) => {}
-            Err(problems) if cause == Cause::Webhook => {
-                return Err(Refusal::Invalid(problems).into());
-            }
-            Err(problems) => {
-                let message = format!("Its inputs do not fit the workflow: {problems}");
-                self.turn_away(
-                    &mut run,
-                    Gate::Inputs,
-                    Ending::new(Status::Skipped, Reason::Inputs, message),
-                )?;
-            }
-        }
-        Ok(run)
-    }
-
-    /// Gives a run its trigger's inputs, which are templates unless it is a schedule.
-    pub(crate) fn give_inputs(
-        &mut self,
-        run: &mut Run,
-        trigger: &Trigger,
-    ) -> Result<Result<(), Problems>> {
-        let workflow = self.definition(run.revision)?;
-        let inputs = match trigger.kind {
-            TriggerKind::Schedule(_) => workflow.fit_inputs(&trigger.inputs),
-            _ => match self.scope(run, &workflow).values(&trigger.inputs) {
-                Ok(rendered) => workflow.fit_inputs(&rendered),
-                Err(error) => Err(Problem::new("template", "inputs", error.to_string()).into()),
-            },
-        };
-        Ok(inputs.map(|inputs| run.inputs = (!inputs.is_empty()).then(|| inputs.into())))
     }
 
     /// A new run with an ended run's version, inputs and time.
@@ -171,6 +109,32 @@ impl Decision<'_> {
             self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id });
         }
         self.admit(run)
+    }
+
+    pub(crate) fn answer_approval(&mut self, id: RunId, approved: bool, by: &str) -> Result<()> {
+        // A deadline that has just passed wins, whether or not the run has been woken yet.
+        self.change(id, |this, run| match run.status {
+            Status::AwaitingApproval => this.end_if_overdue(run).map(drop),
+            _ => Ok(()),
+        })?;
+        self.change(id, |this, run| {
+            if run.status != Status::AwaitingApproval {
+                return conflict(format!("run {id} is {}, not awaiting approval", run.status));
+            }
+            if !approved {
+                let verdict =
+                    Verdict::end(Status::Rejected, Reason::Approval, format!("Rejected by {by}."));
+                return this.apply_verdict(run, Gate::Approval, verdict).map(drop);
+            }
+            this.apply_verdict(
+                run,
+                Gate::Approval,
+                Verdict::PassWithNote(format!("Approved by {by}.")),
+            )?;
+            (run.status, run.approved, run.approve_by) = (Status::Queued, true, None);
+            (run.reason, run.message) = (None, None);
+            this.end_if_overdue(run).map(drop)
+        })
     }
 
     pub(crate) fn cancel(&mut self, id: RunId, by: &str) -> Result<()> {

@@ -1,46 +1,12 @@
-//! What workflows share: the installation's rules, concurrency groups and allowances.
-
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+//! Allowances: what a project or the installation may spend in a billing period.
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, civil};
 use serde::{Deserialize, Serialize};
-use sexton_time::Calendars;
-use sexton_workflow::{Cost, Limits, Usage, is_default};
+use sexton_workflow::{Cost, Usage, is_default};
 use utoipa::ToSchema;
 
-use crate::{Pause, Revision, WorkflowId};
-
-/// What holds for every workflow, and changes seldom.
-#[derive(Clone, Debug, Default)]
-pub struct Rules {
-    /// Changes whenever the rest does, or the zone rules do.
-    pub epoch: i64,
-    pub limits: Limits,
-    pub calendars: Arc<Calendars>,
-    pub project_pauses: BTreeMap<String, Pause>,
-    /// The last time that the clock came back from a jump ahead.
-    pub rewind: Option<crate::Rewind>,
-}
-
-/// Something that a workflow waits for other workflows to free.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Resource {
-    Group(String),
-    Allowance { project: String, account: AccountId },
-}
-
-/// The workflows that wait for a resource. The first is woken when some of it is freed, and wakes
-/// the next when it leaves.
-pub type WaitList = VecDeque<WorkflowId>;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Group {
-    pub started: u32,
-    pub waiting: WaitList,
-}
+use crate::{Revision, WaitList, WorkflowId};
 
 pub type AccountId = i64;
 

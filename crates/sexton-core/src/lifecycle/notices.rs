@@ -1,46 +1,21 @@
-//! Who hears of what.
+//! Which notice a run's end causes, and which targets get it.
 
 use sexton_workflow::Status;
 
-use crate::{Cause, Decision, Notice, NoticeKind, Reason, Run, RunId};
+use crate::{Cause, Decision, NoticeKind, Reason, Run};
 
 impl Decision<'_> {
-    /// `what` completes a sentence that begins with the workflow and the trigger.
-    pub(crate) fn notify(
-        &mut self,
-        kind: NoticeKind,
-        trigger: Option<&str>,
-        run: Option<RunId>,
-        what: &str,
-        body: String,
-    ) -> &mut Notice {
-        let name = &self.loaded.state.name;
-        let title = match trigger {
-            Some(trigger) => format!("{name} ({trigger}) {what}"),
-            None => format!("{name} {what}"),
-        };
-        let trigger = trigger.map(str::to_owned);
-        self.effects.notices.push_mut(Notice {
-            kind,
-            trigger,
-            run,
-            title,
-            body,
-            targets: Vec::new(),
-        })
-    }
-
-    pub(crate) fn notify_of_end(&mut self, run: &Run) {
+    pub(super) fn notify_of_end(&mut self, run: &Run) {
         let state = &mut self.loaded.state;
         let is_probe = run.cause == Cause::Probe;
         let (kind, what) = match (run.status, run.reason) {
             (Status::Succeeded, _) => {
-                let record = state.record(run.queue);
+                let stats = state.stats_mut(run.queue);
                 // A probe that works says nothing about the runs that it has started.
-                if !record.alerted || (is_probe && record.failures > 0) {
+                if !stats.alerted || (is_probe && stats.failures > 0) {
                     return;
                 }
-                record.alerted = false;
+                stats.alerted = false;
                 (NoticeKind::Recovered, "succeeded")
             }
             (Status::Failed, _) if is_probe => (NoticeKind::DeadLetter, "could not probe"),
@@ -72,7 +47,7 @@ impl Decision<'_> {
         if matches!(kind, NoticeKind::DeadLetter | NoticeKind::Recovered) {
             targets.extend(run.policy.dead_letter());
         }
-        state.record(run.queue).alerted |= kind != NoticeKind::Recovered;
+        state.stats_mut(run.queue).alerted |= kind != NoticeKind::Recovered;
         let attempts = match run.attempts {
             0 | 1 => String::new(),
             attempts => format!(" after {attempts} attempts"),

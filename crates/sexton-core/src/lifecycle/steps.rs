@@ -5,8 +5,8 @@ use sexton_time::format_duration;
 use sexton_workflow::{PackedOutput, Step};
 
 use crate::{
-    Decision, Execution, ExecutionId, NodeId, Outcome, Reason, Report, Result, Run, RunId,
-    StepStatus, after, conflict, steps_of,
+    Decision, Execution, ExecutionId, Outcome, Reason, Report, Result, Run, StepStatus, after,
+    steps_of,
 };
 
 /// The wait after an HTTP 429 that names none.
@@ -22,37 +22,6 @@ fn put_off(answer: Option<String>) -> String {
 }
 
 impl Decision<'_> {
-    /// Changes a run on behalf of one of its executions, if that is the one that is running.
-    pub(super) fn for_execution(
-        &mut self,
-        id: ExecutionId,
-        change: impl FnOnce(&mut Self, &mut Run) -> Result<()>,
-    ) -> Result<()> {
-        self.change(id.run, |this, run| match run.steps.get(id.step) {
-            Some(step) if step.status == StepStatus::Running && step.executions == id.number => {
-                change(this, run)
-            }
-            _ => conflict("that execution is over"),
-        })
-    }
-
-    pub(crate) fn finished(&mut self, id: ExecutionId, report: Report) -> Result<()> {
-        self.for_execution(id, |this, run| {
-            this.finish_step(run, id.step, report)?;
-            this.conclude(run)
-        })
-    }
-
-    pub(crate) fn lost(&mut self, id: RunId, node: NodeId) -> Result<()> {
-        self.change(id, |this, run| {
-            if run.node != Some(node) {
-                return conflict("that node no longer has the run");
-            }
-            this.abandon_steps(run)?;
-            this.conclude(run)
-        })
-    }
-
     /// Ends the running steps of a run without hearing from them.
     pub(crate) fn abandon_steps(&mut self, run: &mut Run) -> Result<()> {
         for index in 0..run.steps.len() {
@@ -63,7 +32,8 @@ impl Decision<'_> {
         Ok(())
     }
 
-    pub(super) fn finish_step(
+    /// Records how a step's execution ended, and charges its usage.
+    pub(crate) fn finish_step(
         &mut self,
         run: &mut Run,
         index: usize,
@@ -72,13 +42,7 @@ impl Decision<'_> {
         let (workflow, monitor) = (self.definition(run.revision)?, run.monitor.clone());
         let step = &steps_of(&workflow, monitor.as_deref())[index];
         let cut_short = report.outcome == Outcome::OverBudget;
-        let outcome = match (report.outcome, &monitor) {
-            (Outcome::Succeeded(output), Some(monitor)) if run.stopping.is_none() => {
-                self.read_probe(run, monitor, output)?
-            }
-            (outcome, _) => outcome,
-        };
-        let execution = self.record_outcome(run, index, step, outcome);
+        let execution = self.record_outcome(run, index, step, report.outcome);
         self.effects.executions.push(execution);
 
         let call = run.steps[index].call.take();

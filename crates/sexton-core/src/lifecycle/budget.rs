@@ -1,11 +1,18 @@
 //! Spending: a model call is reserved before it is made, and all usage is charged as it is known.
+//!
+//! - A call is granted only if its worst case fits in the run's budget and in every allowance, so
+//!   calls never pass a limit. Usage that a command reports can, and stops the run afterwards.
+//! - A started run reserves what is left of its budget, or its calls in flight if they come to more.
+//! - A call that only reservations keep out waits, because they may be given back.
+//! - A granted call whose usage never comes back is charged all that it reserved.
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_workflow::{Cost, Status, Usage};
 
+use crate::state::CallState;
 use crate::{
-    Account, Action, Allowance, Call, CallState, Charge, Decision, Ending, ExecutionId, Grant,
-    NoticeKind, Outcome, Reason, Report, Result, Run, after, earlier,
+    Account, Action, Allowance, Call, Charge, Decision, Ending, ExecutionId, Grant, NoticeKind,
+    Outcome, Reason, Report, Result, Run, after, earlier,
 };
 
 /// How soon a call that waits for other runs' reservations asks again.
@@ -111,21 +118,6 @@ fn due_notice(account: &mut Account, now: Timestamp) -> Option<(String, String)>
 }
 
 impl Decision<'_> {
-    pub(crate) fn used(&mut self, id: ExecutionId, usage: Usage) -> Result<()> {
-        self.for_execution(id, |this, run| {
-            this.to_advance.push(run.id);
-            this.charge(run, None, usage)
-        })
-    }
-
-    pub(crate) fn reserve(&mut self, id: ExecutionId, call: Call) -> Result<()> {
-        self.for_execution(id, |this, run| {
-            run.steps[id.step].call.get_or_insert(Box::new(CallState { call, reserved: None }));
-            this.to_advance.push(run.id);
-            Ok(())
-        })
-    }
-
     /// Answers each call that waits: it is granted, waits on, or ends the run.
     pub(super) fn grant_calls(&mut self, run: &mut Run) -> Result<()> {
         for index in 0..run.steps.len() {
@@ -270,7 +262,12 @@ impl Decision<'_> {
     }
 
     /// Enters usage in the run, the ledger and the allowances, and stops a run that is at a cap.
-    fn charge(&mut self, run: &mut Run, model: Option<String>, usage: Usage) -> Result<()> {
+    pub(crate) fn charge(
+        &mut self,
+        run: &mut Run,
+        model: Option<String>,
+        usage: Usage,
+    ) -> Result<()> {
         run.usage += usage;
         self.update_reservation(run)?;
         if usage == Usage::default() {

@@ -3,39 +3,13 @@
 //! One decision changes only so many runs. What is left is stored as a [`Cancellation`], which the
 //! following decisions carry on before they start anything, so none of those runs ever starts.
 
-use serde::{Deserialize, Serialize};
 use sexton_workflow::Status;
 
+use crate::state::{Cancellation, Removal};
 use crate::{Change, Decision, Ending, Phase, QueueId, Reason, Result, Run, RunId, TriggerKey};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Cancellation {
-    key: TriggerKey,
-    /// Runs with this id or a higher one came later, and are left alone.
-    before: RunId,
-    cause: Removal,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Removal {
-    Dropped,
-    Undeployed,
-    /// With the trigger's id.
-    Deleted(String),
-}
-
-impl Removal {
-    fn phases(&self) -> &'static [Phase] {
-        match self {
-            Self::Dropped | Self::Undeployed => &Phase::UNSTARTED,
-            Self::Deleted(_) => &Phase::ALL,
-        }
-    }
-}
-
 impl Decision<'_> {
-    pub(super) fn cancel_runs(&mut self, key: TriggerKey, cause: Removal) -> Result<()> {
+    pub(crate) fn cancel_runs(&mut self, key: TriggerKey, cause: Removal) -> Result<()> {
         self.loaded.state.cancellations.retain(|earlier| earlier.key != key);
         let mut cancellation = Cancellation { key, before: RunId::MAX, cause };
         if !self.carry_out(&cancellation)? {
@@ -56,12 +30,12 @@ impl Decision<'_> {
     }
 
     /// Whether a line may still hold runs that are as good as canceled.
-    pub(crate) fn is_being_canceled(&self, queue: QueueId) -> bool {
+    pub(super) fn is_being_canceled(&self, queue: QueueId) -> bool {
         self.loaded.state.cancellations.iter().any(|it| Some(it.key) == queue.trigger())
     }
 
     /// Cancels a run ahead of its turn, if a cancellation covers it. Returns whether one did.
-    pub(crate) fn cancel_if_covered(&mut self, run: &mut Run) -> Result<bool> {
+    pub(super) fn cancel_if_covered(&mut self, run: &mut Run) -> Result<bool> {
         let covers = |it: &&Cancellation| {
             Some(it.key) == run.queue.trigger()
                 && run.id < it.before
@@ -84,7 +58,7 @@ impl Decision<'_> {
         for (queue, phase) in places.filter(|(_, phase)| cause.phases().contains(phase)) {
             let mut last = 0;
             while self.loaded.state.queue(queue).count(&[phase]) > 0 {
-                if self.is_spent() {
+                if self.is_at_change_limit() {
                     return Ok(false);
                 }
                 let next = self.loaded.next(self.store, (queue, phase), last)?;
@@ -112,7 +86,7 @@ impl Decision<'_> {
     }
 
     /// Ends a run whose record is about to be deleted, without waiting for its steps.
-    pub(super) fn discard(&mut self, run: &mut Run) -> Result<()> {
+    pub(crate) fn discard(&mut self, run: &mut Run) -> Result<()> {
         // With its trigger gone, its ending would be counted as a submitted run's.
         let (notices, submitted) =
             (self.effects.notices.len(), self.loaded.state.submitted.clone());
@@ -121,6 +95,7 @@ impl Decision<'_> {
         if let Some(ending) = run.stopping.take() {
             self.end(run, Some(ending))?;
         }
+        self.take_follow_ups()?;
         self.effects.notices.truncate(notices);
         self.loaded.state.submitted = submitted;
         Ok(())

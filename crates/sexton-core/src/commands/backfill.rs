@@ -1,12 +1,12 @@
 //! A backfill is a second cursor over a past range, which moves one slot at a time.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use sexton_time::Cursor;
 use sexton_workflow::TriggerKind;
 
 use super::requests::canceled_by;
 use crate::{
-    Backfill, BackfillProgress, Cause, Decision, Phase, QueueId, QueueKind, Result, after, conflict,
+    Backfill, BackfillProgress, Cause, Decision, Phase, QueueId, QueueKind, Result, conflict,
 };
 
 impl Decision<'_> {
@@ -34,30 +34,6 @@ impl Decision<'_> {
         };
         let progress = BackfillProgress { from, until, by, begun: 0, total: all.count };
         state.backfill = Some(Box::new(Backfill { schedule: schedule.clone(), cursor, progress }));
-        Ok(())
-    }
-
-    /// Gives each backfill its next run once the one before has ended.
-    pub(crate) fn feed_backfills(&mut self) -> Result<()> {
-        for index in 0..self.loaded.state.triggers.len() {
-            let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Replay);
-            while self.loaded.state.triggers[index].backfill.is_some()
-                && self.loaded.state.queue(queue).count(&Phase::ALL) == 0
-                && !self.is_spent()
-                && self.loaded.state.missing_file().is_none()
-                && let Some(trigger) = self.trigger(index)?
-                && let Some(mut backfill) = self.loaded.state.triggers[index].backfill.take()
-                && let last = after(backfill.progress.until, -SignedDuration::from_nanos(1))
-                && let Some(slot) =
-                    backfill.cursor.take(&backfill.schedule, &self.rules.calendars, last)
-            {
-                backfill.progress.begun += 1;
-                let schedule = backfill.schedule.clone();
-                self.loaded.state.triggers[index].backfill = Some(backfill);
-                self.slot_arrives(index, &trigger, &schedule, slot, Cause::Backfill)?;
-                self.advance_queues()?;
-            }
-        }
         Ok(())
     }
 

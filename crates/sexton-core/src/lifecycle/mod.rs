@@ -1,7 +1,21 @@
-//! A run's life from its start: steps, retries, stopping and the end.
+//! A run from its start to its end: steps, retries, budgets and stopping.
+//!
+//! Each function works on one run that the caller has taken, and touches no other run and no
+//! trigger's schedule. What reaches further leaves as a [`FollowUp`](crate::decision::FollowUp).
+//!
+//! - A step is marked as running only when a worker is free for it. Steps of a run that are
+//!   running at the same time share one node.
+//! - A run ends only when none of its steps is running. Until then a stopped run keeps its place,
+//!   and the first reason to stop it stands.
+//! - `end` gives back all that `start` took: the place in a group, and reservations.
+//! - If a node dies, its steps count as interrupted. The run is retried at once if it has retries
+//!   left, unless an interrupted or failed step has `retry: false`.
 
 mod budget;
 mod end;
+mod notices;
+mod places;
+mod start;
 mod steps;
 
 use jiff::tz::TimeZone;
@@ -10,64 +24,16 @@ use sexton_time::format_duration;
 use sexton_workflow::{Backoff, Policy, RunScope, Scope, Status, Step, TriggerScope, Workflow};
 
 use crate::{
-    Action, Cause, Decision, Ending, ExecutionId, Phase, QueueId, Reason, Result, Run, RunId,
-    Start, StepState, StepStatus, after, earlier, steps_of,
+    Action, Decision, Ending, ExecutionId, Reason, Result, Run, Start, StepState, StepStatus,
+    after, earlier, steps_of,
 };
 
 /// How soon a run that only another node may go on with is looked at again.
 const HAND_OVER: SignedDuration = SignedDuration::from_millis(200);
 
 impl Decision<'_> {
-    /// Starts a run that has passed every gate.
-    pub(crate) fn start(&mut self, run: &mut Run) -> Result<()> {
-        run.started_at = Some(self.now);
-        if run.cause != Cause::Probe {
-            self.note_hold(run);
-            self.count_start(run)?;
-            self.take_place(run)?;
-        }
-        let workflow = self.definition(run.revision)?;
-        run.steps.resize(steps_of(&workflow, run.monitor.as_deref()).len(), StepState::default());
-        (run.status, run.attempts) = (Status::Running, 1);
-        (run.reason, run.message) = (None, None);
-        self.update_reservation(run)?;
-        self.advance(run)
-    }
-
-    /// Gives workers to the started runs that can use them: first those that have been waiting.
-    pub(crate) fn advance_started(&mut self) -> Result<()> {
-        let mut last = 0;
-        while self.has_worker()
-            && !self.is_spent()
-            && let Some(id) = self.next_ready(last)?
-        {
-            self.change(id, Self::advance)?;
-            last = id;
-        }
-        // Advancing a run can end one of its steps, which stirs it again.
-        while !self.to_advance.is_empty() {
-            let mut to_advance = std::mem::take(&mut self.to_advance);
-            to_advance.sort_unstable();
-            to_advance.dedup();
-            to_advance.into_iter().try_for_each(|id| self.change(id, Self::advance))?;
-        }
-        Ok(())
-    }
-
-    /// The oldest run after `after`, in any line, with a step that lacks only a worker.
-    fn next_ready(&mut self, after: RunId) -> Result<Option<RunId>> {
-        let queues = self.loaded.state.queues.iter();
-        let ready = queues.filter(|(_, queue)| queue.count(&[Phase::Ready]) > 0);
-        let mut oldest = None;
-        for queue in ready.map(|(id, _)| *id).collect::<Vec<QueueId>>() {
-            let next = self.loaded.next(self.store, (queue, Phase::Ready), after)?;
-            oldest = earlier(oldest, next);
-        }
-        Ok(oldest)
-    }
-
     /// Starts what a started run can start, and sets its wake-up.
-    fn advance(&mut self, run: &mut Run) -> Result<()> {
+    pub(crate) fn advance(&mut self, run: &mut Run) -> Result<()> {
         if !run.status.is_started() || run.stopping.is_some() || self.time_out(run)? {
             return Ok(());
         }
@@ -182,7 +148,7 @@ impl Decision<'_> {
     }
 
     /// After a step has ended: ends the attempt if nothing in it can still run.
-    fn conclude(&mut self, run: &mut Run) -> Result<()> {
+    pub(crate) fn conclude(&mut self, run: &mut Run) -> Result<()> {
         self.to_advance.push(run.id);
         if run.status.is_ended() || run.count_steps(StepStatus::Running) > 0 {
             return Ok(());

@@ -7,7 +7,7 @@ use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Trigger, Workflow};
 
 use crate::{
-    Edition, Input, Memory, Node, Refusal, Revision, Rules, Save, TriggerState, Unavailable,
+    Input, Memory, Node, Refusal, Revision, RevisionRef, Rules, Save, TriggerState, Unavailable,
     WorkflowState,
 };
 
@@ -75,14 +75,14 @@ impl WorkflowState {
             Proposal::Stored(revision) => {
                 // It stands in for the draft, under a number that is free.
                 let stored = definitions.iter().find(|(stored, _)| *stored == revision);
-                state.draft = Edition { revision: self.draft.revision + 1, version: None };
+                state.draft = RevisionRef { revision: self.draft.revision + 1, version: None };
                 stored
                     .into_iter()
-                    .for_each(|(_, it)| memory.shelve(state.draft.revision, it.clone()));
+                    .for_each(|(_, it)| memory.add_definition(state.draft.revision, it.clone()));
                 Input::Deploy { version: None }
             }
         };
-        definitions.into_iter().for_each(|(revision, it)| memory.shelve(revision, it));
+        definitions.into_iter().for_each(|(revision, it)| memory.add_definition(revision, it));
         memory.loaded.state = state;
         if let (_, Some(refusal)) = memory.decide(Node::PASSIVE, Vec::new(), Some(deploy), now)? {
             return Ok(Err(refusal));

@@ -4,20 +4,19 @@ use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
 use sexton_workflow::is_default;
 
-use crate::{Halt, Revision, TriggerState};
+use crate::{PeriodStatus, Revision, TriggerState};
 
 /// The state is written with every run, so the record is short.
-const MOST_TURNS: usize = 12;
-const LONGEST_WHY: usize = 80;
+const MOST_CHANGES: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TriggerHistory {
     /// When the trigger was first deployed or attached, in microseconds since 1970.
     added: i64,
-    #[serde(skip_serializing_if = "is_default")]
-    turns: Vec<TriggerChange>,
-    /// Earlier turns have been dropped.
+    #[serde(rename = "turns", skip_serializing_if = "is_default")]
+    changes: Vec<TriggerChange>,
+    /// Earlier changes have been dropped.
     #[serde(skip_serializing_if = "is_default")]
     cut: bool,
 }
@@ -26,32 +25,13 @@ pub struct TriggerHistory {
 #[serde(default)]
 struct TriggerChange {
     at: i64,
-    #[serde(skip_serializing_if = "is_default")]
-    standing: Standing,
+    #[serde(rename = "standing", skip_serializing_if = "is_default")]
+    status: PeriodStatus,
     #[serde(skip_serializing_if = "is_default")]
     paused_times: Vec<civil::Time>,
     /// The schedule that ceased to apply.
     #[serde(skip_serializing_if = "is_default")]
     replaced: Option<OldSchedule>,
-}
-
-/// Whether a trigger was taking slots, and if not, why.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Standing {
-    #[default]
-    Active,
-    Paused {
-        by: String,
-        why: Option<String>,
-    },
-    Disabled,
-    NeedsAttention,
-    /// Undeployed, or dropped from the workflow.
-    Removed,
-    NotAdded,
-    /// Before the record begins.
-    Forgotten,
 }
 
 /// Where a schedule that has been replaced is written.
@@ -69,7 +49,7 @@ pub struct TriggerPeriod {
     pub from: Timestamp,
     /// Exclusive.
     pub until: Timestamp,
-    pub standing: Standing,
+    pub status: PeriodStatus,
     pub paused_times: Vec<civil::Time>,
     /// Set if its schedule was not the one that it has now.
     pub schedule: Option<OldSchedule>,
@@ -84,36 +64,26 @@ impl TriggerHistory {
     pub(crate) fn clamp_to(&mut self, now: Timestamp) -> Timestamp {
         let limit = now.as_microsecond();
         self.added = self.added.min(limit);
-        self.turns.iter_mut().for_each(|turn| turn.at = turn.at.min(limit));
-        let last = self.turns.last().map_or(self.added, |turn| turn.at);
+        self.changes.iter_mut().for_each(|change| change.at = change.at.min(limit));
+        let last = self.changes.last().map_or(self.added, |change| change.at);
         Timestamp::from_microsecond(last).unwrap_or(now)
     }
 }
 
 impl TriggerState {
     /// Records how it stands from `at` on, if that is news.
-    pub(crate) fn note_turn(&mut self, at: Timestamp, replaced: Option<OldSchedule>) {
-        let standing = match (&self.halt, &self.pause) {
-            _ if self.removed => Standing::Removed,
-            (Some(Halt::Disabled(_)), _) => Standing::Disabled,
-            (Some(Halt::NeedsAttention(_)), _) => Standing::NeedsAttention,
-            (None, Some(pause)) => Standing::Paused {
-                by: pause.by.clone(),
-                why: pause.why.as_ref().map(|why| why.chars().take(LONGEST_WHY).collect()),
-            },
-            (None, None) => Standing::Active,
-        };
+    pub(crate) fn record_change(&mut self, at: Timestamp, replaced: Option<OldSchedule>) {
+        let status = self.period_status();
         let paused = self.run_times.iter().filter(|(_, state)| state.pause.is_some());
         let paused_times: Vec<_> = paused.map(|(time, _)| *time).collect();
-        let TriggerHistory { added, turns, cut } = &mut self.past;
+        let TriggerHistory { added, changes, cut } = &mut self.history;
         let first = TriggerChange { at: *added, ..TriggerChange::default() };
-        let last = turns.last().unwrap_or(&first);
-        if replaced.is_some() || (&standing, &paused_times) != (&last.standing, &last.paused_times)
-        {
+        let last = changes.last().unwrap_or(&first);
+        if replaced.is_some() || (&status, &paused_times) != (&last.status, &last.paused_times) {
             let at = at.as_microsecond().max(last.at);
-            turns.push(TriggerChange { at, standing, paused_times, replaced });
-            if turns.len() > MOST_TURNS {
-                turns.remove(0);
+            changes.push(TriggerChange { at, status, paused_times, replaced });
+            if changes.len() > MOST_CHANGES {
+                changes.remove(0);
                 *cut = true;
             }
         }
@@ -125,28 +95,28 @@ impl TriggerState {
         while let Some((at, run_time)) = later.next_resume() {
             *later.pause_of(run_time) = None;
             // Taken out, so that the future cannot push the past off the record.
-            let last = later.past.turns.pop();
-            let earlier = std::mem::replace(&mut later.past.turns, last.into_iter().collect());
-            later.note_turn(at, None);
-            later.past.turns.splice(..0, earlier);
+            let last = later.history.changes.pop();
+            let earlier = std::mem::replace(&mut later.history.changes, last.into_iter().collect());
+            later.record_change(at, None);
+            later.history.changes.splice(..0, earlier);
         }
-        let TriggerHistory { added, turns, cut } = later.past;
-        let standing = if cut { Standing::Forgotten } else { Standing::Active };
+        let TriggerHistory { added, changes, cut } = later.history;
+        let status = if cut { PeriodStatus::Forgotten } else { PeriodStatus::Active };
         let beginning = [
             TriggerChange {
                 at: i64::MIN,
-                standing: Standing::NotAdded,
+                status: PeriodStatus::NotAdded,
                 ..TriggerChange::default()
             },
-            TriggerChange { at: added, standing, ..TriggerChange::default() },
+            TriggerChange { at: added, status, ..TriggerChange::default() },
         ];
         let (mut periods, mut until, mut schedule) = (Vec::new(), Timestamp::MAX, None);
-        for TriggerChange { at, standing, paused_times, replaced } in
-            beginning.into_iter().chain(turns).rev()
+        for TriggerChange { at, status, paused_times, replaced } in
+            beginning.into_iter().chain(changes).rev()
         {
             let from = Timestamp::from_microsecond(at).unwrap_or(Timestamp::MIN);
             if from < until {
-                periods.push(TriggerPeriod { from, until, standing, paused_times, schedule });
+                periods.push(TriggerPeriod { from, until, status, paused_times, schedule });
             }
             (until, schedule) = (until.min(from), replaced.or(schedule));
         }

@@ -5,19 +5,29 @@
 //! looked for among the stored runs.
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_time::{Cursor, Schedule};
+use sexton_time::Cursor;
 use sexton_workflow::Status;
 
-use crate::life::retry_delay;
-use crate::{
-    Cause, Change, Decision, Phase, QueueId, QueueKind, Record, Result, Rewind, Run, after,
-};
+use crate::lifecycle::retry_delay;
+use crate::{Cause, Change, Decision, Phase, Result, Rewind, Run, RunStats, after};
 
 /// The longest that a step goes on waiting for a service which had asked it to.
 const THROTTLED_FOR: SignedDuration = SignedDuration::from_hours(1);
 
 impl Decision<'_> {
-    pub(super) fn rewind(&mut self, rewind: Rewind) -> Result<()> {
+    /// Catches up with a corrected clock, and with changed calendars or zone rules.
+    pub(crate) fn follow_rules(&mut self) -> Result<()> {
+        let known = std::mem::replace(&mut self.loaded.state.epoch, self.rules.epoch);
+        if let Some(rewind) = self.rules.rewind.filter(|rewind| known < rewind.epoch) {
+            self.rewind(rewind)?;
+        }
+        if known != self.rules.epoch {
+            (0..self.loaded.state.triggers.len()).try_for_each(|index| self.refresh(index))?;
+        }
+        Ok(())
+    }
+
+    fn rewind(&mut self, rewind: Rewind) -> Result<()> {
         let now = rewind.corrected_at;
         for index in 0..self.loaded.state.triggers.len() {
             self.rewind_trigger(index, rewind)?;
@@ -43,8 +53,8 @@ impl Decision<'_> {
     fn rewind_trigger(&mut self, index: usize, rewind: Rewind) -> Result<()> {
         let live = self.live_schedule(index)?;
         let state = &mut self.loaded.state.triggers[index];
-        rewind_starts(&mut state.record, rewind.corrected_at);
-        let from = state.past.clamp_to(rewind.corrected_at).max(rewind.jumped_at);
+        rewind_starts(&mut state.stats, rewind.corrected_at);
+        let from = state.history.clamp_to(rewind.corrected_at).max(rewind.jumped_at);
         let position = state.cursor.as_ref().map(Cursor::position);
         if position.is_some_and(|position| position > rewind.corrected_at) {
             // A trigger that is paused gets a new cursor when it is resumed.
@@ -76,34 +86,9 @@ impl Decision<'_> {
         clamp(&mut run.wake_at, SignedDuration::ZERO);
         Ok(())
     }
-
-    /// Moves a rewound cursor past the slots, due by `up_to`, that have a run already.
-    pub(crate) fn pass_recorded_slots(
-        &mut self,
-        index: usize,
-        schedule: &Schedule,
-        up_to: Timestamp,
-    ) -> Result<()> {
-        let (workflow, calendars) = (self.loaded.id, &self.rules.calendars);
-        let state = &mut self.loaded.state.triggers[index];
-        let (Some(rewound_from), Some(cursor)) = (state.rewound_from, &mut state.cursor) else {
-            return Ok(());
-        };
-        let queue = QueueId::of(state.key, QueueKind::Live);
-        while let Some(slot) = cursor.peek(schedule, calendars).filter(|slot| slot.at <= up_to)
-            && self.store.has_slot(workflow, queue, slot.at, slot.unshifted)?
-        {
-            cursor.take(schedule, calendars, up_to);
-        }
-        if cursor.position() >= rewound_from {
-            state.rewound_from = None;
-        }
-        state.follow_cursor(Some(schedule), calendars);
-        Ok(())
-    }
 }
 
 /// Starts under the wrong clock count toward caps as starts of this moment.
-fn rewind_starts(record: &mut Record, now: Timestamp) {
-    record.starts.iter_mut().for_each(|start| *start = now.as_microsecond().min(*start));
+fn rewind_starts(stats: &mut RunStats, now: Timestamp) {
+    stats.starts.iter_mut().for_each(|start| *start = now.as_microsecond().min(*start));
 }

@@ -1,15 +1,19 @@
 //! Drafts, versions and deploys.
+//!
+//! - A stored revision never changes, because runs refer to it. The draft is always the last one.
+//! - A run keeps the revision that it was made with, whatever is deployed later.
+//! - A trigger that a deploy drops keeps its state, so its slots do not run twice if it comes back.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_workflow::{WindowEdit, Workflow};
 
-use super::cancel::Removal;
 use super::ids::{self, Numbering};
+use crate::state::{Removal, StoppedStatus};
 use crate::{
-    Change, Decision, Edition, Halt, Pause, Phase, Refusal, Result, Save, TriggerState,
-    WatchedFile, conflict, fingerprint,
+    Change, Decision, Pause, Phase, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
+    conflict, fingerprint,
 };
 
 impl Decision<'_> {
@@ -35,7 +39,7 @@ impl Decision<'_> {
         let state = &mut self.loaded.state;
         if print != state.fingerprint || draft.revision == 0 {
             let revision = draft.revision + 1;
-            (state.draft, state.fingerprint) = (Edition { revision, version: None }, print);
+            (state.draft, state.fingerprint) = (RevisionRef { revision, version: None }, print);
             self.loaded.load_definition(revision, save.workflow.clone());
             self.effects.changes.push(Change::Saved { revision, save });
         }
@@ -92,49 +96,48 @@ impl Decision<'_> {
     }
 
     pub(crate) fn deploy(&mut self, version: Option<u32>) -> Result<()> {
-        let edition = match version {
+        let target = match version {
             None => self.loaded.state.draft,
             Some(number) => {
                 let known = Some(self.loaded.state.draft).filter(|draft| draft.version == version);
                 let stored = self.store.revision_of(self.loaded.id, number)?;
                 let missing = || Refusal::NotFound(format!("there is no version {number}"));
                 let revision = known.map(|draft| draft.revision).or(stored).ok_or_else(missing)?;
-                Edition { revision, version }
+                RevisionRef { revision, version }
             }
         };
-        self.make_main(edition)?;
+        self.make_main(target)?;
         self.override_file(version.is_some());
         Ok(())
     }
 
-    fn make_main(&mut self, mut edition: Edition) -> Result<()> {
-        let stored = self.definition(edition.revision)?;
+    fn make_main(&mut self, mut target: RevisionRef) -> Result<()> {
+        let stored = self.definition(target.revision)?;
         let workflow = self.with_kept_ids(&stored, Numbering::Stored)?;
         self.check_trigger_ids(&workflow)?;
         if !Arc::ptr_eq(&stored, &workflow) {
-            edition = self.renumber(edition, workflow.clone())?;
+            target = self.renumber(target, workflow.clone())?;
         }
         let previous = self.last_main()?;
         let changed = previous.as_ref() != Some(&workflow);
         self.retime(self.now, |this| {
             let state = &mut this.loaded.state;
-            let version = edition.version.unwrap_or_else(|| {
+            let version = target.version.unwrap_or_else(|| {
                 state.versions += 1;
                 state.draft.version = Some(state.versions);
-                this.effects.changes.push(Change::Versioned {
-                    revision: edition.revision,
-                    version: state.versions,
-                });
+                this.effects
+                    .changes
+                    .push(Change::Versioned { revision: target.revision, version: state.versions });
                 state.versions
             });
             (state.main, state.undeployed) =
-                (Some(Edition { version: Some(version), ..edition }), None);
+                (Some(RevisionRef { version: Some(version), ..target }), None);
             for trigger in &workflow.triggers {
                 this.register(&trigger.id);
             }
             for index in 0..this.loaded.state.triggers.len() {
                 let trigger = &mut this.loaded.state.triggers[index];
-                if changed && matches!(trigger.halt, Some(Halt::Disabled(_))) {
+                if changed && matches!(trigger.stopped, Some(StoppedStatus::Disabled(_))) {
                     trigger.reactivate();
                 }
                 let declared = workflow.triggers.iter().any(|declared| declared.id == trigger.id);
@@ -155,10 +158,10 @@ impl Decision<'_> {
 
     /// Stores a saved text again with other trigger ids. Earlier runs refer to its ids as they
     /// were, so it becomes a new revision. So does the draft, which is always the last one.
-    fn renumber(&mut self, edition: Edition, workflow: Arc<Workflow>) -> Result<Edition> {
+    fn renumber(&mut self, target: RevisionRef, workflow: Arc<Workflow>) -> Result<RevisionRef> {
         let draft = self.loaded.state.draft.revision;
-        let mut copies = vec![(edition.revision, workflow)];
-        if edition.revision != draft {
+        let mut copies = vec![(target.revision, workflow)];
+        if target.revision != draft {
             copies.push((draft, self.definition(draft)?));
         }
         for (to, (from, workflow)) in (draft + 1..).zip(copies) {
@@ -166,7 +169,7 @@ impl Decision<'_> {
             self.loaded.load_definition(to, workflow.clone());
             self.effects.changes.push(Change::Copied { from, to, workflow });
         }
-        Ok(Edition { revision: draft + 1, ..edition })
+        Ok(RevisionRef { revision: draft + 1, ..target })
     }
 
     /// The position of the trigger with this id, which is added or brought back if need be.
@@ -179,7 +182,7 @@ impl Decision<'_> {
                 state.triggers.push(TriggerState {
                     id: id.into(),
                     key: state.last_key,
-                    past: crate::TriggerHistory::beginning(self.now),
+                    history: crate::TriggerHistory::beginning(self.now),
                     ..Default::default()
                 });
                 state.triggers.len() - 1
@@ -246,7 +249,7 @@ impl Decision<'_> {
         }
         self.leave_wait_list()?;
         // Its waiting runs hold nothing, and go with its history.
-        self.loaded.state.draft = Edition::default();
+        self.loaded.state.draft = RevisionRef::default();
         Ok(())
     }
 }

@@ -1,5 +1,5 @@
-//! Monitors. A probe is a one-step run in a line of its own, so that it is stored, budgeted and
-//! rescued as any run is.
+//! Monitors. A probe is a one-step run in a queue of its own, so it is stored, budgeted and
+//! rescued like any other run.
 
 use std::sync::Arc;
 
@@ -8,36 +8,39 @@ use sexton_workflow::{
     Fire, Output, PackedOutput, Policy, Status, Trigger, TriggerKind, Uncertain,
 };
 
+use crate::gates::{Verdict, holds, missed};
+use crate::state::{GateOutcome, ProbeResult};
 use crate::{
-    Cause, Change, Decision, Ending, Gate, Outcome, Phase, ProbeResult, QueueId, QueueKind, Reason,
-    Result, Run, Verdict,
+    Cause, Change, Decision, Gate, Outcome, Phase, QueueId, QueueKind, Reason, Result, Run,
 };
 
 impl Decision<'_> {
-    pub(crate) fn probe(
+    /// Queues a probe for a monitor's slot, unless the last probe has not ended or a pause applies.
+    pub(super) fn probe(
         &mut self,
         index: usize,
         monitor: &Arc<Trigger>,
         mut slot: Slot,
     ) -> Result<()> {
         let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Probe);
-        if self.loaded.state.queue(queue).count(&Phase::ALL) > 0 || self.manual_hold().is_some() {
+        if self.loaded.state.queue(queue).count(&Phase::ALL) > 0
+            || holds::manual_pause(&self.loaded.state, self.rules, self.now).is_some()
+        {
             return Ok(());
         }
         let uncovered = slot.uncovered.take();
         let mut run = self.run_for(index, monitor, slot, Cause::Probe)?;
-        // The next probe is its retry.
+        // A failed probe is not retried: the next probe takes its place.
         run.policy = Arc::new(Policy { retries: None, ..(*run.policy).clone() });
         run.monitor = Some(monitor.clone());
         if let Some(calendar) = uncovered {
-            self.skip_uncovered(&mut run, &calendar)?;
+            self.apply_verdict(&mut run, Gate::Missed, missed::uncovered(&calendar))?;
         }
-        self.put(run);
-        Ok(())
+        self.put(run)
     }
 
-    /// Judges a probe's output, and starts a run if that is a signal.
-    pub(crate) fn read_probe(
+    /// Judges a probe's output, and admits a run if the monitor fires. Returns the step's outcome.
+    pub(super) fn read_probe(
         &mut self,
         probe: &Run,
         trigger: &Trigger,
@@ -51,7 +54,8 @@ impl Decision<'_> {
         let (TriggerKind::Monitor(monitor), Some(index)) = (&trigger.kind, owner) else {
             return Ok(Outcome::Succeeded(packed));
         };
-        // A month of whole replies would fill the disk, and a run that fires has its own copy.
+        // Only the latest probe's output is kept, or replies would fill the disk. A run that the
+        // monitor starts has its own copy.
         let earlier = self.loaded.state.triggers[index].last_probe.replace(probe.id);
         self.effects.changes.extend(earlier.filter(|id| *id != probe.id).map(Change::DropOutputs));
         let output = packed.unpack();
@@ -63,41 +67,31 @@ impl Decision<'_> {
             }
         };
         let review = probe.policy.uncertain() == Uncertain::Review;
-        let signal = match (judgement.matched, judgement.uncertain && !review) {
+        let result = match (judgement.matched, judgement.uncertain && !review) {
             (false, _) => ProbeResult::Quiet,
-            // A match that was only skipped must not use up the certain one that may follow.
+            // Ranked below a certain match, so that a certain match after it still fires.
             (true, true) => ProbeResult::Uncertain,
             (true, false) => ProbeResult::Matched,
         };
-        let last = &mut self.loaded.state.triggers[index].signal;
+        let last = &mut self.loaded.state.triggers[index].probe_result;
         let fires =
-            signal > *last || (signal != ProbeResult::Quiet && monitor.fire == Fire::Always);
-        *last = if signal == ProbeResult::Quiet { signal } else { signal.max(*last) };
+            result > *last || (result != ProbeResult::Quiet && monitor.fire == Fire::Always);
+        *last = if result == ProbeResult::Quiet { result } else { result.max(*last) };
         if fires {
             let payload: serde_json::Value = match output {
                 Output::Value(value) => value,
                 Output::Cut { .. } => Default::default(),
             };
-            let mut run = self.signalled_run(index, trigger, payload.into(), None)?;
-            if run.status.is_waiting() && signal == ProbeResult::Uncertain {
+            let mut run = self.fired_run(index, trigger, payload.into(), None)?;
+            if run.status.is_waiting() && result == ProbeResult::Uncertain {
                 let message = "The match was uncertain, and `uncertain` is `skip`.";
-                self.turn_away(
-                    &mut run,
-                    Gate::Approval,
-                    Ending::new(Status::Skipped, Reason::Uncertain, message),
-                )?;
-            } else if run.status.is_waiting() {
-                if judgement.uncertain {
-                    run.note(
-                        Gate::Approval,
-                        Verdict::Waited,
-                        self.now,
-                        "The match was uncertain.".into(),
-                    );
-                }
-                self.arrive(&mut run)?;
+                let verdict = Verdict::end(Status::Skipped, Reason::Uncertain, message);
+                self.apply_verdict(&mut run, Gate::Approval, verdict)?;
+            } else if run.status.is_waiting() && judgement.uncertain {
+                let message = "The match was uncertain.".into();
+                run.note(Gate::Approval, GateOutcome::Waited, self.now, message);
             }
-            self.put(run);
+            self.admit(run)?;
         }
         Ok(Outcome::Succeeded(packed))
     }

@@ -1,4 +1,7 @@
-//! Attaching, pausing and stopping triggers, and keeping their cursors in step.
+//! Attaching, detaching and pausing triggers.
+//!
+//! Every change that can alter a trigger's slots goes through `retime`, so that a change looks only
+//! forward: earlier slots run or are missed under the old schedule, and none comes twice.
 
 use std::sync::Arc;
 
@@ -6,32 +9,11 @@ use jiff::{SignedDuration, Timestamp, civil};
 use sexton_time::{Cursor, Schedule};
 use sexton_workflow::{Problem, Trigger, TriggerKind};
 
-use super::cancel::Removal;
-use crate::{
-    Change, Decision, Halt, NoticeKind, OldSchedule, Pause, Refusal, Result, after, conflict,
-    earlier,
-};
-
-/// How long before a calendar runs out people are warned.
-const COVERAGE_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
+use crate::state::{Removal, StoppedStatus};
+use crate::{Change, Decision, OldSchedule, Pause, Refusal, Result, after, conflict};
 
 impl Decision<'_> {
-    /// The definition of a trigger, unless it has been removed.
-    pub(crate) fn trigger(&mut self, index: usize) -> Result<Option<Arc<Trigger>>> {
-        let workflow = self.current()?;
-        Ok(self.loaded.state.triggers[index].definition(&workflow).cloned())
-    }
-
-    pub(crate) fn live_schedule(
-        &mut self,
-        index: usize,
-    ) -> Result<Option<(Arc<Trigger>, Schedule)>> {
-        let Some(trigger) = self.trigger(index)? else { return Ok(None) };
-        let schedule = self.loaded.state.triggers[index].live_schedule(&trigger);
-        Ok(schedule.map(|schedule| (trigger, schedule)))
-    }
-
-    pub(crate) fn find_trigger(&mut self, id: &str) -> Result<(usize, Arc<Trigger>)> {
+    pub(super) fn find_trigger(&mut self, id: &str) -> Result<(usize, Arc<Trigger>)> {
         if let Some(index) = self.loaded.state.triggers.iter().position(|trigger| trigger.id == id)
             && let Some(trigger) = self.trigger(index)?
         {
@@ -79,7 +61,7 @@ impl Decision<'_> {
             let now = self.written_schedule(index)?.map(|(schedule, _)| schedule);
             let replaced =
                 written.get(index).cloned().flatten().filter(|(old, _)| Some(old) != now.as_ref());
-            self.loaded.state.triggers[index].note_turn(at, replaced.map(|(_, place)| place));
+            self.loaded.state.triggers[index].record_change(at, replaced.map(|(_, place)| place));
         }
         Ok(())
     }
@@ -92,90 +74,6 @@ impl Decision<'_> {
             None => OldSchedule::In(state.current().revision),
         };
         Ok(self.trigger(index)?.and_then(|trigger| Some((trigger.schedule()?.clone(), place))))
-    }
-
-    /// Accounts for the slots that a schedule still owes when it ceases to apply.
-    fn miss_overdue(
-        &mut self,
-        index: usize,
-        (trigger, schedule): &(Arc<Trigger>, Schedule),
-        at: Timestamp,
-    ) -> Result<()> {
-        self.pass_recorded_slots(index, schedule, after(at, -SignedDuration::from_nanos(1)))?;
-        let cursor = self.loaded.state.triggers[index].cursor.as_mut();
-        let why = "still overdue when the trigger was changed, paused or stopped";
-        match cursor.and_then(|cursor| cursor.skip_before(schedule, &self.rules.calendars, at)) {
-            Some(rest) => self.record_missed(index, trigger, rest, why),
-            None => Ok(()),
-        }
-    }
-
-    /// Works the wake-ups out again if the calendars or the zone rules have changed.
-    pub(crate) fn follow_rules(&mut self) -> Result<()> {
-        let known = std::mem::replace(&mut self.loaded.state.epoch, self.rules.epoch);
-        if let Some(rewind) = self.rules.rewind.filter(|rewind| known < rewind.epoch) {
-            self.rewind(rewind)?;
-        }
-        if known != self.rules.epoch {
-            (0..self.loaded.state.triggers.len()).try_for_each(|index| self.refresh(index))?;
-        }
-        Ok(())
-    }
-
-    fn refresh(&mut self, index: usize) -> Result<()> {
-        let Some(trigger) = self.trigger(index)? else {
-            let state = &mut self.loaded.state.triggers[index];
-            (state.wake_at, state.warn_at) = (None, None);
-            return Ok(());
-        };
-        let calendars = &self.rules.calendars;
-        let state = &mut self.loaded.state.triggers[index];
-        let times = trigger.schedule().map(Schedule::run_times).filter(|times| times.len() > 1);
-        let times = times.unwrap_or_default();
-        state.run_times.retain(|time, _| times.contains(time));
-        for time in times {
-            state.run_times.entry(*time).or_default();
-        }
-        let live = state.live_schedule(&trigger);
-        state.follow_cursor(live.as_ref(), calendars);
-        state.warn_at = live.and_then(|schedule| {
-            let (_, last_day) = schedule
-                .coverage_end(calendars)
-                .filter(|(_, day)| state.warned_of != Some(*day))?;
-            Some(after(schedule.zone().resolve(last_day.into()), -COVERAGE_WARNING))
-        });
-        Ok(())
-    }
-
-    pub(crate) fn warn_of_coverage(&mut self) -> Result<()> {
-        for index in 0..self.loaded.state.triggers.len() {
-            let state = &mut self.loaded.state.triggers[index];
-            if state.warn_at.take_if(|at| *at <= self.now).is_some()
-                && state.wake_at.is_some()
-                && let Some((trigger, schedule)) = self.live_schedule(index)?
-                && let Some((calendar, last_day)) = schedule.coverage_end(&self.rules.calendars)
-            {
-                self.loaded.state.triggers[index].warned_of = Some(last_day);
-                let body = format!(
-                    "The calendar {calendar} ends on {last_day}. Slots after that are skipped until it is extended."
-                );
-                self.notify(
-                    NoticeKind::Coverage,
-                    Some(&trigger.id),
-                    None,
-                    "is running out of calendar",
-                    body,
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// When a trigger next needs a decision.
-    pub(crate) fn trigger_wake(&mut self, index: usize) -> Result<Option<Timestamp>> {
-        let slots = self.slots_wake(index)?.filter(|_| self.loaded.state.missing_file().is_none());
-        let state = &self.loaded.state.triggers[index];
-        Ok(earlier(earlier(slots, state.warn_at), state.next_resume().map(|(at, _)| at)))
     }
 
     /// Tells the store what it keeps about the triggers outside the state.
@@ -222,7 +120,7 @@ impl Decision<'_> {
         self.retime(self.now, |this| {
             let index = this.register(&trigger.id);
             let state = &mut this.loaded.state.triggers[index];
-            state.halt.take_if(|halt| matches!(halt, Halt::NeedsAttention(_)));
+            state.stopped.take_if(|status| matches!(status, StoppedStatus::NeedsAttention(_)));
             state.attached = Some(trigger);
             Ok(())
         })?;
@@ -256,7 +154,7 @@ impl Decision<'_> {
         let reactivates = pause.is_none() && run_time.is_none();
         let state = &self.loaded.state.triggers[index];
         if reactivates
-            && matches!(state.halt, Some(Halt::NeedsAttention(_)))
+            && matches!(state.stopped, Some(StoppedStatus::NeedsAttention(_)))
             && let Err(problems) = self.current()?.fit_inputs(&trigger.inputs)
         {
             return Err(Refusal::Invalid(problems).into());
@@ -284,32 +182,5 @@ impl Decision<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Stops a trigger until somebody sees to it.
-    pub(crate) fn halt(&mut self, index: usize, halt: Halt) -> Result<()> {
-        let state = &self.loaded.state.triggers[index];
-        if state.halt.is_some() || state.removed {
-            return Ok(());
-        }
-        if let Some(live) = self.live_schedule(index)? {
-            self.miss_overdue(index, &live, self.now)?;
-        }
-        let state = &mut self.loaded.state.triggers[index];
-        let (what, body) = match &halt {
-            Halt::Disabled(why) => (
-                "has been disabled",
-                format!("Automation stopped. {why} Reactivate it, or deploy a changed version."),
-            ),
-            Halt::NeedsAttention(why) => (
-                "needs attention",
-                format!("Automation stopped. {why} Save it again with inputs that fit."),
-            ),
-        };
-        (state.halt, state.backfill, state.catching_up) = (Some(halt), None, false);
-        state.note_turn(self.now, None);
-        let id = state.id.clone();
-        self.notify(NoticeKind::TriggerStopped, Some(&id), None, what, body);
-        self.refresh(index)
     }
 }

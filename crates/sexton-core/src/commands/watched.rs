@@ -4,49 +4,18 @@
 //! as if the server were down: its cursors stay where they are, and its waiting runs wait. If the
 //! file comes back, it goes on from there. It is undeployed only when the grace period is over.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use sexton_workflow::{Trigger, TriggerKind};
 
-use crate::gates::Ruling;
 use crate::{
-    Absence, Decision, MissingFile, NoticeKind, Phase, QueueId, Reason, Result, Save, WatchedFile,
-    WorkflowState, after, conflict, earlier,
+    Absence, Decision, GRACE, MissingFile, NoticeKind, Phase, QueueId, Result, Save, WatchedFile,
+    WorkflowState, after, conflict,
 };
 
-/// How long a file may be missing before its workflow is undeployed.
-pub const GRACE: SignedDuration = SignedDuration::from_mins(10);
 /// Deliveries are accepted for this long yet, because not every sender tries again.
 const STILL_ACCEPTING: SignedDuration = SignedDuration::from_secs(2);
-/// The longest that a file may have been gone before that is noticed.
-const UNNOTICED: SignedDuration = SignedDuration::from_mins(1);
-
-impl WatchedFile {
-    /// When somebody deployed in the place of the missing file. That version owes the file nothing.
-    fn taken_over_at(&self) -> Option<Timestamp> {
-        let since = self.missing?.since;
-        self.overridden_at.filter(|at| *at >= after(since, -UNNOTICED))
-    }
-}
 
 impl WorkflowState {
-    /// Set while it stands still for lack of its file.
-    pub fn missing_file(&self) -> Option<MissingFile> {
-        let file =
-            self.file.as_ref().filter(|it| self.main.is_some() && it.taken_over_at().is_none());
-        file?.missing
-    }
-
-    /// The folder in which its commands work.
-    pub(crate) fn folder(&self) -> Option<std::path::PathBuf> {
-        Some(self.file.as_ref().filter(|it| it.taken_over_at().is_none())?.path.parent()?.into())
-    }
-
-    /// When its missing file is given up.
-    pub(crate) fn grace_ends(&self) -> Option<Timestamp> {
-        let file = self.file.as_ref()?;
-        earlier(file.missing?.until, file.taken_over_at().map(|at| after(at, GRACE)))
-    }
-
     /// How many runs an undeploy would cancel, and how many attached triggers it would pause.
     fn at_stake(&self) -> (u32, usize) {
         let waiting =
@@ -122,17 +91,6 @@ impl Decision<'_> {
         }
         self.loaded.state.file = None;
         Ok(())
-    }
-
-    /// The scripts beside a missing file are likely to be missing too, so no run starts.
-    pub(crate) fn wait_for_file(&self) -> Ruling {
-        match self.loaded.state.missing_file() {
-            Some(_) => Ruling::Wait(
-                Reason::Undeployed,
-                "It waits for the workflow's file, which is missing.".into(),
-            ),
-            None => Ruling::Pass,
-        }
     }
 
     /// A webhook's sender can try again. The run of an `after` trigger would be lost, so it waits.

@@ -1,10 +1,9 @@
-//! Stopping a run, and what its end means for its trigger.
+//! Stopping a run, ending it, and counting its outcome for its trigger.
 
 use sexton_workflow::Status;
 
-use crate::{
-    Action, Cause, Decision, Ending, ExecutionId, Halt, QueueKind, Result, Run, StepStatus,
-};
+use crate::decision::FollowUp;
+use crate::{Action, Cause, Decision, Ending, ExecutionId, QueueKind, Result, Run, StepStatus};
 
 /// How many outcomes a trigger remembers, for showing at a glance.
 const RECENT_OUTCOMES: usize = 10;
@@ -54,19 +53,20 @@ impl Decision<'_> {
             self.update_reservation(run)?;
         }
         if run.started_at.is_some() && run.queue.kind() == QueueKind::Live {
-            self.loaded.state.record(run.queue).blocked = 0;
+            self.loaded.state.stats_mut(run.queue).blocked = 0;
         }
         self.notify_of_end(run);
-        self.count_outcome(run)
+        self.count_outcome(run);
+        Ok(())
     }
 
-    fn count_outcome(&mut self, run: &Run) -> Result<()> {
+    fn count_outcome(&mut self, run: &Run) {
         let state = &mut self.loaded.state;
         let owner = state.owner(run.queue);
         let failures = match owner {
             // Counted apart, or a healthy probe would hide the failures of the runs that it starts.
             Some(index) if run.cause == Cause::Probe => &mut state.triggers[index].probe_failures,
-            _ => &mut state.record(run.queue).failures,
+            _ => &mut state.stats_mut(run.queue).failures,
         };
         *failures = match run.status {
             Status::Succeeded => 0,
@@ -74,13 +74,13 @@ impl Decision<'_> {
         };
         let failures = *failures;
         if run.cause != Cause::Probe || run.status != Status::Succeeded {
-            let outcomes = &mut state.record(run.queue).outcomes;
+            let outcomes = &mut state.stats_mut(run.queue).outcomes;
             if outcomes.len() == RECENT_OUTCOMES {
                 outcomes.pop_front();
             }
             outcomes.push_back(run.status);
         }
-        let Some(index) = owner else { return Ok(()) };
+        let Some(index) = owner else { return };
         for time in &run.run_times {
             if let Some(time) = state.triggers[index].run_times.get_mut(time) {
                 time.last_outcome = Some(run.status);
@@ -90,8 +90,8 @@ impl Decision<'_> {
         if run.status.is_failure() && most > 0 && failures >= most {
             let what =
                 if failures == 1 { "A run".into() } else { format!("{failures} runs in a row") };
-            self.halt(index, Halt::Disabled(format!("{what} failed (`disable_after`).")))?;
+            let why = format!("{what} failed (`disable_after`).");
+            self.follow_ups.push(FollowUp::DisableTrigger { index, why });
         }
-        Ok(())
     }
 }

@@ -1,0 +1,13 @@
+//! Commands: what people, files and other workflows ask of a workflow.
+//!
+//! A command checks all that can refuse it before it changes anything, because a refusal does not
+//! roll the decision back.
+
+mod backfill;
+mod deploy;
+mod ids;
+mod requests;
+mod rewind;
+mod triggers;
+mod watched;
+mod window;

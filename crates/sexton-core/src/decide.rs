@@ -1,0 +1,138 @@
+//! The two halves of a decision: applying inputs, and settling.
+//!
+//! - Applying an input starts no step. A refused input has changed nothing that it asked for.
+//! - Settling leaves the workflow with a `wake_at` for everything that time alone will bring.
+//! - A decision that reaches its limit of changes asks for the next decision at once.
+//! - If the store fails, the loaded workflow may be half changed, and must be loaded again.
+
+use crate::{Decision, Effects, Error, Input, Phase, Refusal, Result, RunId, Unavailable, earlier};
+
+impl Decision<'_> {
+    /// Takes one input. If it is a command that makes or changes a run, returns that run.
+    pub fn apply(&mut self, input: Input) -> Result<Result<Option<RunId>, Refusal>, Unavailable> {
+        match self.dispatch(input) {
+            Ok(run) => Ok(Ok(run)),
+            Err(Error::Refused(refusal)) => Ok(Err(refusal)),
+            Err(Error::Unavailable(error)) => Err(error),
+        }
+    }
+
+    fn dispatch(&mut self, input: Input) -> Result<Option<RunId>> {
+        if !self.exists() && !matches!(input, Input::Save(_)) {
+            return Err(Refusal::no_workflow(&self.loaded.state.name).into());
+        }
+        self.follow_rules()?;
+        if input.run().is_none() {
+            self.end_timed_pauses()?;
+        }
+        let done = |()| None;
+        match input {
+            Input::Wake(run) => self.wake(run).map(done),
+            Input::Finished(execution, report) => self.finished(execution, report).map(done),
+            Input::Used(execution, usage) => self.used(execution, usage).map(done),
+            Input::Reserve(execution, call) => self.reserve(execution, call).map(done),
+            Input::Lost { run, node } => self.lost(run, node).map(done),
+            Input::Strand => {
+                self.strand();
+                Ok(None)
+            }
+
+            Input::Save(save) => self.save(save).map(done),
+            Input::Deploy { version } => self.deploy(version).map(done),
+            Input::Undeploy { by } => self.undeploy(&by).map(done),
+            Input::FileGone { fingerprint, absence } => {
+                self.file_gone(fingerprint, absence).map(done)
+            }
+            Input::FileBack { fingerprint } => self.file_back(fingerprint).map(done),
+            Input::Delete => self.delete().map(done),
+
+            Input::Attach(trigger) => self.attach(trigger).map(done),
+            Input::AttachNew(trigger) => self.attach_new(trigger).map(done),
+            Input::Detach { trigger } => self.detach(&trigger).map(done),
+            Input::PauseTrigger { trigger, run_time, pause } => {
+                self.pause_trigger(&trigger, run_time, pause).map(done)
+            }
+            Input::PauseWorkflow(pause) => {
+                self.loaded.state.pause = pause.map(Box::new);
+                Ok(None)
+            }
+            Input::SetWindow(window) => {
+                self.set_window(window);
+                Ok(None)
+            }
+            Input::LiftWindow { by } => self.lift_window(by).map(done),
+
+            Input::Submit { inputs, by } => self.submit(&inputs, by).map(Some),
+            Input::RunNow { trigger, by } => self.run_now(&trigger, by).map(Some),
+            Input::Fire { trigger, payload, event } => {
+                self.fire(&trigger, payload, event).map(Some)
+            }
+            Input::Rerun { run, failed_only, by } => self.rerun(run, failed_only, by).map(Some),
+            Input::Backfill { trigger, from, until, by } => {
+                self.begin_backfill(&trigger, from, until, by).map(done)
+            }
+            Input::CancelBackfill { trigger, by } => self.cancel_backfill(&trigger, &by).map(done),
+            Input::Approve { run, by } => self.answer_approval(run, true, &by).map(|()| Some(run)),
+            Input::Reject { run, by } => self.answer_approval(run, false, &by).map(|()| Some(run)),
+            Input::Cancel { run, by } => self.cancel(run, &by).map(|()| Some(run)),
+        }
+    }
+
+    /// Does all that is due, and works out when the next decision is needed.
+    pub fn settle(mut self) -> Result<Effects, Unavailable> {
+        match self.settle_all() {
+            Ok(()) => Ok(self.effects),
+            Err(Error::Unavailable(error)) => Err(error),
+            Err(Error::Refused(refusal)) => Err(Unavailable(refusal.into())),
+        }
+    }
+
+    fn settle_all(&mut self) -> Result<()> {
+        if !self.exists() {
+            return Ok(());
+        }
+        let workers = self.node.workers;
+        self.loaded.state.stranded &= !self.has_worker();
+        self.follow_rules()?;
+        self.continue_cancellations()?;
+        if self.node.passive {
+            self.advance_started()?;
+            self.loaded.state.wake_at = Some(self.now);
+            return Ok(());
+        }
+        self.end_grace()?;
+        self.end_timed_pauses()?;
+        self.update_hold();
+        self.advance_started()?;
+        self.advance_queues()?;
+        self.take_slots(self.now)?;
+        self.feed_backfills()?;
+        // Any run that was marked for advancing since then gets its steps in this decision too.
+        if !self.to_advance.is_empty() {
+            self.advance_started()?;
+        }
+        self.warn_of_coverage()?;
+        debug_assert!(self.follow_ups.is_empty(), "a run ended and was not put back");
+
+        let hold_changes = self.update_hold();
+        let resource = self.waits.resource.take();
+        self.wait_for(resource)?;
+        let mut wake_at = earlier(self.waits.until, hold_changes);
+        wake_at = earlier(wake_at, self.loaded.state.grace_ends());
+        for index in 0..self.loaded.state.triggers.len() {
+            wake_at = earlier(wake_at, self.trigger_wake(index)?);
+        }
+        let (now, has_more) = (self.now, self.is_at_change_limit());
+        let state = &mut self.loaded.state;
+        state.wake_at = if has_more { Some(now) } else { wake_at };
+        // A workflow that got a worker goes to the back, so that its backlog starves nobody.
+        let since = state.starved_since.filter(|_| self.node.workers == workers).unwrap_or(now);
+        let starved = self.waits.worker || state.count(&[Phase::Ready]) > 0;
+        state.starved_since = starved.then_some(since);
+        Ok(())
+    }
+
+    fn exists(&self) -> bool {
+        self.loaded.state.draft.revision > 0
+    }
+}

@@ -1,0 +1,21 @@
+//! The installation's rules, which every decision reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sexton_time::Calendars;
+use sexton_workflow::Limits;
+
+use crate::Pause;
+
+/// What holds for every workflow, and changes seldom.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// Changes whenever the rest does, or the zone rules do.
+    pub epoch: i64,
+    pub limits: Limits,
+    pub calendars: Arc<Calendars>,
+    pub project_pauses: BTreeMap<String, Pause>,
+    /// The last time that the clock came back from a jump ahead.
+    pub rewind: Option<crate::Rewind>,
+}
