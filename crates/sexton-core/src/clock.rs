@@ -1,11 +1,11 @@
-//! Tells a clock that has been corrected from one that has gone wrong.
+//! Works out whether a clock that steps back has been corrected or has gone wrong.
 //!
 //! A server notes its clock's reading every few minutes. A longer stretch with no reading is a
 //! *gap*: the server was down, or its clock jumped ahead. The two cannot be told apart at the time.
 //!
 //! - If the clock comes back into a gap, it had jumped. Nothing was decided in that gap, so
 //!   schedules are rewound to its beginning.
-//! - If it comes back to a time that the server has lived through, those slots have had their runs.
+//! - If it comes back to a time at which the server was running, those slots have had their runs.
 //!   Schedules wait until it has caught up.
 //! - A gap does not count toward the age of history until the clock has stayed put for a day.
 
@@ -18,6 +18,7 @@ const READ_EVERY: SignedDuration = SignedDuration::from_mins(2);
 const SHORTEST_GAP: SignedDuration = SignedDuration::from_mins(5);
 /// Schedules simply wait out a smaller step back.
 const NOTABLE_STEP_BACK: SignedDuration = SignedDuration::from_mins(1);
+/// How long the clock must stay put before a gap counts as time that has really passed.
 const PROBATION: SignedDuration = SignedDuration::from_hours(24);
 const MOST_GAPS: usize = 32;
 /// For this long, an installation may turn out to have been made under a clock that was ahead.
@@ -30,7 +31,7 @@ const EARLIEST: Timestamp = Timestamp::constant(1_798_761_600, 0);
 pub struct ClockHistory {
     first: Timestamp,
     latest: Timestamp,
-    /// The readings before and after each, oldest first.
+    /// The readings before and after each gap, oldest first.
     gaps: Vec<(Timestamp, Timestamp)>,
     /// The clock is behind `latest`, and that has been notified.
     behind: bool,
@@ -39,16 +40,16 @@ pub struct ClockHistory {
 /// What a reading of the clock has shown.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ClockNews {
-    /// It has come back from `had_reached`, after a jump that began at `jumped_at`.
+    /// The clock has come back from `had_reached`, after a jump that began at `jumped_at`.
     Corrected { jumped_at: Timestamp, had_reached: Timestamp },
-    /// It reads a time that has passed before.
+    /// The clock reads a time at which the server has already been running.
     Behind { had_reached: Timestamp },
 }
 
-/// Has each workflow undo a jump of the clock at its next decision.
+/// Tells each workflow to undo a jump of the clock at its next decision.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rewind {
-    /// Workflows that were last decided under an earlier [`Rules::epoch`](crate::Rules) are to.
+    /// Applies to workflows last decided under an earlier [`Rules::epoch`](crate::Rules).
     pub epoch: i64,
     /// The last reading before the jump.
     pub jumped_at: Timestamp,

@@ -1,6 +1,7 @@
 //! The two halves of a decision: applying inputs, and settling.
 //!
-//! - Applying an input starts no step. A refused input has changed nothing that it asked for.
+//! - Applying an input starts no step, with one exception: a change to a schedule first lets the
+//!   slots that were due before it arrive.
 //! - Settling leaves the workflow with a `wake_at` for everything that time alone will bring.
 //! - A decision that reaches its limit of changes asks for the next decision at once.
 //! - If the store fails, the loaded workflow may be half changed, and must be loaded again.
@@ -125,7 +126,7 @@ impl Decision<'_> {
         let (now, has_more) = (self.now, self.is_at_change_limit());
         let state = &mut self.loaded.state;
         state.wake_at = if has_more { Some(now) } else { wake_at };
-        // A workflow that got a worker goes to the back, so that its backlog starves nobody.
+        // A workflow that got a worker goes to the back, so that its backlog starves no other.
         let since = state.starved_since.filter(|_| self.node.workers == workers).unwrap_or(now);
         let starved = self.waits.worker || state.count(&[Phase::Ready]) > 0;
         state.starved_since = starved.then_some(since);

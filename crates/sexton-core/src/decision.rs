@@ -14,34 +14,34 @@ use crate::{
     Refusal, Resource, Result, Revision, Rules, Run, RunId,
 };
 
-/// How many runs one decision changes before it leaves the rest to the next.
+/// How many runs one decision changes before it leaves the rest to the next decision.
 const MOST_CHANGES: u32 = 1000;
 
-/// Who decides, and what it can start.
+/// The node that makes a decision, and what it can start.
 #[derive(Clone, Copy, Debug)]
 pub struct Node<'a> {
     pub id: NodeId,
     pub labels: &'a [String],
-    /// How many steps it may start.
+    /// Free workers: how many steps the decision may start.
     pub workers: usize,
     /// Whether new runs may have those workers, or only runs that have started.
     pub takes_new_runs: bool,
-    /// A passive node takes inputs, but leaves lines and slots to a later decision.
+    /// A passive node takes inputs, but leaves queues and slots to a later decision.
     pub passive: bool,
 }
 
 impl Node<'_> {
-    /// A node on its own that is never short of workers.
+    /// A single node that is never short of workers.
     pub const UNLIMITED: Self =
         Self { id: 1, labels: &[], workers: usize::MAX, takes_new_runs: true, passive: false };
-    /// The same node while it starts nothing.
+    /// The same node, taking inputs and starting nothing.
     pub const PASSIVE: Self = Self { workers: 0, passive: true, ..Self::UNLIMITED };
 }
 
 /// One workflow at one instant: [`apply`](Self::apply) what has happened, then
 /// [`settle`](Self::settle).
 ///
-/// Only settling starts anything, so at one instant things end first, then commands take effect,
+/// Starting is left to settling, so at one instant things end first, then commands take effect,
 /// then waiting runs are looked at, and last new slots arrive.
 pub struct Decision<'a> {
     pub(crate) loaded: &'a mut LoadedWorkflow,
@@ -85,7 +85,7 @@ impl<'a> Decision<'a> {
         Self { loaded, store, rules, node, now, effects, to_advance, waits, follow_ups, changes: 0 }
     }
 
-    /// Whether this decision has done its share of work.
+    /// Whether this decision has changed as many runs as it may.
     pub(crate) fn is_at_change_limit(&self) -> bool {
         self.changes >= MOST_CHANGES
     }
@@ -99,7 +99,7 @@ impl<'a> Decision<'a> {
         Ok(workflow)
     }
 
-    /// What a new run runs.
+    /// The definition that new runs get.
     pub(crate) fn current(&mut self) -> Result<Arc<Workflow>> {
         self.definition(self.loaded.state.current().revision)
     }
@@ -120,7 +120,7 @@ impl<'a> Decision<'a> {
         Ok(schedule.map(|schedule| (trigger, schedule)))
     }
 
-    /// `what` completes a sentence that begins with the workflow and the trigger.
+    /// Adds a notice. `what` completes a title that begins with the workflow and the trigger.
     pub(crate) fn notify(
         &mut self,
         kind: NoticeKind,
@@ -151,7 +151,7 @@ impl<'a> Decision<'a> {
             && self.loaded.state.runs_on.iter().all(|label| self.node.labels.contains(label))
     }
 
-    /// A run of the current current that has met no gate yet.
+    /// Makes a run of the current definition. It has met no gate, and is not yet in the workflow.
     pub(crate) fn new_run(
         &mut self,
         queue: QueueId,
@@ -206,13 +206,13 @@ impl<'a> Decision<'a> {
         }))
     }
 
-    /// Takes a run in hand; it must be put back or left.
+    /// Removes a run for editing. Return it with `put` if it changed, otherwise with `leave`.
     pub(crate) fn take(&mut self, id: RunId) -> Result<Box<Run>> {
         let run = self.loaded.take(self.store, id)?;
         run.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")).into())
     }
 
-    /// The runs in some phases of a line.
+    /// Loads every run of a queue that is in one of these phases, however many there are.
     pub(crate) fn runs_in(&mut self, queue: QueueId, phases: &[Phase]) -> Result<Vec<RunId>> {
         let mut ids = Vec::new();
         for phase in phases {

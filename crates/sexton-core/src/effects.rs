@@ -35,7 +35,7 @@ pub struct Start {
     pub workflow: Arc<Workflow>,
     /// Set for a monitor's probe.
     pub monitor: Option<Arc<Trigger>>,
-    /// All but the outputs and secrets that the step reads.
+    /// What the step's templates see. The worker adds outputs and secrets.
     pub scope: Scope,
     /// The run's inputs and payload are missing from `scope` too, as they are stored apart.
     pub data_apart: bool,
@@ -108,7 +108,7 @@ pub enum Change {
         revision: Revision,
         version: u32,
     },
-    /// The workflow's `after` triggers, by id, in place of those that it had.
+    /// Replaces the stored list of the workflow's `after` triggers, each with its id.
     Follows(Vec<(String, After)>),
     /// A rerun starts with the outputs of the steps that it keeps.
     KeepOutputs {
@@ -132,7 +132,7 @@ pub enum Change {
     },
 }
 
-/// Something that people must hear of.
+/// An event that people or alert targets are told about.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Notice {
     pub kind: NoticeKind,

@@ -14,7 +14,7 @@ use crate::{
 /// A stretch of time in which a trigger will take the slots of one schedule.
 #[derive(Clone, Debug)]
 pub struct ActivePeriod {
-    /// Less its paused run times.
+    /// The schedule without its paused run times.
     pub schedule: Schedule,
     pub cursor: Cursor,
     /// Exclusive.
@@ -22,7 +22,8 @@ pub struct ActivePeriod {
 }
 
 impl TriggerState {
-    /// In order, if nothing changes but that its pauses end when they are set to.
+    /// The trigger's active periods in order, assuming that timed pauses end and nothing else
+    /// changes.
     pub fn active_periods(&self, trigger: &Trigger, calendars: &Calendars) -> Vec<ActivePeriod> {
         let (mut state, mut active_periods, mut resumed) = (self.clone(), Vec::new(), None);
         loop {
@@ -73,7 +74,7 @@ impl WorkflowState {
         let deploy = match proposal {
             Proposal::Text(save) => Input::Save(save),
             Proposal::Stored(revision) => {
-                // It stands in for the draft, under a number that is free.
+                // The stored revision stands in for the draft, under an unused number.
                 let stored = definitions.iter().find(|(stored, _)| *stored == revision);
                 state.draft = RevisionRef { revision: self.draft.revision + 1, version: None };
                 stored

@@ -1,4 +1,4 @@
-//! What can happen to a workflow, and how the core answers.
+//! The inputs to a decision, and the ways in which an input can be refused.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use sexton_workflow::{PackedJson, Problems, Trigger, Usage, Values, WindowEdit, 
 
 use crate::{NodeId, Pause, Report, Revision, RunId};
 
-/// One execution of one step. Reports carry it, so one from an overtaken node changes nothing.
+/// Identifies one execution of a step. Reports carry it, so a late report changes nothing.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
@@ -17,7 +17,7 @@ pub struct ExecutionId {
     pub run: RunId,
     /// The step's position.
     pub step: usize,
-    /// From 1, over all attempts of the run.
+    /// Counts the step's executions from 1, over all attempts of the run.
     pub number: u32,
 }
 
@@ -39,7 +39,7 @@ pub enum Input {
     Strand,
 
     Save(Box<Save>),
-    /// Makes the draft main, or an earlier version.
+    /// Makes this earlier version the main version. With `None`, deploys the draft.
     Deploy {
         version: Option<u32>,
     },
@@ -51,7 +51,7 @@ pub enum Input {
         fingerprint: u64,
         absence: Absence,
     },
-    /// That file is there again, whatever it now says. A save of its text says so too.
+    /// That file exists again, even if it is now invalid. Saving its text has the same effect.
     FileBack {
         fingerprint: u64,
     },
@@ -122,7 +122,7 @@ pub enum Input {
 }
 
 impl Input {
-    /// The stored run that it is about, which a store can load ahead.
+    /// The stored run that the input is about, so that a store can load it in advance.
     pub fn run(&self) -> Option<RunId> {
         match self {
             Self::Finished(id, _) | Self::Used(id, _) | Self::Reserve(id, _) => Some(id.run),
@@ -137,13 +137,13 @@ impl Input {
     }
 }
 
-/// How a watched file is gone.
+/// Why a watched file no longer defines its workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Absence {
     Removed,
     /// It now defines a workflow of another name.
     Renamed,
-    /// The whole folder is empty or missing, which is more likely an accident than a wish.
+    /// The whole folder is empty or missing, which is probably an accident.
     WithFolder,
 }
 
@@ -156,7 +156,7 @@ pub struct Save {
     pub deploy: bool,
     /// The draft that the editor started from; 0 if the workflow must not exist yet.
     pub if_revision: Option<Revision>,
-    /// Set when it comes from a watched folder.
+    /// The file's path, if the save comes from a watched folder.
     pub file: Option<PathBuf>,
     pub by: String,
 }
@@ -165,7 +165,7 @@ impl Save {
     /// For `if_revision`: the workflow must exist, at whichever revision.
     pub const ANY_REVISION: Revision = Revision::MAX - 1;
 
-    /// Saves and deploys a workflow that has no text worth keeping.
+    /// Saves and deploys a workflow whose source text is not needed, as in a simulation.
     pub fn deploying(workflow: Arc<Workflow>, window: WindowEdit) -> Self {
         let source = serde_json::to_string(&workflow).unwrap_or_default().into();
         let by = String::new();

@@ -50,7 +50,8 @@
 //! From the bottom up. A layer uses only those before it, which `tests/it/layers.rs` checks. Within
 //! a layer's folder, `pub(crate)` marks what the layers above may call.
 //!
-//! 1. Data: `state` (what is stored), `input`, `effects`, `report`, `rules`, `clock`, `loaded`, `view`.
+//! 1. Data: `state` (what is stored), `input`, `effects`, `report`, `rules`, `clock`, `loaded`,
+//!    `view`.
 //! 2. `gates` judge: read-only facts and a `&Run` go in, and a verdict comes out.
 //! 3. `decision` holds a decision in progress.
 //! 4. `lifecycle` takes one run from its start to its end: steps, retries, budgets and stopping.

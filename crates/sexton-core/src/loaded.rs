@@ -1,7 +1,10 @@
 //! The runs of one workflow that are in memory, and how a decision gets at the rest.
 //!
-//! A decision costs what it touches: it reads the head of a line, never the line. The state's
-//! counts tell whether anything is left to load, so most decisions load nothing.
+//! - A queue is read from the front, a page at a time, so a backlog costs nothing until it moves.
+//! - The state's counts always equal the runs in memory plus those that are only stored. They say
+//!   whether anything is left to load, so most decisions load nothing.
+//! - If the store lacks a run that the counts promise, the decision fails as [`Unavailable`].
+//! - A run that has been stored as ended never changes again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,14 +17,15 @@ use crate::{
     WorkflowState,
 };
 
-/// Whatever is stored but not loaded. Reads see the state as it was before this decision.
+/// A decision's access to what is stored but not loaded. Reads see the state as it was before this
+/// decision.
 pub trait DecisionStore {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable>;
     /// A run of this workflow, ended or not.
     fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable>;
     /// The inputs and payload of a run that has them stored apart.
     fn data(&mut self, run: RunId) -> Result<RunData, Unavailable>;
-    /// Whether a line has a run for the slot with this unshifted time, due at `at`.
+    /// Whether a queue has a run for the slot with this unshifted time, due at `at`.
     fn has_slot(
         &mut self,
         workflow: WorkflowId,
@@ -29,7 +33,7 @@ pub trait DecisionStore {
         at: Timestamp,
         unshifted: Timestamp,
     ) -> Result<bool, Unavailable>;
-    /// The first few runs after `after` in one phase of a line, in order.
+    /// The first few runs after `after` in one phase of a queue, in order.
     fn page(
         &mut self,
         workflow: WorkflowId,
@@ -46,9 +50,9 @@ pub trait DecisionStore {
         workflow: WorkflowId,
         version: u32,
     ) -> Result<Option<Revision>, Unavailable>;
-    /// A concurrency group, to change. The archive keeps the change with the decision.
+    /// A concurrency group, for editing. The store commits the edit with the decision.
     fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable>;
-    /// The allowances that bind a project, to change likewise.
+    /// The allowances that apply to a project, for editing in the same way.
     fn accounts(&mut self, project: &str) -> Result<Vec<&mut Account>, Unavailable>;
 }
 
@@ -80,7 +84,7 @@ pub(crate) struct WindowSpan {
 /// A run in memory.
 #[derive(Debug)]
 struct Entry {
-    /// `None` while a decision has it in hand.
+    /// `None` while a decision has taken it for editing.
     run: Option<Box<Run>>,
     /// The phase under which it is counted.
     phase: Option<Phase>,
@@ -89,11 +93,11 @@ struct Entry {
     is_new: bool,
 }
 
-/// The stored runs of one phase of a line that are not in memory.
+/// The stored runs of one phase of a queue that are not in memory.
 #[derive(Debug)]
 struct Unloaded {
     count: u32,
-    /// All of them come after this one.
+    /// All of them have a higher id than this.
     after: RunId,
 }
 
@@ -113,7 +117,7 @@ impl LoadedWorkflow {
         loaded
     }
 
-    /// Forgets its runs. Their changes must have been stored.
+    /// Drops the runs from memory. Their changes must have been stored.
     pub fn unload(&mut self) {
         self.runs.clear();
         self.order.clear();
@@ -128,7 +132,7 @@ impl LoadedWorkflow {
         }
     }
 
-    /// Takes in a stored run, unless it is in memory already.
+    /// Adds a stored run, unless it is in memory already.
     pub fn load(&mut self, run: Run) {
         if self.runs.contains_key(&run.id) {
             return;
@@ -216,7 +220,7 @@ impl LoadedWorkflow {
         }
     }
 
-    /// The first run after `after` in one phase of a line.
+    /// The first run after `after` in one phase of a queue.
     pub(crate) fn next(
         &mut self,
         store: &mut dyn DecisionStore,
@@ -242,7 +246,8 @@ impl LoadedWorkflow {
         }
     }
 
-    /// Takes a run in hand. It stays counted as it was until it is put back.
+    /// Removes a run for editing, loading it if need be. Its counts change only when it is put
+    /// back.
     pub(crate) fn take(
         &mut self,
         store: &mut dyn DecisionStore,

@@ -1,4 +1,4 @@
-//! An archive for one workflow that lives in memory: the simulator's, and that of `sexton run`.
+//! One workflow kept wholly in memory, for the simulator, previews and `sexton run`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -57,7 +57,7 @@ impl Memory {
         }
         let mut decision = Decision::new(&mut self.loaded, &mut self.store, &self.rules, node, now);
         for input in inputs {
-            // A report that comes too late is refused, which is no fault.
+            // A report that comes too late is refused, and needs no answer.
             let _ = decision.apply(input)?;
         }
         let refusal = command.map(|input| decision.apply(input)).transpose()?.and_then(Result::err);
@@ -83,7 +83,7 @@ impl Memory {
         }
         self.wakes.extend(self.loaded.changed().filter_map(|run| Some((run.wake_at?, run.id))));
         self.loaded.stored(|run| drop(self.store.ended.insert(run.id, run)));
-        // Wake-ups that have been overtaken are dropped when they come to the front.
+        // A wake-up that its run no longer has is dropped when it comes to the front.
         while let Some(&(at, run)) = self.wakes.first()
             && self.loaded.run(run).is_none_or(|run| run.wake_at != Some(at))
         {
@@ -142,7 +142,7 @@ impl DecisionStore for MemoryStore {
         Ok(false)
     }
 
-    /// Runs that have not ended never leave the roster, so there is nothing to page through.
+    /// Runs that have not ended stay loaded, so there is nothing to page through.
     fn page(
         &mut self,
         _: WorkflowId,

@@ -1,4 +1,4 @@
-//! What whoever executes a step tells the core.
+//! What a worker reports to the core about a step.
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,7 @@ pub enum Outcome {
     },
     /// A model's reply was cut short by a limit that the budget had lowered.
     OverBudget,
-    /// It ended because it was told to stop.
+    /// The step was told to stop, or its node went down.
     Stopped,
 }
 
@@ -47,12 +47,12 @@ impl Outcome {
     pub const SCHEMA_GATING: &str = "schema_gating";
 }
 
-/// A model call that asks to be made.
+/// A step's request to call a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     /// `provider/model`.
     pub model: String,
-    /// The prompt, counted or estimated from above.
+    /// The prompt's size: an exact count, or an upper bound.
     pub input_tokens: u64,
     /// The output limit that the step would like.
     pub output_tokens: u64,
@@ -67,7 +67,7 @@ pub struct Rates {
     pub output: Cost,
 }
 
-/// The answer to a [`Call`]. One that cannot be afforded gets none: its step is stopped.
+/// The answer to a [`Call`]. A call that cannot be afforded gets no grant, and its step is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grant {
     /// At least one, and no more than the call asked for.

@@ -8,10 +8,10 @@ use sexton_workflow::Limits;
 
 use crate::Pause;
 
-/// What holds for every workflow, and changes seldom.
+/// Settings that apply to every workflow and seldom change.
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
-    /// Changes whenever the rest does, or the zone rules do.
+    /// Changes whenever another field does, or the time zone rules do.
     pub epoch: i64,
     pub limits: Limits,
     pub calendars: Arc<Calendars>,

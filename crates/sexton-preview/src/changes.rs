@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{Change, Preview, Query, UpcomingSlot, ZonedTime, upcoming::YEAR};
 
-/// How many slots that both sides have are passed before a comparison stops.
+/// A comparison stops after this many slots that both sides have.
 const MOST_ALIKE: usize = 600_000;
 
 /// The difference between two workflows' upcoming slots.

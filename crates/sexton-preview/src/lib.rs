@@ -28,7 +28,7 @@ pub use upcoming::{Change, Query, Skipped, UpcomingSlot};
 use utoipa::ToSchema;
 pub use why::{Effect, Finding, ScheduleWhy, Why, WindowWhy};
 
-/// Some schedules, and what they are read against.
+/// Some schedules, with the run window and the calendars that apply to them.
 #[derive(Clone, Debug)]
 pub struct Preview<'a> {
     /// Each schedule with its trigger's id.
@@ -41,7 +41,7 @@ pub struct Preview<'a> {
 }
 
 impl<'a> Preview<'a> {
-    /// Schedules as they are written, with no past.
+    /// Schedules as they are written, with no cursors or pauses.
     pub fn new(
         schedules: Vec<(&'a str, &'a Schedule)>,
         window: Option<&'a Window>,
@@ -63,7 +63,7 @@ impl<'a> Preview<'a> {
         Self::new(schedules.collect(), window, calendars)
     }
 
-    /// One schedule, as it would go on if it were saved at `at`. `cursor` is that of the one it replaces.
+    /// One schedule, as it would go on if it were saved at `at`. `cursor` is the old schedule's.
     pub fn saved_at(
         at: Timestamp,
         (id, schedule): (&'a str, &'a Schedule),
@@ -80,12 +80,12 @@ impl<'a> Preview<'a> {
         }
     }
 
-    /// What a stored workflow's schedules have still to give. `current` is what it now runs.
+    /// A stored workflow's schedules, from where their cursors stand. `current` is its definition.
     pub fn live(state: &'a WorkflowState, current: &'a Workflow, calendars: &'a Calendars) -> Self {
         Self::following(state, &state.triggers, current, calendars)
     }
 
-    /// As [`live`](Self::live), for one trigger. It has no schedule if that is of another kind.
+    /// As [`live`](Self::live), for one trigger. The preview is empty unless it is a schedule.
     pub fn live_trigger(
         state: &'a WorkflowState,
         trigger: &'a TriggerState,
@@ -113,7 +113,8 @@ impl<'a> Preview<'a> {
         }
     }
 
-    /// Once the flag is set, it stops looking for slots, and its answers must be thrown away.
+    /// Once the flag is set, the preview stops looking for slots, and its answers must be thrown
+    /// away.
     pub fn unless_abandoned(self, flag: &'a AtomicBool) -> Self {
         Self { abandoned: Some(flag), ..self }
     }

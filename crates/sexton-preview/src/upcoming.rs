@@ -89,7 +89,7 @@ fn merged<T>(
     })
 }
 
-/// Adds up the slots between `edges` of some stints, each given with its number of copies.
+/// Adds up the slots between `edges` of some active periods, each with its number of copies.
 pub(crate) fn count_in_periods<'a>(
     active_periods: impl Iterator<Item = ((&'a Schedule, Cursor, Timestamp), u64)>,
     edges: &[Timestamp],
@@ -154,7 +154,7 @@ impl Preview<'_> {
         count_in_periods(active_periods.map(|period| (period, 1)), edges, self.calendars)
     }
 
-    /// What one schedule will take slots from after `from`, each with its cursor and its end.
+    /// One schedule's active periods after `from`, each as a schedule, a cursor and an end.
     pub(crate) fn active_periods(
         &self,
         index: usize,

@@ -19,7 +19,7 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Afterwards either no cancellation is left, or the decision is spent.
+    /// Afterwards either no cancellation is left, or the decision is at its limit of changes.
     pub(crate) fn continue_cancellations(&mut self) -> Result<()> {
         while let Some(cancellation) = self.loaded.state.cancellations.last().cloned()
             && self.carry_out(&cancellation)?
@@ -29,12 +29,12 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Whether a line may still hold runs that are as good as canceled.
+    /// Whether a queue may still hold runs that a cancellation has yet to end.
     pub(super) fn is_being_canceled(&self, queue: QueueId) -> bool {
         self.loaded.state.cancellations.iter().any(|it| Some(it.key) == queue.trigger())
     }
 
-    /// Cancels a run ahead of its turn, if a cancellation covers it. Returns whether one did.
+    /// Cancels a run now if an unfinished cancellation covers it. Returns whether it did.
     pub(super) fn cancel_if_covered(&mut self, run: &mut Run) -> Result<bool> {
         let covers = |it: &&Cancellation| {
             Some(it.key) == run.queue.trigger()
@@ -47,7 +47,7 @@ impl Decision<'_> {
         }
     }
 
-    /// Returns whether it is complete.
+    /// Ends as many of the covered runs as this decision may. Returns whether none is left.
     fn carry_out(&mut self, Cancellation { key, before, cause }: &Cancellation) -> Result<bool> {
         // Started runs go first, so that their steps stop at once.
         let places = [Phase::STARTED, Phase::UNSTARTED].into_iter().flat_map(|phases| {
@@ -67,7 +67,7 @@ impl Decision<'_> {
                 last = id;
             }
         }
-        // Only now, as the purge would take waiting runs from under the counts.
+        // Only at the end, or the store would delete waiting runs that the state still counts.
         if let Removal::Deleted(trigger) = cause {
             self.effects
                 .changes

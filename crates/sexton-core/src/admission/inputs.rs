@@ -28,8 +28,8 @@ impl Decision<'_> {
         Ok(inputs.map(|inputs| run.inputs = (!inputs.is_empty()).then(|| inputs.into())))
     }
 
-    /// Gives a schedule's run its inputs. If they no longer fit, the run ends and the trigger stops.
-    /// Returns whether they fit.
+    /// Gives a schedule's run its inputs. If they no longer fit, the run ends and the trigger
+    /// stops. Returns whether they fit.
     pub(crate) fn fit_inputs(
         &mut self,
         run: &mut Run,
@@ -46,8 +46,9 @@ impl Decision<'_> {
         }
     }
 
-    /// The run for a webhook's delivery, a monitor's match or another workflow's ending. If its inputs
-    /// do not fit, a webhook's sender is refused. The other two have no sender, so their run is skipped.
+    /// The run for a webhook's delivery, a monitor's match or another workflow's ending. If its
+    /// inputs do not fit, a webhook's sender is refused. The other two have no sender, so their run
+    /// is skipped.
     pub(crate) fn fired_run(
         &mut self,
         index: usize,

@@ -1,7 +1,7 @@
 //! What workers report about their steps.
 //!
-//! A report counts only if its execution is still running. One that comes twice, or from a node
-//! that was given up for dead, is refused and changes nothing.
+//! A report counts only if its execution is still running. A report that comes twice, or from a
+//! node that was given up for dead, is refused and changes nothing.
 
 use sexton_workflow::Usage;
 

@@ -1,7 +1,8 @@
 //! Turns due slots into runs, or into records of why they did not run.
 //!
-//! - A cursor moves in the same decision that makes the slot's run, so a crash keeps both or neither.
-//! - Every slot of an active schedule gets exactly one record. Missed slots in a row share one.
+//! - A cursor moves in the same decision that makes the slot's run, so a crash keeps both or
+//!   neither.
+//! - Exactly one run accounts for each slot. Missed slots in a row share a run.
 //! - A catch-up or a backfill of any length has only a few runs at a time. The rest of its slots
 //!   stay behind the cursor.
 //! - After the clock has been corrected, slots that already have a run are passed over.
@@ -39,7 +40,8 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// When a trigger's cursor is next due. `None` also while its next slot must wait for its queue.
+    /// When a trigger's cursor is next due. `None` also while its next slot must wait for its
+    /// queue.
     pub(super) fn slots_wake(&mut self, index: usize) -> Result<Option<Timestamp>> {
         let state = &self.loaded.state.triggers[index];
         let (wake, catching_up) = (state.wake_at.filter(|_| state.is_active()), state.catching_up);
@@ -94,7 +96,8 @@ impl Decision<'_> {
         stretch.map_or(Ok(()), |stretch| self.record_missed(index, &trigger, stretch, &why))
     }
 
-    /// Records a stretch of missed slots as one ended run. A monitor's missed probes are not recorded.
+    /// Records a stretch of missed slots as one ended run. A monitor's missed probes are not
+    /// recorded.
     pub(super) fn record_missed(
         &mut self,
         index: usize,

@@ -23,7 +23,7 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// The oldest run after `after`, in any line, with a step that lacks only a worker.
+    /// The oldest run after `after`, in any queue, with a step that lacks only a worker.
     fn next_ready(&mut self, after: RunId) -> Result<Option<RunId>> {
         let queues = self.loaded.state.queues.iter();
         let ready = queues.filter(|(_, queue)| queue.count(&[Phase::Ready]) > 0);

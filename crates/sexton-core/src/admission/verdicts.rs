@@ -61,7 +61,7 @@ impl Decision<'_> {
         let Wait { reason, message, until, resource, wake, is_replacing, notify } = wait;
         self.waits.until = earlier(self.waits.until, until);
         self.waits.worker |= reason == Reason::NoWorker;
-        // A workflow is on one wait list only. A group's comes first, as it keeps an order of turns.
+        // A workflow can be on only one wait list. A group's takes precedence over an allowance's.
         if self.waits.resource.is_none() || matches!(resource, Some(Resource::Group(_))) {
             self.waits.resource = resource;
         }

@@ -37,7 +37,7 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Makes no more runs, and cancels one that waits. One that has started finishes.
+    /// Ends a backfill. Its waiting run is canceled, but a run that has started finishes.
     pub(crate) fn cancel_backfill(&mut self, id: &str, by: &str) -> Result<()> {
         let (index, _) = self.find_trigger(id)?;
         let state = &mut self.loaded.state.triggers[index];
@@ -45,7 +45,7 @@ impl Decision<'_> {
             return conflict(format!("`{id}` is not being backfilled"));
         }
         let queue = QueueId::of(state.key, QueueKind::Replay);
-        // Its run joined an empty line, so it stands ahead of any reruns.
+        // A backfill's run joins the queue only when that is empty, so it is ahead of any reruns.
         for phase in Phase::WAITING {
             let Some(id) = self.loaded.next(self.store, (queue, phase), 0)? else { continue };
             self.change(id, |this, run| match run.cause {

@@ -156,8 +156,8 @@ impl Decision<'_> {
         self.triggers_changed()
     }
 
-    /// Stores a saved text again with other trigger ids. Earlier runs refer to its ids as they
-    /// were, so it becomes a new revision. So does the draft, which is always the last one.
+    /// Copies a revision with other trigger ids, because earlier runs refer to the original. The
+    /// draft is copied too, so that it stays the last revision.
     fn renumber(&mut self, target: RevisionRef, workflow: Arc<Workflow>) -> Result<RevisionRef> {
         let draft = self.loaded.state.draft.revision;
         let mut copies = vec![(target.revision, workflow)];
@@ -232,7 +232,7 @@ impl Decision<'_> {
     }
 
     pub(crate) fn delete(&mut self) -> Result<()> {
-        // No node may have the file any more, so undeploying is a way out too.
+        // The node that watched the file may be gone, so an undeployed workflow can be deleted too.
         let state = &self.loaded.state;
         if let Some(file) =
             state.file.as_ref().filter(|it| it.missing.is_none() && state.main.is_some())
@@ -248,7 +248,7 @@ impl Decision<'_> {
             }
         }
         self.leave_wait_list()?;
-        // Its waiting runs hold nothing, and go with its history.
+        // Waiting runs hold no place or reservation, and the store deletes them with the rest.
         self.loaded.state.draft = RevisionRef::default();
         Ok(())
     }

@@ -15,9 +15,9 @@ use crate::{TriggerState, fingerprint};
 /// Where the ids of a definition come from.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Numbering {
-    /// It has just been read.
+    /// The definition has just been read from its text.
     ByPosition,
-    /// It was saved earlier, so its ids already say which triggers they were.
+    /// The definition was saved earlier, so its ids have been matched once already.
     Stored,
 }
 
@@ -76,13 +76,13 @@ fn of_kind<'a>(
 struct Matching<'a> {
     old: Vec<&'a Trigger>,
     new: Vec<&'a Trigger>,
-    /// One for each of `new`.
+    /// The id given so far to each trigger in `new`.
     ids: Vec<Option<String>>,
     taken: HashSet<String>,
 }
 
 impl Matching<'_> {
-    /// Does nothing if the trigger has an id already, or if another has this one.
+    /// Gives a trigger an id, unless it has one already or the id is taken.
     fn give(&mut self, at: usize, id: &str) {
         if self.ids[at].is_none() && self.taken.insert(id.into()) {
             self.ids[at] = Some(id.into());
@@ -102,7 +102,7 @@ impl Matching<'_> {
         }
     }
 
-    /// Triggers that say exactly the same, also as one that an earlier deploy dropped.
+    /// Pairs identical triggers, including those that an earlier deploy dropped.
     fn unchanged(&mut self, kind: &str, states: &[TriggerState]) {
         let [old, new] =
             [&self.old, &self.new].map(|all| Vec::from_iter(all.iter().map(|it| content(it))));
@@ -114,7 +114,7 @@ impl Matching<'_> {
             let numbered = dropped.filter(|state| sexton_workflow::is_numbered(kind, &state.id));
             numbered.for_each(|state| self.give(at, &state.id));
         }
-        // One that has just been given an `id` leaves its number to no other trigger.
+        // When a trigger gets an explicit `id`, no other trigger may take its old number.
         let is_named = |at: &usize| {
             self.ids[*at].as_ref().is_some_and(|id| self.old.iter().all(|old| old.id != *id))
         };
@@ -126,7 +126,7 @@ impl Matching<'_> {
         }
     }
 
-    /// Edited triggers that share a feature which no other trigger has, best match first.
+    /// Pairs edited triggers that share a feature which no other trigger has, best match first.
     fn alike(&mut self) {
         let [old, new] = [&self.old, &self.new].map(|all| distinctive_features(all));
         let mut pairs = Vec::new();
@@ -142,7 +142,7 @@ impl Matching<'_> {
         pairs.into_iter().for_each(|(.., new, old)| self.pair(new, old));
     }
 
-    /// Edited triggers that follow the same trigger as before, or stand at the same position.
+    /// Pairs edited triggers that follow the same trigger as before, or stand at the same position.
     fn in_place(&mut self) {
         let stays = |id: &&String| {
             self.ids.iter().flatten().any(|new| new == *id)
@@ -186,7 +186,7 @@ fn digest(value: impl Serialize) -> u64 {
     fingerprint(&serde_json::to_vec(&value).unwrap_or_default())
 }
 
-/// A digest of all that a trigger says, but for its id.
+/// A digest of a trigger's whole definition except its id.
 pub(super) fn content(trigger: &Trigger) -> u64 {
     digest((&trigger.name, &trigger.kind, &trigger.inputs, &trigger.model, &trigger.policy))
 }

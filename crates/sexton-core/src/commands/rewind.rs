@@ -11,7 +11,7 @@ use sexton_workflow::Status;
 use crate::lifecycle::retry_delay;
 use crate::{Cause, Change, Decision, Phase, Result, Rewind, Run, RunStats, after};
 
-/// The longest that a step goes on waiting for a service which had asked it to.
+/// After a rewind, the longest that a step still waits because a service asked it to.
 const THROTTLED_FOR: SignedDuration = SignedDuration::from_hours(1);
 
 impl Decision<'_> {
@@ -68,7 +68,8 @@ impl Decision<'_> {
     fn rewind_run(&mut self, run: &mut Run, now: Timestamp) -> Result<()> {
         let is_slot = matches!(run.cause, Cause::Schedule | Cause::Probe);
         if is_slot && run.status.is_waiting() && run.scheduled_for > now {
-            // It would hold up its line until then. Nothing has happened, so its slot comes again.
+            // The run would block its queue until its slot. It has not started, so it is dropped
+            // and the slot comes again.
             (run.status, run.wake_at) = (Status::Canceled, None);
             self.effects.changes.push(Change::DropRun(run.id));
             return Ok(());
@@ -82,7 +83,7 @@ impl Decision<'_> {
             clamp(&mut step.started_at, SignedDuration::ZERO);
             clamp(&mut step.not_before, THROTTLED_FOR);
         }
-        // Waking it works its own wake-up out again.
+        // Wake the run now, which works out its real wake-up again.
         clamp(&mut run.wake_at, SignedDuration::ZERO);
         Ok(())
     }

@@ -76,7 +76,7 @@ impl Decision<'_> {
         Ok(self.trigger(index)?.and_then(|trigger| Some((trigger.schedule()?.clone(), place))))
     }
 
-    /// Tells the store what it keeps about the triggers outside the state.
+    /// Copies the project and labels into the state, and tells the store the `after` triggers.
     pub(super) fn triggers_changed(&mut self) -> Result<()> {
         let workflow = self.current()?;
         let state = &mut self.loaded.state;

@@ -1,6 +1,6 @@
 //! A workflow whose watched file is missing.
 //!
-//! Files go missing for a moment whenever a folder is replaced, so the workflow only stands still,
+//! Files go missing for a moment whenever a folder is replaced, so the workflow is only suspended,
 //! as if the server were down: its cursors stay where they are, and its waiting runs wait. If the
 //! file comes back, it goes on from there. It is undeployed only when the grace period is over.
 
@@ -12,7 +12,7 @@ use crate::{
     WorkflowState, after, conflict,
 };
 
-/// Deliveries are accepted for this long yet, because not every sender tries again.
+/// Webhook deliveries are accepted this long after the file goes, as not every sender retries.
 const STILL_ACCEPTING: SignedDuration = SignedDuration::from_secs(2);
 
 impl WorkflowState {
@@ -25,7 +25,7 @@ impl WorkflowState {
 }
 
 impl Decision<'_> {
-    /// News of a text counts only while the workflow comes from it: another node may have a later one.
+    /// The workflow's file, if it has this text. Another node may have saved a newer text since.
     fn file_with(&mut self, fingerprint: u64) -> Result<&mut WatchedFile> {
         match self.loaded.state.file.as_deref_mut() {
             Some(file) if file.fingerprint == fingerprint => Ok(file),
@@ -53,7 +53,7 @@ impl Decision<'_> {
     }
 
     /// A file that has moved or come back with the same text is no change, so a roll back lasts.
-    /// Returns whether the save was that.
+    /// Returns whether this save is such a file.
     pub(super) fn file_found(&mut self, save: &Save, fingerprint: u64) -> bool {
         let (Some(path), Ok(file)) = (&save.file, self.file_with(fingerprint)) else {
             return false;
@@ -93,7 +93,8 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// A webhook's sender can try again. The run of an `after` trigger would be lost, so it waits.
+    /// Refuses a webhook's delivery while the file is missing, as its sender can try again. An
+    /// `after` trigger's run would be lost, so it is accepted and waits.
     pub(super) fn check_file_for(&self, trigger: &Trigger) -> Result<()> {
         match (self.loaded.state.missing_file(), &trigger.kind) {
             (Some(missing), TriggerKind::Webhook(_))

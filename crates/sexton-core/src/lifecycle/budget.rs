@@ -2,7 +2,8 @@
 //!
 //! - A call is granted only if its worst case fits in the run's budget and in every allowance, so
 //!   calls never pass a limit. Usage that a command reports can, and stops the run afterwards.
-//! - A started run reserves what is left of its budget, or its calls in flight if they come to more.
+//! - A started run reserves what is left of its budget, or its calls in flight if they come to
+//!   more.
 //! - A call that only reservations keep out waits, because they may be given back.
 //! - A granted call whose usage never comes back is charged all that it reserved.
 
@@ -82,7 +83,7 @@ fn in_flight(run: &Run) -> Usage {
     calls.fold(Usage::default(), |sum, reserved| sum + reserved)
 }
 
-/// The cap that usage has reached, in words.
+/// A message about the budget limit that usage has reached, if any.
 fn reached_cap(budget: Usage, usage: Usage) -> Option<String> {
     match budget.zip(usage, left) {
         Usage { cost: Cost(0), .. } => {
@@ -118,7 +119,7 @@ fn due_notice(account: &mut Account, now: Timestamp) -> Option<(String, String)>
 }
 
 impl Decision<'_> {
-    /// Answers each call that waits: it is granted, waits on, or ends the run.
+    /// Answers each waiting call: grants it, leaves it waiting, fails its step or stops the run.
     pub(super) fn grant_calls(&mut self, run: &mut Run) -> Result<()> {
         for index in 0..run.steps.len() {
             let step = &run.steps[index];
@@ -185,9 +186,9 @@ impl Decision<'_> {
         self.stop(run, Ending::new(Status::OverBudget, reason, message))
     }
 
-    /// Names what keeps a call's output limit down to `granted`, which is too little. If that is an
-    /// allowance, it refuses runs that call models from now on. Reservations are left out of this,
-    /// because they may be given back.
+    /// Finds the budget or allowance that limits a call to `granted` output tokens, which was too
+    /// few. An allowance is marked to refuse later runs that call models. Reservations are ignored
+    /// here, because they may be given back.
     fn blame(&mut self, run: &Run, call: &Call, granted: u64) -> Result<(Reason, String)> {
         if Headroom::of_budget(run.policy.budget(), run.usage).output_limit(call) <= granted {
             return Ok((Reason::Budget, "its budget".into()));
@@ -236,7 +237,7 @@ impl Decision<'_> {
         Ok((alone, shared))
     }
 
-    /// Makes the allowances hold what the run may still spend: nothing, once it has ended.
+    /// Reserves in each allowance what the run may still spend, which is nothing once it has ended.
     pub(super) fn update_reservation(&mut self, run: &mut Run) -> Result<()> {
         let wanted = match run.status.is_ended() {
             true => Usage::default(),

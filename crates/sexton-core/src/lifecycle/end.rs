@@ -9,7 +9,7 @@ use crate::{Action, Cause, Decision, Ending, ExecutionId, QueueKind, Result, Run
 const RECENT_OUTCOMES: usize = 10;
 
 impl Decision<'_> {
-    /// Ends a run, once its running steps have stopped. The first reason to stop it stands.
+    /// Tells a run's running steps to stop, or ends the run at once if there are none.
     pub(crate) fn stop(&mut self, run: &mut Run, ending: Ending) -> Result<()> {
         if run.stopping.is_some() || run.status.is_ended() {
             return Ok(());

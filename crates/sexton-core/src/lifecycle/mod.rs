@@ -28,11 +28,11 @@ use crate::{
     after, earlier, steps_of,
 };
 
-/// How soon a run that only another node may go on with is looked at again.
+/// How soon to look again at a run whose next step must start on another node.
 const HAND_OVER: SignedDuration = SignedDuration::from_millis(200);
 
 impl Decision<'_> {
-    /// Starts what a started run can start, and sets its wake-up.
+    /// Starts a run's due retry, model calls and ready steps, and sets its wake-up.
     pub(crate) fn advance(&mut self, run: &mut Run) -> Result<()> {
         if !run.status.is_started() || run.stopping.is_some() || self.time_out(run)? {
             return Ok(());
@@ -58,7 +58,7 @@ impl Decision<'_> {
     }
 
     fn start_steps(&mut self, run: &mut Run, workflow: &std::sync::Arc<Workflow>) {
-        // Its node is going down; what is left belongs to the next attempt.
+        // The run's node is going down, so the remaining steps wait for the next attempt.
         if run.count_steps(StepStatus::Interrupted) > 0 {
             return;
         }
@@ -105,7 +105,7 @@ impl Decision<'_> {
         ExecutionId { run: run.id, step: index, number: step.executions }
     }
 
-    /// What a run's templates see, but for outputs and secrets.
+    /// What a run's templates see, except outputs and secrets.
     pub(crate) fn scope(&self, run: &Run, workflow: &Workflow) -> Scope {
         let state = &self.loaded.state;
         let attached =
@@ -135,7 +135,7 @@ impl Decision<'_> {
         }
     }
 
-    /// Stops a started run that has reached its time limit. Returns whether it had.
+    /// Stops a started run that has reached its time limit. Returns whether it had reached it.
     pub(crate) fn time_out(&mut self, run: &mut Run) -> Result<bool> {
         let (Some(limit), true) =
             (run.policy.timeout, deadline(run).is_some_and(|at| at <= self.now))

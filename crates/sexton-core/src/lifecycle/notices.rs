@@ -11,7 +11,8 @@ impl Decision<'_> {
         let (kind, what) = match (run.status, run.reason) {
             (Status::Succeeded, _) => {
                 let stats = state.stats_mut(run.queue);
-                // A probe that works says nothing about the runs that it has started.
+                // A successful probe is no recovery while the runs that the monitor starts are
+                // failing.
                 if !stats.alerted || (is_probe && stats.failures > 0) {
                     return;
                 }

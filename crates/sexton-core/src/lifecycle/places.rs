@@ -41,7 +41,7 @@ impl Decision<'_> {
         if let Some(resource) = self.loaded.state.waits_for.take()
             && let Some(list) = self.wait_list(&resource)?
         {
-            // It is nearly always the first of a list that may be long.
+            // The list may be long, but the workflow is nearly always first, so stop at the match.
             list.iter().position(|waiting| *waiting == id).and_then(|at| list.remove(at));
             let next = list.front().copied();
             self.effects.wake.extend(next);

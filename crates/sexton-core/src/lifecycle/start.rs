@@ -46,7 +46,8 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Records on a run that is leaving its queue which hold kept it there, or who lifted the window.
+    /// Records on a run that is leaving its queue which hold kept it there, or who lifted the
+    /// window.
     pub(super) fn note_hold(&self, run: &mut Run) {
         let state = &self.loaded.state;
         let ended = state.last_hold.as_ref().filter(|hold| hold.until > Some(run.created_at));

@@ -11,18 +11,18 @@ use crate::{
 
 /// The wait after an HTTP 429 that names none.
 const THROTTLE_WAIT: SignedDuration = SignedDuration::from_mins(5);
-/// So many HTTP 429s in a row are a failure.
+/// This many HTTP 429s in a row fail the step.
 const MOST_THROTTLES: u32 = 12;
 /// The longest that a failed step's reply can put off its retry.
 const LONGEST_ASKED_WAIT: SignedDuration = SignedDuration::from_hours(24);
 
-/// What became of a step that is rate limited, to follow "it was".
+/// Describes a rate-limited reply, in words that follow "it was".
 fn put_off(answer: Option<String>) -> String {
     answer.map_or("answered with HTTP 429".into(), |answer| format!("turned away ({answer})"))
 }
 
 impl Decision<'_> {
-    /// Ends the running steps of a run without hearing from them.
+    /// Ends a run's running steps without waiting for their reports.
     pub(crate) fn abandon_steps(&mut self, run: &mut Run) -> Result<()> {
         for index in 0..run.steps.len() {
             if run.steps[index].status == StepStatus::Running {

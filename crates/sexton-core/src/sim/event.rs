@@ -7,7 +7,7 @@ use sexton_workflow::{Context, blackouts_from, window_from, workflow_from};
 
 use crate::{Input, Pause, Save};
 
-/// Who does all that a scenario does.
+/// The name recorded as the author of a scenario's commands.
 pub(super) const BY: &str = "the scenario";
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub enum EventKind {
     /// Cancels the oldest active run.
     Cancel,
     SetBlackouts(Vec<Blackout>),
-    /// With none, the same workflow again.
+    /// With `None`, deploys the same workflow again.
     Deploy(Option<Box<Save>>),
 }
 
@@ -67,7 +67,7 @@ fn command(input: Input) -> Option<EventKind> {
 
 type Read = fn(&Written<'_>) -> Option<EventKind>;
 
-/// Each deed's word, its own keys, and how it is read.
+/// Each kind of event: its `do` word, its own keys, and the function that reads it.
 const KINDS: &[(&str, (&[&str], Read))] = &[
     ("submit", (&["inputs"], submit)),
     ("down", (&[], |_| Some(EventKind::Down))),

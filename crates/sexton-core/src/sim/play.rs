@@ -13,7 +13,7 @@ use crate::{
     Action, ExecutionId, Input, Node, Outcome, Report, RunId, Save, Start, Unavailable, after,
 };
 
-/// The most step executions, and the most instants, that one scenario may come to.
+/// The most step executions, and the most instants, that one scenario may have.
 pub const MOST_EXECUTIONS: usize = 1_000_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -84,14 +84,14 @@ pub fn play(
             return Err(Failure::TooLong(player.now));
         }
         while let Some(event) = events.next_if(|event| event.at <= player.now) {
-            player.hear_endings(Node::PASSIVE)?;
+            player.report_endings(Node::PASSIVE)?;
             player.perform(&event.kind)?;
         }
         let mut next = events.peek().map_or(scenario.until, |event| event.at);
         if player.down.is_none() {
             // Steps that take no time, and those that are being stopped, end before slots arrive.
             if !player.endings.is_empty() {
-                player.hear_endings(Node { passive: true, ..Node::UNLIMITED })?;
+                player.report_endings(Node { passive: true, ..Node::UNLIMITED })?;
             }
             player.decide(Node::UNLIMITED, Vec::new(), None)?;
             let ending = player.endings.keys().next().map(|(at, _)| *at);
@@ -140,7 +140,7 @@ impl<'a, S: Backend> Player<'a, S> {
     }
 
     /// Lets whatever ends at this instant end, and starts no run.
-    fn hear_endings(&mut self, node: Node<'_>) -> Result<(), Failure> {
+    fn report_endings(&mut self, node: Node<'_>) -> Result<(), Failure> {
         while self.down.is_none() {
             self.decide(node, Vec::new(), None)?;
             if self.endings.keys().next().is_none_or(|(at, _)| *at > self.now) {
@@ -174,10 +174,10 @@ impl<'a, S: Backend> Player<'a, S> {
             None => self.counts.entry(id.clone()).or_default(),
         };
         let script = self.scenario.steps.get(id).map(Vec::as_slice).unwrap_or_default();
-        let take: &ScriptedExecution =
+        let scripted: &ScriptedExecution =
             script.get(*count).or(script.last()).unwrap_or(&self.scenario.usual);
         *count += 1;
-        if let Some(limit) = start.time_limit.filter(|limit| take.takes > *limit) {
+        if let Some(limit) = start.time_limit.filter(|limit| scripted.takes > *limit) {
             let message = format!("it ran past its time limit of {}", format_duration(limit));
             let outcome = Outcome::Failed { reason: "step_timeout", message };
             return self.finish(
@@ -186,13 +186,13 @@ impl<'a, S: Backend> Player<'a, S> {
                 Report { outcome, usage: None },
             );
         }
-        let outcome = match take.result {
+        let outcome = match scripted.result {
             // A probe whose output is not scripted finds nothing.
-            ScriptedResult::Succeed if start.monitor.is_some() && take.output.is_none() => {
+            ScriptedResult::Succeed if start.monitor.is_some() && scripted.output.is_none() => {
                 Outcome::Skipped
             }
             ScriptedResult::Succeed => {
-                let output = take.output.clone().map(Output::Value);
+                let output = scripted.output.clone().map(Output::Value);
                 self.outputs.extend(
                     output
                         .clone()
@@ -202,23 +202,24 @@ impl<'a, S: Backend> Player<'a, S> {
             }
             ScriptedResult::Fail => {
                 let (reason, message) = ("scripted", "the scenario says so".into());
-                match take.retry_after {
+                match scripted.retry_after {
                     Some(wait) => Outcome::RetryLater { reason, message, wait },
                     None => Outcome::Failed { reason, message },
                 }
             }
             ScriptedResult::RateLimited => {
-                Outcome::RateLimited { retry_after: take.retry_after, answer: None }
+                Outcome::RateLimited { retry_after: scripted.retry_after, answer: None }
             }
         };
         self.finish(
             start.execution,
-            after(self.now, take.takes),
-            Report { outcome, usage: Some(take.usage) },
+            after(self.now, scripted.takes),
+            Report { outcome, usage: Some(scripted.usage) },
         );
     }
 
-    /// How a step ends that is skipped or gated. One that reads what is not scripted goes ahead.
+    /// The outcome of a step whose `if` is false or whose inputs do not fit. A step that reads an
+    /// output with no script is executed anyway.
     fn admit(&self, start: &mut Start) -> Option<Outcome> {
         let run = start.execution.run;
         start.supply_outputs(|step| self.outputs.get(&(run, step)).cloned().map(Into::into));

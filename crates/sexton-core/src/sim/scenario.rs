@@ -109,14 +109,14 @@ impl Scenario {
                 _ => None,
             });
             let ids: Vec<&str> = deployed.chain([workflow]).flat_map(step_ids).collect();
-            for (id, key, takes) in fields.read("steps", Node::entries).unwrap_or_default() {
+            for (id, key, script) in fields.read("steps", Node::entries).unwrap_or_default() {
                 if !ids.contains(&id) {
                     let hint = sexton_time::nearest(id, ids.iter().copied());
                     let hint =
                         hint.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
                     key.error("unknown_step", format!("the workflow has no step `{id}`{hint}"));
                 }
-                scenario.steps.extend(takes.list(take).map(|takes| (id.to_owned(), takes)));
+                scenario.steps.extend(script.list(execution).map(|script| (id.to_owned(), script)));
             }
             Some(scenario)
         });
@@ -140,7 +140,7 @@ fn allowance(node: Node<'_>) -> Option<Allowance> {
     Some(Allowance { cost, tokens, period: Period::default() })
 }
 
-fn take(node: Node<'_>) -> Option<ScriptedExecution> {
+fn execution(node: Node<'_>) -> Option<ScriptedExecution> {
     use ScriptedResult::*;
     const RESULTS: &[(&str, ScriptedResult)] = &[
         ("succeed", Succeed),

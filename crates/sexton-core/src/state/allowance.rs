@@ -20,7 +20,7 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// Whether it lifts or removes a limit of `old`.
+    /// Whether this allowance raises or removes a limit of `old`.
     pub fn is_raised_from(self, old: Self) -> bool {
         let is_raised = |new: u64, old: u64| old > 0 && (new == 0 || new > old);
         is_raised(self.cost.0, old.cost.0) || is_raised(self.tokens, old.tokens)
@@ -69,7 +69,7 @@ impl Period {
     }
 }
 
-/// An allowance, and how much of it is gone.
+/// An allowance, with what has been spent and reserved of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub id: AccountId,
@@ -94,7 +94,8 @@ pub struct Account {
 }
 
 impl Account {
-    /// Begins a new period if `now` is in one. A clock that steps back reopens none.
+    /// Begins a new period if `now` is in one. A clock that steps back does not reopen an old
+    /// period.
     pub fn roll(&mut self, now: Timestamp) {
         let start = Some(self.allowance.period.around(now).0);
         if start > self.period_start {
@@ -120,7 +121,7 @@ impl Account {
         }
     }
 
-    /// Each limit that is set, with how much of it an amount takes.
+    /// Each limit that is set, paired with the part of `amount` that counts against it.
     pub(crate) fn limits(&self, amount: Usage) -> impl Iterator<Item = (u64, u64)> + use<> {
         let tokens = amount.input_tokens.saturating_add(amount.output_tokens);
         let limits = [(self.allowance.cost.0, amount.cost.0), (self.allowance.tokens, tokens)];
@@ -136,7 +137,7 @@ impl Account {
         !self.is_used_up_by(taken) && self.limits(taken + wanted).all(|(limit, all)| all <= limit)
     }
 
-    /// How much is spent, of the limit that is nearest.
+    /// The percentage that is spent of whichever limit is closest to being reached.
     pub fn percent_spent(&self) -> u64 {
         let percent =
             |(limit, taken)| (u128::from(taken) * 100 / u128::from(limit)).min(999) as u64;

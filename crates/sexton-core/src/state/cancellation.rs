@@ -17,7 +17,7 @@ pub(crate) struct Cancellation {
 pub(crate) enum Removal {
     Dropped,
     Undeployed,
-    /// With the trigger's id.
+    /// Holds the deleted trigger's id.
     Deleted(String),
 }
 

@@ -13,7 +13,7 @@ use crate::{WorkflowState, after, earlier};
 /// How long a file may be missing before its workflow is undeployed.
 pub const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
-/// The longest that a file may have been gone before that is noticed.
+/// How long a file can be missing before the watcher notices.
 const UNNOTICED: SignedDuration = SignedDuration::from_mins(1);
 
 /// The file in a watched folder that a workflow came from, and what it said last.
@@ -41,7 +41,7 @@ pub struct MissingFile {
 }
 
 impl WatchedFile {
-    /// When somebody deployed in the place of the missing file. That version owes the file nothing.
+    /// When somebody deployed a version in place of the missing file. That version keeps running.
     fn taken_over_at(&self) -> Option<Timestamp> {
         let since = self.missing?.since;
         self.overridden_at.filter(|at| *at >= after(since, -UNNOTICED))
@@ -49,19 +49,19 @@ impl WatchedFile {
 }
 
 impl WorkflowState {
-    /// Set while it stands still for lack of its file.
+    /// Set while the workflow starts no runs because its file is missing.
     pub fn missing_file(&self) -> Option<MissingFile> {
         let file =
             self.file.as_ref().filter(|it| self.main.is_some() && it.taken_over_at().is_none());
         file?.missing
     }
 
-    /// The folder in which its commands work.
+    /// The working folder of the workflow's commands.
     pub(crate) fn folder(&self) -> Option<PathBuf> {
         Some(self.file.as_ref().filter(|it| it.taken_over_at().is_none())?.path.parent()?.into())
     }
 
-    /// When its missing file is given up.
+    /// When the workflow stops waiting for its missing file.
     pub(crate) fn grace_ends(&self) -> Option<Timestamp> {
         let file = self.file.as_ref()?;
         earlier(file.missing?.until, file.taken_over_at().map(|at| after(at, GRACE)))

@@ -14,8 +14,8 @@ pub enum Resource {
     Allowance { project: String, account: AccountId },
 }
 
-/// The workflows that wait for a resource. The first is woken when some of it is freed, and wakes
-/// the next when it leaves.
+/// The workflows that wait for a resource. The first is woken when some of the resource is freed,
+/// and wakes the next when it leaves the list.
 pub type WaitList = VecDeque<WorkflowId>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

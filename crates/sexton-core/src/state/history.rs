@@ -1,4 +1,4 @@
-//! A trigger's recent pauses, halts and edits: the reasons for slots that left no run.
+//! A trigger's recent changes of status and schedule, which explain slots that have no run.
 
 use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use sexton_workflow::is_default;
 
 use crate::{PeriodStatus, Revision, TriggerState};
 
-/// The state is written with every run, so the record is short.
+/// The state is written with every run, so the history is kept short.
 const MOST_CHANGES: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,12 +34,12 @@ struct TriggerChange {
     replaced: Option<OldSchedule>,
 }
 
-/// Where a schedule that has been replaced is written.
+/// Where to find a schedule that has been replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OldSchedule {
     In(Revision),
-    /// It was attached, and is kept nowhere.
+    /// It belonged to an attached trigger, whose old definitions are not kept.
     Gone,
 }
 
@@ -51,7 +51,7 @@ pub struct TriggerPeriod {
     pub until: Timestamp,
     pub status: PeriodStatus,
     pub paused_times: Vec<civil::Time>,
-    /// Set if its schedule was not the one that it has now.
+    /// Set if the trigger had another schedule then than it has now.
     pub schedule: Option<OldSchedule>,
 }
 
@@ -60,7 +60,7 @@ impl TriggerHistory {
         Self { added: at.as_microsecond(), ..Self::default() }
     }
 
-    /// Dates to `now` whatever was recorded as later. Returns when the trigger last changed.
+    /// Moves every time after `now` back to `now`. Returns when the trigger last changed.
     pub(crate) fn clamp_to(&mut self, now: Timestamp) -> Timestamp {
         let limit = now.as_microsecond();
         self.added = self.added.min(limit);
@@ -71,7 +71,7 @@ impl TriggerHistory {
 }
 
 impl TriggerState {
-    /// Records how it stands from `at` on, if that is news.
+    /// Records the trigger's status from `at` on, if the status or the schedule has changed.
     pub(crate) fn record_change(&mut self, at: Timestamp, replaced: Option<OldSchedule>) {
         let status = self.period_status();
         let paused = self.run_times.iter().filter(|(_, state)| state.pause.is_some());
@@ -89,12 +89,12 @@ impl TriggerState {
         }
     }
 
-    /// All of time, in order. What lies ahead assumes that nothing changes but that pauses end.
+    /// Periods that cover all of time, in order. Future ones assume only that timed pauses end.
     pub fn periods(&self) -> Vec<TriggerPeriod> {
         let mut later = self.clone();
         while let Some((at, run_time)) = later.next_resume() {
             *later.pause_of(run_time) = None;
-            // Taken out, so that the future cannot push the past off the record.
+            // Set aside, so that future changes cannot push past ones out of the history.
             let last = later.history.changes.pop();
             let earlier = std::mem::replace(&mut later.history.changes, last.into_iter().collect());
             later.record_change(at, None);

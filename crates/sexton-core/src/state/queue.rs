@@ -1,4 +1,4 @@
-//! Lines: the runs of one source, in order of arrival. The state holds only their counts.
+//! Run queues: the runs of one source, in order of arrival. The state holds only their counts.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -6,10 +6,10 @@ use sexton_workflow::is_default;
 
 use super::micros;
 
-/// Names a trigger within its workflow for good, from 1 up.
+/// A trigger's number within its workflow, from 1 up. It is never reused.
 pub type TriggerKey = u32;
 
-/// A trigger has up to three lines. Submitted runs have one of their own.
+/// A trigger has up to three queues. Submitted runs have a queue of their own.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]
@@ -18,7 +18,7 @@ pub struct QueueId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueueKind {
     Live,
-    /// Backfills and reruns, which give way to the live line.
+    /// Backfills and reruns, which give way to the live queue.
     Replay,
     Probe,
 }
@@ -54,7 +54,7 @@ impl QueueId {
     }
 }
 
-/// Where in its line a run that has not ended stands. The numbers are stored.
+/// How far a run that has not ended has got. The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     /// Waiting out its jitter: it has not yet reached the overlap gate.
@@ -73,6 +73,7 @@ impl Phase {
         [Self::Delayed, Self::Queued, Self::Approving, Self::Started, Self::Ready, Self::Stopping];
     pub const WAITING: [Self; 2] = [Self::Queued, Self::Approving];
     pub const UNSTARTED: [Self; 3] = [Self::Delayed, Self::Queued, Self::Approving];
+    /// Started, and not being stopped.
     pub const GOING: [Self; 2] = [Self::Started, Self::Ready];
     pub const STARTED: [Self; 3] = [Self::Started, Self::Ready, Self::Stopping];
 }
@@ -84,10 +85,10 @@ pub struct RunQueue {
     /// Since when its first run has lacked nothing but a worker.
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) starved_since: Option<Timestamp>,
-    /// That wait has been notified.
+    /// People have been notified of that wait.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) starvation_notified: bool,
-    /// Its first run has stopped another, and has the first claim on what that frees.
+    /// Its first run is stopping another run, and has first claim on the place that this frees.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) replacing: bool,
 }
@@ -97,7 +98,7 @@ impl RunQueue {
         phases.iter().map(|phase| self.counts[*phase as usize]).sum()
     }
 
-    /// The runs that a new one would overlap. One that is being stopped is as good as gone.
+    /// How many runs a new run would overlap. Runs that are being stopped do not count.
     pub(crate) fn active(&self) -> u32 {
         self.count(&Phase::WAITING) + self.count(&Phase::GOING)
     }

@@ -69,10 +69,10 @@ pub struct Run {
     pub reason: Option<Reason>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
-    /// Each gate that did more than wave it through.
+    /// What the gates said, leaving out plain passes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gates: Vec<GateNote>,
-    /// Its jitter delays it until then.
+    /// When its jitter ends.
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) delayed_until: Option<Timestamp>,
     /// It waits for the runs before it, whatever `overlap` says.
@@ -129,7 +129,7 @@ impl Run {
         (self.cause == Cause::Schedule).then(|| self.unshifted.unwrap_or(self.scheduled_for))
     }
 
-    /// Whether lists show it unasked: all runs but the probes that have nothing to report.
+    /// Whether lists show the run by default. They show a probe only if it ended without success.
     pub fn is_listed(&self) -> bool {
         self.cause != Cause::Probe || (self.status.is_ended() && self.status != Status::Succeeded)
     }
@@ -158,7 +158,8 @@ impl Run {
         at: Timestamp,
         message: String,
     ) {
-        // A run can go back and forth between two gates for as long as it waits.
+        // A run can go back and forth between two gates for as long as it waits, so the notes
+        // are capped. The first and the latest are kept.
         const MOST_NOTES: usize = 32;
         if self.gates.len() == MOST_NOTES {
             self.gates.remove(MOST_NOTES / 2);
@@ -167,7 +168,7 @@ impl Run {
     }
 }
 
-/// What a run was given.
+/// A run's inputs and payload.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunData {
     pub inputs: Option<PackedJson>,

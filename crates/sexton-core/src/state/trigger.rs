@@ -1,4 +1,4 @@
-//! What a trigger remembers.
+//! A trigger's stored state.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -17,13 +17,13 @@ use crate::{Pause, TriggerHistory, TriggerKey};
 pub struct TriggerState {
     pub id: String,
     pub key: TriggerKey,
-    /// An attached trigger's definition. That of a file's trigger is in the main version.
+    /// An attached trigger's definition. A trigger from the file is defined in the main version.
     #[serde(skip_serializing_if = "is_default")]
     pub attached: Option<Arc<Trigger>>,
     /// No longer in the main version. It is kept so that its cursor never moves back.
     #[serde(skip_serializing_if = "is_default")]
     pub removed: bool,
-    /// A digest of what it said when a deploy dropped it, by which it is known if it comes back.
+    /// A digest of its definition when a deploy dropped it, to recognise it if it comes back.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) dropped: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
@@ -39,7 +39,7 @@ pub struct TriggerState {
     /// Its schedule has no slot left.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) ended: bool,
-    /// Under `missed: all`: its slots join the line until that has emptied.
+    /// Under `missed: all`: its runs go one at a time until the queue has emptied.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) catching_up: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -52,7 +52,7 @@ pub struct TriggerState {
     pub(crate) probe_failures: u32,
     #[serde(rename = "signal", skip_serializing_if = "is_default")]
     pub(crate) probe_result: ProbeResult,
-    /// The one successful probe whose output and log are kept.
+    /// The latest successful probe, the only one whose output and log are kept.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) last_probe: Option<crate::RunId>,
     /// Its cursor has been moved back from here, so a slot before this may have a run already.
@@ -61,7 +61,7 @@ pub struct TriggerState {
     /// When to warn that one of its calendars runs out.
     #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) warn_at: Option<Timestamp>,
-    /// The last day of coverage that has been warned of.
+    /// The calendar's last day as of the latest warning, so that the warning is not repeated.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) warned_of: Option<civil::Date>,
     #[serde(rename = "past")]
@@ -108,7 +108,7 @@ impl TriggerState {
         if paused.is_empty() { Some(schedule.clone()) } else { schedule.without_run_times(&paused) }
     }
 
-    /// The first of its pauses to end by itself: when, and of which run time.
+    /// When its next timed pause ends, and the run time that the pause is for, if any.
     pub(crate) fn next_resume(&self) -> Option<(Timestamp, Option<civil::Time>)> {
         let own = self.pause.as_ref().and_then(|pause| pause.until).map(|until| (until, None));
         let times = self.run_times.iter();
@@ -130,7 +130,7 @@ pub struct RunTimeState {
 /// A past range of slots that is being run in turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Backfill {
-    /// Kept, so that an edit of the trigger does not change a plan that somebody has seen.
+    /// A copy, so that an edit of the trigger does not change a plan that somebody has seen.
     pub(crate) schedule: Schedule,
     pub(crate) cursor: Cursor,
     pub progress: BackfillProgress,
@@ -159,8 +159,8 @@ pub(crate) enum ProbeResult {
     Matched,
 }
 
-/// The recent past of a trigger's runs, or of a workflow's submitted ones. It is kept apart from
-/// the history, which may be pruned.
+/// Figures about a trigger's recent runs, or a workflow's submitted runs. They are kept in the
+/// state because old runs may be pruned.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunStats {
@@ -170,7 +170,7 @@ pub struct RunStats {
     /// Failures in a row.
     #[serde(skip_serializing_if = "is_default")]
     pub failures: u32,
-    /// Slots that have met the current run at the overlap gate.
+    /// How many slots have arrived while the current run was active.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) blocked: u32,
     /// A target has been told of trouble, and no run has succeeded since.

@@ -1,4 +1,4 @@
-//! What a workflow remembers: everything that a decision needs but its runs.
+//! A workflow's stored state: everything that a decision needs except the runs.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ pub struct WorkflowState {
     pub(crate) fingerprint: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub main: Option<RevisionRef>,
-    /// What was main when it was undeployed.
+    /// The revision that was main when the workflow was undeployed.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) undeployed: Option<Revision>,
     /// The highest version so far.
@@ -44,8 +44,8 @@ pub struct WorkflowState {
     /// What holds its queued runs. It is kept current only while it has some.
     #[serde(skip_serializing_if = "is_default")]
     pub hold: Option<Box<Hold>>,
-    /// The hold that ended last, with `until` set to its end. Runs deep in a line learn of it
-    /// when they start, so that a hold rewrites no backlog.
+    /// The hold that ended last, with `until` set to its end. A queued run records it only on
+    /// leaving its queue, so that a hold rewrites no backlog.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) last_hold: Option<Box<Hold>>,
     #[serde(skip_serializing_if = "is_default")]
@@ -56,7 +56,7 @@ pub struct WorkflowState {
     pub submitted: RunStats,
     #[serde(rename = "lines", skip_serializing_if = "is_default")]
     pub(crate) queues: BTreeMap<QueueId, RunQueue>,
-    /// Those that one decision could not finish.
+    /// Bulk cancellations that later decisions must finish.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cancellations: Vec<Cancellation>,
     /// The wait list that it is on.
@@ -68,7 +68,7 @@ pub struct WorkflowState {
     /// No live node can take its runs, and that has been notified.
     #[serde(skip_serializing_if = "is_default")]
     pub stranded: bool,
-    /// When it needs its next decision. Each of its runs has a time of its own besides.
+    /// When it needs its next decision. Each run has a `wake_at` of its own as well.
     #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub wake_at: Option<Timestamp>,
     /// The [`Rules::epoch`](crate::Rules) under which its triggers' wake-ups were worked out.
@@ -81,12 +81,12 @@ impl WorkflowState {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// What a new run runs: main if there is one, else the draft.
+    /// The revision that new runs get: the main version if there is one, else the draft.
     pub fn current(&self) -> RevisionRef {
         self.main.unwrap_or(RevisionRef { version: None, ..self.draft })
     }
 
-    /// Main, or what was main when it was undeployed.
+    /// The main version's revision, or the last one if the workflow is undeployed.
     pub fn last_main(&self) -> Option<Revision> {
         self.main.map(|main| main.revision).or(self.undeployed)
     }
@@ -104,7 +104,7 @@ impl WorkflowState {
         attached.chain(backfills).flat_map(|schedule| schedule.calendar_names()).chain(closing)
     }
 
-    /// What a run that waits for a worker says while the workflow is stranded.
+    /// The message of a run that waits for a worker while the workflow is stranded.
     pub(crate) fn why_stranded(&self) -> String {
         match self.runs_on.join(",").as_str() {
             "" => "No live node executes steps. Start one that has slots.".into(),
@@ -127,7 +127,7 @@ impl WorkflowState {
         self.triggers.iter().find(|trigger| trigger.id == id && !trigger.removed)
     }
 
-    /// The position of the trigger that owns a line, unless that trigger has been deleted.
+    /// The position of the trigger that owns a queue, unless that trigger has been deleted.
     pub(crate) fn owner(&self, queue: QueueId) -> Option<usize> {
         let key = queue.trigger()?;
         self.triggers.iter().position(|trigger| trigger.key == key)
@@ -151,7 +151,7 @@ impl WorkflowState {
     }
 }
 
-/// A saved text of a workflow, and its version number if it has been deployed.
+/// A saved revision of a workflow, and its version number if it has been deployed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "(Revision, Option<u32>)", into = "(Revision, Option<u32>)")]
 pub struct RevisionRef {
@@ -166,8 +166,8 @@ impl From<(Revision, Option<u32>)> for RevisionRef {
 }
 
 impl From<RevisionRef> for (Revision, Option<u32>) {
-    fn from(edition: RevisionRef) -> Self {
-        (edition.revision, edition.version)
+    fn from(saved: RevisionRef) -> Self {
+        (saved.revision, saved.version)
     }
 }
 

@@ -127,8 +127,8 @@ impl Run {
             .filter(|_| self.phase() == Some(Phase::Queued) && self.cause != Cause::Probe)
     }
 
-    /// Every gate's decision, in the gates' order. Only the noteworthy ones are stored: a run that
-    /// has come past a gate with no last word from it has simply passed.
+    /// Every gate's decision, in the gates' order. Plain passes are not stored, so one is
+    /// added for each gate that the run got past.
     pub fn decisions(&self, state: &WorkflowState) -> Vec<GateNote> {
         let mut notes = self.gates.clone();
         if let Some(hold) = self.held_by(state) {
@@ -170,7 +170,7 @@ impl Run {
         notes
     }
 
-    /// What passing a gate meant for this run; `None` if that gate is not on its way.
+    /// The message for a plain pass of a gate. `None` if the gate does not apply to this run.
     fn passage(&self, gate: Gate, waited: bool) -> Option<&'static str> {
         Some(match gate {
             Gate::Missed if self.cause != Cause::Schedule => return None,

@@ -1,7 +1,7 @@
 //! What a deployed workflow really did at a time or on a date, or will do.
 //!
-//! Runs are the truth. Where there is none, each trigger's record and its rules say why, and what
-//! they cannot say is called unknown.
+//! Stored runs are believed first. Where there is no run, the trigger's history and its rules say
+//! why. If the runs were pruned or the history is too short, the answer says so and does not guess.
 
 mod summary;
 #[cfg(test)]
@@ -25,14 +25,14 @@ const MOST_RUNS: usize = 50;
 /// Some of a workflow's runs, in order of `scheduled_for`.
 #[derive(Clone, Debug)]
 pub struct Search {
-    /// With none, every line but those of probes that worked.
+    /// With `None`, searches every queue, leaving out successful probes.
     pub queue: Option<QueueId>,
     pub scheduled: Range<Timestamp>,
     pub newest_first: bool,
     pub limit: usize,
 }
 
-/// What is stored about one workflow, beside its state.
+/// Access to one workflow's stored runs and definitions.
 pub trait Records {
     type Error;
     fn runs(&mut self, search: Search) -> Result<Vec<Run>, Self::Error>;
@@ -66,7 +66,7 @@ pub struct Happened {
     pub runs: Vec<Run>,
     pub more_runs: bool,
     pub schedules: Vec<ScheduleWhy>,
-    /// Only for what is still ahead: earlier windows are not kept, and a held run tells its own.
+    /// Only for the future: old windows are not kept, and a held run records its own reason.
     pub window: Option<WindowWhy>,
 }
 
@@ -77,10 +77,10 @@ impl Inquiry<'_> {
         live.retain(asked);
         let own_zone = self.current.timezone.as_deref().and_then(|name| name.parse().ok());
         let zone = own_zone.filter(|_| live.schedules.is_empty()).unwrap_or_else(|| live.zone());
-        let (mut runs, mut accounts) = (Vec::new(), Vec::new());
+        let (mut runs, mut answers) = (Vec::new(), Vec::new());
         for trigger in self.state.triggers.iter().filter(|trigger| asked(&trigger.id)) {
-            if let Some(account) = self.account(trigger, &live, records, &mut runs)? {
-                accounts.push(account);
+            if let Some(answer) = self.answer_for(trigger, &live, records, &mut runs)? {
+                answers.push(answer);
             }
         }
         runs.extend(self.unscheduled_runs(&zone, runs.is_empty(), records)?);
@@ -89,12 +89,12 @@ impl Inquiry<'_> {
         let more_runs = runs.len() > MOST_RUNS;
         runs.truncate(MOST_RUNS);
 
-        let upcoming = accounts.iter().filter_map(|account| account.first_upcoming).min();
+        let upcoming = answers.iter().filter_map(|answer| answer.first_upcoming).min();
         let window =
             live.window.filter(|_| upcoming.is_some() || self.span(&zone).start > self.now);
         let window = window.map(|window| live.ask_window(window, self.moment, upcoming));
-        let summary = self.summary(&zone, (&runs, more_runs), &accounts, window.as_ref());
-        let schedules = accounts.into_iter().map(|account| account.why).collect();
+        let summary = self.summary(&zone, (&runs, more_runs), &answers, window.as_ref());
+        let schedules = answers.into_iter().map(|answer| answer.why).collect();
         Ok(Happened { summary, runs, more_runs, schedules, window })
     }
 

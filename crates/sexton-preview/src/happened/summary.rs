@@ -7,7 +7,7 @@ use sexton_time::Zone;
 use sexton_workflow::Status;
 
 use super::Inquiry;
-use super::trigger::Account;
+use super::trigger::ScheduleAnswer;
 use crate::why::in_words;
 use crate::{WindowWhy, ZonedTime};
 
@@ -27,12 +27,12 @@ impl Inquiry<'_> {
         &self,
         zone: &Zone,
         (runs, more): (&[Run], bool),
-        accounts: &[Account],
+        answers: &[ScheduleAnswer],
         window: Option<&WindowWhy>,
     ) -> String {
         let asked = in_words(self.moment, zone);
-        let upcoming: u64 = accounts.iter().map(|account| account.upcoming).sum();
-        let first = accounts.iter().filter_map(|account| account.first_upcoming).min();
+        let upcoming: u64 = answers.iter().map(|answer| answer.upcoming).sum();
+        let first = answers.iter().filter_map(|answer| answer.first_upcoming).min();
         let past = match runs {
             [] => None,
             [run] => Some(self.of_run(run, zone)),
@@ -53,7 +53,7 @@ impl Inquiry<'_> {
             }
         };
         let Some(first) = first else {
-            return past.unwrap_or_else(|| self.of_none(zone, accounts));
+            return past.unwrap_or_else(|| self.of_none(zone, answers));
         };
         let hold = match window {
             _ if self.state.missing_file().is_some() => ", but the workflow's file is missing",
@@ -93,10 +93,10 @@ impl Inquiry<'_> {
         [lead].into_iter().chain(view.message).collect::<Vec<_>>().join(" ")
     }
 
-    fn of_none(&self, zone: &Zone, accounts: &[Account]) -> String {
+    fn of_none(&self, zone: &Zone, answers: &[ScheduleAnswer]) -> String {
         let (asked, is_past) = (in_words(self.moment, zone), self.span(zone).start <= self.now);
-        // A reason that the timing gives says the least.
-        let reasons = accounts.iter().filter_map(|account| account.reason.as_ref());
+        // Prefer a gap in the history. The timing is the least helpful reason, so it comes last.
+        let reasons = answers.iter().filter_map(|answer| answer.reason.as_ref());
         let reason =
             reasons.min_by_key(|reason| (reason.rule != "history", reason.rule == "timing"));
         let lead = match reason {
@@ -106,7 +106,7 @@ impl Inquiry<'_> {
         };
         match reason {
             Some(reason) => format!("{lead} {}.", reason.message),
-            None if !accounts.is_empty() => lead,
+            None if !answers.is_empty() => lead,
             None if self.state.main.is_none() => format!("{lead} The workflow is not deployed."),
             None => format!("{lead} It has no schedule."),
         }

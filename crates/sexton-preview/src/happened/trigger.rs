@@ -13,17 +13,18 @@ use super::{Inquiry, MOST_RUNS, Records, Search, later};
 use crate::upcoming::YEAR;
 use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime};
 
-/// How many runs on either side are asked whether a slot was shifted into them.
+/// How many runs on either side are checked for a slot that was shifted into them.
 const NEIGHBOURS: usize = 20;
-/// How many upcoming slots are asked the same: a day of a schedule that fires every minute.
+/// How many upcoming slots are checked likewise: a day of a schedule that fires every minute.
 const MOST_WAITING: usize = 1440;
 
-pub(super) struct Account {
+/// What one schedule contributes to the answer.
+pub(super) struct ScheduleAnswer {
     pub why: ScheduleWhy,
     /// How many of its slots of that time are still to come.
     pub upcoming: u64,
     pub first_upcoming: Option<Timestamp>,
-    /// The one reason that best says why nothing of it ran, or runs.
+    /// The finding that best explains why the schedule has no run at that time.
     pub reason: Option<Finding>,
 }
 
@@ -36,15 +37,15 @@ fn finding(rule: &str, effect: Effect, message: String) -> Finding {
 }
 
 impl Inquiry<'_> {
-    /// Adds the runs that account for the trigger's slots to `runs`. `None` if it is no schedule, or
-    /// is gone and was not there then.
-    pub(super) fn account<R: Records>(
+    /// Adds the runs that account for the trigger's slots to `runs`. `None` if the trigger is not
+    /// a schedule, or exists neither now nor at the time in question.
+    pub(super) fn answer_for<R: Records>(
         &self,
         trigger: &TriggerState,
         live: &Preview<'_>,
         records: &mut R,
         runs: &mut Vec<Run>,
-    ) -> Result<Option<Account>, R::Error> {
+    ) -> Result<Option<ScheduleAnswer>, R::Error> {
         let present = trigger.definition(self.current).and_then(|it| schedule_of(it));
         let mut schedule_in = |period: &TriggerPeriod| match period.schedule {
             None => Ok(present.clone()),
@@ -62,7 +63,7 @@ impl Inquiry<'_> {
         let Some(latest) = latest else { return Ok(None) };
         let (zone, span) = (latest.zone(), self.span(latest.zone()));
         periods.retain(|period| period.from < span.end && span.start < period.until);
-        // A slot is an instant: what came later in its second had no say.
+        // A slot is an instant, so a change later in the same second did not affect it.
         if !matches!(self.moment, Moment::Date(_)) {
             periods.truncate(1);
         }
@@ -150,7 +151,7 @@ impl Inquiry<'_> {
         let reason = shifted_to.or(reason);
         why.findings.extend(record);
         runs.extend(found);
-        Ok(Some(Account {
+        Ok(Some(ScheduleAnswer {
             why,
             upcoming,
             first_upcoming: first_upcoming.map(|at| at.instant()),
@@ -158,7 +159,7 @@ impl Inquiry<'_> {
         }))
     }
 
-    /// What the trigger's record says about a period, where that is more than "all was as it is now".
+    /// Findings about a period in which the trigger was not active, or had another schedule.
     fn recorded(&self, period: &TriggerPeriod, zone: &Zone) -> Vec<Finding> {
         let [from, until] =
             [period.from, period.until].map(|at| move || ZonedTime::new(at, zone).in_words());
@@ -249,8 +250,8 @@ impl Inquiry<'_> {
         Ok(format!("By these rules it was due, but no run is on record{kept}{pruned}"))
     }
 
-    /// The runs of the slots in `span`: their own, those that they were shifted into, and the record
-    /// of a missed stretch that holds them.
+    /// The runs of the slots in `span`: their own, those that they were shifted into, and the
+    /// record of a missed stretch that holds them.
     fn find_runs<R: Records>(
         &self,
         trigger: &TriggerState,

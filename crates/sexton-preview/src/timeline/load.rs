@@ -10,11 +10,12 @@ use super::Axis;
 use crate::Preview;
 use crate::upcoming::count_in_periods;
 
-/// Large installations repeat a few schedules many times, so each different stint is counted once.
+/// Large installations repeat a few schedules many times, so equal active periods are counted once.
 pub struct Load<'a> {
     axis: &'a Axis,
     calendars: &'a Calendars,
-    /// The schedule as written, which tells a paused run time from a removed one, and then its stint.
+    /// How many copies there are of each active period. The key begins with the schedule as
+    /// written, to tell a paused run time from a removed one.
     active_periods: HashMap<(Schedule, Schedule, Cursor, Timestamp), u64>,
 }
 

@@ -74,7 +74,7 @@ impl Mark {
         Self::of_bucket(axis, bucket, Some(status), count)
     }
 
-    /// Without a status, they are upcoming slots.
+    /// A bucket's runs of one status or, without a status, its upcoming slots.
     fn of_bucket(axis: &Axis, bucket: usize, status: Option<Status>, count: u64) -> Self {
         let kind = if status.is_some() { MarkKind::Run } else { MarkKind::Upcoming };
         let [at, until] = [bucket, bucket + 1].map(|edge| axis.edges()[edge]);
@@ -91,7 +91,7 @@ impl Preview<'_> {
         let bucketed =
             runs.iter().map(records).chain(counts.iter().copied()).sum::<u64>() > MOST_MARKS as u64;
         let mut marks = self.diverted(trigger, axis);
-        // The calendars are those of today: where a run is on record, they were not the same.
+        // These marks follow today's calendars. Where a run exists, the calendars were different.
         marks.retain(|mark| {
             let own = mark.at..=mark.until.unwrap_or(mark.at);
             !runs.iter().any(|run| own.contains(&run.at))
