@@ -1,4 +1,4 @@
-//! A stage that can be short of workers, and that keeps what the simulator throws away.
+//! A backend for scenarios that can be short of workers, and that keeps the notices.
 
 use std::collections::BTreeSet;
 
@@ -13,11 +13,11 @@ use sexton_workflow::Status;
 
 type Watcher = Box<dyn FnMut(&Memory, &Effects, Timestamp)>;
 
-pub struct Bench {
+pub struct TestBackend {
     pub memory: Memory,
     pub workers: usize,
     /// Takes reports in the decision that starts runs, as a server does.
-    pub hurried: bool,
+    pub batches_reports: bool,
     /// Makes a decision this often, although none is due.
     pub tick: Option<SignedDuration>,
     /// Called after each decision.
@@ -28,13 +28,13 @@ pub struct Bench {
     now: Timestamp,
 }
 
-impl Bench {
+impl TestBackend {
     pub fn new(rules: Rules, allowance: Option<Allowance>) -> Self {
         let accounts = allowance.map(|allowance| Account { allowance, ..Account::default() });
         Self {
             memory: Memory::new("flow", rules, accounts.into_iter().collect()),
             workers: usize::MAX,
-            hurried: false,
+            batches_reports: false,
             tick: None,
             watcher: Box::new(|_, _, _| {}),
             notices: Vec::new(),
@@ -45,7 +45,7 @@ impl Bench {
     }
 }
 
-impl Backend for Bench {
+impl Backend for TestBackend {
     fn decide(
         &mut self,
         node: Node<'_>,
@@ -54,7 +54,7 @@ impl Backend for Bench {
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable> {
         self.deferred.extend(reports);
-        if self.hurried && node.passive && node.workers > 0 {
+        if self.batches_reports && node.passive && node.workers > 0 {
             return Ok(Default::default());
         }
         let reports = std::mem::take(&mut self.deferred);

@@ -10,7 +10,7 @@ use sexton_core::{Input, Notice, Rules, Run, RunId, RunView, Save, TriggerView};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::{Context, Limits};
 
-use crate::bench::Bench;
+use crate::backend::TestBackend;
 
 pub fn time(text: &str) -> Timestamp {
     let (day, time) = text.split_once('T').unwrap_or(("4", text));
@@ -123,10 +123,13 @@ impl Case {
         let mut scenario = scenario.unwrap_or_else(|problems| panic!("{problems}"));
         scenario.events.extend(self.inputs);
         scenario.events.sort_by_key(|event| event.at);
-        let mut bench = Bench::new(self.rules, scenario.allowance);
-        bench.workers = self.workers.unwrap_or(usize::MAX);
-        let remarks = play(&mut bench, save, &calendars, &scenario).unwrap();
-        Played { notices: bench.notices, simulation: Simulation { memory: bench.memory, remarks } }
+        let mut backend = TestBackend::new(self.rules, scenario.allowance);
+        backend.workers = self.workers.unwrap_or(usize::MAX);
+        let remarks = play(&mut backend, save, &calendars, &scenario).unwrap();
+        Played {
+            notices: backend.notices,
+            simulation: Simulation { memory: backend.memory, remarks },
+        }
     }
 }
 
@@ -140,7 +143,7 @@ impl Played {
     /// stretch, and when it ran. `*` stands for no trigger.
     #[track_caller]
     pub fn expect(self, expected: &[&str]) -> Self {
-        let queue = |run: RunView| {
+        let line = |run: RunView| {
             let mut words = vec![show(run.scheduled_for)];
             words.extend(Some(run.trigger.unwrap_or("*".into())).filter(|id| id != "s"));
             words.push(run.status.to_string());
@@ -150,19 +153,19 @@ impl Played {
             words.extend(run.started_at.map(|at| format!("{}..{ended}", show(at))));
             words.join(" ")
         };
-        assert_eq!(self.simulation.runs().map(queue).collect::<Vec<_>>(), expected);
+        assert_eq!(self.simulation.runs().map(line).collect::<Vec<_>>(), expected);
         self
     }
 
     /// Each line is the time, the kind, and the targets that the policy names.
     #[track_caller]
     pub fn notified(self, expected: &[&str]) -> Self {
-        let queue = |(at, notice): &(Timestamp, Notice)| {
+        let line = |(at, notice): &(Timestamp, Notice)| {
             format!("{} {} {}", show(*at), notice.kind, notice.targets.join(" "))
                 .trim_end()
                 .to_owned()
         };
-        assert_eq!(self.notices.iter().map(queue).collect::<Vec<_>>(), expected);
+        assert_eq!(self.notices.iter().map(line).collect::<Vec<_>>(), expected);
         self
     }
 

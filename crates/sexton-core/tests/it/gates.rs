@@ -74,7 +74,7 @@ fn overdue_slots_follow_the_missed_policy() {
 }
 
 #[test]
-fn a_catch_up_takes_newcomers_into_its_line_and_then_ends() {
+fn a_catch_up_takes_newcomers_into_its_queue_and_then_ends() {
     case(every("1h", "missed: all, overlap: keep_latest"))
         .work("{takes: 1m}, {takes: 20m}, {takes: 20m}, {takes: 1m}, {takes: 1m}, {takes: 3h}")
         .down("00:30", "02:30")

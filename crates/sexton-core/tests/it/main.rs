@@ -1,9 +1,10 @@
-mod bench;
+mod backend;
 mod budgets;
 mod case;
 mod gates;
 mod ids;
-mod life;
+mod layers;
+mod lifecycle;
 mod notices;
 mod random;
 mod scenarios;

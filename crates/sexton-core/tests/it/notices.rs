@@ -1,4 +1,4 @@
-//! Who hears of what.
+//! Which notices are sent, and to which targets.
 
 use sexton_core::NoticeKind;
 
@@ -6,7 +6,7 @@ use crate::case::{case, every};
 
 #[test]
 #[rustfmt::skip]
-fn trouble_is_told_with_no_set_up() {
+fn trouble_is_notified_with_no_set_up() {
     let long = "{takes: 1d}";
     case(every("10m", "disable_after: 2")).work("{takes: 1m, result: fail}").until("01:00")
         .notified(&["00:01 dead_letter", "00:11 dead_letter", "00:11 trigger_stopped"]);
@@ -17,7 +17,7 @@ fn trouble_is_told_with_no_set_up() {
 }
 
 #[test]
-fn a_run_that_blocks_three_slots_is_told_of_once() {
+fn a_run_that_blocks_three_slots_is_notified_once() {
     for policy in ["", "overlap: keep_latest", "overlap: queue, start_within: 5m", "jitter: 1m"] {
         let played = case(every("10m", policy)).work("{takes: 25m}, {takes: 1d}").until("03:00");
         let blocking =

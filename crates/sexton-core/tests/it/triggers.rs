@@ -180,18 +180,19 @@ fn a_slot_runs_once_however_the_blackouts_change() {
 fn a_calendar_that_runs_out_is_warned_of_and_never_guessed() {
     let keys =
         "on: {schedule: {id: s, cron: '0 9 5 6,12 *', calendar: {skip_on: fi_public_holidays}}}";
-    let mut bench = crate::bench::Bench::new(Rules::default(), None);
+    let mut backend = crate::backend::TestBackend::new(Rules::default(), None);
     let mut scenario = sexton_core::sim::Scenario::starting("2050-07-01T00:00Z".parse().unwrap());
     scenario.until = "2051-07-01T00:00Z".parse().unwrap();
-    sexton_core::sim::play(&mut bench, deploying(keys), &Calendars::default(), &scenario).unwrap();
+    sexton_core::sim::play(&mut backend, deploying(keys), &Calendars::default(), &scenario)
+        .unwrap();
     let outcomes: Vec<_> =
-        bench.memory.runs().map(|run| (run.status.to_string(), run.reason)).collect();
+        backend.memory.runs().map(|run| (run.status.to_string(), run.reason)).collect();
     assert_eq!(
         outcomes,
         [("succeeded".into(), None), ("skipped".into(), Some(sexton_core::Reason::NoCoverage))]
     );
     let notices: Vec<_> =
-        bench.notices.iter().map(|(at, it)| (at.strftime("%F").to_string(), it.kind)).collect();
+        backend.notices.iter().map(|(at, it)| (at.strftime("%F").to_string(), it.kind)).collect();
     assert_eq!(
         notices,
         ["2050-10-02", "2051-06-05"].map(|day| (day.to_owned(), NoticeKind::Coverage))
@@ -226,11 +227,11 @@ fn deliveries_queue_and_bring_their_inputs() {
 /// A monitor that probes hourly and finds in turn: `.` nothing, `m` a match, `?` an uncertain
 /// match, `!` that it cannot probe.
 fn monitor(keys: &str, finds: &str) -> Case {
-    let take = |find| match find {
+    let execution = |find| match find {
         '!' => "{takes: 0s, result: fail}".into(),
         _ => format!("{{takes: 0s, output: {{hit: {}, stale: {}}}}}", find != '.', find == '?'),
     };
-    let script: Vec<_> = finds.chars().map(take).collect();
+    let script: Vec<_> = finds.chars().map(execution).collect();
     case(format!("on: {{monitor: {{id: s, every: 1h, probe: {{run: look}}, match: output.hit, uncertain: output.stale, {keys}}}}}"))
         .with(&format!("steps: {{probe: [{}], work: {{takes: 1m}}}}", script.join(", ")))
 }

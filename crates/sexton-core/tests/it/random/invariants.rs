@@ -7,7 +7,7 @@ use sexton_core::{Cause, Effects, Gate, Memory, NoticeKind, Phase, Run, Verdict}
 use sexton_workflow::{Overlap, Status};
 
 use super::plot::{Fact, Plot, TRIGGERS};
-use crate::bench::Bench;
+use crate::backend::TestBackend;
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -36,8 +36,8 @@ pub fn after_each_decision(plot: &Plot) -> impl FnMut(&Memory, &Effects, Timesta
     }
 }
 
-pub fn in_the_end(plot: &Plot, bench: &Bench) {
-    let mut runs: Vec<&Run> = bench.memory.runs().collect();
+pub fn in_the_end(plot: &Plot, backend: &TestBackend) {
+    let mut runs: Vec<&Run> = backend.memory.runs().collect();
     runs.sort_by_key(|run| (run.started_at, run.ended_at, run.id));
     for (position, run) in runs.iter().enumerate() {
         assert!(run.status.is_ended(), "stuck: {run:#?}");
@@ -45,20 +45,20 @@ pub fn in_the_end(plot: &Plot, bench: &Bench) {
         assert_eq!(explained, run.status != Status::Succeeded, "{run:#?}");
         if let Some(start) = run.started_at {
             assert!(!is_held(plot, start), "started while held: {run:#?}");
-            within_its_policy(plot, bench, run, start);
+            within_its_policy(plot, backend, run, start);
             let earlier = runs[..position]
                 .iter()
                 .filter(|it| it.started_at.is_some() && it.trigger == run.trigger);
             in_step_with(plot, earlier.copied().collect(), run, start);
         }
     }
-    assert_eq!(bench.memory.wake_at(), None);
+    assert_eq!(backend.memory.wake_at(), None);
     runs.retain(|run| run.cause == Cause::Schedule);
     runs.sort_by_key(|run| run.scheduled_for);
     for (index, id) in TRIGGERS.into_iter().enumerate() {
         let records: Vec<_> =
             runs.iter().copied().filter(|run| run.trigger.as_deref() == Some(id)).collect();
-        let slots = slots(plot, bench, index);
+        let slots = slots(plot, backend, index);
         match plot.shift.filter(|_| index == 0) {
             None => one_record_for_each(&slots, &records),
             Some(_) => none_twice_and_none_lost(plot, &slots, &records),
@@ -86,14 +86,14 @@ fn is_held(plot: &Plot, at: Timestamp) -> bool {
     paused || (window.is_some_and(|hours| !is_open(hours, at)) && at >= lifted_until)
 }
 
-fn within_its_policy(plot: &Plot, bench: &Bench, run: &Run, start: Timestamp) {
+fn within_its_policy(plot: &Plot, backend: &TestBackend, run: &Run, start: Timestamp) {
     let (policy, end) = (&run.policy, run.ended_at.unwrap());
     let replayed = matches!(run.cause, Cause::Backfill | Cause::Rerun);
     let approved =
         run.gates.iter().any(|it| (it.gate, it.verdict) == (Gate::Approval, Verdict::Passed));
     let crashed =
         plot.facts.iter().any(|(at, fact)| *fact == Fact::Down && (start..=end).contains(at));
-    let steps = || bench.memory.definition(run.revision).unwrap().steps.iter().zip(&run.steps);
+    let steps = || backend.memory.definition(run.revision).unwrap().steps.iter().zip(&run.steps);
     let budget = policy.budget().cost;
     let past_budget = budget.0 > 0 && run.usage.cost >= budget;
     for (rule, holds) in [
@@ -148,8 +148,8 @@ fn in_step_with(plot: &Plot, earlier: Vec<&Run>, run: &Run, start: Timestamp) {
 }
 
 /// The unshifted slots that a trigger had while it was active.
-fn slots(plot: &Plot, bench: &Bench, index: usize) -> Vec<Timestamp> {
-    let stops = bench.notices.iter().filter(|(_, notice)| {
+fn slots(plot: &Plot, backend: &TestBackend, index: usize) -> Vec<Timestamp> {
+    let stops = backend.notices.iter().filter(|(_, notice)| {
         notice.kind == NoticeKind::TriggerStopped
             && notice.trigger.as_deref() == Some(TRIGGERS[index])
     });
@@ -160,7 +160,7 @@ fn slots(plot: &Plot, bench: &Bench, index: usize) -> Vec<Timestamp> {
         (0..).map(|units| plot.scenario.from + plot.unit * units).take_while(|at| *at < plot.end)
     {
         loop {
-            // At one instant, a run ends before the events.
+            // At one instant, runs end before the scenario's events happen.
             let next_fact = facts.peek().map_or(at, |(when, _)| at.min(*when));
             disabled |= stops.next_if(|(when, _)| *when <= next_fact).is_some();
             match facts.next_if(|(when, _)| *when <= at).map(|(_, fact)| fact) {

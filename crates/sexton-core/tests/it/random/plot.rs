@@ -165,7 +165,7 @@ impl Author {
         )
     }
 
-    fn take(&mut self) -> String {
+    fn execution(&mut self) -> String {
         let result = self.pick(&[
             "succeed",
             "succeed",
@@ -195,12 +195,12 @@ impl Author {
         }
         self.add(end, "resume_workflow", Some(Fact::WorkflowPaused(false)));
         self.add(end, "set_window, window: null", Some(Fact::Window(None)));
-        let takes: Vec<_> = (0..self.rng.u8(1..8)).map(|_| self.take()).collect();
+        let script: Vec<_> = (0..self.rng.u8(1..8)).map(|_| self.execution()).collect();
         let allowance = self.maybe(4, |it| format!("allowance: {{cost: {}}}\n", it.rng.u8(3..15)));
         let (from, until) = (self.from, end + SignedDuration::from_hours(24 * 3000));
         format!(
             "from: {from}\nuntil: {until}\n{allowance}steps: {{x: [{}]}}\nevents:\n{}",
-            takes.join(", "),
+            script.join(", "),
             self.events
         )
     }
