@@ -41,7 +41,7 @@ impl Decision<'_> {
         let catching_up = state.owner(run.queue).is_some_and(|at| state.triggers[at].catching_up);
         // A catch-up runs every one of its slots, so a new run replaces none of them.
         run.in_turn |= catching_up && overlap::replaces_waiting(run);
-        if run.in_turn || self.is_being_canceled(run.queue) {
+        if run.in_turn || self.skips_overlap(run) {
             return Ok(true);
         }
         let oldest = match overlap::names_oldest_active(self.facts(), run) {

@@ -1,12 +1,16 @@
-//! Cancels the runs of a trigger that is dropped, undeployed or deleted.
+//! Cancels the runs of a trigger that is dropped, undeployed or deleted, and ends the waiting runs
+//! that a new run replaces.
 //!
 //! One decision changes only so many runs. What is left is stored as a [`Cancellation`], which the
 //! following decisions carry on before they start anything, so none of those runs ever starts.
 
 use sexton_workflow::Status;
 
+use crate::gates::{Verdict, overlap};
 use crate::state::{Cancellation, Removal};
-use crate::{Change, Decision, Ending, Phase, QueueId, Reason, Result, Run, RunId, TriggerKey};
+use crate::{
+    Change, Decision, Ending, Gate, Phase, QueueId, Reason, Result, Run, RunId, TriggerKey,
+};
 
 impl Decision<'_> {
     pub(crate) fn cancel_runs(&mut self, key: TriggerKey, cause: Removal) -> Result<()> {
@@ -19,6 +23,24 @@ impl Decision<'_> {
         Ok(())
     }
 
+    /// Ends the runs that wait in a new run's queue. There is at most one, unless a deploy has
+    /// changed `overlap` while many were waiting.
+    pub(super) fn replace_waiting(&mut self, newer: &Run) -> Result<()> {
+        let cause = Removal::Replaced(newer.id);
+        // An unfinished replacement would end `newer` too, if jitter has kept it back until now.
+        self.loaded.state.cancellations.retain(|it| Some(it.key) != newer.queue.trigger());
+        match (self.loaded.state.queue(newer.queue).count(&Phase::WAITING), newer.queue.trigger()) {
+            (0, _) => Ok(()),
+            (2.., Some(key)) => self.cancel_runs(key, cause),
+            // Done even at the limit of changes, so that a flood of arrivals builds no backlog.
+            _ => {
+                let only = self.runs_in(newer.queue, &Phase::WAITING)?;
+                only.into_iter()
+                    .try_for_each(|id| self.change(id, |this, old| this.cancel_for(old, &cause)))
+            }
+        }
+    }
+
     /// Afterwards either no cancellation is left, or the decision is at its limit of changes.
     pub(crate) fn continue_cancellations(&mut self) -> Result<()> {
         while let Some(cancellation) = self.loaded.state.cancellations.last().cloned()
@@ -29,9 +51,14 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Whether a queue may still hold runs that a cancellation has yet to end.
-    pub(super) fn is_being_canceled(&self, queue: QueueId) -> bool {
-        self.loaded.state.cancellations.iter().any(|it| Some(it.key) == queue.trigger())
+    /// Whether an arriving run skips the overlap gate, because the runs that it would meet there
+    /// are being canceled. A run that replaces others takes over an unfinished replacement instead.
+    pub(super) fn skips_overlap(&self, run: &Run) -> bool {
+        let mut unfinished = self.loaded.state.cancellations.iter();
+        unfinished.any(|it| {
+            let takes_over = it.cause.replacement().is_some() && overlap::replaces_waiting(run);
+            Some(it.key) == run.queue.trigger() && !takes_over
+        })
     }
 
     /// Cancels a run now if an unfinished cancellation covers it. Returns whether it did.
@@ -39,7 +66,8 @@ impl Decision<'_> {
         let covers = |it: &&Cancellation| {
             Some(it.key) == run.queue.trigger()
                 && run.id < it.before
-                && run.phase().is_some_and(|phase| it.cause.phases().contains(&phase))
+                && run.phase().is_some_and(|phase| it.cause.covers(run.queue, phase))
+                && it.cause.replacement() != Some(run.id)
         };
         match self.loaded.state.cancellations.iter().find(covers).cloned() {
             Some(cancellation) => self.cancel_for(run, &cancellation.cause).map(|()| true),
@@ -55,7 +83,7 @@ impl Decision<'_> {
                 .into_iter()
                 .flat_map(move |queue| phases.map(|phase| (queue, phase)))
         });
-        for (queue, phase) in places.filter(|(_, phase)| cause.phases().contains(phase)) {
+        for (queue, phase) in places.filter(|(queue, phase)| cause.covers(*queue, *phase)) {
             let mut last = 0;
             while self.loaded.state.queue(queue).count(&[phase]) > 0 {
                 if self.is_at_change_limit() {
@@ -63,7 +91,9 @@ impl Decision<'_> {
                 }
                 let next = self.loaded.next(self.store, (queue, phase), last)?;
                 let Some(id) = next.filter(|id| id < before) else { break };
-                self.change(id, |this, run| this.cancel_for(run, cause))?;
+                if cause.replacement() != Some(id) {
+                    self.change(id, |this, run| this.cancel_for(run, cause))?;
+                }
                 last = id;
             }
         }
@@ -81,6 +111,10 @@ impl Decision<'_> {
             Removal::Dropped => "Its trigger was dropped from the workflow.",
             Removal::Undeployed => "The workflow was undeployed.",
             Removal::Deleted(_) => return self.discard(run),
+            Removal::Replaced(newer) => {
+                let verdict = Verdict::End(Ending::replaced_by(*newer));
+                return self.apply_verdict(run, Gate::Overlap, verdict).map(drop);
+            }
         };
         self.end(run, Some(Ending::new(Status::Canceled, Reason::Undeployed, message)))
     }

@@ -30,12 +30,7 @@ impl Decision<'_> {
                 self.loaded.state.stats_mut(run.queue).blocked = slots;
                 self.send(run, notify);
             }
-            Verdict::ReplaceWaiting => {
-                for id in self.runs_in(run.queue, &Phase::WAITING)? {
-                    let replaced = Verdict::End(Ending::replaced_by(run.id));
-                    self.change(id, |this, old| this.apply_verdict(old, gate, replaced).map(drop))?;
-                }
-            }
+            Verdict::ReplaceWaiting => self.replace_waiting(run)?,
             Verdict::ReplaceStarted => {
                 for id in self.runs_in(run.queue, &Phase::STARTED)? {
                     self.change(id, |this, old| this.stop(old, Ending::replaced_by(run.id)))?;

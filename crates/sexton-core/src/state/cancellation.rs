@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Phase, RunId, TriggerKey};
+use crate::{Phase, QueueId, RunId, TriggerKey};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cancellation {
@@ -19,14 +19,26 @@ pub(crate) enum Removal {
     Undeployed,
     /// Holds the deleted trigger's id.
     Deleted(String),
+    /// This run has taken the place of the other waiting runs of the live queue.
+    Replaced(RunId),
 }
 
 impl Removal {
-    /// The phases whose runs it ends.
-    pub fn phases(&self) -> &'static [Phase] {
+    /// Whether it ends the runs in this phase of one of the trigger's queues.
+    pub fn covers(&self, queue: QueueId, phase: Phase) -> bool {
+        self.phases().contains(&phase) && (self.replacement().is_none() || queue.is_triggers_live())
+    }
+
+    /// The run that replaces the others, and is itself left alone.
+    pub fn replacement(&self) -> Option<RunId> {
+        if let Self::Replaced(by) = self { Some(*by) } else { None }
+    }
+
+    fn phases(&self) -> &'static [Phase] {
         match self {
             Self::Dropped | Self::Undeployed => &Phase::UNSTARTED,
             Self::Deleted(_) => &Phase::ALL,
+            Self::Replaced(_) => &Phase::WAITING,
         }
     }
 }

@@ -91,7 +91,7 @@ impl WorkflowState {
         self.main.map(|main| main.revision).or(self.undeployed)
     }
 
-    /// Whether runs of a dropped, undeployed or deleted trigger have yet to be canceled.
+    /// Whether a bulk cancellation or replacement of runs is unfinished.
     pub fn is_canceling(&self) -> bool {
         !self.cancellations.is_empty()
     }

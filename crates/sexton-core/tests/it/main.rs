@@ -1,4 +1,5 @@
 mod backend;
+mod backlogs;
 mod budgets;
 mod case;
 mod gates;
