@@ -41,8 +41,8 @@ pub struct ScheduleWhy {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = WhyFinding)]
 pub struct Finding {
-    /// `timing`, `clock_change`, `start`, `end`, `market`, `calendar` or `shift`; from a server
-    /// also `deploy`, `paused`, `disabled`, `changed` or `history`.
+    /// `timing`, `clock_change`, `start`, `end`, `market`, `calendar` or `shift`; from a server also
+    /// `deploy`, `paused`, `disabled`, `changed` or `history`.
     pub rule: String,
     pub effect: Effect,
     pub message: String,
@@ -61,8 +61,7 @@ pub enum Effect {
 /// What the run window says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct WindowWhy {
-    /// Whether it is open for any of the slots; without a slot, at the time or in any part of the
-    /// date.
+    /// Whether it is open for any of the slots; without a slot, at the time or in any part of the date.
     pub open: bool,
     /// That date's hours, and the entry that decides them.
     pub message: String,
