@@ -1,7 +1,10 @@
 //! The runs of one workflow that are in memory, and how a decision gets at the rest.
 //!
-//! A decision costs what it touches: it reads the head of a line, never the line. The state's
-//! counts tell whether anything is left to load, so most decisions load nothing.
+//! - A queue is read from the front, a page at a time, so a backlog costs nothing until it moves.
+//! - The state's counts always equal the runs in memory plus those that are only stored. They say
+//!   whether anything is left to load, so most decisions load nothing.
+//! - If the store lacks a run that the counts promise, the decision fails as [`Unavailable`].
+//! - A run that has been stored as ended never changes again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,20 +12,20 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sexton_workflow::Workflow;
 
-use crate::gates::holds::WindowSpan;
 use crate::{
-    Account, Group, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    Account, Group, Hold, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
     WorkflowState,
 };
 
-/// Whatever is stored but not loaded. Reads see the state as it was before this decision.
+/// A decision's access to what is stored but not loaded. Reads see the state as it was before this
+/// decision.
 pub trait DecisionStore {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable>;
     /// A run of this workflow, ended or not.
     fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable>;
     /// The inputs and payload of a run that has them stored apart.
     fn data(&mut self, run: RunId) -> Result<RunData, Unavailable>;
-    /// Whether a line has a run for the slot with this unshifted time, due at `at`.
+    /// Whether a queue has a run for the slot with this unshifted time, due at `at`.
     fn has_slot(
         &mut self,
         workflow: WorkflowId,
@@ -30,7 +33,7 @@ pub trait DecisionStore {
         at: Timestamp,
         unshifted: Timestamp,
     ) -> Result<bool, Unavailable>;
-    /// The first few runs after `after` in one phase of a line, in order.
+    /// The first few runs after `after` in one phase of a queue, in order.
     fn page(
         &mut self,
         workflow: WorkflowId,
@@ -47,9 +50,9 @@ pub trait DecisionStore {
         workflow: WorkflowId,
         version: u32,
     ) -> Result<Option<Revision>, Unavailable>;
-    /// A concurrency group, to change. The archive keeps the change with the decision.
+    /// A concurrency group, for editing. The store commits the edit with the decision.
     fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable>;
-    /// The allowances that bind a project, to change likewise.
+    /// The allowances that apply to a project, for editing in the same way.
     fn accounts(&mut self, project: &str) -> Result<Vec<&mut Account>, Unavailable>;
 }
 
@@ -58,7 +61,7 @@ pub trait DecisionStore {
 pub struct LoadedWorkflow {
     pub id: WorkflowId,
     pub state: WorkflowState,
-    runs: BTreeMap<RunId, Seat>,
+    runs: BTreeMap<RunId, Entry>,
     order: BTreeSet<(QueueId, Phase, RunId)>,
     unloaded: BTreeMap<(QueueId, Phase), Unloaded>,
     /// The runs that have changed, and the ended ones that have been read.
@@ -67,9 +70,21 @@ pub struct LoadedWorkflow {
     pub(crate) window_span: Option<WindowSpan>,
 }
 
+/// A stretch of time in which the run window stays open or stays closed. It is cached because
+/// working it out means walking calendars.
 #[derive(Debug)]
-struct Seat {
-    /// `None` while a decision has it in hand.
+pub(crate) struct WindowSpan {
+    pub from: Timestamp,
+    pub until: Timestamp,
+    /// The epoch of the rules under which it was worked out.
+    pub epoch: i64,
+    pub closed: Option<Hold>,
+}
+
+/// A run in memory.
+#[derive(Debug)]
+struct Entry {
+    /// `None` while a decision has taken it for editing.
     run: Option<Box<Run>>,
     /// The phase under which it is counted.
     phase: Option<Phase>,
@@ -78,11 +93,11 @@ struct Seat {
     is_new: bool,
 }
 
-/// The stored runs of one phase of a line that are not in memory.
+/// The stored runs of one phase of a queue that are not in memory.
 #[derive(Debug)]
 struct Unloaded {
     count: u32,
-    /// All of them come after this one.
+    /// All of them have a higher id than this.
     after: RunId,
 }
 
@@ -102,7 +117,7 @@ impl LoadedWorkflow {
         loaded
     }
 
-    /// Forgets its runs. Their changes must have been stored.
+    /// Drops the runs from memory. Their changes must have been stored.
     pub fn unload(&mut self) {
         self.runs.clear();
         self.order.clear();
@@ -117,7 +132,7 @@ impl LoadedWorkflow {
         }
     }
 
-    /// Takes in a stored run, unless it is in memory already.
+    /// Adds a stored run, unless it is in memory already.
     pub fn load(&mut self, run: Run) {
         if self.runs.contains_key(&run.id) {
             return;
@@ -133,7 +148,7 @@ impl LoadedWorkflow {
         }
         self.runs.insert(
             run.id,
-            Seat { run: Some(Box::new(run)), phase, changed: false, is_new: false },
+            Entry { run: Some(Box::new(run)), phase, changed: false, is_new: false },
         );
     }
 
@@ -151,7 +166,7 @@ impl LoadedWorkflow {
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.runs.values().filter_map(|seat| seat.run.as_deref())
+        self.runs.values().filter_map(|entry| entry.run.as_deref())
     }
 
     pub fn loaded_runs(&self) -> usize {
@@ -162,14 +177,14 @@ impl LoadedWorkflow {
     pub fn changed(&self) -> impl Iterator<Item = &Run> {
         self.visited
             .iter()
-            .filter_map(|id| self.runs.get(id).filter(|seat| seat.changed)?.run.as_deref())
+            .filter_map(|id| self.runs.get(id).filter(|entry| entry.changed)?.run.as_deref())
     }
 
     /// Takes the large inputs and payloads out of the changed runs, for storing apart.
     pub fn take_large_data(&mut self, mut store: impl FnMut(RunId, RunData)) {
         for id in &self.visited {
-            let changed = self.runs.get_mut(id).filter(|seat| seat.changed);
-            if let Some(data) = changed.and_then(|seat| seat.run.as_mut()?.take_large_data()) {
+            let changed = self.runs.get_mut(id).filter(|entry| entry.changed);
+            if let Some(data) = changed.and_then(|entry| entry.run.as_mut()?.take_large_data()) {
                 store(*id, data);
             }
         }
@@ -177,17 +192,22 @@ impl LoadedWorkflow {
 
     /// Whether a changed run has never been stored.
     pub fn is_new(&self, id: RunId) -> bool {
-        self.runs.get(&id).is_some_and(|seat| seat.is_new)
+        self.runs.get(&id).is_some_and(|entry| entry.is_new)
     }
 
     /// Marks every change as stored, and hands over the runs that have ended.
     pub fn stored(&mut self, mut ended: impl FnMut(Box<Run>)) {
         for id in self.visited.drain(..) {
             match self.runs.get_mut(&id) {
-                Some(seat) if seat.phase.is_some() => (seat.changed, seat.is_new) = (false, false),
-                _ => {
-                    self.runs.remove(&id).and_then(|seat| seat.run).into_iter().for_each(&mut ended)
+                Some(entry) if entry.phase.is_some() => {
+                    (entry.changed, entry.is_new) = (false, false)
                 }
+                _ => self
+                    .runs
+                    .remove(&id)
+                    .and_then(|entry| entry.run)
+                    .into_iter()
+                    .for_each(&mut ended),
             }
         }
         const MOST_DEFINITIONS: usize = 4;
@@ -200,7 +220,7 @@ impl LoadedWorkflow {
         }
     }
 
-    /// The first run after `after` in one phase of a line.
+    /// The first run after `after` in one phase of a queue.
     pub(crate) fn next(
         &mut self,
         store: &mut dyn DecisionStore,
@@ -226,7 +246,8 @@ impl LoadedWorkflow {
         }
     }
 
-    /// Takes a run in hand. It stays counted as it was until it is put back.
+    /// Removes a run for editing, loading it if need be. Its counts change only when it is put
+    /// back.
     pub(crate) fn take(
         &mut self,
         store: &mut dyn DecisionStore,
@@ -237,37 +258,37 @@ impl LoadedWorkflow {
         {
             self.load(run);
         }
-        Ok(self.runs.get_mut(&id).and_then(|seat| seat.run.take()))
+        Ok(self.runs.get_mut(&id).and_then(|entry| entry.run.take()))
     }
 
     /// Puts back a run that has not changed.
     pub(crate) fn leave(&mut self, run: Box<Run>) {
-        if let Some(seat) = self.runs.get_mut(&run.id) {
-            seat.run = Some(run);
+        if let Some(entry) = self.runs.get_mut(&run.id) {
+            entry.run = Some(run);
         }
     }
 
     /// Puts back a run that has changed, or adds a new one.
     pub(crate) fn put(&mut self, run: Box<Run>) {
-        let seat = self.runs.entry(run.id).or_insert(Seat {
+        let entry = self.runs.entry(run.id).or_insert(Entry {
             run: None,
             phase: None,
             changed: false,
             is_new: true,
         });
         // An ending is final, and must be stored and counted only once.
-        if seat.phase.is_none() && !seat.is_new && !seat.changed {
-            seat.run = Some(run);
+        if entry.phase.is_none() && !entry.is_new && !entry.changed {
+            entry.run = Some(run);
             return;
         }
         let phase = run.phase();
-        if phase != seat.phase {
+        if phase != entry.phase {
             let queue = self.state.queues.entry(run.queue).or_default();
-            if let Some(old) = seat.phase {
+            if let Some(old) = entry.phase {
                 queue.counts[old as usize] = queue.counts[old as usize].saturating_sub(1);
                 self.order.remove(&(run.queue, old, run.id));
             }
-            if queue.count(&[Phase::Queued]) == 0 && seat.phase == Some(Phase::Queued) {
+            if queue.count(&[Phase::Queued]) == 0 && entry.phase == Some(Phase::Queued) {
                 (queue.starved_since, queue.starvation_notified) = (None, false);
                 queue.replacing = false;
             }
@@ -278,9 +299,9 @@ impl LoadedWorkflow {
                 self.state.queues.remove(&run.queue);
             }
         }
-        if !seat.changed {
+        if !entry.changed {
             self.visited.push(run.id);
         }
-        (seat.run, seat.phase, seat.changed) = (Some(run), phase, true);
+        (entry.run, entry.phase, entry.changed) = (Some(run), phase, true);
     }
 }

@@ -69,10 +69,10 @@ pub struct Run {
     pub reason: Option<Reason>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
-    /// Each gate that did more than wave it through.
+    /// What the gates said, leaving out plain passes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gates: Vec<GateNote>,
-    /// Its jitter delays it until then.
+    /// When its jitter ends.
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) delayed_until: Option<Timestamp>,
     /// It waits for the runs before it, whatever `overlap` says.
@@ -129,7 +129,7 @@ impl Run {
         (self.cause == Cause::Schedule).then(|| self.unshifted.unwrap_or(self.scheduled_for))
     }
 
-    /// Whether lists show it unasked: all runs but the probes that have nothing to report.
+    /// Whether lists show the run by default. They show a probe only if it ended without success.
     pub fn is_listed(&self) -> bool {
         self.cause != Cause::Probe || (self.status.is_ended() && self.status != Status::Succeeded)
     }
@@ -151,8 +151,15 @@ impl Run {
         self.steps.iter().filter(|step| step.status == status).count()
     }
 
-    pub(crate) fn note(&mut self, gate: Gate, verdict: Verdict, at: Timestamp, message: String) {
-        // A run can go back and forth between two gates for as long as it waits.
+    pub(crate) fn note(
+        &mut self,
+        gate: Gate,
+        verdict: GateOutcome,
+        at: Timestamp,
+        message: String,
+    ) {
+        // A run can go back and forth between two gates for as long as it waits, so the notes
+        // are capped. The first and the latest are kept.
         const MOST_NOTES: usize = 32;
         if self.gates.len() == MOST_NOTES {
             self.gates.remove(MOST_NOTES / 2);
@@ -161,7 +168,7 @@ impl Run {
     }
 }
 
-/// What a run was given.
+/// A run's inputs and payload.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunData {
     pub inputs: Option<PackedJson>,
@@ -210,6 +217,10 @@ pub struct Ending {
 impl Ending {
     pub(crate) fn new(status: Status, reason: Reason, message: impl Into<String>) -> Self {
         Self { status, reason, message: message.into() }
+    }
+
+    pub(crate) fn replaced_by(newer: RunId) -> Self {
+        Self::new(Status::Replaced, Reason::Overlap, format!("Run {newer} took its place."))
     }
 }
 
@@ -272,10 +283,12 @@ pub enum Gate {
     Allowance,
 }
 
+// What a run's record keeps of a gate's verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Verdict {
+#[schema(as = Verdict)]
+pub enum GateOutcome {
     Passed,
     Waited,
     Ended,
@@ -285,7 +298,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct GateNote {
     pub gate: Gate,
-    pub verdict: Verdict,
+    pub verdict: GateOutcome,
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub message: String,

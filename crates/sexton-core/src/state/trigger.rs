@@ -1,4 +1,4 @@
-//! What a trigger remembers.
+//! A trigger's stored state.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
-use super::micros;
+use super::{StoppedStatus, micros};
 use crate::{Pause, TriggerHistory, TriggerKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,19 +17,20 @@ use crate::{Pause, TriggerHistory, TriggerKey};
 pub struct TriggerState {
     pub id: String,
     pub key: TriggerKey,
-    /// An attached trigger's definition. That of a file's trigger is in the main version.
+    /// An attached trigger's definition. A trigger from the file is defined in the main version.
     #[serde(skip_serializing_if = "is_default")]
     pub attached: Option<Arc<Trigger>>,
     /// No longer in the main version. It is kept so that its cursor never moves back.
     #[serde(skip_serializing_if = "is_default")]
     pub removed: bool,
-    /// A digest of what it said when a deploy dropped it, by which it is known if it comes back.
+    /// A digest of its definition when a deploy dropped it, to recognise it if it comes back.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) dropped: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub pause: Option<Pause>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub halt: Option<Halt>,
+    /// Set while Sexton itself has stopped the trigger.
+    #[serde(rename = "halt", skip_serializing_if = "is_default")]
+    pub(crate) stopped: Option<StoppedStatus>,
     #[serde(skip_serializing_if = "is_default")]
     pub cursor: Option<Cursor>,
     /// When its cursor must next be looked at.
@@ -38,20 +39,20 @@ pub struct TriggerState {
     /// Its schedule has no slot left.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) ended: bool,
-    /// Under `missed: all`: its slots join the line until that has emptied.
+    /// Under `missed: all`: its runs go one at a time until the queue has emptied.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) catching_up: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub backfill: Option<Box<Backfill>>,
     #[serde(skip_serializing_if = "is_default")]
     pub run_times: BTreeMap<civil::Time, RunTimeState>,
-    #[serde(skip_serializing_if = "Record::is_empty")]
-    pub record: Record,
+    #[serde(rename = "record", skip_serializing_if = "RunStats::is_empty")]
+    pub stats: RunStats,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) probe_failures: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) signal: ProbeResult,
-    /// The one successful probe whose output and log are kept.
+    #[serde(rename = "signal", skip_serializing_if = "is_default")]
+    pub(crate) probe_result: ProbeResult,
+    /// The latest successful probe, the only one whose output and log are kept.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) last_probe: Option<crate::RunId>,
     /// Its cursor has been moved back from here, so a slot before this may have a run already.
@@ -60,16 +61,17 @@ pub struct TriggerState {
     /// When to warn that one of its calendars runs out.
     #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) warn_at: Option<Timestamp>,
-    /// The last day of coverage that has been warned of.
+    /// The calendar's last day as of the latest warning, so that the warning is not repeated.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) warned_of: Option<civil::Date>,
-    pub(crate) past: TriggerHistory,
+    #[serde(rename = "past")]
+    pub(crate) history: TriggerHistory,
 }
 
 impl TriggerState {
     /// Whether it starts runs by itself.
     pub fn is_active(&self) -> bool {
-        !self.removed && self.pause.is_none() && self.halt.is_none()
+        !self.removed && self.pause.is_none() && self.stopped.is_none()
     }
 
     /// Its definition, given what the workflow now runs; `None` once it has been removed.
@@ -86,8 +88,8 @@ impl TriggerState {
     }
 
     pub(crate) fn reactivate(&mut self) {
-        if self.halt.take().is_some() {
-            (self.record.failures, self.probe_failures) = (0, 0);
+        if self.stopped.take().is_some() {
+            (self.stats.failures, self.probe_failures) = (0, 0);
         }
     }
 
@@ -106,7 +108,7 @@ impl TriggerState {
         if paused.is_empty() { Some(schedule.clone()) } else { schedule.without_run_times(&paused) }
     }
 
-    /// The first of its pauses to end by itself: when, and of which run time.
+    /// When its next timed pause ends, and the run time that the pause is for, if any.
     pub(crate) fn next_resume(&self) -> Option<(Timestamp, Option<civil::Time>)> {
         let own = self.pause.as_ref().and_then(|pause| pause.until).map(|until| (until, None));
         let times = self.run_times.iter();
@@ -114,14 +116,6 @@ impl TriggerState {
             times.filter_map(|(time, state)| Some((state.pause.as_ref()?.until?, Some(*time))));
         own.into_iter().chain(times).min()
     }
-}
-
-/// Why Sexton itself stopped a trigger.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Halt {
-    Disabled(String),
-    NeedsAttention(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -136,7 +130,7 @@ pub struct RunTimeState {
 /// A past range of slots that is being run in turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Backfill {
-    /// Kept, so that an edit of the trigger does not change a plan that somebody has seen.
+    /// A copy, so that an edit of the trigger does not change a plan that somebody has seen.
     pub(crate) schedule: Schedule,
     pub(crate) cursor: Cursor,
     pub progress: BackfillProgress,
@@ -165,18 +159,18 @@ pub(crate) enum ProbeResult {
     Matched,
 }
 
-/// The recent past of a trigger's runs, or of a workflow's submitted ones. It is kept apart from
-/// the history, which may be pruned.
+/// Figures about a trigger's recent runs, or a workflow's submitted runs. They are kept in the
+/// state because old runs may be pruned.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct RunStats {
     /// The starts that a cap can still count, oldest first, in microseconds since 1970.
     #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub(crate) starts: VecDeque<i64>,
     /// Failures in a row.
     #[serde(skip_serializing_if = "is_default")]
     pub failures: u32,
-    /// Slots that have met the current run at the overlap gate.
+    /// How many slots have arrived while the current run was active.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) blocked: u32,
     /// A target has been told of trouble, and no run has succeeded since.
@@ -187,7 +181,7 @@ pub struct Record {
     pub outcomes: VecDeque<Status>,
 }
 
-impl Record {
+impl RunStats {
     /// Comparing with the default would do, but comparing empty queues is slow on some processors.
     pub(crate) fn is_empty(&self) -> bool {
         let Self { starts, failures, blocked, alerted, outcomes } = self;

@@ -1,7 +1,6 @@
-//! What a workflow remembers: everything that a decision needs but its runs.
+//! A workflow's stored state: everything that a decision needs except the runs.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,9 +8,8 @@ use sexton_time::{CalendarName, Window};
 use sexton_workflow::is_default;
 use utoipa::ToSchema;
 
-use super::micros;
-use crate::manage::Cancellation;
-use crate::{Phase, QueueId, Record, Resource, Revision, RunQueue, TriggerKey, TriggerState};
+use super::{Cancellation, WatchedFile, micros};
+use crate::{Phase, QueueId, Resource, Revision, RunQueue, RunStats, TriggerKey, TriggerState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,12 +22,12 @@ pub struct WorkflowState {
     #[serde(skip_serializing_if = "is_default")]
     pub runs_on: Vec<String>,
     /// Revision 0 until it is first saved, and again once it is deleted.
-    pub draft: Edition,
+    pub draft: RevisionRef,
     /// Identifies the draft's text, so that saving it again is no edit.
     pub(crate) fingerprint: u64,
     #[serde(skip_serializing_if = "is_default")]
-    pub main: Option<Edition>,
-    /// What was main when it was undeployed.
+    pub main: Option<RevisionRef>,
+    /// The revision that was main when the workflow was undeployed.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) undeployed: Option<Revision>,
     /// The highest version so far.
@@ -46,19 +44,19 @@ pub struct WorkflowState {
     /// What holds its queued runs. It is kept current only while it has some.
     #[serde(skip_serializing_if = "is_default")]
     pub hold: Option<Box<Hold>>,
-    /// The hold that ended last, with `until` set to its end. Runs deep in a line learn of it
-    /// when they start, so that a hold rewrites no backlog.
+    /// The hold that ended last, with `until` set to its end. A queued run records it only on
+    /// leaving its queue, so that a hold rewrites no backlog.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) last_hold: Option<Box<Hold>>,
     #[serde(skip_serializing_if = "is_default")]
     pub triggers: Vec<TriggerState>,
     #[serde(skip_serializing_if = "is_default")]
     pub last_key: TriggerKey,
-    #[serde(skip_serializing_if = "Record::is_empty")]
-    pub submitted: Record,
+    #[serde(skip_serializing_if = "RunStats::is_empty")]
+    pub submitted: RunStats,
     #[serde(rename = "lines", skip_serializing_if = "is_default")]
     pub(crate) queues: BTreeMap<QueueId, RunQueue>,
-    /// Those that one decision could not finish.
+    /// Bulk cancellations that later decisions must finish.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cancellations: Vec<Cancellation>,
     /// The wait list that it is on.
@@ -70,7 +68,7 @@ pub struct WorkflowState {
     /// No live node can take its runs, and that has been notified.
     #[serde(skip_serializing_if = "is_default")]
     pub stranded: bool,
-    /// When it needs its next decision. Each of its runs has a time of its own besides.
+    /// When it needs its next decision. Each run has a `wake_at` of its own as well.
     #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
     pub wake_at: Option<Timestamp>,
     /// The [`Rules::epoch`](crate::Rules) under which its triggers' wake-ups were worked out.
@@ -83,17 +81,17 @@ impl WorkflowState {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// What a new run runs: main if there is one, else the draft.
-    pub fn current(&self) -> Edition {
-        self.main.unwrap_or(Edition { version: None, ..self.draft })
+    /// The revision that new runs get: the main version if there is one, else the draft.
+    pub fn current(&self) -> RevisionRef {
+        self.main.unwrap_or(RevisionRef { version: None, ..self.draft })
     }
 
-    /// Main, or what was main when it was undeployed.
+    /// The main version's revision, or the last one if the workflow is undeployed.
     pub fn last_main(&self) -> Option<Revision> {
         self.main.map(|main| main.revision).or(self.undeployed)
     }
 
-    /// Whether runs of a dropped, undeployed or deleted trigger have yet to be canceled.
+    /// Whether a bulk cancellation or replacement of runs is unfinished.
     pub fn is_canceling(&self) -> bool {
         !self.cancellations.is_empty()
     }
@@ -106,7 +104,7 @@ impl WorkflowState {
         attached.chain(backfills).flat_map(|schedule| schedule.calendar_names()).chain(closing)
     }
 
-    /// What a run that waits for a worker says while the workflow is stranded.
+    /// The message of a run that waits for a worker while the workflow is stranded.
     pub(crate) fn why_stranded(&self) -> String {
         match self.runs_on.join(",").as_str() {
             "" => "No live node executes steps. Start one that has slots.".into(),
@@ -129,62 +127,48 @@ impl WorkflowState {
         self.triggers.iter().find(|trigger| trigger.id == id && !trigger.removed)
     }
 
-    /// The position of the trigger that owns a line, unless that trigger has been deleted.
+    /// The position of the trigger that owns a queue, unless that trigger has been deleted.
     pub(crate) fn owner(&self, queue: QueueId) -> Option<usize> {
         let key = queue.trigger()?;
         self.triggers.iter().position(|trigger| trigger.key == key)
     }
 
-    pub(crate) fn record(&mut self, queue: QueueId) -> &mut Record {
+    /// When the trigger that owns a queue next looks at its cursor, which is usually its next slot.
+    pub(crate) fn next_slot(&self, queue: QueueId) -> Option<Timestamp> {
+        self.triggers[self.owner(queue)?].wake_at
+    }
+
+    /// The statistics of the trigger that owns a queue, or else those of submitted runs.
+    pub(crate) fn stats(&self, queue: QueueId) -> &RunStats {
+        self.owner(queue).map_or(&self.submitted, |index| &self.triggers[index].stats)
+    }
+
+    pub(crate) fn stats_mut(&mut self, queue: QueueId) -> &mut RunStats {
         match self.owner(queue) {
-            Some(index) => &mut self.triggers[index].record,
+            Some(index) => &mut self.triggers[index].stats,
             None => &mut self.submitted,
         }
     }
 }
 
-/// A saved text of a workflow, and its version number if it has been deployed.
+/// A saved revision of a workflow, and its version number if it has been deployed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "(Revision, Option<u32>)", into = "(Revision, Option<u32>)")]
-pub struct Edition {
+pub struct RevisionRef {
     pub revision: Revision,
     pub version: Option<u32>,
 }
 
-impl From<(Revision, Option<u32>)> for Edition {
+impl From<(Revision, Option<u32>)> for RevisionRef {
     fn from((revision, version): (Revision, Option<u32>)) -> Self {
         Self { revision, version }
     }
 }
 
-impl From<Edition> for (Revision, Option<u32>) {
-    fn from(edition: Edition) -> Self {
-        (edition.revision, edition.version)
+impl From<RevisionRef> for (Revision, Option<u32>) {
+    fn from(saved: RevisionRef) -> Self {
+        (saved.revision, saved.version)
     }
-}
-
-/// The file in a watched folder that a workflow came from, and what it said last.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct WatchedFile {
-    pub path: PathBuf,
-    pub fingerprint: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) window: Option<Window>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub missing: Option<MissingFile>,
-    /// When something other than this text was last deployed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) overridden_at: Option<Timestamp>,
-}
-
-/// A watched file that is gone. Its workflow starts no runs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct MissingFile {
-    #[schema(value_type = String, format = DateTime)]
-    pub since: Timestamp,
-    /// When the workflow is undeployed. Null while the whole folder is empty or missing.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub until: Option<Timestamp>,
 }
 
 /// A pause by hand.

@@ -1,9 +1,11 @@
-mod bench;
+mod backend;
+mod backlogs;
 mod budgets;
 mod case;
 mod gates;
 mod ids;
-mod life;
+mod layers;
+mod lifecycle;
 mod notices;
 mod random;
 mod scenarios;

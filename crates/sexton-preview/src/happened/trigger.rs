@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{OldSchedule, QueueId, QueueKind, Run, Standing, TriggerPeriod, TriggerState};
+use sexton_core::{
+    OldSchedule, PeriodStatus, QueueId, QueueKind, Run, TriggerPeriod, TriggerState,
+};
 use sexton_time::{Cursor, Moment, Schedule, Shift, Zone, format_time};
 use sexton_workflow::{Trigger, TriggerKind};
 
@@ -11,17 +13,18 @@ use super::{Inquiry, MOST_RUNS, Records, Search, later};
 use crate::upcoming::YEAR;
 use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime};
 
-/// How many runs on either side are asked whether a slot was shifted into them.
+/// How many runs on either side are checked for a slot that was shifted into them.
 const NEIGHBOURS: usize = 20;
-/// How many upcoming slots are asked the same: a day of a schedule that fires every minute.
+/// How many upcoming slots are checked likewise: a day of a schedule that fires every minute.
 const MOST_WAITING: usize = 1440;
 
-pub(super) struct Account {
+/// What one schedule contributes to the answer.
+pub(super) struct ScheduleAnswer {
     pub why: ScheduleWhy,
     /// How many of its slots of that time are still to come.
     pub upcoming: u64,
     pub first_upcoming: Option<Timestamp>,
-    /// The one reason that best says why nothing of it ran, or runs.
+    /// The finding that best explains why the schedule has no run at that time.
     pub reason: Option<Finding>,
 }
 
@@ -34,17 +37,17 @@ fn finding(rule: &str, effect: Effect, message: String) -> Finding {
 }
 
 impl Inquiry<'_> {
-    /// Adds the runs that account for the trigger's slots to `runs`. `None` if it is no schedule, or
-    /// is gone and was not there then.
-    pub(super) fn account<R: Records>(
+    /// Adds the runs that account for the trigger's slots to `runs`. `None` if the trigger is not
+    /// a schedule, or exists neither now nor at the time in question.
+    pub(super) fn answer_for<R: Records>(
         &self,
         trigger: &TriggerState,
         live: &Preview<'_>,
         records: &mut R,
         runs: &mut Vec<Run>,
-    ) -> Result<Option<Account>, R::Error> {
+    ) -> Result<Option<ScheduleAnswer>, R::Error> {
         let present = trigger.definition(self.current).and_then(|it| schedule_of(it));
-        let mut schedule_in = |spell: &TriggerPeriod| match spell.schedule {
+        let mut schedule_in = |period: &TriggerPeriod| match period.schedule {
             None => Ok(present.clone()),
             Some(OldSchedule::Gone) => Ok(None),
             Some(OldSchedule::In(revision)) => records.definition(revision).map(|old| {
@@ -52,32 +55,32 @@ impl Inquiry<'_> {
             }),
         };
         let mut periods = trigger.periods();
-        let last_known = periods.iter().rfind(|spell| spell.schedule.is_some());
+        let last_known = periods.iter().rfind(|period| period.schedule.is_some());
         let latest = match (&present, last_known) {
-            (None, Some(spell)) => schedule_in(spell)?,
+            (None, Some(period)) => schedule_in(period)?,
             _ => present.clone(),
         };
         let Some(latest) = latest else { return Ok(None) };
         let (zone, span) = (latest.zone(), self.span(latest.zone()));
-        periods.retain(|spell| spell.from < span.end && span.start < spell.until);
-        // A slot is an instant: what came later in its second had no say.
+        periods.retain(|period| period.from < span.end && span.start < period.until);
+        // A slot is an instant, so a change later in the same second did not affect it.
         if !matches!(self.moment, Moment::Date(_)) {
             periods.truncate(1);
         }
-        let existed = |spell: &TriggerPeriod| {
-            !matches!(spell.standing, Standing::NotAdded | Standing::Removed)
+        let existed = |period: &TriggerPeriod| {
+            !matches!(period.status, PeriodStatus::NotAdded | PeriodStatus::Removed)
         };
         if present.is_none() && !periods.iter().any(existed) && self.state.main.is_some() {
             return Ok(None);
         }
 
         let (mut due, mut owed, mut then) = (0, 0, None);
-        for spell in periods.iter().filter(|spell| existed(spell)) {
-            let Some(schedule) = schedule_in(spell)? else { continue };
-            if spell.standing == Standing::Active
-                && let Some(taken) = schedule.without_run_times(&spell.paused_times)
+        for period in periods.iter().filter(|period| existed(period)) {
+            let Some(schedule) = schedule_in(period)? else { continue };
+            if period.status == PeriodStatus::Active
+                && let Some(taken) = schedule.without_run_times(&period.paused_times)
             {
-                let (from, until) = (span.start.max(spell.from), span.end.min(spell.until));
+                let (from, until) = (span.start.max(period.from), span.end.min(period.until));
                 let edges = [from, self.now.clamp(from, until), until];
                 let counts = Cursor::covering(&taken, from, self.calendars).count_between(
                     &edges,
@@ -148,7 +151,7 @@ impl Inquiry<'_> {
         let reason = shifted_to.or(reason);
         why.findings.extend(record);
         runs.extend(found);
-        Ok(Some(Account {
+        Ok(Some(ScheduleAnswer {
             why,
             upcoming,
             first_upcoming: first_upcoming.map(|at| at.instant()),
@@ -156,38 +159,40 @@ impl Inquiry<'_> {
         }))
     }
 
-    /// What the trigger's record says about a spell, where that is more than "all was as it is now".
-    fn recorded(&self, spell: &TriggerPeriod, zone: &Zone) -> Vec<Finding> {
+    /// Findings about a period in which the trigger was not active, or had another schedule.
+    fn recorded(&self, period: &TriggerPeriod, zone: &Zone) -> Vec<Finding> {
         let [from, until] =
-            [spell.from, spell.until].map(|at| move || ZonedTime::new(at, zone).in_words());
-        let (is, during) = match spell.until {
+            [period.from, period.until].map(|at| move || ZonedTime::new(at, zone).in_words());
+        let (is, during) = match period.until {
             end if end == Timestamp::MAX => ("has been", format!("since {}", from())),
-            _ if spell.from == Timestamp::MIN => ("was", String::new()),
+            _ if period.from == Timestamp::MIN => ("was", String::new()),
             end if end > self.now => ("is", format!("from {} until {}", from(), until())),
             _ => ("was", format!("from {} until {}", from(), until())),
         };
-        let stop = match &spell.standing {
-            Standing::Active => None,
-            Standing::NotAdded => {
+        let stop = match &period.status {
+            PeriodStatus::Active => None,
+            PeriodStatus::NotAdded => {
                 Some(("deploy", format!("The schedule was first deployed on {}", until())))
             }
-            Standing::Removed => Some(("deploy", format!("The schedule {is} undeployed {during}"))),
-            Standing::Paused { by, why } => {
+            PeriodStatus::Removed => {
+                Some(("deploy", format!("The schedule {is} undeployed {during}")))
+            }
+            PeriodStatus::Paused { by, why } => {
                 let why = why
                     .as_ref()
                     .map(|why| format!(" ({})", why.trim_end_matches('.')))
                     .unwrap_or_default();
                 Some(("paused", format!("The schedule {is} paused by {by}{why} {during}")))
             }
-            Standing::Disabled => Some((
+            PeriodStatus::Disabled => Some((
                 "disabled",
                 format!("The schedule {is} disabled for failing too often, {during}"),
             )),
-            Standing::NeedsAttention => Some((
+            PeriodStatus::NeedsAttention => Some((
                 "disabled",
                 format!("The schedule {is} stopped for inputs that do not fit, {during}"),
             )),
-            Standing::Forgotten => Some((
+            PeriodStatus::Forgotten => Some((
                 "history",
                 format!("Its pauses and edits before {} are no longer on record", until()),
             )),
@@ -199,12 +204,12 @@ impl Inquiry<'_> {
         let asked = |time: &&jiff::civil::Time| {
             matches!(self.moment, Moment::Date(_)) || self.moment.local(zone).time() == **time
         };
-        findings.extend(spell.paused_times.iter().filter(asked).map(|time| {
+        findings.extend(period.paused_times.iter().filter(asked).map(|time| {
             let message = format!("The run time {} {is} paused {during}", format_time(*time));
             finding("paused", Effect::Blocks, message)
         }));
-        match (&spell.standing, spell.schedule) {
-            (Standing::NotAdded | Standing::Removed, _) | (_, None) => {}
+        match (&period.status, period.schedule) {
+            (PeriodStatus::NotAdded | PeriodStatus::Removed, _) | (_, None) => {}
             (_, Some(OldSchedule::In(_))) => {
                 let message =
                     "The schedule has since been changed or removed; these were its rules then";
@@ -245,8 +250,8 @@ impl Inquiry<'_> {
         Ok(format!("By these rules it was due, but no run is on record{kept}{pruned}"))
     }
 
-    /// The runs of the slots in `span`: their own, those that they were shifted into, and the record
-    /// of a missed stretch that holds them.
+    /// The runs of the slots in `span`: their own, those that they were shifted into, and the
+    /// record of a missed stretch that holds them.
     fn find_runs<R: Records>(
         &self,
         trigger: &TriggerState,

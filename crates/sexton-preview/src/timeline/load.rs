@@ -8,13 +8,14 @@ use sexton_time::{Calendars, Cursor, Schedule};
 
 use super::Axis;
 use crate::Preview;
-use crate::upcoming::count_stints;
+use crate::upcoming::count_in_periods;
 
-/// Large installations repeat a few schedules many times, so each different stint is counted once.
+/// Large installations repeat a few schedules many times, so equal active periods are counted once.
 pub struct Load<'a> {
     axis: &'a Axis,
     calendars: &'a Calendars,
-    /// The schedule as written, which tells a paused run time from a removed one, and then its stint.
+    /// How many copies there are of each active period. The key begins with the schedule as
+    /// written, to tell a paused run time from a removed one.
     active_periods: HashMap<(Schedule, Schedule, Cursor, Timestamp), u64>,
 }
 
@@ -39,7 +40,7 @@ impl<'a> Load<'a> {
             self.active_periods.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
         let active_periods = active_periods
             .map(|((_, it, cursor, end), copies)| ((it, cursor.clone(), *end), *copies));
-        count_stints(active_periods, self.axis.edges(), self.calendars)
+        count_in_periods(active_periods, self.axis.edges(), self.calendars)
     }
 }
 

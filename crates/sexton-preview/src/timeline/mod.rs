@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Run, Standing, TriggerState};
+use sexton_core::{PeriodStatus, Run, TriggerState};
 use sexton_workflow::Status;
 use utoipa::ToSchema;
 
@@ -74,7 +74,7 @@ impl Mark {
         Self::of_bucket(axis, bucket, Some(status), count)
     }
 
-    /// Without a status, they are upcoming slots.
+    /// A bucket's runs of one status or, without a status, its upcoming slots.
     fn of_bucket(axis: &Axis, bucket: usize, status: Option<Status>, count: u64) -> Self {
         let kind = if status.is_some() { MarkKind::Run } else { MarkKind::Upcoming };
         let [at, until] = [bucket, bucket + 1].map(|edge| axis.edges()[edge]);
@@ -91,7 +91,7 @@ impl Preview<'_> {
         let bucketed =
             runs.iter().map(records).chain(counts.iter().copied()).sum::<u64>() > MOST_MARKS as u64;
         let mut marks = self.diverted(trigger, axis);
-        // The calendars are those of today: where a run is on record, they were not the same.
+        // These marks follow today's calendars. Where a run exists, the calendars were different.
         marks.retain(|mark| {
             let own = mark.at..=mark.until.unwrap_or(mark.at);
             !runs.iter().any(|run| own.contains(&run.at))
@@ -122,11 +122,13 @@ impl Preview<'_> {
     fn diverted(&self, trigger: &TriggerState, axis: &Axis) -> Vec<Mark> {
         let (span, mut marks) = (axis.span(), Vec::new());
         let periods = trigger.periods().into_iter();
-        for spell in periods.filter(|it| it.standing == Standing::Active && it.schedule.is_none()) {
-            let (from, until) = (spell.from.max(span.start), spell.until.min(span.end));
+        for period in
+            periods.filter(|it| it.status == PeriodStatus::Active && it.schedule.is_none())
+        {
+            let (from, until) = (period.from.max(span.start), period.until.min(span.end));
             let schedules = self.schedules.iter().filter(|_| from < until);
             for schedule in
-                schedules.filter_map(|(_, it)| it.without_run_times(&spell.paused_times))
+                schedules.filter_map(|(_, it)| it.without_run_times(&period.paused_times))
             {
                 marks.extend(schedule.skipped(from, until, self.calendars).map(|skip| Mark {
                     note: Some(skip.message),

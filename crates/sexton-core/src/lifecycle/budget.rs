@@ -1,0 +1,304 @@
+//! Spending: a model call is reserved before it is made, and all usage is charged as it is known.
+//!
+//! - A call is granted only if its worst case fits in the run's budget and in every allowance, so
+//!   calls never pass a limit. Usage that a command reports can, and stops the run afterwards.
+//! - A started run reserves what is left of its budget, or its calls in flight if they come to
+//!   more.
+//! - A call that only reservations keep out waits, because they may be given back.
+//! - A granted call whose usage never comes back is charged all that it reserved.
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_workflow::{Cost, Status, Usage};
+
+use crate::state::CallState;
+use crate::{
+    Account, Action, Allowance, Call, Charge, Decision, Ending, ExecutionId, Grant, NoticeKind,
+    Outcome, Reason, Report, Result, Run, after, earlier,
+};
+
+/// How soon a call that waits for other runs' reservations asks again.
+const ASK_AGAIN: SignedDuration = SignedDuration::from_secs(1);
+/// The shares of an allowance, in percent, at which people are notified.
+const NOTIFIED_SHARES: [u8; 2] = [100, 80];
+const MILLION: u128 = 1_000_000;
+
+/// What may still be spent; `u64::MAX` where nothing limits it.
+#[derive(Clone, Copy)]
+struct Headroom {
+    input_tokens: u64,
+    output_tokens: u64,
+    tokens: u64,
+    cost: u64,
+}
+
+fn left(limit: u64, taken: u64) -> u64 {
+    if limit == 0 { u64::MAX } else { limit.saturating_sub(taken) }
+}
+
+impl Headroom {
+    fn of_budget(budget: Usage, taken: Usage) -> Self {
+        let Usage { input_tokens, output_tokens, cost } = budget.zip(taken, left);
+        Self { input_tokens, output_tokens, tokens: u64::MAX, cost: cost.0 }
+    }
+
+    fn of_allowance(allowance: Allowance, taken: Usage) -> Self {
+        let mut headroom = Self::of_budget(Usage::default(), taken);
+        headroom.narrow(allowance, taken);
+        headroom
+    }
+
+    fn narrow(&mut self, allowance: Allowance, taken: Usage) {
+        let tokens = taken.input_tokens.saturating_add(taken.output_tokens);
+        self.tokens = self.tokens.min(left(allowance.tokens, tokens));
+        self.cost = self.cost.min(left(allowance.cost.0, taken.cost.0));
+    }
+
+    /// The largest output limit that fits after the prompt; 0 if there is none.
+    fn output_limit(self, call: &Call) -> u64 {
+        let prompt = worst_case(call, 0);
+        if prompt.input_tokens > self.input_tokens || prompt.cost.0 > self.cost {
+            return 0;
+        }
+        let rate = call.rates.map_or(0, |rates| u128::from(rates.output.0));
+        let affordable = (u128::from(self.cost - prompt.cost.0) * MILLION).checked_div(rate);
+        let affordable =
+            affordable.and_then(|tokens| u64::try_from(tokens).ok()).unwrap_or(u64::MAX);
+        let tokens = self.tokens.saturating_sub(prompt.input_tokens);
+        call.output_tokens.min(self.output_tokens).min(tokens).min(affordable)
+    }
+}
+
+fn worst_case(call: &Call, output_tokens: u64) -> Usage {
+    let price =
+        |tokens: u64, rate: Cost| (u128::from(tokens) * u128::from(rate.0)).div_ceil(MILLION);
+    let cost = call.rates.map_or(0, |rates| {
+        price(call.input_tokens, rates.input) + price(output_tokens, rates.output)
+    });
+    Usage { input_tokens: call.input_tokens, output_tokens, cost: Cost::saturating(cost) }
+}
+
+/// What the calls in flight have reserved.
+fn in_flight(run: &Run) -> Usage {
+    let calls = run.steps.iter().filter_map(|step| step.call.as_ref()?.reserved);
+    calls.fold(Usage::default(), |sum, reserved| sum + reserved)
+}
+
+/// A message about the budget limit that usage has reached, if any.
+fn reached_cap(budget: Usage, usage: Usage) -> Option<String> {
+    match budget.zip(usage, left) {
+        Usage { cost: Cost(0), .. } => {
+            Some(format!("It spent {} of a budget of {}.", usage.cost, budget.cost))
+        }
+        Usage { input_tokens: 0, .. } => Some(format!(
+            "It used {} input tokens of a budget of {}.",
+            usage.input_tokens, budget.input_tokens
+        )),
+        Usage { output_tokens: 0, .. } => Some(format!(
+            "It used {} output tokens of a budget of {}.",
+            usage.output_tokens, budget.output_tokens
+        )),
+        _ => None,
+    }
+}
+
+/// The title and body of the notice for a share that the account has newly reached.
+fn due_notice(account: &mut Account, now: Timestamp) -> Option<(String, String)> {
+    let percent = account.percent_spent();
+    let is_reached = |share: &u8| account.exhausted || percent >= u64::from(*share);
+    let share = NOTIFIED_SHARES.into_iter().find(is_reached).filter(|it| *it > account.notified)?;
+    account.notified = share;
+    let (name, renews) = (account.describe(), account.period_end(now));
+    let state = match percent < u64::from(share) {
+        true => format!(
+            "A model call did not fit in what was left of {name}, so it counts as used up, and \
+             runs that call models are refused."
+        ),
+        false => format!("{percent}% of {name} is spent."),
+    };
+    Some((format!("has brought {name} to {share}%"), format!("{state} It renews at {renews}.")))
+}
+
+impl Decision<'_> {
+    /// Answers each waiting call: grants it, leaves it waiting, fails its step or stops the run.
+    pub(super) fn grant_calls(&mut self, run: &mut Run) -> Result<()> {
+        for index in 0..run.steps.len() {
+            let step = &run.steps[index];
+            let waiting = step.call.as_ref().filter(|state| state.reserved.is_none());
+            let (Some(state), Some(node), None) = (waiting, run.node, &run.stopping) else {
+                continue;
+            };
+            let (call, execution) = (
+                state.call.clone(),
+                ExecutionId { run: run.id, step: index, number: step.executions },
+            );
+            let (alone, shared) = self.headroom(run)?;
+            let output_tokens = alone.output_limit(&call);
+            if call.rates.is_none() && alone.cost < u64::MAX {
+                let message = format!(
+                    "the price of {} is not known, so a cost cap could not hold; give it a price in its provider's settings",
+                    call.model
+                );
+                let outcome = Outcome::Failed { reason: "no_price", message };
+                self.effects.actions.push(Action::Stop { execution, node });
+                self.finish_step(run, index, Report { outcome, usage: None })?;
+                self.conclude(run)?;
+            } else if output_tokens == 0 {
+                let (reason, limit) = self.blame(run, &call, 0)?;
+                let message = format!(
+                    "What is left of {limit} does not cover a call to {} with a prompt of up to {} tokens.",
+                    call.model, call.input_tokens
+                );
+                self.stop(run, Ending::new(Status::OverBudget, reason, message))?;
+            } else if shared.output_limit(&call) < output_tokens {
+                run.wake_at = earlier(run.wake_at, Some(after(self.now, ASK_AGAIN)));
+            } else {
+                let reserved = Some(worst_case(&call, output_tokens));
+                run.steps[index].call = Some(Box::new(CallState { call, reserved }));
+                self.update_reservation(run)?;
+                self.effects.actions.push(Action::Grant {
+                    execution,
+                    node,
+                    grant: Grant { output_tokens },
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Charges a step that has ended. `cut` is its id, if a lowered limit cut its reply short.
+    pub(super) fn settle_step(
+        &mut self,
+        run: &mut Run,
+        state: Option<Box<CallState>>,
+        usage: Option<Usage>,
+        cut: Option<&str>,
+    ) -> Result<()> {
+        let Some(CallState { call, reserved }) = state.map(|state| *state) else {
+            return usage.map_or(Ok(()), |usage| self.charge(run, None, usage));
+        };
+        // Before the charge, which would use up the budget and the allowance alike.
+        let granted = reserved.unwrap_or_default().output_tokens;
+        let blamed = cut.map(|_| self.blame(run, &call, granted)).transpose()?;
+        self.charge(run, Some(call.model), usage.or(reserved).unwrap_or_default())?;
+        let Some((step, (reason, limit))) = cut.zip(blamed) else { return Ok(()) };
+        let message =
+            format!("The reply to step {step} was cut short by what was left of {limit}.");
+        self.stop(run, Ending::new(Status::OverBudget, reason, message))
+    }
+
+    /// Finds the budget or allowance that limits a call to `granted` output tokens, which was too
+    /// few. An allowance is marked to refuse later runs that call models. Reservations are ignored
+    /// here, because they may be given back.
+    fn blame(&mut self, run: &Run, call: &Call, granted: u64) -> Result<(Reason, String)> {
+        if Headroom::of_budget(run.policy.budget(), run.usage).output_limit(call) <= granted {
+            return Ok((Reason::Budget, "its budget".into()));
+        }
+        let workflow = self.definition(run.revision)?;
+        let (mut name, mut notices) = (None, Vec::new());
+        for account in self.store.accounts(&workflow.project)? {
+            account.roll(self.now);
+            let allowance = account.allowance;
+            let limit = |taken| Headroom::of_allowance(allowance, taken).output_limit(call);
+            if limit(account.spent) > granted {
+                continue;
+            }
+            name.get_or_insert(account.describe());
+            if limit(Usage::default()) > 0 {
+                account.exhausted = true;
+                notices.extend(due_notice(account, self.now));
+            } else if !account.oversized.contains(&(self.loaded.id, run.revision)) {
+                account.oversized.push((self.loaded.id, run.revision));
+            }
+        }
+        self.notify_of_shares(run, notices);
+        // With no name, the allowance has been raised or renewed since the call was granted.
+        Ok((Reason::Allowance, name.unwrap_or_else(|| "an allowance".into())))
+    }
+
+    fn notify_of_shares(&mut self, run: &Run, notices: Vec<(String, String)>) {
+        for (what, body) in notices {
+            self.notify(NoticeKind::Allowance, None, Some(run.id), &what, body);
+        }
+    }
+
+    /// What a run's next call could spend if nothing were reserved, and what it can spend now.
+    fn headroom(&mut self, run: &Run) -> Result<(Headroom, Headroom)> {
+        let (budget, calls) = (run.policy.budget(), in_flight(run));
+        let mut alone = Headroom::of_budget(budget, run.usage);
+        let mut shared = Headroom::of_budget(budget, run.usage + calls);
+        let workflow = self.definition(run.revision)?;
+        for account in self.store.accounts(&workflow.project)? {
+            account.roll(self.now);
+            let own =
+                if run.reserved_in.contains(&account.id) { run.reserved } else { Usage::default() };
+            alone.narrow(account.allowance, account.spent);
+            shared.narrow(account.allowance, account.spent + (account.reserved - own) + calls);
+        }
+        Ok((alone, shared))
+    }
+
+    /// Reserves in each allowance what the run may still spend, which is nothing once it has ended.
+    pub(super) fn update_reservation(&mut self, run: &mut Run) -> Result<()> {
+        let wanted = match run.status.is_ended() {
+            true => Usage::default(),
+            false => (run.policy.budget() - run.usage).zip(in_flight(run), u64::max),
+        };
+        if wanted == run.reserved {
+            return Ok(());
+        }
+        let workflow = self.definition(run.revision)?;
+        let held_in = std::mem::take(&mut run.reserved_in);
+        for account in self.store.accounts(&workflow.project)? {
+            if held_in.contains(&account.id) {
+                account.reserved -= run.reserved;
+                self.effects
+                    .wake
+                    .extend(account.waiting.front().filter(|id| **id != self.loaded.id));
+            }
+            account.reserved += wanted;
+            run.reserved_in.extend((wanted != Usage::default()).then_some(account.id));
+        }
+        run.reserved = wanted;
+        Ok(())
+    }
+
+    /// Enters usage in the run, the ledger and the allowances, and stops a run that is at a cap.
+    pub(crate) fn charge(
+        &mut self,
+        run: &mut Run,
+        model: Option<String>,
+        usage: Usage,
+    ) -> Result<()> {
+        run.usage += usage;
+        self.update_reservation(run)?;
+        if usage == Usage::default() {
+            return Ok(());
+        }
+        let project = self.definition(run.revision)?.project.clone();
+        let budget = run.policy.budget();
+        let mut ending = reached_cap(budget, run.usage).map(|message| (Reason::Budget, message));
+        let mut notices = Vec::new();
+        for account in self.store.accounts(&project)? {
+            account.roll(self.now);
+            account.spent += usage;
+            notices.extend(due_notice(account, self.now));
+            // A run that has reserved its budget may spend it, whatever the others have done.
+            let mut limits = account.limits(account.spent).zip(account.limits(budget));
+            let reserved = run.reserved_in.contains(&account.id);
+            if limits.any(|((limit, spent), (_, own))| spent >= limit && (own == 0 || !reserved)) {
+                ending.get_or_insert((
+                    Reason::Allowance,
+                    format!("It was stopped: {} is used up.", account.describe()),
+                ));
+            }
+        }
+        self.notify_of_shares(run, notices);
+        self.effects.charges.push(Charge { project, model, usage });
+        match ending {
+            Some((reason, message)) => {
+                self.stop(run, Ending::new(Status::OverBudget, reason, message))
+            }
+            None => Ok(()),
+        }
+    }
+}
