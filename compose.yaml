@@ -1,4 +1,4 @@
-# A database and two nodes. docs/cluster.md says how to start it.
+# A database and two nodes. docs/operations/cluster.md says how to start it.
 name: sexton
 
 x-node: &node
