@@ -20,6 +20,7 @@ mod formats;
 mod imports;
 mod init;
 mod isolation;
+mod manual;
 mod open_files;
 mod operations;
 mod other_triggers;

@@ -1,5 +1,6 @@
-//! Real servers under load and under faults, judged by `checker`. docs/operations/reliability.md says how to
-//! run the long forms. The seed fixes the faults and their lengths, not what they happen to hit.
+//! Real servers under load and under faults, judged by `checker`.
+//! docs/operations/reliability.md says how to run the long forms. The seed fixes the faults and
+//! their lengths, not what they happen to hit.
 
 mod checker;
 mod load;
