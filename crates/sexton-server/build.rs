@@ -1,4 +1,4 @@
-//! Builds the dashboard, and lists its files for `src/dashboard.rs` to embed.
+//! Builds the dashboard, and lists its files for `src/http/dashboard.rs` to embed.
 //!
 //! It works on a copy in `OUT_DIR`, because an installed crate's sources must stay as they are.
 

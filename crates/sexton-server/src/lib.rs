@@ -1,30 +1,43 @@
 //! The server: the loops that act on the core's decisions, and the API in front of them.
+//!
+//! The modules below stand in layers, lowest first. A module imports only from its own layer and
+//! from lower layers, never in a circle, and only the last two layers know of HTTP. The test
+//! `layers` reads the `// Layer` comments here, and holds the code to them.
 
-mod access;
-pub mod api;
-mod app;
-mod backup;
+// Layer 1, foundations: errors, settings, files and threads.
 pub mod config;
-mod connections;
-mod dashboard;
 mod data;
-pub mod demo;
 mod error;
-mod folder;
-mod greeting;
 mod lanes;
-mod lease;
 pub mod local;
 mod loops;
 mod metrics;
+
+// Layer 2, services: each keeps its own state, and is handed the store when it needs it.
+mod access;
+mod scheduler;
+mod vault;
+
+// Layer 3, the running node: holds the services, and offers reads, transactions and commands.
+mod app;
+
+// Layer 4, jobs: the background loops, and the commands that work on a data folder.
+mod backup;
+pub mod demo;
+mod folder;
+mod lease;
 mod outbox;
 mod pruner;
 mod rounds;
-mod scheduler;
-mod serve;
 mod transfer;
-mod vault;
 mod workers;
+
+// Layer 5, HTTP: the REST API, and the server around it.
+pub mod api;
+mod http;
+
+// Layer 6, start-up: wires all the others together.
+mod serve;
 
 pub use backup::{back_up, restore};
 pub use data::DATABASE;

@@ -9,8 +9,9 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_core::RunId;
 use sexton_store::{Db, Store};
 
-use crate::app::{App, Shared};
+use crate::app::App;
 use crate::error::Error;
+use crate::lanes;
 
 /// A sweep comes this many times in the time for which runs are kept: daily, by default.
 const SWEEPS: u32 = 30;
@@ -55,7 +56,7 @@ async fn in_chunks(
     let chunk = Arc::new(chunk);
     loop {
         let (store, chunk, began) = (app.store.clone(), chunk.clone(), Instant::now());
-        if !Shared::blocking(move || Ok(chunk(&store)?)).await? {
+        if !lanes::blocking(move || Ok(chunk(&store)?)).await? {
             return Ok(());
         }
         rest_after(began).await;

@@ -11,9 +11,8 @@ use sexton_steps::Executor;
 use sexton_store::{Decider, LeaseTerms, Location, NodeInfo, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::app::{App, Shared};
+use crate::app::{App, AppState};
 use crate::config::{Config, NodeRole};
-use crate::connections::{self, Patience};
 use crate::data::DataFolder;
 use crate::folder::Folder;
 use crate::local::LocalServer;
@@ -52,7 +51,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     let _too_large = runtime.block_on(async { signal(SignalKind::from_raw(SIGXFSZ)) })?;
 
     let (handle, messages) = Handle::new();
-    let app = Arc::new(Shared {
+    let app = Arc::new(AppState {
         config,
         public_url,
         vault,
@@ -197,14 +196,13 @@ async fn front(
     listener.set_nonblocking(true)?;
     let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };
     let listener = tokio::net::TcpListener::from_std(listener)?;
-    let patience = Patience(app.config.client_timeout.unsigned_abs());
-    tokio::spawn(connections::accept(listener, crate::api::router(app.clone()), patience));
+    tokio::spawn(crate::http::serve(listener, app.clone()));
     if app.config.role != NodeRole::Worker
         && let Err(error) = local.announce()
     {
         tracing::debug!("the command line will need SEXTON_URL and SEXTON_TOKEN: {error}");
     }
-    let greeting = crate::greeting::greeting(&app, &local.url, sign_in).await?;
+    let greeting = crate::http::greeting(&app, &local.url, sign_in).await?;
     if app.config.json_log {
         tracing::info!(url = local.url, "{}", greeting.trim_end());
     } else {

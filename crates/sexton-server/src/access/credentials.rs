@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 use sexton_store::{Credential, CredentialKind, Db, NewCredential};
 use sha2::{Digest, Sha256};
 
-use crate::app::App;
 use crate::error::Error;
 
 const TRUST: Duration = Duration::from_millis(200);
@@ -47,36 +46,6 @@ impl Presented {
     pub fn read(&self, db: &mut Db) -> Result<Option<Credential>, Error> {
         Ok(db.credential(self.kind, &self.digest, Timestamp::now())?)
     }
-
-    /// The credential, if it is in force. This counts as a use of it.
-    pub async fn check(self, app: &App) -> Result<Option<Arc<Credential>>, Error> {
-        let known = &app.access.known.0;
-        if let Some(entry) = known.lock().get(&self).filter(|entry| entry.is_trusted()) {
-            return Ok(Some(entry.credential.clone()));
-        }
-        let read_at = Instant::now();
-        let Some(mut credential) = app.read_at_once(move |db| self.read(db)).await? else {
-            return Ok(None);
-        };
-
-        let (mut known, now) = (known.lock(), Timestamp::now());
-        let noted = known.get(&self).and_then(|entry| entry.credential.used_at);
-        credential.used_at = credential.used_at.max(noted);
-        if credential.used_at.is_none_or(|at| now.duration_since(at) >= USE_EVERY) {
-            credential.used_at = Some(now);
-            let (app, used) = (app.clone(), credential.clone());
-            // Not waited for: a database that cannot be written still answers those who read.
-            tokio::spawn(
-                async move { app.transact(move |db| db.use_credential(&used, now)).await },
-            );
-        }
-        if known.len() >= TIDY_AT {
-            known.retain(|_, entry| entry.is_trusted());
-        }
-        let credential = Arc::new(credential);
-        known.insert(self, Entry { read_at, credential: credential.clone() });
-        Ok(Some(credential))
-    }
 }
 
 /// The credentials that were read lately.
@@ -97,6 +66,33 @@ impl Entry {
 }
 
 impl Known {
+    /// Returns the credential if it was read recently enough to be trusted.
+    pub fn get(&self, presented: &Presented) -> Option<Arc<Credential>> {
+        let entries = self.0.lock();
+        entries.get(presented).filter(|entry| entry.is_trusted()).map(|it| it.credential.clone())
+    }
+
+    /// Keeps a credential whose read from the database began at `read_at`. Also returns the time
+    /// to store as its last use, if the stored time is old enough to be updated.
+    pub fn insert(
+        &self,
+        presented: Presented,
+        mut credential: Credential,
+        read_at: Instant,
+    ) -> (Arc<Credential>, Option<Timestamp>) {
+        let (mut entries, now) = (self.0.lock(), Timestamp::now());
+        let cached_use = entries.get(&presented).and_then(|entry| entry.credential.used_at);
+        let last_use = credential.used_at.max(cached_use);
+        let new_use = last_use.is_none_or(|at| now.duration_since(at) >= USE_EVERY).then_some(now);
+        credential.used_at = new_use.or(last_use);
+        if entries.len() >= TIDY_AT {
+            entries.retain(|_, entry| entry.is_trusted());
+        }
+        let credential = Arc::new(credential);
+        entries.insert(presented, Entry { read_at, credential: credential.clone() });
+        (credential, new_use)
+    }
+
     /// Waits until no node trusts anything that it read before now.
     pub async fn outlast() {
         tokio::time::sleep(TRUST).await;

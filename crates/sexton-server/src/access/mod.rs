@@ -1,6 +1,6 @@
 //! How somebody proves who they are: tokens, sessions, one-time links, passwords and OpenID Connect.
 
-pub mod browser;
+mod caller;
 mod credentials;
 pub mod oidc;
 pub mod password;
@@ -8,15 +8,13 @@ mod throttle;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_store::sql::Lock;
-use sexton_store::{AuditEntry, CredentialKind, Db, NewCredential, Owner, Role};
+use sexton_store::{CredentialKind, Db, NewCredential, Owner, Role};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+pub use self::caller::{Caller, Session};
 pub use self::credentials::{Known, Presented, issue};
 pub use self::throttle::{Attempt, Throttle};
-use crate::api::Caller;
-use crate::app::Shared;
 use crate::error::Error;
 
 /// The name of the token in `SEXTON_ADMIN_TOKEN`, or of the one that the first start made.
@@ -27,58 +25,9 @@ const LONGEST_NAME: usize = 100;
 /// What a node keeps in memory about access.
 #[derive(Default)]
 pub struct Access {
-    pub known: Known,
+    pub credentials: Known,
     pub throttle: Throttle,
     pub provider: oidc::Provider,
-}
-
-impl Shared {
-    /// A transaction on people or credentials. Its author writes the audit log.
-    pub async fn write_access<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let value = self.transact(locked(work)).await?;
-        self.written.send_replace(());
-        Ok(value)
-    }
-
-    /// An audited change to people or credentials. When it returns, no node goes by the old ones.
-    pub async fn change_access<T: Send + 'static>(
-        &self,
-        caller: &Caller,
-        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let value = self.write(caller, locked(work)).await?;
-        Known::outlast().await;
-        Ok(value)
-    }
-
-    /// Logs a refused sign-in, and audits it unless there have been very many.
-    pub async fn audit_refusal(&self, person: Option<String>, how: String) {
-        // Not the name that was typed, which may be a password.
-        let actor = person.unwrap_or_else(|| "(unknown)".into());
-        let Some(left_out) = self.access.throttle.room_in_audit_log() else { return };
-        let subject = match left_out {
-            0 => how,
-            _ => format!("{how}, after {left_out} more that were not recorded"),
-        };
-        tracing::warn!(actor, "a sign-in was refused: {subject}");
-        let entry = AuditEntry { actor, action: "sign-in refused".into(), subject };
-        let stored = self.write_access(move |db| Ok(db.audit(&entry, Timestamp::now())?)).await;
-        if let Err(error) = stored {
-            tracing::warn!("cannot audit a refused sign-in: {error}");
-        }
-    }
-}
-
-fn locked<T>(
-    work: impl FnOnce(&mut Db) -> Result<T, Error>,
-) -> impl FnOnce(&mut Db) -> Result<T, Error> {
-    |db| {
-        db.lock(Lock::People)?;
-        work(db)
-    }
 }
 
 /// A name as it is compared: accents are composed, however they were typed.

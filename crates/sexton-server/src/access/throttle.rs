@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::password;
-use crate::app::Shared;
 use crate::error::{Error, ErrorKind};
+use crate::lanes;
 
 /// How many may wait in a lane.
 const LONGEST_QUEUE: usize = 32;
@@ -122,7 +122,7 @@ impl Lane {
         let _place = self.queue.try_acquire().map_err(|_| too_many(REST * LONGEST_QUEUE as u32))?;
         let turn = self.turn.clone().acquire_owned().await.map_err(Error::internal)?;
         // The turn goes with the work, which a caller that hangs up does not stop.
-        Shared::blocking(move || (work(), turn).0).await
+        lanes::blocking(move || (work(), turn).0).await
     }
 }
 

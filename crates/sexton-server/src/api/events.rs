@@ -113,7 +113,7 @@ impl Listener {
                     news => change.add(news.ok()),
                 }
             }
-            match self.caller.has_lapsed(&self.app).await {
+            match self.app.has_lapsed(&self.caller).await {
                 Ok(false) if change.topics.is_empty() => {}
                 Ok(false) => break,
                 Ok(true) => return (Event::default().event("signed_out").data("{}"), false),

@@ -9,8 +9,11 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use sexton_workflow::yaml;
 
-use crate::connections::Patience;
 use crate::error::{Error, ErrorKind};
+
+/// How long a client may take to send a request's head, or its body, or to take more of a reply.
+#[derive(Clone, Copy)]
+pub struct ClientTimeout(pub Duration);
 
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
@@ -72,8 +75,8 @@ pub async fn bytes(request: Request) -> Result<Bytes, Error> {
 /// For a body that has a limit of its own.
 pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, Error> {
     axum::extract::DefaultBodyLimit::max(most).apply(&mut request);
-    let patience = request.extensions().get().map_or(Duration::MAX, |Patience(wait)| *wait);
-    let read = tokio::time::timeout(patience, Bytes::from_request(request, &())).await;
+    let timeout = request.extensions().get().map_or(Duration::MAX, |ClientTimeout(wait)| *wait);
+    let read = tokio::time::timeout(timeout, Bytes::from_request(request, &())).await;
     let late = |_| Error::new(ErrorKind::TooSlow, "the body took too long to arrive");
     read.map_err(late)?.map_err(|rejection| match rejection.status() {
         StatusCode::PAYLOAD_TOO_LARGE => Error::new(

@@ -16,8 +16,9 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::triggers::definition;
 use super::{Path, Routes};
-use crate::app::{App, Shared, stored_name};
+use crate::app::{App, stored_name};
 use crate::error::{Error, ErrorKind};
+use crate::lanes;
 
 const LONGEST_EVENT: usize = 100;
 /// A smaller body is read in less time than it takes to hand it to another thread.
@@ -79,7 +80,7 @@ async fn receive_webhook(
     });
     let is_small = body.len() <= SMALL_BODY;
     let read = move || payload(&headers, &body, from_github);
-    let payload = if is_small { read()? } else { Shared::blocking(read).await? };
+    let payload = if is_small { read()? } else { lanes::blocking(read).await? };
     let command = Command { workflow, key, audit: None };
     let answer = match app.scheduler.ask(command, Input::Fire { trigger, payload, event }).await {
         Err(error) if error.kind == ErrorKind::Conflict => {

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod allowances;
+mod browser;
 pub mod calendars;
 mod caller;
 mod compression;
@@ -17,6 +18,7 @@ mod parameters;
 pub mod previews;
 mod problem;
 pub mod providers;
+mod read_lanes;
 mod reference;
 pub mod runs;
 pub mod secrets;
@@ -31,18 +33,16 @@ pub mod windows;
 pub mod workflows;
 
 use axum::Router;
-use axum::extract::State;
 use axum::middleware::from_fn;
-use axum::routing::get;
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::caller::{Admin, Caller, Editor, Role, Viewer};
+pub use self::caller::{Admin, Editor, Role, Viewer};
 pub use self::description::describe;
-pub(crate) use self::extract::{Body, Document, Path, Query};
+pub(crate) use self::extract::{Body, ClientTimeout, Document, Path, Query};
 pub use self::list::{List, Paging};
 pub use self::problem::ProblemDetails;
+use crate::access::Caller;
 use crate::app::App;
-use crate::config::NodeRole;
 use crate::error::{Error, ErrorKind};
 
 pub const PREFIX: &str = "/api/v1";
@@ -73,36 +73,18 @@ fn routes() -> Routes {
         .merge(runs::routes())
 }
 
-pub(crate) fn router(app: App) -> Router {
+/// Every route under [`PREFIX`], and the webhooks.
+pub(crate) fn router() -> Router<App> {
     let api = Router::from(routes())
         .merge(reference::routes())
         .layer(compression::layer())
         // These give out tokens and links, which the length of a compressed reply could betray.
         .merge(access::routes())
-        .route_layer(from_fn(crate::lanes::sort))
+        .route_layer(from_fn(read_lanes::assign))
         .route_layer(from_fn(parameters::refuse_unknown))
         .fallback(async || Error::not_found("there is no such route; see /api/v1/openapi.json"))
         .method_not_allowed_fallback(async || {
             Error::new(ErrorKind::UnsupportedOperation, "this route has no such method")
         });
-    let front = match app.config.role {
-        NodeRole::Worker => Router::new().fallback(async || {
-            Error::not_found("this node is a worker; the API is served by the others")
-        }),
-        NodeRole::All | NodeRole::Api => {
-            Router::new().nest(PREFIX, api).merge(hooks::routes()).fallback(crate::dashboard::serve)
-        }
-    };
-    front
-        .route("/healthz", get(health))
-        .route("/metrics", get(crate::metrics::scrape))
-        .with_state(app)
-}
-
-async fn health(State(app): State<App>) -> Result<&'static str, Error> {
-    if app.scheduler.is_stopping() {
-        Err(Error::unavailable("this node is stopping"))
-    } else {
-        app.trouble().map_or(Ok("ok\n"), |why| Err(Error::unavailable(why)))
-    }
+    Router::new().nest(PREFIX, api).merge(hooks::routes())
 }

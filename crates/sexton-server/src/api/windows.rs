@@ -14,8 +14,9 @@ use utoipa::ToSchema;
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;
-use crate::app::{self, App, Shared};
+use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
+use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -120,7 +121,7 @@ async fn set_window(
 ) -> Reply<WindowView> {
     let settings = app.settings().await?;
     let (window, _) =
-        Shared::blocking(move || Ok(read_window(&text, &app::context(&settings, "window"))?))
+        lanes::blocking(move || Ok(read_window(&text, &app::context(&settings, "window"))?))
             .await?;
     change_window(&app, &caller, &name, Some(window)).await
 }

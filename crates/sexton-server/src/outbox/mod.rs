@@ -11,8 +11,6 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use sexton_store::{Db, DefaultTargets, Store};
-use sexton_targets::Courier;
-use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::task::JoinSet;
 
@@ -24,19 +22,6 @@ const POLL: Duration = Duration::from_secs(10);
 /// Lets a flood of failures gather, rather than take the database from the scheduler.
 const LEAST_PAUSE: Duration = Duration::from_millis(25);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
-
-#[derive(Default)]
-pub struct Outbox {
-    pub courier: Courier,
-    changed: Notify,
-}
-
-impl Outbox {
-    /// Call it once a message has been stored, other than by a decision.
-    pub fn wake(&self) {
-        self.changed.notify_one();
-    }
-}
 
 /// Stores the file's default targets. Call it before the first decision.
 pub fn prepare(store: &Store, config: &Config) -> sexton_store::Result<()> {

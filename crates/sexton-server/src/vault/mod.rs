@@ -14,20 +14,20 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use sexton_steps::{Provider, Providers};
-use sexton_store::{Db, VaultEntry, VaultKind, VaultPlace};
+use sexton_store::{Db, Store, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
 
-pub use self::key::{Key, describe};
-use crate::api::Caller;
-use crate::app::Shared;
+pub use self::key::Key;
+use self::key::describe;
 use crate::config::Config;
 use crate::error::Error;
+use crate::lanes;
 
 const OTHER_KEY: &str = "this node's key cannot decrypt what another node has stored; \
                          restart all nodes with the same SEXTON_SECRET_KEY";
 
 pub struct Vault {
-    key: Arc<Key>,
+    key: Key,
     /// With the store's generation from before they were read.
     contents: Mutex<Option<(u64, Arc<Contents>)>>,
     /// Makes a burst of steps wait for one read.
@@ -52,11 +52,69 @@ pub struct Contents {
 
 impl Vault {
     pub fn new(key: Key) -> Self {
-        Self { key: Arc::new(key), contents: Mutex::default(), reading: Default::default() }
+        Self { key, contents: Mutex::default(), reading: Default::default() }
     }
 
     pub fn key_mark(&self) -> String {
         self.key.mark()
+    }
+
+    /// Returns the contents as of the latest epoch that this node has seen.
+    pub async fn contents(
+        &self,
+        store: &Arc<Store>,
+        config: &Config,
+    ) -> Result<Arc<Contents>, Error> {
+        match self.kept(store.generation()) {
+            Some(contents) => Ok(contents),
+            // Boxed, to keep every step's future small.
+            None => Box::pin(self.reload(store, config)).await,
+        }
+    }
+
+    async fn reload(&self, store: &Arc<Store>, config: &Config) -> Result<Arc<Contents>, Error> {
+        let generation = store.generation();
+        let _reading = self.reading.lock().await;
+        if let Some(contents) = self.kept(generation) {
+            return Ok(contents);
+        }
+        let entries = lanes::read_at_once(store, |db| Ok(db.vault()?)).await?;
+        let contents = Arc::new(Contents::open(entries, &self.key, config)?);
+        *self.contents.lock() = Some((generation, contents.clone()));
+        Ok(contents)
+    }
+
+    /// Stores the value that `change` makes from the old value, or deletes the entry for `None`.
+    /// Call it inside a transaction.
+    pub fn change(
+        &self,
+        db: &mut Db,
+        place: VaultPlace,
+        updated_by: String,
+        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error>,
+    ) -> Result<(), Error> {
+        db.advance_epoch()?;
+        let mut old = None;
+        // With values under two keys, no node could start.
+        for entry in db.vault()? {
+            let value = self.key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;
+            old = old.or((entry.place == place).then_some(value));
+        }
+        match change(db, old)? {
+            Some(value) => {
+                if let Some(node) = db.node_with_other_key(&self.key.mark())? {
+                    return Err(Error::conflict(format!(
+                        "a node on {node} has another key, and could not read this; \
+                             restart all nodes with the same SEXTON_SECRET_KEY"
+                    )));
+                }
+                let sealed = self.key.seal(&place, &value).map_err(Error::internal)?;
+                let updated_at = Timestamp::now();
+                Ok(db.put_in_vault(&VaultEntry { place, sealed, updated_at, updated_by })?)
+            }
+            None if db.remove_from_vault(&place)? => Ok(()),
+            None => Err(Error::not_found(format!("there is no {}", describe(&place)))),
+        }
     }
 
     fn kept(&self, generation: u64) -> Option<Arc<Contents>> {
@@ -112,71 +170,5 @@ impl Contents {
             }
             _ => format!("there is no {kind} `{name}`; `sexton {kind}s set {name}` adds it"),
         }
-    }
-}
-
-impl Shared {
-    /// As of the latest epoch that this node has seen.
-    pub async fn known_vault(&self) -> Result<Arc<Contents>, Error> {
-        match self.vault.kept(self.store.generation()) {
-            Some(contents) => Ok(contents),
-            // Boxed, to keep every step's future small.
-            None => Box::pin(self.read_vault()).await,
-        }
-    }
-
-    /// As of now.
-    pub async fn current_vault(&self) -> Result<Arc<Contents>, Error> {
-        self.settings().await?;
-        self.known_vault().await
-    }
-
-    async fn read_vault(&self) -> Result<Arc<Contents>, Error> {
-        let generation = self.store.generation();
-        let _reading = self.vault.reading.lock().await;
-        if let Some(contents) = self.vault.kept(generation) {
-            return Ok(contents);
-        }
-        let entries = self.read_at_once(|db| Ok(db.vault()?)).await?;
-        let contents = Arc::new(Contents::open(entries, &self.vault.key, &self.config)?);
-        *self.vault.contents.lock() = Some((generation, contents.clone()));
-        Ok(contents)
-    }
-
-    /// Stores the value that `change` makes of the old one, or deletes it for `None`. Whatever else
-    /// `change` does is in the same transaction.
-    pub async fn change_vault(
-        &self,
-        caller: &Caller,
-        place: VaultPlace,
-        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error> + Send + 'static,
-    ) -> Result<Arc<Contents>, Error> {
-        let (key, updated_by) = (self.vault.key.clone(), caller.name.clone());
-        let work = move |db: &mut Db| {
-            db.advance_epoch()?;
-            let mut old = None;
-            // With values under two keys, no node could start.
-            for entry in db.vault()? {
-                let value = key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;
-                old = old.or((entry.place == place).then_some(value));
-            }
-            match change(db, old)? {
-                Some(value) => {
-                    if let Some(node) = db.node_with_other_key(&key.mark())? {
-                        return Err(Error::conflict(format!(
-                            "a node on {node} has another key, and could not read this; \
-                             restart all nodes with the same SEXTON_SECRET_KEY"
-                        )));
-                    }
-                    let sealed = key.seal(&place, &value).map_err(Error::internal)?;
-                    let updated_at = Timestamp::now();
-                    Ok(db.put_in_vault(&VaultEntry { place, sealed, updated_at, updated_by })?)
-                }
-                None if db.remove_from_vault(&place)? => Ok(()),
-                None => Err(Error::not_found(format!("there is no {}", describe(&place)))),
-            }
-        };
-        self.write(caller, work).await?;
-        self.current_vault().await
     }
 }

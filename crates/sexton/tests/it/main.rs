@@ -20,6 +20,7 @@ mod formats;
 mod imports;
 mod init;
 mod isolation;
+mod layers;
 mod open_files;
 mod operations;
 mod other_triggers;

@@ -13,11 +13,12 @@ use subtle::ConstantTimeEq;
 use utoipa::IntoParams;
 
 use super::session::{self, Cookies};
-use crate::access::oidc::{Claims, Handshake, OidcConfig};
-use crate::access::{self, Known, browser};
+use crate::access::oidc::Handshake;
+use crate::access::{self, Known};
 use crate::api::description::routes;
-use crate::api::{PREFIX, Query, Routes};
+use crate::api::{PREFIX, Query, Routes, browser};
 use crate::app::App;
+use crate::config::oidc::{Claims, OidcConfig};
 use crate::error::Error;
 
 const HANDSHAKE_LASTS: SignedDuration = SignedDuration::from_mins(15);

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use sexton_store::{Db, StoredPerson};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::access::{self, OneTimeLink, browser};
+use crate::access::{self, OneTimeLink};
 use crate::api::description::routes;
-use crate::api::{Admin, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer};
+use crate::api::{
+    Admin, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer, browser,
+};
 use crate::app::App;
 use crate::error::Error;
 

@@ -14,10 +14,9 @@ use sexton_store::{
 use utoipa::ToSchema;
 
 use super::people;
-use crate::access::{self, Attempt, Known, Presented, browser};
-use crate::api::caller::Session;
+use crate::access::{self, Attempt, Known, Presented, Session};
 use crate::api::description::routes;
-use crate::api::{Body, Caller, Reply, Role, Routes, Viewer};
+use crate::api::{Body, Caller, Reply, Role, Routes, Viewer, browser};
 use crate::app::App;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};

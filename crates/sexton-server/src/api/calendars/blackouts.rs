@@ -15,6 +15,7 @@ use crate::api::description::routes;
 use crate::api::{Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
+use crate::lanes;
 
 const MOST_BLACKOUTS: usize = 1000;
 /// The keys of each kind of rule.
@@ -125,7 +126,7 @@ async fn add_blackout(
     Editor(caller): Editor,
     Document(text): Document,
 ) -> Result<(StatusCode, Json<BlackoutView>), Error> {
-    let blackout = crate::app::Shared::blocking(move || Ok(read_blackout(&text)?)).await?;
+    let blackout = lanes::blocking(move || Ok(read_blackout(&text)?)).await?;
     let caller = caller.about(format!("/blackout-windows ({})", blackout.name));
     let add = move |Blackouts { last_id, windows }: &mut Blackouts| {
         if windows.len() >= MOST_BLACKOUTS {
@@ -160,7 +161,7 @@ async fn change_blackout(
         };
         Ok(yaml::read(&text, keys)?.0)
     };
-    let patch = crate::app::Shared::blocking(read).await?;
+    let patch = lanes::blocking(read).await?;
     let apply = move |blackouts: &mut Blackouts| {
         let blackout = blackouts.windows.get_mut(&id).ok_or_else(|| missing(id))?;
         *blackout = patched(blackout, patch)?;

@@ -11,8 +11,9 @@ use utoipa::ToSchema;
 use super::{at, change};
 use crate::api::description::routes;
 use crate::api::{Admin, Body, List, Path, Reply, Routes, Viewer};
-use crate::app::{App, Shared};
+use crate::app::App;
 use crate::error::Error;
+use crate::lanes;
 
 const MOST_CLOSURES: usize = 1000;
 const LONGEST_NAME: usize = 120;
@@ -51,7 +52,7 @@ async fn list_exchanges(_: Viewer) -> Reply<List<ExchangeView>> {
         first_day: exchange.coverage().0,
         last_day: exchange.coverage().1,
     };
-    Shared::blocking(move || Ok(Json(List::whole(Exchange::all().map(view).collect())))).await
+    lanes::blocking(move || Ok(Json(List::whole(Exchange::all().map(view).collect())))).await
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -21,8 +21,9 @@ pub use self::blackouts::{BlackoutDays, BlackoutRequest, BlackoutView, YearlyDay
 pub use self::closures::{ClosureView, ExchangeView};
 use super::{Caller, Editor, List, Path, Query, Reply, Routes, Viewer, span};
 use crate::api::description::routes;
-use crate::app::{App, Shared};
+use crate::app::App;
 use crate::error::Error;
+use crate::lanes;
 
 const MOST_CALENDARS: usize = 200;
 /// In all of the company's calendars together, which every node keeps in memory.
@@ -67,7 +68,7 @@ async fn list_calendars(
     Query(query): Query<CalendarQuery>,
 ) -> Reply<List<CalendarInfo>> {
     let settings = app.settings().await?;
-    Shared::blocking(move || {
+    lanes::blocking(move || {
         let mut found =
             find_calendars(&query.search.unwrap_or_default(), &settings.rules.calendars);
         found.retain(|info| query.kind.is_none_or(|kind| kind == info.kind));
@@ -117,7 +118,7 @@ async fn get_calendar(
     Query(query): Query<YearQuery>,
 ) -> Reply<CalendarYear> {
     let calendars = app.settings().await?.rules.calendars.clone();
-    Shared::blocking(move || {
+    lanes::blocking(move || {
         let name = known(&name, &calendars)?;
         let year = query.year.unwrap_or_else(|| Zone::utc().local(Timestamp::now()).year());
         let years = name
@@ -180,7 +181,7 @@ async fn save_calendar(
         let options = CalendarOptions { zone: zone.as_ref(), division: query.division.as_deref() };
         Ok(read_calendar(&name, &decode_calendar(&bytes)?, options)?)
     };
-    let (calendar, warnings) = Shared::blocking(read).await?;
+    let (calendar, warnings) = lanes::blocking(read).await?;
     let saved = SavedCalendar {
         name: calendar.name().to_string(),
         count: calendar.days().count(),

@@ -19,8 +19,9 @@ use super::windows::WindowState;
 use super::workflows::GraphStep;
 use super::{Document, Query, Reply, Routes, Viewer, list};
 use crate::api::description::routes;
-use crate::app::{self, App, Shared};
+use crate::app::{self, App};
 use crate::error::Error;
+use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -92,7 +93,7 @@ async fn preview_workflow(
 /// Get the JSON Schema of workflow files, for an editor's completion.
 #[utoipa::path(get, path = "/workflow-schema", tag = "previews", responses((status = OK, body = Object)))]
 async fn get_workflow_schema(_: Viewer) -> Reply<Value> {
-    Shared::blocking(|| Ok(Json(sexton_workflow::json_schema().clone()))).await
+    lanes::blocking(|| Ok(Json(sexton_workflow::json_schema().clone()))).await
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -13,7 +13,7 @@ use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::actions::{BulkRequest, BulkResult, RerunRequest, RunRefusal};
-pub use self::view::*;
+pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
 use super::extract::instant;
 use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;

@@ -22,8 +22,9 @@ pub(super) use self::query::{Selected, TriggerQuery};
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
-use crate::app::{self, App, Shared};
+use crate::app::{self, App};
 use crate::error::Error;
+use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -172,7 +173,7 @@ async fn attach(
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
     let (rules, vault) = (settings.clone(), app.known_vault().await?);
     let input = if id.is_some() { Input::Attach } else { Input::AttachNew };
-    let (trigger, warnings) = Shared::blocking(move || {
+    let (trigger, warnings) = lanes::blocking(move || {
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
         let kind = kind.as_deref().or(replaced.map(|old| (&old.kind).into())).unwrap_or("schedule");
         // Random, so that it meets neither a later trigger of the file nor one attached at the same moment.

@@ -20,11 +20,12 @@ pub(super) use self::texts::revision;
 pub use sexton_store::Version;
 
 pub use self::texts::{ForkRequest, Source};
-pub use self::view::*;
+pub use self::view::{GraphStep, WorkflowDetail, WorkflowView};
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
-use crate::app::{self, App, Shared};
+use crate::app::{self, App};
 use crate::error::Error;
+use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -150,7 +151,7 @@ async fn save(
     let name = Named::Workflow.check(name).map_err(Problems::from)?;
     let (store, source, stem) = (app.store.clone(), Arc::<str>::from(source), name.clone());
     let text = source.clone();
-    let (settings, document) = Shared::blocking(move || {
+    let (settings, document) = lanes::blocking(move || {
         let settings = store.read(|db| store.settings(db))?;
         let document = read_as(&stem, &text, &settings)?;
         Ok((settings, document))

@@ -1,7 +1,6 @@
 //! Accepts HTTP connections, and closes those whose client is idle or slow.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
@@ -17,33 +16,31 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_io_timeout::TimeoutStream;
 
-/// How long a client may take to send a request's head, or its body, or to take more of a reply.
-#[derive(Clone, Copy)]
-pub struct Patience(pub Duration);
+use crate::api::ClientTimeout;
 
-pub async fn accept(mut listener: TcpListener, router: Router, patience: Patience) {
+pub async fn accept(mut listener: TcpListener, router: Router, timeout: ClientTimeout) {
     loop {
         let descriptor = sexton_steps::descriptors::reserve(1).await;
         // This one waits out errors, such as a lack of file descriptors.
         let (stream, peer) = Listener::accept(&mut listener).await;
-        let conversation = converse(stream, peer, router.clone(), patience);
+        let conversation = converse(stream, peer, router.clone(), timeout);
         tokio::spawn(futures_util::FutureExt::map(conversation, move |()| drop(descriptor)));
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, patience: Patience) {
+async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, timeout: ClientTimeout) {
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutStream::new(stream);
-    stream.set_write_timeout(Some(patience.0));
+    stream.set_write_timeout(Some(timeout.0));
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
-        request.extensions_mut().insert(patience);
+        request.extensions_mut().insert(timeout);
         router.call(request).map_ok(guarded)
     });
     let mut http = http1::Builder::new();
     // The wait for a head includes the idle time before it.
-    http.timer(TokioTimer::new()).header_read_timeout(patience.0);
+    http.timer(TokioTimer::new()).header_read_timeout(timeout.0);
     if let Err(error) = http.serve_connection(TokioIo::new(Box::pin(stream)), service).await {
         tracing::debug!(%peer, "a connection ended: {error}");
     }

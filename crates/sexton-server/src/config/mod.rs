@@ -1,5 +1,7 @@
 //! The server's settings, as `sexton.toml` has them. Flags and variables are laid over these.
 
+pub mod oidc;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -23,7 +25,7 @@ pub struct Config {
     /// How long a client may be idle, or take over one request.
     #[serde(deserialize_with = "duration")]
     pub client_timeout: SignedDuration,
-    pub oidc: Option<crate::access::oidc::OidcConfig>,
+    pub oidc: Option<oidc::OidcConfig>,
     /// Holds the SQLite database, the keys and the folders of runs.
     pub data: PathBuf,
     /// A PostgreSQL URL.

@@ -3,8 +3,6 @@
 //! The server keeps nothing between its two halves: the [`Handshake`] is in the browser's cookie,
 //! so any node can finish what another began, and strangers cannot fill a table.
 
-mod config;
-
 use std::io;
 use std::pin::Pin;
 use std::time::{Duration, Instant};
@@ -23,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_steps::net;
 
-pub use self::config::{Claims, OidcConfig};
+use crate::config::oidc::{Claims, OidcConfig, is_private};
 
 /// How long the provider's description and keys are kept.
 const KEEP: Duration = Duration::from_secs(60);
@@ -195,7 +193,7 @@ impl Http {
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, String> {
         let (parts, body) = request.into_parts();
         let url = net::parse_url(&parts.uri.to_string())?;
-        if !config::is_private(&url) {
+        if !is_private(&url) {
             return Err(format!("the provider's endpoint at {} is not https", net::host(&url)));
         }
         let request =

@@ -1,35 +1,71 @@
 //! What the API and the loops share, and their way from async code to the store.
 
+mod access;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_core::{Input, Notice, Refusal};
-use sexton_store::{Answer, AuditEntry, Command, Db, Settings, Store, StoredWorkflow};
+use sexton_store::{Answer, AuditEntry, Command, Db, Settings, Store, StoredWorkflow, VaultPlace};
+use sexton_targets::Courier;
 use sexton_workflow::{Context, Named};
+use tokio::sync::Notify;
 
-use crate::api::Caller;
+use crate::access::{Access, Caller};
 use crate::config::Config;
 use crate::error::Error;
+use crate::loops::Loops;
+use crate::vault::{Contents, Vault};
 use crate::{lanes, scheduler};
 
-pub type App = Arc<Shared>;
+pub type App = Arc<AppState>;
 
-pub struct Shared {
+pub struct AppState {
     pub config: Config,
     /// What links in messages begin with; it has no `/` at its end.
     pub public_url: String,
-    pub vault: crate::vault::Vault,
-    pub outbox: crate::outbox::Outbox,
+    pub vault: Vault,
+    pub outbox: Outbox,
     pub store: Arc<Store>,
     pub scheduler: scheduler::Handle,
-    pub loops: crate::loops::Loops,
+    pub loops: Loops,
     pub admin_token: String,
-    pub access: crate::access::Access,
+    pub access: Access,
     /// Tells event streams of changes that are not the scheduler's.
     pub written: tokio::sync::watch::Sender<()>,
 }
 
-impl Shared {
+/// What the rest of the server shares with the delivery loop in `outbox`.
+#[derive(Default)]
+pub struct Outbox {
+    pub courier: Courier,
+    pub changed: Notify,
+}
+
+impl Outbox {
+    /// Call it once a message has been stored, other than by a decision.
+    pub fn wake(&self) {
+        self.changed.notify_one();
+    }
+}
+
+impl AppState {
+    /// See [`lanes::read`].
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        lanes::read(&self.store, work).await
+    }
+
+    /// See [`lanes::read_at_once`].
+    pub async fn read_at_once<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        lanes::read_at_once(&self.store, work).await
+    }
+
     /// Runs a transaction with no audit entry or change event.
     pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<Error>>(
         &self,
@@ -81,6 +117,30 @@ impl Shared {
         let name = stored_name(name);
         self.read(move |db| Ok(db.workflow(&name)?.ok_or_else(|| Refusal::no_workflow(&name))?))
             .await
+    }
+
+    /// Returns the vault as of the latest epoch that this node has seen. This seldom needs a read.
+    pub async fn known_vault(&self) -> Result<Arc<Contents>, Error> {
+        self.vault.contents(&self.store, &self.config).await
+    }
+
+    /// Returns the vault with every change that has been committed, on any node.
+    pub async fn current_vault(&self) -> Result<Arc<Contents>, Error> {
+        // Reading the settings brings this node's epoch up to date.
+        self.settings().await?;
+        self.known_vault().await
+    }
+
+    /// Runs [`Vault::change`] in an audited transaction, and returns the vault after it.
+    pub async fn change_vault(
+        self: &Arc<Self>,
+        caller: &Caller,
+        place: VaultPlace,
+        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error> + Send + 'static,
+    ) -> Result<Arc<Contents>, Error> {
+        let (app, by) = (self.clone(), caller.name.clone());
+        self.write(caller, move |db| app.vault.change(db, place, by, change)).await?;
+        self.current_vault().await
     }
 
     /// Has the core decide an input on somebody's behalf, and waits until that is stored.

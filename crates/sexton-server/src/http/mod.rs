@@ -1,0 +1,41 @@
+//! The HTTP server: connections, and which part answers which path.
+
+mod connections;
+mod dashboard;
+mod greeting;
+mod metrics;
+
+use axum::Router;
+use axum::extract::State;
+use axum::routing::get;
+use tokio::net::TcpListener;
+
+pub use self::greeting::greeting;
+use crate::api::{self, ClientTimeout};
+use crate::app::App;
+use crate::config::NodeRole;
+use crate::error::Error;
+
+/// Answers requests for as long as the runtime lives.
+pub async fn serve(listener: TcpListener, app: App) {
+    let timeout = ClientTimeout(app.config.client_timeout.unsigned_abs());
+    connections::accept(listener, router(app), timeout).await
+}
+
+fn router(app: App) -> Router {
+    let routes = match app.config.role {
+        NodeRole::Worker => Router::new().fallback(async || {
+            Error::not_found("this node is a worker; the API is served by the others")
+        }),
+        NodeRole::All | NodeRole::Api => api::router().fallback(dashboard::serve),
+    };
+    routes.route("/healthz", get(health)).route("/metrics", get(metrics::scrape)).with_state(app)
+}
+
+async fn health(State(app): State<App>) -> Result<&'static str, Error> {
+    if app.scheduler.is_stopping() {
+        Err(Error::unavailable("this node is stopping"))
+    } else {
+        app.trouble().map_or(Ok("ok\n"), |why| Err(Error::unavailable(why)))
+    }
+}
