@@ -55,17 +55,15 @@ impl Workflow {
             return self.policy.clone();
         };
         let mut policy = trigger.policy.over(&self.policy);
+        policy.overlap = policy.overlap.or(Overlap::default_for((&trigger.kind).into()));
         match &trigger.kind {
             TriggerKind::Schedule(schedule) if schedule.is_market() => {
                 policy.missed.get_or_insert(Missed::Skip);
             }
-            TriggerKind::Webhook(_) | TriggerKind::After(_) => {
-                policy.overlap.get_or_insert(Overlap::Queue);
-            }
             TriggerKind::Monitor(_) if policy.uncertain() == Uncertain::Review => {
                 policy.confirm = Some(true);
             }
-            TriggerKind::Schedule(_) | TriggerKind::Monitor(_) => {}
+            _ => {}
         }
         if policy == *self.policy { self.policy.clone() } else { Arc::new(policy) }
     }

@@ -25,6 +25,12 @@ macro_rules! policy {
                 self.$key.clone().unwrap_or($default)
             })*
 
+            /// The default of every key that has one, for the runs of a kind of trigger.
+            pub fn defaults(trigger_kind: &str) -> Self {
+                let general = Self { $($key: Some($default),)* ..Self::default() };
+                Self { overlap: Overlap::default_for(trigger_kind).or(general.overlap), ..general }
+            }
+
             /// Each key of this policy, else that of `base`.
             fn or(&self, base: &Self) -> Self {
                 Self {
@@ -161,6 +167,14 @@ pub enum Overlap {
     Replace,
     Queue,
     KeepLatest,
+}
+
+impl Overlap {
+    /// The default that a kind of trigger has in place of the general one. Events are queued, as
+    /// a skipped event would be lost.
+    pub(crate) fn default_for(trigger_kind: &str) -> Option<Self> {
+        matches!(trigger_kind, "webhook" | "after").then_some(Self::Queue)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,6 +24,10 @@ pub struct RunView {
     #[schema(value_type = String, format = DateTime)]
     pub scheduled_for: Timestamp,
     pub status: Status,
+    /// Whether the status is final.
+    #[serde(default)]
+    #[schema(required)]
+    pub ended: bool,
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub pause_reason: Option<PauseReason>,
@@ -89,6 +93,7 @@ impl Run {
             version: self.version,
             scheduled_for: self.scheduled_for,
             status: self.shown_status(state),
+            ended: self.status.is_ended(),
             reason: held_reason.or(stranded.as_ref().map(|_| Reason::NoWorker)).or(self.reason),
             message: hold
                 .map(|hold| hold.message.clone())

@@ -178,3 +178,29 @@ fn idle_and_slow_clients_are_cut_off() {
         assert_eq!(answer.get(..12).unwrap_or_default(), expected, "{sent}");
     }
 }
+
+#[test]
+fn the_api_gives_the_policys_defaults_and_says_which_runs_have_ended() {
+    let files = [("sexton.toml", "limits = { max_per_hour = 50 }")];
+    let server = Server::with(TestDatabase::sqlite(), &files, &[]);
+    for (kind, overlap) in
+        [("schedule", "skip"), ("monitor", "skip"), ("webhook", "queue"), ("after", "queue")]
+    {
+        let defaults = &server.get(&format!("/trigger-options?kind={kind}"))["policy_defaults"];
+        assert_eq!(defaults["overlap"], overlap, "{kind}");
+        assert_eq!(defaults["retry_delay"], "30s");
+        assert_eq!(defaults["max_per_hour"], 50);
+        assert!(defaults.get("timeout").is_none());
+        // The defaults are valid as the policy of a workflow.
+        server.deploy("w", &format!("policy: {defaults}\nsteps: [{{ run: 'true' }}]"));
+    }
+    assert_eq!(server.call("GET", "/trigger-options?kind=cron", "").0, 422);
+
+    let ended = server.get("/trigger-options")["ended_statuses"].clone();
+    server.deploy("w", "policy: { confirm: true }\nsteps: [{ run: 'true' }]");
+    let run = server.submit("w");
+    assert_eq!(server.run_when(run, "awaiting_approval")["ended"], false);
+    assert_eq!(server.ok("POST", &format!("/runs/{run}/reject"), "")["ended"], true);
+    let lists = |status: &str| ended.as_array().unwrap().contains(&status.into());
+    assert!(lists("rejected") && !lists("awaiting_approval"));
+}

@@ -1,6 +1,7 @@
 //! Triggers: listing them, attaching them outside the file, pausing them and running them now.
 
 mod backfill;
+mod options;
 mod query;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(resume_trigger))
         .routes(routes!(run_trigger))
         .merge(backfill::routes())
+        .merge(options::routes())
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -27,6 +27,13 @@ pub struct TriggerQuery {
     pub state: Option<TriggerStatus>,
 }
 
+pub(super) fn check_kind(kind: &str) -> Result<(), Error> {
+    if TriggerKind::NAMES.contains(&kind) {
+        return Ok(());
+    }
+    Err(Error::invalid("kind", format!("`{kind}` is not one of {}", TriggerKind::NAMES.join(", "))))
+}
+
 /// A workflow's name and a trigger's id.
 type Cursor = (String, String);
 
@@ -57,10 +64,7 @@ impl TriggerQuery {
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<Page<Selected, Cursor>, Error> {
-        if let Some(kind) = self.kind.as_deref().filter(|kind| !TriggerKind::NAMES.contains(kind)) {
-            let why = format!("`{kind}` is not one of {}", TriggerKind::NAMES.join(", "));
-            return Err(Error::invalid("kind", why));
-        }
+        self.kind.as_deref().map_or(Ok(()), check_kind)?;
         // The workflow in which the last page ended may have more triggers.
         let resumed = after.as_ref().map(|(workflow, _)| workflow.clone());
         let mut cursor = self.workflow.as_deref().map(stored_name).or(resumed);

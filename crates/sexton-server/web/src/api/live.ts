@@ -8,7 +8,7 @@ const TOPICS: Record<string, RegExp> = {
   logs: /\/logs$/,
   workflows: /^\/(workflows|triggers|projects|runs|overview|timeline)/,
   notifications: /^\/(notifications|messages|targets)/,
-  settings: /^\/(?!runs|zones|workflow-schema)/,
+  settings: /^\/(?!runs|zones|workflow-schema|trigger-options)/,
 };
 
 /** A query is asked again at most this often, and the costly ones more seldom. */

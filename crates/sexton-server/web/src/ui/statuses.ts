@@ -66,4 +66,3 @@ export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
 
 export const RUN_STATUSES = Object.keys(RUNS) as Schemas["Status"][];
 export const toneOf = (status: AnyStatus) => STATUSES[status][0];
-export const hasEnded = (status: Schemas["Status"]) => !["live", "held"].includes(toneOf(status));

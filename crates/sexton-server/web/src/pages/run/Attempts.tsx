@@ -11,7 +11,7 @@ import classes from "./run.module.css";
 
 /** Every execution of every step, on the run's own time axis. */
 export function Attempts({ run }: { run: RunDetail }) {
-  const now = useNow(run.ended_at ? 3_600_000 : 500);
+  const now = useNow(run.ended ? 3_600_000 : 500);
   // What a rerun has kept from the earlier run took no time in this one.
   const executions = run.executions
     .filter(({ execution }) => execution > 0)

@@ -15,7 +15,7 @@ import { linesOf, useLogs, type Line } from "./useLogs";
 const MOST_SHOWN = 2000;
 
 export function Logs({ run, step }: { run: RunDetail; step?: string }) {
-  const log = useLogs(run.id, Boolean(run.ended_at));
+  const log = useLogs(run.id, run.ended);
   const [search, setSearch] = useState("");
   const all = useMemo(() => linesOf(log.data?.chunks ?? []), [log.data]);
   const lines = all.filter(
@@ -70,7 +70,7 @@ export function Logs({ run, step }: { run: RunDetail; step?: string }) {
               title={
                 all.length
                   ? "No line matches"
-                  : run.ended_at
+                  : run.ended
                     ? "Nothing was printed"
                     : "Nothing has been printed yet"
               }

@@ -16,7 +16,7 @@ import { ActionButton } from "@/ui/buttons";
 import { Columns, Facts, Notice, Page, Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
 import { Status } from "@/ui/Status";
-import { hasEnded, toneOf } from "@/ui/statuses";
+import { toneOf } from "@/ui/statuses";
 import { Message, TextLink } from "@/ui/text";
 import { Duration, Time } from "@/ui/Time";
 import { Attempts } from "./Attempts";
@@ -77,8 +77,8 @@ function Release({ run }: Props) {
   return run.pause_reason === "run_window" && <LiftWindow workflow={run.workflow} />;
 }
 
-function Controls({ run: { id, status, steps, stopping, started_at } }: Props) {
-  if (!hasEnded(status)) {
+function Controls({ run: { id, ended, steps, stopping, started_at } }: Props) {
+  if (!ended) {
     return (
       <ActionButton
         label={stopping ? "Stopping" : "Cancel run"}

@@ -14,7 +14,7 @@ import type { Column } from "@/ui/DataTable";
 import { ChoiceFilter, DateFilter, FixedFilter, ProjectFilter, SearchFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
-import { hasEnded, RUN_STATUSES } from "@/ui/statuses";
+import { RUN_STATUSES } from "@/ui/statuses";
 
 /** The runs that the URL's filters select; all of one workflow's, if it is given. */
 export function RunList({ of }: { of?: string }) {
@@ -93,7 +93,7 @@ export function RunList({ of }: { of?: string }) {
 
 function Bulk({ runs, onDone }: { runs: Run[]; onDone: () => void }) {
   const ids = (ended: boolean) =>
-    runs.filter(({ status }) => hasEnded(status) === ended).map(({ id }) => id);
+    runs.filter((run) => run.ended === ended).map(({ id }) => id);
   const [active, ended] = [ids(false), ids(true)];
   const report =
     (verb: string) =>

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { Trigger, WorkflowDetail } from "@/api/types";
+import type { Schemas, Trigger, WorkflowDetail } from "@/api/types";
 import {
   ChipsField,
   ChoiceField,
@@ -12,7 +12,6 @@ import {
 import { useField, useFormContext } from "@/form/Form";
 import { InputFields } from "@/form/InputFields";
 import { ModelField, SecretField, WorkflowField } from "@/form/pickers";
-import { RUN_STATUSES, hasEnded } from "@/ui/statuses";
 import { TextLink } from "@/ui/text";
 import { Cadence } from "./Cadence";
 import type { Kind } from "./kinds";
@@ -21,6 +20,7 @@ export interface TabProps {
   workflow: WorkflowDetail;
   kind: Kind;
   saved?: Trigger;
+  options: Schemas["TriggerOptions"];
 }
 
 export function FirstTab(props: TabProps) {
@@ -37,7 +37,7 @@ export function FirstTab(props: TabProps) {
       {kind === "monitor" && <Signal />}
       {(kind === "schedule" || kind === "monitor") && <Cadence {...props} />}
       {kind === "webhook" && <Webhook fresh={!props.saved} />}
-      {kind === "after" && <After />}
+      {kind === "after" && <After {...props} />}
       <Inputs {...props} />
     </>
   );
@@ -137,11 +137,11 @@ function Webhook({ fresh }: { fresh: boolean }) {
   );
 }
 
-function After() {
+function After({ options }: TabProps) {
   return (
     <>
       <WorkflowField path="workflow" label="After a run of" />
-      <ChipsField path="status" label="Ends as" choices={RUN_STATUSES.filter(hasEnded)} />
+      <ChipsField path="status" label="Ends as" choices={options.ended_statuses} />
     </>
   );
 }

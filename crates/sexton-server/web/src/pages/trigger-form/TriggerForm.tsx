@@ -2,7 +2,7 @@ import { Fieldset, Stack, Tabs, Text } from "@mantine/core";
 import { IconAlertCircle, IconCode, IconCopy } from "@tabler/icons-react";
 import { navigate } from "wouter/use-browser-location";
 import { answer, api } from "@/api/client";
-import { usePreview } from "@/api/hooks";
+import { useGet, usePreview } from "@/api/hooks";
 import { useCan } from "@/api/session";
 import type { Settings, Trigger, WorkflowDetail } from "@/api/types";
 import { Form, FormButtons, useForm, useFormContext } from "@/form/Form";
@@ -10,6 +10,7 @@ import { newTriggerLink, triggerLink, workflowLink } from "@/lib/links";
 import { useFilters } from "@/lib/useFilters";
 import { GoButton } from "@/ui/buttons";
 import { Columns, Notice, Page, Panel } from "@/ui/layout";
+import { Loaded } from "@/ui/states";
 import { TextLink } from "@/ui/text";
 import classes from "./trigger-form.module.css";
 import { FirstTab } from "./FirstTab";
@@ -128,6 +129,7 @@ function Declared({ workflow: { name, file }, kind, id }: Props & { id: string }
 function Sections({ editable, ...props }: Props & { editable: boolean }) {
   const [{ tab = "" }, set] = useFilters();
   const { problems } = useFormContext();
+  const options = useGet("/trigger-options", { query: { kind: props.kind } });
   const tabOf = (path: string) =>
     POLICY_TABS.find(({ keys }) => keys.some((key) => path.startsWith(`policy.${key}`)))?.title ??
     KINDS[props.kind].tab;
@@ -165,7 +167,7 @@ function Sections({ editable, ...props }: Props & { editable: boolean }) {
         <Tabs.Panel key={title} value={title} pt="md">
           <Fieldset variant="unstyled" disabled={!editable} miw={0}>
             <Stack>
-              <Fields {...props} />
+              <Loaded query={options}>{(options) => <Fields {...props} options={options} />}</Loaded>
             </Stack>
           </Fieldset>
         </Tabs.Panel>

@@ -2,65 +2,50 @@
 
 import { Checkbox, Stack } from "@mantine/core";
 import { useState, type ComponentProps } from "react";
-import type { WorkflowDetail } from "@/api/types";
+import type { Settings } from "@/api/types";
 import { ChoiceField, NumberField, SwitchField } from "@/form/fields";
 import { useField } from "@/form/Form";
 import { readAt } from "@/form/paths";
 import { TargetsField } from "@/form/pickers";
 import { DurationField } from "@/form/timeFields";
 
-type Props<Field extends (props: never) => unknown> = Omit<Parameters<Field>[0], "path"> & {
-  workflow: WorkflowDetail;
+type Props<Field extends (props: never) => unknown> = Omit<
+  Parameters<Field>[0],
+  "path" | "fallback"
+> & {
+  /** The workflow's policy, over the defaults that the server gives. */
+  inherited: Settings;
   name: string;
 };
 
-function inherit<T>(workflow: WorkflowDetail, name: string, fallback?: T) {
-  return {
-    path: `policy.${name}`,
-    fallback: (readAt(workflow.policy, name) as T | undefined) ?? fallback,
-  };
+function inherit<T>(inherited: Settings, name: string) {
+  return { path: `policy.${name}`, fallback: readAt(inherited, name) as T | undefined };
 }
 
-export function PolicyChoice({ workflow, name, fallback, ...props }: Props<typeof ChoiceField>) {
-  return <ChoiceField {...props} {...inherit(workflow, name, fallback)} />;
+export function PolicyChoice({ inherited, name, ...props }: Props<typeof ChoiceField>) {
+  return <ChoiceField {...props} {...inherit<string>(inherited, name)} />;
 }
 
-export function PolicySwitch({ workflow, name, fallback, ...props }: Props<typeof SwitchField>) {
-  return <SwitchField {...props} {...inherit(workflow, name, fallback)} />;
+export function PolicySwitch({ inherited, name, ...props }: Props<typeof SwitchField>) {
+  return <SwitchField {...props} {...inherit<boolean>(inherited, name)} />;
 }
 
-export function PolicyDuration({
-  workflow,
-  name,
-  fallback,
-  ...props
-}: Props<typeof DurationField>) {
-  return <DurationField {...props} {...inherit(workflow, name, fallback)} />;
+export function PolicyDuration({ inherited, name, ...props }: Props<typeof DurationField>) {
+  return <DurationField {...props} {...inherit<string>(inherited, name)} />;
 }
 
-export function PolicyTargets({ workflow, name, ...props }: Props<typeof TargetsField>) {
-  return <TargetsField {...props} {...inherit<string[]>(workflow, name)} />;
+export function PolicyTargets({ inherited, name, ...props }: Props<typeof TargetsField>) {
+  return <TargetsField {...props} {...inherit<string[]>(inherited, name)} />;
 }
 
-export function PolicyNumber({
-  workflow,
-  name,
-  fallback,
-  ...props
-}: Props<typeof NumberField> & { fallback?: number }) {
-  const inherited = inherit(workflow, name, fallback);
-  return (
-    <NumberField
-      {...props}
-      path={inherited.path}
-      placeholder={String(inherited.fallback ?? "No limit")}
-    />
-  );
+export function PolicyNumber({ inherited, name, ...props }: Props<typeof NumberField>) {
+  const { path, fallback } = inherit<number>(inherited, name);
+  return <NumberField {...props} path={path} placeholder={String(fallback ?? "No limit")} />;
 }
 
 /** One cap of the budget. Only a 0 that somebody has typed removes the workflow's. */
 export function PolicyBudget(props: ComponentProps<typeof PolicyNumber>) {
-  const { fallback } = inherit<number>(props.workflow, props.name);
+  const { fallback } = inherit<number>(props.inherited, props.name);
   return (
     <PolicyNumber
       {...props}
@@ -77,7 +62,7 @@ export function PolicyCap({
   offered,
   ...props
 }: ComponentProps<typeof PolicyNumber> & { offered: number }) {
-  const { path, fallback } = inherit<number>(props.workflow, props.name);
+  const { path, fallback } = inherit<number>(props.inherited, props.name);
   const { value, set } = useField<number>(path);
   const [on, setOn] = useState(value !== undefined);
   if (fallback) return <PolicyNumber {...props} />;

@@ -22,8 +22,14 @@ const OVERLAPS = {
 };
 const targets = <TextLink to="/settings/targets">Slack, PagerDuty, email or a webhook</TextLink>;
 
-function Concurrency({ workflow, kind }: TabProps) {
-  const of = (name: string) => ({ workflow, name });
+/** Returns a function that gives a policy field its key, and the values that the trigger inherits. */
+function policyKey({ workflow, options }: TabProps) {
+  const inherited = { ...options.policy_defaults, ...workflow.policy };
+  return (name: string) => ({ name, inherited });
+}
+
+function Concurrency(props: TabProps) {
+  const of = policyKey(props);
   return (
     <>
       <Section title="Overlap">
@@ -32,13 +38,11 @@ function Concurrency({ workflow, kind }: TabProps) {
             {...of("overlap")}
             label="While an earlier run is active"
             choices={OVERLAPS}
-            fallback={kind === "webhook" || kind === "after" ? "queue" : "skip"}
           />
           <PolicyNumber
             {...of("max_parallel_steps")}
             label="Parallel steps"
             {...COUNT}
-            fallback={4}
           />
         </Row>
       </Section>
@@ -68,12 +72,10 @@ function Concurrency({ workflow, kind }: TabProps) {
           <PolicyDuration
             {...of("confirm_within")}
             label="A request expires after"
-            fallback="24h"
           />
           <PolicyChoice
             {...of("uncertain")}
             label="Uncertain signals"
-            fallback="skip"
             choices={{ skip: "Skip them", review: "Hold them for approval" }}
             description="For signal monitors. Holding switches approval on."
           />
@@ -83,8 +85,8 @@ function Concurrency({ workflow, kind }: TabProps) {
   );
 }
 
-function Guardrails({ workflow }: TabProps) {
-  const of = (name: string) => ({ workflow, name });
+function Guardrails(props: TabProps) {
+  const of = policyKey(props);
   return (
     <>
       <Section title="Caps for one run, retries included">
@@ -101,13 +103,11 @@ function Guardrails({ workflow }: TabProps) {
             label="Attempts for each step"
             min={1}
             max={MOST_TRIES}
-            fallback={1}
           />
         </Row>
         <PolicySwitch
           {...of("schema_gating")}
           label="Schema gating"
-          fallback
           description="A step whose inputs do not fit fails before it does anything."
         />
       </Section>
@@ -123,7 +123,6 @@ function Guardrails({ workflow }: TabProps) {
             label="Disable after failures in a row"
             {...COUNT}
             min={0}
-            fallback={100}
             description="0 is never."
           />
         </Row>
@@ -132,18 +131,17 @@ function Guardrails({ workflow }: TabProps) {
   );
 }
 
-function Resilience({ workflow }: TabProps) {
-  const of = (name: string) => ({ workflow, name });
+function Resilience(props: TabProps) {
+  const of = policyKey(props);
   return (
     <>
       <Section title="Retries">
         <Row>
-          <PolicyNumber {...of("retries")} label="Retries" min={0} max={MOST_TRIES} fallback={0} />
-          <PolicyDuration {...of("retry_delay")} label="First delay" min={0} fallback="30s" />
+          <PolicyNumber {...of("retries")} label="Retries" min={0} max={MOST_TRIES} />
+          <PolicyDuration {...of("retry_delay")} label="First delay" min={0} />
           <PolicyChoice
             {...of("backoff")}
             label="The delay then"
-            fallback="exponential"
             choices={{ exponential: "Doubles", linear: "Grows evenly", fixed: "Stays the same" }}
           />
         </Row>
