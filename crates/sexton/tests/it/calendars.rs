@@ -43,7 +43,9 @@ fn a_blackout_applies_at_once_to_schedules_and_windows(database: TestDatabase) {
 
     server.ok("PATCH", &path, json!({ "enabled": true }));
     let blocked = Timestamp::now();
-    std::thread::sleep(std::time::Duration::from_millis(2100));
+    // This schedule ignores the blackout, so its runs show that slots have come and been decided.
+    server.deploy("witness", &format!("{{on: {{schedule: {{every: 1s}}}}, {STEP}}}"));
+    eventually("two slots to pass", || server.runs("workflow=witness").into_iter().nth(1));
     assert_eq!(server.runs(&format!("workflow=tick&from={blocked}")), [] as [Value; 0]);
     assert_eq!(server.call("DELETE", &path, "").0, 204);
     eventually("another slot", || server.runs(&format!("workflow=tick&from={blocked}")).pop());

@@ -1,7 +1,5 @@
 //! Several servers on one PostgreSQL database.
 
-use std::time::Duration;
-
 use serde_json::json;
 use sexton_store::testing::TestDatabase;
 
@@ -161,8 +159,14 @@ fn a_copy_of_the_folder_that_lags_or_lacks_a_file_undoes_nothing() {
     until_version(4);
     std::fs::remove_file(a.folder.path().join(only)).unwrap();
     eventually("the loss", || a.get("/workflows/only")["missing_file"]["until"].as_str().map(drop));
-    std::thread::sleep(Duration::from_millis(300));
+    // A node that has deployed a new file has scanned its whole copy since those changes.
+    for (node, marker) in [(&b, "scanned-by-b"), (&late, "scanned-by-late")] {
+        node.folder.write(&format!("workflows/{marker}.yaml"), &text(1));
+        let path = format!("/workflows/{marker}");
+        eventually("a scan", || (a.call("GET", &path, "").0 == 200).then_some(()));
+    }
     assert_eq!(version("w"), 4);
+    assert_eq!(a.get("/workflows/w")["missing_file"], json!(null));
 }
 
 #[test]

@@ -42,9 +42,13 @@ fn a_node_waits_for_its_database_at_the_start_and_later() {
     let mut postgres = PostgresServer::start();
     let url = postgres.url("postgres");
     postgres.crash();
+    let folder = Folder::with(&[]);
+    let log = folder.path().join("log");
     let node = std::thread::scope(|scope| {
-        let node = scope.spawn(|| Server::start(at(&url)));
-        std::thread::sleep(std::time::Duration::from_secs(1));
+        let node = scope.spawn(|| Server::in_folder(at(&url), folder, &[]));
+        eventually("the node to find the database down", || {
+            std::fs::read_to_string(&log).ok()?.find("waiting for the database")
+        });
         postgres.restart(&[]);
         node.join().unwrap()
     });

@@ -84,15 +84,14 @@ fn pagerduty_gets_each_incident_and_a_new_one_does_not_wait_for_the_queue(databa
     until_none_is_listed(&server);
 }
 
-/// The next turn, as if every wait were over.
-fn next_turn(store: &Store) -> DeliveryLease {
-    let turn = store.write(|db| {
+/// Leases the next delivery, as if every wait were over.
+fn next_lease(store: &Store) -> DeliveryLease {
+    let made_due = store.write(|db| {
         db.execute("UPDATE outbox SET first_try_at = first_try_at - 61000000", &[])?;
-        db.retry_messages(&MessageFilter::default())?;
-        std::thread::sleep(std::time::Duration::from_millis(2));
-        db.lease_delivery("ops", PEOPLE)
+        db.retry_messages(&MessageFilter::default())
     });
-    turn.unwrap().expect("a turn")
+    made_due.unwrap();
+    eventually("a delivery", || store.write(|db| db.lease_delivery("ops", PEOPLE)).unwrap())
 }
 
 fn repeats_do_not_pile_up_while_digests_fail(database: TestDatabase) {
@@ -101,10 +100,10 @@ fn repeats_do_not_pile_up_while_digests_fail(database: TestDatabase) {
     let refused = DeliveryResult::Refused { why: "no".into() };
     for (round, fate) in (1..).zip([&down, &refused, &down, &DeliveryResult::Delivered]) {
         fail_at_once(&store, 50, Timestamp::now());
-        let turn = next_turn(&store);
-        let counts: Vec<_> = turn.messages.iter().map(|message| message.count).collect();
+        let lease = next_lease(&store);
+        let counts: Vec<_> = lease.messages.iter().map(|message| message.count).collect();
         assert_eq!(counts, [round; 50]);
-        assert!(store.write(|db| db.end_delivery(&turn, fate, Default::default())).unwrap());
+        assert!(store.write(|db| db.end_delivery(&lease, fate, Default::default())).unwrap());
     }
     let left = store.read(|db| db.undelivered(&MessageFilter::default(), None, 10));
     assert!(left.unwrap().items.is_empty());

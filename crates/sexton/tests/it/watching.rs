@@ -154,6 +154,7 @@ fn what_fell_due_while_the_server_was_down_runs_as_the_files_say_now() {
     write(&server, "edited.yaml", &saying("new"));
     std::fs::remove_file(server.folder.path().join("workflows/removed.yaml")).unwrap();
     write(&server, "../said", "");
+    // Nothing is awaited here: two slots must come due while no server runs.
     sleep(Duration::from_millis(2100));
 
     server.restart();

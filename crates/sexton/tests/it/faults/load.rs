@@ -68,10 +68,25 @@ impl Load {
         self.schedules.insert(name.into(), Timestamp::now());
     }
 
-    /// A command that holds a lock of the kernel's for a while, and tells if it was taken.
-    pub fn exclusive(&self, lock: &str, seconds: f64) -> String {
+    /// A step that holds a file lock for `seconds`, and records an overlap if the lock was taken.
+    fn exclusive(&self, lock: &str, seconds: f64) -> String {
+        self.under_lock(lock, &format!("sleep {seconds}"))
+    }
+
+    /// Like [`Self::exclusive`], but the first execution holds the lock until it is killed, and
+    /// later executions end at once.
+    pub fn exclusive_until_killed(&self, lock: &str) -> String {
+        self.under_lock(lock, "if mkdir held; then sleep 3600; fi")
+    }
+
+    /// Whether a step from [`Self::exclusive_until_killed`] has taken its lock.
+    pub fn is_lock_held(&self) -> bool {
+        self.files.path().join("held").exists()
+    }
+
+    fn under_lock(&self, lock: &str, script: &str) -> String {
         self.command(&format!(
-            "exec 9> {lock}.lock; flock -n 9 || echo {lock} $SEXTON_RUN_ID >> overlaps; sleep {seconds}"
+            "exec 9> {lock}.lock; flock -n 9 || echo {lock} $SEXTON_RUN_ID >> overlaps; {script}"
         ))
     }
 

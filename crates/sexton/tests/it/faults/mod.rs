@@ -7,6 +7,7 @@ pub mod node;
 mod proxy;
 
 use std::collections::BTreeMap;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::sleep;
@@ -14,12 +15,12 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use sexton_store::testing::PostgresServer;
-use sexton_store::{Location, Store};
 
 use self::checker::{check, time};
 use self::load::Load;
 use self::node::{Clock, Node};
 use self::proxy::Trap;
+use crate::Done;
 use crate::server::eventually;
 
 /// The shortest that can be set, so that many faults can outlast it.
@@ -241,23 +242,27 @@ fn long_on_sqlite() {
     Cluster::sqlite().prove(&shuffled(&[(&[Kill], 200), (&[Freeze], 8)]), seed(), 400, 100_000);
 }
 
-/// Takes the nodes for dead while they are frozen and their leases still run.
+/// Breaks fencing on purpose: a node is declared dead while its lease, and its step, still run.
 #[test]
-#[ignore = "tests the test"]
 fn the_checker_notices_broken_fencing() {
-    let (cluster, mut load) = (Cluster::postgres(None), Load::new(0));
-    load.schedule(&cluster.nodes[0], "long", "", "", &load.exclusive("long", 15.0));
-    eventually("the step to begin", || load.marks().pop());
-    cluster.nodes.iter().for_each(|node| node.signal("STOP"));
-    let server = cluster.postgres.as_ref().unwrap().0.lock().unwrap();
-    let store =
-        Store::open(Location::Postgres(server.url("postgres")), Default::default()).unwrap();
-    store.write(|db| db.execute("DELETE FROM nodes", &[])).unwrap();
-    let successor = Node::start(Some(server.port), &[]);
-    eventually("the next step to begin", || load.marks().into_iter().nth(1));
+    let (postgres, mut load) = (PostgresServer::start(), Load::new(0));
+    // The longest lease, so that the step is not stopped however slow the machine is.
+    let frozen = Node::start(Some(postgres.port), &["--lease=10m".into()]);
+    load.schedule(&frozen, "long", "", "", &load.exclusive_until_killed("long"));
+    eventually("the step to take its lock", || load.is_lock_held().then_some(()));
+    frozen.signal("STOP");
+    // The node may have been frozen inside a transaction, whose locks would block its successor.
+    let disconnect = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
+                      WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+    let mut psql = Command::new("psql");
+    psql.args(["-X", "-v", "ON_ERROR_STOP=1", &postgres.url("postgres")]);
+    let declared_dead = Done::of(psql.args(["-c", disconnect, "-c", "DELETE FROM nodes"]));
+    assert_eq!(declared_dead.code, 0, "{declared_dead:?}");
+
+    let successor = Node::start(Some(postgres.port), &[]);
+    eventually("the next step to find the lock taken", || load.overlaps().pop());
     let violations = check(&successor, &load, &[]).violations;
-    println!("{violations:?}");
-    assert_eq!(Vec::from_iter(violations.into_keys()), ["no overlap"]);
+    assert_eq!(Vec::from_iter(violations.keys().copied()), ["no overlap"], "{violations:?}");
 }
 
 /// At default settings, kills one of three nodes at five moments between two renewals.
