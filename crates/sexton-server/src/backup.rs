@@ -1,4 +1,5 @@
-//! Copies of a SQLite installation. A copy takes its place only once it is whole and checked.
+//! Backs up and restores a SQLite installation. A copy gets its final name only once it is complete
+//! and checked.
 
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, chown};
@@ -13,7 +14,8 @@ use tempfile::NamedTempFile;
 use crate::config::Config;
 use crate::data::{DATABASE, DataFolder};
 
-/// A checked copy of `from`, in a file that only its owner can read and that goes unless it is kept.
+/// Copies and checks `from`, into a private temporary file that is deleted unless it is passed to
+/// `keep`.
 fn copy_into(folder: &Path, from: &Path) -> Result<NamedTempFile> {
     let copy = tempfile::Builder::new().prefix(".sexton-copy").tempfile_in(folder);
     let copy = copy.with_context(|| format!("cannot write in {}", folder.display()))?;
@@ -27,7 +29,7 @@ fn keep(copy: NamedTempFile, folder: &Path, path: &Path) -> Result<()> {
     Ok(File::open(folder)?.sync_all()?)
 }
 
-/// The server may be running.
+/// Copies the database to `to`. The server may be running.
 pub fn back_up(config: &Config, to: &Path) -> Result<()> {
     ensure!(config.database.is_none(), "this server uses PostgreSQL; back it up with pg_dump");
     let database = config.data.join(DATABASE);
@@ -39,7 +41,8 @@ pub fn back_up(config: &Config, to: &Path) -> Result<()> {
     keep(copy_into(folder, &database)?, folder, to)
 }
 
-/// Returns where the database that was there has been moved. With `paused`, every project is.
+/// Restores a backup, and returns where the previous database was moved. With `paused`, also pauses
+/// every project.
 pub fn restore(config: &Config, from: &Path, paused: bool) -> Result<Option<PathBuf>> {
     ensure!(config.database.is_none(), "this server uses PostgreSQL; restore it with pg_restore");
     let data = DataFolder::open(&config.data)?;
@@ -53,7 +56,8 @@ pub fn restore(config: &Config, from: &Path, paused: bool) -> Result<Option<Path
 
     let database = data.path.join(DATABASE);
     let mut aside = None;
-    // The log goes with its database: beside the copy, it would be played into that.
+    // The write-ahead log moves with its database, or SQLite would replay it into the restored
+    // copy.
     for name in ["", "-wal", "-shm"].map(|suffix| format!("{DATABASE}{suffix}")) {
         if data.path.join(&name).exists() {
             let folder = match aside.take() {

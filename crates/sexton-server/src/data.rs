@@ -1,4 +1,4 @@
-//! The data folder, which one server has to itself.
+//! The data folder. A lock keeps a second server from using it.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ pub const DATABASE: &str = "sexton.db";
 
 pub struct DataFolder {
     pub path: PathBuf,
-    /// The system releases it when the server dies.
+    /// The operating system releases this lock when the server dies.
     lock: File,
 }
 
@@ -35,21 +35,23 @@ impl DataFolder {
         }
     }
 
-    /// Names the lock among all on any machine, where the system gives the means. A copy of the
-    /// folder has another.
+    /// An id for this folder's lock, unique across machines and boots, by which a restarted node
+    /// recognises its earlier self. A copy of the folder has another id. `None` outside Linux.
     pub fn seat(&self) -> Option<String> {
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
         let (lock, host) = (self.lock.metadata().ok()?, gethostname::gethostname());
         Some(format!("{} {} {} {}", host.display(), boot.trim(), lock.dev(), lock.ino()))
     }
 
-    /// The SQLite file, made here so that it and its log are private from the start.
+    /// Returns the SQLite file's path. Creates the file, so that it and its write-ahead log are
+    /// private from the start.
     pub fn database(&self) -> io::Result<PathBuf> {
         let path = self.path.join(DATABASE);
         private().open(&path).map(|_| path)
     }
 
-    /// The random key in one of its files, which is made at the first call. Also says whether it was.
+    /// Reads the key in the file `name`, and first creates it at random if it is missing. Also
+    /// returns whether the key is new.
     pub fn key(&self, name: &str) -> Result<(String, bool)> {
         let path = self.path.join(name);
         let made = !path.exists();
@@ -76,7 +78,7 @@ fn private() -> OpenOptions {
     options
 }
 
-/// Replaces a file with one that only its owner can read, whole or not at all.
+/// Replaces a file atomically. Only its owner can read the new file.
 pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = path.with_extension(format!("{}.new", std::process::id()));
     let mut file = private().truncate(true).open(&draft)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// What the server that started last left in its user's home.
+/// The address and token of the server that started last, kept in its user's home.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct LocalServer {
     pub url: String,
@@ -33,10 +33,10 @@ impl LocalServer {
         crate::data::write_private(&path, &serde_json::to_vec(self)?)
     }
 
-    /// Leaves a later server's announcement alone.
+    /// Removes the file, unless a later server has replaced it.
     pub(crate) fn withdraw(&self) {
         if let Some(path) = Self::path().filter(|_| Self::find().as_ref() == Some(self)) {
-            // A file that stays only makes the command line say that nobody answers.
+            // If the file stays, the command line only reports that the server does not answer.
             let _ = std::fs::remove_file(path);
         }
     }

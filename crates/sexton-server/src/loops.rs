@@ -1,7 +1,7 @@
 //! Keeps the background loops alive.
 //!
-//! A loop that panics or returns is started again. Until it has held for a while, the health
-//! check fails and names it, so a loop that keeps failing cannot go unnoticed.
+//! A loop that panics or returns is started again. The health check then fails for a while and
+//! names the loop, so a loop that keeps failing cannot go unnoticed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,17 +11,17 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 const RESTART_AFTER: Duration = Duration::from_secs(2);
-/// A loop counts as failing for this long after it last did.
+/// The health check fails for this long after a loop's last failure.
 const FAILING_FOR: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Default)]
 pub struct Loops {
-    /// When each one that has ever failed last did.
+    /// When each loop last failed, if it ever has.
     failures: Arc<Mutex<BTreeMap<&'static str, Instant>>>,
 }
 
 impl Loops {
-    /// Runs a loop for as long as the runtime does. `start` makes it, anew after each failure.
+    /// Runs a loop for as long as the runtime lives. `start` is called again after each failure.
     pub fn supervise<F: Future<Output = ()> + Send + 'static>(
         &self,
         name: &'static str,
@@ -42,7 +42,7 @@ impl Loops {
     }
 
     /// Says which loop is failing, if any is.
-    pub fn trouble(&self) -> Option<String> {
+    pub fn health_problem(&self) -> Option<String> {
         let failures = self.failures.lock();
         let (name, _) = failures.iter().find(|(_, at)| at.elapsed() < FAILING_FOR)?;
         Some(format!("the {name} has failed; the server's log says why"))
@@ -69,8 +69,8 @@ mod tests {
         while starts.load(Ordering::Relaxed) < 2 {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        assert!(loops.trouble().is_some_and(|why| why.contains("the pruner has failed")));
+        assert!(loops.health_problem().is_some_and(|why| why.contains("the pruner has failed")));
         loops.failures.lock().values_mut().for_each(|at| *at -= FAILING_FOR);
-        assert_eq!(loops.trouble(), None);
+        assert_eq!(loops.health_problem(), None);
     }
 }

@@ -13,14 +13,14 @@ use crate::app::App;
 use crate::error::Error;
 use crate::lanes;
 
-/// A sweep comes this many times in the time for which runs are kept: daily, by default.
+/// How many full sweeps there are in one retention period. By default that is one a day.
 const SWEEPS: u32 = 30;
 const LONGEST_REST: Duration = Duration::from_secs(60);
 const LONGEST_SWEEP: Duration = Duration::from_secs(24 * 3600);
 const DRAFTS_AT_ONCE: usize = 20;
 
-/// Each minute it looks at the runs that have just grown old. A sweep looks again at those that were
-/// kept, and at everything else.
+/// Every minute, deletes the runs that have just passed their retention. A full sweep also rechecks
+/// the runs that were kept earlier, and expires all other history.
 pub async fn prune(app: App) {
     let kept_for = app.config.retention.runs.unsigned_abs();
     let sweep_every = (kept_for / SWEEPS).clamp(Duration::from_secs(1), LONGEST_SWEEP);
@@ -48,7 +48,7 @@ pub async fn purge(app: &App) -> Result<(), Error> {
     in_chunks(app, |store| store.write(Db::purge)).await
 }
 
-/// Calls `chunk` until it answers false. It leaves three quarters of the time to others.
+/// Calls `chunk` until it returns false. Rests between calls, to leave the database to other work.
 async fn in_chunks(
     app: &App,
     chunk: impl Fn(&Store) -> sexton_store::Result<bool> + Send + Sync + 'static,
@@ -67,13 +67,14 @@ async fn rest_after(began: Instant) {
     tokio::time::sleep((began.elapsed() * 3).min(Duration::from_secs(1))).await;
 }
 
-/// By a time that no clock which is ahead can move.
+/// The instant `length` ago, by the store's trusted time, so that a clock that has jumped ahead
+/// deletes nothing.
 async fn ago(app: &App, length: SignedDuration) -> Result<Timestamp, Error> {
     let now = app.read(|db| Ok(db.trusted_time()?)).await?;
     Ok(now.checked_sub(length).unwrap_or(Timestamp::MIN))
 }
 
-/// Looks at the runs after the id `through`, and returns how far it came.
+/// Deletes the expired runs whose id is above `through`. Returns the last id that it has examined.
 async fn expire_runs(app: &App, mut through: RunId) -> Result<RunId, Error> {
     let (before, keep) =
         (ago(app, app.config.retention.runs).await?, app.config.retention.keep_latest);

@@ -15,7 +15,7 @@ pub fn copy_to_postgres(config: &Config, url: &str) -> Result<BTreeMap<String, u
         "there is no database in {}; --data or --config names another folder",
         config.data.display()
     );
-    // Its lock keeps a server from starting meanwhile.
+    // The data folder's lock keeps a server from starting during the copy.
     let data = DataFolder::open(&config.data).context("the server must be stopped first")?;
     let store = Store::open(Location::Sqlite(data.database()?), config.limits())?;
     store.copy_to(url).context("the copy was not made")

@@ -9,7 +9,7 @@ pub struct Caller {
     /// A person's name, or `token:` and a token's.
     pub name: String,
     pub role: Role,
-    /// For a person who has signed in.
+    /// Set for a person who has signed in; `None` for a token.
     pub(crate) session: Option<Session>,
     /// None for the server's own token, which is not in the database.
     pub(crate) presented: Option<Presented>,
@@ -34,7 +34,8 @@ impl Caller {
         }
     }
 
-    /// The same caller, for a change to something that the request's path does not name.
+    /// Returns the caller with another subject for the audit log, for a change that the request's
+    /// path does not name.
     pub fn about(&self, subject: String) -> Self {
         Self { subject, ..self.clone() }
     }

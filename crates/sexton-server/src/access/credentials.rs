@@ -1,8 +1,9 @@
-//! Makes secrets, and finds whom one stands for.
+//! Issues the secrets of tokens, sessions and links, and caches the credentials behind them.
 //!
-//! A node trusts what it has read of a credential for [`TRUST`], so a busy client costs the database
-//! a few reads a second. A change that takes access away is answered only when that time has passed,
-//! so from its answer on no node lets the old credential in, whatever messages are lost.
+//! A node trusts a cached credential for [`CACHE_LIFETIME`], so a busy client costs the database
+//! only a few reads a second. A request that takes access away is answered only after that time. So
+//! once it has been answered, no node accepts the old credential, and no message between nodes is
+//! needed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,15 +16,15 @@ use sha2::{Digest, Sha256};
 
 use crate::error::Error;
 
-const TRUST: Duration = Duration::from_millis(200);
-/// A last use is stored no more often than this.
+const CACHE_LIFETIME: Duration = Duration::from_millis(200);
+/// A credential's time of last use is stored at most this often.
 const USE_EVERY: SignedDuration = SignedDuration::from_mins(1);
-/// With this many entries, those that are no longer trusted are dropped.
+/// When the cache has this many entries, the expired entries are dropped.
 const TIDY_AT: usize = 1024;
-/// Lets scanners of repositories know a token for what it is.
+/// Lets secret scanners recognise a token in a repository.
 const TOKEN_PREFIX: &str = "sexton_";
 
-/// Stores a new credential. Gives its id, and its secret, which cannot be had again.
+/// Stores a new credential. Returns its id and its secret, of which only a hash is stored.
 pub fn issue(db: &mut Db, new: &NewCredential<'_>) -> Result<(i64, String), Error> {
     let prefix = if new.kind == CredentialKind::Token { TOKEN_PREFIX } else { "" };
     let secret = format!("{prefix}{}", crate::data::random_hex().map_err(Error::internal)?);
@@ -31,7 +32,8 @@ pub fn issue(db: &mut Db, new: &NewCredential<'_>) -> Result<(i64, String), Erro
     Ok((db.add_credential(new, &digest, Timestamp::now())?, secret))
 }
 
-/// What somebody claims to be a credential. Secrets have 256 random bits, so a quick hash is enough.
+/// The hash of a secret that a client has sent. Secrets have 256 random bits, so a fast hash is
+/// enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Presented {
     kind: CredentialKind,
@@ -50,7 +52,7 @@ impl Presented {
 
 /// The credentials that were read lately.
 #[derive(Default)]
-pub struct Known(Mutex<HashMap<Presented, Entry>>);
+pub struct CredentialCache(Mutex<HashMap<Presented, Entry>>);
 
 struct Entry {
     /// When the read began.
@@ -60,12 +62,12 @@ struct Entry {
 
 impl Entry {
     fn is_trusted(&self) -> bool {
-        self.read_at.elapsed() < TRUST
+        self.read_at.elapsed() < CACHE_LIFETIME
             && self.credential.expires_at.is_none_or(|at| Timestamp::now() < at)
     }
 }
 
-impl Known {
+impl CredentialCache {
     /// Returns the credential if it was read recently enough to be trusted.
     pub fn get(&self, presented: &Presented) -> Option<Arc<Credential>> {
         let entries = self.0.lock();
@@ -93,8 +95,8 @@ impl Known {
         (credential, new_use)
     }
 
-    /// Waits until no node trusts anything that it read before now.
-    pub async fn outlast() {
-        tokio::time::sleep(TRUST).await;
+    /// Waits until every entry that any node has cached by now has expired.
+    pub async fn wait_until_expired() {
+        tokio::time::sleep(CACHE_LIFETIME).await;
     }
 }

@@ -13,11 +13,12 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 pub use self::caller::{Caller, Session};
-pub use self::credentials::{Known, Presented, issue};
+pub use self::credentials::{CredentialCache, Presented, issue};
 pub use self::throttle::{Attempt, Throttle};
 use crate::error::Error;
 
-/// The name of the token in `SEXTON_ADMIN_TOKEN`, or of the one that the first start made.
+/// The name of the server's own token: that in `SEXTON_ADMIN_TOKEN`, or else the token made at the
+/// first start.
 pub const OWN_TOKEN: &str = "admin";
 const LINK_LASTS: SignedDuration = SignedDuration::from_hours(3 * 24);
 const LONGEST_NAME: usize = 100;
@@ -25,7 +26,7 @@ const LONGEST_NAME: usize = 100;
 /// What a node keeps in memory about access.
 #[derive(Default)]
 pub struct Access {
-    pub credentials: Known,
+    pub credentials: CredentialCache,
     pub throttle: Throttle,
     pub provider: oidc::Provider,
 }
@@ -35,7 +36,8 @@ pub fn composed(typed: &str) -> String {
     typed.trim().nfc().take(LONGEST_NAME + 1).collect()
 }
 
-/// The name of a person or a token as it is stored. It has no `:`, which marks tokens in the audit log.
+/// Checks the name of a person or a token, and returns its stored form. A name has no `:`, because
+/// `token:` marks tokens in the audit log.
 pub fn name(typed: &str) -> Result<String, Error> {
     let name = composed(typed);
     let fits = |letter: char| {
@@ -60,7 +62,8 @@ pub struct OneTimeLink {
 }
 
 impl OneTimeLink {
-    /// For a person, in place of their earlier ones; with none, for the first admin.
+    /// Makes a link for a person, which ends their earlier links. With no person, the link sets up
+    /// the first admin.
     pub(crate) fn make(
         db: &mut Db,
         person: Option<i64>,
@@ -73,7 +76,7 @@ impl OneTimeLink {
         }
         let owner = person.map_or(Owner::Nobody { name: "", role: Role::Admin }, Owner::Person);
         let new = NewCredential { kind, owner, created_by: by, expires_at: Some(expires_at) };
-        // In the fragment, which a browser sends to no server, so that it is in no proxy's log.
+        // The secret is in the fragment, which browsers do not send, so it reaches no proxy's log.
         Ok(Self { url: format!("{site}/welcome#{}", issue(db, &new)?.1), expires_at })
     }
 

@@ -1,7 +1,19 @@
 //! The authorization code flow of OpenID Connect, with PKCE, a state and a nonce.
 //!
-//! The server keeps nothing between its two halves: the [`Handshake`] is in the browser's cookie,
-//! so any node can finish what another began, and strangers cannot fill a table.
+//! Invariants:
+//! - The server stores nothing between `begin` and `finish`. The [`Handshake`] is in the browser's
+//!   cookie, so any node can finish a sign-in, and strangers cannot fill a table.
+//! - An ID token counts only with a valid signature, this handshake's nonce, and this client as its
+//!   authorized party or only audience.
+//! - An email address grants a role only if the provider has verified it.
+//! - Requests to the provider use https, except on loopback.
+//!
+//! Failure cases:
+//! - The provider is down, slow or sends too much: this sign-in fails, and existing sessions go on.
+//! - The provider has changed its keys: this sign-in fails and clears the cached keys, so the next
+//!   sign-in fetches the new keys.
+//! - The user info request fails: the ID token's claims are used alone.
+//! - The provider leaves the groups out: no `group:` entry matches, and [`Claims`] records why.
 
 use std::io;
 use std::pin::Pin;
@@ -43,7 +55,8 @@ type IdToken = openidconnect::IdToken<
     CoreJwsSigningAlgorithm,
 >;
 
-/// The groups are among these, under a name that each provider chooses.
+/// The claims outside the standard. The groups are among them, under a name that each provider
+/// chooses.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct OtherClaims {
     #[serde(flatten)]
@@ -90,7 +103,8 @@ impl Provider {
         Ok(client.set_redirect_uri(RedirectUrl::new(callback)?).set_auth_type(auth))
     }
 
-    /// Where to send the browser, and what it must bring back.
+    /// Returns the provider's URL to send the browser to, and the handshake that the browser must
+    /// bring back.
     pub async fn begin(
         &self,
         config: &OidcConfig,
@@ -110,7 +124,7 @@ impl Provider {
         Ok((url, Handshake { state, nonce, verifier, next }))
     }
 
-    /// Trades the provider's code for what it says of the person.
+    /// Exchanges the authorization code for the person's verified claims.
     pub async fn finish(
         &self,
         config: &OidcConfig,
@@ -127,7 +141,7 @@ impl Provider {
         // ZITADEL lists the project and its other clients too; `azp` is checked below instead.
         let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
         let verified = verified.into_claims(&verifier, &handshake.nonce);
-        // Its keys may have changed.
+        // The provider's keys may have changed, so fetch them again next time.
         let verified = verified.inspect_err(|_| *self.discovered.lock() = None);
         let verified = verified.context("the ID token is not valid")?;
         let is_ours = match verified.authorized_party() {
@@ -138,7 +152,7 @@ impl Provider {
 
         let mut claims = Claims { subject: verified.subject().to_string(), ..Claims::default() };
         claims.add(&serde_json::to_value(&verified)?, config);
-        // Some providers say who somebody is only here.
+        // Some providers give the email and the groups only at the user info endpoint.
         let subject = Some(verified.subject().clone());
         if let Ok(request) = client.user_info(tokens.access_token().clone(), subject) {
             let more: Result<UserInfoClaims<OtherClaims, CoreGenderClaim>, _> =
@@ -153,11 +167,11 @@ impl Provider {
 }
 
 impl Claims {
-    fn add(&mut self, said: &Value, config: &OidcConfig) {
+    fn add(&mut self, source: &Value, config: &OidcConfig) {
         let text = |value: &Value| value.as_str().map(String::from);
-        self.hosted_domain = self.hosted_domain.take().or(text(&said["hd"]));
-        self.username = self.username.take().or(text(&said["preferred_username"]));
-        if let Some(email) = text(&said["email"]).filter(|_| said["email_verified"] == true) {
+        self.hosted_domain = self.hosted_domain.take().or(text(&source["hd"]));
+        self.username = self.username.take().or(text(&source["preferred_username"]));
+        if let Some(email) = text(&source["email"]).filter(|_| source["email_verified"] == true) {
             // Anybody who once had a mailbox can keep a personal Google account under its address.
             let is_personal =
                 config.is_google() && self.hosted_domain.is_none() && !is_gmail(&email);
@@ -165,7 +179,7 @@ impl Claims {
             place.get_or_insert(email);
         }
         let claim = &config.groups_claim;
-        match &said[claim] {
+        match &source[claim] {
             Value::Array(groups) => self.groups.extend(groups.iter().filter_map(text)),
             // ZITADEL maps each role to the organisations that grant it.
             Value::Object(roles) => {
@@ -174,8 +188,8 @@ impl Claims {
             }
             group => self.groups.extend(text(group)),
         }
-        let is_elsewhere = !said["_claim_names"][claim].is_null()
-            || (claim == "groups" && said["hasgroups"] == true);
+        let is_elsewhere = !source["_claim_names"][claim].is_null()
+            || (claim == "groups" && source["hasgroups"] == true);
         self.groups_left_out = (self.groups_left_out || is_elsewhere) && self.groups.is_empty();
     }
 }

@@ -1,4 +1,5 @@
-//! Passwords, hashed with Argon2id. All of it takes tens of milliseconds: go through the throttle.
+//! Passwords, hashed with Argon2id. A hash takes tens of milliseconds, so call these only through
+//! the throttle.
 
 use std::ops::RangeInclusive;
 
@@ -10,7 +11,8 @@ use crate::error::Error;
 
 const LENGTH: RangeInclusive<usize> = 12..=256;
 
-/// The same on every keyboard, and cut where it is too long to be anybody's.
+/// Normalises a password, so that it is the same from every keyboard, and cuts it just past the
+/// longest allowed.
 fn normal(typed: &str) -> String {
     typed.nfkc().take(LENGTH.end() + 1).collect()
 }
@@ -30,7 +32,7 @@ pub(super) fn verify(typed: &str, hash: Option<&str>) -> bool {
     match hash.and_then(|hash| PasswordHash::new(hash).ok()) {
         Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
         None => {
-            // The same work, so that the time does not tell which names exist.
+            // Hash anyway, so that the response time does not show which names exist.
             let _ = std::hint::black_box(Argon2::default().hash_password(password.as_bytes()));
             false
         }

@@ -18,7 +18,8 @@ pub const BROWSER: Cookie = Cookie("sexton_browser");
 pub const HANDSHAKE: Cookie = Cookie("sexton_handshake");
 
 impl Cookie {
-    /// The prefix of its name, which keeps other hosts of the domain from setting it, and its flag.
+    /// Returns the cookie's name prefix and `Secure` attribute, for https. The prefix keeps other
+    /// hosts of the domain from setting the cookie.
     fn security(config: &Config) -> (&'static str, &'static str) {
         match config.public_url.as_ref().is_some_and(|url| url.scheme() == "https") {
             true => ("__Host-", "; Secure"),
@@ -28,7 +29,7 @@ impl Cookie {
 
     pub fn read<'a>(self, config: &Config, headers: &'a HeaderMap) -> Option<&'a str> {
         let name = format!("{}{}=", Self::security(config).0, self.0);
-        // As bytes: another program on this host may have set a cookie that is not text.
+        // Parsed as bytes, as another program on this host may have set a cookie that is not text.
         let lines = headers.get_all(COOKIE).iter();
         let mut pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
         str::from_utf8(pairs.find_map(|pair| pair.trim_ascii().strip_prefix(name.as_bytes()))?).ok()
@@ -49,8 +50,8 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-/// Refuses what a page of another origin has had a browser send. With every request that changes
-/// something a browser sends one of these two headers, and a page can forge neither.
+/// Refuses a cross-site request. Browsers send `Sec-Fetch-Site` or `Origin` with every request that
+/// changes something, and a page can forge neither.
 pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), Error> {
     let same = match (text(headers, "sec-fetch-site"), text(headers, ORIGIN.as_str())) {
         (Some(site), _) => matches!(site, "same-origin" | "none"),
@@ -64,13 +65,14 @@ pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), E
     same.then_some(()).ok_or_else(|| Error::new(ErrorKind::Forbidden, detail))
 }
 
-/// Where people reach the server, with no `/` at its end.
+/// The base URL at which people reach the server, with no trailing `/`.
 pub fn site(config: &Config, headers: &HeaderMap) -> String {
     let public = config.public_url.as_ref().map(|url| url.origin().ascii_serialization());
     public.unwrap_or_else(|| asked_site(config, headers))
 }
 
-/// Where this request reached it. The server itself speaks no TLS.
+/// The base URL that this request used. The scheme comes from `public_url`, as the server itself
+/// has no TLS.
 fn asked_site(config: &Config, headers: &HeaderMap) -> String {
     let scheme = config.public_url.as_ref().map_or("http", |url| url.scheme());
     format!("{scheme}://{}", text(headers, HOST.as_str()).unwrap_or("localhost"))

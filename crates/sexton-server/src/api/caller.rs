@@ -1,4 +1,5 @@
-//! Who is asking. A handler states the least role that it needs by the extractor that it takes.
+//! Authenticates requests. A handler states the least role that it needs by taking `Viewer`,
+//! `Editor` or `Admin`.
 
 use axum::extract::{FromRequestParts, MatchedPath, OriginalUri};
 use axum::http::header;
@@ -40,7 +41,8 @@ async fn authenticate(parts: &Parts, app: &App, least: Role) -> Result<Caller, E
     Ok(Caller { name, role, session, presented, action, subject })
 }
 
-/// The request's token, else its session; `None` for the server's own token.
+/// Returns the request's bearer token, or else its session cookie; `None` for the server's own
+/// token.
 fn presented(parts: &Parts, app: &App) -> Result<Option<Presented>, Error> {
     let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     let bearer = header

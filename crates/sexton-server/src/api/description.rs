@@ -90,7 +90,8 @@ fn lists(schemas: &BTreeMap<String, RefOr<Schema>>) -> Vec<String> {
     names.map(|name| Ref::from_schema_name(name).ref_location).collect()
 }
 
-/// A client may page through every list in the same way, even one that comes whole.
+/// Adds `limit` and `cursor` to the lists that have no pages, so that clients can read every list
+/// in the same way.
 fn accept_paging(operation: &mut Operation, lists: &[String]) {
     let Some(RefOr::T(ok)) = operation.responses.responses.get("200") else { return };
     let is_list = |content: &RefOr<Content>| match content {
@@ -113,7 +114,8 @@ fn accept_paging(operation: &mut Operation, lists: &[String]) {
     }
 }
 
-/// Some generators leave out an operation whose body is only text. Routes take any type of content.
+/// Adds a binary body type, as some generators skip an operation whose body is only text. The
+/// routes accept any content type.
 fn accept_files(operation: &mut Operation) {
     if let Some(RefOr::T(body)) = &mut operation.request_body
         && !body.content.contains_key("application/json")
@@ -124,7 +126,7 @@ fn accept_files(operation: &mut Operation) {
     }
 }
 
-/// Some generators do not know that YAML is text, and would take such a reply for an error.
+/// Adds `text/*` beside YAML, as some generators would take a YAML response for an error.
 fn offer_yaml_as_text(operation: &mut Operation) {
     for response in operation.responses.responses.values_mut() {
         if let RefOr::T(response) = response

@@ -1,7 +1,16 @@
-//! The live event stream: hints at what to read again, never the data itself.
+//! The live event stream. It tells a client what to read again, and never carries the data itself.
 //!
-//! A listener sleeps between events and then sums up what has piled up, so a burst costs it a few
-//! wake-ups a second. With no listener, nothing here runs.
+//! Invariants:
+//! - The first event names every topic, so a client that reconnects misses nothing.
+//! - Events are at least [`GAP`] apart, and each sums up all that happened since the last.
+//! - The credential is checked before every event, and every [`POLL`] while nothing happens.
+//! - The scheduler never waits for a listener. With no listener, nothing here runs.
+//!
+//! Failure cases:
+//! - A listener falls behind the scheduler's news: it reports every topic that a pass can change.
+//! - Another node changes something: no news arrives, but polling the database finds it.
+//! - The credential is revoked or expires: the stream ends with `signed_out`.
+//! - The database cannot check the credential: the stream ends, and the client reconnects.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;

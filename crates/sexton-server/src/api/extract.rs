@@ -11,7 +11,7 @@ use sexton_workflow::yaml;
 
 use crate::error::{Error, ErrorKind};
 
-/// How long a client may take to send a request's head, or its body, or to take more of a reply.
+/// How long a client may take to send a request's head or body, or to read more of a response.
 #[derive(Clone, Copy)]
 pub struct ClientTimeout(pub Duration);
 
@@ -19,7 +19,7 @@ pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 /// A JSON body. An empty one stands for `{}`.
 pub struct Body<T>(pub T);
-/// A body of YAML or JSON, for one of the readers of what people write.
+/// A body of YAML or JSON as text, for the handler to parse.
 pub struct Document(pub String);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
@@ -35,7 +35,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        // A form that was left blank asks for nothing.
+        // An empty parameter, as a blank form field sends, counts as absent.
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(pairs.filter(|(_, value)| !value.is_empty()))
@@ -72,7 +72,7 @@ pub async fn bytes(request: Request) -> Result<Bytes, Error> {
     bytes_up_to(request, yaml::MAX_BYTES).await
 }
 
-/// For a body that has a limit of its own.
+/// Reads a body of at most `most` bytes.
 pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, Error> {
     axum::extract::DefaultBodyLimit::max(most).apply(&mut request);
     let timeout = request.extensions().get().map_or(Duration::MAX, |ClientTimeout(wait)| *wait);

@@ -21,7 +21,7 @@ use crate::error::{Error, ErrorKind};
 use crate::lanes;
 
 const LONGEST_EVENT: usize = 100;
-/// A smaller body is read in less time than it takes to hand it to another thread.
+/// A smaller body is parsed in less time than it takes to hand it to another thread.
 const SMALL_BODY: usize = 16 << 10;
 
 pub(super) fn routes() -> Routes {
@@ -73,9 +73,11 @@ async fn receive_webhook(
     // GitHub signs no time, so a delivery could be replayed once its run had been deleted.
     let lasting = if from_github { LASTING_KEY } else { "" };
     let key = key.map(|key| IdempotencyKey {
-        // No header holds a line break, so no submission's key can be the same.
+        // A header cannot hold a line break, so this key never equals a submission's
+        // `Idempotency-Key`.
         key: format!("{lasting}{trigger}\n{key}"),
-        // A sender that signs its id may well write the body anew for each try.
+        // A sender that signs its id may serialize the body differently on a retry, so its body is
+        // not compared.
         fingerprint: if method == Verify::Bearer { fingerprint(&body) } else { 0 },
     });
     let is_small = body.len() <= SMALL_BODY;
@@ -105,7 +107,8 @@ fn turned_away(why: String) -> Error {
     Error::new(ErrorKind::Throttled, detail)
 }
 
-/// Whoever lacks the secret gets one answer, whatever exists. The cause goes to the log.
+/// Verifies a delivery. Every failure gets the same answer, so that nobody without the secret
+/// learns which webhooks exist. The cause is logged.
 async fn authenticate(
     app: &App,
     workflow: &str,
@@ -133,14 +136,14 @@ async fn authenticate(
         secret.ok_or_else(|| refuse(&vault.missing(VaultKind::Secret, &webhook.secret)))?;
     match sexton_targets::verify(webhook.verify, secret, headers, body, Timestamp::now()) {
         Ok(key) => Ok((webhook.verify, key)),
-        // Only a delivery that is rightly signed is ever called stale.
+        // This reveals nothing, as only a delivery with a valid signature is ever called stale.
         Err(stale @ Refusal::Stale) => Err(unauthorized(stale.to_string())),
         Err(refusal) => Err(refuse(&refusal)),
     }
 }
 
-/// The body as JSON, else as text. A body that is neither is refused, as it could not be passed on
-/// as it came.
+/// Parses the body as JSON, or else takes it as text. Binary data is refused, as it could not be
+/// passed on unchanged.
 fn payload(headers: &HeaderMap, body: &[u8], from_github: bool) -> Result<PackedJson, Error> {
     let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     let kind = kind.and_then(|kind| kind.parse::<mime::Mime>().ok());

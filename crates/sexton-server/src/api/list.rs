@@ -35,12 +35,12 @@ pub struct Paging {
 }
 
 impl Paging {
-    /// Where the page begins, and its size.
+    /// Returns the page's cursor and size.
     pub fn read<C: serde::de::DeserializeOwned>(&self) -> Result<(Option<C>, usize), Error> {
         self.read_up_to(100, 1000)
     }
 
-    /// As [`read`](Self::read), for a list with sizes of its own.
+    /// Like [`read`](Self::read), for a list with its own default and largest size.
     pub fn read_up_to<C: serde::de::DeserializeOwned>(
         &self,
         usual: usize,

@@ -51,7 +51,7 @@ pub(crate) type Routes = OpenApiRouter<App>;
 /// What a handler answers with.
 pub(crate) type Reply<T> = Result<axum::Json<T>, Error>;
 
-/// All but those of `access` and `hooks`.
+/// Every route except those of `access` and `hooks`, which get other middleware.
 fn routes() -> Routes {
     Routes::new()
         .merge(events::routes())
@@ -78,7 +78,8 @@ pub(crate) fn router() -> Router<App> {
     let api = Router::from(routes())
         .merge(reference::routes())
         .layer(compression::layer())
-        // These give out tokens and links, which the length of a compressed reply could betray.
+        // Not compressed: these replies hold tokens and links, which a compressed length could
+        // leak.
         .merge(access::routes())
         .route_layer(from_fn(read_lanes::assign))
         .route_layer(from_fn(parameters::refuse_unknown))

@@ -89,7 +89,8 @@ async fn save_provider(
     let change = move |_: &mut _, old: Option<String>| {
         let old: Option<Provider> = old.and_then(|text| serde_json::from_str(&text).ok());
         if let Some(Value::String(url)) = new.get_mut("base_url") {
-            // An address that comes back as it was shown stays as it was, even if that is the default.
+            // If the client sends back the masked URL that it was shown, keep the stored setting,
+            // even if that is unset.
             match old.as_ref().filter(|old| old.shown_url(&name).as_ref() == Some(url)) {
                 Some(old) => new["base_url"] = old.base_url.clone().into(),
                 None => *url = Provider::restore_url(url, old.as_ref())?,

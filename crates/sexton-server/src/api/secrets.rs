@@ -48,7 +48,7 @@ pub(super) struct ProjectQuery {
 }
 
 impl ProjectQuery {
-    /// The project, and the caller with it in the audit log's subject.
+    /// Returns the project, and the caller with that project added to the audit log's subject.
     pub(super) fn read(&self, caller: Caller) -> Result<(Option<String>, Caller), Error> {
         let Some(project) = &self.project else { return Ok((None, caller)) };
         let named = |problem| Problems::from(Problem { path: "project".into(), ..problem });

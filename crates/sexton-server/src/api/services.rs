@@ -32,7 +32,7 @@ pub(super) fn deleted_meanwhile() -> Error {
     Error::conflict("it was deleted at the same moment")
 }
 
-/// The place of one that the API may change.
+/// The vault place of a provider or target. Fails if the configuration file declares that name.
 pub(super) fn place(
     kind: VaultKind,
     name: &str,
@@ -56,8 +56,9 @@ pub(super) fn fields(settings: &impl Serialize) -> Values {
     fields
 }
 
-/// Reads new settings, with the old ones' `secrets` that they leave out. Those are never sent to
-/// another `host`, or an edit could read them back. `host` also checks the settings.
+/// Reads new settings, and keeps the old values of the `secrets` fields that they leave out. If the
+/// host changes, those must be given again, or an edit could send them to the editor's own server.
+/// `host` also validates the settings.
 pub(super) fn edit<T: Serialize + DeserializeOwned>(
     mut new: Values,
     old: Option<T>,

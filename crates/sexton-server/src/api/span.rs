@@ -39,7 +39,7 @@ pub fn moment(field: &str, text: &str) -> Result<Moment, Error> {
 }
 
 impl SpanQuery {
-    /// Its zone, else `usual`, and the ends that it gives.
+    /// Returns the query's zone, or else `usual`, and its `from` and `until` as instants.
     pub fn ends(
         &self,
         usual: &Zone,

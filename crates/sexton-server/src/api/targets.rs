@@ -145,7 +145,8 @@ async fn set_default(
 ) -> Result<StatusCode, Error> {
     let name = match find(app, name).await {
         Ok((name, _)) => name,
-        // One that has left the configuration file can still be taken off the list.
+        // A target that has been removed from the configuration file can still be taken off the
+        // list.
         Err(_) if !default && app.settings().await?.default_targets.contains(name) => name.into(),
         Err(error) => return Err(error),
     };
@@ -204,7 +205,7 @@ async fn test_target(
     Path(name): Path<String>,
 ) -> Reply<TargetTest> {
     let ((name, target), at) = (find(&app, &name).await?, Timestamp::now());
-    // Nothing changes but the audit log.
+    // An empty transaction, only to write the audit entry.
     app.write(&caller, |_| Ok(())).await?;
     let id = format!("{}-test-{:x}", app.store.id, at.as_microsecond());
     let message = Message {

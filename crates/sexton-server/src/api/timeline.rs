@@ -54,7 +54,7 @@ fn axis(query: &SpanQuery) -> Result<Axis, Error> {
     Ok(Axis::new(span::bounded(from, until.unwrap_or(from + DAY * 7), MOST_DAYS)?, &zone))
 }
 
-/// The line of a trigger's own runs, which leaves out backfills and reruns.
+/// The queue of a trigger's live runs, which leaves out backfills and reruns.
 fn queue(schedule: &Selected) -> (WorkflowId, QueueId) {
     (schedule.workflow.id, QueueId::of(schedule.trigger().key, QueueKind::Live))
 }

@@ -198,7 +198,8 @@ async fn unpause(
     Ok(Json(unpaused))
 }
 
-/// What has been deleted since it was listed must not keep the rest paused.
+/// Ignores "not found", so that a workflow or project deleted meanwhile does not keep the rest
+/// paused.
 fn unless_gone<T>(result: Result<T, Error>) -> Result<(), Error> {
     match result {
         Err(error) if error.kind != ErrorKind::NotFound => Err(error),
@@ -274,7 +275,7 @@ async fn set_project_pause(
     app.write(caller, move |db| {
         let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
         db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-            // A mistyped name would pause nothing, and say that it had.
+            // Otherwise a mistyped name would pause nothing, and still report success.
             if pauses.remove(&name).is_none() && !known {
                 return Err(Error::not_found(format!(
                     "no workflow is in a project named `{name}`"

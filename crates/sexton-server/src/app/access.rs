@@ -8,7 +8,7 @@ use sexton_store::sql::Lock;
 use sexton_store::{AuditEntry, Credential, Db};
 
 use super::AppState;
-use crate::access::{Caller, Known, Presented};
+use crate::access::{Caller, CredentialCache, Presented};
 use crate::error::Error;
 
 impl AppState {
@@ -59,7 +59,7 @@ impl AppState {
         work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let value = self.write(caller, with_people_locked(work)).await?;
-        Known::outlast().await;
+        CredentialCache::wait_until_expired().await;
         Ok(value)
     }
 

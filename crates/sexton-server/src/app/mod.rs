@@ -1,4 +1,4 @@
-//! What the API and the loops share, and their way from async code to the store.
+//! The state that the API and the background loops share, and their async access to the store.
 
 mod access;
 
@@ -22,7 +22,7 @@ pub type App = Arc<AppState>;
 
 pub struct AppState {
     pub config: Config,
-    /// What links in messages begin with; it has no `/` at its end.
+    /// The base URL of links in messages, with no trailing `/`.
     pub public_url: String,
     pub vault: Vault,
     pub outbox: Outbox,
@@ -31,7 +31,7 @@ pub struct AppState {
     pub loops: Loops,
     pub admin_token: String,
     pub access: Access,
-    /// Tells event streams of changes that are not the scheduler's.
+    /// Tells event streams of writes that did not go through the scheduler.
     pub written: tokio::sync::watch::Sender<()>,
 }
 
@@ -43,7 +43,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    /// Call it once a message has been stored, other than by a decision.
+    /// Wakes the delivery loop. Call it after storing a message outside a decision.
     pub fn wake(&self) {
         self.changed.notify_one();
     }
@@ -75,7 +75,8 @@ impl AppState {
         lanes::at_once(move || store.write(work).map_err(Into::into)).await
     }
 
-    /// One transaction on somebody's behalf, with its entry in the audit log.
+    /// Runs a transaction for a caller, with an audit entry. Then wakes the scheduler and the event
+    /// streams.
     pub async fn write<T: Send + 'static>(
         &self,
         caller: &Caller,
@@ -104,8 +105,8 @@ impl AppState {
     }
 
     /// Why this node is not healthy; `None` if it is.
-    pub fn trouble(&self) -> Option<String> {
-        self.scheduler.trouble().or_else(|| self.loops.trouble())
+    pub fn health_problem(&self) -> Option<String> {
+        self.scheduler.trouble().or_else(|| self.loops.health_problem())
     }
 
     pub async fn settings(&self) -> Result<Arc<Settings>, Error> {
@@ -143,7 +144,7 @@ impl AppState {
         self.current_vault().await
     }
 
-    /// Has the core decide an input on somebody's behalf, and waits until that is stored.
+    /// Sends a caller's input to the scheduler, and waits until the decision is committed.
     pub async fn command(
         &self,
         caller: &Caller,
@@ -163,7 +164,7 @@ pub fn stored_name(typed: &str) -> String {
     Named::Workflow.check(typed).unwrap_or_else(|_| typed.to_owned())
 }
 
-/// What the server reads documents against.
+/// The calendars, limits and time against which the server validates a document.
 pub fn context<'a>(settings: &'a Settings, name: &'a str) -> Context<'a> {
     Context {
         name,

@@ -45,7 +45,7 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub lease: SignedDuration,
     pub role: NodeRole,
-    /// Set for a demo: the secret in its sign-in link.
+    /// Set only for a demo: the secret in its sign-in link.
     #[serde(skip)]
     pub demo_key: Option<String>,
     /// Whether all that the server prints must be log records.
@@ -113,7 +113,7 @@ impl Default for Config {
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    /// Runs from their end, with their logs; read notifications; replaced drafts.
+    /// How long to keep ended runs with their logs, read notifications, and replaced drafts.
     #[serde(deserialize_with = "kept_for")]
     pub runs: SignedDuration,
     /// How many of each trigger's latest runs stay, however old.
@@ -167,13 +167,13 @@ fn some_duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SignedDura
 impl Config {
     const MOST_SLOTS: usize = 100_000;
 
-    /// Reads the file that is named, else `sexton.toml` if there is one.
+    /// Reads the named file, or else `sexton.toml` if it exists.
     pub fn load(named: Option<&Path>) -> Result<Self> {
         let usual = Some(Path::new("sexton.toml")).filter(|path| path.exists());
         let Some(path) = named.or(usual) else { return Ok(Self::default()) };
         let read = || -> Result<String> { Ok(yaml::decode(&std::fs::read(path)?)?) };
         let text = read().with_context(|| format!("cannot read {}", path.display()))?;
-        // Not the error's own rendering: that quotes the line, which may hold a key.
+        // The error's `Display` is not used, as it quotes the line, which may hold a key.
         let mut config: Self = toml::from_str(&text).map_err(|error| {
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             anyhow::anyhow!(
@@ -245,7 +245,8 @@ impl Config {
         Ok(())
     }
 
-    /// Alone, a stopping server holds everything up. Among others it can wait for its steps.
+    /// How long running steps get to finish at a stop. The default is short on SQLite, where
+    /// nothing else starts meanwhile, and long on PostgreSQL, where other nodes take over.
     pub fn grace(&self) -> std::time::Duration {
         let usual = if self.database.is_some() { 24 * 60 * 60 } else { 30 };
         self.grace.unwrap_or(SignedDuration::from_secs(usual)).unsigned_abs()

@@ -17,7 +17,7 @@ pub struct OidcConfig {
     /// What the sign-in page calls the provider.
     #[serde(default = "label")]
     pub label: String,
-    /// Those to ask for beyond `openid`, `email` and `profile`.
+    /// The scopes to ask for besides `openid`, `email` and `profile`.
     #[serde(default)]
     pub scopes: Vec<String>,
     #[serde(default = "groups_claim")]
@@ -38,7 +38,7 @@ fn groups_claim() -> String {
 #[serde(try_from = "String")]
 pub enum Member {
     Email(String),
-    /// With its `@`.
+    /// A domain, with its leading `@`.
     Domain(String),
     Group(String),
     Subject(String),
@@ -65,7 +65,7 @@ impl TryFrom<String> for Member {
 #[derive(Debug, Default)]
 pub struct Claims {
     pub subject: String,
-    /// Only one that the provider has verified: at many, anybody may type in any address.
+    /// Set only if the provider has verified the address: many let anybody type in any address.
     pub email: Option<String>,
     /// Google's `hd`: the domain of the organisation that manages the account.
     pub hosted_domain: Option<String>,
@@ -92,7 +92,7 @@ impl Member {
 }
 
 impl OidcConfig {
-    /// The highest role whose list has them.
+    /// Returns the highest role whose list includes this person.
     pub fn role(&self, claims: &Claims) -> Option<Role> {
         let has_them = |members: &[Member]| members.iter().any(|member| member.includes(claims));
         self.roles.iter().rfind(|(_, members)| has_them(members)).map(|(role, _)| *role)
@@ -113,7 +113,8 @@ impl OidcConfig {
     pub fn client_secret(&self) -> Result<Option<ClientSecret>> {
         let read = |name: &String| {
             let secret = std::env::var(name).ok().filter(|secret| !secret.trim().is_empty());
-            // Not named: it may be the secret itself, put here by mistake.
+            // The error does not quote the name, which may be the secret itself, put there by
+            // mistake.
             let secret =
                 secret.context("the variable that `client_secret_env` names is not set")?;
             Ok(ClientSecret::new(secret.trim().into()))

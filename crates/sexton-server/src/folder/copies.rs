@@ -2,8 +2,8 @@
 //!
 //! A text that the installation has never had is deployed by whichever node sees it first. To bring
 //! an earlier text back, or to undeploy, a node must have seen its own copy hold the deployed text
-//! and then change. So a copy that lags, or lacks a file, changes nothing. What its copy said is
-//! kept in the node's data folder.
+//! and then change. So a copy that lags, or lacks a file, changes nothing. Each node records its
+//! last scan in its data folder.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,56 +12,57 @@ use std::sync::Arc;
 use sexton_core::{Save, fingerprint};
 use sexton_store::{Db, Result};
 
-/// The name of a file's workflow, and the fingerprint of its text.
-pub type Text = (String, u64);
-/// By file.
-pub type Said = BTreeMap<PathBuf, Text>;
+/// Identifies a file's text: its workflow's name, and its fingerprint.
+pub type TextId = (String, u64);
+/// The text of each file.
+pub type FileTexts = BTreeMap<PathBuf, TextId>;
 
 pub enum Verdict {
-    /// With the revision that it was judged against, so that of two nodes only one deploys.
+    /// Deploy if the workflow is still at this revision, so that only one of two racing nodes does.
     Deploy(u32),
-    /// Another node has.
+    /// Another node has deployed this text.
     Deployed,
     Stale,
 }
 
-/// What the files of a node's copy said at the last look.
+/// The texts in this node's copy of the folder, as of the last scan.
 #[derive(Clone, Default, PartialEq)]
-pub struct LastLook {
-    pub present: Said,
-    /// Those that have gone missing lately.
-    pub gone: Said,
+pub struct LastScan {
+    pub present: FileTexts,
+    /// The files that have gone missing lately.
+    pub gone: FileTexts,
 }
 
-pub struct Memory {
-    /// For the present files, and for those that are gone.
+pub struct ScanRecord {
+    /// Where the record is stored: one file for `present`, and one for `gone`.
     paths: [PathBuf; 2],
-    /// `None` until the first look at this copy is over.
-    pub last: Option<Arc<LastLook>>,
+    /// `None` until the first scan of this copy has finished.
+    pub last: Option<Arc<LastScan>>,
 }
 
-impl Memory {
-    /// Without its files, a node only takes the more careful course.
+impl ScanRecord {
+    /// Reads the record. If it is lost, the node only becomes more careful: it brings no earlier
+    /// text back.
     pub fn open(data: &Path, installation: &str) -> Self {
         let paths = ["", "-gone"].map(|end| data.join(format!("folder-{installation}{end}.json")));
-        let read = |path| serde_json::from_slice::<Said>(&std::fs::read(path).ok()?).ok();
+        let read = |path| serde_json::from_slice::<FileTexts>(&std::fs::read(path).ok()?).ok();
         let gone = read(&paths[1]).unwrap_or_default();
-        let last = read(&paths[0]).map(|present| Arc::new(LastLook { present, gone }));
+        let last = read(&paths[0]).map(|present| Arc::new(LastScan { present, gone }));
         Self { paths, last }
     }
 
-    pub fn keep(&mut self, look: LastLook) -> std::io::Result<()> {
-        if Some(&look) == self.last.as_deref() {
+    pub fn keep(&mut self, scan: LastScan) -> std::io::Result<()> {
+        if Some(&scan) == self.last.as_deref() {
             return Ok(());
         }
-        let look = self.last.insert(Arc::new(look));
-        crate::data::write_private(&self.paths[1], &serde_json::to_vec(&look.gone)?)?;
-        crate::data::write_private(&self.paths[0], &serde_json::to_vec(&look.present)?)
+        let scan = self.last.insert(Arc::new(scan));
+        crate::data::write_private(&self.paths[1], &serde_json::to_vec(&scan.gone)?)?;
+        crate::data::write_private(&self.paths[0], &serde_json::to_vec(&scan.present)?)
     }
 }
 
-/// What to do with a text that is new to this copy, which said `before` until now.
-pub fn judge(db: &mut Db, save: &Save, before: Option<&LastLook>) -> Result<Verdict> {
+/// Decides whether to deploy a text that is new in this node's copy. `before` is the previous scan.
+pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<Verdict> {
     let name = &save.workflow.name;
     let Some(stored) = db.workflow(name)? else { return Ok(Verdict::Deploy(0)) };
     let deploy = Verdict::Deploy(stored.state.draft.revision);
@@ -77,10 +78,11 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&LastLook>) -> Result<Verd
                 });
             }
             before.is_some_and(|it| {
-                it.present.values().chain(it.gone.values()).any(|said| *said == deployed)
+                it.present.values().chain(it.gone.values()).any(|text| *text == deployed)
             })
         }
-        // It was made through the API, or its file has been seen to come back.
+        // No file owns the workflow: it was made through the API, or it was undeployed and this
+        // node has seen its file come back.
         None => {
             stored.state.main.is_some()
                 || before.is_some_and(|it| it.present.values().all(|(own, _)| own != name))

@@ -1,4 +1,4 @@
-//! The folder as the file system has it: which files have changed, and what they say.
+//! Scans the folder: finds which files have changed, and reads them.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
@@ -12,9 +12,9 @@ use sexton_core::{Absence, Save, earlier, fingerprint};
 use sexton_store::Settings;
 use sexton_workflow::{Problem, is_meant_as_workflow, yaml};
 
-use super::copies::Text;
+use super::copies::TextId;
 use super::events::{Events, Inode};
-use super::{BY, POLL, SETTLE, writers};
+use super::{BY, DEBOUNCE, POLL, writers};
 use crate::app;
 
 /// How long a file may be open for writing before people are told.
@@ -25,19 +25,19 @@ pub struct Disk {
     pub path: PathBuf,
     pub files: BTreeMap<PathBuf, File>,
     pub events: Events,
-    /// The subfolders that could not be listed at the last look.
+    /// The subfolders that could not be listed at the last scan.
     pub unreadable: HashSet<PathBuf>,
 }
 
 #[derive(Default)]
 pub struct File {
-    /// As of when it was last dealt with; `None` if it must be read again.
+    /// The file's stamp when it was last handled; `None` if it must be read again.
     pub stamp: Option<Stamp>,
     /// A newer stamp that is not trusted yet, and when it was first seen.
     pub changed: Option<(Stamp, Instant)>,
     pub was_whole: bool,
-    pub deployed: Option<Text>,
-    /// What has been said to be wrong with it.
+    pub deployed: Option<TextId>,
+    /// The problem that has been reported for this file.
     pub problem: Option<String>,
     /// Set while a file that was deployed is missing.
     pub gone: Option<Gone>,
@@ -45,7 +45,7 @@ pub struct File {
 
 #[derive(Default)]
 pub struct Gone {
-    /// What the core has been told, and when.
+    /// Which kind of absence the core has been told of, and when.
     pub told: Option<(Absence, Instant)>,
 }
 
@@ -66,21 +66,21 @@ impl Stamp {
 }
 
 pub enum Reading {
-    /// The text that is deployed, or no workflow at all.
+    /// Nothing to do: the text is already deployed, or the file is not a workflow.
     Nothing,
-    /// With its warnings.
+    /// A valid workflow, with its warnings.
     Workflow(Box<Save>, Vec<Problem>),
     Invalid(String),
 }
 
 #[derive(Default)]
-pub struct Look {
+pub struct Scan {
     pub readings: Vec<(PathBuf, Reading)>,
     /// Why the folder itself cannot be listed.
     pub error: Option<std::io::Error>,
-    /// How soon a file will have been quiet for long enough.
+    /// How soon a changed file will have been left alone for long enough to be trusted.
     pub quiet_in: Option<Duration>,
-    /// How soon to look again at a file that is open for writing.
+    /// How soon to scan again because a file is open for writing.
     pub writing: Option<Duration>,
 }
 
@@ -90,7 +90,7 @@ struct Candidate {
     stamp: Stamp,
     reading: Reading,
     is_whole: bool,
-    /// Its text is one that has been deployed, so it is complete.
+    /// The same text has been deployed before, so it is not half written.
     is_known: bool,
 }
 
@@ -99,12 +99,12 @@ pub fn stem(path: &Path) -> String {
 }
 
 impl Disk {
-    /// Reads the files that have changed, and marks those that are gone. With `retry` it also reads
-    /// those that have a problem, which a new calendar or a freed name may have mended.
-    pub fn look(&mut self, settings: &Settings, mut retry: bool, is_starting: bool) -> Look {
-        let mut look = Look::default();
+    /// Reads the files that have changed, and marks the files that are gone. With `retry` it also
+    /// reads the invalid files, which a new calendar or a freed name may have made valid.
+    pub fn scan(&mut self, settings: &Settings, mut retry: bool, is_starting: bool) -> Scan {
+        let mut scan = Scan::default();
         let found = self.list().unwrap_or_else(|error| {
-            look.error = Some(error);
+            scan.error = Some(error);
             BTreeMap::new()
         });
         let Self { files, unreadable, .. } = self;
@@ -121,12 +121,12 @@ impl Disk {
         });
         let (same, changed): (Vec<_>, Vec<_>) = (found.into_iter())
             .partition(|(path, stamp)| files.get(path).is_some_and(|it| it.stamp == Some(*stamp)));
-        self.read_all(changed, settings, is_starting, &mut look);
-        if retry || look.readings.iter().any(|(_, it)| matches!(it, Reading::Workflow(..))) {
-            let troubled = same.into_iter().filter(|(path, _)| self.files[path].problem.is_some());
-            self.read_all(troubled.collect(), settings, is_starting, &mut look);
+        self.read_all(changed, settings, is_starting, &mut scan);
+        if retry || scan.readings.iter().any(|(_, it)| matches!(it, Reading::Workflow(..))) {
+            let invalid = same.into_iter().filter(|(path, _)| self.files[path].problem.is_some());
+            self.read_all(invalid.collect(), settings, is_starting, &mut scan);
         }
-        look
+        scan
     }
 
     fn list(&mut self) -> std::io::Result<BTreeMap<PathBuf, Stamp>> {
@@ -150,7 +150,7 @@ impl Disk {
         files: Vec<(PathBuf, Stamp)>,
         settings: &Settings,
         is_starting: bool,
-        look: &mut Look,
+        scan: &mut Scan,
     ) {
         if files.is_empty() {
             return;
@@ -162,7 +162,7 @@ impl Disk {
             let file = self.files.entry(path.clone()).or_default();
             let bytes = match std::fs::File::open(&path).and_then(yaml::read_bytes) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
-                    look.quiet_in = Some(SETTLE);
+                    scan.quiet_in = Some(DEBOUNCE);
                     continue;
                 }
                 bytes => bytes,
@@ -182,16 +182,17 @@ impl Disk {
             let is_known = print.is_some_and(|print| known.contains(&print));
             candidates.push(Candidate { path, stamp, reading, is_whole, is_known });
         }
-        // After reading and before the stamps are compared, so that no write can slip through.
+        // Writers are listed after the read and before the stamps are compared, so no write goes
+        // unnoticed.
         let mut open = Vec::new();
         if candidates.iter().any(|it| !matches!(it.reading, Reading::Nothing)) {
             open = [writers::open_for_writing(), self.events.unclosed()].concat();
         }
-        candidates.into_iter().for_each(|it| self.admit(it, &open, is_starting, look));
+        candidates.into_iter().for_each(|it| self.admit(it, &open, is_starting, scan));
     }
 
-    /// Passes a reading on, unless the file may still be being written.
-    fn admit(&mut self, candidate: Candidate, open: &[Inode], is_starting: bool, look: &mut Look) {
+    /// Adds a file's reading to the scan, unless the file may still be being written.
+    fn admit(&mut self, candidate: Candidate, open: &[Inode], is_starting: bool, scan: &mut Scan) {
         let Candidate { path, stamp, reading, is_whole, is_known } = candidate;
         let file = self.files.entry(path.clone()).or_default();
         if !matches!(reading, Reading::Nothing) {
@@ -206,19 +207,19 @@ impl Disk {
                 );
             }
             let wait = match is_known || file.stamp == Some(stamp) {
-                _ if Stamp::of(&path) != Some(stamp) => SETTLE,
+                _ if Stamp::of(&path) != Some(stamp) => DEBOUNCE,
                 true => Duration::ZERO,
                 false => writers::quiet(is_whole, file.was_whole, is_starting).saturating_sub(age),
             };
             if open.contains(&stamp.inode) {
-                look.writing = earlier(look.writing, Some(age.clamp(SETTLE, POLL)));
+                scan.writing = earlier(scan.writing, Some(age.clamp(DEBOUNCE, POLL)));
                 let problem = "a program has had it open for writing for over a minute; it is read once that closes it";
-                look.readings
+                scan.readings
                     .extend((age > STALLED).then(|| (path, Reading::Invalid(problem.into()))));
                 file.stamp = None;
                 return;
             } else if !wait.is_zero() {
-                look.quiet_in = earlier(look.quiet_in, Some(wait));
+                scan.quiet_in = earlier(scan.quiet_in, Some(wait));
                 return;
             }
         }
@@ -226,11 +227,12 @@ impl Disk {
         if !matches!(reading, Reading::Invalid(_)) {
             file.was_whole = is_whole;
         }
-        look.readings.push((path, reading));
+        scan.readings.push((path, reading));
     }
 }
 
-/// Nobody can tell whether a file that was never read is a workflow, so that is only logged.
+/// An unreadable file is invalid if it was a workflow. Any other file may not be a workflow at all,
+/// so the error is only logged.
 fn unreadable(path: &Path, error: &std::io::Error, was_workflow: bool) -> Reading {
     if was_workflow {
         return Reading::Invalid(error.to_string());

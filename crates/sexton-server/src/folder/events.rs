@@ -1,4 +1,4 @@
-//! What the operating system tells of changes to the folder.
+//! The operating system's events about changes in the folder.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -18,29 +18,29 @@ pub fn inode(path: &Path) -> Option<Inode> {
     path.metadata().ok().map(|meta| (meta.dev(), meta.ino()))
 }
 
-/// Watches each folder by its real path. A watch stays with a folder when a link to it is swapped,
-/// so where the links lead is compared too.
+/// Watches each folder by its real path. Swapping a symbolic link sends no event to the old
+/// folder's watch, so the links' targets are compared too.
 #[derive(Default)]
 pub struct Events {
     watcher: Option<RecommendedWatcher>,
     watched: HashMap<PathBuf, Option<Inode>>,
-    /// The folder and the links in it, with where each led when it was listed.
+    /// The folder and the links in it, each with its target at the last listing.
     targets: Vec<(PathBuf, Option<Inode>)>,
-    heard: Arc<Mutex<Heard>>,
+    state: Arc<Mutex<EventState>>,
     has_warned: bool,
 }
 
 #[derive(Default)]
-struct Heard {
+struct EventState {
     /// Files that have been written to, and not closed since.
     unclosed: HashSet<PathBuf>,
     /// Something was moved or removed, which may have ended a watch.
     reshaped: bool,
 }
 
-impl Heard {
-    /// Returns whether the folder needs another look.
-    fn hear(&mut self, event: Event) -> bool {
+impl EventState {
+    /// Records an event. Returns whether the folder needs another scan.
+    fn record(&mut self, event: Event) -> bool {
         if event.need_rescan() {
             *self = Self { reshaped: true, ..Self::default() };
             return true;
@@ -69,9 +69,9 @@ impl Heard {
 impl Events {
     pub fn new(changed: Arc<Notify>) -> Self {
         let mut events = Self::default();
-        let heard = events.heard.clone();
+        let state = events.state.clone();
         let handler = move |event: notify::Result<Event>| {
-            if event.ok().is_none_or(|event| heard.lock().hear(event)) {
+            if event.ok().is_none_or(|event| state.lock().record(event)) {
                 changed.notify_one();
             }
         };
@@ -79,9 +79,10 @@ impl Events {
         events
     }
 
-    /// Lists a folder. Each part is watched before it is read, so no change falls in between.
+    /// Lists a folder. Each subfolder is watched before it is read, so no change is missed in
+    /// between.
     pub fn list(&mut self, folder: &Path) -> std::io::Result<Listing> {
-        let reshaped = std::mem::take(&mut self.heard.lock().reshaped);
+        let reshaped = std::mem::take(&mut self.state.lock().reshaped);
         let before = std::mem::take(&mut self.watched);
         self.targets = vec![(folder.to_owned(), inode(folder))];
         let mut enter = |real: &Path| {
@@ -107,7 +108,7 @@ impl Events {
             }
         }
         for left in before.keys().filter(|path| !self.watched.contains_key(*path)) {
-            // It fails if the watch has ended with its folder.
+            // This fails, harmlessly, if the watch has already ended with its folder.
             let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(left));
         }
         listing
@@ -120,9 +121,9 @@ impl Events {
 
     /// The files that somebody has written to and not closed.
     pub fn unclosed(&self) -> Vec<Inode> {
-        let paths = self.heard.lock().unclosed.clone();
+        let paths = self.state.lock().unclosed.clone();
         let found = paths.iter().filter_map(|path| path.metadata().ok());
-        // Setting a file's time is reported as a write too, but leaves its two times apart.
+        // Setting a file's time is reported as a write too, but then `mtime` differs from `ctime`.
         let written =
             found.filter(|it| (it.mtime(), it.mtime_nsec()) == (it.ctime(), it.ctime_nsec()));
         written.map(|meta| (meta.dev(), meta.ino())).collect()

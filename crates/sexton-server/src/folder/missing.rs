@@ -8,23 +8,23 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use sexton_core::{Absence, GRACE, Input};
 
-use super::copies::Text;
-use super::disk::{Look, Stamp};
+use super::copies::TextId;
+use super::disk::{Scan, Stamp};
 use super::{COMMANDS_AT_ONCE, Folder, ask};
 use crate::app::App;
 use crate::error::Error;
 
-/// A folder that is empty for less than this is being replaced, which is no news.
+/// A folder that is empty for less than this is probably being replaced, so nobody is told.
 const BRIEFLY: Duration = Duration::from_secs(2);
 
-/// The time in which the folder has held none of its workflows.
+/// A period in which the folder has held no workflow.
 pub struct Emptiness {
     since: Instant,
     is_notified: bool,
 }
 
 impl Folder {
-    /// Whatever the database was not there for is reported at the next look.
+    /// Tells the core of missing and renamed files. What fails is sent again at the next scan.
     pub(super) async fn report_gone(&mut self) -> Result<(), Error> {
         let files = &mut self.disk.files;
         let present = files.values().filter(|file| file.gone.is_none());
@@ -74,8 +74,8 @@ impl Folder {
         outcome
     }
 
-    /// Says once that the folder has lost all its workflows.
-    pub(super) async fn report_empty(&mut self, look: &Look) {
+    /// Tells the inbox, once, that the folder has lost all its workflows.
+    pub(super) async fn report_empty(&mut self, scan: &Scan) {
         let mut files = self.disk.files.values();
         if files.any(|file| file.gone.is_none() && file.deployed.is_some()) {
             (self.empty, self.had_workflows) = (None, true);
@@ -83,14 +83,14 @@ impl Folder {
         }
         let empty =
             self.empty.get_or_insert(Emptiness { since: Instant::now(), is_notified: false });
-        if empty.is_notified || !self.had_workflows || look.quiet_in.is_some() {
+        if empty.is_notified || !self.had_workflows || scan.quiet_in.is_some() {
             return;
         }
         if !self.is_starting && empty.since.elapsed() < BRIEFLY {
-            return self.look_within(BRIEFLY);
+            return self.scan_within(BRIEFLY);
         }
         empty.is_notified = true;
-        let what = match &look.error {
+        let what = match &scan.error {
             Some(error) if error.kind() == std::io::ErrorKind::NotFound => "is missing".into(),
             Some(error) => format!("cannot be read: {error}"),
             None => "is empty of workflows".into(),
@@ -101,11 +101,11 @@ impl Folder {
         self.notify(String::new(), title, body.into()).await;
     }
 
-    /// Takes back another node's word that a file is missing, if that node has lost its whole
-    /// folder or if this copy of the file is newer than that word.
+    /// Overrules another node's report that a file is missing, if that node has lost its whole
+    /// folder, or if this node's copy of the file is newer than the report.
     pub(super) async fn contest_missing(&self) -> Result<(), Error> {
         let missing = self.app.read(|db| Ok(db.missing_files()?)).await?.into_iter();
-        let missing: HashMap<Text, _> = missing
+        let missing: HashMap<TextId, _> = missing
             .filter_map(|(name, file)| Some(((name, file.fingerprint), file.missing?)))
             .collect();
         if missing.is_empty() {
@@ -123,7 +123,8 @@ impl Folder {
         Ok(())
     }
 
-    /// A file that comes back invalid leaves its last good version running, like any other.
+    /// Tells the core that a missing file is back, although invalid, so that its last good version
+    /// runs again.
     pub(super) async fn report_back(&mut self, path: &Path) {
         let Some(file) = self.disk.files.get_mut(path) else { return };
         if let (Some(_), Some(text)) = (&file.gone, &file.deployed) {
@@ -135,7 +136,7 @@ impl Folder {
     }
 }
 
-async fn tell_gone(app: &App, text: &Text, path: &Path, absence: Absence) -> Result<bool, Error> {
+async fn tell_gone(app: &App, text: &TextId, path: &Path, absence: Absence) -> Result<bool, Error> {
     let is_taken = tell(app, text, path, Input::FileGone { fingerprint: text.1, absence }).await?;
     if is_taken {
         tracing::info!(
@@ -147,12 +148,12 @@ async fn tell_gone(app: &App, text: &Text, path: &Path, absence: Absence) -> Res
     Ok(is_taken)
 }
 
-async fn tell_back(app: &App, text: &Text, path: &Path) -> Result<bool, Error> {
+async fn tell_back(app: &App, text: &TextId, path: &Path) -> Result<bool, Error> {
     tell(app, text, path, Input::FileBack { fingerprint: text.1 }).await
 }
 
-/// Returns whether the workflow still comes from that text.
-async fn tell(app: &App, text: &Text, path: &Path, input: Input) -> Result<bool, Error> {
+/// Sends the core an input about a file. Returns whether the workflow still comes from that text.
+async fn tell(app: &App, text: &TextId, path: &Path, input: Input) -> Result<bool, Error> {
     match ask(app, &text.0, path, input).await {
         Ok(()) => Ok(true),
         Err(error) if error.is_unavailable() => Err(error),

@@ -1,9 +1,19 @@
 //! Deploys the workflow files under a folder, and follows their changes.
 //!
-//! A file is deployed only when its text differs from what it said last, so a restart undoes no
-//! roll back or live edit. One that turns invalid leaves its last good version running. What a
-//! missing file means is the core's decision, and is stored there, so the folder can be opened anew
-//! at any time. `copies` has what a shared database adds to this.
+//! Invariants:
+//! - A file is deployed only when its text has changed, so a restart undoes no rollback or live
+//!   edit.
+//! - A file that may be half written is not deployed (see `writers`).
+//! - A workflow's name belongs to one file at a time. A second file with that name is reported.
+//! - The core decides and stores what a missing file means, so the watcher can restart at any time.
+//!
+//! Failure cases:
+//! - A file turns invalid: its last good version keeps running, and the inbox is told once.
+//! - A file, or the whole folder, disappears: `missing` tells the core, and its workflows start no
+//!   runs. A subfolder that cannot be listed does not count as having lost its files.
+//! - The database is unavailable: the file is read again at the next scan.
+//! - The file system sends no events: a scan every [`POLL`] finds the change.
+//! - Nodes that share a database have different copies of the folder: see `copies`.
 
 mod copies;
 mod disk;
@@ -23,22 +33,23 @@ use sexton_store::AuditEntry;
 use sexton_workflow::Problem;
 use tokio::sync::Notify;
 
-use self::copies::{LastLook, Memory, Text, Verdict};
-use self::disk::{Disk, File, Gone, Look, Reading, stem};
+use self::copies::{LastScan, ScanRecord, TextId, Verdict};
+use self::disk::{Disk, File, Gone, Reading, Scan, stem};
 use self::events::Events;
 use self::missing::Emptiness;
 use crate::app::{self, App};
 use crate::error::Error;
 
 const BY: &str = "the watched folder";
-/// Gathers a burst of events into one look.
-const SETTLE: Duration = Duration::from_millis(200);
-/// How often links are compared, and how soon what the database was not there for is tried again.
+/// How long to wait after an event, so that a burst of events causes one scan.
+const DEBOUNCE: Duration = Duration::from_millis(200);
+/// How often symbolic links are checked, and how soon a failed deploy is retried.
 const TICK: Duration = Duration::from_secs(1);
-/// For file systems that tell of no changes.
+/// How often to scan without an event, for file systems that send none.
 const POLL: Duration = Duration::from_secs(30);
-/// A look costs a call for each file, so each so many of them add a `POLL`.
-const FILES_A_POLL: usize = 10_000;
+/// A scan costs a system call for each file, so every this many files add one `POLL` to its
+/// interval.
+const FILES_PER_POLL: usize = 10_000;
 /// How long the start waits for files that have only just been written.
 const LONGEST_START: Duration = Duration::from_secs(4);
 const COMMANDS_AT_ONCE: usize = 512;
@@ -47,16 +58,16 @@ pub struct Folder {
     app: App,
     disk: Disk,
     changed: Arc<Notify>,
-    next_look: Instant,
+    next_scan: Instant,
     /// When the files with a problem were last read again, and the settings' epoch then.
     retried: (Instant, i64),
     is_starting: bool,
-    /// What files said before they named another workflow, until the core has been told.
-    renamed: Vec<(Text, PathBuf)>,
+    /// The texts of files that now name another workflow, kept until the core has been told.
+    renamed: Vec<(TextId, PathBuf)>,
     had_workflows: bool,
     empty: Option<Emptiness>,
-    /// Only where other nodes may have copies too.
-    memory: Option<Memory>,
+    /// Set only with a shared database, where other nodes may have their own copies of the folder.
+    record: Option<ScanRecord>,
 }
 
 impl Folder {
@@ -65,7 +76,8 @@ impl Folder {
         let path: PathBuf = std::path::absolute(path)?.components().collect();
         let prefix = path.join("").to_string_lossy().into_owned();
         let known = app.read(move |db| Ok(db.watched_files(&prefix)?)).await?;
-        // Where no workflow has ever come from, the path is more likely mistyped than late.
+        // If no workflow has ever come from this path, it is more likely mistyped than not yet
+        // mounted.
         if known.is_empty() {
             anyhow::ensure!(path.is_dir(), "{} is not a folder", path.display());
             path.read_dir().with_context(|| format!("cannot read {}", path.display()))?;
@@ -74,30 +86,33 @@ impl Folder {
         let mut folder = Self {
             disk: Disk { path, events: Events::new(changed.clone()), ..Disk::default() },
             changed,
-            next_look: now,
+            next_scan: now,
             retried: (now, 0),
             is_starting: true,
             renamed: Vec::new(),
             had_workflows: !known.is_empty(),
             empty: None,
-            memory: app.store.is_shared().then(|| Memory::open(&app.config.data, &app.store.id)),
+            record: app
+                .store
+                .is_shared()
+                .then(|| ScanRecord::open(&app.config.data, &app.store.id)),
             app,
         };
-        folder.recall(known);
+        folder.load_deployed_texts(known);
         Ok(folder)
     }
 
-    /// Takes in what the files said last: as this node remembers it if others have copies too, and
-    /// otherwise as it is stored.
-    fn recall(&mut self, mut known: Vec<(String, WatchedFile)>) {
+    /// Loads each file's last deployed text: from this node's own record if the database is shared,
+    /// and otherwise from the database.
+    fn load_deployed_texts(&mut self, mut known: Vec<(String, WatchedFile)>) {
         let file = |text, is_gone: bool| File {
             deployed: Some(text),
             gone: is_gone.then(Gone::default),
             ..File::default()
         };
         let files = &mut self.disk.files;
-        let Some(memory) = &self.memory else {
-            // A file that has named several workflows is that of the last one.
+        let Some(record) = &self.record else {
+            // If a file has defined several workflows in turn, it belongs to the latest.
             known.sort_by_key(|(_, it)| it.missing.map_or(jiff::Timestamp::MAX, |it| it.since));
             for (name, WatchedFile { path, fingerprint, missing, .. }) in known {
                 let earlier =
@@ -106,7 +121,7 @@ impl Folder {
             }
             return;
         };
-        let LastLook { present, gone } = memory.last.as_deref().cloned().unwrap_or_default();
+        let LastScan { present, gone } = record.last.as_deref().cloned().unwrap_or_default();
         files.extend(present.into_iter().map(|(path, text)| (path, file(text, false))));
         files.extend(gone.into_iter().map(|(path, text)| (path, file(text, true))));
         files.retain(|path, _| path.starts_with(&self.disk.path));
@@ -124,7 +139,7 @@ impl Folder {
     /// Brings the workflows in line with the files, before anything runs.
     pub async fn sync(&mut self) -> Result<(), Error> {
         let began = Instant::now();
-        while let Some(wait) = self.look().await?.filter(|it| began.elapsed() + *it < LONGEST_START)
+        while let Some(wait) = self.scan().await?.filter(|it| began.elapsed() + *it < LONGEST_START)
         {
             tokio::time::sleep(wait).await;
         }
@@ -135,35 +150,36 @@ impl Folder {
     pub async fn watch(mut self) {
         let mut contested: Option<Instant> = None;
         loop {
-            let wait = TICK.min(self.next_look.saturating_duration_since(Instant::now()));
-            let heard = tokio::time::timeout(wait, self.changed.notified()).await.is_ok();
-            let is_due = heard || self.next_look <= Instant::now();
+            let wait = TICK.min(self.next_scan.saturating_duration_since(Instant::now()));
+            let has_event = tokio::time::timeout(wait, self.changed.notified()).await.is_ok();
+            let is_due = has_event || self.next_scan <= Instant::now();
             let mut outcome = Ok(());
             if is_due || self.on_disk(|disk| disk.events.is_swapped()).await {
-                tokio::time::sleep(SETTLE).await;
-                outcome = self.look().await.map(drop);
+                tokio::time::sleep(DEBOUNCE).await;
+                outcome = self.scan().await.map(drop);
                 self.is_starting = false;
             }
-            if self.memory.is_some() && contested.is_none_or(|at| at.elapsed() > self.poll() / 6) {
+            if self.record.is_some() && contested.is_none_or(|at| at.elapsed() > self.poll() / 6) {
                 contested = Some(Instant::now());
                 outcome = outcome.and(self.contest_missing().await);
             }
             if let Err(error) = outcome {
                 tracing::warn!("cannot follow {}: {error}", self.disk.path.display());
-                self.next_look = Instant::now() + 2 * TICK;
+                self.next_scan = Instant::now() + 2 * TICK;
             }
         }
     }
 
     fn poll(&self) -> Duration {
-        POLL * self.disk.files.len().div_ceil(FILES_A_POLL).max(1) as u32
+        POLL * self.disk.files.len().div_ceil(FILES_PER_POLL).max(1) as u32
     }
 
-    fn look_within(&mut self, wait: Duration) {
-        self.next_look = self.next_look.min(Instant::now() + wait);
+    fn scan_within(&mut self, wait: Duration) {
+        self.next_scan = self.next_scan.min(Instant::now() + wait);
     }
 
-    /// Works off the async threads. A panic is passed on, as what the files said is lost with it.
+    /// Runs `work` on a blocking thread. A panic loses the state of the files, so it is passed on,
+    /// and the watcher is restarted.
     async fn on_disk<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(&mut Disk) -> T + Send + 'static,
@@ -180,22 +196,23 @@ impl Folder {
         }
     }
 
-    /// Returns how soon a changed file will have been quiet for long enough.
-    async fn look(&mut self) -> Result<Option<Duration>, Error> {
+    /// Scans the folder once, and deploys what has changed. Returns how soon a file that has only
+    /// just been written can be trusted.
+    async fn scan(&mut self) -> Result<Option<Duration>, Error> {
         let (settings, vault) = (self.app.settings().await?, self.app.known_vault().await?);
         let (epoch, is_starting) = (settings.rules.epoch, self.is_starting);
         let retry = self.retried.0.elapsed() >= POLL || self.retried.1 != epoch;
         if retry {
             self.retried = (Instant::now(), epoch);
         }
-        let mut look: Look =
-            self.on_disk(move |disk| disk.look(&settings, retry, is_starting)).await;
-        self.next_look = Instant::now() + self.poll();
-        let soon = [look.quiet_in, look.writing, look.error.as_ref().map(|_| TICK)];
-        soon.into_iter().flatten().for_each(|wait| self.look_within(wait));
+        let mut scan: Scan =
+            self.on_disk(move |disk| disk.scan(&settings, retry, is_starting)).await;
+        self.next_scan = Instant::now() + self.poll();
+        let soon = [scan.quiet_in, scan.writing, scan.error.as_ref().map(|_| TICK)];
+        soon.into_iter().flatten().for_each(|wait| self.scan_within(wait));
 
         let mut saves = Vec::new();
-        for (path, save, warnings) in self.claim_names(std::mem::take(&mut look.readings)).await {
+        for (path, save, warnings) in self.claim_names(std::mem::take(&mut scan.readings)).await {
             let is_news = self.disk.files[&path].problem.is_none();
             for warning in
                 [warnings, vault.warnings(&save.workflow)].concat().iter().filter(|_| is_news)
@@ -206,12 +223,13 @@ impl Folder {
         }
         self.deploy(saves).await;
         self.report_gone().await?;
-        self.remember();
-        self.report_empty(&look).await;
-        Ok(look.quiet_in)
+        self.record_scan();
+        self.report_empty(&scan).await;
+        Ok(scan.quiet_in)
     }
 
-    /// The texts to deploy. A name stays with the file that has it, until that file gives it up.
+    /// Returns the workflows to deploy, and reports the invalid files. A name stays with its file
+    /// until that file is removed or names another workflow.
     async fn claim_names(
         &mut self,
         readings: Vec<(PathBuf, Reading)>,
@@ -236,7 +254,7 @@ impl Folder {
         for (path, reading) in readings {
             match reading {
                 Reading::Nothing => self.disk.files.entry(path).or_default().problem = None,
-                Reading::Invalid(problem) => self.complain(path, problem).await,
+                Reading::Invalid(problem) => self.report_invalid(path, problem).await,
                 Reading::Workflow(save, warnings) => {
                     let name = &save.workflow.name;
                     let owner = owners.entry(name.clone()).or_insert_with(|| path.clone());
@@ -246,7 +264,7 @@ impl Folder {
                         let advice = "give one of them another `name`";
                         let problem =
                             format!("{} already defines `{name}`; {advice}", owner.display());
-                        self.complain(path, problem).await;
+                        self.report_invalid(path, problem).await;
                     }
                 }
             }
@@ -255,22 +273,22 @@ impl Folder {
     }
 
     async fn deploy(&mut self, saves: Vec<(PathBuf, Box<Save>)>) {
-        let before = self.memory.as_ref().and_then(|memory| memory.last.clone());
+        let before = self.record.as_ref().and_then(|record| record.last.clone());
         let app = self.app.clone();
         let asked = futures_util::stream::iter(saves).map(|(path, save)| {
             let (app, deployed) =
                 (app.clone(), (save.workflow.name.clone(), fingerprint(save.source.as_bytes())));
             let before = before.clone();
-            async move { (offer(&app, &path, save, before).await, path, deployed) }
+            async move { (deploy_file(&app, &path, save, before).await, path, deployed) }
         });
         for (result, path, deployed) in asked.buffered(COMMANDS_AT_ONCE).collect::<Vec<_>>().await {
             let file = self.disk.files.entry(path.clone()).or_default();
             match result {
                 Err(error) if error.is_unavailable() || error.is_stale() => {
                     file.stamp = None;
-                    self.look_within(TICK);
+                    self.scan_within(TICK);
                 }
-                Err(error) => self.complain(path, error.to_string()).await,
+                Err(error) => self.report_invalid(path, error.to_string()).await,
                 Ok(done) => {
                     (file.problem, file.gone) = (None, None);
                     let Some(before) = file.deployed.replace(deployed.clone()) else { continue };
@@ -288,20 +306,20 @@ impl Folder {
         }
     }
 
-    fn remember(&mut self) {
-        let Some(memory) = &mut self.memory else { return };
-        let mut look = LastLook::default();
+    fn record_scan(&mut self) {
+        let Some(record) = &mut self.record else { return };
+        let mut scan = LastScan::default();
         for (path, file) in &self.disk.files {
-            let said = if file.gone.is_some() { &mut look.gone } else { &mut look.present };
-            said.extend(file.deployed.clone().map(|text| (path.clone(), text)));
+            let texts = if file.gone.is_some() { &mut scan.gone } else { &mut scan.present };
+            texts.extend(file.deployed.clone().map(|text| (path.clone(), text)));
         }
-        if let Err(error) = memory.keep(look) {
+        if let Err(error) = record.keep(scan) {
             tracing::warn!("cannot keep what the folder holds for the next start: {error}");
         }
     }
 
-    /// Says once what is wrong with a file.
-    async fn complain(&mut self, path: PathBuf, problem: String) {
+    /// Tells the inbox what is wrong with a file, unless it has been told the same already.
+    async fn report_invalid(&mut self, path: PathBuf, problem: String) {
         self.report_back(&path).await;
         let file = self.disk.files.entry(path.clone()).or_default();
         if file.problem.replace(problem.clone()).as_ref() == Some(&problem) {
@@ -323,12 +341,13 @@ impl Folder {
     }
 }
 
-/// Deploys a file's text, unless other nodes have it or a later one. Returns whether it did.
-async fn offer(
+/// Deploys a file's text, unless another node has deployed this text or a later text. Returns
+/// whether it deployed.
+async fn deploy_file(
     app: &App,
     path: &Path,
     mut save: Box<Save>,
-    before: Option<Arc<LastLook>>,
+    before: Option<Arc<LastScan>>,
 ) -> Result<bool, Error> {
     let name = save.workflow.name.clone();
     if !writers::ends_whole(&save.source) && is_cut_off(app, &save).await? {

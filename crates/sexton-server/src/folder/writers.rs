@@ -9,13 +9,13 @@ use super::events::{Inode, inode};
 
 /// How long a changed file must stay as it is, in case its writer opens it again for each part.
 const QUIET: Duration = Duration::from_secs(1);
-/// The same for a file that stops in the middle of a line, as some editors leave it.
+/// The wait for a file that has no final line break, as some editors leave it.
 const QUIET_MID_LINE: Duration = Duration::from_secs(3);
-/// And for one that did not stop there before.
+/// The wait for a file that has lost its final line break, which suggests a write in progress.
 const QUIET_NEWLY_MID_LINE: Duration = Duration::from_secs(10);
 
-/// The files with a workflow's extension that a process has open for writing. Unlike events, this
-/// finds writers that began before the watch, but only on Linux and among the processes in sight.
+/// Lists the workflow files that a process has open for writing. Unlike events, this finds writers
+/// that began before the watch, but only on Linux and among the processes that this user can see.
 pub fn open_for_writing() -> Vec<Inode> {
     let entries = |path| std::fs::read_dir(path).into_iter().flatten().flatten();
     let processes =
@@ -37,7 +37,7 @@ pub fn ends_whole(text: &str) -> bool {
     text.ends_with('\n') || (line.ends_with([']', '}']) && (opens(line) || opens(value)))
 }
 
-/// How long to wait before trusting a text, given whether it and the one before it end whole.
+/// How long to wait before trusting a text, given whether it and the previous text end properly.
 pub fn quiet(is_whole: bool, was_whole: bool, is_starting: bool) -> Duration {
     match (is_whole, was_whole) {
         (true, _) if is_starting => Duration::ZERO,

@@ -21,14 +21,19 @@ use crate::api::ClientTimeout;
 pub async fn accept(mut listener: TcpListener, router: Router, timeout: ClientTimeout) {
     loop {
         let descriptor = sexton_steps::descriptors::reserve(1).await;
-        // This one waits out errors, such as a lack of file descriptors.
+        // Axum's `accept` retries after errors, such as a lack of file descriptors.
         let (stream, peer) = Listener::accept(&mut listener).await;
-        let conversation = converse(stream, peer, router.clone(), timeout);
-        tokio::spawn(futures_util::FutureExt::map(conversation, move |()| drop(descriptor)));
+        let connection = serve_connection(stream, peer, router.clone(), timeout);
+        tokio::spawn(futures_util::FutureExt::map(connection, move |()| drop(descriptor)));
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, timeout: ClientTimeout) {
+async fn serve_connection(
+    stream: TcpStream,
+    peer: SocketAddr,
+    router: Router,
+    timeout: ClientTimeout,
+) {
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(timeout.0));
@@ -36,18 +41,19 @@ async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, timeout: 
     let service = service_fn(move |mut request: Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
         request.extensions_mut().insert(timeout);
-        router.call(request).map_ok(guarded)
+        router.call(request).map_ok(with_safe_headers)
     });
     let mut http = http1::Builder::new();
-    // The wait for a head includes the idle time before it.
+    // This timeout also closes idle connections, as it starts when the previous response ends.
     http.timer(TokioTimer::new()).header_read_timeout(timeout.0);
     if let Err(error) = http.serve_connection(TokioIo::new(Box::pin(stream)), service).await {
         tracing::debug!(%peer, "a connection ended: {error}");
     }
 }
 
-/// Keeps a reply out of caches and of other sites' frames, unless it says otherwise.
-fn guarded(mut response: Response) -> Response {
+/// Keeps a response out of caches and other sites' frames, unless its handler has set these
+/// headers.
+fn with_safe_headers(mut response: Response) -> Response {
     let usual = [
         (CACHE_CONTROL, "no-store"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),

@@ -14,10 +14,11 @@ fn file(name: &str) -> Option<&'static [u8]> {
     FILES.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)
 }
 
-/// Answers whatever the API has not: a file, or the page, which finds its view by the URL.
+/// Answers every path outside the API: with an asset, or with the single page, which picks its view
+/// by the URL.
 pub(crate) async fn serve(method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Error> {
     let name = uri.path().trim_start_matches('/');
-    // A script that has mistyped a route must not be handed a page.
+    // A program that has mistyped a route must get an error, not the page.
     let for_browser = name.is_empty() || lists(&headers, header::ACCEPT, "text/html");
     let found = match method {
         Method::GET | Method::HEAD if name.starts_with("assets/") => asset(name, &headers),
@@ -56,7 +57,7 @@ fn page() -> Result<Response, Error> {
     Ok((headers, String::from_utf8_lossy(html).replace("STYLE_NONCE", &nonce)).into_response())
 }
 
-/// Its name holds a hash of its content, so it may be kept for ever.
+/// Serves an asset. Its name holds a hash of its content, so it may be cached for ever.
 fn asset(name: &str, request: &HeaderMap) -> Option<Response> {
     let kind = match name.rsplit_once('.')?.1 {
         "js" => "text/javascript; charset=utf-8",

@@ -30,7 +30,7 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Err
         return Ok(text + "  Role       worker: it serves only /healthz and /metrics\n");
     }
     let site = &app.public_url;
-    let _ = writeln!(text, "  Sign in    {}", way_in(app, site.clone()).await?);
+    let _ = writeln!(text, "  Sign in    {}", sign_in_link(app, site.clone()).await?);
     let _ = writeln!(text, "  API        {site}{PREFIX}/docs/, {sign_in}");
     let settings = app.settings().await?;
     let next = app
@@ -55,7 +55,7 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Err
     Ok(text)
 }
 
-async fn way_in(app: &App, site: String) -> Result<String, Error> {
+async fn sign_in_link(app: &App, site: String) -> Result<String, Error> {
     let noted = |link: &str, note: &str| format!("{link}\n{:13}({note})", "");
     if let Some(key) = &app.config.demo_key {
         let note = "a demo: its history is made up, and its data is removed when it stops";

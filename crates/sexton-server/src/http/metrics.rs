@@ -44,12 +44,12 @@ fn register_census(census: Census, registry: &mut Registry) {
 }
 
 pub async fn scrape(State(app): State<App>, _: Viewer) -> Result<impl IntoResponse, Error> {
-    // The rest matters most when the database does not answer.
+    // A failed read is ignored: the other metrics matter most when the database does not answer.
     let census = app.read(|db| Ok(db.census()?)).await.ok();
     let mut registry = Registry::with_prefix("sexton");
     let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
     registry.register("build", "This node's release", version);
-    let healthy = ConstGauge::new(i64::from(app.trouble().is_none()));
+    let healthy = ConstGauge::new(i64::from(app.health_problem().is_none()));
     registry.register("healthy", "Whether the scheduler and the other loops work", healthy);
     let slots = ConstGauge::new(app.config.slots as i64);
     registry.register("slots", "How many steps may run at once", slots);

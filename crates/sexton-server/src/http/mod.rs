@@ -36,6 +36,6 @@ async fn health(State(app): State<App>) -> Result<&'static str, Error> {
     if app.scheduler.is_stopping() {
         Err(Error::unavailable("this node is stopping"))
     } else {
-        app.trouble().map_or(Ok("ok\n"), |why| Err(Error::unavailable(why)))
+        app.health_problem().map_or(Ok("ok\n"), |why| Err(Error::unavailable(why)))
     }
 }

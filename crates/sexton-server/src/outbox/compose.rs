@@ -1,4 +1,4 @@
-//! What a target is told about one stored message, or about many in a digest.
+//! Composes what a target receives: one stored message, or a digest of many.
 
 use std::cmp::Reverse;
 use std::fmt::Write;
@@ -9,7 +9,7 @@ use sexton_steps::net::one_line;
 use sexton_store::OutboxMessage;
 use sexton_targets::{Message, Severity};
 
-/// In bytes. An email holds it all, and Slack cuts it shorter.
+/// In bytes. An email carries the whole digest, and Slack's is cut shorter.
 const LONGEST_DIGEST: usize = 15_000;
 
 pub struct Sender<'a> {
@@ -54,7 +54,8 @@ impl Sender<'_> {
             workflow: Some(workflow).filter(|name| !name.is_empty()),
             trigger,
             run,
-            // These are no run's ending, so they must not hide the next failure in their incident.
+            // These kinds are not a run's outcome. They get their own key, so that their incident
+            // does not hide the next failure.
             dedup_key: match kind {
                 Approval | Blocking | NoWorker | Allowance | Workflow => format!("{thread}/{kind}"),
                 _ => thread,
@@ -76,7 +77,8 @@ impl Sender<'_> {
         let in_inbox = all.iter().any(|message| message.kind.is_notification());
         let newest = self.single(last);
         Message {
-            // Mail programs hide a second message with the same id, so another set gets another.
+            // Mail programs hide a second message with the same id, so each set of messages gets
+            // its own id.
             id: format!("{}-{}-{total}", newest.id, first.id),
             kind: "digest".into(),
             title: format!("{total} messages from Sexton, such as: {}", commonest.title),
@@ -89,7 +91,7 @@ impl Sender<'_> {
 }
 
 /// Groups messages that differ only in their numbers, such as a run's id and time. The rarest cause
-/// comes first, so that the flood does not hide it, and in each group the newest message.
+/// comes first, so that a flood does not hide it. Each group starts with its newest message.
 fn by_cause(all: &[OutboxMessage]) -> Vec<Vec<&OutboxMessage>> {
     let mut causes = HashMap::<_, Vec<_>>::default();
     for message in all.iter().rev() {
@@ -105,7 +107,7 @@ fn by_cause(all: &[OutboxMessage]) -> Vec<Vec<&OutboxMessage>> {
     causes
 }
 
-/// Each cause's newest message in full, and the titles of those like it.
+/// Lists each cause's newest message in full, followed by the titles of the similar messages.
 fn list(causes: &[Vec<&OutboxMessage>], mut left: usize) -> String {
     let mut text = String::new();
     for (index, message) in causes.iter().flat_map(|alike| alike.iter().enumerate()) {

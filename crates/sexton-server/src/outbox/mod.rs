@@ -1,11 +1,22 @@
-//! Delivers stored messages to their targets, until they arrive.
+//! Delivers stored messages to their targets, and retries until they arrive or are refused.
 //!
-//! Each target that has something due gets a task of its own, so a slow one delays no other. The
-//! store says which message is next. A message is settled only after its try, so a crash makes it
-//! go again, under the same id.
+//! Invariants:
+//! - Delivery is at least once: a result is stored only after the attempt.
+//! - A node delivers only under a [`sexton_store::DeliveryLease`]. The store chooses the next
+//!   message.
+//! - Each target with due messages has its own task, so a slow target delays no other.
+//!
+//! Failure cases:
+//! - The node dies during an attempt: the lease expires, and the message is sent again with the
+//!   same id.
+//! - The target is down, or is not defined: the message is retried with backoff, and the inbox is
+//!   told.
+//! - The target refuses the message: the inbox is told, and only a person can have it retried.
+//! - An attempt panics: it counts as a failed attempt, so it does not block the messages behind it.
+//! - A wake-up is lost: the loop looks for due messages every [`POLL`] anyway.
 
 mod compose;
-mod turn;
+mod delivery;
 
 use std::time::{Duration, Instant};
 
@@ -17,13 +28,15 @@ use tokio::task::JoinSet;
 use crate::app::App;
 use crate::config::Config;
 
-/// Finds what a node that has died left behind, and backs the hints.
+/// How often to look for due messages without a wake-up, such as those left by a dead node.
 const POLL: Duration = Duration::from_secs(10);
-/// Lets a flood of failures gather, rather than take the database from the scheduler.
+/// The least pause between two looks, so that a flood of messages leaves the database to the
+/// scheduler.
 const LEAST_PAUSE: Duration = Duration::from_millis(25);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
-/// Stores the file's default targets. Call it before the first decision.
+/// Stores the configuration file's default targets and, on SQLite, ends the previous process's
+/// delivery leases. Call it before the first decision.
 pub fn prepare(store: &Store, config: &Config) -> sexton_store::Result<()> {
     store.write(|db| {
         if !store.is_shared() {
@@ -39,7 +52,8 @@ pub fn prepare(store: &Store, config: &Config) -> sexton_store::Result<()> {
     })
 }
 
-/// Dropping it ends all that it has started, so it can be started again after a panic.
+/// Runs the delivery loops. Dropping the future ends every task that it started, so it can be
+/// restarted after a panic.
 pub async fn deliver(app: App) {
     tokio::join!(serve_targets(app.clone()), follow_news(app.clone()), prune(app));
 }
@@ -58,7 +72,8 @@ async fn serve_targets(app: App) {
             if wait.is_positive() {
                 sleep = sleep.min(wait.unsigned_abs());
             } else if !served.values().any(|other| *other == target) {
-                served.insert(tasks.spawn(turn::serve(app.clone(), target.clone())).id(), target);
+                served
+                    .insert(tasks.spawn(delivery::serve(app.clone(), target.clone())).id(), target);
             }
         }
         let pause = (began.elapsed() * 5).clamp(LEAST_PAUSE, POLL);
@@ -74,7 +89,7 @@ async fn serve_targets(app: App) {
     }
 }
 
-/// A task that panicked is forgotten like any other, so its target gets a new one.
+/// The id of a finished task, even after a panic, so that its target can get a new task.
 fn id(ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) -> tokio::task::Id {
     ended.map_or_else(|panic| panic.id(), |(id, ())| id)
 }

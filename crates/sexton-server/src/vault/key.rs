@@ -24,7 +24,7 @@ fn variable(name: &str) -> Option<String> {
     (!value.is_empty()).then_some(value)
 }
 
-/// Authenticated with the value, so that a row that is copied to another place does not open.
+/// The associated data of a sealed value, so that a row copied to another place does not decrypt.
 fn label(place: &VaultPlace) -> String {
     format!("{}\0{}\0{}", place.kind, place.project, place.name)
 }
@@ -44,7 +44,8 @@ impl Key {
         })
     }
 
-    /// This node's key, if it opens everything that is stored.
+    /// Loads this node's key, and changes keys if asked to. Fails unless the key decrypts
+    /// everything that is stored.
     pub fn load(data: &DataFolder, store: &Store) -> Result<Self> {
         let (digits, origin) = match variable(VARIABLE) {
             Some(digits) => (digits, VARIABLE.to_owned()),
@@ -53,7 +54,7 @@ impl Key {
         let key = Self::parse(&digits, &origin)?;
         if let Some(old) = variable(OLD_VARIABLE) {
             let old = (old != LOST).then(|| Self::parse(&old, OLD_VARIABLE)).transpose()?;
-            store.write(|db| key.take_over(db, old.as_ref()))?;
+            store.write(|db| key.reencrypt(db, old.as_ref()))?;
         }
         if let Some(entry) = store.read(Db::vault)?.iter().find(|entry| key.open(entry).is_none()) {
             bail!(
@@ -68,8 +69,9 @@ impl Key {
         Ok(key)
     }
 
-    /// Seals anew what only the old key opens. Without that key, deletes it.
-    fn take_over(&self, db: &mut Db, old: Option<&Self>) -> Result<()> {
+    /// Encrypts again, with this key, the entries that only `old` decrypts. With no `old`, deletes
+    /// the entries that this key cannot decrypt.
+    fn reencrypt(&self, db: &mut Db, old: Option<&Self>) -> Result<()> {
         db.advance_epoch()?;
         for entry in db.vault()?.into_iter().filter(|entry| self.open(entry).is_none()) {
             if let Some(value) = old.and_then(|old| old.open(&entry)) {
@@ -82,7 +84,7 @@ impl Key {
         Ok(())
     }
 
-    /// The tag of an empty message, which is the same on the nodes that have the same key.
+    /// A fingerprint by which nodes compare their keys: the authentication tag of an empty message.
     pub fn mark(&self) -> String {
         let tag = self.0.encrypt(&XNonce::from([0; NONCE_BYTES]), &[][..]);
         hex::encode(tag.unwrap_or_default())

@@ -1,9 +1,19 @@
-//! Secrets, providers and targets: those that are stored encrypted, and those that the
-//! configuration file declares.
+//! Secrets, providers and targets: those stored encrypted, and those in the configuration file.
 //!
-//! Each node keeps all of them in memory, and reads them again when it has come upon another
-//! epoch. The pass that starts a step has looked at the epoch, so a step sees every change that
-//! was committed before it started, without a read of its own.
+//! Invariants:
+//! - Every change advances the installation's epoch. Each node keeps the whole vault in memory, and
+//!   reloads it after seeing a new epoch.
+//! - The pass that starts a step reads the epoch. So a step sees every change that was committed
+//!   before it started, without a read of its own.
+//! - All stored values have the same key. A change is refused if this node cannot decrypt a stored
+//!   value, and a new value is refused while another live node has a different key.
+//! - A provider or target in the configuration file overrides a stored entry of the same name.
+//!
+//! Failure cases:
+//! - The key does not decrypt what is stored: the node refuses to start (see `key`).
+//! - A running node finds a value under another key: it leaves that value out, and whoever asks for
+//!   the value is told why.
+//! - A row is copied to another name or project: it does not decrypt.
 
 mod key;
 mod references;
@@ -28,9 +38,9 @@ const OTHER_KEY: &str = "this node's key cannot decrypt what another node has st
 
 pub struct Vault {
     key: Key,
-    /// With the store's generation from before they were read.
+    /// The cached contents, with the store's generation from just before they were read.
     contents: Mutex<Option<(u64, Arc<Contents>)>>,
-    /// Makes a burst of steps wait for one read.
+    /// Held during a reload, so that a burst of steps shares one read.
     reading: tokio::sync::Mutex<()>,
 }
 
@@ -95,7 +105,8 @@ impl Vault {
     ) -> Result<(), Error> {
         db.advance_epoch()?;
         let mut old = None;
-        // With values under two keys, no node could start.
+        // Every stored value must open with this key. With values under two keys, no node could
+        // start.
         for entry in db.vault()? {
             let value = self.key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;
             old = old.or((entry.place == place).then_some(value));
@@ -133,7 +144,7 @@ impl Contents {
                 continue;
             };
             let VaultEntry { place, updated_at, updated_by, .. } = entry;
-            // The error's own words could quote a key.
+            // The parser's message is left out, as it could quote an API key.
             let unreadable = |_| Error::internal(format!("cannot read the {}", describe(&place)));
             match place.kind {
                 VaultKind::Secret => {
@@ -155,13 +166,13 @@ impl Contents {
         Ok(Self { providers: Arc::new(providers.into()), ..contents })
     }
 
-    /// The project's own, else the installation's.
+    /// Returns the project's secret of this name, or else the installation's.
     pub fn secret(&self, project: &str, name: &str) -> Option<&str> {
         let of = |project: &str| self.secrets.get(&(name.to_owned(), project.to_owned()));
         of(project).or_else(|| of("")).map(|secret| secret.value.as_str())
     }
 
-    /// Why something is not here, and what to do about it.
+    /// The message for an entry that is not in the vault: why, and what to do about it.
     pub fn missing(&self, kind: VaultKind, name: &str) -> String {
         match kind {
             _ if self.foreign => format!("the {kind} `{name}` is not to be had: {OTHER_KEY}"),

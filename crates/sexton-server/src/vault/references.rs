@@ -10,8 +10,9 @@ use sexton_workflow::{Policy, Problem, Trigger, TriggerKind, Workflow};
 use super::Contents;
 
 impl Contents {
-    /// Gives a job every secret that its run may read, because all of those are masked: one step
-    /// can leave a secret in a file that another prints. Fails if one that it reads is missing.
+    /// Gives a job every secret that any step of its run reads, so that all are masked: one step
+    /// can leave a secret in a file that another prints. Fails if a secret of the job's own step is
+    /// missing.
     pub fn give_secrets(&self, job: &mut Job) -> Result<(), String> {
         let steps = steps_of(&job.workflow, job.monitor.as_deref());
         if steps.iter().all(|step| step.secrets.is_empty()) {
@@ -31,7 +32,8 @@ impl Contents {
         }
     }
 
-    /// Of what it names and does not exist. That may well be added later, so it is no error.
+    /// Warns of secrets and targets that the workflow names, but that do not exist. They may be
+    /// added later, so this is not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
         let mut warnings = self.unknown_targets(&workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
@@ -47,8 +49,8 @@ impl Contents {
                 |it: Problem| Problem { path: format!("on.{kind}[{position}].{}", it.path), ..it };
             warnings.extend(self.trigger_warnings(workflow, trigger).into_iter().map(inside));
         }
-        let mut said = BTreeSet::new();
-        warnings.retain(|warning| said.insert(warning.message.clone()));
+        let mut seen = BTreeSet::new();
+        warnings.retain(|warning| seen.insert(warning.message.clone()));
         warnings
     }
 

@@ -151,7 +151,7 @@ fn only_large_json_is_compressed_and_only_for_those_who_ask() {
     );
     assert!(!is_gzip(&get("/installation", "gzip")) && !is_gzip(&get("/events", "gzip")));
 
-    // A link repeats the host that was asked for, which can make its reply large.
+    // A link includes the request's `Host`, so a long host makes the reply large.
     let request = server.request("POST", "/people/setup-link").header("host", "a".repeat(10_000));
     let link = request.header("accept-encoding", "gzip").send().unwrap();
     assert!(!is_gzip(&link) && link.bytes().unwrap().len() > 10_000);

@@ -154,7 +154,7 @@ fn a_copy_of_the_folder_that_lags_or_lacks_a_file_undoes_nothing() {
     late.restart();
     assert_eq!([version("w"), version("only")], [3, 1]);
 
-    // A copy that had the deployed text may take it back, and away.
+    // A node whose copy held the deployed text may go back to an earlier text, or remove a file.
     a.folder.write(w, &text(1));
     until_version(4);
     std::fs::remove_file(a.folder.path().join(only)).unwrap();

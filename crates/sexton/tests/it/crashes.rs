@@ -33,7 +33,8 @@ fn processes(marker: &str) -> Vec<String> {
 fn kills_lose_no_slot_repeat_no_step_and_leave_no_process(database: TestDatabase) {
     const SCHEDULES: usize = 20;
     const KILLS: u64 = 8;
-    // A sleep of this length is one of this test's, and would outlast it.
+    // The odd length marks this test's processes, and is long enough for a leaked process to be
+    // found.
     let marker = format!("sleep 600.{}{}", std::process::id(), u8::from(database.server.is_some()));
     let detach = if cfg!(target_os = "linux") { "setsid" } else { "" };
     let workflow = format!(

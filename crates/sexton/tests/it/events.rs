@@ -18,7 +18,7 @@ const QUICK: &str = "steps: [{ id: a, run: echo one }]";
 struct Stream(Lines<BufReader<Response>>);
 
 impl Stream {
-    /// Past its first event, which names every topic.
+    /// Opens a stream, and skips its first event, which names every topic.
     fn open(server: &Server) -> Self {
         let request =
             server.anonymous("GET", "/api/v1/events").bearer_auth(token(server, "page", "viewer"));
@@ -75,7 +75,7 @@ fn a_stream_tells_of_what_another_node_does() {
     let mut stream = Stream::open(&server);
     other.deploy("tick", &format!("on: {{ schedule: {{ every: 1s }} }}\n{QUICK}"));
     stream.until("settings");
-    // No request has caused these.
+    // These events come from the scheduler, not from a request.
     assert!(
         stream.any(
             |(_, data)| data["topics"] == json!(["runs", "logs", "workflows", "notifications"])

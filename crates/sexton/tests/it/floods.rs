@@ -20,7 +20,7 @@ on_both_databases!(
 
 const PEOPLE: Wants = Wants { resolves: false, digests: true };
 
-/// Stores what the failure of so many workflows in one pass stores.
+/// Stores the messages that many workflows failing in one pass would store.
 fn fail_at_once(store: &Store, workflows: usize, at: Timestamp) {
     let notice = |number| {
         let notice = Notice {
@@ -37,7 +37,7 @@ fn fail_at_once(store: &Store, workflows: usize, at: Timestamp) {
     store.write(|db| store.settings(db).and_then(|it| db.add_notices(&notices, &it, at))).unwrap();
 }
 
-/// Has the outbox look at its messages now.
+/// Wakes the outbox.
 fn wake(server: &Server) {
     server.ok("POST", "/messages/retry?status=refused", "");
 }

@@ -56,7 +56,8 @@ impl Folder {
         command
     }
 
-    /// At home here and with no settings, so that it cannot find a real server or database.
+    /// A command whose home is this folder, with no settings, so that it cannot find a real server
+    /// or database.
     pub fn program(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {

@@ -22,7 +22,7 @@ fn psql(url: &str, arguments: &[&str]) -> Done {
     Done::of(Command::new("psql").args(["-X", "-v", "ON_ERROR_STOP=1", url]).args(arguments))
 }
 
-/// A server on the sample, and what the release that made it said of it.
+/// Starts a server on the sample. Also returns the API answers that the release which made it gave.
 fn open_sample(database: TestDatabase) -> (Server, Value) {
     let folder = Folder::with(&[
         (".sexton/secret-key", &"1".repeat(64)),

@@ -1,4 +1,4 @@
-//! One workflow's trouble, or its appetite, does not reach the others.
+//! A workflow that fails, or wants every worker, does not affect the others.
 
 use serde_json::{Value, json};
 use sexton_store::on_both_databases;

@@ -133,7 +133,7 @@ fn a_resolve_never_overtakes_its_trigger(database: TestDatabase) {
     server.succeed("w");
     server.fail("w");
     server.succeed("w");
-    // The first trigger, and behind it the second and one resolve for both.
+    // The first incident's message, then the second's, and then one resolve for both.
     server.undelivered(3);
     server.kill();
     let refused = pager.sent();

@@ -19,7 +19,8 @@ run_window: { time_zone: Europe/Helsinki, regular_hours: "mon-fri 07:00-17:00" }
 steps: [{ id: work, run: "true" }]
 "#;
 
-/// Runs `sexton` on words with spaces between, beside the report and an older form of it.
+/// Runs `sexton` with space-separated arguments, in a folder with the report workflow and an older
+/// version of it.
 fn sexton(words: &str) -> crate::Done {
     let old = REPORT.replace("[wed]", "[thu]");
     let blackouts = "- { name: erp-upgrade, from: 2027-01-13, to: 2027-01-14 }";

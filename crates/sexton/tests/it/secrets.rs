@@ -142,7 +142,7 @@ fn a_server_starts_only_with_a_key_that_opens_what_is_stored() {
     server.set_secret("KEY", "kept through it all");
     server.deploy("w", &sending(&service.url, ""));
     let first_key = server.folder.read(".sexton/secret-key");
-    // Starts once with a new key, and gives what it says until it listens or gives up.
+    // Starts a server with a new key, and returns its log up to when it listens or exits.
     let change_key = |server: &mut Server, digit: &str, old: &str| {
         server.kill();
         std::fs::write(server.folder.path().join(".sexton/secret-key"), digit.repeat(64)).unwrap();

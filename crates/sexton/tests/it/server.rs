@@ -14,7 +14,8 @@ use crate::{Done, Folder};
 
 pub const TOKEN: &str = "a-token-for-tests-0123456789";
 
-/// Its folder is its home and its working directory; `workflows/` in it is watched, if it exists.
+/// A server process. `folder` is its home and working directory, and `workflows/` there is watched
+/// if it exists.
 pub struct Server {
     pub folder: Folder,
     pub url: String,
@@ -24,7 +25,7 @@ pub struct Server {
     pub database: TestDatabase,
 }
 
-/// Asks until there is an answer. The limit only keeps a broken test from hanging.
+/// Calls `ask` until it returns a value. The time limit only keeps a broken test from hanging.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
@@ -61,7 +62,7 @@ impl Server {
         server
     }
 
-    /// Starts it again on the same data, after killing it if it is running.
+    /// Starts the server again on the same data, after killing it if it is running.
     pub fn restart(&mut self) {
         self.kill();
         let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
@@ -91,7 +92,7 @@ impl Server {
         assert!(Command::new("kill").args(["-s", name, &id]).status().unwrap().success());
     }
 
-    /// Waits for it to exit, and says whether it did so cleanly.
+    /// Waits for the server to exit, and returns whether it exited cleanly.
     pub fn wait(&mut self) -> bool {
         self.process.take().unwrap().wait().unwrap().success()
     }

@@ -9,7 +9,7 @@ use crate::Done;
 use crate::server::Server;
 
 impl Server {
-    /// A command whose arguments have no spaces in them, and the exit code that it must have.
+    /// Runs a command, given as words with spaces between, and checks its exit code.
     #[track_caller]
     pub fn exits(&self, code: i32, line: &str) -> Done {
         let done = self.sexton(&line.split(' ').collect::<Vec<_>>());
@@ -49,7 +49,7 @@ impl Server {
         self.folder.path().join(".sexton/sexton.db")
     }
 
-    /// Another program's connection to its database.
+    /// Opens a second connection to the server's database, as another program would.
     pub fn store(&self) -> Store {
         let location = match &self.database.location {
             Location::Sqlite(_) => Location::Sqlite(self.file()),

@@ -67,7 +67,8 @@ impl Provider {
         back.strip_prefix(&format!("{PUBLIC}/api/v1")).unwrap().into()
     }
 
-    /// The whole way. Gives the browser, and who it is signed in as, or else where it ended up.
+    /// Goes through a whole sign-in. Returns the browser, and who is signed in or else the page
+    /// that it ended on.
     fn sign_in(&self, server: &Server, subject: &str, claims: Value) -> (Browser, String) {
         let mut browser = Browser::at(server);
         let url = visit(&mut browser, "/oidc/start");

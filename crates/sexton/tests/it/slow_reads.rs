@@ -9,7 +9,7 @@ use crate::access::token;
 use crate::server::{Server, TOKEN, eventually};
 
 impl Server {
-    /// Sends a request, and leaves when the connection is dropped.
+    /// Sends a request without reading the answer. Dropping the connection is the client leaving.
     fn begin_get(&self, path: &str) -> TcpStream {
         let mut client = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
         let headers = format!("Host: a\r\nAuthorization: Bearer {TOKEN}");
@@ -92,7 +92,7 @@ fn explanations_hold_no_connection_and_end_with_their_clients() {
     server.get(&why);
     let one_answer = work_done() - before;
 
-    // More than there are connections.
+    // More requests than the server has database connections.
     let clients: Vec<_> = (0..24).map(|_| server.begin_get(&why)).collect();
     eventually("all to be under way", || (previews() == clients.len()).then_some(()));
     server.run_when(server.deliver_hook(), "succeeded");

@@ -38,7 +38,8 @@ fn when_missing(server: &Server, name: &str) -> Value {
     })
 }
 
-/// Returns once the folder has been looked at since now, and any change has had its quiet second.
+/// Waits until the folder has been scanned again, and earlier changes have been quiet for long
+/// enough to be deployed.
 #[track_caller]
 fn catch_up(server: &Server, marker: &str) {
     write(server, &format!("{marker}.yaml"), DAILY);

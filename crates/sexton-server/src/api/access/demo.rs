@@ -35,7 +35,7 @@ async fn enter_demo(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Query(query): Query<DemoQuery>,
 ) -> Result<(Cookies, Redirect), Error> {
-    // A demo's admin can run commands, as any editor can, so its link is a secret all the same.
+    // Even a demo's link must be secret, as whoever signs in can run commands.
     if !app
         .config
         .demo_key
@@ -44,13 +44,13 @@ async fn enter_demo(
     {
         return Err(Error::not_found("this is not the link of a running demo"));
     }
-    let shared = app.clone();
+    let state = app.clone();
     let cookies = app.write_access(move |db| {
         let person = match db.person_named(crate::demo::BY)? {
             Some(person) => person,
             None => people::add(db, crate::demo::BY, Role::Admin)?,
         };
-        session::begin(db, &shared.config, &person, session::how("the demo's link", peer.ip()))
+        session::begin(db, &state.config, &person, session::how("the demo's link", peer.ip()))
     });
     Ok((cookies.await?, Redirect::to("/")))
 }

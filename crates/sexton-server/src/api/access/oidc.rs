@@ -14,7 +14,7 @@ use utoipa::IntoParams;
 
 use super::session::{self, Cookies};
 use crate::access::oidc::Handshake;
-use crate::access::{self, Known};
+use crate::access::{self, CredentialCache};
 use crate::api::description::routes;
 use crate::api::{PREFIX, Query, Routes, browser};
 use crate::app::App;
@@ -22,7 +22,7 @@ use crate::config::oidc::{Claims, OidcConfig};
 use crate::error::Error;
 
 const HANDSHAKE_LASTS: SignedDuration = SignedDuration::from_mins(15);
-/// With the rest of the handshake, it must fit in a cookie.
+/// The longest `next` path. It must fit in a cookie with the rest of the handshake.
 const LONGEST_NEXT: usize = 800;
 
 pub(super) fn routes() -> Routes {
@@ -58,7 +58,8 @@ fn configured<'a>(app: &'a App, headers: &HeaderMap) -> Result<(&'a OidcConfig, 
     Ok((config, format!("{}{PREFIX}/oidc/callback", browser::site(&app.config, headers))))
 }
 
-/// The path, if it is one of this server's: a browser takes `//host` and `/\host` for another's.
+/// Returns the path if it is on this server, and otherwise `/`. Browsers take `//host` and `/\host`
+/// for another site.
 fn own_page(path: &str) -> &str {
     let is_own = path.starts_with('/')
         && !path.starts_with("//")
@@ -128,14 +129,14 @@ async fn finish_oidc(
     let federation = Federation { issuer: config.issuer.to_string(), subject: claims.subject };
     let how = session::how("single sign-on", peer.ip());
     let refusal = format!("{how}, as {name}, subject {}", one_line(&federation.subject, 255));
-    let shared = app.clone();
+    let state = app.clone();
     let signed_in = app.write_access(move |db| match admit(db, &federation, &name, role)? {
-        Ok(person) => session::begin(db, &shared.config, &person, how).map(Ok),
+        Ok(person) => session::begin(db, &state.config, &person, how).map(Ok),
         Err(failure) => Ok(Err(failure)),
     });
     let signed_in = signed_in.await?;
-    // Their other sessions may have lost a role, or ended.
-    Known::outlast().await;
+    // Wait out the caches, as this person's other sessions may have lost a role, or ended.
+    CredentialCache::wait_until_expired().await;
     match signed_in {
         Ok(mut cookies) => {
             cookies.0.push(browser::HANDSHAKE.clear(&app.config));
@@ -150,7 +151,8 @@ async fn finish_oidc(
     }
 }
 
-/// Who the provider says they are, and the page that they asked for.
+/// Checks the callback against the handshake. Returns the person's claims, and the page that they
+/// asked for.
 async fn ask_provider(
     app: &App,
     config: &OidcConfig,
@@ -175,7 +177,7 @@ async fn ask_provider(
     Ok((claims.map_err(|error| Failure::of_provider(&error))?, next))
 }
 
-/// What a newcomer is called. It is a label only: it never finds anybody.
+/// The name for a new person. It is only a label: accounts are matched by issuer and subject.
 fn name_of(claims: &Claims) -> String {
     let subject: String =
         claims.subject.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
@@ -183,7 +185,8 @@ fn name_of(claims: &Claims) -> String {
     names.find_map(|name| access::name(name).ok()).unwrap_or(format!("sso-{subject}"))
 }
 
-/// The person whom the provider vouches for, with the role that they have now.
+/// Finds or adds the person, and updates their role. If they are no longer allowed in, ends their
+/// sessions.
 fn admit(
     db: &mut Db,
     federation: &Federation,

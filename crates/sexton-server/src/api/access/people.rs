@@ -213,7 +213,7 @@ async fn make_link(
 ) -> Reply<OneTimeLink> {
     let (by, site) = (caller.name.clone(), browser::site(&app.config, &headers));
     change(&app, &caller, id, if reset { ", reset" } else { "" }, move |db, mut person| {
-        // A password would let them in after the provider has stopped doing so.
+        // With a password, a single sign-on user could get in after the provider has shut them out.
         if person.federated || person.disabled {
             let why = if person.disabled { "is disabled" } else { "uses single sign-on" };
             return Err(Error::conflict(format!("{} {why}", person.name)));

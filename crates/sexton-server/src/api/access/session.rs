@@ -14,7 +14,7 @@ use sexton_store::{
 use utoipa::ToSchema;
 
 use super::people;
-use crate::access::{self, Attempt, Known, Presented, Session};
+use crate::access::{self, Attempt, CredentialCache, Presented, Session};
 use crate::api::description::routes;
 use crate::api::{Body, Caller, Reply, Role, Routes, Viewer, browser};
 use crate::app::App;
@@ -116,7 +116,7 @@ struct PasswordChange {
     new_password: String,
 }
 
-/// Starts a session for a person who has proved who they are, in the way that `how` says.
+/// Starts a session for an authenticated person. `how` describes the sign-in for the audit log.
 pub(super) fn begin(
     db: &mut Db,
     config: &Config,
@@ -199,7 +199,7 @@ async fn sign_in(
             return Err(wrong());
         }
     };
-    let shared = app.clone();
+    let state = app.clone();
     app.write_access(move |db| {
         // They may have been reset or disabled while the password was being checked.
         let person = db.person(id)?.filter(|it| !it.disabled && it.password_hash == hash);
@@ -207,7 +207,7 @@ async fn sign_in(
         if let Attempt::Known { credential } = attempt {
             db.end_credential(credential)?;
         }
-        Ok((begin(db, &shared.config, &person, how)?, Json(person.into())))
+        Ok((begin(db, &state.config, &person, how)?, Json(person.into())))
     })
     .await
 }
@@ -252,9 +252,9 @@ async fn use_link(
 ) -> Result<(Cookies, Json<Me>), Error> {
     browser::require_same_origin(&app.config, &headers)?;
     let token = Presented::new(CredentialKind::Link, &token);
-    // Before the hashing too, which only a link's holder may ask for.
+    // The link is checked before hashing too, so that strangers cannot make the server hash.
     app.read(move |db| read_link(db, token)).await?;
-    let (hash, shared) = (app.access.throttle.hash("password", password).await?, app.clone());
+    let (hash, state) = (app.access.throttle.hash("password", password).await?, app.clone());
     let use_up = move |db: &mut Db| {
         let mut person = match read_link(db, token)?.person {
             Some(id) => people::find(db, id)?,
@@ -264,10 +264,10 @@ async fn use_link(
         db.update_person(&person)?;
         db.end_credentials(Some(person.id), None, None)?;
         let how = how("a one-time link", peer.ip());
-        Ok((begin(db, &shared.config, &person, how)?, Json(person.into())))
+        Ok((begin(db, &state.config, &person, how)?, Json(person.into())))
     };
     let signed_in = app.write_access(use_up).await?;
-    Known::outlast().await;
+    CredentialCache::wait_until_expired().await;
     Ok(signed_in)
 }
 

@@ -171,7 +171,7 @@ async fn change_blackout(
 }
 
 fn patched(blackout: &Blackout, mut patch: sexton_workflow::Values) -> Result<Blackout, Problems> {
-    // So that what was read can be sent back.
+    // Read-only keys are ignored, so that a client can send back what it has read.
     patch.retain(|key, value| !value.is_null() && key != "id" && key != "description");
     let is_given = |rule: &[&str]| rule.iter().any(|key| patch.contains_key(*key));
     let dropped: Vec<_> = RULES
@@ -181,7 +181,7 @@ fn patched(blackout: &Blackout, mut patch: sexton_workflow::Values) -> Result<Bl
     let Value::Object(mut keys) = write_blackout(blackout) else { return Ok(blackout.clone()) };
     keys.retain(|key, _| !dropped.iter().any(|rule| rule.contains(&key.as_str())));
     keys.extend(patch);
-    // The lines would be those of the merged text, which nobody wrote.
+    // Line numbers are dropped, as they would refer to the merged text, which the client never saw.
     read_blackout(&json!(keys).to_string())
         .map_err(|problems| Problems(problems.0.into_iter().map(|it| it.at(0, 0)).collect()))
 }

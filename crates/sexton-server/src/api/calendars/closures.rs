@@ -76,7 +76,7 @@ impl ClosureView {
         Self { exchange, date, closes_at: closes_at.map(format_time), name: name.clone() }
     }
 
-    /// Refuses one that would change nothing, as its date or time is then most likely a slip.
+    /// Refuses a closure that would change nothing, as its date or time is then probably a mistake.
     fn read(self) -> Result<Closure, Error> {
         let exchange: Exchange = self.exchange.parse().map_err(at("exchange"))?;
         let date = parse_date(&self.date).map_err(at("date"))?;

@@ -26,7 +26,7 @@ use crate::error::Error;
 use crate::lanes;
 
 const MOST_CALENDARS: usize = 200;
-/// In all of the company's calendars together, which every node keeps in memory.
+/// The most days in all the company's calendars together, as every node keeps them in memory.
 const MOST_DAYS: usize = 200_000;
 
 pub(super) fn routes() -> Routes {

@@ -95,7 +95,7 @@ pub struct BulkRequest {
     pub failed_only: bool,
 }
 
-/// A mistyped key would select more runs than were meant.
+/// Refuses unknown keys in a filter, as a mistyped key would select more runs than were meant.
 fn known_keys_only<'de, D: Deserializer<'de>>(from: D) -> Result<Option<RunQuery>, D::Error> {
     #[derive(Deserialize)]
     struct Keys {
@@ -178,7 +178,7 @@ async fn act_on_many(
         (Some(_), None) => {
             return Err(Error::invalid("ids", format!("expected {MOST_AT_ONCE} at most")));
         }
-        // A variable that was not set must not come to mean every run.
+        // An empty filter is refused, so that a script's unset variable does not select every run.
         (None, Some(query)) if query.narrows() => {
             let mut filter = query.filter()?;
             if filter.statuses.is_empty() {
@@ -187,7 +187,7 @@ async fn act_on_many(
             }
             let page = app.read(move |db| Ok(db.runs(&filter, None, MOST_AT_ONCE)?)).await?;
             result.more = page.next.is_some();
-            // Asking again would rerun the same ones.
+            // A rerun cannot be done in pages, as a second request would select the same runs.
             if result.more && ended {
                 return Err(Error::invalid(
                     "filter",

@@ -94,7 +94,8 @@ impl RunDetail {
     pub(super) fn of(stored: &StoredRun, list: ExecutionList) -> Self {
         let (run, ended) = (&stored.run, list.executions);
         let steps = steps_of(&stored.definition, run.monitor.as_deref());
-        // The executions were read after the run, so one that it has as running may be among them.
+        // The executions were read after the run, so a step that the run shows as running may have
+        // ended since.
         let running = run.steps.iter().enumerate().filter_map(|(index, state)| {
             let has_ended = ended.iter().any(|execution| {
                 (execution.id.step, execution.id.number) == (index, state.executions)

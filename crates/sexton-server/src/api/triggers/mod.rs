@@ -178,7 +178,8 @@ async fn attach(
     let (trigger, warnings) = lanes::blocking(move || {
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
         let kind = kind.as_deref().or(replaced.map(|old| (&old.kind).into())).unwrap_or("schedule");
-        // Random, so that it meets neither a later trigger of the file nor one attached at the same moment.
+        // Random, so that it clashes neither with a trigger later added to the file nor with
+        // another attached at the same moment.
         let fresh = format!("{kind}-{}", &crate::data::random_hex().map_err(Error::internal)?[..6]);
         let (trigger, warnings) = read_trigger(
             kind,
@@ -210,7 +211,8 @@ async fn delete_trigger(
 ) -> Result<StatusCode, Error> {
     let mut stored =
         app.command(&caller, &path.name, Input::Detach { trigger: path.id }).await?.workflow;
-    // A long queue takes several decisions, and its history is purged after the last.
+    // Canceling a long queue takes several decisions, and the history can be purged only after the
+    // last.
     while stored.is_some_and(|it| it.state.is_canceling()) && !app.scheduler.is_stopping() {
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
         stored = app.workflow(&path.name).await.ok().map(Arc::new);

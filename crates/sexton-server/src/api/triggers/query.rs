@@ -97,7 +97,7 @@ impl TriggerQuery {
         }
     }
 
-    /// For a workflow that was read by its name, and so has not met the filter.
+    /// Applies the filter to a workflow that was read by name, and so was not filtered in SQL.
     fn has_workflow(&self, StoredWorkflow { state, .. }: &StoredWorkflow) -> bool {
         let name = state.name.to_lowercase();
         self.project.as_ref().is_none_or(|project| *project == state.project)

@@ -129,7 +129,7 @@ async fn save_workflow(
     let if_revision =
         match headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim()) {
             Some("*") => Some(Save::ANY_REVISION),
-            // A tag that is not a revision matches none.
+            // A tag that is not a number matches no revision.
             Some(tag) => Some(
                 tag.trim_start_matches("W/").trim_matches('"').parse().unwrap_or(Revision::MAX),
             ),

@@ -1,4 +1,4 @@
-//! A workflow's texts: its versions, and copies of it to take elsewhere.
+//! A workflow's source texts: its versions, exports and forks.
 
 use axum::Json;
 use axum::extract::State;
@@ -25,7 +25,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(fork_workflow))
 }
 
-/// A saved text, saying the window that is live now. One that says so already is left untouched.
+/// Returns a saved text with its `run_window` replaced by the live window. A text that already
+/// matches is unchanged.
 pub(super) fn with_live_window(
     db: &mut Db,
     stored: &StoredWorkflow,

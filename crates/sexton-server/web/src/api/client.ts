@@ -15,14 +15,14 @@ export class ApiError extends Error {
   }
 }
 
-/** A refusal that the page makes itself, to be shown at a field. */
+/** An error that the page raises itself, shown at a field like an error from the server. */
 export const fieldError = (path: string, message: string) =>
   new ApiError(message, 422, [{ code: "invalid_value", path, message, line: 0, column: 0 }]);
 
 export const queries = new QueryClient({
   defaultOptions: {
     queries: {
-      // The browser's idea of being offline says nothing about a server on this machine.
+      // Ignore the browser's offline state, as the server may be on this machine.
       networkMode: "always",
       refetchOnWindowFocus: false,
       retry: (failures, error) =>
@@ -53,7 +53,7 @@ export async function answer<T>(request: Promise<{ data?: T }>): Promise<T> {
   return (await request).data as T;
 }
 
-/** Sends a text as it is. */
+/** Request options that send a text body without encoding it as JSON. */
 export const yaml = (text: string) => ({
   body: text,
   bodySerializer: () => text,

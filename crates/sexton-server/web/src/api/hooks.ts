@@ -5,7 +5,7 @@ import type { GetPath, Got, Item, Params } from "./types";
 
 interface Options {
   enabled?: boolean;
-  /** Shows the last answer until the one for new parameters has come. */
+  /** Keeps showing the previous data while the data for new parameters loads. */
   smooth?: boolean;
 }
 
@@ -46,7 +46,10 @@ export function useList<P extends GetPath>(path: P, params?: Params<P>, options:
 
 export type ListQuery<P extends GetPath> = ReturnType<typeof useList<P>>;
 
-/** Asks the server what it makes of something that is being typed. */
+/**
+ * Sends what is being typed to a preview route, debounced. `behind` means that the answer is for
+ * older input.
+ */
 export function usePreview<Input, T>(
   route: string,
   input: Input,

@@ -11,14 +11,20 @@ const TOPICS: Record<string, RegExp> = {
   settings: /^\/(?!runs|zones|workflow-schema|trigger-options)/,
 };
 
-/** A query is asked again at most this often, and the costly ones more seldom. */
+/** The least time between two refreshes of a query, in ms. It is longer for costly routes. */
 const leastGap = (route: string) =>
   /^\/(overview|timeline|usage)/.test(route) ? 3000 : route.endsWith("/logs") ? 250 : 750;
-/** After a refresh a query rests this many times as long as it took, so that an open page costs a busy server little. */
+/**
+ * After a refresh, a query waits this many times its duration, so that an open page costs a busy
+ * server little.
+ */
 const REST = 8;
 const RECONNECT_MS = 3000;
 
-/** Keeps every answer on the page up to date. Says whether the server can be heard. */
+/**
+ * Refreshes the page's queries when the event stream reports a change. Returns whether the stream
+ * is connected.
+ */
 export function useLive() {
   // A browser has only six connections to a server, so hidden tabs give theirs up.
   const visible = useDocumentVisibility() === "visible";
@@ -39,7 +45,7 @@ export function useLive() {
         if (query?.isActive()) {
           const { fetchStatus, dataUpdatedAt, errorUpdatedAt } = query.state;
           const age = Date.now() - Math.max(dataUpdatedAt, errorUpdatedAt);
-          // An answer that is on its way may be from before the change.
+          // A request in flight may have been answered before the change, so the query stays stale.
           if (fetchStatus !== "idle") continue;
           if (age < Math.max(leastGap(String(query.queryKey[0])), REST * (took.get(query) ?? 0)))
             continue;

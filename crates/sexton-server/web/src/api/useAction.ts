@@ -4,7 +4,7 @@ import { sentence } from "@/lib/format";
 import { queries } from "./client";
 
 export interface ActionOptions<T> {
-  /** Shown once it has been done. */
+  /** The message to show when the action has succeeded. */
   done?: string | ((result: T) => string);
   then?: (result: T) => void;
   /** The caller shows the error itself. */

@@ -2,7 +2,7 @@ import { unifiedMergeView } from "@codemirror/merge";
 import { EditorState } from "@codemirror/state";
 import { EditorView } from "@codemirror/view";
 import { useEffect, useRef } from "react";
-import { look } from "./look";
+import { look } from "./theme";
 
 export default function Diff({ before, after }: { before: string; after: string }) {
   const box = useRef<HTMLDivElement>(null);

@@ -18,7 +18,7 @@ interface Props {
   actions: ReactNode;
 }
 
-/** A workflow's text, beside what the server makes of it as it is typed. */
+/** The editor for a workflow's text, beside the server's errors, warnings and step graph for it. */
 export function Source({ name, text, onChange, about, actions }: Props) {
   const { query, behind } = usePreview("/preview/workflow", { name, text }, ({ name, text }) =>
     api.POST("/preview/workflow", { params: { query: { name } }, ...yaml(text) }),

@@ -7,13 +7,13 @@ import { EditorView, highlightActiveLine, keymap } from "@codemirror/view";
 import { useEffect, useEffectEvent, useRef } from "react";
 import type { Problem } from "@/api/types";
 import { complete } from "./complete";
-import { look } from "./look";
+import { look } from "./theme";
 
 interface Props {
   text: string;
-  /** Without it, the text cannot be changed. */
+  /** Without this callback the editor is read-only. */
   onChange?: (text: string) => void;
-  /** What the server has found in this very text. */
+  /** The problems that the server found in exactly this text. */
   found?: { errors: Problem[]; warnings: Problem[] };
 }
 

@@ -16,7 +16,10 @@ interface Schema {
   examples?: unknown[];
 }
 
-/** A schema and all that it may stand for. One value stands for a list of one, so lists are seen through. */
+/**
+ * Expands a schema into all its alternatives. A list also gives its item's schema, as a single
+ * value may stand for a list.
+ */
 function forms(schema: Schema | undefined, root: Schema): Schema[] {
   if (!schema) return [];
   const referred = schema.$ref ? root.definitions?.[schema.$ref.split("/").at(-1)!] : undefined;
@@ -28,7 +31,10 @@ function forms(schema: Schema | undefined, root: Schema): Schema[] {
 
 const indentOf = (line: string) => /^[\s-]*/.exec(line)![0].length;
 
-/** The keys that lead to the end of `text`. Indentation tells them, since a half-typed line does not parse. */
+/**
+ * The path of keys at the end of `text`. It is found from indentation, as a half-typed line does
+ * not parse.
+ */
 function keysAround(text: string) {
   const lines = text.split("\n");
   const current = lines.pop()!;

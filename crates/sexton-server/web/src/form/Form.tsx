@@ -40,14 +40,14 @@ export function useForm<Values extends object, T>({
 
 type State = ReturnType<typeof useForm<object, unknown>>;
 
-interface Shared extends State {
+interface FormContextValue extends State {
   problems: Problem[];
-  /** The paths of the fields on show. */
+  /** The paths of the fields that are mounted. */
   shown: string[];
   setShown: (change: (paths: string[]) => string[]) => void;
 }
 
-const Context = createContext<Shared | null>(null);
+const Context = createContext<FormContextValue | null>(null);
 
 export function useFormContext() {
   const form = use(Context)!;
@@ -126,7 +126,7 @@ export function ProblemList({
   ));
 }
 
-/** The errors that no field on show has taken. */
+/** Shows the errors that belong to no visible field. */
 export function OtherErrors() {
   const { problems, shown, refusal } = useFormContext();
   if (refusal && !(refusal instanceof ApiError && refusal.problems.length)) {

@@ -26,7 +26,7 @@ interface Schema {
 
 const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
-/** Values that fit without being typed: a switch that is off is an answer too. */
+/** The inputs' starting values. A switch that is left off still has to send `false`. */
 export function initialInputs(schemas: Settings): Settings {
   const switches = Object.entries(schemas as Record<string, Schema | null>).filter(
     ([, schema]) => schema?.type === "boolean" && schema.default === undefined,
@@ -92,7 +92,10 @@ function InputField({ schema, ...field }: FieldProps & { schema: Schema }) {
   }
 }
 
-/** What is not JSON goes to the server as text, which then says what it expected. */
+/**
+ * Text that is not valid JSON is sent as a string, so that the server's error says what it
+ * expected.
+ */
 function JsonField({ path, ...props }: FieldProps) {
   const { value, set, error } = useField<unknown>(path);
   const [text, setText] = useState(value === undefined ? "" : asText(value));

@@ -107,7 +107,7 @@ const options = (choices: Choices) =>
     ? choices.map((value: string) => ({ value, label: words(value) }))
     : Object.entries(choices).map(([value, label]) => ({ value, label }));
 
-/** `fallback` is what holds while nothing has been chosen. */
+/** `fallback` is the value that applies while nothing has been chosen. */
 export function ChoiceField({
   path,
   choices,
@@ -182,7 +182,7 @@ function Chips({
   );
 }
 
-/** One of a few ways for the form to go on. */
+/** Chips that choose which fields the form shows next. */
 export function ModeChips<Mode extends string>({
   value,
   onChange,
@@ -230,10 +230,10 @@ export function Section({ title, children }: { title: string; children: ReactNod
   );
 }
 
-/** A value that is never read back. `kept` says that one is stored. */
+/** A secret field, whose value the server never returns. `kept` says that a value is stored. */
 export function HiddenField({ kept, ...props }: FieldProps & { kept?: boolean }) {
   const { set } = useFormContext();
-  // Typing one ends the use of an environment variable for it.
+  // A typed value replaces the environment variable that was named for this field.
   const typed = () => set(`${spell(props.path)}_env`, undefined);
   return (
     <TextField

@@ -1,6 +1,6 @@
 /** Places in a form's values, spelled as the server spells them in its errors: `calendar.skip_on[0]`. */
 
-/** A list of keys is for names that may hold a dot. */
+/** A dotted path, or a list of keys where a key may itself hold a dot. */
 export type Path = string | string[];
 
 type Container = Record<string, unknown>;

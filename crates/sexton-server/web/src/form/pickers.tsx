@@ -16,7 +16,7 @@ const SEARCH = {
   withAsterisk: false,
 };
 
-/** What is chosen stays on offer, even if the server does not list it. */
+/** The chosen value stays among the options, even if the server does not list it. */
 function including(chosen: string[], items: ComboboxItem[] = []) {
   const unlisted = chosen.filter((value) => !items.some((item) => item.value === value));
   return [...unlisted.map((value) => ({ value, label: value })), ...items];
@@ -111,7 +111,7 @@ export function calendarTitle({ kind, name, title }: Item<"/calendars">) {
 
 const RANKS = { custom: 0, general: 1, country: 2, exchange: 3, subdivision: 4 };
 
-/** The company's own first, and a country before its many regions. */
+/** Sorts calendars: the company's own first, and each country before its regions. */
 export const byRelevance = (calendars?: Item<"/calendars">[]) =>
   calendars?.toSorted((a, b) => RANKS[a.kind] - RANKS[b.kind] || a.title.localeCompare(b.title));
 

@@ -1,4 +1,6 @@
-/** Writing times for people, and walking the viewer's own calendar. Slots come from the server. */
+/**
+ * Formats times, and does date arithmetic in the viewer's zone. Slots are computed by the server.
+ */
 
 export const viewerZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 

@@ -57,7 +57,8 @@ const NODE_TYPES = { step: Step };
 
 function layOut(steps: GraphProps["steps"], rankdir: "LR" | "TB") {
   const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 16, ranksep: 40 });
-  // Steps go by their place in the list, so that no name can clash with one of the library's.
+  // Nodes are named by the step's index, so that no step id can clash with the layout library's own
+  // ids.
   const places = new Map(steps.map(({ id }, index) => [id, String(index)]));
   const boxes = steps.map(() => ({ ...SIZE, x: 0, y: 0 }));
   boxes.forEach((box, index) => graph.setNode(String(index), box));

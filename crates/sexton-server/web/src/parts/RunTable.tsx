@@ -41,7 +41,7 @@ export const RUN_NAME: Column<Run> = {
 
 interface Props {
   query: ListQuery<"/runs">;
-  /** The schedule's own. */
+  /** The schedule's time zone. */
   zone?: string | null;
   first?: Column<Run> | false;
   empty?: ReactNode;

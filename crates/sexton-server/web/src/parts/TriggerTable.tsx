@@ -37,7 +37,7 @@ function When({ trigger }: { trigger: Trigger }) {
   );
 }
 
-/** A trigger that has stopped leads to its page, which has the remedy at its top. */
+/** A stopped trigger's status links to its page, which says at the top how to restart it. */
 function State({ trigger }: { trigger: Trigger }) {
   const status = <Status status={trigger.state} />;
   if (trigger.message)

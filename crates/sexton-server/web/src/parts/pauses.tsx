@@ -8,7 +8,7 @@ import { ActionButton, type ControlProps } from "@/ui/buttons";
 
 interface Props extends Pick<ControlProps, "look"> {
   what: string;
-  /** What pausing it does. */
+  /** Explains, in the dialog, what the pause will do. */
   effect: string;
   paused: boolean;
   pause: (body: Schemas["PauseRequest"]) => Promise<unknown>;

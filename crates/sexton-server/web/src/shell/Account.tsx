@@ -21,7 +21,7 @@ export function Account() {
   const { colorScheme, setColorScheme } = useMantineColorScheme();
   const [changing, setChanging] = useState(false);
   const signOut = useAction(() => api.DELETE("/session"), {
-    // A new page holds nothing that this person has seen or typed.
+    // A full page load clears everything that this person has seen or typed.
     then() {
       sessionStorage.clear();
       location.assign("/");

@@ -32,13 +32,13 @@ export function App() {
   const [path] = useLocation();
   const me = useGet("/me");
   const { parser } = useRouter();
-  // The page's script comes while the server is asked who this is. A failure shows when it is drawn.
+  // Fetch the page's script while `/me` loads. A failed fetch is reported when the page renders.
   useEffect(() => {
     const page = Object.entries(PAGES).find(([route]) => matchRoute(parser, route, path)[0]);
     page?.[1].preload().catch(() => {});
   }, [parser, path]);
   if (path === "/welcome") return <Welcome />;
-  // Signing in happens in place, so that the page that was asked for follows.
+  // The sign-in form is shown at the same URL, so that the requested page follows it.
   if (me.error instanceof ApiError && me.error.status === 401) return <SignIn />;
   return (
     <Loaded query={me}>

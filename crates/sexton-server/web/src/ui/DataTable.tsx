@@ -5,10 +5,10 @@ import classes from "./ui.module.css";
 
 export interface Column<T> {
   title: string;
-  /** In place of the title. */
+  /** Shown in the header instead of the title. */
   header?: ReactNode;
   cell: (row: T) => ReactNode;
-  /** On a phone, the main cell gets a line of its own and a minor one or a number is left out. */
+  /** On a phone, a `main` cell gets its own line, and `minor` and `number` cells are hidden. */
   kind?: "main" | "minor" | "number" | "total" | "actions";
 }
 

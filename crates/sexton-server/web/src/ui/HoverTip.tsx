@@ -2,7 +2,10 @@ import { useWindowEvent } from "@mantine/hooks";
 import { useState } from "react";
 import classes from "./ui.module.css";
 
-/** Shows the `data-tip` of whatever is pointed at. One serves the page, which may have thousands. */
+/**
+ * Shows the `data-tip` of the element under the pointer. The page has a single tooltip, as it may
+ * have thousands of such elements.
+ */
 export function HoverTip() {
   const [tip, setTip] = useState<{ text: string; x: number; y: number }>();
   useWindowEvent("pointermove", ({ target, clientX: x, clientY: y, pointerType }) => {

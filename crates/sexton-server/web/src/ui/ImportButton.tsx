@@ -2,7 +2,10 @@ import { IconUpload } from "@tabler/icons-react";
 import { useRef } from "react";
 import { Control } from "@/ui/buttons";
 
-/** A reader, unlike `file.text()`, honours the byte order mark of a UTF-16 file. */
+/**
+ * Reads a chosen file with `FileReader`, which unlike `file.text()` honours a UTF-16 byte order
+ * mark.
+ */
 export function ImportButton({ onText }: { onText: (text: string, stem: string) => void }) {
   const input = useRef<HTMLInputElement>(null);
   const read = (file: File) => {

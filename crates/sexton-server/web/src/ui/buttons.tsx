@@ -11,7 +11,7 @@ export interface ControlProps {
   label: string;
   icon?: Icon;
   look?: "primary" | "default" | "small" | "icon";
-  /** Those with a lesser role do not see it. */
+  /** The least role that sees the control. */
   role?: Role;
   disabled?: boolean;
 }
@@ -57,7 +57,7 @@ export function GoButton({ to, ...control }: ControlProps & { to: string }) {
 
 interface ActionProps<T> extends ControlProps, ActionOptions<T> {
   run: () => Promise<T>;
-  /** Asks first. */
+  /** Asks for confirmation before acting. */
   confirm?: { question: string; body: ReactNode; danger?: boolean };
 }
 

@@ -71,7 +71,7 @@ export function DateFilter({ name, label }: { name: string; label: string }) {
   );
 }
 
-/** A filter that a link has set, and that can only be taken off. */
+/** Shows a filter that came from a link. It can be removed, but not edited. */
 export function FixedFilter({ name }: { name: string }) {
   const [filters, set] = useFilters();
   if (!filters[name]) return null;
@@ -104,7 +104,7 @@ export function DayInput({
   day: string;
   onChange: (day: string) => void;
 }) {
-  // While a year is being typed it is 0002, then 0020: those are not asked for.
+  // While a year is being typed it reads 0002, then 0020. Such dates are not sent to the server.
   const [unfinished, setUnfinished] = useState<string>();
   const change = (value: string) => {
     setUnfinished(value < "1970" ? value : undefined);

@@ -52,7 +52,7 @@ const RUNS = {
   retrying: ["live", IconArrowBackUp],
 } satisfies Record<Schemas["Status"], [Tone, Icon]>;
 
-/** The one tone and icon of every status, be it a run's, a step's or a trigger's. Its word is its name. */
+/** The tone and icon of every status of a run, a step or a trigger. They are only for display. */
 export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
   ...RUNS,
   pending: ["idle", IconCircleDashed],

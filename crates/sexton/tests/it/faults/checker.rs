@@ -1,4 +1,4 @@
-//! Reads the history through the API, and holds it against what the outside world saw.
+//! Reads the run history through the API, and compares it with what the steps really did.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ const MOST_EARLY: SignedDuration = SignedDuration::from_millis(500);
 
 #[derive(Default)]
 pub struct Findings {
-    /// By invariant.
+    /// The violations of each invariant.
     pub violations: BTreeMap<&'static str, Vec<String>>,
     pub slots: usize,
     pub marks: usize,
@@ -31,7 +31,7 @@ fn text<'a>(run: &'a Value, key: &str) -> &'a str {
     run[key].as_str().unwrap()
 }
 
-/// Judges the runs up to now. The schedules go on meanwhile.
+/// Checks every run up to now. The schedules keep running meanwhile.
 pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
     let last = Timestamp::now().as_second() + 1;
     let until = Timestamp::from_second(last + 1).unwrap();
@@ -101,7 +101,8 @@ impl Findings {
         marks.iter().for_each(|mark| by_run.entry(mark.run).or_default().push(mark));
         for run in runs {
             let marks = by_run.remove(&run["id"].as_i64().unwrap()).unwrap_or_default();
-            // It counts as stuck, and its marks may be newer than its record.
+            // An unended run is reported as stuck, and its marks may be newer than its record, so
+            // skip it.
             if run["ended_at"].is_null() {
                 continue;
             }

@@ -20,7 +20,7 @@ pub struct Mark {
     pub run: i64,
     pub step: String,
     pub attempt: u64,
-    /// On the true clock. Commands do not tell.
+    /// When the call arrived, by the test's own clock; `None` for a command.
     pub at: Option<Timestamp>,
 }
 
@@ -90,7 +90,7 @@ impl Load {
         ))
     }
 
-    /// Workflows whose name starts with `retried` may be, once.
+    /// Deploys the test's workflows. Those whose name starts with `retried` have one retry.
     pub fn deploy(&mut self, node: &Node, plain: usize, lease: Duration) {
         let (one, two) = (self.call("a"), format!("{}, {}", self.call("a"), self.call("b")));
         node.ok("PUT", "/workflows/asked?deploy=true", &format!("steps: [{one}]"));
@@ -140,8 +140,8 @@ impl Load {
     }
 }
 
-/// Submits runs until `stop`, each to one node after another, under one key, until one takes it.
-/// Returns the ids that were acknowledged.
+/// Submits runs until `stop` is set. Each submission goes to the nodes in turn, with one
+/// idempotency key, until a node accepts it. Returns the acknowledged ids.
 pub fn submit(nodes: &[Arc<Node>], stop: &AtomicBool) -> Vec<i64> {
     let (mut ids, mut nodes) = (Vec::new(), nodes.iter().cycle());
     while !stop.load(Ordering::SeqCst) {

@@ -23,7 +23,7 @@ use self::proxy::Trap;
 use crate::Done;
 use crate::server::eventually;
 
-/// The shortest that can be set, so that many faults can outlast it.
+/// The shortest lease allowed, so that many faults can outlast it.
 const LEASE: Duration = Duration::from_secs(3);
 const HOUR: i64 = 3600;
 
@@ -77,8 +77,8 @@ impl Cluster {
         Self { nodes, postgres: Some((server.into(), clock)), done: Mutex::default() }
     }
 
-    /// Takes the faults in rounds. In each, the nodes suffer theirs side by side while the database
-    /// may crash; its clock steps between rounds.
+    /// Inflicts the faults in rounds. In a round the nodes suffer faults in parallel, and the
+    /// database may crash. The database's clock steps only between rounds.
     fn suffer(&self, faults: &[Fault], seed: u64) {
         let mut random = fastrand::Rng::with_seed(seed);
         let plan: Vec<_> = faults.iter().map(|fault| (*fault, random.f64())).collect();
@@ -105,11 +105,12 @@ impl Cluster {
     /// Returns when the fault is over. `size` is between 0 and 1.
     fn inflict(&self, fault: Fault, node: &Arc<Node>, size: f64) {
         let past_the_lease = LEASE.mul_f64(1.7 + size / 3.0);
-        let spring = |trap| node.proxy.as_ref().unwrap().spring(trap, LEASE * 4);
+        let wait_for_trap = |trap| node.proxy.as_ref().unwrap().wait_for_trap(trap, LEASE * 4);
         match fault {
             Kill | Stop => {
                 node.end(if fault == Kill { "KILL" } else { "TERM" });
-                // Half the time the others must rescue its runs, and else it does so itself.
+                // Half the time the node stays down until the others rescue its runs. Otherwise it
+                // rescues them itself.
                 if size > 0.5 && self.postgres.is_some() {
                     sleep(past_the_lease);
                 }
@@ -129,14 +130,14 @@ impl Cluster {
                     node.signal("CONT");
                     thawed.send(()).unwrap();
                 };
-                if !spring(Trap::Hold(Box::new(hold))) {
+                if !wait_for_trap(Trap::Hold(Box::new(hold))) {
                     return;
                 }
                 wait.recv().unwrap();
             }
             Partition => node.proxy.as_ref().unwrap().partition(past_the_lease.mul_f64(size + 0.1)),
-            CutBeforeCommit if !spring(Trap::CutBefore) => return,
-            CutAfterCommit if !spring(Trap::CutAfter) => return,
+            CutBeforeCommit if !wait_for_trap(Trap::CutBefore) => return,
+            CutAfterCommit if !wait_for_trap(Trap::CutAfter) => return,
             CutBeforeCommit | CutAfterCommit => {}
             ClockForward | ClockBack => {
                 let step = if size < 0.5 { 2 } else { HOUR };
@@ -165,7 +166,7 @@ impl Cluster {
         *self.done.lock().unwrap().entry(fault).or_default() += 1;
     }
 
-    /// Prints the figures, and fails if any invariant does.
+    /// Runs the load through the faults, prints the figures, and fails if an invariant is violated.
     fn prove(&self, faults: &[Fault], seed: u64, schedules: usize, least_slots: usize) {
         let mut load = Load::new(faults.len() as u64);
         load.deploy(&self.nodes[0], schedules, LEASE);
@@ -202,7 +203,8 @@ impl Cluster {
         }
         assert!(findings.violations.is_empty(), "an invariant was violated");
         assert!(!logs.contains("panicked") && !logs.contains("set aside"));
-        // Otherwise it has proved nothing. A few faults may all miss the running steps.
+        // The test proves nothing unless these outcomes occurred. A short test's faults may all
+        // miss the running steps.
         assert!(faults.len() < 100 || findings.outcomes.contains_key("interrupted"));
         for status in ["succeeded", "skipped", "refused"] {
             assert!(findings.outcomes.contains_key(status), "no run ended {status}");

@@ -73,8 +73,8 @@ impl Node {
         node.into()
     }
 
-    /// Starts it, and waits until it listens. A start that the database fails is made again, as a
-    /// service manager would.
+    /// Starts the process, and waits until it listens. If it exits because the database is down, it
+    /// is started again, as a service manager would do.
     pub fn revive(&self) {
         let path = self.folder.path().join("log");
         let from = fs::metadata(&path).map_or(0, |log| log.len() as usize);

@@ -52,11 +52,11 @@ impl Proxy {
         proxy
     }
 
-    /// Returns whether the trap sprang before `patience` was up.
-    pub fn spring(&self, trap: Trap, patience: Duration) -> bool {
+    /// Sets a trap, and waits for it. Returns whether it sprang within `timeout`.
+    pub fn wait_for_trap(&self, trap: Trap, timeout: Duration) -> bool {
         *self.state.trap.lock().unwrap() = Some(trap);
         let began = std::time::Instant::now();
-        while self.state.trap.lock().unwrap().is_some() && began.elapsed() < patience {
+        while self.state.trap.lock().unwrap().is_some() && began.elapsed() < timeout {
             std::thread::sleep(Duration::from_millis(10));
         }
         self.state.trap.lock().unwrap().take().is_none()

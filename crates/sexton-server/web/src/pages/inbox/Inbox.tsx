@@ -17,7 +17,7 @@ import { Time } from "@/ui/Time";
 
 type Notification = Item<"/notifications">;
 
-/** Where it can be dealt with. */
+/** The page on which a notification can be dealt with. */
 function linkOf({ kind, run, workflow, trigger }: Notification) {
   if (kind === "undelivered") return "/settings/targets";
   if (kind === "allowance") return "/settings/allowances";

@@ -82,7 +82,7 @@ export function Logs({ run, step }: { run: RunDetail; step?: string }) {
   );
 }
 
-/** It follows the end, unless the reader has scrolled away from it. */
+/** The log scrolls with new lines, unless the reader has scrolled up. */
 function Lines({ lines }: { lines: Line[] }) {
   const box = useRef<HTMLDivElement>(null);
   const following = useRef(true);

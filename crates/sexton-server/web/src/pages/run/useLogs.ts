@@ -9,7 +9,7 @@ const PAGE = 1000;
 /** A run's log so far. Each refresh asks only for what has been added. */
 export function useLogs(id: number, ended: boolean) {
   return useQuery({
-    // The ending brings the last lines, so it is a reason to ask again.
+    // `ended` is in the key, so that the last lines are fetched when the run ends.
     queryKey: ["/runs/{id}/logs", id, ended],
     queryFn: async ({ client, queryKey, signal }) => {
       type Log = { chunks: Chunk[]; cursor?: string | null };

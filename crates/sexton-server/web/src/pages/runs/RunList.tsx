@@ -16,7 +16,7 @@ import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { RUN_STATUSES } from "@/ui/statuses";
 
-/** The runs that the URL's filters select; all of one workflow's, if it is given. */
+/** Lists the runs that the URL's filters select, within the workflow `of` if it is given. */
 export function RunList({ of }: { of?: string }) {
   const [{ workflow, trigger, project, search, status, from, to }] = useFilters();
   const query = {
@@ -92,8 +92,7 @@ export function RunList({ of }: { of?: string }) {
 }
 
 function Bulk({ runs, onDone }: { runs: Run[]; onDone: () => void }) {
-  const ids = (ended: boolean) =>
-    runs.filter((run) => run.ended === ended).map(({ id }) => id);
+  const ids = (ended: boolean) => runs.filter((run) => run.ended === ended).map(({ id }) => id);
   const [active, ended] = [ids(false), ids(true)];
   const report =
     (verb: string) =>

@@ -11,7 +11,7 @@ import { Status } from "@/ui/Status";
 import { Message, Quiet, Titled } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 
-/** The event stream says nothing when a message arrives, so a list that has any is read again. */
+/** The event stream does not report deliveries, so the list is polled while it has messages. */
 const REFRESH_MS = 3000;
 
 export function Undelivered() {
@@ -32,11 +32,7 @@ export function Undelivered() {
         run={() => api.POST("/messages/retry")}
         done="Trying again"
       />
-      <DeleteButton
-        role="admin"
-        what="all failed messages"
-        run={() => api.DELETE("/messages")}
-      >
+      <DeleteButton role="admin" what="all failed messages" run={() => api.DELETE("/messages")}>
         They will never be delivered. Those that are only queued stay.
       </DeleteButton>
     </>

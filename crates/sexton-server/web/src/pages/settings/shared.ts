@@ -2,7 +2,7 @@ import { IconPencil, IconPlus } from "@tabler/icons-react";
 import { fieldError } from "@/api/client";
 import type { ControlProps } from "@/ui/buttons";
 
-/** One form both adds a thing and edits it. This is its button and title. */
+/** The button and title of a form that both adds and edits. */
 export function opener(
   noun: string,
   name?: string | null,
@@ -13,7 +13,10 @@ export function opener(
   return { ...button, title: name ? `Edit ${name}` : button.label, done: "Saved" };
 }
 
-/** Saving under a name replaces whatever has it, which an Add button must not do. */
+/**
+ * Refuses a name that is taken. `PUT` would replace the existing item, which an Add button must
+ * not do.
+ */
 export function refuseTaken<T>(
   { items }: { items: T[] },
   isSame: (item: T) => boolean,

@@ -11,7 +11,7 @@ type Query = Params<"/timeline/load">["query"];
 
 const MOST_SCHEDULES = 10_000;
 
-/** Adds up the server's pages. `next` is left if there are more schedules than it counts. */
+/** Adds up the pages of the load. `next` stays set if some schedules were not counted. */
 async function addUp(query: Query, signal: AbortSignal) {
   const load = await get("/timeline/load", { query }, signal);
   while (load.next && load.schedules < MOST_SCHEDULES) {

@@ -28,7 +28,7 @@ function describe(slot: Slot, zone?: string | null) {
   return lines.filter(Boolean).join("\n");
 }
 
-/** Where marks crowd, the one that most wants attention is on top. */
+/** The stacking order of overlapping marks: the most urgent tone is on top. */
 const RANKS: Tone[] = ["good", "idle", "live", "held", "warn", "bad"];
 const rank = ({ kind, status }: Slot) =>
   status ? RANKS.indexOf(toneOf(status)) + 1 : kind === "upcoming" ? 0 : 2;

@@ -24,7 +24,8 @@ export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; sp
   const { trigger, bands, marks } = row;
   const title = triggerTitle(trigger);
 
-  // A slot asks about its own instant, and anything else about its day. The keyboard starts at today.
+  // A click on a slot asks why for its instant, and a click elsewhere for that day. The keyboard
+  // asks about today.
   const ask = ({ target, currentTarget, clientX, detail }: MouseEvent) => {
     const { left, width } = currentTarget.getBoundingClientRect();
     const [start, end] = [+toDate(span.from), +toDate(span.until)];

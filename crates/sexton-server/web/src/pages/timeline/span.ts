@@ -9,7 +9,7 @@ interface Cell {
   from: number;
   until: number;
   label: string;
-  /** Over the label. */
+  /** The text above the label. */
   heading?: string;
 }
 
@@ -22,9 +22,9 @@ export interface Span {
   cells: Cell[];
   earlier: string;
   later: string;
-  /** From 0 to 1, for an instant inside it. */
+  /** An instant's position in the span, from 0 to 1. */
   share: (at: string | number) => number;
-  /** The style of something that covers a stretch of it. */
+  /** The CSS position and width of a stretch of time in the span. */
   cover: (from: string | number, until: string | number) => { left: string; width: string };
 }
 

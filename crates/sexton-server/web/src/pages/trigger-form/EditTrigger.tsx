@@ -9,7 +9,7 @@ export default function EditTrigger() {
   const { name, id } = useParams<{ name: string; id: string }>();
   const workflow = useGet("/workflows/{name}", named(name).params);
   const trigger = useGet("/workflows/{name}/triggers/{id}", { path: { name, id } });
-  // A form that began from a remembered answer could undo a later edit.
+  // Wait for fresh data: a form filled from the cache could undo a later edit.
   if (!trigger.isFetchedAfterMount) return <Loading />;
   return (
     <Loaded query={workflow}>

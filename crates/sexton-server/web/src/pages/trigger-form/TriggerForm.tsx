@@ -167,7 +167,9 @@ function Sections({ editable, ...props }: Props & { editable: boolean }) {
         <Tabs.Panel key={title} value={title} pt="md">
           <Fieldset variant="unstyled" disabled={!editable} miw={0}>
             <Stack>
-              <Loaded query={options}>{(options) => <Fields {...props} options={options} />}</Loaded>
+              <Loaded query={options}>
+                {(options) => <Fields {...props} options={options} />}
+              </Loaded>
             </Stack>
           </Fieldset>
         </Tabs.Panel>

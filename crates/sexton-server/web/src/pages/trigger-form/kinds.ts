@@ -1,6 +1,8 @@
 import type { Settings } from "@/api/types";
 
-/** Each kind of trigger: what people call it, the title of its first tab, and values that work. */
+/**
+ * Each kind of trigger: its name in the dashboard, its first tab's title, and a new form's values.
+ */
 export const KINDS = {
   schedule: {
     noun: "schedule",

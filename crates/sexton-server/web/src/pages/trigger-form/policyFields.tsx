@@ -1,4 +1,4 @@
-/** Fields of a trigger's policy. While one is empty, it shows the workflow's value, else the default. */
+/** Fields of a trigger's policy. An empty field shows the workflow's value, or else the default. */
 
 import { Checkbox, Stack } from "@mantine/core";
 import { useState, type ComponentProps } from "react";
@@ -57,7 +57,7 @@ export function PolicyBudget(props: ComponentProps<typeof PolicyNumber>) {
   );
 }
 
-/** A cap that applies only once it has been asked for. */
+/** A cap with a checkbox that switches it on. An inherited cap cannot be switched off. */
 export function PolicyCap({
   offered,
   ...props

@@ -39,11 +39,7 @@ function Concurrency(props: TabProps) {
             label="While an earlier run is active"
             choices={OVERLAPS}
           />
-          <PolicyNumber
-            {...of("max_parallel_steps")}
-            label="Parallel steps"
-            {...COUNT}
-          />
+          <PolicyNumber {...of("max_parallel_steps")} label="Parallel steps" {...COUNT} />
         </Row>
       </Section>
       <Section title="Pace">
@@ -69,10 +65,7 @@ function Concurrency(props: TabProps) {
       <Section title="Confirmation">
         <PolicySwitch {...of("confirm")} label="Each run waits for approval" />
         <Row>
-          <PolicyDuration
-            {...of("confirm_within")}
-            label="A request expires after"
-          />
+          <PolicyDuration {...of("confirm_within")} label="A request expires after" />
           <PolicyChoice
             {...of("uncertain")}
             label="Uncertain signals"

@@ -6,7 +6,10 @@ interface Request {
   body: Settings;
 }
 
-/** Inputs have no say in when it runs, so that is shown even while they are still wrong. */
+/**
+ * Previews a trigger. Inputs do not affect its times, so those are shown even while the inputs are
+ * invalid.
+ */
 export async function previewTrigger({ params, body }: Request) {
   const whole = await answer(api.POST("/preview/trigger", { params, body }));
   const { errors } = whole;

@@ -7,7 +7,7 @@ import { Notice } from "@/ui/layout";
 import { toneOf } from "@/ui/statuses";
 import { Message } from "@/ui/text";
 
-/** Why a trigger makes no runs, and what ends that. */
+/** Says why a trigger makes no runs, with a button that fixes it. */
 export function Remedy({ trigger }: { trigger: Trigger }) {
   const { state, message, pause, attached, workflow } = trigger;
   if (!message) return pause && <Notice tone="held">{describePause(pause)}</Notice>;

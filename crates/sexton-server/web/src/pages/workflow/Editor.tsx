@@ -9,12 +9,12 @@ import type { Props } from "./Workflow";
 
 interface Edit {
   text: string;
-  /** The revision that it began from. */
+  /** The revision that the edit started from. */
   revision: number;
 }
 
 export function Editor({ workflow: { name, source, revision, file } }: Props) {
-  // An edit outlives a reload, and a look at another page.
+  // Unsaved edits survive a reload, and a visit to another page.
   const [stored, setEdit] = useSessionStorage<Edit | null>({
     key: `edit/${name}`,
     defaultValue: null,

@@ -1,4 +1,4 @@
-//! One try at one message or digest, and what follows from it.
+//! Attempts to deliver a target's next message or digest, and stores the result.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -16,14 +16,14 @@ use crate::error::Error;
 
 const FIRST_DELAY: SignedDuration = SignedDuration::from_secs(1);
 const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
-/// After this many tries, which take some seconds, it is more than a hiccup and people are told.
-const TRIES_UNTOLD: u32 = 3;
+/// The inbox is told after this many failed attempts, so that a brief outage bothers nobody.
+const TRIES_BEFORE_NOTICE: u32 = 3;
 const AFTER_AN_ERROR: Duration = Duration::from_secs(2);
 
-/// Delivers to a target for as long as it has something due and needs no rest.
+/// Delivers to a target until nothing is due, or the target needs a pause.
 pub async fn serve(app: App, target: String) {
     loop {
-        match take(&app, &target).await {
+        match deliver_next(&app, &target).await {
             Ok(true) => {}
             Ok(false) => return,
             Err(error) => {
@@ -34,51 +34,55 @@ pub async fn serve(app: App, target: String) {
     }
 }
 
-/// Returns whether to ask for the next turn at once.
-async fn take(app: &App, name: &str) -> Result<bool, Error> {
+/// Leases the target's next delivery and attempts it. Returns whether to go on at once.
+async fn deliver_next(app: &App, name: &str) -> Result<bool, Error> {
     let vault = app.current_vault().await?;
     let target = vault.targets.get(name);
     let wants = Wants {
-        // A target that is added later may turn out to want them.
+        // If the target is not defined, keep its resolves: it may be added later, and want them.
         resolves: target.is_none_or(Target::wants_resolves),
         digests: target.is_some_and(Target::takes_digests),
     };
     let owned = name.to_owned();
-    let Some(turn) = app.transact(move |db| db.lease_delivery(&owned, wants)).await? else {
+    let Some(lease) = app.transact(move |db| db.lease_delivery(&owned, wants)).await? else {
         return Ok(false);
     };
-    let turn = Arc::new(turn);
+    let lease = Arc::new(lease);
     let sender = Sender { installation: &app.store.id, public_url: &app.public_url };
-    let message = sender.compose(&turn.messages);
+    let message = sender.compose(&lease.messages);
     let delivery = match target {
-        Some(target) => unless_it_panics(try_under_lease(app, target, &turn, &message)).await,
+        Some(target) => catch_panic(try_under_lease(app, target, &lease, &message)).await,
         None => Delivery::Retry { after: None, why: vault.missing(VaultKind::Target, name) },
     };
     let gap = target.map_or(SignedDuration::ZERO, Target::min_gap);
-    let tries = || turn.messages.iter().map(|message| message.tries);
-    let (fate, rest, trouble) = match delivery {
+    let tries = || lease.messages.iter().map(|message| message.tries);
+    let (result, pause, failure) = match delivery {
         Delivery::Delivered => (DeliveryResult::Delivered, gap, None),
         Delivery::Refused { why } => {
-            let trouble = notice(name, &message, &why, "It is not tried again by itself.");
-            (DeliveryResult::Refused { why }, gap, Some(trouble))
+            let failure = notice(name, &message, &why, "It is not tried again by itself.");
+            (DeliveryResult::Refused { why }, gap, Some(failure))
         }
         Delivery::Retry { after, why } => {
-            let tell_at = if target.is_some() { TRIES_UNTOLD } else { 1 };
+            let tell_at = if target.is_some() { TRIES_BEFORE_NOTICE } else { 1 };
             let tell = tries().any(|tries| tries == tell_at);
-            let trouble =
+            let failure =
                 tell.then(|| notice(name, &message, &why, "It is tried until it arrives."));
-            // What a service asks for holds for all of its messages, and an outage gets few tries.
-            let rest = after.unwrap_or_default().max(gap).max(FIRST_DELAY);
+            // The whole target pauses: a service's `Retry-After` applies to all its messages, and
+            // an outage should get few attempts.
+            let pause = after.unwrap_or_default().max(gap).max(FIRST_DELAY);
             (
-                DeliveryResult::Retry { after: backoff(tries().min().unwrap_or(1)).max(rest), why },
-                rest,
-                trouble,
+                DeliveryResult::Retry {
+                    after: backoff(tries().min().unwrap_or(1)).max(pause),
+                    why,
+                },
+                pause,
+                failure,
             )
         }
     };
-    let (settings, logged) = (app.settings().await?, trouble.clone());
-    let end = move |db: &mut sexton_store::Db| match db.end_delivery(&turn, &fate, rest)? {
-        true => db.add_notices(trouble.as_slice(), &settings, Timestamp::now()),
+    let (settings, logged) = (app.settings().await?, failure.clone());
+    let end = move |db: &mut sexton_store::Db| match db.end_delivery(&lease, &result, pause)? {
+        true => db.add_notices(failure.as_slice(), &settings, Timestamp::now()),
         false => Ok(()),
     };
     app.transact(end).await?;
@@ -86,12 +90,12 @@ async fn take(app: &App, name: &str) -> Result<bool, Error> {
         crate::scheduler::log_notice(&notice);
         app.written.send_replace(());
     }
-    Ok(rest.is_zero())
+    Ok(pause.is_zero())
 }
 
-/// Makes a panic a failed try. Otherwise the same message would come first at every turn, and keep
-/// all others from its target.
-async fn unless_it_panics(delivery: impl Future<Output = Delivery>) -> Delivery {
+/// Turns a panic into a failed attempt. Otherwise the same message would always come first, and
+/// block all others for its target.
+async fn catch_panic(delivery: impl Future<Output = Delivery>) -> Delivery {
     AssertUnwindSafe(delivery).catch_unwind().await.unwrap_or_else(|_| Delivery::Retry {
         after: None,
         why: "Sexton failed while sending it; the server's log says where".into(),
@@ -107,8 +111,8 @@ impl Receipts for StoredReceipts<'_> {
     }
 
     async fn add(&self, address: &str) {
-        let (turn, address) = (self.1.clone(), address.to_owned());
-        if let Err(error) = self.0.transact(move |db| db.note_reached(&turn, &address)).await {
+        let (lease, address) = (self.1.clone(), address.to_owned());
+        if let Err(error) = self.0.transact(move |db| db.note_reached(&lease, &address)).await {
             tracing::warn!(target = self.1.target, "an email may be sent twice: {error}");
         }
     }
@@ -117,16 +121,16 @@ impl Receipts for StoredReceipts<'_> {
 async fn try_under_lease(
     app: &App,
     target: &Target,
-    turn: &Arc<DeliveryLease>,
+    lease: &Arc<DeliveryLease>,
     message: &Message,
 ) -> Delivery {
-    let receipts = StoredReceipts(app, turn);
+    let receipts = StoredReceipts(app, lease);
     let renew = async {
         loop {
             tokio::time::sleep(DELIVERY_LEASE.unsigned_abs() / 3).await;
-            let turn = turn.clone();
+            let lease = lease.clone();
             // If the lease lapses, the worst is that the message arrives twice.
-            let _ = app.transact(move |db| db.renew_delivery_lease(&turn)).await;
+            let _ = app.transact(move |db| db.renew_delivery_lease(&lease)).await;
         }
     };
     tokio::select! {
@@ -139,14 +143,15 @@ fn backoff(tries: u32) -> SignedDuration {
     (FIRST_DELAY * (1 << tries.saturating_sub(1).min(16))).min(LONGEST_DELAY)
 }
 
-/// It belongs to no workflow, and the inbox counts repeats for each target.
-fn notice(target: &str, message: &Message, why: &str, outlook: &str) -> (String, Notice) {
+/// The notice that a message has not arrived. It has no workflow, and names the target as its
+/// trigger, so that the inbox counts repeats for each target.
+fn notice(target: &str, message: &Message, why: &str, what_next: &str) -> (String, Notice) {
     let notice = Notice {
         kind: NoticeKind::Undelivered,
         trigger: Some(target.into()),
         run: message.run,
         title: format!("A message has not reached the target {target}"),
-        body: format!("\"{}\" has not arrived: {why}. {outlook}", message.title),
+        body: format!("\"{}\" has not arrived: {why}. {what_next}", message.title),
         targets: Vec::new(),
     };
     (String::new(), notice)
@@ -158,7 +163,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_try_that_panics_is_made_again_like_any_that_fails() {
-        let delivery = super::unless_it_panics(async { panic!("a bug") }).await;
+        let delivery = super::catch_panic(async { panic!("a bug") }).await;
         assert!(matches!(delivery, Delivery::Retry { after: None, .. }), "{delivery:?}");
     }
 

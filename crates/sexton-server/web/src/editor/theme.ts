@@ -7,7 +7,7 @@ import { styleNonce } from "@/lib/nonce";
 const tint = (tone: string, share: number) =>
   `color-mix(in srgb, var(--${tone}) ${share}%, transparent)`;
 
-// Every colour is one of the page's, so the editor follows its theme.
+// All colours are the page's CSS variables, so the editor follows the light or dark theme.
 const theme = EditorView.theme({
   "&": { fontSize: "13px", maxHeight: "72vh" },
   "&.cm-focused": { outline: "none" },
