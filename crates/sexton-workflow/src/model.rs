@@ -58,7 +58,7 @@ impl Workflow {
         policy.overlap = policy.overlap.or(Overlap::default_for((&trigger.kind).into()));
         match &trigger.kind {
             TriggerKind::Schedule(schedule) if schedule.is_market() => {
-                policy.missed.get_or_insert(Missed::Skip);
+                policy.missed.get_or_insert(Missed::MARKET_DEFAULT);
             }
             TriggerKind::Monitor(_) if policy.uncertain() == Uncertain::Review => {
                 policy.confirm = Some(true);

@@ -159,6 +159,11 @@ pub enum Missed {
     All,
 }
 
+impl Missed {
+    /// The default of a market schedule, whose run is of little use once the market has moved on.
+    pub const MARKET_DEFAULT: Self = Self::Skip;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Overlap {

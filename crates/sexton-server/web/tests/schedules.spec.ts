@@ -198,3 +198,37 @@ test("a schedule keeps the workflow's caps, unless a 0 is typed", async ({ page,
   expect(saved.definition.policy).toEqual({ budget: { input_tokens: 99, output_tokens: 0 } });
   expect(saved.effective_policy).toEqual({ budget: { input_tokens: 99, cost: 0.5 } });
 });
+
+test("the form shows the server's defaults, under the workflow's policy", async ({
+  page,
+  server,
+}) => {
+  await server.deploy("sync", "policy: { retries: 3 }\nsteps: [{ run: 'true' }]");
+  const open = (kind: string, tab: string) =>
+    page.goto(`/new-automation?workflow=sync&kind=${kind}&tab=${tab}`);
+  await open("schedule", "cadence");
+  await expect(field(page, "Missed starts, as after downtime")).toHaveValue("once");
+  await page.getByText("Market close", { exact: true }).click();
+  await expect(field(page, "Missed starts, as after downtime")).toHaveValue("skip");
+  await open("schedule", "concurrency");
+  await expect(field(page, "While an earlier run is active")).toHaveValue("skip");
+  await open("webhook", "concurrency");
+  await expect(field(page, "While an earlier run is active")).toHaveValue("queue");
+  await expect(field(page, "Parallel steps")).toHaveAttribute("placeholder", "4");
+  await open("schedule", "guardrails");
+  await expect(page.getByRole("switch", { name: "Schema gating" })).toBeChecked();
+  await open("after", "after");
+  const statuses = page.getByRole("group", { name: "Ends as" });
+  await expect(statuses).toContainText("Timed out");
+  await expect(statuses).not.toContainText("Running");
+
+  // The page has no defaults of its own: it shows whatever the server says.
+  await page.route(/trigger-options/, (route) =>
+    route.fulfill({
+      json: { policy_defaults: { retries: 9, retry_delay: "7s" }, ended_statuses: [] },
+    }),
+  );
+  await open("schedule", "resilience");
+  await expect(field(page, "First delay")).toHaveAttribute("placeholder", "7");
+  await expect(field(page, "Retries")).toHaveAttribute("placeholder", "3");
+});

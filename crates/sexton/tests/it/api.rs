@@ -194,9 +194,12 @@ fn the_api_gives_the_policys_defaults_and_says_which_runs_have_ended() {
         // The defaults are valid as the policy of a workflow.
         server.deploy("w", &format!("policy: {defaults}\nsteps: [{{ run: 'true' }}]"));
     }
+    let options = server.get("/trigger-options");
+    assert_eq!(options["policy_defaults"]["missed"], "once");
+    assert_eq!(options["market_policy_defaults"]["missed"], "skip");
     assert_eq!(server.call("GET", "/trigger-options?kind=cron", "").0, 422);
 
-    let ended = server.get("/trigger-options")["ended_statuses"].clone();
+    let ended = &options["ended_statuses"];
     server.deploy("w", "policy: { confirm: true }\nsteps: [{ run: 'true' }]");
     let run = server.submit("w");
     assert_eq!(server.run_when(run, "awaiting_approval")["ended"], false);

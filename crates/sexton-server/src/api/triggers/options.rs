@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_workflow::{Limits, Policy, Status, write_policy};
+use sexton_workflow::{Limits, Missed, Policy, Status, write_policy};
 use strum::IntoEnumIterator;
 use utoipa::{IntoParams, ToSchema};
 
@@ -27,9 +27,12 @@ struct OptionsQuery {
 #[derive(Serialize, ToSchema)]
 struct TriggerOptions {
     /// The value of each policy key that neither the trigger nor its workflow sets, as a workflow
-    /// file would have it. A market schedule differs in one key: its `missed` is `skip`.
+    /// file would have it.
     #[schema(value_type = Object)]
     policy_defaults: Value,
+    /// The same, for a trigger that follows a `market`.
+    #[schema(value_type = Object)]
+    market_policy_defaults: Value,
     /// The statuses with which a run can end, and so those that an `after` trigger can follow.
     ended_statuses: Vec<Status>,
 }
@@ -45,8 +48,10 @@ async fn get_trigger_options(
     check_kind(kind)?;
     let Limits { max_per_hour, max_per_day, .. } = app.config.limits();
     let defaults = Policy { max_per_hour, max_per_day, ..Policy::defaults(kind) };
+    let missed = (kind == "schedule").then_some(Missed::MARKET_DEFAULT).or(defaults.missed);
     Ok(Json(TriggerOptions {
         policy_defaults: write_policy(&defaults),
+        market_policy_defaults: write_policy(&Policy { missed, ..defaults }),
         ended_statuses: Status::iter().filter(|status| status.is_ended()).collect(),
     }))
 }

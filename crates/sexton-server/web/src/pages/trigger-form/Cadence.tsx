@@ -28,7 +28,7 @@ import {
   type Frequency,
 } from "./timings";
 
-export function Cadence({ workflow, saved }: TabProps) {
+export function Cadence({ workflow, saved, options }: TabProps) {
   const { values, set } = useFormContext();
   const basis = (readAt(values, "market.when") ?? "calendar") as Basis;
   const [frequency, setFrequency] = useState(frequencyOf(values));
@@ -53,6 +53,7 @@ export function Cadence({ workflow, saved }: TabProps) {
       replaceTiming("every");
     else if (isBell(basis)) replaceTiming("daily");
   };
+  const defaults = basis === "calendar" ? options.policy_defaults : options.market_policy_defaults;
   const fixed = saved?.attached && isBell(basis);
 
   return (
@@ -123,10 +124,9 @@ export function Cadence({ workflow, saved }: TabProps) {
           <MomentField path="end" label="Last day" description="Empty: it goes on." />
         </Row>
         <PolicyChoice
-          workflow={workflow}
+          inherited={{ ...defaults, ...workflow.policy }}
           name="missed"
           label="Missed starts, as after downtime"
-          fallback={basis === "calendar" ? "once" : "skip"}
           choices={{
             once: "Run once, for the newest",
             skip: "Skip them",
