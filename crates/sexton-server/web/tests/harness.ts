@@ -1,11 +1,14 @@
-/** Each test gets a server of its own, and fails if the page breaks its policy, throws, calls another host, or sends an unknown query parameter. */
+/**
+ * Each test gets its own server. A test fails if the page breaks the content security policy,
+ * throws, calls another host, or sends an unknown query parameter.
+ */
 
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Page } from "@playwright/test";
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -59,14 +62,30 @@ async function freePort() {
   return port;
 }
 
-export const test = base.extend<{ server: Server; role: Role | null; demo: boolean }>({
+interface Fixtures {
+  server: Server;
+  role: Role | null;
+  demo: boolean;
+  /** The files of the watched folder `workflows`, by name. By default no folder is watched. */
+  watched: Record<string, string> | null;
+}
+
+export const test = base.extend<Fixtures>({
   role: ["admin", { option: true }],
   demo: [false, { option: true }],
+  watched: [null, { option: true }],
 
-  async server({ demo }, use) {
+  async server({ demo, watched }, use) {
     const address = `127.0.0.1:${await freePort()}`;
     const server = new Server(`http://${address}`);
-    const child = spawn(BINARY, ["serve", "--listen", address, ...(demo ? ["--demo"] : [])], {
+    const words = ["serve", "--listen", address, ...(demo ? ["--demo"] : [])];
+    if (watched) {
+      const folder = join(server.folder, "workflows");
+      mkdirSync(folder);
+      for (const [name, text] of Object.entries(watched)) writeFileSync(join(folder, name), text);
+      words.push(folder);
+    }
+    const child = spawn(BINARY, words, {
       cwd: server.folder,
       env: {
         PATH: process.env.PATH,

@@ -1,5 +1,5 @@
 /**
- * One URL of each page, and what is on it once it can be used.
+ * For each page, a URL and a selector that matches once the page is ready.
  * @param {{ id: number }} run
  * @param {{ workflow: string, id: string }} schedule
  * @returns {Record<string, [url: string, ready: string]>}

@@ -99,3 +99,34 @@ test("selected runs are canceled together, and all pauses end together", async (
   await confirm(page, "Unpause all");
   await server.reaches(held, "succeeded");
 });
+
+test("the server says whether a run can be canceled or rerun", async ({ page, server }) => {
+  await server.deploy("payout", "policy: { confirm: true }\nsteps: [{ run: 'true' }]");
+  const [waiting, rejected] = [await server.submit("payout"), await server.submit("payout")];
+  await server.call("POST", `/runs/${rejected}/reject`);
+  await page.goto("/runs");
+  await field(page, "Select all listed runs").check();
+  await expect(button(page, "Cancel 1")).toBeEnabled();
+  await expect(button(page, "Rerun 1")).toBeEnabled();
+  await page.goto(`/runs/${waiting}`);
+  await expect(button(page, "Cancel run")).toBeVisible();
+
+  // The page goes by `ended` alone, whatever the status is.
+  const run = await server.call<object>("GET", `/runs/${waiting}`);
+  await page.route(`**/api/v1/runs/${waiting}`, (route) =>
+    route.fulfill({ json: { ...run, ended: true } }),
+  );
+  await page.reload();
+  await expect(button(page, "Rerun")).toBeVisible();
+});
+
+test("outputs past the limit of a run's page are behind links", async ({ page, server }) => {
+  const step = `  - run: printf '"%0900000d"' 0 > $SEXTON_OUTPUT\n`;
+  await server.deploy("big", `steps:\n${step.repeat(5)}`);
+  const run = await server.submit("big");
+  await server.reaches(run, "succeeded");
+  await page.goto(`/runs/${run}?step=step-5`);
+  const link = page.getByRole("link", { name: /Open these .* bytes/ });
+  const response = await page.request.get((await link.getAttribute("href"))!);
+  expect(((await response.json()) as { output: string }).output).toHaveLength(900_000);
+});

@@ -39,6 +39,7 @@ test("a queued message is listed until it has arrived", async ({ page, server })
   await page.goto("/settings/targets");
   const messages = region(page, "Undelivered messages");
   await expect(messages.getByRole("row", { name: /payroll failed/ })).toContainText(/queued/i);
+  await expect(messages.getByRole("button", { name: /Try/ })).toHaveCount(0);
   release();
   await expect(messages).toContainText("No message is waiting");
   slow.close();
@@ -80,6 +81,26 @@ test("each kind of setting is added", async ({ page }) => {
     await confirm(page, "Save");
     await expect(page.getByRole("main")).toContainText(shown);
   }
+});
+
+test("a calendar import asks for a division, and lists the lines that it left out", async ({
+  page,
+}) => {
+  const events = [{ title: "Holiday", date: "2040-01-02" }];
+  await page.goto("/settings/calendars?kind=custom");
+  await button(page, "Add a calendar").click();
+  await field(page, "Name").fill("uk");
+  await field(page, "Dates").fill(JSON.stringify({ wales: { events }, scotland: { events } }));
+  await button(page, "Save").click();
+  await expect(field(page, "Division")).toHaveAccessibleDescription(/wales, scotland; choose one/);
+  await expect(page.getByRole("dialog")).not.toContainText("--division");
+  await field(page, "Division").fill("scotland");
+  await confirm(page, "Save");
+
+  await button(page, "Edit").click();
+  await field(page, "Dates").fill("Date,Name\n2040-07-05,Summer break\n\nPrinted by HR\n");
+  await confirm(page, "Save");
+  await expect(page.getByRole("alert")).toContainText("Line 4: Printed by HR is left out");
 });
 
 test("a new token is shown once, and works", async ({ page, server }) => {

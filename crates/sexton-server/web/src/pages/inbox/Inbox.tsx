@@ -41,7 +41,8 @@ function Words({ notification }: { notification: Notification }) {
         </Text>
       )}{" "}
       {!read_at && <Tag tone="live">New</Tag>} {count > 1 && <Quiet>{number(count)} times</Quiet>}
-      <Text c="dimmed" lineClamp={3}>
+      {/* Without a link, there is no other page on which to read the rest. */}
+      <Text c="dimmed" lineClamp={link ? 3 : undefined}>
         <Message>{body}</Message>
       </Text>
     </Box>

@@ -58,12 +58,17 @@ export function Values({ run, step }: { run: RunDetail; step?: string }) {
         >
           {message && <Value value={message} />}
           {omitted_bytes ? (
-            <Anchor
-              href={`/api/v1/runs/${run.id}/steps/${encodeURIComponent(step)}/output`}
-              target="_blank"
-            >
-              Open its {number(omitted_bytes)} bytes of output
-            </Anchor>
+            <Quiet>
+              The run’s outputs are too large to show together.{" "}
+              <Anchor
+                inherit
+                underline="always"
+                href={`/api/v1/runs/${run.id}/steps/${encodeURIComponent(step)}/output`}
+                target="_blank"
+              >
+                Open these {number(omitted_bytes)} bytes
+              </Anchor>
+            </Quiet>
           ) : isFilled(output) ? (
             <Value value={output} />
           ) : (

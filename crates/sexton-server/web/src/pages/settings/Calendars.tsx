@@ -1,8 +1,9 @@
 import { Anchor, NumberInput } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
 import { useState } from "react";
-import { api, named, yaml } from "@/api/client";
+import { api, ApiError, named, yaml } from "@/api/client";
 import { get, useGet } from "@/api/hooks";
-import type { Item } from "@/api/types";
+import type { Item, Problem } from "@/api/types";
 import { LongTextField, TextField } from "@/form/fields";
 import { FormButton, useFormContext } from "@/form/Form";
 import { byRelevance, calendarTitle } from "@/form/pickers";
@@ -15,6 +16,7 @@ import { ChoiceFilter, SearchFilter } from "@/ui/filters";
 import { ImportButton } from "@/ui/ImportButton";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
+import { Message } from "@/ui/text";
 import { Closures } from "./Closures";
 import { opener, refuseTaken } from "./shared";
 import { Dialog } from "@/ui/Dialog";
@@ -131,6 +133,33 @@ function Days({ name, onClose }: { name: string; onClose: () => void }) {
   );
 }
 
+/** Lists the lines that an import left out, until it is closed: one of them may have been a day. */
+function showWarnings(warnings: Problem[] = []) {
+  if (warnings.length === 0) return;
+  notifications.show({
+    color: "yellow",
+    autoClose: false,
+    title: "Check the import",
+    message: warnings.map(({ line, message }, index) => (
+      <div key={index}>
+        Line {line}: <Message>{message}</Message>
+      </div>
+    )),
+    styles: { description: { maxHeight: "40vh", overflowY: "auto" } },
+  });
+}
+
+/** Shows an error about divisions at the Division field, without its advice for the command line. */
+function moveToDivisionField(error: unknown): never {
+  if (!(error instanceof ApiError)) throw error;
+  const problems = error.problems.map((problem) =>
+    problem.code === "unknown_division"
+      ? { ...problem, path: "division", message: problem.message.replace(/, as with `--.*/, "") }
+      : problem,
+  );
+  throw new ApiError(error.message, error.status, problems);
+}
+
 function Edit({ name: saved }: { name?: string }) {
   return (
     <FormButton
@@ -139,16 +168,17 @@ function Edit({ name: saved }: { name?: string }) {
       submit={async ({ name, dates, division }) => {
         if (!saved)
           refuseTaken(await get("/calendars"), (other) => other.name === name.toLowerCase());
-        return api.PUT("/calendars/{name}", {
-          params: { path: { name }, query: { zone: viewerZone, division: division || undefined } },
-          ...yaml(dates),
-        });
+        return api
+          .PUT("/calendars/{name}", {
+            params: {
+              path: { name },
+              query: { zone: viewerZone, division: division || undefined },
+            },
+            ...yaml(dates),
+          })
+          .catch(moveToDivisionField);
       }}
-      done={({ data }) =>
-        ["Saved", ...(data?.warnings ?? []).map((it) => `Line ${it.line}: ${it.message}`)].join(
-          ". ",
-        )
-      }
+      then={({ data }) => showWarnings(data?.warnings)}
     >
       {!saved && (
         <TextField

@@ -23,7 +23,7 @@ export function Undelivered() {
     const timer = setInterval(() => void refetch({ cancelRefetch: false }), REFRESH_MS);
     return () => clearInterval(timer);
   }, [hasAny, refetch]);
-  const forAll = hasAny && (
+  const forAll = messages.data?.some(({ status }) => status !== "queued") && (
     <>
       <ActionButton
         label="Try all again"
@@ -73,15 +73,17 @@ export function Undelivered() {
           {
             title: "Actions",
             kind: "actions",
-            cell: ({ id }) => (
+            cell: ({ id, status }) => (
               <>
-                <ActionButton
-                  label="Try again"
-                  icon={IconRefresh}
-                  look="icon"
-                  run={() => api.POST("/messages/{id}/retry", byId(id))}
-                  done="Trying again"
-                />
+                {status !== "queued" && (
+                  <ActionButton
+                    label="Try again"
+                    icon={IconRefresh}
+                    look="icon"
+                    run={() => api.POST("/messages/{id}/retry", byId(id))}
+                    done="Trying again"
+                  />
+                )}
                 <DeleteButton
                   role="admin"
                   what="this message"

@@ -14,6 +14,7 @@ import { WorkflowTags } from "@/parts/WorkflowTags";
 import { LinkTabs, Notice, Page } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
 import { Quiet } from "@/ui/text";
+import { Time } from "@/ui/Time";
 import { Automations } from "./Automations";
 import { Deploy } from "./Deploy";
 import { Editor } from "./Editor";
@@ -49,6 +50,7 @@ export default function Workflow() {
             </>
           }
         >
+          <MissingFile workflow={workflow} />
           {workflow.pause && <Notice tone="held">{describePause(workflow.pause)}</Notice>}
           {workflow.project_pause && (
             <Notice
@@ -68,6 +70,22 @@ export default function Workflow() {
         </Page>
       )}
     </Loaded>
+  );
+}
+
+function MissingFile({ workflow: { missing_file } }: Props) {
+  if (!missing_file) return null;
+  return (
+    <Notice tone="bad">
+      Its file has been missing since <Time at={missing_file.since} />, so it starts no runs.{" "}
+      {missing_file.until ? (
+        <>
+          Unless the file is back by <Time at={missing_file.until} />, it is undeployed.
+        </>
+      ) : (
+        "The whole watched folder is empty or missing, so it waits for the file to come back."
+      )}
+    </Notice>
   );
 }
 
