@@ -1,8 +1,9 @@
-//! Makes secrets, and finds whom one stands for.
+//! Issues the secrets of tokens, sessions and links, and caches the credentials behind them.
 //!
-//! A node trusts what it has read of a credential for [`TRUST`], so a busy client costs the database
-//! a few reads a second. A change that takes access away is answered only when that time has passed,
-//! so from its answer on no node lets the old credential in, whatever messages are lost.
+//! A node trusts a cached credential for [`CACHE_LIFETIME`], so a busy client costs the database
+//! only a few reads a second. A request that takes access away is answered only after that time. So
+//! once it has been answered, no node accepts the old credential, and no message between nodes is
+//! needed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,18 +14,17 @@ use parking_lot::Mutex;
 use sexton_store::{Credential, CredentialKind, Db, NewCredential};
 use sha2::{Digest, Sha256};
 
-use crate::app::App;
 use crate::error::Error;
 
-const TRUST: Duration = Duration::from_millis(200);
-/// A last use is stored no more often than this.
+const CACHE_LIFETIME: Duration = Duration::from_millis(200);
+/// A credential's time of last use is stored at most this often.
 const USE_EVERY: SignedDuration = SignedDuration::from_mins(1);
-/// With this many entries, those that are no longer trusted are dropped.
+/// When the cache has this many entries, the expired entries are dropped.
 const TIDY_AT: usize = 1024;
-/// Lets scanners of repositories know a token for what it is.
+/// Lets secret scanners recognise a token in a repository.
 const TOKEN_PREFIX: &str = "sexton_";
 
-/// Stores a new credential. Gives its id, and its secret, which cannot be had again.
+/// Stores a new credential. Returns its id and its secret, of which only a hash is stored.
 pub fn issue(db: &mut Db, new: &NewCredential<'_>) -> Result<(i64, String), Error> {
     let prefix = if new.kind == CredentialKind::Token { TOKEN_PREFIX } else { "" };
     let secret = format!("{prefix}{}", crate::data::random_hex().map_err(Error::internal)?);
@@ -32,7 +32,8 @@ pub fn issue(db: &mut Db, new: &NewCredential<'_>) -> Result<(i64, String), Erro
     Ok((db.add_credential(new, &digest, Timestamp::now())?, secret))
 }
 
-/// What somebody claims to be a credential. Secrets have 256 random bits, so a quick hash is enough.
+/// The hash of a secret that a client has sent. Secrets have 256 random bits, so a fast hash is
+/// enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Presented {
     kind: CredentialKind,
@@ -47,41 +48,11 @@ impl Presented {
     pub fn read(&self, db: &mut Db) -> Result<Option<Credential>, Error> {
         Ok(db.credential(self.kind, &self.digest, Timestamp::now())?)
     }
-
-    /// The credential, if it is in force. This counts as a use of it.
-    pub async fn check(self, app: &App) -> Result<Option<Arc<Credential>>, Error> {
-        let known = &app.access.known.0;
-        if let Some(entry) = known.lock().get(&self).filter(|entry| entry.is_trusted()) {
-            return Ok(Some(entry.credential.clone()));
-        }
-        let read_at = Instant::now();
-        let Some(mut credential) = app.read_at_once(move |db| self.read(db)).await? else {
-            return Ok(None);
-        };
-
-        let (mut known, now) = (known.lock(), Timestamp::now());
-        let noted = known.get(&self).and_then(|entry| entry.credential.used_at);
-        credential.used_at = credential.used_at.max(noted);
-        if credential.used_at.is_none_or(|at| now.duration_since(at) >= USE_EVERY) {
-            credential.used_at = Some(now);
-            let (app, used) = (app.clone(), credential.clone());
-            // Not waited for: a database that cannot be written still answers those who read.
-            tokio::spawn(
-                async move { app.transact(move |db| db.use_credential(&used, now)).await },
-            );
-        }
-        if known.len() >= TIDY_AT {
-            known.retain(|_, entry| entry.is_trusted());
-        }
-        let credential = Arc::new(credential);
-        known.insert(self, Entry { read_at, credential: credential.clone() });
-        Ok(Some(credential))
-    }
 }
 
 /// The credentials that were read lately.
 #[derive(Default)]
-pub struct Known(Mutex<HashMap<Presented, Entry>>);
+pub struct CredentialCache(Mutex<HashMap<Presented, Entry>>);
 
 struct Entry {
     /// When the read began.
@@ -91,14 +62,41 @@ struct Entry {
 
 impl Entry {
     fn is_trusted(&self) -> bool {
-        self.read_at.elapsed() < TRUST
+        self.read_at.elapsed() < CACHE_LIFETIME
             && self.credential.expires_at.is_none_or(|at| Timestamp::now() < at)
     }
 }
 
-impl Known {
-    /// Waits until no node trusts anything that it read before now.
-    pub async fn outlast() {
-        tokio::time::sleep(TRUST).await;
+impl CredentialCache {
+    /// Returns the credential if it was read recently enough to be trusted.
+    pub fn get(&self, presented: &Presented) -> Option<Arc<Credential>> {
+        let entries = self.0.lock();
+        entries.get(presented).filter(|entry| entry.is_trusted()).map(|it| it.credential.clone())
+    }
+
+    /// Keeps a credential whose read from the database began at `read_at`. Also returns the time
+    /// to store as its last use, if the stored time is old enough to be updated.
+    pub fn insert(
+        &self,
+        presented: Presented,
+        mut credential: Credential,
+        read_at: Instant,
+    ) -> (Arc<Credential>, Option<Timestamp>) {
+        let (mut entries, now) = (self.0.lock(), Timestamp::now());
+        let cached_use = entries.get(&presented).and_then(|entry| entry.credential.used_at);
+        let last_use = credential.used_at.max(cached_use);
+        let new_use = last_use.is_none_or(|at| now.duration_since(at) >= USE_EVERY).then_some(now);
+        credential.used_at = new_use.or(last_use);
+        if entries.len() >= TIDY_AT {
+            entries.retain(|_, entry| entry.is_trusted());
+        }
+        let credential = Arc::new(credential);
+        entries.insert(presented, Entry { read_at, credential: credential.clone() });
+        (credential, new_use)
+    }
+
+    /// Waits until every entry that any node has cached by now has expired.
+    pub async fn wait_until_expired() {
+        tokio::time::sleep(CACHE_LIFETIME).await;
     }
 }

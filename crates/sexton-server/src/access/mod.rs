@@ -1,6 +1,6 @@
 //! How somebody proves who they are: tokens, sessions, one-time links, passwords and OpenID Connect.
 
-pub mod browser;
+mod caller;
 mod credentials;
 pub mod oidc;
 pub mod password;
@@ -8,18 +8,17 @@ mod throttle;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_store::Lock;
-use sexton_store::{AuditEntry, CredentialKind, Db, NewCredential, Owner, Role};
+use sexton_store::{CredentialKind, Db, Lock, NewCredential, Owner, Role};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-pub use self::credentials::{Known, Presented, issue};
+pub use self::caller::{Caller, Session};
+pub use self::credentials::{CredentialCache, Presented, issue};
 pub use self::throttle::{Attempt, Throttle};
-use crate::api::Caller;
-use crate::app::Shared;
 use crate::error::Error;
 
-/// The name of the token in `SEXTON_ADMIN_TOKEN`, or of the one that the first start made.
+/// The name of the server's own token: that in `SEXTON_ADMIN_TOKEN`, or else the token made at the
+/// first start.
 pub const OWN_TOKEN: &str = "admin";
 const LINK_LASTS: SignedDuration = SignedDuration::from_hours(3 * 24);
 const LONGEST_NAME: usize = 100;
@@ -27,58 +26,9 @@ const LONGEST_NAME: usize = 100;
 /// What a node keeps in memory about access.
 #[derive(Default)]
 pub struct Access {
-    pub known: Known,
+    pub credentials: CredentialCache,
     pub throttle: Throttle,
     pub provider: oidc::Provider,
-}
-
-impl Shared {
-    /// A transaction on people or credentials. Its author writes the audit log.
-    pub async fn write_access<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let value = self.transact(locked(work)).await?;
-        self.written.send_replace(());
-        Ok(value)
-    }
-
-    /// An audited change to people or credentials. When it returns, no node goes by the old ones.
-    pub async fn change_access<T: Send + 'static>(
-        &self,
-        caller: &Caller,
-        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let value = self.write(caller, locked(work)).await?;
-        Known::outlast().await;
-        Ok(value)
-    }
-
-    /// Logs a refused sign-in, and audits it unless there have been very many.
-    pub async fn audit_refusal(&self, person: Option<String>, how: String) {
-        // Not the name that was typed, which may be a password.
-        let actor = person.unwrap_or_else(|| "(unknown)".into());
-        let Some(left_out) = self.access.throttle.room_in_audit_log() else { return };
-        let subject = match left_out {
-            0 => how,
-            _ => format!("{how}, after {left_out} more that were not recorded"),
-        };
-        tracing::warn!(actor, "a sign-in was refused: {subject}");
-        let entry = AuditEntry { actor, action: "sign-in refused".into(), subject };
-        let stored = self.write_access(move |db| Ok(db.audit(&entry, Timestamp::now())?)).await;
-        if let Err(error) = stored {
-            tracing::warn!("cannot audit a refused sign-in: {error}");
-        }
-    }
-}
-
-fn locked<T>(
-    work: impl FnOnce(&mut Db) -> Result<T, Error>,
-) -> impl FnOnce(&mut Db) -> Result<T, Error> {
-    |db| {
-        db.lock(Lock::People)?;
-        work(db)
-    }
 }
 
 /// A name as it is compared: accents are composed, however they were typed.
@@ -86,7 +36,8 @@ pub fn composed(typed: &str) -> String {
     typed.trim().nfc().take(LONGEST_NAME + 1).collect()
 }
 
-/// The name of a person or a token as it is stored. It has no `:`, which marks tokens in the audit log.
+/// Checks the name of a person or a token, and returns its stored form. A name has no `:`, because
+/// `token:` marks tokens in the audit log.
 pub fn name(typed: &str) -> Result<String, Error> {
     let name = composed(typed);
     let fits = |letter: char| {
@@ -111,7 +62,8 @@ pub struct OneTimeLink {
 }
 
 impl OneTimeLink {
-    /// For a person, in place of their earlier ones; with none, for the first admin.
+    /// Makes a link for a person, which ends their earlier links. With no person, the link sets up
+    /// the first admin.
     pub(crate) fn make(
         db: &mut Db,
         person: Option<i64>,
@@ -124,7 +76,7 @@ impl OneTimeLink {
         }
         let owner = person.map_or(Owner::Nobody { name: "", role: Role::Admin }, Owner::Person);
         let new = NewCredential { kind, owner, created_by: by, expires_at: Some(expires_at) };
-        // In the fragment, which a browser sends to no server, so that it is in no proxy's log.
+        // The secret is in the fragment, which browsers do not send, so it reaches no proxy's log.
         Ok(Self { url: format!("{site}/welcome#{}", issue(db, &new)?.1), expires_at })
     }
 

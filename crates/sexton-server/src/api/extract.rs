@@ -9,14 +9,17 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use sexton_workflow::yaml;
 
-use crate::connections::Patience;
 use crate::error::{Error, ErrorKind};
+
+/// How long a client may take to send a request's head or body, or to read more of a response.
+#[derive(Clone, Copy)]
+pub struct ClientTimeout(pub Duration);
 
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 /// A JSON body. An empty one stands for `{}`.
 pub struct Body<T>(pub T);
-/// A body of YAML or JSON, for one of the readers of what people write.
+/// A body of YAML or JSON as text, for the handler to parse.
 pub struct Document(pub String);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
@@ -32,7 +35,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        // A form that was left blank asks for nothing.
+        // An empty parameter, as a blank form field sends, counts as absent.
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(pairs.filter(|(_, value)| !value.is_empty()))
@@ -69,11 +72,11 @@ pub async fn bytes(request: Request) -> Result<Bytes, Error> {
     bytes_up_to(request, yaml::MAX_BYTES).await
 }
 
-/// For a body that has a limit of its own.
+/// Reads a body of at most `most` bytes.
 pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, Error> {
     axum::extract::DefaultBodyLimit::max(most).apply(&mut request);
-    let patience = request.extensions().get().map_or(Duration::MAX, |Patience(wait)| *wait);
-    let read = tokio::time::timeout(patience, Bytes::from_request(request, &())).await;
+    let timeout = request.extensions().get().map_or(Duration::MAX, |ClientTimeout(wait)| *wait);
+    let read = tokio::time::timeout(timeout, Bytes::from_request(request, &())).await;
     let late = |_| Error::new(ErrorKind::TooSlow, "the body took too long to arrive");
     read.map_err(late)?.map_err(|rejection| match rejection.status() {
         StatusCode::PAYLOAD_TOO_LARGE => Error::new(

@@ -14,8 +14,9 @@ use utoipa::ToSchema;
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;
-use crate::app::{self, App, Shared};
+use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
+use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -120,7 +121,7 @@ async fn set_window(
 ) -> Reply<WindowView> {
     let settings = app.settings().await?;
     let (window, _) =
-        Shared::blocking(move || Ok(read_window(&text, &app::context(&settings, "window"))?))
+        lanes::blocking(move || Ok(read_window(&text, &app::context(&settings, "window"))?))
             .await?;
     change_window(&app, &caller, &name, Some(window)).await
 }
@@ -197,7 +198,8 @@ async fn unpause(
     Ok(Json(unpaused))
 }
 
-/// What has been deleted since it was listed must not keep the rest paused.
+/// Ignores "not found", so that a workflow or project deleted meanwhile does not keep the rest
+/// paused.
 fn unless_gone<T>(result: Result<T, Error>) -> Result<(), Error> {
     match result {
         Err(error) if error.kind != ErrorKind::NotFound => Err(error),
@@ -273,7 +275,7 @@ async fn set_project_pause(
     app.write(caller, move |db| {
         let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
         db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-            // A mistyped name would pause nothing, and say that it had.
+            // Otherwise a mistyped name would pause nothing, and still report success.
             if pauses.remove(&name).is_none() && !known {
                 return Err(Error::not_found(format!(
                     "no workflow is in a project named `{name}`"

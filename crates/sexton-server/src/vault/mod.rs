@@ -1,9 +1,19 @@
-//! Secrets, providers and targets: those that are stored encrypted, and those that the
-//! configuration file declares.
+//! Secrets, providers and targets: those stored encrypted, and those in the configuration file.
 //!
-//! Each node keeps all of them in memory, and reads them again when it has come upon another
-//! epoch. The pass that starts a step has looked at the epoch, so a step sees every change that
-//! was committed before it started, without a read of its own.
+//! Invariants:
+//! - Every change advances the installation's epoch. Each node keeps the whole vault in memory, and
+//!   reloads it after seeing a new epoch.
+//! - The pass that starts a step reads the epoch. So a step sees every change that was committed
+//!   before it started, without a read of its own.
+//! - All stored values have the same key. A change is refused if this node cannot decrypt a stored
+//!   value, and a new value is refused while another live node has a different key.
+//! - A provider or target in the configuration file overrides a stored entry of the same name.
+//!
+//! Failure cases:
+//! - The key does not decrypt what is stored: the node refuses to start (see `key`).
+//! - A running node finds a value under another key: it leaves that value out, and whoever asks for
+//!   the value is told why.
+//! - A row is copied to another name or project: it does not decrypt.
 
 mod key;
 mod references;
@@ -14,23 +24,23 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use sexton_steps::{Provider, Providers};
-use sexton_store::{Db, VaultEntry, VaultKind, VaultPlace};
+use sexton_store::{Db, Store, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
 
-pub use self::key::{Key, describe};
-use crate::api::Caller;
-use crate::app::Shared;
+pub use self::key::Key;
+use self::key::describe;
 use crate::config::Config;
 use crate::error::Error;
+use crate::lanes;
 
 const OTHER_KEY: &str = "this node's key cannot decrypt what another node has stored; \
                          restart all nodes with the same SEXTON_SECRET_KEY";
 
 pub struct Vault {
-    key: Arc<Key>,
-    /// With the store's generation from before they were read.
+    key: Key,
+    /// The cached contents, with the store's generation from just before they were read.
     contents: Mutex<Option<(u64, Arc<Contents>)>>,
-    /// Makes a burst of steps wait for one read.
+    /// Held during a reload, so that a burst of steps shares one read.
     reading: tokio::sync::Mutex<()>,
 }
 
@@ -52,11 +62,70 @@ pub struct Contents {
 
 impl Vault {
     pub fn new(key: Key) -> Self {
-        Self { key: Arc::new(key), contents: Mutex::default(), reading: Default::default() }
+        Self { key, contents: Mutex::default(), reading: Default::default() }
     }
 
     pub fn key_mark(&self) -> String {
         self.key.mark()
+    }
+
+    /// Returns the contents as of the latest epoch that this node has seen.
+    pub async fn contents(
+        &self,
+        store: &Arc<Store>,
+        config: &Config,
+    ) -> Result<Arc<Contents>, Error> {
+        match self.kept(store.generation()) {
+            Some(contents) => Ok(contents),
+            // Boxed, to keep every step's future small.
+            None => Box::pin(self.reload(store, config)).await,
+        }
+    }
+
+    async fn reload(&self, store: &Arc<Store>, config: &Config) -> Result<Arc<Contents>, Error> {
+        let generation = store.generation();
+        let _reading = self.reading.lock().await;
+        if let Some(contents) = self.kept(generation) {
+            return Ok(contents);
+        }
+        let entries = lanes::read_at_once(store, |db| Ok(db.vault()?)).await?;
+        let contents = Arc::new(Contents::open(entries, &self.key, config)?);
+        *self.contents.lock() = Some((generation, contents.clone()));
+        Ok(contents)
+    }
+
+    /// Stores the value that `change` makes from the old value, or deletes the entry for `None`.
+    /// Call it inside a transaction.
+    pub fn change(
+        &self,
+        db: &mut Db,
+        place: VaultPlace,
+        updated_by: String,
+        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error>,
+    ) -> Result<(), Error> {
+        db.advance_epoch()?;
+        let mut old = None;
+        // Every stored value must open with this key. With values under two keys, no node could
+        // start.
+        for entry in db.vault()? {
+            let value = self.key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;
+            old = old.or((entry.place == place).then_some(value));
+        }
+        match change(db, old)? {
+            Some(value) => {
+                if let Some(node) = db.node_with_other_key(&self.key.mark())? {
+                    return Err(Error::conflict(format!(
+                        "a node on {node} has another key, and could not read this; \
+                             restart all nodes with the same SEXTON_SECRET_KEY"
+                    )));
+                }
+                let sealed = self.key.seal(&place, &value).map_err(Error::internal)?;
+                let updated_at = Timestamp::now();
+                Ok(db.put_in_vault(&VaultEntry { place, sealed, updated_at, updated_by })?)
+            }
+            None if db.remove_from_vault(&place)? => Ok(()),
+            None => Err(Error::not_found(format!("there is no {}", describe(&place)))),
+        }
     }
 
     fn kept(&self, generation: u64) -> Option<Arc<Contents>> {
@@ -75,7 +144,7 @@ impl Contents {
                 continue;
             };
             let VaultEntry { place, updated_at, updated_by, .. } = entry;
-            // The error's own words could quote a key.
+            // The parser's message is left out, as it could quote an API key.
             let unreadable = |_| Error::internal(format!("cannot read the {}", describe(&place)));
             match place.kind {
                 VaultKind::Secret => {
@@ -97,13 +166,13 @@ impl Contents {
         Ok(Self { providers: Arc::new(providers.into()), ..contents })
     }
 
-    /// The project's own, else the installation's.
+    /// Returns the project's secret of this name, or else the installation's.
     pub fn secret(&self, project: &str, name: &str) -> Option<&str> {
         let of = |project: &str| self.secrets.get(&(name.to_owned(), project.to_owned()));
         of(project).or_else(|| of("")).map(|secret| secret.value.as_str())
     }
 
-    /// Why something is not here, and what to do about it.
+    /// The message for an entry that is not in the vault: why, and what to do about it.
     pub fn missing(&self, kind: VaultKind, name: &str) -> String {
         match kind {
             _ if self.foreign => format!("the {kind} `{name}` is not to be had: {OTHER_KEY}"),
@@ -112,71 +181,5 @@ impl Contents {
             }
             _ => format!("there is no {kind} `{name}`; `sexton {kind}s set {name}` adds it"),
         }
-    }
-}
-
-impl Shared {
-    /// As of the latest epoch that this node has seen.
-    pub async fn known_vault(&self) -> Result<Arc<Contents>, Error> {
-        match self.vault.kept(self.store.generation()) {
-            Some(contents) => Ok(contents),
-            // Boxed, to keep every step's future small.
-            None => Box::pin(self.read_vault()).await,
-        }
-    }
-
-    /// As of now.
-    pub async fn current_vault(&self) -> Result<Arc<Contents>, Error> {
-        self.settings().await?;
-        self.known_vault().await
-    }
-
-    async fn read_vault(&self) -> Result<Arc<Contents>, Error> {
-        let generation = self.store.generation();
-        let _reading = self.vault.reading.lock().await;
-        if let Some(contents) = self.vault.kept(generation) {
-            return Ok(contents);
-        }
-        let entries = self.read_at_once(|db| Ok(db.vault()?)).await?;
-        let contents = Arc::new(Contents::open(entries, &self.vault.key, &self.config)?);
-        *self.vault.contents.lock() = Some((generation, contents.clone()));
-        Ok(contents)
-    }
-
-    /// Stores the value that `change` makes of the old one, or deletes it for `None`. Whatever else
-    /// `change` does is in the same transaction.
-    pub async fn change_vault(
-        &self,
-        caller: &Caller,
-        place: VaultPlace,
-        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error> + Send + 'static,
-    ) -> Result<Arc<Contents>, Error> {
-        let (key, updated_by) = (self.vault.key.clone(), caller.name.clone());
-        let work = move |db: &mut Db| {
-            db.advance_epoch()?;
-            let mut old = None;
-            // With values under two keys, no node could start.
-            for entry in db.vault()? {
-                let value = key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;
-                old = old.or((entry.place == place).then_some(value));
-            }
-            match change(db, old)? {
-                Some(value) => {
-                    if let Some(node) = db.node_with_other_key(&key.mark())? {
-                        return Err(Error::conflict(format!(
-                            "a node on {node} has another key, and could not read this; \
-                             restart all nodes with the same SEXTON_SECRET_KEY"
-                        )));
-                    }
-                    let sealed = key.seal(&place, &value).map_err(Error::internal)?;
-                    let updated_at = Timestamp::now();
-                    Ok(db.put_in_vault(&VaultEntry { place, sealed, updated_at, updated_by })?)
-                }
-                None if db.remove_from_vault(&place)? => Ok(()),
-                None => Err(Error::not_found(format!("there is no {}", describe(&place)))),
-            }
-        };
-        self.write(caller, work).await?;
-        self.current_vault().await
     }
 }

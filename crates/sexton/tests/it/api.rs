@@ -151,7 +151,7 @@ fn only_large_json_is_compressed_and_only_for_those_who_ask() {
     );
     assert!(!is_gzip(&get("/installation", "gzip")) && !is_gzip(&get("/events", "gzip")));
 
-    // A link repeats the host that was asked for, which can make its reply large.
+    // A link includes the request's `Host`, so a long host makes the reply large.
     let request = server.request("POST", "/people/setup-link").header("host", "a".repeat(10_000));
     let link = request.header("accept-encoding", "gzip").send().unwrap();
     assert!(!is_gzip(&link) && link.bytes().unwrap().len() > 10_000);
@@ -177,4 +177,33 @@ fn idle_and_slow_clients_are_cut_off() {
         connection.read_to_string(&mut answer).expect(sent);
         assert_eq!(answer.get(..12).unwrap_or_default(), expected, "{sent}");
     }
+}
+
+#[test]
+fn the_api_gives_the_policys_defaults_and_says_which_runs_have_ended() {
+    let files = [("sexton.toml", "limits = { max_per_hour = 50 }")];
+    let server = Server::with(TestDatabase::sqlite(), &files, &[]);
+    for (kind, overlap) in
+        [("schedule", "skip"), ("monitor", "skip"), ("webhook", "queue"), ("after", "queue")]
+    {
+        let defaults = &server.get(&format!("/trigger-options?kind={kind}"))["policy_defaults"];
+        assert_eq!(defaults["overlap"], overlap, "{kind}");
+        assert_eq!(defaults["retry_delay"], "30s");
+        assert_eq!(defaults["max_per_hour"], 50);
+        assert!(defaults.get("timeout").is_none());
+        // The defaults are valid as the policy of a workflow.
+        server.deploy("w", &format!("policy: {defaults}\nsteps: [{{ run: 'true' }}]"));
+    }
+    let options = server.get("/trigger-options");
+    assert_eq!(options["policy_defaults"]["missed"], "once");
+    assert_eq!(options["market_policy_defaults"]["missed"], "skip");
+    assert_eq!(server.call("GET", "/trigger-options?kind=cron", "").0, 422);
+
+    let ended = &options["ended_statuses"];
+    server.deploy("w", "policy: { confirm: true }\nsteps: [{ run: 'true' }]");
+    let run = server.submit("w");
+    assert_eq!(server.run_when(run, "awaiting_approval")["ended"], false);
+    assert_eq!(server.ok("POST", &format!("/runs/{run}/reject"), "")["ended"], true);
+    let lists = |status: &str| ended.as_array().unwrap().contains(&status.into());
+    assert!(lists("rejected") && !lists("awaiting_approval"));
 }

@@ -38,7 +38,8 @@ fn when_missing(server: &Server, name: &str) -> Value {
     })
 }
 
-/// Returns once the folder has been looked at since now, and any change has had its quiet second.
+/// Waits until the folder has been scanned again, and earlier changes have been quiet for long
+/// enough to be deployed.
 #[track_caller]
 fn catch_up(server: &Server, marker: &str) {
     write(server, &format!("{marker}.yaml"), DAILY);
@@ -154,6 +155,7 @@ fn what_fell_due_while_the_server_was_down_runs_as_the_files_say_now() {
     write(&server, "edited.yaml", &saying("new"));
     std::fs::remove_file(server.folder.path().join("workflows/removed.yaml")).unwrap();
     write(&server, "../said", "");
+    // Nothing is awaited here: two slots must come due while no server runs.
     sleep(Duration::from_millis(2100));
 
     server.restart();

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use sexton_store::{Db, StoredPerson};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::access::{self, OneTimeLink, browser};
+use crate::access::{self, OneTimeLink};
 use crate::api::description::routes;
-use crate::api::{Admin, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer};
+use crate::api::{
+    Admin, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer, browser,
+};
 use crate::app::App;
 use crate::error::Error;
 
@@ -211,7 +213,7 @@ async fn make_link(
 ) -> Reply<OneTimeLink> {
     let (by, site) = (caller.name.clone(), browser::site(&app.config, &headers));
     change(&app, &caller, id, if reset { ", reset" } else { "" }, move |db, mut person| {
-        // A password would let them in after the provider has stopped doing so.
+        // With a password, a single sign-on user could get in after the provider has shut them out.
         if person.federated || person.disabled {
             let why = if person.disabled { "is disabled" } else { "uses single sign-on" };
             return Err(Error::conflict(format!("{} {why}", person.name)));

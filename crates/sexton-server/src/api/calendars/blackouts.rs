@@ -15,6 +15,7 @@ use crate::api::description::routes;
 use crate::api::{Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
+use crate::lanes;
 
 const MOST_BLACKOUTS: usize = 1000;
 /// The keys of each kind of rule.
@@ -125,7 +126,7 @@ async fn add_blackout(
     Editor(caller): Editor,
     Document(text): Document,
 ) -> Result<(StatusCode, Json<BlackoutView>), Error> {
-    let blackout = crate::app::Shared::blocking(move || Ok(read_blackout(&text)?)).await?;
+    let blackout = lanes::blocking(move || Ok(read_blackout(&text)?)).await?;
     let caller = caller.about(format!("/blackout-windows ({})", blackout.name));
     let add = move |Blackouts { last_id, windows }: &mut Blackouts| {
         if windows.len() >= MOST_BLACKOUTS {
@@ -160,7 +161,7 @@ async fn change_blackout(
         };
         Ok(yaml::read(&text, keys)?.0)
     };
-    let patch = crate::app::Shared::blocking(read).await?;
+    let patch = lanes::blocking(read).await?;
     let apply = move |blackouts: &mut Blackouts| {
         let blackout = blackouts.windows.get_mut(&id).ok_or_else(|| missing(id))?;
         *blackout = patched(blackout, patch)?;
@@ -170,7 +171,7 @@ async fn change_blackout(
 }
 
 fn patched(blackout: &Blackout, mut patch: sexton_workflow::Values) -> Result<Blackout, Problems> {
-    // So that what was read can be sent back.
+    // Read-only keys are ignored, so that a client can send back what it has read.
     patch.retain(|key, value| !value.is_null() && key != "id" && key != "description");
     let is_given = |rule: &[&str]| rule.iter().any(|key| patch.contains_key(*key));
     let dropped: Vec<_> = RULES
@@ -180,7 +181,7 @@ fn patched(blackout: &Blackout, mut patch: sexton_workflow::Values) -> Result<Bl
     let Value::Object(mut keys) = write_blackout(blackout) else { return Ok(blackout.clone()) };
     keys.retain(|key, _| !dropped.iter().any(|rule| rule.contains(&key.as_str())));
     keys.extend(patch);
-    // The lines would be those of the merged text, which nobody wrote.
+    // Line numbers are dropped, as they would refer to the merged text, which the client never saw.
     read_blackout(&json!(keys).to_string())
         .map_err(|problems| Problems(problems.0.into_iter().map(|it| it.at(0, 0)).collect()))
 }

@@ -11,8 +11,9 @@ use utoipa::ToSchema;
 use super::{at, change};
 use crate::api::description::routes;
 use crate::api::{Admin, Body, List, Path, Reply, Routes, Viewer};
-use crate::app::{App, Shared};
+use crate::app::App;
 use crate::error::Error;
+use crate::lanes;
 
 const MOST_CLOSURES: usize = 1000;
 const LONGEST_NAME: usize = 120;
@@ -51,7 +52,7 @@ async fn list_exchanges(_: Viewer) -> Reply<List<ExchangeView>> {
         first_day: exchange.coverage().0,
         last_day: exchange.coverage().1,
     };
-    Shared::blocking(move || Ok(Json(List::whole(Exchange::all().map(view).collect())))).await
+    lanes::blocking(move || Ok(Json(List::whole(Exchange::all().map(view).collect())))).await
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -75,7 +76,7 @@ impl ClosureView {
         Self { exchange, date, closes_at: closes_at.map(format_time), name: name.clone() }
     }
 
-    /// Refuses one that would change nothing, as its date or time is then most likely a slip.
+    /// Refuses a closure that would change nothing, as its date or time is then probably a mistake.
     fn read(self) -> Result<Closure, Error> {
         let exchange: Exchange = self.exchange.parse().map_err(at("exchange"))?;
         let date = parse_date(&self.date).map_err(at("date"))?;

@@ -1,6 +1,7 @@
 //! Triggers: listing them, attaching them outside the file, pausing them and running them now.
 
 mod backfill;
+mod options;
 mod query;
 
 use std::sync::Arc;
@@ -22,8 +23,9 @@ pub(super) use self::query::{Selected, TriggerQuery};
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
-use crate::app::{self, App, Shared};
+use crate::app::{self, App};
 use crate::error::Error;
+use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -34,6 +36,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(resume_trigger))
         .routes(routes!(run_trigger))
         .merge(backfill::routes())
+        .merge(options::routes())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -172,10 +175,11 @@ async fn attach(
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
     let (rules, vault) = (settings.clone(), app.known_vault().await?);
     let input = if id.is_some() { Input::Attach } else { Input::AttachNew };
-    let (trigger, warnings) = Shared::blocking(move || {
+    let (trigger, warnings) = lanes::blocking(move || {
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
         let kind = kind.as_deref().or(replaced.map(|old| (&old.kind).into())).unwrap_or("schedule");
-        // Random, so that it meets neither a later trigger of the file nor one attached at the same moment.
+        // Random, so that it clashes neither with a trigger later added to the file nor with
+        // another attached at the same moment.
         let fresh = format!("{kind}-{}", &crate::data::random_hex().map_err(Error::internal)?[..6]);
         let (trigger, warnings) = read_trigger(
             kind,
@@ -207,7 +211,8 @@ async fn delete_trigger(
 ) -> Result<StatusCode, Error> {
     let mut stored =
         app.command(&caller, &path.name, Input::Detach { trigger: path.id }).await?.workflow;
-    // A long queue takes several decisions, and its history is purged after the last.
+    // Canceling a long queue takes several decisions, and the history can be purged only after the
+    // last.
     while stored.is_some_and(|it| it.state.is_canceling()) && !app.scheduler.is_stopping() {
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
         stored = app.workflow(&path.name).await.ok().map(Arc::new);

@@ -52,7 +52,7 @@ const RUNS = {
   retrying: ["live", IconArrowBackUp],
 } satisfies Record<Schemas["Status"], [Tone, Icon]>;
 
-/** The one tone and icon of every status, be it a run's, a step's or a trigger's. Its word is its name. */
+/** The tone and icon of every status of a run, a step or a trigger. They are only for display. */
 export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
   ...RUNS,
   pending: ["idle", IconCircleDashed],
@@ -66,4 +66,3 @@ export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
 
 export const RUN_STATUSES = Object.keys(RUNS) as Schemas["Status"][];
 export const toneOf = (status: AnyStatus) => STATUSES[status][0];
-export const hasEnded = (status: Schemas["Status"]) => !["live", "held"].includes(toneOf(status));

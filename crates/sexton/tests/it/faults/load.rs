@@ -20,7 +20,7 @@ pub struct Mark {
     pub run: i64,
     pub step: String,
     pub attempt: u64,
-    /// On the true clock. Commands do not tell.
+    /// When the call arrived, by the test's own clock; `None` for a command.
     pub at: Option<Timestamp>,
 }
 
@@ -68,14 +68,29 @@ impl Load {
         self.schedules.insert(name.into(), Timestamp::now());
     }
 
-    /// A command that holds a lock of the kernel's for a while, and tells if it was taken.
-    pub fn exclusive(&self, lock: &str, seconds: f64) -> String {
+    /// A step that holds a file lock for `seconds`, and records an overlap if the lock was taken.
+    fn exclusive(&self, lock: &str, seconds: f64) -> String {
+        self.under_lock(lock, &format!("sleep {seconds}"))
+    }
+
+    /// Like [`Self::exclusive`], but the first execution holds the lock until it is killed, and
+    /// later executions end at once.
+    pub fn exclusive_until_killed(&self, lock: &str) -> String {
+        self.under_lock(lock, "if mkdir held; then sleep 3600; fi")
+    }
+
+    /// Whether a step from [`Self::exclusive_until_killed`] has taken its lock.
+    pub fn is_lock_held(&self) -> bool {
+        self.files.path().join("held").exists()
+    }
+
+    fn under_lock(&self, lock: &str, script: &str) -> String {
         self.command(&format!(
-            "exec 9> {lock}.lock; flock -n 9 || echo {lock} $SEXTON_RUN_ID >> overlaps; sleep {seconds}"
+            "exec 9> {lock}.lock; flock -n 9 || echo {lock} $SEXTON_RUN_ID >> overlaps; {script}"
         ))
     }
 
-    /// Workflows whose name starts with `retried` may be, once.
+    /// Deploys the test's workflows. Those whose name starts with `retried` have one retry.
     pub fn deploy(&mut self, node: &Node, plain: usize, lease: Duration) {
         let (one, two) = (self.call("a"), format!("{}, {}", self.call("a"), self.call("b")));
         node.ok("PUT", "/workflows/asked?deploy=true", &format!("steps: [{one}]"));
@@ -125,8 +140,8 @@ impl Load {
     }
 }
 
-/// Submits runs until `stop`, each to one node after another, under one key, until one takes it.
-/// Returns the ids that were acknowledged.
+/// Submits runs until `stop` is set. Each submission goes to the nodes in turn, with one
+/// idempotency key, until a node accepts it. Returns the acknowledged ids.
 pub fn submit(nodes: &[Arc<Node>], stop: &AtomicBool) -> Vec<i64> {
     let (mut ids, mut nodes) = (Vec::new(), nodes.iter().cycle());
     while !stop.load(Ordering::SeqCst) {

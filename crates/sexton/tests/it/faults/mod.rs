@@ -8,6 +8,7 @@ pub mod node;
 mod proxy;
 
 use std::collections::BTreeMap;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::sleep;
@@ -15,15 +16,15 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use sexton_store::testing::PostgresServer;
-use sexton_store::{Location, Store};
 
 use self::checker::{check, time};
 use self::load::Load;
 use self::node::{Clock, Node};
 use self::proxy::Trap;
+use crate::Done;
 use crate::server::eventually;
 
-/// The shortest that can be set, so that many faults can outlast it.
+/// The shortest lease allowed, so that many faults can outlast it.
 const LEASE: Duration = Duration::from_secs(3);
 const HOUR: i64 = 3600;
 
@@ -77,8 +78,8 @@ impl Cluster {
         Self { nodes, postgres: Some((server.into(), clock)), done: Mutex::default() }
     }
 
-    /// Takes the faults in rounds. In each, the nodes suffer theirs side by side while the database
-    /// may crash; its clock steps between rounds.
+    /// Inflicts the faults in rounds. In a round the nodes suffer faults in parallel, and the
+    /// database may crash. The database's clock steps only between rounds.
     fn suffer(&self, faults: &[Fault], seed: u64) {
         let mut random = fastrand::Rng::with_seed(seed);
         let plan: Vec<_> = faults.iter().map(|fault| (*fault, random.f64())).collect();
@@ -105,11 +106,12 @@ impl Cluster {
     /// Returns when the fault is over. `size` is between 0 and 1.
     fn inflict(&self, fault: Fault, node: &Arc<Node>, size: f64) {
         let past_the_lease = LEASE.mul_f64(1.7 + size / 3.0);
-        let spring = |trap| node.proxy.as_ref().unwrap().spring(trap, LEASE * 4);
+        let wait_for_trap = |trap| node.proxy.as_ref().unwrap().wait_for_trap(trap, LEASE * 4);
         match fault {
             Kill | Stop => {
                 node.end(if fault == Kill { "KILL" } else { "TERM" });
-                // Half the time the others must rescue its runs, and else it does so itself.
+                // Half the time the node stays down until the others rescue its runs. Otherwise it
+                // rescues them itself.
                 if size > 0.5 && self.postgres.is_some() {
                     sleep(past_the_lease);
                 }
@@ -129,14 +131,14 @@ impl Cluster {
                     node.signal("CONT");
                     thawed.send(()).unwrap();
                 };
-                if !spring(Trap::Hold(Box::new(hold))) {
+                if !wait_for_trap(Trap::Hold(Box::new(hold))) {
                     return;
                 }
                 wait.recv().unwrap();
             }
             Partition => node.proxy.as_ref().unwrap().partition(past_the_lease.mul_f64(size + 0.1)),
-            CutBeforeCommit if !spring(Trap::CutBefore) => return,
-            CutAfterCommit if !spring(Trap::CutAfter) => return,
+            CutBeforeCommit if !wait_for_trap(Trap::CutBefore) => return,
+            CutAfterCommit if !wait_for_trap(Trap::CutAfter) => return,
             CutBeforeCommit | CutAfterCommit => {}
             ClockForward | ClockBack => {
                 let step = if size < 0.5 { 2 } else { HOUR };
@@ -165,7 +167,7 @@ impl Cluster {
         *self.done.lock().unwrap().entry(fault).or_default() += 1;
     }
 
-    /// Prints the figures, and fails if any invariant does.
+    /// Runs the load through the faults, prints the figures, and fails if an invariant is violated.
     fn prove(&self, faults: &[Fault], seed: u64, schedules: usize, least_slots: usize) {
         let mut load = Load::new(faults.len() as u64);
         load.deploy(&self.nodes[0], schedules, LEASE);
@@ -202,7 +204,8 @@ impl Cluster {
         }
         assert!(findings.violations.is_empty(), "an invariant was violated");
         assert!(!logs.contains("panicked") && !logs.contains("set aside"));
-        // Otherwise it has proved nothing. A few faults may all miss the running steps.
+        // The test proves nothing unless these outcomes occurred. A short test's faults may all
+        // miss the running steps.
         assert!(faults.len() < 100 || findings.outcomes.contains_key("interrupted"));
         for status in ["succeeded", "skipped", "refused"] {
             assert!(findings.outcomes.contains_key(status), "no run ended {status}");
@@ -242,23 +245,27 @@ fn long_on_sqlite() {
     Cluster::sqlite().prove(&shuffled(&[(&[Kill], 200), (&[Freeze], 8)]), seed(), 400, 100_000);
 }
 
-/// Takes the nodes for dead while they are frozen and their leases still run.
+/// Breaks fencing on purpose: a node is declared dead while its lease, and its step, still run.
 #[test]
-#[ignore = "tests the test"]
 fn the_checker_notices_broken_fencing() {
-    let (cluster, mut load) = (Cluster::postgres(None), Load::new(0));
-    load.schedule(&cluster.nodes[0], "long", "", "", &load.exclusive("long", 15.0));
-    eventually("the step to begin", || load.marks().pop());
-    cluster.nodes.iter().for_each(|node| node.signal("STOP"));
-    let server = cluster.postgres.as_ref().unwrap().0.lock().unwrap();
-    let store =
-        Store::open(Location::Postgres(server.url("postgres")), Default::default()).unwrap();
-    store.write(|db| db.execute("DELETE FROM nodes", &[])).unwrap();
-    let successor = Node::start(Some(server.port), &[]);
-    eventually("the next step to begin", || load.marks().into_iter().nth(1));
+    let (postgres, mut load) = (PostgresServer::start(), Load::new(0));
+    // The longest lease, so that the step is not stopped however slow the machine is.
+    let frozen = Node::start(Some(postgres.port), &["--lease=10m".into()]);
+    load.schedule(&frozen, "long", "", "", &load.exclusive_until_killed("long"));
+    eventually("the step to take its lock", || load.is_lock_held().then_some(()));
+    frozen.signal("STOP");
+    // The node may have been frozen inside a transaction, whose locks would block its successor.
+    let disconnect = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
+                      WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+    let mut psql = Command::new("psql");
+    psql.args(["-X", "-v", "ON_ERROR_STOP=1", &postgres.url("postgres")]);
+    let declared_dead = Done::of(psql.args(["-c", disconnect, "-c", "DELETE FROM nodes"]));
+    assert_eq!(declared_dead.code, 0, "{declared_dead:?}");
+
+    let successor = Node::start(Some(postgres.port), &[]);
+    eventually("the next step to find the lock taken", || load.overlaps().pop());
     let violations = check(&successor, &load, &[]).violations;
-    println!("{violations:?}");
-    assert_eq!(Vec::from_iter(violations.into_keys()), ["no overlap"]);
+    assert_eq!(Vec::from_iter(violations.keys().copied()), ["no overlap"], "{violations:?}");
 }
 
 /// At default settings, kills one of three nodes at five moments between two renewals.

@@ -17,7 +17,7 @@ import { Time } from "@/ui/Time";
 
 type Notification = Item<"/notifications">;
 
-/** Where it can be dealt with. */
+/** The page on which a notification can be dealt with. */
 function linkOf({ kind, run, workflow, trigger }: Notification) {
   if (kind === "undelivered") return "/settings/targets";
   if (kind === "allowance") return "/settings/allowances";
@@ -41,7 +41,8 @@ function Words({ notification }: { notification: Notification }) {
         </Text>
       )}{" "}
       {!read_at && <Tag tone="live">New</Tag>} {count > 1 && <Quiet>{number(count)} times</Quiet>}
-      <Text c="dimmed" lineClamp={3}>
+      {/* Without a link, there is no other page on which to read the rest. */}
+      <Text c="dimmed" lineClamp={link ? 3 : undefined}>
         <Message>{body}</Message>
       </Text>
     </Box>

@@ -11,7 +11,7 @@ import { Status } from "@/ui/Status";
 import { Message, Quiet, Titled } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 
-/** The event stream says nothing when a message arrives, so a list that has any is read again. */
+/** The event stream does not report deliveries, so the list is polled while it has messages. */
 const REFRESH_MS = 3000;
 
 export function Undelivered() {
@@ -23,7 +23,7 @@ export function Undelivered() {
     const timer = setInterval(() => void refetch({ cancelRefetch: false }), REFRESH_MS);
     return () => clearInterval(timer);
   }, [hasAny, refetch]);
-  const forAll = hasAny && (
+  const forAll = messages.data?.some(({ status }) => status !== "queued") && (
     <>
       <ActionButton
         label="Try all again"
@@ -73,15 +73,17 @@ export function Undelivered() {
           {
             title: "Actions",
             kind: "actions",
-            cell: ({ id }) => (
+            cell: ({ id, status }) => (
               <>
-                <ActionButton
-                  label="Try again"
-                  icon={IconRefresh}
-                  look="icon"
-                  run={() => api.POST("/messages/{id}/retry", byId(id))}
-                  done="Trying again"
-                />
+                {status !== "queued" && (
+                  <ActionButton
+                    label="Try again"
+                    icon={IconRefresh}
+                    look="icon"
+                    run={() => api.POST("/messages/{id}/retry", byId(id))}
+                    done="Trying again"
+                  />
+                )}
                 <DeleteButton
                   role="admin"
                   what="this message"

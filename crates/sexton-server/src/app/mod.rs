@@ -1,36 +1,72 @@
-//! What the API and the loops share, and their way from async code to the store.
+//! The state that the API and the background loops share, and their async access to the store.
+
+mod access;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_core::{Input, Notice, Refusal};
 use sexton_scheduler::{Answer, Command, CommandError};
-use sexton_store::{AuditEntry, Db, Settings, Store, StoredWorkflow};
+use sexton_store::{AuditEntry, Db, Settings, Store, StoredWorkflow, VaultPlace};
+use sexton_targets::TargetClient;
 use sexton_workflow::{Context, Named};
+use tokio::sync::Notify;
 
-use crate::api::Caller;
+use crate::access::{Access, Caller};
 use crate::config::Config;
 use crate::error::Error;
 use crate::lanes;
+use crate::loops::Loops;
+use crate::vault::{Contents, Vault};
 
-pub type App = Arc<Shared>;
+pub type App = Arc<AppState>;
 
-pub struct Shared {
+pub struct AppState {
     pub config: Config,
-    /// What links in messages begin with; it has no `/` at its end.
+    /// The base URL of links in messages, with no trailing `/`.
     pub public_url: String,
-    pub vault: crate::vault::Vault,
-    pub outbox: crate::outbox::Outbox,
+    pub vault: Vault,
+    pub outbox: Outbox,
     pub store: Arc<Store>,
     pub scheduler: sexton_scheduler::Handle,
-    pub loops: crate::loops::Loops,
+    pub loops: Loops,
     pub admin_token: String,
-    pub access: crate::access::Access,
-    /// Tells event streams of changes that are not the scheduler's.
+    pub access: Access,
+    /// Tells event streams of writes that did not go through the scheduler.
     pub written: tokio::sync::watch::Sender<()>,
 }
 
-impl Shared {
+/// What the rest of the server shares with the delivery loop in `outbox`.
+#[derive(Default)]
+pub struct Outbox {
+    pub client: TargetClient,
+    pub changed: Notify,
+}
+
+impl Outbox {
+    /// Wakes the delivery loop. Call it after storing a message outside a decision.
+    pub fn wake(&self) {
+        self.changed.notify_one();
+    }
+}
+
+impl AppState {
+    /// See [`lanes::read`].
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        lanes::read(&self.store, work).await
+    }
+
+    /// See [`lanes::read_at_once`].
+    pub async fn read_at_once<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        lanes::read_at_once(&self.store, work).await
+    }
+
     /// Runs a transaction with no audit entry or change event.
     pub async fn transact<T: Send + 'static, E: From<sexton_store::Error> + Into<Error>>(
         &self,
@@ -40,7 +76,8 @@ impl Shared {
         lanes::at_once(move || store.write(work).map_err(Into::into)).await
     }
 
-    /// One transaction on somebody's behalf, with its entry in the audit log.
+    /// Runs a transaction for a caller, with an audit entry. Then wakes the scheduler and the event
+    /// streams.
     pub async fn write<T: Send + 'static>(
         &self,
         caller: &Caller,
@@ -69,8 +106,8 @@ impl Shared {
     }
 
     /// Why this node is not healthy; `None` if it is.
-    pub fn trouble(&self) -> Option<String> {
-        self.scheduler.trouble().or_else(|| self.loops.trouble())
+    pub fn health_problem(&self) -> Option<String> {
+        self.scheduler.trouble().or_else(|| self.loops.health_problem())
     }
 
     pub async fn settings(&self) -> Result<Arc<Settings>, Error> {
@@ -84,7 +121,7 @@ impl Shared {
             .await
     }
 
-    /// Has the core decide a command, and waits until that is stored.
+    /// Sends a command to the scheduler, and waits until the decision is committed.
     pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, Error> {
         self.scheduler.ask(command, input).await.map_err(|error| match error {
             CommandError::Refused(refusal) => refusal.into(),
@@ -93,7 +130,31 @@ impl Shared {
         })
     }
 
-    /// Has the core decide an input on somebody's behalf, and waits until that is stored.
+    /// Returns the vault as of the latest epoch that this node has seen. This seldom needs a read.
+    pub async fn known_vault(&self) -> Result<Arc<Contents>, Error> {
+        self.vault.contents(&self.store, &self.config).await
+    }
+
+    /// Returns the vault with every change that has been committed, on any node.
+    pub async fn current_vault(&self) -> Result<Arc<Contents>, Error> {
+        // Reading the settings brings this node's epoch up to date.
+        self.settings().await?;
+        self.known_vault().await
+    }
+
+    /// Runs [`Vault::change`] in an audited transaction, and returns the vault after it.
+    pub async fn change_vault(
+        self: &Arc<Self>,
+        caller: &Caller,
+        place: VaultPlace,
+        change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error> + Send + 'static,
+    ) -> Result<Arc<Contents>, Error> {
+        let (app, by) = (self.clone(), caller.name.clone());
+        self.write(caller, move |db| app.vault.change(db, place, by, change)).await?;
+        self.current_vault().await
+    }
+
+    /// Sends a caller's input to the scheduler, and waits until the decision is committed.
     pub async fn command(
         &self,
         caller: &Caller,
@@ -113,7 +174,7 @@ pub fn stored_name(typed: &str) -> String {
     Named::Workflow.check(typed).unwrap_or_else(|_| typed.to_owned())
 }
 
-/// What the server reads documents against.
+/// The calendars, limits and time against which the server validates a document.
 pub fn context<'a>(settings: &'a Settings, name: &'a str) -> Context<'a> {
     Context {
         name,
