@@ -91,8 +91,8 @@ pub use memory::Memory;
 pub use report::{Call, Grant, Outcome, Rates, Report};
 pub use rules::Rules;
 pub use state::{
-    Account, AccountId, Allowance, Backfill, BackfillProgress, Cause, Ending, GRACE, Gate,
-    GateNote, GateOutcome as Verdict, Group, Hold, Lift, MissedStretch, MissingFile, OldSchedule,
+    Account, AccountId, Allowance, Backfill, BackfillProgress, Cause, Ending, Gate, GateNote,
+    GateOutcome, Group, Hold, Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule,
     Pause, PauseReason, Period, PeriodStatus, Phase, QueueId, QueueKind, Reason, Resource,
     RevisionRef, Run, RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus,
     TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile,

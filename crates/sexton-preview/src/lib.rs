@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use calendars::{CalendarDay, CalendarInfo, CalendarKind, calendar_days, find_calendars};
 pub use changes::Changes;
 pub use days::ScheduleDay;
-pub use happened::{Happened, Inquiry, Records, Search};
+pub use happened::{Happened, Inquiry, RunHistory, RunSearch};
 pub use ics::to_ics;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};

@@ -9,8 +9,8 @@ use sexton_steps::{Host, Job, Stream};
 use sexton_store::LogChunk;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::Error;
 use crate::app::App;
+use crate::error::Error;
 
 const DATABASE_RETRY: Duration = Duration::from_millis(500);
 

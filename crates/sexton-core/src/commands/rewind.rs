@@ -37,7 +37,8 @@ impl Decision<'_> {
         state.starved_since = state.starved_since.map(|since| since.min(now));
         if let Some(missing) = state.file.as_mut().and_then(|file| file.missing.as_mut()) {
             missing.since = missing.since.min(now);
-            missing.until = missing.until.map(|until| until.min(after(now, crate::GRACE)));
+            missing.until =
+                missing.until.map(|until| until.min(after(now, crate::MISSING_FILE_GRACE)));
         }
         for queue in state.queues.values_mut() {
             queue.starved_since = queue.starved_since.map(|since| since.min(now));

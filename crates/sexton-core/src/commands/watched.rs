@@ -8,8 +8,8 @@ use jiff::SignedDuration;
 use sexton_workflow::{Trigger, TriggerKind};
 
 use crate::{
-    Absence, Decision, GRACE, MissingFile, NoticeKind, Phase, QueueId, Result, Save, WatchedFile,
-    WorkflowState, after, conflict,
+    Absence, Decision, MISSING_FILE_GRACE, MissingFile, NoticeKind, Phase, QueueId, Result, Save,
+    WatchedFile, WorkflowState, after, conflict,
 };
 
 /// Webhook deliveries are accepted this long after the file goes, as not every sender retries.
@@ -39,9 +39,10 @@ impl Decision<'_> {
         let until = match absence {
             Absence::WithFolder => None,
             Absence::Renamed if is_harmless => Some(now),
-            Absence::Removed | Absence::Renamed => {
-                file.missing.and_then(|missing| missing.until).or(Some(after(now, GRACE)))
-            }
+            Absence::Removed | Absence::Renamed => file
+                .missing
+                .and_then(|missing| missing.until)
+                .or(Some(after(now, MISSING_FILE_GRACE))),
         };
         let since = file.missing.map_or(now, |missing| missing.since);
         file.missing = Some(MissingFile { since, until });

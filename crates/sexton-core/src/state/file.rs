@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use crate::{WorkflowState, after, earlier};
 
 /// How long a file may be missing before its workflow is undeployed.
-pub const GRACE: SignedDuration = SignedDuration::from_mins(10);
+pub const MISSING_FILE_GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 /// How long a file can be missing before the watcher notices.
 const UNNOTICED: SignedDuration = SignedDuration::from_mins(1);
@@ -64,6 +64,6 @@ impl WorkflowState {
     /// When the workflow stops waiting for its missing file.
     pub(crate) fn grace_ends(&self) -> Option<Timestamp> {
         let file = self.file.as_ref()?;
-        earlier(file.missing?.until, file.taken_over_at().map(|at| after(at, GRACE)))
+        earlier(file.missing?.until, file.taken_over_at().map(|at| after(at, MISSING_FILE_GRACE)))
     }
 }

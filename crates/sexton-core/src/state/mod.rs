@@ -14,7 +14,7 @@ mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
 pub(crate) use cancellation::{Cancellation, Removal};
-pub use file::{GRACE, MissingFile, WatchedFile};
+pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
 pub use group::{Group, Resource, WaitList};
 pub use history::{OldSchedule, TriggerHistory, TriggerPeriod};
 pub use queue::{Phase, QueueId, QueueKind, RunQueue, TriggerKey};

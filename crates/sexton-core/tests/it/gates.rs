@@ -1,6 +1,6 @@
 //! From a slot to a start.
 
-use sexton_core::{Gate, Input, Pause, Rules, Verdict};
+use sexton_core::{Gate, GateOutcome, Input, Pause, Rules};
 use sexton_workflow::Limits;
 
 use crate::case::{case, every, time};
@@ -221,11 +221,11 @@ fn a_run_keeps_each_gates_decision() {
     let decisions = played.run(1).decisions(&played.simulation.memory.loaded.state);
     let waits: Vec<_> = decisions
         .iter()
-        .filter(|note| note.verdict == Verdict::Waited)
+        .filter(|note| note.verdict == GateOutcome::Waited)
         .map(|note| note.gate)
         .collect();
     assert_eq!(waits, [Gate::Approval, Gate::Holds]);
-    assert_eq!(decisions.iter().filter(|note| note.verdict == Verdict::Passed).count(), 8);
+    assert_eq!(decisions.iter().filter(|note| note.verdict == GateOutcome::Passed).count(), 8);
 }
 
 #[test]

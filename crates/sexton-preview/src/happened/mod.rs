@@ -24,7 +24,7 @@ const MOST_RUNS: usize = 50;
 
 /// Some of a workflow's runs, in order of `scheduled_for`.
 #[derive(Clone, Debug)]
-pub struct Search {
+pub struct RunSearch {
     /// With `None`, searches every queue, leaving out successful probes.
     pub queue: Option<QueueId>,
     pub scheduled: Range<Timestamp>,
@@ -33,9 +33,9 @@ pub struct Search {
 }
 
 /// Access to one workflow's stored runs and definitions.
-pub trait Records {
+pub trait RunHistory {
     type Error;
-    fn runs(&mut self, search: Search) -> Result<Vec<Run>, Self::Error>;
+    fn runs(&mut self, search: RunSearch) -> Result<Vec<Run>, Self::Error>;
     fn definition(&mut self, revision: Revision) -> Result<Arc<Workflow>, Self::Error>;
 }
 
@@ -71,7 +71,7 @@ pub struct Happened {
 }
 
 impl Inquiry<'_> {
-    pub fn answer<R: Records>(&self, records: &mut R) -> Result<Happened, R::Error> {
+    pub fn answer<R: RunHistory>(&self, records: &mut R) -> Result<Happened, R::Error> {
         let mut live = Preview::live(self.state, self.current, self.calendars);
         let asked = |id: &str| self.trigger.is_none_or(|wanted| wanted == id);
         live.retain(asked);
@@ -103,7 +103,7 @@ impl Inquiry<'_> {
     }
 
     /// The runs that no slot made. If nothing else was found, a time stands for its whole minute.
-    fn unscheduled_runs<R: Records>(
+    fn unscheduled_runs<R: RunHistory>(
         &self,
         zone: &Zone,
         widen: bool,
@@ -113,7 +113,7 @@ impl Inquiry<'_> {
         if widen && scheduled.start.as_second() % 60 == 0 {
             scheduled.end = scheduled.end.max(later(scheduled.start, SignedDuration::from_mins(1)));
         }
-        let search = |queue| Search {
+        let search = |queue| RunSearch {
             queue,
             scheduled: scheduled.clone(),
             newest_first: false,

@@ -9,15 +9,15 @@ use sexton_core::{Memory, Revision, Rules, Run, Save};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::{Context, Workflow};
 
-use super::{Inquiry, Records, Search};
+use super::{Inquiry, RunHistory, RunSearch};
 
 /// Without the runs before an instant, as if those had been pruned.
 struct Kept<'a>(&'a Memory, Timestamp);
 
-impl Records for Kept<'_> {
+impl RunHistory for Kept<'_> {
     type Error = Infallible;
 
-    fn runs(&mut self, search: Search) -> Result<Vec<Run>, Infallible> {
+    fn runs(&mut self, search: RunSearch) -> Result<Vec<Run>, Infallible> {
         let wanted = |run: &&Run| {
             search.queue.is_none_or(|queue| queue == run.queue)
                 && search.scheduled.contains(&run.scheduled_for)

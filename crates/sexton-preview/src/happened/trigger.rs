@@ -9,7 +9,7 @@ use sexton_core::{
 use sexton_time::{Cursor, Moment, Schedule, Shift, Zone, format_time};
 use sexton_workflow::{Trigger, TriggerKind};
 
-use super::{Inquiry, MOST_RUNS, Records, Search, later};
+use super::{Inquiry, MOST_RUNS, RunHistory, RunSearch, later};
 use crate::upcoming::YEAR;
 use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime};
 
@@ -39,7 +39,7 @@ fn finding(rule: &str, effect: Effect, message: String) -> Finding {
 impl Inquiry<'_> {
     /// Adds the runs that account for the trigger's slots to `runs`. `None` if the trigger is not
     /// a schedule, or exists neither now nor at the time in question.
-    pub(super) fn answer_for<R: Records>(
+    pub(super) fn answer_for<R: RunHistory>(
         &self,
         trigger: &TriggerState,
         live: &Preview<'_>,
@@ -224,7 +224,7 @@ impl Inquiry<'_> {
         findings
     }
 
-    fn no_record<R: Records>(
+    fn no_record<R: RunHistory>(
         &self,
         zone: &Zone,
         span: &Range<Timestamp>,
@@ -232,7 +232,7 @@ impl Inquiry<'_> {
     ) -> Result<String, R::Error> {
         let scheduled = Timestamp::UNIX_EPOCH..self.now;
         let oldest =
-            records.runs(Search { queue: None, scheduled, newest_first: false, limit: 1 })?;
+            records.runs(RunSearch { queue: None, scheduled, newest_first: false, limit: 1 })?;
         let kept = match oldest.first().map(|run| run.scheduled_for) {
             None => "; the workflow's history holds no run at all".to_owned(),
             Some(at) if at >= span.end => {
@@ -252,7 +252,7 @@ impl Inquiry<'_> {
 
     /// The runs of the slots in `span`: their own, those that they were shifted into, and the
     /// record of a missed stretch that holds them.
-    fn find_runs<R: Records>(
+    fn find_runs<R: RunHistory>(
         &self,
         trigger: &TriggerState,
         schedule: Option<&Schedule>,
@@ -261,7 +261,7 @@ impl Inquiry<'_> {
     ) -> Result<Vec<Run>, R::Error> {
         let queue = Some(QueueId::of(trigger.key, QueueKind::Live));
         let mut search = |scheduled, newest_first, limit| {
-            records.runs(Search { queue, scheduled, newest_first, limit })
+            records.runs(RunSearch { queue, scheduled, newest_first, limit })
         };
         let second = SignedDuration::from_secs(1);
         let shifts = schedule.filter(|it| it.spec().calendar.shift != Shift::None);

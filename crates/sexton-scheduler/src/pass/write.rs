@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
-    Action, Cause, Change, Effects, Execution, Gate, LoadedWorkflow, NodeId, Notice, Run, Verdict,
-    WorkflowId, earlier,
+    Action, Cause, Change, Effects, Execution, Gate, GateOutcome, LoadedWorkflow, NodeId, Notice,
+    Run, WorkflowId, earlier,
 };
 use sexton_store::{Charges, Db, Result, Signal, SqlDecisionStore, StateWrites, Summary, Timing};
 use sexton_workflow::Usage;
@@ -187,7 +187,8 @@ fn run_change(loaded: &LoadedWorkflow, run: &Run, now: Timestamp) -> RunChange {
 }
 
 fn started_late(run: &Run, now: Timestamp) -> Option<SignedDuration> {
-    let held = || run.gates.iter().any(|it| it.verdict == Verdict::Waited && it.gate != Gate::Room);
+    let held =
+        || run.gates.iter().any(|it| it.verdict == GateOutcome::Waited && it.gate != Gate::Room);
     (run.started_at == Some(now) && run.cause == Cause::Schedule && !held())
         .then(|| now.duration_since(run.scheduled_for))
 }

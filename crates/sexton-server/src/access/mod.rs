@@ -8,7 +8,7 @@ mod throttle;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_store::{CredentialKind, Db, Lock, NewCredential, Owner, Role};
+use sexton_store::{CredentialKind, Db, NewCredential, Owner, Role};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 

@@ -8,7 +8,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::{GateNote, Refusal, Revision, Run, RunView, WorkflowId};
-use sexton_preview::{Inquiry, Records, ScheduleWhy, Search, WindowWhy};
+use sexton_preview::{Inquiry, RunHistory, RunSearch, ScheduleWhy, WindowWhy};
 use sexton_store::{CalendarsChanged, Db, StoredRun};
 use sexton_time::Moment;
 use sexton_workflow::Workflow;
@@ -58,10 +58,10 @@ pub struct ExplainedRun {
 
 struct Stored<'a>(&'a mut Db, WorkflowId);
 
-impl Records for Stored<'_> {
+impl RunHistory for Stored<'_> {
     type Error = sexton_store::Error;
 
-    fn runs(&mut self, search: Search) -> Result<Vec<Run>, Self::Error> {
+    fn runs(&mut self, search: RunSearch) -> Result<Vec<Run>, Self::Error> {
         self.0.runs_between(
             self.1,
             search.queue,

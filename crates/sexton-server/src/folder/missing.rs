@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
-use sexton_core::{Absence, GRACE, Input};
+use sexton_core::{Absence, Input, MISSING_FILE_GRACE};
 
 use super::copies::TextId;
 use super::disk::{Scan, Stamp};
@@ -36,7 +36,7 @@ impl Folder {
         files.retain(|_, file| {
             let (Some(gone), Some((name, _))) = (&file.gone, &file.deployed) else { return true };
             let is_over = |(told, at): (_, Instant)| {
-                told == Absence::Removed && at.elapsed() > GRACE.unsigned_abs()
+                told == Absence::Removed && at.elapsed() > MISSING_FILE_GRACE.unsigned_abs()
             };
             !defined.contains(name) && !gone.told.is_some_and(is_over)
         });

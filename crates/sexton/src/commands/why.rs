@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use sexton_core::Verdict;
+use sexton_core::GateOutcome;
 use sexton_preview::{Effect, ScheduleWhy, WindowWhy, ZonedTime};
 use sexton_server::api::why::{ExplainedRun, WhyView};
 use sexton_time::{Moment, Zone};
@@ -105,9 +105,9 @@ fn draw_runs(why: &WhyView, zone: &Zone) -> Vec<String> {
         lines.push(title);
         lines.extend(gates.iter().map(|note| {
             let effect = match note.verdict {
-                Verdict::Passed => Effect::Allows,
-                Verdict::Waited => Effect::Moves,
-                Verdict::Ended => Effect::Blocks,
+                GateOutcome::Passed => Effect::Allows,
+                GateOutcome::Waited => Effect::Moves,
+                GateOutcome::Ended => Effect::Blocks,
             };
             finding(effect, &note.gate.to_string(), &note.message)
         }));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Cause, Effects, Gate, Memory, NoticeKind, Phase, Run, Verdict};
+use sexton_core::{Cause, Effects, Gate, GateOutcome, Memory, NoticeKind, Phase, Run};
 use sexton_workflow::{Overlap, Status};
 
 use super::plot::{Fact, Plot, TRIGGERS};
@@ -90,7 +90,7 @@ fn within_its_policy(plot: &Plot, backend: &TestBackend, run: &Run, start: Times
     let (policy, end) = (&run.policy, run.ended_at.unwrap());
     let replayed = matches!(run.cause, Cause::Backfill | Cause::Rerun);
     let approved =
-        run.gates.iter().any(|it| (it.gate, it.verdict) == (Gate::Approval, Verdict::Passed));
+        run.gates.iter().any(|it| (it.gate, it.verdict) == (Gate::Approval, GateOutcome::Passed));
     let crashed =
         plot.facts.iter().any(|(at, fact)| *fact == Fact::Down && (start..=end).contains(at));
     let steps = || backend.memory.definition(run.revision).unwrap().steps.iter().zip(&run.steps);

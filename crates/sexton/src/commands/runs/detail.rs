@@ -1,7 +1,7 @@
 //! Formats one run in full, with its gates and steps.
 
 use serde_json::Value;
-use sexton_core::{GateNote, Verdict};
+use sexton_core::{GateNote, GateOutcome};
 use sexton_server::api::runs::{ExecutionView, RunDetail};
 
 use crate::local_time;
@@ -53,9 +53,9 @@ pub fn describe(detail: &RunDetail) -> String {
 
 fn gate(note: &GateNote) -> (Tone, [String; 4]) {
     let tone = match note.verdict {
-        Verdict::Passed => Tone::Running,
-        Verdict::Waited => Tone::Waiting,
-        Verdict::Ended => Tone::NotRun,
+        GateOutcome::Passed => Tone::Running,
+        GateOutcome::Waited => Tone::Waiting,
+        GateOutcome::Ended => Tone::NotRun,
     };
     let at = local_time::show(note.at);
     (tone, [note.gate.to_string(), note.verdict.to_string(), at, note.message.clone()])

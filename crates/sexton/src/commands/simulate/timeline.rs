@@ -7,7 +7,7 @@ use anstyle::Style;
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::{Scenario, Simulation};
-use sexton_core::{Cause, Gate, Reason, Run, RunView, Verdict};
+use sexton_core::{Cause, Gate, GateOutcome, Reason, Run, RunView};
 use sexton_time::{Zone, format_duration, format_time};
 use sexton_workflow::{Status, Usage};
 
@@ -276,8 +276,8 @@ fn waited_for(run: &Run) -> Option<String> {
     let mut causes = Vec::new();
     for note in &run.gates {
         let cause = match (note.gate, note.verdict) {
-            (Gate::Missed, Verdict::Passed) => "the server",
-            (_, Verdict::Passed | Verdict::Ended) | (Gate::Inputs, _) => continue,
+            (Gate::Missed, GateOutcome::Passed) => "the server",
+            (_, GateOutcome::Passed | GateOutcome::Ended) | (Gate::Inputs, _) => continue,
             (Gate::Missed, _) => "its jitter",
             (Gate::Overlap, _) if run.created_at == run.started_at? => continue,
             (Gate::Overlap, _) => "its turn",
