@@ -20,6 +20,9 @@ impl Decision<'_> {
 
     fn dispatch(&mut self, input: Input) -> Result<Option<RunId>> {
         if !self.exists() && !matches!(input, Input::Save(_)) {
+            if let Input::Signal(signal) = &input {
+                self.effects.signals.extend(signal.bounce());
+            }
             return Err(Refusal::no_workflow(&self.loaded.state.name).into());
         }
         self.follow_rules()?;
@@ -37,6 +40,7 @@ impl Decision<'_> {
                 self.strand();
                 Ok(None)
             }
+            Input::Signal(signal) => self.take_signal(signal).map(done),
 
             Input::Save(save) => self.save(save).map(done),
             Input::Deploy { version } => self.deploy(version).map(done),
@@ -63,7 +67,7 @@ impl Decision<'_> {
             }
             Input::LiftWindow { by } => self.lift_window(by).map(done),
 
-            Input::Submit { inputs, by } => self.submit(&inputs, by).map(Some),
+            Input::Submit { inputs, date, by } => self.submit(&inputs, date, by).map(Some),
             Input::RunNow { trigger, by } => self.run_now(&trigger, by).map(Some),
             Input::Fire { trigger, payload, event } => {
                 self.fire(&trigger, payload, event).map(Some)
@@ -73,8 +77,7 @@ impl Decision<'_> {
                 self.begin_backfill(&trigger, from, until, by).map(done)
             }
             Input::CancelBackfill { trigger, by } => self.cancel_backfill(&trigger, &by).map(done),
-            Input::Approve { run, by } => self.answer_approval(run, true, &by).map(|()| Some(run)),
-            Input::Reject { run, by } => self.answer_approval(run, false, &by).map(|()| Some(run)),
+            Input::Answer(run, answer) => self.answer_approval(run, &answer).map(|()| Some(run)),
             Input::Cancel { run, by } => self.cancel(run, &by).map(|()| Some(run)),
         }
     }
@@ -109,8 +112,11 @@ impl Decision<'_> {
         self.take_slots(self.now)?;
         self.feed_backfills()?;
         // Any run that was marked for advancing since then gets its steps in this decision too.
-        if !self.to_advance.is_empty() {
+        // It may end there, which lets the runs behind it go on.
+        while !self.to_advance.is_empty() {
             self.advance_started()?;
+            self.advance_queues()?;
+            self.feed_backfills()?;
         }
         self.warn_of_coverage()?;
         debug_assert!(self.follow_ups.is_empty(), "a run ended and was not put back");

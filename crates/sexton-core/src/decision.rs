@@ -10,8 +10,8 @@ use sexton_time::Schedule;
 use sexton_workflow::{Status, Trigger, Workflow};
 
 use crate::{
-    Cause, DecisionStore, Effects, LoadedWorkflow, NodeId, Notice, NoticeKind, Phase, QueueId,
-    Refusal, Resource, Result, Revision, Rules, Run, RunId,
+    Cause, DecisionStore, Effects, Item, ItemPhase, LoadedWorkflow, NodeId, Notice, NoticeKind,
+    Phase, QueueId, Refusal, Resource, Result, Revision, Rules, Run, RunId, TaskId,
 };
 
 /// How many runs one decision changes before it leaves the rest to the next decision.
@@ -28,12 +28,20 @@ pub struct Node<'a> {
     pub takes_new_runs: bool,
     /// A passive node takes inputs, but leaves queues and slots to a later decision.
     pub passive: bool,
+    /// Whether other nodes may share its database, and so might take a run away from its files.
+    pub has_peers: bool,
 }
 
 impl Node<'_> {
     /// A single node that is never short of workers.
-    pub const UNLIMITED: Self =
-        Self { id: 1, labels: &[], workers: usize::MAX, takes_new_runs: true, passive: false };
+    pub const UNLIMITED: Self = Self {
+        id: 1,
+        labels: &[],
+        workers: usize::MAX,
+        takes_new_runs: true,
+        passive: false,
+        has_peers: false,
+    };
     /// The same node, taking inputs and starting nothing.
     pub const PASSIVE: Self = Self { workers: 0, passive: true, ..Self::UNLIMITED };
 }
@@ -165,6 +173,7 @@ impl<'a> Decision<'a> {
             queue,
             trigger: trigger.map(|trigger| trigger.id.clone()),
             cause,
+            date: None,
             revision: current.revision,
             version: current.version,
             status: Status::Queued,
@@ -185,6 +194,7 @@ impl<'a> Decision<'a> {
             stretch: None,
             asked_by: None,
             rerun_of: None,
+            parent: None,
             reason: None,
             message: None,
             gates: Vec::new(),
@@ -195,11 +205,20 @@ impl<'a> Decision<'a> {
             attempts: 0,
             retry_at: None,
             steps: Vec::new(),
+            items: Default::default(),
+            awaits_approval: false,
+            stop_message: None,
+            finally: None,
+            was_canceled: false,
+            outputs: None,
             usage: Default::default(),
+            children_usage: Default::default(),
             reserved: Default::default(),
             reserved_in: Vec::new(),
             group: None,
             node: None,
+            is_pinned: false,
+            handed_over_at: None,
             wants_worker: false,
             stopping: None,
             wake_at: None,
@@ -209,7 +228,18 @@ impl<'a> Decision<'a> {
     /// Removes a run for editing. Return it with `put` if it changed, otherwise with `leave`.
     pub(crate) fn take(&mut self, id: RunId) -> Result<Box<Run>> {
         let run = self.loaded.take(self.store, id)?;
-        run.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")).into())
+        let mut run = run.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")))?;
+        // The items that hold places stay in memory with their run, so this reads them only once.
+        if run.items.is_empty() {
+            for (step, state) in run.steps.iter().enumerate() {
+                let Some(items) = state.items.as_ref().filter(|it| it.active > 0) else { continue };
+                let active =
+                    self.store.flow().items(id, step, ItemPhase::Active, items.active as usize)?;
+                let placed = |item: Item| (TaskId { step, item: Some(item.position) }, item);
+                run.items.extend(active.into_iter().map(placed));
+            }
+        }
+        Ok(run)
     }
 
     /// Loads every run of a queue that is in one of these phases, however many there are.

@@ -3,12 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{After, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow};
+use sexton_workflow::{
+    After, PackedJson, PackedOutput, Scope, Step, Trigger, TriggerKind, Usage, Workflow,
+};
 use utoipa::ToSchema;
 
-use crate::{ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, StepStatus, WorkflowId};
+use crate::{
+    ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, Signal, StepStatus, WorkflowId,
+};
 
 #[derive(Debug, Default)]
 pub struct Effects {
@@ -19,23 +24,63 @@ pub struct Effects {
     /// Other workflows that now need a decision.
     pub wake: Vec<WorkflowId>,
     pub changes: Vec<Change>,
+    /// Each with the name of the workflow that it is for.
+    pub signals: Vec<(String, Signal)>,
+}
+
+impl Effects {
+    pub(crate) fn append(&mut self, other: Self) {
+        let Self { actions, executions, charges, notices, wake, changes, signals } = other;
+        self.actions.extend(actions);
+        self.executions.extend(executions);
+        self.charges.extend(charges);
+        self.notices.extend(notices);
+        self.wake.extend(wake);
+        self.changes.extend(changes);
+        self.signals.extend(signals);
+    }
 }
 
 #[derive(Debug)]
 pub enum Action {
     Start(Box<Start>),
-    Stop { execution: ExecutionId, node: NodeId },
-    Grant { execution: ExecutionId, node: NodeId, grant: Grant },
+    Stop {
+        execution: ExecutionId,
+        node: NodeId,
+    },
+    Grant {
+        execution: ExecutionId,
+        node: NodeId,
+        grant: Grant,
+    },
+    /// The run's steps stay on another node, which should now make a decision about it.
+    HandOver {
+        run: RunId,
+        node: NodeId,
+    },
+}
+
+/// Which part of an execution a worker is to do.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Stage {
+    #[default]
+    Begin,
+    /// Poll again for a file or a probe, after this many polls.
+    Poll(u32),
+    /// Render the `save` of a step whose wait has ended with this output.
+    Save(PackedOutput),
 }
 
 /// A step to execute on the node that made the decision.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Start {
     pub execution: ExecutionId,
+    pub stage: Stage,
+    pub workflow_id: WorkflowId,
     pub workflow: Arc<Workflow>,
     /// Set for a monitor's probe.
     pub monitor: Option<Arc<Trigger>>,
-    /// What the step's templates see. The worker adds outputs and secrets.
+    /// What the step's templates see. The worker adds outputs, saved state and secrets.
     pub scope: Scope,
     /// The run's inputs and payload are missing from `scope` too, as they are stored apart.
     pub data_apart: bool,
@@ -50,10 +95,42 @@ impl Start {
         &steps_of(&self.workflow, self.monitor.as_deref())[self.execution.step]
     }
 
-    /// Adds the outputs that the step reads to its scope. `output_of` takes a step's position.
-    pub fn supply_outputs(&mut self, mut output_of: impl FnMut(usize) -> Option<PackedOutput>) {
-        let named = |read: &usize| Some((self.workflow.steps[*read].id.clone(), output_of(*read)?));
-        self.scope.outputs = self.step().reads.iter().filter_map(named).collect();
+    /// The positions of the steps whose outputs it reads.
+    pub fn reads(&self) -> &[usize] {
+        self.step().reads_for(self.execution.item.is_some())
+    }
+
+    /// Whether it needs any stored value.
+    pub fn needs_values(&self) -> bool {
+        self.data_apart
+            || !self.reads().is_empty()
+            || self.step().reads_state
+            || matches!(self.stage, Stage::Save(_))
+    }
+
+    /// Adds what the step reads of the stored values. `outputs` has a step's position with its
+    /// stored output, `items` joins the outputs of a step's items, and `state` is the saved state.
+    pub fn supply<E>(
+        &mut self,
+        mut outputs: impl FnMut(usize) -> Option<PackedOutput>,
+        mut items: impl FnMut(usize) -> Result<PackedOutput, E>,
+        state: Option<PackedJson>,
+    ) -> Result<(), E> {
+        let mut whole = |step, output: PackedOutput| match output.is_of_items() {
+            true => items(step),
+            false => Ok(output),
+        };
+        // A step that failed or was never reached has no output, which reads as null.
+        let named = |read: &usize| {
+            let output = whole(*read, outputs(*read).unwrap_or_default())?;
+            Ok((self.workflow.steps[*read].id.clone(), output))
+        };
+        self.scope.outputs = self.reads().iter().map(named).collect::<Result<_, E>>()?;
+        if let Stage::Save(output) = &mut self.stage {
+            *output = whole(self.execution.step, output.clone())?;
+        }
+        self.scope.state = state;
+        Ok(())
     }
 
     pub fn supply_data(&mut self, data: RunData) {
@@ -80,6 +157,8 @@ pub struct Execution {
     pub reason: Option<&'static str>,
     pub message: Option<String>,
     pub output: Option<PackedOutput>,
+    /// The run that a `workflow` step started.
+    pub child: Option<RunId>,
 }
 
 /// An entry for the ledger.
@@ -114,7 +193,16 @@ pub enum Change {
     KeepOutputs {
         from: RunId,
         to: RunId,
+        steps: Vec<usize>,
     },
+    /// Set values of the saved state, except those that a run for a later date has set.
+    SetState {
+        run: RunId,
+        date: Date,
+        values: Vec<(String, PackedJson)>,
+    },
+    /// Drop what an execution has printed so far.
+    DropLogs(ExecutionId),
     /// A rerun gets a copy of the inputs and payload that are stored apart.
     KeepData {
         from: RunId,

@@ -84,11 +84,11 @@ impl WorkflowState {
             }
         };
         definitions.into_iter().for_each(|(revision, it)| memory.add_definition(revision, it));
-        memory.loaded.state = state;
+        memory.workflows[0].state = state;
         if let (_, Some(refusal)) = memory.decide(Node::PASSIVE, Vec::new(), Some(deploy), now)? {
             return Ok(Err(refusal));
         }
-        let main = memory.definition(memory.loaded.state.current().revision).cloned();
-        Ok(Ok((memory.loaded.state, main.unwrap_or_default())))
+        let main = memory.current(memory.first()).cloned();
+        Ok(Ok((memory.workflows.swap_remove(0).state, main.unwrap_or_default())))
     }
 }

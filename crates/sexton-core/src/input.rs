@@ -7,7 +7,7 @@ use jiff::{Timestamp, civil};
 use sexton_time::Window;
 use sexton_workflow::{PackedJson, Problems, Trigger, Usage, Values, WindowEdit, Workflow};
 
-use crate::{NodeId, Pause, Report, Revision, RunId};
+use crate::{NodeId, Pause, Report, Revision, RunId, Signal, TaskId};
 
 /// Identifies one execution of a step. Reports carry it, so a late report changes nothing.
 #[derive(
@@ -17,8 +17,17 @@ pub struct ExecutionId {
     pub run: RunId,
     /// The step's position.
     pub step: usize,
-    /// Counts the step's executions from 1, over all attempts of the run.
+    /// The item's position, for an execution of one item of the step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<u32>,
+    /// Counts the executions of the step or the item from 1, over all attempts of the run.
     pub number: u32,
+}
+
+impl ExecutionId {
+    pub fn task(self) -> TaskId {
+        TaskId { step: self.step, item: self.item }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +46,7 @@ pub enum Input {
     },
     /// No live node could give this workflow a worker.
     Strand,
+    Signal(Signal),
 
     Save(Box<Save>),
     /// Makes this earlier version the main version. With `None`, deploys the draft.
@@ -79,13 +89,15 @@ pub enum Input {
 
     Submit {
         inputs: Values,
+        /// The date that the run is for, if not the usual one.
+        date: Option<civil::Date>,
         by: String,
     },
     RunNow {
         trigger: String,
         by: String,
     },
-    /// A webhook's delivery, or the ending that an `after` trigger follows.
+    /// A webhook's delivery.
     Fire {
         trigger: String,
         payload: PackedJson,
@@ -107,14 +119,7 @@ pub enum Input {
         trigger: String,
         by: String,
     },
-    Approve {
-        run: RunId,
-        by: String,
-    },
-    Reject {
-        run: RunId,
-        by: String,
-    },
+    Answer(RunId, Box<ApprovalAnswer>),
     Cancel {
         run: RunId,
         by: String,
@@ -125,16 +130,37 @@ impl Input {
     /// The stored run that the input is about, so that a store can load it in advance.
     pub fn run(&self) -> Option<RunId> {
         match self {
-            Self::Finished(id, _) | Self::Used(id, _) | Self::Reserve(id, _) => Some(id.run),
+            Self::Finished(id, _)
+            | Self::Used(id, _)
+            | Self::Reserve(id, _)
+            | Self::Signal(Signal::Reply(id, _)) => Some(id.run),
             Self::Wake(run)
             | Self::Lost { run, .. }
             | Self::Rerun { run, .. }
-            | Self::Approve { run, .. }
-            | Self::Reject { run, .. }
+            | Self::Answer(run, _)
+            | Self::Signal(Signal::Cancel { run, .. })
             | Self::Cancel { run, .. } => Some(*run),
             _ => None,
         }
     }
+}
+
+/// Somebody's answer to a request for approval.
+#[derive(Clone, Debug, Default)]
+pub struct ApprovalAnswer {
+    pub approved: bool,
+    pub by: String,
+    /// The groups that they are in.
+    pub groups: Vec<String>,
+    pub comment: Option<String>,
+    /// What an `approval` step asks the approver to fill in.
+    pub inputs: Values,
+    /// The id of the step, and the item. They are needed only if the run has several requests.
+    pub step: Option<String>,
+    pub item: Option<u32>,
+    /// It comes from a scenario or from `sexton run`, where nobody has signed in, so anybody may
+    /// give it. It answers the first request.
+    pub is_scripted: bool,
 }
 
 /// Why a watched file no longer defines its workflow.
@@ -185,6 +211,8 @@ pub enum Refusal {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
+    #[error("{0}")]
+    Forbidden(String),
     #[error("the draft has changed since it was read: it is now at revision {0}")]
     Stale(Revision),
     #[error("{0}")]

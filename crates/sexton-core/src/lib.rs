@@ -50,11 +50,12 @@
 //! From the bottom up. A layer uses only those before it, which `tests/it/layers.rs` checks. Within
 //! a layer's folder, `pub(crate)` marks what the layers above may call.
 //!
-//! 1. Data: `state` (what is stored), `input`, `effects`, `report`, `rules`, `clock`, `loaded`,
-//!    `view`.
+//! 1. Data: `state` (what is stored), `input`, `effects`, `report`, `signal`, `rules`, `clock`,
+//!    `loaded`, `flow_store`, `view`, and `control`, which workers call.
 //! 2. `gates` judge: read-only facts and a `&Run` go in, and a verdict comes out.
 //! 3. `decision` holds a decision in progress.
-//! 4. `lifecycle` takes one run from its start to its end: steps, retries, budgets and stopping.
+//! 4. `lifecycle` takes one run from its start to its end: steps, items, waits, retries, budgets
+//!    and stopping.
 //! 5. `admission` lets slots arrive, advances queues, applies verdicts and stops triggers.
 //! 6. `commands` are deploys, changes to triggers, requests about runs, and rewinds.
 //! 7. `decide` routes each input to its layer, and settles.
@@ -63,9 +64,11 @@
 mod admission;
 mod clock;
 mod commands;
+pub mod control;
 mod decide;
 mod decision;
 mod effects;
+mod flow_store;
 mod forecast;
 mod gates;
 mod input;
@@ -74,6 +77,7 @@ mod loaded;
 mod memory;
 mod report;
 mod rules;
+mod signal;
 pub mod sim;
 mod state;
 mod view;
@@ -81,24 +85,31 @@ mod view;
 pub use clock::{ClockHistory, ClockNews, Rewind};
 pub use decision::{Decision, Node};
 pub use effects::{
-    Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Start, steps_of,
+    Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Stage, Start, steps_of,
 };
+pub use flow_store::{FlowStore, MemoryFlowStore};
 pub use forecast::{ActivePeriod, Proposal};
-pub use input::{Absence, ExecutionId, Input, Refusal, Save, Unavailable, fingerprint};
+pub use input::{
+    Absence, ApprovalAnswer, ExecutionId, Input, Refusal, Save, Unavailable, fingerprint,
+};
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
-pub use report::{Call, Grant, Outcome, Rates, Report};
+pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::Rules;
+pub use signal::{ChildCall, ChildEnd, Parent, Reply, Signal, Waiter, fires};
 pub use state::{
-    Account, AccountId, Allowance, Backfill, BackfillProgress, Cause, Ending, Gate, GateNote,
-    GateOutcome, Group, Hold, Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule,
-    Pause, PauseReason, Period, PeriodStatus, Phase, QueueId, QueueKind, Reason, Resource,
-    RevisionRef, Run, RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus,
-    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile,
-    WorkflowState,
+    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, Ending,
+    Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
+    Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Pause, PauseReason, Period,
+    PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run, RunData,
+    RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId, TriggerHistory,
+    TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile, WorkflowState,
 };
-pub use view::{RunTimeView, RunView, StepView, TriggerView, describe};
+pub use view::{
+    ApprovalView, ItemCounts, ItemView, ParentView, RunTimeView, RunView, StepView, TriggerView,
+    TryView, WaitKind, WaitView, describe,
+};
 
 pub type WorkflowId = i64;
 /// Later runs of a workflow have higher ids.

@@ -10,11 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use sexton_workflow::Workflow;
 
 use crate::{
-    Account, Group, Hold, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
-    WorkflowState,
+    Account, FlowStore, Group, Hold, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable,
+    WorkflowId, WorkflowState,
 };
 
 /// A decision's access to what is stored but not loaded. Reads see the state as it was before this
@@ -40,6 +41,9 @@ pub trait DecisionStore {
         place: (QueueId, Phase),
         after: RunId,
     ) -> Result<Vec<Run>, Unavailable>;
+    /// The latest run that has succeeded for a date.
+    fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>, Unavailable>;
+    fn flow(&mut self) -> &mut dyn FlowStore;
     fn definition(
         &mut self,
         workflow: WorkflowId,

@@ -1,48 +1,66 @@
-//! One workflow kept wholly in memory, for the simulator, previews and `sexton run`.
+//! Workflows kept wholly in memory, for the simulator, previews and `sexton run`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sexton_workflow::Workflow;
+use jiff::civil::Date;
+use sexton_workflow::{After, PackedJson, PackedOutput, Values, Workflow};
 
 use crate::{
-    Account, Change, Decision, DecisionStore, Effects, Group, Input, LoadedWorkflow, Node, Phase,
-    QueueId, Refusal, Revision, Rules, Run, RunData, RunId, Unavailable, WorkflowId, WorkflowState,
+    Account, Action, Change, Decision, DecisionStore, Effects, FlowStore, Group, Input,
+    LoadedWorkflow, MemoryFlowStore, Node, Phase, QueueId, Refusal, Revision, Rules, Run, RunData,
+    RunId, RunView, Signal, Start, Unavailable, WorkflowId, WorkflowState, earlier, fires,
 };
 
-/// One workflow, with every run that it has had, and as many workers as it can use.
+/// Some workflows, with every run that they have had. Most uses have only the first.
 #[derive(Debug)]
 pub struct Memory {
-    pub loaded: LoadedWorkflow,
+    /// A workflow's id is its position plus one.
+    pub workflows: Vec<LoadedWorkflow>,
     pub rules: Rules,
     store: MemoryStore,
     /// The wake-up of each run that has one, as a store would index them.
-    wakes: std::collections::BTreeSet<(Timestamp, RunId)>,
+    wakes: BTreeSet<(Timestamp, RunId)>,
+    /// Signals that have not been taken, each with the name of its workflow, and when it was sent.
+    signals: Vec<(String, Signal, Timestamp)>,
+    /// Each workflow's `after` triggers.
+    followers: BTreeMap<WorkflowId, Vec<(String, After)>>,
+    /// The outputs of steps that are not null.
+    outputs: HashMap<(RunId, usize), PackedOutput>,
+    saved: BTreeMap<WorkflowId, BTreeMap<String, (Date, PackedJson)>>,
 }
 
 #[derive(Debug, Default)]
 struct MemoryStore {
-    last_id: RunId,
+    /// The workflow of each run, by the run's id less one.
+    owners: Vec<WorkflowId>,
+    /// The workflow that is being decided.
+    deciding: WorkflowId,
     ended: BTreeMap<RunId, Box<Run>>,
-    definitions: BTreeMap<Revision, Arc<Workflow>>,
-    versions: BTreeMap<u32, Revision>,
+    successes: HashMap<(WorkflowId, Date), RunId>,
+    definitions: BTreeMap<(WorkflowId, Revision), Arc<Workflow>>,
+    versions: BTreeMap<(WorkflowId, u32), Revision>,
     groups: BTreeMap<String, Group>,
     accounts: Vec<Account>,
+    flow: MemoryFlowStore,
 }
 
 impl Memory {
+    /// `name` is that of the first workflow. Others come into being when they are saved.
     pub fn new(name: &str, rules: Rules, accounts: Vec<Account>) -> Self {
-        Self {
-            loaded: LoadedWorkflow::new(1, WorkflowState::named(name)),
-            rules,
-            store: MemoryStore { accounts, ..MemoryStore::default() },
-            wakes: Default::default(),
-        }
+        let (wakes, signals, followers, outputs, saved) = Default::default();
+        let workflows = vec![LoadedWorkflow::new(1, WorkflowState::named(name))];
+        let store = MemoryStore { accounts, ..MemoryStore::default() };
+        Self { workflows, rules, store, wakes, signals, followers, outputs, saved }
     }
 
-    /// Makes one decision: first the `reports` of steps, then the runs whose time has come, then
-    /// the `command`. Returns its effects, and why the command was refused.
+    pub fn first(&self) -> &LoadedWorkflow {
+        &self.workflows[0]
+    }
+
+    /// As [`Memory::decide_all`], with a command for the first workflow.
     pub fn decide(
         &mut self,
         node: Node<'_>,
@@ -50,80 +68,233 @@ impl Memory {
         command: Option<Input>,
         now: Timestamp,
     ) -> Result<(Effects, Option<Refusal>), Unavailable> {
-        let mut inputs = reports;
+        self.round(node, reports, command.map(|input| (0, input)), now)
+    }
+
+    /// Makes one decision about each workflow that has anything to decide. Each takes first the
+    /// `reports` of its steps, then its runs whose time has come, then its signals, and then the
+    /// `command`, if that names it. Returns all their effects, and why the command was refused.
+    pub fn decide_all(
+        &mut self,
+        node: Node<'_>,
+        reports: Vec<Input>,
+        command: Option<(&str, Input)>,
+        now: Timestamp,
+    ) -> Result<(Effects, Option<Refusal>), Unavailable> {
+        let command = command.map(|(name, input)| {
+            let position = self.position_of(name).unwrap_or_else(|| {
+                let id = self.workflows.len() as WorkflowId + 1;
+                self.workflows.push(LoadedWorkflow::new(id, WorkflowState::named(name)));
+                self.workflows.len() - 1
+            });
+            (position, input)
+        });
+        self.round(node, reports, command, now)
+    }
+
+    fn position_of(&self, name: &str) -> Option<usize> {
+        self.workflows.iter().position(|loaded| loaded.state.name == name)
+    }
+
+    fn owner(&self, run: RunId) -> Option<usize> {
+        Some(*self.store.owners.get(usize::try_from(run - 1).ok()?)? as usize - 1)
+    }
+
+    fn round(
+        &mut self,
+        mut node: Node<'_>,
+        mut reports: Vec<Input>,
+        mut command: Option<(usize, Input)>,
+        now: Timestamp,
+    ) -> Result<(Effects, Option<Refusal>), Unavailable> {
         while let Some(&(at, run)) = self.wakes.first().filter(|(at, _)| *at <= now) {
             self.wakes.remove(&(at, run));
-            inputs.push(Input::Wake(run));
+            reports.push(Input::Wake(run));
         }
-        let mut decision = Decision::new(&mut self.loaded, &mut self.store, &self.rules, node, now);
-        for input in inputs {
-            // A report that comes too late is refused, and needs no answer.
-            let _ = decision.apply(input)?;
+        let mut inputs = vec![Vec::new(); self.workflows.len()];
+        for report in reports {
+            inputs[report.run().and_then(|run| self.owner(run)).unwrap_or(0)].push(report);
         }
-        let refusal = command.map(|input| decision.apply(input)).transpose()?.and_then(Result::err);
-        let effects = decision.settle()?;
-        for change in &effects.changes {
-            match change {
-                Change::Saved { revision, save } => {
-                    self.store.definitions.insert(*revision, save.workflow.clone());
-                }
-                Change::Copied { from, to, workflow } => {
-                    self.store.definitions.insert(*to, workflow.clone());
-                    self.store
-                        .versions
-                        .values_mut()
-                        .filter(|it| *it == from)
-                        .for_each(|it| *it = *to);
-                }
-                Change::Versioned { revision, version } => {
-                    self.store.versions.insert(*version, *revision);
-                }
-                _ => {}
+        for (name, signal, _) in std::mem::take(&mut self.signals) {
+            match self.position_of(&name) {
+                Some(position) => inputs[position].push(Input::Signal(signal)),
+                None => self.signals.extend(signal.bounce().map(|(to, reply)| (to, reply, now))),
             }
         }
-        self.wakes.extend(self.loaded.changed().filter_map(|run| Some((run.wake_at?, run.id))));
-        self.loaded.stored(|run| drop(self.store.ended.insert(run.id, run)));
+        let (mut all, mut refusal) = (Effects::default(), None);
+        for (position, inputs) in inputs.into_iter().enumerate() {
+            let command = command.take_if(|(to, _)| *to == position).map(|(_, input)| input);
+            let loaded = &mut self.workflows[position];
+            let is_due = earlier(loaded.state.wake_at, loaded.state.starved_since)
+                .is_some_and(|at| at <= now);
+            if position > 0 && inputs.is_empty() && command.is_none() && !is_due {
+                continue;
+            }
+            self.store.deciding = loaded.id;
+            let mut decision = Decision::new(loaded, &mut self.store, &self.rules, node, now);
+            for input in inputs {
+                // A report that comes too late is refused, and needs no answer.
+                let _ = decision.apply(input)?;
+            }
+            if let Some(command) = command {
+                refusal = decision.apply(command)?.err();
+            }
+            let effects = decision.settle()?;
+            node.workers -=
+                effects.actions.iter().filter(|it| matches!(it, Action::Start(_))).count();
+            self.commit(position, &effects, now);
+            all.append(effects);
+        }
         // A wake-up that its run no longer has is dropped when it comes to the front.
         while let Some(&(at, run)) = self.wakes.first()
-            && self.loaded.run(run).is_none_or(|run| run.wake_at != Some(at))
+            && self.run(run).is_none_or(|run| run.wake_at != Some(at))
         {
             self.wakes.pop_first();
         }
-        Ok((effects, refusal))
+        Ok((all, refusal))
+    }
+
+    /// Does what a store does with a decision.
+    fn commit(&mut self, position: usize, effects: &Effects, now: Timestamp) {
+        let id = self.workflows[position].id;
+        effects.changes.iter().for_each(|change| self.store_change(id, change));
+        for execution in effects.executions.iter().filter(|it| it.id.item.is_none()) {
+            let output = execution.output.clone().filter(|output| !output.is_null());
+            self.outputs.extend(output.map(|it| ((execution.id.run, execution.id.step), it)));
+        }
+        self.signals.extend(effects.signals.iter().map(|(to, it)| (to.clone(), it.clone(), now)));
+        for woken in effects.wake.iter().filter(|woken| **woken != id) {
+            self.workflows[*woken as usize - 1].state.wake_at = Some(now);
+        }
+        let (loaded, mut ended) = (&mut self.workflows[position], Vec::new());
+        self.wakes.extend(loaded.changed().filter_map(|run| Some((run.wake_at?, run.id))));
+        loaded.stored(|run| ended.push(run));
+        for run in ended {
+            if !self.store.ended.contains_key(&run.id) {
+                self.fire_followers(position, &run, now);
+                let date = run.date.filter(|date| run.is_success_for(*date));
+                self.store.successes.extend(date.map(|date| ((id, date), run.id)));
+                self.store.ended.insert(run.id, run);
+            }
+        }
+    }
+
+    fn store_change(&mut self, id: WorkflowId, change: &Change) {
+        let store = &mut self.store;
+        match change {
+            Change::Saved { revision, save } => {
+                store.definitions.insert((id, *revision), save.workflow.clone());
+            }
+            Change::Copied { from, to, workflow } => {
+                store.definitions.insert((id, *to), workflow.clone());
+                let own = store.versions.range_mut((id, 0)..=(id, u32::MAX)).map(|(_, it)| it);
+                own.filter(|it| *it == from).for_each(|it| *it = *to);
+            }
+            Change::Versioned { revision, version } => {
+                store.versions.insert((id, *version), *revision);
+            }
+            Change::Follows(triggers) => drop(self.followers.insert(id, triggers.clone())),
+            Change::KeepOutputs { from, to, steps } => {
+                for step in steps {
+                    let kept = self.outputs.get(&(*from, *step)).cloned();
+                    self.outputs.extend(kept.map(|output| ((*to, *step), output)));
+                }
+            }
+            Change::SetState { date, values, .. } => {
+                let saved = self.saved.entry(id).or_default();
+                for (name, value) in values {
+                    if saved.get(name).is_none_or(|(latest, _)| latest <= date) {
+                        saved.insert(name.clone(), (*date, value.clone()));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn fire_followers(&mut self, position: usize, run: &Run, now: Timestamp) {
+        let name = &self.workflows[position].state.name;
+        for (follower, triggers) in &self.followers {
+            for (trigger, _) in triggers.iter().filter(|(_, after)| fires(after, name, run)) {
+                let payload = serde_json::to_value(self.view(run)).unwrap_or_default().into();
+                let to = self.workflows[*follower as usize - 1].state.name.clone();
+                self.signals.push((to, Signal::Fire { trigger: trigger.clone(), payload }, now));
+            }
+        }
     }
 
     /// When the next decision is due.
     pub fn wake_at(&self) -> Option<Timestamp> {
-        crate::earlier(self.loaded.state.wake_at, self.wakes.first().map(|(at, _)| *at))
+        let workflows = self.workflows.iter().filter_map(|loaded| loaded.state.wake_at);
+        let sent = self.signals.first().map(|(.., at)| *at);
+        workflows.chain(self.wakes.first().map(|(at, _)| *at)).chain(sent).min()
+    }
+
+    /// Gives a step the outputs and the saved state that it reads.
+    pub fn supply(&self, start: &mut Start) {
+        let run = start.execution.run;
+        let state = start.step().reads_state.then(|| self.saved_state(start.workflow_id).into());
+        let items = |step| Ok::<_, Infallible>(self.store.flow.outputs(run, step));
+        let Ok(()) = start.supply(|step| self.outputs.get(&(run, step)).cloned(), items, state);
+    }
+
+    /// A step's output, with those of its items put together.
+    pub fn output(&self, run: RunId, step: usize) -> PackedOutput {
+        match self.outputs.get(&(run, step)).cloned().unwrap_or_default() {
+            output if output.is_of_items() => self.store.flow.outputs(run, step),
+            output => output,
+        }
+    }
+
+    pub fn saved_state(&self, workflow: WorkflowId) -> Values {
+        let saved = self.saved.get(&workflow).into_iter().flatten();
+        saved.map(|(name, (_, value))| (name.clone(), value.unpack())).collect()
+    }
+
+    pub fn items(&self) -> &MemoryFlowStore {
+        &self.store.flow
     }
 
     pub fn run(&self, id: RunId) -> Option<&Run> {
-        self.loaded.run(id).or(self.store.ended.get(&id).map(|run| &**run))
+        self.workflows[self.owner(id)?].run(id).or(self.store.ended.get(&id).map(|run| &**run))
     }
 
     /// Every run so far, ended ones first.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        let live = self.loaded.runs().filter(|run| run.phase().is_some());
-        self.store.ended.values().map(|run| &**run).chain(live)
+        let live = self.workflows.iter().flat_map(LoadedWorkflow::runs);
+        self.store.ended.values().map(|run| &**run).chain(live.filter(|run| run.phase().is_some()))
     }
 
+    /// A run's workflow, and the run's own version of it.
+    pub fn workflow_of(&self, run: &Run) -> Option<(&LoadedWorkflow, &Arc<Workflow>)> {
+        let loaded = &self.workflows[self.owner(run.id)?];
+        Some((loaded, self.store.definitions.get(&(loaded.id, run.revision))?))
+    }
+
+    pub fn view(&self, run: &Run) -> Option<RunView> {
+        self.workflow_of(run).map(|(loaded, definition)| run.view(definition, &loaded.state))
+    }
+
+    /// The definition that a workflow's new runs get.
+    pub fn current(&self, loaded: &LoadedWorkflow) -> Option<&Arc<Workflow>> {
+        self.store.definitions.get(&(loaded.id, loaded.state.current().revision))
+    }
+
+    /// Adds a revision of the first workflow.
     pub(crate) fn add_definition(&mut self, revision: Revision, definition: Arc<Workflow>) {
-        self.store.definitions.insert(revision, definition);
-    }
-
-    pub fn definition(&self, revision: Revision) -> Option<&Arc<Workflow>> {
-        self.store.definitions.get(&revision)
+        self.store.definitions.insert((1, revision), definition);
     }
 }
 
 impl DecisionStore for MemoryStore {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
-        self.last_id += 1;
-        Ok(self.last_id)
+        self.owners.push(self.deciding);
+        Ok(self.owners.len() as RunId)
     }
 
-    fn run(&mut self, _: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable> {
-        Ok(self.ended.get(&id).map(|run| (**run).clone()))
+    fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable> {
+        let own = self.ended.get(&id).filter(|_| self.owners[id as usize - 1] == workflow);
+        Ok(own.map(|run| (**run).clone()))
     }
 
     /// Nothing is stored apart in memory.
@@ -152,21 +323,30 @@ impl DecisionStore for MemoryStore {
         Ok(Vec::new())
     }
 
+    fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>, Unavailable> {
+        let id = self.successes.get(&(workflow, date)).copied();
+        id.map_or(Ok(None), |id| self.run(workflow, id))
+    }
+
+    fn flow(&mut self) -> &mut dyn FlowStore {
+        &mut self.flow
+    }
+
     fn definition(
         &mut self,
-        _: WorkflowId,
+        workflow: WorkflowId,
         revision: Revision,
     ) -> Result<Arc<Workflow>, Unavailable> {
         let missing = || Unavailable(format!("revision {revision} was never saved").into());
-        self.definitions.get(&revision).cloned().ok_or_else(missing)
+        self.definitions.get(&(workflow, revision)).cloned().ok_or_else(missing)
     }
 
     fn revision_of(
         &mut self,
-        _: WorkflowId,
+        workflow: WorkflowId,
         version: u32,
     ) -> Result<Option<Revision>, Unavailable> {
-        Ok(self.versions.get(&version).copied())
+        Ok(self.versions.get(&(workflow, version)).copied())
     }
 
     fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable> {

@@ -1,8 +1,10 @@
 //! What a worker reports to the core about a step.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{Cost, PackedOutput, Usage};
+use sexton_workflow::{Cost, Judgement, PackedJson, PackedOutput, Usage};
+
+use crate::ItemPage;
 
 /// How one execution of a step ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +18,20 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Succeeded(PackedOutput),
+    /// It succeeded, and its `save` gave these values.
+    Saves {
+        output: PackedOutput,
+        values: Vec<(String, PackedJson)>,
+    },
+    /// A monitor's probe succeeded, and its `match` gave this.
+    Probed {
+        output: PackedOutput,
+        judgement: Judgement,
+    },
+    /// The execution goes on without its worker.
+    Waits(WaitFor),
+    /// A `stop` step ends the run, with this message.
+    StopRun(String),
     /// Its `if` was false.
     Skipped,
     Failed {
@@ -45,6 +61,47 @@ pub enum Outcome {
 impl Outcome {
     /// The reason of a step whose inputs did not fit, and that therefore did nothing.
     pub const SCHEMA_GATING: &str = "schema_gating";
+    /// The reason of an `approval` step that somebody rejected.
+    pub const REJECTED: &str = "rejected";
+}
+
+/// What an execution is to wait for, with its templates rendered.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WaitFor {
+    Time,
+    Poll(Poll),
+    Approval {
+        message: Option<String>,
+    },
+    /// The inputs are `None` in a simulation that cannot know them.
+    Child {
+        workflow: String,
+        inputs: Option<PackedJson>,
+    },
+    Workflows,
+    Items {
+        total: u32,
+        pages: Vec<ItemPage>,
+    },
+}
+
+/// What one poll for a file or a probe found. Each note says it in words.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Poll {
+    Matched(PackedOutput),
+    /// Files match. The fingerprint changes whenever any of them does.
+    Files {
+        fingerprint: u64,
+        paths: PackedOutput,
+        note: String,
+    },
+    /// `at_least` is how long the probe's reply asked to be left alone.
+    NotYet {
+        note: String,
+        at_least: Option<SignedDuration>,
+    },
+    /// A scenario knows when the wait will end, so no poll is needed before then.
+    NotBefore(Timestamp),
 }
 
 /// A step's request to call a model.

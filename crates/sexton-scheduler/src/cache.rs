@@ -6,7 +6,7 @@
 
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{LoadedWorkflow, Phase, WorkflowId};
+use sexton_core::{LoadedWorkflow, Phase, Run, WorkflowId};
 use sexton_store::{Db, LoadedState, LockedState, Result, Summary, Timing};
 
 use crate::Suspects;
@@ -35,10 +35,15 @@ impl Entry {
         Box::new(Self { loaded: workflow, serial, timing, summary, is_open: false })
     }
 
+    /// Whether a report is to come. Runs that only wait may be many, and are not kept in memory.
+    fn is_executing(&self) -> bool {
+        self.loaded.state.count(&Phase::STARTED) > 0 && self.loaded.runs().any(Run::is_executing)
+    }
+
     fn is_wanted_soon(&self, now: Timestamp) -> bool {
         let state = &self.loaded.state;
         let waits = state.starved_since.is_some() || state.waits_for.is_some();
-        waits || state.count(&Phase::STARTED) > 0 || state.wake_at.is_some_and(|at| at < now + SOON)
+        waits || self.is_executing() || state.wake_at.is_some_and(|at| at < now + SOON)
     }
 }
 
@@ -121,7 +126,7 @@ impl Cache {
             let crowded = self.entries.len() > CAPACITY;
             let Some(entry) = self.entries.get_mut(&id) else { continue };
             let state = &entry.loaded.state;
-            let kept = state.count(&Phase::STARTED) > 0 || (!crowded && entry.is_wanted_soon(now));
+            let kept = entry.is_executing() || (!crowded && entry.is_wanted_soon(now));
             if !committed || state.draft.revision == 0 || !kept {
                 self.entries.remove(&id);
                 continue;

@@ -107,6 +107,7 @@ impl From<Refusal> for Error {
         match refusal {
             Refusal::NotFound(detail) => Self::not_found(detail),
             Refusal::Conflict(detail) => Self::conflict(detail),
+            Refusal::Forbidden(detail) => Self::new(ErrorKind::Forbidden, detail),
             Refusal::Stale(_) => Self::new(ErrorKind::Stale, refusal.to_string()),
             Refusal::Invalid(problems) => problems.into(),
         }

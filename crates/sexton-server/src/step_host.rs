@@ -48,22 +48,17 @@ impl Host for StepHost {
 }
 
 impl StepHost {
-    /// Reads the outputs, inputs and payload that a step needs. They may be large, so this is not
-    /// done in the pass, where every other workflow would wait for it.
+    /// Reads the stored values that a step needs. They may be large, so this is not done in the
+    /// pass, where every other workflow would wait for it.
     async fn load_values(&self, start: &mut Start) -> Result<(), Error> {
-        let (run, reads, data_apart) =
-            (start.execution.run, start.step().reads.clone(), start.data_apart);
-        if reads.is_empty() && !data_apart {
-            return Ok(());
+        if start.needs_values() {
+            let mut copy = start.clone();
+            let read = self.0.read(move |db| match db.supply(&mut copy)? {
+                true => Ok(copy),
+                false => Err(Error::not_found("its run has been deleted")),
+            });
+            *start = read.await?;
         }
-        let read = self.0.read(move |db| {
-            let gone = || Error::not_found("its run has been deleted");
-            let data = data_apart.then(|| db.run_data(run)?.ok_or_else(gone));
-            Ok((data.transpose()?, db.outputs(run, &reads)?))
-        });
-        let (data, mut outputs) = read.await?;
-        start.supply_outputs(|step| outputs.remove(&step));
-        data.into_iter().for_each(|data| start.supply_data(data));
         Ok(())
     }
 }

@@ -9,17 +9,15 @@ use std::pin::pin;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use sexton_core::{Outcome, Report, steps_of};
+use sexton_core::{Outcome, Report, Stage, WaitFor, control, steps_of};
 use sexton_net::{self as net, Mask, MaskCache};
-use sexton_workflow::{Admission, Converted, StepKind, Usage};
+use sexton_workflow::{Converted, Step, StepKind, Usage, Wait};
 use tokio_util::sync::CancellationToken;
 
 use crate::job::Failure;
 use crate::offload::{self, RenderLimiter};
 use crate::process::Processes;
-use crate::{Job, Link, descriptors, http, llm};
-
-const LONGEST_MESSAGE: usize = 1000;
+use crate::{Job, Link, descriptors, file_wait, http, llm};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -75,8 +73,10 @@ impl Executor {
         };
         let mut usage = Some(Usage::default());
         let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
-        let (is_heavy, is_call) =
-            (!job.scope.is_light(step), matches!(step.kind, StepKind::Llm(_)));
+        let (is_heavy, is_call) = (
+            !job.scope.is_light(step) || matches!(job.stage, Stage::Save(_)),
+            matches!(step.action().kind, StepKind::Llm(_)),
+        );
         let permits = async {
             let descriptors = descriptors::reserve(descriptors::PER_STEP).await;
             let permit = if is_heavy {
@@ -112,13 +112,7 @@ impl Executor {
         if is_heavy {
             offload::run(|| drop(job));
         }
-        let outcome = ended.unwrap_or_else(|Failure { reason, message }| {
-            // Mask before shortening, as a secret that was cut may no longer be recognised.
-            Outcome::Failed {
-                reason,
-                message: net::one_line(&mask.text(&message), LONGEST_MESSAGE),
-            }
-        });
+        let outcome = ended.unwrap_or_else(|failure| failure.outcome(&mask));
         Report { outcome, usage }
     }
 
@@ -131,16 +125,35 @@ impl Executor {
         usage: &mut Option<Usage>,
     ) -> Result<Outcome, Failure> {
         let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
-        match job.scope.admit(step, job.schema_gating)? {
-            Admission::Run if stop.is_cancelled() => return Ok(Outcome::Stopped),
-            Admission::Run => {}
-            Admission::Skip => return Ok(Outcome::Skipped),
-            Admission::Unfit(problems) => {
-                let message = format!("its inputs do not fit what it expects: {problems}");
-                return Err(Failure::new(Outcome::SCHEMA_GATING, message));
-            }
+        let masker = |value: &mut serde_json::Value| mask.value(value);
+        match control::begin(step, &job.stage, &mut job.scope, job.schema_gating, &masker)? {
+            Some(outcome) => return Ok(outcome),
+            None if stop.is_cancelled() => return Ok(Outcome::Stopped),
+            None => {}
         }
         let job = &*job;
+        let outcome = match self.act(job, step.action(), link, stop, mask, usage).await {
+            Err(failure) if step.action().is_action() => failure.outcome(mask),
+            ended => ended?,
+        };
+        let monitor = job.monitor.as_deref();
+        if !control::renders_at_finish(step, monitor) {
+            return Ok(outcome);
+        }
+        let _permit = self.render_limiter.acquire(&job.workflow.name).await;
+        Ok(offload::run(|| control::finish(step, monitor, &job.scope, outcome, &masker))?)
+    }
+
+    /// Runs a command, makes a request or a model call, or looks for a file.
+    async fn act(
+        &self,
+        job: &Job,
+        step: &Step,
+        link: &impl Link,
+        stop: &CancellationToken,
+        mask: &Mask,
+        usage: &mut Option<Usage>,
+    ) -> Result<Outcome, Failure> {
         let interruption = interruption(job.time_limit, stop);
         // The rarer kinds are boxed to keep every job's future small.
         match &step.kind {
@@ -157,6 +170,21 @@ impl Executor {
                 ended = Box::pin(llm::execute(&self.client, job, call, link, mask, usage)) => ended,
                 ended = interruption => ended,
             },
+            StepKind::Wait(Wait::File { pattern, .. }) => {
+                let pattern = job.scope.text(pattern)?.trim().to_owned();
+                let folder = match pattern.starts_with('/') {
+                    true => PathBuf::from("/"),
+                    false => self.processes.directory(job, step, &[])?,
+                };
+                // A share that hangs must not keep the step from being stopped.
+                let poll = tokio::task::spawn_blocking(move || file_wait::poll(&folder, &pattern));
+                let polled = tokio::select! {
+                    polled = poll => polled.map_err(|error| Failure::new("internal", error.to_string()))?,
+                    () = stop.cancelled() => return Ok(Outcome::Stopped),
+                };
+                Ok(Outcome::Waits(WaitFor::Poll(polled?)))
+            }
+            _ => Err(Failure::new("internal", "this kind of step has nothing to execute")),
         }
     }
 

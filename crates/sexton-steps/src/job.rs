@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Call, ExecutionId, Grant, Start};
-use sexton_workflow::{Scope, TemplateError, Trigger, Usage, Workflow};
+use sexton_core::{Call, ExecutionId, Grant, Outcome, Stage, Start};
+use sexton_net::Mask;
+use sexton_workflow::{Scope, StepKind, TemplateError, Trigger, Usage, Workflow};
 
 use crate::Providers;
 
@@ -18,6 +19,7 @@ pub struct Job {
     pub monitor: Option<Arc<Trigger>>,
     /// The step's index in [`sexton_core::steps_of`] for `workflow` and `monitor`.
     pub step: usize,
+    pub stage: Stage,
     /// The values that templates read. The secrets in it are masked.
     pub scope: Scope,
     /// The trigger's model, else the workflow's. A step's own `model` overrides it.
@@ -27,7 +29,7 @@ pub struct Job {
     pub schema_gating: bool,
     /// The folder of the workflow's file. Without one, commands work in a folder of the run's own.
     pub folder: Option<PathBuf>,
-    /// The same for every execution of this step in this run. Printable ASCII, without quotes.
+    /// The same for every execution of this step, or this item, in this run. Printable ASCII, without quotes.
     pub idempotency_key: String,
 }
 
@@ -37,18 +39,26 @@ impl Job {
     /// installation.
     pub fn new(start: Start, providers: Arc<Providers>, key_prefix: &str) -> Self {
         // The key uses the step's index, since its id need not be ASCII.
-        let ExecutionId { run, step, .. } = start.execution;
+        let ExecutionId { run, step, item, number } = start.execution;
+        let mut idempotency_key = format!("{key_prefix}-{run}-{step}");
+        idempotency_key.extend(item.map(|item| format!("-{item}")));
+        // A probe must get a fresh answer each time.
+        if matches!(start.step().kind, StepKind::Wait(_)) {
+            let polls = if let Stage::Poll(polls) = start.stage { polls } else { 0 };
+            idempotency_key += &format!("-probe-{number}-{polls}");
+        }
         Self {
             workflow: start.workflow,
             monitor: start.monitor,
             step,
+            stage: start.stage,
             scope: start.scope,
             model: start.model,
             providers,
             time_limit: start.time_limit,
             schema_gating: start.schema_gating,
             folder: start.folder,
-            idempotency_key: format!("{key_prefix}-{run}-{step}"),
+            idempotency_key,
         }
     }
 }
@@ -112,6 +122,13 @@ pub(crate) struct Failure {
 impl Failure {
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
+    }
+
+    pub fn outcome(self, mask: &Mask) -> Outcome {
+        const LONGEST_MESSAGE: usize = 1000;
+        // Mask before shortening, as a secret that was cut may no longer be recognised.
+        let message = sexton_net::one_line(&mask.text(&self.message), LONGEST_MESSAGE);
+        Outcome::Failed { reason: self.reason, message }
     }
 }
 

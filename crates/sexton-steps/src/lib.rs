@@ -6,6 +6,7 @@
 
 pub mod descriptors;
 mod executor;
+mod file_wait;
 mod http;
 mod job;
 mod lease;

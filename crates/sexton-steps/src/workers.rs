@@ -99,6 +99,8 @@ impl<H: Host> Workers<H> {
                 Action::Stop { execution, .. } => {
                     self.running.get(&execution).into_iter().for_each(CancellationToken::cancel)
                 }
+                // Only other nodes are told of these.
+                Action::HandOver { .. } => {}
                 Action::Grant { execution, grant, .. } => {
                     // A step that has timed out meanwhile no longer listens.
                     let waiting = self.context.grants.lock().remove(&execution);

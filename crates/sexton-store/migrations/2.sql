@@ -27,3 +27,63 @@ CREATE INDEX outbox_undelivered ON outbox (id) WHERE problem IS NOT NULL OR wake
 
 -- Each message to a target that people read moves this ahead, which tells a flood from a burst.
 ALTER TABLE turns ADD COLUMN busy_until BIGINT NOT NULL DEFAULT 0;
+
+-- The date that a run is for, in days since 1970. Runs of format 1 have none.
+ALTER TABLE runs ADD COLUMN date BIGINT;
+-- The same again, if it cannot be the local date of `scheduled_for`. The other runs of a date are
+-- found by that column, so that most runs pay for no further index.
+ALTER TABLE runs ADD COLUMN far_date BIGINT;
+CREATE INDEX runs_by_far_date ON runs (far_date, workflow_id) WHERE far_date IS NOT NULL;
+
+-- The run that a `workflow` step started.
+ALTER TABLE executions ADD COLUMN child BIGINT;
+
+ALTER TABLE logs ADD COLUMN item BIGINT;
+CREATE INDEX logs_of_item ON logs (run_id, step, item, id) WHERE item IS NOT NULL;
+
+-- The list of a step with `for_each`, in pages.
+CREATE TABLE item_pages (
+    run_id BIGINT NOT NULL,
+    step BIGINT NOT NULL,
+    first_item BIGINT NOT NULL,
+    list TEXT NOT NULL,
+    PRIMARY KEY (run_id, step, first_item)
+);
+
+-- The items that have begun.
+CREATE TABLE items (
+    run_id BIGINT NOT NULL,
+    step BIGINT NOT NULL,
+    item BIGINT NOT NULL,
+    phase BIGINT NOT NULL,
+    rank BIGINT NOT NULL,
+    body TEXT NOT NULL, -- Item
+    output TEXT, -- Output
+    PRIMARY KEY (run_id, step, item)
+);
+-- The items that are not done: which have a place, and which get the next.
+CREATE INDEX items_open ON items (run_id, step, phase, rank, item) WHERE phase < 3;
+
+-- The executions that wait for a workflow to succeed for a date.
+CREATE TABLE waiters (
+    workflow_id BIGINT NOT NULL,
+    date BIGINT NOT NULL,
+    run_id BIGINT NOT NULL,
+    body TEXT NOT NULL -- Waiter
+);
+CREATE INDEX waiters_for ON waiters (workflow_id, date);
+CREATE INDEX waiters_of_run ON waiters (run_id);
+
+-- What steps have saved, and templates read as `state`.
+CREATE TABLE saved_state (
+    workflow_id BIGINT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    value TEXT NOT NULL,
+    -- The date of the last run that saved it. No run for an earlier date overwrites it.
+    date BIGINT,
+    saved_at BIGINT NOT NULL,
+    -- The run that saved it, or else the person who set it.
+    run_id BIGINT,
+    saved_by TEXT,
+    PRIMARY KEY (workflow_id, name)
+);

@@ -26,7 +26,7 @@ pub use alerts::outbox::{
 };
 pub use alerts::undelivered::MessageFilter;
 pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
-pub use cluster::signals::{Signal, SignalId};
+pub use cluster::signals::{NodeSignal, SignalId};
 pub use db::lanes::Lane;
 pub use db::settings::{
     Blackouts, CalendarsChanged, Concerned, DefaultTargets, ProjectPauses, Setting, Settings,
@@ -46,6 +46,7 @@ pub use spending::ledger::{Charges, Dimension, LedgerFilter, Spending};
 pub use spending::tallies::Tally;
 pub use workflows::decision_store::SqlDecisionStore;
 pub use workflows::followers::Follower;
+pub use workflows::saved_state::SavedValue;
 pub use workflows::states::{DueWork, Eligible, LoadedState, LockedState, NextDue, Timing};
 pub use workflows::summary::Summary;
 pub use workflows::trigger_counts::TriggerCounts;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{TriggerKind, Workflow};
+use crate::{StepKind, TriggerKind, Workflow};
 
 /// Sorts nodes so that each comes after those that it needs. The error is one cycle.
 pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
@@ -85,5 +85,25 @@ impl Workflow {
             TriggerKind::After(after) => Some((self.name.as_str(), after.workflow.as_str())),
             _ => None,
         })
+    }
+
+    /// Likewise with each workflow that a step calls by a plain name.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.steps.iter().filter_map(|step| match &step.kind {
+            StepKind::Workflow(child) if !crate::is_template(&child.name) => {
+                Some((self.name.as_str(), child.name.as_str()))
+            }
+            _ => None,
+        })
+    }
+
+    /// For each step, whether it can start only after the step at `first` has ended.
+    pub fn steps_after(&self, first: usize) -> Vec<bool> {
+        let needs: Vec<_> = self.steps.iter().map(|step| step.needs.clone()).collect();
+        let mut follows = vec![false; needs.len()];
+        for step in order(&needs).unwrap_or_default() {
+            follows[step] = needs[step].iter().any(|need| *need == first || follows[*need]);
+        }
+        follows
     }
 }

@@ -152,36 +152,50 @@ impl Workflow {
         given: &Values,
         unchecked: impl Fn(&Value) -> bool,
     ) -> Result<Values, Problems> {
-        let unknown = given.keys().filter(|name| !self.inputs.contains_key(*name));
-        let mut problems: Vec<Problem> = unknown
-            .take(Problems::MAX)
-            .map(|name| {
-                let hint = suggest(name, self.inputs.keys().map(String::as_str));
-                let message = format!("the workflow has no input {}; {hint}", quote(name));
-                Problem::new("unknown_input", format!("inputs.{}", shorten(name, 70)), message)
-            })
-            .collect();
-        let mut fitted = Values::new();
-        for (name, schema) in &self.inputs {
-            let path = || format!("inputs.{name}");
-            match (given.get(name), schema.get("default")) {
-                (Some(value), _) => {
-                    if !unchecked(value) {
-                        problems.extend(mismatches(schema, value, &path(), Masking::Off));
-                    }
-                    fitted.insert(name.clone(), value.clone());
+        fit_except("the workflow", &self.inputs, given, unchecked)
+    }
+}
+
+/// As [`Workflow::fit_inputs`], for the inputs of something else, which `owner` names.
+pub fn fit(owner: &str, schemas: &Values, given: &Values) -> Result<Values, Problems> {
+    fit_except(owner, schemas, given, |_| false)
+}
+
+fn fit_except(
+    owner: &str,
+    schemas: &Values,
+    given: &Values,
+    unchecked: impl Fn(&Value) -> bool,
+) -> Result<Values, Problems> {
+    let unknown = given.keys().filter(|name| !schemas.contains_key(*name));
+    let mut problems: Vec<Problem> = unknown
+        .take(Problems::MAX)
+        .map(|name| {
+            let hint = suggest(name, schemas.keys().map(String::as_str));
+            let message = format!("{owner} has no input {}; {hint}", quote(name));
+            Problem::new("unknown_input", format!("inputs.{}", shorten(name, 70)), message)
+        })
+        .collect();
+    let mut fitted = Values::new();
+    for (name, schema) in schemas {
+        let path = || format!("inputs.{name}");
+        match (given.get(name), schema.get("default")) {
+            (Some(value), _) => {
+                if !unchecked(value) {
+                    problems.extend(mismatches(schema, value, &path(), Masking::Off));
                 }
-                // A default was checked when the workflow was read.
-                (None, Some(default)) => drop(fitted.insert(name.clone(), default.clone())),
-                (None, None) => {
-                    let message = format!("the input `{name}` has no default, so it needs a value");
-                    problems.push(Problem::new("missing_input", path(), message));
-                }
+                fitted.insert(name.clone(), value.clone());
+            }
+            // A default was checked when the workflow was read.
+            (None, Some(default)) => drop(fitted.insert(name.clone(), default.clone())),
+            (None, None) => {
+                let message = format!("the input `{name}` has no default, so it needs a value");
+                problems.push(Problem::new("missing_input", path(), message));
             }
         }
-        problems.truncate(Problems::MAX);
-        if problems.is_empty() { Ok(fitted) } else { Err(Problems(problems)) }
     }
+    problems.truncate(Problems::MAX);
+    if problems.is_empty() { Ok(fitted) } else { Err(Problems(problems)) }
 }
 
 /// Turns `NAME=VALUE` texts into the types that the inputs' schemas ask for.

@@ -2,6 +2,7 @@
 
 pub mod crontab;
 mod files;
+mod flow;
 mod graph;
 mod inputs;
 mod live_window;
@@ -20,15 +21,18 @@ mod write;
 pub mod yaml;
 
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
+pub use flow::{
+    Approval, Approvers, Child, DatedTime, ForEach, MAX_CALL_DEPTH, MAX_ITEMS, OUTPUTS_STEP, Wait,
+};
 pub use graph::find_after_loop;
-pub use inputs::{parse_inputs, validate};
+pub use inputs::{fit, parse_inputs, validate};
 pub use live_window::with_window;
 pub use model::{
     After, Body, Fire, Http, Llm, Monitor, Step, StepKind, Trigger, TriggerKind, Values, Verify,
     Webhook, Workflow, is_numbered,
 };
 pub use names::Named;
-pub use output::{Output, PackedOutput};
+pub use output::{Output, OutputList, PackedOutput};
 pub use packed::PackedJson;
 pub use policy::{Backoff, Budget, Limits, Missed, Overlap, Policy, Uncertain};
 pub use problem::{Problem, Problems};
@@ -40,7 +44,8 @@ pub use read::{
 pub use schema::json_schema;
 pub use status::Status;
 pub use template::{
-    Admission, Converted, Judgement, RunScope, Scope, TemplateError, TriggerScope, is_template,
+    Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope,
+    is_template,
 };
 pub use usage::{Cost, Usage};
 pub use write::{write_blackout, write_policy, write_trigger, write_window};

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sexton_time::Schedule;
 
-use crate::{Missed, Overlap, Policy, Status, Uncertain, is_default};
+use crate::{
+    Approval, Child, DatedTime, ForEach, Missed, Overlap, Policy, Status, Uncertain, Wait,
+    is_default,
+};
 
 /// Named values, in the order that they were written.
 pub type Values = Map<String, Value>;
@@ -42,6 +45,10 @@ pub struct Workflow {
     /// The labels that a node needs to take this workflow's runs.
     #[serde(skip_serializing_if = "is_default")]
     pub runs_on: Vec<String>,
+    /// A template for the date that a run is for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub date: Option<String>,
+    /// The steps, then the step that renders `outputs` if there are any, then those of `finally`.
     pub steps: Vec<Step>,
 }
 
@@ -84,6 +91,9 @@ pub struct Trigger {
     pub model: Option<String>,
     #[serde(default = "Policy::unset", skip_serializing_if = "Policy::is_unset")]
     pub policy: Arc<Policy>,
+    /// A template for the date that its runs are for, over the workflow's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub date: Option<String>,
 }
 
 /// Whether `id` looks like a generated id for this kind of trigger, such as `schedule-1`.
@@ -193,16 +203,104 @@ pub struct Step {
     pub with: Values,
     #[serde(default, skip_serializing_if = "is_default")]
     pub expects: Values,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub for_each: Option<Box<ForEach>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempt_delay: Option<SignedDuration>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_failure: bool,
+    /// Templates for the values of the workflow's saved state that its success sets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub save: Values,
+    /// Whether its templates read the saved state.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reads_state: bool,
+    /// When a `wait` or an `approval` fails, if `timeout` has not come first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub give_up_at: Option<Box<DatedTime>>,
+    /// It is one of the workflow's `finally` steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub finally: bool,
 }
 
 impl Step {
-    /// How long one try may take.
+    /// A step with none of the optional keys.
+    pub fn new(id: String, kind: StepKind) -> Self {
+        Self {
+            id,
+            kind,
+            needs: Vec::new(),
+            reads: Vec::new(),
+            secrets: Vec::new(),
+            condition: None,
+            timeout: None,
+            attempts: None,
+            at_most_once: false,
+            env: Vec::new(),
+            with: Values::new(),
+            expects: Values::new(),
+            for_each: None,
+            attempt_delay: None,
+            allow_failure: false,
+            save: Values::new(),
+            reads_state: false,
+            give_up_at: None,
+            finally: false,
+        }
+    }
+
+    /// How long one try may take, any wait included.
     pub fn time_limit(&self, policy: &Policy) -> Option<SignedDuration> {
-        self.timeout.or(policy.step_timeout).or(match self.kind {
-            StepKind::Http(_) => Some(SignedDuration::from_mins(5)),
-            StepKind::Llm(_) => Some(SignedDuration::from_mins(10)),
-            StepKind::Run { .. } | StepKind::Command { .. } => None,
+        let minutes = |count| Some(SignedDuration::from_mins(count));
+        // `step_timeout` is meant for work, and would cut short a wait for a file or a person.
+        let is_wait = matches!(self.kind, StepKind::Wait(_) | StepKind::Approval(_));
+        self.timeout.or(policy.step_timeout.filter(|_| !is_wait)).or(match self.kind {
+            _ if self.give_up_at.is_some() => None,
+            _ if self.finally => minutes(5),
+            StepKind::Http(_) => minutes(5),
+            StepKind::Llm(_) => minutes(10),
+            StepKind::Approval(_) => Some(policy.confirm_within()),
+            _ => None,
         })
+    }
+
+    /// How long a worker may take over one execution of it. That differs for a probe, which is
+    /// executed many times in one try and must not hang.
+    pub fn execution_limit(&self, policy: &Policy) -> Option<SignedDuration> {
+        match &self.kind {
+            StepKind::Wait(Wait::Probe { probe, .. }) => {
+                probe.time_limit(policy).or(Some(SignedDuration::from_mins(5)))
+            }
+            _ => self.time_limit(policy),
+        }
+    }
+
+    /// The probe of a step that waits for one, and otherwise the step itself.
+    pub fn action(&self) -> &Self {
+        match &self.kind {
+            StepKind::Wait(Wait::Probe { probe, .. }) => probe,
+            _ => self,
+        }
+    }
+
+    /// Whether it is a command, a request or a model call. Other steps only steer the run, so it is
+    /// harmless to execute them again.
+    pub fn is_action(&self) -> bool {
+        self.is_process() || matches!(self.kind, StepKind::Http(_) | StepKind::Llm(_))
+    }
+
+    pub fn is_process(&self) -> bool {
+        matches!(self.kind, StepKind::Run { .. } | StepKind::Command { .. })
+    }
+
+    /// Whether it may use the files of the node that it is executed on.
+    pub fn uses_files(&self) -> bool {
+        self.action().is_process() || matches!(self.kind, StepKind::Wait(Wait::File { .. }))
+    }
+
+    /// The steps whose outputs are read by one of its items, or else by the step as a whole.
+    pub fn reads_for(&self, is_item: bool) -> &[usize] {
+        self.for_each.as_ref().filter(|_| !is_item).map_or(&self.reads, |it| &it.reads)
     }
 }
 
@@ -227,6 +325,13 @@ pub enum StepKind {
     },
     Http(Http),
     Llm(Llm),
+    /// The run's message.
+    Stop(String),
+    Wait(Wait),
+    Approval(Approval),
+    Workflow(Child),
+    /// The workflow's `outputs`.
+    Outputs(Values),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

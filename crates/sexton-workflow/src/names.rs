@@ -21,6 +21,8 @@ pub enum Named {
     Target,
     Provider,
     Label,
+    #[strum(serialize = "saved value")]
+    State,
 }
 
 impl Named {

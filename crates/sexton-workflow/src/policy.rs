@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Usage};
+use crate::{Approvers, Cost, Usage};
 
 macro_rules! policy {
     (
@@ -72,6 +72,7 @@ policy! {
         timeout: SignedDuration,
         step_timeout: SignedDuration,
         budget: Budget,
+        approvers: Approvers,
     }
 }
 

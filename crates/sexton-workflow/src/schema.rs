@@ -30,9 +30,14 @@ mod tests {
 
     #[test]
     fn the_schema_describes_exactly_the_keys_that_are_read() {
-        let maps: [(&str, &[&[&str]]); 21] = [
+        let maps: [(&str, &[&[&str]]); 26] = [
             ("", &[WORKFLOW, CONCURRENCY, PROCESS]),
-            ("step", &[ACTIONS, STEP, FLOW, PROCESS]),
+            ("step", &[ACTIONS, CONTROLS, STEP, FLOW, PROCESS]),
+            ("wait", &[WAIT, PATIENCE]),
+            ("approval", &[APPROVAL, PATIENCE]),
+            ("approvers", &[APPROVERS]),
+            ("child", &[CHILD]),
+            ("dated_time", &[DATED_TIME]),
             ("probe", &[ACTIONS, STEP, PROCESS]),
             ("http", &[HTTP]),
             ("llm", &[LLM]),

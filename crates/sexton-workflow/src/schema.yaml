@@ -49,7 +49,14 @@ x-shared:
     with: { type: object, description: "Its own inputs, which its templates read as `with.NAME`." }
     expects: { <<: *schemas, description: A JSON Schema for each name under `with`. }
   - &one_action [{ required: [run] }, { required: [command] }, { required: [http] }, { required: [llm] }]
+  - &patience
+    timeout: { <<: *duration, description: The step fails after waiting this long. }
+    give_up_at: &dated_time { $ref: "#/definitions/dated_time" }
+  - &approvers
+    by: { <<: *texts, description: "People, or group:NAME. Default: anyone who may approve." }
+    self: { type: boolean, description: "With true, whoever asked for the run may approve it." }
   - &trigger
+    date: { type: string, description: "A template for the date that its runs are for." }
     id: { type: string, description: "It keeps its history while this stays. Default: KIND-N." }
     name: { type: string, maxLength: 120, description: What people call it. }
     inputs: { type: object, description: Values for the workflow's inputs. }
@@ -89,7 +96,9 @@ x-shared:
       enum: [skip, forbid, allow, replace, queue, keep_latest]
       description: "While an earlier run is active. Default: skip; queue for webhooks and after."
     max_queued: { <<: *count, description: "Waiting runs of one trigger. Default: 1000." }
-    confirm: { type: boolean, description: Each run waits for approval. }
+    confirm:
+      description: Each run waits for approval.
+      anyOf: [{ type: boolean }, { $ref: "#/definitions/approvers" }]
     confirm_within: { <<: *duration, description: "How long it waits for that. Default: 24h." }
     uncertain: { enum: [skip, review], description: "A monitor's uncertain match. Default: skip." }
     cooldown: { <<: *duration, description: The least time between two starts. }
@@ -139,20 +148,91 @@ properties:
   steps:
     description: Each follows the one above it, unless it has `needs`.
     anyOf: [{ type: array, minItems: 1, items: &step { $ref: "#/definitions/step" } }, *step]
+  finally:
+    description: Steps that run once, in order, however a started run ends.
+    anyOf: [{ type: array, items: *step }, *step]
+  outputs: { type: object, description: Templates for what a parent run gets from this one. }
+  date: { type: string, description: "A template for the date that a run is for. Default: its slot's." }
 
 definitions:
   step:
     <<: *closed
-    description: One of `run`, `command`, `http` and `llm`.
-    oneOf: *one_action
+    description: One of `run`, `command`, `http`, `llm`, `stop`, `wait`, `approval` and `workflow`.
+    oneOf:
+      - required: [run]
+      - required: [command]
+      - required: [http]
+      - required: [llm]
+      - required: [stop]
+      - required: [wait]
+      - required: [approval]
+      - required: [workflow]
     properties:
       <<: *action
       needs: { <<: *texts, description: "The steps that it waits for; [] starts at once." }
       if: { <<: *text, description: It is skipped unless this expression is true. }
       retry: { type: boolean, description: "With false it is never executed twice." }
+      for_each:
+        type: [array, string]
+        description: A list, or a template that gives one. The step executes once for each `item`.
+      max_parallel: { <<: *count, description: "Items at once. Default: `max_parallel_steps`." }
+      attempt_delay: { <<: *duration, description: The wait between tries. }
+      allow_failure: { type: boolean, description: "With true the run goes on if it fails." }
+      save: { type: object, description: "Templates that its success saves, for `state.NAME`." }
+      give_up_at: *dated_time
+      stop: { <<: *text, description: "Ends the run as skipped, with this message." }
+      wait: { $ref: "#/definitions/wait" }
+      approval: { $ref: "#/definitions/approval" }
+      workflow: { $ref: "#/definitions/child" }
+  wait:
+    <<: *closed
+    type: [string, object]
+    description: Waits for one of `for`, `until`, `file`, `probe` and `workflows`.
+    properties:
+      <<: *patience
+      for: { <<: *duration, description: A length of time. }
+      until: *dated_time
+      file: { type: string, description: A path or a pattern that a file must match. }
+      stable: { <<: *duration, description: "How long the files must be unchanged. Default: 10s." }
+      probe: { $ref: "#/definitions/probe" }
+      match: { <<: *text, description: An expression over the probe's `output`. }
+      every: { <<: *duration, description: "The wait between probes. Default: 1m." }
+      workflows: { <<: *texts, description: Workflows that must succeed for this run's date. }
+  approval:
+    <<: *closed
+    type: [string, object]
+    description: Waits until somebody approves. A rejection ends the run.
+    properties:
+      <<: [*patience, *approvers]
+      message: { type: string, description: "What the approver is asked, as a template." }
+      inputs: { <<: *schemas, description: A JSON Schema for each value that the approver fills in. }
+  approvers:
+    <<: *closed
+    description: Who may approve.
+    properties: *approvers
+  child:
+    <<: *closed
+    type: [string, object]
+    description: Runs another workflow for the same date, and waits for its end.
+    required: [name]
+    properties:
+      name: { type: string, description: The workflow to run. }
+      inputs: { type: object, description: "Values for its inputs, as templates." }
+  dated_time:
+    <<: *closed
+    type: [string, object]
+    description: A local time, counted from the run's date.
+    examples: ["22:00"]
+    required: [at]
+    properties:
+      at: { type: string, description: The time of day. }
+      days: { type: integer, description: Days after the run's date. }
+      business_days: { type: integer, description: Business days after the run's date. }
+      skip_on: { <<: *calendars, description: Calendars whose days are not business days. }
+      weekend: { <<: *day_names, description: "Never business days. Default: sat, sun." }
   probe:
     <<: *closed
-    description: The step that a monitor runs at each slot.
+    description: The step that a monitor or a wait executes again and again.
     oneOf: *one_action
     properties: *action
   http:

@@ -27,6 +27,7 @@ pub fn write_trigger(trigger: &Trigger) -> Value {
         json!({ "id": trigger.id, "name": trigger.name }),
         own,
         json!({ "inputs": filled(json!(trigger.inputs)), "model": trigger.model, "policy": policy }),
+        json!({ "date": trigger.date }),
     ])
 }
 
@@ -52,7 +53,13 @@ pub fn write_policy(policy: &Policy) -> Value {
         "step_timeout": duration(policy.step_timeout),
         "budget": policy.budget.map(budget),
     });
-    join([json!(policy), readable])
+    let mut written = join([json!(policy), readable]);
+    if let Some(approvers) = written.as_object_mut().and_then(|it| it.shift_remove("approvers"))
+        && policy.confirm()
+    {
+        written["confirm"] = approvers;
+    }
+    written
 }
 
 /// Writes a budget, with its cost in dollars.
@@ -105,6 +112,8 @@ fn probe(step: &Step) -> Value {
             },
         ]) }),
         StepKind::Llm(llm) => json!({ "llm": llm }),
+        // A probe is always one of the kinds above.
+        _ => Value::Null,
     };
     let rest = json!({
         "id": Some(&step.id).filter(|id| *id != "probe"),

@@ -124,11 +124,7 @@ impl Decision<'_> {
         // With its trigger gone, its ending would be counted as a submitted run's.
         let (notices, submitted) =
             (self.effects.notices.len(), self.loaded.state.submitted.clone());
-        self.stop(run, Ending::new(Status::Canceled, Reason::Canceled, "It was deleted."))?;
-        self.abandon_steps(run)?;
-        if let Some(ending) = run.stopping.take() {
-            self.end(run, Some(ending))?;
-        }
+        self.abandon(run, Ending::new(Status::Canceled, Reason::Canceled, "It was deleted."))?;
         self.take_follow_ups()?;
         self.effects.notices.truncate(notices);
         self.loaded.state.submitted = submitted;

@@ -6,6 +6,12 @@ use crate::gates::Verdict;
 use crate::state::StoppedStatus;
 use crate::{Cause, Decision, Gate, QueueId, QueueKind, Reason, Refusal, Result, Run, conflict};
 
+/// What an `after` trigger's run inherits from its payload, which is the run that it follows.
+#[derive(serde::Deserialize)]
+struct Upstream {
+    date: Option<jiff::civil::Date>,
+}
+
 fn unfit(message: String) -> Verdict {
     Verdict::end(Status::Skipped, Reason::Inputs, message)
 }
@@ -25,7 +31,33 @@ impl Decision<'_> {
                 Err(error) => Err(Problem::new("template", "inputs", error.to_string()).into()),
             },
         };
-        Ok(inputs.map(|inputs| run.inputs = (!inputs.is_empty()).then(|| inputs.into())))
+        match inputs {
+            Ok(inputs) => run.inputs = (!inputs.is_empty()).then(|| inputs.into()),
+            Err(problems) => return Ok(Err(problems)),
+        }
+        self.give_date(run, Some(trigger))
+    }
+
+    /// Gives a run the date of its trigger's or its workflow's template. Only the trigger's can
+    /// change a date that the run has inherited, and a rerun keeps its date.
+    pub(crate) fn give_date(
+        &mut self,
+        run: &mut Run,
+        trigger: Option<&Trigger>,
+    ) -> Result<Result<(), Problems>> {
+        let workflow = self.definition(run.revision)?;
+        let own = trigger.and_then(|trigger| trigger.date.as_ref());
+        let template = own.or(workflow.date.as_ref().filter(|_| run.date.is_none()));
+        let Some(template) = template.filter(|_| run.cause != Cause::Rerun) else {
+            return Ok(Ok(()));
+        };
+        Ok(match self.scope(run, &workflow).date(template) {
+            Ok(date) => {
+                run.date = Some(date);
+                Ok(())
+            }
+            Err(error) => Err(Problem::new("template", "date", error.0).into()),
+        })
     }
 
     /// Gives a schedule's run its inputs. If they no longer fit, the run ends and the trigger
@@ -64,6 +96,9 @@ impl Decision<'_> {
         };
         let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Live);
         let mut run = self.new_run(queue, Some(trigger), cause)?;
+        if cause == Cause::After {
+            run.date = serde_json::from_str(payload.json()).ok().and_then(|it: Upstream| it.date);
+        }
         (run.payload, run.event) = (Some(payload), event);
         match self.give_inputs(&mut run, trigger)? {
             Ok(()) => {}

@@ -22,14 +22,24 @@ mod started;
 mod triggers;
 mod verdicts;
 
+use sexton_workflow::Status;
+
 use crate::decision::FollowUp;
 use crate::state::StoppedStatus;
-use crate::{Decision, Phase, Result, Run, RunId};
+use crate::{Awaited, Decision, Phase, Result, Run, RunId, StepState};
 
 impl Decision<'_> {
     /// Returns a run that has changed, or adds a new run.
-    pub(crate) fn put(&mut self, run: Box<Run>) -> Result<()> {
+    pub(crate) fn put(&mut self, mut run: Box<Run>) -> Result<()> {
         self.take_follow_ups()?;
+        self.store_items(&mut run)?;
+        if run.date.is_none() {
+            run.date = Some(self.date_of(&run)?);
+        }
+        let is_asking =
+            |(_, state): (_, &StepState)| matches!(state.awaited(), Some(Awaited::Approval { .. }));
+        run.awaits_approval =
+            run.status == Status::Running && run.stopping.is_none() && run.tasks().any(is_asking);
         self.changes += 1;
         self.loaded.put(run);
         Ok(())
@@ -69,7 +79,7 @@ impl Decision<'_> {
             Some(Phase::Delayed | Phase::Queued | Phase::Approving) => this.wake_waiting(run),
             Some(Phase::Started | Phase::Ready) => {
                 this.to_advance.push(run.id);
-                this.time_out(run).map(drop)
+                this.catch_up(run).map(drop)
             }
             Some(Phase::Stopping) | None => Ok(()),
         })

@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use sexton_time::Slot;
 use sexton_workflow::{
-    Fire, Output, PackedOutput, Policy, Status, Trigger, TriggerKind, Uncertain,
+    Fire, Judgement, Output, PackedOutput, Policy, Status, Trigger, TriggerKind, Uncertain,
 };
 
 use crate::gates::{Verdict, holds, missed};
 use crate::state::{GateOutcome, ProbeResult};
-use crate::{
-    Cause, Change, Decision, Gate, Outcome, Phase, QueueId, QueueKind, Reason, Result, Run,
-};
+use crate::{Cause, Change, Decision, Gate, Phase, QueueId, QueueKind, Reason, Result, Run};
 
 impl Decision<'_> {
     /// Queues a probe for a monitor's slot, unless the last probe has not ended or a pause applies.
@@ -39,33 +37,26 @@ impl Decision<'_> {
         self.put(run)
     }
 
-    /// Judges a probe's output, and admits a run if the monitor fires. Returns the step's outcome.
+    /// Takes what a probe found, and admits a run if the monitor fires.
     pub(super) fn read_probe(
         &mut self,
         probe: &Run,
         trigger: &Trigger,
-        packed: PackedOutput,
-    ) -> Result<Outcome> {
+        output: &PackedOutput,
+        judgement: Judgement,
+    ) -> Result<()> {
         let owner = self
             .loaded
             .state
             .owner(probe.queue)
             .filter(|index| self.loaded.state.triggers[*index].is_active());
         let (TriggerKind::Monitor(monitor), Some(index)) = (&trigger.kind, owner) else {
-            return Ok(Outcome::Succeeded(packed));
+            return Ok(());
         };
         // Only the latest probe's output is kept, or replies would fill the disk. A run that the
         // monitor starts has its own copy.
         let earlier = self.loaded.state.triggers[index].last_probe.replace(probe.id);
         self.effects.changes.extend(earlier.filter(|id| *id != probe.id).map(Change::DropOutputs));
-        let output = packed.unpack();
-        let workflow = self.definition(probe.revision)?;
-        let judgement = match self.scope(probe, &workflow).judge(monitor, &output) {
-            Ok(judgement) => judgement,
-            Err(error) => {
-                return Ok(Outcome::Failed { reason: "template", message: error.to_string() });
-            }
-        };
         let review = probe.policy.uncertain() == Uncertain::Review;
         let result = match (judgement.matched, judgement.uncertain && !review) {
             (false, _) => ProbeResult::Quiet,
@@ -78,9 +69,9 @@ impl Decision<'_> {
             result > *last || (result != ProbeResult::Quiet && monitor.fire == Fire::Always);
         *last = if result == ProbeResult::Quiet { result } else { result.max(*last) };
         if fires {
-            let payload: serde_json::Value = match output {
+            let payload: serde_json::Value = match output.unpack() {
                 Output::Value(value) => value,
-                Output::Cut { .. } => Default::default(),
+                _ => Default::default(),
             };
             let mut run = self.fired_run(index, trigger, payload.into(), None)?;
             if run.status.is_waiting() && result == ProbeResult::Uncertain {
@@ -93,6 +84,6 @@ impl Decision<'_> {
             }
             self.admit(run)?;
         }
-        Ok(Outcome::Succeeded(packed))
+        Ok(())
     }
 }

@@ -11,14 +11,15 @@ use crate::{
 };
 
 impl Decision<'_> {
-    /// Changes the run of an execution, unless that execution is over.
-    fn for_execution(
+    /// Changes the run of an execution that has this status, and otherwise refuses.
+    pub(crate) fn for_execution(
         &mut self,
         id: ExecutionId,
+        status: StepStatus,
         change: impl FnOnce(&mut Self, &mut Run) -> Result<()>,
     ) -> Result<()> {
-        self.change(id.run, |this, run| match run.steps.get(id.step) {
-            Some(step) if step.status == StepStatus::Running && step.executions == id.number => {
+        self.change(id.run, |this, run| match run.task(id.task()) {
+            Some(state) if state.status == status && state.executions == id.number => {
                 change(this, run)
             }
             _ => conflict("that execution is over"),
@@ -26,15 +27,13 @@ impl Decision<'_> {
     }
 
     pub(crate) fn finished(&mut self, id: ExecutionId, report: Report) -> Result<()> {
-        self.for_execution(id, |this, run| {
-            // A probe is read before its step ends, because a bad `match` fails the step.
-            let outcome = match (report.outcome, &run.monitor) {
-                (Outcome::Succeeded(output), Some(monitor)) if run.stopping.is_none() => {
-                    this.read_probe(run, monitor, output)?
-                }
-                (outcome, _) => outcome,
-            };
-            this.finish_step(run, id.step, Report { outcome, ..report })?;
+        self.for_execution(id, StepStatus::Running, |this, run| {
+            if let (Outcome::Probed { output, judgement }, Some(monitor), None) =
+                (&report.outcome, &run.monitor, &run.stopping)
+            {
+                this.read_probe(run, monitor, output, *judgement)?;
+            }
+            this.finish_task(run, id.task(), report)?;
             this.conclude(run)
         })
     }
@@ -44,21 +43,24 @@ impl Decision<'_> {
             if run.node != Some(node) {
                 return conflict("that node no longer has the run");
             }
-            this.abandon_steps(run)?;
+            run.is_pinned = false;
+            this.abandon_executions(run)?;
             this.conclude(run)
         })
     }
 
     pub(crate) fn used(&mut self, id: ExecutionId, usage: Usage) -> Result<()> {
-        self.for_execution(id, |this, run| {
+        self.for_execution(id, StepStatus::Running, |this, run| {
             this.to_advance.push(run.id);
             this.charge(run, None, usage)
         })
     }
 
     pub(crate) fn reserve(&mut self, id: ExecutionId, call: Call) -> Result<()> {
-        self.for_execution(id, |this, run| {
-            run.steps[id.step].call.get_or_insert(Box::new(CallState { call, reserved: None }));
+        self.for_execution(id, StepStatus::Running, |this, run| {
+            run.task_mut(id.task())
+                .call
+                .get_or_insert(Box::new(CallState { call, reserved: None }));
             this.to_advance.push(run.id);
             Ok(())
         })

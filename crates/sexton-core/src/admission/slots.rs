@@ -110,6 +110,8 @@ impl Decision<'_> {
         }
         let verdict = missed::stretch(&stretch, why);
         let mut run = self.run_for(index, trigger, stretch.first, Cause::Schedule)?;
+        // If its date cannot be worked out, the record keeps the usual one.
+        let _ = self.give_date(&mut run, Some(trigger))?;
         run.stretch = Some(MissedStretch { count: stretch.count, last: stretch.last });
         self.apply_verdict(&mut run, Gate::Missed, verdict)?;
         self.put(run)

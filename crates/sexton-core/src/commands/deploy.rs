@@ -242,6 +242,12 @@ impl Decision<'_> {
                 "this workflow comes from the watched file {path}; delete that file first, or undeploy it"
             ));
         }
+        if state.children > 0 {
+            return conflict(
+                "runs of other workflows wait for runs of this one; cancel those first",
+            );
+        }
+        self.turn_waiters_away()?;
         for queue in self.loaded.state.queues.keys().copied().collect::<Vec<_>>() {
             for id in self.runs_in(queue, &Phase::STARTED)? {
                 self.change(id, Self::discard)?;

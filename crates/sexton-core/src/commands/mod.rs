@@ -3,11 +3,13 @@
 //! A command checks all that can refuse it before it changes anything, because a refusal does not
 //! roll the decision back.
 
+mod approvals;
 mod backfill;
 mod deploy;
 mod ids;
 mod requests;
 mod rewind;
+mod signals;
 mod triggers;
 mod watched;
 mod window;

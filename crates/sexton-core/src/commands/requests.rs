@@ -1,19 +1,25 @@
-//! Runs that somebody asks for, approves, rejects or cancels.
+//! Runs that somebody asks for or cancels.
 
-use sexton_workflow::{Overlap, PackedJson, Status, TriggerKind, Values};
+use jiff::civil::Date;
+use sexton_workflow::{Overlap, PackedJson, Status, Step, StepKind, TriggerKind, Values};
 
-use crate::gates::Verdict;
 use crate::{
-    Cause, Change, Decision, Ending, Gate, QueueId, QueueKind, Reason, Refusal, Result, Run, RunId,
-    StepState, conflict,
+    Cause, Change, Decision, Ending, QueueId, QueueKind, Reason, Refusal, Result, Run, RunId,
+    StepState, StepStatus, conflict,
 };
 
 impl Decision<'_> {
-    pub(crate) fn submit(&mut self, inputs: &Values, by: String) -> Result<RunId> {
+    pub(crate) fn submit(
+        &mut self,
+        inputs: &Values,
+        date: Option<Date>,
+        by: String,
+    ) -> Result<RunId> {
         let inputs = self.current()?.fit_inputs(inputs).map_err(Refusal::Invalid)?;
         let mut run = self.new_run(QueueId::SUBMITTED, None, Cause::Submitted)?;
         run.inputs = (!inputs.is_empty()).then(|| inputs.into());
-        run.asked_by = Some(by);
+        (run.date, run.asked_by) = (date, Some(by));
+        self.give_date(&mut run, None)?.map_err(Refusal::Invalid)?;
         self.admit(run)
     }
 
@@ -69,11 +75,9 @@ impl Decision<'_> {
         let owner = self.loaded.state.owner(old.queue);
         let queue = owner.map_or(QueueId::SUBMITTED, |_| old.queue.beside(QueueKind::Replay));
         let fresh = self.new_run(queue, None, Cause::Rerun)?;
-        let kept = |step: &StepState| match step.status.is_done() {
-            true => StepState { status: step.status, ..StepState::default() },
-            false => StepState::default(),
-        };
+        let date = self.date_of(&old)?;
         let mut run = Box::new(Run {
+            date: Some(date),
             trigger: old.trigger,
             revision: old.revision,
             version: old.version,
@@ -105,36 +109,11 @@ impl Decision<'_> {
             self.give_inputs(&mut run, &trigger)?.map_err(Refusal::Invalid)?;
         }
         if failed_only {
-            run.steps = old.steps.iter().map(kept).collect();
-            self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id });
+            run.steps = workflow.steps.iter().zip(&old.steps).map(|it| kept(id, it)).collect();
+            let steps = (0..run.steps.len()).filter(|step| run.steps[*step].is_done()).collect();
+            self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id, steps });
         }
         self.admit(run)
-    }
-
-    pub(crate) fn answer_approval(&mut self, id: RunId, approved: bool, by: &str) -> Result<()> {
-        // A deadline that has just passed wins, whether or not the run has been woken yet.
-        self.change(id, |this, run| match run.status {
-            Status::AwaitingApproval => this.end_if_overdue(run).map(drop),
-            _ => Ok(()),
-        })?;
-        self.change(id, |this, run| {
-            if run.status != Status::AwaitingApproval {
-                return conflict(format!("run {id} is {}, not awaiting approval", run.status));
-            }
-            if !approved {
-                let verdict =
-                    Verdict::end(Status::Rejected, Reason::Approval, format!("Rejected by {by}."));
-                return this.apply_verdict(run, Gate::Approval, verdict).map(drop);
-            }
-            this.apply_verdict(
-                run,
-                Gate::Approval,
-                Verdict::PassWithNote(format!("Approved by {by}.")),
-            )?;
-            (run.status, run.approved, run.approve_by) = (Status::Queued, true, None);
-            (run.reason, run.message) = (None, None);
-            this.end_if_overdue(run).map(drop)
-        })
     }
 
     pub(crate) fn cancel(&mut self, id: RunId, by: &str) -> Result<()> {
@@ -142,8 +121,27 @@ impl Decision<'_> {
             status if status.is_ended() => {
                 conflict(format!("run {id} has already ended: it is {status}"))
             }
+            // A second cancel stops `finally` too, but only once that has begun. So one that is
+            // sent twice by accident still leaves the clean-up to be done.
+            _ if std::mem::replace(&mut run.was_canceled, true) => {
+                this.stop_at_once(run, canceled_by(by))
+            }
             _ => this.stop(run, canceled_by(by)),
         })
+    }
+}
+
+/// The state in which a step begins a rerun of what failed in the run `from`.
+fn kept(from: RunId, (step, old): (&Step, &StepState)) -> StepState {
+    let has_stopped = matches!(step.kind, StepKind::Stop(_)) && old.status == StepStatus::Succeeded;
+    match &old.items {
+        _ if step.finally || has_stopped => StepState::default(),
+        // Even if all have succeeded, as the items have the step's output.
+        Some(items) => {
+            StepState { items: Some(items.for_rerun(from).into()), ..StepState::default() }
+        }
+        None if old.status.is_done() => StepState { status: old.status, ..StepState::default() },
+        None => StepState::default(),
     }
 }
 

@@ -80,7 +80,9 @@ impl Decision<'_> {
         clamp(&mut run.started_at, SignedDuration::ZERO);
         clamp(&mut run.approve_by, run.policy.confirm_within());
         clamp(&mut run.retry_at, retry_delay(&run.policy, run.attempts.max(1)));
-        for step in &mut run.steps {
+        for task in run.tasks().map(|(task, _)| task).collect::<Vec<_>>() {
+            let step = run.task_mut(task);
+            step.rewind_wait(now);
             clamp(&mut step.started_at, SignedDuration::ZERO);
             clamp(&mut step.not_before, THROTTLED_FOR);
         }

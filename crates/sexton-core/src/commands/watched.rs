@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use sexton_workflow::{Trigger, TriggerKind};
 
 use crate::{
-    Absence, Decision, MISSING_FILE_GRACE, MissingFile, NoticeKind, Phase, QueueId, Result, Save,
+    Absence, Decision, MISSING_FILE_GRACE, MissingFile, NoticeKind, Phase, Result, Save,
     WatchedFile, WorkflowState, after, conflict,
 };
 
@@ -18,8 +18,10 @@ const STILL_ACCEPTING: SignedDuration = SignedDuration::from_secs(2);
 impl WorkflowState {
     /// How many runs an undeploy would cancel, and how many attached triggers it would pause.
     fn at_stake(&self) -> (u32, usize) {
-        let waiting =
-            self.count(&Phase::UNSTARTED) - self.queue(QueueId::SUBMITTED).count(&Phase::UNSTARTED);
+        let waiting = {
+            let triggered = self.queues.iter().filter(|(id, _)| !id.is_submitted());
+            triggered.map(|(_, queue)| queue.count(&Phase::UNSTARTED)).sum()
+        };
         (waiting, self.triggers.iter().filter(|it| it.attached.is_some() && it.is_active()).count())
     }
 }

@@ -55,7 +55,7 @@ pub(crate) fn judge<'a>(
 
 /// Whether a step that the run has still to execute calls a model. A rerun may keep some steps.
 fn calls_models(run: &Run, workflow: &Workflow) -> bool {
-    let is_kept = |index| run.steps.get(index).is_some_and(|it: &StepState| it.status.is_done());
+    let is_kept = |index| run.steps.get(index).is_some_and(|it: &StepState| it.is_done());
     let mut steps = steps_of(workflow, run.monitor.as_deref()).iter().enumerate();
-    steps.any(|(index, step)| matches!(step.kind, StepKind::Llm(_)) && !is_kept(index))
+    steps.any(|(index, step)| matches!(step.action().kind, StepKind::Llm(_)) && !is_kept(index))
 }

@@ -7,7 +7,7 @@ use sexton_time::format_duration;
 use sexton_workflow::{Limits, Policy, Status};
 
 use super::{Facts, Verdict, Wait};
-use crate::{Cause, QueueId, QueueKind, Reason, Run, after};
+use crate::{Cause, QueueKind, Reason, Run, after};
 
 /// A run that starts this soon after its slot counts as starting on the slot. Otherwise a few
 /// milliseconds of lateness would make `cooldown: 20m` turn away a slot 20 minutes later.
@@ -65,7 +65,7 @@ pub(crate) fn judge(facts: Facts<'_>, run: &Run) -> Verdict {
         let full = caps.clone().filter_map(|cap| Some((cap.frees_at(starts)?, cap)));
         full.filter(|(frees_at, _)| *frees_at > at).max_by_key(|(frees_at, _)| *frees_at)
     };
-    let can_wait = run.queue == QueueId::SUBMITTED || run.queue.kind() == QueueKind::Replay;
+    let can_wait = run.queue.is_submitted() || run.queue.kind() == QueueKind::Replay;
     if let Some((frees_at, cap)) = tightest(starts, at) {
         if !can_wait {
             let message = format!("It was turned away because {}.", cap.describe());

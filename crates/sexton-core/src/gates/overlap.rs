@@ -3,7 +3,7 @@
 use sexton_workflow::{Overlap, Status};
 
 use super::{Facts, Notification, Verdict, Wait};
-use crate::{Cause, NoticeKind, Phase, QueueId, QueueKind, Reason, Run, RunId};
+use crate::{Cause, NoticeKind, Phase, QueueKind, Reason, Run, RunId};
 
 /// People are notified of a run that has kept this many slots from starting.
 const BLOCKED_SLOTS: u32 = 3;
@@ -20,7 +20,7 @@ pub(crate) fn replaces_started(run: &Run) -> bool {
 
 /// Whether a run starts only when the runs before it in its queue have ended.
 pub(crate) fn waits_its_turn(run: &Run) -> bool {
-    run.in_turn || (is_serial(run) && run.queue != QueueId::SUBMITTED)
+    run.in_turn || (is_serial(run) && !run.queue.is_submitted())
 }
 
 fn is_serial(run: &Run) -> bool {
@@ -89,7 +89,7 @@ pub(crate) fn turn(facts: Facts<'_>, run: &Run) -> Verdict {
     if waits_its_turn(run) && queue.count(&Phase::STARTED) + queue.count(&[Phase::Approving]) > 0 {
         return wait_for_turn();
     }
-    if run.queue == QueueId::SUBMITTED || run.policy.overlap() == Overlap::Allow {
+    if run.queue.is_submitted() || run.policy.overlap() == Overlap::Allow {
         return Verdict::Pass;
     }
     let [live, replay] =
@@ -113,9 +113,9 @@ pub(crate) fn replace_started(run: &Run) -> Verdict {
     if replaces_started(run) { Verdict::ReplaceStarted } else { Verdict::Pass }
 }
 
-/// Makes a run wait until the steps of the runs that it replaces have stopped.
+/// Makes a run wait until the runs that it replaces have ended, with their `finally` steps.
 pub(crate) fn replaced_have_stopped(facts: Facts<'_>, run: &Run) -> Verdict {
-    if !replaces_started(run) || facts.state.queue(run.queue).count(&[Phase::Stopping]) == 0 {
+    if !replaces_started(run) || facts.state.queue(run.queue).count(&Phase::STARTED) == 0 {
         return Verdict::Pass;
     }
     let wait = Wait::new(Reason::Overlap, "It waits for the run that it replaces to stop.");

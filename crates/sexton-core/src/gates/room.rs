@@ -4,7 +4,9 @@ use sexton_time::format_duration;
 use sexton_workflow::{Missed, Status, Workflow};
 
 use super::{Facts, Freed, Notification, Verdict, Wait};
-use crate::{Cause, Gate, Group, NoticeKind, Phase, QueueKind, Reason, Resource, Run, after};
+use crate::{
+    Cause, Gate, Group, NoticeKind, Phase, QueueId, QueueKind, Reason, Resource, Run, after,
+};
 
 /// `current` is the workflow's current definition, and `group` the concurrency group that it names.
 pub(crate) fn place(
@@ -24,7 +26,9 @@ pub(crate) fn place(
         let message = format!("It waits for a place: {whose} may have {most} started at once.");
         Wait::new(Reason::MaxConcurrentRuns, message)
     };
-    let Some((name, group)) = current.concurrency_group.as_ref().zip(group) else {
+    let Some((name, group)) =
+        current.concurrency_group.as_ref().zip(group).filter(|_| run.queue != QueueId::LENT)
+    else {
         return if is_full(own) { Verdict::Wait(wait("the workflow")) } else { Verdict::Pass };
     };
     // A free place goes to the workflow that has waited longest, unless this run is what frees it.

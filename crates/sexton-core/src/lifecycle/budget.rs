@@ -6,14 +6,18 @@
 //!   more.
 //! - A call that only reservations keep out waits, because they may be given back.
 //! - A granted call whose usage never comes back is charged all that it reserved.
+//! - A child's model calls may use a share of what is left of its parent's budget, so children that
+//!   run side by side cannot pass it together. The parent stops reserving that share, and only the
+//!   child charges the allowances.
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_workflow::{Cost, Status, Usage};
+use sexton_workflow::{Cost, Status, StepKind, Usage};
 
+use super::items::max_parallel;
 use crate::state::CallState;
 use crate::{
-    Account, Action, Allowance, Call, Charge, Decision, Ending, ExecutionId, Grant, NoticeKind,
-    Outcome, Reason, Report, Result, Run, after, earlier,
+    Account, Action, Allowance, Awaited, Call, Charge, Decision, Ending, Grant, NoticeKind,
+    Outcome, Reason, Report, Result, Run, StepState, TaskId, after, earlier,
 };
 
 /// How soon a call that waits for other runs' reservations asks again.
@@ -79,8 +83,22 @@ fn worst_case(call: &Call, output_tokens: u64) -> Usage {
 
 /// What the calls in flight have reserved.
 fn in_flight(run: &Run) -> Usage {
-    let calls = run.steps.iter().filter_map(|step| step.call.as_ref()?.reserved);
+    let calls = run.tasks().filter_map(|(_, state)| state.call.as_ref()?.reserved);
     calls.fold(Usage::default(), |sum, reserved| sum + reserved)
+}
+
+/// What the run's children have not yet spent of their shares.
+fn lent(run: &Run) -> Usage {
+    run.tasks().fold(Usage::default(), |sum, (_, state)| match state.awaited() {
+        Some(Awaited::Child(child)) => sum + (child.share - child.spent),
+        _ => sum,
+    })
+}
+
+/// The caps on a run's model calls: its budget, and its share of its parent's. Zero is no limit.
+fn call_budget(run: &Run) -> Usage {
+    let share = run.parent.as_ref().map(|parent| parent.share).unwrap_or_default();
+    run.policy.budget().zip(share, |a, b| if a == 0 || b == 0 { a.max(b) } else { a.min(b) })
 }
 
 /// A message about the budget limit that usage has reached, if any.
@@ -121,16 +139,12 @@ fn due_notice(account: &mut Account, now: Timestamp) -> Option<(String, String)>
 impl Decision<'_> {
     /// Answers each waiting call: grants it, leaves it waiting, fails its step or stops the run.
     pub(super) fn grant_calls(&mut self, run: &mut Run) -> Result<()> {
-        for index in 0..run.steps.len() {
-            let step = &run.steps[index];
-            let waiting = step.call.as_ref().filter(|state| state.reserved.is_none());
-            let (Some(state), Some(node), None) = (waiting, run.node, &run.stopping) else {
-                continue;
-            };
-            let (call, execution) = (
-                state.call.clone(),
-                ExecutionId { run: run.id, step: index, number: step.executions },
-            );
+        let asking = run.tasks().filter_map(|(task, state)| {
+            state.call.as_ref().filter(|it| it.reserved.is_none()).map(|it| (task, it.call.clone()))
+        });
+        for (task, call) in asking.collect::<Vec<_>>() {
+            let (Some(node), None) = (run.node, &run.stopping) else { break };
+            let execution = run.execution(task);
             let (alone, shared) = self.headroom(run)?;
             let output_tokens = alone.output_limit(&call);
             if call.rates.is_none() && alone.cost < u64::MAX {
@@ -138,22 +152,22 @@ impl Decision<'_> {
                     "the price of {} is not known, so a cost cap could not hold; give it a price in its provider's settings",
                     call.model
                 );
-                let outcome = Outcome::Failed { reason: "no_price", message };
-                self.effects.actions.push(Action::Stop { execution, node });
-                self.finish_step(run, index, Report { outcome, usage: None })?;
-                self.conclude(run)?;
+                self.refuse_call(run, task, "no_price", message)?;
             } else if output_tokens == 0 {
                 let (reason, limit) = self.blame(run, &call, 0)?;
                 let message = format!(
                     "What is left of {limit} does not cover a call to {} with a prompt of up to {} tokens.",
                     call.model, call.input_tokens
                 );
-                self.stop(run, Ending::new(Status::OverBudget, reason, message))?;
+                match run.finally {
+                    Some(_) => self.refuse_call(run, task, "over_budget", message)?,
+                    None => self.stop(run, Ending::new(Status::OverBudget, reason, message))?,
+                }
             } else if shared.output_limit(&call) < output_tokens {
                 run.wake_at = earlier(run.wake_at, Some(after(self.now, ASK_AGAIN)));
             } else {
                 let reserved = Some(worst_case(&call, output_tokens));
-                run.steps[index].call = Some(Box::new(CallState { call, reserved }));
+                run.task_mut(task).call = Some(Box::new(CallState { call, reserved }));
                 self.update_reservation(run)?;
                 self.effects.actions.push(Action::Grant {
                     execution,
@@ -163,6 +177,67 @@ impl Decision<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Fails the task that asked for a call.
+    fn refuse_call(
+        &mut self,
+        run: &mut Run,
+        task: TaskId,
+        reason: &'static str,
+        message: String,
+    ) -> Result<()> {
+        let execution = run.execution(task);
+        self.effects.actions.extend(run.node.map(|node| Action::Stop { execution, node }));
+        let outcome = Outcome::Failed { reason, message };
+        self.finish_task(run, task, Report { outcome, usage: None })?;
+        self.conclude(run)
+    }
+
+    /// The share of a run's budget for the child that a task calls. What is left is divided among
+    /// the calls and children that could come before this one has ended.
+    pub(super) fn share_for_child(&mut self, run: &Run, task: TaskId) -> Result<Usage> {
+        let budget = call_budget(run);
+        if budget == Usage::default() {
+            return Ok(budget);
+        }
+        let workflow = self.definition(run.revision)?;
+        let later = workflow.steps_after(task.step);
+        let is_child =
+            |(_, state): &(_, &StepState)| matches!(state.awaited(), Some(Awaited::Child(_)));
+        let claims =
+            workflow.steps.iter().zip(&run.steps).zip(later).map(|((step, state), is_later)| {
+                let spends = matches!(step.action().kind, StepKind::Llm(_) | StepKind::Workflow(_));
+                let left = state.items.as_ref().map(|it| it.total - it.done - it.failed);
+                match &step.for_each {
+                    _ if !spends || is_later || state.status.is_ended() => 0,
+                    Some(_) => max_parallel(run, step).min(left.unwrap_or(u32::MAX)),
+                    None => 1,
+                }
+            });
+        let rivals =
+            claims.sum::<u32>().saturating_sub(run.tasks().filter(is_child).count() as u32);
+        let left = budget - (run.spent() + in_flight(run) + lent(run));
+        // At least one, as zero would mean no limit.
+        let share =
+            |cap, left: u64| if cap == 0 { 0 } else { (left / u64::from(rivals.max(1))).max(1) };
+        Ok(budget.zip(left, share))
+    }
+
+    /// Counts what a child has newly spent against its parent's budget.
+    pub(super) fn charge_for_child(&mut self, run: &mut Run, usage: Usage) -> Result<()> {
+        run.children_usage += usage;
+        self.update_reservation(run)?;
+        if usage == Usage::default() {
+            return Ok(());
+        }
+        self.tell_parent(run);
+        match reached_cap(run.policy.budget(), run.spent()) {
+            Some(message) => {
+                self.stop(run, Ending::new(Status::OverBudget, Reason::Budget, message))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Charges a step that has ended. `cut` is its id, if a lowered limit cut its reply short.
@@ -190,8 +265,10 @@ impl Decision<'_> {
     /// few. An allowance is marked to refuse later runs that call models. Reservations are ignored
     /// here, because they may be given back.
     fn blame(&mut self, run: &Run, call: &Call, granted: u64) -> Result<(Reason, String)> {
-        if Headroom::of_budget(run.policy.budget(), run.usage).output_limit(call) <= granted {
-            return Ok((Reason::Budget, "its budget".into()));
+        if Headroom::of_budget(call_budget(run), run.spent()).output_limit(call) <= granted {
+            let is_own = call_budget(run) == run.policy.budget();
+            let limit = if is_own { "its budget" } else { "its share of its parent's budget" };
+            return Ok((Reason::Budget, limit.into()));
         }
         let workflow = self.definition(run.revision)?;
         let (mut name, mut notices) = (None, Vec::new());
@@ -223,9 +300,9 @@ impl Decision<'_> {
 
     /// What a run's next call could spend if nothing were reserved, and what it can spend now.
     fn headroom(&mut self, run: &Run) -> Result<(Headroom, Headroom)> {
-        let (budget, calls) = (run.policy.budget(), in_flight(run));
-        let mut alone = Headroom::of_budget(budget, run.usage);
-        let mut shared = Headroom::of_budget(budget, run.usage + calls);
+        let (budget, calls) = (call_budget(run), in_flight(run));
+        let mut alone = Headroom::of_budget(budget, run.spent());
+        let mut shared = Headroom::of_budget(budget, run.spent() + calls + lent(run));
         let workflow = self.definition(run.revision)?;
         for account in self.store.accounts(&workflow.project)? {
             account.roll(self.now);
@@ -241,7 +318,9 @@ impl Decision<'_> {
     pub(super) fn update_reservation(&mut self, run: &mut Run) -> Result<()> {
         let wanted = match run.status.is_ended() {
             true => Usage::default(),
-            false => (run.policy.budget() - run.usage).zip(in_flight(run), u64::max),
+            false => {
+                (run.policy.budget() - (run.spent() + lent(run))).zip(in_flight(run), u64::max)
+            }
         };
         if wanted == run.reserved {
             return Ok(());
@@ -274,9 +353,10 @@ impl Decision<'_> {
         if usage == Usage::default() {
             return Ok(());
         }
+        self.tell_parent(run);
         let project = self.definition(run.revision)?.project.clone();
         let budget = run.policy.budget();
-        let mut ending = reached_cap(budget, run.usage).map(|message| (Reason::Budget, message));
+        let mut ending = reached_cap(budget, run.spent()).map(|message| (Reason::Budget, message));
         let mut notices = Vec::new();
         for account in self.store.accounts(&project)? {
             account.roll(self.now);

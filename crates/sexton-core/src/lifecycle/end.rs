@@ -3,24 +3,59 @@
 use sexton_workflow::Status;
 
 use crate::decision::FollowUp;
-use crate::{Action, Cause, Decision, Ending, ExecutionId, QueueKind, Result, Run, StepStatus};
+use crate::{
+    Action, Awaited, Cause, Decision, Ending, Finally, QueueKind, Result, Run, StepStatus, TaskId,
+};
 
 /// How many outcomes a trigger remembers, for showing at a glance.
 const RECENT_OUTCOMES: usize = 10;
 
 impl Decision<'_> {
-    /// Tells a run's running steps to stop, or ends the run at once if there are none.
+    /// Stops a run's steps, and goes on to `finally`. It does nothing to a run that is there already.
     pub(crate) fn stop(&mut self, run: &mut Run, ending: Ending) -> Result<()> {
-        if run.stopping.is_some() || run.status.is_ended() {
+        if run.stopping.is_some() || run.status.is_ended() || run.finally.is_some() {
             return Ok(());
         }
-        let (Some(node), 1..) = (run.node, run.count_steps(StepStatus::Running)) else {
-            return self.end(run, Some(ending));
+        self.stop_tasks(run, Some(ending), false)
+    }
+
+    /// As [`Self::stop`], but also stops `finally` steps that have begun, its children's too.
+    pub(crate) fn stop_at_once(&mut self, run: &mut Run, ending: Ending) -> Result<()> {
+        let earlier = run.stopping.clone().or_else(|| run.finally.as_ref()?.ending.clone());
+        match run.status.is_ended() {
+            true => Ok(()),
+            false => self.stop_tasks(run, earlier.or(Some(ending)), true),
+        }
+    }
+
+    /// Ends a run without waiting for anything, and with no `finally`.
+    pub(crate) fn abandon(&mut self, run: &mut Run, ending: Ending) -> Result<()> {
+        run.finally.get_or_insert_default();
+        self.stop_at_once(run, ending)?;
+        self.abandon_executions(run)?;
+        match run.stopping.clone() {
+            Some(ending) => self.wrap_up(run, Some(ending)),
+            None => Ok(()),
+        }
+    }
+
+    /// Tells a run's running tasks and its children to stop, or wraps it up if there are none.
+    pub(super) fn stop_tasks(
+        &mut self,
+        run: &mut Run,
+        ending: Option<Ending>,
+        twice: bool,
+    ) -> Result<()> {
+        let Some(ending) = ending.clone().filter(|_| run.is_executing() || run.has_children())
+        else {
+            return self.wrap_up(run, ending);
         };
-        for (index, step) in run.steps.iter().enumerate() {
-            if step.status == StepStatus::Running {
-                let execution = ExecutionId { run: run.id, step: index, number: step.executions };
-                self.effects.actions.push(Action::Stop { execution, node });
+        for (task, status) in open_tasks(run) {
+            match (status, run.node) {
+                (StepStatus::Running, Some(node)) => {
+                    self.effects.actions.push(Action::Stop { execution: run.execution(task), node })
+                }
+                _ => self.cancel_child(run, task, twice),
             }
         }
         (run.reason, run.message) = (Some(ending.reason), Some(ending.message.clone()));
@@ -28,7 +63,41 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Ends a run that has no step running. With no ending, it has succeeded.
+    /// For a run with no task running and no child: begins `finally`, or else ends the run.
+    pub(super) fn wrap_up(&mut self, run: &mut Run, ending: Option<Ending>) -> Result<()> {
+        // Items come before their steps.
+        for (task, _) in open_tasks(run).into_iter().rev() {
+            self.close_task(run, task)?;
+        }
+        run.steps.iter_mut().for_each(|step| step.not_before = None);
+        (run.stopping, run.retry_at) = (None, None);
+        let has_finally = run.started_at.is_some()
+            && run.cause != Cause::Probe
+            && self.definition(run.revision)?.steps.last().is_some_and(|step| step.finally);
+        if !has_finally || run.finally.is_some() {
+            return self.end(run, ending);
+        }
+        (run.reason, run.message) = ending.clone().map(|it| (it.reason, it.message)).unzip();
+        (run.status, run.finally) = (Status::Running, Some(Box::new(Finally { ending })));
+        self.to_advance.push(run.id);
+        Ok(())
+    }
+
+    /// Takes a `stop` step. What executes and what children do is finished, but no wait matters now.
+    pub(super) fn halt(&mut self, run: &mut Run, message: String) -> Result<()> {
+        run.stop_message.get_or_insert(message);
+        for step in 0..run.steps.len() {
+            let awaited = run.steps[step].awaited();
+            if awaited.is_some_and(|it| {
+                !matches!(it, Awaited::Child(_) | Awaited::Items | Awaited::Save { .. })
+            }) {
+                self.close_task(run, TaskId::of(step))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a run that has not started, or has been wrapped up. With no ending, it has succeeded.
     pub(crate) fn end(&mut self, run: &mut Run, ending: Option<Ending>) -> Result<()> {
         if run.status.is_waiting() {
             self.note_hold(run);
@@ -39,21 +108,21 @@ impl Decision<'_> {
         };
         run.ended_at = Some(self.now);
         (run.wake_at, run.retry_at, run.approve_by, run.delayed_until) = (None, None, None, None);
-        (run.node, run.wants_worker) = (None, false);
-        for step in &mut run.steps {
-            step.not_before = None;
-            if step.status == StepStatus::Throttled {
-                step.status = StepStatus::Stopped;
-            } else if step.status == StepStatus::Pending && step.error.is_some() {
-                step.status = StepStatus::Failed;
-            }
-        }
+        (run.node, run.is_pinned, run.handed_over_at) = (None, false, None);
+        (run.wants_worker, run.finally, run.stop_message) = (false, None, None);
+        run.awaits_approval = false;
         if run.started_at.is_some() {
             self.free_place(run)?;
             self.update_reservation(run)?;
         }
         if run.started_at.is_some() && run.queue.kind() == QueueKind::Live {
             self.loaded.state.stats_mut(run.queue).blocked = 0;
+        }
+        self.tell_parent(run);
+        run.outputs = None;
+        self.loaded.state.children -= u32::from(run.parent.is_some());
+        if run.status == Status::Succeeded && run.cause != Cause::Probe {
+            self.tell_waiters(run)?;
         }
         self.notify_of_end(run);
         self.count_outcome(run);
@@ -94,4 +163,13 @@ impl Decision<'_> {
             self.follow_ups.push(FollowUp::DisableTrigger { index, why });
         }
     }
+}
+
+/// The tasks that have begun and not ended, each with its status.
+fn open_tasks(run: &Run) -> Vec<(TaskId, StepStatus)> {
+    let open = run.tasks().filter(|(task, state)| match state.status {
+        StepStatus::Pending => state.error.is_some() || task.item.is_some(),
+        status => !status.is_ended(),
+    });
+    open.map(|(task, state)| (task, state.status)).collect()
 }

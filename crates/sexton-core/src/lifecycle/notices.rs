@@ -39,6 +39,7 @@ impl Decision<'_> {
             {
                 (NoticeKind::TriggerStopped, "could not start a run")
             }
+            (_, Some(Reason::Stopped)) => return,
             _ if run.policy.alert.is_none() => return,
             (Status::Canceled, _) => (NoticeKind::Alert, "was canceled"),
             (Status::Replaced, _) => (NoticeKind::Alert, "was replaced"),

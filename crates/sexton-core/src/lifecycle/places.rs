@@ -3,11 +3,12 @@
 //! A workflow is on at most one wait list. Whoever frees a place or leaves a list wakes the list's
 //! first workflow, so a free place always reaches somebody who can use it.
 
-use crate::{Decision, Resource, Result, Run, WaitList};
+use crate::{Decision, QueueId, Resource, Result, Run, WaitList};
 
 impl Decision<'_> {
     pub(super) fn take_place(&mut self, run: &mut Run) -> Result<()> {
-        run.group = self.current()?.concurrency_group.clone();
+        run.group =
+            self.current()?.concurrency_group.clone().filter(|_| run.queue != QueueId::LENT);
         if let Some(name) = &run.group {
             self.store.group(name)?.started += 1;
         }

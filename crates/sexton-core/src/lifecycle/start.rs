@@ -16,10 +16,15 @@ impl Decision<'_> {
             self.take_place(run)?;
         }
         let workflow = self.definition(run.revision)?;
+        let keeps_steps = !run.steps.is_empty();
         run.steps.resize(steps_of(&workflow, run.monitor.as_deref()).len(), StepState::default());
         (run.status, run.attempts) = (Status::Running, 1);
         (run.reason, run.message) = (None, None);
         self.update_reservation(run)?;
+        if keeps_steps {
+            // It may have kept all but `finally`.
+            self.conclude(run)?;
+        }
         self.advance(run)
     }
 

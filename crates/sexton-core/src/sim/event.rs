@@ -1,11 +1,11 @@
 //! What happens in a scenario besides slots and steps.
 
 use jiff::Timestamp;
-use sexton_time::{Blackout, Zone, parse_time};
+use sexton_time::{Blackout, Zone, parse_date, parse_time};
 use sexton_workflow::yaml::{Fields, Node};
-use sexton_workflow::{Context, blackouts_from, window_from, workflow_from};
+use sexton_workflow::{Context, Values, Workflow, blackouts_from, window_from, workflow_from};
 
-use crate::{Input, Pause, Save};
+use crate::{ApprovalAnswer, Input, Pause, Save};
 
 /// The name recorded as the author of a scenario's commands.
 pub(super) const BY: &str = "the scenario";
@@ -13,6 +13,8 @@ pub(super) const BY: &str = "the scenario";
 #[derive(Clone, Debug)]
 pub struct Event {
     pub at: Timestamp,
+    /// The workflow that it is for. Without one it is for the first, or for the oldest run of any.
+    pub workflow: Option<String>,
     pub kind: EventKind,
     /// As the scenario put it, such as `run_now morning`.
     pub label: String,
@@ -23,9 +25,8 @@ pub enum EventKind {
     Command(Input),
     Down,
     Up,
-    /// Approves the oldest request.
-    Approve,
-    Reject,
+    /// Answers the oldest request for approval.
+    Answer(Box<ApprovalAnswer>),
     /// Cancels the oldest active run.
     Cancel,
     SetBlackouts(Vec<Blackout>),
@@ -55,6 +56,18 @@ impl Written<'_> {
         Pause { by: BY.into(), why: None, since: self.at, until }
     }
 
+    fn inputs(&self) -> Values {
+        let inputs = self.fields.read("inputs", Node::entries).unwrap_or_default().into_iter();
+        inputs.map(|(name, _, value)| (name.to_owned(), value.json())).collect()
+    }
+
+    fn answer(&self, approved: bool) -> Option<EventKind> {
+        let (by, inputs, comment) =
+            (BY.into(), self.inputs(), self.fields.read("comment", Node::string));
+        let answer = ApprovalAnswer { approved, by, inputs, comment, ..Default::default() };
+        Some(EventKind::Answer(Box::new(ApprovalAnswer { is_scripted: true, ..answer })))
+    }
+
     fn pause_trigger(&self, pause: Option<Pause>) -> Option<EventKind> {
         let run_time = self.fields.read("run_time", |node| node.parse_with(parse_time));
         command(Input::PauseTrigger { trigger: self.trigger()?, run_time, pause })
@@ -69,7 +82,7 @@ type Read = fn(&Written<'_>) -> Option<EventKind>;
 
 /// Each kind of event: its `do` word, its own keys, and the function that reads it.
 const KINDS: &[(&str, (&[&str], Read))] = &[
-    ("submit", (&["inputs"], submit)),
+    ("submit", (&["inputs", "date"], submit)),
     ("down", (&[], |_| Some(EventKind::Down))),
     ("up", (&[], |_| Some(EventKind::Up))),
     ("run_now", (&["trigger"], run_now)),
@@ -82,18 +95,17 @@ const KINDS: &[(&str, (&[&str], Read))] = &[
     ("unpause_all", (&[], |_| command(Input::PauseWorkflow(None)))),
     ("lift_window", (&[], |_| command(Input::LiftWindow { by: BY.into() }))),
     ("set_window", (&["window"], set_window)),
-    ("approve", (&[], |_| Some(EventKind::Approve))),
-    ("reject", (&[], |_| Some(EventKind::Reject))),
+    ("approve", (&["inputs", "comment"], |it| it.answer(true))),
+    ("reject", (&["comment"], |it| it.answer(false))),
     ("cancel", (&[], |_| Some(EventKind::Cancel))),
     ("set_blackouts", (&["blackouts"], set_blackouts)),
-    ("deploy", (&["workflow"], deploy)),
+    ("deploy", (&[], deploy)),
     ("undeploy", (&[], |_| command(Input::Undeploy { by: BY.into() }))),
 ];
 
 fn submit(it: &Written<'_>) -> Option<EventKind> {
-    let inputs = it.fields.read("inputs", Node::entries).unwrap_or_default().into_iter();
-    let inputs = inputs.map(|(name, _, value)| (name.to_owned(), value.json())).collect();
-    command(Input::Submit { inputs, by: BY.into() })
+    let date = it.fields.read("date", |node| node.parse_with(parse_date));
+    command(Input::Submit { inputs: it.inputs(), date, by: BY.into() })
 }
 
 fn run_now(it: &Written<'_>) -> Option<EventKind> {
@@ -120,7 +132,8 @@ fn set_blackouts(it: &Written<'_>) -> Option<EventKind> {
 }
 
 fn deploy(it: &Written<'_>) -> Option<EventKind> {
-    let document = it.fields.read("workflow", |node| workflow_from(node, it.context));
+    let document = it.fields.get("workflow").filter(|node| node.scalar().is_none());
+    let document = document.and_then(|node| workflow_from(node, it.context));
     let save = document.map(|it| Box::new(Save::deploying(it.workflow.into(), it.run_window)));
     Some(EventKind::Deploy(save))
 }
@@ -129,6 +142,7 @@ impl Event {
     pub(super) fn read(
         node: Node<'_>,
         from: Timestamp,
+        workflows: &[&Workflow],
         zone: &Zone,
         context: &Context<'_>,
     ) -> Option<Self> {
@@ -142,9 +156,10 @@ impl Event {
             "until",
             "window",
             "blackouts",
-            "workflow",
+            "date",
+            "comment",
         ];
-        let fields = node.fields_of(&[&["at", "do"], KEYS])?;
+        let fields = node.fields_of(&[&["at", "do", "workflow"], KEYS])?;
         let (when, word) = (fields.require("at")?, fields.require("do")?);
         let at = when.instant(zone)?;
         if at < from {
@@ -159,10 +174,35 @@ impl Event {
             }
         }
         let kind = read(&Written { fields: &fields, at, zone, context })?;
+        let names = || workflows.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+        let workflow =
+            match fields.get("workflow").filter(|it| word != "deploy" || it.scalar().is_some()) {
+                Some(node) if !workflows.iter().any(|it| Some(&*it.name) == node.scalar()) => {
+                    return node
+                        .expected(&format!("one of the workflows that are played ({})", names()));
+                }
+                Some(node) => node.string(),
+                None if workflows.len() > 1
+                    && matches!(kind, EventKind::Command(_) | EventKind::Deploy(None)) =>
+                {
+                    // A trigger's id is enough, if only one workflow has it.
+                    let id = fields.get("trigger").and_then(Node::scalar);
+                    let has_it =
+                        |it: &&&Workflow| it.triggers.iter().any(|own| Some(&*own.id) == id);
+                    match workflows.iter().filter(has_it).collect::<Vec<_>>()[..] {
+                        [only] => Some(only.name.clone()),
+                        _ => {
+                            return fields
+                                .missing(format!("say which `workflow` it is for: {}", names()));
+                        }
+                    }
+                }
+                None => None,
+            };
         let label = match fields.read("trigger", Node::string) {
             Some(trigger) => format!("{word} {trigger}"),
             None => word,
         };
-        Some(Self { at, kind, label })
+        Some(Self { at, workflow, kind, label })
     }
 }

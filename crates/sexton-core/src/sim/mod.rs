@@ -3,6 +3,7 @@
 mod event;
 mod play;
 mod scenario;
+mod workers;
 
 use jiff::Timestamp;
 use sexton_time::Calendars;
@@ -13,24 +14,28 @@ pub use play::{Failure, MOST_EXECUTIONS, Remark, play};
 pub use scenario::{Scenario, ScriptedExecution, ScriptedResult};
 
 use crate::{
-    Account, Action, Cause, Input, Memory, Node, Refusal, Rules, RunId, RunView, TriggerView,
-    Unavailable,
+    Account, Action, Cause, Input, Memory, Node, Refusal, Rules, RunId, RunView, Start,
+    TriggerView, Unavailable,
 };
 
 /// What a scenario is played on: memory, or in tests a real store.
 pub trait Backend {
     /// Makes the decisions that are due. Returns what to act on, and why `command` was refused.
+    /// A command comes with the name of its workflow.
     fn decide(
         &mut self,
         node: Node<'_>,
         reports: Vec<Input>,
-        command: Option<Input>,
+        command: Option<(&str, Input)>,
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable>;
     fn wake_at(&mut self) -> Result<Option<Timestamp>, Unavailable>;
     fn set_calendars(&mut self, calendars: Calendars, now: Timestamp) -> Result<(), Unavailable>;
-    /// The oldest run that has not ended and whose status is one of these.
-    fn oldest(&mut self, statuses: &[Status]) -> Result<Option<RunId>, Unavailable>;
+    /// A workflow's oldest run that has not ended and whose status is one of these.
+    fn oldest(&mut self, workflow: &str, statuses: &[Status])
+    -> Result<Option<RunId>, Unavailable>;
+    /// Gives a step the outputs and the saved state that it reads.
+    fn supply(&mut self, start: &mut Start) -> Result<(), Unavailable>;
 }
 
 impl Backend for Memory {
@@ -38,10 +43,10 @@ impl Backend for Memory {
         &mut self,
         node: Node<'_>,
         reports: Vec<Input>,
-        command: Option<Input>,
+        command: Option<(&str, Input)>,
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable> {
-        let (effects, refusal) = Memory::decide(self, node, reports, command, now)?;
+        let (effects, refusal) = self.decide_all(node, reports, command, now)?;
         Ok((effects.actions, refusal))
     }
 
@@ -49,15 +54,27 @@ impl Backend for Memory {
         Ok(Memory::wake_at(self))
     }
 
-    fn set_calendars(&mut self, calendars: Calendars, _: Timestamp) -> Result<(), Unavailable> {
+    fn set_calendars(&mut self, calendars: Calendars, now: Timestamp) -> Result<(), Unavailable> {
         self.rules.calendars = calendars.into();
         self.rules.epoch += 1;
+        self.workflows.iter_mut().for_each(|loaded| loaded.state.wake_at = Some(now));
         Ok(())
     }
 
-    fn oldest(&mut self, statuses: &[Status]) -> Result<Option<RunId>, Unavailable> {
-        let mut runs = self.loaded.runs().filter(|run| run.cause != Cause::Probe);
-        Ok(runs.find(|run| statuses.contains(&run.status)).map(|run| run.id))
+    fn oldest(
+        &mut self,
+        workflow: &str,
+        statuses: &[Status],
+    ) -> Result<Option<RunId>, Unavailable> {
+        let named = self.workflows.iter().filter(|loaded| loaded.state.name == workflow);
+        let mut runs =
+            named.flat_map(|loaded| loaded.runs()).filter(|run| run.cause != Cause::Probe);
+        Ok(runs.find(|run| statuses.contains(&run.listed_status())).map(|run| run.id))
+    }
+
+    fn supply(&mut self, start: &mut Start) -> Result<(), Unavailable> {
+        Memory::supply(self, start);
+        Ok(())
     }
 }
 
@@ -68,13 +85,18 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// Deploys a workflow at the scenario's start, and plays it to its end.
-    pub fn run(deploy: crate::Save, rules: Rules, scenario: &Scenario) -> Result<Self, Failure> {
+    /// Deploys some workflows at the scenario's start, and plays it to its end.
+    pub fn run(
+        deploys: Vec<crate::Save>,
+        rules: Rules,
+        scenario: &Scenario,
+    ) -> Result<Self, Failure> {
         let account = |allowance| Account { allowance, ..Account::default() };
         let calendars = rules.calendars.clone();
         let accounts = scenario.allowance.map(account).into_iter().collect();
-        let mut memory = Memory::new(&deploy.workflow.name, rules, accounts);
-        let remarks = play(&mut memory, deploy, &calendars, scenario)?;
+        let first = deploys.first().map_or("", |deploy| &deploy.workflow.name);
+        let mut memory = Memory::new(first, rules, accounts);
+        let remarks = play(&mut memory, deploys, &calendars, scenario)?;
         Ok(Self { memory, remarks })
     }
 
@@ -82,16 +104,14 @@ impl Simulation {
     pub fn runs(&self) -> impl Iterator<Item = RunView> {
         let mut runs: Vec<_> = self.memory.runs().filter(|run| run.is_listed()).collect();
         runs.sort_by_key(|run| (run.scheduled_for, run.id));
-        let state = &self.memory.loaded.state;
-        runs.into_iter()
-            .filter_map(|run| Some(run.view(self.memory.definition(run.revision)?, state)))
+        runs.into_iter().filter_map(|run| self.memory.view(run))
     }
 
     pub fn triggers(&self) -> Vec<TriggerView> {
-        let state = &self.memory.loaded.state;
-        let current = self.memory.definition(state.current().revision);
-        current
-            .map(|current| state.trigger_views(current, &self.memory.rules.calendars))
-            .unwrap_or_default()
+        let (memory, calendars) = (&self.memory, &self.memory.rules.calendars);
+        let views = memory.workflows.iter().filter_map(|loaded| {
+            Some(loaded.state.trigger_views(memory.current(loaded)?, calendars))
+        });
+        views.flatten().collect()
     }
 }

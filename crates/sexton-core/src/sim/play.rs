@@ -1,17 +1,15 @@
-//! Plays a scenario: the virtual clock, and the workers that follow the script.
+//! Plays a scenario: the virtual clock, and the events.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::mem;
 
 use jiff::Timestamp;
-use sexton_time::{Calendars, format_duration};
-use sexton_workflow::{Admission, Output, Status, WindowEdit};
+use sexton_time::Calendars;
+use sexton_workflow::{Status, WindowEdit};
 
 use super::event::BY;
-use super::{Backend, EventKind, Scenario, ScriptedExecution, ScriptedResult};
-use crate::{
-    Action, ExecutionId, Input, Node, Outcome, Report, RunId, Save, Start, Unavailable, after,
-};
+use super::workers::ScriptedWorkers;
+use super::{Backend, Event, EventKind, Scenario};
+use crate::{Action, ExecutionId, Input, Node, Outcome, Report, RunId, Save, Unavailable};
 
 /// The most step executions, and the most instants, that one scenario may have.
 pub const MOST_EXECUTIONS: usize = 1_000_000;
@@ -35,46 +33,40 @@ pub struct Remark {
 
 struct Player<'a, S> {
     backend: &'a mut S,
-    scenario: &'a Scenario,
     calendars: &'a Calendars,
     now: Timestamp,
-    /// What `deploy` deploys when it names no workflow.
-    deployed: Save,
+    /// What `deploy` deploys for each workflow when it brings no text.
+    deployed: Vec<Save>,
     /// Each running execution's report, in the order in which they end.
     endings: BTreeMap<(Timestamp, ExecutionId), Report>,
     ends_at: HashMap<ExecutionId, Timestamp>,
     /// Set while the server is down: the runs that it was executing, and the changes it has missed.
-    down: Option<(BTreeSet<RunId>, Vec<&'a EventKind>)>,
-    /// How often each step has been executed.
-    counts: HashMap<String, usize>,
+    down: Option<(BTreeSet<RunId>, Vec<&'a Event>)>,
+    workers: ScriptedWorkers<'a>,
     executions: usize,
-    /// The scripted outputs that later steps may read.
-    outputs: HashMap<(RunId, usize), Output>,
     remarks: Vec<Remark>,
 }
 
 /// Plays a scenario on any backend. Returns the events that had no effect.
 pub fn play(
     backend: &mut impl Backend,
-    deploy: Save,
+    deploys: Vec<Save>,
     calendars: &Calendars,
     scenario: &Scenario,
 ) -> Result<Vec<Remark>, Failure> {
     let mut player = Player {
         backend,
-        scenario,
         calendars,
         now: scenario.from,
-        deployed: Save { window: WindowEdit::Keep, ..deploy.clone() },
+        deployed: Vec::new(),
         endings: BTreeMap::new(),
         ends_at: HashMap::new(),
         down: None,
-        counts: HashMap::new(),
+        workers: ScriptedWorkers::new(scenario),
         executions: 0,
-        outputs: HashMap::new(),
         remarks: Vec::new(),
     };
-    player.command(Input::Save(Box::new(deploy)))?;
+    deploys.into_iter().try_for_each(|save| player.deploy(save))?;
     let mut events = scenario.events.iter().peekable();
     for instants in 0.. {
         if player.now >= scenario.until {
@@ -85,7 +77,7 @@ pub fn play(
         }
         while let Some(event) = events.next_if(|event| event.at <= player.now) {
             player.report_endings(Node::PASSIVE)?;
-            player.perform(&event.kind)?;
+            player.perform(event)?;
         }
         let mut next = events.peek().map_or(scenario.until, |event| event.at);
         if player.down.is_none() {
@@ -107,7 +99,7 @@ impl<'a, S: Backend> Player<'a, S> {
         &mut self,
         node: Node<'_>,
         mut reports: Vec<Input>,
-        command: Option<Input>,
+        command: Option<(&str, Input)>,
     ) -> Result<(), Failure> {
         while let Some(entry) = self.endings.first_entry().filter(|entry| entry.key().0 <= self.now)
         {
@@ -121,7 +113,15 @@ impl<'a, S: Backend> Player<'a, S> {
         }
         for action in actions {
             match action {
-                Action::Start(start) => self.execute(*start),
+                Action::Start(mut start) => {
+                    self.executions += 1;
+                    if start.needs_values() {
+                        self.backend.supply(&mut start)?;
+                    }
+                    let execution = start.execution;
+                    let (at, report) = self.workers.execute(*start, self.now);
+                    self.finish(execution, at, report);
+                }
                 Action::Stop { execution, .. } => {
                     if let Some(at) = self.ends_at.remove(&execution) {
                         self.endings.remove(&(at, execution));
@@ -132,8 +132,8 @@ impl<'a, S: Backend> Player<'a, S> {
                         );
                     }
                 }
-                // Scripted steps report their usage, and make no calls.
-                Action::Grant { .. } => {}
+                // Scripted steps report their usage, and make no calls. There is one node.
+                Action::Grant { .. } | Action::HandOver { .. } => {}
             }
         }
         Ok(())
@@ -150,8 +150,40 @@ impl<'a, S: Backend> Player<'a, S> {
         Ok(())
     }
 
-    fn command(&mut self, input: Input) -> Result<(), Failure> {
-        self.decide(Node::PASSIVE, Vec::new(), Some(input))
+    fn command(&mut self, workflow: &str, input: Input) -> Result<(), Failure> {
+        self.decide(Node::PASSIVE, Vec::new(), Some((workflow, input)))
+    }
+
+    fn deploy(&mut self, save: Save) -> Result<(), Failure> {
+        let (name, again) =
+            (save.workflow.name.clone(), Save { window: WindowEdit::Keep, ..save.clone() });
+        match self.deployed.iter_mut().find(|earlier| earlier.workflow.name == name) {
+            Some(earlier) => *earlier = again,
+            None => self.deployed.push(again),
+        }
+        self.command(&name, Input::Save(Box::new(save)))
+    }
+
+    /// Approves, rejects or cancels the oldest run that it could apply to.
+    fn act_on_oldest(&mut self, event: &Event) -> Result<(), Failure> {
+        let active = [Status::AwaitingApproval, Status::Queued, Status::Running, Status::Retrying];
+        let statuses = if matches!(event.kind, EventKind::Cancel) { &active } else { &active[..1] };
+        let mut oldest = None;
+        for name in self.deployed.iter().map(|save| &save.workflow.name) {
+            if event.workflow.as_ref().is_none_or(|wanted| wanted == name) {
+                let found = self.backend.oldest(name, statuses)?.map(|run| (run, name.clone()));
+                oldest = crate::earlier(oldest, found);
+            }
+        }
+        let Some((run, name)) = oldest else {
+            self.remark("there is no run to approve, reject or cancel".into());
+            return Ok(());
+        };
+        let input = match &event.kind {
+            EventKind::Answer(answer) => Input::Answer(run, answer.clone()),
+            _ => Input::Cancel { run, by: BY.into() },
+        };
+        self.command(&name, input)
     }
 
     fn remark(&mut self, message: String) {
@@ -163,94 +195,27 @@ impl<'a, S: Backend> Player<'a, S> {
         self.endings.insert((at, execution), report);
     }
 
-    fn execute(&mut self, mut start: Start) {
-        self.executions += 1;
-        if let Some(outcome) = self.admit(&mut start) {
-            return self.finish(start.execution, self.now, Report { outcome, usage: None });
-        }
-        let id = &start.step().id;
-        let count = match self.counts.get_mut(id) {
-            Some(count) => count,
-            None => self.counts.entry(id.clone()).or_default(),
-        };
-        let script = self.scenario.steps.get(id).map(Vec::as_slice).unwrap_or_default();
-        let scripted: &ScriptedExecution =
-            script.get(*count).or(script.last()).unwrap_or(&self.scenario.usual);
-        *count += 1;
-        if let Some(limit) = start.time_limit.filter(|limit| scripted.takes > *limit) {
-            let message = format!("it ran past its time limit of {}", format_duration(limit));
-            let outcome = Outcome::Failed { reason: "step_timeout", message };
-            return self.finish(
-                start.execution,
-                after(self.now, limit),
-                Report { outcome, usage: None },
-            );
-        }
-        let outcome = match scripted.result {
-            // A probe whose output is not scripted finds nothing.
-            ScriptedResult::Succeed if start.monitor.is_some() && scripted.output.is_none() => {
-                Outcome::Skipped
-            }
-            ScriptedResult::Succeed => {
-                let output = scripted.output.clone().map(Output::Value);
-                self.outputs.extend(
-                    output
-                        .clone()
-                        .map(|output| ((start.execution.run, start.execution.step), output)),
-                );
-                Outcome::Succeeded(output.unwrap_or_default().into())
-            }
-            ScriptedResult::Fail => {
-                let (reason, message) = ("scripted", "the scenario says so".into());
-                match scripted.retry_after {
-                    Some(wait) => Outcome::RetryLater { reason, message, wait },
-                    None => Outcome::Failed { reason, message },
-                }
-            }
-            ScriptedResult::RateLimited => {
-                Outcome::RateLimited { retry_after: scripted.retry_after, answer: None }
-            }
-        };
-        self.finish(
-            start.execution,
-            after(self.now, scripted.takes),
-            Report { outcome, usage: Some(scripted.usage) },
-        );
-    }
-
-    /// The outcome of a step whose `if` is false or whose inputs do not fit. A step that reads an
-    /// output with no script is executed anyway.
-    fn admit(&self, start: &mut Start) -> Option<Outcome> {
-        let run = start.execution.run;
-        start.supply_outputs(|step| self.outputs.get(&(run, step)).cloned().map(Into::into));
-        match mem::take(&mut start.scope).admit(start.step(), start.schema_gating).ok()? {
-            Admission::Run => None,
-            Admission::Skip => Some(Outcome::Skipped),
-            Admission::Unfit(problems) => Some(Outcome::Failed {
-                reason: Outcome::SCHEMA_GATING,
-                message: problems.to_string(),
-            }),
-        }
-    }
-
-    fn perform(&mut self, kind: &'a EventKind) -> Result<(), Failure> {
-        let by = || BY.to_owned();
-        let input = match (kind, &mut self.down) {
+    fn perform(&mut self, event: &'a Event) -> Result<(), Failure> {
+        let mut own = self.deployed.iter();
+        let own =
+            own.find(|it| event.workflow.as_ref().is_none_or(|name| *name == it.workflow.name));
+        let Some(own) = own.cloned() else { return Ok(()) };
+        match (&event.kind, &mut self.down) {
             (EventKind::Down, None) => {
                 self.endings.clear();
                 self.down = Some((
                     self.ends_at.drain().map(|(execution, _)| execution.run).collect(),
                     Vec::new(),
                 ));
-                return Ok(());
+                Ok(())
             }
-            (EventKind::Down, Some(_)) | (EventKind::Up, None) => return Ok(()),
+            (EventKind::Down, Some(_)) | (EventKind::Up, None) => Ok(()),
             (EventKind::Up, down) => {
                 let (runs, missed) = down.take().unwrap_or_default();
                 let lost =
                     runs.into_iter().map(|run| Input::Lost { run, node: Node::UNLIMITED.id });
                 self.decide(Node::PASSIVE, lost.collect(), None)?;
-                return missed.into_iter().try_for_each(|kind| self.perform(kind));
+                missed.into_iter().try_for_each(|event| self.perform(event))
             }
             // As with a file that changes while nobody watches the folder.
             (
@@ -259,40 +224,21 @@ impl<'a, S: Backend> Player<'a, S> {
                 | EventKind::SetBlackouts(_),
                 Some((_, missed)),
             ) => {
-                missed.push(kind);
-                return Ok(());
+                missed.push(event);
+                Ok(())
             }
             (_, Some(_)) => {
                 self.remark("the server is down".into());
-                return Ok(());
+                Ok(())
             }
             (EventKind::SetBlackouts(blackouts), _) => {
                 let calendars =
                     Calendars { blackouts: blackouts.clone(), ..self.calendars.clone() };
-                return Ok(self.backend.set_calendars(calendars, self.now)?);
+                Ok(self.backend.set_calendars(calendars, self.now)?)
             }
-            (EventKind::Approve | EventKind::Reject | EventKind::Cancel, _) => {
-                let active =
-                    [Status::AwaitingApproval, Status::Queued, Status::Running, Status::Retrying];
-                let statuses =
-                    if matches!(kind, EventKind::Cancel) { &active } else { &active[..1] };
-                match (self.backend.oldest(statuses)?, kind) {
-                    (Some(run), EventKind::Approve) => Input::Approve { run, by: by() },
-                    (Some(run), EventKind::Reject) => Input::Reject { run, by: by() },
-                    (Some(run), _) => Input::Cancel { run, by: by() },
-                    (None, _) => {
-                        self.remark("there is no run to approve, reject or cancel".into());
-                        return Ok(());
-                    }
-                }
-            }
-            (EventKind::Deploy(save), _) => {
-                let save = save.as_deref().unwrap_or(&self.deployed).clone();
-                self.deployed = Save { window: WindowEdit::Keep, ..save.clone() };
-                Input::Save(Box::new(save))
-            }
-            (EventKind::Command(input), _) => input.clone(),
-        };
-        self.command(input)
+            (EventKind::Answer(_) | EventKind::Cancel, _) => self.act_on_oldest(event),
+            (EventKind::Deploy(save), _) => self.deploy(save.as_deref().cloned().unwrap_or(own)),
+            (EventKind::Command(input), _) => self.command(&own.workflow.name, input.clone()),
+        }
     }
 }

@@ -17,7 +17,8 @@ pub struct Scenario {
     /// Exclusive.
     pub until: Timestamp,
     pub allowance: Option<Allowance>,
-    /// Each step's first, second, ... execution over the whole scenario; the last repeats.
+    /// Each step's first, second, ... execution over the whole scenario; the last repeats. A
+    /// key is `STEP`, for that step of any workflow, or `WORKFLOW/STEP`.
     pub steps: HashMap<String, Vec<ScriptedExecution>>,
     /// How a step behaves that has no script.
     pub usual: ScriptedExecution,
@@ -71,6 +72,11 @@ impl Scenario {
         }
     }
 
+    pub(super) fn script_of(&self, workflow: &str, step: &str) -> &[ScriptedExecution] {
+        let own = (!self.steps.is_empty()).then(|| self.steps.get(&format!("{workflow}/{step}")));
+        own.flatten().or_else(|| self.steps.get(step)).map_or(&[], Vec::as_slice)
+    }
+
     /// Changes every execution of a step.
     pub fn change_step(&mut self, id: &str, change: impl Fn(&mut ScriptedExecution)) {
         let script = self.steps.entry(id.into()).or_default();
@@ -80,10 +86,10 @@ impl Scenario {
         script.iter_mut().for_each(change);
     }
 
-    /// Reads a scenario for `workflow`. Times without an offset are in `zone`.
+    /// Reads a scenario for some workflows. Times without an offset are in `zone`.
     pub fn read(
         text: &str,
-        workflow: &Workflow,
+        workflows: &[&Workflow],
         zone: &Zone,
         context: &Context<'_>,
     ) -> Result<Self, Problems> {
@@ -99,16 +105,21 @@ impl Scenario {
                 }
             }
             scenario.allowance = fields.read("allowance", allowance);
-            let context = Context { name: &workflow.name, now: scenario.from, ..*context };
-            scenario.events =
-                fields.each("events", |node| Event::read(node, scenario.from, zone, &context));
+            let name = workflows.first().map_or(context.name, |first| &first.name);
+            let context = Context { name, now: scenario.from, ..*context };
+            scenario.events = fields
+                .each("events", |node| Event::read(node, scenario.from, workflows, zone, &context));
             scenario.events.sort_by_key(|event| event.at);
 
             let deployed = scenario.events.iter().filter_map(|event| match &event.kind {
                 EventKind::Deploy(Some(save)) => Some(&*save.workflow),
                 _ => None,
             });
-            let ids: Vec<&str> = deployed.chain([workflow]).flat_map(step_ids).collect();
+            let keys = deployed.chain(workflows.iter().copied()).flat_map(|workflow| {
+                step_ids(workflow).flat_map(|id| [id.to_owned(), format!("{}/{id}", workflow.name)])
+            });
+            let keys: Vec<String> = keys.collect();
+            let ids: Vec<&str> = keys.iter().map(String::as_str).collect();
             for (id, key, script) in fields.read("steps", Node::entries).unwrap_or_default() {
                 if !ids.contains(&id) {
                     let hint = sexton_time::nearest(id, ids.iter().copied());

@@ -3,13 +3,17 @@
 
 mod allowance;
 mod cancellation;
+mod date;
 mod file;
 mod group;
 mod history;
+mod items;
 mod queue;
 mod run;
 mod status;
+mod step;
 mod trigger;
+mod wait;
 mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
@@ -17,16 +21,18 @@ pub(crate) use cancellation::{Cancellation, Removal};
 pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
 pub use group::{Group, Resource, WaitList};
 pub use history::{OldSchedule, TriggerHistory, TriggerPeriod};
+pub use items::{Item, ItemPage, ItemPhase, ItemTry, Items};
 pub use queue::{Phase, QueueId, QueueKind, RunQueue, TriggerKey};
-pub(crate) use run::CallState;
 pub use run::{
-    Cause, Ending, Gate, GateNote, GateOutcome, MissedStretch, Reason, Run, RunData, StepState,
-    StepStatus,
+    Cause, Ending, Finally, Gate, GateNote, GateOutcome, MissedStretch, Reason, Run, RunData,
 };
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
+pub(crate) use step::CallState;
+pub use step::{StepState, StepStatus, TaskId};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};
+pub use wait::{Awaited, ChildWait, Polling, StoredWait};
 pub use workflow::{Hold, Lift, Pause, PauseReason, RevisionRef, WorkflowState};
 
 /// Instants are stored as microseconds since 1970, which are ten times faster to write than text.

@@ -25,6 +25,9 @@ pub enum QueueKind {
 
 impl QueueId {
     pub const SUBMITTED: Self = Self(0);
+    /// Children that use their parent's place in a concurrency group. They have a queue of their
+    /// own, so that they never stand behind a run that waits for that place.
+    pub const LENT: Self = Self(3);
     const KINDS: [QueueKind; 3] = [QueueKind::Live, QueueKind::Replay, QueueKind::Probe];
 
     pub fn of(trigger: TriggerKey, kind: QueueKind) -> Self {
@@ -40,12 +43,17 @@ impl QueueId {
     }
 
     pub fn kind(self) -> QueueKind {
-        Self::KINDS[(self.0 % 4) as usize]
+        Self::KINDS.get((self.0 % 4) as usize).copied().unwrap_or(QueueKind::Live)
+    }
+
+    /// Whether its runs belong to no trigger.
+    pub(crate) fn is_submitted(self) -> bool {
+        self.trigger().is_none()
     }
 
     /// Whether it is the live queue of a trigger, which is where `overlap` applies.
     pub(crate) fn is_triggers_live(self) -> bool {
-        self != Self::SUBMITTED && self.kind() == QueueKind::Live
+        !self.is_submitted() && self.kind() == QueueKind::Live
     }
 
     /// The same trigger's queue of another kind.

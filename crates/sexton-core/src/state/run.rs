@@ -1,16 +1,20 @@
 //! A run's record.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{PackedJson, Policy, Status, Trigger, Usage, is_default};
+use sexton_workflow::{PackedJson, PackedOutput, Policy, Status, Trigger, Usage, is_default};
 use utoipa::ToSchema;
 
 use super::micros;
-use crate::{AccountId, Call, NodeId, Phase, QueueId, Revision, RunId};
+use crate::{
+    AccountId, Awaited, ExecutionId, Item, NodeId, Parent, Phase, QueueId, Revision, RunId,
+    StepState, StepStatus, TaskId,
+};
 
-/// Its serde form leaves out the first five fields, which a store keeps in columns.
+/// Its serde form leaves out the first five fields, which a store keeps in columns, and its items.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     #[serde(skip)]
@@ -24,6 +28,9 @@ pub struct Run {
     #[serde(skip)]
     pub scheduled_for: Timestamp,
     pub cause: Cause,
+    /// The date that it is for. Runs of format 1 have none: see [`Run::date_in`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub date: Option<civil::Date>,
     pub revision: Revision,
     #[serde(with = "micros::required")]
     pub created_at: Timestamp,
@@ -64,6 +71,8 @@ pub struct Run {
     pub asked_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub rerun_of: Option<RunId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent: Option<Box<Parent>>,
     /// Why it waits, or ended as it did.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<Reason>,
@@ -89,8 +98,29 @@ pub struct Run {
     /// Empty until it starts, unless it is a rerun that keeps some steps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps: Vec<StepState>,
+    /// The items that hold one of their step's places. Each is stored as a row of its own.
+    #[serde(skip)]
+    pub(crate) items: BTreeMap<TaskId, Item>,
+    /// It has started, and a step or an item waits for approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) awaits_approval: bool,
+    /// The message of a `stop` step. No other step begins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) stop_message: Option<String>,
+    /// Set while only its `finally` steps are left.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub finally: Option<Box<Finally>>,
+    /// Somebody has canceled it, so another cancel stops `finally` too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) was_canceled: bool,
+    /// A child's rendered `outputs`, until its end has been sent to its parent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) outputs: Option<PackedOutput>,
+    /// What its own steps have spent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) children_usage: Usage,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reserved: Usage,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -101,6 +131,12 @@ pub struct Run {
     /// The node that executes its running steps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node: Option<NodeId>,
+    /// It has files on `node`, so it stays there between its steps for as long as the node lives.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_pinned: bool,
+    /// When another node last asked `node` to go on with it.
+    #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
+    pub(crate) handed_over_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) wants_worker: bool,
     /// How it will end once its steps have stopped.
@@ -145,6 +181,68 @@ impl Run {
 
     pub fn restore_data(&mut self, data: RunData) {
         (self.inputs, self.payload, self.data_apart) = (data.inputs, data.payload, false);
+    }
+
+    /// The status that lists show and filter by, unless its workflow holds it.
+    pub fn listed_status(&self) -> Status {
+        if self.awaits_approval { Status::AwaitingApproval } else { self.status }
+    }
+
+    /// The reverse of [`Run::listed_status`], for a run that is being read back.
+    pub fn set_listed_status(&mut self, status: Status) {
+        self.status = if self.awaits_approval { Status::Running } else { status };
+    }
+
+    /// What it and its children have spent.
+    pub fn spent(&self) -> Usage {
+        self.usage + self.children_usage
+    }
+
+    pub fn is_success_for(&self, date: civil::Date) -> bool {
+        self.status == Status::Succeeded && self.cause != Cause::Probe && self.date == Some(date)
+    }
+
+    /// How it has ended, unless it has succeeded.
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        Some(Ending::new(self.status, self.reason?, self.message.clone().unwrap_or_default()))
+    }
+
+    /// Its steps, and then the items that are in memory.
+    pub fn tasks(&self) -> impl Iterator<Item = (TaskId, &StepState)> {
+        let steps = self.steps.iter().enumerate().map(|(step, state)| (TaskId::of(step), state));
+        steps.chain(self.items.iter().map(|(task, item)| (*task, &item.state)))
+    }
+
+    pub(crate) fn task(&self, task: TaskId) -> Option<&StepState> {
+        match task.item {
+            Some(_) => self.items.get(&task).map(|item| &item.state),
+            None => self.steps.get(task.step),
+        }
+    }
+
+    /// The task must be one of [`Run::tasks`].
+    pub(crate) fn task_mut(&mut self, task: TaskId) -> &mut StepState {
+        if task.item.is_none() {
+            return &mut self.steps[task.step];
+        }
+        let item = self.items.get_mut(&task).expect("an item is in memory while it has a place");
+        item.is_changed = true;
+        &mut item.state
+    }
+
+    /// A task's latest execution.
+    pub(crate) fn execution(&self, task: TaskId) -> ExecutionId {
+        let number = self.task(task).map_or(0, |state| state.executions);
+        ExecutionId { run: self.id, step: task.step, item: task.item, number }
+    }
+
+    /// Whether a worker has any of its tasks.
+    pub fn is_executing(&self) -> bool {
+        self.tasks().any(|(_, state)| state.status == StepStatus::Running)
+    }
+
+    pub(crate) fn has_children(&self) -> bool {
+        self.tasks().any(|(_, state)| matches!(state.awaited(), Some(Awaited::Child(_))))
     }
 
     pub(crate) fn count_steps(&self, status: StepStatus) -> usize {
@@ -195,6 +293,8 @@ pub enum Cause {
     Webhook,
     Monitor,
     After,
+    /// A `workflow` step of another run.
+    Parent,
     /// A monitor's probe: one step, whose output may start a run.
     Probe,
 }
@@ -212,6 +312,13 @@ pub struct Ending {
     pub status: Status,
     pub reason: Reason,
     pub message: String,
+}
+
+/// A run's last stage, in which its `finally` steps are executed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finally {
+    /// How its other steps have left it; `None` if they succeeded.
+    pub ending: Option<Ending>,
 }
 
 impl Ending {
@@ -254,6 +361,10 @@ pub enum Reason {
     ServerStopped,
     Canceled,
     Undeployed,
+    /// A `stop` step ended it.
+    Stopped,
+    /// A step waits for a time, a file, a probe or another workflow.
+    Waiting,
 }
 
 #[derive(
@@ -302,78 +413,4 @@ pub struct GateNote {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub message: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct StepState {
-    #[serde(skip_serializing_if = "is_default")]
-    pub status: StepStatus,
-    /// Also numbers the latest execution, so that a report about an earlier one is ignored.
-    #[serde(skip_serializing_if = "is_default")]
-    pub executions: u32,
-    /// How many of those did nothing, because its `if` was false or its inputs did not fit.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) not_executed: u32,
-    /// Failed tries in this attempt of the run.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) failures: u32,
-    /// HTTP 429s in a row.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) throttles: u32,
-    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
-    pub not_before: Option<Timestamp>,
-    /// When the execution that is running began.
-    #[serde(skip_serializing_if = "is_default", with = "micros::optional")]
-    pub started_at: Option<Timestamp>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) call: Option<Box<CallState>>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub error: Option<String>,
-}
-
-/// The model call of a running step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct CallState {
-    pub call: Call,
-    /// `None` while it waits to be granted.
-    pub reserved: Option<Usage>,
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum StepStatus {
-    /// Not executed yet; in a run that has ended, never reached.
-    #[default]
-    Pending,
-    Running,
-    /// Answered with HTTP 429, and waiting to be tried again.
-    Throttled,
-    Succeeded,
-    /// Its `if` was false. The steps after it go on.
-    Skipped,
-    Failed,
-    /// Stopped with its run.
-    Stopped,
-    Interrupted,
-}
-
-impl StepStatus {
-    pub fn is_done(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Skipped)
-    }
 }

@@ -59,6 +59,12 @@ pub struct WorkflowState {
     /// Bulk cancellations that later decisions must finish.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cancellations: Vec<Cancellation>,
+    /// How many of its runs that have not ended are children of other runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) children: u32,
+    /// Another workflow has waited for its success at some time, so each success looks for waiters.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_awaited: bool,
     /// The wait list that it is on.
     #[serde(skip_serializing_if = "is_default")]
     pub waits_for: Option<Resource>,

@@ -1,7 +1,9 @@
 //! Runs and triggers as the API and the simulator show them.
 
 mod run;
+mod step;
 mod trigger;
 
-pub use run::{RunView, StepView};
+pub use run::{ParentView, RunView};
+pub use step::{ApprovalView, ItemCounts, ItemView, StepView, TryView, WaitKind, WaitView};
 pub use trigger::{RunTimeView, TriggerView, describe};

@@ -1,6 +1,7 @@
 //! A run, and the gates' decisions about it.
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_workflow::{Status, Workflow};
 use strum::IntoEnumIterator;
@@ -8,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::state::GateOutcome;
 use crate::{
-    Cause, Gate, GateNote, Hold, PauseReason, Phase, QueueId, Reason, Run, RunId, StepStatus,
+    Cause, Gate, GateNote, Hold, PauseReason, Phase, Reason, Run, RunId, StepView, WaitKind,
     WorkflowState, steps_of,
 };
 
@@ -24,6 +25,10 @@ pub struct RunView {
     pub version: Option<u32>,
     #[schema(value_type = String, format = DateTime)]
     pub scheduled_for: Timestamp,
+    /// The date that it is for.
+    #[serde(default)]
+    #[schema(required, value_type = String, format = Date)]
+    pub date: Date,
     pub status: Status,
     /// Whether the status is final.
     #[serde(default)]
@@ -32,7 +37,8 @@ pub struct RunView {
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub pause_reason: Option<PauseReason>,
-    /// When a paused run's window opens or its pause ends, a retry begins, or an approval expires.
+    /// When a paused run's window opens or its pause ends, a retry begins, a timer ends, or a wait or
+    /// an approval expires.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub waits_until: Option<Timestamp>,
     /// How many missed slots this record is for.
@@ -42,6 +48,7 @@ pub struct RunView {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub ended_at: Option<Timestamp>,
     pub attempts: u32,
+    /// Its tokens and its cost include those of its children.
     pub input_tokens: u64,
     pub output_tokens: u64,
     /// In US dollars.
@@ -53,34 +60,38 @@ pub struct RunView {
     pub asked_by: Option<String>,
     #[schema(value_type = Option<i64>)]
     pub rerun_of: Option<RunId>,
+    #[serde(default)]
+    pub parent: Option<ParentView>,
     pub steps: Vec<StepView>,
 }
 
+/// The run whose `workflow` step started a child.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct StepView {
-    pub id: String,
-    pub status: StepStatus,
-    pub executions: u32,
+pub struct ParentView {
+    pub run: i64,
+    pub workflow: String,
 }
 
 impl Run {
     /// `workflow` is the run's own definition, and `state` that of its workflow now.
     pub fn view(&self, workflow: &Workflow, state: &WorkflowState) -> RunView {
         let hold = self.held_by(state);
-        let steps =
-            steps_of(workflow, self.monitor.as_deref()).iter().enumerate().map(|(index, step)| {
-                let state = self.steps.get(index);
-                let status = state.map(|state| state.status).unwrap_or_default();
-                let executions = state.map_or(0, |state| state.executions - state.not_executed);
-                StepView { id: step.id.clone(), status, executions }
-            });
+        let steps = steps_of(workflow, self.monitor.as_deref()).iter().enumerate();
+        let steps: Vec<_> = steps.map(|(index, step)| self.step_view(index, step)).collect();
+        let (waits, waits_until) = self.first_wait(&steps).unzip();
+        let (wait_reason, wait_message) = waits.unzip();
+        let spent = self.spent();
         let held_reason = hold.map(|hold| match hold.reason {
             PauseReason::Manual => Reason::Manual,
             PauseReason::RunWindow => Reason::RunWindow,
         });
         let throttled_until = || self.steps.iter().filter_map(|step| step.not_before).min();
-        let own_wait =
-            self.retry_at.or(self.approve_by).or(self.delayed_until).or_else(throttled_until);
+        let own_wait = self
+            .retry_at
+            .or(self.approve_by)
+            .or(self.delayed_until)
+            .or_else(throttled_until)
+            .or(waits_until.flatten());
         let lacks_worker = self.wants_worker
             || (self.phase() == Some(Phase::Queued)
                 && self.reason.is_none_or(|reason| reason == Reason::NoWorker));
@@ -93,12 +104,17 @@ impl Run {
             cause: self.cause,
             version: self.version,
             scheduled_for: self.scheduled_for,
+            date: self.date_in(workflow, state),
             status: self.shown_status(state),
             ended: self.status.is_ended(),
-            reason: held_reason.or(stranded.as_ref().map(|_| Reason::NoWorker)).or(self.reason),
+            reason: held_reason
+                .or(stranded.as_ref().map(|_| Reason::NoWorker))
+                .or(wait_reason)
+                .or(self.reason),
             message: hold
                 .map(|hold| hold.message.clone())
                 .or(stranded)
+                .or(wait_message)
                 .or_else(|| self.message.clone()),
             pause_reason: hold.map(|hold| hold.reason),
             waits_until: hold.map_or(own_wait, |hold| hold.until),
@@ -109,20 +125,42 @@ impl Run {
             started_at: self.started_at,
             ended_at: self.ended_at,
             attempts: self.attempts,
-            input_tokens: self.usage.input_tokens,
-            output_tokens: self.usage.output_tokens,
-            cost: self.usage.cost.dollars(),
+            input_tokens: spent.input_tokens,
+            output_tokens: spent.output_tokens,
+            cost: spent.cost.dollars(),
             shifted_from: self.stands_for.first().copied(),
             stands_for: Some(self.stands_for.clone()).filter(|slots| !slots.is_empty()),
             asked_by: self.asked_by.clone(),
             rerun_of: self.rerun_of,
-            steps: steps.collect(),
+            parent: self.parent.as_ref().map(|parent| ParentView {
+                run: parent.waiter.execution.run,
+                workflow: parent.waiter.workflow.clone(),
+            }),
+            steps,
+        }
+    }
+
+    /// The reason and the message for what its steps wait for, an approval first, and until when.
+    fn first_wait(&self, steps: &[StepView]) -> Option<((Reason, String), Option<Timestamp>)> {
+        let waits = steps.iter().filter_map(|step| Some((step, step.wait.as_ref()?)));
+        match waits.min_by_key(|(_, wait)| wait.kind != WaitKind::Approval) {
+            _ if self.stopping.is_some() => None,
+            Some((step, wait)) if wait.approval.is_some() || !self.awaits_approval => {
+                let reason =
+                    if wait.approval.is_some() { Reason::Approval } else { Reason::Waiting };
+                let message = format!("Step {} waits for {}.", step.id, wait.what);
+                Some(((reason, message), wait.until.or(wait.gives_up_at)))
+            }
+            _ if self.awaits_approval => {
+                Some(((Reason::Approval, "Some of its items wait for approval.".into()), None))
+            }
+            _ => None,
         }
     }
 
     /// Its status, or `paused` while its workflow holds it.
     pub fn shown_status(&self, state: &WorkflowState) -> Status {
-        if self.held_by(state).is_some() { Status::Paused } else { self.status }
+        if self.held_by(state).is_some() { Status::Paused } else { self.listed_status() }
     }
 
     fn held_by<'a>(&self, state: &'a WorkflowState) -> Option<&'a Hold> {
@@ -179,7 +217,7 @@ impl Run {
     fn passage(&self, gate: Gate, waited: bool) -> Option<&'static str> {
         Some(match gate {
             Gate::Missed if self.cause != Cause::Schedule => return None,
-            Gate::Overlap if self.queue == QueueId::SUBMITTED => return None,
+            Gate::Overlap if self.queue.is_submitted() => return None,
             Gate::Missed => "It was on time.",
             Gate::Inputs => "Its inputs fit.",
             Gate::Overlap if waited => "Its turn came.",

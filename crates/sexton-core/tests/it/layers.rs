@@ -8,7 +8,19 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up.
 const LAYERS: [&[&str]; 8] = [
-    &["state", "input", "effects", "report", "rules", "clock", "loaded", "view"],
+    &[
+        "state",
+        "input",
+        "effects",
+        "report",
+        "signal",
+        "flow_store",
+        "control",
+        "rules",
+        "clock",
+        "loaded",
+        "view",
+    ],
     &["gates"],
     &["decision"],
     &["lifecycle"],

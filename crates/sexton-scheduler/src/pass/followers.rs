@@ -3,8 +3,8 @@
 //! The follower is not locked, so it gets a signal. That commits with the ending, and a later pass
 //! takes it exactly once.
 
-use sexton_core::{LoadedWorkflow, Run, WorkflowId};
-use sexton_store::{Db, Follower, Result, Signal};
+use sexton_core::{LoadedWorkflow, Run, Signal, WorkflowId, fires};
+use sexton_store::{Db, Follower, Result};
 
 use super::commands::view;
 
@@ -19,12 +19,9 @@ pub(super) fn signals(
     }
     let names: Vec<&str> = ended.iter().map(|(loaded, _)| &*loaded.state.name).collect();
     for Follower { workflow, trigger, after } in db.followers_of(&names)? {
-        let fires = |(loaded, run): &&(&LoadedWorkflow, &Run)| {
-            loaded.state.name == after.workflow
-                && after.status.contains(&run.status)
-                && run.monitor.is_none()
-        };
-        for (loaded, run) in ended.iter().filter(fires) {
+        for (loaded, run) in
+            ended.iter().filter(|(loaded, run)| fires(&after, &loaded.state.name, run))
+        {
             let payload = serde_json::to_value(view(db, loaded, run.id)?)?.into();
             signals.push((workflow, Signal::Fire { trigger: trigger.clone(), payload }));
         }

@@ -1,8 +1,8 @@
 //! The first part of a pass: requests, signals, and runs whose time has come.
 
 use foldhash::HashMap;
-use sexton_core::{Action, Grant, Input, RunId, WorkflowId};
-use sexton_store::{Error, Result, Signal, SignalId};
+use sexton_core::{Action, Grant, Input, RunId, Signal, WorkflowId};
+use sexton_store::{Error, NodeSignal, Result, SignalId};
 
 use super::Work;
 use crate::{Address, PassScope, Request};
@@ -24,15 +24,13 @@ impl Work<'_> {
         let asked: Vec<_> = inputs.iter().map(|(workflow, _)| *workflow).collect();
         let locked = self.store.db.lock_states(&asked)?;
         self.open(&locked)?;
-        if runs_due {
-            self.take_node_signals()?;
-        }
+        let handed_over = if runs_due { self.take_node_signals()? } else { Vec::new() };
         let mut signals = HashMap::default();
         if runs_due && matches!(self.batch.scope, PassScope::Workers | PassScope::All) {
-            signals = self.find_due_inputs(&mut inputs)?;
+            signals = self.find_due_inputs(handed_over, &mut inputs)?;
         }
         inputs.sort_unstable();
-        self.load_runs(&inputs)?;
+        self.load_runs(&inputs, &signals)?;
         let is_new_run =
             |(_, source): &&(_, Source)| matches!(source, Source::Command(_) | Source::Signal(_));
         self.store.expect_runs(inputs.iter().filter(is_new_run).count());
@@ -75,35 +73,48 @@ impl Work<'_> {
         Ok(requests.iter().enumerate().map(address).collect())
     }
 
-    /// Takes the stops and grants that other nodes have decided for this node's steps.
-    fn take_node_signals(&mut self) -> Result<()> {
-        let node = self.node.id;
+    /// Takes the stops and grants that other nodes have decided for this node's steps. Returns the
+    /// runs that they have handed over.
+    fn take_node_signals(&mut self) -> Result<Vec<(WorkflowId, RunId)>> {
+        let (node, mut handed_over) = (self.node.id, Vec::new());
         for (workflow, signal) in self.store.db.take_node_signals(node)? {
             let action = match signal {
-                Signal::Stop(execution) => Action::Stop { execution, node },
-                Signal::Grant(execution, output_tokens) => {
+                NodeSignal::Stop(execution) => Action::Stop { execution, node },
+                NodeSignal::Grant(execution, output_tokens) => {
                     Action::Grant { execution, node, grant: Grant { output_tokens } }
                 }
-                Signal::Fire { .. } => continue,
+                NodeSignal::HandOver(run) => {
+                    handed_over.push((workflow, run));
+                    continue;
+                }
             };
             self.pending.actions.push((workflow, action));
         }
-        Ok(())
+        Ok(handed_over)
     }
 
     /// Adds the due runs and signals of the workflows that no other node is deciding. Returns the
     /// input of each of those signals.
     fn find_due_inputs(
         &mut self,
+        handed_over: Vec<(WorkflowId, RunId)>,
         inputs: &mut Vec<(WorkflowId, Source)>,
     ) -> Result<HashMap<SignalId, Input>> {
         let (db, now) = (&mut *self.store.db, self.batch.now);
         let mut signals = db.due_signals(now, self.room.div_ceil(2))?;
         let mut runs = db.due_runs(now, self.room - signals.len())?;
+        runs.extend(handed_over);
         let workflows = Vec::from_iter(signals.iter().chain(&runs).map(|(workflow, _)| *workflow));
         let (locked, open_before) = (db.try_lock_states(&workflows)?, self.cache.open.len());
         self.open(&locked)?;
-        self.room -= self.cache.open.len() - open_before;
+        self.room = self.room.saturating_sub(self.cache.open.len() - open_before);
+        let unopened = signals.iter().filter(|(workflow, _)| !self.cache.is_open(*workflow));
+        let unopened: Vec<_> = unopened.map(|(_, id)| *id).collect();
+        if !unopened.is_empty() {
+            // Their senders would otherwise wait for ever.
+            let stray = self.store.db.take_stray_signals(&unopened)?;
+            self.pending.signals.extend(stray.iter().filter_map(Signal::bounce));
+        }
         for found in [&mut signals, &mut runs] {
             found.retain(|(workflow, _)| self.cache.is_open(*workflow));
         }
@@ -113,24 +124,22 @@ impl Work<'_> {
         // Read under the lock, as another node may have taken them since.
         let taken =
             self.store.db.take_signals(&Vec::from_iter(signals.iter().map(|(_, id)| *id)))?;
-        let fired = taken.into_iter().filter_map(|(id, signal)| match signal {
-            Signal::Fire { trigger, payload } => {
-                Some((id, Input::Fire { trigger, payload, event: None }))
-            }
-            Signal::Stop(_) | Signal::Grant(..) => None,
-        });
-        Ok(fired.collect())
+        Ok(taken.into_iter().map(|(id, signal)| (id, Input::Signal(signal))).collect())
     }
 
     /// Reads in one query the runs that the inputs are about.
-    fn load_runs(&mut self, inputs: &[(WorkflowId, Source)]) -> Result<()> {
+    fn load_runs(
+        &mut self,
+        inputs: &[(WorkflowId, Source)],
+        signals: &HashMap<SignalId, Input>,
+    ) -> Result<()> {
         let missing = inputs.iter().filter_map(|(workflow, source)| {
             let run = match source {
                 Source::Report(position) | Source::Command(position) => {
                     self.batch.requests[*position].input.run()?
                 }
                 Source::Wake(run) => *run,
-                Source::Signal(_) => return None,
+                Source::Signal(id) => signals.get(id)?.run()?,
             };
             self.cache.entries.get(workflow)?.loaded.run(run).is_none().then_some(run)
         });

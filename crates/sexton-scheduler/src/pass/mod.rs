@@ -73,6 +73,7 @@ impl Decider {
             // While other workflows wait, a freed worker may go on with its own run, but start no new one.
             takes_new_runs: !is_due(next_due.workflows) && next_due.starved.is_none(),
             passive,
+            has_peers: self.store.is_shared(),
         };
         let store = SqlDecisionStore::new(db, &settings);
         let (pending, answers) = Default::default();

@@ -3,9 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
     Action, Cause, Change, Effects, Execution, Gate, GateOutcome, LoadedWorkflow, NodeId, Notice,
-    Run, WorkflowId, earlier,
+    Run, Signal, WorkflowId, earlier,
 };
-use sexton_store::{Charges, Db, Result, Signal, SqlDecisionStore, StateWrites, Summary, Timing};
+use sexton_store::{
+    Charges, Db, NodeSignal, Result, SqlDecisionStore, StateWrites, Summary, Timing,
+};
 use sexton_workflow::Usage;
 
 use super::followers;
@@ -22,6 +24,8 @@ pub(super) struct Pending {
     executions: Vec<Execution>,
     notices: Vec<(String, Notice)>,
     charges: Charges,
+    /// Each with the name of the workflow that it is for.
+    pub signals: Vec<(String, Signal)>,
     /// The workflows that decisions have woken.
     pub wake: Vec<WorkflowId>,
     /// Changes that refer to runs, and so must wait until the runs are written.
@@ -31,7 +35,7 @@ pub(super) struct Pending {
 
 impl Pending {
     pub fn is_empty(&self) -> bool {
-        self.actions.is_empty()
+        self.actions.is_empty() && self.signals.is_empty()
     }
 
     pub fn add(
@@ -46,6 +50,7 @@ impl Pending {
         self.executions.extend(effects.executions);
         self.notices.extend(effects.notices.into_iter().map(|notice| (name.clone(), notice)));
         self.wake.extend(effects.wake);
+        self.signals.extend(effects.signals);
         for charge in effects.charges {
             *self
                 .charges
@@ -59,6 +64,7 @@ impl Pending {
                 Change::KeepOutputs { .. }
                 | Change::KeepData { .. }
                 | Change::DropOutputs(_)
+                | Change::DropLogs(_)
                 | Change::DropRun(_)
                 | Change::Detached { .. } => self.changes.push((loaded.id, change)),
                 // Stored at once, so that later decisions of the pass see it.
@@ -93,22 +99,22 @@ impl Pending {
         pass.runs = changed.iter().map(|(loaded, run)| run_change(loaded, run, now)).collect();
 
         changed.retain(|(_, run)| run.ended_at.is_some() && run.is_listed());
-        let (ended, mut signals) = (changed, Vec::new());
+        let (ended, mut signals, mut node_signals) =
+            (changed, address(db, self.signals)?, Vec::new());
         if has_followers || self.followers_changed {
-            let fired = followers::signals(db, &ended)?.into_iter();
-            signals.extend(fired.map(|(workflow, signal)| (workflow, None, signal)));
+            signals.extend(followers::signals(db, &ended)?);
         }
         let mut wakes_others = batch.scope < PassScope::Workers || newly_starved;
         for (workflow, action) in self.actions {
             match signal_for_other_node(&action, node) {
                 Some((owner, signal)) => {
-                    signals.push((workflow, Some(owner), signal));
+                    node_signals.push((workflow, owner, signal));
                     wakes_others = true;
                 }
                 None => pass.actions.push((workflow, action)),
             }
         }
-        db.add_signals(&signals, now)?;
+        db.add_signals(&signals, &node_signals, now)?;
 
         // Other nodes write the same rows from here on, so these come last, to lock them briefly.
         unfinished.finish(db)?;
@@ -165,13 +171,26 @@ fn write_large_data(db: &mut Db, cache: &mut Cache) -> Result<()> {
     db.add_run_data(&large)
 }
 
+/// Finds each signal's workflow. No workflow has the id 0, so a later pass bounces those signals.
+fn address(db: &mut Db, signals: Vec<(String, Signal)>) -> Result<Vec<(WorkflowId, Signal)>> {
+    let mut names: Vec<&str> = signals.iter().map(|(name, _)| name.as_str()).collect();
+    names.sort_unstable();
+    names.dedup();
+    let ids = db.workflow_ids(&names, &[])?;
+    let addressed = |(name, signal)| (ids.get::<String>(&name).copied().unwrap_or(0), signal);
+    Ok(signals.into_iter().map(addressed).collect())
+}
+
 /// An action on a step that another node is running goes to that node as a signal.
-fn signal_for_other_node(action: &Action, own: NodeId) -> Option<(NodeId, Signal)> {
+fn signal_for_other_node(action: &Action, own: NodeId) -> Option<(NodeId, NodeSignal)> {
     match *action {
-        Action::Stop { execution, node } if node != own => Some((node, Signal::Stop(execution))),
-        Action::Grant { execution, node, ref grant } if node != own => {
-            Some((node, Signal::Grant(execution, grant.output_tokens)))
+        Action::Stop { execution, node } if node != own => {
+            Some((node, NodeSignal::Stop(execution)))
         }
+        Action::Grant { execution, node, ref grant } if node != own => {
+            Some((node, NodeSignal::Grant(execution, grant.output_tokens)))
+        }
+        Action::HandOver { run, node } => Some((node, NodeSignal::HandOver(run))),
         _ => None,
     }
 }
@@ -180,7 +199,7 @@ fn run_change(loaded: &LoadedWorkflow, run: &Run, now: Timestamp) -> RunChange {
     RunChange {
         id: run.id,
         workflow: loaded.state.name.clone(),
-        status: run.status,
+        status: run.listed_status(),
         listed: run.is_listed(),
         started_late: started_late(run, now),
     }

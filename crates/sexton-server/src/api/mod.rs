@@ -21,6 +21,7 @@ pub mod providers;
 mod read_lanes;
 mod reference;
 pub mod runs;
+pub mod saved_state;
 pub mod secrets;
 pub mod services;
 mod span;
@@ -56,6 +57,7 @@ fn routes() -> Routes {
     Routes::new()
         .merge(events::routes())
         .merge(workflows::routes())
+        .merge(saved_state::routes())
         .merge(secrets::routes())
         .merge(providers::routes())
         .merge(targets::routes())

@@ -29,7 +29,7 @@ pub fn play(
     scenario: &Scenario,
 ) -> Result<(), sim::Failure> {
     let mut backend = DemoBackend { backend, plot, running: BTreeMap::new() };
-    sim::play(&mut backend, save, calendars, scenario)?;
+    sim::play(&mut backend, vec![save], calendars, scenario)?;
     // The server would find a step that is still running interrupted.
     while let Some(execution) = backend.running.keys().next().copied() {
         let report = Report { outcome: Outcome::Succeeded(Default::default()), usage: None };
@@ -82,7 +82,7 @@ impl Backend for DemoBackend<'_> {
         &mut self,
         node: Node<'_>,
         mut reports: Vec<Input>,
-        mut command: Option<Input>,
+        mut command: Option<(&str, Input)>,
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable> {
         for report in &mut reports {
@@ -94,8 +94,8 @@ impl Backend for DemoBackend<'_> {
                 _ => {}
             }
         }
-        if let Some(Input::Approve { by, .. } | Input::Reject { by, .. }) = &mut command {
-            *by = super::BY.into();
+        if let Some((_, Input::Answer(_, answer))) = &mut command {
+            answer.by = super::BY.into();
         }
         let (actions, refusal) = self.backend.decide(node, reports, command, now)?;
         for action in &actions {
@@ -116,7 +116,15 @@ impl Backend for DemoBackend<'_> {
         self.backend.set_calendars(calendars, now)
     }
 
-    fn oldest(&mut self, statuses: &[Status]) -> Result<Option<RunId>, Unavailable> {
-        self.backend.oldest(statuses)
+    fn oldest(
+        &mut self,
+        workflow: &str,
+        statuses: &[Status],
+    ) -> Result<Option<RunId>, Unavailable> {
+        self.backend.oldest(workflow, statuses)
+    }
+
+    fn supply(&mut self, start: &mut sexton_core::Start) -> Result<(), Unavailable> {
+        self.backend.supply(start)
     }
 }

@@ -49,7 +49,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
     let (store, from) = (std::sync::Arc::new(store), now - HISTORY);
     let mut decider = Decider::join(store.clone(), NodeInfo::default(), from)?;
     let calendars = Calendars { blackouts: blackouts(now)?, ..Calendars::default() };
-    StoreBackend::new(&store, &mut decider, "").set_calendars(calendars.clone(), from)?;
+    StoreBackend::new(&store, &mut decider).set_calendars(calendars.clone(), from)?;
     // Its period began three weeks ago, so that a good part is spent.
     let period = Period::Month { day: Zone::utc().local(now - (21 * 24).hours()).day() };
     let allowance =
@@ -67,13 +67,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
         };
         let (name, scenario) =
             (save.workflow.name.clone(), plot.scenario(&save.workflow, from..now, &calendars));
-        backend::play(
-            StoreBackend::new(&store, &mut decider, &name),
-            plot,
-            save,
-            &calendars,
-            &scenario,
-        )?;
+        backend::play(StoreBackend::new(&store, &mut decider), plot, save, &calendars, &scenario)?;
     }
     Ok(decider.leave()?)
 }

@@ -24,6 +24,10 @@ impl Contents {
         job.scope.secrets = found.collect();
         let step = &steps[job.step];
         let is_skipped = |condition: &String| matches!(job.scope.condition(condition), Ok(false));
+        // A list reads no secret, and may turn out to have no item that does.
+        if step.for_each.is_some() && job.scope.item.is_none() {
+            return Ok(());
+        }
         match step.secrets.iter().find(|name| find(name).is_none()) {
             Some(name) if !step.condition.as_ref().is_some_and(is_skipped) => {
                 Err(self.missing(VaultKind::Secret, name))
@@ -37,7 +41,10 @@ impl Contents {
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
         let mut warnings = self.unknown_targets(&workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
-            let path = format!("steps[{position}]");
+            let path = match step.finally {
+                true => "finally".into(),
+                false => format!("steps[{position}]"),
+            };
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
         }
         let mut kinds = Vec::new();

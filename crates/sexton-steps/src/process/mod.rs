@@ -178,7 +178,7 @@ impl Processes {
                 let render = |word: &String| Ok(job.scope.text(word)?.into_owned().into());
                 return Ok((argv.iter().map(render).collect::<Result<_, Failure>>()?, None));
             }
-            StepKind::Http(_) | StepKind::Llm(_) => unreachable!("these start no process"),
+            _ => unreachable!("these start no process"),
         };
         let mut argv: Vec<OsString> = shell.iter().map(Into::into).collect();
         match shell.last() {
@@ -204,7 +204,7 @@ impl Processes {
         Ok((argv, Some((file, script))))
     }
 
-    fn directory(
+    pub fn directory(
         &self,
         job: &Job,
         step: &Step,
@@ -264,7 +264,9 @@ fn variables(
         ("SEXTON_USAGE", usage.path.to_string_lossy().into()),
     ];
     let given = step.env.iter().map(|(name, value)| Ok((name.clone(), scope.text(value)?.into())));
-    given.chain(own.map(|(name, value)| Ok((name.into(), value)))).collect()
+    // First, as a workflow may have had a variable of this name before Sexton did.
+    let date = [Ok(("SEXTON_DATE".into(), scope.run.date.to_string()))];
+    date.into_iter().chain(given).chain(own.map(|(name, value)| Ok((name.into(), value)))).collect()
 }
 
 /// Reads what the step wrote to `$SEXTON_OUTPUT`. Returns `None` if the file is blank.

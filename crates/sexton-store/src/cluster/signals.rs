@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{ExecutionId, NodeId, WorkflowId};
-use sexton_workflow::PackedJson;
+use sexton_core::{ExecutionId, NodeId, RunId, Signal, WorkflowId};
 
 use crate::db::{BulkKind, bulk, json};
 use crate::{Db, Result, params};
@@ -14,34 +13,45 @@ pub type SignalId = i64;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Signal {
-    /// To a workflow: a run that its `after` trigger follows has ended.
-    Fire { trigger: String, payload: PackedJson },
-    /// To a node: stop this execution.
+pub enum NodeSignal {
+    /// Stop this execution.
     Stop(ExecutionId),
-    /// To a node: this execution's model call may go ahead, with so many output tokens.
+    /// This execution's model call may go ahead, with so many output tokens.
     Grant(ExecutionId, u64),
+    /// This run has a step to start, and its steps stay on that node.
+    HandOver(RunId),
 }
 
 impl Db {
-    /// Stores signals, each with its workflow and, if it is for a node, that node.
+    /// Stores signals for workflows, and for nodes. Each of those has its run's workflow too.
     pub fn add_signals(
         &mut self,
-        signals: &[(WorkflowId, Option<NodeId>, Signal)],
+        to_workflows: &[(WorkflowId, Signal)],
+        to_nodes: &[(WorkflowId, NodeId, NodeSignal)],
         now: Timestamp,
     ) -> Result<()> {
         let mut rows = Vec::new();
-        for (workflow, node, signal) in signals {
+        for (workflow, signal) in to_workflows {
+            rows.extend(params![*workflow, None::<NodeId>, now]);
+            rows.push(json(signal)?);
+        }
+        for (workflow, node, signal) in to_nodes {
             // A node's signal is due at once, however far behind that node's clock is.
-            let due = node.map_or(now, |_| Timestamp::UNIX_EPOCH);
-            rows.extend(params![*workflow, *node, due]);
+            rows.extend(params![*workflow, *node, Timestamp::UNIX_EPOCH]);
             rows.push(json(signal)?);
         }
         self.bulk(&SIGNALS, &rows)
     }
 
+    /// Deletes and returns those of the signals whose workflow does not exist.
+    pub fn take_stray_signals(&mut self, ids: &[SignalId]) -> Result<Vec<Signal>> {
+        let sql = "DELETE FROM signals WHERE id = ANY($1)
+            AND NOT EXISTS (SELECT 1 FROM states WHERE states.id = signals.workflow_id) RETURNING body";
+        self.all(sql, &params![ids], |row| row.json(0))
+    }
+
     /// Deletes and returns the signals for a node.
-    pub fn take_node_signals(&mut self, node: NodeId) -> Result<Vec<(WorkflowId, Signal)>> {
+    pub fn take_node_signals(&mut self, node: NodeId) -> Result<Vec<(WorkflowId, NodeSignal)>> {
         let sql = "DELETE FROM signals WHERE node_id = $1 RETURNING workflow_id, body";
         self.all(sql, &params![node], |row| Ok((row.get(0)?, row.json(1)?)))
     }

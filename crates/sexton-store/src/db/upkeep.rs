@@ -6,7 +6,7 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 use sexton_core::Phase;
 
-use crate::runs::QUEUED;
+use crate::runs::{APPROVING, QUEUED};
 use crate::{Db, Error, Result, Store, TriggerCounts, params};
 
 /// What is in the database now.
@@ -25,12 +25,15 @@ pub struct Census {
 impl Db {
     pub fn census(&mut self) -> Result<Census> {
         let mut census = Census::default();
-        let sql = "SELECT phase, count(*) FROM runs WHERE phase IS NOT NULL GROUP BY phase";
+        let sql = &format!(
+            "SELECT CASE status WHEN 'awaiting_approval' THEN {APPROVING} ELSE phase END, count(*)
+            FROM runs WHERE phase IS NOT NULL GROUP BY 1"
+        );
         for (phase, runs) in
             self.all(sql, &[], |row| Ok((row.get::<i64>(0)?, row.get::<i64>(1)?)))?
         {
             *match phase {
-                _ if phase == Phase::Approving as i64 => &mut census.awaiting_approval,
+                _ if phase == APPROVING => &mut census.awaiting_approval,
                 _ if phase >= Phase::Started as i64 => &mut census.started,
                 _ => &mut census.queued,
             } += runs;

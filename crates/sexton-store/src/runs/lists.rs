@@ -4,9 +4,11 @@
 //! the results are merged. A filter that many workflows match is first tried on the newest runs.
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use sexton_core::{RunId, WorkflowId};
 use sexton_workflow::Status;
 
+use super::dates::OfDate;
 use super::{QUEUED, STARTED};
 use crate::db::Filter;
 use crate::workflows::bracketed;
@@ -30,6 +32,8 @@ pub struct RunFilter {
     /// Bounds on `scheduled_for`; `until` is exclusive.
     pub from: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// The date that they are for.
+    pub date: Option<Date>,
     /// Part of the workflow's name.
     pub search: Option<String>,
     /// Also the probes that worked.
@@ -44,6 +48,7 @@ pub type RunCursor = (Timestamp, RunId);
 struct Part<'a> {
     wanted: &'a RunFilter,
     status: Option<Status>,
+    date: Option<OfDate>,
     after: Option<RunCursor>,
     /// The oldest place that is of interest.
     through: Option<RunCursor>,
@@ -64,6 +69,7 @@ impl<'a> Part<'a> {
         let mut filter = Filter::default();
         filter.and_if("r.scheduled_for >= ?", self.wanted.from);
         filter.and_if("r.scheduled_for < ?", self.wanted.until);
+        self.date.into_iter().for_each(|date| date.narrow(&mut filter));
         for (place, order) in [(self.after, "<"), (self.through, ">=")] {
             if let Some((at, id)) = place {
                 let (at, id) = (filter.param(at), filter.param(id));
@@ -159,8 +165,11 @@ impl Db {
         let statuses = wanted.statuses.iter().copied().map(Some);
         let mut places = Vec::new();
         for status in statuses.chain(wanted.statuses.is_empty().then_some(None)) {
-            places
-                .extend(Part { wanted, status, after, through: None, most: limit + 1 }.find(self)?);
+            let dates = wanted.date.into_iter().flat_map(OfDate::both).map(Some);
+            for date in dates.chain(wanted.date.is_none().then_some(None)) {
+                let part = Part { wanted, status, date, after, through: None, most: limit + 1 };
+                places.extend(part.find(self)?);
+            }
         }
         places.sort_unstable_by(|a, b| b.cmp(a));
         places.dedup();

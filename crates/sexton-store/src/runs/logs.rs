@@ -1,9 +1,9 @@
 //! What steps have printed.
 
 use jiff::Timestamp;
-use sexton_core::{ExecutionId, RunId};
+use sexton_core::{ExecutionId, RunId, TaskId};
 
-use crate::db::{BulkKind, bulk};
+use crate::db::{BulkKind, Filter, bulk};
 use crate::{Db, Result, params};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub struct LogChunk {
     pub text: String,
 }
 
-bulk!(LOGS: "logs" ["run_id", "step", "number", "at", "stream", "text"] BulkKind::Insert(""));
+bulk!(LOGS: "logs" ["run_id", "step", "item", "number", "at", "stream", "text"] BulkKind::Insert(""));
 
 impl Db {
     /// Stores chunks of logs, except those of runs that have been deleted meanwhile.
@@ -27,20 +27,55 @@ impl Db {
             self.all("SELECT id FROM runs WHERE id = ANY($1)", &params![&*runs], |row| row.get(0))?;
         let kept = chunks.iter().filter(|chunk| runs.contains(&chunk.execution.run));
         let rows = kept.flat_map(|LogChunk { execution, at, stream, text }| {
-            params![execution.run, execution.step, execution.number, *at, stream, text]
+            params![
+                execution.run,
+                execution.step,
+                execution.item,
+                execution.number,
+                *at,
+                stream,
+                text
+            ]
         });
         self.bulk(&LOGS, &rows.collect::<Vec<_>>())
     }
 
-    /// A run's chunks after the one with the id `after`, each with its id.
-    pub fn logs(&mut self, run: RunId, after: i64, limit: usize) -> Result<Vec<(i64, LogChunk)>> {
-        let sql = "SELECT id, step, number, at, stream, text FROM logs WHERE run_id = $1 AND id > $2 ORDER BY id LIMIT $3";
-        self.all(sql, &params![run, after, limit], |row| {
-            let execution = ExecutionId { run, step: row.get(1)?, number: row.get(2)? };
+    /// A run's chunks after the one with the id `after`, each with its id. `only` narrows them to
+    /// a step, or to one of its items.
+    pub fn logs(
+        &mut self,
+        run: RunId,
+        only: Option<TaskId>,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<(i64, LogChunk)>> {
+        let mut filter = of_task(run, only);
+        filter.and_if("id > ?", Some(after));
+        let most = filter.param(limit);
+        let sql = format!(
+            "SELECT id, step, item, number, at, stream, text FROM logs WHERE {filter} ORDER BY id LIMIT {most}"
+        );
+        self.all(&sql, &filter.params, |row| {
+            let execution =
+                ExecutionId { run, step: row.get(1)?, item: row.get(2)?, number: row.get(3)? };
             Ok((
                 row.get(0)?,
-                LogChunk { execution, at: row.get(3)?, stream: row.get(4)?, text: row.get(5)? },
+                LogChunk { execution, at: row.get(4)?, stream: row.get(5)?, text: row.get(6)? },
             ))
         })
     }
+
+    pub(crate) fn drop_logs(&mut self, execution: ExecutionId) -> Result<()> {
+        let mut filter = of_task(execution.run, Some(execution.task()));
+        filter.and_if("number = ?", Some(execution.number));
+        self.execute(&format!("DELETE FROM logs WHERE {filter}"), &filter.params).map(drop)
+    }
+}
+
+fn of_task<'a>(run: RunId, task: Option<TaskId>) -> Filter<'a> {
+    let mut filter = Filter::default();
+    filter.and_if("run_id = ?", Some(run));
+    filter.and_if("step = ?", task.map(|task| task.step));
+    filter.and_if("item = ?", task.and_then(|task| task.item));
+    filter
 }

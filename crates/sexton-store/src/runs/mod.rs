@@ -1,5 +1,7 @@
 //! Runs, with their executions, logs and idempotency keys.
 
+pub(crate) mod dates;
+mod items;
 pub mod keys;
 pub mod lists;
 pub mod logs;
@@ -15,8 +17,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use sexton_core::{Phase, QueueId, QueueKind, Run, RunId, RunView, TriggerKey, WorkflowId};
-use sexton_workflow::Workflow;
+use sexton_core::{
+    Phase, QueueId, QueueKind, Run, RunId, RunView, TriggerKey, WorkflowId, steps_of,
+};
+use sexton_workflow::{Step, Workflow};
 
 use crate::db::Row;
 use crate::{Db, Result, StoredWorkflow, params};
@@ -36,6 +40,10 @@ pub struct StoredRun {
 }
 
 impl StoredRun {
+    pub fn steps(&self) -> &[Step] {
+        steps_of(&self.definition, self.run.monitor.as_deref())
+    }
+
     pub fn view(&self) -> RunView {
         self.run.view(&self.definition, &self.workflow.state)
     }
@@ -47,7 +55,8 @@ pub(crate) const RUN: &str = "id, line, trigger_id, status, scheduled_for, body"
 pub(crate) fn read_run(row: &Row<'_>) -> Result<Run> {
     let mut run: Run = row.json(5)?;
     (run.id, run.queue, run.trigger) = (row.get(0)?, QueueId(row.get(1)?), row.get(2)?);
-    (run.status, run.scheduled_for) = (row.parse(3)?, row.get(4)?);
+    run.scheduled_for = row.get(4)?;
+    run.set_listed_status(row.parse(3)?);
     Ok(run)
 }
 

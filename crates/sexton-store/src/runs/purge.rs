@@ -44,21 +44,25 @@ impl Db {
             if trigger.is_none() {
                 self.execute("DELETE FROM definitions WHERE workflow_id = $1", &params![workflow])?;
                 self.execute("DELETE FROM run_keys WHERE workflow_id = $1", &params![workflow])?;
+                self.clear_saved_state(workflow, None)?;
                 self.execute("DELETE FROM workflows WHERE id = $1", &params![workflow])?;
             }
         }
         Ok(true)
     }
 
-    /// Deletes runs. If they have long logs, it deletes only a chunk of those and returns true, and
+    /// Deletes runs. If they have long logs or many items, it deletes only a chunk of those and returns true, and
     /// must then be called again.
     pub fn delete_runs(&mut self, runs: &[RunId]) -> Result<bool> {
         let sql =
             "DELETE FROM logs WHERE id IN (SELECT id FROM logs WHERE run_id = ANY($1) LIMIT $2)";
-        if self.execute(sql, &params![runs, CHUNK])? == CHUNK as u64 {
+        if self.execute(sql, &params![runs, CHUNK])? == CHUNK as u64
+            || self.delete_items(runs, CHUNK)?
+        {
             return Ok(true);
         }
         self.execute("DELETE FROM executions WHERE run_id = ANY($1)", &params![runs])?;
+        self.execute("DELETE FROM waiters WHERE run_id = ANY($1)", &params![runs])?;
         self.execute("DELETE FROM run_data WHERE run_id = ANY($1)", &params![runs])?;
         let sql = "DELETE FROM run_keys WHERE run_id = ANY($1) AND key NOT LIKE $2 || '%'";
         self.execute(sql, &params![runs, LASTING_KEY])?;

@@ -2,13 +2,13 @@
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use sexton_core::{ExecutionId, RunData, RunId, StepStatus};
-use sexton_workflow::{Output, PackedOutput};
+use sexton_core::{ExecutionId, RunData, RunId, Start, StepStatus};
+use sexton_workflow::{Output, PackedOutput, Values};
 
 use crate::db::Row;
 use crate::{Db, Result, params};
 
-/// The most bytes of output in one list of executions. The smallest output always fits.
+/// The most bytes of output in one list of executions.
 const MOST_OUTPUT: u64 = 4 * Output::MAX_BYTES as u64;
 /// The most executions without an output in one list.
 const MOST_FAILURES: usize = 1000;
@@ -26,6 +26,7 @@ pub struct StoredExecution {
     pub output: Option<Output>,
     /// Set if it has an output that is not in `output`: its stored size.
     pub omitted_bytes: Option<u64>,
+    pub child: Option<RunId>,
 }
 
 /// A run's executions, as far as they fit in one reply.
@@ -40,15 +41,18 @@ pub struct ExecutionList {
 impl Db {
     /// Of the outputs, the smallest are read first.
     pub fn executions(&mut self, run: RunId) -> Result<ExecutionList> {
-        let sql = "SELECT step, number, attempt, status, started_at, ended_at, reason, message, octet_length(output)
-            FROM executions WHERE run_id = $1 ORDER BY started_at DESC, step DESC, number DESC";
+        let sql = "SELECT step, number, attempt, status, started_at, ended_at, reason, message,
+                octet_length(output) + CASE WHEN output = $2 THEN
+                    (SELECT CAST(coalesce(sum(octet_length(i.output)), 0) AS BIGINT) FROM items i WHERE i.run_id = $1 AND i.step = e.step)
+                ELSE 0 END, child
+            FROM executions e WHERE run_id = $1 ORDER BY started_at DESC, step DESC, number DESC";
         let (mut executions, mut failures) = (Vec::new(), 0);
-        self.each(sql, &params![run], |row| {
+        self.each(sql, &params![run, PackedOutput::OF_ITEMS], |row| {
             let omitted_bytes: Option<u64> = row.get(8)?;
             failures += usize::from(omitted_bytes.is_none());
             if omitted_bytes.is_some() || failures <= MOST_FAILURES {
                 executions.push(StoredExecution {
-                    id: ExecutionId { run, step: row.get(0)?, number: row.get(1)? },
+                    id: ExecutionId { run, step: row.get(0)?, item: None, number: row.get(1)? },
                     attempt: row.get(2)?,
                     status: row.parse(3)?,
                     started_at: row.get(4)?,
@@ -57,6 +61,7 @@ impl Db {
                     message: row.get(7)?,
                     output: None,
                     omitted_bytes,
+                    child: row.get(9)?,
                 });
             }
             Ok(())
@@ -67,9 +72,8 @@ impl Db {
         let (mut sized, mut total) = (Vec::from_iter(sized), 0);
         sized.sort_unstable();
         let fitting = sized.into_iter().take_while(|(bytes, _)| {
-            let is_first = total == 0;
             total += bytes;
-            is_first || total <= MOST_OUTPUT
+            total <= MOST_OUTPUT
         });
         let mut outputs = self.outputs(run, &Vec::from_iter(fitting.map(|(_, step)| step)))?;
         for execution in executions.iter_mut().filter(|it| it.omitted_bytes.is_some()) {
@@ -79,8 +83,39 @@ impl Db {
         Ok(ExecutionList { executions, omitted: failures.saturating_sub(MOST_FAILURES) as u64 })
     }
 
-    /// The outputs of the steps at these positions. A step has one at most.
+    /// The outputs of the steps at these positions, with those of their items put together.
     pub fn outputs(&mut self, run: RunId, steps: &[usize]) -> Result<HashMap<usize, PackedOutput>> {
+        let mut outputs = self.stored_outputs(run, steps)?;
+        for (step, output) in outputs.iter_mut().filter(|(_, output)| output.is_of_items()) {
+            *output = self.item_outputs(run, *step)?;
+        }
+        Ok(outputs)
+    }
+
+    /// Gives a step the stored values that it reads: outputs, saved state, inputs and payload.
+    /// Returns false if its run has been deleted.
+    pub fn supply(&mut self, start: &mut Start) -> Result<bool> {
+        let run = start.execution.run;
+        let mut outputs = self.stored_outputs(run, start.reads())?;
+        let state =
+            start.step().reads_state.then(|| self.saved_state(start.workflow_id)).transpose()?;
+        let state = state.map(|saved| {
+            saved.into_iter().map(|it| (it.name, it.value.unpack())).collect::<Values>().into()
+        });
+        start.supply(|step| outputs.remove(&step), |step| self.item_outputs(run, step), state)?;
+        if start.data_apart {
+            let Some(data) = self.run_data(run)? else { return Ok(false) };
+            start.supply_data(data);
+        }
+        Ok(true)
+    }
+
+    /// A step has one output at most.
+    fn stored_outputs(
+        &mut self,
+        run: RunId,
+        steps: &[usize],
+    ) -> Result<HashMap<usize, PackedOutput>> {
         if steps.is_empty() {
             return Ok(HashMap::default());
         }

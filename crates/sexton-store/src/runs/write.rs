@@ -7,10 +7,10 @@ use crate::db::{BulkKind, Param, Write, bulk, json};
 use crate::{Db, Result, params};
 
 bulk!(NEW_RUNS: "runs" ["id", "status", "phase", "node_id", "wake_at", "listed", "body",
-    "workflow_id", "line", "trigger_id", "scheduled_for", "slot"] BulkKind::Insert(""));
+    "workflow_id", "line", "trigger_id", "scheduled_for", "slot", "date", "far_date"] BulkKind::Insert(""));
 bulk!(RUNS: "runs" ["id", "status", "phase", "node_id", "wake_at", "listed", "body"] BulkKind::Update);
 bulk!(EXECUTIONS: "executions" ["run_id", "step", "number", "attempt", "status", "started_at", "ended_at",
-    "reason", "message", "output"] BulkKind::Insert(""));
+    "reason", "message", "output", "child"] BulkKind::Insert(""));
 bulk!(RUN_DATA: "run_data" ["run_id", "inputs", "payload"] BulkKind::Insert(""));
 
 pub(crate) struct RunWrites<'a> {
@@ -53,7 +53,7 @@ fn run_rows<'a>(
         let phase = run.phase().map(|phase| phase as i64);
         rows.extend(params![
             run.id,
-            <&str>::from(run.status),
+            <&str>::from(run.listed_status()),
             phase,
             run.node,
             run.wake_at,
@@ -68,6 +68,7 @@ fn run_rows<'a>(
                 run.scheduled_for,
                 run.slot()
             ]);
+            rows.extend(super::dates::columns(run).map(Param::from));
         }
     }
     Ok((new, old))
@@ -75,8 +76,9 @@ fn run_rows<'a>(
 
 fn execution_rows(executions: &[Execution]) -> Vec<Param<'_>> {
     let mut rows = Vec::with_capacity(executions.len() * EXECUTIONS.columns.len());
-    for Execution { id, attempt, status, started_at, ended_at, reason, message, output } in
-        executions
+    // An item's executions are kept in its own row.
+    for Execution { id, attempt, status, started_at, ended_at, reason, message, output, child } in
+        executions.iter().filter(|execution| execution.id.item.is_none())
     {
         rows.extend(params![
             id.run,
@@ -88,7 +90,8 @@ fn execution_rows(executions: &[Execution]) -> Vec<Param<'_>> {
             *ended_at,
             *reason,
             message.as_ref(),
-            output.as_ref().map(PackedOutput::json)
+            output.as_ref().map(PackedOutput::json),
+            *child
         ]);
     }
     rows

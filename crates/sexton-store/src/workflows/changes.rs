@@ -60,11 +60,16 @@ impl Db {
                 self.execute(sql, &params![workflow, *revision, *version, now])?;
             }
             Change::Follows(triggers) => self.set_followers(workflow, triggers)?,
-            Change::KeepOutputs { from, to } => {
-                let sql = "INSERT INTO executions SELECT $2, step, 0, 0, status, started_at, ended_at, reason, message, output
-                    FROM executions WHERE run_id = $1 AND output IS NOT NULL";
-                self.execute(sql, &params![*from, *to])?;
+            Change::KeepOutputs { from, to, steps } => {
+                let steps: Vec<i64> = steps.iter().map(|step| *step as i64).collect();
+                let sql = "INSERT INTO executions SELECT $2, step, 0, 0, status, started_at, ended_at, reason, message, output, child
+                    FROM executions WHERE run_id = $1 AND step = ANY($3) AND output IS NOT NULL";
+                self.execute(sql, &params![*from, *to, &*steps])?;
             }
+            Change::SetState { run, date, values } => values
+                .iter()
+                .try_for_each(|it| self.save_from_run((workflow, *run, *date), it, now))?,
+            Change::DropLogs(execution) => self.drop_logs(*execution)?,
             Change::KeepData { from, to } => {
                 let sql = "INSERT INTO run_data SELECT $2, inputs, payload FROM run_data WHERE run_id = $1";
                 self.execute(sql, &params![*from, *to])?;
@@ -97,7 +102,6 @@ impl Db {
             &format!("UPDATE runs SET phase = NULL, wake_at = NULL, listed = 0
                 WHERE phase IN ({DELAYED}, {QUEUED}, {APPROVING}) AND workflow_id = $1"),
             "DELETE FROM followers WHERE workflow_id = $1",
-            "DELETE FROM signals WHERE workflow_id = $1 AND node_id IS NULL",
         ] {
             self.execute(sql, &params![workflow])?;
         }

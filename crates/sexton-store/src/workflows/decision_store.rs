@@ -1,16 +1,19 @@
 //! The core's [`DecisionStore`] on a database: what a decision reads beyond its loaded workflow.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use sexton_core::{
-    Account, DecisionStore, Group, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable,
-    WorkflowId,
+    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, Phase, QueueId, Revision,
+    Run, RunData, RunId, Unavailable, Waiter, WorkflowId,
 };
 use sexton_workflow::Workflow;
 
 use crate::db::{Lock, json};
+use crate::runs::dates::days;
 use crate::runs::{RUN, read_run};
 use crate::{Db, Result, Settings, params};
 
@@ -27,12 +30,14 @@ pub struct SqlDecisionStore<'a> {
     expected_runs: usize,
     groups: BTreeMap<String, Group>,
     accounts: BTreeMap<String, Account>,
+    /// Items that have changed. They are written together, before any item is read.
+    items: BTreeMap<(RunId, usize, u32), Item>,
 }
 
 impl<'a> SqlDecisionStore<'a> {
     pub fn new(db: &'a mut Db, settings: &'a Settings) -> Self {
-        let (ids, groups, accounts) = Default::default();
-        Self { db, settings, ids, expected_runs: 0, groups, accounts }
+        let (ids, groups, accounts, items) = Default::default();
+        Self { db, settings, ids, expected_runs: 0, groups, accounts, items }
     }
 
     /// Drops the unused run ids. Call it after locking more workflows: a run's id must be drawn
@@ -50,8 +55,13 @@ impl<'a> SqlDecisionStore<'a> {
         }
     }
 
-    /// Stores the groups and allowances that decisions have read, and may have changed.
+    fn write_items(&mut self) -> Result<()> {
+        self.db.put_items(&std::mem::take(&mut self.items))
+    }
+
+    /// Stores the items that have changed, and the groups and allowances that decisions have read.
     pub fn write_shared(&mut self) -> Result<()> {
+        self.write_items()?;
         for (name, group) in &self.groups {
             let sql = "INSERT INTO concurrency_groups VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = excluded.body";
             self.db.execute(sql, &[name.into(), json(group)?])?;
@@ -117,6 +127,14 @@ impl DecisionStore for SqlDecisionStore<'_> {
         Ok(self.db.all(&sql, &params![phase as i64, workflow, queue.0, after], read_run)?)
     }
 
+    fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>, Unavailable> {
+        Ok(self.db.success(workflow, date)?)
+    }
+
+    fn flow(&mut self) -> &mut dyn FlowStore {
+        self
+    }
+
     fn definition(
         &mut self,
         workflow: WorkflowId,
@@ -160,5 +178,74 @@ impl DecisionStore for SqlDecisionStore<'_> {
         let binding =
             self.accounts.iter_mut().filter(|(scope, _)| scope.is_empty() || *scope == project);
         Ok(binding.map(|(_, account)| account).collect())
+    }
+}
+
+impl FlowStore for SqlDecisionStore<'_> {
+    fn add_pages(
+        &mut self,
+        run: RunId,
+        step: usize,
+        pages: &[ItemPage],
+    ) -> Result<(), Unavailable> {
+        Ok(self.db.add_item_pages(run, step, pages)?)
+    }
+
+    fn page_with(
+        &mut self,
+        run: RunId,
+        step: usize,
+        position: u32,
+    ) -> Result<Option<ItemPage>, Unavailable> {
+        Ok(self.db.item_page(run, step, position)?)
+    }
+
+    fn put_item(&mut self, run: RunId, step: usize, item: Item) -> Result<(), Unavailable> {
+        self.items.insert((run, step, item.position), item);
+        Ok(())
+    }
+
+    fn items(
+        &mut self,
+        run: RunId,
+        step: usize,
+        phase: ItemPhase,
+        most: usize,
+    ) -> Result<Vec<Item>, Unavailable> {
+        self.write_items()?;
+        Ok(self.db.open_items(run, step, phase, most)?)
+    }
+
+    fn copy_items(
+        &mut self,
+        from: RunId,
+        to: RunId,
+        step: usize,
+        range: Range<u32>,
+    ) -> Result<u32, Unavailable> {
+        self.write_items()?;
+        Ok(self.db.copy_items(from, to, step, range)?)
+    }
+
+    fn add_waiter(
+        &mut self,
+        workflow: WorkflowId,
+        date: Date,
+        waiter: &Waiter,
+    ) -> Result<(), Unavailable> {
+        let [a, b, c] = params![workflow, days(date), waiter.execution.run];
+        self.db
+            .execute("INSERT INTO waiters VALUES ($1, $2, $3, $4)", &[a, b, c, json(waiter)?])?;
+        Ok(())
+    }
+
+    fn take_waiters(
+        &mut self,
+        workflow: WorkflowId,
+        date: Option<Date>,
+    ) -> Result<Vec<Waiter>, Unavailable> {
+        let (first, last) = date.map_or((i64::MIN, i64::MAX), |date| (days(date), days(date)));
+        let sql = "DELETE FROM waiters WHERE workflow_id = $1 AND date >= $2 AND date <= $3 RETURNING body";
+        Ok(self.db.all(sql, &params![workflow, first, last], |row| row.json(0))?)
     }
 }

@@ -58,11 +58,11 @@ impl Process {
 /// workflow's.
 pub fn read(
     fields: &Fields,
+    (kind, node): (&str, Node),
     checker: &mut TemplateChecker,
     defaults: &Process,
 ) -> Option<(StepKind, Pairs)> {
     let own = Process::read(fields, checker);
-    let (kind, node) = fields.exactly_one(keys::ACTIONS)?;
     let is_process = matches!(kind, "run" | "command");
     for (key, applies) in [("shell", kind == "run"), ("working_dir", is_process)] {
         if let Some(node) = fields.get(key).filter(|_| !applies) {

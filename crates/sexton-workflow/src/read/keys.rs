@@ -17,6 +17,9 @@ pub const WORKFLOW: Keys = &[
     "policy",
     "run_window",
     "runs_on",
+    "date",
+    "outputs",
+    "finally",
     "$schema",
 ];
 /// At the top level, or in the workflow's policy.
@@ -27,12 +30,31 @@ pub const PROCESS: Keys = &["env", "shell", "working_dir"];
 pub const ACTIONS: Keys = &["run", "command", "http", "llm"];
 pub const STEP: Keys = &["id", "timeout", "attempts", "with", "expects"];
 /// Keys that a step may have, but a monitor's probe may not.
-pub const FLOW: Keys = &["needs", "if", "retry"];
+pub const FLOW: Keys = &[
+    "needs",
+    "if",
+    "retry",
+    "for_each",
+    "max_parallel",
+    "attempt_delay",
+    "allow_failure",
+    "save",
+    "give_up_at",
+];
+/// The kinds of step that steer a run. A probe cannot be one.
+pub const CONTROLS: Keys = &["stop", "wait", "approval", "workflow"];
+pub const WAIT: Keys = &["for", "until", "file", "stable", "probe", "match", "every", "workflows"];
+pub const APPROVAL: Keys = &["message", "by", "self", "inputs"];
+/// Inside `wait` and `approval`.
+pub const PATIENCE: Keys = &["timeout", "give_up_at"];
+pub const APPROVERS: Keys = &["by", "self"];
+pub const CHILD: Keys = &["name", "inputs"];
+pub const DATED_TIME: Keys = &["at", "days", "business_days", "skip_on", "weekend"];
 pub const HTTP: Keys = &["url", "method", "query", "headers", "json", "body"];
 pub const LLM: Keys = &["prompt", "system", "model", "max_output_tokens", "schema"];
 
 pub const ON: Keys = crate::TriggerKind::NAMES;
-pub const TRIGGER: Keys = &["id", "name", "inputs", "model", "policy"];
+pub const TRIGGER: Keys = &["id", "name", "inputs", "model", "policy", "date"];
 pub const WEBHOOK: Keys = &["secret", "verify"];
 pub const MONITOR: Keys = &["probe", "match", "uncertain", "fire"];
 pub const AFTER: Keys = &["workflow", "status"];

@@ -7,6 +7,7 @@
 mod actions;
 mod blackouts;
 mod dates;
+mod flow;
 pub(crate) mod keys;
 mod policy;
 mod references;

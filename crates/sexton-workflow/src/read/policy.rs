@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::keys;
+use super::{flow, keys};
 use crate::yaml::{Fields, Node};
 use crate::{Budget, Limits, Named, Policy, Usage};
 
@@ -25,6 +25,7 @@ pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
         let node = fields.get(key)?;
         if is_none(node) { Some(Vec::new()) } else { node.list(|node| node.name(Named::Target)) }
     };
+    let approvers = fields.get("confirm").filter(|node| node.is_map());
     Policy {
         missed: fields.read("missed", |node| node.option(keys::MISSED)),
         late_after: fields.read("late_after", time_limit),
@@ -32,7 +33,8 @@ pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
         jitter: optional("jitter").and_then(Node::duration),
         overlap: fields.read("overlap", |node| node.option(keys::OVERLAP)),
         max_queued: count("max_queued", 1, MAX_COUNT),
-        confirm: fields.read("confirm", Node::boolean),
+        confirm: approvers.map(|_| true).or_else(|| fields.read("confirm", Node::boolean)),
+        approvers: approvers.and_then(|node| Some(flow::approvers(&node.fields(keys::APPROVERS)?))),
         confirm_within: fields.read("confirm_within", time_limit),
         uncertain: fields.read("uncertain", |node| node.option(keys::UNCERTAIN)),
         cooldown: optional("cooldown").and_then(Node::duration),

@@ -11,7 +11,9 @@ use crate::yaml::Node;
 use crate::{Named, Problems, Values, is_template};
 
 /// The names that every step's templates see.
-pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
+pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets", "state"];
+/// The released manual lets a script hold any other name in braces, as a Helm chart's text does.
+const SCRIPT_MISTAKES: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
 const TRIGGER: &[&str] =
     &["id", "kind", "scheduled_for", "shifted_from", "stands_for", "payload", "event"];
 
@@ -27,15 +29,40 @@ pub struct Graph {
 /// read.
 pub struct TemplateChecker<'a> {
     /// The top-level names that the templates may use.
-    pub roots: &'static [&'static str],
+    pub roots: Vec<&'static str>,
     pub inputs: &'a Values,
     /// The graph, and this step's position in it.
     pub step: Option<(&'a Graph, usize)>,
     /// The keys of the step's `with`. `None` where templates cannot use `with`.
     pub with: Option<Vec<String>>,
-    /// Positions of the steps whose outputs the templates read.
-    pub reads: Vec<usize>,
+    /// The templates are a `finally` step's, so they can read `run.status`.
+    pub is_finally: bool,
+    /// What the templates give is stored and shown, so they cannot read secrets.
+    is_stored: bool,
+    pub uses: Uses,
+}
+
+/// What some templates read.
+#[derive(Clone, Default)]
+pub struct Uses {
+    /// Positions of steps.
+    pub steps: Vec<usize>,
     pub secrets: Vec<String>,
+    pub state: bool,
+    /// The run's inputs or payload.
+    pub data: bool,
+    /// `item` or `index`.
+    pub item: bool,
+}
+
+impl Uses {
+    pub fn add(&mut self, other: &Self) {
+        self.steps.extend(&other.steps);
+        self.secrets.extend_from_slice(&other.secrets);
+        self.state |= other.state;
+        self.data |= other.data;
+        self.item |= other.item;
+    }
 }
 
 /// An error's code and message.
@@ -43,7 +70,24 @@ type Fault = (&'static str, String);
 
 impl<'a> TemplateChecker<'a> {
     pub fn new(roots: &'static [&'static str], inputs: &'a Values) -> Self {
-        Self { roots, inputs, step: None, with: None, reads: Vec::new(), secrets: Vec::new() }
+        let (step, with, is_finally, is_stored, uses) = Default::default();
+        Self { roots: roots.to_vec(), inputs, step, with, is_finally, is_stored, uses }
+    }
+
+    /// Checks templates whose result is stored.
+    pub fn stored<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        self.is_stored = true;
+        let checked = check(self);
+        self.is_stored = false;
+        checked
+    }
+
+    /// Checks templates that see one more name.
+    pub fn seeing<T>(&mut self, root: &'static str, check: impl FnOnce(&mut Self) -> T) -> T {
+        self.roots.push(root);
+        let checked = check(self);
+        self.roots.pop();
+        checked
     }
 
     pub fn text(&mut self, node: Node) -> Option<String> {
@@ -105,7 +149,7 @@ impl<'a> TemplateChecker<'a> {
         pairs.find(|&(root, name)| {
             name.contains('-')
                 && match root {
-                    "steps" | "secrets" => true,
+                    "steps" | "secrets" | "state" => true,
                     "inputs" => self.inputs.contains_key(name),
                     "with" => self.with.iter().flatten().any(|known| known == name),
                     _ => false,
@@ -120,16 +164,31 @@ impl<'a> TemplateChecker<'a> {
         if !visible.clone().any(|name| name == root) {
             let hint = match root {
                 _ if self.inputs.contains_key(root) => format!("did you mean `inputs.{root}`?"),
+                "item" | "index" if self.step.is_some() => "it needs `for_each`".to_owned(),
                 _ => suggest(root, visible),
             };
             return Err(("unknown_name", format!("{} is not defined here; {hint}", quote(root))));
         }
+        self.uses.state |= root == "state";
+        self.uses.item |= matches!(root, "item" | "index");
+        self.uses.data |=
+            matches!((root, key), ("inputs", _) | ("trigger", None | Some("payload")));
         match (root, key) {
+            ("secrets", _) if self.is_stored => {
+                let message =
+                    "what this template gives is stored and shown, so it cannot read a secret";
+                Err(("invalid_template", message.to_owned()))
+            }
+            ("run", Some("status")) if !self.is_finally => {
+                Err(("unknown_name", "only `finally` steps can read `run.status`".to_owned()))
+            }
             ("inputs", Some(key)) if !self.inputs.contains_key(key) => {
                 Err(unknown("unknown_input", root, key, self.inputs.keys().map(String::as_str)))
             }
             ("trigger", Some(key)) => one_of(root, key, TRIGGER.iter().copied()),
-            ("run", Some(key)) => one_of(root, key, ["id", "attempt"].into_iter()),
+            ("run", Some(key)) => {
+                one_of(root, key, ["id", "attempt", "date", "status"].into_iter())
+            }
             ("with", Some(key)) => {
                 one_of(root, key, self.with.iter().flatten().map(String::as_str))
             }
@@ -140,7 +199,7 @@ impl<'a> TemplateChecker<'a> {
             ("steps", Some(id)) => self.read_step(id, reference.keys.get(1)),
             ("secrets", Some(name)) => {
                 let name = Named::Secret.check(name).map_err(|it| ("invalid_name", it.message))?;
-                self.secrets.push(name);
+                self.uses.secrets.push(name);
                 Ok(())
             }
             _ => Ok(()),
@@ -162,8 +221,10 @@ impl<'a> TemplateChecker<'a> {
             );
             return Err(("not_upstream", message));
         }
-        self.reads.push(read);
-        key.map_or(Ok(()), |key| one_of(&format!("steps.{id}"), key, ["output"].into_iter()))
+        self.uses.steps.push(read);
+        key.map_or(Ok(()), |key| {
+            one_of(&format!("steps.{id}"), key, ["output", "status"].into_iter())
+        })
     }
 }
 
@@ -200,7 +261,7 @@ fn unreadable(node: Node, text: &str, error: &minijinja::Error) {
     node.error_at(line, "invalid_template", message);
 }
 
-/// Finds the first `{{` followed by one of [`ROOTS`], and returns the text through that name. Used
+/// Finds the first `{{` followed by one of [`SCRIPT_MISTAKES`], and returns the text through that name. Used
 /// to catch templates in text that is never rendered.
 pub fn find_template(text: &str) -> Option<&str> {
     text.match_indices("{{").find_map(|(start, _)| {
@@ -208,6 +269,6 @@ pub fn find_template(text: &str) -> Option<&str> {
         let rest =
             inside.trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
         let end = text.len() - rest.len();
-        ROOTS.contains(&&inside[..inside.len() - rest.len()]).then(|| &text[start..end])
+        SCRIPT_MISTAKES.contains(&&inside[..inside.len() - rest.len()]).then(|| &text[start..end])
     })
 }

@@ -1,67 +1,114 @@
 //! Steps, and the order among them.
 
 use std::collections::HashMap;
+use std::mem::take;
 
 use super::actions::{self, Process};
-use super::policy::{MAX_TRIES, time_limit};
-use super::references::{Graph, ROOTS, TemplateChecker};
-use super::{keys, schemas};
+use super::flow::{self, Patience};
+use super::policy::MAX_TRIES;
+use super::references::{Graph, ROOTS, TemplateChecker, Uses};
+use super::{Context, keys, schemas};
 use crate::graph::{Upstream, order};
 use crate::problem::{quote, shorten, suggest};
 use crate::yaml::{self, Fields, Node};
-use crate::{Named, Step, StepKind, Values, Workflow};
+use crate::{Named, OUTPUTS_STEP, Step, StepKind, Values, Workflow};
 
 pub const MAX_STEPS: usize = 2000;
-/// The names that templates can use in a probe and in the workflow's `env` and `working_dir`.
-const WITHOUT_STEPS: &[&str] = &["inputs", "trigger", "run", "secrets"];
+/// The names that templates can use in a monitor's probe, and in the workflow's `env` and
+/// `working_dir`.
+const WITHOUT_STEPS: &[&str] = &["inputs", "trigger", "run", "secrets", "state"];
 
-/// Reads the steps. `workflow` must already have its inputs, model and triggers.
-pub fn read_all(top: &Fields, workflow: &Workflow) -> Option<Vec<Step>> {
+/// What reading a step needs to know of its workflow.
+pub(super) struct StepReader<'a> {
+    pub workflow: &'a Workflow,
+    pub context: &'a Context<'a>,
+    /// The workflow's process settings, and what their templates read.
+    defaults: (Process, Uses),
+}
+
+/// A place in the list of steps.
+enum Entry<'t> {
+    Step(Option<Fields<'t>>),
+    Outputs(Node<'t>),
+    Finally(Option<Fields<'t>>),
+}
+
+impl<'t> Entry<'t> {
+    fn fields(&self) -> Option<&Fields<'t>> {
+        match self {
+            Self::Step(fields) | Self::Finally(fields) => fields.as_ref(),
+            Self::Outputs(_) => None,
+        }
+    }
+}
+
+/// Reads `steps`, `outputs` and `finally`. `workflow` must already have its inputs, model and
+/// triggers.
+pub fn read_all(top: &Fields, workflow: &Workflow, context: &Context) -> Option<Vec<Step>> {
     let list = top.require("steps")?;
-    let nodes = list.items();
-    if !(1..=MAX_STEPS).contains(&nodes.len()) {
-        let message = format!("a workflow has 1 to {MAX_STEPS} steps; this has {}", nodes.len());
+    let (nodes, last) = (list.items(), top.get("finally").map(Node::items).unwrap_or_default());
+    let count = nodes.len() + last.len();
+    if nodes.is_empty() || count > MAX_STEPS {
+        let count = if nodes.is_empty() { 0 } else { count };
+        let message = format!("a workflow has 1 to {MAX_STEPS} steps; this has {count}");
         return list.fail(if nodes.is_empty() { "missing_key" } else { "too_large" }, message);
     }
     let mut shared = TemplateChecker::new(WITHOUT_STEPS, &workflow.inputs);
     let defaults = Process::read(top, &mut shared);
-    if defaults.bytes() * nodes.len() > 4 * yaml::MAX_BYTES {
+    if defaults.bytes() * count > 4 * yaml::MAX_BYTES {
         let message = "with the workflow's `env` in each, the steps pass the limit of 4 MiB";
         return list.fail("too_large", message);
     }
-    let known = [keys::ACTIONS, keys::STEP, keys::FLOW, keys::PROCESS];
-    let maps: Vec<Option<Fields>> = nodes.iter().map(|node| node.fields_of(&known)).collect();
-    let mut graph = assign_ids(&maps);
-    let needs = resolve_needs(&maps, &mut graph);
-    let mut steps = Vec::with_capacity(maps.len());
-    for (position, (fields, needs)) in maps.iter().zip(needs).enumerate() {
-        let Some(fields) = fields else { continue };
-        let checker = TemplateChecker {
-            step: Some((&graph, position)),
-            ..TemplateChecker::new(ROOTS, &workflow.inputs)
-        };
+    let reader = StepReader { workflow, context, defaults: (defaults, shared.uses) };
+    let known = [keys::ACTIONS, keys::CONTROLS, keys::STEP, keys::FLOW, keys::PROCESS];
+    let entries: Vec<Entry> = (nodes.iter().map(|node| Entry::Step(node.fields_of(&known))))
+        .chain(top.get("outputs").map(Entry::Outputs))
+        .chain(last.iter().map(|node| Entry::Finally(node.fields_of(&known))))
+        .collect();
+    let mut graph = assign_ids(&entries, nodes.len());
+    let needs = resolve_needs(&entries, nodes.len(), &mut graph);
+    let mut steps = Vec::with_capacity(entries.len());
+    for (position, (entry, needs)) in entries.iter().zip(needs).enumerate() {
+        let mut checker = TemplateChecker::new(ROOTS, &workflow.inputs);
+        checker.step = Some((&graph, position));
+        checker.is_finally = matches!(entry, Entry::Finally(_));
         let id = graph.ids[position].clone();
-        if let Some(step) = read_one(fields, id, checker, (&defaults, &shared.secrets)) {
-            if !names_a_model(workflow) {
-                warn_of_no_model(fields, &step);
-            }
-            steps.push(Step { needs, ..step });
+        let step = match entry {
+            Entry::Outputs(node) => outputs(*node, checker),
+            _ => entry.fields().and_then(|fields| reader.step(fields, id, checker)),
+        };
+        if let Some((fields, step)) = entry.fields().zip(step.as_ref())
+            && !names_a_model(workflow)
+        {
+            warn_of_no_model(fields, step);
         }
+        steps.extend(step.map(|step| Step { needs, ..step }));
     }
     Some(steps)
 }
 
 /// Reads a monitor's probe: a single step, which cannot read other steps.
-pub fn probe(node: Node, workflow: &Workflow, has_model: bool) -> Option<Step> {
-    let fields = node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS])?;
-    let id = fields.read("id", |node| node.name(Named::Step)).unwrap_or_else(|| "probe".to_owned());
-    let checker = TemplateChecker::new(WITHOUT_STEPS, &workflow.inputs);
-    let step = read_one(&fields, id, checker, (&Process::default(), &[]))?;
-    if !has_model {
-        warn_of_no_model(&fields, &step);
+pub fn monitor_probe(
+    node: Node,
+    workflow: &Workflow,
+    has_model: bool,
+    context: &Context,
+) -> Option<Step> {
+    let mut checker = TemplateChecker::new(WITHOUT_STEPS, &workflow.inputs);
+    let reader = StepReader { workflow, context, defaults: Default::default() };
+    let step = using(reader.probe(node, &mut checker)?, checker.uses);
+    if !has_model && matches!(&step.kind, StepKind::Llm(llm) if llm.model.is_none()) {
+        node.descend("llm").warn("no_model", NO_MODEL);
     }
     Some(step)
 }
+
+fn outputs(node: Node, mut checker: TemplateChecker) -> Option<Step> {
+    let values = checker.stored(|it| it.values(node))?;
+    Some(using(Step::new(OUTPUTS_STEP.into(), StepKind::Outputs(values)), checker.uses))
+}
+
+const NO_MODEL: &str = "this step fails unless it, its trigger or the workflow names a `model`";
 
 fn names_a_model(workflow: &Workflow) -> bool {
     let triggers = &workflow.triggers;
@@ -72,20 +119,29 @@ fn names_a_model(workflow: &Workflow) -> bool {
 /// one.
 fn warn_of_no_model(fields: &Fields, step: &Step) {
     if matches!(&step.kind, StepKind::Llm(llm) if llm.model.is_none()) {
-        let message = "this step fails unless it, its trigger or the workflow names a `model`";
-        fields.node.descend("llm").warn("no_model", message);
+        fields.node.descend("llm").warn("no_model", NO_MODEL);
     }
 }
 
-fn assign_ids(maps: &[Option<Fields>]) -> Graph {
+/// `main` is how many of the entries stand under `steps`.
+fn assign_ids(entries: &[Entry], main: usize) -> Graph {
     let mut graph = Graph { ids: Vec::new(), positions: HashMap::new(), upstream: None };
-    for (position, fields) in maps.iter().enumerate() {
-        let node = fields.as_ref().and_then(|fields| fields.get("id"));
+    let last = entries.iter().filter(|entry| !matches!(entry, Entry::Finally(_))).count();
+    for (position, entry) in entries.iter().enumerate() {
+        let node = entry.fields().and_then(|fields| fields.get("id"));
         let id = node.and_then(|node| node.name(Named::Step).or(node.scalar().map(str::to_owned)));
-        let id = id.unwrap_or_else(|| format!("step-{}", position + 1));
+        let id = id.unwrap_or_else(|| match entry {
+            Entry::Step(_) => format!("step-{}", position + 1),
+            Entry::Outputs(_) => OUTPUTS_STEP.to_owned(),
+            Entry::Finally(_) => format!("finally-{}", position - last + 1),
+        });
         let first = *graph.positions.entry(id.clone()).or_insert(position);
-        if let Some(fields) = fields.as_ref().filter(|_| first != position) {
-            let message = format!("`steps[{first}]` already has the id {}", quote(&id));
+        if let Some(fields) = entry.fields().filter(|_| first != position) {
+            let place = match first < main {
+                true => format!("steps[{first}]"),
+                false => format!("finally[{}]", first.saturating_sub(last)),
+            };
+            let message = format!("`{place}` already has the id {}", quote(&id));
             node.unwrap_or(fields.node).error("repeated_id", message);
         }
         graph.ids.push(id);
@@ -94,9 +150,9 @@ fn assign_ids(maps: &[Option<Fields>]) -> Graph {
 }
 
 /// Returns the positions that each step needs. If all are valid and form no cycle, also sets
-/// `graph.upstream`.
-fn resolve_needs(maps: &[Option<Fields>], graph: &mut Graph) -> Vec<Vec<usize>> {
-    let written = |position: usize| maps[position].as_ref().and_then(|fields| fields.get("needs"));
+/// `graph.upstream`. The entries after the `main` ones follow all that come before them.
+fn resolve_needs(entries: &[Entry], main: usize, graph: &mut Graph) -> Vec<Vec<usize>> {
+    let written = |position: usize| entries[position].fields()?.get("needs");
     let find = |node: Node| {
         let id = node.text()?;
         let found = graph.positions.get(id).copied();
@@ -104,6 +160,9 @@ fn resolve_needs(maps: &[Option<Fields>], graph: &mut Graph) -> Vec<Vec<usize>> 
         if found.is_none() && !node.is_at_error_limit() {
             let hint = suggest(id, graph.ids.iter().map(String::as_str));
             node.error("unknown_step", format!("there is no step {}; {hint}", quote(id)));
+        }
+        if found >= Some(main) {
+            return node.fail("unknown_step", format!("{} runs after all the steps", quote(id)));
         }
         found
     };
@@ -114,7 +173,12 @@ fn resolve_needs(maps: &[Option<Fields>], graph: &mut Graph) -> Vec<Vec<usize>> 
         is_sound &= found.is_some();
         distinct(found.unwrap_or_default())
     };
-    let needs: Vec<Vec<usize>> = (0..maps.len()).map(&mut needs_of).collect();
+    let mut needs: Vec<Vec<usize>> = (0..main).map(&mut needs_of).collect();
+    if entries.len() > main {
+        let needed: Vec<usize> = distinct(needs.concat());
+        needs.push((0..main).filter(|step| needed.binary_search(step).is_err()).collect());
+        needs.extend((main..entries.len() - 1).map(|previous| vec![previous]));
+    }
     match order(&needs) {
         Ok(order) => graph.upstream = is_sound.then(|| Upstream::new(&needs, &order)),
         Err(cycle) => {
@@ -138,44 +202,120 @@ fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
-/// Reads one step. `defaults` is the workflow's process settings, and the secrets that those read.
-fn read_one(
-    fields: &Fields,
-    id: String,
-    mut checker: TemplateChecker,
-    defaults: (&Process, &[String]),
-) -> Option<Step> {
-    let condition = fields.read("if", |node| checker.expression(node));
-    let with = fields.read("with", |node| checker.values(node)).unwrap_or_default();
-    checker.with = Some(with.keys().cloned().collect());
-    let expects = fields.read("expects", |node| expects(node, &with)).unwrap_or_default();
-    let timeout = fields.read("timeout", time_limit);
-    let attempts = fields.read("attempts", |node| node.integer(1..=MAX_TRIES));
-    let at_most_once = fields.read("retry", Node::boolean) == Some(false);
-    if at_most_once && attempts > Some(1) {
-        let message = "with `retry: false` this step is executed once, whatever `attempts` says";
-        fields.node.descend("attempts").warn("attempts_without_retry", message);
+/// Records on a step what its templates read.
+fn using(step: Step, uses: Uses) -> Step {
+    let (reads, secrets) = (distinct(uses.steps), distinct(uses.secrets));
+    Step { reads, secrets, reads_state: uses.state, ..step }
+}
+
+impl StepReader<'_> {
+    fn step(&self, fields: &Fields, id: String, mut checker: TemplateChecker) -> Option<Step> {
+        for key in ["needs", "stop"].into_iter().filter(|_| checker.is_finally) {
+            if let Some(node) = fields.get(key) {
+                let message =
+                    format!("`finally` runs all its steps in order, so it has no `{key}`");
+                node.error("conflicting_keys", message);
+            }
+        }
+        let save = |checker: &mut TemplateChecker| {
+            checker
+                .seeing("output", |it| it.stored(|it| fields.read("save", |node| save(node, it))))
+        };
+        // With `for_each`, what is read once is collected apart from what each item reads.
+        let mut for_each = flow::for_each(fields, &mut checker);
+        let mut saves = for_each.as_ref().and_then(|_| save(&mut checker));
+        let mut once = take(&mut checker.uses);
+        checker.roots.extend(fields.get("for_each").iter().flat_map(|_| ["item", "index"]));
+        let mut condition = fields.read("if", |node| checker.expression(node));
+        if let Some(for_each) = for_each.as_mut().filter(|_| !checker.uses.item) {
+            for_each.condition = condition.take();
+            once.add(&take(&mut checker.uses));
+        }
+        let step = self.body(fields, id, &[keys::ACTIONS, keys::CONTROLS].concat(), &mut checker);
+        match &mut for_each {
+            Some(for_each) => {
+                for_each.reads = distinct(take(&mut once.steps));
+                for_each.items_read_data = checker.uses.data;
+                checker.uses.add(&once);
+            }
+            None => saves = save(&mut checker),
+        }
+        let at_most_once = fields.read("retry", Node::boolean) == Some(false);
+        let attempt_delay = fields.read("attempt_delay", Node::duration);
+        let allow_failure = fields.read("allow_failure", Node::boolean).unwrap_or(false);
+        let step = step?;
+        if at_most_once && step.attempts > Some(1) {
+            let message =
+                "with `retry: false` this step is executed once, whatever `attempts` says";
+            fields.node.descend("attempts").warn("attempts_without_retry", message);
+        }
+        let step = Step {
+            condition,
+            at_most_once,
+            for_each: for_each.map(Box::new),
+            attempt_delay,
+            allow_failure,
+            save: saves.unwrap_or_default(),
+            finally: checker.is_finally,
+            ..step
+        };
+        Some(using(step, checker.uses))
     }
-    let (kind, env) = actions::read(fields, &mut checker, defaults.0)?;
-    if matches!(kind, StepKind::Run { .. } | StepKind::Command { .. }) {
-        checker.secrets.extend_from_slice(defaults.1);
+
+    /// Reads the probe of a monitor or of a wait. What it reads is left in `checker`.
+    pub(super) fn probe(&self, node: Node, checker: &mut TemplateChecker) -> Option<Step> {
+        let fields = node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS])?;
+        let id = fields.read("id", |node| node.name(Named::Step));
+        let outer = checker.with.take();
+        let probe = self.body(&fields, id.unwrap_or("probe".into()), keys::ACTIONS, checker);
+        checker.with = outer;
+        probe
     }
-    let (reads, secrets) = (distinct(checker.reads), distinct(checker.secrets));
-    let needs = Vec::new();
-    Some(Step {
-        id,
-        kind,
-        needs,
-        reads,
-        secrets,
-        condition,
-        timeout,
-        attempts,
-        at_most_once,
-        env,
-        with,
-        expects,
-    })
+
+    /// Reads the keys that steps and probes share. `kinds` are the keys that say what it does.
+    fn body(
+        &self,
+        fields: &Fields,
+        id: String,
+        kinds: &[&str],
+        checker: &mut TemplateChecker,
+    ) -> Option<Step> {
+        let with = fields.read("with", |node| checker.values(node)).unwrap_or_default();
+        checker.with = Some(with.keys().cloned().collect());
+        let expects = fields.read("expects", |node| expects(node, &with)).unwrap_or_default();
+        let mut patience = Patience::default();
+        patience.read(fields, self.context);
+        let attempts = fields.read("attempts", |node| node.integer(1..=MAX_TRIES));
+        let (key, node) = fields.exactly_one(kinds)?;
+        let is_action = keys::ACTIONS.contains(&key);
+        let stray = keys::PROCESS.iter().filter(|_| !is_action);
+        for stray in stray.chain((!matches!(key, "wait" | "approval")).then_some(&"give_up_at")) {
+            if let Some(node) = fields.get(stray) {
+                node.error(
+                    "conflicting_keys",
+                    format!("`{stray}` does not apply to `{key}` steps"),
+                );
+            }
+        }
+        let (kind, env) = match is_action {
+            true => actions::read(fields, (key, node), checker, &self.defaults.0)?,
+            false => (self.control((key, node), checker, &mut patience)?, Vec::new()),
+        };
+        let (timeout, give_up_at) = (patience.timeout, patience.give_up_at.map(Box::new));
+        let step =
+            Step { timeout, give_up_at, attempts, env, with, expects, ..Step::new(id, kind) };
+        if step.is_process() {
+            checker.uses.add(&self.defaults.1);
+        }
+        Some(step)
+    }
+}
+
+fn save(node: Node, checker: &mut TemplateChecker) -> Option<Values> {
+    let entries = node.entries()?.into_iter();
+    let value =
+        |(_, key, value): (_, Node, Node)| Some((key.name(Named::State)?, checker.json(value)));
+    Some(entries.filter_map(value).collect())
 }
 
 fn expects(node: Node, with: &Values) -> Option<Values> {

@@ -84,6 +84,7 @@ pub fn trigger_from(
     let own_policy = fields.read("policy", |node| node.fields(keys::POLICY));
     let own_policy = own_policy
         .map(|own_policy| policy::read(&own_policy, Some(&workflow.policy), &context.limits));
+    let date = fields.read("date", |node| workflow::date(node, workflow));
     let kind = match kind {
         "schedule" => TriggerKind::Schedule(schedule::read(&fields, workflow, context)?),
         "monitor" => TriggerKind::Monitor(Box::new(monitor(&fields, workflow, context)?)),
@@ -98,6 +99,7 @@ pub fn trigger_from(
         inputs,
         model,
         policy: Arc::new(own_policy.unwrap_or_default()),
+        date,
     })
 }
 
@@ -156,7 +158,9 @@ fn webhook(fields: &Fields) -> Option<Webhook> {
 fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Monitor> {
     let schedule = schedule::read(fields, workflow, context);
     let has_model = workflow.model.is_some() || fields.get("model").is_some();
-    let probe = fields.require("probe").and_then(|node| steps::probe(node, workflow, has_model));
+    let probe = fields
+        .require("probe")
+        .and_then(|node| steps::monitor_probe(node, workflow, has_model, context));
     let mut checker = TemplateChecker::new(&["output", "inputs", "trigger"], &workflow.inputs);
     let matches = fields.require("match").and_then(|node| checker.expression(node));
     let uncertain = fields.read("uncertain", |node| checker.expression(node));

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use sexton_time::Zone;
 
+use super::references::TemplateChecker;
 use super::{Context, Document, WindowEdit, keys, policy, schemas, steps, triggers, window};
 use crate::yaml::{Fields, Node};
-use crate::{Named, Workflow};
+use crate::{Named, Workflow, is_template};
 
 /// Reads a workflow. Warnings are recorded in the enclosing YAML document, not in the result.
 pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
@@ -26,6 +27,7 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
         runs_on: fields.each("runs_on", |node| node.name(Named::Label)),
         ..Workflow::default()
     };
+    workflow.date = fields.read("date", |node| date(node, &workflow));
     let policy_fields =
         fields.read("policy", |node| node.fields_of(&[keys::POLICY, keys::CONCURRENCY]));
     if let Some(policy_fields) = &policy_fields {
@@ -35,7 +37,7 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
     if let Some(on) = fields.get("on") {
         (workflow.triggers, workflow.pinned_ids) = triggers::read_all(on, &workflow, context);
     }
-    workflow.steps = steps::read_all(&fields, &workflow).unwrap_or_default();
+    workflow.steps = steps::read_all(&fields, &workflow, context).unwrap_or_default();
     let run_window = match fields.written("run_window") {
         None => WindowEdit::Keep,
         Some(node) if node.is_null() => WindowEdit::Remove,
@@ -52,6 +54,17 @@ fn name(fields: &Fields, context: &Context) -> Option<String> {
         |problem| fields.node.fail(&problem.code, problem.message + "; rename it, or set `name`"),
         Some,
     )
+}
+
+/// Reads the template for the date that a run is for.
+pub(super) fn date(node: Node, workflow: &Workflow) -> Option<String> {
+    let text = TemplateChecker::new(&["trigger", "inputs", "run"], &workflow.inputs).text(node)?;
+    if !is_template(&text) && sexton_time::parse_date(&text).is_err() {
+        return node.expected(
+            "a template that gives a date, such as `{{ trigger.scheduled_for | date }}`",
+        );
+    }
+    Some(text)
 }
 
 /// Reads a model's name, which has the form `provider/model`.

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::{Scope, is_template};
-use crate::{Body, Step, StepKind, Values};
+use crate::{Body, Step, StepKind, Values, Wait};
 
 /// This many bytes are converted or rendered in well under a millisecond.
 const LIGHT_BYTES: usize = 16 << 10;
@@ -25,6 +25,7 @@ impl Scope {
     pub fn is_light(&self, step: &Step) -> bool {
         let mut estimator = Estimator { bytes_left: LIGHT_BYTES, has_template: false };
         step.expects.is_empty()
+            && (step.for_each.is_none() || self.item.is_some())
             && estimator.step(step).is_some()
             && (!estimator.has_template || estimator.scope(self).is_some())
     }
@@ -103,12 +104,27 @@ impl Estimator {
             }
             // A model call is never quick, and may have a schema to compile.
             StepKind::Llm(_) => None,
+            StepKind::Wait(Wait::For(_) | Wait::Until(_) | Wait::Workflows(_)) => Some(()),
+            StepKind::Wait(Wait::File { pattern: text, .. }) | StepKind::Stop(text) => {
+                self.text(text)
+            }
+            StepKind::Wait(Wait::Probe { probe, .. }) => {
+                self.step(probe).filter(|()| probe.expects.is_empty())
+            }
+            StepKind::Approval(approval) => {
+                approval.message.iter().try_for_each(|it| self.text(it))
+            }
+            StepKind::Workflow(child) => {
+                self.text(&child.name).and_then(|()| self.values(&child.inputs))
+            }
+            StepKind::Outputs(values) => self.values(values),
         }
     }
 
     fn scope(&mut self, scope: &Scope) -> Option<()> {
         scope.outputs.iter().try_for_each(|(_, output)| self.take(output.json().len()))?;
-        let mut given = scope.inputs.iter().chain(&scope.trigger.payload);
+        let mut given = (scope.inputs.iter().chain(&scope.trigger.payload).chain(&scope.state))
+            .chain(scope.item.iter().map(|item| &item.value));
         given.try_for_each(|packed| self.take(packed.json().len()))
     }
 }

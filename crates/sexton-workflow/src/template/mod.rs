@@ -27,6 +27,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 use sexton_time::Calendars;
@@ -37,7 +38,7 @@ pub(crate) use render::describe;
 pub use values::Converted;
 
 use crate::inputs::{Masking, mismatches};
-use crate::{Monitor, Output, PackedJson, PackedOutput, Problems, Step, Values};
+use crate::{Monitor, PackedJson, PackedOutput, Problems, Status, Step, Values};
 
 /// Whether the text has anything to render.
 pub fn is_template(text: &str) -> bool {
@@ -66,6 +67,11 @@ pub struct Scope {
     pub inputs: Option<PackedJson>,
     /// Outputs by step id. Only the steps in [`Step::reads`] are needed.
     pub outputs: Vec<(String, PackedOutput)>,
+    /// The statuses of the same steps, in the same order.
+    pub statuses: Vec<&'static str>,
+    /// The workflow's saved state. It is needed only with [`Step::reads_state`].
+    pub state: Option<PackedJson>,
+    pub item: Option<ItemScope>,
     pub trigger: TriggerScope,
     pub run: RunScope,
     /// Secrets by name. Only those in [`Step::secrets`] are needed.
@@ -85,6 +91,9 @@ impl Default for Scope {
         Self {
             inputs: None,
             outputs: Vec::new(),
+            statuses: Vec::new(),
+            state: None,
+            item: None,
             trigger: TriggerScope::default(),
             run: RunScope::default(),
             secrets: Vec::new(),
@@ -121,6 +130,16 @@ pub struct TriggerScope {
 pub struct RunScope {
     pub id: i64,
     pub attempt: u32,
+    pub date: Date,
+    /// How the run ends, once only its `finally` steps are left.
+    pub status: Option<Status>,
+}
+
+/// The item of a `for_each` that a step is executed for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ItemScope {
+    pub index: u32,
+    pub value: PackedJson,
 }
 
 /// Whether a step goes ahead.
@@ -130,7 +149,7 @@ pub enum Admission {
     /// The step's `if` is false.
     Skip,
     /// The step's `with` does not fit its `expects`, so the step fails without running.
-    Unfit(Problems),
+    InvalidInputs(Problems),
 }
 
 /// The result of a monitor's `match` and `uncertain` expressions on its probe's output.
@@ -169,12 +188,25 @@ impl Scope {
         Renderer::new(self).values(templates)
     }
 
+    /// Renders a date. A time counts as its date in the scope's zone.
+    pub fn date(&self, template: &str) -> Result<Date, TemplateError> {
+        let text = self.text(template)?;
+        let instant = || Some(self.zone.to_datetime(text.trim().parse().ok()?).date());
+        sexton_time::parse_date(&text).ok().or_else(instant).ok_or_else(|| {
+            TemplateError(format!("{} is not a date", crate::problem::quote(text.trim())))
+        })
+    }
+
     /// Evaluates an expression, written with or without braces.
     pub fn condition(&self, expression: &str) -> Result<bool, TemplateError> {
         Renderer::new(self).condition(expression)
     }
 
-    pub fn judge(&self, monitor: &Monitor, output: &Output) -> Result<Judgement, TemplateError> {
+    pub fn judge(
+        &self,
+        monitor: &Monitor,
+        output: &PackedOutput,
+    ) -> Result<Judgement, TemplateError> {
         let mut renderer = Renderer::new(self).with_output(output);
         let matched = renderer.condition(&monitor.matches)?;
         let uncertain = match &monitor.uncertain {
@@ -182,6 +214,16 @@ impl Scope {
             _ => false,
         };
         Ok(Judgement { matched, uncertain })
+    }
+
+    /// As [`Scope::condition`], for an expression that also sees `output`.
+    pub fn matches(&self, expression: &str, output: &PackedOutput) -> Result<bool, TemplateError> {
+        Renderer::new(self).with_output(output).condition(expression)
+    }
+
+    /// Renders a step's `save`, which also sees the step's `output`.
+    pub fn save(&self, templates: &Values, output: &PackedOutput) -> Result<Values, TemplateError> {
+        Renderer::new(self).with_output(output).values(templates)
     }
 
     /// Evaluates a step's `if`, renders its `with` into this scope, and checks its `expects`.
@@ -192,6 +234,12 @@ impl Scope {
         {
             return Ok(Admission::Skip);
         }
+        self.bind(step, schema_gating)
+    }
+
+    /// As [`Scope::admit`], for a step that is past its `if`.
+    pub fn bind(&mut self, step: &Step, schema_gating: bool) -> Result<Admission, TemplateError> {
+        self.with.clear();
         if !step.with.is_empty() {
             self.with = self.values(&step.with)?;
         }
@@ -206,6 +254,10 @@ impl Scope {
             let value = self.with.get(name).unwrap_or(&Value::Null);
             problems.extend(mismatches(schema, value, &format!("with.{name}"), masking));
         }
-        Ok(if problems.is_empty() { Admission::Run } else { Admission::Unfit(Problems(problems)) })
+        Ok(if problems.is_empty() {
+            Admission::Run
+        } else {
+            Admission::InvalidInputs(Problems(problems))
+        })
     }
 }

@@ -12,7 +12,7 @@ use super::program::{Program, sole_expression};
 use super::values::{self, FilterContext, MAX_RESULT_BYTES, to_json_within, too_large};
 use super::{Scope, TemplateError, is_template};
 use crate::problem::{quote, shorten};
-use crate::{Output, Values};
+use crate::{PackedOutput, Values};
 
 pub struct Renderer<'s> {
     scope: &'s Scope,
@@ -32,8 +32,8 @@ impl<'s> Renderer<'s> {
         Self { scope, roots: BTreeMap::new(), fuel: FUEL, bytes_left: MAX_RESULT_BYTES }
     }
 
-    pub fn with_output(mut self, output: &Output) -> Self {
-        self.roots.insert("output".to_owned(), values::output(output, "the probe"));
+    pub fn with_output(mut self, output: &PackedOutput) -> Self {
+        self.roots.insert("output".to_owned(), values::output(output, "the step"));
         self
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use minijinja::value::{Object, Serde, ValueKind};
+use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, ValueKind};
 use minijinja::{Error, State, Value};
 use serde_json::Value as Json;
 use sexton_time::Calendars;
@@ -93,22 +93,33 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
     let cached = |part: fn(&mut Parts) -> &mut Option<Value>, convert: &dyn Fn() -> Value| {
         part(&mut scope.converted.parts()).get_or_insert_with(convert).clone()
     };
-    let step = |(id, packed): &(String, PackedOutput)| {
-        let value = output(&packed.unpack(), &format!("step `{id}`"));
-        (id.clone(), Value::from_pairs([("output", value)]))
+    let step = |(position, (id, packed)): (usize, &(String, PackedOutput))| {
+        let value = output(packed, &format!("step `{id}`"));
+        let status = Value::from(scope.statuses.get(position).copied());
+        (id.clone(), Value::from_pairs([("output", value), ("status", status)]))
     };
     Some(match name {
         "inputs" => cached(|parts| &mut parts.inputs, &|| {
             Serde(&scope.inputs.as_ref().map(PackedJson::unpack_values).unwrap_or_default()).into()
         }),
         "with" => cached(|parts| &mut parts.with, &|| Serde(&scope.with).into()),
-        "steps" => {
-            cached(|parts| &mut parts.steps, &|| Value::from_pairs(scope.outputs.iter().map(step)))
-        }
+        "steps" => cached(|parts| &mut parts.steps, &|| {
+            Value::from_pairs(scope.outputs.iter().enumerate().map(step))
+        }),
         "secrets" => {
             Value::from_pairs(scope.secrets.iter().map(|(name, text)| (&**name, text.as_str())))
         }
-        "run" => Value::from_pairs([("id", scope.run.id), ("attempt", scope.run.attempt.into())]),
+        "state" => {
+            Serde(&scope.state.as_ref().map(PackedJson::unpack_values).unwrap_or_default()).into()
+        }
+        "item" => Serde(&scope.item.as_ref()?.value.unpack()).into(),
+        "index" => scope.item.as_ref()?.index.into(),
+        "run" => Value::from_pairs([
+            ("id", Value::from(scope.run.id)),
+            ("attempt", scope.run.attempt.into()),
+            ("date", scope.run.date.to_string().into()),
+            ("status", scope.run.status.map(<&str>::from).into()),
+        ]),
         "trigger" => Value::from_pairs([
             ("id", Value::from(trigger.id.as_deref())),
             ("kind", trigger.kind.into()),
@@ -128,14 +139,39 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
 }
 
 /// Converts a step's output. An output that was cut becomes a value that raises an error when read.
-pub fn output(output: &Output, whose: &str) -> Value {
-    match output {
-        Output::Value(value) => Serde(value).into(),
-        Output::Cut { bytes, .. } => Value::from(failure(format!(
+pub fn output(packed: &PackedOutput, whose: &str) -> Value {
+    if let Some(items) = packed.items() {
+        return Value::from_object(ItemOutputs { items, whose: format!("an item of {whose}") });
+    }
+    match packed.unpack() {
+        Output::Cut { bytes, head } => Value::from(failure(format!(
             "the output of {whose} was cut, as it had {bytes} bytes and the limit is {}; \
              write it to a file and pass on the file's name",
-            Output::MAX_BYTES
+            if head.is_empty() { Output::MAX_LIST_BYTES } else { Output::MAX_BYTES }
         ))),
+        whole => Serde(&whole.into_value()).into(),
+    }
+}
+
+/// The outputs of a step's items. Each is parsed when it is read, so a long list takes no more
+/// memory than its text.
+#[derive(Debug)]
+struct ItemOutputs {
+    items: Vec<PackedOutput>,
+    whose: String,
+}
+
+impl Object for ItemOutputs {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(output(self.items.get(key.as_usize()?)?, &self.whose))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.items.len())
     }
 }
 

@@ -1,19 +1,23 @@
 //! Runs: submitting them, and reading what they did.
 
 mod actions;
+mod items;
 mod view;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Input, RunId, RunView, fingerprint, steps_of};
+use sexton_core::{Input, RunId, RunView, TaskId, fingerprint};
 use sexton_scheduler::{Answer, IdempotencyKey};
 use sexton_store::{Db, RunFilter, StoredRun};
+use sexton_time::parse_date;
 use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
-pub use self::actions::{BulkRequest, BulkResult, RerunRequest, RunRefusal};
+pub use self::actions::{ApprovalRequest, BulkRequest, BulkResult, RerunRequest, RunRefusal};
+pub use self::items::{ItemGroup, ItemQuery};
 pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
 use super::extract::instant;
 use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
@@ -31,6 +35,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_output))
         .routes(routes!(get_logs))
         .merge(actions::routes())
+        .merge(items::routes())
 }
 
 /// The answer to a command that makes a run.
@@ -43,9 +48,22 @@ fn find(db: &mut Db, id: RunId) -> Result<StoredRun, Error> {
     db.run(id)?.ok_or_else(|| Error::not_found(format!("there is no run {id}")))
 }
 
+fn position_of(stored: &StoredRun, step: &str) -> Result<usize, Error> {
+    let position = stored.steps().iter().position(|other| other.id == step);
+    position.ok_or_else(|| Error::not_found(format!("run {} has no step `{step}`", stored.run.id)))
+}
+
+fn date(text: Option<&str>) -> Result<Option<Date>, Error> {
+    text.map(parse_date).transpose().map_err(|error| Error::invalid("date", error.message))
+}
+
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SubmitRequest {
+    /// The date that the run is for. By default it is today, or what the workflow's `date` gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(format = Date)]
+    pub date: Option<String>,
     #[schema(value_type = Object)]
     pub inputs: Values,
 }
@@ -66,6 +84,7 @@ async fn submit_run(
     Body(request): Body<SubmitRequest>,
 ) -> Result<(StatusCode, Json<RunView>), Error> {
     let mut command = app::command(&name, caller.audit_entry());
+    let date = date(request.date.as_deref())?;
     if let Some(key) = headers.get("idempotency-key") {
         let key = key.to_str().unwrap_or_default().trim().trim_matches('"');
         if !(1..=LONGEST_KEY).contains(&key.len()) {
@@ -76,12 +95,15 @@ async fn submit_run(
         }
         let mut asked = serde_json::Value::Object(request.inputs.clone());
         asked.sort_all_objects();
+        let asked = format!("{asked}{}", date.map(|date| date.to_string()).unwrap_or_default());
         command.key = Some(IdempotencyKey {
             key: format!("submit/{key}"),
-            fingerprint: fingerprint(asked.to_string().as_bytes()),
+            fingerprint: fingerprint(asked.as_bytes()),
         });
     }
-    accepted(app.ask(command, Input::Submit { inputs: request.inputs, by: caller.name }).await?)
+    accepted(
+        app.ask(command, Input::Submit { inputs: request.inputs, date, by: caller.name }).await?,
+    )
 }
 
 /// Which runs are meant.
@@ -97,6 +119,8 @@ pub struct RunQuery {
     pub from: Option<String>,
     /// The `scheduled_for` that they are before.
     pub until: Option<String>,
+    /// The date that they are for.
+    pub date: Option<String>,
     /// Part of the workflow's name.
     pub search: Option<String>,
     /// Also the probes of monitors that found nothing wrong.
@@ -105,8 +129,9 @@ pub struct RunQuery {
 
 impl RunQuery {
     fn narrows(&self) -> bool {
-        let Self { workflow, project, trigger, status, from, until, search, probes: _ } = self;
-        let keys = [workflow, project, trigger, status, from, until, search];
+        let Self { workflow, project, trigger, status, from, until, date, search, probes: _ } =
+            self;
+        let keys = [workflow, project, trigger, status, from, until, date, search];
         keys.into_iter().flatten().any(|value| !value.is_empty())
     }
 
@@ -128,6 +153,7 @@ impl RunQuery {
             statuses: statuses?.into_iter().collect(),
             from: instant("from", self.from.as_deref())?,
             until: instant("until", self.until.as_deref())?,
+            date: date(self.date.as_deref())?,
             search: self.search,
             probes: self.probes.unwrap_or(false),
         })
@@ -172,41 +198,53 @@ async fn get_output(
     Path((id, step)): Path<(RunId, String)>,
 ) -> Reply<OutputView> {
     app.read(move |db| {
-        let StoredRun { run, definition, .. } = find(db, id)?;
-        let steps = steps_of(&definition, run.monitor.as_deref());
-        let position = steps.iter().position(|other| other.id == step);
-        let output = db.outputs(id, position.as_slice())?.into_values().next();
+        let position = position_of(&find(db, id)?, &step)?;
+        let output = db.outputs(id, &[position])?.into_values().next();
         let missing = || Error::not_found(format!("run {id} has no output of a step `{step}`"));
         Ok(Json(output.ok_or_else(missing)?.unpack().into()))
     })
     .await
 }
 
+#[derive(Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct LogQuery {
+    /// Only the log of the step with this id.
+    pub step: Option<String>,
+    /// With `step`: only the log of the item with this index.
+    pub item: Option<u32>,
+}
+
 /// Get what a run's steps have printed, in order.
 ///
 /// While the run has not ended `next` is never null: ask again with it to follow the log.
-#[utoipa::path(get, path = "/runs/{id}/logs", tag = "runs", params(("id" = i64, Path), Paging), responses((status = OK, body = List<LogView>)))]
+#[utoipa::path(get, path = "/runs/{id}/logs", tag = "runs", params(("id" = i64, Path), LogQuery, Paging), responses((status = OK, body = List<LogView>)))]
 async fn get_logs(
     State(app): State<App>,
     _: Viewer,
     Path(id): Path<RunId>,
+    Query(LogQuery { step, item }): Query<LogQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<LogView>> {
+    if item.is_some() && step.is_none() {
+        return Err(Error::invalid("item", "say which `step` it is an item of"));
+    }
     let (after, limit) = paging.read::<i64>()?;
     app.read(move |db| {
         // The run is read first: once it has ended, its whole log is stored.
-        let StoredRun { run, definition, .. } = find(db, id)?;
+        let stored = find(db, id)?;
+        let step = step.map(|step| position_of(&stored, &step)).transpose()?;
         let mut page = sexton_store::Page::of(
-            db.logs(id, after.unwrap_or(0), limit + 1)?,
+            db.logs(id, step.map(|step| TaskId { step, item }), after.unwrap_or(0), limit + 1)?,
             limit,
             |(id, _)| *id,
         );
-        if !run.status.is_ended() {
+        if !stored.run.status.is_ended() {
             page.next = Some(page.items.last().map(|(id, _)| *id).or(after).unwrap_or(0));
         }
-        let steps = steps_of(&definition, run.monitor.as_deref());
         Ok(Json(List::of(page, |(_, chunk)| LogView {
-            step: steps[chunk.execution.step].id.clone(),
+            step: stored.steps()[chunk.execution.step].id.clone(),
+            item: chunk.execution.item,
             execution: chunk.execution.number,
             at: chunk.at,
             stream: chunk.stream,

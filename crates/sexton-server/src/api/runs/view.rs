@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{GateNote, RunView, StepStatus, steps_of};
+use sexton_core::{GateNote, RunView, StepStatus};
 use sexton_store::{ExecutionList, StoredRun};
 use sexton_workflow::{Output, PackedJson, Values, write_policy};
 use utoipa::ToSchema;
@@ -28,10 +28,14 @@ pub struct RunDetail {
     pub policy: Value,
     /// Whether it has been told to stop, and waits for its steps to.
     pub stopping: bool,
+    /// Whether only its `finally` steps are left.
+    #[serde(default)]
+    pub in_finally: bool,
     /// Every gate's decision, in the gates' order.
     pub gates: Vec<GateNote>,
     pub graph: Vec<GraphStep>,
-    /// In order of their starts, with those that are running last.
+    /// In order of their starts, with those that are running last. A step with `for_each` has one
+    /// for the whole list; its items have theirs under `/runs/{id}/steps/{step}/items`.
     pub executions: Vec<ExecutionView>,
     /// How many early executions are not listed. Of those without an output, the latest 1,000 are.
     #[serde(default)]
@@ -57,6 +61,8 @@ pub struct ExecutionView {
     /// Set if the output is left out, as the run's outputs come to more than 4 MiB: its size.
     /// `/runs/{id}/steps/{step}/output` has it.
     pub omitted_bytes: Option<u64>,
+    /// The run that a `workflow` step started.
+    pub child: Option<i64>,
 }
 
 /// One step's output.
@@ -70,10 +76,10 @@ pub struct OutputView {
 impl From<Output> for OutputView {
     fn from(output: Output) -> Self {
         match output {
-            Output::Value(value) => Self { output: Some(value), cut_from_bytes: None },
             Output::Cut { head, bytes } => {
                 Self { output: Some(head.into()), cut_from_bytes: Some(bytes) }
             }
+            whole => Self { output: Some(whole.into_value()), cut_from_bytes: None },
         }
     }
 }
@@ -81,6 +87,8 @@ impl From<Output> for OutputView {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct LogView {
     pub step: String,
+    /// The index of the item that printed it.
+    pub item: Option<u32>,
     pub execution: u32,
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
@@ -93,7 +101,7 @@ pub struct LogView {
 impl RunDetail {
     pub(super) fn of(stored: &StoredRun, list: ExecutionList) -> Self {
         let (run, ended) = (&stored.run, list.executions);
-        let steps = steps_of(&stored.definition, run.monitor.as_deref());
+        let steps = stored.steps();
         // The executions were read after the run, so a step that the run shows as running may have
         // ended since.
         let running = run.steps.iter().enumerate().filter_map(|(index, state)| {
@@ -105,13 +113,14 @@ impl RunDetail {
                 step: steps[index].id.clone(),
                 execution: state.executions,
                 attempt: run.attempts,
-                status: state.status,
+                status: state.shown_status(),
                 ended_at: None,
                 reason: None,
                 message: None,
                 output: None,
                 cut_from_bytes: None,
                 omitted_bytes: None,
+                child: state.wait.as_ref().and_then(|wait| wait.child()),
             })
         });
         let running: Vec<_> = running.collect();
@@ -130,6 +139,7 @@ impl RunDetail {
                 output,
                 cut_from_bytes,
                 omitted_bytes: execution.omitted_bytes,
+                child: execution.child,
             }
         });
         Self {
@@ -141,6 +151,7 @@ impl RunDetail {
             model: run.model.clone().or_else(|| stored.definition.model.clone()),
             policy: write_policy(&run.policy),
             stopping: run.stopping.is_some(),
+            in_finally: run.finally.is_some(),
             gates: run.decisions(&stored.workflow.state),
             graph: GraphStep::all(steps),
             executions: ended.chain(running).collect(),

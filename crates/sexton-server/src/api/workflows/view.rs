@@ -112,9 +112,15 @@ impl WorkflowDetail {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct GraphStep {
     pub id: String,
-    /// `run`, `command`, `http` or `llm`.
+    /// `run`, `command`, `http`, `llm`, `stop`, `wait`, `approval`, `workflow` or `outputs`.
     pub kind: String,
     pub needs: Vec<String>,
+    /// Whether it executes once for each item of a list.
+    #[serde(default)]
+    pub for_each: bool,
+    /// Whether it is one of the `finally` steps, which run however the others end.
+    #[serde(default)]
+    pub finally: bool,
 }
 
 impl GraphStep {
@@ -123,6 +129,8 @@ impl GraphStep {
             id: step.id.clone(),
             kind: <&str>::from(&step.kind).into(),
             needs: step.needs.iter().map(|need| steps[*need].id.clone()).collect(),
+            for_each: step.for_each.is_some(),
+            finally: step.finally,
         };
         steps.iter().map(place).collect()
     }

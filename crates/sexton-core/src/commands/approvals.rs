@@ -1,0 +1,107 @@
+//! Answers to requests for approval: of a whole run under `confirm`, or of an `approval` step.
+
+use serde_json::json;
+use sexton_workflow::{Approvers, Output, Status, Step, StepKind, fit};
+
+use crate::gates::Verdict;
+use crate::{
+    ApprovalAnswer, Awaited, Decision, Ending, Gate, Outcome, Reason, Refusal, Result, Run, RunId,
+    TaskId, conflict,
+};
+
+impl ApprovalAnswer {
+    /// "Approved by ana.", with the comment if there is one.
+    fn describe(&self) -> String {
+        let verb = if self.approved { "Approved" } else { "Rejected" };
+        let comment = self.comment.as_ref().map_or(".".into(), |comment| format!(": {comment}"));
+        format!("{verb} by {}{comment}", self.by)
+    }
+
+    fn check(&self, approvers: &Approvers, run: &Run) -> Result<()> {
+        let why = if self.is_scripted {
+            return Ok(());
+        } else if !approvers.include(&self.by, &self.groups) {
+            format!("only {} may answer for run {}", approvers.by.join(" or "), run.id)
+        } else if self.approved && !approvers.asker && run.asked_by.as_ref() == Some(&self.by) {
+            format!("you asked for run {}, so somebody else must approve it", run.id)
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::Forbidden(why).into())
+    }
+
+    /// The request that it answers. If the run has several, the answer must say which.
+    fn request(&self, run: &Run, steps: &[Step]) -> Result<TaskId> {
+        let named = |task: &TaskId| match task.item {
+            Some(item) => format!("{} (item {item})", steps[task.step].id),
+            None => steps[task.step].id.clone(),
+        };
+        let asking = run.tasks().filter(|(task, state)| {
+            matches!(state.awaited(), Some(Awaited::Approval { .. }))
+                && self.step.as_ref().is_none_or(|id| *id == steps[task.step].id)
+                && self.item.is_none_or(|item| task.item == Some(item))
+        });
+        match &asking.map(|(task, _)| task).take(5).collect::<Vec<_>>()[..] {
+            [] => conflict(format!("that step of run {} does not await approval", run.id)),
+            [task] => Ok(*task),
+            [task, ..] if self.is_scripted => Ok(*task),
+            several => {
+                let names = several.iter().map(named).collect::<Vec<_>>().join(", ");
+                conflict(format!("run {} awaits several approvals; name one of {names}", run.id))
+            }
+        }
+    }
+}
+
+impl Decision<'_> {
+    pub(crate) fn answer_approval(&mut self, id: RunId, answer: &ApprovalAnswer) -> Result<()> {
+        // A deadline that has just passed wins, whether or not the run has been woken yet.
+        self.change(id, |this, run| match run.status {
+            Status::AwaitingApproval => this.end_if_overdue(run).map(drop),
+            _ if run.awaits_approval => this.catch_up(run).map(drop),
+            _ => Ok(()),
+        })?;
+        self.change(id, |this, run| match run.status {
+            Status::AwaitingApproval if answer.step.is_none() => this.confirm(run, answer),
+            _ if run.awaits_approval => this.answer_step(run, answer),
+            Status::AwaitingApproval => conflict(format!("run {id} has not started its steps")),
+            status => conflict(format!("run {id} is {status}, not awaiting approval")),
+        })
+    }
+
+    fn confirm(&mut self, run: &mut Run, answer: &ApprovalAnswer) -> Result<()> {
+        run.policy.approvers.iter().try_for_each(|approvers| answer.check(approvers, run))?;
+        fit("the approval", &Default::default(), &answer.inputs).map_err(Refusal::Invalid)?;
+        if !answer.approved {
+            let verdict = Verdict::end(Status::Rejected, Reason::Approval, answer.describe());
+            return self.apply_verdict(run, Gate::Approval, verdict).map(drop);
+        }
+        self.apply_verdict(run, Gate::Approval, Verdict::PassWithNote(answer.describe()))?;
+        (run.status, run.approved, run.approve_by) = (Status::Queued, true, None);
+        (run.reason, run.message) = (None, None);
+        self.end_if_overdue(run).map(drop)
+    }
+
+    fn answer_step(&mut self, run: &mut Run, answer: &ApprovalAnswer) -> Result<()> {
+        let workflow = self.definition(run.revision)?;
+        let task = answer.request(run, &workflow.steps)?;
+        let step = &workflow.steps[task.step];
+        let StepKind::Approval(approval) = &step.kind else { return Ok(()) };
+        answer.check(&approval.approvers, run)?;
+        if answer.approved {
+            let inputs = match fit("the approval", &approval.inputs, &answer.inputs) {
+                Err(_) if answer.is_scripted && answer.inputs.is_empty() => Default::default(),
+                fitted => fitted.map_err(Refusal::Invalid)?,
+            };
+            let (by, at, comment) = (&answer.by, self.now, &answer.comment);
+            let output = json!({ "by": by, "at": at, "comment": comment, "inputs": inputs });
+            self.succeed(run, task, step, Output::Value(output).into())?;
+        } else {
+            let message = answer.describe();
+            let outcome = Outcome::Failed { reason: Outcome::REJECTED, message: message.clone() };
+            self.record(run, task, step, outcome)?;
+            self.stop(run, Ending::new(Status::Rejected, Reason::Approval, message))?;
+        }
+        self.conclude(run)
+    }
+}

@@ -1,0 +1,99 @@
+//! Signals: what one workflow's decision tells another workflow.
+//!
+//! A decision holds only its own workflow. A signal commits with the decision that sends it, and
+//! becomes an input of the other workflow exactly once. Signals may arrive out of order.
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use sexton_workflow::{After, PackedJson, PackedOutput, Usage, is_default};
+
+use crate::{Cause, Ending, ExecutionId, Run, RunId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// A run that this `after` trigger follows has ended.
+    Fire { trigger: String, payload: PackedJson },
+    /// A `workflow` step asks for a run.
+    Call(Box<ChildCall>),
+    /// A parent no longer wants its child. With `twice`, it does not want its `finally` either.
+    Cancel { run: RunId, parent: RunId, twice: bool },
+    /// A `wait` step asks to be told when the workflow named here has succeeded for a date.
+    Await { workflow: String, date: Date, waiter: Waiter },
+    /// The answer to a call or to an await, for the execution that sent it.
+    Reply(ExecutionId, Box<Reply>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// A child exists, and has spent this much so far.
+    Child { run: RunId, spent: Usage, end: Option<ChildEnd> },
+    /// A workflow has succeeded, with this run.
+    Succeeded { workflow: String, run: PackedJson },
+    /// The call or the await was refused, for this reason.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChildEnd {
+    /// With its `outputs`.
+    Succeeded(PackedOutput),
+    Otherwise(Ending),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChildCall {
+    pub workflow: String,
+    pub inputs: Option<PackedJson>,
+    pub date: Date,
+    pub asked_by: Option<String>,
+    pub parent: Parent,
+}
+
+/// An execution that waits for another workflow.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waiter {
+    pub workflow: String,
+    pub execution: ExecutionId,
+}
+
+/// What a child run knows of the runs that it was called by.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub waiter: Waiter,
+    /// The workflows of its parent's own parents, outermost first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) earlier: Vec<String>,
+    /// The concurrency groups in which any of them holds a place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) groups: Vec<String>,
+    /// The part of their budgets that its model calls may use. Zero is no limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) share: Usage,
+}
+
+impl Waiter {
+    /// A signal for this waiter, with the name of the workflow that it goes to.
+    pub fn reply(&self, reply: Reply) -> (String, Signal) {
+        (self.workflow.clone(), Signal::Reply(self.execution, Box::new(reply)))
+    }
+}
+
+impl Signal {
+    /// The reply that the sender must get if there is no workflow to take this signal.
+    pub fn bounce(&self) -> Option<(String, Self)> {
+        let (workflow, waiter) = match self {
+            Self::Call(call) => (&call.workflow, &call.parent.waiter),
+            Self::Await { workflow, waiter, .. } => (workflow, waiter),
+            Self::Fire { .. } | Self::Cancel { .. } | Self::Reply(..) => return None,
+        };
+        Some(waiter.reply(Reply::Refused(format!("there is no workflow named `{workflow}`"))))
+    }
+}
+
+/// Whether the end of a run of `workflow` fires an `after` trigger.
+pub fn fires(after: &After, workflow: &str, run: &Run) -> bool {
+    after.workflow == workflow && after.status.contains(&run.status) && run.cause != Cause::Probe
+}
