@@ -33,7 +33,7 @@ pub struct ScheduleWhy {
     pub at: Option<ZonedTime>,
     /// The rules that had a say, in the order in which they apply.
     pub findings: Vec<Finding>,
-    /// Its first slot afterwards.
+    /// Its first slot afterwards. Once the time has begun, a server gives the first from now.
     pub next: Option<ZonedTime>,
 }
 

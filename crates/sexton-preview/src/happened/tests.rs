@@ -9,7 +9,8 @@ use sexton_core::{Memory, Revision, Rules, Run, Save};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::{Context, Workflow};
 
-use super::{Inquiry, RunHistory, RunSearch};
+use super::{Happened, Inquiry, RunHistory, RunSearch};
+use crate::Effect;
 
 /// Without the runs before an instant, as if those had been pruned.
 struct Kept<'a>(&'a Memory, Timestamp);
@@ -43,18 +44,24 @@ fn workflow(schedule: &str) -> String {
     )
 }
 
-/// Plays January 2027 from Monday the 4th to noon on the 20th, and checks a part of each summary.
-fn check(schedule: &str, script: &str, kept_from: &str, cases: &[(&str, &str)]) {
-    let now = "2027-01-20T12:00Z".parse().unwrap();
+/// Plays a script that ends at `now`. Returns a function that answers questions about it.
+fn play(
+    schedule: &str,
+    script: &str,
+    now: &str,
+    kept_from: &str,
+) -> impl Fn(&str) -> Happened + use<> {
+    let script = format!("{{until: {now}, {script}}}");
+    let now = format!("{now}Z").parse().unwrap();
+    let kept_from = format!("{kept_from}T00:00Z").parse().unwrap();
     let context =
         Context { name: "w", calendars: &Calendars::default(), limits: Default::default(), now };
     let document = sexton_workflow::read(&workflow(schedule), &context).unwrap();
-    let script = format!("{{from: 2027-01-04, until: 2027-01-20T12:00, {script}}}");
     let scenario = Scenario::read(&script, &document.workflow, &Zone::utc(), &context).unwrap();
     let save = Save::deploying(document.workflow.into(), document.run_window);
     let memory = Simulation::run(save, Rules::default(), &scenario).unwrap().memory;
-    let state = &memory.loaded.state;
-    for (asked, expected) in cases {
+    move |asked: &str| {
+        let state = &memory.loaded.state;
         let inquiry = Inquiry {
             state,
             current: memory.definition(state.current().revision).unwrap(),
@@ -66,9 +73,51 @@ fn check(schedule: &str, script: &str, kept_from: &str, cases: &[(&str, &str)]) 
             trigger: None,
             now,
         };
-        let kept_from = format!("{kept_from}T00:00Z").parse().unwrap();
         let Ok(answer) = inquiry.answer(&mut Kept(&memory, kept_from));
-        assert!(answer.summary.contains(expected), "{asked}: {}", answer.summary);
+        answer
+    }
+}
+
+/// Plays January 2027 from Monday the 4th to noon on the 20th, and checks a part of each summary.
+fn check(schedule: &str, script: &str, kept_from: &str, cases: &[(&str, &str)]) {
+    let ask = play(schedule, &format!("from: 2027-01-04, {script}"), "2027-01-20T12:00", kept_from);
+    for (asked, expected) in cases {
+        let summary = ask(asked).summary;
+        assert!(summary.contains(expected), "{asked}: {summary}");
+    }
+}
+
+#[test]
+fn a_day_shows_only_the_obstacles_that_met_a_slot_and_its_own_next_slot() {
+    let pause = |keys: &str, from: &str, until: &str| {
+        format!(
+            "{{at: 2027-01-04T{from}, do: pause_trigger, trigger: main, {keys} until: 2027-01-04T{until}}}"
+        )
+    };
+    let one_time = "run_time: '16:00',";
+    let moved =
+        format!("{{at: 2027-01-04T07:40, do: deploy, workflow: {}}}", workflow("at: '7:35'"));
+    // It is deployed and asked about on Monday the 4th.
+    for (deployed, event, now, obstacles, next) in [
+        ("07:31", String::new(), "07:32", "", "04 08:00"),
+        ("07:31", String::new(), "09:00", "", "04 16:00"),
+        ("07:31", String::new(), "17:00", "", "05 08:00"),
+        ("08:30", String::new(), "09:00", "deploy", "04 16:00"),
+        ("16:30", String::new(), "17:00", "deploy", "05 08:00"),
+        ("07:31", pause("", "09:00", "10:00"), "12:00", "", "04 16:00"),
+        ("07:31", pause("", "07:45", "10:00"), "12:00", "paused", "04 16:00"),
+        ("07:31", pause(one_time, "07:45", "10:00"), "12:00", "", "04 16:00"),
+        ("07:31", pause(one_time, "07:45", "17:00"), "12:00", "paused", "05 08:00"),
+        ("07:31", moved, "07:50", "", "05 07:35"),
+    ] {
+        let script = format!("from: 2027-01-04T{deployed}, events: [{event}]");
+        let now = format!("2027-01-04T{now}");
+        let ask = play("at: ['08:00', '16:00'], days: weekdays", &script, &now, "2027-01-01");
+        let why = ask("2027-01-04").schedules.remove(0);
+        let blocking = why.findings.iter().filter(|it| it.effect == Effect::Blocks);
+        let found = blocking.map(|it| it.rule.as_str()).collect::<Vec<_>>().join(" ");
+        let found_next = why.next.unwrap().instant().strftime("%d %H:%M").to_string();
+        assert_eq!((&*found, &*found_next), (obstacles, next), "{script} at {now}");
     }
 }
 

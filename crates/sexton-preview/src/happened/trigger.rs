@@ -66,6 +66,9 @@ impl Inquiry<'_> {
         // A slot is an instant, so a change later in the same second did not affect it.
         if !matches!(self.moment, Moment::Date(_)) {
             periods.truncate(1);
+        } else if periods.len() > 1 {
+            let schedules = periods.iter().map(&mut schedule_in).collect::<Result<_, _>>()?;
+            periods = self.periods_that_matter(periods, schedules, &span);
         }
         let existed = |period: &TriggerPeriod| {
             !matches!(period.status, PeriodStatus::NotAdded | PeriodStatus::Removed)
@@ -105,7 +108,8 @@ impl Inquiry<'_> {
         let first =
             |from, until| own.upcoming(Query { from, until, limit: 1 }).pop().map(|it| it.at);
         let first_upcoming = first(span.start, Some(span.end));
-        why.next = first(span.end.max(self.now), None);
+        // Asked about today, the next slot may be one that is still to come today.
+        why.next = first(if span.start <= self.now { self.now } else { span.end }, None);
         let found = self.find_runs(trigger, then.as_ref(), &span, records)?;
         let waiting = own.slots(span.end.max(self.now), later(span.end, YEAR)).take(MOST_WAITING);
         let mut waiting = waiting.map(|(_, slot)| slot).filter(|_| span.start <= self.now);
@@ -157,6 +161,38 @@ impl Inquiry<'_> {
             first_upcoming: first_upcoming.map(|at| at.instant()),
             reason,
         }))
+    }
+
+    /// Of one day's periods, keeps those that held a slot. A pause or a first deploy between two
+    /// slots changed nothing, and must not be shown as an obstacle. `schedules` has each period's.
+    fn periods_that_matter(
+        &self,
+        periods: Vec<TriggerPeriod>,
+        schedules: Vec<Option<Schedule>>,
+        day: &Range<Timestamp>,
+    ) -> Vec<TriggerPeriod> {
+        let mut judged = Vec::new();
+        for (mut period, schedule) in periods.into_iter().zip(schedules) {
+            let (from, until) = (day.start.max(period.from), day.end.min(period.until));
+            // A schedule that is no longer known may have had one.
+            let has_slot = |schedule: Option<&Schedule>| {
+                schedule.is_none_or(|schedule| {
+                    let cursor = Cursor::covering(schedule, from, self.calendars);
+                    cursor.count_between(&[from, until], schedule, self.calendars)[0] > 0
+                })
+            };
+            period.paused_times.retain(|time| {
+                has_slot(schedule.as_ref().and_then(|it| it.only_run_time(*time)).as_ref())
+            });
+            judged.push((has_slot(schedule.as_ref()), period));
+        }
+        // If no slot fell in an active period, those periods still supply the day's rules.
+        let is_active = |period: &TriggerPeriod| period.status == PeriodStatus::Active;
+        let was_due = judged.iter().any(|(has_slot, period)| *has_slot && is_active(period));
+        if judged.iter().any(|(_, period)| is_active(period)) {
+            judged.retain(|(has_slot, period)| *has_slot || (!was_due && is_active(period)));
+        }
+        judged.into_iter().map(|(_, period)| period).collect()
     }
 
     /// Findings about a period in which the trigger was not active, or had another schedule.
