@@ -4,7 +4,7 @@ use sexton_workflow::Status;
 
 use crate::gates::caps;
 use crate::state::GateOutcome;
-use crate::{Cause, Decision, Gate, Phase, Result, Run, StepState, after, steps_of};
+use crate::{Cause, Decision, Gate, GateNote, Phase, Result, Run, StepState, after, steps_of};
 
 impl Decision<'_> {
     /// Starts a run that has passed every gate.
@@ -55,7 +55,7 @@ impl Decision<'_> {
             && run.phase() == Some(Phase::Queued)
             && run.created_at < self.now
         {
-            run.note(Gate::Holds, GateOutcome::Waited, run.created_at, hold.message.clone());
+            run.add_note(GateNote::held(hold, run.created_at));
         }
         if let Some(lift) = state.lift.as_ref().filter(|_| run.started_at.is_some()) {
             let message = format!("The closed run window was lifted by {}.", lift.by);

@@ -8,7 +8,7 @@ use sexton_workflow::{PackedJson, Policy, Status, Trigger, Usage, is_default};
 use utoipa::ToSchema;
 
 use super::micros;
-use crate::{AccountId, Call, NodeId, Phase, QueueId, Revision, RunId};
+use crate::{AccountId, Call, Hold, NodeId, PauseReason, Phase, QueueId, Revision, RunId};
 
 /// Its serde form leaves out the first five fields, which a store keeps in columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,13 +158,17 @@ impl Run {
         at: Timestamp,
         message: String,
     ) {
+        self.add_note(GateNote { gate, verdict, at, message, pause_reason: None });
+    }
+
+    pub(crate) fn add_note(&mut self, note: GateNote) {
         // A run can go back and forth between two gates for as long as it waits, so the notes
         // are capped. The first and the latest are kept.
         const MOST_NOTES: usize = 32;
         if self.gates.len() == MOST_NOTES {
             self.gates.remove(MOST_NOTES / 2);
         }
-        self.gates.push(GateNote { gate, verdict, at, message });
+        self.gates.push(note);
     }
 }
 
@@ -302,6 +306,16 @@ pub struct GateNote {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub message: String,
+    /// What held the run, if it waited at the gate `holds`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pause_reason: Option<PauseReason>,
+}
+
+impl GateNote {
+    pub(crate) fn held(hold: &Hold, at: Timestamp) -> Self {
+        let (message, pause_reason) = (hold.message.clone(), Some(hold.reason));
+        Self { gate: Gate::Holds, verdict: GateOutcome::Waited, at, message, pause_reason }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

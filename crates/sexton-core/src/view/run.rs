@@ -136,15 +136,7 @@ impl Run {
     /// added for each gate that the run got past.
     pub fn decisions(&self, state: &WorkflowState) -> Vec<GateNote> {
         let mut notes = self.gates.clone();
-        if let Some(hold) = self.held_by(state) {
-            let message = hold.message.clone();
-            notes.push(GateNote {
-                gate: Gate::Holds,
-                verdict: GateOutcome::Waited,
-                at: self.created_at,
-                message,
-            });
-        }
+        notes.extend(self.held_by(state).map(|hold| GateNote::held(hold, self.created_at)));
         // Caps are judged only once there is room.
         let rank = |gate| if gate == Gate::Caps { (Gate::Room, 1) } else { (gate, 0) };
         let reached = match (self.started_at, notes.last()) {
@@ -168,6 +160,7 @@ impl Run {
                     verdict: GateOutcome::Passed,
                     at,
                     message: message.into(),
+                    pause_reason: None,
                 });
             }
         }

@@ -53,6 +53,15 @@ fn a_dense_schedule_is_folded_and_its_waits_explained() {
 }
 
 #[test]
+fn a_wait_for_a_pause_is_told_from_one_for_the_run_window() {
+    let pause = "{from: 2027-01-11, until: 2027-01-12, events: [
+        {at: 2027-01-11, do: pause_workflow, until: 2027-01-11T10:00}]}";
+    let folder = Folder::with(&[("report.yaml", REPORT), ("pause.yaml", pause)]);
+    let done = folder.sexton(&["simulate", "report.yaml", "--scenario", "pause.yaml"]);
+    assert!(done.stdout.contains("waited 2h for a pause to end"), "{done:?}");
+}
+
+#[test]
 fn a_scenario_is_played_and_its_mistakes_are_shown() {
     let outage = "{from: 2027-01-11, until: 2027-01-14, events: [
         {at: 2027-01-11, do: down}, {at: 2027-01-12, do: submit}, {at: 2027-01-13T12:00, do: up}]}";

@@ -7,7 +7,7 @@ use anstyle::Style;
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::{Scenario, Simulation};
-use sexton_core::{Cause, Gate, GateOutcome, Reason, Run, RunView};
+use sexton_core::{Cause, Gate, GateOutcome, PauseReason, Reason, Run, RunView};
 use sexton_time::{Zone, format_duration, format_time};
 use sexton_workflow::{Status, Usage};
 
@@ -282,7 +282,9 @@ fn waited_for(run: &Run) -> Option<String> {
             (Gate::Overlap, _) if run.created_at == run.started_at? => continue,
             (Gate::Overlap, _) => "its turn",
             (Gate::Approval, _) => "approval",
-            (Gate::Holds, _) if note.message.starts_with("The run window") => "the run window",
+            (Gate::Holds, _) if note.pause_reason == Some(PauseReason::RunWindow) => {
+                "the run window"
+            }
             (Gate::Holds, _) => "a pause to end",
             (Gate::Caps, _) => "a cap",
             (Gate::Room, _) => "room",
