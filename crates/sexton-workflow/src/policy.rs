@@ -100,10 +100,12 @@ impl Policy {
 
 static UNSET: LazyLock<Arc<Policy>> = LazyLock::new(Arc::default);
 
-/// The spending caps that a policy sets; at least one is `Some`. A trigger inherits any cap that it
-/// leaves out, and removes a cap by setting it to zero.
+/// The spending caps that a policy sets. A trigger inherits any cap that it leaves out, and removes
+/// a cap by setting it to zero.
+///
+/// Format 1 did not store zeros: `0`, `{}` and `{cost: 0}` all became `{}`. They cannot be told
+/// apart, so such a budget inherits every cap, which is the safe reading.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "StoredBudget")]
 pub struct Budget {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<u64>,
@@ -135,21 +137,6 @@ impl Budget {
             output_tokens: self.output_tokens.unwrap_or(base.output_tokens),
             cost: self.cost.unwrap_or(base.cost),
         }
-    }
-}
-
-#[derive(Deserialize)]
-struct StoredBudget {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cost: Option<Cost>,
-}
-
-impl From<StoredBudget> for Budget {
-    fn from(StoredBudget { input_tokens, output_tokens, cost }: StoredBudget) -> Self {
-        let budget = Self { input_tokens, output_tokens, cost };
-        // Format 1 left zeros out, so it stored a budget of nothing but zeros as `{}`.
-        if budget == Self::default() { Self::UNLIMITED } else { budget }
     }
 }
 
