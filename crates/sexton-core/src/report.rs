@@ -72,4 +72,6 @@ pub struct Rates {
 pub struct Grant {
     /// At least one, and no more than the call asked for.
     pub output_tokens: u64,
+    /// A budget or an allowance caps the cost, so the call must not cost more than its rates.
+    pub caps_cost: bool,
 }

@@ -158,7 +158,7 @@ impl Decision<'_> {
                 self.effects.actions.push(Action::Grant {
                     execution,
                     node,
-                    grant: Grant { output_tokens },
+                    grant: Grant { output_tokens, caps_cost: alone.cost < u64::MAX },
                 });
             }
         }

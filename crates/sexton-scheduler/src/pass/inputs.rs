@@ -81,8 +81,8 @@ impl Work<'_> {
         for (workflow, signal) in self.store.db.take_node_signals(node)? {
             let action = match signal {
                 Signal::Stop(execution) => Action::Stop { execution, node },
-                Signal::Grant(execution, output_tokens) => {
-                    Action::Grant { execution, node, grant: Grant { output_tokens } }
+                Signal::Grant(execution, output_tokens, caps_cost) => {
+                    Action::Grant { execution, node, grant: Grant { output_tokens, caps_cost } }
                 }
                 Signal::Fire { .. } => continue,
             };

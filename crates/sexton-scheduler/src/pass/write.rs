@@ -170,7 +170,7 @@ fn signal_for_other_node(action: &Action, own: NodeId) -> Option<(NodeId, Signal
     match *action {
         Action::Stop { execution, node } if node != own => Some((node, Signal::Stop(execution))),
         Action::Grant { execution, node, ref grant } if node != own => {
-            Some((node, Signal::Grant(execution, grant.output_tokens)))
+            Some((node, Signal::Grant(execution, grant.output_tokens, grant.caps_cost)))
         }
         _ => None,
     }

@@ -149,6 +149,11 @@ impl ProviderError {
         self.status == 404
     }
 
+    /// Whether OpenRouter has no host that is as cheap as the request's `max_price`.
+    pub fn is_over_max_price(&self) -> bool {
+        self.is_not_found() && self.message.contains("max price")
+    }
+
     pub fn wants_responses(&self) -> bool {
         WANTS_RESPONSES.is_match(self.text())
     }

@@ -1,7 +1,8 @@
 //! Executes `llm` steps: counts the prompt, reserves budget, calls the model and reports the usage.
 //!
 //! - The model is not called before [`Link::reserve`] grants budget, and the output limit that is
-//!   sent never exceeds the grant.
+//!   sent never exceeds the grant. Under a cost cap, OpenRouter is also sent the reserved rates as
+//!   the most that it may charge.
 //! - The step's usage is zero until a request is sent, and unknown (`None`) from then on. It is
 //!   known again only when the provider rejects the request or states what it used.
 //! - Unknown usage is charged at what was reserved. So a call that may have cost something is
@@ -69,6 +70,7 @@ pub async fn execute(
     let call = Call { model: name.into(), input_tokens, output_tokens: wanted, rates };
     let Some(grant) = link.reserve(call).await else { return Ok(Outcome::Stopped) };
     let mut limit = grant.output_tokens;
+    request.max_price = rates.filter(|_| grant.caps_cost && endpoint.is_openrouter());
 
     let reply = provider.call(&mut request, &mut limit, link, usage).await?;
     let reported = request.api.reported_usage(&reply.json).filter(|_| reply.status.is_success());
@@ -91,6 +93,11 @@ pub async fn execute(
                 Ok(Outcome::RateLimited { retry_after, answer: Some(message) })
             }
             _ if is_limited_by_budget && error.wants_higher_limit() => Ok(Outcome::OverBudget),
+            _ if request.max_price.is_some() && error.is_over_max_price() => {
+                let advice = "a cost cap admits only hosts that charge no more than was reserved; \
+                    give the model a higher price in its provider's settings";
+                Err(Failure::new("model_error", format!("{message} ({advice})")))
+            }
             _ => Err(Failure::new("model_error", message)),
         };
     }

@@ -97,8 +97,9 @@ pub fn look_up(seller: Option<Seller>, model: &str) -> Option<&'static ModelPric
     let makers = ["anthropic/", "google/gemini", "openai/", "x-ai/"];
     let is_closed = makers.iter().any(|it| model.starts_with(it)) && !model.contains("gpt-oss");
     let row = if model.contains('/') && (is_closed || seller == Some(Seller::Openrouter)) {
-        // A suffix such as `:nitro` only picks a route.
-        let plain = || find(Seller::Openrouter, model.rsplit_once(':')?.0);
+        // A suffix such as `:nitro` only picks a route. `:online` adds a fee for each search.
+        let plain = model.rsplit_once(':').filter(|_| !model.contains(":online"));
+        let plain = || find(Seller::Openrouter, plain?.0);
         find(Seller::Openrouter, &model).or_else(plain)
     } else {
         find(Seller::Openai, &model).or_else(|| find(Seller::Anthropic, &model))

@@ -102,6 +102,10 @@ impl Endpoint {
         self.base.host_str() == Some("api.deepseek.com")
     }
 
+    pub fn is_openrouter(&self) -> bool {
+        self.seller == Some(Seller::Openrouter)
+    }
+
     fn own_price(&self, model: &str) -> Option<Vec<PriceTier>> {
         self.prices.get(model).map(|&price| vec![PriceTier { above: 0, price }])
     }
@@ -124,7 +128,7 @@ impl Endpoint {
         let models = || reported.model.into_iter().chain([asked]);
         let own = models().find_map(|model| self.own_price(model));
         // On other servers a `cost` may be in another unit.
-        let is_routed = self.seller == Some(Seller::Openrouter) || asked.contains('/');
+        let is_routed = self.is_openrouter() || asked.contains('/');
         if own.is_none() && is_routed && reported.cost.is_some() {
             return reported.cost;
         }

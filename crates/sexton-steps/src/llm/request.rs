@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 use serde_json::{Value, json};
+use sexton_core::Rates;
 
 use super::dialect::Api;
 use super::error::ProviderError;
@@ -27,6 +28,8 @@ pub struct ModelRequest<'a> {
     output: Option<OutputFormat>,
     pub api: Api,
     limit_field: MaxTokensField,
+    /// The highest rates of a host to which OpenRouter may send the call.
+    pub max_price: Option<Rates>,
 }
 
 /// The JSON Schema that the reply must fit, and how the provider is told of it.
@@ -78,7 +81,7 @@ impl<'a> ModelRequest<'a> {
             true => MaxTokensField::MaxCompletionTokens,
             false => MaxTokensField::MaxTokens,
         });
-        Self { endpoint, model, system, prompt, output, api, limit_field }
+        Self { endpoint, model, system, prompt, output, api, limit_field, max_price: None }
     }
 
     /// Changes whatever the provider rejected, and returns a description of the change for the log.
@@ -142,6 +145,12 @@ impl<'a> ModelRequest<'a> {
             (Api::Messages, _) => ("messages", "max_tokens"),
         };
         body[field] = limit.into();
+        if let Some(Rates { input, output }) = self.max_price {
+            // No fee per request is reserved, so none is allowed.
+            let most =
+                json!({ "prompt": input.dollars(), "completion": output.dollars(), "request": 0 });
+            body["provider"] = json!({ "max_price": most });
+        }
         if self.api == Api::Responses {
             // Unlike a chat completion, a response is kept by OpenAI unless it is told not to.
             body["store"] = false.into();

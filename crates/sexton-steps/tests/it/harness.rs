@@ -51,6 +51,7 @@ pub struct Recorder {
     pub calls: Mutex<Vec<Call>>,
     /// The output tokens that a budget would leave for a call.
     pub affordable: Mutex<Option<u64>>,
+    pub caps_cost: Mutex<bool>,
 }
 
 impl Recorder {
@@ -79,7 +80,8 @@ impl Link for Recorder {
         let output_tokens =
             call.output_tokens.min(self.affordable.lock().unwrap().unwrap_or(u64::MAX));
         self.calls.lock().unwrap().push(call);
-        (output_tokens > 0).then_some(Grant { output_tokens })
+        (output_tokens > 0)
+            .then_some(Grant { output_tokens, caps_cost: *self.caps_cost.lock().unwrap() })
     }
 }
 

@@ -145,6 +145,31 @@ async fn the_cost_follows_the_model_that_answered_and_what_a_router_has_charged(
 }
 
 #[tokio::test]
+async fn under_a_cost_cap_openrouter_may_charge_no_more_than_was_reserved() {
+    let (url, calls) = model_stand_in::start().await;
+    let rig = Rig::new();
+    let reserved = json!({ "max_price": { "prompt": 0.25, "completion": 2.0, "request": 0 } });
+    for (model, caps_cost, sent) in [
+        ("openrouter/openai/gpt-5-mini", true, reserved),
+        ("openrouter/openai/gpt-5-mini", false, Value::Null),
+        ("gpt/gpt-5-mini", true, Value::Null),
+    ] {
+        *rig.link.caps_cost.lock().unwrap() = caps_cost;
+        rig.execute(ask(&url, model, json!({ "prompt": "hi" }))).await;
+        assert_eq!(calls.lock().unwrap().remove(0)["provider"], sent, "{model}");
+    }
+
+    let refusal = raw(404, &saying("No endpoints found that satisfy the max price"));
+    let report = answered(&rig, "openrouter/openai/gpt-5-mini", refusal).await;
+    assert_eq!(report.usage, Some(Usage::default()));
+    assert_failed(&report, "model_error", "give the model a higher price");
+
+    // The core refuses a call that has no rates, if its cost is capped.
+    rig.execute(ask(&url, "openrouter/openai/gpt-5-mini:online", json!({ "prompt": "hi" }))).await;
+    assert_eq!(rig.link.calls.lock().unwrap().pop().unwrap().rates, None);
+}
+
+#[tokio::test]
 async fn keeping_a_newer_model_in_one_region_costs_a_tenth_more() {
     let at = |url| json!({ "kind": "openai", "base_url": url });
     let providers = json!({

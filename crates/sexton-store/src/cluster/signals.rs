@@ -19,8 +19,9 @@ pub enum Signal {
     Fire { trigger: String, payload: PackedJson },
     /// To a node: stop this execution.
     Stop(ExecutionId),
-    /// To a node: this execution's model call may go ahead, with so many output tokens.
-    Grant(ExecutionId, u64),
+    /// To a node: this execution's model call may go ahead, with so many output tokens. The flag
+    /// says whether its cost is capped.
+    Grant(ExecutionId, u64, #[serde(default)] bool),
 }
 
 impl Db {
