@@ -3,8 +3,9 @@
 //! - Half of the limit, up to 128, is set aside for the database, the outbox and short-lived files.
 //! - Steps and the API's connections [`reserve`] from the rest before they open anything, first
 //!   come first served.
-//! - Some descriptors are not counted, such as idle HTTP connections, so an open can still fail.
-//!   The step then waits and tries again ([`retry_open`], [`back_off`]).
+//! - Idle HTTP connections cannot be counted, so under a low limit none is kept ([`http_client`]).
+//! - An open can still fail, as when the whole system has run out. The step then waits and tries
+//!   again ([`retry_open`], [`back_off`]).
 
 use std::fmt::Display;
 use std::io;
@@ -44,6 +45,16 @@ static BUDGET: LazyLock<Budget> = LazyLock::new(|| {
 /// The soft limit that commands get.
 pub(crate) fn original_limit() -> u64 {
     BUDGET.original
+}
+
+/// The client for steps. It keeps idle connections only if the limit is so high that they could
+/// not crowd out the database and the outbox in the seconds for which they are kept.
+pub(crate) fn http_client() -> sexton_net::Client {
+    const LOW_LIMIT: usize = 4096;
+    match BUDGET.limit {
+        ..=LOW_LIMIT => sexton_net::Client::without_keep_alive(),
+        _ => sexton_net::Client::default(),
+    }
 }
 
 /// How many commands may be starting at once. Each holds both ends of its pipes until then, which

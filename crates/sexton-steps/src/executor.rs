@@ -55,7 +55,7 @@ impl Executor {
     /// Creates an executor, and raises this process's soft limit on open files. Commands get the
     /// original limit.
     pub fn new(settings: Settings) -> io::Result<Self> {
-        let (client, masks) = Default::default();
+        let (client, masks) = (descriptors::http_client(), MaskCache::default());
         Ok(Self {
             processes: Processes::new(settings)?,
             client,

@@ -40,6 +40,7 @@ pub struct Client {
     /// Held while a client is built, so that a burst of requests loads the certificates only once.
     building: parking_lot::Mutex<()>,
     bursts: BurstLimiter,
+    closes_connections: bool,
 }
 
 pub struct Request {
@@ -94,6 +95,11 @@ fn root_cause(error: &reqwest::Error) -> &(dyn std::error::Error + 'static) {
 }
 
 impl Client {
+    /// A client that closes each connection after its request, and so holds no idle descriptor.
+    pub fn without_keep_alive() -> Self {
+        Self { closes_connections: true, ..Self::default() }
+    }
+
     /// Sends the request. `limit` caps the bytes of the reply's body, both before and after
     /// decompressing, and `timeout` covers the whole exchange.
     pub async fn send(
@@ -131,12 +137,12 @@ impl Client {
         if let Some(client) = kept.get() {
             return Ok(client);
         }
-        let client = build(is_secure || has_secure_proxy())?;
+        let client = build(is_secure || has_secure_proxy(), self.closes_connections)?;
         Ok(kept.get_or_init(|| client))
     }
 }
 
-fn build(needs_roots: bool) -> reqwest::Result<reqwest::Client> {
+fn build(needs_roots: bool, closes_connections: bool) -> reqwest::Result<reqwest::Client> {
     install_tls();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("sexton/", env!("CARGO_PKG_VERSION")))
@@ -144,6 +150,7 @@ fn build(needs_roots: bool) -> reqwest::Result<reqwest::Client> {
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(if closes_connections { 0 } else { usize::MAX })
         // Old servers and appliances send these, and curl and browsers accept them.
         .http1_allow_obsolete_multiline_headers_in_responses(true)
         .http1_allow_spaces_after_header_name_in_responses(true)

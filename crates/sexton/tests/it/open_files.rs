@@ -33,34 +33,46 @@ fn steps_wait_for_descriptors() {
     assert_eq!(done.code, 0, "{done:?}");
 }
 
-/// Starts a server that counts its requests and keeps its one connection open. Returns the port.
-fn keep_alive_server(requests: Arc<AtomicUsize>) -> u16 {
+#[derive(Default)]
+struct Traffic {
+    requests: AtomicUsize,
+    open: AtomicUsize,
+    most_open: AtomicUsize,
+}
+
+/// Starts a server that takes one connection, and leaves it to the client to close. Returns the
+/// port.
+fn keep_alive_server(traffic: Arc<Traffic>) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
         let (stream, _) = listener.accept().unwrap();
         drop(listener);
+        traffic.most_open.fetch_max(traffic.open.fetch_add(1, SeqCst) + 1, SeqCst);
         for line in BufReader::new(&stream).lines().map_while(Result::ok) {
             if line.is_empty() {
-                requests.fetch_add(1, SeqCst);
+                traffic.requests.fetch_add(1, SeqCst);
                 (&stream).write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
             }
         }
+        traffic.open.fetch_sub(1, SeqCst);
     });
     port
 }
 
 #[test]
-fn requests_wait_for_the_descriptors_of_idle_connections() {
-    // With a name, it is the lookup that finds no descriptor.
-    for host in ["127.0.0.1", "localhost"] {
-        let requests = Arc::new(AtomicUsize::new(0));
-        let ports = (0..STEPS).map(|_| keep_alive_server(requests.clone()));
+fn idle_connections_leave_the_descriptors_that_are_set_aside() {
+    // A name needs descriptors for its lookup too.
+    for (host, limit) in [("127.0.0.1", 48), ("localhost", 48), ("127.0.0.1", 120)] {
+        let traffic = Arc::new(Traffic::default());
+        let ports = (0..STEPS).map(|_| keep_alive_server(traffic.clone()));
         let step = |port| format!("  - {{needs: [], http: {{url: 'http://{host}:{port}/'}}}}\n");
         let steps: String = ports.map(step).collect();
         let folder = Folder::with(&[("wide.yaml", &format!("steps:\n{steps}"))]);
-        let done = Done::of(&mut limited(&folder, 48, &["run", "wide.yaml"]));
-        assert_eq!((done.code, requests.load(SeqCst)), (0, STEPS), "{host}: {done:?}");
+        let done = Done::of(&mut limited(&folder, limit, &["run", "wide.yaml"]));
+        assert_eq!((done.code, traffic.requests.load(SeqCst)), (0, STEPS), "{host}: {done:?}");
+        let most_open = traffic.most_open.load(SeqCst);
+        assert!(most_open <= limit as usize / 2, "{most_open} connections of {limit}");
     }
 }
 
