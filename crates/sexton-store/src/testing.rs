@@ -147,6 +147,7 @@ impl Drop for PostgresServer {
 /// A PgBouncer on loopback. It stops when it is dropped, or when this process dies.
 pub struct Pooler {
     pub url: String,
+    port: u16,
     /// A shell that stops it once its input closes.
     keeper: Child,
 }
@@ -154,20 +155,30 @@ pub struct Pooler {
 impl PostgresServer {
     /// A pooler for the database `postgres`, with further lines for its `[pgbouncer]` section.
     pub fn pooler(&self, settings: &str) -> Pooler {
-        let port = free_port();
+        self.pooler_at(free_port(), settings)
+    }
+
+    /// Stops a pooler, and starts one with other settings at its address.
+    pub fn replace_pooler(&self, old: Pooler, settings: &str) -> Pooler {
+        let port = old.port;
+        drop(old);
+        self.pooler_at(port, settings)
+    }
+
+    fn pooler_at(&self, port: u16, settings: &str) -> Pooler {
         let settings = format!(
             "[databases]\npostgres = host=127.0.0.1 port={} user=sexton\n[pgbouncer]\n\
              listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
              {settings}\n",
             self.port
         );
-        let script = r#"echo "$1" >"$0.ini"; PATH=$PATH:/usr/sbin pgbouncer "$0.ini" >>log 2>&1 & read -r _; kill $!; wait"#;
+        let script = r#"echo "$1" >"$0.ini"; PATH=$PATH:/usr/sbin pgbouncer "$0.ini" >>log 2>&1 & read -r _; kill -KILL $!; wait"#;
         let mut keeper = command(Path::new("sh"), self.folder.path());
         keeper.args(["-c", script, &port.to_string(), &settings]).stdin(Stdio::piped());
         let keeper = keeper.spawn().expect("a shell");
         let url = format!("postgres://sexton@127.0.0.1:{port}/postgres");
         wait_for(&url).expect("PgBouncer to start; scripts/test installs it");
-        Pooler { url, keeper }
+        Pooler { url, port, keeper }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Opening a database, and lending its connections.
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -26,10 +26,12 @@ pub enum Location {
 impl Location {
     /// The writer's first connection, once the database is known to be fit for use.
     pub(crate) fn open(&self) -> Result<Db> {
-        if let Self::Postgres(url) = self {
-            Postgres::check(url)?;
-        }
+        self.check()?;
         self.connect(true)
+    }
+
+    fn check(&self) -> Result<()> {
+        if let Self::Postgres(url) = self { Postgres::check(url) } else { Ok(()) }
     }
 
     pub(crate) fn connect(&self, writer: bool) -> Result<Db> {
@@ -49,6 +51,8 @@ pub struct Store {
     writer: Mutex<Db>,
     /// A statement for each new connection of the writer.
     writer_setup: OnceLock<String>,
+    /// A connection has broken since the location was last checked.
+    was_cut_off: AtomicBool,
     pool: Mutex<Pool>,
     returned: Condvar,
     /// What each [`Lane`] has borrowed from the pool.
@@ -80,6 +84,7 @@ impl Store {
             size_sql: writer.0.size(),
             writer: Mutex::new(writer),
             writer_setup: OnceLock::new(),
+            was_cut_off: AtomicBool::new(false),
             pool,
             returned,
             shares,
@@ -97,6 +102,23 @@ impl Store {
         matches!(self.location, Location::Postgres(_))
     }
 
+    /// Connects, but after a broken connection first checks the location again: its address may
+    /// now lead to a pooler or a database that would have been refused at the start.
+    fn reconnect<T>(&self, connect: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.was_cut_off.load(Ordering::Relaxed) {
+            self.location.check()?;
+            self.was_cut_off.store(false, Ordering::Relaxed);
+        }
+        connect()
+    }
+
+    fn note_broken_connection(&self) {
+        self.was_cut_off.store(true, Ordering::Relaxed);
+        // Whatever cut this connection has most likely cut the idle ones too.
+        let stale = std::mem::take(&mut self.pool.lock().idle);
+        drop(stale);
+    }
+
     /// Each statement sees what was committed when it began.
     pub fn read<T, E: From<Error>>(
         &self,
@@ -108,11 +130,10 @@ impl Store {
         let idle = pool.idle.pop();
         drop(pool);
         let mut loan = Loan { store: self, sound: None };
-        let mut db = idle.map_or_else(|| self.location.connect(false), Ok)?;
+        let mut db = idle.map_or_else(|| self.reconnect(|| self.location.connect(false)), Ok)?;
         let result = work(&mut db);
         if db.0.is_broken() {
-            // Whatever cut this connection has most likely cut the idle ones too.
-            self.pool.lock().idle.clear();
+            self.note_broken_connection();
         } else {
             loan.sound = Some(db);
         }
@@ -151,7 +172,8 @@ impl Store {
     ) -> Result<T, E> {
         let mut writer = self.writer.lock();
         if writer.0.is_broken() {
-            let mut fresh = self.location.connect(true)?;
+            self.note_broken_connection();
+            let mut fresh = self.reconnect(|| self.location.connect(true))?;
             self.writer_setup.get().map_or(Ok(()), |sql| fresh.0.script(sql))?;
             *writer = fresh;
         }
@@ -168,13 +190,12 @@ impl Store {
         let Location::Postgres(url) = &self.location else { return };
         let mut listener = None;
         loop {
-            let waited = listener.take().map_or_else(|| Listener::open(url), Ok);
+            let waited = listener.take().map_or_else(|| self.reconnect(|| Listener::open(url)), Ok);
             let waited = waited.and_then(|mut open| Ok((open.wait(PATIENCE)?, open)));
             let news = waited.map(|(news, open)| (listener = Some(open), news).1);
             if news.is_err() {
                 // Otherwise the first request after an outage would meet a dead connection.
-                let stale = std::mem::take(&mut self.pool.lock().idle);
-                drop(stale);
+                self.note_broken_connection();
                 std::thread::sleep(PATIENCE);
             }
             if !heard(news.unwrap_or(false)) {

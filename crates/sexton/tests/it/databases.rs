@@ -317,6 +317,31 @@ fn only_a_pooler_in_session_mode_is_accepted_and_the_others_are_left_as_they_wer
 }
 
 #[test]
+fn a_pooler_that_comes_back_in_transaction_mode_is_refused_until_it_is_put_right() {
+    let postgres = PostgresServer::start();
+    let pooler = postgres.pooler("pool_mode = session");
+    let node = Server::start(at(&pooler.url));
+    node.deploy("w", "steps: [{ run: 'true' }]");
+
+    let pooler = postgres.replace_pooler(pooler, "pool_mode = transaction");
+    for method in ["GET", "POST"] {
+        let path = if method == "GET" { "/workflows" } else { "/workflows/w/runs" };
+        eventually("the pooler to be refused", || {
+            let (status, answer) = node.call(method, path, "");
+            assert_eq!(status, 503, "{answer}");
+            answer.to_string().find("through a pooler in session mode")
+        });
+    }
+    assert_eq!(psql(&pooler.url, &["SHOW enable_seqscan"; 3]), "on\non\non");
+
+    let _pooler = postgres.replace_pooler(pooler, "pool_mode = session");
+    let run = eventually("a run to be taken", || {
+        node.call("POST", "/workflows/w/runs", "").1["id"].as_i64()
+    });
+    node.run_when(run, "succeeded");
+}
+
+#[test]
 fn an_installation_is_copied_whole_and_goes_on_where_it_was() {
     let mut old = Server::node(TestDatabase::sqlite(), &[], &[]);
     old.set_secret("WORD", "open sesame");
