@@ -144,6 +144,16 @@ fn the_tokens_of_zitadel_and_entra_are_understood() {
 }
 
 #[test]
+fn a_domain_admits_no_account_that_another_organisation_manages() {
+    let provider = Provider::start();
+    let server = provider.server(TestDatabase::sqlite());
+    for (hd, expected) in [("example.org", REFUSED), ("Example.com", "staff@example.com viewer")] {
+        let claims = json!({ "email": "staff@example.com", "email_verified": true, "hd": hd });
+        assert_eq!(provider.sign_in(&server, "1", claims).1, expected, "{}", server.log());
+    }
+}
+
+#[test]
 fn an_answer_counts_only_once_and_in_the_browser_that_asked() {
     let provider = Provider::start();
     let server = provider.server(TestDatabase::sqlite());
