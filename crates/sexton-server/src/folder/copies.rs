@@ -17,11 +17,13 @@ pub type TextId = (String, u64);
 /// The text of each file.
 pub type FileTexts = BTreeMap<PathBuf, TextId>;
 
-pub enum Verdict {
+/// What to do with a text that is new in this node's copy.
+pub enum DeployChoice {
     /// Deploy if the workflow is still at this revision, so that only one of two racing nodes does.
     Deploy(u32),
     /// Another node has deployed this text.
     Deployed,
+    /// It is an earlier text, and this copy may only be lagging.
     Stale,
 }
 
@@ -62,10 +64,10 @@ impl ScanRecord {
 }
 
 /// Decides whether to deploy a text that is new in this node's copy. `before` is the previous scan.
-pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<Verdict> {
+pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<DeployChoice> {
     let name = &save.workflow.name;
-    let Some(stored) = db.workflow(name)? else { return Ok(Verdict::Deploy(0)) };
-    let deploy = Verdict::Deploy(stored.state.draft.revision);
+    let Some(stored) = db.workflow(name)? else { return Ok(DeployChoice::Deploy(0)) };
+    let deploy = DeployChoice::Deploy(stored.state.draft.revision);
     let may_go_back = match &stored.state.file {
         Some(file) => {
             let deployed = (name.clone(), file.fingerprint);
@@ -74,7 +76,7 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<Verd
                 return Ok(if moved || file.missing.is_some() {
                     deploy
                 } else {
-                    Verdict::Deployed
+                    DeployChoice::Deployed
                 });
             }
             before.is_some_and(|it| {
@@ -88,5 +90,9 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<Verd
                 || before.is_some_and(|it| it.present.values().all(|(own, _)| own != name))
         }
     };
-    Ok(if may_go_back || !db.has_had(stored.id, &save.source)? { deploy } else { Verdict::Stale })
+    Ok(if may_go_back || !db.has_had(stored.id, &save.source)? {
+        deploy
+    } else {
+        DeployChoice::Stale
+    })
 }

@@ -33,7 +33,7 @@ use sexton_store::AuditEntry;
 use sexton_workflow::Problem;
 use tokio::sync::Notify;
 
-use self::copies::{LastScan, ScanRecord, TextId, Verdict};
+use self::copies::{DeployChoice, LastScan, ScanRecord, TextId};
 use self::disk::{Disk, File, Gone, Reading, Scan, stem};
 use self::events::Events;
 use self::missing::Emptiness;
@@ -357,9 +357,9 @@ async fn deploy_file(
     if app.store.is_shared() {
         let text = save.clone();
         match app.read(move |db| Ok(copies::judge(db, &text, before.as_deref())?)).await? {
-            Verdict::Deploy(revision) => save.if_revision = Some(revision),
-            Verdict::Deployed => return Ok(false),
-            Verdict::Stale => {
+            DeployChoice::Deploy(revision) => save.if_revision = Some(revision),
+            DeployChoice::Deployed => return Ok(false),
+            DeployChoice::Stale => {
                 tracing::warn!(
                     workflow = name,
                     "this node's {} is an earlier version, so it is not deployed; `sexton rollback` goes back to one",
