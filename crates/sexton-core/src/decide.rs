@@ -6,7 +6,9 @@
 //! - A decision that reaches its limit of changes asks for the next decision at once.
 //! - If the store fails, the loaded workflow may be half changed, and must be loaded again.
 
-use crate::{Decision, Effects, Error, Input, Phase, Refusal, Result, RunId, Unavailable, earlier};
+use crate::{
+    Decision, Effects, Error, Input, Phase, Refusal, Result, RunId, Unavailable, conflict, earlier,
+};
 
 impl Decision<'_> {
     /// Takes one input. If it is a command that makes or changes a run, returns that run.
@@ -19,6 +21,13 @@ impl Decision<'_> {
     }
 
     fn dispatch(&mut self, input: Input) -> Result<Option<RunId>> {
+        if self.loaded.state.deleting {
+            let name = &self.loaded.state.name;
+            return match input {
+                Input::Save(_) => conflict(format!("`{name}` is being deleted; try again shortly")),
+                _ => Err(Refusal::no_workflow(name).into()),
+            };
+        }
         if !self.exists() && !matches!(input, Input::Save(_)) {
             return Err(Refusal::no_workflow(&self.loaded.state.name).into());
         }
@@ -92,9 +101,13 @@ impl Decision<'_> {
         if !self.exists() {
             return Ok(());
         }
+        if self.loaded.state.deleting {
+            return self.continue_deletion();
+        }
         let workers = self.node.workers;
         self.loaded.state.stranded &= !self.has_worker();
         self.follow_rules()?;
+        self.continue_rewinding()?;
         self.continue_cancellations()?;
         if self.node.passive {
             self.advance_started()?;

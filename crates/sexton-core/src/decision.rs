@@ -9,13 +9,14 @@ use jiff::Timestamp;
 use sexton_time::Schedule;
 use sexton_workflow::{Status, Trigger, Workflow};
 
+use crate::state::Waiter;
 use crate::{
     Cause, DecisionStore, Effects, LoadedWorkflow, NodeId, Notice, NoticeKind, Phase, QueueId,
     Refusal, Resource, Result, Revision, Rules, Run, RunId,
 };
 
 /// How many runs one decision changes before it leaves the rest to the next decision.
-const MOST_CHANGES: u32 = 1000;
+pub(crate) const MOST_CHANGES: u32 = 1000;
 
 /// The node that makes a decision, and what it can start.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +65,8 @@ pub struct Decision<'a> {
 pub(crate) struct Waits {
     pub until: Option<Timestamp>,
     pub resource: Option<Resource>,
+    /// The runs that wait for that resource, if it is an allowance.
+    pub waiters: Vec<Waiter>,
     pub worker: bool,
 }
 
@@ -212,12 +215,14 @@ impl<'a> Decision<'a> {
         run.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")).into())
     }
 
-    /// Loads every run of a queue that is in one of these phases, however many there are.
+    /// Loads the runs of a queue that are in these phases, up to as many as a decision may change.
     pub(crate) fn runs_in(&mut self, queue: QueueId, phases: &[Phase]) -> Result<Vec<RunId>> {
         let mut ids = Vec::new();
         for phase in phases {
             let mut after = 0;
-            while let Some(id) = self.loaded.next(self.store, (queue, *phase), after)? {
+            while ids.len() < MOST_CHANGES as usize
+                && let Some(id) = self.loaded.next(self.store, (queue, *phase), after)?
+            {
                 ids.push(id);
                 after = id;
             }

@@ -95,8 +95,8 @@ pub use state::{
     GateOutcome, Group, Hold, Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule,
     Pause, PauseReason, Period, PeriodStatus, Phase, QueueId, QueueKind, Reason, Resource,
     RevisionRef, Run, RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus,
-    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile,
-    WorkflowState,
+    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters,
+    WatchedFile, WorkflowState,
 };
 pub use view::{RunTimeView, RunView, StepView, TriggerView, describe};
 

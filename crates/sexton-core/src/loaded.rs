@@ -246,6 +246,31 @@ impl LoadedWorkflow {
         }
     }
 
+    /// The next few runs after `after` that have not ended, of any queue and phase, in order.
+    /// Unlike [`Self::next`], it reads none of the runs before them.
+    pub(crate) fn page_after(
+        &mut self,
+        store: &mut dyn DecisionStore,
+        mut after: RunId,
+    ) -> Result<Vec<RunId>, Unavailable> {
+        loop {
+            let unloaded = self.unloaded.iter().filter(|(_, rest)| rest.count > 0);
+            // Every run up to the end of the shortest page is in memory afterwards.
+            let mut through = RunId::MAX;
+            for place in unloaded.map(|(place, _)| *place).collect::<Vec<_>>() {
+                let page = store.page(self.id, place, after)?;
+                through = page.last().map_or(through, |last| last.id.min(through));
+                page.into_iter().for_each(|run| self.load(run));
+            }
+            let active = self.runs.range(after + 1..=through).filter(|(_, it)| it.phase.is_some());
+            let ids: Vec<_> = active.map(|(id, _)| *id).collect();
+            if !ids.is_empty() || through == RunId::MAX {
+                return Ok(ids);
+            }
+            after = through;
+        }
+    }
+
     /// Removes a run for editing, loading it if need be. Its counts change only when it is put
     /// back.
     pub(crate) fn take(

@@ -1,15 +1,17 @@
-//! Cancels the runs of a trigger that is dropped, undeployed or deleted, and ends the waiting runs
-//! that a new run replaces.
+//! Cancels the runs of a trigger that is dropped, undeployed or deleted, and those of a deleted
+//! workflow. Also ends the waiting runs that a new run replaces.
 //!
 //! One decision changes only so many runs. What is left is stored as a [`Cancellation`], which the
 //! following decisions carry on before they start anything, so none of those runs ever starts.
 
 use sexton_workflow::Status;
 
+use crate::decision::MOST_CHANGES;
 use crate::gates::{Verdict, overlap};
 use crate::state::{Cancellation, Removal};
 use crate::{
-    Change, Decision, Ending, Gate, Phase, QueueId, Reason, Result, Run, RunId, TriggerKey,
+    Change, Decision, Ending, Gate, Phase, QueueId, Reason, Result, RevisionRef, Run, RunId,
+    TriggerKey,
 };
 
 impl Decision<'_> {
@@ -119,8 +121,32 @@ impl Decision<'_> {
         self.end(run, Some(Ending::new(Status::Canceled, Reason::Undeployed, message)))
     }
 
+    /// Ends as many runs of a workflow that is being deleted as this decision may, and completes
+    /// the deletion once few enough are left. Until then the workflow takes no input.
+    pub(crate) fn continue_deletion(&mut self) -> Result<()> {
+        self.leave_wait_list()?;
+        let queues: Vec<_> = self.loaded.state.queues.keys().copied().collect();
+        // Waiting runs hold no place or reservation, so the store can take the last of them unread.
+        for (phases, left) in [(Phase::STARTED, 0), (Phase::UNSTARTED, MOST_CHANGES)] {
+            for place in queues.iter().flat_map(|queue| phases.map(|phase| (*queue, phase))) {
+                while self.loaded.state.count(&phases) > left
+                    && let Some(id) = self.loaded.next(self.store, place, 0)?
+                {
+                    if self.is_at_change_limit() {
+                        let state = &mut self.loaded.state;
+                        (state.wake_at, state.starved_since) = (Some(self.now), None);
+                        return Ok(());
+                    }
+                    self.change(id, Self::discard)?;
+                }
+            }
+        }
+        self.loaded.state.draft = RevisionRef::default();
+        Ok(())
+    }
+
     /// Ends a run whose record is about to be deleted, without waiting for its steps.
-    pub(crate) fn discard(&mut self, run: &mut Run) -> Result<()> {
+    fn discard(&mut self, run: &mut Run) -> Result<()> {
         // With its trigger gone, its ending would be counted as a submitted run's.
         let (notices, submitted) =
             (self.effects.notices.len(), self.loaded.state.submitted.clone());

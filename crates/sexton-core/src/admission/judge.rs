@@ -53,9 +53,10 @@ impl Decision<'_> {
     fn freed_by(&mut self, run: &Run) -> Result<Freed> {
         let mut freed = Freed::default();
         if overlap::replaces_started(run) {
+            freed.places = self.loaded.state.queue(run.queue).count(&Phase::STARTED);
+            // Of very many runs only some are read. At worst the run then waits longer than it must.
             let ids = self.runs_in(run.queue, &Phase::STARTED)?;
             for old in ids.into_iter().filter_map(|id| self.loaded.run(id)) {
-                freed.places += 1;
                 freed.worker |= old.node.is_some();
                 freed.reserved += old.reserved;
             }

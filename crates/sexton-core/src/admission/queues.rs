@@ -71,7 +71,7 @@ impl Decision<'_> {
     fn track_queue(&mut self, run: &Run, starved: bool) {
         let (stays, in_turn) = (run.phase() == Some(Phase::Queued), overlap::waits_its_turn(run));
         let Some(queue) = self.loaded.state.queues.get_mut(&run.queue) else { return };
-        queue.replacing &= stays && queue.count(&[Phase::Stopping]) > 0;
+        queue.replacing &= stays && queue.count(&Phase::STARTED) > 0;
         // When the first run leaves, the next inherits its wait for a worker, unless the next
         // was waiting for its turn all that time.
         if stays || in_turn {

@@ -32,7 +32,11 @@ impl Decision<'_> {
             }
             Verdict::ReplaceWaiting => self.replace_waiting(run)?,
             Verdict::ReplaceStarted => {
-                for id in self.runs_in(run.queue, &Phase::STARTED)? {
+                for id in self.runs_in(run.queue, &Phase::GOING)? {
+                    // The run is judged again by the next decision, which stops the rest.
+                    if self.is_at_change_limit() {
+                        break;
+                    }
                     self.change(id, |this, old| this.stop(old, Ending::replaced_by(run.id)))?;
                 }
             }
@@ -53,13 +57,14 @@ impl Decision<'_> {
     }
 
     fn wait(&mut self, run: &mut Run, gate: Gate, wait: Wait) {
-        let Wait { reason, message, until, resource, wake, is_replacing, notify } = wait;
+        let Wait { reason, message, until, resource, waiter, wake, is_replacing, notify } = wait;
         self.waits.until = earlier(self.waits.until, until);
         self.waits.worker |= reason == Reason::NoWorker;
         // A workflow can be on only one wait list. A group's takes precedence over an allowance's.
         if self.waits.resource.is_none() || matches!(resource, Some(Resource::Group(_))) {
-            self.waits.resource = resource;
+            self.waits.resource.clone_from(&resource);
         }
+        self.waits.waiters.extend(waiter.filter(|_| self.waits.resource == resource));
         self.effects.wake.extend(wake);
         if let Some(queue) = self.loaded.state.queues.get_mut(&run.queue) {
             queue.replacing |= is_replacing;

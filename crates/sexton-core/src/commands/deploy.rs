@@ -12,7 +12,7 @@ use sexton_workflow::{WindowEdit, Workflow};
 use super::ids::{self, Numbering};
 use crate::state::{Removal, StoppedStatus};
 use crate::{
-    Change, Decision, Pause, Phase, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
+    Change, Decision, Pause, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
     conflict, fingerprint,
 };
 
@@ -242,14 +242,7 @@ impl Decision<'_> {
                 "this workflow comes from the watched file {path}; delete that file first, or undeploy it"
             ));
         }
-        for queue in self.loaded.state.queues.keys().copied().collect::<Vec<_>>() {
-            for id in self.runs_in(queue, &Phase::STARTED)? {
-                self.change(id, Self::discard)?;
-            }
-        }
-        self.leave_wait_list()?;
-        // Waiting runs hold no place or reservation, and the store deletes them with the rest.
-        self.loaded.state.draft = RevisionRef::default();
-        Ok(())
+        self.loaded.state.deleting = true;
+        self.continue_deletion()
     }
 }

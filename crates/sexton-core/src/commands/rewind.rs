@@ -3,13 +3,17 @@
 //! This is the only place where a cursor moves back. A slot that has had its run under the wrong
 //! clock does not get a second one: until the cursor is past its old position, each slot is first
 //! looked for among the stored runs.
+//!
+//! Many runs are rewound over several decisions. Each of those is at its limit of changes, so no
+//! run starts and no slot arrives until the last.
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_time::Cursor;
 use sexton_workflow::Status;
 
 use crate::lifecycle::retry_delay;
-use crate::{Cause, Change, Decision, Phase, Result, Rewind, Run, RunStats, after};
+use crate::state::Rewinding;
+use crate::{Cause, Change, Decision, Result, Rewind, Run, RunId, RunStats, after};
 
 /// After a rewind, the longest that a step still waits because a service asked it to.
 const THROTTLED_FOR: SignedDuration = SignedDuration::from_hours(1);
@@ -43,11 +47,32 @@ impl Decision<'_> {
         for queue in state.queues.values_mut() {
             queue.starved_since = queue.starved_since.map(|since| since.min(now));
         }
-        for queue in state.queues.keys().copied().collect::<Vec<_>>() {
-            for id in self.runs_in(queue, &Phase::ALL)? {
-                self.change(id, |this, run| this.rewind_run(run, now))?;
+        state.rewinding =
+            Some(Box::new(Rewinding { corrected_at: now, after: 0, before: RunId::MAX }));
+        self.continue_rewinding()
+    }
+
+    /// Afterwards either every run has been rewound, or the decision is at its limit of changes.
+    pub(crate) fn continue_rewinding(&mut self) -> Result<()> {
+        let Some(mut rest) = self.loaded.state.rewinding.take() else { return Ok(()) };
+        while !self.is_at_change_limit() {
+            let mut page = self.loaded.page_after(self.store, rest.after)?;
+            page.retain(|id| *id < rest.before);
+            if page.is_empty() {
+                return Ok(());
+            }
+            for id in page {
+                if self.is_at_change_limit() {
+                    break;
+                }
+                self.change(id, |this, run| this.rewind_run(run, rest.corrected_at))?;
+                rest.after = id;
             }
         }
+        if rest.before == RunId::MAX {
+            rest.before = self.store.next_run_id()?;
+        }
+        self.loaded.state.rewinding = Some(rest);
         Ok(())
     }
 

@@ -3,9 +3,11 @@
 use sexton_workflow::{Status, StepKind, Workflow};
 
 use super::{Facts, Freed, Verdict, Wait};
+use crate::state::Waiter;
 use crate::{Account, Reason, Resource, Run, StepState, earlier, steps_of};
 
-/// Refuses a run that spending leaves no room for. A run that only reservations keep out waits.
+/// Refuses a run that spending leaves no room for. A run that only reservations keep out waits,
+/// and so does one that would delay an earlier waiting run.
 ///
 /// `workflow` is the run's own definition. `accounts` must be rolled to the present period.
 pub(crate) fn judge<'a>(
@@ -16,6 +18,13 @@ pub(crate) fn judge<'a>(
     freed: Freed,
 ) -> Verdict {
     let budget = run.policy.budget();
+    let waiter = Waiter {
+        workflow: facts.workflow,
+        queue: run.queue,
+        budget,
+        frees: freed.reserved,
+        lacks_worker: false,
+    };
     let (mut verdict, mut until) = (Verdict::Pass, None);
     for account in accounts {
         let (name, renews) = (account.describe(), account.period_end(facts.now));
@@ -39,16 +48,18 @@ pub(crate) fn judge<'a>(
         if let Some(message) = refusal {
             return Verdict::end(Status::Refused, Reason::Allowance, message);
         }
-        if !account.has_room(account.spent + (account.reserved - freed.reserved), budget) {
-            until = earlier(until, Some(renews));
-            let resource = Some(Resource::Allowance {
-                project: workflow.project.clone(),
-                account: account.id,
-            });
-            let message = format!("It waits: other runs have reserved what is left of {name}.");
-            verdict =
-                Verdict::Wait(Wait { until, resource, ..Wait::new(Reason::Allowance, message) });
-        }
+        let message = if !account.fits(&waiter) {
+            format!("It waits: other runs have reserved what is left of {name}.")
+        } else if account.delays_first(&waiter) {
+            format!("It waits: an earlier run needs what is left of {name}.")
+        } else {
+            continue;
+        };
+        until = earlier(until, Some(renews));
+        let resource =
+            Some(Resource::Allowance { project: workflow.project.clone(), account: account.id });
+        let wait = Wait::new(Reason::Allowance, message);
+        verdict = Verdict::Wait(Wait { until, resource, waiter: Some(waiter), ..wait });
     }
     verdict
 }

@@ -24,6 +24,7 @@ pub(crate) mod room;
 use jiff::Timestamp;
 use sexton_workflow::{Limits, Status, Usage};
 
+use crate::state::Waiter;
 use crate::{
     Ending, Gate, NoticeKind, QueueKind, Reason, Resource, Run, RunId, WorkflowId, WorkflowState,
 };
@@ -135,6 +136,8 @@ pub(crate) struct Wait {
     pub until: Option<Timestamp>,
     /// The resource whose wait list the workflow joins.
     pub resource: Option<Resource>,
+    /// The run's entry on that list, if the resource is an allowance.
+    pub waiter: Option<Waiter>,
     /// Another workflow, which is ahead on that list and can go on now.
     pub wake: Option<WorkflowId>,
     /// The run is stopping others, and gets what they free before any other run does.
@@ -144,8 +147,17 @@ pub(crate) struct Wait {
 
 impl Wait {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        let (until, resource, wake, is_replacing, notify) = Default::default();
-        Self { reason, message: message.into(), until, resource, wake, is_replacing, notify }
+        let (until, resource, waiter, wake, is_replacing, notify) = Default::default();
+        Self {
+            reason,
+            message: message.into(),
+            until,
+            resource,
+            waiter,
+            wake,
+            is_replacing,
+            notify,
+        }
     }
 }
 

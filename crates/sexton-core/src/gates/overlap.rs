@@ -115,7 +115,7 @@ pub(crate) fn replace_started(run: &Run) -> Verdict {
 
 /// Makes a run wait until the steps of the runs that it replaces have stopped.
 pub(crate) fn replaced_have_stopped(facts: Facts<'_>, run: &Run) -> Verdict {
-    if !replaces_started(run) || facts.state.queue(run.queue).count(&[Phase::Stopping]) == 0 {
+    if !replaces_started(run) || facts.state.queue(run.queue).count(&Phase::STARTED) == 0 {
         return Verdict::Pass;
     }
     let wait = Wait::new(Reason::Overlap, "It waits for the run that it replaces to stop.");

@@ -251,11 +251,10 @@ impl Decision<'_> {
         for account in self.store.accounts(&workflow.project)? {
             if held_in.contains(&account.id) {
                 account.reserved -= run.reserved;
-                self.effects
-                    .wake
-                    .extend(account.waiting.front().filter(|id| **id != self.loaded.id));
             }
             account.reserved += wanted;
+            account.waiters.note_reservation(run.id, wanted);
+            self.effects.wake.extend(account.next_to_wake().filter(|id| *id != self.loaded.id));
             run.reserved_in.extend((wanted != Usage::default()).then_some(account.id));
         }
         run.reserved = wanted;
@@ -281,6 +280,7 @@ impl Decision<'_> {
         for account in self.store.accounts(&project)? {
             account.roll(self.now);
             account.spent += usage;
+            self.effects.wake.extend(account.next_to_wake().filter(|id| *id != self.loaded.id));
             notices.extend(due_notice(account, self.now));
             // A run that has reserved its budget may spend it, whatever the others have done.
             let mut limits = account.limits(account.spent).zip(account.limits(budget));

@@ -19,6 +19,7 @@ impl Decision<'_> {
         run.steps.resize(steps_of(&workflow, run.monitor.as_deref()).len(), StepState::default());
         (run.status, run.attempts) = (Status::Running, 1);
         (run.reason, run.message) = (None, None);
+        self.pass_waiters(run)?;
         self.update_reservation(run)?;
         self.advance(run)
     }

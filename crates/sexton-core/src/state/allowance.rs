@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sexton_workflow::{Cost, Usage, is_default};
 use utoipa::ToSchema;
 
-use crate::{Revision, WaitList, WorkflowId};
+use crate::{Revision, Waiters, WorkflowId};
 
 pub type AccountId = i64;
 
@@ -82,7 +82,9 @@ pub struct Account {
     pub reserved: Usage,
     /// The highest percentage that has been notified in this period.
     pub notified: u8,
-    pub waiting: WaitList,
+    /// Format 1 stored `waiting` instead. Its workflows join this list at their next decision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiters: Waiters,
     /// A model call has not fitted in what is left, so runs that call models are refused. Calls
     /// never pass an allowance, so `spent` alone would stay just below it for ever.
     #[serde(default, skip_serializing_if = "is_default")]

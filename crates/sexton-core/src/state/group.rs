@@ -1,4 +1,4 @@
-//! Concurrency groups, and the wait lists that groups and allowances both have.
+//! Concurrency groups, and what a workflow can wait for.
 
 use std::collections::VecDeque;
 
@@ -14,8 +14,8 @@ pub enum Resource {
     Allowance { project: String, account: AccountId },
 }
 
-/// The workflows that wait for a resource. The first is woken when some of the resource is freed,
-/// and wakes the next when it leaves the list.
+/// The workflows that wait for a place in a group. The first is woken when a place is freed, and
+/// wakes the next when it leaves the list.
 pub type WaitList = VecDeque<WorkflowId>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ mod queue;
 mod run;
 mod status;
 mod trigger;
+mod waiters;
 mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
@@ -27,6 +28,9 @@ pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};
+pub(crate) use waiters::Waiter;
+pub use waiters::Waiters;
+pub(crate) use workflow::Rewinding;
 pub use workflow::{Hold, Lift, Pause, PauseReason, RevisionRef, WorkflowState};
 
 /// Instants are stored as microseconds since 1970, which are ten times faster to write than text.

@@ -9,7 +9,9 @@ use sexton_workflow::is_default;
 use utoipa::ToSchema;
 
 use super::{Cancellation, WatchedFile, micros};
-use crate::{Phase, QueueId, Resource, Revision, RunQueue, RunStats, TriggerKey, TriggerState};
+use crate::{
+    Phase, QueueId, Resource, Revision, RunId, RunQueue, RunStats, TriggerKey, TriggerState,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -59,6 +61,12 @@ pub struct WorkflowState {
     /// Bulk cancellations that later decisions must finish.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cancellations: Vec<Cancellation>,
+    /// It is being deleted, and later decisions must end the rest of its runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deleting: bool,
+    /// The runs that later decisions must still rewind.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) rewinding: Option<Box<Rewinding>>,
     /// The wait list that it is on.
     #[serde(skip_serializing_if = "is_default")]
     pub waits_for: Option<Resource>,
@@ -149,6 +157,15 @@ impl WorkflowState {
             None => &mut self.submitted,
         }
     }
+}
+
+/// How far the rewinding of a workflow's runs has got. It goes in order of id.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rewinding {
+    pub corrected_at: Timestamp,
+    pub after: RunId,
+    /// Runs with this id or higher were made under the right clock.
+    pub before: RunId,
 }
 
 /// A saved revision of a workflow, and its version number if it has been deployed.

@@ -93,6 +93,8 @@ impl Pending {
         pass.runs = changed.iter().map(|(loaded, run)| run_change(loaded, run, now)).collect();
 
         changed.retain(|(_, run)| run.ended_at.is_some() && run.is_listed());
+        // The waiting runs of a deleted workflow vanish: they are not counted, and fire no trigger.
+        changed.retain(|(loaded, run)| !loaded.state.deleting || run.started_at.is_some());
         let (ended, mut signals) = (changed, Vec::new());
         if has_followers || self.followers_changed {
             let fired = followers::signals(db, &ended)?.into_iter();

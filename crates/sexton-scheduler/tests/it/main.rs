@@ -1,3 +1,5 @@
+mod allowances;
+mod backlogs;
 mod clock;
 mod deploys;
 mod history;

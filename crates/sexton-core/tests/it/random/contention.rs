@@ -167,11 +167,8 @@ impl Contest {
             assert!(is_full || group.waiting.is_empty(), "{group:?} has a free place at {now}");
         }
         for workflow in 0..self.contenders.len() {
-            // An allowance wakes its waiting workflows in order, even if a later one needs less.
-            let mut behind = self.installation.store.account.waiting.iter().skip(1);
-            let is_behind = behind.any(|id| *id as usize == workflow);
             let state = &self.installation.workflows[workflow].state;
-            if !is_behind && state.count(&[Phase::Queued, Phase::Ready]) > 0 {
+            if state.count(&[Phase::Queued, Phase::Ready]) > 0 {
                 let steps = self.installation.running.len();
                 let started = self.decide(workflow, None);
                 let is_idle = started.is_empty() && self.installation.running.len() == steps;
@@ -195,7 +192,8 @@ impl Contest {
             "{:?}",
             store.groups
         );
-        assert_eq!((store.account.reserved, store.account.waiting.len()), (Usage::default(), 0));
+        assert_eq!(store.account.reserved, Usage::default());
+        assert_eq!(store.account.waiters, Default::default());
     }
 }
 

@@ -209,7 +209,12 @@ async fn delete_workflow(
     Editor(caller): Editor,
     Path(name): Path<String>,
 ) -> Result<StatusCode, Error> {
-    app.command(&caller, &name, Input::Delete).await?;
+    let mut stored = app.command(&caller, &name, Input::Delete).await?.workflow;
+    // Ending many runs takes several decisions, and the name is free only after the last.
+    while stored.is_some_and(|it| it.state.deleting) && !app.scheduler.is_stopping() {
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        stored = app.workflow(&name).await.ok().map(Arc::new);
+    }
     tokio::spawn(async move { crate::pruner::purge(&app).await });
     Ok(StatusCode::NO_CONTENT)
 }
