@@ -137,5 +137,5 @@ pub(super) fn view(db: &mut Db, loaded: &LoadedWorkflow, id: RunId) -> Result<Op
 fn snapshot(loaded: &LoadedWorkflow) -> Option<StoredWorkflow> {
     let current = loaded.loaded_definition(loaded.state.current().revision);
     let current = current.filter(|_| loaded.state.draft.revision > 0)?.clone();
-    Some(StoredWorkflow { id: loaded.id, state: loaded.state.clone(), current })
+    Some(StoredWorkflow { id: loaded.id, state: loaded.state.clone(), current, unreadable: None })
 }

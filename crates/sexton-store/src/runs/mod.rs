@@ -19,7 +19,8 @@ use sexton_core::{Phase, QueueId, QueueKind, Run, RunId, RunView, TriggerKey, Wo
 use sexton_workflow::Workflow;
 
 use crate::db::Row;
-use crate::{Db, Result, StoredWorkflow, params};
+use crate::workflows::unreadable::empty_definition;
+use crate::{Db, Error, Result, StoredWorkflow, params};
 
 /// Values of the column `phase`. Every phase from `STARTED` up is that of a run which has started.
 pub(crate) const DELAYED: i64 = Phase::Delayed as i64;
@@ -33,11 +34,18 @@ pub struct StoredRun {
     /// The run's own version of the workflow.
     pub definition: Arc<Workflow>,
     pub workflow: Arc<StoredWorkflow>,
+    /// Its workflow or its own version cannot be read, so `definition` has no steps.
+    pub is_unreadable: bool,
 }
 
 impl StoredRun {
     pub fn view(&self) -> RunView {
-        self.run.view(&self.definition, &self.workflow.state)
+        let mut view = self.run.view(&self.definition, &self.workflow.state);
+        if self.is_unreadable {
+            let own = view.message.map(|message| message + " ").unwrap_or_default();
+            view.message = Some(own + "Its workflow's stored data cannot be read.");
+        }
+        view
     }
 }
 
@@ -53,7 +61,12 @@ pub(crate) fn read_run(row: &Row<'_>) -> Result<Run> {
 
 impl Db {
     pub fn run(&mut self, id: RunId) -> Result<Option<StoredRun>> {
-        Ok(self.runs_by_id(&[id])?.pop())
+        match self.runs_by_id(&[id])?.pop() {
+            Some(found) if found.is_unreadable => {
+                Err(Error::Unreadable(format!("the workflow of run {id}")))
+            }
+            found => Ok(found),
+        }
     }
 
     /// Returns the runs in the order of `ids`, without those that do not exist.
@@ -71,11 +84,19 @@ impl Db {
         for (owner, run) in ids.iter().filter_map(|id| runs.remove(id)) {
             let Some(workflow) = owners.get(&owner).cloned() else { continue };
             let definition = match definitions.entry((owner, run.revision)) {
-                _ if run.revision == workflow.state.current().revision => workflow.current.clone(),
-                Entry::Occupied(kept) => Arc::clone(kept.get()),
-                Entry::Vacant(place) => place.insert(self.definition(owner, run.revision)?).clone(),
+                _ if workflow.unreadable.is_some() => None,
+                _ if run.revision == workflow.state.current().revision => {
+                    Some(workflow.current.clone())
+                }
+                Entry::Occupied(kept) => Option::clone(kept.get()),
+                Entry::Vacant(place) => match self.definition(owner, run.revision) {
+                    Err(Error::Unreadable(_)) => place.insert(None).clone(),
+                    read => place.insert(Some(read?)).clone(),
+                },
             };
-            found.push(StoredRun { run, definition, workflow });
+            let is_unreadable = definition.is_none();
+            let definition = definition.unwrap_or_else(|| empty_definition(&workflow.state));
+            found.push(StoredRun { run, definition, workflow, is_unreadable });
         }
         Ok(found)
     }

@@ -6,6 +6,7 @@ pub mod followers;
 pub mod states;
 pub mod summary;
 pub mod trigger_counts;
+pub mod unreadable;
 pub mod write;
 
 use std::collections::BTreeSet;
@@ -18,6 +19,7 @@ use sexton_core::{Revision, WatchedFile, WorkflowId, WorkflowState};
 use sexton_time::Calendars;
 use sexton_workflow::Workflow;
 
+use self::unreadable::{Unreadable, stored_or_stand_in};
 use crate::db::{Filter, Row};
 use crate::{Db, Error, Page, Result, params};
 
@@ -27,6 +29,8 @@ pub struct StoredWorkflow {
     pub state: WorkflowState,
     /// What a new run runs: main, else the draft.
     pub current: Arc<Workflow>,
+    /// Set in a list, for a workflow that cannot be read. The other fields then hold what is known.
+    pub unreadable: Option<Unreadable>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,9 +55,9 @@ pub struct Version {
     pub saved_by: String,
 }
 
-const SELECT: &str =
-    "SELECT w.id, w.name, s.state, d.body FROM workflows w JOIN states s ON s.id = w.id
-    JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE";
+const SELECT: &str = "SELECT w.id, w.name, s.state, d.body, w.project, w.revision, w.triggers, w.trigger_kinds
+    FROM workflows w JOIN states s ON s.id = w.id
+    LEFT JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE w.revision > 0 AND";
 
 /// Writes one member of a list that is kept in a single column, such as `[gpu][eu]`.
 pub(crate) fn bracketed(member: &str) -> String {
@@ -68,7 +72,12 @@ pub(crate) fn state(row: &Row<'_>, name: usize) -> Result<WorkflowState> {
 }
 
 fn stored(row: &Row<'_>) -> Result<StoredWorkflow> {
-    Ok(StoredWorkflow { id: row.get(0)?, state: state(row, 1)?, current: row.json(3)? })
+    Ok(StoredWorkflow {
+        id: row.get(0)?,
+        state: state(row, 1)?,
+        current: row.json(3)?,
+        unreadable: None,
+    })
 }
 
 impl Db {
@@ -76,8 +85,13 @@ impl Db {
         self.one(&format!("{SELECT} w.name = $1"), &params![name], stored)
     }
 
+    /// As [`Db::workflow`], but with a stand-in if it cannot be read, as in a list.
+    pub fn listed_workflow(&mut self, name: &str) -> Result<Option<StoredWorkflow>> {
+        self.one(&format!("{SELECT} w.name = $1"), &params![name], stored_or_stand_in)
+    }
+
     pub fn workflows_by_id(&mut self, ids: &[WorkflowId]) -> Result<Vec<StoredWorkflow>> {
-        self.all(&format!("{SELECT} w.id = ANY($1)"), &params![ids], stored)
+        self.all(&format!("{SELECT} w.id = ANY($1)"), &params![ids], stored_or_stand_in)
     }
 
     /// In order of name.
@@ -120,7 +134,7 @@ impl Db {
         let found = self.all(
             &format!("{SELECT} {filter} ORDER BY w.name LIMIT {most}"),
             &filter.params,
-            stored,
+            stored_or_stand_in,
         )?;
         Ok(Page::of(found, limit, |last| last.state.name.clone()))
     }

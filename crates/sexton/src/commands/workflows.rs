@@ -142,6 +142,9 @@ pub fn warn_if_watched(view: &WorkflowView) {
 }
 
 fn state(view: &WorkflowView) -> (Tone, &'static str) {
+    if view.unreadable.is_some() {
+        return (Tone::Failed, "unreadable");
+    }
     if view.missing_file.is_some() {
         return (Tone::Failed, "file missing");
     }

@@ -248,8 +248,15 @@ async fn delete_calendar(
 fn users(db: &mut Db, name: &CalendarName) -> Result<Vec<String>, Error> {
     let (ids, mut users) = (db.workflows_mentioning(name.as_str())?, Vec::new());
     for stored in db.workflows_by_id(&ids)? {
-        let (state, draft) =
-            (&stored.state, db.definition(stored.id, stored.state.draft.revision)?);
+        let (state, draft) = match db.definition(stored.id, stored.state.draft.revision) {
+            Ok(draft) if stored.unreadable.is_none() => (&stored.state, draft),
+            // It mentions the calendar and cannot be read, so it counts as a user.
+            Ok(_) | Err(sexton_store::Error::Unreadable(_)) => {
+                users.push(stored.state.name);
+                continue;
+            }
+            Err(error) => return Err(error.into()),
+        };
         let triggers = stored.current.triggers.iter().chain(&draft.triggers);
         let listed =
             triggers.filter_map(|trigger| trigger.schedule()).flat_map(|it| it.calendar_names());

@@ -49,7 +49,7 @@ impl Selected {
     }
 
     pub fn view(&self, calendars: &Calendars) -> Option<TriggerView> {
-        self.trigger().view(&self.workflow.state, &self.workflow.current, calendars)
+        self.workflow.trigger_view(self.trigger(), calendars)
     }
 
     fn place(&self) -> (&String, &String) {
@@ -70,7 +70,7 @@ impl TriggerQuery {
         let mut cursor = self.workflow.as_deref().map(stored_name).or(resumed);
         let mut found = Vec::new();
         if let Some(name) = &cursor {
-            let first = db.workflow(name)?.filter(|stored| self.has_workflow(stored));
+            let first = db.listed_workflow(name)?.filter(|stored| self.has_workflow(stored));
             found.extend(first.into_iter().flat_map(|stored| self.triggers_of(stored)));
             found.retain(|it| after.as_ref().is_none_or(|(name, id)| it.place() > (name, id)));
         }
@@ -108,6 +108,12 @@ impl TriggerQuery {
     fn triggers_of(&self, stored: StoredWorkflow) -> Vec<Selected> {
         let workflow = Arc::new(stored);
         let is_wanted = |trigger: &TriggerState| {
+            if let Some(unreadable) = &workflow.unreadable {
+                let is_wanted = |kind| self.kind.as_ref().is_none_or(|wanted| wanted == kind);
+                return !trigger.removed
+                    && unreadable.trigger_kinds.iter().any(is_wanted)
+                    && self.state.is_none_or(|state| state == TriggerStatus::NeedsAttention);
+            }
             let Some(definition) = trigger.definition(&workflow.current) else { return false };
             self.kind.as_deref().is_none_or(|kind| kind == <&str>::from(&definition.kind))
                 && self.state.is_none_or(|state| state == trigger.status())

@@ -25,6 +25,8 @@ pub struct WorkflowView {
     pub file: Option<String>,
     /// Set while that file is gone, and the workflow starts no runs.
     pub missing_file: Option<MissingFile>,
+    /// Set in a list if its stored data cannot be read. The other fields may then be empty.
+    pub unreadable: Option<String>,
     pub pause: Option<Pause>,
     pub project_pause: Option<Pause>,
     pub window: Option<WindowState>,
@@ -48,6 +50,7 @@ impl WorkflowView {
             draft_differs: state.main.is_none_or(|main| main.revision != state.draft.revision),
             file: state.file.as_ref().map(|file| file.path.display().to_string()),
             missing_file: state.missing_file(),
+            unreadable: stored.unreadable.as_ref().map(|it| it.problem.clone()),
             pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
             project_pause: rules
                 .project_pauses
@@ -58,7 +61,11 @@ impl WorkflowView {
             waiting_runs: state.count(&Phase::UNSTARTED),
             held_runs: state.hold.as_ref().map_or(0, |_| state.count(&[Phase::Queued])),
             started_runs: state.count(&Phase::STARTED),
-            triggers: state.trigger_views(current, &rules.calendars),
+            triggers: state
+                .triggers
+                .iter()
+                .filter_map(|it| stored.trigger_view(it, &rules.calendars))
+                .collect(),
         }
     }
 }

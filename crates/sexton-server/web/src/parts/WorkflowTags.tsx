@@ -3,10 +3,11 @@ import type { Workflow } from "@/api/types";
 import { Status, Tag } from "@/ui/Status";
 
 export function WorkflowTags({
-  workflow: { version, draft_differs, pause, project_pause, missing_file },
+  workflow: { version, draft_differs, pause, project_pause, missing_file, unreadable },
 }: {
   workflow: Workflow;
 }) {
+  if (unreadable) return <Tag tone="bad">Cannot be read</Tag>;
   return (
     <>
       {version && (
