@@ -67,7 +67,7 @@ pub fn restore(config: &Config, from: &Path, paused: bool) -> Result<Option<Path
             fs::rename(data.path.join(&name), aside.insert(folder).join(&name))?;
         }
     }
-    // After `sudo sexton restore`, the files must be the server's.
+    // After `sudo sexton restore`, the files must belong to the server's user.
     let owner = fs::metadata(&data.path)?;
     if owner.uid() != copy.as_file().metadata()?.uid() {
         for path in [copy.path(), &data.path.join("lock")] {

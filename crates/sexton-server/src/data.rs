@@ -19,7 +19,8 @@ pub struct DataFolder {
 impl DataFolder {
     pub fn open(path: &Path) -> Result<Self> {
         let cannot = || format!("cannot use the data folder {}", path.display());
-        // Others may pass through, as the `run_as` user must, but neither list it nor read its files.
+        // Other users may enter the folder, as the `run_as` user must, but cannot list it or read
+        // its files.
         DirBuilder::new().recursive(true).mode(0o711).create(path).with_context(cannot)?;
         let path = path.canonicalize().with_context(cannot)?;
         let lock = private().open(path.join("lock")).with_context(cannot)?;

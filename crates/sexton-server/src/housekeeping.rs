@@ -1,4 +1,4 @@
-//! What a node checks every few seconds, because none of its own decisions would bring it up.
+//! Checks that a node makes every few seconds, for problems that no decision would notice.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,7 +37,8 @@ async fn report_stranded(app: &App, before: &mut HashSet<i64>) -> Result<(), Err
 
 /// Removes the folders of runs that have ended on other nodes.
 async fn remove_folders(app: &App, executor: &Executor) -> Result<(), Error> {
-    // Listed first, so that each of these runs had started before the database is asked.
+    // List the folders before asking the database, or a run that starts in between would be taken
+    // for ended.
     let kept = executor.runs_with_folders();
     if app.store.is_shared() && !kept.is_empty() {
         let started = HashSet::from_iter(app.read(|db| Ok(Db::started_runs(db)?)).await?);

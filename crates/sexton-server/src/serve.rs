@@ -21,10 +21,11 @@ use crate::local::LocalServer;
 use crate::step_host::StepHost;
 
 const SHORTEST_TOKEN: usize = 16;
-/// On Linux and on macOS.
+/// The signal for a file past its size limit. It has this number on Linux and on macOS.
 const SIGXFSZ: i32 = 25;
 
-/// Runs until it is told to stop. `supervisor` is the command that supervises steps' processes.
+/// Runs the server until a signal stops it. `supervisor` is the command that supervises steps'
+/// processes.
 pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     if config.role == NodeRole::Api {
         config.slots = 0;
@@ -38,7 +39,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         .database
         .clone()
         .map_or_else(|| data.database().map(Location::Sqlite), |url| Ok(Location::Postgres(url)))?;
-    // It outlives the runtime, as a PostgreSQL connection cannot be closed from inside one.
+    // The store outlives the runtime, as a PostgreSQL connection cannot be closed from inside one.
     let store = Arc::new(open_store(&location, &config)?);
     let vault = crate::vault::Vault::new(crate::vault::Key::load(&data, &store)?);
     crate::outbox::prepare(&store, &config)?;
@@ -47,7 +48,8 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         None => url(listener.local_addr()?),
     };
     let runtime = tokio::runtime::Runtime::new()?;
-    // A file past the size limit is then a write that fails, as on a full disk, and not the end.
+    // With this signal handled, a write past the file size limit fails as on a full disk, and does
+    // not kill the server.
     let _too_large = runtime.block_on(async { signal(SignalKind::from_raw(SIGXFSZ)) })?;
 
     let (handle, messages) = Handle::new();
@@ -83,7 +85,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     let scheduler = Scheduler::new(decider, workers, handle.clone(), messages);
     let (stopped, has_stopped) = tokio::sync::oneshot::channel::<()>();
     let thread = std::thread::Builder::new().name("scheduler".into()).spawn(move || {
-        // Dropped also by a panic, which must end the server rather than leave it silent.
+        // A panic drops this too, so that the server exits instead of running with no scheduler.
         let _stopped = stopped;
         scheduler.run();
     })?;
@@ -97,8 +99,8 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     served.and(joined)
 }
 
-/// The threads for steps, apart from the API's so that no request waits behind a burst. Steps mostly wait, and more
-/// threads would only take the scheduler's core from it.
+/// Builds the runtime for steps. It is separate from the API's, so that no request waits behind a
+/// burst. Steps mostly wait, and more threads would only compete with the scheduler.
 fn steps_runtime() -> std::io::Result<tokio::runtime::Runtime> {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
     let mut builder = tokio::runtime::Builder::new_multi_thread();
@@ -231,7 +233,7 @@ fn supervise<F: Future<Output = ()> + Send + 'static>(
     app.loops.supervise(name, move || start(shared.clone()));
 }
 
-/// Follows the folder. After a failure there is no `opened` one, and it is opened again.
+/// Watches the folder. After a failure `opened` is `None`, and the folder is opened again.
 async fn watch(app: App, path: std::path::PathBuf, opened: Option<Folder>) {
     match opened {
         Some(folder) => folder.watch().await,

@@ -23,7 +23,8 @@ impl Host for StepHost {
             let loaded = self.load_values(&mut start).await;
             match loaded.and(self.0.known_vault().await) {
                 Ok(vault) => break vault,
-                // The step's report could not be stored either, until the database is back.
+                // Keep trying: while the database is down, the step's report could not be stored
+                // anyway.
                 Err(error) if error.is_unavailable() => {
                     if tokio::time::timeout(DATABASE_RETRY, stop.cancelled()).await.is_ok() {
                         return Err(Outcome::Stopped);

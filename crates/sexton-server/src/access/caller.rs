@@ -6,7 +6,7 @@ use super::Presented;
 
 #[derive(Clone, Debug)]
 pub struct Caller {
-    /// A person's name, or `token:` and a token's.
+    /// A person's name, or `token:` followed by a token's name.
     pub name: String,
     pub role: Role,
     /// Set for a person who has signed in; `None` for a token.

@@ -23,7 +23,7 @@ pub const OWN_TOKEN: &str = "admin";
 const LINK_LASTS: SignedDuration = SignedDuration::from_hours(3 * 24);
 const LONGEST_NAME: usize = 100;
 
-/// What a node keeps in memory about access.
+/// A node's in-memory state for authentication.
 #[derive(Default)]
 pub struct Access {
     pub credentials: CredentialCache,
@@ -31,7 +31,7 @@ pub struct Access {
     pub provider: oidc::Provider,
 }
 
-/// A name as it is compared: accents are composed, however they were typed.
+/// Normalises a name for comparison: accents are composed, however they were typed.
 pub fn composed(typed: &str) -> String {
     typed.trim().nfc().take(LONGEST_NAME + 1).collect()
 }
@@ -53,7 +53,7 @@ pub fn name(typed: &str) -> Result<String, Error> {
     Err(Error::invalid("name", format!("a name {rule}, and has {LONGEST_NAME} characters at most")))
 }
 
-/// Lets whoever opens it choose a password, once.
+/// A one-time link with which a person chooses their password.
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct OneTimeLink {
     pub url: String,

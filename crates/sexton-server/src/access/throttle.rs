@@ -32,7 +32,7 @@ const LONGEST_QUEUE: usize = 32;
 /// the CPU that they take.
 const REST: Duration = Duration::from_millis(250);
 
-/// Who tries a password.
+/// Who is trying a password, which decides the limits that apply.
 pub enum Attempt {
     Stranger {
         name: String,
@@ -68,7 +68,7 @@ impl Attempt {
         match self {
             Self::Known { credential } => vec![Bucket::Credential(*credential)],
             Self::Stranger { name, address } => {
-                // One subscriber has a whole /64.
+                // An IPv6 customer usually has a whole /64, so it counts as one address.
                 let network = match address.to_canonical() {
                     IpAddr::V6(v6) => IpAddr::V6((v6.to_bits() >> 64 << 64).into()),
                     v4 => v4,
@@ -162,8 +162,8 @@ impl Throttle {
         let queue =
             if matches!(attempt, Attempt::Known { .. }) { &self.known } else { &self.strangers };
         let (all, buckets) = (self.buckets.clone(), attempt.buckets());
-        // Counted at the head of the queue, so that buckets are made no faster than the queue
-        // moves.
+        // The attempt is counted when its turn comes, so a flood cannot create buckets faster than
+        // passwords are hashed.
         queue
             .run(move || {
                 all.lock().take(&buckets, Instant::now()).map_err(too_many)?;

@@ -30,7 +30,7 @@ pub fn play(
 ) -> Result<(), sim::Failure> {
     let mut backend = DemoBackend { backend, plot, running: BTreeMap::new() };
     sim::play(&mut backend, save, calendars, scenario)?;
-    // The server would find a step that is still running interrupted.
+    // End the running steps, or the live server would mark them as interrupted.
     while let Some(execution) = backend.running.keys().next().copied() {
         let report = Report { outcome: Outcome::Succeeded(Default::default()), usage: None };
         backend.decide(

@@ -24,8 +24,8 @@ use crate::data::{DataFolder, random_hex};
 pub(crate) const BY: &str = "demo";
 const HISTORY: SignedDuration = SignedDuration::from_hours(32 * 24);
 
-/// Makes the installation. Of `wanted` only the addresses count, so that a demo meets no real
-/// database, folder or target. The data is removed when the folder is dropped.
+/// Creates the demo's installation. Only the addresses are taken from `wanted`, so that a demo
+/// touches no real database, folder or target. The data is removed when the folder is dropped.
 pub fn prepare(wanted: Config) -> Result<(Config, TempDir)> {
     let folder = TempDir::with_prefix("sexton-demo-").context("cannot make a temporary folder")?;
     let config = Config {
@@ -50,12 +50,12 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
     let mut decider = Decider::join(store.clone(), NodeInfo::default(), from)?;
     let calendars = Calendars { blackouts: blackouts(now)?, ..Calendars::default() };
     StoreBackend::new(&store, &mut decider, "").set_calendars(calendars.clone(), from)?;
-    // Its period began three weeks ago, so that a good part is spent.
+    // The allowance's period began three weeks ago, so that much of it is spent.
     let period = Period::Month { day: Zone::utc().local(now - (21 * 24).hours()).day() };
     let allowance =
         Allowance { cost: Cost::from_dollars(10.0).unwrap_or_default(), tokens: 0, period };
     store.write(|db| db.set_allowance(Some("trading"), allowance, from))?;
-    // One after another, each from the start of the month: none of them waits for another.
+    // Each workflow's whole month is played separately, which works because none waits for another.
     for plot in PLOTS {
         let source = plot.source.replace("Europe/London", afternoon(now)?.name());
         let context = Context { name: "", calendars: &calendars, limits: Default::default(), now };
@@ -80,7 +80,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
 
 fn blackouts(now: Timestamp) -> Result<Vec<Blackout>> {
     let today = Zone::utc().local(now).date();
-    // On a Wednesday and a Thursday, so that there is something to shift.
+    // The blackout falls on a Wednesday and a Thursday, so that it shifts some runs.
     let midweek = |weeks: i32| -> Result<BlackoutRule> {
         let from = today.nth_weekday(weeks, jiff::civil::Weekday::Wednesday)?;
         Ok(BlackoutRule::Dates { from, to: from + 1.day() })

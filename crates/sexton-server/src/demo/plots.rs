@@ -1,4 +1,4 @@
-//! The demo's workflows, and what befalls each in its month.
+//! The demo's workflows, and the script of each one's month.
 
 use std::ops::Range;
 
@@ -18,7 +18,8 @@ pub struct Plot {
     pub source: &'static str,
     /// How long a step usually takes, in seconds.
     seconds: f64,
-    /// The step that fails at times, and whether it does at its nth execution, given a luck from 0 to 1.
+    /// The step that sometimes fails, and a function that says whether its nth execution does,
+    /// given a random number from 0 to 1.
     fails: (&'static str, fn(usize, f64) -> bool),
     pub error: &'static str,
     /// The step that calls a model, and what that usually costs.
@@ -28,7 +29,7 @@ pub struct Plot {
 
 enum Twist {
     None,
-    /// Every request but the latest is answered, and one of them with no.
+    /// Every request for approval but the latest is answered, and one is rejected.
     Approvals,
     /// This trigger was paused some days ago, for this reason.
     Paused(&'static str, &'static str),
@@ -153,7 +154,7 @@ impl Plot {
             (fingerprint(format!("{step} {nth} {of}").as_bytes()) % 1000) as f64 / 1000.0
         };
         let fails = step == self.fails.0 && self.fails.1(nth, luck("failing"));
-        // Now and then a day's input is far larger, and meets the budget.
+        // Now and then a day's input is far larger, and the run goes over its budget.
         let size = if nth % 17 == 11 { 1.9 } else { 0.7 + 0.6 * luck("size") };
         let dollars = if step == self.spends.0 { self.spends.1 * size } else { 0.0 };
         ScriptedExecution {

@@ -49,7 +49,7 @@ pub struct Gone {
     pub told: Option<(Absence, Instant)>,
 }
 
-/// Changes whenever a file does.
+/// File metadata that changes whenever the file's content does.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
     inode: Inode,
@@ -191,7 +191,7 @@ impl Disk {
         candidates.into_iter().for_each(|it| self.admit(it, &open, is_starting, scan));
     }
 
-    /// Adds a file's reading to the scan, unless the file may still be being written.
+    /// Adds what was read from a file to the scan, unless the file may still be being written.
     fn admit(&mut self, candidate: Candidate, open: &[Inode], is_starting: bool, scan: &mut Scan) {
         let Candidate { path, stamp, reading, is_whole, is_known } = candidate;
         let file = self.files.entry(path.clone()).or_default();

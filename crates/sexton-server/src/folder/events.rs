@@ -100,7 +100,7 @@ impl Events {
         let listing = Listing::of(folder, &mut enter);
         for link in listing.iter().flat_map(|listing| &listing.links) {
             self.targets.push((link.clone(), inode(link)));
-            // A linked file is edited where it really is.
+            // Events for a linked file come from its target's folder, so watch that too.
             if is_workflow_file(link)
                 && let Ok(real) = link.canonicalize()
             {

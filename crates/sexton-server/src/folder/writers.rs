@@ -1,4 +1,4 @@
-//! Signs that a file is only half written. Half a workflow is often a valid one.
+//! Detects files that are only half written. Half a workflow file is often a valid workflow.
 
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;

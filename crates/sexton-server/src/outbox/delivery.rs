@@ -39,7 +39,8 @@ async fn deliver_next(app: &App, name: &str) -> Result<bool, Error> {
     let vault = app.current_vault().await?;
     let target = vault.targets.get(name);
     let wants = Wants {
-        // If the target is not defined, keep its resolves: it may be added later, and want them.
+        // If the target is not defined, keep its `recovered` messages: it may be added later as a
+        // kind that needs them.
         resolves: target.is_none_or(Target::wants_resolves),
         digests: target.is_some_and(Target::takes_digests),
     };

@@ -52,11 +52,11 @@ pub struct Secret {
 
 #[derive(Default)]
 pub struct Contents {
-    /// By name and project, which is empty for the whole installation.
+    /// Keyed by name and project. The project is empty for a secret of the whole installation.
     pub secrets: BTreeMap<(String, String), Secret>,
     pub providers: Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
-    /// Something is stored that this node's key does not open.
+    /// Some stored value cannot be decrypted with this node's key.
     foreign: bool,
 }
 
@@ -105,7 +105,7 @@ impl Vault {
     ) -> Result<(), Error> {
         db.advance_epoch()?;
         let mut old = None;
-        // Every stored value must open with this key. With values under two keys, no node could
+        // Every stored value must decrypt with this key. With values under two keys, no node could
         // start.
         for entry in db.vault()? {
             let value = self.key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;

@@ -1,4 +1,4 @@
-//! Many schedules that fall due at one instant, and one that is alone.
+//! Times many schedules that are due at one instant, and a single schedule on an idle server.
 
 use std::process::Command;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::server::{Server, eventually};
 use crate::sink::Sink;
 use crate::{median_of_three, percentile, report, spread_of, timed};
 
-/// What a burst is made of. Each run makes `steps` requests, one after another.
+/// The workflows of a burst. Each run makes `steps` requests, one after another.
 #[derive(Clone, Copy)]
 pub struct Burst {
     runs: usize,
@@ -83,7 +83,7 @@ pub fn on_postgres() {
 }
 
 pub fn with_features() {
-    // The calendar is asked on any day, and blocks none.
+    // The calendar is consulted for every slot, but blocks no day.
     let calendar = "calendar: { skip_on: [tenant_blackouts], shift: next_business_day }";
     let window =
         "run_window: { time_zone: UTC, regular_hours: [mon-sun 00:00-12:00, mon-sun 12:00-00:00] }";
@@ -99,7 +99,7 @@ pub fn with_features() {
 
 const PROCESSES: usize = 2000;
 
-/// From their slot to the end of the last.
+/// Runs a burst of commands. Returns the time from their slot until the last has ended.
 fn processes() -> Duration {
     let mut server = Server::start(TestDatabase::sqlite());
     let due = prepare(&mut server, PROCESSES, |_, timing| {
@@ -127,7 +127,7 @@ pub fn of_processes() {
     );
 }
 
-/// Deploys a schedule that calls a sink of its own each second.
+/// Deploys a schedule that sends a request to its own `Sink` each second.
 pub fn each_second(server: &Server) -> Sink {
     let sink = Sink::start();
     server.deploy(

@@ -14,7 +14,8 @@ use crate::{percentile, report, size, timed};
 const SCHEDULES: usize = 10_000;
 const CALLS: usize = 200;
 
-/// One hourly schedule in 250 has a trigger of another name, and has been idle since its first run.
+/// A workflow with an hourly schedule. One in 250 instead has the trigger `rare`, which runs only
+/// once, at `first`.
 fn workflow(number: usize, first: Timestamp) -> String {
     let schedule = match number % 250 {
         1 => format!("id: rare, once: '{first}'"),
@@ -26,7 +27,8 @@ fn workflow(number: usize, first: Timestamp) -> String {
     )
 }
 
-/// Each path's 99th percentile. They take turns, so that all meet the same disturbances.
+/// Returns each path's 99th percentile. The paths are requested in turn, so that background load
+/// affects all alike.
 fn time_paths(server: &Server, paths: &[&str]) -> Vec<Duration> {
     let (client, mut times) = (client(), vec![Vec::new(); paths.len()]);
     for _ in 0..CALLS {

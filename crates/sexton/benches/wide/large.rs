@@ -1,4 +1,4 @@
-//! Small requests against much that is stored.
+//! Times small requests on a server that stores very many schedules.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ impl Server {
             / 1024
     }
 
-    /// In hundredths of a second.
+    /// The CPU time that the server has used, in hundredths of a second.
     fn cpu_ticks(&self) -> u64 {
         self.proc("stat")
             .rsplit_once(')')

@@ -67,7 +67,7 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), began.elapsed())
 }
 
-/// The middle one of three measurements, by the time that each comes with.
+/// Measures three times, and returns the measurement with the median duration.
 fn median_of_three<T>(mut measure: impl FnMut() -> (T, Duration)) -> (T, Duration) {
     let mut three = [(); 3].map(|()| measure());
     three.sort_by_key(|(_, took)| *took);

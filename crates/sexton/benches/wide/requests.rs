@@ -71,7 +71,7 @@ pub fn graph(action: &str) -> String {
     format!("steps:\n{}", String::from_iter((0..1000).map(step)))
 }
 
-/// How long one run takes by its own record.
+/// How long one run takes, from its recorded start to its recorded end.
 fn one_run(server: &Server, workflow: &str) -> Duration {
     server.deploy("w", workflow);
     let measure = || {

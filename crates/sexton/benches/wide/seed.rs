@@ -1,4 +1,4 @@
-//! Fills a stopped server's database through the real decisions, on a clock of its own.
+//! Fills a stopped server's database by making real decisions on a virtual clock.
 
 use std::sync::Arc;
 

@@ -35,7 +35,7 @@ impl Sink {
         sink
     }
 
-    /// Waits for so many requests, and takes their times of arrival.
+    /// Waits for this many requests, and returns their times of arrival.
     pub fn take(&self, count: usize) -> Vec<Timestamp> {
         for _ in 0..3000 {
             std::thread::sleep(Duration::from_millis(100));

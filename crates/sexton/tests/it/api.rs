@@ -25,7 +25,7 @@ fn the_committed_document_is_the_one_that_the_code_makes() {
     );
 }
 
-/// Each route is asked with no body, about things that do not exist, so nothing is changed.
+/// Each route is called with no body and with names that do not exist, so nothing is changed.
 #[test]
 fn every_route_needs_exactly_the_role_that_the_document_states() {
     let server = Server::with(TestDatabase::sqlite(), &[], &["--slots", "0"]);
@@ -107,7 +107,8 @@ fn every_route_refuses_a_query_parameter_that_it_does_not_have() {
         );
     }
     assert_eq!(server.call("HEAD", "/runs?workflw=x", "").0, 422);
-    // The command line and the dashboard page through every list, also those that come whole.
+    // The command line and the dashboard send paging parameters to every list, even to those that
+    // have only one page.
     for path in ["/runs?", "/runs?work%66low=x&", "/targets?limit=1000&cursor="] {
         server.get(path);
     }
@@ -145,7 +146,7 @@ fn only_large_json_is_compressed_and_only_for_those_who_ask() {
     let (plain, packed) = (get("/calendars", "identity"), get("/calendars", "gzip, br"));
     assert!(!is_gzip(&plain) && is_gzip(&packed));
     let (plain, packed) = (plain.bytes().unwrap(), packed.bytes().unwrap());
-    // A gzip stream ends with the length of what it holds.
+    // A gzip stream ends with its uncompressed length.
     assert!(
         packed.ends_with(&(plain.len() as u32).to_le_bytes()) && packed.len() < plain.len() / 2
     );

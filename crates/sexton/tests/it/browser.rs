@@ -18,7 +18,7 @@ pub struct Browser {
     pub cookies: BTreeMap<String, String>,
 }
 
-/// What follows the `#` of a one-time link.
+/// The secret of a one-time link, which follows its `#`.
 pub fn token_of(link: &str) -> &str {
     link.split_once("/welcome#").expect("a link").1.split_whitespace().next().unwrap()
 }
@@ -29,7 +29,7 @@ impl Browser {
         Self { client: client.build().unwrap(), url: server.url.clone(), cookies: BTreeMap::new() }
     }
 
-    /// Somebody who has been invited, and has chosen [`PASSWORD`].
+    /// Invites a person, sets their password to [`PASSWORD`], and returns their signed-in browser.
     pub fn of(server: &Server, name: &str, role: &str) -> Self {
         let invitation = server.ok("POST", "/people", json!({ "name": name, "role": role }));
         let mut browser = Self::at(server);
@@ -68,7 +68,7 @@ impl Browser {
             .0
     }
 
-    /// Their name and role, if they are signed in.
+    /// The name and role of the person who is signed in, if any.
     pub fn me(&self) -> Option<String> {
         let (_, me) = Server::answer(self.request("GET", "/me"));
         Some(format!("{} {}", me["name"].as_str()?, me["role"].as_str()?))

@@ -15,7 +15,7 @@ on_both_databases!(
     sums_of_spending_saturate,
 );
 
-/// Each call could spend $0.40, and together they have $1.
+/// Four parallel calls that could each spend $0.40, under a run budget of $1.
 const FOUR_CALLS: &str = "
 model: local/endless
 policy: { budget: { cost: 1 }, retries: 3, retry_delay: 0s }
@@ -30,7 +30,7 @@ fn limit(sent: &Sent) -> u64 {
     sent.body["max_tokens"].as_u64().unwrap()
 }
 
-/// A model's reply that uses all of its limit.
+/// A model's reply that uses the request's whole output limit.
 pub fn fill(sent: &Sent, finish: &str) -> Answer {
     let choice = json!({ "message": { "content": "and on" }, "finish_reason": finish });
     let usage = json!({ "prompt_tokens": 10, "completion_tokens": limit(sent) });
@@ -184,7 +184,7 @@ fn changing_an_allowance_keeps_reservations_and_wakes_waiting_runs(database: Tes
 fn an_allowance_that_calls_have_spent_refuses_until_it_is_raised(database: TestDatabase) {
     let model = StandIn::with(|sent| fill(sent, "stop"));
     let mut server = with_model(database, &model);
-    // A call reserves 82 tokens for its prompt, and uses 10 and its limit.
+    // A call reserves 82 prompt tokens, and then uses 10 prompt tokens and its whole output limit.
     let call = "{ llm: { model: local/endless, prompt: Hi, max_output_tokens: 480 } }";
     server.deploy("w", &format!("steps: [{{ run: 'true' }}, {call}]"));
     server.deploy("other", &format!("steps: [{call}]"));

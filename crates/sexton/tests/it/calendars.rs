@@ -9,7 +9,7 @@ use crate::server::{Server, eventually};
 
 const STEP: &str = "steps: [{id: work, run: 'true'}]";
 
-/// The date in UTC so many days from now.
+/// The date in UTC, this many days from now.
 pub fn day(days: i64) -> String {
     (Timestamp::now() + SignedDuration::from_hours(24 * days)).to_string()[..10].to_owned()
 }

@@ -1,4 +1,4 @@
-//! Stopping the server, gently and not.
+//! Stopping the server, gracefully and by killing it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -53,7 +53,7 @@ steps:
     let files: Vec<_> = names.iter().map(|name| (name.as_str(), workflow.as_str())).collect();
     let mut server = Server::with(database, &files, &[]);
     for kill in 0..KILLS {
-        // The first kills wait for steps to be running; the rest fall anywhere in the second.
+        // The first kills wait until steps are running. The rest come at any moment of a second.
         if kill < 2 {
             eventually("steps to run", || processes(&marker).into_iter().next());
         } else {

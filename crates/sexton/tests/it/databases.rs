@@ -225,7 +225,7 @@ fn a_url_is_read_as_psql_reads_it() {
     }
 }
 
-/// What a server says until it has started or given up.
+/// A server's log, up to when it has started or has given up.
 fn start_with(folder: &Folder, variables: &[(&str, &str)]) -> String {
     let mut command = folder.command(&["serve", "--listen", "127.0.0.1:0"]);
     command.env_clear().env("HOME", folder.path()).env("SEXTON_SECRET_KEY", "7".repeat(64));

@@ -1,4 +1,4 @@
-//! A flood of messages is listed, loses none, and does not bury the next alert.
+//! In a flood of messages all are listed, none is lost, and the next alert is not delayed.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! Installations that released versions have made open whole, and go on.
+//! An installation made by a released version opens with all its data, and keeps working.
 //!
 //! `scripts/make-format-sample.py` makes the samples in `tests/formats`, one folder for each format.
 
@@ -43,7 +43,7 @@ fn open_sample(database: TestDatabase) -> (Server, Value) {
     (Server::in_folder(database, folder, &[]), said)
 }
 
-/// Later releases may add fields.
+/// Asserts that `new` has every field and value of `old`. Later releases may add fields.
 fn assert_includes(new: &Value, old: &Value, place: &str) {
     match (new, old) {
         (Value::Object(_), Value::Object(fields)) => fields
@@ -87,7 +87,7 @@ fn format_1_opens_whole_and_goes_on(database: TestDatabase) {
     assert_eq!(server.run_when(ids("resumed")[0], "succeeded")["attempts"], 2);
     assert_eq!(printed(server.submit("sketch")), "only a draft");
 
-    // The attached trigger has its inputs, the secret decrypts, and the follower follows.
+    // The attached trigger has its inputs, the secret decrypts, and the `after` trigger fires.
     let paid = server.ok("POST", "/workflows/payments/triggers/extra/run", "")["id"].as_i64();
     assert_eq!(printed(paid.unwrap()), "paid 3 with a key of 16");
     assert_eq!(printed(eventually("the report", || ids("report").get(1).copied())), "payments");

@@ -38,7 +38,8 @@ fn an_unreadable_workflow_loses_nothing_of_the_others(database: TestDatabase) {
     ["broken", "tick"].into_iter().for_each(|name| drop(server.deploy(name, TICK)));
     let (store, broken) = (server.store(), "id = (SELECT id FROM workflows WHERE name = 'broken')");
     for _ in 0..3 {
-        // Made due each time, beside the healthy workflow's reports and logs.
+        // The broken workflow is made due each time, so that it shares a pass with the healthy
+        // workflow's reports and logs.
         let sql = format!(
             "UPDATE states SET state = '{{', serial = serial + 1, wake_at = 1 WHERE {broken}"
         );
@@ -53,7 +54,8 @@ fn an_unreadable_workflow_loses_nothing_of_the_others(database: TestDatabase) {
     assert!(server.metric("pass_failures_total") > 0. && server.health() == 200);
 }
 
-/// PostgreSQL refuses what one workflow writes, and names no workflow.
+/// PostgreSQL's error does not say which workflow's write it refused, so the scheduler must find
+/// out.
 #[test]
 fn a_write_that_the_database_refuses_is_narrowed_down_to_its_workflow() {
     let server = Server::start(TestDatabase::postgres());

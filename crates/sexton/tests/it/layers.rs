@@ -10,7 +10,7 @@ const HTTP_CRATES: [&str; 5] = ["axum", "utoipa_axum", "hyper", "hyper_util", "t
 
 struct Module {
     layer: usize,
-    /// The other top-level modules, and the HTTP crates, that its code names.
+    /// The other top-level modules, and the HTTP crates, that this module imports.
     imports: BTreeSet<String>,
 }
 

@@ -199,7 +199,7 @@ fn start_waiting_run(server: &Server) -> i64 {
     id
 }
 
-/// The step ends while nothing can be stored, and a submission is refused.
+/// Lets the step end while the database cannot be written, and checks that a submission is refused.
 fn finish_in_the_outage(server: &Server) {
     server.folder.write("go", "");
     let (status, problem) = server.call("POST", "/workflows/waits/runs", "");

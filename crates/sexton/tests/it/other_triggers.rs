@@ -78,7 +78,7 @@ fn a_delivery_that_is_sent_twice_makes_one_run(database: TestDatabase) {
     let again = deliver(&server, "shop/order", &standard("m1", 0, body), body);
     assert_eq!((again.0, &again.1["id"]), (202, &first.1["id"]));
     assert_eq!(server.runs("").len(), 1);
-    // A key belongs to its trigger.
+    // An idempotency key applies to one trigger only.
     assert_eq!(
         printed(&server, deliver(&server, "shop/plain", &bearer("m1"), "just text")),
         "just text"

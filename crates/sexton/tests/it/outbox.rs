@@ -43,7 +43,7 @@ impl Server {
         self.run_when(self.submit(name), "succeeded");
     }
 
-    /// Waits until so many messages have failed and not arrived since.
+    /// Waits until `count` messages have had a failed attempt and are still undelivered.
     #[track_caller]
     fn undelivered(&self, count: usize) -> Vec<Value> {
         eventually(&format!("{count} undelivered messages"), || {
@@ -86,7 +86,7 @@ fn a_dead_letter_survives_a_kill_and_a_target_that_is_down(database: TestDatabas
     assert_eq!((&waiting["status"], &waiting["run"]), (&json!("retrying"), &json!(run)));
     assert!(waiting["problem"].as_str().unwrap().contains("503"), "{waiting}");
 
-    // The kill comes in the middle of a try.
+    // The server is killed in the middle of a delivery attempt.
     service.behave(|_| None);
     let tries = service.wait_for(service.sent().len() + 1).len();
     server.kill();

@@ -18,7 +18,7 @@ fn checks_hold_against_a_request_at_the_same_moment(database: TestDatabase) {
     let a = Server::node(database, &[], &[]);
     let other = is_shared.then(|| Server::node(a.database.shared(), &[], &[]));
     let b = other.as_ref().unwrap_or(&a);
-    // Whether each succeeded.
+    // Sends both requests at once, and returns whether each succeeded.
     let race = |first: Call, second: Call| {
         let requests = [(&a, first), (b, second)]
             .map(|(node, (method, path, body))| node.request(method, &path).body(body));

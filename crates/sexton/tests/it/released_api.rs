@@ -83,7 +83,7 @@ enum Side {
 struct Comparison<'a> {
     old: &'a Value,
     new: &'a Value,
-    /// The pairs of schemas that are being compared, so that a recursive one ends.
+    /// The pairs of schemas that are being compared. They stop the descent into a recursive schema.
     open: Vec<[*const Value; 2]>,
 }
 
@@ -226,7 +226,7 @@ fn each_kind_of_breaking_change_is_found_and_no_addition_is() {
     let parameter = |required| json!({ "name": "new", "in": "query", "required": required });
     let (runs, run) = ("/paths/~1runs/get", "/components/schemas/RunView");
     let (bulk, schemas) = ("/components/schemas/BulkRequest", "/components/schemas");
-    // Null removes what is at the place, and `-` appends to a list.
+    // Each case sets a value at a JSON pointer. Null removes the value, and `-` appends to a list.
     let cases = [
         ("/paths", "/~1runs/get", json!(null), "GET /runs: the route is gone"),
         (runs, "/parameters/0", json!(null), "GET /runs workflow: the input is gone"),

@@ -162,7 +162,7 @@ impl Server {
         self.ok("POST", &format!("/workflows/{name}/runs"), "")["id"].as_i64().unwrap()
     }
 
-    /// Waits until a run has a status, and gives it in full.
+    /// Waits until a run has this status, and returns the run.
     #[track_caller]
     pub fn run_when(&self, id: i64, status: &str) -> Value {
         eventually(&format!("run {id} to be {status}"), || {

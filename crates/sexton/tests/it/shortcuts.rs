@@ -1,4 +1,4 @@
-//! What tests of several topics ask of a server.
+//! Helpers on `Server` that tests of several topics share.
 
 use std::fs::File;
 
@@ -31,14 +31,15 @@ impl Server {
         self.get(path)["items"].as_array().unwrap().clone()
     }
 
-    /// Another node on the same PostgreSQL database, with this key or else the same one.
+    /// Starts another node on this database, with the given encryption key or else a copy of the
+    /// key of this node.
     pub fn twin(&self, key: Option<&str>) -> Self {
         let database = self.database.shared();
         let own = self.folder.read(".sexton/secret-key");
         Self::with(database, &[(".sexton/secret-key", key.unwrap_or(&own))], &["--labels", "twin"])
     }
 
-    /// The command line, with something piped in.
+    /// Runs a command with text on its standard input.
     pub fn piped(&self, arguments: &[&str], input: &[u8]) -> Done {
         let path = self.folder.path().join("piped");
         std::fs::write(&path, input).unwrap();

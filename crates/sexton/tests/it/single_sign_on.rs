@@ -56,7 +56,7 @@ impl Provider {
         Server::with(database, &[("sexton.toml", &config(&self.url, roles))], &[])
     }
 
-    /// Signs in at the provider. Gives the path that it sends the browser back to.
+    /// Signs in at the provider. Returns the path to which the provider redirects the browser.
     fn authorize(&self, browser: &Browser, url: &str, subject: &str, claims: Value) -> String {
         assert!(url.starts_with(&self.url), "{url}");
         let user = browser.client.put(format!("{}/users/{subject}", self.url));
@@ -104,7 +104,7 @@ fn the_provider_says_who_somebody_is_and_the_settings_what_they_may_do(database:
         ("4", json!({ "preferred_username": "root@example.com" }), REFUSED),
         ("4", verified("a@notexample.com"), REFUSED),
         ("4", verified("a@example.com.example.org"), REFUSED),
-        // A name never leads into somebody else's account.
+        // A new identity never gets into an existing account just by having the same name.
         ("5", verified("local@example.com"), "/sign-in?error=name_taken"),
         ("6", verified("staff@example.com"), "/sign-in?error=name_taken"),
         ("2", json!({ "email": "new@example.org", "groups": "ops" }), "staff@example.com editor"),

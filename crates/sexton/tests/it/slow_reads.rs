@@ -9,7 +9,8 @@ use crate::access::token;
 use crate::server::{Server, TOKEN, eventually};
 
 impl Server {
-    /// Sends a request without reading the answer. Dropping the connection is the client leaving.
+    /// Sends a request without reading the answer. Drop the connection to play a client that
+    /// leaves.
     fn begin_get(&self, path: &str) -> TcpStream {
         let mut client = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
         let headers = format!("Host: a\r\nAuthorization: Bearer {TOKEN}");

@@ -1,4 +1,4 @@
-//! An outside service on loopback, which keeps what it is sent.
+//! An outside service on loopback, which records its requests.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -35,7 +35,8 @@ impl Sent {
     }
 }
 
-/// What follows `HTTP/1.1`, with any further header lines, and the body. `None` never answers.
+/// A reply: its status (with any header lines after it) and its body. With `None`, the service
+/// never answers.
 pub type Answer = Option<(&'static str, String)>;
 type Behaviour = Arc<dyn Fn(&Sent) -> Answer + Send + Sync>;
 
@@ -75,7 +76,7 @@ impl StandIn {
         self.state.lock().unwrap().1.clone()
     }
 
-    /// Everything that it has been sent, once that is `count` requests or more.
+    /// Waits for at least `count` requests, and returns all that have arrived.
     #[track_caller]
     pub fn wait_for(&self, count: usize) -> Vec<Sent> {
         eventually(&format!("{count} requests"), || {

@@ -38,7 +38,7 @@ fn previews_name_faults_at_their_fields_and_store_nothing() {
     let counts =
         ["runs", "shifted_away", "shifted_in"].map(|key| json!(each(&shifted["days"], key)[..5]));
     assert_eq!(counts, [json!([1, 0, 0, 0, 1]), json!([0, 1, 1, 1, 0]), json!([0, 0, 0, 0, 3])]);
-    // A slot that passed before the schedule was saved is not shifted into its future.
+    // A slot from before the schedule was saved is not shifted to a later day.
     let late = server.ok(
         "POST",
         "/preview/trigger?from=2025-12-27",

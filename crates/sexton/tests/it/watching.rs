@@ -155,7 +155,7 @@ fn what_fell_due_while_the_server_was_down_runs_as_the_files_say_now() {
     write(&server, "edited.yaml", &saying("new"));
     std::fs::remove_file(server.folder.path().join("workflows/removed.yaml")).unwrap();
     write(&server, "../said", "");
-    // Nothing is awaited here: two slots must come due while no server runs.
+    // This must be a sleep: two slots must come due while no server runs.
     sleep(Duration::from_millis(2100));
 
     server.restart();
@@ -164,7 +164,8 @@ fn what_fell_due_while_the_server_was_down_runs_as_the_files_say_now() {
     });
     assert!(said.lines().all(|line| line == "new"), "{said}");
     assert_eq!(server.runs("workflow=removed&status=missed"), [Value::Null; 0]);
-    // Undeploying does not wait for the file, and accounts for the slots from before it went.
+    // An undeploy does not wait for the missing file, and records the slots that were due before
+    // the file went missing.
     assert_eq!(server.ok("POST", "/workflows/removed/undeploy", "")["file"], Value::Null);
     assert_eq!(server.runs("workflow=removed").last().unwrap()["status"], "missed");
 }
@@ -207,7 +208,8 @@ fn a_folder_that_is_replaced_emptied_or_missing_loses_nothing(database: TestData
     server.arguments.pop();
     assert_eq!(when_missing(&server, "w")["until"], Value::Null);
 
-    // With another workflow in the folder, the ten minutes begin, and a restart does not renew them.
+    // Once the folder holds another workflow, the missing file's ten minutes of grace begin. A
+    // restart does not reset them.
     server.folder.write("workflows/other.yaml", DAILY);
     let until = eventually("a deadline", || {
         Some(when_missing(&server, "w")).filter(|it| it["until"].is_string())
@@ -261,7 +263,7 @@ fn a_half_written_file_is_not_deployed() {
     drop(file);
     is_at(&server, 2, "b");
 
-    // It closes the file in the middle of a line, and is gone for long.
+    // The writer closes the file in the middle of a line, and finishes it much later.
     write(&server, "w.yaml", text("c").strip_suffix("/cache/old\n").unwrap());
     eventually("the complaint", || server.log().find("as if half written"));
     is_at(&server, 2, "b");
@@ -270,7 +272,7 @@ fn a_half_written_file_is_not_deployed() {
     drop(file);
     is_at(&server, 3, "c");
 
-    // Neither a missing last line break nor a time that is set keeps a file from being deployed.
+    // A file is deployed even if it lacks a final line break, or its modification time was set.
     write(&server, "bare.yaml", "steps:\n  - run: echo");
     write(&server, "w.yaml", &text("d"));
     let times = std::fs::FileTimes::new().set_modified(std::time::UNIX_EPOCH);

@@ -16,7 +16,7 @@ on_both_databases!(
 );
 
 const TRUE: &str = "steps: [{ run: 'true' }]";
-/// Opens for one minute, on a day far ahead.
+/// A run window that opens for one minute, on a day far ahead.
 const CLOSED: &str = "{ time_zone: UTC, special_hours: [{ start_date: { year: 2049, month: 1, day: 4 }, active: true,
     active_start_time: { hours: 9 }, active_end_time: { hours: 9, minutes: 1 } }] }";
 
@@ -269,7 +269,8 @@ fn a_trigger_without_an_id_keeps_its_pause_in_previews_deploys_and_roll_backs(
         server.get("/workflows/soon/upcoming")["items"][0]["at"].clone()
     });
 
-    // 10:00 is edited to 11:00 and then added again, so version 1 names it by another's id.
+    // The 10:00 schedule is edited to 11:00, and a new 10:00 is added. So the id that 10:00 had in
+    // version 1 now belongs to the 11:00 schedule.
     for hours in [&[10][..], &[11], &[11, 10]] {
         server.deploy("w", &text(hours));
     }

@@ -132,7 +132,7 @@ impl Findings {
         }
     }
 
-    /// A command that is interrupted may have spent what it never got to report.
+    /// An interrupted command may have spent tokens without reporting them.
     fn allowance(&mut self, node: &Node, runs: &[Value], marks: &[Mark], allowance: u64) {
         let paid = runs.iter().filter(|run| run["project"] == "paid");
         let reported = paid.filter(|run| run["status"] != "interrupted");

@@ -1,4 +1,5 @@
-//! The workflows, and the outside world that their steps leave marks on.
+//! The workflows of the fault tests, and the files and service in which their steps record each
+//! execution.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::stand_in::StandIn;
 /// What one run of a `paid` workflow spends; its budget is one token more.
 pub const PRICE: u64 = 100;
 
-/// An execution, as the outside world saw it.
+/// An execution, as its step recorded it outside Sexton.
 pub struct Mark {
     pub run: i64,
     pub step: String,

@@ -155,7 +155,8 @@ impl Cluster {
             }
             DatabaseClock => {
                 let (_, clock) = self.postgres.as_ref().unwrap();
-                // A node's clock must not be ahead at the same time, and takes a moment to be read.
+                // Begin with the right time, so that the nodes notice that their own clocks are
+                // right again before the database's clock jumps.
                 for (step, length) in
                     [(0, LEASE / 2), (HOUR, LEASE), (-2, LEASE / 2), (0, LEASE / 2)]
                 {
@@ -295,7 +296,7 @@ fn rescue_time() {
     println!("no fault: {}", lateness(calm, Timestamp::now()));
     for round in 0..5 {
         let victim = &cluster.nodes[1 + round % 2];
-        // A node starts what it is given, if it has a free worker.
+        // A run starts on the node that it is submitted to, if that node has a free worker.
         let path = format!("/runs/{}", victim.ok("POST", "/workflows/held/runs", "")["id"]);
         eventually("the run to start", || {
             api.ok("GET", &path, "")["started_at"].as_str().map(drop)

@@ -1,4 +1,4 @@
-//! A server process that can be killed, frozen, cut off and given another time.
+//! A server process that can be killed, frozen, cut off from its database and given a wrong clock.
 
 use std::fs::{self, OpenOptions};
 use std::path::{Path, PathBuf};
@@ -55,7 +55,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// With a port, it reaches PostgreSQL there through a proxy of its own.
+    /// Starts a node. Given PostgreSQL's port, the node connects through a proxy of its own.
     pub fn start(postgres: Option<u16>, arguments: &[String]) -> Arc<Self> {
         sexton_net::install_tls();
         let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
@@ -100,10 +100,10 @@ impl Node {
         assert!(Command::new("kill").args(["-s", name, &id]).status().unwrap().success());
     }
 
-    /// Sends a signal, and waits for it to exit.
+    /// Sends a signal, and waits for the process to exit.
     pub fn end(&self, signal: &str) {
         self.signal(signal);
-        // Its port may be given to anything now.
+        // Forget the address, as another process may now get the same port.
         self.url.lock().unwrap().clear();
         let mut process = self.process.lock().unwrap().take().unwrap();
         process.wait().unwrap();
@@ -118,7 +118,7 @@ impl Node {
         self.client.request(method.parse().unwrap(), url).bearer_auth(TOKEN)
     }
 
-    /// The body of a call that is repeated until the node and its database can answer it.
+    /// Repeats a call until the node and its database can answer it. Returns the reply's body.
     #[track_caller]
     pub fn ok(&self, method: &str, path: &str, body: &str) -> Value {
         eventually(&format!("an answer to {method} {path}"), || {

@@ -11,7 +11,7 @@ pub enum Trap {
     CutBefore,
     /// The database commits, and the node never hears of it.
     CutAfter,
-    /// Calls this when the node has sent its next COMMIT, and holds that back until it returns.
+    /// Holds back the node's next COMMIT while this function runs.
     Hold(Box<dyn FnOnce() + Send>),
 }
 
@@ -52,7 +52,7 @@ impl Proxy {
         proxy
     }
 
-    /// Sets a trap, and waits for it. Returns whether it sprang within `timeout`.
+    /// Arms a fault for the next COMMIT. Returns whether it was triggered within `timeout`.
     pub fn wait_for_trap(&self, trap: Trap, timeout: Duration) -> bool {
         *self.state.trap.lock().unwrap() = Some(trap);
         let began = std::time::Instant::now();
@@ -62,7 +62,7 @@ impl Proxy {
         self.state.trap.lock().unwrap().take().is_none()
     }
 
-    /// Lets nothing through for a while, with neither side told, and then cuts every connection.
+    /// Silently blocks all traffic for `length`, and then closes every connection.
     pub fn partition(&self, length: Duration) {
         self.state.silent.store(true, Ordering::SeqCst);
         std::thread::sleep(length);
