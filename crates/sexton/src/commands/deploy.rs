@@ -175,7 +175,7 @@ fn draw(changes: &Changes, most: usize) -> String {
     }
     lines.push(match changes.slots.len() {
         slots if slots == CHANGES_SHOWN || slots > most => "  …".to_owned(),
-        0 => format!("  No upcoming run changes before {}.", changes.until.0.date()),
+        0 => format!("  It adds or removes no scheduled run before {}.", changes.until.0.date()),
         _ => format!("  No other run changes before {}.", changes.until.0.date()),
     });
     lines.join("\n")
