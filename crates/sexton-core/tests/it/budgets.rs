@@ -65,8 +65,9 @@ fn stored_budgets_merge_too() {
     for (stored, input_tokens, output_tokens, cost) in [
         (r#"{"input_tokens": 99}"#, 99, 7, 500),
         (r#"{"cost": 0}"#, 0, 7, 0),
-        // How format 1 stored `budget: 0`.
-        ("{}", 0, 0, 0),
+        (r#"{"input_tokens": 0, "output_tokens": 0, "cost": 0}"#, 0, 0, 0),
+        // Format 1 stored `0`, `{}` and `{cost: 0}` alike, so the workflow's caps are kept.
+        ("{}", 0, 7, 500),
     ] {
         let own = read(stored);
         let merged = own.over(&read(r#"{"output_tokens": 7, "cost": 500}"#));

@@ -231,19 +231,3 @@ fn a_variable_that_no_shell_will_expand_is_warned_of() {
         }
     }
 }
-
-#[test]
-fn a_stored_trigger_budget_removes_only_the_caps_that_it_sets_to_zero() {
-    let stored = |budget| serde_json::from_value::<Policy>(json!({ "budget": budget })).unwrap();
-    let workflow = stored(json!({ "input_tokens": 9, "cost": 5 }));
-    for (budget, input_tokens, cost) in [
-        // Format 1 stored every budget of nothing but zeros in this way.
-        (json!({}), 9, 5),
-        (json!({ "cost": 0 }), 9, 0),
-        (json!({ "input_tokens": 3 }), 3, 5),
-        (json!(Budget::UNLIMITED), 0, 0),
-    ] {
-        let expected = Usage { input_tokens, output_tokens: 0, cost: Cost(cost) };
-        assert_eq!(stored(budget.clone()).over(&workflow).budget(), expected, "{budget}");
-    }
-}
