@@ -97,14 +97,14 @@ pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
 pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::Rules;
-pub use signal::{ChildCall, ChildEnd, Parent, Reply, Signal, Waiter, fires};
+pub use signal::{ChildCall, ChildEnd, Parent, Reply, Signal, Requester, fires};
 pub use state::{
     Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, Ending,
     Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
     Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Pause, PauseReason, Period,
     PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run, RunData,
     RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId, TriggerHistory,
-    TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile, WorkflowState,
+    TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile, WorkflowState,
 };
 pub use view::{
     ApprovalView, ItemCounts, ItemView, ParentView, RunTimeView, RunView, StepView, TriggerView,

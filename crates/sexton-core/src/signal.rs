@@ -19,7 +19,7 @@ pub enum Signal {
     /// A parent no longer wants its child. With `twice`, it does not want its `finally` either.
     Cancel { run: RunId, parent: RunId, twice: bool },
     /// A `wait` step asks to be told when the workflow named here has succeeded for a date.
-    Await { workflow: String, date: Date, waiter: Waiter },
+    Await { workflow: String, date: Date, requester: Requester },
     /// The answer to a call or to an await, for the execution that sent it.
     Reply(ExecutionId, Box<Reply>),
 }
@@ -54,7 +54,7 @@ pub struct ChildCall {
 
 /// An execution that waits for another workflow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Waiter {
+pub struct Requester {
     pub workflow: String,
     pub execution: ExecutionId,
 }
@@ -62,7 +62,7 @@ pub struct Waiter {
 /// What a child run knows of the runs that it was called by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parent {
-    pub waiter: Waiter,
+    pub requester: Requester,
     /// The workflows of its parent's own parents, outermost first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) earlier: Vec<String>,
@@ -74,8 +74,8 @@ pub struct Parent {
     pub(crate) share: Usage,
 }
 
-impl Waiter {
-    /// A signal for this waiter, with the name of the workflow that it goes to.
+impl Requester {
+    /// A signal for this requester, with the name of the workflow that it goes to.
     pub fn reply(&self, reply: Reply) -> (String, Signal) {
         (self.workflow.clone(), Signal::Reply(self.execution, Box::new(reply)))
     }
@@ -84,12 +84,12 @@ impl Waiter {
 impl Signal {
     /// The reply that the sender must get if there is no workflow to take this signal.
     pub fn bounce(&self) -> Option<(String, Self)> {
-        let (workflow, waiter) = match self {
-            Self::Call(call) => (&call.workflow, &call.parent.waiter),
-            Self::Await { workflow, waiter, .. } => (workflow, waiter),
+        let (workflow, requester) = match self {
+            Self::Call(call) => (&call.workflow, &call.parent.requester),
+            Self::Await { workflow, requester, .. } => (workflow, requester),
             Self::Fire { .. } | Self::Cancel { .. } | Self::Reply(..) => return None,
         };
-        Some(waiter.reply(Reply::Refused(format!("there is no workflow named `{workflow}`"))))
+        Some(requester.reply(Reply::Refused(format!("there is no workflow named `{workflow}`"))))
     }
 }
 

@@ -65,14 +65,14 @@ CREATE TABLE items (
 CREATE INDEX items_open ON items (run_id, step, phase, rank, item) WHERE phase < 3;
 
 -- The executions that wait for a workflow to succeed for a date.
-CREATE TABLE waiters (
+CREATE TABLE requesters (
     workflow_id BIGINT NOT NULL,
     date BIGINT NOT NULL,
     run_id BIGINT NOT NULL,
-    body TEXT NOT NULL -- Waiter
+    body TEXT NOT NULL -- Requester
 );
-CREATE INDEX waiters_for ON waiters (workflow_id, date);
-CREATE INDEX waiters_of_run ON waiters (run_id);
+CREATE INDEX requesters_for ON requesters (workflow_id, date);
+CREATE INDEX requesters_of_run ON requesters (run_id);
 
 -- What steps have saved, and templates read as `state`.
 CREATE TABLE saved_state (

@@ -12,7 +12,7 @@ use sexton_workflow::{WindowEdit, Workflow};
 use super::ids::{self, Numbering};
 use crate::state::{Removal, StoppedStatus};
 use crate::{
-    Change, Decision, Pause, Phase, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
+    Change, Decision, Pause, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
     conflict, fingerprint,
 };
 
@@ -243,19 +243,10 @@ impl Decision<'_> {
             ));
         }
         if state.children > 0 {
-            return conflict(
-                "runs of other workflows wait for runs of this one; cancel those first",
-            );
+            return conflict("runs of other workflows wait for runs of this one; cancel those first");
         }
-        self.turn_waiters_away()?;
-        for queue in self.loaded.state.queues.keys().copied().collect::<Vec<_>>() {
-            for id in self.runs_in(queue, &Phase::STARTED)? {
-                self.change(id, Self::discard)?;
-            }
-        }
-        self.leave_wait_list()?;
-        // Waiting runs hold no place or reservation, and the store deletes them with the rest.
-        self.loaded.state.draft = RevisionRef::default();
-        Ok(())
+        self.turn_requesters_away()?;
+        self.loaded.state.deleting = true;
+        self.continue_deletion()
     }
 }

@@ -5,7 +5,7 @@ use sexton_workflow::Status;
 
 use crate::{
     Cause, ChildCall, Decision, Ending, QueueId, Reason, Reply, Result, Run, Signal, StepStatus,
-    Waiter,
+    Requester,
 };
 
 impl Decision<'_> {
@@ -18,7 +18,7 @@ impl Decision<'_> {
                 let ending = Ending::new(Status::Canceled, Reason::Canceled, message);
                 if twice { this.stop_at_once(run, ending) } else { this.stop(run, ending) }
             }),
-            Signal::Await { date, waiter, .. } => self.await_success(date, &waiter),
+            Signal::Await { date, requester, .. } => self.await_success(date, &requester),
             Signal::Reply(id, reply) => self.for_execution(id, StepStatus::Waiting, |this, run| {
                 this.take_reply(run, id.task(), *reply)?;
                 this.conclude(run)
@@ -34,7 +34,7 @@ impl Decision<'_> {
                 Ok(inputs) => inputs.unwrap_or_default(),
                 Err(problems) => {
                     let why = format!("its inputs do not fit {workflow}: {problems}");
-                    self.effects.signals.push(parent.waiter.reply(Reply::Refused(why)));
+                    self.effects.signals.push(parent.requester.reply(Reply::Refused(why)));
                     return Ok(());
                 }
             };
@@ -49,8 +49,8 @@ impl Decision<'_> {
         self.admit(run).map(drop)
     }
 
-    /// Tells a waiter of this workflow's success for a date, now or when it comes.
-    fn await_success(&mut self, date: Date, waiter: &Waiter) -> Result<()> {
+    /// Tells a requester of this workflow's success for a date, now or when it comes.
+    fn await_success(&mut self, date: Date, requester: &Requester) -> Result<()> {
         // The store does not have the runs that have ended since it was last written.
         let unwritten = self.loaded.changed().find(|run| run.is_success_for(date)).cloned();
         let found: Option<Run> = match unwritten {
@@ -58,19 +58,19 @@ impl Decision<'_> {
             found => found,
         };
         match found {
-            Some(run) => self.tell_of_success(waiter, &run),
+            Some(run) => self.tell_of_success(requester, &run),
             None => {
                 self.loaded.state.is_awaited = true;
-                Ok(self.store.flow().add_waiter(self.loaded.id, date, waiter)?)
+                Ok(self.store.flow().add_requester(self.loaded.id, date, requester)?)
             }
         }
     }
 
     /// Refuses those that wait for a workflow which is being deleted.
-    pub(crate) fn turn_waiters_away(&mut self) -> Result<()> {
-        for waiter in self.store.flow().take_waiters(self.loaded.id, None)? {
+    pub(crate) fn turn_requesters_away(&mut self) -> Result<()> {
+        for requester in self.store.flow().take_requesters(self.loaded.id, None)? {
             let why = format!("the workflow `{}` has been deleted", self.loaded.state.name);
-            self.effects.signals.push(waiter.reply(Reply::Refused(why)));
+            self.effects.signals.push(requester.reply(Reply::Refused(why)));
         }
         Ok(())
     }

@@ -25,7 +25,7 @@ impl Decision<'_> {
     ) -> Result<Result<ChildWait, Outcome>> {
         let (mut earlier, mut groups) = (Vec::new(), Vec::from_iter(run.group.clone()));
         if let Some(parent) = &run.parent {
-            earlier.extend(parent.earlier.iter().chain([&parent.waiter.workflow]).cloned());
+            earlier.extend(parent.earlier.iter().chain([&parent.requester.workflow]).cloned());
             groups.extend_from_slice(&parent.groups);
         }
         let chain = [&earlier[..], &[self.loaded.state.name.clone(), workflow.clone()]].concat();
@@ -46,7 +46,7 @@ impl Decision<'_> {
             inputs,
             date: self.date_of(run)?,
             asked_by: run.asked_by.clone(),
-            parent: Parent { waiter: self.waiter(run, task), earlier, groups, share },
+            parent: Parent { requester: self.requester(run, task), earlier, groups, share },
         };
         self.effects.signals.push((workflow.clone(), Signal::Call(Box::new(call))));
         Ok(Ok(ChildWait { workflow, share, ..ChildWait::default() }))
@@ -117,6 +117,6 @@ impl Decision<'_> {
             None => ChildEnd::Succeeded(run.outputs.clone().unwrap_or_default()),
         });
         let reply = Reply::Child { run: run.id, spent: run.spent(), end };
-        self.effects.signals.push(parent.waiter.reply(reply));
+        self.effects.signals.push(parent.requester.reply(reply));
     }
 }

@@ -122,7 +122,7 @@ impl Decision<'_> {
         run.outputs = None;
         self.loaded.state.children -= u32::from(run.parent.is_some());
         if run.status == Status::Succeeded && run.cause != Cause::Probe {
-            self.tell_waiters(run)?;
+            self.tell_requesters(run)?;
         }
         self.notify_of_end(run);
         self.count_outcome(run);

@@ -13,7 +13,7 @@ use sexton_workflow::{DatedTime, Output, PackedOutput, Step, StepKind, Wait};
 
 use crate::{
     Awaited, Decision, NoticeKind, Outcome, Poll, Polling, Reply, Result, Run, Signal, StepStatus,
-    StoredWait, TaskId, WaitFor, Waiter, after, earlier,
+    StoredWait, TaskId, WaitFor, Requester, after, earlier,
 };
 
 /// Polls for a file come a tenth of the time so far apart, within these bounds.
@@ -60,12 +60,12 @@ impl Decision<'_> {
                 }
             }
             (WaitFor::Workflows, StepKind::Wait(Wait::Workflows(names))) => {
-                let (date, waiter) = (self.date_of(run)?, self.waiter(run, task));
+                let (date, requester) = (self.date_of(run)?, self.requester(run, task));
                 for name in names {
-                    let (workflow, waiter) = (name.clone(), waiter.clone());
+                    let (workflow, requester) = (name.clone(), requester.clone());
                     self.effects
                         .signals
-                        .push((name.clone(), Signal::Await { workflow, date, waiter }));
+                        .push((name.clone(), Signal::Await { workflow, date, requester }));
                 }
                 Awaited::Workflows { missing: names.clone(), found: Default::default() }
             }
@@ -76,8 +76,8 @@ impl Decision<'_> {
         self.update_reservation(run)
     }
 
-    pub(super) fn waiter(&self, run: &Run, task: TaskId) -> Waiter {
-        Waiter { workflow: self.loaded.state.name.clone(), execution: run.execution(task) }
+    pub(super) fn requester(&self, run: &Run, task: TaskId) -> Requester {
+        Requester { workflow: self.loaded.state.name.clone(), execution: run.execution(task) }
     }
 
     /// When a step's timer ends, and when it gives up. The error says why a calendar cannot tell.
@@ -232,20 +232,20 @@ impl Decision<'_> {
     }
 
     /// Tells those that wait for this workflow's success on a run's date that it has come.
-    pub(super) fn tell_waiters(&mut self, run: &Run) -> Result<()> {
+    pub(super) fn tell_requesters(&mut self, run: &Run) -> Result<()> {
         if self.loaded.state.is_awaited {
             let date = self.date_of(run)?;
-            for waiter in self.store.flow().take_waiters(self.loaded.id, Some(date))? {
-                self.tell_of_success(&waiter, run)?;
+            for requester in self.store.flow().take_requesters(self.loaded.id, Some(date))? {
+                self.tell_of_success(&requester, run)?;
             }
         }
         Ok(())
     }
 
-    pub(crate) fn tell_of_success(&mut self, waiter: &Waiter, run: &Run) -> Result<()> {
+    pub(crate) fn tell_of_success(&mut self, requester: &Requester, run: &Run) -> Result<()> {
         let view = run.view(&*self.definition(run.revision)?, &self.loaded.state);
         let run = serde_json::to_value(&view).unwrap_or_default().into();
-        self.effects.signals.push(waiter.reply(Reply::Succeeded { workflow: view.workflow, run }));
+        self.effects.signals.push(requester.reply(Reply::Succeeded { workflow: view.workflow, run }));
         Ok(())
     }
 }

@@ -14,6 +14,7 @@ mod status;
 mod step;
 mod trigger;
 mod wait;
+mod waiters;
 mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
@@ -33,6 +34,9 @@ pub use step::{StepState, StepStatus, TaskId};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};
 pub use wait::{Awaited, ChildWait, Polling, StoredWait};
+pub(crate) use waiters::Waiter;
+pub use waiters::Waiters;
+pub(crate) use workflow::Rewinding;
 pub use workflow::{Hold, Lift, Pause, PauseReason, RevisionRef, WorkflowState};
 
 /// Instants are stored as microseconds since 1970, which are ten times faster to write than text.

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::micros;
 use crate::{
-    AccountId, Awaited, ExecutionId, Item, NodeId, Parent, Phase, QueueId, Revision, RunId,
+    AccountId, Awaited, ExecutionId, Hold, PauseReason, Item, NodeId, Parent, Phase, QueueId, Revision, RunId,
     StepState, StepStatus, TaskId,
 };
 
@@ -256,13 +256,17 @@ impl Run {
         at: Timestamp,
         message: String,
     ) {
+        self.add_note(GateNote { gate, verdict, at, message, pause_reason: None });
+    }
+
+    pub(crate) fn add_note(&mut self, note: GateNote) {
         // A run can go back and forth between two gates for as long as it waits, so the notes
         // are capped. The first and the latest are kept.
         const MOST_NOTES: usize = 32;
         if self.gates.len() == MOST_NOTES {
             self.gates.remove(MOST_NOTES / 2);
         }
-        self.gates.push(GateNote { gate, verdict, at, message });
+        self.gates.push(note);
     }
 }
 
@@ -413,4 +417,14 @@ pub struct GateNote {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub message: String,
+    /// What held the run, if it waited at the gate `holds`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pause_reason: Option<PauseReason>,
+}
+
+impl GateNote {
+    pub(crate) fn held(hold: &Hold, at: Timestamp) -> Self {
+        let (message, pause_reason) = (hold.message.clone(), Some(hold.reason));
+        Self { gate: Gate::Holds, verdict: GateOutcome::Waited, at, message, pause_reason }
+    }
 }

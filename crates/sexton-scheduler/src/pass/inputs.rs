@@ -80,8 +80,8 @@ impl Work<'_> {
         for (workflow, signal) in self.store.db.take_node_signals(node)? {
             let action = match signal {
                 NodeSignal::Stop(execution) => Action::Stop { execution, node },
-                NodeSignal::Grant(execution, output_tokens) => {
-                    Action::Grant { execution, node, grant: Grant { output_tokens } }
+                NodeSignal::Grant(execution, output_tokens, caps_cost) => {
+                    Action::Grant { execution, node, grant: Grant { output_tokens, caps_cost } }
                 }
                 NodeSignal::HandOver(run) => {
                     handed_over.push((workflow, run));

@@ -99,8 +99,9 @@ impl Pending {
         pass.runs = changed.iter().map(|(loaded, run)| run_change(loaded, run, now)).collect();
 
         changed.retain(|(_, run)| run.ended_at.is_some() && run.is_listed());
-        let (ended, mut signals, mut node_signals) =
-            (changed, address(db, self.signals)?, Vec::new());
+        // The waiting runs of a deleted workflow vanish: they are not counted, and fire no trigger.
+        changed.retain(|(loaded, run)| !loaded.state.deleting || run.started_at.is_some());
+        let (ended, mut signals, mut node_signals) = (changed, address(db, self.signals)?, Vec::new());
         if has_followers || self.followers_changed {
             signals.extend(followers::signals(db, &ended)?);
         }
@@ -188,7 +189,7 @@ fn signal_for_other_node(action: &Action, own: NodeId) -> Option<(NodeId, NodeSi
             Some((node, NodeSignal::Stop(execution)))
         }
         Action::Grant { execution, node, ref grant } if node != own => {
-            Some((node, NodeSignal::Grant(execution, grant.output_tokens)))
+            Some((node, NodeSignal::Grant(execution, grant.output_tokens, grant.caps_cost)))
         }
         Action::HandOver { run, node } => Some((node, NodeSignal::HandOver(run))),
         _ => None,

@@ -16,8 +16,9 @@ pub type SignalId = i64;
 pub enum NodeSignal {
     /// Stop this execution.
     Stop(ExecutionId),
-    /// This execution's model call may go ahead, with so many output tokens.
-    Grant(ExecutionId, u64),
+    /// This execution's model call may go ahead, with so many output tokens. The flag says whether
+    /// its cost is capped.
+    Grant(ExecutionId, u64, #[serde(default)] bool),
     /// This run has a step to start, and its steps stay on that node.
     HandOver(RunId),
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::{
     Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, Phase, QueueId, Revision,
-    Run, RunData, RunId, Unavailable, Waiter, WorkflowId,
+    Run, RunData, RunId, Unavailable, Requester, WorkflowId,
 };
 use sexton_workflow::Workflow;
 
@@ -227,25 +227,25 @@ impl FlowStore for SqlDecisionStore<'_> {
         Ok(self.db.copy_items(from, to, step, range)?)
     }
 
-    fn add_waiter(
+    fn add_requester(
         &mut self,
         workflow: WorkflowId,
         date: Date,
-        waiter: &Waiter,
+        requester: &Requester,
     ) -> Result<(), Unavailable> {
-        let [a, b, c] = params![workflow, days(date), waiter.execution.run];
+        let [a, b, c] = params![workflow, days(date), requester.execution.run];
         self.db
-            .execute("INSERT INTO waiters VALUES ($1, $2, $3, $4)", &[a, b, c, json(waiter)?])?;
+            .execute("INSERT INTO requesters VALUES ($1, $2, $3, $4)", &[a, b, c, json(requester)?])?;
         Ok(())
     }
 
-    fn take_waiters(
+    fn take_requesters(
         &mut self,
         workflow: WorkflowId,
         date: Option<Date>,
-    ) -> Result<Vec<Waiter>, Unavailable> {
+    ) -> Result<Vec<Requester>, Unavailable> {
         let (first, last) = date.map_or((i64::MIN, i64::MAX), |date| (days(date), days(date)));
-        let sql = "DELETE FROM waiters WHERE workflow_id = $1 AND date >= $2 AND date <= $3 RETURNING body";
+        let sql = "DELETE FROM requesters WHERE workflow_id = $1 AND date >= $2 AND date <= $3 RETURNING body";
         Ok(self.db.all(sql, &params![workflow, first, last], |row| row.json(0))?)
     }
 }
