@@ -1,6 +1,7 @@
 import { QueryClient } from "@tanstack/react-query";
 import createClient from "openapi-fetch";
 import type { paths } from "../../generated/schema";
+import { parseJson } from "./json";
 import type { Problem, Schemas } from "./types";
 
 export const API = "/api/v1";
@@ -38,7 +39,7 @@ export const api = createClient<paths>({ baseUrl: API });
 api.use({
   onError: () => new ApiError("The server cannot be reached."),
   async onResponse({ response, schemaPath }) {
-    if (response.ok) return;
+    if (response.ok) return keepingBigIntegers(response);
     if (response.status === 401 && !schemaPath.startsWith("/session") && schemaPath !== "/me") {
       void queries.invalidateQueries({ queryKey: ["/me"] });
     }
@@ -48,16 +49,35 @@ api.use({
   },
 });
 
+/** Makes the client read a JSON body with `parseJson`. */
+function keepingBigIntegers(response: Response) {
+  if (response.headers.get("Content-Type") !== "application/json") return;
+  // Without a length, openapi-fetch would call `JSON.parse` itself.
+  const headers = new Headers(response.headers);
+  if (!headers.has("Content-Length")) headers.set("Content-Length", "unknown");
+  const copy = new Response(response.body, { status: response.status, headers });
+  return Object.assign(copy, { json: async () => parseJson(await copy.text()) });
+}
+
+/**
+ * The headers that make a write fail with 412 if somebody else got there first. `etag` is that of
+ * the version that the user saw, or null to add something that must not exist yet.
+ */
+export function precondition(etag?: string | null): Record<string, string> {
+  if (etag === undefined) return {};
+  return etag === null ? { "If-None-Match": "*" } : { "If-Match": etag };
+}
+
 /** The body of an answer that has one. */
 export async function answer<T>(request: Promise<{ data?: T }>): Promise<T> {
   return (await request).data as T;
 }
 
 /** Request options that send a text body without encoding it as JSON. */
-export const yaml = (text: string) => ({
+export const yaml = (text: string, headers?: Record<string, string>) => ({
   body: text,
   bodySerializer: () => text,
-  headers: { "Content-Type": "application/yaml" },
+  headers: { "Content-Type": "application/yaml", ...headers },
 });
 
 /** The parameters of a route that names a workflow or a project. */

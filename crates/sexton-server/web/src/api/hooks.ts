@@ -1,6 +1,7 @@
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { answer, api } from "./client";
+import { parseJson } from "./json";
 import type { GetPath, Got, Item, Params } from "./types";
 
 interface Options {
@@ -59,7 +60,7 @@ export function usePreview<Input, T>(
   const [settled] = useDebouncedValue(typed, 150);
   const query = useQuery<T>({
     queryKey: [route, settled],
-    queryFn: () => answer(ask(JSON.parse(settled) as Input)),
+    queryFn: () => answer(ask(parseJson(settled) as Input)),
     placeholderData: (previous) => previous,
     gcTime: 10_000,
   });

@@ -4,43 +4,21 @@
  */
 
 import { Button, Code, Group, Stack } from "@mantine/core";
-import { createContext, use, useEffect, useState, type ReactNode } from "react";
+import { createContext, use, useEffect, useState, type KeyboardEvent, type ReactNode } from "react";
 import { ApiError } from "@/api/client";
 import type { Problem, Settings } from "@/api/types";
-import { useAction, type ActionOptions } from "@/api/useAction";
 import { Control, type ControlProps } from "@/ui/buttons";
+import { Dialog } from "@/ui/Dialog";
 import { Notice } from "@/ui/layout";
 import type { Tone } from "@/ui/statuses";
 import { Message } from "@/ui/text";
-import { isWithin, readAt, spell, writeAt, type Path } from "./paths";
-import { Dialog } from "@/ui/Dialog";
+import { ConflictNotice, RestoredNotice } from "./notices";
+import { isWithin, pathInWords, readAt, spell, type Path } from "./paths";
+import { useForm, type FormOptions, type FormState } from "./useForm";
 
-interface FormOptions<Values, T> extends ActionOptions<T> {
-  initial: Values;
-  submit: (values: Values) => Promise<T>;
-}
+export { useForm };
 
-export function useForm<Values extends object, T>({
-  initial,
-  submit,
-  ...options
-}: FormOptions<Values, T>) {
-  const [values, setValues] = useState(initial);
-  const action = useAction(submit, { ...options, quiet: true });
-  return {
-    values,
-    saving: action.isPending,
-    /** Why the last save was refused, until something is changed. */
-    refusal: action.variables === values ? action.error : null,
-    set: (path: Path, value: unknown) =>
-      setValues((values) => (writeAt(values, path, value) ?? {}) as Values),
-    save: () => action.mutate(values),
-  };
-}
-
-type State = ReturnType<typeof useForm<object, unknown>>;
-
-interface FormContextValue extends State {
+interface FormContextValue extends FormState {
   problems: Problem[];
   /** The paths of the fields that are mounted. */
   shown: string[];
@@ -54,28 +32,32 @@ export function useFormContext() {
   return { ...form, values: form.values as Settings };
 }
 
-/** `checked` are the errors that a preview has found. */
-export function Form({
-  form,
-  checked = [],
-  children,
-}: {
-  form: State;
+interface FormProps {
+  form: FormState;
+  /** The errors that a preview has found. */
   checked?: Problem[];
+  /** For short forms. On a long one, Enter would save work that is half done. */
+  saveOnEnter?: boolean;
   children: ReactNode;
-}) {
+}
+
+export function Form({ form, checked = [], saveOnEnter, children }: FormProps) {
   const [shown, setShown] = useState<string[]>([]);
   const refused = form.refusal instanceof ApiError ? form.refusal.problems : [];
+  const problems = [...form.unreadProblems, ...(refused.length ? refused : checked)];
+  const guardEnter = (event: KeyboardEvent) => {
+    const { key, target, currentTarget } = event;
+    // Events also bubble up from a dialog's form inside this one.
+    if (key !== "Enter" || !(target instanceof HTMLInputElement) || target.form !== currentTarget)
+      return;
+    // In a picker, Enter chooses.
+    if (!saveOnEnter || target.hasAttribute("aria-haspopup")) event.preventDefault();
+  };
   return (
-    <Context
-      value={{
-        ...form,
-        problems: refused.length ? refused : checked,
-        shown,
-        setShown,
-      }}
-    >
+    <Context value={{ ...form, problems, shown, setShown }}>
       <form
+        onKeyDown={guardEnter}
+        onBlur={form.showUnread}
         onSubmit={(event) => {
           event.preventDefault();
           // A dialog's form may be inside the page's.
@@ -83,14 +65,19 @@ export function Form({
           form.save();
         }}
       >
-        <Stack gap="sm">{children}</Stack>
+        {/* Some fields keep state of their own, which must start anew when the values are replaced. */}
+        <Stack gap="sm" key={form.generation}>
+          <RestoredNotice form={form} />
+          {children}
+        </Stack>
       </form>
     </Context>
   );
 }
 
-export function useField<T>(path: Path) {
-  const { values, set, problems, setShown } = useFormContext();
+/** The value of a `secret` field is never written to the browser's storage. */
+export function useField<T>(path: Path, { secret = false } = {}) {
+  const { values, set, unread, setUnread, markSecret, problems, setShown } = useFormContext();
   const spelled = spell(path);
   useEffect(() => {
     setShown((paths) => [...paths, spelled]);
@@ -99,11 +86,18 @@ export function useField<T>(path: Path) {
   const problem = problems.find((problem) => isWithin(problem.path, spelled));
   return {
     value: (readAt(values, path) ?? undefined) as T | undefined,
-    set: (value: T | undefined) => set(path, value),
+    set: (value: T | undefined) => {
+      if (secret) markSecret(path);
+      set(path, value);
+    },
+    /** Typed text that is not a value yet. The form cannot be saved until `set` replaces it. */
+    unread: unread[spelled]?.text,
+    setUnread: (text: string, why: string) => setUnread(path, text, why),
     error: problem && <Message>{problem.message}</Message>,
   };
 }
 
+/** With `lines`, the problems are in a text, so their places are spelled as they are there. */
 export function ProblemList({
   problems,
   tone,
@@ -116,11 +110,7 @@ export function ProblemList({
   return problems.map(({ path, line, message }, index) => (
     <Notice key={index} tone={tone}>
       {lines && line > 0 && <b>Line {line} </b>}
-      {path && (
-        <>
-          <Code>{path}</Code>{" "}
-        </>
-      )}
+      {path && <>{lines ? <Code>{path}</Code> : <b>{pathInWords(path)}:</b>} </>}
       <Message>{message}</Message>
     </Notice>
   ));
@@ -128,7 +118,9 @@ export function ProblemList({
 
 /** Shows the errors that belong to no visible field. */
 export function OtherErrors() {
-  const { problems, shown, refusal } = useFormContext();
+  const form = useFormContext();
+  const { problems, shown, refusal, conflict } = form;
+  if (conflict) return <ConflictNotice form={form} />;
   if (refusal && !(refusal instanceof ApiError && refusal.problems.length)) {
     return (
       <Notice tone="bad">
@@ -145,13 +137,13 @@ export function OtherErrors() {
 }
 
 export function FormButtons({ label, onCancel }: { label: string; onCancel?: () => void }) {
-  const { saving } = useFormContext();
+  const { saving, discard } = useFormContext();
   return (
     <>
       <OtherErrors />
       <Group justify="end" gap="xs" mt="xs" grow={!onCancel}>
         {onCancel && (
-          <Button variant="default" onClick={onCancel}>
+          <Button variant="default" onClick={() => { discard(); onCancel(); }}>
             Cancel
           </Button>
         )}
@@ -185,7 +177,7 @@ export function FormDialog<Values extends object, T>({
   });
   return (
     <Dialog onClose={onClose} title={title} size={520} closeOnClickOutside={false}>
-      <Form form={form}>
+      <Form form={form} saveOnEnter>
         {typeof children === "function" ? children(form.values) : children}
         <FormButtons label={submitLabel} onCancel={onClose} />
       </Form>

@@ -1,5 +1,6 @@
 import { Textarea } from "@mantine/core";
 import { useState } from "react";
+import { parseJson } from "@/api/json";
 import type { Settings } from "@/api/types";
 import {
   ChoiceField,
@@ -46,15 +47,11 @@ export function InputFields({ schemas, templates }: { schemas: Settings; templat
         [schema.description, required && "Required."].filter(Boolean).join(" ") || undefined,
       placeholder: required ? undefined : asText(schema.default),
     };
-    return templates ? (
-      <JsonField
-        key={name}
-        {...field}
-        placeholder={field.placeholder ?? "{{ trigger.payload.id }}"}
-      />
-    ) : (
-      <InputField key={name} schema={schema} {...field} />
-    );
+    if (!templates) return <InputField key={name} schema={schema} {...field} />;
+    // Read as JSON, the text 1.10 would become the number 1.1.
+    const Field = schema.type === "string" ? TextField : JsonField;
+    const placeholder = field.placeholder ?? "{{ trigger.payload.id }}";
+    return <Field key={name} {...field} placeholder={placeholder} />;
   });
 }
 
@@ -102,7 +99,7 @@ function JsonField({ path, ...props }: FieldProps) {
   const change = (text: string) => {
     setText(text);
     try {
-      set(JSON.parse(text));
+      set(parseJson(text));
     } catch {
       set(text || undefined);
     }

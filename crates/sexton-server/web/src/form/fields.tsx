@@ -1,24 +1,25 @@
 import {
   Box,
+  Checkbox,
   Chip,
   Group,
   Input,
   NativeSelect,
-  NumberInput,
   Stack,
   Title,
   Switch,
   TagsInput,
   Textarea,
   TextInput,
-  type NumberInputProps,
   type TextInputProps,
 } from "@mantine/core";
 import { useState, type ReactNode } from "react";
+import type { BigInteger } from "@/api/json";
 import { number, words } from "@/lib/format";
 import classes from "./form.module.css";
 import { useField, useFormContext } from "./Form";
-import { spell, type Path } from "./paths";
+import { readNumber } from "./numbers";
+import { isSame, readAt, spell, type Path } from "./paths";
 
 export interface FieldProps {
   path: Path;
@@ -33,8 +34,15 @@ export function Row({ children }: { children: ReactNode }) {
   return <Box className={classes.row}>{children}</Box>;
 }
 
-export function TextField({ path, ...props }: FieldProps & TextInputProps) {
-  const { value = "", set, error } = useField<string>(path);
+interface TextProps extends FieldProps {
+  /** Keeps the text out of the browser's storage. A password is always secret. */
+  secret?: boolean;
+}
+
+export function TextField({ path, secret, ...props }: TextProps & TextInputProps) {
+  const { value = "", set, error } = useField<string>(path, {
+    secret: secret ?? props.type === "password",
+  });
   return (
     <TextInput
       withAsterisk={false}
@@ -46,8 +54,8 @@ export function TextField({ path, ...props }: FieldProps & TextInputProps) {
   );
 }
 
-export function LongTextField({ path, ...props }: FieldProps) {
-  const { value = "", set, error } = useField<string>(path);
+export function LongTextField({ path, secret, ...props }: TextProps) {
+  const { value = "", set, error } = useField<string>(path, { secret });
   return (
     <Textarea
       withAsterisk={false}
@@ -63,12 +71,25 @@ export function LongTextField({ path, ...props }: FieldProps) {
   );
 }
 
-export function NumberField({ path, description, ...props }: FieldProps & NumberInputProps) {
-  const { value, set, error } = useField<number>(path);
-  // "0." is on its way to being a number, and must stay as it was typed.
-  const [typed, setTyped] = useState<string | number>("");
-  const read = (text: string | number) => (text === "" || Number.isNaN(+text) ? undefined : +text);
-  const { min, max } = props;
+interface NumberProps extends FieldProps, Omit<TextInputProps, keyof FieldProps> {
+  allowDecimal?: boolean;
+  /** These limits are only shown. The server enforces them. */
+  min?: number;
+  max?: number;
+}
+
+/** A text field, because a number input drops the characters that it does not expect. */
+export function NumberField({ path, description, allowDecimal, min, max, ...props }: NumberProps) {
+  const { value, set, unread, setUnread, error } = useField<number | BigInteger>(path);
+  // "1,000.50" stays on screen as it was typed.
+  const [typed, setTyped] = useState("");
+  const change = (text: string) => {
+    const { value, problem } = readNumber(text, allowDecimal);
+    setTyped(text);
+    if (problem) setUnread(text, problem);
+    else set(value);
+  };
+  const isCurrent = isSame(readNumber(typed, allowDecimal), { value });
   const limits =
     min === undefined
       ? ""
@@ -76,11 +97,11 @@ export function NumberField({ path, description, ...props }: FieldProps & Number
         ? `${number(min)} or more.`
         : `${number(min)} to ${number(max)}.`;
   return (
-    <NumberInput
-      allowDecimal={false}
-      clampBehavior="none"
-      hideControls
+    <TextInput
       withAsterisk={false}
+      autoComplete="off"
+      // A phone's keypad for numbers has no minus sign.
+      inputMode={min === undefined || min < 0 ? "text" : allowDecimal ? "decimal" : "numeric"}
       {...props}
       description={
         (description ?? limits) && (
@@ -89,12 +110,9 @@ export function NumberField({ path, description, ...props }: FieldProps & Number
           </>
         )
       }
-      value={read(typed) === value ? typed : (value ?? "")}
+      value={unread ?? (isCurrent ? typed : String(value ?? ""))}
       error={error}
-      onChange={(text) => {
-        setTyped(text);
-        set(read(text));
-      }}
+      onChange={(event) => change(event.target.value)}
     />
   );
 }
@@ -142,11 +160,14 @@ export function SwitchField({
   );
 }
 
-export function ListField({ path, ...props }: FieldProps & { splitChars?: string[] }) {
+/** Only Enter or a pasted line break ends an item, so an item may hold commas. */
+export function ListField({ path, ...props }: FieldProps) {
   const { value = [], set, error } = useField<string | string[]>(path);
   return (
     <TagsInput
       placeholder="Type, then Enter"
+      splitChars={["\n"]}
+      allowDuplicates
       {...props}
       value={[value].flat().map(String)}
       error={error}
@@ -230,18 +251,36 @@ export function Section({ title, children }: { title: string; children: ReactNod
   );
 }
 
-/** A secret field, whose value the server never returns. `kept` says that a value is stored. */
-export function HiddenField({ kept, ...props }: FieldProps & { kept?: boolean }) {
-  const { set } = useFormContext();
+interface HiddenProps extends FieldProps {
+  /** Whether a value is stored. */
+  kept?: boolean;
+  /** Offers to remove the stored value. */
+  optional?: boolean;
+}
+
+/** A secret field, whose value the server never returns. Empty keeps it, and null removes it. */
+export function HiddenField({ kept, optional, ...props }: HiddenProps) {
+  const { values, set } = useFormContext();
+  const removed = readAt(values, props.path) === null;
   // A typed value replaces the environment variable that was named for this field.
   const typed = () => set(`${spell(props.path)}_env`, undefined);
   return (
-    <TextField
-      {...props}
-      type="password"
-      onInput={typed}
-      autoComplete="new-password"
-      placeholder={kept ? "Leave it empty to keep it" : undefined}
-    />
+    <Stack gap={6}>
+      <TextField
+        {...props}
+        type="password"
+        onInput={typed}
+        autoComplete="new-password"
+        placeholder={kept && !removed ? "Leave it empty to keep it" : undefined}
+      />
+      {kept && optional && (
+        <Checkbox
+          size="xs"
+          label={`Remove the stored ${props.label.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase())}`}
+          checked={removed}
+          onChange={(event) => set(props.path, event.target.checked ? null : undefined)}
+        />
+      )}
+    </Stack>
   );
 }

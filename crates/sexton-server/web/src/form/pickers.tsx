@@ -1,85 +1,17 @@
 /** Fields whose choices come from the server. */
 
-import { Autocomplete, MultiSelect, Select, type ComboboxItem } from "@mantine/core";
+import { Stack } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
-import { useMemo } from "react";
+import { useMemo, type ReactNode } from "react";
 import { useGet } from "@/api/hooks";
+import { useCan } from "@/api/session";
 import type { Item } from "@/api/types";
+import { Quiet } from "@/ui/text";
+import { EditSecret } from "./EditSecret";
+import { EditTarget } from "./EditTarget";
 import type { FieldProps } from "./fields";
 import { useField } from "./Form";
-
-const SEARCH = {
-  searchable: true,
-  limit: 60,
-  selectFirstOptionOnChange: true,
-  nothingFoundMessage: "Nothing found",
-  withAsterisk: false,
-};
-
-/** The chosen value stays among the options, even if the server does not list it. */
-function including(chosen: string[], items: ComboboxItem[] = []) {
-  const unlisted = chosen.filter((value) => !items.some((item) => item.value === value));
-  return [...unlisted.map((value) => ({ value, label: value })), ...items];
-}
-
-const plain = (value: string) => ({ value, label: value });
-
-function PickOne({
-  path,
-  items,
-  fallback,
-  optional,
-  ...props
-}: FieldProps & { items?: ComboboxItem[]; fallback?: string; optional?: boolean }) {
-  const { value = fallback, set, error } = useField<string>(path);
-  return (
-    <Select
-      {...SEARCH}
-      {...props}
-      allowDeselect={Boolean(optional)}
-      data={including(value ? [value] : [], items)}
-      value={value ?? null}
-      error={error}
-      onFocus={(event) => event.target.select()}
-      onChange={(value) => set(value ?? undefined)}
-    />
-  );
-}
-
-function PickMany({
-  path,
-  items,
-  fallback = [],
-  ...props
-}: FieldProps & { items?: ComboboxItem[]; fallback?: string[] }) {
-  const { value = fallback, set, error } = useField<string[]>(path);
-  return (
-    <MultiSelect
-      {...SEARCH}
-      {...props}
-      hidePickedOptions
-      data={including(value, items)}
-      value={value}
-      error={error}
-      onChange={(chosen) => set(chosen.length || fallback.length ? chosen : undefined)}
-    />
-  );
-}
-
-function Suggest({ path, suggestions, ...props }: FieldProps & { suggestions?: string[] }) {
-  const { value = "", set, error } = useField<string>(path);
-  return (
-    <Autocomplete
-      withAsterisk={false}
-      {...props}
-      limit={60}
-      data={[...new Set(suggestions)]}
-      value={value}
-      error={error}
-      onChange={(text) => set(text || undefined)}
-    />
-  );
-}
+import { PickMany, PickOne, Suggest } from "./Pick";
 
 export function ZoneField(props: Omit<FieldProps, "label">) {
   const zones = useGet("/zones").data?.items;
@@ -128,25 +60,27 @@ export function CalendarsField(props: FieldProps) {
   return <PickMany placeholder="Search for a country or an exchange" {...props} items={items} />;
 }
 
-export function TargetsField(props: FieldProps & { fallback?: string[] }) {
-  const targets = useGet("/targets").data?.items;
+/** A field with a button under it, so that what it lacks can be added without leaving the form. */
+function WithAdder({ adder, children }: { adder: ReactNode; children: ReactNode }) {
   return (
-    <PickMany
-      placeholder="Choose targets"
-      {...props}
-      items={targets?.map(({ name, kind }) => ({ value: name, label: `${name} (${kind})` }))}
-    />
+    <Stack gap={6}>
+      {children}
+      <div>{useCan("admin") ? adder : <Quiet>Only an admin can add a new one.</Quiet>}</div>
+    </Stack>
   );
 }
 
-export function ProjectField(props: Omit<FieldProps, "label">) {
+export function TargetsField(props: FieldProps & { fallback?: string[] }) {
+  const targets = useGet("/targets").data?.items;
+  const { value = props.fallback ?? [], set } = useField<string[]>(props.path);
   return (
-    <PickOne
-      label="Project"
-      optional
-      {...props}
-      items={useGet("/projects").data?.items.map(({ name }) => plain(name))}
-    />
+    <WithAdder adder={<EditTarget onAdded={(name) => set([...new Set([...value, name])])} />}>
+      <PickMany
+        placeholder="Choose targets"
+        {...props}
+        items={targets?.map(({ name, kind }) => ({ value: name, label: `${name} (${kind})` }))}
+      />
+    </WithAdder>
   );
 }
 
@@ -161,8 +95,13 @@ export function ModelField(props: Omit<FieldProps, "label">) {
 }
 
 export function SecretField(props: FieldProps) {
+  const secrets = useGet("/secrets", undefined, { enabled: useCan("editor") });
+  const names = secrets.data?.items.map(({ name }) => name);
+  const { value = "", set } = useField<string>(props.path);
   return (
-    <Suggest {...props} suggestions={useGet("/secrets").data?.items.map(({ name }) => name)} />
+    <WithAdder adder={<EditSecret name={names?.includes(value) ? "" : value} onAdded={set} />}>
+      <Suggest {...props} suggestions={names} />
+    </WithAdder>
   );
 }
 

@@ -1,30 +1,12 @@
-import { NumberInput } from "@mantine/core";
+import { Input, TextInput, type InputProps } from "@mantine/core";
 import { useState } from "react";
 import { range } from "@/lib/format";
 import { WEEKDAYS } from "@/lib/time";
 import { ChipsField, TextField, type FieldProps } from "./fields";
 import classes from "./form.module.css";
 import { useField } from "./Form";
-
-const UNITS = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
-type Unit = keyof typeof UNITS;
-const UNIT_NAMES = { ms: "ms", s: "seconds", m: "minutes", h: "hours", d: "days", w: "weeks" };
-
-/** `1h30m` as 90 minutes. */
-function inOneUnit(text = "") {
-  const parts = [...text.matchAll(/(\d+)(ms|[smhdw])/g)].map(
-    ([, amount, unit]) => [Number(amount), unit as Unit] as const,
-  );
-  const unit = parts.at(-1)?.[1];
-  return (
-    unit && {
-      unit,
-      amount: Math.round(
-        parts.reduce((sum, [amount, of]) => sum + amount * UNITS[of], 0) / UNITS[unit],
-      ),
-    }
-  );
-}
+import { inOneUnit, readDuration, UNIT_NAMES, type Unit } from "./numbers";
+import { isSame } from "./paths";
 
 export function DurationField({
   path,
@@ -33,30 +15,38 @@ export function DurationField({
   description,
   ...props
 }: FieldProps & { fallback?: string; min?: number }) {
-  const { value, set, error } = useField<string>(path);
+  const { value, set, unread, setUnread, error } = useField<string>(path);
   const [own, inherited] = [inOneUnit(value), inOneUnit(fallback)];
-  const [chosen, setChosen] = useState<Unit>();
-  const unit = own?.unit ?? chosen ?? inherited?.unit ?? "m";
-  const write = (amount: string | number | undefined, unit: Unit) => {
-    setChosen(unit);
-    set(amount === undefined || amount === "" ? undefined : `${amount}${unit}`);
+  // 1.5 hours stays on screen as it was typed, though its value is `90m`.
+  const [typed, setTyped] = useState<{ text: string; unit: Unit }>();
+  const isCurrent = typed && (unread ?? isSame(readDuration(typed.text, typed.unit), { value }));
+  const [unreadText, unreadUnit] = unread?.split("\n") ?? [];
+  const text = unreadText ?? (isCurrent ? typed.text : String(own?.amount ?? value ?? ""));
+  const unit =
+    (unreadUnit as Unit | undefined) ??
+    (isCurrent ? typed.unit : (own?.unit ?? inherited?.unit ?? "m"));
+  const change = (text: string, unit: Unit) => {
+    const { value, problem } = readDuration(text, unit);
+    setTyped({ text, unit });
+    if (problem) setUnread(`${text}\n${unit}`, problem);
+    else set(value);
   };
   const units = Object.entries(UNIT_NAMES).filter(([key]) => key !== "ms" || unit === "ms");
+  const inheritedUnit = inherited && inherited.unit !== unit ? UNIT_NAMES[inherited.unit] : "";
   return (
-    <NumberInput
+    <TextInput
       {...props}
-      allowDecimal={false}
-      allowNegative={false}
-      clampBehavior="none"
+      inputMode="decimal"
+      autoComplete="off"
       error={error}
       description={
         <>
-          {min} or more. {description}
+          {min ? "More than 0." : "0 or more."} {description}
         </>
       }
-      placeholder={inherited ? String(inherited.amount) : "None"}
-      value={own?.amount ?? ""}
-      onChange={(amount) => write(amount, unit)}
+      placeholder={inherited ? `${inherited.amount} ${inheritedUnit}`.trim() : "None"}
+      value={text}
+      onChange={(event) => change(event.target.value, unit)}
       rightSectionWidth={96}
       rightSectionPointerEvents="auto"
       rightSection={
@@ -64,7 +54,7 @@ export function DurationField({
           className={classes.unit}
           aria-label={`Unit of ${props.label.toLowerCase()}`}
           value={unit}
-          onChange={(event) => write(own?.amount ?? inherited?.amount, event.target.value as Unit)}
+          onChange={(event) => change(text, event.target.value as Unit)}
         >
           {units.map(([key, label]) => (
             <option key={key} value={key}>
@@ -73,6 +63,33 @@ export function DurationField({
           ))}
         </select>
       }
+    />
+  );
+}
+
+interface TimeProps extends InputProps {
+  "aria-label": string;
+  value: string;
+  /** Called only with a whole time, as `HH:MM`. */
+  onChange: (time: string) => void;
+}
+
+/**
+ * The browser reports a half-typed time as empty. Putting the last whole time back at that point
+ * would mix its digits with those that are typed next.
+ */
+export function TimeInput({ value, onChange, ...props }: TimeProps) {
+  const [halfTypedOver, setHalfTypedOver] = useState<string>();
+  return (
+    <Input
+      {...props}
+      type="time"
+      required
+      value={halfTypedOver === value ? "" : value}
+      onChange={({ target }) => {
+        setHalfTypedOver(target.value ? undefined : value);
+        if (target.value) onChange(target.value);
+      }}
     />
   );
 }

@@ -4,6 +4,7 @@ import { use, useState } from "react";
 import { api, API } from "@/api/client";
 import { Me } from "@/api/session";
 import { useAction } from "@/api/useAction";
+import { forgetDrafts } from "@/form/drafts";
 import { words } from "@/lib/format";
 import { deferred } from "@/ui/deferred";
 import { Titled } from "@/ui/text";
@@ -23,7 +24,7 @@ export function Account() {
   const signOut = useAction(() => api.DELETE("/session"), {
     // A full page load clears everything that this person has seen or typed.
     then() {
-      sessionStorage.clear();
+      forgetDrafts();
       location.assign("/");
     },
   });

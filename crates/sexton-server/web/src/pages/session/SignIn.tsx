@@ -44,7 +44,7 @@ export default function SignIn() {
           <Divider label="or" />
         </>
       )}
-      <Form form={form}>
+      <Form form={form} saveOnEnter>
         <TextField
           path="name"
           label="Name"

@@ -26,7 +26,7 @@ export default function Welcome() {
     <Card title="Welcome">
       <Loaded query={link}>
         {({ name }) => (
-          <Form form={form}>
+          <Form form={form} saveOnEnter>
             <Text c="dimmed">
               {name ? `Choose a password for ${name}.` : "Make the first admin's account."}
             </Text>

@@ -155,7 +155,7 @@ function Timing({ frequency }: { frequency: Frequency }) {
       );
     case "cron":
       return Array.isArray(values.cron) ? (
-        <ListField path="cron" label="Cron expressions" splitChars={[]} />
+        <ListField path="cron" label="Cron expressions" />
       ) : (
         <TextField
           path="cron"

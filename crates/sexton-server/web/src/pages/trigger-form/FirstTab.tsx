@@ -12,7 +12,6 @@ import {
 import { useField, useFormContext } from "@/form/Form";
 import { InputFields } from "@/form/InputFields";
 import { ModelField, SecretField, WorkflowField } from "@/form/pickers";
-import { TextLink } from "@/ui/text";
 import { Cadence } from "./Cadence";
 import type { Kind } from "./kinds";
 
@@ -116,11 +115,7 @@ function Webhook({ fresh }: { fresh: boolean }) {
         <SecretField
           path="secret"
           label="Secret"
-          description={
-            <>
-              The name of one of the <TextLink to="/settings/secrets">secrets</TextLink>.
-            </>
-          }
+          description="The name of a stored secret."
         />
         <ChoiceField
           path="verify"

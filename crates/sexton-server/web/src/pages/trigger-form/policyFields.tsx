@@ -50,8 +50,6 @@ export function PolicyBudget(props: ComponentProps<typeof PolicyNumber>) {
     <PolicyNumber
       {...props}
       min={0}
-      // An arrow key would put a 0 into an empty field.
-      withKeyboardEvents={false}
       description={fallback ? "Empty keeps the workflow’s cap; 0 removes it." : "0 is no limit."}
     />
   );

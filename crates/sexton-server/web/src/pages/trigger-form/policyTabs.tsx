@@ -1,5 +1,4 @@
 import { Row, Section } from "@/form/fields";
-import { TextLink } from "@/ui/text";
 import type { TabProps } from "./FirstTab";
 import {
   PolicyBudget,
@@ -20,7 +19,7 @@ const OVERLAPS = {
   replace: "Stop it, and start the new run",
   allow: "Run both",
 };
-const targets = <TextLink to="/settings/targets">Slack, PagerDuty, email or a webhook</TextLink>;
+const targets = "Slack, PagerDuty, email or a webhook";
 
 /** Returns a function that gives a policy field its key, and the values that the trigger inherits. */
 function policyKey({ workflow, options }: TabProps) {

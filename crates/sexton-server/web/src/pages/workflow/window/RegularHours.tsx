@@ -1,6 +1,7 @@
 import { CloseButton, Group, Input, Stack, Text } from "@mantine/core";
 import { IconPlus } from "@tabler/icons-react";
 import { useField } from "@/form/Form";
+import { TimeInput } from "@/form/timeFields";
 import { WEEKDAYS } from "@/lib/time";
 import { Control } from "@/ui/buttons";
 import { Quiet } from "@/ui/text";
@@ -59,12 +60,11 @@ function Times({
 }) {
   const [from, until] = [minutesOf(own.active_start_time), minutesOf(own.active_end_time)];
   const field = (label: string, minutes: number, change: (minutes: number) => void) => (
-    <Input
-      type="time"
+    <TimeInput
       size="xs"
       aria-label={`${name} ${label}`}
       value={spellMinutes(minutes)}
-      onChange={({ target }) => target.value && change(target.valueAsNumber / 60_000)}
+      onChange={(time) => change(Date.parse(`1970-01-01T${time}Z`) / 60_000)}
     />
   );
   return (
