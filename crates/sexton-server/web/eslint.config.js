@@ -13,6 +13,10 @@ export default defineConfig(
     rules: {
       // The type checker knows the globals.
       "no-undef": "off",
+      "no-restricted-imports": [
+        "error",
+        { name: "wouter/use-browser-location", message: "@/lib/base knows the base path." },
+      ],
       "no-restricted-syntax": [
         "error",
         {

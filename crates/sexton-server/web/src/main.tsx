@@ -8,11 +8,18 @@ import { Notifications } from "@mantine/notifications";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
-import { queries } from "./api/client";
+import { Router } from "wouter";
+import { api, queries } from "./api/client";
+import { once } from "./api/once";
+import { BASE } from "./lib/base";
 import { styleNonce } from "./lib/nonce";
 import { App } from "./shell/App";
 import { cssVariables, theme } from "./theme";
+import { guardClicks } from "./ui/clicks";
 import { HoverTip } from "./ui/HoverTip";
+
+api.use(once);
+guardClicks();
 
 createRoot(document.getElementById("root")!).render(
   <StrictMode>
@@ -25,7 +32,9 @@ createRoot(document.getElementById("root")!).render(
       <QueryClientProvider client={queries}>
         <Notifications limit={3} />
         <HoverTip />
-        <App />
+        <Router base={BASE}>
+          <App />
+        </Router>
       </QueryClientProvider>
     </MantineProvider>
   </StrictMode>,

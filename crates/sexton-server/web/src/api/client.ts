@@ -1,9 +1,10 @@
 import { QueryClient } from "@tanstack/react-query";
 import createClient from "openapi-fetch";
+import { BASE } from "@/lib/base";
 import type { paths } from "../../generated/schema";
 import type { Problem, Schemas } from "./types";
 
-export const API = "/api/v1";
+export const API = `${BASE}/api/v1`;
 
 export class ApiError extends Error {
   constructor(

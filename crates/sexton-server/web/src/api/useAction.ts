@@ -1,7 +1,8 @@
 import { notifications } from "@mantine/notifications";
 import { useMutation } from "@tanstack/react-query";
+import { useRef } from "react";
 import { sentence } from "@/lib/format";
-import { queries } from "./client";
+import { ApiError, queries } from "./client";
 
 export interface ActionOptions<T> {
   /** The message to show when the action has succeeded. */
@@ -11,12 +12,16 @@ export interface ActionOptions<T> {
   quiet?: boolean;
 }
 
-/** A request that changes something, after which the page is read again. */
+/**
+ * A request that changes something, after which the page is read again. `mutate` does nothing
+ * while an earlier call is under way.
+ */
 export function useAction<T, Input = void>(
   run: (input: Input) => Promise<T>,
   { done, then, quiet }: ActionOptions<T> = {},
 ) {
-  return useMutation({
+  const busy = useRef(false);
+  const mutation = useMutation({
     mutationFn: (input: Input) => run(input),
     onSuccess(result) {
       if (done)
@@ -25,11 +30,22 @@ export function useAction<T, Input = void>(
           role: "status",
         });
       then?.(result);
-      void queries.invalidateQueries();
     },
     onError(error) {
       if (!quiet)
         notifications.show({ color: "red", message: sentence(error.message), autoClose: 10_000 });
     },
+    onSettled(_, error) {
+      busy.current = false;
+      // These refusals mean that the page was out of date.
+      if (!error || (error instanceof ApiError && [404, 409].includes(error.status)))
+        void queries.invalidateQueries();
+    },
   });
+  const mutate: typeof mutation.mutate = (...call) => {
+    if (busy.current) return;
+    busy.current = true;
+    mutation.mutate(...call);
+  };
+  return { ...mutation, mutate };
 }

@@ -1,5 +1,5 @@
 import { useSearch } from "wouter";
-import { navigate } from "wouter/use-browser-location";
+import { currentPath, navigate } from "./base";
 import { withQuery } from "./links";
 
 type Filters = Partial<Record<string, string>>;
@@ -8,7 +8,7 @@ type SetFilters = (changes: Record<string, string | null | undefined>) => void;
 const read = (search: string): Filters => Object.fromEntries(new URLSearchParams(search));
 
 export const setFilters: SetFilters = (changes) =>
-  navigate(withQuery(location.pathname, { ...read(location.search), ...changes }), {
+  navigate(withQuery(currentPath(), { ...read(location.search), ...changes }), {
     replace: true,
   });
 

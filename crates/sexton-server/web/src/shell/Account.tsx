@@ -4,6 +4,7 @@ import { use, useState } from "react";
 import { api, API } from "@/api/client";
 import { Me } from "@/api/session";
 import { useAction } from "@/api/useAction";
+import { BASE } from "@/lib/base";
 import { words } from "@/lib/format";
 import { deferred } from "@/ui/deferred";
 import { Titled } from "@/ui/text";
@@ -24,7 +25,7 @@ export function Account() {
     // A full page load clears everything that this person has seen or typed.
     then() {
       sessionStorage.clear();
-      location.assign("/");
+      location.assign(`${BASE}/`);
     },
   });
   return (

@@ -1,5 +1,6 @@
 import { Group, Table, VisuallyHidden } from "@mantine/core";
 import type { ReactNode } from "react";
+import { HoldRows, useHeldRows } from "./heldRows";
 import { Loaded, ShowMore, type Loadable, type Paged } from "./states";
 import classes from "./ui.module.css";
 
@@ -20,10 +21,11 @@ interface Props<T> {
 
 export function DataTable<T>({ rows, rowKey, ...props }: Props<T> & { rows: T[] }) {
   const columns = props.columns.filter((column) => column !== false);
+  const { shown, hold, pointer } = useHeldRows(rows, rowKey);
   const align = ({ kind }: Column<T>) =>
     kind === "number" || kind === "total" ? "right" : undefined;
   return (
-    <div className={classes.scroll}>
+    <div className={classes.scroll} {...pointer}>
       <Table className={classes.table} highlightOnHover verticalSpacing={8}>
         <Table.Thead>
           <Table.Tr>
@@ -39,21 +41,23 @@ export function DataTable<T>({ rows, rowKey, ...props }: Props<T> & { rows: T[] 
           </Table.Tr>
         </Table.Thead>
         <Table.Tbody>
-          {rows.map((row) => (
-            <Table.Tr key={rowKey(row)}>
-              {columns.map((column) => (
-                <Table.Td key={column.title} ta={align(column)} mod={column.kind}>
-                  {column.kind === "actions" ? (
-                    <Group gap={4} justify="end" wrap="nowrap">
-                      {column.cell(row)}
-                    </Group>
-                  ) : (
-                    column.cell(row)
-                  )}
-                </Table.Td>
-              ))}
-            </Table.Tr>
-          ))}
+          <HoldRows value={hold}>
+            {shown.map(({ key, row, gone }) => (
+              <Table.Tr key={key} mod={{ gone }}>
+                {columns.map((column) => (
+                  <Table.Td key={column.title} ta={align(column)} mod={column.kind}>
+                    {column.kind === "actions" ? (
+                      <Group gap={4} justify="end" wrap="nowrap">
+                        {column.cell(row)}
+                      </Group>
+                    ) : (
+                      column.cell(row)
+                    )}
+                  </Table.Td>
+                ))}
+              </Table.Tr>
+            ))}
+          </HoldRows>
         </Table.Tbody>
       </Table>
     </div>

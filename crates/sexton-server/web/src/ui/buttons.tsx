@@ -1,10 +1,11 @@
 import { ActionIcon, Button, Group, Text } from "@mantine/core";
 import { IconTrash, type Icon } from "@tabler/icons-react";
-import { useState, type ReactNode } from "react";
-import { navigate } from "wouter/use-browser-location";
+import { useState, type ReactNode, type Ref } from "react";
+import { navigate } from "@/lib/base";
 import { useCan } from "@/api/session";
 import type { Role } from "@/api/types";
 import { useAction, type ActionOptions } from "@/api/useAction";
+import { steady } from "./clicks";
 import { Dialog } from "./Dialog";
 
 export interface ControlProps {
@@ -22,7 +23,7 @@ export function Control({
   look = "default",
   role = "editor",
   ...rest
-}: ControlProps & { onClick: () => void; loading?: boolean }) {
+}: ControlProps & { onClick: () => void; loading?: boolean; ref?: Ref<HTMLButtonElement> }) {
   if (!useCan(role)) return null;
   const icon = Icon && <Icon size={16} aria-hidden />;
   if (look === "icon") {
@@ -61,19 +62,27 @@ interface ActionProps<T> extends ControlProps, ActionOptions<T> {
   confirm?: { question: string; body: ReactNode; danger?: boolean };
 }
 
-export function ActionButton<T>({ run, confirm, done, then, ...control }: ActionProps<T>) {
-  const [asking, setAsking] = useState(false);
+/**
+ * A button that sends one request. With `confirm`, its dialog keeps the props that it was opened
+ * with, so it does what it showed, whatever changes behind it.
+ */
+export function ActionButton<T>(props: ActionProps<T>) {
+  const [asked, setAsked] = useState<ActionProps<T>>();
+  const { label, icon, look, role, disabled } = props;
+  const { run, confirm, done, then, label: verb } = asked ?? props;
   const action = useAction(run, { done, then });
-  const close = () => setAsking(false);
+  const close = () => setAsked(undefined);
   const start = () => action.mutate(undefined, { onSettled: close });
   return (
     <>
       <Control
-        {...control}
+        {...{ label, icon, look, role, disabled }}
+        data-acts
+        ref={props.confirm ? undefined : steady}
         loading={action.isPending}
-        onClick={confirm ? () => setAsking(true) : start}
+        onClick={props.confirm ? () => setAsked(props) : start}
       />
-      {confirm && asking && (
+      {asked && confirm && (
         <Dialog onClose={close} title={confirm.question}>
           <Text component="div">{confirm.body}</Text>
           <Group justify="end" gap="xs" mt="lg">
@@ -81,11 +90,12 @@ export function ActionButton<T>({ run, confirm, done, then, ...control }: Action
               Go back
             </Button>
             <Button
+              data-acts
               color={confirm.danger ? "red" : undefined}
               loading={action.isPending}
               onClick={start}
             >
-              {control.label}
+              {verb}
             </Button>
           </Group>
         </Dialog>

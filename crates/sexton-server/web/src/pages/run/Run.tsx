@@ -1,6 +1,6 @@
 import { IconBan, IconRepeat, IconRepeatOnce } from "@tabler/icons-react";
 import { useParams } from "wouter";
-import { navigate } from "wouter/use-browser-location";
+import { navigate } from "@/lib/base";
 import { answer, api, byId } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import type { RunDetail } from "@/api/types";

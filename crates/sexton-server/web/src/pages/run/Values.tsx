@@ -1,5 +1,6 @@
 import { Anchor, Group, Stack, Title } from "@mantine/core";
 import type { ReactNode } from "react";
+import { API } from "@/api/client";
 import type { RunDetail } from "@/api/types";
 import { number } from "@/lib/format";
 import { Panel } from "@/ui/layout";
@@ -63,7 +64,7 @@ export function Values({ run, step }: { run: RunDetail; step?: string }) {
               <Anchor
                 inherit
                 underline="always"
-                href={`/api/v1/runs/${run.id}/steps/${encodeURIComponent(step)}/output`}
+                href={`${API}/runs/${run.id}/steps/${encodeURIComponent(step)}/output`}
                 target="_blank"
               >
                 Open these {number(omitted_bytes)} bytes

@@ -1,6 +1,6 @@
 import { Fieldset, Stack, Tabs, Text } from "@mantine/core";
 import { IconAlertCircle, IconCode, IconCopy } from "@tabler/icons-react";
-import { navigate } from "wouter/use-browser-location";
+import { navigate } from "@/lib/base";
 import { answer, api } from "@/api/client";
 import { useGet, usePreview } from "@/api/hooks";
 import { useCan } from "@/api/session";

@@ -1,6 +1,6 @@
 import { IconHelpCircle } from "@tabler/icons-react";
 import { useParams } from "wouter";
-import { navigate } from "wouter/use-browser-location";
+import { absoluteUrl, navigate } from "@/lib/base";
 import { API } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
@@ -63,7 +63,7 @@ function Details({ trigger }: Props) {
         {kind === "webhook" && (
           <Panel title="Address">
             <Copyable
-              text={`${location.origin}/hooks/${encodeURIComponent(workflow)}/${encodeURIComponent(id)}`}
+              text={absoluteUrl(`/hooks/${encodeURIComponent(workflow)}/${encodeURIComponent(id)}`)}
             />
           </Panel>
         )}

@@ -1,6 +1,6 @@
 import { Group } from "@mantine/core";
 import { IconDownload, IconGitFork } from "@tabler/icons-react";
-import { navigate } from "wouter/use-browser-location";
+import { navigate } from "@/lib/base";
 import { answer, api, named } from "@/api/client";
 import { TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";

@@ -1,6 +1,6 @@
 import { IconBolt } from "@tabler/icons-react";
 import { useParams } from "wouter";
-import { navigate } from "wouter/use-browser-location";
+import { navigate } from "@/lib/base";
 import { answer, api, named } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import type { WorkflowDetail } from "@/api/types";

@@ -1,4 +1,4 @@
-import { navigate } from "wouter/use-browser-location";
+import { navigate } from "@/lib/base";
 import { api, ApiError, fieldError, named, yaml } from "@/api/client";
 import { Source } from "@/editor/Source";
 import { Row, TextField } from "@/form/fields";
