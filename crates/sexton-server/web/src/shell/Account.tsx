@@ -5,6 +5,7 @@ import { api, API } from "@/api/client";
 import { Me } from "@/api/session";
 import { useAction } from "@/api/useAction";
 import { forgetDrafts } from "@/form/drafts";
+import { BASE } from "@/lib/base";
 import { words } from "@/lib/format";
 import { deferred } from "@/ui/deferred";
 import { Titled } from "@/ui/text";
@@ -25,7 +26,8 @@ export function Account() {
     // A full page load clears everything that this person has seen or typed.
     then() {
       forgetDrafts();
-      location.assign("/");
+      sessionStorage.clear();
+      location.assign(`${BASE}/`);
     },
   });
   return (
