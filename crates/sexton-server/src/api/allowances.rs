@@ -3,14 +3,17 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Account, Allowance, Period};
+use sexton_store::Db;
 use sexton_workflow::Cost;
 use utoipa::ToSchema;
 
 use super::description::routes;
+use super::etag::{Precondition, etag, tagged};
 use super::secrets::ProjectQuery;
 use super::usage::Amount;
 use super::{Admin, Body, List, Query, Reply, Routes, Viewer};
@@ -47,12 +50,16 @@ pub struct AllowanceView {
     pub spent: Amount,
     /// What started runs may still spend.
     pub reserved: Amount,
-    /// Of the limit that is nearest.
+    /// The share spent of the cost limit or of the token limit, whichever is higher.
     pub percent_spent: u64,
-    /// Whether a model call has not fitted in what is left. Runs that call models are then refused
-    /// until it renews or is raised.
+    /// Whether a model call has needed more than was left. Runs that call models are then refused
+    /// until the allowance renews or is raised.
     #[serde(default)]
     pub exhausted: bool,
+    /// Its `ETag`, for `If-Match`. Spending does not change it.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
 }
 
 impl From<Account> for AllowanceView {
@@ -69,6 +76,7 @@ impl From<Account> for AllowanceView {
             reserved: account.reserved.into(),
             percent_spent: account.percent_spent(),
             exhausted: account.exhausted,
+            etag: etag(&account.allowance),
             project: account.project,
         }
     }
@@ -99,7 +107,19 @@ impl AllowanceRequest {
     }
 }
 
-/// List the allowances, and how much of each is gone.
+fn owner(project: Option<&str>) -> String {
+    project.map_or("the installation".into(), |name| format!("project `{name}`"))
+}
+
+fn check(db: &mut Db, project: Option<&str>, precondition: &Precondition) -> Result<(), Error> {
+    // This locks out other changes of settings until the transaction ends.
+    db.advance_epoch()?;
+    let account = db.accounts()?.into_iter().find(|it| it.project.as_deref() == project);
+    let current = account.map(|account| etag(&account.allowance));
+    precondition.check(&format!("the allowance of {}", owner(project)), current.as_deref())
+}
+
+/// List the allowances, and how much of each has been spent.
 #[utoipa::path(get, path = "/allowances", tag = "spending", responses((status = OK, body = List<AllowanceView>)))]
 async fn list_allowances(State(app): State<App>, _: Viewer) -> Reply<List<AllowanceView>> {
     let accounts = app.read(|db| Ok(db.accounts()?)).await?;
@@ -109,34 +129,39 @@ async fn list_allowances(State(app): State<App>, _: Viewer) -> Reply<List<Allowa
 /// Set an allowance.
 ///
 /// What has been spent so far in its period counts against it.
-#[utoipa::path(put, path = "/allowances", tag = "spending", params(ProjectQuery), request_body = AllowanceRequest, responses((status = OK, body = AllowanceView)))]
+#[utoipa::path(put, path = "/allowances", tag = "spending", params(ProjectQuery, Precondition), request_body = AllowanceRequest, responses((status = OK, body = AllowanceView)))]
 async fn set_allowance(
     State(app): State<App>,
     Admin(caller): Admin,
     Query(query): Query<ProjectQuery>,
+    precondition: Precondition,
     Body(request): Body<AllowanceRequest>,
-) -> Reply<AllowanceView> {
+) -> Result<Response, Error> {
     let ((project, caller), allowance) = (query.read(caller)?, request.read()?);
     app.write(&caller, move |db| {
-        Ok(Json(db.set_allowance(project.as_deref(), allowance, Timestamp::now())?.into()))
+        check(db, project.as_deref(), &precondition)?;
+        let account = db.set_allowance(project.as_deref(), allowance, Timestamp::now())?;
+        let view = AllowanceView::from(account);
+        Ok(tagged(view.etag.clone(), view))
     })
     .await
 }
 
 /// Remove an allowance.
-#[utoipa::path(delete, path = "/allowances", tag = "spending", params(ProjectQuery), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/allowances", tag = "spending", params(ProjectQuery, Precondition), responses((status = NO_CONTENT)))]
 async fn delete_allowance(
     State(app): State<App>,
     Admin(caller): Admin,
     Query(query): Query<ProjectQuery>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
     let (project, caller) = query.read(caller)?;
     app.write(&caller, move |db| {
+        check(db, project.as_deref(), &precondition)?;
         if db.remove_allowance(project.as_deref(), Timestamp::now())? {
             return Ok(StatusCode::NO_CONTENT);
         }
-        let owner = project.map_or("the installation".into(), |name| format!("project `{name}`"));
-        Err(Error::not_found(format!("{owner} has no allowance")))
+        Err(Error::not_found(format!("{} has no allowance", owner(project.as_deref()))))
     })
     .await
 }

@@ -8,6 +8,7 @@ use sexton_store::CredentialKind;
 pub use sexton_store::Role;
 use subtle::ConstantTimeEq;
 
+use super::access::audit_names;
 use super::{PREFIX, browser};
 use crate::access::{Caller, OWN_TOKEN, Presented, Session};
 use crate::app::App;
@@ -37,6 +38,8 @@ async fn authenticate(parts: &Parts, app: &App, least: Role) -> Result<Caller, E
     let subject = percent_encoding::percent_decode_str(path.trim_start_matches(PREFIX))
         .decode_utf8_lossy()
         .into();
+    let subject =
+        if parts.method.is_safe() { subject } else { audit_names::with_name(app, subject).await };
     let action = format!("{} {}", parts.method, route.trim_start_matches(PREFIX));
     Ok(Caller { name, role, session, presented, action, subject })
 }

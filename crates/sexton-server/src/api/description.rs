@@ -65,6 +65,15 @@ pub(super) fn query_parameters() -> HashMap<(Method, String), Vec<String>> {
         .collect()
 }
 
+/// Each route's summary, by its method and path: `POST /runs/{id}/cancel`.
+pub(super) fn summaries() -> BTreeMap<String, String> {
+    let summary = |(method, route, operation): (Method, &str, &mut Operation)| {
+        let words = operation.summary.as_ref()?.trim_end_matches('.').to_owned();
+        Some((format!("{method} {route}"), words))
+    };
+    operations(&mut describe().paths).filter_map(summary).collect()
+}
+
 fn in_query(operation: &Operation) -> impl Iterator<Item = &Parameter> {
     operation.parameters.iter().flatten().filter_map(|parameter| match parameter {
         RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => Some(parameter),

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use axum::body::Bytes;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
+use sexton_net::one_line;
 use sexton_workflow::yaml;
 
+use super::wording::{expected_in_words, plain_words};
 use crate::error::{Error, ErrorKind};
 
 /// How long a client may take to send a request's head or body, or to read more of a response.
@@ -27,7 +30,23 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|rejection| Error::not_found(rejection.body_text()))
+        path.map(|path| Self(path.0)).map_err(|rejection| Error::not_found(bad_path(&rejection)))
+    }
+}
+
+fn bad_path(rejection: &PathRejection) -> String {
+    use axum::extract::path::ErrorKind::{ParseError, ParseErrorAtIndex, ParseErrorAtKey};
+    let PathRejection::FailedToDeserializePathParams(failure) = rejection else {
+        return rejection.body_text();
+    };
+    match failure.kind() {
+        ParseError { value, expected_type }
+        | ParseErrorAtKey { value, expected_type, .. }
+        | ParseErrorAtIndex { value, expected_type, .. } => {
+            let (value, expected) = (one_line(value, 70), expected_in_words(expected_type));
+            format!("there is nothing with the id `{value}`; an id is {expected}")
+        }
+        _ => rejection.body_text(),
     }
 }
 
@@ -88,7 +107,8 @@ pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, Err
 }
 
 pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Error {
-    Error::invalid(error.path().to_string().trim_matches(['.', '?']), error.inner())
+    let message = plain_words(&error.inner().to_string());
+    Error::invalid(error.path().to_string().trim_matches(['.', '?']), message)
 }
 
 /// A date or a time in a query, where a `+` that was not escaped arrives as a space.

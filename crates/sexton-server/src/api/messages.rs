@@ -76,7 +76,9 @@ async fn retry_messages(
     change(&app, &caller, Db::retry_messages, query.into()).await
 }
 
-/// Give up on every message that has failed, or with `status` on those.
+/// Give up on every message that has failed.
+///
+/// With `status`, it gives up on the messages that have that status instead.
 #[utoipa::path(delete, path = "/messages", tag = "targets", params(MessageQuery), responses((status = OK, body = Count)))]
 async fn drop_messages(
     State(app): State<App>,

@@ -7,6 +7,7 @@ pub mod calendars;
 mod caller;
 mod compression;
 mod description;
+mod etag;
 mod events;
 mod extract;
 mod hooks;
@@ -16,6 +17,7 @@ pub mod notifications;
 pub mod overview;
 mod parameters;
 pub mod previews;
+pub mod prices;
 mod problem;
 pub mod providers;
 mod read_lanes;
@@ -30,6 +32,7 @@ pub mod triggers;
 pub mod usage;
 pub mod why;
 pub mod windows;
+mod wording;
 pub mod workflows;
 
 use axum::Router;
@@ -58,6 +61,7 @@ fn routes() -> Routes {
         .merge(workflows::routes())
         .merge(secrets::routes())
         .merge(providers::routes())
+        .merge(prices::routes())
         .merge(targets::routes())
         .merge(messages::routes())
         .merge(notifications::routes())

@@ -1,19 +1,19 @@
-//! Model providers, and what their models cost.
-
-use std::collections::BTreeMap;
+//! Model providers.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_net::{self as net, InvalidSetting};
-use sexton_steps::{Price, Provider, ProviderView};
-use sexton_store::{VaultKind, VaultPlace};
+use sexton_steps::{Provider, ProviderView};
+use sexton_store::{Db, VaultKind, VaultPlace};
 use sexton_workflow::Values;
 use utoipa::ToSchema;
 
 use super::description::routes;
+use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
 use super::{Admin, Body, List, Path, Reply, Routes, Viewer};
 use crate::app::App;
@@ -21,10 +21,7 @@ use crate::error::Error;
 use crate::vault::Contents;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_providers))
-        .routes(routes!(save_provider, delete_provider))
-        .routes(routes!(list_models))
+    Routes::new().routes(routes!(list_providers)).routes(routes!(save_provider, delete_provider))
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -32,18 +29,10 @@ pub struct ProviderDetail {
     #[serde(flatten)]
     pub provider: ProviderView,
     pub source: ServiceSource,
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct ModelView {
-    /// As a workflow names it: `provider/model`.
-    pub name: String,
-    /// For a short prompt.
-    pub price: Price,
-    /// Whether the price is from the built-in table.
-    pub built_in: bool,
-    /// Whether its provider can be called.
-    pub usable: bool,
+    /// Its `ETag`, for `If-Match`.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
 }
 
 fn details(app: &App, vault: &Contents) -> Vec<ProviderDetail> {
@@ -53,18 +42,26 @@ fn details(app: &App, vault: &Contents) -> Vec<ProviderDetail> {
             name if vault.providers.declared().contains_key(name) => ServiceSource::Api,
             _ => ServiceSource::BuiltIn,
         };
-        ProviderDetail { provider, source }
+        let etag = services::etag_of(vault, VaultKind::Provider, "", &provider.name);
+        ProviderDetail { provider, source, etag }
     };
     vault.providers.views().into_iter().map(detail).collect()
 }
 
-fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
+pub(super) fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
     let declared = app.config.providers.declared();
     services::place(VaultKind::Provider, name, |name| declared.contains_key(name))
 }
 
-fn origin(name: &str, provider: &Provider) -> Result<String, InvalidSetting> {
-    provider.validate(name)?;
+/// Validates a provider, and returns its address's origin. With `removes_key`, a built-in provider
+/// may be left with no key, and so not ready.
+fn origin(name: &str, provider: &Provider, removes_key: bool) -> Result<String, InvalidSetting> {
+    let lacks_default_key =
+        |invalid: &InvalidSetting| invalid.field == "api_key_env" && provider.api_key_env.is_none();
+    match provider.validate(name) {
+        Err(invalid) if removes_key && lacks_default_key(&invalid) => {}
+        validated => validated?,
+    }
     let url = net::parse_url(&provider.shown_url(name).unwrap_or_default());
     Ok(url.map_err(|why| InvalidSetting::new("base_url", why))?.origin().ascii_serialization())
 }
@@ -78,56 +75,48 @@ async fn list_providers(State(app): State<App>, _: Viewer) -> Reply<List<Provide
 /// Add or replace a model provider.
 ///
 /// Leaving `api_key` out keeps it, and null removes it. If the host changes, it must be given again.
-#[utoipa::path(put, path = "/providers/{name}", tag = "models", params(("name" = String, Path)), request_body = Provider, responses((status = OK, body = ProviderDetail)))]
+#[utoipa::path(put, path = "/providers/{name}", tag = "models", params(("name" = String, Path), Precondition), request_body = Provider, responses((status = OK, body = ProviderDetail)))]
 async fn save_provider(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
+    precondition: Precondition,
     Body(mut new): Body<Values>,
-) -> Reply<ProviderDetail> {
+) -> Result<Response, Error> {
     let place = place(&app, &name)?;
     let (name, saved) = (place.name.clone(), place.name.clone());
-    let change = move |_: &mut _, old: Option<String>| {
+    let change = move |_: &mut Db, old: Option<String>| {
         let old: Option<Provider> = old.and_then(|text| serde_json::from_str(&text).ok());
         if let Some(Value::String(url)) = new.get_mut("base_url") {
             // If the client sends back the masked URL that it was shown, keep the stored setting,
             // even if that is unset.
-            match old.as_ref().filter(|old| old.shown_url(&name).as_ref() == Some(url)) {
-                Some(old) => new["base_url"] = old.base_url.clone().into(),
-                None => *url = Provider::restore_url(url, old.as_ref())?,
+            let shown = old.clone().unwrap_or_default();
+            if shown.shown_url(&name).as_ref() == Some(url) {
+                new["base_url"] = shown.base_url.into();
+            } else {
+                *url = Provider::restore_url(url, old.as_ref())?;
             }
         }
-        services::edit(new, old, &["api_key"], |provider| origin(&name, provider)).map(Some)
+        let removes_key = new.get("api_key").is_some_and(Value::is_null)
+            && old.as_ref().is_some_and(|old| old.api_key.is_some());
+        let origin = |provider: &Provider| origin(&name, provider, removes_key);
+        services::edit(new, old, &["api_key"], origin).map(Some)
     };
-    let vault = app.change_vault(&caller, place, change).await?;
+    let vault = services::change(&app, &caller, place, precondition, change).await?;
     let detail = details(&app, &vault).into_iter().find(|detail| detail.provider.name == saved);
-    detail.map(Json).ok_or_else(services::deleted_meanwhile)
+    detail.map(|detail| tagged(detail.etag.clone(), detail)).ok_or_else(services::deleted_meanwhile)
 }
 
-/// Delete a model provider. A built-in one goes back to its defaults.
-#[utoipa::path(delete, path = "/providers/{name}", tag = "models", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
+/// Delete a model provider.
+///
+/// A built-in provider goes back to its defaults.
+#[utoipa::path(delete, path = "/providers/{name}", tag = "models", params(("name" = String, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn delete_provider(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
-    app.change_vault(&caller, place(&app, &name)?, |_, _| Ok(None)).await?;
+    services::change(&app, &caller, place(&app, &name)?, precondition, |_, _| Ok(None)).await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-/// List the models that have a price: each provider's own, and those of the built-in table that it sells.
-#[utoipa::path(get, path = "/models", tag = "models", responses((status = OK, body = List<ModelView>)))]
-async fn list_models(State(app): State<App>, _: Viewer) -> Reply<List<ModelView>> {
-    let mut models = Vec::new();
-    let providers = &app.current_vault().await?.providers;
-    for ProviderView { name, settings, problem, .. } in providers.views() {
-        let table = providers.built_in_prices(&name).into_iter();
-        let table = table.map(|(model, price)| (model, (price, true)));
-        let own = settings.prices.iter().map(|(model, price)| (model.as_str(), (*price, false)));
-        for (model, (price, built_in)) in table.chain(own).collect::<BTreeMap<_, _>>() {
-            let (name, usable) = (format!("{name}/{model}"), problem.is_none());
-            models.push(ModelView { name, price, built_in, usable });
-        }
-    }
-    Ok(Json(List::whole(models)))
 }

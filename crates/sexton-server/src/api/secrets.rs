@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_net::Credential;
@@ -11,7 +12,8 @@ use sexton_workflow::{Named, Problem, Problems};
 use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
-use super::{Admin, Body, Caller, Editor, List, Path, Query, Reply, Routes};
+use super::etag::{Precondition, tagged};
+use super::{Admin, Body, Caller, Editor, List, Path, Query, Reply, Routes, services};
 use crate::app::App;
 use crate::error::Error;
 use crate::vault::Contents;
@@ -25,11 +27,15 @@ pub(super) fn routes() -> Routes {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct SecretView {
     pub name: String,
-    /// Null for one that every project can read.
+    /// Null for a secret that every project can read.
     pub project: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub updated_at: Timestamp,
     pub updated_by: String,
+    /// Its `ETag`, for `If-Match`.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -69,6 +75,7 @@ fn views(vault: &Contents) -> impl Iterator<Item = SecretView> {
         project: Some(project.clone()).filter(|project| !project.is_empty()),
         updated_at: secret.updated_at,
         updated_by: secret.updated_by.clone(),
+        etag: services::etag_of(vault, VaultKind::Secret, project, name),
     })
 }
 
@@ -80,15 +87,16 @@ async fn list_secrets(State(app): State<App>, _: Editor) -> Reply<List<SecretVie
 
 /// Set a secret.
 ///
-/// A project's own secret goes before the installation's of the same name.
-#[utoipa::path(put, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery), request_body = SecretRequest, responses((status = OK, body = SecretView)))]
+/// A project's own secret overrides an installation-wide secret of the same name.
+#[utoipa::path(put, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery, Precondition), request_body = SecretRequest, responses((status = OK, body = SecretView)))]
 async fn set_secret(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
+    precondition: Precondition,
     Body(SecretRequest { value: Credential(value) }): Body<SecretRequest>,
-) -> Reply<SecretView> {
+) -> Result<Response, Error> {
     let (project, caller) = query.read(caller)?;
     let place = place(&name, project.clone())?;
     let invalid = |why: &str| Err(Error::invalid("value", why));
@@ -100,20 +108,22 @@ async fn set_secret(
         return invalid("it holds a NUL, which no variable or header can; encode it in base64");
     }
     let name = place.name.clone();
-    let vault = app.change_vault(&caller, place, |_, _| Ok(Some(value))).await?;
+    let vault =
+        services::change(&app, &caller, place, precondition, |_, _| Ok(Some(value))).await?;
     let view = views(&vault).find(|view| view.name == name && view.project == project);
-    view.map(Json).ok_or_else(super::services::deleted_meanwhile)
+    view.map(|view| tagged(view.etag.clone(), view)).ok_or_else(services::deleted_meanwhile)
 }
 
 /// Delete a secret.
-#[utoipa::path(delete, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery, Precondition), responses((status = NO_CONTENT)))]
 async fn delete_secret(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
     let (project, caller) = query.read(caller)?;
-    app.change_vault(&caller, place(&name, project)?, |_, _| Ok(None)).await?;
+    services::change(&app, &caller, place(&name, project)?, precondition, |_, _| Ok(None)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

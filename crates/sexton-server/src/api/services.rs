@@ -1,15 +1,21 @@
 //! What the routes of providers and targets share. Both are an outside service's settings, of
-//! which some are secret.
+//! which some are secret. Secrets share their place in the vault, and so their preconditions.
+
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_net::InvalidSetting;
-use sexton_store::{VaultKind, VaultPlace};
+use sexton_store::{Db, VaultKind, VaultPlace};
 use sexton_workflow::{Named, Problems, Values};
 use utoipa::ToSchema;
 
+use super::Caller;
+use super::etag::{Precondition, etag};
+use crate::app::App;
 use crate::error::Error;
+use crate::vault::{self, Contents};
 
 /// Where a provider or a target comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -30,6 +36,32 @@ impl From<InvalidSetting> for Error {
 
 pub(super) fn deleted_meanwhile() -> Error {
     Error::conflict("it was deleted at the same moment")
+}
+
+/// The `ETag` of a secret, provider or target. Those that are not stored all have the same one.
+pub(super) fn etag_of(vault: &Contents, kind: VaultKind, project: &str, name: &str) -> String {
+    etag(&vault.revisions.get(&VaultPlace { kind, project: project.into(), name: name.into() }))
+}
+
+/// Runs [`AppState::change_vault`](crate::app::AppState::change_vault) if the precondition holds.
+pub(super) async fn change(
+    app: &App,
+    caller: &Caller,
+    place: VaultPlace,
+    precondition: Precondition,
+    change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error> + Send + 'static,
+) -> Result<Arc<Contents>, Error> {
+    // A built-in provider exists before anything is stored for it.
+    let is_built_in = place.kind == VaultKind::Provider
+        && app.config.providers.views().iter().any(|provider| provider.name == place.name);
+    let wanted = place.clone();
+    let checked = move |db: &mut Db, old| {
+        let stored = db.vault()?.iter().find(|entry| entry.place == wanted).map(vault::revision);
+        let current = (stored.is_some() || is_built_in).then(|| etag(&stored));
+        precondition.check(&format!("the {}", vault::describe(&wanted)), current.as_deref())?;
+        change(db, old)
+    };
+    app.change_vault(caller, place, checked).await
 }
 
 /// The vault place of a provider or target. Fails if the configuration file declares that name.

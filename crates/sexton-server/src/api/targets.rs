@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_net::InvalidSetting;
@@ -12,6 +13,7 @@ use sexton_workflow::{Named, Problems, Values};
 use utoipa::ToSchema;
 
 use super::description::routes;
+use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
 use super::{Admin, Body, Caller, List, Path, Reply, Routes, Viewer};
 use crate::app::App;
@@ -38,6 +40,10 @@ pub struct TargetDetail {
     pub settings: Values,
     /// Its secret fields that are set.
     pub hidden: Vec<String>,
+    /// Its `ETag`, for `If-Match`.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -60,6 +66,7 @@ async fn details(app: &App) -> Result<Vec<TargetDetail>, Error> {
             default: rules.default_targets.contains(name),
             hidden: hidden.map(ToString::to_string).collect(),
             settings,
+            etag: services::etag_of(&vault, VaultKind::Target, "", name),
         }
     };
     Ok(vault.targets.iter().map(detail).collect())
@@ -94,13 +101,14 @@ async fn list_targets(State(app): State<App>, _: Viewer) -> Reply<List<TargetDet
 ///
 /// Leaving a secret field out keeps it, and null removes it. If the host changes, it must be given
 /// again. Messages that have not reached the target are tried again.
-#[utoipa::path(put, path = "/targets/{name}", tag = "targets", params(("name" = String, Path)), request_body = Target, responses((status = OK, body = TargetDetail)))]
+#[utoipa::path(put, path = "/targets/{name}", tag = "targets", params(("name" = String, Path), Precondition), request_body = Target, responses((status = OK, body = TargetDetail)))]
 async fn save_target(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
+    precondition: Precondition,
     Body(new): Body<Values>,
-) -> Reply<TargetDetail> {
+) -> Result<Response, Error> {
     let place = place(&app, &name)?;
     let (name, saved) = (place.name.clone(), place.name.clone());
     let change = move |db: &mut Db, old: Option<String>| {
@@ -111,20 +119,21 @@ async fn save_target(
         db.retry_messages(&MessageFilter { target: Some(name), ..MessageFilter::default() })?;
         services::edit(new, old, secrets, host).map(Some)
     };
-    app.change_vault(&caller, place, change).await?;
+    services::change(&app, &caller, place, precondition, change).await?;
     app.outbox.wake();
     let detail = details(&app).await?.into_iter().find(|detail| detail.name == saved);
-    detail.map(Json).ok_or_else(services::deleted_meanwhile)
+    detail.map(|detail| tagged(detail.etag.clone(), detail)).ok_or_else(services::deleted_meanwhile)
 }
 
 /// Delete a target.
 ///
 /// Messages for it are kept, as undelivered.
-#[utoipa::path(delete, path = "/targets/{name}", tag = "targets", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/targets/{name}", tag = "targets", params(("name" = String, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn delete_target(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
     let place = place(&app, &name)?;
     let name = place.name.clone();
@@ -134,7 +143,7 @@ async fn delete_target(
             Ok(None)
         })
     };
-    app.change_vault(&caller, place, change).await?;
+    services::change(&app, &caller, place, precondition, change).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -176,7 +185,9 @@ async fn set_default(
     .await
 }
 
-/// Make a target a default one, which gets every notification.
+/// Make a target a default target.
+///
+/// It then gets every notification.
 #[utoipa::path(put, path = "/targets/{name}/default", tag = "targets", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
 async fn add_default_target(
     State(app): State<App>,
@@ -186,7 +197,9 @@ async fn add_default_target(
     set_default(&app, &caller, &name, true).await
 }
 
-/// Leave a target only the messages that a policy sends it.
+/// Stop a target being a default target.
+///
+/// It then gets only the messages that a policy sends it.
 #[utoipa::path(delete, path = "/targets/{name}/default", tag = "targets", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
 async fn remove_default_target(
     State(app): State<App>,

@@ -26,9 +26,9 @@ use parking_lot::Mutex;
 use sexton_steps::{Provider, Providers};
 use sexton_store::{Db, Store, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
+use sha2::{Digest, Sha256};
 
-pub use self::key::Key;
-use self::key::describe;
+pub use self::key::{Key, describe};
 use crate::config::Config;
 use crate::error::Error;
 use crate::lanes;
@@ -56,8 +56,15 @@ pub struct Contents {
     pub secrets: BTreeMap<(String, String), Secret>,
     pub providers: Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
+    /// The [`revision`] of each stored entry.
+    pub revisions: BTreeMap<VaultPlace, String>,
     /// Something is stored that this node's key does not open.
     foreign: bool,
+}
+
+/// Differs after every write, as each has a new random nonce. It tells nothing about the value.
+pub fn revision(entry: &VaultEntry) -> String {
+    hex::encode(Sha256::digest(&entry.sealed))
 }
 
 impl Vault {
@@ -143,6 +150,7 @@ impl Contents {
                 contents.foreign = true;
                 continue;
             };
+            contents.revisions.insert(entry.place.clone(), revision(&entry));
             let VaultEntry { place, updated_at, updated_by, .. } = entry;
             // The parser's message is left out, as it could quote an API key.
             let unreadable = |_| Error::internal(format!("cannot read the {}", describe(&place)));

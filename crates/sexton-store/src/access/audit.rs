@@ -17,6 +17,8 @@ pub struct AuditFilter {
     pub actor: Option<String>,
     /// Part of the action.
     pub action: Option<String>,
+    /// Whole actions that match too, though they do not hold `action`.
+    pub also_actions: Vec<String>,
     /// Part of the subject.
     pub subject: Option<String>,
     pub from: Option<Timestamp>,
@@ -40,7 +42,14 @@ impl Db {
         let mut filter = Filter::default();
         filter.and_if("id < ?", before);
         filter.and_if("lower(actor) = lower(?)", wanted.actor.as_ref());
-        filter.and_contains("action", wanted.action.as_deref());
+        if let Some(part) = &wanted.action {
+            let part = filter.param(part);
+            let holds_part = format!("replace(lower(action), lower({part}), '') <> lower(action)");
+            let others =
+                wanted.also_actions.iter().map(|it| format!(" OR action = {}", filter.param(it)));
+            let others: String = others.collect();
+            filter.and(format!("({holds_part}{others})"));
+        }
         filter.and_contains("subject", wanted.subject.as_deref());
         filter.and_if("at >= ?", wanted.from);
         filter.and_if("at < ?", wanted.until);

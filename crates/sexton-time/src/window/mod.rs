@@ -197,8 +197,8 @@ impl Window {
         let (day, named) = (day_of(date), words::date(date));
         let mut days = DayDecider::new(&self.0, calendars, day, day);
         let label = |index: usize| match &self.spec().special_hours[index].label {
-            Some(label) => format!("{} (special_hours[{index}])", quoted(label)),
-            None => format!("special_hours[{index}]"),
+            Some(label) => format!("the special date {}", quoted(label)),
+            None => format!("special date {}", index + 1),
         };
         let (decided, mut walls) = days.decide(day);
         walls.sort_unstable_by_key(|it| it.start);

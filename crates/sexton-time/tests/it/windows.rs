@@ -123,7 +123,7 @@ fn a_closed_window_says_why() {
         ("05T12", None),
         ("05T18", Some("Open 07:00-17:00 Helsinki time on Tuesday 5 January 2027")),
         ("06T12", Some("Closed on 6 January 2027 for Epiphany (fi_public_holidays)")),
-        ("07T12", Some("Closed on 7 January 2027 by `Audit` (special_hours[0])")),
+        ("07T12", Some("Closed on 7 January 2027 by the special date `Audit`")),
     ] {
         let why = window.why_closed(at(&format!("2027-01-{time}:00+02")), &Calendars::default());
         assert_eq!(why.as_deref(), expected);

@@ -2,7 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
-use sexton_server::api::providers::{ModelView, ProviderDetail};
+use sexton_server::api::prices::ModelView;
+use sexton_server::api::providers::ProviderDetail;
 use sexton_server::api::services::ServiceSource;
 use sexton_steps::Price;
 
@@ -70,7 +71,7 @@ fn providers(client: &Client) -> Result<Vec<ProviderDetail>> {
     client.get(&["providers"]).all()
 }
 
-fn row(ProviderDetail { provider, source }: &ProviderDetail) -> [String; 4] {
+fn row(ProviderDetail { provider, source, .. }: &ProviderDetail) -> [String; 4] {
     let ready = if provider.has_key { "ready" } else { "ready, without a key" };
     let url = provider.settings.base_url.clone().unwrap_or_default();
     let source = source.to_string().replace('_', " ");
@@ -87,6 +88,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let is_old =
                 |it: &ProviderDetail| it.provider.name == name && it.source == ServiceSource::Api;
             let old = providers(&client)?.into_iter().find(is_old);
+            let etag = old.as_ref().map(|old| old.etag.clone());
             let mut settings = old.map(|old| old.provider.settings).unwrap_or_default();
             for (model, price) in price {
                 settings.prices.remove(&model);
@@ -94,7 +96,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             }
             let settings = serde_json::from_value(json!(settings))?;
             let settings = fields.apply_to(settings, |_, key| key == "api_key")?;
-            let saved: ProviderDetail = client.put(&["providers", &name]).json(&settings).send()?;
+            let call = client.put(&["providers", &name]).header("If-Match", etag);
+            let saved: ProviderDetail = call.json(&settings).send()?;
             let name = &saved.provider.name;
             output.result(&saved, || {
                 format!("Saved {name}. A workflow uses it as `model: {name}/MODEL`.")

@@ -78,9 +78,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
                 it.name == name && fields.given("kind").is_none_or(|kind| kind == it.target.kind)
             };
             let old = targets()?.into_iter().find(is_old);
+            let etag = old.as_ref().map(|old| old.etag.clone());
             let settings =
                 fields.apply_to(old.map(|old| old.settings).unwrap_or_default(), is_secret)?;
-            let saved: TargetDetail = client.put(&["targets", &name]).json(&settings).send()?;
+            let call = client.put(&["targets", &name]).header("If-Match", etag);
+            let saved: TargetDetail = call.json(&settings).send()?;
             let name = &saved.name;
             output.result(&saved, || {
                 format!("Saved {name}. `sexton targets test {name}` tries it.")

@@ -35,6 +35,7 @@ mod secrets;
 pub mod server;
 mod services;
 mod serving;
+mod settings_api;
 mod shortcuts;
 mod simulate;
 mod single_sign_on;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sexton_store::{AuditEntry, AuditFilter};
 use utoipa::{IntoParams, ToSchema};
 
+use super::audit_names::{actions_described_as, describe_action, describe_subject};
 use crate::api::description::routes;
 use crate::api::extract::instant;
 use crate::api::{List, Paging, Query, Reply, Routes, Viewer};
@@ -27,19 +28,27 @@ pub struct AuditRecord {
     pub action: String,
     /// What it was done to.
     pub subject: String,
+    /// The action in words, such as `Cancel a run`.
+    #[serde(default)]
+    #[schema(required)]
+    pub description: String,
+    /// The subject in words, such as `Run 12`. It is empty if the action has no one subject.
+    #[serde(default)]
+    #[schema(required)]
+    pub subject_name: String,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct AuditQuery {
     actor: Option<String>,
-    /// Part of the action.
+    /// Part of the action, or of its description.
     action: Option<String>,
     /// Part of the subject.
     subject: Option<String>,
     /// The earliest time.
     from: Option<String>,
-    /// The time that they are before.
+    /// Only entries before this time.
     until: Option<String>,
 }
 
@@ -53,14 +62,14 @@ async fn list_audit_log(
 ) -> Reply<List<AuditRecord>> {
     let AuditQuery { actor, action, subject, from, until } = query;
     let (from, until) = (instant("from", from.as_deref())?, instant("until", until.as_deref())?);
-    let filter = AuditFilter { actor, action, subject, from, until };
+    let also_actions = action.as_deref().map(actions_described_as).unwrap_or_default();
+    let filter = AuditFilter { actor, action, also_actions, subject, from, until };
     let (before, limit) = paging.read()?;
     let page = app.read(move |db| Ok(db.audit_log(&filter, before, limit)?)).await?;
-    Ok(Json(List::of(page, |(id, at, AuditEntry { actor, action, subject })| AuditRecord {
-        id,
-        at,
-        actor,
-        action,
-        subject,
+    Ok(Json(List::of(page, |(id, at, entry)| {
+        let (description, subject_name) =
+            (describe_action(&entry.action), describe_subject(&entry));
+        let AuditEntry { actor, action, subject } = entry;
+        AuditRecord { id, at, actor, action, subject, description, subject_name }
     })))
 }

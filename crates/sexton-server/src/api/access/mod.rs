@@ -1,6 +1,7 @@
 //! People, their sessions, API tokens and the audit log.
 
 mod audit;
+pub(super) mod audit_names;
 mod demo;
 mod oidc;
 mod people;

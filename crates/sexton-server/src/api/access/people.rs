@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_store::{Db, StoredPerson};
@@ -10,6 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::access::{self, OneTimeLink};
 use crate::api::description::routes;
+use crate::api::etag::{Precondition, etag, tagged};
 use crate::api::{
     Admin, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer, browser,
 };
@@ -35,6 +37,10 @@ pub struct Person {
     pub created_at: Timestamp,
     #[schema(value_type = Option<String>, format = DateTime, required)]
     pub last_seen_at: Option<Timestamp>,
+    /// Its `ETag`, for `If-Match`.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -48,14 +54,19 @@ pub enum SignInMethod {
 
 impl From<StoredPerson> for Person {
     fn from(stored: StoredPerson) -> Self {
+        let etag = etag_of(&stored);
         let sign_in = match (stored.federated, stored.password_hash) {
             (true, _) => SignInMethod::Oidc,
             (false, Some(_)) => SignInMethod::Password,
             (false, None) => SignInMethod::Invited,
         };
         let StoredPerson { id, name, role, disabled, created_at, last_seen_at, .. } = stored;
-        Self { id, name, role, sign_in, disabled, created_at, last_seen_at }
+        Self { id, name, role, sign_in, disabled, created_at, last_seen_at, etag }
     }
+}
+
+fn etag_of(person: &StoredPerson) -> String {
+    etag(&(&person.name, person.role, person.disabled))
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -84,6 +95,7 @@ pub struct PersonChange {
 #[serde(default, deny_unknown_fields)]
 pub struct LinkRequest {
     /// Also clears their password and ends their sessions now, and not only when the link is used.
+    /// You cannot do this to yourself.
     pub reset: bool,
 }
 
@@ -102,11 +114,13 @@ async fn change<T: Send + 'static>(
     caller: &Caller,
     id: i64,
     what: &str,
+    precondition: Precondition,
     work: impl FnOnce(&mut Db, StoredPerson) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let name = app.read(move |db| find(db, id)).await?.name;
     app.change_access(&caller.about(format!("{name}{what}")), move |db| {
         let (person, was_last) = (find(db, id)?, db.admins()? == [id]);
+        precondition.check(&format!("the account of {name}"), Some(&etag_of(&person)))?;
         let value = work(db, person)?;
         if was_last && db.admins()?.is_empty() {
             let advice = "another admin must have signed in first";
@@ -120,7 +134,7 @@ async fn change<T: Send + 'static>(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct PeopleQuery {
-    /// Only the one who signs in with this name.
+    /// Only the person who signs in with this name.
     name: Option<String>,
 }
 
@@ -162,16 +176,17 @@ async fn invite_person(
 }
 
 /// Change a person's role, or disable them.
-#[utoipa::path(patch, path = "/people/{id}", tag = "access", params(("id" = i64, Path)), request_body = PersonChange, responses((status = OK, body = Person)))]
+#[utoipa::path(patch, path = "/people/{id}", tag = "access", params(("id" = i64, Path), Precondition), request_body = PersonChange, responses((status = OK, body = Person)))]
 async fn change_person(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
+    precondition: Precondition,
     Body(PersonChange { role, disabled }): Body<PersonChange>,
-) -> Reply<Person> {
+) -> Result<Response, Error> {
     let state = disabled.map_or("", |disabled| if disabled { ", disabled" } else { ", enabled" });
     let what = role.map(|role| format!(", as {role}")).unwrap_or_default() + state;
-    change(&app, &caller, id, &what, move |db, mut person| {
+    change(&app, &caller, id, &what, precondition, move |db, mut person| {
         if person.federated && role.is_some_and(|role| role != person.role) {
             let detail = format!("the role of {} comes from `[oidc.roles]`", person.name);
             return Err(Error::conflict(detail));
@@ -182,37 +197,46 @@ async fn change_person(
         if person.disabled {
             db.end_credentials(Some(id), None, None)?;
         }
-        Ok(Json(person.into()))
+        Ok(tagged(etag_of(&person), Person::from(person)))
     })
     .await
 }
 
 /// Remove a person.
 ///
-/// One whom `[oidc.roles]` lets in can come back: disable them instead.
-#[utoipa::path(delete, path = "/people/{id}", tag = "access", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
+/// Somebody whom `[oidc.roles]` lists can sign in again: disable them instead.
+#[utoipa::path(delete, path = "/people/{id}", tag = "access", params(("id" = i64, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn remove_person(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
-    change(&app, &caller, id, "", move |db, _| Ok(db.delete_person(id)?)).await?;
+    change(&app, &caller, id, "", precondition, move |db, _| Ok(db.delete_person(id)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Make a link with which a person chooses a new password.
 ///
 /// Their earlier links stop working.
-#[utoipa::path(post, path = "/people/{id}/link", tag = "access", params(("id" = i64, Path)), request_body = Option<LinkRequest>, responses((status = OK, body = OneTimeLink)))]
+#[utoipa::path(post, path = "/people/{id}/link", tag = "access", params(("id" = i64, Path), Precondition), request_body = Option<LinkRequest>, responses((status = OK, body = OneTimeLink)))]
 async fn make_link(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
+    precondition: Precondition,
     headers: HeaderMap,
     Body(LinkRequest { reset }): Body<LinkRequest>,
 ) -> Reply<OneTimeLink> {
     let (by, site) = (caller.name.clone(), browser::site(&app.config, &headers));
-    change(&app, &caller, id, if reset { ", reset" } else { "" }, move |db, mut person| {
+    if reset && caller.session.is_some_and(|session| session.person == id) {
+        return Err(Error::conflict(
+            "a reset would sign you out before you could use the link; ask for a link without \
+             `reset`, or change your password",
+        ));
+    }
+    let what = if reset { ", reset" } else { "" };
+    change(&app, &caller, id, what, precondition, move |db, mut person| {
         // With a password, a single sign-on user could get in after the provider has shut them out.
         if person.federated || person.disabled {
             let why = if person.disabled { "is disabled" } else { "uses single sign-on" };
@@ -228,7 +252,9 @@ async fn make_link(
     .await
 }
 
-/// Make a link that sets up the first admin, as the server prints while there is none.
+/// Make a link that sets up the first admin.
+///
+/// The server prints such a link when it starts with no admin.
 #[utoipa::path(post, path = "/people/setup-link", tag = "access", responses((status = OK, body = OneTimeLink)))]
 async fn make_setup_link(
     State(app): State<App>,

@@ -45,7 +45,7 @@ impl From<Credential> for Token {
 pub struct NewToken {
     pub name: String,
     pub role: Role,
-    /// A length of time. Without one it lasts until it is revoked.
+    /// A length of time. By default the token lasts until it is revoked.
     #[schema(example = "90d")]
     pub expires_in: Option<String>,
 }

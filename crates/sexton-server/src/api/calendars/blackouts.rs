@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_store::{Blackouts, Page};
@@ -12,6 +13,7 @@ use utoipa::ToSchema;
 
 use super::change;
 use crate::api::description::routes;
+use crate::api::etag::{Precondition, etag, tagged};
 use crate::api::{Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
@@ -49,7 +51,7 @@ pub struct BlackoutDays {
     pub yearly: Option<YearlyDays>,
 }
 
-/// It may run over New Year.
+/// A range of days in every year. It may span New Year.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct YearlyDays {
     #[schema(example = "12-20")]
@@ -60,7 +62,7 @@ pub struct YearlyDays {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct BlackoutRequest {
-    /// Needed for a new one.
+    /// Required for a new blackout window.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,18 +80,38 @@ pub struct BlackoutView {
     pub days: BlackoutDays,
     /// Its rule, in words.
     pub description: String,
+    /// Its `ETag`, for `If-Match`.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
 }
 
 impl BlackoutView {
     fn of(id: i64, blackout: &Blackout) -> Result<Self, Error> {
         let days = serde_json::from_value(write_blackout(blackout)).map_err(Error::internal)?;
         let Blackout { name, enabled, .. } = blackout.clone();
-        Ok(Self { id, name, enabled, days, description: blackout.describe() })
+        Ok(Self { id, name, enabled, days, description: blackout.describe(), etag: etag(blackout) })
+    }
+
+    fn reply(self) -> Response {
+        tagged(self.etag.clone(), self)
     }
 }
 
 fn missing(id: i64) -> Error {
     Error::not_found(format!("there is no blackout window {id}"))
+}
+
+/// The blackout window that is to be changed, if it meets the precondition.
+fn checked<'a>(
+    blackouts: &'a mut Blackouts,
+    id: i64,
+    precondition: &Precondition,
+) -> Result<&'a mut Blackout, Error> {
+    let blackout = blackouts.windows.get_mut(&id).ok_or_else(|| missing(id))?;
+    precondition
+        .check(&format!("the blackout window `{}`", blackout.name), Some(&etag(blackout)))?;
+    Ok(blackout)
 }
 
 /// List the blackout windows, oldest first.
@@ -112,9 +134,9 @@ async fn get_blackout(
     State(app): State<App>,
     _: Viewer,
     Path(id): Path<i64>,
-) -> Reply<BlackoutView> {
+) -> Result<Response, Error> {
     let Blackouts { windows, .. } = app.read(|db| Ok(db.setting()?)).await?;
-    BlackoutView::of(id, windows.get(&id).ok_or_else(|| missing(id))?).map(Json)
+    BlackoutView::of(id, windows.get(&id).ok_or_else(|| missing(id))?).map(BlackoutView::reply)
 }
 
 /// Add a blackout window.
@@ -125,7 +147,7 @@ async fn add_blackout(
     State(app): State<App>,
     Editor(caller): Editor,
     Document(text): Document,
-) -> Result<(StatusCode, Json<BlackoutView>), Error> {
+) -> Result<(StatusCode, Response), Error> {
     let blackout = lanes::blocking(move || Ok(read_blackout(&text)?)).await?;
     let caller = caller.about(format!("/blackout-windows ({})", blackout.name));
     let add = move |Blackouts { last_id, windows }: &mut Blackouts| {
@@ -137,19 +159,20 @@ async fn add_blackout(
         *last_id += 1;
         BlackoutView::of(*last_id, windows.entry(*last_id).or_insert(blackout))
     };
-    Ok((StatusCode::CREATED, Json(change(&app, &caller, add).await?)))
+    Ok((StatusCode::CREATED, change(&app, &caller, add).await?.reply()))
 }
 
 /// Change a blackout window, or switch it on or off.
 ///
 /// Keys that are left out stay as they are. A rule of another kind replaces the rule.
-#[utoipa::path(patch, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path)), request_body = BlackoutRequest, responses((status = OK, body = BlackoutView)))]
+#[utoipa::path(patch, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path), Precondition), request_body = BlackoutRequest, responses((status = OK, body = BlackoutView)))]
 async fn change_blackout(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(id): Path<i64>,
+    precondition: Precondition,
     Document(text): Document,
-) -> Reply<BlackoutView> {
+) -> Result<Response, Error> {
     let read = move || {
         let keys = |root: yaml::Node| {
             Some(
@@ -163,16 +186,16 @@ async fn change_blackout(
     };
     let patch = lanes::blocking(read).await?;
     let apply = move |blackouts: &mut Blackouts| {
-        let blackout = blackouts.windows.get_mut(&id).ok_or_else(|| missing(id))?;
+        let blackout = checked(blackouts, id, &precondition)?;
         *blackout = patched(blackout, patch)?;
         BlackoutView::of(id, blackout)
     };
-    change(&app, &caller, apply).await.map(Json)
+    change(&app, &caller, apply).await.map(BlackoutView::reply)
 }
 
 fn patched(blackout: &Blackout, mut patch: sexton_workflow::Values) -> Result<Blackout, Problems> {
     // Read-only keys are ignored, so that a client can send back what it has read.
-    patch.retain(|key, value| !value.is_null() && key != "id" && key != "description");
+    patch.retain(|key, value| !value.is_null() && !["id", "description", "etag"].contains(&&**key));
     let is_given = |rule: &[&str]| rule.iter().any(|key| patch.contains_key(*key));
     let dropped: Vec<_> = RULES
         .iter()
@@ -187,13 +210,16 @@ fn patched(blackout: &Blackout, mut patch: sexton_workflow::Values) -> Result<Bl
 }
 
 /// Delete a blackout window.
-#[utoipa::path(delete, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn delete_blackout(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(id): Path<i64>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
-    let delete =
-        move |blackouts: &mut Blackouts| blackouts.windows.remove(&id).ok_or_else(|| missing(id));
+    let delete = move |blackouts: &mut Blackouts| {
+        checked(blackouts, id, &precondition)?;
+        Ok(blackouts.windows.remove(&id))
+    };
     change(&app, &caller, delete).await.map(|_| StatusCode::NO_CONTENT)
 }

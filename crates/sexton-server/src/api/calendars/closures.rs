@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_time::{Calendars, Closure, Exchange, format_time, parse_date, parse_time};
@@ -10,6 +11,7 @@ use utoipa::ToSchema;
 
 use super::{at, change};
 use crate::api::description::routes;
+use crate::api::etag::{Precondition, etag, tagged};
 use crate::api::{Admin, Body, List, Path, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
@@ -106,6 +108,19 @@ impl ClosureView {
     }
 }
 
+/// Takes an exchange's closure of one date out of the list, if the precondition holds.
+fn remove(
+    closures: &mut Vec<Closure>,
+    exchange: Exchange,
+    date: Date,
+    precondition: &Precondition,
+) -> Result<Option<Closure>, Error> {
+    let found = closures.extract_if(.., |it| (it.exchange, it.date) == (exchange, date)).last();
+    let current = found.as_ref().map(|closure| etag(&ClosureView::of(closure)));
+    precondition.check(&format!("a closure of {exchange} on {date}"), current.as_deref())?;
+    Ok(found)
+}
+
 /// List the unplanned closures and early closes, by date.
 #[utoipa::path(get, path = "/closures", tag = "calendars", responses((status = OK, body = List<ClosureView>)))]
 async fn list_closures(State(app): State<App>, _: Viewer) -> Reply<List<ClosureView>> {
@@ -115,17 +130,19 @@ async fn list_closures(State(app): State<App>, _: Viewer) -> Reply<List<ClosureV
 
 /// Add an unplanned closure or early close of an exchange.
 ///
-/// It replaces any other of that exchange and date, and applies at once.
-#[utoipa::path(post, path = "/closures", tag = "calendars", request_body = ClosureView, responses((status = CREATED, body = ClosureView)))]
+/// It applies at once. It replaces a closure of the same exchange and date, unless `If-None-Match`
+/// is `*`.
+#[utoipa::path(post, path = "/closures", tag = "calendars", params(Precondition), request_body = ClosureView, responses((status = CREATED, body = ClosureView)))]
 async fn add_closure(
     State(app): State<App>,
     Admin(caller): Admin,
+    precondition: Precondition,
     Body(request): Body<ClosureView>,
-) -> Result<(StatusCode, Json<ClosureView>), Error> {
+) -> Result<(StatusCode, Response), Error> {
     let closure = request.read()?;
     let view = ClosureView::of(&closure);
     let add = move |Calendars { closures, .. }: &mut Calendars| {
-        closures.retain(|other| (other.exchange, other.date) != (closure.exchange, closure.date));
+        remove(closures, closure.exchange, closure.date, &precondition)?;
         if closures.len() >= MOST_CLOSURES {
             return Err(Error::conflict(format!(
                 "there are {MOST_CLOSURES} closures, which is the limit; delete some"
@@ -136,21 +153,21 @@ async fn add_closure(
         Ok(())
     };
     change(&app, &caller.about(format!("/closures/{}/{}", view.exchange, view.date)), add).await?;
-    Ok((StatusCode::CREATED, Json(view)))
+    Ok((StatusCode::CREATED, tagged(etag(&view), view)))
 }
 
 /// Delete an unplanned closure or early close.
-#[utoipa::path(delete, path = "/closures/{exchange}/{date}", tag = "calendars", params(("exchange" = String, Path), ("date" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/closures/{exchange}/{date}", tag = "calendars", params(("exchange" = String, Path), ("date" = String, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn delete_closure(
     State(app): State<App>,
     Admin(caller): Admin,
     Path((exchange, date)): Path<(String, String)>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
     let exchange: Exchange = exchange.parse().map_err(at("exchange"))?;
     let date = parse_date(&date).map_err(at("date"))?;
     let delete = move |Calendars { closures, .. }: &mut Calendars| {
-        let found = closures.extract_if(.., |it| (it.exchange, it.date) == (exchange, date)).last();
-        found.ok_or_else(|| {
+        remove(closures, exchange, date, &precondition)?.ok_or_else(|| {
             Error::not_found(format!("no closure of {exchange} is recorded for {date}"))
         })
     };

@@ -6,12 +6,13 @@ mod closures;
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::Timestamp;
 use jiff::civil::date;
 use serde::{Deserialize, Serialize};
 use sexton_preview::{CalendarDay, CalendarInfo, CalendarKind, calendar_days, find_calendars};
 use sexton_store::{Db, Setting};
-use sexton_time::{CalendarName, Calendars, Zone};
+use sexton_time::{CalendarName, Calendars, CustomCalendar, Zone};
 use sexton_workflow::{
     CalendarOptions, MAX_CALENDAR_BYTES, Problem, decode_calendar, read_calendar,
 };
@@ -19,6 +20,7 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use self::blackouts::{BlackoutDays, BlackoutRequest, BlackoutView, YearlyDays};
 pub use self::closures::{ClosureView, ExchangeView};
+use super::etag::{Precondition, etag, tagged};
 use super::{Caller, Editor, List, Path, Query, Reply, Routes, Viewer, span};
 use crate::api::description::routes;
 use crate::app::App;
@@ -60,19 +62,51 @@ struct CalendarQuery {
     kind: Option<CalendarKind>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CalendarView {
+    #[serde(flatten)]
+    pub info: CalendarInfo,
+    /// Its `ETag`, for `If-Match`. Only the company's own calendars have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub etag: Option<String>,
+}
+
+impl CalendarView {
+    fn of(info: CalendarInfo, calendars: &Calendars) -> Self {
+        Self { etag: etag_of(&info.name, &calendars.custom), info }
+    }
+}
+
+fn etag_of(name: &str, custom: &[CustomCalendar]) -> Option<String> {
+    custom.iter().find(|calendar| calendar.name().as_str() == name).map(etag)
+}
+
+/// Takes one of the company's calendars out of the list, if the precondition holds.
+fn remove(
+    custom: &mut Vec<CustomCalendar>,
+    name: &CalendarName,
+    precondition: &Precondition,
+) -> Result<(), Error> {
+    let current = etag_of(name.as_str(), custom);
+    precondition.check(&format!("the calendar `{name}`"), current.as_deref())?;
+    custom.retain(|calendar| calendar.name() != name);
+    Ok(())
+}
+
 /// List every calendar that `skip_on` and `closed_on` can name, the company's own first.
-#[utoipa::path(get, path = "/calendars", tag = "calendars", params(CalendarQuery), responses((status = OK, body = List<CalendarInfo>)))]
+#[utoipa::path(get, path = "/calendars", tag = "calendars", params(CalendarQuery), responses((status = OK, body = List<CalendarView>)))]
 async fn list_calendars(
     State(app): State<App>,
     _: Viewer,
     Query(query): Query<CalendarQuery>,
-) -> Reply<List<CalendarInfo>> {
+) -> Reply<List<CalendarView>> {
     let settings = app.settings().await?;
     lanes::blocking(move || {
-        let mut found =
-            find_calendars(&query.search.unwrap_or_default(), &settings.rules.calendars);
+        let calendars = &settings.rules.calendars;
+        let mut found = find_calendars(&query.search.unwrap_or_default(), calendars);
         found.retain(|info| query.kind.is_none_or(|kind| kind == info.kind));
-        Ok(Json(List::whole(found)))
+        let views = found.into_iter().map(|info| CalendarView::of(info, calendars));
+        Ok(Json(List::whole(views.collect())))
     })
     .await
 }
@@ -92,7 +126,7 @@ async fn export_calendars(State(app): State<App>, _: Viewer) -> Reply<Calendars>
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct CalendarYear {
     #[serde(flatten)]
-    pub calendar: CalendarInfo,
+    pub calendar: CalendarView,
     pub year: i16,
     pub days: Vec<CalendarDay>,
 }
@@ -131,7 +165,8 @@ async fn get_calendar(
             ));
         }
         let days = calendar_days(&name, date(year, 1, 1), date(year, 12, 31), &calendars);
-        Ok(Json(CalendarYear { calendar: CalendarInfo::of(&name, &calendars), year, days }))
+        let calendar = CalendarView::of(CalendarInfo::of(&name, &calendars), &calendars);
+        Ok(Json(CalendarYear { calendar, year, days }))
     })
     .await
 }
@@ -139,7 +174,7 @@ async fn get_calendar(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct ImportQuery {
-    /// The zone in which times in UTC get their dates; by default an `.ics` file's own.
+    /// The zone in which to turn times in UTC into dates. It overrides an `.ics` file's own zone.
     zone: Option<String>,
     /// Which list to take from a file that has several, such as `scotland`.
     division: Option<String>,
@@ -164,7 +199,7 @@ pub struct SavedCalendar {
 /// The body is lines or a table of dates, a YAML or JSON list, or an `.ics` file of up to 10 MiB.
 /// It applies at once.
 #[utoipa::path(
-    put, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), ImportQuery),
+    put, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), ImportQuery, Precondition),
     request_body(content((String = "text/plain"), (String = "text/calendar"))),
     responses((status = OK, body = SavedCalendar)),
 )]
@@ -173,8 +208,9 @@ async fn save_calendar(
     Editor(caller): Editor,
     Path(name): Path<String>,
     Query(query): Query<ImportQuery>,
+    precondition: Precondition,
     request: Request,
-) -> Reply<SavedCalendar> {
+) -> Result<Response, Error> {
     let zone = span::zone(query.zone.as_deref())?;
     let bytes = super::extract::bytes_up_to(request, MAX_CALENDAR_BYTES).await?;
     let read = move || {
@@ -190,7 +226,8 @@ async fn save_calendar(
         warnings,
     };
     let save = move |Calendars { custom, .. }: &mut Calendars| {
-        custom.retain(|other| other.name() != calendar.name());
+        remove(custom, calendar.name(), &precondition)?;
+        let etag = etag(&calendar);
         custom.push(calendar);
         custom.sort_by(|a, b| a.name().as_str().cmp(b.name().as_str()));
         let days: usize = custom.iter().map(|calendar| calendar.days().count()).sum();
@@ -199,17 +236,20 @@ async fn save_calendar(
                 "a company may have {MOST_CALENDARS} calendars, with {MOST_DAYS} days in all; delete some"
             )));
         }
-        Ok(Json(saved))
+        Ok(tagged(etag, saved))
     };
     change(&app, &caller, save).await
 }
 
-/// Delete one of the company's own calendars, unless a workflow uses it.
-#[utoipa::path(delete, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
+/// Delete one of the company's own calendars.
+///
+/// This is refused while a workflow uses it.
+#[utoipa::path(delete, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn delete_calendar(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
     const NAMED: usize = 10;
     let name = known(&name, &app.settings().await?.rules.calendars)?;
@@ -231,8 +271,7 @@ async fn delete_calendar(
     app.write(&caller, move |db| {
         db.change_calendars(Timestamp::now(), |calendars: &mut Calendars| {
             known(name.as_str(), calendars)?;
-            calendars.custom.retain(|calendar| *calendar.name() != name);
-            Ok::<_, Error>(())
+            remove(&mut calendars.custom, &name, &precondition)
         })?;
         if db.calendar_uses(&name)? != uses {
             return Err(Error::conflict(format!(

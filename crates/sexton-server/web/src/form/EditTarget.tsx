@@ -1,17 +1,8 @@
-import { api, named } from "@/api/client";
-import { get } from "@/api/hooks";
+import { answer, api, named } from "@/api/client";
 import type { Item, Schemas, Settings } from "@/api/types";
-import {
-  ChoiceField,
-  HiddenField,
-  ListField,
-  ModeChips,
-  NumberField,
-  Row,
-  TextField,
-} from "@/form/fields";
-import { FormButton, useFormContext } from "@/form/Form";
-import { opener, refuseTaken } from "./shared";
+import { ChoiceField, HiddenField, ListField, ModeChips, NumberField, Row, TextField } from "./fields";
+import { FormButton, useFormContext } from "./Form";
+import { opener } from "./opener";
 
 export const TARGET_KINDS: Record<string, string> = {
   slack: "Slack",
@@ -22,17 +13,18 @@ export const TARGET_KINDS: Record<string, string> = {
 
 type Props = { target?: Item<"/targets"> };
 
-export function EditTarget({ target }: Props) {
+export function EditTarget({ target, onAdded }: Props & { onAdded?: (name: string) => void }) {
   const initial = { name: target?.name ?? "", kind: "slack", ...(target?.settings as Settings) };
   return (
     <FormButton
       {...opener("a target", target?.name)}
       role="admin"
       initial={initial}
-      submit={async ({ name, ...body }) => {
-        if (!target) refuseTaken(await get("/targets"), (other) => other.name === name);
-        return api.PUT("/targets/{name}", { ...named(name), body: body as Schemas["Target"] });
-      }}
+      etag={target?.etag ?? null}
+      submit={({ name, ...body }, headers) =>
+        answer(api.PUT("/targets/{name}", { ...named(name), headers, body: body as Schemas["Target"] }))
+      }
+      then={({ name }) => onAdded?.(name)}
     >
       <Fields target={target} />
     </FormButton>
@@ -65,7 +57,7 @@ function Fields({ target }: Props) {
           <HiddenField {...hidden("url")} label="Address" />
           <HiddenField
             {...hidden("secret")}
-            label="Signing secret"
+            label="Signing secret" optional
             description="Optional: whsec_ and 24 to 64 bytes in base64."
           />
         </>
@@ -102,7 +94,7 @@ function Fields({ target }: Props) {
           />
           <Row>
             <TextField path="username" label="User name" autoComplete="off" />
-            <HiddenField {...hidden("password")} label="Password" />
+            <HiddenField {...hidden("password")} label="Password" optional />
           </Row>
         </>
       )}

@@ -135,6 +135,7 @@ export function ChoiceField({
   const { value = fallback, set, error } = useField<string>(path);
   return (
     <NativeSelect
+      withAsterisk={false}
       {...props}
       data={options(choices)}
       value={value}

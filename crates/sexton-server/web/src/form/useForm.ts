@@ -155,10 +155,11 @@ export function useForm<Values extends object, T>({
   };
 }
 
-/** The edit with its secrets put back as they began; nothing if no other change is left. */
+/** The edit with its secrets and files put back as they began; nothing if no other change is left. */
 function storable<Values>(edit: Edit<Values>) {
   const { base, secrets, unread } = edit;
-  const values = secrets.reduce<unknown>(
+  const files = differences(base, edit.values).filter(({ after }) => after instanceof File);
+  const values = [...secrets, ...files.map(({ path }) => path)].reduce<unknown>(
     (values, path) => writeAt(values, path, readAt(base, path)),
     edit.values,
   );

@@ -1,18 +1,12 @@
 import { IconUpload } from "@tabler/icons-react";
 import { useRef } from "react";
+import { useAction } from "@/api/useAction";
+import { readText } from "@/lib/readText";
 import { Control } from "@/ui/buttons";
 
-/**
- * Reads a chosen file with `FileReader`, which unlike `file.text()` honours a UTF-16 byte order
- * mark.
- */
-export function ImportButton({ onText }: { onText: (text: string, stem: string) => void }) {
+/** Gives the chosen file unread, to be sent as bytes. */
+export function FileButton({ onFile }: { onFile: (file: File) => void }) {
   const input = useRef<HTMLInputElement>(null);
-  const read = (file: File) => {
-    const reader = new FileReader();
-    reader.onload = () => onText(reader.result as string, file.name.replace(/\.\w+$/, ""));
-    reader.readAsText(file);
-  };
   return (
     <>
       <input
@@ -20,7 +14,7 @@ export function ImportButton({ onText }: { onText: (text: string, stem: string) 
         type="file"
         hidden
         onChange={({ target }) => {
-          if (target.files?.[0]) read(target.files[0]);
+          if (target.files?.[0]) onFile(target.files[0]);
           target.value = "";
         }}
       />
@@ -32,4 +26,12 @@ export function ImportButton({ onText }: { onText: (text: string, stem: string) 
       />
     </>
   );
+}
+
+/** Gives the chosen file's text, for an editor. A file that is not Unicode is refused. */
+export function ImportButton({ onText }: { onText: (text: string, stem: string) => void }) {
+  const read = useAction(async (file: File) =>
+    onText(await readText(file), file.name.replace(/\.\w+$/, "")),
+  );
+  return <FileButton onFile={read.mutate} />;
 }

@@ -1,10 +1,11 @@
 import { Stack } from "@mantine/core";
-import { api } from "@/api/client";
-import { get, useList } from "@/api/hooks";
+import { api, precondition } from "@/api/client";
+import { useList } from "@/api/hooks";
 import type { Item } from "@/api/types";
 import { ModeChips, NumberField, Row } from "@/form/fields";
 import { FormButton, useField } from "@/form/Form";
-import { ProjectField } from "@/form/pickers";
+import { opener } from "@/form/opener";
+import { ProjectField } from "@/form/ProjectField";
 import { compact, dollars, words } from "@/lib/format";
 import { useFilters } from "@/lib/useFilters";
 import { DeleteButton } from "@/ui/buttons";
@@ -15,7 +16,6 @@ import { Meter } from "@/ui/Meter";
 import { Empty } from "@/ui/states";
 import { Quiet, Titled } from "@/ui/text";
 import { Time } from "@/ui/Time";
-import { opener, refuseTaken } from "./shared";
 
 type Allowance = Item<"/allowances">;
 
@@ -79,7 +79,7 @@ export function Allowances() {
                   <DeleteButton
                     role="admin"
                     what="this allowance"
-                    run={() => api.DELETE("/allowances", scope(allowance.project))}
+                    run={() => api.DELETE("/allowances", { ...scope(allowance.project), headers: precondition(allowance.etag) })}
                   >
                     Spending is then no longer limited by it.
                   </DeleteButton>
@@ -104,15 +104,8 @@ function Edit({ allowance }: { allowance?: Allowance }) {
       {...opener("an allowance", allowance && (project ?? "the installation’s allowance"))}
       role="admin"
       initial={{ project, cost, tokens, period }}
-      submit={async ({ project, ...body }) => {
-        if (!allowance)
-          refuseTaken(
-            await get("/allowances"),
-            (other) => other.project === (project ?? null),
-            "project",
-          );
-        return api.PUT("/allowances", { ...scope(project), body });
-      }}
+      etag={allowance?.etag ?? null}
+      submit={({ project, ...body }, headers) => api.PUT("/allowances", { ...scope(project), headers, body })}
     >
       {!allowance && <ProjectField path="project" placeholder={EVERYTHING} />}
       <Row>

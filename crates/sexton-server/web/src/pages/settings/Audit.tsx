@@ -1,15 +1,15 @@
-import { Code } from "@mantine/core";
 import { useList } from "@/api/hooks";
 import { useFilters } from "@/lib/useFilters";
 import { ListTable } from "@/ui/DataTable";
 import { SearchFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
+import { Message, Titled } from "@/ui/text";
 import { Time } from "@/ui/Time";
 
 export function Audit() {
-  const [{ actor, subject }] = useFilters();
-  const entries = useList("/audit", { query: { actor, subject } }, { smooth: true });
+  const [{ actor, action, subject }] = useFilters();
+  const entries = useList("/audit", { query: { actor, action, subject } }, { smooth: true });
   return (
     <Panel
       title="Audit log"
@@ -17,6 +17,7 @@ export function Audit() {
       actions={
         <>
           <SearchFilter name="actor" label="Who, by full name" />
+          <SearchFilter name="action" label="Search actions" />
           <SearchFilter name="subject" label="Search subjects" />
         </>
       }
@@ -28,8 +29,16 @@ export function Audit() {
         columns={[
           { title: "When", cell: ({ at }) => <Time at={at} /> },
           { title: "Who", cell: ({ actor }) => actor },
-          { title: "Action", cell: ({ action }) => <Code>{action}</Code> },
-          { title: "Subject", kind: "main", cell: ({ subject }) => subject },
+          {
+            title: "Action",
+            kind: "main",
+            cell: ({ description }) => <Message>{description}</Message>,
+          },
+          {
+            title: "Subject",
+            kind: "main",
+            cell: ({ subject_name }) => subject_name && <Titled title={subject_name} />,
+          },
         ]}
       />
     </Panel>

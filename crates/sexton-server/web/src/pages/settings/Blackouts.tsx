@@ -1,12 +1,13 @@
 import { Checkbox } from "@mantine/core";
 import { useState } from "react";
-import { api, byId } from "@/api/client";
+import { api, byId, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { useCan } from "@/api/session";
 import type { Item } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { ModeChips, Row, TextField } from "@/form/fields";
 import { FormButton, useFormContext } from "@/form/Form";
+import { opener } from "@/form/opener";
 import { MonthDaysField, WeekdaysField } from "@/form/timeFields";
 import { isoDate } from "@/lib/time";
 import { DeleteButton } from "@/ui/buttons";
@@ -14,7 +15,6 @@ import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Titled } from "@/ui/text";
-import { opener } from "./shared";
 
 type Blackout = Item<"/blackout-windows">;
 
@@ -42,7 +42,7 @@ export function Blackouts() {
                 <Edit blackout={blackout} />
                 <DeleteButton
                   what={blackout.name}
-                  run={() => api.DELETE("/blackout-windows/{id}", byId(blackout.id))}
+                  run={() => api.DELETE("/blackout-windows/{id}", { ...byId(blackout.id), headers: precondition(blackout.etag) })}
                 >
                   Schedules run on its days again.
                 </DeleteButton>
@@ -71,15 +71,18 @@ function On({ blackout: { id, name, enabled } }: { blackout: Blackout }) {
 
 function Edit({ blackout }: { blackout?: Blackout }) {
   const initial = blackout
-    ? { ...blackout, id: undefined, description: undefined, enabled: undefined }
+    ? { ...blackout, id: undefined, description: undefined, etag: undefined }
     : { name: "", from: isoDate(), to: isoDate() };
   return (
     <FormButton
       {...opener("a blackout window", blackout?.name)}
       initial={initial}
-      submit={(body) =>
+      // Two blackout windows may have the same name.
+      draft={`a blackout window/${blackout?.id ?? ""}`}
+      etag={blackout?.etag}
+      submit={(body, headers) =>
         blackout
-          ? api.PATCH("/blackout-windows/{id}", { ...byId(blackout.id), body })
+          ? api.PATCH("/blackout-windows/{id}", { ...byId(blackout.id), headers, body })
           : api.POST("/blackout-windows", { body })
       }
     >

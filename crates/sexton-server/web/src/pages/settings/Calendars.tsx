@@ -1,24 +1,24 @@
-import { Anchor, NumberInput } from "@mantine/core";
+import { Anchor, CloseButton, Group, Input, NumberInput, Text } from "@mantine/core";
 import { notifications } from "@mantine/notifications";
 import { useState } from "react";
-import { api, ApiError, named, yaml } from "@/api/client";
-import { get, useGet } from "@/api/hooks";
+import { api, ApiError, named, precondition } from "@/api/client";
+import { useGet } from "@/api/hooks";
 import type { Item, Problem } from "@/api/types";
 import { LongTextField, TextField } from "@/form/fields";
-import { FormButton, useFormContext } from "@/form/Form";
-import { byRelevance, calendarTitle } from "@/form/pickers";
+import { FormButton, useField, useFormContext } from "@/form/Form";
+import { opener } from "@/form/opener";
+import { byRelevance, calendarTitle, ZoneField } from "@/form/pickers";
 import { number } from "@/lib/format";
-import { showDate, viewerZone } from "@/lib/time";
+import { showDate } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { ChoiceFilter, SearchFilter } from "@/ui/filters";
-import { ImportButton } from "@/ui/ImportButton";
+import { FileButton } from "@/ui/ImportButton";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Message } from "@/ui/text";
 import { Closures } from "./Closures";
-import { opener, refuseTaken } from "./shared";
 import { Dialog } from "@/ui/Dialog";
 
 type Calendar = Item<"/calendars">;
@@ -81,13 +81,13 @@ export function Calendars() {
             {
               title: "Actions",
               kind: "actions",
-              cell: ({ kind, name }) =>
+              cell: ({ kind, name, etag }) =>
                 kind === "custom" && (
                   <>
-                    <Edit name={name} />
+                    <Edit name={name} etag={etag} />
                     <DeleteButton
                       what={name}
-                      run={() => api.DELETE("/calendars/{name}", named(name))}
+                      run={() => api.DELETE("/calendars/{name}", { ...named(name), headers: precondition(etag) })}
                     >
                       It cannot be deleted while a schedule or a run window lists it.
                     </DeleteButton>
@@ -149,35 +149,47 @@ function showWarnings(warnings: Problem[] = []) {
   });
 }
 
-/** Shows an error about divisions at the Division field, without its advice for the command line. */
-function moveToDivisionField(error: unknown): never {
+/**
+ * Puts an import's errors at their fields. An error about divisions loses its advice for the
+ * command line, and an error in the dates gets its line.
+ */
+function placeErrors(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
-  const problems = error.problems.map((problem) =>
-    problem.code === "unknown_division"
-      ? { ...problem, path: "division", message: problem.message.replace(/, as with `--.*/, "") }
-      : problem,
-  );
+  const problems = error.problems.map((problem) => {
+    const { code, path, line, message } = problem;
+    if (code === "unknown_division")
+      return { ...problem, path: "division", message: message.replace(/, as with `--.*/, "") };
+    if (["name", "zone"].includes(path)) return problem;
+    return { ...problem, path: "", message: line ? `Line ${line}: ${message}` : message };
+  });
   throw new ApiError(error.message, error.status, problems);
 }
 
-function Edit({ name: saved }: { name?: string }) {
+interface Import {
+  name: string;
+  /** A file is sent as it is, so that the server reads it as the command line does. */
+  dates?: string | File;
+  zone?: string;
+  division?: string;
+}
+
+function Edit({ name: saved, etag }: { name?: string; etag?: string | null }) {
+  const initial: Import = { name: saved ?? "" };
   return (
     <FormButton
       {...opener("a calendar", saved)}
-      initial={{ name: saved ?? "", dates: "", division: "" }}
-      submit={async ({ name, dates, division }) => {
-        if (!saved)
-          refuseTaken(await get("/calendars"), (other) => other.name === name.toLowerCase());
-        return api
+      initial={initial}
+      etag={etag ?? null}
+      submit={({ name, dates, ...query }, headers) =>
+        api
           .PUT("/calendars/{name}", {
-            params: {
-              path: { name },
-              query: { zone: viewerZone, division: division || undefined },
-            },
-            ...yaml(dates),
+            params: { path: { name }, query },
+            headers: { ...headers, "Content-Type": "text/plain" },
+            body: "",
+            bodySerializer: () => dates,
           })
-          .catch(moveToDivisionField);
-      }}
+          .catch(placeErrors)
+      }
       then={({ data }) => showWarnings(data?.warnings)}
     >
       {!saved && (
@@ -195,22 +207,38 @@ function Edit({ name: saved }: { name?: string }) {
 }
 
 function Dates({ replaces }: { replaces: boolean }) {
-  const { set, problems } = useFormContext();
+  const { problems } = useFormContext();
+  const { value, set } = useField<string | File>("dates");
   const hasDivisions = problems.some(({ code }) => code === "unknown_division");
   const [asked, setAsked] = useState(false);
   if (hasDivisions && !asked) setAsked(true);
+  const replacing = replaces ? " They replace all that it has now." : "";
   return (
     <>
-      <LongTextField
-        path="dates"
-        label="Dates"
-        placeholder={"2027-12-24 Christmas Eve\n2027-07-05..2027-07-30 Summer break"}
-        required
-        description={`One a line, a table from a spreadsheet, or an .ics file.${replaces ? " They replace all that it has now." : ""}`}
-      />
+      {value instanceof File ? (
+        <Input.Wrapper label="Dates" labelElement="div" description={`From a file.${replacing}`}>
+          <Group gap="xs" wrap="nowrap">
+            <Text style={{ overflowWrap: "anywhere" }}>{value.name}</Text>
+            <CloseButton aria-label="Remove the file" onClick={() => set(undefined)} />
+          </Group>
+        </Input.Wrapper>
+      ) : (
+        <LongTextField
+          path="dates"
+          label="Dates"
+          placeholder={"2027-12-24 Christmas Eve\n2027-07-05..2027-07-30 Summer break"}
+          required
+          description={`One a line, a table from a spreadsheet, or an .ics file.${replacing}`}
+        />
+      )}
       <div>
-        <ImportButton onText={(text) => set("dates", text)} />
+        <FileButton onFile={set} />
       </div>
+      <ZoneField
+        path="zone"
+        placeholder="The file’s own, or else UTC"
+        description="Only for times in UTC, which fall on different days in different zones."
+      />
       {asked && <TextField path="division" label="Division" description="Which list to take." />}
     </>
   );

@@ -2,13 +2,13 @@ import { api } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { Row, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
+import { opener } from "@/form/opener";
 import { ExchangeField } from "@/form/pickers";
 import { isoDate, showDate } from "@/lib/time";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
-import { opener } from "./shared";
 
 export function Closures() {
   const add = (
@@ -16,7 +16,8 @@ export function Closures() {
       {...opener("a closure")}
       role="admin"
       initial={{ exchange: "XNYS", date: isoDate(), name: "" }}
-      submit={(body) => api.POST("/closures", { body })}
+      etag={null}
+      submit={(body, headers) => api.POST("/closures", { headers, body })}
     >
       <ExchangeField path="exchange" />
       <TextField path="name" label="Why" required />

@@ -1,8 +1,9 @@
-import { api, named } from "@/api/client";
-import { get, useGet, useList } from "@/api/hooks";
+import { api, named, precondition } from "@/api/client";
+import { useGet, useList } from "@/api/hooks";
 import type { Item } from "@/api/types";
 import { ChoiceField, HiddenField, NumberField, Row, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
+import { opener } from "@/form/opener";
 import { useFilters } from "@/lib/useFilters";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
@@ -11,7 +12,6 @@ import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Tag } from "@/ui/Status";
 import { Message, Quiet, Titled } from "@/ui/text";
-import { opener, refuseTaken } from "./shared";
 
 type Provider = Item<"/providers">;
 type Model = Item<"/models">;
@@ -67,9 +67,9 @@ export function Models() {
                       <DeleteButton
                         role="admin"
                         what={provider.name}
-                        run={() => api.DELETE("/providers/{name}", named(provider.name))}
+                        run={() => api.DELETE("/providers/{name}", { ...named(provider.name), headers: precondition(provider.etag) })}
                       >
-                        Its key and prices are forgotten, and steps that call its models fail.
+                        Its stored key and prices are forgotten. Steps that need them fail.
                       </DeleteButton>
                     )}
                   </>
@@ -92,10 +92,8 @@ function EditProvider({ provider }: { provider?: Provider }) {
         name: provider?.name ?? "",
         ...(provider?.settings ?? { kind: "openai" as const }),
       }}
-      submit={async ({ name, ...body }) => {
-        if (!provider) refuseTaken(await get("/providers"), (other) => other.name === name);
-        return api.PUT("/providers/{name}", { ...named(name), body });
-      }}
+      etag={provider?.etag ?? null}
+      submit={({ name, ...body }, headers) => api.PUT("/providers/{name}", { ...named(name), headers, body })}
     >
       {!provider && (
         <TextField
@@ -106,11 +104,13 @@ function EditProvider({ provider }: { provider?: Provider }) {
           data-autofocus
         />
       )}
-      <HiddenField path="api_key" label="API key" kept={provider?.has_key} />
+      <HiddenField path="api_key" label="API key" kept={provider?.has_key} optional={!provider?.settings.api_key_env} />
       <Row>
         <TextField
           path="base_url"
           label="Address"
+          // An address may hold a credential.
+          secret
           placeholder={provider ? "Its usual one" : "http://127.0.0.1:8080/v1"}
           description={provider?.settings.base_url?.includes("***") && "*** keeps a hidden part."}
         />
@@ -131,8 +131,7 @@ function Prices({ providers }: { providers: Provider[] }) {
   const found = models.data?.items.filter(({ name }) =>
     name.toLowerCase().includes(search.toLowerCase()),
   );
-  // The server saves a provider only once it has a key, and its prices with it.
-  const changeable = providers.filter(({ source, problem }) => source !== "file" && !problem);
+  const changeable = providers.filter(({ source }) => source !== "file").map(({ name }) => name);
   return (
     <Panel
       title="Prices"
@@ -141,7 +140,7 @@ function Prices({ providers }: { providers: Provider[] }) {
       actions={
         <>
           <SearchFilter label="Search models" />
-          <EditPrice providers={changeable} />
+          {changeable.length > 0 && <EditPrice providers={changeable} />}
         </>
       }
     >
@@ -164,7 +163,13 @@ function Prices({ providers }: { providers: Provider[] }) {
           {
             title: "Actions",
             kind: "actions",
-            cell: (model) => <EditPrice model={model} providers={changeable} />,
+            cell: (model) =>
+              changeable.some((name) => model.name.startsWith(`${name}/`)) && (
+                <>
+                  <EditPrice model={model} providers={changeable} />
+                  {!model.built_in && <DeletePrice model={model} />}
+                </>
+              ),
           },
         ]}
       />
@@ -172,27 +177,41 @@ function Prices({ providers }: { providers: Provider[] }) {
   );
 }
 
-/** A price is one of its provider's settings. */
-function EditPrice({ model, providers }: { model?: Model; providers: Provider[] }) {
-  const [owner = providers[0]?.name, ...rest] = model?.name.split("/") ?? [];
-  if (!providers.some(({ name }) => name === owner)) return null;
-  // A new price starts empty, because zeros would make the model free under every cap.
-  const initial = { provider: owner!, model: rest.join("/"), ...(model?.price as Model["price"]) };
-  const submit = ({ provider, model, ...price }: typeof initial) => {
-    const { settings } = providers.find(({ name }) => name === provider)!;
-    return api.PUT("/providers/{name}", {
-      ...named(provider),
-      body: { ...settings, prices: { ...settings.prices, [model]: price } },
-    });
-  };
+const priceOf = (model: string) => ({ params: { query: { model } } });
+
+function DeletePrice({ model: { name, etag } }: { model: Model }) {
   return (
-    <FormButton {...opener("a price", model?.name)} role="admin" initial={initial} submit={submit}>
+    <DeleteButton
+      role="admin"
+      what={`your price of ${name}`}
+      run={() => api.DELETE("/prices", { ...priceOf(name), headers: precondition(etag) })}
+    >
+      The built-in price applies again. If there is none, the model cannot run under a cost cap.
+    </DeleteButton>
+  );
+}
+
+/** `providers` are the names of those that the API may change. */
+function EditPrice({ model, providers }: { model?: Model; providers: string[] }) {
+  // A new price starts empty, because zeros would make the model free under every cap.
+  const initial = { provider: "", model: "", ...(model?.price as Model["price"]) };
+  return (
+    <FormButton
+      {...opener("a price", model?.name)}
+      role="admin"
+      initial={initial}
+      etag={model?.etag ?? null}
+      submit={({ provider, model: typed, ...body }, headers) =>
+        api.PUT("/prices", { ...priceOf(model?.name ?? `${provider}/${typed}`), headers, body })
+      }
+    >
       {!model && (
         <Row>
           <ChoiceField
             path="provider"
             label="Provider"
-            choices={Object.fromEntries(providers.map(({ name }) => [name, name]))}
+            choices={{ "": "Choose", ...Object.fromEntries(providers.map((name) => [name, name])) }}
+            required
           />
           <TextField path="model" label="Model" required />
         </Row>

@@ -1,9 +1,13 @@
 import { IconKey } from "@tabler/icons-react";
-import { answer, api, byId } from "@/api/client";
+import { use } from "react";
+import { answer, api, byId, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
+import { Me } from "@/api/session";
 import type { Item } from "@/api/types";
 import { SwitchField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
+import { opener } from "@/form/opener";
+import { navigate } from "@/lib/base";
 import { words } from "@/lib/format";
 import { showMoment } from "@/lib/time";
 import { ActionButton, DeleteButton } from "@/ui/buttons";
@@ -14,7 +18,6 @@ import { Status } from "@/ui/Status";
 import { Titled } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 import { RoleField } from "./RoleField";
-import { opener } from "./shared";
 import { useShownOnce } from "./ShownOnce";
 
 type Person = Item<"/people">;
@@ -22,6 +25,7 @@ type Person = Item<"/people">;
 const WAYS = { password: "Signs in with a password", oidc: "Single sign-on", invited: "Invited" };
 
 export function People() {
+  const me = use(Me);
   const [dialog, show] = useShownOnce();
   const showLink = (name: string, { url, expires_at }: { url: string; expires_at: string }) =>
     show({
@@ -49,9 +53,10 @@ export function People() {
       <RoleField />
     </FormButton>
   );
-  const controls = ({ id, name, role, disabled, sign_in }: Person) => (
+  const controls = ({ id, name, role, disabled, sign_in, etag }: Person) => (
     <>
-      {sign_in !== "oidc" && (
+      {sign_in !== "oidc" && name === me?.name && <ChooseOwnPassword id={id} />}
+      {sign_in !== "oidc" && name !== me?.name && !disabled && (
         <ActionButton
           role="admin"
           label="Reset the password"
@@ -69,12 +74,13 @@ export function People() {
         {...opener("a person", name)}
         role="admin"
         initial={{ role, disabled }}
-        submit={(body) => api.PATCH("/people/{id}", { ...byId(id), body })}
+        etag={etag}
+        submit={(body, headers) => api.PATCH("/people/{id}", { ...byId(id), headers, body })}
       >
-        <RoleField />
+        <RoleField fromProvider={sign_in === "oidc"} />
         <SwitchField path="disabled" label="Disabled" description="They cannot sign in." />
       </FormButton>
-      <DeleteButton role="admin" what={name} run={() => api.DELETE("/people/{id}", byId(id))}>
+      <DeleteButton role="admin" what={name} run={() => api.DELETE("/people/{id}", { ...byId(id), headers: precondition(etag) })}>
         They are signed out. The audit log keeps their name.
       </DeleteButton>
     </>
@@ -109,5 +115,23 @@ export function People() {
       />
       {dialog}
     </Panel>
+  );
+}
+
+/** A reset would sign you out before you saw its link, so your own password stays until you choose. */
+function ChooseOwnPassword({ id }: { id: number }) {
+  return (
+    <ActionButton
+      role="admin"
+      label="Choose a new password"
+      icon={IconKey}
+      look="icon"
+      confirm={{
+        question: "Choose a new password for yourself?",
+        body: "Your present password works until you have chosen the new one. You are then signed out everywhere else.",
+      }}
+      run={() => answer(api.POST("/people/{id}/link", byId(id)))}
+      then={({ url }) => navigate(`/welcome${new URL(url).hash}`)}
+    />
   );
 }

@@ -6,6 +6,14 @@ const ROLES = {
   admin: "Admin: also manages people and settings",
 };
 
-export function RoleField() {
-  return <ChoiceField path="role" label="Role" choices={ROLES} />;
+export function RoleField({ fromProvider }: { fromProvider?: boolean }) {
+  return (
+    <ChoiceField
+      path="role"
+      label="Role"
+      choices={ROLES}
+      disabled={fromProvider}
+      description={fromProvider && "It comes from single sign-on."}
+    />
+  );
 }

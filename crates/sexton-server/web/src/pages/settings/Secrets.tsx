@@ -1,22 +1,12 @@
-import { api } from "@/api/client";
-import { get, useList } from "@/api/hooks";
-import type { Item } from "@/api/types";
-import { LongTextField, TextField } from "@/form/fields";
-import { FormButton } from "@/form/Form";
-import { ProjectField } from "@/form/pickers";
+import { api, precondition } from "@/api/client";
+import { useList } from "@/api/hooks";
+import { EditSecret, secretPlace } from "@/form/EditSecret";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Titled } from "@/ui/text";
 import { Time } from "@/ui/Time";
-import { opener, refuseTaken } from "./shared";
-
-type Secret = Item<"/secrets">;
-
-const place = ({ name, project }: Pick<Secret, "name" | "project">) => ({
-  params: { path: { name }, query: { project: project ?? undefined } },
-});
 
 export function Secrets() {
   return (
@@ -24,7 +14,7 @@ export function Secrets() {
       title="Secrets"
       about="Steps read them as {{ secrets.NAME }}. They are stored encrypted, and never shown again."
       flush
-      actions={<Edit />}
+      actions={<EditSecret />}
     >
       <ListTable
         query={useList("/secrets")}
@@ -47,11 +37,11 @@ export function Secrets() {
             kind: "actions",
             cell: (secret) => (
               <>
-                <Edit secret={secret} />
+                <EditSecret secret={secret} />
                 <DeleteButton
                   role="admin"
                   what={secret.name}
-                  run={() => api.DELETE("/secrets/{name}", place(secret))}
+                  run={() => api.DELETE("/secrets/{name}", { ...secretPlace(secret), headers: precondition(secret.etag) })}
                 >
                   Steps and webhooks that use it fail.
                 </DeleteButton>
@@ -61,31 +51,5 @@ export function Secrets() {
         ]}
       />
     </Panel>
-  );
-}
-
-function Edit({ secret }: { secret?: Secret }) {
-  return (
-    <FormButton
-      {...opener("a secret", secret?.name)}
-      role="admin"
-      initial={{ name: "", ...secret, value: "" }}
-      submit={async ({ value, ...own }) => {
-        if (!secret)
-          refuseTaken(
-            await get("/secrets"),
-            ({ name, project }) => name === own.name && project === (own.project ?? null),
-          );
-        return api.PUT("/secrets/{name}", { ...place(own), body: { value } });
-      }}
-    >
-      {!secret && (
-        <>
-          <TextField path="name" label="Name" placeholder="REPORT_TOKEN" required data-autofocus />
-          <ProjectField path="project" placeholder="All projects" />
-        </>
-      )}
-      <LongTextField path="value" label="Value" required />
-    </FormButton>
   );
 }

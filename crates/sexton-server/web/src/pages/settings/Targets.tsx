@@ -1,16 +1,16 @@
 import { Checkbox, Text } from "@mantine/core";
 import { IconSend } from "@tabler/icons-react";
-import { answer, api, named } from "@/api/client";
+import { answer, api, named, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { useCan } from "@/api/session";
 import type { Item } from "@/api/types";
 import { useAction } from "@/api/useAction";
+import { EditTarget, TARGET_KINDS } from "@/form/EditTarget";
 import { ActionButton, DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Message, Titled } from "@/ui/text";
-import { EditTarget, TARGET_KINDS } from "./EditTarget";
 import { Undelivered } from "./Undelivered";
 
 type Target = Item<"/targets">;
@@ -75,7 +75,7 @@ export function Targets() {
                       <DeleteButton
                         role="admin"
                         what={target.name}
-                        run={() => api.DELETE("/targets/{name}", named(target.name))}
+                        run={() => api.DELETE("/targets/{name}", { ...named(target.name), headers: precondition(target.etag) })}
                       >
                         Policies that name it can no longer reach anybody through it.
                       </DeleteButton>

@@ -2,6 +2,7 @@ import { answer, api, byId } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { ChoiceField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
+import { opener } from "@/form/opener";
 import { words } from "@/lib/format";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
@@ -10,7 +11,6 @@ import { Empty } from "@/ui/states";
 import { Titled } from "@/ui/text";
 import { Relative, Time } from "@/ui/Time";
 import { RoleField } from "./RoleField";
-import { opener } from "./shared";
 import { useShownOnce } from "./ShownOnce";
 
 export function Tokens() {

@@ -1,5 +1,4 @@
 import { IconRefresh } from "@tabler/icons-react";
-import { useEffect } from "react";
 import { api, byId } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { count } from "@/lib/format";
@@ -11,18 +10,11 @@ import { Status } from "@/ui/Status";
 import { Message, Quiet, Titled } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 
-/** The event stream does not report deliveries, so the list is polled while it has messages. */
-const REFRESH_MS = 3000;
+/** The event stream does not report deliveries. */
+const POLL_MS = 3000;
 
 export function Undelivered() {
-  const messages = useList("/messages");
-  const { refetch } = messages;
-  const hasAny = Boolean(messages.data?.length);
-  useEffect(() => {
-    if (!hasAny) return;
-    const timer = setInterval(() => void refetch({ cancelRefetch: false }), REFRESH_MS);
-    return () => clearInterval(timer);
-  }, [hasAny, refetch]);
+  const messages = useList("/messages", undefined, { pollMs: POLL_MS });
   const forAll = messages.data?.some(({ status }) => status !== "queued") && (
     <>
       <ActionButton
