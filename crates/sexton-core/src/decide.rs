@@ -19,7 +19,7 @@ impl Decision<'_> {
     }
 
     fn dispatch(&mut self, input: Input) -> Result<Option<RunId>> {
-        if !self.exists() && !matches!(input, Input::Save(_)) {
+        if !self.exists() && !matches!(input.inner(), Input::Save(_)) {
             return Err(Refusal::no_workflow(&self.loaded.state.name).into());
         }
         self.follow_rules()?;
@@ -38,8 +38,13 @@ impl Decision<'_> {
                 Ok(None)
             }
 
+            Input::Provided(precondition, input) => {
+                self.loaded.state.check(&precondition)?;
+                self.dispatch(*input)
+            }
+
             Input::Save(save) => self.save(save).map(done),
-            Input::Deploy { version } => self.deploy(version).map(done),
+            Input::Deploy { version, by } => self.deploy(version, by).map(done),
             Input::Undeploy { by } => self.undeploy(&by).map(done),
             Input::FileGone { fingerprint, absence } => {
                 self.file_gone(fingerprint, absence).map(done)
@@ -62,6 +67,10 @@ impl Decision<'_> {
                 Ok(None)
             }
             Input::LiftWindow { by } => self.lift_window(by).map(done),
+            Input::EndLift => {
+                self.loaded.state.lift = None;
+                Ok(None)
+            }
 
             Input::Submit { inputs, by } => self.submit(&inputs, by).map(Some),
             Input::RunNow { trigger, by } => self.run_now(&trigger, by).map(Some),

@@ -107,6 +107,14 @@ pub enum Change {
     Versioned {
         revision: Revision,
         version: u32,
+        by: String,
+    },
+    /// An existing version has become main again.
+    Restored {
+        version: u32,
+        /// The version that was main; `None` if the workflow was undeployed.
+        from: Option<u32>,
+        by: String,
     },
     /// Replaces the stored list of the workflow's `after` triggers, each with its id.
     Follows(Vec<(String, After)>),

@@ -80,7 +80,7 @@ impl WorkflowState {
                 stored
                     .into_iter()
                     .for_each(|(_, it)| memory.add_definition(state.draft.revision, it.clone()));
-                Input::Deploy { version: None }
+                Input::Deploy { version: None, by: String::new() }
             }
         };
         definitions.into_iter().for_each(|(revision, it)| memory.add_definition(revision, it));

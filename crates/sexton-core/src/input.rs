@@ -38,10 +38,14 @@ pub enum Input {
     /// No live node could give this workflow a worker.
     Strand,
 
+    /// The command, provided that what its sender last read has not changed since.
+    Provided(Precondition, Box<Input>),
+
     Save(Box<Save>),
     /// Makes this earlier version the main version. With `None`, deploys the draft.
     Deploy {
         version: Option<u32>,
+        by: String,
     },
     Undeploy {
         by: String,
@@ -76,6 +80,8 @@ pub enum Input {
     LiftWindow {
         by: String,
     },
+    /// Closes a lifted window again.
+    EndLift,
 
     Submit {
         inputs: Values,
@@ -122,6 +128,18 @@ pub enum Input {
 }
 
 impl Input {
+    pub fn provided(self, precondition: Option<Precondition>) -> Self {
+        match precondition {
+            Some(precondition) => Self::Provided(precondition, Box::new(self)),
+            None => self,
+        }
+    }
+
+    /// The input without its precondition.
+    pub fn inner(&self) -> &Self {
+        if let Self::Provided(_, input) = self { input.inner() } else { self }
+    }
+
     /// The stored run that the input is about, so that a store can load it in advance.
     pub fn run(&self) -> Option<RunId> {
         match self {
@@ -135,6 +153,19 @@ impl Input {
             _ => None,
         }
     }
+}
+
+/// What a command's sender last read, and expects to be still there.
+#[derive(Clone, Debug)]
+pub enum Precondition {
+    Draft(Revision),
+    /// The run window has one of these tags.
+    Window(Vec<String>),
+    /// The trigger exists, and has one of these tags. With no tags, any will do.
+    Trigger {
+        id: String,
+        tags: Vec<String>,
+    },
 }
 
 /// Why a watched file no longer defines its workflow.
@@ -187,6 +218,9 @@ pub enum Refusal {
     Conflict(String),
     #[error("the draft has changed since it was read: it is now at revision {0}")]
     Stale(Revision),
+    /// A [`Precondition`] on something other than the draft has failed.
+    #[error("{0}")]
+    Changed(String),
     #[error("{0}")]
     Invalid(Problems),
 }

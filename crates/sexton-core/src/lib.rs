@@ -84,7 +84,7 @@ pub use effects::{
     Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Start, steps_of,
 };
 pub use forecast::{ActivePeriod, Proposal};
-pub use input::{Absence, ExecutionId, Input, Refusal, Save, Unavailable, fingerprint};
+pub use input::{Absence, ExecutionId, Input, Precondition, Refusal, Save, Unavailable, fingerprint};
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
@@ -98,7 +98,7 @@ pub use state::{
     TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile,
     WorkflowState,
 };
-pub use view::{RunTimeView, RunView, StepView, TriggerView, describe};
+pub use view::{Obstacle, ObstacleKind, RunTimeView, RunView, StepView, TriggerView, describe};
 
 pub type WorkflowId = i64;
 /// Later runs of a workflow have higher ids.

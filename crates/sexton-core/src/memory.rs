@@ -75,7 +75,7 @@ impl Memory {
                         .filter(|it| *it == from)
                         .for_each(|it| *it = *to);
                 }
-                Change::Versioned { revision, version } => {
+                Change::Versioned { revision, version, .. } => {
                     self.store.versions.insert(*version, *revision);
                 }
                 _ => {}

@@ -60,7 +60,7 @@ impl Reply {
 fn weight(input: &Input) -> usize {
     /// A tree of values takes about this many times its text.
     const PARSED: usize = 16;
-    let bytes = match input {
+    let bytes = match input.inner() {
         Input::Fire { payload, .. } => payload.json().len(),
         Input::Save(save) => save.source.len() * 2,
         Input::Submit { inputs, .. } if !inputs.is_empty() => {

@@ -107,7 +107,9 @@ impl From<Refusal> for Error {
         match refusal {
             Refusal::NotFound(detail) => Self::not_found(detail),
             Refusal::Conflict(detail) => Self::conflict(detail),
-            Refusal::Stale(_) => Self::new(ErrorKind::Stale, refusal.to_string()),
+            Refusal::Stale(_) | Refusal::Changed(_) => {
+                Self::new(ErrorKind::Stale, refusal.to_string())
+            }
             Refusal::Invalid(problems) => problems.into(),
         }
     }

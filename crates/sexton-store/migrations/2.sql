@@ -27,3 +27,19 @@ CREATE INDEX outbox_undelivered ON outbox (id) WHERE problem IS NOT NULL OR wake
 
 -- Each message to a target that people read moves this ahead, which tells a flood from a burst.
 ALTER TABLE turns ADD COLUMN busy_until BIGINT NOT NULL DEFAULT 0;
+
+-- Who deployed a version, and the last time that it was made main again.
+ALTER TABLE definitions ADD COLUMN deployed_by TEXT;
+ALTER TABLE definitions ADD COLUMN restored_at BIGINT;
+ALTER TABLE definitions ADD COLUMN restored_by TEXT;
+ALTER TABLE definitions ADD COLUMN restored_from BIGINT;
+
+-- The deliveries that each webhook has refused, counted by reason.
+CREATE TABLE refused_deliveries (
+    workflow_id BIGINT NOT NULL,
+    trigger_key BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    deliveries BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    PRIMARY KEY (workflow_id, trigger_key, reason)
+);

@@ -46,11 +46,12 @@ pub use spending::ledger::{Charges, Dimension, LedgerFilter, Spending};
 pub use spending::tallies::Tally;
 pub use workflows::decision_store::SqlDecisionStore;
 pub use workflows::followers::Follower;
+pub use workflows::refused_deliveries::RefusedDeliveries;
 pub use workflows::states::{DueWork, Eligible, LoadedState, LockedState, NextDue, Timing};
 pub use workflows::summary::Summary;
 pub use workflows::trigger_counts::TriggerCounts;
 pub use workflows::write::{StateWrites, UnfinishedWrite};
-pub use workflows::{StoredWorkflow, Version, WorkflowFilter};
+pub use workflows::{Restoration, StoredWorkflow, Version, WorkflowFilter};
 
 /// One page of a list, and the cursor of the next page.
 #[derive(Clone, Debug)]

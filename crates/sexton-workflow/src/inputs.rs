@@ -8,7 +8,8 @@ use quick_cache::sync::Cache;
 use serde_json::Value;
 
 use crate::problem::{quote, shorten, suggest};
-use crate::{Problem, Problems, Values, Workflow};
+use crate::template::holds_template;
+use crate::{Problem, Problems, Trigger, TriggerKind, Values, Workflow};
 
 /// The size of the cache of compiled schemas, measured by their JSON text.
 const CACHED_BYTES: u64 = 4 << 20;
@@ -143,6 +144,13 @@ impl Workflow {
     /// Checks the given inputs against their schemas, and fills in defaults for the rest.
     pub fn fit_inputs(&self, given: &Values) -> Result<Values, Problems> {
         self.fit_inputs_except(given, |_| false)
+    }
+
+    /// Checks a trigger's inputs, as far as that is possible before its templates are rendered.
+    pub fn check_inputs_of(&self, trigger: &Trigger) -> Result<(), Problems> {
+        let are_templates = !matches!(trigger.kind, TriggerKind::Schedule(_));
+        let unchecked = |value: &Value| are_templates && holds_template(value);
+        self.fit_inputs_except(&trigger.inputs, unchecked).map(drop)
     }
 
     /// Like [`Self::fit_inputs`], but does not check values for which `unchecked` is true, such as

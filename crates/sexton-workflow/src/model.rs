@@ -130,9 +130,10 @@ pub struct Webhook {
     pub verify: Verify,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verify {
+    #[default]
     Standard,
     Github,
     Bearer,
@@ -148,10 +149,11 @@ pub struct Monitor {
     pub fire: Fire,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fire {
     /// When `match` turns from false to true.
+    #[default]
     Change,
     Always,
 }

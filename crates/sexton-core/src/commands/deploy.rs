@@ -13,7 +13,7 @@ use super::ids::{self, Numbering};
 use crate::state::{Removal, StoppedStatus};
 use crate::{
     Change, Decision, Pause, Phase, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
-    conflict, fingerprint,
+    WorkflowState, conflict, fingerprint,
 };
 
 impl Decision<'_> {
@@ -35,7 +35,7 @@ impl Decision<'_> {
             self.check_trigger_ids(&save.workflow)?;
         }
         self.save_window(&save, print);
-        let (deploy, is_watched) = (save.deploy, save.file.is_some());
+        let (deploy, is_watched, by) = (save.deploy, save.file.is_some(), save.by.clone());
         let state = &mut self.loaded.state;
         if print != state.fingerprint || draft.revision == 0 {
             let revision = draft.revision + 1;
@@ -45,8 +45,8 @@ impl Decision<'_> {
         }
         match (deploy, is_watched) {
             (false, _) => self.triggers_changed(),
-            (true, false) => self.deploy(None),
-            (true, true) => self.make_main(self.loaded.state.draft),
+            (true, false) => self.deploy(None, by),
+            (true, true) => self.make_main(self.loaded.state.draft, by),
         }
     }
 
@@ -95,7 +95,7 @@ impl Decision<'_> {
         }
     }
 
-    pub(crate) fn deploy(&mut self, version: Option<u32>) -> Result<()> {
+    pub(crate) fn deploy(&mut self, version: Option<u32>, by: String) -> Result<()> {
         let target = match version {
             None => self.loaded.state.draft,
             Some(number) => {
@@ -106,12 +106,12 @@ impl Decision<'_> {
                 RevisionRef { revision, version }
             }
         };
-        self.make_main(target)?;
+        self.make_main(target, by)?;
         self.override_file(version.is_some());
         Ok(())
     }
 
-    fn make_main(&mut self, mut target: RevisionRef) -> Result<()> {
+    fn make_main(&mut self, mut target: RevisionRef, by: String) -> Result<()> {
         let stored = self.definition(target.revision)?;
         let workflow = self.with_kept_ids(&stored, Numbering::Stored)?;
         self.check_trigger_ids(&workflow)?;
@@ -122,12 +122,16 @@ impl Decision<'_> {
         let changed = previous.as_ref() != Some(&workflow);
         self.retime(self.now, |this| {
             let state = &mut this.loaded.state;
+            let from = state.main.and_then(|main| main.version);
+            if let Some(version) = target.version.filter(|version| Some(*version) != from) {
+                this.effects.changes.push(Change::Restored { version, from, by: by.clone() });
+            }
             let version = target.version.unwrap_or_else(|| {
                 state.versions += 1;
                 state.draft.version = Some(state.versions);
                 this.effects
                     .changes
-                    .push(Change::Versioned { revision: target.revision, version: state.versions });
+                    .push(Change::Versioned { revision: target.revision, version: state.versions, by });
                 state.versions
             });
             (state.main, state.undeployed) =
@@ -232,16 +236,7 @@ impl Decision<'_> {
     }
 
     pub(crate) fn delete(&mut self) -> Result<()> {
-        // The node that watched the file may be gone, so an undeployed workflow can be deleted too.
-        let state = &self.loaded.state;
-        if let Some(file) =
-            state.file.as_ref().filter(|it| it.missing.is_none() && state.main.is_some())
-        {
-            let path = file.path.display();
-            return conflict(format!(
-                "this workflow comes from the watched file {path}; delete that file first, or undeploy it"
-            ));
-        }
+        self.loaded.state.why_undeletable().map_or(Ok(()), conflict)?;
         for queue in self.loaded.state.queues.keys().copied().collect::<Vec<_>>() {
             for id in self.runs_in(queue, &Phase::STARTED)? {
                 self.change(id, Self::discard)?;
@@ -251,5 +246,17 @@ impl Decision<'_> {
         // Waiting runs hold no place or reservation, and the store deletes them with the rest.
         self.loaded.state.draft = RevisionRef::default();
         Ok(())
+    }
+}
+
+impl WorkflowState {
+    /// Why deleting the workflow would be refused.
+    pub fn why_undeletable(&self) -> Option<String> {
+        // The node that watched the file may be gone, so an undeployed workflow can be deleted too.
+        let file = self.file.as_ref().filter(|it| it.missing.is_none() && self.main.is_some())?;
+        let path = file.path.display();
+        Some(format!(
+            "this workflow comes from the watched file {path}; delete that file first, or undeploy it"
+        ))
     }
 }

@@ -6,8 +6,10 @@
 mod backfill;
 mod deploy;
 mod ids;
+mod preconditions;
 mod requests;
 mod rewind;
+mod run_times;
 mod triggers;
 mod watched;
 mod window;

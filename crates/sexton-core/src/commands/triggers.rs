@@ -42,6 +42,10 @@ impl Decision<'_> {
         change(self)?;
         let calendars = &self.rules.calendars;
         for index in 0..self.loaded.state.triggers.len() {
+            let written_now = self.written_schedule(index)?.map(|(schedule, _)| schedule);
+            if let Some(schedule) = &written_now {
+                self.loaded.state.triggers[index].carry_pauses_to(schedule);
+            }
             let (old, new) = (before.get(index).cloned().flatten(), self.live_schedule(index)?);
             if old.as_ref().map(|old| &old.1) != new.as_ref().map(|new| &new.1) {
                 if let Some(old) = &old {
@@ -58,9 +62,8 @@ impl Decision<'_> {
                 }
             }
             self.refresh(index)?;
-            let now = self.written_schedule(index)?.map(|(schedule, _)| schedule);
             let replaced =
-                written.get(index).cloned().flatten().filter(|(old, _)| Some(old) != now.as_ref());
+                written.get(index).cloned().flatten().filter(|(old, _)| Some(old) != written_now.as_ref());
             self.loaded.state.triggers[index].record_change(at, replaced.map(|(_, place)| place));
         }
         Ok(())
@@ -162,6 +165,10 @@ impl Decision<'_> {
         self.retime(self.now, |this| {
             let state = &mut this.loaded.state.triggers[index];
             if reactivates {
+                // Otherwise the trigger would still be paused after it was resumed.
+                if state.stopped.is_none() && state.pause_of_all_run_times().is_some() {
+                    state.run_times.values_mut().for_each(|time| time.pause = None);
+                }
                 state.reactivate();
             }
             *state.pause_of(run_time) = pause;

@@ -4,4 +4,4 @@ mod run;
 mod trigger;
 
 pub use run::{RunView, StepView};
-pub use trigger::{RunTimeView, TriggerView, describe};
+pub use trigger::{Obstacle, ObstacleKind, RunTimeView, TriggerView, describe};

@@ -6,6 +6,7 @@ use sexton_time::{Calendars, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow};
 use utoipa::ToSchema;
 
+use crate::state::ProbeResult;
 use crate::{
     BackfillProgress, Pause, Phase, QueueId, QueueKind, TriggerState, TriggerStatus, WorkflowState,
 };
@@ -24,6 +25,10 @@ pub struct TriggerView {
     /// Why it is disabled or needs attention.
     pub message: Option<String>,
     pub pause: Option<Pause>,
+    /// What keeps it from starting runs, even if its `state` is `active`.
+    pub obstacle: Option<Obstacle>,
+    /// Why running it now would be refused or skipped.
+    pub why_not_runnable: Option<String>,
     /// When it runs, in words.
     pub description: String,
     pub timezone: Option<String>,
@@ -40,6 +45,25 @@ pub struct TriggerView {
     /// Empty unless it has more than one.
     pub run_times: Vec<RunTimeView>,
     pub backfill: Option<BackfillProgress>,
+    /// Whether a monitor's latest successful probe matched.
+    pub matched: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Obstacle {
+    pub kind: ObstacleKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ObstacleKind {
+    FileMissing,
+    InputsUnfit,
+    SecretMissing,
+    WorkflowPaused,
+    ProjectPaused,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -60,6 +84,7 @@ impl TriggerState {
     }
 
     /// `None` for a trigger that has been removed. `current` is what the workflow now runs.
+    /// The server fills in `obstacle` and `why_not_runnable`, which depend on its settings.
     pub fn view(
         &self,
         state: &WorkflowState,
@@ -99,6 +124,8 @@ impl TriggerState {
             state: status,
             message: self.stopped.as_ref().map(|stopped| stopped.why().to_owned()),
             pause: self.pause.clone(),
+            obstacle: None,
+            why_not_runnable: None,
             description: describe(trigger, &state.name),
             timezone: trigger.schedule().map(|schedule| schedule.zone().name().into()),
             model: trigger.model.clone().or_else(|| current.model.clone()),
@@ -109,6 +136,7 @@ impl TriggerState {
             started_runs: count(&Phase::STARTED),
             run_times: run_times.collect(),
             backfill: self.backfill.as_ref().map(|backfill| backfill.progress.clone()),
+            matched: self.last_probe.map(|_| self.probe_result != ProbeResult::Quiet),
             next_run: self.next_run(live, calendars).filter(|_| state.missing_file().is_none()),
         })
     }

@@ -8,6 +8,7 @@ mod layers;
 mod lifecycle;
 mod notices;
 mod random;
+mod run_times;
 mod scenarios;
 mod triggers;
 mod watched;

@@ -79,7 +79,7 @@ fn a_file_that_goes_never_takes_a_later_deploy_with_it() {
 #[rustfmt::skip]
 fn a_roll_back_outlasts_a_file_that_comes_back_and_an_undeploy_does_not_wait() {
     let main = |case: Case| case.until("00:12").simulation.memory.loaded.state.current().version;
-    assert_eq!(main(watched().input("00:05", Input::Deploy { version: Some(1) }).input("00:10", gone(Absence::Removed)).input("00:11", file(KEYS))), Some(1));
+    assert_eq!(main(watched().input("00:05", Input::Deploy { version: Some(1), by: "ann".into() }).input("00:10", gone(Absence::Removed)).input("00:11", file(KEYS))), Some(1));
     assert_eq!(main(watched().input("00:10", gone(Absence::Removed)).at("00:11", "undeploy")), None);
     assert_eq!(main(watched().input("00:10", gone(Absence::Renamed))), None);
 }

@@ -57,7 +57,7 @@ impl Work<'_> {
         let names = |saves_only: bool| {
             let wanted = requests
                 .iter()
-                .filter(|request| !saves_only || matches!(request.input, Input::Save(_)));
+                .filter(|request| !saves_only || matches!(request.input.inner(), Input::Save(_)));
             let mut names: Vec<&str> =
                 wanted.filter_map(|request| Some(&*request.as_command()?.workflow)).collect();
             names.sort_unstable();

@@ -18,6 +18,7 @@ pub(super) fn check<'a>(
     input: &Input,
     earlier: impl Iterator<Item = &'a Input>,
 ) -> Result<Option<Problem>> {
+    let input = input.inner();
     let (triggers, window) = match input {
         Input::Save(save) => {
             let window =
@@ -25,7 +26,7 @@ pub(super) fn check<'a>(
             (save.workflow.triggers.clone(), window)
         }
         Input::Attach(trigger) | Input::AttachNew(trigger) => (vec![trigger.clone()], None),
-        Input::Deploy { version } => (to_deploy(db, loaded, *version, earlier)?, None),
+        Input::Deploy { version, .. } => (to_deploy(db, loaded, *version, earlier)?, None),
         Input::SetWindow(window) => (Vec::new(), window.as_ref()),
         _ => return Ok(None),
     };
@@ -49,7 +50,7 @@ fn to_deploy<'a>(
     };
     let stored = revision.map(|revision| db.definition(loaded.id, revision)).transpose()?;
     // A save just before it changes the draft, unless the core refuses that save.
-    let saved = earlier.filter_map(|input| match input {
+    let saved = earlier.filter_map(|input| match input.inner() {
         Input::Save(save) if version.is_none() => Some(save.workflow.clone()),
         _ => None,
     });

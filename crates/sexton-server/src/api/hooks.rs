@@ -1,32 +1,34 @@
 //! Incoming webhooks. Their senders have the trigger's secret, and no token.
 
-use axum::Json;
+use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use encoding_rs::Encoding;
 use jiff::Timestamp;
 use serde::Serialize;
 use sexton_core::{Input, RunView, fingerprint};
 use sexton_scheduler::{Command, IdempotencyKey};
-use sexton_store::{LASTING_KEY, VaultKind};
+use sexton_store::{LASTING_KEY, StoredWorkflow, VaultKind};
 use sexton_targets::VerifyError;
-use sexton_workflow::{PackedJson, Status, TriggerKind, Verify};
+use sexton_workflow::{PackedJson, Status, TriggerKind, Verify, Webhook};
 use utoipa::ToSchema;
 
 use super::description::routes;
-use super::triggers::definition;
+use super::triggers::{RefusalLog, definition};
 use super::{Path, Routes};
 use crate::app::{App, stored_name};
 use crate::error::{Error, ErrorKind};
 use crate::lanes;
+use crate::vault::Contents;
 
 const LONGEST_EVENT: usize = 100;
 /// A smaller body is parsed in less time than it takes to hand it to another thread.
 const SMALL_BODY: usize = 16 << 10;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(receive_webhook))
+    Routes::new().routes(routes!(receive_webhook)).layer(Extension(RefusalLog::default()))
 }
 
 /// All that a sender learns of its run.
@@ -58,13 +60,58 @@ struct AcceptedDelivery {
 )]
 async fn receive_webhook(
     State(app): State<App>,
+    Extension(refusals): Extension<RefusalLog>,
     Path((workflow, trigger)): Path<(String, String)>,
     headers: HeaderMap,
     request: Request,
 ) -> Result<Response, Error> {
-    let body = super::extract::bytes(request).await?;
-    let (workflow, trigger) = (stored_name(&workflow), stored_name(&trigger));
-    let (method, key) = authenticate(&app, &workflow, &trigger, &headers, &body).await?;
+    let body = super::extract::bytes(request).await;
+    let (name, trigger) = (stored_name(&workflow), stored_name(&trigger));
+    let vault = app.current_vault().await?;
+    let stored = app.read(move |db| Ok(db.workflow(&name)?)).await?;
+    let found = stored.as_ref().and_then(|stored| {
+        let TriggerKind::Webhook(webhook) = &definition(stored, &trigger).ok()?.kind else {
+            return None;
+        };
+        Some((stored, webhook, stored.state.trigger(&trigger)?.key))
+    });
+    let Some((stored, webhook, key)) = found else {
+        return Err(body.err().unwrap_or_else(unauthenticated));
+    };
+    let delivered = async {
+        let body = body?;
+        let key = authenticate(&vault, stored, &trigger, webhook, &headers, &body)?;
+        deliver(&app, stored.state.name.clone(), trigger, (webhook.verify, key), headers, body).await
+    };
+    delivered.await.map_err(|Refused { reply, reason }| {
+        if !reply.is_server_fault() {
+            refusals.add(&app, stored.id, key, &reason);
+        }
+        reply
+    })
+}
+
+struct Refused {
+    reply: Error,
+    /// What the webhook's owners are shown, which may be more than its sender is told.
+    reason: String,
+}
+
+impl From<Error> for Refused {
+    fn from(reply: Error) -> Self {
+        Self { reason: reply.detail.clone(), reply }
+    }
+}
+
+/// Makes the run of a delivery that has been authenticated.
+async fn deliver(
+    app: &App,
+    workflow: String,
+    trigger: String,
+    (method, key): (Verify, Option<String>),
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Response, Refused> {
     let from_github = method == Verify::Github;
     let event = headers.get("x-github-event").and_then(|event| event.to_str().ok());
     let event = event.filter(|name| from_github && name.len() <= LONGEST_EVENT).map(str::to_owned);
@@ -87,60 +134,57 @@ async fn receive_webhook(
     let command = Command { workflow, key, audit: None };
     let answer = match app.ask(command, Input::Fire { trigger, payload, event }).await {
         Err(error) if error.kind == ErrorKind::Conflict => {
-            return Err(turned_away(error.detail));
+            return Err(turned_away(&error.detail, &error.detail));
         }
         answer => answer?,
     };
     let run = answer.run.ok_or_else(|| match answer.repeated {
-        true => Error::conflict("this delivery has had its run, which is no longer kept"),
-        false => turned_away("the workflow has been deleted".into()),
+        true => Error::conflict("this delivery has had its run, which is no longer kept").into(),
+        false => turned_away("the workflow has been deleted", "the workflow was deleted"),
     })?;
     let RunView { id, workflow, trigger, status, .. } = run;
     if status.is_ended() && !answer.repeated {
-        return Err(turned_away(format!("its run {id} ended {status}")));
+        return Err(turned_away(&format!("its run {id} ended {status}"), &format!("its run ended {status}")));
     }
     Ok((StatusCode::ACCEPTED, Json(AcceptedDelivery { id, workflow, trigger, status }))
         .into_response())
 }
 
-fn turned_away(why: String) -> Error {
+fn turned_away(why: &str, reason: &str) -> Refused {
     let detail = format!("the delivery was turned away, and may be sent again: {why}");
-    Error::new(ErrorKind::Throttled, detail)
+    Refused { reply: Error::new(ErrorKind::Throttled, detail), reason: reason.into() }
 }
 
-/// Verifies a delivery. Every failure gets the same answer, so that nobody without the secret
-/// learns which webhooks exist. The cause is logged.
-async fn authenticate(
-    app: &App,
-    workflow: &str,
+/// The one answer to every failure to authenticate, so that nobody without the secret learns which
+/// webhooks exist.
+fn unauthenticated() -> Error {
+    let detail = "the signature or token is missing or wrong, or there is no such webhook";
+    Error::new(ErrorKind::Unauthenticated, detail)
+}
+
+/// Verifies a delivery. Returns the key by which a repeat of it is recognised.
+fn authenticate(
+    vault: &Contents,
+    stored: &StoredWorkflow,
     trigger: &str,
+    webhook: &Webhook,
     headers: &HeaderMap,
     body: &[u8],
-) -> Result<(Verify, Option<String>), Error> {
-    let unauthorized = |detail: String| Error::new(ErrorKind::Unauthenticated, detail);
-    let unknown = || {
-        unauthorized(
-            "the signature or token is missing or wrong, or there is no such webhook".into(),
-        )
-    };
-    let (name, vault) = (workflow.to_owned(), app.current_vault().await?);
-    let stored = app.read(move |db| Ok(db.workflow(&name)?)).await?.ok_or_else(unknown)?;
-    let Ok(TriggerKind::Webhook(webhook)) = definition(&stored, trigger).map(|it| &it.kind) else {
-        return Err(unknown());
-    };
-    let refuse = |why: &dyn std::fmt::Display| {
-        tracing::info!(workflow, trigger, "refused a webhook: {why}");
-        unknown()
+) -> Result<Option<String>, Refused> {
+    let workflow = &*stored.state.name;
+    let refuse = |reason: String| {
+        tracing::info!(workflow, trigger, "refused a webhook: {reason}");
+        Refused { reply: unauthenticated(), reason }
     };
     let secret = vault.secret(&stored.current.project, &webhook.secret);
-    let secret =
-        secret.ok_or_else(|| refuse(&vault.missing(VaultKind::Secret, &webhook.secret)))?;
-    match sexton_targets::verify(webhook.verify, secret, headers, body, Timestamp::now()) {
-        Ok(key) => Ok((webhook.verify, key)),
-        // This reveals nothing, as only a delivery with a valid signature is ever called stale.
-        Err(stale @ VerifyError::Stale) => Err(unauthorized(stale.to_string())),
-        Err(refusal) => Err(refuse(&refusal)),
-    }
+    let secret = secret.ok_or_else(|| refuse(vault.missing(VaultKind::Secret, &webhook.secret)))?;
+    sexton_targets::verify(webhook.verify, secret, headers, body, Timestamp::now()).map_err(
+        |error| match error {
+            // This reveals nothing, as only a delivery with a valid signature is ever called stale.
+            VerifyError::Stale => Error::new(ErrorKind::Unauthenticated, error.to_string()).into(),
+            _ => refuse(error.to_string()),
+        },
+    )
 }
 
 /// Parses the body as JSON, or else takes it as text. Binary data is refused, as it could not be

@@ -24,6 +24,7 @@ pub mod runs;
 pub mod secrets;
 pub mod services;
 mod span;
+mod tags;
 pub mod targets;
 mod timeline;
 pub mod triggers;

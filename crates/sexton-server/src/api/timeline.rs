@@ -17,7 +17,7 @@ use sexton_workflow::Status;
 use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, DAY, SpanQuery};
-use super::triggers::{Selected, TriggerQuery};
+use super::triggers::{Selected, TriggerQuery, TriggerViews};
 use super::{List, Paging, Query, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
@@ -34,7 +34,7 @@ pub(super) fn routes() -> Routes {
 struct ScheduleQuery {
     workflow: Option<String>,
     project: Option<String>,
-    /// Part of the workflow's name.
+    /// Part of the workflow's name, or of the schedule's name or id.
     search: Option<String>,
     #[param(inline)]
     state: Option<TriggerStatus>,
@@ -108,14 +108,14 @@ async fn get_timeline(
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
 ) -> Result<Response, Error> {
-    let (axis, (after, limit), settings) =
-        (axis(&span)?, paging.read_up_to(50, 200)?, app.settings().await?);
+    let (axis, (after, limit), views) =
+        (axis(&span)?, paging.read_up_to(50, 200)?, TriggerViews::load(&app).await?);
     app.preview(move |db, abandoned| {
         let Page { items, next } = TriggerQuery::from(query).page(db, after, limit)?;
-        let (calendars, span) = (&settings.rules.calendars, axis.span());
+        let (calendars, span) = (&views.settings.rules.calendars, axis.span());
         let mut runs = run_marks(db, &items, &axis)?;
         let row = |schedule: &Selected| {
-            let (trigger, preview) = (schedule.view(calendars)?, preview(schedule, calendars));
+            let (trigger, preview) = (schedule.view(&views)?, preview(schedule, calendars));
             let runs = runs.remove(&queue(schedule)).unwrap_or_default();
             let (marks, bucketed) = preview.marks(schedule.trigger(), &axis, runs);
             let bands = preview

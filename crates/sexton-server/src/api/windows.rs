@@ -1,16 +1,18 @@
-//! What holds runs: run windows and their lifts, and the pauses of whole projects.
+//! Run windows, lifting them, and pausing whole projects.
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Lift, Pause, PauseReason, WorkflowState};
+use sexton_core::{Input, Lift, Pause, PauseReason, Precondition, WorkflowState};
 use sexton_store::{Concerned, ProjectPauses, Settings, WorkflowFilter};
 use sexton_time::{Calendars, Window};
 use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
 use utoipa::ToSchema;
 
+use super::tags::{IfMatch, tagged};
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;
@@ -21,6 +23,7 @@ use crate::lanes;
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(get_window, set_window, delete_window))
+        .routes(routes!(end_lift))
         .routes(routes!(unpause))
         .routes(routes!(list_projects))
         .routes(routes!(pause_project))
@@ -77,13 +80,16 @@ pub struct WindowView {
     #[serde(flatten)]
     pub state: WindowState,
     pub warnings: Vec<Problem>,
+    /// Its `ETag`. A workflow with no window has one too.
+    pub etag: String,
 }
 
 impl WindowView {
-    fn of(state: &WorkflowState, settings: &Settings) -> Self {
+    fn reply(state: &WorkflowState, settings: &Settings) -> Response {
         let window = state.window.as_deref();
         let warnings = window.map(|window| window.warnings(Timestamp::now())).unwrap_or_default();
-        Self {
+        let view = Self {
+            etag: format!("\"{}\"", state.window_tag()),
             run_window: window.map(write_window),
             state: WindowState::of(state, &settings.rules.calendars)
                 .unwrap_or(WindowState::ALWAYS_OPEN),
@@ -91,25 +97,28 @@ impl WindowView {
                 .into_iter()
                 .map(|warning| Problem::new(warning.code, warning.path, warning.message))
                 .collect(),
-        }
+        };
+        tagged(view.etag.clone(), view)
     }
 }
 
 /// Get a workflow's run window.
+///
+/// Send its `ETag` as `If-Match` when you set or remove it.
 #[utoipa::path(get, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
 async fn get_window(
     State(app): State<App>,
     _: Viewer,
     Path(name): Path<String>,
-) -> Reply<WindowView> {
-    Ok(Json(WindowView::of(&app.workflow(&name).await?.state, &*app.settings().await?)))
+) -> Result<Response, Error> {
+    Ok(WindowView::reply(&app.workflow(&name).await?.state, &*app.settings().await?))
 }
 
 /// Set a workflow's run window.
 ///
 /// The body is what a workflow file has under `run_window`. It applies at once to runs that wait.
 #[utoipa::path(
-    put, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path)),
+    put, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path), IfMatch),
     request_body(content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = OK, body = WindowView)),
 )]
@@ -117,42 +126,54 @@ async fn set_window(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
+    if_match: IfMatch,
     Document(text): Document,
-) -> Reply<WindowView> {
+) -> Result<Response, Error> {
     let settings = app.settings().await?;
     let (window, _) =
         lanes::blocking(move || Ok(read_window(&text, &app::context(&settings, "window"))?))
             .await?;
-    change_window(&app, &caller, &name, Some(window)).await
+    change(&app, &caller, &name, setting(Some(window), if_match)).await
 }
 
 /// Remove a workflow's run window, which releases the runs that it holds.
-#[utoipa::path(delete, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
+#[utoipa::path(delete, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path), IfMatch), responses((status = OK, body = WindowView)))]
 async fn delete_window(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
-) -> Reply<WindowView> {
-    change_window(&app, &caller, &name, None).await
+    if_match: IfMatch,
+) -> Result<Response, Error> {
+    change(&app, &caller, &name, setting(None, if_match)).await
 }
 
-async fn change_window(
-    app: &App,
-    caller: &Caller,
-    name: &str,
-    window: Option<Window>,
-) -> Reply<WindowView> {
-    let answer = app.command(caller, name, Input::SetWindow(window)).await?;
-    Ok(Json(WindowView::of(&decided(&answer)?.state, &*app.settings().await?)))
+/// Close a lifted run window again. Runs that have started finish.
+#[utoipa::path(delete, path = "/workflows/{name}/run-window/lift", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
+async fn end_lift(
+    State(app): State<App>,
+    Editor(caller): Editor,
+    Path(name): Path<String>,
+) -> Result<Response, Error> {
+    change(&app, &caller, &name, Input::EndLift).await
+}
+
+fn setting(window: Option<Window>, if_match: IfMatch) -> Input {
+    let tags = if_match.tags().filter(|tags| !tags.is_empty());
+    Input::SetWindow(window).provided(tags.map(Precondition::Window))
+}
+
+async fn change(app: &App, caller: &Caller, name: &str, input: Input) -> Result<Response, Error> {
+    let answer = app.command(caller, name, input).await?;
+    Ok(WindowView::reply(&decided(&answer)?.state, &*app.settings().await?))
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UnpauseRequest {
-    /// `run_window` lifts a closed window until it next opens. `manual`, the default, ends pauses by
-    /// hand. Neither does the other's work.
+    /// `run_window` lifts a closed window until it next opens, and leaves manual pauses alone.
+    /// `manual`, the default, ends manual pauses, and leaves windows alone.
     pub pause_resource: Option<PauseReason>,
-    /// Needed for a lift. With none, every workflow and project that is paused by hand is resumed.
+    /// Required for a lift. Without it, `manual` resumes every paused workflow and project.
     pub workflow: Option<String>,
 }
 
@@ -162,7 +183,7 @@ pub struct Unpaused {
     pub projects: Vec<String>,
 }
 
-/// Lift a closed run window, or end pauses by hand.
+/// Lift a closed run window, or end manual pauses.
 #[utoipa::path(post, path = "/runs/unpause", tag = "holds", request_body = Option<UnpauseRequest>, responses((status = OK, body = Unpaused)))]
 async fn unpause(
     State(app): State<App>,

@@ -55,9 +55,14 @@ impl Db {
                 let [a, b, c] = params![workflow, *from, *to];
                 self.execute(sql, &[a, b, c, json(body)?])?;
             }
-            Change::Versioned { revision, version } => {
-                let sql = "UPDATE definitions SET version = $3, deployed_at = $4 WHERE workflow_id = $1 AND revision = $2";
-                self.execute(sql, &params![workflow, *revision, *version, now])?;
+            Change::Versioned { revision, version, by } => {
+                let sql = "UPDATE definitions SET version = $3, deployed_at = $4, deployed_by = $5 WHERE workflow_id = $1 AND revision = $2";
+                self.execute(sql, &params![workflow, *revision, *version, now, by])?;
+            }
+            Change::Restored { version, from, by } => {
+                let sql = "UPDATE definitions SET restored_at = $3, restored_by = $4, restored_from = $5
+                    WHERE workflow_id = $1 AND version = $2";
+                self.execute(sql, &params![workflow, *version, now, by, *from])?;
             }
             Change::Follows(triggers) => self.set_followers(workflow, triggers)?,
             Change::KeepOutputs { from, to } => {
@@ -97,6 +102,7 @@ impl Db {
             &format!("UPDATE runs SET phase = NULL, wake_at = NULL, listed = 0
                 WHERE phase IN ({DELAYED}, {QUEUED}, {APPROVING}) AND workflow_id = $1"),
             "DELETE FROM followers WHERE workflow_id = $1",
+            "DELETE FROM refused_deliveries WHERE workflow_id = $1",
             "DELETE FROM signals WHERE workflow_id = $1 AND node_id IS NULL",
         ] {
             self.execute(sql, &params![workflow])?;

@@ -3,6 +3,7 @@
 mod changes;
 pub mod decision_store;
 pub mod followers;
+pub mod refused_deliveries;
 pub mod states;
 pub mod summary;
 pub mod trigger_counts;
@@ -34,6 +35,8 @@ pub struct WorkflowFilter {
     pub project: Option<String>,
     /// Part of the name.
     pub search: Option<String>,
+    /// Part of the name, or of a trigger's name or id. This finds some other workflows too.
+    pub trigger_search: Option<String>,
     /// Only those that are paused by hand, or have runs held.
     pub held: bool,
     /// Only those with a trigger in one of these states.
@@ -49,6 +52,19 @@ pub struct Version {
     #[schema(value_type = String, format = DateTime)]
     pub deployed_at: Timestamp,
     pub saved_by: String,
+    /// Null for a version from before this was recorded.
+    pub deployed_by: Option<String>,
+    /// The last time that it was made main again, as by a rollback.
+    pub restored: Option<Restoration>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Restoration {
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub by: String,
+    /// The version that was main until then; null if the workflow was undeployed.
+    pub from: Option<u32>,
 }
 
 const SELECT: &str =
@@ -58,6 +74,14 @@ const SELECT: &str =
 /// Writes one member of a list that is kept in a single column, such as `[gpu][eu]`.
 pub(crate) fn bracketed(member: &str) -> String {
     format!("[{member}]")
+}
+
+/// A `LIKE` pattern that finds the text in JSON. Any character that JSON or `LIKE` might escape, or
+/// whose letter case SQLite does not know, becomes a wildcard.
+fn loose_pattern(text: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || c == ' ' || c == '-';
+    let parts = text.split(|c| !plain(c)).filter(|part| !part.is_empty());
+    parts.fold("%".to_owned(), |pattern, part| pattern + &part.to_ascii_lowercase() + "%")
 }
 
 /// Reads a state from the columns `name` and `state`, of which `name` is at the given index.
@@ -92,6 +116,10 @@ impl Db {
         filter.and_if("w.name > ?", after.or(Some("")));
         filter.and_if("w.project = ?", wanted.project.as_ref());
         filter.and_contains("w.name", wanted.search.as_deref());
+        filter.and_if(
+            "(lower(w.name) LIKE ? OR lower(s.state) LIKE ? OR lower(d.body) LIKE ?)",
+            wanted.trigger_search.as_deref().map(loose_pattern),
+        );
         filter.and_contains("w.trigger_kinds", wanted.trigger_kind.as_deref());
         // The next two conditions only let the database use its small indexes.
         if wanted.trigger_kind.as_ref().is_some_and(|kind| kind != "schedule") {
@@ -231,15 +259,18 @@ impl Db {
         before: Option<u32>,
         limit: usize,
     ) -> Result<Page<Version, u32>> {
-        let sql = "SELECT version, revision, deployed_at, saved_by FROM definitions
+        let sql = "SELECT version, revision, deployed_at, saved_by, deployed_by, restored_at, restored_by, restored_from FROM definitions
             WHERE workflow_id = $1 AND version < $2 AND deployed_at IS NOT NULL ORDER BY revision DESC LIMIT $3";
         let found =
             self.all(sql, &params![workflow, before.unwrap_or(u32::MAX), limit + 1], |row| {
+                let (at, by, from): (Option<_>, Option<_>, _) = (row.get(5)?, row.get(6)?, row.get(7)?);
                 Ok(Version {
                     version: row.get(0)?,
                     revision: row.get(1)?,
                     deployed_at: row.get(2)?,
                     saved_by: row.get(3)?,
+                    deployed_by: row.get(4)?,
+                    restored: at.zip(by).map(|(at, by)| Restoration { at, by, from }),
                 })
             })?;
         Ok(Page::of(found, limit, |last| last.version))

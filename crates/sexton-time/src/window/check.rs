@@ -123,14 +123,16 @@ fn special(entry: &SpecialHours) -> Result<Special, Error> {
     let open = match (entry.active, entry.active_start_time, entry.active_end_time) {
         (false, ..) => None,
         (true, Some(start), Some(end)) => {
-            Some(wall(start, "active_start_time")?..wall(end, "active_end_time")?)
+            let (start, end) = (wall(start, "active_start_time")?, wall(end, "active_end_time")?);
+            // An end at 00:00 is the midnight that ends the date.
+            Some(start..if end == 0 { DAY } else { end })
         }
         _ => return refuse("an open entry needs both `active_start_time` and `active_end_time`"),
     };
     if let Some(walls) = open.as_ref().filter(|walls| walls.is_empty()) {
         let (start, end) = (format_time(time_of(walls.start)), format_time(time_of(walls.end)));
         return refuse(&format!(
-            "it runs from {start} to {end}; an open entry must end later on the same day"
+            "it runs from {start} to {end}; an open entry must end later on the same day, or at midnight"
         ));
     }
     Ok(Special { dates, open })

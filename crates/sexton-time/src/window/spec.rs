@@ -100,7 +100,7 @@ pub struct SpecialHours {
     /// When an open entry opens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_start_time: Option<HourMinute>,
-    /// When an open entry closes, later on the same day.
+    /// When an open entry closes, later on the same day. 00:00 is the end of that day.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_end_time: Option<HourMinute>,
 }

@@ -11,7 +11,7 @@ use crate::problem::{quote, suggest};
 use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
 use crate::{
-    After, Fire, Monitor, Named, Status, Trigger, TriggerKind, Values, Verify, Webhook, Workflow,
+    After, Monitor, Named, Status, Trigger, TriggerKind, Values, Webhook, Workflow,
 };
 
 const MAX_TRIGGERS: usize = 200;
@@ -149,7 +149,7 @@ fn webhook(fields: &Fields) -> Option<Webhook> {
     }
     Some(Webhook {
         secret: secret.name(Named::Secret)?,
-        verify: verify.unwrap_or(Verify::Standard),
+        verify: verify.unwrap_or_default(),
     })
 }
 
@@ -160,7 +160,7 @@ fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Mo
     let mut checker = TemplateChecker::new(&["output", "inputs", "trigger"], &workflow.inputs);
     let matches = fields.require("match").and_then(|node| checker.expression(node));
     let uncertain = fields.read("uncertain", |node| checker.expression(node));
-    let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or(Fire::Change);
+    let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or_default();
     Some(Monitor { schedule: schedule?, probe: probe?, matches: matches?, uncertain, fire })
 }
 

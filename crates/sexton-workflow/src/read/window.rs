@@ -91,7 +91,10 @@ fn special_hours(node: Node) -> Option<SpecialHours> {
         recurrence_start: fields.read("recurrence_start", date),
         active: fields.read("active", Node::boolean).unwrap_or(false),
         active_start_time: fields.read("active_start_time", time),
-        active_end_time: fields.read("active_end_time", time),
+        active_end_time: fields.read("active_end_time", |node| match node.scalar() {
+            Some("24:00") => Some(HourMinute::default()),
+            _ => time(node),
+        }),
     })
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use sexton_core::{Cause, RunView, TriggerView};
 use sexton_server::api::triggers::{BackfillPlan, BackfillRequest, TriggerDetail};
-use sexton_time::Zone;
+use sexton_time::{Moment, Zone};
 use sexton_workflow::{Cost, Status};
 
 use super::{runs, triggers};
@@ -62,6 +62,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let zone = sexton_time::zone(trigger.timezone.as_deref().unwrap_or("UTC"))?;
     let from = local_time::instant(&from, &zone)?;
     let until = args.until.map(|until| local_time::until(&until, from, &zone)).transpose()?;
+    let (from, until) = (Moment::Instant(from), until.map(Moment::Instant));
     let plan: BackfillPlan =
         client.post(plan_path).json(&BackfillRequest { from, until }).send()?;
     if args.dry_run {
@@ -73,7 +74,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     args.confirm.ask("Start the backfill?")?;
     let earlier = if args.wait { runs_in(&client, &trigger, &plan)? } else { Vec::new() };
     // Use the plan's end, so that no slot is added while the user decides.
-    let request = BackfillRequest { from, until: Some(plan.until) };
+    let request = BackfillRequest { from, until: Some(Moment::Instant(plan.until)) };
     let detail: TriggerDetail = client.post(path).json(&request).send()?;
     if !args.wait {
         output

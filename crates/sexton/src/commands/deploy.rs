@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
 use serde::Serialize;
-use sexton_preview::{Change, Changes};
-use sexton_server::api::previews::WorkflowPreview;
+use serde_json::Value;
+use sexton_preview::Change;
+use sexton_server::api::previews::{DeployPreview, TriggerEffect, WorkflowPreview};
 use sexton_server::api::workflows::{self as api, SavedWorkflow, WorkflowDetail, WorkflowView};
 use sexton_workflow::Listing;
 
@@ -24,7 +25,7 @@ const CHANGES_SHOWN: usize = 10;
 /// Every run of a new workflow is a change, so only its first few are shown.
 const FIRST_RUNS_SHOWN: usize = 3;
 
-/// Send workflow files to a server, and show which upcoming runs change.
+/// Send workflow files to a server, and show which upcoming runs and triggers change.
 ///
 /// The server checks every file first, and one error stops them all. A file that has not changed
 /// makes no new version, and pauses stay as they are. Scripts beside a file are not sent.
@@ -72,7 +73,9 @@ struct Item {
     action: Action,
     /// The main version after the deploy. In a dry run, the current main version.
     version: Option<u32>,
-    changes: Option<Changes>,
+    changes: Option<DeployPreview>,
+    /// Whether the file sets or removes the live run window.
+    changes_window: bool,
     /// Why the action failed.
     error: Option<String>,
 }
@@ -120,6 +123,7 @@ struct File {
     name: String,
     project: String,
     follows: Vec<String>,
+    run_window: Option<Value>,
 }
 
 /// Has the server check the files, as only the server knows its calendars and limits.
@@ -131,7 +135,7 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
     });
     let mut files = Vec::new();
     for (source, answer) in sources.into_iter().zip(answers) {
-        let WorkflowPreview { errors, warnings, name, project, follows, .. } = answer?;
+        let WorkflowPreview { errors, warnings, name, project, follows, run_window, .. } = answer?;
         findings.fail(&source, &errors);
         findings.warn(&source, &warnings);
         files.extend(name.zip(project).map(|(name, project)| File {
@@ -139,6 +143,7 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
             name,
             project,
             follows,
+            run_window,
         }));
     }
     let workflows = files.iter().map(|file| WorkflowFile {
@@ -150,18 +155,28 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
     Ok(files)
 }
 
-/// Starts a request for the upcoming runs that a deploy would change. Add a file's text or a
+/// Starts a request for what a deploy would change. Add a file's text or a
 /// `version`.
 pub fn preview<'a>(client: &'a Client, name: &str) -> Call<'a> {
     client.post(&["workflows", name, "deploy-preview"]).query("limit", CHANGES_SHOWN)
 }
 
-pub fn draw_changes(changes: &Changes) -> String {
-    draw(changes, CHANGES_SHOWN)
+pub fn draw_changes(preview: &DeployPreview) -> String {
+    draw(preview, CHANGES_SHOWN).join("\n")
 }
 
-fn draw(changes: &Changes, most: usize) -> String {
+fn draw(DeployPreview { changes, has_schedules, triggers }: &DeployPreview, most: usize) -> Vec<String> {
     let mut lines = Vec::new();
+    for trigger in triggers {
+        let style = match trigger.effect {
+            TriggerEffect::Removed | TriggerEffect::Stopped => AnsiColor::Red.on_default(),
+            TriggerEffect::Reactivated | TriggerEffect::StaysPaused => Style::new(),
+        };
+        lines.push(format!("  {style}{}{style:#}", safe(&trigger.message)));
+    }
+    if !has_schedules && changes.slots.is_empty() {
+        return lines;
+    }
     for slot in changes.slots.iter().take(most) {
         let (color, sign) = match slot.change {
             Some(Change::Removed) => (AnsiColor::Red, '-'),
@@ -175,10 +190,10 @@ fn draw(changes: &Changes, most: usize) -> String {
     }
     lines.push(match changes.slots.len() {
         slots if slots == CHANGES_SHOWN || slots > most => "  …".to_owned(),
-        0 => format!("  No upcoming run changes before {}.", changes.until.0.date()),
+        0 => format!("  No schedule's times change before {}.", changes.until.0.date()),
         _ => format!("  No other run changes before {}.", changes.until.0.date()),
     });
-    lines.join("\n")
+    lines
 }
 
 fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
@@ -206,8 +221,10 @@ fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
     let previews = !draft && action != Action::Unchanged;
     stored.iter().filter(|_| previews).for_each(|stored| warn_if_watched(&stored.workflow));
     let changes = previews.then(|| source.send(preview(client, name))).transpose()?;
+    let changes_window =
+        stored.is_some_and(|stored| stored.run_window != file.run_window) && sets_window(source);
     let file = Some(source.path.display().to_string());
-    Ok(Item { name: name.clone(), file, action, version, changes, error: None })
+    Ok(Item { name: name.clone(), file, action, version, changes, changes_window, error: None })
 }
 
 fn sets_window(source: &Source) -> bool {
@@ -244,6 +261,7 @@ fn left_out(
         action: Action::Undeployed,
         version,
         changes: None,
+        changes_window: false,
         error: None,
     };
     Ok(views.into_iter().map(item).collect())
@@ -299,8 +317,10 @@ fn describe(items: &[Item], args: &Args) -> String {
         let version = item.version.filter(|_| !args.dry_run && !args.draft);
         block.extend(version.map(|version| format!(", now version {version}")));
         let most = if item.action == Action::New { FIRST_RUNS_SHOWN } else { CHANGES_SHOWN };
-        block.extend(item.changes.as_ref().map(|changes| format!("\n{}", draw(changes, most))));
-        blocks.push(block);
+        let mut lines = vec![block];
+        lines.extend(item.changes_window.then(|| "  The run window changes at once.".into()));
+        lines.extend(item.changes.iter().flat_map(|changes| draw(changes, most)));
+        blocks.push(lines.join("\n"));
     }
     let actions = [Action::New, Action::Changed, Action::Unchanged, Action::Undeployed];
     let totals = actions.into_iter().filter_map(|action| {

@@ -17,7 +17,7 @@ pub struct Args {
     /// [default: the one before main]
     #[arg(id = "number", value_name = "VERSION")]
     version: Option<u32>,
-    /// Only show which upcoming runs would change.
+    /// Only show which upcoming runs and triggers would change.
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -35,10 +35,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let changes = deploy::preview(&client, name).query("version", version).send()?;
     let drawn = deploy::draw_changes(&changes);
     if args.dry_run {
-        output.result(&changes, || drawn)?;
+        let nothing = "It has no schedule, and no trigger would stop.";
+        output.result(&changes, || if drawn.is_empty() { nothing.into() } else { drawn })?;
     } else {
         workflows::make_main(&client, name, Some(version), output)?;
-        if !output.json {
+        if !output.json && !drawn.is_empty() {
             output::line(drawn)?;
         }
     }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use sexton_core::TriggerView;
+use sexton_core::{ObstacleKind, TriggerStatus, TriggerView};
 use sexton_server::api::triggers::TriggerDetail;
 
 use super::{pause, workflows};
@@ -12,7 +12,7 @@ use crate::exit::WrongUsage;
 use crate::load::Source;
 use crate::local_time;
 use crate::output::{self, Output, safe};
-use crate::status::{Tone, painted};
+use crate::status::Tone;
 
 const KINDS: &[&str] = sexton_workflow::TriggerKind::NAMES;
 const STATES: [&str; 5] = ["active", "paused", "disabled", "needs_attention", "ended"];
@@ -104,7 +104,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let view = find(&client, &workflow, Some(trigger))?.trigger;
             let id = &view.id;
             ensure!(view.attached, "`{id}` is declared in the workflow's file; remove it there");
-            confirm.ask(&format!("Delete {workflow}/{id}, and all its runs?"))?;
+            let stops = match view.started_runs {
+                0 => String::new(),
+                runs => format!(" This stops {} in progress.", output::count(runs as usize, "run")),
+            };
+            confirm.ask(&format!("Delete {workflow}/{id}, and all its runs?{stops}"))?;
             client.delete(&["workflows", &workflow, "triggers", id]).done()?;
             output.done(&view, format!("Deleted {workflow}/{id}."))
         }
@@ -132,11 +136,21 @@ fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
 
+/// The trigger's own state, unless it is active and something else keeps it from starting runs.
+fn state(trigger: &TriggerView) -> (Tone, String) {
+    match trigger.obstacle.as_ref().map(|it| it.kind).filter(|_| trigger.state == TriggerStatus::Active) {
+        None => (trigger.state.into(), trigger.state.to_string()),
+        Some(kind @ (ObstacleKind::WorkflowPaused | ObstacleKind::ProjectPaused)) => (Tone::Waiting, kind.to_string()),
+        Some(kind) => (Tone::Failed, kind.to_string()),
+    }
+}
+
 pub fn table(triggers: &[TriggerView], with_workflow: bool) -> String {
     let row = |it: &TriggerView| {
         let name = if with_workflow { format!("{}/{}", it.workflow, it.id) } else { it.id.clone() };
         let (next, last) = (local_time::show(it.next_run), or_dash(it.last_outcome));
-        (Tone::from(it.state), [name, it.state.to_string(), next, last, it.description.clone()])
+        let (tone, state) = state(it);
+        (tone, [name, state, next, last, it.description.clone()])
     };
     output::status_table(["TRIGGER", "STATE", "NEXT RUN", "LAST", "WHEN"], triggers.iter().map(row))
 }
@@ -150,7 +164,7 @@ fn describe(detail: &TriggerDetail) -> String {
         ("Name", it.name.clone()),
         ("Kind", Some(format!("{}, {origin}", it.kind))),
         ("When", Some(it.description.clone())),
-        ("Stopped", it.message.clone()),
+        ("Stopped", it.message.clone().or(it.obstacle.as_ref().map(|it| it.message.clone()))),
         ("Paused", it.pause.as_ref().map(pause::describe)),
         ("Next run", it.next_run.map(local_time::show_with_distance)),
         ("Latest runs", Some(outcomes.join(", "))),
@@ -162,8 +176,9 @@ fn describe(detail: &TriggerDetail) -> String {
         ("Settings", output::yaml(&detail.definition)),
         ("Policy", output::yaml(&detail.effective_policy)),
     ]);
-    let mut text =
-        format!("{}/{}: {}\n{facts}", safe(&it.workflow), safe(&it.id), painted(it.state));
+    let (tone, state) = state(it);
+    let (workflow, id, style) = (safe(&it.workflow), safe(&it.id), tone.style());
+    let mut text = format!("{workflow}/{id}: {style}{state}{style:#}\n{facts}");
     if !it.run_times.is_empty() {
         let rows = it.run_times.iter().map(|it| {
             let (time, next) = (sexton_time::format_time(it.time), local_time::show(it.next_run));

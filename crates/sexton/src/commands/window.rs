@@ -52,6 +52,8 @@ enum Command {
     Remove(Release),
     /// Let runs start until the closed window next opens.
     Lift(Release),
+    /// Close a lifted window again.
+    Close { workflow: String },
 }
 
 #[derive(clap::Args)]
@@ -104,6 +106,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             client.post(&["runs", "unpause"]).json(&request).done()?;
             pause::note_other_holds(&workflows::get(&client, &name)?.workflow);
             get(&name)?
+        }
+        Command::Close { workflow } => {
+            client.delete(&["workflows", &workflow, "run-window", "lift"]).send()?
         }
     };
     output.result(&view, || match view.run_window.as_ref().and_then(output::yaml) {

@@ -89,9 +89,18 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let row = |it: &Version| {
                 let mark = if Some(it.version) == main { "main" } else { "" };
                 let deployed = local_time::show(it.deployed_at);
-                [it.version.to_string(), deployed, it.saved_by.clone(), mark.into()]
+                let restored = it.restored.as_ref().map(|restored| {
+                    let how = match restored.from {
+                        Some(from) if from > it.version => format!("rolled back from {from}"),
+                        _ => "made main again".into(),
+                    };
+                    format!("({how} by {}, {})", restored.by, local_time::show(restored.at))
+                });
+                let note = format!("{mark} {}", restored.unwrap_or_default()).trim().to_owned();
+                let by = it.deployed_by.clone().unwrap_or("-".into());
+                [it.version.to_string(), deployed, by, it.saved_by.clone(), note]
             };
-            let header = ["VERSION", "DEPLOYED", "SAVED BY", ""];
+            let header = ["VERSION", "DEPLOYED", "DEPLOYED BY", "SAVED BY", ""];
             let versions: Vec<Version> = client.get(&["workflows", &workflow, "versions"]).all()?;
             output.rows(&versions, "It has never been deployed.", &header, row)
         }
@@ -126,7 +135,7 @@ pub fn get(client: &Client, name: &str) -> Result<WorkflowDetail> {
 
 /// Deploys a version, or else the draft.
 pub fn make_main(client: &Client, name: &str, version: Option<u32>, output: Output) -> Result<()> {
-    let call = client.post(&["workflows", name, "deploy"]).json(&DeployRequest { version });
+    let call = client.post(&["workflows", name, "deploy"]).json(&DeployRequest { version, revision: None });
     let view: WorkflowView = call.send()?;
     warn_if_watched(&view);
     output.done(&view, format!("{} runs version {}.", view.name, view.version.unwrap_or(0)))

@@ -10,6 +10,7 @@ mod cluster;
 mod commands;
 mod crashes;
 mod databases;
+mod editing;
 mod events;
 mod examples;
 #[cfg(target_os = "linux")]

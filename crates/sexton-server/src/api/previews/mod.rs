@@ -1,5 +1,6 @@
-//! Previews of what is being written. They store nothing, and a text's faults are part of the answer.
+//! Previews of unsaved texts. They store nothing, and report a text's errors with status 200.
 
+mod deploy;
 mod upcoming;
 
 use axum::Json;
@@ -11,9 +12,10 @@ use serde_json::Value;
 use sexton_core::WorkflowState;
 use sexton_preview::{Period, Preview, ScheduleDay, UpcomingSlot};
 use sexton_time::Zone;
-use sexton_workflow::{Problem, Workflow, read_trigger, read_window, write_window};
+use sexton_workflow::{Problem, WindowEdit, Workflow, read_trigger, read_window, write_window};
 use utoipa::{IntoParams, ToSchema};
 
+pub use self::deploy::{DeployPreview, TriggerChange, TriggerEffect};
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
 use super::workflows::GraphStep;
@@ -30,6 +32,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(preview_trigger))
         .routes(routes!(preview_window))
         .merge(upcoming::routes())
+        .merge(deploy::routes())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -37,7 +40,7 @@ pub(super) fn routes() -> Routes {
 struct NameQuery {
     /// The name that it would be saved under.
     name: Option<String>,
-    /// In place of `name`: its name if the text gives none, such as its file's stem.
+    /// Instead of `name`: the name to use if the text gives none, such as the file's stem.
     default_name: Option<String>,
 }
 
@@ -52,6 +55,9 @@ pub struct WorkflowPreview {
     pub project: Option<String>,
     /// The workflows that its `after` triggers follow.
     pub follows: Vec<String>,
+    /// The text's run window in the long form; null if it has none.
+    #[schema(value_type = Option<Object>)]
+    pub run_window: Option<Value>,
 }
 
 /// Check a workflow's text, as a save would.
@@ -81,6 +87,10 @@ async fn preview_workflow(
                 warnings: [read.warnings, vault.warnings(&read.workflow)].concat(),
                 steps: GraphStep::all(&read.workflow.steps),
                 follows: read.workflow.follows().map(|(_, upstream)| upstream.into()).collect(),
+                run_window: match &read.run_window {
+                    WindowEdit::Set(window) => Some(write_window(window)),
+                    WindowEdit::Keep | WindowEdit::Remove => None,
+                },
                 name: Some(read.workflow.name),
                 project: Some(read.workflow.project),
             },
@@ -99,7 +109,7 @@ async fn get_workflow_schema(_: Viewer) -> Reply<Value> {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct TriggerPreviewQuery {
-    /// The workflow that it is for, whose zone, inputs and run window then count.
+    /// The workflow that the trigger is for. Its zone, inputs and run window then apply.
     workflow: Option<String>,
     /// `schedule` (the default), `webhook`, `monitor` or `after`.
     kind: Option<String>,
@@ -124,7 +134,7 @@ pub struct TriggerPreview {
     pub days: Vec<ScheduleDay>,
 }
 
-/// Preview a trigger: its faults, its words, its next runs and a year of its days.
+/// Preview a trigger: its errors, its description, its next runs and a calendar for a year.
 ///
 /// The body is one trigger, as for attaching it.
 #[utoipa::path(
@@ -193,9 +203,9 @@ pub struct WindowPreview {
     pub periods: Vec<Period>,
 }
 
-/// Preview a run window: its faults, and when it is open.
+/// Preview a run window: its errors, and when it is open.
 ///
-/// The periods are those of 14 days from now, unless others are asked for: 366 at most.
+/// The periods cover the next 14 days by default, and 366 days at most.
 #[utoipa::path(
     post, path = "/preview/run-window", tag = "previews", params(SpanQuery),
     request_body(content((Object = "application/json"), (String = "application/yaml"))),

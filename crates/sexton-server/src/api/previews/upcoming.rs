@@ -1,6 +1,4 @@
-//! A stored workflow's upcoming runs, and what a deploy would do to them.
-
-use std::sync::Arc;
+//! A stored workflow's upcoming runs.
 
 use axum::Json;
 use axum::extract::State;
@@ -8,24 +6,21 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::Deserialize;
-use sexton_core::{Proposal, Refusal, Save, WorkflowState};
-use sexton_preview::{Changes, Preview, UpcomingSlot, to_ics};
+use sexton_preview::{Preview, UpcomingSlot, to_ics};
 use utoipa::IntoParams;
 
 use crate::api::description::routes;
 use crate::api::span::SpanQuery;
-use crate::api::workflows::{read_as, revision};
-use crate::api::{Document, List, Path, Query, Routes, Viewer, list};
+use crate::api::{List, Path, Query, Routes, Viewer, list};
 use crate::app::{self, App};
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 
-const MOST_SLOTS: usize = 1000;
+pub(super) const MOST_SLOTS: usize = 1000;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_upcoming))
         .routes(routes!(export_upcoming))
-        .routes(routes!(preview_deploy))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -40,7 +35,7 @@ struct UpcomingQuery {
     skipped: Option<bool>,
 }
 
-/// Answers with what `reply` makes of the slots.
+/// Finds the upcoming slots, and answers with them in the format that `reply` gives.
 async fn upcoming<T: IntoResponse>(
     app: &App,
     name: &str,
@@ -72,8 +67,8 @@ async fn upcoming<T: IntoResponse>(
 
 /// List a workflow's upcoming runs.
 ///
-/// They are what its schedules will really give: without those that are paused or disabled, and with
-/// the slots that have been shifted already.
+/// The list leaves out schedules that are paused or disabled, and includes slots that have already
+/// been shifted.
 #[utoipa::path(get, path = "/workflows/{name}/upcoming", tag = "previews", params(("name" = String, Path), UpcomingQuery, SpanQuery), responses((status = OK, body = List<UpcomingSlot>)))]
 async fn list_upcoming(
     State(app): State<App>,
@@ -100,66 +95,4 @@ async fn export_upcoming(
         ([(header::CONTENT_TYPE, "text/calendar; charset=utf-8")], file)
     };
     upcoming(&app, &name, asked, span, MOST_SLOTS, file).await
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct DeployQuery {
-    /// An earlier version, in place of the draft.
-    version: Option<u32>,
-    /// How many changes at most; 20 by default.
-    #[param(minimum = 1, maximum = 1000)]
-    limit: Option<usize>,
-}
-
-/// Preview which upcoming runs a deploy would add and remove, within a year.
-///
-/// With a body, that text is what would be deployed, and the workflow need not exist yet.
-#[utoipa::path(
-    post, path = "/workflows/{name}/deploy-preview", tag = "previews", params(("name" = String, Path), DeployQuery),
-    request_body(content((Option<String> = "application/yaml"))),
-    responses((status = OK, body = Changes)),
-)]
-async fn preview_deploy(
-    State(app): State<App>,
-    _: Viewer,
-    Path(name): Path<String>,
-    Query(asked): Query<DeployQuery>,
-    Document(text): Document,
-) -> Result<Response, Error> {
-    let (settings, limit) = (app.settings().await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
-    let stored = match app.workflow(&name).await {
-        Err(error) if error.kind == ErrorKind::NotFound => None,
-        found => Some(found?),
-    };
-    app.preview(move |db, abandoned| {
-        let deploy = match (&stored, text.trim().is_empty()) {
-            (None, true) => return Err(Refusal::no_workflow(&name).into()),
-            (Some(stored), true) => Proposal::Stored(revision(db, stored, asked.version)?),
-            (_, false) if asked.version.is_some() => {
-                return Err(Error::invalid("version", "give a version or a text, not both"));
-            }
-            (_, false) => {
-                let read = read_as(&name, &text, &settings)?;
-                let save = Save::deploying(read.workflow.into(), read.run_window);
-                Proposal::Text(Box::new(Save { source: text.as_str().into(), ..save }))
-            }
-        };
-        let (id, before, old) = match stored {
-            Some(stored) => (stored.id, stored.state, stored.current),
-            None => (0, WorkflowState::named(app::stored_name(&name)), Arc::default()),
-        };
-        let revisions = before.revisions_for(&deploy).into_iter();
-        let definitions = revisions.map(|it| Ok((it, db.definition(id, it)?)));
-        let definitions = definitions.collect::<Result<_, Error>>()?;
-        let (now, rules) = (Timestamp::now(), &settings.rules);
-        let (after, new) = before
-            .after_deploy(deploy, definitions, rules.clone(), now)
-            .map_err(Error::internal)??;
-        let old = Preview::live(&before, &old, &rules.calendars).unless_abandoned(abandoned);
-        let new = Preview::live(&after, &new, &rules.calendars).unless_abandoned(abandoned);
-        let query = sexton_preview::Query { from: now, until: None, limit };
-        Ok(Json(new.changes_from(&old, query)))
-    })
-    .await
 }

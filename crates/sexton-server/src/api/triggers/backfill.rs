@@ -1,12 +1,12 @@
-//! Backfills: the plan, and then the runs.
+//! Planning, starting and ending backfills.
 
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::Input;
-use sexton_time::Cursor;
-use sexton_workflow::TriggerKind;
+use sexton_time::{Cursor, Moment, Zone};
+use sexton_workflow::{Trigger, TriggerKind};
 use utoipa::ToSchema;
 
 use super::{TriggerDetail, TriggerPath, change, definition};
@@ -26,24 +26,27 @@ pub(super) fn routes() -> Routes {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BackfillRequest {
-    #[schema(value_type = String, format = DateTime)]
-    pub from: Timestamp,
-    /// Exclusive; now at the latest, and by default.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub until: Option<Timestamp>,
+    /// A time with an offset, or a date or a local time in the schedule's own zone.
+    #[schema(value_type = String, example = "2026-12-15")]
+    pub from: Moment,
+    /// Exclusive, and written like `from`. The default is now, and so is any later time.
+    #[schema(value_type = Option<String>)]
+    pub until: Option<Moment>,
 }
 
 impl BackfillRequest {
-    fn range(self) -> Result<(Timestamp, Timestamp), Error> {
-        let until = self.until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
-        match until.duration_since(self.from) {
+    fn range(self, trigger: &Trigger) -> Result<(Timestamp, Timestamp), Error> {
+        let zone = trigger.schedule().map_or_else(Zone::utc, |schedule| schedule.zone().clone());
+        let (from, now) = (self.from.first_instant(&zone), Timestamp::now());
+        let until = self.until.map_or(now, |until| until.first_instant(&zone).min(now));
+        match until.duration_since(from) {
             length if !length.is_positive() => {
                 Err(Error::invalid("from", format!("it must be before {until:.0}")))
             }
             length if length > LONGEST_RANGE => {
                 Err(Error::invalid("from", "a backfill may cover 50 years at most"))
             }
-            _ => Ok((self.from, until)),
+            _ => Ok((from, until)),
         }
     }
 }
@@ -75,10 +78,10 @@ async fn plan_backfill(
     Path(path): Path<TriggerPath>,
     Body(request): Body<BackfillRequest>,
 ) -> Result<axum::response::Response, Error> {
-    let (from, until) = request.range()?;
     let (stored, settings) = (app.workflow(&path.name).await?, app.settings().await?);
     app.preview(move |db, _| {
         let (trigger, calendars) = (definition(&stored, &path.id)?, &settings.rules.calendars);
+        let (from, until) = request.range(trigger)?;
         let TriggerKind::Schedule(schedule) = &trigger.kind else {
             return Err(Error::conflict(format!(
                 "`{}` is not a schedule, so it has no slots",
@@ -108,7 +111,7 @@ async fn plan_backfill(
     .await
 }
 
-/// Run a past range of a schedule's slots, in turn. Its live runs go first.
+/// Run a past range of a schedule's slots, one at a time. The schedule's regular runs go first.
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), request_body = BackfillRequest, responses((status = OK, body = TriggerDetail)))]
 async fn start_backfill(
     State(app): State<App>,
@@ -116,7 +119,7 @@ async fn start_backfill(
     Path(path): Path<TriggerPath>,
     Body(request): Body<BackfillRequest>,
 ) -> Reply<TriggerDetail> {
-    let (from, until) = request.range()?;
+    let (from, until) = request.range(definition(&app.workflow(&path.name).await?, &path.id)?)?;
     change(
         &app,
         &caller,
@@ -126,7 +129,7 @@ async fn start_backfill(
     .await
 }
 
-/// End a backfill. A run of it that has started finishes.
+/// End a backfill. A run that has already started finishes.
 #[utoipa::path(delete, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), responses((status = OK, body = TriggerDetail)))]
 async fn cancel_backfill(
     State(app): State<App>,

@@ -3,16 +3,19 @@
 mod backfill;
 mod options;
 mod query;
+mod refusals;
+mod views;
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Pause, RunView, TriggerView};
-use sexton_store::{Page, Settings, StoredWorkflow};
+use sexton_core::{Input, Pause, Precondition, RunView, TriggerView};
+use sexton_store::{Page, StoredWorkflow};
 use sexton_workflow::{
     Named, Problem, Problems, Trigger, read_trigger, write_policy, write_trigger,
 };
@@ -20,6 +23,9 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use self::backfill::{BackfillPlan, BackfillRequest};
 pub(super) use self::query::{Selected, TriggerQuery};
+pub(super) use self::refusals::RefusalLog;
+pub(super) use self::views::TriggerViews;
+use super::tags::{IfMatch, tagged};
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
@@ -37,6 +43,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(run_trigger))
         .merge(backfill::routes())
         .merge(options::routes())
+        .merge(refusals::routes())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -55,21 +62,22 @@ pub struct TriggerDetail {
     /// Its settings, in the shape that they have in a workflow file.
     #[schema(value_type = Object)]
     pub definition: Value,
-    /// The keys of its runs' policy that it or its workflow has set.
+    /// The policy keys that the trigger or its workflow sets. Other keys have their defaults.
     #[schema(value_type = Object)]
     pub effective_policy: Value,
-    /// Of the save that this answers.
+    /// Its `ETag`, which changes when its settings do.
+    pub etag: String,
+    /// The warnings about a save, in the reply to that save.
     pub warnings: Vec<Problem>,
 }
 
 impl TriggerDetail {
-    fn of(stored: &StoredWorkflow, id: &str, settings: &Settings) -> Result<Self, Error> {
+    fn of(stored: &StoredWorkflow, id: &str, views: &TriggerViews) -> Result<Self, Error> {
         let definition = definition(stored, id)?;
-        let view = stored.state.trigger(id).and_then(|state| {
-            state.view(&stored.state, &stored.current, &settings.rules.calendars)
-        });
+        let state = stored.state.trigger(id).ok_or_else(|| no_trigger(stored, id))?;
         Ok(Self {
-            trigger: view.ok_or_else(|| no_trigger(stored, id))?,
+            trigger: views.one(stored, state).ok_or_else(|| no_trigger(stored, id))?,
+            etag: format!("\"{}\"", state.tag()),
             definition: write_trigger(definition),
             effective_policy: write_policy(&stored.current.policy_for(Some(definition))),
             warnings: Vec::new(),
@@ -100,35 +108,40 @@ async fn list_triggers(
     Query(query): Query<TriggerQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<TriggerView>> {
-    let ((after, limit), settings) = (paging.read()?, app.settings().await?);
+    let ((after, limit), views) = (paging.read()?, TriggerViews::load(&app).await?);
     app.read(move |db| {
         let Page { items, next } = query.page(db, after, limit)?;
-        let items = items.iter().filter_map(|it| it.view(&settings.rules.calendars)).collect();
+        let items = items.iter().filter_map(|it| it.view(&views)).collect();
         Ok(Json(List::of(Page { items, next }, |view| view)))
     })
     .await
 }
 
 /// Get a trigger, with all its settings.
+///
+/// Send its `ETag` as `If-Match` when you replace or delete it.
 #[utoipa::path(get, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath), responses((status = OK, body = TriggerDetail)))]
 async fn get_trigger(
     State(app): State<App>,
     _: Viewer,
     Path(path): Path<TriggerPath>,
-) -> Reply<TriggerDetail> {
-    TriggerDetail::of(&app.workflow(&path.name).await?, &path.id, &*app.settings().await?).map(Json)
+) -> Result<Response, Error> {
+    let (stored, views) = (app.workflow(&path.name).await?, TriggerViews::load(&app).await?);
+    let detail = TriggerDetail::of(&stored, &path.id, &views)?;
+    Ok(tagged(detail.etag.clone(), detail))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct KindQuery {
-    /// `schedule`, `webhook`, `monitor` or `after`. By default that of the trigger it replaces, else `schedule`.
+    /// `schedule`, `webhook`, `monitor` or `after`. The default is the kind of the trigger that is replaced, or else `schedule`.
     kind: Option<String>,
 }
 
 /// Attach a new trigger.
 ///
-/// The body is one trigger, as a workflow file has it. It runs main if there is one, else the draft.
+/// The body is one trigger, as a workflow file has it. It runs the main version, or the draft if
+/// the workflow is not deployed.
 #[utoipa::path(
     post, path = "/workflows/{name}/triggers", tag = "triggers", params(("name" = String, Path), KindQuery),
     request_body(content((Object = "application/json"), (String = "application/yaml"))),
@@ -140,16 +153,16 @@ async fn attach_trigger(
     Path(name): Path<String>,
     Query(query): Query<KindQuery>,
     Document(text): Document,
-) -> Reply<TriggerDetail> {
-    attach(&app, &caller, &name, None, query.kind, text).await
+) -> Result<Response, Error> {
+    attach(&app, &caller, &name, None, query.kind, text, None).await
 }
 
 /// Attach a trigger under this id, or replace the attached one that has it.
 ///
-/// Saving one that needs attention with inputs that fit revives it. A trigger that the workflow's
-/// file declares is changed there.
+/// A trigger that needs attention becomes active again when it is saved with inputs that fit. A
+/// trigger that the workflow's file declares can be changed only in that file.
 #[utoipa::path(
-    put, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath, KindQuery),
+    put, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath, KindQuery, IfMatch),
     request_body(content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = OK, body = TriggerDetail)),
 )]
@@ -158,10 +171,16 @@ async fn save_trigger(
     Editor(caller): Editor,
     Path(path): Path<TriggerPath>,
     Query(query): Query<KindQuery>,
+    if_match: IfMatch,
     Document(text): Document,
-) -> Reply<TriggerDetail> {
+) -> Result<Response, Error> {
     let id = Named::Trigger.check(&path.id).map_err(Problems::from)?;
-    attach(&app, &caller, &path.name, Some(id), query.kind, text).await
+    let unchanged = unchanged(&id, if_match);
+    attach(&app, &caller, &path.name, Some(id), query.kind, text, unchanged).await
+}
+
+fn unchanged(id: &str, if_match: IfMatch) -> Option<Precondition> {
+    if_match.tags().map(|tags| Precondition::Trigger { id: id.into(), tags })
 }
 
 async fn attach(
@@ -171,9 +190,10 @@ async fn attach(
     id: Option<String>,
     kind: Option<String>,
     text: String,
-) -> Reply<TriggerDetail> {
-    let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
-    let (rules, vault) = (settings.clone(), app.known_vault().await?);
+    precondition: Option<Precondition>,
+) -> Result<Response, Error> {
+    let (stored, views) = (app.workflow(name).await?, TriggerViews::load(app).await?);
+    let (rules, vault) = (views.settings.clone(), views.vault.clone());
     let input = if id.is_some() { Input::Attach } else { Input::AttachNew };
     let (trigger, warnings) = lanes::blocking(move || {
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
@@ -198,19 +218,24 @@ async fn attach(
     })
     .await?;
     let id = trigger.id.clone();
-    let answer = app.command(caller, name, input(Arc::new(trigger))).await?;
-    Ok(Json(TriggerDetail { warnings, ..TriggerDetail::of(decided(&answer)?, &id, &settings)? }))
+    let answer = app.command(caller, name, input(Arc::new(trigger)).provided(precondition)).await?;
+    let detail = TriggerDetail { warnings, ..TriggerDetail::of(decided(&answer)?, &id, &views)? };
+    Ok(tagged(detail.etag.clone(), detail))
 }
 
 /// Delete an attached trigger, and the history of its runs.
-#[utoipa::path(delete, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath), responses((status = NO_CONTENT)))]
+///
+/// Its runs in progress are stopped, and those that wait are canceled.
+#[utoipa::path(delete, path = "/workflows/{name}/triggers/{id}", tag = "triggers", params(TriggerPath, IfMatch), responses((status = NO_CONTENT)))]
 async fn delete_trigger(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(path): Path<TriggerPath>,
+    if_match: IfMatch,
 ) -> Result<StatusCode, Error> {
-    let mut stored =
-        app.command(&caller, &path.name, Input::Detach { trigger: path.id }).await?.workflow;
+    let unchanged = unchanged(&path.id, if_match);
+    let detach = Input::Detach { trigger: path.id }.provided(unchanged);
+    let mut stored = app.command(&caller, &path.name, detach).await?.workflow;
     // Canceling a long queue takes several decisions, and the history can be purged only after the
     // last.
     while stored.is_some_and(|it| it.state.is_canceling()) && !app.scheduler.is_stopping() {
@@ -242,7 +267,9 @@ async fn pause_trigger(
     set_pause(&app, &caller, path, query, Some(request.by(&caller)?)).await
 }
 
-/// Resume a trigger or one of its run times, or reactivate one that was disabled.
+/// Resume a trigger or one of its run times, or reactivate a trigger that was disabled.
+///
+/// If every run time is paused, resuming the trigger resumes them all.
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/resume", tag = "triggers", params(TriggerPath, RunTimeQuery), responses((status = OK, body = TriggerDetail)))]
 async fn resume_trigger(
     State(app): State<App>,
@@ -273,12 +300,12 @@ async fn change(
     input: Input,
 ) -> Reply<TriggerDetail> {
     let answer = app.command(caller, &path.name, input).await?;
-    TriggerDetail::of(decided(&answer)?, &path.id, &*app.settings().await?).map(Json)
+    TriggerDetail::of(decided(&answer)?, &path.id, &TriggerViews::load(app).await?).map(Json)
 }
 
 /// Run a trigger now, also while it is paused.
 ///
-/// The run meets every gate from the inputs on, so it may be skipped or held.
+/// The run must pass the inputs gate and every later one, so it may be skipped or held.
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/run", tag = "triggers", params(TriggerPath), responses((status = ACCEPTED, body = RunView)))]
 async fn run_trigger(
     State(app): State<App>,

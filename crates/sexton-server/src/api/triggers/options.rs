@@ -3,8 +3,9 @@
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use sexton_workflow::{Limits, Missed, Policy, Status, write_policy};
+use serde_json::{Value, json};
+use sexton_time::CalendarRule;
+use sexton_workflow::{Fire, Limits, Missed, Policy, Status, Verify, write_policy};
 use strum::IntoEnumIterator;
 use utoipa::{IntoParams, ToSchema};
 
@@ -26,6 +27,10 @@ struct OptionsQuery {
 
 #[derive(Serialize, ToSchema)]
 struct TriggerOptions {
+    /// The values of `fire`, `verify`, `calendar.shift` and `calendar.weekend` in a trigger that
+    /// leaves them out.
+    #[schema(value_type = Object)]
+    defaults: Value,
     /// The value of each policy key that neither the trigger nor its workflow sets, as a workflow
     /// file would have it.
     #[schema(value_type = Object)]
@@ -37,7 +42,7 @@ struct TriggerOptions {
     ended_statuses: Vec<Status>,
 }
 
-/// Get the policy's defaults for a kind of trigger, and the statuses that end a run.
+/// Get the defaults for a kind of trigger, and the statuses that end a run.
 #[utoipa::path(get, path = "/trigger-options", tag = "triggers", params(OptionsQuery), responses((status = OK, body = TriggerOptions)))]
 async fn get_trigger_options(
     State(app): State<App>,
@@ -49,7 +54,13 @@ async fn get_trigger_options(
     let Limits { max_per_hour, max_per_day, .. } = app.config.limits();
     let defaults = Policy { max_per_hour, max_per_day, ..Policy::defaults(kind) };
     let missed = (kind == "schedule").then_some(Missed::MARKET_DEFAULT).or(defaults.missed);
+    let CalendarRule { shift, weekend, .. } = CalendarRule::default();
     Ok(Json(TriggerOptions {
+        defaults: json!({
+            "fire": Fire::default(),
+            "verify": Verify::default(),
+            "calendar": { "shift": shift, "weekend": weekend },
+        }),
         policy_defaults: write_policy(&defaults),
         market_policy_defaults: write_policy(&Policy { missed, ..defaults }),
         ended_statuses: Status::iter().filter(|status| status.is_ended()).collect(),

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use sexton_core::{TriggerState, TriggerStatus, TriggerView};
 use sexton_store::{Db, Page, StoredWorkflow, WorkflowFilter};
-use sexton_time::Calendars;
 use sexton_workflow::TriggerKind;
 use utoipa::IntoParams;
 
+use super::TriggerViews;
 use crate::app::stored_name;
 use crate::error::Error;
 
@@ -19,7 +19,7 @@ const MOST_WORKFLOWS_AT_ONCE: usize = 1024;
 pub struct TriggerQuery {
     pub workflow: Option<String>,
     pub project: Option<String>,
-    /// Part of the workflow's name.
+    /// Part of the workflow's name, or of the trigger's name or id.
     pub search: Option<String>,
     /// `schedule`, `webhook`, `monitor` or `after`.
     pub kind: Option<String>,
@@ -48,8 +48,8 @@ impl Selected {
         &self.workflow.state.triggers[self.index]
     }
 
-    pub fn view(&self, calendars: &Calendars) -> Option<TriggerView> {
-        self.trigger().view(&self.workflow.state, &self.workflow.current, calendars)
+    pub fn view(&self, views: &TriggerViews) -> Option<TriggerView> {
+        views.one(&self.workflow, self.trigger())
     }
 
     fn place(&self) -> (&String, &String) {
@@ -90,7 +90,7 @@ impl TriggerQuery {
         let every_state = || vec![Active, Paused, Disabled, NeedsAttention, Ended];
         WorkflowFilter {
             project: self.project.clone(),
-            search: self.search.clone(),
+            trigger_search: self.search.clone(),
             trigger_kind: self.kind.clone(),
             trigger_states: self.state.map_or_else(every_state, |state| vec![state]),
             ..WorkflowFilter::default()
@@ -99,17 +99,19 @@ impl TriggerQuery {
 
     /// Applies the filter to a workflow that was read by name, and so was not filtered in SQL.
     fn has_workflow(&self, StoredWorkflow { state, .. }: &StoredWorkflow) -> bool {
-        let name = state.name.to_lowercase();
         self.project.as_ref().is_none_or(|project| *project == state.project)
-            && self.search.as_ref().is_none_or(|part| name.contains(&part.to_lowercase()))
     }
 
-    /// In order of id.
+    /// The workflow's triggers that the filter selects, in order of id.
     fn triggers_of(&self, stored: StoredWorkflow) -> Vec<Selected> {
         let workflow = Arc::new(stored);
+        let search = self.search.as_deref().map(str::to_lowercase);
         let is_wanted = |trigger: &TriggerState| {
             let Some(definition) = trigger.definition(&workflow.current) else { return false };
+            let names = [Some(&workflow.state.name), Some(&trigger.id), definition.name.as_ref()];
+            let has = |part: &str| names.iter().flatten().any(|it| it.to_lowercase().contains(part));
             self.kind.as_deref().is_none_or(|kind| kind == <&str>::from(&definition.kind))
+                && search.as_deref().is_none_or(has)
                 && self.state.is_none_or(|state| state == trigger.status())
         };
         let wanted = workflow.state.triggers.iter().enumerate().filter(|(_, it)| is_wanted(it));

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Input, Pause, Revision, Save};
+use sexton_core::{Input, Pause, Precondition, Revision, Save};
 use sexton_scheduler::Answer;
 use sexton_store::WorkflowFilter;
-use sexton_workflow::{Named, Problem, Problems};
+use sexton_workflow::{Named, Problem, Problems, WindowEdit};
 use utoipa::{IntoParams, ToSchema};
 
 pub(super) use self::texts::revision;
@@ -22,6 +22,8 @@ pub use sexton_store::Version;
 
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::{GraphStep, WorkflowDetail, WorkflowView};
+use super::tags::{IfMatch, tagged};
+use super::triggers::TriggerViews;
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App};
@@ -65,31 +67,26 @@ async fn list_workflows(
         held: held.unwrap_or(false),
         ..WorkflowFilter::default()
     };
-    let settings = app.settings().await?;
+    let views = TriggerViews::load(&app).await?;
     let list = move |db: &mut sexton_store::Db| {
         let page = db.workflows(&filter, after.as_deref(), limit)?;
-        Ok(Json(List::of(page, |stored| WorkflowView::of(&stored, &settings))))
+        Ok(Json(List::of(page, |stored| WorkflowView::of(&stored, &views))))
     };
     app.read(list).await
 }
 
 /// Get a workflow, with its draft.
 ///
-/// The `ETag` is the draft's revision, for `If-Match` on a save.
+/// Send its `ETag` as `If-Match` when you save it. It covers the draft and the run window.
 #[utoipa::path(get, path = "/workflows/{name}", tag = "workflows", params(("name" = String, Path)), responses((status = OK, body = WorkflowDetail)))]
 async fn get_workflow(
     State(app): State<App>,
     _: Viewer,
     Path(name): Path<String>,
 ) -> Result<Response, Error> {
-    let (stored, settings) = (app.workflow(&name).await?, app.settings().await?);
-    let tag = etag(stored.state.draft.revision);
-    let detail = app.read(move |db| WorkflowDetail::of(db, &stored, &settings)).await?;
-    Ok((tag, Json(detail)).into_response())
-}
-
-fn etag(revision: Revision) -> [(header::HeaderName, String); 1] {
-    [(header::ETAG, format!("\"{revision}\""))]
+    let (stored, views) = (app.workflow(&name).await?, TriggerViews::load(&app).await?);
+    let detail = app.read(move |db| WorkflowDetail::of(db, &stored, &views)).await?;
+    Ok(tagged(detail.workflow.etag.clone(), detail))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -97,6 +94,27 @@ fn etag(revision: Revision) -> [(header::HeaderName, String); 1] {
 struct SaveQuery {
     /// Deploy it too.
     deploy: Option<bool>,
+    #[param(inline)]
+    run_window: Option<WindowChoice>,
+}
+
+/// `keep` leaves the live run window alone, whatever the text says. `replace` makes it match the
+/// text, and so removes it if the text has none.
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum WindowChoice {
+    Keep,
+    Replace,
+}
+
+/// How a text is to be saved.
+#[derive(Default)]
+struct SaveOptions {
+    deploy: bool,
+    window: Option<WindowChoice>,
+    if_revision: Option<Revision>,
+    /// The tag of the run window that the edit started from.
+    if_window: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -108,12 +126,13 @@ pub struct SavedWorkflow {
 
 /// Save a workflow's draft, from YAML or JSON.
 ///
-/// Leaving `run_window` out keeps the window, and null removes it.
+/// The run window is not versioned, so a `run_window` in the text applies at once. By default,
+/// leaving that key out keeps the window, and null removes it.
 #[utoipa::path(
     put, path = "/workflows/{name}", tag = "workflows",
     params(
         ("name" = String, Path), SaveQuery,
-        ("If-Match" = Option<String>, Header, description = "The `ETag` that the edit started from."),
+        ("If-Match" = Option<String>, Header, description = "The `ETag` that the edit started from, or just its `revision`."),
         ("If-None-Match" = Option<String>, Header, description = "`*`, to refuse a name that is taken."),
     ),
     request_body(content((String = "application/yaml"), (Object = "application/json"))),
@@ -124,21 +143,24 @@ async fn save_workflow(
     Editor(caller): Editor,
     Path(name): Path<String>,
     Query(query): Query<SaveQuery>,
+    if_match: IfMatch,
     headers: HeaderMap,
     Document(source): Document,
 ) -> Result<Response, Error> {
-    let if_revision =
-        match headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim()) {
-            Some("*") => Some(Save::ANY_REVISION),
-            // A tag that is not a number matches no revision.
-            Some(tag) => Some(
-                tag.trim_start_matches("W/").trim_matches('"').parse().unwrap_or(Revision::MAX),
-            ),
-            None => headers.get(header::IF_NONE_MATCH).filter(|tag| *tag == "*").map(|_| 0),
-        };
-    let saved =
-        save(&app, &caller, &name, source, query.deploy.unwrap_or(false), if_revision).await?;
-    Ok((etag(saved.workflow.revision), Json(saved)).into_response())
+    let (if_revision, if_window) = match if_match.tags().as_deref() {
+        None => (headers.get(header::IF_NONE_MATCH).filter(|tag| *tag == "*").map(|_| 0), None),
+        Some([]) => (Some(Save::ANY_REVISION), None),
+        Some([tag, ..]) => {
+            let (revision, window) = tag.split_once('-').unzip();
+            // A tag that does not start with a number matches no revision.
+            let revision = revision.unwrap_or(tag).parse().unwrap_or(Revision::MAX);
+            (Some(revision), window.map(str::to_owned))
+        }
+    };
+    let deploy = query.deploy.unwrap_or(false);
+    let options = SaveOptions { deploy, window: query.run_window, if_revision, if_window };
+    let saved = save(&app, &caller, &name, source, options).await?;
+    Ok(tagged(saved.workflow.etag.clone(), saved))
 }
 
 async fn save(
@@ -146,25 +168,28 @@ async fn save(
     caller: &Caller,
     name: &str,
     source: String,
-    deploy: bool,
-    if_revision: Option<Revision>,
+    SaveOptions { deploy, window, if_revision, if_window }: SaveOptions,
 ) -> Result<SavedWorkflow, Error> {
     let name = Named::Workflow.check(name).map_err(Problems::from)?;
-    let (store, source, stem) = (app.store.clone(), Arc::<str>::from(source), name.clone());
-    let text = source.clone();
-    let (settings, document) = lanes::blocking(move || {
-        let settings = store.read(|db| store.settings(db))?;
-        let document = read_as(&stem, &text, &settings)?;
-        Ok((settings, document))
-    })
-    .await?;
-    let unknown = app.known_vault().await?.warnings(&document.workflow);
-    let (workflow, window) = (Arc::new(document.workflow), document.run_window);
+    let (views, source) = (TriggerViews::load(app).await?, Arc::<str>::from(source));
+    let (settings, stem, text) = (views.settings.clone(), name.clone(), source.clone());
+    let document = lanes::blocking(move || Ok(read_as(&stem, &text, &settings)?)).await?;
+    let unknown = views.vault.warnings(&document.workflow);
+    let window = match (window, document.run_window) {
+        (Some(WindowChoice::Keep), _) => WindowEdit::Keep,
+        (Some(WindowChoice::Replace), WindowEdit::Keep) => WindowEdit::Remove,
+        (_, stated) => stated,
+    };
+    // A save that keeps the window cannot undo a change to it.
+    let if_window = if_window.filter(|_| !matches!(window, WindowEdit::Keep));
+    let workflow = Arc::new(document.workflow);
     let save =
         Save { workflow, source, window, deploy, if_revision, file: None, by: caller.name.clone() };
-    let answer = app.command(caller, &name, Input::Save(Box::new(save))).await?;
+    let input =
+        Input::Save(Box::new(save)).provided(if_window.map(|tag| Precondition::Window(vec![tag])));
+    let answer = app.command(caller, &name, input).await?;
     Ok(SavedWorkflow {
-        workflow: WorkflowView::of(decided(&answer)?, &settings),
+        workflow: WorkflowView::of(decided(&answer)?, &views),
         warnings: [document.warnings, unknown].concat(),
     })
 }
@@ -197,7 +222,7 @@ pub(super) fn decided(answer: &Answer) -> Result<&sexton_store::StoredWorkflow, 
 
 async fn change(app: &App, caller: &Caller, name: &str, input: Input) -> Reply<WorkflowView> {
     let answer = app.command(caller, name, input).await?;
-    Ok(Json(WorkflowView::of(decided(&answer)?, &*app.settings().await?)))
+    Ok(Json(WorkflowView::of(decided(&answer)?, &TriggerViews::load(app).await?)))
 }
 
 /// Delete a workflow, its triggers and its history.
@@ -219,6 +244,8 @@ async fn delete_workflow(
 pub struct DeployRequest {
     /// An earlier version to make main again. By default the draft becomes the next version.
     pub version: Option<u32>,
+    /// The draft's `revision` as you last saw it. If it has been saved since, nothing is deployed.
+    pub revision: Option<u32>,
 }
 
 /// Deploy the draft, or roll back to a version.
@@ -229,7 +256,8 @@ async fn deploy_workflow(
     Path(name): Path<String>,
     Body(request): Body<DeployRequest>,
 ) -> Reply<WorkflowView> {
-    change(&app, &caller, &name, Input::Deploy { version: request.version }).await
+    let deploy = Input::Deploy { version: request.version, by: caller.name.clone() };
+    change(&app, &caller, &name, deploy.provided(request.revision.map(Precondition::Draft))).await
 }
 
 /// Undeploy a workflow.

@@ -11,7 +11,7 @@ use sexton_workflow::with_window;
 use sexton_workflow::yaml::set_top_level;
 use utoipa::{IntoParams, ToSchema};
 
-use super::SavedWorkflow;
+use super::{SaveOptions, SavedWorkflow};
 use crate::api::description::routes;
 use crate::api::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::{self, App};
@@ -101,7 +101,7 @@ struct ExportQuery {
 
 /// Export a workflow as a file, with its live run window.
 ///
-/// To import one, save it.
+/// To import such a file, save it as a workflow.
 #[utoipa::path(get, path = "/workflows/{name}/export", tag = "workflows", params(("name" = String, Path), ExportQuery), responses((status = OK, body = Object, content_type = "application/yaml")))]
 async fn export_workflow(
     State(app): State<App>,
@@ -135,7 +135,8 @@ async fn fork_workflow(
         "name",
         Some(&request.name.as_str().into()),
     );
-    let saved = super::save(&app, &caller, &request.name, source, false, Some(0)).await;
+    let options = SaveOptions { if_revision: Some(0), ..SaveOptions::default() };
+    let saved = super::save(&app, &caller, &request.name, source, options).await;
     saved.map(Json).map_err(|error| match error.kind {
         ErrorKind::Stale => {
             Error::invalid("name", format!("there is a workflow named `{}` already", request.name))

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_core::{MissingFile, Pause, Phase, TriggerView};
-use sexton_store::{Db, Settings, StoredWorkflow};
+use sexton_store::{Db, StoredWorkflow};
 use sexton_workflow::{Step, Workflow, write_policy};
 use utoipa::ToSchema;
 
+use crate::api::triggers::TriggerViews;
 use crate::api::windows::WindowState;
 use crate::error::Error;
 
@@ -25,6 +26,8 @@ pub struct WorkflowView {
     pub file: Option<String>,
     /// Set while that file is gone, and the workflow starts no runs.
     pub missing_file: Option<MissingFile>,
+    /// Why deleting it would be refused.
+    pub why_undeletable: Option<String>,
     pub pause: Option<Pause>,
     pub project_pause: Option<Pause>,
     pub window: Option<WindowState>,
@@ -33,12 +36,14 @@ pub struct WorkflowView {
     pub held_runs: u32,
     pub started_runs: u32,
     pub triggers: Vec<TriggerView>,
+    /// Its `ETag`, which changes with the draft and with the run window.
+    pub etag: String,
 }
 
 impl WorkflowView {
-    pub(crate) fn of(stored: &StoredWorkflow, settings: &Settings) -> Self {
+    pub(crate) fn of(stored: &StoredWorkflow, views: &TriggerViews) -> Self {
         let StoredWorkflow { state, current, .. } = stored;
-        let (now, rules) = (jiff::Timestamp::now(), &settings.rules);
+        let (now, rules) = (jiff::Timestamp::now(), &views.settings.rules);
         Self {
             name: state.name.clone(),
             project: state.project.clone(),
@@ -48,6 +53,7 @@ impl WorkflowView {
             draft_differs: state.main.is_none_or(|main| main.revision != state.draft.revision),
             file: state.file.as_ref().map(|file| file.path.display().to_string()),
             missing_file: state.missing_file(),
+            why_undeletable: state.why_undeletable(),
             pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
             project_pause: rules
                 .project_pauses
@@ -58,7 +64,8 @@ impl WorkflowView {
             waiting_runs: state.count(&Phase::UNSTARTED),
             held_runs: state.hold.as_ref().map_or(0, |_| state.count(&[Phase::Queued])),
             started_runs: state.count(&Phase::STARTED),
-            triggers: state.trigger_views(current, &rules.calendars),
+            triggers: views.all(stored),
+            etag: format!("\"{}-{}\"", state.draft.revision, state.window_tag()),
         }
     }
 }
@@ -72,7 +79,7 @@ pub struct WorkflowDetail {
     /// The live run window.
     #[schema(value_type = Option<Object>)]
     pub run_window: Option<Value>,
-    /// The rest is of what a new run runs: main, else the draft.
+    /// This and the following fields describe the main version, or the draft if there is none.
     pub steps: Vec<GraphStep>,
     /// A JSON Schema for each input.
     #[schema(value_type = Object)]
@@ -87,16 +94,16 @@ impl WorkflowDetail {
     pub(crate) fn of(
         db: &mut Db,
         stored: &StoredWorkflow,
-        settings: &Settings,
+        views: &TriggerViews,
     ) -> Result<Self, Error> {
         let current: &Workflow = &stored.current;
         Ok(Self {
-            workflow: WorkflowView::of(stored, settings),
+            workflow: WorkflowView::of(stored, views),
             source: super::texts::with_live_window(
                 db,
                 stored,
                 stored.state.draft.revision,
-                settings,
+                &views.settings,
             )?,
             run_window: stored.state.window.as_deref().map(sexton_workflow::write_window),
             steps: GraphStep::all(&current.steps),
