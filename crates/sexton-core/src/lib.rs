@@ -84,7 +84,9 @@ pub use effects::{
     Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Start, steps_of,
 };
 pub use forecast::{ActivePeriod, Proposal};
-pub use input::{Absence, ExecutionId, Input, Precondition, Refusal, Save, Unavailable, fingerprint};
+pub use input::{
+    Absence, ExecutionId, Input, Precondition, Refusal, Save, Unavailable, fingerprint,
+};
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;

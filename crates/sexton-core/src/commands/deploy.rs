@@ -129,9 +129,11 @@ impl Decision<'_> {
             let version = target.version.unwrap_or_else(|| {
                 state.versions += 1;
                 state.draft.version = Some(state.versions);
-                this.effects
-                    .changes
-                    .push(Change::Versioned { revision: target.revision, version: state.versions, by });
+                this.effects.changes.push(Change::Versioned {
+                    revision: target.revision,
+                    version: state.versions,
+                    by,
+                });
                 state.versions
             });
             (state.main, state.undeployed) =

@@ -62,8 +62,11 @@ impl Decision<'_> {
                 }
             }
             self.refresh(index)?;
-            let replaced =
-                written.get(index).cloned().flatten().filter(|(old, _)| Some(old) != written_now.as_ref());
+            let replaced = written
+                .get(index)
+                .cloned()
+                .flatten()
+                .filter(|(old, _)| Some(old) != written_now.as_ref());
             self.loaded.state.triggers[index].record_change(at, replaced.map(|(_, place)| place));
         }
         Ok(())

@@ -37,7 +37,9 @@ fn numbers(kind: &str, steps: &str) -> String {
             ("undeploy", ..) => Input::Undeploy { by: "ana".into() },
             ("deploy", ..) => Input::Deploy { version: None, by: "ann".into() },
             (_, Some(list), _) => save(Save { deploy: false, ..deploying(&on(kind, list)) }),
-            (.., Some(version)) => Input::Deploy { version: version.parse().ok(), by: "ann".into() },
+            (.., Some(version)) => {
+                Input::Deploy { version: version.parse().ok(), by: "ann".into() }
+            }
             _ => save(deploying(&on(kind, step))),
         };
         case.input(&format!("00:1{minute}"), input)
@@ -91,7 +93,11 @@ fn a_pause_stays_with_its_schedule() {
     let swapped = || paused().deploy("00:20", &on("schedule", "2 1"));
     assert_eq!(hours(&swapped().until("09:00").state("schedule-1", "paused")), [2]);
     assert_eq!(
-        hours(&swapped().input("00:30", Input::Deploy { version: Some(1), by: "ann".into() }).until("09:00")),
+        hours(
+            &swapped()
+                .input("00:30", Input::Deploy { version: Some(1), by: "ann".into() })
+                .until("09:00")
+        ),
         [2]
     );
     let beside_attached = paused().input("00:15", attach("", "{id: schedule-3, at: '05:00'}"));

@@ -66,8 +66,10 @@ fn a_draft_that_is_saved_and_deployed_in_one_pass_cannot_close_a_loop(database: 
     rig.deploy("a", "on: {after: {workflow: b}}");
     rig.deploy("b", "");
     let draft = Save { deploy: false, ..save("b", "on: {after: {workflow: a}}") };
-    let answers =
-        rig.settle(&[to("b", Input::Save(draft.into())), to("b", Input::Deploy { version: None, by: "ann".into() })]);
+    let answers = rig.settle(&[
+        to("b", Input::Save(draft.into())),
+        to("b", Input::Deploy { version: None, by: "ann".into() }),
+    ]);
     assert!(answers[0].is_ok());
     assert!(answers[1].as_ref().unwrap_err().to_string().contains("for ever"));
 }

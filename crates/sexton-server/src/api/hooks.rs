@@ -81,7 +81,8 @@ async fn receive_webhook(
     let delivered = async {
         let body = body?;
         let key = authenticate(&vault, stored, &trigger, webhook, &headers, &body)?;
-        deliver(&app, stored.state.name.clone(), trigger, (webhook.verify, key), headers, body).await
+        deliver(&app, stored.state.name.clone(), trigger, (webhook.verify, key), headers, body)
+            .await
     };
     delivered.await.map_err(|Refused { reply, reason }| {
         if !reply.is_server_fault() {
@@ -144,7 +145,10 @@ async fn deliver(
     })?;
     let RunView { id, workflow, trigger, status, .. } = run;
     if status.is_ended() && !answer.repeated {
-        return Err(turned_away(&format!("its run {id} ended {status}"), &format!("its run ended {status}")));
+        return Err(turned_away(
+            &format!("its run {id} ended {status}"),
+            &format!("its run ended {status}"),
+        ));
     }
     Ok((StatusCode::ACCEPTED, Json(AcceptedDelivery { id, workflow, trigger, status }))
         .into_response())

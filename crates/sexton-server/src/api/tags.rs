@@ -18,7 +18,8 @@ impl IfMatch {
     /// The tags without their quotes. The list is empty for `*`, and `None` with no header.
     pub fn tags(self) -> Option<Vec<String>> {
         let bare = |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').to_owned();
-        self.header.map(|it| if it.trim() == "*" { Vec::new() } else { it.split(',').map(bare).collect() })
+        self.header
+            .map(|it| if it.trim() == "*" { Vec::new() } else { it.split(',').map(bare).collect() })
     }
 }
 

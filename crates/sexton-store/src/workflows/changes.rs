@@ -60,7 +60,8 @@ impl Db {
                 self.execute(sql, &params![workflow, *revision, *version, now, by])?;
             }
             Change::Restored { version, from, by } => {
-                let sql = "UPDATE definitions SET restored_at = $3, restored_by = $4, restored_from = $5
+                let sql =
+                    "UPDATE definitions SET restored_at = $3, restored_by = $4, restored_from = $5
                     WHERE workflow_id = $1 AND version = $2";
                 self.execute(sql, &params![workflow, *version, now, by, *from])?;
             }

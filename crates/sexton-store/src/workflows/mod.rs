@@ -231,6 +231,17 @@ impl Db {
         self.of_revision("source", workflow, revision, |row| row.get(0))
     }
 
+    /// When a revision was saved, and by whom.
+    pub fn saved(
+        &mut self,
+        workflow: WorkflowId,
+        revision: Revision,
+    ) -> Result<(Timestamp, String)> {
+        self.of_revision("saved_at, saved_by", workflow, revision, |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+    }
+
     fn of_revision<T>(
         &mut self,
         column: &str,
@@ -263,7 +274,8 @@ impl Db {
             WHERE workflow_id = $1 AND version < $2 AND deployed_at IS NOT NULL ORDER BY revision DESC LIMIT $3";
         let found =
             self.all(sql, &params![workflow, before.unwrap_or(u32::MAX), limit + 1], |row| {
-                let (at, by, from): (Option<_>, Option<_>, _) = (row.get(5)?, row.get(6)?, row.get(7)?);
+                let (at, by, from): (Option<_>, Option<_>, _) =
+                    (row.get(5)?, row.get(6)?, row.get(7)?);
                 Ok(Version {
                     version: row.get(0)?,
                     revision: row.get(1)?,

@@ -10,9 +10,7 @@ use super::{Context, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
 use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
-use crate::{
-    After, Monitor, Named, Status, Trigger, TriggerKind, Values, Webhook, Workflow,
-};
+use crate::{After, Monitor, Named, Status, Trigger, TriggerKind, Values, Webhook, Workflow};
 
 const MAX_TRIGGERS: usize = 200;
 pub const MAX_LABEL_CHARS: usize = 120;
@@ -147,10 +145,7 @@ fn webhook(fields: &Fields) -> Option<Webhook> {
     if secret.scalar().is_some_and(crate::is_template) {
         return secret.expected("the name of a secret, without braces");
     }
-    Some(Webhook {
-        secret: secret.name(Named::Secret)?,
-        verify: verify.unwrap_or_default(),
-    })
+    Some(Webhook { secret: secret.name(Named::Secret)?, verify: verify.unwrap_or_default() })
 }
 
 fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Monitor> {

@@ -165,7 +165,10 @@ pub fn draw_changes(preview: &DeployPreview) -> String {
     draw(preview, CHANGES_SHOWN).join("\n")
 }
 
-fn draw(DeployPreview { changes, has_schedules, triggers }: &DeployPreview, most: usize) -> Vec<String> {
+fn draw(
+    DeployPreview { changes, has_schedules, triggers }: &DeployPreview,
+    most: usize,
+) -> Vec<String> {
     let mut lines = Vec::new();
     for trigger in triggers {
         let style = match trigger.effect {

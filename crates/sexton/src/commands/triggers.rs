@@ -138,9 +138,16 @@ fn or_dash(value: Option<impl ToString>) -> String {
 
 /// The trigger's own state, unless it is active and something else keeps it from starting runs.
 fn state(trigger: &TriggerView) -> (Tone, String) {
-    match trigger.obstacle.as_ref().map(|it| it.kind).filter(|_| trigger.state == TriggerStatus::Active) {
+    match trigger
+        .obstacle
+        .as_ref()
+        .map(|it| it.kind)
+        .filter(|_| trigger.state == TriggerStatus::Active)
+    {
         None => (trigger.state.into(), trigger.state.to_string()),
-        Some(kind @ (ObstacleKind::WorkflowPaused | ObstacleKind::ProjectPaused)) => (Tone::Waiting, kind.to_string()),
+        Some(kind @ (ObstacleKind::WorkflowPaused | ObstacleKind::ProjectPaused)) => {
+            (Tone::Waiting, kind.to_string())
+        }
         Some(kind) => (Tone::Failed, kind.to_string()),
     }
 }

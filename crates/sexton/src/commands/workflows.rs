@@ -135,7 +135,9 @@ pub fn get(client: &Client, name: &str) -> Result<WorkflowDetail> {
 
 /// Deploys a version, or else the draft.
 pub fn make_main(client: &Client, name: &str, version: Option<u32>, output: Output) -> Result<()> {
-    let call = client.post(&["workflows", name, "deploy"]).json(&DeployRequest { version, revision: None });
+    let call = client
+        .post(&["workflows", name, "deploy"])
+        .json(&DeployRequest { version, revision: None });
     let view: WorkflowView = call.send()?;
     warn_if_watched(&view);
     output.done(&view, format!("{} runs version {}.", view.name, view.version.unwrap_or(0)))

@@ -47,8 +47,10 @@ fn a_save_from_an_old_tag_is_refused(database: TestDatabase) {
         let tag = etag(&server, path);
         server.ok("POST", &format!("{trigger}/pause"), "");
         let mut statuses = std::thread::scope(|scope| {
-            let save = |body| scope.spawn(|| status(&server, "PUT", path, &tag, body));
-            bodies.each_ref().map(|body| save(body.as_str())).map(|it| it.join().unwrap())
+            let saves = bodies
+                .each_ref()
+                .map(|body| scope.spawn(|| status(&server, "PUT", path, &tag, body)));
+            saves.map(|it| it.join().unwrap())
         });
         statuses.sort_unstable();
         assert_eq!(statuses, [200, 412, 412, 412], "{path}");
@@ -59,14 +61,16 @@ fn a_save_from_an_old_tag_is_refused(database: TestDatabase) {
     }
 
     server.ok("PUT", "/workflows/w", "steps: [{ run: echo theirs }]");
-    let deploy = |revision| server.call("POST", "/workflows/w/deploy", json!({ "revision": revision }));
+    let deploy =
+        |revision| server.call("POST", "/workflows/w/deploy", json!({ "revision": revision }));
     assert_eq!((deploy(1).0, &deploy(2).1["version"]), (412, &json!(2)));
 }
 
 fn a_draft_changes_the_window_only_as_it_is_told(database: TestDatabase) {
     let server = Server::start(database);
     let day = || server.get(WINDOW)["run_window"]["regular_hours"][0]["active_start_day"].clone();
-    let text = |word: &str| format!("run_window: {}\nsteps: [{{ run: echo {word} }}]", hours("mon"));
+    let text =
+        |word: &str| format!("run_window: {}\nsteps: [{{ run: echo {word} }}]", hours("mon"));
     server.deploy("w", &text("one"));
     let tag = etag(&server, "/workflows/w");
     server.ok("PUT", WINDOW, hours("tue"));
@@ -89,7 +93,8 @@ fn a_deploy_says_what_it_stops_and_versions_say_who_deployed(database: TestDatab
     server.deploy("w", &format!("on: {{ webhook: {{ id: paid, secret: HOOK }} }}\n{TRUE}"));
     server.ok("PUT", "/workflows/w/triggers/daily", "{ name: Daily, once: 2049-01-01 }");
     server.ok("POST", "/workflows/w/pause", "");
-    let waiting = [(); 2].map(|()| server.ok("POST", "/workflows/w/triggers/paid/run", "")["id"].clone());
+    let waiting =
+        [(); 2].map(|()| server.ok("POST", "/workflows/w/triggers/paid/run", "")["id"].clone());
 
     let text = format!("inputs: {{ desk: {{ type: string }} }}\n{TRUE}");
     let triggers = &server.ok("POST", "/workflows/w/deploy-preview", &text)["triggers"];
@@ -113,19 +118,25 @@ fn a_deploy_says_what_it_stops_and_versions_say_who_deployed(database: TestDatab
     let versions = &server.get("/workflows/w/versions")["items"];
     assert_eq!(column(versions, "deployed_by"), ["token:admin"; 2]);
     let restored = column(versions, "restored");
-    assert_eq!(json!([restored[0], restored[1]["from"], restored[1]["by"]]), json!([null, 2, "token:admin"]));
+    assert_eq!(
+        json!([restored[0], restored[1]["from"], restored[1]["by"]]),
+        json!([null, 2, "token:admin"])
+    );
 }
 
 fn a_trigger_says_what_keeps_it_from_running(database: TestDatabase) {
     let server = Server::start(database);
-    server.deploy("w", "
+    server.deploy(
+        "w",
+        "
 inputs: { id: { type: integer, default: 0 } }
 on:
   schedule: { id: daily, once: 2049-01-01 }
   webhook:
     - { id: lenient, secret: HOOK, inputs: { id: '{{ trigger.payload.id | default(1) }}' } }
     - { id: strict, secret: HOOK, inputs: { id: '{{ trigger.payload.id }}' } }
-steps: [{ run: 'true' }]");
+steps: [{ run: 'true' }]",
+    );
     let obstacles = || {
         let found = column(&server.get("/triggers")["items"], "obstacle");
         json!(found.iter().map(|it| &it["kind"]).collect::<Vec<_>>())
@@ -150,9 +161,14 @@ steps: [{ run: 'true' }]");
 fn a_webhook_counts_the_deliveries_that_it_refuses(database: TestDatabase) {
     let mut server = Server::start(database);
     server.ok("PUT", "/secrets/HOOK", json!({ "value": "only-for-this-test" }));
-    server.deploy("w", &format!("on: {{ webhook: {{ id: in, secret: HOOK, verify: bearer }} }}\n{TRUE}"));
+    server.deploy(
+        "w",
+        &format!("on: {{ webhook: {{ id: in, secret: HOOK, verify: bearer }} }}\n{TRUE}"),
+    );
     let send = |token| Server::answer(server.anonymous("POST", "/hooks/w/in").bearer_auth(token)).0;
-    let refused = |server: &Server| server.get("/workflows/w/triggers/in/refused-deliveries")["items"].clone();
+    let refused = |server: &Server| {
+        server.get("/workflows/w/triggers/in/refused-deliveries")["items"].clone()
+    };
     assert_eq!([send("wrong"), send("only-for-this-test")], [401, 202]);
     eventually("the first refusal", || (column(&refused(&server), "count") == [1]).then_some(()));
     server.ok("POST", "/workflows/w/triggers/in/pause", "");
@@ -167,8 +183,10 @@ fn a_webhook_counts_the_deliveries_that_it_refuses(database: TestDatabase) {
 
 fn a_trigger_is_found_by_its_name_and_backfilled_in_its_own_zone(database: TestDatabase) {
     let server = Server::start(database);
-    let schedule = "{ id: late, name: 'Évening \"close\"', at: '20:00', timezone: America/Los_Angeles }";
-    server.deploy("books", &format!("description: Morning\non: {{ schedule: {schedule} }}\n{TRUE}"));
+    let schedule =
+        "{ id: late, name: 'Évening \"close\"', at: '20:00', timezone: America/Los_Angeles }";
+    server
+        .deploy("books", &format!("description: Morning\non: {{ schedule: {schedule} }}\n{TRUE}"));
     server.ok("PUT", "/workflows/books/triggers/early", "{ name: Morning 100%, once: 2049-01-01 }");
     for (search, expected) in [
         ("%C3%A9vening+%22CL", &["late"][..]),

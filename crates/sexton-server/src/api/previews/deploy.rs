@@ -78,7 +78,8 @@ async fn preview_deploy(
     Query(asked): Query<DeployQuery>,
     Document(text): Document,
 ) -> Result<Response, Error> {
-    let (views, limit) = (TriggerViews::load(&app).await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
+    let (views, limit) =
+        (TriggerViews::load(&app).await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
     let stored = match app.workflow(&name).await {
         Err(error) if error.kind == ErrorKind::NotFound => None,
         found => Some(found?),
@@ -140,7 +141,9 @@ fn trigger_changes(
     let kept = after.iter().filter_map(|new| {
         let old = before.iter().find(|old| old.id == new.id);
         let obstacle = new.obstacle.as_ref();
-        if let Some(obstacle) = obstacle.filter(|_| old.is_none_or(|old| old.obstacle != new.obstacle)) {
+        if let Some(obstacle) =
+            obstacle.filter(|_| old.is_none_or(|old| old.obstacle != new.obstacle))
+        {
             let what = format!("will start no runs: {}", obstacle.message);
             Some(change(new, TriggerEffect::Stopped, &what))
         } else if old?.state == TriggerStatus::Disabled && new.state != TriggerStatus::Disabled {

@@ -18,9 +18,7 @@ use crate::error::Error;
 pub(super) const MOST_SLOTS: usize = 1000;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_upcoming))
-        .routes(routes!(export_upcoming))
+    Routes::new().routes(routes!(list_upcoming)).routes(routes!(export_upcoming))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -2,6 +2,7 @@
 
 mod backfill;
 mod options;
+mod probes;
 mod query;
 mod refusals;
 mod views;
@@ -43,6 +44,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(run_trigger))
         .merge(backfill::routes())
         .merge(options::routes())
+        .merge(probes::routes())
         .merge(refusals::routes())
 }
 

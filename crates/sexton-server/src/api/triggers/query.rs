@@ -109,7 +109,8 @@ impl TriggerQuery {
         let is_wanted = |trigger: &TriggerState| {
             let Some(definition) = trigger.definition(&workflow.current) else { return false };
             let names = [Some(&workflow.state.name), Some(&trigger.id), definition.name.as_ref()];
-            let has = |part: &str| names.iter().flatten().any(|it| it.to_lowercase().contains(part));
+            let has =
+                |part: &str| names.iter().flatten().any(|it| it.to_lowercase().contains(part));
             self.kind.as_deref().is_none_or(|kind| kind == <&str>::from(&definition.kind))
                 && search.as_deref().is_none_or(has)
                 && self.state.is_none_or(|state| state == trigger.status())

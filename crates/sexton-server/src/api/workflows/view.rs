@@ -76,6 +76,10 @@ pub struct WorkflowDetail {
     pub workflow: WorkflowView,
     /// The draft's text, with the live run window in it.
     pub source: String,
+    /// When the draft was saved.
+    #[schema(value_type = String, format = DateTime)]
+    pub saved_at: jiff::Timestamp,
+    pub saved_by: String,
     /// The live run window.
     #[schema(value_type = Option<Object>)]
     pub run_window: Option<Value>,
@@ -97,7 +101,10 @@ impl WorkflowDetail {
         views: &TriggerViews,
     ) -> Result<Self, Error> {
         let current: &Workflow = &stored.current;
+        let (saved_at, saved_by) = db.saved(stored.id, stored.state.draft.revision)?;
         Ok(Self {
+            saved_at,
+            saved_by,
             workflow: WorkflowView::of(stored, views),
             source: super::texts::with_live_window(
                 db,

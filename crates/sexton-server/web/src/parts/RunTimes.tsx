@@ -2,10 +2,11 @@ import { Button } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import type { Trigger } from "@/api/types";
 import { DataTable } from "@/ui/DataTable";
+import { Dialog } from "@/ui/Dialog";
 import { Status } from "@/ui/Status";
 import { Time } from "@/ui/Time";
 import { TriggerPause, triggerTitle } from "./triggerControls";
-import { Dialog } from "@/ui/Dialog";
+import { TriggerStatus } from "./TriggerStatus";
 
 export function RunTimes({ trigger }: { trigger: Trigger }) {
   return (
@@ -14,7 +15,7 @@ export function RunTimes({ trigger }: { trigger: Trigger }) {
       rowKey={({ time }) => time}
       columns={[
         { title: "Run time", cell: ({ time }) => <b>{time.replace(/:00$/, "")}</b> },
-        { title: "State", cell: ({ state }) => <Status status={state} /> },
+        { title: "State", cell: ({ state }) => <TriggerStatus trigger={trigger} state={state} /> },
         {
           title: "Last outcome",
           cell: ({ last_outcome }) => last_outcome && <Status status={last_outcome} />,
@@ -23,7 +24,8 @@ export function RunTimes({ trigger }: { trigger: Trigger }) {
           title: "Next run",
           cell: ({ next_run }) => <Time at={next_run} zone={trigger.timezone} stacked />,
         },
-        {
+        // While the whole schedule is paused or stopped, resuming one time would start nothing.
+        !trigger.pause && !trigger.message && {
           title: "Actions",
           kind: "actions",
           cell: (runTime) => <TriggerPause trigger={trigger} runTime={runTime} look="icon" />,

@@ -4,14 +4,16 @@ import { Link } from "wouter";
 import type { ListQuery } from "@/api/hooks";
 import { useCan } from "@/api/session";
 import type { Trigger } from "@/api/types";
+import { sentence } from "@/lib/format";
 import { triggerLink } from "@/lib/links";
 import { ListTable } from "@/ui/DataTable";
-import { Outcomes, Status } from "@/ui/Status";
+import { Outcomes } from "@/ui/Status";
 import { Quiet, Titled } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { describePause } from "./pauses";
 import { RunTimesChip } from "./RunTimes";
 import { TriggerControls, triggerTitle } from "./triggerControls";
+import { TriggerStatus } from "./TriggerStatus";
 
 function Name({ trigger }: { trigger: Trigger }) {
   const about = [
@@ -39,10 +41,11 @@ function When({ trigger }: { trigger: Trigger }) {
 
 /** A stopped trigger's status links to its page, which says at the top how to restart it. */
 function State({ trigger }: { trigger: Trigger }) {
-  const status = <Status status={trigger.state} />;
-  if (trigger.message)
+  const status = <TriggerStatus trigger={trigger} />;
+  const why = trigger.message ?? (trigger.state === "active" && trigger.obstacle?.message);
+  if (why)
     return (
-      <Link href={triggerLink(trigger)} data-tip={trigger.message}>
+      <Link href={triggerLink(trigger)} data-tip={sentence(why).replaceAll("`", "")}>
         {status}
       </Link>
     );

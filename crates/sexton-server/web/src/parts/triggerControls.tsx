@@ -2,7 +2,7 @@ import { Space } from "@mantine/core";
 import { IconBolt, IconEye, IconPencil, IconRefresh } from "@tabler/icons-react";
 import { answer, api } from "@/api/client";
 import type { Run, Trigger } from "@/api/types";
-import { words } from "@/lib/format";
+import { count, words } from "@/lib/format";
 import { triggerLink } from "@/lib/links";
 import { ActionButton, DeleteButton, GoButton, type ControlProps } from "@/ui/buttons";
 import { PauseToggle } from "./pauses";
@@ -16,12 +16,23 @@ export const triggerPath = ({ workflow: name, id }: Pick<Trigger, "workflow" | "
 const describeNewRun = ({ id, status, message }: Run) =>
   `Run ${id}: ${words(status).toLowerCase()}${message ? `. ${message}` : ""}`;
 
+/** What deleting a trigger or a workflow does to its runs that have not ended. */
+export function describeStopped(runs: Pick<Trigger, "started_runs" | "waiting_runs">) {
+  const effects = [
+    runs.started_runs > 0 && `stops ${count(runs.started_runs, "run")} in progress`,
+    runs.waiting_runs > 0 && `cancels ${count(runs.waiting_runs, "waiting run")}`,
+  ].filter(Boolean);
+  return effects.length
+    ? `This ${effects.join(" and ")}.`
+    : "A run that is in progress by then is stopped.";
+}
+
 function RunNow({ trigger, look }: Props) {
   const run = () =>
     answer(api.POST("/workflows/{name}/triggers/{id}/run", { params: triggerPath(trigger) }));
-  return (
-    <ActionButton label="Run now" icon={IconBolt} look={look} run={run} done={describeNewRun} />
-  );
+  const why = trigger.why_not_runnable;
+  if (!why) return <ActionButton label="Run now" icon={IconBolt} look={look} run={run} done={describeNewRun} />;
+  return look === "icon" && <Space w={28} />;
 }
 
 export function Reactivate({ trigger, look }: Props) {
@@ -64,6 +75,8 @@ export function TriggerControls({ trigger, look, onDeleted }: Props & { onDelete
       <RunNow trigger={trigger} look={look} />
       {trigger.state === "disabled" ? (
         look === "icon" && <Reactivate trigger={trigger} look={look} />
+      ) : trigger.state === "needs_attention" ? (
+        look === "icon" && <Space w={28} />
       ) : (
         <TriggerPause trigger={trigger} look={look} />
       )}
@@ -83,7 +96,7 @@ export function TriggerControls({ trigger, look, onDeleted }: Props & { onDelete
           }
         >
           “{trigger.description}” no longer starts {trigger.workflow}, and the history of its runs
-          is deleted too. To keep that, pause it instead.
+          is deleted too. <b>{describeStopped(trigger)}</b> To keep its runs, pause it instead.
         </DeleteButton>
       )}
     </>

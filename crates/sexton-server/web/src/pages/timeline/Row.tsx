@@ -3,8 +3,8 @@ import type { Item } from "@/api/types";
 import { triggerLink } from "@/lib/links";
 import { isoDate, showMoment, toDate } from "@/lib/time";
 import { triggerTitle } from "@/parts/triggerControls";
+import { TriggerStatus } from "@/parts/TriggerStatus";
 import { askWhy } from "@/parts/Why";
-import { Status } from "@/ui/Status";
 import { Quiet, TextLink } from "@/ui/text";
 import { BANDS } from "./Key";
 import { Marks, Shifts } from "./Marks";
@@ -42,10 +42,10 @@ export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; sp
             {title}
           </TextLink>
         </div>
-        {trigger.state === "active" ? (
+        {trigger.state === "active" && !trigger.obstacle ? (
           <Quiet block>{trigger.description}</Quiet>
         ) : (
-          <Status status={trigger.state} />
+          <TriggerStatus trigger={trigger} />
         )}
       </div>
       <button className={classes.track} aria-label={`Why did ${title} run, or not?`} onClick={ask}>

@@ -1,26 +1,59 @@
 import type { Trigger } from "@/api/types";
 import { triggerLink, workflowLink } from "@/lib/links";
+import { ProjectPause, WorkflowPause } from "@/parts/holds";
 import { describePause } from "@/parts/pauses";
 import { Reactivate } from "@/parts/triggerControls";
+import { OBSTACLES } from "@/parts/TriggerStatus";
 import { GoButton } from "@/ui/buttons";
 import { Notice } from "@/ui/layout";
 import { toneOf } from "@/ui/statuses";
 import { Message } from "@/ui/text";
 
-/** Says why a trigger makes no runs, with a button that fixes it. */
-export function Remedy({ trigger }: { trigger: Trigger }) {
-  const { state, message, pause, attached, workflow } = trigger;
-  if (!message) return pause && <Notice tone="held">{describePause(pause)}</Notice>;
-  const fix = attached ? `${triggerLink(trigger)}/edit` : workflowLink(workflow, "editor");
-  const remedy =
-    state === "disabled" ? (
-      <Reactivate trigger={trigger} look="small" />
-    ) : (
-      <GoButton label="Fix its inputs" look="small" to={fix} />
-    );
+type Props = { trigger: Trigger };
+
+/** Says why a trigger starts no runs, with a button that fixes it. */
+export function Remedy({ trigger }: Props) {
+  const { state, message, pause, obstacle } = trigger;
+  const isRepeated = state === "needs_attention" && obstacle?.kind === "inputs_unfit";
   return (
-    <Notice tone={toneOf(state)} actions={remedy}>
-      <Message>{message}</Message>
-    </Notice>
+    <>
+      {message && (
+        <Notice
+          tone={toneOf(state)}
+          actions={state === "disabled" ? <Reactivate trigger={trigger} look="small" /> : <FixInputs trigger={trigger} />}
+        >
+          <Message>{message}</Message>
+        </Notice>
+      )}
+      {pause && <Notice tone="held">{describePause(pause)}</Notice>}
+      {obstacle && !isRepeated && (
+        <Notice tone={OBSTACLES[obstacle.kind].tone} actions={<ClearObstacle trigger={trigger} />}>
+          <Message>{`${obstacle.message}.`}</Message>
+        </Notice>
+      )}
+    </>
   );
+}
+
+function FixInputs({ trigger }: Props) {
+  const to = trigger.attached
+    ? `${triggerLink(trigger)}/edit?show=inputs`
+    : workflowLink(trigger.workflow, "editor");
+  return <GoButton label="Fix its inputs" look="small" to={to} />;
+}
+
+function ClearObstacle({ trigger }: Props) {
+  const { workflow, project, obstacle } = trigger;
+  switch (obstacle!.kind) {
+    case "inputs_unfit":
+      return <FixInputs trigger={trigger} />;
+    case "secret_missing":
+      return <GoButton label="Open the secrets" look="small" to="/settings/secrets" />;
+    case "file_missing":
+      return <GoButton role="viewer" label="Open the workflow" look="small" to={workflowLink(workflow)} />;
+    case "workflow_paused":
+      return <WorkflowPause name={workflow} paused look="small" />;
+    case "project_paused":
+      return <ProjectPause name={project} paused look="small" />;
+  }
 }

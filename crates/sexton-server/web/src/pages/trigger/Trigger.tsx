@@ -11,13 +11,15 @@ import { RunTimes } from "@/parts/RunTimes";
 import { SettingFacts } from "@/parts/SettingFacts";
 import { Slots } from "@/parts/Slots";
 import { TriggerControls, triggerTitle } from "@/parts/triggerControls";
+import { TriggerStatus } from "@/parts/TriggerStatus";
 import { askWhy, WhyDrawer } from "@/parts/Why";
 import { Control } from "@/ui/buttons";
 import { Columns, Page, Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
-import { Status } from "@/ui/Status";
-import { Copyable, DownloadLink, Quiet, TextLink } from "@/ui/text";
+import { Copyable, DownloadLink, Message, Quiet, TextLink } from "@/ui/text";
 import { Backfill } from "./Backfill";
+import { Probes } from "./Probes";
+import { RefusedDeliveries } from "./RefusedDeliveries";
 import { Remedy } from "./Remedy";
 
 type Props = { trigger: Schemas["TriggerDetail"] };
@@ -31,6 +33,9 @@ export default function Trigger() {
 function Details({ trigger }: Props) {
   const { workflow, id, kind } = trigger;
   const runs = useList("/runs", { query: { workflow, trigger: id } });
+  const byHand = trigger.why_not_runnable && !trigger.obstacle && (
+    <Message>{`It has no “Run now”, because ${trigger.why_not_runnable}.`}</Message>
+  );
   const tools = kind === "schedule" && (
     <>
       <Control
@@ -46,7 +51,7 @@ function Details({ trigger }: Props) {
   return (
     <Page
       title={triggerTitle(trigger)}
-      badges={<Status status={trigger.state} />}
+      badges={<TriggerStatus trigger={trigger} />}
       about={trigger.description}
       actions={<TriggerControls trigger={trigger} onDeleted={() => navigate("/")} />}
     >
@@ -72,7 +77,9 @@ function Details({ trigger }: Props) {
             <RunTimes trigger={trigger} />
           </Panel>
         )}
-        <Panel title="Runs" flush actions={tools}>
+        {kind === "monitor" && <Probes trigger={trigger} />}
+        {kind === "webhook" && <RefusedDeliveries trigger={trigger} />}
+        <Panel title="Runs" about={byHand} flush actions={tools}>
           <RunTable query={runs} zone={trigger.timezone} />
         </Panel>
       </Columns>

@@ -1,41 +1,92 @@
-import { Text } from "@mantine/core";
+import { Button, Group, Stack, Text } from "@mantine/core";
 import { IconRocket } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { answer, api, named } from "@/api/client";
-import { FormButton } from "@/form/Form";
+import type { Schemas } from "@/api/types";
+import { useAction } from "@/api/useAction";
 import { showDate } from "@/lib/time";
 import { Slots } from "@/parts/Slots";
-import type { ControlProps } from "@/ui/buttons";
+import { Control, type ControlProps } from "@/ui/buttons";
+import { Dialog } from "@/ui/Dialog";
+import { Notice } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
-import { Quiet } from "@/ui/text";
+import { Message, Quiet } from "@/ui/text";
+import { Time } from "@/ui/Time";
+import { DiscardEdit, SaveDraft } from "./SaveDraft";
+import { FramedDiff, useVersionText } from "./texts";
+import { useEdit } from "./useEdit";
+import type { Props } from "./Workflow";
 
-interface Props {
-  name: string;
-  /** An earlier version to make main again. By default, the draft. */
+interface DeployProps extends Props {
+  /** An earlier version to make main again. By default, the draft is deployed. */
   version?: number;
 }
 
-export function Deploy({ name, version, ...control }: Props & ControlProps) {
+export function Deploy({ workflow, version, ...control }: DeployProps & ControlProps) {
+  const [open, setOpen] = useState(false);
+  const [edit] = useEdit(workflow);
+  const close = () => setOpen(false);
+  const isOffered = version ? version !== workflow.version : workflow.draft_differs || edit;
   return (
-    <FormButton
-      icon={IconRocket}
-      {...control}
-      title={version ? `Make version ${version} main` : `Deploy the draft of ${name}`}
-      submitLabel={control.label}
-      initial={{ version }}
-      submit={(body) => answer(api.POST("/workflows/{name}/deploy", { ...named(name), body }))}
-      done={({ version }) => `Version ${version} is main`}
-    >
-      <Changes name={name} version={version} />
-    </FormButton>
+    <>
+      {isOffered && <Control icon={IconRocket} {...control} onClick={() => setOpen(true)} />}
+      {open &&
+        (edit && !version ? (
+          <Unsaved workflow={workflow} onClose={close} />
+        ) : (
+          <Review workflow={workflow} version={version} label={control.label} onClose={close} />
+        ))}
+    </>
+  );
+}
+
+/** Only a saved draft can be deployed, so an unsaved edit must first be saved or discarded. */
+function Unsaved({ workflow, onClose }: Props & { onClose: () => void }) {
+  const [edit] = useEdit(workflow);
+  const overtaken = edit!.revision !== workflow.revision;
+  return (
+    <Dialog size="xl" title="Your edit is not saved" onClose={onClose}>
+      <Stack gap="sm">
+        <Text>Save or discard it first. You will then see what the deploy changes.</Text>
+        {overtaken && (
+          <Notice tone="warn">
+            Since you began this edit, {workflow.saved_by} has saved revision {workflow.revision}.
+          </Notice>
+        )}
+        <FramedDiff before={workflow.source} after={edit!.text} />
+        <Group justify="end" gap="xs">
+          <Button variant="default" onClick={onClose} data-autofocus>
+            Cancel
+          </Button>
+          <DiscardEdit workflow={workflow} />
+          <SaveDraft
+            key={workflow.revision}
+            workflow={workflow}
+            label={overtaken ? "Save mine over it" : "Save draft"}
+            look="primary"
+          />
+        </Group>
+      </Stack>
+    </Dialog>
   );
 }
 
 const LISTED = 12;
 
-function Changes({ name, version }: Props) {
-  const changes = useQuery({
-    queryKey: ["deploy-preview", name, version],
+/** Shows a deploy, and deploys exactly that: the workflow as it was when the dialog opened. */
+function Review({
+  workflow: live,
+  version,
+  label,
+  onClose,
+}: DeployProps & { label: string; onClose: () => void }) {
+  const [seen, setSeen] = useState(live);
+  const { name, revision, version: main } = seen;
+  const [before, stored] = [useVersionText(seen, main), useVersionText(seen, version)];
+  const after = version ? stored : { ...stored, data: seen.source };
+  const preview = useQuery({
+    queryKey: ["deploy-preview", name, version, revision, main],
     queryFn: () =>
       answer(
         api.POST("/workflows/{name}/deploy-preview", {
@@ -44,19 +95,83 @@ function Changes({ name, version }: Props) {
       ),
     gcTime: 0,
   });
+  const deploy = useAction(
+    () => {
+      const body = version ? { version } : { revision };
+      return answer(api.POST("/workflows/{name}/deploy", { ...named(name), body }));
+    },
+    { done: ({ version }) => `Version ${version} is main`, then: onClose },
+  );
+  const news =
+    !version && live.revision !== revision
+      ? `${live.saved_by} has saved revision ${live.revision}`
+      : live.version !== main && "the main version has changed";
+  const isShown = [before, after, preview].every(({ data }) => data !== undefined);
+  const title = version ? `Make version ${version} main` : `Deploy revision ${revision} of ${name}`;
   return (
-    <Loaded query={changes}>
-      {({ slots, until }) =>
-        slots.length === 0 ? (
-          <Text>No upcoming run moves before {showDate(until)}.</Text>
-        ) : (
-          <>
-            <Text>These upcoming runs change:</Text>
-            <Slots label="Changes" slots={slots} />
-            {slots.length === LISTED && <Quiet>More may follow, from {showDate(until)}.</Quiet>}
-          </>
-        )
-      }
-    </Loaded>
+    <Dialog size="xl" title={title} onClose={onClose}>
+      <Stack gap="sm">
+        {news && !deploy.isPending && (
+          <Notice
+            tone="warn"
+            actions={<Control label="Review again" look="small" onClick={() => setSeen(live)} />}
+          >
+            Since you opened this, {news}.
+          </Notice>
+        )}
+        <Text c="dimmed">
+          {!version && (
+            <>
+              Saved by {seen.saved_by}, <Time at={seen.saved_at} />.{" "}
+            </>
+          )}
+          {main ? `It replaces version ${main}:` : "Nothing is deployed now."}
+        </Text>
+        <Loaded query={before}>
+          {(before) => (
+            <Loaded query={after}>
+              {(after) => <FramedDiff before={before || after} after={after} />}
+            </Loaded>
+          )}
+        </Loaded>
+        <Loaded query={preview}>{(preview) => <Effects {...preview} />}</Loaded>
+        <Group justify="end" gap="xs">
+          <Button variant="default" onClick={onClose} data-autofocus>
+            Cancel
+          </Button>
+          <Button
+            data-acts
+            disabled={!isShown || Boolean(news)}
+            loading={deploy.isPending}
+            onClick={() => deploy.mutate()}
+          >
+            {label}
+          </Button>
+        </Group>
+      </Stack>
+    </Dialog>
+  );
+}
+
+const TONES = { removed: "warn", stopped: "bad", reactivated: "live", stays_paused: "held" } as const;
+
+function Effects({ triggers, has_schedules, slots, until }: Schemas["DeployPreview"]) {
+  return (
+    <>
+      {triggers.map(({ id, effect, message }) => (
+        <Notice key={id} tone={TONES[effect]}>
+          <Message>{message}</Message>
+        </Notice>
+      ))}
+      {slots.length > 0 ? (
+        <>
+          <Text>These upcoming runs change:</Text>
+          <Slots label="Upcoming runs that change" slots={slots} />
+          {slots.length === LISTED && <Quiet>More may follow, from {showDate(until)}.</Quiet>}
+        </>
+      ) : (
+        has_schedules && <Text>No schedule’s times change before {showDate(until)}.</Text>
+      )}
+    </>
   );
 }

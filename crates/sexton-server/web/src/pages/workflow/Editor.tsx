@@ -1,64 +1,26 @@
-import { useSessionStorage } from "@mantine/hooks";
-import { api, queries, yaml } from "@/api/client";
 import { useCan } from "@/api/session";
 import { Source } from "@/editor/Source";
-import { ActionButton } from "@/ui/buttons";
 import { ImportButton } from "@/ui/ImportButton";
-import { Notice } from "@/ui/layout";
+import { Notice, Panel } from "@/ui/layout";
+import { DiscardEdit, SaveDraft } from "./SaveDraft";
+import { Diff } from "./texts";
+import { useEdit } from "./useEdit";
 import type { Props } from "./Workflow";
 
-interface Edit {
-  text: string;
-  /** The revision that the edit started from. */
-  revision: number;
-}
-
-export function Editor({ workflow: { name, source, revision, file } }: Props) {
-  // Unsaved edits survive a reload, and a visit to another page.
-  const [stored, setEdit] = useSessionStorage<Edit | null>({
-    key: `edit/${name}`,
-    defaultValue: null,
-    getInitialValueInEffect: false,
-  });
-  const edit = stored?.text === source ? null : stored;
+export function Editor({ workflow }: Props) {
+  const { name, source, revision, run_window, file, saved_by } = workflow;
+  const [edit, setEdit] = useEdit(workflow);
   const editable = useCan("editor");
-  const change = (text: string) => setEdit({ text, revision: edit?.revision ?? revision });
-  const save = (over: number) => ({
-    async run() {
-      await api.PUT("/workflows/{name}", {
-        params: { path: { name }, header: { "If-Match": `"${over}"` } },
-        ...yaml(edit!.text),
-      });
-      await queries.invalidateQueries({ queryKey: ["/workflows/{name}"] });
-      setEdit((typed) =>
-        typed?.text === edit!.text ? null : typed && { ...typed, revision: over + 1 },
-      );
-    },
-    done: "Saved the draft",
-  });
+  const change = (text: string) => setEdit({ revision, window: run_window, ...edit, text });
+  const overtaken = edit !== null && edit.revision !== revision;
   const actions = (
     <>
       <ImportButton onText={change} />
-      {edit && (
-        <ActionButton
-          label="Discard"
-          look="small"
-          run={() => Promise.resolve(setEdit(null))}
-          confirm={{
-            question: "Discard your edit?",
-            body: "The saved draft comes back.",
-            danger: true,
-          }}
-        />
-      )}
-      <ActionButton
-        label="Save draft"
-        look="small"
-        disabled={!edit}
-        {...save(edit?.revision ?? revision)}
-      />
+      {edit && <DiscardEdit workflow={workflow} look="small" />}
+      <SaveDraft workflow={workflow} label="Save draft" look="small" disabled={overtaken} />
     </>
   );
+  const hint = editable ? " Ctrl+Space completes." : "";
   return (
     <>
       {file && (
@@ -67,12 +29,13 @@ export function Editor({ workflow: { name, source, revision, file } }: Props) {
           the file’s next change replaces it.
         </Notice>
       )}
-      {edit && edit.revision !== revision && (
+      {overtaken && (
         <Notice
           tone="warn"
-          actions={<ActionButton label="Save mine over it" look="small" {...save(revision)} />}
+          actions={<SaveDraft workflow={workflow} label="Save mine over it" look="small" />}
         >
-          The draft has been saved elsewhere since you began this edit.
+          Since you began this edit, {saved_by} has saved revision {revision}. It is compared with
+          yours below.
         </Notice>
       )}
       <Source
@@ -80,8 +43,13 @@ export function Editor({ workflow: { name, source, revision, file } }: Props) {
         text={edit?.text ?? source}
         onChange={editable ? change : undefined}
         actions={actions}
-        about={edit ? "Not saved yet." : editable && "The draft. Ctrl+Space completes."}
+        about={edit ? "Not saved yet." : `The draft, revision ${revision}.${hint}`}
       />
+      {overtaken && (
+        <Panel title={`From revision ${revision} to your edit`} flush>
+          <Diff before={source} after={edit.text} />
+        </Panel>
+      )}
     </>
   );
 }

@@ -2,20 +2,23 @@ import { Group } from "@mantine/core";
 import { IconDownload, IconGitFork } from "@tabler/icons-react";
 import { navigate } from "@/lib/base";
 import { answer, api, named } from "@/api/client";
+import { useCan } from "@/api/session";
 import { TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { download } from "@/lib/download";
 import { withQuery, workflowLink } from "@/lib/links";
 import { SettingFacts } from "@/parts/SettingFacts";
 import { StepGraph } from "@/parts/StepGraph";
+import { describeStopped } from "@/parts/triggerControls";
 import { ActionButton, DeleteButton } from "@/ui/buttons";
 import { Columns, Facts, Panel } from "@/ui/layout";
-import { TextLink } from "@/ui/text";
+import { Quiet, TextLink } from "@/ui/text";
 import { RunWindow } from "./window/RunWindow";
 import type { Props } from "./Workflow";
 
 export function General({ workflow }: Props) {
-  const { name, project, file, timezone, model, inputs, policy } = workflow;
+  const { name, project, file, timezone, model, inputs, policy, why_undeletable } = workflow;
+  const canEdit = useCan("editor");
   const aside = (
     <>
       <Panel title="About">
@@ -60,16 +63,18 @@ export function General({ workflow }: Props) {
               data-autofocus
             />
           </FormButton>
+          {!why_undeletable && (
           <DeleteButton
             what={name}
             look="small"
             run={() => api.DELETE("/workflows/{name}", named(name))}
             then={() => navigate("/workflows")}
           >
-            Its versions, automations and runs are deleted too, and runs in progress are stopped.
+            Its versions, automations and runs are deleted too. {describeStopped(workflow)}
             {file && " It comes back if its file changes."}
-          </DeleteButton>
+          </DeleteButton>)}
         </Group>
+        {why_undeletable && canEdit && <Quiet block>To delete it, first delete its file, or undeploy it.</Quiet>}
       </Panel>
       {Object.keys(policy).length > 0 && (
         <Panel title="Policy">

@@ -2,24 +2,26 @@ import { Button } from "@mantine/core";
 import { IconArrowBackUp, IconRocketOff } from "@tabler/icons-react";
 import { api, named } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
+import type { Item } from "@/api/types";
+import { count } from "@/lib/format";
 import { useFilters } from "@/lib/useFilters";
-import { deferred } from "@/ui/deferred";
 import { ActionButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty, Loaded } from "@/ui/states";
 import { Tag } from "@/ui/Status";
+import { Quiet } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { Deploy } from "./Deploy";
+import { Diff, useVersionText } from "./texts";
 import type { Props } from "./Workflow";
-
-const Diff = deferred(() => import("@/editor/Diff"));
 
 export function Versions({ workflow }: Props) {
   const { name, version: main, draft_differs } = workflow;
   const [filters, set] = useFilters();
   const versions = useList("/workflows/{name}/versions", { path: { name }, query: { limit: 10 } });
   const shown = Number(filters.version) || (draft_differs ? undefined : main);
+  const waiting = workflow.triggers.reduce((sum, { waiting_runs }) => sum + waiting_runs, 0);
   const undeploy = main && (
     <ActionButton
       label="Undeploy"
@@ -29,7 +31,7 @@ export function Versions({ workflow }: Props) {
       done={`Undeployed ${name}`}
       confirm={{
         question: `Undeploy ${name}?`,
-        body: "The automations of its YAML are removed, attached ones are paused, and the waiting runs of both are canceled. Runs in progress finish.",
+        body: `The automations of its YAML are removed, attached ones are paused, and the waiting runs of both are canceled: ${count(waiting, "run")} now. Runs in progress finish.`,
         danger: true,
       }}
     />
@@ -54,22 +56,14 @@ export function Versions({ workflow }: Props) {
                 </>
               ),
             },
-            { title: "Deployed", cell: ({ deployed_at }) => <Time at={deployed_at} /> },
+            { title: "Deployed", kind: "main", cell: (version) => <Deployed {...version} /> },
             { title: "Saved by", kind: "minor", cell: ({ saved_by }) => saved_by },
             {
               title: "Actions",
               kind: "actions",
               cell: ({ version }) => (
                 <>
-                  {version !== main && (
-                    <Deploy
-                      name={name}
-                      version={version}
-                      label={main && version < main ? "Roll back" : "Make main"}
-                      icon={IconArrowBackUp}
-                      look="small"
-                    />
-                  )}
+<Deploy workflow={workflow} version={version} label={main && version < main ? "Roll back" : "Make main"} icon={IconArrowBackUp} look="small" />
                   <Button
                     size="xs"
                     variant={version === shown ? "light" : "subtle"}
@@ -84,40 +78,47 @@ export function Versions({ workflow }: Props) {
           ]}
         />
       </Panel>
-      {(shown ?? main) && (
-        <Changes workflow={workflow} before={shown ? shown - 1 : main!} after={shown} />
+      {shown ? <VersionChanges name={name} version={shown} /> : main && <DraftChanges workflow={workflow} />}
+    </>
+  );
+}
+
+function Deployed({ version, deployed_at, deployed_by, restored }: Item<"/workflows/{name}/versions">) {
+  const from = restored?.from ?? 0;
+  return (
+    <>
+      <Time at={deployed_at} />
+      {deployed_by && ` by ${deployed_by}`}
+      {restored && (
+        <Quiet block>
+          {from > version ? `Rolled back to it from version ${from}` : "Made main again"} by {restored.by},{" "}
+          <Time at={restored.at} />
+        </Quiet>
       )}
     </>
   );
 }
 
-/** Without `after`, the draft. */
-function Changes({
-  workflow: { name, source },
-  before,
-  after,
-}: Props & { before: number; after?: number | null }) {
-  const older = useGet("/workflows/{name}/versions/{version}", {
-    path: { name, version: before || 1 },
-  });
-  const newer = useGet("/workflows/{name}/versions/{version}", {
-    path: { name, version: after ?? before },
-  });
+function VersionChanges({ name, version }: { name: string; version: number }) {
+  const route = "/workflows/{name}/versions/{version}";
+  const older = useGet(route, { path: { name, version: Math.max(1, version - 1) } });
+  const newer = useGet(route, { path: { name, version } });
   return (
-    <Panel
-      title={
-        before
-          ? `From version ${before} to ${after ? `version ${after}` : "the draft"}`
-          : "Version 1"
-      }
-      flush
-    >
+    <Panel title={version > 1 ? `From version ${version - 1} to version ${version}` : "Version 1"} flush>
       <Loaded query={older}>
         {(older) => (
-          <Loaded query={newer}>
-            {(newer) => <Diff before={older.source} after={after ? newer.source : source} />}
-          </Loaded>
+          <Loaded query={newer}>{(newer) => <Diff before={older.source} after={newer.source} />}</Loaded>
         )}
+      </Loaded>
+    </Panel>
+  );
+}
+
+function DraftChanges({ workflow }: Props) {
+  return (
+    <Panel title={`From version ${workflow.version} to the draft`} flush>
+      <Loaded query={useVersionText(workflow, workflow.version)}>
+        {(main) => <Diff before={main} after={workflow.source} />}
       </Loaded>
     </Panel>
   );

@@ -39,6 +39,7 @@ export default function Workflow() {
     <Loaded query={useGet("/workflows/{name}", named(name).params)}>
       {(workflow) => (
         <Page
+          key={name}
           title={workflow.name}
           about={workflow.description}
           badges={<WorkflowTags workflow={workflow} />}
@@ -46,7 +47,7 @@ export default function Workflow() {
             <>
               <Submit workflow={workflow} />
               <WorkflowPause name={name} paused={Boolean(workflow.pause)} />
-              {workflow.draft_differs && <Deploy name={name} label="Deploy" look="primary" />}
+              <Deploy workflow={workflow} label="Deploy" look="primary" />
             </>
           }
         >
