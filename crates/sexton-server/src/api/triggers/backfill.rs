@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use sexton_core::Input;
 use sexton_time::{Cursor, Moment, Zone};
 use sexton_workflow::{Trigger, TriggerKind};
-use utoipa::ToSchema;
+use utoipa::openapi::schema::AnyOfBuilder;
+use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, Type};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::{TriggerDetail, TriggerPath, change, definition};
 use crate::api::description::routes;
@@ -26,12 +28,30 @@ pub(super) fn routes() -> Routes {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BackfillRequest {
-    /// A time with an offset, or a date or a local time in the schedule's own zone.
-    #[schema(value_type = String, example = "2026-12-15")]
+    /// A time with an offset, or a date, which begins in the schedule's own zone.
+    #[schema(value_type = TimeOrDate)]
     pub from: Moment,
     /// Exclusive, and written like `from`. The default is now, and so is any later time.
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<TimeOrDate>)]
     pub until: Option<Moment>,
+}
+
+/// The schema of a [`Moment`].
+struct TimeOrDate;
+
+impl ToSchema for TimeOrDate {}
+
+impl PartialSchema for TimeOrDate {
+    fn schema() -> RefOr<Schema> {
+        let text = |format| {
+            ObjectBuilder::new()
+                .schema_type(Type::String)
+                .format(Some(SchemaFormat::KnownFormat(format)))
+        };
+        let either =
+            AnyOfBuilder::new().item(text(KnownFormat::DateTime)).item(text(KnownFormat::Date));
+        Schema::AnyOf(either.build()).into()
+    }
 }
 
 impl BackfillRequest {
