@@ -54,6 +54,7 @@ export function Cadence({ workflow, saved, options }: TabProps) {
     else if (isBell(basis)) replaceTiming("daily");
   };
   const defaults = basis === "calendar" ? options.policy_defaults : options.market_policy_defaults;
+  const paused = (saved?.run_times ?? []).flatMap(({ time, pause }) => (pause ? time.replace(/:00$/, "") : []));
   const fixed = saved?.attached && isBell(basis);
 
   return (
@@ -91,6 +92,9 @@ export function Cadence({ workflow, saved, options }: TabProps) {
               onChange={replaceTiming}
             />
             <Timing frequency={frequency} />
+            {paused.length > 0 && (
+              <Text c="dimmed">Paused: {paused.join(", ")}. A paused time stays paused if you change it.</Text>
+            )}
             <Row>
               <ZoneField
                 path="timezone"
@@ -106,7 +110,7 @@ export function Cadence({ workflow, saved, options }: TabProps) {
           <ChoiceField
             path="calendar.shift"
             label="On those days"
-            fallback="none"
+            fallback={readAt(options.defaults, "calendar.shift") as string}
             choices={{
               none: "Skip the run",
               next_business_day: "Run on the next business day",
@@ -115,7 +119,7 @@ export function Cadence({ workflow, saved, options }: TabProps) {
           />
         )}
         {(skips || "business_days" in values) && (
-          <WeekdaysField path="calendar.weekend" label="The weekend is" fallback={["sat", "sun"]} />
+          <WeekdaysField path="calendar.weekend" label="The weekend is" fallback={readAt(options.defaults, "calendar.weekend") as string[]} />
         )}
       </Section>
       <Section title="Start and end">

@@ -2,7 +2,7 @@ import { useParams } from "wouter";
 import { named } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import { Loaded, Loading } from "@/ui/states";
-import type { Kind } from "./kinds";
+import { withSwitches, type Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
 
 export default function EditTrigger() {
@@ -19,7 +19,7 @@ export default function EditTrigger() {
             <TriggerForm
               workflow={workflow}
               kind={saved.kind as Kind}
-              initial={saved.definition}
+              initial={withSwitches(workflow, saved.definition)}
               saved={saved}
             />
           )}

@@ -1,3 +1,4 @@
+import { Stack } from "@mantine/core";
 import { useState } from "react";
 import type { Schemas, Trigger, WorkflowDetail } from "@/api/types";
 import {
@@ -12,6 +13,7 @@ import {
 import { useField, useFormContext } from "@/form/Form";
 import { InputFields } from "@/form/InputFields";
 import { ModelField, SecretField, WorkflowField } from "@/form/pickers";
+import { useFilters } from "@/lib/useFilters";
 import { TextLink } from "@/ui/text";
 import { Cadence } from "./Cadence";
 import type { Kind } from "./kinds";
@@ -34,9 +36,9 @@ export function FirstTab(props: TabProps) {
           placeholder={workflow.model ?? "Only for steps that call a model"}
         />
       </Row>
-      {kind === "monitor" && <Signal />}
+      {kind === "monitor" && <Signal {...props} />}
       {(kind === "schedule" || kind === "monitor") && <Cadence {...props} />}
-      {kind === "webhook" && <Webhook fresh={!props.saved} />}
+      {kind === "webhook" && <Webhook {...props} />}
       {kind === "after" && <After {...props} />}
       <Inputs {...props} />
     </>
@@ -47,6 +49,7 @@ const DROPPED = { description: "The workflow no longer has this input. Empty it.
 
 function Inputs({ workflow, kind }: TabProps) {
   const [given] = useState(Object.keys(useFormContext().values.inputs ?? {}));
+  const [{ show }] = useFilters();
   const dropped = given.filter((name) => !Object.hasOwn(workflow.inputs, name));
   const schemas = {
     ...workflow.inputs,
@@ -55,12 +58,22 @@ function Inputs({ workflow, kind }: TabProps) {
   if (Object.keys(schemas).length === 0) return null;
   return (
     <Section title="Inputs">
+      <Stack gap="sm" ref={show === "inputs" ? reveal : undefined}>
       <InputFields schemas={schemas} templates={kind !== "schedule"} />
+      </Stack>
     </Section>
   );
 }
 
-function Signal() {
+/** Scrolls to the inputs, and puts the cursor in the first one that is empty. */
+function reveal(inputs: HTMLElement | null) {
+  const fields = [...(inputs?.querySelectorAll<HTMLInputElement>("input, select, textarea") ?? [])];
+  const first = fields.find(({ value }) => value === "") ?? fields[0];
+  first?.focus({ preventScroll: true });
+  first?.scrollIntoView({ block: "center" });
+}
+
+function Signal({ options }: TabProps) {
   const probe = useField<{ run?: string; http?: unknown }>("probe");
   const [mode, setMode] = useState(probe.value?.http ? "http" : probe.value?.run ? "run" : "other");
   return (
@@ -94,17 +107,17 @@ function Signal() {
       <ChoiceField
         path="fire"
         label="Start"
-        fallback="change"
+        fallback={options.defaults.fire as string}
         choices={{ change: "Only when the condition turns true", always: "At every match" }}
       />
     </Section>
   );
 }
 
-function Webhook({ fresh }: { fresh: boolean }) {
+function Webhook({ saved, options }: TabProps) {
   return (
     <>
-      {fresh && (
+      {!saved && (
         <TextField
           path="id"
           label="Id"
@@ -125,7 +138,7 @@ function Webhook({ fresh }: { fresh: boolean }) {
         <ChoiceField
           path="verify"
           label="Senders prove it with"
-          fallback="standard"
+          fallback={options.defaults.verify as string}
           choices={{
             standard: "A Standard Webhooks signature",
             github: "GitHub’s signature",

@@ -2,7 +2,6 @@ import { IconPlus } from "@tabler/icons-react";
 import { named } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
 import type { Settings, WorkflowDetail } from "@/api/types";
-import { initialInputs } from "@/form/InputFields";
 import { newTriggerLink } from "@/lib/links";
 import { viewerZone } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
@@ -12,7 +11,7 @@ import { SearchFilter } from "@/ui/filters";
 import { Page, Panel } from "@/ui/layout";
 import { Empty, Loaded } from "@/ui/states";
 import { Titled } from "@/ui/text";
-import { KINDS, type Kind } from "./kinds";
+import { KINDS, withSwitches, type Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
 
 export default function NewTrigger() {
@@ -68,7 +67,7 @@ function For({ name, kind, copy }: { name: string; kind: Kind; copy?: string }) 
     { enabled: Boolean(copy) },
   );
   const form = (workflow: WorkflowDetail, initial: Settings) => (
-    <TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} />
+    <TriggerForm key={copy} workflow={workflow} kind={kind} initial={withSwitches(workflow, initial)} />
   );
   return (
     <Loaded query={workflow}>
@@ -78,10 +77,7 @@ function For({ name, kind, copy }: { name: string; kind: Kind; copy?: string }) 
             {({ definition }) => form(workflow, { ...definition, id: undefined })}
           </Loaded>
         ) : (
-          form(workflow, {
-            ...KINDS[kind].initial(viewerZone),
-            inputs: initialInputs(workflow.inputs),
-          })
+          form(workflow, KINDS[kind].initial(viewerZone))
         )
       }
     </Loaded>

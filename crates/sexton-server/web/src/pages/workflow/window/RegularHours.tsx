@@ -4,7 +4,7 @@ import { useField } from "@/form/Form";
 import { WEEKDAYS } from "@/lib/time";
 import { Control } from "@/ui/buttons";
 import { Quiet } from "@/ui/text";
-import { dayIndex, minutesOf, period, spellMinutes, type Period } from "./shape";
+import { dayIndex, period, type Period } from "./shape";
 import { WeekGrid } from "./WeekGrid";
 
 export function RegularHours() {
@@ -27,7 +27,7 @@ export function RegularHours() {
                     key={index}
                     name={name}
                     own={own}
-                    onChange={(from, until) => set(periods.with(index, period(day, from, until)))}
+                    onChange={(changed) => set(periods.with(index, changed))}
                     onRemove={() => set(periods.toSpliced(index, 1))}
                   />
                 ),
@@ -36,7 +36,7 @@ export function RegularHours() {
               look="icon"
               icon={IconPlus}
               label={`Add a period on ${name}`}
-              onClick={() => set([...periods, period(day, 9 * 60, 17 * 60)])}
+              onClick={() => set([...periods, period(day, "09:00", "17:00")])}
             />
           </Group>
         ))}
@@ -54,23 +54,30 @@ function Times({
 }: {
   name: string;
   own: Period;
-  onChange: (from: number, until: number) => void;
+  onChange: (changed: Period) => void;
   onRemove: () => void;
 }) {
-  const [from, until] = [minutesOf(own.active_start_time), minutesOf(own.active_end_time)];
-  const field = (label: string, minutes: number, change: (minutes: number) => void) => (
+  const { active_start_time: from, active_end_time: until } = own;
+  const overnight = own.active_end_day !== own.active_start_day;
+  // A period of over 24 hours keeps its last day, which its times alone would not give it.
+  const isLong = overnight && from !== "" && until > from;
+  const change = (from: string, until: string) =>
+    onChange(period(dayIndex(own.active_start_day), from, until, isLong || until <= from));
+  const field = (label: string, time: string, change: (time: string) => void) => (
     <Input
       type="time"
       size="xs"
+      required
       aria-label={`${name} ${label}`}
-      value={spellMinutes(minutes)}
-      onChange={({ target }) => target.value && change(target.valueAsNumber / 60_000)}
+      value={time}
+      onChange={({ target }) => change(target.value)}
     />
   );
   return (
     <Group gap={4} wrap="nowrap">
-      {field("opens", from, (from) => onChange(from, until))}–
-      {field("closes", until, (until) => onChange(from, until))}
+      {field("opens", from, (from) => change(from, until))}–
+      {field("closes", until, (until) => change(from, until))}
+      {overnight && until > "00:00" && <Quiet>next day</Quiet>}
       <CloseButton size="sm" aria-label={`Remove this period of ${name}`} onClick={onRemove} />
     </Group>
   );

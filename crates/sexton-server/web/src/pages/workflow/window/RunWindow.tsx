@@ -1,5 +1,5 @@
 import { Group, Text } from "@mantine/core";
-import { IconPencil, IconPlus } from "@tabler/icons-react";
+import { IconLock, IconPencil, IconPlus } from "@tabler/icons-react";
 import { useState } from "react";
 import { api, named } from "@/api/client";
 import { useGet } from "@/api/hooks";
@@ -7,13 +7,13 @@ import { ProblemList } from "@/form/Form";
 import { count } from "@/lib/format";
 import { showDate } from "@/lib/time";
 import { LiftWindow, WindowTag } from "@/parts/holds";
-import { Control, DeleteButton } from "@/ui/buttons";
+import { ActionButton, Control, DeleteButton } from "@/ui/buttons";
 import { Facts, Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
 import { Tag } from "@/ui/Status";
 import { Message } from "@/ui/text";
 import type { Props } from "../Workflow";
-import { asText, type Special, type Window } from "./shape";
+import { asText, type Special } from "./shape";
 import { WeekGrid } from "./WeekGrid";
 import { WindowForm } from "./WindowForm";
 
@@ -21,7 +21,7 @@ export function RunWindow({ workflow }: Props) {
   const { name, held_runs } = workflow;
   const [editing, setEditing] = useState(false);
   const query = useGet("/workflows/{name}/run-window", named(name).params);
-  const saved = query.data?.run_window as Window | null | undefined;
+  const saved = query.data?.run_window && asText(query.data.run_window);
   const actions = !editing && query.data && (
     <>
       <Control
@@ -33,7 +33,7 @@ export function RunWindow({ workflow }: Props) {
       {saved && (
         <DeleteButton
           what="the run window"
-          run={() => api.DELETE("/workflows/{name}/run-window", named(name))}
+          run={() => api.DELETE("/workflows/{name}/run-window", { params: { path: { name }, header: { "If-Match": query.data.etag } } })}
         >
           Runs may then start at any time, and those that it holds start now.
         </DeleteButton>
@@ -68,6 +68,10 @@ export function RunWindow({ workflow }: Props) {
                   )}
                 </Text>
                 {!state.open_now && !state.lift && <LiftWindow workflow={name} />}
+                {state.lift && (
+                  <ActionButton label="Close it again" icon={IconLock} look="small" done="The window is closed again"
+                    run={() => api.DELETE("/workflows/{name}/run-window/lift", named(name))} />
+                )}
               </Group>
               <ProblemList tone="warn" problems={state.warnings} />
               <WeekGrid periods={saved.regular_hours} />
@@ -91,9 +95,8 @@ export function RunWindow({ workflow }: Props) {
 }
 
 function describe(special: Special) {
-  const { label, start_date, end_date, recurrence, active, active_start_time, active_end_time } =
-    asText(special);
+  const { label, start_date, end_date, recurrence, active, active_start_time, active_end_time } = special;
   const days =
     recurrence ?? [start_date, end_date].flatMap((day) => (day ? showDate(day) : [])).join(" to ");
-  return `${label ? `${label}: ` : ""}${days}, ${active ? `open ${active_start_time}–${active_end_time}` : "closed"}`;
+  return `${label ? `${label}: ` : ""}${days}, ${active ? `open ${active_start_time}–${active_end_time === "00:00" ? "24:00" : active_end_time}` : "closed"}`;
 }

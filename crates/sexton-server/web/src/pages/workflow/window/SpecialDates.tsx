@@ -75,7 +75,7 @@ function Entry({ path, entry, onRemove }: { path: string; entry: Special; onRemo
         {entry.active && (
           <Row>
             {field("active_start_time", "Opens", "time")}
-            {field("active_end_time", "Closes", "time")}
+            {field("active_end_time", "Closes (00:00 is midnight)", "time")}
           </Row>
         )}
         <Group justify="space-between">

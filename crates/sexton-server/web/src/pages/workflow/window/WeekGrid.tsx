@@ -9,6 +9,7 @@ const STEP = 30;
 /** The bars of one day: its own periods, and what is left of last night's. */
 function barsOf(periods: Period[], day: number) {
   return periods.flatMap((period) => {
+    if (!period.active_start_time || !period.active_end_time) return [];
     const [from, until] = [minutesOf(period.active_start_time), minutesOf(period.active_end_time)];
     const [starts, ends] = [
       dayIndex(period.active_start_day) === day,
@@ -38,10 +39,9 @@ export function WeekGrid({
       Math.round((Math.min(1, Math.max(0, (clientX - left) / width)) * DAY_MINUTES) / STEP) * STEP
     );
   };
+  const edge = (pick: typeof Math.min) => spellMinutes(pick(drag!.start, drag!.end));
   const drawn =
-    drag && drag.start !== drag.end
-      ? period(drag.day, Math.min(drag.start, drag.end), Math.max(drag.start, drag.end))
-      : undefined;
+    drag && drag.start !== drag.end ? period(drag.day, edge(Math.min), edge(Math.max)) : undefined;
   const handlers = (day: number) =>
     onAdd && {
       onPointerDown(event: PointerEvent) {

@@ -10,7 +10,7 @@ import { WindowTag } from "@/parts/holds";
 import { Notice } from "@/ui/layout";
 import type { Props } from "../Workflow";
 import { RegularHours } from "./RegularHours";
-import { asText, period, type Window } from "./shape";
+import { period, type Window } from "./shape";
 import { SpecialDates } from "./SpecialDates";
 
 export function WindowForm({
@@ -18,11 +18,9 @@ export function WindowForm({
   saved,
   onClose,
 }: Props & { saved?: Window | null; onClose: () => void }) {
-  const initial: Window = saved
-    ? { ...saved, special_hours: saved.special_hours.map(asText) }
-    : {
+  const initial: Window = saved ?? {
         time_zone: timezone ?? viewerZone,
-        regular_hours: range(5).map((day) => period(day, 9 * 60, 17 * 60)),
+        regular_hours: range(5).map((day) => period(day, "09:00", "17:00")),
         special_hours: [],
       };
   const form = useForm({

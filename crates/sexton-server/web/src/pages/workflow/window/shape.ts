@@ -1,34 +1,28 @@
-/** A run window in its long form, and that form's times and dates as the browser's fields spell them. */
+/**
+ * A run window in its long form, with dates and times as the browser's fields spell them. The
+ * server reads that too, so a form sends exactly what was typed.
+ */
 
+import type { Settings } from "@/api/types";
 import { pad, WEEKDAYS } from "@/lib/time";
-
-interface Clock {
-  hours?: number;
-  minutes?: number;
-}
-
-export interface Day {
-  year: number;
-  month: number;
-  day: number;
-}
 
 export interface Period {
   active_start_day: string;
-  active_start_time: Clock;
+  /** `HH:MM`, or empty while it is half typed. */
+  active_start_time: string;
   active_end_day: string;
-  active_end_time: Clock;
+  active_end_time: string;
 }
 
 export interface Special {
   label?: string;
-  start_date?: Day | string;
-  end_date?: Day | string;
+  start_date?: string;
+  end_date?: string;
   recurrence?: string;
-  recurrence_start?: Day | string;
+  recurrence_start?: string;
   active: boolean;
-  active_start_time?: Clock | string;
-  active_end_time?: Clock | string;
+  active_start_time?: string;
+  active_end_time?: string;
 }
 
 export type Window = {
@@ -40,35 +34,27 @@ export type Window = {
 
 export const DAY_MINUTES = 1440;
 
-export const minutesOf = ({ hours = 0, minutes = 0 }: Clock) => hours * 60 + minutes;
+export const minutesOf = (time: string) => Number(time.slice(0, 2)) * 60 + Number(time.slice(3));
 export const spellMinutes = (minutes: number) =>
   `${pad(Math.floor(minutes / 60) % 24)}:${pad(minutes % 60)}`;
 export const dayIndex = (name: string) => WEEKDAYS.findIndex((day) => day.toUpperCase() === name);
 
-/** An end that is not after the start is on the next day. */
-export function period(day: number, from: number, until: number): Period {
-  const clock = (minutes: number) => ({
-    hours: Math.floor(minutes / 60) % 24,
-    minutes: minutes % 60,
-  });
+/** By default, an end that is not after the start is on the next day. */
+export function period(day: number, from: string, until: string, overnight = until <= from): Period {
   const name = (day: number) => WEEKDAYS[day % 7]!.toUpperCase();
   return {
     active_start_day: name(day),
-    active_start_time: clock(from),
-    active_end_day: name(until % DAY_MINUTES <= from ? day + 1 : day),
-    active_end_time: clock(until),
+    active_start_time: from,
+    active_end_day: name(overnight ? day + 1 : day),
+    active_end_time: until,
   };
 }
 
-/** The server reads a special entry's dates and times as text too. */
-export function asText(special: Special) {
-  const spell = (value: Special[keyof Special]) =>
-    typeof value !== "object"
-      ? value
-      : "year" in value
-        ? `${value.year}-${pad(value.month)}-${pad(value.day)}`
-        : spellMinutes(minutesOf(value));
-  return Object.fromEntries(
-    Object.entries(special).map(([key, value]) => [key, spell(value as Special[keyof Special])]),
-  ) as { [Key in keyof Special]: Key extends "active" ? boolean : string };
+/** Turns the maps that the server gives for dates and times into text. */
+export function asText(window: Settings) {
+  return JSON.parse(JSON.stringify(window), (_, value: Record<string, number>) => {
+    const { year, month = 1, day = 1, hours, minutes = 0 } = value;
+    if (year !== undefined) return `${String(year).padStart(4, "0")}-${pad(month)}-${pad(day)}`;
+    return hours === undefined ? value : `${pad(hours)}:${pad(minutes)}`;
+  }) as Window;
 }
