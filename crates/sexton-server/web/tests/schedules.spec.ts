@@ -225,10 +225,18 @@ test("the form shows the server's defaults, under the workflow's policy", async 
   // The page has no defaults of its own: it shows whatever the server says.
   await page.route(/trigger-options/, (route) =>
     route.fulfill({
-      json: { policy_defaults: { retries: 9, retry_delay: "7s" }, ended_statuses: [] },
+      json: {
+        defaults: { fire: "always", verify: "bearer" },
+        policy_defaults: { retries: 9, retry_delay: "7s" },
+        ended_statuses: [],
+      },
     }),
   );
   await open("schedule", "resilience");
   await expect(field(page, "First delay")).toHaveAttribute("placeholder", "7");
   await expect(field(page, "Retries")).toHaveAttribute("placeholder", "3");
+  await open("webhook", "webhook");
+  await expect(field(page, "Senders prove it with")).toHaveValue("bearer");
+  await open("monitor", "signal");
+  await expect(field(page, "Start")).toHaveValue("always");
 });

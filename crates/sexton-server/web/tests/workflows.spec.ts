@@ -1,11 +1,6 @@
-import { expect, type Page } from "@playwright/test";
+import { expect } from "@playwright/test";
 import { button, confirm, expectAccessible, field, test } from "./harness";
-
-async function retype(page: Page, text: string) {
-  await page.getByRole("textbox", { name: "Workflow YAML" }).press("Control+a");
-  await page.keyboard.press("Delete");
-  await page.keyboard.insertText(text);
-}
+import { retype } from "./yaml";
 
 test("a workflow is edited with completion, deployed after a preview, and rolled back", async ({
   page,
@@ -25,6 +20,7 @@ test("a workflow is edited with completion, deployed after a preview, and rolled
 
   await retype(page, "steps: [{ run: 'true' }]\non: { schedule: { at: '05:00' } }\n");
   await button(page, "Save draft").click();
+  await expect(page.getByText("The draft, revision 2.")).toBeVisible();
   await button(page, "Deploy").click();
   await expect(page.getByRole("dialog")).toContainText("Added");
   await confirm(page, "Deploy");
@@ -35,6 +31,10 @@ test("a workflow is edited with completion, deployed after a preview, and rolled
   await expect(page.getByRole("dialog")).toContainText("Removed");
   await confirm(page, "Roll back");
   expect(await server.call("GET", "/workflows/report")).toMatchObject({ version: 1, triggers: [] });
+  await expect(page.getByRole("row", { name: /^2 / })).toContainText("by admin");
+  await expect(page.getByRole("row", { name: /^1 / })).toContainText(
+    "Rolled back to it from version 2 by admin",
+  );
 });
 
 test("an edit does not silently replace one made elsewhere", async ({ page, server }) => {

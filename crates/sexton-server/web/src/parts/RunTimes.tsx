@@ -25,11 +25,12 @@ export function RunTimes({ trigger }: { trigger: Trigger }) {
           cell: ({ next_run }) => <Time at={next_run} zone={trigger.timezone} stacked />,
         },
         // While the whole schedule is paused or stopped, resuming one time would start nothing.
-        !trigger.pause && !trigger.message && {
-          title: "Actions",
-          kind: "actions",
-          cell: (runTime) => <TriggerPause trigger={trigger} runTime={runTime} look="icon" />,
-        },
+        !trigger.pause &&
+          !trigger.message && {
+            title: "Actions",
+            kind: "actions",
+            cell: (runTime) => <TriggerPause trigger={trigger} runTime={runTime} look="icon" />,
+          },
       ]}
     />
   );

@@ -31,7 +31,10 @@ function RunNow({ trigger, look }: Props) {
   const run = () =>
     answer(api.POST("/workflows/{name}/triggers/{id}/run", { params: triggerPath(trigger) }));
   const why = trigger.why_not_runnable;
-  if (!why) return <ActionButton label="Run now" icon={IconBolt} look={look} run={run} done={describeNewRun} />;
+  if (!why)
+    return (
+      <ActionButton label="Run now" icon={IconBolt} look={look} run={run} done={describeNewRun} />
+    );
   return look === "icon" && <Space w={28} />;
 }
 

@@ -54,7 +54,9 @@ export function Cadence({ workflow, saved, options }: TabProps) {
     else if (isBell(basis)) replaceTiming("daily");
   };
   const defaults = basis === "calendar" ? options.policy_defaults : options.market_policy_defaults;
-  const paused = (saved?.run_times ?? []).flatMap(({ time, pause }) => (pause ? time.replace(/:00$/, "") : []));
+  const paused = (saved?.run_times ?? []).flatMap(({ time, pause }) =>
+    pause ? time.replace(/:00$/, "") : [],
+  );
   const fixed = saved?.attached && isBell(basis);
 
   return (
@@ -93,7 +95,9 @@ export function Cadence({ workflow, saved, options }: TabProps) {
             />
             <Timing frequency={frequency} />
             {paused.length > 0 && (
-              <Text c="dimmed">Paused: {paused.join(", ")}. A paused time stays paused if you change it.</Text>
+              <Text c="dimmed">
+                Paused: {paused.join(", ")}. A paused time stays paused if you change it.
+              </Text>
             )}
             <Row>
               <ZoneField
@@ -119,7 +123,11 @@ export function Cadence({ workflow, saved, options }: TabProps) {
           />
         )}
         {(skips || "business_days" in values) && (
-          <WeekdaysField path="calendar.weekend" label="The weekend is" fallback={readAt(options.defaults, "calendar.weekend") as string[]} />
+          <WeekdaysField
+            path="calendar.weekend"
+            label="The weekend is"
+            fallback={readAt(options.defaults, "calendar.weekend") as string[]}
+          />
         )}
       </Section>
       <Section title="Start and end">

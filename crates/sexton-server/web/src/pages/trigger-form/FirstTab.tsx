@@ -59,7 +59,7 @@ function Inputs({ workflow, kind }: TabProps) {
   return (
     <Section title="Inputs">
       <Stack gap="sm" ref={show === "inputs" ? reveal : undefined}>
-      <InputFields schemas={schemas} templates={kind !== "schedule"} />
+        <InputFields schemas={schemas} templates={kind !== "schedule"} />
       </Stack>
     </Section>
   );

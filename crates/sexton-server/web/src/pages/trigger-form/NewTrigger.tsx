@@ -67,7 +67,12 @@ function For({ name, kind, copy }: { name: string; kind: Kind; copy?: string }) 
     { enabled: Boolean(copy) },
   );
   const form = (workflow: WorkflowDetail, initial: Settings) => (
-    <TriggerForm key={copy} workflow={workflow} kind={kind} initial={withSwitches(workflow, initial)} />
+    <TriggerForm
+      key={copy}
+      workflow={workflow}
+      kind={kind}
+      initial={withSwitches(workflow, initial)}
+    />
   );
   return (
     <Loaded query={workflow}>

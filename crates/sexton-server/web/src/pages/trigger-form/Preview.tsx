@@ -1,6 +1,7 @@
 import { Box, Text, Title } from "@mantine/core";
 import type { Posted } from "@/api/types";
 import { ProblemList } from "@/form/Form";
+import { today } from "@/lib/today";
 import { Slots } from "@/parts/Slots";
 import { Panel } from "@/ui/layout";
 import { Loaded, type Loadable } from "@/ui/states";
@@ -44,7 +45,7 @@ export function Preview({
                   ) : (
                     <Quiet>None are left.</Quiet>
                   )}
-                  <Year days={days} noun={noun} />
+                  <Year days={days} noun={noun} today={today(timezone)} />
                 </>
               )}
             </>

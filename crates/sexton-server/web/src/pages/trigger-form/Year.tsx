@@ -1,7 +1,7 @@
 import { Group, Title } from "@mantine/core";
 import type { Posted } from "@/api/types";
 import { count, range } from "@/lib/format";
-import { addDays, isoDate, monthStart, show, toDate, weekdayOf } from "@/lib/time";
+import { addDays, monthStart, show, toDate, weekdayOf } from "@/lib/time";
 import { Legend } from "@/ui/Status";
 import { Quiet } from "@/ui/text";
 import classes from "./trigger-form.module.css";
@@ -21,8 +21,7 @@ function lookOf(day?: Day) {
 }
 
 /** The coming twelve months, with what happens on each day. */
-export function Year({ days, noun }: { days: Day[]; noun: string }) {
-  const today = isoDate();
+export function Year({ days, noun, today }: { days: Day[]; noun: string; today: string }) {
   const byDate = new Map(days.map((day) => [day.date, day]));
   const total = (key: "runs" | "skipped" | "shifted_away") =>
     days.reduce((sum, day) => sum + day[key], 0);

@@ -1,7 +1,8 @@
 /** The choices of the Cadence tab, and the keys of a schedule that each of them starts from. */
 
 import type { Settings } from "@/api/types";
-import { addDays, isoDate } from "@/lib/time";
+import { addDays } from "@/lib/time";
+import { today } from "@/lib/today";
 
 export const BASES = {
   calendar: "Calendar",
@@ -48,8 +49,11 @@ export function frequencyOf(values: Settings): Frequency {
 }
 
 /** Run times carry over from one choice to the next. */
-export function startingKeys(frequency: Frequency, { at = ["09:00"], start }: Settings): Settings {
-  const tomorrow = `${addDays(isoDate(), 1)}T09:00`;
+export function startingKeys(
+  frequency: Frequency,
+  { at = ["09:00"], start, timezone }: Settings,
+): Settings {
+  const tomorrow = `${addDays(today(timezone as string | undefined), 1)}T09:00`;
   return {
     every: { every: "15m" },
     hourly: { hourly: { minute: 0 } },

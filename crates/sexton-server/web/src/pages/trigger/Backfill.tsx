@@ -6,20 +6,23 @@ import type { Trigger } from "@/api/types";
 import { Row, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { count, dollars, number } from "@/lib/format";
-import { addDays, instant, isoDate } from "@/lib/time";
+import { addDays } from "@/lib/time";
+import { today } from "@/lib/today";
 import { triggerPath } from "@/parts/triggerControls";
 import { ActionButton } from "@/ui/buttons";
-import { Notice } from "@/ui/layout";
+import { Facts, Notice } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
+import { Time } from "@/ui/Time";
 
 interface Days {
   from?: string;
   until?: string;
 }
 
+/** The server reads the dates in the schedule's zone. Its `until` is the day after the last. */
 const request = (trigger: Trigger, { from, until }: Days) => ({
   params: triggerPath(trigger),
-  body: { from: instant(from) ?? "", until: instant(until && addDays(until, 1)) },
+  body: { from: from ?? "", until: until && addDays(until, 1) },
 });
 
 export function Backfill({ trigger }: { trigger: Trigger }) {
@@ -36,7 +39,8 @@ export function Backfill({ trigger }: { trigger: Trigger }) {
       />
     );
   }
-  const initial: Days = { from: addDays(isoDate(), -7), until: addDays(isoDate(), -1) };
+  const now = today(trigger.timezone);
+  const initial: Days = { from: addDays(now, -7), until: addDays(now, -1) };
   return (
     <FormButton
       label="Backfill"
@@ -52,10 +56,13 @@ export function Backfill({ trigger }: { trigger: Trigger }) {
     >
       {(days) => (
         <>
-          <Text>They run one after another. Live runs go first.</Text>
+          <Text>
+            They run one after another, and regular runs go first. The days are the schedule’s own,
+            in {trigger.timezone?.replaceAll("_", " ")}.
+          </Text>
           <Row>
-            <TextField path="from" label="First day" type="date" required />
-            <TextField path="until" label="Last day" type="date" />
+            <TextField path="from" label="First day" type="date" max={now} required />
+            <TextField path="until" label="Last day" type="date" min={days.from} max={now} />
           </Row>
           {days.from && <Plan trigger={trigger} days={days} />}
         </>
@@ -76,6 +83,14 @@ function Plan({ trigger, days }: { trigger: Trigger; days: Days }) {
           {plan.most_cost ? `, for ${dollars(plan.most_cost)} at most` : ""}.
           {plan.succeeded > 0 &&
             ` ${number(plan.succeeded)} of those slots have succeeded already, and would run again.`}
+          {plan.last && (
+            <Facts
+              facts={{
+                First: <Time at={plan.slots[0]} zone={trigger.timezone} />,
+                Last: plan.count > 1 && <Time at={plan.last} zone={trigger.timezone} />,
+              }}
+            />
+          )}
         </Notice>
       )}
     </Loaded>

@@ -20,7 +20,13 @@ export function Remedy({ trigger }: Props) {
       {message && (
         <Notice
           tone={toneOf(state)}
-          actions={state === "disabled" ? <Reactivate trigger={trigger} look="small" /> : <FixInputs trigger={trigger} />}
+          actions={
+            state === "disabled" ? (
+              <Reactivate trigger={trigger} look="small" />
+            ) : (
+              <FixInputs trigger={trigger} />
+            )
+          }
         >
           <Message>{message}</Message>
         </Notice>
@@ -50,7 +56,14 @@ function ClearObstacle({ trigger }: Props) {
     case "secret_missing":
       return <GoButton label="Open the secrets" look="small" to="/settings/secrets" />;
     case "file_missing":
-      return <GoButton role="viewer" label="Open the workflow" look="small" to={workflowLink(workflow)} />;
+      return (
+        <GoButton
+          role="viewer"
+          label="Open the workflow"
+          look="small"
+          to={workflowLink(workflow)}
+        />
+      );
     case "workflow_paused":
       return <WorkflowPause name={workflow} paused look="small" />;
     case "project_paused":

@@ -5,7 +5,7 @@ import { API } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
 import { withQuery, workflowLink } from "@/lib/links";
-import { isoDate } from "@/lib/time";
+import { today } from "@/lib/today";
 import { RunTable } from "@/parts/RunTable";
 import { RunTimes } from "@/parts/RunTimes";
 import { SettingFacts } from "@/parts/SettingFacts";
@@ -43,7 +43,7 @@ function Details({ trigger }: Props) {
         look="small"
         icon={IconHelpCircle}
         label="Why did it run, or not?"
-        onClick={() => askWhy({ workflow, id, at: isoDate() })}
+        onClick={() => askWhy({ workflow, id, at: today(trigger.timezone) })}
       />
       <Backfill trigger={trigger} />
     </>

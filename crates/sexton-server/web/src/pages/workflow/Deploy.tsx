@@ -153,7 +153,12 @@ function Review({
   );
 }
 
-const TONES = { removed: "warn", stopped: "bad", reactivated: "live", stays_paused: "held" } as const;
+const TONES = {
+  removed: "warn",
+  stopped: "bad",
+  reactivated: "live",
+  stays_paused: "held",
+} as const;
 
 function Effects({ triggers, has_schedules, slots, until }: Schemas["DeployPreview"]) {
   return (

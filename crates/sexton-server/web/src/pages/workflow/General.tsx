@@ -64,17 +64,20 @@ export function General({ workflow }: Props) {
             />
           </FormButton>
           {!why_undeletable && (
-          <DeleteButton
-            what={name}
-            look="small"
-            run={() => api.DELETE("/workflows/{name}", named(name))}
-            then={() => navigate("/workflows")}
-          >
-            Its versions, automations and runs are deleted too. {describeStopped(workflow)}
-            {file && " It comes back if its file changes."}
-          </DeleteButton>)}
+            <DeleteButton
+              what={name}
+              look="small"
+              run={() => api.DELETE("/workflows/{name}", named(name))}
+              then={() => navigate("/workflows")}
+            >
+              Its versions, automations and runs are deleted too. {describeStopped(workflow)}
+              {file && " It comes back if its file changes."}
+            </DeleteButton>
+          )}
         </Group>
-        {why_undeletable && canEdit && <Quiet block>To delete it, first delete its file, or undeploy it.</Quiet>}
+        {why_undeletable && canEdit && (
+          <Quiet block>To delete it, first delete its file, or undeploy it.</Quiet>
+        )}
       </Panel>
       {Object.keys(policy).length > 0 && (
         <Panel title="Policy">

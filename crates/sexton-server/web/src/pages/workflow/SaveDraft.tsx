@@ -40,15 +40,22 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
           ...yaml(edit.text),
         }),
       ).finally(() => queries.invalidateQueries({ queryKey: ["/workflows/{name}"] }));
-      setEdit((typed) => (typed?.text === edit.text ? null : typed && { ...typed, revision, window }));
+      setEdit((typed) =>
+        typed?.text === edit.text ? null : typed && { ...typed, revision, window },
+      );
       return run_window;
     },
-    { done: (window) => `Saved the draft${window === "keep" ? "" : ", and changed the run window"}` },
+    {
+      done: (window) => `Saved the draft${window === "keep" ? "" : ", and changed the run window"}`,
+    },
   );
 
   const check = useAction(async (edit: Edit) => {
     const { errors, run_window } = await answer(
-      api.POST("/preview/workflow", { params: { query: { name: workflow.name } }, ...yaml(edit.text) }),
+      api.POST("/preview/workflow", {
+        params: { query: { name: workflow.name } },
+        ...yaml(edit.text),
+      }),
     );
     // A text with errors is sent all the same, so that the refusal names them.
     const window = errors.length ? edit.window : run_window;
@@ -117,7 +124,11 @@ export function DiscardEdit({ workflow, look }: Props & Pick<ControlProps, "look
       label="Discard"
       look={look}
       run={() => Promise.resolve(setEdit(null))}
-      confirm={{ question: "Discard your edit?", body: "The saved draft comes back.", danger: true }}
+      confirm={{
+        question: "Discard your edit?",
+        body: "The saved draft comes back.",
+        danger: true,
+      }}
     />
   );
 }

@@ -63,7 +63,13 @@ export function Versions({ workflow }: Props) {
               kind: "actions",
               cell: ({ version }) => (
                 <>
-<Deploy workflow={workflow} version={version} label={main && version < main ? "Roll back" : "Make main"} icon={IconArrowBackUp} look="small" />
+                  <Deploy
+                    workflow={workflow}
+                    version={version}
+                    label={main && version < main ? "Roll back" : "Make main"}
+                    icon={IconArrowBackUp}
+                    look="small"
+                  />
                   <Button
                     size="xs"
                     variant={version === shown ? "light" : "subtle"}
@@ -78,12 +84,21 @@ export function Versions({ workflow }: Props) {
           ]}
         />
       </Panel>
-      {shown ? <VersionChanges name={name} version={shown} /> : main && <DraftChanges workflow={workflow} />}
+      {shown ? (
+        <VersionChanges name={name} version={shown} />
+      ) : (
+        main && <DraftChanges workflow={workflow} />
+      )}
     </>
   );
 }
 
-function Deployed({ version, deployed_at, deployed_by, restored }: Item<"/workflows/{name}/versions">) {
+function Deployed({
+  version,
+  deployed_at,
+  deployed_by,
+  restored,
+}: Item<"/workflows/{name}/versions">) {
   const from = restored?.from ?? 0;
   return (
     <>
@@ -91,8 +106,8 @@ function Deployed({ version, deployed_at, deployed_by, restored }: Item<"/workfl
       {deployed_by && ` by ${deployed_by}`}
       {restored && (
         <Quiet block>
-          {from > version ? `Rolled back to it from version ${from}` : "Made main again"} by {restored.by},{" "}
-          <Time at={restored.at} />
+          {from > version ? `Rolled back to it from version ${from}` : "Made main again"} by{" "}
+          {restored.by}, <Time at={restored.at} />
         </Quiet>
       )}
     </>
@@ -104,10 +119,15 @@ function VersionChanges({ name, version }: { name: string; version: number }) {
   const older = useGet(route, { path: { name, version: Math.max(1, version - 1) } });
   const newer = useGet(route, { path: { name, version } });
   return (
-    <Panel title={version > 1 ? `From version ${version - 1} to version ${version}` : "Version 1"} flush>
+    <Panel
+      title={version > 1 ? `From version ${version - 1} to version ${version}` : "Version 1"}
+      flush
+    >
       <Loaded query={older}>
         {(older) => (
-          <Loaded query={newer}>{(newer) => <Diff before={older.source} after={newer.source} />}</Loaded>
+          <Loaded query={newer}>
+            {(newer) => <Diff before={older.source} after={newer.source} />}
+          </Loaded>
         )}
       </Loaded>
     </Panel>

@@ -33,7 +33,11 @@ export function RunWindow({ workflow }: Props) {
       {saved && (
         <DeleteButton
           what="the run window"
-          run={() => api.DELETE("/workflows/{name}/run-window", { params: { path: { name }, header: { "If-Match": query.data.etag } } })}
+          run={() =>
+            api.DELETE("/workflows/{name}/run-window", {
+              params: { path: { name }, header: { "If-Match": query.data.etag } },
+            })
+          }
         >
           Runs may then start at any time, and those that it holds start now.
         </DeleteButton>
@@ -69,8 +73,13 @@ export function RunWindow({ workflow }: Props) {
                 </Text>
                 {!state.open_now && !state.lift && <LiftWindow workflow={name} />}
                 {state.lift && (
-                  <ActionButton label="Close it again" icon={IconLock} look="small" done="The window is closed again"
-                    run={() => api.DELETE("/workflows/{name}/run-window/lift", named(name))} />
+                  <ActionButton
+                    label="Close it again"
+                    icon={IconLock}
+                    look="small"
+                    done="The window is closed again"
+                    run={() => api.DELETE("/workflows/{name}/run-window/lift", named(name))}
+                  />
                 )}
               </Group>
               <ProblemList tone="warn" problems={state.warnings} />
@@ -95,7 +104,8 @@ export function RunWindow({ workflow }: Props) {
 }
 
 function describe(special: Special) {
-  const { label, start_date, end_date, recurrence, active, active_start_time, active_end_time } = special;
+  const { label, start_date, end_date, recurrence, active, active_start_time, active_end_time } =
+    special;
   const days =
     recurrence ?? [start_date, end_date].flatMap((day) => (day ? showDate(day) : [])).join(" to ");
   return `${label ? `${label}: ` : ""}${days}, ${active ? `open ${active_start_time}–${active_end_time === "00:00" ? "24:00" : active_end_time}` : "closed"}`;

@@ -2,13 +2,14 @@ import { Fieldset, Group, Stack, Switch } from "@mantine/core";
 import { IconPlus, IconTrash } from "@tabler/icons-react";
 import { Row, TextField } from "@/form/fields";
 import { useFormContext } from "@/form/Form";
-import { isoDate } from "@/lib/time";
+import { today } from "@/lib/today";
 import { Control } from "@/ui/buttons";
 import type { Special } from "./shape";
 
 export function SpecialDates() {
   const { values, set } = useFormContext();
   const entries = values.special_hours as Special[];
+  const now = today(values.time_zone as string);
   const change = (entries: Special[]) => set("special_hours", entries);
   return (
     <>
@@ -25,7 +26,7 @@ export function SpecialDates() {
           look="small"
           icon={IconPlus}
           label="Add dates"
-          onClick={() => change([...entries, { start_date: isoDate(), active: false }])}
+          onClick={() => change([...entries, { start_date: now, active: false }])}
         />
         <Control
           look="small"
@@ -34,7 +35,7 @@ export function SpecialDates() {
           onClick={() =>
             change([
               ...entries,
-              { recurrence: "FREQ=MONTHLY;BYDAY=1SA", recurrence_start: isoDate(), active: false },
+              { recurrence: "FREQ=MONTHLY;BYDAY=1SA", recurrence_start: now, active: false },
             ])
           }
         />

@@ -19,10 +19,10 @@ export function WindowForm({
   onClose,
 }: Props & { saved?: Window | null; onClose: () => void }) {
   const initial: Window = saved ?? {
-        time_zone: timezone ?? viewerZone,
-        regular_hours: range(5).map((day) => period(day, "09:00", "17:00")),
-        special_hours: [],
-      };
+    time_zone: timezone ?? viewerZone,
+    regular_hours: range(5).map((day) => period(day, "09:00", "17:00")),
+    special_hours: [],
+  };
   const form = useForm({
     initial,
     submit: (body) => api.PUT("/workflows/{name}/run-window", { ...named(name), body }),

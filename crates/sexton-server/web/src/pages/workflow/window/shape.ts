@@ -40,7 +40,12 @@ export const spellMinutes = (minutes: number) =>
 export const dayIndex = (name: string) => WEEKDAYS.findIndex((day) => day.toUpperCase() === name);
 
 /** By default, an end that is not after the start is on the next day. */
-export function period(day: number, from: string, until: string, overnight = until <= from): Period {
+export function period(
+  day: number,
+  from: string,
+  until: string,
+  overnight = until <= from,
+): Period {
   const name = (day: number) => WEEKDAYS[day % 7]!.toUpperCase();
   return {
     active_start_day: name(day),
