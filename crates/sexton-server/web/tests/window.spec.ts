@@ -30,7 +30,7 @@ test("hours are dragged on the grid and typed, and a date stays open until midni
   await field(page, "Wednesday closes").fill("06:00");
   await button(page, "Add dates").click();
   await field(page, "First day").fill("2049-01-04");
-  await page.getByText("Open, with hours of its own").click();
+  await page.getByRole("switch", { name: "Open, with hours of its own" }).check();
   await field(page, "Closes (00:00 is midnight)").fill("00:00");
   await expectAccessible(page);
   await button(page, "Save window").click();
