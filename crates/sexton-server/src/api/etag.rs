@@ -1,7 +1,8 @@
 //! `ETag`, `If-Match` and `If-None-Match`, so that no write undoes another unseen.
 //!
 //! A handler takes a [`Precondition`], and checks it inside the transaction that writes, after
-//! taking that transaction's lock. A request with neither header passes.
+//! taking that transaction's lock. For what the scheduler stores, it takes [`IfMatch`] and passes
+//! the tags to the core, which compares them. A request with neither header passes.
 
 use std::convert::Infallible;
 
@@ -43,9 +44,8 @@ impl Precondition {
     /// "the target `ops`".
     pub fn check(&self, what: &str, current: Option<&str>) -> Result<(), Error> {
         let names_current = |list: &str| {
-            let is_named =
-                |tag| list.split(',').any(|it| it.trim() == "*" || bare(it) == bare(tag));
-            current.is_some_and(is_named)
+            let tags = tags(list);
+            current.is_some_and(|tag| tags.is_empty() || tags.iter().any(|it| it == bare(tag)))
         };
         let detail = if self.if_match.as_deref().is_some_and(|list| !names_current(list)) {
             let change = if current.is_some() { "changed" } else { "deleted" };
@@ -64,15 +64,45 @@ fn bare(tag: &str) -> &str {
     tag.trim().trim_start_matches("W/").trim_matches('"')
 }
 
+/// The bare tags of a header. The list is empty for `*`.
+fn tags(list: &str) -> Vec<String> {
+    list.split(',').filter(|_| list.trim() != "*").map(|tag| bare(tag).to_owned()).collect()
+}
+
+fn list(parts: &Parts, name: HeaderName) -> Option<String> {
+    let lines = parts.headers.get_all(name).iter();
+    let lines = Vec::from_iter(lines.map(|line| line.to_str().unwrap_or_default()));
+    (!lines.is_empty()).then(|| lines.join(","))
+}
+
 impl<S: Send + Sync> FromRequestParts<S> for Precondition {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        let list = |name: HeaderName| {
-            let lines = parts.headers.get_all(name).iter();
-            let lines = Vec::from_iter(lines.map(|line| line.to_str().unwrap_or_default()));
-            (!lines.is_empty()).then(|| lines.join(","))
-        };
-        Ok(Self { if_match: list(header::IF_MATCH), if_none_match: list(header::IF_NONE_MATCH) })
+        let if_none_match = list(parts, header::IF_NONE_MATCH);
+        Ok(Self { if_match: list(parts, header::IF_MATCH), if_none_match })
+    }
+}
+
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Header)]
+pub(crate) struct IfMatch {
+    /// The `ETag` that the edit started from.
+    #[param(rename = "If-Match")]
+    header: Option<String>,
+}
+
+impl IfMatch {
+    /// The tags without their quotes. The list is empty for `*`, and `None` with no header.
+    pub fn tags(self) -> Option<Vec<String>> {
+        self.header.as_deref().map(tags)
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for IfMatch {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self { header: list(parts, header::IF_MATCH) })
     }
 }

@@ -1,6 +1,14 @@
 import { answer, api, named } from "@/api/client";
 import type { Item, Schemas, Settings } from "@/api/types";
-import { ChoiceField, HiddenField, ListField, ModeChips, NumberField, Row, TextField } from "./fields";
+import {
+  ChoiceField,
+  HiddenField,
+  ListField,
+  ModeChips,
+  NumberField,
+  Row,
+  TextField,
+} from "./fields";
 import { FormButton, useFormContext } from "./Form";
 import { opener } from "./opener";
 
@@ -22,7 +30,9 @@ export function EditTarget({ target, onAdded }: Props & { onAdded?: (name: strin
       initial={initial}
       etag={target?.etag ?? null}
       submit={({ name, ...body }, headers) =>
-        answer(api.PUT("/targets/{name}", { ...named(name), headers, body: body as Schemas["Target"] }))
+        answer(
+          api.PUT("/targets/{name}", { ...named(name), headers, body: body as Schemas["Target"] }),
+        )
       }
       then={({ name }) => onAdded?.(name)}
     >
@@ -57,7 +67,8 @@ function Fields({ target }: Props) {
           <HiddenField {...hidden("url")} label="Address" />
           <HiddenField
             {...hidden("secret")}
-            label="Signing secret" optional
+            label="Signing secret"
+            optional
             description="Optional: whsec_ and 24 to 64 bytes in base64."
           />
         </>

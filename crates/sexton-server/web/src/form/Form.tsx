@@ -143,7 +143,13 @@ export function FormButtons({ label, onCancel }: { label: string; onCancel?: () 
       <OtherErrors />
       <Group justify="end" gap="xs" mt="xs" grow={!onCancel}>
         {onCancel && (
-          <Button variant="default" onClick={() => { discard(); onCancel(); }}>
+          <Button
+            variant="default"
+            onClick={() => {
+              discard();
+              onCancel();
+            }}
+          >
             Cancel
           </Button>
         )}

@@ -40,7 +40,11 @@ interface TextProps extends FieldProps {
 }
 
 export function TextField({ path, secret, ...props }: TextProps & TextInputProps) {
-  const { value = "", set, error } = useField<string>(path, {
+  const {
+    value = "",
+    set,
+    error,
+  } = useField<string>(path, {
     secret: secret ?? props.type === "password",
   });
   return (

@@ -1,4 +1,4 @@
-import { Input, TextInput, type InputProps } from "@mantine/core";
+import { TextInput } from "@mantine/core";
 import { useState } from "react";
 import { range } from "@/lib/format";
 import { WEEKDAYS } from "@/lib/time";
@@ -63,33 +63,6 @@ export function DurationField({
           ))}
         </select>
       }
-    />
-  );
-}
-
-interface TimeProps extends InputProps {
-  "aria-label": string;
-  value: string;
-  /** Called only with a whole time, as `HH:MM`. */
-  onChange: (time: string) => void;
-}
-
-/**
- * The browser reports a half-typed time as empty. Putting the last whole time back at that point
- * would mix its digits with those that are typed next.
- */
-export function TimeInput({ value, onChange, ...props }: TimeProps) {
-  const [halfTypedOver, setHalfTypedOver] = useState<string>();
-  return (
-    <Input
-      {...props}
-      type="time"
-      required
-      value={halfTypedOver === value ? "" : value}
-      onChange={({ target }) => {
-        setHalfTypedOver(target.value ? undefined : value);
-        if (target.value) onChange(target.value);
-      }}
     />
   );
 }

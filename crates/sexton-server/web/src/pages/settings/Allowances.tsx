@@ -79,7 +79,12 @@ export function Allowances() {
                   <DeleteButton
                     role="admin"
                     what="this allowance"
-                    run={() => api.DELETE("/allowances", { ...scope(allowance.project), headers: precondition(allowance.etag) })}
+                    run={() =>
+                      api.DELETE("/allowances", {
+                        ...scope(allowance.project),
+                        headers: precondition(allowance.etag),
+                      })
+                    }
                   >
                     Spending is then no longer limited by it.
                   </DeleteButton>
@@ -105,7 +110,9 @@ function Edit({ allowance }: { allowance?: Allowance }) {
       role="admin"
       initial={{ project, cost, tokens, period }}
       etag={allowance?.etag ?? null}
-      submit={({ project, ...body }, headers) => api.PUT("/allowances", { ...scope(project), headers, body })}
+      submit={({ project, ...body }, headers) =>
+        api.PUT("/allowances", { ...scope(project), headers, body })
+      }
     >
       {!allowance && <ProjectField path="project" placeholder={EVERYTHING} />}
       <Row>

@@ -42,7 +42,12 @@ export function Blackouts() {
                 <Edit blackout={blackout} />
                 <DeleteButton
                   what={blackout.name}
-                  run={() => api.DELETE("/blackout-windows/{id}", { ...byId(blackout.id), headers: precondition(blackout.etag) })}
+                  run={() =>
+                    api.DELETE("/blackout-windows/{id}", {
+                      ...byId(blackout.id),
+                      headers: precondition(blackout.etag),
+                    })
+                  }
                 >
                   Schedules run on its days again.
                 </DeleteButton>

@@ -87,7 +87,12 @@ export function Calendars() {
                     <Edit name={name} etag={etag} />
                     <DeleteButton
                       what={name}
-                      run={() => api.DELETE("/calendars/{name}", { ...named(name), headers: precondition(etag) })}
+                      run={() =>
+                        api.DELETE("/calendars/{name}", {
+                          ...named(name),
+                          headers: precondition(etag),
+                        })
+                      }
                     >
                       It cannot be deleted while a schedule or a run window lists it.
                     </DeleteButton>

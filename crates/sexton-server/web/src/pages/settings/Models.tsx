@@ -67,7 +67,12 @@ export function Models() {
                       <DeleteButton
                         role="admin"
                         what={provider.name}
-                        run={() => api.DELETE("/providers/{name}", { ...named(provider.name), headers: precondition(provider.etag) })}
+                        run={() =>
+                          api.DELETE("/providers/{name}", {
+                            ...named(provider.name),
+                            headers: precondition(provider.etag),
+                          })
+                        }
                       >
                         Its stored key and prices are forgotten. Steps that need them fail.
                       </DeleteButton>
@@ -93,7 +98,9 @@ function EditProvider({ provider }: { provider?: Provider }) {
         ...(provider?.settings ?? { kind: "openai" as const }),
       }}
       etag={provider?.etag ?? null}
-      submit={({ name, ...body }, headers) => api.PUT("/providers/{name}", { ...named(name), headers, body })}
+      submit={({ name, ...body }, headers) =>
+        api.PUT("/providers/{name}", { ...named(name), headers, body })
+      }
     >
       {!provider && (
         <TextField
@@ -104,7 +111,12 @@ function EditProvider({ provider }: { provider?: Provider }) {
           data-autofocus
         />
       )}
-      <HiddenField path="api_key" label="API key" kept={provider?.has_key} optional={!provider?.settings.api_key_env} />
+      <HiddenField
+        path="api_key"
+        label="API key"
+        kept={provider?.has_key}
+        optional={!provider?.settings.api_key_env}
+      />
       <Row>
         <TextField
           path="base_url"

@@ -80,7 +80,11 @@ export function People() {
         <RoleField fromProvider={sign_in === "oidc"} />
         <SwitchField path="disabled" label="Disabled" description="They cannot sign in." />
       </FormButton>
-      <DeleteButton role="admin" what={name} run={() => api.DELETE("/people/{id}", { ...byId(id), headers: precondition(etag) })}>
+      <DeleteButton
+        role="admin"
+        what={name}
+        run={() => api.DELETE("/people/{id}", { ...byId(id), headers: precondition(etag) })}
+      >
         They are signed out. The audit log keeps their name.
       </DeleteButton>
     </>

@@ -41,7 +41,12 @@ export function Secrets() {
                 <DeleteButton
                   role="admin"
                   what={secret.name}
-                  run={() => api.DELETE("/secrets/{name}", { ...secretPlace(secret), headers: precondition(secret.etag) })}
+                  run={() =>
+                    api.DELETE("/secrets/{name}", {
+                      ...secretPlace(secret),
+                      headers: precondition(secret.etag),
+                    })
+                  }
                 >
                   Steps and webhooks that use it fail.
                 </DeleteButton>

@@ -75,7 +75,12 @@ export function Targets() {
                       <DeleteButton
                         role="admin"
                         what={target.name}
-                        run={() => api.DELETE("/targets/{name}", { ...named(target.name), headers: precondition(target.etag) })}
+                        run={() =>
+                          api.DELETE("/targets/{name}", {
+                            ...named(target.name),
+                            headers: precondition(target.etag),
+                          })
+                        }
                       >
                         Policies that name it can no longer reach anybody through it.
                       </DeleteButton>
