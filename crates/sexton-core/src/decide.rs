@@ -21,17 +21,14 @@ impl Decision<'_> {
     }
 
     fn dispatch(&mut self, input: Input) -> Result<Option<RunId>> {
-        if self.loaded.state.deleting {
-            let name = &self.loaded.state.name;
-            return match input {
-                Input::Save(_) => conflict(format!("`{name}` is being deleted; try again shortly")),
-                _ => Err(Refusal::no_workflow(name).into()),
-            };
+        let (name, is_save) = (&self.loaded.state.name, matches!(input.inner(), Input::Save(_)));
+        if self.loaded.state.deleting && is_save {
+            return conflict(format!("`{name}` is being deleted; try again shortly"));
         }
-        if let (Input::Signal(signal), true) = (&input, !self.exists() || self.loaded.state.deleting) {
-            self.effects.signals.extend(signal.bounce());
-        }
-        if !self.exists() && !matches!(input, Input::Save(_)) {
+        if (self.loaded.state.deleting || !self.exists()) && !is_save {
+            if let Input::Signal(signal) = &input {
+                self.effects.signals.extend(signal.bounce());
+            }
             return Err(Refusal::no_workflow(&self.loaded.state.name).into());
         }
         self.follow_rules()?;
@@ -51,8 +48,13 @@ impl Decision<'_> {
             }
             Input::Signal(signal) => self.take_signal(signal).map(done),
 
+            Input::Provided(precondition, input) => {
+                self.loaded.state.check(&precondition)?;
+                self.dispatch(*input)
+            }
+
             Input::Save(save) => self.save(save).map(done),
-            Input::Deploy { version } => self.deploy(version).map(done),
+            Input::Deploy { version, by } => self.deploy(version, by).map(done),
             Input::Undeploy { by } => self.undeploy(&by).map(done),
             Input::FileGone { fingerprint, absence } => {
                 self.file_gone(fingerprint, absence).map(done)
@@ -75,6 +77,10 @@ impl Decision<'_> {
                 Ok(None)
             }
             Input::LiftWindow { by } => self.lift_window(by).map(done),
+            Input::EndLift => {
+                self.loaded.state.lift = None;
+                Ok(None)
+            }
 
             Input::Submit { inputs, date, by } => self.submit(&inputs, date, by).map(Some),
             Input::RunNow { trigger, by } => self.run_now(&trigger, by).map(Some),

@@ -48,10 +48,14 @@ pub enum Input {
     Strand,
     Signal(Signal),
 
+    /// The command, provided that what its sender last read has not changed since.
+    Provided(Precondition, Box<Input>),
+
     Save(Box<Save>),
     /// Makes this earlier version the main version. With `None`, deploys the draft.
     Deploy {
         version: Option<u32>,
+        by: String,
     },
     Undeploy {
         by: String,
@@ -86,6 +90,8 @@ pub enum Input {
     LiftWindow {
         by: String,
     },
+    /// Closes a lifted window again.
+    EndLift,
 
     Submit {
         inputs: Values,
@@ -127,6 +133,18 @@ pub enum Input {
 }
 
 impl Input {
+    pub fn provided(self, precondition: Option<Precondition>) -> Self {
+        match precondition {
+            Some(precondition) => Self::Provided(precondition, Box::new(self)),
+            None => self,
+        }
+    }
+
+    /// The input without its precondition.
+    pub fn inner(&self) -> &Self {
+        if let Self::Provided(_, input) = self { input.inner() } else { self }
+    }
+
     /// The stored run that the input is about, so that a store can load it in advance.
     pub fn run(&self) -> Option<RunId> {
         match self {
@@ -161,6 +179,19 @@ pub struct ApprovalAnswer {
     /// It comes from a scenario or from `sexton run`, where nobody has signed in, so anybody may
     /// give it. It answers the first request.
     pub is_scripted: bool,
+}
+
+/// What a command's sender last read, and expects to be still there.
+#[derive(Clone, Debug)]
+pub enum Precondition {
+    Draft(Revision),
+    /// The run window has one of these tags.
+    Window(Vec<String>),
+    /// The trigger exists, and has one of these tags. With no tags, any will do.
+    Trigger {
+        id: String,
+        tags: Vec<String>,
+    },
 }
 
 /// Why a watched file no longer defines its workflow.
@@ -215,6 +246,9 @@ pub enum Refusal {
     Forbidden(String),
     #[error("the draft has changed since it was read: it is now at revision {0}")]
     Stale(Revision),
+    /// A [`Precondition`] on something other than the draft has failed.
+    #[error("{0}")]
+    Changed(String),
     #[error("{0}")]
     Invalid(Problems),
 }

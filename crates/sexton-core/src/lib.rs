@@ -90,7 +90,7 @@ pub use effects::{
 pub use flow_store::{FlowStore, MemoryFlowStore};
 pub use forecast::{ActivePeriod, Proposal};
 pub use input::{
-    Absence, ApprovalAnswer, ExecutionId, Input, Refusal, Save, Unavailable, fingerprint,
+    Absence, ApprovalAnswer, ExecutionId, Input, Precondition, Refusal, Save, Unavailable, fingerprint,
 };
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
@@ -106,7 +106,7 @@ pub use state::{
     RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId, TriggerHistory,
     TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile, WorkflowState,
 };
-pub use view::{
+pub use view::{Obstacle, ObstacleKind, 
     ApprovalView, ItemCounts, ItemView, ParentView, RunTimeView, RunView, StepView, TriggerView,
     TryView, WaitKind, WaitView, describe,
 };

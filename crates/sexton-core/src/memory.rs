@@ -190,7 +190,7 @@ impl Memory {
                 let own = store.versions.range_mut((id, 0)..=(id, u32::MAX)).map(|(_, it)| it);
                 own.filter(|it| *it == from).for_each(|it| *it = *to);
             }
-            Change::Versioned { revision, version } => {
+            Change::Versioned { revision, version, .. } => {
                 store.versions.insert((id, *version), *revision);
             }
             Change::Follows(triggers) => drop(self.followers.insert(id, triggers.clone())),

@@ -108,7 +108,9 @@ impl From<Refusal> for Error {
             Refusal::NotFound(detail) => Self::not_found(detail),
             Refusal::Conflict(detail) => Self::conflict(detail),
             Refusal::Forbidden(detail) => Self::new(ErrorKind::Forbidden, detail),
-            Refusal::Stale(_) => Self::new(ErrorKind::Stale, refusal.to_string()),
+            Refusal::Stale(_) | Refusal::Changed(_) => {
+                Self::new(ErrorKind::Stale, refusal.to_string())
+            }
             Refusal::Invalid(problems) => problems.into(),
         }
     }

@@ -87,3 +87,19 @@ CREATE TABLE saved_state (
     saved_by TEXT,
     PRIMARY KEY (workflow_id, name)
 );
+
+-- Who deployed a version, and the last time that it was made main again.
+ALTER TABLE definitions ADD COLUMN deployed_by TEXT;
+ALTER TABLE definitions ADD COLUMN restored_at BIGINT;
+ALTER TABLE definitions ADD COLUMN restored_by TEXT;
+ALTER TABLE definitions ADD COLUMN restored_from BIGINT;
+
+-- The deliveries that each webhook has refused, counted by reason.
+CREATE TABLE refused_deliveries (
+    workflow_id BIGINT NOT NULL,
+    trigger_key BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    deliveries BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    PRIMARY KEY (workflow_id, trigger_key, reason)
+);

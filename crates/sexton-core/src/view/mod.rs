@@ -6,4 +6,4 @@ mod trigger;
 
 pub use run::{ParentView, RunView};
 pub use step::{ApprovalView, ItemCounts, ItemView, StepView, TryView, WaitKind, WaitView};
-pub use trigger::{RunTimeView, TriggerView, describe};
+pub use trigger::{Obstacle, ObstacleKind, RunTimeView, TriggerView, describe};

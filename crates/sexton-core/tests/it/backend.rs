@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::Backend;
 use sexton_core::{
     Account, Action, Allowance, Effects, ExecutionId, Input, Memory, Node, Notice, Refusal, Rules,
-    RunId, Unavailable,
+    RunId, Start, Unavailable,
 };
 use sexton_time::Calendars;
 use sexton_workflow::Status;
@@ -50,7 +50,7 @@ impl Backend for TestBackend {
         &mut self,
         node: Node<'_>,
         reports: Vec<Input>,
-        command: Option<Input>,
+        command: Option<(&str, Input)>,
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable> {
         self.deferred.extend(reports);
@@ -67,7 +67,7 @@ impl Backend for TestBackend {
         }
         let workers = node.workers.min(self.workers - self.running.len());
         let (effects, refusal) =
-            self.memory.decide(Node { workers, ..node }, reports, command, now)?;
+            self.memory.decide_all(Node { workers, ..node }, reports, command, now)?;
         for action in &effects.actions {
             if let Action::Start(start) = action {
                 self.running.insert(start.execution);
@@ -81,7 +81,7 @@ impl Backend for TestBackend {
     }
 
     fn wake_at(&mut self) -> Result<Option<Timestamp>, Unavailable> {
-        let waits = self.memory.loaded.loaded_runs() > 0;
+        let waits = self.memory.first().loaded_runs() > 0;
         let tick = self.tick.filter(|_| waits).map(|tick| self.now + tick);
         Ok(sexton_core::earlier(self.memory.wake_at(), tick))
     }
@@ -90,7 +90,11 @@ impl Backend for TestBackend {
         self.memory.set_calendars(calendars, now)
     }
 
-    fn oldest(&mut self, statuses: &[Status]) -> Result<Option<RunId>, Unavailable> {
-        self.memory.oldest(statuses)
+    fn oldest(&mut self, workflow: &str, statuses: &[Status]) -> Result<Option<RunId>, Unavailable> {
+        self.memory.oldest(workflow, statuses)
+    }
+
+    fn supply(&mut self, start: &mut Start) -> Result<(), Unavailable> {
+        Backend::supply(&mut self.memory, start)
     }
 }

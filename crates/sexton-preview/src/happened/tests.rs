@@ -61,7 +61,7 @@ fn play(
     let save = Save::deploying(document.workflow.into(), document.run_window);
     let memory = Simulation::run(save, Rules::default(), &scenario).unwrap().memory;
     move |asked: &str| {
-        let state = &memory.loaded.state;
+        let state = &memory.first().state;
         let inquiry = Inquiry {
             state,
             current: memory.definition(state.current().revision).unwrap(),

@@ -30,7 +30,7 @@ pub struct Rig {
 }
 
 pub fn submit() -> Input {
-    Input::Submit { inputs: Default::default(), by: "ana".into() }
+    Input::Submit { inputs: Default::default(), date: None, by: "ana".into() }
 }
 
 pub fn to(workflow: &str, input: Input) -> Request {

@@ -25,10 +25,10 @@ fn the_store_decides_as_the_simulator_does(database: TestDatabase) {
         let simulation = Simulation::run(save.clone(), Rules::default(), &scenario).unwrap();
         rig.sql("DELETE FROM accounts");
         scenario.allowance.into_iter().for_each(|allowance| rig.allow("", allowance));
-        let mut stage = StoreBackend::new(&rig.store, &mut rig.decider, "flow");
+        let mut stage = StoreBackend::new(&rig.store, &mut rig.decider);
         stage.forgetful = seed % 2 == 1;
         stage.set_calendars(Calendars::default(), scenario.from).unwrap();
-        play(&mut stage, save, &Calendars::default(), &scenario).unwrap();
+        play(&mut stage, vec![save], &Calendars::default(), &scenario).unwrap();
 
         rig.now = scenario.until;
         let stored = rig.runs("flow");

@@ -191,7 +191,7 @@ fn a_step_is_admitted_by_its_condition_and_what_it_expects() {
             "with.a: the value is not of type \"number\"",
         ),
     ] {
-        let Admission::Unfit(problems) = admit(keys, true).0 else { panic!("{keys}") };
+        let Admission::InvalidInputs(problems) = admit(keys, true).0 else { panic!("{keys}") };
         assert_eq!(problems.to_string(), wanted);
     }
 }

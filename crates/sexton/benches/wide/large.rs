@@ -59,7 +59,7 @@ pub fn held_runs() {
         &format!("run_window: {}\nsteps: [{{ http: {{ url: '{}' }} }}]", closed(0), sink.url),
     );
     let submit =
-        |_| ("w".to_owned(), Input::Submit { inputs: Default::default(), by: "bench".into() });
+        |_| ("w".to_owned(), Input::Submit { inputs: Default::default(), date: None, by: "bench".into() });
     Seeder::fill(&mut server, |seeder| seeder.command((0..100_000).map(submit), Timestamp::now()));
     server.restart();
 

@@ -10,6 +10,7 @@ mod cluster;
 mod commands;
 mod crashes;
 mod databases;
+mod editing;
 mod events;
 mod examples;
 #[cfg(target_os = "linux")]
@@ -35,6 +36,7 @@ mod secrets;
 pub mod server;
 mod services;
 mod serving;
+mod settings_api;
 mod shortcuts;
 mod simulate;
 mod single_sign_on;

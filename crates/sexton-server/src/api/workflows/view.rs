@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_core::{MissingFile, Pause, Phase, TriggerView};
-use sexton_store::{Db, Settings, StoredWorkflow};
+use sexton_store::{Db, StoredWorkflow};
 use sexton_workflow::{Step, Workflow, write_policy};
 use utoipa::ToSchema;
 
+use crate::api::triggers::TriggerViews;
 use crate::api::windows::WindowState;
 use crate::error::Error;
 
@@ -27,6 +28,8 @@ pub struct WorkflowView {
     pub missing_file: Option<MissingFile>,
     /// Set in a list if its stored data cannot be read. The other fields may then be empty.
     pub unreadable: Option<String>,
+    /// Why deleting it would be refused.
+    pub why_undeletable: Option<String>,
     pub pause: Option<Pause>,
     pub project_pause: Option<Pause>,
     pub window: Option<WindowState>,
@@ -35,12 +38,14 @@ pub struct WorkflowView {
     pub held_runs: u32,
     pub started_runs: u32,
     pub triggers: Vec<TriggerView>,
+    /// Its `ETag`, which changes with the draft and with the run window.
+    pub etag: String,
 }
 
 impl WorkflowView {
-    pub(crate) fn of(stored: &StoredWorkflow, settings: &Settings) -> Self {
+    pub(crate) fn of(stored: &StoredWorkflow, views: &TriggerViews) -> Self {
         let StoredWorkflow { state, current, .. } = stored;
-        let (now, rules) = (jiff::Timestamp::now(), &settings.rules);
+        let (now, rules) = (jiff::Timestamp::now(), &views.settings.rules);
         Self {
             name: state.name.clone(),
             project: state.project.clone(),
@@ -51,6 +56,7 @@ impl WorkflowView {
             file: state.file.as_ref().map(|file| file.path.display().to_string()),
             missing_file: state.missing_file(),
             unreadable: stored.unreadable.as_ref().map(|it| it.problem.clone()),
+            why_undeletable: state.why_undeletable(),
             pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
             project_pause: rules
                 .project_pauses
@@ -61,11 +67,8 @@ impl WorkflowView {
             waiting_runs: state.count(&Phase::UNSTARTED),
             held_runs: state.hold.as_ref().map_or(0, |_| state.count(&[Phase::Queued])),
             started_runs: state.count(&Phase::STARTED),
-            triggers: state
-                .triggers
-                .iter()
-                .filter_map(|it| stored.trigger_view(it, &rules.calendars))
-                .collect(),
+            triggers: views.all(stored),
+            etag: format!("\"{}-{}\"", state.draft.revision, state.window_tag()),
         }
     }
 }
@@ -76,10 +79,14 @@ pub struct WorkflowDetail {
     pub workflow: WorkflowView,
     /// The draft's text, with the live run window in it.
     pub source: String,
+    /// When the draft was saved.
+    #[schema(value_type = String, format = DateTime)]
+    pub saved_at: jiff::Timestamp,
+    pub saved_by: String,
     /// The live run window.
     #[schema(value_type = Option<Object>)]
     pub run_window: Option<Value>,
-    /// The rest is of what a new run runs: main, else the draft.
+    /// This and the following fields describe the main version, or the draft if there is none.
     pub steps: Vec<GraphStep>,
     /// A JSON Schema for each input.
     #[schema(value_type = Object)]
@@ -94,16 +101,19 @@ impl WorkflowDetail {
     pub(crate) fn of(
         db: &mut Db,
         stored: &StoredWorkflow,
-        settings: &Settings,
+        views: &TriggerViews,
     ) -> Result<Self, Error> {
         let current: &Workflow = &stored.current;
+        let (saved_at, saved_by) = db.saved(stored.id, stored.state.draft.revision)?;
         Ok(Self {
-            workflow: WorkflowView::of(stored, settings),
+            saved_at,
+            saved_by,
+            workflow: WorkflowView::of(stored, views),
             source: super::texts::with_live_window(
                 db,
                 stored,
                 stored.state.draft.revision,
-                settings,
+                &views.settings,
             )?,
             run_window: stored.state.window.as_deref().map(sexton_workflow::write_window),
             steps: GraphStep::all(&current.steps),

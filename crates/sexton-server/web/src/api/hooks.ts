@@ -1,12 +1,15 @@
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { answer, api } from "./client";
+import { parseJson } from "./json";
 import type { GetPath, Got, Item, Params } from "./types";
 
 interface Options {
   enabled?: boolean;
   /** Keeps showing the previous data while the data for new parameters loads. */
   smooth?: boolean;
+  /** For data whose changes the event stream does not report. */
+  pollMs?: number;
 }
 
 type LooseGet = (path: string, init: object) => Promise<{ data?: unknown }>;
@@ -24,6 +27,7 @@ export function useGet<P extends GetPath>(path: P, params?: Params<P>, options: 
     queryKey: [path, params],
     queryFn: ({ signal }) => get(path, params, signal),
     enabled: options.enabled,
+    refetchInterval: options.pollMs,
     placeholderData: options.smooth ? (previous) => previous : undefined,
   });
 }
@@ -40,6 +44,7 @@ export function useList<P extends GetPath>(path: P, params?: Params<P>, options:
     getNextPageParam: (page) => page.next,
     select: ({ pages }) => pages.flatMap((page) => page.items),
     enabled: options.enabled,
+    refetchInterval: options.pollMs,
     placeholderData: options.smooth ? keepPreviousData : undefined,
   });
 }
@@ -59,7 +64,7 @@ export function usePreview<Input, T>(
   const [settled] = useDebouncedValue(typed, 150);
   const query = useQuery<T>({
     queryKey: [route, settled],
-    queryFn: () => answer(ask(JSON.parse(settled) as Input)),
+    queryFn: () => answer(ask(parseJson(settled) as Input)),
     placeholderData: (previous) => previous,
     gcTime: 10_000,
   });
