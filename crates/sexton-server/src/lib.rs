@@ -40,3 +40,4 @@ pub use backup::{back_up, restore};
 pub use data::DATABASE;
 pub use serve::serve;
 pub use transfer::copy_to_postgres;
+pub use vault::ProjectVariables;

@@ -33,6 +33,7 @@ impl Host for StepHost {
             }
         };
         let mut job = Job::new(start, vault.providers.clone(), &self.0.store.id);
+        job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
         Ok(job)
     }

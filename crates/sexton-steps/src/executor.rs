@@ -160,6 +160,11 @@ impl Executor {
         }
     }
 
+    /// The variables that commands inherit, for a scope's `env`.
+    pub fn inherited(&self) -> sexton_workflow::Variables {
+        self.processes.inherited.clone()
+    }
+
     /// Lets commands run for `duration` from now. If the lease is not renewed in time, the
     /// supervisor kills every command, and starts none until it is renewed. There is no limit
     /// before the first call.

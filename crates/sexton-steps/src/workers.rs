@@ -151,9 +151,10 @@ impl<H: Host> Context<H> {
     async fn work(
         self: Arc<Self>,
         workflow: WorkflowId,
-        start: Box<Start>,
+        mut start: Box<Start>,
         stop: CancellationToken,
     ) {
+        start.scope.env = Some(self.executor.inherited());
         let link = HostLink { context: &self, workflow, execution: start.execution };
         let step = std::pin::pin!(async {
             match self.host.prepare(*start, &stop).await {

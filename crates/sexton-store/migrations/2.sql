@@ -27,3 +27,14 @@ CREATE INDEX outbox_undelivered ON outbox (id) WHERE problem IS NOT NULL OR wake
 
 -- Each message to a target that people read moves this ahead, which tells a flood from a burst.
 ALTER TABLE turns ADD COLUMN busy_until BIGINT NOT NULL DEFAULT 0;
+
+-- The plain settings that templates read as `vars.NAME`.
+CREATE TABLE variables (
+    -- Empty for the whole installation.
+    project TEXT COLLATE "C" NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    value TEXT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    updated_by TEXT NOT NULL,
+    PRIMARY KEY (name, project)
+);

@@ -14,6 +14,7 @@ mod runs;
 mod spending;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod variables;
 mod workflows;
 
 pub use access::audit::{AuditEntry, AuditFilter};
@@ -44,6 +45,7 @@ pub use runs::values::{ExecutionList, StoredExecution};
 pub use runs::views::RunPlace;
 pub use spending::ledger::{Charges, Dimension, LedgerFilter, Spending};
 pub use spending::tallies::Tally;
+pub use variables::Variable;
 pub use workflows::decision_store::SqlDecisionStore;
 pub use workflows::followers::Follower;
 pub use workflows::states::{DueWork, Eligible, LoadedState, LockedState, NextDue, Timing};

@@ -40,7 +40,8 @@ pub use read::{
 pub use schema::json_schema;
 pub use status::Status;
 pub use template::{
-    Admission, Converted, Judgement, RunScope, Scope, TemplateError, TriggerScope, is_template,
+    Admission, Converted, Judgement, RunScope, Scope, TemplateError, TriggerScope, Variables,
+    is_template,
 };
 pub use usage::{Cost, Usage};
 pub use write::{write_blackout, write_policy, write_trigger, write_window};

@@ -18,6 +18,7 @@ pub enum Named {
     Step,
     Input,
     Secret,
+    Variable,
     Target,
     Provider,
     Label,

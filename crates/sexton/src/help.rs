@@ -20,8 +20,8 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     ("Hold runs back", &["pause", "resume", "window", "blackouts", "calendars", "allowances"]),
     (
-        "Secrets, models and alerts",
-        &["secrets", "providers", "usage", "targets", "inbox", "messages"],
+        "Secrets, variables, models and alerts",
+        &["secrets", "vars", "providers", "usage", "targets", "inbox", "messages"],
     ),
     (
         "Operate a server",

@@ -164,7 +164,7 @@ pub struct CalendarArgs {
     division: Option<String>,
     /// Use the server's blackouts, calendars and closures, except those given as files.
     #[arg(long = "server", help_heading = "Server")]
-    from_server: bool,
+    pub from_server: bool,
     #[command(flatten)]
     pub server: crate::client::ServerArgs,
 }

@@ -28,6 +28,7 @@ pub mod targets;
 mod timeline;
 pub mod triggers;
 pub mod usage;
+pub mod variables;
 pub mod why;
 pub mod windows;
 pub mod workflows;
@@ -57,6 +58,7 @@ fn routes() -> Routes {
         .merge(events::routes())
         .merge(workflows::routes())
         .merge(secrets::routes())
+        .merge(variables::routes())
         .merge(providers::routes())
         .merge(targets::routes())
         .merge(messages::routes())

@@ -17,6 +17,7 @@
 
 mod key;
 mod references;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use sexton_targets::Target;
 
 pub use self::key::Key;
 use self::key::describe;
+pub use self::variables::ProjectVariables;
 use crate::config::Config;
 use crate::error::Error;
 use crate::lanes;
@@ -56,6 +58,7 @@ pub struct Contents {
     pub secrets: BTreeMap<(String, String), Secret>,
     pub providers: Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
+    pub variables: ProjectVariables,
     /// Something is stored that this node's key does not open.
     foreign: bool,
 }
@@ -88,8 +91,11 @@ impl Vault {
         if let Some(contents) = self.kept(generation) {
             return Ok(contents);
         }
-        let entries = lanes::read_at_once(store, |db| Ok(db.vault()?)).await?;
-        let contents = Arc::new(Contents::open(entries, &self.key, config)?);
+        let read = lanes::read_at_once(store, |db| Ok((db.vault()?, db.variables()?)));
+        let (entries, variables) = read.await?;
+        let variables = ProjectVariables::new(variables);
+        let contents =
+            Arc::new(Contents { variables, ..Contents::open(entries, &self.key, config)? });
         *self.contents.lock() = Some((generation, contents.clone()));
         Ok(contents)
     }

@@ -1,11 +1,13 @@
 //! Who commands run as, and what they inherit from the server.
 
+use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use nix::unistd::{self, Uid};
+use sexton_workflow::Variables;
 
 use super::folders::denies_entry;
 use crate::Settings;
@@ -66,6 +68,17 @@ impl Environment {
 
     pub fn get(&self, wanted: &str) -> Option<&OsStr> {
         self.variables.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| &**value)
+    }
+
+    /// The variables as templates read them, which leaves out those that are not text.
+    pub fn for_templates(&self) -> Variables {
+        let text = |(name, value): &(OsString, OsString)| {
+            Some((name.to_str()?.to_owned(), value.to_str()?.into()))
+        };
+        let mut variables = BTreeMap::new();
+        // Of two with one name, the later counts.
+        variables.extend(self.variables.iter().filter_map(text));
+        variables.into()
     }
 
     /// Finds bash on the server's `PATH`, as a step may set a `PATH` without it.

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use sexton_core::Outcome;
 use sexton_net::{self as net, Mask};
-use sexton_workflow::{Output, Step, StepKind, Usage};
+use sexton_workflow::{Output, Step, StepKind, Usage, Variables};
 use tokio_util::sync::CancellationToken;
 
 use crate::descriptors::{self, retry_open};
@@ -39,6 +39,8 @@ type ScriptFile<'s> = (StepFile, &'s str);
 pub struct Processes {
     pub supervisor: Client,
     pub folders: Folders,
+    /// What templates read as `env`.
+    pub inherited: Variables,
     user: Option<User>,
     /// The `HOME` that commands inherit.
     home: Option<PathBuf>,
@@ -54,8 +56,10 @@ impl Processes {
         let environment = Environment::new(&settings)?;
         let (home, bash) = (environment.get("HOME").map(Into::into), environment.bash());
         let python_path = environment.get("PYTHONPATH").map(|it| it.to_string_lossy().into());
+        let inherited = environment.for_templates();
         let Environment { variables, user } = environment;
         Ok(Self {
+            inherited,
             home,
             python_path,
             bash,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::references::{TemplateChecker, find_template};
+use super::references::{TemplateChecker, find_template, find_template_of};
 use super::variables::{self, Place};
 use super::{keys, schemas, workflow};
 use crate::problem::quote;
@@ -115,6 +115,10 @@ fn script(node: Node) -> Option<String> {
             quote(&format!("{found}… }}}}"))
         );
         node.error_at(found, "template_in_script", message);
+    } else if let Some(found) = find_template_of(script, &["vars", "env"]) {
+        let found = quote(&format!("{found}… }}}}"));
+        let message = format!("{found} stays as it is written in `run`; pass values through `env`");
+        node.warn("unexpanded_variable", message);
     }
     Some(script.to_owned())
 }

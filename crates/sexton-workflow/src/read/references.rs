@@ -11,7 +11,9 @@ use crate::yaml::Node;
 use crate::{Named, Problems, Values, is_template};
 
 /// The names that every step's templates see.
-pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
+pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets", "vars", "env"];
+/// The names that mark a template as Sexton's. Other tools' templates have `vars` and `env` too.
+const OWN_ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
 const TRIGGER: &[&str] =
     &["id", "kind", "scheduled_for", "shifted_from", "stands_for", "payload", "event"];
 
@@ -105,7 +107,7 @@ impl<'a> TemplateChecker<'a> {
         pairs.find(|&(root, name)| {
             name.contains('-')
                 && match root {
-                    "steps" | "secrets" => true,
+                    "steps" | "secrets" | "vars" => true,
                     "inputs" => self.inputs.contains_key(name),
                     "with" => self.with.iter().flatten().any(|known| known == name),
                     _ => false,
@@ -200,14 +202,18 @@ fn unreadable(node: Node, text: &str, error: &minijinja::Error) {
     node.error_at(line, "invalid_template", message);
 }
 
-/// Finds the first `{{` followed by one of [`ROOTS`], and returns the text through that name. Used
-/// to catch templates in text that is never rendered.
+/// Finds the first `{{` followed by one of [`OWN_ROOTS`], and returns the text through that name.
+/// Used to catch templates in text that is never rendered.
 pub fn find_template(text: &str) -> Option<&str> {
+    find_template_of(text, OWN_ROOTS)
+}
+
+pub fn find_template_of<'t>(text: &'t str, roots: &[&str]) -> Option<&'t str> {
     text.match_indices("{{").find_map(|(start, _)| {
         let inside = text[start + 2..].trim_start_matches(['{', '-', '+']).trim_start();
         let rest =
             inside.trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
         let end = text.len() - rest.len();
-        ROOTS.contains(&&inside[..inside.len() - rest.len()]).then(|| &text[start..end])
+        roots.contains(&&inside[..inside.len() - rest.len()]).then(|| &text[start..end])
     })
 }

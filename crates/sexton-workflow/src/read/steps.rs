@@ -13,7 +13,7 @@ use crate::{Named, Step, StepKind, Values, Workflow};
 
 pub const MAX_STEPS: usize = 2000;
 /// The names that templates can use in a probe and in the workflow's `env` and `working_dir`.
-const WITHOUT_STEPS: &[&str] = &["inputs", "trigger", "run", "secrets"];
+const WITHOUT_STEPS: &[&str] = &["inputs", "trigger", "run", "secrets", "vars", "env"];
 
 /// Reads the steps. `workflow` must already have its inputs, model and triggers.
 pub fn read_all(top: &Fields, workflow: &Workflow) -> Option<Vec<Step>> {

@@ -24,6 +24,7 @@ mod render;
 mod values;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
@@ -59,6 +60,9 @@ pub fn holds_template(value: &Value) -> bool {
 #[error("{0}")]
 pub struct TemplateError(pub String);
 
+/// Texts by name, shared by the scopes that read them.
+pub type Variables = Arc<BTreeMap<String, Arc<str>>>;
+
 /// Everything that templates can read. Fill it in before the first rendering, since values are
 /// cached when first read.
 #[derive(Clone)]
@@ -70,6 +74,10 @@ pub struct Scope {
     pub run: RunScope,
     /// Secrets by name. Only those in [`Step::secrets`] are needed.
     pub secrets: Vec<(String, String)>,
+    /// The variables of the project and of the installation.
+    pub vars: Option<Variables>,
+    /// What a command would inherit from the server.
+    pub env: Option<Variables>,
     /// The step's own inputs, which [`Scope::admit`] fills in.
     pub with: Values,
     /// The zone in which dates are formatted and moved.
@@ -88,6 +96,8 @@ impl Default for Scope {
             trigger: TriggerScope::default(),
             run: RunScope::default(),
             secrets: Vec::new(),
+            vars: None,
+            env: None,
             with: Values::new(),
             zone: TimeZone::UTC,
             calendars: CALENDARS.clone(),

@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Error, ErrorKind, Value};
 use serde_json::Value as Json;
 
 use super::engine::{ENGINE, FUEL, FirstValue, failure};
-use super::program::{Program, sole_expression};
+use super::program::{Program, Reference, sole_expression};
 use super::values::{self, FilterContext, MAX_RESULT_BYTES, to_json_within, too_large};
 use super::{Scope, TemplateError, is_template};
 use crate::problem::{quote, shorten};
@@ -20,6 +20,8 @@ pub struct Renderer<'s> {
     roots: BTreeMap<String, Value>,
     fuel: u64,
     bytes_left: usize,
+    /// The likely cause of an undefined value in the latest template.
+    unset: Option<String>,
 }
 
 struct Rendered {
@@ -29,7 +31,13 @@ struct Rendered {
 
 impl<'s> Renderer<'s> {
     pub fn new(scope: &'s Scope) -> Self {
-        Self { scope, roots: BTreeMap::new(), fuel: FUEL, bytes_left: MAX_RESULT_BYTES }
+        Self {
+            scope,
+            roots: BTreeMap::new(),
+            fuel: FUEL,
+            bytes_left: MAX_RESULT_BYTES,
+            unset: None,
+        }
     }
 
     pub fn with_output(mut self, output: &Output) -> Self {
@@ -101,7 +109,9 @@ impl<'s> Renderer<'s> {
     }
 
     fn context(&mut self, program: &Program, is_url: bool) -> Value {
+        self.unset = None;
         for reference in program.references() {
+            self.unset = self.unset.take().or_else(|| unset(self.scope, &reference));
             if !self.roots.contains_key(&reference.root)
                 && let Some(value) = values::root(self.scope, &reference.root)
             {
@@ -122,6 +132,9 @@ impl<'s> Renderer<'s> {
             && ["secrets", "with"].iter().any(|root| self.roots.contains_key(*root));
         let mut cause = match error.kind() {
             ErrorKind::OutOfFuel => "it takes too much work; do this in a step".to_owned(),
+            ErrorKind::UndefinedError if let Some(unset) = &self.unset => {
+                format!("{}; {unset}", describe(error))
+            }
             ErrorKind::UndefinedError | ErrorKind::SyntaxError => describe(error),
             kind if near_secrets => format!("{kind} (no details, as it may read a secret)"),
             _ => describe(error),
@@ -138,6 +151,17 @@ impl<'s> Renderer<'s> {
 /// Returns the engine's message for an error, without its position.
 pub fn describe(error: &Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+}
+
+/// Says what to do if the reference is to a name in `vars` or `env` that is not set.
+fn unset(scope: &Scope, Reference { root, keys }: &Reference) -> Option<String> {
+    let (known, advice) = match root.as_str() {
+        "vars" => (&scope.vars, "use `sexton vars set`, or `--var` with `sexton run`"),
+        "env" => (&scope.env, "the server must have it, and name it in `pass_env`"),
+        _ => return None,
+    };
+    let name = keys.first().filter(|name| known.iter().all(|it| !it.contains_key(*name)))?;
+    Some(format!("`{root}.{name}` is not set: {advice}"))
 }
 
 fn is_whole_url(text: &str) -> bool {

@@ -105,6 +105,8 @@ pub fn root(scope: &Scope, name: &str) -> Option<Value> {
         "steps" => {
             cached(|parts| &mut parts.steps, &|| Value::from_pairs(scope.outputs.iter().map(step)))
         }
+        "vars" => Value::from_dyn_object(scope.vars.clone().unwrap_or_default()),
+        "env" => Value::from_dyn_object(scope.env.clone().unwrap_or_default()),
         "secrets" => {
             Value::from_pairs(scope.secrets.iter().map(|(name, text)| (&**name, text.as_str())))
         }

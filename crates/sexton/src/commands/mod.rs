@@ -32,6 +32,7 @@ pub mod tokens;
 pub mod triggers;
 pub mod undeploy;
 pub mod usage;
+pub mod vars;
 pub mod whoami;
 pub mod why;
 pub mod window;

@@ -40,6 +40,7 @@ mod simulate;
 mod single_sign_on;
 mod slow_reads;
 mod stand_in;
+mod variables;
 mod views;
 mod watching;
 mod workflow_api;

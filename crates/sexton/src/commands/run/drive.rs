@@ -11,7 +11,7 @@ use sexton_core::{
 };
 use sexton_server::config::Config;
 use sexton_steps::{Executor, Host, Job, Providers, Settings, Stream, Workers, supervisor};
-use sexton_workflow::{Output, PackedOutput, Values};
+use sexton_workflow::{Output, PackedOutput, Values, Variables};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -27,6 +27,7 @@ pub struct Order {
     pub rules: Rules,
     pub inputs: Values,
     pub secrets: Vec<(String, String)>,
+    pub vars: Variables,
     pub config: Config,
     pub screen: Screen,
 }
@@ -41,6 +42,7 @@ enum Event {
 struct LocalHost {
     providers: Arc<Providers>,
     secrets: Vec<(String, String)>,
+    vars: Variables,
     /// Every invocation's run has the same id, so this keeps their idempotency keys apart.
     key_prefix: String,
     /// By the step's position.
@@ -59,6 +61,7 @@ impl Host for LocalHost {
     async fn prepare(&self, mut start: Start, _: &CancellationToken) -> Result<Job, Outcome> {
         start.supply_outputs(|step| self.outputs().get(&step).cloned());
         start.scope.secrets = self.secrets.clone();
+        start.scope.vars = Some(self.vars.clone());
         Ok(Job::new(start, self.providers.clone(), &self.key_prefix))
     }
 
@@ -72,7 +75,7 @@ impl Host for LocalHost {
 }
 
 pub async fn drive(order: Order) -> Result<Ran> {
-    let Order { save, rules, inputs, secrets, config, mut screen } = order;
+    let Order { save, rules, inputs, secrets, vars, config, mut screen } = order;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;
@@ -82,6 +85,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
     let host = LocalHost {
         providers: config.providers,
         secrets,
+        vars,
         key_prefix: format!("{:x}.{:x}", Timestamp::now().as_nanosecond(), std::process::id()),
         outputs: Mutex::default(),
         events,

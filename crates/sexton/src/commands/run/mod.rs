@@ -1,5 +1,6 @@
 mod drive;
 mod screen;
+mod vars;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -32,6 +33,8 @@ pub struct Args {
     /// A value for one of the workflow's inputs.
     #[arg(short, long = "input", value_name = "NAME=VALUE")]
     inputs: Vec<String>,
+    #[command(flatten)]
+    vars: vars::VarArgs,
     /// The server's settings, for their `providers` and `pass_env` [default: sexton.toml, if it exists].
     #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
     config: Option<PathBuf>,
@@ -59,6 +62,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let file = std::path::absolute(&args.file).context("cannot find the current folder")?;
     let order = Order {
         secrets: secrets(&workflow)?,
+        vars: args.vars.load(&workflow.project, &args.calendars)?,
         config: load::config(args.config.as_deref())?,
         save: Save { file: Some(file), ..Save::deploying(workflow, WindowEdit::Keep) },
         rules: Rules { calendars, ..Rules::default() },
