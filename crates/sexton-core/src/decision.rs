@@ -185,6 +185,7 @@ impl<'a> Decision<'a> {
             stretch: None,
             asked_by: None,
             rerun_of: None,
+            continues: Vec::new(),
             reason: None,
             message: None,
             gates: Vec::new(),

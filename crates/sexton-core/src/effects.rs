@@ -43,6 +43,8 @@ pub struct Start {
     pub time_limit: Option<SignedDuration>,
     pub schema_gating: bool,
     pub folder: Option<PathBuf>,
+    /// See [`crate::Run::continues`].
+    pub continues: Vec<RunId>,
 }
 
 impl Start {

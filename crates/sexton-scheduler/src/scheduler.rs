@@ -289,7 +289,7 @@ impl<H: Host> Scheduler<H> {
             return;
         }
         let ended: Vec<_> = pass.runs.iter().filter(|run| run.status.is_ended()).collect();
-        ended.iter().for_each(|run| self.workers.forget(run.id));
+        ended.iter().for_each(|run| self.workers.run_ended(run.id, run.status));
         // A burst is not worth a line for each run: they are all in the history.
         match ended.len() {
             ..=8 => ended.iter().filter(|run| run.listed).for_each(|run| {

@@ -1,24 +1,25 @@
 //! What a node checks every few seconds, because none of its own decisions would bring it up.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use sexton_core::Input;
 use sexton_steps::Executor;
-use sexton_store::Db;
 
 use crate::app::App;
 use crate::error::Error;
+use crate::{lanes, run_folders};
 
 const EVERY: Duration = Duration::from_secs(5);
+const ALL_FOLDERS_EVERY: Duration = Duration::from_hours(1);
 
 pub async fn keep_house(app: App, executor: Arc<Executor>) {
-    let mut stranded = HashSet::default();
+    let (mut stranded, mut last_full) = (HashSet::default(), Instant::now());
     loop {
         tokio::time::sleep(EVERY.min(app.config.lease.unsigned_abs() / 2)).await;
         let found = report_stranded(&app, &mut stranded).await;
-        if let Err(error) = found.and(remove_folders(&app, &executor).await) {
+        if let Err(error) = found.and(check_folders(&app, &executor, &mut last_full).await) {
             tracing::debug!("housekeeping failed: {error}");
         }
     }
@@ -35,13 +36,20 @@ async fn report_stranded(app: &App, before: &mut HashSet<i64>) -> Result<(), Err
     Ok(())
 }
 
-/// Removes the folders of runs that have ended on other nodes.
-async fn remove_folders(app: &App, executor: &Executor) -> Result<(), Error> {
-    // Listed first, so that each of these runs had started before the database is asked.
-    let kept = executor.runs_with_folders();
-    if app.store.is_shared() && !kept.is_empty() {
-        let started = HashSet::from_iter(app.read(|db| Ok(Db::started_runs(db)?)).await?);
-        kept.into_iter().filter(|run| !started.contains(run)).for_each(|run| executor.forget(run));
-    }
-    Ok(())
+/// Checks every folder once an hour, and in between those whose runs other nodes may have ended.
+async fn check_folders(
+    app: &App,
+    executor: &Arc<Executor>,
+    last_full: &mut Instant,
+) -> Result<(), Error> {
+    let check = if last_full.elapsed() >= ALL_FOLDERS_EVERY {
+        *last_full = Instant::now();
+        run_folders::check_all
+    } else if app.store.is_shared() {
+        run_folders::check_in_use
+    } else {
+        return Ok(());
+    };
+    let (store, executor) = (app.store.clone(), executor.clone());
+    lanes::at_once(move || Ok(check(&store, executor.folders())?)).await
 }

@@ -26,6 +26,7 @@ mod folder;
 mod housekeeping;
 mod outbox;
 mod pruner;
+mod run_folders;
 mod step_host;
 mod transfer;
 

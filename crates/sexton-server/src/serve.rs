@@ -142,16 +142,16 @@ fn executor(
     supervisor: Vec<OsString>,
     runtime: &tokio::runtime::Runtime,
 ) -> Result<Executor> {
-    let started = app.store.read(sexton_store::Db::started_runs)?;
-    let started: foldhash::HashSet<_> = started.into_iter().collect();
-    let _runtime = runtime.enter();
+    let entered = runtime.enter();
     let settings = sexton_steps::Settings {
         pass_env: app.config.pass_env.clone(),
         run_as: app.config.run_as.clone(),
         ..sexton_steps::Settings::new(data.path.join("work"), supervisor)
     };
     let executor = Executor::new(settings)?;
-    executor.sweep(|run| started.contains(&run));
+    drop(entered);
+    executor.folders().remove_leftovers();
+    crate::run_folders::check_all(&app.store, executor.folders())?;
     Ok(executor)
 }
 

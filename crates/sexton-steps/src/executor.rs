@@ -172,20 +172,8 @@ impl Executor {
         self.processes.supervisor.renew_lease(duration);
     }
 
-    /// Returns the ids of the runs that have a folder in `work_dir`.
-    pub fn runs_with_folders(&self) -> Vec<i64> {
-        self.processes.folders.runs()
-    }
-
-    /// Removes the folder of a run that has ended, if it has one.
-    pub fn forget(&self, run_id: i64) {
-        self.processes.folders.forget(run_id);
-    }
-
-    /// Removes what an earlier server left in `work_dir`, except the folders of runs that `keep`
-    /// says may still go on. Call it before the first step; it blocks.
-    pub fn sweep(&self, keep: impl Fn(i64) -> bool) {
-        self.processes.folders.sweep(keep);
+    pub fn folders(&self) -> &crate::Folders {
+        &self.processes.folders
     }
 }
 

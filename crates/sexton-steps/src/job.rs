@@ -27,6 +27,8 @@ pub struct Job {
     pub schema_gating: bool,
     /// The folder of the workflow's file. Without one, commands work in a folder of the run's own.
     pub folder: Option<PathBuf>,
+    /// The earlier runs whose folder this run's may start as a copy of, latest first.
+    pub continues: Vec<i64>,
     /// The same for every execution of this step in this run. Printable ASCII, without quotes.
     pub idempotency_key: String,
 }
@@ -48,6 +50,7 @@ impl Job {
             time_limit: start.time_limit,
             schema_gating: start.schema_gating,
             folder: start.folder,
+            continues: start.continues,
             idempotency_key: format!("{key_prefix}-{run}-{step}"),
         }
     }

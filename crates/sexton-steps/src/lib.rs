@@ -20,4 +20,5 @@ pub use executor::{Executor, Settings};
 pub use job::{Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
 pub use output::parse as parse_json;
+pub use process::{FolderFate, Folders};
 pub use workers::{Host, Workers};

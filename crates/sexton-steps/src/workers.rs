@@ -133,10 +133,9 @@ impl<H: Host> Workers<H> {
         self.running.values().for_each(CancellationToken::cancel);
     }
 
-    /// Removes the folder of a run that has ended.
-    pub fn forget(&self, run: RunId) {
-        let _runtime = self.runtime.enter();
-        self.context.executor.forget(run);
+    /// Removes the run's folder, or leaves it for a rerun.
+    pub fn run_ended(&self, run: RunId, status: sexton_workflow::Status) {
+        self.context.executor.folders().run_ended(run, status, &self.runtime);
     }
 
     /// Renews the lease, counted from when a pass that has now committed `began`.

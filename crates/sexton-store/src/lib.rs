@@ -37,6 +37,7 @@ pub use db::upkeep::{Census, copy_sqlite};
 pub use db::{Db, Lock, Param, json};
 pub use error::{Error, Result};
 pub use runs::StoredRun;
+pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;
 pub use runs::lists::{RunCursor, RunFilter};
 pub use runs::logs::LogChunk;

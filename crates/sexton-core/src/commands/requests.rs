@@ -8,6 +8,9 @@ use crate::{
     StepState, conflict,
 };
 
+/// How many reruns back a rerun looks for a run's folder.
+const MOST_CONTINUED: usize = 20;
+
 impl Decision<'_> {
     pub(crate) fn submit(&mut self, inputs: &Values, by: String) -> Result<RunId> {
         let inputs = self.current()?.fit_inputs(inputs).map_err(Refusal::Invalid)?;
@@ -106,6 +109,7 @@ impl Decision<'_> {
         }
         if failed_only {
             run.steps = old.steps.iter().map(kept).collect();
+            run.continues = [id].into_iter().chain(old.continues).take(MOST_CONTINUED).collect();
             self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id });
         }
         self.admit(run)

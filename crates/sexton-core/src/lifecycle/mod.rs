@@ -87,6 +87,7 @@ impl Decision<'_> {
                     time_limit: step.time_limit(&run.policy),
                     schema_gating: run.policy.schema_gating(),
                     folder: self.loaded.state.folder(),
+                    continues: run.continues.clone(),
                 };
                 self.effects.actions.push(Action::Start(Box::new(start)));
             } else {

@@ -64,6 +64,9 @@ pub struct Run {
     pub asked_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub rerun_of: Option<RunId>,
+    /// For a rerun of what failed: the runs whose work it goes on with, latest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub continues: Vec<RunId>,
     /// Why it waits, or ended as it did.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<Reason>,

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use nix::unistd::{self, Uid};
 use sexton_workflow::Variables;
 
-use super::folders::denies_entry;
+use super::access::denies_entry;
 use crate::Settings;
 use crate::supervisor::protocol::User;
 

@@ -1,29 +1,44 @@
 //! The working directory: `runs/ID` for each run that needed a folder, and `steps/` for the files
 //! that a step and the server exchange.
 
-use std::collections::HashSet;
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{
     DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown,
 };
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use parking_lot::Mutex;
+use sexton_workflow::Status;
 
+use super::access::denies_entry;
+use super::run_folder::RunFolder;
+use super::staging::Staging;
 use crate::supervisor::protocol::User;
 
 pub struct Folders {
     runs: PathBuf,
     steps: PathBuf,
     owner: Option<(u32, u32)>,
-    made: Mutex<HashSet<i64>>,
+    in_use: Mutex<HashMap<i64, Arc<RunFolder>>>,
+}
+
+/// What is to become of a run's folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FolderFate {
+    /// The run has not ended.
+    InUse,
+    /// The run has ended without success, and may be looked into or rerun.
+    Kept,
+    Unwanted,
 }
 
 impl Folders {
-    pub fn new(root: &Path, user: Option<&User>) -> io::Result<Self> {
+    pub(super) fn new(root: &Path, user: Option<&User>) -> io::Result<Self> {
         let at_root = |error: io::Error| {
             io::Error::other(format!("cannot prepare the folder {}: {error}", root.display()))
         };
@@ -31,7 +46,7 @@ impl Folders {
         let root = root.canonicalize()?;
         let owner = user.map(|user| (user.uid, user.gid));
         let (runs, steps) = (root.join("runs"), root.join("steps"));
-        let folders = Self { runs, steps, owner, made: Mutex::default() };
+        let folders = Self { runs, steps, owner, in_use: Mutex::default() };
         folders.make_private(&folders.steps).map_err(at_root)?;
         if let Some(user) = user {
             for own in [&root, &folders.runs] {
@@ -46,62 +61,79 @@ impl Folders {
         Ok(folders)
     }
 
-    /// Returns the run's own folder, and creates it if it is missing.
-    pub fn of_run(&self, run: i64) -> io::Result<PathBuf> {
-        let folder = self.runs.join(run.to_string());
-        self.made().insert(run);
-        self.make_private(&folder)?;
-        Ok(folder)
+    /// Where a run's folder is, or would be.
+    pub(super) fn path_of(&self, run: i64) -> PathBuf {
+        self.runs.join(run.to_string())
     }
 
-    pub fn runs(&self) -> Vec<i64> {
-        self.made().iter().copied().collect()
+    /// Marks a run's folder as in use, without making it.
+    pub(super) fn of_run(&self, run: i64) -> Arc<RunFolder> {
+        self.in_use.lock().entry(run).or_default().clone()
     }
 
-    pub fn forget(&self, run: i64) {
-        if !self.made().remove(&run) {
-            return;
+    /// Starts a folder that becomes a run's once it is complete.
+    pub(super) fn stage(&self) -> io::Result<Staging> {
+        Staging::new(&self.runs, self.owner)
+    }
+
+    /// The runs that have a folder here, and are not known to have ended.
+    pub fn in_use(&self) -> Vec<i64> {
+        self.in_use.lock().keys().copied().collect()
+    }
+
+    /// All runs that have a folder here. It blocks.
+    pub fn all(&self) -> Vec<i64> {
+        let named =
+            entries(&self.runs).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        Vec::from_iter(BTreeSet::from_iter(named.chain(self.in_use())))
+    }
+
+    /// Removes the folder of a run that has succeeded, in the background. Any other run's stays
+    /// until [`Self::settle`] removes it.
+    pub fn run_ended(&self, run: i64, status: Status, runtime: &tokio::runtime::Handle) {
+        if self.in_use.lock().remove(&run).is_some() && status == Status::Succeeded {
+            let folder = self.path_of(run);
+            runtime.spawn_blocking(move || {
+                fs::remove_dir(&folder).unwrap_or_else(|_| remove(&folder))
+            });
         }
-        let folder = self.runs.join(run.to_string());
-        let remove = move || fs::remove_dir(&folder).unwrap_or_else(|_| remove(&folder));
-        match tokio::runtime::Handle::try_current() {
-            Ok(runtime) => drop(runtime.spawn_blocking(remove)),
-            Err(_) => remove(),
-        }
     }
 
-    pub fn sweep(&self, keep: impl Fn(i64) -> bool) {
-        let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
-        entries(&self.steps).for_each(|entry| remove(&entry.path()));
-        for entry in entries(&self.runs) {
-            match entry.file_name().to_str().and_then(|name| name.parse().ok()) {
-                Some(run) if keep(run) => drop(self.made().insert(run)),
-                Some(_) => remove(&entry.path()),
-                None => {}
+    /// Acts on what the database says of a run. It blocks.
+    pub fn settle(&self, run: i64, fate: FolderFate) {
+        match fate {
+            FolderFate::InUse => drop(self.of_run(run)),
+            FolderFate::Kept => drop(self.in_use.lock().remove(&run)),
+            FolderFate::Unwanted => {
+                self.in_use.lock().remove(&run);
+                remove(&self.path_of(run));
             }
         }
     }
 
+    /// Removes the unfinished files of an earlier server. Call it before the first step; it blocks.
+    pub fn remove_leftovers(&self) {
+        let is_staged = |entry: &DirEntry| {
+            entry.file_name().as_encoded_bytes().starts_with(Staging::PREFIX.as_bytes())
+        };
+        let leftovers = entries(&self.steps).chain(entries(&self.runs).filter(is_staged));
+        leftovers.for_each(|entry| remove(&entry.path()));
+    }
+
     /// Names a file for one execution, without making it: most steps never write theirs.
-    pub fn step_file(&self, extension: &str) -> StepFile {
+    pub(super) fn step_file(&self, extension: &str) -> StepFile {
         let name = format!("{:016x}.{extension}", RandomState::new().hash_one(()));
         StepFile { path: self.steps.join(name), owner: self.owner, exists: true }
     }
 
-    fn make_private(&self, folder: &Path) -> io::Result<()> {
+    pub(super) fn make_private(&self, folder: &Path) -> io::Result<()> {
         DirBuilder::new().mode(0o700).recursive(true).create(folder)?;
         self.owner.map_or(Ok(()), |(uid, gid)| lchown(folder, Some(uid), Some(gid)))
     }
-
-    fn made(&self) -> MutexGuard<'_, HashSet<i64>> {
-        self.made.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-/// Whether the user certainly cannot enter the folder. Groups are not looked up, so a folder that
-/// is open to its group counts as open.
-pub fn denies_entry(folder: &Path, user: &User) -> bool {
-    fs::metadata(folder).is_ok_and(|meta| meta.uid() != user.uid && meta.mode() & 0o011 == 0)
+fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 fn remove(path: &Path) {

@@ -1,11 +1,14 @@
 //! Executes `run` and `command` steps: prepares the command, hands it to the
 //! [supervisor](crate::supervisor), and turns its exit and output into an outcome.
 
+mod access;
 mod capture;
 mod environment;
 mod folders;
 mod interpreter;
+mod run_folder;
 mod running;
+mod staging;
 mod usage;
 
 use std::ffi::OsString;
@@ -27,7 +30,8 @@ use crate::supervisor::protocol::{Launch, Termination, User};
 use crate::{Job, Link, Settings, Stream, offload, output};
 use capture::Capture;
 use environment::Environment;
-use folders::{Folders, StepFile};
+use folders::StepFile;
+pub use folders::{FolderFate, Folders};
 use running::Running;
 use usage::UsageReader;
 
@@ -83,7 +87,8 @@ impl Processes {
         let mut output_file = self.folders.step_file("output");
         let mut usage_reader = UsageReader::new(self.folders.step_file("usage"));
         let (argv, script_file) = self.argv(job, step)?;
-        let mut env = variables(job, step, &output_file, &usage_reader.file)?;
+        let run_dir = self.folders.path_of(job.scope.run.id);
+        let mut env = variables(job, step, &run_dir, &output_file, &usage_reader.file)?;
         let directory = self.directory(job, step, &env)?;
         if let StepKind::Run { script, shell, .. } = &step.kind
             && interpreter::is_python(&interpreter::of(script, shell))
@@ -102,6 +107,7 @@ impl Processes {
             [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, mask));
         let message = launch.encode().map_err(not_started)?;
         let start = async {
+            self.prepare_folder(job, link).await?;
             if let Some((file, script)) = &script_file {
                 retry_open(|| file.write(script)).await?;
             }
@@ -238,7 +244,7 @@ impl Processes {
                 );
                 return Err(Failure::new("not_started", why));
             }
-            None => self.folders.of_run(job.scope.run.id).map_err(not_started)?,
+            None => self.folders.path_of(job.scope.run.id),
         };
         Ok(std::path::absolute(base.join(wanted)).map_err(not_started)?.components().collect())
     }
@@ -252,6 +258,7 @@ fn not_started(error: io::Error) -> Failure {
 fn variables(
     job: &Job,
     step: &Step,
+    run_dir: &Path,
     output: &StepFile,
     usage: &StepFile,
 ) -> Result<Vec<(String, String)>, Failure> {
@@ -263,6 +270,7 @@ fn variables(
             "SEXTON_SCHEDULED_FOR",
             format!("{:.0}", at.display_with_offset(scope.zone.to_offset(at))),
         ),
+        ("SEXTON_RUN_DIR", run_dir.to_string_lossy().into()),
         ("SEXTON_ATTEMPT", scope.run.attempt.to_string()),
         ("SEXTON_OUTPUT", output.path.to_string_lossy().into()),
         ("SEXTON_USAGE", usage.path.to_string_lossy().into()),

@@ -127,25 +127,25 @@ async fn a_command_inherits_no_descriptor_and_no_blocked_signal() {
 }
 
 #[tokio::test]
-async fn a_run_has_a_folder_until_it_is_forgotten() {
+async fn a_run_has_a_folder_until_it_has_succeeded() {
     let rig = Rig::new();
     let own = rig.folder.path().join("runs/7");
-    let mut in_folder = script("pwd -P");
+    let mut in_folder = script("pwd -P; echo kept > $SEXTON_RUN_DIR/a");
     in_folder.folder = Some(rig.folder.path().into());
     assert_eq!(
         output(rig.execute(in_folder).await),
         json!(rig.folder.path().canonicalize().unwrap())
     );
-    assert!(!own.exists());
+    assert_eq!(output(rig.execute(script("cat a")).await), "kept");
 
-    rig.execute(script("mkdir a; echo kept > a/b")).await;
-    assert_eq!(output(rig.execute(script("cat a/b")).await), "kept");
-    let stale = rig.folder.path().join("runs/6/c");
+    let stale = rig.folder.path().join("runs/.new123/c");
     fs::create_dir_all(&stale).unwrap();
     let restarted = Executor::new(settings(rig.folder.path())).unwrap();
-    restarted.sweep(|run| run == 7);
-    assert!(own.exists() && !stale.exists());
-    restarted.forget(7);
+    let folders = restarted.folders();
+    folders.remove_leftovers();
+    assert_eq!((folders.all(), stale.exists()), (vec![7], false));
+    folders.settle(7, sexton_steps::FolderFate::InUse);
+    folders.run_ended(7, sexton_workflow::Status::Succeeded, &tokio::runtime::Handle::current());
     until(|| !own.exists()).await;
 }
 

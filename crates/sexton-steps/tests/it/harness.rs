@@ -97,6 +97,7 @@ pub fn job(mut step: Value) -> Job {
         time_limit: None,
         schema_gating: true,
         folder: None,
+        continues: Vec::new(),
         idempotency_key: "7-work".into(),
     }
 }

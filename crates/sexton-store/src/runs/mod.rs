@@ -1,5 +1,6 @@
 //! Runs, with their executions, logs and idempotency keys.
 
+pub mod endings;
 pub mod keys;
 pub mod lists;
 pub mod logs;
@@ -107,10 +108,5 @@ impl Db {
         Ok(self
             .one(sql, &params![workflow, from, until, live, replay], |row| row.get(0))?
             .unwrap_or(0))
-    }
-
-    /// The ids of the runs that have started and not ended.
-    pub fn started_runs(&mut self) -> Result<Vec<RunId>> {
-        self.all(&format!("SELECT id FROM runs WHERE phase >= {STARTED}"), &[], |row| row.get(0))
     }
 }

@@ -12,8 +12,14 @@ use crate::{Body, Http, Llm, StepKind};
 type Pairs = Vec<(String, String)>;
 
 /// The variables that every command gets, and that `env` cannot replace.
-const OWN_VARIABLES: [&str; 5] =
-    ["SEXTON_RUN_ID", "SEXTON_SCHEDULED_FOR", "SEXTON_ATTEMPT", "SEXTON_OUTPUT", "SEXTON_USAGE"];
+const OWN_VARIABLES: [&str; 6] = [
+    "SEXTON_RUN_ID",
+    "SEXTON_RUN_DIR",
+    "SEXTON_SCHEDULED_FOR",
+    "SEXTON_ATTEMPT",
+    "SEXTON_OUTPUT",
+    "SEXTON_USAGE",
+];
 
 /// How a process is started.
 #[derive(Default)]

@@ -118,7 +118,7 @@ fn a_stopping_node_fails_its_health_check_finishes_its_step_and_hands_the_run_on
 }
 
 #[test]
-fn the_folder_of_a_run_that_ends_on_another_node_is_removed() {
+fn the_folder_of_a_run_that_another_node_deletes_is_removed() {
     let worker = Server::node(TestDatabase::postgres(), &[], &[]);
     let api = worker.beside(&[], &["--role=api"]);
     api.deploy("w", "policy: { retries: 1, retry_delay: 1h }\nsteps: [{ run: 'false' }]");
@@ -126,7 +126,7 @@ fn the_folder_of_a_run_that_ends_on_another_node_is_removed() {
     api.run_when(run, "retrying");
     let folder = worker.folder.path().join(format!(".sexton/work/runs/{run}"));
     assert!(folder.exists());
-    api.act(run, "cancel");
+    api.ok("DELETE", "/workflows/w", "");
     eventually("the folder to go", || (!folder.exists()).then_some(()));
 }
 

@@ -31,6 +31,7 @@ mod proxies;
 mod races;
 mod released_api;
 mod run;
+mod run_folders;
 mod secrets;
 pub mod server;
 mod services;
