@@ -198,6 +198,7 @@ impl<'a> Decision<'a> {
             asked_by: None,
             rerun_of: None,
             parent: None,
+            continues: Vec::new(),
             reason: None,
             message: None,
             gates: Vec::new(),

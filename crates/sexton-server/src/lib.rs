@@ -26,6 +26,7 @@ mod folder;
 mod housekeeping;
 mod outbox;
 mod pruner;
+mod run_folders;
 mod step_host;
 mod transfer;
 
@@ -40,3 +41,4 @@ pub use backup::{back_up, restore};
 pub use data::DATABASE;
 pub use serve::serve;
 pub use transfer::copy_to_postgres;
+pub use vault::ProjectVariables;

@@ -29,7 +29,10 @@ pub struct Job {
     pub schema_gating: bool,
     /// The folder of the workflow's file. Without one, commands work in a folder of the run's own.
     pub folder: Option<PathBuf>,
-    /// The same for every execution of this step, or this item, in this run. Printable ASCII, without quotes.
+    /// The earlier runs whose folder this run's may start as a copy of, latest first.
+    pub continues: Vec<i64>,
+    /// The same for every execution of this step or item in this run. Printable ASCII, without
+    /// quotes.
     pub idempotency_key: String,
 }
 
@@ -58,6 +61,7 @@ impl Job {
             time_limit: start.time_limit,
             schema_gating: start.schema_gating,
             folder: start.folder,
+            continues: start.continues,
             idempotency_key,
         }
     }

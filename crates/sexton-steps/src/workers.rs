@@ -135,10 +135,9 @@ impl<H: Host> Workers<H> {
         self.running.values().for_each(CancellationToken::cancel);
     }
 
-    /// Removes the folder of a run that has ended.
-    pub fn forget(&self, run: RunId) {
-        let _runtime = self.runtime.enter();
-        self.context.executor.forget(run);
+    /// Removes the run's folder, or leaves it for a rerun.
+    pub fn run_ended(&self, run: RunId, status: sexton_workflow::Status) {
+        self.context.executor.folders().run_ended(run, status, &self.runtime);
     }
 
     /// Renews the lease, counted from when a pass that has now committed `began`.
@@ -153,9 +152,10 @@ impl<H: Host> Context<H> {
     async fn work(
         self: Arc<Self>,
         workflow: WorkflowId,
-        start: Box<Start>,
+        mut start: Box<Start>,
         stop: CancellationToken,
     ) {
+        start.scope.env = Some(self.executor.inherited());
         let link = HostLink { context: &self, workflow, execution: start.execution };
         let step = std::pin::pin!(async {
             match self.host.prepare(*start, &stop).await {

@@ -103,3 +103,14 @@ CREATE TABLE refused_deliveries (
     last_at BIGINT NOT NULL,
     PRIMARY KEY (workflow_id, trigger_key, reason)
 );
+
+-- The plain settings that templates read as `vars.NAME`.
+CREATE TABLE variables (
+    -- Empty for the whole installation.
+    project TEXT COLLATE "C" NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    value TEXT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    updated_by TEXT NOT NULL,
+    PRIMARY KEY (name, project)
+);

@@ -14,6 +14,7 @@ mod runs;
 mod spending;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod variables;
 mod workflows;
 
 pub use access::audit::{AuditEntry, AuditFilter};
@@ -36,6 +37,7 @@ pub use db::upkeep::{Census, copy_sqlite};
 pub use db::{Db, Lock, Param, json};
 pub use error::{Error, Result};
 pub use runs::StoredRun;
+pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;
 pub use runs::lists::{RunCursor, RunFilter};
 pub use runs::logs::LogChunk;
@@ -44,6 +46,7 @@ pub use runs::values::{ExecutionList, StoredExecution};
 pub use runs::views::RunPlace;
 pub use spending::ledger::{Charges, Dimension, LedgerFilter, Spending};
 pub use spending::tallies::Tally;
+pub use variables::Variable;
 pub use workflows::decision_store::SqlDecisionStore;
 pub use workflows::followers::Follower;
 pub use workflows::saved_state::SavedValue;

@@ -44,7 +44,7 @@ pub use read::{
 pub use schema::json_schema;
 pub use status::Status;
 pub use template::{
-    Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope,
+    Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope, Variables,
     is_template,
 };
 pub use usage::{Cost, Usage};

@@ -8,6 +8,9 @@ use crate::{
     StepState, StepStatus, conflict,
 };
 
+/// How many reruns back a rerun looks for a run's folder.
+const MOST_CONTINUED: usize = 20;
+
 impl Decision<'_> {
     pub(crate) fn submit(
         &mut self,
@@ -110,6 +113,7 @@ impl Decision<'_> {
         }
         if failed_only {
             run.steps = workflow.steps.iter().zip(&old.steps).map(|it| kept(id, it)).collect();
+            run.continues = [id].into_iter().chain(old.continues).take(MOST_CONTINUED).collect();
             let steps = (0..run.steps.len()).filter(|step| run.steps[*step].is_done()).collect();
             self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id, steps });
         }

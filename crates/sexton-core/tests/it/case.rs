@@ -99,10 +99,14 @@ impl Case {
     }
 
     /// A command that scenario files have no word for.
-    pub fn input(mut self, when: &str, input: Input) -> Self {
+    pub fn input(self, when: &str, input: Input) -> Self {
+        self.input_for("flow", when, input)
+    }
+
+    pub fn input_for(mut self, workflow: &str, when: &str, input: Input) -> Self {
         self.inputs.push(Event {
             at: time(when),
-            workflow: None,
+            workflow: Some(workflow.into()),
  kind: EventKind::Command(input),
             label: String::new(),
         });

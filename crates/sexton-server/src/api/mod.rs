@@ -31,6 +31,7 @@ pub mod targets;
 mod timeline;
 pub mod triggers;
 pub mod usage;
+pub mod variables;
 pub mod why;
 pub mod windows;
 mod wording;
@@ -62,6 +63,7 @@ fn routes() -> Routes {
         .merge(workflows::routes())
         .merge(saved_state::routes())
         .merge(secrets::routes())
+        .merge(variables::routes())
         .merge(providers::routes())
         .merge(prices::routes())
         .merge(targets::routes())

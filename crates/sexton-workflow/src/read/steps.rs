@@ -16,7 +16,7 @@ use crate::{Named, OUTPUTS_STEP, Step, StepKind, Values, Workflow};
 pub const MAX_STEPS: usize = 2000;
 /// The names that templates can use in a monitor's probe, and in the workflow's `env` and
 /// `working_dir`.
-const WITHOUT_STEPS: &[&str] = &["inputs", "trigger", "run", "secrets", "state"];
+const WITHOUT_STEPS: &[&str] = &["inputs", "trigger", "run", "secrets", "vars", "env", "state"];
 
 /// What reading a step needs to know of its workflow.
 pub(super) struct StepReader<'a> {

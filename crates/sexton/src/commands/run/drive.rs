@@ -10,7 +10,7 @@ use sexton_core::{
 };
 use sexton_server::config::Config;
 use sexton_steps::{Executor, Host, Job, Providers, Settings, Stream, Workers, supervisor};
-use sexton_workflow::Values;
+use sexton_workflow::{Values, Variables};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -26,6 +26,7 @@ pub struct Order {
     pub rules: Rules,
     pub inputs: Values,
     pub secrets: Vec<(String, String)>,
+    pub vars: Variables,
     pub config: Config,
     pub screen: Screen,
 }
@@ -40,6 +41,7 @@ enum Event {
 struct LocalHost {
     providers: Arc<Providers>,
     secrets: Vec<(String, String)>,
+    vars: Variables,
     /// Every invocation's run has the same id, so this keeps their idempotency keys apart.
     key_prefix: String,
     events: mpsc::UnboundedSender<Event>,
@@ -48,7 +50,8 @@ struct LocalHost {
 /// Sending fails only when the command is about to exit.
 impl Host for LocalHost {
     async fn prepare(&self, mut start: Start, _: &CancellationToken) -> Result<Job, Outcome> {
-                start.scope.secrets = self.secrets.clone();
+        start.scope.secrets = self.secrets.clone();
+        start.scope.vars = Some(self.vars.clone());
         Ok(Job::new(start, self.providers.clone(), &self.key_prefix))
     }
 
@@ -62,7 +65,7 @@ impl Host for LocalHost {
 }
 
 pub async fn drive(order: Order) -> Result<Ran> {
-    let Order { save, rules, inputs, secrets, config, mut screen } = order;
+    let Order { save, rules, inputs, secrets, vars, config, mut screen } = order;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;
@@ -72,6 +75,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
     let host = LocalHost {
         providers: config.providers,
         secrets,
+        vars,
         key_prefix: format!("{:x}.{:x}", Timestamp::now().as_nanosecond(), std::process::id()),
         events,
     };
