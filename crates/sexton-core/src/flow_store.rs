@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::civil::Date;
 use sexton_workflow::{OutputList, PackedOutput};
 
-use crate::{Item, ItemPage, ItemPhase, RunId, Unavailable, Requester, WorkflowId};
+use crate::{Item, ItemPage, ItemPhase, Requester, RunId, Unavailable, WorkflowId};
 
 type Stored<T> = Result<T, Unavailable>;
 
@@ -29,9 +29,18 @@ pub trait FlowStore {
     /// were. Those that are not done go first in the phase `Failed`.
     fn copy_items(&mut self, from: RunId, to: RunId, step: usize, range: Range<u32>)
     -> Stored<u32>;
-    fn add_requester(&mut self, workflow: WorkflowId, date: Date, requester: &Requester) -> Stored<()>;
+    fn add_requester(
+        &mut self,
+        workflow: WorkflowId,
+        date: Date,
+        requester: &Requester,
+    ) -> Stored<()>;
     /// Removes those that wait for a workflow's success on a date, or on any.
-    fn take_requesters(&mut self, workflow: WorkflowId, date: Option<Date>) -> Stored<Vec<Requester>>;
+    fn take_requesters(
+        &mut self,
+        workflow: WorkflowId,
+        date: Option<Date>,
+    ) -> Stored<Vec<Requester>>;
 }
 
 /// A [`FlowStore`] in memory.
@@ -123,12 +132,21 @@ impl FlowStore for MemoryFlowStore {
         Ok(count)
     }
 
-    fn add_requester(&mut self, workflow: WorkflowId, date: Date, requester: &Requester) -> Stored<()> {
+    fn add_requester(
+        &mut self,
+        workflow: WorkflowId,
+        date: Date,
+        requester: &Requester,
+    ) -> Stored<()> {
         self.requesters.push((workflow, date, requester.clone()));
         Ok(())
     }
 
-    fn take_requesters(&mut self, workflow: WorkflowId, date: Option<Date>) -> Stored<Vec<Requester>> {
+    fn take_requesters(
+        &mut self,
+        workflow: WorkflowId,
+        date: Option<Date>,
+    ) -> Stored<Vec<Requester>> {
         let wanted =
             |it: &mut (_, Date, _)| it.0 == workflow && date.is_none_or(|date| date == it.1);
         Ok(self.requesters.extract_if(.., wanted).map(|(.., requester)| requester).collect())

@@ -90,25 +90,27 @@ pub use effects::{
 pub use flow_store::{FlowStore, MemoryFlowStore};
 pub use forecast::{ActivePeriod, Proposal};
 pub use input::{
-    Absence, ApprovalAnswer, ExecutionId, Input, Precondition, Refusal, Save, Unavailable, fingerprint,
+    Absence, ApprovalAnswer, ExecutionId, Input, Precondition, Refusal, Save, Unavailable,
+    fingerprint,
 };
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
 pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::Rules;
-pub use signal::{ChildCall, ChildEnd, Parent, Reply, Signal, Requester, fires};
+pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires};
 pub use state::{
     Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, Ending,
     Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
     Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Pause, PauseReason, Period,
     PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run, RunData,
     RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId, TriggerHistory,
-    TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile, WorkflowState,
+    TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile,
+    WorkflowState,
 };
-pub use view::{Obstacle, ObstacleKind, 
-    ApprovalView, ItemCounts, ItemView, ParentView, RunTimeView, RunView, StepView, TriggerView,
-    TryView, WaitKind, WaitView, describe,
+pub use view::{
+    ApprovalView, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunTimeView, RunView,
+    StepView, TriggerView, TryView, WaitKind, WaitView, describe,
 };
 
 pub type WorkflowId = i64;

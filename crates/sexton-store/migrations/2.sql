@@ -114,3 +114,6 @@ CREATE TABLE variables (
     updated_by TEXT NOT NULL,
     PRIMARY KEY (name, project)
 );
+
+-- The groups that an approval's `by` can name, as a JSON list.
+ALTER TABLE people ADD COLUMN group_names TEXT NOT NULL DEFAULT '[]';

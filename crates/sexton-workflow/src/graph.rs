@@ -58,12 +58,10 @@ impl Upstream {
     }
 }
 
-/// Finds a loop among pairs of a workflow and one that it runs `after`.
+/// Finds a loop among pairs of a workflow and one that it runs `after`, or one that it calls.
 ///
-/// In the result, each workflow runs after the next one, and the last runs after the first.
-pub fn find_after_loop<'a>(
-    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Option<Vec<&'a str>> {
+/// In the result, each workflow is paired with the next one, and the last with the first.
+pub fn find_loop<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Vec<&'a str>> {
     let (mut names, mut places, mut needs) = (Vec::new(), HashMap::new(), Vec::new());
     for pair in pairs {
         let [follower, followed] = <[&str; 2]>::from(pair).map(|name| {
@@ -79,7 +77,7 @@ pub fn find_after_loop<'a>(
 }
 
 impl Workflow {
-    /// Pairs this workflow's name with each workflow that it runs `after`, for [`find_after_loop`].
+    /// Pairs this workflow's name with each workflow that it runs `after`, for [`find_loop`].
     pub fn follows(&self) -> impl Iterator<Item = (&str, &str)> {
         self.triggers.iter().filter_map(|trigger| match &trigger.kind {
             TriggerKind::After(after) => Some((self.name.as_str(), after.workflow.as_str())),

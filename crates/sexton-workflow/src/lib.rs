@@ -24,7 +24,7 @@ pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use flow::{
     Approval, Approvers, Child, DatedTime, ForEach, MAX_CALL_DEPTH, MAX_ITEMS, OUTPUTS_STEP, Wait,
 };
-pub use graph::find_after_loop;
+pub use graph::find_loop;
 pub use inputs::{fit, parse_inputs, validate};
 pub use live_window::with_window;
 pub use model::{
@@ -44,8 +44,8 @@ pub use read::{
 pub use schema::json_schema;
 pub use status::Status;
 pub use template::{
-    Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope, Variables,
-    is_template,
+    Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope,
+    Variables, is_template,
 };
 pub use usage::{Cost, Usage};
 pub use write::{write_blackout, write_policy, write_trigger, write_window};

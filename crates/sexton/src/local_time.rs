@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use sexton_preview::ZonedTime;
 use sexton_time::{Error, Moment, Zone};
@@ -95,4 +96,15 @@ pub fn until(text: &str, from: Timestamp, zone: &Zone) -> Result<Timestamp> {
         return Err(WrongUsage(format!("--until ({until}) is before --from ({from})")).into());
     }
     Ok(until)
+}
+
+/// Reads `--date`, where `today`, `tomorrow` and `yesterday` are those of this machine.
+pub fn date(text: &str) -> Result<Date, String> {
+    let today = zone().local(Timestamp::now()).date();
+    match text.trim().to_lowercase().as_str() {
+        "today" => Ok(today),
+        "tomorrow" => today.tomorrow().map_err(|error| error.to_string()),
+        "yesterday" => today.yesterday().map_err(|error| error.to_string()),
+        _ => sexton_time::parse_date(text).map_err(|error| error.message),
+    }
 }

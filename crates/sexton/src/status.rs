@@ -46,8 +46,8 @@ impl From<Status> for Tone {
 impl From<StepStatus> for Tone {
     fn from(status: StepStatus) -> Self {
         match status {
-            StepStatus::Pending => Self::Idle,
-            StepStatus::Throttled => Self::Waiting,
+            StepStatus::Pending | StepStatus::NotRun => Self::Idle,
+            StepStatus::Throttled | StepStatus::Waiting => Self::Waiting,
             StepStatus::Running | StepStatus::Succeeded => Self::Running,
             StepStatus::Skipped | StepStatus::Stopped => Self::NotRun,
             StepStatus::Failed | StepStatus::Interrupted => Self::Failed,

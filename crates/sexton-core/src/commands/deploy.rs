@@ -249,7 +249,9 @@ impl WorkflowState {
     /// Why deleting the workflow would be refused.
     pub fn why_undeletable(&self) -> Option<String> {
         if self.children > 0 {
-            return Some("runs of other workflows wait for runs of this one; cancel those first".into());
+            return Some(
+                "runs of other workflows wait for runs of this one; cancel those first".into(),
+            );
         }
         // The node that watched the file may be gone, so an undeployed workflow can be deleted too.
         let file = self.file.as_ref().filter(|it| it.missing.is_none() && self.main.is_some())?;

@@ -4,8 +4,8 @@ use jiff::civil::Date;
 use sexton_workflow::Status;
 
 use crate::{
-    Cause, ChildCall, Decision, Ending, QueueId, Reason, Reply, Result, Run, Signal, StepStatus,
-    Requester,
+    Cause, ChildCall, Decision, Ending, QueueId, Reason, Reply, Requester, Result, Run, Signal,
+    StepStatus,
 };
 
 impl Decision<'_> {

@@ -157,7 +157,7 @@ impl Decision<'_> {
             schema_gating: run.policy.schema_gating(),
             folder: self.loaded.state.folder(),
             monitor: monitor.clone(),
- continues: run.continues.clone(),
+            continues: run.continues.clone(),
         }
     }
 }

@@ -12,8 +12,8 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_workflow::{DatedTime, Output, PackedOutput, Step, StepKind, Wait};
 
 use crate::{
-    Awaited, Decision, NoticeKind, Outcome, Poll, Polling, Reply, Result, Run, Signal, StepStatus,
-    StoredWait, TaskId, WaitFor, Requester, after, earlier,
+    Awaited, Decision, NoticeKind, Outcome, Poll, Polling, Reply, Requester, Result, Run, Signal,
+    StepStatus, StoredWait, TaskId, WaitFor, after, earlier,
 };
 
 /// Polls for a file come a tenth of the time so far apart, within these bounds.
@@ -245,7 +245,9 @@ impl Decision<'_> {
     pub(crate) fn tell_of_success(&mut self, requester: &Requester, run: &Run) -> Result<()> {
         let view = run.view(&*self.definition(run.revision)?, &self.loaded.state);
         let run = serde_json::to_value(&view).unwrap_or_default().into();
-        self.effects.signals.push(requester.reply(Reply::Succeeded { workflow: view.workflow, run }));
+        self.effects
+            .signals
+            .push(requester.reply(Reply::Succeeded { workflow: view.workflow, run }));
         Ok(())
     }
 }

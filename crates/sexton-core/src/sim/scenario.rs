@@ -77,9 +77,15 @@ impl Scenario {
         own.flatten().or_else(|| self.steps.get(step)).map_or(&[], Vec::as_slice)
     }
 
-    /// Changes every execution of a step.
-    pub fn change_step(&mut self, id: &str, change: impl Fn(&mut ScriptedExecution)) {
-        let script = self.steps.entry(id.into()).or_default();
+    /// Changes every execution of a workflow's step.
+    pub fn change_step(
+        &mut self,
+        workflow: &str,
+        id: &str,
+        change: impl Fn(&mut ScriptedExecution),
+    ) {
+        let script = self.script_of(workflow, id).to_vec();
+        let script = self.steps.entry(format!("{workflow}/{id}")).or_insert(script);
         if script.is_empty() {
             script.push(self.usual.clone());
         }

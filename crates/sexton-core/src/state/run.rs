@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::micros;
 use crate::{
-    AccountId, Awaited, ExecutionId, Hold, PauseReason, Item, NodeId, Parent, Phase, QueueId, Revision, RunId,
-    StepState, StepStatus, TaskId,
+    AccountId, Awaited, ExecutionId, Hold, Item, NodeId, Parent, PauseReason, Phase, QueueId,
+    Revision, RunId, StepState, StepStatus, TaskId,
 };
 
 /// Its serde form leaves out the first five fields, which a store keeps in columns, and its items.
@@ -234,7 +234,7 @@ impl Run {
     }
 
     /// A task's latest execution.
-    pub(crate) fn execution(&self, task: TaskId) -> ExecutionId {
+    pub fn execution(&self, task: TaskId) -> ExecutionId {
         let number = self.task(task).map_or(0, |state| state.executions);
         ExecutionId { run: self.id, step: task.step, item: task.item, number }
     }

@@ -90,7 +90,11 @@ impl Backend for TestBackend {
         self.memory.set_calendars(calendars, now)
     }
 
-    fn oldest(&mut self, workflow: &str, statuses: &[Status]) -> Result<Option<RunId>, Unavailable> {
+    fn oldest(
+        &mut self,
+        workflow: &str,
+        statuses: &[Status],
+    ) -> Result<Option<RunId>, Unavailable> {
         self.memory.oldest(workflow, statuses)
     }
 

@@ -173,6 +173,7 @@ fn answers(effects: Effects) -> Vec<String> {
         }
         Action::Stop { execution, .. } => format!("{} stops", execution.step),
         Action::Start(start) => format!("{} starts", start.execution.step),
+        Action::HandOver { .. } => unreachable!("there is one node"),
     };
     effects.actions.iter().map(answer).collect()
 }

@@ -26,25 +26,39 @@ impl Played {
 fn a_child_gets_inputs_and_the_date_and_gives_its_outputs() {
     let parent = "date: 2026-12-24, steps: [{id: call, for_each: [1, 2], workflow: {name: child, inputs: {n: '{{ item }}'}}}]";
     let child = "inputs: {n: {type: integer}}, date: 2000-01-01, outputs: {sum: '{{ inputs.n + steps.work.output }}', day: '{{ run.date }}'}";
-    let played = family(parent, child, "work: [{takes: 1m, output: 10}]").down("00:02", "00:03").until("01:00");
-    assert_eq!(played.output(1, 0), json!([{ "sum": 11, "day": "2026-12-24" }, { "sum": 12, "day": "2026-12-24" }]));
+    let played = family(parent, child, "work: [{takes: 1m, output: 10}]")
+        .down("00:02", "00:03")
+        .until("01:00");
+    assert_eq!(
+        played.output(1, 0),
+        json!([{ "sum": 11, "day": "2026-12-24" }, { "sum": 12, "day": "2026-12-24" }])
+    );
     assert_eq!(played.simulation.runs().nth(1).unwrap().parent.unwrap().run, 1);
 }
 
 #[test]
 fn a_childs_failure_fails_the_step_but_its_stop_does_not() {
-    family(CALLS, "", "work: [{takes: 1m, result: fail}]").until("01:00").says(1, "run 2 of child ended failed. Step work failed");
-    family(CALLS, "steps: [{stop: Nothing new}]", "").until("01:00").steps(1, "skipped")
+    family(CALLS, "", "work: [{takes: 1m, result: fail}]")
+        .until("01:00")
+        .says(1, "run 2 of child ended failed. Step work failed");
+    family(CALLS, "steps: [{stop: Nothing new}]", "")
+        .until("01:00")
+        .steps(1, "skipped")
         .expect(&["00:00 * succeeded 00:00..00:00", "00:00 * skipped (stopped) 00:00..00:00"]);
 }
 
 #[test]
 fn a_call_that_cannot_be_made_fails_its_step_with_the_cause() {
-    family("steps: [{workflow: chlid}]", "", "").until("01:00").says(1, "there is no workflow named `chlid`");
+    family("steps: [{workflow: chlid}]", "", "")
+        .until("01:00")
+        .says(1, "there is no workflow named `chlid`");
     family(CALLS, "inputs: {n: {}}", "").until("01:00").says(1, "its inputs do not fit child");
-    family(CALLS, "steps: [{workflow: flow}]", "").until("01:00").says(2, "form a cycle: flow calls child calls flow");
+    family(CALLS, "steps: [{workflow: flow}]", "")
+        .until("01:00")
+        .says(2, "form a cycle: flow calls child calls flow");
     let chain = |depth: usize| {
-        let link = |it: Case, n| it.beside(&format!("name: w{n}, steps: [{{workflow: w{}}}]", n + 1));
+        let link =
+            |it: Case, n| it.beside(&format!("name: w{n}, steps: [{{workflow: w{}}}]", n + 1));
         let chain = (1..depth).fold(family("steps: [{workflow: w1}]", "", ""), link);
         chain.beside(&format!("name: w{depth}")).until("01:00")
     };
@@ -54,17 +68,30 @@ fn a_call_that_cannot_be_made_fails_its_step_with_the_cause() {
 
 #[test]
 fn no_child_outlives_its_parent() {
-    let (child, script) = ("finally: [{id: tidy, run: x}]", "work: [{takes: 30m}], tidy: [{takes: 2m}]");
+    let (child, script) =
+        ("finally: [{id: tidy, run: x}]", "work: [{takes: 30m}], tidy: [{takes: 2m}]");
     let canceled = "00:00 * canceled (canceled) 00:00..00:07";
-    family(CALLS, child, script).at("00:05", "cancel, workflow: flow").until("01:00").expect(&[canceled, canceled]);
+    family(CALLS, child, script)
+        .at("00:05", "cancel, workflow: flow")
+        .until("01:00")
+        .expect(&[canceled, canceled]);
     let limited = "steps: [{id: call, timeout: 5m, workflow: child}]";
-    family(limited, child, script).until("01:00").expect(&["00:00 * failed (step_failed) 00:00..00:07", canceled]);
+    family(limited, child, script)
+        .until("01:00")
+        .expect(&["00:00 * failed (step_failed) 00:00..00:07", canceled]);
     let twice = "00:00 * canceled (canceled) 00:00..00:06";
-    family(CALLS, child, script).at("00:05", "cancel").at("00:06", "cancel").until("01:00").expect(&[twice, twice]);
+    family(CALLS, child, script)
+        .at("00:05", "cancel")
+        .at("00:06", "cancel")
+        .until("01:00")
+        .expect(&[twice, twice]);
     // A child that has not passed its gates is canceled too, and keeps its workflow from being deleted.
-    let mut deletion = family(CALLS, "policy: {confirm: true}", "").input_for("child", "00:01", Input::Delete);
+    let mut deletion =
+        family(CALLS, "policy: {confirm: true}", "").input_for("child", "00:01", Input::Delete);
     deletion = deletion.at("00:05", "cancel, workflow: flow");
-    deletion.until("01:00").refused(&["cancel those first"])
+    deletion
+        .until("01:00")
+        .refused(&["cancel those first"])
         .expect(&["00:00 * canceled (canceled) 00:00..00:05", "00:00 * canceled (canceled)"]);
 }
 
@@ -88,7 +115,9 @@ fn what_children_spend_counts_for_the_parents_budget_and_once_for_an_allowance()
     let play = |cost: f64| {
         let script = format!("work: [{{takes: 1m, cost: {cost}}}]");
         // The parent's reservation leaves no room for the child's, unless it hands that over.
-        family(parent, "policy: {budget: {cost: 0.7}}", &script).with("allowance: {cost: 1.5}").until("01:00")
+        family(parent, "policy: {budget: {cost: 0.7}}", &script)
+            .with("allowance: {cost: 1.5}")
+            .until("01:00")
     };
     let within = play(0.3);
     assert_eq!((within.run(1).status.to_string(), within.cost(1)), ("succeeded".into(), 0.9));
@@ -110,8 +139,14 @@ fn a_wait_for_workflows_ends_when_each_has_succeeded_for_its_date() {
     let ends: Vec<_> = [1, 5].map(|run| played.run(run).ended_at.unwrap().to_string()).into();
     assert_eq!(ends, ["2027-01-04T02:01:00Z", "2027-01-04T03:00:00Z"]);
     assert_eq!([&played.output(1, 0)["child"]["id"], &played.output(1, 0)["other"]["id"]], [2, 4]);
-    begin().at("00:00", "submit, workflow: child").until("09:00").says(1, "other had not succeeded for 2027-01-04");
-    begin().input_for("other", "01:00", Input::Delete).until("09:00").says(1, "`other` has been deleted");
+    begin()
+        .at("00:00", "submit, workflow: child")
+        .until("09:00")
+        .says(1, "other had not succeeded for 2027-01-04");
+    begin()
+        .input_for("other", "01:00", Input::Delete)
+        .until("09:00")
+        .says(1, "`other` has been deleted");
 }
 
 #[test]
@@ -121,6 +156,7 @@ fn the_date_survives_every_hop_of_after_triggers() {
         .beside("name: c, on: {after: {workflow: b}}")
         .work("{takes: 2h}")
         .until("5T12:00");
-    let dates: Vec<_> = played.simulation.runs().map(|run| format!("{} {}", run.workflow, run.date)).collect();
+    let dates: Vec<_> =
+        played.simulation.runs().map(|run| format!("{} {}", run.workflow, run.date)).collect();
     assert_eq!(dates, ["flow 2027-01-04", "b 2027-01-04", "c 2027-01-04"]);
 }

@@ -107,7 +107,7 @@ impl Case {
         self.inputs.push(Event {
             at: time(when),
             workflow: Some(workflow.into()),
- kind: EventKind::Command(input),
+            kind: EventKind::Command(input),
             label: String::new(),
         });
         self

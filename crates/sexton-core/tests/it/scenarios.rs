@@ -7,7 +7,7 @@ use crate::case::{context, deploying, time};
 
 fn read(text: &str) -> Result<Scenario, String> {
     let (zone, calendars) = ("Europe/Helsinki".parse().unwrap(), Calendars::default());
-    Scenario::read(text, &deploying("").workflow, &zone, &context(&calendars))
+    Scenario::read(text, &[&deploying("").workflow], &zone, &context(&calendars))
         .map_err(|it| it.to_string())
 }
 

@@ -34,7 +34,9 @@ impl RunHistory for Kept<'_> {
     }
 
     fn definition(&mut self, revision: Revision) -> Result<Arc<Workflow>, Infallible> {
-        Ok(self.0.definition(revision).unwrap().clone())
+        let run = self.0.runs().find(|run| run.revision == revision);
+        let own = run.and_then(|run| Some(self.0.workflow_of(run)?.1));
+        Ok(own.unwrap().clone())
     }
 }
 
@@ -57,14 +59,14 @@ fn play(
     let context =
         Context { name: "w", calendars: &Calendars::default(), limits: Default::default(), now };
     let document = sexton_workflow::read(&workflow(schedule), &context).unwrap();
-    let scenario = Scenario::read(&script, &document.workflow, &Zone::utc(), &context).unwrap();
+    let scenario = Scenario::read(&script, &[&document.workflow], &Zone::utc(), &context).unwrap();
     let save = Save::deploying(document.workflow.into(), document.run_window);
-    let memory = Simulation::run(save, Rules::default(), &scenario).unwrap().memory;
+    let memory = Simulation::run(vec![save], Rules::default(), &scenario).unwrap().memory;
     move |asked: &str| {
         let state = &memory.first().state;
         let inquiry = Inquiry {
             state,
-            current: memory.definition(state.current().revision).unwrap(),
+            current: memory.current(memory.first()).unwrap(),
             calendars: &memory.rules.calendars,
             calendars_changed: None,
             retention: jiff::SignedDuration::from_hours(15 * 24),

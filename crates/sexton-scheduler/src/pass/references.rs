@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sexton_core::{Input, LoadedWorkflow};
 use sexton_store::{Db, Lock, Result};
 use sexton_time::{Calendars, Schedule, Window};
-use sexton_workflow::{Problem, Trigger, TriggerKind, WindowEdit, find_after_loop};
+use sexton_workflow::{Problem, Trigger, TriggerKind, WindowEdit, find_loop};
 
 /// Why a command must be refused. `earlier` has the inputs that the same decision takes before it.
 pub(super) fn check<'a>(
@@ -98,8 +98,7 @@ fn after_loop(
     }
     db.lock(Lock::Shared)?;
     pairs.extend(db.follower_pairs(loaded.id)?);
-    let found =
-        find_after_loop(pairs.iter().map(|(follower, followed)| (&**follower, &**followed)));
+    let found = find_loop(pairs.iter().map(|(follower, followed)| (&**follower, &**followed)));
     Ok(found.map(|names| {
         let message = format!("these would start each other for ever: {}", names.join(" after "));
         Problem::new("cycle", "on.after", message)

@@ -101,7 +101,8 @@ impl Pending {
         changed.retain(|(_, run)| run.ended_at.is_some() && run.is_listed());
         // The waiting runs of a deleted workflow vanish: they are not counted, and fire no trigger.
         changed.retain(|(loaded, run)| !loaded.state.deleting || run.started_at.is_some());
-        let (ended, mut signals, mut node_signals) = (changed, address(db, self.signals)?, Vec::new());
+        let (ended, mut signals, mut node_signals) =
+            (changed, address(db, self.signals)?, Vec::new());
         if has_followers || self.followers_changed {
             signals.extend(followers::signals(db, &ended)?);
         }

@@ -166,7 +166,7 @@ fn nul_in_text_stops_nothing(database: TestDatabase) {
     let executions = rig.read(|db| db.executions(run)).executions;
     assert_eq!(executions[0].output, Some(Output::Value("a\0b".into())));
     assert_eq!(executions[1].message.as_deref(), Some("a\u{fffd}b"));
-    assert_eq!(rig.read(|db| db.logs(run, 0, 10))[0].1.text, "a\u{fffd}b");
+    assert_eq!(rig.read(|db| db.logs(run, None, 0, 10))[0].1.text, "a\u{fffd}b");
     assert!(matches!(rig.command("a\0", submit()), Err(Refusal::NotFound(_))));
 }
 

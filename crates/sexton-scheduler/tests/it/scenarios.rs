@@ -22,7 +22,7 @@ fn the_store_decides_as_the_simulator_does(database: TestDatabase) {
     let count = std::env::var("SEXTON_SEEDS").map_or(12, |count| count.parse().unwrap());
     for seed in 0..count {
         let Plot { save, scenario, text, .. } = Plot::new(seed);
-        let simulation = Simulation::run(save.clone(), Rules::default(), &scenario).unwrap();
+        let simulation = Simulation::run(vec![save.clone()], Rules::default(), &scenario).unwrap();
         rig.sql("DELETE FROM accounts");
         scenario.allowance.into_iter().for_each(|allowance| rig.allow("", allowance));
         let mut stage = StoreBackend::new(&rig.store, &mut rig.decider);

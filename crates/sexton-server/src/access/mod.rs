@@ -39,6 +39,11 @@ pub fn composed(typed: &str) -> String {
 /// Checks the name of a person or a token, and returns its stored form. A name has no `:`, because
 /// `token:` marks tokens in the audit log.
 pub fn name(typed: &str) -> Result<String, Error> {
+    name_in("name", typed)
+}
+
+/// As [`name`], for the request's field `field`.
+pub fn name_in(field: &str, typed: &str) -> Result<String, Error> {
     let name = composed(typed);
     let fits = |letter: char| {
         letter.is_alphanumeric() || is_combining_mark(letter) || " _-.@+'".contains(letter)
@@ -50,7 +55,7 @@ pub fn name(typed: &str) -> Result<String, Error> {
         return Ok(name);
     }
     let rule = "starts with a letter or a digit, may also have spaces and `_-.@+'`";
-    Err(Error::invalid("name", format!("a name {rule}, and has {LONGEST_NAME} characters at most")))
+    Err(Error::invalid(field, format!("a name {rule}, and has {LONGEST_NAME} characters at most")))
 }
 
 /// A one-time link with which a person chooses their password.

@@ -62,7 +62,7 @@ async fn list_state(
 ) -> Reply<List<SavedValueView>> {
     app.read(move |db| {
         let workflow = workflow_id(db, &name)?;
-        Ok(Json(List::all(db.saved_state(workflow)?.into_iter().map(Into::into))))
+        Ok(Json(List::whole(db.saved_state(workflow)?.into_iter().map(Into::into).collect())))
     })
     .await
 }

@@ -82,7 +82,7 @@ impl Backend for DemoBackend<'_> {
         &mut self,
         node: Node<'_>,
         mut reports: Vec<Input>,
-        mut command: Option<(&str, Input)>,
+        command: Option<(&str, Input)>,
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable> {
         for report in &mut reports {
@@ -93,9 +93,6 @@ impl Backend for DemoBackend<'_> {
                 }
                 _ => {}
             }
-        }
-        if let Some((_, Input::Answer(_, answer))) = &mut command {
-            answer.by = super::BY.into();
         }
         let (actions, refusal) = self.backend.decide(node, reports, command, now)?;
         for action in &actions {

@@ -65,8 +65,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
             by: BY.into(),
             ..Save::deploying(document.workflow.into(), document.run_window)
         };
-        let (name, scenario) =
-            (save.workflow.name.clone(), plot.scenario(&save.workflow, from..now, &calendars));
+        let scenario = plot.scenario(&save.workflow, from..now, &calendars);
         backend::play(StoreBackend::new(&store, &mut decider), plot, save, &calendars, &scenario)?;
     }
     Ok(decider.leave()?)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::{Event, EventKind, Scenario, ScriptedExecution, ScriptedResult};
-use sexton_core::{Input, Pause, fingerprint};
+use sexton_core::{ApprovalAnswer, Input, Pause, fingerprint};
 use sexton_preview::{Preview, Query};
 use sexton_time::Calendars;
 use sexton_workflow::{Cost, Usage, Workflow};
@@ -106,13 +106,13 @@ impl Plot {
         }
         let ago = |hours: i64| month.end - SignedDuration::from_hours(hours);
         // The server was down for seven hours, so that some slots were missed.
-        let mut deeds = vec![(ago(19 * 24 + 7), EventKind::Down), (ago(19 * 24), EventKind::Up)];
+        let mut events = vec![(ago(19 * 24 + 7), EventKind::Down), (ago(19 * 24), EventKind::Up)];
         match self.twist {
             Twist::None => {}
             Twist::Approvals => {
                 let query = Query { from: month.start, until: Some(month.end), limit: TAKES };
                 let slots = Preview::of(workflow, None, calendars).upcoming(query);
-                deeds.extend(slots.iter().rev().enumerate().skip(1).map(|(nth, slot)| {
+                events.extend(slots.iter().rev().enumerate().skip(1).map(|(nth, slot)| {
                     let at = slot.at.instant() + SignedDuration::from_mins(20 + 7 * nth as i64);
                     // Nobody can answer while the server is down.
                     let at = if (ago(19 * 24 + 7)..ago(19 * 24)).contains(&at) {
@@ -120,14 +120,20 @@ impl Plot {
                     } else {
                         at
                     };
-                    (at, if nth == 3 { EventKind::Reject } else { EventKind::Approve })
+                    let answer = ApprovalAnswer {
+                        approved: nth != 3,
+                        by: BY.into(),
+                        is_scripted: true,
+                        ..Default::default()
+                    };
+                    (at, EventKind::Answer(Box::new(answer)))
                 }));
             }
             Twist::Paused(trigger, why) => {
                 let since = ago(100);
                 let pause =
                     Some(Pause { by: BY.into(), why: Some(why.into()), since, until: None });
-                deeds.push((
+                events.push((
                     since,
                     EventKind::Command(Input::PauseTrigger {
                         trigger: trigger.into(),
@@ -137,15 +143,17 @@ impl Plot {
                 ));
             }
             Twist::RunNow(trigger) => {
-                deeds.push((
+                events.push((
                     ago(50),
                     EventKind::Command(Input::RunNow { trigger: trigger.into(), by: BY.into() }),
                 ));
             }
         }
-        deeds.sort_by_key(|(at, _)| *at);
-        scenario.events =
-            deeds.into_iter().map(|(at, kind)| Event { at, kind, label: String::new() }).collect();
+        events.sort_by_key(|(at, _)| *at);
+        scenario.events = events
+            .into_iter()
+            .map(|(at, kind)| Event { at, workflow: None, kind, label: String::new() })
+            .collect();
         scenario
     }
 

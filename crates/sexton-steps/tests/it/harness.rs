@@ -93,7 +93,11 @@ pub fn job(mut step: Value) -> Job {
         workflow: Arc::new(Workflow { steps, ..Workflow::default() }),
         monitor: None,
         step: 0,
-        scope: Scope { run: RunScope { id: 7, attempt: 2 }, ..Scope::default() },
+        stage: Default::default(),
+        scope: Scope {
+            run: RunScope { id: 7, attempt: 2, ..RunScope::default() },
+            ..Scope::default()
+        },
         model: None,
         providers: Arc::default(),
         time_limit: None,

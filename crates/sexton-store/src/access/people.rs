@@ -38,6 +38,8 @@ pub struct StoredPerson {
     pub id: i64,
     pub name: String,
     pub role: Role,
+    /// From the OpenID provider at their last sign-in, or else as an admin has set them.
+    pub groups: Vec<String>,
     pub disabled: bool,
     /// In the PHC string format.
     pub password_hash: Option<String>,
@@ -54,7 +56,8 @@ pub struct Federation {
     pub subject: String,
 }
 
-const COLUMNS: &str = "id, name, role, disabled, password_hash, issuer, created_at, last_seen_at";
+const COLUMNS: &str =
+    "id, name, role, disabled, password_hash, issuer, created_at, last_seen_at, group_names";
 
 fn person(row: &Row<'_>) -> Result<StoredPerson> {
     Ok(StoredPerson {
@@ -66,6 +69,7 @@ fn person(row: &Row<'_>) -> Result<StoredPerson> {
         federated: row.get::<Option<&str>>(5)?.is_some(),
         created_at: row.get(6)?,
         last_seen_at: row.get(7)?,
+        groups: serde_json::from_str(row.get(8)?)?,
     })
 }
 
@@ -117,11 +121,12 @@ impl Db {
         self.one(&sql, &values, person)
     }
 
-    /// Stores their role, their password and whether they are disabled.
+    /// Stores their role, groups and password, and whether they are disabled.
     pub fn update_person(&mut self, person: &StoredPerson) -> Result<()> {
-        let StoredPerson { id, role, disabled, password_hash, .. } = person;
-        let sql = "UPDATE people SET role = $2, disabled = $3, password_hash = $4 WHERE id = $1";
-        let values = params![*id, role.to_string(), *disabled, password_hash.as_ref()];
+        let StoredPerson { id, role, disabled, password_hash, groups, .. } = person;
+        let sql = "UPDATE people SET role = $2, disabled = $3, password_hash = $4, group_names = $5 WHERE id = $1";
+        let groups = serde_json::to_string(groups)?;
+        let values = params![*id, role.to_string(), *disabled, password_hash.as_ref(), groups];
         self.execute(sql, &values).map(drop)
     }
 

@@ -1,8 +1,8 @@
 //! Runs, with their executions, logs and idempotency keys.
 
 pub(crate) mod dates;
-mod items;
 pub mod endings;
+mod items;
 pub mod keys;
 pub mod lists;
 pub mod logs;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::{
-    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, Phase, QueueId, Revision,
-    Run, RunData, RunId, Unavailable, Requester, WorkflowId,
+    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, Phase, QueueId, Requester,
+    Revision, Run, RunData, RunId, Unavailable, WorkflowId,
 };
 use sexton_workflow::Workflow;
 
@@ -234,8 +234,10 @@ impl FlowStore for SqlDecisionStore<'_> {
         requester: &Requester,
     ) -> Result<(), Unavailable> {
         let [a, b, c] = params![workflow, days(date), requester.execution.run];
-        self.db
-            .execute("INSERT INTO requesters VALUES ($1, $2, $3, $4)", &[a, b, c, json(requester)?])?;
+        self.db.execute(
+            "INSERT INTO requesters VALUES ($1, $2, $3, $4)",
+            &[a, b, c, json(requester)?],
+        )?;
         Ok(())
     }
 

@@ -3,8 +3,8 @@
 mod changes;
 pub mod decision_store;
 pub mod followers;
-pub mod saved_state;
 pub mod refused_deliveries;
+pub mod saved_state;
 pub mod states;
 pub mod summary;
 pub mod trigger_counts;

@@ -76,6 +76,8 @@ impl StoredWorkflow {
             state: TriggerStatus::NeedsAttention,
             message: Some(problem.clone()),
             pause: None,
+            obstacle: None,
+            why_not_runnable: Some(problem.clone()),
             description: "Cannot be read".into(),
             timezone: None,
             model: None,
@@ -87,6 +89,7 @@ impl StoredWorkflow {
             started_runs: 0,
             run_times: Vec::new(),
             backfill: None,
+            matched: None,
         })
     }
 }

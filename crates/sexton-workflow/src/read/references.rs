@@ -11,7 +11,8 @@ use crate::yaml::Node;
 use crate::{Named, Problems, Values, is_template};
 
 /// The names that every step's templates see.
-pub const ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets", "vars", "env", "state"];
+pub const ROOTS: &[&str] =
+    &["inputs", "steps", "trigger", "run", "secrets", "vars", "env", "state"];
 /// The names that mark a template as Sexton's. Other tools' templates have the rest too.
 const OWN_ROOTS: &[&str] = &["inputs", "steps", "trigger", "run", "secrets"];
 const TRIGGER: &[&str] =

@@ -158,8 +158,8 @@ fn the_largest_graph_is_read() {
 #[test]
 fn a_loop_of_after_is_found_among_workflows() {
     let pairs = [("report", "load"), ("audit", "load"), ("load", "fetch")];
-    assert_eq!(find_after_loop(pairs), None);
-    let found = find_after_loop(pairs.into_iter().chain([("fetch", "audit")]));
+    assert_eq!(find_loop(pairs), None);
+    let found = find_loop(pairs.into_iter().chain([("fetch", "audit")]));
     assert_eq!(found.unwrap(), ["load", "fetch", "audit"]);
 }
 

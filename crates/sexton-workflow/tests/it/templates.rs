@@ -23,7 +23,7 @@ pub fn scope() -> Scope {
             scheduled_for: "2027-03-30T21:30:00Z".parse().unwrap(),
             ..TriggerScope::default()
         },
-        run: RunScope { id: 7, attempt: 2 },
+        run: RunScope { id: 7, attempt: 2, ..RunScope::default() },
         secrets: vec![
             ("TOKEN".into(), SECRET.into()),
             ("HOOK".into(), "https://example.com/a?b=c\n".into()),
@@ -205,7 +205,7 @@ fn a_monitor_judges_its_probe() {
         [(3, false, (true, false)), (3, true, (true, true)), (4, true, (false, false))]
     {
         let output = Output::Value(json!({ "body": { "price": price, "stale": stale } }));
-        let judgement = scope().judge(monitor, &output).unwrap();
+        let judgement = scope().judge(monitor, &output.into()).unwrap();
         assert_eq!((judgement.matched, judgement.uncertain), wanted);
     }
 }

@@ -58,8 +58,12 @@ pub fn held_runs() {
         "w",
         &format!("run_window: {}\nsteps: [{{ http: {{ url: '{}' }} }}]", closed(0), sink.url),
     );
-    let submit =
-        |_| ("w".to_owned(), Input::Submit { inputs: Default::default(), date: None, by: "bench".into() });
+    let submit = |_| {
+        (
+            "w".to_owned(),
+            Input::Submit { inputs: Default::default(), date: None, by: "bench".into() },
+        )
+    };
     Seeder::fill(&mut server, |seeder| seeder.command((0..100_000).map(submit), Timestamp::now()));
     server.restart();
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sexton_workflow::{Problem, find_after_loop, yaml};
+use sexton_workflow::{Problem, Workflow, find_loop, yaml};
 
 use crate::load::{CalendarArgs, Finding, Invalid, Report, Source, workflow_files};
 use crate::output::{self, Output, count};
@@ -33,11 +33,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             valid.push((source, document.workflow));
         }
     }
-    let workflows = valid.iter().map(|(source, workflow)| WorkflowFile {
-        source,
-        name: &workflow.name,
-        follows: workflow.follows().map(|(_, upstream)| upstream).collect(),
-    });
+    let workflows = valid.iter().map(|(source, workflow)| WorkflowFile::of(source, workflow));
     findings.check_together(&workflows.collect::<Vec<_>>());
 
     let printed = output.result(&findings.report, || {
@@ -61,6 +57,15 @@ pub struct WorkflowFile<'a> {
     pub source: &'a Source,
     pub name: &'a str,
     pub follows: Vec<&'a str>,
+    pub calls: Vec<&'a str>,
+}
+
+impl<'a> WorkflowFile<'a> {
+    pub fn of(source: &'a Source, workflow: &'a Workflow) -> Self {
+        let follows = workflow.follows().map(|(_, upstream)| upstream).collect();
+        let calls = workflow.calls().map(|(_, child)| child).collect();
+        Self { source, name: &workflow.name, follows, calls }
+    }
 }
 
 impl Findings {
@@ -101,7 +106,8 @@ impl Findings {
 
     pub fn check_together(&mut self, workflows: &[WorkflowFile]) {
         check_names(workflows, self);
-        check_loops(workflows, self);
+        check_loop(workflows, |it| &it.follows, ("on.after", "after"), self);
+        check_loop(workflows, |it| &it.calls, ("steps", "calls"), self);
     }
 
     pub fn fail(&mut self, source: &Source, problems: &[Problem]) {
@@ -138,14 +144,18 @@ fn check_names(workflows: &[WorkflowFile], findings: &mut Findings) {
     }
 }
 
-fn check_loops(workflows: &[WorkflowFile], findings: &mut Findings) {
-    let pairs =
-        workflows.iter().flat_map(|it| it.follows.iter().map(|upstream| (it.name, *upstream)));
-    let Some(names) = find_after_loop(pairs) else { return };
-    let chain = names.iter().chain(&names[..1]).map(|name| format!("`{name}`"));
-    let message =
-        format!("these would run in a loop: {}", chain.collect::<Vec<_>>().join(" after "));
+/// Looks for a loop in one kind of link between workflows, which stands at `path` and reads as `verb`.
+fn check_loop<'a>(
+    workflows: &[WorkflowFile<'a>],
+    links: impl for<'b> Fn(&'b WorkflowFile<'a>) -> &'b Vec<&'a str>,
+    (path, verb): (&str, &str),
+    findings: &mut Findings,
+) {
+    let pairs = workflows.iter().flat_map(|it| links(it).iter().map(|other| (it.name, *other)));
+    let Some(names) = find_loop(pairs) else { return };
+    let chain: Vec<_> = names.iter().chain(&names[..1]).map(|name| format!("`{name}`")).collect();
+    let message = format!("these would run in a loop: {}", chain.join(&format!(" {verb} ")));
     if let Some(WorkflowFile { source, .. }) = workflows.iter().find(|it| it.name == names[0]) {
-        findings.fail_at(source, "on.after", "cycle", &message);
+        findings.fail_at(source, path, "cycle", &message);
     }
 }

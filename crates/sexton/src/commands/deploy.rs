@@ -123,6 +123,7 @@ struct File {
     name: String,
     project: String,
     follows: Vec<String>,
+    calls: Vec<String>,
     run_window: Option<Value>,
 }
 
@@ -135,7 +136,8 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
     });
     let mut files = Vec::new();
     for (source, answer) in sources.into_iter().zip(answers) {
-        let WorkflowPreview { errors, warnings, name, project, follows, run_window, .. } = answer?;
+        let WorkflowPreview { errors, warnings, name, project, follows, calls, run_window, .. } =
+            answer?;
         findings.fail(&source, &errors);
         findings.warn(&source, &warnings);
         files.extend(name.zip(project).map(|(name, project)| File {
@@ -143,6 +145,7 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
             name,
             project,
             follows,
+            calls,
             run_window,
         }));
     }
@@ -150,6 +153,7 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
         source: &file.source,
         name: &file.name,
         follows: file.follows.iter().map(String::as_str).collect(),
+        calls: file.calls.iter().map(String::as_str).collect(),
     });
     findings.check_together(&workflows.collect::<Vec<_>>());
     Ok(files)

@@ -27,6 +27,7 @@ pub mod schema;
 pub mod secrets;
 pub mod serve;
 pub mod simulate;
+pub mod state;
 pub mod targets;
 pub mod tokens;
 pub mod triggers;

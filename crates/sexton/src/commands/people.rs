@@ -53,6 +53,13 @@ enum Action {
         #[arg(value_parser = role(), ignore_case = true)]
         role: Role,
     },
+    /// Set the groups that a person is in, which an approval's `by` names as `group:NAME`.
+    Groups {
+        name: String,
+        /// With none, they leave all their groups.
+        #[arg(value_name = "GROUP", value_delimiter = ',')]
+        groups: Vec<String>,
+    },
     /// End a person's sessions, and keep them from signing in.
     Disable { name: String },
     /// Let a disabled person sign in again.
@@ -71,9 +78,9 @@ pub fn role() -> impl TypedValueParser<Value = Role> {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
-    let change = |name: &str, role, disabled| {
+    let change = |name: &str, change: PersonChange| {
         let call = client.patch(&["people", &find(&client, name)?.id.to_string()]);
-        let person: Person = call.json(&PersonChange { role, disabled }).send()?;
+        let person: Person = call.json(&change).send()?;
         output.result(&person, || table(std::slice::from_ref(&person)))
     };
     match args.action.unwrap_or(Action::List) {
@@ -100,9 +107,18 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let link: OneTimeLink = call.json(&LinkRequest { reset }).send()?;
             output.result(&link, || explained(&link, &person.name))?;
         }
-        Action::Role { name, role } => change(&name, Some(role), None)?,
-        Action::Disable { name } => change(&name, None, Some(true))?,
-        Action::Enable { name } => change(&name, None, Some(false))?,
+        Action::Role { name, role } => {
+            change(&name, PersonChange { role: Some(role), ..Default::default() })?
+        }
+        Action::Groups { name, groups } => {
+            change(&name, PersonChange { groups: Some(groups), ..Default::default() })?
+        }
+        Action::Disable { name } => {
+            change(&name, PersonChange { disabled: Some(true), ..Default::default() })?
+        }
+        Action::Enable { name } => {
+            change(&name, PersonChange { disabled: Some(false), ..Default::default() })?
+        }
         Action::Remove { name, confirm } => {
             let person = find(&client, &name)?;
             confirm.ask(&format!("Remove {}?", person.name))?;
@@ -140,7 +156,8 @@ fn table(people: &[Person]) -> String {
             SignInMethod::Invited => "invited",
         };
         let seen = person.last_seen_at.map_or("never".into(), local_time::relative);
-        [person.name.clone(), person.role.to_string(), sign_in.into(), seen]
+        let groups = sexton_net::shorten(&person.groups.join(", "), 60);
+        [person.name.clone(), person.role.to_string(), sign_in.into(), seen, groups]
     };
-    output::table(&["NAME", "ROLE", "SIGN-IN", "LAST SEEN"], people.iter().map(row))
+    output::table(&["NAME", "ROLE", "SIGN-IN", "LAST SEEN", "GROUPS"], people.iter().map(row))
 }

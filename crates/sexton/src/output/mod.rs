@@ -166,6 +166,11 @@ pub fn log_lines(text: &str, prefix: &str, mid_line: &mut bool) -> String {
     safe(&shown).into()
 }
 
+/// Names a step, or with `load[3]` one of its items.
+pub fn task_name(step: &str, item: Option<u32>) -> String {
+    item.map_or(step.into(), |item| format!("{step}[{item}]"))
+}
+
 /// "1 error", "2 errors".
 pub fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })

@@ -85,7 +85,9 @@ impl Contest {
             let (workflow, pause) =
                 (rng.usize(..count), Pause { by: by(), why: None, since: now, until: None });
             let (workflow, command) = match (rng.u8(..16), rng.choice(active)) {
-                (0..=3, _) => (workflow, Input::Submit { inputs: Default::default(), date: None, by: by() }),
+                (0..=3, _) => {
+                    (workflow, Input::Submit { inputs: Default::default(), date: None, by: by() })
+                }
                 (4, _) => (workflow, Input::RunNow { trigger: "s".into(), by: by() }),
                 (5, _) => (workflow, Input::PauseWorkflow(Some(pause))),
                 (6 | 7, _) => (workflow, Input::PauseWorkflow(None)),

@@ -7,11 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
+use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
-    Account, Action, Change, Decision, DecisionStore, ExecutionId, Group, Input, LoadedWorkflow,
-    Node, Outcome, Phase, QueueId, Report, Revision, Rules, Run, RunData, RunId, Unavailable,
-    WorkflowId, WorkflowState,
+    Account, Action, Change, Decision, DecisionStore, ExecutionId, FlowStore, Group, Input,
+    LoadedWorkflow, MemoryFlowStore, Node, Outcome, Phase, QueueId, Report, Revision, Rules, Run,
+    RunData, RunId, Unavailable, WorkflowId, WorkflowState,
 };
 use sexton_workflow::{Usage, Workflow};
 
@@ -23,6 +24,7 @@ pub struct SharedStore {
     pub groups: BTreeMap<String, Group>,
     pub account: Account,
     definitions: BTreeMap<(WorkflowId, Revision), Arc<Workflow>>,
+    flow: MemoryFlowStore,
     last_id: RunId,
 }
 
@@ -136,6 +138,7 @@ impl Installation {
                 (execution, self.rng.i64(0..2), Report { outcome: Outcome::Stopped, usage: None })
             }
             Action::Grant { .. } => unreachable!("no step calls a model"),
+            Action::HandOver { .. } => unreachable!("there is one node"),
         };
         let ends_at = self.now + SignedDuration::from_mins(minutes);
         self.running.insert(execution, (workflow, ends_at, report));
@@ -172,6 +175,14 @@ impl DecisionStore for SharedStore {
             (*owner, run.queue, run.phase()) == (workflow, queue, Some(phase))
         });
         Ok(found.take(2).map(|(_, run)| run.clone()).collect())
+    }
+
+    fn success(&mut self, _: WorkflowId, _: Date) -> Read<Option<Run>> {
+        Ok(None)
+    }
+
+    fn flow(&mut self) -> &mut dyn FlowStore {
+        &mut self.flow
     }
 
     fn definition(&mut self, workflow: WorkflowId, revision: Revision) -> Read<Arc<Workflow>> {

@@ -80,7 +80,7 @@ impl Plot {
             Context { name: "flow", calendars: &calendars, limits: Limits::default(), now: from };
         let document =
             sexton_workflow::read(&workflow, &context).unwrap_or_else(|it| panic!("{it}\n{text}"));
-        let scenario = Scenario::read(&scenario, &document.workflow, &Zone::utc(), &context);
+        let scenario = Scenario::read(&scenario, &[&document.workflow], &Zone::utc(), &context);
         let mut scenario = scenario.unwrap_or_else(|it| panic!("{it}\n{text}"));
         scenario.events.append(&mut author.reruns);
         scenario.events.sort_by_key(|event| event.at);
@@ -272,6 +272,7 @@ impl Author {
                 };
                 self.reruns.push(Event {
                     at,
+                    workflow: None,
                     kind: EventKind::Command(rerun),
                     label: "rerun".into(),
                 });

@@ -130,10 +130,11 @@ async fn finish_oidc(
     let how = session::how("single sign-on", peer.ip());
     let refusal = format!("{how}, as {name}, subject {}", one_line(&federation.subject, 255));
     let state = app.clone();
-    let signed_in = app.write_access(move |db| match admit(db, &federation, &name, role)? {
-        Ok(person) => session::begin(db, &state.config, &person, how).map(Ok),
-        Err(failure) => Ok(Err(failure)),
-    });
+    let signed_in =
+        app.write_access(move |db| match admit(db, &federation, &name, role, claims.groups)? {
+            Ok(person) => session::begin(db, &state.config, &person, how).map(Ok),
+            Err(failure) => Ok(Err(failure)),
+        });
     let signed_in = signed_in.await?;
     // Wait out the caches, as this person's other sessions may have lost a role, or ended.
     CredentialCache::wait_until_expired().await;
@@ -185,21 +186,24 @@ fn name_of(claims: &Claims) -> String {
     names.find_map(|name| access::name(name).ok()).unwrap_or(format!("sso-{subject}"))
 }
 
-/// Finds or adds the person, and updates their role. If they are no longer allowed in, ends their
-/// sessions.
+/// Finds or adds the person, and updates their role and groups. If they are no longer allowed in,
+/// ends their sessions.
 fn admit(
     db: &mut Db,
     federation: &Federation,
     name: &str,
     role: Option<Role>,
+    groups: Vec<String>,
 ) -> Result<Result<StoredPerson, Failure>, Error> {
-    Ok(match (db.person_federated(federation)?, role) {
+    let person = match (db.person_federated(federation)?, role) {
+        (None, Some(role)) => db.add_person(name, role, Some(federation), Timestamp::now())?,
+        (known, _) => known,
+    };
+    Ok(match (person, role) {
         (None, None) => Err(Failure::NotAllowed),
-        (None, Some(role)) => {
-            db.add_person(name, role, Some(federation), Timestamp::now())?.ok_or(Failure::NameTaken)
-        }
+        (None, Some(_)) => Err(Failure::NameTaken),
         (Some(person), Some(role)) if !person.disabled => {
-            let person = StoredPerson { role, ..person };
+            let person = StoredPerson { role, groups, ..person };
             db.update_person(&person)?;
             Ok(person)
         }

@@ -1,5 +1,7 @@
 //! Inviting people, changing their roles, and letting them back in.
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
@@ -31,6 +33,10 @@ pub struct Person {
     pub id: i64,
     pub name: String,
     pub role: Role,
+    /// What an approval's `by` names as `group:NAME`.
+    #[serde(default)]
+    #[schema(required)]
+    pub groups: Vec<String>,
     pub sign_in: SignInMethod,
     pub disabled: bool,
     #[schema(value_type = String, format = DateTime)]
@@ -60,13 +66,14 @@ impl From<StoredPerson> for Person {
             (false, Some(_)) => SignInMethod::Password,
             (false, None) => SignInMethod::Invited,
         };
-        let StoredPerson { id, name, role, disabled, created_at, last_seen_at, .. } = stored;
-        Self { id, name, role, sign_in, disabled, created_at, last_seen_at, etag }
+        let StoredPerson { id, name, role, groups, disabled, created_at, last_seen_at, .. } =
+            stored;
+        Self { id, name, role, groups, sign_in, disabled, created_at, last_seen_at, etag }
     }
 }
 
 fn etag_of(person: &StoredPerson) -> String {
-    etag(&(&person.name, person.role, person.disabled))
+    etag(&(&person.name, person.role, &person.groups, person.disabled))
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -87,6 +94,10 @@ pub struct Invitation {
 #[serde(deny_unknown_fields)]
 pub struct PersonChange {
     pub role: Option<Role>,
+    /// Replaces their groups. With single sign-on, groups come from the provider instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(max_items = 100)]
+    pub groups: Option<Vec<String>>,
     /// A disabled person's sessions and links end, and they cannot sign in.
     pub disabled: Option<bool>,
 }
@@ -97,6 +108,16 @@ pub struct LinkRequest {
     /// Also clears their password and ends their sessions now, and not only when the link is used.
     /// You cannot do this to yourself.
     pub reset: bool,
+}
+
+fn group_names(typed: Vec<String>) -> Result<Vec<String>, Error> {
+    const MOST: usize = 100;
+    if typed.len() > MOST {
+        return Err(Error::invalid("groups", format!("a person can be in {MOST} groups at most")));
+    }
+    let names = typed.iter().map(|name| name.trim().trim_start_matches("group:"));
+    let names = names.map(|name| access::name_in("groups", name));
+    Ok(names.collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
 }
 
 pub(super) fn find(db: &mut Db, id: i64) -> Result<StoredPerson, Error> {
@@ -175,23 +196,30 @@ async fn invite_person(
     Ok((StatusCode::CREATED, Json(app.change_access(&about, invite).await?)))
 }
 
-/// Change a person's role, or disable them.
+/// Change a person's role or groups, or disable them.
 #[utoipa::path(patch, path = "/people/{id}", tag = "access", params(("id" = i64, Path), Precondition), request_body = PersonChange, responses((status = OK, body = Person)))]
 async fn change_person(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
     precondition: Precondition,
-    Body(PersonChange { role, disabled }): Body<PersonChange>,
+    Body(PersonChange { role, groups, disabled }): Body<PersonChange>,
 ) -> Result<Response, Error> {
     let state = disabled.map_or("", |disabled| if disabled { ", disabled" } else { ", enabled" });
-    let what = role.map(|role| format!(", as {role}")).unwrap_or_default() + state;
+    let groups = groups.map(group_names).transpose()?;
+    let mut what = role.map(|role| format!(", as {role}")).unwrap_or_default() + state;
+    what.extend(groups.as_ref().map(|groups| format!(", in groups [{}]", groups.join(", "))));
     change(&app, &caller, id, &what, precondition, move |db, mut person| {
         if person.federated && role.is_some_and(|role| role != person.role) {
             let detail = format!("the role of {} comes from `[oidc.roles]`", person.name);
             return Err(Error::conflict(detail));
         }
+        if person.federated && groups.as_ref().is_some_and(|groups| *groups != person.groups) {
+            let detail = format!("the groups of {} come from the sign-on provider", person.name);
+            return Err(Error::conflict(detail));
+        }
         person.role = role.unwrap_or(person.role);
+        person.groups = groups.unwrap_or(person.groups);
         person.disabled = disabled.unwrap_or(person.disabled);
         db.update_person(&person)?;
         if person.disabled {

@@ -42,6 +42,9 @@ pub(super) fn routes() -> Routes {
 pub struct Me {
     pub name: String,
     pub role: Role,
+    #[serde(default)]
+    #[schema(required)]
+    pub groups: Vec<String>,
     pub kind: CallerKind,
     pub has_password: bool,
 }
@@ -54,8 +57,8 @@ pub enum CallerKind {
 }
 
 impl From<StoredPerson> for Me {
-    fn from(StoredPerson { name, role, password_hash, .. }: StoredPerson) -> Self {
-        Self { name, role, kind: CallerKind::Person, has_password: password_hash.is_some() }
+    fn from(StoredPerson { name, role, groups, password_hash, .. }: StoredPerson) -> Self {
+        Self { name, role, groups, kind: CallerKind::Person, has_password: password_hash.is_some() }
     }
 }
 
@@ -279,7 +282,13 @@ async fn get_me(State(app): State<App>, Viewer(caller): Viewer) -> Reply<Me> {
         Some(session) => {
             app.read_at_once(move |db| Ok(Json(people::find(db, session.person)?.into()))).await
         }
-        None => Ok(Json(Me { name, role, kind: CallerKind::Token, has_password: false })),
+        None => Ok(Json(Me {
+            name,
+            role,
+            groups: Vec::new(),
+            kind: CallerKind::Token,
+            has_password: false,
+        })),
     }
 }
 

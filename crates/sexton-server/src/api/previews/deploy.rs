@@ -99,7 +99,7 @@ async fn preview_deploy(
         };
         let before = stored.unwrap_or_else(|| {
             let state = WorkflowState::named(app::stored_name(&name));
-            StoredWorkflow { id: 0, state, current: Default::default() }
+            StoredWorkflow { id: 0, state, current: Default::default(), unreadable: None }
         });
         let revisions = before.state.revisions_for(&deploy).into_iter();
         let definitions = revisions.map(|it| Ok((it, db.definition(before.id, it)?)));
@@ -107,7 +107,7 @@ async fn preview_deploy(
         let (now, rules) = (Timestamp::now(), &views.settings.rules);
         let after = before.state.after_deploy(deploy, definitions, rules.clone(), now);
         let (state, current) = after.map_err(Error::internal)??;
-        let after = StoredWorkflow { id: before.id, state, current };
+        let after = StoredWorkflow { id: before.id, state, current, unreadable: None };
         let [old, new] = [&before, &after].map(|it| {
             Preview::live(&it.state, &it.current, &rules.calendars).unless_abandoned(abandoned)
         });

@@ -55,6 +55,10 @@ pub struct WorkflowPreview {
     pub project: Option<String>,
     /// The workflows that its `after` triggers follow.
     pub follows: Vec<String>,
+    /// The workflows that its steps call by a plain name.
+    #[serde(default)]
+    #[schema(required)]
+    pub calls: Vec<String>,
     /// The text's run window in the long form; null if it has none.
     #[schema(value_type = Option<Object>)]
     pub run_window: Option<Value>,
@@ -87,6 +91,7 @@ async fn preview_workflow(
                 warnings: [read.warnings, vault.warnings(&read.workflow)].concat(),
                 steps: GraphStep::all(&read.workflow.steps),
                 follows: read.workflow.follows().map(|(_, upstream)| upstream.into()).collect(),
+                calls: read.workflow.calls().map(|(_, child)| child.into()).collect(),
                 run_window: match &read.run_window {
                     WindowEdit::Set(window) => Some(write_window(window)),
                     WindowEdit::Keep | WindowEdit::Remove => None,

@@ -95,7 +95,9 @@ async fn answer(
             format!("the limit is {LONGEST_COMMENT} characters"),
         ));
     }
-    let (by, groups) = (caller.name.clone(), Vec::new());
+    let (by, session) = (caller.name.clone(), caller.session);
+    let person = app.read(move |db| Ok(session.map(|it| db.person(it.person)).transpose()?));
+    let groups = person.await?.flatten().map(|person| person.groups).unwrap_or_default();
     let answer =
         ApprovalAnswer { approved, by, groups, comment, inputs, step, item, is_scripted: false };
     Ok(accepted(act(app, caller, run, Input::Answer(run, Box::new(answer))).await?)?.1)

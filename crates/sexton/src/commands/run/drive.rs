@@ -1,12 +1,13 @@
 //! Takes one run through the core on the real clock, executing the steps that it starts.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use jiff::Timestamp;
 use sexton_core::{
-    Action, ExecutionId, Input, Memory, Node, Outcome, Rules, Save, Start, WorkflowId,
+    Action, ExecutionId, Input, Memory, Node, Outcome, Rules, Run, RunId, Save, Start, WorkflowId,
 };
 use sexton_server::config::Config;
 use sexton_steps::{Executor, Host, Job, Providers, Settings, Stream, Workers, supervisor};
@@ -16,25 +17,32 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::Ran;
+use super::approval::Request;
 use super::screen::Screen;
 
+/// The first run that is made.
+const RUN: RunId = 1;
 /// The wall clock is read again this often, since timers stand still while a laptop sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub struct Order {
-    pub save: Save,
+    /// The workflow, and then those that it calls.
+    pub saves: Vec<Save>,
+    pub submit: Input,
+    pub approves: bool,
     pub rules: Rules,
-    pub inputs: Values,
     pub secrets: Vec<(String, String)>,
     pub vars: Variables,
     pub config: Config,
     pub screen: Screen,
 }
 
-/// What a running step sends to the loop.
+/// What a running step, or the person at the terminal, sends to the loop.
 enum Event {
     Log(ExecutionId, Stream, String),
-    Report(Input),
+    Report(WorkflowId, Input),
+    /// An answer to a request for approval, with the name of its workflow.
+    Answer(String, Input),
 }
 
 /// Gives steps what a server would take from its database and its vault.
@@ -59,13 +67,13 @@ impl Host for LocalHost {
         let _ = self.events.send(Event::Log(execution, stream, text));
     }
 
-    fn report(&self, _: WorkflowId, report: Input) {
-        let _ = self.events.send(Event::Report(report));
+    fn report(&self, workflow: WorkflowId, report: Input) {
+        let _ = self.events.send(Event::Report(workflow, report));
     }
 }
 
 pub async fn drive(order: Order) -> Result<Ran> {
-    let Order { save, rules, inputs, secrets, vars, config, mut screen } = order;
+    let Order { saves, submit, approves, rules, secrets, vars, config, mut screen } = order;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;
@@ -77,64 +85,97 @@ pub async fn drive(order: Order) -> Result<Ran> {
         secrets,
         vars,
         key_prefix: format!("{:x}.{:x}", Timestamp::now().as_nanosecond(), std::process::id()),
-        events,
+        events: events.clone(),
     };
     let mut workers = Workers::new(host, executor.into(), None, tokio::runtime::Handle::current());
 
-    let workflow = save.workflow.clone();
-    let mut memory = Memory::new(&workflow.name, rules, Vec::new());
-    let (id, mut canceled) = (memory.first().id, false);
-    let mut reports = vec![Input::Save(Box::new(save))];
-    let mut command = Some(Input::Submit { inputs, date: None, by: "the command line".into() });
+    let name = saves[0].workflow.name.clone();
+    let mut memory = Memory::new(&name, rules, Vec::new());
+    let deploys = saves.into_iter().map(|it| (it.workflow.name.clone(), Input::Save(Box::new(it))));
+    let mut commands: VecDeque<_> = deploys.chain([(name.clone(), submit)]).collect();
+    let (mut reports, mut is_asking, mut cancels) = (Vec::new(), false, 0);
     loop {
-        let reported = std::mem::take(&mut reports);
-        let (mut effects, refusal) =
-            memory.decide(Node::UNLIMITED, reported, command.take(), Timestamp::now())?;
-        if let Some(refusal) = refusal {
-            bail!(refusal);
+        let (reported, command) = (std::mem::take(&mut reports), commands.pop_front());
+        let (to, command) = command.unzip();
+        let command = to.as_deref().zip(command);
+        let (effects, refusal) =
+            memory.decide_all(Node::UNLIMITED, reported, command, Timestamp::now())?;
+        let Some(run) = memory.run(RUN) else {
+            refusal.map_or(Ok(()), Err)?;
+            continue;
+        };
+        refusal.iter().for_each(|refusal| screen.say(&refusal.to_string()));
+        for execution in &effects.executions {
+            screen.ended(&memory, execution);
         }
-        let run = memory.runs().next().context("no run was made")?;
-        for execution in effects.executions {
-            screen.ended(&workflow, &execution);
+        let mut actions = Vec::new();
+        for mut action in effects.actions {
+            let run = match &mut action {
+                Action::Start(start) => {
+                    memory.supply(start);
+                    screen.started(&memory, start);
+                    start.execution.run
+                }
+                Action::Stop { execution, .. } | Action::Grant { execution, .. } => execution.run,
+                Action::HandOver { run, .. } => *run,
+            };
+            let owner = memory.run(run).and_then(|run| memory.workflow_of(run));
+            actions.extend(owner.map(|(loaded, _)| (loaded.id, action)));
         }
-        for action in &mut effects.actions {
-            if let Action::Start(start) = action {
-                memory.supply(start);
-                screen.started(&workflow, start.execution);
+        workers.act(actions);
+        if run.status.is_ended() {
+            return result(&memory, run).context("the run has no workflow");
+        }
+        screen.waits(&memory, run);
+        if let Some(request) = Request::first(&memory).filter(|_| !is_asking) {
+            if approves {
+                commands.push_back((request.workflow.clone(), request.answer(true, Values::new())));
+            } else {
+                let events = events.clone();
+                std::thread::spawn(move || {
+                    events.send(Event::Answer(request.workflow.clone(), request.ask())).ok()
+                });
+                is_asking = true;
             }
         }
-        workers.act(effects.actions.into_iter().map(|action| (id, action)).collect());
-        if run.status.is_ended() {
-            let done = workflow.steps.iter().enumerate().zip(&run.steps).filter(|(_, it)| it.is_done());
-            let outputs = done.map(|((position, step), _)| {
-                (step.id.clone(), memory.output(run.id, position).unpack().into_value())
-            });
-            let run = run.view(&workflow, &memory.first().state);
-            return Ok(Ran { run, outputs: outputs.collect() });
+        if !commands.is_empty() {
+            continue;
         }
-        screen.retry(run);
 
         let left = memory
             .wake_at()
             .map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         tokio::select! {
             Some(event) = received.recv() => match event {
-                Event::Log(execution, stream, text) => screen.log(&workflow, execution.step, stream, &text),
-                Event::Report(report) => {
+                Event::Log(execution, stream, text) => screen.log(&memory, execution, stream, &text),
+                Event::Report(workflow, report) => {
                     if let Input::Finished(execution, _) = &report {
-                        workers.finished(id, *execution);
+                        workers.finished(workflow, *execution);
                     }
                     reports.push(report);
+                }
+                Event::Answer(workflow, answer) => {
+                    commands.push_back((workflow, answer));
+                    is_asking = false;
                 }
             },
             () = tokio::time::sleep(left.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)) => {}
             _ = async { tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} } } => {
-                if std::mem::replace(&mut canceled, true) {
+                cancels += 1;
+                if cancels > 1 {
                     bail!("the steps were killed");
                 }
                 screen.say("Stopping. Press Ctrl-C again to kill the steps.");
-                command = Some(Input::Cancel { run: run.id, by: "a signal".into() });
+                commands.push_back((name.clone(), Input::Cancel { run: RUN, by: "a signal".into() }));
             }
         }
     }
+}
+
+fn result(memory: &Memory, run: &Run) -> Option<Ran> {
+    let steps = memory.workflow_of(run)?.1.steps.iter().enumerate().zip(&run.steps);
+    let outputs = steps.filter(|(_, state)| state.is_done()).map(|((position, step), _)| {
+        (step.id.clone(), memory.output(run.id, position).unpack().into_value())
+    });
+    Some(Ran { run: memory.view(run)?, outputs: outputs.collect() })
 }

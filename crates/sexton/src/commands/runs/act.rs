@@ -1,39 +1,21 @@
-//! `approve`, `reject`, `cancel` and `rerun`, for one run or many.
+//! `cancel` and `rerun`, and how a command selects the runs that it acts on.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use sexton_core::{RunId, RunView};
-use sexton_server::api::runs::{BulkRequest, BulkResult, RunRefusal};
+use sexton_server::api::runs::{BulkRequest, BulkResult};
 use sexton_workflow::Status;
 use strum::IntoEnumIterator;
 
 use super::Filter;
-use crate::client::{Client, Refused, ServerArgs};
+use crate::client::{Client, ServerArgs};
 use crate::confirm::Confirm;
 use crate::output::{self, Output, count};
-use crate::progress::{self, Progress};
+use crate::progress::Progress;
 
 const MOST_IN_A_REQUEST: usize = 1000;
 const MOST_SHOWN: usize = 20;
-
-/// Let runs that await approval go on.
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sexton approve 1042\n  sexton approve --workflow payout")]
-pub struct ApproveArgs {
-    #[command(flatten)]
-    runs: Selection,
-}
-
-/// End runs that await approval.
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  sexton reject 1042\n  sexton reject --workflow payout --until 2h"
-)]
-pub struct RejectArgs {
-    #[command(flatten)]
-    runs: Selection,
-}
 
 /// Cancel runs that wait or are running.
 #[derive(clap::Args)]
@@ -62,7 +44,7 @@ pub struct RerunArgs {
 }
 
 #[derive(clap::Args)]
-struct Selection {
+pub(super) struct Selection {
     /// The runs; or select them with the options, and be asked first.
     #[arg(value_name = "RUN", required_unless_present = "filter", conflicts_with = "filter")]
     ids: Vec<RunId>,
@@ -75,16 +57,6 @@ struct Selection {
     confirm: Confirm,
     #[command(flatten)]
     server: ServerArgs,
-}
-
-pub fn approve(args: ApproveArgs, output: Output) -> Result<ExitCode> {
-    let act = |client: &Client, ids: &[RunId]| one_by_one(client, ids, "approve");
-    args.runs.act("Approve", |status| status == Status::AwaitingApproval, act, output)
-}
-
-pub fn reject(args: RejectArgs, output: Output) -> Result<ExitCode> {
-    let act = |client: &Client, ids: &[RunId]| one_by_one(client, ids, "reject");
-    args.runs.act("Reject", |status| status == Status::AwaitingApproval, act, output)
 }
 
 pub fn cancel(args: CancelArgs, output: Output) -> Result<ExitCode> {
@@ -100,7 +72,7 @@ pub fn rerun(args: RerunArgs, output: Output) -> Result<ExitCode> {
 impl Selection {
     /// Applies `act` to the selected runs. `usual` picks the statuses for a filter without
     /// `--status`.
-    fn act(
+    pub fn act(
         mut self,
         verb: &str,
         usual: impl Fn(Status) -> bool,
@@ -146,17 +118,6 @@ impl Selection {
         all.refused.iter().for_each(|refusal| output::error(&refusal.message));
         failure.map(|()| if all.refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
-}
-
-fn one_by_one(client: &Client, ids: &[RunId], action: &str) -> Vec<Result<BulkResult>> {
-    progress::each("Answered", ids, |&id| {
-        let mut result = BulkResult::default();
-        match Refused::catch(client.post(&["runs", &id.to_string(), action]).send())? {
-            Ok(run) => result.runs.push(run),
-            Err(problem) => result.refused.push(RunRefusal { id, message: problem.detail }),
-        }
-        Ok(result)
-    })
 }
 
 /// Sends the ids in batches, one after another, so that reruns keep their order.

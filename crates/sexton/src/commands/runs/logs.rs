@@ -2,9 +2,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use sexton_core::{RunId, RunView};
+use sexton_core::{Reason, RunId, RunView};
 use sexton_server::api::List;
-use sexton_server::api::runs::LogView;
+use sexton_server::api::runs::{LogQuery, LogView};
 use sexton_workflow::Status;
 
 use super::Filter;
@@ -35,6 +35,9 @@ pub struct Args {
     /// Only this step's.
     #[arg(long, value_name = "ID")]
     step: Option<String>,
+    /// Only that of the step's item with this index.
+    #[arg(long, value_name = "INDEX", requires = "step")]
+    item: Option<u32>,
     /// Begin each line with its time.
     #[arg(short, long)]
     timestamps: bool,
@@ -54,7 +57,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     }
     let mut printer = Printer::new(&run, output.json);
     printer.labelled &= args.step.is_none();
-    (printer.only, printer.timestamps) = (args.step, args.timestamps);
+    (printer.only, printer.timestamps) =
+        (LogQuery { step: args.step, item: args.item }, args.timestamps);
     if args.follow {
         let run = follow(&client, run.id, Some(printer))?;
         announce(&run);
@@ -84,13 +88,22 @@ fn latest(client: &Client, workflow: &str, waiting: bool) -> Result<RunView> {
             runs.into_iter().filter(|run| run.started_at.is_some() || !run.status.is_ended());
         Ok(runs.max_by_key(|run| (run.started_at, -run.id)))
     };
-    let mut found = newest(&[Running, Retrying])?;
+    let mut found = newest(&[Running, Retrying, AwaitingApproval])?;
+    found = found.filter(|run| run.started_at.is_some());
     if found.is_none() && waiting {
         found = newest(&[Queued, Paused, AwaitingApproval])?;
     }
     if found.is_none() {
-        found =
-            newest(&[Succeeded, Failed, TimedOut, OverBudget, Interrupted, Canceled, Replaced])?;
+        found = newest(&[
+            Succeeded,
+            Failed,
+            TimedOut,
+            OverBudget,
+            Interrupted,
+            Canceled,
+            Replaced,
+            Rejected,
+        ])?;
     }
     found.with_context(|| format!("no run of {workflow} has started; `sexton runs` says why"))
 }
@@ -119,7 +132,8 @@ pub fn follow(client: &Client, id: RunId, mut printer: Option<Printer>) -> Resul
                 return printer.end_line().map(|()| Some(run));
             }
             let current = Some((run.status, run.message.clone()));
-            if run.status != Status::Running && run.message.is_some() && current != announced {
+            let waits = run.status != Status::Running || run.reason == Some(Reason::Waiting);
+            if waits && run.message.is_some() && current != announced {
                 printer.end_line()?;
                 announce(&run);
             }
@@ -142,9 +156,9 @@ pub struct Printer {
     json: bool,
     labelled: bool,
     timestamps: bool,
-    only: Option<String>,
-    /// The step and stream whose last line has not ended.
-    open: Option<(String, String)>,
+    only: LogQuery,
+    /// The step, item and stream whose last line has not ended.
+    open: Option<(String, Option<u32>, String)>,
     /// Whether the last page has been printed.
     is_complete: bool,
 }
@@ -152,31 +166,38 @@ pub struct Printer {
 impl Printer {
     pub fn new(run: &RunView, json: bool) -> Self {
         let labelled = run.steps.len() > 1;
-        Self { json, labelled, timestamps: false, only: None, open: None, is_complete: false }
+        Self {
+            json,
+            labelled,
+            timestamps: false,
+            only: LogQuery::default(),
+            open: None,
+            is_complete: false,
+        }
     }
 
     /// Prints the next page, and returns how many chunks it had.
     fn page(&mut self, client: &Client, id: RunId, cursor: &mut Option<String>) -> Result<usize> {
         let call = client.get(&["runs", &id.to_string(), "logs"]).query("limit", PAGE);
+        let call = call.query("step", &self.only.step).query("item", self.only.item);
         let List { items, next }: List<LogView> = call.query("cursor", &*cursor).send()?;
         (self.is_complete, *cursor) = (next.is_none(), next);
         items.iter().try_for_each(|chunk| self.print(chunk)).map(|()| items.len())
     }
 
     fn print(&mut self, chunk: &LogView) -> Result<()> {
-        if self.only.as_ref().is_some_and(|only| *only != chunk.step) {
-            return Ok(());
-        }
         if self.json {
             return output::json_line(chunk);
         }
-        let source = Some((chunk.step.clone(), chunk.stream.clone()));
+        let source = Some((chunk.step.clone(), chunk.item, chunk.stream.clone()));
         if self.open != source {
             self.end_line()?;
         }
         let mut prefix = String::new();
         prefix.extend(self.timestamps.then(|| local_time::show(chunk.at) + " "));
-        prefix.extend(self.labelled.then(|| format!("{} | ", chunk.step)));
+        if self.labelled || (chunk.item.is_some() && self.only.item.is_none()) {
+            prefix += &format!("{} | ", output::task_name(&chunk.step, chunk.item));
+        }
         let mut mid_line = self.open.is_some();
         let text = output::log_lines(&chunk.text, &prefix, &mut mid_line);
         self.open = source.filter(|_| mid_line);

@@ -1,7 +1,9 @@
 //! The commands about runs on a server.
 
 pub mod act;
+pub mod answer;
 mod detail;
+mod items;
 pub mod logs;
 pub mod submit;
 
@@ -9,12 +11,15 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jiff::civil::Date;
+use serde::Serialize;
 use sexton_core::{Cause, RunId, RunView};
 use sexton_server::api::List;
 use sexton_server::api::runs::{OutputView, RunDetail};
 
 pub use self::logs::follow;
 use crate::client::{Call, Client, ServerArgs};
+use crate::exit::WrongUsage;
 use crate::local_time;
 use crate::output::{self, Output};
 use crate::status::{self, Tone};
@@ -25,13 +30,17 @@ use crate::status::{self, Tone};
   sexton runs
   sexton runs report --status failed,timed_out --from 7d
   sexton runs --status awaiting_approval
-  sexton runs 1042")]
+  sexton runs 1042
+  sexton runs 1042 --items load --status failed")]
 pub struct Args {
     /// A run to show in full, or a workflow whose runs to list.
     #[arg(value_name = "RUN|WORKFLOW", conflicts_with = "workflow")]
     subject: Option<String>,
     #[command(flatten)]
     filter: Filter,
+    /// List the items of this step of a run. --status is then `active`, `failed` or `done`.
+    #[arg(long, value_name = "STEP", requires = "subject")]
+    items: Option<String>,
     /// Also the probes of monitors that found nothing wrong.
     #[arg(long)]
     probes: bool,
@@ -71,6 +80,9 @@ struct Filter {
     /// Scheduled for before this time.
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
+    /// Only those that are for this date.
+    #[arg(long, value_parser = local_time::date)]
+    date: Option<Date>,
 }
 
 impl Filter {
@@ -84,6 +96,7 @@ impl Filter {
             .query("project", &self.project)
             .query("trigger", &self.trigger)
             .query("status", self.status.join(","))
+            .query("date", self.date)
             .query("from", time(&self.from)?)
             .query("until", time(&self.until)?))
     }
@@ -91,7 +104,14 @@ impl Filter {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
-    if let Some(id) = args.subject.as_deref().and_then(|subject| subject.parse().ok()) {
+    let id = args.subject.as_deref().and_then(|subject| subject.parse().ok());
+    let most = if args.all { usize::MAX } else { args.count.get() };
+    if let Some(step) = &args.items {
+        let id = id.ok_or_else(|| WrongUsage("--items needs the number of a run".into()))?;
+        let call = items::call(&client, id, step).query("only", args.filter.status.join(","));
+        return print(call.first(most)?, "No item was found.", items::table, output);
+    }
+    if let Some(id) = id {
         let mut run = get(&client, id)?;
         for execution in run.executions.iter_mut().filter(|it| it.omitted_bytes.is_some()) {
             let path = ["runs", &id.to_string(), "steps", &execution.step, "output"];
@@ -103,10 +123,18 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let filter = Filter { workflow: args.subject.or(args.filter.workflow), ..args.filter };
-    let most = if args.all { usize::MAX } else { args.count.get() };
-    let runs: List<RunView> = filter.call(&client)?.query("probes", args.probes).first(most)?;
-    output.list(&runs.items, "No run was found.", table)?;
-    if runs.next.is_some() {
+    let runs = filter.call(&client)?.query("probes", args.probes).first(most)?;
+    print(runs, "No run was found.", table, output)
+}
+
+fn print<T: Serialize>(
+    list: List<T>,
+    none: &str,
+    table: fn(&[T]) -> String,
+    output: Output,
+) -> Result<ExitCode> {
+    output.list(&list.items, none, table)?;
+    if list.next.is_some() {
         output::note("There are more; -n or --all lists them.");
     }
     Ok(ExitCode::SUCCESS)
@@ -118,6 +146,9 @@ fn get(client: &Client, id: RunId) -> Result<RunDetail> {
 
 /// Describes what caused a run, unless that was simply its trigger.
 fn cause(run: &RunView) -> Option<String> {
+    if let Some(parent) = &run.parent {
+        return Some(format!("called by run {} of {}", parent.run, parent.workflow));
+    }
     match (run.cause, run.rerun_of) {
         (_, Some(earlier)) => Some(format!("rerun of {earlier}")),
         (Cause::Schedule | Cause::Webhook | Cause::Monitor | Cause::After, _) => None,

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jiff::civil::Date;
 use sexton_core::RunView;
 use sexton_server::api::runs::SubmitRequest;
 
@@ -11,19 +12,22 @@ use crate::client::{Client, ServerArgs};
 use crate::commands::{triggers, workflows};
 use crate::exit::WrongUsage;
 use crate::output::{self, Output};
-use crate::status;
+use crate::{local_time, status};
 
 /// Start a run of a workflow on the server, with inputs of your own.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sexton submit report --input day=2027-03-05 --input tickers=NOK,ERIC
-  sexton submit report --wait
+  sexton submit report --date 2027-03-05 --wait
   sexton submit invoice --input order=8841 --key order-8841")]
 pub struct SubmitArgs {
     workflow: String,
     /// A value for one of the workflow's inputs.
     #[arg(short, long = "input", value_name = "NAME=VALUE")]
     inputs: Vec<String>,
+    /// The date that the run is for [default: today, or what the workflow's `date` gives].
+    #[arg(long, value_parser = local_time::date)]
+    date: Option<Date>,
     /// An idempotency key: a repeat with it gives the first run, and makes no other.
     #[arg(long, alias = "idempotency-key")]
     key: Option<String>,
@@ -56,7 +60,8 @@ struct Wait {
 }
 
 pub fn submit(args: SubmitArgs, output: Output) -> Result<ExitCode> {
-    let (client, mut request) = (args.server.connect()?, SubmitRequest::default());
+    let (client, date) = (args.server.connect()?, args.date.map(|date| date.to_string()));
+    let mut request = SubmitRequest { date, ..SubmitRequest::default() };
     if !args.inputs.is_empty() {
         let schemas = workflows::get(&client, &args.workflow)?.inputs;
         request.inputs = sexton_workflow::parse_inputs(&schemas, &args.inputs)

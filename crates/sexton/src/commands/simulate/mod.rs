@@ -1,3 +1,4 @@
+mod script;
 mod timeline;
 mod totals;
 
@@ -6,20 +7,20 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::SignedDuration;
 use serde::Serialize;
-use sexton_core::sim::{Failure, Scenario, ScriptedExecution, Simulation};
+use sexton_core::sim::{Failure, Scenario, Simulation};
 use sexton_core::{Rules, RunView, Save, TriggerView};
-use sexton_time::{Zone, parse_duration};
-use sexton_workflow::{Cost, Document, Workflow};
+use sexton_time::{Calendars, Zone};
+use sexton_workflow::Document;
 
 use self::totals::Totals;
+use super::check::{Findings, WorkflowFile};
 use crate::exit::WrongUsage;
 use crate::load::{self, CalendarArgs, Source};
 use crate::output::{self, Output};
 use crate::{local_time, subject};
 
-/// Play a workflow on a virtual clock: what would run, wait, be skipped, and cost.
+/// Play workflows on a virtual clock: what would run, wait, be skipped, and cost.
 ///
 /// No step is executed. Each one succeeds after a second, unless a flag or the scenario says
 /// otherwise.
@@ -28,10 +29,12 @@ use crate::{local_time, subject};
   sexton simulate report.yaml
   sexton simulate report.yaml --from 2027-12-01 --until 2028-01-01 --takes 40m --cost 0.12
   sexton simulate report.yaml --takes fetch=5m --takes summary=30s
-  sexton simulate report.yaml --scenario outage.yaml")]
+  sexton simulate report.yaml --scenario outage.yaml
+  sexton simulate workflows/ --takes prices/load=40m")]
 pub struct Args {
-    /// A workflow file (`-` is standard input).
-    file: PathBuf,
+    /// Workflow files, or folders of them, to play together; `-` is standard input.
+    #[arg(required = true, value_name = "FILE|DIR")]
+    paths: Vec<PathBuf>,
     /// A file that scripts how steps behave, and events such as outages and approvals.
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
@@ -41,12 +44,8 @@ pub struct Args {
     /// Stop before this time, or after this long [default: 30d].
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
-    /// How long a run takes, or with `STEP=` one of its steps.
-    #[arg(long, value_name = "[STEP=]DURATION", value_parser = |text: &str| for_step(text, duration))]
-    takes: Vec<(Option<String>, SignedDuration)>,
-    /// What a run costs in US dollars, or with `STEP=` one of its steps.
-    #[arg(long, value_name = "[STEP=]USD", value_parser = |text: &str| for_step(text, dollars))]
-    cost: Vec<(Option<String>, Cost)>,
+    #[command(flatten)]
+    script: script::ScriptArgs,
     /// The zone to read and show times in [default: the workflow's].
     #[arg(long, value_name = "ZONE")]
     tz: Option<Zone>,
@@ -66,17 +65,33 @@ struct SimulationReport {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let calendars = Arc::new(args.calendars.load()?);
-    let source = Source::read(&args.file)?;
-    let document = source.workflow(&calendars)?;
-    if !output.json {
-        output::warnings(&source, &document.warnings);
+    let mut files = load::workflow_files(&args.paths)?;
+    // A scenario may lie in the folder that it plays.
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    files.retain(|file| {
+        args.scenario.as_ref().is_none_or(|it| real(it).is_none() || real(it) != real(file))
+    });
+    let (mut sources, mut documents) = (Vec::new(), Vec::new());
+    for file in &files {
+        let source = sources.push_mut(Source::read(file)?);
+        let document = documents.push_mut(source.workflow(&calendars)?);
+        if !output.json {
+            output::warnings(source, &document.warnings);
+        }
     }
-    let zone = args.tz.clone().unwrap_or_else(|| zone_of(&document, &calendars));
-    let workflow = Arc::new(document.workflow);
+    let workflows: Vec<_> = documents.iter().map(|document| &document.workflow).collect();
+    let mut findings = Findings::new(output);
+    let files = sources.iter().zip(&workflows).map(|(source, it)| WorkflowFile::of(source, it));
+    findings.check_together(&files.collect::<Vec<_>>());
+    if findings.fails(false) {
+        output.result(&findings.report, || findings.totals())?;
+        return Ok(ExitCode::FAILURE);
+    }
+    let zone = args.tz.clone().unwrap_or_else(|| zone_of(&documents, &calendars));
 
     let mut scenario = match &args.scenario {
         Some(path) => Source::read(path)?.parse(|text| {
-            Scenario::read(text, &[&workflow], &zone, &load::context(&workflow.name, &calendars))
+            Scenario::read(text, &workflows, &zone, &load::context("", &calendars))
         })?,
         None => {
             Scenario::starting(local_time::instant(args.from.as_deref().unwrap_or("now"), &zone)?)
@@ -85,11 +100,12 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if let Some(until) = &args.until {
         scenario.until = local_time::until(until, scenario.from, &zone)?;
     }
-    args.script(&workflow, &mut scenario)?;
+    args.script.apply(&workflows, &mut scenario)?;
 
-    let deploy = Save::deploying(workflow.clone(), document.run_window);
+    let deploy = |it: &Document| Save::deploying(it.workflow.clone().into(), it.run_window.clone());
+    let deploys = documents.iter().map(deploy).collect();
     let simulation =
-        match Simulation::run(vec![deploy], Rules { calendars, ..Rules::default() }, &scenario) {
+        match Simulation::run(deploys, Rules { calendars, ..Rules::default() }, &scenario) {
             Err(error @ Failure::TooLong(_)) => return Err(WrongUsage(error.to_string()).into()),
             played => played?,
         };
@@ -105,77 +121,27 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         let at = zone.rfc3339(remark.at);
         output::note(&format!("The event at {at} had no effect: {}.", remark.message));
     }
-    if workflow.triggers.iter().all(|it| it.schedule().is_none()) && scenario.events.is_empty() {
-        output::note("This workflow has no schedule. Start runs with the events of a --scenario.");
+    let mut triggers = workflows.iter().flat_map(|workflow| &workflow.triggers);
+    if triggers.all(|it| it.schedule().is_none()) && scenario.events.is_empty() {
+        output::note("There is no schedule. Start runs with the events of a --scenario.");
+    }
+    for (caller, child) in workflows.iter().flat_map(|workflow| workflow.calls()) {
+        if workflows.iter().all(|workflow| workflow.name != child) {
+            output::note(&format!(
+                "{caller} calls {child}, which is not played. Name its file too."
+            ));
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn zone_of(document: &Document, calendars: &sexton_time::Calendars) -> Zone {
-    let named = document.workflow.timezone.as_deref().and_then(|name| name.parse().ok());
-    named.unwrap_or_else(|| subject::preview(document, calendars).zone())
-}
-
-impl Args {
-    /// Writes `--takes` and `--cost` into the scenario.
-    fn script(&self, workflow: &Workflow, scenario: &mut Scenario) -> Result<()> {
-        let steps = &workflow.steps;
-        // A duration or cost for the whole run goes to the step that is least likely to be skipped
-        // or to time out.
-        let carrier = steps.iter().max_by_key(|step| {
-            (
-                step.condition.is_none(),
-                step.time_limit(&workflow.policy).unwrap_or(SignedDuration::MAX),
-            )
-        });
-        let mut set =
-            |step: &Option<String>, change: &dyn Fn(&mut ScriptedExecution, bool)| match step {
-                Some(id) if steps.iter().any(|step| step.id == *id) => {
-                    scenario.change_step(id, |take| change(take, true));
-                    Ok(())
-                }
-                Some(id) => {
-                    let ids: Vec<_> = steps.iter().map(|step| step.id.as_str()).collect();
-                    Err(WrongUsage(format!(
-                        "there is no step `{id}`; the steps are {}",
-                        ids.join(", ")
-                    )))
-                }
-                None => {
-                    for step in steps {
-                        let carries = carrier.is_some_and(|carrier| carrier.id == step.id);
-                        scenario.change_step(&step.id, |take| change(take, carries));
-                    }
-                    Ok(())
-                }
-            };
-        for (step, takes) in &self.takes {
-            set(step, &|take, carries| {
-                take.takes = if carries { *takes } else { SignedDuration::ZERO }
-            })?;
-        }
-        for (step, cost) in &self.cost {
-            set(step, &|take, carries| take.usage.cost = if carries { *cost } else { Cost(0) })?;
-        }
-        Ok(())
-    }
-}
-
-fn for_step<T>(
-    text: &str,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<(Option<String>, T), String> {
-    match text.split_once('=') {
-        Some((step, value)) => Ok((Some(step.into()), parse(value)?)),
-        None => Ok((None, parse(text)?)),
-    }
-}
-
-fn duration(text: &str) -> Result<SignedDuration, String> {
-    parse_duration(text).map_err(|error| error.message)
-}
-
-fn dollars(text: &str) -> Result<Cost, String> {
-    let cost = text.trim().trim_matches('$').parse().ok().and_then(Cost::from_dollars);
-    cost.ok_or_else(|| "expected US dollars, such as 0.12".into())
+/// The zone of the first workflow that names one or has a schedule.
+fn zone_of(documents: &[Document], calendars: &Calendars) -> Zone {
+    let own = |document: &Document| {
+        let named = document.workflow.timezone.as_deref().and_then(|name| name.parse().ok());
+        let has_schedule = document.workflow.triggers.iter().any(|it| it.schedule().is_some());
+        named.or_else(|| has_schedule.then(|| subject::preview(document, calendars).zone()))
+    };
+    let last_resort = || documents.first().map(|it| subject::preview(it, calendars).zone());
+    documents.iter().find_map(own).or_else(last_resort).unwrap_or_else(Zone::utc)
 }

@@ -12,7 +12,7 @@ use sexton_time::{Zone, format_duration, format_time};
 use sexton_workflow::{Status, Usage};
 
 use super::totals::wait_of;
-use crate::output::{safe, spending};
+use crate::output::{count, safe, spending};
 use crate::status::Tone;
 
 /// On a day with more runs than this, similar runs share a row.
@@ -84,7 +84,11 @@ pub fn draw(
 
     let [from, until] = [scenario.from, scenario.until]
         .map(|it| zone.local(it).strftime("%a %-d %b %Y %H:%M").to_string());
-    let (name, bold) = (safe(&simulation.memory.first().state.name), Style::new().bold());
+    let name = match &simulation.memory.workflows[..] {
+        [only] => safe(&only.state.name).into_owned(),
+        all => count(all.len(), "workflow"),
+    };
+    let bold = Style::new().bold();
     format!("{bold}{name}{bold:#}, {from} to {until} ({})\n{}", zone.name(), timeline.text(all))
 }
 
@@ -101,7 +105,10 @@ fn group_runs<'a>(day: &'a [RunView], simulation: &Simulation, all: bool) -> Vec
     };
     let mut groups: Vec<Vec<&RunView>> = Vec::new();
     for run in day {
-        let alike = |first: &RunView| first.trigger == run.trigger && kind(first) == kind(run);
+        let alike = |first: &RunView| {
+            (&first.workflow, &first.trigger) == (&run.workflow, &run.trigger)
+                && kind(first) == kind(run)
+        };
         match groups.iter_mut().find(|group| alike(group[0])) {
             Some(group) => group.push(run),
             None => groups.push(vec![run]),
@@ -160,6 +167,11 @@ impl Timeline<'_> {
         if matches!(first.cause, Cause::RunNow | Cause::Backfill | Cause::Probe) {
             details.push(<&str>::from(first.cause).replace('_', " "));
         }
+        details
+            .extend(first.parent.as_ref().map(|parent| format!("called by {}", parent.workflow)));
+        if first.date != self.zone.local(first.scheduled_for).date() {
+            details.push(first.date.strftime("for %-d %b").to_string());
+        }
         if let Some(slots) = &first.stands_for {
             let mut days: Vec<_> = slots
                 .iter()
@@ -181,10 +193,14 @@ impl Timeline<'_> {
         details.extend(records().next().and_then(|run| self.explain(first, run)));
 
         let slots: u64 = alike.iter().map(|run| run.count.unwrap_or(1)).sum();
-        let trigger = first.trigger.as_deref().unwrap_or("submitted");
+        let trigger = match self.simulation.memory.workflows.len() {
+            1 if named => first.trigger.as_deref().unwrap_or("submitted"),
+            1 => "",
+            _ => &first.workflow,
+        };
         Row {
             times: (self.time(first.scheduled_for), self.time(last.scheduled_for)),
-            trigger: if named { trigger.into() } else { String::new() },
+            trigger: trigger.into(),
             outcome: if slots > 1 {
                 format!("{slots} {}", first.status)
             } else {
