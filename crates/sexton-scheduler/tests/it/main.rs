@@ -1,5 +1,8 @@
 mod allowances;
 mod backlogs;
+#[path = "../../../sexton-core/tests/it/random/batch.rs"]
+#[allow(dead_code, reason = "some of it is for the core's invariants")]
+mod batch;
 mod clock;
 mod deploys;
 mod history;

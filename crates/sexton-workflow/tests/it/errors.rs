@@ -186,3 +186,34 @@ fn doubtful_files_get_a_warning() {
     let late = sexton_workflow::Context { now: "2050-11-01T00:00Z".parse().unwrap(), ..context() };
     assert_eq!(read(text, &late).unwrap().warnings[0].code, "calendar_ends");
 }
+
+#[test]
+fn mistakes_in_control_flow_are_found_before_a_run() {
+    each_has_one_error(&[
+        ("steps: [{run: a, for_each: accounts}]", 1, "steps[0].for_each", "template in braces"),
+        ("steps: [{run: a, for_each: {a: 1}}]", 1, "steps[0].for_each", "a list"),
+        ("steps: [{run: a, max_parallel: 2}]", 1, "steps[0].max_parallel", "goes with `for_each`"),
+        ("steps: [{command: [a, '{{ item }}']}]", 1, "steps[0].command[1]", "item"),
+        ("name: a\nsteps: [{workflow: a}]", 2, "steps[0].workflow", "cycle"),
+        ("name: a\nsteps: [{wait: {workflows: [a]}}]", 2, "steps[0].wait.workflows[0]", "cycle"),
+        ("steps: [{wait: {for: 1m, stable: 1s}}]", 1, "steps[0].wait.stable", "goes with `file`"),
+        ("steps: [{wait: {until: '25:00'}}]", 1, "steps[0].wait.until", "25"),
+        (
+            "steps: [{wait: {until: {at: '06:00', days: 1, skip_on: [xnys_holidays]}}}]",
+            1,
+            "steps[0].wait.until.skip_on",
+            "goes with `business_days`",
+        ),
+        (
+            "steps: [{timeout: 1m, wait: {for: 1s, timeout: 2m}}]",
+            1,
+            "steps[0].wait.timeout",
+            "keep one",
+        ),
+        ("steps: [{run: a, give_up_at: '06:00'}]", 1, "steps[0].give_up_at", "wait"),
+        ("steps: [{approval: {by: '{{ inputs }}'}}]", 1, "steps[0].approval.by", "no template"),
+        ("steps: [{stop: '{{ secrets.KEY }}'}]", 1, "steps[0].stop", "secret"),
+        ("steps: [{run: a, save: {key: '{{ secrets.KEY }}'}}]", 1, "steps[0].save.key", "secret"),
+        ("outputs: {total: '{{ steps.nothing.output }}'}", 1, "outputs.total", "nothing"),
+    ]);
+}

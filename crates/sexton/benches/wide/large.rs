@@ -33,7 +33,7 @@ impl Server {
     }
 
     /// The CPU time that the server has used, in hundredths of a second.
-    fn cpu_ticks(&self) -> u64 {
+    pub fn cpu_ticks(&self) -> u64 {
         self.proc("stat")
             .rsplit_once(')')
             .unwrap()

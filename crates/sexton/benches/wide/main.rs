@@ -4,6 +4,7 @@
 
 mod bursts;
 mod commands;
+mod control_flow;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/folder.rs"]
 mod folder;
@@ -33,6 +34,8 @@ const USUAL: &[(&str, fn())] = &[
     ("graph", requests::long_graph),
     ("output", requests::huge_output),
     ("held", large::held_runs),
+    ("items", control_flow::items),
+    ("waits", control_flow::waiting_runs),
 ];
 
 const LARGE: &[(&str, fn())] = &[

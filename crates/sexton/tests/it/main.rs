@@ -8,6 +8,7 @@ mod check;
 mod clocks;
 mod cluster;
 mod commands;
+mod control_flow;
 mod crashes;
 mod databases;
 mod editing;

@@ -2,7 +2,9 @@
 //!
 //! `SEXTON_SEEDS=100000` plays more. A failure prints its workflow and scenario.
 
+mod batch;
 mod contention;
+mod control_flow;
 mod installation;
 mod invariants;
 mod plot;

@@ -1,6 +1,8 @@
 //! Reads the run history through the API, and compares it with what the steps really did.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
@@ -31,6 +33,28 @@ fn text<'a>(run: &'a Value, key: &str) -> &'a str {
     run[key].as_str().unwrap()
 }
 
+/// Until `stop` is set, looks for children that have not ended although their parents have. Returns
+/// those, and how many children it has looked at.
+pub fn watch_children(nodes: &[Arc<Node>], stop: &AtomicBool) -> (Vec<Value>, usize) {
+    let (mut orphans, mut seen) = (Vec::new(), 0);
+    for node in nodes.iter().cycle().take_while(|_| !stop.load(Ordering::SeqCst)) {
+        let get = |path: &str| {
+            let response = node.request("GET", path).timeout(Duration::from_millis(500)).send();
+            response.ok()?.error_for_status().ok()?.json::<Value>().ok()
+        };
+        let children = get("/runs?search=child-of&status=queued,running").unwrap_or_default();
+        for child in children["items"].as_array().into_iter().flatten().rev().take(4) {
+            // The parent is read first, as the child may end at any moment.
+            let Some(parent) = get(&format!("/runs/{}", child["parent"]["run"])) else { break };
+            let child = get(&format!("/runs/{}", child["id"])).filter(|_| parent["ended"] == true);
+            orphans.extend(child.filter(|child| child["ended"] == false));
+            seen += 1;
+        }
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    (orphans, seen)
+}
+
 /// Checks every run up to now. The schedules keep running meanwhile.
 pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
     let last = Timestamp::now().as_second() + 1;
@@ -40,7 +64,8 @@ pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
         let later = node.runs(&format!("from={until}"));
         let going = BTreeSet::from_iter(later.iter().map(|run| text(run, "workflow")));
         let unended = format!("until={until}&status=queued,running,retrying");
-        going.len() == load.schedules.len() && node.runs(&unended).is_empty()
+        load.schedules.keys().all(|name| going.contains(name.as_str()))
+            && node.runs(&unended).is_empty()
     };
     while !is_settled() && began.elapsed() < SETTLING {
         std::thread::sleep(Duration::from_secs(1));
@@ -50,7 +75,7 @@ pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
     let mut findings = Findings { marks: marks.len(), ..Findings::default() };
     findings.slots(&runs, load, last);
     findings.submissions(&runs, acknowledged);
-    findings.executions(&runs, &later, &marks);
+    findings.executions(node, &runs, &later, &marks);
     load.overlaps().into_iter().for_each(|overlap| findings.violate("no overlap", overlap));
     findings.allowance(node, &runs, &marks, load.allowance);
     for run in &runs {
@@ -63,7 +88,7 @@ pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
 }
 
 impl Findings {
-    fn violate(&mut self, invariant: &'static str, how: impl ToString) {
+    pub fn violate(&mut self, invariant: &'static str, how: impl ToString) {
         self.violations.entry(invariant).or_default().push(how.to_string());
     }
 
@@ -96,7 +121,7 @@ impl Findings {
         }
     }
 
-    fn executions(&mut self, runs: &[Value], later: &[Value], marks: &[Mark]) {
+    fn executions(&mut self, node: &Node, runs: &[Value], later: &[Value], marks: &[Mark]) {
         let mut by_run: BTreeMap<i64, Vec<&Mark>> = BTreeMap::new();
         marks.iter().for_each(|mark| by_run.entry(mark.run).or_default().push(mark));
         for run in runs {
@@ -109,13 +134,20 @@ impl Findings {
             let allowed = 1 + u64::from(text(run, "workflow").starts_with("retried"));
             for step in run["steps"].as_array().unwrap() {
                 let own = marks.iter().filter(|mark| step["id"] == mark.step);
+                if step["id"] == "each" {
+                    self.items(node, run, &own.copied().collect::<Vec<_>>());
+                    continue;
+                }
                 let attempts: Vec<_> = own.map(|mark| mark.attempt).collect();
                 let recorded = step["executions"].as_u64().unwrap();
                 let once_each = BTreeSet::from_iter(&attempts).len() == attempts.len();
                 if !once_each || attempts.len() as u64 > recorded || recorded > allowed {
                     self.violate("no step twice", format!("in attempts {attempts:?} of {run}"));
                 }
-                if step["status"] == "succeeded" && attempts.is_empty() {
+                if step["id"] == "tidy" && recorded != u64::from(run["started_at"].is_string()) {
+                    self.violate("finally once", run);
+                }
+                if step["status"] == "succeeded" && attempts.is_empty() && step["id"] != "control" {
                     self.violate("no false success", run);
                 }
             }
@@ -129,6 +161,25 @@ impl Findings {
         later.iter().for_each(|run| drop(by_run.remove(&run["id"].as_i64().unwrap())));
         for run in by_run.keys() {
             self.violate("no step twice", format!("run {run} was executed, and has no record"));
+        }
+    }
+
+    /// Each execution of an item has a try on record, and none follows a success.
+    fn items(&mut self, node: &Node, run: &Value, marks: &[&Mark]) {
+        let items = node.ok("GET", &format!("/runs/{}/steps/each/items", run["id"]), "");
+        for index in 0..3 {
+            let own = marks.iter().filter(|mark| mark.item == Some(index as u32));
+            let attempts: Vec<_> = own.map(|mark| mark.attempt).collect();
+            let item = &items["items"][index];
+            let tries = item["tries"].as_array().map_or(&[][..], Vec::as_slice);
+            let once_each = BTreeSet::from_iter(&attempts).len() == attempts.len();
+            let follows_success = tries.iter().rev().skip(1).any(|it| it["status"] == "succeeded");
+            if !once_each || attempts.len() > tries.len() || follows_success {
+                self.violate("no item twice", format!("in attempts {attempts:?}: {item} of {run}"));
+            }
+            if item["status"] == "succeeded" && attempts.is_empty() {
+                self.violate("no false success", format!("{item} of {run}"));
+            }
         }
     }
 

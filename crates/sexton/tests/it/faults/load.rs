@@ -20,6 +20,7 @@ pub const PRICE: u64 = 100;
 pub struct Mark {
     pub run: i64,
     pub step: String,
+    pub item: Option<u32>,
     pub attempt: u64,
     /// When the call arrived, by the test's own clock; `None` for a command.
     pub at: Option<Timestamp>,
@@ -48,10 +49,14 @@ impl Load {
     }
 
     fn call(&self, id: &str) -> String {
-        let url = &self.service.url;
-        format!(
-            "{{ id: {id}, http: {{ url: '{url}/{{{{ run.id }}}}/{id}/{{{{ run.attempt }}}}' }} }}"
-        )
+        self.request(id, "", "")
+    }
+
+    /// A step that records each execution at the service. `more` are further keys.
+    fn request(&self, id: &str, item: &str, more: &str) -> String {
+        let url =
+            format!("{}/{{{{ run.id }}}}/{id}/{{{{ run.attempt }}}}/{item}", self.service.url);
+        format!("{{ id: {id}, {more} http: {{ url: '{url}' }} }}")
     }
 
     fn command(&self, script: &str) -> String {
@@ -108,6 +113,7 @@ impl Load {
                 steps,
             );
         }
+        self.deploy_batches(node, retry);
         let long = lease.as_secs_f64() * 3.0;
         for (name, policy, seconds) in
             [("short", "", 1.2), ("long", "", long), ("retried-long", retry, long)]
@@ -124,11 +130,24 @@ impl Load {
         }
     }
 
+    /// Deploys two workflows with items, a child and `finally`. One times out while its child waits.
+    fn deploy_batches(&mut self, node: &Node, retry: &str) {
+        let finally = format!("finally: [{}],", self.call("tidy"));
+        let items = self.request("each", "{{ index }}", "for_each: [a, b, c], max_parallel: 2,");
+        for (name, policy, wait) in [("retried-batch", retry, "1s"), ("cut", "timeout: 2s", "1h")] {
+            let child = format!("{{ {finally} steps: [{{ id: control, wait: {wait} }}] }}");
+            node.ok("PUT", &format!("/workflows/child-of-{name}?deploy=true"), &child);
+            let steps = format!("{items}, {{ id: control, workflow: child-of-{name} }}");
+            self.schedule(node, name, &finally, &format!("overlap: allow, {policy}"), &steps);
+        }
+    }
+
     pub fn marks(&self) -> Vec<Mark> {
         let mark = |text: &str, at| {
             let parts: Vec<_> = text.trim_start_matches('/').split('/').collect();
             let (run, attempt) = (parts[0].parse().unwrap(), parts[2].parse().unwrap());
-            Mark { run, step: parts[1].into(), attempt, at }
+            let item = parts.get(3).and_then(|index| index.parse().ok());
+            Mark { run, step: parts[1].into(), item, attempt, at }
         };
         let (instant, time) = self.began;
         let calls = self.service.sent().into_iter();

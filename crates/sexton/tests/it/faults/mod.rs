@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use sexton_store::testing::PostgresServer;
 
-use self::checker::{check, time};
+use self::checker::{check, time, watch_children};
 use self::load::Load;
 use self::node::{Clock, Node};
 use self::proxy::Trap;
@@ -173,7 +173,8 @@ impl Cluster {
         let mut load = Load::new(faults.len() as u64);
         load.deploy(&self.nodes[0], schedules, LEASE);
         let (began, stop) = (Instant::now(), AtomicBool::new(false));
-        let acknowledged = std::thread::scope(|scope| {
+        let (acknowledged, (orphans, children)) = std::thread::scope(|scope| {
+            let watcher = scope.spawn(|| watch_children(&self.nodes, &stop));
             let client = scope.spawn(|| load::submit(&self.nodes, &stop));
             let suffered = scope.spawn(|| self.suffer(faults, seed)).join();
             sleep(
@@ -181,10 +182,11 @@ impl Cluster {
                     .saturating_sub(began.elapsed()),
             );
             stop.store(true, Ordering::SeqCst);
-            suffered.and(client.join()).unwrap()
+            (suffered.and(client.join()).unwrap(), watcher.join().unwrap())
         });
         let length = began.elapsed().as_secs();
-        let findings = check(&self.nodes[0], &load, &acknowledged);
+        let mut findings = check(&self.nodes[0], &load, &acknowledged);
+        orphans.iter().for_each(|child| findings.violate("no child outlives its parent", child));
         let done = self.done.lock().unwrap().clone();
         let logs: String = self.nodes.iter().map(|node| node.folder.read("log")).collect();
         println!(
@@ -208,7 +210,8 @@ impl Cluster {
         // The test proves nothing unless these outcomes occurred. A short test's faults may all
         // miss the running steps.
         assert!(faults.len() < 100 || findings.outcomes.contains_key("interrupted"));
-        for status in ["succeeded", "skipped", "refused"] {
+        assert!(children > 0, "no child was seen");
+        for status in ["succeeded", "skipped", "refused", "timed_out", "canceled"] {
             assert!(findings.outcomes.contains_key(status), "no run ended {status}");
         }
     }

@@ -1,0 +1,69 @@
+//! Times a step with very many items, and very many runs that wait.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sexton_core::Input;
+use sexton_store::testing::TestDatabase;
+
+use crate::bursts::{each_second, lateness};
+use crate::requests::{client, send};
+use crate::seed::Seeder;
+use crate::server::{Server, eventually};
+use crate::sink::Sink;
+use crate::{median_of_three, report, spread, timed};
+
+/// Makes one request for each item. Returns the figures, and how long the run took.
+fn fan_out(database: TestDatabase, count: usize) -> (String, Duration) {
+    let (server, sink) = (Server::start(database), Sink::start());
+    let request = format!("http: {{ url: '{}/{{{{ item }}}}' }}", sink.url);
+    let list = format!("for_each: '{{{{ range({count}) }}}}', max_parallel: 64");
+    server.deploy("w", &format!("steps: [{{ {list}, {request} }}]"));
+    let other = each_second(&server);
+    let (_, took) = timed(|| {
+        let run = server.submit("w");
+        sink.take(count);
+        server.run_when(run, "succeeded")
+    });
+    let (peak, late) = (server.memory_mib("VmHWM"), lateness(&other, 1));
+    (format!("{took:.2?}; peak {peak} MiB; another schedule's lateness: {late}"), took)
+}
+
+pub fn items() {
+    for (name, database) in
+        [("SQLite", TestDatabase::sqlite as fn() -> _), ("PostgreSQL", TestDatabase::postgres)]
+    {
+        for count in [10_000, 100_000] {
+            let (figures, _) = median_of_three(|| fan_out(database(), count));
+            report(&format!("{count} `http` items, on {name}"), figures);
+        }
+    }
+}
+
+pub fn waiting_runs() {
+    const COUNT: usize = 100_000;
+    let mut server = Server::start(TestDatabase::sqlite());
+    server.deploy("w", "steps: [{ wait: { for: 24h } }, { run: 'true' }]");
+    let submit = |_| {
+        let input = Input::Submit { inputs: Default::default(), date: None, by: "bench".into() };
+        ("w".to_owned(), input)
+    };
+    Seeder::fill(&mut server, |seeder| seeder.command((0..COUNT).map(submit), Timestamp::now()));
+    let (_, took) = timed(|| {
+        server.restart();
+        let last = || server.get(&format!("/runs/{COUNT}"));
+        eventually("the last run to wait", || last()["steps"][0].get("wait").map(drop));
+    });
+    std::thread::sleep(Duration::from_secs(2));
+    let before = server.cpu_ticks();
+    std::thread::sleep(Duration::from_secs(10));
+    let (idle, peak) = ((server.cpu_ticks() - before) as f64 / 10.0, server.memory_mib("VmHWM"));
+    report(
+        "100,000 runs that wait",
+        format!("all wait after {took:.1?}; peak {peak} MiB; {idle:.1}% of a core"),
+    );
+    let (client, url) = (client(), format!("{}/api/v1", server.url));
+    let one_more = || send(client.post(format!("{url}/workflows/w/runs")));
+    report("100,000 that wait: one more", spread(100, one_more));
+    report("100,000 that wait: a schedule's lateness", lateness(&each_second(&server), 10));
+}
