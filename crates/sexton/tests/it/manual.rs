@@ -1,10 +1,12 @@
-//! Follows the tutorial and every how-to page as a reader would, each in an empty folder.
+//! Follows the tutorial and every how-to page as a reader would, each in a folder that has only
+//! a link to `examples`.
 //!
 //! A page's fenced blocks are taken in order:
 //!
 //! | Block | What the test does |
 //! |---|---|
 //! | any language, with `file=PATH` | Writes the file. |
+//! | any language, with `shows=PATH` | Checks that the file has that text. |
 //! | `diff file=PATH` | Makes that edit. |
 //! | `console` | Runs each `$ ` command in bash, and compares its output with the lines below it. |
 //! | `text sent-to=slack` | Waits for the stand-in for Slack to get that message. |
@@ -48,8 +50,11 @@ impl Reader {
             "choices": [{ "message": { "content": "All is well." }, "finish_reason": "stop" }],
             "usage": { "prompt_tokens": 20, "completion_tokens": 5 },
         });
+        let folder = Folder::with(&[(".exports", "")]);
+        let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples");
+        std::os::unix::fs::symlink(examples, folder.path().join("examples")).unwrap();
         Self {
-            folder: Folder::with(&[(".exports", "")]),
+            folder,
             slack: StandIn::answering("200 OK"),
             model: StandIn::with(move |_| Some(("200 OK", reply.to_string()))),
             server: None,
@@ -67,6 +72,11 @@ impl Reader {
                 (_, "untested", _) => {}
                 ("diff", _, Some(path)) => self.edit(path, body)?,
                 (_, _, Some(path)) => self.folder.write(path, &(self.on_loopback(body)? + "\n")),
+                _ if attribute.starts_with("shows=") => {
+                    if self.folder.read(&attribute["shows=".len()..]).trim_end() != body {
+                        return Err(format!("the block `{info}` differs from its file"));
+                    }
+                }
                 ("console", "", _) => self.type_in(body)?,
                 ("text", "sent-to=slack", _) => patiently(|| self.slack_got(body))?,
                 _ => return Err(format!("a block marked `{info}` would not be tested")),
