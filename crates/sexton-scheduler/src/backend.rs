@@ -117,7 +117,7 @@ impl Backend for StoreBackend<'_> {
             true => stored.iter().filter_map(|it| it.state.wake_at).min(),
             false => next_due.workflows,
         };
-        Ok(earlier(own, next_due.runs))
+        Ok(earlier(earlier(own, next_due.runs), next_due.starved))
     }
 
     fn set_calendars(&mut self, calendars: Calendars, now: Timestamp) -> Result<(), Unavailable> {

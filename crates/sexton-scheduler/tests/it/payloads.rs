@@ -57,7 +57,9 @@ fn a_monitor_keeps_only_its_latest_probe_whole(database: TestDatabase) {
         let (execution, at) = (rig.running[0].1.execution, rig.now);
         let (stream, text) = ("stdout".into(), "x".into());
         rig.logs.push(sexton_store::LogChunk { execution, at, stream, text });
-        rig.finish(giving(100_000));
+        let Outcome::Succeeded(output) = giving(100_000).outcome else { unreachable!() };
+        let judgement = sexton_workflow::Judgement { matched: false, uncertain: false };
+        rig.finish(Report { outcome: Outcome::Probed { output, judgement }, usage: None });
     }
     let count = |rows| rig.number(&format!("SELECT count(*) FROM {rows}"));
     assert_eq!(["runs", "executions WHERE output IS NOT NULL", "logs"].map(count), [5, 1, 1]);

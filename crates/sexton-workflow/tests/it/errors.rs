@@ -210,7 +210,7 @@ fn mistakes_in_control_flow_are_found_before_a_run() {
             "steps[0].wait.timeout",
             "keep one",
         ),
-        ("steps: [{run: a, give_up_at: '06:00'}]", 1, "steps[0].give_up_at", "wait"),
+        ("steps: [{run: a, give_up_at: '06:00'}]", 1, "steps[0].give_up_at", "does not apply"),
         ("steps: [{approval: {by: '{{ inputs }}'}}]", 1, "steps[0].approval.by", "no template"),
         ("steps: [{stop: '{{ secrets.KEY }}'}]", 1, "steps[0].stop", "secret"),
         ("steps: [{run: a, save: {key: '{{ secrets.KEY }}'}}]", 1, "steps[0].save.key", "secret"),

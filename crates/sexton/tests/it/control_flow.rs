@@ -57,7 +57,7 @@ steps:
 
     server.folder.write("mended", "");
     let second = server.rerun(first, true);
-    assert_eq!(server.last_output(second), 90300);
+    assert_eq!(server.last_output(second), "90300");
     assert_eq!(server.folder.read("loads").lines().count(), 303);
     assert!(server.exits(0, &format!("runs {second}")).stdout.contains("300 items: 300 done"));
 }
@@ -144,7 +144,7 @@ steps:
 const CHILD: &str = r#"
 inputs: { n: { type: integer } }
 steps: [{ id: work, run: "while test -e ~/hold; do sleep 0.1; done; echo 1" }]
-outputs: { total: "{{ inputs.n + steps.work.output }} for {{ run.date }}" }
+outputs: { total: "{{ inputs.n + steps.work.output | int }} for {{ run.date }}" }
 finally: [{ env: { S: "{{ run.status }}" }, run: "echo $S >> ~/ends" }]
 "#;
 
