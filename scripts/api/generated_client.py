@@ -25,7 +25,7 @@ from openapi_spec_validator import validate
 from ruamel.yaml import YAML
 
 # These redirect a browser, never end, or need a step that has run.
-NOT_CALLED = {"get_output", "start_oidc", "finish_oidc", "enter_demo", "follow_events"}
+NOT_CALLED = {"get_output", "get_artifact", "start_oidc", "finish_oidc", "enter_demo", "follow_events"}
 
 
 @contextmanager
@@ -90,6 +90,7 @@ def use(document: Any, url: str, token: str) -> None:
     assert call("cancel_run", id=run.id).status == models.Status.CANCELED
     assert "no run" in call("get_run", 404, id=run.id + 100).detail
     assert "no output" in call("get_output", 404, id=run.id, step="a").detail
+    assert "no artifact" in call("get_artifact", 404, id=run.id, path="a/b").detail
     call("save_calendar", name="sample", body=file(io.BytesIO(b"2040-03-29")))
     blackout = models.BlackoutRequest(name="sample", month_days=[13])
     blackout = call("add_blackout", 201, body=blackout)

@@ -14,6 +14,7 @@ mod loops;
 
 // Layer 2, services: each keeps its own state, and is handed the store when it needs it.
 mod access;
+mod content;
 mod vault;
 
 // Layer 3, the running node: holds the services, and offers reads, transactions and commands.
@@ -28,6 +29,7 @@ mod outbox;
 mod pruner;
 mod run_folders;
 mod step_host;
+mod step_storage;
 mod transfer;
 
 // Layer 5, HTTP: the REST API, and the server around it.

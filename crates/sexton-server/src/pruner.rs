@@ -33,6 +33,7 @@ pub async fn prune(app: App) {
             if sweeps {
                 expire_the_rest(&app).await?;
             }
+            delete_files(&app).await;
             in_chunks(&app, Store::shrink).await.map(|()| through)
         };
         match round.await {
@@ -46,6 +47,18 @@ pub async fn prune(app: App) {
 /// Deletes the history of deleted workflows and triggers.
 pub async fn purge(app: &App) -> Result<(), Error> {
     in_chunks(app, |store| store.write(Db::purge)).await
+}
+
+/// Deletes the stored files that nothing refers to. A bucket that is down must not stop the rest.
+async fn delete_files(app: &App) {
+    loop {
+        let began = Instant::now();
+        match app.content.delete_unwanted().await {
+            Ok(true) => rest_after(began).await,
+            Ok(false) => return,
+            Err(error) => return tracing::warn!("cannot delete old files: {error}"),
+        }
+    }
 }
 
 /// Calls `chunk` until it returns false. Rests between calls, to leave the database to other work.

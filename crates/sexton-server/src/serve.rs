@@ -19,6 +19,7 @@ use crate::folder::Folder;
 use crate::housekeeping::keep_house;
 use crate::local::LocalServer;
 use crate::step_host::StepHost;
+use crate::step_storage::StepStorage;
 
 const SHORTEST_TOKEN: usize = 16;
 /// On Linux and on macOS.
@@ -52,6 +53,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
 
     let (handle, messages) = Handle::new();
     let app = Arc::new(AppState {
+        content: crate::content::ContentStore::new(store.clone(), &config)?,
         config,
         public_url,
         vault,
@@ -148,7 +150,7 @@ fn executor(
         run_as: app.config.run_as.clone(),
         ..sexton_steps::Settings::new(data.path.join("work"), supervisor)
     };
-    let executor = Executor::new(settings)?;
+    let executor = Executor::new(settings)?.with_storage(StepStorage::new(app.clone()));
     drop(entered);
     executor.folders().remove_leftovers();
     crate::run_folders::check_all(&app.store, executor.folders())?;

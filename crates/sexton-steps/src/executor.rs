@@ -64,6 +64,12 @@ impl Executor {
         })
     }
 
+    /// Without a storage, artifacts are checked but not kept.
+    pub fn with_storage(mut self, storage: impl crate::Storage + 'static) -> Self {
+        self.processes.storage = Some(Box::new(storage));
+        self
+    }
+
     /// Executes a step once. When it returns, none of the step's processes is left; if the future
     /// is dropped, they are killed at once.
     pub async fn execute(&self, mut job: Job, link: impl Link, stop: CancellationToken) -> Report {

@@ -13,6 +13,7 @@ mod llm;
 mod offload;
 mod output;
 mod process;
+mod storage;
 pub mod supervisor;
 mod workers;
 
@@ -21,4 +22,5 @@ pub use job::{Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
 pub use output::parse as parse_json;
 pub use process::{FolderFate, Folders};
+pub use storage::{NewArtifact, Storage, Stored, StoredFile};
 pub use workers::{Host, Workers};

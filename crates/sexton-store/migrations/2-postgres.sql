@@ -7,3 +7,6 @@ BEGIN
         'the database has a newer format than this Sexton knows, so it decides nothing; upgrade Sexton';
 END $$;
 CREATE VIEW installation AS SELECT * FROM refuse_format_1();
+
+-- Large files are mostly compressed already, and trying again would take the database's time.
+ALTER TABLE content_parts ALTER COLUMN bytes SET STORAGE EXTERNAL;

@@ -38,3 +38,39 @@ CREATE TABLE variables (
     updated_by TEXT NOT NULL,
     PRIMARY KEY (name, project)
 );
+
+-- The bytes of a stored file. `content/mod.rs` says how one comes and goes.
+CREATE TABLE contents (
+    id BIGSERIAL PRIMARY KEY,
+    -- Its SHA-256 in hex. Null while it is being written, or deleted.
+    digest TEXT,
+    size BIGINT NOT NULL DEFAULT 0,
+    parts BIGINT NOT NULL DEFAULT 0,
+    -- Set if its parts are in the bucket, as KEY/0, KEY/1 and so on.
+    object_key TEXT,
+    -- When to delete it, unless something refers to it by then.
+    check_at BIGINT,
+    unwanted BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX contents_by_digest ON contents (digest) WHERE digest IS NOT NULL;
+CREATE INDEX contents_due ON contents (check_at) WHERE check_at IS NOT NULL;
+
+CREATE TABLE content_parts (
+    content_id BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    bytes BYTEA NOT NULL,
+    PRIMARY KEY (content_id, number)
+);
+
+CREATE TABLE artifacts (
+    run_id BIGINT NOT NULL,
+    path TEXT COLLATE "C" NOT NULL,
+    content_id BIGINT NOT NULL,
+    executable BIGINT NOT NULL,
+    -- The run, which for a rerun may be an earlier one, and the id of the step.
+    made_by BIGINT NOT NULL,
+    step TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (run_id, path)
+);
+CREATE INDEX artifacts_of_content ON artifacts (content_id);

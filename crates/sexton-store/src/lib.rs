@@ -8,6 +8,7 @@
 mod access;
 mod alerts;
 mod cluster;
+mod content;
 mod db;
 mod error;
 mod runs;
@@ -28,6 +29,8 @@ pub use alerts::outbox::{
 pub use alerts::undelivered::MessageFilter;
 pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
 pub use cluster::signals::{Signal, SignalId};
+pub use content::Content;
+pub use content::artifacts::Artifact;
 pub use db::lanes::Lane;
 pub use db::settings::{
     Blackouts, CalendarsChanged, Concerned, DefaultTargets, ProjectPauses, Setting, Settings,

@@ -13,6 +13,7 @@ mod policy;
 mod problem;
 mod read;
 mod schema;
+mod selection;
 mod status;
 mod template;
 mod usage;
@@ -38,6 +39,7 @@ pub use read::{
     window_from, workflow_from,
 };
 pub use schema::json_schema;
+pub use selection::{Selection, inner_path, is_inner_path, is_under};
 pub use status::Status;
 pub use template::{
     Admission, Converted, Judgement, RunScope, Scope, TemplateError, TriggerScope, Variables,

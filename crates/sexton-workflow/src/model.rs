@@ -189,6 +189,9 @@ pub struct Step {
     pub at_most_once: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: Vec<(String, String)>,
+    /// Templates of the files, folders and patterns to keep with the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub artifacts: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub with: Values,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -196,6 +199,13 @@ pub struct Step {
 }
 
 impl Step {
+    /// Returns the rest of an entry of `artifacts` that starts with `$SEXTON_RUN_DIR/`.
+    pub fn in_run_folder(entry: &str) -> Option<&str> {
+        let prefixes = ["$SEXTON_RUN_DIR/", "${SEXTON_RUN_DIR}/"];
+        let rest = prefixes.iter().find_map(|prefix| entry.strip_prefix(prefix))?;
+        Some(if rest.is_empty() { "." } else { rest })
+    }
+
     /// How long one try may take.
     pub fn time_limit(&self, policy: &Policy) -> Option<SignedDuration> {
         self.timeout.or(policy.step_timeout).or(match self.kind {

@@ -149,6 +149,7 @@ definitions:
       <<: *action
       needs: { <<: *texts, description: "The steps that it waits for; [] starts at once." }
       if: { <<: *text, description: It is skipped unless this expression is true. }
+      artifacts: { <<: *texts, description: "Files, folders or patterns to keep with the run." }
       retry: { type: boolean, description: "With false it is never executed twice." }
   probe:
     <<: *closed

@@ -16,7 +16,18 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Runs",
-        &["submit", "run-now", "backfill", "runs", "logs", "approve", "reject", "cancel", "rerun"],
+        &[
+            "submit",
+            "run-now",
+            "backfill",
+            "runs",
+            "logs",
+            "artifacts",
+            "approve",
+            "reject",
+            "cancel",
+            "rerun",
+        ],
     ),
     ("Hold runs back", &["pause", "resume", "window", "blackouts", "calendars", "allowances"]),
     (

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod allowances;
+pub mod artifacts;
 mod browser;
 pub mod calendars;
 mod caller;
@@ -73,6 +74,7 @@ fn routes() -> Routes {
         .merge(timeline::routes())
         .merge(triggers::routes())
         .merge(runs::routes())
+        .merge(artifacts::routes())
 }
 
 /// Every route under [`PREFIX`], and the webhooks.

@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 
 use crate::access::{Access, Caller};
 use crate::config::Config;
+use crate::content::ContentStore;
 use crate::error::Error;
 use crate::lanes;
 use crate::loops::Loops;
@@ -26,6 +27,7 @@ pub struct AppState {
     /// The base URL of links in messages, with no trailing `/`.
     pub public_url: String,
     pub vault: Vault,
+    pub content: ContentStore,
     pub outbox: Outbox,
     pub store: Arc<Store>,
     pub scheduler: sexton_scheduler::Handle,

@@ -1,5 +1,6 @@
 //! The server's settings, as `sexton.toml` has them. Flags and variables are laid over these.
 
+pub mod bucket;
 pub mod oidc;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -52,6 +53,8 @@ pub struct Config {
     #[serde(skip)]
     pub json_log: bool,
     pub retention: Retention,
+    /// Without it, artifacts go into the database.
+    pub artifacts: Option<bucket::BucketConfig>,
     pub limits: LimitsConfig,
     pub providers: std::sync::Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
@@ -101,6 +104,7 @@ impl Default for Config {
             demo_key: None,
             json_log: false,
             retention: Retention::default(),
+            artifacts: None,
             limits: LimitsConfig::default(),
             providers: Default::default(),
             targets: BTreeMap::new(),
@@ -228,6 +232,7 @@ impl Config {
             "`role` needs other nodes, and so a `database`; on SQLite one server does everything"
         );
         ensure!((3..=600).contains(&self.lease.as_secs()), "`lease` must be from 3s to 10m");
+        self.artifacts.iter().try_for_each(|bucket| bucket.validate().context("[artifacts]"))?;
         for label in &self.labels {
             Named::Label
                 .check(label)

@@ -2,6 +2,7 @@
 //! [supervisor](crate::supervisor), and turns its exit and output into an outcome.
 
 mod access;
+mod artifacts;
 mod capture;
 mod environment;
 mod folders;
@@ -27,7 +28,8 @@ use crate::executor::interruption;
 use crate::job::Failure;
 use crate::supervisor::client::Client;
 use crate::supervisor::protocol::{Launch, Termination, User};
-use crate::{Job, Link, Settings, Stream, offload, output};
+use crate::{Job, Link, Settings, Storage, Stream, offload, output};
+use artifacts::{Keeping, Wanted};
 use capture::Capture;
 use environment::Environment;
 use folders::StepFile;
@@ -43,6 +45,7 @@ type ScriptFile<'s> = (StepFile, &'s str);
 pub struct Processes {
     pub supervisor: Client,
     pub folders: Folders,
+    pub storage: Option<Box<dyn Storage>>,
     /// What templates read as `env`.
     pub inherited: Variables,
     user: Option<User>,
@@ -63,6 +66,7 @@ impl Processes {
         let inherited = environment.for_templates();
         let Environment { variables, user } = environment;
         Ok(Self {
+            storage: None,
             inherited,
             home,
             python_path,
@@ -90,6 +94,7 @@ impl Processes {
         let run_dir = self.folders.path_of(job.scope.run.id);
         let mut env = variables(job, step, &run_dir, &output_file, &usage_reader.file)?;
         let directory = self.directory(job, step, &env)?;
+        let artifacts = Wanted::all(job, step, &directory, &run_dir)?;
         if let StepKind::Run { script, shell, .. } = &step.kind
             && interpreter::is_python(&interpreter::of(script, shell))
         {
@@ -107,21 +112,31 @@ impl Processes {
             [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, mask));
         let message = launch.encode().map_err(not_started)?;
         let start = async {
-            self.prepare_folder(job, link).await?;
+            let folder = self.prepare_folder(job, link).await?;
             if let Some((file, script)) = &script_file {
                 retry_open(|| file.write(script)).await?;
             }
-            Running::start(&self.supervisor, self.user.as_ref(), message).await
+            io::Result::Ok((
+                Running::start(&self.supervisor, self.user.as_ref(), message).await?,
+                folder,
+            ))
         };
-        let Some(running) = stop.run_until_cancelled(start).await else {
+        let Some(started) = stop.run_until_cancelled(start).await else {
             return Ok(Outcome::Stopped);
         };
+        let (running, folder) = started.map_err(not_started)?;
         let interruption = interruption(job.time_limit, stop);
-        let (termination, interrupted) = running
-            .map_err(not_started)?
-            .watch(&mut captures, &mut usage_reader, link, interruption)
-            .await;
+        let (termination, interrupted) =
+            running.watch(&mut captures, &mut usage_reader, link, interruption).await;
         *usage = Some(usage_reader.read_last().await);
+        let has_run = !matches!(termination, Termination::NotStarted(_));
+        let kept = if has_run && !artifacts.is_empty() {
+            let run = job.scope.run.id;
+            let keeping = Keeping { processes: self, kept: &folder.kept, run, step, link, mask };
+            Box::pin(keeping.keep(artifacts, stop)).await
+        } else {
+            Ok(())
+        };
         if let Some(problem) = usage_reader.problem
             && interrupted.is_none()
             && matches!(termination, Termination::Exited(0) | Termination::Stopped)
@@ -138,7 +153,7 @@ impl Processes {
             None => Failure::new(reason, how),
         };
         match (termination, interrupted) {
-            (Termination::Exited(0), _) => {}
+            (Termination::Exited(0), _) => kept?,
             (Termination::Exited(code), _) => {
                 return Err(failed("exit_code", format!("it exited with code {code}")));
             }

@@ -2,6 +2,7 @@
 //!
 //! A rerun of what failed gets a copy of the earlier run's folder. The original stays, so that it
 //! can be rerun again, and so that paths to it in the outputs that the rerun keeps still work.
+//! Artifacts are put back in any new folder, unless the folder that it is a copy of has them.
 
 use std::io;
 use std::path::Path;
@@ -10,13 +11,16 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::Processes;
-use crate::{Job, Link, Stream};
+use super::artifacts::Kept;
+use super::staging::Staging;
+use crate::{Job, Link, Storage, StoredFile, Stream};
 
 /// What the executions of one run share on this node.
 #[derive(Default)]
 pub struct RunFolder {
     /// Set once the folder has all that the run starts with.
     filled: OnceCell<()>,
+    pub kept: Kept,
 }
 
 impl Processes {
@@ -35,7 +39,8 @@ impl Processes {
     }
 
     async fn fill(&self, job: &Job, path: &Path, link: &impl Link) -> io::Result<()> {
-        if job.continues.is_empty() || path.exists() {
+        let has_artifacts = job.workflow.steps.iter().any(|step| !step.artifacts.is_empty());
+        if (job.continues.is_empty() && !has_artifacts) || path.exists() {
             return Ok(());
         }
         let staging = Arc::new(self.folders.stage()?);
@@ -43,6 +48,11 @@ impl Processes {
         if let Some(run) = job.continues.first().filter(|_| earlier.is_none()) {
             let note = format!("this node has no folder of run {run}, so it makes a new one\n");
             link.log(Stream::System, note);
+        }
+        // What is put at a path first stays, so the latest things come first.
+        if let Some(storage) = self.storage.as_deref().filter(|_| has_artifacts) {
+            let artifacts = storage.artifacts(job.scope.run.id, earlier.unwrap_or(0)).await?;
+            fetch(storage, artifacts, &staging).await?;
         }
         if let Some(run) = earlier {
             let (to, from, user) = (staging.clone(), self.folders.path_of(run), self.user.clone());
@@ -55,6 +65,22 @@ impl Processes {
         }
         staging.finish(path)
     }
+}
+
+async fn fetch(
+    storage: &dyn Storage,
+    files: Vec<StoredFile>,
+    staging: &Arc<Staging>,
+) -> io::Result<()> {
+    for StoredFile { path, executable, content } in files {
+        let (staging, name) = (staging.clone(), path.clone());
+        let mode = if executable { 0o755 } else { 0o644 };
+        if let Some(file) = blocking(move || staging.create_file(name.as_ref(), mode)).await? {
+            let fetched = storage.fetch(content, file).await;
+            fetched.map_err(|error| io::Error::other(format!("cannot fetch `{path}`: {error}")))?;
+        }
+    }
+    Ok(())
 }
 
 /// Works on files away from the threads that other steps use.

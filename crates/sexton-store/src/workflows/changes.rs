@@ -61,6 +61,7 @@ impl Db {
             }
             Change::Follows(triggers) => self.set_followers(workflow, triggers)?,
             Change::KeepOutputs { from, to } => {
+                self.copy_artifacts(*from, *to)?;
                 let sql = "INSERT INTO executions SELECT $2, step, 0, 0, status, started_at, ended_at, reason, message, output
                     FROM executions WHERE run_id = $1 AND output IS NOT NULL";
                 self.execute(sql, &params![*from, *to])?;

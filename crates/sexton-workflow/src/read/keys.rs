@@ -27,7 +27,7 @@ pub const PROCESS: Keys = &["env", "shell", "working_dir"];
 pub const ACTIONS: Keys = &["run", "command", "http", "llm"];
 pub const STEP: Keys = &["id", "timeout", "attempts", "with", "expects"];
 /// Keys that a step may have, but a monitor's probe may not.
-pub const FLOW: Keys = &["needs", "if", "retry"];
+pub const FLOW: Keys = &["needs", "if", "retry", "artifacts"];
 pub const HTTP: Keys = &["url", "method", "query", "headers", "json", "body"];
 pub const LLM: Keys = &["prompt", "system", "model", "max_output_tokens", "schema"];
 

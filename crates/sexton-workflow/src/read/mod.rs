@@ -5,6 +5,7 @@
 //! errors to lines.
 
 mod actions;
+mod artifacts;
 mod blackouts;
 mod dates;
 pub(crate) mod keys;

@@ -156,6 +156,7 @@ fn read_one(
         let message = "with `retry: false` this step is executed once, whatever `attempts` says";
         fields.node.descend("attempts").warn("attempts_without_retry", message);
     }
+    let artifacts = super::artifacts::read(fields, &mut checker);
     let (kind, env) = actions::read(fields, &mut checker, defaults.0)?;
     if matches!(kind, StepKind::Run { .. } | StepKind::Command { .. }) {
         checker.secrets.extend_from_slice(defaults.1);
@@ -173,6 +174,7 @@ fn read_one(
         attempts,
         at_most_once,
         env,
+        artifacts,
         with,
         expects,
     })

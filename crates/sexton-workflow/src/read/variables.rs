@@ -10,6 +10,8 @@ pub enum Place<'a> {
     Folder,
     /// An item of `command`.
     Argument,
+    /// An entry of `artifacts`.
+    Artifact,
     /// A URL or a header.
     Request,
 }
@@ -30,6 +32,7 @@ pub fn warn(node: Node, place: Place) {
         }
         Place::Folder => "write the path out, start it with `~`, or `cd` in the script".to_owned(),
         Place::Argument => "use `run`, which has a shell".to_owned(),
+        Place::Artifact => "use a template, or a pattern such as `*.csv`".to_owned(),
         Place::Request => "use a template, such as `{{ secrets.NAME }}`".to_owned(),
     };
     let message =

@@ -84,6 +84,7 @@ impl Estimator {
         step.condition.iter().try_for_each(|condition| self.expression(condition))?;
         self.values(&step.with)?;
         self.pairs(&step.env)?;
+        step.artifacts.iter().filter(|it| is_template(it)).try_for_each(|it| self.text(it))?;
         match &step.kind {
             StepKind::Run { working_dir, .. } => {
                 working_dir.iter().try_for_each(|it| self.text(it))

@@ -6,6 +6,7 @@ mod errors;
 mod files;
 mod inputs;
 mod reading;
+mod selection;
 mod templates;
 
 use std::sync::LazyLock;

@@ -2,6 +2,7 @@
 //!
 //! Use an idle Linux machine. The cases that fill a large database run only when they are named.
 
+mod artifacts;
 mod bursts;
 mod commands;
 #[allow(dead_code, reason = "shared with the tests")]
@@ -10,6 +11,9 @@ mod folder;
 mod history;
 mod large;
 mod requests;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../../tests/it/seaweed.rs"]
+mod seaweed;
 mod seed;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/server.rs"]
@@ -39,6 +43,7 @@ const LARGE: &[(&str, fn())] = &[
     ("crowd", bursts::ten_times_the_size),
     ("stored", large::stored_schedules),
     ("history", history::all),
+    ("artifact", artifacts::largest),
 ];
 
 fn main() {

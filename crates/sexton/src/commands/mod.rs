@@ -1,6 +1,7 @@
 //! One module for each command: its `Args`, whose doc comment is its help, and its `run`.
 
 pub mod allowances;
+pub mod artifacts;
 pub mod audit;
 pub mod backfill;
 pub mod backup;

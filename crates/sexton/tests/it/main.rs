@@ -1,6 +1,8 @@
 mod access;
 mod api;
+mod artifacts;
 mod browser;
+mod bucket;
 mod budgets;
 mod calendars;
 mod check;
@@ -32,6 +34,7 @@ mod races;
 mod released_api;
 mod run;
 mod run_folders;
+mod seaweed;
 mod secrets;
 pub mod server;
 mod services;

@@ -28,6 +28,7 @@ pub struct Order {
     pub inputs: Values,
     pub secrets: Vec<(String, String)>,
     pub vars: Variables,
+    pub storage: Option<super::storage::FolderStorage>,
     pub config: Config,
     pub screen: Screen,
 }
@@ -75,10 +76,11 @@ impl Host for LocalHost {
 }
 
 pub async fn drive(order: Order) -> Result<Ran> {
-    let Order { save, rules, inputs, secrets, vars, config, mut screen } = order;
+    let Order { save, rules, inputs, secrets, vars, storage, config, mut screen } = order;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;
+    let executor = storage.into_iter().fold(executor, Executor::with_storage);
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (events, mut received) = mpsc::unbounded_channel();

@@ -1,5 +1,6 @@
 mod drive;
 mod screen;
+mod storage;
 mod vars;
 
 use std::collections::BTreeSet;
@@ -35,6 +36,9 @@ pub struct Args {
     inputs: Vec<String>,
     #[command(flatten)]
     vars: vars::VarArgs,
+    /// A folder to copy the steps' artifacts into.
+    #[arg(long, value_name = "DIR")]
+    artifacts: Option<PathBuf>,
     /// The server's settings, for their `providers` and `pass_env` [default: sexton.toml, if it exists].
     #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
     config: Option<PathBuf>,
@@ -67,6 +71,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         save: Save { file: Some(file), ..Save::deploying(workflow, WindowEdit::Keep) },
         rules: Rules { calendars, ..Rules::default() },
         inputs,
+        storage: args.artifacts.map(storage::FolderStorage),
         screen: screen::Screen::new(output.json),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
