@@ -10,11 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use sexton_workflow::Workflow;
 
 use crate::{
-    Account, Group, Hold, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
-    WorkflowState,
+    Account, FlowStore, Group, Hold, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable,
+    WorkflowId, WorkflowState,
 };
 
 /// A decision's access to what is stored but not loaded. Reads see the state as it was before this
@@ -40,6 +41,9 @@ pub trait DecisionStore {
         place: (QueueId, Phase),
         after: RunId,
     ) -> Result<Vec<Run>, Unavailable>;
+    /// The latest run that has succeeded for a date.
+    fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>, Unavailable>;
+    fn flow(&mut self) -> &mut dyn FlowStore;
     fn definition(
         &mut self,
         workflow: WorkflowId,
@@ -243,6 +247,31 @@ impl LoadedWorkflow {
             };
             unloaded.after = last.id;
             page.into_iter().for_each(|run| self.load(run));
+        }
+    }
+
+    /// The next few runs after `after` that have not ended, of any queue and phase, in order.
+    /// Unlike [`Self::next`], it reads none of the runs before them.
+    pub(crate) fn page_after(
+        &mut self,
+        store: &mut dyn DecisionStore,
+        mut after: RunId,
+    ) -> Result<Vec<RunId>, Unavailable> {
+        loop {
+            let unloaded = self.unloaded.iter().filter(|(_, rest)| rest.count > 0);
+            // Every run up to the end of the shortest page is in memory afterwards.
+            let mut through = RunId::MAX;
+            for place in unloaded.map(|(place, _)| *place).collect::<Vec<_>>() {
+                let page = store.page(self.id, place, after)?;
+                through = page.last().map_or(through, |last| last.id.min(through));
+                page.into_iter().for_each(|run| self.load(run));
+            }
+            let active = self.runs.range(after + 1..=through).filter(|(_, it)| it.phase.is_some());
+            let ids: Vec<_> = active.map(|(id, _)| *id).collect();
+            if !ids.is_empty() || through == RunId::MAX {
+                return Ok(ids);
+            }
+            after = through;
         }
     }
 

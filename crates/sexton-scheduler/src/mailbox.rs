@@ -213,7 +213,7 @@ mod tests {
     use super::*;
 
     fn execution(run: i64) -> ExecutionId {
-        ExecutionId { run, step: 0, number: 1 }
+        ExecutionId { run, step: 0, item: None, number: 1 }
     }
 
     fn used(run: i64, input_tokens: u64) -> Input {

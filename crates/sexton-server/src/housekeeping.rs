@@ -1,4 +1,4 @@
-//! What a node checks every few seconds, because none of its own decisions would bring it up.
+//! Checks that a node makes every few seconds, for problems that no decision would notice.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -22,6 +22,8 @@ pub enum Named {
     Target,
     Provider,
     Label,
+    #[strum(serialize = "saved value")]
+    State,
 }
 
 impl Named {

@@ -42,12 +42,12 @@ fn a_run_that_replaces_a_long_queue_ends_it_in_batches_and_none_of_it_starts() {
         let mut memory = Memory::new("flow", Rules::default(), Vec::new());
         let backlog = [deploy("queue")].into_iter().chain((0..BACKLOG).map(|_| delivery()));
         decide(&mut memory, Node::PASSIVE, backlog.collect());
-        assert_eq!(memory.loaded.state.count(&[Phase::Queued]) as usize, BACKLOG, "{case}");
+        assert_eq!(memory.first().state.count(&[Phase::Queued]) as usize, BACKLOG, "{case}");
 
         let mut actions =
             decide(&mut memory, Node::UNLIMITED, vec![deploy(overlap), delivery()]).actions;
         actions.extend(decide(&mut memory, Node::UNLIMITED, meanwhile).actions);
-        assert!(actions.is_empty() && memory.loaded.state.is_canceling(), "{case}");
+        assert!(actions.is_empty() && memory.first().state.is_canceling(), "{case}");
         for _ in 0..2 {
             assert_eq!(memory.wake_at(), Some(time("09:00")), "{case}");
             actions.extend(decide(&mut memory, Node::UNLIMITED, Vec::new()).actions);
@@ -55,7 +55,7 @@ fn a_run_that_replaces_a_long_queue_ends_it_in_batches_and_none_of_it_starts() {
 
         let mut ids: Vec<_> = memory.runs().map(|run| run.id).collect();
         ids.sort_unstable();
-        let left: Vec<_> = memory.loaded.runs().map(|run| run.id).collect();
+        let left: Vec<_> = memory.first().runs().map(|run| run.id).collect();
         assert_eq!(left, ids[ids.len() - survivors..], "{case}");
         assert_eq!(replaced(&memory), ids.len() - survivors, "{case}");
         assert_eq!(
@@ -63,6 +63,6 @@ fn a_run_that_replaces_a_long_queue_ends_it_in_batches_and_none_of_it_starts() {
             (1, Status::Running),
             "{case}"
         );
-        assert!(!memory.loaded.state.is_canceling(), "{case}");
+        assert!(!memory.first().state.is_canceling(), "{case}");
     }
 }

@@ -50,6 +50,7 @@ pub fn deploying(keys: &str) -> Save {
 #[derive(Default)]
 pub struct Case {
     keys: String,
+    others: Vec<Save>,
     head: String,
     events: Vec<String>,
     inputs: Vec<Event>,
@@ -98,12 +99,23 @@ impl Case {
     }
 
     /// A command that scenario files have no word for.
-    pub fn input(mut self, when: &str, input: Input) -> Self {
+    pub fn input(self, when: &str, input: Input) -> Self {
+        self.input_for("flow", when, input)
+    }
+
+    pub fn input_for(mut self, workflow: &str, when: &str, input: Input) -> Self {
         self.inputs.push(Event {
             at: time(when),
-            kind: EventKind::Command(input),
+            workflow: Some(workflow.into()),
+ kind: EventKind::Command(input),
             label: String::new(),
         });
+        self
+    }
+
+    /// Adds another workflow, which `keys` must name.
+    pub fn beside(mut self, keys: &str) -> Self {
+        self.others.push(deploying(keys));
         self
     }
 
@@ -119,13 +131,15 @@ impl Case {
         let (save, calendars) = (deploying(&self.keys), self.rules.calendars.clone());
         let (from, until, events) = (time("00:00"), time(until), self.events.join(", "));
         let text = format!("from: {from}\nuntil: {until}\nevents: [{events}]\n{}", self.head);
-        let scenario = Scenario::read(&text, &save.workflow, &Zone::utc(), &context(&calendars));
+        let saves = [vec![save], self.others].concat();
+        let workflows: Vec<_> = saves.iter().map(|save| &*save.workflow).collect();
+        let scenario = Scenario::read(&text, &workflows, &Zone::utc(), &context(&calendars));
         let mut scenario = scenario.unwrap_or_else(|problems| panic!("{problems}"));
         scenario.events.extend(self.inputs);
         scenario.events.sort_by_key(|event| event.at);
         let mut backend = TestBackend::new(self.rules, scenario.allowance);
         backend.workers = self.workers.unwrap_or(usize::MAX);
-        let remarks = play(&mut backend, save, &calendars, &scenario).unwrap();
+        let remarks = play(&mut backend, saves, &calendars, &scenario).unwrap();
         Played {
             notices: backend.notices,
             simulation: Simulation { memory: backend.memory, remarks },

@@ -35,15 +35,17 @@ fn numbers(kind: &str, steps: &str) -> String {
     let step = |case: Case, (minute, step): (usize, &str)| {
         let input = match (step, step.strip_prefix("save "), step.strip_prefix('v')) {
             ("undeploy", ..) => Input::Undeploy { by: "ana".into() },
-            ("deploy", ..) => Input::Deploy { version: None },
+            ("deploy", ..) => Input::Deploy { version: None, by: "ann".into() },
             (_, Some(list), _) => save(Save { deploy: false, ..deploying(&on(kind, list)) }),
-            (.., Some(version)) => Input::Deploy { version: version.parse().ok() },
+            (.., Some(version)) => {
+                Input::Deploy { version: version.parse().ok(), by: "ann".into() }
+            }
             _ => save(deploying(&on(kind, step))),
         };
         case.input(&format!("00:1{minute}"), input)
     };
     let memory = steps.enumerate().fold(first, step).until("00:30").refused(&[]).simulation.memory;
-    let main = memory.definition(memory.loaded.state.current().revision).unwrap();
+    let main = memory.current(memory.first()).unwrap();
     let ids = main.triggers.iter().map(|it| it.id.replace(&format!("{kind}-"), ""));
     Vec::from_iter(ids).join(" ")
 }
@@ -91,7 +93,11 @@ fn a_pause_stays_with_its_schedule() {
     let swapped = || paused().deploy("00:20", &on("schedule", "2 1"));
     assert_eq!(hours(&swapped().until("09:00").state("schedule-1", "paused")), [2]);
     assert_eq!(
-        hours(&swapped().input("00:30", Input::Deploy { version: Some(1) }).until("09:00")),
+        hours(
+            &swapped()
+                .input("00:30", Input::Deploy { version: Some(1), by: "ann".into() })
+                .until("09:00")
+        ),
         [2]
     );
     let beside_attached = paused().input("00:15", attach("", "{id: schedule-3, at: '05:00'}"));
@@ -107,10 +113,10 @@ fn a_pause_stays_with_its_schedule() {
 fn a_trigger_that_format_1_dropped_comes_back_under_its_position() {
     let dropped = case(on("webhook", "1 2")).deploy("00:10", &on("webhook", "1")).until("00:20");
     let mut memory = dropped.simulation.memory;
-    let mut stored = serde_json::to_value(&memory.loaded.state).unwrap();
+    let mut stored = serde_json::to_value(&memory.first().state).unwrap();
     stored["triggers"][1].as_object_mut().unwrap().remove("dropped").unwrap();
-    memory.loaded.state = serde_json::from_value(stored).unwrap();
+    memory.workflows[0].state = serde_json::from_value(stored).unwrap();
     let again = Some(save(deploying(&on("webhook", "1 2"))));
     memory.decide(Node::UNLIMITED, Vec::new(), again, time("00:30")).unwrap();
-    assert!(memory.loaded.state.trigger("webhook-2").is_some());
+    assert!(memory.first().state.trigger("webhook-2").is_some());
 }

@@ -1,13 +1,16 @@
 mod backend;
 mod backlogs;
 mod budgets;
+mod calls;
 mod case;
+mod flow;
 mod gates;
 mod ids;
 mod layers;
 mod lifecycle;
 mod notices;
 mod random;
+mod run_times;
 mod scenarios;
 mod triggers;
 mod watched;

@@ -118,9 +118,9 @@ fn an_attached_trigger_runs_main_else_the_draft_and_any_version_can_be_main() {
     let played = case("description: one")
         .input("00:10", attach("", "{id: s, every: 1h}"))
         .input("00:20", draft("description: two"))
-        .input("01:30", Input::Deploy { version: None })
-        .input("02:30", Input::Deploy { version: Some(1) })
-        .input("02:40", Input::Deploy { version: Some(9) })
+        .input("01:30", Input::Deploy { version: None, by: "ann".into() })
+        .input("02:30", Input::Deploy { version: Some(1), by: "ann".into() })
+        .input("02:40", Input::Deploy { version: Some(9), by: "ann".into() })
         .at("03:30", "undeploy")
         .at("03:40", "resume_trigger, trigger: s")
         .input("03:50", save(Save { if_revision: Some(1), ..deploying("description: lost") }))
@@ -183,7 +183,7 @@ fn a_calendar_that_runs_out_is_warned_of_and_never_guessed() {
     let mut backend = crate::backend::TestBackend::new(Rules::default(), None);
     let mut scenario = sexton_core::sim::Scenario::starting("2050-07-01T00:00Z".parse().unwrap());
     scenario.until = "2051-07-01T00:00Z".parse().unwrap();
-    sexton_core::sim::play(&mut backend, deploying(keys), &Calendars::default(), &scenario)
+    sexton_core::sim::play(&mut backend, vec![deploying(keys)], &Calendars::default(), &scenario)
         .unwrap();
     let outcomes: Vec<_> =
         backend.memory.runs().map(|run| (run.status.to_string(), run.reason)).collect();

@@ -154,7 +154,7 @@ fn nul_in_text_stops_nothing(database: TestDatabase) {
     let mut rig = Rig::new(&database);
     rig.deploy("a", "steps: [{id: x, run: x}, {id: y, run: y}]");
     let run = rig
-        .command("a", Input::Submit { inputs: Default::default(), by: "a\0b".into() })
+        .command("a", Input::Submit { inputs: Default::default(), date: None, by: "a\0b".into() })
         .unwrap()
         .run
         .unwrap()

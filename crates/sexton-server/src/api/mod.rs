@@ -8,6 +8,7 @@ pub mod calendars;
 mod caller;
 mod compression;
 mod description;
+mod etag;
 mod events;
 mod extract;
 mod hooks;
@@ -17,11 +18,13 @@ pub mod notifications;
 pub mod overview;
 mod parameters;
 pub mod previews;
+pub mod prices;
 mod problem;
 pub mod providers;
 mod read_lanes;
 mod reference;
 pub mod runs;
+pub mod saved_state;
 pub mod secrets;
 pub mod services;
 mod span;
@@ -32,6 +35,7 @@ pub mod usage;
 pub mod variables;
 pub mod why;
 pub mod windows;
+mod wording;
 pub mod workflows;
 
 use axum::Router;
@@ -58,9 +62,11 @@ fn routes() -> Routes {
     Routes::new()
         .merge(events::routes())
         .merge(workflows::routes())
+        .merge(saved_state::routes())
         .merge(secrets::routes())
         .merge(variables::routes())
         .merge(providers::routes())
+        .merge(prices::routes())
         .merge(targets::routes())
         .merge(messages::routes())
         .merge(notifications::routes())

@@ -27,9 +27,9 @@ use parking_lot::Mutex;
 use sexton_steps::{Provider, Providers};
 use sexton_store::{Db, Store, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
+use sha2::{Digest, Sha256};
 
-pub use self::key::Key;
-use self::key::describe;
+pub use self::key::{Key, describe};
 pub use self::variables::ProjectVariables;
 use crate::config::Config;
 use crate::error::Error;
@@ -54,13 +54,20 @@ pub struct Secret {
 
 #[derive(Default)]
 pub struct Contents {
-    /// By name and project, which is empty for the whole installation.
+    /// Keyed by name and project. The project is empty for a secret of the whole installation.
     pub secrets: BTreeMap<(String, String), Secret>,
     pub providers: Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
+    /// The [`revision`] of each stored entry.
+    pub revisions: BTreeMap<VaultPlace, String>,
     pub variables: ProjectVariables,
     /// Something is stored that this node's key does not open.
     foreign: bool,
+}
+
+/// Differs after every write, as each has a new random nonce. It tells nothing about the value.
+pub fn revision(entry: &VaultEntry) -> String {
+    hex::encode(Sha256::digest(&entry.sealed))
 }
 
 impl Vault {
@@ -111,7 +118,7 @@ impl Vault {
     ) -> Result<(), Error> {
         db.advance_epoch()?;
         let mut old = None;
-        // Every stored value must open with this key. With values under two keys, no node could
+        // Every stored value must decrypt with this key. With values under two keys, no node could
         // start.
         for entry in db.vault()? {
             let value = self.key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;
@@ -149,6 +156,7 @@ impl Contents {
                 contents.foreign = true;
                 continue;
             };
+            contents.revisions.insert(entry.place.clone(), revision(&entry));
             let VaultEntry { place, updated_at, updated_by, .. } = entry;
             // The parser's message is left out, as it could quote an API key.
             let unreadable = |_| Error::internal(format!("cannot read the {}", describe(&place)));

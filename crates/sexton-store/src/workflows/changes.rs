@@ -55,17 +55,28 @@ impl Db {
                 let [a, b, c] = params![workflow, *from, *to];
                 self.execute(sql, &[a, b, c, json(body)?])?;
             }
-            Change::Versioned { revision, version } => {
-                let sql = "UPDATE definitions SET version = $3, deployed_at = $4 WHERE workflow_id = $1 AND revision = $2";
-                self.execute(sql, &params![workflow, *revision, *version, now])?;
+            Change::Versioned { revision, version, by } => {
+                let sql = "UPDATE definitions SET version = $3, deployed_at = $4, deployed_by = $5 WHERE workflow_id = $1 AND revision = $2";
+                self.execute(sql, &params![workflow, *revision, *version, now, by])?;
+            }
+            Change::Restored { version, from, by } => {
+                let sql =
+                    "UPDATE definitions SET restored_at = $3, restored_by = $4, restored_from = $5
+                    WHERE workflow_id = $1 AND version = $2";
+                self.execute(sql, &params![workflow, *version, now, by, *from])?;
             }
             Change::Follows(triggers) => self.set_followers(workflow, triggers)?,
-            Change::KeepOutputs { from, to } => {
+            Change::KeepOutputs { from, to, steps } => {
                 self.copy_artifacts(*from, *to)?;
-                let sql = "INSERT INTO executions SELECT $2, step, 0, 0, status, started_at, ended_at, reason, message, output
-                    FROM executions WHERE run_id = $1 AND output IS NOT NULL";
-                self.execute(sql, &params![*from, *to])?;
+                let steps: Vec<i64> = steps.iter().map(|step| *step as i64).collect();
+                let sql = "INSERT INTO executions SELECT $2, step, 0, 0, status, started_at, ended_at, reason, message, output, child
+                    FROM executions WHERE run_id = $1 AND step = ANY($3) AND output IS NOT NULL";
+                self.execute(sql, &params![*from, *to, &*steps])?;
             }
+            Change::SetState { run, date, values } => values
+                .iter()
+                .try_for_each(|it| self.save_from_run((workflow, *run, *date), it, now))?,
+            Change::DropLogs(execution) => self.drop_logs(*execution)?,
             Change::KeepData { from, to } => {
                 let sql = "INSERT INTO run_data SELECT $2, inputs, payload FROM run_data WHERE run_id = $1";
                 self.execute(sql, &params![*from, *to])?;
@@ -98,7 +109,7 @@ impl Db {
             &format!("UPDATE runs SET phase = NULL, wake_at = NULL, listed = 0
                 WHERE phase IN ({DELAYED}, {QUEUED}, {APPROVING}) AND workflow_id = $1"),
             "DELETE FROM followers WHERE workflow_id = $1",
-            "DELETE FROM signals WHERE workflow_id = $1 AND node_id IS NULL",
+            "DELETE FROM refused_deliveries WHERE workflow_id = $1",
         ] {
             self.execute(sql, &params![workflow])?;
         }

@@ -3,9 +3,12 @@
 mod changes;
 pub mod decision_store;
 pub mod followers;
+pub mod saved_state;
+pub mod refused_deliveries;
 pub mod states;
 pub mod summary;
 pub mod trigger_counts;
+pub mod unreadable;
 pub mod write;
 
 use std::collections::BTreeSet;
@@ -18,6 +21,7 @@ use sexton_core::{Revision, WatchedFile, WorkflowId, WorkflowState};
 use sexton_time::Calendars;
 use sexton_workflow::Workflow;
 
+use self::unreadable::{Unreadable, stored_or_stand_in};
 use crate::db::{Filter, Row};
 use crate::{Db, Error, Page, Result, params};
 
@@ -27,6 +31,8 @@ pub struct StoredWorkflow {
     pub state: WorkflowState,
     /// What a new run runs: main, else the draft.
     pub current: Arc<Workflow>,
+    /// Set in a list, for a workflow that cannot be read. The other fields then hold what is known.
+    pub unreadable: Option<Unreadable>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +40,8 @@ pub struct WorkflowFilter {
     pub project: Option<String>,
     /// Part of the name.
     pub search: Option<String>,
+    /// Part of the name, or of a trigger's name or id. This finds some other workflows too.
+    pub trigger_search: Option<String>,
     /// Only those that are paused by hand, or have runs held.
     pub held: bool,
     /// Only those with a trigger in one of these states.
@@ -49,15 +57,36 @@ pub struct Version {
     #[schema(value_type = String, format = DateTime)]
     pub deployed_at: Timestamp,
     pub saved_by: String,
+    /// Null for a version from before this was recorded.
+    pub deployed_by: Option<String>,
+    /// The last time that it was made main again, as by a rollback.
+    pub restored: Option<Restoration>,
 }
 
-const SELECT: &str =
-    "SELECT w.id, w.name, s.state, d.body FROM workflows w JOIN states s ON s.id = w.id
-    JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE";
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Restoration {
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub by: String,
+    /// The version that was main until then; null if the workflow was undeployed.
+    pub from: Option<u32>,
+}
+
+const SELECT: &str = "SELECT w.id, w.name, s.state, d.body, w.project, w.revision, w.triggers, w.trigger_kinds
+    FROM workflows w JOIN states s ON s.id = w.id
+    LEFT JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE w.revision > 0 AND";
 
 /// Writes one member of a list that is kept in a single column, such as `[gpu][eu]`.
 pub(crate) fn bracketed(member: &str) -> String {
     format!("[{member}]")
+}
+
+/// A `LIKE` pattern that finds the text in JSON. Any character that JSON or `LIKE` might escape, or
+/// whose letter case SQLite does not know, becomes a wildcard.
+fn loose_pattern(text: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || c == ' ' || c == '-';
+    let parts = text.split(|c| !plain(c)).filter(|part| !part.is_empty());
+    parts.fold("%".to_owned(), |pattern, part| pattern + &part.to_ascii_lowercase() + "%")
 }
 
 /// Reads a state from the columns `name` and `state`, of which `name` is at the given index.
@@ -68,7 +97,12 @@ pub(crate) fn state(row: &Row<'_>, name: usize) -> Result<WorkflowState> {
 }
 
 fn stored(row: &Row<'_>) -> Result<StoredWorkflow> {
-    Ok(StoredWorkflow { id: row.get(0)?, state: state(row, 1)?, current: row.json(3)? })
+    Ok(StoredWorkflow {
+        id: row.get(0)?,
+        state: state(row, 1)?,
+        current: row.json(3)?,
+        unreadable: None,
+    })
 }
 
 impl Db {
@@ -76,8 +110,13 @@ impl Db {
         self.one(&format!("{SELECT} w.name = $1"), &params![name], stored)
     }
 
+    /// As [`Db::workflow`], but with a stand-in if it cannot be read, as in a list.
+    pub fn listed_workflow(&mut self, name: &str) -> Result<Option<StoredWorkflow>> {
+        self.one(&format!("{SELECT} w.name = $1"), &params![name], stored_or_stand_in)
+    }
+
     pub fn workflows_by_id(&mut self, ids: &[WorkflowId]) -> Result<Vec<StoredWorkflow>> {
-        self.all(&format!("{SELECT} w.id = ANY($1)"), &params![ids], stored)
+        self.all(&format!("{SELECT} w.id = ANY($1)"), &params![ids], stored_or_stand_in)
     }
 
     /// In order of name.
@@ -92,6 +131,10 @@ impl Db {
         filter.and_if("w.name > ?", after.or(Some("")));
         filter.and_if("w.project = ?", wanted.project.as_ref());
         filter.and_contains("w.name", wanted.search.as_deref());
+        filter.and_if(
+            "(lower(w.name) LIKE ? OR lower(s.state) LIKE ? OR lower(d.body) LIKE ?)",
+            wanted.trigger_search.as_deref().map(loose_pattern),
+        );
         filter.and_contains("w.trigger_kinds", wanted.trigger_kind.as_deref());
         // The next two conditions only let the database use its small indexes.
         if wanted.trigger_kind.as_ref().is_some_and(|kind| kind != "schedule") {
@@ -120,7 +163,7 @@ impl Db {
         let found = self.all(
             &format!("{SELECT} {filter} ORDER BY w.name LIMIT {most}"),
             &filter.params,
-            stored,
+            stored_or_stand_in,
         )?;
         Ok(Page::of(found, limit, |last| last.state.name.clone()))
     }
@@ -203,6 +246,17 @@ impl Db {
         self.of_revision("source", workflow, revision, |row| row.get(0))
     }
 
+    /// When a revision was saved, and by whom.
+    pub fn saved(
+        &mut self,
+        workflow: WorkflowId,
+        revision: Revision,
+    ) -> Result<(Timestamp, String)> {
+        self.of_revision("saved_at, saved_by", workflow, revision, |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+    }
+
     fn of_revision<T>(
         &mut self,
         column: &str,
@@ -231,15 +285,19 @@ impl Db {
         before: Option<u32>,
         limit: usize,
     ) -> Result<Page<Version, u32>> {
-        let sql = "SELECT version, revision, deployed_at, saved_by FROM definitions
+        let sql = "SELECT version, revision, deployed_at, saved_by, deployed_by, restored_at, restored_by, restored_from FROM definitions
             WHERE workflow_id = $1 AND version < $2 AND deployed_at IS NOT NULL ORDER BY revision DESC LIMIT $3";
         let found =
             self.all(sql, &params![workflow, before.unwrap_or(u32::MAX), limit + 1], |row| {
+                let (at, by, from): (Option<_>, Option<_>, _) =
+                    (row.get(5)?, row.get(6)?, row.get(7)?);
                 Ok(Version {
                     version: row.get(0)?,
                     revision: row.get(1)?,
                     deployed_at: row.get(2)?,
                     saved_by: row.get(3)?,
+                    deployed_by: row.get(4)?,
+                    restored: at.zip(by).map(|(at, by)| Restoration { at, by, from }),
                 })
             })?;
         Ok(Page::of(found, limit, |last| last.version))

@@ -8,6 +8,7 @@ mod actions;
 mod artifacts;
 mod blackouts;
 mod dates;
+mod flow;
 pub(crate) mod keys;
 mod policy;
 mod references;

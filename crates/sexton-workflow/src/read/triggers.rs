@@ -10,9 +10,7 @@ use super::{Context, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
 use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
-use crate::{
-    After, Fire, Monitor, Named, Status, Trigger, TriggerKind, Values, Verify, Webhook, Workflow,
-};
+use crate::{After, Monitor, Named, Status, Trigger, TriggerKind, Values, Webhook, Workflow};
 
 const MAX_TRIGGERS: usize = 200;
 pub const MAX_LABEL_CHARS: usize = 120;
@@ -84,6 +82,7 @@ pub fn trigger_from(
     let own_policy = fields.read("policy", |node| node.fields(keys::POLICY));
     let own_policy = own_policy
         .map(|own_policy| policy::read(&own_policy, Some(&workflow.policy), &context.limits));
+    let date = fields.read("date", |node| workflow::date(node, workflow));
     let kind = match kind {
         "schedule" => TriggerKind::Schedule(schedule::read(&fields, workflow, context)?),
         "monitor" => TriggerKind::Monitor(Box::new(monitor(&fields, workflow, context)?)),
@@ -98,6 +97,7 @@ pub fn trigger_from(
         inputs,
         model,
         policy: Arc::new(own_policy.unwrap_or_default()),
+        date,
     })
 }
 
@@ -147,20 +147,19 @@ fn webhook(fields: &Fields) -> Option<Webhook> {
     if secret.scalar().is_some_and(crate::is_template) {
         return secret.expected("the name of a secret, without braces");
     }
-    Some(Webhook {
-        secret: secret.name(Named::Secret)?,
-        verify: verify.unwrap_or(Verify::Standard),
-    })
+    Some(Webhook { secret: secret.name(Named::Secret)?, verify: verify.unwrap_or_default() })
 }
 
 fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Monitor> {
     let schedule = schedule::read(fields, workflow, context);
     let has_model = workflow.model.is_some() || fields.get("model").is_some();
-    let probe = fields.require("probe").and_then(|node| steps::probe(node, workflow, has_model));
+    let probe = fields
+        .require("probe")
+        .and_then(|node| steps::monitor_probe(node, workflow, has_model, context));
     let mut checker = TemplateChecker::new(&["output", "inputs", "trigger"], &workflow.inputs);
     let matches = fields.require("match").and_then(|node| checker.expression(node));
     let uncertain = fields.read("uncertain", |node| checker.expression(node));
-    let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or(Fire::Change);
+    let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or_default();
     Some(Monitor { schedule: schedule?, probe: probe?, matches: matches?, uncertain, fire })
 }
 

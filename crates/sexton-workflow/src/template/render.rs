@@ -12,7 +12,7 @@ use super::program::{Program, Reference, sole_expression};
 use super::values::{self, FilterContext, MAX_RESULT_BYTES, to_json_within, too_large};
 use super::{Scope, TemplateError, is_template};
 use crate::problem::{quote, shorten};
-use crate::{Output, Values};
+use crate::{PackedOutput, Values};
 
 pub struct Renderer<'s> {
     scope: &'s Scope,
@@ -40,8 +40,8 @@ impl<'s> Renderer<'s> {
         }
     }
 
-    pub fn with_output(mut self, output: &Output) -> Self {
-        self.roots.insert("output".to_owned(), values::output(output, "the probe"));
+    pub fn with_output(mut self, output: &PackedOutput) -> Self {
+        self.roots.insert("output".to_owned(), values::output(output, "the step"));
         self
     }
 

@@ -1,4 +1,4 @@
-//! Small requests against much that is stored.
+//! Times small requests on a server that stores very many schedules.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ impl Server {
             / 1024
     }
 
-    /// In hundredths of a second.
+    /// The CPU time that the server has used, in hundredths of a second.
     fn cpu_ticks(&self) -> u64 {
         self.proc("stat")
             .rsplit_once(')')
@@ -59,7 +59,7 @@ pub fn held_runs() {
         &format!("run_window: {}\nsteps: [{{ http: {{ url: '{}' }} }}]", closed(0), sink.url),
     );
     let submit =
-        |_| ("w".to_owned(), Input::Submit { inputs: Default::default(), by: "bench".into() });
+        |_| ("w".to_owned(), Input::Submit { inputs: Default::default(), date: None, by: "bench".into() });
     Seeder::fill(&mut server, |seeder| seeder.command((0..100_000).map(submit), Timestamp::now()));
     server.restart();
 

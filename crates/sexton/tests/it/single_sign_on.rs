@@ -56,7 +56,7 @@ impl Provider {
         Server::with(database, &[("sexton.toml", &config(&self.url, roles))], &[])
     }
 
-    /// Signs in at the provider. Gives the path that it sends the browser back to.
+    /// Signs in at the provider. Returns the path to which the provider redirects the browser.
     fn authorize(&self, browser: &Browser, url: &str, subject: &str, claims: Value) -> String {
         assert!(url.starts_with(&self.url), "{url}");
         let user = browser.client.put(format!("{}/users/{subject}", self.url));
@@ -104,7 +104,7 @@ fn the_provider_says_who_somebody_is_and_the_settings_what_they_may_do(database:
         ("4", json!({ "preferred_username": "root@example.com" }), REFUSED),
         ("4", verified("a@notexample.com"), REFUSED),
         ("4", verified("a@example.com.example.org"), REFUSED),
-        // A name never leads into somebody else's account.
+        // A new identity never gets into an existing account just by having the same name.
         ("5", verified("local@example.com"), "/sign-in?error=name_taken"),
         ("6", verified("staff@example.com"), "/sign-in?error=name_taken"),
         ("2", json!({ "email": "new@example.org", "groups": "ops" }), "staff@example.com editor"),
@@ -141,6 +141,16 @@ fn the_tokens_of_zitadel_and_entra_are_understood() {
         assert_eq!(provider.sign_in(&server, subject, claims).1, expected, "{}", server.log());
     }
     assert!(server.log().contains("left out the groups of sso-2"), "{}", server.log());
+}
+
+#[test]
+fn a_domain_admits_no_account_that_another_organisation_manages() {
+    let provider = Provider::start();
+    let server = provider.server(TestDatabase::sqlite());
+    for (hd, expected) in [("example.org", REFUSED), ("Example.com", "staff@example.com viewer")] {
+        let claims = json!({ "email": "staff@example.com", "email_verified": true, "hd": hd });
+        assert_eq!(provider.sign_in(&server, "1", claims).1, expected, "{}", server.log());
+    }
 }
 
 #[test]

@@ -4,6 +4,8 @@ import { use, useState } from "react";
 import { api, API } from "@/api/client";
 import { Me } from "@/api/session";
 import { useAction } from "@/api/useAction";
+import { forgetDrafts } from "@/form/drafts";
+import { BASE } from "@/lib/base";
 import { words } from "@/lib/format";
 import { deferred } from "@/ui/deferred";
 import { Titled } from "@/ui/text";
@@ -23,8 +25,9 @@ export function Account() {
   const signOut = useAction(() => api.DELETE("/session"), {
     // A full page load clears everything that this person has seen or typed.
     then() {
+      forgetDrafts();
       sessionStorage.clear();
-      location.assign("/");
+      location.assign(`${BASE}/`);
     },
   });
   return (

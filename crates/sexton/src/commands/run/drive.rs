@@ -1,7 +1,6 @@
 //! Takes one run through the core on the real clock, executing the steps that it starts.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
@@ -11,7 +10,7 @@ use sexton_core::{
 };
 use sexton_server::config::Config;
 use sexton_steps::{Executor, Host, Job, Providers, Settings, Stream, Workers, supervisor};
-use sexton_workflow::{Output, PackedOutput, Values, Variables};
+use sexton_workflow::{Values, Variables};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -46,21 +45,12 @@ struct LocalHost {
     vars: Variables,
     /// Every invocation's run has the same id, so this keeps their idempotency keys apart.
     key_prefix: String,
-    /// By the step's position.
-    outputs: Mutex<BTreeMap<usize, PackedOutput>>,
     events: mpsc::UnboundedSender<Event>,
-}
-
-impl LocalHost {
-    fn outputs(&self) -> std::sync::MutexGuard<'_, BTreeMap<usize, PackedOutput>> {
-        self.outputs.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Sending fails only when the command is about to exit.
 impl Host for LocalHost {
     async fn prepare(&self, mut start: Start, _: &CancellationToken) -> Result<Job, Outcome> {
-        start.supply_outputs(|step| self.outputs().get(&step).cloned());
         start.scope.secrets = self.secrets.clone();
         start.scope.vars = Some(self.vars.clone());
         Ok(Job::new(start, self.providers.clone(), &self.key_prefix))
@@ -89,19 +79,18 @@ pub async fn drive(order: Order) -> Result<Ran> {
         secrets,
         vars,
         key_prefix: format!("{:x}.{:x}", Timestamp::now().as_nanosecond(), std::process::id()),
-        outputs: Mutex::default(),
         events,
     };
     let mut workers = Workers::new(host, executor.into(), None, tokio::runtime::Handle::current());
 
     let workflow = save.workflow.clone();
     let mut memory = Memory::new(&workflow.name, rules, Vec::new());
-    let (id, mut canceled) = (memory.loaded.id, false);
+    let (id, mut canceled) = (memory.first().id, false);
     let mut reports = vec![Input::Save(Box::new(save))];
-    let mut command = Some(Input::Submit { inputs, by: "the command line".into() });
+    let mut command = Some(Input::Submit { inputs, date: None, by: "the command line".into() });
     loop {
         let reported = std::mem::take(&mut reports);
-        let (effects, refusal) =
+        let (mut effects, refusal) =
             memory.decide(Node::UNLIMITED, reported, command.take(), Timestamp::now())?;
         if let Some(refusal) = refusal {
             bail!(refusal);
@@ -109,25 +98,20 @@ pub async fn drive(order: Order) -> Result<Ran> {
         let run = memory.runs().next().context("no run was made")?;
         for execution in effects.executions {
             screen.ended(&workflow, &execution);
-            workers.finished(id, execution.id);
-            workers.host().outputs().extend(execution.output.map(|it| (execution.id.step, it)));
         }
-        for action in &effects.actions {
+        for action in &mut effects.actions {
             if let Action::Start(start) = action {
+                memory.supply(start);
                 screen.started(&workflow, start.execution);
             }
         }
         workers.act(effects.actions.into_iter().map(|action| (id, action)).collect());
         if run.status.is_ended() {
-            let outputs = std::mem::take(&mut *workers.host().outputs()).into_iter();
-            let outputs = outputs.map(|(step, output)| {
-                let value = match output.unpack() {
-                    Output::Value(value) => value,
-                    Output::Cut { head, .. } => head.into(),
-                };
-                (workflow.steps[step].id.clone(), value)
+            let done = workflow.steps.iter().enumerate().zip(&run.steps).filter(|(_, it)| it.is_done());
+            let outputs = done.map(|((position, step), _)| {
+                (step.id.clone(), memory.output(run.id, position).unpack().into_value())
             });
-            let run = run.view(&workflow, &memory.loaded.state);
+            let run = run.view(&workflow, &memory.first().state);
             return Ok(Ran { run, outputs: outputs.collect() });
         }
         screen.retry(run);
@@ -138,7 +122,12 @@ pub async fn drive(order: Order) -> Result<Ran> {
         tokio::select! {
             Some(event) = received.recv() => match event {
                 Event::Log(execution, stream, text) => screen.log(&workflow, execution.step, stream, &text),
-                Event::Report(report) => reports.push(report),
+                Event::Report(report) => {
+                    if let Input::Finished(execution, _) = &report {
+                        workers.finished(id, *execution);
+                    }
+                    reports.push(report);
+                }
             },
             () = tokio::time::sleep(left.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)) => {}
             _ = async { tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} } } => {

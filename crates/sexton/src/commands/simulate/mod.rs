@@ -76,7 +76,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
     let mut scenario = match &args.scenario {
         Some(path) => Source::read(path)?.parse(|text| {
-            Scenario::read(text, &workflow, &zone, &load::context(&workflow.name, &calendars))
+            Scenario::read(text, &[&workflow], &zone, &load::context(&workflow.name, &calendars))
         })?,
         None => {
             Scenario::starting(local_time::instant(args.from.as_deref().unwrap_or("now"), &zone)?)
@@ -89,7 +89,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
     let deploy = Save::deploying(workflow.clone(), document.run_window);
     let simulation =
-        match Simulation::run(deploy, Rules { calendars, ..Rules::default() }, &scenario) {
+        match Simulation::run(vec![deploy], Rules { calendars, ..Rules::default() }, &scenario) {
             Err(error @ Failure::TooLong(_)) => return Err(WrongUsage(error.to_string()).into()),
             played => played?,
         };

@@ -1,6 +1,6 @@
 import { IconBolt } from "@tabler/icons-react";
 import { useParams } from "wouter";
-import { navigate } from "wouter/use-browser-location";
+import { navigate } from "@/lib/base";
 import { answer, api, named } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import type { WorkflowDetail } from "@/api/types";
@@ -39,6 +39,7 @@ export default function Workflow() {
     <Loaded query={useGet("/workflows/{name}", named(name).params)}>
       {(workflow) => (
         <Page
+          key={name}
           title={workflow.name}
           about={workflow.description}
           badges={<WorkflowTags workflow={workflow} />}
@@ -46,7 +47,7 @@ export default function Workflow() {
             <>
               <Submit workflow={workflow} />
               <WorkflowPause name={name} paused={Boolean(workflow.pause)} />
-              {workflow.draft_differs && <Deploy name={name} label="Deploy" look="primary" />}
+              <Deploy workflow={workflow} label="Deploy" look="primary" />
             </>
           }
         >
