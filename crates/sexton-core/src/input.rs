@@ -222,6 +222,12 @@ impl Save {
     /// For `if_revision`: the workflow must exist, at whichever revision.
     pub const ANY_REVISION: Revision = Revision::MAX - 1;
 
+    /// Tells this text, with these files, from any other.
+    pub fn fingerprint(&self) -> u64 {
+        let bundle = self.workflow.bundle.as_deref().unwrap_or_default();
+        fingerprint([&self.source, bundle].concat().as_bytes())
+    }
+
     /// Saves and deploys a workflow whose source text is not needed, as in a simulation.
     pub fn deploying(workflow: Arc<Workflow>, window: WindowEdit) -> Self {
         let source = serde_json::to_string(&workflow).unwrap_or_default().into();

@@ -152,7 +152,7 @@ fn executor(
         run_as: app.config.run_as.clone(),
         ..sexton_steps::Settings::new(data.path.join("work"), supervisor)
     };
-    let executor = Executor::new(settings)?.with_storage(StepStorage::new(app.clone()));
+    let executor = Executor::new(settings)?.with_storage(StepStorage(app.clone()));
     drop(entered);
     executor.folders().remove_leftovers();
     crate::run_folders::check_all(&app.store, executor.folders())?;

@@ -62,7 +62,7 @@ impl Executor {
         })
     }
 
-    /// Without a storage, artifacts are checked but not kept.
+    /// Without a storage, artifacts are checked but not kept, and runs get no `files`.
     pub fn with_storage(mut self, storage: impl crate::Storage + 'static) -> Self {
         self.processes.storage = Some(Box::new(storage));
         self
@@ -180,7 +180,7 @@ impl Executor {
                 let pattern = job.scope.text(pattern)?.trim().to_owned();
                 let folder = match pattern.starts_with('/') {
                     true => PathBuf::from("/"),
-                    false => self.processes.directory(job, step, &[])?,
+                    false => self.processes.folder_to_poll(job, step, link).await?,
                 };
                 // A share that hangs must not keep the step from being stopped.
                 let poll = tokio::task::spawn_blocking(move || file_wait::poll(&folder, &pattern));

@@ -27,7 +27,7 @@ pub struct Job {
     pub providers: Arc<Providers>,
     pub time_limit: Option<SignedDuration>,
     pub schema_gating: bool,
-    /// The folder of the workflow's file. Without one, commands work in a folder of the run's own.
+    /// The folder of the workflow's file. Commands work there, unless the workflow has `files`.
     pub folder: Option<PathBuf>,
     /// The earlier runs whose folder this run's may start as a copy of, latest first.
     pub continues: Vec<i64>,

@@ -12,6 +12,8 @@ pub struct NewArtifact {
     pub run: i64,
     /// The step's id.
     pub step: String,
+    /// The index of its item.
+    pub item: Option<u32>,
     pub path: String,
     pub executable: bool,
     pub file: File,
@@ -34,6 +36,9 @@ pub trait Storage: Send + Sync {
     /// Lists a run's artifacts, latest first. A rerun has those of the runs that it continues too,
     /// of which it leaves out those made by the run `after` or before it.
     fn artifacts(&self, run: i64, after: i64) -> Stored<'_, Vec<StoredFile>>;
+
+    /// Lists the files that travel with a workflow.
+    fn bundle(&self, id: String) -> Stored<'_, Vec<StoredFile>>;
 
     /// Writes a stored file's content to an empty file.
     fn fetch(&self, content: i64, to: File) -> Stored<'_, ()>;

@@ -118,7 +118,7 @@ CREATE TABLE variables (
 -- The bytes of a stored file. `content/mod.rs` says how one comes and goes.
 CREATE TABLE contents (
     id BIGSERIAL PRIMARY KEY,
-    -- Its SHA-256 in hex. Null while it is being written, or deleted.
+    -- Its SHA-256 in hex, or a bundle's id. Null while it is being written, or deleted.
     digest TEXT,
     size BIGINT NOT NULL DEFAULT 0,
     parts BIGINT NOT NULL DEFAULT 0,
@@ -143,10 +143,25 @@ CREATE TABLE artifacts (
     path TEXT COLLATE "C" NOT NULL,
     content_id BIGINT NOT NULL,
     executable BIGINT NOT NULL,
-    -- The run, which for a rerun may be an earlier one, and the id of the step.
+    -- The run, which for a rerun may be an earlier one, the id of the step, and the item's index.
     made_by BIGINT NOT NULL,
     step TEXT NOT NULL,
+    item BIGINT,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (run_id, path)
 );
 CREATE INDEX artifacts_of_content ON artifacts (content_id);
+
+-- The files that travel with a workflow. A bundle is a content that has these rows in place of parts.
+CREATE TABLE bundle_files (
+    bundle_id BIGINT NOT NULL,
+    path TEXT COLLATE "C" NOT NULL,
+    content_id BIGINT NOT NULL,
+    executable BIGINT NOT NULL,
+    PRIMARY KEY (bundle_id, path)
+);
+CREATE INDEX bundle_files_of_content ON bundle_files (content_id);
+
+-- The digest of a content.
+ALTER TABLE definitions ADD COLUMN bundle TEXT;
+CREATE INDEX definitions_of_bundle ON definitions (bundle) WHERE bundle IS NOT NULL;

@@ -1,5 +1,6 @@
 //! Workflow files: the model, its validation and its templates.
 
+mod bundle;
 pub mod crontab;
 mod files;
 mod flow;
@@ -21,6 +22,7 @@ mod usage;
 mod write;
 pub mod yaml;
 
+pub use bundle::{Bundle, BundleFile, LocalBundle, Sha256, file_warnings, select_files};
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use flow::{
     Approval, Approvers, Child, DatedTime, ForEach, MAX_CALL_DEPTH, MAX_ITEMS, OUTPUTS_STEP, Wait,

@@ -48,6 +48,12 @@ pub struct Workflow {
     /// A template for the date that a run is for.
     #[serde(skip_serializing_if = "is_default")]
     pub date: Option<String>,
+    /// The files, folders and patterns beside the workflow's file that belong to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
+    /// The id of the [`crate::Bundle`] that `files` named when it was saved. No text states it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bundle: Option<String>,
     /// The steps, then the step that renders `outputs` if there are any, then those of `finally`.
     pub steps: Vec<Step>,
 }

@@ -141,6 +141,7 @@ properties:
   inputs: { <<: *schemas, description: "A JSON Schema each; required unless it has a default." }
   "on": { $ref: "#/definitions/on" }
   policy: { $ref: "#/definitions/policy" }
+  files: { <<: *texts, description: "Files, folders or patterns beside this file, which each run gets in its folder." }
   runs_on: { <<: *texts, description: The labels that a node needs to take its runs. }
   run_window:
     description: When its runs may start. Leaving it out keeps the saved one; null removes it.

@@ -217,6 +217,10 @@ impl Call<'_> {
         self.with(|request| request.body(body.into()))
     }
 
+    pub fn file(self, file: std::fs::File) -> Self {
+        self.with(|request| request.header("content-type", "application/octet-stream").body(file))
+    }
+
     /// Sends the request, and returns the response if its status is a success.
     pub fn response(self) -> Result<Response> {
         if let Some(why) = self.bad_name {

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use sexton_server::config::Config;
 use sexton_time::Calendars;
 use sexton_workflow::{
-    CalendarOptions, Context, Document, Limits, Listing, Problem, Problems, yaml,
+    CalendarOptions, Context, Document, Limits, Listing, LocalBundle, Problem, Problems, yaml,
 };
 
 use crate::client::{Call, Refused};
@@ -81,6 +81,11 @@ impl Source {
     /// The workflow in this file.
     pub fn workflow(&self, calendars: &Calendars) -> Result<Document> {
         self.parse(|text| sexton_workflow::read(text, &context(&self.stem(), calendars)))
+    }
+
+    /// The files that the workflow in this file lists; `None` if it lists none.
+    pub fn files(&self) -> Result<Option<LocalBundle>> {
+        self.parse(|text| LocalBundle::read(&self.path, text))
     }
 
     /// Returns the file's name without its extension, which is the default name of its workflow.

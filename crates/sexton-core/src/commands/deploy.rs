@@ -13,7 +13,7 @@ use super::ids::{self, Numbering};
 use crate::state::{Removal, StoppedStatus};
 use crate::{
     Change, Decision, Pause, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
-    WorkflowState, conflict, fingerprint,
+    WorkflowState, conflict,
 };
 
 impl Decision<'_> {
@@ -26,7 +26,7 @@ impl Decision<'_> {
         if !is_fresh {
             return Err(Refusal::Stale(draft.revision).into());
         }
-        let print = fingerprint(save.source.as_bytes());
+        let print = save.fingerprint();
         if self.file_found(&save, print) {
             return Ok(());
         }

@@ -18,6 +18,18 @@ use crate::error::{Error, ErrorKind};
 #[derive(Clone, Copy)]
 pub struct ClientTimeout(pub Duration);
 
+impl ClientTimeout {
+    pub fn of(request: &Request) -> Self {
+        request.extensions().get().copied().unwrap_or(Self(Duration::MAX))
+    }
+
+    /// Waits for a body, or for more of it.
+    pub async fn limit<T>(self, read: impl Future<Output = T>) -> Result<T, Error> {
+        let late = |_| Error::new(ErrorKind::TooSlow, "the body took too long to arrive");
+        tokio::time::timeout(self.0, read).await.map_err(late)
+    }
+}
+
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 /// A JSON body. An empty one stands for `{}`.
@@ -68,11 +80,16 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
-        let bytes = bytes(request).await?;
+        Self::parse(&bytes(request).await?)
+    }
+}
+
+impl<T: DeserializeOwned> Body<T> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let mut json = serde_json::Deserializer::from_slice(if bytes.trim_ascii().is_empty() {
             b"{}"
         } else {
-            &bytes
+            bytes
         });
         let value = serde_path_to_error::deserialize(&mut json).map_err(field_error)?;
         json.end().map(|()| Self(value)).map_err(|error| Error::invalid("", error))
@@ -94,16 +111,16 @@ pub async fn bytes(request: Request) -> Result<Bytes, Error> {
 /// Reads a body of at most `most` bytes.
 pub async fn bytes_up_to(mut request: Request, most: usize) -> Result<Bytes, Error> {
     axum::extract::DefaultBodyLimit::max(most).apply(&mut request);
-    let timeout = request.extensions().get().map_or(Duration::MAX, |ClientTimeout(wait)| *wait);
-    let read = tokio::time::timeout(timeout, Bytes::from_request(request, &())).await;
-    let late = |_| Error::new(ErrorKind::TooSlow, "the body took too long to arrive");
-    read.map_err(late)?.map_err(|rejection| match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => Error::new(
-            ErrorKind::TooLarge,
-            format!("the body is larger than the limit of {} MiB", most >> 20),
-        ),
+    let read = ClientTimeout::of(&request).limit(Bytes::from_request(request, &()));
+    read.await?.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(most as u64),
         _ => Error::new(ErrorKind::Unreadable, rejection.body_text()),
     })
+}
+
+pub fn too_large(most: u64) -> Error {
+    let detail = format!("the body is larger than the limit of {} MiB", most >> 20);
+    Error::new(ErrorKind::TooLarge, detail)
 }
 
 pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Error {

@@ -4,6 +4,7 @@ pub mod access;
 pub mod allowances;
 pub mod artifacts;
 mod browser;
+pub mod bundles;
 pub mod calendars;
 mod caller;
 mod compression;
@@ -62,6 +63,7 @@ fn routes() -> Routes {
     Routes::new()
         .merge(events::routes())
         .merge(workflows::routes())
+        .merge(bundles::routes())
         .merge(saved_state::routes())
         .merge(secrets::routes())
         .merge(variables::routes())

@@ -6,12 +6,14 @@
 //! - What is read is checked against its SHA-256, before the last part is given out.
 
 mod bucket;
+mod bundles;
+mod disk;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use ring::digest::{Context, SHA256};
 use sexton_store::{Content, Db, Store};
+use sexton_workflow::Sha256;
 use tokio::sync::Semaphore;
 
 use self::bucket::Bucket;
@@ -24,6 +26,9 @@ const DATABASE_PART_BYTES: usize = 512 << 10;
 /// SQLite's log is emptied after this many parts. Left to grow, it would be emptied by a commit,
 /// with the scheduler waiting.
 const PARTS_PER_CHECKPOINT: u64 = 8;
+/// How many parts the copies from and to the disk hold in memory together. They take turns by the
+/// part, so a small file does not wait for a large one.
+const PARTS_IN_MEMORY: usize = 4;
 
 pub struct ContentStore {
     store: Arc<Store>,
@@ -31,17 +36,20 @@ pub struct ContentStore {
     writing: Semaphore,
     /// Leaves most of the database's connections to other work.
     reading: Semaphore,
+    memory: Semaphore,
+    /// Workflows that list the same files would otherwise all copy them at once.
+    adding_local: Semaphore,
 }
 
 impl ContentStore {
     pub fn new(store: Arc<Store>, config: &Config) -> anyhow::Result<Self> {
         let bucket = config.artifacts.as_ref().map(Bucket::new).transpose()?;
-        Ok(Self { store, bucket, writing: Semaphore::new(1), reading: Semaphore::new(2) })
+        Ok(Self { store, bucket, writing: Semaphore::new(1), reading: Semaphore::new(2), memory: Semaphore::new(PARTS_IN_MEMORY), adding_local: Semaphore::new(1) })
     }
 
     /// Starts a content in the database.
     pub fn upload(&self) -> Upload<'_> {
-        Upload { to: self, object_key: None, id: None, parts: 0, size: 0, hash: Hash::default() }
+        Upload { to: self, object_key: None, id: None, parts: 0, size: 0, hash: Sha256::default() }
     }
 
     /// Starts a content in the bucket if there is one, else in the database.
@@ -52,7 +60,7 @@ impl ContentStore {
 
     pub async fn download(&self, id: i64) -> Result<Download, Error> {
         let content = self.read(move |db| db.content(id)).await?.ok_or_else(deleted)?;
-        Ok(Download { content, next: 0, hash: Hash::default() })
+        Ok(Download { content, next: 0, hash: Sha256::default() })
     }
 
     /// Deletes some of the contents that nothing refers to. Returns whether there may be more.
@@ -106,30 +114,19 @@ fn deleted() -> Error {
     Error::not_found("the file has been deleted")
 }
 
-/// A SHA-256 in the making.
-#[derive(Clone)]
-struct Hash(Context);
-
-impl Default for Hash {
-    fn default() -> Self {
-        Self(Context::new(&SHA256))
+/// Adds a part to a hash, off the async threads unless it is small.
+async fn add_to(hash: &mut Sha256, part: &Bytes) -> Result<(), Error> {
+    if part.len() <= 16 << 10 {
+        hash.add(part);
+        return Ok(());
     }
-}
-
-impl Hash {
-    async fn add(&mut self, bytes: &Bytes) -> Result<(), Error> {
-        let (mut context, bytes) = (self.0.clone(), bytes.clone());
-        self.0 = lanes::at_once(move || {
-            context.update(&bytes);
-            Ok(context)
-        })
-        .await?;
-        Ok(())
-    }
-
-    fn hex(&self) -> String {
-        hex::encode(self.0.clone().finish())
-    }
+    let (mut copy, part) = (hash.clone(), part.clone());
+    *hash = lanes::at_once(move || {
+        copy.add(&part);
+        Ok(copy)
+    })
+    .await?;
+    Ok(())
 }
 
 /// A content that is being written. One that is dropped unfinished is deleted an hour later.
@@ -140,7 +137,7 @@ pub struct Upload<'a> {
     id: Option<i64>,
     parts: u64,
     size: u64,
-    hash: Hash,
+    hash: Sha256,
 }
 
 impl Upload<'_> {
@@ -150,7 +147,7 @@ impl Upload<'_> {
     }
 
     pub async fn add(&mut self, part: Bytes) -> Result<(), Error> {
-        self.hash.add(&part).await?;
+        add_to(&mut self.hash, &part).await?;
         let (id, key, number, bytes) = (self.id, self.object_key.clone(), self.parts, part.clone());
         let added = self.to.write(move |db| {
             let id = id.map_or_else(|| db.begin_content(key.as_deref()), Ok)?;
@@ -167,16 +164,32 @@ impl Upload<'_> {
         }
     }
 
-    /// Makes the content whole. `refer` gets its id, in the same transaction.
+    /// Adds the last part, which may be empty, and makes the content whole. `refer` gets its id, in
+    /// the same transaction. Returns its SHA-256.
     pub async fn finish(
-        self,
+        mut self,
+        mut last: Bytes,
         refer: impl FnOnce(&mut Db, i64) -> sexton_store::Result<()> + Send + 'static,
-    ) -> Result<(), Error> {
-        let (id, digest, size) = (self.id, self.hash.hex(), self.size);
+    ) -> Result<String, Error> {
+        if self.object_key.is_some() && !last.is_empty() {
+            self.add(std::mem::take(&mut last)).await?;
+        }
+        add_to(&mut self.hash, &last).await?;
+        let Self { id, parts, size, .. } = self;
+        let digest = self.hash.hex();
+        // So a small file takes one transaction, and none of its bytes are written if it is known.
         let finished = self.to.write(move |db| {
-            let id = id.map_or_else(|| db.begin_content(None), Ok)?;
-            let id = db.finish_content(id, &digest, size)?;
-            refer(db, id)
+            let id = match db.hold_contents(&[&digest])?.pop() {
+                Some((_, same)) => db.release_contents(id.as_slice()).map(|()| same)?,
+                None => {
+                    let id = id.map_or_else(|| db.begin_content(None), Ok)?;
+                    if !last.is_empty() {
+                        db.add_part(id, parts, Some(&last))?;
+                    }
+                    db.finish_content(id, &digest, size + last.len() as u64).map(|()| id)?
+                }
+            };
+            refer(db, id).map(|()| digest)
         });
         finished.await
     }
@@ -186,7 +199,7 @@ impl Upload<'_> {
 pub struct Download {
     content: Content,
     next: u64,
-    hash: Hash,
+    hash: Sha256,
 }
 
 impl Download {
@@ -198,7 +211,7 @@ impl Download {
             Some(key) => from.bucket()?.get(key, number).await?,
             None => from.read(move |db| db.part(id, number)).await?.ok_or_else(deleted)?,
         });
-        self.hash.add(&part).await?;
+        add_to(&mut self.hash, &part).await?;
         self.next += 1;
         if self.next == self.content.parts && self.hash.hex() != self.content.digest {
             return Err(Error::new(ErrorKind::Internal, "the stored file has been damaged"));

@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sexton_core::{Save, fingerprint};
+use sexton_core::Save;
 use sexton_store::{Db, Result};
 
-/// Identifies a file's text: its workflow's name, and its fingerprint.
+/// Identifies a file's text: its workflow's name, and a fingerprint that covers its `files` too.
 pub type TextId = (String, u64);
 /// The text of each file.
 pub type FileTexts = BTreeMap<PathBuf, TextId>;
@@ -71,7 +71,7 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<Depl
     let may_go_back = match &stored.state.file {
         Some(file) => {
             let deployed = (name.clone(), file.fingerprint);
-            if file.fingerprint == fingerprint(save.source.as_bytes()) {
+            if file.fingerprint == save.fingerprint() {
                 let moved = before.and_then(|it| it.present.get(&file.path)) == Some(&deployed);
                 return Ok(if moved || file.missing.is_some() {
                     deploy
@@ -90,7 +90,7 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<Depl
                 || before.is_some_and(|it| it.present.values().all(|(own, _)| own != name))
         }
     };
-    Ok(if may_go_back || !db.has_had(stored.id, &save.source)? {
+    Ok(if may_go_back || !db.has_had(stored.id, save)? {
         deploy
     } else {
         DeployChoice::Stale

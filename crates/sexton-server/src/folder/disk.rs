@@ -1,8 +1,7 @@
 //! Scans the folder: finds which files have changed, and reads them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,10 +9,11 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use sexton_core::{Absence, Save, earlier, fingerprint};
 use sexton_store::Settings;
-use sexton_workflow::{Problem, is_meant_as_workflow, yaml};
+use sexton_workflow::{Bundle, LocalBundle, Problem, file_warnings, is_meant_as_workflow, yaml};
 
 use super::copies::TextId;
-use super::events::{Events, Inode};
+use super::events::{Events, Inode, inode};
+use super::stamp::{Listed, Stamp};
 use super::{BY, DEBOUNCE, POLL, writers};
 use crate::app;
 
@@ -36,6 +36,8 @@ pub struct File {
     /// A newer stamp that is not trusted yet, and when it was first seen.
     pub changed: Option<(Stamp, Instant)>,
     pub was_whole: bool,
+    /// What its `files` listed when it was last read.
+    pub entries: Vec<String>,
     pub deployed: Option<TextId>,
     /// The problem that has been reported for this file.
     pub problem: Option<String>,
@@ -49,27 +51,17 @@ pub struct Gone {
     pub told: Option<(Absence, Instant)>,
 }
 
-/// File metadata that changes whenever the file's content does.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp {
-    inode: Inode,
-    length: u64,
-    pub changed_at: Timestamp,
-}
-
-impl Stamp {
-    pub fn of(path: &Path) -> Option<Self> {
-        let meta = path.metadata().ok()?;
-        let changed_at = Timestamp::new(meta.ctime(), meta.ctime_nsec() as i32).unwrap_or_default();
-        Some(Self { inode: (meta.dev(), meta.ino()), length: meta.len(), changed_at })
-    }
+/// A valid workflow.
+pub struct Found {
+    pub save: Box<Save>,
+    pub files: Option<LocalBundle>,
+    pub warnings: Vec<Problem>,
 }
 
 pub enum Reading {
     /// Nothing to do: the text is already deployed, or the file is not a workflow.
     Nothing,
-    /// A valid workflow, with its warnings.
-    Workflow(Box<Save>, Vec<Problem>),
+    Workflow(Found),
     Invalid(String),
 }
 
@@ -141,8 +133,17 @@ impl Disk {
             }
             self.unreadable.insert(folder);
         }
-        let stamped = |path: PathBuf| Stamp::of(&path).map(|stamp| (path, stamp));
-        Ok(listing.files.into_iter().filter_map(stamped).collect())
+        // Workflows in one folder often list the same files.
+        let mut listed = HashMap::new();
+        let stamped = |path: PathBuf| {
+            let entries = self.files.get(&path).map_or(&[][..], |file| &file.entries);
+            let key = (path.parent().map(Path::to_owned), entries);
+            let listed = listed.entry(key).or_insert_with(|| Listed::of(&path, entries)).hash;
+            Stamp::of_one(&path).map(|stamp| (path, Stamp { listed, ..stamp }))
+        };
+        let found = listing.files.into_iter().filter_map(stamped).collect();
+        self.events.follow(listed.into_values().flat_map(|it| it.real_paths).collect());
+        Ok(found)
     }
 
     fn read_all(
@@ -158,7 +159,7 @@ impl Disk {
         let known: HashSet<_> =
             self.files.values().filter_map(|it| Some(it.deployed.as_ref()?.1)).collect();
         let mut candidates = Vec::new();
-        for (path, stamp) in files {
+        for (path, mut stamp) in files {
             let file = self.files.entry(path.clone()).or_default();
             let bytes = match std::fs::File::open(&path).and_then(yaml::read_bytes) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -168,17 +169,31 @@ impl Disk {
                 bytes => bytes,
             };
             let text = bytes.as_ref().ok().and_then(|bytes| yaml::decode(bytes).ok());
-            let print = text.as_ref().map(|text| fingerprint(text.as_bytes()));
+            let mut print = text.as_ref().map(|text| fingerprint(text.as_bytes()));
             let is_whole = text.as_deref().is_none_or(writers::ends_whole);
-            let reading = match bytes {
-                _ if file.gone.is_none()
-                    && file.deployed.as_ref().is_some_and(|it| Some(it.1) == print) =>
-                {
-                    Reading::Nothing
-                }
+            let deployed = file.deployed.as_ref().filter(|_| file.gone.is_none()).map(|it| it.1);
+            let mut entries = Vec::new();
+            let mut reading = match bytes {
+                _ if deployed.is_some() && deployed == print => Reading::Nothing,
                 Ok(bytes) => read(&path, &bytes, file.deployed.is_some(), settings),
                 Err(error) => unreadable(&path, &error, file.deployed.is_some()),
             };
+            if let Reading::Workflow(found) = &reading {
+                entries.clone_from(&found.save.workflow.files);
+            }
+            // The listed files are stamped before they are read, so no change to them is missed.
+            if entries != file.entries {
+                let listed = Listed::of(&path, &entries);
+                (stamp.listed, file.entries) = (listed.hash, entries);
+                self.events.follow_too(listed.real_paths);
+            }
+            if !file.entries.is_empty() {
+                reading = with_files(reading, &path);
+                if let Reading::Workflow(found) = &reading {
+                    print = Some(found.save.fingerprint());
+                    reading = if deployed == print { Reading::Nothing } else { reading };
+                }
+            }
             let is_known = print.is_some_and(|print| known.contains(&print));
             candidates.push(Candidate { path, stamp, reading, is_whole, is_known });
         }
@@ -186,7 +201,8 @@ impl Disk {
         // unnoticed.
         let mut open = Vec::new();
         if candidates.iter().any(|it| !matches!(it.reading, Reading::Nothing)) {
-            open = [writers::open_for_writing(), self.events.unclosed()].concat();
+            let is_followed = |file: &Path| self.events.is_followed(file);
+            open = [writers::open_for_writing(is_followed), self.events.unclosed()].concat();
         }
         candidates.into_iter().for_each(|it| self.admit(it, &open, is_starting, scan));
     }
@@ -207,13 +223,18 @@ impl Disk {
                 );
             }
             let wait = match is_known || file.stamp == Some(stamp) {
-                _ if Stamp::of(&path) != Some(stamp) => DEBOUNCE,
+                _ if Stamp::of(&path, &file.entries) != Some(stamp) => DEBOUNCE,
                 true => Duration::ZERO,
                 false => writers::quiet(is_whole, file.was_whole, is_starting).saturating_sub(age),
             };
-            if open.contains(&stamp.inode) {
+            let listed = match &reading {
+                Reading::Workflow(Found { files: Some(files), .. }) => &files.sources[..],
+                _ => &[],
+            };
+            let is_open = |real: &PathBuf| inode(real).is_some_and(|it| open.contains(&it));
+            if open.contains(&stamp.inode) || (!open.is_empty() && listed.iter().any(is_open)) {
                 scan.writing = earlier(scan.writing, Some(age.clamp(DEBOUNCE, POLL)));
-                let problem = "a program has had it open for writing for over a minute; it is read once that closes it";
+                let problem = "a program has had it, or one of its `files`, open for writing for over a minute; it is read once that closes it";
                 scan.readings
                     .extend((age > STALLED).then(|| (path, Reading::Invalid(problem.into()))));
                 file.stamp = None;
@@ -241,6 +262,20 @@ fn unreadable(path: &Path, error: &std::io::Error, was_workflow: bool) -> Readin
     Reading::Nothing
 }
 
+/// Reads the files that a workflow lists.
+fn with_files(reading: Reading, path: &Path) -> Reading {
+    let Reading::Workflow(mut found) = reading else { return reading };
+    match LocalBundle::read(path, &found.save.source) {
+        Ok(files) => {
+            let bundle = files.as_ref().map(|local| &local.bundle);
+            Arc::make_mut(&mut found.save.workflow).bundle = bundle.map(Bundle::id);
+            found.warnings.extend(file_warnings(&found.save.source, bundle));
+            Reading::Workflow(Found { files, ..found })
+        }
+        Err(problems) => Reading::Invalid(problems.to_string()),
+    }
+}
+
 fn read(path: &Path, bytes: &[u8], was_workflow: bool, settings: &Settings) -> Reading {
     let read = yaml::decode(bytes).and_then(|source| {
         let document = sexton_workflow::read(&source, &app::context(settings, &stem(path)))?;
@@ -257,7 +292,7 @@ fn read(path: &Path, bytes: &[u8], was_workflow: bool, settings: &Settings) -> R
                 file: Some(path.to_owned()),
                 by: BY.into(),
             };
-            Reading::Workflow(Box::new(save), document.warnings)
+            Reading::Workflow(Found { save: Box::new(save), files: None, warnings: document.warnings })
         }
         Err(problems) if is_meant_as_workflow(path, bytes) => {
             Reading::Invalid(problems.to_string())

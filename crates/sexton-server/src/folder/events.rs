@@ -36,16 +36,22 @@ struct EventState {
     unclosed: HashSet<PathBuf>,
     /// Something was moved or removed, which may have ended a watch.
     reshaped: bool,
+    /// The real paths of the files that workflows list under `files`.
+    listed: HashSet<PathBuf>,
 }
 
 impl EventState {
+    fn is_followed(&self, path: &Path) -> bool {
+        is_workflow_file(path) || self.listed.contains(path)
+    }
+
     /// Records an event. Returns whether the folder needs another scan.
     fn record(&mut self, event: Event) -> bool {
         if event.need_rescan() {
-            *self = Self { reshaped: true, ..Self::default() };
+            (self.unclosed, self.reshaped) = (HashSet::new(), true);
             return true;
         }
-        let file = event.paths.first().filter(|path| is_workflow_file(path));
+        let file = event.paths.first().filter(|path| self.is_followed(path));
         match event.kind {
             EventKind::Modify(ModifyKind::Data(_)) => {
                 // Only Linux also tells when a file is closed.
@@ -112,6 +118,19 @@ impl Events {
             let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(left));
         }
         listing
+    }
+
+    /// Sets the files, besides the workflows' own, whose writes count as changes.
+    pub fn follow(&self, real_paths: HashSet<PathBuf>) {
+        self.state.lock().listed = real_paths;
+    }
+
+    pub fn follow_too(&self, real_paths: Vec<PathBuf>) {
+        self.state.lock().listed.extend(real_paths);
+    }
+
+    pub fn is_followed(&self, path: &Path) -> bool {
+        self.state.lock().is_followed(path)
     }
 
     /// Whether the folder or a link in it leads elsewhere than when it was listed.

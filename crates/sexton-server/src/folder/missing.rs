@@ -9,7 +9,8 @@ use futures_util::StreamExt;
 use sexton_core::{Absence, Input, MISSING_FILE_GRACE};
 
 use super::copies::TextId;
-use super::disk::{Scan, Stamp};
+use super::disk::{Scan};
+use super::stamp::Stamp;
 use super::{COMMANDS_AT_ONCE, Folder, ask};
 use crate::app::App;
 use crate::error::Error;
@@ -115,7 +116,7 @@ impl Folder {
             if let (Some(text), Some(stamp), None) = (&file.deployed, file.stamp, &file.gone)
                 && let Some(missing) = missing.get(text)
                 && (missing.until.is_none() || stamp.changed_at > missing.since)
-                && Stamp::of(path) == Some(stamp)
+                && Stamp::of(path, &file.entries) == Some(stamp)
             {
                 tell_back(&self.app, text, path).await?;
             }

@@ -1,8 +1,8 @@
 //! Deploys the workflow files under a folder, and follows their changes.
 //!
 //! Invariants:
-//! - A file is deployed only when its text has changed, so a restart undoes no rollback or live
-//!   edit.
+//! - A file is deployed only when its text or its `files` have changed, so a restart undoes no
+//!   rollback or live edit.
 //! - A file that may be half written is not deployed (see `writers`).
 //! - A workflow's name belongs to one file at a time. A second file with that name is reported.
 //! - The core decides and stores what a missing file means, so the watcher can restart at any time.
@@ -19,6 +19,7 @@ mod copies;
 mod disk;
 mod events;
 mod missing;
+mod stamp;
 mod writers;
 
 use std::collections::BTreeMap;
@@ -28,13 +29,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use futures_util::StreamExt;
-use sexton_core::{Input, Notice, NoticeKind, Save, WatchedFile, fingerprint};
+use sexton_core::{Input, Notice, NoticeKind, Save, WatchedFile};
 use sexton_store::AuditEntry;
-use sexton_workflow::Problem;
 use tokio::sync::Notify;
 
 use self::copies::{DeployChoice, LastScan, ScanRecord, TextId};
-use self::disk::{Disk, File, Gone, Reading, Scan, stem};
+use self::disk::{Disk, File, Found, Gone, Reading, Scan, stem};
 use self::events::Events;
 use self::missing::Emptiness;
 use crate::app::{self, App};
@@ -211,15 +211,11 @@ impl Folder {
         let soon = [scan.quiet_in, scan.writing, scan.error.as_ref().map(|_| TICK)];
         soon.into_iter().flatten().for_each(|wait| self.scan_within(wait));
 
-        let mut saves = Vec::new();
-        for (path, save, warnings) in self.claim_names(std::mem::take(&mut scan.readings)).await {
-            let is_news = self.disk.files[&path].problem.is_none();
-            for warning in
-                [warnings, vault.warnings(&save.workflow)].concat().iter().filter(|_| is_news)
-            {
+        let saves = self.claim_names(std::mem::take(&mut scan.readings)).await;
+        for (path, found) in saves.iter().filter(|it| self.disk.files[&it.0].problem.is_none()) {
+            for warning in found.warnings.iter().chain(&vault.warnings(&found.save.workflow)) {
                 tracing::warn!(code = warning.code, "{}: {warning}", path.display());
             }
-            saves.push((path, save));
         }
         self.deploy(saves).await;
         self.report_gone().await?;
@@ -233,7 +229,7 @@ impl Folder {
     async fn claim_names(
         &mut self,
         readings: Vec<(PathBuf, Reading)>,
-    ) -> Vec<(PathBuf, Box<Save>, Vec<Problem>)> {
+    ) -> Vec<(PathBuf, Found)> {
         if readings.is_empty() {
             return Vec::new();
         }
@@ -242,7 +238,7 @@ impl Folder {
             .filter_map(|(path, file)| Some((file.deployed.clone()?.0, path.clone())))
             .collect();
         for (path, reading) in &readings {
-            if let (Reading::Workflow(save, _), Some((name, _))) =
+            if let (Reading::Workflow(Found { save, .. }), Some((name, _))) =
                 (reading, &self.disk.files[path].deployed)
                 && save.workflow.name != *name
                 && owners.get(name) == Some(path)
@@ -255,11 +251,11 @@ impl Folder {
             match reading {
                 Reading::Nothing => self.disk.files.entry(path).or_default().problem = None,
                 Reading::Invalid(problem) => self.report_invalid(path, problem).await,
-                Reading::Workflow(save, warnings) => {
-                    let name = &save.workflow.name;
+                Reading::Workflow(found) => {
+                    let name = &found.save.workflow.name;
                     let owner = owners.entry(name.clone()).or_insert_with(|| path.clone());
                     if *owner == path {
-                        saves.push((path, save, warnings));
+                        saves.push((path, found));
                     } else {
                         let advice = "give one of them another `name`";
                         let problem =
@@ -272,14 +268,14 @@ impl Folder {
         saves
     }
 
-    async fn deploy(&mut self, saves: Vec<(PathBuf, Box<Save>)>) {
+    async fn deploy(&mut self, saves: Vec<(PathBuf, Found)>) {
         let before = self.record.as_ref().and_then(|record| record.last.clone());
         let app = self.app.clone();
-        let asked = futures_util::stream::iter(saves).map(|(path, save)| {
+        let asked = futures_util::stream::iter(saves).map(|(path, found)| {
             let (app, deployed) =
-                (app.clone(), (save.workflow.name.clone(), fingerprint(save.source.as_bytes())));
+                (app.clone(), (found.save.workflow.name.clone(), found.save.fingerprint()));
             let before = before.clone();
-            async move { (deploy_file(&app, &path, save, before).await, path, deployed) }
+            async move { (deploy_file(&app, &path, found, before).await, path, deployed) }
         });
         for (result, path, deployed) in asked.buffered(COMMANDS_AT_ONCE).collect::<Vec<_>>().await {
             let file = self.disk.files.entry(path.clone()).or_default();
@@ -346,7 +342,7 @@ impl Folder {
 async fn deploy_file(
     app: &App,
     path: &Path,
-    mut save: Box<Save>,
+    Found { mut save, files, .. }: Found,
     before: Option<Arc<LastScan>>,
 ) -> Result<bool, Error> {
     let name = save.workflow.name.clone();
@@ -368,6 +364,9 @@ async fn deploy_file(
                 return Ok(false);
             }
         }
+    }
+    if let Some(files) = files {
+        app.content.add_local_bundle(&files).await?;
     }
     ask(app, &name, path, Input::Save(save)).await.map(|()| true)
 }

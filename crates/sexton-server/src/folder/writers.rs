@@ -1,9 +1,8 @@
 //! Detects files that are only half written. Half a workflow file is often a valid workflow.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::Duration;
-
-use sexton_workflow::is_workflow_file;
 
 use super::events::{Inode, inode};
 
@@ -14,15 +13,15 @@ const QUIET_MID_LINE: Duration = Duration::from_secs(3);
 /// The wait for a file that has lost its final line break, which suggests a write in progress.
 const QUIET_NEWLY_MID_LINE: Duration = Duration::from_secs(10);
 
-/// Lists the workflow files that a process has open for writing. Unlike events, this finds writers
+/// Lists the followed files that a process has open for writing. Unlike events, this finds writers
 /// that began before the watch, but only on Linux and among the processes that this user can see.
-pub fn open_for_writing() -> Vec<Inode> {
+pub fn open_for_writing(is_followed: impl Fn(&Path) -> bool) -> Vec<Inode> {
     let entries = |path| std::fs::read_dir(path).into_iter().flatten().flatten();
     let processes =
         entries("/proc".into()).filter(|it| it.file_name().as_encoded_bytes()[0].is_ascii_digit());
     let descriptors = processes.flat_map(|process| entries(process.path().join("fd")));
     let is_written = |descriptor: &std::fs::DirEntry| {
-        descriptor.path().read_link().is_ok_and(|file| is_workflow_file(&file))
+        descriptor.path().read_link().is_ok_and(|file| is_followed(&file))
             // The link's own permissions say how the file was opened.
             && descriptor.metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
     };

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Processes;
 use super::access::open_as;
-use super::run_folder::blocking;
+use super::run_folder::{RunFolder, blocking};
 use crate::job::Failure;
 use crate::{Job, Link, NewArtifact, Stream};
 
@@ -68,6 +68,15 @@ impl Wanted {
 #[derive(Default)]
 pub struct Kept(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Stamp>>>>>);
 
+impl Kept {
+    /// Whether a file has been kept as it is now. It blocks.
+    fn has(&self, path: &str, real: &Path) -> bool {
+        let Some(last) = self.0.lock().get(path).cloned() else { return false };
+        let now = real.metadata().ok().and_then(|meta| Stamp::of(&meta));
+        now.is_some() && last.try_lock().is_ok_and(|last| *last == now)
+    }
+}
+
 #[derive(PartialEq)]
 struct Stamp {
     inode: u64,
@@ -87,8 +96,8 @@ impl Stamp {
 /// The keeping of one execution's artifacts.
 pub struct Keeping<'a, L> {
     pub processes: &'a Processes,
-    pub kept: &'a Kept,
-    pub run: i64,
+    pub folder: &'a Arc<RunFolder>,
+    pub job: &'a Job,
     pub step: &'a Step,
     pub link: &'a L,
     pub mask: &'a Mask,
@@ -119,16 +128,24 @@ impl<L: Link> Keeping<'_, L> {
     async fn keep_all(&self, wanted: Vec<Wanted>) -> io::Result<Option<String>> {
         let (mut problem, mut room) = (None, MOST_FILES);
         for wanted in wanted {
-            let Wanted { folder, entry, .. } = wanted.clone();
-            let found = blocking(move || Ok(Selection::of(&folder, &entry, room))).await?;
+            let Wanted { folder, entry, prefix } = wanted.clone();
+            let shared = self.folder.clone();
+            let (matched, found) = blocking(move || {
+                let mut found = Selection::of(&folder, &entry, room);
+                let matched = found.files.len();
+                // The items of a step often share a pattern, so this must be cheap.
+                found.files.retain(|name, real| !shared.kept.has(&format!("{prefix}{name}"), real));
+                Ok((matched, found))
+            })
+            .await?;
             if found.has_more {
                 let why =
                     format!("there are more than {MOST_FILES} files; keep an archive of them");
                 problem.get_or_insert(why);
-            } else if found.files.is_empty() && found.problem.is_none() {
+            } else if matched == 0 && found.problem.is_none() {
                 self.log(&format!("no file matches `{}` in `artifacts`", wanted.entry));
             }
-            room -= found.files.len();
+            room -= matched;
             problem = problem.or(found.problem);
             for (name, real) in found.files {
                 let path = self.mask.text(&format!("{}{name}", wanted.prefix));
@@ -141,7 +158,7 @@ impl<L: Link> Keeping<'_, L> {
 
     /// Returns why the file was not kept, if that is the file's fault.
     async fn keep_file(&self, path: &str, real: PathBuf) -> io::Result<Option<String>> {
-        let last = self.kept.0.lock().entry(path.into()).or_default().clone();
+        let last = self.folder.kept.0.lock().entry(path.into()).or_default().clone();
         let mut last = last.lock().await;
         let user = self.processes.user.clone();
         let (file, meta) = match blocking(move || open_as(user.as_ref(), &real)).await {
@@ -160,9 +177,10 @@ impl<L: Link> Keeping<'_, L> {
         if let Some(storage) = &self.processes.storage
             && (stamp.is_none() || stamp != *last)
         {
-            let (run, step, path) = (self.run, self.step.id.clone(), path.into());
+            let (run, step, path) = (self.job.scope.run.id, self.step.id.clone(), path.into());
+            let item = self.job.scope.item.as_ref().map(|item| item.index);
             let executable = meta.mode() & 0o100 != 0;
-            storage.keep(NewArtifact { run, step, path, executable, file, size }).await?;
+            storage.keep(NewArtifact { run, step, item, path, executable, file, size }).await?;
             *last = stamp;
         }
         Ok(None)

@@ -131,8 +131,7 @@ impl Processes {
         *usage = Some(usage_reader.read_last().await);
         let has_run = !matches!(termination, Termination::NotStarted(_));
         let kept = if has_run && !artifacts.is_empty() {
-            let run = job.scope.run.id;
-            let keeping = Keeping { processes: self, kept: &folder.kept, run, step, link, mask };
+            let keeping = Keeping { processes: self, folder: &folder, job, step, link, mask };
             Box::pin(keeping.keep(artifacts, stop)).await
         } else {
             Ok(())
@@ -229,7 +228,20 @@ impl Processes {
         Ok((argv, Some((file, script))))
     }
 
-    pub fn directory(
+    /// Where a `wait` looks for a relative pattern.
+    pub async fn folder_to_poll(
+        &self,
+        job: &Job,
+        step: &Step,
+        link: &impl Link,
+    ) -> Result<PathBuf, Failure> {
+        if job.folder.is_none() {
+            Box::pin(self.prepare_folder(job, link)).await.map_err(not_started)?;
+        }
+        self.directory(job, step, &[])
+    }
+
+    fn directory(
         &self,
         job: &Job,
         step: &Step,
@@ -249,7 +261,10 @@ impl Processes {
             })?;
             wanted = home.join(within);
         }
-        let base = match &job.folder {
+        // A workflow's `files` are its version's only in the run's folder. A file that is waited
+        // for comes from outside, and so never arrives there.
+        let is_beside_file = job.workflow.files.is_empty() || !step.is_process();
+        let base = match job.folder.as_ref().filter(|_| is_beside_file) {
             _ if wanted.is_absolute() => return Ok(wanted),
             Some(folder) if folder.is_dir() => folder.clone(),
             Some(folder) => {

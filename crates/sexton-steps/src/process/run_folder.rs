@@ -2,7 +2,8 @@
 //!
 //! A rerun of what failed gets a copy of the earlier run's folder. The original stays, so that it
 //! can be rerun again, and so that paths to it in the outputs that the rerun keeps still work.
-//! Artifacts are put back in any new folder, unless the folder that it is a copy of has them.
+//! Any other folder starts with the workflow's `files`. Artifacts are put back in any new folder,
+//! unless the folder that it is a copy of has them.
 
 use std::io;
 use std::path::Path;
@@ -40,7 +41,8 @@ impl Processes {
 
     async fn fill(&self, job: &Job, path: &Path, link: &impl Link) -> io::Result<()> {
         let has_artifacts = job.workflow.steps.iter().any(|step| !step.artifacts.is_empty());
-        if (job.continues.is_empty() && !has_artifacts) || path.exists() {
+        let bundle = job.workflow.bundle.as_ref();
+        if (job.continues.is_empty() && !has_artifacts && bundle.is_none()) || path.exists() {
             return Ok(());
         }
         let staging = Arc::new(self.folders.stage()?);
@@ -62,6 +64,8 @@ impl Processes {
                     format!("files in the folder of run {run} that may not be read: {denied}\n");
                 link.log(Stream::System, note);
             }
+        } else if let Some((storage, bundle)) = self.storage.as_deref().zip(bundle) {
+            fetch(storage, storage.bundle(bundle.clone()).await?, &staging).await?;
         }
         staging.finish(path)
     }

@@ -17,15 +17,17 @@ pub struct Artifact {
     /// In hex.
     pub sha256: String,
     pub executable: bool,
-    /// The id of the step that kept it last.
+    /// The id of the step that kept it.
     pub step: String,
+    /// The index of the item that kept it, if the step has `for_each`.
+    pub item: Option<u32>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
     #[serde(skip)]
     pub content: i64,
 }
 
-const SELECT: &str = "SELECT a.path, c.size, c.digest, a.executable, a.step, a.created_at, c.id
+const SELECT: &str = "SELECT a.path, c.size, c.digest, a.executable, a.step, a.created_at, c.id, a.item
     FROM artifacts a JOIN contents c ON c.id = a.content_id WHERE a.run_id = $1";
 
 fn read_artifact(row: &Row<'_>) -> Result<Artifact> {
@@ -37,6 +39,7 @@ fn read_artifact(row: &Row<'_>) -> Result<Artifact> {
         step: row.get(4)?,
         created_at: row.get(5)?,
         content: row.get(6)?,
+        item: row.get(7)?,
     })
 }
 
@@ -46,15 +49,15 @@ impl Db {
     pub fn put_artifact(
         &mut self,
         run: RunId,
-        step: &str,
+        (step, item): (&str, Option<u32>),
         path: &str,
         executable: bool,
         content: i64,
     ) -> Result<()> {
         let sql = "DELETE FROM artifacts WHERE run_id = $1 AND path = $2 RETURNING content_id";
         let replaced: Vec<i64> = self.all(sql, &params![run, path], |row| row.get(0))?;
-        let sql = "INSERT INTO artifacts SELECT id, $2, $3, $4, id, $5, $6 FROM runs WHERE id = $1";
-        self.execute(sql, &params![run, path, content, executable, step, Timestamp::now()])?;
+        let sql = "INSERT INTO artifacts SELECT id, $2, $3, $4, id, $5, $6, $7 FROM runs WHERE id = $1";
+        self.execute(sql, &params![run, path, content, executable, step, item, Timestamp::now()])?;
         self.release_contents(&replaced)
     }
 
@@ -82,7 +85,7 @@ impl Db {
 
     /// Gives a rerun of what failed the artifacts of the run that it continues.
     pub(crate) fn copy_artifacts(&mut self, from: RunId, to: RunId) -> Result<()> {
-        let sql = "INSERT INTO artifacts SELECT $2, path, content_id, executable, made_by, step, created_at
+        let sql = "INSERT INTO artifacts SELECT $2, path, content_id, executable, made_by, step, item, created_at
             FROM artifacts WHERE run_id = $1";
         self.execute(sql, &params![from, to]).map(drop)
     }

@@ -1,5 +1,6 @@
 //! Stored files. A *content* is a file's bytes, in parts that are each written in a short
-//! transaction. Artifacts refer to contents.
+//! transaction. Artifacts and bundles refer to contents, and a bundle is itself a content, to which
+//! revisions refer.
 //!
 //! - A content can be found only once it is whole.
 //! - A new content, and one that has lost a reference, has a `check_at`. If nothing refers to it by
@@ -7,6 +8,7 @@
 //! - Whoever adds a reference first locks the content's row, so none is deleted from under them.
 
 pub mod artifacts;
+mod bundles;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -20,7 +22,7 @@ const RELEASED_FOR: SignedDuration = SignedDuration::from_secs(5);
 /// When a deletion that has not finished is tried again.
 const DELETION_RETRY: SignedDuration = SignedDuration::from_mins(10);
 const CHECKED_AT_ONCE: usize = 200;
-const PARTS_DELETED_AT_ONCE: u64 = 16;
+const PARTS_DELETED_AT_ONCE: u64 = 4;
 
 #[derive(Clone, Debug)]
 pub struct Content {
@@ -67,19 +69,16 @@ impl Db {
         self.execute(sql, &params![id, number, bytes]).map(drop)
     }
 
-    /// Makes a content whole, and returns the id to refer to. That is an older content's, if the
-    /// database holds the same bytes already. One in the bucket is never shared, as it may be lost.
-    pub fn finish_content(&mut self, id: i64, digest: &str, size: u64) -> Result<i64> {
-        if let Some((_, same)) = self.hold_contents(&[digest])?.pop() {
-            return self.release_contents(&[id]).map(|()| same);
-        }
+    /// Makes a content whole.
+    pub fn finish_content(&mut self, id: i64, digest: &str, size: u64) -> Result<()> {
         let sql = "UPDATE contents SET digest = $2, size = $3 WHERE id = $1 AND unwanted = 0";
         let finished = self.execute(sql, &params![id, digest, size])? > 0;
-        finished.then_some(id).ok_or_else(given_up)
+        finished.then_some(()).ok_or_else(given_up)
     }
 
-    /// Finds the contents in the database that have these digests, and keeps them for a while.
-    pub(crate) fn hold_contents(&mut self, digests: &[&str]) -> Result<Vec<(String, i64)>> {
+    /// Finds the contents in the database that have these digests, and keeps them for a while. One
+    /// in the bucket is never shared, as it may be lost.
+    pub fn hold_contents(&mut self, digests: &[&str]) -> Result<Vec<(String, i64)>> {
         let sql = "UPDATE contents SET check_at = $2 WHERE id IN (SELECT id FROM contents
             WHERE digest = ANY($1) AND object_key IS NULL ORDER BY id FOR UPDATE) RETURNING digest, id";
         self.all(sql, &params![digests, from_now(HELD_FOR)], |row| Ok((row.get(0)?, row.get(1)?)))
@@ -115,8 +114,10 @@ impl Db {
         if due.is_empty() {
             return Ok(None);
         }
-        let sql = "UPDATE contents SET check_at = NULL WHERE id = ANY($1)
-            AND EXISTS (SELECT 1 FROM artifacts WHERE content_id = contents.id)";
+        let sql = "UPDATE contents SET check_at = NULL WHERE id = ANY($1) AND (
+            EXISTS (SELECT 1 FROM artifacts WHERE content_id = contents.id)
+            OR EXISTS (SELECT 1 FROM bundle_files WHERE content_id = contents.id)
+            OR EXISTS (SELECT 1 FROM definitions WHERE bundle = contents.digest))";
         self.execute(sql, &params![&*due])?;
         let sql = format!(
             "UPDATE contents SET digest = NULL, unwanted = 1, check_at = $2
@@ -125,12 +126,12 @@ impl Db {
         self.all(&sql, &params![&*due, from_now(DELETION_RETRY)], read_content).map(Some)
     }
 
-    /// Deletes unwanted contents. If they have many parts, it deletes only some of those and
+    /// Deletes unwanted contents. If they have many parts or files, it deletes only some of those and
     /// returns true, and must then be called again.
     pub fn delete_contents(&mut self, ids: &[i64]) -> Result<bool> {
         let sql = "DELETE FROM content_parts WHERE (content_id, number) IN
             (SELECT content_id, number FROM content_parts WHERE content_id = ANY($1) LIMIT $2)";
-        if self.execute(sql, &params![ids, PARTS_DELETED_AT_ONCE])? == PARTS_DELETED_AT_ONCE {
+        if self.execute(sql, &params![ids, PARTS_DELETED_AT_ONCE])? == PARTS_DELETED_AT_ONCE || self.delete_bundle_files(ids)? {
             return Ok(true);
         }
         self.execute("DELETE FROM contents WHERE id = ANY($1)", &params![ids]).map(|_| false)

@@ -42,7 +42,7 @@ impl Db {
         if !self.delete_runs(&runs)? && runs.len() < CHUNK {
             self.execute("DELETE FROM purges WHERE id = $1", &params![id])?;
             if trigger.is_none() {
-                self.execute("DELETE FROM definitions WHERE workflow_id = $1", &params![workflow])?;
+                self.delete_definitions("workflow_id = $1", &params![workflow])?;
                 self.execute("DELETE FROM run_keys WHERE workflow_id = $1", &params![workflow])?;
                 self.clear_saved_state(workflow, None)?;
                 self.execute("DELETE FROM workflows WHERE id = $1", &params![workflow])?;
@@ -51,8 +51,8 @@ impl Db {
         Ok(true)
     }
 
-    /// Deletes runs. If they have long logs, many items or many artifacts, it deletes only a chunk of those and returns true, and
-    /// must then be called again.
+    /// Deletes runs. If they have long logs, or many items or artifacts, it deletes only a chunk of
+    /// those and returns true, and must then be called again.
     pub fn delete_runs(&mut self, runs: &[RunId]) -> Result<bool> {
         let sql =
             "DELETE FROM logs WHERE id IN (SELECT id FROM logs WHERE run_id = ANY($1) LIMIT $2)";

@@ -100,11 +100,8 @@ impl Db {
     }
 
     pub fn delete_drafts(&mut self, drafts: &[(WorkflowId, Revision)]) -> Result<()> {
-        let sql =
-            "DELETE FROM definitions WHERE workflow_id = $1 AND revision = $2 AND version IS NULL";
-        drafts
-            .iter()
-            .try_for_each(|(id, revision)| self.execute(sql, &params![*id, *revision]).map(drop))
+        let condition = "workflow_id = $1 AND revision = $2 AND version IS NULL";
+        drafts.iter().try_for_each(|(id, it)| self.delete_definitions(condition, &params![*id, *it]))
     }
 
     /// Deletes a chunk of the notifications that were read before `before`. Returns whether there may be more.

@@ -43,14 +43,16 @@ impl Db {
     ) -> Result<()> {
         match change {
             Change::Saved { revision, save } => {
-                let sql = "INSERT INTO definitions (workflow_id, revision, saved_at, saved_by, source, body) VALUES ($1, $2, $3, $4, $5, $6)";
-                let [a, b, c, d, e] = params![workflow, *revision, now, &save.by, &*save.source];
-                self.execute(sql, &[a, b, c, d, e, json(&save.workflow)?])?;
+                let bundle = save.workflow.bundle.as_deref();
+                bundle.map_or(Ok(()), |bundle| self.hold_bundle(bundle))?;
+                let sql = "INSERT INTO definitions (workflow_id, revision, saved_at, saved_by, source, bundle, body) VALUES ($1, $2, $3, $4, $5, $6, $7)";
+                let [a, b, c, d, e, f] = params![workflow, *revision, now, &save.by, &*save.source, bundle];
+                self.execute(sql, &[a, b, c, d, e, f, json(&save.workflow)?])?;
             }
             // With no `deployed_at`, so that its version is listed once.
             Change::Copied { from, to, workflow: body } => {
-                let sql = "INSERT INTO definitions (workflow_id, revision, version, saved_at, saved_by, source, body)
-                    SELECT workflow_id, $3, version, saved_at, saved_by, source, $4 FROM definitions
+                let sql = "INSERT INTO definitions (workflow_id, revision, version, saved_at, saved_by, source, bundle, body)
+                    SELECT workflow_id, $3, version, saved_at, saved_by, source, bundle, $4 FROM definitions
                     WHERE workflow_id = $1 AND revision = $2";
                 let [a, b, c] = params![workflow, *from, *to];
                 self.execute(sql, &[a, b, c, json(body)?])?;

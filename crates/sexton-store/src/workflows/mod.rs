@@ -17,7 +17,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::TriggerView;
-use sexton_core::{Revision, WatchedFile, WorkflowId, WorkflowState};
+use sexton_core::{Revision, Save, WatchedFile, WorkflowId, WorkflowState};
 use sexton_time::Calendars;
 use sexton_workflow::Workflow;
 
@@ -227,10 +227,12 @@ impl Db {
         Ok(self.all(&sql, &params![value], read)?.into_iter().flatten().collect())
     }
 
-    /// Whether a text has ever been deployed as this workflow.
-    pub fn has_had(&mut self, workflow: WorkflowId, source: &str) -> Result<bool> {
-        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version IS NOT NULL AND source = $2 LIMIT 1";
-        Ok(self.one(sql, &params![workflow, source], |_| Ok(()))?.is_some())
+    /// Whether a text has ever been deployed as this workflow, with the same files.
+    pub fn has_had(&mut self, workflow: WorkflowId, save: &Save) -> Result<bool> {
+        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version IS NOT NULL
+            AND source = $2 AND coalesce(bundle, '') = $3 LIMIT 1";
+        let bundle = save.workflow.bundle.as_deref().unwrap_or_default();
+        Ok(self.one(sql, &params![workflow, &*save.source, bundle], |_| Ok(()))?.is_some())
     }
 
     pub fn definition(
@@ -257,7 +259,7 @@ impl Db {
         })
     }
 
-    fn of_revision<T>(
+    pub(crate) fn of_revision<T>(
         &mut self,
         column: &str,
         workflow: WorkflowId,

@@ -18,6 +18,7 @@ pub const WORKFLOW: Keys = &[
     "run_window",
     "runs_on",
     "date",
+    "files",
     "outputs",
     "finally",
     "$schema",

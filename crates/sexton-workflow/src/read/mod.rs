@@ -5,11 +5,11 @@
 //! errors to lines.
 
 mod actions;
-mod artifacts;
 mod blackouts;
 mod dates;
 mod flow;
 pub(crate) mod keys;
+pub(crate) mod paths;
 mod policy;
 mod references;
 mod schedule;

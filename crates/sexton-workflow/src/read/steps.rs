@@ -232,7 +232,7 @@ impl StepReader<'_> {
             once.add(&take(&mut checker.uses));
         }
         let step = self.body(fields, id, &[keys::ACTIONS, keys::CONTROLS].concat(), &mut checker);
-        let artifacts = super::artifacts::read(fields, &mut checker);
+        let artifacts = super::paths::artifacts(fields, &mut checker);
         match &mut for_each {
             Some(for_each) => {
                 for_each.reads = distinct(take(&mut once.steps));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sexton_time::Zone;
 
 use super::references::TemplateChecker;
-use super::{Context, Document, WindowEdit, keys, policy, schemas, steps, triggers, window};
+use super::{Context, Document, WindowEdit, keys, paths, policy, schemas, steps, triggers, window};
 use crate::yaml::{Fields, Node};
 use crate::{Named, Workflow, is_template};
 
@@ -25,6 +25,7 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
         model: fields.read("model", model),
         inputs: fields.read("inputs", schemas::named).unwrap_or_default(),
         runs_on: fields.each("runs_on", |node| node.name(Named::Label)),
+        files: fields.read("files", paths::files).unwrap_or_default(),
         ..Workflow::default()
     };
     workflow.date = fields.read("date", |node| date(node, &workflow));

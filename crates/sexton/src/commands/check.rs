@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sexton_workflow::{Problem, find_after_loop, yaml};
+use sexton_workflow::{LocalBundle, Problem, file_warnings, find_after_loop, yaml};
 
 use crate::load::{CalendarArgs, Finding, Invalid, Report, Source, workflow_files};
 use crate::output::{self, Output, count};
@@ -30,6 +30,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     for source in &sources {
         if let Some(document) = findings.keep(source.workflow(&calendars))? {
             findings.warn(source, &document.warnings);
+            findings.check_files(source, false)?;
             valid.push((source, document.workflow));
         }
     }
@@ -84,6 +85,16 @@ impl Findings {
             self.fail(&file, &problems);
             Ok(None)
         })
+    }
+
+    /// Reads the files that a valid workflow lists. Unless it `is_sent`, a workflow with no `files`
+    /// may run beside its own file, and so needs none.
+    pub fn check_files(&mut self, source: &Source, is_sent: bool) -> Result<Option<LocalBundle>> {
+        let Some(files) = self.keep(source.files())? else { return Ok(None) };
+        if is_sent || files.is_some() {
+            self.warn(source, &file_warnings(&source.text, files.as_ref().map(|it| &it.bundle)));
+        }
+        Ok(files)
     }
 
     pub fn fails(&self, strict: bool) -> bool {

@@ -14,7 +14,7 @@ use super::upcoming::MOST_SLOTS;
 use crate::api::description::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::{read_as, revision};
-use crate::api::{Document, Path, Query, Routes, Viewer, list};
+use crate::api::{Document, Path, Query, Routes, Viewer, bundles, list};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
 
@@ -27,6 +27,8 @@ pub(super) fn routes() -> Routes {
 struct DeployQuery {
     /// An earlier version, in place of the draft.
     version: Option<u32>,
+    /// With a body: the id that its `files` would have. They need not be stored yet.
+    bundle: Option<String>,
     /// How many changes at most; 20 by default.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
@@ -92,7 +94,8 @@ async fn preview_deploy(
                 return Err(Error::invalid("version", "give a version or a text, not both"));
             }
             (_, false) => {
-                let read = read_as(&name, &text, &views.settings)?;
+                let mut read = read_as(&name, &text, &views.settings)?;
+                bundles::attach(db, &mut read.workflow, asked.bundle)?;
                 let save = Save::deploying(read.workflow.into(), read.run_window);
                 Proposal::Text(Box::new(Save { source: text.as_str().into(), ..save }))
             }

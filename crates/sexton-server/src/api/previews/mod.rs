@@ -19,7 +19,7 @@ pub use self::deploy::{DeployPreview, TriggerChange, TriggerEffect};
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
 use super::workflows::GraphStep;
-use super::{Document, Query, Reply, Routes, Viewer, list};
+use super::{Document, Query, Reply, Routes, Viewer, bundles, list};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
@@ -73,9 +73,16 @@ async fn preview_workflow(
     Document(text): Document,
 ) -> Result<Response, Error> {
     let (settings, vault) = (app.settings().await?, app.known_vault().await?);
-    app.preview(move |_, _| {
+    app.preview(move |db, _| {
         let read = match query.name {
-            Some(name) => super::workflows::read_as(&name, &text, &settings),
+            Some(name) => {
+                let mut read = super::workflows::read_as(&name, &text, &settings);
+                if let Ok(read) = &mut read {
+                    bundles::attach(db, &mut read.workflow, None)?;
+                    read.warnings.extend(bundles::warnings(db, &read.workflow, &text)?);
+                }
+                read
+            }
             None => {
                 let name = query.default_name.as_deref().unwrap_or("workflow");
                 sexton_workflow::read(&text, &app::context(&settings, name))

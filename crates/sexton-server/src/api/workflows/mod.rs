@@ -22,6 +22,7 @@ pub use sexton_store::Version;
 
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::{GraphStep, WorkflowDetail, WorkflowView};
+use super::bundles;
 use super::etag::{IfMatch, tagged};
 use super::triggers::TriggerViews;
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
@@ -94,6 +95,8 @@ async fn get_workflow(
 struct SaveQuery {
     /// Deploy it too.
     deploy: Option<bool>,
+    /// What its `files` hold, from `POST /bundles`. By default, what they held at the last save.
+    bundle: Option<String>,
     #[param(inline)]
     run_window: Option<WindowChoice>,
 }
@@ -111,6 +114,7 @@ enum WindowChoice {
 #[derive(Default)]
 struct SaveOptions {
     deploy: bool,
+    bundle: Option<String>,
     window: Option<WindowChoice>,
     if_revision: Option<Revision>,
     /// The tag of the run window that the edit started from.
@@ -158,7 +162,7 @@ async fn save_workflow(
         }
     };
     let deploy = query.deploy.unwrap_or(false);
-    let options = SaveOptions { deploy, window: query.run_window, if_revision, if_window };
+    let options = SaveOptions { deploy, bundle: query.bundle, window: query.run_window, if_revision, if_window };
     let saved = save(&app, &caller, &name, source, options).await?;
     Ok(tagged(saved.workflow.etag.clone(), saved))
 }
@@ -168,12 +172,19 @@ async fn save(
     caller: &Caller,
     name: &str,
     source: String,
-    SaveOptions { deploy, window, if_revision, if_window }: SaveOptions,
+    SaveOptions { deploy, bundle, window, if_revision, if_window }: SaveOptions,
 ) -> Result<SavedWorkflow, Error> {
     let name = Named::Workflow.check(name).map_err(Problems::from)?;
     let (views, source) = (TriggerViews::load(app).await?, Arc::<str>::from(source));
     let (settings, stem, text) = (views.settings.clone(), name.clone(), source.clone());
-    let document = lanes::blocking(move || Ok(read_as(&stem, &text, &settings)?)).await?;
+    let mut document = lanes::blocking(move || Ok(read_as(&stem, &text, &settings)?)).await?;
+    let text = source.clone();
+    let document = app.read(move |db| {
+        bundles::attach(db, &mut document.workflow, bundle)?;
+        document.warnings.extend(bundles::warnings(db, &document.workflow, &text)?);
+        Ok(document)
+    });
+    let document = document.await?;
     let unknown = views.vault.warnings(&document.workflow);
     let window = match (window, document.run_window) {
         (Some(WindowChoice::Keep), _) => WindowEdit::Keep,

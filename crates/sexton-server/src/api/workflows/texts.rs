@@ -48,11 +48,12 @@ pub(crate) fn revision(
         .ok_or_else(|| Error::not_found(format!("there is no version {version}")))
 }
 
-async fn copy(app: &App, name: &str, version: Option<u32>) -> Result<String, Error> {
+async fn copy(app: &App, name: &str, version: Option<u32>) -> Result<Source, Error> {
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
     app.read(move |db| {
         let revision = revision(db, &stored, version)?;
-        with_live_window(db, &stored, revision, &settings)
+        let source = with_live_window(db, &stored, revision, &settings)?;
+        Ok(Source { source, bundle: db.bundle_of(stored.id, revision)? })
     })
     .await
 }
@@ -75,6 +76,8 @@ async fn list_versions(
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Source {
     pub source: String,
+    /// The id of its `files`, for `GET /bundles/{id}`.
+    pub bundle: Option<String>,
 }
 
 /// Get a version's text, as it was saved.
@@ -87,7 +90,7 @@ async fn get_version(
     let stored = app.workflow(&name).await?;
     app.read(move |db| {
         let revision = revision(db, &stored, Some(version))?;
-        Ok(Json(Source { source: db.source(stored.id, revision)? }))
+        Ok(Json(Source { source: db.source(stored.id, revision)?, bundle: db.bundle_of(stored.id, revision)? }))
     })
     .await
 }
@@ -109,7 +112,7 @@ async fn export_workflow(
     Path(name): Path<String>,
     Query(query): Query<ExportQuery>,
 ) -> Result<Response, Error> {
-    Ok(([(header::CONTENT_TYPE, "application/yaml")], copy(&app, &name, query.version).await?)
+    Ok(([(header::CONTENT_TYPE, "application/yaml")], copy(&app, &name, query.version).await?.source)
         .into_response())
 }
 
@@ -122,7 +125,7 @@ pub struct ForkRequest {
     pub version: Option<u32>,
 }
 
-/// Copy a workflow and its run window to a new one, which is not deployed.
+/// Copy a workflow, its files and its run window to a new one, which is not deployed.
 #[utoipa::path(post, path = "/workflows/{name}/fork", tag = "workflows", params(("name" = String, Path)), request_body = ForkRequest, responses((status = OK, body = SavedWorkflow)))]
 async fn fork_workflow(
     State(app): State<App>,
@@ -130,12 +133,9 @@ async fn fork_workflow(
     Path(name): Path<String>,
     Body(request): Body<ForkRequest>,
 ) -> Reply<SavedWorkflow> {
-    let source = set_top_level(
-        &copy(&app, &name, request.version).await?,
-        "name",
-        Some(&request.name.as_str().into()),
-    );
-    let options = SaveOptions { if_revision: Some(0), ..SaveOptions::default() };
+    let Source { source, bundle } = copy(&app, &name, request.version).await?;
+    let source = set_top_level(&source, "name", Some(&request.name.as_str().into()));
+    let options = SaveOptions { if_revision: Some(0), bundle, ..SaveOptions::default() };
     let saved = super::save(&app, &caller, &request.name, source, options).await;
     saved.map(Json).map_err(|error| match error.kind {
         ErrorKind::Stale => {

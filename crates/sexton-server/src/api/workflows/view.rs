@@ -79,6 +79,8 @@ pub struct WorkflowDetail {
     pub workflow: WorkflowView,
     /// The draft's text, with the live run window in it.
     pub source: String,
+    /// The id of the draft's `files`, for `GET /bundles/{id}`.
+    pub bundle: Option<String>,
     /// When the draft was saved.
     #[schema(value_type = String, format = DateTime)]
     pub saved_at: jiff::Timestamp,
@@ -106,6 +108,7 @@ impl WorkflowDetail {
         let current: &Workflow = &stored.current;
         let (saved_at, saved_by) = db.saved(stored.id, stored.state.draft.revision)?;
         Ok(Self {
+            bundle: db.bundle_of(stored.id, stored.state.draft.revision)?,
             saved_at,
             saved_by,
             workflow: WorkflowView::of(stored, views),

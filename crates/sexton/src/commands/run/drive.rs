@@ -27,7 +27,7 @@ pub struct Order {
     pub inputs: Values,
     pub secrets: Vec<(String, String)>,
     pub vars: Variables,
-    pub storage: Option<super::storage::FolderStorage>,
+    pub storage: super::storage::LocalStorage,
     pub config: Config,
     pub screen: Screen,
 }
@@ -70,7 +70,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;
-    let executor = storage.into_iter().fold(executor, Executor::with_storage);
+    let executor = executor.with_storage(storage);
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (events, mut received) = mpsc::unbounded_channel();

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use sexton_core::{Rules, RunView, Save};
-use sexton_workflow::{Policy, Values, WindowEdit, Workflow};
+use sexton_workflow::{LocalBundle, Policy, Values, WindowEdit, Workflow, file_warnings};
 
 use self::drive::Order;
 use crate::exit::WrongUsage;
@@ -59,7 +59,16 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let source = Source::read(&args.file)?;
     let document = source.workflow(&calendars)?;
     output::warnings(&source, &document.warnings);
-    let workflow = Arc::new(ungated(document.workflow));
+    let files = source.files()?;
+    let bundle = files.as_ref().map(|local| local.bundle.id());
+    if let Some(LocalBundle { bundle, .. }) = &files {
+        output::warnings(&source, &file_warnings(&source.text, Some(bundle)));
+    }
+    let workflow = Arc::new(Workflow { bundle, ..ungated(document.workflow) });
+    let has_artifacts = workflow.steps.iter().any(|step| !step.artifacts.is_empty());
+    if has_artifacts && args.artifacts.is_none() {
+        output::note("Artifacts are not kept; use --artifacts DIR for that.");
+    }
     let inputs = sexton_workflow::parse_inputs(&workflow.inputs, &args.inputs)
         .and_then(|given| workflow.fit_inputs(&given));
     let inputs = inputs.map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
@@ -71,7 +80,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         save: Save { file: Some(file), ..Save::deploying(workflow, WindowEdit::Keep) },
         rules: Rules { calendars, ..Rules::default() },
         inputs,
-        storage: args.artifacts.map(storage::FolderStorage),
+        storage: storage::LocalStorage { files: files.unwrap_or_default(), artifacts: args.artifacts },
         screen: screen::Screen::new(output.json),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

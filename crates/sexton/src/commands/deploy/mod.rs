@@ -1,15 +1,17 @@
+mod files;
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 use sexton_preview::Change;
 use sexton_server::api::previews::{DeployPreview, TriggerEffect, WorkflowPreview};
 use sexton_server::api::workflows::{self as api, SavedWorkflow, WorkflowDetail, WorkflowView};
-use sexton_workflow::Listing;
+use sexton_workflow::{Listing, LocalBundle};
 
 use super::check::{Findings, WorkflowFile};
 use super::workflows::warn_if_watched;
@@ -28,7 +30,7 @@ const FIRST_RUNS_SHOWN: usize = 3;
 /// Send workflow files to a server, and show which upcoming runs and triggers change.
 ///
 /// The server checks every file first, and one error stops them all. A file that has not changed
-/// makes no new version, and pauses stay as they are. Scripts beside a file are not sent.
+/// makes no new version, and pauses stay as they are. What a workflow lists under `files` is sent too.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sexton deploy report.yaml
@@ -76,6 +78,8 @@ struct Item {
     changes: Option<DeployPreview>,
     /// Whether the file sets or removes the live run window.
     changes_window: bool,
+    /// How its `files` differ from the draft's.
+    files: Vec<files::Change>,
     /// Why the action failed.
     error: Option<String>,
 }
@@ -108,6 +112,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         items.extend(left_out);
     }
     if !args.dry_run {
+        let listed = files.iter().filter_map(|file| file.listed.as_ref());
+        files::send(&client, listed).context("nothing was deployed")?;
         apply(&client, &files, &mut items, args.draft);
     }
     let outcome = Outcome { report: &findings.report, workflows: &items };
@@ -124,6 +130,14 @@ struct File {
     project: String,
     follows: Vec<String>,
     run_window: Option<Value>,
+    /// What it lists under `files`.
+    listed: Option<LocalBundle>,
+}
+
+impl File {
+    fn bundle(&self) -> Option<String> {
+        self.listed.as_ref().map(|local| local.bundle.id())
+    }
 }
 
 /// Has the server check the files, as only the server knows its calendars and limits.
@@ -138,13 +152,10 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
         let WorkflowPreview { errors, warnings, name, project, follows, run_window, .. } = answer?;
         findings.fail(&source, &errors);
         findings.warn(&source, &warnings);
-        files.extend(name.zip(project).map(|(name, project)| File {
-            source,
-            name,
-            project,
-            follows,
-            run_window,
-        }));
+        if let Some((name, project)) = name.zip(project) {
+            let listed = findings.check_files(&source, true)?;
+            files.push(File { source, name, project, follows, run_window, listed });
+        }
     }
     let workflows = files.iter().map(|file| WorkflowFile {
         source: &file.source,
@@ -200,11 +211,12 @@ fn draw(
 }
 
 fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
-    let File { source, name, .. } = file;
+    let (File { source, name, .. }, bundle) = (file, file.bundle());
     let stored: Option<WorkflowDetail> = client.get(&["workflows", name]).find()?;
     let version = stored.as_ref().and_then(|stored| stored.workflow.version);
     let action = match (&stored, version) {
         (None, _) => Action::New,
+        (Some(stored), _) if stored.bundle != bundle => Action::Changed,
         // The stored draft includes the live run window. A file may leave that out, so the next arm
         // compares the file with the main version too.
         (Some(stored), _) if stored.source == source.text => {
@@ -223,11 +235,17 @@ fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
     };
     let previews = !draft && action != Action::Unchanged;
     stored.iter().filter(|_| previews).for_each(|stored| warn_if_watched(&stored.workflow));
-    let changes = previews.then(|| source.send(preview(client, name))).transpose()?;
+    let preview = || source.send(preview(client, name).query("bundle", &bundle));
+    let changes = previews.then(preview).transpose()?;
+    let before = stored.as_ref().and_then(|stored| stored.bundle.as_deref());
+    let files = match before == bundle.as_deref() {
+        true => Vec::new(),
+        false => files::changes(client, before, file.listed.as_ref())?,
+    };
     let changes_window =
         stored.is_some_and(|stored| stored.run_window != file.run_window) && sets_window(source);
     let file = Some(source.path.display().to_string());
-    Ok(Item { name: name.clone(), file, action, version, changes, changes_window, error: None })
+    Ok(Item { name: name.clone(), file, action, version, changes, changes_window, files, error: None })
 }
 
 fn sets_window(source: &Source) -> bool {
@@ -265,6 +283,7 @@ fn left_out(
         version,
         changes: None,
         changes_window: false,
+        files: Vec::new(),
         error: None,
     };
     Ok(views.into_iter().map(item).collect())
@@ -275,7 +294,7 @@ fn left_out(
 fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
     let (saved, pruned) = items.split_at_mut(files.len());
     let save = |file: &File| {
-        let call = client.put(&["workflows", &file.name]).query("deploy", !draft);
+        let call = client.put(&["workflows", &file.name]).query("deploy", !draft).query("bundle", file.bundle());
         call.text(&file.source.text).send().map(|saved: SavedWorkflow| saved.workflow)
     };
     let results = progress::each("Sent", files, |file| Refused::catch(save(file)));
@@ -322,6 +341,7 @@ fn describe(items: &[Item], args: &Args) -> String {
         let most = if item.action == Action::New { FIRST_RUNS_SHOWN } else { CHANGES_SHOWN };
         let mut lines = vec![block];
         lines.extend(item.changes_window.then(|| "  The run window changes at once.".into()));
+        lines.extend(files::draw(&item.files));
         lines.extend(item.changes.iter().flat_map(|changes| draw(changes, most)));
         blocks.push(lines.join("\n"));
     }

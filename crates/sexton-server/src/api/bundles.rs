@@ -1,0 +1,119 @@
+//! The files that travel with a workflow.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use bytes::{Bytes, BytesMut};
+use futures_util::StreamExt;
+use serde::{Deserialize, Serialize};
+use sexton_store::Db;
+use sexton_workflow::{Bundle, Problem, Workflow, file_warnings};
+use utoipa::ToSchema;
+
+use super::artifacts::FileBytes;
+use super::description::routes;
+use super::extract::{bytes_up_to, too_large};
+use super::{Body, ClientTimeout, Editor, Path, Reply, Routes, Viewer};
+use crate::app::App;
+use crate::error::{Error, ErrorKind};
+use crate::lanes;
+
+/// Room for the most files, with the longest paths.
+const LONGEST_LIST: usize = 12 << 20;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(add_bundle)).routes(routes!(get_bundle)).routes(routes!(add_content))
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct BundleReceipt {
+    /// What to save the workflow with; null while contents are missing.
+    pub bundle: Option<String>,
+    /// The SHA-256 of each content to send first.
+    pub missing: Vec<String>,
+}
+
+/// Store the list of a workflow's `files`.
+///
+/// Send the contents that the answer calls missing, and ask again. Then save the workflow with the
+/// `bundle` in the answer. What no workflow has been saved with is deleted after an hour.
+#[utoipa::path(post, path = "/bundles", tag = "workflows", request_body = Bundle, responses((status = OK, body = BundleReceipt)))]
+async fn add_bundle(State(app): State<App>, _: Editor, request: Request) -> Reply<BundleReceipt> {
+    let bytes = bytes_up_to(request, LONGEST_LIST).await?;
+    let (id, bundle) = lanes::blocking(move || {
+        let Body::<Bundle>(bundle) = Body::parse(&bytes)?;
+        bundle.check().map_err(|why| Error::invalid("files", why))?;
+        Ok((bundle.id(), Arc::new(bundle)))
+    })
+    .await?;
+    let missing = app.content.add_bundle(bundle).await?;
+    Ok(Json(BundleReceipt { bundle: missing.is_empty().then_some(id), missing }))
+}
+
+/// List the files of a draft or a version, by its `bundle`.
+#[utoipa::path(get, path = "/bundles/{id}", tag = "workflows", params(("id" = String, Path)), responses((status = OK, body = Bundle)))]
+async fn get_bundle(State(app): State<App>, _: Viewer, Path(id): Path<String>) -> Reply<Bundle> {
+    let missing = || Error::not_found("there is no such bundle");
+    app.read(move |db| stored(db, &id)?.map(Json).ok_or_else(missing)).await
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ContentReceipt {
+    pub sha256: String,
+}
+
+/// Store the content of one of a workflow's `files`, of 50 MiB at most.
+#[utoipa::path(
+    post, path = "/contents", tag = "workflows",
+    request_body(content = inline(FileBytes), content_type = "application/octet-stream"),
+    responses((status = OK, body = ContentReceipt)),
+)]
+async fn add_content(State(app): State<App>, _: Editor, request: Request) -> Reply<ContentReceipt> {
+    let (timeout, mut body) = (ClientTimeout::of(&request), request.into_body().into_data_stream());
+    let (mut upload, mut part, mut size) = (app.content.upload(), BytesMut::new(), 0);
+    while let Some(chunk) = timeout.limit(body.next()).await? {
+        let chunk: Bytes = chunk.map_err(|it| Error::new(ErrorKind::Unreadable, it.to_string()))?;
+        size += chunk.len() as u64;
+        if size > Bundle::MOST_BYTES {
+            return Err(too_large(Bundle::MOST_BYTES));
+        }
+        part.extend_from_slice(&chunk);
+        while part.len() > upload.part_bytes() {
+            upload.add(part.split_to(upload.part_bytes()).freeze()).await?;
+        }
+    }
+    Ok(Json(ContentReceipt { sha256: upload.finish(part.freeze(), |_, _| Ok(())).await? }))
+}
+
+fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
+    let files = db.bundle_files(id)?;
+    Ok(files.map(|files| Bundle { files: files.into_iter().map(|(file, _)| file).collect() }))
+}
+
+/// Gives a workflow that has been read from a text its bundle: the one that is `given`, else the
+/// one that it was last saved with.
+pub(super) fn attach(db: &mut Db, workflow: &mut Workflow, given: Option<String>) -> Result<(), Error> {
+    workflow.bundle = match given {
+        Some(_) if workflow.files.is_empty() => {
+            return Err(Error::invalid("bundle", "the text has no `files`"));
+        }
+        None if !workflow.files.is_empty() => db.latest_bundle(&workflow.name)?,
+        given => given,
+    };
+    Ok(())
+}
+
+/// Warns of the files that a workflow's runs would lack. It fails if its bundle is not stored.
+pub(super) fn warnings(db: &mut Db, workflow: &Workflow, text: &str) -> Result<Vec<Problem>, Error> {
+    let Some(id) = &workflow.bundle else {
+        let warnings = file_warnings(text, None);
+        // Such a workflow's commands work beside its file, and find whatever is there.
+        let is_watched = !warnings.is_empty()
+            && workflow.files.is_empty()
+            && db.listed_workflow(&workflow.name)?.is_some_and(|it| it.state.file.is_some());
+        return Ok(if is_watched { Vec::new() } else { warnings });
+    };
+    let unknown = || Error::invalid("bundle", "there is no such bundle; store it first");
+    Ok(file_warnings(text, Some(&stored(db, id)?.ok_or_else(unknown)?)))
+}

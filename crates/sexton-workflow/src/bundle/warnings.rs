@@ -1,0 +1,151 @@
+//! Warns of what a workflow needs from its run's folder, and would not find there.
+//!
+//! A script is not parsed as a shell would. Wherever it is unclear what a command starts, or from
+//! which folder, there is no warning.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Bundle;
+use crate::problem::quote;
+use crate::read::paths;
+use crate::yaml::{self, Node};
+use crate::{Problem, inner_path, is_under};
+
+const SHELLS: [&str; 5] = ["bash", "sh", "dash", "ksh", "zsh"];
+/// Programs whose first argument is the script that they run.
+const INTERPRETERS: [&str; 9] =
+    ["source", ".", "python", "python3", "node", "ruby", "perl", "php", "Rscript"];
+/// Words that may stand before a command's program.
+const OPENERS: [&str; 12] =
+    ["if", "then", "elif", "else", "while", "until", "do", "!", "{", "exec", "time", "env"];
+
+/// Checks a valid workflow's text against the files that its runs will get.
+pub fn file_warnings(text: &str, bundle: Option<&Bundle>) -> Vec<Problem> {
+    let files = bundle.iter().flat_map(|bundle| &bundle.files);
+    let files = files.map(|file| (file.path.as_str(), file.executable)).collect();
+    let mut checker = Checker { files, mentioned: HashSet::new(), may_chmod: false };
+    let checked = yaml::read(text, |root| {
+        root.child("files").into_iter().for_each(|list| checker.entries(list));
+        let monitors = root.child("on").and_then(|on| on.child("monitor")).map(Node::items);
+        let probes = monitors.into_iter().flatten().filter_map(|it| it.child("probe"));
+        let steps = ["steps", "finally"].into_iter().filter_map(|key| root.child(key));
+        for step in probes.chain(steps.flat_map(Node::items)) {
+            let probe = step.child("wait").and_then(|wait| wait.child("probe"));
+            checker.step(probe.unwrap_or(step), root);
+        }
+        Some(())
+    });
+    checked.map(|((), warnings)| warnings).unwrap_or_default()
+}
+
+struct Checker<'a> {
+    /// Whether each file is executable.
+    files: HashMap<&'a str, bool>,
+    /// The parts of the paths that earlier commands have named, and so may have made.
+    mentioned: HashSet<String>,
+    may_chmod: bool,
+}
+
+impl Checker<'_> {
+    /// Finds the entries that were added where the files are not at hand, as in the dashboard.
+    fn entries(&self, list: Node) {
+        for (node, entry) in list.items().into_iter().zip(paths::files(list).unwrap_or_default()) {
+            // Of a pattern, only the folders above it are compared.
+            let plain = entry.split('/').take_while(|part| !part.contains(['*', '?', '[']));
+            let plain = Vec::from_iter(plain).join("/");
+            if !self.files.keys().any(|path| is_under(path, &plain)) {
+                let message = "the server does not have these files; `sexton deploy` sends them";
+                node.warn("file_not_sent", message);
+            }
+        }
+    }
+
+    fn step(&mut self, step: Node, root: Node) {
+        let setting = |key| step.child(key).or(root.child(key));
+        let folder = match setting("working_dir") {
+            Some(node) => node.scalar().filter(|it| is_literal(it)),
+            None => Some("."),
+        };
+        if let Some(node) = step.child("command") {
+            let words = node.items().into_iter().filter_map(Node::scalar);
+            self.command(&Vec::from_iter(words), folder, node);
+        }
+        let Some((node, script)) = step.child("run").and_then(|it| Some((it, it.scalar()?))) else {
+            return;
+        };
+        let shell = setting("shell").and_then(|it| it.items().first()?.scalar());
+        let shell = shell.or(script.trim_start().strip_prefix("#!")).unwrap_or("bash");
+        let mut names = shell.lines().take(1).flat_map(|line| line.split([' ', '/']));
+        if names.any(|name| SHELLS.contains(&name)) {
+            self.script(script, folder, node);
+        }
+    }
+
+    fn script(&mut self, script: &str, mut folder: Option<&str>, node: Node) {
+        for line in script.replace("\\\n", " ").lines() {
+            let line = line.split(" #").next().filter(|line| !line.trim().starts_with('#'));
+            let line = line.unwrap_or_default();
+            for command in line.split([';', '&', '|']) {
+                let words = command.split_whitespace().map(unquoted);
+                let is_opener = |word: &&str| OPENERS.contains(word) || word.contains('=');
+                let words = Vec::from_iter(words.skip_while(is_opener));
+                self.command(&words, folder, node);
+                // What follows is in another folder, or is text for another program.
+                let moves = command.split([' ', '(']).any(|word| matches!(word, "cd" | "pushd"));
+                let is_open = |mark| command.matches(mark).count() % 2 == 1;
+                if moves || command.contains("<<") || is_open('"') || is_open('\'') {
+                    folder = None;
+                }
+            }
+        }
+    }
+
+    /// `folder` is where it works, within the run's folder, if that is known.
+    fn command(&mut self, words: &[&str], folder: Option<&str>, node: Node) {
+        let runs_script = |name| SHELLS.contains(name) || INTERPRETERS.contains(name);
+        let (started, is_program, arguments) = match words {
+            [] => return,
+            ["chmod", ..] => return self.may_chmod = true,
+            [name, script, rest @ ..] if runs_script(name) && script.contains(['.', '/']) => {
+                (Some(script), false, rest)
+            }
+            [name, rest @ ..] => (Some(name).filter(|name| name.contains('/')), true, rest),
+        };
+        if let Some((started, folder)) = started.filter(|it| is_literal(it)).zip(folder)
+            && let Ok(path) = inner_path(&format!("{folder}/{started}"))
+        {
+            self.start(&path, is_program, node);
+        }
+        let parts = arguments.iter().flat_map(|word| word.split(['/', '=', '>']));
+        self.mentioned.extend(parts.map(|part| part.trim_end_matches(".git").to_owned()));
+    }
+
+    fn start(&self, path: &str, is_program: bool, node: Node) {
+        let is_made = self.mentioned.contains(path.split('/').next().unwrap_or_default());
+        match self.files.get(path) {
+            None if !is_made => {
+                let message = format!(
+                    "{} is not among the workflow's `files`, so a run will not find it unless an earlier step makes it",
+                    quote(path)
+                );
+                node.warn("file_not_sent", message);
+            }
+            Some(false) if is_program && !self.may_chmod => {
+                let message = format!("{} is not executable; use `chmod +x`", quote(path));
+                node.warn("not_executable", message);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn unquoted(word: &str) -> &str {
+    let within = |mark| word.strip_prefix(mark)?.strip_suffix(mark);
+    within('"').or(within('\'')).unwrap_or(word)
+}
+
+/// Whether a word is a relative path that stands for itself.
+fn is_literal(word: &str) -> bool {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "/._-+ ".contains(letter);
+    !word.starts_with(['/', '-']) && word.chars().all(is_plain)
+}
