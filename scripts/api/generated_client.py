@@ -24,8 +24,8 @@ import httpx
 from openapi_spec_validator import validate
 from ruamel.yaml import YAML
 
-# These redirect a browser, never end, or need a step that has run.
-NOT_CALLED = {"get_output", "get_artifact", "start_oidc", "finish_oidc", "enter_demo", "follow_events"}
+# These redirect a browser, never end, or need something stored first.
+NOT_CALLED = {"get_output", "get_artifact", "get_bundle", "start_oidc", "finish_oidc", "enter_demo", "follow_events"}
 
 
 @contextmanager
@@ -91,6 +91,10 @@ def use(document: Any, url: str, token: str) -> None:
     assert "no run" in call("get_run", 404, id=run.id + 100).detail
     assert "no output" in call("get_output", 404, id=run.id, step="a").detail
     assert "no artifact" in call("get_artifact", 404, id=run.id, path="a/b").detail
+    content = call("add_content", body=file(io.BytesIO(b"hello")))
+    files = [models.BundleFile(path="a", size=5, sha256=content.sha256)]
+    bundle = call("add_bundle", body=models.Bundle(files=files)).bundle
+    assert call("get_bundle", id=bundle).files[0].path == "a"
     call("save_calendar", name="sample", body=file(io.BytesIO(b"2040-03-29")))
     blackout = models.BlackoutRequest(name="sample", month_days=[13])
     blackout = call("add_blackout", 201, body=blackout)

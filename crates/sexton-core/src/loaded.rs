@@ -54,6 +54,10 @@ pub trait DecisionStore {
         workflow: WorkflowId,
         version: u32,
     ) -> Result<Option<Revision>, Unavailable>;
+    /// Whether a node is alive, and executes the steps of a workflow with this `runs_on`.
+    fn can_serve(&mut self, _: crate::NodeId, _runs_on: &[String]) -> Result<bool, Unavailable> {
+        Ok(false)
+    }
     /// A concurrency group, for editing. The store commits the edit with the decision.
     fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable>;
     /// The allowances that apply to a project, for editing in the same way.

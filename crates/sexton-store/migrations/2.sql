@@ -165,3 +165,6 @@ CREATE INDEX bundle_files_of_content ON bundle_files (content_id);
 -- The digest of a content.
 ALTER TABLE definitions ADD COLUMN bundle TEXT;
 CREATE INDEX definitions_of_bundle ON definitions (bundle) WHERE bundle IS NOT NULL;
+
+-- The groups that an approval's `by` can name, as a JSON list.
+ALTER TABLE people ADD COLUMN group_names TEXT NOT NULL DEFAULT '[]';

@@ -20,6 +20,11 @@ impl Decision<'_> {
         run.steps.resize(steps_of(&workflow, run.monitor.as_deref()).len(), StepState::default());
         (run.status, run.attempts) = (Status::Running, 1);
         (run.reason, run.message) = (None, None);
+        if let Some(node) = run.folder_node
+            && self.store.can_serve(node, &self.loaded.state.runs_on)?
+        {
+            (run.node, run.is_pinned) = (Some(node), true);
+        }
         self.pass_waiters(run)?;
         self.update_reservation(run)?;
         if keeps_steps {

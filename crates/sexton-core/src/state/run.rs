@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::micros;
 use crate::{
-    AccountId, Awaited, ExecutionId, Hold, PauseReason, Item, NodeId, Parent, Phase, QueueId, Revision, RunId,
-    StepState, StepStatus, TaskId,
+    AccountId, Awaited, ExecutionId, Hold, Item, NodeId, Parent, PauseReason, Phase, QueueId,
+    Revision, RunId, StepState, StepStatus, TaskId,
 };
 
 /// Its serde form leaves out the first five fields, which a store keeps in columns, and its items.
@@ -137,6 +137,9 @@ pub struct Run {
     /// It has files on `node`, so it stays there between its steps for as long as the node lives.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_pinned: bool,
+    /// The node that has kept its folder since it ended, or the folder that it is to continue with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) folder_node: Option<NodeId>,
     /// When another node last asked `node` to go on with it.
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) handed_over_at: Option<Timestamp>,
@@ -234,7 +237,7 @@ impl Run {
     }
 
     /// A task's latest execution.
-    pub(crate) fn execution(&self, task: TaskId) -> ExecutionId {
+    pub fn execution(&self, task: TaskId) -> ExecutionId {
         let number = self.task(task).map_or(0, |state| state.executions);
         ExecutionId { run: self.id, step: task.step, item: task.item, number }
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::{
-    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, Phase, QueueId, Revision,
-    Run, RunData, RunId, Unavailable, Requester, WorkflowId,
+    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, NodeId, Phase, QueueId, Requester,
+    Revision, Run, RunData, RunId, Unavailable, WorkflowId,
 };
 use sexton_workflow::Workflow;
 
@@ -151,6 +151,10 @@ impl DecisionStore for SqlDecisionStore<'_> {
         Ok(self.db.revision_of(workflow, version)?)
     }
 
+    fn can_serve(&mut self, node: NodeId, runs_on: &[String]) -> Result<bool, Unavailable> {
+        Ok(self.db.nodes()?.iter().any(|(id, info, _)| *id == node && info.serves(runs_on)))
+    }
+
     fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable> {
         let mut stored = None;
         if !self.groups.contains_key(name) {
@@ -234,8 +238,10 @@ impl FlowStore for SqlDecisionStore<'_> {
         requester: &Requester,
     ) -> Result<(), Unavailable> {
         let [a, b, c] = params![workflow, days(date), requester.execution.run];
-        self.db
-            .execute("INSERT INTO requesters VALUES ($1, $2, $3, $4)", &[a, b, c, json(requester)?])?;
+        self.db.execute(
+            "INSERT INTO requesters VALUES ($1, $2, $3, $4)",
+            &[a, b, c, json(requester)?],
+        )?;
         Ok(())
     }
 

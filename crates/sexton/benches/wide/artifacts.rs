@@ -10,12 +10,17 @@ use crate::seaweed::Seaweed;
 use crate::server::Server;
 use crate::{report, timed};
 
+/// With this the pruner looks every second.
+const QUICK_SWEEPS: &str = "[retention]\nruns = '30s'\n";
+
 pub fn largest() {
-    measure("SQLite", &Server::start(TestDatabase::sqlite()));
-    measure("PostgreSQL", &Server::start(TestDatabase::postgres()));
+    let start = |database, bucket: String| {
+        Server::with(database, &[("sexton.toml", &(bucket + QUICK_SWEEPS))], &[])
+    };
+    measure("SQLite", &start(TestDatabase::sqlite(), String::new()));
+    measure("PostgreSQL", &start(TestDatabase::postgres(), String::new()));
     let weed = Seaweed::start();
-    let settings = weed.settings(Seaweed::SECRET);
-    measure("S3", &Server::with(TestDatabase::sqlite(), &[("sexton.toml", &settings)], &[]));
+    measure("S3", &start(TestDatabase::sqlite(), weed.settings(Seaweed::SECRET)));
 }
 
 fn measure(place: &str, server: &Server) {
@@ -33,26 +38,34 @@ fn measure(place: &str, server: &Server) {
     shell("head -c 1G /dev/urandom > large; sync large");
     server.deploy("w", "steps: [{ run: 'ln ~/large .', artifacts: large }]");
     let other = each_second(server);
+    let lateness = |span: Duration| {
+        let slots = other.take(span.as_secs().max(1) as usize);
+        let late = slots.iter().map(|at| Duration::from_nanos(at.subsec_nanosecond() as u64));
+        format!("{span:.1?}; another schedule {:.1?} late at worst", late.max().unwrap_or_default())
+    };
+    let until = |is_done: &dyn Fn() -> bool| {
+        while !is_done() {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    };
 
     let run = server.submit("w");
-    let ((), stored) = timed(|| {
-        while server.get(&format!("/runs/{run}"))["ended_at"].is_null() {
-            std::thread::sleep(Duration::from_millis(50));
-        }
-    });
+    let has_ended = || !server.get(&format!("/runs/{run}"))["ended_at"].is_null();
+    report(&format!("a 1 GiB artifact into {place}"), lateness(timed(|| until(&has_ended)).1));
     server.run_when(run, "succeeded");
-    let (done, fetched) = timed(|| server.sexton(&["artifacts", &run.to_string(), "--to", "out"]));
+    let fetch = || server.sexton(&["artifacts", &run.to_string(), "--to", "out"]);
+    let (done, fetched) = timed(fetch);
     assert_eq!(done.code, 0, "{done:?}");
-    let slots = other.take((stored + fetched).as_secs() as usize);
-    let latest = slots.iter().map(|at| Duration::from_nanos(at.subsec_nanosecond() as u64)).max();
-    shell("cmp large out/large");
+    report("  out again", lateness(fetched));
 
-    report(
-        &format!("a 1 GiB artifact in {place}"),
-        format!(
-            "in {stored:.1?}, out {fetched:.1?}, peak {} MiB; another schedule {:.1?} late at worst",
-            server.memory_mib("VmHWM"),
-            latest.unwrap_or_default()
-        ),
-    );
+    server.ok("DELETE", "/workflows/w", "");
+    let store = server.store();
+    let is_gone = || {
+        let left = store.read(|db| db.one("SELECT 1 FROM contents LIMIT 1", &[], |_| Ok(())));
+        let file = server.folder.path().join(".sexton/sexton.db").metadata();
+        left.unwrap().is_none() && !file.is_ok_and(|file| file.len() > 100 << 20)
+    };
+    report("  deleted, and its space given back", lateness(timed(|| until(&is_gone)).1));
+    report("  the server's peak memory", format!("{} MiB", server.memory_mib("VmHWM")));
+    shell("cmp large out/large");
 }

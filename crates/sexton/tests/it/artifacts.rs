@@ -13,6 +13,7 @@ use crate::server::{Server, eventually};
 on_both_databases!(
     a_failed_steps_artifacts_are_listed_and_fetched,
     artifacts_go_with_the_last_run_that_has_them,
+    each_item_keeps_its_own_artifacts,
 );
 
 /// Bytes that are not text, and differ from part to part.
@@ -110,6 +111,30 @@ fn artifacts_go_with_the_last_run_that_has_them(database: TestDatabase) {
     server.ok("DELETE", "/workflows/w", "");
     eventually("the content to go", || (server.rows("contents") == 0).then_some(()));
     assert_eq!(server.rows("content_parts"), 0);
+}
+
+fn each_item_keeps_its_own_artifacts(database: TestDatabase) {
+    let flow = r#"
+steps:
+  - for_each: [a, b, c]
+    env: { NAME: "{{ item }}" }
+    run: echo $SEXTON_RUN_ID > $NAME.csv; touch $NAME.log; test $NAME != b -o -e ~/mended
+    artifacts: ["{{ item }}.csv", "*.log"]"#;
+    let server = Server::start(database);
+    server.deploy("w", flow);
+    let first = server.submit("w");
+    server.run_when(first, "failed");
+    server.folder.write("mended", "");
+    let rerun = server.rerun(first, true);
+    server.run_when(rerun, "succeeded");
+    for (run, makers) in [(first, [first; 3]), (rerun, [first, rerun, first])] {
+        let listed = server.items(&format!("/runs/{run}/artifacts"));
+        assert_eq!(listed.len(), 6);
+        for (index, name) in ["a.csv", "b.csv", "c.csv"].into_iter().enumerate() {
+            assert_eq!(listed[index * 2]["item"], index);
+            assert_eq!(server.artifact(run, name), format!("{}\n", makers[index]).as_bytes());
+        }
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod artifacts;
 mod browser;
 mod bucket;
 mod budgets;
+mod bundles;
 mod calendars;
 mod check;
 #[cfg(target_os = "linux")]

@@ -129,6 +129,7 @@ struct File {
     name: String,
     project: String,
     follows: Vec<String>,
+    calls: Vec<String>,
     run_window: Option<Value>,
     /// What it lists under `files`.
     listed: Option<LocalBundle>,
@@ -149,18 +150,20 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
     });
     let mut files = Vec::new();
     for (source, answer) in sources.into_iter().zip(answers) {
-        let WorkflowPreview { errors, warnings, name, project, follows, run_window, .. } = answer?;
+        let WorkflowPreview { errors, warnings, name, project, follows, calls, run_window, .. } =
+            answer?;
         findings.fail(&source, &errors);
         findings.warn(&source, &warnings);
         if let Some((name, project)) = name.zip(project) {
             let listed = findings.check_files(&source, true)?;
-            files.push(File { source, name, project, follows, run_window, listed });
+            files.push(File { source, name, project, follows, calls, run_window, listed });
         }
     }
     let workflows = files.iter().map(|file| WorkflowFile {
         source: &file.source,
         name: &file.name,
         follows: file.follows.iter().map(String::as_str).collect(),
+        calls: file.calls.iter().map(String::as_str).collect(),
     });
     findings.check_together(&workflows.collect::<Vec<_>>());
     Ok(files)
