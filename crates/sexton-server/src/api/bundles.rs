@@ -23,7 +23,10 @@ use crate::lanes;
 const LONGEST_LIST: usize = 12 << 20;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(add_bundle)).routes(routes!(get_bundle)).routes(routes!(add_content))
+    Routes::new()
+        .routes(routes!(add_bundle))
+        .routes(routes!(get_bundle))
+        .routes(routes!(add_content))
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -93,7 +96,11 @@ fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
 
 /// Gives a workflow that has been read from a text its bundle: the one that is `given`, else the
 /// one that it was last saved with.
-pub(super) fn attach(db: &mut Db, workflow: &mut Workflow, given: Option<String>) -> Result<(), Error> {
+pub(super) fn attach(
+    db: &mut Db,
+    workflow: &mut Workflow,
+    given: Option<String>,
+) -> Result<(), Error> {
     workflow.bundle = match given {
         Some(_) if workflow.files.is_empty() => {
             return Err(Error::invalid("bundle", "the text has no `files`"));
@@ -105,7 +112,11 @@ pub(super) fn attach(db: &mut Db, workflow: &mut Workflow, given: Option<String>
 }
 
 /// Warns of the files that a workflow's runs would lack. It fails if its bundle is not stored.
-pub(super) fn warnings(db: &mut Db, workflow: &Workflow, text: &str) -> Result<Vec<Problem>, Error> {
+pub(super) fn warnings(
+    db: &mut Db,
+    workflow: &Workflow,
+    text: &str,
+) -> Result<Vec<Problem>, Error> {
     let Some(id) = &workflow.bundle else {
         let warnings = file_warnings(text, None);
         // Such a workflow's commands work beside its file, and find whatever is there.

@@ -46,7 +46,8 @@ impl ContentStore {
         for (file, source) in bundle.files.iter().zip(&local.sources) {
             if missing.remove(&file.sha256) {
                 let source = source.clone();
-                let opened = lanes::at_once(move || std::fs::File::open(source).map_err(|_| changed()));
+                let opened =
+                    lanes::at_once(move || std::fs::File::open(source).map_err(|_| changed()));
                 let stored = self.upload().copy(opened.await?.into(), file.size, |_, _| Ok(()));
                 stored.await?;
             }

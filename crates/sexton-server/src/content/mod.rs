@@ -44,7 +44,14 @@ pub struct ContentStore {
 impl ContentStore {
     pub fn new(store: Arc<Store>, config: &Config) -> anyhow::Result<Self> {
         let bucket = config.artifacts.as_ref().map(Bucket::new).transpose()?;
-        Ok(Self { store, bucket, writing: Semaphore::new(1), reading: Semaphore::new(2), memory: Semaphore::new(PARTS_IN_MEMORY), adding_local: Semaphore::new(1) })
+        Ok(Self {
+            store,
+            bucket,
+            writing: Semaphore::new(1),
+            reading: Semaphore::new(2),
+            memory: Semaphore::new(PARTS_IN_MEMORY),
+            adding_local: Semaphore::new(1),
+        })
     }
 
     /// Starts a content in the database.

@@ -90,9 +90,5 @@ pub fn judge(db: &mut Db, save: &Save, before: Option<&LastScan>) -> Result<Depl
                 || before.is_some_and(|it| it.present.values().all(|(own, _)| own != name))
         }
     };
-    Ok(if may_go_back || !db.has_had(stored.id, save)? {
-        deploy
-    } else {
-        DeployChoice::Stale
-    })
+    Ok(if may_go_back || !db.has_had(stored.id, save)? { deploy } else { DeployChoice::Stale })
 }

@@ -292,7 +292,11 @@ fn read(path: &Path, bytes: &[u8], was_workflow: bool, settings: &Settings) -> R
                 file: Some(path.to_owned()),
                 by: BY.into(),
             };
-            Reading::Workflow(Found { save: Box::new(save), files: None, warnings: document.warnings })
+            Reading::Workflow(Found {
+                save: Box::new(save),
+                files: None,
+                warnings: document.warnings,
+            })
         }
         Err(problems) if is_meant_as_workflow(path, bytes) => {
             Reading::Invalid(problems.to_string())

@@ -9,7 +9,7 @@ use futures_util::StreamExt;
 use sexton_core::{Absence, Input, MISSING_FILE_GRACE};
 
 use super::copies::TextId;
-use super::disk::{Scan};
+use super::disk::Scan;
 use super::stamp::Stamp;
 use super::{COMMANDS_AT_ONCE, Folder, ask};
 use crate::app::App;

@@ -226,10 +226,7 @@ impl Folder {
 
     /// Returns the workflows to deploy, and reports the invalid files. A name stays with its file
     /// until that file is removed or names another workflow.
-    async fn claim_names(
-        &mut self,
-        readings: Vec<(PathBuf, Reading)>,
-    ) -> Vec<(PathBuf, Found)> {
+    async fn claim_names(&mut self, readings: Vec<(PathBuf, Reading)>) -> Vec<(PathBuf, Found)> {
         if readings.is_empty() {
             return Vec::new();
         }

@@ -13,7 +13,7 @@ use super::events::Inode;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
     pub inode: Inode,
-    length: u64,
+    pub length: u64,
     pub changed_at: Timestamp,
     pub listed: u64,
 }
@@ -47,4 +47,3 @@ impl Listed {
         Self { real_paths: files.into_values().collect(), hash: hasher.finish() }
     }
 }
-

@@ -27,7 +27,8 @@ pub struct Artifact {
     pub content: i64,
 }
 
-const SELECT: &str = "SELECT a.path, c.size, c.digest, a.executable, a.step, a.created_at, c.id, a.item
+const SELECT: &str =
+    "SELECT a.path, c.size, c.digest, a.executable, a.step, a.created_at, c.id, a.item
     FROM artifacts a JOIN contents c ON c.id = a.content_id WHERE a.run_id = $1";
 
 fn read_artifact(row: &Row<'_>) -> Result<Artifact> {
@@ -56,7 +57,8 @@ impl Db {
     ) -> Result<()> {
         let sql = "DELETE FROM artifacts WHERE run_id = $1 AND path = $2 RETURNING content_id";
         let replaced: Vec<i64> = self.all(sql, &params![run, path], |row| row.get(0))?;
-        let sql = "INSERT INTO artifacts SELECT id, $2, $3, $4, id, $5, $6, $7 FROM runs WHERE id = $1";
+        let sql =
+            "INSERT INTO artifacts SELECT id, $2, $3, $4, id, $5, $6, $7 FROM runs WHERE id = $1";
         self.execute(sql, &params![run, path, content, executable, step, item, Timestamp::now()])?;
         self.release_contents(&replaced)
     }

@@ -56,7 +56,11 @@ impl Db {
         self.one(sql, &params![workflow], |row| row.get(0))
     }
 
-    pub fn bundle_of(&mut self, workflow: WorkflowId, revision: Revision) -> Result<Option<String>> {
+    pub fn bundle_of(
+        &mut self,
+        workflow: WorkflowId,
+        revision: Revision,
+    ) -> Result<Option<String>> {
         self.of_revision("bundle", workflow, revision, |row| row.get(0))
     }
 

@@ -131,7 +131,9 @@ impl Db {
     pub fn delete_contents(&mut self, ids: &[i64]) -> Result<bool> {
         let sql = "DELETE FROM content_parts WHERE (content_id, number) IN
             (SELECT content_id, number FROM content_parts WHERE content_id = ANY($1) LIMIT $2)";
-        if self.execute(sql, &params![ids, PARTS_DELETED_AT_ONCE])? == PARTS_DELETED_AT_ONCE || self.delete_bundle_files(ids)? {
+        if self.execute(sql, &params![ids, PARTS_DELETED_AT_ONCE])? == PARTS_DELETED_AT_ONCE
+            || self.delete_bundle_files(ids)?
+        {
             return Ok(true);
         }
         self.execute("DELETE FROM contents WHERE id = ANY($1)", &params![ids]).map(|_| false)

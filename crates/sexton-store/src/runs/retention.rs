@@ -101,7 +101,9 @@ impl Db {
 
     pub fn delete_drafts(&mut self, drafts: &[(WorkflowId, Revision)]) -> Result<()> {
         let condition = "workflow_id = $1 AND revision = $2 AND version IS NULL";
-        drafts.iter().try_for_each(|(id, it)| self.delete_definitions(condition, &params![*id, *it]))
+        drafts
+            .iter()
+            .try_for_each(|(id, it)| self.delete_definitions(condition, &params![*id, *it]))
     }
 
     /// Deletes a chunk of the notifications that were read before `before`. Returns whether there may be more.

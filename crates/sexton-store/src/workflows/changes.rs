@@ -46,7 +46,8 @@ impl Db {
                 let bundle = save.workflow.bundle.as_deref();
                 bundle.map_or(Ok(()), |bundle| self.hold_bundle(bundle))?;
                 let sql = "INSERT INTO definitions (workflow_id, revision, saved_at, saved_by, source, bundle, body) VALUES ($1, $2, $3, $4, $5, $6, $7)";
-                let [a, b, c, d, e, f] = params![workflow, *revision, now, &save.by, &*save.source, bundle];
+                let [a, b, c, d, e, f] =
+                    params![workflow, *revision, now, &save.by, &*save.source, bundle];
                 self.execute(sql, &[a, b, c, d, e, f, json(&save.workflow)?])?;
             }
             // With no `deployed_at`, so that its version is listed once.

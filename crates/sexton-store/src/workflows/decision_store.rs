@@ -7,8 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::{
-    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, NodeId, Phase, QueueId, Requester,
-    Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, NodeId, Phase, QueueId,
+    Requester, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
 };
 use sexton_workflow::Workflow;
 

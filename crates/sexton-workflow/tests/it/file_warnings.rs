@@ -2,8 +2,11 @@ use sexton_workflow::{Bundle, BundleFile, file_warnings};
 
 #[test]
 fn a_step_that_starts_a_file_which_its_run_will_lack_gets_a_warning() {
-    let file = |(path, executable): (&str, bool)| {
-        BundleFile { path: path.into(), size: 0, sha256: String::new(), executable }
+    let file = |(path, executable): (&str, bool)| BundleFile {
+        path: path.into(),
+        size: 0,
+        sha256: String::new(),
+        executable,
     };
     let bundle = Bundle { files: [("bin/a.sh", true), ("bin/b.py", false)].map(file).into() };
     let (lacks, fine) = (Some("file_not_sent"), None);

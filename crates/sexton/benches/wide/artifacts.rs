@@ -3,6 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
+use sexton_store::Store;
 use sexton_store::testing::TestDatabase;
 
 use crate::bursts::each_second;
@@ -59,7 +60,7 @@ fn measure(place: &str, server: &Server) {
     report("  out again", lateness(fetched));
 
     server.ok("DELETE", "/workflows/w", "");
-    let store = server.store();
+    let store = Store::open(server.database.location.clone(), Default::default()).unwrap();
     let is_gone = || {
         let left = store.read(|db| db.one("SELECT 1 FROM contents LIMIT 1", &[], |_| Ok(())));
         let file = server.folder.path().join(".sexton/sexton.db").metadata();

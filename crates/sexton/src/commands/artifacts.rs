@@ -52,7 +52,12 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if args.list || artifacts.is_empty() {
         let row = |it: &Artifact| {
             let item = it.item.map(|index| format!("[{index}]")).unwrap_or_default();
-            [it.path.clone(), size(it.size), it.step.clone() + &item, local_time::show(it.created_at)]
+            [
+                it.path.clone(),
+                size(it.size),
+                it.step.clone() + &item,
+                local_time::show(it.created_at),
+            ]
         };
         let none = format!("Run {run} has no artifacts.");
         output.rows(&artifacts, &none, &["PATH", "SIZE", "STEP", "KEPT"], row)?;

@@ -45,7 +45,8 @@ fn codes(problems: &Value) -> Vec<&str> {
 fn files_are_part_of_the_version(database: TestDatabase) {
     let files = [("repo/w.yaml", FLOW), ("repo/scripts/lib/word", "one"), ("repo/other", "")];
     let server = Server::with(database, &files, &[]);
-    let check = "test ! -e other -a ! -x scripts/lib/word && cat \"$SEXTON_RUN_DIR/scripts/lib/word\"";
+    let check =
+        "test ! -e other -a ! -x scripts/lib/word && cat \"$SEXTON_RUN_DIR/scripts/lib/word\"";
     server.folder.script("repo/scripts/say.sh", check);
     server.exits(0, "deploy repo --dry-run --strict");
     assert_eq!(server.rows("contents"), 0);
@@ -79,7 +80,8 @@ fn files_are_part_of_the_version(database: TestDatabase) {
 }
 
 fn each_content_is_stored_once_and_goes_with_its_last_workflow(database: TestDatabase) {
-    let flow = "files: [data]\nsteps: [{ run: 'cmp data/large ~/repo/data/twin; ls data | wc -l' }]";
+    let flow =
+        "files: [data]\nsteps: [{ run: 'cmp data/large ~/repo/data/twin; ls data | wc -l' }]";
     let files = [
         ("sexton.toml", "[retention]\nruns = '30s'"),
         ("repo/a.yaml", flow),
@@ -114,7 +116,8 @@ fn a_watched_workflow_gets_a_version_when_its_script_changes(database: TestDatab
     assert_eq!(server.says("w"), "one");
 
     // Half a script is not deployed while its writer has it open.
-    let mut script = fs::File::create(server.folder.path().join("workflows/scripts/say.sh")).unwrap();
+    let mut script =
+        fs::File::create(server.folder.path().join("workflows/scripts/say.sh")).unwrap();
     script.write_all(b"#!/bin/sh\n").unwrap();
     if cfg!(target_os = "linux") {
         std::thread::sleep(std::time::Duration::from_secs(2));
@@ -187,8 +190,12 @@ fn the_api_takes_only_a_whole_and_plain_bundle() {
     let bundle = add(5)["bundle"].as_str().unwrap().to_owned();
 
     let flow = "files: a\nsteps: [{ run: cat a/b }]";
-    let save = |bundle: &str, text| server.call("PUT", &format!("/workflows/w?bundle={bundle}"), text).0;
-    assert_eq!([save("none", flow), save(sha256, flow), save(&bundle, "steps: [{ run: ls }]")], [422; 3]);
+    let save =
+        |bundle: &str, text| server.call("PUT", &format!("/workflows/w?bundle={bundle}"), text).0;
+    assert_eq!(
+        [save("none", flow), save(sha256, flow), save(&bundle, "steps: [{ run: ls }]")],
+        [422; 3]
+    );
     assert_eq!(save(&bundle, flow), 200);
     assert_eq!(server.says("w"), "hello");
     let huge = server.request("POST", "/contents").body(vec![0; (50 << 20) + 1]);
@@ -202,5 +209,9 @@ fn without_a_server_a_run_and_its_child_get_their_own_files() {
     let folder = Folder::with(&[("in/w.yaml", parent), ("in/child.yaml", child), ("in/a.txt", "")]);
     folder.script("in/scripts/say.sh", "ls");
     let done = folder.sexton(&["run", "in/w.yaml", "--json"]);
-    assert_eq!(done.json()["outputs"], json!({ "own": "scripts", "call": { "has": "a.txt" } }), "{done:?}");
+    assert_eq!(
+        done.json()["outputs"],
+        json!({ "own": "scripts", "call": { "has": "a.txt" } }),
+        "{done:?}"
+    );
 }

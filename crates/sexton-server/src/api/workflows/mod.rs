@@ -162,7 +162,13 @@ async fn save_workflow(
         }
     };
     let deploy = query.deploy.unwrap_or(false);
-    let options = SaveOptions { deploy, bundle: query.bundle, window: query.run_window, if_revision, if_window };
+    let options = SaveOptions {
+        deploy,
+        bundle: query.bundle,
+        window: query.run_window,
+        if_revision,
+        if_window,
+    };
     let saved = save(&app, &caller, &name, source, options).await?;
     Ok(tagged(saved.workflow.etag.clone(), saved))
 }

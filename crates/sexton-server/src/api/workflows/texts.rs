@@ -90,7 +90,10 @@ async fn get_version(
     let stored = app.workflow(&name).await?;
     app.read(move |db| {
         let revision = revision(db, &stored, Some(version))?;
-        Ok(Json(Source { source: db.source(stored.id, revision)?, bundle: db.bundle_of(stored.id, revision)? }))
+        Ok(Json(Source {
+            source: db.source(stored.id, revision)?,
+            bundle: db.bundle_of(stored.id, revision)?,
+        }))
     })
     .await
 }
@@ -112,7 +115,10 @@ async fn export_workflow(
     Path(name): Path<String>,
     Query(query): Query<ExportQuery>,
 ) -> Result<Response, Error> {
-    Ok(([(header::CONTENT_TYPE, "application/yaml")], copy(&app, &name, query.version).await?.source)
+    Ok((
+        [(header::CONTENT_TYPE, "application/yaml")],
+        copy(&app, &name, query.version).await?.source,
+    )
         .into_response())
 }
 

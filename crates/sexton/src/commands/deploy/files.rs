@@ -21,7 +21,11 @@ pub struct Change {
 }
 
 /// Compares the bundle that is stored as `before` with the files here.
-pub fn changes(client: &Client, before: Option<&str>, now: Option<&LocalBundle>) -> Result<Vec<Change>> {
+pub fn changes(
+    client: &Client,
+    before: Option<&str>,
+    now: Option<&LocalBundle>,
+) -> Result<Vec<Change>> {
     let before = before.map(|id| client.get(&["bundles", id]).send::<Bundle>()).transpose()?;
     let before = before.iter().flat_map(|bundle| &bundle.files);
     let mut before = BTreeMap::from_iter(before.map(|file| (&file.path, file)));

@@ -248,7 +248,16 @@ fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
     let changes_window =
         stored.is_some_and(|stored| stored.run_window != file.run_window) && sets_window(source);
     let file = Some(source.path.display().to_string());
-    Ok(Item { name: name.clone(), file, action, version, changes, changes_window, files, error: None })
+    Ok(Item {
+        name: name.clone(),
+        file,
+        action,
+        version,
+        changes,
+        changes_window,
+        files,
+        error: None,
+    })
 }
 
 fn sets_window(source: &Source) -> bool {
@@ -297,7 +306,10 @@ fn left_out(
 fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
     let (saved, pruned) = items.split_at_mut(files.len());
     let save = |file: &File| {
-        let call = client.put(&["workflows", &file.name]).query("deploy", !draft).query("bundle", file.bundle());
+        let call = client
+            .put(&["workflows", &file.name])
+            .query("deploy", !draft)
+            .query("bundle", file.bundle());
         call.text(&file.source.text).send().map(|saved: SavedWorkflow| saved.workflow)
     };
     let results = progress::each("Sent", files, |file| Refused::catch(save(file)));

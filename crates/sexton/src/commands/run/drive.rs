@@ -74,7 +74,8 @@ impl Host for LocalHost {
 }
 
 pub async fn drive(order: Order) -> Result<Ran> {
-    let Order { saves, submit, approves, rules, secrets, vars, storage, config, mut screen } = order;
+    let Order { saves, submit, approves, rules, secrets, vars, storage, config, mut screen } =
+        order;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;

@@ -31,7 +31,7 @@ impl LocalStorage {
         if artifacts.is_none() && steps.any(|step| !step.artifacts.is_empty()) {
             output::note("Artifacts are not kept; use --artifacts DIR for that.");
         }
-        let mut files = Vec::new();
+        let mut files: Vec<(String, _, _)> = Vec::new();
         for (index, (path, workflow)) in workflows.iter_mut().enumerate() {
             let source = if index == 0 { first.clone() } else { Source::read(path)? };
             let Some(LocalBundle { bundle, sources }) = source.files()? else { continue };
