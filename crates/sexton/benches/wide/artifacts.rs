@@ -3,8 +3,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use sexton_store::Store;
 use sexton_store::testing::TestDatabase;
+use sexton_store::{Location, Store};
 
 use crate::bursts::each_second;
 use crate::seaweed::Seaweed;
@@ -59,12 +59,16 @@ fn measure(place: &str, server: &Server) {
     assert_eq!(done.code, 0, "{done:?}");
     report("  out again", lateness(fetched));
 
+    let file = server.folder.path().join(".sexton/sexton.db");
+    let location = match &server.database.location {
+        Location::Sqlite(_) => Location::Sqlite(file.clone()),
+        shared => shared.clone(),
+    };
+    let store = Store::open(location, Default::default()).unwrap();
     server.ok("DELETE", "/workflows/w", "");
-    let store = Store::open(server.database.location.clone(), Default::default()).unwrap();
     let is_gone = || {
         let left = store.read(|db| db.one("SELECT 1 FROM contents LIMIT 1", &[], |_| Ok(())));
-        let file = server.folder.path().join(".sexton/sexton.db").metadata();
-        left.unwrap().is_none() && !file.is_ok_and(|file| file.len() > 100 << 20)
+        left.unwrap().is_none() && !file.metadata().is_ok_and(|file| file.len() > 100 << 20)
     };
     report("  deleted, and its space given back", lateness(timed(|| until(&is_gone)).1));
     report("  the server's peak memory", format!("{} MiB", server.memory_mib("VmHWM")));

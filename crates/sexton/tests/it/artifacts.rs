@@ -205,7 +205,7 @@ fn artifacts_are_in_a_backup_and_in_a_copy() {
     server.exits(0, "backup saved.db");
     server.ok("DELETE", "/workflows/w", "");
     server.kill();
-    server.exits(0, "restore saved.db");
+    server.exits(0, "restore saved.db --yes");
 
     let database = TestDatabase::postgres();
     let Location::Postgres(url) = &database.location else { unreachable!() };

@@ -80,8 +80,7 @@ fn files_are_part_of_the_version(database: TestDatabase) {
 }
 
 fn each_content_is_stored_once_and_goes_with_its_last_workflow(database: TestDatabase) {
-    let flow =
-        "files: [data]\nsteps: [{ run: 'cmp data/large ~/repo/data/twin; ls data | wc -l' }]";
+    let flow = "files: [data]\nsteps: [{ run: 'cmp data/large ~/repo/data/twin; echo $(ls data | wc -l)' }]";
     let files = [
         ("sexton.toml", "[retention]\nruns = '30s'"),
         ("repo/a.yaml", flow),
@@ -95,7 +94,7 @@ fn each_content_is_stored_once_and_goes_with_its_last_workflow(database: TestDat
     // More than are stored or deleted in one transaction.
     (0..600).for_each(|number| server.folder.write(&format!("repo/data/{number}"), "same"));
     server.exits(0, "deploy repo");
-    assert_eq!([server.says("a"), server.says("b")], [603, 1]);
+    assert_eq!([server.says("a"), server.says("b")], ["603", "1"]);
     assert_eq!((server.rows("contents"), server.rows("content_parts")), (5, 5));
 
     let is_checked = || server.rows("contents WHERE check_at IS NOT NULL") == 0;
@@ -105,7 +104,7 @@ fn each_content_is_stored_once_and_goes_with_its_last_workflow(database: TestDat
     server.ok("DELETE", "/workflows/a", "");
     let is_pruned = || server.rows("contents") == 2 && is_checked();
     eventually("its own contents to go", || is_pruned().then_some(()));
-    assert_eq!((server.rows("bundle_files"), server.says("b")), (1, json!(1)));
+    assert_eq!((server.rows("bundle_files"), server.says("b")), (1, json!("1")));
 }
 
 fn a_watched_workflow_gets_a_version_when_its_script_changes(database: TestDatabase) {
