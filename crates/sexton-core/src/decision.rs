@@ -222,6 +222,7 @@ impl<'a> Decision<'a> {
             group: None,
             node: None,
             is_pinned: false,
+            folder_node: None,
             handed_over_at: None,
             wants_worker: false,
             stopping: None,

@@ -1,5 +1,6 @@
 //! Workflow files: the model, its validation and its templates.
 
+mod bundle;
 pub mod crontab;
 mod files;
 mod flow;
@@ -14,12 +15,14 @@ mod policy;
 mod problem;
 mod read;
 mod schema;
+mod selection;
 mod status;
 mod template;
 mod usage;
 mod write;
 pub mod yaml;
 
+pub use bundle::{Bundle, BundleFile, LocalBundle, Sha256, file_warnings, select_files};
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use flow::{
     Approval, Approvers, Child, DatedTime, ForEach, MAX_CALL_DEPTH, MAX_ITEMS, OUTPUTS_STEP, Wait,
@@ -42,6 +45,7 @@ pub use read::{
     window_from, workflow_from,
 };
 pub use schema::json_schema;
+pub use selection::{Selection, inner_path, is_inner_path, is_under};
 pub use status::Status;
 pub use template::{
     Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope,

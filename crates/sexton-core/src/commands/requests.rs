@@ -113,6 +113,7 @@ impl Decision<'_> {
         }
         if failed_only {
             run.steps = workflow.steps.iter().zip(&old.steps).map(|it| kept(id, it)).collect();
+            run.folder_node = old.folder_node;
             run.continues = [id].into_iter().chain(old.continues).take(MOST_CONTINUED).collect();
             let steps = (0..run.steps.len()).filter(|step| run.steps[*step].is_done()).collect();
             self.effects.changes.push(Change::KeepOutputs { from: id, to: run.id, steps });

@@ -2,6 +2,7 @@
 //! [supervisor](crate::supervisor), and turns its exit and output into an outcome.
 
 mod access;
+mod artifacts;
 mod capture;
 mod environment;
 mod folders;
@@ -27,7 +28,8 @@ use crate::executor::interruption;
 use crate::job::Failure;
 use crate::supervisor::client::Client;
 use crate::supervisor::protocol::{Launch, Termination, User};
-use crate::{Job, Link, Settings, Stream, offload, output};
+use crate::{Job, Link, Settings, Storage, Stream, offload, output};
+use artifacts::{Keeping, Wanted};
 use capture::Capture;
 use environment::Environment;
 use folders::StepFile;
@@ -43,6 +45,7 @@ type ScriptFile<'s> = (StepFile, &'s str);
 pub struct Processes {
     pub supervisor: Client,
     pub folders: Folders,
+    pub storage: Option<Box<dyn Storage>>,
     /// What templates read as `env`.
     pub inherited: Variables,
     user: Option<User>,
@@ -63,6 +66,7 @@ impl Processes {
         let inherited = environment.for_templates();
         let Environment { variables, user } = environment;
         Ok(Self {
+            storage: None,
             inherited,
             home,
             python_path,
@@ -90,6 +94,7 @@ impl Processes {
         let run_dir = self.folders.path_of(job.scope.run.id);
         let mut env = variables(job, step, &run_dir, &output_file, &usage_reader.file)?;
         let directory = self.directory(job, step, &env)?;
+        let artifacts = Wanted::all(job, step, &directory, &run_dir)?;
         if let StepKind::Run { script, shell, .. } = &step.kind
             && interpreter::is_python(&interpreter::of(script, shell))
         {
@@ -107,21 +112,30 @@ impl Processes {
             [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, mask));
         let message = launch.encode().map_err(not_started)?;
         let start = async {
-            self.prepare_folder(job, link).await?;
+            let folder = self.prepare_folder(job, link).await?;
             if let Some((file, script)) = &script_file {
                 retry_open(|| file.write(script)).await?;
             }
-            Running::start(&self.supervisor, self.user.as_ref(), message).await
+            io::Result::Ok((
+                Running::start(&self.supervisor, self.user.as_ref(), message).await?,
+                folder,
+            ))
         };
-        let Some(running) = stop.run_until_cancelled(start).await else {
+        let Some(started) = stop.run_until_cancelled(start).await else {
             return Ok(Outcome::Stopped);
         };
+        let (running, folder) = started.map_err(not_started)?;
         let interruption = interruption(job.time_limit, stop);
-        let (termination, interrupted) = running
-            .map_err(not_started)?
-            .watch(&mut captures, &mut usage_reader, link, interruption)
-            .await;
+        let (termination, interrupted) =
+            running.watch(&mut captures, &mut usage_reader, link, interruption).await;
         *usage = Some(usage_reader.read_last().await);
+        let has_run = !matches!(termination, Termination::NotStarted(_));
+        let kept = if has_run && !artifacts.is_empty() {
+            let keeping = Keeping { processes: self, folder: &folder, job, step, link, mask };
+            Box::pin(keeping.keep(artifacts, stop)).await
+        } else {
+            Ok(())
+        };
         if let Some(problem) = usage_reader.problem
             && interrupted.is_none()
             && matches!(termination, Termination::Exited(0) | Termination::Stopped)
@@ -138,7 +152,7 @@ impl Processes {
             None => Failure::new(reason, how),
         };
         match (termination, interrupted) {
-            (Termination::Exited(0), _) => {}
+            (Termination::Exited(0), _) => kept?,
             (Termination::Exited(code), _) => {
                 return Err(failed("exit_code", format!("it exited with code {code}")));
             }
@@ -214,7 +228,20 @@ impl Processes {
         Ok((argv, Some((file, script))))
     }
 
-    pub fn directory(
+    /// Where a `wait` looks for a relative pattern.
+    pub async fn folder_to_poll(
+        &self,
+        job: &Job,
+        step: &Step,
+        link: &impl Link,
+    ) -> Result<PathBuf, Failure> {
+        if job.folder.is_none() {
+            Box::pin(self.prepare_folder(job, link)).await.map_err(not_started)?;
+        }
+        self.directory(job, step, &[])
+    }
+
+    fn directory(
         &self,
         job: &Job,
         step: &Step,
@@ -234,7 +261,10 @@ impl Processes {
             })?;
             wanted = home.join(within);
         }
-        let base = match &job.folder {
+        // A workflow's `files` are its version's only in the run's folder. A file that is waited
+        // for comes from outside, and so never arrives there.
+        let is_beside_file = job.workflow.files.is_empty() || !step.is_process();
+        let base = match job.folder.as_ref().filter(|_| is_beside_file) {
             _ if wanted.is_absolute() => return Ok(wanted),
             Some(folder) if folder.is_dir() => folder.clone(),
             Some(folder) => {

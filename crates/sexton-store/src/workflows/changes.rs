@@ -43,14 +43,17 @@ impl Db {
     ) -> Result<()> {
         match change {
             Change::Saved { revision, save } => {
-                let sql = "INSERT INTO definitions (workflow_id, revision, saved_at, saved_by, source, body) VALUES ($1, $2, $3, $4, $5, $6)";
-                let [a, b, c, d, e] = params![workflow, *revision, now, &save.by, &*save.source];
-                self.execute(sql, &[a, b, c, d, e, json(&save.workflow)?])?;
+                let bundle = save.workflow.bundle.as_deref();
+                bundle.map_or(Ok(()), |bundle| self.hold_bundle(bundle))?;
+                let sql = "INSERT INTO definitions (workflow_id, revision, saved_at, saved_by, source, bundle, body) VALUES ($1, $2, $3, $4, $5, $6, $7)";
+                let [a, b, c, d, e, f] =
+                    params![workflow, *revision, now, &save.by, &*save.source, bundle];
+                self.execute(sql, &[a, b, c, d, e, f, json(&save.workflow)?])?;
             }
             // With no `deployed_at`, so that its version is listed once.
             Change::Copied { from, to, workflow: body } => {
-                let sql = "INSERT INTO definitions (workflow_id, revision, version, saved_at, saved_by, source, body)
-                    SELECT workflow_id, $3, version, saved_at, saved_by, source, $4 FROM definitions
+                let sql = "INSERT INTO definitions (workflow_id, revision, version, saved_at, saved_by, source, bundle, body)
+                    SELECT workflow_id, $3, version, saved_at, saved_by, source, bundle, $4 FROM definitions
                     WHERE workflow_id = $1 AND revision = $2";
                 let [a, b, c] = params![workflow, *from, *to];
                 self.execute(sql, &[a, b, c, json(body)?])?;
@@ -67,6 +70,7 @@ impl Db {
             }
             Change::Follows(triggers) => self.set_followers(workflow, triggers)?,
             Change::KeepOutputs { from, to, steps } => {
+                self.copy_artifacts(*from, *to)?;
                 let steps: Vec<i64> = steps.iter().map(|step| *step as i64).collect();
                 let sql = "INSERT INTO executions SELECT $2, step, 0, 0, status, started_at, ended_at, reason, message, output, child
                     FROM executions WHERE run_id = $1 AND step = ANY($3) AND output IS NOT NULL";

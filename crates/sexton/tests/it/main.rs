@@ -1,7 +1,10 @@
 mod access;
 mod api;
+mod artifacts;
 mod browser;
+mod bucket;
 mod budgets;
+mod bundles;
 mod calendars;
 mod check;
 #[cfg(target_os = "linux")]
@@ -34,6 +37,7 @@ mod races;
 mod released_api;
 mod run;
 mod run_folders;
+mod seaweed;
 mod secrets;
 pub mod server;
 mod services;
