@@ -10,7 +10,7 @@ use sexton_workflow::{
     TemplateError, Trigger, TriggerKind, Wait,
 };
 
-use crate::{ItemPage, Outcome, Poll, Stage, WaitFor};
+use crate::{ItemPage, Outcome, Poll, RunId, Stage, WaitFor};
 
 /// A page of a list ends at this many values, or with the value that passes this many bytes.
 const PAGE_VALUES: usize = 128;
@@ -32,11 +32,12 @@ pub fn begin(
         return Ok(Some(match (stage, &for_each.condition) {
             (Stage::Save(output), _) => save(step, scope, output.clone(), mask)?,
             (_, Some(condition)) if !scope.condition(condition)? => Outcome::Skipped,
+            (Stage::Refuse(run), _) => already_begun(step, *run),
             _ => list(masked(scope.json(&for_each.list)?, mask)),
         }));
     }
     let mut admission = match stage {
-        Stage::Begin => scope.admit(step, schema_gating)?,
+        Stage::Begin | Stage::Refuse(_) => scope.admit(step, schema_gating)?,
         Stage::Poll(_) | Stage::Save(_) => scope.bind(step, schema_gating)?,
     };
     if let (Admission::Run, StepKind::Wait(Wait::Probe { probe, .. })) = (&admission, &step.kind) {
@@ -49,8 +50,18 @@ pub fn begin(
             Ok(Some(Outcome::Failed { reason: Outcome::SCHEMA_GATING, message }))
         }
         (_, Stage::Save(output)) => save(step, scope, output.clone(), mask).map(Some),
+        (_, Stage::Refuse(run)) => Ok(Some(already_begun(step, *run))),
         _ => steer(step, scope, mask),
     }
+}
+
+pub(crate) fn already_begun(step: &Step, run: RunId) -> Outcome {
+    let message = format!(
+        "it has `retry: false`, and run {run} has begun it for the same slot; \
+         rerun with `--repeat {0}` to execute it again, or with `--mark-done {0}` to go on",
+        step.id
+    );
+    Outcome::Failed { reason: "already_begun", message }
 }
 
 /// Completes the outcome of a step's action, with the `save` or the `match` that goes with it.

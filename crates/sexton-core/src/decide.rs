@@ -85,11 +85,11 @@ impl Decision<'_> {
             Input::Submit { inputs, date, by } => self.submit(&inputs, date, by).map(Some),
             Input::RunNow { trigger, by } => self.run_now(&trigger, by).map(Some),
             Input::Fire { trigger, payload, event } => {
-                self.fire(&trigger, payload, event).map(Some)
+                self.fire(&trigger, payload, event, None).map(Some)
             }
-            Input::Rerun { run, failed_only, by } => self.rerun(run, failed_only, by).map(Some),
-            Input::Backfill { trigger, from, until, by } => {
-                self.begin_backfill(&trigger, from, until, by).map(done)
+            Input::Rerun(run, repair) => self.rerun(run, &repair).map(Some),
+            Input::Backfill { trigger, from, until, options, by } => {
+                self.begin_backfill(&trigger, from, until, options, by).map(done)
             }
             Input::CancelBackfill { trigger, by } => self.cancel_backfill(&trigger, &by).map(done),
             Input::Answer(run, answer) => self.answer_approval(run, &answer).map(|()| Some(run)),

@@ -11,8 +11,8 @@ use sexton_workflow::{Status, Trigger, Workflow};
 
 use crate::state::Waiter;
 use crate::{
-    Cause, DecisionStore, Effects, Item, ItemPhase, LoadedWorkflow, NodeId, Notice, NoticeKind,
-    Phase, QueueId, Refusal, Resource, Result, Revision, Rules, Run, RunId, TaskId,
+    Cause, DecisionStore, Effects, ItemPhase, LoadedWorkflow, NodeId, Notice, NoticeKind, Phase,
+    QueueId, Refusal, Resource, Result, Revision, Rules, Run, RunId,
 };
 
 /// How many runs one decision changes before it leaves the rest to the next decision.
@@ -197,6 +197,9 @@ impl<'a> Decision<'a> {
             stretch: None,
             asked_by: None,
             rerun_of: None,
+            origin: None,
+            repeats: Vec::new(),
+            no_after: false,
             parent: None,
             continues: Vec::new(),
             reason: None,
@@ -236,12 +239,8 @@ impl<'a> Decision<'a> {
         let mut run = run.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")))?;
         // The items that hold places stay in memory with their run, so this reads them only once.
         if run.items.is_empty() {
-            for (step, state) in run.steps.iter().enumerate() {
-                let Some(items) = state.items.as_ref().filter(|it| it.active > 0) else { continue };
-                let active =
-                    self.store.flow().items(id, step, ItemPhase::Active, items.active as usize)?;
-                let placed = |item: Item| (TaskId { step, item: Some(item.position) }, item);
-                run.items.extend(active.into_iter().map(placed));
+            for (step, count) in run.active_items() {
+                run.load_items(step, self.store.flow().items(id, step, ItemPhase::Active, count)?);
             }
         }
         Ok(run)

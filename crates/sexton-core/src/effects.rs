@@ -26,11 +26,14 @@ pub struct Effects {
     pub changes: Vec<Change>,
     /// Each with the name of the workflow that it is for.
     pub signals: Vec<(String, Signal)>,
+    /// The runs that have ended. Only [`Memory`](crate::Memory) fills this in.
+    pub(crate) ended: Vec<RunId>,
 }
 
 impl Effects {
     pub(crate) fn append(&mut self, other: Self) {
-        let Self { actions, executions, charges, notices, wake, changes, signals } = other;
+        let Self { actions, executions, charges, notices, wake, changes, signals, ended } = other;
+        self.ended.extend(ended);
         self.actions.extend(actions);
         self.executions.extend(executions);
         self.charges.extend(charges);
@@ -65,6 +68,8 @@ pub enum Action {
 pub enum Stage {
     #[default]
     Begin,
+    /// As `Begin`, but fail unless its `if` is false: this run has begun it for the same origin.
+    Refuse(RunId),
     /// Poll again for a file or a probe, after this many polls.
     Poll(u32),
     /// Render the `save` of a step whose wait has ended with this output.
@@ -203,7 +208,8 @@ pub enum Change {
     KeepOutputs {
         from: RunId,
         to: RunId,
-        steps: Vec<usize>,
+        /// Each one's position in the earlier run, and in the rerun.
+        steps: Vec<(usize, usize)>,
     },
     /// Set values of the saved state, except those that a run for a later date has set.
     SetState {
@@ -252,6 +258,7 @@ pub struct Notice {
     Deserialize,
     ToSchema,
     strum::Display,
+    strum::EnumIter,
     strum::EnumString,
     strum::IntoStaticStr,
 )]
@@ -280,11 +287,25 @@ pub enum NoticeKind {
     Alert,
     /// The first success after trouble, for targets that keep incidents open.
     Recovered,
+    AtRisk,
+    DeadlineMissed,
+    /// As `Recovered`, for a deadline that has been warned of.
+    DeadlineResolved,
 }
 
 impl NoticeKind {
     /// Whether it goes to the inbox, the log and the default targets with no set-up.
     pub fn is_notification(self) -> bool {
-        !matches!(self, Self::Alert | Self::Recovered)
+        self != Self::Alert && !self.resolves()
+    }
+
+    /// These have an incident of their own, apart from that of the trigger's failures.
+    pub fn is_about_deadline(self) -> bool {
+        matches!(self, Self::AtRisk | Self::DeadlineMissed | Self::DeadlineResolved)
+    }
+
+    /// Whether it closes an incident.
+    pub fn resolves(self) -> bool {
+        matches!(self, Self::Recovered | Self::DeadlineResolved)
     }
 }

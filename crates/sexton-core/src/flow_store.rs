@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_workflow::{OutputList, PackedOutput};
 
-use crate::{Item, ItemPage, ItemPhase, Requester, RunId, Unavailable, WorkflowId};
+use crate::{
+    Item, ItemPage, ItemPhase, Origin, Requester, Run, RunId, TriggerKey, Unavailable, WorkflowId,
+};
 
 type Stored<T> = Result<T, Unavailable>;
 
-/// Items, and those that wait for a workflow's success. Unlike the rest of a decision's store, it
+/// Items, those that wait for a workflow's success, and what must happen only once. Unlike the rest of a decision's store, it
 /// reads back at once what has been written. All of it commits with the decision.
 pub trait FlowStore {
     fn add_pages(&mut self, run: RunId, step: usize, pages: &[ItemPage]) -> Stored<()>;
@@ -27,8 +30,12 @@ pub trait FlowStore {
     ) -> Stored<Vec<Item>>;
     /// Copies the pages that begin in a range and the items in it, and returns how many items there
     /// were. Those that are not done go first in the phase `Failed`.
-    fn copy_items(&mut self, from: RunId, to: RunId, step: usize, range: Range<u32>)
-    -> Stored<u32>;
+    fn copy_items(
+        &mut self,
+        from: (RunId, usize),
+        to: (RunId, usize),
+        range: Range<u32>,
+    ) -> Stored<u32>;
     fn add_requester(
         &mut self,
         workflow: WorkflowId,
@@ -41,6 +48,27 @@ pub trait FlowStore {
         workflow: WorkflowId,
         date: Option<Date>,
     ) -> Stored<Vec<Requester>>;
+    /// Records that a join has had its run for a date. Returns false if it had one already.
+    fn claim_date(&mut self, workflow: WorkflowId, join: TriggerKey, date: Date) -> Stored<bool>;
+    /// The run that has begun a `retry: false` step for an origin.
+    fn begun_by(
+        &mut self,
+        workflow: WorkflowId,
+        origin: Origin,
+        step: &str,
+    ) -> Stored<Option<RunId>>;
+    /// Records that a run has begun such a step, in place of any other run.
+    fn add_begun(&mut self, workflow: WorkflowId, run: &Run, step: &str) -> Stored<()>;
+    /// Takes that back, if this run is the one on record.
+    fn remove_begun(&mut self, workflow: WorkflowId, run: &Run, step: &str) -> Stored<()>;
+    /// The first of a trigger's slots in a range for which the step has begun, with its run.
+    fn first_begun(
+        &mut self,
+        workflow: WorkflowId,
+        trigger: &str,
+        slots: Range<Timestamp>,
+        step: &str,
+    ) -> Stored<Option<(Timestamp, RunId)>>;
 }
 
 /// A [`FlowStore`] in memory.
@@ -48,6 +76,9 @@ pub trait FlowStore {
 pub struct MemoryFlowStore {
     steps: BTreeMap<(RunId, usize), StepItems>,
     requesters: Vec<(WorkflowId, Date, Requester)>,
+    joined: BTreeSet<(WorkflowId, TriggerKey, Date)>,
+    /// Each with its run's trigger, slot and id.
+    begun: BTreeMap<(WorkflowId, Origin, String), (Option<String>, Timestamp, RunId)>,
 }
 
 #[derive(Debug, Default)]
@@ -116,12 +147,11 @@ impl FlowStore for MemoryFlowStore {
 
     fn copy_items(
         &mut self,
-        from: RunId,
-        to: RunId,
-        step: usize,
+        from: (RunId, usize),
+        (to, step): (RunId, usize),
         range: Range<u32>,
     ) -> Stored<u32> {
-        let source = self.step(from, step);
+        let source = self.step(from.0, from.1);
         let pages: Vec<_> = source.pages.range(range.clone()).map(|(_, it)| it.clone()).collect();
         let items: Vec<_> = source.items.range(range).map(|(_, it)| it.clone()).collect();
         self.add_pages(to, step, &pages)?;
@@ -150,5 +180,45 @@ impl FlowStore for MemoryFlowStore {
         let wanted =
             |it: &mut (_, Date, _)| it.0 == workflow && date.is_none_or(|date| date == it.1);
         Ok(self.requesters.extract_if(.., wanted).map(|(.., requester)| requester).collect())
+    }
+
+    fn claim_date(&mut self, workflow: WorkflowId, join: TriggerKey, date: Date) -> Stored<bool> {
+        Ok(self.joined.insert((workflow, join, date)))
+    }
+
+    fn begun_by(
+        &mut self,
+        workflow: WorkflowId,
+        origin: Origin,
+        step: &str,
+    ) -> Stored<Option<RunId>> {
+        Ok(self.begun.get(&(workflow, origin, step.into())).map(|(.., run)| *run))
+    }
+
+    fn add_begun(&mut self, workflow: WorkflowId, run: &Run, step: &str) -> Stored<()> {
+        let record = (run.trigger.clone(), run.scheduled_for, run.id);
+        self.begun.insert((workflow, run.origin(), step.into()), record);
+        Ok(())
+    }
+
+    fn remove_begun(&mut self, workflow: WorkflowId, run: &Run, step: &str) -> Stored<()> {
+        if self.begun_by(workflow, run.origin(), step)? == Some(run.id) {
+            self.begun.remove(&(workflow, run.origin(), step.into()));
+        }
+        Ok(())
+    }
+
+    fn first_begun(
+        &mut self,
+        workflow: WorkflowId,
+        trigger: &str,
+        slots: Range<Timestamp>,
+        step: &str,
+    ) -> Stored<Option<(Timestamp, RunId)>> {
+        let found = self.begun.iter().filter(|((owner, _, id), (its_trigger, slot, _))| {
+            (*owner, &**id, its_trigger.as_deref()) == (workflow, step, Some(trigger))
+                && slots.contains(slot)
+        });
+        Ok(found.map(|(_, (_, slot, run))| (*slot, *run)).min())
     }
 }

@@ -110,15 +110,12 @@ pub enum Input {
         /// The name of the event, if the sender gave one.
         event: Option<String>,
     },
-    Rerun {
-        run: RunId,
-        failed_only: bool,
-        by: String,
-    },
+    Rerun(RunId, Box<Repair>),
     Backfill {
         trigger: String,
         from: Timestamp,
         until: Timestamp,
+        options: BackfillOptions,
         by: String,
     },
     CancelBackfill {
@@ -133,6 +130,11 @@ pub enum Input {
 }
 
 impl Input {
+    /// A rerun that changes nothing.
+    pub fn rerun(run: RunId, failed_only: bool, by: impl Into<String>) -> Self {
+        Self::Rerun(run, Box::new(Repair { failed_only, by: by.into(), ..Repair::default() }))
+    }
+
     pub fn provided(self, precondition: Option<Precondition>) -> Self {
         match precondition {
             Some(precondition) => Self::Provided(precondition, Box::new(self)),
@@ -154,13 +156,52 @@ impl Input {
             | Self::Signal(Signal::Reply(id, _)) => Some(id.run),
             Self::Wake(run)
             | Self::Lost { run, .. }
-            | Self::Rerun { run, .. }
+            | Self::Rerun(run, _)
             | Self::Answer(run, _)
             | Self::Signal(Signal::Cancel { run, .. })
             | Self::Cancel { run, .. } => Some(*run),
             _ => None,
         }
     }
+}
+
+/// How a rerun differs from the run that it repeats.
+#[derive(Clone, Debug, Default)]
+pub struct Repair {
+    pub by: String,
+    /// Keep the steps that are done.
+    pub failed_only: bool,
+    /// Keep those that are done, except this step and all that depend on it.
+    pub from_step: Option<String>,
+    /// Steps that are to count as succeeded, each with its output.
+    pub mark_done: Values,
+    pub why: Option<String>,
+    pub version: Option<VersionChoice>,
+    /// The inputs that change.
+    pub inputs: Values,
+    /// The `retry: false` steps that may be executed again.
+    pub repeat: Vec<String>,
+}
+
+impl Repair {
+    pub(crate) fn keeps_steps(&self) -> bool {
+        self.failed_only || self.from_step.is_some() || !self.mark_done.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum VersionChoice {
+    Main,
+    Number(u32),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct BackfillOptions {
+    /// Its runs fire no `after` trigger.
+    pub no_after: bool,
+    /// As in a [`Repair`].
+    pub repeat: Vec<String>,
 }
 
 /// Somebody's answer to a request for approval.

@@ -59,7 +59,7 @@
 //! 5. `admission` lets slots arrive, advances queues, applies verdicts and stops triggers.
 //! 6. `commands` are deploys, changes to triggers, requests about runs, and rewinds.
 //! 7. `decide` routes each input to its layer, and settles.
-//! 8. `memory`, `forecast` and `sim` make whole decisions, as a store does.
+//! 8. `memory`, `preview`, `sim` and `forecast` make whole decisions, as a store does.
 
 mod admission;
 mod clock;
@@ -69,12 +69,13 @@ mod decide;
 mod decision;
 mod effects;
 mod flow_store;
-mod forecast;
+pub mod forecast;
 mod gates;
 mod input;
 mod lifecycle;
 mod loaded;
 mod memory;
+mod preview;
 mod report;
 mod rules;
 mod signal;
@@ -88,25 +89,25 @@ pub use effects::{
     Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Stage, Start, steps_of,
 };
 pub use flow_store::{FlowStore, MemoryFlowStore};
-pub use forecast::{ActivePeriod, Proposal};
 pub use input::{
-    Absence, ApprovalAnswer, ExecutionId, Input, Precondition, Refusal, Save, Unavailable,
-    fingerprint,
+    Absence, ApprovalAnswer, BackfillOptions, ExecutionId, Input, Precondition, Refusal, Repair,
+    Save, Unavailable, VersionChoice, fingerprint,
 };
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
+pub use preview::{ActivePeriod, Proposal};
 pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::Rules;
-pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires};
+pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, payload};
 pub use state::{
     Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, Ending,
     Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
-    Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Pause, PauseReason, Period,
-    PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run, RunData,
-    RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId, TriggerHistory,
-    TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile,
-    WorkflowState,
+    Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Origin, Pause, PauseReason,
+    Period, PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run,
+    RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId,
+    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters,
+    WatchedFile, WorkflowState,
 };
 pub use view::{
     ApprovalView, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunTimeView, RunView,

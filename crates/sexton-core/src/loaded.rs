@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use sexton_workflow::Workflow;
+use sexton_workflow::{PackedJson, Workflow};
 
 use crate::{
     Account, FlowStore, Group, Hold, Phase, QueueId, Revision, Run, RunData, RunId, Unavailable,
@@ -41,8 +41,8 @@ pub trait DecisionStore {
         place: (QueueId, Phase),
         after: RunId,
     ) -> Result<Vec<Run>, Unavailable>;
-    /// The latest run that has succeeded for a date.
-    fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>, Unavailable>;
+    /// The [`payload`](crate::payload) of any workflow's latest run that has succeeded for a date.
+    fn success(&mut self, workflow: &str, date: Date) -> Result<Option<PackedJson>, Unavailable>;
     fn flow(&mut self) -> &mut dyn FlowStore;
     fn definition(
         &mut self,

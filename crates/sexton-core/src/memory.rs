@@ -11,7 +11,7 @@ use sexton_workflow::{After, PackedJson, PackedOutput, Values, Workflow};
 use crate::{
     Account, Action, Change, Decision, DecisionStore, Effects, FlowStore, Group, Input,
     LoadedWorkflow, MemoryFlowStore, Node, Phase, QueueId, Refusal, Revision, Rules, Run, RunData,
-    RunId, RunView, Signal, Start, Unavailable, WorkflowId, WorkflowState, earlier, fires,
+    RunId, RunView, Signal, Start, Unavailable, WorkflowId, WorkflowState, earlier, fires, payload,
 };
 
 /// Some workflows, with every run that they have had. Most uses have only the first.
@@ -27,19 +27,22 @@ pub struct Memory {
     signals: Vec<(String, Signal, Timestamp)>,
     /// Each workflow's `after` triggers.
     followers: BTreeMap<WorkflowId, Vec<(String, After)>>,
-    /// The outputs of steps that are not null.
-    outputs: HashMap<(RunId, usize), PackedOutput>,
     saved: BTreeMap<WorkflowId, BTreeMap<String, (Date, PackedJson)>>,
 }
 
 #[derive(Debug, Default)]
 struct MemoryStore {
-    /// The workflow of each run, by the run's id less one.
-    owners: Vec<WorkflowId>,
+    ids: HashMap<String, WorkflowId>,
+    /// The workflow of each run.
+    owners: HashMap<RunId, WorkflowId>,
+    last_run: RunId,
+    /// The outputs of steps that are not null.
+    outputs: HashMap<(RunId, usize), PackedOutput>,
     /// The workflow that is being decided.
     deciding: WorkflowId,
     ended: BTreeMap<RunId, Box<Run>>,
-    successes: HashMap<(WorkflowId, Date), RunId>,
+    /// With no run for a success from before a forecast began.
+    successes: HashMap<(WorkflowId, Date), Option<RunId>>,
     definitions: BTreeMap<(WorkflowId, Revision), Arc<Workflow>>,
     versions: BTreeMap<(WorkflowId, u32), Revision>,
     groups: BTreeMap<String, Group>,
@@ -50,10 +53,11 @@ struct MemoryStore {
 impl Memory {
     /// `name` is that of the first workflow. Others come into being when they are saved.
     pub fn new(name: &str, rules: Rules, accounts: Vec<Account>) -> Self {
-        let (wakes, signals, followers, outputs, saved) = Default::default();
-        let workflows = vec![LoadedWorkflow::new(1, WorkflowState::named(name))];
+        let (workflows, wakes, signals, followers, saved) = Default::default();
         let store = MemoryStore { accounts, ..MemoryStore::default() };
-        Self { workflows, rules, store, wakes, signals, followers, outputs, saved }
+        let mut memory = Self { workflows, rules, store, wakes, signals, followers, saved };
+        memory.position_or_new(name);
+        memory
     }
 
     pub fn first(&self) -> &LoadedWorkflow {
@@ -81,23 +85,25 @@ impl Memory {
         command: Option<(&str, Input)>,
         now: Timestamp,
     ) -> Result<(Effects, Option<Refusal>), Unavailable> {
-        let command = command.map(|(name, input)| {
-            let position = self.position_of(name).unwrap_or_else(|| {
-                let id = self.workflows.len() as WorkflowId + 1;
-                self.workflows.push(LoadedWorkflow::new(id, WorkflowState::named(name)));
-                self.workflows.len() - 1
-            });
-            (position, input)
-        });
+        let command = command.map(|(name, input)| (self.position_or_new(name), input));
         self.round(node, reports, command, now)
     }
 
-    fn position_of(&self, name: &str) -> Option<usize> {
-        self.workflows.iter().position(|loaded| loaded.state.name == name)
+    pub(crate) fn position_of(&self, name: &str) -> Option<usize> {
+        self.store.ids.get(name).map(|id| *id as usize - 1)
     }
 
-    fn owner(&self, run: RunId) -> Option<usize> {
-        Some(*self.store.owners.get(usize::try_from(run - 1).ok()?)? as usize - 1)
+    fn position_or_new(&mut self, name: &str) -> usize {
+        self.position_of(name).unwrap_or_else(|| {
+            let id = self.workflows.len() as WorkflowId + 1;
+            self.store.ids.insert(name.into(), id);
+            self.workflows.push(LoadedWorkflow::new(id, WorkflowState::named(name)));
+            self.workflows.len() - 1
+        })
+    }
+
+    pub(crate) fn owner(&self, run: RunId) -> Option<usize> {
+        self.store.owners.get(&run).map(|id| *id as usize - 1)
     }
 
     fn round(
@@ -139,10 +145,10 @@ impl Memory {
             if let Some(command) = command {
                 refusal = decision.apply(command)?.err();
             }
-            let effects = decision.settle()?;
+            let mut effects = decision.settle()?;
             node.workers -=
                 effects.actions.iter().filter(|it| matches!(it, Action::Start(_))).count();
-            self.commit(position, &effects, now);
+            self.commit(position, &mut effects, now);
             all.append(effects);
         }
         // A wake-up that its run no longer has is dropped when it comes to the front.
@@ -155,12 +161,12 @@ impl Memory {
     }
 
     /// Does what a store does with a decision.
-    fn commit(&mut self, position: usize, effects: &Effects, now: Timestamp) {
+    fn commit(&mut self, position: usize, effects: &mut Effects, now: Timestamp) {
         let id = self.workflows[position].id;
         effects.changes.iter().for_each(|change| self.store_change(id, change));
         for execution in effects.executions.iter().filter(|it| it.id.item.is_none()) {
             let output = execution.output.clone().filter(|output| !output.is_null());
-            self.outputs.extend(output.map(|it| ((execution.id.run, execution.id.step), it)));
+            self.store.outputs.extend(output.map(|it| ((execution.id.run, execution.id.step), it)));
         }
         self.signals.extend(effects.signals.iter().map(|(to, it)| (to.clone(), it.clone(), now)));
         for woken in effects.wake.iter().filter(|woken| **woken != id) {
@@ -171,9 +177,10 @@ impl Memory {
         loaded.stored(|run| ended.push(run));
         for run in ended {
             if !self.store.ended.contains_key(&run.id) {
+                effects.ended.push(run.id);
                 self.fire_followers(position, &run, now);
                 let date = run.date.filter(|date| run.is_success_for(*date));
-                self.store.successes.extend(date.map(|date| ((id, date), run.id)));
+                self.store.successes.extend(date.map(|date| ((id, date), Some(run.id))));
                 self.store.ended.insert(run.id, run);
             }
         }
@@ -195,9 +202,9 @@ impl Memory {
             }
             Change::Follows(triggers) => drop(self.followers.insert(id, triggers.clone())),
             Change::KeepOutputs { from, to, steps } => {
-                for step in steps {
-                    let kept = self.outputs.get(&(*from, *step)).cloned();
-                    self.outputs.extend(kept.map(|output| ((*to, *step), output)));
+                for (earlier, step) in steps {
+                    let kept = store.outputs.get(&(*from, *earlier)).cloned();
+                    store.outputs.extend(kept.map(|output| ((*to, *step), output)));
                 }
             }
             Change::SetState { date, values, .. } => {
@@ -216,9 +223,9 @@ impl Memory {
         let name = &self.workflows[position].state.name;
         for (follower, triggers) in &self.followers {
             for (trigger, _) in triggers.iter().filter(|(_, after)| fires(after, name, run)) {
-                let payload = serde_json::to_value(self.view(run)).unwrap_or_default().into();
+                let signal = Signal::fire(trigger, name, run, self.store.payload(name, run));
                 let to = self.workflows[*follower as usize - 1].state.name.clone();
-                self.signals.push((to, Signal::Fire { trigger: trigger.clone(), payload }, now));
+                self.signals.push((to, signal, now));
             }
         }
     }
@@ -235,12 +242,13 @@ impl Memory {
         let run = start.execution.run;
         let state = start.step().reads_state.then(|| self.saved_state(start.workflow_id).into());
         let items = |step| Ok::<_, Infallible>(self.store.flow.outputs(run, step));
-        let Ok(()) = start.supply(|step| self.outputs.get(&(run, step)).cloned(), items, state);
+        let Ok(()) =
+            start.supply(|step| self.store.outputs.get(&(run, step)).cloned(), items, state);
     }
 
     /// A step's output, with those of its items put together.
     pub fn output(&self, run: RunId, step: usize) -> PackedOutput {
-        match self.outputs.get(&(run, step)).cloned().unwrap_or_default() {
+        match self.store.outputs.get(&(run, step)).cloned().unwrap_or_default() {
             output if output.is_of_items() => self.store.flow.outputs(run, step),
             output => output,
         }
@@ -280,20 +288,83 @@ impl Memory {
         self.store.definitions.get(&(loaded.id, loaded.state.current().revision))
     }
 
-    /// Adds a revision of the first workflow.
-    pub(crate) fn add_definition(&mut self, revision: Revision, definition: Arc<Workflow>) {
-        self.store.definitions.insert((1, revision), definition);
+    pub(crate) fn definitions(
+        &self,
+        workflow: WorkflowId,
+    ) -> impl Iterator<Item = (Revision, &Arc<Workflow>)> {
+        let own = self.store.definitions.range((workflow, 0)..=(workflow, Revision::MAX));
+        own.map(|((_, revision), definition)| (*revision, definition))
+    }
+
+    pub(crate) fn signals_for(&self, name: &str) -> impl Iterator<Item = &Signal> {
+        self.signals.iter().filter(move |(to, ..)| to == name).map(|(_, signal, _)| signal)
+    }
+
+    /// Adds a workflow as a store has it, without its runs. Returns its id.
+    pub(crate) fn restore(
+        &mut self,
+        state: WorkflowState,
+        definitions: impl IntoIterator<Item = (Revision, Arc<Workflow>)>,
+    ) -> WorkflowId {
+        let position = self.position_or_new(&state.name);
+        let id = self.workflows[position].id;
+        self.store
+            .definitions
+            .extend(definitions.into_iter().map(|(revision, it)| ((id, revision), it)));
+        let state = WorkflowState { queues: BTreeMap::new(), waits_for: None, ..state };
+        if let Some(current) = self.store.definitions.get(&(id, state.current().revision)) {
+            self.followers.insert(id, state.follows(current));
+        }
+        self.workflows[position] = LoadedWorkflow::new(id, state);
+        id
+    }
+
+    /// Adds a run that has not ended, with the place that it holds in a group.
+    pub(crate) fn restore_run(&mut self, workflow: WorkflowId, run: Run) {
+        let (store, loaded) = (&mut self.store, &mut self.workflows[workflow as usize - 1]);
+        store.owners.insert(run.id, workflow);
+        store.last_run = store.last_run.max(run.id);
+        if let Some(group) = &run.group {
+            store.groups.entry(group.clone()).or_default().started += 1;
+        }
+        self.wakes.extend(run.wake_at.map(|at| (at, run.id)));
+        loaded.put(Box::new(run));
+        loaded.stored(drop);
+    }
+
+    pub(crate) fn restore_success(&mut self, workflow: WorkflowId, date: Date) {
+        self.store.successes.insert((workflow, date), None);
+    }
+
+    pub(crate) fn restore_signal(&mut self, (to, signal): (String, Signal), now: Timestamp) {
+        self.signals.push((to, signal, now));
+    }
+
+    pub(crate) fn flow(&mut self) -> &mut MemoryFlowStore {
+        &mut self.store.flow
+    }
+}
+
+impl MemoryStore {
+    /// For a run that has ended, whose view no longer depends on its workflow's state.
+    fn payload(&self, workflow: &str, run: &Run) -> PackedJson {
+        let Some(definition) = self.definitions.get(&(self.ids[workflow], run.revision)) else {
+            return serde_json::Value::Null.into();
+        };
+        let outputs = definition.outputs_step().and_then(|step| self.outputs.get(&(run.id, step)));
+        payload(&run.view(definition, &WorkflowState::named(workflow)), outputs.cloned())
     }
 }
 
 impl DecisionStore for MemoryStore {
     fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
-        self.owners.push(self.deciding);
-        Ok(self.owners.len() as RunId)
+        self.last_run += 1;
+        self.owners.insert(self.last_run, self.deciding);
+        Ok(self.last_run)
     }
 
     fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable> {
-        let own = self.ended.get(&id).filter(|_| self.owners[id as usize - 1] == workflow);
+        let own = self.ended.get(&id).filter(|_| self.owners[&id] == workflow);
         Ok(own.map(|run| (**run).clone()))
     }
 
@@ -323,9 +394,12 @@ impl DecisionStore for MemoryStore {
         Ok(Vec::new())
     }
 
-    fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>, Unavailable> {
-        let id = self.successes.get(&(workflow, date)).copied();
-        id.map_or(Ok(None), |id| self.run(workflow, id))
+    fn success(&mut self, workflow: &str, date: Date) -> Result<Option<PackedJson>, Unavailable> {
+        let found = self.ids.get(workflow).and_then(|id| self.successes.get(&(*id, date)));
+        Ok(found.map(|run| match run.and_then(|id| self.ended.get(&id)) {
+            Some(run) => self.payload(workflow, run),
+            None => serde_json::json!({ "workflow": workflow, "date": date }).into(),
+        }))
     }
 
     fn flow(&mut self) -> &mut dyn FlowStore {

@@ -18,4 +18,6 @@ pub struct Rules {
     pub project_pauses: BTreeMap<String, Pause>,
     /// The last time that the clock came back from a jump ahead.
     pub rewind: Option<crate::Rewind>,
+    /// Set in a forecast, which takes it that inputs will fit and that approval will come at once.
+    pub is_forecast: bool,
 }

@@ -5,15 +5,21 @@
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{After, PackedJson, PackedOutput, Usage, is_default};
+use sexton_workflow::{After, Output, PackedJson, PackedOutput, Status, Usage, Values, is_default};
 
-use crate::{Cause, Ending, ExecutionId, Run, RunId};
+use crate::{Cause, Ending, ExecutionId, Origin, Run, RunId, RunView};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Signal {
     /// A run that this `after` trigger follows has ended.
-    Fire { trigger: String, payload: PackedJson },
+    Fire {
+        trigger: String,
+        payload: PackedJson,
+        /// For the run that follows a success.
+        #[serde(default)]
+        origin: Option<Origin>,
+    },
     /// A `workflow` step asks for a run.
     Call(Box<ChildCall>),
     /// A parent no longer wants its child. With `twice`, it does not want its `finally` either.
@@ -50,6 +56,8 @@ pub struct ChildCall {
     pub date: Date,
     pub asked_by: Option<String>,
     pub parent: Parent,
+    pub(crate) origin: Origin,
+    pub(crate) repeats: Vec<String>,
 }
 
 /// An execution that waits for another workflow.
@@ -75,6 +83,14 @@ pub struct Parent {
 }
 
 impl Requester {
+    /// The signal with which it asks for a workflow's success on a date.
+    pub(crate) fn awaits(&self, workflow: &str, date: Date) -> (String, Signal) {
+        (
+            workflow.into(),
+            Signal::Await { workflow: workflow.into(), date, requester: self.clone() },
+        )
+    }
+
     /// A signal for this requester, with the name of the workflow that it goes to.
     pub fn reply(&self, reply: Reply) -> (String, Signal) {
         (self.workflow.clone(), Signal::Reply(self.execution, Box::new(reply)))
@@ -82,6 +98,13 @@ impl Requester {
 }
 
 impl Signal {
+    /// The signal for an `after` trigger that [`fires`] on a run of `workflow`.
+    pub fn fire(trigger: &str, workflow: &str, run: &Run, payload: PackedJson) -> Self {
+        let origin =
+            (run.status == Status::Succeeded).then(|| run.origin().via(&[workflow, trigger]));
+        Self::Fire { trigger: trigger.into(), payload, origin }
+    }
+
     /// The reply that the sender must get if there is no workflow to take this signal.
     pub fn bounce(&self) -> Option<(String, Self)> {
         let (workflow, requester) = match self {
@@ -95,5 +118,18 @@ impl Signal {
 
 /// Whether the end of a run of `workflow` fires an `after` trigger.
 pub fn fires(after: &After, workflow: &str, run: &Run) -> bool {
-    after.workflow == workflow && after.status.contains(&run.status) && run.cause != Cause::Probe
+    after.upstream().iter().any(|name| name == workflow)
+        && after.status.contains(&run.status)
+        && run.cause != Cause::Probe
+        && !run.no_after
+}
+
+/// What other workflows learn of an ended run: its view, and the `outputs` of its workflow.
+pub fn payload(run: &RunView, outputs: Option<PackedOutput>) -> PackedJson {
+    let mut payload = serde_json::to_value(run).unwrap_or_default();
+    payload["outputs"] = match outputs.map(|outputs| outputs.unpack()) {
+        Some(Output::Value(outputs)) => outputs,
+        _ => Values::new().into(),
+    };
+    payload.into()
 }

@@ -68,7 +68,7 @@ impl Backend for StoreBackend<'_> {
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable> {
         self.now = now;
-        if let Some((name, Input::Rerun { run, .. })) = &mut command {
+        if let Some((name, Input::Rerun(run, _))) = &mut command {
             // A scenario numbers its runs from 1, and the store's ids have gaps.
             *run = self.store.read(|db| db.nth_run(self.id_of(name), *run))?.unwrap_or(0);
         }

@@ -22,8 +22,10 @@ mod app;
 
 // Layer 4, jobs: the background loops, and the commands that work on a data folder.
 mod backup;
+mod deadlines;
 pub mod demo;
 mod folder;
+mod heartbeat;
 mod housekeeping;
 mod outbox;
 mod pruner;

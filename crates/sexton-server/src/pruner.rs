@@ -110,6 +110,7 @@ async fn expire_the_rest(app: &App) -> Result<(), Error> {
     let runs = ago(app, app.config.retention.runs).await?;
     let audit = ago(app, app.config.retention.audit).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_notifications(runs))).await?;
+    in_chunks(app, move |store| store.write(|db| db.expire_deadlines(runs))).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_records(audit))).await?;
     app.transact(Db::delete_idle_groups).await?;
     for drafts in app.read(move |db| Ok(db.expired_drafts(runs)?)).await?.chunks(DRAFTS_AT_ONCE) {

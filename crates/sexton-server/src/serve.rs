@@ -65,6 +65,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         loops: Default::default(),
         admin_token,
         access: Default::default(),
+        histories: Default::default(),
         written: Default::default(),
     });
     let steps = steps_runtime()?;
@@ -189,6 +190,8 @@ async fn front(
     app.scheduler.begin();
     supervise(&app, "pruner", crate::pruner::prune);
     supervise(&app, "outbox", crate::outbox::deliver);
+    supervise(&app, "deadline watcher", crate::deadlines::watch);
+    supervise(&app, "heartbeat", crate::heartbeat::beat);
     listener.set_nonblocking(true)?;
     let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };
     let listener = tokio::net::TcpListener::from_std(listener)?;

@@ -168,3 +168,65 @@ CREATE INDEX definitions_of_bundle ON definitions (bundle) WHERE bundle IS NOT N
 
 -- The groups that an approval's `by` can name, as a JSON list.
 ALTER TABLE people ADD COLUMN group_names TEXT NOT NULL DEFAULT '[]';
+
+-- A join follows several workflows, so a trigger may now have several rows.
+CREATE TABLE followers_2 (
+    workflow_id BIGINT NOT NULL,
+    trigger_id TEXT NOT NULL,
+    upstream TEXT NOT NULL,
+    body TEXT NOT NULL, -- After
+    PRIMARY KEY (workflow_id, trigger_id, upstream)
+);
+INSERT INTO followers_2 SELECT workflow_id, trigger_id, upstream, body FROM followers;
+DROP TABLE followers;
+ALTER TABLE followers_2 RENAME TO followers;
+CREATE INDEX followers_of ON followers (upstream);
+
+-- The dates for which each join has had its run. This and the next table outlast the runs.
+CREATE TABLE joined_dates (
+    workflow_id BIGINT NOT NULL,
+    trigger_key BIGINT NOT NULL,
+    date BIGINT NOT NULL,
+    PRIMARY KEY (workflow_id, trigger_key, date)
+);
+
+-- The `retry: false` steps that have begun, by what their runs were for.
+CREATE TABLE begun_steps (
+    workflow_id BIGINT NOT NULL,
+    origin BIGINT NOT NULL,
+    step TEXT NOT NULL,
+    run_id BIGINT NOT NULL,
+    trigger_id TEXT,
+    scheduled_for BIGINT NOT NULL,
+    PRIMARY KEY (workflow_id, origin, step)
+);
+-- What a backfill would repeat.
+CREATE INDEX begun_steps_by_slot ON begun_steps (workflow_id, trigger_id, step, scheduled_for);
+
+-- Where forecasts begin, and the links that lead to a workflow from others. Each is in brackets.
+ALTER TABLE workflows ADD COLUMN has_deadline BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workflows ADD COLUMN links TEXT NOT NULL DEFAULT '';
+CREATE INDEX workflows_with_deadline ON workflows (id) WHERE has_deadline = 1;
+CREATE INDEX workflows_linked ON workflows (id) WHERE links <> '';
+
+CREATE TABLE deadlines (
+    workflow_id BIGINT NOT NULL,
+    -- Empty for none.
+    trigger_id TEXT NOT NULL,
+    date BIGINT NOT NULL,
+    -- Zero for one that is for its whole date.
+    own_slot BIGINT NOT NULL,
+    slot BIGINT NOT NULL,
+    is_resolved BIGINT NOT NULL,
+    body TEXT NOT NULL, -- DeadlineRecord
+    PRIMARY KEY (workflow_id, date, trigger_id, own_slot)
+);
+-- The two kinds that a look reads. The second also serves pruning.
+CREATE INDEX deadlines_open ON deadlines (workflow_id) WHERE is_resolved = 0;
+CREATE INDEX deadlines_by_slot ON deadlines (slot);
+
+-- When the deadlines were last looked at. It has a row only while there are any.
+CREATE TABLE last_look (
+    id BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL
+);

@@ -11,6 +11,7 @@ mod cluster;
 mod content;
 mod db;
 mod error;
+mod forecasts;
 mod runs;
 mod spending;
 #[cfg(feature = "testing")]
@@ -39,6 +40,7 @@ pub use db::store::{Location, Store};
 pub use db::upkeep::{Census, copy_sqlite};
 pub use db::{Db, Lock, Param, json};
 pub use error::{Error, Result};
+pub use forecasts::{DeadlineChange, HistoryCache, TimedRun};
 pub use runs::StoredRun;
 pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;

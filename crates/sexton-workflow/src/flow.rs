@@ -101,7 +101,7 @@ pub struct Child {
 }
 
 /// A local time that is counted from a run's date. The manual calls it a TIME.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DatedTime {
     pub at: Time,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,8 +1,8 @@
 //! Dependency graphs: of steps through `needs`, and of workflows through `after`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::{StepKind, TriggerKind, Workflow};
+use crate::{After, StepKind, Workflow};
 
 /// Sorts nodes so that each comes after those that it needs. The error is one cycle.
 pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
@@ -76,13 +76,29 @@ pub fn find_loop<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Opt
     order(&needs).err().map(|cycle| cycle.into_iter().map(|node| names[node]).collect())
 }
 
+/// Sorts workflows into waves that can each be deployed at once, after the workflows that they
+/// join. `links` gives a workflow's name and those that it joins. A loop comes last, to be refused.
+pub fn in_waves<T>(mut rest: Vec<T>, links: impl Fn(&T) -> (String, Vec<String>)) -> Vec<Vec<T>> {
+    let mut waves = Vec::new();
+    while !rest.is_empty() {
+        let waiting: HashSet<String> = rest.iter().map(|item| links(item).0).collect();
+        let is_free = |item: &mut T| !links(item).1.iter().any(|name| waiting.contains(name));
+        let wave: Vec<T> = rest.extract_if(.., is_free).collect();
+        waves.push(if wave.is_empty() { std::mem::take(&mut rest) } else { wave });
+    }
+    waves
+}
+
 impl Workflow {
     /// Pairs this workflow's name with each workflow that it runs `after`, for [`find_loop`].
     pub fn follows(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.triggers.iter().filter_map(|trigger| match &trigger.kind {
-            TriggerKind::After(after) => Some((self.name.as_str(), after.workflow.as_str())),
-            _ => None,
-        })
+        let after = self.triggers.iter().filter_map(|trigger| trigger.after());
+        after.flat_map(After::upstream).map(|upstream| (self.name.as_str(), upstream.as_str()))
+    }
+
+    /// The workflows that its joins name, which must exist.
+    pub fn joins(&self) -> impl Iterator<Item = &String> {
+        self.triggers.iter().filter_map(|trigger| trigger.after()).flat_map(|after| &after.all)
     }
 
     /// Likewise with each workflow that a step calls by a plain name.

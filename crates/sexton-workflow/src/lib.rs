@@ -2,6 +2,7 @@
 
 mod bundle;
 pub mod crontab;
+mod deadline;
 mod files;
 mod flow;
 mod graph;
@@ -23,11 +24,12 @@ mod write;
 pub mod yaml;
 
 pub use bundle::{Bundle, BundleFile, LocalBundle, Sha256, file_warnings, select_files};
+pub use deadline::{Deadline, Due};
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use flow::{
     Approval, Approvers, Child, DatedTime, ForEach, MAX_CALL_DEPTH, MAX_ITEMS, OUTPUTS_STEP, Wait,
 };
-pub use graph::find_loop;
+pub use graph::{find_loop, in_waves};
 pub use inputs::{fit, parse_inputs, validate};
 pub use live_window::with_window;
 pub use model::{

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sexton_time::Schedule;
@@ -59,6 +60,20 @@ pub struct Workflow {
 }
 
 impl Workflow {
+    /// The zone in which a trigger's runs have their dates and local times.
+    pub fn zone_for(&self, trigger: Option<&Trigger>) -> TimeZone {
+        let zone = match trigger.and_then(Trigger::schedule) {
+            Some(schedule) => Some(schedule.zone().clone()),
+            None => self.timezone.as_deref().and_then(|name| sexton_time::zone(name).ok()),
+        };
+        zone.map_or(TimeZone::UTC, |zone| zone.time_zone().clone())
+    }
+
+    /// The position of the step that renders `outputs`.
+    pub fn outputs_step(&self) -> Option<usize> {
+        self.steps.iter().position(|step| matches!(step.kind, StepKind::Outputs(_)))
+    }
+
     /// Returns the effective policy for a trigger's runs, or for submitted runs if `trigger` is
     /// `None`.
     pub fn policy_for(&self, trigger: Option<&Trigger>) -> Arc<Policy> {
@@ -111,6 +126,10 @@ pub fn is_numbered(kind: &str, id: &str) -> bool {
 impl Trigger {
     pub fn is_numbered(&self) -> bool {
         is_numbered((&self.kind).into(), &self.id)
+    }
+
+    pub fn after(&self) -> Option<&After> {
+        if let TriggerKind::After(after) = &self.kind { Some(after) } else { None }
     }
 
     /// Returns the schedule of a schedule trigger or a monitor.
@@ -176,9 +195,25 @@ pub enum Fire {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct After {
+    /// Empty for a join.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub workflow: String,
+    /// The workflows of a join, which must all succeed for one date.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub all: Vec<String>,
     /// The final statuses that fire the trigger.
     pub status: Vec<Status>,
+}
+
+impl After {
+    pub fn is_join(&self) -> bool {
+        !self.all.is_empty()
+    }
+
+    /// The workflows that it follows.
+    pub fn upstream(&self) -> &[String] {
+        if self.is_join() { &self.all } else { std::slice::from_ref(&self.workflow) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

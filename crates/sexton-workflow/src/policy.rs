@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approvers, Cost, Usage};
+use crate::{Approvers, Cost, Deadline, Usage};
 
 macro_rules! policy {
     (
@@ -73,6 +73,7 @@ policy! {
         step_timeout: SignedDuration,
         budget: Budget,
         approvers: Approvers,
+        deadline: Deadline,
     }
 }
 

@@ -20,6 +20,12 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub fn unknown_join(workflow: &str) -> Self {
+        let message =
+            format!("there is no workflow named `{workflow}`, so this join could never start");
+        Self::new("unknown_workflow", "on.after", message)
+    }
+
     const MAX_MESSAGE_CHARS: usize = 399;
 
     /// Makes a problem with no line or column. [`Self::at`] adds them.

@@ -125,6 +125,7 @@ x-shared:
     dead_letter:
       <<: *texts
       description: Targets told of runs that fail, time out, pass their budget or are interrupted.
+    deadline: { $ref: "#/definitions/deadline" }
 
 <<: *closed
 required: [steps]
@@ -226,12 +227,21 @@ definitions:
     description: A local time, counted from the run's date.
     examples: ["22:00"]
     required: [at]
-    properties:
+    properties: &dated_time
       at: { type: string, description: The time of day. }
       days: { type: integer, description: Days after the run's date. }
       business_days: { type: integer, description: Business days after the run's date. }
       skip_on: { <<: *calendars, description: Calendars whose days are not business days. }
       weekend: { <<: *day_names, description: "Never business days. Default: sat, sun." }
+  deadline:
+    <<: *closed
+    type: [string, object]
+    description: When each expected run must have succeeded. It warns, and stops nothing.
+    examples: ["06:00"]
+    properties:
+      <<: *dated_time
+      within: { type: string, description: A length of time from the slot., examples: [20m] }
+      notify: { <<: *texts, description: Targets told when it is at risk or missed. }
   probe:
     <<: *closed
     description: The step that a monitor or a wait executes again and again.
@@ -302,11 +312,12 @@ definitions:
       fire: { enum: [change, always], description: "With always, at every match." }
   after:
     <<: *closed
-    description: Starts a run when one of another workflow ends.
-    required: [workflow]
+    description: Starts a run when one of another workflow ends, or several have succeeded for a date.
+    oneOf: [{ required: [workflow] }, { required: [all] }]
     properties:
       <<: *trigger
       workflow: { type: string, description: The workflow to follow. }
+      all: { <<: *texts, description: The workflows that must all succeed for one date. }
       status: { <<: *texts, description: "Default: succeeded.", examples: [succeeded, failed] }
   hourly:
     <<: *closed

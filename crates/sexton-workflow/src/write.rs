@@ -4,7 +4,9 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 use sexton_time::{Blackout, Days, Schedule, Timing, Window, format_duration, format_time};
 
-use crate::{Body, Budget, Cost, Policy, Step, StepKind, Trigger, TriggerKind};
+use crate::{
+    Body, Budget, Cost, DatedTime, Deadline, Due, Policy, Step, StepKind, Trigger, TriggerKind,
+};
 
 /// A trigger's keys, without its kind. [`read_trigger`](crate::read_trigger) reads them back.
 pub fn write_trigger(trigger: &Trigger) -> Value {
@@ -52,6 +54,7 @@ pub fn write_policy(policy: &Policy) -> Value {
         "timeout": duration(policy.timeout),
         "step_timeout": duration(policy.step_timeout),
         "budget": policy.budget.map(budget),
+        "deadline": policy.deadline.as_ref().map(deadline),
     });
     let mut written = join([json!(policy), readable]);
     if let Some(approvers) = written.as_object_mut().and_then(|it| it.shift_remove("approvers"))
@@ -60,6 +63,22 @@ pub fn write_policy(policy: &Policy) -> Value {
         written["confirm"] = approvers;
     }
     written
+}
+
+fn deadline(deadline: &Deadline) -> Value {
+    let due = match &deadline.due {
+        Due::Within(length) => json!({ "within": format_duration(*length) }),
+        Due::At(DatedTime { at, days, business_days: 0, .. }) => {
+            json!({ "at": format_time(*at), "days": (*days != 0).then_some(days) })
+        }
+        Due::At(DatedTime { at, business_days, calendar, .. }) => json!({
+            "at": format_time(*at),
+            "business_days": business_days,
+            "skip_on": filled(json!(calendar.skip_on)),
+            "weekend": calendar.weekend,
+        }),
+    };
+    join([due, json!({ "notify": filled(json!(deadline.notify)) })])
 }
 
 /// Writes a budget, with its cost in dollars.

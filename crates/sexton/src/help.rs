@@ -20,6 +20,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
             "submit",
             "run-now",
             "backfill",
+            "plan",
             "runs",
             "logs",
             "artifacts",

@@ -1,15 +1,19 @@
 //! Gate 2: a run gets its trigger's inputs, which must fit the workflow.
 
+use jiff::civil::Date;
 use sexton_workflow::{PackedJson, Problem, Problems, Status, Trigger, TriggerKind};
 
 use crate::gates::Verdict;
 use crate::state::StoppedStatus;
 use crate::{Cause, Decision, Gate, QueueId, QueueKind, Reason, Refusal, Result, Run, conflict};
 
-/// What an `after` trigger's run inherits from its payload, which is the run that it follows.
-#[derive(serde::Deserialize)]
-struct Upstream {
-    date: Option<jiff::civil::Date>,
+/// The date of the run that a payload describes.
+pub(crate) fn date_in(payload: &PackedJson) -> Option<Date> {
+    #[derive(serde::Deserialize)]
+    struct Upstream {
+        date: Date,
+    }
+    serde_json::from_str(payload.json()).ok().map(|it: Upstream| it.date)
 }
 
 fn unfit(message: String) -> Verdict {
@@ -96,12 +100,15 @@ impl Decision<'_> {
         };
         let queue = QueueId::of(self.loaded.state.triggers[index].key, QueueKind::Live);
         let mut run = self.new_run(queue, Some(trigger), cause)?;
-        if cause == Cause::After {
-            run.date = serde_json::from_str(payload.json()).ok().and_then(|it: Upstream| it.date);
-        }
+        run.date = trigger.after().and_then(|after| match after.all.first() {
+            Some(first) => date_in(&payload.unpack_values().remove(first)?.into()),
+            None => date_in(&payload),
+        });
         (run.payload, run.event) = (Some(payload), event);
         match self.give_inputs(&mut run, trigger)? {
             Ok(()) => {}
+            // A forecast does not know the outputs that the inputs are made of.
+            Err(_) if self.rules.is_forecast => {}
             Err(problems) if cause == Cause::Webhook => {
                 return Err(Refusal::Invalid(problems).into());
             }

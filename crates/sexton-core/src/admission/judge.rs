@@ -8,7 +8,13 @@ use crate::{Decision, LoadedWorkflow, Phase, Result, Rules, Run};
 
 /// Apart from [`Decision::facts`], so that the store can be borrowed beside it.
 fn facts<'a>(loaded: &'a LoadedWorkflow, rules: &'a Rules, now: jiff::Timestamp) -> Facts<'a> {
-    Facts { now, workflow: loaded.id, state: &loaded.state, limits: &rules.limits }
+    Facts {
+        now,
+        workflow: loaded.id,
+        state: &loaded.state,
+        limits: &rules.limits,
+        is_forecast: rules.is_forecast,
+    }
 }
 
 impl Decision<'_> {

@@ -24,6 +24,7 @@ mod verdicts;
 
 use sexton_workflow::Status;
 
+pub(crate) use self::inputs::date_in;
 use crate::decision::FollowUp;
 use crate::state::StoppedStatus;
 use crate::{Awaited, Decision, Phase, Result, Run, RunId, StepState};

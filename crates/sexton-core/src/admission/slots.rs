@@ -171,6 +171,10 @@ impl Decision<'_> {
     ) -> Result<()> {
         let uncovered = slot.uncovered.take();
         let mut run = self.run_for(index, trigger, slot, cause)?;
+        let backfill = self.loaded.state.triggers[index].backfill.as_ref();
+        if let Some(options) = backfill.filter(|_| cause == Cause::Backfill).map(|it| &it.options) {
+            (run.no_after, run.repeats) = (options.no_after, options.repeat.clone());
+        }
         run.in_turn = cause == Cause::Backfill || self.loaded.state.triggers[index].catching_up;
         if let Some(calendar) = uncovered {
             self.apply_verdict(&mut run, Gate::Missed, missed::uncovered(&calendar))?;

@@ -5,8 +5,10 @@ use sexton_time::Cursor;
 use sexton_workflow::TriggerKind;
 
 use super::requests::canceled_by;
+use crate::lifecycle::is_once_only;
 use crate::{
-    Backfill, BackfillProgress, Cause, Decision, Phase, QueueId, QueueKind, Result, conflict,
+    Backfill, BackfillOptions, BackfillProgress, Cause, Decision, Phase, QueueId, QueueKind,
+    Result, conflict,
 };
 
 impl Decision<'_> {
@@ -15,12 +17,23 @@ impl Decision<'_> {
         id: &str,
         from: Timestamp,
         until: Timestamp,
+        options: BackfillOptions,
         by: String,
     ) -> Result<()> {
         let (index, trigger) = self.find_trigger(id)?;
         let TriggerKind::Schedule(schedule) = &trigger.kind else {
             return conflict(format!("`{id}` is not a schedule, so it has no slots to backfill"));
         };
+        for step in self.current()?.steps.iter().filter(|step| is_once_only(step)) {
+            let begun = self.store.flow().first_begun(self.loaded.id, id, from..until, &step.id)?;
+            if let Some((slot, run)) = begun.filter(|_| !options.repeat.contains(&step.id)) {
+                let (step, slot) = (&step.id, schedule.zone().rfc3339(slot));
+                return conflict(format!(
+                    "step {step} has `retry: false`, and run {run} has begun it for the slot of \
+                     {slot}; leave that slot out, or name the step in `--repeat` to execute it again"
+                ));
+            }
+        }
         let state = &mut self.loaded.state.triggers[index];
         if state.backfill.is_some() {
             return conflict(format!(
@@ -33,7 +46,8 @@ impl Decision<'_> {
             return conflict(format!("`{id}` has no past slot from {from:.0} until {until:.0}"));
         };
         let progress = BackfillProgress { from, until, by, begun: 0, total: all.count };
-        state.backfill = Some(Box::new(Backfill { schedule: schedule.clone(), cursor, progress }));
+        state.backfill =
+            Some(Box::new(Backfill { schedule: schedule.clone(), cursor, options, progress }));
         Ok(())
     }
 

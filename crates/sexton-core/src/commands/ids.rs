@@ -203,7 +203,7 @@ fn features(trigger: &Trigger) -> [Option<u64>; 4] {
         }
         TriggerKind::Webhook(webhook) => (digest(&webhook.secret), digest(webhook)),
         TriggerKind::Monitor(monitor) => (digest(&monitor.probe), digest(&monitor.matches)),
-        TriggerKind::After(after) => (digest(&after.workflow), digest(after)),
+        TriggerKind::After(after) => (digest(after.upstream().join(" ")), digest(after)),
     };
     let inputs = (!trigger.inputs.is_empty()).then(|| digest(&trigger.inputs));
     [trigger.name.as_ref().map(digest), inputs, Some(first), Some(second)]

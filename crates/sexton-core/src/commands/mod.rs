@@ -8,6 +8,7 @@ mod backfill;
 mod deploy;
 mod ids;
 mod preconditions;
+mod repair;
 mod requests;
 mod rewind;
 mod run_times;

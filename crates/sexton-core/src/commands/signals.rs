@@ -1,17 +1,18 @@
 //! What other workflows ask of this one.
 
 use jiff::civil::Date;
-use sexton_workflow::Status;
+use sexton_workflow::{PackedJson, Status, Values};
 
+use crate::admission::date_in;
 use crate::{
-    Cause, ChildCall, Decision, Ending, QueueId, Reason, Reply, Requester, Result, Run, Signal,
+    Cause, ChildCall, Decision, Ending, Origin, QueueId, Reason, Reply, Requester, Result, Signal,
     StepStatus,
 };
 
 impl Decision<'_> {
     pub(crate) fn take_signal(&mut self, signal: Signal) -> Result<()> {
         match signal {
-            Signal::Fire { trigger, payload } => self.fire(&trigger, payload, None).map(drop),
+            Signal::Fire { trigger, payload, origin } => self.follow(&trigger, payload, origin),
             Signal::Call(call) => self.start_child(*call),
             Signal::Cancel { run, parent, twice } => self.change(run, |this, run| {
                 let message = format!("Its parent, run {parent}, no longer waits for it.");
@@ -26,8 +27,30 @@ impl Decision<'_> {
         }
     }
 
+    /// Takes the end of a run that an `after` trigger follows.
+    ///
+    /// Each success of a join's workflows is signalled after its commit, so the last signal finds
+    /// them all. The claim on the date keeps any other from starting a second run.
+    fn follow(&mut self, id: &str, payload: PackedJson, origin: Option<Origin>) -> Result<()> {
+        let (index, trigger) = self.find_trigger(id)?;
+        let Some(join) = trigger.after().filter(|after| after.is_join()) else {
+            return self.fire(id, payload, None, origin).map(drop);
+        };
+        let Some(date) = date_in(&payload) else { return Ok(()) };
+        let mut runs = Values::new();
+        for name in &join.all {
+            let Some(run) = self.store.success(name, date)? else { return Ok(()) };
+            runs.insert(name.clone(), run.unpack());
+        }
+        let key = self.loaded.state.triggers[index].key;
+        if self.store.flow().claim_date(self.loaded.id, key, date)? {
+            self.fire(id, runs.into(), None, None)?;
+        }
+        Ok(())
+    }
+
     fn start_child(&mut self, call: ChildCall) -> Result<()> {
-        let ChildCall { workflow, inputs, date, asked_by, parent } = call;
+        let ChildCall { workflow, inputs, date, asked_by, parent, origin, repeats } = call;
         let current = self.current()?;
         let inputs =
             match inputs.map(|inputs| current.fit_inputs(&inputs.unpack_values())).transpose() {
@@ -44,6 +67,7 @@ impl Decision<'_> {
         let mut run = self.new_run(queue, None, Cause::Parent)?;
         run.inputs = (!inputs.is_empty()).then(|| inputs.into());
         (run.date, run.asked_by, run.parent) = (Some(date), asked_by, Some(Box::new(parent)));
+        (run.origin, run.repeats) = (Some(origin), repeats);
         self.loaded.state.children += 1;
         self.tell_parent(&run);
         self.admit(run).map(drop)
@@ -51,14 +75,17 @@ impl Decision<'_> {
 
     /// Tells a requester of this workflow's success for a date, now or when it comes.
     fn await_success(&mut self, date: Date, requester: &Requester) -> Result<()> {
+        let workflow = self.loaded.state.name.clone();
         // The store does not have the runs that have ended since it was last written.
-        let unwritten = self.loaded.changed().find(|run| run.is_success_for(date)).cloned();
-        let found: Option<Run> = match unwritten {
-            None => self.store.success(self.loaded.id, date)?,
-            found => found,
-        };
-        match found {
-            Some(run) => self.tell_of_success(requester, &run),
+        if self.loaded.changed().any(|run| run.is_success_for(date)) {
+            self.effects.signals.push(requester.awaits(&workflow, date));
+            return Ok(());
+        }
+        match self.store.success(&workflow, date)? {
+            Some(run) => {
+                self.effects.signals.push(requester.reply(Reply::Succeeded { workflow, run }));
+                Ok(())
+            }
             None => {
                 self.loaded.state.is_awaited = true;
                 Ok(self.store.flow().add_requester(self.loaded.id, date, requester)?)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp, civil};
 use sexton_time::{Cursor, Schedule};
-use sexton_workflow::{Problem, Trigger, TriggerKind};
+use sexton_workflow::{Problem, Trigger};
 
 use crate::state::{Removal, StoppedStatus};
 use crate::{Change, Decision, OldSchedule, Pause, Refusal, Result, after, conflict};
@@ -88,12 +88,7 @@ impl Decision<'_> {
         let state = &mut self.loaded.state;
         state.project.clone_from(&workflow.project);
         state.runs_on.clone_from(&workflow.runs_on);
-        let triggers = state.triggers.iter().filter_map(|trigger| trigger.definition(&workflow));
-        let follows = triggers.filter_map(|trigger| match &trigger.kind {
-            TriggerKind::After(after) => Some((trigger.id.clone(), after.clone())),
-            _ => None,
-        });
-        self.effects.changes.push(Change::Follows(follows.collect()));
+        self.effects.changes.push(Change::Follows(state.follows(&workflow)));
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use super::{Facts, Notification, Verdict};
 use crate::{NoticeKind, Run, after};
 
 pub(crate) fn judge(facts: Facts<'_>, run: &Run) -> Verdict {
-    if !run.policy.confirm() || run.approved {
+    if !run.policy.confirm() || run.approved || facts.is_forecast {
         return Verdict::Pass;
     }
     let by = after(facts.now, run.policy.confirm_within());

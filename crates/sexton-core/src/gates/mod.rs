@@ -72,6 +72,7 @@ pub(crate) struct Facts<'a> {
     pub workflow: WorkflowId,
     pub state: &'a WorkflowState,
     pub limits: &'a Limits,
+    pub is_forecast: bool,
 }
 
 /// What the started runs that a run would replace are holding. Gates count it as free.

@@ -41,7 +41,11 @@ impl Decision<'_> {
             return Ok(Err(failure("workflow", message)));
         }
         let share = self.share_for_child(run, task)?;
+        let id = self.definition(run.revision)?.steps[task.step].id.clone();
+        let item = run.items.get(&task).map(|it| format!("{} {}", it.position, it.value.json()));
         let call = ChildCall {
+            origin: run.origin().via(&[&self.loaded.state.name, &id, &item.unwrap_or_default()]),
+            repeats: run.repeats.clone(),
             workflow: workflow.clone(),
             inputs,
             date: self.date_of(run)?,

@@ -52,7 +52,11 @@ impl Decision<'_> {
                     continue;
                 }
                 busy += 1;
-                if state.items.is_some() {
+                if state.marked.is_some() {
+                    self.succeed_as_marked(run, &steps[index], task)?;
+                    return self.conclude(run);
+                }
+                if state.items.is_some() && self.keeps_its_list(run, &steps[index], task)? {
                     // A retry or a rerun goes on with the list that it has.
                     let state = run.task_mut(task);
                     (state.executions, state.started_at) = (state.executions + 1, Some(self.now));
@@ -61,7 +65,7 @@ impl Decision<'_> {
             }
             match run.steps[index].awaited() {
                 Some(Awaited::Items) => self.start_items(run, workflow, index)?,
-                _ => self.start_task(run, workflow, task),
+                _ => self.start_task(run, workflow, task)?,
             }
         }
         Ok(())
@@ -69,9 +73,14 @@ impl Decision<'_> {
 
     /// Starts a task if it is due and there is a worker. Otherwise it sees that the run is looked at
     /// again in time.
-    pub(super) fn start_task(&mut self, run: &mut Run, workflow: &Arc<Workflow>, task: TaskId) {
+    pub(super) fn start_task(
+        &mut self,
+        run: &mut Run,
+        workflow: &Arc<Workflow>,
+        task: TaskId,
+    ) -> Result<()> {
         let Some(state) = run.task(task).filter(|it| it.status != StepStatus::Running) else {
-            return;
+            return Ok(());
         };
         let (due, stage) = match state.wait.as_deref() {
             None => (state.not_before, Stage::Begin),
@@ -79,14 +88,24 @@ impl Decision<'_> {
             Some(StoredWait { on: Awaited::Save { output, .. }, .. }) => {
                 (None, Stage::Save(output.clone()))
             }
-            Some(wait) => return run.wake_at = earlier(run.wake_at, wait.next()),
+            Some(wait) => {
+                run.wake_at = earlier(run.wake_at, wait.next());
+                return Ok(());
+            }
         };
         if due.is_some_and(|at| at > self.now) {
             run.wake_at = earlier(run.wake_at, due);
         } else if self.can_start(run) {
-            let start = self.begin(run, workflow, task, stage);
+            let refusal = match workflow.steps.get(task.step) {
+                Some(step) if stage == Stage::Begin && task.item.is_none() => {
+                    self.claim(run, step)?
+                }
+                _ => None,
+            };
+            let start = self.begin(run, workflow, task, refusal.map_or(stage, Stage::Refuse));
             self.effects.actions.push(Action::Start(Box::new(start)));
         }
+        Ok(())
     }
 
     /// Whether this node can execute a step of the run now. If not, the run is marked for a node
@@ -126,7 +145,7 @@ impl Decision<'_> {
         let state = run.task_mut(task);
         state.status = StepStatus::Running;
         match stage {
-            Stage::Begin => {
+            Stage::Begin | Stage::Refuse(_) => {
                 state.executions += 1;
                 (state.started_at, state.not_before, state.error) = (Some(self.now), None, None);
                 run.steps[task.step].items.iter_mut().for_each(|items| items.executions += 1);

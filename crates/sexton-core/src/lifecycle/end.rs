@@ -126,7 +126,8 @@ impl Decision<'_> {
         if run.status == Status::Succeeded && run.cause != Cause::Probe {
             self.tell_requesters(run)?;
         }
-        self.notify_of_end(run);
+        let date = self.date_of(run)?;
+        self.notify_of_end(run, date);
         self.count_outcome(run);
         Ok(())
     }

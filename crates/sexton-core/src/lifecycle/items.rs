@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The most items of one step that hold a place, whatever `max_parallel` says.
-const MOST_ACTIVE: u32 = 1000;
+pub(crate) const MOST_ACTIVE: u32 = 1000;
 /// How many of an earlier run's items one decision copies for a rerun.
 const COPIED_AT_ONCE: u32 = 1000;
 /// How many of an item's tries its row keeps.
@@ -60,7 +60,7 @@ impl Decision<'_> {
         }
         let own = run.items.keys().copied().filter(|task| task.step == index);
         for task in own.collect::<Vec<_>>() {
-            self.start_task(run, workflow, task);
+            self.start_task(run, workflow, task)?;
         }
         let places = max_parallel(run, &workflow.steps[index]);
         loop {
@@ -91,7 +91,7 @@ impl Decision<'_> {
                 (items.active, item.output, item.state.not_before) = (items.active + 1, None, None);
                 let task = TaskId { step: index, item: Some(item.position) };
                 run.items.insert(task, item);
-                self.start_task(run, workflow, task);
+                self.start_task(run, workflow, task)?;
             }
             // So that the next query does not find them again.
             self.store_items(run)?;
@@ -141,10 +141,10 @@ impl Decision<'_> {
         let (id, items) = (run.id, counts(run, index));
         let Some((source, from)) = items.copying else { return Ok(()) };
         let until = (from + COPIED_AT_ONCE).min(items.total);
-        let copied = self.store.flow().copy_items(source, id, index, from..until)?;
+        let copied = self.store.flow().copy_items(source, (id, index), from..until)?;
         if copied < until.min(items.begun).saturating_sub(from) {
             let message =
-                format!("the items of run {source}, which it goes on from, have been deleted");
+                format!("the items of run {}, which it goes on from, have been deleted", source.0);
             self.record(run, TaskId::of(index), step, failure("for_each", message))?;
             return self.conclude(run);
         }

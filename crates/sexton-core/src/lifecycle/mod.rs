@@ -18,6 +18,7 @@ mod dispatch;
 mod end;
 mod items;
 mod notices;
+mod once;
 mod places;
 mod scope;
 mod start;
@@ -29,6 +30,8 @@ use sexton_time::format_duration;
 use sexton_workflow::{Backoff, Policy, Status};
 
 use self::dispatch::is_ready;
+pub(crate) use self::items::MOST_ACTIVE;
+pub(crate) use self::once::is_once_only;
 use crate::{Decision, Ending, Reason, Result, Run, StepStatus, after, earlier, steps_of};
 
 impl Decision<'_> {

@@ -1,11 +1,13 @@
 //! Which notice a run's end causes, and which targets get it.
 
+use jiff::civil::Date;
 use sexton_workflow::Status;
 
 use crate::{Cause, Decision, NoticeKind, Reason, Run};
 
 impl Decision<'_> {
-    pub(super) fn notify_of_end(&mut self, run: &Run) {
+    pub(super) fn notify_of_end(&mut self, run: &Run, date: Date) {
+        let own = (date, run.scheduled_for);
         let state = &mut self.loaded.state;
         let is_probe = run.cause == Cause::Probe;
         let (kind, what) = match (run.status, run.reason) {
@@ -13,10 +15,12 @@ impl Decision<'_> {
                 let stats = state.stats_mut(run.queue);
                 // A successful probe is no recovery while the runs that the monitor starts are
                 // failing.
-                if !stats.alerted || (is_probe && stats.failures > 0) {
+                let is_earlier =
+                    !is_probe && stats.alerted_for.as_ref().is_some_and(|it| own < **it);
+                if !stats.alerted || is_earlier || (is_probe && stats.failures > 0) {
                     return;
                 }
-                stats.alerted = false;
+                (stats.alerted, stats.alerted_for) = (false, None);
                 (NoticeKind::Recovered, "succeeded")
             }
             (Status::Failed, _) if is_probe => (NoticeKind::DeadLetter, "could not probe"),
@@ -49,7 +53,14 @@ impl Decision<'_> {
         if matches!(kind, NoticeKind::DeadLetter | NoticeKind::Recovered) {
             targets.extend(run.policy.dead_letter());
         }
-        state.stats_mut(run.queue).alerted |= kind != NoticeKind::Recovered;
+        if kind != NoticeKind::Recovered {
+            let stats = state.stats_mut(run.queue);
+            stats.alerted = true;
+            // A slot that was skipped for an earlier one's sake is resolved by that one's success.
+            if run.reason != Some(Reason::Overlap) && !is_probe {
+                stats.alerted_for = stats.alerted_for.take().max(Some(Box::new(own)));
+            }
+        }
         let attempts = match run.attempts {
             0 | 1 => String::new(),
             attempts => format!(" after {attempts} attempts"),

@@ -116,8 +116,14 @@ impl Decision<'_> {
         let has_waited = run.task(task).is_some_and(|state| state.wait.is_some());
         if (gated || outcome == Outcome::Skipped) && !has_waited {
             count_as_not_executed(run, task);
+            self.unclaim(run, step, task)?;
         }
-        let execution = self.apply_outcome(run, task, step, outcome);
+        let mut execution = self.apply_outcome(run, task, step, outcome);
+        let has_succeeded = execution.status == StepStatus::Succeeded;
+        if let Some(marked) = run.task_mut(task).marked.take_if(|_| has_succeeded) {
+            (execution.output, execution.message) = (Some(marked.output), Some(marked.message));
+            execution.reason = Some(Outcome::MARKED_DONE);
+        }
         if matches!(step.kind, StepKind::Outputs(_)) && run.parent.is_some() {
             run.outputs.clone_from(&execution.output);
         }

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_workflow::{DatedTime, Output, PackedOutput, Step, StepKind, Wait};
 
 use crate::{
-    Awaited, Decision, NoticeKind, Outcome, Poll, Polling, Reply, Requester, Result, Run, Signal,
+    Awaited, Decision, NoticeKind, Outcome, Poll, Polling, Reply, Requester, Result, Run,
     StepStatus, StoredWait, TaskId, WaitFor, after, earlier,
 };
 
@@ -61,12 +61,7 @@ impl Decision<'_> {
             }
             (WaitFor::Workflows, StepKind::Wait(Wait::Workflows(names))) => {
                 let (date, requester) = (self.date_of(run)?, self.requester(run, task));
-                for name in names {
-                    let (workflow, requester) = (name.clone(), requester.clone());
-                    self.effects
-                        .signals
-                        .push((name.clone(), Signal::Await { workflow, date, requester }));
-                }
+                self.effects.signals.extend(names.iter().map(|name| requester.awaits(name, date)));
                 Awaited::Workflows { missing: names.clone(), found: Default::default() }
             }
             (WaitFor::Time | WaitFor::Workflows, _) => Awaited::Time,
@@ -231,23 +226,15 @@ impl Decision<'_> {
         }
     }
 
-    /// Tells those that wait for this workflow's success on a run's date that it has come.
+    /// Has those that wait for this workflow's success on a run's date ask again. The store has the
+    /// run by then, with its outputs.
     pub(super) fn tell_requesters(&mut self, run: &Run) -> Result<()> {
         if self.loaded.state.is_awaited {
             let date = self.date_of(run)?;
             for requester in self.store.flow().take_requesters(self.loaded.id, Some(date))? {
-                self.tell_of_success(&requester, run)?;
+                self.effects.signals.push(requester.awaits(&self.loaded.state.name, date));
             }
         }
-        Ok(())
-    }
-
-    pub(crate) fn tell_of_success(&mut self, requester: &Requester, run: &Run) -> Result<()> {
-        let view = run.view(&*self.definition(run.revision)?, &self.loaded.state);
-        let run = serde_json::to_value(&view).unwrap_or_default().into();
-        self.effects
-            .signals
-            .push(requester.reply(Reply::Succeeded { workflow: view.workflow, run }));
         Ok(())
     }
 }

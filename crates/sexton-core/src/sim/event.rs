@@ -5,7 +5,7 @@ use sexton_time::{Blackout, Zone, parse_date, parse_time};
 use sexton_workflow::yaml::{Fields, Node};
 use sexton_workflow::{Context, Values, Workflow, blackouts_from, window_from, workflow_from};
 
-use crate::{ApprovalAnswer, Input, Pause, Save};
+use crate::{ApprovalAnswer, BackfillOptions, Input, Pause, Save};
 
 /// The name recorded as the author of a scenario's commands.
 pub(super) const BY: &str = "the scenario";
@@ -87,7 +87,7 @@ const KINDS: &[(&str, (&[&str], Read))] = &[
     ("up", (&[], |_| Some(EventKind::Up))),
     ("run_now", (&["trigger"], run_now)),
     ("fire", (&["trigger", "payload", "event"], fire)),
-    ("backfill", (&["trigger", "from", "until"], backfill)),
+    ("backfill", (&["trigger", "from", "until", "no_after", "repeat"], backfill)),
     ("pause_trigger", (&["trigger", "run_time", "until"], |it| it.pause_trigger(Some(it.pause())))),
     ("resume_trigger", (&["trigger", "run_time"], |it| it.pause_trigger(None))),
     ("pause_workflow", (&["until"], |it| command(Input::PauseWorkflow(Some(it.pause()))))),
@@ -120,7 +120,15 @@ fn fire(it: &Written<'_>) -> Option<EventKind> {
 
 fn backfill(it: &Written<'_>) -> Option<EventKind> {
     let (trigger, from, until) = (it.trigger(), it.instant("from"), it.instant("until"));
-    command(Input::Backfill { trigger: trigger?, from: from?, until: until?, by: BY.into() })
+    let no_after = it.fields.read("no_after", Node::boolean).unwrap_or(false);
+    let options = BackfillOptions { no_after, repeat: it.fields.each("repeat", Node::string) };
+    command(Input::Backfill {
+        trigger: trigger?,
+        from: from?,
+        until: until?,
+        options,
+        by: BY.into(),
+    })
 }
 
 fn set_window(it: &Written<'_>) -> Option<EventKind> {
@@ -158,6 +166,8 @@ impl Event {
             "blackouts",
             "date",
             "comment",
+            "no_after",
+            "repeat",
         ];
         let fields = node.fields_of(&[&["at", "do", "workflow"], KEYS])?;
         let (when, word) = (fields.require("at")?, fields.require("do")?);

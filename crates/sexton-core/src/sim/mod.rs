@@ -2,7 +2,9 @@
 
 mod event;
 mod play;
+pub(crate) mod player;
 mod scenario;
+mod watched;
 mod workers;
 
 use jiff::Timestamp;
@@ -13,8 +15,10 @@ pub use event::{Event, EventKind};
 pub use play::{Failure, MOST_EXECUTIONS, Remark, play};
 pub use scenario::{Scenario, ScriptedExecution, ScriptedResult};
 
+use self::watched::Watched;
+use crate::forecast::DeadlineRecord;
 use crate::{
-    Account, Action, Cause, Input, Memory, Node, Refusal, Rules, RunId, RunView, Start,
+    Account, Action, Cause, Input, Memory, Node, Notice, Refusal, Rules, RunId, RunView, Start,
     TriggerView, Unavailable,
 };
 
@@ -82,6 +86,10 @@ impl Backend for Memory {
 pub struct Simulation {
     pub memory: Memory,
     pub remarks: Vec<Remark>,
+    /// Those that fell due within the scenario, in order, each with the name of its workflow.
+    pub deadlines: Vec<(String, DeadlineRecord)>,
+    /// The warnings about deadlines, each with its time.
+    pub warnings: Vec<(Timestamp, Notice)>,
 }
 
 impl Simulation {
@@ -95,9 +103,17 @@ impl Simulation {
         let calendars = rules.calendars.clone();
         let accounts = scenario.allowance.map(account).into_iter().collect();
         let first = deploys.first().map_or("", |deploy| &deploy.workflow.name);
-        let mut memory = Memory::new(first, rules, accounts);
-        let remarks = play(&mut memory, deploys, &calendars, scenario)?;
-        Ok(Self { memory, remarks })
+        let later = scenario.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Deploy(save) => save.as_deref(),
+            _ => None,
+        });
+        let has_deadline = deploys.iter().chain(later).any(|save| {
+            let triggers = save.workflow.triggers.iter().map(|trigger| &trigger.policy);
+            triggers.chain([&save.workflow.policy]).any(|policy| policy.deadline.is_some())
+        });
+        let mut watched = Watched::new(Memory::new(first, rules, accounts), has_deadline);
+        let remarks = play(&mut watched, deploys, &calendars, scenario)?;
+        Ok(watched.finish(scenario.until, remarks)?)
     }
 
     /// In order of `scheduled_for`. Probes that worked are left out, as they are from the API's lists.

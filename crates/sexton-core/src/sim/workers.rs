@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use sexton_time::format_duration;
 use sexton_workflow::{Output, PackedJson, Step, StepKind, Wait};
 
+use super::player::Workers;
 use super::{Scenario, ScriptedExecution, ScriptedResult};
 use crate::{ExecutionId, ItemPage, Outcome, Poll, Report, Stage, Start, WaitFor, after, control};
 
@@ -21,13 +22,8 @@ pub(super) struct ScriptedWorkers<'a> {
     arrivals: HashMap<ExecutionId, (Timestamp, &'a ScriptedExecution)>,
 }
 
-impl<'a> ScriptedWorkers<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, counts: HashMap::new(), arrivals: HashMap::new() }
-    }
-
-    /// Returns when an execution that starts now ends, and its report.
-    pub fn execute(&mut self, mut start: Start, now: Timestamp) -> (Timestamp, Report) {
+impl Workers for ScriptedWorkers<'_> {
+    fn execute(&mut self, mut start: Start, now: Timestamp) -> (Timestamp, Report) {
         let mut scope = std::mem::take(&mut start.scope);
         let (step, steps) = (start.step(), &start.workflow.steps);
         for ((_, output), read) in scope.outputs.iter_mut().zip(start.reads()) {
@@ -63,6 +59,12 @@ impl<'a> ScriptedWorkers<'a> {
             },
         };
         (after(now, scripted.takes), Report { outcome, usage: Some(scripted.usage) })
+    }
+}
+
+impl<'a> ScriptedWorkers<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
+        Self { scenario, counts: HashMap::new(), arrivals: HashMap::new() }
     }
 
     /// A script's `takes` says how long a file or a probe is waited for.
@@ -123,6 +125,7 @@ fn without_templates(step: &Step, start: &Start) -> Option<Outcome> {
             Outcome::Succeeded(sexton_workflow::PackedOutput::of_items())
         }
         (Stage::Save(output), _) => Outcome::Succeeded(output.clone()),
+        (Stage::Refuse(run), _) => control::already_begun(step, *run),
         _ if step.for_each.is_some() && start.execution.item.is_none() => {
             let values = PackedJson::from(serde_json::json!([null]));
             Outcome::Waits(WaitFor::Items { total: 1, pages: vec![ItemPage { first: 0, values }] })

@@ -22,11 +22,7 @@ impl Run {
     }
 
     pub(crate) fn zone_in(&self, workflow: &Workflow, state: &WorkflowState) -> TimeZone {
-        let zone = match self.trigger_in(workflow, state).and_then(|trigger| trigger.schedule()) {
-            Some(schedule) => Some(schedule.zone().clone()),
-            None => workflow.timezone.as_deref().and_then(|name| sexton_time::zone(name).ok()),
-        };
-        zone.map_or(TimeZone::UTC, |zone| zone.time_zone().clone())
+        workflow.zone_for(self.trigger_in(workflow, state).map(|trigger| &**trigger))
     }
 
     /// The date that the run was given, or else the local date of `scheduled_for`.

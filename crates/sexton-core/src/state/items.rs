@@ -32,9 +32,9 @@ pub struct Items {
     /// An item's node went down, so no other starts in this attempt.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_interrupted: bool,
-    /// For a rerun: the run whose rows are still being copied, and the position reached.
+    /// For a rerun: the run and the step whose rows are still being copied, and the position reached.
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) copying: Option<(RunId, u32)>,
+    pub(crate) copying: Option<((RunId, usize), u32)>,
 }
 
 impl Items {
@@ -44,8 +44,8 @@ impl Items {
         (self.error, self.is_interrupted) = (None, false);
     }
 
-    /// The counts with which a rerun of the run `from` begins.
-    pub(crate) fn for_rerun(&self, from: RunId) -> Self {
+    /// The counts with which a rerun of the run and the step `from` begins.
+    pub(crate) fn for_rerun(&self, from: (RunId, usize)) -> Self {
         let Self { total, begun, done, .. } = *self;
         // A rerun that never finished copying has executed nothing, so its source serves as well.
         let copying = Some((self.copying.map_or(from, |(source, _)| source), 0));

@@ -8,6 +8,7 @@ mod file;
 mod group;
 mod history;
 mod items;
+mod origin;
 mod queue;
 mod run;
 mod status;
@@ -23,13 +24,14 @@ pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
 pub use group::{Group, Resource, WaitList};
 pub use history::{OldSchedule, TriggerHistory, TriggerPeriod};
 pub use items::{Item, ItemPage, ItemPhase, ItemTry, Items};
+pub use origin::Origin;
 pub use queue::{Phase, QueueId, QueueKind, RunQueue, TriggerKey};
 pub use run::{
     Cause, Ending, Finally, Gate, GateNote, GateOutcome, MissedStretch, Reason, Run, RunData,
 };
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
-pub(crate) use step::CallState;
+pub(crate) use step::{CallState, Marked};
 pub use step::{StepState, StepStatus, TaskId};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::micros;
 use crate::{
-    AccountId, Awaited, ExecutionId, Hold, Item, NodeId, Parent, PauseReason, Phase, QueueId,
-    Revision, RunId, StepState, StepStatus, TaskId,
+    AccountId, Awaited, ExecutionId, Hold, Item, NodeId, Origin, Parent, PauseReason, Phase,
+    QueueId, Revision, RunId, StepState, StepStatus, TaskId,
 };
 
 /// Its serde form leaves out the first five fields, which a store keeps in columns, and its items.
@@ -71,6 +71,15 @@ pub struct Run {
     pub asked_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub rerun_of: Option<RunId>,
+    /// Set if it has inherited what it is a run for: see [`Run::origin`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) origin: Option<Origin>,
+    /// The `retry: false` steps that it may execute although an earlier run has begun them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) repeats: Vec<String>,
+    /// Its end fires no `after` trigger.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) no_after: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<Box<Parent>>,
     /// For a rerun of what failed: the runs whose work it goes on with, latest first.
@@ -187,6 +196,20 @@ impl Run {
 
     pub fn restore_data(&mut self, data: RunData) {
         (self.inputs, self.payload, self.data_apart) = (data.inputs, data.payload, false);
+    }
+
+    /// Adds the items of a step that hold its places, as a store has read them.
+    pub fn load_items(&mut self, step: usize, active: Vec<Item>) {
+        let placed = |item: Item| (TaskId { step, item: Some(item.position) }, item);
+        self.items.extend(active.into_iter().map(placed));
+    }
+
+    /// Each step that has items in its places, with how many.
+    pub fn active_items(&self) -> Vec<(usize, usize)> {
+        let steps = self.steps.iter().enumerate();
+        let active =
+            steps.filter_map(|(step, it)| Some((step, it.items.as_ref()?.active as usize)));
+        active.filter(|(_, count)| *count > 0).collect()
     }
 
     /// The status that lists show and filter by, unless its workflow holds it.
@@ -373,6 +396,8 @@ pub enum Reason {
     Undeployed,
     /// A `stop` step ended it.
     Stopped,
+    /// Its `after` trigger was paused or stopped.
+    TriggerInactive,
     /// A step waits for a time, a file, a probe or another workflow.
     Waiting,
 }

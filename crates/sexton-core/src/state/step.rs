@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{Usage, is_default};
+use sexton_workflow::{PackedOutput, Usage, is_default};
 use utoipa::ToSchema;
 
 use super::{Awaited, Items, StoredWait, micros};
@@ -51,6 +51,16 @@ pub struct StepState {
     /// Set once its `for_each` has given a list.
     #[serde(skip_serializing_if = "is_default")]
     pub items: Option<Box<Items>>,
+    /// Somebody has marked it as done, so it succeeds in its turn without being executed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) marked: Option<Box<Marked>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Marked {
+    pub output: PackedOutput,
+    /// Who decided so, and why.
+    pub message: String,
 }
 
 impl TaskId {
@@ -64,6 +74,11 @@ impl StepState {
     /// Whether the steps that need it may go on.
     pub fn is_done(&self) -> bool {
         self.status.is_done() || self.is_allowed_failure
+    }
+
+    /// Whether it, or one of its items, has been executed in this run.
+    pub fn has_executed(&self) -> bool {
+        self.items.as_ref().map_or(self.executions > self.not_executed, |it| it.executions > 0)
     }
 
     /// What it waits for, unless a worker has it now.
@@ -83,8 +98,8 @@ impl StepState {
     /// The state in which it begins another attempt.
     pub(crate) fn for_retry(mut self) -> Self {
         self.items.iter_mut().for_each(|items| items.retry());
-        let Self { executions, not_executed, not_before, items, .. } = self;
-        Self { executions, not_executed, not_before, items, ..Self::default() }
+        let Self { executions, not_executed, not_before, items, marked, .. } = self;
+        Self { executions, not_executed, not_before, items, marked, ..Self::default() }
     }
 
     /// After the clock has been set back to `now`: a wait that began later is as long as it was.

@@ -10,7 +10,7 @@ use sexton_workflow::{Status, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
 use super::{StoppedStatus, micros};
-use crate::{Pause, TriggerHistory, TriggerKey};
+use crate::{BackfillOptions, Pause, TriggerHistory, TriggerKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -133,6 +133,8 @@ pub struct Backfill {
     /// A copy, so that an edit of the trigger does not change a plan that somebody has seen.
     pub(crate) schedule: Schedule,
     pub(crate) cursor: Cursor,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) options: BackfillOptions,
     pub progress: BackfillProgress,
 }
 
@@ -173,9 +175,12 @@ pub struct RunStats {
     /// How many slots have arrived while the current run was active.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) blocked: u32,
-    /// A target has been told of trouble, and no run has succeeded since.
+    /// A target has been told of trouble, and no success has resolved it since.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) alerted: bool,
+    /// The date and the slot of the latest run that it was told of. No earlier one resolves it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) alerted_for: Option<Box<(civil::Date, Timestamp)>>,
     /// The latest outcomes, oldest first.
     #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub outcomes: VecDeque<Status>,
@@ -184,7 +189,7 @@ pub struct RunStats {
 impl RunStats {
     /// Comparing with the default would do, but comparing empty queues is slow on some processors.
     pub(crate) fn is_empty(&self) -> bool {
-        let Self { starts, failures, blocked, alerted, outcomes } = self;
+        let Self { starts, failures, blocked, alerted, alerted_for: _, outcomes } = self;
         starts.is_empty() && outcomes.is_empty() && (*failures, *blocked, *alerted) == (0, 0, false)
     }
 }

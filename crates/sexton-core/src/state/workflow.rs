@@ -1,11 +1,12 @@
 //! A workflow's stored state: everything that a decision needs except the runs.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_time::{CalendarName, Window};
-use sexton_workflow::is_default;
+use sexton_workflow::{After, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
 use super::{Cancellation, WatchedFile, micros};
@@ -139,6 +140,21 @@ impl WorkflowState {
 
     pub fn trigger(&self, id: &str) -> Option<&TriggerState> {
         self.triggers.iter().find(|trigger| trigger.id == id && !trigger.removed)
+    }
+
+    /// The triggers that it has now, each with its definition. `current` is what it runs.
+    pub fn defined<'a>(
+        &'a self,
+        current: &'a Workflow,
+    ) -> impl Iterator<Item = (&'a TriggerState, &'a Arc<Trigger>)> {
+        self.triggers.iter().filter_map(|state| Some((state, state.definition(current)?)))
+    }
+
+    /// Its `after` triggers, each with its id.
+    pub fn follows(&self, current: &Workflow) -> Vec<(String, After)> {
+        self.defined(current)
+            .filter_map(|(_, it)| Some((it.id.clone(), it.after()?.clone())))
+            .collect()
     }
 
     /// The position of the trigger that owns a queue, unless that trigger has been deleted.

@@ -23,6 +23,9 @@ pub struct RunView {
     pub cause: Cause,
     /// Null for a run of the draft.
     pub version: Option<u32>,
+    /// The main version, if it is newer than the run's.
+    #[serde(default)]
+    pub newer_version: Option<u32>,
     #[schema(value_type = String, format = DateTime)]
     pub scheduled_for: Timestamp,
     /// The date that it is for.
@@ -103,6 +106,10 @@ impl Run {
             trigger: self.trigger.clone(),
             cause: self.cause,
             version: self.version,
+            newer_version: state
+                .current()
+                .version
+                .filter(|main| self.version.is_some_and(|own| own < *main)),
             scheduled_for: self.scheduled_for,
             date: self.date_in(workflow, state),
             status: self.shown_status(state),

@@ -157,6 +157,9 @@ pub fn describe(trigger: &Trigger, workflow: &str) -> String {
         Monitor(monitor) => {
             format!("{}: probes, and runs when {}", monitor.schedule.describe(), monitor.matches)
         }
+        After(after) if after.is_join() => {
+            format!("When {} have all succeeded for a date", after.all.join(", "))
+        }
         After(after) => {
             let endings: Vec<_> = after.status.iter().map(Status::to_string).collect();
             format!("When a run of {} ends {}", after.workflow, endings.join(" or "))

@@ -142,7 +142,12 @@ impl Case {
         let remarks = play(&mut backend, saves, &calendars, &scenario).unwrap();
         Played {
             notices: backend.notices,
-            simulation: Simulation { memory: backend.memory, remarks },
+            simulation: Simulation {
+                memory: backend.memory,
+                remarks,
+                deadlines: Vec::new(),
+                warnings: Vec::new(),
+            },
         }
     }
 }

@@ -11,7 +11,7 @@ pub fn submitted(keys: &str, script: &str) -> Case {
 }
 
 pub fn rerun(run: RunId) -> Input {
-    Input::Rerun { run, failed_only: true, by: "ana".into() }
+    Input::rerun(run, true, "ana")
 }
 
 impl Played {

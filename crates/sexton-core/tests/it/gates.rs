@@ -230,7 +230,7 @@ fn a_run_keeps_each_gates_decision() {
 
 #[test]
 fn a_rerun_of_an_uncapped_version_does_not_reset_a_cap() {
-    let rerun = Input::Rerun { run: 1, failed_only: false, by: "ana".into() };
+    let rerun = Input::rerun(1, false, "ana");
     let capped = case(every("1h", "")).deploy("00:30", &every("1h", "max_per_day: 3"));
     let played = capped.input("02:30", rerun).until("06:00");
     let started = played.simulation.runs().filter(|run| run.started_at.is_some());

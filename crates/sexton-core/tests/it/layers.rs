@@ -27,7 +27,7 @@ const LAYERS: [&[&str]; 8] = [
     &["admission"],
     &["commands"],
     &["decide"],
-    &["memory", "forecast", "sim"],
+    &["memory", "preview", "forecast", "sim"],
 ];
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

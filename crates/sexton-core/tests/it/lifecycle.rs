@@ -107,7 +107,7 @@ fn cancel_ends_a_run_wherever_it_is() {
 
 #[test]
 fn a_rerun_replays_the_version_with_all_steps_or_the_failed() {
-    let rerun = |run, failed_only| Input::Rerun { run, failed_only, by: "ana".into() };
+    let rerun = |run, failed_only| Input::rerun(run, failed_only, "ana");
     let played = case(format!("{}, {DIAMOND}", every("1d", "")))
         .with(B_FAILS_ONCE)
         .input("00:03", rerun(1, false))
@@ -130,7 +130,7 @@ fn a_rerun_replays_the_version_with_all_steps_or_the_failed() {
 #[test]
 #[rustfmt::skip]
 fn a_rerun_of_a_run_that_never_had_inputs_gets_its_triggers() {
-    let rerun = |run| Input::Rerun { run, failed_only: false, by: "ana".into() };
+    let rerun = |run| Input::rerun(run, false, "ana");
     let inputs = "inputs: {x: {type: string}}";
     let played = case(format!("{inputs}, policy: {{missed: skip}}, on: {{schedule: {{id: s, every: 1d, inputs: {{x: given}}}}}}"))
         .down("00:00", "01:00").input("02:00", rerun(1)).until("03:00")

@@ -126,7 +126,7 @@ pub(super) fn answer(
     Ok(())
 }
 
-pub(super) fn view(db: &mut Db, loaded: &LoadedWorkflow, id: RunId) -> Result<Option<RunView>> {
+fn view(db: &mut Db, loaded: &LoadedWorkflow, id: RunId) -> Result<Option<RunView>> {
     let Some(run) = loaded.run(id) else { return Ok(db.run(id)?.map(|stored| stored.view())) };
     let definition = loaded.loaded_definition(run.revision).cloned();
     let definition = definition.map_or_else(|| db.definition(loaded.id, run.revision), Ok)?;

@@ -6,8 +6,6 @@
 use sexton_core::{LoadedWorkflow, Run, Signal, WorkflowId, fires};
 use sexton_store::{Db, Follower, Result};
 
-use super::commands::view;
-
 /// Returns each signal with the workflow that it is for.
 pub(super) fn signals(
     db: &mut Db,
@@ -22,8 +20,11 @@ pub(super) fn signals(
         for (loaded, run) in
             ended.iter().filter(|(loaded, run)| fires(&after, &loaded.state.name, run))
         {
-            let payload = serde_json::to_value(view(db, loaded, run.id)?)?.into();
-            signals.push((workflow, Signal::Fire { trigger: trigger.clone(), payload }));
+            let definition = loaded.loaded_definition(run.revision).cloned();
+            let definition =
+                definition.map_or_else(|| db.definition(loaded.id, run.revision), Ok)?;
+            let payload = db.payload(&run.view(&definition, &loaded.state), &definition)?;
+            signals.push((workflow, Signal::fire(&trigger, &loaded.state.name, run, payload)));
         }
     }
     Ok(signals)

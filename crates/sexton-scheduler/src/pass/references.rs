@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sexton_core::{Input, LoadedWorkflow};
 use sexton_store::{Db, Lock, Result};
 use sexton_time::{Calendars, Schedule, Window};
-use sexton_workflow::{Problem, Trigger, TriggerKind, WindowEdit, find_loop};
+use sexton_workflow::{Problem, Trigger, WindowEdit, find_loop};
 
 /// Why a command must be refused. `earlier` has the inputs that the same decision takes before it.
 pub(super) fn check<'a>(
@@ -32,7 +32,7 @@ pub(super) fn check<'a>(
     };
     let is_draft = matches!(input, Input::Save(save) if !save.deploy);
     match unknown_calendar(db, calendars, &triggers, window)? {
-        None if !is_draft => after_loop(db, loaded, &triggers),
+        None if !is_draft => after_problem(db, loaded, &triggers),
         problem => Ok(problem),
     }
 }
@@ -82,17 +82,20 @@ fn unknown_calendar(
     Ok(None)
 }
 
-/// The loop of `after` triggers that these would close.
-fn after_loop(
+/// The missing workflow that these would join, or the loop of `after` triggers that they would close.
+fn after_problem(
     db: &mut Db,
     loaded: &LoadedWorkflow,
     triggers: &[Arc<Trigger>],
 ) -> Result<Option<Problem>> {
-    let upstream = |trigger: &Trigger| match &trigger.kind {
-        TriggerKind::After(after) => Some((loaded.state.name.clone(), after.workflow.clone())),
-        _ => None,
-    };
-    let mut pairs: Vec<_> = triggers.iter().filter_map(|trigger| upstream(trigger)).collect();
+    let after = || triggers.iter().filter_map(|trigger| trigger.after());
+    let joined: Vec<&str> = after().flat_map(|after| &after.all).map(String::as_str).collect();
+    let known = db.workflow_ids(&joined, &[])?;
+    if let Some(name) = joined.iter().find(|name| !known.contains_key(**name)) {
+        return Ok(Some(Problem::unknown_join(name)));
+    }
+    let upstream = after().flat_map(|after| after.upstream());
+    let mut pairs: Vec<_> = upstream.map(|it| (loaded.state.name.clone(), it.clone())).collect();
     if pairs.is_empty() {
         return Ok(None);
     }

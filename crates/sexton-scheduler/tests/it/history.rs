@@ -145,7 +145,7 @@ fn outputs_reach_later_steps_and_reruns(database: TestDatabase) {
         let outputs = rig.read(|db| db.outputs(run, &rig.running[0].1.step().reads));
         assert_eq!(Vec::from_iter(outputs), [(0, Output::Value("kept".into()).into())]);
         rig.finish(failing("no"));
-        let rerun = Input::Rerun { run, failed_only: true, by: "ana".into() };
+        let rerun = Input::rerun(run, true, "ana");
         run = rig.command("a", rerun).unwrap().run.unwrap().id;
     }
 }

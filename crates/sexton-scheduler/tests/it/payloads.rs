@@ -26,7 +26,7 @@ fn large_data_is_stored_apart_from_a_run_and_its_rerun(database: TestDatabase) {
     assert_eq!(rig.running[0].1.scope.trigger.payload, Some(payload.clone().into()));
     rig.finish(success());
     assert!(rig.running[0].1.data_apart && rig.running[0].1.scope.trigger.payload.is_none());
-    let rerun = Input::Rerun { run: first, failed_only: false, by: "ana".into() };
+    let rerun = Input::rerun(first, false, "ana");
     let rerun = rig.command("a", rerun).unwrap().run.unwrap().id;
     rig.write(|db| db.delete_runs(&[first]));
     for run in [second, rerun] {

@@ -18,6 +18,7 @@ pub mod messages;
 pub mod notifications;
 pub mod overview;
 mod parameters;
+pub mod plan;
 pub mod previews;
 pub mod prices;
 mod problem;
@@ -78,6 +79,7 @@ fn routes() -> Routes {
         .merge(calendars::routes())
         .merge(previews::routes())
         .merge(why::routes())
+        .merge(plan::routes())
         .merge(overview::routes())
         .merge(timeline::routes())
         .merge(triggers::routes())

@@ -1,16 +1,18 @@
 //! Why a workflow did or did not run.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_core::{GateNote, Refusal, Revision, Run, RunView, WorkflowId};
 use sexton_preview::{Inquiry, RunHistory, RunSearch, ScheduleWhy, WindowWhy};
-use sexton_store::{CalendarsChanged, Db, StoredRun};
-use sexton_time::Moment;
+use sexton_store::{CalendarsChanged, Db, RunFilter, StoredRun, StoredWorkflow};
+use sexton_time::{Moment, Zone};
 use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
@@ -46,6 +48,73 @@ pub struct WhyView {
     pub schedules: Vec<ScheduleWhy>,
     /// What the run window says, for a time that is still ahead.
     pub window: Option<WindowWhy>,
+    /// What each join has for that date.
+    #[serde(default)]
+    #[schema(required)]
+    pub joins: Vec<JoinWhy>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct JoinWhy {
+    pub trigger: String,
+    /// The workflows that have yet to succeed for the date.
+    pub waits_for: Vec<String>,
+    /// The run with which each of the others has.
+    pub succeeded: BTreeMap<String, i64>,
+}
+
+/// Returns what the joins have for a date, and the runs that they have made for it.
+fn joins(
+    db: &mut Db,
+    stored: &StoredWorkflow,
+    only: Option<&str>,
+    date: Date,
+) -> Result<(Vec<JoinWhy>, Vec<StoredRun>), Error> {
+    let (mut joins, mut runs) = (Vec::new(), Vec::new());
+    for (trigger, after) in stored.state.follows(&stored.current) {
+        if !after.is_join() || only.is_some_and(|only| only != trigger) {
+            continue;
+        }
+        let (workflow, own) = (Some(stored.state.name.clone()), Some(trigger.clone()));
+        runs.extend(
+            db.runs(
+                &RunFilter { workflow, trigger: own, date: Some(date), ..Default::default() },
+                None,
+                10,
+            )?
+            .items,
+        );
+        let join =
+            joins.push_mut(JoinWhy { trigger, waits_for: Vec::new(), succeeded: BTreeMap::new() });
+        for name in after.all {
+            match db.success(&name, date)? {
+                Some(run) => drop(join.succeeded.insert(name, run)),
+                None => join.waits_for.push(name),
+            }
+        }
+    }
+    Ok((joins, runs))
+}
+
+fn join_summary(join: &JoinWhy, runs: &[StoredRun], date: Date) -> String {
+    let id = &join.trigger;
+    match runs.iter().find(|it| it.run.trigger.as_ref() == Some(id)).map(StoredRun::view) {
+        Some(run) => {
+            let (status, why) =
+                (run.status.to_string().replace('_', " "), run.message.unwrap_or_default());
+            format!("The join {id} has run {} for {date}: {status}. {why}", run.id)
+                .trim_end()
+                .into()
+        }
+        None if join.waits_for.is_empty() => {
+            format!(
+                "All that the join {id} needs has succeeded for {date}, but no run of it is on record."
+            )
+        }
+        None => {
+            format!("For {date}, the join {id} still waits for {}.", join.waits_for.join(" and "))
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -108,13 +177,31 @@ async fn explain(
             now: Timestamp::now(),
         };
         let happened = inquiry.answer(&mut Stored(db, stored.id))?;
-        let ids: Vec<_> = happened.runs.iter().map(|run| run.id).collect();
+        let zone = stored
+            .current
+            .timezone
+            .as_deref()
+            .and_then(|name| name.parse().ok())
+            .unwrap_or_else(Zone::utc);
+        let date = zone.local(moment.first_instant(&zone)).date();
+        let (joins, joined) = joins(db, &stored, trigger, date)?;
+        // A join's run belongs to its date, whenever it was made.
+        let is_joined =
+            |run: &&Run| joins.iter().any(|it| run.trigger.as_ref() == Some(&it.trigger));
+        let others = happened.runs.iter().filter(|run| !is_joined(run)).map(|run| run.id);
+        let mut ids: Vec<_> = others.collect();
+        let has_more_to_say = joins.is_empty() || !ids.is_empty() || !happened.schedules.is_empty();
+        let sentences = joins.iter().map(|join| join_summary(join, &joined, date));
+        let sentences: Vec<_> =
+            has_more_to_say.then_some(happened.summary).into_iter().chain(sentences).collect();
+        ids.extend(joined.iter().rev().map(|it| it.run.id));
         let explained = |it: &StoredRun| ExplainedRun {
             run: it.view(),
             gates: it.run.decisions(&it.workflow.state),
         };
         Ok(Json(WhyView {
-            summary: happened.summary,
+            summary: sentences.join(" "),
+            joins,
             runs: db.runs_by_id(&ids)?.iter().map(explained).collect(),
             more_runs: happened.more_runs,
             schedules: happened.schedules,

@@ -34,6 +34,8 @@ pub struct AppState {
     pub loops: Loops,
     pub admin_token: String,
     pub access: Access,
+    /// Locked while a forecast reads the database, so that they take one connection in all.
+    pub histories: parking_lot::Mutex<sexton_store::HistoryCache>,
     /// Tells event streams of writes that did not go through the scheduler.
     pub written: tokio::sync::watch::Sender<()>,
 }

@@ -46,6 +46,10 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub lease: SignedDuration,
     pub role: NodeRole,
+    /// Called while the node is healthy, so that an outside service notices when it is not.
+    pub heartbeat_url: Option<url::Url>,
+    #[serde(deserialize_with = "duration")]
+    pub heartbeat_every: SignedDuration,
     /// Set only for a demo: the secret in its sign-in link.
     #[serde(skip)]
     pub demo_key: Option<String>,
@@ -101,6 +105,8 @@ impl Default for Config {
             linger: SignedDuration::from_secs(5),
             lease: LeaseTerms::LEASE.try_into().unwrap_or_default(),
             role: NodeRole::All,
+            heartbeat_url: None,
+            heartbeat_every: SignedDuration::from_mins(1),
             demo_key: None,
             json_log: false,
             retention: Retention::default(),
@@ -201,6 +207,12 @@ impl Config {
             self.slots,
             Self::MOST_SLOTS
         );
+        let is_http = |url: &url::Url| matches!(url.scheme(), "http" | "https");
+        ensure!(
+            self.heartbeat_url.iter().all(is_http),
+            "`heartbeat_url` must start with http:// or https://"
+        );
+        ensure!(self.heartbeat_every.as_secs() >= 1, "`heartbeat_every` must be a second or more");
         if let Some(url) = &self.database {
             let known =
                 ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));

@@ -217,7 +217,12 @@ impl Folder {
                 tracing::warn!(code = warning.code, "{}: {warning}", path.display());
             }
         }
-        self.deploy(saves).await;
+        let links = |(_, found): &(PathBuf, Found)| {
+            (found.save.workflow.name.clone(), found.save.workflow.joins().cloned().collect())
+        };
+        for wave in sexton_workflow::in_waves(saves, links) {
+            self.deploy(wave).await;
+        }
         self.report_gone().await?;
         self.record_scan();
         self.report_empty(&scan).await;

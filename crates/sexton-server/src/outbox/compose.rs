@@ -33,19 +33,19 @@ impl Sender<'_> {
         let installation = self.installation;
         let thread =
             format!("{installation}/{workflow}/{}", trigger.as_deref().unwrap_or_default());
-        let page = run.map_or("inbox".into(), |run| format!("runs/{run}"));
+        let page = if kind.is_about_deadline() { "plan" } else { "inbox" };
+        let page = run.map_or(page.into(), |run| format!("runs/{run}"));
         Message {
             // The time keeps ids apart after a backup has been restored.
             id: format!("{installation}-{id}-{:x}", at.as_millisecond()),
             kind: kind.to_string(),
             severity: match kind {
-                DeadLetter | Missed | Refused | TriggerStopped | Workflow | Undelivered | Clock => {
-                    Severity::Error
-                }
+                DeadLetter | Missed | Refused | TriggerStopped | Workflow | Undelivered | Clock
+                | AtRisk | DeadlineMissed => Severity::Error,
                 Expired | QueueFull | Blocking | NoWorker | Coverage | Allowance | Alert => {
                     Severity::Warning
                 }
-                Approval | Recovered => Severity::Info,
+                Approval | Recovered | DeadlineResolved => Severity::Info,
             },
             title,
             body,
@@ -58,10 +58,11 @@ impl Sender<'_> {
             // does not hide the next failure.
             dedup_key: match kind {
                 Approval | Blocking | NoWorker | Allowance | Workflow => format!("{thread}/{kind}"),
+                _ if kind.is_about_deadline() => format!("{thread}/deadline"),
                 _ => thread,
             },
             repeats: u32::try_from(count.saturating_sub(1)).unwrap_or(u32::MAX),
-            resolves: kind == Recovered,
+            resolves: kind.resolves(),
         }
     }
 

@@ -78,7 +78,12 @@ impl Contents {
     }
 
     fn unknown_targets(&self, policy: &Policy) -> Vec<Problem> {
-        let lists = [("policy.alert", &policy.alert), ("policy.dead_letter", &policy.dead_letter)];
+        let notify = policy.deadline.as_ref().map(|deadline| deadline.notify.clone());
+        let lists = [
+            ("policy.alert", &policy.alert),
+            ("policy.dead_letter", &policy.dead_letter),
+            ("policy.deadline.notify", &notify),
+        ];
         let named = lists
             .into_iter()
             .flat_map(|(path, names)| names.iter().flatten().map(move |name| (path, name)));

@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sexton_core::NoticeKind;
+use strum::IntoEnumIterator;
 
 use crate::alerts::digests::{FEW, Pace};
 use crate::db::Row;
@@ -174,8 +175,8 @@ impl Db {
         let pace = wants.digests.then_some(Pace { busy_until });
         if wants.digests && !wants.resolves {
             // A flood's recoveries must not make a digest of the one alert among them.
-            let sql =
-                "DELETE FROM outbox WHERE target = $1 AND wake_at <= $2 AND kind = 'recovered'";
+            let sql = "DELETE FROM outbox WHERE target = $1 AND wake_at <= $2
+                AND kind IN ('recovered', 'deadline_resolved')";
             self.execute(sql, &params![target, now])?;
         }
         let due = self.due_threads(target, now)?;
@@ -254,7 +255,7 @@ impl Db {
         })?;
         let (mut kept, mut dropped, mut newest) = (Vec::new(), Vec::new(), BTreeMap::new());
         for message in all.into_iter().rev() {
-            if message.kind == NoticeKind::Recovered && !wants_resolves {
+            if message.kind.resolves() && !wants_resolves {
                 dropped.push(message.id);
             } else if message.tried {
                 kept.push(message);
@@ -328,18 +329,20 @@ impl Db {
         let sql = "UPDATE outbox SET wake_at = $2, problem = $3 WHERE id = ANY($1)";
         self.execute(sql, &params![&*lease.ids(), wake_at, problem])?;
         for message in &lease.messages {
+            let same_incident =
+                |kind: NoticeKind| kind.is_about_deadline() == message.kind.is_about_deadline();
             let stood_for = match result {
                 // Refusals of one kind are kept as one, so that they do not pile up.
                 DeliveryResult::Refused { .. } => {
-                    self.drop_refused_before(message, Some(message.kind.into()))?
+                    self.drop_refused_before(message, |kind| kind == message.kind)?
                 }
                 // Sent later, they would open an incident that nothing resolves.
-                DeliveryResult::Delivered if message.kind == NoticeKind::Recovered => {
-                    self.drop_refused_before(message, None)?
+                DeliveryResult::Delivered if message.kind.resolves() => {
+                    self.drop_refused_before(message, same_incident)?
                 }
                 // Sent later, it would resolve an incident that is open again.
                 DeliveryResult::Delivered if lease.pace.is_none() => self
-                    .drop_refused_before(message, Some(NoticeKind::Recovered.into()))
+                    .drop_refused_before(message, |kind| kind.resolves() && same_incident(kind))
                     .map(|_| 0)?,
                 DeliveryResult::Delivered | DeliveryResult::Retry { .. } => 0,
             };
@@ -352,13 +355,19 @@ impl Db {
     }
 
     /// Deletes the earlier refused messages of a thread. Returns how many messages they stood for.
-    fn drop_refused_before(&mut self, message: &OutboxMessage, kind: Option<&str>) -> Result<u64> {
+    fn drop_refused_before(
+        &mut self,
+        message: &OutboxMessage,
+        is_meant: impl Fn(NoticeKind) -> bool,
+    ) -> Result<u64> {
+        let kinds: Vec<&str> =
+            NoticeKind::iter().filter(|kind| is_meant(*kind)).map(Into::into).collect();
         let sql = format!(
-            "DELETE FROM outbox WHERE {THREAD} AND id < $4 AND kind = coalesce($5, kind)
+            "DELETE FROM outbox WHERE {THREAD} AND id < $4 AND kind = ANY($5)
              AND wake_at IS NULL AND problem IS NOT NULL RETURNING count"
         );
         let trigger = message.trigger.as_deref().unwrap_or_default();
-        let earlier = params![&message.target, &message.workflow, trigger, message.id, kind];
+        let earlier = params![&message.target, &message.workflow, trigger, message.id, &kinds[..]];
         Ok(self.all(&sql, &earlier, |row| row.get::<u64>(0))?.into_iter().sum())
     }
 

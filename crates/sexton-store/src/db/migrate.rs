@@ -63,7 +63,8 @@ fn format_2(db: &mut Db) -> Result<()> {
     for id in db.all(sql, &params![RunData::MAX_INLINE], |row| row.get(0))? {
         move_data_apart(db, id)?;
     }
-    Ok(())
+    db.find_begun_steps()?;
+    db.find_links()
 }
 
 /// Works on the JSON itself, so that it stays right however `Run` changes.

@@ -171,6 +171,19 @@ impl Db {
         self.0.lock(lock)
     }
 
+    /// Does reads that all see the database as it was at one instant.
+    pub fn consistently<T, E: From<crate::Error>>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.0.script("BEGIN")?;
+        let begun =
+            self.0.postgres_script("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
+        let result = begun.map_err(E::from).and_then(|()| work(self));
+        self.0.script("ROLLBACK")?;
+        result
+    }
+
     /// Does `work` in a transaction, which it commits unless `work` fails.
     pub fn transaction<T, E: From<crate::Error>>(
         &mut self,

@@ -136,6 +136,7 @@ impl Store {
         let DefaultTargets { configured, chosen } = db.setting()?;
         let settings = Arc::new(Settings {
             rules: Rules {
+                is_forecast: false,
                 epoch,
                 limits: self.limits,
                 calendars,

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp, ToSpan};
-use sexton_core::{Run, WorkflowId};
+use sexton_core::{Run, RunId, RunView, WorkflowId};
+use sexton_workflow::{PackedJson, Status, Workflow};
 
 use super::{RUN, read_run};
 use crate::db::Filter;
@@ -23,7 +24,7 @@ pub(crate) fn date_from(days: i64) -> Date {
 }
 
 /// The instants at which it is that date in some time zone.
-fn around(date: Date) -> Range<Timestamp> {
+pub(crate) fn around(date: Date) -> Range<Timestamp> {
     let hours = |hours| {
         let since = SignedDuration::from_hours(days(date) * 24 + hours);
         Timestamp::UNIX_EPOCH.saturating_add(since).unwrap_or_default()
@@ -67,19 +68,54 @@ impl OfDate {
 }
 
 impl Db {
-    /// A workflow's latest run that has succeeded for a date.
-    pub fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>> {
+    /// Up to `most` of a workflow's ended runs for a date, latest first.
+    pub(crate) fn ended_runs_for(
+        &mut self,
+        workflow: WorkflowId,
+        date: Date,
+        status: Option<Status>,
+        most: usize,
+    ) -> Result<Vec<Run>> {
         let mut found = Vec::new();
         for part in OfDate::both(date) {
             let mut filter = Filter::default();
             filter.and_if("r.workflow_id = ?", Some(workflow));
+            filter.and_if("r.status = ?", status.map(<&str>::from));
             part.narrow(&mut filter);
             let sql = format!(
-                "SELECT {RUN} FROM runs r WHERE {filter} AND r.status = 'succeeded' AND r.listed = 1
-                 ORDER BY r.scheduled_for DESC LIMIT 1"
+                "SELECT {RUN} FROM runs r WHERE {filter} AND r.phase IS NULL AND r.listed = 1
+                 ORDER BY r.scheduled_for DESC, r.id DESC LIMIT {most}"
             );
-            found.extend(self.one(&sql, &filter.params, read_run)?);
+            found.extend(self.all(&sql, &filter.params, read_run)?);
         }
-        Ok(found.into_iter().max_by_key(|run| run.id))
+        found.sort_by_key(|run| std::cmp::Reverse(run.id));
+        Ok(found)
+    }
+
+    /// The id of a workflow's latest run that has succeeded for a date.
+    pub fn success(&mut self, workflow: &str, date: Date) -> Result<Option<RunId>> {
+        let Some(workflow) = self.workflow_ids(&[workflow], &[])?.into_values().next() else {
+            return Ok(None);
+        };
+        Ok(self
+            .ended_runs_for(workflow, date, Some(Status::Succeeded), 1)?
+            .first()
+            .map(|run| run.id))
+    }
+
+    pub(crate) fn success_payload(
+        &mut self,
+        workflow: &str,
+        date: Date,
+    ) -> Result<Option<PackedJson>> {
+        let found = self.success(workflow, date)?;
+        let found = self.runs_by_id(found.as_slice())?.pop();
+        found.map(|it| self.payload(&it.view(), &it.definition)).transpose()
+    }
+
+    /// What other workflows learn of a stored run that has ended. `definition` is its own version.
+    pub fn payload(&mut self, run: &RunView, definition: &Workflow) -> Result<PackedJson> {
+        let outputs = self.outputs(run.id, definition.outputs_step().as_slice())?;
+        Ok(sexton_core::payload(run, outputs.into_values().next()))
     }
 }

@@ -78,17 +78,16 @@ impl Db {
     /// See [`sexton_core::FlowStore::copy_items`].
     pub(crate) fn copy_items(
         &mut self,
-        from: RunId,
-        to: RunId,
-        step: usize,
+        (from, earlier): (RunId, usize),
+        (to, step): (RunId, usize),
         range: Range<u32>,
     ) -> Result<u32> {
-        let params = params![from, to, step, range.start, range.end];
-        let sql = "INSERT INTO item_pages SELECT $2, step, first_item, list FROM item_pages
+        let params = params![from, to, earlier, range.start, range.end, step];
+        let sql = "INSERT INTO item_pages SELECT $2, $6, first_item, list FROM item_pages
             WHERE run_id = $1 AND step = $3 AND first_item >= $4 AND first_item < $5";
         self.execute(sql, &params)?;
         let sql = format!(
-            "INSERT INTO items SELECT $2, step, item, CASE phase WHEN {DONE} THEN phase ELSE {FAILED} END, 0, body, output
+            "INSERT INTO items SELECT $2, $6, item, CASE phase WHEN {DONE} THEN phase ELSE {FAILED} END, 0, body, output
              FROM items WHERE run_id = $1 AND step = $3 AND item >= $4 AND item < $5"
         );
         Ok(self.execute(&sql, &params)? as u32)

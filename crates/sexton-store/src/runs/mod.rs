@@ -7,6 +7,7 @@ pub mod keys;
 pub mod lists;
 pub mod logs;
 pub mod purge;
+mod repeats;
 pub mod retention;
 mod scenario;
 pub mod values;

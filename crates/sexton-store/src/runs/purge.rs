@@ -44,6 +44,11 @@ impl Db {
             if trigger.is_none() {
                 self.delete_definitions("workflow_id = $1", &params![workflow])?;
                 self.execute("DELETE FROM run_keys WHERE workflow_id = $1", &params![workflow])?;
+                self.execute(
+                    "DELETE FROM joined_dates WHERE workflow_id = $1",
+                    &params![workflow],
+                )?;
+                self.execute("DELETE FROM begun_steps WHERE workflow_id = $1", &params![workflow])?;
                 self.clear_saved_state(workflow, None)?;
                 self.execute("DELETE FROM workflows WHERE id = $1", &params![workflow])?;
             }

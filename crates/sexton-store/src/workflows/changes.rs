@@ -71,10 +71,11 @@ impl Db {
             Change::Follows(triggers) => self.set_followers(workflow, triggers)?,
             Change::KeepOutputs { from, to, steps } => {
                 self.copy_artifacts(*from, *to)?;
-                let steps: Vec<i64> = steps.iter().map(|step| *step as i64).collect();
-                let sql = "INSERT INTO executions SELECT $2, step, 0, 0, status, started_at, ended_at, reason, message, output, child
-                    FROM executions WHERE run_id = $1 AND step = ANY($3) AND output IS NOT NULL";
-                self.execute(sql, &params![*from, *to, &*steps])?;
+                let sql = "INSERT INTO executions SELECT $2, $4, 0, 0, status, started_at, ended_at, reason, message, output, child
+                    FROM executions WHERE run_id = $1 AND step = $3 AND output IS NOT NULL";
+                for (earlier, step) in steps {
+                    self.execute(sql, &params![*from, *to, *earlier, *step])?;
+                }
             }
             Change::SetState { run, date, values } => values
                 .iter()
@@ -106,12 +107,13 @@ impl Db {
     /// Frees a deleted workflow's name at once, and leaves its history to be purged.
     pub(super) fn delete_workflow(&mut self, workflow: WorkflowId) -> Result<()> {
         for sql in [
-            "UPDATE workflows SET name = NULL, hold = NULL, file = NULL, paused = 0, uses_calendars = 0,
+            "UPDATE workflows SET name = NULL, hold = NULL, file = NULL, paused = 0, uses_calendars = 0, has_deadline = 0, links = '',
                 active_triggers = 0, paused_triggers = 0, stopped_triggers = 0, ended_triggers = 0 WHERE id = $1",
             "DELETE FROM states WHERE id = $1",
             &format!("UPDATE runs SET phase = NULL, wake_at = NULL, listed = 0
                 WHERE phase IN ({DELAYED}, {QUEUED}, {APPROVING}) AND workflow_id = $1"),
             "DELETE FROM followers WHERE workflow_id = $1",
+            "UPDATE deadlines SET is_resolved = 1 WHERE is_resolved = 0 AND workflow_id = $1",
             "DELETE FROM refused_deliveries WHERE workflow_id = $1",
         ] {
             self.execute(sql, &params![workflow])?;

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::{
-    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, NodeId, Phase, QueueId,
-    Requester, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, NodeId, Origin, Phase,
+    QueueId, Requester, Revision, Run, RunData, RunId, TriggerKey, Unavailable, WorkflowId,
 };
-use sexton_workflow::Workflow;
+use sexton_workflow::{PackedJson, Workflow};
 
 use crate::db::{Lock, json};
 use crate::runs::dates::days;
@@ -127,8 +127,8 @@ impl DecisionStore for SqlDecisionStore<'_> {
         Ok(self.db.all(&sql, &params![phase as i64, workflow, queue.0, after], read_run)?)
     }
 
-    fn success(&mut self, workflow: WorkflowId, date: Date) -> Result<Option<Run>, Unavailable> {
-        Ok(self.db.success(workflow, date)?)
+    fn success(&mut self, workflow: &str, date: Date) -> Result<Option<PackedJson>, Unavailable> {
+        Ok(self.db.success_payload(workflow, date)?)
     }
 
     fn flow(&mut self) -> &mut dyn FlowStore {
@@ -222,13 +222,12 @@ impl FlowStore for SqlDecisionStore<'_> {
 
     fn copy_items(
         &mut self,
-        from: RunId,
-        to: RunId,
-        step: usize,
+        from: (RunId, usize),
+        to: (RunId, usize),
         range: Range<u32>,
     ) -> Result<u32, Unavailable> {
         self.write_items()?;
-        Ok(self.db.copy_items(from, to, step, range)?)
+        Ok(self.db.copy_items(from, to, range)?)
     }
 
     fn add_requester(
@@ -253,5 +252,58 @@ impl FlowStore for SqlDecisionStore<'_> {
         let (first, last) = date.map_or((i64::MIN, i64::MAX), |date| (days(date), days(date)));
         let sql = "DELETE FROM requesters WHERE workflow_id = $1 AND date >= $2 AND date <= $3 RETURNING body";
         Ok(self.db.all(sql, &params![workflow, first, last], |row| row.json(0))?)
+    }
+
+    fn claim_date(
+        &mut self,
+        workflow: WorkflowId,
+        join: TriggerKey,
+        date: Date,
+    ) -> Result<bool, Unavailable> {
+        let sql = "INSERT INTO joined_dates VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        Ok(self.db.execute(sql, &params![workflow, join, days(date)])? == 1)
+    }
+
+    fn begun_by(
+        &mut self,
+        workflow: WorkflowId,
+        origin: Origin,
+        step: &str,
+    ) -> Result<Option<RunId>, Unavailable> {
+        let sql =
+            "SELECT run_id FROM begun_steps WHERE workflow_id = $1 AND origin = $2 AND step = $3";
+        Ok(self.db.one(sql, &params![workflow, origin.0, step], |row| row.get(0))?)
+    }
+
+    fn add_begun(
+        &mut self,
+        workflow: WorkflowId,
+        run: &Run,
+        step: &str,
+    ) -> Result<(), Unavailable> {
+        Ok(self.db.add_begun(workflow, run.origin(), run, step)?)
+    }
+
+    fn remove_begun(
+        &mut self,
+        workflow: WorkflowId,
+        run: &Run,
+        step: &str,
+    ) -> Result<(), Unavailable> {
+        let sql = "DELETE FROM begun_steps WHERE workflow_id = $1 AND origin = $2 AND step = $3 AND run_id = $4";
+        Ok(self.db.execute(sql, &params![workflow, run.origin().0, step, run.id]).map(drop)?)
+    }
+
+    fn first_begun(
+        &mut self,
+        workflow: WorkflowId,
+        trigger: &str,
+        slots: Range<Timestamp>,
+        step: &str,
+    ) -> Result<Option<(Timestamp, RunId)>, Unavailable> {
+        let sql = "SELECT scheduled_for, run_id FROM begun_steps WHERE workflow_id = $1 AND trigger_id = $2
+            AND step = $3 AND scheduled_for >= $4 AND scheduled_for < $5 ORDER BY scheduled_for LIMIT 1";
+        let values = params![workflow, trigger, step, slots.start, slots.end];
+        Ok(self.db.one(sql, &values, |row| Ok((row.get(0)?, row.get(1)?)))?)
     }
 }

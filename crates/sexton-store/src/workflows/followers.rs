@@ -1,7 +1,7 @@
 //! The `after` triggers of all workflows, by the workflow that each follows.
 
 use sexton_core::WorkflowId;
-use sexton_workflow::After;
+use sexton_workflow::{After, Status};
 
 use crate::db::json;
 use crate::{Db, Result, params};
@@ -15,7 +15,8 @@ pub struct Follower {
 impl Db {
     /// The triggers that follow any of the workflows with these names.
     pub fn followers_of(&mut self, names: &[&str]) -> Result<Vec<Follower>> {
-        let sql = "SELECT workflow_id, trigger_id, body FROM followers WHERE upstream = ANY($1)";
+        let sql =
+            "SELECT DISTINCT workflow_id, trigger_id, body FROM followers WHERE upstream = ANY($1)";
         self.all(sql, &params![names], |row| {
             Ok(Follower { workflow: row.get(0)?, trigger: row.get(1)?, after: row.json(2)? })
         })
@@ -27,6 +28,24 @@ impl Db {
         self.all(sql, &params![except], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
+    /// The workflows that a success of this one starts, directly or not, nearest first.
+    pub fn downstream(&mut self, name: &str) -> Result<Vec<String>> {
+        let sql = "SELECT w.name, f.body FROM followers f JOIN workflows w ON w.id = f.workflow_id
+            WHERE f.upstream = $1 ORDER BY w.name";
+        let (mut found, mut next) = (vec![name.to_owned()], 0);
+        while let Some(name) = found.get(next) {
+            for (follower, after) in
+                self.all(sql, &params![name], |row| Ok((row.get(0)?, row.json::<After>(1)?)))?
+            {
+                if after.status.contains(&Status::Succeeded) && !found.contains(&follower) {
+                    found.push(follower);
+                }
+            }
+            next += 1;
+        }
+        Ok(found.split_off(1))
+    }
+
     /// Replaces a workflow's `after` triggers, each given with its id.
     pub(super) fn set_followers(
         &mut self,
@@ -35,8 +54,10 @@ impl Db {
     ) -> Result<()> {
         self.execute("DELETE FROM followers WHERE workflow_id = $1", &params![workflow])?;
         for (trigger, after) in triggers {
-            let row = [workflow.into(), trigger.into(), (&after.workflow).into(), json(after)?];
-            self.execute("INSERT INTO followers VALUES ($1, $2, $3, $4)", &row)?;
+            for upstream in after.upstream() {
+                let row = [workflow.into(), trigger.into(), upstream.into(), json(after)?];
+                self.execute("INSERT INTO followers VALUES ($1, $2, $3, $4)", &row)?;
+            }
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! A workflow's row in `workflows`: the facts from its state by which lists filter it.
 
-use sexton_core::{LoadedWorkflow, TriggerKey, TriggerStatus};
-use sexton_workflow::TriggerKind;
+use sexton_core::forecast::Links;
+use sexton_core::{LoadedWorkflow, TriggerKey, TriggerStatus, WorkflowState};
+use sexton_workflow::{TriggerKind, Workflow};
 
 use super::bracketed;
 use crate::{Param, params};
@@ -17,6 +18,7 @@ pub struct Summary {
     hold: Option<&'static str>,
     paused: bool,
     uses_calendars: bool,
+    has_deadline: bool,
     /// How many triggers are active, paused, stopped and ended.
     triggers: [u32; 4],
     kinds: [bool; TriggerKind::NAMES.len()],
@@ -37,6 +39,7 @@ impl Summary {
                 .window
                 .as_ref()
                 .is_some_and(|window| window.uses_live_calendars()),
+            has_deadline: Links::in_state(state, current).has_deadline,
             triggers: [0; 4],
             kinds: Default::default(),
         };
@@ -57,7 +60,7 @@ impl Summary {
         Some(summary)
     }
 
-    pub(super) fn row(&self, loaded: &LoadedWorkflow) -> [Param<'static>; 14] {
+    pub(super) fn row(&self, loaded: &LoadedWorkflow) -> [Param<'static>; 16] {
         let state = &loaded.state;
         let [active, paused, stopped, ended] = self.triggers;
         let kinds = TriggerKind::NAMES.iter().zip(self.kinds).filter(|(_, has)| *has);
@@ -75,7 +78,14 @@ impl Summary {
             active,
             paused,
             stopped,
-            ended
+            ended,
+            self.has_deadline,
+            loaded.loaded_definition(self.revision).map(|it| links(state, it)).unwrap_or_default()
         ]
     }
+}
+
+/// The value of the column `links`.
+pub(crate) fn links(state: &WorkflowState, current: &Workflow) -> String {
+    Links::in_state(state, current).tags().iter().map(|tag| bracketed(tag)).collect()
 }

@@ -23,7 +23,7 @@ pub struct Unreadable {
     pub trigger_kinds: Vec<String>,
 }
 
-fn members(bracketed: &str) -> impl Iterator<Item = String> {
+pub(crate) fn members(bracketed: &str) -> impl Iterator<Item = String> {
     bracketed.split(['[', ']']).filter(|member| !member.is_empty()).map(str::to_owned)
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use serde_json::Value;
-use sexton_time::{CalendarRule, Weekdays, parse_time};
+use sexton_time::{Weekdays, parse_time};
 
 use super::policy::{MAX_COUNT, time_limit};
 use super::references::TemplateChecker;
@@ -182,16 +182,15 @@ pub fn approvers(fields: &Fields) -> Approvers {
 
 /// Reads a TIME: `"22:00"`, or a map that also counts days from the run's date.
 pub fn dated_time(node: Node, context: &Context) -> Option<DatedTime> {
-    let mut time = DatedTime {
-        at: Default::default(),
-        days: 0,
-        business_days: 0,
-        calendar: CalendarRule::default(),
-    };
-    if node.scalar().is_some() {
-        return Some(DatedTime { at: node.parse_with(parse_time)?, ..time });
+    match node.scalar() {
+        Some(_) => Some(DatedTime { at: node.parse_with(parse_time)?, ..DatedTime::default() }),
+        None => dated_time_in(&node.fields(keys::DATED_TIME)?, context),
     }
-    let fields = node.fields(keys::DATED_TIME)?;
+}
+
+/// Reads the keys of a TIME, in a map that may have others.
+pub fn dated_time_in(fields: &Fields, context: &Context) -> Option<DatedTime> {
+    let mut time = DatedTime::default();
     if let Some((key, node)) = fields.at_most_one(&["days", "business_days"]) {
         let count = if key == "days" { &mut time.days } else { &mut time.business_days };
         *count = node.integer(-MAX_DAYS..=MAX_DAYS)?;

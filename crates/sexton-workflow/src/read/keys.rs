@@ -52,6 +52,8 @@ pub const PATIENCE: Keys = &["timeout", "give_up_at"];
 pub const APPROVERS: Keys = &["by", "self"];
 pub const CHILD: Keys = &["name", "inputs"];
 pub const DATED_TIME: Keys = &["at", "days", "business_days", "skip_on", "weekend"];
+/// Beside those of a TIME.
+pub const DEADLINE: Keys = &["within", "notify"];
 pub const HTTP: Keys = &["url", "method", "query", "headers", "json", "body"];
 pub const LLM: Keys = &["prompt", "system", "model", "max_output_tokens", "schema"];
 
@@ -59,7 +61,7 @@ pub const ON: Keys = crate::TriggerKind::NAMES;
 pub const TRIGGER: Keys = &["id", "name", "inputs", "model", "policy", "date"];
 pub const WEBHOOK: Keys = &["secret", "verify"];
 pub const MONITOR: Keys = &["probe", "match", "uncertain", "fire"];
-pub const AFTER: Keys = &["workflow", "status"];
+pub const AFTER: Keys = &["workflow", "all", "status"];
 
 pub const TIMINGS: Keys = &["cron", "every", "at", "hourly", "rrule", "once"];
 pub const DAYS: Keys = &["days", "month_days", "business_days"];
@@ -94,6 +96,7 @@ pub const POLICY: Keys = &[
     "disable_after",
     "alert",
     "dead_letter",
+    "deadline",
 ];
 
 pub const WINDOW: Keys = &["time_zone", "regular_hours", "special_hours", "closed_on"];

@@ -7,6 +7,7 @@
 mod actions;
 mod blackouts;
 mod dates;
+mod deadline;
 mod flow;
 pub(crate) mod keys;
 pub(crate) mod paths;

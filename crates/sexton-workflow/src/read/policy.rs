@@ -2,15 +2,16 @@
 
 use jiff::SignedDuration;
 
-use super::{flow, keys};
+use super::{Context, deadline, flow, keys};
 use crate::yaml::{Fields, Node};
-use crate::{Budget, Limits, Named, Policy, Usage};
+use crate::{Budget, Named, Policy, Usage};
 
 pub const MAX_COUNT: u32 = 1_000_000;
 pub const MAX_TRIES: u32 = 10_000;
 
 /// Reads a policy. When it is a trigger's, `base` is the workflow's policy.
-pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
+pub fn read(fields: &Fields, base: Option<&Policy>, context: &Context) -> Policy {
+    let limits = &context.limits;
     let count = |key, least, most| fields.read(key, |node| node.integer(least..=most));
     // A key with no default may be set to `none`, unless that would remove an inherited value.
     let optional = |key: &str| match fields.get(key)? {
@@ -53,6 +54,7 @@ pub fn read(fields: &Fields, base: Option<&Policy>, limits: &Limits) -> Policy {
         disable_after: count("disable_after", 0, MAX_COUNT),
         alert: targets("alert"),
         dead_letter: targets("dead_letter"),
+        deadline: optional("deadline").and_then(|node| deadline::read(node, context)),
     }
 }
 

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use strum::IntoEnumIterator;
 
 use super::references::{TemplateChecker, find_template};
-use super::{Context, keys, policy, schedule, steps, workflow};
+use super::{Context, deadline, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
 use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
 use crate::{After, Monitor, Named, Status, Trigger, TriggerKind, Values, Webhook, Workflow};
 
 const MAX_TRIGGERS: usize = 200;
+const MAX_JOINED: usize = 200;
 pub const MAX_LABEL_CHARS: usize = 120;
 
 /// Reads `on`. Returns the triggers, and the workflow's `pinned_ids`.
@@ -80,8 +81,8 @@ pub fn trigger_from(
     let model = fields.read("model", workflow::model);
     let inputs = inputs(&fields, workflow, kind != "schedule");
     let own_policy = fields.read("policy", |node| node.fields(keys::POLICY));
-    let own_policy = own_policy
-        .map(|own_policy| policy::read(&own_policy, Some(&workflow.policy), &context.limits));
+    let own_policy =
+        own_policy.map(|own_policy| policy::read(&own_policy, Some(&workflow.policy), context));
     let date = fields.read("date", |node| workflow::date(node, workflow));
     let kind = match kind {
         "schedule" => TriggerKind::Schedule(schedule::read(&fields, workflow, context)?),
@@ -90,15 +91,10 @@ pub fn trigger_from(
         _ => TriggerKind::After(after(&fields, workflow)?),
     };
     let id = id.unwrap_or_else(|| context.name.to_owned());
-    Some(Trigger {
-        id,
-        name,
-        kind,
-        inputs,
-        model,
-        policy: Arc::new(own_policy.unwrap_or_default()),
-        date,
-    })
+    let policy = Arc::new(own_policy.unwrap_or_default());
+    let trigger = Trigger { id, name, kind, inputs, model, policy, date };
+    deadline::check_slots(&fields, &trigger, workflow, context);
+    Some(trigger)
 }
 
 /// Reads an optional label. An empty string counts as none.
@@ -171,10 +167,24 @@ fn after(fields: &Fields, own: &Workflow) -> Option<After> {
         Some(node) => node.list(|node| node.option(&endings)),
         None => Some(vec![Status::Succeeded]),
     };
-    let node = fields.require("workflow")?;
-    let workflow = node.name(Named::Workflow)?;
-    if workflow == own.name {
-        return node.fail("cycle", format!("`{workflow}` would follow itself, in an endless loop"));
+    let other = |node: Node| match node.name(Named::Workflow)? {
+        name if name == own.name => {
+            node.fail("cycle", format!("`{name}` would follow itself, in an endless loop"))
+        }
+        name => Some(name),
+    };
+    let (key, node) = fields.exactly_one(&["workflow", "all"])?;
+    if key == "workflow" {
+        return Some(After { workflow: other(node)?, all: Vec::new(), status: status? });
     }
-    Some(After { workflow, status: status? })
+    if status? != [Status::Succeeded] {
+        let message = "a join waits for successes, so `status` goes with `workflow`";
+        return fields.node.descend("status").fail("conflicting_keys", message);
+    }
+    if !(1..=MAX_JOINED).contains(&node.items().len()) {
+        return node.expected(&format!("1 to {MAX_JOINED} workflows"));
+    }
+    let (mut all, mut seen) = (node.list(other)?, HashSet::new());
+    all.retain(|name| seen.insert(name.clone()));
+    Some(After { workflow: String::new(), all, status: vec![Status::Succeeded] })
 }

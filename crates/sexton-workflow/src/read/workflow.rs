@@ -32,7 +32,7 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
     let policy_fields =
         fields.read("policy", |node| node.fields_of(&[keys::POLICY, keys::CONCURRENCY]));
     if let Some(policy_fields) = &policy_fields {
-        workflow.policy = Arc::new(policy::read(policy_fields, None, &context.limits));
+        workflow.policy = Arc::new(policy::read(policy_fields, None, context));
     }
     concurrency(&mut workflow, &fields, policy_fields.as_ref());
     if let Some(on) = fields.get("on") {

@@ -34,6 +34,12 @@ pub struct Args {
     /// Stop before this time, or after this long (`7d`) [default: now].
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
+    /// Start no other workflows through their `after` triggers.
+    #[arg(long)]
+    no_after: bool,
+    /// Execute this `retry: false` step also for the slots that have begun it before.
+    #[arg(long, value_name = "STEP")]
+    repeat: Vec<String>,
     /// Only show the plan.
     #[arg(long)]
     dry_run: bool,
@@ -63,8 +69,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let from = local_time::instant(&from, &zone)?;
     let until = args.until.map(|until| local_time::until(&until, from, &zone)).transpose()?;
     let (from, until) = (Moment::Instant(from), until.map(Moment::Instant));
-    let plan: BackfillPlan =
-        client.post(plan_path).json(&BackfillRequest { from, until }).send()?;
+    let request = BackfillRequest { from, until, no_after: args.no_after, repeat: args.repeat };
+    let plan: BackfillPlan = client.post(plan_path).json(&request).send()?;
     if args.dry_run {
         output.result(&plan, || describe(&plan, &zone))?;
         return Ok(ExitCode::SUCCESS);
@@ -74,7 +80,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     args.confirm.ask("Start the backfill?")?;
     let earlier = if args.wait { runs_in(&client, &trigger, &plan)? } else { Vec::new() };
     // Use the plan's end, so that no slot is added while the user decides.
-    let request = BackfillRequest { from, until: Some(Moment::Instant(plan.until)) };
+    let request = BackfillRequest { until: Some(Moment::Instant(plan.until)), ..request };
     let detail: TriggerDetail = client.post(path).json(&request).send()?;
     if !args.wait {
         output
@@ -127,6 +133,10 @@ fn describe(plan: &BackfillPlan, zone: &Zone) -> String {
     }
     if plan.succeeded > 0 {
         lines.push(format!("{} of them succeeded before, and would run again.", plan.succeeded));
+    }
+    if !plan.starts.is_empty() {
+        let names = plan.starts.join(", ");
+        lines.push(format!("Each success goes on to start {names}; --no-after leaves them out."));
     }
     let cost = plan.most_cost.and_then(Cost::from_dollars);
     lines.extend(cost.map(|cost| format!("Their budgets allow {cost} in all.")));

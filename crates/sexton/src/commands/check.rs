@@ -3,8 +3,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use serde::de::IgnoredAny;
 use sexton_workflow::{LocalBundle, Problem, Workflow, file_warnings, find_loop, yaml};
 
+use crate::client::Client;
 use crate::load::{CalendarArgs, Finding, Invalid, Report, Source, workflow_files};
 use crate::output::{self, Output, count};
 
@@ -35,7 +37,15 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
     }
     let workflows = valid.iter().map(|(source, workflow)| WorkflowFile::of(source, workflow));
-    findings.check_together(&workflows.collect::<Vec<_>>());
+    let workflows: Vec<_> = workflows.collect();
+    findings.check_together(&workflows);
+    // One file says nothing of the others, and a file with errors may be the one that is joined.
+    let is_whole = args.paths.iter().any(|path| path.is_dir()) && valid.len() == sources.len();
+    if is_whole || args.calendars.from_server {
+        let client =
+            args.calendars.from_server.then(|| args.calendars.server.connect()).transpose()?;
+        findings.check_joins(&workflows, client.as_ref())?;
+    }
 
     let printed = output.result(&findings.report, || {
         format!("Checked {}: {}.", count(findings.files, "file"), findings.totals())
@@ -58,14 +68,16 @@ pub struct WorkflowFile<'a> {
     pub source: &'a Source,
     pub name: &'a str,
     pub follows: Vec<&'a str>,
+    pub joins: Vec<&'a str>,
     pub calls: Vec<&'a str>,
 }
 
 impl<'a> WorkflowFile<'a> {
     pub fn of(source: &'a Source, workflow: &'a Workflow) -> Self {
         let follows = workflow.follows().map(|(_, upstream)| upstream).collect();
+        let joins = workflow.joins().map(String::as_str).collect();
         let calls = workflow.calls().map(|(_, child)| child).collect();
-        Self { source, name: &workflow.name, follows, calls }
+        Self { source, name: &workflow.name, follows, joins, calls }
     }
 }
 
@@ -119,6 +131,28 @@ impl Findings {
         check_names(workflows, self);
         check_loop(workflows, |it| &it.follows, ("on.after", "after"), self);
         check_loop(workflows, |it| &it.calls, ("steps", "calls"), self);
+    }
+
+    /// Refuses a join on a workflow that is neither among these nor on the server.
+    pub fn check_joins(
+        &mut self,
+        workflows: &[WorkflowFile],
+        server: Option<&Client>,
+    ) -> Result<()> {
+        let mut known: HashSet<_> = workflows.iter().map(|it| it.name).collect();
+        for (source, name) in
+            workflows.iter().flat_map(|it| it.joins.iter().map(|name| (it.source, *name)))
+        {
+            let find = |client: &Client| client.get(&["workflows", name]).find::<IgnoredAny>();
+            if known.contains(name) || server.map(find).transpose()?.flatten().is_some() {
+                known.insert(name);
+                continue;
+            }
+            let Problem { path, code, mut message, .. } = Problem::unknown_join(name);
+            message.extend(server.is_none().then_some("; if it is on the server, pass --server"));
+            self.fail_at(source, &path, &code, &message);
+        }
+        Ok(())
     }
 
     pub fn fail(&mut self, source: &Source, problems: &[Problem]) {

@@ -19,6 +19,7 @@ pub mod next;
 pub mod nodes;
 pub mod pause;
 pub mod people;
+pub mod plan;
 pub mod projects;
 pub mod providers;
 pub mod rollback;

@@ -139,8 +139,7 @@ impl Author {
                 }
                 6 | 7 => {
                     // The first run has this id in every store.
-                    let rerun =
-                        Input::Rerun { run: 1, failed_only: self.0.u8(..4) > 0, by: "ana".into() };
+                    let rerun = Input::rerun(1, self.0.u8(..4) > 0, "ana");
                     let (kind, label) = (EventKind::Command(rerun), "rerun".into());
                     reruns.push(Event {
                         at: at(minute),

@@ -14,7 +14,7 @@ use sexton_core::{
     LoadedWorkflow, MemoryFlowStore, Node, Outcome, Phase, QueueId, Report, Revision, Rules, Run,
     RunData, RunId, Unavailable, WorkflowId, WorkflowState,
 };
-use sexton_workflow::{Usage, Workflow};
+use sexton_workflow::{PackedJson, Usage, Workflow};
 
 type Read<T> = Result<T, Unavailable>;
 
@@ -177,7 +177,7 @@ impl DecisionStore for SharedStore {
         Ok(found.take(2).map(|(_, run)| run.clone()).collect())
     }
 
-    fn success(&mut self, _: WorkflowId, _: Date) -> Read<Option<Run>> {
+    fn success(&mut self, _: &str, _: Date) -> Read<Option<PackedJson>> {
         Ok(None)
     }
 

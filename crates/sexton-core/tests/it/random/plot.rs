@@ -265,11 +265,7 @@ impl Author {
                 self.add(at, &format!("backfill, trigger: a, from: {from}, until: {at}"), None);
             }
             17 => {
-                let rerun = Input::Rerun {
-                    run: self.rng.i64(1..6),
-                    failed_only: self.rng.bool(),
-                    by: "ana".into(),
-                };
+                let rerun = Input::rerun(self.rng.i64(1..6), self.rng.bool(), "ana");
                 self.reruns.push(Event {
                     at,
                     workflow: None,

@@ -55,6 +55,10 @@ pub struct WorkflowPreview {
     pub project: Option<String>,
     /// The workflows that its `after` triggers follow.
     pub follows: Vec<String>,
+    /// Those among them that a join names. A deploy needs them to exist.
+    #[serde(default)]
+    #[schema(required)]
+    pub joins: Vec<String>,
     /// The workflows that its steps call by a plain name.
     #[serde(default)]
     #[schema(required)]
@@ -98,6 +102,7 @@ async fn preview_workflow(
                 warnings: [read.warnings, vault.warnings(&read.workflow)].concat(),
                 steps: GraphStep::all(&read.workflow.steps),
                 follows: read.workflow.follows().map(|(_, upstream)| upstream.into()).collect(),
+                joins: read.workflow.joins().cloned().collect(),
                 calls: read.workflow.calls().map(|(_, child)| child.into()).collect(),
                 run_window: match &read.run_window {
                     WindowEdit::Set(window) => Some(write_window(window)),

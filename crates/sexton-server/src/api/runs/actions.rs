@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use sexton_core::{ApprovalAnswer, Input, RunId, RunView};
 use sexton_scheduler::Answer;
@@ -23,14 +22,18 @@ const LONGEST_COMMENT: usize = 2000;
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(cancel_run))
-        .routes(routes!(rerun_run))
         .routes(routes!(approve_run))
         .routes(routes!(reject_run))
         .routes(routes!(cancel_runs))
         .routes(routes!(rerun_runs))
 }
 
-async fn act(app: &App, caller: &Caller, id: RunId, input: Input) -> Result<Answer, Error> {
+pub(super) async fn act(
+    app: &App,
+    caller: &Caller,
+    id: RunId,
+    input: Input,
+) -> Result<Answer, Error> {
     let stored = app.read(move |db| find(db, id)).await?;
     app.command(caller, &stored.workflow.state.name, input).await
 }
@@ -103,25 +106,6 @@ async fn answer(
     Ok(accepted(act(app, caller, run, Input::Answer(run, Box::new(answer))).await?)?.1)
 }
 
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct RerunRequest {
-    /// Keep the steps that succeeded, and their outputs.
-    pub failed_only: bool,
-}
-
-/// Make a new run with an ended one's version, inputs and time.
-#[utoipa::path(post, path = "/runs/{id}/rerun", tag = "runs", params(("id" = i64, Path)), request_body = Option<RerunRequest>, responses((status = ACCEPTED, body = RunView)))]
-async fn rerun_run(
-    State(app): State<App>,
-    Editor(caller): Editor,
-    Path(run): Path<RunId>,
-    Body(request): Body<RerunRequest>,
-) -> Result<(StatusCode, Json<RunView>), Error> {
-    let input = Input::Rerun { run, failed_only: request.failed_only, by: caller.name.clone() };
-    accepted(act(&app, &caller, run, input).await?)
-}
-
 /// Names runs by their ids, or by a filter.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -155,6 +139,10 @@ pub struct BulkResult {
     /// The runs that were canceled, or the new ones.
     pub runs: Vec<RunView>,
     pub refused: Vec<RunRefusal>,
+    /// The runs that were not rerun, as a later run has taken their place.
+    #[serde(default)]
+    #[schema(required)]
+    pub left_out: Vec<RunRefusal>,
     /// Whether the filter selects more runs to cancel than one request takes.
     pub more: bool,
 }
@@ -176,7 +164,7 @@ async fn cancel_runs(
         .await
 }
 
-/// Rerun up to 1,000 runs, oldest first.
+/// Rerun up to 1,000 runs, oldest first, except those that have been rerun or backfilled since.
 #[utoipa::path(post, path = "/runs/rerun", tag = "runs", request_body = BulkRequest, responses((status = OK, body = BulkResult)))]
 async fn rerun_runs(
     State(app): State<App>,
@@ -184,12 +172,8 @@ async fn rerun_runs(
     Body(request): Body<BulkRequest>,
 ) -> Reply<BulkResult> {
     let failed_only = request.failed_only;
-    act_on_many(&app, &caller, request, true, |run| Input::Rerun {
-        run,
-        failed_only,
-        by: caller.name.clone(),
-    })
-    .await
+    act_on_many(&app, &caller, request, true, |run| Input::rerun(run, failed_only, &caller.name))
+        .await
 }
 
 /// `ended` says which runs the action is for: those that have ended, or those that have not.
@@ -242,6 +226,10 @@ async fn act_on_many(
             ));
         }
     };
+    if ended {
+        (runs, result.left_out) =
+            app.read(move |db| super::repair::without_mended(db, runs)).await?;
+    }
     runs.sort_by_key(|stored| (stored.run.scheduled_for, stored.run.id));
     let commands = runs.iter().map(|stored| {
         let id = stored.run.id;

@@ -2,6 +2,8 @@
 
 mod actions;
 mod items;
+mod repair;
+mod search;
 mod view;
 
 use axum::Json;
@@ -16,8 +18,10 @@ use sexton_time::parse_date;
 use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
-pub use self::actions::{ApprovalRequest, BulkRequest, BulkResult, RerunRequest, RunRefusal};
+pub use self::actions::{ApprovalRequest, BulkRequest, BulkResult, RunRefusal};
 pub use self::items::{ItemGroup, ItemQuery};
+pub use self::repair::{RerunRequest, VersionName};
+pub use self::search::{LogMatch, LogMatches};
 pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
 use super::extract::instant;
 use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
@@ -36,6 +40,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_logs))
         .merge(actions::routes())
         .merge(items::routes())
+        .merge(repair::routes())
+        .merge(search::routes())
 }
 
 /// The answer to a command that makes a run.
@@ -160,17 +166,31 @@ impl RunQuery {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct MendedQuery {
+    /// Leave out the runs that a bulk rerun would. A page may then be short, or empty.
+    unmended: Option<bool>,
+}
+
 /// List runs, by `scheduled_for`, newest first.
-#[utoipa::path(get, path = "/runs", tag = "runs", params(RunQuery, Paging), responses((status = OK, body = List<RunView>)))]
+#[utoipa::path(get, path = "/runs", tag = "runs", params(RunQuery, MendedQuery, Paging), responses((status = OK, body = List<RunView>)))]
 async fn list_runs(
     State(app): State<App>,
     _: Viewer,
     Query(query): Query<RunQuery>,
+    Query(MendedQuery { unmended }): Query<MendedQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<RunView>> {
     let (filter, (after, limit)) = (query.filter()?, paging.read()?);
-    app.read(move |db| Ok(Json(List::of(db.runs(&filter, after, limit)?, |stored| stored.view()))))
-        .await
+    app.read(move |db| {
+        let mut page = db.runs(&filter, after, limit)?;
+        if unmended == Some(true) {
+            page.items = repair::without_mended(db, page.items)?.0;
+        }
+        Ok(Json(List::of(page, |stored| stored.view())))
+    })
+    .await
 }
 
 /// Get a run, with every gate's decision and every execution of its steps.
@@ -181,7 +201,8 @@ async fn get_run(State(app): State<App>, _: Viewer, Path(id): Path<RunId>) -> Re
         if stored.run.data_apart {
             stored.run.restore_data(db.run_data(id)?.unwrap_or_default());
         }
-        Ok(Json(RunDetail::of(&stored, db.executions(id)?)))
+        let later = db.repeats_of(stored.workflow.id, &stored.run)?;
+        Ok(Json(RunDetail::of(&stored, db.executions(id)?, &later)))
     })
     .await
 }

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{GateNote, RunView, StepStatus};
+use sexton_core::{GateNote, Run, RunView, StepStatus};
 use sexton_store::{ExecutionList, StoredRun};
-use sexton_workflow::{Output, PackedJson, Values, write_policy};
+use sexton_workflow::{Output, PackedJson, Status, Values, write_policy};
 use utoipa::ToSchema;
 
 use crate::api::workflows::GraphStep;
@@ -31,6 +31,10 @@ pub struct RunDetail {
     /// Whether only its `finally` steps are left.
     #[serde(default)]
     pub in_finally: bool,
+    /// The later runs for the same slot: its reruns, theirs, and backfills. Oldest first.
+    #[serde(default)]
+    #[schema(required)]
+    pub reruns: Vec<RerunView>,
     /// Every gate's decision, in the gates' order.
     pub gates: Vec<GateNote>,
     pub graph: Vec<GraphStep>,
@@ -40,6 +44,12 @@ pub struct RunDetail {
     /// How many early executions are not listed. Of those without an output, the latest 1,000 are.
     #[serde(default)]
     pub omitted_executions: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RerunView {
+    pub id: i64,
+    pub status: Status,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -99,7 +109,7 @@ pub struct LogView {
 }
 
 impl RunDetail {
-    pub(super) fn of(stored: &StoredRun, list: ExecutionList) -> Self {
+    pub(super) fn of(stored: &StoredRun, list: ExecutionList, later: &[Run]) -> Self {
         let (run, ended) = (&stored.run, list.executions);
         let steps = stored.steps();
         // The executions were read after the run, so a step that the run shows as running may have
@@ -152,6 +162,10 @@ impl RunDetail {
             policy: write_policy(&run.policy),
             stopping: run.stopping.is_some(),
             in_finally: run.finally.is_some(),
+            reruns: later
+                .iter()
+                .map(|it| RerunView { id: it.id, status: it.listed_status() })
+                .collect(),
             gates: run.decisions(&stored.workflow.state),
             graph: GraphStep::all(steps),
             executions: ended.chain(running).collect(),

@@ -4,9 +4,9 @@ use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::Input;
+use sexton_core::{BackfillOptions, Input};
 use sexton_time::{Cursor, Moment, Zone};
-use sexton_workflow::{Trigger, TriggerKind};
+use sexton_workflow::{Trigger, TriggerKind, is_default};
 use utoipa::openapi::schema::AnyOfBuilder;
 use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, Type};
 use utoipa::{PartialSchema, ToSchema};
@@ -25,7 +25,7 @@ pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(plan_backfill)).routes(routes!(start_backfill, cancel_backfill))
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BackfillRequest {
     /// A time with an offset, or a date, which begins in the schedule's own zone.
@@ -34,6 +34,12 @@ pub struct BackfillRequest {
     /// Exclusive, and written like `from`. The default is now, and so is any later time.
     #[schema(value_type = Option<TimeOrDate>)]
     pub until: Option<Moment>,
+    /// Its runs start no other workflows through `after` triggers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_after: bool,
+    /// The `retry: false` steps that it may execute for a slot that has begun them already.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeat: Vec<String>,
 }
 
 /// The schema of a [`Moment`].
@@ -55,7 +61,7 @@ impl PartialSchema for TimeOrDate {
 }
 
 impl BackfillRequest {
-    fn range(self, trigger: &Trigger) -> Result<(Timestamp, Timestamp), Error> {
+    fn range(&self, trigger: &Trigger) -> Result<(Timestamp, Timestamp), Error> {
         let zone = trigger.schedule().map_or_else(Zone::utc, |schedule| schedule.zone().clone());
         let (from, now) = (self.from.first_instant(&zone), Timestamp::now());
         let until = self.until.map_or(now, |until| until.first_instant(&zone).min(now));
@@ -88,6 +94,14 @@ pub struct BackfillPlan {
     pub succeeded: u64,
     /// In US dollars, if the runs have a budget: the most that all of them could spend.
     pub most_cost: Option<f64>,
+    /// The workflows that its successes would start in turn, through `after` triggers.
+    #[serde(default)]
+    #[schema(required)]
+    pub starts: Vec<String>,
+    /// The workflow's `retry: false` steps. It is refused if a slot has begun one that is not in `repeat`.
+    #[serde(default)]
+    #[schema(required)]
+    pub once_only: Vec<String>,
 }
 
 /// Show what a backfill would run. It changes nothing.
@@ -125,6 +139,14 @@ async fn plan_backfill(
                 .collect(),
             last: all.map(|all| all.last),
             succeeded: db.succeeded_slots(stored.id, key, from, until)?,
+            starts: if request.no_after { Vec::new() } else { db.downstream(&stored.state.name)? },
+            once_only: stored
+                .current
+                .steps
+                .iter()
+                .filter(|it| it.at_most_once && !it.finally)
+                .map(|it| it.id.clone())
+                .collect(),
             most_cost: (budget.0 > 0).then(|| budget.dollars() * count as f64),
         }))
     })
@@ -140,11 +162,12 @@ async fn start_backfill(
     Body(request): Body<BackfillRequest>,
 ) -> Reply<TriggerDetail> {
     let (from, until) = request.range(definition(&app.workflow(&path.name).await?, &path.id)?)?;
+    let options = BackfillOptions { no_after: request.no_after, repeat: request.repeat };
     change(
         &app,
         &caller,
         &path,
-        Input::Backfill { trigger: path.id.clone(), from, until, by: caller.name.clone() },
+        Input::Backfill { trigger: path.id.clone(), from, until, options, by: caller.name.clone() },
     )
     .await
 }

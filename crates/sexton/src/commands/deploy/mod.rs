@@ -11,6 +11,7 @@ use serde_json::Value;
 use sexton_preview::Change;
 use sexton_server::api::previews::{DeployPreview, TriggerEffect, WorkflowPreview};
 use sexton_server::api::workflows::{self as api, SavedWorkflow, WorkflowDetail, WorkflowView};
+use sexton_workflow::in_waves;
 use sexton_workflow::{Listing, LocalBundle};
 
 use super::check::{Findings, WorkflowFile};
@@ -129,6 +130,7 @@ struct File {
     name: String,
     project: String,
     follows: Vec<String>,
+    joins: Vec<String>,
     calls: Vec<String>,
     run_window: Option<Value>,
     /// What it lists under `files`.
@@ -150,22 +152,36 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
     });
     let mut files = Vec::new();
     for (source, answer) in sources.into_iter().zip(answers) {
-        let WorkflowPreview { errors, warnings, name, project, follows, calls, run_window, .. } =
-            answer?;
+        let WorkflowPreview {
+            errors,
+            warnings,
+            name,
+            project,
+            follows,
+            joins,
+            calls,
+            run_window,
+            ..
+        } = answer?;
         findings.fail(&source, &errors);
         findings.warn(&source, &warnings);
         if let Some((name, project)) = name.zip(project) {
             let listed = findings.check_files(&source, true)?;
-            files.push(File { source, name, project, follows, calls, run_window, listed });
+            files.push(File { source, name, project, follows, joins, calls, run_window, listed });
         }
     }
     let workflows = files.iter().map(|file| WorkflowFile {
         source: &file.source,
         name: &file.name,
         follows: file.follows.iter().map(String::as_str).collect(),
+        joins: file.joins.iter().map(String::as_str).collect(),
         calls: file.calls.iter().map(String::as_str).collect(),
     });
-    findings.check_together(&workflows.collect::<Vec<_>>());
+    let workflows: Vec<_> = workflows.collect();
+    findings.check_together(&workflows);
+    if !findings.fails(false) {
+        findings.check_joins(&workflows, Some(client))?;
+    }
     Ok(files)
 }
 
@@ -312,17 +328,21 @@ fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
             .query("bundle", file.bundle());
         call.text(&file.source.text).send().map(|saved: SavedWorkflow| saved.workflow)
     };
-    let results = progress::each("Sent", files, |file| Refused::catch(save(file)));
-    let mut results = results.into_iter();
-    for (item, file) in saved.iter_mut().zip(files) {
-        item.record(match results.next() {
-            Some(Ok(Ok(view))) => Ok(view),
-            // Try again: the file may have formed a loop of `after` with a workflow that has since
-            // been replaced.
-            Some(Ok(Err(_))) => save(file),
-            Some(Err(error)) => Err(error),
-            None => Err(anyhow::anyhow!("not sent")),
-        });
+    let links = |(_, file): &(&mut Item, &File)| (file.name.clone(), file.joins.clone());
+    for wave in in_waves(saved.iter_mut().zip(files).collect(), links) {
+        let sent: Vec<&File> = wave.iter().map(|(_, file)| *file).collect();
+        let mut results =
+            progress::each("Sent", &sent, |file| Refused::catch(save(file))).into_iter();
+        for (item, file) in wave {
+            item.record(match results.next() {
+                Some(Ok(Ok(view))) => Ok(view),
+                // Try again: the file may have formed a loop of `after` with a workflow that has
+                // since been replaced.
+                Some(Ok(Err(_))) => save(file),
+                Some(Err(error)) => Err(error),
+                None => Err(anyhow::anyhow!("not sent")),
+            });
+        }
     }
     let all_saved = saved.iter().all(|item| item.error.is_none());
     for item in pruned {

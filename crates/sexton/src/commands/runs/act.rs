@@ -1,4 +1,4 @@
-//! `cancel` and `rerun`, and how a command selects the runs that it acts on.
+//! `cancel`, and how a command selects the runs that it acts on.
 
 use std::process::ExitCode;
 
@@ -27,27 +27,11 @@ pub struct CancelArgs {
     runs: Selection,
 }
 
-/// Repeat ended runs, with their version, inputs and time.
-///
-/// A filter with no --status selects those that failed, timed out, went over budget or were
-/// interrupted.
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  sexton rerun 1042 --failed-only
-  sexton rerun --project finance --from yesterday --dry-run")]
-pub struct RerunArgs {
-    /// Keep the steps that succeeded, and their outputs.
-    #[arg(long)]
-    failed_only: bool,
-    #[command(flatten)]
-    runs: Selection,
-}
-
 #[derive(clap::Args)]
 pub(super) struct Selection {
     /// The runs; or select them with the options, and be asked first.
     #[arg(value_name = "RUN", required_unless_present = "filter", conflicts_with = "filter")]
-    ids: Vec<RunId>,
+    pub ids: Vec<RunId>,
     #[command(flatten)]
     filter: Filter,
     /// Only list the runs that the options select.
@@ -56,17 +40,15 @@ pub(super) struct Selection {
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
-    server: ServerArgs,
+    pub server: ServerArgs,
+    /// A filter leaves out the runs whose place a later one has taken.
+    #[arg(skip)]
+    pub unmended: bool,
 }
 
 pub fn cancel(args: CancelArgs, output: Output) -> Result<ExitCode> {
     let act = |client: &Client, ids: &[RunId]| in_bulk(client, ids, "cancel", false);
     args.runs.act("Cancel", |status| !status.is_ended(), act, output)
-}
-
-pub fn rerun(args: RerunArgs, output: Output) -> Result<ExitCode> {
-    let act = |client: &Client, ids: &[RunId]| in_bulk(client, ids, "rerun", args.failed_only);
-    args.runs.act("Rerun", Status::is_dead_letter, act, output)
 }
 
 impl Selection {
@@ -85,7 +67,11 @@ impl Selection {
                 let statuses = Status::iter().filter(|status| usual(*status));
                 self.filter.status = statuses.map(|status| status.to_string()).collect();
             }
-            let runs: Vec<RunView> = self.filter.call(&client)?.all()?;
+            let runs: Vec<RunView> = self
+                .filter
+                .call(&client)?
+                .query("unmended", self.unmended.then_some(true))
+                .all()?;
             if self.dry_run {
                 output.list(&runs, "No run was found.", super::table)?;
                 return Ok(ExitCode::SUCCESS);
@@ -103,6 +89,7 @@ impl Selection {
                 Ok(part) => {
                     all.runs.extend(part.runs);
                     all.refused.extend(part.refused);
+                    all.left_out.extend(part.left_out);
                 }
                 Err(error) => failure = Err(error),
             }
@@ -115,13 +102,14 @@ impl Selection {
         } else if self.ids.is_empty() {
             output::note("No run was found.");
         }
+        all.left_out.iter().for_each(|it| output::note(&format!("Left out: {}.", it.message)));
         all.refused.iter().for_each(|refusal| output::error(&refusal.message));
         failure.map(|()| if all.refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
 /// Sends the ids in batches, one after another, so that reruns keep their order.
-fn in_bulk(
+pub(super) fn in_bulk(
     client: &Client,
     ids: &[RunId],
     action: &str,

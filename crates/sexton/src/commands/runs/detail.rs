@@ -16,15 +16,19 @@ pub fn describe(detail: &RunDetail) -> String {
     let mut cause = super::cause(run).unwrap_or(<&str>::from(run.cause).into());
     cause.extend(run.asked_by.as_ref().map(|by| format!(", by {by}")));
     let slots = run.stands_for.iter().flatten().map(|at| local_time::show(*at));
+    let reruns = detail.reruns.iter().map(|it| format!("{} ({})", it.id, it.status));
+    let mut version = run.version.map_or("the draft".into(), |number| number.to_string());
+    version.extend(run.newer_version.map(|main| format!(" (main is {main})")));
     let facts = output::fields([
         ("Why", run.message.clone()),
         ("Stopping", detail.stopping.then(|| "It waits for its steps to end.".into())),
         ("Waits until", run.waits_until.map(local_time::show_with_distance)),
         ("Asks", Some(run.steps.iter().filter_map(request).collect::<Vec<_>>().join("\n"))),
         ("Project", Some(run.project.clone())),
-        ("Version", Some(run.version.map_or("the draft".into(), |number| number.to_string()))),
+        ("Version", Some(version)),
         ("Trigger", run.trigger.clone()),
         ("Cause", Some(cause)),
+        ("Rerun as", Some(reruns.collect::<Vec<_>>().join(", "))),
         ("Date", Some(run.date.to_string())),
         ("Scheduled for", Some(local_time::show_with_distance(run.scheduled_for))),
         ("Stands for", Some(slots.collect::<Vec<_>>().join("\n"))),

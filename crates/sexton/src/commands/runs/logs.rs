@@ -24,11 +24,12 @@ const PAGE: usize = 200;
 #[command(after_help = "Examples:
   sexton logs 1042
   sexton logs report -f
-  sexton logs 1042 --step fetch --timestamps")]
+  sexton logs 1042 --step fetch --timestamps
+  sexton logs --grep 'connection refused' --from 7d")]
 pub struct Args {
     /// A run; or a workflow, for the latest of its runs that has started.
-    #[arg(value_name = "RUN|WORKFLOW")]
-    subject: String,
+    #[arg(value_name = "RUN|WORKFLOW", required_unless_present = "grep")]
+    subject: Option<String>,
     /// Keep printing until the run ends, and fail unless it succeeds.
     #[arg(short, long)]
     follow: bool,
@@ -43,13 +44,19 @@ pub struct Args {
     timestamps: bool,
     #[command(flatten)]
     server: ServerArgs,
+    #[command(flatten)]
+    search: super::grep::Args,
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
-    let run = match args.subject.parse() {
+    if args.search.grep.is_some() {
+        return args.search.run(&client, args.subject, output);
+    }
+    let subject = args.subject.unwrap_or_default();
+    let run = match subject.parse() {
         Ok(id) => super::get(&client, id)?.run,
-        Err(_) => latest(&client, &args.subject, args.follow)?,
+        Err(_) => latest(&client, &subject, args.follow)?,
     };
     if let Some(step) = &args.step {
         let ids: Vec<_> = run.steps.iter().map(|step| &*step.id).collect();

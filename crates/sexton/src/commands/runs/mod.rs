@@ -3,8 +3,10 @@
 pub mod act;
 pub mod answer;
 mod detail;
+mod grep;
 mod items;
 pub mod logs;
+pub mod rerun;
 pub mod submit;
 
 use std::collections::BTreeMap;
@@ -87,11 +89,15 @@ struct Filter {
 
 impl Filter {
     fn call<'a>(&self, client: &'a Client) -> Result<Call<'a>> {
+        self.call_to(client, "runs")
+    }
+
+    fn call_to<'a>(&self, client: &'a Client, path: &str) -> Result<Call<'a>> {
         // A mistyped name should not look like a workflow that never ran.
         self.workflow.iter().try_for_each(|name| super::workflows::get(client, name).map(drop))?;
         let time = |text: &Option<String>| text.as_deref().map(local_time::read_past).transpose();
         Ok(client
-            .get(&["runs"])
+            .get(&[path])
             .query("workflow", &self.workflow)
             .query("project", &self.project)
             .query("trigger", &self.trigger)

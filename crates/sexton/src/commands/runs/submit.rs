@@ -53,10 +53,10 @@ pub struct RunNowArgs {
 }
 
 #[derive(Clone, Copy, clap::Args)]
-struct Wait {
+pub(super) struct Wait {
     /// Show its log until it ends, and fail unless it succeeds.
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
 }
 
 pub fn submit(args: SubmitArgs, output: Output) -> Result<ExitCode> {
@@ -78,7 +78,12 @@ pub fn run_now(args: RunNowArgs, output: Output) -> Result<ExitCode> {
     report(&client, run, args.wait, output)
 }
 
-fn report(client: &Client, run: RunView, Wait { wait }: Wait, output: Output) -> Result<ExitCode> {
+pub(super) fn report(
+    client: &Client,
+    run: RunView,
+    Wait { wait }: Wait,
+    output: Output,
+) -> Result<ExitCode> {
     if !wait {
         output.result(&run, || format!("Run {} of {}", run.id, status::summary(&run)))?;
         // A gate may have ended the run already.

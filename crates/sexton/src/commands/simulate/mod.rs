@@ -1,3 +1,4 @@
+mod deadlines;
 mod script;
 mod timeline;
 mod totals;
@@ -13,6 +14,7 @@ use sexton_core::{Rules, RunView, Save, TriggerView};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::Document;
 
+use self::deadlines::Deadline;
 use self::totals::Totals;
 use super::check::{Findings, WorkflowFile};
 use crate::exit::WrongUsage;
@@ -60,6 +62,7 @@ pub struct Args {
 struct SimulationReport {
     runs: Vec<RunView>,
     triggers: Vec<TriggerView>,
+    deadlines: Vec<Deadline>,
     totals: Totals,
 }
 
@@ -82,7 +85,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let workflows: Vec<_> = documents.iter().map(|document| &document.workflow).collect();
     let mut findings = Findings::new(output);
     let files = sources.iter().zip(&workflows).map(|(source, it)| WorkflowFile::of(source, it));
-    findings.check_together(&files.collect::<Vec<_>>());
+    let files: Vec<_> = files.collect();
+    findings.check_together(&files);
+    if args.paths.iter().any(|path| path.is_dir()) && !args.calendars.from_server {
+        findings.check_joins(&files, None)?;
+    }
     if findings.fails(false) {
         output.result(&findings.report, || findings.totals())?;
         return Ok(ExitCode::FAILURE);
@@ -111,11 +118,16 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         };
     let runs: Vec<_> = simulation.runs().collect();
     let totals = Totals::of(&runs, &simulation, scenario.until);
-    let played = SimulationReport { runs, triggers: simulation.triggers(), totals };
+    let played = SimulationReport {
+        runs,
+        triggers: simulation.triggers(),
+        deadlines: deadlines::of(&simulation),
+        totals,
+    };
     output.result(&played, || {
         let timeline = timeline::draw(&played.runs, &simulation, &scenario, &zone, args.all);
         let totals = played.totals.draw(&played.triggers, &zone);
-        format!("{timeline}\n{totals}")
+        format!("{timeline}\n{totals}{}", deadlines::draw(&played.deadlines, &zone))
     })?;
     for remark in &simulation.remarks {
         let at = zone.rfc3339(remark.at);

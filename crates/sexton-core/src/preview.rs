@@ -64,12 +64,12 @@ impl WorkflowState {
     pub fn after_deploy(
         &self,
         proposal: Proposal,
-        definitions: Vec<(Revision, Arc<Workflow>)>,
+        mut definitions: Vec<(Revision, Arc<Workflow>)>,
         rules: Rules,
         now: Timestamp,
     ) -> Result<Result<(Self, Arc<Workflow>), Refusal>, Unavailable> {
         let mut memory = Memory::new(&self.name, rules, Vec::new());
-        let mut state = Self { queues: Default::default(), waits_for: None, ..self.clone() };
+        let mut state = self.clone();
         state.triggers.iter_mut().for_each(|trigger| trigger.backfill = None);
         let deploy = match proposal {
             Proposal::Text(save) => Input::Save(save),
@@ -77,14 +77,11 @@ impl WorkflowState {
                 // The stored revision stands in for the draft, under an unused number.
                 let stored = definitions.iter().find(|(stored, _)| *stored == revision);
                 state.draft = RevisionRef { revision: self.draft.revision + 1, version: None };
-                stored
-                    .into_iter()
-                    .for_each(|(_, it)| memory.add_definition(state.draft.revision, it.clone()));
+                definitions.extend(stored.map(|(_, it)| (state.draft.revision, it.clone())));
                 Input::Deploy { version: None, by: String::new() }
             }
         };
-        definitions.into_iter().for_each(|(revision, it)| memory.add_definition(revision, it));
-        memory.workflows[0].state = state;
+        memory.restore(state, definitions);
         if let (_, Some(refusal)) = memory.decide(Node::PASSIVE, Vec::new(), Some(deploy), now)? {
             return Ok(Err(refusal));
         }

@@ -1,0 +1,234 @@
+//! A date's plan, and how long a workflow's runs have taken.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::Response;
+use jiff::civil::Date;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use sexton_core::forecast::{DeadlineRecord, DeadlineState, Member, Plan, PlanRequest};
+use sexton_core::{Refusal, StepStatus, WorkflowId};
+use sexton_store::{Db, StoredWorkflow, TimedRun};
+use sexton_time::{Zone, parse_date, parse_duration};
+use sexton_workflow::Status;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Path, Query, Reply, Routes, Viewer, span};
+use crate::api::description::routes;
+use crate::app::{self, App};
+use crate::error::Error;
+
+/// The most workflows that a plan begins from. Those with a deadline come first.
+const MOST_WORKFLOWS: usize = 2000;
+const MOST_DAYS_AHEAD: i64 = 31;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(get_plan)).routes(routes!(get_durations))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct PlanQuery {
+    /// Up to 31 days ahead. By default it is the date of the first deadline that is at risk or whose
+    /// work has begun, and otherwise today.
+    date: Option<String>,
+    /// The zone that says which day is today. By default it is UTC.
+    zone: Option<String>,
+    /// Only this project's workflows, and those on their way.
+    project: Option<String>,
+    /// Only this workflow, and those on its way.
+    workflow: Option<String>,
+    /// Ask what would happen if runs took longer, as in `prices=40m,report=1h`. It changes nothing.
+    late: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct PlanView {
+    #[schema(value_type = String, format = Date)]
+    pub date: Date,
+    /// When the forecast begins.
+    #[schema(value_type = String, format = DateTime)]
+    pub now: Timestamp,
+    #[serde(flatten)]
+    pub plan: Plan,
+    /// Whether there are more workflows than the 2,000 that it has begun from.
+    pub more_workflows: bool,
+}
+
+fn delays(text: Option<&str>) -> Result<Vec<(String, SignedDuration)>, Error> {
+    let delay = |part: &str| {
+        let expected =
+            || Error::invalid("late", format!("`{part}` is not of the form WORKFLOW=40m"));
+        let (name, length) = part.split_once('=').ok_or_else(expected)?;
+        let length =
+            parse_duration(length).map_err(|error| Error::invalid("late", error.message))?;
+        Ok((app::stored_name(name.trim()), length))
+    };
+    text.into_iter()
+        .flat_map(|text| text.split(','))
+        .filter(|it| !it.is_empty())
+        .map(delay)
+        .collect()
+}
+
+/// The date that most needs looking at.
+fn urgent_date(open: &[(WorkflowId, DeadlineRecord)], now: Timestamp) -> Option<Date> {
+    let is_urgent = |it: &&DeadlineRecord| match it.state {
+        DeadlineState::AtRisk => true,
+        DeadlineState::OnTrack => it.slot <= now,
+        DeadlineState::Missed => now.duration_since(it.due).as_hours() < 12,
+        DeadlineState::Met => false,
+    };
+    let urgent = open.iter().map(|(_, it)| it).filter(|it| !it.is_resolved).filter(is_urgent);
+    urgent.min_by_key(|it| (it.state == DeadlineState::OnTrack, it.due)).map(|it| it.date)
+}
+
+fn seeds(db: &mut Db, query: &PlanQuery) -> Result<Vec<WorkflowId>, Error> {
+    if let Some(name) = query.workflow.as_deref().map(app::stored_name) {
+        return Ok(vec![
+            *db.workflow_ids(&[&name], &[])?
+                .get(&name)
+                .ok_or_else(|| Refusal::no_workflow(&name))?,
+        ]);
+    }
+    let mut seeds = db.workflows_to_plan(true, query.project.as_deref(), MOST_WORKFLOWS + 1)?;
+    seeds.extend(db.workflows_to_plan(
+        false,
+        query.project.as_deref(),
+        MOST_WORKFLOWS + 1 - seeds.len(),
+    )?);
+    Ok(seeds)
+}
+
+/// Get a date's runs, past and expected, with their deadlines and critical paths.
+///
+/// What is still to come is the simulator's forecast, with each step taking its usual time.
+#[utoipa::path(get, path = "/plan", tag = "previews", params(PlanQuery), responses((status = OK, body = PlanView)))]
+async fn get_plan(
+    State(app): State<App>,
+    _: Viewer,
+    Query(query): Query<PlanQuery>,
+) -> Result<Response, Error> {
+    let date = query.date.as_deref().map(parse_date).transpose();
+    let date = date.map_err(|error| Error::invalid("date", error.message))?;
+    let (late, zone) = (delays(query.late.as_deref())?, span::zone(query.zone.as_deref())?);
+    let today = zone.unwrap_or_else(Zone::utc).local(Timestamp::now()).date();
+    if date.is_some_and(|date| {
+        date.year() < 1970 || date.duration_since(today).as_hours() > 24 * MOST_DAYS_AHEAD
+    }) {
+        let message = format!(
+            "a plan reaches from 1970 to {MOST_DAYS_AHEAD} days ahead; `sexton simulate` goes further"
+        );
+        return Err(Error::invalid("date", message));
+    }
+    let (settings, shared) = (app.settings().await?, app.clone());
+    app.preview(move |_, _| {
+        let mut histories = shared.histories.lock();
+        let read = move |db: &mut Db| {
+            let now = db.time()?;
+            let (last_look, mut seeds) = (db.last_look()?.unwrap_or(now), seeds(db, &query)?);
+            let more_workflows = seeds.drain(seeds.len().min(MOST_WORKFLOWS)..).count() > 0;
+            let date = match date {
+                Some(date) => date,
+                None => urgent_date(&db.open_deadlines(now)?, now).unwrap_or(today),
+            };
+            let sets = db.gather(&seeds)?;
+            let deadlines =
+                db.deadlines_for(&Vec::from_iter(sets.iter().flatten().map(|it| it.id)), date)?;
+            let sets = db.snapshots(sets, deadlines, (last_look, Some(date)), &mut histories)?;
+            Ok::<_, Error>((
+                PlanView { date, now, plan: Plan::default(), more_workflows },
+                last_look,
+                sets,
+            ))
+        };
+        let (mut view, last_look, sets) = shared.store.read(|db| db.consistently(read))?;
+        let sets: Vec<_> = sets.into_iter().flatten().collect();
+        if let Some((name, _)) = late
+            .iter()
+            .find(|(name, _)| !sets.iter().flatten().any(|it| it.member.state.name == *name))
+        {
+            return Err(Error::invalid(
+                "late",
+                format!("this plan has no workflow named `{name}`"),
+            ));
+        }
+        let request = PlanRequest {
+            date: view.date,
+            late: &late,
+            rules: &settings.rules,
+            last_look,
+            now: view.now,
+        };
+        sets.into_iter()
+            .try_for_each(|set| view.plan.add(set, &request))
+            .map_err(Error::internal)?;
+        Ok(Json(PlanView { plan: view.plan.sorted(), ..view }))
+    })
+    .await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct DurationsQuery {
+    /// How many of the latest ended runs to look at; 60 by default.
+    #[param(minimum = 1, maximum = 500)]
+    runs: Option<usize>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct Durations {
+    /// Those that started, oldest first.
+    runs: Vec<RunDuration>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct RunDuration {
+    id: i64,
+    status: Status,
+    #[schema(value_type = String, format = Date)]
+    date: Date,
+    #[schema(value_type = String, format = DateTime)]
+    started_at: Timestamp,
+    seconds: f64,
+    /// The seconds that each step took which succeeded in this run, by the step's id.
+    steps: BTreeMap<String, f64>,
+}
+
+/// Get how long a workflow's latest runs, and their steps, took.
+#[utoipa::path(get, path = "/workflows/{name}/durations", tag = "workflows", params(("name" = String, Path), DurationsQuery), responses((status = OK, body = Durations)))]
+async fn get_durations(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(query): Query<DurationsQuery>,
+) -> Reply<Durations> {
+    let most = query.runs.unwrap_or(60);
+    if !(1..=500).contains(&most) {
+        return Err(Error::invalid("runs", "expected 1 to 500"));
+    }
+    let StoredWorkflow { id, state, current, .. } = app.workflow(&name).await?;
+    let member = Member { id, state, current };
+    app.read(move |db| {
+        let duration = |TimedRun { run, definition, steps }| {
+            let steps = steps.into_iter().filter(|(_, status, _)| *status == StepStatus::Succeeded);
+            let steps = steps.filter_map(|(step, _, length)| {
+                Some((definition.steps.get(step)?.id.clone(), length.as_secs_f64()))
+            });
+            Some(RunDuration {
+                id: run.id,
+                status: run.status,
+                date: run.date_in(&definition, &member.state),
+                started_at: run.started_at.filter(|_| run.monitor.is_none())?,
+                seconds: run.ended_at?.duration_since(run.started_at?).as_secs_f64(),
+                steps: steps.collect(),
+            })
+        };
+        Ok(Json(Durations {
+            runs: db.timed_runs(&member, most)?.into_iter().filter_map(duration).collect(),
+        }))
+    })
+    .await
+}

@@ -1,0 +1,125 @@
+//! Looks at the deadlines every few seconds, on a thread of low priority.
+//!
+//! - A look reads one consistent snapshot and locks nothing, so it never delays a slot.
+//! - Its changes and its notices commit together, and only if no other node has stored a look
+//!   meanwhile. So each warning is made once, through crashes too.
+//! - A set of workflows that cannot be read or played is logged, and keeps its deadlines as they are.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use sexton_core::forecast::{DeadlineRecord, Forecaster, WorkflowSnapshot, next_moment};
+use sexton_core::{Notice, WorkflowId, earlier};
+use sexton_store::{Db, DeadlineChange};
+
+use crate::app::App;
+use crate::error::Error;
+use crate::lanes;
+
+/// Looks are a hundred times as far apart as they take, within these bounds.
+const INTERVALS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(30));
+
+#[derive(Default)]
+struct Look {
+    changes: Vec<(WorkflowId, DeadlineChange)>,
+    notices: Vec<(String, Notice)>,
+    next_moment: Option<Timestamp>,
+}
+
+pub async fn watch(app: App) {
+    let forecaster = Arc::new(Mutex::new(Forecaster::default()));
+    let (mut interval, mut is_moment) = (INTERVALS.0, true);
+    loop {
+        let (shared, forecaster, began) = (app.clone(), forecaster.clone(), Instant::now());
+        // Another node's recent look serves as well, unless a deadline is just about due.
+        let least_age = if is_moment { Duration::ZERO } else { interval * 3 / 4 };
+        let looked = lanes::preview(&app.store, move |_, _| {
+            look(&shared, &mut forecaster.lock(), least_age)
+        });
+        let until_moment = looked.await.unwrap_or_else(|error| {
+            tracing::warn!("cannot look at the deadlines: {error}");
+            None
+        });
+        let took = began.elapsed();
+        interval = (took * 100).clamp(INTERVALS.0, INTERVALS.1);
+        // However many deadlines fall due one after another, looks take a tenth of the time at most.
+        let wait = until_moment
+            .map_or(interval, |wait| wait.saturating_sub(took).max(took * 10).min(interval));
+        is_moment = wait < interval;
+        tokio::time::sleep(wait).await;
+    }
+}
+
+/// Returns how long after its start the next look must come.
+fn look(
+    app: &App,
+    forecaster: &mut Forecaster,
+    least_age: Duration,
+) -> Result<Option<Duration>, Error> {
+    let mut histories = app.histories.lock();
+    let read = move |db: &mut Db| {
+        let (settings, last, now) = (app.store.settings(db)?, db.last_look()?, db.time()?);
+        if last
+            .is_some_and(|last| last <= now && now.duration_since(last).unsigned_abs() < least_age)
+        {
+            return Ok(None);
+        }
+        let open = db.open_deadlines(last.unwrap_or(now))?;
+        let mut seeds = db.workflows_to_plan(true, None, usize::MAX >> 1)?;
+        seeds.extend(open.iter().map(|(workflow, _)| *workflow));
+        if seeds.is_empty() {
+            return Ok(last.map(|_| (settings, last, now, Vec::new())));
+        }
+        let sets = db.gather(&seeds)?;
+        let sets = db.snapshots(sets, open, (last.unwrap_or(now), None), &mut histories)?;
+        Ok::<_, Error>(Some((settings, last, now, sets)))
+    };
+    let Some((settings, last, now, sets)) = app.store.read(|db| db.consistently(read))? else {
+        return Ok(None);
+    };
+    let (mut look, looked_at) = (Look::default(), (!sets.is_empty()).then_some(now));
+    for set in sets {
+        let reviewed = set.map_err(Error::from).and_then(|mut set| {
+            let before: Vec<_> = set.iter().map(|it| it.deadlines.clone()).collect();
+            let review = || forecaster.review(&mut set, &settings.rules, last.unwrap_or(now), now);
+            let notices = catch_unwind(AssertUnwindSafe(review))
+                .map_err(|_| Error::internal("it panicked"))?;
+            look.notices.extend(notices.map_err(Error::internal)?);
+            look.next_moment = earlier(look.next_moment, next_moment(&set, now));
+            set.into_iter().zip(before).for_each(|(after, before)| look.add_changes(before, after));
+            Ok(())
+        });
+        if let Err(error) = reviewed {
+            tracing::warn!("cannot forecast some deadlines: {error}");
+        }
+    }
+    if last.or(looked_at).is_none() {
+        return Ok(None);
+    }
+    let is_stored = app.store.write(|db| {
+        let is_stored = db.store_look((last, looked_at), &look.changes)?;
+        db.add_notices(if is_stored { &look.notices } else { &[] }, &settings, now)
+            .map(|()| is_stored)
+    })?;
+    if is_stored && !look.changes.is_empty() {
+        look.notices.iter().for_each(sexton_scheduler::log_notice);
+        app.outbox.wake();
+        app.written.send_replace(());
+    }
+    Ok(look.next_moment.map(|at| at.duration_since(now).unsigned_abs()))
+}
+
+impl Look {
+    fn add_changes(&mut self, before: Vec<DeadlineRecord>, after: WorkflowSnapshot) {
+        let mut before: BTreeMap<_, _> = before.into_iter().map(|it| (it.key(), it)).collect();
+        let changed =
+            after.deadlines.into_iter().filter(|it| before.remove(&it.key()).as_ref() != Some(it));
+        self.changes.extend(changed.map(|it| (after.member.id, DeadlineChange::Put(it))));
+        self.changes
+            .extend(before.into_values().map(|it| (after.member.id, DeadlineChange::Remove(it))));
+    }
+}

@@ -1,0 +1,102 @@
+//! Stored deadlines, and the time of the last look at them.
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use sexton_core::WorkflowId;
+use sexton_core::forecast::DeadlineRecord;
+
+use crate::db::{BulkKind, Param, Row, bulk, json};
+use crate::runs::dates::days;
+use crate::runs::purge::CHUNK;
+use crate::{Db, Result, params};
+
+bulk!(DEADLINES: "deadlines" ["workflow_id", "date", "trigger_id", "own_slot", "slot", "is_resolved", "body"]
+BulkKind::Insert(
+    "ON CONFLICT (workflow_id, date, trigger_id, own_slot)
+     DO UPDATE SET slot = excluded.slot, is_resolved = excluded.is_resolved, body = excluded.body"
+));
+
+pub enum DeadlineChange {
+    Put(DeadlineRecord),
+    Remove(DeadlineRecord),
+}
+
+fn key(workflow: WorkflowId, deadline: &DeadlineRecord) -> [Param<'static>; 4] {
+    let (trigger, date, slot) = deadline.key();
+    params![workflow, days(date), trigger, slot.unwrap_or_default()]
+}
+
+fn read(row: &Row<'_>) -> Result<(WorkflowId, DeadlineRecord)> {
+    Ok((row.get(0)?, row.json(1)?))
+}
+
+impl Db {
+    pub fn last_look(&mut self) -> Result<Option<Timestamp>> {
+        self.one("SELECT at FROM last_look", &[], |row| row.get(0))
+    }
+
+    /// The deadlines that a look may change: see [`sexton_core::forecast::WorkflowSnapshot`].
+    pub fn open_deadlines(
+        &mut self,
+        last_look: Timestamp,
+    ) -> Result<Vec<(WorkflowId, DeadlineRecord)>> {
+        let sql = "SELECT workflow_id, body FROM deadlines WHERE is_resolved = 0
+            UNION ALL SELECT workflow_id, body FROM deadlines WHERE slot > $1 AND is_resolved + 0 = 1";
+        self.all(sql, &params![last_look], read)
+    }
+
+    pub fn deadlines_for(
+        &mut self,
+        workflows: &[WorkflowId],
+        date: Date,
+    ) -> Result<Vec<(WorkflowId, DeadlineRecord)>> {
+        let sql =
+            "SELECT workflow_id, body FROM deadlines WHERE workflow_id = ANY($1) AND date = $2";
+        self.all(sql, &params![workflows, days(date)], read)
+    }
+
+    /// Stores a look that began from the one at `last`, unless another node has stored one since.
+    /// Returns whether it did. `now` is `None` once there is nothing left to look at.
+    pub fn store_look(
+        &mut self,
+        (last, now): (Option<Timestamp>, Option<Timestamp>),
+        changes: &[(WorkflowId, DeadlineChange)],
+    ) -> Result<bool> {
+        let changed = match (last, now) {
+            (None, _) => self.execute(
+                "INSERT INTO last_look VALUES (1, $1) ON CONFLICT DO NOTHING",
+                &params![now],
+            )?,
+            (_, None) => self.execute("DELETE FROM last_look WHERE at = $1", &params![last])?,
+            _ => self.execute("UPDATE last_look SET at = $2 WHERE at = $1", &params![last, now])?,
+        };
+        if changed == 0 {
+            return Ok(false);
+        }
+        let mut rows = Vec::new();
+        for (workflow, change) in changes {
+            match change {
+                DeadlineChange::Put(deadline) => {
+                    rows.extend(key(*workflow, deadline));
+                    rows.extend([
+                        deadline.slot.into(),
+                        deadline.is_resolved.into(),
+                        json(deadline)?,
+                    ]);
+                }
+                DeadlineChange::Remove(deadline) => {
+                    let sql = "DELETE FROM deadlines WHERE workflow_id = $1 AND date = $2 AND trigger_id = $3 AND own_slot = $4";
+                    self.execute(sql, &key(*workflow, deadline))?;
+                }
+            }
+        }
+        self.bulk(&DEADLINES, &rows).map(|()| true)
+    }
+
+    /// Deletes a chunk of the resolved deadlines of old slots. Returns whether there may be more.
+    pub fn expire_deadlines(&mut self, before: Timestamp) -> Result<bool> {
+        let sql = "DELETE FROM deadlines WHERE (workflow_id, date, trigger_id, own_slot) IN
+            (SELECT workflow_id, date, trigger_id, own_slot FROM deadlines WHERE slot < $1 AND is_resolved + 0 = 1 LIMIT $2)";
+        Ok(self.execute(sql, &params![before, CHUNK])? == CHUNK as u64)
+    }
+}

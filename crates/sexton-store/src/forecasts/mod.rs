@@ -1,0 +1,8 @@
+//! What forecasts read, and the deadlines that they keep.
+
+mod deadlines;
+mod history;
+mod snapshots;
+
+pub use deadlines::DeadlineChange;
+pub use history::{HistoryCache, TimedRun};
