@@ -98,7 +98,7 @@ pub use state::{
     TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, WatchedFile,
     WorkflowState,
 };
-pub use view::{RunTimeView, RunView, StepView, TriggerView, describe};
+pub use view::{RunAction, RunTimeView, RunView, StepView, TriggerView, describe};
 
 pub type WorkflowId = i64;
 /// Later runs of a workflow have higher ids.

@@ -18,6 +18,8 @@ const SWEEPS: u32 = 30;
 const LONGEST_REST: Duration = Duration::from_secs(60);
 const LONGEST_SWEEP: Duration = Duration::from_secs(24 * 3600);
 const DRAFTS_AT_ONCE: usize = 20;
+/// How long a request with an idempotency key can be repeated, at least.
+const REPLIES_KEPT: SignedDuration = SignedDuration::from_hours(24);
 
 /// Every minute, deletes the runs that have just passed their retention. A full sweep also rechecks
 /// the runs that were kept earlier, and expires all other history.
@@ -98,6 +100,8 @@ async fn expire_the_rest(app: &App) -> Result<(), Error> {
     let audit = ago(app, app.config.retention.audit).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_notifications(runs))).await?;
     in_chunks(app, move |store| store.write(|db| db.expire_records(audit))).await?;
+    let replies = ago(app, REPLIES_KEPT).await?;
+    in_chunks(app, move |store| store.write(|db| db.expire_replies(replies))).await?;
     app.transact(Db::delete_idle_groups).await?;
     for drafts in app.read(move |db| Ok(db.expired_drafts(runs)?)).await?.chunks(DRAFTS_AT_ONCE) {
         let drafts = drafts.to_vec();

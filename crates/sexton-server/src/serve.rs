@@ -42,8 +42,8 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     let store = Arc::new(open_store(&location, &config)?);
     let vault = crate::vault::Vault::new(crate::vault::Key::load(&data, &store)?);
     crate::outbox::prepare(&store, &config)?;
-    let public_url = match &config.public_url {
-        Some(url) => url.origin().ascii_serialization(),
+    let public_url = match config.site() {
+        Some(site) => site,
         None => url(listener.local_addr()?),
     };
     let runtime = tokio::runtime::Runtime::new()?;

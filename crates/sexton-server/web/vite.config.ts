@@ -19,6 +19,8 @@ const precompress: Plugin = {
 };
 
 export default defineConfig({
+  // Scripts and styles find each other by relative URLs, so the server can put them under any path.
+  base: "./",
   plugins: [react(), precompress],
   resolve: { tsconfigPaths: true },
   // The server puts a fresh nonce in its place, for the styles that libraries add as they run.

@@ -8,6 +8,17 @@ CREATE TABLE run_data (
     payload TEXT
 );
 
+-- The replies to requests that had an idempotency key. The key and the fingerprint are hashes.
+CREATE TABLE replies (
+    key TEXT PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    -- These three are null until the request has been answered.
+    status BIGINT,
+    headers TEXT,
+    body BYTEA
+);
+
 -- One row, once a server has run. It is apart from `settings` because it changes every few minutes.
 CREATE TABLE clock (
     id BIGINT PRIMARY KEY,

@@ -19,6 +19,7 @@ mod workflows;
 pub use access::audit::{AuditEntry, AuditFilter};
 pub use access::credentials::{Credential, CredentialKind, NewCredential, Owner};
 pub use access::people::{Federation, Role, StoredPerson};
+pub use access::replies::{KeptReply, KeyedRequest};
 pub use access::vault::{VaultEntry, VaultKind, VaultPlace};
 pub use alerts::inbox::Notification;
 pub use alerts::outbox::{

@@ -49,14 +49,8 @@ impl Decision<'_> {
         let taken = self.take(id)?;
         let old = (*taken).clone();
         self.loaded.leave(taken);
-        if !old.status.is_ended() {
-            return conflict(format!(
-                "run {id} is {}; only a run that has ended can be rerun",
-                old.status
-            ));
-        }
-        if old.cause == Cause::Probe {
-            return conflict(format!("run {id} is a monitor's probe, which cannot be rerun"));
+        if let Some(why) = old.why_no_rerun() {
+            return conflict(format!("run {id} {why}"));
         }
         if failed_only
             && !old.steps.is_empty()

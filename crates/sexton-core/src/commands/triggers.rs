@@ -68,12 +68,14 @@ impl Decision<'_> {
 
     /// A trigger's whole schedule, and where it will be found once it has been replaced.
     fn written_schedule(&mut self, index: usize) -> Result<Option<(Schedule, OldSchedule)>> {
+        let trigger = self.trigger(index)?;
+        let Some(schedule) = trigger.as_ref().and_then(|it| it.schedule()) else { return Ok(None) };
         let state = &self.loaded.state;
         let place = match state.triggers[index].attached {
-            Some(_) => OldSchedule::Gone,
+            Some(_) => OldSchedule::Kept(schedule.spec().clone().into()),
             None => OldSchedule::In(state.current().revision),
         };
-        Ok(self.trigger(index)?.and_then(|trigger| Some((trigger.schedule()?.clone(), place))))
+        Ok(Some((schedule.clone(), place)))
     }
 
     /// Copies the project and labels into the state, and tells the store the `after` triggers.

@@ -1,7 +1,10 @@
 //! A trigger's recent changes of status and schedule, which explain slots that have no run.
 
+use std::sync::Arc;
+
 use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
+use sexton_time::ScheduleSpec;
 use sexton_workflow::is_default;
 
 use crate::{PeriodStatus, Revision, TriggerState};
@@ -35,11 +38,13 @@ struct TriggerChange {
 }
 
 /// Where to find a schedule that has been replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OldSchedule {
     In(Revision),
-    /// It belonged to an attached trigger, whose old definitions are not kept.
+    /// An attached trigger's schedule, which no revision holds.
+    Kept(Arc<ScheduleSpec>),
+    /// An attached trigger's schedule that was replaced under format 1, which did not keep it.
     Gone,
 }
 
@@ -116,7 +121,7 @@ impl TriggerState {
         {
             let from = Timestamp::from_microsecond(at).unwrap_or(Timestamp::MIN);
             if from < until {
-                periods.push(TriggerPeriod { from, until, status, paused_times, schedule });
+                periods.push(TriggerPeriod { from, until, status, paused_times, schedule: schedule.clone() });
             }
             (until, schedule) = (until.min(from), replaced.or(schedule));
         }

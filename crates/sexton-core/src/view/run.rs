@@ -29,6 +29,10 @@ pub struct RunView {
     #[serde(default)]
     #[schema(required)]
     pub ended: bool,
+    /// What an editor can do to it now.
+    #[serde(default)]
+    #[schema(required)]
+    pub actions: Vec<crate::RunAction>,
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub pause_reason: Option<PauseReason>,
@@ -95,6 +99,7 @@ impl Run {
             scheduled_for: self.scheduled_for,
             status: self.shown_status(state),
             ended: self.status.is_ended(),
+            actions: self.actions(workflow, state),
             reason: held_reason.or(stranded.as_ref().map(|_| Reason::NoWorker)).or(self.reason),
             message: hold
                 .map(|hold| hold.message.clone())

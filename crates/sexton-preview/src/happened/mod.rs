@@ -16,6 +16,7 @@ use sexton_core::{QueueId, QueueKind, Revision, Run, WorkflowState};
 use sexton_time::{Calendars, Moment, Zone};
 use sexton_workflow::Workflow;
 
+pub(crate) use self::trigger::schedule_during;
 use crate::why::span;
 use crate::{Preview, ScheduleWhy, WindowWhy};
 

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
     OldSchedule, PeriodStatus, QueueId, QueueKind, Run, TriggerPeriod, TriggerState,
 };
-use sexton_time::{Cursor, Moment, Schedule, Shift, Zone, format_time};
-use sexton_workflow::{Trigger, TriggerKind};
+use sexton_time::{Cursor, Moment, Schedule, ScheduleSpec, Shift, Zone, format_time};
+use sexton_workflow::{Trigger, TriggerKind, Workflow};
 
 use super::{Inquiry, MOST_RUNS, RunHistory, RunSearch, later};
 use crate::upcoming::YEAR;
@@ -32,6 +32,24 @@ fn schedule_of(trigger: &Trigger) -> Option<Schedule> {
     trigger.schedule().filter(|_| matches!(trigger.kind, TriggerKind::Schedule(_))).cloned()
 }
 
+/// The schedule that a trigger had in one of its periods; `None` if it had none, or that is not kept.
+pub(crate) fn schedule_during<R: RunHistory>(
+    period: &TriggerPeriod,
+    trigger: &TriggerState,
+    current: &Workflow,
+    records: &mut R,
+) -> Result<Option<Schedule>, R::Error> {
+    Ok(match &period.schedule {
+        None => trigger.definition(current).and_then(|it| schedule_of(it)),
+        Some(OldSchedule::Kept(spec)) => Schedule::new(ScheduleSpec::clone(spec)).ok(),
+        Some(OldSchedule::Gone) => None,
+        Some(OldSchedule::In(revision)) => {
+            let old = records.definition(*revision)?;
+            old.triggers.iter().find(|it| it.id == trigger.id).and_then(|it| schedule_of(it))
+        }
+    })
+}
+
 fn finding(rule: &str, effect: Effect, message: String) -> Finding {
     Finding { rule: rule.to_owned(), effect, message }
 }
@@ -47,13 +65,8 @@ impl Inquiry<'_> {
         runs: &mut Vec<Run>,
     ) -> Result<Option<ScheduleAnswer>, R::Error> {
         let present = trigger.definition(self.current).and_then(|it| schedule_of(it));
-        let mut schedule_in = |period: &TriggerPeriod| match period.schedule {
-            None => Ok(present.clone()),
-            Some(OldSchedule::Gone) => Ok(None),
-            Some(OldSchedule::In(revision)) => records.definition(revision).map(|old| {
-                old.triggers.iter().find(|it| it.id == trigger.id).and_then(|it| schedule_of(it))
-            }),
-        };
+        let mut schedule_in =
+            |period: &TriggerPeriod| schedule_during(period, trigger, self.current, records);
         let mut periods = trigger.periods();
         let last_known = periods.iter().rfind(|period| period.schedule.is_some());
         let latest = match (&present, last_known) {
@@ -208,9 +221,9 @@ impl Inquiry<'_> {
             let message = format!("The run time {} {is} paused {during}", format_time(*time));
             finding("paused", Effect::Blocks, message)
         }));
-        match (&period.status, period.schedule) {
+        match (&period.status, &period.schedule) {
             (PeriodStatus::NotAdded | PeriodStatus::Removed, _) | (_, None) => {}
-            (_, Some(OldSchedule::In(_))) => {
+            (_, Some(OldSchedule::In(_) | OldSchedule::Kept(_))) => {
                 let message =
                     "The schedule has since been changed or removed; these were its rules then";
                 findings.push(finding("changed", Effect::Moves, message.to_owned()));

@@ -15,6 +15,11 @@ pub enum BandKind {
     Weekend,
     WindowClosed,
     MarketOpen,
+    /// The schedule, its workflow or its project is paused, or Sexton has stopped the schedule.
+    Paused,
+    RunTimesPaused,
+    /// The range of a backfill that is under way.
+    Backfill,
 }
 
 /// A stretch of time that includes its start and not its end.

@@ -3,19 +3,24 @@
 mod axis;
 mod bands;
 mod load;
+mod pauses;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{PeriodStatus, Run, TriggerState};
-use sexton_workflow::Status;
+use sexton_core::{Cause, PeriodStatus, Run, TriggerState};
+use sexton_time::Calendars;
+use sexton_workflow::{Status, Workflow};
 use utoipa::ToSchema;
 
 pub use self::axis::Axis;
 pub use self::bands::{Band, BandKind, bands};
 pub use self::load::Load;
-use crate::{Preview, Query};
+pub use self::pauses::trigger_bands;
+use crate::happened::schedule_during;
+use crate::{Preview, Query, RunHistory};
 
 /// A row with more runs and upcoming slots than this is drawn in buckets.
 pub const MOST_MARKS: usize = 200;
@@ -43,6 +48,7 @@ pub struct Mark {
     pub count: u64,
     pub status: Option<Status>,
     pub run_id: Option<i64>,
+    pub cause: Option<Cause>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub shifted_from: Option<Timestamp>,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -53,8 +59,8 @@ pub struct Mark {
 impl Mark {
     fn new(kind: MarkKind, at: Timestamp, last: Timestamp, count: u64) -> Self {
         let until = (last > at).then_some(last);
-        let (status, run_id, shifted_from, shifted_to, note) = Default::default();
-        Self { kind, at, until, count, status, run_id, shifted_from, shifted_to, note }
+        let (status, run_id, cause, shifted_from, shifted_to, note) = Default::default();
+        Self { kind, at, until, count, status, run_id, cause, shifted_from, shifted_to, note }
     }
 
     /// `status` is the one that the run shows.
@@ -63,6 +69,7 @@ impl Mark {
         Self {
             status: Some(status),
             run_id: Some(run.id),
+            cause: Some(run.cause),
             shifted_from: run.stands_for.first().copied(),
             note: run.message.clone(),
             ..Self::new(MarkKind::Run, run.scheduled_for, last, count)
@@ -85,12 +92,13 @@ impl Mark {
 impl Preview<'_> {
     /// The marks of a live preview's only schedule, in order, and whether they are in buckets.
     /// `runs` are its runs on the axis, and may be in buckets if they are more than [`MOST_MARKS`].
-    pub fn marks(&self, trigger: &TriggerState, axis: &Axis, runs: Vec<Mark>) -> (Vec<Mark>, bool) {
+    /// `diverted` comes from [`diverted_slots`].
+    pub fn marks(&self, axis: &Axis, runs: Vec<Mark>, diverted: Vec<Mark>) -> (Vec<Mark>, bool) {
         let (span, counts) = (axis.span(), self.count_between(axis.edges()));
         let records = |mark: &Mark| if mark.run_id.is_some() { 1 } else { mark.count };
         let bucketed =
             runs.iter().map(records).chain(counts.iter().copied()).sum::<u64>() > MOST_MARKS as u64;
-        let mut marks = self.diverted(trigger, axis);
+        let mut marks = diverted;
         // These marks follow today's calendars. Where a run exists, the calendars were different.
         marks.retain(|mark| {
             let own = mark.at..=mark.until.unwrap_or(mark.at);
@@ -117,30 +125,35 @@ impl Preview<'_> {
         marks.sort_by_key(|mark| (mark.at, mark.kind));
         (marks, bucketed)
     }
+}
 
-    /// The slots that are skipped or shifted while the trigger is active with its present schedule.
-    fn diverted(&self, trigger: &TriggerState, axis: &Axis) -> Vec<Mark> {
-        let (span, mut marks) = (axis.span(), Vec::new());
-        let periods = trigger.periods().into_iter();
-        for period in
-            periods.filter(|it| it.status == PeriodStatus::Active && it.schedule.is_none())
-        {
-            let (from, until) = (period.from.max(span.start), period.until.min(span.end));
-            let schedules = self.schedules.iter().filter(|_| from < until);
-            for schedule in
-                schedules.filter_map(|(_, it)| it.without_run_times(&period.paused_times))
-            {
-                marks.extend(schedule.skipped(from, until, self.calendars).map(|skip| Mark {
-                    note: Some(skip.message),
-                    ..Mark::new(MarkKind::Skipped, skip.at, skip.last, skip.count)
-                }));
-                marks.extend(schedule.shifted(from, until, self.calendars).map(|shift| Mark {
-                    shifted_to: Some(shift.to),
-                    note: Some(shift.message),
-                    ..Mark::new(MarkKind::Shifted, shift.at, shift.last, shift.count)
-                }));
-            }
+/// The slots that calendars skip or shift while a trigger is active, each by the schedule of its time.
+pub fn diverted_slots<R: RunHistory>(
+    trigger: &TriggerState,
+    current: &Workflow,
+    span: &Range<Timestamp>,
+    calendars: &Calendars,
+    records: &mut R,
+) -> Result<Vec<Mark>, R::Error> {
+    let mut marks = Vec::new();
+    for period in trigger.periods() {
+        let (from, until) = (period.from.max(span.start), period.until.min(span.end));
+        if period.status != PeriodStatus::Active || from >= until {
+            continue;
         }
-        marks
+        let schedule = schedule_during(&period, trigger, current, records)?;
+        let Some(schedule) = schedule.and_then(|it| it.without_run_times(&period.paused_times)) else {
+            continue;
+        };
+        marks.extend(schedule.skipped(from, until, calendars).map(|skip| Mark {
+            note: Some(skip.message),
+            ..Mark::new(MarkKind::Skipped, skip.at, skip.last, skip.count)
+        }));
+        marks.extend(schedule.shifted(from, until, calendars).map(|shift| Mark {
+            shifted_to: Some(shift.to),
+            note: Some(shift.message),
+            ..Mark::new(MarkKind::Shifted, shift.at, shift.last, shift.count)
+        }));
     }
+    Ok(marks)
 }

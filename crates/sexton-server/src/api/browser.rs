@@ -2,6 +2,7 @@
 
 use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName};
+use axum::response::Redirect;
 use jiff::SignedDuration;
 
 use crate::config::Config;
@@ -18,11 +19,13 @@ pub const BROWSER: Cookie = Cookie("sexton_browser");
 pub const HANDSHAKE: Cookie = Cookie("sexton_handshake");
 
 impl Cookie {
-    /// Returns the cookie's name prefix and `Secure` attribute, for https. The prefix keeps other
-    /// hosts of the domain from setting the cookie.
+    /// Returns the cookie's name prefix and `Secure` attribute, for https. `__Host-` keeps other
+    /// hosts of the domain from setting the cookie. It requires `Path=/`, which under a base path
+    /// would send the session to every other program behind the same proxy.
     fn security(config: &Config) -> (&'static str, &'static str) {
         match config.public_url.as_ref().is_some_and(|url| url.scheme() == "https") {
-            true => ("__Host-", "; Secure"),
+            true if config.base_path().is_empty() => ("__Host-", "; Secure"),
+            true => ("__Secure-", "; Secure"),
             false => ("", ""),
         }
     }
@@ -37,7 +40,8 @@ impl Cookie {
 
     pub fn set(self, config: &Config, value: &str, lasts: SignedDuration) -> (HeaderName, String) {
         let ((prefix, secure), name, seconds) = (Self::security(config), self.0, lasts.as_secs());
-        let attributes = format!("Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+        let path = Some(config.base_path()).filter(|path| !path.is_empty()).unwrap_or("/");
+        let attributes = format!("Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
         (SET_COOKIE, format!("{prefix}{name}={value}; {attributes}"))
     }
 
@@ -56,7 +60,8 @@ pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), E
     let same = match (text(headers, "sec-fetch-site"), text(headers, ORIGIN.as_str())) {
         (Some(site), _) => matches!(site, "same-origin" | "none"),
         (None, Some(origin)) => {
-            origin == site(config, headers) || origin == asked_site(config, headers)
+            let public = config.public_url.as_ref().map(|url| url.origin().ascii_serialization());
+            public.as_deref() == Some(origin) || origin == asked_site(config, headers)
         }
         (None, None) => true,
     };
@@ -67,8 +72,12 @@ pub fn require_same_origin(config: &Config, headers: &HeaderMap) -> Result<(), E
 
 /// The base URL at which people reach the server, with no trailing `/`.
 pub fn site(config: &Config, headers: &HeaderMap) -> String {
-    let public = config.public_url.as_ref().map(|url| url.origin().ascii_serialization());
-    public.unwrap_or_else(|| asked_site(config, headers))
+    config.site().unwrap_or_else(|| asked_site(config, headers))
+}
+
+/// Sends the browser to a page of the dashboard, such as `/runs`.
+pub fn redirect(config: &Config, page: &str) -> Redirect {
+    Redirect::to(&format!("{}{page}", config.base_path()))
 }
 
 /// The base URL that this request used. The scheme comes from `public_url`, as the server itself

@@ -10,6 +10,7 @@ mod description;
 mod events;
 mod extract;
 mod hooks;
+mod idempotency;
 mod list;
 pub mod messages;
 pub mod notifications;
@@ -33,7 +34,7 @@ pub mod windows;
 pub mod workflows;
 
 use axum::Router;
-use axum::middleware::from_fn;
+use axum::middleware::{from_fn, from_fn_with_state};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::caller::{Admin, Editor, Role, Viewer};
@@ -74,8 +75,10 @@ fn routes() -> Routes {
 }
 
 /// Every route under [`PREFIX`], and the webhooks.
-pub(crate) fn router() -> Router<App> {
+pub(crate) fn router(app: &App) -> Router<App> {
     let api = Router::from(routes())
+        // Not for `access`, whose replies hold secrets and so are never stored.
+        .route_layer(from_fn_with_state(app.clone(), idempotency::at_most_once))
         .merge(reference::routes())
         .layer(compression::layer())
         // Not compressed: these replies hold tokens and links, which a compressed length could

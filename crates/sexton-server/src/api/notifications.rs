@@ -56,6 +56,10 @@ async fn count_unread_notifications(State(app): State<App>, _: Viewer) -> Reply<
 pub struct ReadRequest {
     pub ids: Option<Vec<i64>>,
     pub all: bool,
+    /// Leave unread what happened after this, such as the `at` of the newest one that was shown.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub through: Option<Timestamp>,
 }
 
 /// Mark notifications read, for everybody. Answers with how many were unread.
@@ -63,11 +67,11 @@ pub struct ReadRequest {
 async fn read_notifications(
     State(app): State<App>,
     Editor(caller): Editor,
-    Body(ReadRequest { ids, all }): Body<ReadRequest>,
+    Body(ReadRequest { ids, all, through }): Body<ReadRequest>,
 ) -> Reply<Count> {
     if ids.is_some() == all {
         return Err(Error::invalid("ids", "give either `ids` or `\"all\": true`"));
     }
-    let count = app.write(&caller, move |db| Ok(db.mark_read(ids.as_deref(), Timestamp::now())?));
+    let count = app.write(&caller, move |db| Ok(db.mark_read(ids.as_deref(), through, Timestamp::now())?));
     Ok(Json(Count { count: count.await? }))
 }

@@ -38,8 +38,12 @@ pub struct Overview {
     pub from: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     pub until: Timestamp,
-    /// As they are now.
+    /// Triggers of every kind, as they are now.
     pub triggers: TriggerCounts,
+    /// Schedules alone. Those of a paused workflow or project count as paused.
+    #[serde(default)]
+    #[schema(required)]
+    pub schedules: TriggerCounts,
     /// The runs that ended in the period, however they ended.
     pub runs: u64,
     /// Those that ended `failed`, `timed_out`, `over_budget` or `interrupted`.
@@ -108,10 +112,13 @@ async fn get_overview(
         });
         let failures = runs(&tallies, Status::is_dead_letter);
         let succeeded = runs(&tallies, |status| status == Status::Succeeded);
+        let pauses = &settings.rules.project_pauses;
+        let is_paused = |name: &str| pauses.get(name).is_some_and(|it| it.holds_at(Timestamp::now()));
         Ok(Json(Overview {
             from,
             until,
             triggers: db.trigger_counts(project)?,
+            schedules: db.schedule_counts(project, is_paused)?,
             runs: runs(&tallies, |_| true),
             failures,
             success_rate: Some(succeeded + failures)

@@ -1,26 +1,37 @@
 //! The OpenAPI document, and a page for reading it that needs no other host.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
+use utoipa::openapi::Server;
 use utoipa_swagger_ui::Config;
 
-use super::{Path, describe};
+use super::{PREFIX, Path, describe};
 use crate::app::App;
 use crate::error::Error;
 
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:";
 
 pub(super) fn routes() -> Router<App> {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(|| describe().to_json().unwrap_or_default());
     Router::new()
-        .route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], &**DOCUMENT)))
+        .route("/openapi.json", get(document))
         .route("/docs", get(async || Redirect::permanent("docs/")))
         .route("/docs/", get(async || file("index.html")))
         .route("/docs/{file}", get(async |Path(name): Path<String>| file(&name)))
+}
+
+async fn document(State(app): State<App>) -> impl IntoResponse {
+    static DOCUMENT: OnceLock<String> = OnceLock::new();
+    let json = DOCUMENT.get_or_init(|| {
+        let mut document = describe();
+        document.servers = Some(vec![Server::new(format!("{}{PREFIX}", app.config.base_path()))]);
+        document.to_json().unwrap_or_default()
+    });
+    ([(CONTENT_TYPE, "application/json")], json.as_str())
 }
 
 fn file(name: &str) -> Result<Response, Error> {

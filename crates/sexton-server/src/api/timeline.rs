@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::{QueueId, QueueKind, TriggerStatus, TriggerView, WorkflowId};
-use sexton_preview::{Axis, Band, Load, MOST_MARKS, Mark, Preview, bands};
+use sexton_preview::{Axis, Band, Load, MOST_MARKS, Mark, Preview, bands, diverted_slots, trigger_bands};
 use sexton_store::{Db, Page};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::Status;
@@ -18,6 +18,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, DAY, SpanQuery};
 use super::triggers::{Selected, TriggerQuery};
+use super::why::Stored;
 use super::{List, Paging, Query, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
@@ -54,9 +55,8 @@ fn axis(query: &SpanQuery) -> Result<Axis, Error> {
     Ok(Axis::new(span::bounded(from, until.unwrap_or(from + DAY * 7), MOST_DAYS)?, &zone))
 }
 
-/// The queue of a trigger's live runs, which leaves out backfills and reruns.
-fn queue(schedule: &Selected) -> (WorkflowId, QueueId) {
-    (schedule.workflow.id, QueueId::of(schedule.trigger().key, QueueKind::Live))
+fn queue(schedule: &Selected, kind: QueueKind) -> (WorkflowId, QueueId) {
+    (schedule.workflow.id, QueueId::of(schedule.trigger().key, kind))
 }
 
 fn preview<'a>(schedule: &'a Selected, calendars: &'a Calendars) -> Preview<'a> {
@@ -93,7 +93,9 @@ struct TimelineRow {
     /// Whether its runs and upcoming slots are so many that each mark stands for a bucket.
     bucketed: bool,
     marks: Vec<Mark>,
-    /// By the calendars and the run window as they are now.
+    /// The runs of its backfills and its reruns. A mark with no `run_id` stands for a bucket.
+    replays: Vec<Mark>,
+    /// Its pauses and backfill, and what the calendars and the run window say as they are now.
     bands: Vec<Band>,
 }
 
@@ -113,20 +115,28 @@ async fn get_timeline(
     app.preview(move |db, abandoned| {
         let Page { items, next } = TriggerQuery::from(query).page(db, after, limit)?;
         let (calendars, span) = (&settings.rules.calendars, axis.span());
-        let mut runs = run_marks(db, &items, &axis)?;
-        let row = |schedule: &Selected| {
-            let (trigger, preview) = (schedule.view(calendars)?, preview(schedule, calendars));
-            let runs = runs.remove(&queue(schedule)).unwrap_or_default();
-            let (marks, bucketed) = preview.marks(schedule.trigger(), &axis, runs);
-            let bands = preview
+        let mut runs = run_marks(db, &items, QueueKind::Live, &axis)?;
+        runs.extend(run_marks(db, &items, QueueKind::Replay, &axis)?);
+        let mut rows = Vec::new();
+        for schedule in items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed)) {
+            let Some(trigger) = schedule.view(calendars) else { continue };
+            let (stored, state) = (&schedule.workflow, schedule.trigger());
+            let [live, replays] = [QueueKind::Live, QueueKind::Replay]
+                .map(|kind| runs.remove(&queue(schedule, kind)).unwrap_or_default());
+            let history = &mut Stored(db, stored.id);
+            let diverted = diverted_slots(state, &stored.current, &span, calendars, history)?;
+            let preview = preview(schedule, calendars);
+            let (marks, bucketed) = preview.marks(&axis, live, diverted);
+            let by_rules = preview
                 .schedules
                 .iter()
                 .flat_map(|(_, it)| bands(it, preview.window, span.clone(), calendars));
-            Some(TimelineRow { trigger, bucketed, marks, bands: bands.collect() })
-        };
-        let items = items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
-        let List { items, next } =
-            List::of(Page { items: items.filter_map(row).collect(), next }, |row| row);
+            let project_pause = settings.rules.project_pauses.get(&stored.state.project);
+            let by_people = trigger_bands(state, stored.state.pause.as_deref(), project_pause, &span);
+            let bands = by_rules.chain(by_people).collect();
+            rows.push(TimelineRow { trigger, bucketed, marks, replays, bands });
+        }
+        let List { items, next } = List::of(Page { items: rows, next }, |row| row);
         let buckets = axis.edges().to_vec();
         Ok(Json(Timeline {
             from: span.start,
@@ -140,15 +150,16 @@ async fn get_timeline(
     .await
 }
 
-/// Each trigger's runs on the axis: one by one, or counted in buckets where they are many.
+/// The runs in one queue of each trigger: one by one, or counted in buckets where they are many.
 fn run_marks(
     db: &mut Db,
     schedules: &[Selected],
+    kind: QueueKind,
     axis: &Axis,
 ) -> Result<HashMap<(WorkflowId, QueueId), Vec<Mark>>, Error> {
     let (span, mut marks, mut dense) = (axis.span(), HashMap::default(), HashMap::default());
     for schedule in schedules {
-        let (stored, key) = (&schedule.workflow, queue(schedule));
+        let (stored, key) = (&schedule.workflow, queue(schedule, kind));
         let runs = db.runs_between(key.0, Some(key.1), &span, false, MOST_MARKS + 1)?;
         if runs.len() > MOST_MARKS {
             dense.insert(key, (stored, vec![0_u64; axis.buckets()], BTreeMap::<_, u64>::new()));
@@ -226,7 +237,7 @@ async fn get_load(
         let mut load = Load::new(&axis, calendars);
         let wanted = items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));
         wanted.for_each(|schedule| load.add(&preview(schedule, calendars)));
-        let queues: HashSet<_> = items.iter().map(queue).collect();
+        let queues: HashSet<_> = items.iter().map(|it| queue(it, QueueKind::Live)).collect();
         db.each_run_place(&workflows_of(queues.iter()), &axis.span(), |run| {
             runs[axis.bucket_of(run.scheduled_for)] +=
                 u64::from(queues.contains(&(run.workflow, run.queue)));

@@ -56,7 +56,8 @@ pub struct ExplainedRun {
     pub gates: Vec<GateNote>,
 }
 
-struct Stored<'a>(&'a mut Db, WorkflowId);
+/// One workflow's history in the database.
+pub(super) struct Stored<'a>(pub &'a mut Db, pub WorkflowId);
 
 impl RunHistory for Stored<'_> {
     type Error = sexton_store::Error;

@@ -1,6 +1,7 @@
 //! The server's settings, as `sexton.toml` has them. Flags and variables are laid over these.
 
 pub mod oidc;
+mod public_url;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -205,13 +206,7 @@ impl Config {
                 "`database` must be a URL that starts with postgres://; leave it out to use SQLite"
             );
         }
-        if let Some(url) = &self.public_url {
-            ensure!(
-                *url.as_str() == url.origin().ascii_serialization() + "/"
-                    && url.scheme().starts_with("http"),
-                "`public_url` must be a scheme and a host with no path, such as https://sexton.example.com"
-            );
-        }
+        self.public_url.as_ref().map_or(Ok(()), public_url::validate)?;
         ensure!(
             (1..=86_400).contains(&self.client_timeout.as_secs()),
             "`client_timeout` must be from 1s to 24h"

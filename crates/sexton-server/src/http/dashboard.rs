@@ -1,8 +1,10 @@
 //! Serves the dashboard, whose files `build.rs` has built and compressed.
 
+use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 
+use crate::app::App;
 use crate::error::Error;
 
 static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/dashboard.rs"));
@@ -16,16 +18,17 @@ fn file(name: &str) -> Option<&'static [u8]> {
 
 /// Answers every path outside the API: with an asset, or with the single page, which picks its view
 /// by the URL.
-pub(crate) async fn serve(method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Error> {
+pub(crate) async fn serve(State(app): State<App>, method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Error> {
+    let base = app.config.base_path();
     let name = uri.path().trim_start_matches('/');
     // A program that has mistyped a route must get an error, not the page.
     let for_browser = name.is_empty() || lists(&headers, header::ACCEPT, "text/html");
     let found = match method {
         Method::GET | Method::HEAD if name.starts_with("assets/") => asset(name, &headers),
-        Method::GET | Method::HEAD if for_browser => Some(page()?),
+        Method::GET | Method::HEAD if for_browser => Some(page(base)?),
         _ => None,
     };
-    found.ok_or_else(|| Error::not_found("there is no such route; the API is at /api/v1"))
+    found.ok_or_else(|| Error::not_found(format!("there is no such route; the API is at {base}/api/v1")))
 }
 
 /// Whether a header such as `Accept` names this choice, and does not refuse it.
@@ -37,7 +40,7 @@ fn lists(headers: &HeaderMap, name: header::HeaderName, choice: &str) -> bool {
     })
 }
 
-fn page() -> Result<Response, Error> {
+fn page(base: &str) -> Result<Response, Error> {
     let Some(html) = file("index.html") else {
         return Ok((StatusCode::NOT_FOUND, LEFT_OUT).into_response());
     };
@@ -54,7 +57,12 @@ fn page() -> Result<Response, Error> {
         ("cross-origin-opener-policy", "same-origin"),
         ("referrer-policy", "same-origin"),
     ];
-    Ok((headers, String::from_utf8_lossy(html).replace("STYLE_NONCE", &nonce)).into_response())
+    // The page is served at any depth, so its links to assets cannot stay relative.
+    let html = String::from_utf8_lossy(html)
+        .replace("STYLE_NONCE", &nonce)
+        .replace(r#""./assets/"#, &format!(r#""{base}/assets/"#))
+        .replace(r#""base-path" content="""#, &format!(r#""base-path" content="{base}""#));
+    Ok((headers, html).into_response())
 }
 
 /// Serves an asset. Its name holds a hash of its content, so it may be cached for ever.

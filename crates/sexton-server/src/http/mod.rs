@@ -1,5 +1,6 @@
 //! The HTTP server: connections, and which part answers which path.
 
+mod base_path;
 mod connections;
 mod dashboard;
 mod greeting;
@@ -27,9 +28,10 @@ fn router(app: App) -> Router {
         NodeRole::Worker => Router::new().fallback(async || {
             Error::not_found("this node is a worker; the API is served by the others")
         }),
-        NodeRole::All | NodeRole::Api => api::router().fallback(dashboard::serve),
+        NodeRole::All | NodeRole::Api => api::router(&app).fallback(dashboard::serve),
     };
-    routes.route("/healthz", get(health)).route("/metrics", get(metrics::scrape)).with_state(app)
+    let routes = routes.route("/healthz", get(health)).route("/metrics", get(metrics::scrape));
+    base_path::under(app.config.base_path(), routes.with_state(app.clone()))
 }
 
 async fn health(State(app): State<App>) -> Result<&'static str, Error> {

@@ -3,4 +3,5 @@
 pub mod audit;
 pub mod credentials;
 pub mod people;
+pub mod replies;
 pub mod vault;

@@ -75,11 +75,13 @@ impl Db {
         Ok(self.one(sql, &[], |row| row.get(0))?.unwrap_or(0))
     }
 
-    /// Marks these notifications, or all. Returns how many were unread.
-    pub fn mark_read(&mut self, ids: Option<&[i64]>, now: Timestamp) -> Result<u64> {
+    /// Marks these notifications, or all, unless they last happened after `through`. Returns how
+    /// many were unread.
+    pub fn mark_read(&mut self, ids: Option<&[i64]>, through: Option<Timestamp>, now: Timestamp) -> Result<u64> {
         let mut filter = Filter::default();
         let now = filter.param(now);
         filter.and("read_at IS NULL");
+        filter.and_if("at <= ?", through);
         if let Some(ids) = ids {
             let ids = filter.param(ids);
             filter.and(format!("id = ANY({ids})"));

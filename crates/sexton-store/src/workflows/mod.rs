@@ -3,6 +3,7 @@
 mod changes;
 pub mod decision_store;
 pub mod followers;
+mod schedule_counts;
 pub mod states;
 pub mod summary;
 pub mod trigger_counts;

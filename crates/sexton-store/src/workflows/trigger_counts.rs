@@ -14,7 +14,7 @@ bulk!(COUNTS: "trigger_counts" ["project", "active", "paused", "stopped", "ended
      ended = trigger_counts.ended + excluded.ended"
 ));
 
-/// How many triggers, of every kind, are in each state.
+/// How many triggers are in each state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct TriggerCounts {
     pub active: u64,

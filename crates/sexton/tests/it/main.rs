@@ -1,5 +1,6 @@
 mod access;
 mod api;
+mod base_path;
 mod browser;
 mod budgets;
 mod calendars;
@@ -17,6 +18,7 @@ mod faults;
 mod floods;
 mod folder;
 mod formats;
+mod idempotency;
 mod imports;
 mod init;
 mod isolation;
@@ -26,6 +28,7 @@ mod open_files;
 mod operations;
 mod other_triggers;
 mod outbox;
+mod overview
 mod previews;
 mod proxies;
 mod races;

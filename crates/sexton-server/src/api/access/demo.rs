@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 use super::people;
 use super::session::{self, Cookies};
 use crate::api::description::routes;
-use crate::api::{Query, Role, Routes};
+use crate::api::{Query, Role, Routes, browser};
 use crate::app::App;
 use crate::error::Error;
 
@@ -52,5 +52,5 @@ async fn enter_demo(
         };
         session::begin(db, &state.config, &person, session::how("the demo's link", peer.ip()))
     });
-    Ok((cookies.await?, Redirect::to("/")))
+    Ok((cookies.await?, browser::redirect(&app.config, "/")))
 }

@@ -46,8 +46,8 @@ impl Failure {
         Self::Provider
     }
 
-    fn answer(self) -> (Cookies, Redirect) {
-        (AppendHeaders(Vec::new()), Redirect::to(&format!("/sign-in?error={self}")))
+    fn answer(self, app: &App) -> (Cookies, Redirect) {
+        (AppendHeaders(Vec::new()), browser::redirect(&app.config, &format!("/sign-in?error={self}")))
     }
 }
 
@@ -71,7 +71,7 @@ fn own_page(path: &str) -> &str {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct StartQuery {
-    /// The path of the page to come back to.
+    /// The path of the page to come back to, without the path of `public_url`.
     next: Option<String>,
 }
 
@@ -86,7 +86,7 @@ async fn start_oidc(
     let next = own_page(&query.next.unwrap_or_default()).to_owned();
     let (url, handshake) = match app.access.provider.begin(config, callback, next).await {
         Ok(begun) => begun,
-        Err(error) => return Ok(Failure::of_provider(&error).answer()),
+        Err(error) => return Ok(Failure::of_provider(&error).answer(&app)),
     };
     let handshake = hex::encode(serde_json::to_vec(&handshake).map_err(Error::internal)?);
     let cookie = browser::HANDSHAKE.set(&app.config, &handshake, HANDSHAKE_LASTS);
@@ -115,7 +115,7 @@ async fn finish_oidc(
     let (config, callback) = configured(&app, &headers)?;
     let (claims, next) = match ask_provider(&app, config, callback, &headers, query).await {
         Ok(answer) => answer,
-        Err(failure) => return Ok(failure.answer()),
+        Err(failure) => return Ok(failure.answer(&app)),
     };
     let (role, name) = (config.role(&claims), name_of(&claims));
     let misses_groups = config.misses_groups(&claims);
@@ -140,13 +140,13 @@ async fn finish_oidc(
     match signed_in {
         Ok(mut cookies) => {
             cookies.0.push(browser::HANDSHAKE.clear(&app.config));
-            Ok((cookies, Redirect::to(own_page(&next))))
+            Ok((cookies, browser::redirect(&app.config, own_page(&next))))
         }
         Err(failure) => {
             let failure =
                 if misses_groups && role.is_none() { Failure::TooManyGroups } else { failure };
             app.audit_refusal(None, format!("{refusal}: {failure}")).await;
-            Ok(failure.answer())
+            Ok(failure.answer(&app))
         }
     }
 }

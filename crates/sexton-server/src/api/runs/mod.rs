@@ -1,11 +1,13 @@
 //! Runs: submitting them, and reading what they did.
 
 mod actions;
+mod ended;
 mod view;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::{AppendHeaders, IntoResponse};
 use serde::{Deserialize, Serialize};
 use sexton_core::{Input, RunId, RunView, fingerprint, steps_of};
 use sexton_scheduler::{Answer, IdempotencyKey};
@@ -15,13 +17,12 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use self::actions::{BulkRequest, BulkResult, RerunRequest, RunRefusal};
 pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
+use self::ended::EndedQuery;
 use super::extract::instant;
-use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer, idempotency};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
-
-const LONGEST_KEY: usize = 255;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -64,16 +65,9 @@ async fn submit_run(
     Path(name): Path<String>,
     headers: HeaderMap,
     Body(request): Body<SubmitRequest>,
-) -> Result<(StatusCode, Json<RunView>), Error> {
+) -> Result<impl IntoResponse, Error> {
     let mut command = app::command(&name, caller.audit_entry());
-    if let Some(key) = headers.get("idempotency-key") {
-        let key = key.to_str().unwrap_or_default().trim().trim_matches('"');
-        if !(1..=LONGEST_KEY).contains(&key.len()) {
-            return Err(Error::invalid(
-                "Idempotency-Key",
-                format!("expected 1 to {LONGEST_KEY} ASCII characters"),
-            ));
-        }
+    if let Some(key) = idempotency::key(&headers)? {
         let mut asked = serde_json::Value::Object(request.inputs.clone());
         asked.sort_all_objects();
         command.key = Some(IdempotencyKey {
@@ -81,7 +75,9 @@ async fn submit_run(
             fingerprint: fingerprint(asked.to_string().as_bytes()),
         });
     }
-    accepted(app.ask(command, Input::Submit { inputs: request.inputs, by: caller.name }).await?)
+    let answer = app.ask(command, Input::Submit { inputs: request.inputs, by: caller.name }).await?;
+    let replayed = AppendHeaders(answer.repeated.then_some((idempotency::REPLAYED, "true")));
+    Ok((replayed, accepted(answer)?))
 }
 
 /// Which runs are meant.
@@ -135,16 +131,24 @@ impl RunQuery {
 }
 
 /// List runs, by `scheduled_for`, newest first.
-#[utoipa::path(get, path = "/runs", tag = "runs", params(RunQuery, Paging), responses((status = OK, body = List<RunView>)))]
+#[utoipa::path(get, path = "/runs", tag = "runs", params(RunQuery, EndedQuery, Paging), responses((status = OK, body = List<RunView>)))]
 async fn list_runs(
     State(app): State<App>,
     _: Viewer,
     Query(query): Query<RunQuery>,
+    Query(ended): Query<EndedQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<RunView>> {
     let (filter, (after, limit)) = (query.filter()?, paging.read()?);
-    app.read(move |db| Ok(Json(List::of(db.runs(&filter, after, limit)?, |stored| stored.view()))))
-        .await
+    let ended = ended.range()?;
+    app.read(move |db| {
+        let page = match ended {
+            Some(range) => ended::page(db, filter, &range, after, limit)?,
+            None => db.runs(&filter, after, limit)?,
+        };
+        Ok(Json(List::of(page, |stored| stored.view())))
+    })
+    .await
 }
 
 /// Get a run, with every gate's decision and every execution of its steps.

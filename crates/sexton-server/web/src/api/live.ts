@@ -2,18 +2,27 @@ import { useDocumentVisibility } from "@mantine/hooks";
 import { useEffect, useState } from "react";
 import { API, queries } from "./client";
 
+/** Routes whose answers never change. */
+const FIXED = /^\/(zones|workflow-schema|trigger-options|installation)/;
+
 /** The routes whose answers each topic of the event stream can change. */
 const TOPICS: Record<string, RegExp> = {
-  runs: /^\/(runs|triggers|overview|timeline|allowances|usage|nodes)|^\/workflows(\/\{name\}(\/(triggers|why).*)?)?$/,
+  runs: /^\/(runs|triggers|overview|timeline|allowances|usage|nodes)|^\/workflows(?!.*\/(versions|deploy-preview))/,
   logs: /\/logs$/,
   workflows: /^\/(workflows|triggers|projects|runs|overview|timeline)/,
   notifications: /^\/(notifications|messages|targets)/,
-  settings: /^\/(?!runs|zones|workflow-schema|trigger-options)/,
+  settings: /^\/(?!runs)/,
 };
 
-/** The least time between two refreshes of a query, in ms. It is longer for costly routes. */
-const leastGap = (route: string) =>
-  /^\/(overview|timeline|usage)/.test(route) ? 3000 : route.endsWith("/logs") ? 250 : 750;
+const isCostly = (route: string) => /^\/(overview|timeline|usage)/.test(route);
+/** The least time between two refreshes of a query, in ms. */
+const leastGap = (route: string) => (isCostly(route) ? 3000 : route.endsWith("/logs") ? 250 : 750);
+/**
+ * The most time between two refreshes, in ms. Some answers change with no event: a window opens, a
+ * slot is skipped, a message is delivered, or a node falls silent.
+ */
+const mostGap = (route: string) =>
+  route.startsWith("/messages") ? 3000 : isCostly(route) ? 30_000 : 10_000;
 /**
  * After a refresh, a query waits this many times its duration, so that an open page costs a busy
  * server little.
@@ -22,8 +31,8 @@ const REST = 8;
 const RECONNECT_MS = 3000;
 
 /**
- * Refreshes the page's queries when the event stream reports a change. Returns whether the stream
- * is connected.
+ * Refreshes the page's queries when the event stream reports a change, and as they age. Returns
+ * whether the stream is connected.
  */
 export function useLive() {
   // A browser has only six connections to a server, so hidden tabs give theirs up.
@@ -35,33 +44,33 @@ export function useLive() {
     if (!visible) return;
     const source = new EventSource(`${API}/events`);
     const cache = queries.getQueryCache();
-    const stale = new Set<string>();
+    const stale = new WeakSet<object>();
     const took = new WeakMap<object, number>();
     let retry: number | undefined;
 
     const refresh = setInterval(() => {
-      for (const hash of stale) {
-        const query = cache.get(hash);
-        if (query?.isActive()) {
-          const { fetchStatus, dataUpdatedAt, errorUpdatedAt } = query.state;
-          const age = Date.now() - Math.max(dataUpdatedAt, errorUpdatedAt);
-          // A request in flight may have been answered before the change, so the query stays stale.
-          if (fetchStatus !== "idle") continue;
-          if (age < Math.max(leastGap(String(query.queryKey[0])), REST * (took.get(query) ?? 0)))
-            continue;
-          const began = Date.now();
-          void queries
-            .refetchQueries({ queryKey: query.queryKey, exact: true })
-            .then(() => took.set(query, Math.min(Date.now() - began, 5000)));
-        }
-        stale.delete(hash);
+      for (const query of cache.getAll()) {
+        const route = String(query.queryKey[0]);
+        if (!query.isActive() || query.isStatic() || FIXED.test(route)) continue;
+        const { fetchStatus, dataUpdatedAt, errorUpdatedAt } = query.state;
+        // A request in flight may have been answered before the change, so the query stays stale.
+        if (fetchStatus !== "idle") continue;
+        const began = Date.now();
+        const gap = stale.has(query) ? leastGap(route) : mostGap(route);
+        const age = began - Math.max(dataUpdatedAt, errorUpdatedAt);
+        if (age < Math.max(gap, REST * (took.get(query) ?? 0))) continue;
+        stale.delete(query);
+        void queries
+          .refetchQueries({ queryKey: query.queryKey, exact: true })
+          .then(() => took.set(query, Math.min(Date.now() - began, 5000)));
       }
     }, 125);
 
     source.addEventListener("change", ({ data }: MessageEvent<string>) => {
       const { topics } = JSON.parse(data) as { topics: string[] };
-      for (const { queryKey, queryHash } of cache.getAll()) {
-        if (topics.some((topic) => TOPICS[topic]?.test(String(queryKey[0])))) stale.add(queryHash);
+      for (const query of cache.getAll()) {
+        const route = String(query.queryKey[0]);
+        if (topics.some((topic) => TOPICS[topic]?.test(route))) stale.add(query);
       }
     });
     source.addEventListener(

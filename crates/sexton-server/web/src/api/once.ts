@@ -5,6 +5,7 @@
 
 import { notifications } from "@mantine/notifications";
 import type { Middleware } from "openapi-fetch";
+import { ApiError } from "./client";
 
 const HEADER = "Idempotency-Key";
 /** After this long, the same request counts as a new one. */
@@ -13,6 +14,10 @@ const RETRY_MS = 10 * 60_000;
 const REPEATABLE = /^\/(preview|session|me)\b|[/-](preview|plan|pause|resume|unpause|read)$/;
 /** These statuses do not tell whether an earlier try was carried out. */
 const isInconclusive = (status: number) => status >= 500 || [401, 408, 429].includes(status);
+
+const NO_ANSWER = "The server’s answer broke off. It is safe to try again.";
+const CHANGED_MEANWHILE =
+  "Your earlier try had arrived, with the values that it had then. Nothing more was done. Try again only if you want this as well.";
 
 const inFlight = new Set<string>();
 const storageKey = ({ url }: Request) => `unanswered ${url}`;
@@ -38,10 +43,16 @@ export const once: Middleware = {
     const key = request.headers.get(HEADER);
     if (!key) return;
     // The connection can also break in the middle of the body.
-    const body = response.clone().arrayBuffer();
-    await body.finally(() => inFlight.delete(key));
+    const body = await response
+      .clone()
+      .text()
+      .catch(() => null);
+    inFlight.delete(key);
+    if (body === null) throw new ApiError(NO_ANSWER);
     if (isInconclusive(response.status)) return;
     sessionStorage.removeItem(storageKey(request));
+    if (response.status === 422 && body.includes('"code":"idempotency_key"'))
+      throw new ApiError(CHANGED_MEANWHILE, 409);
     if (response.headers.has("Idempotent-Replayed"))
       notifications.show({
         message: "Your earlier try had arrived, so nothing was done twice.",

@@ -13,6 +13,7 @@ const STYLES = {
   day: { day: "numeric", month: "short" },
   date: { weekday: "short", day: "numeric", month: "short" },
   fullDate: { weekday: "short", day: "numeric", month: "short", year: "numeric" },
+  numeric: { day: "2-digit", month: "2-digit", year: "numeric" },
   month: { month: "short" },
   monthYear: { month: "long", year: "numeric" },
 } satisfies Record<string, Intl.DateTimeFormatOptions>;
@@ -37,7 +38,7 @@ export function show(at: Instant, style: keyof typeof STYLES, timeZone = viewerZ
 export const showDate = (at: Instant) =>
   show(at, toDate(at).getFullYear() === new Date().getFullYear() ? "date" : "fullDate");
 export const showMoment = (at: Instant) => `${showDate(at)}, ${show(at, "clock")}`;
-const city = (zone: string) => zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
+export const city = (zone: string) => zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
 
 /** The time in another zone, if it reads differently there. */
 export function elsewhere(at: Instant, zone?: string | null) {
@@ -83,6 +84,25 @@ export const pad = (value: number) => String(value).padStart(2, "0");
 export function isoDate(at: Instant = Date.now()) {
   const date = toDate(at);
   return `${date.getFullYear()}-${pad(date.getMonth() + 1)}-${pad(date.getDate())}`;
+}
+
+/** The date of an instant in a schedule's zone. The viewer's stands in for a zone that is unknown. */
+export function dateIn(at: Instant, zone?: string | null) {
+  try {
+    return show(at, "numeric", zone ?? viewerZone)
+      .split("/")
+      .reverse()
+      .join("-");
+  } catch {
+    return isoDate(at);
+  }
+}
+
+/** The first instant of a day in a zone. Every zone is a whole number of quarter hours from UTC. */
+export function startOfDay(day: string, zone?: string | null) {
+  let at = Date.parse(`${day}T00:00Z`) - 15 * 3_600_000;
+  while (dateIn(at, zone) < day) at += 900_000;
+  return new Date(at).toJSON();
 }
 
 export function addDays(day: string, days: number) {

@@ -73,7 +73,7 @@ export function ListTable<T>({
   return (
     <Loaded query={query}>
       {(rows) =>
-        rows.length === 0 ? (
+        rows.length === 0 && !query.hasNextPage ? (
           empty
         ) : (
           <>

@@ -67,40 +67,43 @@ interface ActionProps<T> extends ControlProps, ActionOptions<T> {
  * with, so it does what it showed, whatever changes behind it.
  */
 export function ActionButton<T>(props: ActionProps<T>) {
+  const { run, confirm, done, then, ...control } = props;
   const [asked, setAsked] = useState<ActionProps<T>>();
-  const { label, icon, look, role, disabled } = props;
-  const { run, confirm, done, then, label: verb } = asked ?? props;
   const action = useAction(run, { done, then });
-  const close = () => setAsked(undefined);
-  const start = () => action.mutate(undefined, { onSettled: close });
   return (
     <>
       <Control
-        {...{ label, icon, look, role, disabled }}
+        {...control}
         data-acts
-        ref={props.confirm ? undefined : steady}
+        ref={confirm ? undefined : steady}
         loading={action.isPending}
-        onClick={props.confirm ? () => setAsked(props) : start}
+        onClick={confirm ? () => setAsked(props) : () => action.mutate()}
       />
-      {asked && confirm && (
-        <Dialog onClose={close} title={confirm.question}>
-          <Text component="div">{confirm.body}</Text>
-          <Group justify="end" gap="xs" mt="lg">
-            <Button variant="default" onClick={close} data-autofocus>
-              Go back
-            </Button>
-            <Button
-              data-acts
-              color={confirm.danger ? "red" : undefined}
-              loading={action.isPending}
-              onClick={start}
-            >
-              {verb}
-            </Button>
-          </Group>
-        </Dialog>
-      )}
+      {asked && <ConfirmDialog {...asked} onClose={() => setAsked(undefined)} />}
     </>
+  );
+}
+
+export function ConfirmDialog<T>(props: ActionProps<T> & { onClose: () => void }) {
+  const { label, run, confirm, done, then, onClose } = props;
+  const action = useAction(run, { done, then });
+  return (
+    <Dialog onClose={onClose} title={confirm?.question}>
+      <Text component="div">{confirm?.body}</Text>
+      <Group justify="end" gap="xs" mt="lg">
+        <Button variant="default" onClick={onClose} data-autofocus>
+          Go back
+        </Button>
+        <Button
+          data-acts
+          color={confirm?.danger ? "red" : undefined}
+          loading={action.isPending}
+          onClick={() => action.mutate(undefined, { onSettled: onClose })}
+        >
+          {label}
+        </Button>
+      </Group>
+    </Dialog>
   );
 }
 

@@ -16,6 +16,8 @@ interface Place {
   width: number;
   height: number;
   timer?: number;
+  /** The mouse has not moved since the button came here, so nobody has aimed at it. */
+  unaimed?: boolean;
 }
 
 const watched = new Map<HTMLElement, Place>();
@@ -37,7 +39,7 @@ function settle(element: HTMLElement, place: Place) {
   clearTimeout(watched.get(element)?.timer);
   element.toggleAttribute("data-settling", true);
   const timer = window.setTimeout(() => element.removeAttribute("data-settling"), SETTLE_MS);
-  watched.set(element, { ...place, timer });
+  watched.set(element, { ...place, timer, unaimed: true });
 }
 
 function settleMoved() {
@@ -56,18 +58,25 @@ export function steady(element: HTMLElement | null) {
   return () => void watched.delete(element);
 }
 
-function explainIgnored({ clientX: x, clientY: y, target }: MouseEvent) {
-  const hit = [...watched.keys()].some((element) => {
+function explainIgnored() {
+  notifications.show({
+    id: "ignored-click",
+    message: "The page changed before your click, so nothing was done.",
+    role: "status",
+  });
+}
+
+/** Whether the click fell through a button that is settling. */
+function hitsSettling({ clientX: x, clientY: y, target }: MouseEvent) {
+  return [...watched.keys()].some((element) => {
     if (!element.hasAttribute("data-settling") || !(target as Node).contains(element)) return false;
     const { left, right, top, bottom } = element.getBoundingClientRect();
     return x >= left && x <= right && y >= top && y <= bottom;
   });
-  if (hit)
-    notifications.show({
-      id: "ignored-click",
-      message: "The page changed just before your click, so nothing was done.",
-      role: "status",
-    });
+}
+
+function markAimed() {
+  for (const place of watched.values()) place.unaimed = false;
 }
 
 function drop(event: Event) {
@@ -77,19 +86,29 @@ function drop(event: Event) {
 
 /** Call once, when the page starts. */
 export function guardClicks() {
-  let first: Element | null = null;
+  let first: HTMLElement | null = null;
   const onClick = (event: MouseEvent) => {
-    const pressed = (event.target as Element).closest(PRESSABLE);
-    if (event.detail === 1) explainIgnored(event);
-    if (event.detail <= 1) first = pressed;
-    // Buttons such as "Next day" may be clicked fast. Those that change something may not.
-    else if (pressed && (pressed !== first || pressed.matches(CHANGES))) drop(event);
+    const pressed = (event.target as Element).closest<HTMLElement>(PRESSABLE);
+    if (event.detail > 1) {
+      // Buttons such as "Next day" may be clicked fast. Those that change something may not.
+      if (pressed && (pressed !== first || pressed.matches(CHANGES))) drop(event);
+      return;
+    }
+    first = pressed;
+    const unaimed = pressed && watched.get(pressed)?.unaimed;
+    if (event.detail === 1 && (unaimed || hitsSettling(event))) {
+      drop(event);
+      explainIgnored();
+      markAimed();
+    }
   };
   const onKey = (event: KeyboardEvent) => {
     const presses = event.key === "Enter" && (event.target as Element).matches("button, input");
     if (event.repeat && presses) drop(event);
   };
   addEventListener("click", onClick, { capture: true });
+  addEventListener("pointermove", markAimed, { capture: true });
+  addEventListener("pointerdown", ({ pointerType }) => pointerType !== "mouse" && markAimed());
   addEventListener("keydown", onKey, { capture: true });
   const changes = { subtree: true, childList: true, characterData: true };
   new MutationObserver(settleMoved).observe(document.body, changes);

@@ -66,3 +66,5 @@ export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
 
 export const RUN_STATUSES = Object.keys(RUNS) as Schemas["Status"][];
 export const toneOf = (status: AnyStatus) => STATUSES[status][0];
+/** The statuses that count as failures, as a filter for runs. */
+export const FAILURES = RUN_STATUSES.filter((status) => toneOf(status) === "bad").join();

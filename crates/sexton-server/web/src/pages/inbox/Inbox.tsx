@@ -56,6 +56,8 @@ export default function Inbox() {
     { query: { unread: show === "unread" || undefined } },
     { smooth: true },
   );
+  // What arrives after this has not been seen, so it stays unread.
+  const newest = notifications.data?.[0]?.at;
   return (
     <Page
       title="Inbox"
@@ -65,7 +67,8 @@ export default function Inbox() {
           <ActionButton
             label="Mark all read"
             icon={IconChecks}
-            run={() => api.POST("/notifications/read", { body: { all: true } })}
+            disabled={!newest}
+            run={() => api.POST("/notifications/read", { body: { all: true, through: newest } })}
           />
         </>
       }

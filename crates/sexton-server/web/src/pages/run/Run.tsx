@@ -1,7 +1,7 @@
 import { IconBan, IconRepeat, IconRepeatOnce } from "@tabler/icons-react";
 import { useParams } from "wouter";
 import { navigate } from "@/lib/base";
-import { answer, api, byId } from "@/api/client";
+import { answer, api, ApiError, byId } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import type { RunDetail } from "@/api/types";
 import { runLink, triggerLink, workflowLink } from "@/lib/links";
@@ -10,6 +10,7 @@ import { useFilters } from "@/lib/useFilters";
 import { Decide } from "@/parts/Decide";
 import { Findings, gateFindings } from "@/parts/Findings";
 import { LiftWindow } from "@/parts/holds";
+import { RunInputs } from "@/parts/RunInputs";
 import { describeCause } from "@/parts/RunTable";
 import { StepGraph } from "@/parts/StepGraph";
 import { ActionButton } from "@/ui/buttons";
@@ -53,6 +54,7 @@ function Details({ run }: Props) {
       {run.message && run.status !== "succeeded" && (
         <Notice tone={toneOf(run.status)} actions={<Release run={run} />}>
           <Message>{run.message}</Message>
+          {run.actions.includes("approve") && <RunInputs run={run} />}
         </Notice>
       )}
       <Columns aside={aside}>
@@ -73,17 +75,17 @@ function Details({ run }: Props) {
 }
 
 function Release({ run }: Props) {
-  if (run.status === "awaiting_approval") return <Decide id={run.id} />;
+  if (run.status === "awaiting_approval") return <Decide run={run} />;
   return run.pause_reason === "run_window" && <LiftWindow workflow={run.workflow} />;
 }
 
-function Controls({ run: { id, ended, steps, stopping, started_at } }: Props) {
+function Controls({ run: { id, ended, actions, stopping } }: Props) {
   if (!ended) {
     return (
       <ActionButton
         label={stopping ? "Stopping" : "Cancel run"}
         icon={IconBan}
-        disabled={stopping}
+        disabled={!actions.includes("cancel")}
         run={() => api.POST("/runs/{id}/cancel", byId(id))}
         confirm={{
           question: `Cancel run ${id}?`,
@@ -97,12 +99,12 @@ function Controls({ run: { id, ended, steps, stopping, started_at } }: Props) {
     run: () => answer(api.POST("/runs/{id}/rerun", { ...byId(id), body: { failed_only } })),
     then: (run: { id: number }) => navigate(runLink(run.id)),
   });
-  const partly =
-    started_at && steps.some((step) => step.status !== "succeeded" && step.status !== "skipped");
   return (
     <>
-      <ActionButton label="Rerun" icon={IconRepeat} {...rerun(false)} />
-      {partly && (
+      {actions.includes("rerun") && (
+        <ActionButton label="Rerun" icon={IconRepeat} {...rerun(false)} />
+      )}
+      {actions.includes("rerun_failed") && (
         <ActionButton
           label="Rerun what failed"
           icon={IconRepeatOnce}
@@ -116,11 +118,13 @@ function Controls({ run: { id, ended, steps, stopping, started_at } }: Props) {
 
 function Summary({ run }: Props) {
   const { workflow, trigger } = run;
-  const zone = useGet(
+  const { data, error } = useGet(
     "/workflows/{name}/triggers/{id}",
     { path: { name: workflow, id: trigger ?? "" } },
     { enabled: Boolean(trigger) },
-  ).data?.timezone;
+  );
+  const zone = data?.timezone;
+  const isTriggerGone = error instanceof ApiError && error.status === 404;
   return (
     <Panel title="Summary">
       <Facts
@@ -131,9 +135,13 @@ function Summary({ run }: Props) {
               {run.version ? `version ${run.version}` : "draft"}
             </>
           ),
-          Trigger: trigger && (
-            <TextLink to={triggerLink({ workflow, id: trigger })}>{trigger}</TextLink>
-          ),
+          Trigger:
+            trigger &&
+            (isTriggerGone ? (
+              `${trigger}, since removed`
+            ) : (
+              <TextLink to={triggerLink({ workflow, id: trigger })}>{trigger}</TextLink>
+            )),
           Cause: describeCause(run),
           "Rerun of": run.rerun_of && (
             <TextLink to={runLink(run.rerun_of)}>#{run.rerun_of}</TextLink>

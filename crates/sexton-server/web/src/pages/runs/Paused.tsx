@@ -1,6 +1,4 @@
-import { IconPlayerPlay } from "@tabler/icons-react";
 import type { ReactNode } from "react";
-import { api } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
 import type { Workflow } from "@/api/types";
 import { count } from "@/lib/format";
@@ -8,12 +6,12 @@ import { workflowLink } from "@/lib/links";
 import { LiftWindow, ProjectPause, WindowTag, WorkflowPause } from "@/parts/holds";
 import { describePause } from "@/parts/pauses";
 import { RUN_NAME } from "@/parts/RunTable";
-import { ActionButton } from "@/ui/buttons";
 import { DataTable, ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { ShowMore } from "@/ui/states";
 import { Message, Titled } from "@/ui/text";
 import { Time } from "@/ui/Time";
+import { UnpauseAll } from "./UnpauseAll";
 
 interface Hold {
   key: string;
@@ -67,19 +65,7 @@ export function Paused() {
   );
   const holds = [...byProject, ...(workflows.data ?? []).flatMap(holdsOf)];
   if (holds.length === 0) return null;
-  const unpauseAll = holds.some(({ key }) => !key.startsWith("window/")) && (
-    <ActionButton
-      label="Unpause all"
-      icon={IconPlayerPlay}
-      look="small"
-      run={() => api.POST("/runs/unpause", { body: {} })}
-      done="Resumed"
-      confirm={{
-        question: "Unpause all?",
-        body: "Every workflow and project that was paused by hand is resumed. Closed run windows stay closed.",
-      }}
-    />
-  );
+  const unpauseAll = holds.some(({ key }) => !key.startsWith("window/")) && <UnpauseAll />;
   return (
     <Panel title="Paused" flush actions={unpauseAll}>
       <DataTable

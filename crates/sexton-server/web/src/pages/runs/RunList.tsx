@@ -1,6 +1,6 @@
 import { Checkbox } from "@mantine/core";
-import { useSet } from "@mantine/hooks";
-import { IconBan, IconRepeat } from "@tabler/icons-react";
+import { IconBan, IconRepeat, IconX } from "@tabler/icons-react";
+import { useState } from "react";
 import { answer, api } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { useCan } from "@/api/session";
@@ -9,7 +9,7 @@ import { count, words } from "@/lib/format";
 import { addDays, instant } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { RunTable } from "@/parts/RunTable";
-import { ActionButton } from "@/ui/buttons";
+import { ActionButton, Control } from "@/ui/buttons";
 import type { Column } from "@/ui/DataTable";
 import { ChoiceFilter, DateFilter, FixedFilter, ProjectFilter, SearchFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
@@ -18,38 +18,37 @@ import { RUN_STATUSES } from "@/ui/statuses";
 
 /** Lists the runs that the URL's filters select, within the workflow `of` if it is given. */
 export function RunList({ of }: { of?: string }) {
-  const [{ workflow, trigger, project, search, status, from, to }] = useFilters();
+  const [{ workflow, trigger, project, search, status, from, to, dates }] = useFilters();
+  const range = { from: instant(from), until: instant(to && addDays(to, 1)) };
+  const byEnd = dates === "ended";
   const query = {
     workflow: of ?? workflow,
     trigger,
     project,
     search,
     status,
-    from: instant(from),
-    until: instant(to && addDays(to, 1)),
+    ...(byEnd ? { ended_from: range.from, ended_until: range.until } : range),
   };
   const runs = useList("/runs", { query }, { smooth: true });
-  const ticked = useSet<number>();
   const listed = runs.data ?? [];
-  const chosen = listed.filter(({ id }) => ticked.has(id));
-  const tick = (runs: Run[], on: boolean) =>
-    runs.forEach(({ id }) => (on ? ticked.add(id) : ticked.delete(id)));
+  const { chosen, isTicked, tick } = useSelection(listed, JSON.stringify(query));
+  const allTicked = listed.every(isTicked);
   const boxes: Column<Run> = {
     title: "Select",
     header: (
       <Checkbox
         size="xs"
         aria-label="Select all listed runs"
-        checked={chosen.length === listed.length}
-        indeterminate={chosen.length > 0 && chosen.length < listed.length}
-        onChange={(event) => tick(listed, event.target.checked)}
+        checked={allTicked}
+        indeterminate={chosen.length > 0 && !allTicked}
+        onChange={(event) => tick(event.target.checked ? listed : chosen, event.target.checked)}
       />
     ),
     cell: (run) => (
       <Checkbox
         size="xs"
         aria-label={`Select run ${run.id}`}
-        checked={ticked.has(run.id)}
+        checked={isTicked(run)}
         onChange={(event) => tick([run], event.target.checked)}
       />
     ),
@@ -72,13 +71,17 @@ export function RunList({ of }: { of?: string }) {
       />
       <DateFilter name="from" label="From" />
       <DateFilter name="to" label="To" />
+      {(from ?? to) && (
+        <ChoiceFilter name="dates" all="Due then" choices={["ended"]} label={() => "Ended then"} />
+      )}
     </>
   );
   return (
     <Panel
       title={chosen.length ? `${count(chosen.length, "run")} selected` : "All runs"}
+      about={byEnd && "The overview also counts runs that have since been deleted."}
       flush
-      actions={chosen.length ? <Bulk runs={chosen} onDone={() => ticked.clear()} /> : filters}
+      actions={chosen.length ? <Bulk runs={chosen} onDone={() => tick(chosen, false)} /> : filters}
     >
       <RunTable
         query={runs}
@@ -91,15 +94,40 @@ export function RunList({ of }: { of?: string }) {
   );
 }
 
+/**
+ * The ticked runs. A run stays ticked when newer ones push it off the page, until the filter
+ * changes.
+ */
+function useSelection(listed: Run[], filter: string) {
+  const [selection, setSelection] = useState({ filter, runs: new Map<number, Run>() });
+  if (selection.filter !== filter) setSelection({ filter, runs: new Map() });
+  const latest = new Map(listed.map((run) => [run.id, run]));
+  return {
+    chosen: [...selection.runs].map(([id, run]) => latest.get(id) ?? run),
+    isTicked: ({ id }: Run) => selection.runs.has(id),
+    tick: (changed: Run[], on: boolean) =>
+      setSelection((selection) => {
+        const runs = new Map(selection.runs);
+        for (const run of changed) {
+          if (on) runs.set(run.id, run);
+          else runs.delete(run.id);
+        }
+        return { ...selection, runs };
+      }),
+  };
+}
+
 function Bulk({ runs, onDone }: { runs: Run[]; onDone: () => void }) {
-  const ids = (ended: boolean) => runs.filter((run) => run.ended === ended).map(({ id }) => id);
-  const [active, ended] = [ids(false), ids(true)];
+  const ids = (action: Schemas["RunAction"]) =>
+    runs.filter(({ actions }) => actions.includes(action)).map(({ id }) => id);
+  const [active, ended] = [ids("cancel"), ids("rerun")];
   const report =
     (verb: string) =>
     ({ runs, refused }: Schemas["BulkResult"]) =>
       `${verb} ${count(runs.length, "run")}${refused[0] ? `; ${refused.length} refused: ${refused[0].message}` : ""}`;
   return (
     <>
+      <Control label="Clear" icon={IconX} onClick={onDone} />
       <ActionButton
         label={`Cancel ${active.length}`}
         icon={IconBan}

@@ -11,6 +11,7 @@ import { deferred } from "@/ui/deferred";
 import { ChoiceFilter, DateFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
+import { FAILURES } from "@/ui/statuses";
 import { Quiet, TextLink } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 import classes from "./overview.module.css";
@@ -91,18 +92,19 @@ function Figure({
 }
 
 function Figures({ overview, project }: { overview: Got<"/overview">; project?: string }) {
-  const { triggers, runs, failures, success_rate: rate, cost, next } = overview;
+  const { schedules, runs, failures, success_rate: rate, cost, next } = overview;
   const failed = withQuery("/runs", {
     project,
-    status: "failed,timed_out,over_budget,interrupted",
+    status: FAILURES,
+    dates: "ended",
     from: isoDate(overview.from),
     to: isoDate(Date.parse(overview.until) - 1),
   });
   return (
     <div className={classes.figures}>
-      <Figure label="Active" value={number(triggers.active)}>
-        {number(triggers.paused)} paused
-        {triggers.stopped > 0 && `, ${number(triggers.stopped)} stopped`}
+      <Figure label="Active schedules" value={number(schedules.active)}>
+        {number(schedules.paused)} paused
+        {schedules.stopped > 0 && `, ${number(schedules.stopped)} stopped`}
       </Figure>
       <Figure label="Runs" value={number(runs)} />
       <Figure label="Failures" value={number(failures)}>

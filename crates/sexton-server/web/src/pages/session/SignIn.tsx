@@ -3,6 +3,7 @@ import { api, API } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import { TextField } from "@/form/fields";
 import { Form, FormButtons, useForm } from "@/form/Form";
+import { currentPath } from "@/lib/base";
 import { withQuery } from "@/lib/links";
 import { useFilters } from "@/lib/useFilters";
 import { Notice } from "@/ui/layout";
@@ -26,7 +27,7 @@ export default function SignIn() {
     initial: { name: "", password: "" },
     submit: (body) => api.POST("/session", { body }),
   });
-  const next = location.pathname === "/sign-in" ? "/" : location.pathname + location.search;
+  const next = currentPath() === "/sign-in" ? "/" : currentPath() + location.search;
   return (
     <Card title="Sign in">
       {FAILURES.has(error) && <Notice tone="bad">{FAILURES.get(error)}</Notice>}

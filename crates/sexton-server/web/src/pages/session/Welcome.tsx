@@ -1,9 +1,10 @@
 import { Text } from "@mantine/core";
+import { useHash } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
 import { answer, api } from "@/api/client";
 import { TextField } from "@/form/fields";
 import { Form, FormButtons, useForm } from "@/form/Form";
+import { BASE } from "@/lib/base";
 import { Loaded } from "@/ui/states";
 import { TextLink } from "@/ui/text";
 import { Card } from "./Card";
@@ -11,7 +12,12 @@ import { NewPasswordField } from "./NewPasswordField";
 
 /** Where a one-time link leads. Its token is in the fragment, which no server or proxy logs. */
 export default function Welcome() {
-  const [token] = useState(location.hash.slice(1));
+  // Opening another link in the same tab changes only the fragment, and loads no page.
+  const token = useHash({ getInitialValueInEffect: false })[0].slice(1);
+  return <ChoosePassword key={token} token={token} />;
+}
+
+function ChoosePassword({ token }: { token: string }) {
   const link = useQuery({
     queryKey: ["link", token],
     queryFn: () => answer(api.POST("/session/link/check", { body: { token } })),
@@ -20,7 +26,7 @@ export default function Welcome() {
   const form = useForm({
     initial: { token, password: "" },
     submit: (body) => api.POST("/session/link", { body }),
-    then: () => location.replace("/"),
+    then: () => location.replace(`${BASE}/`),
   });
   return (
     <Card title="Welcome">

@@ -9,6 +9,9 @@ export const BANDS = {
   weekend: "Weekend",
   window_closed: "Window closed",
   market_open: "Market open",
+  paused: "Paused or stopped",
+  run_times_paused: "Some times paused",
+  backfill: "Being backfilled",
 };
 const TONES = [
   ["good", "Succeeded"],
@@ -31,6 +34,12 @@ export function Key() {
         entries={[
           ...TONES.map(([tone, label]): [string, React.ReactNode] => [label, <Mark tone={tone} />]),
           ...signs(SLOTS, classes.sign),
+          [
+            "Backfill or rerun",
+            <span className={classes.replay}>
+              <Mark tone="good" />
+            </span>,
+          ],
         ]}
       />
       <Legend entries={signs(BANDS, classes.band)} />

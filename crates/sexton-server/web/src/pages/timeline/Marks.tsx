@@ -18,6 +18,7 @@ function describe(slot: Slot, zone?: string | null) {
   const other = elsewhere(at, zone);
   const lines = [
     nameOf(slot) + (slot.count > 1 ? `: ${count(slot.count, "slot")}` : ""),
+    (slot.cause === "backfill" || slot.cause === "rerun") && words(slot.cause),
     showMoment(at) +
       (other ? ` (${other})` : "") +
       (until && slot.count > 1 ? ` to ${show(until, "clock")}` : ""),
@@ -27,6 +28,24 @@ function describe(slot: Slot, zone?: string | null) {
   ];
   return lines.filter(Boolean).join("\n");
 }
+
+/** Whether a mark counts the runs of a bucket, as a busy row's do. */
+const isRunBucket = ({ kind, run_id }: Slot) => kind === "run" && !run_id;
+const isOrdinary = ({ status }: Slot) => status === "succeeded";
+
+/** What a click on a mark asks, as attributes that `Row` reads. With none, it asks about the day. */
+function question(slot: Slot, all: Slot[], bucketed: boolean) {
+  if (!isRunBucket(slot)) return slot.count === 1 && !bucketed ? { "data-at": slot.at } : {};
+  // The marks of one bucket cover each other, so the top one stands for them all.
+  const alike = all.filter(
+    (other) => other.at === slot.at && isOrdinary(other) === isOrdinary(slot),
+  );
+  const statuses = alike.flatMap(({ status }) => status ?? []).join();
+  return { "data-at": slot.at, "data-until": slot.until, "data-statuses": statuses };
+}
+
+const middleOf = (slot: Slot, span: Span) =>
+  isRunBucket(slot) ? (span.share(slot.at) + span.share(slot.until!)) / 2 : span.share(slot.at);
 
 /** The stacking order of overlapping marks: the most urgent tone is on top. */
 const RANKS: Tone[] = ["good", "idle", "live", "held", "warn", "bad"];
@@ -42,7 +61,7 @@ export function Marks({ row: { marks, bucketed, trigger }, span }: { row: Row; s
     const tone = status ? toneOf(status) : undefined;
     const shared = {
       "data-tip": describe(slot, trigger.timezone),
-      "data-at": slot.count === 1 && !bucketed ? at : undefined,
+      ...question(slot, marks, bucketed),
       "data-kind": kind,
     };
     if (crowded && (tone === "good" || kind === "upcoming")) {
@@ -69,6 +88,22 @@ export function Marks({ row: { marks, bucketed, trigger }, span }: { row: Row; s
       </span>
     );
   });
+}
+
+/** The runs of backfills and reruns, in a lane of their own above the slots that they repeat. */
+export function Replays({ row: { replays, trigger }, span }: { row: Row; span: Span }) {
+  return replays.map((slot, index) => (
+    <span
+      key={index}
+      {...question(slot, replays, false)}
+      className={classes.replay}
+      data-kind="replay"
+      data-tip={describe(slot, trigger.timezone)}
+      style={{ left: percent(middleOf(slot, span)), zIndex: rank(slot) }}
+    >
+      <Mark tone={toneOf(slot.status!)} />
+    </span>
+  ));
 }
 
 /** An arc from each shifted slot to where it runs. */

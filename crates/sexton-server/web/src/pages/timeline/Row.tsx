@@ -1,22 +1,22 @@
 import { memo, type MouseEvent } from "react";
 import type { Item } from "@/api/types";
 import { triggerLink } from "@/lib/links";
-import { isoDate, showMoment, toDate } from "@/lib/time";
+import { dateIn, showMoment, toDate } from "@/lib/time";
 import { triggerTitle } from "@/parts/triggerControls";
 import { askWhy } from "@/parts/Why";
 import { Status } from "@/ui/Status";
 import { Quiet, TextLink } from "@/ui/text";
 import { BANDS } from "./Key";
-import { Marks, Shifts } from "./Marks";
+import { Marks, Replays, Shifts } from "./Marks";
 import type { Span } from "./span";
 import classes from "./timeline.module.css";
 
-/** Holidays and blackouts that start together share one caption, on the first of them. */
+const CAPTIONED = ["holiday", "blackout", "paused", "run_times_paused", "backfill"];
+
+/** Bands that start together share one caption, on the first of them. */
 function captionOf(bands: Item<"/timeline">["bands"], index: number) {
   const band = bands[index]!;
-  const together = bands.filter(
-    ({ kind, from }) => from === band.from && (kind === "holiday" || kind === "blackout"),
-  );
+  const together = bands.filter(({ kind, from }) => from === band.from && CAPTIONED.includes(kind));
   return together[0] === band && together.map(({ name }) => name).join(", ");
 }
 
@@ -24,14 +24,15 @@ export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; sp
   const { trigger, bands, marks } = row;
   const title = triggerTitle(trigger);
 
-  // A click on a slot asks why for its instant, and a click elsewhere for that day. The keyboard
-  // asks about today.
+  // A click on a mark asks about its slots, and a click elsewhere about the schedule's own day at
+  // that point. The keyboard asks about today.
   const ask = ({ target, currentTarget, clientX, detail }: MouseEvent) => {
     const { left, width } = currentTarget.getBoundingClientRect();
     const [start, end] = [+toDate(span.from), +toDate(span.until)];
     const pointed = detail === 0 ? Date.now() : start + ((clientX - left) / width) * (end - start);
-    const slot = (target as Element).closest("[data-at]")?.getAttribute("data-at");
-    askWhy({ ...trigger, at: slot ?? isoDate(Math.min(end - 1, Math.max(start, pointed))) });
+    const day = dateIn(Math.min(end - 1, Math.max(start, pointed)), trigger.timezone);
+    const mark = (target as Element).closest<HTMLElement>("[data-at]")?.dataset;
+    askWhy({ ...trigger, at: day, ...mark });
   };
 
   return (
@@ -62,6 +63,7 @@ export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; sp
         ))}
         <Shifts marks={marks} span={span} />
         <Marks row={row} span={span} />
+        <Replays row={row} span={span} />
       </button>
     </div>
   );

@@ -1,0 +1,76 @@
+import { List, ScrollArea } from "@mantine/core";
+import { IconPlayerPlay } from "@tabler/icons-react";
+import { useState } from "react";
+import { api, named } from "@/api/client";
+import { get } from "@/api/hooks";
+import type { Schemas } from "@/api/types";
+import { useAction } from "@/api/useAction";
+import { describePause } from "@/parts/pauses";
+import { ConfirmDialog, Control } from "@/ui/buttons";
+import { Titled } from "@/ui/text";
+
+interface Paused {
+  kind: "projects" | "workflows";
+  name: string;
+  pause: Schemas["Pause"];
+}
+
+async function findPaused() {
+  const found: Paused[] = [];
+  const add = (kind: Paused["kind"], items: Schemas["ProjectView"][]) =>
+    items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
+  add("projects", (await get("/projects")).items);
+  let cursor: string | undefined;
+  do {
+    const page = await get("/workflows", { query: { held: true, limit: 1000, cursor } });
+    add("workflows", page.items);
+    cursor = page.next ?? undefined;
+  } while (cursor);
+  return found;
+}
+
+async function resume(paused: Paused[]) {
+  for (const { kind, name } of paused) await api.POST(`/${kind}/{name}/resume`, named(name));
+}
+
+/** Resumes what its dialog lists, and not what somebody pauses while the dialog is open. */
+export function UnpauseAll() {
+  const [paused, setPaused] = useState<Paused[]>();
+  const find = useAction(findPaused, { then: (found) => found.length > 0 && setPaused(found) });
+  const body = (
+    <>
+      These are resumed, and their held runs start. Closed run windows stay closed.
+      <ScrollArea.Autosize mah="40vh" mt="sm" viewportProps={{ tabIndex: 0 }}>
+        <List listStyleType="none" size="sm" spacing="xs" p={0}>
+          {paused?.map(({ kind, name, pause }) => (
+            <List.Item key={`${kind}/${name}`}>
+              <Titled title={kind === "projects" ? `The project ${name}` : name}>
+                {describePause(pause)}
+              </Titled>
+            </List.Item>
+          ))}
+        </List>
+      </ScrollArea.Autosize>
+    </>
+  );
+  return (
+    <>
+      <Control
+        label="Unpause all"
+        icon={IconPlayerPlay}
+        look="small"
+        loading={find.isPending}
+        onClick={() => find.mutate()}
+      />
+      {paused && (
+        <ConfirmDialog
+          label="Unpause all"
+          confirm={{ question: "Unpause all?", body }}
+          run={() => resume(paused)}
+          done="Resumed"
+          onClose={() => setPaused(undefined)}
+        />
+      )}
+    </>
+  );
+}
