@@ -23,7 +23,9 @@ use serde::{Deserialize, Serialize};
 use sexton_core::{ActivePeriod, TriggerState, WorkflowState};
 use sexton_time::{Calendars, Cursor, Schedule, Window, Zone};
 use sexton_workflow::{TriggerKind, Workflow};
-pub use timeline::{Axis, Band, BandKind, Load, MOST_MARKS, Mark, MarkKind, bands, diverted_slots, trigger_bands};
+pub use timeline::{
+    Axis, Band, BandKind, Load, MOST_MARKS, Mark, MarkKind, bands, diverted_slots, trigger_bands,
+};
 pub use upcoming::{Change, Query, Skipped, UpcomingSlot};
 use utoipa::ToSchema;
 pub use why::{Effect, Finding, ScheduleWhy, Why, WindowWhy};

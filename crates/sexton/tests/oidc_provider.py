@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import logging
+import re
 import sys
 import threading
 
@@ -24,6 +25,14 @@ def require_pkce() -> None:
         digest = hashlib.sha256(request.form["code_verifier"].encode()).digest()
         if base64.urlsafe_b64encode(digest).rstrip(b"=").decode() not in challenges:
             flask.abort(400)
+
+
+@app.after_request
+def drop_style_sheet(response: flask.Response) -> flask.Response:
+    """The package's pages link to another host, which a browser in a test must not call."""
+    if response.mimetype == "text/html":
+        response.set_data(re.sub(rb"<link[^>]*>", b"", response.get_data()))
+    return response
 
 
 logging.disable()

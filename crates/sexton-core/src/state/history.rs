@@ -121,7 +121,13 @@ impl TriggerState {
         {
             let from = Timestamp::from_microsecond(at).unwrap_or(Timestamp::MIN);
             if from < until {
-                periods.push(TriggerPeriod { from, until, status, paused_times, schedule: schedule.clone() });
+                periods.push(TriggerPeriod {
+                    from,
+                    until,
+                    status,
+                    paused_times,
+                    schedule: schedule.clone(),
+                });
             }
             (until, schedule) = (until.min(from), replaced.or(schedule));
         }

@@ -21,7 +21,9 @@ impl Run {
     /// Why this run cannot be rerun, in words that follow "run 7".
     pub(crate) fn why_no_rerun(&self) -> Option<&'static str> {
         match self.cause {
-            _ if !self.status.is_ended() => Some("has not ended; only a run that has ended can be rerun"),
+            _ if !self.status.is_ended() => {
+                Some("has not ended; only a run that has ended can be rerun")
+            }
             Cause::Probe => Some("is a monitor's probe, which cannot be rerun"),
             _ => None,
         }

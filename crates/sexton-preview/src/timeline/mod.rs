@@ -142,7 +142,8 @@ pub fn diverted_slots<R: RunHistory>(
             continue;
         }
         let schedule = schedule_during(&period, trigger, current, records)?;
-        let Some(schedule) = schedule.and_then(|it| it.without_run_times(&period.paused_times)) else {
+        let Some(schedule) = schedule.and_then(|it| it.without_run_times(&period.paused_times))
+        else {
             continue;
         };
         marks.extend(schedule.skipped(from, until, calendars).map(|skip| Mark {

@@ -74,7 +74,8 @@ pub(super) async fn at_most_once(
 }
 
 fn digest(parts: &[&[u8]]) -> String {
-    let whole = parts.iter().fold(Sha256::new(), |all, part| all.chain_update(Sha256::digest(part)));
+    let whole =
+        parts.iter().fold(Sha256::new(), |all, part| all.chain_update(Sha256::digest(part)));
     hex::encode(whole.finalize())
 }
 

@@ -72,6 +72,7 @@ async fn read_notifications(
     if ids.is_some() == all {
         return Err(Error::invalid("ids", "give either `ids` or `\"all\": true`"));
     }
-    let count = app.write(&caller, move |db| Ok(db.mark_read(ids.as_deref(), through, Timestamp::now())?));
+    let count = app
+        .write(&caller, move |db| Ok(db.mark_read(ids.as_deref(), through, Timestamp::now())?));
     Ok(Json(Count { count: count.await? }))
 }

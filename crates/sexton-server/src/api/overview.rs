@@ -113,7 +113,8 @@ async fn get_overview(
         let failures = runs(&tallies, Status::is_dead_letter);
         let succeeded = runs(&tallies, |status| status == Status::Succeeded);
         let pauses = &settings.rules.project_pauses;
-        let is_paused = |name: &str| pauses.get(name).is_some_and(|it| it.holds_at(Timestamp::now()));
+        let is_paused =
+            |name: &str| pauses.get(name).is_some_and(|it| it.holds_at(Timestamp::now()));
         Ok(Json(Overview {
             from,
             until,

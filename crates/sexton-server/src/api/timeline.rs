@@ -10,7 +10,9 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::{QueueId, QueueKind, TriggerStatus, TriggerView, WorkflowId};
-use sexton_preview::{Axis, Band, Load, MOST_MARKS, Mark, Preview, bands, diverted_slots, trigger_bands};
+use sexton_preview::{
+    Axis, Band, Load, MOST_MARKS, Mark, Preview, bands, diverted_slots, trigger_bands,
+};
 use sexton_store::{Db, Page};
 use sexton_time::{Calendars, Zone};
 use sexton_workflow::Status;
@@ -132,7 +134,8 @@ async fn get_timeline(
                 .iter()
                 .flat_map(|(_, it)| bands(it, preview.window, span.clone(), calendars));
             let project_pause = settings.rules.project_pauses.get(&stored.state.project);
-            let by_people = trigger_bands(state, stored.state.pause.as_deref(), project_pause, &span);
+            let by_people =
+                trigger_bands(state, stored.state.pause.as_deref(), project_pause, &span);
             let bands = by_rules.chain(by_people).collect();
             rows.push(TimelineRow { trigger, bucketed, marks, replays, bands });
         }

@@ -40,7 +40,8 @@ pub(super) fn validate(url: &Url) -> Result<()> {
     );
     let is_within = |a: &str, b: &str| format!("{a}/").starts_with(&format!("{b}/"));
     ensure!(
-        path.is_empty() || !OWN_PATHS.iter().any(|own| is_within(path, own) || is_within(own, path)),
+        path.is_empty()
+            || !OWN_PATHS.iter().any(|own| is_within(path, own) || is_within(own, path)),
         "the path of `public_url` cannot be `{path}`, as the server's own routes begin that way"
     );
     Ok(())

@@ -18,7 +18,12 @@ fn file(name: &str) -> Option<&'static [u8]> {
 
 /// Answers every path outside the API: with an asset, or with the single page, which picks its view
 /// by the URL.
-pub(crate) async fn serve(State(app): State<App>, method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Error> {
+pub(crate) async fn serve(
+    State(app): State<App>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<Response, Error> {
     let base = app.config.base_path();
     let name = uri.path().trim_start_matches('/');
     // A program that has mistyped a route must get an error, not the page.
@@ -28,7 +33,9 @@ pub(crate) async fn serve(State(app): State<App>, method: Method, uri: Uri, head
         Method::GET | Method::HEAD if for_browser => Some(page(base)?),
         _ => None,
     };
-    found.ok_or_else(|| Error::not_found(format!("there is no such route; the API is at {base}/api/v1")))
+    found.ok_or_else(|| {
+        Error::not_found(format!("there is no such route; the API is at {base}/api/v1"))
+    })
 }
 
 /// Whether a header such as `Accept` names this choice, and does not refuse it.

@@ -5,24 +5,59 @@
 
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Page } from "@playwright/test";
-import { spawn } from "node:child_process";
+import { spawn, type ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Role, Run } from "@/api/types";
 
 const BINARY =
   process.env.SEXTON_BINARY ?? resolve(import.meta.dirname, "../../../../target/debug/sexton");
 export const PASSWORD = "a long enough password";
 
-class Server {
+export class Server {
   readonly token = randomUUID();
   readonly folder = mkdtempSync(join(tmpdir(), "sexton-web-"));
 
+  private process?: { child: ChildProcess; ended: Promise<unknown> };
+
   constructor(readonly url: string) {}
+
+  /** Runs `sexton serve` with these further words, after writing `files` into its folder. */
+  async start(words: string[] = [], files: Record<string, string> = {}, env = {}) {
+    for (const [name, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(this.folder, name)), { recursive: true });
+      writeFileSync(join(this.folder, name), text);
+    }
+    const child = spawn(BINARY, ["serve", "--listen", new URL(this.url).host, ...words], {
+      cwd: this.folder,
+      env: {
+        PATH: process.env.PATH,
+        HOME: this.folder,
+        TMPDIR: this.folder,
+        SEXTON_ADMIN_TOKEN: this.token,
+        ...env,
+      },
+      stdio: "ignore",
+    });
+    this.process = { child, ended: once(child, "exit") };
+    const isUp = () =>
+      fetch(`${this.url}/healthz`).then(
+        ({ ok }) => ok,
+        () => false,
+      );
+    await expect.poll(isUp, { timeout: 60_000 }).toBe(true);
+    return this;
+  }
+
+  async remove() {
+    this.process?.child.kill("SIGKILL");
+    await this.process?.ended;
+    rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
+  }
 
   async call<T = unknown>(method: string, path: string, body?: string | object) {
     const response = await fetch(`${this.url}/api/v1${path}`, {
@@ -39,8 +74,12 @@ class Server {
     return this.call("PUT", `/workflows/${name}?deploy=true`, text);
   }
 
-  async submit(name: string) {
-    return (await this.call<Run>("POST", `/workflows/${name}/runs`)).id;
+  async submit(name: string, inputs = {}) {
+    return (await this.call<Run>("POST", `/workflows/${name}/runs`, { inputs })).id;
+  }
+
+  async runs(query = "") {
+    return (await this.call<{ items: Run[] }>("GET", `/runs?${query}`)).items;
   }
 
   async reaches(id: number, status: Run["status"]) {
@@ -48,18 +87,48 @@ class Server {
   }
 
   /** Gives the one-time link of a new person. */
-  async invite(role: Role) {
-    return (await this.call<{ link: { url: string } }>("POST", "/people", { name: role, role }))
-      .link.url;
+  async invite(role: Role, name: string = role) {
+    return (await this.call<{ link: { url: string } }>("POST", "/people", { name, role })).link.url;
   }
 }
 
-async function freePort() {
+export async function freePort() {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address() as AddressInfo;
   await once(probe.close(), "close");
   return port;
+}
+
+export const newServer = async () => new Server(`http://127.0.0.1:${await freePort()}`);
+
+/** Signs a new person in on this page's browser. */
+export async function signIn(page: Page, server: Server, role: Role, name: string = role) {
+  const token = new URL(await server.invite(role, name)).hash.slice(1);
+  await page.request.post(`${server.url}/api/v1/session/link`, {
+    data: { token, password: PASSWORD },
+    headers: { Origin: server.url },
+    failOnStatusCode: true,
+  });
+}
+
+/** Collects what a page must never do. It may call only URLs that start with one of `sites`. */
+export function faultsOf(page: Page, sites: string[]) {
+  const faults: string[] = [];
+  page.on("pageerror", ({ message }) => faults.push(message));
+  page.on(
+    "console",
+    (line) => line.text().includes("Content Security Policy") && faults.push(line.text()),
+  );
+  page.on("request", (request) => {
+    const url = request.url().replace(/^blob:/, "");
+    if (!sites.some((site) => `${url}/`.startsWith(`${site}/`))) faults.push(url);
+  });
+  page.on("response", async (response) => {
+    const text = response.status() === 422 ? await response.text().catch(() => "") : "";
+    if (text.includes("unknown_parameter")) faults.push(text);
+  });
+  return faults;
 }
 
 interface Fixtures {
@@ -68,6 +137,8 @@ interface Fixtures {
   demo: boolean;
   /** The files of the watched folder `workflows`, by name. By default no folder is watched. */
   watched: Record<string, string> | null;
+  /** The URLs under which the page may make requests. */
+  sites: string[];
 }
 
 export const test = base.extend<Fixtures>({
@@ -76,67 +147,24 @@ export const test = base.extend<Fixtures>({
   watched: [null, { option: true }],
 
   async server({ demo, watched }, use) {
-    const address = `127.0.0.1:${await freePort()}`;
-    const server = new Server(`http://${address}`);
-    const words = ["serve", "--listen", address, ...(demo ? ["--demo"] : [])];
+    const server = await newServer();
+    const words = demo ? ["--demo"] : [];
     if (watched) {
       const folder = join(server.folder, "workflows");
       mkdirSync(folder);
       for (const [name, text] of Object.entries(watched)) writeFileSync(join(folder, name), text);
       words.push(folder);
     }
-    const child = spawn(BINARY, words, {
-      cwd: server.folder,
-      env: {
-        PATH: process.env.PATH,
-        HOME: server.folder,
-        TMPDIR: server.folder,
-        SEXTON_ADMIN_TOKEN: server.token,
-      },
-      stdio: "ignore",
-    });
-    const ended = once(child, "exit");
-    await expect
-      .poll(
-        () =>
-          fetch(`${server.url}/healthz`).then(
-            ({ ok }) => ok,
-            () => false,
-          ),
-        { timeout: 60_000 },
-      )
-      .toBe(true);
-    await use(server);
-    child.kill("SIGKILL");
-    await ended;
-    rmSync(server.folder, { recursive: true, force: true, maxRetries: 5 });
+    await use(await server.start(words));
+    await server.remove();
   },
 
   baseURL: ({ server }, use) => use(server.url),
+  sites: ({ server }, use) => use([server.url]),
 
-  async page({ page, server, role }, use) {
-    const faults: string[] = [];
-    page.on("pageerror", ({ message }) => faults.push(message));
-    page.on(
-      "console",
-      (line) => line.text().includes("Content Security Policy") && faults.push(line.text()),
-    );
-    page.on(
-      "request",
-      (request) => new URL(request.url()).origin !== server.url && faults.push(request.url()),
-    );
-    page.on("response", async (response) => {
-      const text = response.status() === 422 ? await response.text().catch(() => "") : "";
-      if (text.includes("unknown_parameter")) faults.push(text);
-    });
-    if (role) {
-      const data = { token: new URL(await server.invite(role)).hash.slice(1), password: PASSWORD };
-      await page.request.post("/api/v1/session/link", {
-        data,
-        headers: { Origin: server.url },
-        failOnStatusCode: true,
-      });
-    }
+  async page({ page, server, role, sites }, use) {
+    const faults = faultsOf(page, sites);
+    if (role) await signIn(page, server, role);
     await use(page);
     expect(faults).toEqual([]);
   },

@@ -111,13 +111,28 @@ test("the server says whether a run can be canceled or rerun", async ({ page, se
   await page.goto(`/runs/${waiting}`);
   await expect(button(page, "Cancel run")).toBeVisible();
 
-  // The page goes by `ended` alone, whatever the status is.
+  // The page goes by `ended` and `actions` alone, whatever the status is.
   const run = await server.call<object>("GET", `/runs/${waiting}`);
   await page.route(`**/api/v1/runs/${waiting}`, (route) =>
-    route.fulfill({ json: { ...run, ended: true } }),
+    route.fulfill({ json: { ...run, ended: true, actions: ["rerun"] } }),
   );
   await page.reload();
   await expect(button(page, "Rerun")).toBeVisible();
+});
+
+test("a probe offers no rerun", async ({ page, server }) => {
+  await server.deploy(
+    "watch",
+    "on: { monitor: { every: 1s, probe: { run: 'exit 1' }, match: output.full } }\nsteps: [{ run: 'true' }]",
+  );
+  await expect.poll(() => server.runs("status=failed")).not.toEqual([]);
+  const [probe] = await server.runs("status=failed");
+  await page.goto(`/runs/${probe!.id}`);
+  await expect(region(page, "Summary")).toContainText("Probe");
+  await expect(page.getByRole("button", { name: /Rerun/ })).toHaveCount(0);
+  await page.goto("/runs");
+  await field(page, `Select run ${probe!.id}`).check();
+  await expect(button(page, "Rerun 0")).toBeDisabled();
 });
 
 test("outputs past the limit of a run's page are behind links", async ({ page, server }) => {

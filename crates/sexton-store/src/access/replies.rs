@@ -31,7 +31,9 @@ impl Db {
         let sql = "SELECT fingerprint, at, status, headers, body FROM replies WHERE key = $1";
         self.one(sql, &params![key], |row| {
             let reply = match row.get(2)? {
-                Some(status) => Some(KeptReply { status, headers: row.json(3)?, body: row.get(4)? }),
+                Some(status) => {
+                    Some(KeptReply { status, headers: row.json(3)?, body: row.get(4)? })
+                }
                 None => None,
             };
             Ok(KeyedRequest { fingerprint: row.get(0)?, at: row.get(1)?, reply })
@@ -51,7 +53,8 @@ impl Db {
 
     /// Deletes some of the replies from before `before`. Returns whether there may be more.
     pub fn expire_replies(&mut self, before: Timestamp) -> Result<bool> {
-        let sql = "DELETE FROM replies WHERE key IN (SELECT key FROM replies WHERE at < $1 LIMIT 200)";
+        let sql =
+            "DELETE FROM replies WHERE key IN (SELECT key FROM replies WHERE at < $1 LIMIT 200)";
         Ok(self.execute(sql, &params![before])? > 0)
     }
 }

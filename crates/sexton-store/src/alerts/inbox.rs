@@ -77,7 +77,12 @@ impl Db {
 
     /// Marks these notifications, or all, unless they last happened after `through`. Returns how
     /// many were unread.
-    pub fn mark_read(&mut self, ids: Option<&[i64]>, through: Option<Timestamp>, now: Timestamp) -> Result<u64> {
+    pub fn mark_read(
+        &mut self,
+        ids: Option<&[i64]>,
+        through: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Result<u64> {
         let mut filter = Filter::default();
         let now = filter.param(now);
         filter.and("read_at IS NULL");

@@ -76,8 +76,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             output.result(&unread, || unread.count)?;
         }
         Action::Read { ids } => {
-            let request =
-                ReadRequest { all: ids.is_empty(), ids: (!ids.is_empty()).then_some(ids), through: None };
+            let request = ReadRequest {
+                all: ids.is_empty(),
+                ids: (!ids.is_empty()).then_some(ids),
+                through: None,
+            };
             let marked: Count = client.post(&["notifications", "read"]).json(&request).send()?;
             let count = output::count(marked.count as usize, "notification");
             output.result(&marked, || format!("Marked {count} read."))?;

@@ -8,7 +8,8 @@ use crate::server::Server;
 
 on_both_databases!(a_repeat_gets_the_first_reply_and_does_nothing);
 
-const WORKFLOW: &str = "on: {schedule: {id: main, once: 2099-01-01T00:00, policy: {overlap: allow}}}
+const WORKFLOW: &str =
+    "on: {schedule: {id: main, once: 2099-01-01T00:00, policy: {overlap: allow}}}
 steps: [{run: 'true'}]";
 const RUN_NOW: &str = "/workflows/pay/triggers/main/run";
 
@@ -53,9 +54,8 @@ fn a_repeat_gets_the_first_reply_and_does_nothing(database: TestDatabase) {
 #[test]
 fn repeats_that_reach_two_nodes_at_once_make_one_run() {
     let database = TestDatabase::postgres();
-    let nodes = [database.shared(), database].map(|database| {
-        Server::with(database, &[(".sexton/secret-key", &"1".repeat(64))], &[])
-    });
+    let nodes = [database.shared(), database]
+        .map(|database| Server::with(database, &[(".sexton/secret-key", &"1".repeat(64))], &[]));
     nodes[0].deploy("pay", WORKFLOW);
     let replies: Vec<_> = std::thread::scope(|scope| {
         let send = |node| scope.spawn(move || post(node, RUN_NOW, "now", ""));

@@ -28,7 +28,7 @@ mod open_files;
 mod operations;
 mod other_triggers;
 mod outbox;
-mod overview
+mod overview;
 mod previews;
 mod proxies;
 mod races;

@@ -47,7 +47,10 @@ impl Failure {
     }
 
     fn answer(self, app: &App) -> (Cookies, Redirect) {
-        (AppendHeaders(Vec::new()), browser::redirect(&app.config, &format!("/sign-in?error={self}")))
+        (
+            AppendHeaders(Vec::new()),
+            browser::redirect(&app.config, &format!("/sign-in?error={self}")),
+        )
     }
 }
 

@@ -16,8 +16,8 @@ use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::actions::{BulkRequest, BulkResult, RerunRequest, RunRefusal};
-pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
 use self::ended::EndedQuery;
+pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
 use super::extract::instant;
 use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer, idempotency};
 use crate::api::description::routes;
@@ -75,7 +75,8 @@ async fn submit_run(
             fingerprint: fingerprint(asked.to_string().as_bytes()),
         });
     }
-    let answer = app.ask(command, Input::Submit { inputs: request.inputs, by: caller.name }).await?;
+    let answer =
+        app.ask(command, Input::Submit { inputs: request.inputs, by: caller.name }).await?;
     let replayed = AppendHeaders(answer.repeated.then_some((idempotency::REPLAYED, "true")));
     Ok((replayed, accepted(answer)?))
 }
