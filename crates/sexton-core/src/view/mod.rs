@@ -6,4 +6,4 @@ mod trigger;
 
 pub use actions::RunAction;
 pub use run::{RunView, StepView};
-pub use trigger::{RunTimeView, TriggerView, describe};
+pub use trigger::{Obstacle, ObstacleKind, RunTimeView, TriggerView, describe};

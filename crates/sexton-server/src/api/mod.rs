@@ -7,6 +7,7 @@ pub mod calendars;
 mod caller;
 mod compression;
 mod description;
+mod etag;
 mod events;
 mod extract;
 mod hooks;
@@ -17,6 +18,7 @@ pub mod notifications;
 pub mod overview;
 mod parameters;
 pub mod previews;
+pub mod prices;
 mod problem;
 pub mod providers;
 mod read_lanes;
@@ -31,6 +33,7 @@ pub mod triggers;
 pub mod usage;
 pub mod why;
 pub mod windows;
+mod wording;
 pub mod workflows;
 
 use axum::Router;
@@ -59,6 +62,7 @@ fn routes() -> Routes {
         .merge(workflows::routes())
         .merge(secrets::routes())
         .merge(providers::routes())
+        .merge(prices::routes())
         .merge(targets::routes())
         .merge(messages::routes())
         .merge(notifications::routes())

@@ -19,7 +19,7 @@ use sexton_workflow::Status;
 use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, DAY, SpanQuery};
-use super::triggers::{Selected, TriggerQuery};
+use super::triggers::{Selected, TriggerQuery, TriggerViews};
 use super::why::Stored;
 use super::{List, Paging, Query, Routes, Viewer};
 use crate::api::description::routes;
@@ -37,7 +37,7 @@ pub(super) fn routes() -> Routes {
 struct ScheduleQuery {
     workflow: Option<String>,
     project: Option<String>,
-    /// Part of the workflow's name.
+    /// Part of the workflow's name, or of the schedule's name or id.
     search: Option<String>,
     #[param(inline)]
     state: Option<TriggerStatus>,
@@ -112,16 +112,16 @@ async fn get_timeline(
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
 ) -> Result<Response, Error> {
-    let (axis, (after, limit), settings) =
-        (axis(&span)?, paging.read_up_to(50, 200)?, app.settings().await?);
+    let (axis, (after, limit), views) =
+        (axis(&span)?, paging.read_up_to(50, 200)?, TriggerViews::load(&app).await?);
     app.preview(move |db, abandoned| {
         let Page { items, next } = TriggerQuery::from(query).page(db, after, limit)?;
-        let (calendars, span) = (&settings.rules.calendars, axis.span());
+        let (calendars, span) = (&views.settings.rules.calendars, axis.span());
         let mut runs = run_marks(db, &items, QueueKind::Live, &axis)?;
         runs.extend(run_marks(db, &items, QueueKind::Replay, &axis)?);
         let mut rows = Vec::new();
         for schedule in items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed)) {
-            let Some(trigger) = schedule.view(calendars) else { continue };
+            let Some(trigger) = schedule.view(&views) else { continue };
             let (stored, state) = (&schedule.workflow, schedule.trigger());
             let [live, replays] = [QueueKind::Live, QueueKind::Replay]
                 .map(|kind| runs.remove(&queue(schedule, kind)).unwrap_or_default());
@@ -133,7 +133,7 @@ async fn get_timeline(
                 .schedules
                 .iter()
                 .flat_map(|(_, it)| bands(it, preview.window, span.clone(), calendars));
-            let project_pause = settings.rules.project_pauses.get(&stored.state.project);
+            let project_pause = views.settings.rules.project_pauses.get(&stored.state.project);
             let by_people =
                 trigger_bands(state, stored.state.pause.as_deref(), project_pause, &span);
             let bands = by_rules.chain(by_people).collect();

@@ -10,9 +10,7 @@ use super::{Context, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
 use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
-use crate::{
-    After, Fire, Monitor, Named, Status, Trigger, TriggerKind, Values, Verify, Webhook, Workflow,
-};
+use crate::{After, Monitor, Named, Status, Trigger, TriggerKind, Values, Webhook, Workflow};
 
 const MAX_TRIGGERS: usize = 200;
 pub const MAX_LABEL_CHARS: usize = 120;
@@ -147,10 +145,7 @@ fn webhook(fields: &Fields) -> Option<Webhook> {
     if secret.scalar().is_some_and(crate::is_template) {
         return secret.expected("the name of a secret, without braces");
     }
-    Some(Webhook {
-        secret: secret.name(Named::Secret)?,
-        verify: verify.unwrap_or(Verify::Standard),
-    })
+    Some(Webhook { secret: secret.name(Named::Secret)?, verify: verify.unwrap_or_default() })
 }
 
 fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Monitor> {
@@ -160,7 +155,7 @@ fn monitor(fields: &Fields, workflow: &Workflow, context: &Context) -> Option<Mo
     let mut checker = TemplateChecker::new(&["output", "inputs", "trigger"], &workflow.inputs);
     let matches = fields.require("match").and_then(|node| checker.expression(node));
     let uncertain = fields.read("uncertain", |node| checker.expression(node));
-    let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or(Fire::Change);
+    let fire = fields.read("fire", |node| node.option(keys::FIRE)).unwrap_or_default();
     Some(Monitor { schedule: schedule?, probe: probe?, matches: matches?, uncertain, fire })
 }
 

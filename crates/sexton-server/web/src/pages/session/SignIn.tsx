@@ -45,7 +45,7 @@ export default function SignIn() {
           <Divider label="or" />
         </>
       )}
-      <Form form={form}>
+      <Form form={form} saveOnEnter>
         <TextField
           path="name"
           label="Name"

@@ -32,7 +32,7 @@ function ChoosePassword({ token }: { token: string }) {
     <Card title="Welcome">
       <Loaded query={link}>
         {({ name }) => (
-          <Form form={form}>
+          <Form form={form} saveOnEnter>
             <Text c="dimmed">
               {name ? `Choose a password for ${name}.` : "Make the first admin's account."}
             </Text>
