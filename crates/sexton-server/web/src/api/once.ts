@@ -3,9 +3,10 @@
  * even after a reload, and the server answers without acting again.
  */
 
+import { readSessionStorageValue } from "@mantine/hooks";
 import { notifications } from "@mantine/notifications";
 import type { Middleware } from "openapi-fetch";
-import { ApiError } from "./client";
+import { API, ApiError } from "./client";
 
 const HEADER = "Idempotency-Key";
 /** After this long, the same request counts as a new one. */
@@ -19,23 +20,36 @@ const NO_ANSWER = "The server’s answer broke off. It is safe to try again.";
 const CHANGED_MEANWHILE =
   "Your earlier try had arrived, with the values that it had then. Nothing more was done. Try again only if you want this as well.";
 
+const STORAGE_KEY = `unanswered:${API}`;
 const inFlight = new Set<string>();
-const storageKey = ({ url }: Request) => `unanswered ${url}`;
+/** For each URL, the key of the latest request that has had no answer, and when that was sent. */
+const unanswered =
+  readSessionStorageValue<Record<string, { key: string; at: number } | undefined>>({
+    key: STORAGE_KEY,
+  }) ?? {};
 
-/** `crypto.randomUUID` exists only on https. */
-const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+function remember({ url }: Request, key?: string) {
+  unanswered[url] = key ? { key, at: Date.now() } : undefined;
+  try {
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify(unanswered));
+  } catch {
+    // Storage may be switched off or full. The keys then last until a reload.
+  }
+}
 
-function unansweredKey(request: Request) {
-  const [key, at] = sessionStorage.getItem(storageKey(request))?.split(" ") ?? [];
-  return key && !inFlight.has(key) && Date.now() - Number(at) < RETRY_MS ? key : undefined;
+function keyFor({ url }: Request) {
+  const last = unanswered[url];
+  if (last && !inFlight.has(last.key) && Date.now() - last.at < RETRY_MS) return last.key;
+  // `crypto.randomUUID` exists only on https.
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
 export const once: Middleware = {
   onRequest({ request, schemaPath }) {
     if (request.method !== "POST" || REPEATABLE.test(schemaPath)) return;
-    const key = unansweredKey(request) ?? randomKey();
+    const key = keyFor(request);
     inFlight.add(key);
-    sessionStorage.setItem(storageKey(request), `${key} ${Date.now()}`);
+    remember(request, key);
     request.headers.set(HEADER, key);
   },
   onError: ({ request }) => void inFlight.delete(request.headers.get(HEADER) ?? ""),
@@ -50,7 +64,7 @@ export const once: Middleware = {
     inFlight.delete(key);
     if (body === null) throw new ApiError(NO_ANSWER);
     if (isInconclusive(response.status)) return;
-    sessionStorage.removeItem(storageKey(request));
+    remember(request);
     if (response.status === 422 && body.includes('"code":"idempotency_key"'))
       throw new ApiError(CHANGED_MEANWHILE, 409);
     if (response.headers.has("Idempotent-Replayed"))

@@ -1,10 +1,4 @@
-import { isoDate } from "./time";
+import { dateIn } from "./time";
 
-/** Today's date in a zone. The viewer's zone stands in for one that the browser does not know. */
-export function today(timeZone?: string | null) {
-  try {
-    return new Date().toLocaleDateString("sv-SE", { timeZone: timeZone ?? undefined });
-  } catch {
-    return isoDate();
-  }
-}
+/** Today's date in a zone. */
+export const today = (zone?: string | null) => dateIn(Date.now(), zone);
