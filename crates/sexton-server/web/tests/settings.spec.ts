@@ -77,6 +77,7 @@ test("each kind of setting is added", async ({ page }) => {
   for (const [tab, noun, fields, shown] of forms) {
     await page.goto(`/settings/${tab}`);
     await button(page, `Add ${noun}`).click();
+    if (noun === "a price") await field(page, "Provider").selectOption("local");
     for (const [label, value] of Object.entries(fields)) await field(page, label).fill(value);
     await confirm(page, "Save");
     await expect(page.getByRole("main")).toContainText(shown);
