@@ -31,7 +31,7 @@ test("hours are dragged on the grid and typed, and a date stays open until midni
   await button(page, "Add dates").click();
   await field(page, "First day").fill("2049-01-04");
   await page.getByRole("switch", { name: "Open, with hours of its own" }).check();
-  await field(page, "Closes (00:00 is midnight)").fill("00:00");
+  await field(page, "Closes, by midnight").fill("00:00");
   await expectAccessible(page);
   await button(page, "Save window").click();
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sexton_core::{Obstacle, ObstacleKind, Pause, TriggerState, TriggerView};
 use sexton_store::{Settings, StoredWorkflow, VaultKind};
-use sexton_workflow::{Scope, Trigger, TriggerKind, TriggerScope};
+use sexton_workflow::{Problems, Scope, Trigger, TriggerKind, TriggerScope};
 
 use crate::app::App;
 use crate::error::Error;
@@ -32,8 +32,7 @@ impl TriggerViews {
     pub fn one(&self, stored: &StoredWorkflow, state: &TriggerState) -> Option<TriggerView> {
         let view = state.view(&stored.state, &stored.current, &self.settings.rules.calendars)?;
         let trigger = state.definition(&stored.current)?;
-        let unfit = stored.current.check_inputs_of(trigger).err();
-        let unfit = unfit.map(|problems| format!("its inputs do not fit the workflow: {problems}"));
+        let unfit = stored.current.check_inputs_of(trigger).err().map(describe_unfit);
         Some(TriggerView {
             why_not_runnable: unfit.clone().or_else(|| self.needs_payload(stored, trigger)),
             obstacle: self.obstacle(stored, trigger, unfit),
@@ -95,4 +94,13 @@ impl TriggerViews {
         let fits = rendered.is_ok_and(|inputs| stored.current.fit_inputs(&inputs).is_ok());
         (!fits).then(|| "its inputs come from a payload, which a run by hand does not have".into())
     }
+}
+
+fn describe_unfit(Problems(problems): Problems) -> String {
+    let each = problems.into_iter().map(|problem| match problem.path.strip_prefix("inputs.") {
+        // The other messages name their input.
+        Some(name) if problem.code == "invalid_input" => format!("for `{name}`, {}", problem.message),
+        _ => problem.message,
+    });
+    format!("its inputs do not fit the workflow ({})", each.collect::<Vec<_>>().join("; "))
 }

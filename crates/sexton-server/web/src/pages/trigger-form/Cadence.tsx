@@ -96,7 +96,8 @@ export function Cadence({ workflow, saved, options }: TabProps) {
             <Timing frequency={frequency} />
             {paused.length > 0 && (
               <Text c="dimmed">
-                Paused: {paused.join(", ")}. A paused time stays paused if you change it.
+                Paused: {paused.join(", ")}. A paused time stays paused if you change it. The
+                preview ignores pauses.
               </Text>
             )}
             <Row>

@@ -72,7 +72,7 @@ function Unsaved({ workflow, onClose }: Props & { onClose: () => void }) {
   );
 }
 
-const LISTED = 12;
+const LISTED = 6;
 
 /** Shows a deploy, and deploys exactly that: the workflow as it was when the dialog opened. */
 function Review({

@@ -18,26 +18,30 @@ export function RegularHours() {
       </Quiet>
       <Stack gap={4}>
         {WEEKDAYS.map((name, day) => (
-          <Group key={name} gap="xs" mih={30}>
-            <Text w="2rem">{name.slice(0, 3)}</Text>
-            {periods.map(
-              (own, index) =>
-                dayIndex(own.active_start_day) === day && (
-                  <Times
-                    key={index}
-                    name={name}
-                    own={own}
-                    onChange={(changed) => set(periods.with(index, changed))}
-                    onRemove={() => set(periods.toSpliced(index, 1))}
-                  />
-                ),
-            )}
-            <Control
-              look="icon"
-              icon={IconPlus}
-              label={`Add a period on ${name}`}
-              onClick={() => set([...periods, period(day, "09:00", "17:00")])}
-            />
+          <Group key={name} gap={4} wrap="nowrap" align="start">
+            <Text w="2.25rem" flex="none" lh="30px">
+              {name.slice(0, 3)}
+            </Text>
+            <Group gap={4} mih={30} style={{ columnGap: 12 }}>
+              {periods.map(
+                (own, index) =>
+                  dayIndex(own.active_start_day) === day && (
+                    <Times
+                      key={index}
+                      name={name}
+                      own={own}
+                      onChange={(changed) => set(periods.with(index, changed))}
+                      onRemove={() => set(periods.toSpliced(index, 1))}
+                    />
+                  ),
+              )}
+              <Control
+                look="icon"
+                icon={IconPlus}
+                label={`Add a period on ${name}`}
+                onClick={() => set([...periods, period(day, "09:00", "17:00")])}
+              />
+            </Group>
           </Group>
         ))}
       </Stack>
@@ -74,7 +78,7 @@ function Times({
     />
   );
   return (
-    <Group gap={4} wrap="nowrap">
+    <Group gap={4}>
       {field("opens", from, (from) => change(from, until))}–
       {field("closes", until, (until) => change(from, until))}
       {overnight && until > "00:00" && <Quiet>next day</Quiet>}

@@ -76,7 +76,7 @@ function Entry({ path, entry, onRemove }: { path: string; entry: Special; onRemo
         {entry.active && (
           <Row>
             {field("active_start_time", "Opens", "time")}
-            {field("active_end_time", "Closes (00:00 is midnight)", "time")}
+            {field("active_end_time", "Closes, by midnight", "time")}
           </Row>
         )}
         <Group justify="space-between">
