@@ -12,7 +12,7 @@ use sexton_time::{Calendars, Window};
 use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
 use utoipa::ToSchema;
 
-use super::tags::{IfMatch, tagged};
+use super::etag::{IfMatch, tagged};
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;

@@ -26,7 +26,7 @@ pub use self::backfill::{BackfillPlan, BackfillRequest};
 pub(super) use self::query::{Selected, TriggerQuery};
 pub(super) use self::refusals::RefusalLog;
 pub(super) use self::views::TriggerViews;
-use super::tags::{IfMatch, tagged};
+use super::etag::{IfMatch, tagged};
 use super::workflows::{PauseRequest, decided};
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;

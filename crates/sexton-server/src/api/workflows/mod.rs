@@ -22,7 +22,7 @@ pub use sexton_store::Version;
 
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::{GraphStep, WorkflowDetail, WorkflowView};
-use super::tags::{IfMatch, tagged};
+use super::etag::{IfMatch, tagged};
 use super::triggers::TriggerViews;
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;

@@ -14,7 +14,6 @@ import { useField, useFormContext } from "@/form/Form";
 import { InputFields } from "@/form/InputFields";
 import { ModelField, SecretField, WorkflowField } from "@/form/pickers";
 import { useFilters } from "@/lib/useFilters";
-import { TextLink } from "@/ui/text";
 import { Cadence } from "./Cadence";
 import type { Kind } from "./kinds";
 
@@ -126,15 +125,7 @@ function Webhook({ saved, options }: TabProps) {
         />
       )}
       <Row>
-        <SecretField
-          path="secret"
-          label="Secret"
-          description={
-            <>
-              The name of one of the <TextLink to="/settings/secrets">secrets</TextLink>.
-            </>
-          }
-        />
+        <SecretField path="secret" label="Secret" description="The name of a stored secret." />
         <ChoiceField
           path="verify"
           label="Senders prove it with"
