@@ -2,14 +2,14 @@ import { useParams } from "wouter";
 import { named } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import { Loaded, Loading } from "@/ui/states";
-import { withSwitches, type Kind } from "./kinds";
+import type { Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
 
 export default function EditTrigger() {
   const { name, id } = useParams<{ name: string; id: string }>();
   const workflow = useGet("/workflows/{name}", named(name).params);
   const trigger = useGet("/workflows/{name}/triggers/{id}", { path: { name, id } });
-  // Wait for fresh data: a form filled from the cache could undo a later edit.
+  // Wait for fresh data: a form filled from the cache could open with a conflict.
   if (!trigger.isFetchedAfterMount) return <Loading />;
   return (
     <Loaded query={workflow}>
@@ -19,7 +19,7 @@ export default function EditTrigger() {
             <TriggerForm
               workflow={workflow}
               kind={saved.kind as Kind}
-              initial={withSwitches(workflow, saved.definition)}
+              initial={saved.definition}
               saved={saved}
             />
           )}

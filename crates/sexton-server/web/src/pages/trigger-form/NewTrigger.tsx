@@ -11,7 +11,7 @@ import { SearchFilter } from "@/ui/filters";
 import { Page, Panel } from "@/ui/layout";
 import { Empty, Loaded } from "@/ui/states";
 import { Titled } from "@/ui/text";
-import { KINDS, withSwitches, type Kind } from "./kinds";
+import { KINDS, type Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
 
 export default function NewTrigger() {
@@ -67,12 +67,7 @@ function For({ name, kind, copy }: { name: string; kind: Kind; copy?: string }) 
     { enabled: Boolean(copy) },
   );
   const form = (workflow: WorkflowDetail, initial: Settings) => (
-    <TriggerForm
-      key={copy}
-      workflow={workflow}
-      kind={kind}
-      initial={withSwitches(workflow, initial)}
-    />
+    <TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} copy={copy} />
   );
   return (
     <Loaded query={workflow}>

@@ -4,8 +4,9 @@ import { navigate } from "@/lib/base";
 import { answer, api } from "@/api/client";
 import { useGet, usePreview } from "@/api/hooks";
 import { useCan } from "@/api/session";
-import type { Settings, Trigger, WorkflowDetail } from "@/api/types";
+import type { Schemas, Settings, WorkflowDetail } from "@/api/types";
 import { Form, FormButtons, useForm, useFormContext } from "@/form/Form";
+import { initialInputs } from "@/form/InputFields";
 import { newTriggerLink, triggerLink, workflowLink } from "@/lib/links";
 import { useFilters } from "@/lib/useFilters";
 import { GoButton } from "@/ui/buttons";
@@ -24,30 +25,42 @@ interface Props {
   kind: Kind;
   initial: Settings;
   /** The trigger that is being edited. */
-  saved?: Trigger;
+  saved?: Schemas["TriggerDetail"];
+  /** The id of the trigger that a new one is copied from. */
+  copy?: string;
 }
 
 export function TriggerForm(props: Props) {
   const {
-    workflow: { name },
+    workflow: { name, inputs },
     kind,
     initial,
     saved,
+    copy = "",
   } = props;
   const { noun } = KINDS[kind];
   const editable = useCan("editor") && saved?.attached !== false;
+  // A required yes/no that nobody has touched shows "off", so it is sent as `false`.
+  const toBody = (values: Settings) => ({
+    ...values,
+    inputs: { ...initialInputs(inputs), ...(values.inputs as Settings | undefined) },
+  });
+  const draft = saved ? `trigger/${name}/${saved.id}` : `new-${kind}/${name}/${copy}`;
   const form = useForm({
     initial,
-    submit: (body) =>
+    etag: saved?.etag,
+    draft: editable ? draft : undefined,
+    submit: (values, headers) =>
       answer(
         saved
           ? api.PUT("/workflows/{name}/triggers/{id}", {
               params: { path: { name, id: saved.id } },
-              body,
+              headers,
+              body: toBody(values),
             })
           : api.POST("/workflows/{name}/triggers", {
               params: { path: { name }, query: { kind } },
-              body,
+              body: toBody(values),
             }),
       ),
     done: `Saved the ${noun}`,
@@ -55,7 +68,10 @@ export function TriggerForm(props: Props) {
   });
   const preview = usePreview(
     "/preview/trigger",
-    { params: { query: { workflow: name, kind, id: saved?.id, limit: 5 } }, body: form.values },
+    {
+      params: { query: { workflow: name, kind, id: saved?.id, limit: 5 } },
+      body: toBody(form.values),
+    },
     previewTrigger,
   );
   const title = `${saved ? (editable ? "Edit" : "View") : "New"} ${noun}`;

@@ -1,5 +1,4 @@
-import type { Settings, WorkflowDetail } from "@/api/types";
-import { initialInputs } from "@/form/InputFields";
+import type { Settings } from "@/api/types";
 
 /**
  * Each kind of trigger: its name in the dashboard, its first tab's title, and a new form's values.
@@ -25,9 +24,3 @@ export const KINDS = {
 } satisfies Record<string, { noun: string; tab: string; initial: (zone: string) => Settings }>;
 
 export type Kind = keyof typeof KINDS;
-
-/** Adds `false` for each required yes/no input that a trigger lacks, as its switch shows "off". */
-export const withSwitches = (workflow: WorkflowDetail, definition: Settings): Settings => ({
-  ...definition,
-  inputs: { ...initialInputs(workflow.inputs), ...(definition.inputs as Settings | undefined) },
-});

@@ -1,4 +1,3 @@
-import { useInterval } from "@mantine/hooks";
 import { useGet } from "@/api/hooks";
 import type { Trigger } from "@/api/types";
 import { number } from "@/lib/format";
@@ -10,9 +9,10 @@ import { Message } from "@/ui/text";
 import { Time } from "@/ui/Time";
 
 export function RefusedDeliveries({ trigger }: { trigger: Trigger }) {
-  const query = useGet("/workflows/{name}/triggers/{id}/refused-deliveries", triggerPath(trigger));
   // A refusal is not announced as an event, or strangers could make every open page reload.
-  useInterval(() => document.hidden || void query.refetch(), 5000, { autoInvoke: true });
+  const query = useGet("/workflows/{name}/triggers/{id}/refused-deliveries", triggerPath(trigger), {
+    pollMs: 3000,
+  });
   return (
     <Panel title="Refused deliveries" flush>
       <Loaded query={query}>

@@ -1,4 +1,5 @@
-import type { Trigger } from "@/api/types";
+import type { Schemas } from "@/api/types";
+import { EditSecret } from "@/form/EditSecret";
 import { triggerLink, workflowLink } from "@/lib/links";
 import { ProjectPause, WorkflowPause } from "@/parts/holds";
 import { describePause } from "@/parts/pauses";
@@ -9,7 +10,7 @@ import { Notice } from "@/ui/layout";
 import { toneOf } from "@/ui/statuses";
 import { Message } from "@/ui/text";
 
-type Props = { trigger: Trigger };
+type Props = { trigger: Schemas["TriggerDetail"] };
 
 /** Says why a trigger starts no runs, with a button that fixes it. */
 export function Remedy({ trigger }: Props) {
@@ -54,7 +55,7 @@ function ClearObstacle({ trigger }: Props) {
     case "inputs_unfit":
       return <FixInputs trigger={trigger} />;
     case "secret_missing":
-      return <GoButton label="Open the secrets" look="small" to="/settings/secrets" />;
+      return <EditSecret name={trigger.definition.secret as string | undefined} />;
     case "file_missing":
       return (
         <GoButton

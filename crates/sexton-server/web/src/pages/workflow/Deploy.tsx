@@ -15,7 +15,7 @@ import { Message, Quiet } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { DiscardEdit, SaveDraft } from "./SaveDraft";
 import { FramedDiff, useVersionText } from "./texts";
-import { useEdit } from "./useEdit";
+import { useEdit } from "./edit";
 import type { Props } from "./Workflow";
 
 interface DeployProps extends Props {
@@ -25,7 +25,7 @@ interface DeployProps extends Props {
 
 export function Deploy({ workflow, version, ...control }: DeployProps & ControlProps) {
   const [open, setOpen] = useState(false);
-  const [edit] = useEdit(workflow);
+  const [edit] = useEdit();
   const close = () => setOpen(false);
   const isOffered = version ? version !== workflow.version : workflow.draft_differs || edit;
   return (
@@ -43,7 +43,7 @@ export function Deploy({ workflow, version, ...control }: DeployProps & ControlP
 
 /** Only a saved draft can be deployed, so an unsaved edit must first be saved or discarded. */
 function Unsaved({ workflow, onClose }: Props & { onClose: () => void }) {
-  const [edit] = useEdit(workflow);
+  const [edit] = useEdit();
   const overtaken = edit!.revision !== workflow.revision;
   return (
     <Dialog size="xl" title="Your edit is not saved" onClose={onClose}>
@@ -59,7 +59,7 @@ function Unsaved({ workflow, onClose }: Props & { onClose: () => void }) {
           <Button variant="default" onClick={onClose} data-autofocus>
             Cancel
           </Button>
-          <DiscardEdit workflow={workflow} />
+          <DiscardEdit />
           <SaveDraft
             key={workflow.revision}
             workflow={workflow}

@@ -4,19 +4,19 @@ import { ImportButton } from "@/ui/ImportButton";
 import { Notice, Panel } from "@/ui/layout";
 import { DiscardEdit, SaveDraft } from "./SaveDraft";
 import { Diff } from "./texts";
-import { useEdit } from "./useEdit";
+import { useEdit } from "./edit";
 import type { Props } from "./Workflow";
 
 export function Editor({ workflow }: Props) {
   const { name, source, revision, run_window, file, saved_by } = workflow;
-  const [edit, setEdit] = useEdit(workflow);
+  const [edit, setEdit] = useEdit();
   const editable = useCan("editor");
   const change = (text: string) => setEdit({ revision, window: run_window, ...edit, text });
   const overtaken = edit !== null && edit.revision !== revision;
   const actions = (
     <>
       <ImportButton onText={change} />
-      {edit && <DiscardEdit workflow={workflow} look="small" />}
+      {edit && <DiscardEdit look="small" />}
       <SaveDraft workflow={workflow} label="Save draft" look="small" disabled={overtaken} />
     </>
   );

@@ -8,7 +8,7 @@ import { ActionButton, Control, type ControlProps } from "@/ui/buttons";
 import { Dialog } from "@/ui/Dialog";
 import { Notice } from "@/ui/layout";
 import { FramedDiff } from "./texts";
-import { useEdit, type Edit } from "./useEdit";
+import { useEdit, type Edit } from "./edit";
 import type { Props } from "./Workflow";
 
 interface Save {
@@ -27,7 +27,7 @@ const differ = (a: Edit["window"], b: Edit["window"]) =>
  * first. Any other edit leaves the live window alone, even if somebody has changed it meanwhile.
  */
 export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
-  const [edit, setEdit] = useEdit(workflow);
+  const [edit, setEdit] = useEdit();
   const [asked, setAsked] = useState<Save>();
   const close = () => setAsked(undefined);
 
@@ -117,8 +117,8 @@ function WindowChange({ seen, edit, window }: Save) {
   );
 }
 
-export function DiscardEdit({ workflow, look }: Props & Pick<ControlProps, "look">) {
-  const [, setEdit] = useEdit(workflow);
+export function DiscardEdit({ look }: Pick<ControlProps, "look">) {
+  const [, setEdit] = useEdit();
   return (
     <ActionButton
       label="Discard"

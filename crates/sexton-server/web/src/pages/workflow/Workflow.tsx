@@ -17,6 +17,7 @@ import { Quiet } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { Automations } from "./Automations";
 import { Deploy } from "./Deploy";
+import { EditProvider } from "./edit";
 import { Editor } from "./Editor";
 import { General } from "./General";
 import { Versions } from "./Versions";
@@ -38,37 +39,38 @@ export default function Workflow() {
   return (
     <Loaded query={useGet("/workflows/{name}", named(name).params)}>
       {(workflow) => (
-        <Page
-          key={name}
-          title={workflow.name}
-          about={workflow.description}
-          badges={<WorkflowTags workflow={workflow} />}
-          actions={
-            <>
-              <Submit workflow={workflow} />
-              <WorkflowPause name={name} paused={Boolean(workflow.pause)} />
-              <Deploy workflow={workflow} label="Deploy" look="primary" />
-            </>
-          }
-        >
-          <MissingFile workflow={workflow} />
-          {workflow.pause && <Notice tone="held">{describePause(workflow.pause)}</Notice>}
-          {workflow.project_pause && (
-            <Notice
-              tone="held"
-              actions={<ProjectPause name={workflow.project} paused look="small" />}
-            >
-              Its project is paused. {describePause(workflow.project_pause)}
-            </Notice>
-          )}
-          <LinkTabs
-            label="Workflow"
-            tabs={TABS}
-            current={current}
-            link={(tab) => workflowLink(name, tab)}
-          />
-          <Tab workflow={workflow} />
-        </Page>
+        <EditProvider key={name} workflow={workflow}>
+          <Page
+            title={workflow.name}
+            about={workflow.description}
+            badges={<WorkflowTags workflow={workflow} />}
+            actions={
+              <>
+                <Submit workflow={workflow} />
+                <WorkflowPause name={name} paused={Boolean(workflow.pause)} />
+                <Deploy workflow={workflow} label="Deploy" look="primary" />
+              </>
+            }
+          >
+            <MissingFile workflow={workflow} />
+            {workflow.pause && <Notice tone="held">{describePause(workflow.pause)}</Notice>}
+            {workflow.project_pause && (
+              <Notice
+                tone="held"
+                actions={<ProjectPause name={workflow.project} paused look="small" />}
+              >
+                Its project is paused. {describePause(workflow.project_pause)}
+              </Notice>
+            )}
+            <LinkTabs
+              label="Workflow"
+              tabs={TABS}
+              current={current}
+              link={(tab) => workflowLink(name, tab)}
+            />
+            <Tab workflow={workflow} />
+          </Page>
+        </EditProvider>
       )}
     </Loaded>
   );

@@ -33,6 +33,7 @@ async function create({ name, text }: { name: string; text: string }) {
 export default function NewWorkflow() {
   const form = useForm({
     initial: { name: "my-workflow", text: STARTER },
+    draft: "new-workflow",
     submit: create,
     then: (name) => navigate(workflowLink(name, "automations")),
   });

@@ -3,6 +3,7 @@ import { IconLock, IconPencil, IconPlus } from "@tabler/icons-react";
 import { useState } from "react";
 import { api, named } from "@/api/client";
 import { useGet } from "@/api/hooks";
+import { useHasDraft } from "@/form/drafts";
 import { ProblemList } from "@/form/Form";
 import { count } from "@/lib/format";
 import { showDate } from "@/lib/time";
@@ -15,11 +16,11 @@ import { Message } from "@/ui/text";
 import type { Props } from "../Workflow";
 import { asText, type Special } from "./shape";
 import { WeekGrid } from "./WeekGrid";
-import { WindowForm } from "./WindowForm";
+import { windowDraft, WindowForm } from "./WindowForm";
 
 export function RunWindow({ workflow }: Props) {
   const { name, held_runs } = workflow;
-  const [editing, setEditing] = useState(false);
+  const [editing, setEditing] = useState(useHasDraft(windowDraft(name)));
   const query = useGet("/workflows/{name}/run-window", named(name).params);
   const saved = query.data?.run_window && asText(query.data.run_window);
   const actions = !editing && query.data && (
@@ -54,7 +55,12 @@ export function RunWindow({ workflow }: Props) {
         {(state) => {
           if (editing)
             return (
-              <WindowForm workflow={workflow} saved={saved} onClose={() => setEditing(false)} />
+              <WindowForm
+                workflow={workflow}
+                saved={saved}
+                etag={state.etag}
+                onClose={() => setEditing(false)}
+              />
             );
           if (!saved)
             return <Text c="dimmed">It has none, so its runs may start at any time.</Text>;

@@ -13,11 +13,14 @@ import { RegularHours } from "./RegularHours";
 import { period, type Window } from "./shape";
 import { SpecialDates } from "./SpecialDates";
 
+export const windowDraft = (workflow: string) => `window/${workflow}`;
+
 export function WindowForm({
   workflow: { name, file, timezone },
   saved,
+  etag,
   onClose,
-}: Props & { saved?: Window | null; onClose: () => void }) {
+}: Props & { saved?: Window | null; etag: string; onClose: () => void }) {
   const initial: Window = saved ?? {
     time_zone: timezone ?? viewerZone,
     regular_hours: range(5).map((day) => period(day, "09:00", "17:00")),
@@ -25,7 +28,10 @@ export function WindowForm({
   };
   const form = useForm({
     initial,
-    submit: (body) => api.PUT("/workflows/{name}/run-window", { ...named(name), body }),
+    etag,
+    draft: windowDraft(name),
+    submit: (body, headers) =>
+      api.PUT("/workflows/{name}/run-window", { ...named(name), headers, body }),
     done: "Saved the run window",
     then: onClose,
   });

@@ -1,0 +1,41 @@
+/** The unsaved edit of a workflow's text, which the editor and Deploy share. */
+
+import {
+  createContext,
+  use,
+  useEffect,
+  useState,
+  type Dispatch,
+  type ReactNode,
+  type SetStateAction,
+} from "react";
+import type { WorkflowDetail } from "@/api/types";
+import { readDraft, useDraftKey, writeDraft } from "@/form/drafts";
+
+export interface Edit {
+  text: string;
+  /** The draft's revision and the run window when the edit began. */
+  revision: number;
+  window: WorkflowDetail["run_window"];
+}
+
+type State = [Edit | null, Dispatch<SetStateAction<Edit | null>>];
+
+const Context = createContext<State | null>(null);
+
+export const useEdit = () => use(Context)!;
+
+/** Keeps the edit through a reload, a visit to another page, and in a new tab. */
+export function EditProvider({
+  workflow: { name, source },
+  children,
+}: {
+  workflow: WorkflowDetail;
+  children: ReactNode;
+}) {
+  const key = useDraftKey(`text/${name}`);
+  const [edit, setEdit] = useState(() => readDraft<Edit>(key)?.content ?? null);
+  if (edit?.text === source) setEdit(null);
+  useEffect(() => writeDraft(key, edit ?? undefined), [key, edit]);
+  return <Context value={[edit, setEdit]}>{children}</Context>;
+}
