@@ -28,17 +28,17 @@ pub(super) fn routes() -> Routes {
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AllowanceRequest {
-    /// In US dollars.
+    /// The cost limit, in US dollars.
     pub cost: Option<f64>,
-    /// Input and output tokens together.
+    /// The limit on input and output tokens together.
     pub tokens: Option<u64>,
-    /// By default each calendar month.
+    /// The billing period; by default the calendar month.
     pub period: Period,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct AllowanceView {
-    /// Null for the whole installation.
+    /// The project; null for the whole installation's allowance.
     pub project: Option<String>,
     pub cost: Option<f64>,
     pub tokens: Option<u64>,
@@ -48,7 +48,7 @@ pub struct AllowanceView {
     #[schema(value_type = String, format = DateTime)]
     pub renews_at: Timestamp,
     pub spent: Amount,
-    /// What started runs may still spend.
+    /// The amount reserved for runs that have started.
     pub reserved: Amount,
     /// The share spent of the cost limit or of the token limit, whichever is higher.
     pub percent_spent: u64,

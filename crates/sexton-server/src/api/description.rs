@@ -22,7 +22,7 @@ use crate::app::App;
 #[openapi(
     info(title = "Sexton", description = "A workflow scheduler that knows the calendar."),
     servers((url = "/api/v1")),
-    // These come first in the reference.
+    // The tags that the API reference lists first.
     tags((name = "workflows"), (name = "triggers"), (name = "runs")),
     security(("token" = []), ("session" = [])),
     components(schemas(ProblemDetails, super::events::ChangeEvent))
@@ -228,7 +228,7 @@ fn state_role(paths: &mut Paths, extractors: &[TypeId]) {
     }
 }
 
-/// The arguments of a handler.
+/// A handler's arguments, which determine the least role of its route.
 pub(crate) trait Extractors {
     fn types() -> Vec<TypeId>;
 }

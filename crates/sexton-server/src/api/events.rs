@@ -34,7 +34,7 @@ use sexton_scheduler::News;
 
 /// The least time between two events.
 const GAP: Duration = Duration::from_millis(250);
-/// How often the credential, and what other nodes have done, are looked at.
+/// How often to check the credential, and to poll for changes made by other nodes.
 const POLL: Duration = Duration::from_secs(1);
 const MOST_RUNS: usize = 100;
 
@@ -55,14 +55,15 @@ enum EventTopic {
 use EventTopic::*;
 
 const EVERYTHING: [EventTopic; 5] = [Runs, Logs, Workflows, Notifications, Settings];
-/// What a scheduler's pass can change.
+/// The topics that a scheduler pass can change.
 const DECIDED: [EventTopic; 4] = [Runs, Logs, Workflows, Notifications];
 
 /// The data of a `change` event.
 #[derive(Serialize, ToSchema)]
 pub(super) struct ChangeEvent {
     topics: BTreeSet<EventTopic>,
-    /// The runs that have changed or logged; null if they are many, or not known.
+    /// The ids of the runs that changed or logged; null if there are too many, or they are not
+    /// known.
     #[schema(value_type = Option<Vec<i64>>, required)]
     runs: Option<BTreeSet<RunId>>,
 }
@@ -77,10 +78,10 @@ impl ChangeEvent {
         self.runs = None;
     }
 
-    /// `None` stands for news that was missed.
+    /// Records the changes of one scheduler pass. `None` means that some passes were missed.
     fn add(&mut self, news: Option<Arc<News>>) {
         let Some(news) = news else { return self.add_any_of(&DECIDED) };
-        // A pass that touched no run has moved a trigger or a window.
+        // A pass that changed no run has changed a trigger or a run window.
         let workflows = news.commands || news.notices || news.runs.len() + news.logs.len() == 0;
         let topics = [
             (Runs, !news.runs.is_empty()),
@@ -126,7 +127,8 @@ impl Listener {
                 Ok(false) if change.topics.is_empty() => {}
                 Ok(false) => break,
                 Ok(true) => return (Event::default().event("signed_out").data("{}"), false),
-                // Its client connects again, and is let in once the credential can be checked.
+                // End the stream. The client reconnects, and is accepted once the credential can be
+                // checked.
                 Err(_) => return (Event::default().comment("the database does not answer"), false),
             }
         }
@@ -151,9 +153,9 @@ impl Listener {
 
 /// Follow what changes, as server-sent events.
 ///
-/// Each `change` event has a `ChangeEvent` as its data, which says what to read again. The first
-/// names every topic, and four come in a second at most. `signed_out` is the last event, when the
-/// credential has ended.
+/// The data of each `change` event is a `ChangeEvent`, which says what to fetch again. The first
+/// event names every topic. At most four events are sent per second. When the token or session
+/// ends, `signed_out` is sent and the stream closes.
 #[utoipa::path(get, path = "/events", tag = "events", responses((status = OK, content_type = "text/event-stream", body = String)))]
 async fn follow_events(State(app): State<App>, Viewer(caller): Viewer) -> impl IntoResponse {
     let (news, mut written) = (app.scheduler.subscribe(), app.written.subscribe());

@@ -1,4 +1,4 @@
-//! Incoming webhooks. Their senders have the trigger's secret, and no token.
+//! Incoming webhooks. Senders authenticate with the trigger's secret instead of an API token.
 
 use axum::body::Bytes;
 use axum::extract::{Request, State};
@@ -24,14 +24,14 @@ use crate::lanes;
 use crate::vault::Contents;
 
 const LONGEST_EVENT: usize = 100;
-/// A smaller body is parsed in less time than it takes to hand it to another thread.
+/// Bodies below this size are parsed in place, which is faster than handing them to another thread.
 const SMALL_BODY: usize = 16 << 10;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(receive_webhook)).layer(Extension(RefusalLog::default()))
 }
 
-/// All that a sender learns of its run.
+/// The reply to a delivery. It says no more about the run than a sender needs.
 #[derive(Serialize, ToSchema)]
 struct AcceptedDelivery {
     id: i64,
@@ -94,7 +94,7 @@ async fn receive_webhook(
 
 struct Refused {
     reply: Error,
-    /// What the webhook's owners are shown, which may be more than its sender is told.
+    /// The reason shown on the webhook's page. It may say more than the reply to the sender.
     reason: String,
 }
 

@@ -13,7 +13,7 @@ pub struct List<T> {
 }
 
 impl<T> List<T> {
-    /// A list that is never longer than a page.
+    /// A complete list, with no further pages.
     pub fn whole(items: Vec<T>) -> Self {
         Self { items, next: None }
     }
@@ -27,10 +27,10 @@ impl<T> List<T> {
 #[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
-    /// How many items at most; 100 by default, unless the route says otherwise.
+    /// The most items to return; 100 by default, unless the route says otherwise.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
-    /// The `next` of the page before.
+    /// The `next` value of the previous page.
     cursor: Option<String>,
 }
 
@@ -56,7 +56,7 @@ impl Paging {
     }
 }
 
-/// A count in a query, from 1 to `most`.
+/// Validates a count in a query, which must be from 1 to `most`.
 pub fn limit(asked: Option<usize>, usual: usize, most: usize) -> Result<usize, Error> {
     match asked.unwrap_or(usual) {
         limit if (1..=most).contains(&limit) => Ok(limit),

@@ -25,7 +25,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct MessageQuery {
-    /// Only those for this target.
+    /// Only messages for this target.
     target: Option<String>,
     #[param(inline)]
     status: Option<MessageStatus>,

@@ -52,7 +52,7 @@ use crate::error::{Error, ErrorKind};
 pub const PREFIX: &str = "/api/v1";
 
 pub(crate) type Routes = OpenApiRouter<App>;
-/// What a handler answers with.
+/// A handler's JSON reply, or its error.
 pub(crate) type Reply<T> = Result<axum::Json<T>, Error>;
 
 /// Every route except those of `access` and `hooks`, which get other middleware.
@@ -81,7 +81,8 @@ fn routes() -> Routes {
 /// Every route under [`PREFIX`], and the webhooks.
 pub(crate) fn router(app: &App) -> Router<App> {
     let api = Router::from(routes())
-        // Not for `access`, whose replies hold secrets and so are never stored.
+        // The `access` routes take no idempotency keys, as their replies hold secrets and must not
+        // be stored.
         .route_layer(from_fn_with_state(app.clone(), idempotency::at_most_once))
         .merge(reference::routes())
         .layer(compression::layer())

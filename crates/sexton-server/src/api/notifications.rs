@@ -27,7 +27,7 @@ pub struct Count {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct NotificationQuery {
-    /// Leave out those that have been read.
+    /// Only unread notifications.
     unread: Option<bool>,
 }
 
@@ -56,13 +56,13 @@ async fn count_unread_notifications(State(app): State<App>, _: Viewer) -> Reply<
 pub struct ReadRequest {
     pub ids: Option<Vec<i64>>,
     pub all: bool,
-    /// Leave unread what happened after this, such as the `at` of the newest one that was shown.
+    /// Notifications after this time stay unread. Send the `at` of the newest one that you showed.
     #[schema(value_type = Option<String>, format = DateTime)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub through: Option<Timestamp>,
 }
 
-/// Mark notifications read, for everybody. Answers with how many were unread.
+/// Mark notifications read, for everybody. The reply counts those that were unread.
 #[utoipa::path(post, path = "/notifications/read", tag = "inbox", request_body = ReadRequest, responses((status = OK, body = Count)))]
 async fn read_notifications(
     State(app): State<App>,

@@ -38,17 +38,19 @@ pub struct Overview {
     pub from: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     pub until: Timestamp,
-    /// Triggers of every kind, as they are now.
+    /// Counts of triggers of every kind, by their current state.
     pub triggers: TriggerCounts,
-    /// Schedules alone. Those of a paused workflow or project count as paused.
+    /// The same counts for schedules only. Schedules of a paused workflow or project count as
+    /// paused.
     #[serde(default)]
     #[schema(required)]
     pub schedules: TriggerCounts,
-    /// The runs that ended in the period, however they ended.
+    /// How many runs ended in the period, with any status.
     pub runs: u64,
-    /// Those that ended `failed`, `timed_out`, `over_budget` or `interrupted`.
+    /// How many of them ended `failed`, `timed_out`, `over_budget` or `interrupted`.
     pub failures: u64,
-    /// From 0 to 1, among the runs that succeeded or failed; null if there are none.
+    /// The share of successes among the runs that succeeded or failed, from 0 to 1; null if there
+    /// are none.
     pub success_rate: Option<f64>,
     /// What those runs spent, in US dollars.
     pub cost: f64,
@@ -138,10 +140,11 @@ pub struct NodeView {
     pub id: i64,
     #[serde(flatten)]
     pub info: NodeInfo,
-    /// When it last wrote. A node that has a database to itself writes nothing while it is idle.
+    /// When the node last wrote to the database. The only node of a database writes nothing while
+    /// it is idle.
     #[schema(value_type = String, format = DateTime)]
     pub seen_at: Timestamp,
-    /// How many runs it is executing.
+    /// How many runs the node is executing.
     pub started_runs: u64,
 }
 
@@ -163,11 +166,11 @@ async fn list_nodes(State(app): State<App>, _: Viewer) -> Reply<List<NodeView>> 
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Installation {
-    /// Of the node that answers.
+    /// The Sexton version of the node that answers.
     pub version: String,
     /// `sqlite` or `postgresql`.
     pub database: String,
-    /// Its history is made up, and it is thrown away when the server stops.
+    /// Whether this is a demo, whose history is made up and is deleted when the server stops.
     pub demo: bool,
 }
 

@@ -24,9 +24,9 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ModelView {
-    /// As a workflow names it: `provider/model`.
+    /// The model's name, as in a workflow: `provider/model`.
     pub name: String,
-    /// For a short prompt.
+    /// The price for a short prompt. Some models cost more for long ones.
     pub price: Price,
     /// Whether the price is from the built-in table.
     pub built_in: bool,
@@ -54,7 +54,7 @@ fn models(providers: &Providers) -> Vec<ModelView> {
     models
 }
 
-/// List the models that have a price: each provider's own, and those of the built-in table that it sells.
+/// List the models that have a price, whether built in or set for a provider.
 #[utoipa::path(get, path = "/models", tag = "models", responses((status = OK, body = List<ModelView>)))]
 async fn list_models(State(app): State<App>, _: Viewer) -> Reply<List<ModelView>> {
     Ok(Json(List::whole(models(&app.current_vault().await?.providers))))
@@ -63,7 +63,7 @@ async fn list_models(State(app): State<App>, _: Viewer) -> Reply<List<ModelView>
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct ModelQuery {
-    /// As a workflow names it: `provider/model`.
+    /// The model's name, as in a workflow: `provider/model`.
     model: String,
 }
 

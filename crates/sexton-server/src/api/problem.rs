@@ -1,4 +1,5 @@
-//! Turns an [`Error`] into an RFC 9457 problem response. Only here does an error get its status.
+//! Turns an [`Error`] into an RFC 9457 problem response. This is the only place that maps errors to
+//! HTTP statuses.
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -15,7 +16,7 @@ pub struct ProblemDetails {
     pub status: u16,
     /// What went wrong, for people.
     pub detail: String,
-    /// One for each field that is at fault.
+    /// One error for each invalid field.
     pub errors: Vec<Problem>,
 }
 

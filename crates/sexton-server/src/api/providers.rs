@@ -74,7 +74,8 @@ async fn list_providers(State(app): State<App>, _: Viewer) -> Reply<List<Provide
 
 /// Add or replace a model provider.
 ///
-/// Leaving `api_key` out keeps it, and null removes it. If the host changes, it must be given again.
+/// Leaving `api_key` out keeps the stored key, and null removes it. If the host changes, the key
+/// must be given again.
 #[utoipa::path(put, path = "/providers/{name}", tag = "models", params(("name" = String, Path), Precondition), request_body = Provider, responses((status = OK, body = ProviderDetail)))]
 async fn save_provider(
     State(app): State<App>,

@@ -1,4 +1,4 @@
-//! Sends requests that only read to the lanes of [`crate::lanes`].
+//! Runs read-only requests in the lanes of [`crate::lanes`], so that they cannot delay writes.
 
 use std::sync::atomic::AtomicBool;
 

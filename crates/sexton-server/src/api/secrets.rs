@@ -1,4 +1,4 @@
-//! Secrets. No route gives a value back.
+//! Secrets. No route returns a secret's value.
 
 use axum::Json;
 use axum::extract::State;
@@ -27,7 +27,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct SecretView {
     pub name: String,
-    /// Null for a secret that every project can read.
+    /// The secret's project; null if every project can read it.
     pub project: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub updated_at: Timestamp,
@@ -41,7 +41,7 @@ pub struct SecretView {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SecretRequest {
-    /// 64 KiB at most.
+    /// The secret's value, of 64 KiB at most.
     pub value: Credential,
 }
 
@@ -49,7 +49,7 @@ pub struct SecretRequest {
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ProjectQuery {
-    /// By default it is for the whole installation.
+    /// The project. Without it, the setting is for the whole installation.
     project: Option<String>,
 }
 

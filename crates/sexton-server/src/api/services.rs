@@ -1,5 +1,5 @@
-//! What the routes of providers and targets share. Both are an outside service's settings, of
-//! which some are secret. Secrets share their place in the vault, and so their preconditions.
+//! Code shared by the routes of providers and targets. Both hold an outside service's settings,
+//! some of them secret. Secrets are stored in the same vault, so they use the same `ETag` checks.
 
 use std::sync::Arc;
 
@@ -38,7 +38,8 @@ pub(super) fn deleted_meanwhile() -> Error {
     Error::conflict("it was deleted at the same moment")
 }
 
-/// The `ETag` of a secret, provider or target. Those that are not stored all have the same one.
+/// The `ETag` of a secret, provider or target. All that are not in the vault, such as built-in
+/// providers, share one tag.
 pub(super) fn etag_of(vault: &Contents, kind: VaultKind, project: &str, name: &str) -> String {
     etag(&vault.revisions.get(&VaultPlace { kind, project: project.into(), name: name.into() }))
 }

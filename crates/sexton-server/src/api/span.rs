@@ -1,4 +1,4 @@
-//! The times in a query: a zone, and a stretch of time.
+//! Reads a query's time zone and time range.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -15,9 +15,9 @@ pub const YEARS: RangeInclusive<i16> = 1970..=2999;
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct SpanQuery {
-    /// A date, a local time, or a time with an offset.
+    /// The start of the range: a date, a local time, or a time with an offset.
     pub from: Option<String>,
-    /// Exclusive.
+    /// The end of the range, which is not included.
     pub until: Option<String>,
     /// The zone of dates and local times, such as `Europe/Helsinki`.
     pub zone: Option<String>,
@@ -55,13 +55,13 @@ impl SpanQuery {
     }
 }
 
-/// Refuses a stretch that is empty, or longer than `most_days`.
+/// Refuses a range that is empty, or longer than `most_days`.
 pub fn bounded(
     from: Timestamp,
     until: Timestamp,
     most_days: i32,
 ) -> Result<Range<Timestamp>, Error> {
-    // A change of the clocks makes a day longer.
+    // Allow for a day that a daylight saving change makes longer.
     let most = DAY * most_days + SignedDuration::from_hours(2);
     match until.duration_since(from) {
         length if !length.is_positive() => {

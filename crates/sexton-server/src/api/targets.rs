@@ -33,12 +33,12 @@ pub struct TargetDetail {
     pub source: ServiceSource,
     #[serde(flatten)]
     pub target: TargetView,
-    /// Whether it gets every notification.
+    /// Whether the target gets every notification.
     pub default: bool,
-    /// Its fields that are not secret.
+    /// The target's settings, without the secret fields.
     #[schema(value_type = Object)]
     pub settings: Values,
-    /// Its secret fields that are set.
+    /// The names of the secret fields that have a value.
     pub hidden: Vec<String>,
     /// Its `ETag`, for `If-Match`.
     #[serde(default)]
@@ -99,8 +99,8 @@ async fn list_targets(State(app): State<App>, _: Viewer) -> Reply<List<TargetDet
 
 /// Add or replace a target.
 ///
-/// Leaving a secret field out keeps it, and null removes it. If the host changes, it must be given
-/// again. Messages that have not reached the target are tried again.
+/// Leaving a secret field out keeps it, and null removes it. If the host changes, secret fields
+/// must be given again. Messages that have not reached the target are tried again.
 #[utoipa::path(put, path = "/targets/{name}", tag = "targets", params(("name" = String, Path), Precondition), request_body = Target, responses((status = OK, body = TargetDetail)))]
 async fn save_target(
     State(app): State<App>,
@@ -156,7 +156,7 @@ async fn set_default(
     let name = match find(app, name).await {
         Ok((name, _)) => name,
         // A target that has been removed from the configuration file can still be taken off the
-        // list.
+        // list of default targets.
         Err(_) if !default && app.settings().await?.default_targets.contains(name) => name.into(),
         Err(error) => return Err(error),
     };

@@ -37,7 +37,7 @@ pub(super) fn routes() -> Routes {
 struct ScheduleQuery {
     workflow: Option<String>,
     project: Option<String>,
-    /// Part of the workflow's name, or of the schedule's name or id.
+    /// Text to find in the workflow's name, or in the schedule's name or id.
     search: Option<String>,
     #[param(inline)]
     state: Option<TriggerStatus>,
@@ -49,7 +49,7 @@ impl From<ScheduleQuery> for TriggerQuery {
     }
 }
 
-/// By default, the week that has today in its middle.
+/// The default range is seven days, with today in the middle.
 fn axis(query: &SpanQuery) -> Result<Axis, Error> {
     let (zone, from, until) = query.ends(&Zone::utc())?;
     let usual = || zone.resolve(zone.local(Timestamp::now() - DAY * 3).date().into());
@@ -92,16 +92,17 @@ struct Timeline {
 #[derive(Serialize, ToSchema)]
 struct TimelineRow {
     trigger: TriggerView,
-    /// Whether its runs and upcoming slots are so many that each mark stands for a bucket.
+    /// Whether the row has so many runs and upcoming slots that each mark counts a whole bucket.
     bucketed: bool,
     marks: Vec<Mark>,
     /// The runs of its backfills and its reruns. A mark with no `run_id` stands for a bucket.
     replays: Vec<Mark>,
-    /// Its pauses and backfill, and what the calendars and the run window say as they are now.
+    /// The row's background: pauses, a backfill's range, and the periods that the current calendars
+    /// and run window close.
     bands: Vec<Band>,
 }
 
-/// Get a page of schedules, each with its runs, its slots and what lies behind them.
+/// Get a page of schedules, each with its runs, slots, holidays and pauses.
 ///
 /// The range is at most 93 days, and a page at most 200 schedules: 50 by default.
 #[utoipa::path(get, path = "/timeline", tag = "overview", params(SpanQuery, ScheduleQuery, Paging), responses((status = OK, body = Timeline)))]
@@ -210,9 +211,9 @@ struct TimelineLoad {
     /// The edges of the buckets, as the timeline has them.
     #[schema(value_type = Vec<String>)]
     buckets: Vec<Timestamp>,
-    /// How many runs are on record in each.
+    /// How many stored runs are in each bucket.
     runs: Vec<u64>,
-    /// How many slots are still to come in each.
+    /// How many upcoming slots are in each bucket.
     upcoming: Vec<u64>,
     /// How many schedules were counted.
     schedules: usize,
@@ -222,7 +223,8 @@ struct TimelineLoad {
 
 /// Count the runs and upcoming slots in each bucket, over a page of schedules.
 ///
-/// A page has 1,000 schedules by default. The pages add up to the load of all that the filter selects.
+/// A page has 1,000 schedules by default. Add the pages up for the load of every schedule that the
+/// filter selects.
 #[utoipa::path(get, path = "/timeline/load", tag = "overview", params(SpanQuery, ScheduleQuery, Paging), responses((status = OK, body = TimelineLoad)))]
 async fn get_load(
     State(app): State<App>,

@@ -23,7 +23,7 @@ pub(super) fn routes() -> Routes {
 pub struct Amount {
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// In US dollars.
+    /// The cost in US dollars.
     pub cost: f64,
 }
 
@@ -33,14 +33,14 @@ impl From<Usage> for Amount {
     }
 }
 
-/// What it is not grouped by is null.
+/// One group's usage. The fields that `by` does not name are null.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct UsageRow {
     #[schema(format = Date)]
     pub day: Option<String>,
     pub project: Option<String>,
     pub workflow: Option<String>,
-    /// Also null for usage that a command reported.
+    /// The model. It is also null for usage that a command reported.
     pub model: Option<String>,
     #[serde(flatten)]
     pub amount: Amount,
@@ -50,13 +50,13 @@ pub struct UsageRow {
 pub struct UsageReport {
     #[schema(value_type = String, format = Date)]
     pub from: Date,
-    /// Exclusive.
+    /// The day after the last day of the period.
     #[schema(value_type = String, format = Date)]
     pub until: Date,
     pub items: Vec<UsageRow>,
     /// The `cursor` of the next page; null on the last.
     pub next: Option<String>,
-    /// Of all pages.
+    /// The total over all pages.
     pub total: Amount,
 }
 
@@ -65,7 +65,8 @@ pub struct UsageReport {
 struct UsageQuery {
     /// Any of `project`, `workflow`, `model` and `day`, with commas between; `project` by default.
     by: Option<String>,
-    /// The first day, in UTC. By default the first of the month that `until` ends, or of this one.
+    /// The first day, in UTC. The default is the first day of the month in which the period ends,
+    /// or of the current month if `until` is not given.
     from: Option<String>,
     /// The day after the last. By default the first of next month.
     until: Option<String>,
@@ -102,7 +103,7 @@ impl UsageQuery {
 
 /// Add up tokens and cost, by project, workflow, model and day.
 ///
-/// Days come in order, and otherwise the dearest first. Deleted runs and workflows still count.
+/// Rows are sorted by day, then by cost, highest first. Deleted runs and workflows still count.
 #[utoipa::path(get, path = "/usage", tag = "spending", params(UsageQuery, Paging), responses((status = OK, body = UsageReport)))]
 async fn get_usage(
     State(app): State<App>,

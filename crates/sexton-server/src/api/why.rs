@@ -38,11 +38,12 @@ struct WhyQuery {
 pub struct WhyView {
     /// The answer, in a sentence or two.
     pub summary: String,
-    /// The runs of that time, and those that its slots were shifted into or missed with.
+    /// The runs scheduled for that time. If a slot was shifted or missed, this includes the run
+    /// that records it.
     pub runs: Vec<ExplainedRun>,
-    /// Whether there are more runs than these 50.
+    /// Whether there are more runs than the 50 that are listed.
     pub more_runs: bool,
-    /// What each schedule's rules and record say.
+    /// For each schedule, what its rules and its history say about that time.
     pub schedules: Vec<ScheduleWhy>,
     /// What the run window says, for a time that is still ahead.
     pub window: Option<WindowWhy>,

@@ -30,14 +30,14 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(resume_project))
 }
 
-/// Where a run window stands now.
+/// A run window's current state.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct WindowState {
     pub open_now: bool,
-    /// Null while it is open, or if it will not open again.
+    /// When the window next opens; null while it is open, or if it will not open again.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub next_open: Option<Timestamp>,
-    /// Null while it is closed.
+    /// When the window next closes; null while it is closed.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub next_close: Option<Timestamp>,
     pub why_closed: Option<String>,
@@ -74,13 +74,14 @@ impl WindowState {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct WindowView {
-    /// In a workflow file's long form; null if the workflow has none, and so is always open.
+    /// The window in a workflow file's long form; null if the workflow has none, and so is always
+    /// open.
     #[schema(value_type = Option<Object>)]
     pub run_window: Option<Value>,
     #[serde(flatten)]
     pub state: WindowState,
     pub warnings: Vec<Problem>,
-    /// Its `ETag`. A workflow with no window has one too.
+    /// The window's `ETag`. There is a tag even if the workflow has no window.
     pub etag: String,
 }
 
@@ -296,7 +297,8 @@ async fn set_project_pause(
     app.write(caller, move |db| {
         let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
         db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-            // Otherwise a mistyped name would pause nothing, and still report success.
+            // Refuse an unknown project, or a mistyped name would pause nothing and still report
+            // success.
             if pauses.remove(&name).is_none() && !known {
                 return Err(Error::not_found(format!(
                     "no workflow is in a project named `{name}`"

@@ -18,11 +18,14 @@ async function press(page: Page, clickCount = 1) {
   await page.mouse.up({ clickCount });
 }
 
-/** A double click whose halves are far enough apart for the page to change between them. */
+/**
+ * A double click whose halves are far apart. `between` waits for the page to show the first half's
+ * effect, and the second half comes once every button takes clicks again.
+ */
 async function slowDoubleClick(target: Locator, between: () => Promise<unknown>) {
   await target.click();
   await between();
-  await target.page().waitForTimeout(1200);
+  await expect(target.page().locator("[data-settling], [data-loading]")).toHaveCount(0);
   await press(target.page(), 2);
 }
 
@@ -49,9 +52,9 @@ for (const [choice, status] of [
     await expect(decision(page, second)).toContainText("amount 1");
     const before = await place();
     const target = decision(page, first).getByRole("button", { name: choice });
-    await slowDoubleClick(target, () => server.reaches(first, status));
+    await slowDoubleClick(target, () => expect(target).toBeHidden());
     await press(page);
-    await expect(target).toBeHidden();
+    await server.reaches(first, status);
     expect(await place()).toEqual(before);
     expect(await waiting(server)).toEqual([second]);
 
@@ -102,9 +105,9 @@ test("Resume and Unpause all release only what was shown", async ({ page, server
   for (const name of ["a", "b", "c", "d"]) await server.deploy(name);
   for (const name of ["a", "b", "c"]) await server.call("POST", `/workflows/${name}/pause`);
   await page.goto("/runs");
-  await slowDoubleClick(button(page, "Resume").first(), () =>
-    expect.poll(paused).toEqual(["b", "c"]),
-  );
+  const resume = button(page, "Resume");
+  await expect(resume).toHaveCount(3);
+  await slowDoubleClick(resume.first(), () => expect(resume).toHaveCount(2));
   await button(page, "Unpause all").click();
   await expect(page.getByRole("dialog").getByRole("listitem")).toHaveText([/^b/, /^c/]);
   await server.call("POST", "/workflows/d/pause");
@@ -136,12 +139,15 @@ test("a double click on Run now, Rerun or Save acts once", async ({ page, server
   await expect(region(page, "Settings")).toBeVisible();
   expect((await server.call<{ items: [] }>("GET", "/triggers")).items).toHaveLength(1);
 
-  const runs = (count: number) => expect.poll(() => server.runs()).toHaveLength(count);
-  await slowDoubleClick(button(page, "Run now"), () => runs(1));
+  await slowDoubleClick(button(page, "Run now"), () =>
+    expect(region(page, "Runs")).toContainText("Succeeded"),
+  );
   const [run] = await server.runs();
-  await server.reaches(run!.id, "succeeded");
   await page.goto(`/runs/${run!.id}`);
-  await slowDoubleClick(button(page, "Rerun"), () => runs(2));
+  await slowDoubleClick(button(page, "Rerun"), async () => {
+    await expect(page).toHaveURL(`/runs/${run!.id + 1}`);
+    await expect(button(page, "Rerun")).toBeVisible();
+  });
   await page.reload();
   await expect(button(page, "Rerun")).toBeVisible();
   expect(await server.runs()).toHaveLength(2);

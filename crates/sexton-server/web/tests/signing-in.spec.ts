@@ -89,7 +89,11 @@ for (const [where, path, strips] of [
 
   test(`single sign-on leads back to the page, ${where}`, async ({ page, setup }) => {
     const { site, provider } = setup;
-    await provider.addUser("member", { email: "member@example.com", email_verified: true, groups: ["ops"] });
+    await provider.addUser("member", {
+      email: "member@example.com",
+      email_verified: true,
+      groups: ["ops"],
+    });
     await provider.addUser("guest", { email: "guest@example.com", groups: [] });
     const signInAs = async (subject: string) => {
       await page.getByRole("link", { name: "Continue with Example ID" }).click();

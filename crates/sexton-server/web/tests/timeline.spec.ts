@@ -1,7 +1,7 @@
 /** The timeline and the overview tell the truth, and lead to the runs that they count. */
 
 import { expect } from "@playwright/test";
-import { button, expectAccessible, region, test } from "./harness";
+import { button, expectAccessible, field, region, test } from "./harness";
 
 const day = (ahead: number) => new Date(Date.now() + ahead * 86_400_000).toJSON().slice(0, 10);
 const workflow = (schedule: string, step = "true") =>
@@ -87,4 +87,21 @@ test("next runs and a window's state keep up with the clock", async ({ page, ser
   const later = String((new Date().getUTCHours() + 12) % 24).padStart(2, "0");
   await server.call("PUT", "/workflows/tick/run-window", window(`daily ${later}:00-${later}:30`));
   await expect(region(page, "Run window")).toContainText("Opens", { timeout: 30_000 });
+});
+
+test("an edited schedule still says why an earlier slot did not run", async ({ page, server }) => {
+  const path = "/workflows/tick/triggers/main";
+  await server.deploy("tick");
+  await server.call("POST", "/blackout-windows", { name: "Freeze", from: day(-1), to: day(1) });
+  await server.call("PUT", path, { every: "1s", calendar: { skip_on: ["tenant_blackouts"] } });
+  const slot = new Date(Math.floor(Date.now() / 1000 + 1) * 1000);
+  await expect.poll(() => Date.now()).toBeGreaterThan(+slot);
+  await page.goto(`${path}/edit`);
+  await page.getByText("Cron", { exact: true }).click();
+  await field(page, "Cron expression").fill("5 4 29 2 *");
+  await button(page, "Save schedule").click();
+  await expect(region(page, "Settings")).toContainText("5 4 29 2 *");
+  await page.goto(`${path}?why=tick/main&at=${slot.toJSON()}`);
+  await expect(page.getByRole("dialog")).toContainText("Freeze");
+  await expect(page.getByRole("dialog")).toContainText("these were its rules then");
 });

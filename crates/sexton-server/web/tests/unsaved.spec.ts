@@ -2,7 +2,7 @@
 
 import { expect } from "@playwright/test";
 import type { Schemas } from "@/api/types";
-import { button, field, region, test } from "./harness";
+import { button, confirm, field, region, test } from "./harness";
 import { retype } from "./yaml";
 
 const DAILY = "/workflows/pay/triggers/daily";
@@ -74,4 +74,18 @@ test("a new workflow and an edited one are there in another tab", async ({ page,
     await expect(other.getByRole("textbox", { name: "Workflow YAML" })).toContainText(path);
     await other.close();
   }
+});
+
+test("a run's inputs survive a reload, until the run is started", async ({ page, server }) => {
+  await server.deploy("pay", "inputs: { amount: { type: integer } }\nsteps: [{ run: 'true' }]");
+  await page.goto("/workflows/pay");
+  await button(page, "Start a run").click();
+  await field(page, "amount").fill("5");
+  await page.reload();
+  await button(page, "Start a run").click();
+  await expect(field(page, "amount")).toHaveValue("5");
+  await confirm(page, "Start");
+  await page.goto("/workflows/pay");
+  await button(page, "Start a run").click();
+  await expect(field(page, "amount")).toHaveValue("");
 });

@@ -85,3 +85,22 @@ test("a lifted window is closed again", async ({ page, server }) => {
   await expect(region(page, "Run window")).toContainText("Opens Mon 4 Jan 2049");
   await server.reaches(await server.submit("pay"), "paused");
 });
+
+test("errors and warnings name a special date in words", async ({ page }) => {
+  await page.goto("/workflows/pay");
+  await button(page, "Add a run window").click();
+  await button(page, "Add dates").click();
+  await field(page, "First day").fill("2049-01-04");
+  await page.getByRole("switch", { name: "Open, with hours of its own" }).check();
+  await field(page, "Closes, by midnight").fill("08:00");
+  await button(page, "Save window").click();
+  await expect(page.getByRole("alert")).toContainText(
+    "Special hours 1: It runs from 09:00 to 08:00",
+  );
+  await button(page, "Add a recurring day").click();
+  await field(page, "Closes, by midnight").fill("10:00");
+  // The rule gives first Saturdays, and this is a Monday.
+  await field(page, "Counted from").fill("2049-01-04");
+  await expect(region(page, "Run window")).toContainText("Special hours 2, recurrence start:");
+  await expect(region(page, "Run window")).not.toContainText("special_hours");
+});

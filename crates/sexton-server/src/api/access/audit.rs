@@ -22,11 +22,11 @@ pub struct AuditRecord {
     pub id: i64,
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
-    /// A person's name, `token:` and a token's, or the part of the server that acted.
+    /// Who acted: a person's name, `token:` and a token's name, or a part of the server.
     pub actor: String,
     /// A route, such as `POST /runs/{id}/cancel`, or words, such as `sign-in`.
     pub action: String,
-    /// What it was done to.
+    /// What the action was done to.
     pub subject: String,
     /// The action in words, such as `Cancel a run`.
     #[serde(default)]
@@ -42,11 +42,11 @@ pub struct AuditRecord {
 #[into_params(parameter_in = Query)]
 struct AuditQuery {
     actor: Option<String>,
-    /// Part of the action, or of its description.
+    /// Only entries whose action or description contains this text.
     action: Option<String>,
-    /// Part of the subject.
+    /// Only entries whose subject contains this text.
     subject: Option<String>,
-    /// The earliest time.
+    /// Only entries at or after this time.
     from: Option<String>,
     /// Only entries before this time.
     until: Option<String>,

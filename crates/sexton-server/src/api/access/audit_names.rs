@@ -1,4 +1,4 @@
-//! Names for what the audit log records as routes and paths.
+//! Turns the routes and paths in the audit log into readable names.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ use crate::app::AppState;
 
 static SUMMARIES: LazyLock<BTreeMap<String, String>> = LazyLock::new(summaries);
 
-/// An action in words: the summary of its route, if it is one.
+/// An action in words: the route's summary if the action is a route, else the action itself.
 pub fn describe_action(action: &str) -> String {
     SUMMARIES.get(action).map_or(action, String::as_str).to_owned()
 }

@@ -22,7 +22,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct DemoQuery {
-    /// From the link that `sexton serve --demo` printed.
+    /// The key in the link that `sexton serve --demo` printed.
     key: String,
 }
 

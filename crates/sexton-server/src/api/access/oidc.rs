@@ -138,7 +138,8 @@ async fn finish_oidc(
         Err(failure) => Ok(Err(failure)),
     });
     let signed_in = signed_in.await?;
-    // Wait out the caches, as this person's other sessions may have lost a role, or ended.
+    // Wait for the credential caches to expire, as the sign-in may have changed this person's role
+    // or ended their other sessions.
     CredentialCache::wait_until_expired().await;
     match signed_in {
         Ok(mut cookies) => {

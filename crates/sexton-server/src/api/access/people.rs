@@ -48,7 +48,7 @@ pub struct Person {
 pub enum SignInMethod {
     Password,
     Oidc,
-    /// They have yet to choose a password.
+    /// The person has not chosen a password yet.
     Invited,
 }
 
@@ -72,7 +72,7 @@ fn etag_of(person: &StoredPerson) -> String {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewPerson {
-    /// What they sign in with, such as an email address.
+    /// The name that the person signs in with, such as an email address.
     pub name: String,
     pub role: Role,
 }
@@ -94,7 +94,7 @@ pub struct PersonChange {
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LinkRequest {
-    /// Also clears their password and ends their sessions now, and not only when the link is used.
+    /// Clear the person's password and end their sessions now, instead of when the link is used.
     /// You cannot do this to yourself.
     pub reset: bool,
 }
@@ -157,7 +157,7 @@ async fn list_people(
 
 /// Invite a person.
 ///
-/// Pass the link on to them: nothing is sent.
+/// Sexton sends no message. Give the person the link from the reply.
 #[utoipa::path(post, path = "/people", tag = "access", request_body = NewPerson, responses((status = CREATED, body = Invitation)))]
 async fn invite_person(
     State(app): State<App>,
@@ -204,7 +204,8 @@ async fn change_person(
 
 /// Remove a person.
 ///
-/// Somebody whom `[oidc.roles]` lists can sign in again: disable them instead.
+/// A removed person whom `[oidc.roles]` lists can sign in again. To keep them out, disable them
+/// instead.
 #[utoipa::path(delete, path = "/people/{id}", tag = "access", params(("id" = i64, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn remove_person(
     State(app): State<App>,

@@ -22,7 +22,8 @@ use crate::config::Config;
 use crate::error::{Error, ErrorKind};
 
 const SESSION_LASTS: SignedDuration = SignedDuration::from_hours(14 * 24);
-/// Shorter, as only a new sign-in shows that the provider still lets somebody in.
+/// Single sign-on sessions are shorter, because the provider is asked about a person only at
+/// sign-in.
 const FEDERATED_SESSION_LASTS: SignedDuration = SignedDuration::from_hours(12);
 const MARK_LASTS: SignedDuration = SignedDuration::from_hours(365 * 24);
 
@@ -61,7 +62,7 @@ impl From<StoredPerson> for Me {
 
 #[derive(Serialize, ToSchema)]
 struct SignInOptions {
-    /// No admin has signed in yet: the server has printed a link for that.
+    /// Whether the first admin's account has yet to be made, with the link that the server printed.
     needs_setup: bool,
     /// The OpenID provider, if there is one.
     #[schema(required)]
@@ -84,13 +85,13 @@ struct SignInRequest {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct LinkToken {
-    /// What follows the `#` in the link.
+    /// The link's token: the part after the `#`.
     token: String,
 }
 
 #[derive(Serialize, ToSchema)]
 struct LinkHolder {
-    /// Null for the first admin, who chooses one.
+    /// The person's name. Null for the first admin, who chooses a name.
     #[schema(required)]
     name: Option<String>,
     role: Role,
@@ -99,9 +100,9 @@ struct LinkHolder {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct LinkUse {
-    /// What follows the `#` in the link.
+    /// The link's token: the part after the `#`.
     token: String,
-    /// For the first admin.
+    /// The name to sign in with. Only the first admin gives it.
     name: Option<String>,
     #[schema(format = Password, min_length = 12, max_length = 256)]
     password: String,
@@ -165,7 +166,7 @@ async fn get_sign_in_options(State(app): State<App>) -> Reply<SignInOptions> {
 
 /// Sign in with a password.
 ///
-/// It sets the session cookie. After several wrong passwords the answer is 429 for a while.
+/// The reply sets the session cookie. After several wrong passwords it is 429 for a while.
 #[utoipa::path(post, path = "/session", tag = "session", security(()), request_body = SignInRequest, responses((status = OK, body = Me)))]
 async fn sign_in(
     State(app): State<App>,

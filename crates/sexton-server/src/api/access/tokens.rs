@@ -28,7 +28,7 @@ pub struct Token {
     pub created_by: String,
     #[schema(value_type = Option<String>, format = DateTime, required)]
     pub expires_at: Option<Timestamp>,
-    /// To within a minute.
+    /// When the token was last used, to within a minute.
     #[schema(value_type = Option<String>, format = DateTime, required)]
     pub last_used_at: Option<Timestamp>,
 }
@@ -45,7 +45,7 @@ impl From<Credential> for Token {
 pub struct NewToken {
     pub name: String,
     pub role: Role,
-    /// A length of time. By default the token lasts until it is revoked.
+    /// How long the token lasts, such as `90d`. By default it lasts until it is revoked.
     #[schema(example = "90d")]
     pub expires_in: Option<String>,
 }
@@ -54,7 +54,7 @@ pub struct NewToken {
 pub struct IssuedToken {
     #[serde(flatten)]
     pub token: Token,
-    /// It is not stored, and cannot be shown again.
+    /// The token itself. It is not stored, and cannot be shown again.
     pub secret: String,
 }
 

@@ -37,14 +37,14 @@ pub struct BlackoutDays {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(format = Date)]
     pub from: Option<String>,
-    /// Inclusive.
+    /// The last day, which is included.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(format = Date)]
     pub to: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(example = json!(["fri"]))]
     pub weekdays: Option<Vec<String>>,
-    /// -1 is a month's last day.
+    /// Days of the month. -1 is the last day.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub month_days: Option<Vec<i32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,7 +102,7 @@ fn missing(id: i64) -> Error {
     Error::not_found(format!("there is no blackout window {id}"))
 }
 
-/// The blackout window that is to be changed, if it meets the precondition.
+/// Returns the blackout window to change. Fails if the precondition does not hold.
 fn checked<'a>(
     blackouts: &'a mut Blackouts,
     id: i64,

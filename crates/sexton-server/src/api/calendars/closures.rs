@@ -1,4 +1,4 @@
-//! Exchanges, and their closures and early closes that the built-in data does not know.
+//! Exchanges, and the unplanned closures and early closes that people add to the built-in data.
 
 use axum::Json;
 use axum::extract::State;
@@ -65,10 +65,10 @@ pub struct ClosureView {
     /// The date at the exchange.
     #[schema(format = Date)]
     pub date: String,
-    /// The local time of an early close. With none, it is closed all day.
+    /// The local time of an early close. Without it, the exchange is closed all day.
     #[schema(example = "13:00")]
     pub closes_at: Option<String>,
-    /// Why, such as `Hurricane`.
+    /// The reason, such as `Hurricane`.
     pub name: String,
 }
 

@@ -56,7 +56,7 @@ fn at(field: &str) -> impl Fn(sexton_time::Error) -> Error {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct CalendarQuery {
-    /// Beginnings of words in the name, the place, the codes or the zone.
+    /// Words to search for. Each must begin a word of the calendar's name, place, codes or zone.
     search: Option<String>,
     #[param(inline)]
     kind: Option<CalendarKind>,
@@ -117,7 +117,7 @@ async fn list_zones(_: Viewer) -> Json<List<String>> {
     Json(List::whole(sexton_time::zone_names().map(Into::into).collect()))
 }
 
-/// Get the company's blackouts, calendars and closures at once, for previews that are made elsewhere.
+/// Get all the company's blackouts, calendars and closures, for a client's own previews.
 #[utoipa::path(get, path = "/calendar-data", tag = "calendars", responses((status = OK, body = Object)))]
 async fn export_calendars(State(app): State<App>, _: Viewer) -> Reply<Calendars> {
     Ok(Json(Calendars::clone(&app.settings().await?.rules.calendars)))
@@ -134,7 +134,7 @@ pub struct CalendarYear {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct YearQuery {
-    /// By default, this one.
+    /// The year whose days are listed; by default the current year.
     year: Option<i16>,
 }
 
@@ -183,7 +183,7 @@ struct ImportQuery {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct SavedCalendar {
     pub name: String,
-    /// How many days it blocks.
+    /// How many days the calendar blocks.
     pub count: usize,
     #[schema(value_type = Option<String>, format = Date)]
     pub first: Option<jiff::civil::Date>,
@@ -256,7 +256,8 @@ async fn delete_calendar(
     if !name.is_custom() {
         return Err(Error::conflict(format!("`{name}` is built in")));
     }
-    // This reads every workflow, so it is kept out of the transaction, which decisions wait for.
+    // This reads every workflow, so it runs before the transaction, which would block the
+    // scheduler.
     let wanted = name.clone();
     let (uses, mut users) =
         app.read(move |db| Ok((db.calendar_uses(&wanted)?, users(db, &wanted)?))).await?;

@@ -25,9 +25,9 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct DeployQuery {
-    /// An earlier version, in place of the draft.
+    /// Preview a rollback to this version, instead of a deploy of the draft.
     version: Option<u32>,
-    /// How many changes at most; 20 by default.
+    /// The most changed runs to list; 20 by default.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
 }
@@ -59,7 +59,7 @@ pub enum TriggerEffect {
     /// The trigger would exist, but something would keep it from starting runs.
     Stopped,
     Reactivated,
-    /// An undeploy paused it, and a deploy does not resume it.
+    /// An undeploy paused the trigger, and a deploy does not resume it.
     StaysPaused,
 }
 

@@ -38,7 +38,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct NameQuery {
-    /// The name that it would be saved under.
+    /// The name that the workflow would be saved under.
     name: Option<String>,
     /// Instead of `name`: the name to use if the text gives none, such as the file's stem.
     default_name: Option<String>,
@@ -48,9 +48,9 @@ struct NameQuery {
 pub struct WorkflowPreview {
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
-    /// Empty if there are errors.
+    /// The workflow's steps; empty if there are errors.
     pub steps: Vec<GraphStep>,
-    /// Null if there are errors.
+    /// The workflow's name; null if there are errors.
     pub name: Option<String>,
     pub project: Option<String>,
     /// The workflows that its `after` triggers follow.
@@ -116,7 +116,7 @@ struct TriggerPreviewQuery {
     id: Option<String>,
     /// Where `next` and `days` begin; by default now.
     from: Option<String>,
-    /// How many of the next runs; 10 by default.
+    /// How many next runs to list; 10 by default.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
 }
@@ -125,7 +125,7 @@ struct TriggerPreviewQuery {
 pub struct TriggerPreview {
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
-    /// When it runs, in words; null if there are errors.
+    /// When the trigger fires, in words; null if there are errors.
     pub description: Option<String>,
     pub timezone: Option<String>,
     /// A schedule's next runs, or a monitor's next probes.
@@ -195,11 +195,11 @@ async fn preview_trigger(
 pub struct WindowPreview {
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
-    /// In a workflow file's long form; null if there are errors.
+    /// The run window in a workflow file's long form; null if there are errors.
     #[schema(value_type = Option<Object>)]
     pub run_window: Option<Value>,
     pub state: Option<WindowState>,
-    /// When it is open.
+    /// The periods in which the window is open.
     pub periods: Vec<Period>,
 }
 

@@ -24,12 +24,12 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct UpcomingQuery {
-    /// Only this schedule's.
+    /// Only the runs of the schedule with this id.
     trigger: Option<String>,
-    /// How many runs at most: by default 10, and 1000 with `until` or in a calendar file.
+    /// The most runs to list: by default 10, and 1000 with `until` or in a calendar file.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
-    /// Also the slots among them that will not run.
+    /// Also list the slots that will be skipped.
     skipped: Option<bool>,
 }
 

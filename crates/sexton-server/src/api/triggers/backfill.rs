@@ -28,10 +28,12 @@ pub(super) fn routes() -> Routes {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BackfillRequest {
-    /// A time with an offset, or a date, which begins in the schedule's own zone.
+    /// The start of the range: a time with an offset, or a date, which is read in the schedule's
+    /// own zone.
     #[schema(value_type = TimeOrDate)]
     pub from: Moment,
-    /// Exclusive, and written like `from`. The default is now, and so is any later time.
+    /// The end of the range, which is not included, written like `from`. It defaults to now, and a
+    /// later time counts as now.
     #[schema(value_type = Option<TimeOrDate>)]
     pub until: Option<Moment>,
 }
@@ -77,16 +79,16 @@ pub struct BackfillPlan {
     pub from: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     pub until: Timestamp,
-    /// How many runs it would make, one after another.
+    /// How many runs the backfill would make.
     pub count: u64,
-    /// The first hundred of them.
+    /// The slots of the first hundred runs.
     #[schema(value_type = Vec<String>, format = DateTime)]
     pub slots: Vec<Timestamp>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub last: Option<Timestamp>,
     /// How many of those slots have a run that succeeded. They would run again.
     pub succeeded: u64,
-    /// In US dollars, if the runs have a budget: the most that all of them could spend.
+    /// The most that all the runs could spend, in US dollars; null if they have no cost cap.
     pub most_cost: Option<f64>,
 }
 

@@ -69,7 +69,7 @@ pub struct TriggerDetail {
     pub effective_policy: Value,
     /// Its `ETag`, which changes when its settings do.
     pub etag: String,
-    /// The warnings about a save, in the reply to that save.
+    /// Warnings about the saved settings. Only the reply to a save has any.
     pub warnings: Vec<Problem>,
 }
 
@@ -159,7 +159,7 @@ async fn attach_trigger(
     attach(&app, &caller, &name, None, query.kind, text, None).await
 }
 
-/// Attach a trigger under this id, or replace the attached one that has it.
+/// Attach a trigger with this id, or replace the attached trigger that has this id.
 ///
 /// A trigger that needs attention becomes active again when it is saved with inputs that fit. A
 /// trigger that the workflow's file declares can be changed only in that file.
@@ -257,7 +257,7 @@ struct RunTimeQuery {
 
 /// Pause a trigger, or one of its run times.
 ///
-/// Its slots leave no record, and resuming it never catches up.
+/// Slots that pass during the pause make no runs, and are not caught up afterwards.
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/pause", tag = "triggers", params(TriggerPath, RunTimeQuery), request_body = Option<PauseRequest>, responses((status = OK, body = TriggerDetail)))]
 async fn pause_trigger(
     State(app): State<App>,
@@ -305,7 +305,7 @@ async fn change(
     TriggerDetail::of(decided(&answer)?, &path.id, &TriggerViews::load(app).await?).map(Json)
 }
 
-/// Run a trigger now, also while it is paused.
+/// Run a trigger now, even if it is paused.
 ///
 /// The run must pass the inputs gate and every later one, so it may be skipped or held.
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/run", tag = "triggers", params(TriggerPath), responses((status = ACCEPTED, body = RunView)))]

@@ -35,7 +35,7 @@ struct TriggerOptions {
     /// file would have it.
     #[schema(value_type = Object)]
     policy_defaults: Value,
-    /// The same, for a trigger that follows a `market`.
+    /// The policy defaults for a trigger that follows a `market`.
     #[schema(value_type = Object)]
     market_policy_defaults: Value,
     /// The statuses with which a run can end, and so those that an `after` trigger can follow.

@@ -19,7 +19,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct ProbeQuery {
-    /// How many; 10 by default.
+    /// How many probes to list; 10 by default.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
 }

@@ -19,7 +19,7 @@ const MOST_WORKFLOWS_AT_ONCE: usize = 1024;
 pub struct TriggerQuery {
     pub workflow: Option<String>,
     pub project: Option<String>,
-    /// Part of the workflow's name, or of the trigger's name or id.
+    /// Text to find in the workflow's name, or in the trigger's name or id.
     pub search: Option<String>,
     /// `schedule`, `webhook`, `monitor` or `after`.
     pub kind: Option<String>,

@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::error::Error;
 use crate::vault::Contents;
 
-/// Makes views of triggers, under the settings and the secrets of one moment.
+/// Builds trigger views from one snapshot of the settings and secrets.
 pub(crate) struct TriggerViews {
     pub settings: Arc<Settings>,
     pub vault: Arc<Contents>,
@@ -40,7 +40,8 @@ impl TriggerViews {
         })
     }
 
-    /// Faults come before pauses, because they last when the pause has ended.
+    /// Finds what keeps a trigger from starting runs. A fault is reported before a pause, because
+    /// resuming would not fix it.
     fn obstacle(
         &self,
         StoredWorkflow { state, current, .. }: &StoredWorkflow,
@@ -98,8 +99,10 @@ impl TriggerViews {
 
 fn describe_unfit(Problems(problems): Problems) -> String {
     let each = problems.into_iter().map(|problem| match problem.path.strip_prefix("inputs.") {
-        // The other messages name their input.
-        Some(name) if problem.code == "invalid_input" => format!("for `{name}`, {}", problem.message),
+        // Other errors already name their input.
+        Some(name) if problem.code == "invalid_input" => {
+            format!("for `{name}`, {}", problem.message)
+        }
         _ => problem.message,
     });
     format!("its inputs do not fit the workflow ({})", each.collect::<Vec<_>>().join("; "))

@@ -45,9 +45,9 @@ pub(super) fn routes() -> Routes {
 #[into_params(parameter_in = Query)]
 struct WorkflowQuery {
     project: Option<String>,
-    /// Part of the name.
+    /// Text to find in the workflow's name.
     search: Option<String>,
-    /// Only those that are paused by hand, or have runs held.
+    /// Only workflows that are paused by hand, or have held runs.
     held: Option<bool>,
 }
 
@@ -92,7 +92,7 @@ async fn get_workflow(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct SaveQuery {
-    /// Deploy it too.
+    /// Deploy the draft after saving it.
     deploy: Option<bool>,
     #[param(inline)]
     run_window: Option<WindowChoice>,
@@ -212,7 +212,7 @@ pub(super) fn read_as(
     Ok(document)
 }
 
-/// The workflow as a command left it.
+/// Reads the workflow again after a command, for the reply.
 pub(super) fn decided(answer: &Answer) -> Result<&sexton_store::StoredWorkflow, Error> {
     answer
         .workflow
@@ -277,7 +277,7 @@ async fn undeploy_workflow(
 pub struct PauseRequest {
     #[schema(max_length = 500)]
     pub why: Option<String>,
-    /// When the pause ends by itself.
+    /// When to resume automatically.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
 }

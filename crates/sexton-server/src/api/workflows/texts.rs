@@ -95,7 +95,7 @@ async fn get_version(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct ExportQuery {
-    /// By default, the draft.
+    /// The version to use; by default the draft.
     version: Option<u32>,
 }
 
@@ -118,7 +118,7 @@ async fn export_workflow(
 pub struct ForkRequest {
     /// The new workflow's name.
     pub name: String,
-    /// By default, the draft.
+    /// The version to use; by default the draft.
     pub version: Option<u32>,
 }
 

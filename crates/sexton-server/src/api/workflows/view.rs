@@ -18,13 +18,13 @@ pub struct WorkflowView {
     pub description: Option<String>,
     /// The main version; null while it is not deployed.
     pub version: Option<u32>,
-    /// Counts the saves of its draft.
+    /// The draft's revision, which goes up with each save that changes it.
     pub revision: u32,
-    /// Whether the draft is something other than the main version.
+    /// Whether the draft differs from the main version.
     pub draft_differs: bool,
     /// The watched file that it comes from. The next change to that file replaces any other edit.
     pub file: Option<String>,
-    /// Set while that file is gone, and the workflow starts no runs.
+    /// Set while the watched file is missing. The workflow then starts no runs.
     pub missing_file: Option<MissingFile>,
     /// Why deleting it would be refused.
     pub why_undeletable: Option<String>,
@@ -32,7 +32,7 @@ pub struct WorkflowView {
     pub project_pause: Option<Pause>,
     pub window: Option<WindowState>,
     pub waiting_runs: u32,
-    /// How many of the waiting runs a pause or the window holds.
+    /// How many of the waiting runs are held by a pause or by the run window.
     pub held_runs: u32,
     pub started_runs: u32,
     pub triggers: Vec<TriggerView>,

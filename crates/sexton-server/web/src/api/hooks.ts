@@ -8,8 +8,6 @@ interface Options {
   enabled?: boolean;
   /** Keeps showing the previous data while the data for new parameters loads. */
   smooth?: boolean;
-  /** For data whose changes the event stream does not report. */
-  pollMs?: number;
 }
 
 type LooseGet = (path: string, init: object) => Promise<{ data?: unknown }>;
@@ -27,7 +25,6 @@ export function useGet<P extends GetPath>(path: P, params?: Params<P>, options: 
     queryKey: [path, params],
     queryFn: ({ signal }) => get(path, params, signal),
     enabled: options.enabled,
-    refetchInterval: options.pollMs,
     placeholderData: options.smooth ? (previous) => previous : undefined,
   });
 }
@@ -44,7 +41,6 @@ export function useList<P extends GetPath>(path: P, params?: Params<P>, options:
     getNextPageParam: (page) => page.next,
     select: ({ pages }) => pages.flatMap((page) => page.items),
     enabled: options.enabled,
-    refetchInterval: options.pollMs,
     placeholderData: options.smooth ? keepPreviousData : undefined,
   });
 }

@@ -18,11 +18,15 @@ const isCostly = (route: string) => /^\/(overview|timeline|usage)/.test(route);
 /** The least time between two refreshes of a query, in ms. */
 const leastGap = (route: string) => (isCostly(route) ? 3000 : route.endsWith("/logs") ? 250 : 750);
 /**
- * The most time between two refreshes, in ms. Some answers change with no event: a window opens, a
- * slot is skipped, a message is delivered, or a node falls silent.
+ * Routes whose changes are never announced. For refused deliveries that is on purpose: strangers
+ * could otherwise make every open page refresh.
  */
-const mostGap = (route: string) =>
-  route.startsWith("/messages") ? 3000 : isCostly(route) ? 30_000 : 10_000;
+const isSilent = (route: string) => /^\/messages|\/refused-deliveries$/.test(route);
+/**
+ * The most time between two refreshes, in ms. Any answer may change with no event, as when a window
+ * opens, a slot is skipped or a node falls silent.
+ */
+const mostGap = (route: string) => (isSilent(route) ? 3000 : isCostly(route) ? 30_000 : 10_000);
 /**
  * After a refresh, a query waits this many times its duration, so that an open page costs a busy
  * server little.

@@ -13,7 +13,7 @@ export interface ActionOptions<T> {
 }
 
 /**
- * A request that changes something, after which the page is read again. `mutate` does nothing
+ * Sends a request that changes something, then refreshes the page's data. `mutate` does nothing
  * while an earlier call is under way.
  */
 export function useAction<T, Input = void>(
@@ -38,7 +38,7 @@ export function useAction<T, Input = void>(
     onSettled(_, error) {
       busy.current = false;
       // These refusals mean that the page was out of date.
-      if (!error || (error instanceof ApiError && [404, 409].includes(error.status)))
+      if (!error || (error instanceof ApiError && [404, 409, 412].includes(error.status)))
         void queries.invalidateQueries();
     },
   });

@@ -1,6 +1,6 @@
 /**
- * A form's values are the request's body, and each field names its place in it. So keys that no
- * field shows survive an edit, and an error of the server's finds its field by its path.
+ * A form's values are the request's body, and each field has a path in it. So keys that have no
+ * field survive an edit, and a server error is shown at the field with the error's path.
  */
 
 import { Button, Code, Group, Stack } from "@mantine/core";
@@ -97,7 +97,7 @@ export function useField<T>(path: Path, { secret = false } = {}) {
   };
 }
 
-/** With `lines`, the problems are in a text, so their places are spelled as they are there. */
+/** With `lines`, the problems are in a YAML text, so they get line numbers and unchanged paths. */
 export function ProblemList({
   problems,
   tone,

@@ -1,7 +1,7 @@
 /**
  * Keeps unsaved work in the browser, for the person who typed it.
  *
- * A draft is written twice. The tab's own copy comes first, so that two tabs with the same form do
+ * A draft is written twice. The tab's own copy is read first, so that two tabs with the same form do
  * not overwrite each other. The shared copy serves a new tab, or a browser that has been closed.
  */
 
@@ -68,16 +68,8 @@ export function useDraftKey(name?: string) {
   return name && me ? `${PREFIX}${me.name}:${name}` : undefined;
 }
 
-/** Like `useState`, for unsaved work outside a `Form`. Set it to `undefined` once it is saved. */
-export function useDraft<T>(name: string) {
-  const key = useDraftKey(name);
-  const [content, setContent] = useState(() => readDraft<T>(key)?.content);
-  const set = (content: T | undefined) => {
-    writeDraft(key, content);
-    setContent(content);
-  };
-  return [content, set] as const;
-}
-
 /** Whether there was a draft when the component mounted, as a reason to open its form at once. */
-export const useHasDraft = (name: string) => useDraft(name)[0] !== undefined;
+export function useHasDraft(name: string) {
+  const key = useDraftKey(name);
+  return useState(() => readDraft(key) !== undefined)[0];
+}

@@ -1,4 +1,4 @@
-/** Places in a form's values, spelled as the server spells them in its errors: `calendar.skip_on[0]`. */
+/** Paths into a form's values, written as in the server's errors: `calendar.skip_on[0]`. */
 
 import { words } from "@/lib/format";
 

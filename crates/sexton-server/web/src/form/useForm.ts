@@ -1,5 +1,5 @@
 /**
- * The state of a form, from opening to its one successful save.
+ * A form's state, from when it opens until it is saved.
  *
  * - A save names the version that the form began from, so it cannot undo somebody else's.
  * - Typed text that a field cannot read blocks the save. It is never dropped.
@@ -7,7 +7,7 @@
  */
 
 import { useEffect, useState } from "react";
-import { ApiError, precondition, queries } from "@/api/client";
+import { precondition } from "@/api/client";
 import type { Problem } from "@/api/types";
 import { useAction, type ActionOptions } from "@/api/useAction";
 import { readDraft, useDraftKey, writeDraft } from "./drafts";
@@ -67,13 +67,7 @@ export function useForm<Values extends object, T>({
   /** The values that the user last tried to save. */
   const [tried, setTried] = useState<Values>();
 
-  const send = (values: Values) =>
-    submit(values, precondition(edit.etag)).catch((error: unknown) => {
-      // Fetch the newer version, so that the form can show what has changed.
-      if (error instanceof ApiError && error.status === 412) void queries.invalidateQueries();
-      throw error;
-    });
-  const action = useAction(send, {
+  const action = useAction((values: Values) => submit(values, precondition(edit.etag)), {
     ...options,
     quiet: true,
     then(result) {

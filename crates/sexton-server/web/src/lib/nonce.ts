@@ -1,6 +1,6 @@
-/** What a `<style>` element needs to pass the content security policy. */
+/** The nonce that a `<style>` element needs to pass the content security policy. */
 export const styleNonce =
   document.querySelector<HTMLElement>("meta[property=csp-nonce]")?.nonce ?? "";
 
-// The scroll lock of dialogs looks for it under this name.
+// The library that locks scrolling behind a dialog reads the nonce from this global.
 Object.assign(window, { __webpack_nonce__: styleNonce });

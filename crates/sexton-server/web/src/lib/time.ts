@@ -86,7 +86,7 @@ export function isoDate(at: Instant = Date.now()) {
   return `${date.getFullYear()}-${pad(date.getMonth() + 1)}-${pad(date.getDate())}`;
 }
 
-/** The date of an instant in a schedule's zone. The viewer's stands in for a zone that is unknown. */
+/** An instant's date in a zone. If the browser does not know the zone, the viewer's is used. */
 export function dateIn(at: Instant, zone?: string | null) {
   try {
     return show(at, "numeric", zone ?? viewerZone)
@@ -97,6 +97,8 @@ export function dateIn(at: Instant, zone?: string | null) {
     return isoDate(at);
   }
 }
+
+export const today = (zone?: string | null) => dateIn(Date.now(), zone);
 
 /** The first instant of a day in a zone. Every zone is a whole number of quarter hours from UTC. */
 export function startOfDay(day: string, zone?: string | null) {
@@ -116,7 +118,7 @@ export function monthStart(day: string, months = 0) {
   return isoDate(new Date(date.getFullYear(), date.getMonth() + months, 1));
 }
 
-/** From 0, which is Monday. */
+/** The day of the week, from 0 for Monday. */
 export const weekdayOf = (day: string) => (toDate(day).getDay() + 6) % 7;
 export const WEEKDAYS = [
   "Monday",
@@ -129,8 +131,8 @@ export const WEEKDAYS = [
 ];
 
 /**
- * What a date or time field holds, as an instant; nothing if it is blank or no date. As in a
- * schedule, a time that the clocks skip is the instant at which they do.
+ * Converts a date or time field's value to an instant; `undefined` if it is blank or invalid. As in
+ * a schedule, a time in a daylight saving gap becomes the instant of the clock change.
  */
 export function instant(local?: string) {
   if (!local) return undefined;

@@ -12,7 +12,7 @@ export const setFilters: SetFilters = (changes) =>
     replace: true,
   });
 
-/** What a page shows is kept in its URL, so that it can be shared. */
+/** A page's filters are kept in its URL, so that a view can be shared. */
 export function useFilters(): [Filters, SetFilters] {
   useSearch();
   return [read(location.search), setFilters];

@@ -4,7 +4,7 @@ import { useAction } from "@/api/useAction";
 import { readText } from "@/lib/readText";
 import { Control } from "@/ui/buttons";
 
-/** Gives the chosen file unread, to be sent as bytes. */
+/** Passes on the chosen file without decoding it, so that it can be sent as bytes. */
 export function FileButton({ onFile }: { onFile: (file: File) => void }) {
   const input = useRef<HTMLInputElement>(null);
   return (

@@ -1,4 +1,4 @@
-import { ActionIcon, Button, Group, Text } from "@mantine/core";
+import { ActionIcon, Button, Group, Text, type ButtonProps } from "@mantine/core";
 import { IconTrash, type Icon } from "@tabler/icons-react";
 import { useState, type ReactNode, type Ref } from "react";
 import { navigate } from "@/lib/base";
@@ -90,21 +90,39 @@ export function ConfirmDialog<T>(props: ActionProps<T> & { onClose: () => void }
   return (
     <Dialog onClose={onClose} title={confirm?.question}>
       <Text component="div">{confirm?.body}</Text>
-      <Group justify="end" gap="xs" mt="lg">
-        <Button variant="default" onClick={onClose} data-autofocus>
-          Go back
-        </Button>
-        <Button
-          data-acts
+      <ConfirmButtons onClose={onClose}>
+        <ConfirmButton
           color={confirm?.danger ? "red" : undefined}
           loading={action.isPending}
           onClick={() => action.mutate(undefined, { onSettled: onClose })}
         >
           {label}
-        </Button>
-      </Group>
+        </ConfirmButton>
+      </ConfirmButtons>
     </Dialog>
   );
+}
+
+/** The last row of a dialog that asks before it acts. The focus starts on the harmless choice. */
+export function ConfirmButtons({
+  onClose,
+  children,
+}: {
+  onClose: () => void;
+  children: ReactNode;
+}) {
+  return (
+    <Group justify="end" gap="xs" mt="lg">
+      <Button variant="default" onClick={onClose} data-autofocus>
+        Go back
+      </Button>
+      {children}
+    </Group>
+  );
+}
+
+export function ConfirmButton(props: ButtonProps & { onClick: () => void }) {
+  return <Button data-acts {...props} />;
 }
 
 export function DeleteButton<T>({

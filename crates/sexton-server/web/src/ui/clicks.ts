@@ -8,6 +8,7 @@ import { notifications } from "@mantine/notifications";
 /** About how long a person needs to notice a change, and to hold back a click. */
 const SETTLE_MS = 500;
 const PRESSABLE = "button, a, input[type=checkbox], label, .mantine-Modal-overlay";
+/** Controls that change something. Mark your own with `data-acts`. */
 const CHANGES = "[data-acts], [type=submit], label:has([role=switch]), [role=switch]";
 
 interface Place {
@@ -22,7 +23,7 @@ interface Place {
 
 const watched = new Map<HTMLElement, Place>();
 
-/** In the page's coordinates, as scrolling is the user's own doing. */
+/** An element's position in page coordinates, so that scrolling does not count as moving. */
 function placeOf(element: HTMLElement): Place {
   const { x, y, width, height } = element.getBoundingClientRect();
   const place = { x, y, width, height };

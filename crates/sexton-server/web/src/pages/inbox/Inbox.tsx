@@ -56,7 +56,7 @@ export default function Inbox() {
     { query: { unread: show === "unread" || undefined } },
     { smooth: true },
   );
-  // What arrives after this has not been seen, so it stays unread.
+  // Notifications newer than this have not been shown, so they stay unread.
   const newest = notifications.data?.[0]?.at;
   return (
     <Page

@@ -12,7 +12,7 @@ import classes from "./run.module.css";
 /** Every execution of every step, on the run's own time axis. */
 export function Attempts({ run }: { run: RunDetail }) {
   const now = useNow(run.ended ? 3_600_000 : 500);
-  // What a rerun has kept from the earlier run took no time in this one.
+  // Steps that a rerun kept from the earlier run did not execute here, so they get no bar.
   const executions = run.executions
     .filter(({ execution }) => execution > 0)
     .map((execution) => {

@@ -35,7 +35,7 @@ export type Line = Chunk;
 // eslint-disable-next-line no-control-regex -- these are a terminal's colour and cursor codes
 const ESCAPES = /\x1b\[[\d;?]*[A-Za-z]/g;
 
-/** A chunk need not end a line: the next one of the same stream goes on with it. */
+/** A chunk may end in the middle of a line, which the stream's next chunk continues. */
 export function linesOf(chunks: Chunk[]): Line[] {
   const lines: Line[] = [];
   const unended = new Map<string, Line>();

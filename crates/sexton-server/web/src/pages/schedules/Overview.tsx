@@ -110,7 +110,7 @@ function Figures({ overview, project }: { overview: Got<"/overview">; project?: 
       <Figure label="Failures" value={number(failures)}>
         {failures > 0 && <TextLink to={failed}>See them</TextLink>}
       </Figure>
-      {/* Rounded down, so that only no failure at all reads as 100%. */}
+      {/* Rounded down, so that 100% means that nothing failed. */}
       <Figure
         label="Success rate"
         value={typeof rate === "number" ? `${Math.floor(rate * 1000) / 10}%` : "–"}

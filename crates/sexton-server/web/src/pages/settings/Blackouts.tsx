@@ -68,6 +68,7 @@ function On({ blackout: { id, name, enabled } }: { blackout: Blackout }) {
   return (
     <Checkbox
       aria-label={`${name} is on`}
+      data-acts
       checked={enabled}
       onChange={(event) => turn.mutate(event.target.checked)}
     />

@@ -138,7 +138,7 @@ function Days({ name, onClose }: { name: string; onClose: () => void }) {
   );
 }
 
-/** Lists the lines that an import left out, until it is closed: one of them may have been a day. */
+/** Lists the lines that an import left out. The notice stays until closed, as one may be a date. */
 function showWarnings(warnings: Problem[] = []) {
   if (warnings.length === 0) return;
   notifications.show({

@@ -33,7 +33,7 @@ export function Nodes() {
             cell: ({ started_runs, slots = 0 }) =>
               `${count(started_runs, "run")}, ${count(slots, "slot")}`,
           },
-          // The one node on SQLite holds no lease to renew.
+          // On SQLite the only node has no lease, so it has no heartbeat to show.
           installation?.database === "postgresql" && {
             title: "Last seen",
             cell: ({ seen_at }) => <Relative at={seen_at} />,

@@ -122,7 +122,7 @@ export function People() {
   );
 }
 
-/** A reset would sign you out before you saw its link, so your own password stays until you choose. */
+/** A reset would sign the admin out before its link was shown, so this keeps the old password. */
 function ChooseOwnPassword({ id }: { id: number }) {
   return (
     <ActionButton

@@ -107,6 +107,7 @@ function Default({ target }: { target: Target }) {
   return (
     <Checkbox
       label="Default"
+      data-acts
       checked={target.default}
       onChange={(event) => turn.mutate(event.target.checked)}
     />

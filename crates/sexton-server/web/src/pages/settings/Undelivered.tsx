@@ -10,11 +10,8 @@ import { Status } from "@/ui/Status";
 import { Message, Quiet, Titled } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 
-/** The event stream does not report deliveries. */
-const POLL_MS = 3000;
-
 export function Undelivered() {
-  const messages = useList("/messages", undefined, { pollMs: POLL_MS });
+  const messages = useList("/messages");
   const forAll = messages.data?.some(({ status }) => status !== "queued") && (
     <>
       <ActionButton

@@ -33,7 +33,10 @@ function describe(slot: Slot, zone?: string | null) {
 const isRunBucket = ({ kind, run_id }: Slot) => kind === "run" && !run_id;
 const isOrdinary = ({ status }: Slot) => status === "succeeded";
 
-/** What a click on a mark asks, as attributes that `Row` reads. With none, it asks about the day. */
+/**
+ * The data attributes from which `Row` builds the question for a click on this mark. Without any,
+ * the click asks about the whole day.
+ */
 function question(slot: Slot, all: Slot[], bucketed: boolean) {
   if (!isRunBucket(slot)) return slot.count === 1 && !bucketed ? { "data-at": slot.at } : {};
   // The marks of one bucket cover each other, so the top one stands for them all.

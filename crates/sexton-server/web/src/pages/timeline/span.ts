@@ -13,7 +13,7 @@ interface Cell {
   heading?: string;
 }
 
-/** The stretch of time on show, and where instants fall on it. */
+/** The time range that the timeline shows, and the positions of instants in it. */
 export interface Span {
   view: View;
   from: string;

@@ -1,7 +1,7 @@
 import { Box, Text, Title } from "@mantine/core";
 import type { Posted } from "@/api/types";
 import { ProblemList } from "@/form/Form";
-import { today } from "@/lib/today";
+import { today } from "@/lib/time";
 import { Slots } from "@/parts/Slots";
 import { Panel } from "@/ui/layout";
 import { Loaded, type Loadable } from "@/ui/states";

@@ -1,8 +1,7 @@
 /** The choices of the Cadence tab, and the keys of a schedule that each of them starts from. */
 
 import type { Settings } from "@/api/types";
-import { addDays } from "@/lib/time";
-import { today } from "@/lib/today";
+import { addDays, today } from "@/lib/time";
 
 export const BASES = {
   calendar: "Calendar",

@@ -9,10 +9,7 @@ import { Message } from "@/ui/text";
 import { Time } from "@/ui/Time";
 
 export function RefusedDeliveries({ trigger }: { trigger: Trigger }) {
-  // A refusal is not announced as an event, or strangers could make every open page reload.
-  const query = useGet("/workflows/{name}/triggers/{id}/refused-deliveries", triggerPath(trigger), {
-    pollMs: 3000,
-  });
+  const query = useGet("/workflows/{name}/triggers/{id}/refused-deliveries", triggerPath(trigger));
   return (
     <Panel title="Refused deliveries" flush>
       <Loaded query={query}>

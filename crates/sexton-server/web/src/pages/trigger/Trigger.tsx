@@ -5,7 +5,7 @@ import { API } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
 import { withQuery, workflowLink } from "@/lib/links";
-import { today } from "@/lib/today";
+import { today } from "@/lib/time";
 import { RunTable } from "@/parts/RunTable";
 import { RunTimes } from "@/parts/RunTimes";
 import { SettingFacts } from "@/parts/SettingFacts";

@@ -1,4 +1,4 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Stack, Text } from "@mantine/core";
 import { IconRocket } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
@@ -7,7 +7,7 @@ import type { Schemas } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { showDate } from "@/lib/time";
 import { Slots } from "@/parts/Slots";
-import { Control, type ControlProps } from "@/ui/buttons";
+import { ConfirmButton, ConfirmButtons, Control, type ControlProps } from "@/ui/buttons";
 import { Dialog } from "@/ui/Dialog";
 import { Notice } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
@@ -55,19 +55,16 @@ function Unsaved({ workflow, onClose }: Props & { onClose: () => void }) {
           </Notice>
         )}
         <FramedDiff before={workflow.source} after={edit!.text} />
-        <Group justify="end" gap="xs">
-          <Button variant="default" onClick={onClose} data-autofocus>
-            Cancel
-          </Button>
-          <DiscardEdit />
-          <SaveDraft
-            key={workflow.revision}
-            workflow={workflow}
-            label={overtaken ? "Save mine over it" : "Save draft"}
-            look="primary"
-          />
-        </Group>
       </Stack>
+      <ConfirmButtons onClose={onClose}>
+        <DiscardEdit />
+        <SaveDraft
+          key={workflow.revision}
+          workflow={workflow}
+          label={overtaken ? "Save mine over it" : "Save draft"}
+          look="primary"
+        />
+      </ConfirmButtons>
     </Dialog>
   );
 }
@@ -135,20 +132,16 @@ function Review({
           )}
         </Loaded>
         <Loaded query={preview}>{(preview) => <Effects {...preview} />}</Loaded>
-        <Group justify="end" gap="xs">
-          <Button variant="default" onClick={onClose} data-autofocus>
-            Cancel
-          </Button>
-          <Button
-            data-acts
-            disabled={!isShown || Boolean(news)}
-            loading={deploy.isPending}
-            onClick={() => deploy.mutate()}
-          >
-            {label}
-          </Button>
-        </Group>
       </Stack>
+      <ConfirmButtons onClose={onClose}>
+        <ConfirmButton
+          disabled={!isShown || Boolean(news)}
+          loading={deploy.isPending}
+          onClick={() => deploy.mutate()}
+        >
+          {label}
+        </ConfirmButton>
+      </ConfirmButtons>
     </Dialog>
   );
 }

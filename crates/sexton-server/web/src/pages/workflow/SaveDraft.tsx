@@ -1,10 +1,16 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Stack, Text } from "@mantine/core";
 import { useState } from "react";
-import { answer, api, queries, yaml } from "@/api/client";
+import { answer, api, precondition, queries, yaml } from "@/api/client";
 import type { WorkflowDetail } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { count } from "@/lib/format";
-import { ActionButton, Control, type ControlProps } from "@/ui/buttons";
+import {
+  ActionButton,
+  ConfirmButton,
+  ConfirmButtons,
+  Control,
+  type ControlProps,
+} from "@/ui/buttons";
 import { Dialog } from "@/ui/Dialog";
 import { Notice } from "@/ui/layout";
 import { FramedDiff } from "./texts";
@@ -36,8 +42,8 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
       const run_window = differ(window, edit.window) ? "replace" : "keep";
       const { revision } = await answer(
         api.PUT("/workflows/{name}", {
-          params: { path: { name }, query: { run_window }, header: { "If-Match": etag } },
-          ...yaml(edit.text),
+          params: { path: { name }, query: { run_window } },
+          ...yaml(edit.text, precondition(etag)),
         }),
       ).finally(() => queries.invalidateQueries({ queryKey: ["/workflows/{name}"] }));
       setEdit((typed) =>
@@ -80,19 +86,15 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
         >
           <Stack gap="sm">
             <WindowChange {...asked} />
-            <Group justify="end" gap="xs">
-              <Button variant="default" onClick={close} data-autofocus>
-                Go back
-              </Button>
-              <Button
-                data-acts
-                loading={save.isPending}
-                onClick={() => save.mutate(asked, { onSettled: close })}
-              >
-                Save and {asked.window ? "change" : "remove"} it
-              </Button>
-            </Group>
           </Stack>
+          <ConfirmButtons onClose={close}>
+            <ConfirmButton
+              loading={save.isPending}
+              onClick={() => save.mutate(asked, { onSettled: close })}
+            >
+              Save and {asked.window ? "change" : "remove"} it
+            </ConfirmButton>
+          </ConfirmButtons>
         </Dialog>
       )}
     </>

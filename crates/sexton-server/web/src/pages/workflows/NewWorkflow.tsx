@@ -1,5 +1,5 @@
 import { navigate } from "@/lib/base";
-import { api, ApiError, fieldError, named, yaml } from "@/api/client";
+import { api, ApiError, fieldError, named, precondition, yaml } from "@/api/client";
 import { Source } from "@/editor/Source";
 import { Row, TextField } from "@/form/fields";
 import { Form, OtherErrors, useForm } from "@/form/Form";
@@ -19,10 +19,7 @@ steps:
 
 async function create({ name, text }: { name: string; text: string }) {
   try {
-    await api.PUT("/workflows/{name}", {
-      params: { ...named(name).params, header: { "If-None-Match": "*" } },
-      ...yaml(text),
-    });
+    await api.PUT("/workflows/{name}", { ...named(name), ...yaml(text, precondition(null)) });
     return name;
   } catch (error) {
     const taken = error instanceof ApiError && error.status === 412;

@@ -1,7 +1,7 @@
 import { Group, Text } from "@mantine/core";
 import { IconLock, IconPencil, IconPlus } from "@tabler/icons-react";
 import { useState } from "react";
-import { api, named } from "@/api/client";
+import { api, named, precondition } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import { useHasDraft } from "@/form/drafts";
 import { ProblemList } from "@/form/Form";
@@ -36,7 +36,8 @@ export function RunWindow({ workflow }: Props) {
           what="the run window"
           run={() =>
             api.DELETE("/workflows/{name}/run-window", {
-              params: { path: { name }, header: { "If-Match": query.data.etag } },
+              ...named(name),
+              headers: precondition(query.data.etag),
             })
           }
         >

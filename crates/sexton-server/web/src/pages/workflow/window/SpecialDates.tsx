@@ -2,7 +2,7 @@ import { Fieldset, Group, Stack, Switch } from "@mantine/core";
 import { IconPlus, IconTrash } from "@tabler/icons-react";
 import { Row, TextField } from "@/form/fields";
 import { useFormContext } from "@/form/Form";
-import { today } from "@/lib/today";
+import { today } from "@/lib/time";
 import { Control } from "@/ui/buttons";
 import type { Special } from "./shape";
 

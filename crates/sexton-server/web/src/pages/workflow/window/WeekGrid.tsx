@@ -6,7 +6,7 @@ import classes from "./window.module.css";
 
 const STEP = 30;
 
-/** The bars of one day: its own periods, and what is left of last night's. */
+/** The bars of one day: its own periods, and the end of an overnight period from the day before. */
 function barsOf(periods: Period[], day: number) {
   return periods.flatMap((period) => {
     if (!period.active_start_time || !period.active_end_time) return [];
