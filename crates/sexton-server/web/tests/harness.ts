@@ -112,6 +112,16 @@ export async function signIn(page: Page, server: Server, role: Role, name: strin
   });
 }
 
+/** Signs out from the menu of this account, and waits for the page load that follows. */
+export async function signOut(page: Page, account: string) {
+  await page.getByRole("button", { name: account }).click();
+  await Promise.all([
+    page.waitForEvent("load"),
+    page.getByRole("menuitem", { name: "Sign out" }).click(),
+  ]);
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+}
+
 /** Collects what a page must never do. It may call only URLs that start with one of `sites`. */
 export function faultsOf(page: Page, sites: string[]) {
   const faults: string[] = [];

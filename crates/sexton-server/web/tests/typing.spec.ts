@@ -2,7 +2,7 @@
 
 import { expect, type Page } from "@playwright/test";
 import type { Got, Schemas } from "@/api/types";
-import { button, confirm, expectAccessible, field, region, test } from "./harness";
+import { button, confirm, expectAccessible, field, region, signOut, test } from "./harness";
 
 const STEPS = "steps: [{ run: 'true' }]";
 const BIG = "1234567890123456789";
@@ -254,8 +254,6 @@ test("a dialog's unsaved work comes back, without its secrets", async ({ page, c
   await field(page, "Name").fill("left behind");
   await page.keyboard.press("Escape");
   expect(await storage(page)).toContain("left behind");
-  await page.getByRole("button", { name: "admin Admin" }).click();
-  await page.getByRole("menuitem", { name: "Sign out" }).click();
-  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+  await signOut(page, "admin Admin");
   expect(await storage(page)).not.toContain("draft:");
 });

@@ -22,14 +22,16 @@ export function Account() {
   const me = use(Me)!;
   const { colorScheme, setColorScheme } = useMantineColorScheme();
   const [changing, setChanging] = useState(false);
-  const signOut = useAction(() => api.DELETE("/session"), {
-    // A full page load clears everything that this person has seen or typed.
-    then() {
+  const signOut = useAction(
+    () => {
+      // First, because the event stream may show the sign-in page before the reply arrives.
       forgetDrafts();
       sessionStorage.clear();
-      location.assign(`${BASE}/`);
+      return api.DELETE("/session");
     },
-  });
+    // A full page load clears everything that this person has seen or typed.
+    { then: () => location.assign(`${BASE}/`) },
+  );
   return (
     <>
       <Menu position="top-start" width={200}>

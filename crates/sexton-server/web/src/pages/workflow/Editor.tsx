@@ -11,7 +11,8 @@ export function Editor({ workflow }: Props) {
   const { name, source, revision, run_window, file, saved_by } = workflow;
   const [edit, setEdit] = useEdit();
   const editable = useCan("editor");
-  const change = (text: string) => setEdit({ revision, window: run_window, ...edit, text });
+  const change = (text: string) =>
+    setEdit({ revision, window: run_window, ...edit, text, savedAs: undefined });
   const overtaken = edit !== null && edit.revision !== revision;
   const actions = (
     <>

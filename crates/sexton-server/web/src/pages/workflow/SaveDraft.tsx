@@ -47,7 +47,9 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
         }),
       ).finally(() => queries.invalidateQueries({ queryKey: ["/workflows/{name}"] }));
       setEdit((typed) =>
-        typed?.text === edit.text ? null : typed && { ...typed, revision, window },
+        typed?.text === edit.text
+          ? { ...typed, savedAs: revision }
+          : typed && { ...typed, revision, window },
       );
       return run_window;
     },

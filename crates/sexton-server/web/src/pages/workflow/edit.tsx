@@ -17,6 +17,8 @@ export interface Edit {
   /** The draft's revision and the run window when the edit began. */
   revision: number;
   window: WorkflowDetail["run_window"];
+  /** The revision that this text was saved as. The edit stays until the page has loaded that. */
+  savedAs?: number;
 }
 
 type State = [Edit | null, Dispatch<SetStateAction<Edit | null>>];
@@ -27,7 +29,7 @@ export const useEdit = () => use(Context)!;
 
 /** Keeps the edit through a reload, a visit to another page, and in a new tab. */
 export function EditProvider({
-  workflow: { name, source },
+  workflow: { name, source, revision },
   children,
 }: {
   workflow: WorkflowDetail;
@@ -35,7 +37,7 @@ export function EditProvider({
 }) {
   const key = useDraftKey(`text/${name}`);
   const [edit, setEdit] = useState(() => readDraft<Edit>(key)?.content ?? null);
-  if (edit?.text === source) setEdit(null);
+  if (edit && (edit.text === source || revision >= (edit.savedAs ?? Infinity))) setEdit(null);
   useEffect(() => writeDraft(key, edit ?? undefined), [key, edit]);
   return <Context value={[edit, setEdit]}>{children}</Context>;
 }
