@@ -6,7 +6,9 @@
 //! - A decision that reaches its limit of changes asks for the next decision at once.
 //! - If the store fails, the loaded workflow may be half changed, and must be loaded again.
 
-use crate::{Decision, Effects, Error, Input, Phase, Refusal, Result, RunId, Unavailable, earlier};
+use crate::{
+    Decision, Effects, Error, Input, Phase, Refusal, Result, RunId, Unavailable, conflict, earlier,
+};
 
 impl Decision<'_> {
     /// Takes one input. If it is a command that makes or changes a run, returns that run.
@@ -19,7 +21,14 @@ impl Decision<'_> {
     }
 
     fn dispatch(&mut self, input: Input) -> Result<Option<RunId>> {
-        if !self.exists() && !matches!(input.inner(), Input::Save(_)) {
+        let (name, is_save) = (&self.loaded.state.name, matches!(input.inner(), Input::Save(_)));
+        if self.loaded.state.deleting && is_save {
+            return conflict(format!("`{name}` is being deleted; try again shortly"));
+        }
+        if (self.loaded.state.deleting || !self.exists()) && !is_save {
+            if let Input::Signal(signal) = &input {
+                self.effects.signals.extend(signal.bounce());
+            }
             return Err(Refusal::no_workflow(&self.loaded.state.name).into());
         }
         self.follow_rules()?;
@@ -37,6 +46,7 @@ impl Decision<'_> {
                 self.strand();
                 Ok(None)
             }
+            Input::Signal(signal) => self.take_signal(signal).map(done),
 
             Input::Provided(precondition, input) => {
                 self.loaded.state.check(&precondition)?;
@@ -72,7 +82,7 @@ impl Decision<'_> {
                 Ok(None)
             }
 
-            Input::Submit { inputs, by } => self.submit(&inputs, by).map(Some),
+            Input::Submit { inputs, date, by } => self.submit(&inputs, date, by).map(Some),
             Input::RunNow { trigger, by } => self.run_now(&trigger, by).map(Some),
             Input::Fire { trigger, payload, event } => {
                 self.fire(&trigger, payload, event).map(Some)
@@ -82,8 +92,7 @@ impl Decision<'_> {
                 self.begin_backfill(&trigger, from, until, by).map(done)
             }
             Input::CancelBackfill { trigger, by } => self.cancel_backfill(&trigger, &by).map(done),
-            Input::Approve { run, by } => self.answer_approval(run, true, &by).map(|()| Some(run)),
-            Input::Reject { run, by } => self.answer_approval(run, false, &by).map(|()| Some(run)),
+            Input::Answer(run, answer) => self.answer_approval(run, &answer).map(|()| Some(run)),
             Input::Cancel { run, by } => self.cancel(run, &by).map(|()| Some(run)),
         }
     }
@@ -101,9 +110,13 @@ impl Decision<'_> {
         if !self.exists() {
             return Ok(());
         }
+        if self.loaded.state.deleting {
+            return self.continue_deletion();
+        }
         let workers = self.node.workers;
         self.loaded.state.stranded &= !self.has_worker();
         self.follow_rules()?;
+        self.continue_rewinding()?;
         self.continue_cancellations()?;
         if self.node.passive {
             self.advance_started()?;
@@ -118,8 +131,11 @@ impl Decision<'_> {
         self.take_slots(self.now)?;
         self.feed_backfills()?;
         // Any run that was marked for advancing since then gets its steps in this decision too.
-        if !self.to_advance.is_empty() {
+        // It may end there, which lets the runs behind it go on.
+        while !self.to_advance.is_empty() {
             self.advance_started()?;
+            self.advance_queues()?;
+            self.feed_backfills()?;
         }
         self.warn_of_coverage()?;
         debug_assert!(self.follow_ups.is_empty(), "a run ended and was not put back");

@@ -99,6 +99,8 @@ impl<H: Host> Workers<H> {
                 Action::Stop { execution, .. } => {
                     self.running.get(&execution).into_iter().for_each(CancellationToken::cancel)
                 }
+                // Only other nodes are told of these.
+                Action::HandOver { .. } => {}
                 Action::Grant { execution, grant, .. } => {
                     // A step that has timed out meanwhile no longer listens.
                     let waiting = self.context.grants.lock().remove(&execution);
@@ -133,10 +135,9 @@ impl<H: Host> Workers<H> {
         self.running.values().for_each(CancellationToken::cancel);
     }
 
-    /// Removes the folder of a run that has ended.
-    pub fn forget(&self, run: RunId) {
-        let _runtime = self.runtime.enter();
-        self.context.executor.forget(run);
+    /// Removes the run's folder, or leaves it for a rerun.
+    pub fn run_ended(&self, run: RunId, status: sexton_workflow::Status) {
+        self.context.executor.folders().run_ended(run, status, &self.runtime);
     }
 
     /// Renews the lease, counted from when a pass that has now committed `began`.
@@ -151,9 +152,10 @@ impl<H: Host> Context<H> {
     async fn work(
         self: Arc<Self>,
         workflow: WorkflowId,
-        start: Box<Start>,
+        mut start: Box<Start>,
         stop: CancellationToken,
     ) {
+        start.scope.env = Some(self.executor.inherited());
         let link = HostLink { context: &self, workflow, execution: start.execution };
         let step = std::pin::pin!(async {
             match self.host.prepare(*start, &stop).await {

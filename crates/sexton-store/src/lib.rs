@@ -14,6 +14,7 @@ mod runs;
 mod spending;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod variables;
 mod workflows;
 
 pub use access::audit::{AuditEntry, AuditFilter};
@@ -27,7 +28,7 @@ pub use alerts::outbox::{
 };
 pub use alerts::undelivered::MessageFilter;
 pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
-pub use cluster::signals::{Signal, SignalId};
+pub use cluster::signals::{NodeSignal, SignalId};
 pub use db::lanes::Lane;
 pub use db::settings::{
     Blackouts, CalendarsChanged, Concerned, DefaultTargets, ProjectPauses, Setting, Settings,
@@ -37,6 +38,7 @@ pub use db::upkeep::{Census, copy_sqlite};
 pub use db::{Db, Lock, Param, json};
 pub use error::{Error, Result};
 pub use runs::StoredRun;
+pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;
 pub use runs::lists::{RunCursor, RunFilter};
 pub use runs::logs::LogChunk;
@@ -45,9 +47,11 @@ pub use runs::values::{ExecutionList, StoredExecution};
 pub use runs::views::RunPlace;
 pub use spending::ledger::{Charges, Dimension, LedgerFilter, Spending};
 pub use spending::tallies::Tally;
+pub use variables::Variable;
 pub use workflows::decision_store::SqlDecisionStore;
 pub use workflows::followers::Follower;
 pub use workflows::refused_deliveries::RefusedDeliveries;
+pub use workflows::saved_state::SavedValue;
 pub use workflows::states::{DueWork, Eligible, LoadedState, LockedState, NextDue, Timing};
 pub use workflows::summary::Summary;
 pub use workflows::trigger_counts::TriggerCounts;

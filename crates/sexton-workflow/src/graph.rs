@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{TriggerKind, Workflow};
+use crate::{StepKind, TriggerKind, Workflow};
 
 /// Sorts nodes so that each comes after those that it needs. The error is one cycle.
 pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
@@ -58,12 +58,10 @@ impl Upstream {
     }
 }
 
-/// Finds a loop among pairs of a workflow and one that it runs `after`.
+/// Finds a loop among pairs of a workflow and one that it runs `after`, or one that it calls.
 ///
-/// In the result, each workflow runs after the next one, and the last runs after the first.
-pub fn find_after_loop<'a>(
-    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Option<Vec<&'a str>> {
+/// In the result, each workflow is paired with the next one, and the last with the first.
+pub fn find_loop<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Vec<&'a str>> {
     let (mut names, mut places, mut needs) = (Vec::new(), HashMap::new(), Vec::new());
     for pair in pairs {
         let [follower, followed] = <[&str; 2]>::from(pair).map(|name| {
@@ -79,11 +77,31 @@ pub fn find_after_loop<'a>(
 }
 
 impl Workflow {
-    /// Pairs this workflow's name with each workflow that it runs `after`, for [`find_after_loop`].
+    /// Pairs this workflow's name with each workflow that it runs `after`, for [`find_loop`].
     pub fn follows(&self) -> impl Iterator<Item = (&str, &str)> {
         self.triggers.iter().filter_map(|trigger| match &trigger.kind {
             TriggerKind::After(after) => Some((self.name.as_str(), after.workflow.as_str())),
             _ => None,
         })
+    }
+
+    /// Likewise with each workflow that a step calls by a plain name.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.steps.iter().filter_map(|step| match &step.kind {
+            StepKind::Workflow(child) if !crate::is_template(&child.name) => {
+                Some((self.name.as_str(), child.name.as_str()))
+            }
+            _ => None,
+        })
+    }
+
+    /// For each step, whether it can start only after the step at `first` has ended.
+    pub fn steps_after(&self, first: usize) -> Vec<bool> {
+        let needs: Vec<_> = self.steps.iter().map(|step| step.needs.clone()).collect();
+        let mut follows = vec![false; needs.len()];
+        for step in order(&needs).unwrap_or_default() {
+            follows[step] = needs[step].iter().any(|need| *need == first || follows[*need]);
+        }
+        follows
     }
 }

@@ -18,9 +18,12 @@ pub enum Named {
     Step,
     Input,
     Secret,
+    Variable,
     Target,
     Provider,
     Label,
+    #[strum(serialize = "saved value")]
+    State,
 }
 
 impl Named {

@@ -12,7 +12,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Workflows on a server",
-        &["deploy", "undeploy", "rollback", "workflows", "projects", "triggers"],
+        &["deploy", "undeploy", "rollback", "workflows", "projects", "triggers", "state"],
     ),
     (
         "Runs",
@@ -20,8 +20,8 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     ("Hold runs back", &["pause", "resume", "window", "blackouts", "calendars", "allowances"]),
     (
-        "Secrets, models and alerts",
-        &["secrets", "providers", "usage", "targets", "inbox", "messages"],
+        "Secrets, variables, models and alerts",
+        &["secrets", "vars", "providers", "usage", "targets", "inbox", "messages"],
     ),
     (
         "Operate a server",

@@ -12,7 +12,7 @@ use sexton_workflow::{WindowEdit, Workflow};
 use super::ids::{self, Numbering};
 use crate::state::{Removal, StoppedStatus};
 use crate::{
-    Change, Decision, Pause, Phase, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
+    Change, Decision, Pause, Refusal, Result, RevisionRef, Save, TriggerState, WatchedFile,
     WorkflowState, conflict, fingerprint,
 };
 
@@ -239,21 +239,20 @@ impl Decision<'_> {
 
     pub(crate) fn delete(&mut self) -> Result<()> {
         self.loaded.state.why_undeletable().map_or(Ok(()), conflict)?;
-        for queue in self.loaded.state.queues.keys().copied().collect::<Vec<_>>() {
-            for id in self.runs_in(queue, &Phase::STARTED)? {
-                self.change(id, Self::discard)?;
-            }
-        }
-        self.leave_wait_list()?;
-        // Waiting runs hold no place or reservation, and the store deletes them with the rest.
-        self.loaded.state.draft = RevisionRef::default();
-        Ok(())
+        self.turn_requesters_away()?;
+        self.loaded.state.deleting = true;
+        self.continue_deletion()
     }
 }
 
 impl WorkflowState {
     /// Why deleting the workflow would be refused.
     pub fn why_undeletable(&self) -> Option<String> {
+        if self.children > 0 {
+            return Some(
+                "runs of other workflows wait for runs of this one; cancel those first".into(),
+            );
+        }
         // The node that watched the file may be gone, so an undeployed workflow can be deleted too.
         let file = self.file.as_ref().filter(|it| it.missing.is_none() && self.main.is_some())?;
         let path = file.path.display();

@@ -3,6 +3,7 @@
 //! A command checks all that can refuse it before it changes anything, because a refusal does not
 //! roll the decision back.
 
+mod approvals;
 mod backfill;
 mod deploy;
 mod ids;
@@ -10,6 +11,7 @@ mod preconditions;
 mod requests;
 mod rewind;
 mod run_times;
+mod signals;
 mod triggers;
 mod watched;
 mod window;

@@ -4,7 +4,7 @@ use sexton_workflow::Status;
 
 use crate::gates::caps;
 use crate::state::GateOutcome;
-use crate::{Cause, Decision, Gate, Phase, Result, Run, StepState, after, steps_of};
+use crate::{Cause, Decision, Gate, GateNote, Phase, Result, Run, StepState, after, steps_of};
 
 impl Decision<'_> {
     /// Starts a run that has passed every gate.
@@ -16,10 +16,16 @@ impl Decision<'_> {
             self.take_place(run)?;
         }
         let workflow = self.definition(run.revision)?;
+        let keeps_steps = !run.steps.is_empty();
         run.steps.resize(steps_of(&workflow, run.monitor.as_deref()).len(), StepState::default());
         (run.status, run.attempts) = (Status::Running, 1);
         (run.reason, run.message) = (None, None);
+        self.pass_waiters(run)?;
         self.update_reservation(run)?;
+        if keeps_steps {
+            // It may have kept all but `finally`.
+            self.conclude(run)?;
+        }
         self.advance(run)
     }
 
@@ -55,7 +61,7 @@ impl Decision<'_> {
             && run.phase() == Some(Phase::Queued)
             && run.created_at < self.now
         {
-            run.note(Gate::Holds, GateOutcome::Waited, run.created_at, hold.message.clone());
+            run.add_note(GateNote::held(hold, run.created_at));
         }
         if let Some(lift) = state.lift.as_ref().filter(|_| run.started_at.is_some()) {
             let message = format!("The closed run window was lifted by {}.", lift.by);

@@ -39,7 +39,7 @@ impl Run {
         };
         let reruns = self.why_no_rerun().is_none() && (has_inputs || has_trigger());
         let has_failed_step = self.steps.iter().any(|step| !step.status.is_done());
-        let awaits = self.status == Status::AwaitingApproval;
+        let awaits = self.status == Status::AwaitingApproval || self.awaits_approval;
         let all = [
             (RunAction::Approve, awaits),
             (RunAction::Reject, awaits),

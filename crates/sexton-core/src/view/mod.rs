@@ -2,8 +2,10 @@
 
 mod actions;
 mod run;
+mod step;
 mod trigger;
 
 pub use actions::RunAction;
-pub use run::{RunView, StepView};
+pub use run::{ParentView, RunView};
+pub use step::{ApprovalView, ItemCounts, ItemView, StepView, TryView, WaitKind, WaitView};
 pub use trigger::{Obstacle, ObstacleKind, RunTimeView, TriggerView, describe};

@@ -65,8 +65,9 @@ fn stored_budgets_merge_too() {
     for (stored, input_tokens, output_tokens, cost) in [
         (r#"{"input_tokens": 99}"#, 99, 7, 500),
         (r#"{"cost": 0}"#, 0, 7, 0),
-        // How format 1 stored `budget: 0`.
-        ("{}", 0, 0, 0),
+        (r#"{"input_tokens": 0, "output_tokens": 0, "cost": 0}"#, 0, 0, 0),
+        // Format 1 stored `0`, `{}` and `{cost: 0}` alike, so the workflow's caps are kept.
+        ("{}", 0, 7, 500),
     ] {
         let own = read(stored);
         let merged = own.over(&read(r#"{"output_tokens": 7, "cost": 500}"#));
@@ -123,7 +124,7 @@ impl Calls {
     }
 
     fn submit(&mut self) -> &Run {
-        self.tell(Input::Submit { inputs: Default::default(), by: "ana".into() });
+        self.tell(Input::Submit { inputs: Default::default(), date: None, by: "ana".into() });
         self.0.runs().max_by_key(|run| run.id).unwrap()
     }
 
@@ -136,7 +137,7 @@ impl Calls {
     /// Asks for 100 tokens in and 300 out.
     fn ask(&mut self, run: i64, step: usize, rates: Option<Rates>) -> Vec<String> {
         let call = Call { model: "openai/m".into(), input_tokens: 100, output_tokens: 300, rates };
-        answers(self.tell(Input::Reserve(ExecutionId { run, step, number: 1 }, call)))
+        answers(self.tell(Input::Reserve(ExecutionId { run, step, item: None, number: 1 }, call)))
     }
 
     fn finish(
@@ -146,7 +147,7 @@ impl Calls {
         outcome: Outcome,
         usage: Option<Usage>,
     ) -> Vec<String> {
-        let execution = ExecutionId { run, step, number: 1 };
+        let execution = ExecutionId { run, step, item: None, number: 1 };
         answers(self.tell(Input::Finished(execution, Report { outcome, usage })))
     }
 
@@ -157,7 +158,7 @@ impl Calls {
     }
 
     fn spend(&mut self, usage: Usage) {
-        self.tell(Input::Used(ExecutionId { run: 1, step: 3, number: 1 }, usage));
+        self.tell(Input::Used(ExecutionId { run: 1, step: 3, item: None, number: 1 }, usage));
     }
 
     fn run(&self) -> &Run {
@@ -172,6 +173,7 @@ fn answers(effects: Effects) -> Vec<String> {
         }
         Action::Stop { execution, .. } => format!("{} stops", execution.step),
         Action::Start(start) => format!("{} starts", start.execution.step),
+        Action::HandOver { .. } => unreachable!("there is one node"),
     };
     effects.actions.iter().map(answer).collect()
 }
@@ -249,7 +251,7 @@ fn runs_without_a_budget_share_what_is_left_of_an_allowance() {
 #[test]
 fn a_command_is_stopped_by_the_usage_that_it_reports() {
     let mut calls = Calls::new("budget: {cost: 1}, max_parallel_steps: 1", None, 1);
-    let report = Input::Used(ExecutionId { run: 1, step: 0, number: 1 }, used(0, 500));
+    let report = Input::Used(ExecutionId { run: 1, step: 0, item: None, number: 1 }, used(0, 500));
     assert!(answers(calls.tell(report.clone())).is_empty());
     assert_eq!(answers(calls.tell(report)), ["0 stops"]);
 }
@@ -330,7 +332,7 @@ fn a_provider_that_stays_busy_fails_the_step_in_its_own_words() {
         let answer = Some("api answered 529: Overloaded".into());
         let outcome = Outcome::RateLimited { retry_after: Some(Default::default()), answer };
         let report = Report { outcome, usage: Some(Usage::default()) };
-        calls.tell(Input::Finished(ExecutionId { run: 1, step: 0, number }, report));
+        calls.tell(Input::Finished(ExecutionId { run: 1, step: 0, item: None, number }, report));
     }
     let error = calls.run().steps[0].error.as_deref();
     assert_eq!(error, Some("it was turned away (api answered 529: Overloaded) 12 times in a row"));

@@ -218,7 +218,7 @@ fn a_run_keeps_each_gates_decision() {
     let played = case(format!("{}, {OFFICE}", every("1d", "confirm: true")))
         .at("01:00", "approve")
         .until("10:00");
-    let decisions = played.run(1).decisions(&played.simulation.memory.loaded.state);
+    let decisions = played.run(1).decisions(&played.simulation.memory.first().state);
     let waits: Vec<_> = decisions
         .iter()
         .filter(|note| note.verdict == GateOutcome::Waited)

@@ -1,7 +1,9 @@
 mod backend;
 mod backlogs;
 mod budgets;
+mod calls;
 mod case;
+mod flow;
 mod gates;
 mod ids;
 mod layers;

@@ -183,7 +183,7 @@ fn a_calendar_that_runs_out_is_warned_of_and_never_guessed() {
     let mut backend = crate::backend::TestBackend::new(Rules::default(), None);
     let mut scenario = sexton_core::sim::Scenario::starting("2050-07-01T00:00Z".parse().unwrap());
     scenario.until = "2051-07-01T00:00Z".parse().unwrap();
-    sexton_core::sim::play(&mut backend, deploying(keys), &Calendars::default(), &scenario)
+    sexton_core::sim::play(&mut backend, vec![deploying(keys)], &Calendars::default(), &scenario)
         .unwrap();
     let outcomes: Vec<_> =
         backend.memory.runs().map(|run| (run.status.to_string(), run.reason)).collect();

@@ -23,7 +23,7 @@ pub const OWN_TOKEN: &str = "admin";
 const LINK_LASTS: SignedDuration = SignedDuration::from_hours(3 * 24);
 const LONGEST_NAME: usize = 100;
 
-/// What a node keeps in memory about access.
+/// A node's in-memory state for authentication.
 #[derive(Default)]
 pub struct Access {
     pub credentials: CredentialCache,
@@ -31,7 +31,7 @@ pub struct Access {
     pub provider: oidc::Provider,
 }
 
-/// A name as it is compared: accents are composed, however they were typed.
+/// Normalises a name for comparison: accents are composed, however they were typed.
 pub fn composed(typed: &str) -> String {
     typed.trim().nfc().take(LONGEST_NAME + 1).collect()
 }
@@ -39,6 +39,11 @@ pub fn composed(typed: &str) -> String {
 /// Checks the name of a person or a token, and returns its stored form. A name has no `:`, because
 /// `token:` marks tokens in the audit log.
 pub fn name(typed: &str) -> Result<String, Error> {
+    name_in("name", typed)
+}
+
+/// As [`name`], for the request's field `field`.
+pub fn name_in(field: &str, typed: &str) -> Result<String, Error> {
     let name = composed(typed);
     let fits = |letter: char| {
         letter.is_alphanumeric() || is_combining_mark(letter) || " _-.@+'".contains(letter)
@@ -50,10 +55,10 @@ pub fn name(typed: &str) -> Result<String, Error> {
         return Ok(name);
     }
     let rule = "starts with a letter or a digit, may also have spaces and `_-.@+'`";
-    Err(Error::invalid("name", format!("a name {rule}, and has {LONGEST_NAME} characters at most")))
+    Err(Error::invalid(field, format!("a name {rule}, and has {LONGEST_NAME} characters at most")))
 }
 
-/// Lets whoever opens it choose a password, once.
+/// A one-time link with which a person chooses their password.
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct OneTimeLink {
     pub url: String,

@@ -24,6 +24,7 @@ pub mod providers;
 mod read_lanes;
 mod reference;
 pub mod runs;
+pub mod saved_state;
 pub mod secrets;
 pub mod services;
 mod span;
@@ -31,6 +32,7 @@ pub mod targets;
 mod timeline;
 pub mod triggers;
 pub mod usage;
+pub mod variables;
 pub mod why;
 pub mod windows;
 mod wording;
@@ -60,7 +62,9 @@ fn routes() -> Routes {
     Routes::new()
         .merge(events::routes())
         .merge(workflows::routes())
+        .merge(saved_state::routes())
         .merge(secrets::routes())
+        .merge(variables::routes())
         .merge(providers::routes())
         .merge(prices::routes())
         .merge(targets::routes())

@@ -1,10 +1,10 @@
-//! The demo's workflows, and what befalls each in its month.
+//! The demo's workflows, and the script of each one's month.
 
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::{Event, EventKind, Scenario, ScriptedExecution, ScriptedResult};
-use sexton_core::{Input, Pause, fingerprint};
+use sexton_core::{ApprovalAnswer, Input, Pause, fingerprint};
 use sexton_preview::{Preview, Query};
 use sexton_time::Calendars;
 use sexton_workflow::{Cost, Usage, Workflow};
@@ -18,7 +18,8 @@ pub struct Plot {
     pub source: &'static str,
     /// How long a step usually takes, in seconds.
     seconds: f64,
-    /// The step that fails at times, and whether it does at its nth execution, given a luck from 0 to 1.
+    /// The step that sometimes fails, and a function that says whether its nth execution does,
+    /// given a random number from 0 to 1.
     fails: (&'static str, fn(usize, f64) -> bool),
     pub error: &'static str,
     /// The step that calls a model, and what that usually costs.
@@ -28,7 +29,7 @@ pub struct Plot {
 
 enum Twist {
     None,
-    /// Every request but the latest is answered, and one of them with no.
+    /// Every request for approval but the latest is answered, and one is rejected.
     Approvals,
     /// This trigger was paused some days ago, for this reason.
     Paused(&'static str, &'static str),
@@ -105,13 +106,13 @@ impl Plot {
         }
         let ago = |hours: i64| month.end - SignedDuration::from_hours(hours);
         // The server was down for seven hours, so that some slots were missed.
-        let mut deeds = vec![(ago(19 * 24 + 7), EventKind::Down), (ago(19 * 24), EventKind::Up)];
+        let mut events = vec![(ago(19 * 24 + 7), EventKind::Down), (ago(19 * 24), EventKind::Up)];
         match self.twist {
             Twist::None => {}
             Twist::Approvals => {
                 let query = Query { from: month.start, until: Some(month.end), limit: TAKES };
                 let slots = Preview::of(workflow, None, calendars).upcoming(query);
-                deeds.extend(slots.iter().rev().enumerate().skip(1).map(|(nth, slot)| {
+                events.extend(slots.iter().rev().enumerate().skip(1).map(|(nth, slot)| {
                     let at = slot.at.instant() + SignedDuration::from_mins(20 + 7 * nth as i64);
                     // Nobody can answer while the server is down.
                     let at = if (ago(19 * 24 + 7)..ago(19 * 24)).contains(&at) {
@@ -119,14 +120,20 @@ impl Plot {
                     } else {
                         at
                     };
-                    (at, if nth == 3 { EventKind::Reject } else { EventKind::Approve })
+                    let answer = ApprovalAnswer {
+                        approved: nth != 3,
+                        by: BY.into(),
+                        is_scripted: true,
+                        ..Default::default()
+                    };
+                    (at, EventKind::Answer(Box::new(answer)))
                 }));
             }
             Twist::Paused(trigger, why) => {
                 let since = ago(100);
                 let pause =
                     Some(Pause { by: BY.into(), why: Some(why.into()), since, until: None });
-                deeds.push((
+                events.push((
                     since,
                     EventKind::Command(Input::PauseTrigger {
                         trigger: trigger.into(),
@@ -136,15 +143,17 @@ impl Plot {
                 ));
             }
             Twist::RunNow(trigger) => {
-                deeds.push((
+                events.push((
                     ago(50),
                     EventKind::Command(Input::RunNow { trigger: trigger.into(), by: BY.into() }),
                 ));
             }
         }
-        deeds.sort_by_key(|(at, _)| *at);
-        scenario.events =
-            deeds.into_iter().map(|(at, kind)| Event { at, kind, label: String::new() }).collect();
+        events.sort_by_key(|(at, _)| *at);
+        scenario.events = events
+            .into_iter()
+            .map(|(at, kind)| Event { at, workflow: None, kind, label: String::new() })
+            .collect();
         scenario
     }
 
@@ -153,7 +162,7 @@ impl Plot {
             (fingerprint(format!("{step} {nth} {of}").as_bytes()) % 1000) as f64 / 1000.0
         };
         let fails = step == self.fails.0 && self.fails.1(nth, luck("failing"));
-        // Now and then a day's input is far larger, and meets the budget.
+        // Now and then a day's input is far larger, and the run goes over its budget.
         let size = if nth % 17 == 11 { 1.9 } else { 0.7 + 0.6 * luck("size") };
         let dollars = if step == self.spends.0 { self.spends.1 * size } else { 0.0 };
         ScriptedExecution {

@@ -17,6 +17,7 @@
 
 mod key;
 mod references;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use sexton_targets::Target;
 use sha2::{Digest, Sha256};
 
 pub use self::key::{Key, describe};
+pub use self::variables::ProjectVariables;
 use crate::config::Config;
 use crate::error::Error;
 use crate::lanes;
@@ -52,12 +54,13 @@ pub struct Secret {
 
 #[derive(Default)]
 pub struct Contents {
-    /// By name and project, which is empty for the whole installation.
+    /// Keyed by name and project. The project is empty for a secret of the whole installation.
     pub secrets: BTreeMap<(String, String), Secret>,
     pub providers: Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
     /// The [`revision`] of each stored entry.
     pub revisions: BTreeMap<VaultPlace, String>,
+    pub variables: ProjectVariables,
     /// Something is stored that this node's key does not open.
     foreign: bool,
 }
@@ -95,8 +98,11 @@ impl Vault {
         if let Some(contents) = self.kept(generation) {
             return Ok(contents);
         }
-        let entries = lanes::read_at_once(store, |db| Ok(db.vault()?)).await?;
-        let contents = Arc::new(Contents::open(entries, &self.key, config)?);
+        let read = lanes::read_at_once(store, |db| Ok((db.vault()?, db.variables()?)));
+        let (entries, variables) = read.await?;
+        let variables = ProjectVariables::new(variables);
+        let contents =
+            Arc::new(Contents { variables, ..Contents::open(entries, &self.key, config)? });
         *self.contents.lock() = Some((generation, contents.clone()));
         Ok(contents)
     }
@@ -112,7 +118,7 @@ impl Vault {
     ) -> Result<(), Error> {
         db.advance_epoch()?;
         let mut old = None;
-        // Every stored value must open with this key. With values under two keys, no node could
+        // Every stored value must decrypt with this key. With values under two keys, no node could
         // start.
         for entry in db.vault()? {
             let value = self.key.open(&entry).ok_or_else(|| Error::conflict(OTHER_KEY))?;

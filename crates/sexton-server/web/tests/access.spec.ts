@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { button, expectAccessible, field, PASSWORD, region, test } from "./harness";
+import { button, expectAccessible, field, PASSWORD, region, signOut, test } from "./harness";
 
 test.describe("somebody who has been invited", () => {
   test.use({ role: null });
@@ -14,9 +14,7 @@ test.describe("somebody who has been invited", () => {
     await expect(field(page, "New password")).toHaveAttribute("aria-invalid", "true");
     await field(page, "New password").fill(PASSWORD);
     await button(page, "Continue").click();
-    await page.getByRole("button", { name: /editor/ }).click();
-    await page.getByRole("menuitem", { name: "Sign out" }).click();
-    await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+    await signOut(page, "editor Editor");
 
     await page.goto("/runs");
     await field(page, "Name").fill("editor");

@@ -1,5 +1,8 @@
 //! Runs, with their executions, logs and idempotency keys.
 
+pub(crate) mod dates;
+pub mod endings;
+mod items;
 pub mod keys;
 pub mod lists;
 pub mod logs;
@@ -15,11 +18,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use sexton_core::{Phase, QueueId, QueueKind, Run, RunId, RunView, TriggerKey, WorkflowId};
-use sexton_workflow::Workflow;
+use sexton_core::{
+    Phase, QueueId, QueueKind, Run, RunId, RunView, TriggerKey, WorkflowId, steps_of,
+};
+use sexton_workflow::{Step, Workflow};
 
 use crate::db::Row;
-use crate::{Db, Result, StoredWorkflow, params};
+use crate::workflows::unreadable::empty_definition;
+use crate::{Db, Error, Result, StoredWorkflow, params};
 
 /// Values of the column `phase`. Every phase from `STARTED` up is that of a run which has started.
 pub(crate) const DELAYED: i64 = Phase::Delayed as i64;
@@ -33,11 +39,22 @@ pub struct StoredRun {
     /// The run's own version of the workflow.
     pub definition: Arc<Workflow>,
     pub workflow: Arc<StoredWorkflow>,
+    /// Its workflow or its own version cannot be read, so `definition` has no steps.
+    pub is_unreadable: bool,
 }
 
 impl StoredRun {
+    pub fn steps(&self) -> &[Step] {
+        steps_of(&self.definition, self.run.monitor.as_deref())
+    }
+
     pub fn view(&self) -> RunView {
-        self.run.view(&self.definition, &self.workflow.state)
+        let mut view = self.run.view(&self.definition, &self.workflow.state);
+        if self.is_unreadable {
+            let own = view.message.map(|message| message + " ").unwrap_or_default();
+            view.message = Some(own + "Its workflow's stored data cannot be read.");
+        }
+        view
     }
 }
 
@@ -47,13 +64,19 @@ pub(crate) const RUN: &str = "id, line, trigger_id, status, scheduled_for, body"
 pub(crate) fn read_run(row: &Row<'_>) -> Result<Run> {
     let mut run: Run = row.json(5)?;
     (run.id, run.queue, run.trigger) = (row.get(0)?, QueueId(row.get(1)?), row.get(2)?);
-    (run.status, run.scheduled_for) = (row.parse(3)?, row.get(4)?);
+    run.scheduled_for = row.get(4)?;
+    run.set_listed_status(row.parse(3)?);
     Ok(run)
 }
 
 impl Db {
     pub fn run(&mut self, id: RunId) -> Result<Option<StoredRun>> {
-        Ok(self.runs_by_id(&[id])?.pop())
+        match self.runs_by_id(&[id])?.pop() {
+            Some(found) if found.is_unreadable => {
+                Err(Error::Unreadable(format!("the workflow of run {id}")))
+            }
+            found => Ok(found),
+        }
     }
 
     /// Returns the runs in the order of `ids`, without those that do not exist.
@@ -71,11 +94,19 @@ impl Db {
         for (owner, run) in ids.iter().filter_map(|id| runs.remove(id)) {
             let Some(workflow) = owners.get(&owner).cloned() else { continue };
             let definition = match definitions.entry((owner, run.revision)) {
-                _ if run.revision == workflow.state.current().revision => workflow.current.clone(),
-                Entry::Occupied(kept) => Arc::clone(kept.get()),
-                Entry::Vacant(place) => place.insert(self.definition(owner, run.revision)?).clone(),
+                _ if workflow.unreadable.is_some() => None,
+                _ if run.revision == workflow.state.current().revision => {
+                    Some(workflow.current.clone())
+                }
+                Entry::Occupied(kept) => Option::clone(kept.get()),
+                Entry::Vacant(place) => match self.definition(owner, run.revision) {
+                    Err(Error::Unreadable(_)) => place.insert(None).clone(),
+                    read => place.insert(Some(read?)).clone(),
+                },
             };
-            found.push(StoredRun { run, definition, workflow });
+            let is_unreadable = definition.is_none();
+            let definition = definition.unwrap_or_else(|| empty_definition(&workflow.state));
+            found.push(StoredRun { run, definition, workflow, is_unreadable });
         }
         Ok(found)
     }
@@ -107,10 +138,5 @@ impl Db {
         Ok(self
             .one(sql, &params![workflow, from, until, live, replay], |row| row.get(0))?
             .unwrap_or(0))
-    }
-
-    /// The ids of the runs that have started and not ended.
-    pub fn started_runs(&mut self) -> Result<Vec<RunId>> {
-        self.all(&format!("SELECT id FROM runs WHERE phase >= {STARTED}"), &[], |row| row.get(0))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::references::{TemplateChecker, find_template};
+use super::references::{TemplateChecker, find_template, find_template_of};
 use super::variables::{self, Place};
 use super::{keys, schemas, workflow};
 use crate::problem::quote;
@@ -12,8 +12,14 @@ use crate::{Body, Http, Llm, StepKind};
 type Pairs = Vec<(String, String)>;
 
 /// The variables that every command gets, and that `env` cannot replace.
-const OWN_VARIABLES: [&str; 5] =
-    ["SEXTON_RUN_ID", "SEXTON_SCHEDULED_FOR", "SEXTON_ATTEMPT", "SEXTON_OUTPUT", "SEXTON_USAGE"];
+const OWN_VARIABLES: [&str; 6] = [
+    "SEXTON_RUN_ID",
+    "SEXTON_RUN_DIR",
+    "SEXTON_SCHEDULED_FOR",
+    "SEXTON_ATTEMPT",
+    "SEXTON_OUTPUT",
+    "SEXTON_USAGE",
+];
 
 /// How a process is started.
 #[derive(Default)]
@@ -58,11 +64,11 @@ impl Process {
 /// workflow's.
 pub fn read(
     fields: &Fields,
+    (kind, node): (&str, Node),
     checker: &mut TemplateChecker,
     defaults: &Process,
 ) -> Option<(StepKind, Pairs)> {
     let own = Process::read(fields, checker);
-    let (kind, node) = fields.exactly_one(keys::ACTIONS)?;
     let is_process = matches!(kind, "run" | "command");
     for (key, applies) in [("shell", kind == "run"), ("working_dir", is_process)] {
         if let Some(node) = fields.get(key).filter(|_| !applies) {
@@ -115,6 +121,10 @@ fn script(node: Node) -> Option<String> {
             quote(&format!("{found}… }}}}"))
         );
         node.error_at(found, "template_in_script", message);
+    } else if let Some(found) = find_template_of(script, &["vars", "env"]) {
+        let found = quote(&format!("{found}… }}}}"));
+        let message = format!("{found} stays as it is written in `run`; pass values through `env`");
+        node.warn("unexpanded_variable", message);
     }
     Some(script.to_owned())
 }

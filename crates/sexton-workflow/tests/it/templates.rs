@@ -23,7 +23,7 @@ pub fn scope() -> Scope {
             scheduled_for: "2027-03-30T21:30:00Z".parse().unwrap(),
             ..TriggerScope::default()
         },
-        run: RunScope { id: 7, attempt: 2 },
+        run: RunScope { id: 7, attempt: 2, ..RunScope::default() },
         secrets: vec![
             ("TOKEN".into(), SECRET.into()),
             ("HOOK".into(), "https://example.com/a?b=c\n".into()),
@@ -191,7 +191,7 @@ fn a_step_is_admitted_by_its_condition_and_what_it_expects() {
             "with.a: the value is not of type \"number\"",
         ),
     ] {
-        let Admission::Unfit(problems) = admit(keys, true).0 else { panic!("{keys}") };
+        let Admission::InvalidInputs(problems) = admit(keys, true).0 else { panic!("{keys}") };
         assert_eq!(problems.to_string(), wanted);
     }
 }
@@ -205,7 +205,7 @@ fn a_monitor_judges_its_probe() {
         [(3, false, (true, false)), (3, true, (true, true)), (4, true, (false, false))]
     {
         let output = Output::Value(json!({ "body": { "price": price, "stale": stale } }));
-        let judgement = scope().judge(monitor, &output).unwrap();
+        let judgement = scope().judge(monitor, &output.into()).unwrap();
         assert_eq!((judgement.matched, judgement.uncertain), wanted);
     }
 }

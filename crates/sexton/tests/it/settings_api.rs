@@ -24,8 +24,9 @@ fn conditional(
 }
 
 /// Each editable setting: its list, how it is saved, and a body in which `#` stands for a digit.
-const SETTINGS: [(&str, &str, &str, &str); 8] = [
+const SETTINGS: [(&str, &str, &str, &str); 9] = [
     ("/secrets", "PUT", "/secrets/KEY", r#"{"value": "hush#"}"#),
+    ("/vars", "PUT", "/vars/REGION", r#"{"value": "eu#"}"#),
     ("/targets", "PUT", "/targets/ops", r#"{"kind": "slack", "url": "http://127.0.0.1:9/#"}"#),
     ("/models", "PUT", "/prices?model=local/tiny", r#"{"input": #, "output": 1}"#),
     ("/allowances", "PUT", "/allowances", r#"{"cost": 1#}"#),

@@ -18,7 +18,7 @@ pub fn after_each_decision(plot: &Plot) -> impl FnMut(&Memory, &Effects, Timesta
     let places = workflow.max_concurrent_runs.or(workflow.concurrency_group.as_ref().map(|_| 1));
     let (mut spent, mut seen) = (BTreeMap::new(), BTreeSet::new());
     move |memory, effects, now| {
-        let (runs, state) = (|| memory.loaded.runs(), &memory.loaded.state);
+        let (runs, state) = (|| memory.first().runs(), &memory.first().state);
         for phase in Phase::ALL {
             let found = runs().filter(|run| run.phase() == Some(phase)).count();
             assert_eq!(state.count(&[phase]) as usize, found, "{phase:?} at {now}");
@@ -93,7 +93,7 @@ fn within_its_policy(plot: &Plot, backend: &TestBackend, run: &Run, start: Times
         run.gates.iter().any(|it| (it.gate, it.verdict) == (Gate::Approval, GateOutcome::Passed));
     let crashed =
         plot.facts.iter().any(|(at, fact)| *fact == Fact::Down && (start..=end).contains(at));
-    let steps = || backend.memory.definition(run.revision).unwrap().steps.iter().zip(&run.steps);
+    let steps = || backend.memory.workflow_of(run).unwrap().1.steps.iter().zip(&run.steps);
     let budget = policy.budget().cost;
     let past_budget = budget.0 > 0 && run.usage.cost >= budget;
     for (rule, holds) in [

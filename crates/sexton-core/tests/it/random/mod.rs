@@ -35,7 +35,7 @@ fn played(plot: &Plot, prepare: impl FnOnce(&mut TestBackend)) -> TestBackend {
     let mut backend = TestBackend::new(Rules::default(), plot.scenario.allowance);
     backend.watcher = Box::new(invariants::after_each_decision(plot));
     prepare(&mut backend);
-    play(&mut backend, plot.save.clone(), &Calendars::default(), &plot.scenario).unwrap();
+    play(&mut backend, vec![plot.save.clone()], &Calendars::default(), &plot.scenario).unwrap();
     invariants::in_the_end(plot, &backend);
     backend
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{GateNote, RunView, StepStatus, steps_of};
+use sexton_core::{GateNote, RunView, StepStatus};
 use sexton_store::{ExecutionList, StoredRun};
 use sexton_workflow::{Output, PackedJson, Values, write_policy};
 use utoipa::ToSchema;
@@ -18,22 +18,27 @@ pub struct RunDetail {
     pub created_at: Timestamp,
     #[schema(value_type = Object)]
     pub inputs: Values,
-    /// What its webhook, monitor or `after` trigger brought.
+    /// The payload from the run's webhook, monitor or `after` trigger.
     pub payload: Option<Value>,
-    /// The event that GitHub named.
+    /// The name of the GitHub event, if a GitHub webhook started the run.
     pub event: Option<String>,
     pub model: Option<String>,
-    /// The keys that were set for it; `budget` holds its caps.
+    /// The policy keys that were set for the run. `budget` holds its caps.
     #[schema(value_type = Object)]
     pub policy: Value,
-    /// Whether it has been told to stop, and waits for its steps to.
+    /// Whether the run has been told to stop, and is waiting for its steps to end.
     pub stopping: bool,
+    /// Whether only its `finally` steps are left.
+    #[serde(default)]
+    pub in_finally: bool,
     /// Every gate's decision, in the gates' order.
     pub gates: Vec<GateNote>,
     pub graph: Vec<GraphStep>,
-    /// In order of their starts, with those that are running last.
+    /// The steps' executions in order of start, with running ones last. A step with `for_each` has
+    /// one execution for the whole list; its items are under `/runs/{id}/steps/{step}/items`.
     pub executions: Vec<ExecutionView>,
-    /// How many early executions are not listed. Of those without an output, the latest 1,000 are.
+    /// How many early executions are not listed. Only the latest 1,000 executions without an output
+    /// are listed.
     #[serde(default)]
     pub omitted_executions: u64,
 }
@@ -41,7 +46,8 @@ pub struct RunDetail {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ExecutionView {
     pub step: String,
-    /// From 1, over all attempts of the run; 0 for one that a rerun has kept from the earlier run.
+    /// The execution's number, from 1, over all attempts of the run. It is 0 for a step that a
+    /// rerun kept from the earlier run.
     pub execution: u32,
     pub attempt: u32,
     pub status: StepStatus,
@@ -52,28 +58,30 @@ pub struct ExecutionView {
     pub reason: Option<String>,
     pub message: Option<String>,
     pub output: Option<Value>,
-    /// Set if the output was too large to keep: its size. `output` is then only its beginning.
+    /// The output's full size, if it was too large to keep. `output` is then only its beginning.
     pub cut_from_bytes: Option<u64>,
-    /// Set if the output is left out, as the run's outputs come to more than 4 MiB: its size.
+    /// The output's size, if it is left out because the run's outputs exceed 4 MiB.
     /// `/runs/{id}/steps/{step}/output` has it.
     pub omitted_bytes: Option<u64>,
+    /// The run that a `workflow` step started.
+    pub child: Option<i64>,
 }
 
 /// One step's output.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct OutputView {
     pub output: Option<Value>,
-    /// Set if the output was too large to keep: its size. `output` is then only its beginning.
+    /// The output's full size, if it was too large to keep. `output` is then only its beginning.
     pub cut_from_bytes: Option<u64>,
 }
 
 impl From<Output> for OutputView {
     fn from(output: Output) -> Self {
         match output {
-            Output::Value(value) => Self { output: Some(value), cut_from_bytes: None },
             Output::Cut { head, bytes } => {
                 Self { output: Some(head.into()), cut_from_bytes: Some(bytes) }
             }
+            whole => Self { output: Some(whole.into_value()), cut_from_bytes: None },
         }
     }
 }
@@ -81,19 +89,21 @@ impl From<Output> for OutputView {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct LogView {
     pub step: String,
+    /// The index of the item that printed it.
+    pub item: Option<u32>,
     pub execution: u32,
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     /// `stdout`, `stderr`, or `system` for Sexton's own remarks.
     pub stream: String,
-    /// It need not end a line.
+    /// A piece of the log. It may end in the middle of a line.
     pub text: String,
 }
 
 impl RunDetail {
     pub(super) fn of(stored: &StoredRun, list: ExecutionList) -> Self {
         let (run, ended) = (&stored.run, list.executions);
-        let steps = steps_of(&stored.definition, run.monitor.as_deref());
+        let steps = stored.steps();
         // The executions were read after the run, so a step that the run shows as running may have
         // ended since.
         let running = run.steps.iter().enumerate().filter_map(|(index, state)| {
@@ -105,13 +115,14 @@ impl RunDetail {
                 step: steps[index].id.clone(),
                 execution: state.executions,
                 attempt: run.attempts,
-                status: state.status,
+                status: state.shown_status(),
                 ended_at: None,
                 reason: None,
                 message: None,
                 output: None,
                 cut_from_bytes: None,
                 omitted_bytes: None,
+                child: state.wait.as_ref().and_then(|wait| wait.child()),
             })
         });
         let running: Vec<_> = running.collect();
@@ -130,6 +141,7 @@ impl RunDetail {
                 output,
                 cut_from_bytes,
                 omitted_bytes: execution.omitted_bytes,
+                child: execution.child,
             }
         });
         Self {
@@ -141,6 +153,7 @@ impl RunDetail {
             model: run.model.clone().or_else(|| stored.definition.model.clone()),
             policy: write_policy(&run.policy),
             stopping: run.stopping.is_some(),
+            in_finally: run.finally.is_some(),
             gates: run.decisions(&stored.workflow.state),
             graph: GraphStep::all(steps),
             executions: ended.chain(running).collect(),

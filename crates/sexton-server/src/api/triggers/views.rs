@@ -30,8 +30,8 @@ impl TriggerViews {
 
     /// `None` for a trigger that has been removed.
     pub fn one(&self, stored: &StoredWorkflow, state: &TriggerState) -> Option<TriggerView> {
-        let view = state.view(&stored.state, &stored.current, &self.settings.rules.calendars)?;
-        let trigger = state.definition(&stored.current)?;
+        let view = stored.trigger_view(state, &self.settings.rules.calendars)?;
+        let Some(trigger) = state.definition(&stored.current) else { return Some(view) };
         let unfit = stored.current.check_inputs_of(trigger).err().map(describe_unfit);
         Some(TriggerView {
             why_not_runnable: unfit.clone().or_else(|| self.needs_payload(stored, trigger)),

@@ -26,6 +26,8 @@ pub struct WorkflowView {
     pub file: Option<String>,
     /// Set while the watched file is missing. The workflow then starts no runs.
     pub missing_file: Option<MissingFile>,
+    /// Set in a list if its stored data cannot be read. The other fields may then be empty.
+    pub unreadable: Option<String>,
     /// Why deleting it would be refused.
     pub why_undeletable: Option<String>,
     pub pause: Option<Pause>,
@@ -53,6 +55,7 @@ impl WorkflowView {
             draft_differs: state.main.is_none_or(|main| main.revision != state.draft.revision),
             file: state.file.as_ref().map(|file| file.path.display().to_string()),
             missing_file: state.missing_file(),
+            unreadable: stored.unreadable.as_ref().map(|it| it.problem.clone()),
             why_undeletable: state.why_undeletable(),
             pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
             project_pause: rules
@@ -126,9 +129,15 @@ impl WorkflowDetail {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct GraphStep {
     pub id: String,
-    /// `run`, `command`, `http` or `llm`.
+    /// `run`, `command`, `http`, `llm`, `stop`, `wait`, `approval`, `workflow` or `outputs`.
     pub kind: String,
     pub needs: Vec<String>,
+    /// Whether it executes once for each item of a list.
+    #[serde(default)]
+    pub for_each: bool,
+    /// Whether it is one of the `finally` steps, which run however the others end.
+    #[serde(default)]
+    pub finally: bool,
 }
 
 impl GraphStep {
@@ -137,6 +146,8 @@ impl GraphStep {
             id: step.id.clone(),
             kind: <&str>::from(&step.kind).into(),
             needs: step.needs.iter().map(|need| steps[*need].id.clone()).collect(),
+            for_each: step.for_each.is_some(),
+            finally: step.finally,
         };
         steps.iter().map(place).collect()
     }
