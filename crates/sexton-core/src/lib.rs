@@ -109,8 +109,8 @@ pub use state::{
     WorkflowState,
 };
 pub use view::{
-    ApprovalView, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunTimeView, RunView,
-    StepView, TriggerView, TryView, WaitKind, WaitView, describe,
+    ApprovalView, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunAction, RunTimeView,
+    RunView, StepView, TriggerView, TryView, WaitKind, WaitView, describe,
 };
 
 pub type WorkflowId = i64;

@@ -1,9 +1,11 @@
 //! Runs and triggers as the API and the simulator show them.
 
+mod actions;
 mod run;
 mod step;
 mod trigger;
 
+pub use actions::RunAction;
 pub use run::{ParentView, RunView};
 pub use step::{ApprovalView, ItemCounts, ItemView, StepView, TryView, WaitKind, WaitView};
 pub use trigger::{Obstacle, ObstacleKind, RunTimeView, TriggerView, describe};

@@ -34,6 +34,10 @@ pub struct RunView {
     #[serde(default)]
     #[schema(required)]
     pub ended: bool,
+    /// What an editor can do to it now.
+    #[serde(default)]
+    #[schema(required)]
+    pub actions: Vec<crate::RunAction>,
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub pause_reason: Option<PauseReason>,
@@ -107,6 +111,7 @@ impl Run {
             date: self.date_in(workflow, state),
             status: self.shown_status(state),
             ended: self.status.is_ended(),
+            actions: self.actions(workflow, state),
             reason: held_reason
                 .or(stranded.as_ref().map(|_| Reason::NoWorker))
                 .or(wait_reason)

@@ -11,6 +11,7 @@ mod etag;
 mod events;
 mod extract;
 mod hooks;
+mod idempotency;
 mod list;
 pub mod messages;
 pub mod notifications;
@@ -38,7 +39,7 @@ mod wording;
 pub mod workflows;
 
 use axum::Router;
-use axum::middleware::from_fn;
+use axum::middleware::{from_fn, from_fn_with_state};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::caller::{Admin, Editor, Role, Viewer};
@@ -53,7 +54,7 @@ use crate::error::{Error, ErrorKind};
 pub const PREFIX: &str = "/api/v1";
 
 pub(crate) type Routes = OpenApiRouter<App>;
-/// What a handler answers with.
+/// A handler's JSON reply, or its error.
 pub(crate) type Reply<T> = Result<axum::Json<T>, Error>;
 
 /// Every route except those of `access` and `hooks`, which get other middleware.
@@ -82,8 +83,11 @@ fn routes() -> Routes {
 }
 
 /// Every route under [`PREFIX`], and the webhooks.
-pub(crate) fn router() -> Router<App> {
+pub(crate) fn router(app: &App) -> Router<App> {
     let api = Router::from(routes())
+        // The `access` routes take no idempotency keys, as their replies hold secrets and must not
+        // be stored.
+        .route_layer(from_fn_with_state(app.clone(), idempotency::at_most_once))
         .merge(reference::routes())
         .layer(compression::layer())
         // Not compressed: these replies hold tokens and links, which a compressed length could

@@ -35,7 +35,7 @@ async fn act(app: &App, caller: &Caller, id: RunId, input: Input) -> Result<Answ
     app.command(caller, &stored.workflow.state.name, input).await
 }
 
-/// Cancel a run. One that has started ends once its steps have stopped.
+/// Cancel a run. A run that has started ends once its steps have stopped.
 #[utoipa::path(post, path = "/runs/{id}/cancel", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunView)))]
 async fn cancel_run(
     State(app): State<App>,
@@ -110,7 +110,7 @@ pub struct RerunRequest {
     pub failed_only: bool,
 }
 
-/// Make a new run with an ended one's version, inputs and time.
+/// Rerun a run: make a new one with the same version, inputs and scheduled time.
 #[utoipa::path(post, path = "/runs/{id}/rerun", tag = "runs", params(("id" = i64, Path)), request_body = Option<RerunRequest>, responses((status = ACCEPTED, body = RunView)))]
 async fn rerun_run(
     State(app): State<App>,
@@ -152,7 +152,7 @@ fn known_keys_only<'de, D: Deserializer<'de>>(from: D) -> Result<Option<RunQuery
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct BulkResult {
-    /// The runs that were canceled, or the new ones.
+    /// The canceled runs or, for a rerun, the new runs.
     pub runs: Vec<RunView>,
     pub refused: Vec<RunRefusal>,
     /// Whether the filter selects more runs to cancel than one request takes.

@@ -19,7 +19,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ItemQuery {
-    /// Only those that are running or waiting (`active`), that have failed or wait for another try
+    /// Only items that are running or waiting (`active`), that have failed or wait for another try
     /// (`failed`), or that have succeeded or were skipped (`done`).
     #[param(inline)]
     pub only: Option<ItemGroup>,

@@ -1,12 +1,14 @@
 //! Runs: submitting them, and reading what they did.
 
 mod actions;
+mod ended;
 mod items;
 mod view;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::{AppendHeaders, IntoResponse};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Input, RunId, RunView, TaskId, fingerprint};
@@ -17,15 +19,14 @@ use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::actions::{ApprovalRequest, BulkRequest, BulkResult, RerunRequest, RunRefusal};
+use self::ended::EndedQuery;
 pub use self::items::{ItemGroup, ItemQuery};
 pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
 use super::extract::instant;
-use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer, idempotency};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
-
-const LONGEST_KEY: usize = 255;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -70,7 +71,8 @@ pub struct SubmitRequest {
 
 /// Submit a run.
 ///
-/// It runs main if there is one, else the draft, and is stored before the answer is sent.
+/// The run uses the main version, or the draft if there is none. It is stored before the reply is
+/// sent.
 #[utoipa::path(
     post, path = "/workflows/{name}/runs", tag = "runs",
     params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header, description = "A repeat with this key is answered with the first run, for as long as that is kept.")),
@@ -82,17 +84,10 @@ async fn submit_run(
     Path(name): Path<String>,
     headers: HeaderMap,
     Body(request): Body<SubmitRequest>,
-) -> Result<(StatusCode, Json<RunView>), Error> {
+) -> Result<impl IntoResponse, Error> {
     let mut command = app::command(&name, caller.audit_entry());
     let date = date(request.date.as_deref())?;
-    if let Some(key) = headers.get("idempotency-key") {
-        let key = key.to_str().unwrap_or_default().trim().trim_matches('"');
-        if !(1..=LONGEST_KEY).contains(&key.len()) {
-            return Err(Error::invalid(
-                "Idempotency-Key",
-                format!("expected 1 to {LONGEST_KEY} ASCII characters"),
-            ));
-        }
+    if let Some(key) = idempotency::key(&headers)? {
         let mut asked = serde_json::Value::Object(request.inputs.clone());
         asked.sort_all_objects();
         let asked = format!("{asked}{}", date.map(|date| date.to_string()).unwrap_or_default());
@@ -101,12 +96,13 @@ async fn submit_run(
             fingerprint: fingerprint(asked.as_bytes()),
         });
     }
-    accepted(
-        app.ask(command, Input::Submit { inputs: request.inputs, date, by: caller.name }).await?,
-    )
+    let input = Input::Submit { inputs: request.inputs, date, by: caller.name };
+    let answer = app.ask(command, input).await?;
+    let replayed = AppendHeaders(answer.repeated.then_some((idempotency::REPLAYED, "true")));
+    Ok((replayed, accepted(answer)?))
 }
 
-/// Which runs are meant.
+/// A filter for runs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams, ToSchema)]
 #[into_params(parameter_in = Query)]
 pub struct RunQuery {
@@ -117,13 +113,13 @@ pub struct RunQuery {
     pub status: Option<String>,
     /// The earliest `scheduled_for`.
     pub from: Option<String>,
-    /// The `scheduled_for` that they are before.
+    /// Only runs whose `scheduled_for` is before this.
     pub until: Option<String>,
-    /// The date that they are for.
+    /// Only runs for this date.
     pub date: Option<String>,
-    /// Part of the workflow's name.
+    /// Text to find in the workflow's name.
     pub search: Option<String>,
-    /// Also the probes of monitors that found nothing wrong.
+    /// Also list monitors' successful probes.
     pub probes: Option<bool>,
 }
 
@@ -161,16 +157,24 @@ impl RunQuery {
 }
 
 /// List runs, by `scheduled_for`, newest first.
-#[utoipa::path(get, path = "/runs", tag = "runs", params(RunQuery, Paging), responses((status = OK, body = List<RunView>)))]
+#[utoipa::path(get, path = "/runs", tag = "runs", params(RunQuery, EndedQuery, Paging), responses((status = OK, body = List<RunView>)))]
 async fn list_runs(
     State(app): State<App>,
     _: Viewer,
     Query(query): Query<RunQuery>,
+    Query(ended): Query<EndedQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<RunView>> {
     let (filter, (after, limit)) = (query.filter()?, paging.read()?);
-    app.read(move |db| Ok(Json(List::of(db.runs(&filter, after, limit)?, |stored| stored.view()))))
-        .await
+    let ended = ended.range()?;
+    app.read(move |db| {
+        let page = match ended {
+            Some(range) => ended::page(db, filter, &range, after, limit)?,
+            None => db.runs(&filter, after, limit)?,
+        };
+        Ok(Json(List::of(page, |stored| stored.view())))
+    })
+    .await
 }
 
 /// Get a run, with every gate's decision and every execution of its steps.
@@ -217,7 +221,7 @@ pub struct LogQuery {
 
 /// Get what a run's steps have printed, in order.
 ///
-/// While the run has not ended `next` is never null: ask again with it to follow the log.
+/// Until the run has ended, `next` is never null. Send it as `cursor` to follow the log.
 #[utoipa::path(get, path = "/runs/{id}/logs", tag = "runs", params(("id" = i64, Path), LogQuery, Paging), responses((status = OK, body = List<LogView>)))]
 async fn get_logs(
     State(app): State<App>,

@@ -13,6 +13,7 @@ const STYLES = {
   day: { day: "numeric", month: "short" },
   date: { weekday: "short", day: "numeric", month: "short" },
   fullDate: { weekday: "short", day: "numeric", month: "short", year: "numeric" },
+  numeric: { day: "2-digit", month: "2-digit", year: "numeric" },
   month: { month: "short" },
   monthYear: { month: "long", year: "numeric" },
 } satisfies Record<string, Intl.DateTimeFormatOptions>;
@@ -37,7 +38,7 @@ export function show(at: Instant, style: keyof typeof STYLES, timeZone = viewerZ
 export const showDate = (at: Instant) =>
   show(at, toDate(at).getFullYear() === new Date().getFullYear() ? "date" : "fullDate");
 export const showMoment = (at: Instant) => `${showDate(at)}, ${show(at, "clock")}`;
-const city = (zone: string) => zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
+export const city = (zone: string) => zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
 
 /** The time in another zone, if it reads differently there. */
 export function elsewhere(at: Instant, zone?: string | null) {
@@ -85,6 +86,27 @@ export function isoDate(at: Instant = Date.now()) {
   return `${date.getFullYear()}-${pad(date.getMonth() + 1)}-${pad(date.getDate())}`;
 }
 
+/** An instant's date in a zone. If the browser does not know the zone, the viewer's is used. */
+export function dateIn(at: Instant, zone?: string | null) {
+  try {
+    return show(at, "numeric", zone ?? viewerZone)
+      .split("/")
+      .reverse()
+      .join("-");
+  } catch {
+    return isoDate(at);
+  }
+}
+
+export const today = (zone?: string | null) => dateIn(Date.now(), zone);
+
+/** The first instant of a day in a zone. Every zone is a whole number of quarter hours from UTC. */
+export function startOfDay(day: string, zone?: string | null) {
+  let at = Date.parse(`${day}T00:00Z`) - 15 * 3_600_000;
+  while (dateIn(at, zone) < day) at += 900_000;
+  return new Date(at).toJSON();
+}
+
 export function addDays(day: string, days: number) {
   const date = toDate(day);
   return isoDate(date.setDate(date.getDate() + days));
@@ -96,7 +118,7 @@ export function monthStart(day: string, months = 0) {
   return isoDate(new Date(date.getFullYear(), date.getMonth() + months, 1));
 }
 
-/** From 0, which is Monday. */
+/** The day of the week, from 0 for Monday. */
 export const weekdayOf = (day: string) => (toDate(day).getDay() + 6) % 7;
 export const WEEKDAYS = [
   "Monday",
@@ -109,8 +131,8 @@ export const WEEKDAYS = [
 ];
 
 /**
- * What a date or time field holds, as an instant; nothing if it is blank or no date. As in a
- * schedule, a time that the clocks skip is the instant at which they do.
+ * Converts a date or time field's value to an instant; `undefined` if it is blank or invalid. As in
+ * a schedule, a time in a daylight saving gap becomes the instant of the clock change.
  */
 export function instant(local?: string) {
   if (!local) return undefined;

@@ -1,4 +1,4 @@
-import { ActionIcon, Button, Group, Text } from "@mantine/core";
+import { ActionIcon, Button, Group, Text, type ButtonProps } from "@mantine/core";
 import { IconTrash, type Icon } from "@tabler/icons-react";
 import { useState, type ReactNode, type Ref } from "react";
 import { navigate } from "@/lib/base";
@@ -67,41 +67,62 @@ interface ActionProps<T> extends ControlProps, ActionOptions<T> {
  * with, so it does what it showed, whatever changes behind it.
  */
 export function ActionButton<T>(props: ActionProps<T>) {
+  const { run, confirm, done, then, ...control } = props;
   const [asked, setAsked] = useState<ActionProps<T>>();
-  const { label, icon, look, role, disabled } = props;
-  const { run, confirm, done, then, label: verb } = asked ?? props;
   const action = useAction(run, { done, then });
-  const close = () => setAsked(undefined);
-  const start = () => action.mutate(undefined, { onSettled: close });
   return (
     <>
       <Control
-        {...{ label, icon, look, role, disabled }}
+        {...control}
         data-acts
-        ref={props.confirm ? undefined : steady}
+        ref={confirm ? undefined : steady}
         loading={action.isPending}
-        onClick={props.confirm ? () => setAsked(props) : start}
+        onClick={confirm ? () => setAsked(props) : () => action.mutate()}
       />
-      {asked && confirm && (
-        <Dialog onClose={close} title={confirm.question}>
-          <Text component="div">{confirm.body}</Text>
-          <Group justify="end" gap="xs" mt="lg">
-            <Button variant="default" onClick={close} data-autofocus>
-              Go back
-            </Button>
-            <Button
-              data-acts
-              color={confirm.danger ? "red" : undefined}
-              loading={action.isPending}
-              onClick={start}
-            >
-              {verb}
-            </Button>
-          </Group>
-        </Dialog>
-      )}
+      {asked && <ConfirmDialog {...asked} onClose={() => setAsked(undefined)} />}
     </>
   );
+}
+
+export function ConfirmDialog<T>(props: ActionProps<T> & { onClose: () => void }) {
+  const { label, run, confirm, done, then, onClose } = props;
+  const action = useAction(run, { done, then });
+  return (
+    <Dialog onClose={onClose} title={confirm?.question}>
+      <Text component="div">{confirm?.body}</Text>
+      <ConfirmButtons onClose={onClose}>
+        <ConfirmButton
+          color={confirm?.danger ? "red" : undefined}
+          loading={action.isPending}
+          onClick={() => action.mutate(undefined, { onSettled: onClose })}
+        >
+          {label}
+        </ConfirmButton>
+      </ConfirmButtons>
+    </Dialog>
+  );
+}
+
+/** The last row of a dialog that asks before it acts. The focus starts on the harmless choice. */
+export function ConfirmButtons({
+  onClose,
+  children,
+}: {
+  onClose: () => void;
+  children: ReactNode;
+}) {
+  return (
+    <Group justify="end" gap="xs" mt="lg">
+      <Button variant="default" onClick={onClose} data-autofocus>
+        Go back
+      </Button>
+      {children}
+    </Group>
+  );
+}
+
+export function ConfirmButton(props: ButtonProps & { onClick: () => void }) {
+  return <Button data-acts {...props} />;
 }
 
 export function DeleteButton<T>({

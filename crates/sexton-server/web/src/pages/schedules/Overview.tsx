@@ -11,6 +11,7 @@ import { deferred } from "@/ui/deferred";
 import { ChoiceFilter, DateFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
+import { FAILURES } from "@/ui/statuses";
 import { Quiet, TextLink } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 import classes from "./overview.module.css";
@@ -91,24 +92,25 @@ function Figure({
 }
 
 function Figures({ overview, project }: { overview: Got<"/overview">; project?: string }) {
-  const { triggers, runs, failures, success_rate: rate, cost, next } = overview;
+  const { schedules, runs, failures, success_rate: rate, cost, next } = overview;
   const failed = withQuery("/runs", {
     project,
-    status: "failed,timed_out,over_budget,interrupted",
+    status: FAILURES,
+    dates: "ended",
     from: isoDate(overview.from),
     to: isoDate(Date.parse(overview.until) - 1),
   });
   return (
     <div className={classes.figures}>
-      <Figure label="Active" value={number(triggers.active)}>
-        {number(triggers.paused)} paused
-        {triggers.stopped > 0 && `, ${number(triggers.stopped)} stopped`}
+      <Figure label="Active schedules" value={number(schedules.active)}>
+        {number(schedules.paused)} paused
+        {schedules.stopped > 0 && `, ${number(schedules.stopped)} stopped`}
       </Figure>
       <Figure label="Runs" value={number(runs)} />
       <Figure label="Failures" value={number(failures)}>
         {failures > 0 && <TextLink to={failed}>See them</TextLink>}
       </Figure>
-      {/* Rounded down, so that only no failure at all reads as 100%. */}
+      {/* Rounded down, so that 100% means that nothing failed. */}
       <Figure
         label="Success rate"
         value={typeof rate === "number" ? `${Math.floor(rate * 1000) / 10}%` : "–"}

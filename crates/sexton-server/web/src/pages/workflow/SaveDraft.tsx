@@ -1,14 +1,20 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Stack, Text } from "@mantine/core";
 import { useState } from "react";
-import { answer, api, queries, yaml } from "@/api/client";
+import { answer, api, precondition, queries, yaml } from "@/api/client";
 import type { WorkflowDetail } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { count } from "@/lib/format";
-import { ActionButton, Control, type ControlProps } from "@/ui/buttons";
+import {
+  ActionButton,
+  ConfirmButton,
+  ConfirmButtons,
+  Control,
+  type ControlProps,
+} from "@/ui/buttons";
 import { Dialog } from "@/ui/Dialog";
 import { Notice } from "@/ui/layout";
 import { FramedDiff } from "./texts";
-import { useEdit, type Edit } from "./useEdit";
+import { useEdit, type Edit } from "./edit";
 import type { Props } from "./Workflow";
 
 interface Save {
@@ -27,7 +33,7 @@ const differ = (a: Edit["window"], b: Edit["window"]) =>
  * first. Any other edit leaves the live window alone, even if somebody has changed it meanwhile.
  */
 export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
-  const [edit, setEdit] = useEdit(workflow);
+  const [edit, setEdit] = useEdit();
   const [asked, setAsked] = useState<Save>();
   const close = () => setAsked(undefined);
 
@@ -36,12 +42,14 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
       const run_window = differ(window, edit.window) ? "replace" : "keep";
       const { revision } = await answer(
         api.PUT("/workflows/{name}", {
-          params: { path: { name }, query: { run_window }, header: { "If-Match": etag } },
-          ...yaml(edit.text),
+          params: { path: { name }, query: { run_window } },
+          ...yaml(edit.text, precondition(etag)),
         }),
       ).finally(() => queries.invalidateQueries({ queryKey: ["/workflows/{name}"] }));
       setEdit((typed) =>
-        typed?.text === edit.text ? null : typed && { ...typed, revision, window },
+        typed?.text === edit.text
+          ? { ...typed, savedAs: revision }
+          : typed && { ...typed, revision, window },
       );
       return run_window;
     },
@@ -80,19 +88,15 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
         >
           <Stack gap="sm">
             <WindowChange {...asked} />
-            <Group justify="end" gap="xs">
-              <Button variant="default" onClick={close} data-autofocus>
-                Go back
-              </Button>
-              <Button
-                data-acts
-                loading={save.isPending}
-                onClick={() => save.mutate(asked, { onSettled: close })}
-              >
-                Save and {asked.window ? "change" : "remove"} it
-              </Button>
-            </Group>
           </Stack>
+          <ConfirmButtons onClose={close}>
+            <ConfirmButton
+              loading={save.isPending}
+              onClick={() => save.mutate(asked, { onSettled: close })}
+            >
+              Save and {asked.window ? "change" : "remove"} it
+            </ConfirmButton>
+          </ConfirmButtons>
         </Dialog>
       )}
     </>
@@ -117,8 +121,8 @@ function WindowChange({ seen, edit, window }: Save) {
   );
 }
 
-export function DiscardEdit({ workflow, look }: Props & Pick<ControlProps, "look">) {
-  const [, setEdit] = useEdit(workflow);
+export function DiscardEdit({ look }: Pick<ControlProps, "look">) {
+  const [, setEdit] = useEdit();
   return (
     <ActionButton
       label="Discard"
