@@ -176,6 +176,8 @@ pub struct ApprovalAnswer {
     /// The id of the step, and the item. They are needed only if the run has several requests.
     pub step: Option<String>,
     pub item: Option<u32>,
+    /// The number of the execution that asks. It is 0 for `confirm`, which comes before any.
+    pub execution: Option<u32>,
     /// It comes from a scenario or from `sexton run`, where nobody has signed in, so anybody may
     /// give it. It answers the first request.
     pub is_scripted: bool,

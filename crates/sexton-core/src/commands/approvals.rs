@@ -9,6 +9,25 @@ use crate::{
     TaskId, conflict,
 };
 
+impl Run {
+    /// Why somebody with this name and these groups may not approve, or else not reject, a request
+    /// of this run. Their role is the server's to check.
+    pub fn why_no_answer(
+        &self,
+        approvers: &Approvers,
+        (name, groups): (&str, &[String]),
+        approves: bool,
+    ) -> Option<String> {
+        if !approvers.include(name, groups) {
+            Some(format!("only {} may answer for run {}", approvers.by.join(" or "), self.id))
+        } else if approves && !approvers.asker && self.asked_by.as_deref() == Some(name) {
+            Some(format!("you asked for run {}, so somebody else must approve it", self.id))
+        } else {
+            None
+        }
+    }
+}
+
 impl ApprovalAnswer {
     /// "Approved by ana.", with the comment if there is one.
     fn describe(&self) -> String {
@@ -18,16 +37,8 @@ impl ApprovalAnswer {
     }
 
     fn check(&self, approvers: &Approvers, run: &Run) -> Result<()> {
-        let why = if self.is_scripted {
-            return Ok(());
-        } else if !approvers.include(&self.by, &self.groups) {
-            format!("only {} may answer for run {}", approvers.by.join(" or "), run.id)
-        } else if self.approved && !approvers.asker && run.asked_by.as_ref() == Some(&self.by) {
-            format!("you asked for run {}, so somebody else must approve it", run.id)
-        } else {
-            return Ok(());
-        };
-        Err(Refusal::Forbidden(why).into())
+        let why = run.why_no_answer(approvers, (&self.by, &self.groups), self.approved);
+        why.filter(|_| !self.is_scripted).map_or(Ok(()), |why| Err(Refusal::Forbidden(why).into()))
     }
 
     /// The request that it answers. If the run has several, the answer must say which.
@@ -40,8 +51,13 @@ impl ApprovalAnswer {
             matches!(state.awaited(), Some(Awaited::Approval { .. }))
                 && self.step.as_ref().is_none_or(|id| *id == steps[task.step].id)
                 && self.item.is_none_or(|item| task.item == Some(item))
+                && self.execution.is_none_or(|number| number == state.executions)
         });
         match &asking.map(|(task, _)| task).take(5).collect::<Vec<_>>()[..] {
+            [] if self.execution.is_some() => conflict(format!(
+                "that request of run {} has been answered, or has expired",
+                run.id
+            )),
             [] => conflict(format!("that step of run {} does not await approval", run.id)),
             [task] => Ok(*task),
             [task, ..] if self.is_scripted => Ok(*task),
@@ -62,7 +78,11 @@ impl Decision<'_> {
             _ => Ok(()),
         })?;
         self.change(id, |this, run| match run.status {
-            Status::AwaitingApproval if answer.step.is_none() => this.confirm(run, answer),
+            Status::AwaitingApproval
+                if answer.step.is_none() && answer.execution.unwrap_or(0) == 0 =>
+            {
+                this.confirm(run, answer)
+            }
             _ if run.awaits_approval => this.answer_step(run, answer),
             Status::AwaitingApproval => conflict(format!("run {id} has not started its steps")),
             status => conflict(format!("run {id} is {status}, not awaiting approval")),

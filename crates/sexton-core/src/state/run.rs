@@ -115,7 +115,7 @@ pub struct Run {
     pub finally: Option<Box<Finally>>,
     /// Somebody has canceled it, so another cancel stops `finally` too.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) was_canceled: bool,
+    pub was_canceled: bool,
     /// A child's rendered `outputs`, until its end has been sent to its parent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) outputs: Option<PackedOutput>,

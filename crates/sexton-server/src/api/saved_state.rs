@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,8 @@ use sexton_workflow::{Named, Output, PackedJson};
 use utoipa::ToSchema;
 
 use super::description::routes;
-use super::{Body, Caller, Editor, List, Path, Reply, Routes, Viewer};
+use super::etag::{Precondition, etag, tagged};
+use super::{Body, Editor, List, Path, Reply, Routes, Viewer};
 use crate::app::{self, App};
 use crate::error::Error;
 
@@ -32,11 +34,16 @@ pub struct SavedValueView {
     /// The run that saved it, or else `saved_by` says who set it.
     pub run: Option<i64>,
     pub saved_by: Option<String>,
+    /// Its `ETag`, for `If-Match`.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
 }
 
 impl From<SavedValue> for SavedValueView {
     fn from(SavedValue { name, value, date, saved_at, run, saved_by }: SavedValue) -> Self {
-        Self { name, value: value.unpack(), date, saved_at, run, saved_by }
+        let etag = etag(&value.json());
+        Self { name, value: value.unpack(), date, saved_at, run, saved_by, etag }
     }
 }
 
@@ -51,6 +58,17 @@ fn workflow_id(db: &mut Db, name: &str) -> Result<i64, Error> {
     let name = app::stored_name(name);
     let id = db.workflow_ids(&[&name], &[])?.into_values().next();
     id.ok_or_else(|| sexton_core::Refusal::no_workflow(&name).into())
+}
+
+fn saved(db: &mut Db, workflow: i64, key: &str) -> Result<Option<SavedValueView>, Error> {
+    Ok(db.saved_state(workflow)?.into_iter().find(|saved| saved.name == key).map(Into::into))
+}
+
+fn check(db: &mut Db, workflow: i64, key: &str, precondition: &Precondition) -> Result<(), Error> {
+    // A run saves under this lock too.
+    db.lock_states(&[workflow])?;
+    let current = saved(db, workflow, key)?.map(|saved| saved.etag);
+    precondition.check(&format!("the saved value `{key}`"), current.as_deref())
 }
 
 /// List the values that a workflow's steps have saved.
@@ -68,13 +86,14 @@ async fn list_state(
 }
 
 /// Set a saved value.
-#[utoipa::path(put, path = "/workflows/{name}/state/{key}", tag = "workflows", params(("name" = String, Path), ("key" = String, Path)), request_body = SetValueRequest, responses((status = OK, body = SavedValueView)))]
+#[utoipa::path(put, path = "/workflows/{name}/state/{key}", tag = "workflows", params(("name" = String, Path), ("key" = String, Path), Precondition), request_body = SetValueRequest, responses((status = OK, body = SavedValueView)))]
 async fn set_value(
     State(app): State<App>,
     Editor(caller): Editor,
     Path((name, key)): Path<(String, String)>,
+    precondition: Precondition,
     Body(request): Body<SetValueRequest>,
-) -> Reply<SavedValueView> {
+) -> Result<Response, Error> {
     let key = Named::State.check(&key).map_err(|problem| Error::invalid("key", problem.message))?;
     let (value, by) = (PackedJson::from(request.value), caller.name.clone());
     if value.json().len() > Output::MAX_BYTES {
@@ -82,21 +101,32 @@ async fn set_value(
     }
     app.write(&caller, move |db| {
         let workflow = workflow_id(db, &name)?;
+        check(db, workflow, &key, &precondition)?;
         db.set_saved_value(workflow, (&key, &value), &by, Timestamp::now())?;
-        let saved = db.saved_state(workflow)?.into_iter().find(|saved| saved.name == key);
-        saved.map(|saved| Json(saved.into())).ok_or_else(|| no_value(&key))
+        let saved = saved(db, workflow, &key)?.ok_or_else(|| no_value(&key))?;
+        Ok(tagged(saved.etag.clone(), saved))
     })
     .await
 }
 
 /// Remove a saved value, so that the next run of any date may save it.
-#[utoipa::path(delete, path = "/workflows/{name}/state/{key}", tag = "workflows", params(("name" = String, Path), ("key" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/workflows/{name}/state/{key}", tag = "workflows", params(("name" = String, Path), ("key" = String, Path), Precondition), responses((status = NO_CONTENT)))]
 async fn clear_value(
     State(app): State<App>,
     Editor(caller): Editor,
     Path((name, key)): Path<(String, String)>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
-    clear(&app, &caller, name, Some(Named::State.check(&key).unwrap_or(key))).await
+    let key = Named::State.check(&key).unwrap_or(key);
+    app.write(&caller, move |db| {
+        let workflow = workflow_id(db, &name)?;
+        check(db, workflow, &key, &precondition)?;
+        match db.clear_saved_state(workflow, Some(&key))? {
+            0 => Err(no_value(&key)),
+            _ => Ok(StatusCode::NO_CONTENT),
+        }
+    })
+    .await
 }
 
 /// Remove all of a workflow's saved values.
@@ -106,21 +136,10 @@ async fn clear_state(
     Editor(caller): Editor,
     Path(name): Path<String>,
 ) -> Result<StatusCode, Error> {
-    clear(&app, &caller, name, None).await
-}
-
-async fn clear(
-    app: &App,
-    caller: &Caller,
-    name: String,
-    key: Option<String>,
-) -> Result<StatusCode, Error> {
-    app.write(caller, move |db| {
+    app.write(&caller, move |db| {
         let workflow = workflow_id(db, &name)?;
-        match (db.clear_saved_state(workflow, key.as_deref())?, key) {
-            (0, Some(key)) => Err(no_value(&key)),
-            _ => Ok(StatusCode::NO_CONTENT),
-        }
+        db.clear_saved_state(workflow, None)?;
+        Ok(StatusCode::NO_CONTENT)
     })
     .await
 }

@@ -16,6 +16,7 @@ on_both_databases!(
     each_item_has_an_idempotency_key_of_its_own,
     waits_for_a_file_and_a_probe_last_through_a_crash,
     an_approval_goes_by_people_and_groups,
+    an_answer_applies_only_to_the_request_that_was_listed,
     a_child_gives_its_outputs_and_is_stopped_with_its_parent,
     saved_state_is_kept_by_date_and_can_be_set_and_cleared,
 );
@@ -136,6 +137,35 @@ steps:
     assert_eq!(server.run_when(last, "rejected")["message"], "Rejected by token:admin: no");
 }
 
+fn an_answer_applies_only_to_the_request_that_was_listed(database: TestDatabase) {
+    let server = Server::start(database);
+    let flow = r#"
+policy: { confirm: { by: [clerk, "token:admin"] } }
+steps: [{ id: ask, for_each: [a, b, c], approval: { message: "Pay {{ item }}?", self: true } }]
+"#;
+    server.deploy("w", flow);
+    let run = server.submit("w");
+    let (list, approve) = (format!("/runs/{run}/approvals"), format!("/runs/{run}/approve"));
+    let mut clerk = Browser::of(&server, "clerk", "editor");
+    assert_eq!(server.items(&list)[0]["actions"], json!(["reject"]));
+    let confirm = clerk.call("GET", &list, json!({})).1["items"][0].clone();
+    assert_eq!(confirm["actions"], json!(["approve", "reject"]));
+    let to = |it: &Value| json!({ "step": it["step"], "item": it["item"], "execution": it["execution"] });
+    assert_eq!(clerk.call("POST", &approve, to(&confirm)).0, 200);
+
+    let asked = eventually("the items", || Some(server.items(&list)).filter(|it| it.len() == 3));
+    assert_eq!((&asked[1]["message"], &asked[1]["value"]), (&json!("Pay b?"), &json!("b")));
+    let next = server.get(&format!("{list}?limit=2"))["next"].as_str().unwrap().to_owned();
+    assert_eq!(server.get(&format!("{list}?cursor={next}"))["items"], json!([asked[2]]));
+    let from = server.get(&format!("/runs/{run}/steps/ask/items?from=1&limit=1"));
+    assert_eq!(from["items"][0]["item"], "b");
+    server.ok("POST", &approve, to(&asked[0]));
+    server.ok("POST", &approve, to(&asked[2]));
+    // One request is left, and a late answer to `confirm` is not taken for it.
+    assert_eq!(clerk.call("POST", &approve, to(&confirm)).0, 409);
+    assert_eq!(server.items(&list), [asked[1].clone()]);
+}
+
 const PARENT: &str = r#"
 steps:
   - { id: call, workflow: { name: child, inputs: { n: 20 } } }
@@ -173,7 +203,14 @@ fn saved_state_is_kept_by_date_and_can_be_set_and_cleared(database: TestDatabase
     assert_eq!(run("2027-03-05"), "since never\n");
     assert_eq!(run("2027-03-01"), "since 2027-03-05\n");
     assert_eq!(server.exits(0, "state get w mark").stdout, "2027-03-05\n");
+    let tag = server.json("state w")[0]["etag"].as_str().unwrap().to_owned();
     server.exits(0, "state set w mark 007");
+    for (method, header, tag) in
+        [("PUT", "If-Match", &*tag), ("DELETE", "If-Match", &tag), ("PUT", "If-None-Match", "*")]
+    {
+        let request = server.request(method, "/workflows/w/state/mark").header(header, tag);
+        assert_eq!(Server::answer(request.body(r#"{"value": 1}"#)).0, 412, "{method} {header}");
+    }
     assert_eq!(server.json("state w")[0]["value"], "007");
     assert_eq!(run("2027-03-08"), "since 007\n");
     server.exits(0, "state clear w --yes");

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
-use sexton_core::{ApprovalAnswer, Input, RunId, RunView};
+use sexton_core::{Input, RunId, RunView};
 use sexton_scheduler::Answer;
 use sexton_workflow::{Status, Values};
 use strum::IntoEnumIterator;
@@ -18,19 +18,21 @@ use crate::error::Error;
 
 /// The most runs that one request acts on.
 const MOST_AT_ONCE: usize = 1000;
-const LONGEST_COMMENT: usize = 2000;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(cancel_run))
         .routes(routes!(rerun_run))
-        .routes(routes!(approve_run))
-        .routes(routes!(reject_run))
         .routes(routes!(cancel_runs))
         .routes(routes!(rerun_runs))
 }
 
-async fn act(app: &App, caller: &Caller, id: RunId, input: Input) -> Result<Answer, Error> {
+pub(super) async fn act(
+    app: &App,
+    caller: &Caller,
+    id: RunId,
+    input: Input,
+) -> Result<Answer, Error> {
     let stored = app.read(move |db| find(db, id)).await?;
     app.command(caller, &stored.workflow.state.name, input).await
 }
@@ -43,64 +45,6 @@ async fn cancel_run(
     Path(run): Path<RunId>,
 ) -> Reply<RunView> {
     Ok(accepted(act(&app, &caller, run, Input::Cancel { run, by: caller.name.clone() }).await?)?.1)
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ApprovalRequest {
-    #[schema(max_length = 2000)]
-    pub comment: Option<String>,
-    /// The values that an `approval` step asks for.
-    #[schema(value_type = Object)]
-    pub inputs: Values,
-    /// The id of the `approval` step. With it, the answer cannot apply to any other request.
-    pub step: Option<String>,
-    /// The item's index, if that step has `for_each`.
-    pub item: Option<u32>,
-}
-
-/// Approve a run, or a step of one, that awaits it.
-#[utoipa::path(post, path = "/runs/{id}/approve", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
-async fn approve_run(
-    State(app): State<App>,
-    Editor(caller): Editor,
-    Path(run): Path<RunId>,
-    Body(request): Body<ApprovalRequest>,
-) -> Reply<RunView> {
-    answer(&app, &caller, run, request, true).await
-}
-
-/// Reject a run, or a step of one, that awaits approval. The run ends `rejected`.
-#[utoipa::path(post, path = "/runs/{id}/reject", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
-async fn reject_run(
-    State(app): State<App>,
-    Editor(caller): Editor,
-    Path(run): Path<RunId>,
-    Body(request): Body<ApprovalRequest>,
-) -> Reply<RunView> {
-    answer(&app, &caller, run, request, false).await
-}
-
-async fn answer(
-    app: &App,
-    caller: &Caller,
-    run: RunId,
-    ApprovalRequest { comment, inputs, step, item }: ApprovalRequest,
-    approved: bool,
-) -> Reply<RunView> {
-    let comment = comment.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
-    if comment.as_ref().is_some_and(|text| text.chars().count() > LONGEST_COMMENT) {
-        return Err(Error::invalid(
-            "comment",
-            format!("the limit is {LONGEST_COMMENT} characters"),
-        ));
-    }
-    let (by, session) = (caller.name.clone(), caller.session);
-    let person = app.read(move |db| Ok(session.map(|it| db.person(it.person)).transpose()?));
-    let groups = person.await?.flatten().map(|person| person.groups).unwrap_or_default();
-    let answer =
-        ApprovalAnswer { approved, by, groups, comment, inputs, step, item, is_scripted: false };
-    Ok(accepted(act(app, caller, run, Input::Answer(run, Box::new(answer))).await?)?.1)
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -23,6 +23,8 @@ pub struct ItemQuery {
     /// (`failed`), or that have succeeded or were skipped (`done`).
     #[param(inline)]
     pub only: Option<ItemGroup>,
+    /// The index to begin at.
+    pub from: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -47,6 +49,7 @@ async fn list_items(
     Query(paging): Query<Paging>,
 ) -> Reply<List<ItemView>> {
     let (after, limit) = paging.read::<u32>()?;
+    let after = after.max(query.from.and_then(|index| index.checked_sub(1)));
     let phases: &[ItemPhase] = match query.only {
         None => &[],
         Some(ItemGroup::Active) => &[ItemPhase::Active],

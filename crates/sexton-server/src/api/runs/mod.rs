@@ -1,6 +1,7 @@
 //! Runs: submitting them, and reading what they did.
 
 mod actions;
+mod approvals;
 mod ended;
 mod items;
 mod view;
@@ -18,7 +19,8 @@ use sexton_time::parse_date;
 use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
-pub use self::actions::{ApprovalRequest, BulkRequest, BulkResult, RerunRequest, RunRefusal};
+pub use self::actions::{BulkRequest, BulkResult, RerunRequest, RunRefusal};
+pub use self::approvals::ApprovalRequest;
 use self::ended::EndedQuery;
 pub use self::items::{ItemGroup, ItemQuery};
 pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
@@ -36,6 +38,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_output))
         .routes(routes!(get_logs))
         .merge(actions::routes())
+        .merge(approvals::routes())
         .merge(items::routes())
 }
 

@@ -31,6 +31,9 @@ pub struct RunDetail {
     /// Whether only its `finally` steps are left.
     #[serde(default)]
     pub in_finally: bool,
+    /// Whether somebody has canceled it. Another cancel then stops its `finally` steps too.
+    #[serde(default)]
+    pub was_canceled: bool,
     /// Every gate's decision, in the gates' order.
     pub gates: Vec<GateNote>,
     pub graph: Vec<GraphStep>,
@@ -154,6 +157,7 @@ impl RunDetail {
             policy: write_policy(&run.policy),
             stopping: run.stopping.is_some(),
             in_finally: run.finally.is_some(),
+            was_canceled: run.was_canceled,
             gates: run.decisions(&stored.workflow.state),
             graph: GraphStep::all(steps),
             executions: ended.chain(running).collect(),

@@ -63,7 +63,7 @@ pub fn reject(args: RejectArgs, output: Output) -> Result<ExitCode> {
 impl Answer {
     fn send(self, verb: &str, inputs: &[String], output: Output) -> Result<ExitCode> {
         let Self { comment, step, item, runs } = self;
-        let request = ApprovalRequest { comment, step, item, inputs: Values::new() };
+        let request = ApprovalRequest { comment, step, item, ..ApprovalRequest::default() };
         let send_one = |client: &Client, id: RunId| {
             let mut request = request.clone();
             if !inputs.is_empty() {
