@@ -2,6 +2,7 @@ import { Textarea } from "@mantine/core";
 import { useState } from "react";
 import { parseJson } from "@/api/json";
 import type { Settings } from "@/api/types";
+import { asText } from "@/lib/format";
 import {
   ChoiceField,
   ListField,
@@ -24,8 +25,6 @@ interface Schema {
   maximum?: number;
   items?: Schema;
 }
-
-const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** The inputs' starting values. A switch that is left off still has to send `false`. */
 export function initialInputs(schemas: Settings): Settings {

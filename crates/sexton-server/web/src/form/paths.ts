@@ -38,7 +38,7 @@ export function writeAt(values: unknown, path: Path, value: unknown): unknown {
 
 export const isSame = (a: unknown, b: unknown) => differences(a, b).length === 0;
 
-const isMap = (value: unknown): value is Container =>
+export const isMap = (value: unknown): value is Container =>
   value instanceof Object && Object.getPrototypeOf(value) === Object.prototype;
 
 export interface Difference {

@@ -13,6 +13,18 @@ export const dollars = (value: number) => (value > 0 && value < 0.01 ? tiny : ce
 export const count = (value: number, noun: string) =>
   `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+export function bytes(size: number) {
+  const power = Math.min(3, Math.floor(Math.log2(size || 1) / 10));
+  const amount = (size / 1024 ** power).toFixed(1);
+  return power ? `${amount} ${["KiB", "MiB", "GiB"][power - 1]}` : count(size, "byte");
+}
+
+/** A text as it is, or any other value as JSON on one line. */
+export const asText = (value: unknown) =>
+  typeof value === "string" ? value : JSON.stringify(value);
+export const shorten = (text: string, most = 200) =>
+  text.length > most ? `${text.slice(0, most)}…` : text;
+
 /** The server's messages start in lower case where they follow a field's name. */
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 /** A key such as `max_per_hour`, in words. */

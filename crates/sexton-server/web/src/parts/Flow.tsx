@@ -6,43 +6,56 @@ import { useElementSize } from "@mantine/hooks";
 import { Controls, Handle, Position, ReactFlow, type Node, type NodeProps } from "@xyflow/react";
 import { useMemo } from "react";
 import type { Schemas } from "@/api/types";
+import { number } from "@/lib/format";
 import { Status } from "@/ui/Status";
 import { Quiet } from "@/ui/text";
 import classes from "./flow.module.css";
 import type { GraphProps } from "./StepGraph";
 
-const SIZE = { width: 156, height: 58 };
+/** In a run, a box has a third line, for the status. */
+const SIZES = { plain: { width: 156, height: 58 }, inRun: { width: 168, height: 80 } };
 const KINDS: Record<string, string> = {
   run: "Script",
   command: "Command",
   http: "HTTP",
   llm: "Model",
+  wait: "Wait",
+  approval: "Approval",
+  workflow: "Workflow",
+  stop: "Stop",
 };
 
 type StepNode = Node<{
-  kind: string;
+  step: Schemas["GraphStep"];
   state?: Schemas["StepView"];
   chosen: boolean;
   down: boolean;
   onSelect?: (id: string) => void;
 }>;
 
-function Step({ id, data: { kind, state, chosen, down, onSelect } }: NodeProps<StepNode>) {
+function Step({ id, width, height, data }: NodeProps<StepNode>) {
+  const { step, state, chosen, down, onSelect } = data;
+  const items = state?.items;
   const Box = onSelect ? "button" : "div";
   return (
     <>
       <Handle type="target" position={down ? Position.Top : Position.Left} isConnectable={false} />
       <Box
         className={classes.step}
-        style={SIZE}
+        style={{ width, height }}
+        data-for-each={step.for_each || undefined}
         aria-pressed={onSelect && chosen}
         onClick={() => onSelect?.(id)}
       >
         <Text span display="block" fw={560} truncate>
           {id}
         </Text>
+        <Text span display="block" size="xs" c="dimmed" truncate>
+          {items ? `${number(items.done)} of ${number(items.total)} done` : KINDS[step.kind]}
+          {step.for_each && !items && ", for each item"}
+        </Text>
         {state && <Status status={state.status} />}{" "}
-        <Quiet>{state ? state.executions > 1 && `×${state.executions}` : KINDS[kind]}</Quiet>
+        {state && !step.for_each && state.executions > 1 && <Quiet>×{state.executions}</Quiet>}
       </Box>
       <Handle
         type="source"
@@ -55,12 +68,12 @@ function Step({ id, data: { kind, state, chosen, down, onSelect } }: NodeProps<S
 
 const NODE_TYPES = { step: Step };
 
-function layOut(steps: GraphProps["steps"], rankdir: "LR" | "TB") {
+function layOut(steps: GraphProps["steps"], rankdir: "LR" | "TB", size: typeof SIZES.plain) {
   const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 16, ranksep: 40 });
   // Nodes are named by the step's index, so that no step id can clash with the layout library's own
   // ids.
   const places = new Map(steps.map(({ id }, index) => [id, String(index)]));
-  const boxes = steps.map(() => ({ ...SIZE, x: 0, y: 0 }));
+  const boxes = steps.map(() => ({ ...size, x: 0, y: 0 }));
   boxes.forEach((box, index) => graph.setNode(String(index), box));
   steps.forEach(({ needs }, index) =>
     needs.forEach((need) => graph.setEdge(places.get(need)!, String(index), {})),
@@ -71,25 +84,31 @@ function layOut(steps: GraphProps["steps"], rankdir: "LR" | "TB") {
   return {
     boxes,
     down: rankdir === "TB",
-    width: span("x") + SIZE.width,
-    height: span("y") + SIZE.height,
+    width: span("x") + size.width,
+    height: span("y") + size.height,
   };
 }
 
 export default function Flow({ steps, states, selected, onSelect }: GraphProps) {
   const { ref, width: room } = useElementSize();
-  const [across, down] = useMemo(() => [layOut(steps, "LR"), layOut(steps, "TB")], [steps]);
+  const size = states ? SIZES.inRun : SIZES.plain;
+  const [across, down] = useMemo(
+    () => [layOut(steps, "LR", size), layOut(steps, "TB", size)],
+    [steps, size],
+  );
+  const stateOf = new Map(states?.map((state) => [state.id, state]));
   const layout = across.width * 0.7 > room && down.width < across.width ? down : across;
   const height = Math.min(440, layout.height + 48);
-  const nodes = steps.map(({ id, kind }, index): StepNode => {
+  const nodes = steps.map((step, index): StepNode => {
+    const { id } = step;
     const { x, y } = layout.boxes[index]!;
     return {
       id,
       type: "step",
       position: { x, y },
-      ...SIZE,
-      measured: SIZE,
-      data: { kind, state: states?.[index], chosen: id === selected, down: layout.down, onSelect },
+      ...size,
+      measured: size,
+      data: { step, state: stateOf.get(id), chosen: id === selected, down: layout.down, onSelect },
     };
   });
   const edges = steps.flatMap(({ id, needs }) =>

@@ -1,5 +1,6 @@
 import { Box, Text } from "@mantine/core";
 import type { RunDetail } from "@/api/types";
+import { asText, shorten } from "@/lib/format";
 import { runLink } from "@/lib/links";
 import { Quiet, TextLink } from "@/ui/text";
 
@@ -10,10 +11,7 @@ const LONGEST_VALUE = 200;
 export function RunInputs({ run }: { run: Pick<RunDetail, "id" | "inputs" | "payload"> }) {
   const values = Object.entries(run.inputs);
   if (run.payload !== null && run.payload !== undefined) values.push(["payload", run.payload]);
-  const lines = values.map(([name, value]) => ({
-    name,
-    text: typeof value === "string" ? value : JSON.stringify(value),
-  }));
+  const lines = values.map(([name, value]) => ({ name, text: asText(value) }));
   const isCut = lines.length > MOST_LINES || lines.some(({ text }) => text.length > LONGEST_VALUE);
   if (lines.length === 0) return <Quiet>No inputs</Quiet>;
   return (
@@ -22,7 +20,7 @@ export function RunInputs({ run }: { run: Pick<RunDetail, "id" | "inputs" | "pay
         <div key={index}>
           <Quiet>{name}</Quiet>{" "}
           <Text span fw={560}>
-            <bdi>{text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text}</bdi>
+            <bdi>{shorten(text, LONGEST_VALUE)}</bdi>
           </Text>
         </div>
       ))}

@@ -14,6 +14,8 @@ function spell(value: unknown): string {
 function flatten(settings: Settings, prefix = ""): [string, string][] {
   return Object.entries(settings).flatMap(([key, value]): [string, string][] => {
     const name = prefix + key;
+    // An empty map, such as `confirm: {}`, still switches something on.
+    if (isMap(value) && Object.keys(value).length === 0) return [[words(name), "Yes"]];
     return isMap(value)
       ? flatten(value, `${name}: `)
       : [[words(name), name === "budget: cost" ? dollars(Number(value)) : spell(value)]];

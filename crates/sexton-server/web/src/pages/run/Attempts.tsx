@@ -4,6 +4,7 @@ import type { RunDetail } from "@/api/types";
 import { percent, words } from "@/lib/format";
 import { duration, show } from "@/lib/time";
 import { useNow } from "@/lib/useNow";
+import { OUTPUTS } from "@/parts/StepGraph";
 import { Mark } from "@/ui/Status";
 import { toneOf } from "@/ui/statuses";
 import { Quiet } from "@/ui/text";
@@ -14,7 +15,7 @@ export function Attempts({ run }: { run: RunDetail }) {
   const now = useNow(run.ended ? 3_600_000 : 500);
   // Steps that a rerun kept from the earlier run did not execute here, so they get no bar.
   const executions = run.executions
-    .filter(({ execution }) => execution > 0)
+    .filter(({ step, execution }) => execution > 0 && step !== OUTPUTS)
     .map((execution) => {
       const from = Date.parse(execution.started_at);
       return {
@@ -23,6 +24,7 @@ export function Attempts({ run }: { run: RunDetail }) {
         until: execution.ended_at ? Date.parse(execution.ended_at) : Math.max(now, from),
       };
     });
+  const last = new Set(run.graph.filter((step) => step.finally).map(({ id }) => id));
   const first = Math.min(...executions.map(({ from }) => from));
   const length = Math.max(1, ...executions.map(({ until }) => until - first));
   return (
@@ -31,7 +33,8 @@ export function Attempts({ run }: { run: RunDetail }) {
         <Fragment key={`${step} ${execution}`}>
           <Text truncate pl={2}>
             <Mark tone={toneOf(status)} />
-            &ensp;{step} {run.attempts > 1 && <Quiet>attempt {attempt}</Quiet>}
+            &ensp;{step}{" "}
+            <Quiet>{last.has(step) ? "finally" : run.attempts > 1 && `attempt ${attempt}`}</Quiet>
           </Text>
           <div
             className={classes.track}

@@ -5,6 +5,7 @@ import type { RunDetail } from "@/api/types";
 import { download } from "@/lib/download";
 import { number } from "@/lib/format";
 import { show } from "@/lib/time";
+import { OUTPUTS } from "@/parts/StepGraph";
 import { Control } from "@/ui/buttons";
 import { ChoiceFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
@@ -14,8 +15,12 @@ import { linesOf, useLogs, type Line } from "./useLogs";
 
 const MOST_SHOWN = 2000;
 
-export function Logs({ run, step }: { run: RunDetail; step?: string }) {
-  const log = useLogs(run.id, run.ended);
+const source = ({ step, item }: Line) => (typeof item === "number" ? `${step}[${item}]` : step);
+
+/** With `item`, only that item's log is fetched. */
+export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?: number }) {
+  const isItem = item !== undefined;
+  const log = useLogs(run.id, run.ended, isItem ? { step, item } : undefined);
   const [search, setSearch] = useState("");
   const all = useMemo(() => linesOf(log.data?.chunks ?? []), [log.data]);
   const lines = all.filter(
@@ -24,8 +29,8 @@ export function Logs({ run, step }: { run: RunDetail; step?: string }) {
   );
   const save = () =>
     download(
-      `run-${run.id}.log`,
-      lines.map(({ at, step, text }) => `${at} ${step} ${text}\n`).join(""),
+      `run-${run.id}${isItem ? `-${step}-${item}` : ""}.log`,
+      lines.map((line) => `${line.at} ${source(line)} ${line.text}\n`).join(""),
     );
   return (
     <Panel
@@ -45,12 +50,14 @@ export function Logs({ run, step }: { run: RunDetail; step?: string }) {
             value={search}
             onChange={(event) => setSearch(event.target.value)}
           />
-          <ChoiceFilter
-            name="step"
-            all="All steps"
-            choices={run.steps.map(({ id }) => id)}
-            label={String}
-          />
+          {!isItem && (
+            <ChoiceFilter
+              name="step"
+              all="All steps"
+              choices={run.steps.map(({ id }) => id).filter((id) => id !== OUTPUTS)}
+              label={String}
+            />
+          )}
           <Control
             role="viewer"
             look="icon"
@@ -101,11 +108,14 @@ function Lines({ lines }: { lines: Line[] }) {
         (following.current = scrollHeight - scrollTop - clientHeight < 24)
       }
     >
-      {lines.slice(skipped).map(({ at, step, stream, text }, index) => (
-        <div key={skipped + index} data-stream={stream}>
-          <time>{show(at, "seconds")}</time>
-          <b title={`${step}, ${stream}`}>{step}</b>
-          <span>{text}</span>
+      {lines.slice(skipped).map((line, index) => (
+        <div key={skipped + index} data-stream={line.stream}>
+          <time>{show(line.at, "seconds")}</time>
+          <b title={`${source(line)}, ${line.stream}`}>
+            <bdi>{line.step}</bdi>
+            {typeof line.item === "number" && `[${line.item}]`}
+          </b>
+          <span>{line.text}</span>
         </div>
       ))}
     </div>

@@ -1,3 +1,4 @@
+import { Group } from "@mantine/core";
 import { IconBan, IconRepeat, IconRepeatOnce } from "@tabler/icons-react";
 import { useParams } from "wouter";
 import { navigate } from "@/lib/base";
@@ -7,30 +8,34 @@ import type { RunDetail } from "@/api/types";
 import { runLink, triggerLink, workflowLink } from "@/lib/links";
 import { showMoment } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
-import { Decide } from "@/parts/Decide";
 import { Findings, gateFindings } from "@/parts/Findings";
 import { LiftWindow } from "@/parts/holds";
-import { RunInputs } from "@/parts/RunInputs";
-import { describeCause } from "@/parts/RunTable";
+import { describeCause, RunDate, RunMessage, RunStatus } from "@/parts/RunTable";
 import { StepGraph } from "@/parts/StepGraph";
 import { ActionButton } from "@/ui/buttons";
 import { Columns, Facts, Notice, Page, Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
-import { Status } from "@/ui/Status";
 import { toneOf } from "@/ui/statuses";
-import { Message, TextLink } from "@/ui/text";
+import { TextLink } from "@/ui/text";
 import { Duration, Time } from "@/ui/Time";
+import { Approvals } from "./Approvals";
+import { Artifacts } from "./Artifacts";
 import { Attempts } from "./Attempts";
+import { ItemDialog } from "./Item";
+import { Items } from "./Items";
 import { Logs } from "./Logs";
 import { Usage } from "./Usage";
-import { Values } from "./Values";
+import { Outputs, Values } from "./Values";
+import { Waits } from "./Waits";
 
 type Props = { run: RunDetail };
 
 export default function Run() {
   const id = useParams<{ id: string }>().id as unknown as number;
   return (
-    <Loaded query={useGet("/runs/{id}", byId(id).params)}>{(run) => <Details run={run} />}</Loaded>
+    <Loaded query={useGet("/runs/{id}", byId(id).params)}>
+      {(run) => <Details key={run.id} run={run} />}
+    </Loaded>
   );
 }
 
@@ -48,15 +53,12 @@ function Details({ run }: Props) {
   return (
     <Page
       title={`${run.workflow} #${run.id}`}
-      badges={<Status status={run.status} />}
+      badges={<RunStatus run={run} />}
       actions={<Controls run={run} />}
     >
-      {run.message && run.status !== "succeeded" && (
-        <Notice tone={toneOf(run.status)} actions={<Release run={run} />}>
-          <Message>{run.message}</Message>
-          {run.actions.includes("approve") && <RunInputs run={run} />}
-        </Notice>
-      )}
+      <Explanation run={run} />
+      {run.status === "awaiting_approval" && <Approvals run={run} />}
+      <Waits run={run} />
       <Columns aside={aside}>
         <Panel title="Steps" flush>
           <StepGraph
@@ -67,34 +69,64 @@ function Details({ run }: Props) {
           />
           {run.executions.length > 0 && <Attempts run={run} />}
         </Panel>
+        {run.steps.map(
+          ({ id, items }) =>
+            items &&
+            (!step || id === step) && <Items key={id} run={run} step={id} counts={items} />,
+        )}
+        <Outputs run={run} />
+        <Artifacts run={run.id} />
         {run.started_at && <Logs run={run} step={step} />}
         <Values run={run} step={step} />
       </Columns>
+      <ItemDialog run={run} />
     </Page>
   );
 }
 
-function Release({ run }: Props) {
-  if (run.status === "awaiting_approval") return <Decide run={run} />;
-  return run.pause_reason === "run_window" && <LiftWindow workflow={run.workflow} />;
+function Explanation({ run }: Props) {
+  const { status, reason, message, in_finally, pause_reason, workflow } = run;
+  if (in_finally)
+    return <Notice tone="live">Its steps have ended. It ends when its finally steps have.</Notice>;
+  // The panels below say more about a wait than its message does.
+  const waits = status === "awaiting_approval" || reason === "waiting";
+  if (!message || status === "succeeded" || waits) return null;
+  return (
+    <Notice
+      tone={toneOf(status)}
+      actions={pause_reason === "run_window" && <LiftWindow workflow={workflow} />}
+    >
+      {reason === "stopped" && "A step stopped it: "}
+      <RunMessage run={run} />
+    </Notice>
+  );
 }
 
-function Controls({ run: { id, ended, actions, stopping } }: Props) {
-  if (!ended) {
-    return (
-      <ActionButton
-        label={stopping ? "Stopping" : "Cancel run"}
-        icon={IconBan}
-        disabled={!actions.includes("cancel")}
-        run={() => api.POST("/runs/{id}/cancel", byId(id))}
-        confirm={{
-          question: `Cancel run ${id}?`,
-          body: "Steps that are running are stopped.",
-          danger: true,
-        }}
-      />
-    );
-  }
+function Cancel({ run: { id, actions, stopping, in_finally, was_canceled, graph } }: Props) {
+  const stopsFinally = in_finally && was_canceled;
+  const body = stopsFinally
+    ? "What they were to clean up stays as it is."
+    : in_finally
+      ? "Only its finally steps are left. They go on, unless you then stop them too."
+      : `Steps that are running are stopped${graph.some(({ kind }) => kind === "workflow") ? ", and so are its children" : ""}.${graph.some((step) => step.finally) ? " If it has started, its finally steps still run." : ""}`;
+  return (
+    <ActionButton
+      label={stopping ? "Stopping" : stopsFinally ? "Stop the finally steps" : "Cancel run"}
+      icon={IconBan}
+      disabled={!actions.includes("cancel")}
+      run={() => api.POST("/runs/{id}/cancel", byId(id))}
+      confirm={{
+        question: stopsFinally ? `Stop the finally steps of run ${id}?` : `Cancel run ${id}?`,
+        body,
+        danger: true,
+      }}
+    />
+  );
+}
+
+function Controls({ run }: Props) {
+  const { id, ended, actions } = run;
+  if (!ended) return <Cancel run={run} />;
   const rerun = (failed_only: boolean) => ({
     run: () => answer(api.POST("/runs/{id}/rerun", { ...byId(id), body: { failed_only } })),
     then: (run: { id: number }) => navigate(runLink(run.id)),
@@ -117,7 +149,8 @@ function Controls({ run: { id, ended, actions, stopping } }: Props) {
 }
 
 function Summary({ run }: Props) {
-  const { workflow, trigger } = run;
+  const { workflow, trigger, parent } = run;
+  const children = [...new Set(run.executions.flatMap(({ child }) => child ?? []))];
   const { data, error } = useGet(
     "/workflows/{name}/triggers/{id}",
     { path: { name: workflow, id: trigger ?? "" } },
@@ -142,10 +175,25 @@ function Summary({ run }: Props) {
             ) : (
               <TextLink to={triggerLink({ workflow, id: trigger })}>{trigger}</TextLink>
             )),
-          Cause: describeCause(run),
+          Cause: !parent && describeCause(run),
+          Parent: parent && (
+            <TextLink to={runLink(parent.run)}>
+              {parent.workflow} #{parent.run}
+            </TextLink>
+          ),
+          Children: children.length > 0 && (
+            <Group gap="0 8px">
+              {children.map((id) => (
+                <TextLink key={id} to={runLink(id)}>
+                  #{id}
+                </TextLink>
+              ))}
+            </Group>
+          ),
           "Rerun of": run.rerun_of && (
             <TextLink to={runLink(run.rerun_of)}>#{run.rerun_of}</TextLink>
           ),
+          "For the date": <RunDate date={run.date} />,
           Due: <Time at={run.scheduled_for} zone={zone} />,
           "Stands for": run.stands_for?.map(showMoment).join("; "),
           "Waits until": run.waits_until && <Time at={run.waits_until} zone={zone} />,

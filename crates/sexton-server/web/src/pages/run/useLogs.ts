@@ -6,18 +6,18 @@ type Chunk = Schemas["LogView"];
 
 const PAGE = 1000;
 
-/** A run's log so far. Each refresh asks only for what has been added. */
-export function useLogs(id: number, ended: boolean) {
+/** A run's log so far, or one item's. Each refresh asks only for what has been added. */
+export function useLogs(id: number, ended: boolean, only?: { step?: string; item: number }) {
   return useQuery({
     // `ended` is in the key, so that the last lines are fetched when the run ends.
-    queryKey: ["/runs/{id}/logs", id, ended],
+    queryKey: ["/runs/{id}/logs", id, ended, only],
     queryFn: async ({ client, queryKey, signal }) => {
       type Log = { chunks: Chunk[]; cursor?: string | null };
       let { chunks, cursor } = client.getQueryData<Log>(queryKey) ?? { chunks: [] };
       for (let more = cursor !== null; more;) {
         const page = await get(
           "/runs/{id}/logs",
-          { path: { id }, query: { limit: PAGE, cursor: cursor ?? undefined } },
+          { path: { id }, query: { ...only, limit: PAGE, cursor: cursor ?? undefined } },
           signal,
         );
         [chunks, cursor] = [chunks.concat(page.items), page.next ?? null];
@@ -40,7 +40,7 @@ export function linesOf(chunks: Chunk[]): Line[] {
   const lines: Line[] = [];
   const unended = new Map<string, Line>();
   for (const chunk of chunks) {
-    const key = `${chunk.step} ${chunk.execution} ${chunk.stream}`;
+    const key = `${chunk.step} ${chunk.item} ${chunk.execution} ${chunk.stream}`;
     for (const piece of chunk.text.split(/(?<=\n)/)) {
       let line = unended.get(key);
       if (!line) lines.push((line = { ...chunk, text: "" }));

@@ -1,14 +1,16 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { get, useList } from "@/api/hooks";
+import { get, useGet, useList } from "@/api/hooks";
 import type { Run } from "@/api/types";
 import { number } from "@/lib/format";
+import { runLink } from "@/lib/links";
 import { Decide } from "@/parts/Decide";
-import { RunInputs } from "@/parts/RunInputs";
+import { Request } from "@/parts/Request";
 import { RUN_NAME } from "@/parts/RunTable";
+import { GoButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
-import { Message, Quiet } from "@/ui/text";
+import { Quiet } from "@/ui/text";
 import { Relative, Time } from "@/ui/Time";
 
 const PAGE = 5;
@@ -19,19 +21,41 @@ function useInputs(id: number) {
     queryKey: ["inputs", id],
     async queryFn({ signal }) {
       const { inputs, payload } = await get("/runs/{id}", { path: { id } }, signal);
-      return { id, inputs, payload };
+      return { inputs, payload };
     },
     staleTime: ({ state }) => (state.data ? "static" : 0),
   });
 }
 
-function Inputs({ run }: { run: Run }) {
-  const { data, error } = useInputs(run.id);
-  return data ? <RunInputs run={data} /> : <Quiet>{error?.message ?? "Loading…"}</Quiet>;
+/** A run's first request. An answered one stays, so that its row keeps its height until it goes. */
+function useRequest(run: Run) {
+  const inputs = useInputs(run.id);
+  const requests = useGet("/runs/{id}/approvals", { path: { id: run.id }, query: { limit: 1 } });
+  const [last, setLast] = useState<typeof requests.data>();
+  if (requests.data?.items.length && requests.data !== last) setLast(requests.data);
+  const request = last?.items[0];
+  return {
+    shown: request && inputs.data && { run: { ...run, ...inputs.data }, request },
+    hasMore: Boolean(last?.next),
+    error: inputs.error ?? requests.error,
+  };
+}
+
+function Asked({ run }: { run: Run }) {
+  const { shown, hasMore, error } = useRequest(run);
+  if (!shown) return <Quiet>{error?.message ?? "Loading…"}</Quiet>;
+  return (
+    <>
+      <Request {...shown} />
+      {hasMore && <Quiet block>This is the first of several requests.</Quiet>}
+    </>
+  );
 }
 
 function Actions({ run }: { run: Run }) {
-  return <Decide run={run} unseen={!useInputs(run.id).data} />;
+  const { shown, hasMore } = useRequest(run);
+  if (hasMore) return <GoButton role="viewer" label="See all" look="small" to={runLink(run.id)} />;
+  return shown && <Decide {...shown} />;
 }
 
 export function Decisions() {
@@ -62,13 +86,8 @@ export function Decisions() {
         rowKey={({ id }) => id}
         columns={[
           RUN_NAME,
-          { title: "Inputs", kind: "main", cell: (run) => <Inputs run={run} /> },
+          { title: "Request", kind: "main", cell: (run) => <Asked run={run} /> },
           { title: "Due", cell: (run) => <Time at={run.scheduled_for} /> },
-          {
-            title: "Why",
-            kind: "minor",
-            cell: ({ message }) => <Message>{message ?? ""}</Message>,
-          },
           {
             title: "Expires",
             kind: "minor",

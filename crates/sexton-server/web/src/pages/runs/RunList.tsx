@@ -18,7 +18,7 @@ import { RUN_STATUSES } from "@/ui/statuses";
 
 /** Lists the runs that the URL's filters select, within the workflow `of` if it is given. */
 export function RunList({ of }: { of?: string }) {
-  const [{ workflow, trigger, project, search, status, from, to, dates }] = useFilters();
+  const [{ workflow, trigger, project, search, status, date, from, to, dates }] = useFilters();
   const range = { from: instant(from), until: instant(to && addDays(to, 1)) };
   const byEnd = dates === "ended";
   const query = {
@@ -27,6 +27,7 @@ export function RunList({ of }: { of?: string }) {
     project,
     search,
     status,
+    date,
     ...(byEnd ? { ended_from: range.from, ended_until: range.until } : range),
   };
   const runs = useList("/runs", { query }, { smooth: true });
@@ -69,6 +70,7 @@ export function RunList({ of }: { of?: string }) {
         choices={RUN_STATUSES}
         label={(choice) => choice.split(",").map(words).join(", ")}
       />
+      <DateFilter name="date" label="For" />
       <DateFilter name="from" label="From" />
       <DateFilter name="to" label="To" />
       {(from ?? to) && (

@@ -4,7 +4,7 @@ import { answer, api, byId, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { Me } from "@/api/session";
 import type { Item } from "@/api/types";
-import { SwitchField, TextField } from "@/form/fields";
+import { ListField, SwitchField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { opener } from "@/form/opener";
 import { navigate } from "@/lib/base";
@@ -15,7 +15,7 @@ import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Status } from "@/ui/Status";
-import { Titled } from "@/ui/text";
+import { Quiet, Titled } from "@/ui/text";
 import { Relative } from "@/ui/Time";
 import { RoleField } from "./RoleField";
 import { useShownOnce } from "./ShownOnce";
@@ -53,7 +53,7 @@ export function People() {
       <RoleField />
     </FormButton>
   );
-  const controls = ({ id, name, role, disabled, sign_in, etag }: Person) => (
+  const controls = ({ id, name, role, groups, disabled, sign_in, etag }: Person) => (
     <>
       {sign_in !== "oidc" && name === me?.name && <ChooseOwnPassword id={id} />}
       {sign_in !== "oidc" && name !== me?.name && !disabled && (
@@ -73,11 +73,20 @@ export function People() {
       <FormButton
         {...opener("a person", name)}
         role="admin"
-        initial={{ role, disabled }}
+        initial={{ role, groups, disabled }}
         etag={etag}
         submit={(body, headers) => api.PATCH("/people/{id}", { ...byId(id), headers, body })}
       >
         <RoleField fromProvider={sign_in === "oidc"} />
+        {sign_in === "oidc" ? (
+          <Quiet>Their groups come from single sign-on.</Quiet>
+        ) : (
+          <ListField
+            path="groups"
+            label="Groups"
+            description="An approval can ask for one as group:NAME."
+          />
+        )}
         <SwitchField path="disabled" label="Disabled" description="They cannot sign in." />
       </FormButton>
       <DeleteButton
@@ -109,6 +118,7 @@ export function People() {
               </>
             ),
           },
+          { title: "Groups", cell: ({ groups }) => groups.join(", ") || null },
           {
             title: "Last seen",
             kind: "minor",

@@ -11,6 +11,7 @@ import { People } from "./People";
 import { Secrets } from "./Secrets";
 import { Targets } from "./Targets";
 import { Tokens } from "./Tokens";
+import { Variables } from "./Variables";
 
 const TABS = {
   blackouts: { title: "Blackout windows", Tab: Blackouts },
@@ -18,6 +19,7 @@ const TABS = {
   targets: { title: "Targets", Tab: Targets },
   models: { title: "Models", Tab: Models },
   allowances: { title: "Allowances", Tab: Allowances },
+  variables: { title: "Variables", Tab: Variables },
   secrets: { title: "Secrets", Tab: Secrets },
   people: { title: "People", Tab: People },
   tokens: { title: "Tokens", Tab: Tokens },

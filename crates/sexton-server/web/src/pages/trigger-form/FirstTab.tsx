@@ -39,6 +39,14 @@ export function FirstTab(props: TabProps) {
       {(kind === "schedule" || kind === "monitor") && <Cadence {...props} />}
       {kind === "webhook" && <Webhook {...props} />}
       {kind === "after" && <After {...props} />}
+      <Section title="The date of its runs">
+        <TextField
+          path="date"
+          label="Date template"
+          placeholder="Optional"
+          description="Such as {{ trigger.scheduled_for | previous_business_day('weekends') | date }}"
+        />
+      </Section>
       <Inputs {...props} />
     </>
   );

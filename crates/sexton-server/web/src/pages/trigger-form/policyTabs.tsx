@@ -1,4 +1,5 @@
 import { Row, Section } from "@/form/fields";
+import { ConfirmFields } from "./ConfirmFields";
 import type { TabProps } from "./FirstTab";
 import {
   PolicyBudget,
@@ -62,7 +63,7 @@ function Concurrency(props: TabProps) {
         </Row>
       </Section>
       <Section title="Confirmation">
-        <PolicySwitch {...of("confirm")} label="Each run waits for approval" />
+        <ConfirmFields inherited={of("confirm").inherited} />
         <Row>
           <PolicyDuration {...of("confirm_within")} label="A request expires after" />
           <PolicyChoice

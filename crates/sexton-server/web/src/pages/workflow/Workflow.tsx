@@ -4,6 +4,7 @@ import { navigate } from "@/lib/base";
 import { answer, api, named } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import type { WorkflowDetail } from "@/api/types";
+import { TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { initialInputs, InputFields } from "@/form/InputFields";
 import { runLink, workflowLink } from "@/lib/links";
@@ -20,6 +21,7 @@ import { Deploy } from "./Deploy";
 import { EditProvider } from "./edit";
 import { Editor } from "./Editor";
 import { General } from "./General";
+import { State } from "./State";
 import { Versions } from "./Versions";
 
 export type Props = { workflow: WorkflowDetail };
@@ -28,6 +30,7 @@ const TABS = {
   general: { title: "General", Tab: General },
   automations: { title: "Automations", Tab: Automations },
   runs: { title: "Runs", Tab: ({ workflow }: Props) => <RunList of={workflow.name} /> },
+  state: { title: "State", Tab: State },
   editor: { title: "Editor", Tab: Editor },
   versions: { title: "Versions", Tab: Versions },
 };
@@ -106,6 +109,13 @@ function Submit({ workflow: { name, inputs, version } }: Props) {
     >
       <Quiet>It runs {version ? `version ${version}` : "the draft"}.</Quiet>
       <InputFields schemas={inputs} />
+      <TextField
+        path="date"
+        type="date"
+        max="9999-12-31"
+        label="For the date"
+        description="If it is empty, the run is for today, or for what the workflow’s date gives."
+      />
     </FormButton>
   );
 }
