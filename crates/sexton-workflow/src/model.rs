@@ -48,6 +48,12 @@ pub struct Workflow {
     /// A template for the date that a run is for.
     #[serde(skip_serializing_if = "is_default")]
     pub date: Option<String>,
+    /// The files, folders and patterns beside the workflow's file that belong to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
+    /// The id of the [`crate::Bundle`] that `files` named when it was saved. No text states it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bundle: Option<String>,
     /// The steps, then the step that renders `outputs` if there are any, then those of `finally`.
     pub steps: Vec<Step>,
 }
@@ -201,6 +207,9 @@ pub struct Step {
     pub at_most_once: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: Vec<(String, String)>,
+    /// Templates of the files, folders and patterns to keep with the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub artifacts: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub with: Values,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -239,6 +248,7 @@ impl Step {
             attempts: None,
             at_most_once: false,
             env: Vec::new(),
+            artifacts: Vec::new(),
             with: Values::new(),
             expects: Values::new(),
             for_each: None,
@@ -249,6 +259,13 @@ impl Step {
             give_up_at: None,
             finally: false,
         }
+    }
+
+    /// Returns the rest of an entry of `artifacts` that starts with `$SEXTON_RUN_DIR/`.
+    pub fn in_run_folder(entry: &str) -> Option<&str> {
+        let prefixes = ["$SEXTON_RUN_DIR/", "${SEXTON_RUN_DIR}/"];
+        let rest = prefixes.iter().find_map(|prefix| entry.strip_prefix(prefix))?;
+        Some(if rest.is_empty() { "." } else { rest })
     }
 
     /// How long one try may take, any wait included.

@@ -2,7 +2,9 @@
 
 pub mod access;
 pub mod allowances;
+pub mod artifacts;
 mod browser;
+pub mod bundles;
 pub mod calendars;
 mod caller;
 mod compression;
@@ -62,6 +64,7 @@ fn routes() -> Routes {
     Routes::new()
         .merge(events::routes())
         .merge(workflows::routes())
+        .merge(bundles::routes())
         .merge(saved_state::routes())
         .merge(secrets::routes())
         .merge(variables::routes())
@@ -80,6 +83,7 @@ fn routes() -> Routes {
         .merge(timeline::routes())
         .merge(triggers::routes())
         .merge(runs::routes())
+        .merge(artifacts::routes())
 }
 
 /// Every route under [`PREFIX`], and the webhooks.

@@ -18,6 +18,7 @@ pub const WORKFLOW: Keys = &[
     "run_window",
     "runs_on",
     "date",
+    "files",
     "outputs",
     "finally",
     "$schema",
@@ -39,6 +40,7 @@ pub const FLOW: Keys = &[
     "attempt_delay",
     "allow_failure",
     "save",
+    "artifacts",
     "give_up_at",
 ];
 /// The kinds of step that steer a run. A probe cannot be one.

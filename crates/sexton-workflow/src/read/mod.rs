@@ -9,6 +9,7 @@ mod blackouts;
 mod dates;
 mod flow;
 pub(crate) mod keys;
+pub(crate) mod paths;
 mod policy;
 mod references;
 mod schedule;

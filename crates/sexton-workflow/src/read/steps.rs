@@ -232,6 +232,7 @@ impl StepReader<'_> {
             once.add(&take(&mut checker.uses));
         }
         let step = self.body(fields, id, &[keys::ACTIONS, keys::CONTROLS].concat(), &mut checker);
+        let artifacts = super::paths::artifacts(fields, &mut checker);
         match &mut for_each {
             Some(for_each) => {
                 for_each.reads = distinct(take(&mut once.steps));
@@ -255,6 +256,7 @@ impl StepReader<'_> {
             for_each: for_each.map(Box::new),
             attempt_delay,
             allow_failure,
+            artifacts,
             save: saves.unwrap_or_default(),
             finally: checker.is_finally,
             ..step

@@ -3,9 +3,11 @@ mod crontab;
 mod documented;
 mod editing;
 mod errors;
+mod file_warnings;
 mod files;
 mod inputs;
 mod reading;
+mod selection;
 mod templates;
 
 use std::sync::LazyLock;

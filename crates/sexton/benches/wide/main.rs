@@ -2,6 +2,7 @@
 //!
 //! Use an idle Linux machine. The cases that fill a large database run only when they are named.
 
+mod artifacts;
 mod bursts;
 mod commands;
 mod control_flow;
@@ -11,6 +12,9 @@ mod folder;
 mod history;
 mod large;
 mod requests;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../../tests/it/seaweed.rs"]
+mod seaweed;
 mod seed;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/server.rs"]
@@ -42,6 +46,7 @@ const LARGE: &[(&str, fn())] = &[
     ("crowd", bursts::ten_times_the_size),
     ("stored", large::stored_schedules),
     ("history", history::all),
+    ("artifact", artifacts::largest),
 ];
 
 fn main() {

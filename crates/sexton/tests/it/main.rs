@@ -1,8 +1,11 @@
 mod access;
 mod api;
+mod artifacts;
 mod base_path;
 mod browser;
+mod bucket;
 mod budgets;
+mod bundles;
 mod calendars;
 mod check;
 #[cfg(target_os = "linux")]
@@ -37,6 +40,7 @@ mod races;
 mod released_api;
 mod run;
 mod run_folders;
+mod seaweed;
 mod secrets;
 pub mod server;
 mod services;

@@ -33,6 +33,7 @@ pub struct Order {
     pub rules: Rules,
     pub secrets: Vec<(String, String)>,
     pub vars: Variables,
+    pub storage: super::storage::LocalStorage,
     pub config: Config,
     pub screen: Screen,
 }
@@ -73,10 +74,12 @@ impl Host for LocalHost {
 }
 
 pub async fn drive(order: Order) -> Result<Ran> {
-    let Order { saves, submit, approves, rules, secrets, vars, config, mut screen } = order;
+    let Order { saves, submit, approves, rules, secrets, vars, storage, config, mut screen } =
+        order;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;
+    let executor = executor.with_storage(storage);
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (events, mut received) = mpsc::unbounded_channel();
