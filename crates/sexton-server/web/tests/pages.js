@@ -18,6 +18,7 @@ export function pages(run, schedule) {
     workflows: ["/workflows", row],
     workflow: [workflow, ".react-flow__node"],
     automations: [`${workflow}/automations`, row],
+    state: [`${workflow}/state`, "main section:not(:has([aria-busy]))"],
     editor: [`${workflow}/editor`, ".cm-line"],
     versions: [`${workflow}/versions`, "h2"],
     inbox: ["/inbox", "main section:not(:has([aria-busy]))"],

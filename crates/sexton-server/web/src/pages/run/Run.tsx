@@ -102,13 +102,22 @@ function Explanation({ run }: Props) {
   );
 }
 
-function Cancel({ run: { id, actions, stopping, in_finally, was_canceled, graph } }: Props) {
-  const stopsFinally = in_finally && was_canceled;
-  const body = stopsFinally
-    ? "What they were to clean up stays as it is."
-    : in_finally
-      ? "Only its finally steps are left. They go on, unless you then stop them too."
-      : `Steps that are running are stopped${graph.some(({ kind }) => kind === "workflow") ? ", and so are its children" : ""}.${graph.some((step) => step.finally) ? " If it has started, its finally steps still run." : ""}`;
+function describeCancel({ in_finally, was_canceled, graph }: RunDetail) {
+  if (in_finally && was_canceled) return "What they were to clean up stays as it is.";
+  if (in_finally)
+    return "Only its finally steps are left. They go on, unless you then stop them too.";
+  return [
+    "Steps that are running are stopped.",
+    graph.some(({ kind }) => kind === "workflow") && "So are its child runs.",
+    graph.some((step) => step.finally) && "If it has started, its finally steps still run.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function Cancel({ run }: Props) {
+  const { id, actions, stopping } = run;
+  const stopsFinally = run.in_finally && run.was_canceled;
   return (
     <ActionButton
       label={stopping ? "Stopping" : stopsFinally ? "Stop the finally steps" : "Cancel run"}
@@ -117,7 +126,7 @@ function Cancel({ run: { id, actions, stopping, in_finally, was_canceled, graph 
       run={() => api.POST("/runs/{id}/cancel", byId(id))}
       confirm={{
         question: stopsFinally ? `Stop the finally steps of run ${id}?` : `Cancel run ${id}?`,
-        body,
+        body: describeCancel(run),
         danger: true,
       }}
     />

@@ -44,7 +44,7 @@ export function FirstTab(props: TabProps) {
           path="date"
           label="Date template"
           placeholder="Optional"
-          description="Such as {{ trigger.scheduled_for | previous_business_day('weekends') | date }}"
+          description="Such as {{ trigger.scheduled_for | previous_business_day | date }}"
         />
       </Section>
       <Inputs {...props} />
