@@ -136,7 +136,7 @@ test("a schedule's form keeps its approvers and its date", async ({ page, server
     await page.goto(`${path}/edit`);
     await expect(field(page, "Date template")).toHaveValue(date);
     await page.getByRole("tab", { name: "Concurrency" }).click();
-    const asks = page.getByText("Each run waits for approval");
+    const asks = field(page, "Each run waits for approval");
     await asks.click();
     await expect(field(page, "Who may answer")).toBeHidden();
     await asks.click();

@@ -65,10 +65,10 @@ test("a long list of items is read a page at a time", async ({ page, server }) =
   await page.goto(`/runs/${await server.submit("many")}`);
   const rows = region(page, "Items of nap").locator("tbody tr");
   await expect(region(page, "Items of nap")).toContainText("250 active");
-  await expect(rows).toHaveCount(20);
+  await expect(rows).toHaveCount(10);
   await expect(rows.first()).toContainText(/^0 0Waiting for its timerSince .*Until /);
   await button(page, "Next").click();
-  await expect(rows.first()).toContainText("20 20");
+  await expect(rows.first()).toContainText("10 10");
   await button(page, "Previous").click();
   await expect(rows.first()).toContainText(/^0 0/);
   await field(page, "Begin at item").fill("248");
@@ -76,7 +76,7 @@ test("a long list of items is read a page at a time", async ({ page, server }) =
   await field(page, "Begin at item").fill("250");
   await expect(page.getByText("From 0 to 249.")).toBeVisible();
   expect(new Set(asked.map((url) => new URL(url).searchParams.get("limit")))).toEqual(
-    new Set(["20"]),
+    new Set(["10"]),
   );
 });
 
@@ -172,12 +172,12 @@ test("artifacts are listed with their sizes, and downloaded", async ({ page, ser
     "keep",
     `steps:
   - id: write
-    run: mkdir out; printf '<h1>paid</h1>' > 'out/50% #ä?.html'; head -c 1536 /dev/zero > out/zero
+    run: mkdir out; printf '<h1>paid</h1>' > 'out/50% a#ä?.html'; head -c 1536 /dev/zero > out/zero
     artifacts: [out/*]`,
   );
   await page.goto(`/runs/${await server.submit("keep")}`);
   const rows = region(page, "Artifacts").locator("tbody tr");
-  await expect(rows).toHaveText(["out/50% #ä?.htmlwrite13 bytes", "out/zerowrite1.5 KiB"]);
+  await expect(rows).toHaveText(["out/50% a#ä?.htmlwrite13 bytes", "out/zerowrite1.5 KiB"]);
   const download = page.waitForEvent("download");
   await rows.first().getByRole("link").click();
   expect(readFileSync(await (await download).path(), "utf8")).toBe("<h1>paid</h1>");

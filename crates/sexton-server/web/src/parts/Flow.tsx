@@ -69,7 +69,7 @@ function Step({ id, width, height, data }: NodeProps<StepNode>) {
 const NODE_TYPES = { step: Step };
 
 function layOut(steps: GraphProps["steps"], rankdir: "LR" | "TB", size: typeof SIZES.plain) {
-  const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 16, ranksep: 40 });
+  const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 16, ranksep: 32 });
   // Nodes are named by the step's index, so that no step id can clash with the layout library's own
   // ids.
   const places = new Map(steps.map(({ id }, index) => [id, String(index)]));
@@ -98,7 +98,7 @@ export default function Flow({ steps, states, selected, onSelect }: GraphProps) 
   );
   const stateOf = new Map(states?.map((state) => [state.id, state]));
   const layout = across.width * 0.7 > room && down.width < across.width ? down : across;
-  const height = Math.min(440, layout.height + 48);
+  const height = Math.min(600, layout.height + 48);
   const nodes = steps.map((step, index): StepNode => {
     const { id } = step;
     const { x, y } = layout.boxes[index]!;
@@ -125,7 +125,7 @@ export default function Flow({ steps, states, selected, onSelect }: GraphProps) 
           edges={edges}
           nodeTypes={NODE_TYPES}
           fitView
-          fitViewOptions={{ maxZoom: 1, padding: 0.06 }}
+          fitViewOptions={{ maxZoom: 1, padding: "12px" }}
           minZoom={0.1}
           nodesDraggable={false}
           nodesConnectable={false}

@@ -17,7 +17,7 @@ import { TextLink } from "@/ui/text";
 import { Duration } from "@/ui/Time";
 import { ItemStatus, openItem } from "./Item";
 
-const PAGE = 20;
+const PAGE = 10;
 const GROUPS = ["failed", "active", "done"] as const;
 const TONES = { done: "good", failed: "bad", active: "live", pending: "idle" } as const;
 
