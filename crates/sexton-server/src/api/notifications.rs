@@ -62,7 +62,9 @@ pub struct ReadRequest {
     pub through: Option<Timestamp>,
 }
 
-/// Mark notifications read, for everybody. The reply counts those that were unread.
+/// Mark notifications read.
+///
+/// This applies to everybody. The reply counts those that were unread.
 #[utoipa::path(post, path = "/notifications/read", tag = "inbox", request_body = ReadRequest, responses((status = OK, body = Count)))]
 async fn read_notifications(
     State(app): State<App>,

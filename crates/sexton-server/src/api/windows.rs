@@ -137,7 +137,9 @@ async fn set_window(
     change(&app, &caller, &name, setting(Some(window), if_match)).await
 }
 
-/// Remove a workflow's run window, which releases the runs that it holds.
+/// Remove a workflow's run window.
+///
+/// This releases the runs that the window holds.
 #[utoipa::path(delete, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path), IfMatch), responses((status = OK, body = WindowView)))]
 async fn delete_window(
     State(app): State<App>,
@@ -148,7 +150,9 @@ async fn delete_window(
     change(&app, &caller, &name, setting(None, if_match)).await
 }
 
-/// Close a lifted run window again. Runs that have started finish.
+/// Close a lifted run window again.
+///
+/// Runs that have started finish.
 #[utoipa::path(delete, path = "/workflows/{name}/run-window/lift", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
 async fn end_lift(
     State(app): State<App>,
@@ -266,7 +270,9 @@ async fn list_projects(State(app): State<App>, _: Viewer) -> Reply<List<ProjectV
     Ok(Json(List::whole(names.into_iter().map(view).collect())))
 }
 
-/// Pause a project, which holds the runs of all its workflows.
+/// Pause a project.
+///
+/// This holds the runs of all its workflows.
 #[utoipa::path(post, path = "/projects/{name}/pause", tag = "holds", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = ProjectView)))]
 async fn pause_project(
     State(app): State<App>,

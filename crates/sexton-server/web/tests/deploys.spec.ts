@@ -85,6 +85,19 @@ test.describe("a draft and the live run window", () => {
     await server.reaches(held, "paused");
   });
 
+  test("Deploy's diff leaves out the window, which a deploy does not change", async ({
+    page,
+    server,
+  }) => {
+    await server.deploy("pay", saying("old"));
+    await server.call("PUT", "/workflows/pay", text("new"));
+    await page.goto("/workflows/pay");
+    await button(page, "Deploy").click();
+    const dialog = page.getByRole("dialog");
+    await expect(dialog.locator(".cm-changedLine")).toContainText("echo new");
+    await expect(dialog).not.toContainText("run_window");
+  });
+
   test("changing or deleting run_window is confirmed first, and then done", async ({
     page,
     server,

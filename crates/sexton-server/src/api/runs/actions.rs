@@ -35,7 +35,9 @@ async fn act(app: &App, caller: &Caller, id: RunId, input: Input) -> Result<Answ
     app.command(caller, &stored.workflow.state.name, input).await
 }
 
-/// Cancel a run. A run that has started ends once its steps have stopped.
+/// Cancel a run.
+///
+/// A run that has started ends once its steps have stopped.
 #[utoipa::path(post, path = "/runs/{id}/cancel", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunView)))]
 async fn cancel_run(
     State(app): State<App>,
@@ -59,7 +61,7 @@ pub struct ApprovalRequest {
     pub item: Option<u32>,
 }
 
-/// Approve a run, or a step of one, that awaits it.
+/// Approve a run or its step.
 #[utoipa::path(post, path = "/runs/{id}/approve", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
 async fn approve_run(
     State(app): State<App>,
@@ -70,7 +72,9 @@ async fn approve_run(
     answer(&app, &caller, run, request, true).await
 }
 
-/// Reject a run, or a step of one, that awaits approval. The run ends `rejected`.
+/// Reject a run or its step.
+///
+/// The run must be awaiting approval. It ends `rejected`.
 #[utoipa::path(post, path = "/runs/{id}/reject", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
 async fn reject_run(
     State(app): State<App>,
@@ -110,7 +114,9 @@ pub struct RerunRequest {
     pub failed_only: bool,
 }
 
-/// Rerun a run: make a new one with the same version, inputs and scheduled time.
+/// Rerun a run.
+///
+/// This makes a new run with the same version, inputs and scheduled time.
 #[utoipa::path(post, path = "/runs/{id}/rerun", tag = "runs", params(("id" = i64, Path)), request_body = Option<RerunRequest>, responses((status = ACCEPTED, body = RunView)))]
 async fn rerun_run(
     State(app): State<App>,

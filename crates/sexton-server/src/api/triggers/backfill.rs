@@ -133,7 +133,9 @@ async fn plan_backfill(
     .await
 }
 
-/// Run a past range of a schedule's slots, one at a time. The schedule's regular runs go first.
+/// Start a backfill.
+///
+/// It runs a past range of a schedule's slots, one at a time. The schedule's regular runs go first.
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), request_body = BackfillRequest, responses((status = OK, body = TriggerDetail)))]
 async fn start_backfill(
     State(app): State<App>,
@@ -151,7 +153,9 @@ async fn start_backfill(
     .await
 }
 
-/// End a backfill. A run that has already started finishes.
+/// End a backfill.
+///
+/// A run that has already started finishes.
 #[utoipa::path(delete, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), responses((status = OK, body = TriggerDetail)))]
 async fn cancel_backfill(
     State(app): State<App>,

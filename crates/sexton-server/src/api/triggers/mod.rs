@@ -159,7 +159,7 @@ async fn attach_trigger(
     attach(&app, &caller, &name, None, query.kind, text, None).await
 }
 
-/// Attach a trigger with this id, or replace the attached trigger that has this id.
+/// Attach or replace a trigger.
 ///
 /// A trigger that needs attention becomes active again when it is saved with inputs that fit. A
 /// trigger that the workflow's file declares can be changed only in that file.
@@ -269,7 +269,9 @@ async fn pause_trigger(
     set_pause(&app, &caller, path, query, Some(request.by(&caller)?)).await
 }
 
-/// Resume a trigger or one of its run times, or reactivate a trigger that was disabled.
+/// Resume or reactivate a trigger.
+///
+/// With `run_time`, only that run time is resumed.
 ///
 /// If every run time is paused, resuming the trigger resumes them all.
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/resume", tag = "triggers", params(TriggerPath, RunTimeQuery), responses((status = OK, body = TriggerDetail)))]

@@ -124,7 +124,9 @@ pub struct SavedWorkflow {
     pub warnings: Vec<Problem>,
 }
 
-/// Save a workflow's draft, from YAML or JSON.
+/// Save a workflow.
+///
+/// The body is YAML or JSON, and becomes the draft.
 ///
 /// The run window is not versioned, so a `run_window` in the text applies at once. By default,
 /// leaving that key out keeps the window, and null removes it.

@@ -97,6 +97,8 @@ async fn get_version(
 struct ExportQuery {
     /// The version to use; by default the draft.
     version: Option<u32>,
+    /// `false` leaves `run_window` out, to compare versions: the window is not part of one.
+    run_window: Option<bool>,
 }
 
 /// Export a workflow as a file, with its live run window.
@@ -109,8 +111,18 @@ async fn export_workflow(
     Path(name): Path<String>,
     Query(query): Query<ExportQuery>,
 ) -> Result<Response, Error> {
-    Ok(([(header::CONTENT_TYPE, "application/yaml")], copy(&app, &name, query.version).await?)
-        .into_response())
+    let text = match query.run_window {
+        Some(false) => {
+            let stored = app.workflow(&name).await?;
+            app.read(move |db| {
+                let revision = revision(db, &stored, query.version)?;
+                Ok(set_top_level(&db.source(stored.id, revision)?, "run_window", None))
+            })
+            .await?
+        }
+        _ => copy(&app, &name, query.version).await?,
+    };
+    Ok(([(header::CONTENT_TYPE, "application/yaml")], text).into_response())
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -122,7 +134,9 @@ pub struct ForkRequest {
     pub version: Option<u32>,
 }
 
-/// Copy a workflow and its run window to a new one, which is not deployed.
+/// Fork a workflow.
+///
+/// This copies the workflow and its run window to a new workflow, which is not deployed.
 #[utoipa::path(post, path = "/workflows/{name}/fork", tag = "workflows", params(("name" = String, Path)), request_body = ForkRequest, responses((status = OK, body = SavedWorkflow)))]
 async fn fork_workflow(
     State(app): State<App>,

@@ -40,7 +40,11 @@ function describe({ path, before, after }: Difference, mine: Difference[]) {
       !isSame(own.after, after),
   );
   const what = was && now ? `was ${was}, and is now ${now}` : "has changed";
-  return `${pathInWords(place)} ${what}.${clashes ? " Your change would replace theirs." : ""}`;
+  return (
+    <>
+      <b>{pathInWords(place)}</b> {what}.{clashes && " Your change would replace theirs."}
+    </>
+  );
 }
 
 export function ConflictNotice({ form: { conflict, discard } }: { form: FormState }) {

@@ -53,6 +53,8 @@ export function RunTable({
   first = false,
   empty = <Empty title="No runs yet" />,
 }: Props) {
+  // Most workflows call no model, and the empty columns would crowd a narrow panel.
+  const spends = query.data?.some((run) => run.cost > 0 || tokens(run) > 0) ?? false;
   return (
     <ListTable
       query={query}
@@ -69,8 +71,12 @@ export function RunTable({
           kind: "number",
           cell: (run) => <Duration from={run.started_at} until={run.ended_at} />,
         },
-        { title: "Tokens", kind: "number", cell: (run) => tokens(run) > 0 && compact(tokens(run)) },
-        { title: "Cost", kind: "number", cell: ({ cost }) => cost > 0 && dollars(cost) },
+        spends && {
+          title: "Tokens",
+          kind: "number",
+          cell: (run) => tokens(run) > 0 && compact(tokens(run)),
+        },
+        spends && { title: "Cost", kind: "number", cell: ({ cost }) => cost > 0 && dollars(cost) },
       ]}
     />
   );

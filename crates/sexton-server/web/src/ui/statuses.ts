@@ -56,6 +56,8 @@ const RUNS = {
 export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
   ...RUNS,
   pending: ["idle", IconCircleDashed],
+  waiting: ["held", IconHourglassEmpty],
+  not_run: ["idle", IconCircleDashed],
   throttled: ["warn", IconClockOff],
   stopped: ["idle", IconPlayerStop],
   active: ["good", IconCircleDot],

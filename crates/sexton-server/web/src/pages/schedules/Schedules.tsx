@@ -40,7 +40,7 @@ export default function Schedules() {
         flush
         actions={
           <>
-            <SearchFilter />
+            <SearchFilter label="Search by name" />
             <StateFilter />
           </>
         }

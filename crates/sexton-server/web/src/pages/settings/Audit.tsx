@@ -16,7 +16,7 @@ export function Audit() {
       flush
       actions={
         <>
-          <SearchFilter name="actor" label="Who, by full name" />
+          <SearchFilter name="actor" label="Who (exact)" />
           <SearchFilter name="action" label="Search actions" />
           <SearchFilter name="subject" label="Search subjects" />
         </>

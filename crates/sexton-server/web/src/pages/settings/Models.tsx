@@ -1,3 +1,4 @@
+import { Text } from "@mantine/core";
 import { api, named, precondition } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
 import type { Item } from "@/api/types";
@@ -170,8 +171,8 @@ function Prices({ providers }: { providers: Provider[] }) {
               </>
             ),
           },
-          { title: "Input", cell: ({ price }) => rate.format(price.input) },
-          { title: "Output", cell: ({ price }) => rate.format(price.output) },
+          { title: "Input", cell: ({ price }) => <Rate dollars={price.input} of="input" /> },
+          { title: "Output", cell: ({ price }) => <Rate dollars={price.output} of="output" /> },
           {
             title: "Actions",
             kind: "actions",
@@ -186,6 +187,16 @@ function Prices({ providers }: { providers: Provider[] }) {
         ]}
       />
     </Panel>
+  );
+}
+
+/** On a phone the table has no headings, so each rate says what it is for. */
+function Rate({ dollars, of }: { dollars: number; of: string }) {
+  return (
+    <>
+      {rate.format(dollars)}
+      <Text span c="dimmed" hiddenFrom="sm">{` ${of}`}</Text>
+    </>
   );
 }
 

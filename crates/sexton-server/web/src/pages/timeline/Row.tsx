@@ -46,7 +46,9 @@ export const Row = memo(function Row({ row, span }: { row: Item<"/timeline">; sp
         {trigger.state === "active" && !trigger.obstacle ? (
           <Quiet block>{trigger.description}</Quiet>
         ) : (
-          <TriggerStatus trigger={trigger} />
+          <div>
+            <TriggerStatus trigger={trigger} />
+          </div>
         )}
       </div>
       <button className={classes.track} aria-label={`Why did ${title} run, or not?`} onClick={ask}>

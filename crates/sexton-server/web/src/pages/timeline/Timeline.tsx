@@ -49,7 +49,7 @@ export default function Timeline() {
       actions={
         <>
           <FixedFilter name="workflow" />
-          <SearchFilter />
+          <SearchFilter label="Search by name" />
           <ProjectFilter />
           <StateFilter />
         </>

@@ -80,8 +80,7 @@ function Review({
 }: DeployProps & { label: string; onClose: () => void }) {
   const [seen, setSeen] = useState(live);
   const { name, revision, version: main } = seen;
-  const [before, stored] = [useVersionText(seen, main), useVersionText(seen, version)];
-  const after = version ? stored : { ...stored, data: seen.source };
+  const [before, after] = [useVersionText(seen, main), useVersionText(seen, version ?? "draft")];
   const preview = useQuery({
     queryKey: ["deploy-preview", name, version, revision, main],
     queryFn: () =>

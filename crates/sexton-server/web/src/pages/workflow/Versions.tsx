@@ -135,10 +135,12 @@ function VersionChanges({ name, version }: { name: string; version: number }) {
 }
 
 function DraftChanges({ workflow }: Props) {
+  const main = useVersionText(workflow, workflow.version);
+  const draft = useVersionText(workflow, "draft");
   return (
     <Panel title={`From version ${workflow.version} to the draft`} flush>
-      <Loaded query={useVersionText(workflow, workflow.version)}>
-        {(main) => <Diff before={main} after={workflow.source} />}
+      <Loaded query={main}>
+        {(main) => <Loaded query={draft}>{(draft) => <Diff before={main} after={draft} />}</Loaded>}
       </Loaded>
     </Panel>
   );

@@ -17,21 +17,24 @@ export function FramedDiff(texts: { before: string; after: string }) {
 }
 
 /**
- * A version's text with the live run window in it, like the draft's. The window is not versioned,
- * so a diff of such texts leaves it out. Without a version, the text is empty.
+ * The text of a version, or of the draft. It leaves the run window out, as a deploy does not change
+ * that. Without a version, the text is empty.
  */
-export function useVersionText({ name, run_window }: WorkflowDetail, version?: number | null) {
+export function useVersionText(
+  { name, revision }: WorkflowDetail,
+  version?: number | "draft" | null,
+) {
+  const isDraft = version === "draft";
   return useQuery({
-    queryKey: ["version text", name, version, run_window],
-    queryFn: async () =>
-      version
-        ? await answer(
-            api.GET("/workflows/{name}/export", {
-              params: { path: { name }, query: { version } },
-              parseAs: "text",
-            }),
-          )
-        : "",
+    queryKey: ["version text", name, version, isDraft && revision],
+    async queryFn() {
+      if (!version) return "";
+      const query = { version: isDraft ? undefined : version, run_window: false };
+      const params = { path: { name }, query };
+      return answer(api.GET("/workflows/{name}/export", { params, parseAs: "text" }));
+    },
+    // Fetching the draft again could show a newer revision than the one that is named.
+    staleTime: ({ state }) => (state.data === undefined ? 0 : "static"),
     gcTime: 0,
   });
 }

@@ -22,7 +22,7 @@ export function RegularHours() {
             <Text w="2.25rem" flex="none" lh="30px">
               {name.slice(0, 3)}
             </Text>
-            <Group gap={4} mih={30} style={{ columnGap: 12 }}>
+            <Group gap={4} mih={30}>
               {periods.map(
                 (own, index) =>
                   dayIndex(own.active_start_day) === day && (
