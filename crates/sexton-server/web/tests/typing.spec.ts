@@ -257,3 +257,17 @@ test("a dialog's unsaved work comes back, without its secrets", async ({ page, c
   await signOut(page, "admin Admin");
   expect(await storage(page)).not.toContain("draft:");
 });
+
+test("a half-typed date is not dropped when another tab is opened", async ({ page, server }) => {
+  await server.deploy("report");
+  await page.goto("/new-automation?workflow=report");
+  await field(page, "Last day").press("5");
+  await tab(page, "Guardrails");
+  await button(page, "Save schedule").click();
+  await expect(page.getByRole("alert")).toContainText("Finish this date");
+  await tab(page, "Cadence");
+  await field(page, "Last day").focus();
+  await field(page, "Name").focus();
+  await button(page, "Save schedule").click();
+  await expect(region(page, "Settings")).toBeVisible();
+});

@@ -43,6 +43,8 @@ export function TextField({ path, secret, ...props }: TextProps & TextInputProps
   const {
     value = "",
     set,
+    unread,
+    setUnread,
     error,
   } = useField<string>(path, {
     secret: secret ?? props.type === "password",
@@ -54,6 +56,11 @@ export function TextField({ path, secret, ...props }: TextProps & TextInputProps
       value={value}
       error={error}
       onChange={(event) => set(event.target.value || undefined)}
+      // The browser reports a half-typed date or time as empty.
+      onBlur={({ target }) => {
+        if (target.validity.badInput) setUnread("", "Finish this date or time, or clear it.");
+        else if (unread !== undefined) set(target.value || undefined);
+      }}
     />
   );
 }

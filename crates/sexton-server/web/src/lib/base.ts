@@ -8,7 +8,7 @@ export const BASE = document.querySelector<HTMLMetaElement>("meta[name=base-path
 export const absoluteUrl = (path: string) => location.origin + BASE + path;
 
 /** Opens one of the dashboard's pages. Like a link's, `to` leaves the base path out. */
-export const navigate: typeof go = (to, options) => go(BASE + to, options);
+export const navigate = (to: string, options?: { replace?: boolean }) => go(BASE + to, options);
 
 /** The open page's path, without the base path. */
 export const currentPath = () => location.pathname.slice(BASE.length) || "/";
