@@ -37,7 +37,9 @@ pub(super) async fn act(
     app.command(caller, &stored.workflow.state.name, input).await
 }
 
-/// Cancel a run. A run that has started ends once its steps have stopped.
+/// Cancel a run.
+///
+/// A run that has started ends once its steps have stopped.
 #[utoipa::path(post, path = "/runs/{id}/cancel", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunView)))]
 async fn cancel_run(
     State(app): State<App>,
@@ -54,7 +56,9 @@ pub struct RerunRequest {
     pub failed_only: bool,
 }
 
-/// Rerun a run: make a new one with the same version, inputs and scheduled time.
+/// Rerun a run.
+///
+/// This makes a new run with the same version, inputs and scheduled time.
 #[utoipa::path(post, path = "/runs/{id}/rerun", tag = "runs", params(("id" = i64, Path)), request_body = Option<RerunRequest>, responses((status = ACCEPTED, body = RunView)))]
 async fn rerun_run(
     State(app): State<App>,

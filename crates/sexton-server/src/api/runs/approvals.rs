@@ -156,7 +156,7 @@ pub struct ApprovalRequest {
     pub execution: Option<u32>,
 }
 
-/// Approve a run, or a step of one, that awaits it.
+/// Approve a run or its step.
 #[utoipa::path(post, path = "/runs/{id}/approve", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
 async fn approve_run(
     State(app): State<App>,
@@ -167,7 +167,9 @@ async fn approve_run(
     answer(&app, &caller, run, request, true).await
 }
 
-/// Reject a run, or a step of one, that awaits approval. The run ends `rejected`.
+/// Reject a run or its step.
+///
+/// The run must be awaiting approval. It ends `rejected`.
 #[utoipa::path(post, path = "/runs/{id}/reject", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
 async fn reject_run(
     State(app): State<App>,
