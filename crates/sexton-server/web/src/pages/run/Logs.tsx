@@ -1,6 +1,6 @@
 import { TextInput } from "@mantine/core";
 import { IconDownload } from "@tabler/icons-react";
-import { useLayoutEffect, useMemo, useRef, useState } from "react";
+import { memo, useLayoutEffect, useMemo, useRef, useState } from "react";
 import type { RunDetail } from "@/api/types";
 import { download } from "@/lib/download";
 import { number } from "@/lib/format";
@@ -22,11 +22,14 @@ export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?
   const isItem = item !== undefined;
   const log = useLogs(run.id, run.ended, isItem ? { step, item } : undefined);
   const [search, setSearch] = useState("");
-  const all = useMemo(() => linesOf(log.data?.chunks ?? []), [log.data]);
-  const lines = all.filter(
-    (line) =>
-      (!step || line.step === step) && line.text.toLowerCase().includes(search.toLowerCase()),
-  );
+  const chunks = log.data?.chunks;
+  const all = useMemo(() => linesOf(chunks ?? []), [chunks]);
+  const lines = useMemo(() => {
+    const wanted = search.toLowerCase();
+    return all.filter(
+      (line) => (!step || line.step === step) && line.text.toLowerCase().includes(wanted),
+    );
+  }, [all, step, search]);
   const save = () =>
     download(
       `run-${run.id}${isItem ? `-${step}-${item}` : ""}.log`,
@@ -90,7 +93,7 @@ export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?
 }
 
 /** The log scrolls with new lines, unless the reader has scrolled up. */
-function Lines({ lines }: { lines: Line[] }) {
+const Lines = memo(function Lines({ lines }: { lines: Line[] }) {
   const box = useRef<HTMLDivElement>(null);
   const following = useRef(true);
   useLayoutEffect(() => {
@@ -120,4 +123,4 @@ function Lines({ lines }: { lines: Line[] }) {
       ))}
     </div>
   );
-}
+});

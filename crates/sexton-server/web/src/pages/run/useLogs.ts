@@ -20,7 +20,9 @@ export function useLogs(id: number, ended: boolean, only?: { step?: string; item
           { path: { id }, query: { ...only, limit: PAGE, cursor: cursor ?? undefined } },
           signal,
         );
-        [chunks, cursor] = [chunks.concat(page.items), page.next ?? null];
+        // A log that has not grown keeps its identity, so that it is not drawn again.
+        if (page.items.length) chunks = chunks.concat(page.items);
+        cursor = page.next ?? null;
         more = cursor !== null && page.items.length === PAGE;
       }
       return { chunks, cursor };
