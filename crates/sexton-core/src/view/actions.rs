@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sexton_workflow::{Status, Workflow};
 use utoipa::ToSchema;
 
-use crate::{Cause, Run, WorkflowState};
+use crate::{Cause, Reason, Run, StepStatus, WorkflowState};
 
 /// Each is a route under `/runs/{id}`. `rerun_failed` is `rerun` with `failed_only`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -38,7 +38,11 @@ impl Run {
             owner.is_some_and(|index| state.triggers[index].definition(workflow).is_some())
         };
         let reruns = self.why_no_rerun().is_none() && (has_inputs || has_trigger());
-        let has_failed_step = self.steps.iter().any(|step| !step.status.is_done());
+        // The steps that a `stop` has left out have not failed.
+        let has_failed_step = self.steps.iter().any(|step| match self.reason {
+            Some(Reason::Stopped) => step.status == StepStatus::Failed,
+            _ => !step.status.is_done(),
+        });
         let awaits = self.status == Status::AwaitingApproval || self.awaits_approval;
         let all = [
             (RunAction::Approve, awaits),

@@ -102,6 +102,7 @@ test("a run says what it waits for, and why it stopped", async ({ page, server }
   await expect(page.getByRole("main")).toContainText("Skipped Stopped");
   await expect(node(page, "load")).toContainText("Not run");
   await expect(region(page, "Waiting")).toBeHidden();
+  await expect(page.getByRole("button", { name: /Rerun/ })).toHaveText(["Rerun"]);
 });
 
 test("parents and children link to each other, and outputs are shown", async ({ page, server }) => {

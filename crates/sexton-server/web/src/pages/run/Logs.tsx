@@ -74,7 +74,7 @@ export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?
       <Loaded query={log}>
         {() =>
           lines.length ? (
-            <Lines lines={lines} />
+            <Lines lines={lines} named={!isItem} />
           ) : (
             <Empty
               title={
@@ -93,7 +93,7 @@ export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?
 }
 
 /** The log scrolls with new lines, unless the reader has scrolled up. */
-const Lines = memo(function Lines({ lines }: { lines: Line[] }) {
+const Lines = memo(function Lines({ lines, named }: { lines: Line[]; named: boolean }) {
   const box = useRef<HTMLDivElement>(null);
   const following = useRef(true);
   useLayoutEffect(() => {
@@ -114,10 +114,12 @@ const Lines = memo(function Lines({ lines }: { lines: Line[] }) {
       {lines.slice(skipped).map((line, index) => (
         <div key={skipped + index} data-stream={line.stream}>
           <time>{show(line.at, "seconds")}</time>
-          <b title={`${source(line)}, ${line.stream}`}>
-            <bdi>{line.step}</bdi>
-            {typeof line.item === "number" && `[${line.item}]`}
-          </b>
+          {named && (
+            <b title={`${source(line)}, ${line.stream}`}>
+              <bdi>{line.step}</bdi>
+              {typeof line.item === "number" && `[${line.item}]`}
+            </b>
+          )}
           <span>{line.text}</span>
         </div>
       ))}
