@@ -64,7 +64,12 @@ impl Db {
 impl Store {
     /// Gives some unused space back to the file system. Returns whether there is more.
     pub fn shrink(&self) -> Result<bool> {
-        self.with_writer(|db| db.0.shrink())
+        let has_more = self.with_writer(|db| db.0.shrink())?;
+        // Off the writer, and each time: cutting a gigabyte from the file at once takes a while.
+        if has_more {
+            self.read(Db::checkpoint)?;
+        }
+        Ok(has_more)
     }
 }
 

@@ -50,6 +50,8 @@ fn measure(place: &str, server: &Server) {
         }
     };
 
+    lateness(Duration::from_secs(2));
+    let before = server.memory_mib("VmHWM");
     let run = server.submit("w");
     let has_ended = || !server.get(&format!("/runs/{run}"))["ended_at"].is_null();
     report(&format!("a 1 GiB artifact into {place}"), lateness(timed(|| until(&has_ended)).1));
@@ -71,6 +73,9 @@ fn measure(place: &str, server: &Server) {
         left.unwrap().is_none() && !file.metadata().is_ok_and(|file| file.len() > 100 << 20)
     };
     report("  deleted, and its space given back", lateness(timed(|| until(&is_gone)).1));
-    report("  the server's peak memory", format!("{} MiB", server.memory_mib("VmHWM")));
+    report(
+        "  the server's peak memory",
+        format!("{} MiB; {before} MiB before the run", server.memory_mib("VmHWM")),
+    );
     shell("cmp large out/large");
 }
