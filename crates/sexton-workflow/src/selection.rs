@@ -98,7 +98,7 @@ impl Search {
         if !at.is_dir() {
             return Ok(());
         }
-        self.resolve(at)?;
+        let real = self.resolve(at)?;
         if part == "**" {
             self.descend(at, rest);
         }
@@ -107,7 +107,11 @@ impl Search {
             if !pattern.matches_with(&entry.file_name().to_string_lossy(), AS_IN_A_SHELL) {
                 continue;
             }
-            if part != "**" {
+            if rest.is_empty() && entry.file_type()?.is_file() {
+                // The usual case needs no further system call.
+                let added = self.add(&entry.path(), real.join(entry.file_name()));
+                self.note(&entry.path(), added);
+            } else if part != "**" {
                 self.descend(&entry.path(), rest);
             } else if entry.file_type()?.is_dir() {
                 self.descend(&entry.path(), parts);
@@ -148,10 +152,11 @@ impl Search {
 
     fn take(&mut self, entry: &DirEntry) -> io::Result<()> {
         let real = self.resolve(entry.path())?;
-        if !entry.file_type().is_file() {
-            return Ok(());
-        }
-        let name = self.within(entry.path()).to_str().filter(|name| is_inner_path(name));
+        if entry.file_type().is_file() { self.add(entry.path(), real) } else { Ok(()) }
+    }
+
+    fn add(&mut self, path: &Path, real: PathBuf) -> io::Result<()> {
+        let name = self.within(path).to_str().filter(|name| is_inner_path(name));
         let why = || format!("has a name that is not plain text of up to {LONGEST_PATH} bytes");
         let name = name.ok_or_else(|| io::Error::other(why()))?.to_owned();
         if self.found.files.len() < self.most {

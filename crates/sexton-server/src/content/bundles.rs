@@ -2,8 +2,10 @@
 //! holds all of a version.
 
 use std::collections::HashSet;
+use std::io;
 use std::sync::Arc;
 
+use sexton_steps::open_for_commands;
 use sexton_store::Db;
 use sexton_workflow::{Bundle, LocalBundle};
 
@@ -35,7 +37,7 @@ impl ContentStore {
 
     /// Stores a bundle from this node's own disk. It fails as stale if a file has changed since the
     /// bundle was read.
-    pub async fn add_local_bundle(&self, local: &LocalBundle) -> Result<(), Error> {
+    pub async fn add_local_bundle(&self, local: &LocalBundle, run_as: Option<&str>) -> Result<(), Error> {
         let changed = || Error::new(ErrorKind::Stale, "a file has just changed");
         let _turn = self.adding_local.acquire().await;
         let bundle = Arc::new(local.bundle.clone());
@@ -45,9 +47,13 @@ impl ContentStore {
         }
         for (file, source) in bundle.files.iter().zip(&local.sources) {
             if missing.remove(&file.sha256) {
-                let source = source.clone();
-                let opened =
-                    lanes::at_once(move || std::fs::File::open(source).map_err(|_| changed()));
+                let (source, run_as) = (source.clone(), run_as.map(str::to_owned));
+                let opened = lanes::at_once(move || {
+                    open_for_commands(run_as.as_deref(), &source).map_err(|error| match error.kind() {
+                        io::ErrorKind::NotFound => changed(),
+                        _ => Error::conflict(format!("{}: {error}", source.display())),
+                    })
+                });
                 let stored = self.upload().copy(opened.await?.into(), file.size, |_, _| Ok(()));
                 stored.await?;
             }

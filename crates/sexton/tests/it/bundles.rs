@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 use sexton_store::on_both_databases;
@@ -213,4 +213,23 @@ fn without_a_server_a_run_and_its_child_get_their_own_files() {
         json!({ "own": "scripts", "call": { "has": "a.txt" } }),
         "{done:?}"
     );
+}
+
+/// Only root can run commands as another user, so for others there is nothing to test.
+#[test]
+fn under_run_as_a_watched_workflow_gets_no_file_that_its_user_may_not_read() {
+    let flow = "files: rates\nsteps: [{ run: cat rates }]\n";
+    let folder = Folder::with(&[("workflows/w.yaml", flow), ("workflows/rates", "1")]);
+    let rates = folder.path().join("workflows/rates");
+    if rates.metadata().unwrap().uid() != 0 {
+        return;
+    }
+    fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
+    fs::set_permissions(&rates, PermissionsExt::from_mode(0o600)).unwrap();
+    let server = Server::in_folder(TestDatabase::sqlite(), folder, &["--run-as=nobody"]);
+    let told = eventually("a notification", || server.items("/notifications").pop());
+    assert!(told["body"].as_str().unwrap().contains("may not read it"), "{told}");
+    fs::set_permissions(&rates, PermissionsExt::from_mode(0o644)).unwrap();
+    server.until_version(1);
+    assert_eq!(server.says("w"), "1");
 }
