@@ -363,7 +363,7 @@ async fn deploy_file(
         }
     }
     if let Some(files) = files {
-        app.content.add_local_bundle(&files).await?;
+        app.content.add_local_bundle(&files, app.config.run_as.as_deref()).await?;
     }
     ask(app, &name, path, Input::Save(save)).await.map(|()| true)
 }

@@ -48,22 +48,10 @@ impl Environment {
             return Ok(Self { variables, user: None });
         };
 
-        let account = match name.parse() {
-            Ok(number) => unistd::User::from_uid(Uid::from_raw(number))?,
-            Err(_) => unistd::User::from_name(name)?,
-        };
-        let unusable = |why| io::Error::other(format!("`run_as` names `{name}`, but {why}"));
-        let account = account.ok_or_else(|| unusable("there is no such user"))?;
+        let (account, user) = look_up(name)?;
         variables.extend(names(&account));
         variables.push(("HOME".into(), account.dir.into()));
-        if account.uid == Uid::effective() {
-            return Ok(Self { variables, user: None });
-        }
-        if !Uid::effective().is_root() {
-            return Err(unusable("only a server that runs as root can change user"));
-        }
-        let (uid, gid) = (account.uid.as_raw(), account.gid.as_raw());
-        Ok(Self { variables, user: Some(User { name: CString::new(account.name)?, uid, gid }) })
+        Ok(Self { variables, user })
     }
 
     pub fn get(&self, wanted: &str) -> Option<&OsStr> {
@@ -92,6 +80,25 @@ impl Environment {
         let folders = std::env::split_paths(self.get("PATH").unwrap_or_default());
         folders.map(|folder| folder.join("bash")).find(runs).unwrap_or("bash".into())
     }
+}
+
+/// Finds the account that `run_as` names, and the user to change to unless it is the server's own.
+pub fn look_up(name: &str) -> io::Result<(unistd::User, Option<User>)> {
+    let account = match name.parse() {
+        Ok(number) => unistd::User::from_uid(Uid::from_raw(number))?,
+        Err(_) => unistd::User::from_name(name)?,
+    };
+    let unusable = |why| io::Error::other(format!("`run_as` names `{name}`, but {why}"));
+    let account = account.ok_or_else(|| unusable("there is no such user"))?;
+    if account.uid == Uid::effective() {
+        return Ok((account, None));
+    }
+    if !Uid::effective().is_root() {
+        return Err(unusable("only a server that runs as root can change user"));
+    }
+    let (uid, gid) = (account.uid.as_raw(), account.gid.as_raw());
+    let user = User { name: CString::new(account.name.as_str())?, uid, gid };
+    Ok((account, Some(user)))
 }
 
 fn names(account: &unistd::User) -> [(OsString, OsString); 2] {
