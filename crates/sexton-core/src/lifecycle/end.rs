@@ -108,6 +108,8 @@ impl Decision<'_> {
         };
         run.ended_at = Some(self.now);
         (run.wake_at, run.retry_at, run.approve_by, run.delayed_until) = (None, None, None, None);
+        let home = run.node.filter(|_| run.is_pinned).or(run.folder_node);
+        run.folder_node = home.filter(|_| run.status != Status::Succeeded);
         (run.node, run.is_pinned, run.handed_over_at) = (None, false, None);
         (run.wants_worker, run.finally, run.stop_message) = (false, None, None);
         run.awaits_approval = false;

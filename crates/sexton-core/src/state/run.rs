@@ -137,6 +137,9 @@ pub struct Run {
     /// It has files on `node`, so it stays there between its steps for as long as the node lives.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_pinned: bool,
+    /// The node that has kept its folder since it ended, or the folder that it is to continue with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) folder_node: Option<NodeId>,
     /// When another node last asked `node` to go on with it.
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub(crate) handed_over_at: Option<Timestamp>,

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::{
-    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, Phase, QueueId, Requester,
-    Revision, Run, RunData, RunId, Unavailable, WorkflowId,
+    Account, DecisionStore, FlowStore, Group, Item, ItemPage, ItemPhase, NodeId, Phase, QueueId,
+    Requester, Revision, Run, RunData, RunId, Unavailable, WorkflowId,
 };
 use sexton_workflow::Workflow;
 
@@ -149,6 +149,10 @@ impl DecisionStore for SqlDecisionStore<'_> {
         version: u32,
     ) -> Result<Option<Revision>, Unavailable> {
         Ok(self.db.revision_of(workflow, version)?)
+    }
+
+    fn can_serve(&mut self, node: NodeId, runs_on: &[String]) -> Result<bool, Unavailable> {
+        Ok(self.db.nodes()?.iter().any(|(id, info, _)| *id == node && info.serves(runs_on)))
     }
 
     fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable> {

@@ -103,3 +103,23 @@ fn a_folder_lasts_through_restarts_and_for_a_week_after_a_failure(database: Test
     server.folder.write("mended", "");
     assert!(server.last_output(waiting).as_str().unwrap().starts_with("1\n"));
 }
+
+#[test]
+fn on_several_nodes_steps_retries_and_a_rerun_stay_with_the_folder() {
+    let flow = r#"
+policy: { retries: 1, retry_delay: 1s }
+steps:
+  - run: echo first >> seen
+  - wait: { for: 1s }
+  - run: echo try >> seen; test $(wc -l < seen) -gt 3; echo $(cat seen)
+"#;
+    let first = Server::node(TestDatabase::postgres(), &[], &[]);
+    let nodes = [Server::node(first.database.shared(), &[], &[]), first];
+    nodes[0].deploy("w", flow);
+    let runs = [0, 1, 0, 1].map(|node| nodes[node].submit("w"));
+    for run in runs {
+        nodes[0].run_when(run, "failed");
+        let other = nodes.iter().find(|node| !node.run_folder(run).exists()).unwrap();
+        assert_eq!(other.last_output(other.rerun(run, true)), "first try try try");
+    }
+}

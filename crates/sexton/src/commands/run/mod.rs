@@ -2,6 +2,7 @@ mod approval;
 mod children;
 mod drive;
 mod screen;
+mod storage;
 mod vars;
 
 use std::collections::BTreeSet;
@@ -49,6 +50,9 @@ pub struct Args {
     approve: bool,
     #[command(flatten)]
     vars: vars::VarArgs,
+    /// A folder to copy the steps' artifacts into.
+    #[arg(long, value_name = "DIR")]
+    artifacts: Option<PathBuf>,
     /// The server's settings, for their `providers` and `pass_env` [default: sexton.toml, if it exists].
     #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
     config: Option<PathBuf>,
@@ -74,6 +78,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     for id in &args.skip {
         skip(id, workflows.iter_mut().map(|(_, workflow)| workflow))?;
     }
+    let storage = storage::LocalStorage::new(&source, &mut workflows, args.artifacts)?;
     let deploy = |(file, workflow)| Save {
         file: Some(file),
         ..Save::deploying(Arc::new(ungated(workflow)), WindowEdit::Keep)
@@ -93,6 +98,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         submit: Input::Submit { inputs, date: args.date, by: "the command line".into() },
         approves: args.approve,
         rules: Rules { calendars, ..Rules::default() },
+        storage,
         screen: screen::Screen::new(output.json),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
