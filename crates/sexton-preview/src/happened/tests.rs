@@ -12,8 +12,9 @@ use sexton_workflow::{Context, Workflow};
 use super::{Happened, Inquiry, RunHistory, RunSearch};
 use crate::Effect;
 
-/// Without the runs before an instant, as if those had been pruned.
-struct Kept<'a>(&'a Memory, Timestamp);
+/// Without the runs before an instant, as if those had been pruned. The last field is the
+/// first revision, which may have been replaced before it had a run.
+struct Kept<'a>(&'a Memory, Timestamp, &'a Arc<Workflow>);
 
 impl RunHistory for Kept<'_> {
     type Error = Infallible;
@@ -36,7 +37,7 @@ impl RunHistory for Kept<'_> {
     fn definition(&mut self, revision: Revision) -> Result<Arc<Workflow>, Infallible> {
         let run = self.0.runs().find(|run| run.revision == revision);
         let own = run.and_then(|run| Some(self.0.workflow_of(run)?.1));
-        Ok(own.unwrap().clone())
+        Ok(own.or((revision == 1).then_some(self.2)).unwrap().clone())
     }
 }
 
@@ -60,7 +61,8 @@ fn play(
         Context { name: "w", calendars: &Calendars::default(), limits: Default::default(), now };
     let document = sexton_workflow::read(&workflow(schedule), &context).unwrap();
     let scenario = Scenario::read(&script, &[&document.workflow], &Zone::utc(), &context).unwrap();
-    let save = Save::deploying(document.workflow.into(), document.run_window);
+    let first = Arc::new(document.workflow);
+    let save = Save::deploying(first.clone(), document.run_window);
     let memory = Simulation::run(vec![save], Rules::default(), &scenario).unwrap().memory;
     move |asked: &str| {
         let state = &memory.first().state;
@@ -75,7 +77,7 @@ fn play(
             trigger: None,
             now,
         };
-        let Ok(answer) = inquiry.answer(&mut Kept(&memory, kept_from));
+        let Ok(answer) = inquiry.answer(&mut Kept(&memory, kept_from, &first));
         answer
     }
 }
