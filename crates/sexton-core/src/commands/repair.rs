@@ -33,14 +33,8 @@ impl Decision<'_> {
         let taken = self.take(id)?;
         let old = (*taken).clone();
         self.loaded.leave(taken);
-        if !old.status.is_ended() {
-            let status = old.status;
-            return conflict(format!(
-                "run {id} is {status}; only a run that has ended can be rerun"
-            ));
-        }
-        if old.cause == Cause::Probe {
-            return conflict(format!("run {id} is a monitor's probe, which cannot be rerun"));
+        if let Some(why) = old.why_no_rerun() {
+            return conflict(format!("run {id} {why}"));
         }
         let RevisionRef { revision, version } = self.revision_for(&old, repair.version)?;
         let (own, workflow) = (self.definition(old.revision)?, self.definition(revision)?);

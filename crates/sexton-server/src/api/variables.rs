@@ -3,13 +3,16 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sexton_store::Db;
 pub use sexton_store::Variable;
 use sexton_workflow::{Named, Problems};
 use utoipa::ToSchema;
 
 use super::description::routes;
+use super::etag::{Precondition, etag, tagged};
 use super::secrets::ProjectQuery;
 use super::{Admin, Body, List, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
@@ -28,24 +31,53 @@ pub struct VariableRequest {
     pub value: String,
 }
 
+#[derive(Serialize, ToSchema)]
+struct VariableView {
+    #[serde(flatten)]
+    variable: Variable,
+    /// Its `ETag`, for `If-Match`.
+    etag: String,
+}
+
+impl From<Variable> for VariableView {
+    fn from(variable: Variable) -> Self {
+        Self { etag: etag(&variable.value), variable }
+    }
+}
+
+fn check(
+    db: &mut Db,
+    (name, project): (&str, Option<&str>),
+    precondition: &Precondition,
+) -> Result<(), Error> {
+    // This locks out other changes of settings until the transaction ends.
+    db.advance_epoch()?;
+    let mut all = db.variables()?.into_iter();
+    let current = all.find(|it| it.name == name && it.project.as_deref() == project);
+    let current = current.map(|it| VariableView::from(it).etag);
+    precondition.check(&format!("the variable `{name}`"), current.as_deref())
+}
+
 /// List the variables, with their values.
-#[utoipa::path(get, path = "/vars", tag = "variables", responses((status = OK, body = List<Variable>)))]
-async fn list_variables(State(app): State<App>, _: Viewer) -> Reply<List<Variable>> {
-    app.read(|db| Ok(Json(List::whole(db.variables()?)))).await
+#[utoipa::path(get, path = "/vars", tag = "variables", responses((status = OK, body = List<VariableView>)))]
+async fn list_variables(State(app): State<App>, _: Viewer) -> Reply<List<VariableView>> {
+    app.read(|db| Ok(Json(List::whole(db.variables()?.into_iter().map(Into::into).collect()))))
+        .await
 }
 
 /// Set a variable.
 ///
-/// A project's own variable goes before the installation's of the same name. A value is never
-/// masked, and every viewer can read it.
-#[utoipa::path(put, path = "/vars/{name}", tag = "variables", params(("name" = String, Path), ProjectQuery), request_body = VariableRequest, responses((status = OK, body = Variable)))]
+/// A project's own variable overrides an installation-wide variable of the same name. A value is
+/// never masked, and every viewer can read it.
+#[utoipa::path(put, path = "/vars/{name}", tag = "variables", params(("name" = String, Path), ProjectQuery, Precondition), request_body = VariableRequest, responses((status = OK, body = VariableView)))]
 async fn set_variable(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
+    precondition: Precondition,
     Body(VariableRequest { value }): Body<VariableRequest>,
-) -> Reply<Variable> {
+) -> Result<Response, Error> {
     let (project, caller) = query.read(caller)?;
     let name = Named::Variable.check(&name).map_err(Problems::from)?;
     if value.len() > LONGEST_VALUE {
@@ -56,20 +88,28 @@ async fn set_variable(
     }
     let (updated_at, updated_by) = (Timestamp::now(), caller.name.clone());
     let variable = Variable { name, project, value, updated_at, updated_by };
-    app.write(&caller, |db| Ok(db.set_variable(&variable).map(|()| Json(variable))?)).await
+    app.write(&caller, move |db| {
+        check(db, (&variable.name, variable.project.as_deref()), &precondition)?;
+        db.set_variable(&variable)?;
+        let view = VariableView::from(variable);
+        Ok(tagged(view.etag.clone(), view))
+    })
+    .await
 }
 
 /// Delete a variable.
-#[utoipa::path(delete, path = "/vars/{name}", tag = "variables", params(("name" = String, Path), ProjectQuery), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/vars/{name}", tag = "variables", params(("name" = String, Path), ProjectQuery, Precondition), responses((status = NO_CONTENT)))]
 async fn delete_variable(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
+    precondition: Precondition,
 ) -> Result<StatusCode, Error> {
     let (project, caller) = query.read(caller)?;
     let name = Named::Variable.check(&name).map_err(Problems::from)?;
     app.write(&caller, move |db| {
+        check(db, (&name, project.as_deref()), &precondition)?;
         if db.delete_variable(&name, project.as_deref())? {
             return Ok(StatusCode::NO_CONTENT);
         }

@@ -30,14 +30,14 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(resume_project))
 }
 
-/// Where a run window stands now.
+/// A run window's current state.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct WindowState {
     pub open_now: bool,
-    /// Null while it is open, or if it will not open again.
+    /// When the window next opens; null while it is open, or if it will not open again.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub next_open: Option<Timestamp>,
-    /// Null while it is closed.
+    /// When the window next closes; null while it is closed.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub next_close: Option<Timestamp>,
     pub why_closed: Option<String>,
@@ -74,13 +74,14 @@ impl WindowState {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct WindowView {
-    /// In a workflow file's long form; null if the workflow has none, and so is always open.
+    /// The window in a workflow file's long form; null if the workflow has none, and so is always
+    /// open.
     #[schema(value_type = Option<Object>)]
     pub run_window: Option<Value>,
     #[serde(flatten)]
     pub state: WindowState,
     pub warnings: Vec<Problem>,
-    /// Its `ETag`. A workflow with no window has one too.
+    /// The window's `ETag`. There is a tag even if the workflow has no window.
     pub etag: String,
 }
 
@@ -136,7 +137,9 @@ async fn set_window(
     change(&app, &caller, &name, setting(Some(window), if_match)).await
 }
 
-/// Remove a workflow's run window, which releases the runs that it holds.
+/// Remove a workflow's run window.
+///
+/// This releases the runs that the window holds.
 #[utoipa::path(delete, path = "/workflows/{name}/run-window", tag = "holds", params(("name" = String, Path), IfMatch), responses((status = OK, body = WindowView)))]
 async fn delete_window(
     State(app): State<App>,
@@ -147,7 +150,9 @@ async fn delete_window(
     change(&app, &caller, &name, setting(None, if_match)).await
 }
 
-/// Close a lifted run window again. Runs that have started finish.
+/// Close a lifted run window again.
+///
+/// Runs that have started finish.
 #[utoipa::path(delete, path = "/workflows/{name}/run-window/lift", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
 async fn end_lift(
     State(app): State<App>,
@@ -265,7 +270,9 @@ async fn list_projects(State(app): State<App>, _: Viewer) -> Reply<List<ProjectV
     Ok(Json(List::whole(names.into_iter().map(view).collect())))
 }
 
-/// Pause a project, which holds the runs of all its workflows.
+/// Pause a project.
+///
+/// This holds the runs of all its workflows.
 #[utoipa::path(post, path = "/projects/{name}/pause", tag = "holds", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = ProjectView)))]
 async fn pause_project(
     State(app): State<App>,
@@ -296,7 +303,8 @@ async fn set_project_pause(
     app.write(caller, move |db| {
         let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
         db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-            // Otherwise a mistyped name would pause nothing, and still report success.
+            // Refuse an unknown project, or a mistyped name would pause nothing and still report
+            // success.
             if pauses.remove(&name).is_none() && !known {
                 return Err(Error::not_found(format!(
                     "no workflow is in a project named `{name}`"

@@ -280,6 +280,13 @@ impl Processes {
     }
 }
 
+/// Opens a file that commands will get a copy of, if the user that they run as could read it.
+/// `path` must hold no symbolic link. It blocks.
+pub fn open_for_commands(run_as: Option<&str>, path: &Path) -> io::Result<File> {
+    let user = run_as.map(environment::look_up).transpose()?.and_then(|(_, user)| user);
+    access::open_as(user.as_ref(), path).map(|(file, _)| file)
+}
+
 fn not_started(error: io::Error) -> Failure {
     Failure::new("not_started", format!("cannot prepare its process: {error}"))
 }

@@ -5,6 +5,7 @@ pub mod decision_store;
 pub mod followers;
 pub mod refused_deliveries;
 pub mod saved_state;
+mod schedule_counts;
 pub mod states;
 pub mod summary;
 pub mod trigger_counts;

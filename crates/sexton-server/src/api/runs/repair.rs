@@ -69,10 +69,11 @@ impl VersionName {
     }
 }
 
-/// Make a new run for an ended one's time and date.
+/// Rerun or repair a run.
 ///
-/// It has the same version and inputs, unless the request changes them. It is refused if it would
-/// execute a `retry: false` step that has begun before, and is not in `repeat`.
+/// This makes a new run for the same time and date. It has the same version and inputs, unless the
+/// request changes them. It is refused if it would execute a `retry: false` step that has begun
+/// before and is not in `repeat`.
 #[utoipa::path(post, path = "/runs/{id}/rerun", tag = "runs", params(("id" = i64, Path)), request_body = Option<RerunRequest>, responses((status = ACCEPTED, body = RunView)))]
 async fn rerun_run(
     State(app): State<App>,

@@ -18,15 +18,15 @@ pub struct RunDetail {
     pub created_at: Timestamp,
     #[schema(value_type = Object)]
     pub inputs: Values,
-    /// What its webhook, monitor or `after` trigger brought.
+    /// The payload from the run's webhook, monitor or `after` trigger.
     pub payload: Option<Value>,
-    /// The event that GitHub named.
+    /// The name of the GitHub event, if a GitHub webhook started the run.
     pub event: Option<String>,
     pub model: Option<String>,
-    /// The keys that were set for it; `budget` holds its caps.
+    /// The policy keys that were set for the run. `budget` holds its caps.
     #[schema(value_type = Object)]
     pub policy: Value,
-    /// Whether it has been told to stop, and waits for its steps to.
+    /// Whether the run has been told to stop, and is waiting for its steps to end.
     pub stopping: bool,
     /// Whether only its `finally` steps are left.
     #[serde(default)]
@@ -35,13 +35,17 @@ pub struct RunDetail {
     #[serde(default)]
     #[schema(required)]
     pub reruns: Vec<RerunView>,
+    /// Whether somebody has canceled it. Another cancel then stops its `finally` steps too.
+    #[serde(default)]
+    pub was_canceled: bool,
     /// Every gate's decision, in the gates' order.
     pub gates: Vec<GateNote>,
     pub graph: Vec<GraphStep>,
-    /// In order of their starts, with those that are running last. A step with `for_each` has one
-    /// for the whole list; its items have theirs under `/runs/{id}/steps/{step}/items`.
+    /// The steps' executions in order of start, with running ones last. A step with `for_each` has
+    /// one execution for the whole list; its items are under `/runs/{id}/steps/{step}/items`.
     pub executions: Vec<ExecutionView>,
-    /// How many early executions are not listed. Of those without an output, the latest 1,000 are.
+    /// How many early executions are not listed. Only the latest 1,000 executions without an output
+    /// are listed.
     #[serde(default)]
     pub omitted_executions: u64,
 }
@@ -55,7 +59,8 @@ pub struct RerunView {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ExecutionView {
     pub step: String,
-    /// From 1, over all attempts of the run; 0 for one that a rerun has kept from the earlier run.
+    /// The execution's number, from 1, over all attempts of the run. It is 0 for a step that a
+    /// rerun kept from the earlier run.
     pub execution: u32,
     pub attempt: u32,
     pub status: StepStatus,
@@ -66,9 +71,9 @@ pub struct ExecutionView {
     pub reason: Option<String>,
     pub message: Option<String>,
     pub output: Option<Value>,
-    /// Set if the output was too large to keep: its size. `output` is then only its beginning.
+    /// The output's full size, if it was too large to keep. `output` is then only its beginning.
     pub cut_from_bytes: Option<u64>,
-    /// Set if the output is left out, as the run's outputs come to more than 4 MiB: its size.
+    /// The output's size, if it is left out because the run's outputs exceed 4 MiB.
     /// `/runs/{id}/steps/{step}/output` has it.
     pub omitted_bytes: Option<u64>,
     /// The run that a `workflow` step started.
@@ -79,7 +84,7 @@ pub struct ExecutionView {
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct OutputView {
     pub output: Option<Value>,
-    /// Set if the output was too large to keep: its size. `output` is then only its beginning.
+    /// The output's full size, if it was too large to keep. `output` is then only its beginning.
     pub cut_from_bytes: Option<u64>,
 }
 
@@ -104,7 +109,7 @@ pub struct LogView {
     pub at: Timestamp,
     /// `stdout`, `stderr`, or `system` for Sexton's own remarks.
     pub stream: String,
-    /// It need not end a line.
+    /// A piece of the log. It may end in the middle of a line.
     pub text: String,
 }
 
@@ -166,6 +171,7 @@ impl RunDetail {
                 .iter()
                 .map(|it| RerunView { id: it.id, status: it.listed_status() })
                 .collect(),
+            was_canceled: run.was_canceled,
             gates: run.decisions(&stored.workflow.state),
             graph: GraphStep::all(steps),
             executions: ended.chain(running).collect(),

@@ -46,9 +46,9 @@ pub(super) fn routes() -> Routes {
 #[into_params(parameter_in = Query)]
 struct WorkflowQuery {
     project: Option<String>,
-    /// Part of the name.
+    /// Text to find in the workflow's name.
     search: Option<String>,
-    /// Only those that are paused by hand, or have runs held.
+    /// Only workflows that are paused by hand, or have held runs.
     held: Option<bool>,
 }
 
@@ -93,7 +93,7 @@ async fn get_workflow(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct SaveQuery {
-    /// Deploy it too.
+    /// Deploy the draft after saving it.
     deploy: Option<bool>,
     /// What its `files` hold, from `POST /bundles`. By default, what they held at the last save.
     bundle: Option<String>,
@@ -128,7 +128,9 @@ pub struct SavedWorkflow {
     pub warnings: Vec<Problem>,
 }
 
-/// Save a workflow's draft, from YAML or JSON.
+/// Save a workflow.
+///
+/// The body is YAML or JSON, and becomes the draft.
 ///
 /// The run window is not versioned, so a `run_window` in the text applies at once. By default,
 /// leaving that key out keeps the window, and null removes it.
@@ -229,7 +231,7 @@ pub(super) fn read_as(
     Ok(document)
 }
 
-/// The workflow as a command left it.
+/// Reads the workflow again after a command, for the reply.
 pub(super) fn decided(answer: &Answer) -> Result<&sexton_store::StoredWorkflow, Error> {
     answer
         .workflow
@@ -299,7 +301,7 @@ async fn undeploy_workflow(
 pub struct PauseRequest {
     #[schema(max_length = 500)]
     pub why: Option<String>,
-    /// When the pause ends by itself.
+    /// When to resume automatically.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
 }

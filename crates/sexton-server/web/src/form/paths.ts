@@ -1,4 +1,4 @@
-/** Places in a form's values, spelled as the server spells them in its errors: `calendar.skip_on[0]`. */
+/** Paths into a form's values, written as in the server's errors: `calendar.skip_on[0]`. */
 
 import { words } from "@/lib/format";
 
@@ -38,7 +38,7 @@ export function writeAt(values: unknown, path: Path, value: unknown): unknown {
 
 export const isSame = (a: unknown, b: unknown) => differences(a, b).length === 0;
 
-const isMap = (value: unknown): value is Container =>
+export const isMap = (value: unknown): value is Container =>
   value instanceof Object && Object.getPrototypeOf(value) === Object.prototype;
 
 export interface Difference {

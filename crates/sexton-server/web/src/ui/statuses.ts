@@ -8,9 +8,11 @@ import {
   IconCircleCheck,
   IconCircleDashed,
   IconCircleDot,
+  IconCircleMinus,
   IconCircleOff,
   IconCircleX,
   IconClockOff,
+  IconClockPause,
   IconClockX,
   IconCoinOff,
   IconFlag,
@@ -56,6 +58,8 @@ const RUNS = {
 export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
   ...RUNS,
   pending: ["idle", IconCircleDashed],
+  not_run: ["idle", IconCircleMinus],
+  waiting: ["held", IconClockPause],
   throttled: ["warn", IconClockOff],
   stopped: ["idle", IconPlayerStop],
   active: ["good", IconCircleDot],
@@ -66,3 +70,5 @@ export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
 
 export const RUN_STATUSES = Object.keys(RUNS) as Schemas["Status"][];
 export const toneOf = (status: AnyStatus) => STATUSES[status][0];
+/** The statuses that count as failures, as a filter for runs. */
+export const FAILURES = RUN_STATUSES.filter((status) => toneOf(status) === "bad").join();

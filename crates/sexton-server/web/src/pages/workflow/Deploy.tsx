@@ -1,4 +1,4 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Stack, Text } from "@mantine/core";
 import { IconRocket } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
@@ -7,7 +7,7 @@ import type { Schemas } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { showDate } from "@/lib/time";
 import { Slots } from "@/parts/Slots";
-import { Control, type ControlProps } from "@/ui/buttons";
+import { ConfirmButton, ConfirmButtons, Control, type ControlProps } from "@/ui/buttons";
 import { Dialog } from "@/ui/Dialog";
 import { Notice } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
@@ -15,7 +15,7 @@ import { Message, Quiet } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { DiscardEdit, SaveDraft } from "./SaveDraft";
 import { FramedDiff, useVersionText } from "./texts";
-import { useEdit } from "./useEdit";
+import { useEdit } from "./edit";
 import type { Props } from "./Workflow";
 
 interface DeployProps extends Props {
@@ -25,7 +25,7 @@ interface DeployProps extends Props {
 
 export function Deploy({ workflow, version, ...control }: DeployProps & ControlProps) {
   const [open, setOpen] = useState(false);
-  const [edit] = useEdit(workflow);
+  const [edit] = useEdit();
   const close = () => setOpen(false);
   const isOffered = version ? version !== workflow.version : workflow.draft_differs || edit;
   return (
@@ -43,7 +43,7 @@ export function Deploy({ workflow, version, ...control }: DeployProps & ControlP
 
 /** Only a saved draft can be deployed, so an unsaved edit must first be saved or discarded. */
 function Unsaved({ workflow, onClose }: Props & { onClose: () => void }) {
-  const [edit] = useEdit(workflow);
+  const [edit] = useEdit();
   const overtaken = edit!.revision !== workflow.revision;
   return (
     <Dialog size="xl" title="Your edit is not saved" onClose={onClose}>
@@ -55,24 +55,21 @@ function Unsaved({ workflow, onClose }: Props & { onClose: () => void }) {
           </Notice>
         )}
         <FramedDiff before={workflow.source} after={edit!.text} />
-        <Group justify="end" gap="xs">
-          <Button variant="default" onClick={onClose} data-autofocus>
-            Cancel
-          </Button>
-          <DiscardEdit workflow={workflow} />
-          <SaveDraft
-            key={workflow.revision}
-            workflow={workflow}
-            label={overtaken ? "Save mine over it" : "Save draft"}
-            look="primary"
-          />
-        </Group>
       </Stack>
+      <ConfirmButtons onClose={onClose}>
+        <DiscardEdit />
+        <SaveDraft
+          key={workflow.revision}
+          workflow={workflow}
+          label={overtaken ? "Save mine over it" : "Save draft"}
+          look="primary"
+        />
+      </ConfirmButtons>
     </Dialog>
   );
 }
 
-const LISTED = 12;
+const LISTED = 6;
 
 /** Shows a deploy, and deploys exactly that: the workflow as it was when the dialog opened. */
 function Review({
@@ -83,8 +80,7 @@ function Review({
 }: DeployProps & { label: string; onClose: () => void }) {
   const [seen, setSeen] = useState(live);
   const { name, revision, version: main } = seen;
-  const [before, stored] = [useVersionText(seen, main), useVersionText(seen, version)];
-  const after = version ? stored : { ...stored, data: seen.source };
+  const [before, after] = [useVersionText(seen, main), useVersionText(seen, version ?? "draft")];
   const preview = useQuery({
     queryKey: ["deploy-preview", name, version, revision, main],
     queryFn: () =>
@@ -135,20 +131,16 @@ function Review({
           )}
         </Loaded>
         <Loaded query={preview}>{(preview) => <Effects {...preview} />}</Loaded>
-        <Group justify="end" gap="xs">
-          <Button variant="default" onClick={onClose} data-autofocus>
-            Cancel
-          </Button>
-          <Button
-            data-acts
-            disabled={!isShown || Boolean(news)}
-            loading={deploy.isPending}
-            onClick={() => deploy.mutate()}
-          >
-            {label}
-          </Button>
-        </Group>
       </Stack>
+      <ConfirmButtons onClose={onClose}>
+        <ConfirmButton
+          disabled={!isShown || Boolean(news)}
+          loading={deploy.isPending}
+          onClick={() => deploy.mutate()}
+        >
+          {label}
+        </ConfirmButton>
+      </ConfirmButtons>
     </Dialog>
   );
 }

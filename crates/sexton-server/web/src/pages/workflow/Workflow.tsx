@@ -4,6 +4,7 @@ import { navigate } from "@/lib/base";
 import { answer, api, named } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import type { WorkflowDetail } from "@/api/types";
+import { TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { initialInputs, InputFields } from "@/form/InputFields";
 import { runLink, workflowLink } from "@/lib/links";
@@ -17,8 +18,10 @@ import { Quiet } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { Automations } from "./Automations";
 import { Deploy } from "./Deploy";
+import { EditProvider } from "./edit";
 import { Editor } from "./Editor";
 import { General } from "./General";
+import { State } from "./State";
 import { Versions } from "./Versions";
 
 export type Props = { workflow: WorkflowDetail };
@@ -27,6 +30,7 @@ const TABS = {
   general: { title: "General", Tab: General },
   automations: { title: "Automations", Tab: Automations },
   runs: { title: "Runs", Tab: ({ workflow }: Props) => <RunList of={workflow.name} /> },
+  state: { title: "State", Tab: State },
   editor: { title: "Editor", Tab: Editor },
   versions: { title: "Versions", Tab: Versions },
 };
@@ -38,37 +42,38 @@ export default function Workflow() {
   return (
     <Loaded query={useGet("/workflows/{name}", named(name).params)}>
       {(workflow) => (
-        <Page
-          key={name}
-          title={workflow.name}
-          about={workflow.description}
-          badges={<WorkflowTags workflow={workflow} />}
-          actions={
-            <>
-              <Submit workflow={workflow} />
-              <WorkflowPause name={name} paused={Boolean(workflow.pause)} />
-              <Deploy workflow={workflow} label="Deploy" look="primary" />
-            </>
-          }
-        >
-          <MissingFile workflow={workflow} />
-          {workflow.pause && <Notice tone="held">{describePause(workflow.pause)}</Notice>}
-          {workflow.project_pause && (
-            <Notice
-              tone="held"
-              actions={<ProjectPause name={workflow.project} paused look="small" />}
-            >
-              Its project is paused. {describePause(workflow.project_pause)}
-            </Notice>
-          )}
-          <LinkTabs
-            label="Workflow"
-            tabs={TABS}
-            current={current}
-            link={(tab) => workflowLink(name, tab)}
-          />
-          <Tab workflow={workflow} />
-        </Page>
+        <EditProvider key={name} workflow={workflow}>
+          <Page
+            title={workflow.name}
+            about={workflow.description}
+            badges={<WorkflowTags workflow={workflow} />}
+            actions={
+              <>
+                <Submit workflow={workflow} />
+                <WorkflowPause name={name} paused={Boolean(workflow.pause)} />
+                <Deploy workflow={workflow} label="Deploy" look="primary" />
+              </>
+            }
+          >
+            <MissingFile workflow={workflow} />
+            {workflow.pause && <Notice tone="held">{describePause(workflow.pause)}</Notice>}
+            {workflow.project_pause && (
+              <Notice
+                tone="held"
+                actions={<ProjectPause name={workflow.project} paused look="small" />}
+              >
+                Its project is paused. {describePause(workflow.project_pause)}
+              </Notice>
+            )}
+            <LinkTabs
+              label="Workflow"
+              tabs={TABS}
+              current={current}
+              link={(tab) => workflowLink(name, tab)}
+            />
+            <Tab workflow={workflow} />
+          </Page>
+        </EditProvider>
       )}
     </Loaded>
   );
@@ -98,11 +103,19 @@ function Submit({ workflow: { name, inputs, version } }: Props) {
       title={`Run ${name}`}
       submitLabel="Start"
       initial={{ inputs: initialInputs(inputs) }}
+      draft={`run/${name}`}
       submit={(body) => answer(api.POST("/workflows/{name}/runs", { ...named(name), body }))}
       then={({ id }) => navigate(runLink(id))}
     >
       <Quiet>It runs {version ? `version ${version}` : "the draft"}.</Quiet>
       <InputFields schemas={inputs} />
+      <TextField
+        path="date"
+        type="date"
+        max="9999-12-31"
+        label="For the date"
+        description="If it is empty, the run is for today, or for what the workflow’s date gives."
+      />
     </FormButton>
   );
 }

@@ -2,7 +2,7 @@ import { Fieldset, Group, Stack, Switch } from "@mantine/core";
 import { IconPlus, IconTrash } from "@tabler/icons-react";
 import { Row, TextField } from "@/form/fields";
 import { useFormContext } from "@/form/Form";
-import { today } from "@/lib/today";
+import { today } from "@/lib/time";
 import { Control } from "@/ui/buttons";
 import type { Special } from "./shape";
 
@@ -76,7 +76,7 @@ function Entry({ path, entry, onRemove }: { path: string; entry: Special; onRemo
         {entry.active && (
           <Row>
             {field("active_start_time", "Opens", "time")}
-            {field("active_end_time", "Closes (00:00 is midnight)", "time")}
+            {field("active_end_time", "Closes, by midnight", "time")}
           </Row>
         )}
         <Group justify="space-between">
