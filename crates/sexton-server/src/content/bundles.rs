@@ -37,7 +37,11 @@ impl ContentStore {
 
     /// Stores a bundle from this node's own disk. It fails as stale if a file has changed since the
     /// bundle was read.
-    pub async fn add_local_bundle(&self, local: &LocalBundle, run_as: Option<&str>) -> Result<(), Error> {
+    pub async fn add_local_bundle(
+        &self,
+        local: &LocalBundle,
+        run_as: Option<&str>,
+    ) -> Result<(), Error> {
         let changed = || Error::new(ErrorKind::Stale, "a file has just changed");
         let _turn = self.adding_local.acquire().await;
         let bundle = Arc::new(local.bundle.clone());
@@ -49,9 +53,11 @@ impl ContentStore {
             if missing.remove(&file.sha256) {
                 let (source, run_as) = (source.clone(), run_as.map(str::to_owned));
                 let opened = lanes::at_once(move || {
-                    open_for_commands(run_as.as_deref(), &source).map_err(|error| match error.kind() {
-                        io::ErrorKind::NotFound => changed(),
-                        _ => Error::conflict(format!("{}: {error}", source.display())),
+                    open_for_commands(run_as.as_deref(), &source).map_err(|error| {
+                        match error.kind() {
+                            io::ErrorKind::NotFound => changed(),
+                            _ => Error::conflict(format!("{}: {error}", source.display())),
+                        }
                     })
                 });
                 let stored = self.upload().copy(opened.await?.into(), file.size, |_, _| Ok(()));

@@ -212,6 +212,7 @@ fn artifacts_are_in_a_backup_and_in_a_copy() {
     let copied = server.sexton(&["copy", "--to", url]);
     assert_eq!(copied.code, 0, "{copied:?}");
     let moved = Server::start(database);
+    fs::write(moved.folder.path().join("large"), &large).unwrap();
     let later = moved.submit("w");
     moved.run_when(later, "succeeded");
     assert!(moved.artifact(run, "large") == large && moved.artifact(later, "large") == large);
