@@ -94,7 +94,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Action::Set { workflow, name, value, text } => {
             // Only JSON that reads back the same, so that `007` or a long number is not altered.
             let json = serde_json::from_str(&value).ok().filter(|json: &Value| {
-                !text && (!json.is_number() || json.to_string() == value.trim())
+                let read_back = json.to_string();
+                !text && (!json.is_number() || read_back == value.trim())
             });
             let request = SetValueRequest { value: json.unwrap_or(value.into()) };
             let call = client.put(&["workflows", &workflow, "state", &name]);
