@@ -47,8 +47,6 @@ async fn cancel_run(
     Ok(accepted(act(&app, &caller, run, Input::Cancel { run, by: caller.name.clone() }).await?)?.1)
 }
 
-}
-
 /// Names runs by their ids, or by a filter.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
