@@ -20,6 +20,9 @@ use crate::{
 const FILE_POLLS: (SignedDuration, SignedDuration) =
     (SignedDuration::from_secs(1), SignedDuration::from_secs(15));
 
+/// When a step's timer ends, and when it gives up.
+type WaitTimes = (Option<Timestamp>, Option<Timestamp>);
+
 pub(super) fn failure(reason: &'static str, message: String) -> Outcome {
     Outcome::Failed { reason, message }
 }
@@ -80,13 +83,13 @@ impl Decision<'_> {
         Requester { workflow: self.loaded.state.name.clone(), execution: run.execution(task) }
     }
 
-    /// When a step's timer ends, and when it gives up. The error says why a calendar cannot tell.
+    /// The error says why a calendar cannot tell.
     fn times_of(
         &mut self,
         run: &Run,
         step: &Step,
         began: Timestamp,
-    ) -> Result<Result<(Option<Timestamp>, Option<Timestamp>), String>> {
+    ) -> Result<Result<WaitTimes, String>> {
         let (date, workflow) = (self.date_of(run)?, self.definition(run.revision)?);
         let instant =
             |time: &DatedTime| time.on(date, &self.zone(run, &workflow), &self.rules.calendars);
