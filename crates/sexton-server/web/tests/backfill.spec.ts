@@ -40,3 +40,24 @@ test("a backfill is stopped", async ({ page, server }) => {
     backfill: null,
   });
 });
+
+test("a backfill says what it starts in turn, and can leave that out", async ({ page, server }) => {
+  await server.deploy("close", TEXT.replace('run: "true"', 'id: pay, retry: false, run: "true"'));
+  await server.deploy("report", "on: { after: { workflow: close } }\nsteps: [{ run: 'true' }]");
+  const dialog = page.getByRole("dialog");
+  await field(page, "Last day").fill("2025-12-15");
+  await expect(dialog).toContainText("will start these in turn: report");
+  await dialog.getByText("Start no other workflows").click();
+  await confirm(page, "Start");
+  await expect(page.getByRole("row", { name: /Backfill/ })).toContainText("Succeeded");
+  expect(await server.runs("workflow=report")).toEqual([]);
+
+  await button(page, "Backfill").click();
+  await field(page, "First day").fill("2025-12-15");
+  await field(page, "Last day").fill("2025-12-15");
+  await button(page, "Start").click();
+  await expect(dialog.getByRole("alert")).toContainText("retry: false");
+  await field(page, "Repeat pay").check();
+  await confirm(page, "Start");
+  await expect.poll(() => server.runs("workflow=report")).toHaveLength(1);
+});

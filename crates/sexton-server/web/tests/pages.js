@@ -11,6 +11,7 @@ export function pages(run, schedule) {
   return {
     schedules: ["/", `main:has-text("Success rate") ${row}`],
     timeline: ["/timeline", "button[aria-label^='Why did']"],
+    plan: ["/plan", "main section:not(:has([aria-busy])) :text('Critical path')"],
     runs: ["/runs", `section:has(h2:text("All runs")) ${row}`],
     run: [`/runs/${run.id}`, ".react-flow__node"],
     schedule: [`${workflow}/triggers/${schedule.id}`, "ol[aria-label='Next runs']"],
@@ -18,6 +19,7 @@ export function pages(run, schedule) {
     workflows: ["/workflows", row],
     workflow: [workflow, ".react-flow__node"],
     automations: [`${workflow}/automations`, row],
+    durations: [`${workflow}/durations`, "main section:not(:has([aria-busy]))"],
     state: [`${workflow}/state`, "main section:not(:has([aria-busy]))"],
     editor: [`${workflow}/editor`, ".cm-line"],
     versions: [`${workflow}/versions`, "h2"],

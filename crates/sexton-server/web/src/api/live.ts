@@ -7,14 +7,14 @@ const FIXED = /^\/(zones|workflow-schema|trigger-options|installation)/;
 
 /** The routes whose answers each topic of the event stream can change. */
 const TOPICS: Record<string, RegExp> = {
-  runs: /^\/(runs|triggers|overview|timeline|allowances|usage|nodes)|^\/workflows(?!.*\/(versions|deploy-preview))/,
+  runs: /^\/(runs|triggers|overview|timeline|plan|allowances|usage|nodes)|^\/workflows(?!.*\/(versions|deploy-preview))/,
   logs: /\/logs$/,
-  workflows: /^\/(workflows|triggers|projects|runs|overview|timeline)/,
-  notifications: /^\/(notifications|messages|targets)/,
+  workflows: /^\/(workflows|triggers|projects|runs|overview|timeline|plan)/,
+  notifications: /^\/(notifications|messages|targets|overview|plan)/,
   settings: /^\/(?!runs)/,
 };
 
-const isCostly = (route: string) => /^\/(overview|timeline|usage)/.test(route);
+const isCostly = (route: string) => /^\/(overview|timeline|plan|usage)/.test(route);
 /** The least time between two refreshes of a query, in ms. */
 const leastGap = (route: string) => (isCostly(route) ? 3000 : route.endsWith("/logs") ? 250 : 750);
 /**

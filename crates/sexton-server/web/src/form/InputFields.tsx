@@ -92,7 +92,7 @@ function InputField({ schema, ...field }: FieldProps & { schema: Schema }) {
  * Text that is not valid JSON is sent as a string, so that the server's error says what it
  * expected.
  */
-function JsonField({ path, ...props }: FieldProps) {
+export function JsonField({ path, ...props }: FieldProps) {
   const { value, set, error } = useField<unknown>(path);
   const [text, setText] = useState(value === undefined ? "" : asText(value));
   const change = (text: string) => {

@@ -254,6 +254,20 @@ export function ChipsField({
   );
 }
 
+/** A checkbox for each choice. The value lists those that are ticked. */
+export function TicksField({ path, choices, ...props }: FieldProps & { choices: Choices }) {
+  const { value = [], set, error } = useField<string[]>(path);
+  return (
+    <Checkbox.Group {...props} value={value} error={error} onChange={set}>
+      <Stack gap="xs" mt={4} mb={8}>
+        {options(choices).map((choice) => (
+          <Checkbox key={choice.value} {...choice} />
+        ))}
+      </Stack>
+    </Checkbox.Group>
+  );
+}
+
 export function Section({ title, children }: { title: string; children: ReactNode }) {
   return (
     <Stack gap="sm" className={classes.section}>

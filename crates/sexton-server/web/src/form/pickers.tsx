@@ -110,3 +110,10 @@ export function WorkflowField(props: FieldProps) {
   const found = useGet("/workflows", { query: { search, limit: 30 } }, { smooth: true });
   return <Suggest {...props} suggestions={found.data?.items.map(({ name }) => name)} />;
 }
+
+export function WorkflowsField(props: FieldProps) {
+  const [search] = useDebouncedValue(useField(props.path).unread?.trim(), 150);
+  const found = useGet("/workflows", { query: { search, limit: 30 } }, { smooth: true });
+  const items = found.data?.items.map(({ name }) => ({ value: name, label: name }));
+  return <PickMany placeholder="Search workflows" {...props} items={items} />;
+}

@@ -7,6 +7,7 @@ export function withQuery(path: string, query: Query) {
 }
 
 export const runLink = (id: number) => `/runs/${id}`;
+export const planLink = (query: Query = {}) => withQuery("/plan", query);
 export const workflowLink = (name: string, tab?: string) =>
   `/workflows/${encodeURIComponent(name)}${tab ? `/${tab}` : ""}`;
 export const triggerLink = ({ workflow, id }: { workflow: string; id: string }) =>

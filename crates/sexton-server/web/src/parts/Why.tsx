@@ -3,7 +3,7 @@ import { IconChevronLeft, IconChevronRight } from "@tabler/icons-react";
 import type { ReactNode } from "react";
 import { useGet, useList } from "@/api/hooks";
 import type { Got, Run, Schemas } from "@/api/types";
-import { runLink, triggerLink } from "@/lib/links";
+import { runLink, triggerLink, workflowLink } from "@/lib/links";
 import { addDays, city, dateIn, show, showMoment, startOfDay, viewerZone } from "@/lib/time";
 import { setFilters, useFilters } from "@/lib/useFilters";
 import { Control } from "@/ui/buttons";
@@ -145,6 +145,27 @@ function RunLine({ run, gates = [] }: { run: Run; gates?: Schemas["GateNote"][] 
   );
 }
 
+function Join({ join: { succeeded, waits_for } }: { join: Schemas["JoinWhy"] }) {
+  return (
+    <Panel title="What the join needs">
+      {Object.entries(succeeded).map(([workflow, run]) => (
+        <Group key={workflow} gap="xs">
+          <Status status="succeeded" />
+          <TextLink to={runLink(run)}>
+            {workflow} #{run}
+          </TextLink>
+        </Group>
+      ))}
+      {waits_for.map((workflow) => (
+        <Group key={workflow} gap="xs">
+          <Status status="waiting" />
+          <TextLink to={workflowLink(workflow, "runs")}>{workflow}</TextLink>
+        </Group>
+      ))}
+    </Panel>
+  );
+}
+
 /** More runs than this are listed without the gates that they simply passed. */
 const FEW = 2;
 
@@ -176,6 +197,9 @@ function Answer({ why, children }: { why: Got<"/workflows/{name}/why">; children
           )}
         </Panel>
       ))}
+      {why.joins.map((join) => (
+<Join key={join.trigger} join={join} />
+))}
       {why.runs.length > 0 && (
         <Panel title="What happened">
           {why.runs.map((run) => (

@@ -16,6 +16,7 @@ const Welcome = deferred(() => import("@/pages/session/Welcome"), null);
 const PAGES = {
   "/": deferred(() => import("@/pages/schedules/Schedules")),
   "/timeline": deferred(() => import("@/pages/timeline/Timeline")),
+  "/plan": deferred(() => import("@/pages/plan/Plan")),
   "/runs": deferred(() => import("@/pages/runs/Runs")),
   "/runs/:id": deferred(() => import("@/pages/run/Run")),
   "/workflows": deferred(() => import("@/pages/workflows/Workflows")),

@@ -2,6 +2,7 @@ import { Box, Burger, Group, Stack } from "@mantine/core";
 import {
   IconActivity,
   IconCalendarTime,
+  IconFlag,
   IconInbox,
   IconSettings,
   IconSitemap,
@@ -23,6 +24,7 @@ import classes from "./shell.module.css";
 const SECTIONS = [
   ["Schedules", "/", IconCalendarTime, /^\/$|^\/new-automation|^\/workflows\/.+\/triggers\//],
   ["Timeline", "/timeline", IconTimelineEvent, /^\/timeline/],
+  ["Plan", "/plan", IconFlag, /^\/plan/],
   ["Runs", "/runs", IconActivity, /^\/runs/],
   ["Workflows", "/workflows", IconSitemap, /^\/(new-)?workflow/],
   ["Inbox", "/inbox", IconInbox, /^\/inbox/],

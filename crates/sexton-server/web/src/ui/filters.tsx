@@ -1,15 +1,15 @@
-import { NativeSelect, TextInput } from "@mantine/core";
+import { Group, NativeSelect, TextInput } from "@mantine/core";
 import { useDebouncedCallback } from "@mantine/hooks";
-import { IconSearch, IconX } from "@tabler/icons-react";
+import { IconChevronLeft, IconChevronRight, IconSearch, IconX } from "@tabler/icons-react";
 import { useState } from "react";
 import { useGet } from "@/api/hooks";
 import { words } from "@/lib/format";
 import { useFilters } from "@/lib/useFilters";
 import { Control } from "./buttons";
 
-export function SearchFilter({ name = "search", label = "Search workflows" }) {
+export function SearchFilter({ name = "search", label = "Search workflows", waitMs = 200 }) {
   const [filters, set] = useFilters();
-  const search = useDebouncedCallback((text: string) => set({ [name]: text.trim() }), 200);
+  const search = useDebouncedCallback((text: string) => set({ [name]: text.trim() }), waitMs);
   return (
     <TextInput
       type="search"
@@ -120,5 +120,21 @@ export function DayInput({
       onChange={(event) => change(event.target.value)}
       onBlur={() => setUnfinished(undefined)}
     />
+  );
+}
+
+/** Moves a page through the days. `null` stands for the present. */
+export function DayStepper({
+  day, earlier, later, present = "Today", onChange,
+}: { day: string; earlier: string; later: string; present?: string; onChange: (day: string | null) => void }) {
+  return (
+    <>
+      <Group gap={4}>
+        <Control role="viewer" look="icon" icon={IconChevronLeft} label="Earlier" onClick={() => onChange(earlier)} />
+        <Control role="viewer" look="small" label={present} onClick={() => onChange(null)} />
+        <Control role="viewer" look="icon" icon={IconChevronRight} label="Later" onClick={() => onChange(later)} />
+      </Group>
+      <DayInput label="Go to a day" day={day} onChange={onChange} />
+    </>
   );
 }

@@ -1,4 +1,5 @@
 import {
+  IconAlarm,
   IconAlertTriangle,
   IconArrowBackUp,
   IconArrowsExchange,
@@ -16,6 +17,8 @@ import {
   IconClockX,
   IconCoinOff,
   IconFlag,
+  IconFlagCheck,
+  IconFlagX,
   IconGauge,
   IconHandStop,
   IconHourglassEmpty,
@@ -24,6 +27,7 @@ import {
   IconPlayerPause,
   IconPlayerSkipForward,
   IconPlayerStop,
+  IconRoute,
   IconThumbDown,
   IconUserQuestion,
   type Icon,
@@ -31,7 +35,11 @@ import {
 import type { Schemas } from "@/api/types";
 
 export type Tone = "good" | "bad" | "warn" | "live" | "held" | "idle";
-export type AnyStatus = Schemas["Status"] | Schemas["StepStatus"] | Schemas["TriggerStatus"];
+export type AnyStatus = Schemas["Status"] | Schemas["StepStatus"] | Schemas["TriggerStatus"] | ReturnType<typeof deadlineStatus>;
+
+/** A run can be `missed` too, which means something else. */
+export const deadlineStatus = (state: Schemas["DeadlineState"]) =>
+  state === "missed" ? "deadline_missed" : state;
 
 const RUNS = {
   succeeded: ["good", IconCircleCheck],
@@ -54,7 +62,7 @@ const RUNS = {
   retrying: ["live", IconArrowBackUp],
 } satisfies Record<Schemas["Status"], [Tone, Icon]>;
 
-/** The tone and icon of every status of a run, a step or a trigger. They are only for display. */
+/** The tone and icon of every status of a run, a step, a trigger or a deadline. They are only for display. */
 export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
   ...RUNS,
   pending: ["idle", IconCircleDashed],
@@ -66,6 +74,10 @@ export const STATUSES: Record<AnyStatus, [Tone, Icon]> = {
   disabled: ["bad", IconCircleOff],
   needs_attention: ["warn", IconAlertTriangle],
   ended: ["idle", IconFlag],
+  on_track: ["good", IconRoute],
+  at_risk: ["warn", IconAlarm],
+  met: ["good", IconFlagCheck],
+  deadline_missed: ["bad", IconFlagX],
 };
 
 export const RUN_STATUSES = Object.keys(RUNS) as Schemas["Status"][];

@@ -4,7 +4,7 @@ import { api } from "@/api/client";
 import { useList } from "@/api/hooks";
 import type { Item } from "@/api/types";
 import { number } from "@/lib/format";
-import { runLink, triggerLink, workflowLink } from "@/lib/links";
+import { planLink, runLink, triggerLink, workflowLink } from "@/lib/links";
 import { useFilters } from "@/lib/useFilters";
 import { ActionButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
@@ -18,9 +18,12 @@ import { Time } from "@/ui/Time";
 type Notification = Item<"/notifications">;
 
 /** The page on which a notification can be dealt with. */
-function linkOf({ kind, run, workflow, trigger }: Notification) {
+function linkOf({ kind, run, workflow, trigger, title }: Notification) {
   if (kind === "undelivered") return "/settings/targets";
   if (kind === "allowance") return "/settings/allowances";
+  if (kind === "at_risk" || kind === "deadline_missed" || kind === "deadline_resolved")
+    // Its title ends with the date that the deadline is for.
+    return planLink({ workflow, open: workflow, date: /\d{4}-\d\d-\d\d$/.exec(title)?.[0] });
   if (run && kind !== "trigger_stopped") return runLink(run);
   if (workflow) return trigger ? triggerLink({ workflow, id: trigger }) : workflowLink(workflow);
 }
@@ -79,7 +82,7 @@ export default function Inbox() {
           rowKey={({ id }) => id}
           empty={
             <Empty title="Nothing needs you">
-              Failures, missed runs and requests for approval arrive here.
+              Failures, missed runs, deadlines at risk and requests for approval arrive here.
             </Empty>
           }
           columns={[

@@ -5,6 +5,7 @@ import type { RunDetail } from "@/api/types";
 import { download } from "@/lib/download";
 import { number } from "@/lib/format";
 import { show } from "@/lib/time";
+import { useFilters } from "@/lib/useFilters";
 import { OUTPUTS } from "@/parts/StepGraph";
 import { Control } from "@/ui/buttons";
 import { ChoiceFilter } from "@/ui/filters";
@@ -21,7 +22,8 @@ const source = ({ step, item }: Line) => (typeof item === "number" ? `${step}[${
 export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?: number }) {
   const isItem = item !== undefined;
   const log = useLogs(run.id, run.ended, isItem ? { step, item } : undefined);
-  const [search, setSearch] = useState("");
+  const [{ grep = "" }] = useFilters();
+  const [search, setSearch] = useState(grep);
   const chunks = log.data?.chunks;
   const all = useMemo(() => linesOf(chunks ?? []), [chunks]);
   const lines = useMemo(() => {

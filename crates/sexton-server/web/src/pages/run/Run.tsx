@@ -5,16 +5,19 @@ import { navigate } from "@/lib/base";
 import { answer, api, ApiError, byId } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import type { RunDetail } from "@/api/types";
-import { runLink, triggerLink, workflowLink } from "@/lib/links";
+import { words } from "@/lib/format";
+import { planLink, runLink, triggerLink, workflowLink } from "@/lib/links";
 import { showMoment } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { Findings, gateFindings } from "@/parts/Findings";
 import { LiftWindow } from "@/parts/holds";
+import { RepairButton, RepairDialog } from "@/parts/Repair";
 import { describeCause, RunDate, RunMessage, RunStatus } from "@/parts/RunTable";
 import { StepGraph } from "@/parts/StepGraph";
 import { ActionButton } from "@/ui/buttons";
 import { Columns, Facts, Notice, Page, Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
+import { Status } from "@/ui/Status";
 import { toneOf } from "@/ui/statuses";
 import { TextLink } from "@/ui/text";
 import { Duration, Time } from "@/ui/Time";
@@ -57,6 +60,8 @@ function Details({ run }: Props) {
       actions={<Controls run={run} />}
     >
       <Explanation run={run} />
+      <Afterwards run={run} />
+      <Marked run={run} />
       {run.status === "awaiting_approval" && <Approvals run={run} />}
       <Waits run={run} />
       <Columns aside={aside}>
@@ -80,6 +85,7 @@ function Details({ run }: Props) {
         <Values run={run} step={step} />
       </Columns>
       <ItemDialog run={run} />
+      <RepairDialog then={({ id }) => navigate(runLink(id))} />
     </Page>
   );
 }
@@ -100,6 +106,38 @@ function Explanation({ run }: Props) {
       <RunMessage run={run} />
     </Notice>
   );
+}
+
+/** What has happened since a run failed, which matters before anybody reruns it. */
+function Afterwards({ run: { status, reruns, newer_version, version, actions } }: Props) {
+  if (status === "succeeded") return null;
+  const mended = reruns.find(({ status }) => status === "succeeded");
+  const later = mended ?? reruns.at(-1);
+  if (later)
+    return (
+      <Notice tone={toneOf(later.status)}>
+        It has been {mended ? "mended by" : "rerun as"}{" "}
+        <TextLink to={runLink(later.id)}>run {later.id}</TextLink>
+        {!mended && ` (${words(later.status).toLowerCase()})`}.
+      </Notice>
+    );
+  if (!newer_version || !actions.includes("rerun")) return null;
+  return (
+    <Notice>
+      Main is now version {newer_version}. A rerun keeps version {version}, and a repair can use main.
+    </Notice>
+  );
+}
+
+/** The steps that somebody has counted as succeeded, with who and why. */
+function Marked({ run }: Props) {
+  return run.executions
+    .filter(({ status, message }) => status === "succeeded" && message?.startsWith("Marked as done"))
+    .map(({ step, message }) => (
+      <Notice key={step} tone="held">
+        <b>{step}:</b> {message}
+      </Notice>
+    ));
 }
 
 function describeCancel({ in_finally, was_canceled, graph }: RunDetail) {
@@ -142,6 +180,7 @@ function Controls({ run }: Props) {
   });
   return (
     <>
+      {actions.includes("rerun") && <RepairButton run={id} />}
       {actions.includes("rerun") && (
         <ActionButton label="Rerun" icon={IconRepeat} {...rerun(false)} />
       )}
@@ -202,7 +241,16 @@ function Summary({ run }: Props) {
           "Rerun of": run.rerun_of && (
             <TextLink to={runLink(run.rerun_of)}>#{run.rerun_of}</TextLink>
           ),
-          "For the date": <RunDate date={run.date} />,
+          Reruns: run.reruns.length > 0 && run.reruns.map(({ id, status }) => (
+            <div key={id}>
+              <TextLink to={runLink(id)}>#{id}</TextLink> <Status status={status} />
+            </div>
+          )),
+          "For the date": (
+            <TextLink to={planLink({ date: run.date, workflow })}>
+              <RunDate date={run.date} />
+            </TextLink>
+          ),
           Due: <Time at={run.scheduled_for} zone={zone} />,
           "Stands for": run.stands_for?.map(showMoment).join("; "),
           "Waits until": run.waits_until && <Time at={run.waits_until} zone={zone} />,

@@ -1,4 +1,4 @@
-import { Checkbox } from "@mantine/core";
+import { Box, Checkbox } from "@mantine/core";
 import { IconBan, IconRepeat, IconX } from "@tabler/icons-react";
 import { useState } from "react";
 import { answer, api } from "@/api/client";
@@ -6,19 +6,22 @@ import { useList } from "@/api/hooks";
 import { useCan } from "@/api/session";
 import type { Run, Schemas } from "@/api/types";
 import { count, words } from "@/lib/format";
+import { runLink } from "@/lib/links";
 import { addDays, instant } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { RunTable } from "@/parts/RunTable";
 import { ActionButton, Control } from "@/ui/buttons";
 import type { Column } from "@/ui/DataTable";
 import { ChoiceFilter, DateFilter, FixedFilter, ProjectFilter, SearchFilter } from "@/ui/filters";
-import { Panel } from "@/ui/layout";
+import { Notice, Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { RUN_STATUSES } from "@/ui/statuses";
+import { Message, TextLink } from "@/ui/text";
+import { LogMatches } from "./LogMatches";
 
 /** Lists the runs that the URL's filters select, within the workflow `of` if it is given. */
 export function RunList({ of }: { of?: string }) {
-  const [{ workflow, trigger, project, search, status, date, from, to, dates }] = useFilters();
+  const [{ workflow, trigger, project, search, status, date, from, to, dates, grep }] = useFilters();
   const range = { from: instant(from), until: instant(to && addDays(to, 1)) };
   const byEnd = dates === "ended";
   const query = {
@@ -30,9 +33,10 @@ export function RunList({ of }: { of?: string }) {
     date,
     ...(byEnd ? { ended_from: range.from, ended_until: range.until } : range),
   };
-  const runs = useList("/runs", { query }, { smooth: true });
+  const runs = useList("/runs", { query }, { smooth: true, enabled: !grep });
   const listed = runs.data ?? [];
-  const { chosen, isTicked, tick } = useSelection(listed, JSON.stringify(query));
+  const { chosen, isTicked, tick } = useSelection(listed, JSON.stringify([query, grep]));
+  const [result, setResult] = useState<Schemas["BulkResult"]>();
   const allTicked = listed.every(isTicked);
   const boxes: Column<Run> = {
     title: "Select",
@@ -64,6 +68,7 @@ export function RunList({ of }: { of?: string }) {
           <ProjectFilter />
         </>
       )}
+      <SearchFilter name="grep" label="Search in logs" waitMs={600} />
       <ChoiceFilter
         name="status"
         all="All statuses"
@@ -80,18 +85,19 @@ export function RunList({ of }: { of?: string }) {
   );
   return (
     <Panel
-      title={chosen.length ? `${count(chosen.length, "run")} selected` : "All runs"}
+      title={chosen.length ? `${count(chosen.length, "run")} selected` : grep ? "Log lines" : "All runs"}
       about={byEnd && "The overview also counts runs that have since been deleted."}
       flush
-      actions={chosen.length ? <Bulk runs={chosen} onDone={() => tick(chosen, false)} /> : filters}
+      actions={chosen.length ? <Bulk runs={chosen} onDone={(result) => { tick(chosen, false); setResult(result); }} /> : filters}
     >
-      <RunTable
+      {result && <LeftOut result={result} onClose={() => setResult(undefined)} />}
+      {grep ? <LogMatches query={{ ...query, grep }} /> : <RunTable
         query={runs}
         first={useCan("editor") && boxes}
         empty={
           <Empty title="No runs to show">Each slot leaves a run here, whether or not it ran.</Empty>
         }
-      />
+      />}
     </Panel>
   );
 }
@@ -119,7 +125,27 @@ function useSelection(listed: Run[], filter: string) {
   };
 }
 
-function Bulk({ runs, onDone }: { runs: Run[]; onDone: () => void }) {
+/** The runs that a bulk action did not act on. It stays until it is closed. */
+function LeftOut({ result, onClose }: { result: Schemas["BulkResult"]; onClose: () => void }) {
+  const runs = [...result.left_out, ...result.refused];
+  if (runs.length === 0) return null;
+  return (
+    <Box px="md" pb="sm">
+      <Notice tone="warn" actions={<Control look="small" label="Close" onClick={onClose} />}>
+        Left out {count(runs.length, "run")}:
+        <Box mah="12rem" style={{ overflowY: "auto" }}>
+          {runs.map(({ id, message }) => (
+            <div key={id}>
+              <TextLink to={runLink(id)}>#{id}</TextLink> <Message>{message}</Message>
+            </div>
+          ))}
+        </Box>
+      </Notice>
+    </Box>
+  );
+}
+
+function Bulk({ runs, onDone }: { runs: Run[]; onDone: (result?: Schemas["BulkResult"]) => void }) {
   const ids = (action: Schemas["RunAction"]) =>
     runs.filter(({ actions }) => actions.includes(action)).map(({ id }) => id);
   const [active, ended] = [ids("cancel"), ids("rerun")];
@@ -129,7 +155,7 @@ function Bulk({ runs, onDone }: { runs: Run[]; onDone: () => void }) {
       `${verb} ${count(runs.length, "run")}${refused[0] ? `; ${refused.length} refused: ${refused[0].message}` : ""}`;
   return (
     <>
-      <Control label="Clear" icon={IconX} onClick={onDone} />
+      <Control label="Clear" icon={IconX} onClick={() => onDone()} />
       <ActionButton
         label={`Cancel ${active.length}`}
         icon={IconBan}
@@ -151,7 +177,7 @@ function Bulk({ runs, onDone }: { runs: Run[]; onDone: () => void }) {
         then={onDone}
         confirm={{
           question: `Rerun ${count(ended.length, "run")}?`,
-          body: "Each gets a new run of all its steps, with the same version and inputs.",
+          body: "Each gets a new run of all its steps, with the same version and inputs. Those that have since been mended are left out.",
         }}
         run={() => answer(api.POST("/runs/rerun", { body: { ids: ended } }))}
       />

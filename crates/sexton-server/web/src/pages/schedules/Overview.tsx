@@ -14,6 +14,7 @@ import { Loaded } from "@/ui/states";
 import { FAILURES } from "@/ui/statuses";
 import { Quiet, TextLink } from "@/ui/text";
 import { Relative } from "@/ui/Time";
+import { Deadlines } from "./Deadlines";
 import classes from "./overview.module.css";
 
 const Charts = deferred(() => import("./Charts"), null);
@@ -52,6 +53,8 @@ export function Overview() {
     { smooth: true },
   );
   return (
+    <>
+{overview.data && <Deadlines deadlines={overview.data.deadlines} project={project} />}
     <Panel flush>
       <Loaded query={overview}>
         {(overview) => (
@@ -65,7 +68,7 @@ export function Overview() {
           </>
         )}
       </Loaded>
-    </Panel>
+    </Panel></>
   );
 }
 

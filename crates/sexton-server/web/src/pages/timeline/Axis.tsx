@@ -1,10 +1,11 @@
 import { percent } from "@/lib/format";
 import { isoDate, show } from "@/lib/time";
 import { useNow } from "@/lib/useNow";
-import type { Span } from "./span";
+import type { Scale } from "./span";
 import classes from "./timeline.module.css";
 
-export function Axis({ span, onOpen }: { span: Span; onOpen: (day: string) => void }) {
+/** With `onOpen`, the cells are days that can be opened. */
+export function Axis({ span, onOpen }: { span: Scale; onOpen?: (day: string) => void }) {
   const now = useNow();
   return (
     <div className={`${classes.row} ${classes.axis}`}>
@@ -16,9 +17,10 @@ export function Axis({ span, onOpen }: { span: Span; onOpen: (day: string) => vo
             style: span.cover(from, until),
             "data-now": (from <= now && now < until) || undefined,
           };
-          if (span.view === "day")
+          if (!onOpen)
             return (
               <span key={from} {...shared}>
+                {heading !== undefined && <small>{heading}&nbsp;</small>}
                 {label}
               </span>
             );
@@ -39,7 +41,7 @@ export function Axis({ span, onOpen }: { span: Span; onOpen: (day: string) => vo
 }
 
 /** The lines that run through every row. */
-export function Backdrop({ span }: { span: Span }) {
+export function Backdrop({ span }: { span: Scale }) {
   const now = span.share(useNow());
   return (
     <div className={classes.backdrop} aria-hidden>

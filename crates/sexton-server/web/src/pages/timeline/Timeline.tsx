@@ -1,5 +1,4 @@
-import { Box, Group, SegmentedControl } from "@mantine/core";
-import { IconChevronLeft, IconChevronRight } from "@tabler/icons-react";
+import { Box, SegmentedControl } from "@mantine/core";
 import { useCallback, useMemo } from "react";
 import { useList } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
@@ -8,8 +7,7 @@ import { triggerLink } from "@/lib/links";
 import { isoDate, toDate, viewerZone } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { WhyDrawer } from "@/parts/Why";
-import { Control } from "@/ui/buttons";
-import { DayInput, FixedFilter, ProjectFilter, SearchFilter, StateFilter } from "@/ui/filters";
+import { DayStepper, FixedFilter, ProjectFilter, SearchFilter, StateFilter } from "@/ui/filters";
 import { Page, Panel } from "@/ui/layout";
 import { Empty, Loaded, ShowMore } from "@/ui/states";
 import { Axis, Backdrop } from "./Axis";
@@ -64,7 +62,7 @@ export default function Timeline() {
               <Box className={classes.scroll} ref={scrollToNow}>
                 <div className={classes.chart} data-view={view}>
                   <Backdrop span={span} />
-                  <Axis span={span} onOpen={(day) => set({ view: "day", day })} />
+                  <Axis span={span} onOpen={view === "day" ? undefined : (day) => set({ view: "day", day })} />
                   <Load span={span} query={query} />
                   {items.map((row) => (
                     <Row key={triggerLink(row.trigger)} row={row} span={span} />
@@ -86,24 +84,7 @@ function Navigation({ span, day }: { span: Span; day: string }) {
   const [, set] = useFilters();
   return (
     <>
-      <Group gap={4}>
-        <Control
-          role="viewer"
-          look="icon"
-          icon={IconChevronLeft}
-          label="Earlier"
-          onClick={() => set({ day: span.earlier })}
-        />
-        <Control role="viewer" look="small" label="Today" onClick={() => set({ day: null })} />
-        <Control
-          role="viewer"
-          look="icon"
-          icon={IconChevronRight}
-          label="Later"
-          onClick={() => set({ day: span.later })}
-        />
-      </Group>
-      <DayInput label="Go to a day" day={day} onChange={(day) => set({ day })} />
+      <DayStepper day={day} earlier={span.earlier} later={span.later} onChange={(day) => set({ day })} />
       <SegmentedControl
         size="xs"
         aria-label="Scale"

@@ -13,22 +13,64 @@ interface Cell {
   heading?: string;
 }
 
-/** The time range that the timeline shows, and the positions of instants in it. */
-export interface Span {
-  view: View;
-  from: string;
-  until: string;
-  title: string;
+/** A time axis, and the positions of instants on it. */
+export interface Scale {
   cells: Cell[];
-  earlier: string;
-  later: string;
   /** An instant's position in the span, from 0 to 1. */
   share: (at: string | number) => number;
   /** The CSS position and width of a stretch of time in the span. */
   cover: (from: string | number, until: string | number) => { left: string; width: string };
 }
 
+/** The time range that the timeline shows. */
+export interface Span extends Scale {
+  view: View;
+  from: string;
+  until: string;
+  title: string;
+  earlier: string;
+  later: string;
+}
+
 const HOUR = 3_600_000;
+
+function scaleOf(start: number, end: number, cells: Cell[]): Scale {
+  const share = (at: string | number) =>
+    Math.min(1, Math.max(0, (+toDate(at) - start) / (end - start)));
+  return {
+    cells,
+    share,
+    cover: (from, until) => ({
+      left: percent(share(from)),
+      width: percent(Math.max(0, share(until) - share(from))),
+    }),
+  };
+}
+
+const CELL_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
+const MOST_CELLS = 10;
+
+/** An axis that fits two instants, with cells that begin at round local times. */
+export function scaleAround(first: number, last: number): Scale {
+  const length = (last - first) / 60_000;
+  const minutes =
+    CELL_MINUTES.find((minutes) => minutes * MOST_CELLS >= length) ??
+    Math.ceil(length / MOST_CELLS / 1440) * 1440;
+  const margin = (minutes * 60_000) / 5;
+  const begin = new Date(first - margin);
+  const offset = Math.floor((begin.getHours() * 60 + begin.getMinutes()) / minutes) * minutes;
+  const edge = (index: number) => new Date(begin).setHours(0, offset + index * minutes, 0, 0);
+  const cells: Cell[] = [];
+  for (let index = 1, from = Math.min(edge(0), +begin); from < last + margin; index++) {
+    const until = edge(index);
+    // The clocks may skip a cell's local time.
+    if (until <= from) continue;
+    const isNewDay = cells.length === 0 || isoDate(from) !== isoDate(cells.at(-1)!.from);
+    cells.push({ from, until, label: show(from, "clock"), heading: isNewDay ? show(from, "day") : "" });
+    from = until;
+  }
+  return scaleOf(cells[0]!.from, cells.at(-1)!.until, cells);
+}
 
 /** A week has `day` in its middle, so that it shows both what has run and what will. */
 function bounds(view: View, day: string) {
@@ -51,8 +93,6 @@ function bounds(view: View, day: string) {
 export function spanOf(view: View, day: string): Span {
   const { from, until, earlier, later } = bounds(view, day);
   const [start, end] = [+toDate(from), +toDate(until)];
-  const share = (at: string | number) =>
-    Math.min(1, Math.max(0, (+toDate(at) - start) / (end - start)));
   // A day on which the clocks change has 23 or 25 hours.
   const hours = () =>
     range(Math.ceil((end - start) / HOUR)).map((hour) => {
@@ -81,12 +121,7 @@ export function spanOf(view: View, day: string): Span {
     until,
     earlier,
     later,
-    share,
     title: titles[view],
-    cells: view === "day" ? hours() : days(),
-    cover: (from, until) => ({
-      left: percent(share(from)),
-      width: percent(share(until) - share(from)),
-    }),
+    ...scaleOf(start, end, view === "day" ? hours() : days()),
   };
 }

@@ -12,7 +12,7 @@ import {
 } from "@/form/fields";
 import { useField, useFormContext } from "@/form/Form";
 import { InputFields } from "@/form/InputFields";
-import { ModelField, SecretField, WorkflowField } from "@/form/pickers";
+import { ModelField, SecretField, WorkflowField, WorkflowsField } from "@/form/pickers";
 import { useFilters } from "@/lib/useFilters";
 import { Cadence } from "./Cadence";
 import type { Kind } from "./kinds";
@@ -150,10 +150,35 @@ function Webhook({ saved, options }: TabProps) {
 }
 
 function After({ options }: TabProps) {
+  const { values, set } = useFormContext();
+  const [mode, setMode] = useState(values.all ? "all" : "one");
+  const choose = (mode: string) => {
+    const named = [values.workflow ?? values.all ?? []].flat();
+    setMode(mode);
+    set("all", mode === "all" && named.length ? named : undefined);
+    set("workflow", mode === "one" ? named[0] : undefined);
+    set("status", mode === "one" ? ["succeeded"] : undefined);
+  };
   return (
     <>
+      <ModeChips
+        label="Start a run"
+        choices={{ one: "After one workflow", all: "When several have succeeded" }}
+        value={mode}
+        onChange={choose}
+      />
+      {mode === "all" ? (
+        <WorkflowsField
+          path="all"
+          label="After all of"
+          description="This is a join: it starts one run for a date, once each of them has succeeded for that date."
+        />
+      ) : (
+        <>
       <WorkflowField path="workflow" label="After a run of" />
       <ChipsField path="status" label="Ends as" choices={options.ended_statuses} />
+        </>
+      )}
     </>
   );
 }

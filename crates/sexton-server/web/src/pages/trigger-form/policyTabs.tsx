@@ -1,5 +1,6 @@
 import { Row, Section } from "@/form/fields";
 import { ConfirmFields } from "./ConfirmFields";
+import { DeadlineFields } from "./DeadlineFields";
 import type { TabProps } from "./FirstTab";
 import {
   PolicyBudget,
@@ -104,6 +105,11 @@ function Guardrails(props: TabProps) {
           description="A step whose inputs do not fit fails before it does anything."
         />
       </Section>
+      {(props.kind === "schedule" || props.kind === "after") && (
+        <Section title="Deadline">
+          <DeadlineFields inherited={of("deadline").inherited} />
+        </Section>
+      )}
       <Section title="When it fails">
         <PolicyTargets
           {...of("alert")}
@@ -170,7 +176,7 @@ export const POLICY_TABS = [
   {
     title: "Guardrails",
     Fields: Guardrails,
-    keys: ["budget", "step_attempts", "schema_gating", "alert", "disable_after"],
+    keys: ["budget", "step_attempts", "schema_gating", "deadline", "alert", "disable_after"],
   },
   {
     title: "Resilience",

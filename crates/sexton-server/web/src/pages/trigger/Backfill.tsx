@@ -3,10 +3,11 @@ import { IconHistory } from "@tabler/icons-react";
 import { api } from "@/api/client";
 import { usePreview } from "@/api/hooks";
 import type { Trigger } from "@/api/types";
-import { Row, TextField } from "@/form/fields";
+import { Row, SwitchField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { count, dollars, number } from "@/lib/format";
 import { addDays, today } from "@/lib/time";
+import { RepeatField } from "@/parts/RepeatField";
 import { triggerPath } from "@/parts/triggerControls";
 import { ActionButton } from "@/ui/buttons";
 import { Facts, Notice } from "@/ui/layout";
@@ -16,12 +17,14 @@ import { Time } from "@/ui/Time";
 interface Days {
   from?: string;
   until?: string;
+  no_after?: boolean;
+  repeat?: string[];
 }
 
 /** The server reads the dates in the schedule's zone. Its `until` is the day after the last. */
-const request = (trigger: Trigger, { from, until }: Days) => ({
+const request = (trigger: Trigger, { from, until, ...options }: Days) => ({
   params: triggerPath(trigger),
-  body: { from: from ?? "", until: until && addDays(until, 1) },
+  body: { ...options, from: from ?? "", until: until && addDays(until, 1) },
 });
 
 export function Backfill({ trigger }: { trigger: Trigger }) {
@@ -71,13 +74,14 @@ export function Backfill({ trigger }: { trigger: Trigger }) {
 }
 
 function Plan({ trigger, days }: { trigger: Trigger; days: Days }) {
-  const { query } = usePreview("backfill", request(trigger, days), (request) =>
+  const { from, until, no_after } = days;
+  const { query } = usePreview("backfill", request(trigger, { from, until }), (request) =>
     api.POST("/workflows/{name}/triggers/{id}/backfill/plan", request),
   );
   return (
     <Loaded query={query}>
       {(plan) => (
-        <Notice tone="live">
+        <><Notice tone="live">
           This makes {count(plan.count, "run")}
           {plan.most_cost ? `, for ${dollars(plan.most_cost)} at most` : ""}.
           {plan.succeeded > 0 &&
@@ -91,6 +95,14 @@ function Plan({ trigger, days }: { trigger: Trigger; days: Days }) {
             />
           )}
         </Notice>
+        {plan.starts.length > 0 && (
+          <SwitchField
+            path="no_after"
+            label="Start no other workflows"
+            description={`Its successes ${no_after ? "would otherwise" : "will"} start these in turn: ${plan.starts.join(", ")}.`}
+          />
+        )}
+        <RepeatField steps={plan.once_only} /></>
       )}
     </Loaded>
   );

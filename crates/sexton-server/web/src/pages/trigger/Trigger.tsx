@@ -36,7 +36,7 @@ function Details({ trigger }: Props) {
   const byHand = trigger.why_not_runnable && !trigger.obstacle && (
     <Message>{`It has no “Run now”, because ${trigger.why_not_runnable}.`}</Message>
   );
-  const tools = kind === "schedule" && (
+  const tools = (kind === "schedule" || "all" in trigger.definition) && (
     <>
       <Control
         role="viewer"
@@ -45,7 +45,7 @@ function Details({ trigger }: Props) {
         label="Why did it run, or not?"
         onClick={() => askWhy({ workflow, id, at: today(trigger.timezone) })}
       />
-      <Backfill trigger={trigger} />
+      {kind === "schedule" && <Backfill trigger={trigger} />}
     </>
   );
   return (

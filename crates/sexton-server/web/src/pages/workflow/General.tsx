@@ -6,7 +6,7 @@ import { useCan } from "@/api/session";
 import { TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { download } from "@/lib/download";
-import { withQuery, workflowLink } from "@/lib/links";
+import { planLink, withQuery, workflowLink } from "@/lib/links";
 import { SettingFacts } from "@/parts/SettingFacts";
 import { StepGraph } from "@/parts/StepGraph";
 import { describeStopped } from "@/parts/triggerControls";
@@ -32,6 +32,7 @@ export function General({ workflow }: Props) {
             Schedules: (
               <TextLink to={withQuery("/timeline", { workflow: name })}>On the timeline</TextLink>
             ),
+            Runs: <TextLink to={planLink({ workflow: name })}>On the plan</TextLink>,
           }}
         />
         <Group gap="xs">

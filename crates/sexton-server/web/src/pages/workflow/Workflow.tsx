@@ -12,6 +12,7 @@ import { RunList } from "@/pages/runs/RunList";
 import { ProjectPause, WorkflowPause } from "@/parts/holds";
 import { describePause } from "@/parts/pauses";
 import { WorkflowTags } from "@/parts/WorkflowTags";
+import { deferred } from "@/ui/deferred";
 import { LinkTabs, Notice, Page } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
 import { Quiet } from "@/ui/text";
@@ -30,6 +31,7 @@ const TABS = {
   general: { title: "General", Tab: General },
   automations: { title: "Automations", Tab: Automations },
   runs: { title: "Runs", Tab: ({ workflow }: Props) => <RunList of={workflow.name} /> },
+  durations: { title: "Durations", Tab: deferred<Props>(() => import("./Durations")) },
   state: { title: "State", Tab: State },
   editor: { title: "Editor", Tab: Editor },
   versions: { title: "Versions", Tab: Versions },
