@@ -17,7 +17,7 @@ pub fn time(text: &str) -> Timestamp {
     format!("2027-01-{day:0>2}T{time}Z").parse().unwrap()
 }
 
-fn show(at: Timestamp) -> String {
+pub fn show(at: Timestamp) -> String {
     let text = at.strftime("%-dT%H:%M:%S").to_string();
     let text = text.strip_prefix("4T").unwrap_or(&text);
     text.strip_suffix(":00").unwrap_or(text).into()
@@ -127,16 +127,28 @@ impl Case {
         Self { workers: Some(workers), ..self }
     }
 
-    pub fn until(self, until: &str) -> Played {
-        let (save, calendars) = (deploying(&self.keys), self.rules.calendars.clone());
+    fn scenario(&self, until: &str) -> (Vec<Save>, Scenario) {
         let (from, until, events) = (time("00:00"), time(until), self.events.join(", "));
         let text = format!("from: {from}\nuntil: {until}\nevents: [{events}]\n{}", self.head);
-        let saves = [vec![save], self.others].concat();
+        let saves = [vec![deploying(&self.keys)], self.others.clone()].concat();
         let workflows: Vec<_> = saves.iter().map(|save| &*save.workflow).collect();
-        let scenario = Scenario::read(&text, &workflows, &Zone::utc(), &context(&calendars));
+        let context = context(&self.rules.calendars);
+        let scenario = Scenario::read(&text, &workflows, &Zone::utc(), &context);
         let mut scenario = scenario.unwrap_or_else(|problems| panic!("{problems}"));
-        scenario.events.extend(self.inputs);
+        scenario.events.extend(self.inputs.clone());
         scenario.events.sort_by_key(|event| event.at);
+        (saves, scenario)
+    }
+
+    /// Plays it with its deadlines watched. The notices are then only those about them.
+    pub fn watched_until(self, until: &str) -> Played {
+        let (saves, scenario) = self.scenario(until);
+        let simulation = Simulation::run(saves, self.rules, &scenario).unwrap();
+        Played { notices: simulation.warnings.clone(), simulation }
+    }
+
+    pub fn until(self, until: &str) -> Played {
+        let ((saves, scenario), calendars) = (self.scenario(until), self.rules.calendars.clone());
         let mut backend = TestBackend::new(self.rules, scenario.allowance);
         backend.workers = self.workers.unwrap_or(usize::MAX);
         let remarks = play(&mut backend, saves, &calendars, &scenario).unwrap();

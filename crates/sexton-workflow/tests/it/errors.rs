@@ -217,3 +217,19 @@ fn mistakes_in_control_flow_are_found_before_a_run() {
         ("outputs: {total: '{{ steps.nothing.output }}'}", 1, "outputs.total", "nothing"),
     ]);
 }
+
+#[test]
+fn joins_and_deadlines_that_cannot_work_are_refused() {
+    each_has_one_error(&[
+        (
+            "on: {schedule: {at: '18:00'}}\npolicy: {deadline: '06:00'}",
+            1,
+            "on.schedule.policy.deadline",
+            "before it can run",
+        ),
+        ("policy: {deadline: {at: '06:00', within: 1h}}", 1, "policy.deadline.within", "`at`"),
+        ("policy: {deadline: {within: 1h, days: 1}}", 1, "policy.deadline.days", "goes with `at`"),
+        ("name: w\non: {after: {all: [a, w]}}", 2, "on.after.all[1]", "follow itself"),
+        ("on: {after: {all: [a, b], workflow: c}}", 1, "on.after.workflow", "`all`"),
+    ]);
+}

@@ -6,6 +6,7 @@ mod artifacts;
 mod bursts;
 mod commands;
 mod control_flow;
+mod deadlines;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/folder.rs"]
 mod folder;
@@ -40,6 +41,7 @@ const USUAL: &[(&str, fn())] = &[
     ("held", large::held_runs),
     ("items", control_flow::items),
     ("waits", control_flow::waiting_runs),
+    ("deadlines", deadlines::chains),
 ];
 
 const LARGE: &[(&str, fn())] = &[

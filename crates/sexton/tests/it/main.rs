@@ -15,6 +15,7 @@ mod commands;
 mod control_flow;
 mod crashes;
 mod databases;
+mod dates;
 mod editing;
 mod events;
 mod examples;

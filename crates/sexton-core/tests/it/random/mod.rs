@@ -8,6 +8,7 @@ mod control_flow;
 mod installation;
 mod invariants;
 mod plot;
+mod warnings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -21,6 +21,7 @@ pub struct Findings {
     /// The violations of each invariant.
     pub violations: BTreeMap<&'static str, Vec<String>>,
     pub slots: usize,
+    pub joined_dates: usize,
     pub marks: usize,
     pub outcomes: BTreeMap<String, usize>,
 }
@@ -75,6 +76,7 @@ pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
     let mut findings = Findings { marks: marks.len(), ..Findings::default() };
     findings.slots(&runs, load, last);
     findings.submissions(&runs, acknowledged);
+    findings.joins(node, &runs);
     findings.executions(node, &runs, &later, &marks);
     load.overlaps().into_iter().for_each(|overlap| findings.violate("no overlap", overlap));
     findings.allowance(node, &runs, &marks, load.allowance);
@@ -105,6 +107,34 @@ impl Findings {
         }
         for ((workflow, slot), count) in counts.into_iter().filter(|(_, count)| *count != 1) {
             self.violate("one run for each slot", format!("{workflow} has {count} for {slot}"));
+        }
+    }
+
+    /// Each date for which both sides have succeeded has one joined run, and no other date has any.
+    fn joins(&mut self, node: &Node, settled: &[Value]) {
+        let complete = |runs: &[Value]| {
+            let dates = |side: &str| {
+                let own =
+                    runs.iter().filter(|it| it["workflow"] == side && it["status"] == "succeeded");
+                BTreeSet::from_iter(own.map(|run| text(run, "date").to_owned()))
+            };
+            &dates("left") & &dates("right")
+        };
+        let (began, needed) = (Instant::now(), complete(settled));
+        let mut counts = BTreeMap::<String, usize>::new();
+        while !needed.iter().all(|date| counts.contains_key(date)) && began.elapsed() < SETTLING {
+            counts.clear();
+            for run in node.runs("workflow=joined") {
+                *counts.entry(text(&run, "date").into()).or_default() += 1;
+            }
+        }
+        self.joined_dates = needed.len();
+        let allowed = complete(&[node.runs("workflow=left"), node.runs("workflow=right")].concat());
+        needed.into_iter().for_each(|date| _ = counts.entry(date).or_default());
+        for (date, count) in counts {
+            if count != usize::from(allowed.contains(&date)) {
+                self.violate("one joined run for each date", format!("{date} has {count}"));
+            }
         }
     }
 

@@ -114,6 +114,7 @@ impl Load {
             );
         }
         self.deploy_batches(node, retry);
+        self.deploy_join(node);
         let long = lease.as_secs_f64() * 3.0;
         for (name, policy, seconds) in
             [("short", "", 1.2), ("long", "", long), ("retried-long", retry, long)]
@@ -140,6 +141,22 @@ impl Load {
             let steps = format!("{items}, {{ id: control, workflow: child-of-{name} }}");
             self.schedule(node, name, &finally, &format!("overlap: allow, {policy}"), &steps);
         }
+    }
+
+    /// Deploys `joined`, which joins `left` and `right`. Each date has two slots of both.
+    fn deploy_join(&mut self, node: &Node) {
+        let step = self.call("a");
+        let sides = ["left", "right"];
+        for name in sides {
+            node.ok("PUT", &format!("/workflows/{name}?deploy=true"), &format!("steps: [{step}]"));
+        }
+        let join = format!(
+            "{{ on: {{ after: {{ all: [left, right] }} }}, policy: {{ overlap: allow, disable_after: 0 }}, steps: [{step}] }}"
+        );
+        node.ok("PUT", "/workflows/joined?deploy=true", &join);
+        let date =
+            r#"date: "{{ 2100 + (trigger.scheduled_for | date('%M%S') | int) // 2 }}-01-01","#;
+        sides.into_iter().for_each(|name| self.schedule(node, name, date, "overlap: allow", &step));
     }
 
     pub fn marks(&self) -> Vec<Mark> {

@@ -190,9 +190,10 @@ impl Cluster {
         let done = self.done.lock().unwrap().clone();
         let logs: String = self.nodes.iter().map(|node| node.folder.read("log")).collect();
         println!(
-            "seed {seed}, {length} s: {} faults {done:?}\n{} slots, {} submissions, {} executions seen, {} leases lost\n{:?}",
+            "seed {seed}, {length} s: {} faults {done:?}\n{} slots, {} joined dates, {} submissions, {} executions seen, {} leases lost\n{:?}",
             done.values().sum::<usize>(),
             findings.slots,
+            findings.joined_dates,
             acknowledged.len(),
             findings.marks,
             logs.matches("has joined again").count(),
@@ -211,6 +212,7 @@ impl Cluster {
         // miss the running steps.
         assert!(faults.len() < 100 || findings.outcomes.contains_key("interrupted"));
         assert!(children > 0, "no child was seen");
+        assert!(findings.joined_dates > 0, "no date was joined");
         for status in ["succeeded", "skipped", "refused", "timed_out", "canceled"] {
             assert!(findings.outcomes.contains_key(status), "no run ended {status}");
         }

@@ -1,0 +1,123 @@
+//! How early, and how truly, forecasts warn in a batch of 50 workflows whose durations vary.
+//! docs/operations/performance.md has the figures of the long form.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use jiff::SignedDuration;
+use sexton_core::Rules;
+use sexton_core::forecast::DeadlineState;
+use sexton_core::sim::{Scenario, ScriptedExecution, ScriptedResult, Simulation};
+use sexton_workflow::Status;
+
+use crate::case::{deploying, time};
+
+const LAYERS: usize = 5;
+const WIDTH: usize = 10;
+/// Durations vary evenly by this share, either way.
+const VARIATION: f64 = 0.2;
+
+struct Figures {
+    missed: usize,
+    /// The missed deadlines that had no warning before they were due.
+    unwarned: usize,
+    /// From the warning to the deadline, for those that were missed, in order.
+    lead_times: Vec<SignedDuration>,
+    calm_days: usize,
+    calm_days_with_alarm: usize,
+}
+
+/// One execution of a workflow that usually takes `minutes`. One in `odds` is 30 minutes to 4
+/// hours slower, and one in four times as many fails.
+fn execution(random: &mut Rng, minutes: u32, odds: u32) -> ScriptedExecution {
+    let varied = f64::from(minutes) * (1.0 + VARIATION * (2.0 * random.f64() - 1.0));
+    let delay = if random.u32(..odds) == 0 { random.u32(30..=240) } else { 0 };
+    let fails = random.u32(..odds * 4) == 0;
+    ScriptedExecution {
+        takes: SignedDuration::from_secs(((varied + f64::from(delay)) * 60.0) as i64),
+        result: if fails { ScriptedResult::Fail } else { ScriptedResult::Succeed },
+        ..ScriptedExecution::default()
+    }
+}
+
+/// The first layer starts at 18:00, and each later workflow joins two of the layer before. Those
+/// of the last layer are due when their usual path has taken `slack` longer.
+fn play(seed: u64, days: i64, odds: u32, slack: f64) -> Figures {
+    let (mut random, mut scenario) = (Rng::with_seed(seed), Scenario::starting(time("12:00")));
+    scenario.until = scenario.from + SignedDuration::from_hours(24 * days);
+    let (mut saves, mut usual, mut ends) = (Vec::new(), BTreeMap::new(), Vec::<u32>::new());
+    for number in 0..LAYERS * WIDTH {
+        let (layer, minutes) = (number / WIDTH, random.u32(20..=90));
+        let (on, start) = match layer.checked_sub(1).map(|before| before * WIDTH) {
+            None => ("schedule: {at: '18:00'}".to_owned(), 0),
+            Some(first) => {
+                let (a, b) = (number - WIDTH, first + (number + random.usize(1..WIDTH)) % WIDTH);
+                (format!("after: {{all: [w{a}, w{b}]}}"), ends[a].max(ends[b]))
+            }
+        };
+        ends.push(start + minutes);
+        let due = 18 * 60 + (f64::from(start + minutes) * (1.0 + slack)).ceil() as u32;
+        let (day, hour, minute) = (due / 1440, due / 60 % 24, due % 60);
+        let policy = match layer + 1 {
+            LAYERS => format!("deadline: {{at: '{hour:02}:{minute:02}', days: {day}}},"),
+            _ => String::new(),
+        };
+        let keys = format!("name: w{number}, on: {{{on}}}, policy: {{{policy} disable_after: 0}}");
+        saves.push(deploying(&keys));
+        let script = (0..days).map(|_| execution(&mut random, minutes, odds));
+        scenario.steps.insert(format!("w{number}/work"), script.collect());
+        usual.insert(format!("w{number}"), f64::from(minutes) * 60.0);
+    }
+
+    let simulation = Simulation::run(saves, Rules::default(), &scenario).unwrap();
+    assert_eq!(simulation.deadlines.len(), days as usize * WIDTH);
+    let disturbed = simulation.runs().filter(|run| {
+        let took = run.ended_at.unwrap().duration_since(run.started_at.unwrap()).as_secs_f64();
+        run.status != Status::Succeeded || took > usual[&run.workflow] * (1.0 + VARIATION)
+    });
+    let disturbed: BTreeSet<_> = disturbed.map(|run| run.date).collect();
+    let deadlines = || simulation.deadlines.iter().map(|(_, deadline)| deadline);
+    let missed: Vec<_> = deadlines().filter(|it| it.state == DeadlineState::Missed).collect();
+    let leads = missed.iter().filter_map(|it| Some(it.due.duration_since(it.warned_at?)));
+    let mut lead_times: Vec<_> = leads.filter(SignedDuration::is_positive).collect();
+    lead_times.sort();
+    let alarms = deadlines().filter(|it| it.warned_at.is_some() && !disturbed.contains(&it.date));
+    Figures {
+        missed: missed.len(),
+        unwarned: missed.len() - lead_times.len(),
+        lead_times,
+        calm_days: days as usize - disturbed.len(),
+        calm_days_with_alarm: alarms.map(|it| it.date).collect::<BTreeSet<_>>().len(),
+    }
+}
+
+impl Figures {
+    fn check(&self) {
+        assert!(self.missed > 0 && self.calm_days > 0, "the batch shows nothing");
+        assert_eq!(self.unwarned, 0);
+        assert!(self.calm_days_with_alarm * 100 <= self.calm_days);
+    }
+}
+
+#[test]
+fn every_miss_is_warned_of_and_calm_days_raise_no_alarm() {
+    play(1, 6, 60, VARIATION).check();
+}
+
+#[test]
+#[ignore = "measures"]
+fn a_year_of_warnings() {
+    for slack in [VARIATION, VARIATION / 2.0] {
+        let figures = play(1, 365, 250, slack);
+        let Figures { missed, unwarned, ref lead_times, calm_days, calm_days_with_alarm } = figures;
+        let [least, median] = [0, lead_times.len() / 2].map(|index| lead_times[index]);
+        println!(
+            "slack {slack}: {missed} missed, {unwarned} unwarned, lead time {median:#} at the median \
+             and {least:#} at least; alarms on {calm_days_with_alarm} of {calm_days} calm days"
+        );
+        // With less slack than variation, calm days really do come close to their deadlines.
+        if slack >= VARIATION {
+            figures.check();
+        }
+    }
+}

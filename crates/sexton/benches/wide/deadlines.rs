@@ -1,0 +1,54 @@
+//! Times the plan and the forecasts of many workflows that have deadlines.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use sexton_store::testing::TestDatabase;
+
+use crate::bursts::{each_second, lateness};
+use crate::requests::{client, send};
+use crate::seed::Seeder;
+use crate::server::{Server, eventually};
+use crate::{report, size, spread};
+
+const CHAIN: usize = 10;
+const DAYS_OF_HISTORY: i64 = 15;
+
+fn workflow(number: usize, slot: Timestamp) -> String {
+    let on = match number % CHAIN {
+        0 => format!("schedule: {{ at: '{}' }}", slot.strftime("%R")),
+        _ => format!("after: {{ workflow: w{} }}", number - 1),
+    };
+    let steps = "[{ run: 'true' }, { run: 'true' }, { run: 'true' }]";
+    format!(
+        "on: {{ {on} }}\npolicy: {{ deadline: {{ within: 6h }}, disable_after: 0 }}\nsteps: {steps}"
+    )
+}
+
+pub fn chains() {
+    let (count, day) = (size("DEADLINES", 1000), SignedDuration::from_hours(24));
+    let slot = Timestamp::now() + SignedDuration::from_hours(2);
+    for (name, database) in
+        [("SQLite", TestDatabase::sqlite()), ("PostgreSQL", TestDatabase::postgres())]
+    {
+        let mut server = Server::start(database);
+        Seeder::fill(&mut server, |seeder| {
+            let first = slot - day * DAYS_OF_HISTORY as i32;
+            seeder.deploy("w", count, first - day / 2, |number| workflow(number, slot));
+            (0..DAYS_OF_HISTORY as i32).for_each(|days| seeder.play(first + day * days));
+        });
+        server.restart();
+        let path = format!("/plan?date={}", slot.strftime("%F"));
+        eventually("the plan", || {
+            (server.get(&path)["deadlines"].as_array()?.len() == count).then_some(())
+        });
+        let what = format!("{count} deadlines, on {name}");
+        let (client, url) = (client(), format!("{}/api/v1{path}", server.url));
+        report(&format!("{what}: GET /plan"), spread(20, || send(client.get(&url))));
+        let before = server.cpu_ticks();
+        std::thread::sleep(Duration::from_secs(60));
+        let share = (server.cpu_ticks() - before) as f64 / 60.0;
+        report(&format!("{what}: the idle server"), format!("{share:.1}% of a core"));
+        report(&format!("{what}: a schedule's lateness"), lateness(&each_second(&server), 10));
+    }
+}
