@@ -54,6 +54,11 @@ pub async fn watch(app: App) {
     }
 }
 
+/// A look that finds no deadline stores nothing. A slot may still have passed since it was made.
+pub fn looked_until(last_look: Option<Timestamp>, now: Timestamp) -> Timestamp {
+    last_look.unwrap_or(now - 2 * INTERVALS.1)
+}
+
 /// Returns how long after its start the next look must come.
 fn look(
     app: &App,
@@ -68,14 +73,15 @@ fn look(
         {
             return Ok(None);
         }
-        let open = db.open_deadlines(last.unwrap_or(now))?;
+        let since = looked_until(last, now);
+        let open = db.open_deadlines(since)?;
         let mut seeds = db.workflows_to_plan(true, None, usize::MAX >> 1)?;
         seeds.extend(open.iter().map(|(workflow, _)| *workflow));
         if seeds.is_empty() {
             return Ok(last.map(|_| (settings, last, now, Vec::new())));
         }
         let sets = db.gather(&seeds)?;
-        let sets = db.snapshots(sets, open, (last.unwrap_or(now), None), &mut histories)?;
+        let sets = db.snapshots(sets, open, (since, None), &mut histories)?;
         Ok::<_, Error>(Some((settings, last, now, sets)))
     };
     let Some((settings, last, now, sets)) = app.store.read(|db| db.consistently(read))? else {
@@ -85,7 +91,8 @@ fn look(
     for set in sets {
         let reviewed = set.map_err(Error::from).and_then(|mut set| {
             let before: Vec<_> = set.iter().map(|it| it.deadlines.clone()).collect();
-            let review = || forecaster.review(&mut set, &settings.rules, last.unwrap_or(now), now);
+            let review =
+                || forecaster.review(&mut set, &settings.rules, looked_until(last, now), now);
             let notices = catch_unwind(AssertUnwindSafe(review))
                 .map_err(|_| Error::internal("it panicked"))?;
             look.notices.extend(notices.map_err(Error::internal)?);

@@ -114,7 +114,8 @@ impl Deployed {
     pub fn zone(&self, trigger: Option<&str>) -> Zone {
         let mut schedules = self.workflow.triggers.iter().filter(|it| it.kind == "schedule");
         let schedule = schedules.find(|it| trigger.is_none_or(|id| id == it.id));
-        schedule.and_then(|it| it.timezone.as_ref()?.parse().ok()).unwrap_or_else(Zone::utc)
+        let name = schedule.map_or(&self.workflow.timezone, |it| &it.timezone);
+        name.as_ref().and_then(|name| name.parse().ok()).unwrap_or_else(Zone::utc)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds the runs that are expected, by playing the workflows with nothing in their way.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use sexton_workflow::{
 };
 
 use super::workers::UsualWorkers;
-use super::{Member, WorkflowSnapshot};
+use super::{Member, WorkflowSnapshot, unscheduled};
 use crate::sim::player::Player;
 use crate::{Input, Memory, Node, PeriodStatus, Rules, Save, Unavailable, after};
 
@@ -156,12 +156,13 @@ pub(super) fn outlines(workflows: &[WorkflowSnapshot]) -> Vec<(Timestamp, Workfl
             .min()
             .unwrap_or(Timestamp::MIN)
     };
-    workflows.iter().map(|it| (since(&it.member), outline(&it.member))).collect()
+    let scheduled = unscheduled::scheduled(workflows);
+    workflows.iter().map(|it| (since(&it.member), outline(&it.member, &scheduled))).collect()
 }
 
 /// A workflow with only what says when its runs are made, and for which dates. Its paused triggers
 /// are in it, as what follows them is still expected.
-fn outline(Member { state, current, .. }: &Member) -> Workflow {
+fn outline(Member { state, current, .. }: &Member, scheduled: &BTreeSet<&str>) -> Workflow {
     let policy = Arc::new(Policy { overlap: Some(Overlap::Allow), ..Policy::default() });
     let triggers = state.defined(current).map(|(_, trigger)| trigger);
     let triggers: Vec<_> = triggers
@@ -171,7 +172,14 @@ fn outline(Member { state, current, .. }: &Member) -> Workflow {
     let has_inputs = current.date.is_some() || triggers.iter().any(|it| it.date.is_some());
     let plain = |it: &Arc<Trigger>| {
         let inputs = if has_inputs { it.inputs.clone() } else { Default::default() };
-        Arc::new(Trigger { inputs, policy: Policy::unset(), ..(**it).clone() })
+        let mut plain = Trigger { inputs, policy: Policy::unset(), ..(**it).clone() };
+        // A join's scheduled workflows say which dates are expected, whatever becomes of the others.
+        if let TriggerKind::After(after) = &mut plain.kind
+            && after.all.iter().any(|name| scheduled.contains(&**name))
+        {
+            after.all.retain(|name| scheduled.contains(&**name));
+        }
+        Arc::new(plain)
     };
     let triggers: Vec<_> = triggers.into_iter().map(plain).collect();
     let is_certain = |step: &&Step| {

@@ -190,7 +190,7 @@ impl<'a> Outlook<'a> {
             .filter(|at| *at > self.now)
             .map(|at| format!("will end at about {}", clock(at)));
         let names = rest.iter().map(|leg| leg.name).collect::<Vec<_>>().join(", then ");
-        let takes = Some(usual(rest)).filter(SignedDuration::is_positive);
+        let takes = Some(usual(rest)).filter(|it| it.as_secs() > 0);
         let takes = takes.map(|it| {
             format!("{names} take{} {}", if rest.len() == 1 { "s" } else { "" }, about(it))
         });
@@ -199,13 +199,21 @@ impl<'a> Outlook<'a> {
             (Some(takes), None) if expected_end.is_none() => Some(format!("After it, {takes}.")),
             (_, ends) => ends.map(|ends| format!("It {ends}.")),
         });
-        sentences.push(format!("Deadline {}.", clock(deadline.due)));
+        if deadline.due <= deadline.slot {
+            let slot = clock(deadline.slot);
+            sentences = vec![format!(
+                "The deadline comes before the slot at {slot} that leads to the run; \
+                 count it from a later day with `days: 1`."
+            )];
+        }
+        let offset = zone.to_offset_info(deadline.due);
+        sentences.push(format!("Deadline {} {}.", clock(deadline.due), offset.abbreviation()));
         // A run that is blocked has all its work ahead. One that is only slow must end in time.
         let act_by = cause.as_ref().map(|(index, _)| {
             after(deadline.due, -usual(&path[index + usize::from(blocked.is_none())..]))
         });
         let is_open = cause.as_ref().is_some_and(|(index, _)| path[*index].lateness() > self.now);
-        let act_by = act_by.filter(|_| is_open && !is_over);
+        let act_by = act_by.filter(|_| is_open && !is_over && deadline.slot < deadline.due);
         sentences.extend(act_by.map(|at| {
             match (at < after(self.now, -SignedDuration::from_mins(1)), blocked) {
                 (true, _) => format!("The latest time to act was {}.", clock(at)),
@@ -270,6 +278,12 @@ impl<'a> Outlook<'a> {
     fn delay(&self, leg: &Leg<'_>) -> Option<(SignedDuration, String)> {
         let (name, run) = (leg.name, leg.run?);
         let (start, end) = (run.started_at?, run.ended_at?);
+        if run.id.is_none() && run.trigger.is_none() && run.parent.is_none() {
+            return Some((
+                SignedDuration::MAX,
+                format!("{name} has not begun, and has no schedule."),
+            ));
+        }
         let waited = start.duration_since(run.scheduled_for);
         let why = run.waited_for.as_deref().unwrap_or_default();
         let verb = if start > self.now { "will start" } else { "started" };

@@ -22,10 +22,12 @@ mod links;
 mod plan;
 mod present;
 mod review;
+mod unscheduled;
 mod workers;
 
 use std::sync::Arc;
 
+use jiff::civil::Date;
 use sexton_workflow::Workflow;
 
 pub use self::deadline::{DeadlineRecord, DeadlineState};
@@ -65,6 +67,16 @@ pub struct WorkflowSnapshot {
 impl WorkflowSnapshot {
     fn name(&self) -> &str {
         &self.member.state.name
+    }
+
+    fn has_run_for(&self, date: Date) -> bool {
+        let date_of = |run: &Run| run.date_in(self.definition(run.revision), &self.member.state);
+        self.history
+            .runs
+            .iter()
+            .map(|run| run.date)
+            .chain(self.active.iter().map(date_of))
+            .any(|it| it == date)
     }
 
     fn definition(&self, revision: Revision) -> &Arc<Workflow> {

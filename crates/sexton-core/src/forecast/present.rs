@@ -1,18 +1,19 @@
 //! Plays the simulator from the present state.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use sexton_workflow::{Status, TriggerKind, Workflow};
 
-use super::WorkflowSnapshot;
 use super::history::RunRecord;
 use super::workers::{Delay, UsualWorkers, takes_its_usual_time};
+use super::{WorkflowSnapshot, unscheduled};
 use crate::sim::player::Player;
 use crate::{
-    Awaited, Cause, ExecutionId, FlowStore, Memory, Node, Outcome, Report, Requester, Rules, Run,
-    StepStatus, TaskId, Unavailable, WorkflowId, WorkflowState, after,
+    Awaited, Cause, ExecutionId, FlowStore, Input, Memory, Node, Outcome, Report, Requester, Rules,
+    Run, StepStatus, TaskId, Unavailable, WorkflowId, WorkflowState, after,
 };
 
 /// How long past its end a forecast goes on for runs that are still under way.
@@ -50,19 +51,33 @@ pub(super) fn forecast(
     let mut workers = UsualWorkers::default();
     workers.histories = workflows.iter().map(|it| it.history.clone()).collect();
     workers.stalled_until = question.stalled_until;
-    let mut endings = Vec::new();
+    let (mut endings, awaited) = (Vec::new(), unscheduled::awaited(workflows));
     for (workflow, snapshot) in (1..).zip(workflows) {
         for (_, by) in question.late.iter().filter(|(name, _)| name == snapshot.name()) {
             let delay = |date: &Date| Delay { workflow, date: *date, by: *by, since: None };
             workers.delays.extend(question.dates.iter().map(delay));
         }
-        restore(&mut memory, &mut workers, &mut endings, snapshot, now)?;
+        let mut current = snapshot.member.current.clone();
+        if awaited.contains(snapshot.name()) {
+            // Whoever starts it will bring its inputs.
+            Arc::make_mut(&mut current).inputs.clear();
+        }
+        restore(&mut memory, &mut workers, &mut endings, (snapshot, current), now)?;
     }
     let last_real = workflows.iter().flat_map(|it| &it.active).map(|run| run.id).max().unwrap_or(0);
 
     let mut player = Player::new(&mut memory, workers, now);
     for (execution, at, outcome) in endings {
         player.finish(execution, at, Report { outcome, usage: None });
+    }
+    let deadlines = workflows.iter().flat_map(|it| &it.deadlines).filter(|it| it.is_undecided());
+    let dates: BTreeSet<_> = deadlines.map(|it| it.date).collect();
+    for snapshot in workflows.iter().filter(|it| awaited.contains(it.name())) {
+        for date in dates.iter().filter(|date| !snapshot.has_run_for(**date)) {
+            let input =
+                Input::Submit { inputs: Default::default(), date: Some(*date), by: String::new() };
+            player.decide(Node::PASSIVE, Vec::new(), Some((snapshot.name(), input)))?;
+        }
     }
     let mut is_whole = player.play_through(question.until, question.most_executions)?;
     for _ in 0..OVERTIME_HOURS {
@@ -87,11 +102,11 @@ fn restore(
     memory: &mut Memory,
     workers: &mut UsualWorkers,
     endings: &mut Vec<Ending>,
-    snapshot: &WorkflowSnapshot,
+    (snapshot, current): (&WorkflowSnapshot, Arc<Workflow>),
     now: Timestamp,
 ) -> Result<(), Unavailable> {
     let (name, member) = (snapshot.name(), &snapshot.member);
-    let current = (member.state.current().revision, member.current.clone());
+    let current = (member.state.current().revision, current);
     let id = memory
         .restore(state_of(snapshot, now), snapshot.definitions.iter().cloned().chain([current]));
     for run in snapshot.history.runs.iter().filter(|run| run.status == Status::Succeeded) {

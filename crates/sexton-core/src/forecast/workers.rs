@@ -62,12 +62,10 @@ impl UsualWorkers {
         began: Timestamp,
         now: Timestamp,
     ) -> Timestamp {
-        let end = match self.history(workflow).and_then(|it| it.usual_time(step, is_item)) {
-            Some(usual) if after(began, usual) < now => {
-                after(now, now.duration_since(after(began, usual)).clamp(OVERRUN.0, OVERRUN.1))
-            }
-            Some(usual) => after(began, usual),
-            None => now,
+        let usual = self.history(workflow).and_then(|it| it.usual_time(step, is_item));
+        let end = match after(began, usual.unwrap_or_default()) {
+            end if end < now => after(now, now.duration_since(end).clamp(OVERRUN.0, OVERRUN.1)),
+            end => end,
         };
         self.hold_up((workflow, date), end, now)
     }

@@ -91,12 +91,10 @@ impl Watched {
             effects.ended.iter().filter_map(|id| memory.run(*id)).filter(|run| run.is_listed())
         {
             let Some((loaded, workflow)) = memory.workflow_of(run) else { continue };
-            Arc::make_mut(&mut self.past[loaded.id as usize - 1].history).add_run(
-                run,
-                workflow,
-                &loaded.state,
-            );
-            is_news |= run.status != Status::Succeeded;
+            let past = &mut self.past[loaded.id as usize - 1];
+            Arc::make_mut(&mut past.history).add_run(run, workflow, &loaded.state);
+            let may_resolve = past.open.iter().any(|it| it.warned_at.is_some());
+            is_news |= run.status != Status::Succeeded || may_resolve;
         }
         let is_unforeseen = |action: &Action| matches!(action, Action::Start(it) if it.execution.item.map_or(it.step().condition.is_some(), |item| item == 0));
         is_news || effects.actions.iter().any(is_unforeseen)

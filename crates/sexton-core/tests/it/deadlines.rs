@@ -81,7 +81,7 @@ fn a_pause_removes_a_triggers_own_deadline_and_endangers_those_downstream() {
         .at("5T12:00", "pause_trigger, workflow: prices, trigger: s")
         .watched_until("6T12:00")
         .deadlines(&["06:00 met", "5T06:00 met", "6T06:00 missed"])
-        .warned(&["5T12:00 at_risk", "6T06:00 deadline_missed"])
+        .warned(&["5T12:00 at_risk", "6T02:00 at_risk", "6T06:00 deadline_missed"])
         .first_says("The trigger s of prices is paused.");
     chain("{takes: 1h}")
         .at("5T12:00", "pause_trigger, workflow: flow, trigger: a")
@@ -120,4 +120,49 @@ fn a_stop_on_the_way_withdraws_the_deadline() {
         .watched_until("5T12:00")
         .deadlines(&[])
         .warned(&[]);
+}
+
+/// `flow` needs `prices`, which has a schedule, and `vendor`, which is submitted on the first two days.
+fn needing_a_vendor(keys: &str) -> Case {
+    let arrives = "submit, workflow: vendor, inputs: {file: a}";
+    case(format!("{keys}, policy: {{deadline: '06:00'}}"))
+        .beside("name: prices, on: {schedule: {id: s, at: '02:00'}}")
+        .beside("name: vendor, inputs: {file: {}}")
+        .work("{takes: 1h}")
+        .at("03:00", arrives)
+        .at("5T03:30", arrives)
+}
+
+const JOIN: &str = "on: {after: {id: a, all: [prices, vendor]}}";
+
+#[test]
+fn a_run_that_no_schedule_starts_may_come_until_its_work_stops_fitting() {
+    let waits = "on: {schedule: {id: s, at: '02:00'}}, \
+                 steps: [{wait: {workflows: [vendor]}}, {id: work, run: x}]";
+    for keys in [JOIN, waits] {
+        needing_a_vendor(keys)
+            .watched_until("6T12:00")
+            .deadlines(&["06:00 met", "5T06:00 met", "6T06:00 missed"])
+            .warned(&["6T04:00 at_risk", "6T06:00 deadline_missed"])
+            .first_says("vendor has not begun, and has no schedule.");
+    }
+}
+
+#[test]
+fn a_join_whose_workflow_is_undeployed_is_at_risk() {
+    case("on: {after: {id: a, all: [a, b]}}, policy: {deadline: '06:00'}")
+        .beside("name: a, on: {schedule: {id: s, at: '02:00'}}")
+        .beside("name: b, on: {schedule: {id: s, at: '02:00'}}")
+        .at("12:00", "undeploy, workflow: b")
+        .watched_until("5T01:00")
+        .warned(&["12:00 at_risk"])
+        .first_says("b is not deployed.");
+}
+
+#[test]
+fn a_deadline_before_the_slot_upstream_says_so() {
+    case("on: {after: {id: a, workflow: prices}}, policy: {deadline: '06:00'}")
+        .beside("name: prices, on: {schedule: {id: s, at: '22:00'}}")
+        .watched_until("01:00")
+        .first_says("comes before the slot at 22:00 that leads to the run");
 }

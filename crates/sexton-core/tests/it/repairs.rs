@@ -114,5 +114,6 @@ fn changed_inputs_must_fit() {
         .repair("01:01", 1, |it| drop(it.inputs.insert("n".into(), json!(2))))
         .until("02:00")
         .refused(&["integer"]);
-    assert_eq!(played.run(2).inputs.as_ref().unwrap().unpack(), json!({ "n": 2 }));
+    let rerun = played.simulation.runs().last().unwrap().id;
+    assert_eq!(played.run(rerun).inputs.as_ref().unwrap().unpack(), json!({ "n": 2 }));
 }

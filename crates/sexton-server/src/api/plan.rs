@@ -18,6 +18,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Path, Query, Reply, Routes, Viewer, span};
 use crate::api::description::routes;
 use crate::app::{self, App};
+use crate::deadlines::looked_until;
 use crate::error::Error;
 
 /// The most workflows that a plan begins from. Those with a deadline come first.
@@ -128,7 +129,7 @@ async fn get_plan(
         let mut histories = shared.histories.lock();
         let read = move |db: &mut Db| {
             let now = db.time()?;
-            let (last_look, mut seeds) = (db.last_look()?.unwrap_or(now), seeds(db, &query)?);
+            let (last_look, mut seeds) = (looked_until(db.last_look()?, now), seeds(db, &query)?);
             let more_workflows = seeds.drain(seeds.len().min(MOST_WORKFLOWS)..).count() > 0;
             let date = match date {
                 Some(date) => date,

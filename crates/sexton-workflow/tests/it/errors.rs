@@ -224,7 +224,7 @@ fn joins_and_deadlines_that_cannot_work_are_refused() {
         (
             "on: {schedule: {at: '18:00'}}\npolicy: {deadline: '06:00'}",
             1,
-            "on.schedule.policy.deadline",
+            "on.schedule",
             "before it can run",
         ),
         ("policy: {deadline: {at: '06:00', within: 1h}}", 1, "policy.deadline.within", "`at`"),

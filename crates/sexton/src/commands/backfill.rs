@@ -134,6 +134,9 @@ fn describe(plan: &BackfillPlan, zone: &Zone) -> String {
     if plan.succeeded > 0 {
         lines.push(format!("{} of them succeeded before, and would run again.", plan.succeeded));
     }
+    lines.extend(plan.once_only.iter().map(|id| {
+        format!("Step {id} has `retry: false`. If a slot has begun it, the backfill needs --repeat {id}.")
+    }));
     if !plan.starts.is_empty() {
         let names = plan.starts.join(", ");
         lines.push(format!("Each success goes on to start {names}; --no-after leaves them out."));

@@ -99,7 +99,11 @@ fn run_row(view: &PlanView, it: &PlannedRun) -> (Tone, [String; 7]) {
     };
     let unknown = (!it.unknown_steps.is_empty())
         .then(|| format!("no history for {}", it.unknown_steps.join(", ")));
-    let why = it.message.as_ref().and_then(|it| it.lines().next()).map(str::to_owned);
+    let why = it
+        .message
+        .as_ref()
+        .and_then(|it| it.lines().next())
+        .map(|it| it.trim_end_matches('.').to_owned());
     let notes = [it.parent.as_ref().map(|it| format!("called by {it}")), why, unknown];
     let notes = notes.into_iter().flatten().collect::<Vec<_>>().join("; ");
     let (start, end) = (past_or_forecast(view, it.starts_at), past_or_forecast(view, it.ends_at));

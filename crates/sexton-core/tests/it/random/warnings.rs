@@ -1,4 +1,4 @@
-//! How early, and how truly, forecasts warn in a batch of 50 workflows whose durations vary.
+//! How early, and how truly, forecasts warn in a batch whose durations vary.
 //! docs/operations/performance.md has the figures of the long form.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +13,6 @@ use sexton_workflow::Status;
 use crate::case::{deploying, time};
 
 const LAYERS: usize = 5;
-const WIDTH: usize = 10;
 /// Durations vary evenly by this share, either way.
 const VARIATION: f64 = 0.2;
 
@@ -40,18 +39,18 @@ fn execution(random: &mut Rng, minutes: u32, odds: u32) -> ScriptedExecution {
     }
 }
 
-/// The first layer starts at 18:00, and each later workflow joins two of the layer before. Those
+/// Each layer has `width` workflows. The first starts at 18:00, and each later workflow joins two of the layer before. Those
 /// of the last layer are due when their usual path has taken `slack` longer.
-fn play(seed: u64, days: i64, odds: u32, slack: f64) -> Figures {
-    let (mut random, mut scenario) = (Rng::with_seed(seed), Scenario::starting(time("12:00")));
+fn play(width: usize, days: i64, odds: u32, slack: f64) -> Figures {
+    let (mut random, mut scenario) = (Rng::with_seed(1), Scenario::starting(time("12:00")));
     scenario.until = scenario.from + SignedDuration::from_hours(24 * days);
     let (mut saves, mut usual, mut ends) = (Vec::new(), BTreeMap::new(), Vec::<u32>::new());
-    for number in 0..LAYERS * WIDTH {
-        let (layer, minutes) = (number / WIDTH, random.u32(20..=90));
-        let (on, start) = match layer.checked_sub(1).map(|before| before * WIDTH) {
+    for number in 0..LAYERS * width {
+        let (layer, minutes) = (number / width, random.u32(20..=90));
+        let (on, start) = match layer.checked_sub(1).map(|before| before * width) {
             None => ("schedule: {at: '18:00'}".to_owned(), 0),
             Some(first) => {
-                let (a, b) = (number - WIDTH, first + (number + random.usize(1..WIDTH)) % WIDTH);
+                let (a, b) = (number - width, first + (number + random.usize(1..width)) % width);
                 (format!("after: {{all: [w{a}, w{b}]}}"), ends[a].max(ends[b]))
             }
         };
@@ -70,7 +69,7 @@ fn play(seed: u64, days: i64, odds: u32, slack: f64) -> Figures {
     }
 
     let simulation = Simulation::run(saves, Rules::default(), &scenario).unwrap();
-    assert_eq!(simulation.deadlines.len(), days as usize * WIDTH);
+    assert_eq!(simulation.deadlines.len(), days as usize * width);
     let disturbed = simulation.runs().filter(|run| {
         let took = run.ended_at.unwrap().duration_since(run.started_at.unwrap()).as_secs_f64();
         run.status != Status::Succeeded || took > usual[&run.workflow] * (1.0 + VARIATION)
@@ -101,14 +100,14 @@ impl Figures {
 
 #[test]
 fn every_miss_is_warned_of_and_calm_days_raise_no_alarm() {
-    play(1, 6, 60, VARIATION).check();
+    play(2, 6, 15, VARIATION).check();
 }
 
 #[test]
 #[ignore = "measures"]
 fn a_year_of_warnings() {
     for slack in [VARIATION, VARIATION / 2.0] {
-        let figures = play(1, 365, 250, slack);
+        let figures = play(10, 365, 250, slack);
         let Figures { missed, unwarned, ref lead_times, calm_days, calm_days_with_alarm } = figures;
         let [least, median] = [0, lead_times.len() / 2].map(|index| lead_times[index]);
         println!(

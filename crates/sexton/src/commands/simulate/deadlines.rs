@@ -54,7 +54,7 @@ pub fn draw(deadlines: &[Deadline], zone: &Zone) -> String {
             (it, it.message.as_deref().unwrap_or_default());
         let _ = write!(
             text,
-            "\n  {workflow}, due {}: {state}; warned {}. {why}",
+            "\n  {workflow}, due {}: warned {}, {state}. {why}",
             time(it.due),
             time(*at)
         );
