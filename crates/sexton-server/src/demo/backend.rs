@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::{self, Backend, Scenario};
 use sexton_core::{
     Action, ExecutionId, Input, Node, Outcome, Refusal, Report, RunId, Save, Unavailable,
@@ -12,24 +12,36 @@ use sexton_store::LogChunk;
 use sexton_time::Calendars;
 use sexton_workflow::{Output, Status, StepKind};
 
-use super::plots::Plot;
+use super::plots::{PLOTS, Plot};
 
 struct DemoBackend<'a> {
     backend: StoreBackend<'a>,
-    plot: &'a Plot,
-    /// When each running execution began, and the lines that its script prints.
-    running: BTreeMap<ExecutionId, (Timestamp, Vec<String>)>,
+    /// By the name of the workflow.
+    plots: BTreeMap<String, &'static Plot>,
+    /// From when a plot's `broken` step fails.
+    today: Timestamp,
+    running: BTreeMap<ExecutionId, Running>,
+}
+
+struct Running {
+    began: Timestamp,
+    /// What its script prints.
+    lines: Vec<String>,
+    /// What it says if it fails.
+    error: &'static str,
+    is_broken: bool,
 }
 
 pub fn play(
     backend: StoreBackend<'_>,
-    plot: &Plot,
-    save: Save,
+    deploys: Vec<Save>,
     calendars: &Calendars,
     scenario: &Scenario,
 ) -> Result<(), sim::Failure> {
-    let mut backend = DemoBackend { backend, plot, running: BTreeMap::new() };
-    sim::play(&mut backend, vec![save], calendars, scenario)?;
+    let plots = deploys.iter().map(|save| save.workflow.name.clone()).zip(PLOTS).collect();
+    let today = scenario.until - SignedDuration::from_hours(18);
+    let mut backend = DemoBackend { backend, plots, today, running: BTreeMap::new() };
+    sim::play(&mut backend, deploys, calendars, scenario)?;
     // End the running steps, or the live server would mark them as interrupted.
     while let Some(execution) = backend.running.keys().next().copied() {
         let report = Report { outcome: Outcome::Succeeded(Default::default()), usage: None };
@@ -52,14 +64,19 @@ fn printed(script: &str) -> Vec<String> {
 
 impl DemoBackend<'_> {
     fn finish(&mut self, execution: ExecutionId, report: &mut Report, now: Timestamp) {
-        let Some((began, lines)) = self.running.remove(&execution) else { return };
+        let Some(Running { began, lines, error, is_broken }) = self.running.remove(&execution)
+        else {
+            return;
+        };
+        if is_broken {
+            report.outcome = Outcome::Failed { reason: "", message: String::new() };
+        }
         let mut lines: Vec<_> = lines.into_iter().map(|line| ("stdout", line)).collect();
         match &mut report.outcome {
             Outcome::Failed { reason, message } => {
-                (*reason, *message) =
-                    ("exit_code", format!("it exited with code 1: {}", self.plot.error));
+                (*reason, *message) = ("exit_code", format!("it exited with code 1: {error}"));
                 lines.truncate(1);
-                lines.push(("stderr", self.plot.error.to_owned()));
+                lines.push(("stderr", error.to_owned()));
             }
             Outcome::Succeeded(output) => {
                 let text: Vec<_> = lines.iter().map(|(_, line)| line.as_str()).collect();
@@ -99,7 +116,10 @@ impl Backend for DemoBackend<'_> {
             if let Action::Start(start) = action
                 && let StepKind::Run { script, .. } = &start.step().kind
             {
-                self.running.insert(start.execution, (now, printed(script)));
+                let Plot { error, broken, .. } = *self.plots[&start.workflow.name];
+                let is_broken = now >= self.today && start.step().id == broken;
+                let running = Running { began: now, lines: printed(script), error, is_broken };
+                self.running.insert(start.execution, running);
             }
         }
         Ok((actions, refusal))

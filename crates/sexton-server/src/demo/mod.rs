@@ -55,19 +55,21 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
     let allowance =
         Allowance { cost: Cost::from_dollars(10.0).unwrap_or_default(), tokens: 0, period };
     store.write(|db| db.set_allowance(Some("trading"), allowance, from))?;
-    // Each workflow's whole month is played separately, which works because none waits for another.
+    let mut deploys = Vec::new();
     for plot in PLOTS {
         let source = plot.source.replace("Europe/London", afternoon(now)?.name());
         let context = Context { name: "", calendars: &calendars, limits: Default::default(), now };
         let document = sexton_workflow::read(&source, &context)?;
-        let save = Save {
+        deploys.push(Save {
             source: source.into(),
             by: BY.into(),
             ..Save::deploying(document.workflow.into(), document.run_window)
-        };
-        let scenario = plot.scenario(&save.workflow, from..now, &calendars);
-        backend::play(StoreBackend::new(&store, &mut decider), plot, save, &calendars, &scenario)?;
+        });
     }
+    let scenario = plots::scenario(&deploys, from..now, &calendars);
+    backend::play(StoreBackend::new(&store, &mut decider), deploys, &calendars, &scenario)?;
+    // The server's first look then records the deadlines since, as it does after downtime.
+    store.write(|db| db.store_look((None, Some(now - (6 * 24).hours())), &[]))?;
     Ok(decider.leave()?)
 }
 
@@ -86,7 +88,8 @@ fn blackouts(now: Timestamp) -> Result<Vec<Blackout>> {
     ])
 }
 
-/// A zone in which it is between noon and 22:00, so that a night's run window is holding a run.
+/// A zone in which it is between noon and 22:00, so that a night's run window is holding a run
+/// and the chain is between its slots and its deadline.
 fn afternoon(now: Timestamp) -> Result<Zone> {
     let zones = ["Europe/London", "America/Los_Angeles", "Asia/Singapore"].into_iter();
     let mut zones = zones.filter_map(|name| sexton_time::zone(name).ok());

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::sim::{Event, EventKind, Scenario, ScriptedExecution, ScriptedResult};
-use sexton_core::{ApprovalAnswer, Input, Pause, fingerprint};
+use sexton_core::{ApprovalAnswer, Input, Pause, Save, fingerprint};
 use sexton_preview::{Preview, Query};
 use sexton_time::Calendars;
 use sexton_workflow::{Cost, Usage, Workflow};
@@ -21,6 +21,8 @@ pub struct Plot {
     /// The step that sometimes fails, and a function that says whether its nth execution does,
     /// given a random number from 0 to 1.
     fails: (&'static str, fn(usize, f64) -> bool),
+    /// The step that has failed today, and on no other day.
+    pub broken: &'static str,
     pub error: &'static str,
     /// The step that calls a model, and what that usually costs.
     spends: (&'static str, f64),
@@ -42,6 +44,7 @@ const fn plot(source: &'static str, seconds: f64) -> Plot {
         source,
         seconds,
         fails: ("", |_, _| false),
+        broken: "",
         error: "",
         spends: ("", 0.0),
         twist: Twist::None,
@@ -89,24 +92,52 @@ pub const PLOTS: &[Plot] = &[
     },
     plot(include_str!("workflows/certificate-check.yaml"), 8.0),
     Plot { spends: ("triage", 0.034), ..plot(include_str!("workflows/ticket-triage.yaml"), 25.0) },
+    // A chain, whose deadline today's failure puts at risk. Its zone has its afternoon, so the
+    // morning's slots have passed and the deadline has not.
+    plot(include_str!("workflows/fx-rates.yaml"), 2100.0),
+    Plot {
+        broken: "reconcile",
+        error: "3 positions are missing from the custodian's statement",
+        ..plot(include_str!("workflows/positions.yaml"), 1800.0)
+    },
+    plot(include_str!("workflows/risk-model.yaml"), 5400.0),
+    plot(include_str!("workflows/regulatory-report.yaml"), 2400.0),
 ];
 
+/// The month of all the workflows, which are in the order of [`PLOTS`].
+pub fn scenario(deploys: &[Save], month: Range<Timestamp>, calendars: &Calendars) -> Scenario {
+    let mut scenario = Scenario { until: month.end, ..Scenario::starting(month.start) };
+    let event = |workflow, (at, kind)| Event { at, workflow, kind, label: String::new() };
+    // The server was down for seven hours, so that some slots were missed.
+    let down = outage(month.end);
+    let outage = [(down.start, EventKind::Down), (down.end, EventKind::Up)];
+    scenario.events.extend(outage.map(|it| event(None, it)));
+    for (plot, Save { workflow, .. }) in PLOTS.iter().zip(deploys) {
+        for step in &workflow.steps {
+            let takes = (0..TAKES).map(|nth| plot.take(&step.id, nth)).collect();
+            scenario.steps.insert(format!("{}/{}", workflow.name, step.id), takes);
+        }
+        let events = plot.events(workflow, &month, calendars).into_iter();
+        scenario.events.extend(events.map(|it| event(Some(workflow.name.clone()), it)));
+    }
+    scenario.events.sort_by_key(|event| event.at);
+    scenario
+}
+
+fn outage(now: Timestamp) -> Range<Timestamp> {
+    let end = now - SignedDuration::from_hours(19 * 24);
+    end - SignedDuration::from_hours(7)..end
+}
+
 impl Plot {
-    pub fn scenario(
+    fn events(
         &self,
         workflow: &Workflow,
-        month: Range<Timestamp>,
+        month: &Range<Timestamp>,
         calendars: &Calendars,
-    ) -> Scenario {
-        let mut scenario = Scenario { until: month.end, ..Scenario::starting(month.start) };
-        for step in &workflow.steps {
-            scenario
-                .steps
-                .insert(step.id.clone(), (0..TAKES).map(|nth| self.take(&step.id, nth)).collect());
-        }
+    ) -> Vec<(Timestamp, EventKind)> {
         let ago = |hours: i64| month.end - SignedDuration::from_hours(hours);
-        // The server was down for seven hours, so that some slots were missed.
-        let mut events = vec![(ago(19 * 24 + 7), EventKind::Down), (ago(19 * 24), EventKind::Up)];
+        let (down, mut events) = (outage(month.end), Vec::new());
         match self.twist {
             Twist::None => {}
             Twist::Approvals => {
@@ -115,8 +146,8 @@ impl Plot {
                 events.extend(slots.iter().rev().enumerate().skip(1).map(|(nth, slot)| {
                     let at = slot.at.instant() + SignedDuration::from_mins(20 + 7 * nth as i64);
                     // Nobody can answer while the server is down.
-                    let at = if (ago(19 * 24 + 7)..ago(19 * 24)).contains(&at) {
-                        ago(19 * 24 - 1)
+                    let at = if down.contains(&at) {
+                        down.end + SignedDuration::from_hours(1)
                     } else {
                         at
                     };
@@ -149,12 +180,7 @@ impl Plot {
                 ));
             }
         }
-        events.sort_by_key(|(at, _)| *at);
-        scenario.events = events
-            .into_iter()
-            .map(|(at, kind)| Event { at, workflow: None, kind, label: String::new() })
-            .collect();
-        scenario
+        events
     }
 
     fn take(&self, step: &str, nth: usize) -> ScriptedExecution {

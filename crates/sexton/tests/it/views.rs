@@ -207,7 +207,7 @@ fn the_demo_is_alive_marked_open_by_its_link_and_gone_afterwards() {
     assert!(overview["runs"].as_u64() > Some(400) && overview["cost"].as_f64() > Some(5.0));
     assert_eq!(
         overview["triggers"],
-        json!({ "active": 10, "paused": 1, "stopped": 1, "ended": 0 })
+        json!({ "active": 14, "paused": 1, "stopped": 1, "ended": 0 })
     );
     for status in ["awaiting_approval", "paused", "missed", "rejected", "over_budget"] {
         assert!(!server.runs(&format!("status={status}")).is_empty(), "no run is {status}");
@@ -215,6 +215,14 @@ fn the_demo_is_alive_marked_open_by_its_link_and_gone_afterwards() {
     let failed = server.runs("workflow=crm-sync&status=failed").pop().unwrap();
     let logs = server.get(&format!("/runs/{}/logs", failed["id"]));
     assert_eq!(each(&logs["items"], "stream"), ["stdout", "stderr"]);
+    let at_risk = eventually("a deadline at risk", || {
+        Some(server.get("/plan")["deadlines"][0].clone()).filter(|it| it["state"] == "at_risk")
+    });
+    assert_eq!(at_risk["critical_path"], json!(["positions", "risk-model", "regulatory-report"]));
+    let message = at_risk["message"].as_str().unwrap();
+    assert!(message.contains("custodian") && message.contains("Act by"), "{message}");
+    assert!(!message.contains("no history"), "{message}");
+    assert!(server.runs("workflow=regulatory-report&status=succeeded").len() > 25);
     let live = server.submit("market-close-report");
     assert_eq!(server.run_when(live, "succeeded")["cost"], 0.31);
 
