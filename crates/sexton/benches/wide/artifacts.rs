@@ -36,7 +36,7 @@ fn measure(place: &str, server: &Server) {
                 .success()
         );
     };
-    shell("head -c 1G /dev/urandom > large; sync large");
+    shell("head -c 1G /dev/urandom > large; sync");
     server.deploy("w", "steps: [{ run: 'ln ~/large .', artifacts: large }]");
     let other = each_second(server);
     let lateness = |span: Duration| {
@@ -60,6 +60,9 @@ fn measure(place: &str, server: &Server) {
     let (done, fetched) = timed(fetch);
     assert_eq!(done.code, 0, "{done:?}");
     report("  out again", lateness(fetched));
+    // Or the disk would write the client's copy while the deletion is measured.
+    shell("cmp large out/large && rm out/large && sync");
+    lateness(Duration::from_secs(1));
 
     let file = server.folder.path().join(".sexton/sexton.db");
     let location = match &server.database.location {
@@ -77,5 +80,4 @@ fn measure(place: &str, server: &Server) {
         "  the server's peak memory",
         format!("{} MiB; {before} MiB before the run", server.memory_mib("VmHWM")),
     );
-    shell("cmp large out/large");
 }
