@@ -25,7 +25,15 @@ from openapi_spec_validator import validate
 from ruamel.yaml import YAML
 
 # These redirect a browser, never end, or need something stored first.
-NOT_CALLED = {"get_output", "get_artifact", "get_bundle", "start_oidc", "finish_oidc", "enter_demo", "follow_events"}
+NOT_CALLED = {
+    "get_output",
+    "get_artifact",
+    "get_bundle",
+    "start_oidc",
+    "finish_oidc",
+    "enter_demo",
+    "follow_events",
+}
 
 
 @contextmanager

@@ -19,12 +19,15 @@ pub struct LocalBundle {
     pub sources: Vec<PathBuf>,
 }
 
+/// A code and a message.
+type EntryProblem = (&'static str, String);
+
 /// Finds the files that the entries of `files` name beside the workflow's file at `path`. Returns
-/// them by their paths within its folder, and the code and message of a problem for each entry.
+/// them by their paths within its folder, and any problem of each entry.
 pub fn select_files(
     path: &Path,
     entries: &[String],
-) -> (BTreeMap<String, PathBuf>, Vec<Option<(&'static str, String)>>) {
+) -> (BTreeMap<String, PathBuf>, Vec<Option<EntryProblem>>) {
     let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
     let mut files = BTreeMap::new();
     let mut select = |entry: &String| {
