@@ -167,7 +167,11 @@ fn table(runs: &[RunView]) -> String {
         let mut name = run.workflow.clone();
         name.extend(run.trigger.as_ref().map(|trigger| format!("/{trigger}")));
         let took = status::took(run.started_at, run.ended_at).unwrap_or("-".into());
-        let notes = cause(run).into_iter().chain(status::spent(run));
+        // A date that is a day off may only be that of another time zone.
+        let day = local_time::zone().local(run.scheduled_for).date();
+        let is_apart = run.date.duration_since(day).abs().as_hours() > 24;
+        let date = is_apart.then(|| format!("for {}", run.date));
+        let notes = date.into_iter().chain(cause(run)).chain(status::spent(run));
         // Only the first line: `sexton runs ID` shows the rest.
         let why = run.message.iter().filter_map(|why| why.lines().next().map(str::to_owned));
         let notes = notes.chain(why).collect::<Vec<_>>().join("; ");
