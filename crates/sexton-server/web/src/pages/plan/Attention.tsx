@@ -39,7 +39,7 @@ export function Attention({ plan, lanes, onOpen }: Props) {
   return (
     <Panel
       title="Needs attention"
-      about={`${count(late.length, "deadline")}, with ${count(causes.length, "cause")}.`}
+      about={`${count(late.length, "deadline")}, with ${count(causes.length, "cause")}. Times under “Why” are in the workflow’s own zone.`}
       flush
     >
       <DataTable
@@ -77,7 +77,7 @@ export function Attention({ plan, lanes, onOpen }: Props) {
                 {deadlines.slice(0, MOST_NAMED).map(({ workflow, due, state }, index) => (
                   <Fragment key={index}>
                     <Status status={deadlineStatus(state)} /> {workflow}{" "}
-                    <Quiet>due {clockOn(plan.date, due)}</Quiet>
+                    <Quiet>due&nbsp;{clockOn(plan.date, due)}</Quiet>
                     <br />
                   </Fragment>
                 ))}
@@ -92,7 +92,7 @@ export function Attention({ plan, lanes, onOpen }: Props) {
             cell: ({ actBy }) =>
               actBy && (
                 <>
-                  <Time at={actBy} />
+                  <Text span hiddenFrom="sm">Act by </Text><Time at={actBy} />
                   <Quiet block>
                     <Relative at={actBy} />
                   </Quiet>

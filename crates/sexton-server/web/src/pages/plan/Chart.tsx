@@ -1,4 +1,4 @@
-import { useCallback, useState, type ReactNode } from "react";
+import { useState, type ReactNode } from "react";
 import { Axis, Backdrop } from "@/pages/timeline/Axis";
 import { scaleAround, type Scale } from "@/pages/timeline/span";
 import frame from "@/pages/timeline/timeline.module.css";
@@ -28,18 +28,11 @@ export function Chart({ plan, chains, selected, onOpen }: Props) {
     ? selected.deadlines
     : lanes.flatMap(({ deadlines }) => deadlines);
   const critical = new Set(paths.flatMap(({ critical_path: path }) => (path[1] ? path : [])));
-  // On a narrow screen the axis scrolls, and starts with the first lane's run in view.
-  const [start] = useState(() => scale.share(lanes[0]!.from));
-  const scroll = useCallback(
-    (box: HTMLDivElement | null) => box?.scrollTo(start * (box.scrollWidth - box.clientWidth), 0),
-    [start],
-  );
   return (
     <>
-      <div className={frame.scroll} ref={scroll}>
         <div className={`${frame.chart} ${classes.chart}`}>
           <Backdrop span={scale} />
-          <Axis span={scale} />
+          <div className={classes.axis}><Axis span={scale} /></div>
           <div className={classes.lanes}>
             <Links lanes={lanes} paths={paths} scale={scale} />
             {lanes.map((lane) => (
@@ -54,7 +47,6 @@ export function Chart({ plan, chains, selected, onOpen }: Props) {
             ))}
           </div>
         </div>
-      </div>
       <ShowMore
         query={{
           hasNextPage: all.length > most,
@@ -78,6 +70,8 @@ function Links({ lanes, paths, scale }: { lanes: Lane[]; paths: Deadline[]; scal
       critical.set(key, critical.get(key) ?? tone);
     });
   }
+  // Links share stretches, so the most urgent is drawn last.
+  const rank = (key: string) => (critical.get(key) ? 2 : critical.has(key) ? 1 : 0);
   const rows = new Map(lanes.map((lane, index) => [lane, index * 10 + 5]));
   const x = (at: number) => scale.share(at) * 1000;
   const links = lanes.flatMap((lane) =>
@@ -93,7 +87,7 @@ function Links({ lanes, paths, scale }: { lanes: Lane[]; paths: Deadline[]; scal
       aria-hidden
     >
       {links
-        .sort((a, b) => Number(critical.has(a.key)) - Number(critical.has(b.key)))
+        .sort((a, b) => rank(a.key) - rank(b.key))
         .map(({ first, lane, key }, index) => {
           // A child starts in the middle of its parent.
           const isChild = lane.run?.parent === first.workflow;

@@ -4,7 +4,7 @@ import type { Deadline, Lane, PlannedRun } from "./lanes";
 
 /** A time of day, with its weekday unless it is on the plan's date. */
 export const clockOn = (date: string, at: string) =>
-  (isoDate(at) === date ? "" : `${show(at, "weekday")} `) + show(at, "clock");
+  (isoDate(at) === date ? "" : `${show(at, "weekday")}\u00a0`) + show(at, "clock");
 
 /** A forecast is not good to the second, except for short runs. */
 export const about = (ms: number) => duration(ms < 180_000 ? ms : Math.round(ms / 60_000) * 60_000);

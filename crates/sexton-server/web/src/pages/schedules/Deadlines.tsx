@@ -17,6 +17,7 @@ export function Deadlines({ deadlines, project }: Pick<Got<"/overview">, "deadli
   return (
     <Panel
       title="Deadlines that need attention"
+      about="Times under “Why” are in the workflow’s own zone."
       flush
       actions={
         <TextLink to={planLink({ project })}>

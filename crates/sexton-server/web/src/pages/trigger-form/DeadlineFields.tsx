@@ -17,7 +17,7 @@ function modeOf(deadline?: string | Settings) {
 /** A trigger's deadline replaces the workflow's as a whole. */
 export function DeadlineFields({ inherited }: { inherited: Settings }) {
   const { value, set, error } = useField<string | Settings>(PATH);
-  const [mode, setMode] = useState(modeOf(value));
+  const [mode, setMode] = useState<ReturnType<typeof modeOf>>(modeOf(value));
   const choose = (mode: ReturnType<typeof modeOf>) => {
     const { at = "06:00", notify } = typeof value === "string" ? { at: value } : (value ?? {});
     const starts = { at: { at }, business: { at, business_days: 1 }, within: { within: "1h" } };
