@@ -47,7 +47,7 @@ test("a backfill says what it starts in turn, and can leave that out", async ({ 
   const dialog = page.getByRole("dialog");
   await field(page, "Last day").fill("2025-12-15");
   await expect(dialog).toContainText("will start these in turn: report");
-  await dialog.getByText("Start no other workflows").click();
+  await dialog.getByRole("switch", { name: "Start no other workflows" }).check();
   await confirm(page, "Start");
   await expect(page.getByRole("row", { name: /Backfill/ })).toContainText("Succeeded");
   expect(await server.runs("workflow=report")).toEqual([]);

@@ -36,7 +36,8 @@ test.describe("in Tokyo", () => {
     await expect(lane(page, "report")).toContainText("After prices, positions");
 
     await button(page, "What if…").click();
-    await pick(page, "Workflow", "pri", "prices");
+    await field(page, "Workflow").fill("pri");
+    await page.getByRole("option", { name: "prices" }).click();
     await field(page, "Takes longer by").fill("90");
     await confirm(page, "Show");
     await page.reload();

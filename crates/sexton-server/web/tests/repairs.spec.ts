@@ -4,13 +4,13 @@ import { join } from "node:path";
 import type { RunDetail } from "@/api/types";
 import { button, confirm, expectAccessible, field, region, test, type Server } from "./harness";
 
-const payments = (server: Server, last = "echo sent {{ steps.pay.output.ref }}") => `
+const payments = (server: Server, word = "sent") => `
 inputs: { amount: { type: integer, default: 5 } }
 policy: { retries: 0, step_attempts: 1 }
 steps:
   - { id: load, run: "echo load >> ${server.folder}/ledger" }
   - { id: pay, retry: false, run: "echo pay >> ${server.folder}/ledger; echo Bank said NO; exit 1" }
-  - { id: tell, run: "${last}" }`;
+  - { id: tell, run: "echo ${word} $REF", env: { REF: "{{ steps.pay.output.ref }}" } }`;
 const ledger = (server: Server) => readFileSync(join(server.folder, "ledger"), "utf8");
 
 test.beforeEach(async ({ server }) => {
@@ -37,7 +37,7 @@ test("a step with retry: false is repeated only when it is ticked", async ({ pag
 });
 
 test("a repair marks a step as done, on main and with other inputs", async ({ page, server }) => {
-  await server.deploy("payments", payments(server, "echo told {{ steps.pay.output.ref }}"));
+  await server.deploy("payments", payments(server, "told"));
   await page.goto("/runs/1");
   await expect(page.getByText("Main is now version 2")).toBeVisible();
   await button(page, "Repair…").click();

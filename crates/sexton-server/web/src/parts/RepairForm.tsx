@@ -80,7 +80,9 @@ function toRequest(props: Props, values: Values): Schemas["RerunRequest"] {
   };
 }
 
-function Repair({ onClose, then, ...props }: Props & Omit<RepairProps, "id">) {
+function Repair({ onClose, then, ...live }: Props & Omit<RepairProps, "id">) {
+  // A deploy while the dialog is open must not change what "main" stands for.
+  const [props] = useState(live);
   const { run, workflow } = props;
   const [{ step }] = useFilters();
   const canKeep = run.actions.includes("rerun_failed");
@@ -91,7 +93,7 @@ function Repair({ onClose, then, ...props }: Props & Omit<RepairProps, "id">) {
   });
   const statusOf = (step: string) => run.steps.find(({ id }) => id === step)?.status;
   const withStatus = (step: string) => `${step} (${words(statusOf(step) ?? "new").toLowerCase()})`;
-  const latest = run.reruns.at(-1);
+  const latest = live.run.reruns.at(-1);
   return (
     <FormDialog
       title={`Repair ${run.workflow} #${run.id}`}
@@ -143,7 +145,7 @@ function Repair({ onClose, then, ...props }: Props & Omit<RepairProps, "id">) {
               <ChoiceField
                 path="version"
                 label="Version"
-                description={`Main is newer than this run’s version. Steps are matched by id.`}
+                description="Main is newer than this run’s version. Steps are matched by id."
                 choices={{
                   "": `Version ${run.version}, as before`,
                   [run.newer_version]: `Main, version ${run.newer_version}`,

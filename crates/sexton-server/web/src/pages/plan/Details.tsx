@@ -41,7 +41,7 @@ export function Details({ lane, plan }: { lane: Lane; plan: Plan }) {
           role="viewer"
           look="small"
           icon={IconFocus2}
-          label="Show only its chain"
+          label="Show only what it needs"
           onClick={() => setFilters({ search: null, workflow, open: null })}
         />
       </Group>

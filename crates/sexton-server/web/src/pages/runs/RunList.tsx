@@ -68,7 +68,6 @@ export function RunList({ of }: { of?: string }) {
           <ProjectFilter />
         </>
       )}
-      <SearchFilter name="grep" label="Search in logs" waitMs={600} />
       <ChoiceFilter
         name="status"
         all="All statuses"

@@ -1,3 +1,4 @@
+import { SearchFilter } from "@/ui/filters";
 import { Page } from "@/ui/layout";
 import { Decisions } from "./Decisions";
 import { Paused } from "./Paused";
@@ -5,7 +6,7 @@ import { RunList } from "./RunList";
 
 export default function Runs() {
   return (
-    <Page title="Runs">
+    <Page title="Runs" actions={<SearchFilter name="grep" label="Search in logs" waitMs={600} />}>
       <Decisions />
       <Paused />
       <RunList />
