@@ -27,6 +27,8 @@ from ruamel.yaml import YAML
 # These redirect a browser, never end, or need something stored first.
 NOT_CALLED = {
     "get_output",
+    "get_item_output",
+    "list_items",
     "get_artifact",
     "get_bundle",
     "start_oidc",
@@ -97,7 +99,7 @@ def use(document: Any, url: str, token: str) -> None:
     assert [it.id for it in call("list_runs", workflow="sample").items] == [run.id]
     assert call("cancel_run", id=run.id).status == models.Status.CANCELED
     assert "no run" in call("get_run", 404, id=run.id + 100).detail
-    assert "no output" in call("get_output", 404, id=run.id, step="a").detail
+    assert "no output" in call("get_output", 404, id=run.id, step="first").detail
     assert "no artifact" in call("get_artifact", 404, id=run.id, path="a/b").detail
     content = call("add_content", body=file(io.BytesIO(b"hello")))
     files = [models.BundleFile(path="a", size=5, sha256=content.sha256)]
