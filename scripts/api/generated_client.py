@@ -115,7 +115,7 @@ def use(document: Any, url: str, token: str) -> None:
     ids = {"runs": run.id, "blackout-windows": blackout.id, "workflows": "sample"}
     for name, (method, path, _) in operations.items():
         if method == "get" and name not in NOT_CALLED:
-            known = {"name": "sample", "version": 1, "at": "2040-03-29"}
+            known = {"name": "sample", "version": 1, "at": "2040-03-29", "grep": "a"}
             known["id"] = ids.get(path.split("/")[1])
             parameters = inspect.signature(functions[name]).parameters.values()
             needed = {it.name for it in parameters if it.default is it.empty} - {"client"}

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use sexton_preview::Preview;
-use sexton_server::api::workflows::WorkflowView;
+use sexton_server::api::workflows::{WorkflowDetail, WorkflowView};
 use sexton_time::{Calendars, Schedule, ScheduleSpec, Timing, Zone};
 use sexton_workflow::{Document, TriggerKind, WindowEdit};
 
@@ -81,6 +81,7 @@ pub fn preview<'a>(document: &'a Document, calendars: &'a Calendars) -> Preview<
 pub struct Deployed {
     client: Client,
     pub workflow: WorkflowView,
+    timezone: Option<String>,
 }
 
 impl Deployed {
@@ -101,7 +102,8 @@ impl Deployed {
             return Err(WrongUsage(message).into());
         }
         let client = args.server.connect().with_context(|| format!("there is no file `{name}`"))?;
-        Ok(Some(Self { workflow: client.get(&["workflows", name]).send()?, client }))
+        let WorkflowDetail { workflow, timezone, .. } = client.get(&["workflows", name]).send()?;
+        Ok(Some(Self { workflow, timezone, client }))
     }
 
     /// A request to one of the workflow's own routes.
@@ -109,12 +111,12 @@ impl Deployed {
         self.client.get(&["workflows", &self.workflow.name, route])
     }
 
-    /// Returns the zone of the schedule `trigger`, or of the first schedule. It is UTC if there is
-    /// none.
+    /// Returns the zone of the schedule `trigger`, or of the first schedule. With none, it is the
+    /// workflow's.
     pub fn zone(&self, trigger: Option<&str>) -> Zone {
         let mut schedules = self.workflow.triggers.iter().filter(|it| it.kind == "schedule");
         let schedule = schedules.find(|it| trigger.is_none_or(|id| id == it.id));
-        let name = schedule.map_or(&self.workflow.timezone, |it| &it.timezone);
+        let name = schedule.map_or(&self.timezone, |it| &it.timezone);
         name.as_ref().and_then(|name| name.parse().ok()).unwrap_or_else(Zone::utc)
     }
 }
