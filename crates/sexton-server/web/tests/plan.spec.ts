@@ -1,7 +1,16 @@
 import { expect, type Page } from "@playwright/test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { button, confirm, expectAccessible, field, pick, region, test, type Server } from "./harness";
+import {
+  button,
+  confirm,
+  expectAccessible,
+  field,
+  pick,
+  region,
+  test,
+  type Server,
+} from "./harness";
 
 const lane = (page: Page, workflow: string) =>
   page.getByRole("button", { name: new RegExp(`^${workflow} `) });
@@ -100,7 +109,10 @@ steps: [{ run: "true" }]`,
   await expect(region(page, "Needs attention")).toBeHidden();
 });
 
-test("a large plan is drawn in parts, and a search finds a whole chain", async ({ page, server }) => {
+test("a large plan is drawn in parts, and a search finds a whole chain", async ({
+  page,
+  server,
+}) => {
   for (let index = 0; index < 70; index++) await server.deploy(`filler-${index}`, NIGHTLY);
   await deployBatch(server);
   await page.goto(`/plan?date=${dayAhead(1)}`);
@@ -113,7 +125,10 @@ test("a large plan is drawn in parts, and a search finds a whole chain", async (
   await expect(lane(page, "positions")).toBeVisible();
 });
 
-test("a join with a deadline is made in the form, and says what it waits for", async ({ page, server }) => {
+test("a join with a deadline is made in the form, and says what it waits for", async ({
+  page,
+  server,
+}) => {
   for (const name of ["prices", "positions", "report"]) await server.deploy(name);
   await page.goto("/new-automation?workflow=report&kind=after");
   await page.getByText("When several have succeeded").click();

@@ -28,5 +28,7 @@ export function RepairButton({ run, look }: { run: number } & Pick<ControlProps,
 export function RepairDialog({ then }: Pick<RepairProps, "then">) {
   const [{ repair }, set] = useFilters();
   const id = Number(repair);
-  return id > 0 && <RepairForm key={id} id={id} onClose={() => set({ repair: null })} then={then} />;
+  return (
+    id > 0 && <RepairForm key={id} id={id} onClose={() => set({ repair: null })} then={then} />
+  );
 }

@@ -6,7 +6,7 @@ import type { RunDetail, Schemas, Settings, WorkflowDetail } from "@/api/types";
 import { ChoiceField, Section, TextField } from "@/form/fields";
 import { FormDialog, useField } from "@/form/Form";
 import { InputFields, JsonField } from "@/form/InputFields";
-import { isSame } from "@/form/paths";
+import { isSame, readAt } from "@/form/paths";
 import { words } from "@/lib/format";
 import { runLink } from "@/lib/links";
 import { showDate } from "@/lib/time";
@@ -72,7 +72,7 @@ function toRequest(props: Props, values: Values): Schemas["RerunRequest"] {
   return {
     failed_only: from_step === FAILED,
     from_step: from_step === FAILED || from_step === ALL ? undefined : from_step,
-    mark_done: Object.fromEntries(marked.map((id) => [id, mark_done?.[id] ?? null])),
+    mark_done: Object.fromEntries(marked.map((id) => [id, readAt(mark_done, [id]) ?? null])),
     why: marked.length ? why : undefined,
     version: version ? Number(version) : undefined,
     inputs: Object.fromEntries(changed),
@@ -153,7 +153,10 @@ function Repair({ onClose, then, ...live }: Props & Omit<RepairProps, "id">) {
               />
             )}
             {!isAll && (
-              <MarkDone steps={ids.filter((id) => statusOf(id) !== "succeeded")} label={withStatus} />
+              <MarkDone
+                steps={ids.filter((id) => statusOf(id) !== "succeeded")}
+                label={withStatus}
+              />
             )}
             <RepeatField steps={onceOnly.map(({ id }) => id)} />
             {Object.keys(workflow.inputs).length > 0 && (

@@ -198,8 +198,8 @@ function Answer({ why, children }: { why: Got<"/workflows/{name}/why">; children
         </Panel>
       ))}
       {why.joins.map((join) => (
-<Join key={join.trigger} join={join} />
-))}
+        <Join key={join.trigger} join={join} />
+      ))}
       {why.runs.length > 0 && (
         <Panel title="What happened">
           {why.runs.map((run) => (

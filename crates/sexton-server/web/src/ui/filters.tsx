@@ -125,14 +125,36 @@ export function DayInput({
 
 /** Moves a page through the days. `null` stands for the present. */
 export function DayStepper({
-  day, earlier, later, present = "Today", onChange,
-}: { day: string; earlier: string; later: string; present?: string; onChange: (day: string | null) => void }) {
+  day,
+  earlier,
+  later,
+  present = "Today",
+  onChange,
+}: {
+  day: string;
+  earlier: string;
+  later: string;
+  present?: string;
+  onChange: (day: string | null) => void;
+}) {
   return (
     <>
       <Group gap={4}>
-        <Control role="viewer" look="icon" icon={IconChevronLeft} label="Earlier" onClick={() => onChange(earlier)} />
+        <Control
+          role="viewer"
+          look="icon"
+          icon={IconChevronLeft}
+          label="Earlier"
+          onClick={() => onChange(earlier)}
+        />
         <Control role="viewer" look="small" label={present} onClick={() => onChange(null)} />
-        <Control role="viewer" look="icon" icon={IconChevronRight} label="Later" onClick={() => onChange(later)} />
+        <Control
+          role="viewer"
+          look="icon"
+          icon={IconChevronRight}
+          label="Later"
+          onClick={() => onChange(later)}
+        />
       </Group>
       <DayInput label="Go to a day" day={day} onChange={onChange} />
     </>

@@ -35,7 +35,11 @@ import {
 import type { Schemas } from "@/api/types";
 
 export type Tone = "good" | "bad" | "warn" | "live" | "held" | "idle";
-export type AnyStatus = Schemas["Status"] | Schemas["StepStatus"] | Schemas["TriggerStatus"] | ReturnType<typeof deadlineStatus>;
+export type AnyStatus =
+  | Schemas["Status"]
+  | Schemas["StepStatus"]
+  | Schemas["TriggerStatus"]
+  | ReturnType<typeof deadlineStatus>;
 
 /** A run can be `missed` too, which means something else. */
 export const deadlineStatus = (state: Schemas["DeadlineState"]) =>

@@ -11,7 +11,7 @@ import { Status } from "@/ui/Status";
 import { deadlineStatus } from "@/ui/statuses";
 import { Message, Quiet, Titled } from "@/ui/text";
 import { Relative, Time } from "@/ui/Time";
-import { isBroken, needsAttention, urgency, type Lane, type Plan } from "./lanes";
+import { isBroken, needsAttention, urgency, type Deadline, type Lane, type Plan } from "./lanes";
 import { clockOn, describeRun } from "./words";
 
 const CAUSES_AT_ONCE = 4;
@@ -29,10 +29,14 @@ export function Attention({ plan, lanes, onOpen }: Props) {
   const late = plan.deadlines
     .filter((deadline) => needsAttention(deadline, plan.now))
     .sort((a, b) => urgency(a, plan.now) - urgency(b, plan.now));
-  const causes = [...new Set(late.map(({ cause, workflow }) => cause ?? workflow))];
+  // Where the usual work does not fit, the trouble begins at the first late deadline on the way.
+  const endangered = new Set(late.map(({ workflow }) => workflow));
+  const causeOf = ({ cause, critical_path, workflow }: Deadline) =>
+    cause ?? critical_path.find((name) => endangered.has(name)) ?? workflow;
+  const causes = [...new Set(late.map(causeOf))];
   if (causes.length === 0) return null;
   const rows = causes.slice(0, most).map((name) => {
-    const deadlines = late.filter(({ cause, workflow }) => (cause ?? workflow) === name);
+    const deadlines = late.filter((deadline) => causeOf(deadline) === name);
     const actBy = deadlines.flatMap(({ act_by }) => act_by ?? []).sort()[0];
     return { name, deadlines, actBy, run: lanes.get(name)?.run };
   });
@@ -92,7 +96,10 @@ export function Attention({ plan, lanes, onOpen }: Props) {
             cell: ({ actBy }) =>
               actBy && (
                 <>
-                  <Text span hiddenFrom="sm">Act by </Text><Time at={actBy} />
+                  <Text span hiddenFrom="sm">
+                    Act by{" "}
+                  </Text>
+                  <Time at={actBy} />
                   <Quiet block>
                     <Relative at={actBy} />
                   </Quiet>

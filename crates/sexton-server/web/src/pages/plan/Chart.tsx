@@ -30,23 +30,25 @@ export function Chart({ plan, chains, selected, onOpen }: Props) {
   const critical = new Set(paths.flatMap(({ critical_path: path }) => (path[1] ? path : [])));
   return (
     <>
-        <div className={`${frame.chart} ${classes.chart}`}>
-          <Backdrop span={scale} />
-          <div className={classes.axis}><Axis span={scale} /></div>
-          <div className={classes.lanes}>
-            <Links lanes={lanes} paths={paths} scale={scale} />
-            {lanes.map((lane) => (
-              <Row
-                key={lane.workflow}
-                {...{ lane, plan, scale }}
-                first={firsts.has(lane)}
-                critical={critical.has(lane.workflow)}
-                selected={lane === selected}
-                onOpen={() => onOpen(lane.workflow)}
-              />
-            ))}
-          </div>
+      <div className={`${frame.chart} ${classes.chart}`}>
+        <Backdrop span={scale} />
+        <div className={classes.axis}>
+          <Axis span={scale} />
         </div>
+        <div className={classes.lanes}>
+          <Links lanes={lanes} paths={paths} scale={scale} />
+          {lanes.map((lane) => (
+            <Row
+              key={lane.workflow}
+              {...{ lane, plan, scale }}
+              first={firsts.has(lane)}
+              critical={critical.has(lane.workflow)}
+              selected={lane === selected}
+              onOpen={() => onOpen(lane.workflow)}
+            />
+          ))}
+        </div>
+      </div>
       <ShowMore
         query={{
           hasNextPage: all.length > most,

@@ -118,8 +118,10 @@ function summarize({ runs, deadlines, shortened }: PlanView) {
   return [
     `${count(runs.length, "run")}.`,
     states.length ? `Deadlines: ${states.join(", ")}.` : "No deadlines.",
-    unknown.size > 0 && `Steps of ${count(unknown.size, "workflow")} have no history, and count as instant.`,
-    shortened.length > 0 && `Only the nearest runs of ${count(shortened.length, "workflow")} are shown.`,
+    unknown.size > 0 &&
+      `Steps of ${count(unknown.size, "workflow")} have no history, and count as instant.`,
+    shortened.length > 0 &&
+      `Only the nearest runs of ${count(shortened.length, "workflow")} are shown.`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -124,7 +124,8 @@ function Afterwards({ run: { status, reruns, newer_version, version, actions } }
   if (!newer_version || !actions.includes("rerun")) return null;
   return (
     <Notice>
-      Main is now version {newer_version}. A rerun keeps version {version}, and a repair can use main.
+      Main is now version {newer_version}. A rerun keeps version {version}, and a repair can use
+      main.
     </Notice>
   );
 }
@@ -132,7 +133,9 @@ function Afterwards({ run: { status, reruns, newer_version, version, actions } }
 /** The steps that somebody has counted as succeeded, with who and why. */
 function Marked({ run }: Props) {
   return run.executions
-    .filter(({ status, message }) => status === "succeeded" && message?.startsWith("Marked as done"))
+    .filter(
+      ({ status, message }) => status === "succeeded" && message?.startsWith("Marked as done"),
+    )
     .map(({ step, message }) => (
       <Notice key={step} tone="held">
         <b>{step}:</b> {message}
@@ -241,11 +244,13 @@ function Summary({ run }: Props) {
           "Rerun of": run.rerun_of && (
             <TextLink to={runLink(run.rerun_of)}>#{run.rerun_of}</TextLink>
           ),
-          Reruns: run.reruns.length > 0 && run.reruns.map(({ id, status }) => (
-            <div key={id}>
-              <TextLink to={runLink(id)}>#{id}</TextLink> <Status status={status} />
-            </div>
-          )),
+          Reruns:
+            run.reruns.length > 0 &&
+            run.reruns.map(({ id, status }) => (
+              <div key={id}>
+                <TextLink to={runLink(id)}>#{id}</TextLink> <Status status={status} />
+              </div>
+            )),
           "For the date": (
             <TextLink to={planLink({ date: run.date, workflow })}>
               <RunDate date={run.date} />

@@ -91,13 +91,15 @@ export function LogMatches({ query }: { query: Params<"/logs">["query"] }) {
               >
                 Found {count(lines.length, "line")} in {search.hasNextPage ? "the newest " : ""}
                 {count(searched, "run")}
-                {search.hasNextPage ? ". Older runs have not been searched." : ", which is all that the filters select."}{" "}
+                {search.hasNextPage
+                  ? ". Older runs have not been searched."
+                  : ", which is all that the filters select."}{" "}
                 {partly.length > 0 &&
                   `Searched only in part, for having over 100 matches or 64 MiB: ${partly.map((id) => `#${id}`).join(", ")}. `}
                 {search.error?.message}
                 <Quiet block>
-                  It finds plain text within a line, in any letter case. One search reads up to 1,000
-                  runs or 64 MiB, and stops after about 100 lines.
+                  It finds plain text within a line, in any letter case. One search reads up to
+                  1,000 runs or 64 MiB, and stops after about 100 lines.
                 </Quiet>
               </Notice>
             </Box>

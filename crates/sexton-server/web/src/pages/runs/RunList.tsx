@@ -21,7 +21,8 @@ import { LogMatches } from "./LogMatches";
 
 /** Lists the runs that the URL's filters select, within the workflow `of` if it is given. */
 export function RunList({ of }: { of?: string }) {
-  const [{ workflow, trigger, project, search, status, date, from, to, dates, grep }] = useFilters();
+  const [{ workflow, trigger, project, search, status, date, from, to, dates, grep }] =
+    useFilters();
   const range = { from: instant(from), until: instant(to && addDays(to, 1)) };
   const byEnd = dates === "ended";
   const query = {
@@ -84,19 +85,39 @@ export function RunList({ of }: { of?: string }) {
   );
   return (
     <Panel
-      title={chosen.length ? `${count(chosen.length, "run")} selected` : grep ? "Log lines" : "All runs"}
+      title={
+        chosen.length ? `${count(chosen.length, "run")} selected` : grep ? "Log lines" : "All runs"
+      }
       about={byEnd && "The overview also counts runs that have since been deleted."}
       flush
-      actions={chosen.length ? <Bulk runs={chosen} onDone={(result) => { tick(chosen, false); setResult(result); }} /> : filters}
+      actions={
+        chosen.length ? (
+          <Bulk
+            runs={chosen}
+            onDone={(result) => {
+              tick(chosen, false);
+              setResult(result);
+            }}
+          />
+        ) : (
+          filters
+        )
+      }
     >
       {result && <LeftOut result={result} onClose={() => setResult(undefined)} />}
-      {grep ? <LogMatches query={{ ...query, grep }} /> : <RunTable
-        query={runs}
-        first={useCan("editor") && boxes}
-        empty={
-          <Empty title="No runs to show">Each slot leaves a run here, whether or not it ran.</Empty>
-        }
-      />}
+      {grep ? (
+        <LogMatches query={{ ...query, grep }} />
+      ) : (
+        <RunTable
+          query={runs}
+          first={useCan("editor") && boxes}
+          empty={
+            <Empty title="No runs to show">
+              Each slot leaves a run here, whether or not it ran.
+            </Empty>
+          }
+        />
+      )}
     </Panel>
   );
 }

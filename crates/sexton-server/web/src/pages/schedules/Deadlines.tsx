@@ -12,7 +12,10 @@ import { Time } from "@/ui/Time";
 const MOST_SHOWN = 3;
 
 /** The deadlines that are at risk, or missed and not yet made good. */
-export function Deadlines({ deadlines, project }: Pick<Got<"/overview">, "deadlines"> & { project?: string }) {
+export function Deadlines({
+  deadlines,
+  project,
+}: Pick<Got<"/overview">, "deadlines"> & { project?: string }) {
   if (deadlines.length === 0) return null;
   return (
     <Panel

@@ -54,21 +54,22 @@ export function Overview() {
   );
   return (
     <>
-{overview.data && <Deadlines deadlines={overview.data.deadlines} project={project} />}
-    <Panel flush>
-      <Loaded query={overview}>
-        {(overview) => (
-          <>
-            <Figures overview={overview} project={project} />
-            {overview.runs > 0 && (
-              <Box className={classes.charts}>
-                <Charts days={overview.days} />
-              </Box>
-            )}
-          </>
-        )}
-      </Loaded>
-    </Panel></>
+      {overview.data && <Deadlines deadlines={overview.data.deadlines} project={project} />}
+      <Panel flush>
+        <Loaded query={overview}>
+          {(overview) => (
+            <>
+              <Figures overview={overview} project={project} />
+              {overview.runs > 0 && (
+                <Box className={classes.charts}>
+                  <Charts days={overview.days} />
+                </Box>
+              )}
+            </>
+          )}
+        </Loaded>
+      </Panel>
+    </>
   );
 }
 

@@ -62,7 +62,10 @@ export default function Timeline() {
               <Box className={classes.scroll} ref={scrollToNow}>
                 <div className={classes.chart} data-view={view}>
                   <Backdrop span={span} />
-                  <Axis span={span} onOpen={view === "day" ? undefined : (day) => set({ view: "day", day })} />
+                  <Axis
+                    span={span}
+                    onOpen={view === "day" ? undefined : (day) => set({ view: "day", day })}
+                  />
                   <Load span={span} query={query} />
                   {items.map((row) => (
                     <Row key={triggerLink(row.trigger)} row={row} span={span} />
@@ -84,7 +87,12 @@ function Navigation({ span, day }: { span: Span; day: string }) {
   const [, set] = useFilters();
   return (
     <>
-      <DayStepper day={day} earlier={span.earlier} later={span.later} onChange={(day) => set({ day })} />
+      <DayStepper
+        day={day}
+        earlier={span.earlier}
+        later={span.later}
+        onChange={(day) => set({ day })}
+      />
       <SegmentedControl
         size="xs"
         aria-label="Scale"

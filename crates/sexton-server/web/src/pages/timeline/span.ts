@@ -66,7 +66,12 @@ export function scaleAround(first: number, last: number): Scale {
     // The clocks may skip a cell's local time.
     if (until <= from) continue;
     const isNewDay = cells.length === 0 || isoDate(from) !== isoDate(cells.at(-1)!.from);
-    cells.push({ from, until, label: show(from, "clock"), heading: isNewDay ? show(from, "day") : "" });
+    cells.push({
+      from,
+      until,
+      label: show(from, "clock"),
+      heading: isNewDay ? show(from, "day") : "",
+    });
     from = until;
   }
   return scaleOf(cells[0]!.from, cells.at(-1)!.until, cells);

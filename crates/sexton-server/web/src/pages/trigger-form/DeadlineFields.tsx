@@ -1,7 +1,8 @@
 import { useState } from "react";
 import type { Settings } from "@/api/types";
 import { ModeChips, NumberField, Row, TextField } from "@/form/fields";
-import { useField } from "@/form/Form";
+import { useField, useFormContext } from "@/form/Form";
+import { isWithin } from "@/form/paths";
 import { CalendarsField, TargetsField } from "@/form/pickers";
 import { DurationField } from "@/form/timeFields";
 import { SettingFacts } from "@/parts/SettingFacts";
@@ -17,6 +18,10 @@ function modeOf(deadline?: string | Settings) {
 /** A trigger's deadline replaces the workflow's as a whole. */
 export function DeadlineFields({ inherited }: { inherited: Settings }) {
   const { value, set, error } = useField<string | Settings>(PATH);
+  const { problems, shown } = useFormContext();
+  const isAtField = shown.some(
+    (field) => field.startsWith(`${PATH}.`) && problems.some(({ path }) => isWithin(path, field)),
+  );
   const [mode, setMode] = useState<ReturnType<typeof modeOf>>(modeOf(value));
   const choose = (mode: ReturnType<typeof modeOf>) => {
     const { at = "06:00", notify } = typeof value === "string" ? { at: value } : (value ?? {});
@@ -36,7 +41,7 @@ export function DeadlineFields({ inherited }: { inherited: Settings }) {
         }}
         value={mode}
         onChange={choose}
-        error={typeof value !== "string" && error}
+        error={typeof value !== "string" && !isAtField && error}
       />
       {mode === "none" && Boolean(inherited.deadline) && (
         <SettingFacts settings={{ deadline: inherited.deadline }} />

@@ -175,8 +175,8 @@ function After({ options }: TabProps) {
         />
       ) : (
         <>
-      <WorkflowField path="workflow" label="After a run of" />
-      <ChipsField path="status" label="Ends as" choices={options.ended_statuses} />
+          <WorkflowField path="workflow" label="After a run of" />
+          <ChipsField path="status" label="Ends as" choices={options.ended_statuses} />
         </>
       )}
     </>

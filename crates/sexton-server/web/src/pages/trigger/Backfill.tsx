@@ -81,28 +81,30 @@ function Plan({ trigger, days }: { trigger: Trigger; days: Days }) {
   return (
     <Loaded query={query}>
       {(plan) => (
-        <><Notice tone="live">
-          This makes {count(plan.count, "run")}
-          {plan.most_cost ? `, for ${dollars(plan.most_cost)} at most` : ""}.
-          {plan.succeeded > 0 &&
-            ` ${number(plan.succeeded)} of those slots have succeeded already, and would run again.`}
-          {plan.last && (
-            <Facts
-              facts={{
-                First: <Time at={plan.slots[0]} zone={trigger.timezone} />,
-                Last: plan.count > 1 && <Time at={plan.last} zone={trigger.timezone} />,
-              }}
+        <>
+          <Notice tone="live">
+            This makes {count(plan.count, "run")}
+            {plan.most_cost ? `, for ${dollars(plan.most_cost)} at most` : ""}.
+            {plan.succeeded > 0 &&
+              ` ${number(plan.succeeded)} of those slots have succeeded already, and would run again.`}
+            {plan.last && (
+              <Facts
+                facts={{
+                  First: <Time at={plan.slots[0]} zone={trigger.timezone} />,
+                  Last: plan.count > 1 && <Time at={plan.last} zone={trigger.timezone} />,
+                }}
+              />
+            )}
+          </Notice>
+          {plan.starts.length > 0 && (
+            <SwitchField
+              path="no_after"
+              label="Start no other workflows"
+              description={`Its successes ${no_after ? "would otherwise" : "will"} start these in turn: ${plan.starts.join(", ")}.`}
             />
           )}
-        </Notice>
-        {plan.starts.length > 0 && (
-          <SwitchField
-            path="no_after"
-            label="Start no other workflows"
-            description={`Its successes ${no_after ? "would otherwise" : "will"} start these in turn: ${plan.starts.join(", ")}.`}
-          />
-        )}
-        <RepeatField steps={plan.once_only} /></>
+          <RepeatField steps={plan.once_only} />
+        </>
       )}
     </Loaded>
   );

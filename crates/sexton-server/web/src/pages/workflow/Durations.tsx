@@ -30,6 +30,8 @@ const STEP_LINES = [
 ];
 const TICK_GAPS = [0.01, 0.05, 0.2, 1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21_600];
 
+const secondsOf = ({ steps }: Timed, step: string) =>
+  Object.hasOwn(steps, step) ? steps[step] : undefined;
 const seconds = (value: number) => (value ? duration(value * 1000) : "0");
 
 export default function Durations({ workflow: { name } }: Props) {
@@ -54,7 +56,9 @@ export default function Durations({ workflow: { name } }: Props) {
       }
     >
       <Loaded query={query}>
-        {({ runs }) => (runs.length ? <Figures runs={runs} /> : <Empty title="No run has ended yet" />)}
+        {({ runs }) =>
+          runs.length ? <Figures runs={runs} /> : <Empty title="No run has ended yet" />
+        }
       </Loaded>
     </Panel>
   );
@@ -73,7 +77,7 @@ function summarize(name: string, runs: Timed[], length: (run: Timed) => number |
 function Figures({ runs }: { runs: Timed[] }) {
   const steps = [...new Set(runs.flatMap(({ steps }) => Object.keys(steps)))]
     .filter((step) => step !== OUTPUTS)
-    .flatMap((step) => summarize(step, runs, ({ steps }) => steps[step]))
+    .flatMap((step) => summarize(step, runs, (run) => secondsOf(run, step)))
     .sort((a, b) => b.median - a.median);
   const whole = summarize("The whole run", runs, (run) =>
     run.status === "succeeded" ? run.seconds : undefined,
@@ -81,12 +85,16 @@ function Figures({ runs }: { runs: Timed[] }) {
   const drawn = steps.length > 1 ? steps.slice(0, STEP_LINES.length) : [];
   const series = [
     { name: "run", label: "The whole run", color: "var(--accent)", strokeDasharray: undefined },
-    ...drawn.map(({ name }, index) => ({ name: `step${index}`, label: name, ...STEP_LINES[index]! })),
+    ...drawn.map(({ name }, index) => ({
+      name: `step${index}`,
+      label: name,
+      ...STEP_LINES[index]!,
+    })),
   ];
   const data = runs.map((run, position) => ({
     position,
     run: run.seconds,
-    ...Object.fromEntries(drawn.map(({ name }, index) => [`step${index}`, run.steps[name]])),
+    ...Object.fromEntries(drawn.map(({ name }, index) => [`step${index}`, secondsOf(run, name)])),
   }));
   const longest = Math.max(...runs.map((run) => run.seconds));
   const gap = TICK_GAPS.find((gap) => gap * 4 >= longest) ?? Math.ceil(longest / 86_400) * 21_600;
@@ -96,7 +104,13 @@ function Figures({ runs }: { runs: Timed[] }) {
   );
   return (
     <>
-      <Stack px="md" pb="sm" gap="xs" role="figure" aria-label={`Durations of ${count(runs.length, "run")}`}>
+      <Stack
+        px="md"
+        pb="sm"
+        gap="xs"
+        role="figure"
+        aria-label={`Durations of ${count(runs.length, "run")}`}
+      >
         <LineChart
           h={240}
           data={data}
@@ -142,7 +156,12 @@ function Figures({ runs }: { runs: Timed[] }) {
             ...series.map(({ label, color, strokeDasharray }): [string, React.ReactNode] => [
               label,
               <svg width={24} height={2} aria-hidden>
-                <path d="M0 1H24" stroke={color} strokeWidth={2} strokeDasharray={strokeDasharray} />
+                <path
+                  d="M0 1H24"
+                  stroke={color}
+                  strokeWidth={2}
+                  strokeDasharray={strokeDasharray}
+                />
               </svg>,
             ]),
             ["A run that succeeded", <Mark tone="good" />],
