@@ -39,6 +39,7 @@ export function RunList({ of }: { of?: string }) {
   const { chosen, isTicked, tick } = useSelection(listed, JSON.stringify([query, grep]));
   const [result, setResult] = useState<Schemas["BulkResult"]>();
   const allTicked = listed.every(isTicked);
+  const canEdit = useCan("editor");
   const boxes: Column<Run> = {
     title: "Select",
     header: (
@@ -110,7 +111,7 @@ export function RunList({ of }: { of?: string }) {
       ) : (
         <RunTable
           query={runs}
-          first={useCan("editor") && boxes}
+          first={canEdit && boxes}
           empty={
             <Empty title="No runs to show">
               Each slot leaves a run here, whether or not it ran.
