@@ -228,6 +228,9 @@ CREATE TABLE deadlines (
     -- Zero for one that is for its whole date.
     own_slot BIGINT NOT NULL,
     slot BIGINT NOT NULL,
+    due BIGINT NOT NULL,
+    -- At risk, or missed.
+    is_late BIGINT NOT NULL,
     is_resolved BIGINT NOT NULL,
     body TEXT NOT NULL, -- DeadlineRecord
     PRIMARY KEY (workflow_id, date, trigger_id, own_slot)

@@ -270,6 +270,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// Whether a rerun must not execute it again unasked. `finally` is executed by every run.
+    pub fn is_once_only(&self) -> bool {
+        self.at_most_once && !self.finally
+    }
+
     /// A step with none of the optional keys.
     pub fn new(id: String, kind: StepKind) -> Self {
         Self {

@@ -5,7 +5,6 @@ use sexton_time::Cursor;
 use sexton_workflow::TriggerKind;
 
 use super::requests::canceled_by;
-use crate::lifecycle::is_once_only;
 use crate::{
     Backfill, BackfillOptions, BackfillProgress, Cause, Decision, Phase, QueueId, QueueKind,
     Result, conflict,
@@ -24,13 +23,13 @@ impl Decision<'_> {
         let TriggerKind::Schedule(schedule) = &trigger.kind else {
             return conflict(format!("`{id}` is not a schedule, so it has no slots to backfill"));
         };
-        for step in self.current()?.steps.iter().filter(|step| is_once_only(step)) {
+        for step in self.current()?.steps.iter().filter(|step| step.is_once_only()) {
             let begun = self.store.flow().first_begun(self.loaded.id, id, from..until, &step.id)?;
             if let Some((slot, run)) = begun.filter(|_| !options.repeat.contains(&step.id)) {
                 let (step, slot) = (&step.id, schedule.zone().rfc3339(slot));
                 return conflict(format!(
                     "step {step} has `retry: false`, and run {run} has begun it for the slot of \
-                     {slot}; leave that slot out, or name the step in `--repeat` to execute it again"
+                     {slot}; leave that slot out, or repeat the step (`--repeat`)"
                 ));
             }
         }

@@ -6,7 +6,6 @@ use sexton_workflow::{
     Output, Overlap, PackedJson, Problem, Step, StepKind, Trigger, Values, Workflow,
 };
 
-use crate::lifecycle::is_once_only;
 use crate::state::Marked;
 use crate::{
     Cause, Change, Decision, QueueId, QueueKind, Reason, Refusal, Repair, Result, RevisionRef, Run,
@@ -146,10 +145,10 @@ impl Decision<'_> {
     ) -> Result<()> {
         let Versions { run, old, new } = *versions;
         let was_once_only =
-            |step| versions.earlier(step).is_some_and(|it| is_once_only(&old.steps[it]));
+            |step| versions.earlier(step).is_some_and(|it| old.steps[it].is_once_only());
         for (step, state) in new.steps.iter().zip(states) {
             let is_over = state.items.as_ref().is_some_and(|items| items.done == items.total);
-            if !(is_once_only(step) || was_once_only(step))
+            if !(step.is_once_only() || was_once_only(step))
                 || is_over
                 || state.is_done()
                 || state.marked.is_some()
@@ -167,7 +166,7 @@ impl Decision<'_> {
                 let id = &step.id;
                 return conflict(format!(
                     "step {id} has `retry: false`, and run {by} has begun it; see what it did, and \
-                     then name it in `--mark-done` to go on, or in `--repeat` to execute it again"
+                     then mark it as done (`--mark-done`), or repeat it (`--repeat`)"
                 ));
             }
         }
@@ -283,7 +282,7 @@ impl Versions<'_> {
         let matters = |(step, state): &(&Step, &StepState)| match repair.keeps_steps() {
             true if state.status == StepStatus::Succeeded => step.is_action() && !step.finally,
             _ => {
-                is_once_only(step)
+                step.is_once_only()
                     && (state.has_executed() || state.status == StepStatus::Succeeded)
             }
         };

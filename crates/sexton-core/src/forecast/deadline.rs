@@ -21,6 +21,12 @@ pub enum DeadlineState {
     Missed,
 }
 
+impl DeadlineState {
+    pub fn is_late(self) -> bool {
+        matches!(self, Self::AtRisk | Self::Missed)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadlineRecord {
     /// `None` for a child run.

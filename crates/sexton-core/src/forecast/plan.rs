@@ -232,7 +232,7 @@ fn view(
 ) -> Option<DeadlineView> {
     let (state, explained) =
         (outlook.state_of(position, deadline), outlook.explain(position, deadline));
-    let is_late = matches!(state, DeadlineState::AtRisk | DeadlineState::Missed);
+    let is_late = state.is_late();
     // The runs of a deadline long past may have been deleted, so it keeps the words that it had.
     let message =
         deadline.message.clone().filter(|_| deadline.is_resolved).unwrap_or(explained.message);

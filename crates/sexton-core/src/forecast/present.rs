@@ -52,10 +52,21 @@ pub(super) fn forecast(
     workers.histories = workflows.iter().map(|it| it.history.clone()).collect();
     workers.stalled_until = question.stalled_until;
     let (mut endings, awaited) = (Vec::new(), unscheduled::awaited(workflows));
+    let deadlines = workflows.iter().flat_map(|it| &it.deadlines).filter(|it| it.is_undecided());
+    let dates: BTreeSet<_> = deadlines.map(|it| it.date).collect();
     for (workflow, snapshot) in (1..).zip(workflows) {
-        for (_, by) in question.late.iter().filter(|(name, _)| name == snapshot.name()) {
+        let late = question.late.iter().filter(|(name, _)| name == snapshot.name());
+        for (_, by) in late {
             let delay = |date: &Date| Delay { workflow, date: *date, by: *by, since: None };
             workers.delays.extend(question.dates.iter().map(delay));
+        }
+        // A run that waits for somebody begins at once in a forecast. A stall must put it off.
+        if let Some(until) = question.stalled_until
+            && (awaited.contains(snapshot.name()) || asks_to_confirm(&snapshot.member.current))
+        {
+            let by = until.duration_since(now);
+            let delay = |date: &Date| Delay { workflow, date: *date, by, since: None };
+            workers.delays.extend(dates.iter().map(delay));
         }
         let mut current = snapshot.member.current.clone();
         if awaited.contains(snapshot.name()) {
@@ -70,9 +81,8 @@ pub(super) fn forecast(
     for (execution, at, outcome) in endings {
         player.finish(execution, at, Report { outcome, usage: None });
     }
-    let deadlines = workflows.iter().flat_map(|it| &it.deadlines).filter(|it| it.is_undecided());
-    let dates: BTreeSet<_> = deadlines.map(|it| it.date).collect();
-    for snapshot in workflows.iter().filter(|it| awaited.contains(it.name())) {
+    let deployed = workflows.iter().filter(|it| it.member.state.main.is_some());
+    for snapshot in deployed.filter(|it| awaited.contains(it.name())) {
         for date in dates.iter().filter(|date| !snapshot.has_run_for(**date)) {
             let input =
                 Input::Submit { inputs: Default::default(), date: Some(*date), by: String::new() };
@@ -96,6 +106,10 @@ pub(super) fn forecast(
         runs[loaded.id as usize - 1].push(RunRecord { id, is_forecast: true, ..record });
     }
     Ok(Forecast { runs, reached })
+}
+
+fn asks_to_confirm(workflow: &Workflow) -> bool {
+    workflow.policy.confirm() || workflow.triggers.iter().any(|it| it.policy.confirm())
 }
 
 fn restore(

@@ -31,7 +31,6 @@ use sexton_workflow::{Backoff, Policy, Status};
 
 use self::dispatch::is_ready;
 pub(crate) use self::items::MOST_ACTIVE;
-pub(crate) use self::once::is_once_only;
 use crate::{Decision, Ending, Reason, Result, Run, StepStatus, after, earlier, steps_of};
 
 impl Decision<'_> {

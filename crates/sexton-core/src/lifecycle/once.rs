@@ -7,15 +7,10 @@ use sexton_workflow::Step;
 
 use crate::{Cause, Decision, Result, Run, RunId, TaskId};
 
-/// `finally` is executed by every run.
-pub(crate) fn is_once_only(step: &Step) -> bool {
-    step.at_most_once && !step.finally
-}
-
 impl Decision<'_> {
     /// Records that a run begins a step. Returns the other run that forbids this, if there is one.
     pub(super) fn claim(&mut self, run: &Run, step: &Step) -> Result<Option<RunId>> {
-        if !is_once_only(step) || run.cause == Cause::Probe {
+        if !step.is_once_only() || run.cause == Cause::Probe {
             return Ok(None);
         }
         let (workflow, store) = (self.loaded.id, self.store.flow());
@@ -29,7 +24,7 @@ impl Decision<'_> {
 
     /// Takes the claim back, as the step did nothing.
     pub(super) fn unclaim(&mut self, run: &Run, step: &Step, task: TaskId) -> Result<()> {
-        if is_once_only(step) && task.item.is_none() {
+        if step.is_once_only() && task.item.is_none() {
             self.store.flow().remove_begun(self.loaded.id, run, &step.id)?;
         }
         Ok(())

@@ -166,3 +166,12 @@ fn a_deadline_before_the_slot_upstream_says_so() {
         .watched_until("01:00")
         .first_says("comes before the slot at 22:00 that leads to the run");
 }
+
+#[test]
+fn an_approval_that_does_not_come_warns_when_the_work_stops_fitting() {
+    case("on: {schedule: {id: s, at: '02:00'}}, policy: {confirm: true, deadline: '06:00'}")
+        .work("{takes: 100m}")
+        .at("02:10", "approve")
+        .watched_until("5T05:00")
+        .warned(&["5T04:20 at_risk"]);
+}

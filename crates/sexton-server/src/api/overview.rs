@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 use sexton_core::TriggerView;
+use sexton_core::forecast::{DeadlineRecord, DeadlineState};
 use sexton_store::{NodeInfo, Tally, TriggerCounts};
 use sexton_time::Zone;
 use sexton_workflow::{Cost, Status};
@@ -18,6 +19,8 @@ use super::{List, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;
+
+const MOST_DEADLINES: usize = 20;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -58,6 +61,22 @@ pub struct Overview {
     pub next: Option<TriggerView>,
     /// Every day of the period.
     pub days: Vec<OverviewDay>,
+    /// Up to 20 unresolved deadlines that are at risk or missed; those due nearest to now first.
+    #[serde(default)]
+    #[schema(required)]
+    pub deadlines: Vec<LateDeadline>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct LateDeadline {
+    pub workflow: String,
+    #[schema(value_type = String, format = Date)]
+    pub date: Date,
+    #[schema(value_type = String, format = DateTime)]
+    pub due: Timestamp,
+    pub state: DeadlineState,
+    /// What was known when it came into that state.
+    pub message: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -117,6 +136,10 @@ async fn get_overview(
         let pauses = &settings.rules.project_pauses;
         let is_paused =
             |name: &str| pauses.get(name).is_some_and(|it| it.holds_at(Timestamp::now()));
+        let late = db.late_deadlines(project, Timestamp::now(), MOST_DEADLINES)?.into_iter();
+        let late = late.map(|(workflow, DeadlineRecord { date, due, state, message, .. })| {
+            LateDeadline { workflow, date, due, state, message }
+        });
         Ok(Json(Overview {
             from,
             until,
@@ -130,6 +153,7 @@ async fn get_overview(
             cost: dollars(&tallies),
             next: db.next_triggers(&settings.rules.calendars, project, 1)?.pop(),
             days: days.collect(),
+            deadlines: late.collect(),
         }))
     })
     .await

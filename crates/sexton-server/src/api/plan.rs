@@ -1,6 +1,6 @@
 //! A date's plan, and how long a workflow's runs have taken.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use axum::Json;
 use axum::extract::State;
@@ -133,7 +133,12 @@ async fn get_plan(
             let more_workflows = seeds.drain(seeds.len().min(MOST_WORKFLOWS)..).count() > 0;
             let date = match date {
                 Some(date) => date,
-                None => urgent_date(&db.open_deadlines(now)?, now).unwrap_or(today),
+                None => {
+                    let (mut open, own) =
+                        (db.open_deadlines(now)?, HashSet::<_>::from_iter(&seeds));
+                    open.retain(|(workflow, _)| own.contains(workflow));
+                    urgent_date(&open, now).unwrap_or(today)
+                }
             };
             let sets = db.gather(&seeds)?;
             let deadlines =

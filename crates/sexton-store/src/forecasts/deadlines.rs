@@ -5,15 +5,16 @@ use jiff::civil::Date;
 use sexton_core::WorkflowId;
 use sexton_core::forecast::DeadlineRecord;
 
-use crate::db::{BulkKind, Param, Row, bulk, json};
+use crate::db::{BulkKind, Filter, Param, Row, bulk, json};
 use crate::runs::dates::days;
 use crate::runs::purge::CHUNK;
 use crate::{Db, Result, params};
 
-bulk!(DEADLINES: "deadlines" ["workflow_id", "date", "trigger_id", "own_slot", "slot", "is_resolved", "body"]
+bulk!(DEADLINES: "deadlines" ["workflow_id", "date", "trigger_id", "own_slot", "slot", "due", "is_late", "is_resolved", "body"]
 BulkKind::Insert(
     "ON CONFLICT (workflow_id, date, trigger_id, own_slot)
-     DO UPDATE SET slot = excluded.slot, is_resolved = excluded.is_resolved, body = excluded.body"
+     DO UPDATE SET slot = excluded.slot, due = excluded.due, is_late = excluded.is_late,
+         is_resolved = excluded.is_resolved, body = excluded.body"
 ));
 
 pub enum DeadlineChange {
@@ -43,6 +44,25 @@ impl Db {
         let sql = "SELECT workflow_id, body FROM deadlines WHERE is_resolved = 0
             UNION ALL SELECT workflow_id, body FROM deadlines WHERE slot > $1 AND is_resolved + 0 = 1";
         self.all(sql, &params![last_look], read)
+    }
+
+    /// The unresolved deadlines that are at risk or missed, each with the name of its workflow.
+    /// Those that fall due nearest to now come first.
+    pub fn late_deadlines(
+        &mut self,
+        project: Option<&str>,
+        now: Timestamp,
+        most: usize,
+    ) -> Result<Vec<(String, DeadlineRecord)>> {
+        let mut filter = Filter::default();
+        filter.and("is_resolved = 0 AND is_late = 1 AND name IS NOT NULL");
+        filter.and_if("project = ?", project);
+        let (now, most) = (filter.param(now), filter.param(most));
+        let sql = format!(
+            "SELECT name, deadlines.body FROM deadlines JOIN workflows ON id = workflow_id
+             WHERE {filter} ORDER BY abs(due - {now}), name LIMIT {most}"
+        );
+        self.all(&sql, &filter.params, |row| Ok((row.get(0)?, row.json(1)?)))
     }
 
     pub fn deadlines_for(
@@ -80,6 +100,8 @@ impl Db {
                     rows.extend(key(*workflow, deadline));
                     rows.extend([
                         deadline.slot.into(),
+                        deadline.due.into(),
+                        deadline.state.is_late().into(),
                         deadline.is_resolved.into(),
                         json(deadline)?,
                     ]);

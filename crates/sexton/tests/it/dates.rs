@@ -130,6 +130,8 @@ fn a_deadline_warns_once_through_a_crash_and_a_repair_resolves_it(database: Test
     let deadline = &server.get(&path)["deadlines"][0];
     assert_eq!((&deadline["state"], &deadline["cause"]), (&json!("at_risk"), &json!("prices")));
     assert_eq!(deadline["critical_path"], json!(["prices", "report"]));
+    assert_eq!(server.get("/overview")["deadlines"][0]["workflow"], "report");
+    assert_eq!(server.get("/overview?project=other")["deadlines"], json!([]));
     let plan = server.sexton(&["plan"]);
     assert!(plan.stdout.contains("of prices ended failed"), "{plan:?}");
 

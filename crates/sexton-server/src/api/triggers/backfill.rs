@@ -146,7 +146,7 @@ async fn plan_backfill(
                 .current
                 .steps
                 .iter()
-                .filter(|it| it.at_most_once && !it.finally)
+                .filter(|it| it.is_once_only())
                 .map(|it| it.id.clone())
                 .collect(),
             most_cost: (budget.0 > 0).then(|| budget.dollars() * count as f64),

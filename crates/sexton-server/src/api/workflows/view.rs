@@ -141,6 +141,10 @@ pub struct GraphStep {
     /// Whether it is one of the `finally` steps, which run however the others end.
     #[serde(default)]
     pub finally: bool,
+    /// Whether it has `retry: false`, so that a rerun executes it again only if `repeat` names it.
+    #[serde(default)]
+    #[schema(required)]
+    pub once_only: bool,
 }
 
 impl GraphStep {
@@ -151,6 +155,7 @@ impl GraphStep {
             needs: step.needs.iter().map(|need| steps[*need].id.clone()).collect(),
             for_each: step.for_each.is_some(),
             finally: step.finally,
+            once_only: step.is_once_only(),
         };
         steps.iter().map(place).collect()
     }
