@@ -143,7 +143,7 @@ fn a_run_that_no_schedule_starts_may_come_until_its_work_stops_fitting() {
         needing_a_vendor(keys)
             .watched_until("6T12:00")
             .deadlines(&["06:00 met", "5T06:00 met", "6T06:00 missed"])
-            .warned(&["6T04:00 at_risk", "6T06:00 deadline_missed"])
+            .warned(&["6T04:01 at_risk", "6T06:00 deadline_missed"])
             .first_says("vendor has not begun, and has no schedule.");
     }
 }
@@ -173,5 +173,5 @@ fn an_approval_that_does_not_come_warns_when_the_work_stops_fitting() {
         .work("{takes: 100m}")
         .at("02:10", "approve")
         .watched_until("5T05:00")
-        .warned(&["5T04:20 at_risk"]);
+        .warned(&["5T04:21 at_risk"]);
 }
