@@ -10,6 +10,7 @@ use sexton_workflow::{
     Overlap, Policy, Step, StepKind, Trigger, TriggerKind, WindowEdit, Workflow, is_template,
 };
 
+use super::links::intended_triggers;
 use super::workers::UsualWorkers;
 use super::{Member, WorkflowSnapshot, unscheduled};
 use crate::sim::player::Player;
@@ -164,7 +165,7 @@ pub(super) fn outlines(workflows: &[WorkflowSnapshot]) -> Vec<(Timestamp, Workfl
 /// are in it, as what follows them is still expected.
 fn outline(Member { state, current, .. }: &Member, scheduled: &BTreeSet<&str>) -> Workflow {
     let policy = Arc::new(Policy { overlap: Some(Overlap::Allow), ..Policy::default() });
-    let triggers = state.defined(current).map(|(_, trigger)| trigger);
+    let triggers = intended_triggers(state, current);
     let triggers: Vec<_> = triggers
         .filter(|it| matches!(it.kind, TriggerKind::Schedule(_) | TriggerKind::After(_)))
         .collect();

@@ -1,8 +1,9 @@
 //! Which workflows are on the way to a deadline, and which of them affect each other.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
-use sexton_workflow::{StepKind, Wait, Workflow};
+use sexton_workflow::{StepKind, Trigger, Wait, Workflow};
 
 use super::Member;
 use crate::WorkflowState;
@@ -25,15 +26,14 @@ impl<'a> Links<'a> {
     }
 
     pub fn in_state(state: &'a WorkflowState, current: &'a Workflow) -> Self {
-        let triggers = || state.defined(current).map(|(_, trigger)| trigger);
         let awaits = current.steps.iter().flat_map(|step| match &step.kind {
             StepKind::Wait(Wait::Workflows(names)) => &names[..],
             _ => &[],
         });
-        let after = triggers().filter_map(|trigger| trigger.after());
+        let after = intended_triggers(state, current).filter_map(|trigger| trigger.after());
         Self {
             has_deadline: current.policy.deadline.is_some()
-                || triggers().any(|it| it.policy.deadline.is_some()),
+                || state.defined(current).any(|(_, it)| it.policy.deadline.is_some()),
             follows: after.flat_map(|after| after.upstream()).map(String::as_str).collect(),
             awaits: awaits.map(String::as_str).collect(),
             calls: current.calls().map(|(_, child)| child).collect(),
@@ -49,6 +49,17 @@ impl<'a> Links<'a> {
             .chain(self.calls.iter().copied().map(call_tag))
             .collect()
     }
+}
+
+/// A workflow's triggers. One that is not deployed counts with those that it would have, as the
+/// runs that follow it are still expected.
+pub(super) fn intended_triggers<'a>(
+    state: &'a WorkflowState,
+    current: &'a Workflow,
+) -> impl Iterator<Item = &'a Arc<Trigger>> {
+    let undeployed = current.triggers.iter().filter(|_| state.main.is_none());
+    let deployed = state.defined(current).filter(|_| state.main.is_some());
+    deployed.map(|(_, trigger)| trigger).chain(undeployed)
 }
 
 fn group_tag(group: &str) -> String {

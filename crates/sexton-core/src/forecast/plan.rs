@@ -142,12 +142,17 @@ impl Plan {
             &Question { until, dates: &dates, stalled_until: None, late, most_executions },
         )?;
         let outlook = Outlook::new(&workflows, &forecast, now);
+        let deployed = workflows.iter().filter(|it| it.member.state.main.is_some());
+        let followed: BTreeSet<_> = deployed.flat_map(|it| Links::of(&it.member).follows).collect();
         for (position, snapshot) in workflows.iter().enumerate() {
             let runs = outlook.runs(position).filter(|run| run.date == date);
             let mut runs: Vec<_> = runs.map(|run| planned(snapshot, run)).collect();
             let lost =
                 expected.iter().find(|it| it.workflow == position && it.slot <= forecast.reached);
-            runs.extend(lost.filter(|_| runs.is_empty()).map(|it| never_made(snapshot, it)));
+            let is_missed =
+                snapshot.member.state.main.is_some() || followed.contains(snapshot.name());
+            let lost = lost.filter(|_| is_missed && runs.is_empty());
+            runs.extend(lost.map(|it| never_made(snapshot, it)));
             let views =
                 snapshot.deadlines.iter().filter_map(|it| view(&outlook, position, snapshot, it));
             let mut deadlines: Vec<_> = views.collect();

@@ -7,13 +7,14 @@ use std::collections::BTreeSet;
 
 use sexton_workflow::TriggerKind;
 
+use super::links::intended_triggers;
 use super::{Links, WorkflowSnapshot};
 
 /// The names of the workflows that a schedule starts, or that one leads to.
 pub(super) fn scheduled(workflows: &[WorkflowSnapshot]) -> BTreeSet<&str> {
     let has_schedule = |it: &&WorkflowSnapshot| {
-        let mut triggers = it.member.state.defined(&it.member.current);
-        triggers.any(|(_, trigger)| matches!(trigger.kind, TriggerKind::Schedule(_)))
+        let mut triggers = intended_triggers(&it.member.state, &it.member.current);
+        triggers.any(|trigger| matches!(trigger.kind, TriggerKind::Schedule(_)))
     };
     let mut found: BTreeSet<_> =
         workflows.iter().filter(has_schedule).map(|it| it.name()).collect();

@@ -149,14 +149,17 @@ fn a_run_that_no_schedule_starts_may_come_until_its_work_stops_fitting() {
 }
 
 #[test]
-fn a_join_whose_workflow_is_undeployed_is_at_risk() {
-    case("on: {after: {id: a, all: [a, b]}}, policy: {deadline: '06:00'}")
-        .beside("name: a, on: {schedule: {id: s, at: '02:00'}}")
-        .beside("name: b, on: {schedule: {id: s, at: '02:00'}}")
-        .at("12:00", "undeploy, workflow: b")
-        .watched_until("5T01:00")
-        .warned(&["12:00 at_risk"])
-        .first_says("b is not deployed.");
+fn what_follows_an_undeployed_workflow_is_at_risk() {
+    for (after, undeployed) in [("all: [a, b]", "a"), ("workflow: c", "b"), ("workflow: c", "c")] {
+        case(format!("on: {{after: {{id: a, {after}}}}}, policy: {{deadline: '06:00'}}"))
+            .beside("name: a, on: {schedule: {id: s, at: '02:00'}}")
+            .beside("name: b, on: {schedule: {id: s, at: '02:00'}}")
+            .beside("name: c, on: {after: {workflow: b}}")
+            .at("12:00", &format!("undeploy, workflow: {undeployed}"))
+            .watched_until("5T01:00")
+            .warned(&["12:00 at_risk"])
+            .first_says(&format!("{undeployed} is not deployed."));
+    }
 }
 
 #[test]
