@@ -143,20 +143,23 @@ fn a_run_that_no_schedule_starts_may_come_until_its_work_stops_fitting() {
         needing_a_vendor(keys)
             .watched_until("6T12:00")
             .deadlines(&["06:00 met", "5T06:00 met", "6T06:00 missed"])
-            .warned(&["6T04:00 at_risk", "6T06:00 deadline_missed"])
+            .warned(&["6T04:01 at_risk", "6T06:00 deadline_missed"])
             .first_says("vendor has not begun, and has no schedule.");
     }
 }
 
 #[test]
-fn a_join_whose_workflow_is_undeployed_is_at_risk() {
-    case("on: {after: {id: a, all: [a, b]}}, policy: {deadline: '06:00'}")
-        .beside("name: a, on: {schedule: {id: s, at: '02:00'}}")
-        .beside("name: b, on: {schedule: {id: s, at: '02:00'}}")
-        .at("12:00", "undeploy, workflow: b")
-        .watched_until("5T01:00")
-        .warned(&["12:00 at_risk"])
-        .first_says("b is not deployed.");
+fn what_follows_an_undeployed_workflow_is_at_risk() {
+    for (after, undeployed) in [("all: [a, b]", "a"), ("workflow: c", "b"), ("workflow: c", "c")] {
+        case(format!("on: {{after: {{id: a, {after}}}}}, policy: {{deadline: '06:00'}}"))
+            .beside("name: a, on: {schedule: {id: s, at: '02:00'}}")
+            .beside("name: b, on: {schedule: {id: s, at: '02:00'}}")
+            .beside("name: c, on: {after: {workflow: b}}")
+            .at("12:00", &format!("undeploy, workflow: {undeployed}"))
+            .watched_until("5T01:00")
+            .warned(&["12:00 at_risk"])
+            .first_says(&format!("{undeployed} is not deployed."));
+    }
 }
 
 #[test]
@@ -165,4 +168,13 @@ fn a_deadline_before_the_slot_upstream_says_so() {
         .beside("name: prices, on: {schedule: {id: s, at: '22:00'}}")
         .watched_until("01:00")
         .first_says("comes before the slot at 22:00 that leads to the run");
+}
+
+#[test]
+fn an_approval_that_does_not_come_warns_when_the_work_stops_fitting() {
+    case("on: {schedule: {id: s, at: '02:00'}}, policy: {confirm: true, deadline: '06:00'}")
+        .work("{takes: 100m}")
+        .at("02:10", "approve")
+        .watched_until("5T05:00")
+        .warned(&["5T04:21 at_risk"]);
 }
