@@ -43,7 +43,7 @@ export function Attention({ plan, lanes, onOpen }: Props) {
   return (
     <Panel
       title="Needs attention"
-      about={`${count(late.length, "deadline")}, with ${count(causes.length, "cause")}. Times under “Why” are in the workflow’s own zone.`}
+      about={`${count(late.length, "deadline")}, with ${count(causes.length, "cause")}.`}
       flush
     >
       <DataTable

@@ -125,6 +125,7 @@ function Key() {
           ["Longer than usual", bar(undefined, "0", <span className={classes.over} />)],
           ["Cannot start", <span className={classes.blocked} />],
           ["Deadline", <span className={classes.due} data-tone="idle" />],
+          ["Work left", <span className={classes.needed} data-tone="warn" />],
           ["Waits for", <span className={classes.link} />],
           ["Critical path", <span className={classes.link} data-critical />],
         ]}

@@ -72,7 +72,7 @@ function DeadlineFacts({ deadline }: { deadline: Deadline }) {
     <Panel title="Deadline" actions={<Status status={deadlineStatus(state)} />}>
       {message && (
         <Text>
-          <Message title>{message}</Message> <Quiet>(in the workflow’s own zone)</Quiet>
+          <Message title>{message}</Message>
         </Text>
       )}
       <Facts

@@ -97,7 +97,7 @@ function Bar({ run, lane, plan, scale }: Props & { run: PlannedRun }) {
 }
 
 function Due({ deadline, lane, plan, scale }: Props & { deadline: Deadline }) {
-  const { due, state, expected_end: end } = deadline;
+  const { due, state, act_by, expected_end: end } = deadline;
   const status = deadlineStatus(state);
   const shared = {
     "data-tone": toneOf(status),
@@ -106,6 +106,14 @@ function Due({ deadline, lane, plan, scale }: Props & { deadline: Deadline }) {
   const isOnly = lane.deadlines.length === 1;
   return (
     <>
+      {isOnly && act_by && !end && (
+        <span
+          {...shared}
+          className={classes.needed}
+          data-tip={`Act by ${showMoment(act_by)}\nThe usual work needs this time`}
+          style={scale.cover(act_by, due)}
+        />
+      )}
       {isOnly && end && isLate(deadline) && (
         <span {...shared} className={classes.overdue} style={scale.cover(due, end)} />
       )}

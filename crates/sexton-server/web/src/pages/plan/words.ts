@@ -19,7 +19,7 @@ export function describeRun(run: PlannedRun | undefined, date: string) {
   if (status && hasEnded(run)) return words(status) + (end ? ` at ${end}` : "");
   if (outcome && outcome !== "succeeded") return `Will end ${words(outcome).toLowerCase()}`;
   if (!status) return end ? `Expected by ${end}` : starts_at ? "Will not end" : "Cannot start";
-  return `${words(status)}, ${end ? `until about ${end}` : "with no end in sight"}`;
+  return `${words(status)}, ${end ? `to end by ${end}` : "with no end in sight"}`;
 }
 
 /** How far from its deadline a run ends. */

@@ -20,7 +20,6 @@ export function Deadlines({
   return (
     <Panel
       title="Deadlines that need attention"
-      about="Times under “Why” are in the workflow’s own zone."
       flush
       actions={
         <TextLink to={planLink({ project })}>
