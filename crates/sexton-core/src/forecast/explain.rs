@@ -290,16 +290,16 @@ impl<'a> Outlook<'a> {
         let late = (waited.as_secs() > 0).then(|| {
             (waited, format!("{name} {verb} {} late. {why}", about(waited)).trim_end().to_owned())
         });
-        let slow = leg.usual_length().and_then(|usual| {
-            let (length, so_far) = (end.duration_since(start), self.now.duration_since(start));
-            let words = match run.is_forecast {
-                false => format!("took {}", about(length)),
-                true if so_far > usual => format!("has been running for {}", about(so_far)),
-                true => format!("will take {}", about(length)),
-            };
-            (length > usual)
-                .then(|| (length - usual, format!("{name} {words} (usually {}).", about(usual))))
-        });
+        let (length, so_far) = (end.duration_since(start), self.now.duration_since(start));
+        let usual = leg.usual_length().unwrap_or_default();
+        let words = match run.is_forecast {
+            false => format!("took {}", about(length)),
+            true if so_far > usual => format!("has been running for {}", about(so_far)),
+            true => format!("will take {}", about(length)),
+        };
+        let usually = leg.usual_length().map(|it| format!(" (usually {})", about(it)));
+        let slow = (length > usual)
+            .then(|| (length - usual, format!("{name} {words}{}.", usually.unwrap_or_default())));
         late.into_iter().chain(slow).max_by_key(|(by, _)| *by)
     }
 }

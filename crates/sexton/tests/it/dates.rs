@@ -159,7 +159,8 @@ fn a_plan_answers_what_a_delay_would_do() {
     assert_eq!(plan("")["deadlines"][0]["due"], due.to_string());
     assert_eq!(plan("")["runs"].as_array().unwrap().len(), 2);
     assert_eq!(plan("prices=59m")["deadlines"][0]["state"], "on_track");
-    assert_eq!(plan("prices=61m")["deadlines"][0]["state"], "at_risk");
+    let late = &plan("prices=61m")["deadlines"][0];
+    assert_eq!((&late["state"], &late["cause"]), (&json!("at_risk"), &json!("prices")));
     assert!(plan("prizes=1h").to_string().contains("no workflow named `prizes`"));
 }
 
