@@ -77,9 +77,11 @@ pub struct MemoryFlowStore {
     steps: BTreeMap<(RunId, usize), StepItems>,
     requesters: Vec<(WorkflowId, Date, Requester)>,
     joined: BTreeSet<(WorkflowId, TriggerKey, Date)>,
-    /// Each with its run's trigger, slot and id.
-    begun: BTreeMap<(WorkflowId, Origin, String), (Option<String>, Timestamp, RunId)>,
+    begun: BTreeMap<(WorkflowId, Origin, String), BegunBy>,
 }
+
+/// The trigger, the slot and the id of the run that has begun a step.
+type BegunBy = (Option<String>, Timestamp, RunId);
 
 #[derive(Debug, Default)]
 struct StepItems {

@@ -133,7 +133,9 @@ impl Memory {
             let loaded = &mut self.workflows[position];
             let is_due = earlier(loaded.state.wake_at, loaded.state.starved_since)
                 .is_some_and(|at| at <= now);
-            if position > 0 && inputs.is_empty() && command.is_none() && !is_due {
+            // The first is decided in every round, except in forecasts, which play very many.
+            let is_asked = position == 0 && !self.rules.is_forecast;
+            if !is_asked && inputs.is_empty() && command.is_none() && !is_due {
                 continue;
             }
             self.store.deciding = loaded.id;

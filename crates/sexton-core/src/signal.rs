@@ -126,10 +126,15 @@ pub fn fires(after: &After, workflow: &str, run: &Run) -> bool {
 
 /// What other workflows learn of an ended run: its view, and the `outputs` of its workflow.
 pub fn payload(run: &RunView, outputs: Option<PackedOutput>) -> PackedJson {
-    let mut payload = serde_json::to_value(run).unwrap_or_default();
-    payload["outputs"] = match outputs.map(|outputs| outputs.unpack()) {
+    #[derive(Serialize)]
+    struct Payload<'a> {
+        #[serde(flatten)]
+        run: &'a RunView,
+        outputs: serde_json::Value,
+    }
+    let outputs = match outputs.map(|outputs| outputs.unpack()) {
         Some(Output::Value(outputs)) => outputs,
         _ => Values::new().into(),
     };
-    payload.into()
+    PackedJson::of(&Payload { run, outputs })
 }

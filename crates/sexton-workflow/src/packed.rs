@@ -15,7 +15,7 @@ use crate::Values;
 pub struct PackedJson(Arc<RawValue>);
 
 impl PackedJson {
-    fn of(value: &impl Serialize) -> Self {
+    pub fn of(value: &impl Serialize) -> Self {
         Self(serde_json::value::to_raw_value(value).expect("JSON values can be written").into())
     }
 

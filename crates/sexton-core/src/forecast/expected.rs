@@ -101,7 +101,24 @@ fn play(
     Ok(best)
 }
 
-pub(super) fn has_date_templates(outlines: &[(Timestamp, Workflow)]) -> bool {
+/// When the slots can be that lead to runs for a date: that day in each of the workflows' zones,
+/// and the days from which a template can reach it.
+pub(super) fn slots_for(outlines: &[(Timestamp, Workflow)], date: Date) -> Range<Timestamp> {
+    let reach = SignedDuration::from_hours(if has_date_templates(outlines) { 7 * 24 } else { 0 });
+    let zones = outlines.iter().flat_map(|(_, workflow)| {
+        let triggers = workflow.triggers.iter().map(|it| Some(&**it));
+        triggers.chain([None]).map(|trigger| workflow.zone_for(trigger))
+    });
+    let days = [date, date.tomorrow().unwrap_or(date)];
+    let midnights = zones.flat_map(|zone| days.map(|day| zone.to_timestamp(day.into())));
+    let (first, last) = midnights
+        .flatten()
+        .fold((Timestamp::MAX, Timestamp::MIN), |(first, last), at| (first.min(at), last.max(at)));
+    // A second earlier, as a schedule has no slot at the instant of its deploy.
+    after(first, -reach - SignedDuration::from_secs(1))..after(last, reach)
+}
+
+fn has_date_templates(outlines: &[(Timestamp, Workflow)]) -> bool {
     outlines
         .iter()
         .any(|(_, it)| it.date.is_some() || it.triggers.iter().any(|it| it.date.is_some()))

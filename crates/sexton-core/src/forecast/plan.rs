@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sexton_workflow::Status;
@@ -110,13 +109,8 @@ impl Plan {
     ) -> Result<(), Unavailable> {
         let PlanRequest { date, late, rules, last_look, now } = *request;
         let outlines = expected::outlines(&workflows);
-        // The date in every time zone, and the days from which a template can reach it.
-        let (midnight, hours) = (
-            TimeZone::UTC.to_timestamp(date.at(0, 0, 0, 0)).unwrap_or(now),
-            SignedDuration::from_hours,
-        );
-        let reach = if expected::has_date_templates(&outlines) { 7 * 24 } else { 0 };
-        let slots = after(midnight, hours(-14 - reach))..after(midnight, hours(36 + reach));
+        let slots = expected::slots_for(&outlines, date);
+        let hours = SignedDuration::from_hours;
         let has_deadline = workflows.iter().any(|it| Links::of(&it.member).has_deadline);
         let mut expected = Vec::new();
         if slots.end > after(now, hours(-7 * 24)) && (has_deadline || workflows.len() > 1) {
@@ -169,12 +163,20 @@ impl Plan {
         Ok(())
     }
 
+    pub fn append(&mut self, mut other: Self) {
+        self.runs.append(&mut other.runs);
+        self.deadlines.append(&mut other.deadlines);
+        self.shortened.append(&mut other.shortened);
+    }
+
     /// Puts what has been added in order.
     pub fn sorted(mut self) -> Self {
-        self.runs.sort_by_key(|it| {
+        let times = |it: &PlannedRun| {
             (it.starts_at.unwrap_or(it.scheduled_for), it.ends_at.unwrap_or(Timestamp::MAX))
-        });
-        self.deadlines.sort_by_key(|it| it.due);
+        };
+        self.runs.sort_by(|a, b| (times(a), &a.workflow).cmp(&(times(b), &b.workflow)));
+        self.deadlines.sort_by(|a, b| (a.due, &a.workflow).cmp(&(b.due, &b.workflow)));
+        self.shortened.sort();
         self
     }
 }

@@ -7,8 +7,11 @@ use axum::extract::State;
 use axum::response::Response;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use sexton_core::forecast::{DeadlineRecord, DeadlineState, Member, Plan, PlanRequest};
+use sexton_core::forecast::{
+    DeadlineRecord, DeadlineState, Member, Plan, PlanRequest, WorkflowSnapshot,
+};
 use sexton_core::{Refusal, StepStatus, WorkflowId};
 use sexton_store::{Db, StoredWorkflow, TimedRun};
 use sexton_time::{Zone, parse_date, parse_duration};
@@ -23,6 +26,7 @@ use crate::error::Error;
 
 /// The most workflows that a plan begins from. Those with a deadline come first.
 const MOST_WORKFLOWS: usize = 2000;
+const MOST_THREADS: usize = 4;
 const MOST_DAYS_AHEAD: i64 = 31;
 
 pub(super) fn routes() -> Routes {
@@ -103,6 +107,25 @@ fn seeds(db: &mut Db, query: &PlanQuery) -> Result<Vec<WorkflowId>, Error> {
     Ok(seeds)
 }
 
+/// Plays the sets on a few threads, which have the low priority of the one that starts them.
+fn plan_of(sets: Vec<Vec<WorkflowSnapshot>>, request: &PlanRequest<'_>) -> Result<Plan, Error> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let (threads, sets) = (threads.min(sets.len()), Mutex::new(sets.into_iter()));
+    let next = || sets.lock().next();
+    let play = || {
+        let mut part = Plan::default();
+        std::iter::from_fn(next).try_for_each(|set| part.add(set, request)).map(|()| part)
+    };
+    std::thread::scope(|scope| {
+        let mut plan = Plan::default();
+        for thread in Vec::from_iter((0..threads).map(|_| scope.spawn(play))) {
+            let part = thread.join().map_err(|_| Error::internal("a forecast panicked"))?;
+            plan.append(part.map_err(Error::internal)?);
+        }
+        Ok(plan.sorted())
+    })
+}
+
 /// Get a date's runs, past and expected, with their deadlines and critical paths.
 ///
 /// What is still to come is the simulator's forecast, with each step taking its usual time.
@@ -150,7 +173,7 @@ async fn get_plan(
                 sets,
             ))
         };
-        let (mut view, last_look, sets) = shared.store.read(|db| db.consistently(read))?;
+        let (view, last_look, sets) = shared.store.read(|db| db.consistently(read))?;
         let sets: Vec<_> = sets.into_iter().flatten().collect();
         if let Some((name, _)) = late
             .iter()
@@ -168,10 +191,7 @@ async fn get_plan(
             last_look,
             now: view.now,
         };
-        sets.into_iter()
-            .try_for_each(|set| view.plan.add(set, &request))
-            .map_err(Error::internal)?;
-        Ok(Json(PlanView { plan: view.plan.sorted(), ..view }))
+        Ok(Json(PlanView { plan: plan_of(sets, &request)?, ..view }))
     })
     .await
 }

@@ -1,4 +1,4 @@
-//! Times the plan and the forecasts of many workflows that have deadlines.
+//! Times the plan and the forecasts of many deadlines, and counts how well forecasts warn.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use crate::bursts::{each_second, lateness};
 use crate::requests::{client, send};
 use crate::seed::Seeder;
 use crate::server::{Server, eventually};
+use crate::warnings::{self, Figures, VARIATION};
 use crate::{report, size, spread};
 
 const CHAIN: usize = 10;
@@ -51,4 +52,21 @@ pub fn chains() {
         report(&format!("{what}: the idle server"), format!("{share:.1}% of a core"));
         report(&format!("{what}: a schedule's lateness"), lateness(&each_second(&server), 10));
     }
+}
+
+pub fn a_year_of_warnings() {
+    let slack = size("SLACK", (VARIATION * 100.0) as usize);
+    let Figures { missed, lead_times, calm_days, calm_days_with_alarm } =
+        warnings::play(10, 365, 250, slack as f64 / 100.0);
+    let [least, median] = [0, lead_times.len() / 2].map(|index| lead_times[index]);
+    let what = format!("a year with {slack}% of slack");
+    report(
+        &format!("{what}: missed deadlines"),
+        format!("{missed}; {} warned of", lead_times.len()),
+    );
+    report(&format!("{what}: lead time"), format!("median {median:#}, least {least:#}"));
+    report(
+        &format!("{what}: calm days"),
+        format!("{calm_days}; {calm_days_with_alarm} with an alarm"),
+    );
 }

@@ -21,6 +21,8 @@ mod seed;
 #[path = "../../tests/it/server.rs"]
 mod server;
 mod sink;
+#[path = "../../../sexton-core/tests/it/random/warnings.rs"]
+mod warnings;
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};
@@ -49,6 +51,7 @@ const LARGE: &[(&str, fn())] = &[
     ("stored", large::stored_schedules),
     ("history", history::all),
     ("artifact", artifacts::largest),
+    ("warnings", deadlines::a_year_of_warnings),
 ];
 
 fn main() {

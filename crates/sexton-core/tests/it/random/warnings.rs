@@ -1,29 +1,25 @@
 //! How early, and how truly, forecasts warn in a batch whose durations vary.
-//! docs/operations/performance.md has the figures of the long form.
+//! The benchmark `warnings` plays a year of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use jiff::SignedDuration;
-use sexton_core::Rules;
 use sexton_core::forecast::DeadlineState;
 use sexton_core::sim::{Scenario, ScriptedExecution, ScriptedResult, Simulation};
-use sexton_workflow::Status;
-
-use crate::case::{deploying, time};
+use sexton_core::{Rules, Save};
+use sexton_workflow::{Context, Status};
 
 const LAYERS: usize = 5;
 /// Durations vary evenly by this share, either way.
-const VARIATION: f64 = 0.2;
+pub const VARIATION: f64 = 0.2;
 
-struct Figures {
-    missed: usize,
-    /// The missed deadlines that had no warning before they were due.
-    unwarned: usize,
-    /// From the warning to the deadline, for those that were missed, in order.
-    lead_times: Vec<SignedDuration>,
-    calm_days: usize,
-    calm_days_with_alarm: usize,
+pub struct Figures {
+    pub missed: usize,
+    /// From the warning to the deadline, for the missed ones that had one in time, in order.
+    pub lead_times: Vec<SignedDuration>,
+    pub calm_days: usize,
+    pub calm_days_with_alarm: usize,
 }
 
 /// One execution of a workflow that usually takes `minutes`. One in `odds` is 30 minutes to 4
@@ -41,8 +37,9 @@ fn execution(random: &mut Rng, minutes: u32, odds: u32) -> ScriptedExecution {
 
 /// Each layer has `width` workflows. The first starts at 18:00, and each later workflow joins two of the layer before. Those
 /// of the last layer are due when their usual path has taken `slack` longer.
-fn play(width: usize, days: i64, odds: u32, slack: f64) -> Figures {
-    let (mut random, mut scenario) = (Rng::with_seed(1), Scenario::starting(time("12:00")));
+pub fn play(width: usize, days: i64, odds: u32, slack: f64) -> Figures {
+    let (now, calendars) = ("2027-01-04T12:00Z".parse().unwrap(), Default::default());
+    let (mut random, mut scenario) = (Rng::with_seed(1), Scenario::starting(now));
     scenario.until = scenario.from + SignedDuration::from_hours(24 * days);
     let (mut saves, mut usual, mut ends) = (Vec::new(), BTreeMap::new(), Vec::<u32>::new());
     for number in 0..LAYERS * width {
@@ -61,8 +58,13 @@ fn play(width: usize, days: i64, odds: u32, slack: f64) -> Figures {
             LAYERS => format!("deadline: {{at: '{hour:02}:{minute:02}', days: {day}}},"),
             _ => String::new(),
         };
-        let keys = format!("name: w{number}, on: {{{on}}}, policy: {{{policy} disable_after: 0}}");
-        saves.push(deploying(&keys));
+        let text = format!(
+            "{{on: {{{on}}}, policy: {{{policy} disable_after: 0}}, steps: [{{id: work, run: x}}]}}"
+        );
+        let name = &format!("w{number}");
+        let context = Context { name, calendars: &calendars, limits: Default::default(), now };
+        let document = sexton_workflow::read(&text, &context).unwrap();
+        saves.push(Save::deploying(document.workflow.into(), document.run_window));
         let script = (0..days).map(|_| execution(&mut random, minutes, odds));
         scenario.steps.insert(format!("w{number}/work"), script.collect());
         usual.insert(format!("w{number}"), f64::from(minutes) * 60.0);
@@ -83,40 +85,15 @@ fn play(width: usize, days: i64, odds: u32, slack: f64) -> Figures {
     let alarms = deadlines().filter(|it| it.warned_at.is_some() && !disturbed.contains(&it.date));
     Figures {
         missed: missed.len(),
-        unwarned: missed.len() - lead_times.len(),
         lead_times,
         calm_days: days as usize - disturbed.len(),
         calm_days_with_alarm: alarms.map(|it| it.date).collect::<BTreeSet<_>>().len(),
     }
 }
 
-impl Figures {
-    fn check(&self) {
-        assert!(self.missed > 0 && self.calm_days > 0, "the batch shows nothing");
-        assert_eq!(self.unwarned, 0);
-        assert!(self.calm_days_with_alarm * 100 <= self.calm_days);
-    }
-}
-
 #[test]
 fn every_miss_is_warned_of_and_calm_days_raise_no_alarm() {
-    play(2, 6, 15, VARIATION).check();
-}
-
-#[test]
-#[ignore = "measures"]
-fn a_year_of_warnings() {
-    for slack in [VARIATION, VARIATION / 2.0] {
-        let figures = play(10, 365, 250, slack);
-        let Figures { missed, unwarned, ref lead_times, calm_days, calm_days_with_alarm } = figures;
-        let [least, median] = [0, lead_times.len() / 2].map(|index| lead_times[index]);
-        println!(
-            "slack {slack}: {missed} missed, {unwarned} unwarned, lead time {median:#} at the median \
-             and {least:#} at least; alarms on {calm_days_with_alarm} of {calm_days} calm days"
-        );
-        // With less slack than variation, calm days really do come close to their deadlines.
-        if slack >= VARIATION {
-            figures.check();
-        }
-    }
+    let figures = play(2, 6, 15, VARIATION);
+    assert!(!figures.lead_times.is_empty() && figures.calm_days > 0, "the batch shows nothing");
+    assert_eq!((figures.lead_times.len(), figures.calm_days_with_alarm), (figures.missed, 0));
 }

@@ -129,8 +129,9 @@ impl Search {
                 }
                 let rest = chunk.text.split_off(chunk.text.rfind('\n').map_or(0, |end| end + 1));
                 self.find_in(stored, &chunk);
-                unended
-                    .extend((!rest.is_empty()).then(|| (stream, LogChunk { text: rest, ..chunk })));
+                unended.extend(
+                    (!rest.is_empty()).then_some((stream, LogChunk { text: rest, ..chunk })),
+                );
                 if self.matches.len() > first_match + MOST_MATCHES_IN_A_RUN
                     || self.bytes > first_byte + MOST_BYTES
                 {
