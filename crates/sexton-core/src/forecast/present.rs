@@ -52,7 +52,7 @@ pub(super) fn forecast(
     workers.histories = workflows.iter().map(|it| it.history.clone()).collect();
     workers.stalled_until = question.stalled_until;
     let (mut endings, awaited) = (Vec::new(), unscheduled::awaited(workflows));
-    let deadlines = workflows.iter().flat_map(|it| &it.deadlines).filter(|it| it.is_undecided());
+    let deadlines = workflows.iter().flat_map(|it| &it.deadlines).filter(|it| !it.is_resolved);
     let dates: BTreeSet<_> = deadlines.map(|it| it.date).collect();
     for (workflow, snapshot) in (1..).zip(workflows) {
         let late = question.late.iter().filter(|(name, _)| name == snapshot.name());

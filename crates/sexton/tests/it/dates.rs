@@ -125,6 +125,8 @@ fn a_deadline_warns_once_through_a_crash_and_a_repair_resolves_it(database: Test
 
     let warning = &pager.wait_for(1)[0].body;
     assert!(warning.to_string().contains("report may miss its deadline"), "{warning}");
+    // A message whose delivery is not yet on record would be sent again.
+    server.until_outbox_has(0, "wake_at IS NOT NULL");
     server.restart();
     let path = format!("/plan?date={}", failed["date"].as_str().unwrap());
     let deadline = &server.get(&path)["deadlines"][0];

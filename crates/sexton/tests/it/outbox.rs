@@ -66,7 +66,7 @@ impl Server {
     }
 
     #[track_caller]
-    fn until_outbox_has(&self, count: u64, condition: &str) {
+    pub fn until_outbox_has(&self, count: u64, condition: &str) {
         let (store, sql) = (self.store(), format!("SELECT count(*) FROM outbox WHERE {condition}"));
         let found = || store.read(|db| db.one(&sql, &[], |row| row.get::<u64>(0))).unwrap();
         eventually(&sql, || found().filter(|found| *found == count));
