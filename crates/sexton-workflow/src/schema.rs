@@ -30,7 +30,7 @@ mod tests {
 
     #[test]
     fn the_schema_describes_exactly_the_keys_that_are_read() {
-        let maps: [(&str, &[&[&str]]); 26] = [
+        let maps: [(&str, &[&[&str]]); 27] = [
             ("", &[WORKFLOW, CONCURRENCY, PROCESS]),
             ("step", &[ACTIONS, CONTROLS, STEP, FLOW, PROCESS]),
             ("wait", &[WAIT, PATIENCE]),
@@ -38,6 +38,7 @@ mod tests {
             ("approvers", &[APPROVERS]),
             ("child", &[CHILD]),
             ("dated_time", &[DATED_TIME]),
+            ("deadline", &[DATED_TIME, DEADLINE]),
             ("probe", &[ACTIONS, STEP, PROCESS]),
             ("http", &[HTTP]),
             ("llm", &[LLM]),
