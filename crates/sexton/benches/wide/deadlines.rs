@@ -39,6 +39,13 @@ pub fn chains() {
             (0..DAYS_OF_HISTORY as i32).for_each(|days| seeder.play(first + day * days));
         });
         server.restart();
+        // The seeder plays only the schedules. The server itself executes the runs that follow them.
+        let mut quiet_seconds = 0;
+        while quiet_seconds < 3 {
+            std::thread::sleep(Duration::from_secs(1));
+            let active = server.get("/runs?status=queued,running&limit=1");
+            quiet_seconds = if active["items"][0].is_null() { quiet_seconds + 1 } else { 0 };
+        }
         let path = format!("/plan?date={}", slot.strftime("%F"));
         eventually("the plan", || {
             (server.get(&path)["deadlines"].as_array()?.len() == count).then_some(())
