@@ -43,10 +43,10 @@ test("an edit does not silently replace one made elsewhere", async ({ page, serv
   await retype(page, "steps: [{ run: echo mine }]");
   await server.deploy("report", "steps: [{ run: echo theirs }]");
   await button(page, "Save mine over it").click();
+  await expect
+    .poll(() => server.call("GET", "/workflows/report"))
+    .toMatchObject({ source: "steps: [{ run: echo mine }]" });
   await expect(button(page, "Save draft")).toBeDisabled();
-  expect(await server.call("GET", "/workflows/report")).toMatchObject({
-    source: "steps: [{ run: echo mine }]",
-  });
 });
 
 test("a file is imported as a new workflow, then forked and exported", async ({ page }) => {
