@@ -41,7 +41,7 @@ impl Decision<'_> {
             Input::Finished(execution, report) => self.finished(execution, report).map(done),
             Input::Used(execution, usage) => self.used(execution, usage).map(done),
             Input::Reserve(execution, call) => self.reserve(execution, call).map(done),
-            Input::Lost { run, node } => self.lost(run, node).map(done),
+            Input::Lost { run, node, rescue } => self.lost(run, node, &rescue).map(done),
             Input::Strand => {
                 self.strand();
                 Ok(None)

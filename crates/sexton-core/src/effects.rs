@@ -12,7 +12,7 @@ use sexton_workflow::{
 use utoipa::ToSchema;
 
 use crate::{
-    ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, Signal, StepStatus, WorkflowId,
+    CommandId, CommandState, ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, Signal, StepStatus, WorkflowId,
 };
 
 #[derive(Debug, Default)]
@@ -81,6 +81,10 @@ pub enum Stage {
 pub struct Start {
     pub execution: ExecutionId,
     pub stage: Stage,
+    /// Set if it runs a command.
+    pub command: Option<CommandState>,
+    /// An earlier node has begun it, so its command is to be found and not started.
+    pub attaches: bool,
     pub workflow_id: WorkflowId,
     pub workflow: Arc<Workflow>,
     /// Set for a monitor's probe.
@@ -100,6 +104,10 @@ pub struct Start {
 impl Start {
     pub fn step(&self) -> &Step {
         &steps_of(&self.workflow, self.monitor.as_deref())[self.execution.step]
+    }
+
+    pub fn command_id(&self) -> Option<CommandId> {
+        Some(CommandId::new(self.execution.run, self.execution.task(), self.command.as_ref()?))
     }
 
     /// The positions of the steps whose outputs it reads.

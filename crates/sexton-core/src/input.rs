@@ -39,10 +39,11 @@ pub enum Input {
     Used(ExecutionId, Usage),
     /// A running step asks to call a model.
     Reserve(ExecutionId, crate::Call),
-    /// The node that was executing this run's steps is dead.
+    /// The node that was executing this run's steps is dead. Its commands may not be.
     Lost {
         run: RunId,
         node: NodeId,
+        rescue: Rescue,
     },
     /// No live node could give this workflow a worker.
     Strand,
@@ -163,6 +164,28 @@ impl Input {
             _ => None,
         }
     }
+}
+
+/// What the deciding node can do about the commands of a dead one. By default none has survived.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rescue {
+    pub machine: Machine,
+    /// The runners whose commands belong to no machine, so that any node can attach to them.
+    pub roaming: Vec<String>,
+    /// Whether the deciding node executes steps.
+    pub has_workers: bool,
+}
+
+/// Where the commands that a dead node started on its own machine are.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Machine {
+    /// They have ended by now.
+    #[default]
+    Gone,
+    /// The deciding node has its data folder.
+    Here,
+    /// They may still be running, out of this node's reach.
+    Elsewhere,
 }
 
 /// How a rerun differs from the run that it repeats.

@@ -90,7 +90,7 @@ pub use effects::{
 };
 pub use flow_store::{FlowStore, MemoryFlowStore};
 pub use input::{
-    Absence, ApprovalAnswer, BackfillOptions, ExecutionId, Input, Precondition, Refusal, Repair,
+    Absence, ApprovalAnswer, Machine, Rescue, BackfillOptions, ExecutionId, Input, Precondition, Refusal, Repair,
     Save, Unavailable, VersionChoice, fingerprint,
 };
 use input::{Error, Result, conflict};
@@ -101,7 +101,7 @@ pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::Rules;
 pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, payload};
 pub use state::{
-    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, Ending,
+    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, CommandId, CommandState, Ending,
     Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
     Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Origin, Pause, PauseReason,
     Period, PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run,

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Input, NodeId, Notice, NoticeKind, WorkflowId};
+use sexton_core::{Input, Machine, NodeId, Notice, NoticeKind, Rescue, WorkflowId};
 use sexton_store::{Db, Error, NextDue, NodeInfo, Result, Store};
 
+use crate::absence::Absences;
 use crate::cache::Cache;
 use crate::peers::Peers;
 use crate::prefetch::Prefetcher;
@@ -25,6 +26,7 @@ pub struct Decider {
     pub(crate) node: NodeId,
     pub(crate) cache: Cache,
     peers: Peers,
+    absences: Absences,
     /// When it last looked for runs whose node is gone.
     swept: Option<Instant>,
     /// What was last read of the stored history of the clock.
@@ -56,6 +58,7 @@ impl Decider {
             node,
             cache,
             peers,
+            absences: Absences::default(),
             swept: None,
             clock: Default::default(),
             passes: 0,
@@ -63,7 +66,7 @@ impl Decider {
         })
     }
 
-    /// Registers anew after [`Error::Fenced`]. None of the old node's steps may still be running.
+    /// Registers anew after [`Error::Fenced`]. Only commands of the old node may still be running.
     pub fn rejoin(&mut self) -> Result<()> {
         self.leave()?;
         self.node = self.store.write(|db| db.add_node(&self.info))?;
@@ -71,7 +74,7 @@ impl Decider {
         Ok(())
     }
 
-    /// Gives up the lease. None of the node's steps may still be running.
+    /// Gives up the lease. Of the node's steps, only commands may still be running.
     pub fn leave(&mut self) -> Result<()> {
         self.store.write(|db| {
             db.remove_node(self.node)?;
@@ -142,15 +145,37 @@ impl Decider {
         result.map_err(|error| Failure { error, suspects, in_doubt: self.in_doubt.is_some() })
     }
 
-    /// Removes the nodes whose lease has lapsed. Returns the reports that rescue their runs.
-    pub fn rescue(&mut self) -> Result<Vec<(WorkflowId, Input)>> {
+    /// Removes the nodes whose lease has lapsed. Returns the reports that rescue their runs, with
+    /// `ability` as what this node can do for their commands.
+    pub fn rescue(&mut self, ability: &Rescue) -> Result<Vec<(WorkflowId, Input)>> {
         let swept = self.swept.take().filter(|at| at.elapsed() < self.info.terms.lease);
+        let is_shared = self.store.is_shared();
         self.store.with_writer(|db| {
             db.check_format()?;
-            let swept = if self.peers.check(db, self.node, &self.info)? { None } else { swept };
-            let lost = if swept.is_none() { db.lost_runs()? } else { Vec::new() };
-            self.swept = swept.or(Some(Instant::now()));
-            Ok(lost)
+            let mut is_news = self.peers.check(db, self.node, &self.info)?;
+            let mut check_absent = |db: &mut Db| {
+                self.absences.check(db, self.peers.time(), |node| self.peers.last_silence(node))
+            };
+            is_news |= check_absent(db)?;
+            if let Some(at) = swept.filter(|_| !is_news) {
+                self.swept = Some(at);
+                return Ok(Vec::new());
+            }
+            db.drop_idle_absent_nodes()?;
+            let lost = db.lost_runs()?;
+            if !lost.is_empty() {
+                // A node that has stopped since the check above is absent, and not gone.
+                check_absent(db)?;
+            }
+            self.swept = Some(Instant::now());
+            let report = |(workflow, run, node)| {
+                let machine = match is_shared {
+                    true => self.absences.machine(node, &self.info.terms.folder),
+                    false => Machine::Here,
+                };
+                (workflow, Input::Lost { run, node, rescue: Rescue { machine, ..ability.clone() } })
+            };
+            Ok(lost.into_iter().map(report).collect())
         })
     }
 

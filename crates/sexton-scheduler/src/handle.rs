@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use sexton_core::{Input, Refusal, RunId, WorkflowId};
+use sexton_steps::Leave;
 use sexton_store::LogChunk;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, oneshot};
 
@@ -80,7 +81,7 @@ pub(crate) enum Message {
     Log(LogChunk),
     Begin,
     Nudge,
-    Stop { grace: Duration, linger: Duration },
+    Stop { grace: Duration, linger: Duration, leave: Leave },
 }
 
 /// What one of this node's passes has committed.
@@ -146,11 +147,11 @@ impl Handle {
         self.send(Message::Log(chunk));
     }
 
-    /// Has the scheduler start nothing new, and stop the steps that still run after `grace`. It goes
-    /// on answering commands for at least `linger`.
-    pub fn stop(&self, grace: Duration, linger: Duration) {
+    /// Has the scheduler start nothing new, and stop the steps that still run after `grace`, except
+    /// those to `leave`. It goes on answering commands for at least `linger`.
+    pub fn stop(&self, grace: Duration, linger: Duration, leave: Leave) {
         self.shared.stopping.store(true, Ordering::Relaxed);
-        self.send(Message::Stop { grace, linger });
+        self.send(Message::Stop { grace, linger, leave });
     }
 
     pub fn is_stopping(&self) -> bool {

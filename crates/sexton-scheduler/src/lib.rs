@@ -18,9 +18,10 @@
 //!
 //! # Failures
 //!
-//! `recover` decides what follows a failed pass, `peers` when another node is dead, and `clock` what
-//! follows a jump of the clock.
+//! `recover` decides what follows a failed pass, `peers` when another node is dead, `absence` when
+//! its commands are, and `clock` what follows a jump of the clock.
 
+mod absence;
 mod backend;
 mod batch;
 mod cache;

@@ -9,8 +9,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use foldhash::HashMap;
-use sexton_core::{Input, WorkflowId};
+use foldhash::{HashMap, HashSet};
+use sexton_core::{ExecutionId, Input, WorkflowId};
 use sexton_store::LogChunk;
 
 use crate::decider::SET_ASIDE_FOR;
@@ -77,8 +77,11 @@ fn merge(earlier: &mut Input, report: &Input) -> bool {
             *sum += *usage;
             true
         }
-        (Input::Lost { run, node }, Input::Lost { run: same, node: also }) => {
-            (&*run, &*node) == (same, also)
+        (Input::Lost { run, node, rescue }, Input::Lost { run: same, node: also, rescue: later })
+            if (&*run, &*node) == (same, also) =>
+        {
+            rescue.clone_from(later);
+            true
         }
         (Input::Strand, Input::Strand) => true,
         _ => false,
@@ -199,6 +202,19 @@ impl Mailbox {
         });
     }
 
+    /// Drops what these executions have said, as whoever attaches to them reads it again.
+    pub fn forget(&mut self, executions: &HashSet<ExecutionId>) {
+        let is_theirs = |report: &Input| {
+            matches!(report, Input::Used(it, _) | Input::Finished(it, _) if executions.contains(it))
+        };
+        self.parked.values_mut().for_each(|(_, reports)| reports.retain(|it| !is_theirs(it)));
+        self.requeue(|this, entry| match entry {
+            Entry::Report(_, report) if is_theirs(&report) => {}
+            Entry::Log(chunk) if executions.contains(&chunk.execution) => {}
+            other => this.push(other),
+        });
+    }
+
     fn requeue(&mut self, mut each: impl FnMut(&mut Self, Entry)) {
         (self.commands, self.endings) = (0, 0);
         std::mem::take(&mut self.entries).into_iter().for_each(|entry| each(self, entry));
@@ -207,7 +223,7 @@ impl Mailbox {
 
 #[cfg(test)]
 mod tests {
-    use sexton_core::{ExecutionId, Outcome, Report};
+    use sexton_core::{Outcome, Report};
     use sexton_workflow::Usage;
 
     use super::*;

@@ -23,6 +23,8 @@ const SLOWEST_READING: Duration = Duration::from_secs(1);
 pub(crate) struct Peers {
     /// Each node's latest pass, and how long that number has been seen to stay the same.
     silences: HashMap<NodeId, (i64, Duration)>,
+    /// The same, at the check before the last.
+    before: HashMap<NodeId, (i64, Duration)>,
     checked: Option<Instant>,
     clock: Reading,
     /// Whether a node with a better clock can take whatever this one can.
@@ -36,7 +38,7 @@ struct Reading {
     answered: Instant,
 }
 
-/// How long a node may be silent. The margin gives its supervisor the time to kill its commands.
+/// How long a node may be silent. The margin gives it the time to stop its requests and model calls.
 fn longest_silence(peer: &Heartbeat) -> Duration {
     peer.lease + (peer.lease / 6).max(Duration::from_secs(1))
 }
@@ -52,7 +54,8 @@ impl Reading {
 impl Peers {
     pub fn new(db: &mut Db) -> Result<Self> {
         let clock = Reading::take(db)?;
-        Ok(Self { silences: HashMap::default(), checked: None, clock, is_outpaced: false })
+        let (silences, before) = Default::default();
+        Ok(Self { silences, before, checked: None, clock, is_outpaced: false })
     }
 
     /// How many nodes there were at the last check, this one included.
@@ -67,10 +70,19 @@ impl Peers {
         if own <= *time + asked.elapsed() + MOST_LEAD { own } else { *time + answered.elapsed() }
     }
 
+    /// The database's clock.
+    pub fn time(&self) -> Timestamp {
+        self.clock.time + self.clock.answered.elapsed()
+    }
+
+    /// For how long a node that has just gone had been silent.
+    pub fn last_silence(&self, node: NodeId) -> Duration {
+        self.silences.get(&node).or(self.before.get(&node)).map_or(Duration::ZERO, |it| it.1)
+    }
+
     /// How many whole seconds this machine's clock is behind the database's; negative if ahead.
     pub fn lag(&self) -> i64 {
-        let database = self.clock.time + self.clock.answered.elapsed();
-        database.duration_since(Timestamp::now()).as_secs()
+        self.time().duration_since(Timestamp::now()).as_secs()
     }
 
     /// Removes the nodes whose lease has lapsed. Returns whether any has gone since the last check.
@@ -107,6 +119,8 @@ impl Peers {
                 db.set_clock_lag(own, lag)?;
             }
         }
-        Ok(gone || before.keys().any(|id| !self.silences.contains_key(id)))
+        gone |= before.keys().any(|id| !self.silences.contains_key(id));
+        self.before = before;
+        Ok(gone)
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use sexton_core::WorkflowId;
-use sexton_steps::Host;
+use sexton_steps::{Host, Leave};
 use sexton_store::Error;
 
 use crate::mailbox::Taken;
@@ -76,15 +76,19 @@ impl<H: Host> Scheduler<H> {
         std::thread::sleep(pause);
     }
 
-    /// The others have taken this node for dead. Once its steps are gone, it starts again as a new one.
+    /// The others have taken this node for dead. Once its steps are gone, it starts again as a new
+    /// one. Its commands go on meanwhile, and it attaches to those that no other node has taken.
     fn rejoin(&mut self) {
         self.mailbox.refuse_commands(&CommandError::unavailable(
             "this node had lost its lease, so it is not known whether this was done",
         ));
-        self.workers.stop_all();
-        if !self.workers.is_idle() {
+        self.workers.stop_all_but(Leave::All);
+        if !self.workers.can_leave(Leave::All) {
             return std::thread::sleep(Duration::from_millis(50));
         }
+        let left = self.workers.leave_commands();
+        self.receive(Duration::ZERO);
+        self.mailbox.forget(&left);
         match self.decider.rejoin() {
             Ok(()) => {
                 tracing::warn!("this node had lost its lease, and has joined again");

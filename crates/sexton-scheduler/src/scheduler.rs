@@ -9,8 +9,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Input, Notice};
-use sexton_steps::{Host, Workers};
+use sexton_core::{Input, Notice, Rescue};
+use sexton_steps::{Host, Leave, Workers};
 use sexton_store::NextDue;
 
 use crate::handle::Message;
@@ -62,6 +62,8 @@ pub struct Scheduler<H: Host> {
     saturated: Option<Instant>,
     /// When running steps are stopped, once the server has been told to stop.
     stop_steps_at: Option<Instant>,
+    /// Which commands a stopping server leaves running, for the next to attach to.
+    leave: Leave,
     /// Until when a stopping server answers commands, even if no step is left.
     lingers_until: Instant,
     has_begun: bool,
@@ -93,6 +95,7 @@ impl<H: Host> Scheduler<H> {
             started_steps: None,
             saturated: None,
             stop_steps_at: None,
+            leave: Leave::Nothing,
             lingers_until: Instant::now(),
             has_begun: false,
             clock_is_off: false,
@@ -100,7 +103,7 @@ impl<H: Host> Scheduler<H> {
         }
     }
 
-    /// Returns once it has been told to stop, and its steps have ended.
+    /// Returns once it has been told to stop, and its steps have ended or can be left.
     pub fn run(mut self) {
         let mut sleep = Duration::ZERO;
         loop {
@@ -112,15 +115,16 @@ impl<H: Host> Scheduler<H> {
             self.rescue_runs();
             sleep = self.pass().min(self.decider.lease() / CHECKS);
         }
-        if self.workers.is_idle()
+        if self.workers.can_leave(self.leave)
             && let Err(error) = self.decider.leave()
         {
             tracing::warn!("could not give up this node's lease: {error}");
         }
+        self.workers.close();
     }
 
     /// Takes every message that has arrived, and waits up to `sleep` if there is none.
-    fn receive(&mut self, sleep: Duration) {
+    pub(crate) fn receive(&mut self, sleep: Duration) {
         let first = match self.messages.recv_timeout(sleep) {
             Ok(message) => message,
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return,
@@ -136,7 +140,8 @@ impl<H: Host> Scheduler<H> {
                 }
                 Message::Command(request, reply) => self.mailbox.command(request, reply),
                 Message::Log(chunk) => self.mailbox.log(chunk),
-                Message::Stop { grace, linger } => {
+                Message::Stop { grace, linger, leave } => {
+                    self.leave = leave;
                     // Lingering lets clients move to another node, so a node that is alone skips it.
                     let linger = if self.decider.is_alone() { Duration::ZERO } else { linger };
                     self.lingers_until = Instant::now() + linger;
@@ -169,10 +174,12 @@ impl<H: Host> Scheduler<H> {
         let Some(at) = self.stop_steps_at else { return false };
         let now = Instant::now();
         if now >= at {
-            self.workers.stop_all();
+            self.workers.stop_all_but(self.leave);
         }
-        let is_stored = self.mailbox.is_empty() && self.in_doubt.is_none();
-        let done = (self.workers.is_idle() && is_stored) || now >= at + LAST_WAIT;
+        // What a command that is left has printed is read again by the next server.
+        let is_stored = self.mailbox.endings() == 0 && !self.mailbox.has_commands();
+        let is_stored = is_stored && self.in_doubt.is_none();
+        let done = (self.workers.can_leave(self.leave) && is_stored) || now >= at + LAST_WAIT;
         done && now >= self.lingers_until
     }
 
@@ -183,7 +190,9 @@ impl<H: Host> Scheduler<H> {
         // A failure here will also fail the pass, which reports it.
         if due
             && self.recovery.failures() == 0
-            && let Ok(lost) = self.decider.rescue()
+            && let Some(roaming) = self.workers.host().roaming_runners()
+            && let has_workers = self.slots > 0 && self.stop_steps_at.is_none()
+            && let Ok(lost) = self.decider.rescue(&Rescue { roaming, has_workers, ..Rescue::default() })
         {
             lost.into_iter().for_each(|(workflow, report)| self.mailbox.report(workflow, report));
             self.rescued = Some(Instant::now());
@@ -275,8 +284,14 @@ impl<H: Host> Scheduler<H> {
         if pass.wrote {
             self.untidy.get_or_insert(began);
             self.renewed = Some(began);
+        }
+        if pass.wrote || !self.shared {
             self.workers.renew_lease(began);
         }
+        self.workers.stored(taken.requests.iter().filter_map(|request| match request.input {
+            Input::Finished(execution, _) => Some(execution),
+            _ => None,
+        }));
         self.next_due = pass.next_due;
         self.started_steps = (!pass.actions.is_empty()).then(Instant::now);
         self.workers.act(std::mem::take(&mut pass.actions));

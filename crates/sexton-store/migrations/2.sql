@@ -244,3 +244,31 @@ CREATE TABLE last_look (
     id BIGINT PRIMARY KEY,
     at BIGINT NOT NULL
 );
+
+-- Where a chunk of a command's output ends in its stream, so that a later server goes on from there.
+ALTER TABLE logs ADD COLUMN position BIGINT;
+
+-- The fields of LeaseTerms.
+ALTER TABLE nodes ADD COLUMN folder TEXT NOT NULL DEFAULT '';
+ALTER TABLE nodes ADD COLUMN lost_after BIGINT NOT NULL DEFAULT 0;
+
+-- The nodes that have stopped, and whose commands may not have.
+CREATE TABLE absent_nodes (
+    id BIGINT PRIMARY KEY,
+    body TEXT NOT NULL, -- NodeInfo
+    folder TEXT NOT NULL,
+    -- When a node last had that data folder, and for how long after that commands may go on.
+    seen_at BIGINT NOT NULL,
+    lost_after BIGINT NOT NULL
+);
+
+-- The containers, Jobs and remote folders that may exist.
+CREATE TABLE launches (
+    command TEXT PRIMARY KEY, -- CommandId
+    runner TEXT NOT NULL,
+    -- The data folder of the only node that can reach it. Null if any can.
+    folder TEXT,
+    created_at BIGINT NOT NULL,
+    -- Set just before the command is let go: the secrets that it was given, encrypted.
+    memo BYTEA
+);

@@ -29,6 +29,8 @@ pub use alerts::outbox::{
     DELIVERY_LEASE, DeliveryLease, DeliveryResult, MessageStatus, OutboxMessage, Wants,
 };
 pub use alerts::undelivered::MessageFilter;
+pub use cluster::absence::AbsentNode;
+pub use runs::launches::Launch;
 pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
 pub use cluster::signals::{NodeSignal, SignalId};
 pub use content::Content;

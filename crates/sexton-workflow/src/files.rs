@@ -111,7 +111,7 @@ pub fn is_meant_as_workflow(path: &Path, bytes: &[u8]) -> bool {
 
 /// Returns the top-level workflow key that `key` equals or is a typo for.
 fn known_key(key: &str) -> Option<&'static str> {
-    let known = [keys::WORKFLOW, keys::CONCURRENCY, keys::PROCESS];
+    let known = [keys::WORKFLOW, keys::CONCURRENCY, keys::PROCESS, keys::PLACEMENT];
     sexton_time::nearest(key, known.into_iter().flatten().copied())
 }
 
@@ -140,6 +140,8 @@ fn looks_like_workflow(root: Node, is_json: bool) -> bool {
     };
     let has_action = steps.iter().any(|step| has_any(*step, keys::ACTIONS));
     let step_keys = steps.iter().flat_map(|step| step.entries().unwrap_or_default());
+    // Other tools' steps have an `image` too.
+    let step_keys = step_keys.filter(|(key, ..)| !(has_action && keys::PLACEMENT.contains(key)));
     let (usual, foreign): (Vec<_>, Vec<_>) = step_keys.partition(|(key, ..)| is_step_key(key));
     let has_typo =
         foreign.iter().any(|(key, ..)| sexton_time::nearest(key, keys::ACTIONS).is_some());

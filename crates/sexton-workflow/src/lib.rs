@@ -12,6 +12,7 @@ mod model;
 mod names;
 mod output;
 mod packed;
+mod placement;
 mod policy;
 mod problem;
 mod read;
@@ -39,6 +40,7 @@ pub use model::{
 pub use names::Named;
 pub use output::{Output, OutputList, PackedOutput};
 pub use packed::PackedJson;
+pub use placement::Placement;
 pub use policy::{Backoff, Budget, Limits, Missed, Overlap, Policy, Uncertain};
 pub use problem::{Problem, Problems};
 pub use read::{

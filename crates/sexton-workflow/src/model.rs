@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use sexton_time::Schedule;
 
 use crate::{
-    Approval, Child, DatedTime, ForEach, Missed, Overlap, Policy, Status, Uncertain, Wait,
+    Approval, Child, DatedTime, ForEach, Missed, Overlap, Placement, Policy, Status, Uncertain, Wait,
     is_default,
 };
 
@@ -242,6 +242,9 @@ pub struct Step {
     pub at_most_once: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: Vec<(String, String)>,
+    /// `None` for a command on the server's own machine, and for every other kind of step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placement: Option<Box<Placement>>,
     /// Templates of the files, folders and patterns to keep with the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: Vec<String>,
@@ -288,6 +291,7 @@ impl Step {
             attempts: None,
             at_most_once: false,
             env: Vec::new(),
+            placement: None,
             artifacts: Vec::new(),
             with: Values::new(),
             expects: Values::new(),
@@ -350,6 +354,11 @@ impl Step {
 
     pub fn is_process(&self) -> bool {
         matches!(self.kind, StepKind::Run { .. } | StepKind::Command { .. })
+    }
+
+    /// The runner of its command, or of its probe's.
+    pub fn runner(&self) -> Option<&str> {
+        Some(&self.action().placement.as_ref()?.runner)
     }
 
     /// Whether it may use the files of the node that it is executed on.

@@ -21,6 +21,7 @@ pub enum Named {
     Variable,
     Target,
     Provider,
+    Runner,
     Label,
     #[strum(serialize = "saved value")]
     State,

@@ -31,15 +31,15 @@ mod tests {
     #[test]
     fn the_schema_describes_exactly_the_keys_that_are_read() {
         let maps: [(&str, &[&[&str]]); 27] = [
-            ("", &[WORKFLOW, CONCURRENCY, PROCESS]),
-            ("step", &[ACTIONS, CONTROLS, STEP, FLOW, PROCESS]),
+            ("", &[WORKFLOW, CONCURRENCY, PROCESS, PLACEMENT]),
+            ("step", &[ACTIONS, CONTROLS, STEP, FLOW, PROCESS, PLACEMENT]),
             ("wait", &[WAIT, PATIENCE]),
             ("approval", &[APPROVAL, PATIENCE]),
             ("approvers", &[APPROVERS]),
             ("child", &[CHILD]),
             ("dated_time", &[DATED_TIME]),
             ("deadline", &[DATED_TIME, DEADLINE]),
-            ("probe", &[ACTIONS, STEP, PROCESS]),
+            ("probe", &[ACTIONS, STEP, PROCESS, PLACEMENT]),
             ("http", &[HTTP]),
             ("llm", &[LLM]),
             ("on", &[ON]),

@@ -34,6 +34,12 @@ x-shared:
     shell: { <<: *texts, description: "What runs the script. Default: its #! line, else bash -eo pipefail." }
     working_dir:
       { type: string, description: "Where it runs. Default: the folder of the workflow's file." }
+    runner:
+      { type: string, description: "The runner that executes it; `local` is the server's machine." }
+    image: { type: string, description: "The image of its container. Its runner is then `docker` by default." }
+    cpu: { type: [number, string], examples: [2, 500m], description: The cores of its container. }
+    memory:
+      { type: [string, integer], examples: [512Mi, 4Gi], description: The memory of its container. }
   - &action
     <<: *process
     id: { type: string, description: The name that `needs` and templates know it by. }

@@ -142,7 +142,11 @@ fn probe(step: &Step) -> Value {
         "with": filled(json!(step.with)),
         "expects": filled(json!(step.expects)),
     });
-    join([action, rest])
+    let placement = step.placement.as_deref().map_or(json!({}), |it| {
+        let cpu = it.cpu.map(|thousandths| format!("{thousandths}m"));
+        json!({ "runner": it.runner, "image": it.image, "cpu": cpu, "memory": it.memory })
+    });
+    join([action, placement, rest])
 }
 
 /// Writes pairs as a map. Consecutive values with the same name become a list.

@@ -7,7 +7,7 @@ use sexton_workflow::Usage;
 
 use crate::state::CallState;
 use crate::{
-    Call, Decision, ExecutionId, NodeId, Outcome, Report, Result, Run, RunId, StepStatus, conflict,
+    Call, Decision, ExecutionId, NodeId, Outcome, Report, Rescue, Result, Run, RunId, StepStatus, conflict,
 };
 
 impl Decision<'_> {
@@ -38,13 +38,12 @@ impl Decision<'_> {
         })
     }
 
-    pub(crate) fn lost(&mut self, id: RunId, node: NodeId) -> Result<()> {
+    pub(crate) fn lost(&mut self, id: RunId, node: NodeId, rescue: &Rescue) -> Result<()> {
         self.change(id, |this, run| {
             if run.node != Some(node) {
                 return conflict("that node no longer has the run");
             }
-            run.is_pinned = false;
-            this.abandon_executions(run)?;
+            this.rescue(run, rescue)?;
             this.conclude(run)
         })
     }
@@ -52,6 +51,7 @@ impl Decision<'_> {
     pub(crate) fn used(&mut self, id: ExecutionId, usage: Usage) -> Result<()> {
         self.for_execution(id, StepStatus::Running, |this, run| {
             this.to_advance.push(run.id);
+            run.task_mut(id.task()).command.iter_mut().for_each(|command| command.used += usage);
             this.charge(run, None, usage)
         })
     }

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use sexton_workflow::{ItemScope, Step, Workflow};
 
 use crate::{
-    Action, Awaited, Change, Decision, Result, Run, Stage, Start, StepStatus, StoredWait, TaskId,
+    Action, Awaited, Change, CommandState, Decision, Result, Run, Stage, Start, StepStatus, StoredWait, TaskId,
     after, earlier, steps_of,
 };
 
@@ -134,8 +134,7 @@ impl Decision<'_> {
         stage: Stage,
     ) -> Start {
         let monitor = run.monitor.clone();
-        let steps = steps_of(workflow, monitor.as_deref());
-        let (step, is_item) = (&steps[task.step], task.item.is_some());
+        let step = &steps_of(workflow, monitor.as_deref())[task.step];
         self.node.workers -= 1;
         (run.node, run.handed_over_at) = (Some(self.node.id), None);
         run.is_pinned |= self.node.has_peers && step.uses_files();
@@ -144,6 +143,11 @@ impl Decision<'_> {
         }
         let state = run.task_mut(task);
         state.status = StepStatus::Running;
+        let is_list = step.for_each.is_some() && task.item.is_none();
+        if step.action().is_process() && !is_list && matches!(stage, Stage::Begin | Stage::Poll(_)) {
+            let command = CommandState { launched_at: self.now, used: Default::default() };
+            state.command = Some(Box::new(command));
+        }
         match stage {
             Stage::Begin | Stage::Refuse(_) => {
                 state.executions += 1;
@@ -156,6 +160,19 @@ impl Decision<'_> {
             }
             Stage::Poll(_) | Stage::Save(_) => {}
         }
+        self.order(run, workflow, task, stage)
+    }
+
+    /// What a worker is told of a task that is running.
+    pub(super) fn order(
+        &mut self,
+        run: &Run,
+        workflow: &Arc<Workflow>,
+        task: TaskId,
+        stage: Stage,
+    ) -> Start {
+        let steps = steps_of(workflow, run.monitor.as_deref());
+        let (step, is_item) = (&steps[task.step], task.item.is_some());
         let mut scope = self.scope(run, workflow);
         let status = |read: &usize| run.shown_step_status(*read, &steps[*read]).into();
         scope.statuses = step.reads_for(is_item).iter().map(status).collect();
@@ -167,6 +184,8 @@ impl Decision<'_> {
         Start {
             execution: run.execution(task),
             stage,
+            command: run.task(task).and_then(|state| state.command.as_deref().copied()),
+            attaches: false,
             workflow_id: self.loaded.id,
             workflow: workflow.clone(),
             scope,
@@ -175,7 +194,7 @@ impl Decision<'_> {
             time_limit: step.execution_limit(&run.policy),
             schema_gating: run.policy.schema_gating(),
             folder: self.loaded.state.folder(),
-            monitor: monitor.clone(),
+            monitor: run.monitor.clone(),
             continues: run.continues.clone(),
         }
     }

@@ -9,7 +9,7 @@
 //!   stopped run keeps its place, and the first reason to stop it stands.
 //! - Every started run ends through `wrap_up`, which executes `finally` exactly once.
 //! - `end` gives back all that `start` took: the place in a group, and reservations.
-//! - If a node dies, its steps count as interrupted. The run is retried at once if it has retries
+//! - The steps that die with a node count as interrupted. The run is retried at once if it has retries
 //!   left, unless an interrupted or failed step has `retry: false`. Waits are not disturbed.
 
 mod budget;
@@ -20,6 +20,7 @@ mod items;
 mod notices;
 mod once;
 mod places;
+mod rescue;
 mod scope;
 mod start;
 mod steps;

@@ -42,6 +42,7 @@ impl Decision<'_> {
         let step = &steps_of(&workflow, monitor.as_deref())[task.step];
         let cut_short = report.outcome == Outcome::OverBudget;
         let call = run.task_mut(task).call.take();
+        run.task_mut(task).command = None;
         let only_steers = !step.is_action() || (step.for_each.is_some() && task.item.is_none());
         // After a `stop`, no step begins to wait, but items that are under way are finished.
         let is_halted = run.stop_message.is_some() && !step.finally && step.for_each.is_none();

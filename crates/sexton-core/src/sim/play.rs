@@ -132,8 +132,12 @@ impl<'a, B: Backend> ScenarioPlayer<'a, B> {
             (EventKind::Down, Some(_)) | (EventKind::Up, None) => Ok(()),
             (EventKind::Up, down) => {
                 let (runs, missed) = down.take().unwrap_or_default();
-                let lost =
-                    runs.into_iter().map(|run| Input::Lost { run, node: Node::UNLIMITED.id });
+                // The whole machine has crashed, and its commands with it.
+                let lost = runs.into_iter().map(|run| Input::Lost {
+                    run,
+                    node: Node::UNLIMITED.id,
+                    rescue: Default::default(),
+                });
                 self.player.decide(Node::PASSIVE, lost.collect(), None)?;
                 missed.into_iter().try_for_each(|event| self.perform(event))
             }

@@ -3,6 +3,7 @@
 
 mod allowance;
 mod cancellation;
+mod command;
 mod date;
 mod file;
 mod group;
@@ -32,7 +33,8 @@ pub use run::{
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
 pub(crate) use step::{CallState, Marked};
-pub use step::{StepState, StepStatus, TaskId};
+pub use command::CommandId;
+pub use step::{CommandState, StepState, StepStatus, TaskId};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};
 pub use wait::{Awaited, ChildWait, Polling, StoredWait};

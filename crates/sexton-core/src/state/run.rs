@@ -242,7 +242,7 @@ impl Run {
         steps.chain(self.items.iter().map(|(task, item)| (*task, &item.state)))
     }
 
-    pub(crate) fn task(&self, task: TaskId) -> Option<&StepState> {
+    pub fn task(&self, task: TaskId) -> Option<&StepState> {
         match task.item {
             Some(_) => self.items.get(&task).map(|item| &item.state),
             None => self.steps.get(task.step),

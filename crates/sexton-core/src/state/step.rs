@@ -9,7 +9,7 @@ use super::{Awaited, Items, StoredWait, micros};
 use crate::Call;
 
 /// Names a task within its run. A task is what has executions: a step, or an item of a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId {
     /// The step's position.
     pub step: usize,
@@ -40,6 +40,9 @@ pub struct StepState {
     pub started_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) call: Option<Box<CallState>>,
+    /// Set while it runs a command.
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: Option<Box<CommandState>>,
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
     /// It has failed for good, and `allow_failure` lets the run go on.
@@ -111,6 +114,19 @@ impl StepState {
             }
         }
     }
+}
+
+/// The command of a running step. It is stored before the command starts, so that any later server
+/// can find the command again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommandState {
+    /// Its time limit counts from here. It also tells apart the commands of one task.
+    #[serde(with = "micros::required")]
+    pub launched_at: Timestamp,
+    /// What it has reported so far.
+    #[serde(skip_serializing_if = "is_default")]
+    pub used: Usage,
 }
 
 /// The model call of a running step.

@@ -56,7 +56,7 @@ fn a_monitor_keeps_only_its_latest_probe_whole(database: TestDatabase) {
         rig.wait(60);
         let (execution, at) = (rig.running[0].1.execution, rig.now);
         let (stream, text) = ("stdout".into(), "x".into());
-        rig.logs.push(sexton_store::LogChunk { execution, at, stream, text });
+        rig.logs.push(sexton_store::LogChunk { execution, at, stream, text, position: None });
         let Outcome::Succeeded(output) = giving(100_000).outcome else { unreachable!() };
         let judgement = sexton_workflow::Judgement { matched: false, uncertain: false };
         rig.finish(Report { outcome: Outcome::Probed { output, judgement }, usage: None });

@@ -86,6 +86,7 @@ impl DemoBackend<'_> {
         }
         let pace = now.duration_since(began) / (lines.len() as i32 - 1).max(1);
         self.backend.logs.extend((0..).zip(lines).map(|(index, (stream, line))| LogChunk {
+            position: None,
             execution,
             at: began + pace * index,
             stream: stream.into(),

@@ -10,6 +10,7 @@ pub enum VaultKind {
     Secret,
     Provider,
     Target,
+    Runner,
 }
 
 /// The key of an entry.

@@ -3,14 +3,14 @@
 //! - A node renews its lease with each transaction that it commits, by updating its row.
 //! - The other nodes delete the row of a node whose lease has lapsed. After that, none of its
 //!   transactions can commit, and only then are its runs rescued.
-//! - By that time its supervisor has ended its commands, as the supervisor counts the same lease.
+//! - Its commands may go on for `lost_after`, so until then it counts as [absent](super::absence).
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Input, NodeId, WorkflowId};
+use sexton_core::{NodeId, RunId, WorkflowId};
 
 use crate::db::{Filter, json};
 use crate::runs::STARTED;
@@ -24,17 +24,23 @@ pub struct LeaseTerms {
     /// Names the lock on the node's data folder. A node that starts with the same lock knows that
     /// the earlier one is dead.
     pub seat: Option<String>,
+    /// Names its data folder, also after a reboot.
+    pub folder: String,
+    /// How long its commands may go on after it last began a transaction that committed.
+    pub lost_after: Duration,
     /// A fingerprint of its key for secrets, which reveals nothing of the key.
     pub key_mark: String,
 }
 
 impl LeaseTerms {
     pub const LEASE: Duration = Duration::from_secs(12);
+    pub const LOST_AFTER: Duration = Duration::from_mins(5);
 }
 
 impl Default for LeaseTerms {
     fn default() -> Self {
-        Self { lease: Self::LEASE, seat: None, key_mark: String::new() }
+        let (seat, folder, key_mark) = Default::default();
+        Self { lease: Self::LEASE, lost_after: Self::LOST_AFTER, seat, folder, key_mark }
     }
 }
 
@@ -115,7 +121,7 @@ impl Db {
     }
 
     pub fn remove_node(&mut self, node: NodeId) -> Result<()> {
-        self.execute("DELETE FROM nodes WHERE id = $1", &params![node]).map(drop)
+        self.retire_nodes("id = $1", &params![node]).map(drop)
     }
 
     pub fn remove_all_nodes(&mut self) -> Result<()> {
@@ -124,17 +130,17 @@ impl Db {
 
     /// Removes a node, unless it has committed since `pass` or is committing now. Returns whether it did.
     pub fn remove_silent_node(&mut self, node: NodeId, pass: i64) -> Result<bool> {
-        let sql = "DELETE FROM nodes WHERE id IN
-            (SELECT id FROM nodes WHERE id = $1 AND pass = $2 FOR UPDATE SKIP LOCKED)";
-        Ok(self.execute(sql, &params![node, pass])? > 0)
+        let silent = "id IN (SELECT id FROM nodes WHERE id = $1 AND pass = $2 FOR UPDATE SKIP LOCKED)";
+        self.transaction(|db| db.retire_nodes(silent, &params![node, pass]))
     }
 
     /// Registers a node, and removes any earlier one that ran on the same data folder.
     pub fn add_node(&mut self, info: &NodeInfo) -> Result<NodeId> {
         let (lease, seat) = (info.terms.lease.as_micros() as i64, info.terms.seat.as_ref());
-        self.execute("DELETE FROM nodes WHERE seat = $1", &params![seat])?;
+        self.retire_nodes("seat = $1", &params![seat])?;
         let sql = format!(
-            "INSERT INTO nodes (name, body, lease, seat, key_mark, seen_at) VALUES ($1, $2, $3, $4, $5, {}) RETURNING id",
+            "INSERT INTO nodes (name, body, lease, seat, key_mark, folder, lost_after, seen_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, {}) RETURNING id",
             self.0.clock()
         );
         let row = [
@@ -143,6 +149,8 @@ impl Db {
             lease.into(),
             seat.into(),
             (&info.terms.key_mark).into(),
+            (&info.terms.folder).into(),
+            (info.terms.lost_after.as_micros() as i64).into(),
         ];
         self.one(&sql, &row, |row| row.get(0))?.ok_or(Error::Fenced)
     }
@@ -197,13 +205,11 @@ impl Db {
         Ok(found.into_iter().flatten().collect())
     }
 
-    /// Returns a `Lost` report for each run on a dead node.
-    pub fn lost_runs(&mut self) -> Result<Vec<(WorkflowId, Input)>> {
+    /// The runs whose node is not alive.
+    pub fn lost_runs(&mut self) -> Result<Vec<(WorkflowId, RunId, NodeId)>> {
         self.execute("DELETE FROM signals WHERE node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes)", &[])?;
         let sql = &format!("SELECT workflow_id, id, node_id FROM runs
             WHERE phase >= {STARTED} AND node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes)");
-        self.all(sql, &[], |row| {
-            Ok((row.get(0)?, Input::Lost { run: row.get(1)?, node: row.get(2)? }))
-        })
+        self.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
     }
 }

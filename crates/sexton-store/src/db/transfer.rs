@@ -41,7 +41,7 @@ fn copy(source: &mut Db, target: &mut Db) -> Result<BTreeMap<String, u64>> {
     }
     target.migrate()?;
     let sql = "SELECT name FROM sqlite_schema
-        WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT IN ('run_ids', 'nodes') ORDER BY rowid";
+        WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT IN ('run_ids', 'nodes', 'absent_nodes') ORDER BY rowid";
     let mut counts = BTreeMap::new();
     for table in source.all(sql, &[], |row| row.get::<String>(0))? {
         counts.insert(table.clone(), copy_table(source, target, &table)?);

@@ -12,9 +12,11 @@ pub struct LogChunk {
     pub at: Timestamp,
     pub stream: String,
     pub text: String,
+    /// Where it ends in its stream, if it is a command's own output.
+    pub position: Option<u64>,
 }
 
-bulk!(LOGS: "logs" ["run_id", "step", "item", "number", "at", "stream", "text"] BulkKind::Insert(""));
+bulk!(LOGS: "logs" ["run_id", "step", "item", "number", "at", "stream", "text", "position"] BulkKind::Insert(""));
 
 impl Db {
     /// Stores chunks of logs, except those of runs that have been deleted meanwhile.
@@ -26,7 +28,7 @@ impl Db {
         let runs: Vec<RunId> =
             self.all("SELECT id FROM runs WHERE id = ANY($1)", &params![&*runs], |row| row.get(0))?;
         let kept = chunks.iter().filter(|chunk| runs.contains(&chunk.execution.run));
-        let rows = kept.flat_map(|LogChunk { execution, at, stream, text }| {
+        let rows = kept.flat_map(|LogChunk { execution, at, stream, text, position }| {
             params![
                 execution.run,
                 execution.step,
@@ -34,7 +36,8 @@ impl Db {
                 execution.number,
                 *at,
                 stream,
-                text
+                text,
+                position.map(|it| it as i64)
             ]
         });
         self.bulk(&LOGS, &rows.collect::<Vec<_>>())
@@ -58,11 +61,18 @@ impl Db {
         self.all(&sql, &filter.params, |row| {
             let execution =
                 ExecutionId { run, step: row.get(1)?, item: row.get(2)?, number: row.get(3)? };
-            Ok((
-                row.get(0)?,
-                LogChunk { execution, at: row.get(4)?, stream: row.get(5)?, text: row.get(6)? },
-            ))
+            let (at, stream, text) = (row.get(4)?, row.get(5)?, row.get(6)?);
+            Ok((row.get(0)?, LogChunk { execution, at, stream, text, position: None }))
         })
+    }
+
+    /// How much of one of an execution's streams is stored.
+    pub fn log_position(&mut self, execution: ExecutionId, stream: &str) -> Result<u64> {
+        let mut filter = of_task(execution.run, Some(execution.task()));
+        filter.and_if("number = ?", Some(execution.number));
+        filter.and_if("stream = ?", Some(stream));
+        let sql = format!("SELECT coalesce(max(position), 0) FROM logs WHERE {filter}");
+        Ok(self.one(&sql, &filter.params, |row| row.get(0))?.unwrap_or(0))
     }
 
     pub(crate) fn drop_logs(&mut self, execution: ExecutionId) -> Result<()> {

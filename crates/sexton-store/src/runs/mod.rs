@@ -4,6 +4,7 @@ pub(crate) mod dates;
 pub mod endings;
 mod items;
 pub mod keys;
+pub mod launches;
 pub mod lists;
 pub mod logs;
 pub mod purge;

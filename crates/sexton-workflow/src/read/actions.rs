@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use super::placement::PlacementKeys;
 use super::references::{TemplateChecker, find_template, find_template_of};
 use super::variables::{self, Place};
 use super::{keys, schemas, workflow};
 use crate::problem::quote;
 use crate::yaml::{Fields, Node};
-use crate::{Body, Http, Llm, StepKind};
+use crate::{Body, Http, Llm, Placement, StepKind};
 
 type Pairs = Vec<(String, String)>;
 
@@ -27,6 +28,7 @@ pub struct Process {
     env: Pairs,
     shell: Option<Vec<String>>,
     working_dir: Option<String>,
+    placement: PlacementKeys,
 }
 
 impl Process {
@@ -39,6 +41,7 @@ impl Process {
                 .filter(|node| !node.is_null() || node.scalar() == Some("~"))
                 .inspect(|node| variables::warn(*node, Place::Folder))
                 .and_then(|node| node.filled().and_then(|_| checker.text(node))),
+            placement: PlacementKeys::read(fields, checker),
         }
     }
 
@@ -46,7 +49,7 @@ impl Process {
     pub fn bytes(&self) -> usize {
         let env = self.env.iter().flat_map(|(name, value)| [name, value]);
         let texts = env.chain(self.shell.iter().flatten()).chain(&self.working_dir);
-        texts.map(|text| text.len() + 8).sum()
+        texts.map(|text| text.len() + 8).sum::<usize>() + self.placement.bytes()
     }
 
     fn over(self, defaults: &Self) -> Self {
@@ -56,26 +59,29 @@ impl Process {
             env: inherited.chain(&self.env).cloned().collect(),
             shell: self.shell.or_else(|| defaults.shell.clone()),
             working_dir: self.working_dir.or_else(|| defaults.working_dir.clone()),
+            placement: self.placement,
         }
     }
 }
 
-/// Reads a step's action. Returns it with the step's `env`, which for a process includes the
-/// workflow's.
+/// Reads a step's action. Returns it with the step's `env` and placement, which for a process
+/// include the workflow's.
 pub fn read(
     fields: &Fields,
     (kind, node): (&str, Node),
     checker: &mut TemplateChecker,
     defaults: &Process,
-) -> Option<(StepKind, Pairs)> {
+) -> Option<(StepKind, Pairs, Option<Box<Placement>>)> {
     let own = Process::read(fields, checker);
     let is_process = matches!(kind, "run" | "command");
-    for (key, applies) in [("shell", kind == "run"), ("working_dir", is_process)] {
+    let of_process = keys::PLACEMENT.iter().chain(&["working_dir"]).map(|key| (*key, is_process));
+    for (key, applies) in of_process.chain([("shell", kind == "run")]) {
         if let Some(node) = fields.get(key).filter(|_| !applies) {
             node.error("conflicting_keys", format!("`{key}` does not apply to `{kind}` steps"));
         }
     }
-    let Process { env, shell, working_dir } = if is_process { own.over(defaults) } else { own };
+    let Process { env, shell, working_dir, placement } = if is_process { own.over(defaults) } else { own };
+    let placement = is_process.then(|| placement.over(&defaults.placement, fields)).flatten();
     let kind = match kind {
         "run" => {
             StepKind::Run { script: script(node)?, shell: shell.unwrap_or_default(), working_dir }
@@ -84,7 +90,7 @@ pub fn read(
         "http" => StepKind::Http(http(node, checker)?),
         _ => StepKind::Llm(llm(node, checker)?),
     };
-    Some((kind, env))
+    Some((kind, env, placement))
 }
 
 fn env(node: Node, checker: &mut TemplateChecker) -> Option<Pairs> {

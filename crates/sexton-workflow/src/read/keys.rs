@@ -27,6 +27,8 @@ pub const WORKFLOW: Keys = &[
 pub const CONCURRENCY: Keys = &["max_concurrent_runs", "concurrency_group"];
 /// On a step, or at the top level as the default of every step.
 pub const PROCESS: Keys = &["env", "shell", "working_dir"];
+/// As [`PROCESS`]. All but the first describe a container.
+pub const PLACEMENT: Keys = &["runner", "image", "cpu", "memory"];
 
 pub const ACTIONS: Keys = &["run", "command", "http", "llm"];
 pub const STEP: Keys = &["id", "timeout", "attempts", "with", "expects"];

@@ -11,6 +11,7 @@ mod deadline;
 mod flow;
 pub(crate) mod keys;
 pub(crate) mod paths;
+mod placement;
 mod policy;
 mod references;
 mod schedule;

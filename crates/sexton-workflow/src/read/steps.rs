@@ -60,7 +60,7 @@ pub fn read_all(top: &Fields, workflow: &Workflow, context: &Context) -> Option<
         return list.fail("too_large", message);
     }
     let reader = StepReader { workflow, context, defaults: (defaults, shared.uses) };
-    let known = [keys::ACTIONS, keys::CONTROLS, keys::STEP, keys::FLOW, keys::PROCESS];
+    let known = [keys::ACTIONS, keys::CONTROLS, keys::STEP, keys::FLOW, keys::PROCESS, keys::PLACEMENT];
     let entries: Vec<Entry> = (nodes.iter().map(|node| Entry::Step(node.fields_of(&known))))
         .chain(top.get("outputs").map(Entry::Outputs))
         .chain(last.iter().map(|node| Entry::Finally(node.fields_of(&known))))
@@ -266,7 +266,7 @@ impl StepReader<'_> {
 
     /// Reads the probe of a monitor or of a wait. What it reads is left in `checker`.
     pub(super) fn probe(&self, node: Node, checker: &mut TemplateChecker) -> Option<Step> {
-        let fields = node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS])?;
+        let fields = node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS, keys::PLACEMENT])?;
         let id = fields.read("id", |node| node.name(Named::Step));
         let outer = checker.with.take();
         let probe = self.body(&fields, id.unwrap_or("probe".into()), keys::ACTIONS, checker);
@@ -290,7 +290,7 @@ impl StepReader<'_> {
         let attempts = fields.read("attempts", |node| node.integer(1..=MAX_TRIES));
         let (key, node) = fields.exactly_one(kinds)?;
         let is_action = keys::ACTIONS.contains(&key);
-        let stray = keys::PROCESS.iter().filter(|_| !is_action);
+        let stray = keys::PROCESS.iter().chain(keys::PLACEMENT).filter(|_| !is_action);
         for stray in stray.chain((!matches!(key, "wait" | "approval")).then_some(&"give_up_at")) {
             if let Some(node) = fields.get(stray) {
                 node.error(
@@ -299,13 +299,13 @@ impl StepReader<'_> {
                 );
             }
         }
-        let (kind, env) = match is_action {
+        let (kind, env, placement) = match is_action {
             true => actions::read(fields, (key, node), checker, &self.defaults.0)?,
-            false => (self.control((key, node), checker, &mut patience)?, Vec::new()),
+            false => (self.control((key, node), checker, &mut patience)?, Vec::new(), None),
         };
         let (timeout, give_up_at) = (patience.timeout, patience.give_up_at.map(Box::new));
         let step =
-            Step { timeout, give_up_at, attempts, env, with, expects, ..Step::new(id, kind) };
+            Step { timeout, give_up_at, attempts, env, placement, with, expects, ..Step::new(id, kind) };
         if step.is_process() {
             checker.uses.add(&self.defaults.1);
         }

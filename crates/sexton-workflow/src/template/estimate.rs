@@ -85,6 +85,7 @@ impl Estimator {
         step.condition.iter().try_for_each(|condition| self.expression(condition))?;
         self.values(&step.with)?;
         self.pairs(&step.env)?;
+        step.placement.iter().flat_map(|it| &it.image).try_for_each(|it| self.text(it))?;
         step.artifacts.iter().filter(|it| is_template(it)).try_for_each(|it| self.text(it))?;
         match &step.kind {
             StepKind::Run { working_dir, .. } => {
