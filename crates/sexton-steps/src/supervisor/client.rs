@@ -1,7 +1,7 @@
 //! The server's side: a thread that starts the supervisor when needed, and sends it orders.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -12,15 +12,17 @@ use std::time::Duration;
 use nix::errno::Errno;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::protocol::{Lease, Order, Pipes, Termination};
+use super::lease::{Deadline, LeaseFile};
+use super::protocol::{self, Order, Terms};
 use crate::descriptors;
 
 enum Request {
-    Renew(Lease),
-    Start(Pipes, OwnedSemaphorePermit),
+    Renew(Deadline),
+    Start(Order, OwnedSemaphorePermit),
+    Wake,
 }
 
-/// The server's handle on the supervisor. Dropping it ends the supervisor, and so every step.
+/// The server's handle on the supervisor, which takes its dropping for the server's end.
 pub struct Client {
     requests: mpsc::Sender<Request>,
     start_permits: Arc<Semaphore>,
@@ -28,11 +30,23 @@ pub struct Client {
 
 impl Client {
     /// `env` is all that the supervisor, and through it every step, inherits.
-    pub fn new(command: Vec<OsString>, env: Vec<(OsString, OsString)>) -> io::Result<Self> {
+    pub fn new(
+        command: Vec<OsString>,
+        env: Vec<(OsString, OsString)>,
+        terms: Terms,
+    ) -> io::Result<Self> {
         let (sender, requests) = mpsc::channel();
-        let mut connection = Connection { command, env, lease: Lease::NONE, running: None };
+        let renew = LeaseFile::of(&terms.spools).open()?;
+        let mut connection = Connection { command, env, terms, running: None };
         std::thread::Builder::new().name("supervisor".into()).spawn(move || {
-            requests.iter().for_each(|request| connection.handle(request));
+            for request in requests {
+                let done = match request {
+                    Request::Renew(until) => renew(until),
+                    Request::Start(order, _permit) => connection.start(order),
+                    Request::Wake => connection.wake(),
+                };
+                done.unwrap_or_else(|error| tracing::warn!("cannot supervise commands: {error}"));
+            }
             connection.close();
         })?;
         Ok(Self {
@@ -42,7 +56,12 @@ impl Client {
     }
 
     pub fn renew_lease(&self, duration: Duration) {
-        let _ = self.requests.send(Request::Renew(Lease::lasting(duration)));
+        let _ = self.requests.send(Request::Renew(Deadline::after(duration)));
+    }
+
+    /// Makes sure that there is a supervisor, to watch over a guard.
+    pub fn wake(&self) {
+        let _ = self.requests.send(Request::Wake);
     }
 
     /// Waits for room in the queue of orders. The queue is bounded, as each order holds descriptors
@@ -51,45 +70,41 @@ impl Client {
         self.start_permits.clone().acquire_owned().await.expect("it is never closed")
     }
 
-    /// Queues a step to be started. A failure arrives as a [`Termination`] on its control socket.
-    pub fn start(&self, pipes: Pipes, permit: OwnedSemaphorePermit) {
-        let _ = self.requests.send(Request::Start(pipes, permit));
+    /// Queues a command to be started. A failure is recorded in its spool.
+    pub fn start(&self, order: Order, permit: OwnedSemaphorePermit) {
+        let _ = self.requests.send(Request::Start(order, permit));
     }
 }
 
 struct Connection {
     command: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
-    lease: Lease,
+    terms: Terms,
     running: Option<(Child, UnixStream)>,
 }
 
 impl Connection {
-    fn handle(&mut self, request: Request) {
-        match request {
-            Request::Renew(lease) => {
-                self.lease = lease;
-                // With no supervisor there is no step to keep alive.
-                let _ = self.send(None);
+    fn start(&mut self, order: Order) -> io::Result<()> {
+        let sent = match self.send(&order) {
+            Err(Errno::EPIPE | Errno::ECONNRESET | Errno::ENOTCONN) => {
+                self.restart_with_retries().and_then(|()| Ok(self.send(&order)?))
             }
-            Request::Start(pipes, _permit) => {
-                let sent = match self.send(Some(&pipes)) {
-                    Err(Errno::EPIPE | Errno::ECONNRESET | Errno::ENOTCONN) => {
-                        self.restart_with_retries().and_then(|()| Ok(self.send(Some(&pipes))?))
-                    }
-                    sent => sent.map_err(io::Error::from),
-                };
-                if let Err(error) = sent {
-                    let why = format!("cannot reach the process supervisor: {error}");
-                    Termination::NotStarted(why).send(&pipes.control);
-                }
-            }
+            sent => sent.map_err(io::Error::from),
+        };
+        sent.inspect_err(|error| {
+            order.refuse(format!("cannot reach the process supervisor: {error}"))
+        })
+    }
+
+    fn wake(&mut self) -> io::Result<()> {
+        match self.running.as_mut().map(|(child, _)| child.try_wait()) {
+            Some(Ok(None)) => Ok(()),
+            _ => self.restart_with_retries(),
         }
     }
 
-    fn send(&self, step: Option<&Pipes>) -> nix::Result<()> {
-        let (_, orders) = self.running.as_ref().ok_or(Errno::ENOTCONN)?;
-        Order::send(orders, self.lease, step)
+    fn send(&self, order: &Order) -> nix::Result<()> {
+        order.send(&self.running.as_ref().ok_or(Errno::ENOTCONN)?.1)
     }
 
     fn restart_with_retries(&mut self) -> io::Result<()> {
@@ -109,7 +124,8 @@ impl Connection {
         }
         self.close();
         let (program, arguments) = self.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let (orders, theirs) = UnixStream::pair()?;
+        let (mut orders, theirs) = UnixStream::pair()?;
+        orders.write_all(&protocol::encode(&self.terms)?)?;
         let child = Command::new(program)
             .arg0("sexton")
             .args(arguments)
@@ -117,6 +133,8 @@ impl Connection {
             .envs(self.env.iter().cloned())
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
+            // Whoever reads the server's log must see it end with the server.
+            .stderr(if self.terms.outlives { Stdio::null() } else { Stdio::inherit() })
             .spawn()?;
         self.running = Some((child, orders));
         Ok(())

@@ -1,15 +1,16 @@
 //! A keeper: the parent process of one step at a time.
 //!
-//! - It reports to the server only when all of the step's processes are gone, or have survived KILL
+//! - It records the step's end only when all of the step's processes are gone, or have survived KILL
 //!   for [`KILL_TIMEOUT`]. In that case it exits with a failure, and the supervisor tries too.
-//! - A stop sends TERM, and KILL after the grace period.
-//! - If the control socket or the lifeline closes, it sends KILL at once.
+//! - A stop or the time limit sends TERM, and KILL after the grace period.
+//! - If the lifeline closes or the lease lapses, it sends KILL at once.
+//! - If the control socket closes, it goes on.
 
 use std::io::{self, ErrorKind, PipeWriter, Read, Stdin, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -20,8 +21,11 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, chdir, dup2_stdin, setgid, setuid};
 
-use super::protocol::{Launch, Order, Pipes, Termination, User};
-use super::{ended_child, tree, wait};
+use super::lease::LeaseFile;
+use super::protocol::{self, Launch, Order, Termination, User};
+use super::recorder::Recorder;
+use super::spool::Event;
+use super::{LOOK, ended_child, tree, wait};
 
 /// How long a finished step's leftover processes get to end by themselves, as `> >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(250);
@@ -33,31 +37,37 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How often to check processes that are ending. A grandchild's end sends the keeper no signal.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub fn main(lifeline: UnixStream, announce: &PipeWriter) -> ! {
-    let clean = serve(lifeline, announce).unwrap_or(false);
+pub fn main(lifeline: UnixStream, announce: &PipeWriter, lease: &LeaseFile) -> ! {
+    let clean = serve(lifeline, announce, lease).unwrap_or(false);
     // SAFETY: `_exit` is always safe; it skips exit handlers that belong to the supervisor.
     unsafe { libc::_exit(i32::from(!clean)) }
 }
 
 /// Runs one step after another until the lifeline closes. Returns false if a step left a process
 /// that could not be killed.
-fn serve(lifeline: UnixStream, mut announce: &PipeWriter) -> io::Result<bool> {
+fn serve(lifeline: UnixStream, mut announce: &PipeWriter, lease: &LeaseFile) -> io::Result<bool> {
     // This closes the inherited socket to the server, whose orders must fail once the supervisor is
     // dead.
     dup2_stdin(lifeline)?;
     let lifeline = io::stdin();
     tree::adopt_orphans(c"sexton-keeper")?;
-    while let Some(Order { step: Some(pipes), .. }) = Order::receive(&lifeline)? {
-        let (termination, clean) = match start(&pipes, &lifeline) {
+    while let Some(order) = Order::receive(&lifeline)? {
+        for passed in order.descriptors() {
+            fcntl(passed, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+        }
+        let Order { control, spool } = order;
+        let (ties, mut recorder) =
+            (Ties { control: &control, lifeline: &lifeline, lease }, Recorder::new(spool));
+        let (termination, clean) = match start(ties, &mut recorder) {
             Ok(Some(mut processes)) => {
-                let clean =
-                    processes.watch(&pipes.control, &lifeline).unwrap_or(false) || processes.kill();
+                let clean = processes.watch(ties, &mut recorder).unwrap_or(false) || processes.kill();
                 (processes.termination.unwrap_or(Termination::Abandoned), clean)
             }
             Ok(None) => (Termination::Abandoned, true),
             Err(error) => (Termination::NotStarted(error.to_string()), true),
         };
-        termination.send(&pipes.control);
+        recorder.finish(termination, &control);
+        drop(control);
         if !clean {
             return Ok(false);
         }
@@ -67,12 +77,19 @@ fn serve(lifeline: UnixStream, mut announce: &PipeWriter) -> io::Result<bool> {
     Ok(true)
 }
 
-fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<ProcessTree>> {
-    for passed in pipes.descriptors() {
-        fcntl(passed, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-    }
-    let launch = Launch::read(&pipes.control)?;
-    if wait([lifeline.as_fd()], Some(Duration::ZERO))? == [true] {
+/// What can tell a keeper to stop its step.
+#[derive(Clone, Copy)]
+struct Ties<'a> {
+    control: &'a UnixStream,
+    lifeline: &'a Stdin,
+    lease: &'a LeaseFile,
+}
+
+fn start(ties: Ties, recorder: &mut Recorder) -> io::Result<Option<ProcessTree>> {
+    // A server that has died before it has sent all this leaves an interrupted step, not a failed one.
+    let Ok(launch) = protocol::read::<Launch>(ties.control) else { return Ok(None) };
+    let is_dismissed = wait([Some(ties.lifeline.as_fd())], Some(Duration::ZERO))? == [true];
+    if is_dismissed || ties.lease.has_lapsed() {
         return Ok(None);
     }
     let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -83,11 +100,8 @@ fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<ProcessTree>> {
 
     let (program, arguments) = launch.argv.split_first().ok_or(ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
+    command.stdin(Stdio::null()).stdout(recorder.tap(&launch)?).stderr(recorder.tap(&launch)?);
     command.args(arguments).envs(launch.env).process_group(0);
-    command
-        .stdin(Stdio::null())
-        .stdout(pipes.stdout.try_clone()?)
-        .stderr(pipes.stderr.try_clone()?);
     if let Some(user) = launch.user {
         // SAFETY: this process has a single thread, so its child may call anything.
         unsafe { command.pre_exec(move || become_user(&user, &launch.directory)) };
@@ -107,9 +121,13 @@ fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<ProcessTree>> {
         };
         io::Error::other(format!("cannot start `{}`: {why}", program.display()))
     })?;
+    let step = Pid::from_raw(child.id() as i32);
+    recorder.note(Event::Started(tree::leader(step)));
     Ok(Some(ProcessTree {
-        step: Pid::from_raw(child.id() as i32),
+        step,
         grace: launch.grace,
+        deadline: launch.time_limit.and_then(|limit| Instant::now().checked_add(limit)),
+        stop_file: launch.stop_file,
         termination: None,
     }))
 }
@@ -128,6 +146,8 @@ struct ProcessTree {
     /// The step's own process, which leads its process group.
     step: Pid,
     grace: Duration,
+    deadline: Option<Instant>,
+    stop_file: PathBuf,
     /// The first cause of the step's end. Later causes are ignored.
     termination: Option<Termination>,
 }
@@ -135,12 +155,24 @@ struct ProcessTree {
 impl ProcessTree {
     /// Waits for the processes to end, and sends TERM when that is due. Returns false if they must
     /// be killed.
-    fn watch(&mut self, mut control: &UnixStream, lifeline: &Stdin) -> io::Result<bool> {
+    fn watch(&mut self, ties: Ties, recorder: &mut Recorder) -> io::Result<bool> {
         let (mut term_at, mut kill_at) = (None, None);
+        let (mut control, mut look_at) = (Some(ties.control), Instant::now() + LOOK);
         while self.reap() {
+            recorder.flush();
             let now = Instant::now();
-            if self.termination.is_some() {
-                let stopped = matches!(self.termination, Some(Termination::Stopped));
+            let looks = now >= look_at;
+            if looks {
+                look_at = now + LOOK;
+            }
+            if looks && self.stop_file.exists() {
+                self.termination.get_or_insert(Termination::Stopped);
+            }
+            if self.deadline.is_some_and(|deadline| now >= deadline) {
+                self.termination.get_or_insert(Termination::TimedOut);
+            }
+            if let Some(termination) = &self.termination {
+                let stopped = matches!(termination, Termination::Stopped | Termination::TimedOut);
                 let (linger, grace) = match stopped {
                     true => (Duration::ZERO, self.grace),
                     false => (LINGER, self.grace.min(LEFTOVER_GRACE)),
@@ -151,9 +183,17 @@ impl ProcessTree {
                     kill_at = Some(now + grace);
                 }
             }
-            let timeout = self.termination.is_some().then_some(POLL_INTERVAL);
-            let [control_ready, abandoned] = wait([control.as_fd(), lifeline.as_fd()], timeout)?;
-            if abandoned || (control_ready && control.read(&mut [0])? == 0) {
+            let timeout = match self.termination {
+                Some(_) => POLL_INTERVAL,
+                None => self.deadline.map_or(look_at, |deadline| deadline.min(look_at)) - now,
+            };
+            let [stdout, stderr] = recorder.pipes();
+            let watched = [stdout, stderr, control.map(AsFd::as_fd), Some(ties.lifeline.as_fd())];
+            let [printed @ .., is_told, is_dismissed] = wait(watched, Some(timeout))?;
+            for stream in (0..2).filter(|stream| printed[*stream]) {
+                recorder.read(stream);
+            }
+            if is_dismissed || (looks && ties.lease.has_lapsed()) {
                 self.reap();
                 self.termination.get_or_insert(Termination::Abandoned);
                 return Ok(false);
@@ -161,9 +201,13 @@ impl ProcessTree {
             if kill_at.is_some_and(|at| now >= at) {
                 return Ok(false);
             }
-            if control_ready {
-                self.reap();
-                self.termination.get_or_insert(Termination::Stopped);
+            match control.filter(|_| is_told).map(|mut control| control.read(&mut [0])) {
+                None => {}
+                Some(Ok(1)) => {
+                    self.reap();
+                    self.termination.get_or_insert(Termination::Stopped);
+                }
+                Some(_) => control = None,
             }
         }
         Ok(true)

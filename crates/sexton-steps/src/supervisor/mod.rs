@@ -1,8 +1,9 @@
-//! Makes sure that no process outlives its step.
+//! Makes sure that no process outlives its step, and lets a step outlive its server.
 //!
 //! ```text
 //! server ── orders ──▶ supervisor ── fork ──▶ keeper ── spawn ──▶ the step and its descendants
-//!    └────────────── pipes, for each step ────────┘
+//!    ▲                                          │
+//!    └────────── a spool, for each step ◀───────┘
 //! ```
 //!
 //! The *supervisor* is one small process in a session of its own, so a signal to the server's
@@ -13,25 +14,30 @@
 //!
 //! The supervisor and the keepers each have a single thread, which makes forking safe.
 //!
-//! - If the server dies, each step's control socket closes, and its keeper kills it at once.
-//! - If the server hangs and its lease lapses, the supervisor closes the lifelines, with the same
-//!   effect. It starts no step until the lease is renewed.
+//! - If the server dies, the keepers go on, and the next server reads their spools. Under terms that
+//!   do not allow that, the supervisor closes the lifelines, and each keeper kills its step at once.
+//! - If the lease lapses, each keeper kills its step, and the supervisor every guarded container.
 //! - If the supervisor dies, the lifelines close too. The server starts another for the next step.
 //! - If a keeper is killed, the supervisor adopts its processes and kills them (on Linux).
 #![allow(unsafe_code, reason = "forking, signal handlers and passed descriptors have no safe form")]
 
 pub(crate) mod client;
+pub(crate) mod guard;
 mod keeper;
+mod lease;
 mod pool;
 pub(crate) mod protocol;
-mod tree;
+mod recorder;
+pub(crate) mod spool;
+pub(crate) mod tree;
 
 use std::ffi::{OsString, c_int};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::libc;
@@ -40,11 +46,15 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Pid, setsid};
 
+use guard::Guard;
+use lease::LeaseFile;
 use pool::KeeperPool;
-use protocol::{Lease, Order, Termination};
+use protocol::{Order, Terms};
 
 /// How often idle keepers are told to exit.
 const IDLE_SWEEP: Duration = Duration::from_secs(2);
+/// How often the lease and a command's stop file are looked at.
+const LOOK: Duration = Duration::from_millis(500);
 
 /// Returns the command that starts this same program with `subcommand`, for [`crate::Settings`].
 pub fn command(subcommand: &str) -> io::Result<Vec<OsString>> {
@@ -54,8 +64,8 @@ pub fn command(subcommand: &str) -> io::Result<Vec<OsString>> {
     Ok(vec![program.into(), subcommand.into()])
 }
 
-/// Runs the supervisor. It reads the server's orders from standard input, and exits when that
-/// closes.
+/// Runs the supervisor. It reads the server's orders from standard input, and exits when that has
+/// closed and its commands have ended.
 ///
 /// It forks, so call it before the program has started any thread or async runtime.
 pub fn main() -> ! {
@@ -74,38 +84,42 @@ fn serve() -> io::Result<()> {
     catch_signals()?;
     tree::adopt_orphans(c"sexton-super")?;
     let stdin = io::stdin();
-    let mut keepers = KeeperPool::new()?;
-    let (mut lease, mut sweep) = (Lease::NONE, Lease::lasting(IDLE_SWEEP));
-    loop {
-        let leased = lease.left().filter(|_| keepers.any_live());
-        let timeout = leased.into_iter().chain(sweep.left().filter(|_| keepers.any_idle())).min();
-        let [has_order, ready] = wait([stdin.as_fd(), keepers.ready.as_fd()], timeout)?;
+    let Terms { outlives, spools } =
+        protocol::read(&UnixStream::from(stdin.as_fd().try_clone_to_owned()?))?;
+    let (mut keepers, lease) = (KeeperPool::new()?, LeaseFile::of(&spools));
+    let (mut swept, mut looked) = (Instant::now(), Instant::now());
+    // Set once the server is gone. Later guards are the next supervisor's.
+    let mut last_guards: Option<Vec<_>> = None;
+    while last_guards.as_ref().is_none_or(|guards| !guards.is_empty() || !keepers.is_empty()) {
+        let orders = last_guards.is_none().then(|| stdin.as_fd());
+        let [has_order, ready] = wait([orders, Some(keepers.ready.as_fd())], Some(LOOK))?;
         if ready {
             keepers.note_ready()?;
         }
         keepers.reap();
-        let mut step = None;
-        if has_order {
-            let Some(order) = Order::receive(&stdin)? else { break };
-            (lease, step) = (order.lease, order.step);
+        match has_order.then(|| Order::receive(&stdin).ok().flatten()) {
+            None => {}
+            Some(Some(order)) => keepers.assign(order, &lease),
+            Some(None) if outlives => last_guards = Some(Guard::all(&spools)),
+            Some(None) => {
+                keepers.dismiss_all();
+                Guard::fire(&Guard::all(&spools), true);
+                last_guards = Some(Vec::new());
+            }
         }
-        if lease.lapsed() {
-            keepers.dismiss_all();
-            step.inspect(|pipes| Termination::Abandoned.send(&pipes.control));
-        } else if let Some(pipes) = step
-            && let Err((pipes, error)) = keepers.assign(pipes)
-        {
-            Termination::NotStarted(format!("cannot fork: {error}")).send(&pipes.control);
-        }
-        if sweep.lapsed() {
+        if swept.elapsed() >= IDLE_SWEEP || last_guards.is_some() {
             keepers.dismiss_idle();
-            sweep = Lease::lasting(IDLE_SWEEP);
+            swept = Instant::now();
         }
-    }
-    keepers.dismiss_all();
-    while !keepers.is_empty() {
-        wait([], None)?;
-        keepers.reap();
+        if looked.elapsed() >= LOOK {
+            if lease.has_lapsed() {
+                Guard::fire(&Guard::all(&spools), false);
+                // An engine that does not answer must not keep this process here for ever.
+                last_guards.iter_mut().for_each(Vec::clear);
+            }
+            last_guards.iter_mut().for_each(|guards| guards.retain(|guard| guard.exists()));
+            looked = Instant::now();
+        }
     }
     Ok(())
 }
@@ -120,13 +134,13 @@ fn close_inherited() {
     }
 }
 
-/// Makes HUP, INT, QUIT and TERM harmless, and blocks CHLD except during [`wait`]. The signals are
+/// Makes HUP, INT, QUIT, TERM and XFSZ harmless, and blocks CHLD except during [`wait`]. The signals are
 /// caught and not ignored, because a step would inherit an ignored signal.
 fn catch_signals() -> io::Result<()> {
     extern "C" fn nothing(_: c_int) {}
     let action = SigAction::new(SigHandler::Handler(nothing), SaFlags::SA_RESTART, SigSet::empty());
     for signal in
-        [Signal::SIGCHLD, Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM]
+        [Signal::SIGCHLD, Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGXFSZ]
     {
         // SAFETY: a handler that does nothing is async-signal-safe.
         unsafe { sigaction(signal, &action) }?;
@@ -136,12 +150,12 @@ fn catch_signals() -> io::Result<()> {
 
 /// Sleeps until a descriptor can be read, a child ends or `timeout` passes. Returns which
 /// descriptors can be read.
-fn wait<const N: usize>(fds: [BorrowedFd; N], timeout: Option<Duration>) -> io::Result<[bool; N]> {
+fn wait<const N: usize>(fds: [Option<BorrowedFd>; N], timeout: Option<Duration>) -> io::Result<[bool; N]> {
     let mut set = FdSet::new();
-    fds.iter().for_each(|fd| set.insert(*fd));
+    fds.iter().flatten().for_each(|fd| set.insert(*fd));
     let timeout = timeout.map(TimeSpec::from);
     match pselect(None, &mut set, None, None, timeout.as_ref(), &SigSet::empty()) {
-        Ok(_) => Ok(fds.map(|fd| set.contains(fd))),
+        Ok(_) => Ok(fds.map(|fd| fd.is_some_and(|fd| set.contains(fd)))),
         Err(Errno::EINTR) => Ok([false; N]),
         Err(errno) => Err(errno.into()),
     }

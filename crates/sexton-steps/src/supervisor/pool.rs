@@ -6,7 +6,8 @@ use std::os::unix::net::UnixStream;
 
 use nix::unistd::{ForkResult, Pid, fork};
 
-use super::protocol::{Lease, Order, Pipes};
+use super::lease::LeaseFile;
+use super::protocol::Order;
 use super::{ended_child, keeper, tree};
 
 pub struct KeeperPool {
@@ -28,15 +29,6 @@ impl KeeperPool {
         self.lifelines.is_empty()
     }
 
-    pub fn any_idle(&self) -> bool {
-        !self.idle.is_empty()
-    }
-
-    /// Whether any keeper, idle or busy, has not been dismissed.
-    pub fn any_live(&self) -> bool {
-        self.lifelines.values().any(Option::is_some)
-    }
-
     /// Marks as idle the keepers that have written to `ready`. Call it only when that can be read.
     pub fn note_ready(&mut self) -> io::Result<()> {
         let mut ids = [0; 1024];
@@ -48,16 +40,16 @@ impl KeeperPool {
     }
 
     /// Hands a step to an idle keeper, or to a new one.
-    pub fn assign(&mut self, pipes: Pipes) -> Result<(), (Pipes, io::Error)> {
+    pub fn assign(&mut self, order: Order, lease: &LeaseFile) {
         while let Some(pid) = self.idle.pop() {
             if let Some(Some(lifeline)) = self.lifelines.get(&pid)
-                && Order::send(lifeline, Lease::NONE, Some(&pipes)).is_ok()
+                && order.send(lifeline).is_ok()
             {
-                return Ok(());
+                return;
             }
         }
         let forked = UnixStream::pair().and_then(|ends| {
-            Order::send(&ends.0, Lease::NONE, Some(&pipes))?;
+            order.send(&ends.0)?;
             // SAFETY: this process has a single thread, so the child inherits no held lock.
             Ok((ends, unsafe { fork() }?))
         });
@@ -65,14 +57,13 @@ impl KeeperPool {
             Ok(((ours, theirs), ForkResult::Child)) => {
                 // Close our copies of the supervisor's ends, or no keeper would notice its death.
                 self.lifelines.clear();
-                drop((ours, pipes));
-                keeper::main(theirs, &self.announce)
+                drop((ours, order));
+                keeper::main(theirs, &self.announce, lease)
             }
             Ok(((ours, _), ForkResult::Parent { child })) => {
                 self.lifelines.insert(child, Some(ours));
-                Ok(())
             }
-            Err(error) => Err((pipes, error)),
+            Err(error) => order.refuse(format!("cannot fork: {error}")),
         }
     }
 

@@ -1,11 +1,12 @@
 //! The messages between the server, the supervisor and a keeper.
 //!
-//! An [`Order`] renews the [`Lease`], and also starts a step if it carries [`Pipes`]. On that
-//! step's `control` socket the server sends a [`Launch`], and later one byte if the step must stop.
-//! The keeper answers with a [`Termination`] once all of the step's processes are gone.
+//! The server first sends the supervisor its [`Terms`], and then an [`Order`] for each command. On
+//! that order's `control` socket it sends a [`Launch`], and later one byte if the command must stop.
+//! The keeper closes the socket once the command's spool is complete.
 
 use std::ffi::{CString, OsString};
-use std::io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write};
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -13,47 +14,36 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
-use nix::time::{ClockId, clock_gettime};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The deadline at which all steps are killed, in milliseconds on the machine's monotonic clock. It
-/// is not a duration, so an order that arrives late cannot extend the lease.
-#[derive(Clone, Copy)]
-pub struct Lease(u64);
+use super::recorder::Recorder;
 
-impl Lease {
-    pub const NONE: Self = Self(u64::MAX);
-
-    pub fn lasting(duration: Duration) -> Self {
-        u64::try_from(now().saturating_add(duration).as_millis()).map_or(Self::NONE, Self)
-    }
-
-    pub fn left(self) -> Option<Duration> {
-        (self.0 != Self::NONE.0).then(|| Duration::from_millis(self.0).saturating_sub(now()))
-    }
-
-    pub fn lapsed(self) -> bool {
-        self.left() == Some(Duration::ZERO)
-    }
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Terms {
+    /// Whether commands go on when the server is gone.
+    pub outlives: bool,
+    /// The folder of the spools, the guards and the lease.
+    pub spools: PathBuf,
 }
 
-fn now() -> Duration {
-    clock_gettime(ClockId::CLOCK_MONOTONIC).expect("every Unix has a monotonic clock").into()
-}
-
+/// The keeper's ends of what ties a command to the server.
 pub struct Order {
-    pub lease: Lease,
-    pub step: Option<Pipes>,
+    pub control: UnixStream,
+    pub spool: File,
 }
 
 impl Order {
-    pub fn send(socket: &impl AsRawFd, lease: Lease, step: Option<&Pipes>) -> nix::Result<()> {
-        let bytes = lease.0.to_le_bytes();
-        let descriptors = step.map(|pipes| pipes.descriptors().map(|passed| passed.as_raw_fd()));
-        let passed = descriptors.as_ref().map(|all| ControlMessage::ScmRights(all));
-        let (socket, bytes) = (socket.as_raw_fd(), [IoSlice::new(&bytes)]);
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 2] {
+        [self.control.as_fd(), self.spool.as_fd()]
+    }
+
+    pub fn send(&self, socket: &impl AsRawFd) -> nix::Result<()> {
+        let descriptors = self.descriptors().map(|passed| passed.as_raw_fd());
+        let passed = [ControlMessage::ScmRights(&descriptors)];
+        let (socket, bytes) = (socket.as_raw_fd(), [IoSlice::new(&[0])]);
         loop {
-            match sendmsg::<()>(socket, &bytes, passed.as_slice(), MsgFlags::empty(), None) {
+            match sendmsg::<()>(socket, &bytes, &passed, MsgFlags::empty(), None) {
                 Err(Errno::EINTR) => {}
                 // The descriptors that a user has in transit count against the limit too.
                 Err(Errno::ETOOMANYREFS) => std::thread::sleep(Duration::from_millis(5)),
@@ -64,40 +54,46 @@ impl Order {
 
     /// Reads the next order. Returns `None` once the other end has closed.
     pub fn receive(socket: &impl AsRawFd) -> io::Result<Option<Self>> {
-        let mut bytes = [0; 8];
-        let mut buffers = [IoSliceMut::new(&mut bytes)];
-        let mut space = nix::cmsg_space!([RawFd; 3]);
-        let order =
-            recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
-        let mut descriptors = Vec::new();
-        for message in order.cmsgs()? {
-            if let ControlMessageOwned::ScmRights(passed) = message {
-                // SAFETY: the kernel has just opened these for us, and nothing else owns them.
-                descriptors
-                    .extend(passed.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+        let (socket, mut byte) = (socket.as_raw_fd(), [0]);
+        loop {
+            let mut buffers = [IoSliceMut::new(&mut byte)];
+            let mut space = nix::cmsg_space!([RawFd; 2]);
+            let order = recvmsg::<()>(socket, &mut buffers, Some(&mut space), MsgFlags::empty())?;
+            if order.bytes == 0 {
+                return Ok(None);
+            }
+            let mut descriptors = Vec::new();
+            for message in order.cmsgs()? {
+                if let ControlMessageOwned::ScmRights(passed) = message {
+                    // SAFETY: the kernel has just opened these for us, and nothing else owns them.
+                    descriptors
+                        .extend(passed.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+                }
+            }
+            if let Ok([control, spool]) = <[OwnedFd; 2]>::try_from(descriptors) {
+                return Ok(Some(Self { control: control.into(), spool: spool.into() }));
             }
         }
-        let step = Pipes::from_descriptors(descriptors);
-        Ok((order.bytes == 8).then(|| Self { lease: Lease(u64::from_le_bytes(bytes)), step }))
+    }
+
+    /// Records that the command cannot be started.
+    pub fn refuse(self, why: String) {
+        Recorder::new(self.spool).finish(Termination::NotStarted(why), &self.control);
     }
 }
 
-/// The keeper's ends of one step's pipes.
-pub struct Pipes {
-    pub control: UnixStream,
-    pub stdout: PipeWriter,
-    pub stderr: PipeWriter,
+pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let json = serde_json::to_vec(message)?;
+    Ok([&(json.len() as u64).to_le_bytes()[..], &json].concat())
 }
 
-impl Pipes {
-    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
-        [self.control.as_fd(), self.stdout.as_fd(), self.stderr.as_fd()]
-    }
-
-    fn from_descriptors(passed: Vec<OwnedFd>) -> Option<Self> {
-        let [control, stdout, stderr] = <[OwnedFd; 3]>::try_from(passed).ok()?;
-        Some(Self { control: control.into(), stdout: stdout.into(), stderr: stderr.into() })
-    }
+/// Reads one message, and no byte after it.
+pub fn read<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
+    let mut length = [0; 8];
+    socket.read_exact(&mut length)?;
+    let mut json = vec![0; u64::from_le_bytes(length) as usize];
+    socket.read_exact(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,6 +107,11 @@ pub struct Launch {
     pub open_files: u64,
     /// The time between TERM and KILL.
     pub grace: Duration,
+    pub time_limit: Option<Duration>,
+    /// How many bytes of each stream's start are recorded, and at least how many of its end.
+    pub recorded: (usize, usize),
+    /// The command is stopped once this file exists.
+    pub stop_file: PathBuf,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -118,21 +119,6 @@ pub struct User {
     pub name: CString,
     pub uid: u32,
     pub gid: u32,
-}
-
-impl Launch {
-    pub fn encode(&self) -> io::Result<Vec<u8>> {
-        let json = serde_json::to_vec(self)?;
-        Ok([&(json.len() as u64).to_le_bytes()[..], &json].concat())
-    }
-
-    pub fn read(mut control: &UnixStream) -> io::Result<Self> {
-        let mut length = [0; 8];
-        control.read_exact(&mut length)?;
-        let mut json = vec![0; u64::from_le_bytes(length) as usize];
-        control.read_exact(&mut json)?;
-        Ok(serde_json::from_slice(&json)?)
-    }
 }
 
 /// How a step's process ended.
@@ -143,16 +129,7 @@ pub enum Termination {
     NotStarted(String),
     /// The server asked for a stop before the step's own process had ended.
     Stopped,
-    /// The lease lapsed, or the supervisor died.
+    TimedOut,
+    /// The lease lapsed, the supervisor died, or the machine did.
     Abandoned,
-}
-
-impl Termination {
-    /// Reports to the server. A failed write is ignored, as the server is then no longer listening.
-    pub fn send(&self, mut control: &UnixStream) {
-        if let Ok(mut line) = serde_json::to_vec(self) {
-            line.push(b'\n');
-            let _ = control.write_all(&line);
-        }
-    }
 }

@@ -1,24 +1,39 @@
-//! Finds and signals the processes below this one.
+//! Finds and signals the processes below this one, and those that have lost their keeper.
+
+use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
-pub use linux::{adopt_orphans, any_left, kill_orphans, signal};
+pub use linux::{adopt_orphans, any_left, kill_orphans, kill_strays, leader, signal};
 #[cfg(not(target_os = "linux"))]
-pub use process_groups::{adopt_orphans, any_left, kill_orphans, signal};
+pub use process_groups::{adopt_orphans, any_left, kill_orphans, kill_strays, leader, signal};
+
+/// A step's own process. Its id alone could be another's by the time that it is looked for.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Leader {
+    pid: i32,
+    /// In ticks since the machine started.
+    started: u64,
+}
 
 #[cfg(target_os = "linux")]
 mod linux {
     use std::collections::{HashMap, HashSet};
     use std::ffi::CStr;
     use std::fs;
+    use std::io::Read;
 
     use nix::sys::prctl;
     use nix::sys::signal::{Signal, kill, killpg};
     use nix::unistd::Pid;
 
+    use super::Leader;
+
     struct Process {
         pid: Pid,
         parent: Pid,
         group: Pid,
+        started: u64,
+        is_zombie: bool,
     }
 
     /// Makes this process the parent of every orphan below it, and shows it as `name` in process
@@ -54,30 +69,58 @@ mod linux {
         }
     }
 
+    pub fn leader(pid: Pid) -> Leader {
+        Leader { pid: pid.as_raw(), started: read(pid).map_or(0, |process| process.started) }
+    }
+
+    /// Kills what is left of a step that has no keeper: its own process, those that have its
+    /// `variable`, the rest of their group, and all below them. Returns whether there were any.
+    pub fn kill_strays(leader: Option<Leader>, variable: &[u8]) -> bool {
+        let (mut strays, mut others): (Vec<_>, Vec<_>) = all().partition(|process| {
+            let variables = fs::read(format!("/proc/{}/environ", process.pid)).unwrap_or_default();
+            leader == Some(Leader { pid: process.pid.as_raw(), started: process.started })
+                || variables.split(|byte| *byte == 0).any(|it| it == variable)
+        });
+        let group = leader.map(|it| Pid::from_raw(it.pid));
+        let group = group.filter(|group| strays.iter().any(|it| it.group == *group));
+        strays.extend(others.extract_if(.., |process| Some(process.group) == group));
+        let below = below(strays.iter().map(|it| it.pid).collect(), others.into_iter());
+        let alive = strays.into_iter().chain(below).filter(|process| !process.is_zombie);
+        alive.filter(|process| kill(process.pid, Signal::SIGKILL).is_ok()).count() > 0
+    }
+
     fn descendants(spared: &HashSet<Pid>) -> Vec<Process> {
+        below(vec![Pid::this()], all().filter(|process| !spared.contains(&process.pid)))
+    }
+
+    fn below(mut parents: Vec<Pid>, among: impl Iterator<Item = Process>) -> Vec<Process> {
         let mut children = HashMap::<Pid, Vec<Process>>::new();
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        for process in pids.map(Pid::from_raw).filter(|pid| !spared.contains(pid)).filter_map(read)
-        {
-            children.entry(process.parent).or_default().push(process);
-        }
-        let mut found = children.remove(&Pid::this()).unwrap_or_default();
-        let mut next = 0;
-        while let Some(process) = found.get(next) {
-            found.extend(children.remove(&process.pid).unwrap_or_default());
-            next += 1;
+        among.for_each(|process| children.entry(process.parent).or_default().push(process));
+        let mut found = Vec::new();
+        while let Some(parent) = parents.pop() {
+            let more = children.remove(&parent).unwrap_or_default();
+            parents.extend(more.iter().map(|process| process.pid));
+            found.extend(more);
         }
         found
     }
 
+    fn all() -> impl Iterator<Item = Process> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        pids.map(Pid::from_raw).filter_map(read)
+    }
+
     fn read(pid: Pid) -> Option<Process> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let mut stat = [0; 1024];
+        let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
         // "PID (NAME) STATE PARENT GROUP ...", where the name can hold any bytes.
-        let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-        let fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace().skip(1);
-        let mut ids = fields.map(|field| field.parse().ok().map(Pid::from_raw));
-        Some(Process { pid, parent: ids.next()??, group: ids.next()?? })
+        let after_name = stat[..length].rsplit(|&byte| byte == b')').next()?;
+        let mut fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace();
+        let is_zombie = fields.next()? == "Z";
+        let mut id = || fields.next()?.parse().ok().map(Pid::from_raw);
+        let (parent, group) = (id()?, id()?);
+        Some(Process { pid, parent, group, started: fields.nth(16)?.parse().ok()?, is_zombie })
     }
 }
 
@@ -89,6 +132,8 @@ mod process_groups {
 
     use nix::sys::signal::{Signal, killpg};
     use nix::unistd::Pid;
+
+    use super::Leader;
 
     pub fn adopt_orphans(_name: &CStr) -> nix::Result<()> {
         Ok(())
@@ -103,4 +148,13 @@ mod process_groups {
     }
 
     pub fn kill_orphans(_keepers: &HashSet<Pid>) {}
+
+    pub fn leader(pid: Pid) -> Leader {
+        Leader { pid: pid.as_raw(), started: 0 }
+    }
+
+    /// A group's id may be another program's by now.
+    pub fn kill_strays(_leader: Option<Leader>, _variable: &[u8]) -> bool {
+        false
+    }
 }
