@@ -16,8 +16,8 @@ use nix::libc::{EBUSY, EMFILE, ENFILE};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// What each step reserves: a command's two output pipes and the socket to its keeper. An HTTP
-/// request needs no more.
+/// What each step reserves: a command's spool, the socket to its keeper, and a file that it reads.
+/// An HTTP request needs no more.
 pub(crate) const PER_STEP: u32 = 3;
 pub(crate) const RETRY: Duration = Duration::from_millis(50);
 
@@ -57,8 +57,8 @@ pub(crate) fn http_client() -> sexton_net::Client {
     }
 }
 
-/// How many commands may be starting at once. Each holds both ends of its pipes until then, which
-/// is twice what it reserved.
+/// How many commands may be starting at once. Each holds its keeper's descriptors too until then,
+/// which is more than it reserved.
 pub(crate) fn most_starting() -> usize {
     (BUDGET.limit / 128).clamp(1, 256)
 }

@@ -6,10 +6,11 @@ use std::future::poll_fn;
 use std::io;
 use std::path::PathBuf;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use sexton_core::{Outcome, Report, Stage, WaitFor, control, steps_of};
+use sexton_core::{CommandId, Outcome, Report, Stage, WaitFor, control, steps_of};
 use sexton_net::{self as net, Mask, MaskCache};
 use sexton_workflow::{Converted, Step, StepKind, Usage, Wait};
 use tokio_util::sync::CancellationToken;
@@ -17,9 +18,9 @@ use tokio_util::sync::CancellationToken;
 use crate::job::Failure;
 use crate::offload::{self, RenderLimiter};
 use crate::process::Processes;
-use crate::{Job, Link, descriptors, file_wait, http, llm};
+use crate::{Job, Link, Runners, descriptors, file_wait, http, llm};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     /// The server's variables that commands get, besides `PATH`, `HOME`, `USER`, `TZ` and the locale.
     pub pass_env: Vec<String>,
@@ -32,18 +33,23 @@ pub struct Settings {
     pub supervisor: Vec<OsString>,
     /// How long a stopped step has between TERM and KILL.
     pub stop_grace: Duration,
+    /// Whether commands go on when this process is gone.
+    pub outlives: bool,
+    pub runners: Arc<Runners>,
 }
 
 impl Settings {
     pub fn new(work_dir: impl Into<PathBuf>, supervisor: Vec<OsString>) -> Self {
         let (work_dir, stop_grace) = (work_dir.into(), Duration::from_secs(10));
-        Self { pass_env: Vec::new(), run_as: None, work_dir, supervisor, stop_grace }
+        let runners = Arc::new(Runners::new("run", &work_dir));
+        let (pass_env, run_as, outlives) = Default::default();
+        Self { pass_env, run_as, work_dir, supervisor, stop_grace, outlives, runners }
     }
 }
 
-/// Executes steps, any number at once. Dropping it kills every process that it started.
+/// Executes steps, any number at once. Dropping it kills its commands, unless they may outlive it.
 pub struct Executor {
-    processes: Processes,
+    pub(crate) processes: Processes,
     client: net::Client,
     masks: MaskCache,
     render_limiter: RenderLimiter,
@@ -68,9 +74,20 @@ impl Executor {
         self
     }
 
-    /// Executes a step once. When it returns, none of the step's processes is left; if the future
-    /// is dropped, they are killed at once.
+    /// Without records, no later server can attach to a command on a runner.
+    pub fn with_records(mut self, records: impl crate::Records + 'static) -> Self {
+        self.processes.records = Some(Box::new(records));
+        self
+    }
+
+    /// Executes a step once. If the future is dropped, its command goes on. The command's files
+    /// stay until it is [released](Self::release).
     pub async fn execute(&self, mut job: Job, link: impl Link, stop: CancellationToken) -> Report {
+        if job.attaches() {
+            let runner = steps_of(&job.workflow, job.monitor.as_deref())[job.step].runner();
+            let is_remote = runner.is_some();
+            Box::pin(self.processes.recall(&mut job, is_remote)).await;
+        }
         let mask = if job.scope.secrets.is_empty() {
             job.providers.mask.clone()
         } else {
@@ -95,7 +112,7 @@ impl Executor {
         let (_descriptors, mut permit) = tokio::select! {
             biased;
             permits = permits => permits,
-            () = stop.cancelled() => return Report { outcome: Outcome::Stopped, usage },
+            () = stop.cancelled(), if !job.attaches() => return Report { outcome: Outcome::Stopped, usage },
         };
         let converted = is_heavy.then(|| job.scope.converted.share());
         let ended = {
@@ -132,9 +149,11 @@ impl Executor {
     ) -> Result<Outcome, Failure> {
         let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
         let masker = |value: &mut serde_json::Value| mask.value(value);
-        match control::begin(step, &job.stage, &mut job.scope, job.schema_gating, &masker)? {
+        // As at a later poll, `if` has been decided already.
+        let stage = if job.attaches() { &Stage::Poll(0) } else { &job.stage };
+        match control::begin(step, stage, &mut job.scope, job.schema_gating, &masker)? {
             Some(outcome) => return Ok(outcome),
-            None if stop.is_cancelled() => return Ok(Outcome::Stopped),
+            None if stop.is_cancelled() && !job.attaches() => return Ok(Outcome::Stopped),
             None => {}
         }
         let job = &*job;
@@ -199,15 +218,29 @@ impl Executor {
         self.processes.inherited.clone()
     }
 
-    /// Lets commands run for `duration` from now. If the lease is not renewed in time, the
-    /// supervisor kills every command, and starts none until it is renewed. There is no limit
-    /// before the first call.
+    /// Lets the commands of this work folder run for `duration` from now. If the lease is not renewed
+    /// in time, they are killed, and none starts until it is. A new folder has no limit.
     pub fn renew_lease(&self, duration: Duration) {
         self.processes.supervisor.renew_lease(duration);
     }
 
     pub fn folders(&self) -> &crate::Folders {
         &self.processes.folders
+    }
+
+    /// Removes what a command has left, once its end is stored.
+    pub async fn release(&self, command: CommandId) {
+        self.processes.release(command).await;
+    }
+
+    /// Whether an execution here answers for this command.
+    pub fn holds(&self, command: CommandId) -> bool {
+        self.processes.holds(command)
+    }
+
+    /// Stops and removes a command that no run wants.
+    pub async fn sweep(&self, command: CommandId, runner: Option<String>) {
+        self.processes.sweep(command, runner).await;
     }
 }
 
@@ -218,9 +251,11 @@ pub(crate) async fn interruption(
 ) -> Result<Outcome, Failure> {
     let timeout = limit.map_or(Duration::MAX, |limit| limit.try_into().unwrap_or_default());
     match (tokio::time::timeout(timeout, stop.cancelled()).await, limit) {
-        (Err(_), Some(limit)) => {
-            Err(Failure::new("step_timeout", format!("it passed its time limit of {limit:#}")))
-        }
+        (Err(_), Some(limit)) => Err(timed_out(limit)),
         _ => Ok(Outcome::Stopped),
     }
+}
+
+pub(crate) fn timed_out(limit: SignedDuration) -> Failure {
+    Failure::new("step_timeout", format!("it passed its time limit of {limit:#}"))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Call, ExecutionId, Grant, Outcome, Stage, Start};
+use sexton_core::{Call, CommandId, CommandState, ExecutionId, Grant, Outcome, Stage, Start};
 use sexton_net::Mask;
 use sexton_workflow::{Scope, StepKind, TemplateError, Trigger, Usage, Workflow};
 
@@ -34,6 +34,19 @@ pub struct Job {
     /// The same for every execution of this step or item in this run. Printable ASCII, without
     /// quotes.
     pub idempotency_key: String,
+    /// Set if it runs a command.
+    pub command: Option<CommandHandle>,
+}
+
+/// What is stored of a job's command.
+#[derive(Clone, Copy, Debug)]
+pub struct CommandHandle {
+    pub id: CommandId,
+    pub state: CommandState,
+    /// An earlier server has started it.
+    pub attaches: bool,
+    /// How much of its standard output and standard error that server has logged.
+    pub logged: [u64; 2],
 }
 
 impl Job {
@@ -50,7 +63,10 @@ impl Job {
             let polls = if let Stage::Poll(polls) = start.stage { polls } else { 0 };
             idempotency_key += &format!("-probe-{number}-{polls}");
         }
+        let (attaches, logged) = (start.attaches, [0; 2]);
+        let command = start.command_id().zip(start.command);
         Self {
+            command: command.map(|(id, state)| CommandHandle { id, state, attaches, logged }),
             workflow: start.workflow,
             monitor: start.monitor,
             step,
@@ -64,6 +80,10 @@ impl Job {
             continues: start.continues,
             idempotency_key,
         }
+    }
+
+    pub fn attaches(&self) -> bool {
+        self.command.is_some_and(|command| command.attaches)
     }
 }
 
@@ -95,6 +115,14 @@ pub trait Link: Send + Sync {
     /// Receives a chunk of the log, which need not end a line. It is masked, and has no NUL.
     fn log(&self, stream: Stream, text: String);
 
+    /// As [`Self::log`], for a chunk of a command's own output that ends at `position` in its stream.
+    fn log_output(&self, stream: Stream, text: String, _position: u64) {
+        self.log(stream, text);
+    }
+
+    /// Hears that the command would now go on without this server, and that another could find it.
+    fn can_be_left(&self) {}
+
     /// Receives the tokens and cost that a command has reported since the last call.
     fn usage(&self, usage: Usage);
 
@@ -108,6 +136,14 @@ impl<L: Link> Link for &L {
         L::log(self, stream, text);
     }
 
+    fn log_output(&self, stream: Stream, text: String, position: u64) {
+        L::log_output(self, stream, text, position);
+    }
+
+    fn can_be_left(&self) {
+        L::can_be_left(self);
+    }
+
     fn usage(&self, usage: Usage) {
         L::usage(self, usage);
     }
@@ -118,6 +154,7 @@ impl<L: Link> Link for &L {
 }
 
 /// Why a step failed, before its message is masked and capped.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {
     pub reason: &'static str,
     pub message: String,

@@ -1,7 +1,5 @@
-//! Stops a node's steps when its lease lapses.
-//!
-//! The supervisor does that for commands. This does it for every kind of step, and needs no help from
-//! the scheduler's thread, which may be stuck waiting for the database.
+//! Stops a node's requests and model calls when its lease lapses, with no help from the scheduler's
+//! thread, which may be stuck waiting for the database. Commands have a longer lease of their own.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -24,19 +22,15 @@ impl Lease {
         *self.until.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Renews the lease for a pass that began at `began`, after giving `announce` the time that is
-    /// then left. Renewals that would add little are skipped, as a burst has hundreds a second.
-    pub fn renew(&self, began: Instant, announce: impl FnOnce(Duration)) {
-        let until = began + self.length;
-        if until > self.until() + self.length / 24 {
-            announce(until.saturating_duration_since(Instant::now()));
-            *self.until.lock().unwrap_or_else(PoisonError::into_inner) = until;
-        }
+    /// Renews the lease for a pass that began at `began`.
+    pub fn renew(&self, began: Instant) {
+        *self.until.lock().unwrap_or_else(PoisonError::into_inner) = began + self.length;
     }
 
-    /// Executes a step within the lease.
+    /// Executes a step within the lease. A command is only begun within it.
     pub async fn cover(
         &self,
+        is_command: bool,
         step: impl Future<Output = Report>,
         stop: &CancellationToken,
     ) -> Report {
@@ -57,7 +51,7 @@ impl Lease {
         // The watch comes first, so that a step that was frozen sends nothing more.
         tokio::select! {
             biased;
-            never = watch => never,
+            never = watch, if !is_command => never,
             report = step => report,
         }
     }

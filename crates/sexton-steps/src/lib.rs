@@ -1,7 +1,7 @@
 //! Executes one step: a process, an HTTP request or a model call.
 //!
-//! An [`Executor`] takes a [`Job`] and returns a [`sexton_core::Report`]. It stores nothing and
-//! never retries a step: the core decides that. Secrets are masked in every log, output and
+//! An [`Executor`] takes a [`Job`] and returns a [`sexton_core::Report`]. It never
+//! retries a step: the core decides that. Secrets are masked in every log, output and
 //! message.
 
 pub mod descriptors;
@@ -14,14 +14,18 @@ mod llm;
 mod offload;
 mod output;
 mod process;
+mod runners;
 mod storage;
 pub mod supervisor;
+mod tether;
 mod workers;
 
 pub use executor::{Executor, Settings};
-pub use job::{Job, Link, Stream};
+pub use job::{CommandHandle, Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
 pub use output::parse as parse_json;
 pub use process::{FolderFate, Folders, open_for_commands};
-pub use storage::{NewArtifact, Storage, Stored, StoredFile};
-pub use workers::{Host, Workers};
+pub use runners::{Runner, RunnerKind, Runners};
+pub use storage::{NewArtifact, Records, Storage, Stored, StoredFile};
+pub use tether::Leave;
+pub use workers::{Host, Leases, Workers};

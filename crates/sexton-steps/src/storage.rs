@@ -1,9 +1,10 @@
-//! Where the files that outlast a run's folder are kept.
+//! Where the files that outlast a run's folder are kept, and what a later server needs to attach.
 
 use std::fs::File;
 use std::io;
 
 use futures_util::future::BoxFuture;
+use sexton_core::CommandId;
 
 pub type Stored<'a, T> = BoxFuture<'a, io::Result<T>>;
 
@@ -42,4 +43,22 @@ pub trait Storage: Send + Sync {
 
     /// Writes a stored file's content to an empty file.
     fn fetch(&self, content: i64, to: File) -> Stored<'_, ()>;
+}
+
+/// The server's records of commands. A future waits for a database that is out of reach.
+pub trait Records: Send + Sync {
+    fn seal(&self, text: &str) -> Vec<u8>;
+
+    fn unseal(&self, sealed: &[u8]) -> Option<String>;
+
+    /// Records that a command may soon exist on a runner. If it `roams`, any node can reach it.
+    fn add_launch(&self, command: CommandId, runner: String, roams: bool) -> Stored<'_, ()>;
+
+    /// Records that it may begin. Returns false if its run no longer wants it.
+    fn begin_launch(&self, command: CommandId, memo: Vec<u8>) -> Stored<'_, bool>;
+
+    /// `None` if it has certainly not begun.
+    fn launch_memo(&self, command: CommandId) -> Stored<'_, Option<Vec<u8>>>;
+
+    fn remove_launch(&self, command: CommandId) -> Stored<'_, ()>;
 }

@@ -2,14 +2,16 @@
 //!
 //! Each started execution gets a task of its own, and always ends with exactly one
 //! [`Input::Finished`] report, also if it is stopped, cannot be prepared, or panics. The caller
-//! counts the worker as busy until it has passed that report to [`Workers::finished`].
+//! counts the worker as busy until it has passed that report to [`Workers::finished`], and calls
+//! [`Workers::stored`] once the report is safe. A command that is left to another server gets no
+//! report.
 
 use std::collections::hash_map::Entry;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sexton_core::{
@@ -18,9 +20,16 @@ use sexton_core::{
 use sexton_workflow::Usage;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::lease::Lease;
+use crate::tether::{Leave, Tether};
 use crate::{Executor, Job, Link, Stream};
+
+/// How long a program that is about to exit waits for runners to remove what commands have left.
+const LAST_WAIT: Duration = Duration::from_secs(10);
+/// Commands' lease is renewed at most this often, as a burst has hundreds of passes a second.
+const RENEWALS: Duration = Duration::from_millis(250);
 
 /// What the workers need from the program that they run in.
 pub trait Host: Send + Sync + 'static {
@@ -32,8 +41,9 @@ pub trait Host: Send + Sync + 'static {
         stop: &CancellationToken,
     ) -> impl Future<Output = Result<Job, Outcome>> + Send;
 
-    /// Takes a chunk of an execution's log. It must not block.
-    fn log(&self, execution: ExecutionId, stream: Stream, text: String);
+    /// Takes a chunk of an execution's log, with where it ends in a command's stream. It must not
+    /// block.
+    fn log(&self, execution: ExecutionId, stream: Stream, text: String, position: Option<u64>);
 
     /// Takes a report for the workflow's next decision. It must not block.
     fn report(&self, workflow: WorkflowId, report: Input);
@@ -42,8 +52,22 @@ pub trait Host: Send + Sync + 'static {
 pub struct Workers<H> {
     context: Arc<Context<H>>,
     runtime: tokio::runtime::Handle,
-    running: HashMap<ExecutionId, CancellationToken>,
+    running: HashMap<ExecutionId, (WorkflowId, CancellationToken)>,
     running_by_workflow: HashMap<WorkflowId, usize>,
+    /// The commands whose end is not stored yet.
+    tethers: HashMap<ExecutionId, Arc<Tether>>,
+    releases: TaskTracker,
+    lost_after: Option<Duration>,
+    /// When the pass began that last renewed the commands' lease.
+    renewed: Option<Instant>,
+}
+
+/// For how long after a pass steps may go on without another.
+#[derive(Clone, Copy, Default)]
+pub struct Leases {
+    /// For requests and model calls, on a node whose runs other nodes may take over.
+    pub node: Option<Duration>,
+    pub commands: Option<Duration>,
 }
 
 /// What the executions' tasks share.
@@ -56,18 +80,31 @@ struct Context<H> {
 }
 
 impl<H: Host> Workers<H> {
-    /// With a `lease`, steps run only while [`Workers::renew_lease`] keeps renewing it. That is for
-    /// a node whose runs other nodes may take over.
+    /// Steps run only while [`Workers::renew_lease`] keeps renewing the `leases`.
     pub fn new(
         host: H,
         executor: Arc<Executor>,
-        lease: Option<Duration>,
+        leases: Leases,
         runtime: tokio::runtime::Handle,
     ) -> Self {
-        let (lease, grants, running, running_by_workflow) =
-            (lease.map(Lease::new), Mutex::default(), HashMap::default(), HashMap::default());
+        let (grants, running, running_by_workflow, tethers, releases, renewed) = Default::default();
+        let (lease, lost_after) = (leases.node.map(Lease::new), leases.commands);
         let context = Arc::new(Context { host, executor, lease, grants });
-        Self { context, runtime, running, running_by_workflow }
+        Self {
+            context,
+            runtime,
+            running,
+            running_by_workflow,
+            tethers,
+            releases,
+            lost_after,
+            renewed,
+        }
+    }
+
+    /// The runners whose commands belong to no machine.
+    pub fn roaming_runners(&self) -> Vec<String> {
+        self.context.executor.processes.runners.roaming()
     }
 
     pub fn host(&self) -> &H {
@@ -82,22 +119,19 @@ impl<H: Host> Workers<H> {
         &self.running_by_workflow
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.running.is_empty()
-    }
-
     pub fn act(&mut self, actions: Vec<(WorkflowId, Action)>) {
         let mut starts = Vec::new();
         for (workflow, action) in actions {
             match action {
                 Action::Start(start) => {
                     let stop = CancellationToken::new();
-                    self.running.insert(start.execution, stop.clone());
+                    self.running.insert(start.execution, (workflow, stop.clone()));
                     *self.running_by_workflow.entry(workflow).or_default() += 1;
-                    starts.push((workflow, start, stop));
+                    let tether = self.tether(&start);
+                    starts.push((workflow, start, stop, tether));
                 }
                 Action::Stop { execution, .. } => {
-                    self.running.get(&execution).into_iter().for_each(CancellationToken::cancel)
+                    self.running.get(&execution).into_iter().for_each(|(_, stop)| stop.cancel())
                 }
                 // Only other nodes are told of these.
                 Action::HandOver { .. } => {}
@@ -114,10 +148,22 @@ impl<H: Host> Workers<H> {
         // Spawning from inside the runtime spares waking a thread for each.
         let context = self.context.clone();
         self.runtime.spawn(async move {
-            for (workflow, start, stop) in starts {
-                tokio::spawn(context.clone().work(workflow, start, stop));
+            for (workflow, start, stop, tether) in starts {
+                tokio::spawn(context.clone().work(workflow, start, stop, tether));
             }
         });
+    }
+
+    fn tether(&mut self, start: &Start) -> Option<Arc<Tether>> {
+        let (command, runner) = (start.command_id()?, start.step().runner());
+        let processes = &self.context.executor.processes;
+        if start.attaches {
+            processes.adopt(command, runner);
+        }
+        let roams = runner.is_some_and(|runner| processes.runners.roams(runner));
+        let tether = Arc::new(Tether::new(command, roams, start.attaches));
+        self.tethers.insert(start.execution, tether.clone());
+        Some(tether)
     }
 
     pub fn finished(&mut self, workflow: WorkflowId, execution: ExecutionId) {
@@ -131,8 +177,59 @@ impl<H: Host> Workers<H> {
         }
     }
 
-    pub fn stop_all(&self) {
-        self.running.values().for_each(CancellationToken::cancel);
+    /// Hears that these executions' ends are stored, and removes what their commands have left.
+    pub fn stored(&mut self, executions: impl Iterator<Item = ExecutionId>) {
+        for tether in executions.filter_map(|execution| self.tethers.remove(&execution)) {
+            let executor = self.context.executor.clone();
+            let release = async move { executor.release(tether.command).await };
+            self.releases.spawn_on(release, &self.runtime);
+        }
+    }
+
+    /// The executions that would not go on without this server.
+    fn staying(&self, leave: Leave) -> impl Iterator<Item = &CancellationToken> {
+        let stays = move |id| !self.tethers.get(id).is_some_and(|it| it.can_be_left(leave));
+        self.running.iter().filter(move |(id, _)| stays(*id)).map(|(_, (_, stop))| stop)
+    }
+
+    pub fn can_leave(&self, leave: Leave) -> bool {
+        self.staying(leave).next().is_none()
+    }
+
+    pub fn stop_all_but(&self, leave: Leave) {
+        self.staying(leave).for_each(CancellationToken::cancel);
+    }
+
+    /// Lets go of every command that can be attached to, also of those that have just ended. Returns
+    /// their executions, of which the host hears nothing more.
+    pub fn leave_commands(&mut self) -> HashSet<ExecutionId> {
+        let left = Vec::from_iter(self.tethers.extract_if(|_, it| it.can_be_left(Leave::All)));
+        for (execution, tether) in &left {
+            tether.cut();
+            self.context.executor.processes.leave(tether.command);
+            if let Some((workflow, _)) = self.running.get(execution) {
+                self.finished(*workflow, *execution);
+            }
+        }
+        left.into_iter().map(|(execution, _)| execution).collect()
+    }
+
+    /// Lets go of all that still runs, and with `kills` has it removed. The future waits a while for
+    /// everything that is being removed.
+    pub fn close(&mut self, kills: bool) -> impl Future<Output = ()> + use<H> {
+        self.tethers.values().for_each(|tether| tether.cut());
+        if kills {
+            self.stored(Vec::from_iter(self.tethers.keys().copied()).into_iter());
+        }
+        let releases = self.releases.clone();
+        async move {
+            releases.close();
+            let _ = tokio::time::timeout(LAST_WAIT, releases.wait()).await;
+        }
+    }
+
+    pub fn runtime(&self) -> tokio::runtime::Handle {
+        self.runtime.clone()
     }
 
     /// Removes the run's folder, or leaves it for a rerun.
@@ -140,11 +237,15 @@ impl<H: Host> Workers<H> {
         self.context.executor.folders().run_ended(run, status, &self.runtime);
     }
 
-    /// Renews the lease, counted from when a pass that has now committed `began`.
-    pub fn renew_lease(&self, began: Instant) {
-        if let Some(lease) = &self.context.lease {
-            lease.renew(began, |left| self.context.executor.renew_lease(left));
+    /// Renews the leases, counted from when a pass that has now committed `began`.
+    pub fn renew_lease(&mut self, began: Instant) {
+        if let Some(length) = self.lost_after
+            && self.renewed.is_none_or(|last| began >= last + RENEWALS)
+        {
+            self.renewed = Some(began);
+            self.context.executor.renew_lease(length.saturating_sub(began.elapsed()));
         }
+        self.context.lease.iter().for_each(|lease| lease.renew(began));
     }
 }
 
@@ -154,9 +255,11 @@ impl<H: Host> Context<H> {
         workflow: WorkflowId,
         mut start: Box<Start>,
         stop: CancellationToken,
+        tether: Option<Arc<Tether>>,
     ) {
         start.scope.env = Some(self.executor.inherited());
-        let link = HostLink { context: &self, workflow, execution: start.execution };
+        let (execution, attaches, tether) = (start.execution, start.attaches, tether.as_deref());
+        let link = HostLink { context: &self, workflow, execution, tether };
         let step = std::pin::pin!(async {
             match self.host.prepare(*start, &stop).await {
                 Ok(job) => self.executor.execute(job, &link, stop.clone()).await,
@@ -165,16 +268,26 @@ impl<H: Host> Context<H> {
         });
         let covered = async {
             match &self.lease {
+                _ if attaches => step.await,
                 _ if stop.is_cancelled() => Report { outcome: Outcome::Stopped, usage: None },
-                Some(lease) => lease.cover(step, &stop).await,
+                Some(lease) => lease.cover(tether.is_some(), step, &stop).await,
                 None => step.await,
             }
         };
-        let report = AssertUnwindSafe(covered).catch_unwind().await.unwrap_or_else(|_| {
-            let message = "Sexton failed while executing it; the server's log has more".into();
-            Report { outcome: Outcome::Failed { reason: "internal", message }, usage: None }
+        let reported = std::pin::pin!(async {
+            let report = AssertUnwindSafe(covered).catch_unwind().await.unwrap_or_else(|_| {
+                let message = "Sexton failed while executing it; the server's log has more".into();
+                Report { outcome: Outcome::Failed { reason: "internal", message }, usage: None }
+            });
+            if let Some(tether) = tether {
+                self.executor.processes.make_sure_of_end(tether.command).await;
+            }
+            link.tell(|host| host.report(workflow, Input::Finished(execution, report)));
         });
-        self.host.report(workflow, Input::Finished(link.execution, report));
+        match tether {
+            Some(tether) => drop(tether.cut.run_until_cancelled(reported).await),
+            None => reported.await,
+        }
     }
 }
 
@@ -183,15 +296,33 @@ struct HostLink<'a, H> {
     context: &'a Context<H>,
     workflow: WorkflowId,
     execution: ExecutionId,
+    tether: Option<&'a Tether>,
+}
+
+impl<H> HostLink<'_, H> {
+    fn tell(&self, tell: impl FnOnce(&H)) {
+        match self.tether {
+            Some(tether) => tether.unless_cut(|| tell(&self.context.host)),
+            None => tell(&self.context.host),
+        }
+    }
 }
 
 impl<H: Host> Link for HostLink<'_, H> {
     fn log(&self, stream: Stream, text: String) {
-        self.context.host.log(self.execution, stream, text);
+        self.tell(|host| host.log(self.execution, stream, text, None));
+    }
+
+    fn log_output(&self, stream: Stream, text: String, position: u64) {
+        self.tell(|host| host.log(self.execution, stream, text, Some(position)));
+    }
+
+    fn can_be_left(&self) {
+        self.tether.into_iter().for_each(Tether::mark_findable);
     }
 
     fn usage(&self, usage: Usage) {
-        self.context.host.report(self.workflow, Input::Used(self.execution, usage));
+        self.tell(|host| host.report(self.workflow, Input::Used(self.execution, usage)));
     }
 
     async fn reserve(&self, call: Call) -> Option<Grant> {

@@ -20,10 +20,11 @@ use super::Processes;
 use super::access::open_as;
 use super::run_folder::{RunFolder, blocking};
 use crate::job::Failure;
+use crate::supervisor::protocol::User;
 use crate::{Job, Link, NewArtifact, Stream};
 
 const REASON: &str = "artifacts";
-const MOST_BYTES: u64 = 1 << 30;
+pub const MOST_BYTES: u64 = 1 << 30;
 /// For one execution.
 const MOST_FILES: usize = 10_000;
 /// Longer than a tick of the clock that file systems take their times from.
@@ -32,8 +33,10 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// An entry of `artifacts`, rendered.
 #[derive(Clone)]
 pub struct Wanted {
-    folder: PathBuf,
-    entry: String,
+    pub folder: PathBuf,
+    pub entry: String,
+    /// Whether `folder` is the run's, and not where the command works.
+    pub in_run_folder: bool,
     /// What goes before a file's path, to make it relative to the folder that the run works in.
     prefix: String,
 }
@@ -47,6 +50,7 @@ impl Wanted {
         run_dir: &Path,
     ) -> Result<Vec<Self>, Failure> {
         let render = |template: &String| {
+            let in_run_folder = Step::in_run_folder(template).is_some();
             let (folder, template) = match Step::in_run_folder(template) {
                 Some(rest) => (run_dir, rest),
                 None => (directory, template.as_str()),
@@ -57,7 +61,7 @@ impl Wanted {
             let within = |base| folder.strip_prefix(base).ok()?.to_str();
             let prefix = within(run_dir).or_else(|| within(job.folder.as_deref()?));
             let prefix = prefix.filter(|it| is_inner_path(it)).map(|it| format!("{it}/"));
-            Ok(Self { folder: folder.into(), entry, prefix: prefix.unwrap_or_default() })
+            Ok(Self { folder: folder.into(), entry, in_run_folder, prefix: prefix.unwrap_or_default() })
         };
         step.artifacts.iter().map(render).collect()
     }
@@ -101,6 +105,7 @@ pub struct Keeping<'a, L> {
     pub step: &'a Step,
     pub link: &'a L,
     pub mask: &'a Mask,
+    pub user: Option<User>,
 }
 
 impl<L: Link> Keeping<'_, L> {
@@ -128,7 +133,7 @@ impl<L: Link> Keeping<'_, L> {
     async fn keep_all(&self, wanted: Vec<Wanted>) -> io::Result<Option<String>> {
         let (mut problem, mut room) = (None, MOST_FILES);
         for wanted in wanted {
-            let Wanted { folder, entry, prefix } = wanted.clone();
+            let Wanted { folder, entry, prefix, .. } = wanted.clone();
             let shared = self.folder.clone();
             let (matched, found) = blocking(move || {
                 let mut found = Selection::of(&folder, &entry, room);
@@ -149,7 +154,10 @@ impl<L: Link> Keeping<'_, L> {
             problem = problem.or(found.problem);
             for (name, real) in found.files {
                 let path = self.mask.text(&format!("{}{name}", wanted.prefix));
-                let refusal = self.keep_file(&path, real).await?;
+                let refusal = self.keep_file(&path, real.clone()).await?;
+                if refusal.is_none() && self.step.placement.is_some() {
+                    self.processes.share(self.job, self.link, real, path.clone()).await?;
+                }
                 problem = problem.or(refusal.map(|why| format!("`{path}`: {why}")));
             }
         }
@@ -160,7 +168,7 @@ impl<L: Link> Keeping<'_, L> {
     async fn keep_file(&self, path: &str, real: PathBuf) -> io::Result<Option<String>> {
         let last = self.folder.kept.0.lock().entry(path.into()).or_default().clone();
         let mut last = last.lock().await;
-        let user = self.processes.user.clone();
+        let user = self.user.clone();
         let (file, meta) = match blocking(move || open_as(user.as_ref(), &real)).await {
             Ok(opened) => opened,
             // A step that runs at the same time has removed it.

@@ -4,7 +4,7 @@
 //!   is dropped, and the log says how many bytes that was.
 //! - No chunk of the log splits a character or reveals a part of a secret. Bytes that could begin a
 //!   secret are held back until more arrive, and some context is kept on both sides of the gap.
-//! - If the server dies, the tail and the bytes held back are lost.
+//! - A server that attaches is given the stream from its start, and logs what is not stored yet.
 
 use sexton_net::Mask;
 use sexton_workflow::Output;
@@ -27,31 +27,48 @@ pub struct Capture<'a> {
     dropped: u64,
     logged: usize,
     announced_gap: bool,
+    /// How much of the stream an earlier server has logged.
+    stored: u64,
+    /// A part of unknown length is missing.
+    is_incomplete: bool,
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(stream: Stream, mask: &'a Mask) -> Self {
-        Self { stream, mask, bytes: Vec::new(), dropped: 0, logged: 0, announced_gap: false }
+    pub fn new(stream: Stream, mask: &'a Mask, stored: u64) -> Self {
+        let (bytes, dropped, logged, is_incomplete) = Default::default();
+        let announced_gap = stored >= HEAD as u64;
+        Self { stream, mask, bytes, dropped, logged, announced_gap, stored, is_incomplete }
     }
 
-    /// Returns the buffer to append one read to, after dropping its middle if it has grown too
-    /// large.
-    pub fn buffer(&mut self) -> &mut Vec<u8> {
+    /// How much of the stream's start it needs, and how much of its end.
+    pub fn recorded(&self) -> (usize, usize) {
         let margin = self.mask.longest_match() + 4;
-        if self.bytes.len() > HEAD + 4 * TAIL + 2 * margin {
-            let gap = HEAD + margin..self.bytes.len() - TAIL - margin;
-            self.dropped += gap.len() as u64;
-            self.bytes.drain(gap);
+        (HEAD + margin, TAIL + margin)
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        let (head, tail) = self.recorded();
+        if self.bytes.len() > head + 4 * tail {
+            self.dropped += self.bytes.drain(head..self.bytes.len() - tail).len() as u64;
         }
-        self.bytes.reserve(self.bytes.len().clamp(1024, CHUNK));
-        &mut self.bytes
+    }
+
+    /// Counts bytes that were dropped after the head, before they got here.
+    pub fn gap(&mut self, length: u64) {
+        self.dropped += length;
+    }
+
+    /// Notes that some of the stream is lost, so that it cannot pass for a whole output.
+    pub fn lose(&mut self) {
+        (self.is_incomplete, self.stored) = (true, 0);
     }
 
     /// Logs what has arrived, except for an ending that may be half a secret or half a character.
     pub fn flush(&mut self, link: &impl Link) {
         if self.logged < self.bytes.len() && !self.announced_gap {
             let decided = self.bytes.len() - self.mask.held_back(&self.bytes);
-            self.log_until(self.boundary(decided.min(HEAD)), link);
+            self.log_until(self.boundary(decided.min(HEAD)), 0, link);
             if decided > HEAD {
                 self.announced_gap = true;
                 let note = format!(
@@ -66,16 +83,16 @@ impl<'a> Capture<'a> {
     /// Logs the rest, once the stream has ended.
     pub fn finish(&mut self, link: &impl Link) {
         if self.bytes.len() > HEAD + TAIL {
-            self.log_until(self.boundary(HEAD), link);
+            self.log_until(self.boundary(HEAD), 0, link);
             let tail = self.boundary(self.bytes.len() - TAIL).max(self.logged);
             let left_out = self.dropped + (tail - self.logged) as u64;
-            link.log(
-                Stream::System,
-                format!("{left_out} bytes of {} were left out\n", self.stream),
-            );
+            if self.stored <= self.logged as u64 {
+                let note = format!("{left_out} bytes of {} were left out\n", self.stream);
+                link.log(Stream::System, note);
+            }
             self.logged = tail;
         }
-        self.log_until(self.bytes.len(), link);
+        self.log_until(self.bytes.len(), self.dropped, link);
     }
 
     /// How many bytes of the stream are kept.
@@ -85,7 +102,8 @@ impl<'a> Capture<'a> {
 
     /// The stream as a step's output.
     pub fn output(&self) -> Output {
-        output::text(&self.bytes, self.dropped + self.bytes.len() as u64, self.mask)
+        let make = if self.is_incomplete { output::cut } else { output::text };
+        make(&self.bytes, self.dropped + self.bytes.len() as u64, self.mask)
     }
 
     /// The last line that is not blank, masked.
@@ -96,14 +114,16 @@ impl<'a> Capture<'a> {
         text.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty()).map(str::to_owned)
     }
 
-    fn log_until(&mut self, end: usize, link: &impl Link) {
+    /// `skipped` is how much of the stream before `end` is not in the buffer.
+    fn log_until(&mut self, end: usize, skipped: u64, link: &impl Link) {
+        self.logged = self.logged.max(self.stored.saturating_sub(skipped).min(end as u64) as usize);
         while self.logged < end {
             let full = self.logged + CHUNK;
             let next = if full < end { self.boundary(full) } else { end };
             let text = self.mask.excerpt(&self.bytes, self.logged..next);
             self.logged = next;
             if !text.is_empty() {
-                link.log(self.stream, text);
+                link.log_output(self.stream, text, skipped + next as u64);
             }
         }
     }

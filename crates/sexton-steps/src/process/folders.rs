@@ -1,9 +1,8 @@
-//! The working directory: `runs/ID` for each run that needed a folder, and `steps/` for the files
-//! that a step and the server exchange.
+//! The working directory: `runs/ID` for each run that needed a folder, `steps/` for the files that a
+//! command and the server exchange, and `spool/` for what no command may touch.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions, Permissions};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{
     DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown,
@@ -13,16 +12,20 @@ use std::sync::Arc;
 
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use parking_lot::Mutex;
+use sexton_core::CommandId;
 use sexton_workflow::Status;
 
 use super::access::denies_entry;
 use super::run_folder::RunFolder;
 use super::staging::Staging;
+use crate::supervisor::guard::Guard;
 use crate::supervisor::protocol::User;
+use crate::supervisor::spool;
 
 pub struct Folders {
     runs: PathBuf,
     steps: PathBuf,
+    pub(super) spools: PathBuf,
     owner: Option<(u32, u32)>,
     in_use: Mutex<HashMap<i64, Arc<RunFolder>>>,
 }
@@ -45,8 +48,9 @@ impl Folders {
         fs::create_dir_all(root.join("runs")).map_err(at_root)?;
         let root = root.canonicalize()?;
         let owner = user.map(|user| (user.uid, user.gid));
-        let (runs, steps) = (root.join("runs"), root.join("steps"));
-        let folders = Self { runs, steps, owner, in_use: Mutex::default() };
+        let [runs, steps, spools] = ["runs", "steps", "spool"].map(|name| root.join(name));
+        DirBuilder::new().mode(0o700).recursive(true).create(&spools).map_err(at_root)?;
+        let folders = Self { runs, steps, spools, owner, in_use: Mutex::default() };
         folders.make_private(&folders.steps).map_err(at_root)?;
         if let Some(user) = user {
             for own in [&root, &folders.runs] {
@@ -116,14 +120,38 @@ impl Folders {
         let is_staged = |entry: &DirEntry| {
             entry.file_name().as_encoded_bytes().starts_with(Staging::PREFIX.as_bytes())
         };
-        let leftovers = entries(&self.steps).chain(entries(&self.runs).filter(is_staged));
+        let is_lone = |entry: &DirEntry| !command_of(entry).is_some_and(|id| self.spool(id).exists());
+        let leftovers = entries(&self.steps).filter(is_lone).chain(entries(&self.runs).filter(is_staged));
         leftovers.for_each(|entry| remove(&entry.path()));
     }
 
-    /// Names a file for one execution, without making it: most steps never write theirs.
-    pub(super) fn step_file(&self, extension: &str) -> StepFile {
-        let name = format!("{:016x}.{extension}", RandomState::new().hash_one(()));
-        StepFile { path: self.steps.join(name), owner: self.owner, exists: true }
+    /// Names a command's file, without making it: most commands never write theirs.
+    pub(super) fn command_file(&self, id: CommandId, kind: CommandFile) -> StepFile {
+        StepFile { path: self.steps.join(format!("{id}.{kind}")), owner: self.owner }
+    }
+
+    pub(super) fn spool(&self, id: CommandId) -> PathBuf {
+        self.spools.join(id.to_string())
+    }
+
+    /// Where what a command has left on a runner is unpacked.
+    pub(super) fn fetched(&self, id: CommandId) -> PathBuf {
+        self.spools.join(format!("{id}.fetched"))
+    }
+
+    /// The commands that have files here. It blocks.
+    pub fn commands(&self) -> Vec<CommandId> {
+        let found: HashSet<_> = entries(&self.spools).filter_map(|it| command_of(&it)).collect();
+        Vec::from_iter(found)
+    }
+
+    /// Removes all of a command's files. The spool goes last, as a sweep finds them by it.
+    pub(super) fn remove_command(&self, id: CommandId) {
+        let kinds = [CommandFile::Output, CommandFile::Usage, CommandFile::Script];
+        kinds.into_iter().for_each(|kind| remove(&self.command_file(id, kind).path));
+        let spool = self.spool(id);
+        let own = [spool::stop_file(&spool), Guard::path(&spool), self.fetched(id), spool];
+        own.iter().for_each(|path| remove(path));
     }
 
     pub(super) fn make_private(&self, folder: &Path) -> io::Result<()> {
@@ -136,8 +164,16 @@ fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
-fn remove(path: &Path) {
-    match fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)) {
+fn command_of(entry: &DirEntry) -> Option<CommandId> {
+    CommandId::parse(entry.file_name().to_str()?.split('.').next()?)
+}
+
+pub(super) fn remove(path: &Path) {
+    let removed = fs::remove_file(path).or_else(|error| match error.kind() {
+        ErrorKind::NotFound => Ok(()),
+        _ => fs::remove_dir_all(path),
+    });
+    match removed {
         Err(error) if error.kind() != ErrorKind::NotFound => {
             tracing::warn!("cannot remove {}: {error}", path.display());
         }
@@ -145,12 +181,17 @@ fn remove(path: &Path) {
     }
 }
 
-/// A file that is removed when its execution ends.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum CommandFile {
+    Output,
+    Usage,
+    Script,
+}
+
 pub struct StepFile {
     pub path: PathBuf,
-    owner: Option<(u32, u32)>,
-    /// False once the step has ended without making it.
-    exists: bool,
+    pub owner: Option<(u32, u32)>,
 }
 
 impl StepFile {
@@ -165,14 +206,11 @@ impl StepFile {
 
     /// Opens the file, if the step has made it, and returns its size too. The server may have more
     /// rights than the step, so this follows no symbolic link and reads no other user's file.
-    pub fn open(&mut self, ended: bool) -> io::Result<Option<(File, u64)>> {
+    pub fn open(&self) -> io::Result<Option<(File, u64)>> {
         let opened =
             OpenOptions::new().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(&self.path);
         let file = match opened {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.exists = !ended;
-                return Ok(None);
-            }
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
         let meta = file.metadata()?;
@@ -180,13 +218,5 @@ impl StepFile {
             return Err(io::Error::other("it is not a plain file of the step's own"));
         }
         Ok(Some((file, meta.len())))
-    }
-}
-
-impl Drop for StepFile {
-    fn drop(&mut self) {
-        if self.exists {
-            remove(&self.path);
-        }
     }
 }

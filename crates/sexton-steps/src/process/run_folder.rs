@@ -6,14 +6,14 @@
 //! unless the folder that it is a copy of has them.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
 use super::Processes;
 use super::artifacts::Kept;
-use super::staging::Staging;
+use super::staging::{Staging, move_into};
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
 /// What the executions of one run share on this node.
@@ -30,13 +30,33 @@ impl Processes {
         &self,
         job: &Job,
         link: &impl Link,
-    ) -> io::Result<Arc<RunFolder>> {
+    ) -> io::Result<()> {
         let run = job.scope.run.id;
         let (folder, path) = (self.folders.of_run(run), self.folders.path_of(run));
         folder.filled.get_or_try_init(|| Box::pin(self.fill(job, &path, link))).await?;
         // Every time, as a step may have removed it.
-        self.folders.make_private(&path)?;
-        Ok(folder)
+        self.folders.make_private(&path)
+    }
+
+    /// Puts an artifact that has come from a runner into the run's folder, if any step works here.
+    pub(super) async fn share(
+        &self,
+        job: &Job,
+        link: &impl Link,
+        file: PathBuf,
+        path: String,
+    ) -> io::Result<()> {
+        if !job.workflow.steps.iter().any(|step| step.uses_files() && step.runner().is_none()) {
+            return Ok(());
+        }
+        self.prepare_folder(job, link).await?;
+        let folder = self.folders.path_of(job.scope.run.id);
+        let owner = self.user.as_ref().map(|user| (user.uid, user.gid));
+        blocking(move || {
+            let moved = move_into(&folder, path.as_ref(), &file, owner);
+            moved.map_err(|error| io::Error::other(format!("`{path}`: {error}")))
+        })
+        .await
     }
 
     async fn fill(&self, job: &Job, path: &Path, link: &impl Link) -> io::Result<()> {

@@ -5,9 +5,11 @@
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Component, Path, PathBuf};
 
+use nix::fcntl::{AT_FDCWD, OFlag, openat, renameat};
+use nix::sys::stat::{Mode, mkdirat};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -27,6 +29,10 @@ impl Staging {
         let mut builder = tempfile::Builder::new();
         builder.prefix(Self::PREFIX).permissions(Permissions::from_mode(0o700));
         Ok(Self { folder: builder.tempdir_in(parent)?, owner })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
     }
 
     pub fn finish(&self, path: &Path) -> io::Result<()> {
@@ -103,4 +109,25 @@ impl Staging {
     fn hand_over(&self, path: &Path) -> io::Result<()> {
         self.owner.map_or(Ok(()), |(uid, gid)| lchown(path, Some(uid), Some(gid)))
     }
+}
+
+/// Moves a file to a path within a folder that commands may be changing meanwhile.
+pub fn move_into(
+    folder: &Path,
+    relative: &Path,
+    file: &Path,
+    owner: Option<(u32, u32)>,
+) -> io::Result<()> {
+    let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+    let (uid, gid) = owner.unzip();
+    let mut above = openat(AT_FDCWD, folder, flags, Mode::empty())?;
+    for part in relative.parent().into_iter().flatten() {
+        let is_new = mkdirat(&above, part, Mode::from_bits_truncate(0o777)).is_ok();
+        above = openat(&above, part, flags, Mode::empty())?;
+        if is_new {
+            fchown(&above, uid, gid)?;
+        }
+    }
+    lchown(file, uid, gid)?;
+    Ok(renameat(AT_FDCWD, file, &above, relative.file_name().unwrap_or_default())?)
 }

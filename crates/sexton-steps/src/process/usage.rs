@@ -12,46 +12,74 @@ use crate::{descriptors, offload};
 /// The most bytes that the file may grow by between two reads. This bounds a record's size too.
 const MOST_UNREAD: u64 = 16 << 20;
 
-pub struct UsageReader {
-    pub file: StepFile,
+#[derive(Default)]
+pub struct Meter {
+    /// How much of the file has been added up, and what has been read after that.
     counted: u64,
+    unfinished: Vec<u8>,
+    total: Usage,
+    reported: Usage,
     /// What was wrong with the first record that could not be counted.
     pub problem: Option<String>,
 }
 
-impl UsageReader {
-    pub fn new(file: StepFile) -> Self {
-        Self { file, counted: 0, problem: None }
+impl Meter {
+    /// `reported` is what earlier servers have charged for the same file.
+    pub fn new(reported: Usage) -> Self {
+        Self { reported, ..Self::default() }
     }
 
-    /// Returns the usage added since the last read. An unfinished record is left for the next read.
-    pub fn read(&mut self) -> Usage {
-        match self.file.open(false) {
-            Err(error) if descriptors::ran_out(&error) => Usage::default(),
+    /// Gets ready to be given the file from its start again.
+    pub fn restart(&mut self) {
+        *self = Self { problem: self.problem.take(), ..Self::new(self.reported) };
+    }
+
+    /// Returns the usage that has been added since the last call.
+    pub fn unreported(&mut self) -> Usage {
+        let news = self.total.zip(self.reported, u64::saturating_sub);
+        self.reported += news;
+        news
+    }
+
+    /// Counts the file's next bytes. An unfinished record is left for later, unless it has `ended`.
+    pub fn push(&mut self, bytes: &[u8], ended: bool) {
+        let mut unread = std::mem::take(&mut self.unfinished);
+        unread.extend(bytes);
+        if unread.len() as u64 > MOST_UNREAD {
+            self.problem.get_or_insert("it grew by more than 16 MiB at once".into());
+            return;
+        }
+        offload::if_large(unread.len(), || self.add_up(&unread, ended));
+    }
+
+    /// Counts what has been added to the file.
+    pub fn read(&mut self, file: &StepFile) {
+        match file.open() {
+            Err(error) if descriptors::ran_out(&error) => {}
             opened => self.count(opened, false),
         }
     }
 
-    /// As [`Self::read`], once the step has ended. An unfinished record is now an error.
-    pub async fn read_last(&mut self) -> Usage {
-        let opened = descriptors::retry_open(|| self.file.open(true)).await;
-        self.count(opened, true)
+    /// As [`Self::read`], once the step has ended.
+    pub async fn read_last(&mut self, file: &StepFile) {
+        self.count(descriptors::retry_open(|| file.open()).await, true);
     }
 
-    fn count(&mut self, opened: io::Result<Option<(File, u64)>>, ended: bool) -> Usage {
-        let unread = opened.and_then(|file| self.unread(file)).unwrap_or_else(|error| {
-            self.problem.get_or_insert(error.to_string());
-            Vec::new()
-        });
-        offload::if_large(unread.len(), || self.add_up(&unread, ended))
+    fn count(&mut self, opened: io::Result<Option<(File, u64)>>, ended: bool) {
+        match opened.and_then(|file| self.unread(file)) {
+            Ok(unread) => {
+                self.unfinished.clear();
+                self.push(&unread, ended);
+            }
+            Err(error) => drop(self.problem.get_or_insert(error.to_string())),
+        }
     }
 
-    fn add_up(&mut self, unread: &[u8], ended: bool) -> Usage {
+    fn add_up(&mut self, unread: &[u8], ended: bool) {
         let mut rest = unread;
         if self.counted == 0 {
             rest = rest.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(rest);
         }
-        let mut total = Usage::default();
         loop {
             // Split by JSON value and not by line, because `jq` spreads a record over several
             // lines.
@@ -68,13 +96,13 @@ impl UsageReader {
                 }
             };
             match record {
-                Ok(usage) => total += usage,
+                Ok(usage) => self.total += usage,
                 Err(why) => drop(self.problem.get_or_insert(why)),
             }
             rest = &rest[length..];
         }
         self.counted += (unread.len() - rest.len()) as u64;
-        total
+        self.unfinished = rest.to_vec();
     }
 
     fn unread(&self, file: Option<(File, u64)>) -> io::Result<Vec<u8>> {
@@ -83,11 +111,8 @@ impl UsageReader {
             if size < self.counted {
                 return Err(io::Error::other("it was overwritten; append to it with `>>`"));
             }
-            if size - self.counted > MOST_UNREAD {
-                return Err(io::Error::other("it grew by more than 16 MiB at once"));
-            }
             file.seek(SeekFrom::Start(self.counted))?;
-            file.take(MOST_UNREAD).read_to_end(&mut unread)?;
+            file.take(MOST_UNREAD + 1).read_to_end(&mut unread)?;
         }
         Ok(unread)
     }

@@ -1,0 +1,277 @@
+//! A command on the server's own machine: starts it under the [supervisor](crate::supervisor), or
+//! attaches to it, and follows its spool.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use sexton_core::CommandId;
+use sexton_workflow::Step;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio_util::sync::CancellationToken;
+
+use super::artifacts::Wanted;
+use super::folders::CommandFile;
+use super::invocation::{self, Invocation};
+use super::run_folder::blocking;
+use super::watch::{TICK, Watch};
+use super::{Ended, Processes, not_started};
+use crate::descriptors::retry_open;
+use crate::job::Failure;
+use crate::supervisor::protocol::{self, Launch, Order, Termination};
+use crate::supervisor::spool::{self, Event, Frame, Reader};
+use crate::supervisor::tree::{self, Leader};
+use crate::{CommandHandle, Job, Link};
+
+impl Processes {
+    pub(super) async fn run_locally(
+        &self,
+        job: &Job,
+        step: &Step,
+        command: &CommandHandle,
+        watch: &mut Watch<'_, impl Link>,
+        stop: &CancellationToken,
+    ) -> Result<Ended, Failure> {
+        let file = |kind| self.folders.command_file(command.id, kind);
+        let (output, usage) = (file(CommandFile::Output), file(CommandFile::Usage));
+        let run_dir = self.folders.path_of(job.scope.run.id);
+        let mut env = invocation::variables(job, step)?;
+        env.extend(invocation::paths(&run_dir, &output.path, &usage.path));
+        let directory = self.directory(job, step, &env)?;
+        let artifacts = Wanted::all(job, step, &directory, &run_dir)?;
+        let spool = self.folders.spool(command.id);
+        let (reader, control) = if command.attaches {
+            match retry_open(|| Reader::open(&spool)).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    return Ok(Ended::bare(Termination::Abandoned));
+                }
+                opened => (opened.map_err(not_started)?, None),
+            }
+        } else {
+            let Invocation { in_shell, words, script, is_python } = Invocation::of(job, step)?;
+            let script = script.map(|text| (file(CommandFile::Script), text));
+            let shell = [self.bash.clone().into(), "-eo".into(), "pipefail".into()];
+            let mut argv: Vec<OsString> = shell.into_iter().filter(|_| in_shell).collect();
+            argv.extend(words.into_iter().map(Into::into));
+            argv.extend(script.iter().map(|(file, _)| file.path.clone().into()));
+            if is_python {
+                env.push(("PYTHONPATH".into(), self.python_path(&directory, &env)));
+            }
+            let launch = Launch {
+                argv,
+                directory,
+                env,
+                user: self.user.clone(),
+                open_files: self.open_files,
+                grace: self.grace,
+                time_limit: job.time_limit.map(|limit| limit.try_into().unwrap_or_default()),
+                recorded: watch.streams[0].recorded(),
+                stop_file: spool::stop_file(&spool),
+            };
+            let (launch, memo) = (protocol::encode(&launch).map_err(not_started)?, self.memo(job));
+            let start = async {
+                self.prepare_folder(job, watch.link).await?;
+                self.hold(command.id, None);
+                if let Some((file, script)) = &script {
+                    retry_open(|| file.write(script)).await?;
+                }
+                self.start(&spool, memo.as_deref(), &launch).await
+            };
+            match stop.run_until_cancelled(start).await {
+                None => return Ok(Ended::bare(Termination::Stopped)),
+                Some(started) => started.map_err(not_started)?,
+            }
+        };
+        self.set_may_be_running(command.id, true);
+        let termination = self.follow(command.id, reader, control, watch, stop).await;
+        self.set_may_be_running(command.id, false);
+        let (output, usage, user) = (Some(output), Some(usage), self.user.clone());
+        Ok(Ended { termination: Ok(termination), output, usage, artifacts, user })
+    }
+
+    async fn start(
+        &self,
+        path: &Path,
+        memo: Option<&[u8]>,
+        launch: &[u8],
+    ) -> io::Result<(Reader, Option<UnixStream>)> {
+        let permit = self.supervisor.start_permit().await;
+        let connect = || {
+            let (ours, control) = std::os::unix::net::UnixStream::pair()?;
+            ours.set_nonblocking(true)?;
+            let order = Order { control, spool: spool::create(path, memo)? };
+            Ok((Reader::open(path)?, UnixStream::from_std(ours)?, order))
+        };
+        let (reader, mut control, order) = retry_open(connect).await?;
+        self.supervisor.start(order, permit);
+        // If the write fails, the other end has left the reason in the spool.
+        let _ = control.write_all(launch).await;
+        Ok((reader, Some(control)))
+    }
+
+    /// Waits until every process of the command is gone. An invalid usage record stops it too.
+    /// Only the server that started it has its `control` socket.
+    async fn follow(
+        &self,
+        id: CommandId,
+        mut reader: Reader,
+        mut control: Option<UnixStream>,
+        watch: &mut Watch<'_, impl Link>,
+        stop: &CancellationToken,
+    ) -> Termination {
+        let usage = self.folders.command_file(id, CommandFile::Usage);
+        let mut ticks = interval_at(Instant::now() + TICK, TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut leader, mut ended, mut has_asked) = (None, None, false);
+        let mut rest = Vec::new();
+        loop {
+            let is_attached = control.is_none();
+            let closed = async {
+                match &mut control {
+                    Some(control) => drop(control.read_to_end(&mut rest).await),
+                    None => std::future::pending().await,
+                }
+            };
+            let is_over = tokio::select! {
+                () = closed => true,
+                () = stop.cancelled(), if !has_asked && !is_attached => false,
+                _ = ticks.tick() => is_attached && !reader.has_keeper(),
+            };
+            // A read that fails is made again at the next tick.
+            let _ = reader.read(if is_over { &rest } else { &[] }, |frame| match frame {
+                Frame::Output(stream, bytes) => watch.streams[stream].push(bytes),
+                Frame::Event(Event::Gap(stream, length)) => watch.streams[stream % 2].gap(length),
+                Frame::Event(Event::Started(process)) => leader = Some(process),
+                Frame::Event(Event::Ended(termination)) => ended = Some(termination),
+                Frame::Memo(_) => {}
+            });
+            if let Some(termination) = ended {
+                return termination;
+            }
+            if is_over {
+                self.kill_strays(id, leader).await;
+                return Termination::Abandoned;
+            }
+            if leader.is_some() || is_attached {
+                watch.link.can_be_left();
+            }
+            watch.meter.read(&usage);
+            watch.flush();
+            if !has_asked && (stop.is_cancelled() || watch.meter.problem.is_some()) {
+                has_asked = match &mut control {
+                    // If this fails, the keeper is gone.
+                    Some(control) => control.write_all(b"!").await.is_ok() | true,
+                    None => self.ask_to_stop(id).is_ok(),
+                };
+            }
+        }
+    }
+
+    fn ask_to_stop(&self, id: CommandId) -> io::Result<()> {
+        std::fs::write(spool::stop_file(&self.folders.spool(id)), "")
+    }
+
+    /// Stops a command that nothing follows, and waits until it is gone.
+    pub(super) async fn abort_locally(&self, id: CommandId) {
+        let Ok(mut reader) = retry_open(|| Reader::open(&self.folders.spool(id))).await else {
+            return;
+        };
+        while reader.has_keeper() {
+            let _ = self.ask_to_stop(id);
+            tokio::time::sleep(TICK).await;
+        }
+        let (mut leader, mut has_ended) = (None, false);
+        let _ = reader.read(&[], |frame| match frame {
+            Frame::Event(Event::Started(process)) => leader = Some(process),
+            Frame::Event(Event::Ended(_)) => has_ended = true,
+            _ => {}
+        });
+        if !has_ended {
+            self.kill_strays(id, leader).await;
+        }
+    }
+
+    /// Kills what a keeper that was itself killed may have left.
+    async fn kill_strays(&self, id: CommandId, leader: Option<Leader>) {
+        /// A process that is stuck in the kernel can survive KILL.
+        const MOST_TRIES: usize = 50;
+        let output = self.folders.command_file(id, CommandFile::Output).path;
+        let variable = format!("SEXTON_OUTPUT={}", output.display());
+        let kill = move || {
+            let tries = (0..MOST_TRIES).take_while(|_| tree::kill_strays(leader, variable.as_bytes()));
+            tries.for_each(|_| std::thread::sleep(TICK));
+            Ok(())
+        };
+        let _ = blocking(kill).await;
+    }
+
+    /// The secrets that a command was started with, encrypted.
+    pub(super) async fn memo_in_spool(&self, id: CommandId) -> Option<Vec<u8>> {
+        let mut reader = retry_open(|| Reader::open(&self.folders.spool(id))).await.ok()?;
+        let mut memo = None;
+        let find = |frame: Frame| {
+            if let Frame::Memo(sealed) = frame {
+                memo = Some(sealed.to_vec());
+            }
+        };
+        reader.read(&[], find).ok().and(memo)
+    }
+
+    /// Returns a `PYTHONPATH` that begins with the working directory.
+    fn python_path(&self, directory: &Path, env: &[(String, String)]) -> String {
+        let own = invocation::last(env, "PYTHONPATH");
+        let folder = directory.to_str().filter(|folder| !folder.contains(':')).unwrap_or(".");
+        match own.or(self.python_path.as_deref()).filter(|path| !path.is_empty()) {
+            Some(path) => format!("{folder}:{path}"),
+            None => folder.to_owned(),
+        }
+    }
+
+    /// Where a `wait` looks for a relative pattern.
+    pub async fn folder_to_poll(
+        &self,
+        job: &Job,
+        step: &Step,
+        link: &impl Link,
+    ) -> Result<PathBuf, Failure> {
+        if job.folder.is_none() {
+            Box::pin(self.prepare_folder(job, link)).await.map_err(not_started)?;
+        }
+        self.directory(job, step, &[])
+    }
+
+    fn directory(
+        &self,
+        job: &Job,
+        step: &Step,
+        env: &[(String, String)],
+    ) -> Result<PathBuf, Failure> {
+        let mut wanted = PathBuf::from(invocation::working_dir(job, step)?);
+        if let Ok(within) = wanted.strip_prefix("~") {
+            let own = invocation::last(env, "HOME").map(Into::into);
+            let home = own.or_else(|| self.home.clone()).ok_or_else(|| {
+                Failure::new("not_started", "`working_dir` starts with `~`, but HOME is not set")
+            })?;
+            wanted = home.join(within);
+        }
+        // A workflow's `files` are its version's only in the run's folder. A file that is waited
+        // for comes from outside, and so never arrives there.
+        let is_beside_file = job.workflow.files.is_empty() || !step.is_process();
+        let base = match job.folder.as_ref().filter(|_| is_beside_file) {
+            _ if wanted.is_absolute() => return Ok(wanted),
+            Some(folder) if folder.is_dir() => folder.clone(),
+            Some(folder) => {
+                let why = format!(
+                    "this node has no folder {}, where the workflow's file is; give every node that folder, or set `runs_on` or an absolute `working_dir`",
+                    folder.display()
+                );
+                return Err(Failure::new("not_started", why));
+            }
+            None => self.folders.path_of(job.scope.run.id),
+        };
+        Ok(std::path::absolute(base.join(wanted)).map_err(not_started)?.components().collect())
+    }
+}
+

@@ -1,0 +1,42 @@
+//! What a running command tells: its two streams and its usage.
+
+use std::time::Duration;
+
+use sexton_net::Mask;
+use sexton_workflow::Usage;
+
+use super::capture::Capture;
+use super::usage::Meter;
+use crate::{CommandHandle, Link, Stream};
+
+/// How often logs and usage are passed on.
+pub const TICK: Duration = Duration::from_millis(100);
+
+pub struct Watch<'a, L> {
+    pub link: &'a L,
+    /// Standard output and standard error.
+    pub streams: [Capture<'a>; 2],
+    pub meter: Meter,
+}
+
+impl<'a, L: Link> Watch<'a, L> {
+    pub fn new(command: &CommandHandle, link: &'a L, mask: &'a Mask) -> Self {
+        let streams = [(Stream::Stdout, command.logged[0]), (Stream::Stderr, command.logged[1])];
+        let streams = streams.map(|(stream, stored)| Capture::new(stream, mask, stored));
+        Self { link, streams, meter: Meter::new(command.state.used) }
+    }
+
+    /// Passes on what has arrived.
+    pub fn flush(&mut self) {
+        self.streams.iter_mut().for_each(|stream| stream.flush(self.link));
+        let used = self.meter.unreported();
+        if used != Usage::default() {
+            self.link.usage(used);
+        }
+    }
+
+    /// Logs the rest, once the command has ended.
+    pub fn finish(&mut self) {
+        self.streams.iter_mut().for_each(|stream| stream.finish(self.link));
+    }
+}
