@@ -120,7 +120,7 @@ impl<H: Host> Scheduler<H> {
         {
             tracing::warn!("could not give up this node's lease: {error}");
         }
-        self.workers.close();
+        self.workers.runtime().block_on(self.workers.close(false));
     }
 
     /// Takes every message that has arrived, and waits up to `sleep` if there is none.
@@ -176,9 +176,11 @@ impl<H: Host> Scheduler<H> {
         if now >= at {
             self.workers.stop_all_but(self.leave);
         }
-        // What a command that is left has printed is read again by the next server.
-        let is_stored = self.mailbox.endings() == 0 && !self.mailbox.has_commands();
-        let is_stored = is_stored && self.in_doubt.is_none();
+        if self.workers.can_leave(self.leave) && now >= self.lingers_until {
+            // Or a command that prints without pause would keep the mailbox from ever being empty.
+            self.workers.let_go();
+        }
+        let is_stored = self.mailbox.is_empty() && self.in_doubt.is_none();
         let done = (self.workers.can_leave(self.leave) && is_stored) || now >= at + LAST_WAIT;
         done && now >= self.lingers_until
     }
@@ -190,7 +192,7 @@ impl<H: Host> Scheduler<H> {
         // A failure here will also fail the pass, which reports it.
         if due
             && self.recovery.failures() == 0
-            && let Some(roaming) = self.workers.host().roaming_runners()
+            && let roaming = self.workers.roaming_runners()
             && let has_workers = self.slots > 0 && self.stop_steps_at.is_none()
             && let Ok(lost) = self.decider.rescue(&Rescue { roaming, has_workers, ..Rescue::default() })
         {

@@ -214,10 +214,15 @@ impl<H: Host> Workers<H> {
         left.into_iter().map(|(execution, _)| execution).collect()
     }
 
+    /// Stops following the commands that still run.
+    pub fn let_go(&self) {
+        self.tethers.values().for_each(|tether| tether.cut());
+    }
+
     /// Lets go of all that still runs, and with `kills` has it removed. The future waits a while for
     /// everything that is being removed.
     pub fn close(&mut self, kills: bool) -> impl Future<Output = ()> + use<H> {
-        self.tethers.values().for_each(|tether| tether.cut());
+        self.let_go();
         if kills {
             self.stored(Vec::from_iter(self.tethers.keys().copied()).into_iter());
         }

@@ -148,6 +148,7 @@ fn build(needs_roots: bool, closes_connections: bool) -> reqwest::Result<reqwest
         .user_agent(concat!("sexton/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
+        .http1_only()
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)
         .pool_max_idle_per_host(if closes_connections { 0 } else { usize::MAX })

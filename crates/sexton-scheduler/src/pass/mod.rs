@@ -158,7 +158,7 @@ impl Work<'_> {
             let effects = decision.settle()?;
             let starts = effects.actions.iter().filter(|action| matches!(action, Action::Start(_)));
             let starts = starts.count();
-            self.node.workers -= starts;
+            self.node.workers = self.node.workers.saturating_sub(starts);
             self.served.extend((starts > 0).then_some(id));
             self.pending.add(store.db, loaded, effects, now)?;
             commands::answer(store.db, loaded, requests, replies, repeats, now, &mut self.answers)

@@ -24,7 +24,7 @@ use crate::supervisor::protocol::User;
 use crate::{Job, Link, NewArtifact, Stream};
 
 const REASON: &str = "artifacts";
-pub const MOST_BYTES: u64 = 1 << 30;
+const MOST_BYTES: u64 = 1 << 30;
 /// For one execution.
 const MOST_FILES: usize = 10_000;
 /// Longer than a tick of the clock that file systems take their times from.

@@ -121,7 +121,7 @@ impl Folders {
             entry.file_name().as_encoded_bytes().starts_with(Staging::PREFIX.as_bytes())
         };
         let is_lone = |entry: &DirEntry| !command_of(entry).is_some_and(|id| self.spool(id).exists());
-        let leftovers = entries(&self.steps).filter(is_lone).chain(entries(&self.runs).filter(is_staged));
+        let leftovers = entries(&self.steps).filter(is_lone).chain(entries(&self.runs).chain(entries(&self.spools)).filter(is_staged));
         leftovers.for_each(|entry| remove(&entry.path()));
     }
 

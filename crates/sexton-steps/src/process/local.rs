@@ -160,11 +160,12 @@ impl Processes {
             watch.meter.read(&usage);
             watch.flush();
             if !has_asked && (stop.is_cancelled() || watch.meter.problem.is_some()) {
-                has_asked = match &mut control {
+                has_asked = true;
+                match &mut control {
                     // If this fails, the keeper is gone.
-                    Some(control) => control.write_all(b"!").await.is_ok() | true,
-                    None => self.ask_to_stop(id).is_ok(),
-                };
+                    Some(control) => drop(control.write_all(b"!").await),
+                    None => has_asked = self.ask_to_stop(id).is_ok(),
+                }
             }
         }
     }

@@ -31,10 +31,6 @@ impl Staging {
         Ok(Self { folder: builder.tempdir_in(parent)?, owner })
     }
 
-    pub fn path(&self) -> &Path {
-        self.folder.path()
-    }
-
     pub fn finish(&self, path: &Path) -> io::Result<()> {
         self.hand_over(self.folder.path())?;
         fs::rename(self.folder.path(), path)
@@ -45,6 +41,11 @@ impl Staging {
         self.create(relative, |path| {
             OpenOptions::new().write(true).create_new(true).mode(mode & 0o777).open(path)
         })
+    }
+
+    /// Gives a file that is here already a second path.
+    pub fn link_file(&self, first: &Path, relative: &Path) -> io::Result<()> {
+        self.create(relative, |path| fs::hard_link(self.folder.path().join(first), path)).map(drop)
     }
 
     /// Copies a file with its permissions and its time of change.

@@ -14,6 +14,7 @@ pub const TICK: Duration = Duration::from_millis(100);
 
 pub struct Watch<'a, L> {
     pub link: &'a L,
+    pub mask: &'a Mask,
     /// Standard output and standard error.
     pub streams: [Capture<'a>; 2],
     pub meter: Meter,
@@ -23,7 +24,12 @@ impl<'a, L: Link> Watch<'a, L> {
     pub fn new(command: &CommandHandle, link: &'a L, mask: &'a Mask) -> Self {
         let streams = [(Stream::Stdout, command.logged[0]), (Stream::Stderr, command.logged[1])];
         let streams = streams.map(|(stream, stored)| Capture::new(stream, mask, stored));
-        Self { link, streams, meter: Meter::new(command.state.used) }
+        Self { link, mask, streams, meter: Meter::new(command.state.used) }
+    }
+
+    /// Logs a line of Sexton's own.
+    pub fn note(&self, line: &str) {
+        self.link.log(Stream::System, self.mask.text(line.trim_end()) + "\n");
     }
 
     /// Passes on what has arrived.

@@ -122,7 +122,7 @@ pub struct User {
 }
 
 /// How a step's process ended.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Termination {
     Exited(i32),
     Signaled(String),

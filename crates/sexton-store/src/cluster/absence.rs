@@ -73,12 +73,6 @@ impl Db {
         self.wake_other_nodes()?;
         Ok(self.execute("DELETE FROM absent_nodes WHERE id = $1", &params![node])? > 0)
     }
-
-    /// The nodes, alive or absent, that have this data folder.
-    pub fn nodes_of_folder(&mut self, folder: &str) -> Result<Vec<NodeId>> {
-        let sql = "SELECT id FROM nodes WHERE folder = $1 UNION SELECT id FROM absent_nodes WHERE folder = $1";
-        self.all(sql, &params![folder], |row| row.get(0))
-    }
 }
 
 fn has_runs(table: &str) -> String {

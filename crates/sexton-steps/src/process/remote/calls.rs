@@ -1,0 +1,58 @@
+//! Calls to the place of one command, which are made again while it is out of reach.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Runners;
+use crate::job::Failure;
+use crate::runners::{Place, Trouble};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// How long to wait after this many tries that led nowhere.
+pub fn pause(tries: usize) -> Duration {
+    (FIRST_PAUSE * (1 << tries.min(8))).min(LONGEST_PAUSE)
+}
+
+pub struct Calls<'a> {
+    pub runners: &'a Runners,
+    pub runner: &'a str,
+    /// The command's name there.
+    pub name: String,
+}
+
+impl Calls<'_> {
+    /// The place as its settings are now, since a key may be changed while a command runs.
+    pub fn place(&self) -> Result<Arc<dyn Place>, Trouble> {
+        self.runners.place(self.runner)
+    }
+
+    /// Makes a call, and up to `retries` more while its trouble may pass. With no limit, all trouble
+    /// may, until the runner is deleted.
+    pub async fn make<T, F>(&self, retries: usize, call: impl Fn(Arc<dyn Place>) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Trouble>>,
+    {
+        let mut tries = 0;
+        loop {
+            let trouble = match self.place().map(&call) {
+                Ok(answer) => match answer.await {
+                    Ok(answer) => return Ok(answer),
+                    Err(trouble) => trouble,
+                },
+                Err(trouble) => trouble,
+            };
+            let may_pass = trouble.is_passing || (retries == usize::MAX && self.runners.has(self.runner));
+            if !may_pass || tries == retries {
+                return Err(trouble.at(self.runner));
+            }
+            tokio::time::sleep(pause(tries)).await;
+            tries += 1;
+        }
+    }
+
+    pub async fn remove(&self, retries: usize) -> Result<(), Failure> {
+        self.make(retries, |place| async move { place.remove(&self.name).await }).await
+    }
+}

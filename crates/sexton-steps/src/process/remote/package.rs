@@ -1,0 +1,185 @@
+//! What a command is sent: a tar of the run's files, and of `step.sh`, which `keeper.sh` reads.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use sexton_workflow::Step;
+use tar::{Builder, EntryType, Header};
+
+use super::super::Processes;
+use super::super::artifacts::Wanted;
+use super::super::invocation::{self, Invocation};
+use super::super::run_folder::blocking;
+use crate::job::Failure;
+use crate::runners::keeper;
+use crate::{Job, RunnerKind, StoredFile};
+
+/// The command's files, where `step.sh` cannot know the path of the folder that they are in.
+const PATHS: [&str; 3] = ["$sx_home/run", "$sx_home/result/output", "$sx_home/result/usage"];
+
+fn quoted(text: &str) -> Result<String, Failure> {
+    let nul = || Failure::new("not_started", "an argument or a variable in `env` holds a NUL");
+    let quoted = format!("'{}'", text.replace('\'', r"'\''"));
+    if text.contains('\0') { Err(nul()) } else { Ok(quoted) }
+}
+
+/// The functions that run a step, as shell code.
+pub struct Script {
+    functions: String,
+    /// The step's own script, if that must be a file.
+    file: Option<String>,
+}
+
+impl Script {
+    pub fn new(job: &Job, step: &Step, artifacts: &[Wanted]) -> Result<Self, Failure> {
+        let Invocation { in_shell, words, script, is_python } = Invocation::of(job, step)?;
+        let env = invocation::variables(job, step)?;
+        let mut code = String::new();
+        if !job.workflow.files.is_empty() {
+            code += "sx_base=$sx_home/run\n";
+        }
+        let wanted = invocation::working_dir(job, step)?;
+        let home = invocation::last(&env, "HOME").map_or(Ok("\"$HOME\"".into()), quoted)?;
+        let directory = match wanted.strip_prefix('~').filter(|it| matches!(it.get(..1), None | Some("/"))) {
+            Some(within) => home + &quoted(within)?,
+            None if wanted.starts_with('/') => quoted(&wanted)?,
+            None => format!("\"$sx_base\"/{}", quoted(&wanted)?),
+        };
+        let refuse = |why: String| quoted(&why.replace('\n', " ")).map(|why| format!("sx_refuse {why}"));
+        let _ = writeln!(code, "sx_step() {{");
+        let _ = writeln!(code, "cd {directory} 2>/dev/null || {}", refuse(format!("cannot work in `{wanted}`"))?);
+        let mut argv = words.iter().map(|word| quoted(word)).collect::<Result<Vec<_>, _>>()?;
+        argv.extend(script.map(|_| "\"$sx_home/script\"".into()));
+        let _ = writeln!(code, "set -- {}", argv.join(" "));
+        if in_shell {
+            // Before the step's own `PATH`, which may have no shell.
+            code += "if sx_shell=$(command -v bash); then set -- \"$sx_shell\" -eo pipefail \"$@\"\n";
+            code += "else set -- \"$(command -v sh)\" -e \"$@\"; fi\n";
+        }
+        code += "export PYTHONUNBUFFERED=1\n";
+        for (name, value) in &env {
+            let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+            if !is_name || name.starts_with(|it: char| it.is_ascii_digit()) || name.starts_with("sx_") {
+                let why = format!("a runner cannot set the variable `{name}`; rename it");
+                return Err(Failure::new("not_started", why));
+            }
+            let _ = writeln!(code, "export {name}={}", quoted(value)?);
+        }
+        let [run_dir, output, usage] = PATHS.map(Path::new);
+        for (name, path) in invocation::paths(run_dir, output, usage) {
+            let _ = writeln!(code, "export {name}=\"{path}\"");
+        }
+        if is_python {
+            code += "export PYTHONPATH=\"$PWD${PYTHONPATH:+:$PYTHONPATH}\"\n";
+        }
+        let program = words.first().filter(|_| !in_shell).map_or("sh", String::as_str);
+        let missing = refuse(format!("cannot start `{program}`: no such program"))?;
+        let _ = writeln!(code, "command -v \"$1\" >/dev/null || {missing}\nexec \"$@\"\n}}");
+        code += "sx_collect() {\n:\n";
+        for (number, Wanted { entry, in_run_folder, .. }) in artifacts.iter().enumerate() {
+            let folder = if *in_run_folder { "\"$sx_home/run\"" } else { &directory };
+            let _ = writeln!(code, "cd {folder} 2>/dev/null && sx_pack {number} {}", pattern(entry));
+        }
+        Ok(Self { functions: code + "}\n", file: script.map(Into::into) })
+    }
+}
+
+/// A shell's pattern for at least the files that an entry of `artifacts` matches.
+fn pattern(entry: &str) -> String {
+    let escape = |it: char| match it.is_alphanumeric() || "*?[]!-".contains(it) {
+        true => it.to_string(),
+        false => format!("\\{it}"),
+    };
+    let parts = entry.split('/').take_while(|part| *part != "**");
+    parts.fold(".".into(), |path, part| path + "/" + &String::from_iter(part.chars().map(escape)))
+}
+
+struct Archive {
+    tar: Builder<File>,
+    /// Docker unpacks at `/`, and as root, whoever the command runs as.
+    is_for_docker: bool,
+    has: HashSet<PathBuf>,
+}
+
+impl Archive {
+    /// What is put at a path first stays there.
+    fn add(&mut self, path: &Path, content: Option<(&mut dyn Read, u64)>, is_executable: bool) -> io::Result<()> {
+        if !self.has.insert(path.into()) {
+            return Ok(());
+        }
+        path.parent().map_or(Ok(()), |parent| self.add(parent, None, true))?;
+        let path = Path::new(if self.is_for_docker { "sexton" } else { "" }).join(path);
+        if path.as_os_str().is_empty() {
+            return Ok(());
+        }
+        let mut header = Header::new_gnu();
+        header.set_entry_type(if content.is_some() { EntryType::Regular } else { EntryType::Directory });
+        let mode = if is_executable { 0o777 } else { 0o666 };
+        header.set_mode(if self.is_for_docker { mode } else { mode & 0o755 });
+        header.set_mtime(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs()));
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_size(content.as_ref().map_or(0, |(_, size)| *size));
+        match content {
+            Some((content, _)) => self.tar.append_data(&mut header, path, content),
+            None => self.tar.append_data(&mut header, path, io::empty()),
+        }
+    }
+
+    fn add_text(&mut self, path: &str, text: &str) -> io::Result<()> {
+        self.add(path.as_ref(), Some((&mut text.as_bytes(), text.len() as u64)), false)
+    }
+}
+
+impl Processes {
+    /// Makes a package, in a file that has no name, as it holds secrets. `limit` is the time that
+    /// the command has left.
+    pub(super) async fn package(
+        &self,
+        job: &Job,
+        script: &Script,
+        kind: RunnerKind,
+        limit: Option<Duration>,
+    ) -> io::Result<File> {
+        let scratch = || tempfile::tempfile_in(&self.folders.spools);
+        let (tar, is_for_docker) = (Builder::new(scratch()?), kind == RunnerKind::Docker);
+        let mut archive = Archive { tar, is_for_docker, has: HashSet::new() };
+        archive.add("run".as_ref(), None, true)?;
+        if let Some(storage) = &self.storage {
+            let mut files = Vec::new();
+            if job.workflow.steps.iter().any(|step| !step.artifacts.is_empty()) {
+                files = storage.artifacts(job.scope.run.id, 0).await?;
+            }
+            if let Some(bundle) = &job.workflow.bundle {
+                files.extend(storage.bundle(bundle.clone()).await?);
+            }
+            for StoredFile { path, executable, content } in files {
+                let mut file = scratch()?;
+                let named = |error| io::Error::other(format!("cannot fetch `{path}`: {error}"));
+                storage.fetch(content, file.try_clone()?).await.map_err(named)?;
+                archive = blocking(move || {
+                    let size = file.rewind().and(file.metadata())?.len();
+                    archive.add(&Path::new("run").join(path), Some((&mut file, size)), executable)?;
+                    Ok(archive)
+                })
+                .await?;
+            }
+        }
+        // The server's own timer comes first, while there is a server.
+        let limit = limit.map(|limit| (limit.as_secs() + 2).to_string()).unwrap_or_default();
+        let grace = self.grace.as_secs().max(1);
+        archive.add_text("step.sh", &format!("sx_limit={limit} sx_grace={grace}\n{}", script.functions))?;
+        script.file.iter().try_for_each(|text| archive.add_text("script", text))?;
+        if kind == RunnerKind::Ssh {
+            archive.add_text("keeper.sh", &keeper())?;
+        }
+        // `ready` is last, so that a package which is cut short starts nothing.
+        ["result/usage", "ready"].into_iter().try_for_each(|path| archive.add_text(path, ""))?;
+        let mut file = archive.tar.into_inner()?;
+        file.rewind().map(|()| file)
+    }
+}

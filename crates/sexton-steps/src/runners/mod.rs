@@ -1,0 +1,125 @@
+//! The places other than the server's machine where commands run, as an admin has named them.
+//!
+//! Each is a [`Place`], which only moves bytes and signals. What happens there is up to `keeper.sh`,
+//! and so is the same in all of them.
+
+mod docker;
+mod kubernetes;
+mod lanes;
+mod place;
+mod settings;
+mod ssh;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use sexton_core::CommandId;
+use sexton_workflow::Placement;
+
+pub(crate) use self::place::{Chunk, Place, Spec, State, Trouble, keeper};
+pub use self::settings::{Runner, RunnerKind};
+
+pub struct Runners {
+    /// Begins the names of this installation's containers, Jobs and folders.
+    prefix: String,
+    /// For keys and sockets, out of commands' reach.
+    scratch: PathBuf,
+    known: Mutex<BTreeMap<String, Arc<Entry>>>,
+}
+
+struct Entry {
+    settings: Runner,
+    place: OnceLock<Arc<dyn Place>>,
+}
+
+impl Runners {
+    /// It begins with only the built-in runner.
+    pub fn new(installation: &str, work_dir: &Path) -> Self {
+        let short = installation.chars().filter(char::is_ascii_alphanumeric).take(8);
+        let prefix = format!("sexton-{}", String::from_iter(short).to_ascii_lowercase());
+        let scratch = work_dir.join("spool/runners");
+        // An earlier server has left its keys here.
+        let _ = std::fs::remove_dir_all(&scratch);
+        let runners = Self { prefix, scratch, known: Mutex::default() };
+        runners.update(BTreeMap::new());
+        runners
+    }
+
+    /// Replaces the settings. A runner that has not changed keeps its connections.
+    pub fn update(&self, mut declared: BTreeMap<String, Runner>) {
+        declared.entry(Placement::DOCKER.into()).or_default();
+        let mut known = self.known.lock();
+        let entry = |(name, settings): (String, Runner)| {
+            let same = known.get(&name).filter(|entry| entry.settings == settings).cloned();
+            (name, same.unwrap_or_else(|| Arc::new(Entry { settings, place: OnceLock::new() })))
+        };
+        *known = declared.into_iter().map(entry).collect();
+    }
+
+    pub fn all(&self) -> BTreeMap<String, Runner> {
+        self.known.lock().iter().map(|(name, it)| (name.clone(), it.settings.clone())).collect()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.known.lock().contains_key(name)
+    }
+
+    pub(crate) fn roams(&self, name: &str) -> bool {
+        self.known.lock().get(name).is_some_and(|it| it.settings.kind != RunnerKind::Docker)
+    }
+
+    pub(crate) fn roaming(&self) -> Vec<String> {
+        let names = Vec::from_iter(self.known.lock().keys().cloned());
+        names.into_iter().filter(|name| self.roams(name)).collect()
+    }
+
+    pub(crate) fn name_of(&self, command: CommandId) -> String {
+        format!("{}-{command}", self.prefix)
+    }
+
+    /// Says why a step of this project cannot be placed so, as far as the settings tell.
+    pub fn admit(&self, placement: &Placement, project: &str) -> Result<RunnerKind, String> {
+        let name = &placement.runner;
+        let entry = self.entry(name)?;
+        let kind = entry.settings.kind;
+        if !entry.settings.serves(project) {
+            return Err(format!("the project `{project}` may not use the runner `{name}`"));
+        }
+        match kind {
+            RunnerKind::Ssh if placement.needs_container => Err(format!(
+                "the runner `{name}` is a host over SSH, where `image`, `cpu` and `memory` do not apply"
+            )),
+            RunnerKind::Docker | RunnerKind::Kubernetes if placement.image.is_none() => {
+                Err(format!("the runner `{name}` runs containers, so the step needs an `image`"))
+            }
+            _ => Ok(kind),
+        }
+    }
+
+    /// Tries whether a runner can be reached from here, and would take a command.
+    pub async fn check(&self, name: &str) -> Result<(), String> {
+        let checked = async { self.place(name)?.check().await };
+        checked.await.map_err(|trouble| trouble.at(name).message)
+    }
+
+    fn entry(&self, name: &str) -> Result<Arc<Entry>, String> {
+        let found = self.known.lock().get(name).cloned();
+        found.ok_or_else(|| format!("there is no runner `{name}`; `sexton runners set {name}` adds it"))
+    }
+
+    pub(crate) fn place(&self, name: &str) -> Result<Arc<dyn Place>, Trouble> {
+        let entry = self.entry(name).map_err(Trouble::refused)?;
+        if let Some(place) = entry.place.get() {
+            return Ok(place.clone());
+        }
+        let settings = &entry.settings;
+        let place: Arc<dyn Place> = match settings.kind {
+            RunnerKind::Docker => Arc::new(docker::Docker::new(settings)?),
+            RunnerKind::Kubernetes => Arc::new(kubernetes::Kubernetes::new(settings, &self.prefix)?),
+            RunnerKind::Ssh => Arc::new(ssh::Ssh::new(settings, &self.scratch)?),
+        };
+        Ok(entry.place.get_or_init(|| place).clone())
+    }
+}
