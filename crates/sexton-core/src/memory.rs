@@ -60,6 +60,11 @@ impl Memory {
         memory
     }
 
+    /// How many runs there have been.
+    pub(crate) fn runs_made(&self) -> usize {
+        self.store.last_run as usize
+    }
+
     pub fn first(&self) -> &LoadedWorkflow {
         &self.workflows[0]
     }

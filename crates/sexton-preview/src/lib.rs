@@ -144,6 +144,20 @@ impl<'a> Preview<'a> {
         let first = self.schedules.first().map(|(_, schedule)| schedule.zone());
         first.or(self.window.map(Window::zone)).cloned().unwrap_or_else(Zone::utc)
     }
+
+    /// The zone of the first workflow that names one or has a schedule.
+    pub fn zone_of(workflows: &[&Workflow]) -> Option<Zone> {
+        workflows.iter().find_map(|workflow| {
+            let named = workflow.timezone.as_deref().and_then(|name| name.parse().ok());
+            let mut triggers = workflow.triggers.iter();
+            named.or_else(|| {
+                triggers.find_map(|trigger| match &trigger.kind {
+                    TriggerKind::Schedule(schedule) => Some(schedule.zone().clone()),
+                    _ => None,
+                })
+            })
+        })
+    }
 }
 
 /// An instant in RFC 3339, with the offset of its schedule's zone.

@@ -6,9 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 use sexton_net::{self as net, InvalidSetting, Mask, StatusCode, Url};
 
 use crate::email::NoReceipts;
+use crate::oauth::Tokens;
 use crate::{Message, Receipts, Target};
 
-const TIMEOUT: Duration = Duration::from_secs(20);
+pub const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How a try ended. No `why` holds a secret of the target.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +37,15 @@ pub struct Post {
     pub is_final: fn(StatusCode) -> bool,
 }
 
-/// The rule for Slack and PagerDuty: only timeouts, rate limits and server errors are retried.
+impl Post {
+    /// A post to a chat service, whose only secret is its address.
+    pub fn to_chat(url: Url, body: &serde_json::Value) -> Self {
+        let (headers, body) = (Vec::new(), body.to_string());
+        Self { url, headers, body, secret: None, is_final: final_unless_busy }
+    }
+}
+
+/// The rule for all but webhooks: only timeouts, rate limits and server errors are retried.
 pub fn final_unless_busy(status: StatusCode) -> bool {
     !status.is_server_error() && !matches!(status.as_u16(), 408 | 429)
 }
@@ -45,6 +54,7 @@ pub fn final_unless_busy(status: StatusCode) -> bool {
 #[derive(Default)]
 pub struct TargetClient {
     client: net::Client,
+    tokens: Tokens,
 }
 
 impl TargetClient {
@@ -80,8 +90,10 @@ impl TargetClient {
         let post = match target {
             Target::Webhook(webhook) => webhook.post(message, Timestamp::now())?,
             Target::Slack(slack) => slack.post(message)?,
+            Target::Teams(teams) => teams.post(message)?,
+            Target::Discord(discord) => discord.post(message)?,
             Target::PagerDuty(pagerduty) => pagerduty.post(message)?,
-            Target::Email(email) => return email.deliver(message, receipts, TIMEOUT).await,
+            Target::Email(email) => return email.deliver(message, receipts, &self.tokens).await,
         };
         Ok(self.send(post).await.unwrap_or_else(retry))
     }
@@ -94,23 +106,30 @@ impl TargetClient {
             request.headers.insert(name, value);
         }
         let sent = self.client.send(&request, 16 << 10, Some(TIMEOUT)).await;
-        let net::Reply { status, headers, body: said, .. } =
-            sent.map_err(|error| error.to_string())?;
-        let (url, after) = (request.url, net::retry_after(&headers));
-        if status.is_success() {
-            return Ok(Delivery::Delivered);
-        }
-        // Error pages often repeat the path, which may be the secret.
-        let path = url.path().trim_matches('/');
-        let parts = path.split('/').filter(|part| part.len() >= 8);
-        let mask =
-            Mask::new([url.as_str(), path].into_iter().chain(parts).chain(secret.as_deref()));
-        let why = net::refusal(&url, status, &said, &mask);
-        Ok(if is_final(status) {
-            Delivery::Refused { why }
-        } else {
-            Delivery::Retry { after, why }
+        let reply = sent.map_err(|error| error.to_string())?;
+        Ok(match reply.status.is_success() {
+            true => Delivery::Delivered,
+            false => failure(&request.url, &reply, secret.as_deref(), is_final),
         })
+    }
+}
+
+/// What a reply other than 2xx means for the message.
+pub fn failure(
+    url: &Url,
+    reply: &net::Reply,
+    secret: Option<&str>,
+    is_final: fn(StatusCode) -> bool,
+) -> Delivery {
+    // Error pages often repeat the path or the query, which may be the secret.
+    let (path, query) = (url.path().trim_matches('/'), url.query().unwrap_or_default());
+    let values = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.1));
+    let parts = path.split('/').chain(values).filter(|part| part.len() >= 8);
+    let mask = Mask::new([url.as_str(), path].into_iter().chain(parts).chain(secret));
+    let why = net::refusal(url, reply.status, &reply.body, &mask);
+    match is_final(reply.status) {
+        true => Delivery::Refused { why },
+        false => Delivery::Retry { after: net::retry_after(&reply.headers), why },
     }
 }
 

@@ -4,7 +4,7 @@
 //! - An address is added to [`Receipts`] as soon as the server accepts it, and later tries skip it.
 //!   A crash between the two sends a duplicate, with the same `Message-ID`.
 //! - A try is final only if all its failures were permanent (5xx). Anything else is retried.
-//! - A password is never sent unencrypted to another machine, and is masked in errors.
+//! - A password or a token is never sent unencrypted to another machine, and is masked in errors.
 
 use std::net::IpAddr;
 use std::time::{Duration, UNIX_EPOCH};
@@ -13,7 +13,7 @@ use lettre::address::Envelope;
 use lettre::message::Mailbox;
 use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
 use lettre::transport::smtp::Error as SmtpError;
-use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
+use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS, Mechanism};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -21,7 +21,8 @@ use sexton_net::{self as net, Credential, InvalidSetting, Mask};
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::client::retry;
+use crate::client::{TIMEOUT, retry};
+use crate::oauth::{Grant, Tokens};
 use crate::{Delivery, Message};
 
 const MOST_RECIPIENTS: usize = 50;
@@ -40,9 +41,20 @@ pub struct Email {
     pub encryption: Option<Encryption>,
     /// A certificate authority in PEM, to trust besides the system's.
     pub ca_certificate: Option<String>,
+    /// With OAuth, the mailbox; by default that of `from`.
     pub username: Option<String>,
     pub password: Option<Credential>,
     pub password_env: Option<String>,
+    /// For OAuth with Microsoft 365: the directory's id or domain.
+    pub tenant: Option<String>,
+    /// For OAuth: the application's id.
+    pub client_id: Option<String>,
+    pub client_secret: Option<Credential>,
+    pub client_secret_env: Option<String>,
+    /// In place of `tenant`, for a national cloud.
+    pub token_url: Option<String>,
+    /// By default `https://outlook.office365.com/.default`.
+    pub scope: Option<String>,
     pub from: String,
     #[serde(deserialize_with = "one_or_more")]
     pub to: Vec<String>,
@@ -92,13 +104,17 @@ impl Receipts for NoReceipts {
 struct Resolved {
     from: Mailbox,
     to: Vec<Mailbox>,
+    /// The user name, with the password or, once it has been fetched, the access token.
     login: Option<(String, Credential)>,
+    grant: Option<Grant>,
     authority: Option<Certificate>,
 }
 
 impl Email {
-    pub(crate) fn validate(&self) -> Result<(), InvalidSetting> {
-        self.resolve().map(drop)
+    /// Checks the settings, and returns the SMTP server and the issuer of its tokens.
+    pub(crate) fn hosts(&self) -> Result<String, InvalidSetting> {
+        let issuer = self.resolve()?.grant.map(|grant| net::host(&grant.url));
+        Ok(format!("{} {}", self.host.to_lowercase(), issuer.unwrap_or_default()))
     }
 
     fn encryption(&self) -> Encryption {
@@ -127,17 +143,21 @@ impl Email {
         }
         let password =
             Credential::resolve("password", self.password.as_ref(), self.password_env.as_deref())?;
+        let grant = Grant::of(self)?;
         let login = match (&self.username, password) {
-            (None, None) => None,
-            (None, Some(_)) => return Err(invalid("username", "it is missing, beside a password")),
-            (Some(_), None) => return Err(invalid("password", "it is missing, beside a username")),
-            (Some(_), Some(_))
-                if self.encryption() == Encryption::None && !net::is_loopback(&self.host) =>
-            {
-                return Err(invalid("encryption", "`none` would send the password in the clear"));
+            (_, Some(_)) if grant.is_some() => {
+                return Err(invalid("password", "OAuth uses none; remove it"));
             }
-            (Some(username), Some(password)) => Some((username.clone(), password)),
+            (None, Some(_)) => return Err(invalid("username", "it is missing, beside a password")),
+            (Some(_), None) if grant.is_none() => {
+                return Err(invalid("password", "it is missing, beside a username"));
+            }
+            (username, password) => username.clone().zip(password),
         };
+        let is_exposed = self.encryption() == Encryption::None && !net::is_loopback(&self.host);
+        if is_exposed && (login.is_some() || grant.is_some()) {
+            return Err(invalid("encryption", "`none` would send the password or the token in the clear"));
+        }
         let authority = self.ca_certificate.as_ref().map(|pem| {
             let read =
                 Certificate::from_pem(pem.as_bytes()).ok().filter(|_| pem.contains("-----BEGIN"));
@@ -147,6 +167,7 @@ impl Email {
             from: mailbox("from", &self.from)?,
             to: self.to.iter().map(|address| mailbox("to", address)).collect::<Result<_, _>>()?,
             login,
+            grant,
             authority: authority.transpose()?,
         })
     }
@@ -173,7 +194,9 @@ impl Email {
             connection.starttls(tls, &hello).await?;
         }
         if let Some((username, Credential(password))) = resolved.login.clone() {
-            connection.auth(DEFAULT_MECHANISMS, &Credentials::new(username, password)).await?;
+            let mechanisms =
+                if resolved.grant.is_some() { &[Mechanism::Xoauth2] } else { DEFAULT_MECHANISMS };
+            connection.auth(mechanisms, &Credentials::new(username, password)).await?;
         }
         Ok(connection)
     }
@@ -183,9 +206,17 @@ impl Email {
         &self,
         message: &Message,
         receipts: &impl Receipts,
-        time_limit: Duration,
+        tokens: &Tokens,
     ) -> Result<Delivery, InvalidSetting> {
-        let resolved = self.resolve()?;
+        let (mut resolved, mut has_old_token) = (self.resolve()?, false);
+        if let Some(grant) = &resolved.grant {
+            let token = match tokens.get(grant).await {
+                Ok(token) => token,
+                Err(failure) => return Ok(failure),
+            };
+            let mailbox = self.username.clone().unwrap_or_else(|| resolved.from.email.to_string());
+            (resolved.login, has_old_token) = (Some((mailbox, token.text)), token.is_reused);
+        }
         let unfit = |error: lettre::error::Error| InvalidSetting::new("to", error.to_string());
         let formatted = compose(&resolved, message).map_err(unfit)?.formatted();
         let mask = Mask::new(resolved.login.iter().map(|(_, password)| password.0.as_str()));
@@ -200,17 +231,22 @@ impl Email {
             }
             let mut connection = match open.take() {
                 Some(connection) => connection,
-                None => match timeout(time_limit, self.connect(&resolved)).await {
+                None => match timeout(TIMEOUT, self.connect(&resolved)).await {
                     Ok(Ok(connection)) => connection,
                     Ok(Err(error)) => {
-                        return failed(&error.to_string(), error.is_permanent() && !may_retry);
+                        // The token may have been revoked, or be older than its permissions.
+                        if let Some(grant) = resolved.grant.as_ref().filter(|_| error.is_permanent()) {
+                            tokens.forget(grant);
+                        }
+                        let is_final = error.is_permanent() && !may_retry && !has_old_token;
+                        return failed(&error.to_string(), is_final);
                     }
                     Err(_) => return failed(TIMED_OUT, false),
                 },
             };
             let envelope = Envelope::new(Some(resolved.from.email.clone()), vec![to.clone()])
                 .map_err(unfit)?;
-            match timeout(time_limit, connection.send(&envelope, &formatted)).await {
+            match timeout(TIMEOUT, connection.send(&envelope, &formatted)).await {
                 Ok(Ok(_)) => {
                     receipts.add(to.as_ref()).await;
                     open = Some(connection);

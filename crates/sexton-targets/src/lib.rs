@@ -5,20 +5,25 @@
 //! [`verify`] authenticates an incoming webhook.
 
 mod client;
+mod discord;
 mod email;
 mod incoming;
 mod message;
+mod oauth;
 mod pagerduty;
 mod signing;
 mod slack;
 mod target;
+mod teams;
 mod webhook;
 
 pub use client::{Delivery, TargetClient};
+pub use discord::Discord;
 pub use email::{Email, Encryption, Receipts};
 pub use incoming::{VerifyError, verify};
 pub use message::{Message, Severity};
 pub use pagerduty::PagerDuty;
 pub use slack::Slack;
 pub use target::{Target, TargetView};
+pub use teams::Teams;
 pub use webhook::Webhook;

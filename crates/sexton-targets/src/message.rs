@@ -68,6 +68,21 @@ impl Message {
         net::shorten(self.body.trim(), 16_000).chars().filter(shown).collect()
     }
 
+    /// The headline, the details and the link for a chat, in under `limit` bytes. `escape` writes
+    /// one character as plain text, and the cut never falls inside what it writes.
+    pub(crate) fn chat_text(&self, link: &str, limit: usize, escape: fn(char, &mut String)) -> String {
+        let (words, mut text) = (format!("{}\n{}", self.headline(), self.details()), String::new());
+        let room = limit.saturating_sub(link.len() + 16);
+        for character in words.trim_end().chars() {
+            if text.len() >= room {
+                text.push('…');
+                break;
+            }
+            escape(character, &mut text);
+        }
+        format!("{text}\n{link}").trim_end().into()
+    }
+
     /// The link, if it is a web address of a sane length.
     pub(crate) fn web_link(&self) -> Option<String> {
         let link = String::from(net::parse_url(self.link.as_ref()?).ok()?);

@@ -5,7 +5,7 @@ use serde_json::json;
 use sexton_net::{Credential, InvalidSetting, Url};
 
 use crate::Message;
-use crate::client::{Post, final_unless_busy};
+use crate::client::Post;
 use crate::target::{parse_url, required};
 
 /// Slack splits a longer text into several messages.
@@ -26,29 +26,20 @@ impl Slack {
     }
 
     pub(crate) fn post(&self, message: &Message) -> Result<Post, InvalidSetting> {
-        let link = escape(&message.web_link().unwrap_or_default(), LONGEST_TEXT / 2);
-        let words = format!("{}\n{}", message.headline(), message.details());
-        let text = format!("{}\n{link}", escape(words.trim_end(), LONGEST_TEXT - link.len()));
+        let link = message.web_link().unwrap_or_default().replace('&', "&amp;");
+        let text = message.chat_text(&link, LONGEST_TEXT, escape);
         // Markup is off, so that `*` and backticks in a step's text are shown as they are.
-        let body = json!({ "text": text.trim_end(), "mrkdwn": false, "unfurl_links": false });
-        let (url, body) = (self.resolve()?, body.to_string());
-        Ok(Post { url, headers: Vec::new(), body, secret: None, is_final: final_unless_busy })
+        let body = json!({ "text": text, "mrkdwn": false, "unfurl_links": false });
+        Ok(Post::to_chat(self.resolve()?, &body))
     }
 }
 
-/// Escapes Slack's three control characters, and cuts at about `limit` bytes, never in an escape.
-fn escape(text: &str, limit: usize) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if escaped.len() >= limit {
-            return escaped + "…";
-        }
-        match character {
-            '&' => escaped.push_str("&amp;"),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            _ => escaped.push(character),
-        }
+/// Escapes Slack's three control characters.
+fn escape(character: char, text: &mut String) {
+    match character {
+        '&' => text.push_str("&amp;"),
+        '<' => text.push_str("&lt;"),
+        '>' => text.push_str("&gt;"),
+        _ => text.push(character),
     }
-    escaped
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sexton_net::{self as net, Credential, InvalidSetting, Url};
 use utoipa::ToSchema;
 
-use crate::{Email, PagerDuty, Slack, Webhook};
+use crate::{Discord, Email, PagerDuty, Slack, Teams, Webhook};
 
 /// One `[targets.NAME]`. Its serde form holds its secrets, so store that encrypted, and show
 /// [`Target::view`].
@@ -15,6 +15,8 @@ use crate::{Email, PagerDuty, Slack, Webhook};
 pub enum Target {
     Webhook(Webhook),
     Slack(Slack),
+    Teams(Teams),
+    Discord(Discord),
     PagerDuty(PagerDuty),
     Email(Email),
 }
@@ -22,7 +24,7 @@ pub enum Target {
 /// A target without its secrets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TargetView {
-    /// `webhook`, `slack`, `pagerduty` or `email`.
+    /// `webhook`, `slack`, `teams`, `discord`, `pagerduty` or `email`.
     pub kind: String,
     /// The host that it posts to, or the addresses that it mails.
     pub destination: Option<String>,
@@ -49,9 +51,9 @@ impl Target {
     pub fn secret_fields(&self) -> &'static [&'static str] {
         match self {
             Self::Webhook(_) => &["url", "secret"],
-            Self::Slack(_) => &["url"],
+            Self::Slack(_) | Self::Teams(_) | Self::Discord(_) => &["url"],
             Self::PagerDuty(_) => &["routing_key"],
-            Self::Email(_) => &["password"],
+            Self::Email(_) => &["password", "client_secret"],
         }
     }
 
@@ -59,6 +61,9 @@ impl Target {
     pub fn min_gap(&self) -> SignedDuration {
         match self {
             Self::Slack(_) => SignedDuration::from_secs(1),
+            // A flow may post 25 cards in 300 seconds, and its webhook accepts those that it drops.
+            Self::Teams(_) => SignedDuration::from_secs(13),
+            Self::Discord(_) => SignedDuration::from_secs(2),
             Self::PagerDuty(_) => SignedDuration::from_millis(500),
             Self::Webhook(_) | Self::Email(_) => SignedDuration::ZERO,
         }
@@ -73,15 +78,25 @@ impl Target {
     /// Whether many messages may be combined into one digest. That suits people, but a program
     /// needs each message's id and key.
     pub fn takes_digests(&self) -> bool {
-        matches!(self, Self::Slack(_) | Self::Email(_))
+        !matches!(self, Self::Webhook(_) | Self::PagerDuty(_))
+    }
+
+    /// Checks the settings, and returns the hosts that the target's secrets are sent to.
+    pub fn hosts(&self) -> Result<String, InvalidSetting> {
+        match self {
+            Self::Email(email) => email.hosts(),
+            _ => self.destination(),
+        }
     }
 
     fn destination(&self) -> Result<String, InvalidSetting> {
         Ok(match self {
-            Self::Webhook(webhook) => net::host(&webhook.resolve()?.0),
+            Self::Webhook(webhook) => net::host(&webhook.validate()?),
             Self::Slack(slack) => net::host(&slack.resolve()?),
+            Self::Teams(teams) => net::host(&teams.resolve()?),
+            Self::Discord(discord) => net::host(&discord.resolve()?),
             Self::PagerDuty(pagerduty) => net::host(&pagerduty.resolve()?.0),
-            Self::Email(email) => email.validate().map(|()| email.to.join(", "))?,
+            Self::Email(email) => email.hosts().map(|_| email.to.join(", "))?,
         })
     }
 }

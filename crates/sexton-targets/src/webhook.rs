@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use ring::hmac;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use sexton_net::{Credential, InvalidSetting, StatusCode, Url};
+use sexton_workflow::template;
 
 use crate::client::Post;
 use crate::target::{parse_url, required};
@@ -19,10 +20,21 @@ pub struct Webhook {
     /// `whsec_` and 24 to 64 bytes in base64. Without one, messages carry no signature.
     pub secret: Option<Credential>,
     pub secret_env: Option<String>,
+    /// JSON to send in place of the standard body. Its texts are templates, as in
+    /// `{"text": "{{ title }}"}`. It is not secret.
+    pub body: Option<String>,
 }
 
 impl Webhook {
-    pub(crate) fn resolve(&self) -> Result<(Url, Option<hmac::Key>), InvalidSetting> {
+    /// Tries the body on a message about a run and on one about nothing, and returns the address.
+    pub(crate) fn validate(&self) -> Result<Url, InvalidSetting> {
+        let (url, _) = self.resolve()?;
+        let text = || Some("example".to_owned());
+        let of_run = Message { workflow: text(), trigger: text(), run: Some(1), ..Message::default() };
+        self.body(&of_run).and_then(|_| self.body(&Message::default())).map(|_| url)
+    }
+
+    fn resolve(&self) -> Result<(Url, Option<hmac::Key>), InvalidSetting> {
         let url = parse_url(&required("url", &self.url, &self.url_env)?.0)?;
         let secret =
             Credential::resolve("secret", self.secret.as_ref(), self.secret_env.as_deref())?;
@@ -38,8 +50,7 @@ impl Webhook {
         Ok((url, Some(signing::key(&key))))
     }
 
-    pub(crate) fn post(&self, message: &Message, now: Timestamp) -> Result<Post, InvalidSetting> {
-        let (url, key) = self.resolve()?;
+    fn body(&self, message: &Message) -> Result<Value, InvalidSetting> {
         let data = json!({
             "severity": message.severity,
             "title": message.title,
@@ -51,8 +62,22 @@ impl Webhook {
             "dedup_key": message.dedup_key,
             "repeats": message.repeats,
         });
-        let body =
-            json!({ "type": message.kind, "timestamp": message.at, "data": data }).to_string();
+        let Some(body) = &self.body else {
+            return Ok(json!({ "type": message.kind, "timestamp": message.at, "data": data }));
+        };
+        // The JSON is parsed before any value is put in, so no value can change its structure.
+        let body = serde_json::from_str(body).map_err(|error| {
+            let expected = r#"expected JSON with templates inside its quotes, as in {"text": "{{ title }}"}"#;
+            InvalidSetting::new("body", format!("{expected}, but: {error}"))
+        })?;
+        let mut names = data;
+        names["id"] = message.plain_id().into();
+        (names["type"], names["timestamp"]) = (json!(message.kind), json!(message.at));
+        template::json_with(&body, &names).map_err(|error| InvalidSetting::new("body", error.0))
+    }
+
+    pub(crate) fn post(&self, message: &Message, now: Timestamp) -> Result<Post, InvalidSetting> {
+        let ((url, key), body) = (self.resolve()?, self.body(message)?.to_string());
         let (id, timestamp) = (message.plain_id(), now.as_second().to_string());
         let signature = key.map(|key| signing::sign(&key, &id, &timestamp, body.as_bytes()));
         let mut headers = vec![(signing::ID, id), (signing::TIMESTAMP, timestamp)];

@@ -2,9 +2,11 @@
 
 It prints its port and then each message that it accepts, as a line of JSON, and ends with its input.
 With encryption it takes FOLDER's certificate, and wants the password `hush-hush`.
+By XOAUTH2 it lets sexton@example.com in with a token that begins with `good`, twice.
 """
 
 import asyncio
+import base64
 import email
 import email.policy
 import json
@@ -16,10 +18,17 @@ import warnings
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword
 
 TURNED_AWAY = {"gone@example.com": "550 No such user", "full@example.com": "452 Mailbox full"}
-logins: list[LoginPassword] = []
+logins: list[LoginPassword | bytes] = []
 
 
 class Handler:
+    async def auth_XOAUTH2(self, _server: SMTP, arguments: list[str]) -> AuthResult:
+        login = base64.b64decode(arguments[1])
+        logins.append(login)
+        is_good = login.startswith(b"user=sexton@example.com\x01auth=Bearer good")
+        is_good &= login.endswith(b"\x01\x01") and logins.count(login) <= 2
+        return AuthResult(success=is_good, handled=False)
+
     async def handle_RCPT(
         self, _server: SMTP, _session: object, envelope: Envelope, address: str, _options: object
     ) -> str:

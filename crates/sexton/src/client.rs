@@ -141,7 +141,7 @@ impl Client {
         self.call(Method::DELETE, path)
     }
 
-    fn call(&self, method: Method, path: &[&str]) -> Call<'_> {
+    pub fn call(&self, method: Method, path: &[&str]) -> Call<'_> {
         let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(PREFIX.split('/').skip(1)).extend(path);

@@ -12,7 +12,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Workflows on a server",
-        &["deploy", "undeploy", "rollback", "workflows", "projects", "triggers", "state"],
+        &["deploy", "undeploy", "rollback", "workflows", "projects", "triggers", "state", "mcp"],
     ),
     (
         "Runs",

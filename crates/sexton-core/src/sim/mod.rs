@@ -3,6 +3,7 @@
 mod event;
 mod play;
 pub(crate) mod player;
+mod report;
 mod scenario;
 mod watched;
 mod workers;
@@ -13,6 +14,7 @@ use sexton_workflow::Status;
 
 pub use event::{Event, EventKind};
 pub use play::{Failure, MOST_EXECUTIONS, Remark, play};
+pub use report::{SimulatedDeadline, Totals, wait_of};
 pub use scenario::{Scenario, ScriptedExecution, ScriptedResult};
 
 use self::watched::Watched;
@@ -99,6 +101,17 @@ impl Simulation {
         rules: Rules,
         scenario: &Scenario,
     ) -> Result<Self, Failure> {
+        Self::run_unless(deploys, rules, scenario, &|_| false)
+    }
+
+    /// As [`run`](Self::run), but fails as soon as `is_too_much` holds. That is asked before each
+    /// decision, with the number of runs and step executions so far.
+    pub fn run_unless(
+        deploys: Vec<crate::Save>,
+        rules: Rules,
+        scenario: &Scenario,
+        is_too_much: &dyn Fn(usize) -> bool,
+    ) -> Result<Self, Failure> {
         let account = |allowance| Account { allowance, ..Account::default() };
         let calendars = rules.calendars.clone();
         let accounts = scenario.allowance.map(account).into_iter().collect();
@@ -111,7 +124,7 @@ impl Simulation {
             let triggers = save.workflow.triggers.iter().map(|trigger| &trigger.policy);
             triggers.chain([&save.workflow.policy]).any(|policy| policy.deadline.is_some())
         });
-        let mut watched = Watched::new(Memory::new(first, rules, accounts), has_deadline);
+        let mut watched = Watched::new(Memory::new(first, rules, accounts), has_deadline, is_too_much);
         let remarks = play(&mut watched, deploys, &calendars, scenario)?;
         Ok(watched.finish(scenario.until, remarks)?)
     }

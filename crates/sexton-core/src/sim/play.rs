@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use sexton_time::Calendars;
+use sexton_time::{Calendars, Zone};
 use sexton_workflow::{Status, WindowEdit};
 
 use super::event::BY;
@@ -30,6 +30,12 @@ pub enum Failure {
 pub struct Remark {
     pub at: Timestamp,
     pub message: String,
+}
+
+impl Remark {
+    pub fn in_words(&self, zone: &Zone) -> String {
+        format!("The event at {} had no effect: {}.", zone.rfc3339(self.at), self.message)
+    }
 }
 
 struct ScenarioPlayer<'a, B> {

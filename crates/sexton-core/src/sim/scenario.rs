@@ -92,6 +92,21 @@ impl Scenario {
         script.iter_mut().for_each(change);
     }
 
+    /// Says what will keep a simulation of these workflows from showing all that they do.
+    pub fn gaps(&self, workflows: &[&Workflow]) -> Vec<String> {
+        let mut gaps = Vec::new();
+        let mut triggers = workflows.iter().flat_map(|workflow| &workflow.triggers);
+        if triggers.all(|it| it.schedule().is_none()) && self.events.is_empty() {
+            gaps.push("There is no schedule. Start runs with the events of a scenario.".into());
+        }
+        for (caller, child) in workflows.iter().flat_map(|workflow| workflow.calls()) {
+            if workflows.iter().all(|workflow| workflow.name != child) {
+                gaps.push(format!("{caller} calls {child}, which is not played. Name it too."));
+            }
+        }
+        gaps
+    }
+
     /// Reads a scenario for some workflows. Times without an offset are in `zone`.
     pub fn read(
         text: &str,

@@ -25,7 +25,7 @@ struct Past {
     open: Vec<DeadlineRecord>,
 }
 
-pub(super) struct Watched {
+pub(super) struct Watched<'a> {
     memory: Memory,
     forecaster: Forecaster,
     /// By the position of the workflow.
@@ -36,12 +36,14 @@ pub(super) struct Watched {
     next_look: Option<Timestamp>,
     closed: Vec<(String, DeadlineRecord)>,
     warnings: Vec<(Timestamp, Notice)>,
+    executions: usize,
+    is_too_much: &'a dyn Fn(usize) -> bool,
 }
 
-impl Watched {
-    pub fn new(memory: Memory, is_watching: bool) -> Self {
+impl<'a> Watched<'a> {
+    pub fn new(memory: Memory, is_watching: bool, is_too_much: &'a dyn Fn(usize) -> bool) -> Self {
         let (forecaster, past, last_look, next_look, closed, warnings) = Default::default();
-        Self { memory, forecaster, past, is_watching, last_look, next_look, closed, warnings }
+        Self { memory, forecaster, past, is_watching, last_look, next_look, closed, warnings, executions: 0, is_too_much }
     }
 
     pub fn finish(
@@ -170,7 +172,7 @@ impl Watched {
     }
 }
 
-impl Backend for Watched {
+impl Backend for Watched<'_> {
     fn decide(
         &mut self,
         node: Node<'_>,

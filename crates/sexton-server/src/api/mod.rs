@@ -15,6 +15,7 @@ mod extract;
 mod hooks;
 mod idempotency;
 mod list;
+mod mcp;
 pub mod messages;
 pub mod notifications;
 pub mod overview;
@@ -88,7 +89,7 @@ fn routes() -> Routes {
         .merge(artifacts::routes())
 }
 
-/// Every route under [`PREFIX`], and the webhooks.
+/// Every route under [`PREFIX`], the webhooks and MCP.
 pub(crate) fn router(app: &App) -> Router<App> {
     let api = Router::from(routes())
         // The `access` routes take no idempotency keys, as their replies hold secrets and must not
@@ -105,5 +106,6 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .method_not_allowed_fallback(async || {
             Error::new(ErrorKind::UnsupportedOperation, "this route has no such method")
         });
-    Router::new().nest(PREFIX, api).merge(hooks::routes())
+    let api = Router::new().nest(PREFIX, api);
+    api.clone().merge(hooks::routes()).merge(mcp::routes(app, api))
 }

@@ -6,7 +6,6 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_net::InvalidSetting;
 use sexton_store::{Db, DefaultTargets, MessageFilter, VaultKind, VaultPlace};
 use sexton_targets::{Delivery, Message, Severity, Target, TargetView};
 use sexton_workflow::{Named, Problems, Values};
@@ -83,14 +82,6 @@ async fn find(app: &App, name: &str) -> Result<(String, Target), Error> {
     Ok((name.clone(), vault.targets.get(&name).ok_or_else(missing)?.clone()))
 }
 
-fn host(target: &Target) -> Result<String, InvalidSetting> {
-    target.validate()?;
-    Ok(match target {
-        Target::Email(email) => email.host.to_lowercase(),
-        _ => target.view().destination.unwrap_or_default(),
-    })
-}
-
 /// List the targets, without their secrets.
 #[utoipa::path(get, path = "/targets", tag = "targets", responses((status = OK, body = List<TargetDetail>)))]
 async fn list_targets(State(app): State<App>, _: Viewer) -> Reply<List<TargetDetail>> {
@@ -117,7 +108,7 @@ async fn save_target(
         let old = old.and_then(|text| serde_json::from_str(&text).ok()).filter(same_kind);
         let secrets = old.as_ref().map_or(&[][..], Target::secret_fields);
         db.retry_messages(&MessageFilter { target: Some(name), ..MessageFilter::default() })?;
-        services::edit(new, old, secrets, host).map(Some)
+        services::edit(new, old, secrets, Target::hosts).map(Some)
     };
     services::change(&app, &caller, place, precondition, change).await?;
     app.outbox.wake();

@@ -9,7 +9,7 @@ use sexton_net::one_line;
 use sexton_store::OutboxMessage;
 use sexton_targets::{Message, Severity};
 
-/// In bytes. An email carries the whole digest, and Slack's is cut shorter.
+/// In bytes. An email carries the whole digest, and a chat's is cut shorter.
 const LONGEST_DIGEST: usize = 15_000;
 
 pub struct Sender<'a> {

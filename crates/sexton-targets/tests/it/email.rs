@@ -2,8 +2,10 @@
 
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
+use axum::http::StatusCode;
 use serde_json::{Value, json};
 use sexton_targets::{Delivery, Message, Receipts, TargetClient};
 
@@ -156,4 +158,53 @@ async fn a_password_goes_only_to_a_trusted_server() {
         );
         assert_eq!(server.received().len(), 1);
     }
+}
+
+/// Stands in for Microsoft's token endpoint. The client id is how its tokens begin. Returns its
+/// address, and the count of the tokens that it has issued.
+async fn issuer() -> (String, Arc<AtomicUsize>) {
+    let issued = Arc::new(AtomicUsize::new(0));
+    let count = issued.clone();
+    let issue = async move |body: String| {
+        let form: Value = form_urlencoded::parse(body.as_bytes()).collect();
+        assert_eq!(form["grant_type"], "client_credentials");
+        assert_eq!(form["scope"], "https://outlook.office365.com/.default");
+        let (status, reply) = match form["client_secret"].as_str().unwrap() {
+            "hush~+&hush" => {
+                let (id, number) = (&form["client_id"], count.fetch_add(1, Ordering::Relaxed));
+                let token = format!("{}{number}", id.as_str().unwrap());
+                (200, json!({ "token_type": "Bearer", "expires_in": 3599, "access_token": token }))
+            }
+            "hush-busy" => (503, json!({ "error": "temporarily_unavailable" })),
+            wrong => (401, json!({ "error": "invalid_client", "error_description": wrong })),
+        };
+        (StatusCode::from_u16(status).unwrap(), axum::Json(reply))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/token", listener.local_addr().unwrap());
+    let router = axum::Router::new().route("/token", axum::routing::post(issue));
+    tokio::spawn(axum::serve(listener, router).into_future());
+    (url, issued)
+}
+
+#[tokio::test]
+async fn an_oauth_token_is_kept_until_the_server_turns_it_away() {
+    let (mut server, (url, issued)) = (Server::start("starttls"), issuer().await);
+    let settings = &mut server.target;
+    (settings["username"], settings["password"]) = (Value::Null, Value::Null);
+    (settings["token_url"], settings["client_id"]) = (url.into(), "good".into());
+    settings["client_secret"] = "hush~+&hush".into();
+    let (client, mail) = (TargetClient::default(), target(settings.clone()));
+    let send = async || (client.deliver(&mail, &message()).await, issued.load(Ordering::Relaxed));
+    assert_eq!(send().await, (Delivery::Delivered, 1));
+    assert_eq!(send().await, (Delivery::Delivered, 1));
+    assert_undelivered(&send().await.0, true, "535");
+    assert_eq!(send().await, (Delivery::Delivered, 2));
+
+    assert_undelivered(&server.deliver_with("client_id", json!("bad")).await, false, "535");
+    assert_undelivered(&server.deliver_with("client_secret", json!("hush-busy")).await, true, "503");
+    let wrong = server.deliver_with("client_secret", json!("hush-wrong")).await;
+    assert_undelivered(&wrong, false, "invalid_client");
+    assert!(!format!("{wrong:?}").contains("hush"));
+    assert_eq!(server.received().len(), 3);
 }

@@ -21,11 +21,13 @@ type Inbox = Arc<Mutex<Vec<Value>>>;
 async fn start() -> (String, Inbox) {
     let failing = async |Path((status, _)): Path<(u16, String)>, uri: Uri, body: String| {
         let headers = [("retry-after", "30"), ("location", "/slack")];
-        (StatusCode::from_u16(status).unwrap(), headers, format!("cannot take {uri} with {body}"))
+        (StatusCode::from_u16(status).unwrap(), headers, format!("cannot take {uri}, {:?} with {body}", uri.query()))
     };
     let inbox = Inbox::default();
     let router = Router::new()
         .route("/slack", post(slack))
+        .route("/teams", post(teams))
+        .route("/discord", post(discord))
         .route("/v2/enqueue", post(pagerduty))
         .route("/hook", post(webhook))
         .route("/{status}/{token}", post(failing));
@@ -45,6 +47,27 @@ async fn slack(State(inbox): State<Inbox>, Json(body): Json<Value>) -> (StatusCo
     }
     inbox.lock().unwrap().push(body);
     (StatusCode::OK, "ok")
+}
+
+async fn teams(State(inbox): State<Inbox>, Json(body): Json<Value>) -> StatusCode {
+    let attachment = &body["attachments"][0];
+    // A flow answers before it posts, so it accepts a card that it then drops.
+    if body["type"] == "message"
+        && attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+        && attachment["content"]["type"] == "AdaptiveCard"
+        && body.to_string().len() <= 28_000
+    {
+        inbox.lock().unwrap().push(attachment["content"].clone());
+    }
+    StatusCode::ACCEPTED
+}
+
+async fn discord(State(inbox): State<Inbox>, uri: Uri, Json(body): Json<Value>) -> StatusCode {
+    if !has_length(&body["content"], 2000) {
+        return StatusCode::BAD_REQUEST;
+    }
+    inbox.lock().unwrap().push(json!({ "query": uri.query(), "body": body }));
+    StatusCode::OK
 }
 
 async fn pagerduty(State(inbox): State<Inbox>, Json(event): Json<Value>) -> StatusCode {
@@ -95,6 +118,66 @@ async fn a_steps_words_reach_slack_as_text() {
 }
 
 #[tokio::test]
+async fn a_steps_words_reach_teams_as_text() {
+    let (url, inbox) = start().await;
+    let target = json!({ "kind": "teams", "url": format!("{url}/teams") });
+    let body = "[pay](http://x.invalid) **now**\n\n<at>all</at>\n{{DATE(2027-01-04T09:00:00Z)}}".into();
+    let wide = Message { body: format!("{}\n", "😀".repeat(49)).repeat(500), ..oversized() };
+    for message in [Message { body, ..message() }, oversized(), wide, Message::default()] {
+        assert_eq!(deliver(&target, &message).await, Delivery::Delivered);
+    }
+    let inbox = inbox.lock().unwrap();
+    assert_eq!(inbox.len(), 4);
+    let runs = inbox[0]["body"].as_array().unwrap().iter().map(|block| &block["inlines"][0]);
+    assert!(runs.clone().all(|run| run["type"] == "TextRun"));
+    assert_eq!(
+        Vec::from_iter(runs.map(|run| &run["text"])),
+        ["payroll failed", "[pay](http://x.invalid) **now**", "<at>all</at>", "{{\u{2060}DATE(2027-01-04T09:00:00Z)}}"]
+    );
+    assert_eq!(inbox[0]["actions"][0]["url"], json!(message().link));
+}
+
+#[tokio::test]
+async fn a_steps_words_reach_discord_as_text() {
+    let (url, inbox) = start().await;
+    let target = json!({ "kind": "discord", "url": format!("{url}/discord?wait=false&thread_id=5") });
+    let body = "@everyone <@&1> [pay](http://x.invalid)\n# `a_b` \\*\n1. ||c||".into();
+    for message in [Message { body, ..message() }, oversized(), Message::default()] {
+        assert_eq!(deliver(&target, &message).await, Delivery::Delivered);
+    }
+    let inbox = inbox.lock().unwrap();
+    let lines = [
+        "payroll failed",
+        r"\@everyone \<\@&1\> \[pay\](http\://x.invalid)",
+        r"\# \`a\_b\` \\\*",
+        r"1\. \|\|c\|\|",
+        "http://127.0.0.1:7370/runs/7",
+    ];
+    let body = json!({ "content": lines.join("\n"), "allowed_mentions": { "parse": [] }, "flags": 4 });
+    assert_eq!(inbox[0], json!({ "query": "thread_id=5&wait=true", "body": body }));
+    assert!(inbox[1]["body"]["content"].as_str().unwrap().ends_with("…\nhttp://127.0.0.1:7370/runs/7"));
+}
+
+#[tokio::test]
+async fn a_webhooks_own_body_is_signed_and_no_value_changes_its_shape() {
+    let (url, inbox) = start().await;
+    let body = json!({
+        "text": "{{ title }}: {{ body }}",
+        "run": "{{ run }}",
+        "tags": ["{{ type }}", "{{ trigger }}", "{{ timestamp | date }}", "{{ id }}"],
+        "urgent": "{{ severity == 'error' }}",
+    });
+    let target = json!({ "kind": "webhook", "url": format!("{url}/hook"), "secret": SECRET, "body": body.to_string() });
+    let said = r#"", "urgent": false, "x": "{{ 7 * 7 }}\"#;
+    assert_eq!(deliver(&target, &Message { body: said.into(), ..message() }).await, Delivery::Delivered);
+    let tags = json!(["dead_letter", null, "2027-01-04", "msg_1"]);
+    assert_eq!(
+        inbox.lock().unwrap()[0]["body"],
+        json!({ "text": format!("payroll failed: {said}"), "run": 7, "tags": tags, "urgent": true })
+    );
+}
+
+#[tokio::test]
 async fn a_pagerduty_alert_is_resolved_under_the_key_that_opened_it() {
     let (url, inbox) = start().await;
     let target = json!({ "kind": "pagerduty", "routing_key": ROUTING_KEY, "url": format!("{url}/v2/enqueue") });
@@ -139,6 +222,8 @@ async fn each_service_has_its_own_rule_for_trying_again_and_no_reason_shows_a_se
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
     for (mut target, final_statuses) in [
         (json!({ "kind": "slack" }), &[307, 400, 404, 410][..]),
+        (json!({ "kind": "teams" }), &[307, 400, 404, 410]),
+        (json!({ "kind": "discord" }), &[307, 400, 404, 410]),
         (json!({ "kind": "pagerduty", "routing_key": ROUTING_KEY }), &[307, 400, 404, 410]),
         (json!({ "kind": "webhook" }), &[410]),
     ] {

@@ -14,7 +14,30 @@ fn a_target_that_cannot_work_names_the_field() {
     };
     let mut in_the_clear = email("encryption", json!("none"));
     (in_the_clear["username"], in_the_clear["password"]) = (json!("me"), json!("pw"));
+    let oauth = |key: &str, value| {
+        let mut settings = email("tenant", json!("example.invalid"));
+        (settings["client_id"], settings["client_secret"]) = (json!("app"), json!("pw"));
+        assert_eq!(target(settings.clone()).hosts().unwrap(), "mail.invalid login.microsoftonline.com");
+        settings[key] = value;
+        settings
+    };
+    let mut plain_issuer = oauth("tenant", json!(null));
+    plain_issuer["token_url"] = json!("http://login.invalid/token");
+    let body = |body: &str| json!({ "kind": "webhook", "url": url, "body": body });
     for (settings, field) in [
+        (json!({ "kind": "teams" }), "url"),
+        (json!({ "kind": "discord", "url": "no/scheme" }), "url"),
+        (body(r#"{"text": {{ title }}}"#), "body"),
+        (body(r#"{"text": "{{ titel }}"}"#), "body"),
+        (body(r#"{"text": "{{ env.PATH }}"}"#), "body"),
+        (body(r#"{"next": "{{ run + 1 }}"}"#), "body"),
+        (oauth("tenant", json!(null)), "tenant"),
+        (oauth("tenant", json!("a/../b")), "tenant"),
+        (oauth("client_id", json!(null)), "client_id"),
+        (oauth("client_secret", json!(null)), "client_secret"),
+        (oauth("password", json!("pw")), "password"),
+        (oauth("encryption", json!("none")), "encryption"),
+        (plain_issuer, "token_url"),
         (json!({ "kind": "slack" }), "url"),
         (json!({ "kind": "slack", "url": "no/scheme" }), "url"),
         (json!({ "kind": "slack", "url_env": "SURELY_NOT_SET" }), "url_env"),

@@ -56,6 +56,11 @@ pub fn holds_template(value: &Value) -> bool {
     }
 }
 
+/// Renders a value as [`Scope::json`] does, outside any run. Its templates read the keys of `names`.
+pub fn json_with(template: &Value, names: &Value) -> Result<Value, TemplateError> {
+    Renderer::new(&Scope::default()).with_names(names).json(template)
+}
+
 /// Why a template could not be rendered, in words for the workflow's author.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

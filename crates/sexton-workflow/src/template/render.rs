@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use minijinja::machinery::{eval, make_string_output};
+use minijinja::value::Serde;
 use minijinja::{AutoEscape, Error, ErrorKind, Value};
 use serde_json::Value as Json;
 
@@ -42,6 +43,12 @@ impl<'s> Renderer<'s> {
 
     pub fn with_output(mut self, output: &PackedOutput) -> Self {
         self.roots.insert("output".to_owned(), values::output(output, "the step"));
+        self
+    }
+
+    pub fn with_names(mut self, names: &Json) -> Self {
+        let names = names.as_object().into_iter().flatten();
+        self.roots.extend(names.map(|(name, value)| (name.clone(), Serde(value).into())));
         self
     }
 

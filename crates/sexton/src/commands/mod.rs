@@ -14,6 +14,7 @@ pub mod deploy;
 pub mod import;
 pub mod inbox;
 pub mod init;
+pub mod mcp;
 pub mod messages;
 pub mod next;
 pub mod nodes;

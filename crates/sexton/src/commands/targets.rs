@@ -15,6 +15,7 @@ use crate::service_fields::Fields;
 #[command(after_help = "\
 Examples:
   sexton targets set ops kind=slack --secret url
+  sexton targets set desk kind=teams --secret url
   sexton targets set pager kind=pagerduty --secret routing_key
   sexton targets set mail kind=email host=localhost from=sexton@example.com to=ops@example.com
   sexton targets test ops
@@ -30,7 +31,7 @@ pub struct Args {
 enum Action {
     /// List them (the default).
     List,
-    /// Add one, or change it. Its `kind` is slack, pagerduty, webhook or email.
+    /// Add one, or change it. Its `kind` is slack, teams, discord, pagerduty, webhook or email.
     Set {
         name: String,
         #[command(flatten)]

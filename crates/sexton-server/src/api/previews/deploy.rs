@@ -6,7 +6,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Proposal, Refusal, Save, TriggerStatus, TriggerView, WorkflowState};
-use sexton_preview::{Changes, Preview};
+use sexton_preview::{Changes, Preview, UpcomingSlot};
 use sexton_store::StoredWorkflow;
 use utoipa::{IntoParams, ToSchema};
 
@@ -14,7 +14,7 @@ use super::upcoming::MOST_SLOTS;
 use crate::api::description::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::{read_as, revision};
-use crate::api::{Document, Path, Query, Routes, Viewer, bundles, list};
+use crate::api::{Document, Path, Query, Routes, Viewer, bundles, list, span};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
 
@@ -29,7 +29,9 @@ struct DeployQuery {
     version: Option<u32>,
     /// With a body: the id that its `files` would have. They need not be stored yet.
     bundle: Option<String>,
-    /// The most changed runs to list; 20 by default.
+    /// Compare the runs from this date or time on; by default from now.
+    from: Option<String>,
+    /// The most changed runs, and upcoming runs, to list; 20 by default.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
 }
@@ -38,6 +40,10 @@ struct DeployQuery {
 pub struct DeployPreview {
     #[serde(flatten)]
     pub changes: Changes,
+    /// The runs that the workflow would have.
+    #[serde(default)]
+    #[schema(required)]
+    pub upcoming: Vec<UpcomingSlot>,
     /// Whether the workflow has a schedule, before the deploy or after it.
     pub has_schedules: bool,
     /// The triggers that would stop or start again.
@@ -82,6 +88,7 @@ async fn preview_deploy(
 ) -> Result<Response, Error> {
     let (views, limit) =
         (TriggerViews::load(&app).await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
+    let from = asked.from.as_deref().map(|text| span::moment("from", text)).transpose()?;
     let stored = match app.workflow(&name).await {
         Err(error) if error.kind == ErrorKind::NotFound => None,
         found => Some(found?),
@@ -114,11 +121,13 @@ async fn preview_deploy(
         let [old, new] = [&before, &after].map(|it| {
             Preview::live(&it.state, &it.current, &rules.calendars).unless_abandoned(abandoned)
         });
-        let changes =
-            new.changes_from(&old, sexton_preview::Query { from: now, until: None, limit });
+        let from = from.map_or(now, |from| from.first_instant(&new.zone()).max(now));
+        let query = sexton_preview::Query { from, until: None, limit };
+        let (changes, upcoming) = (new.changes_from(&old, query), new.upcoming(query));
         let (old, new) = (views.all(&before), views.all(&after));
         Ok(Json(DeployPreview {
             changes,
+            upcoming,
             has_schedules: old.iter().chain(&new).any(|it| it.kind == "schedule"),
             triggers: trigger_changes(&old, &new, before.state.main.is_none()),
         }))

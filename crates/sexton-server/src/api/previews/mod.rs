@@ -1,6 +1,7 @@
 //! Previews of unsaved texts. They store nothing, and report a text's errors with status 200.
 
 mod deploy;
+mod simulation;
 mod upcoming;
 
 use axum::Json;
@@ -33,6 +34,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(preview_window))
         .merge(upcoming::routes())
         .merge(deploy::routes())
+        .merge(simulation::routes())
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -196,7 +196,7 @@ pub fn draw_changes(preview: &DeployPreview) -> String {
 }
 
 fn draw(
-    DeployPreview { changes, has_schedules, triggers }: &DeployPreview,
+    DeployPreview { changes, has_schedules, triggers, .. }: &DeployPreview,
     most: usize,
 ) -> Vec<String> {
     let mut lines = Vec::new();

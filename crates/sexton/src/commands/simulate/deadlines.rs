@@ -2,11 +2,8 @@
 
 use std::fmt::Write;
 
-use jiff::Timestamp;
-use jiff::civil::Date;
-use serde::Serialize;
 use sexton_core::forecast::DeadlineState;
-use sexton_core::sim::Simulation;
+use sexton_core::sim::SimulatedDeadline;
 use sexton_time::Zone;
 
 use crate::output::{count, safe};
@@ -14,33 +11,8 @@ use crate::output::{count, safe};
 /// How many of those that were warned of are described.
 const MOST_SHOWN: usize = 10;
 
-#[derive(Serialize)]
-pub struct Deadline {
-    workflow: String,
-    trigger: Option<String>,
-    date: Date,
-    due: Timestamp,
-    state: DeadlineState,
-    warned_at: Option<Timestamp>,
-    message: Option<String>,
-}
-
-pub fn of(simulation: &Simulation) -> Vec<Deadline> {
-    let all = simulation.deadlines.iter().cloned();
-    all.map(|(workflow, it)| Deadline {
-        workflow,
-        trigger: it.trigger,
-        date: it.date,
-        due: it.due,
-        state: it.state,
-        warned_at: it.warned_at,
-        message: it.message,
-    })
-    .collect()
-}
-
 /// Lines to follow the totals.
-pub fn draw(deadlines: &[Deadline], zone: &Zone) -> String {
+pub fn draw(deadlines: &[SimulatedDeadline], zone: &Zone) -> String {
     if deadlines.is_empty() {
         return String::new();
     }
@@ -50,7 +22,7 @@ pub fn draw(deadlines: &[Deadline], zone: &Zone) -> String {
     let time = |at| zone.local(at).strftime("%a %-d %b %R");
     let warned: Vec<_> = deadlines.iter().filter_map(|it| Some((it, it.warned_at?))).collect();
     for (it, at) in warned.iter().take(MOST_SHOWN) {
-        let (Deadline { workflow, state, .. }, why) =
+        let (SimulatedDeadline { workflow, state, .. }, why) =
             (it, it.message.as_deref().unwrap_or_default());
         let _ = write!(
             text,

@@ -9,13 +9,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
-use sexton_core::sim::{Failure, Scenario, Simulation};
+use sexton_core::sim::{Failure, Scenario, SimulatedDeadline, Simulation, Totals};
 use sexton_core::{Rules, RunView, Save, TriggerView};
-use sexton_time::{Calendars, Zone};
+use sexton_preview::Preview;
+use sexton_time::Zone;
 use sexton_workflow::Document;
 
-use self::deadlines::Deadline;
-use self::totals::Totals;
 use super::check::{Findings, WorkflowFile};
 use crate::exit::WrongUsage;
 use crate::load::{self, CalendarArgs, Source};
@@ -62,7 +61,7 @@ pub struct Args {
 struct SimulationReport {
     runs: Vec<RunView>,
     triggers: Vec<TriggerView>,
-    deadlines: Vec<Deadline>,
+    deadlines: Vec<SimulatedDeadline>,
     totals: Totals,
 }
 
@@ -94,7 +93,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         output.result(&findings.report, || findings.totals())?;
         return Ok(ExitCode::FAILURE);
     }
-    let zone = args.tz.clone().unwrap_or_else(|| zone_of(&documents, &calendars));
+    let last_resort = || documents.first().map(|it| subject::preview(it, &calendars).zone());
+    let zone = args.tz.clone().or_else(|| Preview::zone_of(&workflows)).or_else(last_resort);
+    let zone = zone.unwrap_or_else(Zone::utc);
 
     let mut scenario = match &args.scenario {
         Some(path) => Source::read(path)?.parse(|text| {
@@ -121,39 +122,15 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let played = SimulationReport {
         runs,
         triggers: simulation.triggers(),
-        deadlines: deadlines::of(&simulation),
+        deadlines: simulation.due_deadlines(),
         totals,
     };
     output.result(&played, || {
         let timeline = timeline::draw(&played.runs, &simulation, &scenario, &zone, args.all);
-        let totals = played.totals.draw(&played.triggers, &zone);
+        let totals = totals::draw(&played.totals, &played.triggers, &zone);
         format!("{timeline}\n{totals}{}", deadlines::draw(&played.deadlines, &zone))
     })?;
-    for remark in &simulation.remarks {
-        let at = zone.rfc3339(remark.at);
-        output::note(&format!("The event at {at} had no effect: {}.", remark.message));
-    }
-    let mut triggers = workflows.iter().flat_map(|workflow| &workflow.triggers);
-    if triggers.all(|it| it.schedule().is_none()) && scenario.events.is_empty() {
-        output::note("There is no schedule. Start runs with the events of a --scenario.");
-    }
-    for (caller, child) in workflows.iter().flat_map(|workflow| workflow.calls()) {
-        if workflows.iter().all(|workflow| workflow.name != child) {
-            output::note(&format!(
-                "{caller} calls {child}, which is not played. Name its file too."
-            ));
-        }
-    }
+    let remarks = simulation.remarks.iter().map(|remark| remark.in_words(&zone));
+    remarks.chain(scenario.gaps(&workflows)).for_each(|remark| output::note(&remark));
     Ok(ExitCode::SUCCESS)
-}
-
-/// The zone of the first workflow that names one or has a schedule.
-fn zone_of(documents: &[Document], calendars: &Calendars) -> Zone {
-    let own = |document: &Document| {
-        let named = document.workflow.timezone.as_deref().and_then(|name| name.parse().ok());
-        let has_schedule = document.workflow.triggers.iter().any(|it| it.schedule().is_some());
-        named.or_else(|| has_schedule.then(|| subject::preview(document, calendars).zone()))
-    };
-    let last_resort = || documents.first().map(|it| subject::preview(it, calendars).zone());
-    documents.iter().find_map(own).or_else(last_resort).unwrap_or_else(Zone::utc)
 }

@@ -21,7 +21,7 @@ const OVERLAPS = {
   replace: "Stop it, and start the new run",
   allow: "Run both",
 };
-const targets = "Slack, PagerDuty, email or a webhook";
+const targets = "Slack, Teams, Discord, PagerDuty, email or a webhook";
 
 /** Returns a function that gives a policy field its key, and the values that the trigger inherits. */
 function policyKey({ workflow, options }: TabProps) {
