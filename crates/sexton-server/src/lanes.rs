@@ -43,7 +43,8 @@ impl Drop for AbandonOnDrop {
     }
 }
 
-async fn admit(threads: &'static Semaphore) -> Result<SemaphorePermit<'static>, Error> {
+/// Waits for a place, but not for long.
+pub async fn admit(threads: &'static Semaphore) -> Result<SemaphorePermit<'static>, Error> {
     let busy = |_| Error::unavailable("the server is busy with other reads; try again");
     let permit = tokio::time::timeout(LONGEST_WAIT, threads.acquire()).await.map_err(busy)?;
     permit.map_err(Error::internal)

@@ -21,7 +21,7 @@ pub struct Webhook {
     pub secret: Option<Credential>,
     pub secret_env: Option<String>,
     /// JSON to send in place of the standard body. Its texts are templates, as in
-    /// `{"text": "{{ title }}"}`. It is not secret.
+    /// `{"text": "{{ title }}"}`. Only admins can read it back.
     pub body: Option<String>,
 }
 

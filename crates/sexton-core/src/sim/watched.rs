@@ -180,10 +180,14 @@ impl Backend for Watched<'_> {
         command: Option<(&str, Input)>,
         now: Timestamp,
     ) -> Result<(Vec<Action>, Option<Refusal>), Unavailable> {
+        if (self.is_too_much)(self.memory.runs_made() + self.executions) {
+            return Err(Unavailable("the simulation is too large".into()));
+        }
         if command.is_some() {
             self.look_around_change(now)?;
         }
         let (effects, refusal) = self.memory.decide_all(node, reports, command, now)?;
+        self.executions += effects.actions.len();
         if self.is_watching && self.learn(&effects) {
             self.next_look = Some(now);
         }

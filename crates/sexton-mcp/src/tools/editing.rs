@@ -10,20 +10,17 @@ use similar::TextDiff;
 
 use super::workflows::{etag, summary};
 use super::{Reply, Task};
-use crate::reply::{PAGE, brief, filled, items, pick_each, with};
+use crate::reply::{PAGE, brief, filled, items, pick, pick_each, with};
 use crate::{Api, Call};
-
-const NEXT_RUNS: usize = 5;
 
 /// What deploying a text would do.
 async fn preview(api: &dyn Api, workflow: &str, text: &str, from: Option<&str>) -> Reply {
     let call = Call::post(&["workflows", workflow, "deploy-preview"]).text(text);
     let preview = api.send(call.query(json!({ "limit": PAGE, "from": from }))).await?;
-    let next = Value::from_iter(items(&preview["upcoming"]).iter().take(NEXT_RUNS).cloned());
     let moved = json!({ "runs_that_would_move": pick_each(&preview["slots"], "change at trigger note") });
     Ok(with(moved, json!({
         "compared_until": preview["until"],
-        "next_runs": pick_each(&next, "at trigger note"),
+        "next_runs": pick_each(&preview["upcoming"], "at trigger note"),
         "trigger_changes": brief(&pick_each(&preview["triggers"], "message")),
     })))
 }
@@ -43,11 +40,13 @@ pub struct CheckWorkflow {
 
 impl Task for CheckWorkflow {
     async fn run(self, api: &dyn Api) -> Reply {
-        let text = match self.text {
-            Some(text) => text,
-            None => source(&api.send(Call::get(&["workflows", &self.workflow])).await?).into(),
-        };
-        check(api, &self.workflow, &text, self.from.as_deref()).await
+        let Self { workflow, text, from } = self;
+        if let Some(text) = text {
+            return check(api, &workflow, &text, from.as_deref()).await;
+        }
+        let draft = api.send(Call::get(&["workflows", &workflow])).await?;
+        let preview = check(api, &workflow, source(&draft), from.as_deref()).await?;
+        Ok(with(pick(&draft, "revision"), preview))
     }
 }
 
@@ -121,7 +120,7 @@ fn diff(file: &str, old: &str, new: &str) -> String {
 #[serde(deny_unknown_fields)]
 pub struct Deploy {
     workflow: String,
-    /// The revision that was previewed, from save_draft.
+    /// The revision that was previewed, from save_draft, or from check_workflow on the draft.
     revision: u32,
 }
 

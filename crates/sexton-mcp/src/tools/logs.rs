@@ -11,8 +11,6 @@ use crate::reply::{self, TEXT_PAGE, filled, items};
 use crate::{Api, Call};
 
 const CHUNKS_IN_A_PAGE: usize = 200;
-/// How far the end of a log is looked for, in pages of the API.
-const MOST_PAGES: usize = 100;
 
 /// Read what a run's steps have printed: by default the end of it. While the run goes on, `next`
 /// gives what is printed later.
@@ -28,52 +26,34 @@ pub struct ReadLogs {
     cursor: Option<String>,
 }
 
-impl ReadLogs {
-    /// One of the API's pages as text, and the API's cursor after it.
-    async fn page(&self, api: &dyn Api, after: &str) -> Result<(String, Option<String>), crate::Failure> {
-        let query = json!({ "step": self.step, "item": self.item, "limit": CHUNKS_IN_A_PAGE, "cursor": after });
-        let page = api.send(Call::get(&["runs", &self.run.to_string(), "logs"]).query(query)).await?;
-        Ok((render(items(&page["items"])), page["next"].as_str().map(str::to_owned)))
-    }
-
-    async fn end(&self, api: &dyn Api) -> Reply {
-        let (mut log, mut next, mut left_out) = (String::new(), Some(String::new()), 0);
-        let mut is_at_end = false;
-        for _ in 0..MOST_PAGES {
-            let (text, after) = self.page(api, next.as_deref().unwrap_or_default()).await?;
-            log += &text;
-            let excess = log.ceil_char_boundary(log.len().saturating_sub(TEXT_PAGE));
-            log.drain(..excess);
-            (left_out, next) = (left_out + excess, after);
-            is_at_end = next.is_none() || text.is_empty();
-            if is_at_end {
-                break;
-            }
-        }
-        Ok(filled(json!({
-            "earlier_bytes": (left_out > 0).then_some(left_out),
-            "log": log,
-            "note": (!is_at_end).then_some("The log goes on; name a `step` or an `item`."),
-            "next": next.map(|after| format!("0:{after}")),
-        })))
-    }
-}
-
 impl Task for ReadLogs {
     async fn run(self, api: &dyn Api) -> Reply {
         // A cursor is a place within one of the API's pages, which may be far too long for a reply.
-        let (from, after) = match self.cursor.as_deref() {
-            None | Some("") => return self.end(api).await,
-            Some("start") => ("0", ""),
-            Some(cursor) => cursor.split_once(':').unwrap_or((cursor, "")),
+        let place = match self.cursor.as_deref() {
+            None | Some("") => None,
+            Some("start") => Some(("0", "")),
+            Some(cursor) => Some(cursor.split_once(':').unwrap_or((cursor, ""))),
         };
-        let from = reply::offset(Some(from))?;
-        let (text, next) = self.page(api, after).await?;
-        let (log, next) = match reply::text_page(&text, from) {
-            (log, Some(rest)) => (log, Some(format!("{rest}:{after}"))),
-            (log, None) => (log, next.map(|after| format!("0:{after}"))),
-        };
-        Ok(filled(json!({ "log": log, "next": next })))
+        let (from, after) = place.unzip();
+        let from = reply::offset(from)?;
+        let query = json!({
+            "step": self.step, "item": self.item, "limit": CHUNKS_IN_A_PAGE, "cursor": after, "tail": place.is_none(),
+        });
+        let page = api.send(Call::get(&["runs", &self.run.to_string(), "logs"]).query(query)).await?;
+        let chunks = items(&page["items"]);
+        let (text, next_page) = (render(chunks), page["next"].as_str().map(|it| format!("0:{it}")));
+        Ok(filled(match after {
+            Some(after) => {
+                let (log, rest) = reply::text_page(&text, from);
+                json!({ "log": log, "next": rest.map(|rest| format!("{rest}:{after}")).or(next_page) })
+            }
+            None => {
+                let from = text.ceil_char_boundary(text.len().saturating_sub(TEXT_PAGE));
+                let is_cut = from > 0 || chunks.len() == CHUNKS_IN_A_PAGE;
+                let note = is_cut.then_some("This is the end. The cursor `start` gives the beginning.");
+                json!({ "note": note, "log": text[from..], "next": next_page })
+            }
+        }))
     }
 }
 

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
-use super::{Admin, Body, Caller, List, Path, Reply, Routes, Viewer};
+use super::{Admin, Body, Caller, List, Path, Reply, Role, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
 
@@ -51,11 +51,12 @@ pub struct TargetTest {
     pub problem: Option<String>,
 }
 
-async fn details(app: &App) -> Result<Vec<TargetDetail>, Error> {
+async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error> {
     let (rules, vault) = (app.settings().await?, app.known_vault().await?);
     let detail = |(name, target): (&String, &Target)| {
         let mut settings = services::fields(target);
-        let hidden = target.secret_fields().iter();
+        // Some services take their key in the body.
+        let hidden = target.secret_fields().iter().chain((caller.role < Role::Admin).then_some(&"body"));
         let hidden = hidden.filter(|field| settings.shift_remove(**field).is_some());
         let declared = app.config.targets.contains_key(name);
         TargetDetail {
@@ -84,8 +85,8 @@ async fn find(app: &App, name: &str) -> Result<(String, Target), Error> {
 
 /// List the targets, without their secrets.
 #[utoipa::path(get, path = "/targets", tag = "targets", responses((status = OK, body = List<TargetDetail>)))]
-async fn list_targets(State(app): State<App>, _: Viewer) -> Reply<List<TargetDetail>> {
-    Ok(Json(List::whole(details(&app).await?)))
+async fn list_targets(State(app): State<App>, Viewer(caller): Viewer) -> Reply<List<TargetDetail>> {
+    Ok(Json(List::whole(details(&app, &caller).await?)))
 }
 
 /// Add or replace a target.
@@ -112,7 +113,7 @@ async fn save_target(
     };
     services::change(&app, &caller, place, precondition, change).await?;
     app.outbox.wake();
-    let detail = details(&app).await?.into_iter().find(|detail| detail.name == saved);
+    let detail = details(&app, &caller).await?.into_iter().find(|detail| detail.name == saved);
     detail.map(|detail| tagged(detail.etag.clone(), detail)).ok_or_else(services::deleted_meanwhile)
 }
 

@@ -65,6 +65,14 @@ impl Db {
         })
     }
 
+    /// The `after` with which [`logs`](Self::logs) gives the last `count` chunks.
+    pub fn log_tail(&mut self, run: RunId, only: Option<TaskId>, count: usize) -> Result<i64> {
+        let mut filter = of_task(run, only);
+        let count = filter.param(count);
+        let sql = format!("SELECT id FROM logs WHERE {filter} ORDER BY id DESC LIMIT 1 OFFSET {count}");
+        Ok(self.one(&sql, &filter.params, |row| row.get(0))?.unwrap_or(0))
+    }
+
     pub(crate) fn drop_logs(&mut self, execution: ExecutionId) -> Result<()> {
         let mut filter = of_task(execution.run, Some(execution.task()));
         filter.and_if("number = ?", Some(execution.number));

@@ -30,6 +30,7 @@ mod init;
 mod isolation;
 mod layers;
 mod manual;
+mod mcp;
 mod open_files;
 mod operations;
 mod other_triggers;

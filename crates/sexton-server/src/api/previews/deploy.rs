@@ -31,7 +31,7 @@ struct DeployQuery {
     bundle: Option<String>,
     /// Compare the runs from this date or time on; by default from now.
     from: Option<String>,
-    /// The most changed runs, and upcoming runs, to list; 20 by default.
+    /// The most changed runs to list; 20 by default.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
 }
@@ -40,7 +40,7 @@ struct DeployQuery {
 pub struct DeployPreview {
     #[serde(flatten)]
     pub changes: Changes,
-    /// The runs that the workflow would have.
+    /// The first five runs that the workflow would have.
     #[serde(default)]
     #[schema(required)]
     pub upcoming: Vec<UpcomingSlot>,
@@ -123,7 +123,8 @@ async fn preview_deploy(
         });
         let from = from.map_or(now, |from| from.first_instant(&new.zone()).max(now));
         let query = sexton_preview::Query { from, until: None, limit };
-        let (changes, upcoming) = (new.changes_from(&old, query), new.upcoming(query));
+        let changes = new.changes_from(&old, query);
+        let upcoming = new.upcoming(sexton_preview::Query { limit: 5, ..query });
         let (old, new) = (views.all(&before), views.all(&after));
         Ok(Json(DeployPreview {
             changes,

@@ -22,6 +22,7 @@ use crate::api::workflows::read_as;
 use crate::api::{Body, List, Paging, Query, Routes, Viewer};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
+use crate::lanes;
 
 const MOST_WORKFLOWS: usize = 100;
 /// Runs and step executions together. A simulation holds all its runs in memory.
@@ -97,7 +98,7 @@ async fn simulate(
         };
         workflows.push((asked, stored));
     }
-    let permit = AT_ONCE.acquire().await.map_err(Error::internal)?;
+    let permit = lanes::admit(&AT_ONCE).await?;
     app.preview(move |_, abandoned| {
         let (_permit, began) = (permit, Instant::now());
         let saves = workflows.into_iter().map(|(asked, stored)| deploy(asked, stored, &settings));

@@ -238,6 +238,8 @@ pub struct LogQuery {
     pub step: Option<String>,
     /// With `step`: only the log of the item with this index.
     pub item: Option<u32>,
+    /// Without a `cursor`: begin with the last page.
+    pub tail: Option<bool>,
 }
 
 /// Get what a run's steps have printed, in order.
@@ -248,7 +250,7 @@ async fn get_logs(
     State(app): State<App>,
     _: Viewer,
     Path(id): Path<RunId>,
-    Query(LogQuery { step, item }): Query<LogQuery>,
+    Query(LogQuery { step, item, tail }): Query<LogQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<LogView>> {
     if item.is_some() && step.is_none() {
@@ -259,13 +261,15 @@ async fn get_logs(
         // The run is read first: once it has ended, its whole log is stored.
         let stored = find(db, id)?;
         let step = step.map(|step| position_of(&stored, &step)).transpose()?;
-        let mut page = sexton_store::Page::of(
-            db.logs(id, step.map(|step| TaskId { step, item }), after.unwrap_or(0), limit + 1)?,
-            limit,
-            |(id, _)| *id,
-        );
+        let task = step.map(|step| TaskId { step, item });
+        let after = match after {
+            None if tail == Some(true) => db.log_tail(id, task, limit)?,
+            after => after.unwrap_or(0),
+        };
+        let chunks = db.logs(id, task, after, limit + 1)?;
+        let mut page = sexton_store::Page::of(chunks, limit, |(id, _)| *id);
         if !stored.run.status.is_ended() {
-            page.next = Some(page.items.last().map(|(id, _)| *id).or(after).unwrap_or(0));
+            page.next = Some(page.items.last().map_or(after, |(id, _)| *id));
         }
         Ok(Json(List::of(page, |(_, chunk)| LogView {
             step: stored.steps()[chunk.execution.step].id.clone(),

@@ -87,7 +87,7 @@ function Fields({ target }: Props) {
             path="body"
             label="Body"
             placeholder={'{ "text": "{{ title }}: {{ body }} {{ link }}" }'}
-            description="Optional: JSON whose texts are templates, in place of the standard body. Viewers can read it."
+            description="Optional: JSON whose texts are templates, in place of the standard body."
           />
         </>
       )}
