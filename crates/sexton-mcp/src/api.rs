@@ -69,6 +69,7 @@ impl Call {
 }
 
 fn given(fields: impl Serialize) -> impl Iterator<Item = (String, Value)> {
-    let fields = serde_json::to_value(fields).and_then(serde_json::from_value::<serde_json::Map<_, _>>);
+    let fields =
+        serde_json::to_value(fields).and_then(serde_json::from_value::<serde_json::Map<_, _>>);
     fields.into_iter().flatten().filter(|(_, value)| !value.is_null())
 }

@@ -62,7 +62,8 @@ impl ServerHandler for McpServer {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
+        let unknown =
+            || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
         let tool = TOOLS.iter().find(|it| it.listing.name == request.name).ok_or_else(unknown)?;
         let work = (tool.run)(&*self.0, request.arguments.unwrap_or_default().into());
         let canceled = || Err(Failure::from("it was canceled".to_owned()));

@@ -156,7 +156,10 @@ impl Email {
         };
         let is_exposed = self.encryption() == Encryption::None && !net::is_loopback(&self.host);
         if is_exposed && (login.is_some() || grant.is_some()) {
-            return Err(invalid("encryption", "`none` would send the password or the token in the clear"));
+            return Err(invalid(
+                "encryption",
+                "`none` would send the password or the token in the clear",
+            ));
         }
         let authority = self.ca_certificate.as_ref().map(|pem| {
             let read =
@@ -235,7 +238,9 @@ impl Email {
                     Ok(Ok(connection)) => connection,
                     Ok(Err(error)) => {
                         // The token may have been revoked, or be older than its permissions.
-                        if let Some(grant) = resolved.grant.as_ref().filter(|_| error.is_permanent()) {
+                        if let Some(grant) =
+                            resolved.grant.as_ref().filter(|_| error.is_permanent())
+                        {
                             tokens.forget(grant);
                         }
                         let is_final = error.is_permanent() && !may_retry && !has_old_token;

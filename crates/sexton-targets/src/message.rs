@@ -70,7 +70,12 @@ impl Message {
 
     /// The headline, the details and the link for a chat, in under `limit` bytes. `escape` writes
     /// one character as plain text, and the cut never falls inside what it writes.
-    pub(crate) fn chat_text(&self, link: &str, limit: usize, escape: fn(char, &mut String)) -> String {
+    pub(crate) fn chat_text(
+        &self,
+        link: &str,
+        limit: usize,
+        escape: fn(char, &mut String),
+    ) -> String {
         let (words, mut text) = (format!("{}\n{}", self.headline(), self.details()), String::new());
         let room = limit.saturating_sub(link.len() + 16);
         for character in words.trim_end().chars() {

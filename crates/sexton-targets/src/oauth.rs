@@ -25,7 +25,8 @@ pub struct Grant {
 impl Grant {
     /// Returns `None` for a target that has none of the settings of OAuth.
     pub fn of(email: &Email) -> Result<Option<Self>, InvalidSetting> {
-        let Email { tenant, client_id, client_secret, client_secret_env, token_url, scope, .. } = email;
+        let Email { tenant, client_id, client_secret, client_secret_env, token_url, scope, .. } =
+            email;
         let settings = [tenant, client_id, client_secret_env, token_url, scope];
         if client_secret.is_none() && settings.iter().all(|it| it.is_none()) {
             return Ok(None);
@@ -33,18 +34,23 @@ impl Grant {
         let invalid = InvalidSetting::new;
         let in_name = |c: char| c.is_ascii_alphanumeric() || "-.".contains(c);
         let url = match (tenant.as_deref().map(str::trim), token_url) {
-            (Some(_), Some(_)) => return Err(invalid("token_url", "give it or `tenant`, not both")),
+            (Some(_), Some(_)) => {
+                return Err(invalid("token_url", "give it or `tenant`, not both"));
+            }
             (None, Some(url)) => url.clone(),
             (Some(tenant), None) if tenant.len() > 2 && tenant.chars().all(in_name) => {
                 format!("https://login.microsoftonline.com/{tenant}/oauth2/v2.0/token")
             }
-            (_, None) => return Err(invalid("tenant", "expected the directory's id or its domain")),
+            (_, None) => {
+                return Err(invalid("tenant", "expected the directory's id or its domain"));
+            }
         };
         let url = net::parse_url(&url).map_err(|why| InvalidSetting::new("token_url", why))?;
         if url.scheme() == "http" && !url.host_str().is_some_and(net::is_loopback) {
             return Err(invalid("token_url", "http would send the client secret in the clear"));
         }
-        let client_id = client_id.as_deref().ok_or_else(|| invalid("client_id", "it is missing"))?;
+        let client_id =
+            client_id.as_deref().ok_or_else(|| invalid("client_id", "it is missing"))?;
         Ok(Some(Self {
             url,
             client_id: client_id.trim().into(),
@@ -97,7 +103,12 @@ impl Tokens {
             .finish();
         let kind = header::HeaderValue::from_static("application/x-www-form-urlencoded");
         let headers = net::HeaderMap::from_iter([(header::CONTENT_TYPE, kind)]);
-        let request = net::Request { method: net::Method::POST, url: url.clone(), headers, body: form.into() };
+        let request = net::Request {
+            method: net::Method::POST,
+            url: url.clone(),
+            headers,
+            body: form.into(),
+        };
         let sent = self.client.send(&request, 64 << 10, Some(TIMEOUT)).await;
         let reply = sent.map_err(|error| retry(error.to_string()))?;
         if !reply.status.is_success() {

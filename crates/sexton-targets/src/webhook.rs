@@ -30,7 +30,8 @@ impl Webhook {
     pub(crate) fn validate(&self) -> Result<Url, InvalidSetting> {
         let (url, _) = self.resolve()?;
         let text = || Some("example".to_owned());
-        let of_run = Message { workflow: text(), trigger: text(), run: Some(1), ..Message::default() };
+        let of_run =
+            Message { workflow: text(), trigger: text(), run: Some(1), ..Message::default() };
         self.body(&of_run).and_then(|_| self.body(&Message::default())).map(|_| url)
     }
 
@@ -67,7 +68,8 @@ impl Webhook {
         };
         // The JSON is parsed before any value is put in, so no value can change its structure.
         let body = serde_json::from_str(body).map_err(|error| {
-            let expected = r#"expected JSON with templates inside its quotes, as in {"text": "{{ title }}"}"#;
+            let expected =
+                r#"expected JSON with templates inside its quotes, as in {"text": "{{ title }}"}"#;
             InvalidSetting::new("body", format!("{expected}, but: {error}"))
         })?;
         let mut names = data;

@@ -124,7 +124,8 @@ impl Simulation {
             let triggers = save.workflow.triggers.iter().map(|trigger| &trigger.policy);
             triggers.chain([&save.workflow.policy]).any(|policy| policy.deadline.is_some())
         });
-        let mut watched = Watched::new(Memory::new(first, rules, accounts), has_deadline, is_too_much);
+        let mut watched =
+            Watched::new(Memory::new(first, rules, accounts), has_deadline, is_too_much);
         let remarks = play(&mut watched, deploys, &calendars, scenario)?;
         Ok(watched.finish(scenario.until, remarks)?)
     }

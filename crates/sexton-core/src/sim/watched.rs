@@ -43,7 +43,18 @@ pub(super) struct Watched<'a> {
 impl<'a> Watched<'a> {
     pub fn new(memory: Memory, is_watching: bool, is_too_much: &'a dyn Fn(usize) -> bool) -> Self {
         let (forecaster, past, last_look, next_look, closed, warnings) = Default::default();
-        Self { memory, forecaster, past, is_watching, last_look, next_look, closed, warnings, executions: 0, is_too_much }
+        Self {
+            memory,
+            forecaster,
+            past,
+            is_watching,
+            last_look,
+            next_look,
+            closed,
+            warnings,
+            executions: 0,
+            is_too_much,
+        }
     }
 
     pub fn finish(

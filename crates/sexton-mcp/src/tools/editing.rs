@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sexton_net::Method;
 use similar::TextDiff;
 
-use super::workflows::{etag, summary};
+use super::workflows::{etag, source, summary};
 use super::{Reply, Task};
 use crate::reply::{PAGE, brief, filled, items, pick, pick_each, with};
 use crate::{Api, Call};
@@ -17,12 +17,16 @@ use crate::{Api, Call};
 async fn preview(api: &dyn Api, workflow: &str, text: &str, from: Option<&str>) -> Reply {
     let call = Call::post(&["workflows", workflow, "deploy-preview"]).text(text);
     let preview = api.send(call.query(json!({ "limit": PAGE, "from": from }))).await?;
-    let moved = json!({ "runs_that_would_move": pick_each(&preview["slots"], "change at trigger note") });
-    Ok(with(moved, json!({
-        "compared_until": preview["until"],
-        "next_runs": pick_each(&preview["upcoming"], "at trigger note"),
-        "trigger_changes": brief(&pick_each(&preview["triggers"], "message")),
-    })))
+    let moved =
+        json!({ "runs_that_would_move": pick_each(&preview["slots"], "change at trigger note") });
+    Ok(with(
+        moved,
+        json!({
+            "compared_until": preview["until"],
+            "next_runs": pick_each(&preview["upcoming"], "at trigger note"),
+            "trigger_changes": brief(&pick_each(&preview["triggers"], "message")),
+        }),
+    ))
 }
 
 /// Check a workflow's YAML without saving it. Gives its errors, or else its warnings, its next runs,
@@ -48,10 +52,6 @@ impl Task for CheckWorkflow {
         let preview = check(api, &workflow, source(&draft), from.as_deref()).await?;
         Ok(with(pick(&draft, "revision"), preview))
     }
-}
-
-fn source(workflow: &Value) -> &str {
-    workflow["source"].as_str().unwrap_or_default()
 }
 
 /// Fails if the text has errors.
@@ -87,17 +87,29 @@ impl Task for SaveDraft {
         };
         let tag = tag.map(|tag| tag.trim_matches('"').to_owned()).filter(|tag| !tag.is_empty());
         if !stored.is_null() && tag.as_deref() != Some(etag(&stored)) {
-            let why = if tag.is_some() { "has changed since that `etag`" } else { "exists, so `etag` is needed" };
-            return Err(crate::Failure { status: Some(412), detail: format!("`{workflow}` {why}") });
+            let why = if tag.is_some() {
+                "has changed since that `etag`"
+            } else {
+                "exists, so `etag` is needed"
+            };
+            return Err(crate::Failure {
+                status: Some(412),
+                detail: format!("`{workflow}` {why}"),
+            });
         }
         // The preview comes first, so that it counts a run window that the save applies.
         let preview = check(api, &workflow, &text, None).await?;
         if let Some(file) = stored["file"].as_str() {
             let todo = "Nothing was saved. Apply the diff to the file, and the server deploys it.";
             let diff = diff(file, source(&stored), &text);
-            return Ok(with(json!({ "saved": false, "todo": todo, "file": file, "diff": diff }), preview));
+            return Ok(with(
+                json!({ "saved": false, "todo": todo, "file": file, "diff": diff }),
+                preview,
+            ));
         }
-        let header = Some(tag.map_or(("If-None-Match", "*".into()), |tag| ("If-Match", format!("\"{tag}\""))));
+        let header = Some(
+            tag.map_or(("If-None-Match", "*".into()), |tag| ("If-Match", format!("\"{tag}\""))),
+        );
         let call = Call { header, ..Call::new(Method::PUT, &["workflows", &workflow]) };
         let saved = api.send(call.text(text)).await?;
         let window = brief(&saved["window"]);

@@ -39,7 +39,8 @@ impl Task for ReadLogs {
         let query = json!({
             "step": self.step, "item": self.item, "limit": CHUNKS_IN_A_PAGE, "cursor": after, "tail": place.is_none(),
         });
-        let page = api.send(Call::get(&["runs", &self.run.to_string(), "logs"]).query(query)).await?;
+        let page =
+            api.send(Call::get(&["runs", &self.run.to_string(), "logs"]).query(query)).await?;
         let chunks = items(&page["items"]);
         let (text, next_page) = (render(chunks), page["next"].as_str().map(|it| format!("0:{it}")));
         Ok(filled(match after {
@@ -50,7 +51,8 @@ impl Task for ReadLogs {
             None => {
                 let from = text.ceil_char_boundary(text.len().saturating_sub(TEXT_PAGE));
                 let is_cut = from > 0 || chunks.len() == CHUNKS_IN_A_PAGE;
-                let note = is_cut.then_some("This is the end. The cursor `start` gives the beginning.");
+                let note =
+                    is_cut.then_some("This is the end. The cursor `start` gives the beginning.");
                 json!({ "note": note, "log": text[from..], "next": next_page })
             }
         }))
@@ -60,7 +62,8 @@ impl Task for ReadLogs {
 /// Joins chunks, with a heading wherever another execution begins to print.
 fn render(chunks: &[Value]) -> String {
     let mut text = String::new();
-    let is_same = |a: &Value, b: &Value| ["step", "item", "execution"].iter().all(|key| a[key] == b[key]);
+    let is_same =
+        |a: &Value, b: &Value| ["step", "item", "execution"].iter().all(|key| a[key] == b[key]);
     for chunks in chunks.chunk_by(is_same) {
         let (first, step) = (&chunks[0], chunks[0]["step"].as_str().unwrap_or_default());
         let item = first["item"].as_u64().map(|item| format!(", item {item}")).unwrap_or_default();

@@ -62,16 +62,23 @@ impl Task for ReadRun {
         if let Some(step) = &self.step {
             let output = api.send(Call::get(&["runs", &id, "steps", step, "output"])).await?;
             let step = items(&run["steps"]).iter().find(|it| it["id"] == **step).map(describe);
-            return Ok(with(step.unwrap_or(json!({})), json!({ "output": data(&output["output"], LONG) })));
+            return Ok(with(
+                step.unwrap_or(json!({})),
+                json!({ "output": data(&output["output"], LONG) }),
+            ));
         }
         let (steps, next) = reply::page(&run["steps"], from);
-        let more = "cause asked_by version attempts cost input_tokens output_tokens parent reruns actions";
-        Ok(with(pick(&run, &format!("{RUN} {more}")), json!({
-            "inputs": data(&run["inputs"], 4 * SHORT),
-            "payload": data(&run["payload"], 4 * SHORT),
-            "steps": Value::from_iter(items(&steps).iter().map(describe)),
-            "next": next,
-        })))
+        let more =
+            "cause asked_by version attempts cost input_tokens output_tokens parent reruns actions";
+        Ok(with(
+            pick(&run, &format!("{RUN} {more}")),
+            json!({
+                "inputs": data(&run["inputs"], 4 * SHORT),
+                "payload": data(&run["payload"], 4 * SHORT),
+                "steps": Value::from_iter(items(&steps).iter().map(describe)),
+                "next": next,
+            }),
+        ))
     }
 }
 
@@ -96,7 +103,8 @@ impl Task for StartRun {
                 return Err("a trigger brings its own `inputs` and `date`".to_owned().into());
             }
             Some(id) => Call::post(&["workflows", &workflow, "triggers", &id, "run"]),
-            None => Call::post(&["workflows", &workflow, "runs"]).json(json!({ "inputs": inputs, "date": date })),
+            None => Call::post(&["workflows", &workflow, "runs"])
+                .json(json!({ "inputs": inputs, "date": date })),
         };
         Ok(pick(&api.send(call).await?, RUN))
     }

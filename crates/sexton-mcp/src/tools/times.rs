@@ -34,7 +34,8 @@ impl Task for FindCalendars {
             let year = json!({ "year": calendar["year"], "days": days, "next": next });
             return Ok(with(pick(&calendar, CALENDAR), year));
         }
-        let found = api.send(Call::get(&["calendars"]).query(json!({ "search": self.search }))).await?;
+        let found =
+            api.send(Call::get(&["calendars"]).query(json!({ "search": self.search }))).await?;
         let (page, next) = reply::page(&found["items"], from);
         Ok(reply::list(&json!({ "items": page, "next": next }), |it| pick(it, CALENDAR)))
     }
@@ -84,19 +85,24 @@ impl Task for Simulate {
         let workflows = workflows.iter().map(|name| json!({ "name": name, "source": text.take() }));
         let body = json!({ "workflows": Value::from_iter(workflows), "scenario": scenario });
         let query = json!({ "limit": PAGE, "status": status, "cursor": cursor });
-        let played = api.send(Call::post(&["preview", "simulation"]).query(query).json(body)).await?;
+        let played =
+            api.send(Call::post(&["preview", "simulation"]).query(query).json(body)).await?;
         let deadlines = items(&played["deadlines"]);
         let is_remarkable = |it: &&Value| it["state"] != "met" || !it["warned_at"].is_null();
         let remarkable = Value::from_iter(deadlines.iter().filter(is_remarkable).cloned());
         let is_stopped = |it: &&Value| it["state"] != "active";
-        let stopped = Value::from_iter(items(&played["triggers"]).iter().filter(is_stopped).cloned());
-        Ok(with(pick(&played, "from until totals remarks"), json!({
-            "deadlines": (!deadlines.is_empty()).then_some(deadlines.len()),
-            "deadlines_warned_of_or_missed": brief(&remarkable),
-            "stopped_triggers": brief(&pick_each(&stopped, "workflow id state message")),
-            "runs": pick_each(&played["runs"]["items"], RUN.trim_start_matches("id")),
-            "next": played["runs"]["next"],
-        })))
+        let stopped =
+            Value::from_iter(items(&played["triggers"]).iter().filter(is_stopped).cloned());
+        Ok(with(
+            pick(&played, "from until totals remarks"),
+            json!({
+                "deadlines": (!deadlines.is_empty()).then_some(deadlines.len()),
+                "deadlines_warned_of_or_missed": brief(&remarkable),
+                "stopped_triggers": brief(&pick_each(&stopped, "workflow id state message")),
+                "runs": pick_each(&played["runs"]["items"], RUN.trim_start_matches("id")),
+                "next": played["runs"]["next"],
+            }),
+        ))
     }
 }
 
@@ -123,7 +129,8 @@ impl Task for ReadPlan {
         if let Some(deadlines) = plan["deadlines"].as_array_mut() {
             deadlines.sort_by_key(|it| it["state"] != "at_risk" && it["state"] != "missed");
         }
-        let [(deadlines, more), (runs, next)] = ["deadlines", "runs"].map(|it| reply::page(&plan[it], from));
+        let [(deadlines, more), (runs, next)] =
+            ["deadlines", "runs"].map(|it| reply::page(&plan[it], from));
         let describe = |deadline: &Value| {
             // The API gives the path as positions among the plan's runs, which a page would lose.
             let name = |at: &Value| Some(plan["runs"][at.as_u64()? as usize]["workflow"].clone());
@@ -131,10 +138,13 @@ impl Task for ReadPlan {
             let about = pick(deadline, "workflow trigger due state expected_end act_by message");
             with(about, json!({ "critical_path": brief(&path) }))
         };
-        Ok(with(pick(&plan, "date now more_workflows shortened"), filled(json!({
-            "deadlines": Value::from_iter(items(&deadlines).iter().map(describe)),
-            "runs": pick_each(&runs, "workflow run status outcome scheduled_for starts_at ends_at message"),
-            "next": next.or(more),
-        }))))
+        Ok(with(
+            pick(&plan, "date now more_workflows shortened"),
+            filled(json!({
+                "deadlines": Value::from_iter(items(&deadlines).iter().map(describe)),
+                "runs": pick_each(&runs, "workflow run status outcome scheduled_for starts_at ends_at message"),
+                "next": next.or(more),
+            })),
+        ))
     }
 }

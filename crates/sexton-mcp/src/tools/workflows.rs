@@ -8,7 +8,8 @@ use super::{Reply, Task};
 use crate::reply::{self, PAGE, brief, pick, pick_each, with};
 use crate::{Api, Call};
 
-const WORKFLOW: &str = "name project description version file missing_file unreadable pause project_pause";
+const WORKFLOW: &str =
+    "name project description version file missing_file unreadable pause project_pause";
 const TRIGGER: &str = "id description state message obstacle pause next_run last_outcome";
 
 /// A workflow's state, with some fields of its triggers.
@@ -20,6 +21,11 @@ pub(super) fn summary(workflow: &Value, more_of_triggers: &str) -> Value {
 /// The `ETag` without its quotes, which a model would be apt to lose.
 pub(super) fn etag(workflow: &Value) -> &str {
     workflow["etag"].as_str().unwrap_or_default().trim_matches('"')
+}
+
+/// The text that an edit starts from. For a watched file that is the file's own, so that a diff fits.
+pub(super) fn source(workflow: &Value) -> &str {
+    workflow["file_source"].as_str().or(workflow["source"].as_str()).unwrap_or_default()
 }
 
 /// List workflows, each with its triggers in words, its next run and its last outcome. One with no
@@ -54,13 +60,16 @@ pub struct ReadWorkflow {
 impl Task for ReadWorkflow {
     async fn run(self, api: &dyn Api) -> Reply {
         let from = reply::offset(self.cursor.as_deref())?;
-        let mut stored = api.send(Call::get(&["workflows", &self.workflow])).await?;
-        if let Some(version) = self.version {
-            let path = ["workflows", &self.workflow, "versions", &version.to_string()];
-            stored["source"] = api.send(Call::get(&path)).await?["source"].take();
-        }
-        let (text, next) = reply::text_page(stored["source"].as_str().unwrap_or_default(), from);
-        let text = json!({ "etag": etag(&stored), "text": text, "next": next.map(|it| it.to_string()) });
+        let stored = api.send(Call::get(&["workflows", &self.workflow])).await?;
+        let old = match self.version.map(|it| it.to_string()) {
+            Some(it) => {
+                Some(api.send(Call::get(&["workflows", &self.workflow, "versions", &it])).await?)
+            }
+            None => None,
+        };
+        let (text, next) = reply::text_page(source(old.as_ref().unwrap_or(&stored)), from);
+        let text =
+            json!({ "etag": etag(&stored), "text": text, "next": next.map(|it| it.to_string()) });
         let state = pick(&stored, "revision draft_differs window waiting_runs started_runs");
         Ok(with(with(summary(&stored, "kind attached timezone"), state), text))
     }

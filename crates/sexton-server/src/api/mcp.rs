@@ -14,7 +14,7 @@ use axum::response::Response;
 use axum::routing::any;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
-use percent_encoding::{NON_ALPHANUMERIC, AsciiSet, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
@@ -64,7 +64,11 @@ struct InProcess {
 }
 
 impl InProcess {
-    async fn respond(&self, head: axum::http::request::Builder, body: Body) -> axum::http::Result<Response> {
+    async fn respond(
+        &self,
+        head: axum::http::request::Builder,
+        body: Body,
+    ) -> axum::http::Result<Response> {
         let request = head.header(AUTHORIZATION, &self.authorization).body(body)?;
         let Ok(response) = TowerToHyperService::new(self.router.clone()).call(request).await;
         Ok(response)
@@ -73,14 +77,16 @@ impl InProcess {
 
 impl Api for InProcess {
     fn send(&self, Call { method, path, query, header, body }: Call) -> Answer<'_> {
-        let path: String = path.iter().map(|it| format!("/{}", utf8_percent_encode(it, ESCAPED))).collect();
+        let path: String =
+            path.iter().map(|it| format!("/{}", utf8_percent_encode(it, ESCAPED))).collect();
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
         let head = Request::builder().method(method).uri(format!("{PREFIX}{path}?{query}"));
         let head = header.into_iter().fold(head, |head, (name, value)| head.header(name, value));
         Box::pin(async move {
             let response = self.respond(head, body.into()).await.map_err(|it| it.to_string())?;
             let status = response.status();
-            let body = to_bytes(response.into_body(), usize::MAX).await.map_err(|it| it.to_string())?;
+            let body =
+                to_bytes(response.into_body(), usize::MAX).await.map_err(|it| it.to_string())?;
             // A large reply must not hold up the thread's other requests.
             let parse = move || Ok(serde_json::from_slice::<Value>(&body).unwrap_or_default());
             let body = crate::lanes::at_once(parse).await.map_err(|it| it.detail)?;

@@ -56,7 +56,8 @@ async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error>
     let detail = |(name, target): (&String, &Target)| {
         let mut settings = services::fields(target);
         // Some services take their key in the body.
-        let hidden = target.secret_fields().iter().chain((caller.role < Role::Admin).then_some(&"body"));
+        let hidden =
+            target.secret_fields().iter().chain((caller.role < Role::Admin).then_some(&"body"));
         let hidden = hidden.filter(|field| settings.shift_remove(**field).is_some());
         let declared = app.config.targets.contains_key(name);
         TargetDetail {

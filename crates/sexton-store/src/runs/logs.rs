@@ -69,7 +69,8 @@ impl Db {
     pub fn log_tail(&mut self, run: RunId, only: Option<TaskId>, count: usize) -> Result<i64> {
         let mut filter = of_task(run, only);
         let count = filter.param(count);
-        let sql = format!("SELECT id FROM logs WHERE {filter} ORDER BY id DESC LIMIT 1 OFFSET {count}");
+        let sql =
+            format!("SELECT id FROM logs WHERE {filter} ORDER BY id DESC LIMIT 1 OFFSET {count}");
         Ok(self.one(&sql, &filter.params, |row| row.get(0))?.unwrap_or(0))
     }
 

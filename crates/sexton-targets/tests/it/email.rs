@@ -202,7 +202,11 @@ async fn an_oauth_token_is_kept_until_the_server_turns_it_away() {
     assert_eq!(send().await, (Delivery::Delivered, 2));
 
     assert_undelivered(&server.deliver_with("client_id", json!("bad")).await, false, "535");
-    assert_undelivered(&server.deliver_with("client_secret", json!("hush-busy")).await, true, "503");
+    assert_undelivered(
+        &server.deliver_with("client_secret", json!("hush-busy")).await,
+        true,
+        "503",
+    );
     let wrong = server.deliver_with("client_secret", json!("hush-wrong")).await;
     assert_undelivered(&wrong, false, "invalid_client");
     assert!(!format!("{wrong:?}").contains("hush"));

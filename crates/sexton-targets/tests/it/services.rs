@@ -21,7 +21,11 @@ type Inbox = Arc<Mutex<Vec<Value>>>;
 async fn start() -> (String, Inbox) {
     let failing = async |Path((status, _)): Path<(u16, String)>, uri: Uri, body: String| {
         let headers = [("retry-after", "30"), ("location", "/slack")];
-        (StatusCode::from_u16(status).unwrap(), headers, format!("cannot take {uri}, {:?} with {body}", uri.query()))
+        (
+            StatusCode::from_u16(status).unwrap(),
+            headers,
+            format!("cannot take {uri}, {:?} with {body}", uri.query()),
+        )
     };
     let inbox = Inbox::default();
     let router = Router::new()
@@ -121,7 +125,8 @@ async fn a_steps_words_reach_slack_as_text() {
 async fn a_steps_words_reach_teams_as_text() {
     let (url, inbox) = start().await;
     let target = json!({ "kind": "teams", "url": format!("{url}/teams") });
-    let body = "[pay](http://x.invalid) **now**\n\n<at>all</at>\n{{DATE(2027-01-04T09:00:00Z)}}".into();
+    let body =
+        "[pay](http://x.invalid) **now**\n\n<at>all</at>\n{{DATE(2027-01-04T09:00:00Z)}}".into();
     let wide = Message { body: format!("{}\n", "😀".repeat(49)).repeat(500), ..oversized() };
     for message in [Message { body, ..message() }, oversized(), wide, Message::default()] {
         assert_eq!(deliver(&target, &message).await, Delivery::Delivered);
@@ -132,7 +137,12 @@ async fn a_steps_words_reach_teams_as_text() {
     assert!(runs.clone().all(|run| run["type"] == "TextRun"));
     assert_eq!(
         Vec::from_iter(runs.map(|run| &run["text"])),
-        ["payroll failed", "[pay](http://x.invalid) **now**", "<at>all</at>", "{{\u{2060}DATE(2027-01-04T09:00:00Z)}}"]
+        [
+            "payroll failed",
+            "[pay](http://x.invalid) **now**",
+            "<at>all</at>",
+            "{{\u{2060}DATE(2027-01-04T09:00:00Z)}}"
+        ]
     );
     assert_eq!(inbox[0]["actions"][0]["url"], json!(message().link));
 }
@@ -140,7 +150,8 @@ async fn a_steps_words_reach_teams_as_text() {
 #[tokio::test]
 async fn a_steps_words_reach_discord_as_text() {
     let (url, inbox) = start().await;
-    let target = json!({ "kind": "discord", "url": format!("{url}/discord?wait=false&thread_id=5") });
+    let target =
+        json!({ "kind": "discord", "url": format!("{url}/discord?wait=false&thread_id=5") });
     let body = "@everyone <@&1> [pay](http://x.invalid)\n# `a_b` \\*\n1. ||c||".into();
     for message in [Message { body, ..message() }, oversized(), Message::default()] {
         assert_eq!(deliver(&target, &message).await, Delivery::Delivered);
@@ -153,9 +164,12 @@ async fn a_steps_words_reach_discord_as_text() {
         r"1\. \|\|c\|\|",
         "http://127.0.0.1:7370/runs/7",
     ];
-    let body = json!({ "content": lines.join("\n"), "allowed_mentions": { "parse": [] }, "flags": 4 });
+    let body =
+        json!({ "content": lines.join("\n"), "allowed_mentions": { "parse": [] }, "flags": 4 });
     assert_eq!(inbox[0], json!({ "query": "thread_id=5&wait=true", "body": body }));
-    assert!(inbox[1]["body"]["content"].as_str().unwrap().ends_with("…\nhttp://127.0.0.1:7370/runs/7"));
+    assert!(
+        inbox[1]["body"]["content"].as_str().unwrap().ends_with("…\nhttp://127.0.0.1:7370/runs/7")
+    );
 }
 
 #[tokio::test]
@@ -169,7 +183,10 @@ async fn a_webhooks_own_body_is_signed_and_no_value_changes_its_shape() {
     });
     let target = json!({ "kind": "webhook", "url": format!("{url}/hook"), "secret": SECRET, "body": body.to_string() });
     let said = r#"", "urgent": false, "x": "{{ 7 * 7 }}\"#;
-    assert_eq!(deliver(&target, &Message { body: said.into(), ..message() }).await, Delivery::Delivered);
+    assert_eq!(
+        deliver(&target, &Message { body: said.into(), ..message() }).await,
+        Delivery::Delivered
+    );
     let tags = json!(["dead_letter", null, "2027-01-04", "msg_1"]);
     assert_eq!(
         inbox.lock().unwrap()[0]["body"],

@@ -17,7 +17,10 @@ fn a_target_that_cannot_work_names_the_field() {
     let oauth = |key: &str, value| {
         let mut settings = email("tenant", json!("example.invalid"));
         (settings["client_id"], settings["client_secret"]) = (json!("app"), json!("pw"));
-        assert_eq!(target(settings.clone()).hosts().unwrap(), "mail.invalid login.microsoftonline.com");
+        assert_eq!(
+            target(settings.clone()).hosts().unwrap(),
+            "mail.invalid login.microsoftonline.com"
+        );
         settings[key] = value;
         settings
     };

@@ -58,7 +58,8 @@ impl Assistant {
 
     fn send(&mut self, call: Value) -> Value {
         writeln!(self.process.stdin.as_mut().unwrap(), "{call}").unwrap();
-        let reply = self.replies.next().expect("the tests need PyPI's mcp; scripts/test installs it");
+        let reply =
+            self.replies.next().expect("the tests need PyPI's mcp; scripts/test installs it");
         serde_json::from_str(&reply.unwrap()).unwrap()
     }
 
@@ -67,7 +68,11 @@ impl Assistant {
         let result = self.send(json!(["call_tool", tool, arguments]));
         let text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{result}"));
         assert!(text.len() < 25_000, "{tool} answered with {} bytes", text.len());
-        if result["isError"] == true { Err(text.into()) } else { Ok(serde_json::from_str(text).unwrap()) }
+        if result["isError"] == true {
+            Err(text.into())
+        } else {
+            Ok(serde_json::from_str(text).unwrap())
+        }
     }
 
     #[track_caller]
@@ -117,7 +122,8 @@ fn joined(pages: &[Value], field: &str) -> String {
 fn a_schedule_is_moved_to_finnish_business_days() {
     let today = jiff::Zoned::now().date().tomorrow().unwrap();
     let is_midweek = |year| date(year, 1, 6).weekday().to_monday_one_offset() < 5;
-    let year = (today.year()..).find(|year| date(*year, 1, 6) > today && is_midweek(*year)).unwrap();
+    let year =
+        (today.year()..).find(|year| date(*year, 1, 6) > today && is_midweek(*year)).unwrap();
     for transport in [Transport::Http, Transport::Stdio] {
         let server = Server::start(TestDatabase::sqlite());
         server.deploy("report", DAILY);
@@ -126,38 +132,60 @@ fn a_schedule_is_moved_to_finnish_business_days() {
         assert_eq!(found["items"][0]["name"], "report");
         let calendars = assistant.ok("find_calendars", json!({ "search": "Finland" }));
         assert_eq!(calendars["items"][0]["name"], "fi_public_holidays");
-        let days = assistant.ok("find_calendars", json!({ "name": "fi_public_holidays", "year": year }));
+        let days =
+            assistant.ok("find_calendars", json!({ "name": "fi_public_holidays", "year": year }));
         assert_eq!(days["days"][1]["name"], "Epiphany");
 
         let read = assistant.ok("read_workflow", json!({ "workflow": "report" }));
         let text = on_business_days(read["text"].as_str().unwrap());
         let mistyped = json!({ "workflow": "report", "text": text.replace("days:", "dayz:") });
         assistant.is_refused("check_workflow", mistyped, r#""line":7"#);
-        let saved = assistant.ok("save_draft", json!({ "workflow": "report", "text": text, "etag": read["etag"] }));
+        let saved = assistant
+            .ok("save_draft", json!({ "workflow": "report", "text": text, "etag": read["etag"] }));
         assert_eq!(list(&saved["runs_that_would_move"]).len(), 20);
-        let later = assistant.ok("check_workflow", json!({ "workflow": "report", "from": format!("{year}-01-06") }));
-        let moved = list(&later["runs_that_would_move"])[..3].iter().map(|it| json!([it["change"], it["at"]]));
+        let later = assistant
+            .ok("check_workflow", json!({ "workflow": "report", "from": format!("{year}-01-06") }));
+        let moved = list(&later["runs_that_would_move"])[..3]
+            .iter()
+            .map(|it| json!([it["change"], it["at"]]));
         let at = |time: &str| format!("{year}-01-{time}:00+02:00");
         assert_eq!(
             Value::from_iter(moved),
-            json!([["removed", at("06T07:00")], ["removed", at("07T07:00")], ["added", at("07T08:00")]])
+            json!([
+                ["removed", at("06T07:00")],
+                ["removed", at("07T07:00")],
+                ["added", at("07T08:00")]
+            ])
         );
-        assert_eq!((&later["revision"], &server.get("/workflows/report")["version"]), (&saved["revision"], &json!(1)));
+        assert_eq!(
+            (&later["revision"], &server.get("/workflows/report")["version"]),
+            (&saved["revision"], &json!(1))
+        );
 
-        let deployed = assistant.ok("deploy", json!({ "workflow": "report", "revision": saved["revision"] }));
+        let deployed =
+            assistant.ok("deploy", json!({ "workflow": "report", "revision": saved["revision"] }));
         assert_eq!(deployed["version"], 2);
-        let why = assistant.ok("explain_time", json!({ "workflow": "report", "at": format!("{year}-01-06") }));
+        let why = assistant
+            .ok("explain_time", json!({ "workflow": "report", "at": format!("{year}-01-06") }));
         assert!(why["summary"].as_str().unwrap().contains("Epiphany"), "{why}");
         let scenario = format!("{{ from: {year}-01-06, until: {year}-01-08 }}");
-        let played = assistant.ok("simulate", json!({ "workflows": ["report"], "scenario": scenario, "status": "succeeded" }));
-        let times = Value::from_iter(list(&played["runs"]).iter().map(|it| it["scheduled_for"].clone()));
+        let played = assistant.ok(
+            "simulate",
+            json!({ "workflows": ["report"], "scenario": scenario, "status": "succeeded" }),
+        );
+        let times =
+            Value::from_iter(list(&played["runs"]).iter().map(|it| it["scheduled_for"].clone()));
         assert_eq!(times, json!([format!("{year}-01-07T06:00:00Z")]));
 
         let audit = server.get("/audit");
-        let changes = list(&audit["items"])[..2].iter().map(|it| json!([it["actor"], it["action"]]));
+        let changes =
+            list(&audit["items"])[..2].iter().map(|it| json!([it["actor"], it["action"]]));
         assert_eq!(
             Value::from_iter(changes),
-            json!([["token:editor", "POST /workflows/{name}/deploy"], ["token:editor", "PUT /workflows/{name}"]])
+            json!([
+                ["token:editor", "POST /workflows/{name}/deploy"],
+                ["token:editor", "PUT /workflows/{name}"]
+            ])
         );
     }
 }
@@ -206,7 +234,11 @@ fn nobodys_change_is_undone_or_deployed_unseen() {
     server.ok("PUT", "/workflows/työ", DAILY.replace("07:00", "05:00"));
     save["etag"] = saved["etag"].clone();
     assistant.is_refused("save_draft", save, "call read_workflow");
-    assistant.is_refused("deploy", json!({ "workflow": "työ", "revision": saved["revision"] }), "call read_workflow");
+    assistant.is_refused(
+        "deploy",
+        json!({ "workflow": "työ", "revision": saved["revision"] }),
+        "call read_workflow",
+    );
     let stored = server.get("/workflows/työ");
     assert!(stored["version"].is_null() && stored["source"].as_str().unwrap().contains("05:00"));
 
@@ -214,7 +246,12 @@ fn nobodys_change_is_undone_or_deployed_unseen() {
     assistant.is_refused("read_workflow", json!({ "name": "työ" }), "expected one of `workflow`");
     assistant.is_refused("read_workflow", json!({ "workflow": "työ/versions" }), "no workflow");
     assistant.is_refused("read_workflow", json!({ "workflow": "työ", "cursor": "x" }), "`cursor`");
-    assert!(assistant.send(json!(["call_tool", "nothing"]))["error"].as_str().unwrap().contains("no tool"));
+    assert!(
+        assistant.send(json!(["call_tool", "nothing"]))["error"]
+            .as_str()
+            .unwrap()
+            .contains("no tool")
+    );
 }
 
 #[test]
@@ -223,20 +260,40 @@ fn an_edit_of_a_watched_file_comes_back_as_a_diff() {
         let files = [("workflows/report.yaml", &*DAILY.replace('\n', ending))];
         let server = Server::with(TestDatabase::sqlite(), &files, &[]);
         // The file says nothing of this window, and neither may the diff.
-        server.sexton(&["window", "set", "report", "--hours", "mon-fri 06:00-18:00", "--tz", "UTC"]);
+        server.sexton(&[
+            "window",
+            "set",
+            "report",
+            "--hours",
+            "mon-fri 06:00-18:00",
+            "--tz",
+            "UTC",
+        ]);
         let mut assistant = Assistant::new(&server, TOKEN, Transport::Http);
         let read = assistant.ok("read_workflow", json!({ "workflow": "report" }));
         let text = on_business_days(&read["text"].as_str().unwrap().replace('\r', ""));
-        let edit = assistant.ok("save_draft", json!({ "workflow": "report", "text": text, "etag": read["etag"] }));
-        assert_eq!((&edit["saved"], list(&edit["runs_that_would_move"]).len()), (&json!(false), 20));
+        let edit = assistant
+            .ok("save_draft", json!({ "workflow": "report", "text": text, "etag": read["etag"] }));
+        assert_eq!(
+            (&edit["saved"], list(&edit["runs_that_would_move"]).len()),
+            (&json!(false), 20)
+        );
         assert_eq!(server.get("/workflows/report")["revision"], read["revision"]);
 
         server.folder.write("edit.diff", edit["diff"].as_str().unwrap());
         let mut patch = server.folder.program("patch".as_ref());
-        let patched = patch.args(["--binary", "--fuzz=0", "workflows/report.yaml", "edit.diff"]).output().unwrap();
+        let patched = patch
+            .args(["--binary", "--fuzz=0", "workflows/report.yaml", "edit.diff"])
+            .output()
+            .unwrap();
         assert!(patched.status.success(), "{patched:?}: {edit}");
-        assert_eq!(server.folder.read("workflows/report.yaml"), on_business_days(DAILY).replace('\n', ending));
-        eventually("the deploy", || (server.get("/workflows/report")["version"] == 2).then_some(()));
+        assert_eq!(
+            server.folder.read("workflows/report.yaml"),
+            on_business_days(DAILY).replace('\n', ending)
+        );
+        eventually("the deploy", || {
+            (server.get("/workflows/report")["version"] == 2).then_some(())
+        });
     }
 }
 
@@ -260,11 +317,18 @@ steps:
 
     let listed = assistant.ok("list_runs", json!({ "status": "failed,timed_out" }));
     let read = assistant.ok("read_run", json!({ "run": run }));
-    assert_eq!((&listed["items"][0]["id"], &read["steps"][1]["status"]), (&json!(run), &json!("failed")));
+    assert_eq!(
+        (&listed["items"][0]["id"], &read["steps"][1]["status"]),
+        (&json!(run), &json!("failed"))
+    );
     let end = assistant.ok("read_logs", json!({ "run": run }));
-    assert!(end["log"].as_str().unwrap().ends_with("ää9000\n\n--- pay, execution 1 ---\nkey ***\n"), "{end}");
+    assert!(
+        end["log"].as_str().unwrap().ends_with("ää9000\n\n--- pay, execution 1 ---\nkey ***\n"),
+        "{end}"
+    );
     assert!(end["note"].is_string() && !format!("{listed}{read}{end}").contains("hush"));
-    let pages = assistant.pages("read_logs", json!({ "run": run, "step": "count", "cursor": "start" }));
+    let pages =
+        assistant.pages("read_logs", json!({ "run": run, "step": "count", "cursor": "start" }));
     let numbers = String::from_iter((1..=9000).map(|number| format!("ää{number}\n")));
     assert_eq!(joined(&pages, "log"), format!("\n--- count, execution 1 ---\n{numbers}"));
     let last = server.get(&format!("/runs/{run}/logs?tail=true&limit=1"));
@@ -285,14 +349,23 @@ fn long_answers_come_in_pages_and_endless_ones_are_refused() {
     let nightly = "on: { schedule: { at: '03:00' } }\npolicy: { deadline: '05:00' }\nsteps: [{ run: 'true' }]";
     (0..44).for_each(|number| drop(server.deploy(&format!("w{number}"), nightly)));
     let mut assistant = Assistant::new(&server, TOKEN, Transport::Http);
-    let sizes = |pages: Vec<Value>, field: &str| Vec::from_iter(pages.iter().map(|it| list(&it[field]).len()));
+    let sizes = |pages: Vec<Value>, field: &str| {
+        Vec::from_iter(pages.iter().map(|it| list(&it[field]).len()))
+    };
     assert_eq!(sizes(assistant.pages("find_workflows", json!({})), "items"), [20, 20, 5]);
-    assert_eq!(joined(&assistant.pages("read_workflow", json!({ "workflow": "long" })), "text"), long);
+    assert_eq!(
+        joined(&assistant.pages("read_workflow", json!({ "workflow": "long" })), "text"),
+        long
+    );
     let date = jiff::Zoned::now().date().saturating_add(jiff::Span::new().days(3));
     let plan = assistant.pages("read_plan", json!({ "date": date }));
-    assert_eq!(plan[2]["deadlines"][0]["critical_path"], json!([plan[2]["deadlines"][0]["workflow"]]));
+    assert_eq!(
+        plan[2]["deadlines"][0]["critical_path"],
+        json!([plan[2]["deadlines"][0]["workflow"]])
+    );
     assert_eq!(sizes(plan, "deadlines"), [20, 20, 4]);
-    let month = json!({ "workflows": ["w0"], "scenario": "{ from: 2030-01-01, until: 2030-02-01 }" });
+    let month =
+        json!({ "workflows": ["w0"], "scenario": "{ from: 2030-01-01, until: 2030-02-01 }" });
     assert_eq!(sizes(assistant.pages("simulate", month), "runs"), [20, 11]);
     let endless = json!({ "workflows": ["new"], "text": "on: { schedule: { every: 1s } }\nsteps: [{ run: 'true' }]" });
     assistant.is_refused("simulate", endless, "give an earlier `until`");
@@ -304,9 +377,16 @@ fn the_manual_is_offered_as_resources() {
     let mut assistant = Assistant::new(&server, TOKEN, Transport::Http);
     let uri = "sexton://manual/reference/workflows.md";
     let resources = assistant.send(json!(["list_resources"]));
-    assert!(list(&resources["resources"]).iter().any(|it| it["uri"] == uri && it["title"] == "Workflow files"));
+    assert!(
+        list(&resources["resources"])
+            .iter()
+            .any(|it| it["uri"] == uri && it["title"] == "Workflow files")
+    );
     let page = assistant.send(json!(["read_resource", uri]));
-    assert_eq!(page["contents"][0]["text"], include_str!("../../../../docs/reference/workflows.md"));
+    assert_eq!(
+        page["contents"][0]["text"],
+        include_str!("../../../../docs/reference/workflows.md")
+    );
     let outside = assistant.send(json!(["read_resource", "sexton://manual/../README.md"]));
     assert!(outside["error"].is_string(), "{outside}");
 }
@@ -323,7 +403,9 @@ fn an_assistant_outlives_a_restart_but_not_its_token() {
 
     let editor = token(&server, "editor");
     let ping = || {
-        let request = server.anonymous("POST", "/mcp").header("accept", "application/json, text/event-stream");
+        let request = server
+            .anonymous("POST", "/mcp")
+            .header("accept", "application/json, text/event-stream");
         request.json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" }))
     };
     let status = |request| Server::answer(request).0;

@@ -87,7 +87,10 @@ async fn simulate(
     Body(request): Body<SimulationRequest>,
 ) -> Result<Response, Error> {
     if !(1..=MOST_WORKFLOWS).contains(&request.workflows.len()) {
-        return Err(Error::invalid("workflows", format!("expected 1 to {MOST_WORKFLOWS} workflows")));
+        return Err(Error::invalid(
+            "workflows",
+            format!("expected 1 to {MOST_WORKFLOWS} workflows"),
+        ));
     }
     let ((after, limit), settings) = (paging.read::<usize>()?, app.settings().await?);
     let mut workflows = Vec::new();
@@ -113,21 +116,34 @@ async fn simulate(
         };
         let mut remarks = scenario.gaps(&played);
         let rules = Rules { calendars: settings.rules.calendars.clone(), ..Rules::default() };
-        let is_too_much = |work| work > MOST_WORK || began.elapsed() > LONGEST || abandoned.load(Ordering::Relaxed);
-        let simulation = Simulation::run_unless(saves, rules, &scenario, &is_too_much).map_err(|_| {
-            let limit = format!("{MOST_WORK} runs and step executions, or {} seconds", LONGEST.as_secs());
-            Error::invalid("scenario", format!("it passes the limit of {limit}; give an earlier `until`"))
-        })?;
+        let is_too_much = |work| {
+            work > MOST_WORK || began.elapsed() > LONGEST || abandoned.load(Ordering::Relaxed)
+        };
+        let simulation =
+            Simulation::run_unless(saves, rules, &scenario, &is_too_much).map_err(|_| {
+                let limit = format!(
+                    "{MOST_WORK} runs and step executions, or {} seconds",
+                    LONGEST.as_secs()
+                );
+                Error::invalid(
+                    "scenario",
+                    format!("it passes the limit of {limit}; give an earlier `until`"),
+                )
+            })?;
         remarks.extend(simulation.remarks.iter().map(|remark| remark.in_words(&zone)));
         let runs: Vec<_> = simulation.runs().collect();
         let totals = Totals::of(&runs, &simulation, scenario.until);
-        let runs = (1..).zip(runs.into_iter().filter(|run| status.is_none_or(|it| it == run.status)));
+        let runs =
+            (1..).zip(runs.into_iter().filter(|run| status.is_none_or(|it| it == run.status)));
         let runs = runs.skip(after.unwrap_or(0)).take(limit + 1).collect();
         Ok(Json(SimulationView {
             from: scenario.from,
             until: scenario.until,
             totals,
-            runs: List::of(Page::of(runs, limit, |(number, _): &(usize, _)| *number), |(_, run)| run),
+            runs: List::of(
+                Page::of(runs, limit, |(number, _): &(usize, _)| *number),
+                |(_, run)| run,
+            ),
             triggers: simulation.triggers(),
             deadlines: simulation.due_deadlines(),
             remarks,
@@ -136,10 +152,19 @@ async fn simulate(
     .await
 }
 
-fn deploy(asked: SimulatedWorkflow, stored: Option<StoredWorkflow>, settings: &Settings) -> Result<Save, Error> {
+fn deploy(
+    asked: SimulatedWorkflow,
+    stored: Option<StoredWorkflow>,
+    settings: &Settings,
+) -> Result<Save, Error> {
     let (mut workflow, mut window) = match asked.source {
-        Some(text) => read_as(&asked.name, &text, settings).map(|it| (it.workflow, it.run_window))?,
-        None => (stored.as_ref().map(|it| Workflow::clone(&it.current)).unwrap_or_default(), WindowEdit::Keep),
+        Some(text) => {
+            read_as(&asked.name, &text, settings).map(|it| (it.workflow, it.run_window))?
+        }
+        None => (
+            stored.as_ref().map(|it| Workflow::clone(&it.current)).unwrap_or_default(),
+            WindowEdit::Keep,
+        ),
     };
     if let Some(StoredWorkflow { state, .. }) = stored {
         let attached = state.triggers.iter().filter(|trigger| !trigger.removed);

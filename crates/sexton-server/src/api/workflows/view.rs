@@ -79,6 +79,8 @@ pub struct WorkflowDetail {
     pub workflow: WorkflowView,
     /// The draft's text, with the live run window in it.
     pub source: String,
+    /// The text of its watched file, if that has another run window than `source`.
+    pub file_source: Option<String>,
     /// The id of the draft's `files`, for `GET /bundles/{id}`.
     pub bundle: Option<String>,
     /// When the draft was saved.
@@ -106,18 +108,17 @@ impl WorkflowDetail {
         views: &TriggerViews,
     ) -> Result<Self, Error> {
         let current: &Workflow = &stored.current;
-        let (saved_at, saved_by) = db.saved(stored.id, stored.state.draft.revision)?;
+        let revision = stored.state.draft.revision;
+        let (saved_at, saved_by) = db.saved(stored.id, revision)?;
+        let source = super::texts::with_live_window(db, stored, revision, &views.settings)?;
+        let in_file = stored.state.file.as_ref().map(|_| db.source(stored.id, revision));
         Ok(Self {
-            bundle: db.bundle_of(stored.id, stored.state.draft.revision)?,
+            file_source: in_file.transpose()?.filter(|text| *text != source),
+            source,
+            bundle: db.bundle_of(stored.id, revision)?,
             saved_at,
             saved_by,
             workflow: WorkflowView::of(stored, views),
-            source: super::texts::with_live_window(
-                db,
-                stored,
-                stored.state.draft.revision,
-                &views.settings,
-            )?,
             run_window: stored.state.window.as_deref().map(sexton_workflow::write_window),
             steps: GraphStep::all(&current.steps),
             inputs: current.inputs.clone(),

@@ -65,7 +65,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let mut printer = Printer::new(&run, output.json);
     printer.labelled &= args.step.is_none();
     (printer.only, printer.timestamps) =
-        (LogQuery { step: args.step, item: args.item }, args.timestamps);
+        (LogQuery { step: args.step, item: args.item, tail: None }, args.timestamps);
     if args.follow {
         let run = follow(&client, run.id, Some(printer))?;
         announce(&run);
