@@ -150,6 +150,7 @@ impl<'a> Decision<'a> {
             kind,
             trigger,
             run,
+            date: None,
             title,
             body,
             targets: Vec::new(),

@@ -242,6 +242,8 @@ pub struct Notice {
     pub kind: NoticeKind,
     pub trigger: Option<String>,
     pub run: Option<RunId>,
+    /// The date of the deadline that it is about.
+    pub date: Option<jiff::civil::Date>,
     pub title: String,
     pub body: String,
     /// The targets that the policy names, beside the server's default ones.

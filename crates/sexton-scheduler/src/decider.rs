@@ -179,8 +179,10 @@ impl Decider {
             let title = format!("{name} has been set aside");
             let body = format!("It could not be decided, and is tried again each minute: {why}");
             let (kind, targets) = (NoticeKind::Workflow, Vec::new());
-            let notice =
-                Some((name, Notice { kind, trigger: None, run: None, title, body, targets }));
+            let notice = Some((
+                name,
+                Notice { kind, trigger: None, run: None, date: None, title, body, targets },
+            ));
             let settings = self.store.settings(db)?;
             db.add_notices(notice.as_slice(), &settings, now)?;
             Ok(notice)

@@ -36,6 +36,9 @@ ALTER TABLE outbox ADD COLUMN reached TEXT NOT NULL DEFAULT '';
 DROP INDEX outbox_undelivered;
 CREATE INDEX outbox_undelivered ON outbox (id) WHERE problem IS NOT NULL OR wake_at IS NOT NULL;
 
+-- The date of the deadline that a notification is about, in days since 1970.
+ALTER TABLE notifications ADD COLUMN date BIGINT;
+
 -- Each message to a target that people read moves this ahead, which tells a flood from a burst.
 ALTER TABLE turns ADD COLUMN busy_until BIGINT NOT NULL DEFAULT 0;
 

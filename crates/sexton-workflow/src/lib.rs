@@ -23,7 +23,9 @@ mod usage;
 mod write;
 pub mod yaml;
 
-pub use bundle::{Bundle, BundleFile, LocalBundle, Sha256, file_warnings, select_files};
+pub use bundle::{
+    Bundle, BundleFile, FileChange, LocalBundle, Sha256, file_warnings, select_files,
+};
 pub use deadline::{Deadline, Due};
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use flow::{

@@ -216,7 +216,9 @@ fn warn(
     };
     new.warned_at.get_or_insert(now);
     let what = format!("{what} its deadline for {}", new.date);
-    Some(notice(member, kind, &new.trigger, &what, new.message.clone().unwrap_or_default()))
+    let (name, notice) =
+        notice(member, kind, &new.trigger, &what, new.message.clone().unwrap_or_default());
+    Some((name, Notice { date: Some(new.date), ..notice }))
 }
 
 fn notice(
@@ -230,7 +232,7 @@ fn notice(
     let targets =
         member.deadline(trigger.as_deref()).map(|it| it.notify.clone()).unwrap_or_default();
     let (title, trigger) = (format!("{name} {what}"), trigger.clone());
-    (name, Notice { kind, trigger, run: None, title, body, targets })
+    (name, Notice { kind, trigger, run: None, date: None, title, body, targets })
 }
 
 /// A missed deadline is resolved by its run's success, or by that for a later slot.

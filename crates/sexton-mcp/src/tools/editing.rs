@@ -50,8 +50,16 @@ impl Task for CheckWorkflow {
         }
         let draft = api.send(Call::get(&["workflows", &workflow])).await?;
         let preview = check(api, &workflow, source(&draft), from.as_deref()).await?;
-        Ok(with(pick(&draft, "revision"), preview))
+        Ok(with(with(pick(&draft, "revision"), preview), changed_files(api, &draft).await?))
     }
+}
+
+/// A deploy also brings the `files` that somebody has sent with an earlier draft.
+async fn changed_files(api: &dyn Api, workflow: &Value) -> Reply {
+    let call =
+        Call::get(&["workflows", workflow["name"].as_str().unwrap_or_default(), "changed-files"]);
+    let files = api.send(call.query(json!({ "from": workflow["version"] }))).await?;
+    Ok(json!({ "changed_files": brief(&files["items"]) }))
 }
 
 /// Fails if the text has errors.
@@ -112,7 +120,8 @@ impl Task for SaveDraft {
         );
         let call = Call { header, ..Call::new(Method::PUT, &["workflows", &workflow]) };
         let saved = api.send(call.text(text)).await?;
-        let window = brief(&saved["window"]);
+        let (window, preview) =
+            (brief(&saved["window"]), with(preview, changed_files(api, &saved).await?));
         let saved = json!({ "saved": true, "revision": saved["revision"], "etag": etag(&saved), "window": window });
         Ok(with(filled(saved), preview))
     }

@@ -89,7 +89,7 @@ async fn add_content(State(app): State<App>, _: Editor, request: Request) -> Rep
     Ok(Json(ContentReceipt { sha256: upload.finish(part.freeze(), |_, _| Ok(())).await? }))
 }
 
-fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
+pub(super) fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
     let files = db.bundle_files(id)?;
     Ok(files.map(|files| Bundle { files: files.into_iter().map(|(file, _)| file).collect() }))
 }

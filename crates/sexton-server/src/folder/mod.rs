@@ -332,7 +332,7 @@ impl Folder {
 
     async fn notify(&self, workflow: String, title: String, body: String) {
         let (kind, targets) = (NoticeKind::Workflow, Vec::new());
-        let notice = Notice { kind, trigger: None, run: None, title, body, targets };
+        let notice = Notice { kind, trigger: None, run: None, date: None, title, body, targets };
         if let Err(error) = self.app.notify((workflow, notice)).await {
             tracing::warn!("could not store that notification: {error}");
         }

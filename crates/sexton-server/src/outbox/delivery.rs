@@ -151,6 +151,7 @@ fn notice(target: &str, message: &Message, why: &str, what_next: &str) -> (Strin
         kind: NoticeKind::Undelivered,
         trigger: Some(target.into()),
         run: message.run,
+        date: None,
         title: format!("A message has not reached the target {target}"),
         body: format!("\"{}\" has not arrived: {why}. {what_next}", message.title),
         targets: Vec::new(),

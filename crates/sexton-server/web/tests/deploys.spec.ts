@@ -125,3 +125,25 @@ test.describe("a draft and the live run window", () => {
     expect(await live()).toBeNull();
   });
 });
+
+test("Deploy and the versions name the files that change", async ({ page, server }) => {
+  async function save(contents: Record<string, string>, deploy: boolean) {
+    const files = [];
+    for (const [path, text] of Object.entries(contents))
+      files.push({ path, size: text.length, ...(await server.call<object>("POST", "/contents", text)) });
+    const { bundle } = await server.call<{ bundle: string }>("POST", "/bundles", { files });
+    const text = `files: [lib/]\n${saying("same")}`;
+    await server.call("PUT", `/workflows/pay?bundle=${bundle}&deploy=${deploy}`, text);
+  }
+  await save({ "lib/kept": "a", "lib/pay.sh": "b", "lib/old": "c" }, true);
+  await save({ "lib/kept": "a", "lib/pay.sh": "d", "lib/rates": "e" }, false);
+  const changes = [/Changed file.*lib\/pay.sh/, /New file.*lib\/rates/, /Removed file.*lib\/old/];
+  const listed = { name: "Files that change" };
+  await page.goto("/workflows/pay/versions");
+  await button(page, "Deploy").click();
+  await expect(page.getByRole("dialog").getByRole("list", listed).getByRole("listitem")).toHaveText(changes);
+  await expectAccessible(page);
+  await confirm(page, "Deploy");
+  await expect(page.getByText("From version 1 to version 2")).toBeVisible();
+  await expect(page.getByRole("list", listed).getByRole("listitem")).toHaveText(changes);
+});

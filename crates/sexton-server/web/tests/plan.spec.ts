@@ -96,6 +96,7 @@ steps: [{ run: "true" }]`,
   await expect(warning).toContainText("At risk", { timeout: 90_000 });
   await page.goto("/inbox");
   await page.getByRole("link", { name: /report may miss its deadline/ }).click();
+  await expect(page).toHaveURL(/date=\d{4}-\d\d-\d\d/);
   await expect(region(page, "Deadline")).toContainText("of prices ended failed");
   await page.keyboard.press("Escape");
   await expect(lane(page, "report")).toContainText("Cannot start");

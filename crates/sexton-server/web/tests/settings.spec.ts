@@ -26,6 +26,45 @@ test("a target keeps its address through an edit, and gets a test", async ({ pag
   slack.close();
 });
 
+test("chats, a webhook’s body and Microsoft 365 mail are set in the form", async ({ page, server }) => {
+  const dialog = page.getByRole("dialog");
+  const settings = async (name: string) =>
+    (await server.call<{ items: { name: string }[] }>("GET", "/targets")).items.find((it) => it.name === name);
+  async function add(kind: string, fields: Record<string, string>) {
+    await button(page, "Add a target").click();
+    await field(page, "Name").fill(kind.toLowerCase());
+    await dialog.getByText(kind, { exact: true }).click();
+    for (const [label, text] of Object.entries(fields)) await field(page, label).fill(text);
+  }
+  const url = `${server.url}/nowhere`;
+  await page.goto("/settings/targets");
+  for (const [kind, label] of [["Teams", "Workflow’s address"], ["Discord", "Webhook’s address"]] as const) {
+    await add(kind, { [label]: url });
+    await confirm(page, "Save");
+    expect(await settings(kind.toLowerCase())).toMatchObject({ kind: kind.toLowerCase(), hidden: ["url"] });
+  }
+  await add("Webhook", { Address: url, Body: '{"text": "{{ titel }}"}' });
+  await dialog.getByRole("button", { name: "Save" }).click();
+  await expect(field(page, "Body")).toHaveAttribute("aria-invalid", "true");
+  await field(page, "Body").fill('{"text": "{{ title }}"}');
+  await confirm(page, "Save");
+  expect(await settings("webhook")).toMatchObject({ settings: { body: '{"text": "{{ title }}"}' } });
+
+  const mail = { kind: "email", host: "127.0.0.1", from: "a@example.com", to: "b@example.com" };
+  await server.call("PUT", "/targets/mail", { ...mail, username: "a@example.com", password: "old" });
+  await page.reload();
+  await page.getByRole("row", { name: /b@example.com/ }).getByRole("button", { name: "Edit" }).click();
+  await dialog.getByText("Microsoft 365 (OAuth)").click();
+  await field(page, "Directory (tenant) ID").fill("example.com");
+  await field(page, "Application (client) ID").fill("app");
+  await field(page, "Client secret").fill("new");
+  await confirm(page, "Save");
+  expect(await settings("mail")).toMatchObject({
+    hidden: ["client_secret"],
+    settings: { tenant: "example.com", client_id: "app" },
+  });
+});
+
 test("a queued message is listed until it has arrived", async ({ page, server }) => {
   let release = () => {};
   const released = new Promise<void>((resolve) => (release = resolve));

@@ -7,6 +7,7 @@ mod capture;
 mod environment;
 mod folders;
 mod interpreter;
+mod line_endings;
 mod run_folder;
 mod running;
 mod staging;

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::Processes;
 use super::artifacts::Kept;
+use super::line_endings::mend_script;
 use super::staging::Staging;
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
@@ -65,26 +66,32 @@ impl Processes {
                 link.log(Stream::System, note);
             }
         } else if let Some((storage, bundle)) = self.storage.as_deref().zip(bundle) {
-            fetch(storage, storage.bundle(bundle.clone()).await?, &staging).await?;
+            let made = fetch(storage, storage.bundle(bundle.clone()).await?, &staging).await?;
+            let staging = staging.clone();
+            blocking(move || made.iter().try_for_each(|it| mend_script(&staging.path().join(it))))
+                .await?;
         }
         staging.finish(path)
     }
 }
 
+/// Returns the paths of those whose places were free.
 async fn fetch(
     storage: &dyn Storage,
     files: Vec<StoredFile>,
     staging: &Arc<Staging>,
-) -> io::Result<()> {
+) -> io::Result<Vec<String>> {
+    let mut made = Vec::new();
     for StoredFile { path, executable, content } in files {
         let (staging, name) = (staging.clone(), path.clone());
         let mode = if executable { 0o755 } else { 0o644 };
         if let Some(file) = blocking(move || staging.create_file(name.as_ref(), mode)).await? {
             let fetched = storage.fetch(content, file).await;
             fetched.map_err(|error| io::Error::other(format!("cannot fetch `{path}`: {error}")))?;
+            made.push(path);
         }
     }
-    Ok(())
+    Ok(made)
 }
 
 /// Works on files away from the threads that other steps use.

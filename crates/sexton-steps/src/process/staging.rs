@@ -29,6 +29,10 @@ impl Staging {
         Ok(Self { folder: builder.tempdir_in(parent)?, owner })
     }
 
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn finish(&self, path: &Path) -> io::Result<()> {
         self.hand_over(self.folder.path())?;
         fs::rename(self.folder.path(), path)

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use sexton_core::NoticeKind;
 
 use crate::db::{Filter, Row};
+use crate::runs::dates::date_from;
 use crate::{Db, Page, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -15,6 +16,9 @@ pub struct Notification {
     pub trigger: Option<String>,
     /// The latest run that it is about.
     pub run: Option<i64>,
+    /// The date of the latest deadline that it is about.
+    #[schema(value_type = Option<String>, format = Date)]
+    pub date: Option<jiff::civil::Date>,
     pub title: String,
     pub body: String,
     /// How often it has happened while it was unread.
@@ -42,6 +46,7 @@ fn notification(row: &Row<'_>) -> Result<Notification> {
         first_at: row.get(8)?,
         at: row.get(9)?,
         read_at: row.get(10)?,
+        date: row.get::<Option<i64>>(11)?.map(date_from),
     })
 }
 
@@ -63,7 +68,7 @@ impl Db {
         }
         let most = filter.param(limit + 1);
         let sql = format!(
-            "SELECT id, kind, workflow, trigger_id, run_id, title, body, count, first_at, at, read_at
+            "SELECT id, kind, workflow, trigger_id, run_id, title, body, count, first_at, at, read_at, date
              FROM notifications WHERE {filter} ORDER BY at DESC, id DESC LIMIT {most}"
         );
         let found = self.all(&sql, &filter.params, notification)?;

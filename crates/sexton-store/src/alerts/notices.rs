@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use sexton_core::{Notice, NoticeKind};
 
 use crate::db::{BulkKind, bulk};
+use crate::runs::dates::days;
 use crate::{Db, Result, Settings, params};
 
-bulk!(INBOX: "notifications" ["workflow", "trigger_id", "kind", "run_id", "title", "body", "count", "first_at", "at"]
+bulk!(INBOX: "notifications" ["workflow", "trigger_id", "kind", "run_id", "date", "title", "body", "count", "first_at", "at"]
 BulkKind::Insert(
-    "ON CONFLICT (workflow, trigger_id, kind) WHERE read_at IS NULL DO UPDATE SET run_id = excluded.run_id,
+    "ON CONFLICT (workflow, trigger_id, kind) WHERE read_at IS NULL DO UPDATE SET run_id = excluded.run_id, date = excluded.date,
      title = excluded.title, body = excluded.body, count = notifications.count + excluded.count, at = excluded.at"
 ));
 bulk!(OUTBOX: "outbox" ["target", "workflow", "trigger_id", "kind", "run_id", "title", "body", "at", "wake_at"]
@@ -57,6 +58,7 @@ impl Db {
                     trigger,
                     kind,
                     notice.run,
+                    notice.date.map(days),
                     &notice.title,
                     &notice.body,
                     count,

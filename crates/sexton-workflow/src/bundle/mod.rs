@@ -3,6 +3,7 @@
 mod local;
 mod warnings;
 
+use std::collections::BTreeMap;
 use std::io;
 
 use ring::digest::{Context, SHA256};
@@ -30,6 +31,33 @@ pub struct BundleFile {
     pub sha256: String,
     #[serde(default)]
     pub executable: bool,
+}
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+pub struct FileChange {
+    pub path: String,
+    /// `new`, `changed` or `removed`.
+    pub action: &'static str,
+}
+
+impl FileChange {
+    /// How one bundle's files differ from another's.
+    pub fn between(before: Option<&Bundle>, after: Option<&Bundle>) -> Vec<Self> {
+        let before = before.iter().flat_map(|bundle| &bundle.files);
+        let mut before = BTreeMap::from_iter(before.map(|file| (&file.path, file)));
+        let mut changes = Vec::new();
+        for file in after.iter().flat_map(|bundle| &bundle.files) {
+            let action = match before.remove(&file.path) {
+                Some(old) if old == file => continue,
+                Some(_) => "changed",
+                None => "new",
+            };
+            changes.push(Self { path: file.path.clone(), action });
+        }
+        changes
+            .extend(before.into_keys().map(|path| Self { path: path.clone(), action: "removed" }));
+        changes
+    }
 }
 
 impl Bundle {

@@ -18,6 +18,8 @@ Examples:
   sexton targets set desk kind=teams --secret url
   sexton targets set pager kind=pagerduty --secret routing_key
   sexton targets set mail kind=email host=localhost from=sexton@example.com to=ops@example.com
+  sexton targets set m365 kind=email host=smtp.office365.com from=sexton@example.com \\
+    to=ops@example.com tenant=example.com client_id=APP_ID --secret client_secret
   sexton targets test ops
   sexton targets default ops")]
 pub struct Args {

@@ -56,6 +56,9 @@ fn files_are_part_of_the_version(database: TestDatabase) {
     assert!(server.exits(0, "deploy repo").stdout.contains("1 unchanged"));
 
     server.folder.write("repo/scripts/lib/word", "two");
+    server.exits(0, "deploy repo --draft");
+    let changed = server.get("/workflows/w/changed-files?from=1");
+    assert_eq!(changed["items"], json!([{ "path": "scripts/lib/word", "action": "changed" }]));
     let said = server.exits(0, "deploy repo").stdout;
     assert!(said.contains("now version 2\n  scripts/lib/word: changed\n"), "{said}");
     assert_eq!(server.says("w"), "two");
@@ -77,6 +80,24 @@ fn files_are_part_of_the_version(database: TestDatabase) {
     assert_eq!(bundle, server.get("/workflows/w/versions/2")["bundle"]);
     let listed = server.get(&format!("/bundles/{}", bundle.as_str().unwrap()));
     assert_eq!(listed["files"][1]["path"], "scripts/say.sh");
+}
+
+#[test]
+fn scripts_saved_on_windows_run_and_other_files_keep_their_bytes() {
+    let flow = "files: [s/]\nsteps: [{ run: 's/say && bash s/plain.sh && wc -c < s/rates.csv && tail -n 1 s/archive | wc -c' }]";
+    let files = [
+        ("repo/w.yaml", flow),
+        ("repo/s/plain.sh", "\u{feff}. s/job.env\r\nif true; then\n  echo \"<$WORD>\"\r\nfi\r\n"),
+        ("repo/s/job.env", "WORD=two\r\n"),
+        ("repo/s/rates.csv", "\u{feff}a\r\n"),
+        ("repo/s/archive", "#!/bin/sh\nexit\n\0\r\n"),
+    ];
+    let server = Server::with(TestDatabase::sqlite(), &files, &[]);
+    server.folder.script("repo/s/say", "");
+    server.folder.write("repo/s/say", "\u{feff}#!/bin/sh\r\necho \\\r\n  one\r\n");
+    server.exits(0, "deploy repo --strict");
+    assert_eq!(server.says("w"), "one\n<two>\n6\n3");
+    assert!(server.exits(0, "run repo/w.yaml").stdout.contains("<two>"));
 }
 
 fn each_content_is_stored_once_and_goes_with_its_last_workflow(database: TestDatabase) {

@@ -27,6 +27,7 @@ fn fail_at_once(store: &Store, workflows: usize, at: Timestamp) {
             kind: NoticeKind::DeadLetter,
             trigger: None,
             run: None,
+            date: None,
             title: format!("w{number} failed"),
             body: "The warehouse is down.".into(),
             targets: vec!["ops".into()],

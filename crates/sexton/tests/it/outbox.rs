@@ -278,3 +278,31 @@ fn two_nodes_deliver_each_message_once() {
     let sent = service.sent();
     assert_eq!((sent.len(), ids(&sent).len()), (20, 20));
 }
+
+#[test]
+fn chats_and_a_webhooks_own_body_are_set_from_the_command_line() {
+    let (server, service) = (Server::start(TestDatabase::sqlite()), StandIn::answering("200 OK"));
+    let body = r#"body={"key": "hush", "text": "{{ title }}", "run": "{{ run }}"}"#;
+    for (kind, more) in [("teams", None), ("discord", None), ("webhook", Some(body))] {
+        server.folder.write("url", &format!("{}/{kind}\n", service.url));
+        let mut set =
+            server.command(&["targets", "set", kind, &format!("kind={kind}"), "--secret", "url"]);
+        set.args(more).stdin(std::fs::File::open(server.folder.path().join("url")).unwrap());
+        assert!(set.output().unwrap().status.success());
+        server.ok("PUT", &format!("/targets/{kind}/default"), "");
+    }
+    let run = server.fail("payroll");
+    let mut sent = service.wait_for(3);
+    sent.sort_by_key(|it| it.path.clone());
+    assert!(sent[0].body["content"].as_str().unwrap().starts_with("payroll failed\n"));
+    assert_eq!(
+        sent[1].body["attachments"][0]["content"]["body"][0]["inlines"][0]["text"],
+        "payroll failed"
+    );
+    assert_eq!(sent[2].body, json!({ "key": "hush", "text": "payroll failed", "run": run }));
+
+    let token = server.sexton(&["tokens", "create", "ci", "--role", "editor"]).stdout;
+    let seen = server.sexton(&["targets", "--json", "--token", token.trim()]).stdout;
+    assert!(seen.contains("discord") && !seen.contains("hush"), "{seen}");
+    assert!(server.get("/targets").to_string().contains("hush"));
+}

@@ -7,13 +7,13 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use sexton_core::Revision;
 use sexton_store::{Db, Settings, StoredWorkflow, Version};
-use sexton_workflow::with_window;
 use sexton_workflow::yaml::set_top_level;
+use sexton_workflow::{FileChange, with_window};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{SaveOptions, SavedWorkflow};
 use crate::api::description::routes;
-use crate::api::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::api::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer, bundles};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
 
@@ -21,6 +21,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_versions))
         .routes(routes!(get_version))
+        .routes(routes!(list_changed_files))
         .routes(routes!(export_workflow))
         .routes(routes!(fork_workflow))
 }
@@ -94,6 +95,35 @@ async fn get_version(
             source: db.source(stored.id, revision)?,
             bundle: db.bundle_of(stored.id, revision)?,
         }))
+    })
+    .await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ComparisonQuery {
+    /// The earlier version. Without one, every file is new.
+    from: Option<u32>,
+    /// The later version; by default the draft.
+    to: Option<u32>,
+}
+
+/// List the `files` that differ between two versions, or between a version and the draft.
+#[utoipa::path(get, path = "/workflows/{name}/changed-files", tag = "workflows", params(("name" = String, Path), ComparisonQuery), responses((status = OK, body = List<FileChange>)))]
+async fn list_changed_files(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+    Query(ComparisonQuery { from, to }): Query<ComparisonQuery>,
+) -> Reply<List<FileChange>> {
+    let stored = app.workflow(&name).await?;
+    app.read(move |db| {
+        let mut files = |version| {
+            let revision = revision(db, &stored, version)?;
+            db.bundle_of(stored.id, revision)?.map_or(Ok(None), |id| bundles::stored(db, &id))
+        };
+        let (before, after) = (if from.is_some() { files(from)? } else { None }, files(to)?);
+        Ok(Json(List::whole(FileChange::between(before.as_ref(), after.as_ref()))))
     })
     .await
 }

@@ -7,7 +7,7 @@ const FIXED = /^\/(zones|workflow-schema|trigger-options|installation)/;
 
 /** The routes whose answers each topic of the event stream can change. */
 const TOPICS: Record<string, RegExp> = {
-  runs: /^\/(runs|triggers|overview|timeline|plan|allowances|usage|nodes)|^\/workflows(?!.*\/(versions|deploy-preview))/,
+  runs: /^\/(runs|triggers|overview|timeline|plan|allowances|usage|nodes)|^\/workflows(?!.*\/(versions|changed-files|deploy-preview))/,
   logs: /\/logs$/,
   workflows: /^\/(workflows|triggers|projects|runs|overview|timeline|plan)/,
   notifications: /^\/(notifications|messages|targets|overview|plan)/,

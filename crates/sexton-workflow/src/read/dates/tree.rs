@@ -109,10 +109,9 @@ impl RowFinder<'_> {
                 format!("there is no division {}; {}", quote(wanted), suggest(wanted, keys()))
             }
             None => format!(
-                "the file has {} divisions: {}; choose one, as with `--division {}`",
+                "the file has {} divisions: {}; choose one with the option `division`",
                 members.len(),
                 shorten(&keys().collect::<Vec<_>>().join(", "), 200),
-                shorten(members[0].0, 70)
             ),
         };
         node.fail("unknown_division", message)

@@ -1,49 +1,29 @@
 //! Sends what workflows list under `files`, and says how that has changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs::File;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 use sexton_server::api::bundles::{BundleReceipt, ContentReceipt};
-use sexton_workflow::{Bundle, BundleFile, LocalBundle};
+use sexton_workflow::{Bundle, BundleFile, FileChange, LocalBundle};
 
 use super::CHANGES_SHOWN;
 use crate::client::Client;
 use crate::output::{count, safe};
 use crate::progress;
 
-#[derive(Serialize)]
-pub struct Change {
-    path: String,
-    /// `new`, `changed` or `removed`.
-    action: &'static str,
-}
-
 /// Compares the bundle that is stored as `before` with the files here.
 pub fn changes(
     client: &Client,
     before: Option<&str>,
     now: Option<&LocalBundle>,
-) -> Result<Vec<Change>> {
+) -> Result<Vec<FileChange>> {
     let before = before.map(|id| client.get(&["bundles", id]).send::<Bundle>()).transpose()?;
-    let before = before.iter().flat_map(|bundle| &bundle.files);
-    let mut before = BTreeMap::from_iter(before.map(|file| (&file.path, file)));
-    let mut changes = Vec::new();
-    for file in now.iter().flat_map(|local| &local.bundle.files) {
-        let action = match before.remove(&file.path) {
-            Some(old) if old == file => continue,
-            Some(_) => "changed",
-            None => "new",
-        };
-        changes.push(Change { path: file.path.clone(), action });
-    }
-    changes.extend(before.into_keys().map(|path| Change { path: path.clone(), action: "removed" }));
-    Ok(changes)
+    Ok(FileChange::between(before.as_ref(), now.map(|local| &local.bundle)))
 }
 
-pub fn draw(changes: &[Change]) -> Vec<String> {
-    let line = |Change { path, action }: &Change| format!("  {}: {action}", safe(path));
+pub fn draw(changes: &[FileChange]) -> Vec<String> {
+    let line = |FileChange { path, action }: &FileChange| format!("  {}: {action}", safe(path));
     let more = changes.len().checked_sub(CHANGES_SHOWN).filter(|more| *more > 0);
     let more = more.map(|more| format!("  … and {}", count(more, "other file")));
     changes.iter().take(CHANGES_SHOWN).map(line).chain(more).collect()

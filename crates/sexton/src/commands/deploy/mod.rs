@@ -80,7 +80,7 @@ struct Item {
     /// Whether the file sets or removes the live run window.
     changes_window: bool,
     /// How its `files` differ from the draft's.
-    files: Vec<files::Change>,
+    files: Vec<sexton_workflow::FileChange>,
     /// Why the action failed.
     error: Option<String>,
 }
@@ -233,6 +233,9 @@ fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
     let (File { source, name, .. }, bundle) = (file, file.bundle());
     let stored: Option<WorkflowDetail> = client.get(&["workflows", name]).find()?;
     let version = stored.as_ref().and_then(|stored| stored.workflow.version);
+    let main = |version: u32| {
+        client.get(&["workflows", name, "versions", &version.to_string()]).send::<api::Source>()
+    };
     let action = match (&stored, version) {
         (None, _) => Action::New,
         (Some(stored), _) if stored.bundle != bundle => Action::Changed,
@@ -246,9 +249,11 @@ fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
             }
         }
         (Some(stored), Some(version)) if !stored.workflow.draft_differs && !sets_window(source) => {
-            let main: api::Source =
-                client.get(&["workflows", name, "versions", &version.to_string()]).send()?;
-            if main.source == source.text { Action::Unchanged } else { Action::Changed }
+            if main(version)?.source == source.text {
+                Action::Unchanged
+            } else {
+                Action::Changed
+            }
         }
         _ => Action::Changed,
     };
@@ -256,10 +261,14 @@ fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
     stored.iter().filter(|_| previews).for_each(|stored| warn_if_watched(&stored.workflow));
     let preview = || source.send(preview(client, name).query("bundle", &bundle));
     let changes = previews.then(preview).transpose()?;
-    let before = stored.as_ref().and_then(|stored| stored.bundle.as_deref());
-    let files = match before == bundle.as_deref() {
+    // A deploy replaces the main version's files, which a draft may have changed already.
+    let before = match &stored {
+        Some(stored) if draft || !stored.workflow.draft_differs => stored.bundle.clone(),
+        _ => version.map(main).transpose()?.and_then(|main| main.bundle),
+    };
+    let files = match before == bundle {
         true => Vec::new(),
-        false => files::changes(client, before, file.listed.as_ref())?,
+        false => files::changes(client, before.as_deref(), file.listed.as_ref())?,
     };
     let changes_window =
         stored.is_some_and(|stored| stored.run_window != file.run_window) && sets_window(source);

@@ -18,12 +18,11 @@ import { Time } from "@/ui/Time";
 type Notification = Item<"/notifications">;
 
 /** The page on which a notification can be dealt with. */
-function linkOf({ kind, run, workflow, trigger, title }: Notification) {
+function linkOf({ kind, run, workflow, trigger, date }: Notification) {
   if (kind === "undelivered") return "/settings/targets";
   if (kind === "allowance") return "/settings/allowances";
   if (kind === "at_risk" || kind === "deadline_missed" || kind === "deadline_resolved")
-    // Its title ends with the date that the deadline is for.
-    return planLink({ workflow, open: workflow, date: /\d{4}-\d\d-\d\d$/.exec(title)?.[0] });
+    return planLink({ workflow, open: workflow, date: date ?? undefined });
   if (run && kind !== "trigger_stopped") return runLink(run);
   if (workflow) return trigger ? triggerLink({ workflow, id: trigger }) : workflowLink(workflow);
 }

@@ -133,9 +133,7 @@ function Afterwards({ run: { status, reruns, newer_version, version, actions } }
 /** The steps that somebody has counted as succeeded, with who and why. */
 function Marked({ run }: Props) {
   return run.executions
-    .filter(
-      ({ status, message }) => status === "succeeded" && message?.startsWith("Marked as done"),
-    )
+    .filter(({ reason }) => reason === "marked_done")
     .map(({ step, message }) => (
       <Notice key={step} tone="held">
         <b>{step}:</b> {message}

@@ -154,16 +154,12 @@ function showWarnings(warnings: Problem[] = []) {
   });
 }
 
-/**
- * Puts an import's errors at their fields. An error about divisions loses its advice for the
- * command line, and an error in the dates gets its line.
- */
+/** Puts an import's errors at their fields. An error in the dates gets its line. */
 function placeErrors(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   const problems = error.problems.map((problem) => {
     const { code, path, line, message } = problem;
-    if (code === "unknown_division")
-      return { ...problem, path: "division", message: message.replace(/, as with `--.*/, "") };
+    if (code === "unknown_division") return { ...problem, path: "division" };
     if (["name", "zone"].includes(path)) return problem;
     return { ...problem, path: "", message: line ? `Line ${line}: ${message}` : message };
   });

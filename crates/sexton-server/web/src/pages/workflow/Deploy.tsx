@@ -14,7 +14,7 @@ import { Loaded } from "@/ui/states";
 import { Message, Quiet } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { DiscardEdit, SaveDraft } from "./SaveDraft";
-import { FramedDiff, useVersionText } from "./texts";
+import { ChangedFiles, FramedDiff, useChangedFiles, useVersionText } from "./texts";
 import { useEdit } from "./edit";
 import type { Props } from "./Workflow";
 
@@ -81,6 +81,7 @@ function Review({
   const [seen, setSeen] = useState(live);
   const { name, revision, version: main } = seen;
   const [before, after] = [useVersionText(seen, main), useVersionText(seen, version ?? "draft")];
+  const files = useChangedFiles(seen, main, version);
   const preview = useQuery({
     queryKey: ["deploy-preview", name, version, revision, main],
     queryFn: () =>
@@ -102,7 +103,7 @@ function Review({
     !version && live.revision !== revision
       ? `${live.saved_by} has saved revision ${live.revision}`
       : live.version !== main && "the main version has changed";
-  const isShown = [before, after, preview].every(({ data }) => data !== undefined);
+  const isShown = [before, after, files, preview].every(({ data }) => data !== undefined);
   const title = version ? `Make version ${version} main` : `Deploy revision ${revision} of ${name}`;
   return (
     <Dialog size="xl" title={title} onClose={onClose}>
@@ -130,6 +131,7 @@ function Review({
             </Loaded>
           )}
         </Loaded>
+        <ChangedFiles query={files} />
         <Loaded query={preview}>{(preview) => <Effects {...preview} />}</Loaded>
       </Stack>
       <ConfirmButtons onClose={onClose}>

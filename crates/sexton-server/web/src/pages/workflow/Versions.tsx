@@ -13,7 +13,7 @@ import { Tag } from "@/ui/Status";
 import { Quiet } from "@/ui/text";
 import { Time } from "@/ui/Time";
 import { Deploy } from "./Deploy";
-import { Diff, useVersionText } from "./texts";
+import { ChangedFiles, Diff, useChangedFiles, useVersionText } from "./texts";
 import type { Props } from "./Workflow";
 
 export function Versions({ workflow }: Props) {
@@ -85,7 +85,7 @@ export function Versions({ workflow }: Props) {
         />
       </Panel>
       {shown ? (
-        <VersionChanges name={name} version={shown} />
+        <VersionChanges workflow={workflow} version={shown} />
       ) : (
         main && <DraftChanges workflow={workflow} />
       )}
@@ -114,7 +114,9 @@ function Deployed({
   );
 }
 
-function VersionChanges({ name, version }: { name: string; version: number }) {
+function VersionChanges({ workflow, version }: Props & { version: number }) {
+  const { name } = workflow;
+  const files = useChangedFiles(workflow, version - 1, version);
   const route = "/workflows/{name}/versions/{version}";
   const older = useGet(route, { path: { name, version: Math.max(1, version - 1) } });
   const newer = useGet(route, { path: { name, version } });
@@ -130,6 +132,7 @@ function VersionChanges({ name, version }: { name: string; version: number }) {
           </Loaded>
         )}
       </Loaded>
+      <ChangedFiles query={files} p="md" />
     </Panel>
   );
 }
@@ -137,11 +140,13 @@ function VersionChanges({ name, version }: { name: string; version: number }) {
 function DraftChanges({ workflow }: Props) {
   const main = useVersionText(workflow, workflow.version);
   const draft = useVersionText(workflow, "draft");
+  const files = useChangedFiles(workflow, workflow.version);
   return (
     <Panel title={`From version ${workflow.version} to the draft`} flush>
       <Loaded query={main}>
         {(main) => <Loaded query={draft}>{(draft) => <Diff before={main} after={draft} />}</Loaded>}
       </Loaded>
+      <ChangedFiles query={files} p="md" />
     </Panel>
   );
 }
