@@ -5,7 +5,7 @@ use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_net::{Credential, InvalidSetting, StatusCode, Url};
-use sexton_workflow::template;
+use sexton_workflow::render_json;
 
 use crate::client::Post;
 use crate::target::{parse_url, required};
@@ -75,7 +75,7 @@ impl Webhook {
         let mut names = data;
         names["id"] = message.plain_id().into();
         (names["type"], names["timestamp"]) = (json!(message.kind), json!(message.at));
-        template::json_with(&body, &names).map_err(|error| InvalidSetting::new("body", error.0))
+        render_json(&body, &names).map_err(|error| InvalidSetting::new("body", error.0))
     }
 
     pub(crate) fn post(&self, message: &Message, now: Timestamp) -> Result<Post, InvalidSetting> {

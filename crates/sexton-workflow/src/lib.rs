@@ -53,7 +53,7 @@ pub use selection::{Selection, inner_path, is_inner_path, is_under};
 pub use status::Status;
 pub use template::{
     Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope,
-    Variables, is_template,
+    Variables, is_template, render_json,
 };
 pub use usage::{Cost, Usage};
 pub use write::{write_blackout, write_policy, write_trigger, write_window};

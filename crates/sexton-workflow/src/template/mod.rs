@@ -57,7 +57,7 @@ pub fn holds_template(value: &Value) -> bool {
 }
 
 /// Renders a value as [`Scope::json`] does, outside any run. Its templates read the keys of `names`.
-pub fn json_with(template: &Value, names: &Value) -> Result<Value, TemplateError> {
+pub fn render_json(template: &Value, names: &Value) -> Result<Value, TemplateError> {
     Renderer::new(&Scope::default()).with_names(names).json(template)
 }
 

@@ -3,6 +3,7 @@
 //! Use an idle Linux machine. The cases that fill a large database run only when they are named.
 
 mod artifacts;
+mod assistants;
 mod bursts;
 mod commands;
 mod control_flow;
@@ -37,6 +38,7 @@ const USUAL: &[(&str, fn())] = &[
     ("processes", bursts::of_processes),
     ("lateness", bursts::lone_schedule),
     ("submissions", requests::submissions),
+    ("mcp", assistants::tools),
     ("files", requests::many_files),
     ("graph", requests::long_graph),
     ("output", requests::huge_output),

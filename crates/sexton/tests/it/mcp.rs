@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use jiff::civil::date;
+use jiff::civil::{Date, date};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
@@ -110,6 +111,10 @@ fn token(server: &Server, role: &str) -> String {
     server.sexton(&["tokens", "create", role, "--role", role]).stdout.trim().into()
 }
 
+fn in_days(days: i64) -> Date {
+    sexton_time::Zone::utc().local(Timestamp::now() + SignedDuration::from_hours(24 * days)).date()
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
 }
@@ -120,10 +125,9 @@ fn joined(pages: &[Value], field: &str) -> String {
 
 #[test]
 fn a_schedule_is_moved_to_finnish_business_days() {
-    let today = jiff::Zoned::now().date().tomorrow().unwrap();
+    let soon = in_days(1);
     let is_midweek = |year| date(year, 1, 6).weekday().to_monday_one_offset() < 5;
-    let year =
-        (today.year()..).find(|year| date(*year, 1, 6) > today && is_midweek(*year)).unwrap();
+    let year = (soon.year()..).find(|year| date(*year, 1, 6) > soon && is_midweek(*year)).unwrap();
     for transport in [Transport::Http, Transport::Stdio] {
         let server = Server::start(TestDatabase::sqlite());
         server.deploy("report", DAILY);
@@ -357,7 +361,7 @@ fn long_answers_come_in_pages_and_endless_ones_are_refused() {
         joined(&assistant.pages("read_workflow", json!({ "workflow": "long" })), "text"),
         long
     );
-    let date = jiff::Zoned::now().date().saturating_add(jiff::Span::new().days(3));
+    let date = in_days(3);
     let plan = assistant.pages("read_plan", json!({ "date": date }));
     assert_eq!(
         plan[2]["deadlines"][0]["critical_path"],

@@ -6,12 +6,11 @@ use std::fmt::Write;
 use anstyle::Style;
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::sim::{Scenario, Simulation};
+use sexton_core::sim::{Scenario, Simulation, wait_of};
 use sexton_core::{Cause, Gate, GateOutcome, PauseReason, Reason, Run, RunView};
 use sexton_time::{Zone, format_duration, format_time};
 use sexton_workflow::{Status, Usage};
 
-use super::totals::wait_of;
 use crate::output::{count, safe, spending};
 use crate::status::Tone;
 
