@@ -65,7 +65,10 @@ impl ServerHandler for McpServer {
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
         let tool = TOOLS.iter().find(|it| it.listing.name == request.name).ok_or_else(unknown)?;
-        let work = (tool.run)(&*self.0, request.arguments.unwrap_or_default().into());
+        let mut arguments = request.arguments.unwrap_or_default();
+        // Some models fill in every argument, and give an empty text for those that they do not need.
+        arguments.retain(|_, value| value != "");
+        let work = (tool.run)(&*self.0, arguments.into());
         let canceled = || Err(Failure::from("it was canceled".to_owned()));
         // A failure is a result, not a protocol error, so that the model sees it and can correct it.
         let result = match context.ct.run_until_cancelled(work).await.unwrap_or_else(canceled) {

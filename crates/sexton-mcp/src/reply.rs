@@ -75,7 +75,7 @@ pub fn list(page: &Value, item: impl Fn(&Value) -> Value) -> Value {
 /// Reads a cursor that [`page`] or [`text_page`] gave.
 pub fn offset(cursor: Option<&str>) -> Result<usize, Failure> {
     let unfit = |_| "`cursor` must be the `next` of an earlier reply".to_owned().into();
-    cursor.filter(|it| !it.is_empty()).map_or(Ok(0), str::parse).map_err(unfit)
+    cursor.map_or(Ok(0), str::parse).map_err(unfit)
 }
 
 /// A page of a list that the API gives whole, and the cursor of the next.

@@ -9,7 +9,7 @@ use sexton_net::Method;
 use similar::TextDiff;
 
 use super::workflows::{etag, source, summary};
-use super::{Reply, Task};
+use super::{Reply, Task, find};
 use crate::reply::{PAGE, brief, filled, items, pick, pick_each, with};
 use crate::{Api, Call};
 
@@ -89,11 +89,8 @@ pub struct SaveDraft {
 impl Task for SaveDraft {
     async fn run(self, api: &dyn Api) -> Reply {
         let Self { workflow, text, etag: tag } = self;
-        let stored = match api.send(Call::get(&["workflows", &workflow])).await {
-            Err(failure) if failure.status == Some(404) => Value::Null,
-            found => found?,
-        };
-        let tag = tag.map(|tag| tag.trim_matches('"').to_owned()).filter(|tag| !tag.is_empty());
+        let stored = find(api, Call::get(&["workflows", &workflow])).await?;
+        let tag = tag.map(|tag| tag.trim_matches('"').to_owned());
         if !stored.is_null() && tag.as_deref() != Some(etag(&stored)) {
             let why = if tag.is_some() {
                 "has changed since that `etag`"

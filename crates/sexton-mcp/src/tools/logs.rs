@@ -30,7 +30,7 @@ impl Task for ReadLogs {
     async fn run(self, api: &dyn Api) -> Reply {
         // A cursor is a place within one of the API's pages, which may be far too long for a reply.
         let place = match self.cursor.as_deref() {
-            None | Some("") => None,
+            None => None,
             Some("start") => Some(("0", "")),
             Some(cursor) => Some(cursor.split_once(':').unwrap_or((cursor, ""))),
         };

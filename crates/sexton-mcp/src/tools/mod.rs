@@ -15,7 +15,7 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Answer, Api, Failure};
+use crate::{Answer, Api, Call, Failure};
 
 type Reply = Result<Value, Failure>;
 /// A map of the user's own, such as a run's inputs.
@@ -56,6 +56,14 @@ pub static TOOLS: LazyLock<[Tool; 15]> = LazyLock::new(|| {
         tool::<runs::RepairRun>("repair_run", Destructive),
     ]
 });
+
+/// Sends a call, and gives null for a 404.
+async fn find(api: &dyn Api, call: Call) -> Reply {
+    match api.send(call).await {
+        Err(failure) if failure.status == Some(404) => Ok(Value::Null),
+        found => found,
+    }
+}
 
 fn tool<T: Task>(name: &'static str, effect: Effect) -> Tool {
     let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(plain));

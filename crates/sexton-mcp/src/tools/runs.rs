@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Reply, Task, Values};
+use super::{Reply, Task, Values, find};
 use crate::reply::{self, PAGE, data, items, pick, with};
 use crate::{Api, Call};
 
@@ -59,13 +59,11 @@ impl Task for ReadRun {
             let about = with(about, json!({ "output": data(&last["output"], SHORT) }));
             with(pick(step, "id status executions items wait"), about)
         };
-        if let Some(step) = &self.step {
-            let output = api.send(Call::get(&["runs", &id, "steps", step, "output"])).await?;
-            let step = items(&run["steps"]).iter().find(|it| it["id"] == **step).map(describe);
-            return Ok(with(
-                step.unwrap_or(json!({})),
-                json!({ "output": data(&output["output"], LONG) }),
-            ));
+        if let Some(name) = &self.step {
+            let step = items(&run["steps"]).iter().find(|it| it["id"] == **name);
+            let step = step.ok_or_else(|| format!("run {id} has no step `{name}`"))?;
+            let output = find(api, Call::get(&["runs", &id, "steps", name, "output"])).await?;
+            return Ok(with(describe(step), json!({ "output": data(&output["output"], LONG) })));
         }
         let (steps, next) = reply::page(&run["steps"], from);
         let more =

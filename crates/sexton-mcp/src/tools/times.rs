@@ -131,17 +131,11 @@ impl Task for ReadPlan {
         }
         let [(deadlines, more), (runs, next)] =
             ["deadlines", "runs"].map(|it| reply::page(&plan[it], from));
-        let describe = |deadline: &Value| {
-            // The API gives the path as positions among the plan's runs, which a page would lose.
-            let name = |at: &Value| Some(plan["runs"][at.as_u64()? as usize]["workflow"].clone());
-            let path = Value::from_iter(items(&deadline["critical_path"]).iter().filter_map(name));
-            let about = pick(deadline, "workflow trigger due state expected_end act_by message");
-            with(about, json!({ "critical_path": brief(&path) }))
-        };
+        let about = "workflow trigger due state expected_end act_by message cause critical_path";
         Ok(with(
             pick(&plan, "date now more_workflows shortened"),
             filled(json!({
-                "deadlines": Value::from_iter(items(&deadlines).iter().map(describe)),
+                "deadlines": pick_each(&deadlines, about),
                 "runs": pick_each(&runs, "workflow run status outcome scheduled_for starts_at ends_at message"),
                 "next": next.or(more),
             })),

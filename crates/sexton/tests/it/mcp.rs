@@ -325,7 +325,10 @@ steps:
         (&listed["items"][0]["id"], &read["steps"][1]["status"]),
         (&json!(run), &json!("failed"))
     );
-    let end = assistant.ok("read_logs", json!({ "run": run }));
+    assert_eq!(assistant.ok("read_run", json!({ "run": run, "step": "pay" })), read["steps"][1]);
+    let counted = assistant.ok("read_run", json!({ "run": run, "step": "count" }));
+    assert!(counted["output"]["start"].as_str().unwrap().contains("ää1000"), "{counted}");
+    let end = assistant.ok("read_logs", json!({ "run": run, "step": "", "cursor": "" }));
     assert!(
         end["log"].as_str().unwrap().ends_with("ää9000\n\n--- pay, execution 1 ---\nkey ***\n"),
         "{end}"
