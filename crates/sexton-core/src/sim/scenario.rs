@@ -99,9 +99,11 @@ impl Scenario {
         if triggers.all(|it| it.schedule().is_none()) && self.events.is_empty() {
             gaps.push("There is no schedule. Start runs with the events of a scenario.".into());
         }
-        for (caller, child) in workflows.iter().flat_map(|workflow| workflow.calls()) {
-            if workflows.iter().all(|workflow| workflow.name != child) {
-                gaps.push(format!("{caller} calls {child}, which is not played. Name it too."));
+        let calls = workflows.iter().flat_map(|it| it.calls()).map(|link| (link, "calls"));
+        let follows = workflows.iter().flat_map(|it| it.follows()).map(|link| (link, "follows"));
+        for ((name, other), verb) in calls.chain(follows) {
+            if workflows.iter().all(|workflow| workflow.name != other) {
+                gaps.push(format!("{name} {verb} {other}, which is not played. Name it too."));
             }
         }
         gaps

@@ -130,7 +130,11 @@ test("Deploy and the versions name the files that change", async ({ page, server
   async function save(contents: Record<string, string>, deploy: boolean) {
     const files = [];
     for (const [path, text] of Object.entries(contents))
-      files.push({ path, size: text.length, ...(await server.call<object>("POST", "/contents", text)) });
+      files.push({
+        path,
+        size: text.length,
+        ...(await server.call<object>("POST", "/contents", text)),
+      });
     const { bundle } = await server.call<{ bundle: string }>("POST", "/bundles", { files });
     const text = `files: [lib/]\n${saying("same")}`;
     await server.call("PUT", `/workflows/pay?bundle=${bundle}&deploy=${deploy}`, text);
@@ -141,7 +145,9 @@ test("Deploy and the versions name the files that change", async ({ page, server
   const listed = { name: "Files that change" };
   await page.goto("/workflows/pay/versions");
   await button(page, "Deploy").click();
-  await expect(page.getByRole("dialog").getByRole("list", listed).getByRole("listitem")).toHaveText(changes);
+  await expect(page.getByRole("dialog").getByRole("list", listed).getByRole("listitem")).toHaveText(
+    changes,
+  );
   await expectAccessible(page);
   await confirm(page, "Deploy");
   await expect(page.getByText("From version 1 to version 2")).toBeVisible();

@@ -26,10 +26,15 @@ test("a target keeps its address through an edit, and gets a test", async ({ pag
   slack.close();
 });
 
-test("chats, a webhook’s body and Microsoft 365 mail are set in the form", async ({ page, server }) => {
+test("chats, a webhook’s body and Microsoft 365 mail are set in the form", async ({
+  page,
+  server,
+}) => {
   const dialog = page.getByRole("dialog");
   const settings = async (name: string) =>
-    (await server.call<{ items: { name: string }[] }>("GET", "/targets")).items.find((it) => it.name === name);
+    (await server.call<{ items: { name: string }[] }>("GET", "/targets")).items.find(
+      (it) => it.name === name,
+    );
   async function add(kind: string, fields: Record<string, string>) {
     await button(page, "Add a target").click();
     await field(page, "Name").fill(kind.toLowerCase());
@@ -38,22 +43,37 @@ test("chats, a webhook’s body and Microsoft 365 mail are set in the form", asy
   }
   const url = `${server.url}/nowhere`;
   await page.goto("/settings/targets");
-  for (const [kind, label] of [["Teams", "Workflow’s address"], ["Discord", "Webhook’s address"]] as const) {
+  for (const [kind, label] of [
+    ["Teams", "Workflow’s address"],
+    ["Discord", "Webhook’s address"],
+  ] as const) {
     await add(kind, { [label]: url });
     await confirm(page, "Save");
-    expect(await settings(kind.toLowerCase())).toMatchObject({ kind: kind.toLowerCase(), hidden: ["url"] });
+    expect(await settings(kind.toLowerCase())).toMatchObject({
+      kind: kind.toLowerCase(),
+      hidden: ["url"],
+    });
   }
   await add("Webhook", { Address: url, Body: '{"text": "{{ titel }}"}' });
   await dialog.getByRole("button", { name: "Save" }).click();
   await expect(field(page, "Body")).toHaveAttribute("aria-invalid", "true");
   await field(page, "Body").fill('{"text": "{{ title }}"}');
   await confirm(page, "Save");
-  expect(await settings("webhook")).toMatchObject({ settings: { body: '{"text": "{{ title }}"}' } });
+  expect(await settings("webhook")).toMatchObject({
+    settings: { body: '{"text": "{{ title }}"}' },
+  });
 
   const mail = { kind: "email", host: "127.0.0.1", from: "a@example.com", to: "b@example.com" };
-  await server.call("PUT", "/targets/mail", { ...mail, username: "a@example.com", password: "old" });
+  await server.call("PUT", "/targets/mail", {
+    ...mail,
+    username: "a@example.com",
+    password: "old",
+  });
   await page.reload();
-  await page.getByRole("row", { name: /b@example.com/ }).getByRole("button", { name: "Edit" }).click();
+  await page
+    .getByRole("row", { name: /b@example.com/ })
+    .getByRole("button", { name: "Edit" })
+    .click();
   await dialog.getByText("Microsoft 365 (OAuth)").click();
   await field(page, "Directory (tenant) ID").fill("example.com");
   await field(page, "Application (client) ID").fill("app");

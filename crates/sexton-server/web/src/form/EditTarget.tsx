@@ -28,7 +28,8 @@ const CHATS: Record<string, { label: string; description: string }> = {
   slack: { label: "Incoming webhook’s address", description: "Slack makes one for a channel." },
   teams: {
     label: "Workflow’s address",
-    description: "In the channel’s Workflows, add one that posts when a webhook request is received.",
+    description:
+      "In the channel’s Workflows, add one that posts when a webhook request is received.",
   },
   discord: {
     label: "Webhook’s address",
@@ -136,7 +137,8 @@ function MailLogin({ target }: Props) {
   const login = chosen ?? (values.tenant || values.client_id ? "oauth" : "password");
   const kept = (path: string) => target?.hidden.includes(path);
   const change = (to: keyof typeof LOGINS) => {
-    const [own, other] = to === "oauth" ? ["client_secret", "password"] : ["password", "client_secret"];
+    const [own, other] =
+      to === "oauth" ? ["client_secret", "password"] : ["password", "client_secret"];
     const dropped = [own, `${other}_env`, "tenant", "client_id", "token_url", "scope"];
     const rest = Object.entries(values).filter(([key]) => !dropped.includes(key));
     const host = values.host ?? (to === "oauth" ? "smtp.office365.com" : undefined);
@@ -164,7 +166,12 @@ function MailLogin({ target }: Props) {
           </Row>
           <Row>
             <HiddenField path="client_secret" kept={kept("client_secret")} label="Client secret" />
-            <TextField path="username" label="Mailbox" placeholder="The sender’s" autoComplete="off" />
+            <TextField
+              path="username"
+              label="Mailbox"
+              placeholder="The sender’s"
+              autoComplete="off"
+            />
           </Row>
         </>
       )}

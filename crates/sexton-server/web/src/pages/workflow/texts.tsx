@@ -44,7 +44,11 @@ export function useVersionText(
 }
 
 /** The files that differ between two versions. Without `to`, the later one is the draft. */
-export function useChangedFiles({ name, revision }: WorkflowDetail, from?: number | null, to?: number) {
+export function useChangedFiles(
+  { name, revision }: WorkflowDetail,
+  from?: number | null,
+  to?: number,
+) {
   const params = { path: { name }, query: { from: from || undefined, to } };
   return useQuery({
     queryKey: ["changed files", params, !to && revision],
@@ -56,7 +60,13 @@ export function useChangedFiles({ name, revision }: WorkflowDetail, from?: numbe
 
 const LISTED_FILES = 100;
 
-export function ChangedFiles({ query, p = 0 }: { query: ReturnType<typeof useChangedFiles>; p?: 0 | "md" }) {
+export function ChangedFiles({
+  query,
+  p = 0,
+}: {
+  query: ReturnType<typeof useChangedFiles>;
+  p?: 0 | "md";
+}) {
   return (
     <Loaded query={query}>
       {({ items }) =>
