@@ -25,12 +25,15 @@ pub fn mend_script(path: &Path) -> io::Result<()> {
     if text.contains(&0) {
         return Ok(());
     }
+    // A carriage return alone ends a line only in a file that has no other line ending.
+    let (last, ending): (_, &[u8]) =
+        if text.contains(&b'\n') { (b'\n', b"\r\n") } else { (b'\r', b"\r") };
     let mut mended = Vec::with_capacity(text.len());
-    for line in text.split_inclusive(|byte| *byte == b'\n') {
-        match line.strip_suffix(b"\r\n") {
+    for line in text.split_inclusive(|byte| *byte == last) {
+        match line.strip_suffix(ending) {
             Some(line) => mended.extend(line.iter().chain(b"\n")),
             None => mended.extend(line),
         }
     }
-    if mended.len() == saved.len() { Ok(()) } else { fs::write(path, mended) }
+    if mended == saved { Ok(()) } else { fs::write(path, mended) }
 }

@@ -88,7 +88,7 @@ fn scripts_saved_on_windows_run_and_other_files_keep_their_bytes() {
     let files = [
         ("repo/w.yaml", flow),
         ("repo/s/plain.sh", "\u{feff}. s/job.env\r\nif true; then\n  echo \"<$WORD>\"\r\nfi\r\n"),
-        ("repo/s/job.env", "WORD=two\r\n"),
+        ("repo/s/job.env", "# On an old Mac.\rWORD=two\r"),
         ("repo/s/rates.csv", "\u{feff}a\r\n"),
         ("repo/s/archive", "#!/bin/sh\nexit\n\0\r\n"),
     ];
