@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sexton_server::config::{Config, NodeRole, Retention};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::exit::WrongUsage;
@@ -127,7 +127,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(args.log).init();
+    // The MCP library logs several lines for each request.
+    let levels = args.log.with_target("rmcp", LevelFilter::ERROR);
+    tracing_subscriber::registry().with(lines).with(levels).init();
     sexton_server::serve(config, sexton_steps::supervisor::command(crate::SUPERVISOR)?)?;
     Ok(ExitCode::SUCCESS)
 }

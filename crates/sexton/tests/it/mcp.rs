@@ -396,6 +396,7 @@ fn the_manual_is_offered_as_resources() {
     );
     let outside = assistant.send(json!(["read_resource", "sexton://manual/../README.md"]));
     assert!(outside["error"].is_string(), "{outside}");
+    assert!(!server.log().contains("serve_inner"), "{}", server.log());
 }
 
 #[test]
