@@ -6,6 +6,7 @@
 
 // Layer 1, foundations: errors, settings, files and threads.
 pub mod config;
+mod commands;
 mod data;
 mod error;
 mod lanes;

@@ -19,10 +19,13 @@ pub struct StepHost(pub App);
 impl Host for StepHost {
     async fn prepare(&self, mut start: Start, stop: &CancellationToken) -> Result<Job, Outcome> {
         let failed = |reason, message| Outcome::Failed { reason, message };
-        let vault = loop {
-            let loaded = self.load_values(&mut start).await;
-            match loaded.and(self.0.known_vault().await) {
-                Ok(vault) => break vault,
+        let (vault, logged) = loop {
+            let load = async {
+                self.load_values(&mut start).await?;
+                Ok::<_, Error>((self.0.known_vault().await?, self.logged(&start).await?))
+            };
+            match load.await {
+                Ok(loaded) => break loaded,
                 // Keep trying: while the database is down, the step's report could not be stored
                 // anyway.
                 Err(error) if error.is_unavailable() => {
@@ -34,14 +37,15 @@ impl Host for StepHost {
             }
         };
         let mut job = Job::new(start, vault.providers.clone(), &self.0.store.id);
+        job.command.iter_mut().for_each(|command| command.logged = logged);
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
         Ok(job)
     }
 
-    fn log(&self, execution: ExecutionId, stream: Stream, text: String) {
+    fn log(&self, execution: ExecutionId, stream: Stream, text: String, position: Option<u64>) {
         let (at, stream) = (Timestamp::now(), stream.to_string());
-        self.0.scheduler.log(LogChunk { execution, at, stream, text });
+        self.0.scheduler.log(LogChunk { execution, at, stream, text, position });
     }
 
     fn report(&self, workflow: WorkflowId, report: Input) {
@@ -50,6 +54,19 @@ impl Host for StepHost {
 }
 
 impl StepHost {
+    /// How much of each stream is stored, of a command that is attached to.
+    async fn logged(&self, start: &Start) -> Result<[u64; 2], Error> {
+        if !start.attaches {
+            return Ok([0; 2]);
+        }
+        let execution = start.execution;
+        let read = self.0.read(move |db| {
+            let mut position = |stream: Stream| db.log_position(execution, stream.into());
+            Ok([position(Stream::Stdout)?, position(Stream::Stderr)?])
+        });
+        Box::pin(read).await
+    }
+
     /// Reads the stored values that a step needs. They may be large, so this is not done in the
     /// pass, where every other workflow would wait for it.
     async fn load_values(&self, start: &mut Start) -> Result<(), Error> {

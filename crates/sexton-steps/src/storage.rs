@@ -22,6 +22,7 @@ pub struct NewArtifact {
     pub size: u64,
 }
 
+#[derive(Clone)]
 pub struct StoredFile {
     pub path: String,
     pub executable: bool,

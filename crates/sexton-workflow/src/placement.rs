@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{Trigger, TriggerKind, Workflow, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,5 +32,24 @@ impl Placement {
     pub fn is_image(name: &str) -> bool {
         let is_allowed = |it: char| it.is_ascii_alphanumeric() || "._-/:@".contains(it);
         name.starts_with(|it: char| it.is_ascii_alphanumeric()) && name.chars().all(is_allowed)
+    }
+}
+
+impl Workflow {
+    /// Every placement of a step or a monitor's probe, with the path of where it stands.
+    pub fn placements(&self) -> impl Iterator<Item = (String, &Placement)> {
+        let steps = self.steps.iter().enumerate().filter_map(|(position, step)| {
+            let path = if step.finally { "finally".into() } else { format!("steps[{position}].runner") };
+            Some((path, step.action().placement.as_deref()?))
+        });
+        let probes = self.triggers.iter().filter_map(Trigger::placement);
+        steps.chain(probes.map(|placement| ("on.monitor".into(), placement)))
+    }
+}
+
+impl Trigger {
+    pub fn placement(&self) -> Option<&Placement> {
+        let TriggerKind::Monitor(monitor) = &self.kind else { return None };
+        monitor.probe.placement.as_deref()
     }
 }

@@ -12,7 +12,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Workflows on a server",
-        &["deploy", "undeploy", "rollback", "workflows", "projects", "triggers", "state"],
+        &["deploy", "undeploy", "rollback", "workflows", "projects", "triggers", "state", "mcp"],
     ),
     (
         "Runs",
@@ -37,7 +37,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Operate a server",
-        &["serve", "nodes", "people", "tokens", "whoami", "audit", "backup", "restore", "copy"],
+        &["serve", "nodes", "runners", "people", "tokens", "whoami", "audit", "backup", "restore", "copy"],
     ),
 ];
 

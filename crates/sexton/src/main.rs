@@ -44,6 +44,7 @@ enum Command {
     Tokens(commands::tokens::Args),
     Audit(commands::audit::Args),
     Whoami(commands::whoami::Args),
+    Mcp(commands::mcp::Args),
     Check(commands::check::Args),
     Simulate(commands::simulate::Args),
     Run(commands::run::Args),
@@ -85,6 +86,7 @@ enum Command {
     Why(commands::why::Args),
     Blackouts(commands::blackouts::Args),
     Nodes(commands::nodes::Args),
+    Runners(commands::runners::Args),
     Calendars(commands::calendars::Args),
 }
 
@@ -106,6 +108,7 @@ fn main() -> ExitCode {
         Command::Tokens(args) => commands::tokens::run(args, output),
         Command::Audit(args) => commands::audit::run(args, output),
         Command::Whoami(args) => commands::whoami::run(args, output),
+        Command::Mcp(args) => commands::mcp::run(args),
         Command::Copy(args) => commands::copy::run(args, output),
         Command::Check(args) => commands::check::run(args, output),
         Command::Simulate(args) => commands::simulate::run(args, output),
@@ -147,6 +150,7 @@ fn main() -> ExitCode {
         Command::Next(args) => commands::next::run(args, output),
         Command::Why(args) => commands::why::run(args, output),
         Command::Blackouts(args) => commands::blackouts::run(args, output),
+        Command::Runners(args) => commands::runners::run(args, output),
         Command::Nodes(args) => commands::nodes::run(args, output),
         Command::Calendars(args) => commands::calendars::run(args, output),
     };

@@ -1,4 +1,4 @@
-//! The settings of a provider or a target, as arguments.
+//! The settings of a provider, a runner or a target, as arguments.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -51,8 +51,8 @@ impl Fields {
 fn value(key: &str, text: &str) -> Value {
     match key {
         _ if text.is_empty() => Value::Null,
-        "port" | "count_tokens" => text.parse().unwrap_or_else(|_| text.into()),
-        "to" => text.split(',').map(str::trim).collect(),
+        "port" | "count_tokens" | "pod" => text.parse().unwrap_or_else(|_| text.into()),
+        "to" | "mounts" | "projects" => text.split(',').map(str::trim).collect(),
         _ => text.into(),
     }
 }

@@ -18,7 +18,7 @@ fn a_restart_interrupts_what_ran_and_repeats_no_slot(database: TestDatabase) {
     old.wait(30);
     old.sql("UPDATE nodes SET seen_at = 0");
     let mut new = Rig { now: old.now, ..Rig::new(&database) };
-    let rescues = new.decider.rescue().unwrap().into_iter();
+    let rescues = new.decider.rescue(&Default::default()).unwrap().into_iter();
     new.settle(&Vec::from_iter(rescues.map(|(id, lost)| Request::report(id, lost))));
     assert_eq!([new.statuses("a"), new.statuses("b")], ["interrupted", "running"]);
 
@@ -45,7 +45,7 @@ fn a_run_is_stopped_on_the_node_that_has_it() {
     owner.deploy("a", "max_concurrent_runs: 1");
     let run = owner.submit("a").id;
     other.submit("a");
-    assert!(other.decider.rescue().unwrap().is_empty());
+    assert!(other.decider.rescue(&Default::default()).unwrap().is_empty());
     other.command("a", Input::Cancel { run, by: "ana".into() }).unwrap();
     owner.wait(0);
     assert!(other.told.is_empty() && matches!(owner.told[..], [Action::Stop { .. }]));

@@ -1,11 +1,11 @@
-//! The secrets and targets that workflows name.
+//! The secrets, runners and targets that workflows name.
 
 use std::collections::BTreeSet;
 
 use sexton_core::steps_of;
-use sexton_steps::Job;
+use sexton_steps::{Job, Runner};
 use sexton_store::VaultKind;
-use sexton_workflow::{Policy, Problem, Trigger, TriggerKind, Workflow};
+use sexton_workflow::{Placement, Policy, Problem, Trigger, TriggerKind, Workflow};
 
 use super::Contents;
 
@@ -25,7 +25,7 @@ impl Contents {
         let step = &steps[job.step];
         let is_skipped = |condition: &String| matches!(job.scope.condition(condition), Ok(false));
         // A list reads no secret, and may turn out to have no item that does.
-        if step.for_each.is_some() && job.scope.item.is_none() {
+        if job.attaches() || (step.for_each.is_some() && job.scope.item.is_none()) {
             return Ok(());
         }
         match step.secrets.iter().find(|name| find(name).is_none()) {
@@ -36,7 +36,7 @@ impl Contents {
         }
     }
 
-    /// Warns of secrets and targets that the workflow names, but that do not exist. They may be
+    /// Warns of secrets, runners and targets that the workflow names, but that do not exist. They may be
     /// added later, so this is not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
         let mut warnings = self.unknown_targets(&workflow.policy);
@@ -47,6 +47,8 @@ impl Contents {
             };
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
         }
+        let placements = workflow.placements();
+        warnings.extend(placements.filter_map(|(path, it)| self.unfit_runner(workflow, &path, it)));
         let mut kinds = Vec::new();
         for trigger in &workflow.triggers {
             let kind = <&str>::from(&trigger.kind);
@@ -68,7 +70,13 @@ impl Contents {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => ("", &[][..]),
         };
         let secrets = self.unknown_secrets(&workflow.project, path, secrets);
-        [secrets, self.unknown_targets(&trigger.policy)].concat()
+        let runner = trigger.placement().and_then(|it| self.unfit_runner(workflow, "probe", it));
+        [secrets, Vec::from_iter(runner), self.unknown_targets(&trigger.policy)].concat()
+    }
+
+    fn unfit_runner(&self, workflow: &Workflow, path: &str, placement: &Placement) -> Option<Problem> {
+        let admitted = Runner::admit(self.runners.get(&placement.runner), placement, &workflow.project);
+        Some(Problem::new("unfit_runner", path, admitted.err()?))
     }
 
     fn unknown_secrets(&self, project: &str, path: &str, names: &[String]) -> Vec<Problem> {

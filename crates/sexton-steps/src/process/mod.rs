@@ -11,6 +11,7 @@ mod interpreter;
 mod invocation;
 mod local;
 mod remote;
+mod line_endings;
 mod run_folder;
 mod staging;
 mod usage;

@@ -14,6 +14,7 @@ use tokio::sync::OnceCell;
 use super::Processes;
 use super::artifacts::Kept;
 use super::staging::{Staging, move_into};
+use super::line_endings::mend_script;
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
 /// What the executions of one run share on this node.
@@ -60,9 +61,8 @@ impl Processes {
     }
 
     async fn fill(&self, job: &Job, path: &Path, link: &impl Link) -> io::Result<()> {
-        let has_artifacts = job.workflow.steps.iter().any(|step| !step.artifacts.is_empty());
-        let bundle = job.workflow.bundle.as_ref();
-        if (job.continues.is_empty() && !has_artifacts && bundle.is_none()) || path.exists() {
+        let is_empty = job.continues.is_empty() && !has_artifacts(job) && job.workflow.bundle.is_none();
+        if is_empty || path.exists() {
             return Ok(());
         }
         let staging = Arc::new(self.folders.stage()?);
@@ -72,10 +72,7 @@ impl Processes {
             link.log(Stream::System, note);
         }
         // What is put at a path first stays, so the latest things come first.
-        if let Some(storage) = self.storage.as_deref().filter(|_| has_artifacts) {
-            let artifacts = storage.artifacts(job.scope.run.id, earlier.unwrap_or(0)).await?;
-            fetch(storage, artifacts, &staging).await?;
-        }
+        self.stage_artifacts(job, earlier.unwrap_or(0), &staging).await?;
         if let Some(run) = earlier {
             let (to, from, user) = (staging.clone(), self.folders.path_of(run), self.user.clone());
             let denied = blocking(move || to.copy_folder(&from, user.as_ref())).await?;
@@ -84,27 +81,48 @@ impl Processes {
                     format!("files in the folder of run {run} that may not be read: {denied}\n");
                 link.log(Stream::System, note);
             }
-        } else if let Some((storage, bundle)) = self.storage.as_deref().zip(bundle) {
-            fetch(storage, storage.bundle(bundle.clone()).await?, &staging).await?;
+        } else {
+            self.stage_bundle(job, &staging).await?;
         }
         staging.finish(path)
     }
+
+    /// Fetches the run's artifacts, except those that the run `after` had.
+    pub(super) async fn stage_artifacts(&self, job: &Job, after: i64, to: &Arc<Staging>) -> io::Result<()> {
+        let Some(storage) = self.storage.as_deref().filter(|_| has_artifacts(job)) else { return Ok(()) };
+        fetch(storage, storage.artifacts(job.scope.run.id, after).await?, to).await.map(drop)
+    }
+
+    pub(super) async fn stage_bundle(&self, job: &Job, to: &Arc<Staging>) -> io::Result<()> {
+        let Some((storage, bundle)) = self.storage.as_deref().zip(job.workflow.bundle.clone()) else {
+            return Ok(());
+        };
+        let (made, to) = (fetch(storage, storage.bundle(bundle).await?, to).await?, to.clone());
+        blocking(move || made.iter().try_for_each(|it| mend_script(&to.path().join(it)))).await
+    }
 }
 
+fn has_artifacts(job: &Job) -> bool {
+    job.workflow.steps.iter().any(|step| !step.artifacts.is_empty())
+}
+
+/// Returns the paths of those whose places were free.
 async fn fetch(
     storage: &dyn Storage,
     files: Vec<StoredFile>,
     staging: &Arc<Staging>,
-) -> io::Result<()> {
+) -> io::Result<Vec<String>> {
+    let mut made = Vec::new();
     for StoredFile { path, executable, content } in files {
         let (staging, name) = (staging.clone(), path.clone());
         let mode = if executable { 0o755 } else { 0o644 };
         if let Some(file) = blocking(move || staging.create_file(name.as_ref(), mode)).await? {
             let fetched = storage.fetch(content, file).await;
             fetched.map_err(|error| io::Error::other(format!("cannot fetch `{path}`: {error}")))?;
+            made.push(path);
         }
     }
-    Ok(())
+    Ok(made)
 }
 
 /// Works on files away from the threads that other steps use.

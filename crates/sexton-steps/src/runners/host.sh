@@ -5,7 +5,7 @@ verb=$1 name=$2 folder=$3/.$2
 
 # After a reboot the id may be another process's.
 is_alive() {
-    read -r pid <pid || return 0
+    pid=$(cat pid) || return 0
     grep -qs "$name" "/proc/$pid/cmdline" || ps -ww -p "$pid" -o args= | grep -q "$name"
 } 2>/dev/null
 

@@ -7,7 +7,7 @@
 # It tells the server how things stand by marks in the log, which marks.rs reads. The server tells
 # it by signals: HUP to look for the package, USR1 to stop the command, and USR2 to kill it.
 #
-# shellcheck disable=SC2154,SC2317 # step.sh sets the rest, and traps call functions.
+# shellcheck disable=SC2034,SC2154,SC2317 # It shares names with step.sh, and traps call functions.
 sx_name=$1 sx_home=$2 sx_place=$3 sx_why='' sx_job='' sx_nap=''
 
 sx_mark() { printf '\036%s:%s\n' "$sx_name" "$*"; }
@@ -36,14 +36,18 @@ sx_signal() {
     # shellcheck disable=SC2013 # These paths have no blanks.
     for sx_file in $(grep -lsF "SEXTON_OUTPUT=$sx_home/" /proc/[0-9]*/environ); do
         sx_file=${sx_file%/environ}
-        read -r sx_stat <"$sx_file/stat" && read -r sx_own </proc/$$/stat || continue
-        # shellcheck disable=SC2086 # The third word after the name is the group.
-        [ "$1" != KILL ] && [ "$(sx_third ${sx_stat##*) })" = "$(sx_third ${sx_own##*) })" ] ||
+        if [ "$1" = KILL ] || [ "$(sx_group "$sx_file")" != "$(sx_group /proc/$$)" ]; then
             kill -s "$1" "${sx_file#/proc/}"
+        fi
     done
 } 2>/dev/null
 
-sx_third() { echo "$3"; }
+sx_group() {
+    read -r sx_stat <"$1/stat"
+    # shellcheck disable=SC2086 # It is the third word after the program's name.
+    set -- ${sx_stat##*) }
+    echo "$3"
+}
 
 sx_after() {
     [ -n "$sx_sleep" ] || return 0

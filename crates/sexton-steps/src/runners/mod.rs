@@ -48,21 +48,16 @@ impl Runners {
     }
 
     /// Replaces the settings. A runner that has not changed keeps its connections.
-    pub fn update(&self, mut declared: BTreeMap<String, Runner>) {
-        declared.entry(Placement::DOCKER.into()).or_default();
+    pub fn update(&self, declared: BTreeMap<String, Runner>) {
         let mut known = self.known.lock();
         let entry = |(name, settings): (String, Runner)| {
             let same = known.get(&name).filter(|entry| entry.settings == settings).cloned();
             (name, same.unwrap_or_else(|| Arc::new(Entry { settings, place: OnceLock::new() })))
         };
-        *known = declared.into_iter().map(entry).collect();
+        *known = Runner::with_built_in(declared).into_iter().map(entry).collect();
     }
 
-    pub fn all(&self) -> BTreeMap<String, Runner> {
-        self.known.lock().iter().map(|(name, it)| (name.clone(), it.settings.clone())).collect()
-    }
-
-    pub fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.known.lock().contains_key(name)
     }
 
@@ -79,23 +74,8 @@ impl Runners {
         format!("{}-{command}", self.prefix)
     }
 
-    /// Says why a step of this project cannot be placed so, as far as the settings tell.
-    pub fn admit(&self, placement: &Placement, project: &str) -> Result<RunnerKind, String> {
-        let name = &placement.runner;
-        let entry = self.entry(name)?;
-        let kind = entry.settings.kind;
-        if !entry.settings.serves(project) {
-            return Err(format!("the project `{project}` may not use the runner `{name}`"));
-        }
-        match kind {
-            RunnerKind::Ssh if placement.needs_container => Err(format!(
-                "the runner `{name}` is a host over SSH, where `image`, `cpu` and `memory` do not apply"
-            )),
-            RunnerKind::Docker | RunnerKind::Kubernetes if placement.image.is_none() => {
-                Err(format!("the runner `{name}` runs containers, so the step needs an `image`"))
-            }
-            _ => Ok(kind),
-        }
+    pub(crate) fn admit(&self, placement: &Placement, project: &str) -> Result<RunnerKind, String> {
+        Runner::admit(self.known.lock().get(&placement.runner).map(|it| &it.settings), placement, project)
     }
 
     /// Tries whether a runner can be reached from here, and would take a command.
@@ -104,13 +84,9 @@ impl Runners {
         checked.await.map_err(|trouble| trouble.at(name).message)
     }
 
-    fn entry(&self, name: &str) -> Result<Arc<Entry>, String> {
-        let found = self.known.lock().get(name).cloned();
-        found.ok_or_else(|| format!("there is no runner `{name}`; `sexton runners set {name}` adds it"))
-    }
-
     pub(crate) fn place(&self, name: &str) -> Result<Arc<dyn Place>, Trouble> {
-        let entry = self.entry(name).map_err(Trouble::refused)?;
+        let entry = self.known.lock().get(name).cloned();
+        let entry = entry.ok_or_else(|| Trouble::refused("it has been deleted"))?;
         if let Some(place) = entry.place.get() {
             return Ok(place.clone());
         }

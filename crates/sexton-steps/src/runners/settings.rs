@@ -1,5 +1,6 @@
 //! A runner's settings, as `sexton.toml` and the API have them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -67,6 +68,31 @@ impl RunnerKind {
 }
 
 impl Runner {
+    /// Adds `docker`, which exists without being declared.
+    pub fn with_built_in(mut declared: BTreeMap<String, Self>) -> BTreeMap<String, Self> {
+        declared.entry(Placement::DOCKER.into()).or_default();
+        declared
+    }
+
+    /// Says why a step of this project cannot be placed so, given the runner that it names.
+    pub fn admit(named: Option<&Self>, placement: &Placement, project: &str) -> Result<RunnerKind, String> {
+        let name = &placement.runner;
+        let unknown = || format!("there is no runner `{name}`; `sexton runners set {name}` adds it");
+        let runner = named.ok_or_else(unknown)?;
+        match runner.kind {
+            _ if !runner.serves(project) => {
+                Err(format!("the project `{project}` may not use the runner `{name}`"))
+            }
+            RunnerKind::Ssh if placement.needs_container => Err(format!(
+                "the runner `{name}` is a host over SSH, where `image`, `cpu` and `memory` do not apply"
+            )),
+            RunnerKind::Docker | RunnerKind::Kubernetes if placement.image.is_none() => {
+                Err(format!("the runner `{name}` runs containers, so the step needs an `image`"))
+            }
+            kind => Ok(kind),
+        }
+    }
+
     pub fn serves(&self, project: &str) -> bool {
         self.projects.as_ref().is_none_or(|names| names.iter().any(|name| name == project))
     }

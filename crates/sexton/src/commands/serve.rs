@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sexton_server::config::{Config, NodeRole, Retention};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::exit::WrongUsage;
@@ -62,6 +62,13 @@ pub struct Args {
     /// How long a node may go on without reaching PostgreSQL [default: 12s].
     #[arg(long, value_name = "DURATION", env = "SEXTON_LEASE", value_parser = sexton_time::parse_duration)]
     lease: Option<jiff::SignedDuration>,
+    /// How long commands go on without a server that reaches the database [default: 5m].
+    #[arg(long, value_name = "DURATION", env = "SEXTON_LOST_AFTER", value_parser = sexton_time::parse_duration)]
+    lost_after: Option<jiff::SignedDuration>,
+    /// Whether commands go on when the server stops [default: true, except in a container or under
+    /// systemd].
+    #[arg(long, value_name = "BOOL", env = "SEXTON_OUTLIVE", hide_possible_values = true)]
+    outlive: Option<bool>,
     /// How long one of several nodes still answers once it is stopped [default: 5s].
     #[arg(long, value_name = "DURATION", env = "SEXTON_LINGER", value_parser = sexton_time::parse_duration)]
     linger: Option<jiff::SignedDuration>,
@@ -109,6 +116,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         grace: args.grace.or(file.grace),
         role: args.role.unwrap_or(file.role),
         lease: args.lease.unwrap_or(file.lease),
+        lost_after: args.lost_after.unwrap_or(file.lost_after),
+        outlive: args.outlive.or(file.outlive),
         linger: args.linger.unwrap_or(file.linger),
         retention: Retention {
             runs: args.retention.unwrap_or(file.retention.runs),
@@ -127,7 +136,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(args.log).init();
+    // The MCP library logs several lines for each request.
+    let levels = args.log.with_target("rmcp", LevelFilter::ERROR);
+    tracing_subscriber::registry().with(lines).with(levels).init();
     sexton_server::serve(config, sexton_steps::supervisor::command(crate::SUPERVISOR)?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -15,8 +15,11 @@ use crate::service_fields::Fields;
 #[command(after_help = "\
 Examples:
   sexton targets set ops kind=slack --secret url
+  sexton targets set desk kind=teams --secret url
   sexton targets set pager kind=pagerduty --secret routing_key
   sexton targets set mail kind=email host=localhost from=sexton@example.com to=ops@example.com
+  sexton targets set m365 kind=email host=smtp.office365.com from=sexton@example.com \\
+    to=ops@example.com tenant=example.com client_id=APP_ID --secret client_secret
   sexton targets test ops
   sexton targets default ops")]
 pub struct Args {
@@ -30,7 +33,7 @@ pub struct Args {
 enum Action {
     /// List them (the default).
     List,
-    /// Add one, or change it. Its `kind` is slack, pagerduty, webhook or email.
+    /// Add one, or change it. Its `kind` is slack, teams, discord, pagerduty, webhook or email.
     Set {
         name: String,
         #[command(flatten)]

@@ -95,7 +95,7 @@ impl Processes {
         self.set_may_be_running(id, true);
         let package = async {
             let (kind, script) = prepared?;
-            self.package(job, &script, kind, left()).await.map_err(not_started)
+            self.package(job, script, kind, left()).await.map_err(not_started)
         };
         let following = Following::new(&calls, self.grace);
         let End { mut termination, is_reported, has_files } =

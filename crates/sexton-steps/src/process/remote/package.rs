@@ -1,22 +1,25 @@
 //! What a command is sent: a tar of the run's files, and of `step.sh`, which `keeper.sh` reads.
 
-use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufWriter, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use sexton_workflow::Step;
 use tar::{Builder, EntryType, Header};
+use walkdir::WalkDir;
 
 use super::super::Processes;
 use super::super::artifacts::Wanted;
 use super::super::invocation::{self, Invocation};
 use super::super::run_folder::blocking;
+use super::super::staging::Staging;
 use crate::job::Failure;
 use crate::runners::keeper;
-use crate::{Job, RunnerKind, StoredFile};
+use crate::{Job, RunnerKind};
 
 /// The command's files, where `step.sh` cannot know the path of the folder that they are in.
 const PATHS: [&str; 3] = ["$sx_home/run", "$sx_home/result/output", "$sx_home/result/usage"];
@@ -98,88 +101,62 @@ fn pattern(entry: &str) -> String {
     parts.fold(".".into(), |path, part| path + "/" + &String::from_iter(part.chars().map(escape)))
 }
 
-struct Archive {
-    tar: Builder<File>,
-    /// Docker unpacks at `/`, and as root, whoever the command runs as.
-    is_for_docker: bool,
-    has: HashSet<PathBuf>,
-}
-
-impl Archive {
-    /// What is put at a path first stays there.
-    fn add(&mut self, path: &Path, content: Option<(&mut dyn Read, u64)>, is_executable: bool) -> io::Result<()> {
-        if !self.has.insert(path.into()) {
-            return Ok(());
-        }
-        path.parent().map_or(Ok(()), |parent| self.add(parent, None, true))?;
-        let path = Path::new(if self.is_for_docker { "sexton" } else { "" }).join(path);
-        if path.as_os_str().is_empty() {
-            return Ok(());
-        }
-        let mut header = Header::new_gnu();
-        header.set_entry_type(if content.is_some() { EntryType::Regular } else { EntryType::Directory });
-        let mode = if is_executable { 0o777 } else { 0o666 };
-        header.set_mode(if self.is_for_docker { mode } else { mode & 0o755 });
-        header.set_mtime(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs()));
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_size(content.as_ref().map_or(0, |(_, size)| *size));
-        match content {
-            Some((content, _)) => self.tar.append_data(&mut header, path, content),
-            None => self.tar.append_data(&mut header, path, io::empty()),
-        }
-    }
-
-    fn add_text(&mut self, path: &str, text: &str) -> io::Result<()> {
-        self.add(path.as_ref(), Some((&mut text.as_bytes(), text.len() as u64)), false)
-    }
-}
-
 impl Processes {
     /// Makes a package, in a file that has no name, as it holds secrets. `limit` is the time that
     /// the command has left.
     pub(super) async fn package(
         &self,
         job: &Job,
-        script: &Script,
+        script: Script,
         kind: RunnerKind,
         limit: Option<Duration>,
     ) -> io::Result<File> {
-        let scratch = || tempfile::tempfile_in(&self.folders.spools);
-        let (tar, is_for_docker) = (Builder::new(scratch()?), kind == RunnerKind::Docker);
-        let mut archive = Archive { tar, is_for_docker, has: HashSet::new() };
-        archive.add("run".as_ref(), None, true)?;
-        if let Some(storage) = &self.storage {
-            let mut files = Vec::new();
-            if job.workflow.steps.iter().any(|step| !step.artifacts.is_empty()) {
-                files = storage.artifacts(job.scope.run.id, 0).await?;
-            }
-            if let Some(bundle) = &job.workflow.bundle {
-                files.extend(storage.bundle(bundle.clone()).await?);
-            }
-            for StoredFile { path, executable, content } in files {
-                let mut file = scratch()?;
-                let named = |error| io::Error::other(format!("cannot fetch `{path}`: {error}"));
-                storage.fetch(content, file.try_clone()?).await.map_err(named)?;
-                archive = blocking(move || {
-                    let size = file.rewind().and(file.metadata())?.len();
-                    archive.add(&Path::new("run").join(path), Some((&mut file, size)), executable)?;
-                    Ok(archive)
-                })
-                .await?;
-            }
-        }
+        let files = Arc::new(Staging::new(&self.folders.spools, None)?);
+        self.stage_artifacts(job, 0, &files).await?;
+        self.stage_bundle(job, &files).await?;
         // The server's own timer comes first, while there is a server.
         let limit = limit.map(|limit| (limit.as_secs() + 2).to_string()).unwrap_or_default();
         let grace = self.grace.as_secs().max(1);
-        archive.add_text("step.sh", &format!("sx_limit={limit} sx_grace={grace}\n{}", script.functions))?;
-        script.file.iter().try_for_each(|text| archive.add_text("script", text))?;
-        if kind == RunnerKind::Ssh {
-            archive.add_text("keeper.sh", &keeper())?;
-        }
-        // `ready` is last, so that a package which is cut short starts nothing.
-        ["result/usage", "ready"].into_iter().try_for_each(|path| archive.add_text(path, ""))?;
-        let mut file = archive.tar.into_inner()?;
-        file.rewind().map(|()| file)
+        let step = format!("sx_limit={limit} sx_grace={grace}\n{}", script.functions);
+        let mut texts = vec![("step.sh", step), ("result/usage", String::new())];
+        texts.extend(script.file.map(|text| ("script", text)));
+        texts.extend((kind == RunnerKind::Ssh).then(|| ("keeper.sh", keeper())));
+        // It is last, so that a package which is cut short starts nothing.
+        texts.push(("ready", String::new()));
+        let to = tempfile::tempfile_in(&self.folders.spools)?;
+        blocking(move || write_tar(to, files.path(), &texts, kind == RunnerKind::Docker)).await
     }
+}
+
+/// Docker unpacks at `/`, and as root, whoever the command runs as.
+fn write_tar(to: File, files: &Path, texts: &[(&str, String)], is_for_docker: bool) -> io::Result<File> {
+    let mut tar = Builder::new(BufWriter::new(to));
+    let top = Path::new(if is_for_docker { "sexton" } else { "" });
+    let mut add = |path: &Path, kind, mode: u32, size, content: &mut dyn Read| {
+        let mut header = Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_mode(if is_for_docker { mode } else { mode & 0o755 });
+        header.set_mtime(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs()));
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_size(size);
+        tar.append_data(&mut header, top.join(path), content)
+    };
+    for folder in is_for_docker.then_some("").into_iter().chain(["result"]) {
+        add(folder.as_ref(), EntryType::Directory, 0o777, 0, &mut io::empty())?;
+    }
+    for entry in WalkDir::new(files) {
+        let (entry, run) = (entry?, Path::new("run"));
+        let path = run.join(entry.path().strip_prefix(files).map_err(io::Error::other)?);
+        let meta = entry.metadata()?;
+        let mode = if meta.mode() & 0o100 == 0 { 0o666 } else { 0o777 };
+        match meta.is_dir() {
+            true => add(&path, EntryType::Directory, mode, 0, &mut io::empty())?,
+            false => add(&path, EntryType::Regular, mode, meta.len(), &mut File::open(entry.path())?)?,
+        }
+    }
+    for (path, text) in texts {
+        add(path.as_ref(), EntryType::Regular, 0o666, text.len() as u64, &mut text.as_bytes())?;
+    }
+    Ok(tar.into_inner()?.into_inner()?)
 }
