@@ -18,7 +18,7 @@ pub struct PostgresServer {
     pub port: u16,
     pub folder: TempDir,
     /// A shell that stops the server once its input closes.
-    keeper: Child,
+    keeper: Mutex<Child>,
     databases: AtomicUsize,
 }
 
@@ -103,7 +103,7 @@ impl PostgresServer {
         assert!(made.status.success(), "initdb: {}", String::from_utf8_lossy(&made.stderr));
         let port = free_port();
         let keeper = Self::launch(folder.path(), port, &[]);
-        let server = Self { port, keeper, folder, databases: AtomicUsize::new(0) };
+        let server = Self { port, keeper: keeper.into(), folder, databases: AtomicUsize::new(0) };
         server.connect();
         server
     }
@@ -117,14 +117,14 @@ impl PostgresServer {
     }
 
     /// Ends it with no checkpoint, so that its next start is a recovery.
-    pub fn crash(&mut self) {
+    pub fn crash(&self) {
         // Waiting closes its input first.
-        let _ = self.keeper.wait();
+        let _ = self.keeper.lock().map(|mut keeper| keeper.wait());
     }
 
-    pub fn restart(&mut self, variables: &[(String, String)]) {
+    pub fn restart(&self, variables: &[(String, String)]) {
         self.crash();
-        self.keeper = Self::launch(self.folder.path(), self.port, variables);
+        *self.keeper.lock().expect("no panic") = Self::launch(self.folder.path(), self.port, variables);
         self.connect();
     }
 

@@ -42,7 +42,7 @@ impl Workflow {
             let path = if step.finally { "finally".into() } else { format!("steps[{position}].runner") };
             Some((path, step.action().placement.as_deref()?))
         });
-        let probes = self.triggers.iter().filter_map(Trigger::placement);
+        let probes = self.triggers.iter().filter_map(|trigger| trigger.placement());
         steps.chain(probes.map(|placement| ("on.monitor".into(), placement)))
     }
 }

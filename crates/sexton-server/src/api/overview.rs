@@ -15,7 +15,7 @@ use sexton_workflow::{Cost, Status};
 use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, SpanQuery};
-use super::{List, Query, Reply, Routes, Viewer};
+use super::{Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;

@@ -6,8 +6,8 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use sexton_steps::{Runner, RunnerKind};
-use sexton_store::{Db, VaultKind, VaultPlace};
-use sexton_workflow::{Role, Values};
+use sexton_store::{Db, Role, VaultKind, VaultPlace};
+use sexton_workflow::Values;
 use utoipa::ToSchema;
 
 use super::description::routes;

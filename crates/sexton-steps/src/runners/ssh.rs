@@ -58,7 +58,7 @@ pub struct Ssh {
 /// between single quotes.
 fn printed(text: &str) -> String {
     let escape = |byte: u8| match byte {
-        b'\'' | b'"' | b'\\' | b'$' | b'`' | b'!' | ..b' ' | b'~'.. => format!("\\0{byte:03o}"),
+        b'\'' | b'"' | b'\\' | b'$' | b'`' | b'!' | ..=31 | b'~'.. => format!("\\0{byte:03o}"),
         plain => char::from(plain).into(),
     };
     format!("\"$(printf %b \"{}\")\"", String::from_iter(text.bytes().map(escape)))

@@ -12,6 +12,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -25,7 +26,7 @@ use super::lease::LeaseFile;
 use super::protocol::{self, Launch, Order, Termination, User};
 use super::recorder::Recorder;
 use super::spool::Event;
-use super::{LOOK, ended_child, tree, wait};
+use super::{HAD_TERM, LOOK, ended_child, tree, wait};
 
 /// How long a finished step's leftover processes get to end by themselves, as `> >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(250);
@@ -243,6 +244,10 @@ impl ProcessTree {
 }
 
 fn termination(status: ExitStatus) -> Termination {
+    let is_terminated = status.signal() == Some(libc::SIGTERM) || status.code() == Some(128 + libc::SIGTERM);
+    if HAD_TERM.swap(false, Ordering::Relaxed) && is_terminated {
+        return Termination::Abandoned;
+    }
     let Some(number) = status.signal() else {
         return Termination::Exited(status.code().unwrap_or(1));
     };

@@ -37,6 +37,7 @@ use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -55,6 +56,9 @@ use protocol::{Order, Terms};
 const IDLE_SWEEP: Duration = Duration::from_secs(2);
 /// How often the lease and a command's stop file are looked at.
 const LOOK: Duration = Duration::from_millis(500);
+
+/// Whether this process has been sent TERM, as every process is when the machine shuts down.
+static HAD_TERM: AtomicBool = AtomicBool::new(false);
 
 /// Returns the command that starts this same program with `subcommand`, for [`crate::Settings`].
 pub fn command(subcommand: &str) -> io::Result<Vec<OsString>> {
@@ -137,12 +141,14 @@ fn close_inherited() {
 /// Makes HUP, INT, QUIT, TERM and XFSZ harmless, and blocks CHLD except during [`wait`]. The signals are
 /// caught and not ignored, because a step would inherit an ignored signal.
 fn catch_signals() -> io::Result<()> {
-    extern "C" fn nothing(_: c_int) {}
-    let action = SigAction::new(SigHandler::Handler(nothing), SaFlags::SA_RESTART, SigSet::empty());
+    extern "C" fn note(signal: c_int) {
+        HAD_TERM.fetch_or(signal == libc::SIGTERM, Ordering::Relaxed);
+    }
+    let action = SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty());
     for signal in
         [Signal::SIGCHLD, Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGXFSZ]
     {
-        // SAFETY: a handler that does nothing is async-signal-safe.
+        // SAFETY: a handler that only sets an atomic is async-signal-safe.
         unsafe { sigaction(signal, &action) }?;
     }
     Ok(SigSet::from(Signal::SIGCHLD).thread_set_mask()?)

@@ -77,12 +77,13 @@ async fn a_step_past_its_limit_has_failed() {
 }
 
 #[tokio::test]
-async fn a_dropped_execution_is_killed() {
+async fn a_dropped_executor_kills_its_commands() {
     let rig = Rig::new();
     let pids = tokio::select! {
         report = rig.execute(lasting()) => panic!("{report:?}"),
         pids = rig.link.pids() => pids,
     };
+    drop(rig.executor);
     until(|| all_gone(&pids)).await;
 }
 
@@ -100,6 +101,14 @@ async fn a_killed_keeper_or_supervisor_takes_its_steps_along_and_is_replaced() {
         until(|| all_gone(&pids)).await;
         assert_eq!(output(rig.execute(script("echo again")).await), "again");
     }
+}
+
+#[tokio::test]
+async fn a_step_that_a_shutdown_of_the_machine_ends_has_not_failed() {
+    let rig = Rig::new();
+    let report = rig.execute(script("kill $PPID; sleep 0.2; kill $$; sleep 5")).await;
+    assert_eq!(report.outcome, Outcome::Stopped);
+    assert_failed(&rig.execute(script("kill $$; sleep 5")).await, "signal", "SIGTERM");
 }
 
 #[tokio::test]

@@ -108,7 +108,7 @@ fn a_stopping_node_fails_its_health_check_finishes_its_step_and_hands_the_run_on
     eventually("the step to begin", || folder.exists().then_some(()));
     let new = old.beside(&[], &[]);
 
-    old.signal("TERM");
+    old.signal("INT");
     eventually("the health check to fail", || (old.health() == 503).then_some(()));
     old.deploy("quick", "steps: [{ run: 'true' }]");
     new.run_when(old.submit("quick"), "succeeded");

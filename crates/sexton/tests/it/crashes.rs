@@ -8,7 +8,7 @@ use serde_json::Value;
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
-use crate::server::{Server, eventually};
+use crate::server::{Server, eventually, processes};
 
 on_both_databases!(
     kills_lose_no_slot_repeat_no_step_and_leave_no_process,
@@ -17,17 +17,6 @@ on_both_databases!(
 
 fn slot(run: &Value) -> i64 {
     run["scheduled_for"].as_str().unwrap().parse::<Timestamp>().unwrap().as_second()
-}
-
-/// The processes whose command line holds `marker`.
-fn processes(marker: &str) -> Vec<String> {
-    let all =
-        std::process::Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap().stdout;
-    String::from_utf8_lossy(&all)
-        .lines()
-        .filter(|line| line.contains(marker))
-        .map(str::to_owned)
-        .collect()
 }
 
 fn kills_lose_no_slot_repeat_no_step_and_leave_no_process(database: TestDatabase) {
@@ -51,7 +40,7 @@ steps:
     );
     let names: Vec<_> = (0..SCHEDULES).map(|number| format!("workflows/w{number}.yaml")).collect();
     let files: Vec<_> = names.iter().map(|name| (name.as_str(), workflow.as_str())).collect();
-    let mut server = Server::with(database, &files, &[]);
+    let mut server = Server::with(database, &files, &["--outlive=false"]);
     for kill in 0..KILLS {
         // The first kills wait until steps are running. The rest come at any moment of a second.
         if kill < 2 {
@@ -60,9 +49,13 @@ steps:
             std::thread::sleep(Duration::from_millis(150 + kill * 377 % 1000));
         }
         server.kill();
-        eventually("the killed server's processes to end", || {
-            processes(&marker).is_empty().then_some(())
-        });
+        if kill % 2 == 0 {
+            eventually("the killed server's processes to end", || {
+                processes(&marker).is_empty().then_some(())
+            });
+        }
+        // In turn, the commands of the next server die with it and outlive it.
+        server.arguments = vec![format!("--outlive={}", kill % 4 < 2)];
         server.restart();
     }
     for number in 0..SCHEDULES {
@@ -104,7 +97,7 @@ steps:
 
 fn a_stop_lets_steps_finish_and_starts_nothing(database: TestDatabase) {
     let workflow = "steps: [{ id: a, run: 'touch ../began; until [ -e ../go ]; do sleep 0.05; done' }, { id: b, run: 'touch ../b' }]";
-    let mut server = Server::with(database, &[("workflows/slow.yaml", workflow)], &[]);
+    let mut server = Server::with(database, &[("workflows/slow.yaml", workflow)], &["--outlive=false"]);
     let folder = server.folder.path().to_owned();
     let id = server.submit("slow");
     eventually("the step to begin", || folder.join("began").exists().then_some(()));
@@ -133,7 +126,7 @@ steps: [{ id: a, run: 'true' }, { id: b, run: '[ $SEXTON_ATTEMPT = 2 ] || { touc
     );
     let id = server.submit("slow");
     eventually("the step to begin", || server.folder.path().join("began").exists().then_some(()));
-    server.signal("TERM");
+    server.signal("INT");
     assert!(server.wait());
 
     server.restart();

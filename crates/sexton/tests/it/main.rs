@@ -42,6 +42,8 @@ mod races;
 mod released_api;
 mod run;
 mod run_folders;
+#[cfg(target_os = "linux")]
+mod runners;
 mod seaweed;
 mod secrets;
 pub mod server;
