@@ -12,7 +12,8 @@ use sexton_workflow::{
 use utoipa::ToSchema;
 
 use crate::{
-    CommandId, CommandState, ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, Signal, StepStatus, WorkflowId,
+    CommandId, CommandState, ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, Signal,
+    StepStatus, WorkflowId,
 };
 
 #[derive(Debug, Default)]

@@ -90,8 +90,8 @@ pub use effects::{
 };
 pub use flow_store::{FlowStore, MemoryFlowStore};
 pub use input::{
-    Absence, ApprovalAnswer, Machine, Rescue, BackfillOptions, ExecutionId, Input, Precondition, Refusal, Repair,
-    Save, Unavailable, VersionChoice, fingerprint,
+    Absence, ApprovalAnswer, BackfillOptions, ExecutionId, Input, Machine, Precondition, Refusal,
+    Repair, Rescue, Save, Unavailable, VersionChoice, fingerprint,
 };
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
@@ -101,13 +101,13 @@ pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::Rules;
 pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, payload};
 pub use state::{
-    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, CommandId, CommandState, Ending,
-    Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
-    Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Origin, Pause, PauseReason,
-    Period, PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run,
-    RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId,
-    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters,
-    WatchedFile, WorkflowState,
+    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait,
+    CommandId, CommandState, Ending, Finally, Gate, GateNote, GateOutcome, Group, Hold, Item,
+    ItemPage, ItemPhase, ItemTry, Items, Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile,
+    OldSchedule, Origin, Pause, PauseReason, Period, PeriodStatus, Phase, Polling, QueueId,
+    QueueKind, Reason, Resource, RevisionRef, Run, RunData, RunQueue, RunStats, RunTimeState,
+    StepState, StepStatus, StoredWait, TaskId, TriggerHistory, TriggerKey, TriggerPeriod,
+    TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile, WorkflowState,
 };
 pub use view::{
     ApprovalView, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunAction, RunTimeView,

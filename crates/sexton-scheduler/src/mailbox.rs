@@ -77,9 +77,10 @@ fn merge(earlier: &mut Input, report: &Input) -> bool {
             *sum += *usage;
             true
         }
-        (Input::Lost { run, node, rescue }, Input::Lost { run: same, node: also, rescue: later })
-            if (&*run, &*node) == (same, also) =>
-        {
+        (
+            Input::Lost { run, node, rescue },
+            Input::Lost { run: same, node: also, rescue: later },
+        ) if (&*run, &*node) == (same, also) => {
             rescue.clone_from(later);
             true
         }
@@ -204,9 +205,7 @@ impl Mailbox {
 
     /// Drops what these executions have said, as whoever attaches to them reads it again.
     pub fn forget(&mut self, executions: &HashSet<ExecutionId>) {
-        let is_theirs = |report: &Input| {
-            matches!(report, Input::Used(it, _) | Input::Finished(it, _) if executions.contains(it))
-        };
+        let is_theirs = |report: &Input| matches!(report, Input::Used(it, _) | Input::Finished(it, _) if executions.contains(it));
         self.parked.values_mut().for_each(|(_, reports)| reports.retain(|it| !is_theirs(it)));
         self.requeue(|this, entry| match entry {
             Entry::Report(_, report) if is_theirs(&report) => {}

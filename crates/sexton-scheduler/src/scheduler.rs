@@ -193,8 +193,10 @@ impl<H: Host> Scheduler<H> {
         if due
             && self.recovery.failures() == 0
             && let roaming = self.workers.roaming_runners()
-            && let has_workers = self.slots > 0 && self.stop_steps_at.is_none()
-            && let Ok(lost) = self.decider.rescue(&Rescue { roaming, has_workers, ..Rescue::default() })
+            && let has_workers = self.slots > 0
+            && self.stop_steps_at.is_none()
+            && let Ok(lost) =
+                self.decider.rescue(&Rescue { roaming, has_workers, ..Rescue::default() })
         {
             lost.into_iter().for_each(|(workflow, report)| self.mailbox.report(workflow, report));
             self.rescued = Some(Instant::now());

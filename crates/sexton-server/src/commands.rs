@@ -34,7 +34,9 @@ impl CommandRecords {
         Box::pin(async move {
             loop {
                 match self.app.transact(work.clone()).await {
-                    Err(error) if error.is_unavailable() => tokio::time::sleep(DATABASE_RETRY).await,
+                    Err(error) if error.is_unavailable() => {
+                        tokio::time::sleep(DATABASE_RETRY).await
+                    }
                     done => return done.map_err(io::Error::other),
                 }
             }
@@ -79,7 +81,9 @@ pub async fn sweep(app: &App, executor: &Arc<Executor>, folder: &str) -> Result<
         let mut local = HashSet::from_iter(shared.folders().commands());
         let mut unwanted = Vec::new();
         let is_unwanted = |command| {
-            Ok::<_, Error>(!shared.holds(command) && store.read(|db| db.node_of_command(command))?.is_none())
+            Ok::<_, Error>(
+                !shared.holds(command) && store.read(|db| db.node_of_command(command))?.is_none(),
+            )
         };
         for Launch { command, runner, folder: of, created_at } in store.read(Db::launches)? {
             local.remove(&command);

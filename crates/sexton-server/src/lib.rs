@@ -5,8 +5,8 @@
 //! `layers` reads the `// Layer` comments here, and holds the code to them.
 
 // Layer 1, foundations: errors, settings, files and threads.
-pub mod config;
 mod commands;
+pub mod config;
 mod data;
 mod error;
 mod lanes;

@@ -89,7 +89,9 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     runtime.block_on(async {
         // The scheduler must know the runners before it rescues a run.
         app.known_vault().await?;
-        supervise(&app, "housekeeping", move |app| keep_house(app, executor.clone(), folder.clone()));
+        supervise(&app, "housekeeping", move |app| {
+            keep_house(app, executor.clone(), folder.clone())
+        });
         anyhow::Ok(())
     })?;
     let info = NodeInfo {

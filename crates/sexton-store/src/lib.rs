@@ -30,7 +30,6 @@ pub use alerts::outbox::{
 };
 pub use alerts::undelivered::MessageFilter;
 pub use cluster::absence::AbsentNode;
-pub use runs::launches::Launch;
 pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
 pub use cluster::signals::{NodeSignal, SignalId};
 pub use content::Content;
@@ -47,6 +46,7 @@ pub use forecasts::{DeadlineChange, HistoryCache, TimedRun};
 pub use runs::StoredRun;
 pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;
+pub use runs::launches::Launch;
 pub use runs::lists::{RunCursor, RunFilter};
 pub use runs::logs::LogChunk;
 pub use runs::retention::Expired;

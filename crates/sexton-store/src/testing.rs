@@ -124,7 +124,8 @@ impl PostgresServer {
 
     pub fn restart(&self, variables: &[(String, String)]) {
         self.crash();
-        *self.keeper.lock().expect("no panic") = Self::launch(self.folder.path(), self.port, variables);
+        *self.keeper.lock().expect("no panic") =
+            Self::launch(self.folder.path(), self.port, variables);
         self.connect();
     }
 

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use sexton_time::Schedule;
 
 use crate::{
-    Approval, Child, DatedTime, ForEach, Missed, Overlap, Placement, Policy, Status, Uncertain, Wait,
-    is_default,
+    Approval, Child, DatedTime, ForEach, Missed, Overlap, Placement, Policy, Status, Uncertain,
+    Wait, is_default,
 };
 
 /// Named values, in the order that they were written.

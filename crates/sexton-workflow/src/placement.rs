@@ -39,7 +39,8 @@ impl Workflow {
     /// Every placement of a step or a monitor's probe, with the path of where it stands.
     pub fn placements(&self) -> impl Iterator<Item = (String, &Placement)> {
         let steps = self.steps.iter().enumerate().filter_map(|(position, step)| {
-            let path = if step.finally { "finally".into() } else { format!("steps[{position}].runner") };
+            let path =
+                if step.finally { "finally".into() } else { format!("steps[{position}].runner") };
             Some((path, step.action().placement.as_deref()?))
         });
         let probes = self.triggers.iter().filter_map(|trigger| trigger.placement());

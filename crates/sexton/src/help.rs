@@ -37,7 +37,10 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Operate a server",
-        &["serve", "nodes", "runners", "people", "tokens", "whoami", "audit", "backup", "restore", "copy"],
+        &[
+            "serve", "nodes", "runners", "people", "tokens", "whoami", "audit", "backup",
+            "restore", "copy",
+        ],
     ),
 ];
 

@@ -7,7 +7,8 @@ use sexton_workflow::Usage;
 
 use crate::state::CallState;
 use crate::{
-    Call, Decision, ExecutionId, NodeId, Outcome, Report, Rescue, Result, Run, RunId, StepStatus, conflict,
+    Call, Decision, ExecutionId, NodeId, Outcome, Report, Rescue, Result, Run, RunId, StepStatus,
+    conflict,
 };
 
 impl Decision<'_> {

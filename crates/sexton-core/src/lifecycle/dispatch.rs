@@ -6,8 +6,8 @@ use jiff::SignedDuration;
 use sexton_workflow::{ItemScope, Step, Workflow};
 
 use crate::{
-    Action, Awaited, Change, CommandState, Decision, Result, Run, Stage, Start, StepStatus, StoredWait, TaskId,
-    after, earlier, steps_of,
+    Action, Awaited, Change, CommandState, Decision, Result, Run, Stage, Start, StepStatus,
+    StoredWait, TaskId, after, earlier, steps_of,
 };
 
 /// How soon to look again at a run that another node has been asked to go on with.
@@ -144,7 +144,8 @@ impl Decision<'_> {
         let state = run.task_mut(task);
         state.status = StepStatus::Running;
         let is_list = step.for_each.is_some() && task.item.is_none();
-        if step.action().is_process() && !is_list && matches!(stage, Stage::Begin | Stage::Poll(_)) {
+        if step.action().is_process() && !is_list && matches!(stage, Stage::Begin | Stage::Poll(_))
+        {
             let command = CommandState { launched_at: self.now, used: Default::default() };
             state.command = Some(Box::new(command));
         }

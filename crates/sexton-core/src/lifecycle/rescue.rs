@@ -38,7 +38,8 @@ impl Decision<'_> {
         }
         if !can_attach {
             if is_told {
-                (run.reason, run.message) = (Some(Reason::ServerStopped), Some(OUT_OF_REACH.into()));
+                (run.reason, run.message) =
+                    (Some(Reason::ServerStopped), Some(OUT_OF_REACH.into()));
             }
             return Ok(());
         }

@@ -21,6 +21,7 @@ mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
 pub(crate) use cancellation::{Cancellation, Removal};
+pub use command::CommandId;
 pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
 pub use group::{Group, Resource, WaitList};
 pub use history::{OldSchedule, TriggerHistory, TriggerPeriod};
@@ -33,7 +34,6 @@ pub use run::{
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
 pub(crate) use step::{CallState, Marked};
-pub use command::CommandId;
 pub use step::{CommandState, StepState, StepStatus, TaskId};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};

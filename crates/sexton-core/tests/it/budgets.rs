@@ -215,7 +215,9 @@ fn a_lost_call_is_charged_what_it_had_reserved() {
     let mut calls = Calls::new("budget: {cost: 0.7}", None, 1);
     calls.ask(1, 0, Some(RATES));
     assert!(calls.ask(1, 1, Some(RATES)).is_empty());
-    let charges = calls.tell(Input::Lost { run: 1, node: Node::UNLIMITED.id, rescue: Default::default() }).charges;
+    let charges = calls
+        .tell(Input::Lost { run: 1, node: Node::UNLIMITED.id, rescue: Default::default() })
+        .charges;
     assert_eq!(charges.iter().map(|charge| charge.usage).collect::<Vec<_>>(), [used(100, 300)]);
     assert_eq!(calls.run().status, Status::Interrupted);
 }

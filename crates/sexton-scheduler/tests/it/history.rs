@@ -23,7 +23,13 @@ fn failing(message: &str) -> Report {
 
 fn log(rig: &mut Rig, text: &str) {
     let execution = rig.running[0].1.execution;
-    rig.logs.push(LogChunk { execution, at: rig.now, stream: "stdout".into(), text: text.into(), position: None });
+    rig.logs.push(LogChunk {
+        execution,
+        at: rig.now,
+        stream: "stdout".into(),
+        text: text.into(),
+        position: None,
+    });
 }
 
 fn a_key_makes_one_run(database: TestDatabase) {

@@ -41,8 +41,12 @@ pub struct NodeView {
 async fn list_nodes(State(app): State<App>, _: Viewer) -> Reply<List<NodeView>> {
     app.read(|db| {
         let runs: BTreeMap<_, _> = db.runs_by_node()?.into_iter().collect();
-        let view = |(id, info, seen_at), lost_at| {
-            NodeView { id, info, seen_at, started_runs: runs.get(&id).copied().unwrap_or(0), lost_at }
+        let view = |(id, info, seen_at), lost_at| NodeView {
+            id,
+            info,
+            seen_at,
+            started_runs: runs.get(&id).copied().unwrap_or(0),
+            lost_at,
         };
         let mut nodes = Vec::from_iter(db.nodes()?.into_iter().map(|node| view(node, None)));
         for absent in db.absent_nodes()?.into_iter().filter(|it| !it.has_heir) {

@@ -23,9 +23,7 @@ use crate::error::Error;
 const MOST_DEADLINES: usize = 20;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(get_overview))
-        .routes(routes!(get_installation))
+    Routes::new().routes(routes!(get_overview)).routes(routes!(get_installation))
 }
 
 #[derive(Deserialize, IntoParams)]

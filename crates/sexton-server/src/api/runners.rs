@@ -51,9 +51,11 @@ pub struct RunnerStatus {
 
 fn details(app: &App, vault: &Contents, caller: &Caller) -> Vec<RunnerDetail> {
     let detail = |(name, runner): (&String, &Runner)| {
-        let mut settings = if caller.role == Role::Admin { services::fields(runner) } else { Values::new() };
+        let mut settings =
+            if caller.role == Role::Admin { services::fields(runner) } else { Values::new() };
         let hidden = SECRET_FIELDS.into_iter().filter(|it| settings.shift_remove(*it).is_some());
-        let place = VaultPlace { kind: VaultKind::Runner, project: String::new(), name: name.clone() };
+        let place =
+            VaultPlace { kind: VaultKind::Runner, project: String::new(), name: name.clone() };
         let source = match vault.revisions.contains_key(&place) {
             _ if app.config.runners.contains_key(name) => ServiceSource::File,
             true => ServiceSource::Api,
@@ -98,9 +100,12 @@ async fn save_runner(
     let (name, saved) = (place.name.clone(), place.name.clone());
     let before = app.current_vault().await?.runners.get(&name).map(Runner::address);
     let change = move |db: &mut Db, old: Option<String>| {
-        let same_kind = |old: &Runner| new.get("kind").is_some_and(|it| *it == old.kind.to_string());
+        let same_kind =
+            |old: &Runner| new.get("kind").is_some_and(|it| *it == old.kind.to_string());
         let old = old.and_then(|text| serde_json::from_str(&text).ok()).filter(same_kind);
-        let host = |runner: &Runner| runner.validate(&name).map(|()| runner.host.clone().unwrap_or_default());
+        let host = |runner: &Runner| {
+            runner.validate(&name).map(|()| runner.host.clone().unwrap_or_default())
+        };
         let text = services::edit(new, old, &SECRET_FIELDS, host)?;
         let after = serde_json::from_str::<Runner>(&text).map_err(Error::internal)?.address();
         if before.is_some_and(|before| before != after) {

@@ -207,7 +207,8 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new(""));
         config.workflows = config.workflows.map(|workflows| folder.join(workflows));
         config.data = folder.join(config.data);
-        let files = config.runners.values_mut().flat_map(|it| [&mut it.key_file, &mut it.kubeconfig]);
+        let files =
+            config.runners.values_mut().flat_map(|it| [&mut it.key_file, &mut it.kubeconfig]);
         files.flatten().for_each(|file| *file = folder.join(&file).to_string_lossy().into());
         Ok(config)
     }
@@ -292,10 +293,12 @@ impl Config {
     pub fn outlives(&self) -> bool {
         self.outlive.unwrap_or_else(|| {
             let is_set = |name| std::env::var_os(name).is_some();
-            let is_container = ["/.dockerenv", "/run/.containerenv"].iter().any(|it| Path::new(it).exists());
+            let is_container =
+                ["/.dockerenv", "/run/.containerenv"].iter().any(|it| Path::new(it).exists());
             let parent = std::os::unix::process::parent_id();
             // A desktop's terminal is a unit too, and passes its variables on.
-            let is_unit = is_set("INVOCATION_ID") && !std::io::IsTerminal::is_terminal(&std::io::stdin());
+            let is_unit =
+                is_set("INVOCATION_ID") && !std::io::IsTerminal::is_terminal(&std::io::stdin());
             !(std::process::id() == 1
                 || (is_container && parent == 1)
                 || is_set("KUBERNETES_SERVICE_HOST")

@@ -74,8 +74,14 @@ impl Contents {
         [secrets, Vec::from_iter(runner), self.unknown_targets(&trigger.policy)].concat()
     }
 
-    fn unfit_runner(&self, workflow: &Workflow, path: &str, placement: &Placement) -> Option<Problem> {
-        let admitted = Runner::admit(self.runners.get(&placement.runner), placement, &workflow.project);
+    fn unfit_runner(
+        &self,
+        workflow: &Workflow,
+        path: &str,
+        placement: &Placement,
+    ) -> Option<Problem> {
+        let admitted =
+            Runner::admit(self.runners.get(&placement.runner), placement, &workflow.project);
         Some(Problem::new("unfit_runner", path, admitted.err()?))
     }
 

@@ -61,7 +61,12 @@ impl Wanted {
             let within = |base| folder.strip_prefix(base).ok()?.to_str();
             let prefix = within(run_dir).or_else(|| within(job.folder.as_deref()?));
             let prefix = prefix.filter(|it| is_inner_path(it)).map(|it| format!("{it}/"));
-            Ok(Self { folder: folder.into(), entry, in_run_folder, prefix: prefix.unwrap_or_default() })
+            Ok(Self {
+                folder: folder.into(),
+                entry,
+                in_run_folder,
+                prefix: prefix.unwrap_or_default(),
+            })
         };
         step.artifacts.iter().map(render).collect()
     }

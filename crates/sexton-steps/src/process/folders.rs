@@ -120,8 +120,11 @@ impl Folders {
         let is_staged = |entry: &DirEntry| {
             entry.file_name().as_encoded_bytes().starts_with(Staging::PREFIX.as_bytes())
         };
-        let is_lone = |entry: &DirEntry| !command_of(entry).is_some_and(|id| self.spool(id).exists());
-        let leftovers = entries(&self.steps).filter(is_lone).chain(entries(&self.runs).chain(entries(&self.spools)).filter(is_staged));
+        let is_lone =
+            |entry: &DirEntry| !command_of(entry).is_some_and(|id| self.spool(id).exists());
+        let leftovers = entries(&self.steps)
+            .filter(is_lone)
+            .chain(entries(&self.runs).chain(entries(&self.spools)).filter(is_staged));
         leftovers.for_each(|entry| remove(&entry.path()));
     }
 

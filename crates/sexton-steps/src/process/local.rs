@@ -201,7 +201,8 @@ impl Processes {
         let output = self.folders.command_file(id, CommandFile::Output).path;
         let variable = format!("SEXTON_OUTPUT={}", output.display());
         let kill = move || {
-            let tries = (0..MOST_TRIES).take_while(|_| tree::kill_strays(leader, variable.as_bytes()));
+            let tries =
+                (0..MOST_TRIES).take_while(|_| tree::kill_strays(leader, variable.as_bytes()));
             tries.for_each(|_| std::thread::sleep(TICK));
             Ok(())
         };
@@ -275,4 +276,3 @@ impl Processes {
         Ok(std::path::absolute(base.join(wanted)).map_err(not_started)?.components().collect())
     }
 }
-

@@ -9,9 +9,9 @@ mod environment;
 mod folders;
 mod interpreter;
 mod invocation;
+mod line_endings;
 mod local;
 mod remote;
-mod line_endings;
 mod run_folder;
 mod staging;
 mod usage;
@@ -118,14 +118,14 @@ impl Processes {
         let command = job.command.as_ref();
         let command = command.ok_or_else(|| Failure::new("internal", "its command has no name"))?;
         let mut watch = Watch::new(command, link, mask);
-        let Ended { termination, output, usage: usage_file, artifacts, user } =
-            match &step.placement {
-                None => self.run_locally(job, step, command, &mut watch, stop).await?,
-                Some(placement) => {
-                    Box::pin(self.run_remotely(job, step, placement, command, &mut watch, stop))
-                        .await?
-                }
-            };
+        let Ended { termination, output, usage: usage_file, artifacts, user } = match &step
+            .placement
+        {
+            None => self.run_locally(job, step, command, &mut watch, stop).await?,
+            Some(placement) => {
+                Box::pin(self.run_remotely(job, step, placement, command, &mut watch, stop)).await?
+            }
+        };
         watch.finish();
         if let Some(file) = usage_file {
             watch.meter.read_last(&file).await;
@@ -166,8 +166,12 @@ impl Processes {
             Termination::Stopped => return Ok(Outcome::Stopped),
             Termination::Abandoned => {
                 let why = match step.placement {
-                    Some(_) => "it was killed or removed from outside, or was without a server for too long",
-                    None => "it was without a server for too long, or its supervisor or its machine went down",
+                    Some(_) => {
+                        "it was killed or removed from outside, or was without a server for too long"
+                    }
+                    None => {
+                        "it was without a server for too long, or its supervisor or its machine went down"
+                    }
                 };
                 link.log(Stream::System, format!("{why}\n"));
                 return Ok(Outcome::Stopped);
@@ -176,7 +180,9 @@ impl Processes {
         let unreadable = |error| {
             Failure::new("bad_output", format!("cannot read $SEXTON_OUTPUT as JSON: {error}"))
         };
-        let written = retry_open(|| output.as_ref().map_or(Ok(None), StepFile::open)).await.map_err(unreadable)?;
+        let written = retry_open(|| output.as_ref().map_or(Ok(None), StepFile::open))
+            .await
+            .map_err(unreadable)?;
         let size = written.as_ref().map_or(0, |(_, size)| *size as usize);
         offload::if_large(size.max(stdout.size()), || {
             let written =

@@ -13,8 +13,8 @@ use tokio::sync::OnceCell;
 
 use super::Processes;
 use super::artifacts::Kept;
-use super::staging::{Staging, move_into};
 use super::line_endings::mend_script;
+use super::staging::{Staging, move_into};
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
 /// What the executions of one run share on this node.
@@ -27,11 +27,7 @@ pub struct RunFolder {
 
 impl Processes {
     /// Makes sure that the run has its folder. Of several executions at once, one fills it.
-    pub(super) async fn prepare_folder(
-        &self,
-        job: &Job,
-        link: &impl Link,
-    ) -> io::Result<()> {
+    pub(super) async fn prepare_folder(&self, job: &Job, link: &impl Link) -> io::Result<()> {
         let run = job.scope.run.id;
         let (folder, path) = (self.folders.of_run(run), self.folders.path_of(run));
         folder.filled.get_or_try_init(|| Box::pin(self.fill(job, &path, link))).await?;
@@ -61,7 +57,8 @@ impl Processes {
     }
 
     async fn fill(&self, job: &Job, path: &Path, link: &impl Link) -> io::Result<()> {
-        let is_empty = job.continues.is_empty() && !has_artifacts(job) && job.workflow.bundle.is_none();
+        let is_empty =
+            job.continues.is_empty() && !has_artifacts(job) && job.workflow.bundle.is_none();
         if is_empty || path.exists() {
             return Ok(());
         }
@@ -88,13 +85,21 @@ impl Processes {
     }
 
     /// Fetches the run's artifacts, except those that the run `after` had.
-    pub(super) async fn stage_artifacts(&self, job: &Job, after: i64, to: &Arc<Staging>) -> io::Result<()> {
-        let Some(storage) = self.storage.as_deref().filter(|_| has_artifacts(job)) else { return Ok(()) };
+    pub(super) async fn stage_artifacts(
+        &self,
+        job: &Job,
+        after: i64,
+        to: &Arc<Staging>,
+    ) -> io::Result<()> {
+        let Some(storage) = self.storage.as_deref().filter(|_| has_artifacts(job)) else {
+            return Ok(());
+        };
         fetch(storage, storage.artifacts(job.scope.run.id, after).await?, to).await.map(drop)
     }
 
     pub(super) async fn stage_bundle(&self, job: &Job, to: &Arc<Staging>) -> io::Result<()> {
-        let Some((storage, bundle)) = self.storage.as_deref().zip(job.workflow.bundle.clone()) else {
+        let Some((storage, bundle)) = self.storage.as_deref().zip(job.workflow.bundle.clone())
+        else {
             return Ok(());
         };
         let (made, to) = (fetch(storage, storage.bundle(bundle).await?, to).await?, to.clone());

@@ -34,7 +34,9 @@ pub fn engine(host: &str) -> Result<Engine, String> {
         Some(("tcp", address)) if address.contains(':') => {
             Ok(Engine::Tcp(address.trim_end_matches('/').into()))
         }
-        _ => Err(format!("expected an engine as `unix:///PATH` or `tcp://HOST:PORT`, not `{host}`")),
+        _ => {
+            Err(format!("expected an engine as `unix:///PATH` or `tcp://HOST:PORT`, not `{host}`"))
+        }
     }
 }
 
@@ -52,8 +54,12 @@ impl Docker {
         let builder = builder.connect_timeout(Duration::from_secs(10)).pool_max_idle_per_host(8);
         let builder = match &engine {
             Engine::Socket(path) => builder.unix_socket(path.clone()),
-            Engine::Tcp(_) if settings.host.is_none() && variable("DOCKER_TLS_VERIFY").is_some() => {
-                return Err(Trouble::refused("an engine behind TLS is not supported; use its socket"));
+            Engine::Tcp(_)
+                if settings.host.is_none() && variable("DOCKER_TLS_VERIFY").is_some() =>
+            {
+                return Err(Trouble::refused(
+                    "an engine behind TLS is not supported; use its socket",
+                ));
             }
             Engine::Tcp(_) => builder,
         };
@@ -107,11 +113,13 @@ impl Docker {
         // With no tag, the engine would pull them all.
         let has_tag = image.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
         let tagged = if has_tag { image.into() } else { format!("{image}:latest") };
-        let mut request = self.request(Method::POST, "images/create").query(&[("fromImage", tagged)]);
+        let mut request =
+            self.request(Method::POST, "images/create").query(&[("fromImage", tagged)]);
         if let Some(login) = login(image) {
             request = request.header("X-Registry-Auth", BASE64_URL_SAFE.encode(login.to_string()));
         }
-        let response = self.send(request).await?.map_err(|(_, said)| missing_image(image, &said))?;
+        let response =
+            self.send(request).await?.map_err(|(_, said)| missing_image(image, &said))?;
         let progress = response.bytes().await.map_err(|error| self.cut(error))?;
         let mut lines = serde_json::Deserializer::from_slice(&progress).into_iter::<Value>();
         let error = lines.find_map(|line| Some(line.ok()?["error"].as_str()?.to_owned()));
@@ -126,9 +134,11 @@ fn login(image: &str) -> Option<Value> {
     let first = image.split_once('/').map(|(first, _)| first);
     let registry = first.filter(|it| it.contains(['.', ':']) || *it == "localhost");
     let registry = registry.filter(|it| *it != "docker.io").unwrap_or("index.docker.io");
-    let is_its = |address: &str| address.trim_start_matches("https://").split('/').next() == Some(registry);
+    let is_its =
+        |address: &str| address.trim_start_matches("https://").split('/').next() == Some(registry);
     let config: Value = serde_json::from_slice(&config).ok()?;
-    let (address, stored) = config["auths"].as_object()?.iter().find(|(address, _)| is_its(address))?;
+    let (address, stored) =
+        config["auths"].as_object()?.iter().find(|(address, _)| is_its(address))?;
     let pair = String::from_utf8(BASE64_STANDARD.decode(stored["auth"].as_str()?).ok()?).ok()?;
     let (username, password) = pair.split_once(':')?;
     Some(json!({ "username": username, "password": password, "serveraddress": address }))
@@ -188,7 +198,9 @@ impl Place for Docker {
         let uploaded = self.send(upload.body(tokio::fs::File::from_std(package))).await?;
         uploaded.map_err(|(_, said)| Trouble::refused(said))?;
         let start = self.request(Method::POST, &format!("containers/{name}/start"));
-        self.send(start.timeout(PATIENCE)).await?.map_err(|(_, said)| Failure::cannot_start(&said))?;
+        self.send(start.timeout(PATIENCE))
+            .await?
+            .map_err(|(_, said)| Failure::cannot_start(&said))?;
         Ok(())
     }
 
@@ -204,7 +216,8 @@ impl Place for Docker {
                     && unread.len() >= 8 + length
                 {
                     unread.advance(8);
-                    let _ = log.send((usize::from(stream != 1), unread.split_to(length).into())).await;
+                    let _ =
+                        log.send((usize::from(stream != 1), unread.split_to(length).into())).await;
                 }
             }
         }

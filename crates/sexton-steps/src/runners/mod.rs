@@ -75,7 +75,11 @@ impl Runners {
     }
 
     pub(crate) fn admit(&self, placement: &Placement, project: &str) -> Result<RunnerKind, String> {
-        Runner::admit(self.known.lock().get(&placement.runner).map(|it| &it.settings), placement, project)
+        Runner::admit(
+            self.known.lock().get(&placement.runner).map(|it| &it.settings),
+            placement,
+            project,
+        )
     }
 
     /// Tries whether a runner can be reached from here, and would take a command.
@@ -93,7 +97,9 @@ impl Runners {
         let settings = &entry.settings;
         let place: Arc<dyn Place> = match settings.kind {
             RunnerKind::Docker => Arc::new(docker::Docker::new(settings)?),
-            RunnerKind::Kubernetes => Arc::new(kubernetes::Kubernetes::new(settings, &self.prefix)?),
+            RunnerKind::Kubernetes => {
+                Arc::new(kubernetes::Kubernetes::new(settings, &self.prefix)?)
+            }
             RunnerKind::Ssh => Arc::new(ssh::Ssh::new(settings, &self.scratch)?),
         };
         Ok(entry.place.get_or_init(|| place).clone())

@@ -100,7 +100,9 @@ impl Trouble {
         let Failure { reason, message } = self.failure;
         let verb = if self.is_passing { "reach" } else { "use" };
         match reason {
-            Self::REASON => Failure::new(reason, format!("cannot {verb} the runner `{runner}`: {message}")),
+            Self::REASON => {
+                Failure::new(reason, format!("cannot {verb} the runner `{runner}`: {message}"))
+            }
             _ => Failure { reason, message },
         }
     }

@@ -9,7 +9,9 @@ use sexton_net::{Credential, InvalidSetting};
 use sexton_workflow::{Named, Placement};
 use utoipa::ToSchema;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum RunnerKind {
@@ -75,9 +77,14 @@ impl Runner {
     }
 
     /// Says why a step of this project cannot be placed so, given the runner that it names.
-    pub fn admit(named: Option<&Self>, placement: &Placement, project: &str) -> Result<RunnerKind, String> {
+    pub fn admit(
+        named: Option<&Self>,
+        placement: &Placement,
+        project: &str,
+    ) -> Result<RunnerKind, String> {
         let name = &placement.runner;
-        let unknown = || format!("there is no runner `{name}`; `sexton runners set {name}` adds it");
+        let unknown =
+            || format!("there is no runner `{name}`; `sexton runners set {name}` adds it");
         let runner = named.ok_or_else(unknown)?;
         match runner.kind {
             _ if !runner.serves(project) => {
@@ -111,12 +118,17 @@ impl Runner {
             return invalid("name", "`local` is the server's own machine");
         }
         for project in self.projects.iter().flatten() {
-            Named::Project.check(project).map_err(|it| InvalidSetting::new("projects", it.message))?;
+            Named::Project
+                .check(project)
+                .map_err(|it| InvalidSetting::new("projects", it.message))?;
         }
         let Ok(Value::Object(given)) = serde_json::to_value(self) else { return Ok(()) };
         for (field, value) in given.iter().filter(|(_, value)| !value.is_null()) {
             if ![self.kind.fields(), &["kind", "projects"]].concat().contains(&field.as_str()) {
-                return invalid(field, &format!("a runner of the kind `{}` has no such setting", self.kind));
+                return invalid(
+                    field,
+                    &format!("a runner of the kind `{}` has no such setting", self.kind),
+                );
             }
             if value.as_str().is_some_and(|text| text.trim().is_empty()) {
                 return invalid(field, "it is empty");
@@ -132,11 +144,14 @@ impl Runner {
                 };
                 match self.mounts.iter().flatten().all(is_mount) {
                     true => Ok(()),
-                    false => invalid("mounts", "expected `SOURCE:/TARGET`, such as `/srv/in:/in:ro`"),
+                    false => {
+                        invalid("mounts", "expected `SOURCE:/TARGET`, such as `/srv/in:/in:ro`")
+                    }
                 }
             }
             RunnerKind::Kubernetes => {
-                let is_part = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
+                let is_part =
+                    |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
                 match self.namespace.iter().all(|name| name.chars().all(is_part)) {
                     true => self.start_within().map(drop),
                     false => invalid("namespace", "expected small letters, digits and `-`"),
@@ -149,14 +164,16 @@ impl Runner {
     fn validate_ssh(&self) -> Result<(), InvalidSetting> {
         let invalid = |field: &str, why: &str| Err(InvalidSetting::new(field, why));
         let is_word = |text: &str, also: &str| {
-            !text.starts_with('-') && text.chars().all(|it| it.is_alphanumeric() || also.contains(it))
+            !text.starts_with('-')
+                && text.chars().all(|it| it.is_alphanumeric() || also.contains(it))
         };
         let is_address = |host: &str| host.parse::<std::net::IpAddr>().is_ok();
         match self {
             Self { host: None, .. } => invalid("host", "it is needed"),
-            Self { host: Some(host), .. } if !is_word(host, "._-") && !is_address(host) => {
-                invalid("host", "expected only a name or an address; there are `user` and `port` too")
-            }
+            Self { host: Some(host), .. } if !is_word(host, "._-") && !is_address(host) => invalid(
+                "host",
+                "expected only a name or an address; there are `user` and `port` too",
+            ),
             Self { user: Some(user), .. } if !is_word(user, "._-@") => {
                 invalid("user", "expected a user's name")
             }

@@ -95,7 +95,10 @@ impl Ssh {
         options.extend(port.map(|port| format!("Port={port}")));
         options.extend(user.iter().map(|user| format!("User={user}")));
         if let Some(name) = key.and_then(Path::file_name) {
-            options.extend([format!("IdentityFile=./{}", name.display()), "IdentitiesOnly=yes".into()]);
+            options.extend([
+                format!("IdentityFile=./{}", name.display()),
+                "IdentitiesOnly=yes".into(),
+            ]);
         }
         if host_key.is_some() {
             let only = ["UserKnownHostsFile=./known_hosts", "GlobalKnownHostsFile=/dev/null"];
@@ -126,13 +129,16 @@ impl Ssh {
         let (key, log) = (self.key()?, NamedTempFile::new_in(&self.scratch)?);
         let parent = self.settings.folder.as_deref().unwrap_or("~");
         let parent = parent.strip_prefix('~').map_or(parent.into(), |rest| format!(".{rest}"));
-        let (parent, script) = (printed(&parent), printed(&without_comments(include_str!("host.sh"))));
+        let (parent, script) =
+            (printed(&parent), printed(&without_comments(include_str!("host.sh"))));
         let mut command = self.command(lane.number, key.as_ref().map(|it| it.path()), log.path());
         command.arg(format!("exec sh -c 'set -- {verb} {name} {parent}; eval {script}'"));
         command.stdin(input.map_or(Stdio::piped(), Stdio::from));
         let spawned = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Trouble::refused("this node has no `ssh`; install OpenSSH's client"),
+            ErrorKind::NotFound => {
+                Trouble::refused("this node has no `ssh`; install OpenSSH's client")
+            }
             _ => error.into(),
         })?;
         // The host takes the end of its input for the end of the connection.

@@ -61,7 +61,8 @@ fn serve(lifeline: UnixStream, mut announce: &PipeWriter, lease: &LeaseFile) -> 
             (Ties { control: &control, lifeline: &lifeline, lease }, Recorder::new(spool));
         let (termination, clean) = match start(ties, &mut recorder) {
             Ok(Some(mut processes)) => {
-                let clean = processes.watch(ties, &mut recorder).unwrap_or(false) || processes.kill();
+                let clean =
+                    processes.watch(ties, &mut recorder).unwrap_or(false) || processes.kill();
                 (processes.termination.unwrap_or(Termination::Abandoned), clean)
             }
             Ok(None) => (Termination::Abandoned, true),
@@ -244,7 +245,8 @@ impl ProcessTree {
 }
 
 fn termination(status: ExitStatus) -> Termination {
-    let is_terminated = status.signal() == Some(libc::SIGTERM) || status.code() == Some(128 + libc::SIGTERM);
+    let is_terminated =
+        status.signal() == Some(libc::SIGTERM) || status.code() == Some(128 + libc::SIGTERM);
     if HAD_TERM.swap(false, Ordering::Relaxed) && is_terminated {
         return Termination::Abandoned;
     }

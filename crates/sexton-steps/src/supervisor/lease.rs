@@ -42,9 +42,9 @@ impl LeaseFile {
     /// It has also lapsed if the data folder has been deleted.
     pub fn has_lapsed(&self) -> bool {
         let reads_as_lapsed = || match fs::read(&self.0) {
-            Ok(bytes) => {
-                bytes.try_into().is_ok_and(|it| Duration::from_millis(u64::from_le_bytes(it)) <= now())
-            }
+            Ok(bytes) => bytes
+                .try_into()
+                .is_ok_and(|it| Duration::from_millis(u64::from_le_bytes(it)) <= now()),
             Err(error) => error.kind() == io::ErrorKind::NotFound,
         };
         // The first read may have met a write.

@@ -145,9 +145,14 @@ fn catch_signals() -> io::Result<()> {
         HAD_TERM.fetch_or(signal == libc::SIGTERM, Ordering::Relaxed);
     }
     let action = SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty());
-    for signal in
-        [Signal::SIGCHLD, Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGXFSZ]
-    {
+    for signal in [
+        Signal::SIGCHLD,
+        Signal::SIGHUP,
+        Signal::SIGINT,
+        Signal::SIGQUIT,
+        Signal::SIGTERM,
+        Signal::SIGXFSZ,
+    ] {
         // SAFETY: a handler that only sets an atomic is async-signal-safe.
         unsafe { sigaction(signal, &action) }?;
     }
@@ -156,7 +161,10 @@ fn catch_signals() -> io::Result<()> {
 
 /// Sleeps until a descriptor can be read, a child ends or `timeout` passes. Returns which
 /// descriptors can be read.
-fn wait<const N: usize>(fds: [Option<BorrowedFd>; N], timeout: Option<Duration>) -> io::Result<[bool; N]> {
+fn wait<const N: usize>(
+    fds: [Option<BorrowedFd>; N],
+    timeout: Option<Duration>,
+) -> io::Result<[bool; N]> {
     let mut set = FdSet::new();
     fds.iter().flatten().for_each(|fd| set.insert(*fd));
     let timeout = timeout.map(TimeSpec::from);

@@ -25,7 +25,9 @@ pub struct AbsentNode {
 impl Db {
     /// Turns live nodes into absent ones. Returns whether there were any. Call it in a transaction.
     pub(super) fn retire_nodes(&mut self, condition: &str, params: &[Param<'_>]) -> Result<bool> {
-        let sql = format!("DELETE FROM nodes WHERE {condition} RETURNING id, body, folder, seen_at, lost_after");
+        let sql = format!(
+            "DELETE FROM nodes WHERE {condition} RETURNING id, body, folder, seen_at, lost_after"
+        );
         let retired: Vec<(NodeId, String, String, Timestamp, i64)> =
             self.all(&sql, params, |row| {
                 Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?))

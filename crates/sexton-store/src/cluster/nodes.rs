@@ -130,7 +130,8 @@ impl Db {
 
     /// Removes a node, unless it has committed since `pass` or is committing now. Returns whether it did.
     pub fn remove_silent_node(&mut self, node: NodeId, pass: i64) -> Result<bool> {
-        let silent = "id IN (SELECT id FROM nodes WHERE id = $1 AND pass = $2 FOR UPDATE SKIP LOCKED)";
+        let silent =
+            "id IN (SELECT id FROM nodes WHERE id = $1 AND pass = $2 FOR UPDATE SKIP LOCKED)";
         self.transaction(|db| db.retire_nodes(silent, &params![node, pass]))
     }
 

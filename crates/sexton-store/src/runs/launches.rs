@@ -23,7 +23,8 @@ impl Db {
         let sql = "SELECT body FROM items WHERE run_id = $1 AND step = $2 AND item = $3";
         let state = match task.item {
             Some(_) => {
-                let item = self.one(sql, &params![id, task.step, task.item], |row| row.json::<Item>(0))?;
+                let item =
+                    self.one(sql, &params![id, task.step, task.item], |row| row.json::<Item>(0))?;
                 item.and_then(|item| item.state.command)
             }
             None => run.task(task).and_then(|state| state.command.clone()),
@@ -33,9 +34,11 @@ impl Db {
 
     pub fn add_launch(&mut self, launch: &Launch) -> Result<()> {
         let Launch { command, runner, folder, created_at } = launch;
-        let sql = "INSERT INTO launches (command, runner, folder, created_at) VALUES ($1, $2, $3, $4)
+        let sql =
+            "INSERT INTO launches (command, runner, folder, created_at) VALUES ($1, $2, $3, $4)
             ON CONFLICT (command) DO NOTHING";
-        self.execute(sql, &params![command.to_string(), runner, folder.as_ref(), *created_at]).map(drop)
+        self.execute(sql, &params![command.to_string(), runner, folder.as_ref(), *created_at])
+            .map(drop)
     }
 
     /// Notes that a command may begin. Returns false if its run no longer wants it.
@@ -52,15 +55,17 @@ impl Db {
     }
 
     pub fn remove_launch(&mut self, command: CommandId) -> Result<()> {
-        self.execute("DELETE FROM launches WHERE command = $1", &params![command.to_string()]).map(drop)
+        self.execute("DELETE FROM launches WHERE command = $1", &params![command.to_string()])
+            .map(drop)
     }
 
     pub fn launches(&mut self) -> Result<Vec<Launch>> {
-        let all = self.all("SELECT command, runner, folder, created_at FROM launches", &[], |row| {
-            let (runner, folder, created_at) = (row.get(1)?, row.get(2)?, row.get(3)?);
-            let command = CommandId::parse(&row.get::<String>(0)?);
-            Ok(command.map(|command| Launch { command, runner, folder, created_at }))
-        })?;
+        let all =
+            self.all("SELECT command, runner, folder, created_at FROM launches", &[], |row| {
+                let (runner, folder, created_at) = (row.get(1)?, row.get(2)?, row.get(3)?);
+                let command = CommandId::parse(&row.get::<String>(0)?);
+                Ok(command.map(|command| Launch { command, runner, folder, created_at }))
+            })?;
         Ok(all.into_iter().flatten().collect())
     }
 }

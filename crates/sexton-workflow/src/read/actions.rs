@@ -80,7 +80,8 @@ pub fn read(
             node.error("conflicting_keys", format!("`{key}` does not apply to `{kind}` steps"));
         }
     }
-    let Process { env, shell, working_dir, placement } = if is_process { own.over(defaults) } else { own };
+    let Process { env, shell, working_dir, placement } =
+        if is_process { own.over(defaults) } else { own };
     let placement = is_process.then(|| placement.over(&defaults.placement, fields)).flatten();
     let kind = match kind {
         "run" => {

@@ -60,7 +60,8 @@ pub fn read_all(top: &Fields, workflow: &Workflow, context: &Context) -> Option<
         return list.fail("too_large", message);
     }
     let reader = StepReader { workflow, context, defaults: (defaults, shared.uses) };
-    let known = [keys::ACTIONS, keys::CONTROLS, keys::STEP, keys::FLOW, keys::PROCESS, keys::PLACEMENT];
+    let known =
+        [keys::ACTIONS, keys::CONTROLS, keys::STEP, keys::FLOW, keys::PROCESS, keys::PLACEMENT];
     let entries: Vec<Entry> = (nodes.iter().map(|node| Entry::Step(node.fields_of(&known))))
         .chain(top.get("outputs").map(Entry::Outputs))
         .chain(last.iter().map(|node| Entry::Finally(node.fields_of(&known))))
@@ -266,7 +267,8 @@ impl StepReader<'_> {
 
     /// Reads the probe of a monitor or of a wait. What it reads is left in `checker`.
     pub(super) fn probe(&self, node: Node, checker: &mut TemplateChecker) -> Option<Step> {
-        let fields = node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS, keys::PLACEMENT])?;
+        let fields =
+            node.fields_of(&[keys::ACTIONS, keys::STEP, keys::PROCESS, keys::PLACEMENT])?;
         let id = fields.read("id", |node| node.name(Named::Step));
         let outer = checker.with.take();
         let probe = self.body(&fields, id.unwrap_or("probe".into()), keys::ACTIONS, checker);
@@ -304,8 +306,16 @@ impl StepReader<'_> {
             false => (self.control((key, node), checker, &mut patience)?, Vec::new(), None),
         };
         let (timeout, give_up_at) = (patience.timeout, patience.give_up_at.map(Box::new));
-        let step =
-            Step { timeout, give_up_at, attempts, env, placement, with, expects, ..Step::new(id, kind) };
+        let step = Step {
+            timeout,
+            give_up_at,
+            attempts,
+            env,
+            placement,
+            with,
+            expects,
+            ..Step::new(id, kind)
+        };
         if step.is_process() {
             checker.uses.add(&self.defaults.1);
         }

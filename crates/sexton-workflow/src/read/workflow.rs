@@ -14,7 +14,8 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
     if node.is_null() {
         return node.fail("missing_key", "the workflow is empty; it needs at least `steps`");
     }
-    let fields = node.fields_of(&[keys::WORKFLOW, keys::CONCURRENCY, keys::PROCESS, keys::PLACEMENT])?;
+    let fields =
+        node.fields_of(&[keys::WORKFLOW, keys::CONCURRENCY, keys::PROCESS, keys::PLACEMENT])?;
     let zone: Option<Zone> = fields.read("timezone", Node::parse);
     let mut workflow = Workflow {
         name: name(&fields, context).unwrap_or_default(),

@@ -53,7 +53,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             "If the commands of node {id} are still running, the next runs can overlap them. Are they gone?"
         ))?;
         client.delete(&["nodes", &id.to_string()]).done()?;
-        output.done(&json!({ "id": id }), format!("Node {id} is dead, and its runs go on without it."))?;
+        output.done(
+            &json!({ "id": id }),
+            format!("Node {id} is dead, and its runs go on without it."),
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
     let header = ["ID", "NAME", "VERSION", "LABELS", "SLOTS", "RUNS", "LAST WROTE", "STATE"];

@@ -60,14 +60,18 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Action::Set { name, fields } => {
             // A different kind has different keys, so the old settings are then dropped.
             let is_old = |it: &RunnerDetail| {
-                it.name == name && fields.given("kind").is_none_or(|kind| kind == it.kind.to_string())
+                it.name == name
+                    && fields.given("kind").is_none_or(|kind| kind == it.kind.to_string())
             };
-            let (etag, old) = runners()?.into_iter().find(is_old).map(|it| (it.etag, it.settings)).unzip();
+            let (etag, old) =
+                runners()?.into_iter().find(is_old).map(|it| (it.etag, it.settings)).unzip();
             let settings = fields.apply_to(old.unwrap_or_default(), |_, key| key == "key")?;
             let call = client.put(&["runners", &name]).header("If-Match", etag);
             let saved: RunnerDetail = call.json(&settings).send()?;
             let name = &saved.name;
-            output.result(&saved, || format!("Saved {name}. `sexton runners test {name}` tries it."))?;
+            output.result(&saved, || {
+                format!("Saved {name}. `sexton runners test {name}` tries it.")
+            })?;
         }
         Action::Test { name } => {
             let status: RunnerStatus = client.get(&["runners", &name, "status"]).send()?;

@@ -97,7 +97,8 @@ steps:
 
 fn a_stop_lets_steps_finish_and_starts_nothing(database: TestDatabase) {
     let workflow = "steps: [{ id: a, run: 'touch ../began; until [ -e ../go ]; do sleep 0.05; done' }, { id: b, run: 'touch ../b' }]";
-    let mut server = Server::with(database, &[("workflows/slow.yaml", workflow)], &["--outlive=false"]);
+    let mut server =
+        Server::with(database, &[("workflows/slow.yaml", workflow)], &["--outlive=false"]);
     let folder = server.folder.path().to_owned();
     let id = server.submit("slow");
     eventually("the step to begin", || folder.join("began").exists().then_some(()));

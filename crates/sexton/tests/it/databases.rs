@@ -39,7 +39,7 @@ fn nodes_that_start_together_migrate_once_and_refuse_a_newer_format() {
 
 #[test]
 fn a_node_waits_for_its_database_at_the_start_and_later() {
-    let mut postgres = PostgresServer::start();
+    let postgres = PostgresServer::start();
     let url = postgres.url("postgres");
     postgres.crash();
     let folder = Folder::with(&[]);

@@ -41,7 +41,11 @@ pub fn eventually<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
 /// The command lines that hold `marker`.
 pub fn processes(marker: &str) -> Vec<String> {
     let all = Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap().stdout;
-    String::from_utf8_lossy(&all).lines().filter(|line| line.contains(marker)).map(Into::into).collect()
+    String::from_utf8_lossy(&all)
+        .lines()
+        .filter(|line| line.contains(marker))
+        .map(Into::into)
+        .collect()
 }
 
 impl Server {

@@ -30,7 +30,11 @@ impl Calls<'_> {
 
     /// Makes a call, and up to `retries` more while its trouble may pass. With no limit, all trouble
     /// may, until the runner is deleted.
-    pub async fn make<T, F>(&self, retries: usize, call: impl Fn(Arc<dyn Place>) -> F) -> Result<T, Failure>
+    pub async fn make<T, F>(
+        &self,
+        retries: usize,
+        call: impl Fn(Arc<dyn Place>) -> F,
+    ) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, Trouble>>,
     {
@@ -43,7 +47,8 @@ impl Calls<'_> {
                 },
                 Err(trouble) => trouble,
             };
-            let may_pass = trouble.is_passing || (retries == usize::MAX && self.runners.has(self.runner));
+            let may_pass =
+                trouble.is_passing || (retries == usize::MAX && self.runners.has(self.runner));
             if !may_pass || tries == retries {
                 return Err(trouble.at(self.runner));
             }

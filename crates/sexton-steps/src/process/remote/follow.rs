@@ -66,7 +66,9 @@ impl<'a> Following<'a> {
             let cause = self.bad_usage.run_until_cancelled(interruption).await;
             let cause = self.cause.get_or_init(|| cause.unwrap_or(Termination::Stopped));
             self.begun.cancelled().await;
-            let stop = |place: std::sync::Arc<dyn Place>| async move { place.stop(&self.calls.name).await };
+            let stop = |place: std::sync::Arc<dyn Place>| async move {
+                place.stop(&self.calls.name).await
+            };
             let _ = self.calls.make(usize::MAX, stop).await;
             sleep(self.grace + LAST_WORD).await;
             End::unreported(Ok(cause.clone()))
@@ -191,7 +193,9 @@ impl<'a> Following<'a> {
             State::Gone(Some(failure)) => Err(failure.clone()),
             _ => Ok(Termination::Abandoned),
         };
-        if marks.end.is_some() && !marks.is_drained || marks.end.is_none() && state == State::Succeeded {
+        if marks.end.is_some() && !marks.is_drained
+            || marks.end.is_none() && state == State::Succeeded
+        {
             marks.lose(watch);
         }
         let Some((how, has_files)) = marks.end else {

@@ -116,7 +116,9 @@ impl Processes {
             wanted.folder = folder.join(number.to_string());
         }
         artifacts.retain(|_| is_reported);
-        let file = |name| Some(StepFile { path: folder.join(name), owner: None }).filter(|it| it.path.exists());
+        let file = |name| {
+            Some(StepFile { path: folder.join(name), owner: None }).filter(|it| it.path.exists())
+        };
         let (output, usage) = (file("output"), file("usage"));
         if usage.is_some() {
             watch.meter.restart();
@@ -138,14 +140,19 @@ impl Processes {
         if kind != RunnerKind::Ssh && !Placement::is_image(image.trim()) {
             return Err(Failure::new("missing_image", format!("`{image}` is not an image's name")));
         }
-        let step = sexton_core::steps_of(&job.workflow, job.monitor.as_deref())[job.step].id.clone();
+        let step =
+            sexton_core::steps_of(&job.workflow, job.monitor.as_deref())[job.step].id.clone();
         let spec = &Spec {
             name: &calls.name,
             image: image.trim(),
             cpu: placement.cpu,
             memory: placement.memory,
             grace: self.grace,
-            labels: [("workflow", job.workflow.name.clone()), ("run", id.run.to_string()), ("step", step)],
+            labels: [
+                ("workflow", job.workflow.name.clone()),
+                ("run", id.run.to_string()),
+                ("step", step),
+            ],
             note: &|line| watch.note(line),
         };
         self.hold(id, Some(calls.runner));
@@ -161,15 +168,23 @@ impl Processes {
 
     /// Unpacks what the command has left into `folder`. A step that is being stopped has a short
     /// while for this.
-    async fn fetch(&self, calls: &Calls<'_>, folder: &Path, stop: &CancellationToken) -> Result<(), String> {
+    async fn fetch(
+        &self,
+        calls: &Calls<'_>,
+        folder: &Path,
+        stop: &CancellationToken,
+    ) -> Result<(), String> {
         let download = |place: Arc<dyn Place>| async move {
             let mut tar = tokio::fs::File::from_std(tempfile::tempfile_in(&self.folders.spools)?);
             let (sender, mut chunks) = mpsc::channel::<crate::runners::Chunk>(4);
             let write = async {
                 let mut room = result::MOST_BYTES;
                 while let Some((_, bytes)) = chunks.recv().await {
-                    let too_large = || format!("they are larger than {} GiB", result::MOST_BYTES >> 30);
-                    room = room.checked_sub(bytes.len() as u64).ok_or_else(|| Trouble::refused(too_large()))?;
+                    let too_large =
+                        || format!("they are larger than {} GiB", result::MOST_BYTES >> 30);
+                    room = room
+                        .checked_sub(bytes.len() as u64)
+                        .ok_or_else(|| Trouble::refused(too_large()))?;
                     tar.write_all(&bytes).await?;
                 }
                 Ok(tar.flush().await?)
@@ -189,7 +204,12 @@ impl Processes {
         blocking(move || result::unpack(tar, &folder)).await.map_err(|it: io::Error| it.to_string())
     }
 
-    pub(super) async fn remove_remotely(&self, id: CommandId, runner: &str, retries: usize) -> Result<(), Failure> {
+    pub(super) async fn remove_remotely(
+        &self,
+        id: CommandId,
+        runner: &str,
+        retries: usize,
+    ) -> Result<(), Failure> {
         self.calls(id, runner).remove(retries).await
     }
 

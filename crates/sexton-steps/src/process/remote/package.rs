@@ -47,26 +47,36 @@ impl Script {
         }
         let wanted = invocation::working_dir(job, step)?;
         let home = invocation::last(&env, "HOME").map_or(Ok("\"$HOME\"".into()), quoted)?;
-        let directory = match wanted.strip_prefix('~').filter(|it| matches!(it.get(..1), None | Some("/"))) {
-            Some(within) => home + &quoted(within)?,
-            None if wanted.starts_with('/') => quoted(&wanted)?,
-            None => format!("\"$sx_base\"/{}", quoted(&wanted)?),
-        };
-        let refuse = |why: String| quoted(&why.replace('\n', " ")).map(|why| format!("sx_refuse {why}"));
+        let directory =
+            match wanted.strip_prefix('~').filter(|it| matches!(it.get(..1), None | Some("/"))) {
+                Some(within) => home + &quoted(within)?,
+                None if wanted.starts_with('/') => quoted(&wanted)?,
+                None => format!("\"$sx_base\"/{}", quoted(&wanted)?),
+            };
+        let refuse =
+            |why: String| quoted(&why.replace('\n', " ")).map(|why| format!("sx_refuse {why}"));
         let _ = writeln!(code, "sx_step() {{");
-        let _ = writeln!(code, "cd {directory} 2>/dev/null || {}", refuse(format!("cannot work in `{wanted}`"))?);
+        let _ = writeln!(
+            code,
+            "cd {directory} 2>/dev/null || {}",
+            refuse(format!("cannot work in `{wanted}`"))?
+        );
         let mut argv = words.iter().map(|word| quoted(word)).collect::<Result<Vec<_>, _>>()?;
         argv.extend(script.map(|_| "\"$sx_home/script\"".into()));
         let _ = writeln!(code, "set -- {}", argv.join(" "));
         if in_shell {
             // Before the step's own `PATH`, which may have no shell.
-            code += "if sx_shell=$(command -v bash); then set -- \"$sx_shell\" -eo pipefail \"$@\"\n";
+            code +=
+                "if sx_shell=$(command -v bash); then set -- \"$sx_shell\" -eo pipefail \"$@\"\n";
             code += "else set -- \"$(command -v sh)\" -e \"$@\"; fi\n";
         }
         code += "export PYTHONUNBUFFERED=1\n";
         for (name, value) in &env {
             let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-            if !is_name || name.starts_with(|it: char| it.is_ascii_digit()) || name.starts_with("sx_") {
+            if !is_name
+                || name.starts_with(|it: char| it.is_ascii_digit())
+                || name.starts_with("sx_")
+            {
                 let why = format!("a runner cannot set the variable `{name}`; rename it");
                 return Err(Failure::new("not_started", why));
             }
@@ -85,7 +95,8 @@ impl Script {
         code += "sx_collect() {\n:\n";
         for (number, Wanted { entry, in_run_folder, .. }) in artifacts.iter().enumerate() {
             let folder = if *in_run_folder { "\"$sx_home/run\"" } else { &directory };
-            let _ = writeln!(code, "cd {folder} 2>/dev/null && sx_pack {number} {}", pattern(entry));
+            let _ =
+                writeln!(code, "cd {folder} 2>/dev/null && sx_pack {number} {}", pattern(entry));
         }
         Ok(Self { functions: code + "}\n", file: script.map(Into::into) })
     }
@@ -129,7 +140,12 @@ impl Processes {
 }
 
 /// Docker unpacks at `/`, and as root, whoever the command runs as.
-fn write_tar(to: File, files: &Path, texts: &[(&str, String)], is_for_docker: bool) -> io::Result<File> {
+fn write_tar(
+    to: File,
+    files: &Path,
+    texts: &[(&str, String)],
+    is_for_docker: bool,
+) -> io::Result<File> {
     let mut tar = Builder::new(BufWriter::new(to));
     let top = Path::new(if is_for_docker { "sexton" } else { "" });
     let mut add = |path: &Path, kind, mode: u32, size, content: &mut dyn Read| {
@@ -152,7 +168,9 @@ fn write_tar(to: File, files: &Path, texts: &[(&str, String)], is_for_docker: bo
         let mode = if meta.mode() & 0o100 == 0 { 0o666 } else { 0o777 };
         match meta.is_dir() {
             true => add(&path, EntryType::Directory, mode, 0, &mut io::empty())?,
-            false => add(&path, EntryType::Regular, mode, meta.len(), &mut File::open(entry.path())?)?,
+            false => {
+                add(&path, EntryType::Regular, mode, meta.len(), &mut File::open(entry.path())?)?
+            }
         }
     }
     for (path, text) in texts {

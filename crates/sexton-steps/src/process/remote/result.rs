@@ -31,7 +31,9 @@ pub fn unpack(mut tar: File, to: &Path) -> io::Result<()> {
                 return Err(io::Error::other(format!("its {name} is not a plain file")));
             }
             name => {
-                if let Some(number) = name.strip_suffix(".tar").filter(|it| it.parse::<u32>().is_ok()) {
+                if let Some(number) =
+                    name.strip_suffix(".tar").filter(|it| it.parse::<u32>().is_ok())
+                {
                     unpack_files(&staging, number.as_ref(), entry, &mut room)?;
                 }
             }
@@ -41,7 +43,12 @@ pub fn unpack(mut tar: File, to: &Path) -> io::Result<()> {
     staging.finish(to)
 }
 
-fn unpack_files(staging: &Staging, folder: &Path, tar: impl Read, room: &mut usize) -> io::Result<()> {
+fn unpack_files(
+    staging: &Staging,
+    folder: &Path,
+    tar: impl Read,
+    room: &mut usize,
+) -> io::Result<()> {
     for entry in Archive::new(tar).entries()? {
         let entry = entry?;
         let (path, kind) = (folder.join(plain(&entry.path()?)), entry.header().entry_type());

@@ -57,7 +57,8 @@ fn client(access: &Access, adjust: fn(ClientBuilder) -> ClientBuilder) -> Result
 
 impl Api {
     pub fn new(access: Access) -> Result<Self, Trouble> {
-        let (calls, upgrades) = (client(&access, |it| it)?, client(&access, ClientBuilder::http1_only)?);
+        let (calls, upgrades) =
+            (client(&access, |it| it)?, client(&access, ClientBuilder::http1_only)?);
         let (logs, lanes, turns) = (Mutex::default(), Lanes::new(STREAMS), Semaphore::new(CALLS));
         Ok(Self { access, calls, upgrades, logs, lanes, turns })
     }
@@ -81,7 +82,10 @@ impl Api {
         Trouble::unreachable(&self.access.server, &error)
     }
 
-    pub async fn send(&self, mut request: RequestBuilder) -> Result<Result<Response, Refusal>, Trouble> {
+    pub async fn send(
+        &self,
+        mut request: RequestBuilder,
+    ) -> Result<Result<Response, Refusal>, Trouble> {
         let _turn = self.turns.acquire().await;
         if let Some(token) = self.access.token().await? {
             request = request.bearer_auth(token);

@@ -27,7 +27,8 @@ pub struct Access {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Trouble> {
-    fs::read(path).map_err(|error| Trouble::refused(format!("cannot read {}: {error}", path.display())))
+    fs::read(path)
+        .map_err(|error| Trouble::refused(format!("cannot read {}: {error}", path.display())))
 }
 
 impl Access {
@@ -78,7 +79,8 @@ impl Access {
             found.ok_or_else(|| Trouble::refused(format!("{paths} has no {kind} `{name}`")))
         };
         let current = files.iter().filter_map(|(file, _)| file["current-context"].as_str());
-        let (context, _) = find("context", context.into_iter().chain(current).find(|it| !it.is_empty()))?;
+        let (context, _) =
+            find("context", context.into_iter().chain(current).find(|it| !it.is_empty()))?;
         let (cluster, path) = find("cluster", context["cluster"].as_str())?;
         Ok(Self {
             server: cluster["server"].as_str().unwrap_or_default().trim_end_matches('/').into(),
@@ -100,7 +102,8 @@ impl Access {
     }
 
     pub fn secure(&self, mut builder: ClientBuilder) -> Result<ClientBuilder, Trouble> {
-        let invalid = |error| Trouble::refused(format!("a certificate or key is unusable: {error}"));
+        let invalid =
+            |error| Trouble::refused(format!("a certificate or key is unusable: {error}"));
         if let Some(pem) = self.pem(&self.cluster, "certificate-authority")? {
             builder = builder.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(invalid)?);
         }
@@ -109,13 +112,16 @@ impl Access {
             let pem = <[_; 2]>::from(pems).join(&b'\n');
             builder = builder.identity(Identity::from_pem(&pem).map_err(invalid)?);
         }
-        Ok(builder.tls_danger_accept_invalid_certs(self.cluster["insecure-skip-tls-verify"] == true))
+        Ok(builder
+            .tls_danger_accept_invalid_certs(self.cluster["insecure-skip-tls-verify"] == true))
     }
 
     pub async fn token(&self) -> Result<Option<String>, Trouble> {
         // It is read each time, as the kubelet replaces it.
         if let Some(path) = self.user["tokenFile"].as_str() {
-            return Ok(Some(String::from_utf8_lossy(&read(&self.folder.join(path))?).trim().into()));
+            return Ok(Some(
+                String::from_utf8_lossy(&read(&self.folder.join(path))?).trim().into(),
+            ));
         }
         if self.user["exec"].is_null() {
             return Ok(self.user["token"].as_str().map(Into::into));
@@ -144,7 +150,8 @@ impl Access {
         command.env("KUBERNETES_EXEC_INFO", info.to_string()).stdin(std::process::Stdio::null());
         let failed = |why: &str| Trouble::passing(format!("`{program}` gave no token: {why}"));
         let output = tokio::time::timeout(MARGIN.unsigned_abs(), command.output()).await;
-        let output = output.map_err(|_| failed("it hangs"))?.map_err(|it| failed(&it.to_string()))?;
+        let output =
+            output.map_err(|_| failed("it hangs"))?.map_err(|it| failed(&it.to_string()))?;
         let status = &serde_json::from_slice::<Value>(&output.stdout).unwrap_or_default()["status"];
         let token = status["token"].as_str();
         let token = token.ok_or_else(|| failed(String::from_utf8_lossy(&output.stderr).trim()))?;

@@ -30,7 +30,8 @@ pub fn job(spec: &Spec, owner: &str, pod: Option<&Map<String, Value>>) -> Value 
     });
     let mut whole = json!({ "terminationGracePeriodSeconds": spec.grace.as_secs() + 2 });
     [pod, own].into_iter().for_each(|layer| merge(&mut whole, layer));
-    let labels = json!({ "app.kubernetes.io/managed-by": "sexton", OWNER_LABEL: owner, LABEL: spec.name });
+    let labels =
+        json!({ "app.kubernetes.io/managed-by": "sexton", OWNER_LABEL: owner, LABEL: spec.name });
     let about = spec.labels.iter().map(|(key, value)| (format!("sexton/{key}"), json!(value)));
     let about = Map::from_iter(about);
     json!({

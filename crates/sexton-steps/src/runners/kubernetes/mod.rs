@@ -74,7 +74,8 @@ impl Kubernetes {
 
     /// Asks the API itself whether a step has a pod.
     async fn look(&self, name: &str) -> Result<bool, Trouble> {
-        let list = self.api.call(Method::GET, &format!("pods?labelSelector={LABEL}%3D{name}")).await?;
+        let list =
+            self.api.call(Method::GET, &format!("pods?labelSelector={LABEL}%3D{name}")).await?;
         Ok(list["items"].get(0).map(|pod| self.pods.note(pod, false)).is_some())
     }
 
@@ -96,7 +97,8 @@ impl Kubernetes {
         input: Option<File>,
         output: Option<&Sender<Chunk>>,
     ) -> Result<Option<exec::Exit>, Trouble> {
-        let (Some(Pod { name: pod, phase: Phase::Running, .. }), mut changes) = self.pod(name).await?
+        let (Some(Pod { name: pod, phase: Phase::Running, .. }), mut changes) =
+            self.pod(name).await?
         else {
             return Ok(None);
         };
@@ -115,7 +117,8 @@ impl Kubernetes {
         if self.api.call(Method::GET, &format!("jobs/{name}")).await?.is_null() {
             return Err(Trouble::refused("its Job was deleted"));
         }
-        let path = format!("events?fieldSelector=involvedObject.name%3D{name},reason%3DFailedCreate");
+        let path =
+            format!("events?fieldSelector=involvedObject.name%3D{name},reason%3DFailedCreate");
         let events = self.api.call(Method::GET, &path).await?;
         let why = events["items"].as_array().and_then(|it| it.last()?["message"].as_str());
         let Some(why) = why else { return Ok(None) };
@@ -133,7 +136,9 @@ impl Kubernetes {
             let found = match phase {
                 Some(Phase::Running) => return Ok(()),
                 Some(Phase::Ended(State::Gone(Some(failure)))) => return Err(failure.into()),
-                Some(Phase::Ended(_)) => return Err(Trouble::refused("its pod ended before it began")),
+                Some(Phase::Ended(_)) => {
+                    return Err(Trouble::refused("its pod ended before it began"));
+                }
                 Some(Phase::Pending(why)) => why,
                 None if began.elapsed() < LAG / 2 => None,
                 None => match self.obstacle(spec.name).await {
@@ -188,7 +193,8 @@ async fn ending(changes: &mut Receiver<Option<Pod>>) -> State {
 impl Place for Kubernetes {
     async fn check(&self) -> Result<(), Trouble> {
         let (api, namespace) = (&self.api, &self.api.access.namespace);
-        let url = format!("{}/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", api.access.server);
+        let url =
+            format!("{}/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", api.access.server);
         let mut missing = Vec::new();
         for (verb, group, path) in RIGHTS {
             let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
@@ -204,7 +210,9 @@ impl Place for Kubernetes {
         }
         match missing.join(", ") {
             none if none.is_empty() => Ok(()),
-            missing => Err(Trouble::refused(format!("in `{namespace}`, its account may not {missing}"))),
+            missing => {
+                Err(Trouble::refused(format!("in `{namespace}`, its account may not {missing}")))
+            }
         }
     }
 
@@ -220,12 +228,14 @@ impl Place for Kubernetes {
     }
 
     async fn launch(&self, name: &str, package: File) -> Result<(), Trouble> {
-        let script = "[ -e begun ] || tar -xf - || exit; read -r pid <pid && kill -s HUP $pid; exit 0";
+        let script =
+            "[ -e begun ] || tar -xf - || exit; read -r pid <pid && kill -s HUP $pid; exit 0";
         match self.exec(name, script, Some(package), None).await? {
             // A command that ends at once takes the script along.
             None | Some(exec::Exit { code: 0 | 128.., .. }) => Ok(()),
             Some(exit) => {
-                let why = format!("its files cannot be unpacked (an image needs `tar`): {}", exit.said);
+                let why =
+                    format!("its files cannot be unpacked (an image needs `tar`): {}", exit.said);
                 Err(Failure::new("not_started", why).into())
             }
         }
@@ -234,7 +244,11 @@ impl Place for Kubernetes {
     async fn follow(&self, name: &str, log: &Sender<Chunk>) -> Result<State, Trouble> {
         let (Some(pod), mut changes) = self.pod(name).await? else {
             let job = self.api.call(Method::GET, &format!("jobs/{name}")).await?;
-            return Ok(if job["status"]["succeeded"] == 1 { State::Succeeded } else { State::Gone(None) });
+            return Ok(if job["status"]["succeeded"] == 1 {
+                State::Succeeded
+            } else {
+                State::Gone(None)
+            });
         };
         let sent = self.send_log(&pod.name, log).await;
         let Ok(state) = timeout(LAG, ending(&mut changes)).await else {
@@ -243,7 +257,9 @@ impl Place for Kubernetes {
         match (pod.phase, sent) {
             // The stream may have ended before the log did.
             (Phase::Running, _) if self.look(name).await? => Ok(State::Alive),
-            (_, Err(trouble)) if trouble.is_passing && pod.seen_at.elapsed() < LOG_PATIENCE => Err(trouble),
+            (_, Err(trouble)) if trouble.is_passing && pod.seen_at.elapsed() < LOG_PATIENCE => {
+                Err(trouble)
+            }
             _ => Ok(state),
         }
     }

@@ -35,9 +35,8 @@ impl Pod {
     pub fn read(pod: &Value, is_deleted: bool) -> Self {
         let status = &pod["status"];
         let list = |field: &str| status[field].as_array().into_iter().flatten();
-        let condition = |kind, value| {
-            list("conditions").find(|it| it["type"] == kind && it["status"] == value)
-        };
+        let condition =
+            |kind, value| list("conditions").find(|it| it["type"] == kind && it["status"] == value);
         let message = |of: &Value| of["message"].as_str().unwrap_or_default().trim().to_owned();
         let own = list("containerStatuses").find(|it| it["name"] == CONTAINER);
         let state = &own.unwrap_or(&Value::Null)["state"];
@@ -52,9 +51,9 @@ impl Pod {
                 (Some("StartError" | "ContainerCannotRun"), _) => {
                     Some(Failure::cannot_start(&message(ended)))
                 }
-                (_, why) => {
-                    why.map(|why| Failure::new("evicted", format!("its pod was evicted: {}", message(why))))
-                }
+                (_, why) => why.map(|why| {
+                    Failure::new("evicted", format!("its pod was evicted: {}", message(why)))
+                }),
             }))
         } else if state["running"].is_object() {
             Phase::Running

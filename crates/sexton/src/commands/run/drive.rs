@@ -91,7 +91,8 @@ pub async fn drive(order: Order) -> Result<Ran> {
         key_prefix: format!("{:x}.{:x}", Timestamp::now().as_nanosecond(), std::process::id()),
         events: events.clone(),
     };
-    let mut workers = Workers::new(host, executor.into(), Leases::default(), tokio::runtime::Handle::current());
+    let mut workers =
+        Workers::new(host, executor.into(), Leases::default(), tokio::runtime::Handle::current());
 
     let name = saves[0].workflow.name.clone();
     let mut memory = Memory::new(&name, rules, Vec::new());

@@ -61,7 +61,8 @@ impl Storage for LocalStorage {
         Box::pin(async move {
             // A copy's content is negative, to tell it from one of `files`.
             let content = -self.count.fetch_add(1, Ordering::Relaxed) - 1;
-            let copy = self.copies.as_ref().map(|(folder, _)| folder.path().join(content.to_string()));
+            let copy =
+                self.copies.as_ref().map(|(folder, _)| folder.path().join(content.to_string()));
             let kept = self.artifacts.as_ref().map(|folder| folder.join(&path));
             let write = move || {
                 copy.iter().chain(&kept).try_for_each(|path| {
@@ -81,7 +82,12 @@ impl Storage for LocalStorage {
         Box::pin(async move {
             let Some((_, listed)) = &self.copies else { return Ok(Vec::new()) };
             let listed = listed.lock().await;
-            Ok(listed.iter().rev().filter(|(of, _)| *of == run).map(|(_, file)| file.clone()).collect())
+            Ok(listed
+                .iter()
+                .rev()
+                .filter(|(of, _)| *of == run)
+                .map(|(_, file)| file.clone())
+                .collect())
         })
     }
 

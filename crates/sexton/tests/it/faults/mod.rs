@@ -70,7 +70,7 @@ impl Cluster {
     }
 
     fn postgres(lease: Option<Duration>) -> Self {
-        let mut server = PostgresServer::start();
+        let server = PostgresServer::start();
         let clock = Clock::in_folder(server.folder.path());
         server.restart(&clock.variables());
         let arguments = Vec::from_iter(lease.map(|lease| format!("--lease={}s", lease.as_secs())));
@@ -148,7 +148,7 @@ impl Cluster {
             }
             DatabaseCrash => {
                 let (server, clock) = self.postgres.as_ref().unwrap();
-                let mut server = server.lock().unwrap();
+                let server = server.lock().unwrap();
                 server.crash();
                 sleep(past_the_lease.mul_f64(size));
                 server.restart(&clock.variables());

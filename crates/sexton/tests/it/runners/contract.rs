@@ -22,7 +22,9 @@ const SECRET: &str = "hunter2-'quoted'-$ecret";
 
 fn a_command_gets_its_variables_and_gives_its_output(place: Place) {
     let server = place.server(TestDatabase::sqlite(), &[]);
-    let run = place.submit(&server, r#"
+    let run = place.submit(
+        &server,
+        r#"
 steps:
   - id: odd
     env: { ODD: "it's \"$HOME\" `x` \\n\nnä $(date)", name: kept }
@@ -31,9 +33,11 @@ steps:
   - { id: words, command: [printf, "%s,", "{{ steps.json.output.n }}", "two words", "*", ""] }
   - { id: script, shell: [sh], run: 'test "$PWD" = "$SEXTON_RUN_DIR" && cat && echo in' }
   - { id: elsewhere, working_dir: /bin/.., run: 'test -d tmp && echo out' }
-"#);
+"#,
+    );
     let executions = server.run_when(run, "succeeded")["executions"].clone();
-    let outputs = Vec::from_iter(executions.as_array().unwrap().iter().map(|it| it["output"].clone()));
+    let outputs =
+        Vec::from_iter(executions.as_array().unwrap().iter().map(|it| it["output"].clone()));
     let odd = format!("it's \"$HOME\" `x` \\n\nnä $(date)|kept|{run}|1");
     assert_eq!(json!(outputs), json!([odd, { "n": 2 }, "2,two words,*,,", "in", "out"]));
     assert_eq!([server.stream(run, "stderr"), server.stream(run, "system")], ["a\nb", ""]);
@@ -60,7 +64,9 @@ fn a_failure_says_why(place: Place) {
 fn logs_and_usage_are_live_and_secrets_are_nowhere(place: Place) {
     let server = place.server(TestDatabase::sqlite(), &[]);
     server.ok("PUT", "/secrets/TOKEN", json!({ "value": SECRET }));
-    let run = place.submit(&server, r#"
+    let run = place.submit(
+        &server,
+        r#"
 steps:
   - env: { TOKEN: "{{ secrets.TOKEN }}" }
     run: |
@@ -68,7 +74,8 @@ steps:
       echo '{"input_tokens": 5}' >> "$SEXTON_USAGE"
       until [ -e $SHARED/go ]; do sleep 0.1; done
       echo '{"input_tokens": 7}' >> "$SEXTON_USAGE"
-"#);
+"#,
+    );
     server.until_printed(run, "stdout", "out ***\n");
     server.until_printed(run, "stderr", "err ***\n");
     let used = || server.get(&format!("/runs/{run}"))["usage"]["input_tokens"].clone();
@@ -96,7 +103,8 @@ fn relay(place: &Place, folder: &Folder) {
     folder.write("w/relay.yaml", &place.workflow(RELAY));
     folder.write("w/data.txt", "deployed\n");
     folder.write("w/bin/tool", "#!/bin/sh\r\ncat data.txt first.txt\r\n");
-    std::fs::set_permissions(folder.path().join("w/bin/tool"), PermissionsExt::from_mode(0o755)).unwrap();
+    std::fs::set_permissions(folder.path().join("w/bin/tool"), PermissionsExt::from_mode(0o755))
+        .unwrap();
 }
 
 fn files_and_artifacts_travel_between_places(place: Place) {
@@ -133,7 +141,11 @@ fn a_long_log_keeps_its_start_and_its_end(place: Place) {
     let (head, tail) = (1 << 20, whole.len() - (128 << 10));
     assert!(server.stream(run, "stdout") == whole[..head].to_owned() + &whole[tail..]);
     assert!(server.stream(run, "stderr") == "0".repeat(20_000) + "end\n");
-    assert!(server.stream(run, "system").contains(&format!("{} bytes of stdout were left out", tail - head)));
+    assert!(
+        server
+            .stream(run, "system")
+            .contains(&format!("{} bytes of stdout were left out", tail - head))
+    );
 }
 
 fn stopping_ends_every_process(place: Place) {
@@ -171,7 +183,10 @@ steps:
     place.until_touched("began");
     server.ok("POST", &format!("/runs/{run}/cancel"), "");
     let ended = server.run_when(run, "canceled");
-    assert_eq!([&ended["executions"][0]["output"], &ended["executions"][1]["output"]], [&json!([1]), &json!("/app")]);
+    assert_eq!(
+        [&ended["executions"][0]["output"], &ended["executions"][1]["output"]],
+        [&json!([1]), &json!("/app")]
+    );
     assert_eq!((&ended["usage"]["cost"], &*server.stream(run, "stderr")), (&json!(0.5), "oops\n"));
     place.until_clean(&server);
 }

@@ -53,13 +53,18 @@ impl Place {
 
     #[track_caller]
     fn until_touched(&self, name: &str) {
-        eventually(&format!("a step to make `{name}`"), || self.shared.path().join(name).exists().then_some(()));
+        eventually(&format!("a step to make `{name}`"), || {
+            self.shared.path().join(name).exists().then_some(())
+        });
     }
 
     /// A command that lasts, and that no other test has.
     fn sleeper(&self) -> String {
         let path = self.shared.path().as_os_str().as_encoded_bytes();
-        format!("sleep 9{}", path.iter().fold(0, |sum, byte| (sum * 131 + u64::from(*byte)) % 10_000_000))
+        format!(
+            "sleep 9{}",
+            path.iter().fold(0, |sum, byte| (sum * 131 + u64::from(*byte)) % 10_000_000)
+        )
     }
 
     /// The processes that [`Self::sleeper`] has started, and not those that only name it.
@@ -74,7 +79,8 @@ impl Place {
             let names = entries.unwrap().map(|it| it.unwrap().file_name().into_string().unwrap());
             names.filter(|name| name.starts_with(|it: char| it.is_ascii_digit())).count()
         };
-        let is_clean = || files("spool") + files("steps") + self.sleepers() == 0 && self.contents().is_empty();
+        let is_clean =
+            || files("spool") + files("steps") + self.sleepers() == 0 && self.contents().is_empty();
         eventually("nothing to be left behind", || is_clean().then_some(()));
     }
 }
@@ -83,7 +89,11 @@ impl Server {
     /// All that a run has logged on one stream.
     fn stream(&self, run: i64, stream: &str) -> String {
         let chunks = self.items(&format!("/runs/{run}/logs?limit=1000"));
-        chunks.iter().filter(|it| it["stream"] == stream).map(|it| it["text"].as_str().unwrap()).collect()
+        chunks
+            .iter()
+            .filter(|it| it["stream"] == stream)
+            .map(|it| it["text"].as_str().unwrap())
+            .collect()
     }
 
     #[track_caller]
@@ -96,7 +106,10 @@ impl Server {
     fn fails(&self, run: i64, reason: &str, words: &str) -> Value {
         let run = self.run_when(run, "failed");
         let last = run["executions"].as_array().unwrap().last().unwrap();
-        assert!(last["reason"] == reason && last["message"].as_str().unwrap().contains(words), "{last}");
+        assert!(
+            last["reason"] == reason && last["message"].as_str().unwrap().contains(words),
+            "{last}"
+        );
         run
     }
 }

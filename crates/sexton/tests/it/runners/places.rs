@@ -84,7 +84,11 @@ impl Place {
 
     /// A `sexton.toml` that names it `there`.
     pub fn config(&self) -> String {
-        if self.kind == Kind::Local { String::new() } else { format!("[runners.there]\n{}", self.settings) }
+        if self.kind == Kind::Local {
+            String::new()
+        } else {
+            format!("[runners.there]\n{}", self.settings)
+        }
     }
 
     /// The keys that put a workflow's steps there.
@@ -102,7 +106,11 @@ impl Place {
 
     fn storage(&self) -> [String; 3] {
         let (root, run) = (self.path("root"), self.path("run"));
-        [format!("--root={root}"), format!("--runroot={run}"), format!("--tmpdir={}", self.path("tmp"))]
+        [
+            format!("--root={root}"),
+            format!("--runroot={run}"),
+            format!("--tmpdir={}", self.path("tmp")),
+        ]
     }
 
     pub fn podman(&self) -> Command {
@@ -118,7 +126,11 @@ impl Place {
         self.own.write("containers.conf", settings);
         for image in ["tiny", "bare"] {
             let mut make = Command::new(format!("{REPOSITORY}/scripts/make-test-image"));
-            succeed(make.arg(image).args(self.storage()).env("CONTAINERS_CONF", self.path("containers.conf")));
+            succeed(
+                make.arg(image)
+                    .args(self.storage())
+                    .env("CONTAINERS_CONF", self.path("containers.conf")),
+            );
         }
         let (socket, shared) = (self.path("socket"), self.shared.path().display());
         self.settings = format!(
@@ -129,7 +141,14 @@ impl Place {
 
     fn start_sshd(&mut self) {
         for key in ["host", "user"] {
-            succeed(Command::new("ssh-keygen").args(["-qt", "ed25519", "-N", "", "-f", &self.path(key)]));
+            succeed(Command::new("ssh-keygen").args([
+                "-qt",
+                "ed25519",
+                "-N",
+                "",
+                "-f",
+                &self.path(key),
+            ]));
         }
         // Root's server wants this folder, which only Debian's service makes.
         let _ = std::fs::create_dir_all("/run/sshd");
@@ -149,7 +168,9 @@ impl Place {
             // Another test may have taken the port meanwhile.
             eventually("sshd to start", || match daemon.try_wait().unwrap() {
                 Some(_) => Some(None),
-                None => self.own.read("sshd.log").contains("listening").then_some(Some(address.port())),
+                None => {
+                    self.own.read("sshd.log").contains("listening").then_some(Some(address.port()))
+                }
             })
         });
         let relay = self.relay.insert(Relay::to(([127, 0, 0, 1], self.port).into())).port;
@@ -168,9 +189,14 @@ impl Place {
     /// The runner gets only the role that the manifests give it.
     fn make_namespace(&mut self) {
         self.namespace = format!("test-{:x}", fastrand::u64(..));
-        let role = std::fs::read_to_string(format!("{REPOSITORY}/packaging/kubernetes/runner.yaml"));
-        let role = role.unwrap().replace("sexton-jobs", &self.namespace).replace("baseline", "privileged");
-        self.own.write("role.yaml", &role.replace("namespace: sexton ", &format!("namespace: {} ", self.namespace)));
+        let role =
+            std::fs::read_to_string(format!("{REPOSITORY}/packaging/kubernetes/runner.yaml"));
+        let role =
+            role.unwrap().replace("sexton-jobs", &self.namespace).replace("baseline", "privileged");
+        self.own.write(
+            "role.yaml",
+            &role.replace("namespace: sexton ", &format!("namespace: {} ", self.namespace)),
+        );
         self.kubectl(&["apply", "--filename", &self.path("role.yaml")]);
         self.kubectl(&["create", "serviceaccount", "sexton"]);
         let token = self.kubectl(&["create", "token", "sexton", "--duration=2h"]);
@@ -242,7 +268,9 @@ impl Place {
     pub fn descriptions(&self) -> String {
         let objects = match self.kind {
             Kind::Docker => succeed(self.podman().arg("inspect").args(self.contents().lines())),
-            Kind::Kubernetes => self.kubectl(&["get", "jobs,pods,secrets,configmaps", "--output=yaml"]),
+            Kind::Kubernetes => {
+                self.kubectl(&["get", "jobs,pods,secrets,configmaps", "--output=yaml"])
+            }
             Kind::Local | Kind::Ssh => String::new(),
         };
         objects + &processes("").join("\n")
@@ -254,9 +282,9 @@ impl Drop for Place {
         self.end_daemon();
         let _ = match self.kind {
             Kind::Docker => self.podman().args(["rm", "--all", "--force", "--time=0"]).output(),
-            Kind::Kubernetes => {
-                Command::new("kubectl").args(["delete", "--wait=false", "namespace", &self.namespace]).output()
-            }
+            Kind::Kubernetes => Command::new("kubectl")
+                .args(["delete", "--wait=false", "namespace", &self.namespace])
+                .output(),
             Kind::Local | Kind::Ssh => return,
         };
         // Podman leaves its storage mounted.
@@ -274,20 +302,30 @@ struct Relay {
 impl Relay {
     fn to(address: SocketAddr) -> Self {
         let listener = TcpListener::bind((address.ip(), 0)).unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), open: Arc::new(Some(Vec::new()).into()) };
+        let relay = Self {
+            port: listener.local_addr().unwrap().port(),
+            open: Arc::new(Some(Vec::new()).into()),
+        };
         let open = relay.open.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten().map(Arc::new) {
                 let mut listed = open.lock().unwrap();
-                let (Some(listed), Ok(server)) = (&mut *listed, TcpStream::connect(address)) else { continue };
+                let (Some(listed), Ok(server)) = (&mut *listed, TcpStream::connect(address)) else {
+                    continue;
+                };
                 listed.push(client.clone());
                 let server = Arc::new(server);
                 for (from, to) in [(client.clone(), server.clone()), (server, client)] {
                     let open = open.clone();
                     std::thread::spawn(move || {
-                        let _ = to.set_nodelay(true).and_then(|()| std::io::copy(&mut &*from, &mut &*to));
+                        let _ = to
+                            .set_nodelay(true)
+                            .and_then(|()| std::io::copy(&mut &*from, &mut &*to));
                         let _ = to.shutdown(Shutdown::Both);
-                        open.lock().unwrap().iter_mut().for_each(|it| it.retain(|it| !Arc::ptr_eq(it, &from)));
+                        open.lock()
+                            .unwrap()
+                            .iter_mut()
+                            .for_each(|it| it.retain(|it| !Arc::ptr_eq(it, &from)));
                     });
                 }
             }

@@ -58,7 +58,8 @@ fn settings_are_checked_and_a_key_is_never_shown() {
         ("kind=kubernetes start_within=soon", "start_within"),
         ("kind=nomad", "nomad"),
     ] {
-        let set = server.sexton(&[&["runners", "set", "r"], &Vec::from_iter(fields.split(' '))[..]].concat());
+        let set = server
+            .sexton(&[&["runners", "set", "r"], &Vec::from_iter(fields.split(' '))[..]].concat());
         let said = set.stderr.replace("host: ", "`host`: ");
         assert!(set.code != 0 && said.contains(words), "{fields}: {set:?}");
     }
@@ -91,7 +92,10 @@ fn a_missing_image_and_a_kill_for_memory_say_so(place: Place) {
     });
     let server = place.server(TestDatabase::sqlite(), &[]);
     let missing = place.submit(&server, &format!("steps: [{{ image: '{image}', run: 'true' }}]"));
-    let greedy = place.submit(&server, "steps: [{ memory: 32Mi, cpu: 0.5, run: 'head -c 500m /dev/zero | sort' }]");
+    let greedy = place.submit(
+        &server,
+        "steps: [{ memory: 32Mi, cpu: 0.5, run: 'head -c 500m /dev/zero | sort' }]",
+    );
     server.fails(missing, "missing_image", &format!("the image `{image}` cannot be had"));
     server.fails(greedy, "out_of_memory", "ran out of memory");
     place.until_clean(&server);
@@ -107,8 +111,14 @@ fn a_pod_that_cannot_start_or_is_evicted_says_so(place: Place) {
     with("hasty", "start_within", "8s");
     with("nobody", "pod.serviceAccountName", "nobody");
     with("typo", "pod.nodeSelectr", "a");
-    let submit = |keys: &str| place.submit(&server, &format!("steps: [{{ {keys}, run: 'touch $SHARED/began; sleep 600' }}]"));
-    let [large, nobody, typo] = ["runner: hasty, cpu: 999", "runner: nobody", "runner: typo"].map(submit);
+    let submit = |keys: &str| {
+        place.submit(
+            &server,
+            &format!("steps: [{{ {keys}, run: 'touch $SHARED/began; sleep 600' }}]"),
+        )
+    };
+    let [large, nobody, typo] =
+        ["runner: hasty, cpu: 999", "runner: nobody", "runner: typo"].map(submit);
     server.fails(large, "unschedulable", "Insufficient cpu");
     assert!(server.stream(large, "system").starts_with("waiting, as its pod cannot be scheduled"));
     server.fails(nobody, "unschedulable", "\"nobody\" not found");
@@ -118,7 +128,8 @@ fn a_pod_that_cannot_start_or_is_evicted_says_so(place: Place) {
     let evicted = submit("id: evicted");
     place.until_touched("began");
     let pod = place.kubectl(&["get", "pods", "--output=jsonpath={.items[0].metadata.name}"]);
-    let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod } });
+    let eviction =
+        json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod } });
     place.own.write("eviction.json", &eviction.to_string());
     let path = format!("/api/v1/namespaces/{}/pods/{pod}/eviction", place.namespace);
     place.kubectl(&["create", "--raw", &path, "--filename", &place.path("eviction.json")]);
@@ -126,7 +137,12 @@ fn a_pod_that_cannot_start_or_is_evicted_says_so(place: Place) {
     place.until_clean(&server);
 
     with("elsewhere", "namespace", "default");
-    assert!(server.sexton(&["runners", "test", "elsewhere"]).stderr.contains("may not create jobs, get jobs"));
+    assert!(
+        server
+            .sexton(&["runners", "test", "elsewhere"])
+            .stderr
+            .contains("may not create jobs, get jobs")
+    );
 }
 
 fn a_host_must_be_known_and_must_know_the_key(place: Place) {
@@ -150,8 +166,13 @@ fn many_steps_share_a_few_connections(place: Place) {
     let server = place.server(TestDatabase::sqlite(), &[]);
     let wait = "echo begun; until [ -e $SHARED/go ]; do sleep 1; done";
     let list = Vec::from_iter(0..30);
-    let run = place.submit(&server, &format!("steps: [{{ for_each: {list:?}, max_parallel: 30, run: '{wait}' }}]"));
-    eventually("all to begin", || (server.stream(run, "stdout").lines().count() == 30).then_some(()));
+    let run = place.submit(
+        &server,
+        &format!("steps: [{{ for_each: {list:?}, max_parallel: 30, run: '{wait}' }}]"),
+    );
+    eventually("all to begin", || {
+        (server.stream(run, "stdout").lines().count() == 30).then_some(())
+    });
     assert!(place.connections() <= 8, "{}", place.connections());
     place.shared.write("go", "");
     server.run_when(run, "succeeded");

@@ -59,14 +59,19 @@ impl Place {
         assert_eq!(self.shared.read("executions"), "began\n7\n");
         assert_eq!(server.stream(run, "stdout"), "out 1 ***\nout 2 ***\nout 3 ***\nout 4 ***\n");
         assert_eq!(server.stream(run, "stderr"), "err 1\nerr 2\nerr 3\nerr 4\n");
-        let figures = [&ended["attempts"], &ended["usage"]["input_tokens"], &ended["executions"][0]["output"]];
+        let figures = [
+            &ended["attempts"],
+            &ended["usage"]["input_tokens"],
+            &ended["executions"][0]["output"],
+        ];
         assert_eq!(figures, [1, 4, 7]);
         self.until_clean(server);
     }
 
     /// Starts a step that sleeps, with these further keys.
     fn begin_sleeping(&self, server: &Server, keys: &str) -> i64 {
-        let run = self.submit(server, &format!("steps: [{{ {keys} run: '{} & wait' }}]", self.sleeper()));
+        let run =
+            self.submit(server, &format!("steps: [{{ {keys} run: '{} & wait' }}]", self.sleeper()));
         eventually("the step to begin", || (self.sleepers() == 1).then_some(()));
         run
     }
@@ -135,7 +140,7 @@ fn a_cut_connection_neither_stops_nor_repeats_it(mut place: Place) {
     place.mend();
     server.until_printed(run, "stdout", "out 2");
     place.cut();
-    [3, 4].map(|stage| place.pass_stage(stage));
+    (3..=4).for_each(|stage| place.pass_stage(stage));
     assert_eq!(server.get(&format!("/runs/{run}"))["status"], "running");
     place.mend();
     place.check_stages(&server, run);
@@ -145,7 +150,10 @@ fn a_cut_connection_neither_stops_nor_repeats_it(mut place: Place) {
     place.cut();
     server.ok("POST", &format!("/runs/{run}/cancel"), "");
     server.until_printed(run, "system", "cannot reach the runner `there`");
-    assert_eq!((place.sleepers(), &server.get(&format!("/runs/{run}"))["ended"]), (1, &json!(false)));
+    assert_eq!(
+        (place.sleepers(), &server.get(&format!("/runs/{run}"))["ended"]),
+        (1, &json!(false))
+    );
     place.mend();
     server.run_when(run, "canceled");
     assert_eq!(place.sleepers(), 0);
@@ -193,15 +201,24 @@ fn a_deleted_runner_is_not_waited_for(mut place: Place) {
 fn it_is_stopped_once_it_is_lost_and_nothing_overlaps(place: Place) {
     let node = |database, lost_after| place.server(database, &["--lease=3s", lost_after]);
     let mut dying = node(TestDatabase::postgres(), "--lost-after=12s");
-    let text = format!("max_concurrent_runs: 1\nsteps: [{{ run: 'echo $SEXTON_RUN_ID; {} & wait' }}]", place.sleeper());
+    let text = format!(
+        "max_concurrent_runs: 1\nsteps: [{{ run: 'echo $SEXTON_RUN_ID; {} & wait' }}]",
+        place.sleeper()
+    );
     dying.deploy("w", &place.workflow(&text));
     let (first, second) = (dying.submit("w"), dying.submit("w"));
     dying.until_printed(first, "stdout", "\n");
     let mut next = node(dying.database.shared(), "--lost-after=1h");
     dying.kill();
-    let is_stopped = |node: &serde_json::Value| node["lost_at"].is_string().then(|| node["id"].to_string());
-    eventually("the node to be listed as stopped", || next.items("/nodes").iter().find_map(is_stopped));
-    assert_eq!((place.sleepers(), &next.get(&format!("/runs/{second}"))["status"]), (1, &json!("queued")));
+    let is_stopped =
+        |node: &serde_json::Value| node["lost_at"].is_string().then(|| node["id"].to_string());
+    eventually("the node to be listed as stopped", || {
+        next.items("/nodes").iter().find_map(is_stopped)
+    });
+    assert_eq!(
+        (place.sleepers(), &next.get(&format!("/runs/{second}"))["status"]),
+        (1, &json!("queued"))
+    );
     eventually("the next run", || {
         assert!(place.sleepers() <= 1, "the two runs overlap");
         next.stream(second, "stdout").find('\n')
@@ -214,7 +231,10 @@ fn it_is_stopped_once_it_is_lost_and_nothing_overlaps(place: Place) {
     let id = next.items("/nodes")[0]["id"].to_string();
     assert_eq!(dying.call("DELETE", &format!("/nodes/{id}"), "").0, 409);
     next.kill();
-    assert_eq!(eventually("that node to stop", || dying.items("/nodes").iter().find_map(is_stopped)), id);
+    assert_eq!(
+        eventually("that node to stop", || dying.items("/nodes").iter().find_map(is_stopped)),
+        id
+    );
     assert_eq!(dying.sexton(&["nodes", "dead", &id, "--yes"]).code, 0);
     dying.run_when(second, "interrupted");
     next.restart();
@@ -232,7 +252,14 @@ fn a_command_whose_supervisor_is_gone_too_is_stopped_before_its_run_ends() {
     let keepers = server.stream(run, "stdout");
     server.kill();
     for signal in ["-STOP", "-KILL"] {
-        assert!(Command::new("kill").arg(signal).args(keepers.split_whitespace()).status().unwrap().success());
+        assert!(
+            Command::new("kill")
+                .arg(signal)
+                .args(keepers.split_whitespace())
+                .status()
+                .unwrap()
+                .success()
+        );
     }
     eventually("its processes", || (place.sleepers() == 2).then_some(()));
     server.restart();
@@ -246,7 +273,8 @@ fn a_long_command_goes_through_a_kill_a_restart_and_two_minutes_without_postgres
     let place = Place::start(Kind::Local).unwrap();
     let postgres = Arc::new(PostgresServer::start());
     let mut server = place.server(TestDatabase::on(postgres.clone()), &[]);
-    let script = "echo began >> $SHARED/executions; for line in $(seq 50); do echo $line; sleep 1; done";
+    let script =
+        "echo began >> $SHARED/executions; for line in $(seq 50); do echo $line; sleep 1; done";
     let run = place.submit(&server, &format!("steps: [{{ run: '{script}' }}]"));
     server.until_printed(run, "stdout", "3\n");
     server.restart();
@@ -260,7 +288,10 @@ fn a_long_command_goes_through_a_kill_a_restart_and_two_minutes_without_postgres
     postgres.restart(&[]);
     eventually("the database", || (server.call("GET", "/nodes", "").0 == 200).then_some(()));
     assert_eq!(server.run_when(run, "succeeded")["attempts"], 1);
-    assert_eq!(server.stream(run, "stdout"), String::from_iter((1..=50).map(|line| format!("{line}\n"))));
+    assert_eq!(
+        server.stream(run, "stdout"),
+        String::from_iter((1..=50).map(|line| format!("{line}\n")))
+    );
     assert_eq!(place.shared.read("executions"), "began\n");
     place.until_clean(&server);
 }
