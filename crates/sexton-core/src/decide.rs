@@ -52,6 +52,10 @@ impl Decision<'_> {
                 self.loaded.state.check(&precondition)?;
                 self.dispatch(*input)
             }
+            Input::Permitted(permit, input) => {
+                self.check_permit(&permit, input.inner())?;
+                self.dispatch(*input)
+            }
 
             Input::Save(save) => self.save(save).map(done),
             Input::Deploy { version, by } => self.deploy(version, by).map(done),

@@ -7,7 +7,7 @@ use jiff::{Timestamp, civil};
 use sexton_time::Window;
 use sexton_workflow::{PackedJson, Problems, Trigger, Usage, Values, WindowEdit, Workflow};
 
-use crate::{NodeId, Pause, Report, Revision, RunId, Signal, TaskId};
+use crate::{NodeId, Pause, Permit, Report, Revision, RunId, Signal, TaskId};
 
 /// Identifies one execution of a step. Reports carry it, so a late report changes nothing.
 #[derive(
@@ -50,6 +50,8 @@ pub enum Input {
 
     /// The command, provided that what its sender last read has not changed since.
     Provided(Precondition, Box<Input>),
+    /// The command, provided that its sender has the role for it.
+    Permitted(Permit, Box<Input>),
 
     Save(Box<Save>),
     /// Makes this earlier version the main version. With `None`, deploys the draft.
@@ -142,14 +144,17 @@ impl Input {
         }
     }
 
-    /// The input without its precondition.
+    /// The input without its precondition and its permit.
     pub fn inner(&self) -> &Self {
-        if let Self::Provided(_, input) = self { input.inner() } else { self }
+        match self {
+            Self::Provided(_, input) | Self::Permitted(_, input) => input.inner(),
+            _ => self,
+        }
     }
 
     /// The stored run that the input is about, so that a store can load it in advance.
     pub fn run(&self) -> Option<RunId> {
-        match self {
+        match self.inner() {
             Self::Finished(id, _)
             | Self::Used(id, _)
             | Self::Reserve(id, _)

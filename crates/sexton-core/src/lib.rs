@@ -84,6 +84,7 @@ mod state;
 mod view;
 
 pub use clock::{ClockHistory, ClockNews, Rewind};
+pub use commands::Permit;
 pub use decision::{Decision, Node};
 pub use effects::{
     Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Stage, Start, steps_of,

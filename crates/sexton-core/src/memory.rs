@@ -222,9 +222,10 @@ impl Memory {
     }
 
     fn fire_followers(&mut self, position: usize, run: &Run, now: Timestamp) {
-        let name = &self.workflows[position].state.name;
+        let state = &self.workflows[position].state;
+        let name = &state.name;
         for (follower, triggers) in &self.followers {
-            for (trigger, _) in triggers.iter().filter(|(_, after)| fires(after, name, run)) {
+            for (trigger, _) in triggers.iter().filter(|(_, after)| fires(after, state, run)) {
                 let signal = Signal::fire(trigger, name, run, self.store.payload(name, run));
                 let to = self.workflows[*follower as usize - 1].state.name.clone();
                 self.signals.push((to, signal, now));

@@ -5,9 +5,11 @@
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{After, Output, PackedJson, PackedOutput, Status, Usage, Values, is_default};
+use sexton_workflow::{
+    After, Output, PackedJson, PackedOutput, Projects, Status, Usage, Values, is_default,
+};
 
-use crate::{Cause, Ending, ExecutionId, Origin, Run, RunId, RunView};
+use crate::{Cause, Ending, ExecutionId, Origin, Run, RunId, RunView, WorkflowState};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +67,9 @@ pub struct ChildCall {
 pub struct Requester {
     pub workflow: String,
     pub execution: ExecutionId,
+    /// The projects whose workflows it may ask.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reach: Projects,
 }
 
 /// What a child run knows of the runs that it was called by.
@@ -105,20 +110,32 @@ impl Signal {
         Self::Fire { trigger: trigger.into(), payload, origin }
     }
 
-    /// The reply that the sender must get if there is no workflow to take this signal.
+    /// The workflow that a call or an await asks, and who asks.
+    pub(crate) fn request(&self) -> Option<(&str, &Requester)> {
+        match self {
+            Self::Call(call) => Some((&call.workflow, &call.parent.requester)),
+            Self::Await { workflow, requester, .. } => Some((workflow, requester)),
+            Self::Fire { .. } | Self::Cancel { .. } | Self::Reply(..) => None,
+        }
+    }
+
+    /// The reply that the sender must get if there is no workflow to take this signal, or none
+    /// within its reach.
     pub fn bounce(&self) -> Option<(String, Self)> {
-        let (workflow, requester) = match self {
-            Self::Call(call) => (&call.workflow, &call.parent.requester),
-            Self::Await { workflow, requester, .. } => (workflow, requester),
-            Self::Fire { .. } | Self::Cancel { .. } | Self::Reply(..) => return None,
+        let (workflow, requester) = self.request()?;
+        let within = match requester.reach.is_all() {
+            true => "",
+            false => " within reach of whoever saved this version",
         };
-        Some(requester.reply(Reply::Refused(format!("there is no workflow named `{workflow}`"))))
+        let why = format!("there is no workflow named `{workflow}`{within}");
+        Some(requester.reply(Reply::Refused(why)))
     }
 }
 
 /// Whether the end of a run of `workflow` fires an `after` trigger.
-pub fn fires(after: &After, workflow: &str, run: &Run) -> bool {
-    after.upstream().iter().any(|name| name == workflow)
+pub fn fires(after: &After, workflow: &WorkflowState, run: &Run) -> bool {
+    after.upstream().contains(&workflow.name)
+        && after.reach.contains(&workflow.project)
         && after.status.contains(&run.status)
         && run.cause != Cause::Probe
         && !run.no_after

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use sexton_core::forecast::{DeadlineRecord, Forecaster, WorkflowSnapshot, next_moment};
 use sexton_core::{Notice, WorkflowId, earlier};
 use sexton_store::{Db, DeadlineChange};
+use sexton_workflow::Projects;
 
 use crate::app::App;
 use crate::error::Error;
@@ -75,7 +76,7 @@ fn look(
         }
         let since = looked_until(last, now);
         let open = db.open_deadlines(since)?;
-        let mut seeds = db.workflows_to_plan(true, None, usize::MAX >> 1)?;
+        let mut seeds = db.workflows_to_plan(true, &Projects::ALL, usize::MAX >> 1)?;
         seeds.extend(open.iter().map(|(workflow, _)| *workflow));
         if seeds.is_empty() {
             return Ok(last.map(|_| (settings, last, now, Vec::new())));

@@ -33,7 +33,8 @@ impl Host for StepHost {
                 Err(error) => return Err(failed("internal", error.detail)),
             }
         };
-        let mut job = Job::new(start, vault.providers.clone(), &self.0.store.id);
+        let providers = vault.providers_of(&start.workflow.project);
+        let mut job = Job::new(start, providers, &self.0.store.id);
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
         Ok(job)

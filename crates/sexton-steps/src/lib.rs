@@ -22,6 +22,6 @@ pub use executor::{Executor, Settings};
 pub use job::{Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
 pub use output::parse as parse_json;
-pub use process::{FolderFate, Folders, open_for_commands};
+pub use process::{FolderFate, Folders, check_run_as, open_for_commands};
 pub use storage::{NewArtifact, Storage, Stored, StoredFile};
 pub use workers::{Host, Workers};

@@ -244,3 +244,14 @@ CREATE TABLE last_look (
     id BIGINT PRIMARY KEY,
     at BIGINT NOT NULL
 );
+
+-- A role in each of some projects, as a JSON object.
+ALTER TABLE people ADD COLUMN grants TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE credentials ADD COLUMN grants TEXT NOT NULL DEFAULT '{}';
+
+-- The project that a row was about when it was made; empty for the installation itself.
+ALTER TABLE audit ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE notifications ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE outbox ADD COLUMN project TEXT NOT NULL DEFAULT '';
+UPDATE notifications SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = notifications.workflow), '');
+UPDATE outbox SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = outbox.workflow), '');

@@ -12,6 +12,7 @@ mod content;
 mod db;
 mod error;
 mod forecasts;
+mod projects;
 mod runs;
 mod spending;
 #[cfg(feature = "testing")]
@@ -21,7 +22,7 @@ mod workflows;
 
 pub use access::audit::{AuditEntry, AuditFilter};
 pub use access::credentials::{Credential, CredentialKind, NewCredential, Owner};
-pub use access::people::{Federation, Role, StoredPerson};
+pub use access::people::{Federation, StoredPerson};
 pub use access::replies::{KeptReply, KeyedRequest};
 pub use access::vault::{VaultEntry, VaultKind, VaultPlace};
 pub use alerts::inbox::Notification;
@@ -42,6 +43,7 @@ pub use db::upkeep::{Census, copy_sqlite};
 pub use db::{Db, Lock, Param, json};
 pub use error::{Error, Result};
 pub use forecasts::{DeadlineChange, HistoryCache, TimedRun};
+pub use projects::{ProjectActivity, Sandbox, Sandboxes};
 pub use runs::StoredRun;
 pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;

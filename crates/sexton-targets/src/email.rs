@@ -18,6 +18,7 @@ use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParam
 use lettre::transport::smtp::extension::ClientId;
 use serde::{Deserialize, Deserializer, Serialize};
 use sexton_net::{self as net, Credential, InvalidSetting, Mask};
+use sexton_workflow::Projects;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
@@ -46,6 +47,10 @@ pub struct Email {
     pub from: String,
     #[serde(deserialize_with = "one_or_more")]
     pub to: Vec<String>,
+    /// The projects that may use it; by default all.
+    #[serde(skip_serializing_if = "Projects::is_all")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

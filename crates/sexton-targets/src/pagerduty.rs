@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sexton_net::{Credential, InvalidSetting, Url};
+use sexton_workflow::Projects;
 
 use crate::client::{Post, final_unless_busy};
 use crate::target::{parse_url, required};
@@ -20,6 +21,10 @@ pub struct PagerDuty {
     pub routing_key_env: Option<String>,
     /// For an account in the EU, `https://events.eu.pagerduty.com/v2/enqueue`.
     pub url: Option<String>,
+    /// The projects that may use it; by default all.
+    #[serde(skip_serializing_if = "Projects::is_all")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
 }
 
 impl PagerDuty {

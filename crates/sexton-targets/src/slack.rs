@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sexton_net::{Credential, InvalidSetting, Url};
+use sexton_workflow::Projects;
 
 use crate::Message;
 use crate::client::{Post, final_unless_busy};
@@ -18,6 +19,10 @@ pub struct Slack {
     /// The address of an incoming webhook, which fixes the channel.
     pub url: Option<Credential>,
     pub url_env: Option<String>,
+    /// The projects that may use it; by default all.
+    #[serde(skip_serializing_if = "Projects::is_all")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
 }
 
 impl Slack {

@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use sexton_net::{self as net, Credential, InvalidSetting, Url};
+use sexton_workflow::Projects;
 use utoipa::ToSchema;
 
 use crate::{Email, PagerDuty, Slack, Webhook};
@@ -42,6 +43,15 @@ impl Target {
             kind: <&str>::from(self).into(),
             problem: destination.as_ref().err().map(ToString::to_string),
             destination: destination.ok(),
+        }
+    }
+
+    pub fn projects(&self) -> &Projects {
+        match self {
+            Self::Webhook(it) => &it.projects,
+            Self::Slack(it) => &it.projects,
+            Self::PagerDuty(it) => &it.projects,
+            Self::Email(it) => &it.projects,
         }
     }
 

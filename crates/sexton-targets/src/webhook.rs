@@ -5,6 +5,7 @@ use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sexton_net::{Credential, InvalidSetting, StatusCode, Url};
+use sexton_workflow::Projects;
 
 use crate::client::Post;
 use crate::target::{parse_url, required};
@@ -19,6 +20,10 @@ pub struct Webhook {
     /// `whsec_` and 24 to 64 bytes in base64. Without one, messages carry no signature.
     pub secret: Option<Credential>,
     pub secret_env: Option<String>,
+    /// The projects that may use it; by default all.
+    #[serde(skip_serializing_if = "Projects::is_all")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
 }
 
 impl Webhook {

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use sexton_time::Schedule;
 
 use crate::{
-    Approval, Child, DatedTime, ForEach, Missed, Overlap, Policy, Status, Uncertain, Wait,
-    is_default,
+    Approval, Child, DatedTime, ForEach, Missed, Overlap, Policy, Projects, Rights, Status,
+    Uncertain, Wait, is_default,
 };
 
 /// Named values, in the order that they were written.
@@ -55,6 +55,10 @@ pub struct Workflow {
     /// The id of the [`crate::Bundle`] that `files` named when it was saved. No text states it.
     #[serde(skip_serializing_if = "is_default")]
     pub bundle: Option<String>,
+    /// The rights of whoever saved it, unless that was an admin of the installation or a watched
+    /// file. No text states it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub saved_with: Option<Arc<Rights>>,
     /// The steps, then the step that renders `outputs` if there are any, then those of `finally`.
     pub steps: Vec<Step>,
 }
@@ -115,6 +119,9 @@ pub struct Trigger {
     /// A template for the date that its runs are for, over the workflow's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub date: Option<String>,
+    /// As in a [`Workflow`], for whoever attached it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub saved_with: Option<Arc<Rights>>,
 }
 
 /// Whether `id` looks like a generated id for this kind of trigger, such as `schedule-1`.
@@ -203,6 +210,9 @@ pub struct After {
     pub all: Vec<String>,
     /// The final statuses that fire the trigger.
     pub status: Vec<Status>,
+    /// The projects whose runs count. It is filled in for the triggers of a stored workflow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reach: Projects,
 }
 
 impl After {

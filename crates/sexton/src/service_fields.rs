@@ -52,7 +52,7 @@ fn value(key: &str, text: &str) -> Value {
     match key {
         _ if text.is_empty() => Value::Null,
         "port" | "count_tokens" => text.parse().unwrap_or_else(|_| text.into()),
-        "to" => text.split(',').map(str::trim).collect(),
+        "to" | "projects" => text.split(',').map(str::trim).collect(),
         _ => text.into(),
     }
 }

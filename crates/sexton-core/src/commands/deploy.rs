@@ -26,6 +26,7 @@ impl Decision<'_> {
         if !is_fresh {
             return Err(Refusal::Stale(draft.revision).into());
         }
+        self.check_file_move(&save)?;
         let print = save.fingerprint();
         if self.file_found(&save, print) {
             return Ok(());
@@ -34,10 +35,14 @@ impl Decision<'_> {
         if save.deploy {
             self.check_trigger_ids(&save.workflow)?;
         }
+        // The same text is a new revision if whoever saves it now may do more.
+        let is_new = print != self.loaded.state.fingerprint
+            || draft.revision == 0
+            || save.workflow.exceeds(&*self.definition(draft.revision)?);
         self.save_window(&save, print);
         let (deploy, is_watched, by) = (save.deploy, save.file.is_some(), save.by.clone());
         let state = &mut self.loaded.state;
-        if print != state.fingerprint || draft.revision == 0 {
+        if is_new {
             let revision = draft.revision + 1;
             (state.draft, state.fingerprint) = (RevisionRef { revision, version: None }, print);
             self.loaded.load_definition(revision, save.workflow.clone());

@@ -7,6 +7,7 @@ mod approvals;
 mod backfill;
 mod deploy;
 mod ids;
+mod permit;
 mod preconditions;
 mod repair;
 mod requests;
@@ -16,3 +17,5 @@ mod signals;
 mod triggers;
 mod watched;
 mod window;
+
+pub use permit::Permit;

@@ -37,6 +37,12 @@ impl Decision<'_> {
         }
         let RevisionRef { revision, version } = self.revision_for(&old, repair.version)?;
         let (own, workflow) = (self.definition(old.revision)?, self.definition(revision)?);
+        // Files that a confined command has left must not become a trusted command's.
+        if repair.keeps_steps() && workflow.is_trusted(None) && !own.is_trusted(None) {
+            return conflict(format!(
+                "run {id} is of a version that no admin saved, so a trusted version cannot keep its steps; rerun all of it"
+            ));
+        }
         let versions = Versions { run: &old, old: &own, new: &workflow };
         let steps = versions.first_states(repair)?;
         self.refuse_repeats(&versions, &steps, repair)?;
@@ -84,7 +90,11 @@ impl Decision<'_> {
         self.admit(run)
     }
 
-    fn revision_for(&mut self, old: &Run, choice: Option<VersionChoice>) -> Result<RevisionRef> {
+    pub(super) fn revision_for(
+        &mut self,
+        old: &Run,
+        choice: Option<VersionChoice>,
+    ) -> Result<RevisionRef> {
         let name = &self.loaded.state.name;
         match choice {
             None => Ok(RevisionRef { revision: old.revision, version: old.version }),

@@ -11,6 +11,10 @@ use crate::{
 
 impl Decision<'_> {
     pub(crate) fn take_signal(&mut self, signal: Signal) -> Result<()> {
+        if signal.request().is_some_and(|(_, by)| !by.reach.contains(&self.loaded.state.project)) {
+            self.effects.signals.extend(signal.bounce());
+            return Ok(());
+        }
         match signal {
             Signal::Fire { trigger, payload, origin } => self.follow(&trigger, payload, origin),
             Signal::Call(call) => self.start_child(*call),
@@ -33,14 +37,21 @@ impl Decision<'_> {
     /// them all. The claim on the date keeps any other from starting a second run.
     fn follow(&mut self, id: &str, payload: PackedJson, origin: Option<Origin>) -> Result<()> {
         let (index, trigger) = self.find_trigger(id)?;
-        let Some(join) = trigger.after().filter(|after| after.is_join()) else {
+        if !trigger.after().is_some_and(|after| after.is_join()) {
             return self.fire(id, payload, None, origin).map(drop);
-        };
+        }
+        let current = self.current()?;
+        let mut follows = self.loaded.state.follows(&current).into_iter();
+        let Some((_, join)) = follows.find(|(other, _)| other == id) else { return Ok(()) };
         let Some(date) = date_in(&payload) else { return Ok(()) };
         let mut runs = Values::new();
         for name in &join.all {
             let Some(run) = self.store.success(name, date)? else { return Ok(()) };
-            runs.insert(name.clone(), run.unpack());
+            let run = run.unpack();
+            if !join.reach.contains(run["project"].as_str().unwrap_or_default()) {
+                return Ok(());
+            }
+            runs.insert(name.clone(), run);
         }
         let key = self.loaded.state.triggers[index].key;
         if self.store.flow().claim_date(self.loaded.id, key, date)? {

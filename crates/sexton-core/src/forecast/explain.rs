@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_time::format_duration;
-use sexton_workflow::Status;
+use sexton_workflow::{Role, Status};
 
 use super::history::RunRecord;
 use super::present::Forecast;
-use super::{DeadlineRecord, DeadlineState, Links, WorkflowSnapshot};
+use super::{DeadlineRecord, DeadlineState, Links, Plan, WorkflowSnapshot};
 use crate::{Reason, TriggerStatus, after};
 
 /// The past and the forecast of a set of workflows, which it names by position.
@@ -161,6 +161,12 @@ impl<'a> Outlook<'a> {
             Vec::new(),
         );
         self.walk(own, trigger, deadline, &mut Vec::new(), &mut path);
+        // What is said of a deadline is for its own project, so it goes no further than its version.
+        let reach = snapshot.member.current.reach(Role::Viewer);
+        let is_foreign =
+            |leg: &Leg| leg.workflow.is_some_and(|it| !reach.contains(&it.member.state.project));
+        let has_foreign = path.iter().any(is_foreign);
+        path.retain(|leg| !is_foreign(leg));
         let zone =
             snapshot.member.current.zone_for(snapshot.member.trigger(trigger).map(|it| &**it));
         let clock = |at: Timestamp| {
@@ -184,6 +190,8 @@ impl<'a> Outlook<'a> {
                 .as_ref()
                 .map_or("The usual work does not fit.".into(), |(_, words)| words.clone()),
         ];
+
+        sentences.extend(has_foreign.then(|| Plan::FOREIGN_CAUSE.into()));
 
         let (expected_end, is_over) = (own.success(), self.now > deadline.due);
         let ends = expected_end

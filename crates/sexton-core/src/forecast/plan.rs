@@ -101,6 +101,27 @@ pub struct PlanRequest<'a> {
 }
 
 impl Plan {
+    pub const FOREIGN_CAUSE: &str = "It depends on a workflow of another project.";
+
+    /// Takes out all that it says of these workflows.
+    pub fn hide(&mut self, hidden: &BTreeSet<String>) {
+        let is_shown = |name: &String| !hidden.contains(name);
+        self.runs.retain(|run| is_shown(&run.workflow));
+        self.deadlines.retain(|deadline| is_shown(&deadline.workflow));
+        self.shortened.retain(is_shown);
+        for run in &mut self.runs {
+            run.after.retain(is_shown);
+            run.parent = run.parent.take().filter(is_shown);
+        }
+        for deadline in
+            self.deadlines.iter_mut().filter(|it| !it.critical_path.iter().all(is_shown))
+        {
+            deadline.critical_path.retain(is_shown);
+            deadline.cause = deadline.cause.take().filter(is_shown);
+            deadline.message.iter_mut().for_each(|it| *it = Self::FOREIGN_CAUSE.into());
+        }
+    }
+
     /// Adds a set of workflows, whose snapshots have the date's ended runs and stored deadlines.
     pub fn add(
         &mut self,

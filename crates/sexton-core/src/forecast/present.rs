@@ -228,7 +228,8 @@ fn resume_tasks(
             && !is_list
             && !matches!(awaited, Some(Awaited::Save { .. }));
         if let Some(Awaited::Workflows { missing, .. }) = awaited {
-            let requester = Requester { workflow: name.into(), execution };
+            let requester =
+                Requester { workflow: name.into(), execution, reach: Default::default() };
             missing
                 .iter()
                 .for_each(|other| memory.restore_signal(requester.awaits(other, date), now));

@@ -6,7 +6,7 @@
 //!   before then, that reply is answered with the cancellation.
 //! - Each reply carries all that the child has spent, so their order does not matter.
 
-use sexton_workflow::{MAX_CALL_DEPTH, PackedJson, Step, Usage};
+use sexton_workflow::{MAX_CALL_DEPTH, PackedJson, Role, Step, Usage};
 
 use super::waits::failure;
 use crate::{
@@ -43,6 +43,7 @@ impl Decision<'_> {
         let share = self.share_for_child(run, task)?;
         let id = self.definition(run.revision)?.steps[task.step].id.clone();
         let item = run.items.get(&task).map(|it| format!("{} {}", it.position, it.value.json()));
+        let requester = self.requester(run, task, Role::Operator)?;
         let call = ChildCall {
             origin: run.origin().via(&[&self.loaded.state.name, &id, &item.unwrap_or_default()]),
             repeats: run.repeats.clone(),
@@ -50,7 +51,7 @@ impl Decision<'_> {
             inputs,
             date: self.date_of(run)?,
             asked_by: run.asked_by.clone(),
-            parent: Parent { requester: self.requester(run, task), earlier, groups, share },
+            parent: Parent { requester, earlier, groups, share },
         };
         self.effects.signals.push((workflow.clone(), Signal::Call(Box::new(call))));
         Ok(Ok(ChildWait { workflow, share, ..ChildWait::default() }))

@@ -9,7 +9,7 @@
 //!   on the next day finds the file that came in the night.
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_workflow::{DatedTime, Output, PackedOutput, Step, StepKind, Wait};
+use sexton_workflow::{DatedTime, Output, PackedOutput, Role, Step, StepKind, Wait};
 
 use crate::{
     Awaited, Decision, NoticeKind, Outcome, Poll, Polling, Reply, Requester, Result, Run,
@@ -63,7 +63,8 @@ impl Decision<'_> {
                 }
             }
             (WaitFor::Workflows, StepKind::Wait(Wait::Workflows(names))) => {
-                let (date, requester) = (self.date_of(run)?, self.requester(run, task));
+                let (date, requester) =
+                    (self.date_of(run)?, self.requester(run, task, Role::Viewer)?);
                 self.effects.signals.extend(names.iter().map(|name| requester.awaits(name, date)));
                 Awaited::Workflows { missing: names.clone(), found: Default::default() }
             }
@@ -74,8 +75,11 @@ impl Decision<'_> {
         self.update_reservation(run)
     }
 
-    pub(super) fn requester(&self, run: &Run, task: TaskId) -> Requester {
-        Requester { workflow: self.loaded.state.name.clone(), execution: run.execution(task) }
+    /// `least` is the role that its request needs in the other workflow's project.
+    pub(super) fn requester(&mut self, run: &Run, task: TaskId, least: Role) -> Result<Requester> {
+        let reach = self.definition(run.revision)?.reach(least);
+        let workflow = self.loaded.state.name.clone();
+        Ok(Requester { workflow, execution: run.execution(task), reach })
     }
 
     /// The error says why a calendar cannot tell.

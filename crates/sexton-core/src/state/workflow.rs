@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_time::{CalendarName, Window};
-use sexton_workflow::{After, Trigger, Workflow, is_default};
+use sexton_workflow::{After, Role, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
 use super::{Cancellation, WatchedFile, micros};
@@ -152,9 +152,14 @@ impl WorkflowState {
 
     /// Its `after` triggers, each with its id.
     pub fn follows(&self, current: &Workflow) -> Vec<(String, After)> {
-        self.defined(current)
-            .filter_map(|(_, it)| Some((it.id.clone(), it.after()?.clone())))
-            .collect()
+        let follow = |(state, trigger): (&TriggerState, &Arc<Trigger>)| {
+            let after = trigger.after()?.clone();
+            let saved_with =
+                if state.attached.is_some() { &trigger.saved_with } else { &current.saved_with };
+            let reach = saved_with.as_ref().map(|it| it.projects(Role::Viewer)).unwrap_or_default();
+            Some((trigger.id.clone(), After { reach, ..after }))
+        };
+        self.defined(current).filter_map(follow).collect()
     }
 
     /// The position of the trigger that owns a queue, unless that trigger has been deleted.

@@ -32,6 +32,14 @@ pub(super) fn screen(
     position: usize,
     taken: &[(Option<usize>, Input)],
 ) -> Result<Screened> {
+    // The core checks this too, but a repeat never reaches it, and a bad reference comes first.
+    if let Input::Permitted(permit, input) = &requests[position].input
+        && !matches!(input.inner(), Input::Save(_))
+        && loaded.state.draft.revision > 0
+        && let Err(refusal) = permit.require_for(&loaded.state)
+    {
+        return Ok(Screened::Refused(refusal));
+    }
     let key_at = |position: usize| requests[position].as_command()?.key.as_ref();
     let Some(key) = key_at(position) else {
         let earlier = taken.iter().map(|(_, input)| input);
@@ -88,7 +96,8 @@ pub(super) fn answer(
             .transpose()?
             .flatten();
         if let (Ok(_), Some(command)) = (&reply, requests[position].as_command()) {
-            command.audit.iter().try_for_each(|entry| db.audit(entry, now))?;
+            let project = &loaded.state.project;
+            command.audit.iter().try_for_each(|entry| db.audit_in(project, entry, now))?;
             // A delivery that was turned away may be sent again.
             if let (Some(key), Some(run)) =
                 (&command.key, run.as_ref().filter(|run| !run.status.is_ended()))

@@ -17,8 +17,7 @@ pub(super) fn signals(
     }
     let names: Vec<&str> = ended.iter().map(|(loaded, _)| &*loaded.state.name).collect();
     for Follower { workflow, trigger, after } in db.followers_of(&names)? {
-        for (loaded, run) in
-            ended.iter().filter(|(loaded, run)| fires(&after, &loaded.state.name, run))
+        for (loaded, run) in ended.iter().filter(|(loaded, run)| fires(&after, &loaded.state, run))
         {
             let definition = loaded.loaded_definition(run.revision).cloned();
             let definition =

@@ -1,4 +1,4 @@
-//! Checks what a command's triggers and window refer to: calendars, and the workflows they follow.
+//! Checks what a command refers to: calendars, other workflows and concurrency groups.
 //!
 //! It is done in the command's own transaction and under [`Lock::Shared`], so another node cannot
 //! delete the calendar, or deploy the other half of a loop, at the same moment.
@@ -8,7 +8,9 @@ use std::sync::Arc;
 use sexton_core::{Input, LoadedWorkflow};
 use sexton_store::{Db, Lock, Result};
 use sexton_time::{Calendars, Schedule, Window};
-use sexton_workflow::{Problem, Trigger, WindowEdit, find_loop};
+use sexton_workflow::{
+    Problem, Rights, Role, StepKind, Trigger, Wait, WindowEdit, Workflow, find_loop,
+};
 
 /// Why a command must be refused. `earlier` has the inputs that the same decision takes before it.
 pub(super) fn check<'a>(
@@ -19,17 +21,29 @@ pub(super) fn check<'a>(
     earlier: impl Iterator<Item = &'a Input>,
 ) -> Result<Option<Problem>> {
     let input = input.inner();
-    let (triggers, window) = match input {
+    let (versions, attached, window) = match input {
         Input::Save(save) => {
             let window =
                 if let WindowEdit::Set(window) = &save.window { Some(window) } else { None };
-            (save.workflow.triggers.clone(), window)
+            (vec![save.workflow.clone()], None, window)
         }
-        Input::Attach(trigger) | Input::AttachNew(trigger) => (vec![trigger.clone()], None),
-        Input::Deploy { version, .. } => (to_deploy(db, loaded, *version, earlier)?, None),
-        Input::SetWindow(window) => (Vec::new(), window.as_ref()),
+        Input::Attach(trigger) | Input::AttachNew(trigger) => (Vec::new(), Some(trigger), None),
+        Input::Deploy { version, .. } => (to_deploy(db, loaded, *version, earlier)?, None, None),
+        Input::SetWindow(window) => (Vec::new(), None, window.as_ref()),
         _ => return Ok(None),
     };
+    for version in &versions {
+        if let Some(problem) = out_of_reach(db, version)? {
+            return Ok(Some(problem));
+        }
+    }
+    if let Some((rights, after)) = attached.and_then(|it| it.saved_with.as_ref().zip(it.after()))
+        && let Some(problem) = forbidden(db, rights, after.upstream(), Role::Viewer, "on.after")?
+    {
+        return Ok(Some(problem));
+    }
+    let triggers = versions.iter().flat_map(|version| &version.triggers);
+    let triggers: Vec<_> = triggers.chain(attached).cloned().collect();
     let is_draft = matches!(input, Input::Save(save) if !save.deploy);
     match unknown_calendar(db, calendars, &triggers, window)? {
         None if !is_draft => after_problem(db, loaded, &triggers),
@@ -37,13 +51,13 @@ pub(super) fn check<'a>(
     }
 }
 
-/// The triggers that a deploy may make live.
+/// The versions that a deploy may make live.
 fn to_deploy<'a>(
     db: &mut Db,
     loaded: &LoadedWorkflow,
     version: Option<u32>,
     earlier: impl Iterator<Item = &'a Input>,
-) -> Result<Vec<Arc<Trigger>>> {
+) -> Result<Vec<Arc<Workflow>>> {
     let revision = match version {
         Some(version) => db.revision_of(loaded.id, version)?,
         None => Some(loaded.state.draft.revision).filter(|revision| *revision > 0),
@@ -54,7 +68,57 @@ fn to_deploy<'a>(
         Input::Save(save) if version.is_none() => Some(save.workflow.clone()),
         _ => None,
     });
-    Ok(stored.into_iter().chain(saved).flat_map(|workflow| workflow.triggers.clone()).collect())
+    Ok(stored.into_iter().chain(saved).collect())
+}
+
+/// What a version names in a project where whoever saved it lacks the role. A name that is made
+/// later, or comes from a template, is checked when it is used.
+fn out_of_reach(db: &mut Db, version: &Workflow) -> Result<Option<Problem>> {
+    let Some(rights) = version.saved_with.as_ref().filter(|it| it.role < Role::Operator) else {
+        return Ok(None);
+    };
+    let follows = Vec::from_iter(version.follows().map(|(_, name)| name.to_owned()));
+    let calls = Vec::from_iter(version.calls().map(|(_, name)| name.to_owned()));
+    let awaits = version.steps.iter().flat_map(|step| match &step.kind {
+        StepKind::Wait(Wait::Workflows(names)) => &names[..],
+        _ => &[],
+    });
+    for (names, least, path) in [
+        (follows, Role::Viewer, "on.after"),
+        (awaits.cloned().collect(), Role::Viewer, "steps"),
+        (calls, Role::Operator, "steps"),
+    ] {
+        if let Some(problem) = forbidden(db, rights, &names, least, path)? {
+            return Ok(Some(problem));
+        }
+    }
+    let Some(group) = &version.concurrency_group else { return Ok(None) };
+    db.lock(Lock::Shared)?;
+    let owners = db.projects_in_group(group)?;
+    let is_foreign = !owners.contains(&version.project)
+        && owners.iter().any(|project| rights.role_in(project) < Role::Operator);
+    Ok(is_foreign.then(|| {
+        let message = format!(
+            "the group `{group}` belongs to another project, and joining it needs the role operator there; choose another name"
+        );
+        Problem::new("out_of_reach", "concurrency_group", message)
+    }))
+}
+
+fn forbidden(
+    db: &mut Db,
+    rights: &Rights,
+    names: &[String],
+    least: Role,
+    path: &str,
+) -> Result<Option<Problem>> {
+    let projects = db.projects_of(&Vec::from_iter(names.iter().map(String::as_str)))?;
+    let found = projects.into_iter().find(|(_, project)| rights.role_in(project) < least);
+    let verb = if least == Role::Viewer { "see" } else { "run" };
+    Ok(found.map(|(name, _)| {
+        let message = format!("there is no workflow named `{name}` that you may {verb}");
+        Problem::new("out_of_reach", path, message)
+    }))
 }
 
 fn unknown_calendar(

@@ -97,7 +97,7 @@ fn a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones(database: Te
 
     let any = RunFilter::default;
     for filter in [
-        RunFilter { project: Some("rare".into()), ..any() },
+        RunFilter { projects: sexton_workflow::Projects::named(Some("rare")), ..any() },
         RunFilter { trigger: Some("dawn".into()), ..any() },
         RunFilter { search: Some("OLD".into()), statuses: vec![Status::Running], ..any() },
     ] {

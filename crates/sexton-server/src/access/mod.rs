@@ -8,11 +8,12 @@ mod throttle;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sexton_store::{CredentialKind, Db, NewCredential, Owner, Role};
+use sexton_store::{CredentialKind, Db, NewCredential, Owner};
+use sexton_workflow::{Grants, Named, Rights, Role};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-pub use self::caller::{Caller, Session};
+pub use self::caller::{Caller, Place, Session};
 pub use self::credentials::{CredentialCache, Presented, issue};
 pub use self::throttle::{Attempt, Throttle};
 use crate::error::Error;
@@ -22,6 +23,7 @@ use crate::error::Error;
 pub const OWN_TOKEN: &str = "admin";
 const LINK_LASTS: SignedDuration = SignedDuration::from_hours(3 * 24);
 const LONGEST_NAME: usize = 100;
+const MOST_GRANTS: usize = 1000;
 
 /// A node's in-memory state for authentication.
 #[derive(Default)]
@@ -58,6 +60,25 @@ pub fn name_in(field: &str, typed: &str) -> Result<String, Error> {
     Err(Error::invalid(field, format!("a name {rule}, and has {LONGEST_NAME} characters at most")))
 }
 
+/// Checks a role and grants as a request gives them. A grant of `none` is no grant.
+pub fn rights(role: Role, typed: Grants) -> Result<Rights, Error> {
+    let granted = typed.into_iter().filter(|(_, role)| *role > Role::None);
+    let grants = granted.map(|(project, role)| Ok((Named::Project.check(&project)?, role)));
+    let grants: Result<Grants, sexton_workflow::Problem> = grants.collect();
+    let grants = grants.map_err(|problem| Error::invalid("grants", problem.message))?;
+    if grants.len() > MOST_GRANTS {
+        let advice = "give a role for the installation instead";
+        return Err(Error::invalid("grants", format!("the limit is {MOST_GRANTS}; {advice}")));
+    }
+    Ok(Rights { role, grants })
+}
+
+/// As [`rights`], for a new person or token, who would have no use without any.
+pub fn first_rights(role: Role, typed: Grants) -> Result<Rights, Error> {
+    let rights = Some(rights(role, typed)?).filter(|rights| rights.highest() > Role::None);
+    rights.ok_or_else(|| Error::invalid("role", "give a `role`, `grants` or both"))
+}
+
 /// A one-time link with which a person chooses their password.
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct OneTimeLink {
@@ -79,7 +100,8 @@ impl OneTimeLink {
         if person.is_some() {
             db.end_credentials(person, Some(kind), None)?;
         }
-        let owner = person.map_or(Owner::Nobody { name: "", role: Role::Admin }, Owner::Person);
+        let rights = &Role::Admin.into();
+        let owner = person.map_or(Owner::Nobody { name: "", rights }, Owner::Person);
         let new = NewCredential { kind, owner, created_by: by, expires_at: Some(expires_at) };
         // The secret is in the fragment, which browsers do not send, so it reaches no proxy's log.
         Ok(Self { url: format!("{site}/welcome#{}", issue(db, &new)?.1), expires_at })

@@ -233,7 +233,7 @@ impl<'c> AsyncHttpClient<'c> for Http {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use sexton_store::Role::{Admin, Editor, Viewer};
+    use sexton_workflow::Role::{Admin, Editor, Viewer};
 
     use super::*;
 
@@ -260,7 +260,7 @@ mod tests {
         ] {
             let mut claims = Claims { subject: subject.into(), ..Claims::default() };
             claims.add(&json!({ "email": email, "email_verified": true, "hd": hd }), &config);
-            assert_eq!(config.role(&claims), role, "{email} with {hd:?}");
+            assert_eq!(config.rights(&claims).map(|it| it.role), role, "{email} with {hd:?}");
         }
     }
 }

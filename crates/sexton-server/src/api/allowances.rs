@@ -16,7 +16,7 @@ use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
 use super::secrets::ProjectQuery;
 use super::usage::Amount;
-use super::{Admin, Body, List, Query, Reply, Routes, Viewer};
+use super::{Admin, AnyViewer, Body, List, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -121,8 +121,13 @@ fn check(db: &mut Db, project: Option<&str>, precondition: &Precondition) -> Res
 
 /// List the allowances, and how much of each has been spent.
 #[utoipa::path(get, path = "/allowances", tag = "spending", responses((status = OK, body = List<AllowanceView>)))]
-async fn list_allowances(State(app): State<App>, _: Viewer) -> Reply<List<AllowanceView>> {
-    let accounts = app.read(|db| Ok(db.accounts()?)).await?;
+async fn list_allowances(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<AllowanceView>> {
+    let (mut accounts, projects) = (app.read(|db| Ok(db.accounts()?)).await?, caller.projects());
+    // The installation's own allowance counts what every project spends.
+    accounts.retain(|account| projects.contains(account.project.as_deref().unwrap_or_default()));
     Ok(Json(List::whole(accounts.into_iter().map(Into::into).collect())))
 }
 

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::artifacts::FileBytes;
 use super::description::routes;
 use super::extract::{bytes_up_to, too_large};
-use super::{Body, ClientTimeout, Editor, Path, Reply, Routes, Viewer};
+use super::{AnyEditor, AnyViewer, Body, ClientTimeout, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::{Error, ErrorKind};
 use crate::lanes;
@@ -42,7 +42,11 @@ pub struct BundleReceipt {
 /// Send the contents that the answer calls missing, and ask again. Then save the workflow with the
 /// `bundle` in the answer. What no workflow has been saved with is deleted after an hour.
 #[utoipa::path(post, path = "/bundles", tag = "workflows", request_body = Bundle, responses((status = OK, body = BundleReceipt)))]
-async fn add_bundle(State(app): State<App>, _: Editor, request: Request) -> Reply<BundleReceipt> {
+async fn add_bundle(
+    State(app): State<App>,
+    _: AnyEditor,
+    request: Request,
+) -> Reply<BundleReceipt> {
     let bytes = bytes_up_to(request, LONGEST_LIST).await?;
     let (id, bundle) = lanes::blocking(move || {
         let Body::<Bundle>(bundle) = Body::parse(&bytes)?;
@@ -56,9 +60,18 @@ async fn add_bundle(State(app): State<App>, _: Editor, request: Request) -> Repl
 
 /// List the files of a draft or a version, by its `bundle`.
 #[utoipa::path(get, path = "/bundles/{id}", tag = "workflows", params(("id" = String, Path)), responses((status = OK, body = Bundle)))]
-async fn get_bundle(State(app): State<App>, _: Viewer, Path(id): Path<String>) -> Reply<Bundle> {
+async fn get_bundle(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+    Path(id): Path<String>,
+) -> Reply<Bundle> {
     let missing = || Error::not_found("there is no such bundle");
-    app.read(move |db| stored(db, &id)?.map(Json).ok_or_else(missing)).await
+    app.read(move |db| {
+        let projects = caller.projects();
+        let is_visible = projects.is_all() || db.has_bundle_in(&id, &projects)?;
+        stored(db, &id)?.filter(|_| is_visible).map(Json).ok_or_else(missing)
+    })
+    .await
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -72,7 +85,11 @@ pub struct ContentReceipt {
     request_body(content = inline(FileBytes), content_type = "application/octet-stream"),
     responses((status = OK, body = ContentReceipt)),
 )]
-async fn add_content(State(app): State<App>, _: Editor, request: Request) -> Reply<ContentReceipt> {
+async fn add_content(
+    State(app): State<App>,
+    _: AnyEditor,
+    request: Request,
+) -> Reply<ContentReceipt> {
     let (timeout, mut body) = (ClientTimeout::of(&request), request.into_body().into_data_stream());
     let (mut upload, mut part, mut size) = (app.content.upload(), BytesMut::new(), 0);
     while let Some(chunk) = timeout.limit(body.next()).await? {

@@ -15,7 +15,7 @@ use utoipa::openapi::{
 };
 use utoipa_axum::router::UtoipaMethodRouter;
 
-use super::{Admin, Editor, ProblemDetails, Viewer, problem};
+use super::{ProblemDetails, caller, problem};
 use crate::app::App;
 
 #[derive(OpenApi)]
@@ -215,16 +215,17 @@ pub(crate) fn with_role<T: Extractors>(
 }
 
 fn state_role(paths: &mut Paths, extractors: &[TypeId]) {
-    let roles = [
-        (TypeId::of::<Admin>(), "admin"),
-        (TypeId::of::<Editor>(), "editor"),
-        (TypeId::of::<Viewer>(), "viewer"),
-    ];
-    let role = roles.iter().find(|(id, _)| extractors.contains(id)).map_or("none", |role| role.1);
-    for (_, _, operation) in operations(paths) {
+    let least = caller::least_role(extractors);
+    let role = least.map_or("none".into(), |(role, _)| role.to_string());
+    for (_, route, operation) in operations(paths) {
         let said = operation.description.take().unwrap_or_default();
-        operation.description = Some(format!("{said}\n\nLeast role: {role}.").trim().into());
-        operation.extensions.get_or_insert_default().insert("x-least-role".into(), role.into());
+        let takes_grants = least.is_some_and(|(_, in_any)| in_any || caller::is_of_project(route));
+        let grants = if takes_grants { " A grant counts." } else { "" };
+        operation.description =
+            Some(format!("{said}\n\nLeast role: {role}.{grants}").trim().into());
+        let extensions = operation.extensions.get_or_insert_default();
+        extensions.insert("x-least-role".into(), role.as_str().into());
+        extensions.insert("x-takes-grants".into(), takes_grants.into());
     }
 }
 

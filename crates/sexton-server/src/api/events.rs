@@ -4,6 +4,7 @@
 //! - The first event names every topic, so a client that reconnects misses nothing.
 //! - Events are at least [`GAP`] apart, and each sums up all that happened since the last.
 //! - The credential is checked before every event, and every [`POLL`] while nothing happens.
+//! - A caller who sees only some projects hears nothing of the others, not even that they changed.
 //! - The scheduler never waits for a listener. With no listener, nothing here runs.
 //!
 //! Failure cases:
@@ -22,14 +23,16 @@ use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use serde::Serialize;
 use sexton_core::RunId;
-use sexton_store::Activity;
+use sexton_store::{Activity, ProjectActivity};
+use sexton_workflow::Role;
 use tokio::sync::{broadcast, watch};
 use tokio::time::{Interval, MissedTickBehavior};
 use utoipa::ToSchema;
 
 use super::description::routes;
-use super::{Caller, Routes, Viewer};
+use super::{AnyViewer, Caller, Routes};
 use crate::app::App;
+use crate::error::Error;
 use sexton_scheduler::News;
 
 /// The least time between two events.
@@ -104,6 +107,8 @@ struct Listener {
     written: watch::Receiver<()>,
     poll: Interval,
     activity: Option<Activity>,
+    /// For a caller who sees only some projects: their state at the last look.
+    seen: Option<ProjectActivity>,
 }
 
 impl Listener {
@@ -123,10 +128,10 @@ impl Listener {
                     news => change.add(news.ok()),
                 }
             }
-            match self.app.has_lapsed(&self.caller).await {
-                Ok(false) if change.topics.is_empty() => {}
-                Ok(false) => break,
-                Ok(true) => return (Event::default().event("signed_out").data("{}"), false),
+            match self.narrow(&mut change).await {
+                Ok(true) if change.topics.is_empty() => change = ChangeEvent::nothing(),
+                Ok(true) => break,
+                Ok(false) => return (Event::default().event("signed_out").data("{}"), false),
                 // End the stream. The client reconnects, and is accepted once the credential can be
                 // checked.
                 Err(_) => return (Event::default().comment("the database does not answer"), false),
@@ -134,6 +139,47 @@ impl Listener {
         }
         let data = serde_json::to_string(&change).unwrap_or_default();
         (Event::default().event("change").data(data), true)
+    }
+
+    /// Keeps of a change what the caller may see. Returns false if they are no longer signed in.
+    async fn narrow(&mut self, change: &mut ChangeEvent) -> Result<bool, Error> {
+        let Some(rights) = self.app.present_rights(&self.caller).await? else { return Ok(false) };
+        let projects = rights.projects(Role::Viewer);
+        if rights != *self.caller.rights() {
+            change.add_any_of(&EVERYTHING);
+            (self.caller.permit.rights, self.seen) = (rights, None);
+        }
+        if projects.is_all() || change.topics.is_empty() {
+            return Ok(true);
+        }
+        let (before, runs) = (self.seen.take(), change.runs.take());
+        let read = self.app.read(move |db| {
+            let now = db.project_activity(&projects, before.map(|it| it.audit))?;
+            let owners = runs.map(|runs| db.projects_of_runs(&Vec::from_iter(runs))).transpose()?;
+            let is_own = |(run, project): (_, String)| projects.contains(&project).then_some(run);
+            Ok((now, owners.map(|it| it.into_iter().filter_map(is_own).collect())))
+        });
+        let (now, runs): (_, Option<BTreeSet<_>>) = read.await?;
+        if let Some(before) = before {
+            let has_runs = runs.as_ref().map(|runs| !runs.is_empty());
+            let has_decided = now.decisions != before.decisions || now.is_audited;
+            let has_logs = change.topics.contains(&Logs)
+                && has_runs.unwrap_or(has_decided || now.has_started_runs);
+            // These follow the database, as a look may see a change whose news is still on its way.
+            let topics = [
+                (Runs, has_decided || has_runs == Some(true)),
+                (Logs, has_logs),
+                (Workflows, has_decided),
+                (Notifications, now.notifications != before.notifications),
+                (Settings, now.is_audited),
+            ];
+            change.topics = topics.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+        }
+        (change.runs, self.seen) = (runs, Some(now));
+        if change.topics.is_empty() {
+            tokio::time::sleep(GAP).await;
+        }
+        Ok(true)
     }
 
     async fn look_at_other_nodes(&mut self, change: &mut ChangeEvent) {
@@ -157,12 +203,12 @@ impl Listener {
 /// event names every topic. At most four events are sent per second. When the token or session
 /// ends, `signed_out` is sent and the stream closes.
 #[utoipa::path(get, path = "/events", tag = "events", responses((status = OK, content_type = "text/event-stream", body = String)))]
-async fn follow_events(State(app): State<App>, Viewer(caller): Viewer) -> impl IntoResponse {
+async fn follow_events(State(app): State<App>, AnyViewer(caller): AnyViewer) -> impl IntoResponse {
     let (news, mut written) = (app.scheduler.subscribe(), app.written.subscribe());
     written.mark_changed();
     let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
     poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut listener = Listener { app, caller, news, written, poll, activity: None };
+    let mut listener = Listener { app, caller, news, written, poll, activity: None, seen: None };
     listener.look_at_other_nodes(&mut ChangeEvent::nothing()).await;
     let events = futures_util::stream::unfold(Some((listener, Duration::ZERO)), |state| async {
         let (mut listener, gap) = state?;

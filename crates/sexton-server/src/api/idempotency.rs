@@ -22,7 +22,7 @@ use sexton_store::KeptReply;
 use sexton_workflow::{Problem, Problems};
 use sha2::{Digest, Sha256};
 
-use super::{PREFIX, Viewer, extract};
+use super::{AnyViewer, PREFIX, extract};
 use crate::app::App;
 use crate::error::Error;
 
@@ -57,7 +57,7 @@ pub(super) async fn at_most_once(
         return Ok(next.run(request).await);
     }
     let (mut parts, body) = request.into_parts();
-    let Viewer(caller) = Viewer::from_request_parts(&mut parts, &app).await?;
+    let AnyViewer(caller) = AnyViewer::from_request_parts(&mut parts, &app).await?;
     let body = extract::bytes_up_to(Request::from_parts(parts.clone(), body), LARGEST_BODY).await?;
     let key = key(&parts.headers)?.unwrap_or_default().as_bytes();
     // With the key in it, the fingerprint does not let anyone guess a secret in the body.

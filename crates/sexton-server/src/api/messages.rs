@@ -10,7 +10,7 @@ use utoipa::IntoParams;
 
 use super::description::routes;
 use super::notifications::Count;
-use super::{Admin, Caller, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{AnyAdmin, AnyOperator, AnyViewer, Caller, List, Paging, Path, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -33,7 +33,7 @@ struct MessageQuery {
 
 impl From<MessageQuery> for MessageFilter {
     fn from(MessageQuery { target, status }: MessageQuery) -> Self {
-        Self { id: None, target, status }
+        Self { target, status, ..Self::default() }
     }
 }
 
@@ -44,6 +44,7 @@ fn one(id: i64) -> MessageFilter {
 type Change = fn(&mut Db, &MessageFilter) -> sexton_store::Result<u64>;
 
 async fn change(app: &App, caller: &Caller, change: Change, which: MessageFilter) -> Reply<Count> {
+    let which = MessageFilter { projects: caller.projects(), ..which };
     let work = move |db: &mut Db| match (change(db, &which)?, which.id) {
         (0, Some(id)) => Err(Error::not_found(format!("there is no undelivered message {id}"))),
         (count, _) => Ok(count),
@@ -57,12 +58,13 @@ async fn change(app: &App, caller: &Caller, change: Change, which: MessageFilter
 #[utoipa::path(get, path = "/messages", tag = "targets", params(MessageQuery, Paging), responses((status = OK, body = List<OutboxMessage>)))]
 async fn list_messages(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<MessageQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<OutboxMessage>> {
     let (before, limit) = paging.read()?;
-    let page = app.read(move |db| Ok(db.undelivered(&query.into(), before, limit)?));
+    let which = MessageFilter { projects: caller.projects(), ..query.into() };
+    let page = app.read(move |db| Ok(db.undelivered(&which, before, limit)?));
     Ok(Json(List::of(page.await?, |message| message)))
 }
 
@@ -70,7 +72,7 @@ async fn list_messages(
 #[utoipa::path(post, path = "/messages/retry", tag = "targets", params(MessageQuery), responses((status = OK, body = Count)))]
 async fn retry_messages(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyOperator(caller): AnyOperator,
     Query(query): Query<MessageQuery>,
 ) -> Reply<Count> {
     change(&app, &caller, Db::retry_messages, query.into()).await
@@ -82,7 +84,7 @@ async fn retry_messages(
 #[utoipa::path(delete, path = "/messages", tag = "targets", params(MessageQuery), responses((status = OK, body = Count)))]
 async fn drop_messages(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Query(query): Query<MessageQuery>,
 ) -> Reply<Count> {
     change(&app, &caller, Db::drop_messages, query.into()).await
@@ -92,7 +94,7 @@ async fn drop_messages(
 #[utoipa::path(post, path = "/messages/{id}/retry", tag = "targets", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
 async fn retry_message(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyOperator(caller): AnyOperator,
     Path(id): Path<i64>,
 ) -> Result<StatusCode, Error> {
     change(&app, &caller, Db::retry_messages, one(id)).await.map(|_| StatusCode::NO_CONTENT)
@@ -102,7 +104,7 @@ async fn retry_message(
 #[utoipa::path(delete, path = "/messages/{id}", tag = "targets", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
 async fn drop_message(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Path(id): Path<i64>,
 ) -> Result<StatusCode, Error> {
     change(&app, &caller, Db::drop_messages, one(id)).await.map(|_| StatusCode::NO_CONTENT)

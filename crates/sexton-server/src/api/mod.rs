@@ -23,6 +23,7 @@ pub mod plan;
 pub mod previews;
 pub mod prices;
 mod problem;
+pub mod projects;
 pub mod providers;
 mod read_lanes;
 mod reference;
@@ -45,7 +46,9 @@ use axum::Router;
 use axum::middleware::{from_fn, from_fn_with_state};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::caller::{Admin, Editor, Role, Viewer};
+pub use self::caller::{
+    Admin, AnyAdmin, AnyEditor, AnyOperator, AnyViewer, Editor, Operator, Role, Viewer,
+};
 pub use self::description::describe;
 pub(crate) use self::extract::{Body, ClientTimeout, Document, Path, Query};
 pub use self::list::{List, Paging};
@@ -77,6 +80,7 @@ fn routes() -> Routes {
         .merge(allowances::routes())
         .merge(usage::routes())
         .merge(windows::routes())
+        .merge(projects::routes())
         .merge(calendars::routes())
         .merge(previews::routes())
         .merge(why::routes())

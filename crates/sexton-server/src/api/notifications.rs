@@ -8,7 +8,7 @@ pub use sexton_store::Notification;
 use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
-use super::{Body, Editor, List, Paging, Query, Reply, Routes, Viewer};
+use super::{AnyOperator, AnyViewer, Body, List, Paging, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -35,19 +35,25 @@ struct NotificationQuery {
 #[utoipa::path(get, path = "/notifications", tag = "inbox", params(NotificationQuery, Paging), responses((status = OK, body = List<Notification>)))]
 async fn list_notifications(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<NotificationQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<Notification>> {
     let ((before, limit), unread) = (paging.read()?, query.unread.unwrap_or(false));
-    let page = app.read(move |db| Ok(db.notifications(unread, before, limit)?)).await?;
+    let page = app
+        .read(move |db| Ok(db.notifications(&caller.projects(), unread, before, limit)?))
+        .await?;
     Ok(Json(List::of(page, |notification| notification)))
 }
 
 /// Count the unread notifications.
 #[utoipa::path(get, path = "/notifications/unread", tag = "inbox", responses((status = OK, body = Count)))]
-async fn count_unread_notifications(State(app): State<App>, _: Viewer) -> Reply<Count> {
-    app.read(|db| Ok(Json(Count { count: db.unread_notifications()? }))).await
+async fn count_unread_notifications(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<Count> {
+    app.read(move |db| Ok(Json(Count { count: db.unread_notifications(&caller.projects())? })))
+        .await
 }
 
 /// Takes `ids` or `all`.
@@ -68,13 +74,15 @@ pub struct ReadRequest {
 #[utoipa::path(post, path = "/notifications/read", tag = "inbox", request_body = ReadRequest, responses((status = OK, body = Count)))]
 async fn read_notifications(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyOperator(caller): AnyOperator,
     Body(ReadRequest { ids, all, through }): Body<ReadRequest>,
 ) -> Reply<Count> {
     if ids.is_some() == all {
         return Err(Error::invalid("ids", "give either `ids` or `\"all\": true`"));
     }
-    let count = app
-        .write(&caller, move |db| Ok(db.mark_read(ids.as_deref(), through, Timestamp::now())?));
+    let projects = caller.projects();
+    let count = app.write(&caller, move |db| {
+        Ok(db.mark_read(&projects, ids.as_deref(), through, Timestamp::now())?)
+    });
     Ok(Json(Count { count: count.await? }))
 }

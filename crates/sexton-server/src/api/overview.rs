@@ -15,7 +15,7 @@ use sexton_workflow::{Cost, Status};
 use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, SpanQuery};
-use super::{List, Query, Reply, Routes, Viewer};
+use super::{AnyViewer, List, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;
@@ -105,7 +105,7 @@ fn dollars(tallies: &[Tally]) -> f64 {
 #[utoipa::path(get, path = "/overview", tag = "overview", params(SpanQuery, ProjectQuery), responses((status = OK, body = Overview)))]
 async fn get_overview(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<SpanQuery>,
     Query(ProjectQuery { project }): Query<ProjectQuery>,
 ) -> Reply<Overview> {
@@ -118,8 +118,8 @@ async fn get_overview(
     let from = from.map_or_else(|| day(until, (-1).month()), Ok)?;
     let (span, settings) = (span::bounded(from, until, 366)?, app.settings().await?);
     app.read(move |db| {
-        let project = project.as_deref();
-        let mut tallies = db.tallies(&span, project)?;
+        let projects = &caller.projects_within(project.as_deref());
+        let mut tallies = db.tallies(&span, projects)?;
         tallies.sort_unstable_by_key(|tally| tally.at);
         let dates = zone.local(from).date().series(1.day());
         let mut rest = &tallies[..];
@@ -136,22 +136,22 @@ async fn get_overview(
         let pauses = &settings.rules.project_pauses;
         let is_paused =
             |name: &str| pauses.get(name).is_some_and(|it| it.holds_at(Timestamp::now()));
-        let late = db.late_deadlines(project, Timestamp::now(), MOST_DEADLINES)?.into_iter();
+        let late = db.late_deadlines(projects, Timestamp::now(), MOST_DEADLINES)?.into_iter();
         let late = late.map(|(workflow, DeadlineRecord { date, due, state, message, .. })| {
             LateDeadline { workflow, date, due, state, message }
         });
         Ok(Json(Overview {
             from,
             until,
-            triggers: db.trigger_counts(project)?,
-            schedules: db.schedule_counts(project, is_paused)?,
+            triggers: db.trigger_counts(projects)?,
+            schedules: db.schedule_counts(projects, is_paused)?,
             runs: runs(&tallies, |_| true),
             failures,
             success_rate: Some(succeeded + failures)
                 .filter(|all| *all > 0)
                 .map(|all| succeeded as f64 / all as f64),
             cost: dollars(&tallies),
-            next: db.next_triggers(&settings.rules.calendars, project, 1)?.pop(),
+            next: db.next_triggers(&settings.rules.calendars, projects, 1)?.pop(),
             days: days.collect(),
             deadlines: late.collect(),
         }))
@@ -200,7 +200,7 @@ pub struct Installation {
 
 /// Get what kind of installation this is.
 #[utoipa::path(get, path = "/installation", tag = "overview", responses((status = OK, body = Installation)))]
-async fn get_installation(State(app): State<App>, _: Viewer) -> Json<Installation> {
+async fn get_installation(State(app): State<App>, _: AnyViewer) -> Json<Installation> {
     Json(Installation {
         version: env!("CARGO_PKG_VERSION").into(),
         database: if app.store.is_shared() { "postgresql" } else { "sqlite" }.into(),

@@ -1,6 +1,6 @@
 //! A date's plan, and how long a workflow's runs have taken.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use axum::Json;
 use axum::extract::State;
@@ -18,7 +18,7 @@ use sexton_time::{Zone, parse_date, parse_duration};
 use sexton_workflow::Status;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Path, Query, Reply, Routes, Viewer, span};
+use super::{AnyViewer, Caller, Path, Query, Reply, Routes, Viewer, span};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::deadlines::looked_until;
@@ -90,20 +90,15 @@ fn urgent_date(open: &[(WorkflowId, DeadlineRecord)], now: Timestamp) -> Option<
     urgent.min_by_key(|it| (it.state == DeadlineState::OnTrack, it.due)).map(|it| it.date)
 }
 
-fn seeds(db: &mut Db, query: &PlanQuery) -> Result<Vec<WorkflowId>, Error> {
+fn seeds(db: &mut Db, query: &PlanQuery, caller: &Caller) -> Result<Vec<WorkflowId>, Error> {
     if let Some(name) = query.workflow.as_deref().map(app::stored_name) {
-        return Ok(vec![
-            *db.workflow_ids(&[&name], &[])?
-                .get(&name)
-                .ok_or_else(|| Refusal::no_workflow(&name))?,
-        ]);
+        let stored = db.listed_workflow(&name)?.ok_or_else(|| Refusal::no_workflow(&name))?;
+        caller.permit.require_for(&stored.state)?;
+        return Ok(vec![stored.id]);
     }
-    let mut seeds = db.workflows_to_plan(true, query.project.as_deref(), MOST_WORKFLOWS + 1)?;
-    seeds.extend(db.workflows_to_plan(
-        false,
-        query.project.as_deref(),
-        MOST_WORKFLOWS + 1 - seeds.len(),
-    )?);
+    let projects = caller.projects_within(query.project.as_deref());
+    let mut seeds = db.workflows_to_plan(true, &projects, MOST_WORKFLOWS + 1)?;
+    seeds.extend(db.workflows_to_plan(false, &projects, MOST_WORKFLOWS + 1 - seeds.len())?);
     Ok(seeds)
 }
 
@@ -132,7 +127,7 @@ fn plan_of(sets: Vec<Vec<WorkflowSnapshot>>, request: &PlanRequest<'_>) -> Resul
 #[utoipa::path(get, path = "/plan", tag = "previews", params(PlanQuery), responses((status = OK, body = PlanView)))]
 async fn get_plan(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<PlanQuery>,
 ) -> Result<Response, Error> {
     let date = query.date.as_deref().map(parse_date).transpose();
@@ -147,12 +142,13 @@ async fn get_plan(
         );
         return Err(Error::invalid("date", message));
     }
-    let (settings, shared) = (app.settings().await?, app.clone());
+    let (settings, shared, visible) = (app.settings().await?, app.clone(), caller.projects());
     app.preview(move |_, _| {
         let mut histories = shared.histories.lock();
         let read = move |db: &mut Db| {
             let now = db.time()?;
-            let (last_look, mut seeds) = (looked_until(db.last_look()?, now), seeds(db, &query)?);
+            let (last_look, mut seeds) =
+                (looked_until(db.last_look()?, now), seeds(db, &query, &caller)?);
             let more_workflows = seeds.drain(seeds.len().min(MOST_WORKFLOWS)..).count() > 0;
             let date = match date {
                 Some(date) => date,
@@ -175,10 +171,12 @@ async fn get_plan(
         };
         let (view, last_look, sets) = shared.store.read(|db| db.consistently(read))?;
         let sets: Vec<_> = sets.into_iter().flatten().collect();
-        if let Some((name, _)) = late
-            .iter()
-            .find(|(name, _)| !sets.iter().flatten().any(|it| it.member.state.name == *name))
-        {
+        // Other projects' workflows are played too, as the caller's own may depend on them.
+        let states = || sets.iter().flatten().map(|it| &it.member.state);
+        let hidden = states().filter(|it| !visible.contains(&it.project));
+        let hidden: BTreeSet<_> = hidden.map(|it| it.name.clone()).collect();
+        let is_unknown = |name| hidden.contains(name) || states().all(|it| it.name != *name);
+        if let Some((name, _)) = late.iter().find(|(name, _)| is_unknown(name)) {
             return Err(Error::invalid(
                 "late",
                 format!("this plan has no workflow named `{name}`"),
@@ -191,7 +189,9 @@ async fn get_plan(
             last_look,
             now: view.now,
         };
-        Ok(Json(PlanView { plan: plan_of(sets, &request)?, ..view }))
+        let mut plan = plan_of(sets, &request)?;
+        plan.hide(&hidden);
+        Ok(Json(PlanView { plan, ..view }))
     })
     .await
 }

@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
-use super::{Admin, Body, Caller, List, Query, Reply, Routes, Viewer, providers, services};
+use super::{Admin, AnyViewer, Body, Caller, List, Query, Reply, Routes, providers, services};
 use crate::app::App;
 use crate::error::Error;
 
@@ -56,8 +56,11 @@ fn models(providers: &Providers) -> Vec<ModelView> {
 
 /// List the models that have a price, whether built in or set for a provider.
 #[utoipa::path(get, path = "/models", tag = "models", responses((status = OK, body = List<ModelView>)))]
-async fn list_models(State(app): State<App>, _: Viewer) -> Reply<List<ModelView>> {
-    Ok(Json(List::whole(models(&app.current_vault().await?.providers))))
+async fn list_models(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<ModelView>> {
+    Ok(Json(List::whole(models(&app.current_vault().await?.providers_within(&caller.projects())))))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
-use super::{Admin, Body, List, Path, Reply, Routes, Viewer};
+use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 use crate::vault::Contents;
@@ -35,7 +35,7 @@ pub struct ProviderDetail {
     pub etag: String,
 }
 
-fn details(app: &App, vault: &Contents) -> Vec<ProviderDetail> {
+fn details(app: &App, vault: &Contents, caller: &Caller) -> Vec<ProviderDetail> {
     let detail = |provider: ProviderView| {
         let source = match &provider.name {
             name if app.config.providers.declared().contains_key(name) => ServiceSource::File,
@@ -45,7 +45,7 @@ fn details(app: &App, vault: &Contents) -> Vec<ProviderDetail> {
         let etag = services::etag_of(vault, VaultKind::Provider, "", &provider.name);
         ProviderDetail { provider, source, etag }
     };
-    vault.providers.views().into_iter().map(detail).collect()
+    vault.providers_within(&caller.projects()).views().into_iter().map(detail).collect()
 }
 
 pub(super) fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
@@ -68,8 +68,11 @@ fn origin(name: &str, provider: &Provider, removes_key: bool) -> Result<String, 
 
 /// List the model providers, without their keys.
 #[utoipa::path(get, path = "/providers", tag = "models", responses((status = OK, body = List<ProviderDetail>)))]
-async fn list_providers(State(app): State<App>, _: Viewer) -> Reply<List<ProviderDetail>> {
-    Ok(Json(List::whole(details(&app, &*app.current_vault().await?))))
+async fn list_providers(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<ProviderDetail>> {
+    Ok(Json(List::whole(details(&app, &*app.current_vault().await?, &caller))))
 }
 
 /// Add or replace a model provider.
@@ -104,7 +107,8 @@ async fn save_provider(
         services::edit(new, old, &["api_key"], origin).map(Some)
     };
     let vault = services::change(&app, &caller, place, precondition, change).await?;
-    let detail = details(&app, &vault).into_iter().find(|detail| detail.provider.name == saved);
+    let detail =
+        details(&app, &vault, &caller).into_iter().find(|detail| detail.provider.name == saved);
     detail.map(|detail| tagged(detail.etag.clone(), detail)).ok_or_else(services::deleted_meanwhile)
 }
 

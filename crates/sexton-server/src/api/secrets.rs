@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
 use super::etag::{Precondition, tagged};
-use super::{Admin, Body, Caller, Editor, List, Path, Query, Reply, Routes, services};
+use super::{AnyAdmin, AnyEditor, Body, Caller, List, Path, Query, Reply, Routes, services};
 use crate::app::App;
 use crate::error::Error;
 use crate::vault::Contents;
@@ -55,12 +55,16 @@ pub(super) struct ProjectQuery {
 
 impl ProjectQuery {
     /// Returns the project, and the caller with that project added to the audit log's subject.
+    /// It refuses a caller who lacks the route's role there.
     pub(super) fn read(&self, caller: Caller) -> Result<(Option<String>, Caller), Error> {
-        let Some(project) = &self.project else { return Ok((None, caller)) };
+        let Some(project) = &self.project else {
+            return caller.require_everywhere().map(|()| (None, caller));
+        };
         let named = |problem| Problems::from(Problem { path: "project".into(), ..problem });
         let project = Named::Project.check(project).map_err(named)?;
         let subject = format!("{}?project={project}", caller.audit_entry().subject);
-        Ok((Some(project), caller.about(subject)))
+        let caller = caller.in_project(&project)?.about(subject);
+        Ok((Some(project), caller))
     }
 }
 
@@ -81,8 +85,13 @@ fn views(vault: &Contents) -> impl Iterator<Item = SecretView> {
 
 /// List the names of the secrets.
 #[utoipa::path(get, path = "/secrets", tag = "secrets", responses((status = OK, body = List<SecretView>)))]
-async fn list_secrets(State(app): State<App>, _: Editor) -> Reply<List<SecretView>> {
-    Ok(Json(List::whole(views(&*app.current_vault().await?).collect())))
+async fn list_secrets(
+    State(app): State<App>,
+    AnyEditor(caller): AnyEditor,
+) -> Reply<List<SecretView>> {
+    let (vault, projects) = (app.current_vault().await?, caller.projects());
+    let is_visible = |it: &SecretView| it.project.as_ref().is_none_or(|it| projects.contains(it));
+    Ok(Json(List::whole(views(&vault).filter(is_visible).collect())))
 }
 
 /// Set a secret.
@@ -91,7 +100,7 @@ async fn list_secrets(State(app): State<App>, _: Editor) -> Reply<List<SecretVie
 #[utoipa::path(put, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery, Precondition), request_body = SecretRequest, responses((status = OK, body = SecretView)))]
 async fn set_secret(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
     precondition: Precondition,
@@ -118,7 +127,7 @@ async fn set_secret(
 #[utoipa::path(delete, path = "/secrets/{name}", tag = "secrets", params(("name" = String, Path), ProjectQuery, Precondition), responses((status = NO_CONTENT)))]
 async fn delete_secret(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
     precondition: Precondition,

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
-use super::{Admin, Body, Caller, List, Path, Reply, Routes, Viewer};
+use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -52,10 +52,14 @@ pub struct TargetTest {
     pub problem: Option<String>,
 }
 
-async fn details(app: &App) -> Result<Vec<TargetDetail>, Error> {
+async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error> {
     let (rules, vault) = (app.settings().await?, app.known_vault().await?);
+    let visible = caller.projects();
     let detail = |(name, target): (&String, &Target)| {
         let mut settings = services::fields(target);
+        if let Some(named) = settings.get_mut("projects") {
+            *named = serde_json::json!(target.projects().and(&visible));
+        }
         let hidden = target.secret_fields().iter();
         let hidden = hidden.filter(|field| settings.shift_remove(**field).is_some());
         let declared = app.config.targets.contains_key(name);
@@ -69,7 +73,8 @@ async fn details(app: &App) -> Result<Vec<TargetDetail>, Error> {
             etag: services::etag_of(&vault, VaultKind::Target, "", name),
         }
     };
-    Ok(vault.targets.iter().map(detail).collect())
+    let is_usable = |it: &Target| visible.is_all() || !it.projects().and(&visible).is_empty();
+    Ok(vault.targets.iter().filter(|(_, target)| is_usable(target)).map(detail).collect())
 }
 
 fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
@@ -93,8 +98,11 @@ fn host(target: &Target) -> Result<String, InvalidSetting> {
 
 /// List the targets, without their secrets.
 #[utoipa::path(get, path = "/targets", tag = "targets", responses((status = OK, body = List<TargetDetail>)))]
-async fn list_targets(State(app): State<App>, _: Viewer) -> Reply<List<TargetDetail>> {
-    Ok(Json(List::whole(details(&app).await?)))
+async fn list_targets(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<TargetDetail>> {
+    Ok(Json(List::whole(details(&app, &caller).await?)))
 }
 
 /// Add or replace a target.
@@ -121,7 +129,7 @@ async fn save_target(
     };
     services::change(&app, &caller, place, precondition, change).await?;
     app.outbox.wake();
-    let detail = details(&app).await?.into_iter().find(|detail| detail.name == saved);
+    let detail = details(&app, &caller).await?.into_iter().find(|detail| detail.name == saved);
     detail.map(|detail| tagged(detail.etag.clone(), detail)).ok_or_else(services::deleted_meanwhile)
 }
 

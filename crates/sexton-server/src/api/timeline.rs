@@ -21,7 +21,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::span::{self, DAY, SpanQuery};
 use super::triggers::{Selected, TriggerQuery, TriggerViews};
 use super::why::Stored;
-use super::{List, Paging, Query, Routes, Viewer};
+use super::{AnyViewer, List, Paging, Query, Routes};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;
@@ -108,7 +108,7 @@ struct TimelineRow {
 #[utoipa::path(get, path = "/timeline", tag = "overview", params(SpanQuery, ScheduleQuery, Paging), responses((status = OK, body = Timeline)))]
 async fn get_timeline(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(span): Query<SpanQuery>,
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
@@ -116,7 +116,7 @@ async fn get_timeline(
     let (axis, (after, limit), views) =
         (axis(&span)?, paging.read_up_to(50, 200)?, TriggerViews::load(&app).await?);
     app.preview(move |db, abandoned| {
-        let Page { items, next } = TriggerQuery::from(query).page(db, after, limit)?;
+        let Page { items, next } = TriggerQuery::from(query).page(db, &caller, after, limit)?;
         let (calendars, span) = (&views.settings.rules.calendars, axis.span());
         let mut runs = run_marks(db, &items, QueueKind::Live, &axis)?;
         runs.extend(run_marks(db, &items, QueueKind::Replay, &axis)?);
@@ -228,7 +228,7 @@ struct TimelineLoad {
 #[utoipa::path(get, path = "/timeline/load", tag = "overview", params(SpanQuery, ScheduleQuery, Paging), responses((status = OK, body = TimelineLoad)))]
 async fn get_load(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(span): Query<SpanQuery>,
     Query(query): Query<ScheduleQuery>,
     Query(paging): Query<Paging>,
@@ -237,7 +237,9 @@ async fn get_load(
         (axis(&span)?, paging.read_up_to(1000, 1000)?, app.settings().await?);
     app.preview(move |db, abandoned| {
         let List { items, next } =
-            List::of(TriggerQuery::from(query).page(db, after, limit)?, |schedule| schedule);
+            List::of(TriggerQuery::from(query).page(db, &caller, after, limit)?, |schedule| {
+                schedule
+            });
         let (calendars, mut runs) = (&settings.rules.calendars, vec![0; axis.buckets()]);
         let mut load = Load::new(&axis, calendars);
         let wanted = items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));

@@ -11,7 +11,7 @@ use sexton_workflow::Usage;
 use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
-use super::{List, Paging, Query, Reply, Routes, Viewer};
+use super::{AnyViewer, Caller, List, Paging, Query, Reply, Routes};
 use crate::app::{App, stored_name};
 use crate::error::Error;
 
@@ -76,7 +76,7 @@ struct UsageQuery {
 }
 
 impl UsageQuery {
-    fn read(self) -> Result<(LedgerFilter, Vec<Dimension>), Error> {
+    fn read(self, caller: &Caller) -> Result<(LedgerFilter, Vec<Dimension>), Error> {
         let date = |field, text: Option<String>| {
             let date = text.as_deref().map(sexton_time::parse_date).transpose();
             date.map_err(|error| Error::invalid(field, error.message))
@@ -96,7 +96,8 @@ impl UsageQuery {
         let by = self.by.as_deref().unwrap_or("project").split(',').map(dimension);
         let [project, workflow] =
             [self.project, self.workflow].map(|name| name.as_deref().map(stored_name));
-        let filter = LedgerFilter { from, until, project, workflow, model: self.model };
+        let projects = caller.projects_within(project.as_deref());
+        let filter = LedgerFilter { from, until, projects, workflow, model: self.model };
         Ok((filter, by.collect::<Result<_, _>>()?))
     }
 }
@@ -107,11 +108,11 @@ impl UsageQuery {
 #[utoipa::path(get, path = "/usage", tag = "spending", params(UsageQuery, Paging), responses((status = OK, body = UsageReport)))]
 async fn get_usage(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<UsageQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<UsageReport> {
-    let ((filter, by), (skip, limit)) = (query.read()?, paging.read::<u32>()?);
+    let ((filter, by), (skip, limit)) = (query.read(&caller)?, paging.read::<u32>()?);
     let skip = skip.unwrap_or(0) as usize;
     app.read(move |db| {
         let page = Page::of(db.spending(&filter, &by, (skip, limit + 1))?, limit, |_| skip + limit);

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
 use super::secrets::ProjectQuery;
-use super::{Admin, Body, List, Path, Query, Reply, Routes, Viewer};
+use super::{AnyAdmin, AnyViewer, Body, List, Path, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -60,9 +60,13 @@ fn check(
 
 /// List the variables, with their values.
 #[utoipa::path(get, path = "/vars", tag = "variables", responses((status = OK, body = List<VariableView>)))]
-async fn list_variables(State(app): State<App>, _: Viewer) -> Reply<List<VariableView>> {
-    app.read(|db| Ok(Json(List::whole(db.variables()?.into_iter().map(Into::into).collect()))))
-        .await
+async fn list_variables(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<VariableView>> {
+    let (mut all, projects) = (app.read(|db| Ok(db.variables()?)).await?, caller.projects());
+    all.retain(|it| it.project.as_ref().is_none_or(|project| projects.contains(project)));
+    Ok(Json(List::whole(all.into_iter().map(Into::into).collect())))
 }
 
 /// Set a variable.
@@ -72,7 +76,7 @@ async fn list_variables(State(app): State<App>, _: Viewer) -> Reply<List<Variabl
 #[utoipa::path(put, path = "/vars/{name}", tag = "variables", params(("name" = String, Path), ProjectQuery, Precondition), request_body = VariableRequest, responses((status = OK, body = VariableView)))]
 async fn set_variable(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
     precondition: Precondition,
@@ -101,7 +105,7 @@ async fn set_variable(
 #[utoipa::path(delete, path = "/vars/{name}", tag = "variables", params(("name" = String, Path), ProjectQuery, Precondition), responses((status = NO_CONTENT)))]
 async fn delete_variable(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Path(name): Path<String>,
     Query(query): Query<ProjectQuery>,
     precondition: Precondition,

@@ -16,7 +16,7 @@ use sexton_time::{Moment, Zone};
 use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Path, Query, Routes, Viewer, span};
+use super::{Caller, Path, Query, Routes, Viewer, span};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;
@@ -55,20 +55,23 @@ pub struct WhyView {
     pub joins: Vec<JoinWhy>,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct JoinWhy {
     pub trigger: String,
     /// The workflows that have yet to succeed for the date.
     pub waits_for: Vec<String>,
     /// The run with which each of the others has.
     pub succeeded: BTreeMap<String, i64>,
+    /// It also needs workflows that the caller may not see.
+    #[serde(skip)]
+    has_hidden: bool,
 }
 
 /// Returns what the joins have for a date, and the runs that they have made for it.
 fn joins(
     db: &mut Db,
     stored: &StoredWorkflow,
-    only: Option<&str>,
+    (only, caller): (Option<&str>, &Caller),
     date: Date,
 ) -> Result<(Vec<JoinWhy>, Vec<StoredRun>), Error> {
     let (mut joins, mut runs) = (Vec::new(), Vec::new());
@@ -85,9 +88,13 @@ fn joins(
             )?
             .items,
         );
-        let join =
-            joins.push_mut(JoinWhy { trigger, waits_for: Vec::new(), succeeded: BTreeMap::new() });
+        let join = joins.push_mut(JoinWhy { trigger, ..JoinWhy::default() });
         for name in after.all {
+            let projects = db.projects_of(&[&name])?;
+            if !projects.values().all(|project| caller.rights().sees(project)) {
+                join.has_hidden = true;
+                continue;
+            }
             match db.success(&name, date)? {
                 Some(run) => drop(join.succeeded.insert(name, run)),
                 None => join.waits_for.push(name),
@@ -106,6 +113,9 @@ fn join_summary(join: &JoinWhy, runs: &[StoredRun], date: Date) -> String {
             format!("The join {id} has run {} for {date}: {status}. {why}", run.id)
                 .trim_end()
                 .into()
+        }
+        None if join.waits_for.is_empty() && join.has_hidden => {
+            format!("For {date}, the join {id} has no run. It needs a workflow of another project.")
         }
         None if join.waits_for.is_empty() => {
             format!(
@@ -151,7 +161,7 @@ impl RunHistory for Stored<'_> {
 #[utoipa::path(get, path = "/workflows/{name}/why", tag = "previews", params(("name" = String, Path), WhyQuery), responses((status = OK, body = WhyView)))]
 async fn explain(
     State(app): State<App>,
-    _: Viewer,
+    Viewer(caller): Viewer,
     Path(name): Path<String>,
     Query(query): Query<WhyQuery>,
 ) -> Result<Response, Error> {
@@ -186,7 +196,7 @@ async fn explain(
             .and_then(|name| name.parse().ok())
             .unwrap_or_else(Zone::utc);
         let date = zone.local(moment.first_instant(&zone)).date();
-        let (joins, joined) = joins(db, &stored, trigger, date)?;
+        let (joins, joined) = joins(db, &stored, (trigger, &caller), date)?;
         // A join's run belongs to its date, whenever it was made.
         let is_joined =
             |run: &&Run| joins.iter().any(|it| run.trigger.as_ref() == Some(&it.trigger));

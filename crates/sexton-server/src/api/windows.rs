@@ -1,4 +1,4 @@
-//! Run windows, lifting them, and pausing whole projects.
+//! Run windows, lifting them, and ending pauses.
 
 use axum::Json;
 use axum::extract::State;
@@ -6,15 +6,16 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Lift, Pause, PauseReason, Precondition, WorkflowState};
-use sexton_store::{Concerned, ProjectPauses, Settings, WorkflowFilter};
+use sexton_core::{Input, Lift, PauseReason, Precondition, WorkflowState};
+use sexton_store::{Settings, WorkflowFilter};
 use sexton_time::{Calendars, Window};
-use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
+use sexton_workflow::{Problem, Projects, read_window, write_window};
 use utoipa::ToSchema;
 
 use super::etag::{IfMatch, tagged};
-use super::workflows::{PauseRequest, decided};
-use super::{Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
+use super::projects::set_project_pause;
+use super::workflows::decided;
+use super::{AnyOperator, Body, Caller, Document, Editor, Operator, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
@@ -25,9 +26,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_window, set_window, delete_window))
         .routes(routes!(end_lift))
         .routes(routes!(unpause))
-        .routes(routes!(list_projects))
-        .routes(routes!(pause_project))
-        .routes(routes!(resume_project))
 }
 
 /// A run window's current state.
@@ -156,7 +154,7 @@ async fn delete_window(
 #[utoipa::path(delete, path = "/workflows/{name}/run-window/lift", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
 async fn end_lift(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(name): Path<String>,
 ) -> Result<Response, Error> {
     change(&app, &caller, &name, Input::EndLift).await
@@ -192,7 +190,7 @@ pub struct Unpaused {
 #[utoipa::path(post, path = "/runs/unpause", tag = "holds", request_body = Option<UnpauseRequest>, responses((status = OK, body = Unpaused)))]
 async fn unpause(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyOperator(caller): AnyOperator,
     Body(request): Body<UnpauseRequest>,
 ) -> Reply<Unpaused> {
     let lifts = request.pause_resource == Some(PauseReason::RunWindow);
@@ -202,13 +200,15 @@ async fn unpause(
         None if lifts => {
             return Err(Error::invalid("workflow", "name the workflow whose window to lift"));
         }
-        None => Unpaused {
-            workflows: app.read(paused_workflows).await?,
-            projects: app.settings().await?.rules.project_pauses.keys().cloned().collect(),
-        },
+        None => {
+            let (own, settings) = (caller.projects(), app.settings().await?);
+            let paused = settings.rules.project_pauses.keys().filter(|it| own.contains(it));
+            let projects = paused.cloned().collect();
+            Unpaused { workflows: app.read(move |db| paused_workflows(db, own)).await?, projects }
+        }
     };
     for project in &unpaused.projects {
-        let caller = caller.about(format!("/projects/{project}"));
+        let caller = caller.in_project(project)?.about(format!("/projects/{project}"));
         unless_gone(set_project_pause(&app, &caller, project.clone(), None).await)?;
     }
     let commands = unpaused.workflows.iter().map(async |name| {
@@ -233,9 +233,9 @@ fn unless_gone<T>(result: Result<T, Error>) -> Result<(), Error> {
     }
 }
 
-fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, Error> {
+fn paused_workflows(db: &mut sexton_store::Db, projects: Projects) -> Result<Vec<String>, Error> {
     let (filter, mut names, mut after) =
-        (WorkflowFilter { held: true, ..WorkflowFilter::default() }, Vec::new(), None);
+        (WorkflowFilter { projects, held: true, ..WorkflowFilter::default() }, Vec::new(), None);
     loop {
         let page = db.workflows(&filter, after.as_deref(), 1000)?;
         names.extend(
@@ -249,73 +249,4 @@ fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, Error> {
             return Ok(names);
         }
     }
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct ProjectView {
-    pub name: String,
-    pub pause: Option<Pause>,
-}
-
-/// List the projects that have a workflow or a pause.
-#[utoipa::path(get, path = "/projects", tag = "holds", responses((status = OK, body = List<ProjectView>)))]
-async fn list_projects(State(app): State<App>, _: Viewer) -> Reply<List<ProjectView>> {
-    let pauses = app.settings().await?.rules.project_pauses.clone();
-    let mut names = app.read(|db| Ok(db.projects()?)).await?;
-    names.extend(pauses.keys().cloned());
-    let view = |name| ProjectView {
-        pause: pauses.get(&name).filter(|pause| pause.holds_at(Timestamp::now())).cloned(),
-        name,
-    };
-    Ok(Json(List::whole(names.into_iter().map(view).collect())))
-}
-
-/// Pause a project.
-///
-/// This holds the runs of all its workflows.
-#[utoipa::path(post, path = "/projects/{name}/pause", tag = "holds", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = ProjectView)))]
-async fn pause_project(
-    State(app): State<App>,
-    Editor(caller): Editor,
-    Path(name): Path<String>,
-    Body(request): Body<PauseRequest>,
-) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, Some(request.by(&caller)?)).await
-}
-
-/// Resume a project.
-#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = ProjectView)))]
-async fn resume_project(
-    State(app): State<App>,
-    Editor(caller): Editor,
-    Path(name): Path<String>,
-) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, None).await
-}
-
-async fn set_project_pause(
-    app: &App,
-    caller: &Caller,
-    name: String,
-    pause: Option<Pause>,
-) -> Reply<ProjectView> {
-    let name = Named::Project.check(&name).map_err(Problems::from)?;
-    app.write(caller, move |db| {
-        let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
-        db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-            // Refuse an unknown project, or a mistyped name would pause nothing and still report
-            // success.
-            if pauses.remove(&name).is_none() && !known {
-                return Err(Error::not_found(format!(
-                    "no workflow is in a project named `{name}`"
-                )));
-            }
-            pauses.retain(|_, pause| pause.holds_at(now));
-            pauses.extend(pause.clone().map(|pause| (name.clone(), pause)));
-            Ok(())
-        })?;
-        db.wake_workflows(Concerned::Project(&name), now)?;
-        Ok(Json(ProjectView { name, pause }))
-    })
-    .await
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use sexton_store::Lock;
 use sexton_store::{AuditEntry, Credential, Db};
+use sexton_workflow::Rights;
 
 use super::AppState;
 use crate::access::{Caller, CredentialCache, Presented};
@@ -33,11 +34,16 @@ impl AppState {
         Ok(Some(credential))
     }
 
-    /// Whether the caller's credential has been revoked, or has expired, since they asked.
-    pub async fn has_lapsed(self: &Arc<Self>, caller: &Caller) -> Result<bool, Error> {
+    /// The caller's rights now; `None` if their credential has been revoked, or has expired.
+    pub async fn present_rights(
+        self: &Arc<Self>,
+        caller: &Caller,
+    ) -> Result<Option<Arc<Rights>>, Error> {
         match caller.presented {
-            Some(presented) => Ok(self.check_credential(presented).await?.is_none()),
-            None => Ok(false),
+            Some(presented) => {
+                Ok(self.check_credential(presented).await?.map(|it| it.rights.clone()))
+            }
+            None => Ok(Some(caller.rights().clone())),
         }
     }
 

@@ -87,10 +87,11 @@ impl AppState {
         caller: &Caller,
         work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let entry = caller.audit_entry();
+        let (entry, place) = (caller.audit_entry(), caller.place.clone());
         let audited = move |db: &mut Db| {
             let value = work(db)?;
-            db.audit(&entry, Timestamp::now())?;
+            let project = place.map(|place| place.project(db)).transpose()?.flatten();
+            db.audit_in(&project.unwrap_or_default(), &entry, Timestamp::now())?;
             Ok::<_, Error>(value)
         };
         let value = self.transact(audited).await?;
@@ -100,10 +101,19 @@ impl AppState {
     }
 
     /// Logs a notice that does not come from a decision, and stores it for the inbox and the targets.
-    pub async fn notify(&self, notice: (String, Notice)) -> Result<(), Error> {
+    /// Unless it `is_of_workflow`, its name is only a label, and no project is told of it.
+    pub async fn notify(
+        &self,
+        notice: (String, Notice),
+        is_of_workflow: bool,
+    ) -> Result<(), Error> {
         sexton_scheduler::log_notice(&notice);
         let settings = self.settings().await?;
-        self.transact(move |db| db.add_notices(&[notice], &settings, Timestamp::now())).await?;
+        let add = move |db: &mut Db| match is_of_workflow {
+            true => db.add_notices(&[notice], &settings, Timestamp::now()),
+            false => db.add_notices_in(&Default::default(), &[notice], &settings, Timestamp::now()),
+        };
+        self.transact(add).await?;
         self.outbox.wake();
         self.written.send_replace(());
         Ok(())
@@ -123,6 +133,13 @@ impl AppState {
         let name = stored_name(name);
         self.read(move |db| Ok(db.workflow(&name)?.ok_or_else(|| Refusal::no_workflow(&name))?))
             .await
+    }
+
+    /// As [`Self::workflow`], for a name that is not in the request's path.
+    pub async fn workflow_for(&self, caller: &Caller, name: &str) -> Result<StoredWorkflow, Error> {
+        let stored = self.workflow(name).await?;
+        caller.permit.require_for(&stored.state)?;
+        Ok(stored)
     }
 
     /// Sends a command to the scheduler, and waits until the decision is committed.
@@ -165,7 +182,7 @@ impl AppState {
         workflow: &str,
         input: Input,
     ) -> Result<Answer, Error> {
-        self.ask(command(workflow, caller.audit_entry()), input).await
+        self.ask(command(workflow, caller.audit_entry()), caller.permitted(input)).await
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use openidconnect::{ClientSecret, IssuerUrl};
 use serde::Deserialize;
-use sexton_store::Role;
+use sexton_workflow::{Named, Rights, Role};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,8 +22,20 @@ pub struct OidcConfig {
     pub scopes: Vec<String>,
     #[serde(default = "groups_claim")]
     pub groups_claim: String,
-    /// Who gets each role. Nobody else may sign in.
-    pub roles: BTreeMap<Role, Vec<Member>>,
+    /// Who gets each role for the installation.
+    #[serde(default)]
+    pub roles: Members,
+    /// The same for each project. Whoever is in neither may not sign in.
+    #[serde(default)]
+    pub grants: BTreeMap<String, Members>,
+}
+
+pub type Members = BTreeMap<Role, Vec<Member>>;
+
+/// The highest role whose list includes this person.
+fn highest(lists: &Members, claims: &Claims) -> Role {
+    let has_them = |members: &[Member]| members.iter().any(|member| member.includes(claims));
+    lists.iter().rfind(|(_, members)| has_them(members)).map_or(Role::None, |(role, _)| *role)
 }
 
 fn label() -> String {
@@ -92,16 +104,26 @@ impl Member {
 }
 
 impl OidcConfig {
-    /// Returns the highest role whose list includes this person.
-    pub fn role(&self, claims: &Claims) -> Option<Role> {
-        let has_them = |members: &[Member]| members.iter().any(|member| member.includes(claims));
-        self.roles.iter().rfind(|(_, members)| has_them(members)).map(|(role, _)| *role)
+    /// `None` if no list includes this person.
+    pub fn rights(&self, claims: &Claims) -> Option<Rights> {
+        let grants = self.grants.iter().filter_map(|(project, lists)| {
+            let role = Some(highest(lists, claims)).filter(|role| *role > Role::None)?;
+            Some((Named::Project.check(project).ok()?, role))
+        });
+        let rights = Rights { role: highest(&self.roles, claims), grants: grants.collect() };
+        Some(rights).filter(|rights| rights.highest() > Role::None)
+    }
+
+    fn lists(&self) -> impl Iterator<Item = &Members> {
+        self.grants.values().chain([&self.roles])
     }
 
     /// Whether they might have had a role, or a higher one, if the provider had listed their groups.
     pub fn misses_groups(&self, claims: &Claims) -> bool {
-        let role = self.role(claims);
-        let higher = self.roles.iter().filter(|(other, _)| Some(**other) > role);
+        let higher = self.lists().flat_map(|lists| {
+            let own = highest(lists, claims).max(highest(&self.roles, claims));
+            lists.iter().filter(move |(role, _)| **role > own)
+        });
         let mut members = higher.flat_map(|(_, members)| members);
         claims.groups_left_out && members.any(|member| matches!(member, Member::Group(_)))
     }
@@ -125,9 +147,12 @@ impl OidcConfig {
     pub fn validate(&self) -> Result<()> {
         ensure!(is_private(self.issuer.url()), "`issuer` must start with https://");
         ensure!(
-            self.roles.values().any(|members| !members.is_empty()),
+            self.lists().flat_map(Members::values).any(|members| !members.is_empty()),
             "`roles` lists nobody, so nobody could sign in"
         );
+        for project in self.grants.keys() {
+            Named::Project.check(project).map_err(|it| anyhow::anyhow!("in `grants`, {it}"))?;
+        }
         self.client_secret().map(drop)
     }
 }

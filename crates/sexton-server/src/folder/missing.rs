@@ -99,7 +99,7 @@ impl Folder {
         let title = format!("The watched folder {} {what}", self.disk.path.display());
         let body = "Nothing has been canceled. A workflow whose file is missing starts no runs until the \
                     file is back; `sexton undeploy` removes one for good.";
-        self.notify(String::new(), title, body.into()).await;
+        self.notify((String::new(), false), title, body.into()).await;
     }
 
     /// Overrules another node's report that a file is missing, if that node has lost its whole

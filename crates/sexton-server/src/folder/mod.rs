@@ -327,13 +327,15 @@ impl Folder {
             Some((name, _)) => (name.clone(), "its last good version keeps running"),
             None => (stem(&path), "it is not deployed"),
         };
-        self.notify(name, format!("{} is not valid, so {outcome}", path.display()), problem).await;
+        let (title, is_deployed) =
+            (format!("{} is not valid, so {outcome}", path.display()), file.deployed.is_some());
+        self.notify((name, is_deployed), title, problem).await;
     }
 
-    async fn notify(&self, workflow: String, title: String, body: String) {
+    async fn notify(&self, (workflow, is_deployed): (String, bool), title: String, body: String) {
         let (kind, targets) = (NoticeKind::Workflow, Vec::new());
         let notice = Notice { kind, trigger: None, run: None, title, body, targets };
-        if let Err(error) = self.app.notify((workflow, notice)).await {
+        if let Err(error) = self.app.notify((workflow, notice), is_deployed).await {
             tracing::warn!("could not store that notification: {error}");
         }
     }

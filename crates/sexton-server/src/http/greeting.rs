@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_store::Location;
+use sexton_workflow::Projects;
 
 use crate::access::OneTimeLink;
 use crate::api::PREFIX;
@@ -34,7 +35,9 @@ pub async fn greeting(app: &App, url: &str, sign_in: &str) -> Result<String, Err
     let _ = writeln!(text, "  API        {site}{PREFIX}/docs/, {sign_in}");
     let settings = app.settings().await?;
     let next = app
-        .read(move |db| Ok(db.next_triggers(&settings.rules.calendars, None, NEXT_RUNS)?))
+        .read(move |db| {
+            Ok(db.next_triggers(&settings.rules.calendars, &Projects::ALL, NEXT_RUNS)?)
+        })
         .await?;
     if next.is_empty() {
         text += "  Next       nothing is scheduled\n";

@@ -7,7 +7,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Notice, NoticeKind};
-use sexton_store::{DELIVERY_LEASE, DeliveryLease, DeliveryResult, VaultKind, Wants};
+use sexton_store::{
+    DELIVERY_LEASE, DeliveryLease, DeliveryResult, OutboxMessage, VaultKind, Wants,
+};
 use sexton_targets::{Delivery, Message, Receipts, Target};
 
 use super::compose::Sender;
@@ -44,14 +46,31 @@ async fn deliver_next(app: &App, name: &str) -> Result<bool, Error> {
         resolves: target.is_none_or(Target::wants_resolves),
         digests: target.is_some_and(Target::takes_digests),
     };
-    let owned = name.to_owned();
-    let Some(lease) = app.transact(move |db| db.lease_delivery(&owned, wants)).await? else {
+    let (owned, projects) =
+        (name.to_owned(), target.map(Target::projects).cloned().unwrap_or_default());
+    // A default target simply gets less. A policy that names a target must learn that it may not.
+    let is_default = app.settings().await?.default_targets.contains(name);
+    let why = (!is_default).then(|| format!("the target `{name}` is kept to other projects"));
+    let lease = move |db: &mut sexton_store::Db| {
+        if !projects.is_all() {
+            db.turn_away_messages(&owned, &projects, why.as_deref())?;
+        }
+        db.lease_delivery(&owned, wants)
+    };
+    let Some(lease) = app.transact(lease).await? else {
         return Ok(false);
     };
     let lease = Arc::new(lease);
     let sender = Sender { installation: &app.store.id, public_url: &app.public_url };
     let message = sender.compose(&lease.messages);
+    let is_for = |target: &Target, message: &OutboxMessage| {
+        target.projects().contains(message.project.as_deref().unwrap_or_default())
+    };
     let delivery = match target {
+        // Such a message was stored in the last instant, and the next try turns it away.
+        Some(target) if !lease.messages.iter().all(|message| is_for(target, message)) => {
+            Delivery::Retry { after: None, why: "it is for another project".into() }
+        }
         Some(target) => catch_panic(try_under_lease(app, target, &lease, &message)).await,
         None => Delivery::Retry { after: None, why: vault.missing(VaultKind::Target, name) },
     };

@@ -25,8 +25,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use sexton_steps::{Provider, Providers};
-use sexton_store::{Db, Store, VaultEntry, VaultKind, VaultPlace};
+use sexton_store::{Db, Sandbox, Sandboxes, Store, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
+use sexton_workflow::Projects;
 use sha2::{Digest, Sha256};
 
 pub use self::key::{Key, describe};
@@ -61,6 +62,9 @@ pub struct Contents {
     /// The [`revision`] of each stored entry.
     pub revisions: BTreeMap<VaultPlace, String>,
     pub variables: ProjectVariables,
+    sandboxes: Sandboxes,
+    /// The providers of each project whose steps have run.
+    kept_providers: Mutex<BTreeMap<String, Arc<Providers>>>,
     /// Something is stored that this node's key does not open.
     foreign: bool,
 }
@@ -98,11 +102,15 @@ impl Vault {
         if let Some(contents) = self.kept(generation) {
             return Ok(contents);
         }
-        let read = lanes::read_at_once(store, |db| Ok((db.vault()?, db.variables()?)));
-        let (entries, variables) = read.await?;
+        let read =
+            lanes::read_at_once(store, |db| Ok((db.vault()?, db.variables()?, db.setting()?)));
+        let (entries, variables, sandboxes) = read.await?;
         let variables = ProjectVariables::new(variables);
-        let contents =
-            Arc::new(Contents { variables, ..Contents::open(entries, &self.key, config)? });
+        let contents = Arc::new(Contents {
+            variables,
+            sandboxes,
+            ..Contents::open(entries, &self.key, config)?
+        });
         *self.contents.lock() = Some((generation, contents.clone()));
         Ok(contents)
     }
@@ -178,6 +186,31 @@ impl Contents {
         providers.extend(config.providers.declared().clone());
         contents.targets.extend(config.targets.clone());
         Ok(Self { providers: Arc::new(providers.into()), ..contents })
+    }
+
+    pub fn sandbox(&self, project: &str) -> &Sandbox {
+        static PLAIN: Sandbox =
+            Sandbox { trusted: false, read: Vec::new(), write: Vec::new(), run_as: None };
+        self.sandboxes.0.get(project).unwrap_or(&PLAIN)
+    }
+
+    /// The providers that any of these projects may use.
+    pub fn providers_within(&self, projects: &Projects) -> Arc<Providers> {
+        let is_open = || self.providers.declared().values().all(|it| it.projects.is_all());
+        if projects.is_all() || is_open() {
+            return self.providers.clone();
+        }
+        Arc::new(self.providers.within(projects))
+    }
+
+    /// The providers that a project's steps may call.
+    pub fn providers_of(&self, project: &str) -> Arc<Providers> {
+        let mut kept = self.kept_providers.lock();
+        if let Some(providers) = kept.get(project) {
+            return providers.clone();
+        }
+        let providers = self.providers_within(&Projects::named(Some(project)));
+        kept.entry(project.into()).or_insert(providers).clone()
     }
 
     /// Returns the project's secret of this name, or else the installation's.

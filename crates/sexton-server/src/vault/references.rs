@@ -39,7 +39,7 @@ impl Contents {
     /// Warns of secrets and targets that the workflow names, but that do not exist. They may be
     /// added later, so this is not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
-        let mut warnings = self.unknown_targets(&workflow.policy);
+        let mut warnings = self.unknown_targets(&workflow.project, &workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
             let path = match step.finally {
                 true => "finally".into(),
@@ -68,7 +68,7 @@ impl Contents {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => ("", &[][..]),
         };
         let secrets = self.unknown_secrets(&workflow.project, path, secrets);
-        [secrets, self.unknown_targets(&trigger.policy)].concat()
+        [secrets, self.unknown_targets(&workflow.project, &trigger.policy)].concat()
     }
 
     fn unknown_secrets(&self, project: &str, path: &str, names: &[String]) -> Vec<Problem> {
@@ -77,7 +77,7 @@ impl Contents {
         unknown.map(|name| Problem::new("unknown_secret", path, warning(name))).collect()
     }
 
-    fn unknown_targets(&self, policy: &Policy) -> Vec<Problem> {
+    fn unknown_targets(&self, project: &str, policy: &Policy) -> Vec<Problem> {
         let notify = policy.deadline.as_ref().map(|deadline| deadline.notify.clone());
         let lists = [
             ("policy.alert", &policy.alert),
@@ -87,7 +87,9 @@ impl Contents {
         let named = lists
             .into_iter()
             .flat_map(|(path, names)| names.iter().flatten().map(move |name| (path, name)));
-        let unknown = named.filter(|(_, name)| !self.targets.contains_key(*name));
+        let is_usable =
+            |name| self.targets.get(name).is_some_and(|it| it.projects().contains(project));
+        let unknown = named.filter(|(_, name)| !is_usable(*name));
         let warning = |name| self.missing(VaultKind::Target, name);
         unknown.map(|(path, name)| Problem::new("unknown_target", path, warning(name))).collect()
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sexton_core::Rates;
 use sexton_net::{self as net, Credential, InvalidSetting, Mask};
-use sexton_workflow::Cost;
+use sexton_workflow::{Cost, Projects};
 use url::Url;
 use utoipa::ToSchema;
 
@@ -58,6 +58,10 @@ pub struct Provider {
     /// Prices by model. They override the built-in table.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub prices: BTreeMap<String, Price>,
+    /// The projects that may use it; by default all.
+    #[serde(skip_serializing_if = "Projects::is_all")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
 }
 
 /// A provider as the API shows it.
@@ -175,8 +179,16 @@ impl Provider {
         if name.is_empty() || name.contains('/') {
             return Err(invalid("name", "a provider's name cannot be empty or hold a `/`"));
         }
-        let Self { kind, base_url, api_key, api_key_env, max_tokens_field, count_tokens, prices } =
-            self.with_defaults(name);
+        let Self {
+            kind,
+            base_url,
+            api_key,
+            api_key_env,
+            max_tokens_field,
+            count_tokens,
+            prices,
+            ..
+        } = self.with_defaults(name);
         let dialect = kind.ok_or_else(|| invalid("kind", "expected `openai` or `anthropic`"))?;
         let makers = BUILT_IN.iter().find(|row| row.0 == dialect).map_or("", |row| row.2);
         let base_url = base_url.ok_or_else(|| {
@@ -262,6 +274,20 @@ impl Providers {
     /// Returns the providers as they were declared, without defaults.
     pub fn declared(&self) -> &BTreeMap<String, Provider> {
         &self.declared
+    }
+
+    /// Those that any of these projects may use, with no word of any other project. Its mask still
+    /// has every key.
+    pub fn within(&self, projects: &Projects) -> Self {
+        let mut declared = self.declared.clone();
+        for provider in declared.values_mut().filter(|it| !it.projects.is_all()) {
+            provider.projects = provider.projects.and(projects);
+        }
+        let mut kept = Self { mask: self.mask.clone(), ..declared.into() };
+        for (name, _) in kept.declared.extract_if(.., |_, it| it.projects.is_empty()) {
+            kept.endpoints.remove(&name);
+        }
+        kept
     }
 
     pub fn views(&self) -> Vec<ProviderView> {

@@ -287,6 +287,11 @@ pub fn open_for_commands(run_as: Option<&str>, path: &Path) -> io::Result<File> 
     access::open_as(user.as_ref(), path).map(|(file, _)| file)
 }
 
+/// Fails if commands cannot run as this user.
+pub fn check_run_as(name: &str) -> io::Result<()> {
+    environment::look_up(name).map(drop)
+}
+
 fn not_started(error: io::Error) -> Failure {
     Failure::new("not_started", format!("cannot prepare its process: {error}"))
 }

@@ -1,6 +1,7 @@
 //! Who changed what.
 
 use jiff::Timestamp;
+use sexton_workflow::Projects;
 
 use crate::db::Filter;
 use crate::{Db, Page, Result, params};
@@ -14,6 +15,7 @@ pub struct AuditEntry {
 
 #[derive(Clone, Debug, Default)]
 pub struct AuditFilter {
+    pub projects: Projects,
     pub actor: Option<String>,
     /// Part of the action.
     pub action: Option<String>,
@@ -28,8 +30,15 @@ pub struct AuditFilter {
 impl Db {
     /// Call it in the transaction that makes the change.
     pub fn audit(&mut self, entry: &AuditEntry, now: Timestamp) -> Result<()> {
-        let sql = "INSERT INTO audit (at, actor, action, subject) VALUES ($1, $2, $3, $4)";
-        self.execute(sql, &params![now, &entry.actor, &entry.action, &entry.subject]).map(drop)
+        self.audit_in("", entry, now)
+    }
+
+    /// As [`Db::audit`], for a change that the viewers of a project may know of.
+    pub fn audit_in(&mut self, project: &str, entry: &AuditEntry, now: Timestamp) -> Result<()> {
+        let sql =
+            "INSERT INTO audit (at, actor, action, subject, project) VALUES ($1, $2, $3, $4, $5)";
+        let AuditEntry { actor, action, subject } = entry;
+        self.execute(sql, &params![now, actor, action, subject, project]).map(drop)
     }
 
     /// Newest first. It has no index but its key, as every submitted run adds a row.
@@ -41,6 +50,7 @@ impl Db {
     ) -> Result<Page<(i64, Timestamp, AuditEntry), i64>> {
         let mut filter = Filter::default();
         filter.and_if("id < ?", before);
+        filter.and_in("project", &wanted.projects);
         filter.and_if("lower(actor) = lower(?)", wanted.actor.as_ref());
         if let Some(part) = &wanted.action {
             let part = filter.param(part);

@@ -1,9 +1,12 @@
 //! API tokens, sessions and one-time links. Only their digests are stored.
 
-use jiff::Timestamp;
+use std::sync::Arc;
 
-use crate::db::{Filter, Row};
-use crate::{Db, Page, Result, Role, params};
+use jiff::Timestamp;
+use sexton_workflow::{Grants, Rights};
+
+use crate::db::{Filter, Row, json};
+use crate::{Db, Page, Result, params};
 
 /// The most credentials of one kind that a person may have. A new one deletes the oldest.
 const MOST_OF_A_PERSON: usize = 50;
@@ -26,8 +29,8 @@ pub struct Credential {
     pub person: Option<i64>,
     /// Its person's name, or else its own.
     pub name: String,
-    /// Its person's role, or else its own.
-    pub role: Role,
+    /// Its person's rights, or else its own.
+    pub rights: Arc<Rights>,
     pub created_at: Timestamp,
     pub created_by: String,
     pub expires_at: Option<Timestamp>,
@@ -44,11 +47,11 @@ pub struct NewCredential<'a> {
 #[derive(Clone, Copy)]
 pub enum Owner<'a> {
     Person(i64),
-    Nobody { name: &'a str, role: Role },
+    Nobody { name: &'a str, rights: &'a Rights },
 }
 
 const SELECT: &str = "SELECT c.id, c.person_id, coalesce(p.name, c.name), coalesce(p.role, c.role),
-    c.created_at, c.created_by, c.expires_at, c.used_at
+    c.created_at, c.created_by, c.expires_at, c.used_at, coalesce(p.grants, c.grants)
     FROM credentials c LEFT JOIN people p ON p.id = c.person_id";
 
 fn credential(row: &Row<'_>) -> Result<Credential> {
@@ -56,7 +59,7 @@ fn credential(row: &Row<'_>) -> Result<Credential> {
         id: row.get(0)?,
         person: row.get(1)?,
         name: row.get(2)?,
-        role: row.parse(3)?,
+        rights: Arc::new(Rights { role: row.parse(3)?, grants: row.json(8)? }),
         created_at: row.get(4)?,
         created_by: row.get(5)?,
         expires_at: row.get(6)?,
@@ -85,10 +88,12 @@ impl Db {
         digest: &[u8],
         now: Timestamp,
     ) -> Result<i64> {
-        let (person, name, role) = match new.owner {
+        let (person, name, rights) = match new.owner {
             Owner::Person(id) => (Some(id), None, None),
-            Owner::Nobody { name, role } => (None, Some(name), Some(role.to_string())),
+            Owner::Nobody { name, rights } => (None, Some(name), Some(rights)),
         };
+        let role = rights.map(|rights| rights.role.to_string());
+        let grants = serde_json::to_string(&rights.cloned().unwrap_or_default().grants)?;
         let kind = new.kind.to_string();
         // An expired token stays in the list, to explain why its user has stopped working.
         let sql = "DELETE FROM credentials WHERE expires_at < $1 AND kind <> 'token'";
@@ -96,9 +101,10 @@ impl Db {
         let sql = "DELETE FROM credentials WHERE person_id = $1 AND kind = $2 AND id NOT IN
             (SELECT id FROM credentials WHERE person_id = $1 AND kind = $2 ORDER BY id DESC LIMIT $3)";
         self.execute(sql, &params![person, &kind, MOST_OF_A_PERSON - 1])?;
-        let sql = "INSERT INTO credentials (digest, kind, person_id, name, role, created_at, created_by, expires_at)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id";
-        let values = params![digest, kind, person, name, role, now, new.created_by, new.expires_at];
+        let sql = "INSERT INTO credentials (digest, kind, person_id, name, role, created_at, created_by, expires_at, grants)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id";
+        let values =
+            params![digest, kind, person, name, role, now, new.created_by, new.expires_at, grants];
         Ok(self.one(sql, &values, |row| row.get(0))?.unwrap_or_default())
     }
 
@@ -142,8 +148,20 @@ impl Db {
         self.one(&sql, &params![id], credential)
     }
 
-    pub fn has_token_named(&mut self, name: &str) -> Result<bool> {
-        let sql = "SELECT id FROM credentials WHERE kind = 'token' AND name = $1";
-        Ok(self.one(sql, &params![name], |_| Ok(()))?.is_some())
+    pub fn token_named(&mut self, name: &str) -> Result<Option<Credential>> {
+        let sql = format!("{SELECT} WHERE c.kind = 'token' AND c.name = $1");
+        self.one(&sql, &params![name], credential)
+    }
+
+    pub fn set_token_grants(&mut self, id: i64, grants: &Grants) -> Result<()> {
+        let sql = "UPDATE credentials SET grants = $2 WHERE id = $1";
+        self.execute(sql, &[id.into(), json(grants)?]).map(drop)
+    }
+
+    /// The name and the grants of each person and token that has any. A token's begins with `token:`.
+    pub fn grant_holders(&mut self) -> Result<Vec<(String, Grants)>> {
+        let sql = "SELECT name, grants FROM people WHERE grants <> '{}'
+            UNION ALL SELECT 'token:' || name, grants FROM credentials WHERE grants <> '{}' AND kind = 'token'";
+        self.all(sql, &[], |row| Ok((row.get(0)?, row.json(1)?)))
     }
 }

@@ -5,39 +5,16 @@
 //! [`Lock::People`]: crate::db::Lock::People
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use sexton_workflow::Rights;
 
 use crate::db::Row;
 use crate::{Db, Page, Result, params};
-
-/// Each role may do whatever those before it may.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    utoipa::ToSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Role {
-    Viewer,
-    Editor,
-    Admin,
-}
 
 #[derive(Clone)]
 pub struct StoredPerson {
     pub id: i64,
     pub name: String,
-    pub role: Role,
+    pub rights: Rights,
     /// From the OpenID provider at their last sign-in, or else as an admin has set them.
     pub groups: Vec<String>,
     pub disabled: bool,
@@ -56,14 +33,13 @@ pub struct Federation {
     pub subject: String,
 }
 
-const COLUMNS: &str =
-    "id, name, role, disabled, password_hash, issuer, created_at, last_seen_at, group_names";
+const COLUMNS: &str = "id, name, role, disabled, password_hash, issuer, created_at, last_seen_at, group_names, grants";
 
 fn person(row: &Row<'_>) -> Result<StoredPerson> {
     Ok(StoredPerson {
         id: row.get(0)?,
         name: row.get(1)?,
-        role: row.parse(2)?,
+        rights: Rights { role: row.parse(2)?, grants: row.json(9)? },
         disabled: row.get(3)?,
         password_hash: row.get(4)?,
         federated: row.get::<Option<&str>>(5)?.is_some(),
@@ -108,25 +84,34 @@ impl Db {
     pub fn add_person(
         &mut self,
         name: &str,
-        role: Role,
+        rights: &Rights,
         federation: Option<&Federation>,
         now: Timestamp,
     ) -> Result<Option<StoredPerson>> {
         let sql = format!(
-            "INSERT INTO people (name, folded_name, role, issuer, subject, created_at) VALUES ($1, $2, $3, $4, $5, $6)
+            "INSERT INTO people (name, folded_name, role, issuer, subject, created_at, grants) VALUES ($1, $2, $3, $4, $5, $6, $7)
              ON CONFLICT (folded_name) DO NOTHING RETURNING {COLUMNS}"
         );
         let (issuer, subject) = federation.map(|it| (&it.issuer, &it.subject)).unzip();
-        let values = params![name, name.to_lowercase(), role.to_string(), issuer, subject, now];
+        let (role, grants) = (rights.role.to_string(), serde_json::to_string(&rights.grants)?);
+        let values = params![name, name.to_lowercase(), role, issuer, subject, now, grants];
         self.one(&sql, &values, person)
     }
 
-    /// Stores their role, groups and password, and whether they are disabled.
+    /// Stores their rights, groups and password, and whether they are disabled.
     pub fn update_person(&mut self, person: &StoredPerson) -> Result<()> {
-        let StoredPerson { id, role, disabled, password_hash, groups, .. } = person;
-        let sql = "UPDATE people SET role = $2, disabled = $3, password_hash = $4, group_names = $5 WHERE id = $1";
-        let groups = serde_json::to_string(groups)?;
-        let values = params![*id, role.to_string(), *disabled, password_hash.as_ref(), groups];
+        let StoredPerson {
+            id,
+            rights: Rights { role, grants },
+            disabled,
+            password_hash,
+            groups,
+            ..
+        } = person;
+        let sql = "UPDATE people SET role = $2, disabled = $3, password_hash = $4, group_names = $5, grants = $6 WHERE id = $1";
+        let (groups, grants) = (serde_json::to_string(groups)?, serde_json::to_string(grants)?);
+        let values =
+            params![*id, role.to_string(), *disabled, password_hash.as_ref(), groups, grants];
         self.execute(sql, &values).map(drop)
     }
 

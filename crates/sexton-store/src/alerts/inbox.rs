@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::NoticeKind;
+use sexton_workflow::Projects;
 
 use crate::db::{Filter, Row};
 use crate::{Db, Page, Result};
@@ -49,11 +50,13 @@ impl Db {
     /// Newest first.
     pub fn notifications(
         &mut self,
+        projects: &Projects,
         unread_only: bool,
         before: Option<(Timestamp, i64)>,
         limit: usize,
     ) -> Result<Page<Notification, (Timestamp, i64)>> {
         let mut filter = Filter::default();
+        filter.and_in("project", projects);
         if unread_only {
             filter.and("read_at IS NULL");
         }
@@ -70,15 +73,18 @@ impl Db {
         Ok(Page::of(found, limit, |last| (last.at, last.id)))
     }
 
-    pub fn unread_notifications(&mut self) -> Result<u64> {
-        let sql = "SELECT count(*) FROM notifications WHERE read_at IS NULL";
-        Ok(self.one(sql, &[], |row| row.get(0))?.unwrap_or(0))
+    pub fn unread_notifications(&mut self, projects: &Projects) -> Result<u64> {
+        let mut filter = Filter::default();
+        filter.and_in("project", projects);
+        let sql = format!("SELECT count(*) FROM notifications WHERE read_at IS NULL AND {filter}");
+        Ok(self.one(&sql, &filter.params, |row| row.get(0))?.unwrap_or(0))
     }
 
     /// Marks these notifications, or all, unless they last happened after `through`. Returns how
     /// many were unread.
     pub fn mark_read(
         &mut self,
+        projects: &Projects,
         ids: Option<&[i64]>,
         through: Option<Timestamp>,
         now: Timestamp,
@@ -86,6 +92,7 @@ impl Db {
         let mut filter = Filter::default();
         let now = filter.param(now);
         filter.and("read_at IS NULL");
+        filter.and_in("project", projects);
         filter.and_if("at <= ?", through);
         if let Some(ids) = ids {
             let ids = filter.param(ids);

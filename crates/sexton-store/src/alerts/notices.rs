@@ -8,12 +8,12 @@ use sexton_core::{Notice, NoticeKind};
 use crate::db::{BulkKind, bulk};
 use crate::{Db, Result, Settings, params};
 
-bulk!(INBOX: "notifications" ["workflow", "trigger_id", "kind", "run_id", "title", "body", "count", "first_at", "at"]
+bulk!(INBOX: "notifications" ["project", "workflow", "trigger_id", "kind", "run_id", "title", "body", "count", "first_at", "at"]
 BulkKind::Insert(
-    "ON CONFLICT (workflow, trigger_id, kind) WHERE read_at IS NULL DO UPDATE SET run_id = excluded.run_id,
+    "ON CONFLICT (workflow, trigger_id, kind) WHERE read_at IS NULL DO UPDATE SET project = excluded.project, run_id = excluded.run_id,
      title = excluded.title, body = excluded.body, count = notifications.count + excluded.count, at = excluded.at"
 ));
-bulk!(OUTBOX: "outbox" ["target", "workflow", "trigger_id", "kind", "run_id", "title", "body", "at", "wake_at"]
+bulk!(OUTBOX: "outbox" ["project", "target", "workflow", "trigger_id", "kind", "run_id", "title", "body", "at", "wake_at"]
     BulkKind::Insert(""));
 
 impl Db {
@@ -24,6 +24,20 @@ impl Db {
         settings: &Settings,
         now: Timestamp,
     ) -> Result<()> {
+        let names = BTreeSet::from_iter(notices.iter().map(|(workflow, _)| workflow.as_str()));
+        let projects = self.projects_of(&Vec::from_iter(names))?;
+        self.add_notices_in(&projects, notices, settings, now)
+    }
+
+    /// `projects` has the project of each workflow. Other notices are the installation's own.
+    pub fn add_notices_in(
+        &mut self,
+        projects: &BTreeMap<String, String>,
+        notices: &[(String, Notice)],
+        settings: &Settings,
+        now: Timestamp,
+    ) -> Result<()> {
+        let project = |workflow: &str| projects.get(workflow).map_or("", String::as_str);
         let mut latest = BTreeMap::new();
         let mut messages = Vec::new();
         for (workflow, notice) in notices {
@@ -38,6 +52,7 @@ impl Db {
             let defaults = settings.default_targets.iter().filter(|_| for_all);
             for target in notice.targets.iter().chain(defaults).collect::<BTreeSet<_>>() {
                 messages.extend(params![
+                    project(workflow),
                     target,
                     workflow,
                     trigger,
@@ -53,6 +68,7 @@ impl Db {
         let notifications =
             latest.into_iter().flat_map(|((workflow, trigger, kind), (count, notice))| {
                 params![
+                    project(workflow),
                     workflow,
                     trigger,
                     kind,

@@ -33,12 +33,15 @@ const THREADS_AT_ONCE: usize = 32;
 const HORIZON: SignedDuration = SignedDuration::from_hours(25);
 
 const THREAD: &str = "target = $1 AND workflow = $2 AND trigger_id = $3";
-pub(crate) const COLUMNS: &str = "id, target, workflow, trigger_id, kind, run_id, title, body, at, count, tries, problem, wake_at";
+pub(crate) const COLUMNS: &str = "id, target, workflow, trigger_id, kind, run_id, title, body, at, count, tries, problem, wake_at, project";
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct OutboxMessage {
     pub id: i64,
     pub target: String,
+    /// Null for a message about the installation itself.
+    #[serde(default)]
+    pub project: Option<String>,
     pub workflow: String,
     pub trigger: Option<String>,
     pub kind: NoticeKind,
@@ -74,6 +77,7 @@ pub(crate) fn message(row: &Row<'_>) -> Result<OutboxMessage> {
     Ok(OutboxMessage {
         id: row.get(0)?,
         target: row.get(1)?,
+        project: row.optional_text(13)?,
         workflow: row.get(2)?,
         trigger: row.optional_text(3)?,
         kind: row.parse(4)?,

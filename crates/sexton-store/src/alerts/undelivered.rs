@@ -1,5 +1,7 @@
 //! The messages that have not arrived: listing them, trying them again and dropping them.
 
+use sexton_workflow::Projects;
+
 use crate::alerts::outbox::{COLUMNS, message};
 use crate::db::Filter;
 use crate::{Db, MessageStatus, OutboxMessage, Page, Result, params};
@@ -7,6 +9,7 @@ use crate::{Db, MessageStatus, OutboxMessage, Page, Result, params};
 /// Selects among the messages that have not arrived; by default all of them.
 #[derive(Clone, Debug, Default)]
 pub struct MessageFilter {
+    pub projects: Projects,
     pub id: Option<i64>,
     pub target: Option<String>,
     pub status: Option<MessageStatus>,
@@ -18,6 +21,7 @@ impl MessageFilter {
         filter.and("(problem IS NOT NULL OR wake_at IS NOT NULL)");
         filter.and_if("target = ?", self.target.as_ref());
         filter.and_if("id = ?", self.id);
+        filter.and_in("project", &self.projects);
         match self.status {
             Some(MessageStatus::Queued) => filter.and("problem IS NULL"),
             Some(MessageStatus::Retrying) => {
@@ -63,6 +67,27 @@ impl Db {
         }
         self.wake_targets(&filter)?;
         self.execute(&format!("DELETE FROM outbox WHERE {filter}"), &filter.params)
+    }
+
+    /// Keeps the waiting messages of other projects from a target. They are refused with `why`, or
+    /// without it dropped. Call it in the transaction that then takes the delivery lease.
+    pub fn turn_away_messages(
+        &mut self,
+        target: &str,
+        projects: &Projects,
+        why: Option<&str>,
+    ) -> Result<()> {
+        let mut own = Filter::default();
+        own.and_in("project", projects);
+        self.execute("UPDATE turns SET number = number WHERE target = $1", &params![target])?;
+        let target = own.param(target);
+        let change = match why.map(|why| own.param(why)) {
+            Some(why) => format!("UPDATE outbox SET wake_at = NULL, problem = {why}"),
+            None => "DELETE FROM outbox".into(),
+        };
+        let sql =
+            format!("{change} WHERE target = {target} AND wake_at IS NOT NULL AND NOT ({own})");
+        self.execute(&sql, &own.params).map(drop)
     }
 
     /// Makes the targets of some messages due now, as other messages may be waiting for these. It

@@ -16,6 +16,7 @@ pub mod upkeep;
 mod value;
 
 use serde::de::DeserializeOwned;
+use sexton_workflow::Projects;
 
 pub(crate) use self::postgres::{Listener, Postgres};
 pub(crate) use self::sqlite::Sqlite;
@@ -254,6 +255,16 @@ impl<'a> Filter<'a> {
             let placeholder = self.param(value);
             self.and(condition.replace('?', &placeholder));
         }
+    }
+
+    /// Adds the condition that a column names one of these projects.
+    pub fn and_in(&mut self, column: &str, projects: &Projects) {
+        let Some(names) = projects.names() else { return };
+        let condition = match names.first() {
+            Some(only) if names.len() == 1 => self.param(only.clone()),
+            _ => format!("ANY({})", self.param(Param::Texts(names.iter().cloned().collect()))),
+        };
+        self.and(format!("{column} = {condition}"));
     }
 
     /// Adds the condition that a column holds some text, in any ASCII letter case.

@@ -5,6 +5,7 @@ use std::path::Path;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 use sexton_core::Phase;
+use sexton_workflow::Projects;
 
 use crate::runs::{APPROVING, QUEUED};
 use crate::{Db, Error, Result, Store, TriggerCounts, params};
@@ -47,7 +48,7 @@ impl Db {
         let counts = self.one(&sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
         (census.nodes, census.bytes, census.paused) = counts.unwrap_or_default();
         census.queued = (census.queued - census.paused).max(0);
-        Ok(Census { triggers: self.trigger_counts(None)?, ..census })
+        Ok(Census { triggers: self.trigger_counts(&Projects::ALL)?, ..census })
     }
 
     /// Gives the installation a new id. A copy that is restored gives out run ids a second time, and

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::WorkflowId;
 use sexton_core::forecast::DeadlineRecord;
+use sexton_workflow::Projects;
 
 use crate::db::{BulkKind, Filter, Param, Row, bulk, json};
 use crate::runs::dates::days;
@@ -50,13 +51,13 @@ impl Db {
     /// Those that fall due nearest to now come first.
     pub fn late_deadlines(
         &mut self,
-        project: Option<&str>,
+        projects: &Projects,
         now: Timestamp,
         most: usize,
     ) -> Result<Vec<(String, DeadlineRecord)>> {
         let mut filter = Filter::default();
         filter.and("is_resolved = 0 AND is_late = 1 AND name IS NOT NULL");
-        filter.and_if("project = ?", project);
+        filter.and_in("project", projects);
         let (now, most) = (filter.param(now), filter.param(most));
         let sql = format!(
             "SELECT name, deadlines.body FROM deadlines JOIN workflows ON id = workflow_id

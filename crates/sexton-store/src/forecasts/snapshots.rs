@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::forecast::{DeadlineRecord, Member, WorkflowSnapshot, gather, history_since};
 use sexton_core::{ItemPhase, Phase, Signal, WorkflowId, WorkflowState};
+use sexton_workflow::Projects;
 
 use super::HistoryCache;
 use super::history::Definitions;
@@ -32,7 +33,7 @@ impl Db {
     pub fn workflows_to_plan(
         &mut self,
         has_deadline: bool,
-        project: Option<&str>,
+        projects: &Projects,
         most: usize,
     ) -> Result<Vec<WorkflowId>> {
         let mut filter = Filter::default();
@@ -41,7 +42,7 @@ impl Db {
         } else {
             "has_deadline = 0 AND name > ''"
         });
-        filter.and_if("project = ?", project);
+        filter.and_in("project", projects);
         let (order, most) = (if has_deadline { "id" } else { "name" }, filter.param(most));
         let sql = format!("SELECT id FROM workflows WHERE {filter} ORDER BY {order} LIMIT {most}");
         self.all(&sql, &filter.params, |row| row.get(0))

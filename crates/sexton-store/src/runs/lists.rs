@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_core::{RunId, WorkflowId};
-use sexton_workflow::Status;
+use sexton_workflow::{Projects, Status};
 
 use super::dates::OfDate;
 use super::{QUEUED, STARTED};
@@ -25,7 +25,7 @@ const INDEXED: &str = "r.status <> 'succeeded' AND r.status <> 'running'";
 #[derive(Clone, Debug, Default)]
 pub struct RunFilter {
     pub workflow: Option<String>,
-    pub project: Option<String>,
+    pub projects: Projects,
     pub trigger: Option<String>,
     /// Runs with any of these statuses. Empty means all.
     pub statuses: Vec<Status>,
@@ -59,7 +59,7 @@ impl<'a> Part<'a> {
     /// The conditions on a workflow `w` that may have any of these runs.
     fn on_workflows(&self, filter: &mut Filter<'a>) {
         filter.and_if("w.name = ?", self.wanted.workflow.as_ref());
-        filter.and_if("w.project = ?", self.wanted.project.as_ref());
+        filter.and_in("w.project", &self.wanted.projects);
         filter.and_contains("w.name", self.wanted.search.as_deref());
         filter.and_contains("w.triggers", self.wanted.trigger.as_deref().map(bracketed).as_deref());
     }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use sexton_core::{Account, Allowance};
+use sexton_workflow::Projects;
 
 use crate::db::{Filter, Lock, json};
 use crate::{Concerned, Db, LedgerFilter, Result, params};
@@ -31,7 +32,7 @@ impl Db {
         let period = LedgerFilter {
             from,
             until,
-            project: account.project.clone(),
+            projects: Projects::named(account.project.as_deref()),
             ..LedgerFilter::default()
         };
         account.spent = self.total_spent(&period)?;
@@ -46,7 +47,7 @@ impl Db {
             account.notified = 0;
         }
         let sql = "INSERT INTO accounts (project, body) VALUES ($1, $2) ON CONFLICT (project) DO UPDATE SET body = excluded.body";
-        self.execute(sql, &[period.project.unwrap_or_default().into(), json(&account)?])?;
+        self.execute(sql, &[account.project.clone().unwrap_or_default().into(), json(&account)?])?;
         Ok(account)
     }
 

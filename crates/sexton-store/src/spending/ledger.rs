@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use sexton_workflow::{Cost, Usage};
+use sexton_workflow::{Cost, Projects, Usage};
 
 use super::saturating_add;
 use crate::db::{BulkKind, Filter, bulk};
@@ -38,7 +38,7 @@ pub struct LedgerFilter {
     pub from: Date,
     /// Exclusive.
     pub until: Date,
-    pub project: Option<String>,
+    pub projects: Projects,
     pub workflow: Option<String>,
     pub model: Option<String>,
 }
@@ -77,7 +77,7 @@ impl Db {
         let mut filter = Filter::default();
         filter.and_if("day >= ?", Some(wanted.from.to_string()));
         filter.and_if("day < ?", Some(wanted.until.to_string()));
-        filter.and_if("project = ?", wanted.project.as_ref());
+        filter.and_in("project", &wanted.projects);
         filter.and_if("workflow = ?", wanted.workflow.as_ref());
         filter.and_if("model = ?", wanted.model.as_ref());
         let column = |it: Dimension| if by.contains(&it) { it.to_string() } else { "''".into() };

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use sexton_core::{LoadedWorkflow, Run};
-use sexton_workflow::{Cost, Status, Usage};
+use sexton_workflow::{Cost, Projects, Status, Usage};
 
 use super::ledger::saturating_sum;
 use super::saturating_add;
@@ -46,15 +46,11 @@ impl Db {
         self.bulk(&TALLIES, &rows.collect::<Vec<_>>())
     }
 
-    pub fn tallies(
-        &mut self,
-        span: &Range<Timestamp>,
-        project: Option<&str>,
-    ) -> Result<Vec<Tally>> {
+    pub fn tallies(&mut self, span: &Range<Timestamp>, projects: &Projects) -> Result<Vec<Tally>> {
         let mut filter = Filter::default();
         filter.and_if("at >= ?", Some(span.start));
         filter.and_if("at < ?", Some(span.end));
-        filter.and_if("project = ?", project);
+        filter.and_in("project", projects);
         let cost = saturating_sum("cost");
         let sql = format!(
             "SELECT at, status, CAST(sum(runs) AS BIGINT), {cost} FROM tallies

@@ -1,9 +1,9 @@
 //! The `after` triggers of all workflows, by the workflow that each follows.
 
 use sexton_core::WorkflowId;
-use sexton_workflow::{After, Status};
+use sexton_workflow::{After, Projects, Status};
 
-use crate::db::json;
+use crate::db::{Row, json};
 use crate::{Db, Result, params};
 
 pub struct Follower {
@@ -28,16 +28,21 @@ impl Db {
         self.all(sql, &params![except], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    /// The workflows that a success of this one starts, directly or not, nearest first.
-    pub fn downstream(&mut self, name: &str) -> Result<Vec<String>> {
-        let sql = "SELECT w.name, f.body FROM followers f JOIN workflows w ON w.id = f.workflow_id
+    /// The workflows that a success of this one starts, directly or not, nearest first. It
+    /// follows none outside `projects`.
+    pub fn downstream(&mut self, name: &str, projects: &Projects) -> Result<Vec<String>> {
+        let sql = "SELECT w.name, f.body, w.project FROM followers f JOIN workflows w ON w.id = f.workflow_id
             WHERE f.upstream = $1 ORDER BY w.name";
         let (mut found, mut next) = (vec![name.to_owned()], 0);
         while let Some(name) = found.get(next) {
-            for (follower, after) in
-                self.all(sql, &params![name], |row| Ok((row.get(0)?, row.json::<After>(1)?)))?
-            {
-                if after.status.contains(&Status::Succeeded) && !found.contains(&follower) {
+            let read = |row: &Row<'_>| {
+                Ok((row.get(0)?, row.json::<After>(1)?, projects.contains(row.get(2)?)))
+            };
+            for (follower, after, is_within) in self.all(sql, &params![name], read)? {
+                if is_within
+                    && after.status.contains(&Status::Succeeded)
+                    && !found.contains(&follower)
+                {
                     found.push(follower);
                 }
             }

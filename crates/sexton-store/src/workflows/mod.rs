@@ -20,10 +20,10 @@ use serde::{Deserialize, Serialize};
 use sexton_core::TriggerView;
 use sexton_core::{Revision, Save, WatchedFile, WorkflowId, WorkflowState};
 use sexton_time::Calendars;
-use sexton_workflow::Workflow;
+use sexton_workflow::{Projects, Workflow};
 
 use self::unreadable::{Unreadable, stored_or_stand_in};
-use crate::db::{Filter, Row};
+use crate::db::{Filter, Param, Row};
 use crate::{Db, Error, Page, Result, params};
 
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ pub struct StoredWorkflow {
 
 #[derive(Clone, Debug, Default)]
 pub struct WorkflowFilter {
-    pub project: Option<String>,
+    pub projects: Projects,
     /// Part of the name.
     pub search: Option<String>,
     /// Part of the name, or of a trigger's name or id. This finds some other workflows too.
@@ -134,7 +134,14 @@ impl Db {
         use sexton_core::TriggerStatus::*;
         let mut filter = Filter::default();
         filter.and_if("w.name > ?", after.or(Some("")));
-        filter.and_if("w.project = ?", wanted.project.as_ref());
+        match wanted.projects.names().filter(|names| names.len() > 1) {
+            // The names are sorted first, so that only the page's own workflows are read in full.
+            Some(names) => filter.and_if(
+                "w.name IN (SELECT name FROM workflows WHERE project = ANY(?))",
+                Some(Param::Texts(names.iter().cloned().collect())),
+            ),
+            None => filter.and_in("w.project", &wanted.projects),
+        }
         filter.and_contains("w.name", wanted.search.as_deref());
         filter.and_if(
             "(lower(w.name) LIKE ? OR lower(s.state) LIKE ? OR lower(d.body) LIKE ?)",
@@ -177,14 +184,14 @@ impl Db {
     pub fn next_triggers(
         &mut self,
         calendars: &Calendars,
-        project: Option<&str>,
+        projects: &Projects,
         limit: usize,
     ) -> Result<Vec<TriggerView>> {
         // A workflow wakes no later than its next slot, but also for other things.
         const SPARE: usize = 50;
         let mut filter = Filter::default();
         filter.and("s.wake_at IS NOT NULL AND w.active_triggers > 0");
-        filter.and_if("w.project = ?", project);
+        filter.and_in("w.project", projects);
         let most = filter.param(limit + SPARE);
         let sql = format!("{SELECT} {filter} ORDER BY s.wake_at, s.id LIMIT {most}");
         let waking = self.all(&sql, &filter.params, |row| Ok(stored(row).ok()))?;

@@ -1,7 +1,7 @@
 //! How many schedules are in each state, for the overview.
 
 use sexton_core::TriggerStatus;
-use sexton_workflow::TriggerKind;
+use sexton_workflow::{Projects, TriggerKind};
 
 use crate::db::Filter;
 use crate::{Db, Result, TriggerCounts};
@@ -14,7 +14,7 @@ impl Db {
     /// as none of its runs start.
     pub fn schedule_counts(
         &mut self,
-        project: Option<&str>,
+        projects: &Projects,
         is_project_paused: impl Fn(&str) -> bool,
     ) -> Result<TriggerCounts> {
         let mut counts = TriggerCounts::default();
@@ -26,7 +26,7 @@ impl Db {
         };
         let mut filter = Filter::default();
         filter.and("name IS NOT NULL");
-        filter.and_if("project = ?", project);
+        filter.and_in("project", projects);
 
         // The row of a workflow that has only schedules already holds its counts.
         let sums = ["active", "paused", "stopped", "ended"]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sexton_core::WorkflowId;
+use sexton_workflow::Projects;
 
 use crate::db::{BulkKind, Filter, Row, bulk};
 use crate::{Db, Result, params};
@@ -65,9 +66,9 @@ impl<'a> Recount<'a> {
 }
 
 impl Db {
-    pub fn trigger_counts(&mut self, project: Option<&str>) -> Result<TriggerCounts> {
+    pub fn trigger_counts(&mut self, projects: &Projects) -> Result<TriggerCounts> {
         let mut filter = Filter::default();
-        filter.and_if("project = ?", project);
+        filter.and_in("project", projects);
         let sums =
             COUNTS.columns[1..].iter().map(|it| format!("CAST(coalesce(sum({it}), 0) AS BIGINT)"));
         let sql = format!(

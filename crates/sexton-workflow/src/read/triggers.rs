@@ -10,7 +10,9 @@ use super::{Context, deadline, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
 use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
-use crate::{After, Monitor, Named, Status, Trigger, TriggerKind, Values, Webhook, Workflow};
+use crate::{
+    After, Monitor, Named, Projects, Status, Trigger, TriggerKind, Values, Webhook, Workflow,
+};
 
 const MAX_TRIGGERS: usize = 200;
 const MAX_JOINED: usize = 200;
@@ -92,7 +94,7 @@ pub fn trigger_from(
     };
     let id = id.unwrap_or_else(|| context.name.to_owned());
     let policy = Arc::new(own_policy.unwrap_or_default());
-    let trigger = Trigger { id, name, kind, inputs, model, policy, date };
+    let trigger = Trigger { id, name, kind, inputs, model, policy, date, saved_with: None };
     deadline::check_slots(&fields, &trigger, workflow, context);
     Some(trigger)
 }
@@ -175,7 +177,12 @@ fn after(fields: &Fields, own: &Workflow) -> Option<After> {
     };
     let (key, node) = fields.exactly_one(&["workflow", "all"])?;
     if key == "workflow" {
-        return Some(After { workflow: other(node)?, all: Vec::new(), status: status? });
+        return Some(After {
+            workflow: other(node)?,
+            all: Vec::new(),
+            status: status?,
+            reach: Projects::ALL,
+        });
     }
     if status? != [Status::Succeeded] {
         let message = "a join waits for successes, so `status` goes with `workflow`";
@@ -186,5 +193,10 @@ fn after(fields: &Fields, own: &Workflow) -> Option<After> {
     }
     let (mut all, mut seen) = (node.list(other)?, HashSet::new());
     all.retain(|name| seen.insert(name.clone()));
-    Some(After { workflow: String::new(), all, status: vec![Status::Succeeded] })
+    Some(After {
+        workflow: String::new(),
+        all,
+        status: vec![Status::Succeeded],
+        reach: Projects::ALL,
+    })
 }

@@ -12,6 +12,7 @@ mod deadlines;
 mod folder;
 mod history;
 mod large;
+mod projects;
 mod requests;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/seaweed.rs"]
@@ -44,6 +45,8 @@ const USUAL: &[(&str, fn())] = &[
     ("items", control_flow::items),
     ("waits", control_flow::waiting_runs),
     ("deadlines", deadlines::chains),
+    ("grants", projects::lists),
+    ("confinement", projects::confinement),
 ];
 
 const LARGE: &[(&str, fn())] = &[

@@ -6,7 +6,8 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use sexton_core::Pause;
-use sexton_server::api::windows::{ProjectView, Unpaused};
+use sexton_server::api::projects::ProjectView;
+use sexton_server::api::windows::Unpaused;
 use sexton_server::api::workflows::{PauseRequest, WorkflowView};
 
 use super::{triggers, window};

@@ -4,8 +4,10 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sexton_server::api::Role;
 use sexton_server::api::access::{
-    Invitation, LinkRequest, NewPerson, OneTimeLink, Person, PersonChange, SignInMethod,
+    Grant, GrantRequest, Invitation, LinkRequest, NewPerson, OneTimeLink, Person, PersonChange,
+    SignInMethod,
 };
+use sexton_workflow::{Grants, Rights};
 
 use crate::client::{Client, ServerArgs};
 use crate::confirm::Confirm;
@@ -18,6 +20,7 @@ use crate::output::{self, Output};
 Examples:
   sexton people
   sexton people invite ops@example.com --role editor
+  sexton people role ops@example.com operator --project finance
   sexton people link ops@example.com
   sexton people disable ops@example.com")]
 pub struct Args {
@@ -35,9 +38,8 @@ enum Action {
     Invite {
         /// What they sign in with, such as an email address.
         name: String,
-        /// What they may do.
-        #[arg(long, value_parser = role(), ignore_case = true, default_value = "viewer")]
-        role: Role,
+        #[command(flatten)]
+        rights: RightsArgs,
     },
     /// Print a link with which a person chooses a new password.
     Link {
@@ -47,11 +49,15 @@ enum Action {
         #[arg(long, requires = "name")]
         reset: bool,
     },
-    /// Change a person's role.
+    /// Change a person's role, for the installation or in some projects.
     Role {
         name: String,
+        /// `none` takes it away.
         #[arg(value_parser = role(), ignore_case = true)]
         role: Role,
+        /// Change only their role in this project. It can be repeated.
+        #[arg(long)]
+        project: Vec<String>,
     },
     /// Set the groups that a person is in, which an approval's `by` names as `group:NAME`.
     Groups {
@@ -73,7 +79,41 @@ enum Action {
 }
 
 pub fn role() -> impl TypedValueParser<Value = Role> {
-    PossibleValuesParser::new(["viewer", "editor", "admin"]).try_map(|word| word.parse())
+    PossibleValuesParser::new(["none", "viewer", "operator", "editor", "admin"])
+        .try_map(|word| word.parse())
+}
+
+/// What a new person or token may do.
+#[derive(clap::Args)]
+pub struct RightsArgs {
+    /// What they may do.
+    #[arg(long, value_parser = role(), ignore_case = true, default_value = "viewer")]
+    role: Role,
+    /// Give the role only in this project. It can be repeated.
+    #[arg(long)]
+    project: Vec<String>,
+}
+
+impl From<RightsArgs> for Rights {
+    fn from(RightsArgs { role, project }: RightsArgs) -> Self {
+        let grants = Grants::from_iter(project.into_iter().map(|project| (project, role)));
+        Self { role: if grants.is_empty() { role } else { Role::None }, grants }
+    }
+}
+
+/// Gives a person, or `token:NAME`, a role in each of some projects.
+pub fn grant(
+    client: &Client,
+    holder: &str,
+    (role, projects): (Role, &[String]),
+    output: Output,
+) -> Result<()> {
+    let set = |project: &String| {
+        client.put(&["projects", project, "grants", holder]).json(&GrantRequest { role }).send()
+    };
+    let grants: Vec<Grant> = projects.iter().map(set).collect::<Result<_>>()?;
+    let has = if role == Role::None { "no grant".into() } else { format!("the role {role}") };
+    output.done(&grants, format!("{holder} has {has} in {}.", projects.join(", ")))
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
@@ -92,9 +132,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
                 table,
             )?;
         }
-        Action::Invite { name, role } => {
+        Action::Invite { name, rights } => {
+            let Rights { role, grants } = rights.into();
             let made: Invitation =
-                client.post(&["people"]).json(&NewPerson { name, role }).send()?;
+                client.post(&["people"]).json(&NewPerson { name, role, grants }).send()?;
             output.result(&made, || explained(&made.link, &made.person.name))?;
         }
         Action::Link { name: None, .. } => {
@@ -107,7 +148,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let link: OneTimeLink = call.json(&LinkRequest { reset }).send()?;
             output.result(&link, || explained(&link, &person.name))?;
         }
-        Action::Role { name, role } => {
+        Action::Role { name, role, project } if !project.is_empty() => {
+            grant(&client, &name, (role, &project), output)?
+        }
+        Action::Role { name, role, .. } => {
             change(&name, PersonChange { role: Some(role), ..Default::default() })?
         }
         Action::Groups { name, groups } => {
@@ -157,7 +201,14 @@ fn table(people: &[Person]) -> String {
         };
         let seen = person.last_seen_at.map_or("never".into(), local_time::relative);
         let groups = sexton_net::shorten(&person.groups.join(", "), 60);
-        [person.name.clone(), person.role.to_string(), sign_in.into(), seen, groups]
+        let rights = Rights { role: person.role, grants: person.grants.clone() };
+        [
+            person.name.clone(),
+            sexton_net::shorten(&rights.to_string(), 80),
+            sign_in.into(),
+            seen,
+            groups,
+        ]
     };
     output::table(&["NAME", "ROLE", "SIGN-IN", "LAST SEEN", "GROUPS"], people.iter().map(row))
 }

@@ -2,10 +2,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use sexton_server::api::Role;
 use sexton_server::api::access::{IssuedToken, NewToken, Token};
+use sexton_workflow::Rights;
 
-use super::people::role;
+use super::people::RightsArgs;
 use crate::client::ServerArgs;
 use crate::confirm::Confirm;
 use crate::local_time;
@@ -17,6 +17,7 @@ use crate::output::{self, Output};
 Examples:
   sexton tokens
   sexton tokens create ci --role editor --expires-in 90d
+  sexton tokens create ai-ci --role editor --project ai
   sexton tokens revoke ci")]
 pub struct Args {
     #[command(subcommand)]
@@ -32,9 +33,8 @@ enum Action {
     /// Make a token, and print it this once.
     Create {
         name: String,
-        /// What it may do.
-        #[arg(long, value_parser = role(), ignore_case = true, default_value = "viewer")]
-        role: Role,
+        #[command(flatten)]
+        rights: RightsArgs,
         /// How long it lasts, such as 90d [default: until it is revoked].
         #[arg(long, value_name = "DURATION")]
         expires_in: Option<String>,
@@ -55,11 +55,13 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let header = ["NAME", "ROLE", "MADE BY", "EXPIRES", "LAST USED"];
             output.rows(&all()?, "There are no tokens.", &header, row)?;
         }
-        Action::Create { name, role, expires_in } => {
-            let new = NewToken { name, role, expires_in };
+        Action::Create { name, rights, expires_in } => {
+            let rights = Rights::from(rights);
+            let new =
+                NewToken { name, role: rights.role, grants: rights.grants.clone(), expires_in };
             let issued: IssuedToken = client.post(&["tokens"]).json(&new).send()?;
             output::note(&format!(
-                "This token has the role {role}. Keep it now: it is not shown again."
+                "This token has the role {rights}. Keep it now: it is not shown again."
             ));
             output.result(&issued, || output::safe(&issued.secret))?;
         }
@@ -81,5 +83,12 @@ fn row(token: &Token) -> [String; 5] {
         Some(at) => local_time::show(at),
     };
     let used = token.last_used_at.map_or("never".into(), local_time::relative);
-    [token.name.clone(), token.role.to_string(), token.created_by.clone(), expires, used]
+    let rights = Rights { role: token.role, grants: token.grants.clone() };
+    [
+        token.name.clone(),
+        sexton_net::shorten(&rights.to_string(), 80),
+        token.created_by.clone(),
+        expires,
+        used,
+    ]
 }

@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sexton_server::api::access::Me;
+use sexton_workflow::Rights;
 
 use crate::client::ServerArgs;
 use crate::output::{self, Output};
@@ -20,6 +21,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     let me: Me = client.get(&["me"]).send()?;
     let (name, url) = (output::safe(&me.name), client.url());
-    output.result(&me, || format!("{name}, with the role {}, at {url}", me.role))?;
+    let rights = Rights { role: me.role, grants: me.grants.clone() };
+    output.result(&me, || format!("{name}, with the role {rights}, at {url}"))?;
     Ok(ExitCode::SUCCESS)
 }

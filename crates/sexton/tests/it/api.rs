@@ -29,7 +29,7 @@ fn the_committed_document_is_the_one_that_the_code_makes() {
 #[test]
 fn every_route_needs_exactly_the_role_that_the_document_states() {
     let server = Server::with(TestDatabase::sqlite(), &[], &["--slots", "0"]);
-    let roles = ["viewer", "editor", "admin"];
+    let roles = ["viewer", "operator", "editor", "admin"];
     let tokens = roles.map(|role| token(&server, &format!("test-{role}"), role));
     let document = server.get("/openapi.json");
     let mut open = Vec::new();

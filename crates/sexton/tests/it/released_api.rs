@@ -189,7 +189,7 @@ impl<'a> Comparison<'a> {
             }
         }
         let rank = |operation: &Value| {
-            let roles = ["none", "viewer", "editor", "admin"];
+            let roles = ["none", "viewer", "operator", "editor", "admin"];
             roles.iter().position(|role| operation["x-least-role"] == *role)
         };
         found.extend((rank(new) > rank(old)).then(|| format!("{at}: it needs a higher role")));

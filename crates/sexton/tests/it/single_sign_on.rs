@@ -52,7 +52,8 @@ impl Provider {
     }
 
     fn server(&self, database: TestDatabase) -> Server {
-        let roles = "admin = ['Root@example.com']\neditor = ['group:ops', 'subject:x|7']\nviewer = ['@example.com']";
+        let roles = "admin = ['Root@example.com']\neditor = ['group:ops', 'subject:x|7']\nviewer = ['@example.com']\n\
+            [oidc.grants.finance]\noperator = ['group:treasury']";
         Server::with(database, &[("sexton.toml", &config(&self.url, roles))], &[])
     }
 
@@ -94,6 +95,15 @@ fn the_provider_says_who_somebody_is_and_the_settings_what_they_may_do(database:
     let provider = Provider::start();
     let server = provider.server(database);
     Browser::of(&server, "local@example.com", "admin");
+    let (mut teller, _) = provider.sign_in(
+        &server,
+        "t",
+        json!({ "preferred_username": "teller", "groups": ["treasury"] }),
+    );
+    let me = teller.call("GET", "/me", json!({})).1;
+    assert_eq!((&me["role"], &me["grants"]), (&json!("none"), &json!({ "finance": "operator" })));
+    assert_eq!(server.call("PUT", "/projects/hr/grants/teller", json!({ "role": "admin" })).0, 409);
+    server.ok("DELETE", "/people/2", "");
     for (subject, claims, expected) in [
         ("1", verified("root@example.com"), "root@example.com admin"),
         ("2", verified("staff@example.com"), "staff@example.com viewer"),

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::audit_names::{actions_described_as, describe_action, describe_subject};
 use crate::api::description::routes;
 use crate::api::extract::instant;
-use crate::api::{List, Paging, Query, Reply, Routes, Viewer};
+use crate::api::{AnyViewer, List, Paging, Query, Reply, Routes};
 use crate::app::App;
 
 pub(super) fn routes() -> Routes {
@@ -56,14 +56,22 @@ struct AuditQuery {
 #[utoipa::path(get, path = "/audit", tag = "access", params(AuditQuery, Paging), responses((status = OK, body = List<AuditRecord>)))]
 async fn list_audit_log(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<AuditQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<AuditRecord>> {
     let AuditQuery { actor, action, subject, from, until } = query;
     let (from, until) = (instant("from", from.as_deref())?, instant("until", until.as_deref())?);
     let also_actions = action.as_deref().map(actions_described_as).unwrap_or_default();
-    let filter = AuditFilter { actor, action, also_actions, subject, from, until };
+    let filter = AuditFilter {
+        projects: caller.projects(),
+        actor,
+        action,
+        also_actions,
+        subject,
+        from,
+        until,
+    };
     let (before, limit) = paging.read()?;
     let page = app.read(move |db| Ok(db.audit_log(&filter, before, limit)?)).await?;
     Ok(Json(List::of(page, |(id, at, entry)| {

@@ -48,7 +48,7 @@ async fn enter_demo(
     let cookies = app.write_access(move |db| {
         let person = match db.person_named(crate::demo::BY)? {
             Some(person) => person,
-            None => people::add(db, crate::demo::BY, Role::Admin)?,
+            None => people::add(db, crate::demo::BY, &Role::Admin.into())?,
         };
         session::begin(db, &state.config, &person, session::how("the demo's link", peer.ip()))
     });

@@ -3,12 +3,14 @@
 mod audit;
 pub(super) mod audit_names;
 mod demo;
+mod grants;
 mod oidc;
 mod people;
 mod session;
 mod tokens;
 
 pub use self::audit::AuditRecord;
+pub use self::grants::{Grant, GrantRequest};
 pub use self::people::{Invitation, LinkRequest, NewPerson, Person, PersonChange, SignInMethod};
 pub use self::session::{CallerKind, Me};
 pub use self::tokens::{IssuedToken, NewToken, Token};
@@ -22,5 +24,6 @@ pub(super) fn routes() -> Routes {
         .merge(demo::routes())
         .merge(people::routes())
         .merge(tokens::routes())
+        .merge(grants::routes())
         .merge(audit::routes())
 }

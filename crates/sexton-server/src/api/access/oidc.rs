@@ -8,7 +8,8 @@ use axum::response::{AppendHeaders, Redirect};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use sexton_net::one_line;
-use sexton_store::{CredentialKind, Db, Federation, Role, StoredPerson};
+use sexton_store::{CredentialKind, Db, Federation, StoredPerson};
+use sexton_workflow::Rights;
 use subtle::ConstantTimeEq;
 use utoipa::IntoParams;
 
@@ -120,7 +121,8 @@ async fn finish_oidc(
         Ok(answer) => answer,
         Err(failure) => return Ok(failure.answer(&app)),
     };
-    let (role, name) = (config.role(&claims), name_of(&claims));
+    let (rights, name) = (config.rights(&claims), name_of(&claims));
+    let is_listed = rights.is_some();
     let misses_groups = config.misses_groups(&claims);
     if misses_groups {
         tracing::warn!(
@@ -134,7 +136,7 @@ async fn finish_oidc(
     let refusal = format!("{how}, as {name}, subject {}", one_line(&federation.subject, 255));
     let state = app.clone();
     let signed_in =
-        app.write_access(move |db| match admit(db, &federation, &name, role, claims.groups)? {
+        app.write_access(move |db| match admit(db, &federation, &name, rights, claims.groups)? {
             Ok(person) => session::begin(db, &state.config, &person, how).map(Ok),
             Err(failure) => Ok(Err(failure)),
         });
@@ -149,7 +151,7 @@ async fn finish_oidc(
         }
         Err(failure) => {
             let failure =
-                if misses_groups && role.is_none() { Failure::TooManyGroups } else { failure };
+                if misses_groups && !is_listed { Failure::TooManyGroups } else { failure };
             app.audit_refusal(None, format!("{refusal}: {failure}")).await;
             Ok(failure.answer(&app))
         }
@@ -190,24 +192,24 @@ fn name_of(claims: &Claims) -> String {
     names.find_map(|name| access::name(name).ok()).unwrap_or(format!("sso-{subject}"))
 }
 
-/// Finds or adds the person, and updates their role and groups. If they are no longer allowed in,
+/// Finds or adds the person, and updates their rights and groups. If they are no longer allowed in,
 /// ends their sessions.
 fn admit(
     db: &mut Db,
     federation: &Federation,
     name: &str,
-    role: Option<Role>,
+    rights: Option<Rights>,
     groups: Vec<String>,
 ) -> Result<Result<StoredPerson, Failure>, Error> {
-    let person = match (db.person_federated(federation)?, role) {
-        (None, Some(role)) => db.add_person(name, role, Some(federation), Timestamp::now())?,
+    let person = match (db.person_federated(federation)?, &rights) {
+        (None, Some(rights)) => db.add_person(name, rights, Some(federation), Timestamp::now())?,
         (known, _) => known,
     };
-    Ok(match (person, role) {
+    Ok(match (person, rights) {
         (None, None) => Err(Failure::NotAllowed),
         (None, Some(_)) => Err(Failure::NameTaken),
-        (Some(person), Some(role)) if !person.disabled => {
-            let person = StoredPerson { role, groups, ..person };
+        (Some(person), Some(rights)) if !person.disabled => {
+            let person = StoredPerson { rights, groups, ..person };
             db.update_person(&person)?;
             Ok(person)
         }

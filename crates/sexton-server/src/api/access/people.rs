@@ -9,6 +9,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_store::{Db, StoredPerson};
+use sexton_workflow::{Grants, Rights};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::access::{self, OneTimeLink};
@@ -33,6 +34,10 @@ pub struct Person {
     pub id: i64,
     pub name: String,
     pub role: Role,
+    /// A role in each of some projects. The higher of the two roles counts.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Role>, required)]
+    pub grants: Grants,
     /// What an approval's `by` names as `group:NAME`.
     #[serde(default)]
     #[schema(required)]
@@ -66,14 +71,22 @@ impl From<StoredPerson> for Person {
             (false, Some(_)) => SignInMethod::Password,
             (false, None) => SignInMethod::Invited,
         };
-        let StoredPerson { id, name, role, groups, disabled, created_at, last_seen_at, .. } =
-            stored;
-        Self { id, name, role, groups, sign_in, disabled, created_at, last_seen_at, etag }
+        let StoredPerson {
+            id,
+            name,
+            rights: Rights { role, grants },
+            groups,
+            disabled,
+            created_at,
+            last_seen_at,
+            ..
+        } = stored;
+        Self { id, name, role, grants, groups, sign_in, disabled, created_at, last_seen_at, etag }
     }
 }
 
 fn etag_of(person: &StoredPerson) -> String {
-    etag(&(&person.name, person.role, &person.groups, person.disabled))
+    etag(&(&person.name, &person.rights, &person.groups, person.disabled))
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -81,7 +94,13 @@ fn etag_of(person: &StoredPerson) -> String {
 pub struct NewPerson {
     /// The name that the person signs in with, such as an email address.
     pub name: String,
+    /// The role for the whole installation; by default `none`.
+    #[serde(default)]
     pub role: Role,
+    /// A role in each of some projects.
+    #[serde(default, skip_serializing_if = "Grants::is_empty")]
+    #[schema(value_type = BTreeMap<String, Role>)]
+    pub grants: Grants,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -94,6 +113,10 @@ pub struct Invitation {
 #[serde(deny_unknown_fields)]
 pub struct PersonChange {
     pub role: Option<Role>,
+    /// Replaces all their grants.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, Role>>)]
+    pub grants: Option<Grants>,
     /// Replaces their groups. With single sign-on, groups come from the provider instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(max_items = 100)]
@@ -124,9 +147,25 @@ pub(super) fn find(db: &mut Db, id: i64) -> Result<StoredPerson, Error> {
     db.person(id)?.ok_or_else(|| Error::not_found(format!("there is no person {id}")))
 }
 
-pub(super) fn add(db: &mut Db, name: &str, role: Role) -> Result<StoredPerson, Error> {
+pub(super) fn add(db: &mut Db, name: &str, rights: &Rights) -> Result<StoredPerson, Error> {
     let taken = || Error::conflict(format!("there is a person named `{name}` already"));
-    db.add_person(name, role, None, Timestamp::now())?.ok_or_else(taken)
+    db.add_person(name, rights, None, Timestamp::now())?.ok_or_else(taken)
+}
+
+pub(super) fn set_rights(person: &mut StoredPerson, rights: Rights) -> Result<(), Error> {
+    let detail = match &person.name {
+        name if person.federated && rights.role != person.rights.role => {
+            format!("the role of {name} comes from `[oidc.roles]`")
+        }
+        name if person.federated && rights != person.rights => {
+            format!("the grants of {name} come from `[oidc.grants]`")
+        }
+        _ => {
+            person.rights = rights;
+            return Ok(());
+        }
+    };
+    Err(Error::conflict(detail))
 }
 
 /// Changes one person, unless that would leave no admin. `what` follows their name in the audit log.
@@ -187,38 +226,39 @@ async fn invite_person(
     Body(new): Body<NewPerson>,
 ) -> Result<(StatusCode, Json<Invitation>), Error> {
     let (name, site) = (access::name(&new.name)?, browser::site(&app.config, &headers));
-    let about = caller.about(format!("{name}, as {}", new.role));
+    let rights = access::first_rights(new.role, new.grants)?;
+    let about = caller.about(format!("{name}, as {rights}"));
     let invite = move |db: &mut Db| {
-        let person = add(db, &name, new.role)?;
+        let person = add(db, &name, &rights)?;
         let link = OneTimeLink::make(db, Some(person.id), &caller.name, &site)?;
         Ok(Invitation { person: person.into(), link })
     };
     Ok((StatusCode::CREATED, Json(app.change_access(&about, invite).await?)))
 }
 
-/// Change a person's role or groups, or disable them.
+/// Change a person's role, grants or groups, or disable them.
 #[utoipa::path(patch, path = "/people/{id}", tag = "access", params(("id" = i64, Path), Precondition), request_body = PersonChange, responses((status = OK, body = Person)))]
 async fn change_person(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<i64>,
     precondition: Precondition,
-    Body(PersonChange { role, groups, disabled }): Body<PersonChange>,
+    Body(PersonChange { role, grants, groups, disabled }): Body<PersonChange>,
 ) -> Result<Response, Error> {
     let state = disabled.map_or("", |disabled| if disabled { ", disabled" } else { ", enabled" });
     let groups = groups.map(group_names).transpose()?;
     let mut what = role.map(|role| format!(", as {role}")).unwrap_or_default() + state;
+    let granted = grants.map(|grants| access::rights(Role::None, grants)).transpose()?;
+    what.extend(granted.as_ref().map(|granted| format!(", with grants [{granted}]")));
     what.extend(groups.as_ref().map(|groups| format!(", in groups [{}]", groups.join(", "))));
     change(&app, &caller, id, &what, precondition, move |db, mut person| {
-        if person.federated && role.is_some_and(|role| role != person.role) {
-            let detail = format!("the role of {} comes from `[oidc.roles]`", person.name);
-            return Err(Error::conflict(detail));
-        }
+        let grants = granted.map_or_else(|| person.rights.grants.clone(), |it| it.grants);
+        let rights = Rights { role: role.unwrap_or(person.rights.role), grants };
+        set_rights(&mut person, rights)?;
         if person.federated && groups.as_ref().is_some_and(|groups| *groups != person.groups) {
             let detail = format!("the groups of {} come from the sign-on provider", person.name);
             return Err(Error::conflict(detail));
         }
-        person.role = role.unwrap_or(person.role);
         person.groups = groups.unwrap_or(person.groups);
         person.disabled = disabled.unwrap_or(person.disabled);
         db.update_person(&person)?;

@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 use sexton_store::{
     AuditEntry, Credential, CredentialKind, Db, NewCredential, Owner, StoredPerson,
 };
+use sexton_workflow::{Grants, Rights};
 use utoipa::ToSchema;
 
 use super::people;
 use crate::access::{self, Attempt, CredentialCache, Presented, Session};
 use crate::api::description::routes;
-use crate::api::{Body, Caller, Reply, Role, Routes, Viewer, browser};
+use crate::api::{AnyViewer, Body, Caller, Reply, Role, Routes, browser};
 use crate::app::App;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};
@@ -43,6 +44,10 @@ pub(super) fn routes() -> Routes {
 pub struct Me {
     pub name: String,
     pub role: Role,
+    /// A role in each of some projects. The higher of the two roles counts.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Role>, required)]
+    pub grants: Grants,
     #[serde(default)]
     #[schema(required)]
     pub groups: Vec<String>,
@@ -58,8 +63,16 @@ pub enum CallerKind {
 }
 
 impl From<StoredPerson> for Me {
-    fn from(StoredPerson { name, role, groups, password_hash, .. }: StoredPerson) -> Self {
-        Self { name, role, groups, kind: CallerKind::Person, has_password: password_hash.is_some() }
+    fn from(StoredPerson { name, rights, groups, password_hash, .. }: StoredPerson) -> Self {
+        let Rights { role, grants } = rights;
+        Self {
+            name,
+            role,
+            grants,
+            groups,
+            kind: CallerKind::Person,
+            has_password: password_hash.is_some(),
+        }
     }
 }
 
@@ -98,6 +111,9 @@ struct LinkHolder {
     #[schema(required)]
     name: Option<String>,
     role: Role,
+    #[schema(value_type = BTreeMap<String, Role>)]
+    #[serde(skip_serializing_if = "Grants::is_empty")]
+    grants: Grants,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -141,7 +157,7 @@ pub(super) fn begin(
         ],
     };
     db.see_person(person.id, now)?;
-    if person.role == Role::Admin {
+    if person.rights.role == Role::Admin {
         db.end_credentials(None, Some(CredentialKind::Link), None)?;
     }
     let entry = AuditEntry { actor: person.name.clone(), action: "sign-in".into(), subject: how };
@@ -220,7 +236,7 @@ async fn sign_in(
 #[utoipa::path(delete, path = "/session", tag = "session", responses((status = NO_CONTENT)))]
 async fn sign_out(
     State(app): State<App>,
-    Viewer(caller): Viewer,
+    AnyViewer(caller): AnyViewer,
 ) -> Result<(StatusCode, Cookies), Error> {
     let id = session(&caller)?.id;
     app.change_access(&caller, move |db| Ok(db.end_credential(id)?)).await?;
@@ -241,7 +257,8 @@ fn read_link(db: &mut Db, token: Presented) -> Result<Credential, Error> {
 async fn check_link(State(app): State<App>, Body(request): Body<LinkToken>) -> Reply<LinkHolder> {
     let token = Presented::new(CredentialKind::Link, &request.token);
     let link = app.read(move |db| read_link(db, token)).await?;
-    Ok(Json(LinkHolder { name: link.person.map(|_| link.name), role: link.role }))
+    let Rights { role, grants } = Rights::clone(&link.rights);
+    Ok(Json(LinkHolder { name: link.person.map(|_| link.name), role, grants }))
 }
 
 /// Choose a password with a one-time link, and sign in.
@@ -262,7 +279,9 @@ async fn use_link(
     let use_up = move |db: &mut Db| {
         let mut person = match read_link(db, token)?.person {
             Some(id) => people::find(db, id)?,
-            None => people::add(db, &access::name(&name.unwrap_or_default())?, Role::Admin)?,
+            None => {
+                people::add(db, &access::name(&name.unwrap_or_default())?, &Role::Admin.into())?
+            }
         };
         person.password_hash = Some(hash);
         db.update_person(&person)?;
@@ -277,8 +296,9 @@ async fn use_link(
 
 /// See who you are.
 #[utoipa::path(get, path = "/me", tag = "session", responses((status = OK, body = Me)))]
-async fn get_me(State(app): State<App>, Viewer(caller): Viewer) -> Reply<Me> {
-    let Caller { name, role, session, .. } = caller;
+async fn get_me(State(app): State<App>, AnyViewer(caller): AnyViewer) -> Reply<Me> {
+    let Rights { role, grants } = Rights::clone(caller.rights());
+    let Caller { name, session, .. } = caller;
     match session {
         Some(session) => {
             app.read_at_once(move |db| Ok(Json(people::find(db, session.person)?.into()))).await
@@ -286,6 +306,7 @@ async fn get_me(State(app): State<App>, Viewer(caller): Viewer) -> Reply<Me> {
         None => Ok(Json(Me {
             name,
             role,
+            grants,
             groups: Vec::new(),
             kind: CallerKind::Token,
             has_password: false,
@@ -299,7 +320,7 @@ async fn get_me(State(app): State<App>, Viewer(caller): Viewer) -> Reply<Me> {
 #[utoipa::path(post, path = "/me/password", tag = "session", request_body = PasswordChange, responses((status = NO_CONTENT)))]
 async fn change_password(
     State(app): State<App>,
-    Viewer(caller): Viewer,
+    AnyViewer(caller): AnyViewer,
     Body(change): Body<PasswordChange>,
 ) -> Result<StatusCode, Error> {
     let Session { id, person } = session(&caller)?;

@@ -5,12 +5,15 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_store::{Credential, CredentialKind, Db, NewCredential, Owner};
+use sexton_store::{Credential, CredentialKind, Db, NewCredential, Owner, Page};
+use sexton_workflow::{Grants, Rights};
 use utoipa::ToSchema;
 
 use crate::access;
 use crate::api::description::routes;
-use crate::api::{Admin, Body, List, Paging, Path, Query, Reply, Role, Routes, Viewer};
+use crate::api::{
+    AnyAdmin, AnyViewer, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes,
+};
 use crate::app::App;
 use crate::error::Error;
 
@@ -23,6 +26,10 @@ pub struct Token {
     pub id: i64,
     pub name: String,
     pub role: Role,
+    /// A role in each of some projects. The higher of the two roles counts.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Role>, required)]
+    pub grants: Grants,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
     pub created_by: String,
@@ -35,8 +42,10 @@ pub struct Token {
 
 impl From<Credential> for Token {
     fn from(stored: Credential) -> Self {
-        let Credential { id, name, role, created_at, created_by, expires_at, used_at, .. } = stored;
-        Self { id, name, role, created_at, created_by, expires_at, last_used_at: used_at }
+        let Credential { id, name, rights, created_at, created_by, expires_at, used_at, .. } =
+            stored;
+        let Rights { role, grants } = Rights::clone(&rights);
+        Self { id, name, role, grants, created_at, created_by, expires_at, last_used_at: used_at }
     }
 }
 
@@ -44,7 +53,13 @@ impl From<Credential> for Token {
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
     pub name: String,
+    /// The role for the whole installation; by default `none`.
+    #[serde(default)]
     pub role: Role,
+    /// A role in each of some projects.
+    #[serde(default, skip_serializing_if = "Grants::is_empty")]
+    #[schema(value_type = BTreeMap<String, Role>)]
+    pub grants: Grants,
     /// How long the token lasts, such as `90d`. By default it lasts until it is revoked.
     #[schema(example = "90d")]
     pub expires_in: Option<String>,
@@ -58,8 +73,37 @@ pub struct IssuedToken {
     pub secret: String,
 }
 
-fn find(db: &mut Db, id: i64) -> Result<Token, Error> {
-    Ok(db.token(id)?.ok_or_else(|| Error::not_found(format!("there is no token {id}")))?.into())
+/// Without a role for the installation, a caller knows only the tokens that are wholly in projects
+/// of which they are an admin.
+fn is_known(token: &Rights, caller: &Rights) -> bool {
+    caller.role > Role::None || is_managed(token, caller)
+}
+
+fn is_managed(token: &Rights, caller: &Rights) -> bool {
+    let is_admin = |project: &String| caller.role_in(project) == Role::Admin;
+    caller.role == Role::Admin
+        || (token.role == Role::None
+            && !token.grants.is_empty()
+            && token.grants.keys().all(is_admin))
+}
+
+fn find(db: &mut Db, id: i64, caller: &Rights) -> Result<Credential, Error> {
+    let found = db.token(id)?.filter(|token| is_known(&token.rights, caller));
+    found.ok_or_else(|| Error::not_found(format!("there is no token {id}")))
+}
+
+/// Refuses a caller who may not manage such a token. The audit entry of a token for one project is
+/// that project's.
+fn manager(caller: &Caller, token: &Rights, subject: String) -> Result<Caller, Error> {
+    let mut within = token.grants.keys().map(|project| caller.in_project(project));
+    let within = match token.role == Role::None && token.grants.len() == 1 {
+        true => within.next().transpose()?,
+        false => within.try_for_each(|it| it.map(drop)).map(|()| None)?,
+    };
+    if !is_managed(token, caller.rights()) {
+        caller.require_everywhere()?;
+    }
+    Ok(within.as_ref().unwrap_or(caller).about(subject))
 }
 
 fn expiry(text: &str) -> Result<Timestamp, Error> {
@@ -73,31 +117,43 @@ fn expiry(text: &str) -> Result<Timestamp, Error> {
 #[utoipa::path(get, path = "/tokens", tag = "access", params(Paging), responses((status = OK, body = List<Token>)))]
 async fn list_tokens(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(paging): Query<Paging>,
 ) -> Reply<List<Token>> {
     let (after, limit) = paging.read()?;
-    app.read(move |db| Ok(Json(List::of(db.tokens(after.unwrap_or(0), limit)?, Token::from)))).await
+    app.read(move |db| {
+        let (mut tokens, mut after) = (Vec::new(), Some(after.unwrap_or(0)));
+        while let Some(from) = after.filter(|_| tokens.len() <= limit) {
+            let page = db.tokens(from, limit + 1)?;
+            tokens
+                .extend(page.items.into_iter().filter(|it| is_known(&it.rights, caller.rights())));
+            after = page.next;
+        }
+        Ok(Json(List::of(Page::of(tokens, limit, |last| last.id), Token::from)))
+    })
+    .await
 }
 
 /// Make an API token.
+///
+/// A project's admin can make one that has only grants, in projects of which they are an admin.
 #[utoipa::path(post, path = "/tokens", tag = "access", request_body = NewToken, responses((status = CREATED, body = IssuedToken)))]
 async fn create_token(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Body(new): Body<NewToken>,
 ) -> Result<(StatusCode, Json<IssuedToken>), Error> {
-    let (name, role) = (access::name(&new.name)?, new.role);
+    let (name, rights) = (access::name(&new.name)?, access::first_rights(new.role, new.grants)?);
     let expires_at = new.expires_in.as_deref().map(expiry).transpose()?;
-    let about = caller.about(format!("{name}, as {role}"));
+    let about = manager(&caller, &rights, format!("{name}, as {rights}"))?;
     let create = move |db: &mut Db| {
-        if name == access::OWN_TOKEN || db.has_token_named(&name)? {
+        if name == access::OWN_TOKEN || db.token_named(&name)?.is_some() {
             return Err(Error::conflict(format!("there is a token named `{name}` already")));
         }
-        let (kind, owner) = (CredentialKind::Token, Owner::Nobody { name: &name, role });
+        let (kind, owner) = (CredentialKind::Token, Owner::Nobody { name: &name, rights: &rights });
         let new = NewCredential { kind, owner, created_by: &caller.name, expires_at };
         let (id, secret) = access::issue(db, &new)?;
-        Ok(IssuedToken { token: find(db, id)?, secret })
+        Ok(IssuedToken { token: find(db, id, caller.rights())?.into(), secret })
     };
     Ok((StatusCode::CREATED, Json(app.change_access(&about, create).await?)))
 }
@@ -108,10 +164,12 @@ async fn create_token(
 #[utoipa::path(delete, path = "/tokens/{id}", tag = "access", params(("id" = i64, Path)), responses((status = NO_CONTENT)))]
 async fn revoke_token(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AnyAdmin(caller): AnyAdmin,
     Path(id): Path<i64>,
 ) -> Result<StatusCode, Error> {
-    let token = app.read(move |db| find(db, id)).await?;
-    app.change_access(&caller.about(token.name), move |db| Ok(db.end_credential(id)?)).await?;
+    let rights = caller.rights().clone();
+    let token = app.read(move |db| find(db, id, &rights)).await?;
+    let caller = manager(&caller, &token.rights, token.name)?;
+    app.change_access(&caller, move |db| Ok(db.end_credential(id)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::change;
 use crate::api::description::routes;
 use crate::api::etag::{Precondition, etag, tagged};
-use crate::api::{Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::api::{AnyViewer, Document, Editor, List, Paging, Path, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 use crate::lanes;
@@ -118,7 +118,7 @@ fn checked<'a>(
 #[utoipa::path(get, path = "/blackout-windows", tag = "calendars", params(Paging), responses((status = OK, body = List<BlackoutView>)))]
 async fn list_blackouts(
     State(app): State<App>,
-    _: Viewer,
+    _: AnyViewer,
     Query(paging): Query<Paging>,
 ) -> Reply<List<BlackoutView>> {
     let (after, limit) = paging.read_up_to::<i64>(MOST_BLACKOUTS, MOST_BLACKOUTS)?;
@@ -132,7 +132,7 @@ async fn list_blackouts(
 #[utoipa::path(get, path = "/blackout-windows/{id}", tag = "calendars", params(("id" = i64, Path)), responses((status = OK, body = BlackoutView)))]
 async fn get_blackout(
     State(app): State<App>,
-    _: Viewer,
+    _: AnyViewer,
     Path(id): Path<i64>,
 ) -> Result<Response, Error> {
     let Blackouts { windows, .. } = app.read(|db| Ok(db.setting()?)).await?;

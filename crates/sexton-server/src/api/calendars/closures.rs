@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::{at, change};
 use crate::api::description::routes;
 use crate::api::etag::{Precondition, etag, tagged};
-use crate::api::{Admin, Body, List, Path, Reply, Routes, Viewer};
+use crate::api::{Admin, AnyViewer, Body, List, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 use crate::lanes;
@@ -44,7 +44,7 @@ pub struct ExchangeView {
 
 /// List the exchanges.
 #[utoipa::path(get, path = "/exchanges", tag = "calendars", responses((status = OK, body = List<ExchangeView>)))]
-async fn list_exchanges(_: Viewer) -> Reply<List<ExchangeView>> {
+async fn list_exchanges(_: AnyViewer) -> Reply<List<ExchangeView>> {
     let view = |exchange: Exchange| ExchangeView {
         code: exchange.code().into(),
         name: exchange.name().into(),
@@ -123,7 +123,7 @@ fn remove(
 
 /// List the unplanned closures and early closes, by date.
 #[utoipa::path(get, path = "/closures", tag = "calendars", responses((status = OK, body = List<ClosureView>)))]
-async fn list_closures(State(app): State<App>, _: Viewer) -> Reply<List<ClosureView>> {
+async fn list_closures(State(app): State<App>, _: AnyViewer) -> Reply<List<ClosureView>> {
     let settings = app.settings().await?;
     Ok(Json(List::whole(settings.rules.calendars.closures.iter().map(ClosureView::of).collect())))
 }

@@ -21,7 +21,7 @@ use utoipa::{IntoParams, ToSchema};
 pub use self::blackouts::{BlackoutDays, BlackoutRequest, BlackoutView, YearlyDays};
 pub use self::closures::{ClosureView, ExchangeView};
 use super::etag::{Precondition, etag, tagged};
-use super::{Caller, Editor, List, Path, Query, Reply, Routes, Viewer, span};
+use super::{AnyViewer, Caller, Editor, List, Path, Query, Reply, Routes, span};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;
@@ -97,7 +97,7 @@ fn remove(
 #[utoipa::path(get, path = "/calendars", tag = "calendars", params(CalendarQuery), responses((status = OK, body = List<CalendarView>)))]
 async fn list_calendars(
     State(app): State<App>,
-    _: Viewer,
+    _: AnyViewer,
     Query(query): Query<CalendarQuery>,
 ) -> Reply<List<CalendarView>> {
     let settings = app.settings().await?;
@@ -113,13 +113,13 @@ async fn list_calendars(
 
 /// List the names of the time zones.
 #[utoipa::path(get, path = "/zones", tag = "calendars", responses((status = OK, body = List<String>)))]
-async fn list_zones(_: Viewer) -> Json<List<String>> {
+async fn list_zones(_: AnyViewer) -> Json<List<String>> {
     Json(List::whole(sexton_time::zone_names().map(Into::into).collect()))
 }
 
 /// Get all the company's blackouts, calendars and closures, for a client's own previews.
 #[utoipa::path(get, path = "/calendar-data", tag = "calendars", responses((status = OK, body = Object)))]
-async fn export_calendars(State(app): State<App>, _: Viewer) -> Reply<Calendars> {
+async fn export_calendars(State(app): State<App>, _: AnyViewer) -> Reply<Calendars> {
     Ok(Json(Calendars::clone(&app.settings().await?.rules.calendars)))
 }
 
@@ -147,7 +147,7 @@ fn known(name: &str, calendars: &Calendars) -> Result<CalendarName, Error> {
 #[utoipa::path(get, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), YearQuery), responses((status = OK, body = CalendarYear)))]
 async fn get_calendar(
     State(app): State<App>,
-    _: Viewer,
+    _: AnyViewer,
     Path(name): Path<String>,
     Query(query): Query<YearQuery>,
 ) -> Reply<CalendarYear> {

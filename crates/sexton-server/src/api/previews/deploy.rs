@@ -14,7 +14,7 @@ use super::upcoming::MOST_SLOTS;
 use crate::api::description::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::{read_as, revision};
-use crate::api::{Document, Path, Query, Routes, Viewer, bundles, list};
+use crate::api::{AnyViewer, Document, Path, Query, Routes, bundles, list};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
 
@@ -75,14 +75,14 @@ pub enum TriggerEffect {
 )]
 async fn preview_deploy(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Path(name): Path<String>,
     Query(asked): Query<DeployQuery>,
     Document(text): Document,
 ) -> Result<Response, Error> {
     let (views, limit) =
         (TriggerViews::load(&app).await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
-    let stored = match app.workflow(&name).await {
+    let stored = match app.workflow_for(&caller, &name).await {
         Err(error) if error.kind == ErrorKind::NotFound => None,
         found => Some(found?),
     };
@@ -95,6 +95,7 @@ async fn preview_deploy(
             }
             (_, false) => {
                 let mut read = read_as(&name, &text, &views.settings)?;
+                caller.permit.require_in(&read.workflow.project)?;
                 bundles::attach(db, &mut read.workflow, asked.bundle)?;
                 let save = Save::deploying(read.workflow.into(), read.run_window);
                 Proposal::Text(Box::new(Save { source: text.as_str().into(), ..save }))

@@ -19,7 +19,7 @@ pub use self::deploy::{DeployPreview, TriggerChange, TriggerEffect};
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
 use super::workflows::GraphStep;
-use super::{Document, Query, Reply, Routes, Viewer, bundles, list};
+use super::{AnyViewer, Document, Query, Reply, Routes, bundles, list};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
@@ -76,7 +76,7 @@ pub struct WorkflowPreview {
 )]
 async fn preview_workflow(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<NameQuery>,
     Document(text): Document,
 ) -> Result<Response, Error> {
@@ -85,7 +85,10 @@ async fn preview_workflow(
         let read = match query.name {
             Some(name) => {
                 let mut read = super::workflows::read_as(&name, &text, &settings);
-                if let Ok(read) = &mut read {
+                let owner = db.projects_of(&[&app::stored_name(&name)])?;
+                if let Ok(read) = &mut read
+                    && owner.values().all(|project| caller.rights().sees(project))
+                {
                     bundles::attach(db, &mut read.workflow, None)?;
                     read.warnings.extend(bundles::warnings(db, &read.workflow, &text)?);
                 }
@@ -96,10 +99,13 @@ async fn preview_workflow(
                 sexton_workflow::read(&text, &app::context(&settings, name))
             }
         };
+        // Which secrets and targets a project has is for those who may see it.
+        let is_visible = |workflow: &Workflow| caller.rights().sees(&workflow.project);
+        let unknown = |it: &Workflow| if is_visible(it) { vault.warnings(it) } else { Vec::new() };
         Ok(Json(match read {
             Ok(read) => WorkflowPreview {
                 errors: Vec::new(),
-                warnings: [read.warnings, vault.warnings(&read.workflow)].concat(),
+                warnings: [read.warnings, unknown(&read.workflow)].concat(),
                 steps: GraphStep::all(&read.workflow.steps),
                 follows: read.workflow.follows().map(|(_, upstream)| upstream.into()).collect(),
                 joins: read.workflow.joins().cloned().collect(),
@@ -119,7 +125,7 @@ async fn preview_workflow(
 
 /// Get the JSON Schema of workflow files, for an editor's completion.
 #[utoipa::path(get, path = "/workflow-schema", tag = "previews", responses((status = OK, body = Object)))]
-async fn get_workflow_schema(_: Viewer) -> Reply<Value> {
+async fn get_workflow_schema(_: AnyViewer) -> Reply<Value> {
     lanes::blocking(|| Ok(Json(sexton_workflow::json_schema().clone()))).await
 }
 
@@ -161,14 +167,14 @@ pub struct TriggerPreview {
 )]
 async fn preview_trigger(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<TriggerPreviewQuery>,
     Document(text): Document,
 ) -> Result<Response, Error> {
     let (settings, limit) = (app.settings().await?, list::limit(query.limit, 10, 1000)?);
     let from = query.from.as_deref().map(|text| span::moment("from", text)).transpose()?;
     let stored = match &query.workflow {
-        Some(name) => Some(app.workflow(name).await?),
+        Some(name) => Some(app.workflow_for(&caller, name).await?),
         None => None,
     };
     app.preview(move |_, abandoned| {
@@ -230,7 +236,7 @@ pub struct WindowPreview {
 )]
 async fn preview_window(
     State(app): State<App>,
-    _: Viewer,
+    _: AnyViewer,
     Query(query): Query<SpanQuery>,
     Document(text): Document,
 ) -> Result<Response, Error> {

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::{RunQuery, accepted, find};
 use crate::api::description::routes;
-use crate::api::{Body, Caller, Editor, Path, Reply, Routes};
+use crate::api::{AnyOperator, Body, Caller, Operator, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -41,7 +41,7 @@ pub(super) async fn act(
 #[utoipa::path(post, path = "/runs/{id}/cancel", tag = "runs", params(("id" = i64, Path)), responses((status = OK, body = RunView)))]
 async fn cancel_run(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(run): Path<RunId>,
 ) -> Reply<RunView> {
     Ok(accepted(act(&app, &caller, run, Input::Cancel { run, by: caller.name.clone() }).await?)?.1)
@@ -98,7 +98,7 @@ pub struct RunRefusal {
 #[utoipa::path(post, path = "/runs/cancel", tag = "runs", request_body = BulkRequest, responses((status = OK, body = BulkResult)))]
 async fn cancel_runs(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyOperator(caller): AnyOperator,
     Body(request): Body<BulkRequest>,
 ) -> Reply<BulkResult> {
     act_on_many(&app, &caller, request, false, |run| Input::Cancel { run, by: caller.name.clone() })
@@ -109,7 +109,7 @@ async fn cancel_runs(
 #[utoipa::path(post, path = "/runs/rerun", tag = "runs", request_body = BulkRequest, responses((status = OK, body = BulkResult)))]
 async fn rerun_runs(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyOperator(caller): AnyOperator,
     Body(request): Body<BulkRequest>,
 ) -> Reply<BulkResult> {
     let failed_only = request.failed_only;
@@ -131,7 +131,8 @@ async fn act_on_many(
             ids.sort_unstable();
             ids.dedup();
             let wanted = ids.clone();
-            let runs = app.read(move |db| Ok(db.runs_by_id(&wanted)?)).await?;
+            let mut runs = app.read(move |db| Ok(db.runs_by_id(&wanted)?)).await?;
+            runs.retain(|found| caller.rights().sees(&found.workflow.state.project));
             ids.retain(|id| !runs.iter().any(|found| found.run.id == *id));
             result.refused.extend(
                 ids.into_iter()
@@ -144,7 +145,7 @@ async fn act_on_many(
         }
         // An empty filter is refused, so that a script's unset variable does not select every run.
         (None, Some(query)) if query.narrows() => {
-            let mut filter = query.filter()?;
+            let mut filter = query.filter(caller)?;
             if filter.statuses.is_empty() {
                 filter.statuses =
                     Status::iter().filter(|status| status.is_ended() == ended).collect();
@@ -175,7 +176,10 @@ async fn act_on_many(
     let commands = runs.iter().map(|stored| {
         let id = stored.run.id;
         let entry = caller.about(format!("/runs/{id}")).audit_entry();
-        app.ask(crate::app::command(&stored.workflow.state.name, entry), input(id))
+        app.ask(
+            crate::app::command(&stored.workflow.state.name, entry),
+            caller.permitted(input(id)),
+        )
     });
     for (stored, answer) in runs.iter().zip(futures_util::future::join_all(commands).await) {
         match answer {

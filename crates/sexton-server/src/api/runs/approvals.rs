@@ -8,14 +8,14 @@ use serde_json::Value;
 use sexton_core::{
     ApprovalAnswer, ApprovalView, Input, ItemPhase, RunAction, RunId, RunView, WaitView,
 };
-use sexton_store::{Db, Page, Role, StoredRun};
-use sexton_workflow::{Approvers, Status, StepKind, Values};
+use sexton_store::{Db, Page, StoredRun};
+use sexton_workflow::{Approvers, Role, Status, StepKind, Values};
 use utoipa::ToSchema;
 
 use super::actions::act;
 use super::{accepted, find};
 use crate::api::description::routes;
-use crate::api::{Body, Caller, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use crate::api::{Body, Caller, List, Operator, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
 
@@ -129,7 +129,7 @@ async fn list_approvals(
             let approvers = Approvers { by: request.asked.by.clone(), asker: request.asked.asker };
             let may = |action: &RunAction| {
                 let (who, approves) = ((&*caller.name, &*groups), *action == RunAction::Approve);
-                caller.role >= Role::Editor
+                caller.rights().role_in(&stored.workflow.state.project) >= Role::Operator
                     && stored.run.why_no_answer(&approvers, who, approves).is_none()
             };
             let actions = [RunAction::Approve, RunAction::Reject].into_iter().filter(may).collect();
@@ -160,7 +160,7 @@ pub struct ApprovalRequest {
 #[utoipa::path(post, path = "/runs/{id}/approve", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
 async fn approve_run(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(run): Path<RunId>,
     Body(request): Body<ApprovalRequest>,
 ) -> Reply<RunView> {
@@ -173,7 +173,7 @@ async fn approve_run(
 #[utoipa::path(post, path = "/runs/{id}/reject", tag = "runs", params(("id" = i64, Path)), request_body = Option<ApprovalRequest>, responses((status = OK, body = RunView)))]
 async fn reject_run(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(run): Path<RunId>,
     Body(request): Body<ApprovalRequest>,
 ) -> Reply<RunView> {

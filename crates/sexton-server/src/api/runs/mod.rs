@@ -29,7 +29,10 @@ pub use self::repair::{RerunRequest, VersionName};
 pub use self::search::{LogMatch, LogMatches};
 pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
 use super::extract::instant;
-use super::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer, idempotency};
+use super::{
+    AnyViewer, Body, Caller, List, Operator, Paging, Path, Query, Reply, Routes, Viewer,
+    idempotency,
+};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
@@ -89,7 +92,7 @@ pub struct SubmitRequest {
 )]
 async fn submit_run(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(name): Path<String>,
     headers: HeaderMap,
     Body(request): Body<SubmitRequest>,
@@ -105,8 +108,8 @@ async fn submit_run(
             fingerprint: fingerprint(asked.as_bytes()),
         });
     }
-    let input = Input::Submit { inputs: request.inputs, date, by: caller.name };
-    let answer = app.ask(command, input).await?;
+    let input = Input::Submit { inputs: request.inputs, date, by: caller.name.clone() };
+    let answer = app.ask(command, caller.permitted(input)).await?;
     let replayed = AppendHeaders(answer.repeated.then_some((idempotency::REPLAYED, "true")));
     Ok((replayed, accepted(answer)?))
 }
@@ -140,7 +143,7 @@ impl RunQuery {
         keys.into_iter().flatten().any(|value| !value.is_empty())
     }
 
-    fn filter(self) -> Result<RunFilter, Error> {
+    fn filter(self, caller: &Caller) -> Result<RunFilter, Error> {
         let status = |word: &str| {
             let unknown = |_| {
                 let known: Vec<&str> =
@@ -153,7 +156,7 @@ impl RunQuery {
             self.status.iter().flat_map(|words| words.split(',')).map(status).collect();
         Ok(RunFilter {
             workflow: self.workflow.as_deref().map(app::stored_name),
-            project: self.project,
+            projects: caller.projects_within(self.project.as_deref()),
             trigger: self.trigger,
             statuses: statuses?.into_iter().collect(),
             from: instant("from", self.from.as_deref())?,
@@ -176,13 +179,13 @@ struct MendedQuery {
 #[utoipa::path(get, path = "/runs", tag = "runs", params(RunQuery, EndedQuery, MendedQuery, Paging), responses((status = OK, body = List<RunView>)))]
 async fn list_runs(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<RunQuery>,
     Query(ended): Query<EndedQuery>,
     Query(MendedQuery { unmended }): Query<MendedQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<RunView>> {
-    let (filter, (after, limit)) = (query.filter()?, paging.read()?);
+    let (filter, (after, limit)) = (query.filter(&caller)?, paging.read()?);
     let ended = ended.range()?;
     app.read(move |db| {
         let mut page = match ended {

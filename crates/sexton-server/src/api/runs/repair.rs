@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::actions::act;
 use super::{RunRefusal, accepted};
 use crate::api::description::routes;
-use crate::api::{Body, Editor, Path, Routes};
+use crate::api::{Body, Operator, Path, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -77,7 +77,7 @@ impl VersionName {
 #[utoipa::path(post, path = "/runs/{id}/rerun", tag = "runs", params(("id" = i64, Path)), request_body = Option<RerunRequest>, responses((status = ACCEPTED, body = RunView)))]
 async fn rerun_run(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(run): Path<RunId>,
     Body(request): Body<RerunRequest>,
 ) -> Result<(StatusCode, Json<RunView>), Error> {

@@ -12,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::RunQuery;
 use crate::api::description::routes;
-use crate::api::{List, Paging, Query, Routes, Viewer};
+use crate::api::{AnyViewer, List, Paging, Query, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -69,7 +69,7 @@ pub struct LogMatch {
 #[utoipa::path(get, path = "/logs", tag = "runs", params(GrepQuery, RunQuery, Paging), responses((status = OK, body = LogMatches)))]
 async fn search_logs(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(GrepQuery { grep }): Query<GrepQuery>,
     Query(query): Query<RunQuery>,
     Query(paging): Query<Paging>,
@@ -82,7 +82,7 @@ async fn search_logs(
     }
     let pattern = regex::RegexBuilder::new(&regex::escape(&grep)).case_insensitive(true).build();
     let (pattern, filter, (after, limit)) =
-        (pattern.map_err(Error::internal)?, query.filter()?, paging.read()?);
+        (pattern.map_err(Error::internal)?, query.filter(&caller)?, paging.read()?);
     app.preview(move |db, _| {
         let Page { items: runs, mut next } = db.runs(&filter, after, MOST_RUNS)?;
         let mut search = Search { pattern, matches: Vec::new(), bytes: 0 };

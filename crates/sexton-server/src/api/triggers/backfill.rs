@@ -13,7 +13,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::{TriggerDetail, TriggerPath, change, definition};
 use crate::api::description::routes;
-use crate::api::{Body, Editor, Path, Reply, Routes, Viewer};
+use crate::api::{Body, Operator, Path, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
 
@@ -110,7 +110,7 @@ pub struct BackfillPlan {
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/backfill/plan", tag = "triggers", params(TriggerPath), request_body = BackfillRequest, responses((status = OK, body = BackfillPlan)))]
 async fn plan_backfill(
     State(app): State<App>,
-    _: Viewer,
+    Viewer(caller): Viewer,
     Path(path): Path<TriggerPath>,
     Body(request): Body<BackfillRequest>,
 ) -> Result<axum::response::Response, Error> {
@@ -141,7 +141,11 @@ async fn plan_backfill(
                 .collect(),
             last: all.map(|all| all.last),
             succeeded: db.succeeded_slots(stored.id, key, from, until)?,
-            starts: if request.no_after { Vec::new() } else { db.downstream(&stored.state.name)? },
+            starts: if request.no_after {
+                Vec::new()
+            } else {
+                db.downstream(&stored.state.name, &caller.projects())?
+            },
             once_only: stored
                 .current
                 .steps
@@ -161,7 +165,7 @@ async fn plan_backfill(
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), request_body = BackfillRequest, responses((status = OK, body = TriggerDetail)))]
 async fn start_backfill(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(path): Path<TriggerPath>,
     Body(request): Body<BackfillRequest>,
 ) -> Reply<TriggerDetail> {
@@ -182,7 +186,7 @@ async fn start_backfill(
 #[utoipa::path(delete, path = "/workflows/{name}/triggers/{id}/backfill", tag = "triggers", params(TriggerPath), responses((status = OK, body = TriggerDetail)))]
 async fn cancel_backfill(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(path): Path<TriggerPath>,
 ) -> Reply<TriggerDetail> {
     change(

@@ -28,7 +28,10 @@ pub(super) use self::refusals::RefusalLog;
 pub(super) use self::views::TriggerViews;
 use super::etag::{IfMatch, tagged};
 use super::workflows::{PauseRequest, decided};
-use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{
+    AnyViewer, Body, Caller, Document, Editor, List, Operator, Paging, Path, Query, Reply, Routes,
+    Viewer,
+};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
@@ -106,13 +109,13 @@ pub(crate) fn definition<'a>(
 #[utoipa::path(get, path = "/triggers", tag = "triggers", params(TriggerQuery, Paging), responses((status = OK, body = List<TriggerView>)))]
 async fn list_triggers(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<TriggerQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<TriggerView>> {
     let ((after, limit), views) = (paging.read()?, TriggerViews::load(&app).await?);
     app.read(move |db| {
-        let Page { items, next } = query.page(db, after, limit)?;
+        let Page { items, next } = query.page(db, &caller, after, limit)?;
         let items = items.iter().filter_map(|it| it.view(&views)).collect();
         Ok(Json(List::of(Page { items, next }, |view| view)))
     })
@@ -219,7 +222,8 @@ async fn attach(
         }
     })
     .await?;
-    let id = trigger.id.clone();
+    let (id, trigger) =
+        (trigger.id.clone(), Trigger { saved_with: caller.saves_with(), ..trigger });
     let answer = app.command(caller, name, input(Arc::new(trigger)).provided(precondition)).await?;
     let detail = TriggerDetail { warnings, ..TriggerDetail::of(decided(&answer)?, &id, &views)? };
     Ok(tagged(detail.etag.clone(), detail))
@@ -261,7 +265,7 @@ struct RunTimeQuery {
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/pause", tag = "triggers", params(TriggerPath, RunTimeQuery), request_body = Option<PauseRequest>, responses((status = OK, body = TriggerDetail)))]
 async fn pause_trigger(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(path): Path<TriggerPath>,
     Query(query): Query<RunTimeQuery>,
     Body(request): Body<PauseRequest>,
@@ -277,7 +281,7 @@ async fn pause_trigger(
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/resume", tag = "triggers", params(TriggerPath, RunTimeQuery), responses((status = OK, body = TriggerDetail)))]
 async fn resume_trigger(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(path): Path<TriggerPath>,
     Query(query): Query<RunTimeQuery>,
 ) -> Reply<TriggerDetail> {
@@ -313,7 +317,7 @@ async fn change(
 #[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/run", tag = "triggers", params(TriggerPath), responses((status = ACCEPTED, body = RunView)))]
 async fn run_trigger(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(path): Path<TriggerPath>,
 ) -> Result<(StatusCode, Json<RunView>), Error> {
     super::runs::accepted(

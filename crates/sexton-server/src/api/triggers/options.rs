@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::query::check_kind;
 use crate::api::description::routes;
-use crate::api::{Query, Reply, Routes, Viewer};
+use crate::api::{AnyViewer, Query, Reply, Routes};
 use crate::app::App;
 
 pub(super) fn routes() -> Routes {
@@ -46,7 +46,7 @@ struct TriggerOptions {
 #[utoipa::path(get, path = "/trigger-options", tag = "triggers", params(OptionsQuery), responses((status = OK, body = TriggerOptions)))]
 async fn get_trigger_options(
     State(app): State<App>,
-    _: Viewer,
+    _: AnyViewer,
     Query(query): Query<OptionsQuery>,
 ) -> Reply<TriggerOptions> {
     let kind = query.kind.as_deref().unwrap_or("schedule");

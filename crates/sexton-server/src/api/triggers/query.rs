@@ -9,6 +9,7 @@ use sexton_workflow::TriggerKind;
 use utoipa::IntoParams;
 
 use super::TriggerViews;
+use crate::access::Caller;
 use crate::app::stored_name;
 use crate::error::Error;
 
@@ -61,6 +62,7 @@ impl TriggerQuery {
     pub fn page(
         &self,
         db: &mut Db,
+        caller: &Caller,
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<Page<Selected, Cursor>, Error> {
@@ -68,13 +70,14 @@ impl TriggerQuery {
         // The workflow in which the last page ended may have more triggers.
         let resumed = after.as_ref().map(|(workflow, _)| workflow.clone());
         let mut cursor = self.workflow.as_deref().map(stored_name).or(resumed);
-        let mut found = Vec::new();
+        let (filter, mut found) = (self.filter(caller), Vec::new());
         if let Some(name) = &cursor {
-            let first = db.listed_workflow(name)?.filter(|stored| self.has_workflow(stored));
+            let first =
+                db.listed_workflow(name)?.filter(|it| filter.projects.contains(&it.state.project));
             found.extend(first.into_iter().flat_map(|stored| self.triggers_of(stored)));
             found.retain(|it| after.as_ref().is_none_or(|(name, id)| it.place() > (name, id)));
         }
-        let (filter, mut at_once, mut more) = (self.filter(), limit + 1, self.workflow.is_none());
+        let (mut at_once, mut more) = (limit + 1, self.workflow.is_none());
         while more && found.len() <= limit {
             let page = db.workflows(&filter, cursor.as_deref(), at_once)?;
             found.extend(page.items.into_iter().flat_map(|stored| self.triggers_of(stored)));
@@ -85,21 +88,16 @@ impl TriggerQuery {
         Ok(Page::of(found, limit, cursor))
     }
 
-    fn filter(&self) -> WorkflowFilter {
+    fn filter(&self, caller: &Caller) -> WorkflowFilter {
         use TriggerStatus::*;
         let every_state = || vec![Active, Paused, Disabled, NeedsAttention, Ended];
         WorkflowFilter {
-            project: self.project.clone(),
+            projects: caller.projects_within(self.project.as_deref()),
             trigger_search: self.search.clone(),
             trigger_kind: self.kind.clone(),
             trigger_states: self.state.map_or_else(every_state, |state| vec![state]),
             ..WorkflowFilter::default()
         }
-    }
-
-    /// Applies the filter to a workflow that was read by name, and so was not filtered in SQL.
-    fn has_workflow(&self, StoredWorkflow { state, .. }: &StoredWorkflow) -> bool {
-        self.project.as_ref().is_none_or(|project| *project == state.project)
     }
 
     /// The workflow's triggers that the filter selects, in order of id.

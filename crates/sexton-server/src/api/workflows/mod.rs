@@ -25,7 +25,10 @@ pub use self::view::{GraphStep, WorkflowDetail, WorkflowView};
 use super::bundles;
 use super::etag::{IfMatch, tagged};
 use super::triggers::TriggerViews;
-use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{
+    AnyEditor, AnyViewer, Body, Caller, Document, Editor, List, Operator, Paging, Path, Query,
+    Reply, Routes, Viewer,
+};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
@@ -56,14 +59,14 @@ struct WorkflowQuery {
 #[utoipa::path(get, path = "/workflows", tag = "workflows", params(WorkflowQuery, Paging), responses((status = OK, body = List<WorkflowView>)))]
 async fn list_workflows(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(query): Query<WorkflowQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<List<WorkflowView>> {
     let (after, limit) = paging.read::<String>()?;
     let WorkflowQuery { project, search, held } = query;
     let filter = WorkflowFilter {
-        project,
+        projects: caller.projects_within(project.as_deref()),
         search,
         held: held.unwrap_or(false),
         ..WorkflowFilter::default()
@@ -97,6 +100,9 @@ struct SaveQuery {
     deploy: Option<bool>,
     /// What its `files` hold, from `POST /bundles`. By default, what they held at the last save.
     bundle: Option<String>,
+    /// Let the text move the workflow to another project. That needs the role editor in both.
+    #[serde(rename = "move")]
+    may_move: Option<bool>,
     #[param(inline)]
     run_window: Option<WindowChoice>,
 }
@@ -146,7 +152,7 @@ pub struct SavedWorkflow {
 )]
 async fn save_workflow(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyEditor(mut caller): AnyEditor,
     Path(name): Path<String>,
     Query(query): Query<SaveQuery>,
     if_match: IfMatch,
@@ -163,6 +169,7 @@ async fn save_workflow(
             (Some(revision), window.map(str::to_owned))
         }
     };
+    caller.permit.may_move = query.may_move.unwrap_or(false);
     let deploy = query.deploy.unwrap_or(false);
     let options = SaveOptions {
         deploy,
@@ -186,6 +193,7 @@ async fn save(
     let (views, source) = (TriggerViews::load(app).await?, Arc::<str>::from(source));
     let (settings, stem, text) = (views.settings.clone(), name.clone(), source.clone());
     let mut document = lanes::blocking(move || Ok(read_as(&stem, &text, &settings)?)).await?;
+    document.workflow.saved_with = caller.saves_with();
     let text = source.clone();
     let document = app.read(move |db| {
         bundles::attach(db, &mut document.workflow, bundle)?;
@@ -335,7 +343,7 @@ impl PauseRequest {
 #[utoipa::path(post, path = "/workflows/{name}/pause", tag = "workflows", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = WorkflowView)))]
 async fn pause_workflow(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(name): Path<String>,
     Body(request): Body<PauseRequest>,
 ) -> Reply<WorkflowView> {
@@ -346,7 +354,7 @@ async fn pause_workflow(
 #[utoipa::path(post, path = "/workflows/{name}/resume", tag = "workflows", params(("name" = String, Path)), responses((status = OK, body = WorkflowView)))]
 async fn resume_workflow(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(name): Path<String>,
 ) -> Reply<WorkflowView> {
     change(&app, &caller, &name, Input::PauseWorkflow(None)).await

@@ -155,7 +155,7 @@ async fn fork_workflow(
     let options = SaveOptions { if_revision: Some(0), bundle, ..SaveOptions::default() };
     let saved = super::save(&app, &caller, &request.name, source, options).await;
     saved.map(Json).map_err(|error| match error.kind {
-        ErrorKind::Stale => {
+        ErrorKind::Stale | ErrorKind::Conflict => {
             Error::invalid("name", format!("there is a workflow named `{}` already", request.name))
         }
         _ => error,

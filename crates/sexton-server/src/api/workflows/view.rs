@@ -22,6 +22,10 @@ pub struct WorkflowView {
     pub revision: u32,
     /// Whether the draft differs from the main version.
     pub draft_differs: bool,
+    /// Whether the commands of a new run are confined.
+    #[serde(default)]
+    #[schema(required)]
+    pub confined: bool,
     /// The watched file that it comes from. The next change to that file replaces any other edit.
     pub file: Option<String>,
     /// Set while the watched file is missing. The workflow then starts no runs.
@@ -53,6 +57,7 @@ impl WorkflowView {
             version: state.current().version,
             revision: state.draft.revision,
             draft_differs: state.main.is_none_or(|main| main.revision != state.draft.revision),
+            confined: !current.is_trusted(None) && !views.vault.sandbox(&state.project).trusted,
             file: state.file.as_ref().map(|file| file.path.display().to_string()),
             missing_file: state.missing_file(),
             unreadable: stored.unreadable.as_ref().map(|it| it.problem.clone()),

@@ -11,6 +11,7 @@ import {
 } from "./fields";
 import { FormButton, useFormContext } from "./Form";
 import { opener } from "./opener";
+import { KeptToField } from "./ProjectField";
 
 export const TARGET_KINDS: Record<string, string> = {
   slack: "Slack",
@@ -37,6 +38,7 @@ export function EditTarget({ target, onAdded }: Props & { onAdded?: (name: strin
       then={({ name }) => onAdded?.(name)}
     >
       <Fields target={target} />
+      <KeptToField />
     </FormButton>
   );
 }

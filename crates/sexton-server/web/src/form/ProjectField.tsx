@@ -1,15 +1,39 @@
+import { use } from "react";
 import { useGet } from "@/api/hooks";
+import { can, Me } from "@/api/session";
 import type { FieldProps } from "./fields";
-import { PickOne } from "./Pick";
+import { PickMany, PickOne } from "./Pick";
 
+/** The projects of which the person is an admin. */
+export function useOwnProjects() {
+  const me = use(Me)!;
+  const projects = useGet("/projects").data?.items.filter(({ name }) => can(me, "admin", name));
+  return projects?.map(({ name }) => ({ value: name, label: name }));
+}
+
+/** Left empty, it stands for the installation, which only an admin of that may choose. */
 export function ProjectField(props: Omit<FieldProps, "label">) {
-  const projects = useGet("/projects").data?.items;
+  const isAdmin = can(use(Me)!, "admin", null);
   return (
     <PickOne
       label="Project"
       {...props}
-      items={projects?.map(({ name }) => ({ value: name, label: name }))}
-      offerNew={(name) => `${name} (a project with no workflows yet)`}
+      {...(isAdmin
+        ? { offerNew: (name: string) => `${name} (a project with no workflows yet)` }
+        : { required: true, placeholder: undefined })}
+      items={useOwnProjects()}
+    />
+  );
+}
+
+/** Keeps a target or a provider to some projects. */
+export function KeptToField() {
+  return (
+    <PickMany
+      path="projects"
+      label="Only for projects"
+      description="With none chosen, every project may use it."
+      items={useOwnProjects()}
     />
   );
 }

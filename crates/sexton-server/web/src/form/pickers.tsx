@@ -4,7 +4,7 @@ import { Stack } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { useMemo, type ReactNode } from "react";
 import { useGet } from "@/api/hooks";
-import { useCan } from "@/api/session";
+import { Scope, useCan } from "@/api/session";
 import type { Item } from "@/api/types";
 import { Quiet } from "@/ui/text";
 import { EditSecret } from "./EditSecret";
@@ -74,13 +74,13 @@ export function TargetsField(props: FieldProps & { fallback?: string[] }) {
   const targets = useGet("/targets").data?.items;
   const { value = props.fallback ?? [], set } = useField<string[]>(props.path);
   return (
-    <WithAdder adder={<EditTarget onAdded={(name) => set([...new Set([...value, name])])} />}>
+    <Scope value={null}><WithAdder adder={<EditTarget onAdded={(name) => set([...new Set([...value, name])])} />}>
       <PickMany
         placeholder="Choose targets"
         {...props}
         items={targets?.map(({ name, kind }) => ({ value: name, label: `${name} (${kind})` }))}
       />
-    </WithAdder>
+    </WithAdder></Scope>
   );
 }
 

@@ -37,15 +37,15 @@ export function Decide(props: RequestProps) {
       <Fragment key={requestKey(props.request)}>
         {actions.includes("approve") &&
           (Object.keys(inputs).length ? (
-            <Control {...approve} label="Approve…" onClick={open} />
+            <Control {...approve} role="operator" label="Approve…" onClick={open} />
           ) : (
-            <ActionButton {...approve} {...answering(props, "approve")} />
+            <ActionButton {...approve} role="operator" {...answering(props, "approve")} />
           ))}
         {actions.includes("reject") && (
-          <ActionButton label="Reject" icon={IconX} look="small" {...answering(props, "reject")} />
+          <ActionButton label="Reject" role="operator" icon={IconX} look="small" {...answering(props, "reject")} />
         )}
         {actions.length > 0 && (
-          <Control label="Answer with a comment" icon={IconMessage} look="icon" onClick={open} />
+          <Control label="Answer with a comment" role="operator" icon={IconMessage} look="icon" onClick={open} />
         )}
       </Fragment>
       {opened && <AnswerDialog {...opened} onClose={() => setOpened(undefined)} />}
@@ -85,7 +85,7 @@ function AnswerDialog({ onClose, ...props }: RequestProps & { onClose: () => voi
             Cancel
           </Button>
           <ActionButton
-            label="Reject"
+            label="Reject" role="operator"
             {...answering(props, "reject", { comment: form.values.comment })}
             then={leave}
           />

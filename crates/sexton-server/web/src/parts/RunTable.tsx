@@ -81,7 +81,7 @@ export function RunTable({
   // Most workflows call no model, and the empty columns would crowd a narrow panel.
   const spends = query.data?.some((run) => run.cost > 0 || tokens(run) > 0) ?? false;
   return (
-    <ListTable
+    <ListTable projectOf={({ project }) => project}
       query={query}
       empty={empty}
       rowKey={({ id }) => id}

@@ -63,7 +63,7 @@ export function TriggerTable({
     <ListTable
       query={query}
       empty={empty}
-      rowKey={triggerLink}
+      rowKey={triggerLink} projectOf={({ project }) => project}
       columns={[
         { title: "Name", kind: "main", cell: (trigger) => <Name trigger={trigger} /> },
         { title: "When", kind: "main", cell: (trigger) => <When trigger={trigger} /> },
@@ -73,7 +73,7 @@ export function TriggerTable({
           title: "Next run",
           cell: ({ next_run, timezone }) => <Time at={next_run} zone={timezone} stacked />,
         },
-        useCan("editor") && {
+        useCan("operator") && {
           title: "Actions",
           kind: "actions",
           cell: (trigger) => <TriggerControls trigger={trigger} look="icon" />,

@@ -1,9 +1,9 @@
-import { IconFileOff, IconPencil, IconRocket } from "@tabler/icons-react";
+import { IconFileOff, IconLock, IconPencil, IconRocket } from "@tabler/icons-react";
 import type { Workflow } from "@/api/types";
 import { Status, Tag } from "@/ui/Status";
 
 export function WorkflowTags({
-  workflow: { version, draft_differs, pause, project_pause, missing_file, unreadable },
+  workflow: { version, draft_differs, pause, project_pause, missing_file, unreadable, confined },
 }: {
   workflow: Workflow;
 }) {
@@ -16,6 +16,11 @@ export function WorkflowTags({
         </Tag>
       )}
       {draft_differs && <Tag icon={IconPencil}>{version ? "Draft differs" : "Not deployed"}</Tag>}
+      {confined && (
+        <span data-tip="No admin saved it, so its commands reach only their run’s folder and what the project has been given.">
+          <Tag icon={IconLock}>Confined</Tag>
+        </span>
+      )}
       {missing_file && (
         <Tag tone="bad" icon={IconFileOff}>
           File missing

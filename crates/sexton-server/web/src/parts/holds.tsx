@@ -37,7 +37,7 @@ export function ProjectPause({ name, ...props }: Props) {
 export function LiftWindow({ workflow }: { workflow: string }) {
   return (
     <ActionButton
-      label="Run now"
+      label="Run now" role="operator"
       icon={IconBolt}
       look="small"
       done="The window is lifted"

@@ -19,7 +19,7 @@ export function PauseToggle({ what, effect, paused, pause, resume, look }: Props
   if (paused)
     return (
       <ActionButton
-        label="Resume"
+        label="Resume" role="operator"
         icon={IconPlayerPlay}
         look={look}
         run={resume}
@@ -28,7 +28,7 @@ export function PauseToggle({ what, effect, paused, pause, resume, look }: Props
     );
   return (
     <FormButton
-      label="Pause"
+      label="Pause" role="operator"
       icon={IconPlayerPause}
       look={look}
       title={`Pause ${what}`}

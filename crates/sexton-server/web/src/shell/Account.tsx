@@ -2,11 +2,10 @@ import { Menu, UnstyledButton, useMantineColorScheme } from "@mantine/core";
 import { IconApi, IconCheck, IconKey, IconLogout, IconUserCircle } from "@tabler/icons-react";
 import { use, useState } from "react";
 import { api, API } from "@/api/client";
-import { Me } from "@/api/session";
+import { describeRights, Me } from "@/api/session";
 import { useAction } from "@/api/useAction";
 import { forgetDrafts } from "@/form/drafts";
 import { BASE } from "@/lib/base";
-import { words } from "@/lib/format";
 import { deferred } from "@/ui/deferred";
 import { Titled } from "@/ui/text";
 import classes from "./shell.module.css";
@@ -38,7 +37,7 @@ export function Account() {
         <Menu.Target>
           <UnstyledButton className={classes.account}>
             <IconUserCircle size={18} aria-hidden />
-            <Titled title={me.name}>{words(me.role)}</Titled>
+            <Titled title={me.name}>{Object.keys(me.grants).length > 2 ? "Has roles in projects" : describeRights(me)}</Titled>
           </UnstyledButton>
         </Menu.Target>
         <Menu.Dropdown>

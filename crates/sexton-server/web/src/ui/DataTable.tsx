@@ -1,5 +1,6 @@
 import { Group, Table, VisuallyHidden } from "@mantine/core";
-import type { ReactNode } from "react";
+import { use, type ReactNode } from "react";
+import { Scope } from "@/api/session";
 import { HoldRows, useHeldRows } from "./heldRows";
 import { Loaded, ShowMore, type Loadable, type Paged } from "./states";
 import classes from "./ui.module.css";
@@ -17,11 +18,14 @@ interface Props<T> {
   /** `false` stands for a column that is left out. */
   columns: (Column<T> | false)[];
   rowKey: (row: T) => string | number;
+  /** The project in which a row's controls act; null for the installation. */
+  projectOf?: (row: T) => string | null;
 }
 
-export function DataTable<T>({ rows, rowKey, ...props }: Props<T> & { rows: T[] }) {
+export function DataTable<T>({ rows, rowKey, projectOf, ...props }: Props<T> & { rows: T[] }) {
   const columns = props.columns.filter((column) => column !== false);
   const { shown, hold, pointer } = useHeldRows(rows, rowKey);
+  const scope = use(Scope);
   const align = ({ kind }: Column<T>) =>
     kind === "number" || kind === "total" ? "right" : undefined;
   return (
@@ -48,7 +52,7 @@ export function DataTable<T>({ rows, rowKey, ...props }: Props<T> & { rows: T[] 
                   <Table.Td key={column.title} ta={align(column)} mod={column.kind}>
                     {column.kind === "actions" ? (
                       <Group gap={4} justify="end" wrap="nowrap">
-                        {column.cell(row)}
+                        <Scope value={projectOf ? projectOf(row) : scope}>{column.cell(row)}</Scope>
                       </Group>
                     ) : (
                       column.cell(row)

@@ -50,6 +50,9 @@ pub struct Args {
     /// Undeploy the workflows of this project that are not among the files.
     #[arg(long, value_name = "PROJECT", conflicts_with = "draft")]
     prune: Option<String>,
+    /// Let a file move its workflow to another project.
+    #[arg(long = "move")]
+    may_move: bool,
     /// Fail on warnings too.
     #[arg(long)]
     strict: bool,
@@ -102,7 +105,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
         bail!("nothing was deployed, as the files have {}", findings.totals());
     }
-    let planned = progress::each("Compared", &files, |file| plan(&client, file, args.draft));
+    let planned = progress::each("Compared", &files, |file| plan(&client, file, &args));
     let mut items = planned.into_iter().collect::<Result<Vec<_>>>()?;
     if let Some(project) = &args.prune {
         let left_out = left_out(&client, project, &files, &args.paths)?;
@@ -115,7 +118,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if !args.dry_run {
         let listed = files.iter().filter_map(|file| file.listed.as_ref());
         files::send(&client, listed).context("nothing was deployed")?;
-        apply(&client, &files, &mut items, args.draft);
+        apply(&client, &files, &mut items, &args);
     }
     let outcome = Outcome { report: &findings.report, workflows: &items };
     let printed = output.result(&outcome, || describe(&items, &args));
@@ -229,9 +232,16 @@ fn draw(
     lines
 }
 
-fn plan(client: &Client, file: &File, draft: bool) -> Result<Item> {
-    let (File { source, name, .. }, bundle) = (file, file.bundle());
+fn plan(client: &Client, file: &File, args: &Args) -> Result<Item> {
+    let (File { source, name, project, .. }, bundle, draft) = (file, file.bundle(), args.draft);
     let stored: Option<WorkflowDetail> = client.get(&["workflows", name]).find()?;
+    let from = stored.as_ref().map(|stored| &stored.workflow.project);
+    if let Some(from) = from.filter(|from| *from != project && !args.may_move) {
+        bail!(
+            "nothing was deployed, as {} would move `{name}` from the project `{from}` to `{project}`; if that is meant, add `--move`",
+            source.path.display()
+        );
+    }
     let version = stored.as_ref().and_then(|stored| stored.workflow.version);
     let action = match (&stored, version) {
         (None, _) => Action::New,
@@ -319,12 +329,13 @@ fn left_out(
 
 /// Saves the files, and then undeploys the pruned workflows. `items` holds one item for each file,
 /// followed by the pruned ones.
-fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
+fn apply(client: &Client, files: &[File], items: &mut [Item], args: &Args) {
     let (saved, pruned) = items.split_at_mut(files.len());
     let save = |file: &File| {
         let call = client
             .put(&["workflows", &file.name])
-            .query("deploy", !draft)
+            .query("deploy", !args.draft)
+            .query("move", args.may_move.then_some(true))
             .query("bundle", file.bundle());
         call.text(&file.source.text).send().map(|saved: SavedWorkflow| saved.workflow)
     };
@@ -356,7 +367,13 @@ fn apply(client: &Client, files: &[File], items: &mut [Item], draft: bool) {
 impl Item {
     fn record(&mut self, result: Result<WorkflowView>) {
         match result {
-            Ok(view) => self.version = view.version,
+            Ok(view) => {
+                // The same text makes a new version if whoever sends it may do more.
+                if self.action == Action::Unchanged && view.version != self.version {
+                    self.action = Action::Changed;
+                }
+                self.version = view.version;
+            }
             Err(error) => self.error = Some(format!("{error:#}")),
         }
     }

@@ -1,6 +1,7 @@
 import { Group } from "@mantine/core";
 import { IconBan, IconRepeat, IconRepeatOnce } from "@tabler/icons-react";
 import { useParams } from "wouter";
+import { Scope } from "@/api/session";
 import { navigate } from "@/lib/base";
 import { answer, api, ApiError, byId } from "@/api/client";
 import { useGet } from "@/api/hooks";
@@ -37,7 +38,7 @@ export default function Run() {
   const id = useParams<{ id: string }>().id as unknown as number;
   return (
     <Loaded query={useGet("/runs/{id}", byId(id).params)}>
-      {(run) => <Details key={run.id} run={run} />}
+      {(run) => <Scope value={run.project}><Details key={run.id} run={run} /></Scope>}
     </Loaded>
   );
 }
@@ -160,7 +161,7 @@ function Cancel({ run }: Props) {
   const { id, actions, stopping } = run;
   const stopsFinally = run.in_finally && run.was_canceled;
   return (
-    <ActionButton
+    <ActionButton role="operator"
       label={stopping ? "Stopping" : stopsFinally ? "Stop the finally steps" : "Cancel run"}
       icon={IconBan}
       disabled={!actions.includes("cancel")}
@@ -185,10 +186,10 @@ function Controls({ run }: Props) {
     <>
       {actions.includes("rerun") && <RepairButton run={id} />}
       {actions.includes("rerun") && (
-        <ActionButton label="Rerun" icon={IconRepeat} {...rerun(false)} />
+        <ActionButton role="operator" label="Rerun" icon={IconRepeat} {...rerun(false)} />
       )}
       {actions.includes("rerun_failed") && (
-        <ActionButton
+        <ActionButton role="operator"
           label="Rerun what failed"
           icon={IconRepeatOnce}
           look="primary"

@@ -80,7 +80,7 @@ export function Decisions() {
       about={`${runs.hasNextPage ? "More than " : ""}${number(waiting.length)} waiting`}
       flush
     >
-      <ListTable
+      <ListTable projectOf={({ project }) => project}
         query={query}
         empty={null}
         rowKey={({ id }) => id}

@@ -15,12 +15,13 @@ import { UnpauseAll } from "./UnpauseAll";
 
 interface Hold {
   key: string;
+  project: string;
   name: ReactNode;
   why: ReactNode;
   release: ReactNode;
 }
 
-function holdsOf({ name, pause, window, held_runs }: Workflow): Hold[] {
+function holdsOf({ name, project, pause, window, held_runs }: Workflow): Hold[] {
   const title = (
     <Titled title={name} to={workflowLink(name)}>
       {count(held_runs, "held run")}
@@ -30,6 +31,7 @@ function holdsOf({ name, pause, window, held_runs }: Workflow): Hold[] {
   if (pause)
     holds.push({
       key: `pause/${name}`,
+      project,
       name: title,
       why: describePause(pause),
       release: <WorkflowPause name={name} paused look="small" />,
@@ -37,6 +39,7 @@ function holdsOf({ name, pause, window, held_runs }: Workflow): Hold[] {
   if (window && !window.open_now && !window.lift) {
     holds.push({
       key: `window/${name}`,
+      project,
       name: title,
       why: (
         <>
@@ -56,7 +59,7 @@ export function Paused() {
   const byProject = projects.flatMap(({ name, pause }) =>
     pause
       ? {
-          key: `project/${name}`,
+          key: `project/${name}`, project: name,
           name: <Titled title={name}>The whole project</Titled>,
           why: describePause(pause),
           release: <ProjectPause name={name} paused look="small" />,
@@ -69,7 +72,7 @@ export function Paused() {
   return (
     <Panel title="Paused" flush actions={unpauseAll}>
       <DataTable
-        rows={holds}
+        rows={holds} projectOf={({ project }) => project}
         rowKey={({ key }) => key}
         columns={[
           { title: "Workflow or project", kind: "main", cell: ({ name }) => name },

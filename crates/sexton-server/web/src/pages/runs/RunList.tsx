@@ -39,7 +39,7 @@ export function RunList({ of }: { of?: string }) {
   const { chosen, isTicked, tick } = useSelection(listed, JSON.stringify([query, grep]));
   const [result, setResult] = useState<Schemas["BulkResult"]>();
   const allTicked = listed.every(isTicked);
-  const canEdit = useCan("editor");
+  const canAct = useCan("operator");
   const boxes: Column<Run> = {
     title: "Select",
     header: (
@@ -111,7 +111,7 @@ export function RunList({ of }: { of?: string }) {
       ) : (
         <RunTable
           query={runs}
-          first={canEdit && boxes}
+          first={canAct && boxes}
           empty={
             <Empty title="No runs to show">
               Each slot leaves a run here, whether or not it ran.
@@ -152,7 +152,7 @@ function LeftOut({ result, onClose }: { result: Schemas["BulkResult"]; onClose: 
   if (runs.length === 0) return null;
   return (
     <Box px="md" pb="sm">
-      <Notice tone="warn" actions={<Control look="small" label="Close" onClick={onClose} />}>
+      <Notice tone="warn" actions={<Control look="small" label="Close" role="operator" onClick={onClose} />}>
         Left out {count(runs.length, "run")}:
         <Box mah="12rem" style={{ overflowY: "auto" }}>
           {runs.map(({ id, message }) => (
@@ -176,8 +176,8 @@ function Bulk({ runs, onDone }: { runs: Run[]; onDone: (result?: Schemas["BulkRe
       `${verb} ${count(runs.length, "run")}${refused[0] ? `; ${refused.length} refused: ${refused[0].message}` : ""}`;
   return (
     <>
-      <Control label="Clear" icon={IconX} onClick={() => onDone()} />
-      <ActionButton
+      <Control label="Clear" role="operator" icon={IconX} onClick={() => onDone()} />
+      <ActionButton role="operator"
         label={`Cancel ${active.length}`}
         icon={IconBan}
         disabled={active.length === 0}
@@ -190,7 +190,7 @@ function Bulk({ runs, onDone }: { runs: Run[]; onDone: (result?: Schemas["BulkRe
         }}
         run={() => answer(api.POST("/runs/cancel", { body: { ids: active } }))}
       />
-      <ActionButton
+      <ActionButton role="operator"
         label={`Rerun ${ended.length}`}
         icon={IconRepeat}
         disabled={ended.length === 0}

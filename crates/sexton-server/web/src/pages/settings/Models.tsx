@@ -5,6 +5,7 @@ import type { Item } from "@/api/types";
 import { ChoiceField, HiddenField, NumberField, Row, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { opener } from "@/form/opener";
+import { KeptToField } from "@/form/ProjectField";
 import { useFilters } from "@/lib/useFilters";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
@@ -134,6 +135,7 @@ function EditProvider({ provider }: { provider?: Provider }) {
           choices={{ openai: "OpenAI’s API", anthropic: "Anthropic’s API" }}
         />
       </Row>
+      <KeptToField />
     </FormButton>
   );
 }

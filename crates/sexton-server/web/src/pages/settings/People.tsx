@@ -2,13 +2,12 @@ import { IconKey } from "@tabler/icons-react";
 import { use } from "react";
 import { answer, api, byId, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
-import { Me } from "@/api/session";
+import { describeRights, Me } from "@/api/session";
 import type { Item } from "@/api/types";
 import { ListField, SwitchField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { opener } from "@/form/opener";
 import { navigate } from "@/lib/base";
-import { words } from "@/lib/format";
 import { showMoment } from "@/lib/time";
 import { ActionButton, DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
@@ -53,7 +52,7 @@ export function People() {
       <RoleField />
     </FormButton>
   );
-  const controls = ({ id, name, role, groups, disabled, sign_in, etag }: Person) => (
+  const controls = ({ id, name, role, grants, groups, disabled, sign_in, etag }: Person) => (
     <>
       {sign_in !== "oidc" && name === me?.name && <ChooseOwnPassword id={id} />}
       {sign_in !== "oidc" && name !== me?.name && !disabled && (
@@ -73,7 +72,7 @@ export function People() {
       <FormButton
         {...opener("a person", name)}
         role="admin"
-        initial={{ role, groups, disabled }}
+        initial={{ role, grants, groups, disabled }}
         etag={etag}
         submit={(body, headers) => api.PATCH("/people/{id}", { ...byId(id), headers, body })}
       >
@@ -112,9 +111,9 @@ export function People() {
           },
           {
             title: "Role",
-            cell: ({ role, disabled }) => (
+            cell: (person) => (
               <>
-                {words(role)} {disabled && <Status status="disabled" />}
+                {describeRights(person)} {person.disabled && <Status status="disabled" />}
               </>
             ),
           },

@@ -1,12 +1,12 @@
 import { api, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
+import type { Item } from "@/api/types";
 import { EditSecret, secretPlace } from "@/form/EditSecret";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
-import { Titled } from "@/ui/text";
-import { Time } from "@/ui/Time";
+import { valueTable } from "./valueColumns";
 
 export function Secrets() {
   return (
@@ -18,24 +18,8 @@ export function Secrets() {
     >
       <ListTable
         query={useList("/secrets")}
-        rowKey={({ project, name }) => `${project}/${name}`}
         empty={<Empty title="No secrets" />}
-        columns={[
-          { title: "Name", kind: "main", cell: ({ name }) => <Titled title={name} /> },
-          { title: "Project", cell: ({ project }) => project ?? "All projects" },
-          {
-            title: "Changed",
-            kind: "minor",
-            cell: ({ updated_at, updated_by }) => (
-              <>
-                <Time at={updated_at} /> by {updated_by}
-              </>
-            ),
-          },
-          {
-            title: "Actions",
-            kind: "actions",
-            cell: (secret) => (
+{...valueTable<Item<"/secrets">>([], (secret) => (
               <>
                 <EditSecret secret={secret} />
                 <DeleteButton
@@ -51,9 +35,7 @@ export function Secrets() {
                   Steps and webhooks that use it fail.
                 </DeleteButton>
               </>
-            ),
-          },
-        ]}
+            ))}
       />
     </Panel>
   );

@@ -2,7 +2,7 @@ import { Checkbox, Text } from "@mantine/core";
 import { IconSend } from "@tabler/icons-react";
 import { answer, api, named, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
-import { useCan } from "@/api/session";
+import { Scope, useCan } from "@/api/session";
 import type { Item } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { EditTarget, TARGET_KINDS } from "@/form/EditTarget";
@@ -92,7 +92,7 @@ export function Targets() {
           ]}
         />
       </Panel>
-      <Undelivered />
+      <Scope value={undefined}><Undelivered /></Scope>
     </>
   );
 }

@@ -1,9 +1,11 @@
+import { use } from "react";
 import { answer, api, byId } from "@/api/client";
 import { useList } from "@/api/hooks";
+import { can, describeRights, Me } from "@/api/session";
+import type { Role } from "@/api/types";
 import { ChoiceField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { opener } from "@/form/opener";
-import { words } from "@/lib/format";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
@@ -15,13 +17,14 @@ import { useShownOnce } from "./ShownOnce";
 
 export function Tokens() {
   const [dialog, show] = useShownOnce();
+  const role: Role = can(use(Me)!, "admin", null) ? "viewer" : "none";
   const add = (
     <FormButton
       {...opener("a token")}
       done={undefined}
       role="admin"
       submitLabel="Create"
-      initial={{ name: "", role: "viewer" as const, expires_in: "90d" }}
+      initial={{ name: "", role, expires_in: "90d" }}
       submit={(body) => answer(api.POST("/tokens", { body }))}
       then={({ name, secret }) =>
         show({
@@ -49,6 +52,7 @@ export function Tokens() {
     >
       <ListTable
         query={useList("/tokens")}
+        projectOf={({ role, grants }) => (role === "none" ? (Object.keys(grants)[0] ?? null) : null)}
         rowKey={({ id }) => id}
         empty={<Empty title="No tokens" />}
         columns={[
@@ -57,7 +61,7 @@ export function Tokens() {
             kind: "main",
             cell: ({ name, created_by }) => <Titled title={name}>Made by {created_by}</Titled>,
           },
-          { title: "Role", cell: ({ role }) => words(role) },
+          { title: "Role", cell: describeRights },
           {
             title: "Last used",
             kind: "minor",

@@ -14,7 +14,7 @@ export function Undelivered() {
   const messages = useList("/messages");
   const forAll = messages.data?.some(({ status }) => status !== "queued") && (
     <>
-      <ActionButton
+      <ActionButton role="operator"
         label="Try all again"
         icon={IconRefresh}
         look="small"
@@ -28,7 +28,7 @@ export function Undelivered() {
   );
   return (
     <Panel title="Undelivered messages" flush actions={forAll}>
-      <ListTable
+      <ListTable projectOf={({ project }) => project ?? null}
         query={messages}
         rowKey={({ id }) => id}
         empty={<Empty title="No message is waiting" />}
@@ -65,7 +65,7 @@ export function Undelivered() {
             cell: ({ id, status }) => (
               <>
                 {status !== "queued" && (
-                  <ActionButton
+                  <ActionButton role="operator"
                     label="Try again"
                     icon={IconRefresh}
                     look="icon"

@@ -10,8 +10,8 @@ import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
-import { Quiet, Titled } from "@/ui/text";
-import { Time } from "@/ui/Time";
+import { Quiet } from "@/ui/text";
+import { fullName, valueTable } from "./valueColumns";
 
 type Variable = Item<"/vars">;
 type Place = Pick<Variable, "name" | "project">;
@@ -19,41 +19,24 @@ type Place = Pick<Variable, "name" | "project">;
 const place = ({ name, project }: Place) => ({
   params: { path: { name }, query: { project: project ?? undefined } },
 });
-/** A project's variable may have the name of the installation's. */
-const fullName = ({ name, project }: Place) => (project ? `${name} of ${project}` : name);
+
+const VALUE = {
+  title: "Value",
+  cell: ({ value }: Variable) => (value ? <ShortValue text={value} /> : <Quiet>Empty</Quiet>),
+};
 
 export function Variables() {
   return (
     <Panel
       title="Variables"
-      about="Steps read them as {{ vars.NAME }}, their project’s first. Everybody can see them, so keep passwords in secrets."
+      about="Steps read them as {{ vars.NAME }}, their project’s first. Viewers can see them, so keep passwords in secrets."
       flush
       actions={<EditVariable />}
     >
       <ListTable
         query={useList("/vars")}
-        rowKey={fullName}
         empty={<Empty title="No variables" />}
-        columns={[
-          { title: "Name", kind: "main", cell: ({ name }) => <Titled title={name} /> },
-          {
-            title: "Value",
-            cell: ({ value }) => (value ? <ShortValue text={value} /> : <Quiet>Empty</Quiet>),
-          },
-          { title: "Project", cell: ({ project }) => project ?? "All projects" },
-          {
-            title: "Changed",
-            kind: "minor",
-            cell: ({ updated_at, updated_by }) => (
-              <>
-                <Time at={updated_at} /> by {updated_by}
-              </>
-            ),
-          },
-          {
-            title: "Actions",
-            kind: "actions",
-            cell: (variable) => (
+{...valueTable<Variable>([VALUE], (variable) => (
               <>
                 <EditVariable variable={variable} />
                 <DeleteButton
@@ -71,9 +54,7 @@ export function Variables() {
                     : "Steps that need it fail, unless their project has its own."}
                 </DeleteButton>
               </>
-            ),
-          },
-        ]}
+            ))}
       />
     </Panel>
   );

@@ -1,6 +1,7 @@
 import { useParams } from "wouter";
 import { named } from "@/api/client";
 import { useGet } from "@/api/hooks";
+import { Scope } from "@/api/session";
 import { Loaded, Loading } from "@/ui/states";
 import type { Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
@@ -16,12 +17,12 @@ export default function EditTrigger() {
       {(workflow) => (
         <Loaded query={trigger}>
           {(saved) => (
-            <TriggerForm
+            <Scope value={workflow.project}><TriggerForm
               workflow={workflow}
               kind={saved.kind as Kind}
               initial={saved.definition}
               saved={saved}
-            />
+            /></Scope>
           )}
         </Loaded>
       )}

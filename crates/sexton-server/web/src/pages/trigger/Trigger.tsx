@@ -1,5 +1,6 @@
 import { IconHelpCircle } from "@tabler/icons-react";
 import { useParams } from "wouter";
+import { Scope } from "@/api/session";
 import { absoluteUrl, navigate } from "@/lib/base";
 import { API } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
@@ -27,7 +28,7 @@ type Props = { trigger: Schemas["TriggerDetail"] };
 export default function Trigger() {
   const { name, id } = useParams<{ name: string; id: string }>();
   const trigger = useGet("/workflows/{name}/triggers/{id}", { path: { name, id } });
-  return <Loaded query={trigger}>{(trigger) => <Details trigger={trigger} />}</Loaded>;
+  return <Loaded query={trigger}>{(trigger) => <Scope value={trigger.project}><Details trigger={trigger} /></Scope>}</Loaded>;
 }
 
 function Details({ trigger }: Props) {

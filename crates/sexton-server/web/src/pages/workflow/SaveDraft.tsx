@@ -23,6 +23,8 @@ interface Save {
   edit: Edit;
   /** The run window that the edited text states. */
   window: Edit["window"];
+  /** The project that the edited text would move the workflow to. */
+  movesTo?: string;
 }
 
 const differ = (a: Edit["window"], b: Edit["window"]) =>
@@ -38,11 +40,11 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
   const close = () => setAsked(undefined);
 
   const save = useAction(
-    async ({ seen: { name, etag }, edit, window }: Save) => {
+    async ({ seen: { name, etag }, edit, window, movesTo }: Save) => {
       const run_window = differ(window, edit.window) ? "replace" : "keep";
       const { revision } = await answer(
         api.PUT("/workflows/{name}", {
-          params: { path: { name }, query: { run_window } },
+          params: { path: { name }, query: { run_window, move: Boolean(movesTo) } },
           ...yaml(edit.text, precondition(etag)),
         }),
       ).finally(() => queries.invalidateQueries({ queryKey: ["/workflows/{name}"] }));
@@ -59,7 +61,7 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
   );
 
   const check = useAction(async (edit: Edit) => {
-    const { errors, run_window } = await answer(
+    const { errors, run_window, project } = await answer(
       api.POST("/preview/workflow", {
         params: { query: { name: workflow.name } },
         ...yaml(edit.text),
@@ -68,7 +70,9 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
     // A text with errors is sent all the same, so that the refusal names them.
     const window = errors.length ? edit.window : run_window;
     const changesWindow = differ(window, edit.window) && differ(window, workflow.run_window);
-    (changesWindow ? setAsked : save.mutate)({ seen: workflow, edit, window });
+    const movesTo = project && project !== workflow.project ? project : undefined;
+    const change = { seen: workflow, edit, window, movesTo };
+    (changesWindow || movesTo ? setAsked : save.mutate)(change);
   });
 
   return (
@@ -84,17 +88,22 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
         <Dialog
           size="xl"
           onClose={close}
-          title={`${asked.window ? "Change" : "Remove"} the live run window?`}
+          title={asked.movesTo ? `Move it to the project ${asked.movesTo}?` : `${asked.window ? "Change" : "Remove"} the live run window?`}
         >
           <Stack gap="sm">
-            <WindowChange {...asked} />
+            {asked.movesTo && (
+              <Text>
+                It leaves {workflow.project} {workflow.version ? "when this draft is deployed" : "at once"}, with its history. It then reads the secrets of {asked.movesTo}.
+              </Text>
+            )}
+            {differ(asked.window, asked.edit.window) && <WindowChange {...asked} />}
           </Stack>
           <ConfirmButtons onClose={close}>
             <ConfirmButton
               loading={save.isPending}
               onClick={() => save.mutate(asked, { onSettled: close })}
             >
-              Save and {asked.window ? "change" : "remove"} it
+              Save and {asked.movesTo ? "move" : asked.window ? "change" : "remove"} it
             </ConfirmButton>
           </ConfirmButtons>
         </Dialog>

@@ -9,6 +9,7 @@ import {
   type ReactNode,
   type SetStateAction,
 } from "react";
+import { Scope } from "@/api/session";
 import type { WorkflowDetail } from "@/api/types";
 import { readDraft, useDraftKey, writeDraft } from "@/form/drafts";
 
@@ -29,7 +30,7 @@ export const useEdit = () => use(Context)!;
 
 /** Keeps the edit through a reload, a visit to another page, and in a new tab. */
 export function EditProvider({
-  workflow: { name, source, revision },
+  workflow: { name, project, source, revision },
   children,
 }: {
   workflow: WorkflowDetail;
@@ -39,5 +40,5 @@ export function EditProvider({
   const [edit, setEdit] = useState(() => readDraft<Edit>(key)?.content ?? null);
   if (edit && (edit.text === source || revision >= (edit.savedAs ?? Infinity))) setEdit(null);
   useEffect(() => writeDraft(key, edit ?? undefined), [key, edit]);
-  return <Context value={[edit, setEdit]}>{children}</Context>;
+  return <Scope value={project}><Context value={[edit, setEdit]}>{children}</Context></Scope>;
 }

@@ -1,3 +1,5 @@
+import { can, Me } from "@/api/session";
+import { use } from "react";
 import { navigate } from "@/lib/base";
 import { api, ApiError, fieldError, named, precondition, yaml } from "@/api/client";
 import { Source } from "@/editor/Source";
@@ -22,14 +24,17 @@ async function create({ name, text }: { name: string; text: string }) {
     await api.PUT("/workflows/{name}", { ...named(name), ...yaml(text, precondition(null)) });
     return name;
   } catch (error) {
-    const taken = error instanceof ApiError && error.status === 412;
+    const taken = error instanceof ApiError && [409, 412].includes(error.status);
     throw taken ? fieldError("name", "There is a workflow of that name already.") : error;
   }
 }
 
 export default function NewWorkflow() {
+  const me = use(Me)!;
+  const own = Object.keys(me.grants).find((project) => can(me, "editor", project));
+  const project = own && !can(me, "editor", "default") ? `project: ${JSON.stringify(own)}\n` : "";
   const form = useForm({
-    initial: { name: "my-workflow", text: STARTER },
+    initial: { name: "my-workflow", text: project + STARTER },
     draft: "new-workflow",
     submit: create,
     then: (name) => navigate(workflowLink(name, "automations")),

@@ -1,0 +1,216 @@
+//! Projects: pausing them, and what their commands may reach.
+
+use std::path::{Component, PathBuf};
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::Response;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sexton_core::Pause;
+pub use sexton_store::Sandbox;
+use sexton_store::{Concerned, ProjectPauses, Sandboxes};
+use sexton_workflow::{Named, Problems};
+use utoipa::ToSchema;
+
+use super::description::routes;
+use super::etag::{Precondition, etag, tagged};
+use super::workflows::PauseRequest;
+use super::{Admin, AnyViewer, Body, Caller, List, Operator, Path, Reply, Routes, Viewer};
+use crate::app::App;
+use crate::error::Error;
+
+const MOST_PATHS: usize = 100;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_projects))
+        .routes(routes!(get_project, set_project))
+        .routes(routes!(pause_project))
+        .routes(routes!(resume_project))
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ProjectView {
+    pub name: String,
+    pub pause: Option<Pause>,
+    #[serde(flatten)]
+    pub sandbox: Sandbox,
+    /// Its `ETag`, for `If-Match`. A pause does not change it.
+    #[serde(default)]
+    #[schema(required)]
+    pub etag: String,
+}
+
+impl ProjectView {
+    fn of(name: String, pause: Option<Pause>, sandbox: Sandbox) -> Self {
+        let pause = pause.filter(|pause| pause.holds_at(Timestamp::now()));
+        Self { name, pause, etag: etag(&sandbox), sandbox }
+    }
+}
+
+/// List the projects that have a workflow, a pause, a grant or a setting.
+#[utoipa::path(get, path = "/projects", tag = "holds", responses((status = OK, body = List<ProjectView>)))]
+async fn list_projects(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<ProjectView>> {
+    let settings = app.settings().await?;
+    app.read(move |db| {
+        let (pauses, Sandboxes(mut sandboxes)) = (&settings.rules.project_pauses, db.setting()?);
+        let names = match caller.projects().names() {
+            Some(granted) => granted.clone(),
+            None => {
+                let mut names = db.projects()?;
+                names.extend(pauses.keys().chain(sandboxes.keys()).cloned());
+                names.extend(db.grant_holders()?.into_iter().flat_map(|it| it.1.into_keys()));
+                names
+            }
+        };
+        let view = |name: String| {
+            let (pause, sandbox) = (pauses.get(&name).cloned(), sandboxes.remove(&name));
+            ProjectView::of(name, pause, sandbox.unwrap_or_default())
+        };
+        Ok(Json(List::whole(names.into_iter().map(view).collect())))
+    })
+    .await
+}
+
+/// Get a project.
+///
+/// A project needs no creating, so every name has an answer.
+#[utoipa::path(get, path = "/projects/{name}", tag = "projects", params(("name" = String, Path)), responses((status = OK, body = ProjectView)))]
+async fn get_project(
+    State(app): State<App>,
+    _: Viewer,
+    Path(name): Path<String>,
+) -> Result<Response, Error> {
+    reply(&app, Named::Project.check(&name).map_err(Problems::from)?).await
+}
+
+async fn reply(app: &App, name: String) -> Result<Response, Error> {
+    let pause = app.settings().await?.rules.project_pauses.get(&name).cloned();
+    let sandbox = app.known_vault().await?.sandbox(&name).clone();
+    let view = ProjectView::of(name, pause, sandbox);
+    Ok(tagged(view.etag.clone(), view))
+}
+
+fn check_paths(app: &App, field: &str, paths: &mut Vec<PathBuf>) -> Result<(), Error> {
+    if paths.len() > MOST_PATHS {
+        return Err(Error::invalid(field, format!("the limit is {MOST_PATHS} paths")));
+    }
+    let data = app.config.data.canonicalize().map_err(Error::internal)?;
+    for path in paths.iter_mut() {
+        let is_plain = path.components().all(|part| part != Component::ParentDir);
+        let why = if !path.is_absolute() || !is_plain || path.to_string_lossy().contains('\0') {
+            "must begin with `/`, and have no `..`"
+        } else if path.canonicalize().as_ref().unwrap_or(path).starts_with(&data) {
+            "is in the server's data folder, which no confined command may reach"
+        } else {
+            *path = path.components().collect();
+            continue;
+        };
+        return Err(Error::invalid(field, format!("`{}` {why}", path.display())));
+    }
+    paths.sort();
+    paths.dedup();
+    Ok(())
+}
+
+/// Set what a project's commands may reach.
+///
+/// This needs an admin of the installation. It replaces the project's settings, and applies to the
+/// steps that start from now on.
+#[utoipa::path(put, path = "/projects/{name}", tag = "projects", params(("name" = String, Path), Precondition), request_body = SandboxRequest, responses((status = OK, body = ProjectView)))]
+async fn set_project(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(name): Path<String>,
+    precondition: Precondition,
+    Body(SandboxRequest { trusted, mut read, mut write, run_as }): Body<SandboxRequest>,
+) -> Result<Response, Error> {
+    caller.require_everywhere()?;
+    let name = Named::Project.check(&name).map_err(Problems::from)?;
+    check_paths(&app, "read", &mut read)?;
+    check_paths(&app, "write", &mut write)?;
+    let run_as = run_as.map(|user| user.trim().to_owned()).filter(|user| !user.is_empty());
+    // The nodes that share a database may have other users than this one.
+    if let Some(user) = run_as.as_deref().filter(|_| !app.store.is_shared()) {
+        sexton_steps::check_run_as(user).map_err(|error| Error::invalid("run_as", error))?;
+    }
+    let (sandbox, project) = (Sandbox { trusted, read, write, run_as }, name.clone());
+    let change = move |Sandboxes(all): &mut Sandboxes| {
+        let old = etag(&all.remove(&project).unwrap_or_default());
+        precondition.check(&format!("the project `{project}`"), Some(&old))?;
+        all.extend((sandbox != Sandbox::default()).then_some((project, sandbox)));
+        Ok::<_, Error>(())
+    };
+    app.write(&caller, move |db| db.change_setting(change)).await?;
+    reply(&app, name).await
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxRequest {
+    /// Confine none of its commands. Its editors can then do whatever the server's user can.
+    pub trusted: bool,
+    /// The files and folders that its confined commands may also read.
+    #[schema(value_type = Vec<String>, max_items = 100)]
+    pub read: Vec<PathBuf>,
+    /// Those that they may also read and write.
+    #[schema(value_type = Vec<String>, max_items = 100)]
+    pub write: Vec<PathBuf>,
+    /// The user that all its commands run as, in place of the server's `run_as`.
+    pub run_as: Option<String>,
+}
+
+/// Pause a project.
+///
+/// This holds the runs of all its workflows.
+#[utoipa::path(post, path = "/projects/{name}/pause", tag = "holds", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = ProjectView)))]
+async fn pause_project(
+    State(app): State<App>,
+    Operator(caller): Operator,
+    Path(name): Path<String>,
+    Body(request): Body<PauseRequest>,
+) -> Reply<ProjectView> {
+    set_project_pause(&app, &caller, name, Some(request.by(&caller)?)).await
+}
+
+/// Resume a project.
+#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = ProjectView)))]
+async fn resume_project(
+    State(app): State<App>,
+    Operator(caller): Operator,
+    Path(name): Path<String>,
+) -> Reply<ProjectView> {
+    set_project_pause(&app, &caller, name, None).await
+}
+
+pub(super) async fn set_project_pause(
+    app: &App,
+    caller: &Caller,
+    name: String,
+    pause: Option<Pause>,
+) -> Reply<ProjectView> {
+    let name = Named::Project.check(&name).map_err(Problems::from)?;
+    app.write(caller, move |db| {
+        let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
+        db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
+            // Refuse an unknown project, or a mistyped name would pause nothing and still report
+            // success.
+            if pauses.remove(&name).is_none() && !known {
+                return Err(Error::not_found(format!(
+                    "no workflow is in a project named `{name}`"
+                )));
+            }
+            pauses.retain(|_, pause| pause.holds_at(now));
+            pauses.extend(pause.clone().map(|pause| (name.clone(), pause)));
+            Ok(())
+        })?;
+        db.wake_workflows(Concerned::Project(&name), now)?;
+        let sandbox = db.setting::<Sandboxes>()?.0.remove(&name).unwrap_or_default();
+        Ok(Json(ProjectView::of(name, pause, sandbox)))
+    })
+    .await
+}

@@ -1,0 +1,120 @@
+//! Projects: their settings, which of them a thing belongs to, and what has changed in some.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use sexton_core::RunId;
+use sexton_workflow::Projects;
+
+use crate::db::Filter;
+use crate::runs::STARTED;
+use crate::workflows::bracketed;
+use crate::{Db, Result, Setting, params};
+
+/// What an admin has allowed a project's commands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default)]
+pub struct Sandbox {
+    /// None of its commands is confined.
+    #[schema(required)]
+    pub trusted: bool,
+    /// The files and folders that its confined commands may also read.
+    #[schema(value_type = Vec<String>, required)]
+    pub read: Vec<PathBuf>,
+    /// Those that they may also read and write.
+    #[schema(value_type = Vec<String>, required)]
+    pub write: Vec<PathBuf>,
+    /// The user that all its commands run as.
+    #[schema(required)]
+    pub run_as: Option<String>,
+}
+
+/// By project.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Sandboxes(pub BTreeMap<String, Sandbox>);
+
+impl Setting for Sandboxes {
+    const NAME: &'static str = "sandboxes";
+}
+
+/// Marks that differ after a change in some projects, on whichever node.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ProjectActivity {
+    pub decisions: (i64, i64),
+    pub notifications: (i64, i64),
+    /// The latest audit entry of any project, and whether one of these has had one since the last look.
+    pub audit: i64,
+    pub is_audited: bool,
+    pub has_started_runs: bool,
+}
+
+impl Db {
+    /// The project of each of these workflows that exists.
+    pub fn projects_of(&mut self, workflows: &[&str]) -> Result<BTreeMap<String, String>> {
+        if workflows.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let sql = "SELECT name, project FROM workflows WHERE name = ANY($1) AND revision > 0";
+        let rows = self.all(sql, &params![workflows], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(rows.into_iter().collect())
+    }
+
+    /// The project of each of these runs that exists.
+    pub fn projects_of_runs(&mut self, runs: &[RunId]) -> Result<BTreeMap<RunId, String>> {
+        let sql = "SELECT r.id, w.project FROM runs r CROSS JOIN workflows w
+            WHERE r.id = ANY($1) AND w.id = r.workflow_id AND w.name IS NOT NULL";
+        let rows = self.all(sql, &params![runs], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(rows.into_iter().collect())
+    }
+
+    /// The projects that have a workflow in a concurrency group.
+    pub fn projects_in_group(&mut self, group: &str) -> Result<BTreeSet<String>> {
+        let sql =
+            "SELECT project FROM workflows WHERE links <> '' AND replace(links, $1, '') <> links";
+        let tag = bracketed(&format!("group:{group}"));
+        Ok(self.all(sql, &params![tag], |row| row.get(0))?.into_iter().collect())
+    }
+
+    /// Whether a draft or a version in these projects has a bundle.
+    pub fn has_bundle_in(&mut self, bundle: &str, projects: &Projects) -> Result<bool> {
+        let mut filter = Filter::default();
+        filter.and_if("d.bundle = ?", Some(bundle));
+        filter.and_in("w.project", projects);
+        let sql = format!(
+            "SELECT w.id FROM definitions d CROSS JOIN workflows w WHERE w.id = d.workflow_id AND {filter} LIMIT 1"
+        );
+        Ok(self.one(&sql, &filter.params, |_| Ok(()))?.is_some())
+    }
+
+    /// `audit` is that of the last look, if there was one.
+    pub fn project_activity(
+        &mut self,
+        projects: &Projects,
+        audit: Option<i64>,
+    ) -> Result<ProjectActivity> {
+        let mut filter = Filter::default();
+        filter.and_in("project", projects);
+        let since = filter.param(audit.unwrap_or(i64::MAX));
+        let own = format!("SELECT id FROM workflows WHERE {filter}");
+        let sql = format!(
+            "SELECT (SELECT count(*) FROM states WHERE id IN ({own})),
+                (SELECT CAST(coalesce(sum(serial), 0) AS BIGINT) FROM states WHERE id IN ({own})),
+                (SELECT count(*) FROM notifications WHERE read_at IS NULL AND {filter}),
+                (SELECT coalesce(max(at), 0) FROM notifications WHERE read_at IS NULL AND {filter}),
+                (SELECT coalesce(max(id), 0) FROM audit),
+                (SELECT count(*) FROM audit WHERE id > {since} AND {filter}),
+                (SELECT count(*) FROM runs WHERE phase >= {STARTED} AND workflow_id + 0 IN ({own}))"
+        );
+        let found = self.one(&sql, &filter.params, |row| {
+            Ok(ProjectActivity {
+                decisions: (row.get(0)?, row.get(1)?),
+                notifications: (row.get(2)?, row.get(3)?),
+                audit: row.get(4)?,
+                is_audited: row.get(5)?,
+                has_started_runs: row.get(6)?,
+            })
+        });
+        Ok(found?.unwrap_or_default())
+    }
+}
