@@ -35,11 +35,17 @@ test.describe("an admin", () => {
 test.describe("somebody who has only grants", () => {
   test.use({ role: null });
 
-  test("gets the controls of each project's role, and no other project", async ({ page, server }) => {
+  test("gets the controls of each project's role, and no other project", async ({
+    page,
+    server,
+  }) => {
     for (const project of ["ai", "finance", "hr"])
       await server.call("PUT", `/workflows/${project}-job?deploy=true`, plain(project));
     const grants = { ai: "editor", finance: "operator" };
-    const { link } = await server.call<{ link: { url: string } }>("POST", "/people", { name: "ops", grants });
+    const { link } = await server.call<{ link: { url: string } }>("POST", "/people", {
+      name: "ops",
+      grants,
+    });
     await page.goto(link.url);
     await field(page, "New password").fill(PASSWORD);
     await button(page, "Continue").click();

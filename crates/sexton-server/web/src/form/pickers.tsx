@@ -74,13 +74,15 @@ export function TargetsField(props: FieldProps & { fallback?: string[] }) {
   const targets = useGet("/targets").data?.items;
   const { value = props.fallback ?? [], set } = useField<string[]>(props.path);
   return (
-    <Scope value={null}><WithAdder adder={<EditTarget onAdded={(name) => set([...new Set([...value, name])])} />}>
-      <PickMany
-        placeholder="Choose targets"
-        {...props}
-        items={targets?.map(({ name, kind }) => ({ value: name, label: `${name} (${kind})` }))}
-      />
-    </WithAdder></Scope>
+    <Scope value={null}>
+      <WithAdder adder={<EditTarget onAdded={(name) => set([...new Set([...value, name])])} />}>
+        <PickMany
+          placeholder="Choose targets"
+          {...props}
+          items={targets?.map(({ name, kind }) => ({ value: name, label: `${name} (${kind})` }))}
+        />
+      </WithAdder>
+    </Scope>
   );
 }
 

@@ -42,10 +42,22 @@ export function Decide(props: RequestProps) {
             <ActionButton {...approve} role="operator" {...answering(props, "approve")} />
           ))}
         {actions.includes("reject") && (
-          <ActionButton label="Reject" role="operator" icon={IconX} look="small" {...answering(props, "reject")} />
+          <ActionButton
+            label="Reject"
+            role="operator"
+            icon={IconX}
+            look="small"
+            {...answering(props, "reject")}
+          />
         )}
         {actions.length > 0 && (
-          <Control label="Answer with a comment" role="operator" icon={IconMessage} look="icon" onClick={open} />
+          <Control
+            label="Answer with a comment"
+            role="operator"
+            icon={IconMessage}
+            look="icon"
+            onClick={open}
+          />
         )}
       </Fragment>
       {opened && <AnswerDialog {...opened} onClose={() => setOpened(undefined)} />}
@@ -85,7 +97,8 @@ function AnswerDialog({ onClose, ...props }: RequestProps & { onClose: () => voi
             Cancel
           </Button>
           <ActionButton
-            label="Reject" role="operator"
+            label="Reject"
+            role="operator"
             {...answering(props, "reject", { comment: form.values.comment })}
             then={leave}
           />

@@ -17,7 +17,8 @@ const RepairForm = deferred<RepairProps>(() => import("./RepairForm"), null);
 export function RepairButton({ run, look }: { run: number } & Pick<ControlProps, "look">) {
   return (
     <Control
-      label="Repair…" role="operator"
+      label="Repair…"
+      role="operator"
       icon={IconTool}
       look={look}
       onClick={() => setFilters({ repair: String(run) })}

@@ -81,7 +81,8 @@ export function RunTable({
   // Most workflows call no model, and the empty columns would crowd a narrow panel.
   const spends = query.data?.some((run) => run.cost > 0 || tokens(run) > 0) ?? false;
   return (
-    <ListTable projectOf={({ project }) => project}
+    <ListTable
+      projectOf={({ project }) => project}
       query={query}
       empty={empty}
       rowKey={({ id }) => id}

@@ -63,7 +63,8 @@ export function TriggerTable({
     <ListTable
       query={query}
       empty={empty}
-      rowKey={triggerLink} projectOf={({ project }) => project}
+      rowKey={triggerLink}
+      projectOf={({ project }) => project}
       columns={[
         { title: "Name", kind: "main", cell: (trigger) => <Name trigger={trigger} /> },
         { title: "When", kind: "main", cell: (trigger) => <When trigger={trigger} /> },

@@ -37,7 +37,8 @@ export function ProjectPause({ name, ...props }: Props) {
 export function LiftWindow({ workflow }: { workflow: string }) {
   return (
     <ActionButton
-      label="Run now" role="operator"
+      label="Run now"
+      role="operator"
       icon={IconBolt}
       look="small"
       done="The window is lifted"

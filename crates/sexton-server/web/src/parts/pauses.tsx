@@ -19,7 +19,8 @@ export function PauseToggle({ what, effect, paused, pause, resume, look }: Props
   if (paused)
     return (
       <ActionButton
-        label="Resume" role="operator"
+        label="Resume"
+        role="operator"
         icon={IconPlayerPlay}
         look={look}
         run={resume}
@@ -28,7 +29,8 @@ export function PauseToggle({ what, effect, paused, pause, resume, look }: Props
     );
   return (
     <FormButton
-      label="Pause" role="operator"
+      label="Pause"
+      role="operator"
       icon={IconPlayerPause}
       look={look}
       title={`Pause ${what}`}

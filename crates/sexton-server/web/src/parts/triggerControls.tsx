@@ -33,7 +33,14 @@ function RunNow({ trigger, look }: Props) {
   const why = trigger.why_not_runnable;
   if (!why)
     return (
-      <ActionButton label="Run now" role="operator" icon={IconBolt} look={look} run={run} done={describeNewRun} />
+      <ActionButton
+        label="Run now"
+        role="operator"
+        icon={IconBolt}
+        look={look}
+        run={run}
+        done={describeNewRun}
+      />
     );
   return look === "icon" && <Space w={28} />;
 }
@@ -43,7 +50,8 @@ export function Reactivate({ trigger, look }: Props) {
     api.POST("/workflows/{name}/triggers/{id}/resume", { params: triggerPath(trigger) });
   return (
     <ActionButton
-      label="Reactivate" role="operator"
+      label="Reactivate"
+      role="operator"
       icon={IconRefresh}
       look={look}
       run={run}

@@ -37,7 +37,9 @@ export function Account() {
         <Menu.Target>
           <UnstyledButton className={classes.account}>
             <IconUserCircle size={18} aria-hidden />
-            <Titled title={me.name}>{Object.keys(me.grants).length > 2 ? "Has roles in projects" : describeRights(me)}</Titled>
+            <Titled title={me.name}>
+              {Object.keys(me.grants).length > 2 ? "Has roles in projects" : describeRights(me)}
+            </Titled>
           </UnstyledButton>
         </Menu.Target>
         <Menu.Dropdown>

@@ -67,7 +67,8 @@ export default function Inbox() {
       actions={
         <>
           <ChoiceFilter name="show" all="All" choices={["unread"]} />
-          <ActionButton role="operator"
+          <ActionButton
+            role="operator"
             label="Mark all read"
             icon={IconChecks}
             disabled={!newest}
@@ -97,7 +98,8 @@ export default function Inbox() {
               kind: "actions",
               cell: ({ id, read_at }) =>
                 !read_at && (
-                  <ActionButton role="operator"
+                  <ActionButton
+                    role="operator"
                     label="Mark read"
                     icon={IconCheck}
                     look="icon"

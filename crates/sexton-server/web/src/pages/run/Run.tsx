@@ -38,7 +38,11 @@ export default function Run() {
   const id = useParams<{ id: string }>().id as unknown as number;
   return (
     <Loaded query={useGet("/runs/{id}", byId(id).params)}>
-      {(run) => <Scope value={run.project}><Details key={run.id} run={run} /></Scope>}
+      {(run) => (
+        <Scope value={run.project}>
+          <Details key={run.id} run={run} />
+        </Scope>
+      )}
     </Loaded>
   );
 }
@@ -161,7 +165,8 @@ function Cancel({ run }: Props) {
   const { id, actions, stopping } = run;
   const stopsFinally = run.in_finally && run.was_canceled;
   return (
-    <ActionButton role="operator"
+    <ActionButton
+      role="operator"
       label={stopping ? "Stopping" : stopsFinally ? "Stop the finally steps" : "Cancel run"}
       icon={IconBan}
       disabled={!actions.includes("cancel")}
@@ -189,7 +194,8 @@ function Controls({ run }: Props) {
         <ActionButton role="operator" label="Rerun" icon={IconRepeat} {...rerun(false)} />
       )}
       {actions.includes("rerun_failed") && (
-        <ActionButton role="operator"
+        <ActionButton
+          role="operator"
           label="Rerun what failed"
           icon={IconRepeatOnce}
           look="primary"

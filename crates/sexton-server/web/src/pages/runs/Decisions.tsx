@@ -80,7 +80,8 @@ export function Decisions() {
       about={`${runs.hasNextPage ? "More than " : ""}${number(waiting.length)} waiting`}
       flush
     >
-      <ListTable projectOf={({ project }) => project}
+      <ListTable
+        projectOf={({ project }) => project}
         query={query}
         empty={null}
         rowKey={({ id }) => id}

@@ -59,7 +59,8 @@ export function Paused() {
   const byProject = projects.flatMap(({ name, pause }) =>
     pause
       ? {
-          key: `project/${name}`, project: name,
+          key: `project/${name}`,
+          project: name,
           name: <Titled title={name}>The whole project</Titled>,
           why: describePause(pause),
           release: <ProjectPause name={name} paused look="small" />,
@@ -72,7 +73,8 @@ export function Paused() {
   return (
     <Panel title="Paused" flush actions={unpauseAll}>
       <DataTable
-        rows={holds} projectOf={({ project }) => project}
+        rows={holds}
+        projectOf={({ project }) => project}
         rowKey={({ key }) => key}
         columns={[
           { title: "Workflow or project", kind: "main", cell: ({ name }) => name },

@@ -152,7 +152,10 @@ function LeftOut({ result, onClose }: { result: Schemas["BulkResult"]; onClose: 
   if (runs.length === 0) return null;
   return (
     <Box px="md" pb="sm">
-      <Notice tone="warn" actions={<Control look="small" label="Close" role="operator" onClick={onClose} />}>
+      <Notice
+        tone="warn"
+        actions={<Control look="small" label="Close" role="operator" onClick={onClose} />}
+      >
         Left out {count(runs.length, "run")}:
         <Box mah="12rem" style={{ overflowY: "auto" }}>
           {runs.map(({ id, message }) => (
@@ -177,7 +180,8 @@ function Bulk({ runs, onDone }: { runs: Run[]; onDone: (result?: Schemas["BulkRe
   return (
     <>
       <Control label="Clear" role="operator" icon={IconX} onClick={() => onDone()} />
-      <ActionButton role="operator"
+      <ActionButton
+        role="operator"
         label={`Cancel ${active.length}`}
         icon={IconBan}
         disabled={active.length === 0}
@@ -190,7 +194,8 @@ function Bulk({ runs, onDone }: { runs: Run[]; onDone: (result?: Schemas["BulkRe
         }}
         run={() => answer(api.POST("/runs/cancel", { body: { ids: active } }))}
       />
-      <ActionButton role="operator"
+      <ActionButton
+        role="operator"
         label={`Rerun ${ended.length}`}
         icon={IconRepeat}
         disabled={ended.length === 0}

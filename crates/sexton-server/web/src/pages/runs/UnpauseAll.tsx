@@ -56,7 +56,8 @@ export function UnpauseAll() {
   return (
     <>
       <Control
-        label="Unpause all" role="operator"
+        label="Unpause all"
+        role="operator"
         icon={IconPlayerPlay}
         look="small"
         loading={find.isPending}
@@ -64,7 +65,8 @@ export function UnpauseAll() {
       />
       {paused && (
         <ConfirmDialog
-          label="Unpause all" role="operator"
+          label="Unpause all"
+          role="operator"
           confirm={{ question: "Unpause all?", body }}
           run={() => resume(paused)}
           done="Resumed"

@@ -53,7 +53,9 @@ export function Projects() {
           {
             title: "Name",
             kind: "main",
-            cell: ({ name, pause }) => <Titled title={name}>{pause && describePause(pause)}</Titled>,
+            cell: ({ name, pause }) => (
+              <Titled title={name}>{pause && describePause(pause)}</Titled>
+            ),
           },
           { title: "Editors’ commands", cell: (project) => <Reach project={project} /> },
           { title: "Run as", kind: "minor", cell: ({ run_as }) => run_as },
@@ -61,7 +63,11 @@ export function Projects() {
         ]}
       />
       {grants && (
-        <Dialog title={`Who has a role in ${grants}`} size={560} onClose={() => set({ grants: null })}>
+        <Dialog
+          title={`Who has a role in ${grants}`}
+          size={560}
+          onClose={() => set({ grants: null })}
+        >
           <Scope value={grants}>
             <Grants project={grants} />
           </Scope>
@@ -138,7 +144,12 @@ function Grants({ project: name }: { project: string }) {
     </FormButton>
   );
   return (
-    <Panel title="Grants" about="A role for the installation counts here too." flush actions={edit()}>
+    <Panel
+      title="Grants"
+      about="A role for the installation counts here too."
+      flush
+      actions={edit()}
+    >
       <ListTable
         query={useList("/projects/{name}/grants", named(name).params)}
         rowKey={({ holder }) => holder}

@@ -24,7 +24,9 @@ export function RoleField({ fromProvider }: { fromProvider?: boolean }) {
           label="Role"
           choices={{ ...ROLES, none: "None: only the projects below" }}
           disabled={fromProvider}
-          description={fromProvider ? "It comes from single sign-on." : "It holds in every project."}
+          description={
+            fromProvider ? "It comes from single sign-on." : "It holds in every project."
+          }
         />
       )}
       {fromProvider ? <Quiet>So do their grants.</Quiet> : <GrantsField />}

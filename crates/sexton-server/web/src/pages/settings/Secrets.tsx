@@ -19,23 +19,23 @@ export function Secrets() {
       <ListTable
         query={useList("/secrets")}
         empty={<Empty title="No secrets" />}
-{...valueTable<Item<"/secrets">>([], (secret) => (
-              <>
-                <EditSecret secret={secret} />
-                <DeleteButton
-                  role="admin"
-                  what={secret.name}
-                  run={() =>
-                    api.DELETE("/secrets/{name}", {
-                      ...secretPlace(secret),
-                      headers: precondition(secret.etag),
-                    })
-                  }
-                >
-                  Steps and webhooks that use it fail.
-                </DeleteButton>
-              </>
-            ))}
+        {...valueTable<Item<"/secrets">>([], (secret) => (
+          <>
+            <EditSecret secret={secret} />
+            <DeleteButton
+              role="admin"
+              what={secret.name}
+              run={() =>
+                api.DELETE("/secrets/{name}", {
+                  ...secretPlace(secret),
+                  headers: precondition(secret.etag),
+                })
+              }
+            >
+              Steps and webhooks that use it fail.
+            </DeleteButton>
+          </>
+        ))}
       />
     </Panel>
   );

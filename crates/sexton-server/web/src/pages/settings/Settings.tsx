@@ -52,7 +52,9 @@ export default function Settings() {
         current={current}
         link={(tab) => `/settings/${tab}`}
       />
-      <Scope value={OF_PROJECTS.includes(current) ? undefined : null}><Tab /></Scope>
+      <Scope value={OF_PROJECTS.includes(current) ? undefined : null}>
+        <Tab />
+      </Scope>
     </Page>
   );
 }

@@ -92,7 +92,9 @@ export function Targets() {
           ]}
         />
       </Panel>
-      <Scope value={undefined}><Undelivered /></Scope>
+      <Scope value={undefined}>
+        <Undelivered />
+      </Scope>
     </>
   );
 }

@@ -52,7 +52,9 @@ export function Tokens() {
     >
       <ListTable
         query={useList("/tokens")}
-        projectOf={({ role, grants }) => (role === "none" ? (Object.keys(grants)[0] ?? null) : null)}
+        projectOf={({ role, grants }) =>
+          role === "none" ? (Object.keys(grants)[0] ?? null) : null
+        }
         rowKey={({ id }) => id}
         empty={<Empty title="No tokens" />}
         columns={[

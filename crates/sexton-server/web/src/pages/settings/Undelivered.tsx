@@ -14,7 +14,8 @@ export function Undelivered() {
   const messages = useList("/messages");
   const forAll = messages.data?.some(({ status }) => status !== "queued") && (
     <>
-      <ActionButton role="operator"
+      <ActionButton
+        role="operator"
         label="Try all again"
         icon={IconRefresh}
         look="small"
@@ -28,7 +29,8 @@ export function Undelivered() {
   );
   return (
     <Panel title="Undelivered messages" flush actions={forAll}>
-      <ListTable projectOf={({ project }) => project ?? null}
+      <ListTable
+        projectOf={({ project }) => project ?? null}
         query={messages}
         rowKey={({ id }) => id}
         empty={<Empty title="No message is waiting" />}
@@ -65,7 +67,8 @@ export function Undelivered() {
             cell: ({ id, status }) => (
               <>
                 {status !== "queued" && (
-                  <ActionButton role="operator"
+                  <ActionButton
+                    role="operator"
                     label="Try again"
                     icon={IconRefresh}
                     look="icon"

@@ -36,25 +36,25 @@ export function Variables() {
       <ListTable
         query={useList("/vars")}
         empty={<Empty title="No variables" />}
-{...valueTable<Variable>([VALUE], (variable) => (
-              <>
-                <EditVariable variable={variable} />
-                <DeleteButton
-                  role="admin"
-                  what={fullName(variable)}
-                  run={() =>
-                    api.DELETE("/vars/{name}", {
-                      ...place(variable),
-                      headers: precondition(variable.etag),
-                    })
-                  }
-                >
-                  {variable.project
-                    ? "The project’s steps then read the variable of this name for all projects. If there is none, those that need it fail."
-                    : "Steps that need it fail, unless their project has its own."}
-                </DeleteButton>
-              </>
-            ))}
+        {...valueTable<Variable>([VALUE], (variable) => (
+          <>
+            <EditVariable variable={variable} />
+            <DeleteButton
+              role="admin"
+              what={fullName(variable)}
+              run={() =>
+                api.DELETE("/vars/{name}", {
+                  ...place(variable),
+                  headers: precondition(variable.etag),
+                })
+              }
+            >
+              {variable.project
+                ? "The project’s steps then read the variable of this name for all projects. If there is none, those that need it fail."
+                : "Steps that need it fail, unless their project has its own."}
+            </DeleteButton>
+          </>
+        ))}
       />
     </Panel>
   );

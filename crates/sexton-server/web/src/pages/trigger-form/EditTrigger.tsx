@@ -17,12 +17,14 @@ export default function EditTrigger() {
       {(workflow) => (
         <Loaded query={trigger}>
           {(saved) => (
-            <Scope value={workflow.project}><TriggerForm
-              workflow={workflow}
-              kind={saved.kind as Kind}
-              initial={saved.definition}
-              saved={saved}
-            /></Scope>
+            <Scope value={workflow.project}>
+              <TriggerForm
+                workflow={workflow}
+                kind={saved.kind as Kind}
+                initial={saved.definition}
+                saved={saved}
+              />
+            </Scope>
           )}
         </Loaded>
       )}

@@ -33,7 +33,8 @@ export function Backfill({ trigger }: { trigger: Trigger }) {
     const stop = () =>
       api.DELETE("/workflows/{name}/triggers/{id}/backfill", { params: triggerPath(trigger) });
     return (
-      <ActionButton role="operator"
+      <ActionButton
+        role="operator"
         look="small"
         label={`Stop the backfill (${number(backfill.begun)} of ${number(backfill.total)})`}
         run={stop}
@@ -45,7 +46,8 @@ export function Backfill({ trigger }: { trigger: Trigger }) {
   const initial: Days = { from: addDays(now, -7), until: addDays(now, -1) };
   return (
     <FormButton
-      label="Backfill" role="operator"
+      label="Backfill"
+      role="operator"
       icon={IconHistory}
       look="small"
       title="Run past slots"

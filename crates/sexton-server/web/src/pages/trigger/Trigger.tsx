@@ -28,7 +28,15 @@ type Props = { trigger: Schemas["TriggerDetail"] };
 export default function Trigger() {
   const { name, id } = useParams<{ name: string; id: string }>();
   const trigger = useGet("/workflows/{name}/triggers/{id}", { path: { name, id } });
-  return <Loaded query={trigger}>{(trigger) => <Scope value={trigger.project}><Details trigger={trigger} /></Scope>}</Loaded>;
+  return (
+    <Loaded query={trigger}>
+      {(trigger) => (
+        <Scope value={trigger.project}>
+          <Details trigger={trigger} />
+        </Scope>
+      )}
+    </Loaded>
+  );
 }
 
 function Details({ trigger }: Props) {

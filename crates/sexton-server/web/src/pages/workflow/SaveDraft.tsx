@@ -88,12 +88,18 @@ export function SaveDraft({ workflow, ...control }: Props & ControlProps) {
         <Dialog
           size="xl"
           onClose={close}
-          title={asked.movesTo ? `Move it to the project ${asked.movesTo}?` : `${asked.window ? "Change" : "Remove"} the live run window?`}
+          title={
+            asked.movesTo
+              ? `Move it to the project ${asked.movesTo}?`
+              : `${asked.window ? "Change" : "Remove"} the live run window?`
+          }
         >
           <Stack gap="sm">
             {asked.movesTo && (
               <Text>
-                It leaves {workflow.project} {workflow.version ? "when this draft is deployed" : "at once"}, with its history. It then reads the secrets of {asked.movesTo}.
+                It leaves {workflow.project}{" "}
+                {workflow.version ? "when this draft is deployed" : "at once"}, with its history. It
+                then reads the secrets of {asked.movesTo}.
               </Text>
             )}
             {differ(asked.window, asked.edit.window) && <WindowChange {...asked} />}

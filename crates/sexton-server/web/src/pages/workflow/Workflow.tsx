@@ -100,7 +100,8 @@ function MissingFile({ workflow: { missing_file } }: Props) {
 function Submit({ workflow: { name, inputs, version } }: Props) {
   return (
     <FormButton
-      label="Start a run" role="operator"
+      label="Start a run"
+      role="operator"
       icon={IconBolt}
       title={`Run ${name}`}
       submitLabel="Start"

@@ -40,5 +40,9 @@ export function EditProvider({
   const [edit, setEdit] = useState(() => readDraft<Edit>(key)?.content ?? null);
   if (edit && (edit.text === source || revision >= (edit.savedAs ?? Infinity))) setEdit(null);
   useEffect(() => writeDraft(key, edit ?? undefined), [key, edit]);
-  return <Scope value={project}><Context value={[edit, setEdit]}>{children}</Context></Scope>;
+  return (
+    <Scope value={project}>
+      <Context value={[edit, setEdit]}>{children}</Context>
+    </Scope>
+  );
 }

@@ -81,7 +81,8 @@ export function RunWindow({ workflow }: Props) {
                 {!state.open_now && !state.lift && <LiftWindow workflow={name} />}
                 {state.lift && (
                   <ActionButton
-                    label="Close it again" role="operator"
+                    label="Close it again"
+                    role="operator"
                     icon={IconLock}
                     look="small"
                     done="The window is closed again"
