@@ -75,6 +75,7 @@ mod input;
 mod lifecycle;
 mod loaded;
 mod memory;
+mod permit;
 mod preview;
 mod report;
 mod rules;
@@ -84,7 +85,6 @@ mod state;
 mod view;
 
 pub use clock::{ClockHistory, ClockNews, Rewind};
-pub use commands::Permit;
 pub use decision::{Decision, Node};
 pub use effects::{
     Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Stage, Start, steps_of,
@@ -97,6 +97,7 @@ pub use input::{
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
+pub use permit::Permit;
 pub use preview::{ActivePeriod, Proposal};
 pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::Rules;

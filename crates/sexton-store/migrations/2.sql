@@ -255,3 +255,12 @@ ALTER TABLE notifications ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE outbox ADD COLUMN project TEXT NOT NULL DEFAULT '';
 UPDATE notifications SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = notifications.workflow), '');
 UPDATE outbox SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = outbox.workflow), '');
+
+-- The contents that callers with only grants have lately sent, and so may name by their digest.
+CREATE TABLE uploads (
+    sender TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (sender, digest)
+);
+CREATE INDEX uploads_by_age ON uploads (expires_at);

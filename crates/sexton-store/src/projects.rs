@@ -76,17 +76,6 @@ impl Db {
         Ok(self.all(sql, &params![tag], |row| row.get(0))?.into_iter().collect())
     }
 
-    /// Whether a draft or a version in these projects has a bundle.
-    pub fn has_bundle_in(&mut self, bundle: &str, projects: &Projects) -> Result<bool> {
-        let mut filter = Filter::default();
-        filter.and_if("d.bundle = ?", Some(bundle));
-        filter.and_in("w.project", projects);
-        let sql = format!(
-            "SELECT w.id FROM definitions d CROSS JOIN workflows w WHERE w.id = d.workflow_id AND {filter} LIMIT 1"
-        );
-        Ok(self.one(&sql, &filter.params, |_| Ok(()))?.is_some())
-    }
-
     /// `audit` is that of the last look, if there was one.
     pub fn project_activity(
         &mut self,

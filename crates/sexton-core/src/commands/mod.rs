@@ -5,9 +5,9 @@
 
 mod approvals;
 mod backfill;
+mod boundaries;
 mod deploy;
 mod ids;
-mod permit;
 mod preconditions;
 mod repair;
 mod requests;
@@ -17,5 +17,3 @@ mod signals;
 mod triggers;
 mod watched;
 mod window;
-
-pub use permit::Permit;

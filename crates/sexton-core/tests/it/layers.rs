@@ -11,6 +11,7 @@ const LAYERS: [&[&str]; 8] = [
     &[
         "state",
         "input",
+        "permit",
         "effects",
         "report",
         "signal",

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::artifacts::FileBytes;
 use super::description::routes;
 use super::extract::{bytes_up_to, too_large};
-use super::{AnyEditor, AnyViewer, Body, ClientTimeout, Path, Reply, Routes};
+use super::{AnyEditor, AnyViewer, Body, Caller, ClientTimeout, Path, Reply, Role, Routes};
 use crate::app::App;
 use crate::error::{Error, ErrorKind};
 use crate::lanes;
@@ -44,7 +44,7 @@ pub struct BundleReceipt {
 #[utoipa::path(post, path = "/bundles", tag = "workflows", request_body = Bundle, responses((status = OK, body = BundleReceipt)))]
 async fn add_bundle(
     State(app): State<App>,
-    _: AnyEditor,
+    AnyEditor(caller): AnyEditor,
     request: Request,
 ) -> Reply<BundleReceipt> {
     let bytes = bytes_up_to(request, LONGEST_LIST).await?;
@@ -54,7 +54,21 @@ async fn add_bundle(
         Ok((bundle.id(), Arc::new(bundle)))
     })
     .await?;
-    let missing = app.content.add_bundle(bundle).await?;
+    let (files, asker) = (bundle.clone(), caller.clone());
+    let foreign = app.read(move |db| {
+        unknown_to(db, &asker, Vec::from_iter(files.files.iter().map(|file| &*file.sha256)))
+    });
+    let missing = match foreign.await? {
+        foreign if foreign.is_empty() => app.content.add_bundle(bundle).await?,
+        foreign => foreign,
+    };
+    if let Some(sender) = sender(&caller).filter(|_| missing.is_empty()) {
+        let id = id.clone();
+        let note = move |db: &mut Db| {
+            db.hold_contents(&[&id])?.iter().try_for_each(|(_, row)| db.note_upload(&sender, *row))
+        };
+        app.transact(note).await?;
+    }
     Ok(Json(BundleReceipt { bundle: missing.is_empty().then_some(id), missing }))
 }
 
@@ -67,8 +81,7 @@ async fn get_bundle(
 ) -> Reply<Bundle> {
     let missing = || Error::not_found("there is no such bundle");
     app.read(move |db| {
-        let projects = caller.projects();
-        let is_visible = projects.is_all() || db.has_bundle_in(&id, &projects)?;
+        let is_visible = unknown_to(db, &caller, vec![&id])?.is_empty();
         stored(db, &id)?.filter(|_| is_visible).map(Json).ok_or_else(missing)
     })
     .await
@@ -87,7 +100,7 @@ pub struct ContentReceipt {
 )]
 async fn add_content(
     State(app): State<App>,
-    _: AnyEditor,
+    AnyEditor(caller): AnyEditor,
     request: Request,
 ) -> Reply<ContentReceipt> {
     let (timeout, mut body) = (ClientTimeout::of(&request), request.into_body().into_data_stream());
@@ -103,7 +116,27 @@ async fn add_content(
             upload.add(part.split_to(upload.part_bytes()).freeze()).await?;
         }
     }
-    Ok(Json(ContentReceipt { sha256: upload.finish(part.freeze(), |_, _| Ok(())).await? }))
+    let sender = sender(&caller);
+    let note = move |db: &mut Db, row| sender.map_or(Ok(()), |it| db.note_upload(&it, row));
+    Ok(Json(ContentReceipt { sha256: upload.finish(part.freeze(), note).await? }))
+}
+
+/// The name under which a caller's uploads are noted, unless they may see every project's files.
+fn sender(caller: &Caller) -> Option<String> {
+    (caller.rights().role == Role::None).then(|| caller.name.clone())
+}
+
+/// The contents and bundles that a caller has neither sent nor can see. To them, these are missing.
+fn unknown_to(db: &mut Db, caller: &Caller, mut digests: Vec<&str>) -> Result<Vec<String>, Error> {
+    let Some(sender) = sender(caller) else { return Ok(Vec::new()) };
+    let mut seen =
+        db.contents_known_to(&sender, &caller.rights().projects(Role::Viewer), &digests)?;
+    digests.retain(|digest| seen.insert((*digest).into()));
+    Ok(digests.into_iter().map(Into::into).collect())
+}
+
+fn no_bundle() -> Error {
+    Error::invalid("bundle", "there is no such bundle; store it first")
 }
 
 fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
@@ -115,6 +148,7 @@ fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
 /// one that it was last saved with.
 pub(super) fn attach(
     db: &mut Db,
+    caller: &Caller,
     workflow: &mut Workflow,
     given: Option<String>,
 ) -> Result<(), Error> {
@@ -122,7 +156,12 @@ pub(super) fn attach(
         Some(_) if workflow.files.is_empty() => {
             return Err(Error::invalid("bundle", "the text has no `files`"));
         }
-        None if !workflow.files.is_empty() => db.latest_bundle(&workflow.name)?,
+        Some(id) if !unknown_to(db, caller, vec![&id])?.is_empty() => return Err(no_bundle()),
+        None if !workflow.files.is_empty() => {
+            let owner = db.projects_of(&[&workflow.name])?;
+            let is_visible = owner.values().all(|project| caller.rights().sees(project));
+            db.latest_bundle(&workflow.name)?.filter(|_| is_visible)
+        }
         given => given,
     };
     Ok(())
@@ -142,6 +181,5 @@ pub(super) fn warnings(
             && db.listed_workflow(&workflow.name)?.is_some_and(|it| it.state.file.is_some());
         return Ok(if is_watched { Vec::new() } else { warnings });
     };
-    let unknown = || Error::invalid("bundle", "there is no such bundle; store it first");
-    Ok(file_warnings(text, Some(&stored(db, id)?.ok_or_else(unknown)?)))
+    Ok(file_warnings(text, Some(&stored(db, id)?.ok_or_else(no_bundle)?)))
 }

@@ -9,6 +9,7 @@
 
 pub mod artifacts;
 mod bundles;
+mod uploads;
 
 use jiff::{SignedDuration, Timestamp};
 

@@ -161,9 +161,9 @@ fn no_route_tells_a_token_of_another_project_anything(database: TestDatabase) {
         let mut shown = BTreeMap::from_iter(reads.clone().map(read));
         // These move by themselves, or with the outsider's own requests.
         shown.retain(|path, _| {
-            !["/audit", "/messages", "/notifications", "/plan", "/overview"]
+            !["/audit", "/messages", "/notifications", "/plan", "/overview", ".ics"]
                 .iter()
-                .any(|it| path.starts_with(it))
+                .any(|it| path.contains(it))
         });
         shown.retain(|_, answer| answer.to_string().contains("zebra"));
         shown

@@ -12,6 +12,7 @@ on_both_databases!(
     a_workflow_moves_only_when_that_is_meant_and_allowed,
     a_link_reaches_no_further_than_whoever_saved_it,
     targets_and_providers_are_kept_to_their_projects,
+    a_digest_is_not_enough_to_get_another_projects_file,
 );
 
 /// A token with grants.
@@ -240,4 +241,27 @@ fn targets_and_providers_are_kept_to_their_projects(database: TestDatabase) {
         .deploy("payroll", "{project: hr, policy: {dead_letter: [named]}, steps: [{run: exit 1}]}");
     server.run_when(server.submit("payroll"), "failed");
     assert!(service.wait_for(2).iter().all(|sent| sent.body.to_string().contains("payroll")));
+}
+
+fn a_digest_is_not_enough_to_get_another_projects_file(database: TestDatabase) {
+    let text = |project| format!("project: {project}\nfiles: [pay.csv]\nsteps: [{{wait: 1ms}}]");
+    let files = [("payroll.yaml", &*text("hr")), ("train.yaml", &text("ai")), ("pay.csv", "1,2")];
+    let server = Server::with(database, &files, &[]);
+    let (hr, ai) = (Holder::with(&server, "hr", "editor"), Holder::with(&server, "ai", "editor"));
+    assert_eq!(hr.sexton(&["deploy", "payroll.yaml"]).code, 0);
+    let id = server.get("/workflows/payroll")["bundle"].as_str().unwrap().to_owned();
+    let (status, list) = hr.call("GET", &format!("/bundles/{id}"), "");
+    assert_eq!(status, 200);
+
+    assert_eq!(ai.call("GET", &format!("/bundles/{id}"), "").0, 404);
+    assert_eq!(
+        ai.call("POST", "/bundles", &list).1["missing"],
+        json!([list["files"][0]["sha256"]])
+    );
+    assert_eq!(ai.call("PUT", &format!("/workflows/train?bundle={id}"), text("ai")).0, 422);
+
+    // Whoever has the same file sends it, and it then serves their colleagues too.
+    assert_eq!(ai.sexton(&["deploy", "train.yaml"]).code, 0);
+    let colleague = Holder::of(&server, "colleague", json!({ "ai": "editor" }));
+    assert_eq!(colleague.call("POST", "/bundles", &list).1["bundle"], id);
 }

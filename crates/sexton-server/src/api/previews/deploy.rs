@@ -96,7 +96,7 @@ async fn preview_deploy(
             (_, false) => {
                 let mut read = read_as(&name, &text, &views.settings)?;
                 caller.permit.require_in(&read.workflow.project)?;
-                bundles::attach(db, &mut read.workflow, asked.bundle)?;
+                bundles::attach(db, &caller, &mut read.workflow, asked.bundle)?;
                 let save = Save::deploying(read.workflow.into(), read.run_window);
                 Proposal::Text(Box::new(Save { source: text.as_str().into(), ..save }))
             }

@@ -89,7 +89,7 @@ async fn preview_workflow(
                 if let Ok(read) = &mut read
                     && owner.values().all(|project| caller.rights().sees(project))
                 {
-                    bundles::attach(db, &mut read.workflow, None)?;
+                    bundles::attach(db, &caller, &mut read.workflow, None)?;
                     read.warnings.extend(bundles::warnings(db, &read.workflow, &text)?);
                 }
                 read

@@ -194,9 +194,9 @@ async fn save(
     let (settings, stem, text) = (views.settings.clone(), name.clone(), source.clone());
     let mut document = lanes::blocking(move || Ok(read_as(&stem, &text, &settings)?)).await?;
     document.workflow.saved_with = caller.saves_with();
-    let text = source.clone();
+    let (text, saver) = (source.clone(), caller.clone());
     let document = app.read(move |db| {
-        bundles::attach(db, &mut document.workflow, bundle)?;
+        bundles::attach(db, &saver, &mut document.workflow, bundle)?;
         document.warnings.extend(bundles::warnings(db, &document.workflow, &text)?);
         Ok(document)
     });
