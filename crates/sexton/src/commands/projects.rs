@@ -104,7 +104,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let old: ProjectView = client.get(&["projects", &changes.project]).send()?;
             let call = client.put(&["projects", &old.name]).header("If-Match", Some(old.etag));
             let saved: ProjectView = call.json(&changes.apply_to(old.sandbox)).send()?;
-            output.result(&saved, || output::table(&header, [row(&saved)].into_iter()))?;
+            output.result(&saved, || output::table(&header, [row(&saved)]))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -17,7 +17,7 @@ interface Paused {
 
 async function findPaused() {
   const found: Paused[] = [];
-  const add = (kind: Paused["kind"], items: Schemas["ProjectView"][]) =>
+  const add = (kind: Paused["kind"], items: Pick<Schemas["ProjectView"], "name" | "pause">[]) =>
     items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
   add("projects", (await get("/projects")).items);
   let cursor: string | undefined;
