@@ -92,6 +92,23 @@ impl Scenario {
         script.iter_mut().for_each(change);
     }
 
+    /// Says what will keep a simulation of these workflows from showing all that they do.
+    pub fn gaps(&self, workflows: &[&Workflow]) -> Vec<String> {
+        let mut gaps = Vec::new();
+        let mut triggers = workflows.iter().flat_map(|workflow| &workflow.triggers);
+        if triggers.all(|it| it.schedule().is_none()) && self.events.is_empty() {
+            gaps.push("There is no schedule. Start runs with the events of a scenario.".into());
+        }
+        let calls = workflows.iter().flat_map(|it| it.calls()).map(|link| (link, "calls"));
+        let follows = workflows.iter().flat_map(|it| it.follows()).map(|link| (link, "follows"));
+        for ((name, other), verb) in calls.chain(follows) {
+            if workflows.iter().all(|workflow| workflow.name != other) {
+                gaps.push(format!("{name} {verb} {other}, which is not played. Name it too."));
+            }
+        }
+        gaps
+    }
+
     /// Reads a scenario for some workflows. Times without an offset are in `zone`.
     pub fn read(
         text: &str,

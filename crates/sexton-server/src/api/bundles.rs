@@ -139,7 +139,7 @@ fn no_bundle() -> Error {
     Error::invalid("bundle", "there is no such bundle; store it first")
 }
 
-fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
+pub(super) fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
     let files = db.bundle_files(id)?;
     Ok(files.map(|files| Bundle { files: files.into_iter().map(|(file, _)| file).collect() }))
 }

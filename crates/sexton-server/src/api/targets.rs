@@ -6,7 +6,6 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_net::InvalidSetting;
 use sexton_store::{Db, DefaultTargets, MessageFilter, VaultKind, VaultPlace};
 use sexton_targets::{Delivery, Message, Severity, Target, TargetView};
 use sexton_workflow::{Named, Problems, Values};
@@ -15,7 +14,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
-use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Routes};
+use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Role, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -60,7 +59,11 @@ async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error>
         if let Some(named) = settings.get_mut("projects") {
             *named = serde_json::json!(target.projects().and(&visible));
         }
-        let hidden = target.secret_fields().iter();
+        // Some services take their key in the body.
+        let hidden = target
+            .secret_fields()
+            .iter()
+            .chain((caller.rights().role < Role::Admin).then_some(&"body"));
         let hidden = hidden.filter(|field| settings.shift_remove(**field).is_some());
         let declared = app.config.targets.contains_key(name);
         TargetDetail {
@@ -86,14 +89,6 @@ async fn find(app: &App, name: &str) -> Result<(String, Target), Error> {
     let vault = app.current_vault().await?;
     let missing = || Error::not_found(vault.missing(VaultKind::Target, &name));
     Ok((name.clone(), vault.targets.get(&name).ok_or_else(missing)?.clone()))
-}
-
-fn host(target: &Target) -> Result<String, InvalidSetting> {
-    target.validate()?;
-    Ok(match target {
-        Target::Email(email) => email.host.to_lowercase(),
-        _ => target.view().destination.unwrap_or_default(),
-    })
 }
 
 /// List the targets, without their secrets.
@@ -125,7 +120,7 @@ async fn save_target(
         let old = old.and_then(|text| serde_json::from_str(&text).ok()).filter(same_kind);
         let secrets = old.as_ref().map_or(&[][..], Target::secret_fields);
         db.retry_messages(&MessageFilter { target: Some(name), ..MessageFilter::default() })?;
-        services::edit(new, old, secrets, host).map(Some)
+        services::edit(new, old, secrets, Target::hosts).map(Some)
     };
     services::change(&app, &caller, place, precondition, change).await?;
     app.outbox.wake();

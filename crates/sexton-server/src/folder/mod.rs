@@ -334,7 +334,7 @@ impl Folder {
 
     async fn notify(&self, (workflow, is_deployed): (String, bool), title: String, body: String) {
         let (kind, targets) = (NoticeKind::Workflow, Vec::new());
-        let notice = Notice { kind, trigger: None, run: None, title, body, targets };
+        let notice = Notice { kind, trigger: None, run: None, date: None, title, body, targets };
         if let Err(error) = self.app.notify((workflow, notice), is_deployed).await {
             tracing::warn!("could not store that notification: {error}");
         }

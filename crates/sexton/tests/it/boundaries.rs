@@ -122,6 +122,7 @@ fn bodies() -> Vec<Value> {
         json!({ "filter": { "project": "zebra" } }),
         json!({ "filter": { "status": "failed" } }),
         json!({ "workflow": "zebra" }),
+        json!({ "workflows": [{ "name": "zebra" }] }),
         json!({ "name": "copy" }),
         json!({ "name": "spy", "grants": { "zebra": "viewer" } }),
         json!({ "from": "2026-01-01" }),

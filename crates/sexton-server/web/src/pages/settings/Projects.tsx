@@ -126,7 +126,7 @@ function Grants({ project: name }: { project: string }) {
       {...opener("a grant", grant?.holder)}
       draft={undefined}
       role="admin"
-      initial={grant ?? { holder: "", role: "viewer" as Role }}
+      initial={grant ?? { holder: "", role: "viewer" }}
       submit={({ holder, role }) =>
         api.PUT("/projects/{name}/grants/{holder}", { ...place(holder), body: { role } })
       }
