@@ -80,11 +80,7 @@ async fn get_bundle(
     Path(id): Path<String>,
 ) -> Reply<Bundle> {
     let missing = || Error::not_found("there is no such bundle");
-    app.read(move |db| {
-        let is_visible = unknown_to(db, &caller, vec![&id])?.is_empty();
-        stored(db, &id)?.filter(|_| is_visible).map(Json).ok_or_else(missing)
-    })
-    .await
+    app.read(move |db| stored_for(db, &caller, &id)?.map(Json).ok_or_else(missing)).await
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -135,8 +131,8 @@ fn unknown_to(db: &mut Db, caller: &Caller, mut digests: Vec<&str>) -> Result<Ve
     Ok(digests.into_iter().map(Into::into).collect())
 }
 
-fn no_bundle() -> Error {
-    Error::invalid("bundle", "there is no such bundle; store it first")
+fn stored_for(db: &mut Db, caller: &Caller, id: &str) -> Result<Option<Bundle>, Error> {
+    if unknown_to(db, caller, vec![id])?.is_empty() { stored(db, id) } else { Ok(None) }
 }
 
 pub(super) fn stored(db: &mut Db, id: &str) -> Result<Option<Bundle>, Error> {
@@ -156,7 +152,6 @@ pub(super) fn attach(
         Some(_) if workflow.files.is_empty() => {
             return Err(Error::invalid("bundle", "the text has no `files`"));
         }
-        Some(id) if !unknown_to(db, caller, vec![&id])?.is_empty() => return Err(no_bundle()),
         None if !workflow.files.is_empty() => {
             let owner = db.projects_of(&[&workflow.name])?;
             let is_visible = owner.values().all(|project| caller.rights().sees(project));
@@ -167,9 +162,10 @@ pub(super) fn attach(
     Ok(())
 }
 
-/// Warns of the files that a workflow's runs would lack. It fails if its bundle is not stored.
+/// Warns of the files that a workflow's runs would lack. It fails if the caller cannot use its bundle.
 pub(super) fn warnings(
     db: &mut Db,
+    caller: &Caller,
     workflow: &Workflow,
     text: &str,
 ) -> Result<Vec<Problem>, Error> {
@@ -181,5 +177,6 @@ pub(super) fn warnings(
             && db.listed_workflow(&workflow.name)?.is_some_and(|it| it.state.file.is_some());
         return Ok(if is_watched { Vec::new() } else { warnings });
     };
-    Ok(file_warnings(text, Some(&stored(db, id)?.ok_or_else(no_bundle)?)))
+    let unknown = || Error::invalid("bundle", "there is no such bundle; store it first");
+    Ok(file_warnings(text, Some(&stored_for(db, caller, id)?.ok_or_else(unknown)?)))
 }

@@ -61,7 +61,9 @@ fn a_target_that_cannot_work_names_the_field() {
         assert!(!error.message.contains(url));
     }
     let misspelt = serde_json::from_value::<Target>(json!({ "kind": "slack", "uri": url }));
-    assert!(misspelt.unwrap_err().to_string().contains("unknown field `uri`, expected `url`"));
+    assert!(
+        misspelt.unwrap_err().to_string().contains("unknown field `uri`, expected one of `url`")
+    );
 }
 
 #[test]

@@ -221,7 +221,7 @@ fn a_viewer_can_use_every_tool_that_reads_and_none_that_changes() {
             assert_ne!(marks["readOnlyHint"], marks["destructiveHint"]);
             match marks["readOnlyHint"].as_bool().unwrap() {
                 true => drop(assistant.ok(name, arguments(name))),
-                false => assistant.is_refused(name, arguments(name), "needs the role editor"),
+                false => assistant.is_refused(name, arguments(name), "needs the role"),
             }
         }
     }

@@ -248,7 +248,8 @@ fn a_digest_is_not_enough_to_get_another_projects_file(database: TestDatabase) {
     let files = [("payroll.yaml", &*text("hr")), ("train.yaml", &text("ai")), ("pay.csv", "1,2")];
     let server = Server::with(database, &files, &[]);
     let (hr, ai) = (Holder::with(&server, "hr", "editor"), Holder::with(&server, "ai", "editor"));
-    assert_eq!(hr.sexton(&["deploy", "payroll.yaml"]).code, 0);
+    let deployed = hr.sexton(&["deploy", "payroll.yaml"]);
+    assert_eq!(deployed.code, 0, "{deployed:?}");
     let id = server.get("/workflows/payroll")["bundle"].as_str().unwrap().to_owned();
     let (status, list) = hr.call("GET", &format!("/bundles/{id}"), "");
     assert_eq!(status, 200);

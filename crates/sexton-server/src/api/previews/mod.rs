@@ -92,7 +92,7 @@ async fn preview_workflow(
                     && owner.values().all(|project| caller.rights().sees(project))
                 {
                     bundles::attach(db, &caller, &mut read.workflow, None)?;
-                    read.warnings.extend(bundles::warnings(db, &read.workflow, &text)?);
+                    read.warnings.extend(bundles::warnings(db, &caller, &read.workflow, &text)?);
                 }
                 read
             }

@@ -197,7 +197,7 @@ async fn save(
     let (text, saver) = (source.clone(), caller.clone());
     let document = app.read(move |db| {
         bundles::attach(db, &saver, &mut document.workflow, bundle)?;
-        document.warnings.extend(bundles::warnings(db, &document.workflow, &text)?);
+        document.warnings.extend(bundles::warnings(db, &saver, &document.workflow, &text)?);
         Ok(document)
     });
     let document = document.await?;

@@ -126,7 +126,7 @@ function Grants({ project: name }: { project: string }) {
       {...opener("a grant", grant?.holder)}
       draft={undefined}
       role="admin"
-      initial={grant ?? { holder: "", role: "viewer" }}
+      initial={{ holder: grant?.holder ?? "", role: grant?.role ?? "viewer" }}
       submit={({ holder, role }) =>
         api.PUT("/projects/{name}/grants/{holder}", { ...place(holder), body: { role } })
       }
