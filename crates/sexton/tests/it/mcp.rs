@@ -229,6 +229,44 @@ fn a_viewer_can_use_every_tool_that_reads_and_none_that_changes() {
 }
 
 #[test]
+fn a_token_for_one_project_works_there_and_finds_nothing_of_another() {
+    let server = Server::start(TestDatabase::sqlite());
+    let in_project = |project: &str| format!("project: {project}\n{DAILY}");
+    server.deploy("salaries", &in_project("hr"));
+    let run = server.run_when(server.submit("salaries"), "succeeded")["id"].clone();
+    let made = server.sexton(&["tokens", "create", "web", "--role", "editor", "--project", "web"]);
+    let mut assistant = Assistant::new(&server, made.stdout.trim(), Transport::Http);
+    let saved =
+        assistant.ok("save_draft", json!({ "workflow": "site", "text": in_project("web") }));
+    assistant.ok("deploy", json!({ "workflow": "site", "revision": saved["revision"] }));
+    assistant.ok("find_calendars", json!({ "name": "fi_public_holidays" }));
+    for tool in ["find_workflows", "list_runs", "read_plan"] {
+        assert!(!assistant.ok(tool, json!({})).to_string().contains("salaries"), "{tool}");
+    }
+    for (tool, arguments) in [
+        ("read_workflow", r#"{"workflow": "NAME"}"#),
+        ("check_workflow", r#"{"workflow": "NAME"}"#),
+        ("explain_time", r#"{"workflow": "NAME", "at": "2027-01-06"}"#),
+        ("simulate", r#"{"workflows": ["NAME"]}"#),
+        ("start_run", r#"{"workflow": "NAME"}"#),
+        ("pause", r#"{"workflow": "NAME"}"#),
+    ] {
+        let about = |name| serde_json::from_str(&arguments.replace("NAME", name)).unwrap();
+        assistant.ok(tool, about("site"));
+        assistant.is_refused(tool, about("salaries"), "there is no workflow");
+    }
+    for tool in ["read_run", "read_logs", "repair_run"] {
+        assistant.is_refused(tool, json!({ "run": run }), "there is no run");
+    }
+    for (name, project) in [("salaries", "web"), ("planted", "hr")] {
+        let save = json!({ "workflow": name, "text": in_project(project) });
+        assistant.call("save_draft", save).unwrap_err();
+    }
+    assert_eq!(server.get("/workflows/salaries")["revision"], 1);
+    assert_eq!(server.call("GET", "/workflows/planted", "").0, 404);
+}
+
+#[test]
 fn nobodys_change_is_undone_or_deployed_unseen() {
     let server = Server::start(TestDatabase::sqlite());
     let mut assistant = Assistant::new(&server, TOKEN, Transport::Http);
