@@ -24,7 +24,7 @@ pub use executor::{Executor, Settings};
 pub use job::{CommandHandle, Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
 pub use output::parse as parse_json;
-pub use process::{FolderFate, Folders, open_for_commands};
+pub use process::{FolderFate, Folders, check_run_as, open_for_commands};
 pub use runners::{Runner, RunnerKind, Runners};
 pub use storage::{NewArtifact, Records, Storage, Stored, StoredFile};
 pub use tether::Leave;

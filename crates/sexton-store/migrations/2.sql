@@ -275,3 +275,23 @@ CREATE TABLE launches (
     -- Set just before the command is let go: the secrets that it was given, encrypted.
     memo BYTEA
 );
+
+-- A role in each of some projects, as a JSON object.
+ALTER TABLE people ADD COLUMN grants TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE credentials ADD COLUMN grants TEXT NOT NULL DEFAULT '{}';
+
+-- The project that a row was about when it was made; empty for the installation itself.
+ALTER TABLE audit ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE notifications ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE outbox ADD COLUMN project TEXT NOT NULL DEFAULT '';
+UPDATE notifications SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = notifications.workflow), '');
+UPDATE outbox SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = outbox.workflow), '');
+
+-- The contents that callers with only grants have lately sent, and so may name by their digest.
+CREATE TABLE uploads (
+    sender TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (sender, digest)
+);
+CREATE INDEX uploads_by_age ON uploads (expires_at);

@@ -6,14 +6,14 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use sexton_steps::{Runner, RunnerKind};
-use sexton_store::{Db, Role, VaultKind, VaultPlace};
-use sexton_workflow::Values;
+use sexton_store::{Db, VaultKind, VaultPlace};
+use sexton_workflow::{Projects, Role, Values};
 use utoipa::ToSchema;
 
 use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
-use super::{Admin, Body, Caller, List, Path, Reply, Routes, Viewer};
+use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;
 use crate::vault::Contents;
@@ -33,7 +33,8 @@ pub struct RunnerDetail {
     pub kind: RunnerKind,
     pub source: ServiceSource,
     /// The projects that may use it; null for all.
-    pub projects: Option<Vec<String>>,
+    #[schema(value_type = Option<Vec<String>>, required)]
+    pub projects: Projects,
     /// Its settings, without `key`. Only an admin sees them.
     #[schema(value_type = Object)]
     pub settings: Values,
@@ -51,8 +52,11 @@ pub struct RunnerStatus {
 
 fn details(app: &App, vault: &Contents, caller: &Caller) -> Vec<RunnerDetail> {
     let detail = |(name, runner): (&String, &Runner)| {
-        let mut settings =
-            if caller.role == Role::Admin { services::fields(runner) } else { Values::new() };
+        let mut settings = if caller.rights().role == Role::Admin {
+            services::fields(runner)
+        } else {
+            Values::new()
+        };
         let hidden = SECRET_FIELDS.into_iter().filter(|it| settings.shift_remove(*it).is_some());
         let place =
             VaultPlace { kind: VaultKind::Runner, project: String::new(), name: name.clone() };
@@ -65,13 +69,22 @@ fn details(app: &App, vault: &Contents, caller: &Caller) -> Vec<RunnerDetail> {
             name: name.clone(),
             kind: runner.kind,
             source,
-            projects: runner.projects.clone(),
+            projects: if runner.projects.is_all() {
+                Projects::ALL
+            } else {
+                runner.projects.and(&caller.projects())
+            },
             hidden: hidden.map(Into::into).collect(),
             settings,
             etag: services::etag_of(vault, VaultKind::Runner, "", name),
         }
     };
-    vault.runners.iter().map(detail).collect()
+    vault.runners.iter().filter(|(_, runner)| sees(caller, runner)).map(detail).collect()
+}
+
+fn sees(caller: &Caller, runner: &Runner) -> bool {
+    let own = caller.projects();
+    own.is_all() || !runner.projects.and(&own).is_empty()
 }
 
 fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
@@ -80,7 +93,10 @@ fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
 
 /// List the runners.
 #[utoipa::path(get, path = "/runners", tag = "runners", responses((status = OK, body = List<RunnerDetail>)))]
-async fn list_runners(State(app): State<App>, Viewer(caller): Viewer) -> Reply<List<RunnerDetail>> {
+async fn list_runners(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<RunnerDetail>> {
     Ok(Json(List::whole(details(&app, &*app.current_vault().await?, &caller))))
 }
 
@@ -146,11 +162,11 @@ async fn delete_runner(
 #[utoipa::path(get, path = "/runners/{name}/status", tag = "runners", params(("name" = String, Path)), responses((status = OK, body = RunnerStatus)))]
 async fn get_runner_status(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Path(name): Path<String>,
 ) -> Reply<RunnerStatus> {
     let vault = app.current_vault().await?;
-    if !vault.runners.contains_key(&name) {
+    if !vault.runners.get(&name).is_some_and(|runner| sees(&caller, runner)) {
         return Err(Error::not_found(vault.missing(VaultKind::Runner, &name)));
     }
     let problem = app.vault.runners.check(&name).await.err();

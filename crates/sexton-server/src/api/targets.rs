@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
-use super::{Admin, Body, Caller, List, Path, Reply, Role, Routes, Viewer};
+use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Role, Routes};
 use crate::app::App;
 use crate::error::Error;
 
@@ -53,11 +53,17 @@ pub struct TargetTest {
 
 async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error> {
     let (rules, vault) = (app.settings().await?, app.known_vault().await?);
+    let visible = caller.projects();
     let detail = |(name, target): (&String, &Target)| {
         let mut settings = services::fields(target);
+        if let Some(named) = settings.get_mut("projects") {
+            *named = serde_json::json!(target.projects().and(&visible));
+        }
         // Some services take their key in the body.
-        let hidden =
-            target.secret_fields().iter().chain((caller.role < Role::Admin).then_some(&"body"));
+        let hidden = target
+            .secret_fields()
+            .iter()
+            .chain((caller.rights().role < Role::Admin).then_some(&"body"));
         let hidden = hidden.filter(|field| settings.shift_remove(**field).is_some());
         let declared = app.config.targets.contains_key(name);
         TargetDetail {
@@ -70,7 +76,8 @@ async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error>
             etag: services::etag_of(&vault, VaultKind::Target, "", name),
         }
     };
-    Ok(vault.targets.iter().map(detail).collect())
+    let is_usable = |it: &Target| visible.is_all() || !it.projects().and(&visible).is_empty();
+    Ok(vault.targets.iter().filter(|(_, target)| is_usable(target)).map(detail).collect())
 }
 
 fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
@@ -86,7 +93,10 @@ async fn find(app: &App, name: &str) -> Result<(String, Target), Error> {
 
 /// List the targets, without their secrets.
 #[utoipa::path(get, path = "/targets", tag = "targets", responses((status = OK, body = List<TargetDetail>)))]
-async fn list_targets(State(app): State<App>, Viewer(caller): Viewer) -> Reply<List<TargetDetail>> {
+async fn list_targets(
+    State(app): State<App>,
+    AnyViewer(caller): AnyViewer,
+) -> Reply<List<TargetDetail>> {
     Ok(Json(List::whole(details(&app, &caller).await?)))
 }
 

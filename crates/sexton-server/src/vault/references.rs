@@ -39,7 +39,7 @@ impl Contents {
     /// Warns of secrets, runners and targets that the workflow names, but that do not exist. They may be
     /// added later, so this is not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
-        let mut warnings = self.unknown_targets(&workflow.policy);
+        let mut warnings = self.unknown_targets(&workflow.project, &workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
             let path = match step.finally {
                 true => "finally".into(),
@@ -71,7 +71,8 @@ impl Contents {
         };
         let secrets = self.unknown_secrets(&workflow.project, path, secrets);
         let runner = trigger.placement().and_then(|it| self.unfit_runner(workflow, "probe", it));
-        [secrets, Vec::from_iter(runner), self.unknown_targets(&trigger.policy)].concat()
+        [secrets, Vec::from_iter(runner), self.unknown_targets(&workflow.project, &trigger.policy)]
+            .concat()
     }
 
     fn unfit_runner(
@@ -91,7 +92,7 @@ impl Contents {
         unknown.map(|name| Problem::new("unknown_secret", path, warning(name))).collect()
     }
 
-    fn unknown_targets(&self, policy: &Policy) -> Vec<Problem> {
+    fn unknown_targets(&self, project: &str, policy: &Policy) -> Vec<Problem> {
         let notify = policy.deadline.as_ref().map(|deadline| deadline.notify.clone());
         let lists = [
             ("policy.alert", &policy.alert),
@@ -101,7 +102,9 @@ impl Contents {
         let named = lists
             .into_iter()
             .flat_map(|(path, names)| names.iter().flatten().map(move |name| (path, name)));
-        let unknown = named.filter(|(_, name)| !self.targets.contains_key(*name));
+        let is_usable =
+            |name| self.targets.get(name).is_some_and(|it| it.projects().contains(project));
+        let unknown = named.filter(|(_, name)| !is_usable(*name));
         let warning = |name| self.missing(VaultKind::Target, name);
         unknown.map(|(path, name)| Problem::new("unknown_target", path, warning(name))).collect()
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sexton_net::{Credential, InvalidSetting};
-use sexton_workflow::{Named, Placement};
+use sexton_workflow::{Named, Placement, Projects};
 use utoipa::ToSchema;
 
 #[derive(
@@ -27,7 +27,9 @@ pub enum RunnerKind {
 pub struct Runner {
     pub kind: RunnerKind,
     /// The projects that may use it; by default all.
-    pub projects: Option<Vec<String>>,
+    #[serde(default)]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
     /// Docker: the engine, as `unix:///PATH` or `tcp://HOST:PORT`. SSH: the host.
     pub host: Option<String>,
     /// Docker and SSH: who commands run as.
@@ -83,13 +85,14 @@ impl Runner {
         project: &str,
     ) -> Result<RunnerKind, String> {
         let name = &placement.runner;
-        let unknown =
-            || format!("there is no runner `{name}`; `sexton runners set {name}` adds it");
-        let runner = named.ok_or_else(unknown)?;
+        // Another project's runner is not told from one that does not exist.
+        let runner = named.filter(|it| it.projects.contains(project)).ok_or_else(|| {
+            format!(
+                "there is no runner `{name}` that the project `{project}` may use; \
+                 `sexton runners set {name}` adds it, or sets its `projects`"
+            )
+        })?;
         match runner.kind {
-            _ if !runner.serves(project) => {
-                Err(format!("the project `{project}` may not use the runner `{name}`"))
-            }
             RunnerKind::Ssh if placement.needs_container => Err(format!(
                 "the runner `{name}` is a host over SSH, where `image`, `cpu` and `memory` do not apply"
             )),
@@ -98,10 +101,6 @@ impl Runner {
             }
             kind => Ok(kind),
         }
-    }
-
-    pub fn serves(&self, project: &str) -> bool {
-        self.projects.as_ref().is_none_or(|names| names.iter().any(|name| name == project))
     }
 
     /// What says where its commands are. A command cannot be found again if this changes.
@@ -116,11 +115,6 @@ impl Runner {
         Named::Runner.check(name).map_err(|it| InvalidSetting::new("name", it.message))?;
         if name == Placement::LOCAL {
             return invalid("name", "`local` is the server's own machine");
-        }
-        for project in self.projects.iter().flatten() {
-            Named::Project
-                .check(project)
-                .map_err(|it| InvalidSetting::new("projects", it.message))?;
         }
         let Ok(Value::Object(given)) = serde_json::to_value(self) else { return Ok(()) };
         for (field, value) in given.iter().filter(|(_, value)| !value.is_null()) {

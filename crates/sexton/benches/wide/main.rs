@@ -13,6 +13,7 @@ mod deadlines;
 mod folder;
 mod history;
 mod large;
+mod projects;
 mod requests;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/seaweed.rs"]
@@ -46,6 +47,8 @@ const USUAL: &[(&str, fn())] = &[
     ("items", control_flow::items),
     ("waits", control_flow::waiting_runs),
     ("deadlines", deadlines::chains),
+    ("grants", projects::lists),
+    ("confinement", projects::confinement),
 ];
 
 const LARGE: &[(&str, fn())] = &[

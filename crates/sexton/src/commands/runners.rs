@@ -45,7 +45,8 @@ enum Action {
 
 fn row(RunnerDetail { name, kind, source, projects, settings, .. }: &RunnerDetail) -> [String; 5] {
     let place = settings.get("host").or(settings.get("namespace")).and_then(Value::as_str);
-    let projects = projects.as_ref().map_or("all".into(), |names| names.join(", "));
+    let projects =
+        projects.names().map_or("all".into(), |names| Vec::from_iter(names.clone()).join(", "));
     [name.clone(), kind.to_string(), place.unwrap_or_default().into(), projects, source.to_string()]
 }
 

@@ -18,6 +18,7 @@ export function RepairButton({ run, look }: { run: number } & Pick<ControlProps,
   return (
     <Control
       label="Repair…"
+      role="operator"
       icon={IconTool}
       look={look}
       onClick={() => setFilters({ repair: String(run) })}

@@ -20,6 +20,7 @@ export function PauseToggle({ what, effect, paused, pause, resume, look }: Props
     return (
       <ActionButton
         label="Resume"
+        role="operator"
         icon={IconPlayerPlay}
         look={look}
         run={resume}
@@ -29,6 +30,7 @@ export function PauseToggle({ what, effect, paused, pause, resume, look }: Props
   return (
     <FormButton
       label="Pause"
+      role="operator"
       icon={IconPlayerPause}
       look={look}
       title={`Pause ${what}`}

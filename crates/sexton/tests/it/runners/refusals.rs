@@ -31,7 +31,7 @@ fn a_step_is_refused_by_a_runner_that_is_not_for_it() {
     let server = Server::with(TestDatabase::sqlite(), &[("sexton.toml", config)], &[]);
     for (top, keys, words) in [
         ("", "runner: db2", "there is no runner `db2`"),
-        ("", "runner: db1", "the project `default` may not use the runner `db1`"),
+        ("", "runner: db1", "no runner `db1` that the project `default` may use"),
         ("project: finance", "runner: db1, memory: 1Gi", "`memory` do not apply"),
         ("", "runner: docker", "needs an `image`"),
     ] {

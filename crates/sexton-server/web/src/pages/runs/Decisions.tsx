@@ -81,6 +81,7 @@ export function Decisions() {
       flush
     >
       <ListTable
+        projectOf={({ project }) => project}
         query={query}
         empty={null}
         rowKey={({ id }) => id}

@@ -15,6 +15,7 @@ export function Undelivered() {
   const forAll = messages.data?.some(({ status }) => status !== "queued") && (
     <>
       <ActionButton
+        role="operator"
         label="Try all again"
         icon={IconRefresh}
         look="small"
@@ -29,6 +30,7 @@ export function Undelivered() {
   return (
     <Panel title="Undelivered messages" flush actions={forAll}>
       <ListTable
+        projectOf={({ project }) => project ?? null}
         query={messages}
         rowKey={({ id }) => id}
         empty={<Empty title="No message is waiting" />}
@@ -66,6 +68,7 @@ export function Undelivered() {
               <>
                 {status !== "queued" && (
                   <ActionButton
+                    role="operator"
                     label="Try again"
                     icon={IconRefresh}
                     look="icon"

@@ -82,6 +82,7 @@ export function RunWindow({ workflow }: Props) {
                 {state.lift && (
                   <ActionButton
                     label="Close it again"
+                    role="operator"
                     icon={IconLock}
                     look="small"
                     done="The window is closed again"
