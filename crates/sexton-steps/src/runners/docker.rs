@@ -223,7 +223,7 @@ impl Place for Docker {
         }
         let state = self.inspect(name).await?;
         Ok(match state["Status"].as_str() {
-            Some("exited" | "stopped") if state["ExitCode"] == 0 => State::Succeeded,
+            Some("exited" | "stopped") if state["ExitCode"] == 0 => State::Succeeded { has_files: true },
             Some("exited" | "stopped" | "dead") | None => {
                 State::Gone((state["OOMKilled"] == true).then(Failure::out_of_memory))
             }

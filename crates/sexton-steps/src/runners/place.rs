@@ -64,7 +64,7 @@ pub struct Spec<'a> {
 pub enum State {
     Alive,
     /// The keeper has exited with 0.
-    Succeeded,
+    Succeeded { has_files: bool },
     /// The keeper is gone, for a reason that the place may know.
     Gone(Option<Failure>),
 }

@@ -89,6 +89,7 @@ impl<'a> Following<'a> {
         let (calls, mut marks) = (self.calls, Marks::new(&self.calls.name));
         let (mut package, mut packed) = (pin!(package), None);
         let (mut launches, mut refusal, mut is_cut) = (!attaches, None, false);
+        let mut last_state = None;
         for tries in 0.. {
             if !calls.runners.has(calls.runner) {
                 watch.note(&format!("the runner `{}` has been deleted", calls.runner));
@@ -113,8 +114,13 @@ impl<'a> Following<'a> {
             packed.take_if(|_| marks.has_begun);
             launches = !marks.has_begun && followed.is_ok();
             match followed {
+                Ok(state) if (marks.end.is_some() && marks.is_drained) || last_state.is_some() => {
+                    return self.end(marks, last_state.unwrap_or(state), refusal, watch);
+                }
+                // A stream may end before the log does, so it is read once more.
                 Ok(state) if marks.end.is_some() || state != State::Alive => {
-                    return self.end(marks, state, refusal, watch);
+                    (last_state, launches) = (Some(state), false);
+                    continue;
                 }
                 Ok(_) => {}
                 Err(_) if is_cut => {}
@@ -193,18 +199,14 @@ impl<'a> Following<'a> {
             State::Gone(Some(failure)) => Err(failure.clone()),
             _ => Ok(Termination::Abandoned),
         };
-        if marks.end.is_some() && !marks.is_drained
-            || marks.end.is_none() && state == State::Succeeded
-        {
+        let (how, has_files) = match (marks.end.take(), state) {
+            (Some(end), _) => end,
+            (None, State::Succeeded { has_files }) => ("0".into(), has_files),
+            (None, _) => return End::unreported(refusal.filter(|_| !marks.has_begun).map_or(outside, Err)),
+        };
+        if !marks.is_drained {
             marks.lose(watch);
         }
-        let Some((how, has_files)) = marks.end else {
-            return End::unreported(match refusal.filter(|_| !marks.has_begun) {
-                Some(refusal) => Err(refusal),
-                None if state == State::Succeeded => Ok(Termination::Exited(0)),
-                None => outside,
-            });
-        };
         let termination = match (marks.refusal, how.as_str()) {
             (Some(why), _) => Ok(Termination::NotStarted(why)),
             (_, "stopped") => Ok(self.cause.get().cloned().unwrap_or(Termination::Stopped)),

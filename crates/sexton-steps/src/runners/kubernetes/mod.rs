@@ -245,7 +245,7 @@ impl Place for Kubernetes {
         let (Some(pod), mut changes) = self.pod(name).await? else {
             let job = self.api.call(Method::GET, &format!("jobs/{name}")).await?;
             return Ok(if job["status"]["succeeded"] == 1 {
-                State::Succeeded
+                State::Succeeded { has_files: false }
             } else {
                 State::Gone(None)
             });
@@ -254,12 +254,8 @@ impl Place for Kubernetes {
         let Ok(state) = timeout(LAG, ending(&mut changes)).await else {
             return sent.map(|()| State::Alive);
         };
-        match (pod.phase, sent) {
-            // The stream may have ended before the log did.
-            (Phase::Running, _) if self.look(name).await? => Ok(State::Alive),
-            (_, Err(trouble)) if trouble.is_passing && pod.seen_at.elapsed() < LOG_PATIENCE => {
-                Err(trouble)
-            }
+        match sent {
+            Err(trouble) if trouble.is_passing && pod.seen_at.elapsed() < LOG_PATIENCE => Err(trouble),
             _ => Ok(state),
         }
     }

@@ -44,7 +44,8 @@ impl Pod {
         let evicted = Some(status).filter(|it| it["reason"].is_string() && it["phase"] == "Failed");
         let evicted = evicted.or(condition("DisruptionTarget", "True"));
         let phase = if ended["exitCode"] == 0 {
-            Phase::Ended(State::Succeeded)
+            // With files to give, it would still be running.
+            Phase::Ended(State::Succeeded { has_files: false })
         } else if is_deleted || ended.is_object() || status["phase"] == "Failed" {
             Phase::Ended(State::Gone(match (ended["reason"].as_str(), evicted) {
                 (Some("OOMKilled"), _) => Some(Failure::out_of_memory()),

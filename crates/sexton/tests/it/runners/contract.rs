@@ -32,7 +32,7 @@ steps:
   - { id: json, run: 'echo ignored; echo "{\"n\": 2}" > "$SEXTON_OUTPUT"' }
   - { id: words, command: [printf, "%s,", "{{ steps.json.output.n }}", "two words", "*", ""] }
   - { id: script, shell: [sh], run: 'test "$PWD" = "$SEXTON_RUN_DIR" && cat && echo in' }
-  - { id: elsewhere, working_dir: /bin/.., run: 'test -d tmp && echo out' }
+  - { id: elsewhere, working_dir: /tmp, run: 'test "$PWD" = /tmp && echo out' }
 "#,
     );
     let executions = server.run_when(run, "succeeded")["executions"].clone();
@@ -78,7 +78,7 @@ steps:
     );
     server.until_printed(run, "stdout", "out ***\n");
     server.until_printed(run, "stderr", "err ***\n");
-    let used = || server.get(&format!("/runs/{run}"))["usage"]["input_tokens"].clone();
+    let used = || server.get(&format!("/runs/{run}"))["input_tokens"].clone();
     eventually("its usage", || (used() == 5).then_some(()));
     assert!(!place.descriptions().contains("hunter2"));
     place.shared.write("go", "");
@@ -92,10 +92,10 @@ steps:
   - { runner: local, run: 'echo here > first.txt', artifacts: [first.txt] }
   - run: |
       mkdir -p 'out/a b'; bin/tool > 'out/a b/made.txt'; ln 'out/a b/made.txt' out/twin.txt
-      head -c 3000000 /dev/urandom > out/big.bin; cksum < out/big.bin > sum; touch stray.txt
+      head -c 3000000 /dev/urandom > out/big.bin; md5sum < out/big.bin > sum; touch stray.txt
     artifacts: ['out/**/*.txt', 'out/b?g.bin', sum, 'none*']
-  - { id: there, run: 'test "$(cksum < out/big.bin)" = "$(cat sum)"; cat out/twin.txt' }
-  - { id: back, runner: local, run: 'test "$(cksum < out/big.bin)" = "$(cat sum)"; cat out/a*/made.txt' }
+  - { id: there, run: 'test "$(md5sum < out/big.bin)" = "$(cat sum)"; cat out/twin.txt' }
+  - { id: back, runner: local, run: 'test "$(md5sum < out/big.bin)" = "$(cat sum)"; cat out/a*/made.txt' }
 "#;
 
 fn relay(place: &Place, folder: &Folder) {
@@ -187,6 +187,6 @@ steps:
         [&ended["executions"][0]["output"], &ended["executions"][1]["output"]],
         [&json!([1]), &json!("/app")]
     );
-    assert_eq!((&ended["usage"]["cost"], &*server.stream(run, "stderr")), (&json!(0.5), "oops\n"));
+    assert_eq!((&ended["cost"], &*server.stream(run, "stderr")), (&json!(0.5), "oops\n"));
     place.until_clean(&server);
 }

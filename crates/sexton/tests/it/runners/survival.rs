@@ -61,7 +61,7 @@ impl Place {
         assert_eq!(server.stream(run, "stderr"), "err 1\nerr 2\nerr 3\nerr 4\n");
         let figures = [
             &ended["attempts"],
-            &ended["usage"]["input_tokens"],
+            &ended["input_tokens"],
             &ended["executions"][0]["output"],
         ];
         assert_eq!(figures, [1, 4, 7]);
