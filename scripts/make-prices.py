@@ -60,6 +60,8 @@ def tiers(model: types.ModelInfo) -> list[dict[str, object]]:
     }
     if model.id.endswith(":free"):
         prices = {"input": Decimal(0), "output": Decimal(0)}
+    if "embedding" in model.id:
+        prices.setdefault("output", Decimal(0))
     if "input" not in prices or "output" not in prices:
         return []
     tiered = [price for price in prices.values() if isinstance(price, types.TieredPrices)]

@@ -13,9 +13,13 @@ use crate::{
 impl Decision<'_> {
     /// Takes one input. If it is a command that makes or changes a run, returns that run.
     pub fn apply(&mut self, input: Input) -> Result<Result<Option<RunId>, Refusal>, Unavailable> {
+        let bounce = input.bounce();
         match self.dispatch(input) {
             Ok(run) => Ok(Ok(run)),
-            Err(Error::Refused(refusal)) => Ok(Err(refusal)),
+            Err(Error::Refused(refusal)) => {
+                self.effects.actions.extend(bounce);
+                Ok(Err(refusal))
+            }
             Err(Error::Unavailable(error)) => Err(error),
         }
     }
@@ -41,6 +45,9 @@ impl Decision<'_> {
             Input::Finished(execution, report) => self.finished(execution, report).map(done),
             Input::Used(execution, usage) => self.used(execution, usage).map(done),
             Input::Reserve(execution, call) => self.reserve(execution, call).map(done),
+            Input::Call(execution, ticket, request) => {
+                self.take_call_request(execution, ticket, *request).map(done)
+            }
             Input::Lost { run, node } => self.lost(run, node).map(done),
             Input::Strand => {
                 self.strand();

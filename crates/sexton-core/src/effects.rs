@@ -12,7 +12,8 @@ use sexton_workflow::{
 use utoipa::ToSchema;
 
 use crate::{
-    ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, Signal, StepStatus, WorkflowId,
+    CallAnswer, CallRecord, ExecutionId, Grant, NodeId, Revision, RunData, RunId, Save, Signal,
+    StepStatus, Ticket, WorkflowId,
 };
 
 #[derive(Debug, Default)]
@@ -20,6 +21,7 @@ pub struct Effects {
     pub actions: Vec<Action>,
     pub executions: Vec<Execution>,
     pub charges: Vec<Charge>,
+    pub calls: Vec<CallRecord>,
     pub notices: Vec<Notice>,
     /// Other workflows that now need a decision.
     pub wake: Vec<WorkflowId>,
@@ -32,11 +34,13 @@ pub struct Effects {
 
 impl Effects {
     pub(crate) fn append(&mut self, other: Self) {
-        let Self { actions, executions, charges, notices, wake, changes, signals, ended } = other;
+        let Self { actions, executions, charges, calls, notices, wake, changes, signals, ended } =
+            other;
         self.ended.extend(ended);
         self.actions.extend(actions);
         self.executions.extend(executions);
         self.charges.extend(charges);
+        self.calls.extend(calls);
         self.notices.extend(notices);
         self.wake.extend(wake);
         self.changes.extend(changes);
@@ -55,6 +59,12 @@ pub enum Action {
         execution: ExecutionId,
         node: NodeId,
         grant: Grant,
+    },
+    /// For the gateway of the node that made the decision.
+    Answer {
+        execution: ExecutionId,
+        ticket: Ticket,
+        answer: CallAnswer,
     },
     /// The run's steps stay on another node, which should now make a decision about it.
     HandOver {
@@ -92,6 +102,8 @@ pub struct Start {
     pub model: Option<String>,
     pub time_limit: Option<SignedDuration>,
     pub schema_gating: bool,
+    /// For a command: whether a budget or an allowance caps its cost.
+    pub caps_cost: bool,
     pub folder: Option<PathBuf>,
     /// See [`crate::Run::continues`].
     pub continues: Vec<RunId>,

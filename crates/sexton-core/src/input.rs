@@ -39,6 +39,8 @@ pub enum Input {
     Used(ExecutionId, Usage),
     /// A running step asks to call a model.
     Reserve(ExecutionId, crate::Call),
+    /// The gateway asks about a model call of a running command.
+    Call(ExecutionId, crate::Ticket, Box<crate::CallRequest>),
     /// The node that was executing this run's steps is dead.
     Lost {
         run: RunId,
@@ -147,12 +149,19 @@ impl Input {
         if let Self::Provided(_, input) = self { input.inner() } else { self }
     }
 
+    /// What must be done if this report is refused, as its sender waits for an answer.
+    pub fn bounce(&self) -> Option<crate::Action> {
+        let Self::Call(execution, ticket, _) = *self else { return None };
+        Some(crate::Action::Answer { execution, ticket, answer: crate::CallAnswer::Ended })
+    }
+
     /// The stored run that the input is about, so that a store can load it in advance.
     pub fn run(&self) -> Option<RunId> {
         match self {
             Self::Finished(id, _)
             | Self::Used(id, _)
             | Self::Reserve(id, _)
+            | Self::Call(id, ..)
             | Self::Signal(Signal::Reply(id, _)) => Some(id.run),
             Self::Wake(run)
             | Self::Lost { run, .. }

@@ -51,7 +51,7 @@
 //! a layer's folder, `pub(crate)` marks what the layers above may call.
 //!
 //! 1. Data: `state` (what is stored), `input`, `effects`, `report`, `signal`, `rules`, `clock`,
-//!    `loaded`, `flow_store`, `view`, and `control`, which workers call.
+//!    `call`, `loaded`, `flow_store`, `view`, and `control`, which workers call.
 //! 2. `gates` judge: read-only facts and a `&Run` go in, and a verdict comes out.
 //! 3. `decision` holds a decision in progress.
 //! 4. `lifecycle` takes one run from its start to its end: steps, items, waits, retries, budgets
@@ -62,6 +62,7 @@
 //! 8. `memory`, `preview`, `sim` and `forecast` make whole decisions, as a store does.
 
 mod admission;
+mod call;
 mod clock;
 mod commands;
 pub mod control;
@@ -83,6 +84,7 @@ pub mod sim;
 mod state;
 mod view;
 
+pub use call::{Call, CallAnswer, CallRecord, CallRequest, Grant, Rates, Settlement, Ticket};
 pub use clock::{ClockHistory, ClockNews, Rewind};
 pub use decision::{Decision, Node};
 pub use effects::{
@@ -97,7 +99,7 @@ use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
 pub use preview::{ActivePeriod, Proposal};
-pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
+pub use report::{Outcome, Poll, Report, WaitFor};
 pub use rules::Rules;
 pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, payload};
 pub use state::{

@@ -1,8 +1,7 @@
 //! What a worker reports to the core about a step.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
-use sexton_workflow::{Cost, Judgement, PackedJson, PackedOutput, Usage};
+use sexton_workflow::{Judgement, PackedJson, PackedOutput, Usage};
 
 use crate::ItemPage;
 
@@ -104,33 +103,4 @@ pub enum Poll {
     },
     /// A scenario knows when the wait will end, so no poll is needed before then.
     NotBefore(Timestamp),
-}
-
-/// A step's request to call a model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    /// `provider/model`.
-    pub model: String,
-    /// The prompt's size: an exact count, or an upper bound.
-    pub input_tokens: u64,
-    /// The output limit that the step would like.
-    pub output_tokens: u64,
-    /// The most that the model can charge for this call; `None` if its price is unknown.
-    pub rates: Option<Rates>,
-}
-
-/// The cost of a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rates {
-    pub input: Cost,
-    pub output: Cost,
-}
-
-/// The answer to a [`Call`]. A call that cannot be afforded gets no grant, and its step is stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grant {
-    /// At least one, and no more than the call asked for.
-    pub output_tokens: u64,
-    /// A budget or an allowance caps the cost, so the call must not cost more than its rates.
-    pub caps_cost: bool,
 }

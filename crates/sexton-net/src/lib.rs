@@ -10,8 +10,8 @@ mod text;
 
 pub use credential::{Credential, InvalidSetting};
 pub use http::{
-    Client, Error, Reply, Request, crypto, host, install_tls, is_loopback, parse_url, refusal,
-    retry_after, take_credentials,
+    Client, Error, OpenReply, Reply, Request, crypto, host, install_tls, is_loopback, parse_url,
+    refusal, retry_after, take_credentials,
 };
 pub use mask::{Mask, MaskCache};
 pub use reqwest::header::{self, HeaderMap};

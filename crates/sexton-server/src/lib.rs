@@ -43,6 +43,7 @@ mod serve;
 
 pub use backup::{back_up, restore};
 pub use data::DATABASE;
+pub use http::serve_gateway;
 pub use serve::serve;
 pub use transfer::copy_to_postgres;
 pub use vault::ProjectVariables;

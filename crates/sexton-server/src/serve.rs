@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use sexton_scheduler::{Decider, Handle, Scheduler};
+use sexton_steps::gateway::Gateway;
 use sexton_steps::{Executor, Workers};
-use sexton_store::{LeaseTerms, Location, NodeInfo, Store};
+use sexton_store::{Db, LeaseTerms, Location, NodeInfo, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{App, AppState};
@@ -48,6 +49,8 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         Some(site) => site,
         None => url(listener.local_addr()?),
     };
+    let gateway_key = store.write(Db::gateway_key)?;
+    let gateway = Arc::new(Gateway::new(Some(&gateway_key), url(listener.local_addr()?)));
     let runtime = tokio::runtime::Runtime::new()?;
     // With this signal handled, a write past the file size limit fails as on a full disk, and does
     // not kill the server.
@@ -58,6 +61,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         content: crate::content::ContentStore::new(store.clone(), &config)?,
         config,
         public_url,
+        gateway,
         vault,
         outbox: Default::default(),
         store: store.clone(),

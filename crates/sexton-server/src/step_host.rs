@@ -1,11 +1,13 @@
 //! Connects the workers to the server: steps get their values from the database and their secrets
 //! from the vault, and report to the scheduler.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-use sexton_core::{ExecutionId, Input, Outcome, Start, WorkflowId};
-use sexton_steps::{Host, Job, Stream};
+use sexton_core::{CallAnswer, ExecutionId, Input, NodeId, Outcome, Start, Ticket, WorkflowId};
+use sexton_steps::{Host, Job, Providers, Stream, gateway};
 use sexton_store::LogChunk;
 use tokio_util::sync::CancellationToken;
 
@@ -33,9 +35,11 @@ impl Host for StepHost {
                 Err(error) => return Err(failed("internal", error.detail)),
             }
         };
+        let (workflow, execution) = (start.workflow_id, start.execution);
         let mut job = Job::new(start, vault.providers.clone(), &self.0.store.id);
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
+        self.0.gateway.admit(&mut job, workflow, execution);
         Ok(job)
     }
 
@@ -46,6 +50,27 @@ impl Host for StepHost {
 
     fn report(&self, workflow: WorkflowId, report: Input) {
         self.0.scheduler.report(workflow, report);
+    }
+
+    fn answer(&self, ticket: Ticket, answer: CallAnswer) {
+        self.0.gateway.answer(ticket, answer);
+    }
+}
+
+impl gateway::Backend for StepHost {
+    fn report(&self, workflow: WorkflowId, report: Input) {
+        self.0.scheduler.report(workflow, report);
+    }
+
+    fn providers<'a>(&'a self, _project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>> {
+        Box::pin(async move { Some(self.0.known_vault().await.ok()?.providers.clone()) })
+    }
+
+    fn nodes(&self) -> BoxFuture<'_, Option<Vec<NodeId>>> {
+        Box::pin(async {
+            let nodes = self.0.read_at_once(|db| Ok(db.nodes()?)).await.ok()?;
+            Some(nodes.into_iter().map(|(id, ..)| id).collect())
+        })
     }
 }
 

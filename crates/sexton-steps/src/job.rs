@@ -25,6 +25,10 @@ pub struct Job {
     /// The trigger's model, else the workflow's. A step's own `model` overrides it.
     pub model: Option<String>,
     pub providers: Arc<Providers>,
+    /// Set by [`Gateway::admit`](crate::gateway::Gateway::admit) for a command with `models`.
+    pub gateway: Option<crate::gateway::Access>,
+    /// Whether a command's cost is capped, so that the usage which it reports needs a price.
+    pub caps_cost: bool,
     pub time_limit: Option<SignedDuration>,
     pub schema_gating: bool,
     /// The folder of the workflow's file. Commands work there, unless the workflow has `files`.
@@ -58,6 +62,8 @@ impl Job {
             scope: start.scope,
             model: start.model,
             providers,
+            gateway: None,
+            caps_cost: start.caps_cost,
             time_limit: start.time_limit,
             schema_gating: start.schema_gating,
             folder: start.folder,

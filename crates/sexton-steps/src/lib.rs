@@ -20,7 +20,7 @@ mod workers;
 
 pub use executor::{Executor, Settings};
 pub use job::{Job, Link, Stream};
-pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
+pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers, gateway};
 pub use output::parse as parse_json;
 pub use process::{FolderFate, Folders, open_for_commands};
 pub use storage::{NewArtifact, Storage, Stored, StoredFile};

@@ -37,6 +37,9 @@ pub trait Host: Send + Sync + 'static {
 
     /// Takes a report for the workflow's next decision. It must not block.
     fn report(&self, workflow: WorkflowId, report: Input);
+
+    /// Takes the core's answer to the gateway, if there is one. It must not block.
+    fn answer(&self, _: sexton_core::Ticket, _: sexton_core::CallAnswer) {}
 }
 
 pub struct Workers<H> {
@@ -99,6 +102,7 @@ impl<H: Host> Workers<H> {
                 Action::Stop { execution, .. } => {
                     self.running.get(&execution).into_iter().for_each(CancellationToken::cancel)
                 }
+                Action::Answer { ticket, answer, .. } => self.context.host.answer(ticket, answer),
                 // Only other nodes are told of these.
                 Action::HandOver { .. } => {}
                 Action::Grant { execution, grant, .. } => {

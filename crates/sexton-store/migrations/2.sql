@@ -85,6 +85,30 @@ CREATE TABLE requesters (
 CREATE INDEX requesters_for ON requesters (workflow_id, date);
 CREATE INDEX requesters_of_run ON requesters (run_id);
 
+-- The model calls that have been settled.
+CREATE TABLE calls (
+    id BIGSERIAL PRIMARY KEY,
+    run_id BIGINT NOT NULL,
+    step BIGINT NOT NULL,
+    item BIGINT,
+    number BIGINT NOT NULL,
+    model TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
+    ended_at BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    cost BIGINT NOT NULL,
+    is_estimate BIGINT NOT NULL,
+    note TEXT
+);
+CREATE INDEX calls_of_run ON calls (run_id, id);
+
+-- One row: the key with which every node signs the tokens of steps that have `models`.
+CREATE TABLE gateway_key (
+    id BIGINT PRIMARY KEY,
+    secret TEXT NOT NULL
+);
+
 -- What steps have saved, and templates read as `state`.
 CREATE TABLE saved_state (
     workflow_id BIGINT NOT NULL,

@@ -245,6 +245,9 @@ pub struct Step {
     /// Templates of the files, folders and patterns to keep with the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: Vec<String>,
+    /// The providers that its command may call through the gateway.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub models: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub with: Values,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -289,6 +292,7 @@ impl Step {
             at_most_once: false,
             env: Vec::new(),
             artifacts: Vec::new(),
+            models: Vec::new(),
             with: Values::new(),
             expects: Values::new(),
             for_each: None,
@@ -350,6 +354,11 @@ impl Step {
 
     pub fn is_process(&self) -> bool {
         matches!(self.kind, StepKind::Run { .. } | StepKind::Command { .. })
+    }
+
+    /// Whether it makes model calls that are reserved first.
+    pub fn calls_models(&self) -> bool {
+        matches!(self.action().kind, StepKind::Llm(_)) || !self.action().models.is_empty()
     }
 
     /// Whether it may use the files of the node that it is executed on.

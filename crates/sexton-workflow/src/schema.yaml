@@ -44,6 +44,7 @@ x-shared:
       description: A program and its arguments, as templates, with no shell.
     http: { $ref: "#/definitions/http" }
     llm: { $ref: "#/definitions/llm" }
+    models: { <<: *texts, description: "Providers that the command may call, under the run's budget." }
     timeout: { <<: *duration, description: The time limit of one try. }
     attempts: { <<: *count, description: "Tries that it gets at once, over `step_attempts`." }
     with: { type: object, description: "Its own inputs, which its templates read as `with.NAME`." }

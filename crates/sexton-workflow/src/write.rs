@@ -139,6 +139,7 @@ fn probe(step: &Step) -> Value {
         "timeout": duration(step.timeout),
         "attempts": step.attempts,
         "env": pairs(&step.env),
+        "models": filled(json!(step.models)),
         "with": filled(json!(step.with)),
         "expects": filled(json!(step.expects)),
     });

@@ -7,7 +7,8 @@ use sexton_workflow::Usage;
 
 use crate::state::CallState;
 use crate::{
-    Call, Decision, ExecutionId, NodeId, Outcome, Report, Result, Run, RunId, StepStatus, conflict,
+    Action, Call, CallRequest, Decision, ExecutionId, NodeId, Outcome, Report, Result, Run, RunId,
+    StepStatus, Ticket, conflict,
 };
 
 impl Decision<'_> {
@@ -53,6 +54,19 @@ impl Decision<'_> {
         self.for_execution(id, StepStatus::Running, |this, run| {
             this.to_advance.push(run.id);
             this.charge(run, None, usage)
+        })
+    }
+
+    pub(crate) fn take_call_request(
+        &mut self,
+        execution: ExecutionId,
+        ticket: Ticket,
+        request: CallRequest,
+    ) -> Result<()> {
+        self.for_execution(execution, StepStatus::Running, |this, run| {
+            let answer = this.answer_gateway(run, execution.task(), ticket, request)?;
+            this.effects.actions.push(Action::Answer { execution, ticket, answer });
+            Ok(())
         })
     }
 

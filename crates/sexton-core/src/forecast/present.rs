@@ -236,6 +236,7 @@ fn resume_tasks(
             let began = state.started_at.unwrap_or(now);
             let end = workers.end_of((id, date), (step, task.item.is_some()), began, now);
             (state.status, state.wait, state.call) = (StepStatus::Running, None, None);
+            state.open_calls.clear();
             endings.push((execution, end, Outcome::Succeeded(Default::default())));
         } else if state.status == StepStatus::Running {
             // A step that only steers is simply begun again, as after a crash.

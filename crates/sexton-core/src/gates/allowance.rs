@@ -1,6 +1,6 @@
 //! Gate 8: each allowance must have room for the run's budget, and for its model calls.
 
-use sexton_workflow::{Status, StepKind, Workflow};
+use sexton_workflow::{Status, Workflow};
 
 use super::{Facts, Freed, Verdict, Wait};
 use crate::state::Waiter;
@@ -68,5 +68,5 @@ pub(crate) fn judge<'a>(
 fn calls_models(run: &Run, workflow: &Workflow) -> bool {
     let is_kept = |index| run.steps.get(index).is_some_and(|it: &StepState| it.is_done());
     let mut steps = steps_of(workflow, run.monitor.as_deref()).iter().enumerate();
-    steps.any(|(index, step)| matches!(step.action().kind, StepKind::Llm(_)) && !is_kept(index))
+    steps.any(|(index, step)| step.calls_models() && !is_kept(index))
 }

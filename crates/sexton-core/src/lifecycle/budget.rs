@@ -1,4 +1,4 @@
-//! Spending: a model call is reserved before it is made, and all usage is charged as it is known.
+//! Spending: what the caps leave room for, and charging usage as it is known.
 //!
 //! - A call is granted only if its worst case fits in the run's budget and in every allowance, so
 //!   calls never pass a limit. Usage that a command reports can, and stops the run afterwards.
@@ -10,18 +10,15 @@
 //!   run side by side cannot pass it together. The parent stops reserving that share, and only the
 //!   child charges the allowances.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use sexton_workflow::{Cost, Status, StepKind, Usage};
 
 use super::items::max_parallel;
-use crate::state::CallState;
 use crate::{
-    Account, Action, Allowance, Awaited, Call, Charge, Decision, Ending, Grant, NoticeKind,
-    Outcome, Reason, Report, Result, Run, StepState, TaskId, after, earlier,
+    Account, Allowance, Awaited, Call, Charge, Decision, Ending, NoticeKind, Reason, Result, Run,
+    StepState, TaskId,
 };
 
-/// How soon a call that waits for other runs' reservations asks again.
-const ASK_AGAIN: SignedDuration = SignedDuration::from_secs(1);
 /// The shares of an allowance, in percent, at which people are notified.
 const NOTIFIED_SHARES: [u8; 2] = [100, 80];
 const MILLION: u128 = 1_000_000;
@@ -33,6 +30,23 @@ struct Headroom {
     output_tokens: u64,
     tokens: u64,
     cost: u64,
+}
+
+/// Which measures of a run's model calls some budget or allowance limits.
+#[derive(Clone, Copy)]
+pub(super) struct Caps {
+    pub cost: bool,
+    pub input: bool,
+    pub output: bool,
+}
+
+/// Whether a call fits under the caps.
+pub(super) enum Fit {
+    /// With this output limit.
+    Now(u64),
+    /// Only reservations keep it out, or would lower its limit.
+    Later,
+    Never,
 }
 
 fn left(limit: u64, taken: u64) -> u64 {
@@ -57,22 +71,23 @@ impl Headroom {
         self.cost = self.cost.min(left(allowance.cost.0, taken.cost.0));
     }
 
-    /// The largest output limit that fits after the prompt; 0 if there is none.
-    fn output_limit(self, call: &Call) -> u64 {
+    /// The largest output limit that fits after the prompt, if that is of use to the call.
+    fn output_limit(self, call: &Call) -> Option<u64> {
         let prompt = worst_case(call, 0);
-        if prompt.input_tokens > self.input_tokens || prompt.cost.0 > self.cost {
-            return 0;
+        if prompt.input_tokens > self.input_tokens.min(self.tokens) || prompt.cost.0 > self.cost {
+            return None;
         }
         let rate = call.rates.map_or(0, |rates| u128::from(rates.output.0));
         let affordable = (u128::from(self.cost - prompt.cost.0) * MILLION).checked_div(rate);
         let affordable =
             affordable.and_then(|tokens| u64::try_from(tokens).ok()).unwrap_or(u64::MAX);
         let tokens = self.tokens.saturating_sub(prompt.input_tokens);
-        call.output_tokens.min(self.output_tokens).min(tokens).min(affordable)
+        let limit = call.output_tokens.min(self.output_tokens).min(tokens).min(affordable);
+        (limit >= call.least_output_tokens.max(1).min(call.output_tokens)).then_some(limit)
     }
 }
 
-fn worst_case(call: &Call, output_tokens: u64) -> Usage {
+pub(super) fn worst_case(call: &Call, output_tokens: u64) -> Usage {
     let price =
         |tokens: u64, rate: Cost| (u128::from(tokens) * u128::from(rate.0)).div_ceil(MILLION);
     let cost = call.rates.map_or(0, |rates| {
@@ -84,7 +99,8 @@ fn worst_case(call: &Call, output_tokens: u64) -> Usage {
 /// What the calls in flight have reserved.
 fn in_flight(run: &Run) -> Usage {
     let calls = run.tasks().filter_map(|(_, state)| state.call.as_ref()?.reserved);
-    calls.fold(Usage::default(), |sum, reserved| sum + reserved)
+    let open = run.tasks().flat_map(|(_, state)| &state.open_calls).map(|call| call.reserved);
+    calls.chain(open).fold(Usage::default(), |sum, reserved| sum + reserved)
 }
 
 /// What the run's children have not yet spent of their shares.
@@ -137,61 +153,24 @@ fn due_notice(account: &mut Account, now: Timestamp) -> Option<(String, String)>
 }
 
 impl Decision<'_> {
-    /// Answers each waiting call: grants it, leaves it waiting, fails its step or stops the run.
-    pub(super) fn grant_calls(&mut self, run: &mut Run) -> Result<()> {
-        let asking = run.tasks().filter_map(|(task, state)| {
-            state.call.as_ref().filter(|it| it.reserved.is_none()).map(|it| (task, it.call.clone()))
-        });
-        for (task, call) in asking.collect::<Vec<_>>() {
-            let (Some(node), None) = (run.node, &run.stopping) else { break };
-            let execution = run.execution(task);
-            let (alone, shared) = self.headroom(run)?;
-            let output_tokens = alone.output_limit(&call);
-            if call.rates.is_none() && alone.cost < u64::MAX {
-                let message = format!(
-                    "the price of {} is not known, so a cost cap could not hold; give it a price in its provider's settings",
-                    call.model
-                );
-                self.refuse_call(run, task, "no_price", message)?;
-            } else if output_tokens == 0 {
-                let (reason, limit) = self.blame(run, &call, 0)?;
-                let message = format!(
-                    "What is left of {limit} does not cover a call to {} with a prompt of up to {} tokens.",
-                    call.model, call.input_tokens
-                );
-                match run.finally {
-                    Some(_) => self.refuse_call(run, task, "over_budget", message)?,
-                    None => self.stop(run, Ending::new(Status::OverBudget, reason, message))?,
-                }
-            } else if shared.output_limit(&call) < output_tokens {
-                run.wake_at = earlier(run.wake_at, Some(after(self.now, ASK_AGAIN)));
-            } else {
-                let reserved = Some(worst_case(&call, output_tokens));
-                run.task_mut(task).call = Some(Box::new(CallState { call, reserved }));
-                self.update_reservation(run)?;
-                self.effects.actions.push(Action::Grant {
-                    execution,
-                    node,
-                    grant: Grant { output_tokens, caps_cost: alone.cost < u64::MAX },
-                });
-            }
+    pub(super) fn caps(&mut self, run: &Run) -> Result<Caps> {
+        let mut room = Headroom::of_budget(call_budget(run), Usage::default());
+        let workflow = self.definition(run.revision)?;
+        for account in self.store.accounts(&workflow.project)? {
+            room.narrow(account.allowance, Usage::default());
         }
-        Ok(())
+        let (cost, both) = (room.cost < u64::MAX, room.cost.min(room.tokens));
+        let (input, output) = (both.min(room.input_tokens), both.min(room.output_tokens));
+        Ok(Caps { cost, input: input < u64::MAX, output: output < u64::MAX })
     }
 
-    /// Fails the task that asked for a call.
-    fn refuse_call(
-        &mut self,
-        run: &mut Run,
-        task: TaskId,
-        reason: &'static str,
-        message: String,
-    ) -> Result<()> {
-        let execution = run.execution(task);
-        self.effects.actions.extend(run.node.map(|node| Action::Stop { execution, node }));
-        let outcome = Outcome::Failed { reason, message };
-        self.finish_task(run, task, Report { outcome, usage: None })?;
-        self.conclude(run)
+    pub(super) fn fit(&mut self, run: &Run, call: &Call) -> Result<Fit> {
+        let (alone, shared) = self.headroom(run)?;
+        Ok(match alone.output_limit(call) {
+            None => Fit::Never,
+            limit if shared.output_limit(call) < limit => Fit::Later,
+            Some(limit) => Fit::Now(limit),
+        })
     }
 
     /// The share of a run's budget for the child that a task calls. What is left is divided among
@@ -207,7 +186,7 @@ impl Decision<'_> {
             |(_, state): &(_, &StepState)| matches!(state.awaited(), Some(Awaited::Child(_)));
         let claims =
             workflow.steps.iter().zip(&run.steps).zip(later).map(|((step, state), is_later)| {
-                let spends = matches!(step.action().kind, StepKind::Llm(_) | StepKind::Workflow(_));
+                let spends = step.calls_models() || matches!(step.kind, StepKind::Workflow(_));
                 let left = state.items.as_ref().map(|it| it.total - it.done - it.failed);
                 match &step.for_each {
                     _ if !spends || is_later || state.status.is_ended() => 0,
@@ -240,31 +219,15 @@ impl Decision<'_> {
         }
     }
 
-    /// Charges a step that has ended. `cut` is its id, if a lowered limit cut its reply short.
-    pub(super) fn settle_step(
-        &mut self,
-        run: &mut Run,
-        state: Option<Box<CallState>>,
-        usage: Option<Usage>,
-        cut: Option<&str>,
-    ) -> Result<()> {
-        let Some(CallState { call, reserved }) = state.map(|state| *state) else {
-            return usage.map_or(Ok(()), |usage| self.charge(run, None, usage));
-        };
-        // Before the charge, which would use up the budget and the allowance alike.
-        let granted = reserved.unwrap_or_default().output_tokens;
-        let blamed = cut.map(|_| self.blame(run, &call, granted)).transpose()?;
-        self.charge(run, Some(call.model), usage.or(reserved).unwrap_or_default())?;
-        let Some((step, (reason, limit))) = cut.zip(blamed) else { return Ok(()) };
-        let message =
-            format!("The reply to step {step} was cut short by what was left of {limit}.");
-        self.stop(run, Ending::new(Status::OverBudget, reason, message))
-    }
-
     /// Finds the budget or allowance that limits a call to `granted` output tokens, which was too
-    /// few. An allowance is marked to refuse later runs that call models. Reservations are ignored
+    /// few, or to no grant at all. An allowance is marked to refuse later runs that call models. Reservations are ignored
     /// here, because they may be given back.
-    fn blame(&mut self, run: &Run, call: &Call, granted: u64) -> Result<(Reason, String)> {
+    pub(super) fn blame(
+        &mut self,
+        run: &Run,
+        call: &Call,
+        granted: Option<u64>,
+    ) -> Result<(Reason, String)> {
         if Headroom::of_budget(call_budget(run), run.spent()).output_limit(call) <= granted {
             let is_own = call_budget(run) == run.policy.budget();
             let limit = if is_own { "its budget" } else { "its share of its parent's budget" };
@@ -280,7 +243,7 @@ impl Decision<'_> {
                 continue;
             }
             name.get_or_insert(account.describe());
-            if limit(Usage::default()) > 0 {
+            if limit(Usage::default()).is_some() {
                 account.exhausted = true;
                 notices.extend(due_notice(account, self.now));
             } else if !account.oversized.contains(&(self.loaded.id, run.revision)) {

@@ -102,7 +102,7 @@ impl Decision<'_> {
                 }
                 _ => None,
             };
-            let start = self.begin(run, workflow, task, refusal.map_or(stage, Stage::Refuse));
+            let start = self.begin(run, workflow, task, refusal.map_or(stage, Stage::Refuse))?;
             self.effects.actions.push(Action::Start(Box::new(start)));
         }
         Ok(())
@@ -132,7 +132,7 @@ impl Decision<'_> {
         workflow: &Arc<Workflow>,
         task: TaskId,
         stage: Stage,
-    ) -> Start {
+    ) -> Result<Start> {
         let monitor = run.monitor.clone();
         let steps = steps_of(workflow, monitor.as_deref());
         let (step, is_item) = (&steps[task.step], task.item.is_some());
@@ -164,7 +164,7 @@ impl Decision<'_> {
             .get(&task)
             .map(|item| ItemScope { index: item.position, value: item.value.clone() });
         let skips_data = is_item && step.for_each.as_ref().is_some_and(|it| !it.items_read_data);
-        Start {
+        Ok(Start {
             execution: run.execution(task),
             stage,
             workflow_id: self.loaded.id,
@@ -174,9 +174,10 @@ impl Decision<'_> {
             model: run.model.clone().or_else(|| workflow.model.clone()),
             time_limit: step.execution_limit(&run.policy),
             schema_gating: run.policy.schema_gating(),
+            caps_cost: step.action().is_process() && self.caps(run)?.cost,
             folder: self.loaded.state.folder(),
             monitor: monitor.clone(),
             continues: run.continues.clone(),
-        }
+        })
     }
 }

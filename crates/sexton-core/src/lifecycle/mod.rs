@@ -13,6 +13,7 @@
 //!   left, unless an interrupted or failed step has `retry: false`. Waits are not disturbed.
 
 mod budget;
+mod calls;
 mod children;
 mod dispatch;
 mod end;

@@ -4,9 +4,10 @@ use jiff::SignedDuration;
 use sexton_time::format_duration;
 use sexton_workflow::{PackedOutput, Step, StepKind};
 
+use crate::state::{CallState, OpenCall};
 use crate::{
-    Change, Decision, Execution, Outcome, Reason, Report, Result, Run, StepStatus, TaskId, after,
-    steps_of,
+    Change, Decision, Execution, Outcome, Reason, Report, Result, Run, Settlement, StepStatus,
+    TaskId, after, steps_of,
 };
 
 /// The wait after an HTTP 429 that names none.
@@ -41,7 +42,9 @@ impl Decision<'_> {
         let (workflow, monitor) = (self.definition(run.revision)?, run.monitor.clone());
         let step = &steps_of(&workflow, monitor.as_deref())[task.step];
         let cut_short = report.outcome == Outcome::OverBudget;
-        let call = run.task_mut(task).call.take();
+        self.charge_open_calls(run, task, "Its step ended first.", |_| true)?;
+        let (execution, state) = (run.execution(task), run.task_mut(task));
+        let (call, started_at) = (state.call.take(), state.started_at.unwrap_or(self.now));
         let only_steers = !step.is_action() || (step.for_each.is_some() && task.item.is_none());
         // After a `stop`, no step begins to wait, but items that are under way are finished.
         let is_halted = run.stop_message.is_some() && !step.finally && step.for_each.is_none();
@@ -58,7 +61,14 @@ impl Decision<'_> {
             Outcome::Stopped if only_steers && run.stopping.is_none() => self.undo_start(run, task),
             outcome => self.record(run, task, step, outcome)?,
         }
-        self.settle_step(run, call, report.usage, cut_short.then_some(&step.id))
+        let Some(CallState { call, reserved }) = call.map(|state| *state) else {
+            return report.usage.map_or(Ok(()), |usage| self.charge(run, None, usage));
+        };
+        let Some(reserved) = reserved else { return Ok(()) };
+        let (node, model) = (self.node.id, call.model.clone());
+        let open = OpenCall { ticket: 0, node, model, reserved, started_at };
+        let (usage, cut) = (report.usage, cut_short.then_some(call));
+        self.settle_call(run, execution, open, Settlement { usage, cut, ..Settlement::default() })
     }
 
     /// For an execution that a crash has cut short, and that can safely be made again.

@@ -70,7 +70,7 @@ impl<'a, B: Backend, W: Workers> Player<'a, B, W> {
                     }
                 }
                 // These workers report their usage, and make no calls. There is one node.
-                Action::Grant { .. } | Action::HandOver { .. } => {}
+                Action::Grant { .. } | Action::Answer { .. } | Action::HandOver { .. } => {}
             }
         }
         Ok(refusal)

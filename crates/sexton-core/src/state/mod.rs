@@ -31,7 +31,7 @@ pub use run::{
 };
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
-pub(crate) use step::{CallState, Marked};
+pub(crate) use step::{CallState, Marked, OpenCall};
 pub use step::{StepState, StepStatus, TaskId};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};

@@ -6,7 +6,7 @@ use sexton_workflow::{PackedOutput, Usage, is_default};
 use utoipa::ToSchema;
 
 use super::{Awaited, Items, StoredWait, micros};
-use crate::Call;
+use crate::{Call, NodeId, Ticket};
 
 /// Names a task within its run. A task is what has executions: a step, or an item of a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,9 @@ pub struct StepState {
     pub started_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) call: Option<Box<CallState>>,
+    /// Its command's calls that have been granted and not yet settled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) open_calls: Vec<OpenCall>,
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
     /// It has failed for good, and `allow_failure` lets the run go on.
@@ -119,6 +122,18 @@ pub(crate) struct CallState {
     pub call: Call,
     /// `None` while it waits to be granted.
     pub reserved: Option<Usage>,
+}
+
+/// A call that a command is making through the gateway.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OpenCall {
+    pub ticket: Ticket,
+    /// The node whose gateway has it, which need not be the step's.
+    pub node: NodeId,
+    pub model: String,
+    pub reserved: Usage,
+    #[serde(with = "micros::required")]
+    pub started_at: Timestamp,
 }
 
 #[derive(

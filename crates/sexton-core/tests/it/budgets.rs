@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use sexton_core::{
-    Account, Action, Allowance, Call, Effects, ExecutionId, Input, Memory, Node, Outcome, Period,
-    Rates, Reason, Report, Rules, Run,
+    Account, Action, Allowance, Call, CallAnswer, CallRequest, Effects, ExecutionId, Input, Memory,
+    Node, Outcome, Period, Rates, Reason, Report, Rules, Run, Settlement,
 };
 use sexton_workflow::{Cost, Policy, Status, Usage};
 
@@ -134,10 +134,24 @@ impl Calls {
         effects
     }
 
-    /// Asks for 100 tokens in and 300 out.
     fn ask(&mut self, run: i64, step: usize, rates: Option<Rates>) -> Vec<String> {
-        let call = Call { model: "openai/m".into(), input_tokens: 100, output_tokens: 300, rates };
+        let call = call(rates);
         answers(self.tell(Input::Reserve(ExecutionId { run, step, item: None, number: 1 }, call)))
+    }
+
+    /// What the gateway asks for the command of the first run's first step.
+    fn gateway(&mut self, ticket: u64, request: CallRequest) -> Vec<String> {
+        let execution = ExecutionId { run: 1, step: 0, item: None, number: 1 };
+        answers(self.tell(Input::Call(execution, ticket, Box::new(request))))
+    }
+
+    fn open(&mut self, ticket: u64, call: Call) -> Vec<String> {
+        self.gateway(ticket, CallRequest::Reserve { call, is_bounded: true, can_count: false })
+    }
+
+    fn settle(&mut self, ticket: u64, usage: Usage) -> Vec<String> {
+        let settlement = Settlement { usage: Some(usage), ..Settlement::default() };
+        self.gateway(ticket, CallRequest::Settle(settlement))
     }
 
     fn finish(
@@ -166,6 +180,12 @@ impl Calls {
     }
 }
 
+/// A call of 100 tokens in and 300 out.
+fn call(rates: Option<Rates>) -> Call {
+    let (input_tokens, output_tokens) = (100, 300);
+    Call { model: "openai/m".into(), input_tokens, output_tokens, least_output_tokens: 0, rates }
+}
+
 fn answers(effects: Effects) -> Vec<String> {
     let answer = |action: &Action| match action {
         Action::Grant { execution, grant, .. } => {
@@ -173,6 +193,11 @@ fn answers(effects: Effects) -> Vec<String> {
         }
         Action::Stop { execution, .. } => format!("{} stops", execution.step),
         Action::Start(start) => format!("{} starts", start.execution.step),
+        Action::Answer { answer: CallAnswer::Granted { grant, .. }, ticket, .. } => {
+            format!("call {ticket} may use {}", grant.output_tokens)
+        }
+        Action::Answer { answer: CallAnswer::OverBudget(_), .. } => "over budget".into(),
+        Action::Answer { answer, .. } => format!("{answer:?}"),
         Action::HandOver { .. } => unreachable!("there is one node"),
     };
     effects.actions.iter().map(answer).collect()
@@ -336,4 +361,60 @@ fn a_provider_that_stays_busy_fails_the_step_in_its_own_words() {
     }
     let error = calls.run().steps[0].error.as_deref();
     assert_eq!(error, Some("it was turned away (api answered 529: Overloaded) 12 times in a row"));
+}
+
+#[test]
+fn the_calls_of_a_command_and_of_llm_steps_share_one_cap() {
+    let mut calls = Calls::new("budget: {cost: 1}", None, 1);
+    assert_eq!(calls.open(1, call(Some(RATES))), ["call 1 may use 300"]);
+    assert_eq!(calls.open(2, call(Some(RATES))), ["call 2 may use 300"]);
+    assert_eq!(calls.open(3, call(Some(RATES))), ["Wait([])"]);
+    assert!(calls.ask(1, 1, Some(RATES)).is_empty());
+    assert_eq!(calls.gateway(2, CallRequest::Withdraw), ["Done", "1 may use 300"]);
+    calls.finish(1, 1, done(), Some(used(100, 300)));
+    // Only the first settlement counts.
+    (0..2).for_each(|_| drop(calls.settle(1, used(100, 300))));
+    assert_eq!(calls.open(3, call(Some(RATES))), ["call 3 may use 100"]);
+    calls.settle(3, used(100, 50));
+    let refused = calls.open(4, call(Some(RATES)));
+    assert_eq!(refused, ["0 stops", "2 stops", "3 stops", "over budget"]);
+    assert_eq!((calls.wind_up().0, calls.run().usage), (Status::OverBudget, used(300, 650)));
+    assert_eq!(calls.open(5, call(Some(RATES))), ["Ended"]);
+}
+
+#[test]
+fn a_command_is_told_why_its_call_cannot_go_ahead() {
+    let priced = || call(Some(RATES));
+    let thinking = Call { least_output_tokens: 200, ..priced() };
+    let embedding = Call { output_tokens: 0, ..priced() };
+    for (policy, call, is_bounded, can_count, expected) in [
+        ("budget: {cost: 1}", call(None), true, true, "NoPrice"),
+        ("budget: {cost: 1}", priced(), false, false, "Unbounded"),
+        ("budget: {input_tokens: 500}", priced(), false, true, "Count"),
+        ("budget: {output_tokens: 500}", call(None), false, false, "call 1 may use 300"),
+        ("budget: {cost: 1}", priced(), true, true, "call 1 may use 300"),
+        ("budget: {cost: 0.3}", priced(), true, true, "Count"),
+        ("budget: {cost: 0.3}", thinking.clone(), true, false, "call 1 may use 200"),
+        ("budget: {cost: 0.299}", thinking, true, false, "over budget"),
+        ("budget: {cost: 0.1}", embedding.clone(), true, false, "call 1 may use 0"),
+        ("budget: {cost: 0.099}", embedding, true, false, "over budget"),
+    ] {
+        let request = CallRequest::Reserve { call, is_bounded, can_count };
+        let answer = Calls::new(policy, None, 1).gateway(1, request).pop().unwrap();
+        assert!(answer.starts_with(expected), "{policy}: {answer}, not {expected}");
+    }
+}
+
+#[test]
+fn a_commands_calls_that_are_never_settled_are_charged_what_they_reserved() {
+    let mut calls = Calls::new("budget: {cost: 2}", None, 1);
+    calls.open(1, call(Some(RATES)));
+    calls.gateway(2, CallRequest::Lost(vec![Node::UNLIMITED.id + 1]));
+    assert_eq!(calls.run().usage, Usage::default());
+    calls.gateway(2, CallRequest::Lost(vec![Node::UNLIMITED.id]));
+    assert_eq!(calls.run().usage, used(100, 300));
+    calls.open(3, call(Some(RATES)));
+    calls.finish(1, 0, done(), None);
+    assert_eq!(calls.settle(3, used(1, 1)), ["Ended"]);
+    assert_eq!(calls.run().usage, used(200, 600));
 }

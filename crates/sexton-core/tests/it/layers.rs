@@ -13,6 +13,7 @@ const LAYERS: [&[&str]; 8] = [
         "input",
         "effects",
         "report",
+        "call",
         "signal",
         "flow_store",
         "control",

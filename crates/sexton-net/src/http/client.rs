@@ -61,6 +61,33 @@ pub struct Reply {
     pub has_more: Result<bool, Error>,
 }
 
+/// A reply whose body is still to come.
+pub struct OpenReply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    response: Response,
+}
+
+impl OpenReply {
+    /// The next bytes of the body, as they were sent; `None` at its end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        self.response.chunk().await.map_err(|error| Error::of(self.response.url(), error))
+    }
+
+    /// Reads the whole body, of which it keeps at most `limit` bytes.
+    pub async fn read(self, limit: usize) -> Reply {
+        let (Self { status, headers, mut response }, mut body) = (self, Vec::new());
+        let (read, url) = (read(&mut response, &mut body, limit).await, response.url());
+        let has_more = match (read, body::decompress(&headers, &mut body, limit)) {
+            (Err(error), _) => Err(Error::of(url, error)),
+            // A compressed body that was cut at the limit cannot end properly.
+            (Ok(true), _) => Ok(true),
+            (Ok(false), decompressed) => decompressed.map_err(|why| Error::new(true, url, &why)),
+        };
+        Reply { status, headers, body, has_more }
+    }
+}
+
 /// Why a request got no complete reply.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
@@ -109,22 +136,24 @@ impl Client {
         timeout: Option<Duration>,
     ) -> Result<Reply, Error> {
         let url = &request.url;
+        let _permit = self.bursts.acquire(url).await;
+        Ok(self.open(request, timeout).await?.read(limit).await)
+    }
+
+    /// Sends the request at once, and returns as soon as the reply's head has come.
+    pub async fn open(
+        &self,
+        request: &Request,
+        timeout: Option<Duration>,
+    ) -> Result<OpenReply, Error> {
+        let url = &request.url;
         let client = self.for_url(url).map_err(|error| {
             Error::new(false, url, &format!("cannot set up TLS: {}", root_cause(&error)))
         })?;
-        let _permit = self.bursts.acquire(url).await;
         let sent = client.execute(request.to_reqwest(timeout)).await;
         let mut response = sent.map_err(|error| Error::of(url, error))?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        let mut body = Vec::new();
-        let read = read(&mut response, &mut body, limit).await;
-        let has_more = match (read, body::decompress(&headers, &mut body, limit)) {
-            (Err(error), _) => Err(Error::of(url, error)),
-            // A compressed body that was cut at the limit cannot end properly.
-            (Ok(true), _) => Ok(true),
-            (Ok(false), decompressed) => decompressed.map_err(|why| Error::new(true, url, &why)),
-        };
-        Ok(Reply { status, headers, body, has_more })
+        Ok(OpenReply { status, headers, response })
     }
 
     fn for_url(&self, url: &Url) -> reqwest::Result<&reqwest::Client> {

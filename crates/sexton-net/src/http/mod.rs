@@ -11,7 +11,7 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use url::Url;
 
-pub use self::client::{Client, Error, Reply, Request, take_credentials};
+pub use self::client::{Client, Error, OpenReply, Reply, Request, take_credentials};
 use crate::{Mask, one_line};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);

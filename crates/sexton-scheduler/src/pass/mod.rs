@@ -127,7 +127,9 @@ impl Work<'_> {
     ) -> Result<()> {
         let (requests, workers) = (self.batch.requests, workers.min(self.workers_for(id)));
         let Some(entry) = self.cache.open_entry(id) else {
-            for position in inputs.filter_map(|(position, _)| position) {
+            for (position, input) in inputs {
+                self.pending.actions.extend(input.bounce().map(|action| (id, action)));
+                let Some(position) = position else { continue };
                 let name = requests[position].as_command().map_or("", |command| &command.workflow);
                 self.answers.push((position, Err(Refusal::no_workflow(name))));
             }

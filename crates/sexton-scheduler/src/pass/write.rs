@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{
-    Action, Cause, Change, Effects, Execution, Gate, GateOutcome, LoadedWorkflow, NodeId, Notice,
-    Run, Signal, WorkflowId, earlier,
+    Action, CallRecord, Cause, Change, Effects, Execution, Gate, GateOutcome, LoadedWorkflow,
+    NodeId, Notice, Run, Signal, WorkflowId, earlier,
 };
 use sexton_store::{
     Charges, Db, NodeSignal, Result, SqlDecisionStore, StateWrites, Summary, Timing,
@@ -24,6 +24,7 @@ pub(super) struct Pending {
     executions: Vec<Execution>,
     notices: Vec<(String, Notice)>,
     charges: Charges,
+    calls: Vec<CallRecord>,
     /// Each with the name of the workflow that it is for.
     pub signals: Vec<(String, Signal)>,
     /// The workflows that decisions have woken.
@@ -49,6 +50,7 @@ impl Pending {
         self.actions.extend(effects.actions.into_iter().map(|action| (loaded.id, action)));
         self.executions.extend(effects.executions);
         self.notices.extend(effects.notices.into_iter().map(|notice| (name.clone(), notice)));
+        self.calls.extend(effects.calls);
         self.wake.extend(effects.wake);
         self.signals.extend(effects.signals);
         for charge in effects.charges {
@@ -93,6 +95,7 @@ impl Pending {
             workflows.flat_map(|loaded| loaded.changed().map(move |run| (loaded, run))).collect();
         let unfinished = db.write_decisions(&states, &changed, &self.executions)?;
         db.add_logs(batch.logs)?;
+        db.add_calls(&self.calls)?;
         for (workflow, change) in &self.changes {
             db.store_change(*workflow, change, now)?;
         }

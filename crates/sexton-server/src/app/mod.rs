@@ -28,6 +28,7 @@ pub struct AppState {
     pub public_url: String,
     pub vault: Vault,
     pub content: ContentStore,
+    pub gateway: Arc<sexton_steps::gateway::Gateway>,
     pub outbox: Outbox,
     pub store: Arc<Store>,
     pub scheduler: sexton_scheduler::Handle,

@@ -3,6 +3,7 @@
 mod base_path;
 mod connections;
 mod dashboard;
+mod gateway;
 mod greeting;
 mod metrics;
 
@@ -11,11 +12,13 @@ use axum::extract::State;
 use axum::routing::get;
 use tokio::net::TcpListener;
 
+pub use self::gateway::serve_gateway;
 pub use self::greeting::greeting;
 use crate::api::{self, ClientTimeout};
 use crate::app::App;
 use crate::config::NodeRole;
 use crate::error::Error;
+use crate::step_host::StepHost;
 
 /// Answers requests for as long as the runtime lives.
 pub async fn serve(listener: TcpListener, app: App) {
@@ -31,6 +34,7 @@ fn router(app: App) -> Router {
         NodeRole::All | NodeRole::Api => api::router(&app).fallback(dashboard::serve),
     };
     let routes = routes.route("/healthz", get(health)).route("/metrics", get(metrics::scrape));
+    let routes = routes.merge(gateway::routes(app.gateway.clone(), StepHost(app.clone())));
     base_path::under(app.config.base_path(), routes.with_state(app.clone()))
 }
 

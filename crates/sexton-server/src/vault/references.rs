@@ -36,8 +36,8 @@ impl Contents {
         }
     }
 
-    /// Warns of secrets and targets that the workflow names, but that do not exist. They may be
-    /// added later, so this is not an error.
+    /// Warns of secrets, providers and targets that the workflow names, but that do not exist. They
+    /// may be added later, so this is not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
         let mut warnings = self.unknown_targets(&workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
@@ -46,6 +46,8 @@ impl Contents {
                 false => format!("steps[{position}]"),
             };
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
+            let unusable = step.action().models.iter().filter_map(|it| self.providers.problem(it));
+            warnings.extend(unusable.map(|why| Problem::new("unknown_provider", &path, why)));
         }
         let mut kinds = Vec::new();
         for trigger in &workflow.triggers {

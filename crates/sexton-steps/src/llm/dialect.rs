@@ -4,8 +4,8 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, InvalidHeaderValue}
 use serde_json::Value;
 use sexton_workflow::Cost;
 
-use super::Dialect;
 use super::prices::{ReportedUsage, Tokens};
+use super::{Dialect, MaxTokensField};
 
 /// A provider's API. `Chat` and `Responses` belong to the `openai` dialect, `Messages` to
 /// `anthropic`.
@@ -46,6 +46,24 @@ impl Dialect {
 }
 
 impl Api {
+    /// The path of a call, and its field for the output limit.
+    pub fn path_and_limit_field(self, in_chat: MaxTokensField) -> (&'static str, &'static str) {
+        match (self, in_chat) {
+            (Self::Chat, MaxTokensField::MaxTokens) => ("chat/completions", "max_tokens"),
+            (Self::Chat, _) => ("chat/completions", "max_completion_tokens"),
+            (Self::Responses, _) => ("responses", "max_output_tokens"),
+            (Self::Messages, _) => ("messages", "max_tokens"),
+        }
+    }
+
+    /// Where a prompt is counted. A chat's is counted in the form of the Responses API.
+    pub fn count_path(self) -> &'static str {
+        match self {
+            Self::Chat | Self::Responses => "responses/input_tokens",
+            Self::Messages => "messages/count_tokens",
+        }
+    }
+
     /// Reads the usage that a reply states. Returns `None` if it states none, or impossible
     /// figures.
     pub fn reported_usage(self, reply: &Value) -> Option<ReportedUsage<'_>> {
@@ -74,17 +92,22 @@ impl Api {
             let rest = optional(&usage["total_tokens"])?.saturating_sub(prompt);
             let output = count(&usage[output])?.max(rest);
             let fresh = prompt.checked_sub(cache_read + cache_write)?;
-            Some(Tokens { fresh, cache_read, cache_write, output })
+            Some(Tokens { fresh, cache_read, cache_write, hour_cache_write: 0, output })
         };
         let tokens = match self {
             Self::Chat => openai("prompt_tokens", "completion_tokens")?,
             Self::Responses => openai("input_tokens", "output_tokens")?,
-            Self::Messages => Tokens {
-                fresh: count(&usage["input_tokens"])?,
-                cache_read: optional(&usage["cache_read_input_tokens"])?,
-                cache_write: optional(&usage["cache_creation_input_tokens"])?,
-                output: count(&usage["output_tokens"])?,
-            },
+            Self::Messages => {
+                let written = optional(&usage["cache_creation_input_tokens"])?;
+                let hourly = optional(&usage["cache_creation"]["ephemeral_1h_input_tokens"])?;
+                Tokens {
+                    fresh: count(&usage["input_tokens"])?,
+                    cache_read: optional(&usage["cache_read_input_tokens"])?,
+                    cache_write: written.saturating_sub(hourly),
+                    hour_cache_write: hourly,
+                    output: count(&usage["output_tokens"])?,
+                }
+            }
         };
         (tokens.input() > 0).then_some(tokens)
     }

@@ -102,6 +102,12 @@ impl ProviderError {
         Some(Self { status, error, message })
     }
 
+    /// Whether the request cost nothing. Behind a proxy that gave up waiting, the model may well
+    /// have finished.
+    pub fn is_free(status: StatusCode) -> bool {
+        !matches!(status.as_u16(), 504 | 524)
+    }
+
     fn text(&self) -> &str {
         &self.message[..self.message.floor_char_boundary(LONGEST_MESSAGE)]
     }

@@ -14,8 +14,10 @@
 mod address;
 mod dialect;
 mod error;
+pub mod gateway;
 mod prices;
 mod providers;
+mod reported;
 mod request;
 mod schema;
 
@@ -64,10 +66,21 @@ pub async fn execute(
         ModelRequest::new(endpoint, model, system.map(Into::into), prompt, step.schema.as_ref());
     let provider = ProviderClient { client, endpoint, mask };
 
-    let input_tokens = provider.count(&request).await.unwrap_or_else(|| request.estimate());
+    let count_request = || {
+        let (path, body) = request.count_request();
+        endpoint.post(path, body.to_string())
+    };
+    let counted = if endpoint.count_tokens { count(client, count_request()).await } else { None };
+    let input_tokens = counted.unwrap_or_else(|| request.estimate());
     let wanted = step.max_output_tokens.unwrap_or(DEFAULT_LIMIT);
     let rates = endpoint.worst_rates(model, input_tokens);
-    let call = Call { model: name.into(), input_tokens, output_tokens: wanted, rates };
+    let call = Call {
+        model: name.into(),
+        input_tokens,
+        output_tokens: wanted,
+        least_output_tokens: 0,
+        rates,
+    };
     let Some(grant) = link.reserve(call).await else { return Ok(Outcome::Stopped) };
     let mut limit = grant.output_tokens;
     request.max_price = rates.filter(|_| grant.caps_cost && endpoint.is_openrouter());
@@ -76,8 +89,7 @@ pub async fn execute(
     let reported = request.api.reported_usage(&reply.json).filter(|_| reply.status.is_success());
     if let Some(reported) = &reported {
         let cost = endpoint.cost(model, reported);
-        let (input_tokens, output_tokens) = (reported.tokens.input(), reported.tokens.output);
-        *usage = Some(Usage { input_tokens, output_tokens, cost: cost.unwrap_or_default() });
+        *usage = Some(endpoint.usage(model, reported));
         link.log(Stream::System, mask.text(&usage_line(name, reported, cost, limit)));
     } else if usage.is_none() {
         let line = "did not state its usage, so the call is charged what it reserved";
@@ -129,6 +141,15 @@ pub async fn execute(
         }
         FinishReason::Cut => cut_off(format!("at {limit} tokens; raise `max_output_tokens`")),
     }
+}
+
+/// Asks the provider to count a prompt's tokens, and adds a margin, as the count is an estimate.
+/// Returns `None` if the provider gives no count.
+async fn count(client: &net::Client, request: net::Request) -> Option<u64> {
+    let reply = client.send(&request, LARGEST_REPLY, Some(COUNT_TIMEOUT)).await.ok()?;
+    let json: Value = serde_json::from_slice(&reply.body).ok()?;
+    let is_count = |count: &u64| reply.status.is_success() && (1..1 << 32).contains(count);
+    json["input_tokens"].as_u64().filter(is_count).map(|count| count + count / 50 + 8)
 }
 
 /// Describes a call's tokens and cost in one line for the log.
@@ -209,21 +230,6 @@ struct Reply {
 }
 
 impl ProviderClient<'_> {
-    /// Asks the provider to count the prompt's tokens, and adds a margin, as the count is an
-    /// estimate. Returns `None` if the provider gives no count.
-    async fn count(&self, request: &ModelRequest<'_>) -> Option<u64> {
-        if !self.endpoint.count_tokens {
-            return None;
-        }
-        let mut free = None;
-        let asked =
-            tokio::time::timeout(COUNT_TIMEOUT, self.post(request.count_request(), &mut free));
-        let reply = asked.await.ok()?.ok().filter(|reply| reply.status.is_success())?;
-        let count =
-            reply.json["input_tokens"].as_u64().filter(|count| (1..1 << 32).contains(count))?;
-        Some(count + count / 50 + 8)
-    }
-
     /// Sends the request, and adapts and resends it for as long as the provider rejects its form.
     async fn call(
         &self,
@@ -256,11 +262,7 @@ impl ProviderClient<'_> {
         (path, body): (&str, Value),
         usage: &mut Option<Usage>,
     ) -> Result<Reply, Failure> {
-        let mut post = net::Request::post_json(self.endpoint.url(path), body.to_string());
-        let key = self.endpoint.key.as_ref().map(|key| key.0.as_str());
-        self.endpoint.dialect.authorize(&mut post.headers, key).map_err(|_| {
-            Failure::new("model_error", "the provider's key holds a control character")
-        })?;
+        let post = self.endpoint.post(path, body.to_string());
         let reply = loop {
             *usage = None;
             let error = match self.client.send(&post, LARGEST_REPLY, None).await {
@@ -278,8 +280,7 @@ impl ProviderClient<'_> {
         let may_repeat = reply.headers.get("x-should-retry").is_none_or(|said| said != "false");
         let json = serde_json::from_slice(&reply.body).unwrap_or_default();
         let error = ProviderError::of(status, &json, &reply.body);
-        // Behind a gateway that gave up waiting, the model may well have finished.
-        if error.is_some() && !matches!(status.as_u16(), 504 | 524) {
+        if error.is_some() && ProviderError::is_free(status) {
             *usage = Some(Usage::default());
         }
         let bad = |why: String| Failure::new("bad_reply", why);

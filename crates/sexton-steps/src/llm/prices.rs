@@ -58,6 +58,9 @@ pub struct ModelPrice {
 /// The surcharge for running in one region, which is the same at OpenAI and at Anthropic.
 const REGIONAL_FACTOR: f64 = 1.1;
 
+/// Input that Anthropic caches for an hour costs this many times as much as fresh input.
+pub const HOUR_CACHE_FACTOR: u64 = 2;
+
 static TABLE: LazyLock<Vec<ModelPrice>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../data/prices.json")).expect("a test reads the table")
 });
@@ -119,18 +122,20 @@ pub struct ReportedUsage<'a> {
 }
 
 /// The tokens of one call, by how they are billed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Tokens {
     /// Input that was neither read from the cache nor written to it.
     pub fresh: u64,
     pub cache_read: u64,
     pub cache_write: u64,
+    /// Written to Anthropic's cache for an hour, and not counted in `cache_write`.
+    pub hour_cache_write: u64,
     pub output: u64,
 }
 
 impl Tokens {
     pub fn input(self) -> u64 {
-        self.fresh + self.cache_read + self.cache_write
+        self.fresh + self.cache_read + self.cache_write + self.hour_cache_write
     }
 }
 
@@ -164,7 +169,8 @@ pub fn cost(tiers: &[PriceTier], tokens: Tokens) -> Option<Cost> {
     let rates = reached(tiers, tokens.input()).last()?;
     let counts = [tokens.fresh, tokens.cache_read, tokens.cache_write, tokens.output];
     let parts = rates.into_iter().zip(counts).map(|(rate, n)| u128::from(rate.0) * u128::from(n));
-    Some(Cost::saturating(parts.sum::<u128>().div_ceil(1_000_000)))
+    let hourly = u128::from(rates[0].0 * HOUR_CACHE_FACTOR) * u128::from(tokens.hour_cache_write);
+    Some(Cost::saturating((parts.sum::<u128>() + hourly).div_ceil(1_000_000)))
 }
 
 #[cfg(test)]
@@ -187,7 +193,7 @@ mod tests {
             price: Price { input, output, cache_read: None, cache_write: None },
         };
         let tiers = [tier(0, 1.0, 10.0), tier(1000, 2.0, 20.0)];
-        let call = |fresh| cost(&tiers, Tokens { fresh, cache_read: 0, cache_write: 0, output: 1 });
+        let call = |fresh| cost(&tiers, Tokens { fresh, output: 1, ..Tokens::default() });
         assert_eq!(call(1000), Some(Cost(1_010_000)));
         assert_eq!(call(1001), Some(Cost(2_022_000)));
         assert_eq!(worst_rates(&tiers, 1001).unwrap().output, Cost::from_dollars(20.0).unwrap());

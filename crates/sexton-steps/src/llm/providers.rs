@@ -6,11 +6,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sexton_core::Rates;
 use sexton_net::{self as net, Credential, InvalidSetting, Mask};
-use sexton_workflow::Cost;
+use sexton_workflow::{Cost, Usage};
 use url::Url;
 use utoipa::ToSchema;
 
 use super::address;
+use super::error::ProviderError;
 use super::prices::{self, Price, PriceTier, ReportedUsage, Seller};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -84,7 +85,7 @@ pub struct Endpoint {
     regional: bool,
     /// Masks the credentials in the address, which an error may quote.
     pub mask: Mask,
-    pub max_tokens_field: Option<MaxTokensField>,
+    max_tokens_field: Option<MaxTokensField>,
     pub count_tokens: bool,
     prices: BTreeMap<String, Price>,
 }
@@ -94,6 +95,31 @@ impl Endpoint {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{path}", self.base.path()));
         url
+    }
+
+    /// A request to this provider, with its key.
+    pub fn post(&self, path: &str, body: String) -> net::Request {
+        let mut post = net::Request::post_json(self.url(path), body);
+        let key = self.key.as_ref().map(|key| key.0.as_str());
+        self.dialect.authorize(&mut post.headers, key).expect("a key is printable ASCII");
+        post
+    }
+
+    /// The field to try first for a chat's output limit. `max_tokens` is the safe one: a model that
+    /// lacks it says so, whereas Ollama silently ignores the other, and with it the budget.
+    pub fn limit_field(&self) -> MaxTokensField {
+        self.max_tokens_field.unwrap_or(match self.first_party {
+            true => MaxTokensField::MaxCompletionTokens,
+            false => MaxTokensField::MaxTokens,
+        })
+    }
+
+    /// Changes to the other field if the error asks for it. Returns whether it did.
+    pub fn adapt_limit_field(&self, field: &mut MaxTokensField, error: &ProviderError) -> bool {
+        let is_wanted = self.max_tokens_field.is_none() && error.wants_max_completion_tokens();
+        is_wanted
+            && std::mem::replace(field, MaxTokensField::MaxCompletionTokens)
+                == MaxTokensField::MaxTokens
     }
 
     /// Whether the server is known to reject `json_schema`. Others that do are recognised by their
@@ -120,6 +146,12 @@ impl Endpoint {
         let may_be_regional = self.first_party && self.dialect == Dialect::Anthropic;
         let tiers = self.own_price(model).or_else(|| self.listed_price(model, may_be_regional))?;
         prices::worst_rates(&tiers, input_tokens)
+    }
+
+    /// What a call to `asked` is charged.
+    pub fn usage(&self, asked: &str, reported: &ReportedUsage) -> Usage {
+        let (input_tokens, output_tokens) = (reported.tokens.input(), reported.tokens.output);
+        Usage { input_tokens, output_tokens, cost: self.cost(asked, reported).unwrap_or_default() }
     }
 
     /// What a call to `asked` cost; `None` if that is unknown. The provider's own prices come
@@ -298,13 +330,37 @@ impl Providers {
         self.endpoints.values().flatten().filter_map(|endpoint| Some(&*endpoint.key.as_ref()?.0))
     }
 
+    /// The price of a model that a command names, with or without its provider. The provider need
+    /// have no key, as the command may have its own.
+    pub(super) fn price_of(&self, name: &str) -> Option<Vec<PriceTier>> {
+        let known = name.split_once('/').filter(|(it, _)| self.endpoints.contains_key(*it));
+        let (provider, model) = known.map_or((None, name), |(it, model)| (Some(it), model));
+        let mut sellers = self.declared.iter().filter(|(it, _)| provider.is_none_or(|p| p == *it));
+        let own = sellers.find_map(|(_, settings)| settings.prices.get(model));
+        own.map(|&price| vec![PriceTier { above: 0, price }]).or_else(|| {
+            match provider.and_then(|name| self.endpoint(name).ok()) {
+                Some(endpoint) => endpoint.listed_price(model, false),
+                None => Some(prices::look_up(None, model)?.tiers(false)),
+            }
+        })
+    }
+
     /// Splits `provider/model` into that provider's endpoint and its own name for the model.
     pub(super) fn find<'a>(&self, full_name: &'a str) -> Result<(&Endpoint, &'a str), String> {
         let (name, model) = full_name.split_once('/').ok_or_else(|| {
             format!("the model `{full_name}` names no provider; write it as in `openai/gpt-5-mini`")
         })?;
+        Ok((self.endpoint(name)?, model))
+    }
+
+    /// Why a provider cannot be called, if it cannot.
+    pub fn problem(&self, name: &str) -> Option<String> {
+        self.endpoint(name).err()
+    }
+
+    pub(super) fn endpoint(&self, name: &str) -> Result<&Endpoint, String> {
         match self.endpoints.get(name) {
-            Some(Ok(endpoint)) => Ok((endpoint, model)),
+            Some(Ok(endpoint)) => Ok(endpoint),
             Some(Err(why)) => {
                 Err(format!("the provider `{name}` cannot be called: {}", why.message))
             }

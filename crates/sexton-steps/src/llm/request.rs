@@ -75,12 +75,7 @@ impl<'a> ModelRequest<'a> {
             Dialect::Openai => Api::Chat,
             Dialect::Anthropic => Api::Messages,
         };
-        // `max_tokens` is the safe first try: a model that lacks it says so, whereas Ollama
-        // silently ignores `max_completion_tokens`, and with it the budget.
-        let limit_field = endpoint.max_tokens_field.unwrap_or(match endpoint.first_party {
-            true => MaxTokensField::MaxCompletionTokens,
-            false => MaxTokensField::MaxTokens,
-        });
+        let limit_field = endpoint.limit_field();
         Self { endpoint, model, system, prompt, output, api, limit_field, max_price: None }
     }
 
@@ -100,12 +95,7 @@ impl<'a> ModelRequest<'a> {
             *limit = error.lower_limit(*limit, self.estimate())?;
             return Some(format!("with an output limit of {limit}"));
         }
-        if is_chat
-            && self.endpoint.max_tokens_field.is_none()
-            && self.limit_field == MaxTokensField::MaxTokens
-            && error.wants_max_completion_tokens()
-        {
-            self.limit_field = MaxTokensField::MaxCompletionTokens;
+        if is_chat && self.endpoint.adapt_limit_field(&mut self.limit_field, error) {
             return Some("with `max_completion_tokens`".into());
         }
         let output = self.output.as_mut().filter(|_| error.is_about_format())?;
@@ -129,27 +119,17 @@ impl<'a> ModelRequest<'a> {
 
     /// The path and body of the request that counts the prompt, whose reply has `input_tokens`.
     pub fn count_request(&self) -> (&'static str, Value) {
-        match self.api {
-            Api::Chat | Api::Responses => ("responses/input_tokens", self.body(Api::Responses)),
-            Api::Messages => ("messages/count_tokens", self.body(Api::Messages)),
-        }
+        let form = if self.api == Api::Chat { Api::Responses } else { self.api };
+        (self.api.count_path(), self.body(form))
     }
 
     /// The path and body of the call itself.
     pub fn call_request(&self, limit: u64) -> (&'static str, Value) {
         let mut body = self.body(self.api);
-        let (path, field) = match (self.api, self.limit_field) {
-            (Api::Chat, MaxTokensField::MaxTokens) => ("chat/completions", "max_tokens"),
-            (Api::Chat, _) => ("chat/completions", "max_completion_tokens"),
-            (Api::Responses, _) => ("responses", "max_output_tokens"),
-            (Api::Messages, _) => ("messages", "max_tokens"),
-        };
+        let (path, field) = self.api.path_and_limit_field(self.limit_field);
         body[field] = limit.into();
-        if let Some(Rates { input, output }) = self.max_price {
-            // No fee per request is reserved, so none is allowed.
-            let most =
-                json!({ "prompt": input.dollars(), "completion": output.dollars(), "request": 0 });
-            body["provider"] = json!({ "max_price": most });
+        if let Some(rates) = self.max_price {
+            body["provider"] = json!({ "max_price": max_price(rates) });
         }
         if self.api == Api::Responses {
             // Unlike a chat completion, a response is kept by OpenAI unless it is told not to.
@@ -208,6 +188,11 @@ impl<'a> ModelRequest<'a> {
             (system, rule) => rule.or_else(|| system.clone()),
         }
     }
+}
+
+/// The most that OpenRouter may charge. No fee per request is reserved, so none is allowed.
+pub fn max_price(Rates { input, output }: Rates) -> Value {
+    json!({ "prompt": input.dollars(), "completion": output.dollars(), "request": 0 })
 }
 
 #[cfg(test)]

@@ -89,10 +89,11 @@ impl Processes {
         stop: &CancellationToken,
     ) -> Result<Outcome, Failure> {
         let mut output_file = self.folders.step_file("output");
-        let mut usage_reader = UsageReader::new(self.folders.step_file("usage"));
+        let mut usage_reader = UsageReader::new(self.folders.step_file("usage"), job);
         let (argv, script_file) = self.argv(job, step)?;
         let run_dir = self.folders.path_of(job.scope.run.id);
         let mut env = variables(job, step, &run_dir, &output_file, &usage_reader.file)?;
+        env.extend(crate::gateway::variables(job, None)?);
         let directory = self.directory(job, step, &env)?;
         let artifacts = Wanted::all(job, step, &directory, &run_dir)?;
         if let StepKind::Run { script, shell, .. } = &step.kind

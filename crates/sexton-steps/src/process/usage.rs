@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
 
 use serde_json::{Deserializer, Value};
-use sexton_workflow::{Cost, Usage};
+use sexton_workflow::Usage;
 
 use super::folders::StepFile;
-use crate::{descriptors, offload};
+use crate::{Job, Providers, descriptors, offload};
 
 /// The most bytes that the file may grow by between two reads. This bounds a record's size too.
 const MOST_UNREAD: u64 = 16 << 20;
@@ -15,13 +16,16 @@ const MOST_UNREAD: u64 = 16 << 20;
 pub struct UsageReader {
     pub file: StepFile,
     counted: u64,
+    providers: Arc<Providers>,
+    caps_cost: bool,
     /// What was wrong with the first record that could not be counted.
     pub problem: Option<String>,
 }
 
 impl UsageReader {
-    pub fn new(file: StepFile) -> Self {
-        Self { file, counted: 0, problem: None }
+    pub fn new(file: StepFile, job: &Job) -> Self {
+        let (providers, caps_cost) = (job.providers.clone(), job.caps_cost);
+        Self { file, counted: 0, providers, caps_cost, problem: None }
     }
 
     /// Returns the usage added since the last read. An unfinished record is left for the next read.
@@ -58,7 +62,9 @@ impl UsageReader {
             let mut records = Deserializer::from_slice(rest).into_iter::<Value>();
             let (record, length) = match records.next() {
                 None => break,
-                Some(Ok(record)) => (usage(&record), records.byte_offset()),
+                Some(Ok(record)) => {
+                    (self.providers.usage_of(&record, self.caps_cost), records.byte_offset())
+                }
                 Some(Err(error)) if error.is_eof() && !ended => break,
                 Some(Err(_)) => {
                     let line = rest.trim_ascii_start();
@@ -91,22 +97,4 @@ impl UsageReader {
         }
         Ok(unread)
     }
-}
-
-fn usage(record: &Value) -> Result<Usage, String> {
-    let [input, output, cost] = ["input_tokens", "output_tokens", "cost"].map(|key| &record[key]);
-    if input.is_null() && output.is_null() && cost.is_null() {
-        return Err("a record has none of `input_tokens`, `output_tokens` and `cost`".into());
-    }
-    let amount = |value: &Value| {
-        let number = if value.is_null() { Some(0.0) } else { value.as_f64() };
-        let in_range = number.filter(|number| (0.0..=1e15).contains(number));
-        in_range.ok_or_else(|| format!("expected a number that is zero or more, but found {value}"))
-    };
-    Ok(Usage {
-        input_tokens: amount(input)?.ceil() as u64,
-        output_tokens: amount(output)?.ceil() as u64,
-        cost: Cost::from_dollars(amount(cost)?)
-            .ok_or_else(|| format!("a cost of {cost} is too large"))?,
-    })
 }

@@ -100,6 +100,8 @@ pub fn job(mut step: Value) -> Job {
         },
         model: None,
         providers: Arc::default(),
+        gateway: None,
+        caps_cost: false,
         time_limit: None,
         schema_gating: true,
         folder: None,

@@ -51,8 +51,9 @@ impl Db {
     }
 
     /// Gives the installation a new id. A copy that is restored gives out run ids a second time, and
-    /// services would take their idempotency keys for repeats.
+    /// services would take their idempotency keys for repeats. Steps' old tokens would work again too.
     pub fn renew_identity(&mut self) -> Result<()> {
+        self.execute("DELETE FROM gateway_key", &[])?;
         self.execute(
             "UPDATE installation_info SET id = $1",
             &params![crate::db::migrate::new_id()?],

@@ -56,13 +56,14 @@ impl Db {
         Ok(true)
     }
 
-    /// Deletes runs. If they have long logs, or many items or artifacts, it deletes only a chunk of
-    /// those and returns true, and must then be called again.
+    /// Deletes runs. If they have long logs, or many items, artifacts or calls, it deletes only a
+    /// chunk of those and returns true, and must then be called again.
     pub fn delete_runs(&mut self, runs: &[RunId]) -> Result<bool> {
         let sql =
             "DELETE FROM logs WHERE id IN (SELECT id FROM logs WHERE run_id = ANY($1) LIMIT $2)";
         if self.execute(sql, &params![runs, CHUNK])? == CHUNK as u64
             || self.delete_artifacts(runs)?
+            || self.delete_calls(runs)?
             || self.delete_items(runs, CHUNK)?
         {
             return Ok(true);

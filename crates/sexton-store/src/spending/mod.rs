@@ -1,6 +1,7 @@
 //! Allowances, the ledger of spending, and the totals behind the charts.
 
 mod allowances;
+mod calls;
 pub mod ledger;
 pub mod tallies;
 

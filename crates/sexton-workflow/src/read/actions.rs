@@ -87,6 +87,23 @@ pub fn read(
     Some((kind, env))
 }
 
+/// Reads `models`, on a step of this `kind`.
+pub fn providers(list: Node, kind: &str) -> Option<Vec<String>> {
+    const MOST: usize = 20;
+    if !matches!(kind, "run" | "command") {
+        return list.fail("conflicting_keys", "`models` applies only to `run` and `command` steps");
+    }
+    if list.items().len() > MOST {
+        return list.fail("too_large", format!("it may name {MOST} providers"));
+    }
+    list.list(|node| match node.filled()?.trim() {
+        name if name.contains(['/', ',']) || crate::is_template(name) => {
+            node.expected("a provider's name, as in `[openai]`; the command chooses the model")
+        }
+        name => Some(name.to_owned()),
+    })
+}
+
 fn env(node: Node, checker: &mut TemplateChecker) -> Option<Pairs> {
     let variable = |(name, key, value): (&str, Node, Node)| {
         let is_odd = |letter: char| letter == '=' || letter.is_whitespace() || letter.is_control();

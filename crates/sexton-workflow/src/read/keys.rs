@@ -29,7 +29,7 @@ pub const CONCURRENCY: Keys = &["max_concurrent_runs", "concurrency_group"];
 pub const PROCESS: Keys = &["env", "shell", "working_dir"];
 
 pub const ACTIONS: Keys = &["run", "command", "http", "llm"];
-pub const STEP: Keys = &["id", "timeout", "attempts", "with", "expects"];
+pub const STEP: Keys = &["id", "timeout", "attempts", "with", "expects", "models"];
 /// Keys that a step may have, but a monitor's probe may not.
 pub const FLOW: Keys = &[
     "needs",

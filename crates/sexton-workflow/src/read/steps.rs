@@ -299,6 +299,7 @@ impl StepReader<'_> {
                 );
             }
         }
+        let models = fields.read("models", |node| actions::providers(node, key));
         let (kind, env) = match is_action {
             true => actions::read(fields, (key, node), checker, &self.defaults.0)?,
             false => (self.control((key, node), checker, &mut patience)?, Vec::new()),
@@ -306,6 +307,7 @@ impl StepReader<'_> {
         let (timeout, give_up_at) = (patience.timeout, patience.give_up_at.map(Box::new));
         let step =
             Step { timeout, give_up_at, attempts, env, with, expects, ..Step::new(id, kind) };
+        let step = Step { models: models.unwrap_or_default(), ..step };
         if step.is_process() {
             checker.uses.add(&self.defaults.1);
         }

@@ -1,6 +1,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use sexton_core::RunId;
+use sexton_server::api::List;
+use sexton_server::api::runs::CallView;
 use sexton_server::api::usage::{Amount, UsageReport, UsageRow};
 use sexton_workflow::Cost;
 
@@ -14,7 +17,8 @@ const DIMENSIONS: [&str; 4] = ["day", "project", "workflow", "model"];
 #[command(after_help = "\
 Examples:
   sexton usage
-  sexton usage --by day,model --project research --from 2027-01-01")]
+  sexton usage --by day,model --project research --from 2027-01-01
+  sexton usage --run 12")]
 pub struct Args {
     /// What to group by.
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = DIMENSIONS)]
@@ -35,6 +39,10 @@ pub struct Args {
     /// Only this model, as `provider/model`.
     #[arg(long)]
     model: Option<String>,
+    /// List the model calls of this run instead, latest first.
+    #[arg(long, value_name = "ID")]
+    #[arg(conflicts_with_all = ["by", "from", "until", "project", "workflow", "model"])]
+    run: Option<RunId>,
     #[command(flatten)]
     server: ServerArgs,
 }
@@ -45,6 +53,12 @@ pub fn dollars(amount: f64) -> String {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
+    if let Some(run) = args.run {
+        let calls: List<CallView> =
+            client.get(&["runs", &run.to_string(), "calls"]).first(usize::MAX)?;
+        output.result(&calls, || draw_calls(run, &calls.items))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let page = |cursor: Option<String>| {
         let call = client.get(&["usage"]).query("by", args.by.join(",")).query("limit", 1000);
         let call = call.query("from", &args.from).query("until", &args.until);
@@ -85,4 +99,22 @@ fn draw(report: &UsageReport, by: &[String]) -> String {
     let header = header.iter().map(String::as_str).chain(["TOKENS IN", "TOKENS OUT", "COST"]);
     let rows = report.items.iter().map(row).chain([cells(total, report.total)]);
     format!("Spent {period}:\n{}", output::table(&header.collect::<Vec<_>>(), rows))
+}
+
+fn draw_calls(run: RunId, calls: &[CallView]) -> String {
+    if calls.is_empty() {
+        return format!("Run {run} has made no model calls.");
+    }
+    let row = |CallView { step, item, model, amount, is_estimate, note, .. }: &CallView| {
+        [
+            item.map_or(step.clone(), |item| format!("{step}[{item}]")),
+            model.clone(),
+            amount.input_tokens.to_string(),
+            amount.output_tokens.to_string(),
+            format!("{}{}", if *is_estimate { "up to " } else { "" }, dollars(amount.cost)),
+            note.clone().unwrap_or_default(),
+        ]
+    };
+    let header = ["STEP", "MODEL", "TOKENS IN", "TOKENS OUT", "COST", "NOTE"];
+    output::table(&header, calls.iter().map(row)).to_string()
 }

@@ -137,7 +137,7 @@ impl Installation {
             Action::Stop { execution, .. } => {
                 (execution, self.rng.i64(0..2), Report { outcome: Outcome::Stopped, usage: None })
             }
-            Action::Grant { .. } => unreachable!("no step calls a model"),
+            Action::Grant { .. } | Action::Answer { .. } => unreachable!("no step calls a model"),
             Action::HandOver { .. } => unreachable!("there is one node"),
         };
         let ends_at = self.now + SignedDuration::from_mins(minutes);

@@ -2,6 +2,7 @@
 
 mod actions;
 mod approvals;
+mod calls;
 mod ended;
 mod items;
 mod repair;
@@ -23,6 +24,7 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use self::actions::{BulkRequest, BulkResult, RunRefusal};
 pub use self::approvals::ApprovalRequest;
+pub use self::calls::CallView;
 use self::ended::EndedQuery;
 pub use self::items::{ItemGroup, ItemQuery};
 pub use self::repair::{RerunRequest, VersionName};
@@ -43,6 +45,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_logs))
         .merge(actions::routes())
         .merge(approvals::routes())
+        .merge(calls::routes())
         .merge(items::routes())
         .merge(repair::routes())
         .merge(search::routes())

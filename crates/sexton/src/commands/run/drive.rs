@@ -7,9 +7,11 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use jiff::Timestamp;
 use sexton_core::{
-    Action, ExecutionId, Input, Memory, Node, Outcome, Rules, Run, RunId, Save, Start, WorkflowId,
+    Action, CallAnswer, ExecutionId, Input, Memory, Node, Outcome, Rules, Run, RunId, Save, Start,
+    Ticket, WorkflowId,
 };
 use sexton_server::config::Config;
+use sexton_steps::gateway::Gateway;
 use sexton_steps::{Executor, Host, Job, Providers, Settings, Stream, Workers, supervisor};
 use sexton_workflow::{Values, Variables};
 use tokio::signal::unix::{SignalKind, signal};
@@ -39,7 +41,7 @@ pub struct Order {
 }
 
 /// What a running step, or the person at the terminal, sends to the loop.
-enum Event {
+pub(super) enum Event {
     Log(ExecutionId, Stream, String),
     Report(WorkflowId, Input),
     /// An answer to a request for approval, with the name of its workflow.
@@ -49,6 +51,8 @@ enum Event {
 /// Gives steps what a server would take from its database and its vault.
 struct LocalHost {
     providers: Arc<Providers>,
+    /// Set if a step has `models`.
+    gateway: Option<Arc<Gateway>>,
     secrets: Vec<(String, String)>,
     vars: Variables,
     /// Every invocation's run has the same id, so this keeps their idempotency keys apart.
@@ -61,7 +65,10 @@ impl Host for LocalHost {
     async fn prepare(&self, mut start: Start, _: &CancellationToken) -> Result<Job, Outcome> {
         start.scope.secrets = self.secrets.clone();
         start.scope.vars = Some(self.vars.clone());
-        Ok(Job::new(start, self.providers.clone(), &self.key_prefix))
+        let (workflow, execution) = (start.workflow_id, start.execution);
+        let mut job = Job::new(start, self.providers.clone(), &self.key_prefix);
+        self.gateway.iter().for_each(|gateway| gateway.admit(&mut job, workflow, execution));
+        Ok(job)
     }
 
     fn log(&self, execution: ExecutionId, stream: Stream, text: String) {
@@ -70,6 +77,12 @@ impl Host for LocalHost {
 
     fn report(&self, workflow: WorkflowId, report: Input) {
         let _ = self.events.send(Event::Report(workflow, report));
+    }
+
+    fn answer(&self, ticket: Ticket, answer: CallAnswer) {
+        if let Some(gateway) = &self.gateway {
+            gateway.answer(ticket, answer);
+        }
     }
 }
 
@@ -84,6 +97,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (events, mut received) = mpsc::unbounded_channel();
     let host = LocalHost {
+        gateway: super::gateway::start(&saves, &config.providers, &events).await?,
         providers: config.providers,
         secrets,
         vars,
@@ -119,7 +133,9 @@ pub async fn drive(order: Order) -> Result<Ran> {
                     screen.started(&memory, start);
                     start.execution.run
                 }
-                Action::Stop { execution, .. } | Action::Grant { execution, .. } => execution.run,
+                Action::Stop { execution, .. }
+                | Action::Grant { execution, .. }
+                | Action::Answer { execution, .. } => execution.run,
                 Action::HandOver { run, .. } => *run,
             };
             let owner = memory.run(run).and_then(|run| memory.workflow_of(run));

@@ -1,6 +1,7 @@
 mod approval;
 mod children;
 mod drive;
+mod gateway;
 mod screen;
 mod storage;
 mod vars;

@@ -24,6 +24,7 @@ import { Duration, Time } from "@/ui/Time";
 import { Approvals } from "./Approvals";
 import { Artifacts } from "./Artifacts";
 import { Attempts } from "./Attempts";
+import { Calls } from "./Calls";
 import { ItemDialog } from "./Item";
 import { Items } from "./Items";
 import { Logs } from "./Logs";
@@ -81,6 +82,7 @@ function Details({ run }: Props) {
         )}
         <Outputs run={run} />
         <Artifacts run={run.id} />
+        <Calls run={run.id} />
         {run.started_at && <Logs run={run} step={step} />}
         <Values run={run} step={step} />
       </Columns>

@@ -1,0 +1,54 @@
+//! The gateway of `sexton run`, on a loopback port of its own.
+
+use std::net::Ipv4Addr;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use sexton_core::{Input, Node, NodeId, Save, WorkflowId};
+use sexton_steps::Providers;
+use sexton_steps::gateway::{Backend, Gateway};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::drive::Event;
+
+type Later<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+struct LocalBackend {
+    providers: Arc<Providers>,
+    events: UnboundedSender<Event>,
+}
+
+impl Backend for LocalBackend {
+    fn report(&self, workflow: WorkflowId, report: Input) {
+        // Sending fails only when the command is about to exit.
+        let _ = self.events.send(Event::Report(workflow, report));
+    }
+
+    fn providers<'a>(&'a self, _project: &'a str) -> Later<'a, Option<Arc<Providers>>> {
+        Box::pin(async { Some(self.providers.clone()) })
+    }
+
+    fn nodes(&self) -> Later<'_, Option<Vec<NodeId>>> {
+        Box::pin(async { Some(vec![Node::UNLIMITED.id]) })
+    }
+}
+
+/// Starts a gateway if any step has `models`.
+pub(super) async fn start(
+    saves: &[Save],
+    providers: &Arc<Providers>,
+    events: &UnboundedSender<Event>,
+) -> Result<Option<Arc<Gateway>>> {
+    let mut steps = saves.iter().flat_map(|save| &save.workflow.steps);
+    if steps.all(|step| step.action().models.is_empty()) {
+        return Ok(None);
+    }
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
+    let listener = listener.context("cannot listen for the steps' model calls")?;
+    let gateway = Arc::new(Gateway::new(None, format!("http://{}", listener.local_addr()?)));
+    let backend = LocalBackend { providers: providers.clone(), events: events.clone() };
+    tokio::spawn(sexton_server::serve_gateway(listener, gateway.clone(), backend));
+    Ok(Some(gateway))
+}
