@@ -19,17 +19,7 @@ impl Server {
     }
 
     pub fn memory_mib(&self, field: &str) -> u64 {
-        let status = self.proc("status");
-        status
-            .split_once(field)
-            .unwrap()
-            .1
-            .split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-            / 1024
+        crate::gateway::memory_mib(self.id(), field)
     }
 
     /// The CPU time that the server has used, in hundredths of a second.

@@ -10,6 +10,7 @@ mod deadlines;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/folder.rs"]
 mod folder;
+mod gateway;
 mod history;
 mod large;
 mod requests;
@@ -44,12 +45,14 @@ const USUAL: &[(&str, fn())] = &[
     ("items", control_flow::items),
     ("waits", control_flow::waiting_runs),
     ("deadlines", deadlines::chains),
+    ("gateway", gateway::sexton),
 ];
 
 const LARGE: &[(&str, fn())] = &[
     ("crowd", bursts::ten_times_the_size),
     ("stored", large::stored_schedules),
     ("history", history::all),
+    ("litellm", gateway::litellm),
     ("artifact", artifacts::largest),
     ("warnings", deadlines::a_year_of_warnings),
 ];

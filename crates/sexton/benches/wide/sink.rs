@@ -12,15 +12,20 @@ pub struct Sink {
     arrivals: Arc<Mutex<Vec<Timestamp>>>,
 }
 
+/// Listens on loopback. The standard library's backlog would drop some of a burst's connections.
+pub fn listen() -> std::net::TcpListener {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let _runtime = runtime.enter();
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = socket.listen(4096).unwrap().into_std().unwrap();
+    listener.set_nonblocking(false).unwrap();
+    listener
+}
+
 impl Sink {
     pub fn start() -> Self {
-        // The standard library's backlog would drop some of a burst's connections.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
-        let _runtime = runtime.enter();
-        let socket = tokio::net::TcpSocket::new_v4().unwrap();
-        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let listener = socket.listen(4096).unwrap().into_std().unwrap();
-        listener.set_nonblocking(false).unwrap();
+        let listener = listen();
         let sink = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             arrivals: Arc::default(),

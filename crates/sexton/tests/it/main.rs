@@ -24,6 +24,7 @@ mod faults;
 mod floods;
 mod folder;
 mod formats;
+mod gateway;
 mod idempotency;
 mod imports;
 mod init;
