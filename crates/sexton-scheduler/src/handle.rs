@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use sexton_core::{Input, Refusal, RunId, WorkflowId};
@@ -105,6 +105,9 @@ struct Status {
     /// Why it decides nothing, once a later release has migrated the database.
     outdated: OnceLock<String>,
     stopping: AtomicBool,
+    /// Each hold is a clone of this. It is given up when the scheduler waits for nothing else.
+    hold: Mutex<Option<Arc<()>>>,
+    holds: Weak<()>,
     /// A nudge is on its way, so another would add nothing.
     nudged: AtomicBool,
     places: Arc<Semaphore>,
@@ -115,10 +118,13 @@ struct Status {
 impl Handle {
     pub fn new() -> (Self, Messages) {
         let (messages, receiver) = mpsc::channel();
+        let hold = Arc::new(());
         let status = Status {
             last_pass: Mutex::new(None),
             outdated: OnceLock::new(),
             stopping: AtomicBool::new(false),
+            holds: Arc::downgrade(&hold),
+            hold: Mutex::new(Some(hold)),
             nudged: AtomicBool::new(false),
             places: Arc::new(Semaphore::new(MOST_WAITING_BYTES)),
             metrics: Metrics::new(),
@@ -155,6 +161,18 @@ impl Handle {
 
     pub fn is_stopping(&self) -> bool {
         self.shared.stopping.load(Ordering::Relaxed)
+    }
+
+    /// Keeps a stopping scheduler going until the result is dropped, or its grace period is over.
+    /// Returns `None` once it is waiting only for earlier holds.
+    pub fn hold(&self) -> Option<Arc<()>> {
+        self.shared.hold.lock().ok()?.clone()
+    }
+
+    /// Gives out no more holds. Returns whether any is left.
+    pub(crate) fn end_holds(&self) -> bool {
+        drop(self.shared.hold.lock().map(|mut hold| hold.take()));
+        self.shared.holds.strong_count() > 0
     }
 
     /// Has the scheduler look at once for work that has become due in the database.

@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Input, Notice};
+use sexton_core::{Action, Input, Notice};
 use sexton_steps::{Host, Workers};
 use sexton_store::NextDue;
 
@@ -171,6 +171,13 @@ impl<H: Host> Scheduler<H> {
         if now >= at {
             self.workers.stop_all();
         }
+        if self.workers.is_idle() && now >= self.lingers_until {
+            if self.handle.end_holds() && now < at {
+                return false;
+            }
+            // The last holder may have sent a report just now.
+            self.receive(Duration::ZERO);
+        }
         let is_stored = self.mailbox.is_empty() && self.in_doubt.is_none();
         let done = (self.workers.is_idle() && is_stored) || now >= at + LAST_WAIT;
         done && now >= self.lingers_until
@@ -278,7 +285,8 @@ impl<H: Host> Scheduler<H> {
             self.workers.renew_lease(began);
         }
         self.next_due = pass.next_due;
-        self.started_steps = (!pass.actions.is_empty()).then(Instant::now);
+        let is_for_steps = |(_, action): &_| !matches!(action, Action::Answer { .. });
+        self.started_steps = pass.actions.iter().any(is_for_steps).then(Instant::now);
         self.workers.act(std::mem::take(&mut pass.actions));
         self.handle.metrics().record(&pass, began.elapsed(), self.workers.running());
         let commands = !pass.answers.is_empty();

@@ -72,6 +72,10 @@ impl gateway::Backend for StepHost {
             Some(nodes.into_iter().map(|(id, ..)| id).collect())
         })
     }
+
+    fn hold(&self) -> Option<Arc<()>> {
+        self.0.scheduler.hold()
+    }
 }
 
 impl StepHost {

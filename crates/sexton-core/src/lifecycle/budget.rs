@@ -220,8 +220,8 @@ impl Decision<'_> {
     }
 
     /// Finds the budget or allowance that limits a call to `granted` output tokens, which was too
-    /// few, or to no grant at all. An allowance is marked to refuse later runs that call models. Reservations are ignored
-    /// here, because they may be given back.
+    /// few, or to no grant at all. An allowance is marked to refuse later runs that call models.
+    /// Reservations are ignored here, because they may be given back.
     pub(super) fn blame(
         &mut self,
         run: &Run,

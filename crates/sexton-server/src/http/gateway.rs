@@ -42,10 +42,7 @@ async fn pass_on(
     let response = gateway.serve(backend, request, chunks).await;
     let body = match response.body {
         ResponseBody::Whole(bytes) => Body::from(bytes),
-        ResponseBody::Events(mut events) => {
-            let events = stream::poll_fn(move |context| events.poll_recv(context));
-            Body::from_stream(events.map(Ok::<_, Infallible>))
-        }
+        ResponseBody::Events(events) => Body::from_stream(events.map(Ok::<_, Infallible>)),
     };
     (response.status, response.headers, body).into_response()
 }

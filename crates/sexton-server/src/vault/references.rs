@@ -1,11 +1,11 @@
-//! The secrets and targets that workflows name.
+//! The secrets, providers and targets that workflows name.
 
 use std::collections::BTreeSet;
 
 use sexton_core::steps_of;
 use sexton_steps::Job;
 use sexton_store::VaultKind;
-use sexton_workflow::{Policy, Problem, Trigger, TriggerKind, Workflow};
+use sexton_workflow::{Policy, Problem, Step, Trigger, TriggerKind, Workflow};
 
 use super::Contents;
 
@@ -46,8 +46,7 @@ impl Contents {
                 false => format!("steps[{position}]"),
             };
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
-            let unusable = step.action().models.iter().filter_map(|it| self.providers.problem(it));
-            warnings.extend(unusable.map(|why| Problem::new("unknown_provider", &path, why)));
+            warnings.extend(self.unknown_providers(&path, step));
         }
         let mut kinds = Vec::new();
         for trigger in &workflow.triggers {
@@ -70,7 +69,16 @@ impl Contents {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => ("", &[][..]),
         };
         let secrets = self.unknown_secrets(&workflow.project, path, secrets);
-        [secrets, self.unknown_targets(&trigger.policy)].concat()
+        let mut warnings = [secrets, self.unknown_targets(&trigger.policy)].concat();
+        if let TriggerKind::Monitor(monitor) = &trigger.kind {
+            warnings.extend(self.unknown_providers(path, &monitor.probe));
+        }
+        warnings
+    }
+
+    fn unknown_providers(&self, path: &str, step: &Step) -> Vec<Problem> {
+        let unusable = step.action().models.iter().filter_map(|it| self.providers.problem(it));
+        unusable.map(|why| Problem::new("unknown_provider", path, why)).collect()
     }
 
     fn unknown_secrets(&self, project: &str, path: &str, names: &[String]) -> Vec<Problem> {

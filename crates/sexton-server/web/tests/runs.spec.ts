@@ -145,3 +145,29 @@ test("outputs past the limit of a run's page are behind links", async ({ page, s
   const response = await page.request.get((await link.getAttribute("href"))!);
   expect(((await response.json()) as { output: string }).output).toHaveLength(900_000);
 });
+
+test("a script's model calls are listed as they end", async ({ page, server }) => {
+  const model = await startModel();
+  const prices = { short: { input: 100, output: 1000 }, breaks: { input: 0, output: 1000 } };
+  await server.call("PUT", "/providers/local", { kind: "openai", base_url: model.url, prices });
+  await server.deploy(
+    "agent",
+    `steps:
+  - id: think
+    models: [local]
+    run: |
+      ask() { curl -s "$OPENAI_BASE_URL/chat/completions" -H "x-api-key: $OPENAI_API_KEY" -d "$1"; }
+      ask '{"model": "short"}'
+      until [ -e ${server.folder}/go ]; do sleep 0.05; done
+      ask '{"model": "breaks", "stream": true, "max_tokens": 500}'
+      ask '{"model": "<b>free</b>"}'`,
+  );
+  await page.goto(`/runs/${await server.submit("agent")}`);
+  const rows = region(page, "Model calls").locator("tbody tr");
+  const first = /^local\/shortthink.*105\$0\.006$/;
+  await expect(rows).toHaveText([first]);
+  writeFileSync(join(server.folder, "go"), "");
+  await expect(rows).toHaveText([/^local\/<b>free<\/b>/, /500up to \$0\.50$/, first]);
+  await expectAccessible(page);
+  model.stop();
+});

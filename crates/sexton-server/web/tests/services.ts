@@ -1,4 +1,4 @@
-/** What some tests run beside Sexton: PostgreSQL, an OpenID provider and a reverse proxy. */
+/** What some tests run beside Sexton: PostgreSQL, a model, an OpenID provider and a reverse proxy. */
 
 import { expect } from "@playwright/test";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
@@ -33,16 +33,23 @@ export async function startPostgres() {
   };
 }
 
-/** The provider in PyPI's `oidc-provider-mock`, which `scripts/test` installs. */
-export async function startProvider() {
-  const script = resolve(import.meta.dirname, "../../../sexton/tests/oidc_provider.py");
+/** Starts a script of the end-to-end tests, which prints its port and ends with its input. */
+async function startPython(name: string) {
+  const script = resolve(import.meta.dirname, "../../../sexton/tests", name);
   const child = spawn("python3", ["-W", "ignore", script], { stdio: ["pipe", "pipe", "inherit"] });
   const [port] = (await Promise.race([
     once(child.stdout, "data"),
     once(child, "exit"),
   ])) as unknown[];
-  expect(port, "the tests need oidc-provider-mock").toBeInstanceOf(Buffer);
-  const url = `http://127.0.0.1:${String(port).trim()}`;
+  expect(port, `${name} needs the packages that scripts/test installs`).toBeInstanceOf(Buffer);
+  return { url: `http://127.0.0.1:${String(port).trim()}`, stop: () => child.stdin.end() };
+}
+
+export const startModel = () => startPython("gateway/provider.py");
+
+/** The provider in PyPI's `oidc-provider-mock`. */
+export async function startProvider() {
+  const { url, stop } = await startPython("oidc_provider.py");
   return {
     url,
     addUser: (subject: string, claims: object) =>
@@ -51,7 +58,7 @@ export async function startProvider() {
         headers: { "Content-Type": "application/json" },
         body: JSON.stringify(claims),
       }),
-    stop: () => child.stdin.end(),
+    stop,
   };
 }
 

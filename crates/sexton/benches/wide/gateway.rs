@@ -5,8 +5,10 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use sexton_store::testing::TestDatabase;
+use tokio::task::JoinSet;
 
 use crate::server::{Server, eventually};
 use crate::{Folder, percentile, report, size, timed};
@@ -93,42 +95,49 @@ fn measure(name: &str, model: &str, target: &Target, process: u32) {
     sexton_net::install_tls();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let send = |target: &Target, stream: bool| {
-        let messages = json!([{ "role": "user", "content": "Summarise this. ".repeat(64) }]);
+    let request = |target: &Target, prompt_kib: usize, stream: bool| {
+        let prompt = "Summarise this. ".repeat(64 * prompt_kib);
+        let messages = json!([{ "role": "user", "content": prompt }]);
         let body =
             json!({ "model": "m", "messages": messages, "max_tokens": 500, "stream": stream });
-        let request = client.post(&target.url).bearer_auth(&target.key).json(&body);
-        async { request.send().await.unwrap().error_for_status().unwrap() }
+        client.post(&target.url).bearer_auth(&target.key).json(&body)
     };
+    let send = async |request: RequestBuilder| request.send().await?.error_for_status();
     let direct = Target { url: format!("{model}/chat/completions"), key: "none".into() };
-    let [alone, through] = [&direct, target].map(|target| {
-        let call = || runtime.block_on(async { send(target, false).await.bytes().await.unwrap() });
-        Vec::from_iter((0..size("CALLS", CALLS)).map(|_| timed(call).1))
-    });
-    let added = |at| percentile(through.clone(), at).saturating_sub(percentile(alone.clone(), at));
-    report(
-        &format!("{name} adds to a call"),
-        format!("median {:.2?}, p99 {:.1?}", added(50), added(99)),
-    );
+    for (kib, calls) in [(1, size("CALLS", CALLS)), (400, size("CALLS", CALLS).div_ceil(10))] {
+        let [alone, through] = [&direct, target].map(|target| {
+            let request = request(target, kib, false);
+            let call = async || send(request.try_clone().unwrap()).await?.bytes().await;
+            Vec::from_iter((0..calls).map(|_| timed(|| runtime.block_on(call()).unwrap()).1))
+        });
+        let added =
+            |at| percentile(through.clone(), at).saturating_sub(percentile(alone.clone(), at));
+        report(
+            &format!("{name} adds to a call of {kib} KiB"),
+            format!("median {:.2?}, p99 {:.1?}", added(50), added(99)),
+        );
+    }
 
     let before = memory_mib(process, "VmRSS");
     let streams = size("STREAMS", STREAMS);
     let (begun, mut all_begun) = tokio::sync::mpsc::unbounded_channel();
+    let mut readers = JoinSet::new();
     for _ in 0..streams {
-        let (reply, mut begun) = (send(target, true), Some(begun.clone()));
-        runtime.spawn(async move {
-            let mut reply = reply.await;
+        let (reply, mut begun) = (request(target, 1, true).send(), Some(begun.clone()));
+        let read = async move {
+            let mut reply = reply.await.unwrap().error_for_status().unwrap();
             while reply.chunk().await.unwrap().is_some() {
                 begun.take().map(|begun| begun.send(()));
             }
-        });
+        };
+        readers.spawn_on(read, runtime.handle());
     }
     drop(begun);
     let ((), took) = timed(|| {
         (0..streams).for_each(|_| runtime.block_on(all_begun.recv()).expect("every stream begins"))
     });
     runtime.block_on(async { tokio::time::sleep(Duration::from_secs(10)).await });
-    assert_eq!(runtime.metrics().num_alive_tasks().min(streams), streams);
+    assert!(readers.try_join_next().is_none(), "a stream has ended");
     let peak = memory_mib(process, "VmHWM");
     let figure = format!("{peak} MiB at the peak, {before} before; all had begun after {took:.1?}");
     report(&format!("  with {streams} streams open"), figure);

@@ -138,6 +138,18 @@ def one(model, limit="100"):
     print(chat(model, False, int(limit)))
 
 
+def tries(name):
+    """Fails twice, and finds each time that the keys of its earlier tries are dead."""
+    with open(name, "a+") as keys:
+        keys.seek(0)
+        earlier = keys.read().split()
+        print(gpt.api_key, file=keys)
+    for key in earlier:
+        refused(401, "has ended", chat, "short", False, client=gpt.with_options(api_key=key))
+    chat("short", False)
+    sys.exit(len(earlier) < 2)
+
+
 def real_model():
     """Prints what the model says that the calls have used."""
     request = {"model": "tiny", "messages": HELLO, "max_tokens": 20}

@@ -36,10 +36,14 @@ impl Provider {
         Server::with(database, &[("sexton.toml", &config(&self.url))], &[])
     }
 
-    fn seen(&self) -> Vec<Value> {
+    fn get(&self, path: &str) -> reqwest::blocking::Response {
         sexton_net::install_tls();
         let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build();
-        client.unwrap().get(format!("{}/seen", self.url)).send().unwrap().json().unwrap()
+        client.unwrap().get(format!("{}/{path}", self.url)).send().unwrap()
+    }
+
+    fn seen(&self) -> Vec<Value> {
+        self.get("seen").json().unwrap()
     }
 
     /// Checks that a run, or the ledger, has what this provider saw.
@@ -145,7 +149,7 @@ fn every_kind_of_call_is_passed_on(database: TestDatabase) {
     assert_eq!(Vec::from_iter(small.map(|call| &call["body"]["max_tokens"])), [16384, 4096]);
 
     let logs = server.sexton(&["logs", &id.to_string()]).stdout;
-    assert!(logs.contains(r#""OPENAI_API_KEY": "***""#) && !logs.contains("sexton-step"), "{logs}");
+    assert!(logs.contains(r#""OPENAI_API_KEY": "***""#) && !logs.contains("sk-step"), "{logs}");
     let listed = server.sexton(&["usage", "--run", &id.to_string()]).stdout;
     let words = Vec::from_iter(listed.lines().last().unwrap().split_whitespace());
     assert_eq!(
@@ -243,6 +247,51 @@ fn any_node_serves_a_token_and_a_dead_nodes_call_keeps_no_other_waiting() {
     assert_eq!(Server::answer(chat(&other, &env, "short")).0, 200);
     assert_eq!(calls(&worker, id)[1]["note"], "The server stopped during the call.");
     assert_eq!(provider.seen()[2]["body"]["max_tokens"], 52);
+}
+
+#[test]
+fn a_stopping_node_finishes_its_calls_and_sends_new_ones_away() {
+    let provider = Provider::start();
+    let config = config(&provider.url);
+    let files = [("sexton.toml", config.as_str())];
+    let worker = Server::node(TestDatabase::postgres(), &files, &[]);
+    let (id, env) = waiting_step(&worker, "budget: { cost: 1 }");
+    let mut other = worker.beside(&files, &["--role=api", "--linger=0s", "--grace=10m"]);
+    let call = json!({ "model": "pauses", "messages": [], "stream": true });
+    let stream = chat(&other, &env, "").json(&call).send().unwrap();
+    other.signal("TERM");
+    let refusal = eventually("a call to be sent away", || {
+        Some(chat(&other, &env, "short").send().unwrap()).filter(|reply| reply.status() == 503)
+    });
+    assert_eq!(refusal.headers()["retry-after"], "20");
+    provider.get("release");
+    assert!(stream.text().unwrap().ends_with("data: [DONE]\n\n"));
+    assert!(other.wait());
+    provider.assert_saw(&worker.get(&format!("/runs/{id}")));
+}
+
+#[test]
+fn each_item_and_each_try_has_a_token_of_its_own() {
+    let provider = Provider::start();
+    let server = provider.server(TestDatabase::sqlite());
+    let workflow = json!({
+        "policy": { "budget": { "cost": 1 }, "retries": 1, "retry_delay": "1s" },
+        "steps": [{
+            "id": "work",
+            "for_each": ["a", "b"],
+            "attempts": 2,
+            "command": ["python3", format!("{SCRIPTS}/script.py"), "tries", "{{ item }}"],
+            "env": { "OPENAI_API_KEY": "its own" },
+            "models": ["gpt", "claude"],
+        }],
+    });
+    server.deploy("w", &workflow.to_string());
+    let id = server.submit("w");
+    provider.assert_saw(&server.run_when(id, "succeeded"));
+    let calls = calls(&server, id);
+    let of_item =
+        |item| calls.iter().filter(|it| it["step"] == "work" && it["item"] == item).count();
+    assert_eq!([of_item(0), of_item(1)], [3, 3]);
 }
 
 #[test]

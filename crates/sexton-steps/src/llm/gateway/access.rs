@@ -12,7 +12,8 @@ use super::{Gateway, PATH, Refusal, Request};
 use crate::job::Failure;
 use crate::{Dialect, Job};
 
-const TOKEN_PREFIX: &str = "sexton-step-";
+/// It is short, because any text that has a token's first 12 characters is masked.
+const TOKEN_PREFIX: &str = "sk-step-";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// How a command reaches the gateway.

@@ -102,6 +102,8 @@ impl CallBody {
         for field in LIMIT_FIELDS {
             limit = limit.or(whole_number(&request, field)?);
         }
+        // Anthropic takes zero as a request only to fill its cache, but Ollama as no limit at all.
+        let limit = limit.map(|limit| limit.max((route != Route::Messages).into()));
         let least_limit = match (route, request["thinking"]["budget_tokens"].as_u64()) {
             (Route::Responses, _) => LEAST_IN_RESPONSES,
             (Route::Messages, Some(thinking)) => thinking.saturating_add(1),

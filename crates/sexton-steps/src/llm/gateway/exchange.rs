@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use serde_json::Value;
 use sexton_core::{Call, CallAnswer, CallRequest, Grant, Rates, Settlement};
@@ -103,7 +104,8 @@ impl Exchange<'_> {
                 let (status, mut headers) = (open.status, passed_on(&open.headers));
                 // Without this, nginx holds the events back.
                 headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-                let (sender, events) = mpsc::channel(1);
+                let (sender, mut events) = mpsc::channel(1);
+                let events = stream::poll_fn(move |context| events.poll_recv(context)).boxed();
                 let relay = Relay {
                     providers: self.providers.clone(),
                     provider: self.request.provider.clone(),

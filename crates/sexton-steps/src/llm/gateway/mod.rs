@@ -4,7 +4,7 @@
 //!   is sent never exceeds the grant.
 //! - A call's settlement is reported before the command has the end of the reply, so the step's
 //!   own end cannot overtake it.
-//! - A token is signed with the installation's key, and reservations are in the run's record. So any
+//! - A token is signed with a key that all nodes share, and reservations are in the run's record. So any
 //!   node can serve any call, also after a restart.
 //! - A call that was sent, and whose usage does not come back, is charged what it reserved.
 
@@ -22,11 +22,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 use ring::hmac;
 use sexton_core::{CallAnswer, Input, NodeId, Ticket, WorkflowId};
 use sexton_net::{self as net, HeaderMap, Method, StatusCode, one_line};
-use tokio::sync::mpsc;
 
 pub use self::access::Access;
 use self::access::Claims;
@@ -57,6 +57,9 @@ pub trait Backend: Send + Sync + 'static {
 
     /// The nodes that are alive; `None` if that cannot be read now.
     fn nodes(&self) -> BoxFuture<'_, Option<Vec<NodeId>>>;
+
+    /// Keeps the program from stopping while a request is answered; `None` if it takes no more.
+    fn hold(&self) -> Option<Arc<()>>;
 }
 
 pub struct Gateway {
@@ -85,7 +88,24 @@ pub struct Response {
 pub enum ResponseBody {
     Whole(Bytes),
     /// Dropping it ends the call.
-    Events(mpsc::Receiver<Bytes>),
+    Events(BoxStream<'static, Bytes>),
+}
+
+impl ResponseBody {
+    /// Keeps `hold` until the last byte has been written.
+    fn holding(self, hold: Arc<()>) -> Self {
+        struct Held(Bytes, #[expect(dead_code, reason = "it is only dropped")] Arc<()>);
+        impl AsRef<[u8]> for Held {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        let held = move |bytes| Bytes::from_owner(Held(bytes, hold.clone()));
+        match self {
+            Self::Whole(bytes) => Self::Whole(held(bytes)),
+            Self::Events(events) => Self::Events(events.map(held).boxed()),
+        }
+    }
 }
 
 impl Gateway {
@@ -128,18 +148,20 @@ impl Gateway {
         request: &Request,
         body: Bytes,
     ) -> Result<Response, Refusal> {
+        let hold = backend.hold().ok_or(Refusal::Stopping)?;
         let providers = backend.providers(&claims.project).await.ok_or_else(Refusal::busy)?;
         let endpoint = providers.endpoint(&request.provider).map_err(Refusal::Forbidden)?;
         let route = request.route(endpoint.dialect)?;
         let asker = Asker::new(self.clone(), backend, claims);
         let exchange = Exchange { client: &self.client, providers: &providers, endpoint, request };
-        match route {
-            Some(route) => exchange.call(asker, route, body).await,
+        let response = match route {
+            Some(route) => exchange.call(asker, route, body).await?,
             None => {
                 asker.check().await?;
-                exchange.look_up(body).await
+                exchange.look_up(body).await?
             }
-        }
+        };
+        Ok(Response { body: response.body.holding(hold), ..response })
     }
 }
 

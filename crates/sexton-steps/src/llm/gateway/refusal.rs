@@ -1,6 +1,6 @@
 //! The gateway's own errors, in the shape of the provider's.
 
-use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER};
 use serde_json::{Value, json};
 use sexton_net::{HeaderMap, StatusCode};
 
@@ -18,6 +18,7 @@ pub(super) enum Refusal {
     /// The provider cannot be reached, or its reply is broken.
     Provider(String),
     Unavailable(String),
+    Stopping,
 }
 
 impl Refusal {
@@ -49,7 +50,9 @@ impl Refusal {
             Self::NotFound(_) => (StatusCode::NOT_FOUND, INVALID, "not_found_error"),
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, INVALID, "request_too_large"),
             Self::Provider(_) => (StatusCode::BAD_GATEWAY, "server_error", "api_error"),
-            Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "server_error", "api_error"),
+            Self::Unavailable(_) | Self::Stopping => {
+                (StatusCode::SERVICE_UNAVAILABLE, "server_error", "api_error")
+            }
         }
     }
 
@@ -58,6 +61,7 @@ impl Refusal {
             Self::TooLarge => {
                 format!("Sexton: the request is larger than {} MiB", LARGEST_REQUEST >> 20)
             }
+            Self::Stopping => "Sexton: this server is stopping".into(),
             Self::Invalid(why)
             | Self::Unauthorized(why)
             | Self::OverBudget(why)
@@ -85,10 +89,14 @@ impl Refusal {
     pub fn response(self, dialect: Dialect) -> Response {
         let (status, ..) = self.kind();
         let should_retry = if status.is_server_error() { "true" } else { "false" };
-        let headers = HeaderMap::from_iter([
+        let mut headers = HeaderMap::from_iter([
             (CONTENT_TYPE, HeaderValue::from_static("application/json")),
             (HeaderName::from_static("x-should-retry"), HeaderValue::from_static(should_retry)),
         ]);
+        if let Self::Stopping = self {
+            // The SDKs try twice more, which then outlasts the usual grace period and a restart.
+            headers.insert(RETRY_AFTER, HeaderValue::from_static("20"));
+        }
         Response {
             status,
             headers,

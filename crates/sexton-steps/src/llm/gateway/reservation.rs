@@ -12,8 +12,9 @@ use tokio::time::timeout;
 
 use super::{Backend, Claims, Gateway, Refusal};
 
-/// How long an answer may take to be committed.
-const LONGEST_ANSWER: Duration = Duration::from_secs(30);
+/// How long an answer may take to be committed. It outlasts a database's failover, and is half of
+/// the SDKs' own time limit.
+const LONGEST_ANSWER: Duration = Duration::from_mins(5);
 /// How soon a waiting call asks again, in case another run or node has given something back.
 const ASK_AGAIN: Duration = Duration::from_millis(500);
 

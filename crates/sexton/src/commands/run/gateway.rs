@@ -33,6 +33,11 @@ impl Backend for LocalBackend {
     fn nodes(&self) -> Later<'_, Option<Vec<NodeId>>> {
         Box::pin(async { Some(vec![Node::UNLIMITED.id]) })
     }
+
+    fn hold(&self) -> Option<Arc<()>> {
+        // It ends only after its steps.
+        Some(Arc::default())
+    }
 }
 
 /// Starts a gateway if any step has `models`.
