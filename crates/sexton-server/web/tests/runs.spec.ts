@@ -2,6 +2,7 @@ import { expect } from "@playwright/test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { button, confirm, expectAccessible, field, region, test } from "./harness";
+import { startModel } from "./services";
 
 test("an edited run window holds a run, until Run now", async ({ page, server }) => {
   await server.deploy(

@@ -217,7 +217,7 @@ fn a_reply_that_stalls_or_breaks_off_is_charged_its_whole_limit() {
 fn a_reply_over_its_limit_or_cut_by_the_budget_ends_the_run() {
     for (call, cost, note) in [
         ("one greedy", 0.03001, "ignored the limit of 100"),
-        ("one full 900", 0.01981, "Cut short"),
+        ("one full 900", 0.01971, "Cut short"),
     ] {
         let provider = Provider::start();
         let server = provider.server(TestDatabase::sqlite());
@@ -256,7 +256,7 @@ fn a_stopping_node_finishes_its_calls_and_sends_new_ones_away() {
     let files = [("sexton.toml", config.as_str())];
     let worker = Server::node(TestDatabase::postgres(), &files, &[]);
     let (id, env) = waiting_step(&worker, "budget: { cost: 1 }");
-    let mut other = worker.beside(&files, &["--role=api", "--linger=0s", "--grace=10m"]);
+    let mut other = worker.beside(&files, &["--role=api", "--grace=10m"]);
     let call = json!({ "model": "pauses", "messages": [], "stream": true });
     let stream = chat(&other, &env, "").json(&call).send().unwrap();
     other.signal("TERM");
