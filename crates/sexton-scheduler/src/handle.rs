@@ -76,6 +76,7 @@ pub struct Messages(pub(crate) Receiver<Message>);
 
 pub(crate) enum Message {
     Report(WorkflowId, Input),
+    UnhurriedReport(WorkflowId, Input),
     Command(Box<Request>, Reply),
     Log(LogChunk),
     Begin,
@@ -146,6 +147,11 @@ impl Handle {
 
     pub fn report(&self, workflow: WorkflowId, report: Input) {
         self.send(Message::Report(workflow, report));
+    }
+
+    /// Sends a report that nobody waits for, so that it may wait a moment to share a commit.
+    pub fn report_unhurried(&self, workflow: WorkflowId, report: Input) {
+        self.send(Message::UnhurriedReport(workflow, report));
     }
 
     pub fn log(&self, chunk: LogChunk) {

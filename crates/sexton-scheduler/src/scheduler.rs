@@ -27,6 +27,8 @@ const WORKER_WAIT: Duration = Duration::from_millis(250);
 const MOST_LATENESS: SignedDuration = SignedDuration::from_secs(10);
 /// The longest that a pass waits for more workers to free up, while work is waiting for them.
 const GATHER: Duration = Duration::from_millis(4);
+/// The longest that unhurried reports wait for another message, while nothing is due.
+const UNHURRIED: Duration = Duration::from_millis(10);
 /// The scheduler tidies up only if nothing is due for this long.
 const QUIET: Duration = Duration::from_millis(500);
 const TIDY_EVERY: Duration = Duration::from_secs(2);
@@ -121,14 +123,17 @@ impl<H: Host> Scheduler<H> {
 
     /// Takes every message that has arrived, and waits up to `sleep` if there is none.
     fn receive(&mut self, sleep: Duration) {
+        let wakes_at = Instant::now() + sleep;
         let first = match self.messages.recv_timeout(sleep) {
             Ok(message) => message,
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return,
         };
         let mut next = Some(first);
+        let mut waits_until = Some(wakes_at.min(Instant::now() + UNHURRIED));
         while let Some(message) = next {
+            waits_until.take_if(|_| !matches!(message, Message::UnhurriedReport(..)));
             match message {
-                Message::Report(workflow, input) => {
+                Message::Report(workflow, input) | Message::UnhurriedReport(workflow, input) => {
                     if let Input::Finished(execution, _) = &input {
                         self.workers.finished(workflow, *execution);
                     }
@@ -147,7 +152,10 @@ impl<H: Host> Scheduler<H> {
                 Message::Begin => self.has_begun = true,
                 Message::Nudge => self.handle.heard_nudge(),
             }
-            next = self.messages.try_recv().ok();
+            next = match waits_until.and_then(|at| at.checked_duration_since(Instant::now())) {
+                Some(wait) => self.messages.recv_timeout(wait).ok(),
+                None => self.messages.try_recv().ok(),
+            };
         }
     }
 

@@ -62,6 +62,10 @@ impl gateway::Backend for StepHost {
         self.0.scheduler.report(workflow, report);
     }
 
+    fn report_unhurried(&self, workflow: WorkflowId, report: Input) {
+        self.0.scheduler.report_unhurried(workflow, report);
+    }
+
     fn providers<'a>(&'a self, _project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>> {
         Box::pin(async move { Some(self.0.known_vault().await.ok()?.providers.clone()) })
     }

@@ -150,7 +150,8 @@ test("outputs past the limit of a run's page are behind links", async ({ page, s
 test("a script's model calls are listed as they end", async ({ page, server }) => {
   const model = await startModel();
   const prices = { short: { input: 100, output: 1000 }, breaks: { input: 0, output: 1000 } };
-  await server.call("PUT", "/providers/local", { kind: "openai", base_url: model.url, prices });
+  const provider = { kind: "openai", base_url: model.url, api_key: "sk-for-the-test", prices };
+  await server.call("PUT", "/providers/local", provider);
   await server.deploy(
     "agent",
     `steps:

@@ -81,6 +81,8 @@ pub fn litellm() {
     ] {
         command.env(format!("LITELLM_LOCAL_{list}"), "True");
     }
+    // By default it opens too few connections for all the streams.
+    command.env("AIOHTTP_CONNECTOR_LIMIT", "0").env("AIOHTTP_CONNECTOR_LIMIT_PER_HOST", "0");
     let command = command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut proxy = command.spawn().expect("install `litellm[proxy]`, and put it on the PATH");
     eventually("LiteLLM to listen", || TcpStream::connect(address).ok());
@@ -94,7 +96,8 @@ pub fn litellm() {
 fn measure(name: &str, model: &str, target: &Target, process: u32) {
     sexton_net::install_tls();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    let client = client.read_timeout(Duration::from_mins(2)).build().unwrap();
     let request = |target: &Target, prompt_kib: usize, stream: bool| {
         let prompt = "Summarise this. ".repeat(64 * prompt_kib);
         let messages = json!([{ "role": "user", "content": prompt }]);

@@ -314,6 +314,9 @@ impl Terms {
             () if is_full && !self.has_own_limit => {
                 Some(format!("Cut short at {limit} tokens; give the call a higher limit."))
             }
+            () if endpoint.cost(&self.model, &reported).is_none() => {
+                Some("Its price is not known.".into())
+            }
             () => None,
         };
         let cut = (is_full && self.is_lowered()).then(|| self.call.clone());
@@ -334,7 +337,9 @@ impl Terms {
 pub(super) const SILENT: &str = "the provider sent nothing for an hour";
 
 pub(super) fn note(text: &str) -> String {
-    net::one_line(text, LONGEST_NOTE)
+    let mut note = net::one_line(text, LONGEST_NOTE);
+    note.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    note
 }
 
 /// Hides the credentials that a provider's error may quote.

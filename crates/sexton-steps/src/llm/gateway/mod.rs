@@ -52,6 +52,11 @@ pub trait Backend: Send + Sync + 'static {
     /// Takes a report for the workflow's next decision. It must not block.
     fn report(&self, workflow: WorkflowId, report: Input);
 
+    /// The same, in the same order, for a report that may wait a moment to share a commit.
+    fn report_unhurried(&self, workflow: WorkflowId, report: Input) {
+        self.report(workflow, report);
+    }
+
     /// The providers that a project may call; `None` if they cannot be read now.
     fn providers<'a>(&'a self, project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>>;
 

@@ -73,15 +73,19 @@ impl Asker {
         Self { gateway, backend, claims, ticket, queue, last_word: None, is_elsewhere: false }
     }
 
+    fn input(&self, request: CallRequest) -> Input {
+        Input::Call(self.claims.execution, self.ticket, Box::new(request))
+    }
+
+    /// For a request whose answer is not awaited. It often shares the next call's commit.
     fn tell(&self, request: CallRequest) {
-        let input = Input::Call(self.claims.execution, self.ticket, Box::new(request));
-        self.backend.report(self.claims.workflow, input);
+        self.backend.report_unhurried(self.claims.workflow, self.input(request));
     }
 
     async fn ask(&self, request: CallRequest) -> Result<CallAnswer, Refusal> {
         let (sender, answer) = oneshot::channel();
         self.gateway.questions.unanswered.lock().insert(self.ticket, sender);
-        self.tell(request);
+        self.backend.report(self.claims.workflow, self.input(request));
         match timeout(LONGEST_ANSWER, answer).await {
             Ok(Ok(CallAnswer::Ended)) => Err(Refusal::ended()),
             Ok(Ok(answer)) => Ok(answer),
