@@ -23,7 +23,9 @@ mod usage;
 mod write;
 pub mod yaml;
 
-pub use bundle::{Bundle, BundleFile, LocalBundle, Sha256, file_warnings, select_files};
+pub use bundle::{
+    Bundle, BundleFile, FileChange, LocalBundle, Sha256, file_warnings, select_files,
+};
 pub use deadline::{Deadline, Due};
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
 pub use flow::{
@@ -51,7 +53,7 @@ pub use selection::{Selection, inner_path, is_inner_path, is_under};
 pub use status::Status;
 pub use template::{
     Admission, Converted, ItemScope, Judgement, RunScope, Scope, TemplateError, TriggerScope,
-    Variables, is_template,
+    Variables, is_template, render_json,
 };
 pub use usage::{Cost, Usage};
 pub use write::{write_blackout, write_policy, write_trigger, write_window};

@@ -126,9 +126,9 @@ fn measure(name: &str, model: &str, target: &Target, process: u32) {
     let (begun, mut all_begun) = tokio::sync::mpsc::unbounded_channel();
     let mut readers = JoinSet::new();
     for _ in 0..streams {
-        let (reply, mut begun) = (request(target, 1, true).send(), Some(begun.clone()));
+        let (request, mut begun) = (request(target, 1, true), Some(begun.clone()));
         let read = async move {
-            let mut reply = reply.await.unwrap().error_for_status().unwrap();
+            let mut reply = request.send().await.unwrap().error_for_status().unwrap();
             while reply.chunk().await.unwrap().is_some() {
                 begun.take().map(|begun| begun.send(()));
             }
