@@ -76,6 +76,7 @@ mod input;
 mod lifecycle;
 mod loaded;
 mod memory;
+mod permit;
 mod preview;
 mod report;
 mod rules;
@@ -98,6 +99,7 @@ pub use input::{
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
+pub use permit::Permit;
 pub use preview::{ActivePeriod, Proposal};
 pub use report::{Outcome, Poll, Report, WaitFor};
 pub use rules::Rules;

@@ -36,7 +36,8 @@ impl Host for StepHost {
             }
         };
         let (workflow, execution) = (start.workflow_id, start.execution);
-        let mut job = Job::new(start, vault.providers.clone(), &self.0.store.id);
+        let providers = vault.providers_of(&start.workflow.project);
+        let mut job = Job::new(start, providers, &self.0.store.id);
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
         self.0.gateway.admit(&mut job, workflow, execution);
@@ -66,8 +67,8 @@ impl gateway::Backend for StepHost {
         self.0.scheduler.report_unhurried(workflow, report);
     }
 
-    fn providers<'a>(&'a self, _project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>> {
-        Box::pin(async move { Some(self.0.known_vault().await.ok()?.providers.clone()) })
+    fn providers<'a>(&'a self, project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>> {
+        Box::pin(async move { Some(self.0.known_vault().await.ok()?.providers_of(project)) })
     }
 
     fn nodes(&self) -> BoxFuture<'_, Option<Vec<NodeId>>> {

@@ -5,7 +5,7 @@ use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_net::{Credential, InvalidSetting, StatusCode, Url};
-use sexton_workflow::render_json;
+use sexton_workflow::{Projects, render_json};
 
 use crate::client::Post;
 use crate::target::{parse_url, required};
@@ -23,6 +23,10 @@ pub struct Webhook {
     /// JSON to send in place of the standard body. Its texts are templates, as in
     /// `{"text": "{{ title }}"}`. Only admins can read it back.
     pub body: Option<String>,
+    /// The projects that may use it; by default all.
+    #[serde(skip_serializing_if = "Projects::is_all")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
 }
 
 impl Webhook {

@@ -39,14 +39,14 @@ impl Contents {
     /// Warns of secrets, providers and targets that the workflow names, but that do not exist. They
     /// may be added later, so this is not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
-        let mut warnings = self.unknown_targets(&workflow.policy);
+        let mut warnings = self.unknown_targets(&workflow.project, &workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
             let path = match step.finally {
                 true => "finally".into(),
                 false => format!("steps[{position}]"),
             };
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
-            warnings.extend(self.unknown_providers(&path, step));
+            warnings.extend(self.unknown_providers(&workflow.project, &path, step));
         }
         let mut kinds = Vec::new();
         for trigger in &workflow.triggers {
@@ -69,15 +69,17 @@ impl Contents {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => ("", &[][..]),
         };
         let secrets = self.unknown_secrets(&workflow.project, path, secrets);
-        let mut warnings = [secrets, self.unknown_targets(&trigger.policy)].concat();
+        let targets = self.unknown_targets(&workflow.project, &trigger.policy);
+        let mut warnings = [secrets, targets].concat();
         if let TriggerKind::Monitor(monitor) = &trigger.kind {
-            warnings.extend(self.unknown_providers(path, &monitor.probe));
+            warnings.extend(self.unknown_providers(&workflow.project, path, &monitor.probe));
         }
         warnings
     }
 
-    fn unknown_providers(&self, path: &str, step: &Step) -> Vec<Problem> {
-        let unusable = step.action().models.iter().filter_map(|it| self.providers.problem(it));
+    fn unknown_providers(&self, project: &str, path: &str, step: &Step) -> Vec<Problem> {
+        let problem = |name: &String| self.providers_of(project).problem(name);
+        let unusable = step.action().models.iter().filter_map(problem);
         unusable.map(|why| Problem::new("unknown_provider", path, why)).collect()
     }
 
@@ -87,7 +89,7 @@ impl Contents {
         unknown.map(|name| Problem::new("unknown_secret", path, warning(name))).collect()
     }
 
-    fn unknown_targets(&self, policy: &Policy) -> Vec<Problem> {
+    fn unknown_targets(&self, project: &str, policy: &Policy) -> Vec<Problem> {
         let notify = policy.deadline.as_ref().map(|deadline| deadline.notify.clone());
         let lists = [
             ("policy.alert", &policy.alert),
@@ -97,7 +99,9 @@ impl Contents {
         let named = lists
             .into_iter()
             .flat_map(|(path, names)| names.iter().flatten().map(move |name| (path, name)));
-        let unknown = named.filter(|(_, name)| !self.targets.contains_key(*name));
+        let is_usable =
+            |name| self.targets.get(name).is_some_and(|it| it.projects().contains(project));
+        let unknown = named.filter(|(_, name)| !is_usable(*name));
         let warning = |name| self.missing(VaultKind::Target, name);
         unknown.map(|(path, name)| Problem::new("unknown_target", path, warning(name))).collect()
     }

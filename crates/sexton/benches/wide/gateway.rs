@@ -82,7 +82,8 @@ pub fn litellm() {
         command.env(format!("LITELLM_LOCAL_{list}"), "True");
     }
     // By default it opens too few connections for all the streams.
-    command.env("AIOHTTP_CONNECTOR_LIMIT", "0").env("AIOHTTP_CONNECTOR_LIMIT_PER_HOST", "0");
+    command
+        .envs(["LIMIT", "LIMIT_PER_HOST"].map(|it| (format!("AIOHTTP_CONNECTOR_{it}"), "100000")));
     let command = command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut proxy = command.spawn().expect("install `litellm[proxy]`, and put it on the PATH");
     eventually("LiteLLM to listen", || TcpStream::connect(address).ok());

@@ -14,6 +14,7 @@ mod folder;
 mod gateway;
 mod history;
 mod large;
+mod projects;
 mod requests;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/seaweed.rs"]
@@ -48,6 +49,8 @@ const USUAL: &[(&str, fn())] = &[
     ("waits", control_flow::waiting_runs),
     ("deadlines", deadlines::chains),
     ("gateway", gateway::sexton),
+    ("grants", projects::lists),
+    ("confinement", projects::confinement),
 ];
 
 const LARGE: &[(&str, fn())] = &[

@@ -175,6 +175,29 @@ fn a_call_that_is_refused_costs_nothing_and_is_not_retried() {
 }
 
 #[test]
+fn a_provider_that_is_kept_to_another_project_cannot_be_called() {
+    let provider = Provider::start();
+    let server = Server::start(TestDatabase::sqlite());
+    let keep_to = |project: &str| {
+        for (name, kind) in [("gpt", "openai"), ("claude", "anthropic")] {
+            let (url, projects) = (&provider.url, [project]);
+            let settings =
+                json!({ "kind": kind, "base_url": url, "api_key": REAL_KEY, "projects": projects });
+            server.ok("PUT", &format!("/providers/{name}"), settings);
+        }
+    };
+    keep_to("default");
+    let (_, env) = waiting_step(&server, "");
+    assert_eq!(Server::answer(chat(&server, &env, "short")).0, 200);
+    keep_to("hr");
+    assert_eq!(Server::answer(chat(&server, &env, "short")).0, 403);
+    let warnings = &server.deploy("w", "steps: [{ run: 'true', models: gpt }]")["warnings"];
+    assert_eq!(warnings[0]["code"], "unknown_provider");
+    let run = server.run_when(server.submit("w"), "failed");
+    assert_eq!(run["executions"][0]["reason"], "unknown_model");
+}
+
+#[test]
 fn a_token_ends_with_its_execution() {
     let provider = Provider::start();
     let server = provider.server(TestDatabase::sqlite());

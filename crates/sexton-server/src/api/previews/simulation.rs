@@ -19,7 +19,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::api::description::routes;
 use crate::api::workflows::read_as;
-use crate::api::{Body, List, Paging, Query, Routes, Viewer};
+use crate::api::{AnyViewer, Body, List, Paging, Query, Routes};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
 use crate::lanes;
@@ -81,7 +81,7 @@ struct SimulationView {
 #[utoipa::path(post, path = "/preview/simulation", tag = "previews", params(SimulationQuery, Paging), request_body = SimulationRequest, responses((status = OK, body = SimulationView)))]
 async fn simulate(
     State(app): State<App>,
-    _: Viewer,
+    AnyViewer(caller): AnyViewer,
     Query(SimulationQuery { status }): Query<SimulationQuery>,
     Query(paging): Query<Paging>,
     Body(request): Body<SimulationRequest>,
@@ -95,7 +95,7 @@ async fn simulate(
     let ((after, limit), settings) = (paging.read::<usize>()?, app.settings().await?);
     let mut workflows = Vec::new();
     for asked in request.workflows {
-        let stored = match app.workflow(&asked.name).await {
+        let stored = match app.workflow_for(&caller, &asked.name).await {
             Err(error) if error.kind == ErrorKind::NotFound && asked.source.is_some() => None,
             found => Some(found?),
         };

@@ -82,6 +82,7 @@ export function RunTable({
   const spends = query.data?.some((run) => run.cost > 0 || tokens(run) > 0) ?? false;
   return (
     <ListTable
+      projectOf={({ project }) => project}
       query={query}
       empty={empty}
       rowKey={({ id }) => id}

@@ -38,6 +38,7 @@ export function LiftWindow({ workflow }: { workflow: string }) {
   return (
     <ActionButton
       label="Run now"
+      role="operator"
       icon={IconBolt}
       look="small"
       done="The window is lifted"

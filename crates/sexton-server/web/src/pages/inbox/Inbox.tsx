@@ -67,6 +67,7 @@ export default function Inbox() {
         <>
           <ChoiceFilter name="show" all="All" choices={["unread"]} />
           <ActionButton
+            role="operator"
             label="Mark all read"
             icon={IconChecks}
             disabled={!newest}
@@ -97,6 +98,7 @@ export default function Inbox() {
               cell: ({ id, read_at }) =>
                 !read_at && (
                   <ActionButton
+                    role="operator"
                     label="Mark read"
                     icon={IconCheck}
                     look="icon"

@@ -17,7 +17,7 @@ interface Paused {
 
 async function findPaused() {
   const found: Paused[] = [];
-  const add = (kind: Paused["kind"], items: Schemas["ProjectView"][]) =>
+  const add = (kind: Paused["kind"], items: Pick<Schemas["ProjectView"], "name" | "pause">[]) =>
     items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
   add("projects", (await get("/projects")).items);
   let cursor: string | undefined;
@@ -57,6 +57,7 @@ export function UnpauseAll() {
     <>
       <Control
         label="Unpause all"
+        role="operator"
         icon={IconPlayerPlay}
         look="small"
         loading={find.isPending}
@@ -65,6 +66,7 @@ export function UnpauseAll() {
       {paused && (
         <ConfirmDialog
           label="Unpause all"
+          role="operator"
           confirm={{ question: "Unpause all?", body }}
           run={() => resume(paused)}
           done="Resumed"

@@ -101,6 +101,7 @@ function Submit({ workflow: { name, inputs, version } }: Props) {
   return (
     <FormButton
       label="Start a run"
+      role="operator"
       icon={IconBolt}
       title={`Run ${name}`}
       submitLabel="Start"
