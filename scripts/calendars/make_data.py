@@ -3,18 +3,22 @@
 
 python3 -m venv /tmp/calendars
 /tmp/calendars/bin/pip install -r scripts/calendars/requirements.txt
-/tmp/calendars/bin/python scripts/calendars/make_data.py
+/tmp/calendars/bin/python scripts/calendars/make_data.py [FILE]
+
+With FILE, it leaves the sources alone, and writes a file for `sexton calendars update`.
 """
 
 from __future__ import annotations
 
+import argparse
 import re
 import unicodedata
 import warnings
+from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import date, timedelta
-from importlib import metadata
+from datetime import UTC, date, datetime, timedelta
+from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -23,6 +27,7 @@ import exchange_calendars
 import holidays
 import pandas as pd
 import pycountry
+import tzdata
 
 DATA = Path(__file__).resolve().parents[2] / "crates/sexton-time/data"
 FIRST_YEAR, LAST_YEAR = 2000, 2050
@@ -127,6 +132,42 @@ EXCHANGES = {
     "XZAG": ("Zagreb Stock Exchange", "HR"),
 }
 
+# name: what it is, its code in the holidays package, and other words that people search for.
+SETTLEMENT = {
+    "anbima": ("ANBIMA", "BVMF", "Brazil Brazilian banks Selic settlement"),
+    "fedwire": ("Fedwire", "XFED", "Federal Reserve FedACH ACH banks USD dollar settlement"),
+    "sifma": ("SIFMA", "XSIF", "bonds Treasury Treasuries settlement"),
+    "target2": ("TARGET2", "XECB", "T2 ECB SEPA euro eurozone settlement"),
+}
+# The exchange closes on these days, and Brazil's banks do not.
+NOT_ANBIMA = {"Christmas Eve", "Last Business Day of the Year"}
+
+# What a country, or its holidays, are also called. Its three-letter code is added.
+OTHER_NAMES = dict(
+    entry.split(":")
+    for entry in """
+    AE:Emirati,UAE,Dubai AF:Afghan AL:Albanian AM:Armenian AO:Angolan AR:Argentine,Argentinian
+    AT:Austrian,Österreich AU:Australian AZ:Azerbaijani BA:Bosnian BD:Bangladeshi BE:Belgian
+    BG:Bulgarian BH:Bahraini BO:Bolivian BR:Brazilian,Brasil BY:Belarusian CA:Canadian
+    CD:Congolese,DRC CH:Swiss,Schweiz,Suisse CI:Ivorian,Ivory,Coast CL:Chilean CM:Cameroonian
+    CN:Chinese,PRC CO:Colombian CR:Rican CU:Cuban CY:Cypriot CZ:Czech,Republic DE:German,Deutschland
+    DK:Danish,Danmark DZ:Algerian EC:Ecuadorian EE:Estonian,Eesti EG:Egyptian ES:Spanish,España
+    ET:Ethiopian FI:Finnish,Suomi FR:French GB:British,UK,Great,Britain GE:Georgian GH:Ghanaian
+    GR:Greek GT:Guatemalan HN:Honduran HR:Croatian HU:Hungarian ID:Indonesian IE:Irish IL:Israeli
+    IN:Indian IQ:Iraqi IR:Iranian IS:Icelandic IT:Italian,Italia JM:Jamaican JO:Jordanian
+    JP:Japanese KE:Kenyan KH:Cambodian KR:Korean KW:Kuwaiti KZ:Kazakh LB:Lebanese LK:Lankan
+    LT:Lithuanian LU:Luxembourgish LV:Latvian MA:Moroccan MC:Monegasque MD:Moldovan
+    ME:Montenegrin MK:Macedonian MM:Burmese,Burma MN:Mongolian MO:Macau MT:Maltese MU:Mauritian
+    MX:Mexican MY:Malaysian NG:Nigerian NL:Dutch,Holland,Nederland NO:Norwegian,Norge
+    NP:Nepali,Nepalese NZ:Aotearoa OM:Omani PA:Panamanian PE:Peruvian PH:Filipino PK:Pakistani
+    PL:Polish,Polska PT:Portuguese PY:Paraguayan QA:Qatari RO:Romanian RS:Serbian RU:Russia
+    SA:Arabian,KSA SE:Swedish,Sverige SG:Singaporean SI:Slovenian,Slovene SK:Slovak SN:Senegalese
+    TH:Thai TN:Tunisian TR:Turkish,Turkey TW:Taiwanese TZ:Tanzanian UA:Ukrainian UG:Ugandan
+    US:American,America,federal UY:Uruguayan UZ:Uzbek VE:Venezuelan VN:Vietnamese ZA:African
+    ZM:Zambian ZW:Zimbabwean GB-ENG:English GB-SCT:Scottish GB-WLS:Welsh DE-BY:Bavaria,Bavarian
+    """.split()
+)
+
 
 def known_years(code: str, first: int, last: int) -> range:
     known_first, known_last = KNOWN_YEARS.get(code, (FIRST_YEAR, LAST_YEAR))
@@ -178,12 +219,18 @@ def place_name(code: str, source: Any) -> str:
     return str(getattr(known, "common_name", known.name))
 
 
+def other_names(code: str) -> str:
+    known = pycountry.countries.get(alpha_2=code)
+    names = [known.alpha_3] if known else []
+    return " ".join([*names, *OTHER_NAMES.get(code, "").split(",")]).strip()
+
+
 def country_rows(code: str) -> Iterator[list[str]]:
     source = holidays.country_holidays(code)
     years = known_years(code, source.start_year, source.end_year)
     span = [f"{years[0]}-01-01", f"{years[-1]}-12-31"]
     place, national = place_name(code, source), public_holidays(code, None, years)
-    yield [slug(code), place, *span, "", dated(national)]
+    yield [slug(code), place, *span, "", dated(national), other_names(code)]
     aliases = source.get_subdivision_aliases()
     for subdivision in source.subdivisions:
         own = public_holidays(code, subdivision, years)
@@ -192,7 +239,18 @@ def country_rows(code: str) -> Iterator[list[str]]:
         iso = pycountry.subdivisions.get(code=f"{code}-{subdivision}")
         names = [name for name in aliases.get(subdivision, []) if not name.isupper()]
         name = names[0] if names else iso.name.split(" [")[0] if iso else subdivision
-        yield [slug(f"{code}_{subdivision}"), f"{name}, {place}", *span, slug(code), dated(differs)]
+        head = [slug(f"{code}_{subdivision}"), f"{name}, {place}", *span, slug(code)]
+        yield [*head, dated(differs), other_names(f"{code}-{subdivision}")]
+
+
+def settlement_row(name: str) -> list[str]:
+    title, code, words = SETTLEMENT[name]
+    years = range(FIRST_YEAR, LAST_YEAR + 1)
+    found = holidays.financial_holidays(code, years=years, language="en_US")
+    left_out = NOT_ANBIMA if name == "anbima" else set()
+    names = {day: [n for n in found.get_list(day) if n not in left_out] for day in found}
+    days = {day: "; ".join(on) for day, on in names.items() if on and day.year in years}
+    return [name, title, f"{FIRST_YEAR}-01-01", f"{LAST_YEAR}-12-31", "", dated(days), words]
 
 
 def session_hours(calendar: Any) -> dict[date, str]:
@@ -255,14 +313,24 @@ def exchange_row(code: str, aliases: list[str]) -> list[str]:
     return [*head, dated(weeks), dated(odd_days), dated(timeline)]
 
 
-def write(name: str, rows: Iterable[list[str]]) -> bytes:
-    text = "".join("\t".join(row) + "\n" for row in sorted(rows)).encode()
-    (DATA / name).write_bytes(text)
-    return text
+def zone_rows() -> Iterator[list[str]]:
+    package = resources.files(tzdata)
+    for name in package.joinpath("zones").read_text().split():
+        yield [name, b64encode(package.joinpath("zoneinfo", name).read_bytes()).decode()]
+
+
+def table(rows: Iterable[list[str]]) -> str:
+    return "".join("\t".join(row) + "\n" for row in sorted(rows))
+
+
+def update_file(tables: dict[str, str], versions: dict[str, str]) -> str:
+    made = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    body = f"made {made}\n" + "".join(f"[{n} {versions[n]}]\n{rows}" for n, rows in tables.items())
+    return f"sexton calendar data 1 {crc32(body.encode()):08x}\n{body}"
 
 
 def notices() -> str:
-    parts = ["The files holidays.tsv and exchanges.tsv are derived from these packages."]
+    parts = ["The tables of holidays, settlement and exchanges are derived from these packages."]
     for package in ("holidays", "exchange_calendars"):
         found = metadata.distribution(package)
         parts += [
@@ -273,15 +341,28 @@ def notices() -> str:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description="Makes Sexton's calendar data.")
+    parser.add_argument("file", nargs="?", type=Path, help="write a file for `calendars update`")
+    file = parser.parse_args().file
     warnings.simplefilter("ignore")
     countries = holidays.list_supported_countries(include_aliases=False)
-    data = write("holidays.tsv", (row for code in countries for row in country_rows(code)))
     aliases = exchange_calendars.names_to_aliases()
-    data += write("exchanges.tsv", (exchange_row(code, names) for code, names in aliases.items()))
-    sources = ", ".join(
-        f"{name} {metadata.version(name)}" for name in ("holidays", "exchange_calendars")
-    )
-    (DATA / "version.txt").write_text(f"{sources}, data {crc32(data):08x}\n")
+    tables = {
+        "holidays": table(row for code in countries for row in country_rows(code)),
+        "settlement": table(settlement_row(name) for name in SETTLEMENT),
+        "exchanges": table(exchange_row(code, names) for code, names in aliases.items()),
+    }
+    days, sessions = metadata.version("holidays"), metadata.version("exchange_calendars")
+    if file:
+        tables["zones"] = table(zone_rows())
+        versions = {"holidays": days, "settlement": days, "exchanges": sessions}
+        file.write_bytes(update_file(tables, versions | {"zones": tzdata.IANA_VERSION}).encode())
+        return
+    for name, rows in tables.items():
+        (DATA / f"{name}.tsv").write_bytes(rows.encode())
+    checksum = crc32("".join(tables.values()).encode())
+    sources = f"holidays {days}, exchange_calendars {sessions}, data {checksum:08x}\n"
+    (DATA / "version.txt").write_text(sources)
     (DATA / "NOTICE").write_text(notices())
 
 
