@@ -33,7 +33,7 @@ impl Decision<'_> {
         }
         self.follow_rules()?;
         if input.run().is_none() {
-            self.end_timed_pauses()?;
+            self.follow_pauses()?;
         }
         let done = |()| None;
         match input {
@@ -71,6 +71,9 @@ impl Decision<'_> {
             Input::PauseWorkflow(pause) => {
                 self.loaded.state.pause = pause.map(Box::new);
                 Ok(None)
+            }
+            Input::Book { trigger, run_time, change } => {
+                self.book(trigger.as_deref(), run_time, change).map(done)
             }
             Input::SetWindow(window) => {
                 self.set_window(window);
@@ -124,7 +127,7 @@ impl Decision<'_> {
             return Ok(());
         }
         self.end_grace()?;
-        self.end_timed_pauses()?;
+        self.follow_pauses()?;
         self.update_hold();
         self.advance_started()?;
         self.advance_queues()?;
@@ -138,12 +141,13 @@ impl Decision<'_> {
             self.feed_backfills()?;
         }
         self.warn_of_coverage()?;
+        let window_warning = self.warn_of_window_coverage();
         debug_assert!(self.follow_ups.is_empty(), "a run ended and was not put back");
 
         let hold_changes = self.update_hold();
         let resource = self.waits.resource.take();
         self.wait_for(resource)?;
-        let mut wake_at = earlier(self.waits.until, hold_changes);
+        let mut wake_at = earlier(self.waits.until, earlier(hold_changes, window_warning));
         wake_at = earlier(wake_at, self.loaded.state.grace_ends());
         for index in 0..self.loaded.state.triggers.len() {
             wake_at = earlier(wake_at, self.trigger_wake(index)?);

@@ -278,6 +278,8 @@ pub enum NoticeKind {
     Clock,
     TriggerStopped,
     Coverage,
+    /// A followed calendar has changed, or cannot be fetched.
+    Calendar,
     Allowance,
     /// A watched file turned invalid, or a workflow was set aside or has no node to run on.
     Workflow,

@@ -86,6 +86,12 @@ pub enum Input {
     },
     /// `None` resumes.
     PauseWorkflow(Option<Pause>),
+    /// Books or cancels a pause of a trigger, of one of its run times, or else of the workflow.
+    Book {
+        trigger: Option<String>,
+        run_time: Option<civil::Time>,
+        change: crate::BookingChange,
+    },
     SetWindow(Option<Window>),
     LiftWindow {
         by: String,

@@ -98,7 +98,7 @@ pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
 pub use preview::{ActivePeriod, Proposal};
 pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
-pub use rules::Rules;
+pub use rules::{PauseScope, Rules, ScopedPause, SharedPauses};
 pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, payload};
 pub use state::{
     Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, Ending,
@@ -109,6 +109,7 @@ pub use state::{
     TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters,
     WatchedFile, WorkflowState,
 };
+pub use state::{Booking, BookingChange, MOST_BOOKINGS};
 pub use view::{
     ApprovalView, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunAction, RunTimeView,
     RunView, StepView, TriggerView, TryView, WaitKind, WaitView, describe,

@@ -22,26 +22,27 @@ pub struct ActivePeriod {
 }
 
 impl TriggerState {
-    /// The trigger's active periods in order, assuming that timed pauses end and nothing else
-    /// changes.
+    /// The trigger's active periods in order, assuming that nothing changes but timed and booked
+    /// pauses.
     pub fn active_periods(&self, trigger: &Trigger, calendars: &Calendars) -> Vec<ActivePeriod> {
-        let (mut state, mut active_periods, mut resumed) = (self.clone(), Vec::new(), None);
+        let (mut state, mut active_periods, mut changed) = (self.clone(), Vec::new(), None);
         loop {
-            let resume = state.next_resume();
+            let change = state.next_pause_change();
             if let Some(schedule) = state.live_schedule(trigger) {
-                match (resumed, &mut state.cursor) {
+                match (changed, &mut state.cursor) {
                     (Some(at), Some(cursor)) => cursor.restart(&schedule, at, calendars),
                     (Some(at), none) => *none = Some(Cursor::new(&schedule, at, calendars)),
                     (None, _) => {}
                 }
                 if let Some(cursor) = state.cursor.take() {
-                    state.cursor = resume.map(|(at, _)| cursor.as_of(at, &schedule, calendars));
-                    let until = resume.map_or(Timestamp::MAX, |(at, _)| at);
+                    state.cursor = change.map(|at| cursor.as_of(at, &schedule, calendars));
+                    let until = change.unwrap_or(Timestamp::MAX);
                     active_periods.push(ActivePeriod { schedule, cursor, until });
                 }
             }
-            let Some((at, run_time)) = resume else { return active_periods };
-            (*state.pause_of(run_time), resumed) = (None, Some(at));
+            let Some(at) = change else { return active_periods };
+            state.make_pause_change(at);
+            changed = Some(at);
         }
     }
 }

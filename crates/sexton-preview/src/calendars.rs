@@ -14,16 +14,22 @@ pub enum CalendarKind {
     Custom,
     Country,
     Subdivision,
+    /// A payment system or a bond market, such as TARGET2.
+    Settlement,
     Exchange,
 }
 
-/// A calendar that `skip_on` and `closed_on` can list.
+/// A calendar that `skip_on`, `only_on` and `closed_on` can list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct CalendarInfo {
     pub name: String,
     pub kind: CalendarKind,
     /// Its place or exchange, or what else it holds.
     pub title: String,
+    /// Other words that people know it by, such as `NYSE` or `Finnish`.
+    #[serde(default)]
+    #[schema(required)]
+    pub keywords: Vec<String>,
     /// The first day that it knows, if it has limits.
     #[schema(value_type = Option<String>, format = Date)]
     pub first_day: Option<Date>,
@@ -56,13 +62,15 @@ impl From<BlockedDay> for CalendarDay {
 
 impl CalendarInfo {
     pub fn of(name: &CalendarName, calendars: &Calendars) -> Self {
+        let is_own = name.is_custom() || calendars.find(name).is_some();
         let (kind, title) = match (name.place(), name.exchange()) {
             (Some(place), _) if name.as_str().matches('_').count() > 2 => {
                 (CalendarKind::Subdivision, place)
             }
             (Some(place), _) => (CalendarKind::Country, place),
             (_, Some(exchange)) => (CalendarKind::Exchange, exchange.name()),
-            _ if name.is_custom() => (CalendarKind::Custom, "The company's own calendar"),
+            _ if is_own => (CalendarKind::Custom, "The company's own calendar"),
+            _ if let Some(system) = name.settlement() => (CalendarKind::Settlement, system),
             _ if name.as_str() == "weekends" => (CalendarKind::General, "The weekend's days"),
             _ => (CalendarKind::General, "The company's blackout windows"),
         };
@@ -71,7 +79,8 @@ impl CalendarInfo {
             name: name.to_string(),
             kind,
             title: title.to_owned(),
-            first_day,
+            keywords: name.keywords().into_iter().map(Into::into).collect(),
+            first_day: first_day.filter(|_| !is_own),
             last_day,
             exchange: name.exchange().map(|it| it.code().to_owned()),
             timezone: name.exchange().map(|it| it.zone().to_string()),
@@ -79,7 +88,7 @@ impl CalendarInfo {
     }
 }
 
-/// The calendars in which every word of `search` starts a word of the name, title, codes or zone.
+/// The calendars in which every word of `search` starts a word of the name, title, keywords or zone.
 pub fn find_calendars(search: &str, calendars: &Calendars) -> Vec<CalendarInfo> {
     let words = |text: &str| -> Vec<String> {
         text.split(|c: char| !c.is_alphanumeric())
@@ -88,18 +97,14 @@ pub fn find_calendars(search: &str, calendars: &Calendars) -> Vec<CalendarInfo> 
             .collect()
     };
     let wanted = words(search);
-    let names = calendars.custom.iter().map(|it| it.name().clone()).chain(CalendarName::all());
+    let built_in = CalendarName::all().filter(|name| calendars.find(name).is_none());
+    let names = calendars.custom.iter().map(|it| it.name().clone()).chain(built_in);
     names
         .filter_map(|name| {
             let info = CalendarInfo::of(&name, calendars);
-            let mut known = words(&format!(
-                "{name} {} {}",
-                info.title,
-                info.timezone.as_deref().unwrap_or_default()
-            ));
-            known.extend(
-                name.exchange().into_iter().flat_map(|it| it.aliases()).map(str::to_lowercase),
-            );
+            let (keywords, zone) = (info.keywords.join(" "), info.timezone.as_deref());
+            let known =
+                words(&format!("{name} {} {keywords} {}", info.title, zone.unwrap_or_default()));
             wanted.iter().all(|word| known.iter().any(|it| it.starts_with(word))).then_some(info)
         })
         .collect()

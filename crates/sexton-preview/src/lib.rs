@@ -7,6 +7,7 @@ mod changes;
 mod days;
 mod happened;
 mod ics;
+mod moves;
 mod timeline;
 mod upcoming;
 mod why;
@@ -19,8 +20,9 @@ pub use days::ScheduleDay;
 pub use happened::{Happened, Inquiry, RunHistory, RunSearch};
 pub use ics::to_ics;
 use jiff::{Timestamp, ZonedDateTime};
+pub use moves::{DayRuns, MoveFinder, MovedDay, MovedRuns};
 use serde::{Deserialize, Serialize};
-use sexton_core::{ActivePeriod, TriggerState, WorkflowState};
+use sexton_core::{ActivePeriod, Rules, ScopedPause, TriggerState, WorkflowState};
 use sexton_time::{Calendars, Cursor, Schedule, Window, Zone};
 use sexton_workflow::{TriggerKind, Workflow};
 pub use timeline::{
@@ -39,6 +41,8 @@ pub struct Preview<'a> {
     pub calendars: &'a Calendars,
     /// For each schedule of a stored workflow, when it will take slots and where its cursor stands.
     active_periods: Option<Vec<Vec<ActivePeriod>>>,
+    /// The pauses that hold a stored workflow's runs.
+    pauses: Vec<ScopedPause<'a>>,
     abandoned: Option<&'a AtomicBool>,
 }
 
@@ -49,7 +53,14 @@ impl<'a> Preview<'a> {
         window: Option<&'a Window>,
         calendars: &'a Calendars,
     ) -> Self {
-        Self { schedules, window, calendars, active_periods: None, abandoned: None }
+        Self {
+            schedules,
+            window,
+            calendars,
+            active_periods: None,
+            pauses: Vec::new(),
+            abandoned: None,
+        }
     }
 
     /// A workflow's schedules. A monitor's is left out, as its slots are probes and not runs.
@@ -115,6 +126,11 @@ impl<'a> Preview<'a> {
         }
     }
 
+    /// Notes on each slot the pause that will hold its run.
+    pub fn with_pauses(self, rules: &'a Rules, state: &'a WorkflowState) -> Self {
+        Self { pauses: rules.pauses(state).collect(), ..self }
+    }
+
     /// Once the flag is set, the preview stops looking for slots, and its answers must be thrown
     /// away.
     pub fn unless_abandoned(self, flag: &'a AtomicBool) -> Self {
@@ -144,6 +160,17 @@ impl<'a> Preview<'a> {
         let first = self.schedules.first().map(|(_, schedule)| schedule.zone());
         first.or(self.window.map(Window::zone)).cloned().unwrap_or_else(Zone::utc)
     }
+}
+
+/// `the installation is paused by ana (ERP upgrade) until Sun 10 Jan 2027 at 04:00 EET`, for the
+/// longest of the pauses that hold at `at`.
+pub(crate) fn pause_note(pauses: &[ScopedPause<'_>], at: Timestamp, zone: &Zone) -> Option<String> {
+    let held = pauses.iter().filter(|it| it.holds_at(at));
+    let ScopedPause { scope, pause, .. } = held.max_by_key(|it| it.pause.end())?;
+    let mut note = format!("the {scope} is paused by {}", pause.by);
+    note.extend(pause.why.as_ref().map(|why| format!(" ({})", why.trim_end_matches('.'))));
+    note.extend(pause.until.map(|it| format!(" until {}", ZonedTime::new(it, zone).in_words())));
+    Some(note)
 }
 
 /// An instant in RFC 3339, with the offset of its schedule's zone.

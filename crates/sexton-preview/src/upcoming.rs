@@ -28,7 +28,7 @@ pub struct UpcomingSlot {
     pub shifted_from: Option<ZonedTime>,
     /// Every slot that was shifted into it.
     pub stands_for: Vec<ZonedTime>,
-    /// Why it was shifted, and whether the run window is closed then.
+    /// Why it was shifted, and whether a pause or the run window will hold it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     /// Present if it does not run.
@@ -208,6 +208,7 @@ impl Preview<'_> {
             note: self
                 .shift_note(schedule, slot)
                 .into_iter()
+                .chain(crate::pause_note(&self.pauses, slot.at, schedule.zone()))
                 .chain(closed)
                 .reduce(|a, b| format!("{a}; {b}")),
             ..UpcomingSlot::plain(slot.at, self.schedules[index])

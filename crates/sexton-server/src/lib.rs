@@ -22,6 +22,7 @@ mod app;
 
 // Layer 4, jobs: the background loops, and the commands that work on a data folder.
 mod backup;
+mod calendars;
 mod deadlines;
 pub mod demo;
 mod folder;

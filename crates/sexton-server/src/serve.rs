@@ -191,6 +191,7 @@ async fn front(
     supervise(&app, "pruner", crate::pruner::prune);
     supervise(&app, "outbox", crate::outbox::deliver);
     supervise(&app, "deadline watcher", crate::deadlines::watch);
+    supervise(&app, "calendar fetcher", crate::calendars::feeds::follow);
     supervise(&app, "heartbeat", crate::heartbeat::beat);
     listener.set_nonblocking(true)?;
     let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };

@@ -33,6 +33,7 @@ pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
 pub use cluster::signals::{NodeSignal, SignalId};
 pub use content::Content;
 pub use content::artifacts::Artifact;
+pub use db::calendar_data::{Feed, Feeds};
 pub use db::lanes::Lane;
 pub use db::settings::{
     Blackouts, CalendarsChanged, Concerned, DefaultTargets, ProjectPauses, Setting, Settings,

@@ -64,12 +64,16 @@ pub(crate) fn floor(instant: Timestamp) -> Second {
     instant.as_second() - Second::from(instant.subsec_nanosecond() < 0)
 }
 
-/// Whether `date` falls on one of these day numbers. `-1` is the month's last day, and a number
-/// that the month lacks is clamped to the month.
-pub(crate) fn is_month_day(date: Date, days: &[i32]) -> bool {
-    let length = i32::from(date.days_in_month());
-    let from_start = |day: i32| if day < 0 { length + 1 + day } else { day };
-    days.iter().any(|&day| from_start(day).clamp(1, length) == i32::from(date.day()))
+/// The days of `period` that these numbers select. `-1` is its last day, and a number that it lacks
+/// is clamped to it.
+pub(crate) fn numbered_days(
+    period: std::ops::Range<Day>,
+    numbers: &[i32],
+) -> impl Iterator<Item = Day> {
+    numbers.iter().map(move |&nth| {
+        let day = if nth < 0 { period.end + nth } else { period.start + nth - 1 };
+        day.clamp(period.start, period.end - 1)
+    })
 }
 
 /// The days of the month that holds `day`.

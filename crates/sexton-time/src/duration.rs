@@ -95,6 +95,16 @@ pub enum Interval {
     Days(u32),
 }
 
+impl Interval {
+    /// Its length, where no clock change falls within it.
+    pub(crate) fn seconds(self) -> i64 {
+        match self {
+            Self::Seconds(seconds) => seconds.into(),
+            Self::Days(days) => i64::from(days) * 86_400,
+        }
+    }
+}
+
 impl FromStr for Interval {
     type Err = Error;
 

@@ -10,6 +10,7 @@ mod day;
 mod duration;
 mod error;
 mod pattern;
+mod period;
 mod rrule;
 mod schedule;
 mod slot_set;
@@ -21,21 +22,24 @@ mod zone;
 pub use calendar::{
     BlockedDay, Calendars,
     blackout::{Blackout, BlackoutRule, MonthDay},
-    custom::CustomCalendar,
+    custom::{CoversUntil, CustomCalendar},
     exchange::{Closure, Exchange, Session},
     ics::IcsError,
     name::CalendarName,
     rules_version,
+    update::DataUpdate,
 };
 pub use civil::{Moment, Weekdays, format_time, parse_time, parse_weekday, weekday_name};
 pub use cron::Cron;
-pub use cursor::{Cursor, Slot, Stretch};
+pub use cursor::{Cursor, DaySlots, Slot, Stretch};
 pub use dates::{DateHints, DateOrder, LeadingDate, leading_date, parse_date};
 pub use duration::{Interval, format_duration, parse_duration, parse_signed_duration};
 pub use error::{Error, Errors, Warning};
+pub use period::{FiscalYear, Period, YearEnd, parse_month};
 pub use rrule::Rrule;
 pub use schedule::{
     Schedule,
+    between::TimeRange,
     explain::{Effect, Explanation, Finding},
     skipped::{Shifted, Skip, SkipReason},
     spec::{CalendarRule, Days, Market, MarketWhen, ScheduleSpec, Shift, Timing},

@@ -60,12 +60,15 @@ pub struct Workflow {
 }
 
 impl Workflow {
+    /// The zone that `timezone` names.
+    pub fn zone(&self) -> Option<sexton_time::Zone> {
+        self.timezone.as_deref()?.parse().ok()
+    }
+
     /// The zone in which a trigger's runs have their dates and local times.
     pub fn zone_for(&self, trigger: Option<&Trigger>) -> TimeZone {
-        let zone = match trigger.and_then(Trigger::schedule) {
-            Some(schedule) => Some(schedule.zone().clone()),
-            None => self.timezone.as_deref().and_then(|name| sexton_time::zone(name).ok()),
-        };
+        let zone = trigger.and_then(Trigger::schedule).map(|it| it.zone().clone());
+        let zone = zone.or_else(|| self.zone());
         zone.map_or(TimeZone::UTC, |zone| zone.time_zone().clone())
     }
 

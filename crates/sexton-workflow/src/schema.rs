@@ -30,7 +30,7 @@ mod tests {
 
     #[test]
     fn the_schema_describes_exactly_the_keys_that_are_read() {
-        let maps: [(&str, &[&[&str]]); 27] = [
+        let maps: [(&str, &[&[&str]]); 28] = [
             ("", &[WORKFLOW, CONCURRENCY, PROCESS]),
             ("step", &[ACTIONS, CONTROLS, STEP, FLOW, PROCESS]),
             ("wait", &[WAIT, PATIENCE]),
@@ -48,6 +48,7 @@ mod tests {
             ("webhook", &[TRIGGER, WEBHOOK]),
             ("after", &[TRIGGER, AFTER]),
             ("hourly", &[HOURLY]),
+            ("fiscal_year", &[FISCAL_YEAR]),
             ("market", &[MARKET]),
             ("calendar", &[CALENDAR]),
             ("policy", &[POLICY, CONCURRENCY]),

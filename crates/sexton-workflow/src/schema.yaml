@@ -19,7 +19,7 @@ x-shared:
   - &day_numbers { type: [integer, string, array], items: { type: [integer, string] } }
   - &calendar_name
     type: string
-    examples: [weekends, tenant_blackouts, us_public_holidays, fi_public_holidays, xnys_holidays]
+    examples: [weekends, tenant_blackouts, us_public_holidays, target2_holidays, xnys_holidays]
   - &calendars { type: [string, array], items: *calendar_name }
   - &concurrency
     max_concurrent_runs:
@@ -68,12 +68,19 @@ x-shared:
       description: Five fields, or six with seconds first; one expression or a list.
       examples: ["0 9 * * 1-5", "@daily"]
     every: { <<: *duration, description: "A true interval, counted from `start`." }
+    between:
+      type: string
+      description: "With `every`: it starts afresh each day at the first time. Both ends are included."
+      examples: ["09:00-17:00", "22:00-06:00"]
     hourly: { $ref: "#/definitions/hourly" }
     at: { <<: *texts, description: 1 to 20 times of day., examples: ["09:00"] }
-    days: { <<: *day_names, description: "With `at`: days of the week." }
-    month_days: { <<: *day_numbers, description: "With `at`: days of the month; -1 is the last." }
+    days: { <<: *day_names, description: "With `at` or `between`: days of the week." }
+    month_days: { <<: *day_numbers, description: "With `at`: days of the period; -1 is the last." }
     business_days:
-      { <<: *day_numbers, description: "With `at`: business days of the month; -1 is the last." }
+      { <<: *day_numbers, description: "With `at`: business days of the period; -1 is the last." }
+    period:
+      description: "What `month_days` and `business_days` count in. Default: month."
+      anyOf: [{ enum: [week, month, quarter, year] }, { $ref: "#/definitions/fiscal_year" }]
     rrule:
       type: string
       description: An RFC 5545 rule, daily or longer, with `start` as its DTSTART.
@@ -324,6 +331,20 @@ definitions:
     description: Every hour.
     properties:
       minute: { type: integer, minimum: 0, maximum: 59, description: Minutes past the hour. }
+  fiscal_year:
+    <<: *closed
+    description: The periods of a year of 52 or 53 weeks.
+    required: [weeks, year_ends]
+    oneOf: [{ required: [nearest] }, { required: [last_in] }]
+    properties:
+      weeks:
+        type: [array, integer, string]
+        items: *count
+        description: The weeks in each period of a quarter, 13 in all.
+        examples: [[4, 4, 5]]
+      year_ends: { type: string, description: The day of the week that ends the year., examples: [sat] }
+      nearest: { type: string, description: The year ends on the one nearest this day., examples: ["01-31"] }
+      last_in: { type: [string, integer], description: The year ends on the last one in this month., examples: [sep] }
   market:
     <<: *closed
     description: An exchange's bell, or a filter on another timing.
@@ -340,6 +361,7 @@ definitions:
     description: Which days are blocked, and what becomes of a slot on one.
     properties:
       skip_on: { <<: *calendars, description: The calendars whose days are blocked. }
+      only_on: { <<: *calendars, description: Only the days that one of these lists have slots. }
       shift:
         enum: [none, next_business_day, previous_business_day]
         description: "Where a blocked slot goes. Default: none, so it is skipped."

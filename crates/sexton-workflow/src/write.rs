@@ -2,7 +2,9 @@
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
-use sexton_time::{Blackout, Days, Schedule, Timing, Window, format_duration, format_time};
+use sexton_time::{
+    Blackout, Days, Schedule, Timing, Weekdays, Window, format_duration, format_time,
+};
 
 use crate::{
     Body, Budget, Cost, DatedTime, Deadline, Due, Policy, Step, StepKind, Trigger, TriggerKind,
@@ -90,12 +92,17 @@ fn schedule(schedule: &Schedule) -> Value {
     let spec = schedule.spec();
     let timing = match &spec.timing {
         Some(Timing::Cron(list)) if list.len() == 1 => json!({ "cron": list[0] }),
-        Some(Timing::At { times, on }) => join([
+        Some(Timing::Between { every, between, days }) => {
+            let days = Some(days).filter(|days| **days != Weekdays::ALL);
+            json!({ "every": every, "between": between, "days": days })
+        }
+        Some(Timing::At { times, on, period }) => join([
             json!({ "at": times.iter().copied().map(format_time).collect::<Vec<_>>() }),
             match on {
                 Days::Weekdays(days) => json!({ "days": days }),
                 Days::Every | Days::MonthDays(_) | Days::BusinessDays(_) => json!(on),
             },
+            json!({ "period": Some(period).filter(|period| !crate::is_default(*period)) }),
         ]),
         other => json!(other),
     };

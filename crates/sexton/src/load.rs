@@ -9,8 +9,9 @@ use anyhow::{Context as _, Result, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sexton_server::api::calendars::InstalledUpdate;
 use sexton_server::config::Config;
-use sexton_time::Calendars;
+use sexton_time::{Calendars, CoversUntil, DataUpdate};
 use sexton_workflow::{
     CalendarOptions, Context, Document, Limits, Listing, LocalBundle, Problem, Problems, yaml,
 };
@@ -167,7 +168,10 @@ pub struct CalendarArgs {
     /// Which list to take from a calendar's file that has several, such as `scotland`.
     #[arg(long, value_name = "NAME", requires = "calendar_files")]
     division: Option<String>,
-    /// Use the server's blackouts, calendars and closures, except those given as files.
+    /// The last day that those files cover, or `forever` [default: the end of each one's last year].
+    #[arg(long, value_name = "DATE", requires = "calendar_files")]
+    covers_until: Option<CoversUntil>,
+    /// Use the server's blackouts, calendars, closures and data, except those given as files.
     #[arg(long = "server", help_heading = "Server")]
     pub from_server: bool,
     #[command(flatten)]
@@ -181,7 +185,15 @@ impl CalendarArgs {
 
     pub fn load(&self) -> Result<Calendars> {
         let mut calendars = match self.from_server {
-            true => self.server.connect()?.get(&["calendar-data"]).send()?,
+            true => {
+                let client = self.server.connect()?;
+                // An older server has no such route.
+                let installed = client.get(&["calendar-update"]).query("file", true).find()?;
+                if let Some(file) = installed.and_then(|it: InstalledUpdate| it.update?.file) {
+                    DataUpdate::read(&file)?.install();
+                }
+                client.get(&["calendar-data"]).send()?
+            }
             false => Calendars::default(),
         };
         if let Some(path) = &self.blackouts {
@@ -191,9 +203,10 @@ impl CalendarArgs {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             let options = CalendarOptions { zone: None, division: self.division.as_deref() };
             let source = Source::read_calendar(path)?;
-            let (calendar, warnings) =
+            let (mut calendar, warnings) =
                 source.parse(|text| sexton_workflow::read_calendar(&name, text, options))?;
             crate::output::warnings(&source, &warnings);
+            calendar.covers_until = self.covers_until;
             calendars.custom.retain(|other| other.name() != calendar.name());
             calendars.custom.push(calendar);
         }

@@ -48,9 +48,10 @@ impl Decision<'_> {
             true => self.oldest_active(run.queue)?,
             false => None,
         };
+        let is_held = self.loaded.state.queue(run.queue).active() > 0 && self.hold().0.is_some();
         // All three judge the queue as the run finds it.
         let verdicts = [
-            overlap::blocking(self.facts(), run, oldest),
+            overlap::blocking(self.facts(), run, oldest, is_held),
             overlap::on_arrival(run, oldest),
             overlap::queue_limit(self.facts(), run),
         ];

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::gates::holds;
 use crate::loaded::WindowSpan;
-use crate::{Decision, Hold, Phase, after};
+use crate::{Decision, Hold, Phase, after, earlier};
 
 /// When to look again at a window for which no next opening or closing was found.
 const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -45,9 +45,11 @@ impl Decision<'_> {
     /// Brings the stored hold up to date. Returns when to do so again.
     pub(crate) fn update_hold(&mut self) -> Option<Timestamp> {
         let now = self.now;
-        self.loaded.state.pause.take_if(|pause| !pause.holds_at(now));
+        let own_begins = self.loaded.state.follow_pauses(now);
         let queued = self.loaded.state.count(&[Phase::Queued]) > 0;
         let (hold, changes_at) = if queued { self.hold() } else { (None, None) };
+        let pauses = self.rules.pauses(&self.loaded.state).filter(|_| queued);
+        let begins = pauses.filter(|it| it.is_ahead(now)).map(|it| it.pause.since).min();
         let state = &mut self.loaded.state;
         if let Some(ended) = std::mem::replace(&mut state.hold, hold.map(Box::new))
             && state.hold.is_none()
@@ -56,6 +58,6 @@ impl Decision<'_> {
         } else if !queued {
             state.last_hold = None;
         }
-        changes_at
+        earlier(changes_at, earlier(begins, own_begins))
     }
 }

@@ -106,10 +106,28 @@ impl Decision<'_> {
         Ok(())
     }
 
+    /// Warns once that a calendar of the run window runs out. Returns when that is still to be done.
+    pub(crate) fn warn_of_window_coverage(&mut self) -> Option<Timestamp> {
+        let state = &mut self.loaded.state;
+        let window = state.window.as_ref()?;
+        let (calendar, last_day) = window.coverage_end(&self.rules.calendars)?;
+        let at = after(window.zone().resolve(last_day.into()), -COVERAGE_WARNING);
+        if self.now < at {
+            return Some(at);
+        }
+        let body = format!(
+            "The calendar {calendar} ends on {last_day}. After that the run window stays closed until it is extended."
+        );
+        if state.window_warned_of.replace(last_day) != Some(last_day) {
+            self.notify(NoticeKind::Coverage, None, None, "is running out of calendar", body);
+        }
+        None
+    }
+
     /// When a trigger next needs a decision.
     pub(crate) fn trigger_wake(&mut self, index: usize) -> Result<Option<Timestamp>> {
         let slots = self.slots_wake(index)?.filter(|_| self.loaded.state.missing_file().is_none());
         let state = &self.loaded.state.triggers[index];
-        Ok(earlier(earlier(slots, state.warn_at), state.next_resume().map(|(at, _)| at)))
+        Ok(earlier(earlier(slots, state.warn_at), state.next_pause_change()))
     }
 }

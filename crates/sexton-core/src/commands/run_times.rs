@@ -9,13 +9,19 @@ impl TriggerState {
     /// Moves the pause of each run time that `schedule` no longer has to the time that replaces it.
     /// A schedule with fewer than two run times has no pauses but the trigger's, which takes over.
     pub(super) fn carry_pauses_to(&mut self, schedule: &Schedule) {
-        if self.run_times.values().all(|state| state.pause.is_none()) {
+        if self.booked.is_empty() && self.run_times.values().all(|state| state.pause.is_none()) {
             return;
         }
         let (times, of_all) = (schedule.run_times(), self.pause_of_all_run_times().cloned());
         let old: Vec<_> = self.run_times.keys().copied().collect();
         for (from, to) in replacements(&old, times) {
             *self.pause_of(Some(to)) = self.pause_of(Some(from)).take();
+            let booked = self.booked.iter_mut().filter(|it| it.run_time == Some(from));
+            booked.for_each(|it| it.run_time = Some(to));
+        }
+        self.booked.retain(|it| it.run_time.is_none_or(|time| times.contains(&time)));
+        if times.len() == 1 {
+            self.booked.iter_mut().for_each(|it| it.run_time = None);
         }
         let left = match times {
             [] => of_all,

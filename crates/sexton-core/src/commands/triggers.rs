@@ -10,7 +10,9 @@ use sexton_time::{Cursor, Schedule};
 use sexton_workflow::{Problem, Trigger};
 
 use crate::state::{Removal, StoppedStatus};
-use crate::{Change, Decision, OldSchedule, Pause, Refusal, Result, after, conflict};
+use crate::{
+    BookingChange, Change, Decision, OldSchedule, Pause, Refusal, Result, after, conflict,
+};
 
 impl Decision<'_> {
     pub(super) fn find_trigger(&mut self, id: &str) -> Result<(usize, Arc<Trigger>)> {
@@ -148,12 +150,7 @@ impl Decision<'_> {
         pause: Option<Pause>,
     ) -> Result<()> {
         let (index, trigger) = self.find_trigger(id)?;
-        let times = trigger.schedule().map(Schedule::run_times).unwrap_or_default();
-        if let Some(time) = run_time.filter(|time| !times.contains(time)) {
-            return Err(Refusal::NotFound(format!("`{id}` has no run time {time}")).into());
-        }
-        // A trigger's only run time has no state apart from the trigger's.
-        let run_time = run_time.filter(|_| times.len() > 1);
+        let run_time = own_run_time(&trigger, run_time)?;
         let reactivates = pause.is_none() && run_time.is_none();
         let state = &self.loaded.state.triggers[index];
         if reactivates
@@ -176,18 +173,43 @@ impl Decision<'_> {
         })
     }
 
-    /// Resumes each trigger and run time as of the instant that its pause ended.
-    pub(crate) fn end_timed_pauses(&mut self) -> Result<()> {
-        for index in 0..self.loaded.state.triggers.len() {
-            while let Some((until, run_time)) = self.loaded.state.triggers[index].next_resume()
-                && until <= self.now
-            {
-                self.retime(until, |this| {
-                    *this.loaded.state.triggers[index].pause_of(run_time) = None;
-                    Ok(())
-                })?;
-            }
-        }
-        Ok(())
+    /// Books or cancels a pause of a trigger or, without one, of the workflow.
+    pub(crate) fn book(
+        &mut self,
+        trigger: Option<&str>,
+        run_time: Option<civil::Time>,
+        change: BookingChange,
+    ) -> Result<()> {
+        let Some(id) = trigger else {
+            return Ok(change.apply_to(&mut self.loaded.state.booked, None)?);
+        };
+        let (index, trigger) = self.find_trigger(id)?;
+        let run_time = own_run_time(&trigger, run_time)?;
+        Ok(change.apply_to(&mut self.loaded.state.triggers[index].booked, run_time)?)
     }
+
+    /// Begins the booked pauses and ends the timed ones, each as of its own instant. Those of all
+    /// the triggers go in order of time, as each change lets every earlier slot arrive.
+    pub(crate) fn follow_pauses(&mut self) -> Result<()> {
+        self.loaded.state.follow_pauses(self.now);
+        loop {
+            let triggers = self.loaded.state.triggers.iter().enumerate();
+            let next =
+                triggers.filter_map(|(index, it)| Some((it.next_pause_change()?, index))).min();
+            let Some((at, index)) = next.filter(|(at, _)| *at <= self.now) else { return Ok(()) };
+            self.retime(at, |this| {
+                this.loaded.state.triggers[index].make_pause_change(at);
+                Ok(())
+            })?;
+        }
+    }
+}
+
+/// Checks a run time. A trigger's only run time has no state apart from the trigger's.
+fn own_run_time(trigger: &Trigger, run_time: Option<civil::Time>) -> Result<Option<civil::Time>> {
+    let times = trigger.schedule().map(Schedule::run_times).unwrap_or_default();
+    if let Some(time) = run_time.filter(|time| !times.contains(time)) {
+        return Err(Refusal::NotFound(format!("`{}` has no run time {time}", trigger.id)).into());
+    }
+    Ok(run_time.filter(|_| times.len() > 1))
 }

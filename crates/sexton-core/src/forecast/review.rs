@@ -12,7 +12,7 @@ use super::explain::Outlook;
 use super::present::{Forecast, Question, forecast};
 use super::workers::OVERRUN;
 use super::{DeadlineRecord, Forecaster, Member, WorkflowSnapshot};
-use crate::{Notice, NoticeKind, Pause, Rules, Unavailable, after};
+use crate::{Notice, NoticeKind, Rules, Unavailable, after};
 
 /// How many of a trigger's deadlines are watched before their slots.
 const MOST_AHEAD: usize = 10;
@@ -125,23 +125,18 @@ pub(super) fn follow(
             if is_undecided && it.success(history.runs.iter()).is_some_and(|at| at <= it.due) {
                 (it.state, it.is_resolved) = (Met, true);
             }
-            let pause =
-                it.trigger.as_deref().and_then(|id| member.state.trigger(id)?.pause.as_ref());
-            !(it.is_undecided() && holds(pause, it.slot))
+            let trigger = id.and_then(|id| member.state.trigger(id));
+            !(it.is_undecided() && trigger.is_some_and(|own| own.is_paused_for(it.slot, None)))
         });
     }
-}
-
-fn holds(pause: Option<&Pause>, slot: Timestamp) -> bool {
-    pause.is_some_and(|pause| pause.holds_at(slot))
 }
 
 /// Its `due` is still to be worked out.
 fn deadline_of(member: &Member, run: &Expected) -> Option<DeadlineRecord> {
     let id = run.trigger.as_deref();
     let due = &member.deadline(id)?.due;
-    let times = id.and_then(|id| member.state.trigger(id)).map(|it| &it.run_times);
-    let is_paused = |time| holds(times.and_then(|times| times.get(time)?.pause.as_ref()), run.slot);
+    let trigger = id.and_then(|id| member.state.trigger(id));
+    let is_paused = |time: &_| trigger.is_some_and(|it| it.is_paused_for(run.slot, Some(*time)));
     let is_for_date = match member.trigger(id).map(|it| &it.kind) {
         Some(TriggerKind::Schedule(_)) => false,
         Some(TriggerKind::After(after)) if after.is_join() => true,

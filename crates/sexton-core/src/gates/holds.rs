@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sexton_time::{Calendars, Window};
 
 use super::{Facts, Verdict};
-use crate::{Hold, Pause, PauseReason, Reason, Rules, WorkflowState};
+use crate::{Hold, PauseReason, Reason, Rules, ScopedPause, WorkflowState};
 
 /// `is_held` says whether a pause or a closed window holds the workflow now.
 pub(crate) fn judge(facts: Facts<'_>, is_held: bool) -> Verdict {
@@ -19,16 +19,12 @@ pub(crate) fn judge(facts: Facts<'_>, is_held: bool) -> Verdict {
     }
 }
 
-/// The pause of the workflow, or else of its project, that applies now.
+/// The narrowest pause that holds the workflow now.
 pub(crate) fn manual_pause(state: &WorkflowState, rules: &Rules, now: Timestamp) -> Option<Hold> {
-    let hold = |what: &str, pause: &Pause| {
-        let why = pause.why.as_ref().map_or(".".into(), |why| format!(": {why}"));
-        let message = format!("The {what} was paused by {}{why}", pause.by);
-        Some(Hold { reason: PauseReason::Manual, message, until: pause.until })
-            .filter(|_| pause.holds_at(now))
-    };
-    let project = || hold("project", rules.project_pauses.get(&state.project)?);
-    state.pause.as_ref().and_then(|pause| hold("workflow", pause)).or_else(project)
+    let ScopedPause { scope, pause, .. } = rules.pauses(state).find(|it| it.holds_at(now))?;
+    let why = pause.why.as_ref().map_or(".".into(), |why| format!(": {why}"));
+    let message = format!("The {scope} was paused by {}{why}", pause.by);
+    Some(Hold { reason: PauseReason::Manual, message, until: pause.until })
 }
 
 /// The hold of a run window that is closed now.

@@ -34,9 +34,16 @@ pub(crate) fn names_oldest_active(facts: Facts<'_>, run: &Run) -> bool {
         || facts.state.stats(run.queue).blocked == BLOCKED_SLOTS - 1
 }
 
-/// Counts the slots that arrive while an earlier run is active.
-pub(crate) fn blocking(facts: Facts<'_>, run: &Run, oldest_active: Option<RunId>) -> Verdict {
-    if facts.state.queue(run.queue).active() == 0 {
+/// Counts the slots that arrive while an earlier run is active. A run that a pause or a window holds
+/// is not at fault, and does not count.
+pub(crate) fn blocking(
+    facts: Facts<'_>,
+    run: &Run,
+    oldest_active: Option<RunId>,
+    is_held: bool,
+) -> Verdict {
+    let queue = facts.state.queue(run.queue);
+    if queue.active() == if is_held { queue.count(&[Phase::Queued]) } else { 0 } {
         return Verdict::CountBlocked { slots: 0, notify: None };
     }
     if !is_serial(run) || run.cause != Cause::Schedule {

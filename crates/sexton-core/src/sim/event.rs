@@ -5,7 +5,7 @@ use sexton_time::{Blackout, Zone, parse_date, parse_time};
 use sexton_workflow::yaml::{Fields, Node};
 use sexton_workflow::{Context, Values, Workflow, blackouts_from, window_from, workflow_from};
 
-use crate::{ApprovalAnswer, BackfillOptions, Input, Pause, Save};
+use crate::{ApprovalAnswer, BackfillOptions, BookingChange, Input, Pause, Save};
 
 /// The name recorded as the author of a scenario's commands.
 pub(super) const BY: &str = "the scenario";
@@ -56,6 +56,26 @@ impl Written<'_> {
         Pause { by: BY.into(), why: None, since: self.at, until }
     }
 
+    /// With `from`, the event books its pause, or cancels the pause that is booked for then.
+    fn booking(&self, pause: Option<&Pause>) -> Option<BookingChange> {
+        let node = self.fields.get("from")?;
+        let since = node.instant(self.zone)?;
+        match pause {
+            Some(pause) if since < self.at || pause.end() <= since => {
+                node.fail("invalid_value", "a pause is booked for after `at`, and before `until`")
+            }
+            Some(pause) => Some(BookingChange::Book(Pause { since, ..pause.clone() })),
+            None => Some(BookingChange::Cancel(since)),
+        }
+    }
+
+    fn pause_workflow(&self, pause: Option<Pause>) -> Option<EventKind> {
+        command(match self.booking(pause.as_ref()) {
+            Some(change) => Input::Book { trigger: None, run_time: None, change },
+            None => Input::PauseWorkflow(pause),
+        })
+    }
+
     fn inputs(&self) -> Values {
         let inputs = self.fields.read("inputs", Node::entries).unwrap_or_default().into_iter();
         inputs.map(|(name, _, value)| (name.to_owned(), value.json())).collect()
@@ -70,7 +90,11 @@ impl Written<'_> {
 
     fn pause_trigger(&self, pause: Option<Pause>) -> Option<EventKind> {
         let run_time = self.fields.read("run_time", |node| node.parse_with(parse_time));
-        command(Input::PauseTrigger { trigger: self.trigger()?, run_time, pause })
+        let trigger = self.trigger()?;
+        command(match self.booking(pause.as_ref()) {
+            Some(change) => Input::Book { trigger: Some(trigger), run_time, change },
+            None => Input::PauseTrigger { trigger, run_time, pause },
+        })
     }
 }
 
@@ -88,10 +112,13 @@ const KINDS: &[(&str, (&[&str], Read))] = &[
     ("run_now", (&["trigger"], run_now)),
     ("fire", (&["trigger", "payload", "event"], fire)),
     ("backfill", (&["trigger", "from", "until", "no_after", "repeat"], backfill)),
-    ("pause_trigger", (&["trigger", "run_time", "until"], |it| it.pause_trigger(Some(it.pause())))),
-    ("resume_trigger", (&["trigger", "run_time"], |it| it.pause_trigger(None))),
-    ("pause_workflow", (&["until"], |it| command(Input::PauseWorkflow(Some(it.pause()))))),
-    ("resume_workflow", (&[], |_| command(Input::PauseWorkflow(None)))),
+    (
+        "pause_trigger",
+        (&["trigger", "run_time", "from", "until"], |it| it.pause_trigger(Some(it.pause()))),
+    ),
+    ("resume_trigger", (&["trigger", "run_time", "from"], |it| it.pause_trigger(None))),
+    ("pause_workflow", (&["from", "until"], |it| it.pause_workflow(Some(it.pause())))),
+    ("resume_workflow", (&["from"], |it| it.pause_workflow(None))),
     ("unpause_all", (&[], |_| command(Input::PauseWorkflow(None)))),
     ("lift_window", (&[], |_| command(Input::LiftWindow { by: BY.into() }))),
     ("set_window", (&["window"], set_window)),

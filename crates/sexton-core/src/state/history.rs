@@ -94,11 +94,11 @@ impl TriggerState {
         }
     }
 
-    /// Periods that cover all of time, in order. Future ones assume only that timed pauses end.
+    /// Periods that cover all of time, in order. Future ones follow timed and booked pauses.
     pub fn periods(&self) -> Vec<TriggerPeriod> {
         let mut later = self.clone();
-        while let Some((at, run_time)) = later.next_resume() {
-            *later.pause_of(run_time) = None;
+        while let Some(at) = later.next_pause_change() {
+            later.make_pause_change(at);
             // Set aside, so that future changes cannot push past ones out of the history.
             let last = later.history.changes.pop();
             let earlier = std::mem::replace(&mut later.history.changes, last.into_iter().collect());

@@ -2,6 +2,7 @@
 //! defaults, and never change a stored name.
 
 mod allowance;
+mod booking;
 mod cancellation;
 mod date;
 mod file;
@@ -19,6 +20,7 @@ mod waiters;
 mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
+pub use booking::{Booking, BookingChange, MOST_BOOKINGS};
 pub(crate) use cancellation::{Cancellation, Removal};
 pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
 pub use group::{Group, Resource, WaitList};

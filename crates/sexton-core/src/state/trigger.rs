@@ -9,7 +9,7 @@ use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
-use super::{StoppedStatus, micros};
+use super::{Booking, StoppedStatus, micros};
 use crate::{BackfillOptions, Pause, TriggerHistory, TriggerKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub struct TriggerState {
     pub(crate) dropped: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub pause: Option<Pause>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub booked: Vec<Booking>,
     /// Set while Sexton itself has stopped the trigger.
     #[serde(rename = "halt", skip_serializing_if = "is_default")]
     pub(crate) stopped: Option<StoppedStatus>,
@@ -109,7 +111,7 @@ impl TriggerState {
     }
 
     /// When its next timed pause ends, and the run time that the pause is for, if any.
-    pub(crate) fn next_resume(&self) -> Option<(Timestamp, Option<civil::Time>)> {
+    pub(super) fn next_resume(&self) -> Option<(Timestamp, Option<civil::Time>)> {
         let own = self.pause.as_ref().and_then(|pause| pause.until).map(|until| (until, None));
         let times = self.run_times.iter();
         let times =

@@ -9,7 +9,7 @@ use sexton_time::{CalendarName, Window};
 use sexton_workflow::{After, Trigger, Workflow, is_default};
 use utoipa::ToSchema;
 
-use super::{Cancellation, WatchedFile, micros};
+use super::{Booking, Cancellation, WatchedFile, micros};
 use crate::{
     Phase, QueueId, Resource, Revision, RunId, RunQueue, RunStats, TriggerKey, TriggerState,
 };
@@ -41,9 +41,14 @@ pub struct WorkflowState {
     #[serde(skip_serializing_if = "is_default")]
     pub pause: Option<Box<Pause>>,
     #[serde(skip_serializing_if = "is_default")]
+    pub booked: Vec<Booking>,
+    #[serde(skip_serializing_if = "is_default")]
     pub window: Option<Box<Window>>,
     #[serde(skip_serializing_if = "is_default")]
     pub lift: Option<Box<Lift>>,
+    /// The last day of the window's calendar as of the latest warning, so that it is not repeated.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) window_warned_of: Option<jiff::civil::Date>,
     /// What holds its queued runs. It is kept current only while it has some.
     #[serde(skip_serializing_if = "is_default")]
     pub hold: Option<Box<Hold>>,

@@ -2,7 +2,7 @@
 
 use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
-use sexton_time::{Calendars, Schedule};
+use sexton_time::{Calendars, Cursor, Schedule};
 use sexton_workflow::{Status, Trigger, Workflow};
 use utoipa::ToSchema;
 
@@ -25,6 +25,10 @@ pub struct TriggerView {
     /// Why it is disabled or needs attention.
     pub message: Option<String>,
     pub pause: Option<Pause>,
+    /// Its pauses that are booked ahead, the soonest first.
+    #[serde(default)]
+    #[schema(required)]
+    pub booked_pauses: Vec<crate::Booking>,
     /// What keeps it from starting runs, even if its `state` is `active`.
     pub obstacle: Option<Obstacle>,
     /// Why running it now would be refused or skipped.
@@ -78,9 +82,24 @@ pub struct RunTimeView {
 }
 
 impl TriggerState {
-    fn next_run(&self, schedule: Option<Schedule>, calendars: &Calendars) -> Option<Timestamp> {
-        let slot = self.cursor.as_ref()?.peek(&schedule?, calendars)?;
-        slot.uncovered.is_none().then_some(slot.at)
+    /// The next slot of the `live` schedule, or of one of its run times, outside booked pauses.
+    fn next_run(
+        &self,
+        (trigger, live): (&Trigger, Option<&Schedule>),
+        run_time: Option<civil::Time>,
+        calendars: &Calendars,
+    ) -> Option<Timestamp> {
+        let first = |schedule: &Schedule, cursor: &Cursor| {
+            let own =
+                run_time.map_or(Some(schedule.clone()), |time| schedule.only_run_time(time))?;
+            cursor.peek(&own, calendars).filter(|slot| slot.uncovered.is_none()).map(|slot| slot.at)
+        };
+        let next = first(live?, self.cursor.as_ref()?)?;
+        if self.booked.first().is_none_or(|it| next < it.pause.since) {
+            return Some(next);
+        }
+        let periods = self.active_periods(trigger, calendars);
+        periods.iter().find_map(|it| first(&it.schedule, &it.cursor).filter(|at| *at < it.until))
     }
 
     /// `None` for a trigger that has been removed. `current` is what the workflow now runs.
@@ -94,8 +113,7 @@ impl TriggerState {
         let trigger = self.definition(current)?;
         let (status, live) = (self.status(), self.live_schedule(trigger));
         let run_times = self.run_times.iter().map(|(time, own)| {
-            let next_run =
-                self.next_run(live.as_ref().and_then(|live| live.only_run_time(*time)), calendars);
+            let next_run = self.next_run((trigger, live.as_ref()), Some(*time), calendars);
             let state = match status {
                 TriggerStatus::Active if own.pause.is_some() => TriggerStatus::Paused,
                 TriggerStatus::Active if next_run.is_none() => TriggerStatus::Ended,
@@ -124,6 +142,7 @@ impl TriggerState {
             state: status,
             message: self.stopped.as_ref().map(|stopped| stopped.why().to_owned()),
             pause: self.pause.clone(),
+            booked_pauses: self.booked.clone(),
             obstacle: None,
             why_not_runnable: None,
             description: describe(trigger, &state.name),
@@ -137,7 +156,9 @@ impl TriggerState {
             run_times: run_times.collect(),
             backfill: self.backfill.as_ref().map(|backfill| backfill.progress.clone()),
             matched: self.last_probe.map(|_| self.probe_result != ProbeResult::Quiet),
-            next_run: self.next_run(live, calendars).filter(|_| state.missing_file().is_none()),
+            next_run: self
+                .next_run((trigger, live.as_ref()), None, calendars)
+                .filter(|_| state.missing_file().is_none()),
         })
     }
 }

@@ -178,3 +178,16 @@ fn an_approval_that_does_not_come_warns_when_the_work_stops_fitting() {
         .watched_until("5T05:00")
         .warned(&["5T04:21 at_risk"]);
 }
+
+#[test]
+fn a_forecast_knows_of_booked_pauses() {
+    let freeze = "pause_workflow, workflow: flow, from: @6T02:30, until: @6T05:00";
+    chain("{takes: 1h}")
+        .at("5T12:00", freeze)
+        .watched_until("5T13:00")
+        .warned(&["5T12:00 at_risk"]);
+    case("on: {schedule: {id: s, at: '02:00'}}, policy: {deadline: {at: '06:00'}}")
+        .at("00:10", "pause_trigger, trigger: s, from: @5T00:00, until: @6T00:00")
+        .watched_until("6T12:00")
+        .deadlines(&["06:00 met", "6T06:00 met"]);
+}

@@ -1,5 +1,6 @@
 mod backend;
 mod backlogs;
+mod booked;
 mod budgets;
 mod calls;
 mod case;

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{QueueId, QueueKind, Revision, Run, WorkflowState};
+use sexton_core::{QueueId, QueueKind, Revision, Run, ScopedPause, WorkflowState};
 use sexton_time::{Calendars, Moment, Zone};
 use sexton_workflow::Workflow;
 
@@ -50,8 +50,8 @@ pub struct Inquiry<'a> {
     pub calendars_changed: Option<Timestamp>,
     /// How long runs are kept.
     pub retention: SignedDuration,
-    /// Whether the workflow or its project will be paused by hand at an instant.
-    pub is_paused_at: &'a dyn Fn(Timestamp) -> bool,
+    /// The pauses that hold the workflow's runs, now or later.
+    pub pauses: Vec<ScopedPause<'a>>,
     /// Each schedule reads a date or a local time in its own zone.
     pub moment: Moment,
     /// Only this trigger.
@@ -76,7 +76,7 @@ impl Inquiry<'_> {
         let mut live = Preview::live(self.state, self.current, self.calendars);
         let asked = |id: &str| self.trigger.is_none_or(|wanted| wanted == id);
         live.retain(asked);
-        let own_zone = self.current.timezone.as_deref().and_then(|name| name.parse().ok());
+        let own_zone = self.current.zone();
         let zone = own_zone.filter(|_| live.schedules.is_empty()).unwrap_or_else(|| live.zone());
         let (mut runs, mut answers) = (Vec::new(), Vec::new());
         for trigger in self.state.triggers.iter().filter(|trigger| asked(&trigger.id)) {

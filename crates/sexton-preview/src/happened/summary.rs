@@ -9,7 +9,7 @@ use sexton_workflow::Status;
 use super::Inquiry;
 use super::trigger::ScheduleAnswer;
 use crate::why::in_words;
-use crate::{WindowWhy, ZonedTime};
+use crate::{WindowWhy, ZonedTime, pause_note};
 
 /// What follows "the run" for each status.
 fn outcome(status: Status) -> String {
@@ -57,8 +57,8 @@ impl Inquiry<'_> {
         };
         let hold = match window {
             _ if self.state.missing_file().is_some() => ", but the workflow's file is missing",
-            _ if (self.is_paused_at)(first) => {
-                ", but is held while the workflow or its project is paused"
+            _ if let Some(note) = pause_note(&self.pauses, first, zone) => {
+                &format!(", but is held while {note}")
             }
             Some(window) if !window.open && !self.is_lifted_at(first) => {
                 ", but waits for the run window"

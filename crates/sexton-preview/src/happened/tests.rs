@@ -72,7 +72,7 @@ fn play(
             calendars: &memory.rules.calendars,
             calendars_changed: None,
             retention: jiff::SignedDuration::from_hours(15 * 24),
-            is_paused_at: &|_| false,
+            pauses: Vec::new(),
             moment: asked.parse().unwrap(),
             trigger: None,
             now,

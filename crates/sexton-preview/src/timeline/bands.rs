@@ -15,7 +15,8 @@ pub enum BandKind {
     Weekend,
     WindowClosed,
     MarketOpen,
-    /// The schedule, its workflow or its project is paused, or Sexton has stopped the schedule.
+    /// The schedule, its workflow, its project or the installation is paused, or Sexton has
+    /// stopped the schedule.
     Paused,
     RunTimesPaused,
     /// The range of a backfill that is under way.
@@ -58,7 +59,7 @@ pub fn bands(
     let mut days = schedule.spec().calendar.blocked_days(first, last, calendars);
     let closed = market
         .map(|exchange| exchange.calendar())
-        .filter(|name| !schedule.calendar_names().contains(name));
+        .filter(|name| !schedule.spec().calendar.skip_on.contains(name));
     days.extend(closed.iter().flat_map(|name| calendars.days(name, first, last)));
     for day in days {
         let (kind, name) = match day.calendar.as_str() {

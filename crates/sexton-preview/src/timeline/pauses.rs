@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use sexton_core::{Pause, PeriodStatus, TriggerState};
+use sexton_core::{PauseScope, PeriodStatus, ScopedPause, TriggerState};
 use sexton_time::format_time;
 
 use super::{Band, BandKind};
@@ -12,12 +12,11 @@ fn paused_by(what: &str, by: &str, why: Option<&String>) -> String {
     format!("{what} by {by}{}", why.map(|why| format!(": {why}")).unwrap_or_default())
 }
 
-/// When a trigger was paused or stopped, and the range of its backfill, cut to `span`. Only the
-/// present pauses of its workflow and project are known.
-pub fn trigger_bands(
+/// When a trigger was paused or stopped, and the range of its backfill, cut to `span`. Of the
+/// `pauses` that hold its runs, only the present and booked ones are known.
+pub fn trigger_bands<'a>(
     trigger: &TriggerState,
-    workflow_pause: Option<&Pause>,
-    project_pause: Option<&Pause>,
+    pauses: impl Iterator<Item = ScopedPause<'a>>,
     span: &Range<Timestamp>,
 ) -> Vec<Band> {
     let mut bands = Vec::new();
@@ -42,11 +41,18 @@ pub fn trigger_bands(
         };
         add(kind, period.from, period.until, name);
     }
-    for (what, pause) in [("Workflow paused", workflow_pause), ("Project paused", project_pause)] {
-        if let Some(Pause { by, why, since, until }) = pause {
-            let name = paused_by(what, by, why.as_ref());
-            add(BandKind::Paused, *since, until.unwrap_or(Timestamp::MAX), name);
-        }
+    for ScopedPause { scope, pause, .. } in pauses {
+        let what = match scope {
+            PauseScope::Workflow => "Workflow paused",
+            PauseScope::Project => "Project paused",
+            PauseScope::Installation => "Installation paused",
+        };
+        add(
+            BandKind::Paused,
+            pause.since,
+            pause.end(),
+            paused_by(what, &pause.by, pause.why.as_ref()),
+        );
     }
     if let Some(backfill) = &trigger.backfill {
         let it = &backfill.progress;

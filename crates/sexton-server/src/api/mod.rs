@@ -19,6 +19,7 @@ pub mod messages;
 pub mod notifications;
 pub mod overview;
 mod parameters;
+pub mod pauses;
 pub mod plan;
 pub mod previews;
 pub mod prices;
@@ -77,6 +78,7 @@ fn routes() -> Routes {
         .merge(allowances::routes())
         .merge(usage::routes())
         .merge(windows::routes())
+        .merge(pauses::routes())
         .merge(calendars::routes())
         .merge(previews::routes())
         .merge(why::routes())

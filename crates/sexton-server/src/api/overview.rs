@@ -133,9 +133,7 @@ async fn get_overview(
         });
         let failures = runs(&tallies, Status::is_dead_letter);
         let succeeded = runs(&tallies, |status| status == Status::Succeeded);
-        let pauses = &settings.rules.project_pauses;
-        let is_paused =
-            |name: &str| pauses.get(name).is_some_and(|it| it.holds_at(Timestamp::now()));
+        let is_paused = |name: &str| settings.rules.project_pause(name, Timestamp::now()).is_some();
         let late = db.late_deadlines(project, Timestamp::now(), MOST_DEADLINES)?.into_iter();
         let late = late.map(|(workflow, DeadlineRecord { date, due, state, message, .. })| {
             LateDeadline { workflow, date, due, state, message }

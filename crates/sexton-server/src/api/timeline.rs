@@ -128,15 +128,14 @@ async fn get_timeline(
                 .map(|kind| runs.remove(&queue(schedule, kind)).unwrap_or_default());
             let history = &mut Stored(db, stored.id);
             let diverted = diverted_slots(state, &stored.current, &span, calendars, history)?;
-            let preview = preview(schedule, calendars);
+            let rules = &views.settings.rules;
+            let preview = preview(schedule, calendars).with_pauses(rules, &stored.state);
             let (marks, bucketed) = preview.marks(&axis, live, diverted);
             let by_rules = preview
                 .schedules
                 .iter()
                 .flat_map(|(_, it)| bands(it, preview.window, span.clone(), calendars));
-            let project_pause = views.settings.rules.project_pauses.get(&stored.state.project);
-            let by_people =
-                trigger_bands(state, stored.state.pause.as_deref(), project_pause, &span);
+            let by_people = trigger_bands(state, rules.pauses(&stored.state), &span);
             let bands = by_rules.chain(by_people).collect();
             rows.push(TimelineRow { trigger, bucketed, marks, replays, bands });
         }

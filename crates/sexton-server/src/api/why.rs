@@ -166,25 +166,19 @@ async fn explain(
         if let Some(id) = trigger.filter(|id| !state.triggers.iter().any(|it| it.id == *id)) {
             return Err(Refusal::no_trigger(&state.name, id).into());
         }
-        let pauses = [state.pause.as_deref(), settings.rules.project_pauses.get(&state.project)];
         let inquiry = Inquiry {
             state,
             current: &stored.current,
             calendars: &settings.rules.calendars,
             calendars_changed: db.setting::<CalendarsChanged>()?.0,
             retention,
-            is_paused_at: &|at| pauses.iter().flatten().any(|pause| pause.holds_at(at)),
+            pauses: settings.rules.pauses(state).collect(),
             moment,
             trigger,
             now: Timestamp::now(),
         };
         let happened = inquiry.answer(&mut Stored(db, stored.id))?;
-        let zone = stored
-            .current
-            .timezone
-            .as_deref()
-            .and_then(|name| name.parse().ok())
-            .unwrap_or_else(Zone::utc);
+        let zone = stored.current.zone().unwrap_or_else(Zone::utc);
         let date = zone.local(moment.first_instant(&zone)).date();
         let (joins, joined) = joins(db, &stored, trigger, date)?;
         // A join's run belongs to its date, whenever it was made.

@@ -6,15 +6,18 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Lift, Pause, PauseReason, Precondition, WorkflowState};
+use sexton_core::{Input, Lift, Pause, PauseReason, Precondition, Rules, WorkflowState};
 use sexton_store::{Concerned, ProjectPauses, Settings, WorkflowFilter};
 use sexton_time::{Calendars, Window};
 use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
 use utoipa::ToSchema;
 
 use super::etag::{IfMatch, tagged};
-use super::workflows::{PauseRequest, decided};
-use super::{Body, Caller, Document, Editor, List, Path, Reply, Routes, Viewer};
+use super::pauses::{
+    self, BookedPause, InstallationPauses, PauseChange, PauseRequest, ResumeQuery,
+};
+use super::workflows::decided;
+use super::{Body, Caller, Document, Editor, List, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
@@ -178,7 +181,8 @@ pub struct UnpauseRequest {
     /// `run_window` lifts a closed window until it next opens, and leaves manual pauses alone.
     /// `manual`, the default, ends manual pauses, and leaves windows alone.
     pub pause_resource: Option<PauseReason>,
-    /// Required for a lift. Without it, `manual` resumes every paused workflow and project.
+    /// Required for a lift. Without it, `manual` resumes the installation and every
+    /// paused workflow and project.
     pub workflow: Option<String>,
 }
 
@@ -204,12 +208,23 @@ async fn unpause(
         }
         None => Unpaused {
             workflows: app.read(paused_workflows).await?,
-            projects: app.settings().await?.rules.project_pauses.keys().cloned().collect(),
+            projects: projects(&app)
+                .await?
+                .into_iter()
+                .filter(|it| it.pause.is_some())
+                .map(|it| it.name)
+                .collect(),
         },
     };
+    let shared = &app.settings().await?.rules.shared_pauses;
+    if !is_named && InstallationPauses::of(shared).pause.is_some() {
+        drop(pauses::change_installation(&app, &caller, PauseChange::Now(None)).await?);
+    }
     for project in &unpaused.projects {
         let caller = caller.about(format!("/projects/{project}"));
-        unless_gone(set_project_pause(&app, &caller, project.clone(), None).await)?;
+        unless_gone(
+            set_project_pause(&app, &caller, project.clone(), PauseChange::Now(None)).await,
+        )?;
     }
     let commands = unpaused.workflows.iter().map(async |name| {
         let input = if lifts {
@@ -254,20 +269,37 @@ fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, Error> {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ProjectView {
     pub name: String,
+    /// Its own pause, or else that of the whole installation.
     pub pause: Option<Pause>,
+    /// The pauses that are booked for it or for the installation, the soonest first.
+    #[serde(default)]
+    #[schema(required)]
+    pub booked_pauses: Vec<BookedPause>,
+}
+
+impl ProjectView {
+    fn of(name: String, rules: &Rules) -> Self {
+        let now = Timestamp::now();
+        let booked_pauses = BookedPause::among(rules.pauses_of_project(&name), now);
+        Self { pause: rules.project_pause(&name, now), booked_pauses, name }
+    }
+}
+
+fn projects_with_pauses(rules: &Rules) -> impl Iterator<Item = &String> {
+    rules.project_pauses.keys().chain(rules.shared_pauses.booked_for_projects.keys())
+}
+
+async fn projects(app: &App) -> Result<Vec<ProjectView>, Error> {
+    let rules = &app.settings().await?.rules;
+    let mut names = app.read(|db| Ok(db.projects()?)).await?;
+    names.extend(projects_with_pauses(rules).cloned());
+    Ok(names.into_iter().map(|name| ProjectView::of(name, rules)).collect())
 }
 
 /// List the projects that have a workflow or a pause.
 #[utoipa::path(get, path = "/projects", tag = "holds", responses((status = OK, body = List<ProjectView>)))]
 async fn list_projects(State(app): State<App>, _: Viewer) -> Reply<List<ProjectView>> {
-    let pauses = app.settings().await?.rules.project_pauses.clone();
-    let mut names = app.read(|db| Ok(db.projects()?)).await?;
-    names.extend(pauses.keys().cloned());
-    let view = |name| ProjectView {
-        pause: pauses.get(&name).filter(|pause| pause.holds_at(Timestamp::now())).cloned(),
-        name,
-    };
-    Ok(Json(List::whole(names.into_iter().map(view).collect())))
+    Ok(Json(List::whole(projects(&app).await?)))
 }
 
 /// Pause a project.
@@ -280,42 +312,48 @@ async fn pause_project(
     Path(name): Path<String>,
     Body(request): Body<PauseRequest>,
 ) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, Some(request.by(&caller)?)).await
+    set_project_pause(&app, &caller, name, request.by(&caller)?).await
 }
 
 /// Resume a project.
-#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = ProjectView)))]
+///
+/// If the whole installation is paused, this takes the project out of that pause too.
+#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path), ResumeQuery), responses((status = OK, body = ProjectView)))]
 async fn resume_project(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
+    Query(query): Query<ResumeQuery>,
 ) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, None).await
+    set_project_pause(&app, &caller, name, query.change()?).await
 }
 
 async fn set_project_pause(
     app: &App,
     caller: &Caller,
     name: String,
-    pause: Option<Pause>,
+    change: PauseChange,
 ) -> Reply<ProjectView> {
     let name = Named::Project.check(&name).map_err(Problems::from)?;
+    let has_pause = projects_with_pauses(&app.settings().await?.rules).any(|it| *it == name);
+    let project = name.clone();
     app.write(caller, move |db| {
-        let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
-        db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-            // Refuse an unknown project, or a mistyped name would pause nothing and still report
-            // success.
-            if pauses.remove(&name).is_none() && !known {
-                return Err(Error::not_found(format!(
-                    "no workflow is in a project named `{name}`"
-                )));
-            }
-            pauses.retain(|_, pause| pause.holds_at(now));
-            pauses.extend(pause.clone().map(|pause| (name.clone(), pause)));
-            Ok(())
-        })?;
-        db.wake_workflows(Concerned::Project(&name), now)?;
-        Ok(Json(ProjectView { name, pause }))
+        // Refuse an unknown project, or a mistyped name would pause nothing and still report
+        // success.
+        if !has_pause && !db.projects()?.contains(&name) {
+            return Err(Error::not_found(format!("no workflow is in a project named `{name}`")));
+        }
+        let now = Timestamp::now();
+        pauses::change_shared_of_project(db, &name, &change, true)?;
+        if let PauseChange::Now(pause) = change {
+            db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
+                pauses.retain(|other, pause| *other != name && pause.holds_at(now));
+                pauses.extend(pause.map(|pause| (name.clone(), pause)));
+                Ok::<_, Error>(())
+            })?;
+        }
+        Ok(db.wake_workflows(Concerned::Project(&name), now)?)
     })
-    .await
+    .await?;
+    Ok(Json(ProjectView::of(project, &app.settings().await?.rules)))
 }

@@ -42,9 +42,8 @@ impl Sender<'_> {
             severity: match kind {
                 DeadLetter | Missed | Refused | TriggerStopped | Workflow | Undelivered | Clock
                 | AtRisk | DeadlineMissed => Severity::Error,
-                Expired | QueueFull | Blocking | NoWorker | Coverage | Allowance | Alert => {
-                    Severity::Warning
-                }
+                Expired | QueueFull | Blocking | NoWorker | Coverage | Calendar | Allowance
+                | Alert => Severity::Warning,
                 Approval | Recovered | DeadlineResolved => Severity::Info,
             },
             title,

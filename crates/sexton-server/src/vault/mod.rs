@@ -58,6 +58,8 @@ pub struct Contents {
     pub secrets: BTreeMap<(String, String), Secret>,
     pub providers: Arc<Providers>,
     pub targets: BTreeMap<String, Target>,
+    /// The URL of each calendar that follows one.
+    pub calendar_urls: BTreeMap<String, String>,
     /// The [`revision`] of each stored entry.
     pub revisions: BTreeMap<VaultPlace, String>,
     pub variables: ProjectVariables,
@@ -169,6 +171,7 @@ impl Contents {
                     let provider = serde_json::from_str(&value).map_err(unreadable)?;
                     providers.insert(place.name, provider);
                 }
+                VaultKind::Calendar => drop(contents.calendar_urls.insert(place.name, value)),
                 VaultKind::Target => {
                     let target = serde_json::from_str(&value).map_err(unreadable)?;
                     contents.targets.insert(place.name, target);

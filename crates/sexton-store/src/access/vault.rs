@@ -1,4 +1,4 @@
-//! Encrypted secrets, providers and targets. The store never sees a key.
+//! Encrypted secrets, providers, targets and calendars' URLs. The store never sees a key.
 
 use jiff::Timestamp;
 
@@ -10,6 +10,8 @@ pub enum VaultKind {
     Secret,
     Provider,
     Target,
+    /// The URL that a calendar follows.
+    Calendar,
 }
 
 /// The key of an entry.

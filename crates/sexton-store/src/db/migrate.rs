@@ -5,8 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::value::{RawValue, to_raw_value};
 use sexton_core::{RunData, RunId};
+use sexton_time::{Calendars, Zone};
 
 use crate::db::{Lock, json};
 use crate::{Db, Error, Result, params};
@@ -63,8 +65,18 @@ fn format_2(db: &mut Db) -> Result<()> {
     for id in db.all(sql, &params![RunData::MAX_INLINE], |row| row.get(0))? {
         move_data_apart(db, id)?;
     }
+    give_calendars_grace(db)?;
     db.find_begun_steps()?;
     db.find_links()
+}
+
+/// In format 1 a company's own calendar never ran out. None does until 90 days from now, in any zone.
+fn give_calendars_grace(db: &mut Db) -> Result<()> {
+    let last_day =
+        Zone::utc().local(Timestamp::now() + SignedDuration::from_hours(90 * 24 + 14)).date();
+    let mut calendars = db.setting::<Calendars>()?;
+    calendars.custom.iter_mut().for_each(|calendar| calendar.grace_until = Some(last_day));
+    if calendars.custom.is_empty() { Ok(()) } else { db.put_setting(&calendars) }
 }
 
 /// Works on the JSON itself, so that it stays right however `Run` changes.

@@ -4,6 +4,7 @@
 //! `FOR UPDATE` where a row must be locked. Columns are `BIGINT`, `TEXT` or `BYTEA`; cast a `SUM`
 //! to `BIGINT`. Users' text only ever travels as a parameter.
 
+pub mod calendar_data;
 mod connect;
 pub mod lanes;
 pub mod migrate;

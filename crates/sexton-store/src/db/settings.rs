@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Pause, Rewind, Rules};
+use sexton_core::{Pause, Rewind, Rules, SharedPauses};
 use sexton_time::{Blackout, CalendarName, Calendars};
 
 use crate::db::{Lock, json};
@@ -81,6 +81,10 @@ impl Setting for ProjectPauses {
     const NAME: &'static str = "project_pauses";
 }
 
+impl Setting for SharedPauses {
+    const NAME: &'static str = "shared_pauses";
+}
+
 impl Setting for DefaultTargets {
     const NAME: &'static str = "default_targets";
 }
@@ -108,6 +112,8 @@ pub enum Concerned<'a> {
     Waiting,
     /// Those of a project that have a run waiting.
     Project(&'a str),
+    /// As `Project`, for every project.
+    Installation,
 }
 
 impl Store {
@@ -130,6 +136,7 @@ impl Store {
             return Ok(settings.clone());
         }
         self.generation.fetch_add(1, Ordering::SeqCst);
+        db.follow_data_update()?;
         let blackouts = db.setting::<Blackouts>()?.windows.into_values().collect();
         let calendars = Arc::new(Calendars { blackouts, ..db.setting()? });
         let project_pauses = db.setting::<ProjectPauses>()?.0;
@@ -141,6 +148,7 @@ impl Store {
                 limits: self.limits,
                 calendars,
                 project_pauses,
+                shared_pauses: db.setting()?,
                 rewind: db.setting()?,
             },
             default_targets: &configured | &chosen,
@@ -181,7 +189,8 @@ impl Db {
         Ok(result)
     }
 
-    fn put_setting<S: Setting>(&mut self, setting: &S) -> Result<()> {
+    /// Stores a setting without advancing the epoch.
+    pub(crate) fn put_setting<S: Setting>(&mut self, setting: &S) -> Result<()> {
         let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = excluded.body";
         self.execute(sql, &[S::NAME.into(), json(setting)?]).map(drop)
     }
@@ -223,15 +232,17 @@ impl Db {
 
     /// Makes workflows due now, after a change to the settings that concerns them.
     pub fn wake_workflows(&mut self, concerned: Concerned<'_>, now: Timestamp) -> Result<()> {
+        // Otherwise a pass could queue a workflow's first run under the old settings, and go unseen.
         if let Concerned::Project(project) = concerned {
-            // Otherwise a pass could queue a workflow's first run under the old settings, and go unseen.
             let sql = "SELECT id FROM states WHERE id IN (SELECT id FROM workflows WHERE project = $1) ORDER BY id FOR UPDATE";
             self.each(sql, &params![project], |_| Ok(()))?;
+        } else if let Concerned::Installation = concerned {
+            self.each("SELECT id FROM states ORDER BY id FOR UPDATE", &[], |_| Ok(()))?;
         }
         let (condition, project) = match concerned {
             Concerned::All => ("$2 = ''".into(), ""),
             Concerned::OnCalendars => ("$2 = '' AND uses_calendars = 1".into(), ""),
-            Concerned::Waiting => (
+            Concerned::Waiting | Concerned::Installation => (
                 format!("$2 = '' AND id IN (SELECT workflow_id FROM runs WHERE phase = {QUEUED})"),
                 "",
             ),
@@ -252,6 +263,7 @@ impl Db {
     /// Makes every workflow due, to work out its wake-ups again, if this node has other zone rules
     /// or built-in calendars than the last one had.
     pub fn follow_rules_version(&mut self, now: Timestamp) -> Result<()> {
+        self.follow_data_update()?;
         let version = sexton_time::rules_version();
         if self.setting::<RulesVersion>()?.0 != version {
             self.change_setting(|stored: &mut RulesVersion| {

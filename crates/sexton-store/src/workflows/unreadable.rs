@@ -76,6 +76,7 @@ impl StoredWorkflow {
             state: TriggerStatus::NeedsAttention,
             message: Some(problem.clone()),
             pause: None,
+            booked_pauses: Vec::new(),
             obstacle: None,
             why_not_runnable: Some(problem.clone()),
             description: "Cannot be read".into(),

@@ -6,9 +6,9 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DateHints, Error, Weekdays,
+    DateHints, Error, Period, Weekdays,
     civil::{MONTHS, one_or_many},
-    day::{day_of, is_month_day},
+    day::{day_of, month_of, numbered_days},
     leading_date, parse_date,
     text::{quoted, serde_as_text},
     words,
@@ -84,9 +84,10 @@ impl Blackout {
             BlackoutRule::Weekdays(days) if days.is_empty() => {
                 Err(Error::invalid("list at least one day").at("weekdays"))
             }
-            BlackoutRule::MonthDays(days) => {
-                check_ordinals(days, "month_days").into_iter().next().map_or(Ok(()), Err)
-            }
+            BlackoutRule::MonthDays(days) => check_ordinals(days, &Period::Month, "month_days")
+                .into_iter()
+                .next()
+                .map_or(Ok(()), Err),
             _ => Ok(()),
         }?;
         Ok(Self { name: name.to_owned(), enabled, rule })
@@ -98,7 +99,9 @@ impl Blackout {
             && match &self.rule {
                 BlackoutRule::Dates { from, to } => (*from..=*to).contains(&date),
                 BlackoutRule::Weekdays(days) => days.contains(date.weekday()),
-                BlackoutRule::MonthDays(days) => is_month_day(date, days),
+                BlackoutRule::MonthDays(days) => {
+                    numbered_days(month_of(day_of(date)), days).any(|day| day == day_of(date))
+                }
                 BlackoutRule::Yearly { from, to } => {
                     let day = MonthDay { month: date.month(), day: date.day() };
                     if from <= to { *from <= day && day <= *to } else { *from <= day || day <= *to }
@@ -108,7 +111,6 @@ impl Blackout {
 
     /// Describes the blocked days in English.
     pub fn describe(&self) -> String {
-        let spelled = |it: &MonthDay| format!("{} {}", it.day, MONTHS[it.month as usize - 1]);
         words::capitalised(&match &self.rule {
             BlackoutRule::Dates { from, to } if from == to => words::date(*from),
             BlackoutRule::Dates { from, to } => {
@@ -117,35 +119,51 @@ impl Blackout {
             BlackoutRule::Weekdays(days) => words::weekdays(*days),
             BlackoutRule::MonthDays(days) => format!("{} of every month", words::month_days(days)),
             BlackoutRule::Yearly { from, to } if from == to => {
-                format!("every year on {}", spelled(from))
+                format!("every year on {}", from.in_words())
             }
             BlackoutRule::Yearly { from, to } => {
-                format!("every year from {} to {}", spelled(from), spelled(to))
+                format!("every year from {} to {}", from.in_words(), to.in_words())
             }
         })
     }
 }
 
-/// Checks a list of day numbers, where a negative number counts from the month's end.
-pub(crate) fn check_ordinals(days: &[i32], key: &str) -> Vec<Error> {
+/// Checks a list of day numbers, where a negative number counts from the period's end.
+pub(crate) fn check_ordinals(days: &[i32], period: &Period, key: &str) -> Vec<Error> {
     if !(1..=62).contains(&days.len()) {
         return vec![Error::invalid(format!("{} days; list 1 to 62", days.len())).at(key)];
     }
-    let wrong = days.iter().enumerate().filter(|(_, day)| !(1..=31).contains(&day.unsigned_abs()));
+    let most = period.longest().unsigned_abs();
+    let wrong =
+        days.iter().enumerate().filter(|(_, day)| !(1..=most).contains(&day.unsigned_abs()));
     wrong
         .map(|(index, day)| {
-            let message =
-                format!("{day} is not a day; expected 1 to 31, or -1 to -31 from the month's end");
+            let message = format!(
+                "{day} is not a day; expected 1 to {most}, or -1 to -{most} from the {period}'s end"
+            );
             Error::invalid(message).at(format!("{key}[{index}]"))
         })
         .collect()
 }
 
 /// A day of any year, written `12-20`, `20 Dec` or `20.12.`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MonthDay {
     month: i8,
     day: i8,
+}
+
+impl MonthDay {
+    /// Its date in `year`. 29 February is the 28th in a year that lacks it.
+    pub(crate) fn in_year(self, year: i16) -> Date {
+        let days = jiff::civil::date(year, self.month, 1).days_in_month();
+        jiff::civil::date(year, self.month, self.day.min(days))
+    }
+
+    /// `20 December`.
+    pub(crate) fn in_words(self) -> String {
+        format!("{} {}", self.day, MONTHS[self.month as usize - 1])
+    }
 }
 
 impl FromStr for MonthDay {

@@ -29,9 +29,32 @@ pub(crate) enum Found<'a> {
 }
 
 impl CalendarRule {
+    /// The calendars of `only_on`, then those of `skip_on`.
+    pub fn names(&self) -> impl Iterator<Item = &CalendarName> {
+        self.only_on.iter().chain(&self.skip_on)
+    }
+
+    /// What `only_on` says of a day: `Clear` if one of its calendars lists the day, or it has none.
+    pub(crate) fn listing(&self, day: Day, calendars: &Calendars) -> DayStatus<'_> {
+        match self.status_in(&self.only_on, day, calendars) {
+            DayStatus::Blocked => DayStatus::Clear,
+            DayStatus::Clear if !self.only_on.is_empty() => DayStatus::Blocked,
+            status => status,
+        }
+    }
+
     pub(crate) fn status(&self, day: Day, calendars: &Calendars) -> DayStatus<'_> {
+        self.status_in(&self.skip_on, day, calendars)
+    }
+
+    fn status_in<'a>(
+        &self,
+        names: &'a [CalendarName],
+        day: Day,
+        calendars: &Calendars,
+    ) -> DayStatus<'a> {
         let mut status = DayStatus::Clear;
-        for name in &self.skip_on {
+        for name in names {
             match calendars.entry(name, day, self.weekend) {
                 Entry::Blocked(_) => return DayStatus::Blocked,
                 Entry::Uncovered => status = DayStatus::Uncovered(name),

@@ -2,10 +2,13 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use crate::day::{Day, day_of};
+use crate::day::{Day, FIRST_DAY, LAST_DAY, day_of};
 
 /// The sources of the built-in data, and its checksum.
 pub(crate) const VERSION: &str = include_str!("../../data/version.txt");
+
+/// Why decoding a row in use cannot fail.
+pub(crate) const CHECKED: &str = "built-in data is tested, and an update is checked";
 
 /// One calendar's line. Its dated lists are decoded when they are first needed.
 pub(crate) struct Row<T> {
@@ -34,25 +37,34 @@ impl<T> Row<T> {
         self.field(1)
     }
 
-    pub fn coverage(&self) -> Coverage {
-        let day =
-            |index| day_of(self.field(index).parse().expect("the built-in data has valid dates"));
-        Coverage { first: day(2), last: day(3) }
+    pub fn coverage(&self) -> Option<Coverage> {
+        let day = |index| self.field(index).parse().ok().map(day_of).filter(is_in_range);
+        Some(Coverage { first: day(2)?, last: day(3)? })
     }
 
-    /// Decodes the dated list in the field `index`, converting each label with `read`.
-    pub fn dated<V: Clone>(&self, index: usize, read: impl Fn(&'static str) -> V) -> Dated<V> {
+    /// Decodes the dated list in the field `index`, converting each label with `read`. `None` if it
+    /// is malformed.
+    pub fn dated<V: Clone>(
+        &self,
+        index: usize,
+        read: impl Fn(&'static str) -> Option<V>,
+    ) -> Option<Dated<V>> {
         let mut entries = Vec::new();
-        for (label, steps) in self.field(index).split('|').filter_map(|it| it.split_once('=')) {
-            let (value, mut day) = (read(label), 0);
+        for entry in self.field(index).split_terminator('|') {
+            let (label, steps) = entry.split_once('=')?;
+            let (value, mut day) = (read(label)?, 0_i32);
             for step in steps.split(' ') {
-                day += step.parse::<Day>().expect("the built-in data has valid numbers");
+                day = day.checked_add(step.parse().ok()?).filter(is_in_range)?;
                 entries.push((day, value.clone()));
             }
         }
         entries.sort_unstable_by_key(|(day, _)| *day);
-        Dated(entries)
+        Some(Dated(entries))
     }
+}
+
+fn is_in_range(day: &Day) -> bool {
+    (FIRST_DAY..=LAST_DAY).contains(day)
 }
 
 /// The first and last day for which a calendar has data.
@@ -72,6 +84,11 @@ impl Coverage {
 pub(crate) struct Dated<V>(Vec<(Day, V)>);
 
 impl<V: Copy> Dated<V> {
+    /// `None` if the list is empty, and so has no value in force.
+    pub fn filled(self) -> Option<Self> {
+        (!self.0.is_empty()).then_some(self)
+    }
+
     /// Returns the value listed for exactly `day`.
     pub fn on(&self, day: Day) -> Option<V> {
         self.0.binary_search_by_key(&day, |(day, _)| *day).ok().map(|index| self.0[index].1)

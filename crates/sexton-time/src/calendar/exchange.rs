@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Calendars,
-    data::{Coverage, Dated, Row, Table, rows},
+    data::{CHECKED, Coverage, Dated, Row, Table, rows},
+    update::DataUpdate,
 };
 use crate::{
     Error, Weekdays, Zone,
@@ -18,16 +19,32 @@ use crate::{
     text::{nearest, quoted, serde_as_text, suggest},
 };
 
-static EXCHANGES: Table<Sessions> =
+pub(super) static EXCHANGES: Table<Sessions> =
     LazyLock::new(|| rows(include_str!("../../data/exchanges.tsv")));
 
-struct Sessions {
+pub(super) struct Sessions {
     coverage: Coverage,
     zone: Zone,
     weeks: Dated<Weekdays>,
     /// Closures by name. An empty name is a session outside the usual week.
     odd_days: Dated<&'static str>,
     hours: Dated<Hours>,
+}
+
+impl Sessions {
+    pub fn decode(row: &Row<Self>) -> Option<Self> {
+        let week = |days: &str| {
+            let add = |set, day: char| Some(set | 1 << day.to_digit(7)?);
+            days.chars().try_fold(0, add).map(Weekdays)
+        };
+        Some(Self {
+            coverage: row.coverage()?,
+            zone: row.field(4).parse().ok()?,
+            weeks: row.dated(6, week)?.filled()?,
+            odd_days: row.dated(7, Some)?,
+            hours: row.dated(8, Hours::read)?.filled()?,
+        })
+    }
 }
 
 /// A session's times, in local seconds since its date began. `open` is negative for a session that
@@ -41,15 +58,12 @@ pub(crate) struct Hours {
 }
 
 impl Hours {
-    fn read(text: &str) -> Self {
-        let mut edges = text
-            .trim_end_matches('!')
-            .split(',')
-            .flat_map(str::parse::<WallTime>)
-            .map(|it| it * 60);
+    fn read(text: &str) -> Option<Self> {
+        let minutes = text.trim_end_matches('!').split(',').flat_map(str::parse::<i16>);
+        let mut edges = minutes.map(|it| WallTime::from(it) * 60);
         let mut pair = || edges.next().zip(edges.next());
-        let (open, close) = pair().expect("a built-in session has two edges");
-        Self { open, close, pause: pair(), early: text.ends_with('!') }
+        let (open, close) = pair()?;
+        Some(Self { open, close, pause: pair(), early: text.ends_with('!') })
     }
 
     /// Applies an early close. A close during the break ends the session when the break starts.
@@ -120,20 +134,13 @@ impl Exchange {
     }
 
     fn row(self) -> &'static Row<Sessions> {
-        &EXCHANGES[usize::from(self.0)]
+        let at = usize::from(self.0);
+        DataUpdate::in_use().and_then(|it| it.exchanges.get(at)).unwrap_or(&EXCHANGES[at])
     }
 
     fn data(self) -> &'static Sessions {
         let row = self.row();
-        row.decoded.get_or_init(|| Sessions {
-            coverage: row.coverage(),
-            zone: row.field(4).parse().expect("a built-in exchange has a known zone"),
-            weeks: row.dated(6, |days| {
-                Weekdays(days.bytes().fold(0, |set, day| set | 1 << (day - b'0')))
-            }),
-            odd_days: row.dated(7, |name| name),
-            hours: row.dated(8, Hours::read),
-        })
+        row.decoded.get_or_init(|| Sessions::decode(row).expect(CHECKED))
     }
 
     /// The ISO 10383 code, such as `XNYS`.
@@ -148,7 +155,7 @@ impl Exchange {
 
     /// Other codes that mean the same sessions, such as `XNAS` and `NYSE`.
     pub fn aliases(self) -> impl Iterator<Item = &'static str> {
-        self.row().field(5).split_whitespace()
+        EXCHANGES[usize::from(self.0)].field(5).split_whitespace()
     }
 
     /// The calendar of its holidays, such as `xnys_holidays`.
@@ -188,7 +195,8 @@ impl Exchange {
     }
 
     pub(crate) fn covered(self) -> Coverage {
-        self.row().decoded.get().map_or_else(|| self.row().coverage(), |it| it.coverage)
+        let row = self.row();
+        row.decoded.get().map_or_else(|| row.coverage().expect(CHECKED), |it| it.coverage)
     }
 
     /// Returns the trading hours on `day`. On a closed day the error is the closure's name, or

@@ -2,12 +2,13 @@
 
 pub(crate) mod blackout;
 pub(crate) mod business;
-mod country;
 pub(crate) mod custom;
 pub(crate) mod data;
 pub(crate) mod exchange;
+mod holidays;
 pub(crate) mod ics;
 pub(crate) mod name;
+pub(crate) mod update;
 
 use data::Coverage;
 use jiff::civil::Date;
@@ -15,7 +16,7 @@ use name::Kind;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Blackout, CalendarName, Closure, CustomCalendar, Error, Exchange, Weekdays,
+    Blackout, CalendarName, Closure, CustomCalendar, DataUpdate, Error, Exchange, Weekdays,
     day::{Day, FIRST_DAY, date_of, day_of, weekday_of},
     weekday_name,
     zone::zone_rules_version,
@@ -24,7 +25,9 @@ use crate::{
 /// Identifies the zone rules and the built-in data in use. When the result changes, stored next-run
 /// times must be recomputed.
 pub fn rules_version() -> String {
-    format!("tzdata {}, {}", zone_rules_version(), data::VERSION.trim())
+    let update = DataUpdate::in_use().map(|it| format!(", update {:08x}", it.checksum()));
+    let update = update.unwrap_or_default();
+    format!("tzdata {}, {}{update}", zone_rules_version(), data::VERSION.trim())
 }
 
 /// The calendar data that a company maintains itself, and may change at any time.
@@ -111,43 +114,55 @@ impl Calendars {
 
     /// Returns an empty calendar for each custom name, for checks that run without the company's
     /// real calendars.
-    pub(crate) fn assuming_empty(names: &[CalendarName]) -> Self {
-        let custom = names.iter().flat_map(|name| CustomCalendar::new(name.as_str(), []));
+    pub(crate) fn assuming_empty<'a>(names: impl IntoIterator<Item = &'a CalendarName>) -> Self {
+        let custom = names.into_iter().filter(|name| name.is_custom());
+        let custom = custom.flat_map(|name| CustomCalendar::new(name.as_str(), []));
         Self { custom: custom.collect(), ..Self::default() }
     }
 
-    fn find(&self, name: &CalendarName) -> Option<&CustomCalendar> {
-        self.custom.iter().find(|calendar| calendar.name() == name)
+    /// The company's own calendar of this name.
+    pub fn find(&self, name: &CalendarName) -> Option<&CustomCalendar> {
+        self.custom.iter().take_while(|_| name.may_be_custom()).find(|it| it.name() == name)
     }
 
     /// Returns the days for which a calendar has data, or `None` if there is no limit. A custom
     /// calendar that does not exist covers no day.
     pub(crate) fn coverage(&self, name: &CalendarName) -> Option<Coverage> {
+        if let Some(own) = self.find(name) {
+            return Some(Coverage { first: FIRST_DAY, last: day_of(own.last_day()?) });
+        }
         match name.kind {
             Kind::Weekends | Kind::Blackouts => None,
-            Kind::Country(country) => Some(country.coverage()),
+            Kind::Holidays(list) => Some(list.coverage()),
             Kind::Exchange(exchange) => Some(exchange.covered()),
-            Kind::Custom => self
-                .find(name)
-                .is_none()
-                .then_some(Coverage { first: FIRST_DAY, last: FIRST_DAY - 1 }),
+            Kind::Custom => Some(Coverage { first: FIRST_DAY, last: FIRST_DAY - 1 }),
         }
+    }
+
+    /// Of these calendars, the one whose data ends first, and its last day.
+    pub(crate) fn first_to_end<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a CalendarName>,
+    ) -> Option<(&'a str, Day)> {
+        let ends = names.into_iter().filter_map(|it| Some((it.as_str(), self.coverage(it)?.last)));
+        ends.min_by_key(|(_, last)| *last)
     }
 
     pub(crate) fn entry(&self, name: &CalendarName, day: Day, weekend: Weekdays) -> Entry<'_> {
         let weekday = weekday_of(day);
         let blocked = match name.kind {
+            _ if let Some(own) = self.find(name) => own.entry(day),
             Kind::Weekends => weekend.contains(weekday).then(|| weekday_name(weekday)),
             Kind::Blackouts => {
                 let date = date_of(day);
                 self.blackouts.iter().find(|it| it.blocks(date)).map(|it| it.name.as_str())
             }
-            Kind::Country(country) => country.holiday(day),
+            Kind::Holidays(list) => list.holiday(day),
             Kind::Exchange(exchange) => match exchange.hours(day, self) {
                 Err(None) if !weekend.contains(weekday) => Some("No trading"),
                 found => found.err().flatten(),
             },
-            Kind::Custom => self.find(name).and_then(|calendar| calendar.entry(day)),
+            Kind::Custom => None,
         };
         match blocked {
             Some(name) => Entry::Blocked(name),

@@ -1,10 +1,10 @@
-//! The names that `skip_on` and `closed_on` list.
+//! The names that `skip_on`, `only_on` and `closed_on` list.
 
 use std::{fmt, str::FromStr};
 
 use jiff::civil::Date;
 
-use super::{Calendars, Exchange, country::Country, data::Coverage};
+use super::{Calendars, Exchange, data::Coverage, holidays::HolidayList};
 use crate::{
     Error,
     day::date_of,
@@ -17,7 +17,7 @@ const LONGEST: usize = 64;
 pub(crate) enum Kind {
     Weekends,
     Blackouts,
-    Country(Country),
+    Holidays(HolidayList),
     Exchange(Exchange),
     Custom,
 }
@@ -34,7 +34,10 @@ pub struct CalendarName {
 impl CalendarName {
     pub(super) fn built_in(kind: Kind) -> Self {
         let name = match kind {
-            Kind::Country(country) => format!("{}_public_holidays", country.code()),
+            Kind::Holidays(it @ HolidayList::Country(_)) => {
+                format!("{}_public_holidays", it.code())
+            }
+            Kind::Holidays(list) => format!("{}_holidays", list.code()),
             Kind::Exchange(exchange) => format!("{}_holidays", exchange.code().to_lowercase()),
             Kind::Blackouts => "tenant_blackouts".to_owned(),
             Kind::Weekends | Kind::Custom => "weekends".to_owned(),
@@ -42,11 +45,11 @@ impl CalendarName {
         Self { name: name.into(), kind }
     }
 
-    /// Every built-in calendar: the two general ones, the countries, then the exchanges.
+    /// Every built-in calendar: the two general ones, then countries, settlement and exchanges.
     pub fn all() -> impl Iterator<Item = Self> {
         [Kind::Weekends, Kind::Blackouts]
             .into_iter()
-            .chain(Country::all().map(Kind::Country))
+            .chain(HolidayList::all().map(Kind::Holidays))
             .chain(Exchange::all().map(Kind::Exchange))
             .map(Self::built_in)
     }
@@ -61,6 +64,29 @@ impl CalendarName {
         self.kind == Kind::Custom
     }
 
+    /// Whether the company may have a calendar of this name. Its own goes before a settlement
+    /// calendar, as it may have typed that one in before it was built in.
+    pub fn may_be_custom(&self) -> bool {
+        self.is_custom() || self.settlement().is_some()
+    }
+
+    /// The settlement system, such as `TARGET2`, if this is its holiday calendar.
+    pub fn settlement(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Holidays(list @ HolidayList::Settlement(_)) => Some(list.title()),
+            _ => None,
+        }
+    }
+
+    /// Other words that people know the calendar by, such as `NYSE`, `USA` or `Finnish`.
+    pub fn keywords(&self) -> Vec<&'static str> {
+        match self.kind {
+            Kind::Holidays(list) => list.keywords().collect(),
+            Kind::Exchange(exchange) => exchange.aliases().collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The exchange, if this is an exchange's holiday calendar.
     pub fn exchange(&self) -> Option<Exchange> {
         match self.kind {
@@ -73,7 +99,7 @@ impl CalendarName {
     /// holidays.
     pub fn place(&self) -> Option<&'static str> {
         match self.kind {
-            Kind::Country(country) => Some(country.place()),
+            Kind::Holidays(list @ HolidayList::Country(_)) => Some(list.title()),
             _ => None,
         }
     }
@@ -83,7 +109,10 @@ impl CalendarName {
         match self.kind {
             Kind::Weekends => "weekends".to_owned(),
             Kind::Blackouts => "blackout days".to_owned(),
-            Kind::Country(country) => format!("public holidays in {}", country.place()),
+            Kind::Holidays(it @ HolidayList::Country(_)) => {
+                format!("public holidays in {}", it.title())
+            }
+            Kind::Holidays(list) => format!("{} holidays", list.title()),
             Kind::Exchange(exchange) => format!("{} holidays", exchange.name()),
             Kind::Custom => format!("days in {self}"),
         }
@@ -96,17 +125,18 @@ impl CalendarName {
 
     /// Whether the calendar is *live*: its days can be edited while the program runs.
     pub(crate) fn is_live(&self) -> bool {
-        !matches!(self.kind, Kind::Weekends | Kind::Country(_))
+        !matches!(self.kind, Kind::Weekends | Kind::Holidays(HolidayList::Country(_)))
     }
 
     pub(super) fn unknown<'a>(name: &str, custom: impl Iterator<Item = &'a Self>) -> Error {
         let stem = name.trim_end_matches("_holidays").trim_end_matches("_public").replace('_', " ");
-        let is_meant = |it: &Country| {
-            let place = it.place().split(',').next().unwrap_or_default();
-            place.eq_ignore_ascii_case(&stem) || it.code().replace('_', " ") == stem
+        let is_meant = |it: &HolidayList| {
+            let title = it.title().split(',').next().unwrap_or_default();
+            title.eq_ignore_ascii_case(&stem) || it.code().replace('_', " ") == stem
         };
-        let place =
-            Country::all().filter(is_meant).min_by_key(|it| it.code().len()).map(Kind::Country);
+        let is_called = |it: &HolidayList| it.keywords().any(|it| it.eq_ignore_ascii_case(&stem));
+        let place = HolidayList::all().filter(is_meant).min_by_key(|it| it.code().len());
+        let place = place.or_else(|| HolidayList::all().find(is_called)).map(Kind::Holidays);
         let meant = place.or_else(|| Exchange::find(&stem).map(Kind::Exchange)).map(Self::built_in);
         // Built-in names share long endings, so suggest one only for a typo of one or two letters.
         let typo =
@@ -126,16 +156,19 @@ impl FromStr for CalendarName {
     fn from_str(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_lowercase();
         let plain = name.replace('-', "_");
-        let exchange = plain.strip_suffix("_holidays").and_then(Exchange::find);
-        let kind = match (plain.as_str(), plain.strip_suffix("_public_holidays"), exchange) {
+        let listed = plain.strip_suffix("_holidays").and_then(|code| {
+            let settlement = HolidayList::settlement(code).map(Kind::Holidays);
+            settlement.or_else(|| Exchange::find(code).map(Kind::Exchange))
+        });
+        let kind = match (plain.as_str(), plain.strip_suffix("_public_holidays"), listed) {
             ("weekends", ..) => Kind::Weekends,
             ("tenant_blackouts", ..) => Kind::Blackouts,
             (_, Some(code), _) => {
-                let country =
-                    Country::find(code).or_else(|| Country::find(&code.replacen("uk", "gb", 1)));
-                Kind::Country(country.ok_or_else(|| Self::unknown(&plain, std::iter::empty()))?)
+                let country = HolidayList::country(code)
+                    .or_else(|| HolidayList::country(&code.replacen("uk", "gb", 1)));
+                Kind::Holidays(country.ok_or_else(|| Self::unknown(&plain, std::iter::empty()))?)
             }
-            (.., Some(exchange)) => Kind::Exchange(exchange),
+            (.., Some(kind)) => kind,
             _ if (1..=LONGEST).contains(&plain.chars().count())
                 && plain.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '.') =>
             {

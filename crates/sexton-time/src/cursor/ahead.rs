@@ -1,12 +1,14 @@
 //! Looking ahead from a cursor, without moving it.
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, civil::Date};
 
 use super::{Cursor, scan::Scan};
 use crate::{
     Calendars, Schedule, Slot,
     calendar::business::MAX_SHIFT_DAYS,
-    day::{DAY, Second, ceil, timestamp},
+    day::{DAY, Second, ceil, date_of, timestamp},
     schedule::outcome::Outcome,
     slot_set::{SlotSet, SlotSummary},
 };
@@ -14,7 +16,44 @@ use crate::{
 /// How many distinct combinations of overlapping slot sets `count_between` caches the count of.
 const MAX_SHAPES: usize = 16;
 
+/// The slots that run on one day.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DaySlots {
+    /// When the first runs.
+    pub first: Timestamp,
+    /// When the last runs.
+    pub last: Timestamp,
+    /// How many there are.
+    pub count: u64,
+}
+
 impl Cursor {
+    /// Summarises the slots of [`into_slots`](Self::into_slots) before `until`, by the schedule's
+    /// own days. The cost grows with days, not slots.
+    pub fn by_day(
+        &self,
+        until: Timestamp,
+        schedule: &Schedule,
+        calendars: &Calendars,
+    ) -> BTreeMap<Date, DaySlots> {
+        let (until, mut days) = (ceil(until), BTreeMap::<_, Vec<_>>::new());
+        Scan::new(self, schedule, calendars).until(until - 1, |group| {
+            let day = match group.outcome {
+                Outcome::Kept => group.day,
+                Outcome::Shifted(to) => to,
+                _ => return,
+            };
+            group.after_shift(schedule, |slots| {
+                days.entry(day).or_default().extend(slots.during(self.next..until))
+            });
+        });
+        let summarised = days.into_iter().filter_map(|(day, sets)| {
+            let SlotSummary { first, last, count } = SlotSummary::of(sets)?;
+            Some((date_of(day), DaySlots { first: timestamp(first), last: timestamp(last), count }))
+        });
+        summarised.collect()
+    }
+
     /// Returns the cursor's position. Every slot whose unshifted time is before it is settled, or
     /// is waiting for the day that it was shifted to.
     pub fn position(&self) -> Timestamp {

@@ -17,7 +17,7 @@
 //! - A slot that is shifted forward goes into `stored` when it passes, with its target day. From
 //!   then on it does not depend on the timing, or on the blackout that moved it.
 //! - A slot that was shifted back and given out stays in `early` until it passes.
-//! - `counted` holds the numbered business days that have run this month.
+//! - `counted` holds the numbered business days that have run this period.
 //! - Every other slot is computed afresh from the calendars.
 //!
 //! # Failure cases
@@ -33,6 +33,7 @@ mod ahead;
 mod records;
 mod scan;
 
+pub use ahead::DaySlots;
 use jiff::{Timestamp, civil::Time};
 use records::{SettledBusinessDay, ShiftedBack, ShiftedForward};
 use scan::{SEARCH_DAYS, Scan, SlotGroup};
@@ -170,7 +171,7 @@ impl Cursor {
     /// then returns nothing, but records that slot, so that a later change to the calendars cannot
     /// revive or move it.
     pub fn wake(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Timestamp> {
-        let live = schedule.calendar_names().iter().any(|name| name.is_live());
+        let live = schedule.calendar_names().any(|name| name.is_live());
         let closures = schedule.spec().market.is_some_and(|it| calendars.has_closures(it.exchange));
         let stored = self.stored.iter().filter_map(|stored| stored.first_due(schedule));
         let mut soonest = stored.min().unwrap_or(Second::MAX);
@@ -178,7 +179,7 @@ impl Cursor {
             let passes = match group.outcome {
                 _ if group.is_stored => false,
                 Outcome::Shifted(to) => to > group.day,
-                Outcome::Dropped => live,
+                Outcome::Dropped | Outcome::Unlisted => live,
                 Outcome::Closed(_) => closures,
                 Outcome::Kept | Outcome::Uncovered(_) => false,
             };
@@ -207,9 +208,8 @@ impl Cursor {
 
     /// Takes the next slot for which the calendars have data, due or not.
     fn take_covered(&mut self, schedule: &Schedule, calendars: &Calendars) -> Option<Slot> {
-        let end = schedule
-            .last_covered_day(calendars)
-            .map_or(Second::MAX, |(_, last)| midnight(last + 3));
+        let end =
+            schedule.last_day_with_data(calendars).map_or(Second::MAX, |last| midnight(last + 3));
         let slot = self.first_slot(schedule, calendars, end, false)?;
         self.advance(schedule, calendars, floor(slot.at) + 1);
         Some(slot)
@@ -292,7 +292,7 @@ impl Cursor {
 
     /// Moves the cursor to `until`, and updates its records of shifted slots and business days.
     fn advance(&mut self, schedule: &Schedule, calendars: &Calendars, until: Second) {
-        let counts = !schedule.business_days().is_empty() && schedule.uses_live_calendars();
+        let counts = !schedule.business_days().is_empty();
         let (mut stored, mut early, mut counted) = (Vec::new(), Vec::new(), Vec::new());
         if counts || schedule.spec().calendar.shift != Shift::None {
             Scan::new(self, schedule, calendars).until(until - 1, |group| match group.outcome {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::scan::SlotGroup;
 use crate::{
     Calendars, Schedule, Shift,
-    day::{DAY, Day, Second, WallTime, midnight, month_of, wall_of},
+    day::{DAY, Day, Second, WallTime, midnight, wall_of},
     pattern::{Grid, Pattern},
     schedule::outcome::{DayClassifier, Outcome},
     slot_set::{Mapping, SlotSet},
@@ -177,18 +177,19 @@ impl ShiftedBack {
     }
 }
 
-/// Records that a month's `nth` business day has run its slots before the time `until`. Without
-/// this, a blackout that renumbers the month's business days would run them again.
+/// Records that a period's `nth` business day has run its slots before the time `until`. Without
+/// this, a blackout that renumbers the period's business days would run them again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct SettledBusinessDay {
-    /// The month's first day.
-    month: Day,
+    /// The period's first day.
+    #[serde(rename = "month")]
+    period: Day,
     nth: i32,
     until: WallTime,
 }
 
 impl SettledBusinessDay {
-    /// Records that the slot at `wall` on `day` is settled, and drops other months' records.
+    /// Records that the slot at `wall` on `day` is settled, and drops other periods' records.
     pub fn add(
         list: &mut Vec<Self>,
         schedule: &Schedule,
@@ -196,13 +197,13 @@ impl SettledBusinessDay {
         day: Day,
         wall: WallTime,
     ) {
-        let month = month_of(day).start;
-        list.retain(|it| it.month == month);
+        let period = schedule.period().of(day).start;
+        list.retain(|it| it.period == period);
         for (nth, _) in schedule.numbered_business_days(day, calendars).filter(|(_, on)| *on == day)
         {
             match list.iter_mut().find(|it| it.nth == nth) {
                 Some(it) => it.until = it.until.max(wall + 1),
-                None => list.push(Self { month, nth, until: wall + 1 }),
+                None => list.push(Self { period, nth, until: wall + 1 }),
             }
         }
     }
@@ -215,7 +216,7 @@ impl SettledBusinessDay {
         calendars: &Calendars,
         day: Day,
     ) -> WallTime {
-        if list.first().is_none_or(|it| it.month != month_of(day).start) {
+        if list.first().is_none_or(|it| it.period != schedule.period().of(day).start) {
             return 0;
         }
         let numbers = schedule.numbered_business_days(day, calendars).filter(|(_, on)| *on == day);

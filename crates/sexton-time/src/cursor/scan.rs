@@ -39,7 +39,7 @@ impl SlotGroup<'_> {
             Outcome::Shifted(to) => {
                 SlotSet::fixed(pattern, lo..hi, schedule.zone().clock(to)).for_each(visit)
             }
-            Outcome::Dropped | Outcome::Closed(_) => {}
+            Outcome::Dropped | Outcome::Unlisted | Outcome::Closed(_) => {}
         }
     }
 

@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp, civil::date};
 
 use super::{DEFAULT_ORIGIN, Schedule, market::Trading};
 use crate::{
-    Calendars, Cursor, Days, Error, Interval, Market, ScheduleSpec, Shift, Timing, Warning,
-    Weekdays,
+    CalendarName, Calendars, Cursor, Days, Error, Interval, Market, Period, ScheduleSpec, Shift,
+    Timing, Warning, Weekdays,
     calendar::{blackout::check_ordinals, check_list, name::Kind},
     day::{Day, LAST_DAY, Second, WallTime, day_of, midnight, timestamp},
     format_duration, format_time,
@@ -25,7 +25,7 @@ impl Timing {
     pub fn key(&self) -> &'static str {
         match self {
             Self::Cron(_) => "cron",
-            Self::Every(_) => "every",
+            Self::Every(_) | Self::Between { .. } => "every",
             Self::Hourly { .. } => "hourly",
             Self::At { .. } => "at",
             Self::Rrule(_) => "rrule",
@@ -37,6 +37,7 @@ impl Timing {
 /// Returns the errors that can be found without searching for a slot.
 pub(super) fn spec_errors(spec: &ScheduleSpec) -> Vec<Error> {
     let mut errors = check_list(&spec.calendar.skip_on, "calendar.skip_on");
+    errors.extend(check_list(&spec.calendar.only_on, "calendar.only_on"));
     if spec.calendar.weekend == Weekdays::ALL {
         errors.push(
             Error::invalid("a weekend of all 7 days leaves no business day").at("calendar.weekend"),
@@ -109,6 +110,11 @@ fn check_timing(timing: &Timing, spec: &ScheduleSpec) -> Vec<Error> {
         Timing::Every(step @ (Interval::Seconds(0) | Interval::Days(0 | 36_526..))) => {
             refuse("every", format!("{step:?} is not between a second and 100 years"))
         }
+        Timing::Between { every, .. } if !matches!(every, Interval::Seconds(1..=86_400)) => refuse(
+            "every",
+            format!("`{every}` cannot go with `between`, which starts afresh each day; use 1s to 24h"),
+        ),
+        Timing::Between { days, .. } if days.is_empty() => refuse("days", "list at least one day".to_owned()),
         Timing::Hourly { minute } if !(0..60).contains(minute) => {
             refuse("hourly.minute", format!("{minute} is not a minute; expected 0 to 59"))
         }
@@ -120,11 +126,12 @@ fn check_timing(timing: &Timing, spec: &ScheduleSpec) -> Vec<Error> {
         Timing::At { times, .. } if !(1..=MAX_RUN_TIMES).contains(&times.len()) => {
             refuse("at", format!("{} run times; list 1 to {MAX_RUN_TIMES}", times.len()))
         }
-        Timing::At { times, on } => {
+        Timing::At { times, on, period } => {
             let mut errors = match on {
                 Days::Weekdays(days) if days.is_empty() => refuse("days", "list at least one day".to_owned()),
-                Days::MonthDays(days) => check_ordinals(days, "month_days"),
-                Days::BusinessDays(days) => check_ordinals(days, "business_days"),
+                Days::MonthDays(days) => check_ordinals(days, period, "month_days"),
+                Days::BusinessDays(days) => check_ordinals(days, period, "business_days"),
+                _ if *period != Period::Month => refuse("period", "`period` goes only with `month_days` or `business_days`".to_owned()),
                 _ => Vec::new(),
             };
             for (index, time) in times.iter().enumerate() {
@@ -151,13 +158,20 @@ impl Schedule {
     /// ends.
     fn first_checked_day(&self) -> Day {
         match (self.spec().start, &self.spec().timing) {
-            (_, Some(Timing::Once(_))) => self.0.origin.day,
-            (Some(_), _) => self.0.days.0,
-            (None, _) => day_of(date(2000, 1, 1)).min(self.0.days.1 - 41 * 366),
+            (_, Some(Timing::Once(_))) => self.bounds().origin.day,
+            (Some(_), _) => self.bounds().days.0,
+            (None, _) => day_of(date(2000, 1, 1)).min(self.bounds().days.1 - 41 * 366),
         }
     }
 
     pub(super) fn check_fires(&self) -> Result<(), Error> {
+        // The company can list any day in a calendar of its own.
+        let is_own = |name: &CalendarName| matches!(name.kind, Kind::Custom | Kind::Blackouts);
+        if self.spec().calendar.only_on.iter().any(is_own) {
+            let mut unlimited = super::Compiled::clone(&self.0);
+            unlimited.spec.calendar.only_on.clear();
+            return Self(unlimited.into()).check_fires();
+        }
         let (spec, calendars) = (self.spec(), Calendars::assuming_empty(self.calendar_names()));
         let first = self.first_checked_day();
         // A shift back can put the only slot before the first day.
@@ -175,11 +189,12 @@ impl Schedule {
         };
         let (path, why) = match (spec.start, spec.end, spec.market) {
             (Some(start), Some(end), _)
-                if self.0.days.0 > self.0.days.1 || self.0.instants.is_empty() =>
+                if self.bounds().days.0 > self.bounds().days.1
+                    || self.bounds().instants.is_empty() =>
             {
                 ("end", format!("`end` ({end}) is before `start` ({start})"))
             }
-            _ if !spec.calendar.skip_on.is_empty() && fires(&unfiltered) => {
+            _ if self.calendar_names().next().is_some() && fires(&unfiltered) => {
                 ("calendar", "its calendars block every one of its slots".to_owned())
             }
             (.., Some(market))
@@ -203,7 +218,9 @@ impl Schedule {
                     Some(Timing::Rrule(rule)) => {
                         format!("{} gives no date from its `start`", quoted(&rule.to_string()))
                     }
-                    Some(Timing::At { .. }) => "no month has that many business days".to_owned(),
+                    Some(Timing::At { .. }) => {
+                        format!("no {} has that many business days", self.period())
+                    }
                     _ => "it has no slot from its `start`".to_owned(),
                 },
             ),
@@ -250,6 +267,8 @@ impl Schedule {
             }
         }
         let on_month_days = match &spec.timing {
+            // In a period of whole weeks, a numbered day is always the same day of the week.
+            Some(Timing::At { period: Period::Week | Period::Fiscal(_), .. }) => false,
             Some(Timing::At { on, .. }) => matches!(on, Days::MonthDays(_)),
             Some(Timing::Rrule(rule)) => {
                 matches!(rule.parts.frequency, Frequency::Monthly | Frequency::Yearly)
@@ -286,6 +305,9 @@ impl Schedule {
             Some(Timing::Every(Interval::Seconds(step))) => {
                 Some(Second::from(step)).filter(too_short)
             }
+            Some(Timing::Between { every, between, days }) => {
+                Some(between.shortest_gap(every.seconds(), days)).filter(too_short)
+            }
             _ => self.find_gap(too_short),
         };
         gap.map_or(Ok(()), |gap| {
@@ -298,7 +320,7 @@ impl Schedule {
     fn find_gap(&self, too_short: impl Fn(&Second) -> bool) -> Option<Second> {
         let calendars = Calendars::assuming_empty(self.calendar_names());
         let first =
-            if self.spec().start.is_some() { self.0.days.0 } else { day_of(DEFAULT_ORIGIN) };
+            if self.spec().start.is_some() { self.bounds().days.0 } else { day_of(DEFAULT_ORIGIN) };
         let next = |from: Day| self.next_day(from, LAST_DAY, &calendars);
         let (mut previous, mut seen) = (None, Vec::new());
         for day in std::iter::successors(next(first), |day| next(day + 1)).take(SAMPLE_DAYS) {

@@ -4,7 +4,7 @@ use jiff::civil::{DateTime, Weekday};
 
 use super::{Schedule, timing::hourly};
 use crate::{
-    Cron, Days, Interval, Market, MarketWhen, Moment, Shift, Timing, Weekdays,
+    Cron, Days, Interval, Market, MarketWhen, Moment, Period, Shift, Timing, Weekdays,
     cron::DAYS_FROM_SUNDAY,
     day::{WallTime, date_of, time_of, weekday_of},
     format_time,
@@ -38,6 +38,13 @@ impl Schedule {
             }
             _ => {}
         }
+        if let Period::Fiscal(year) = self.period() {
+            text += &format!(" ({})", year.describe());
+        }
+        if !spec.calendar.only_on.is_empty() {
+            let names = spec.calendar.only_on.iter().map(|name| name.describe());
+            text += &format!(", only on {}", join(names, "or"));
+        }
         for (word, bound) in [("from", spec.start), ("until", spec.end)] {
             text.extend(bound.map(|moment| format!(", {word} {}", self.describe_moment(moment))));
         }
@@ -67,18 +74,18 @@ impl Schedule {
     }
 
     pub(super) fn describe_timing(&self) -> String {
-        let time = time_of(self.0.origin.wall);
+        let time = time_of(self.bounds().origin.wall);
         let text = match &self.spec().timing {
             None => return self.spec().market.map(bell).unwrap_or_default(),
-            Some(Timing::Every(Interval::Seconds(step))) => {
-                let length = words::length((*step).into());
-                return format!(
-                    "every {}",
-                    length.strip_prefix("1 ").filter(|it| !it.contains(' ')).unwrap_or(&length)
-                );
+            Some(Timing::Every(every @ Interval::Seconds(_))) => return interval(*every),
+            Some(Timing::Between { every, between, days }) => {
+                let days = (*days != Weekdays::ALL).then(|| words::weekdays(*days) + ", ");
+                let ([first, last], every) = (between.ends(), interval(*every));
+                let next = if between.is_overnight() { " the next day" } else { "" };
+                format!("{}{every} from {first} to {last}{next}", days.unwrap_or_default())
             }
             Some(Timing::Every(Interval::Days(step))) if step % 7 == 0 => {
-                let day = weekday_name(weekday_of(self.0.origin.day));
+                let day = weekday_name(weekday_of(self.bounds().origin.day));
                 format!(
                     "{} on {day} at {}",
                     words::every((step / 7).into(), "week"),
@@ -93,10 +100,14 @@ impl Schedule {
                 each.collect::<Vec<_>>().join(", and ")
             }
             Some(Timing::Hourly { minute }) => days_and_times(EVERY_DAY, hourly(*minute)),
-            Some(Timing::At { times, on }) => {
+            Some(Timing::At { times, on, period }) => {
                 let mut times = times.clone();
                 times.sort_unstable();
-                format!("{} at {}", run_days(on), join(times.into_iter().map(format_time), "and"))
+                format!(
+                    "{} at {}",
+                    run_days(on, period),
+                    join(times.into_iter().map(format_time), "and")
+                )
             }
             Some(Timing::Once(moment)) => {
                 format!(
@@ -105,7 +116,7 @@ impl Schedule {
                 )
             }
             Some(Timing::Rrule(rule)) => {
-                let start = date_of(self.0.origin.day).to_datetime(time);
+                let start = date_of(self.bounds().origin.day).to_datetime(time);
                 let times = self.0.series.as_ref().map_or(Grid::only(0), |series| series.times());
                 let limit = match (rule.parts.count, rule.parts.until) {
                     (Some(count), _) => format!(", {}", words::counted(count.into(), "time")),
@@ -141,13 +152,22 @@ fn bell(Market { when, exchange, offset }: Market) -> String {
     format!("{lead} the {} {when}, on every trading day", exchange.name())
 }
 
-fn run_days(days: &Days) -> String {
+/// `every hour`, `every 15 minutes`.
+fn interval(every: Interval) -> String {
+    let length = words::length(every.seconds().unsigned_abs());
+    format!("every {}", length.strip_prefix("1 ").filter(|it| !it.contains(' ')).unwrap_or(&length))
+}
+
+fn run_days(days: &Days, period: &Period) -> String {
     match days {
         Days::Every => EVERY_DAY.to_owned(),
         Days::Weekdays(days) => words::weekdays(*days),
-        Days::MonthDays(days) => format!("{} of every month", words::month_days(days)),
+        Days::MonthDays(days) if *period == Period::Month => {
+            format!("{} of every month", words::month_days(days))
+        }
+        Days::MonthDays(days) => format!("the {} day of every {period}", words::ordinals(days)),
         Days::BusinessDays(days) => {
-            format!("the {} business day of every month", words::ordinals(days))
+            format!("the {} business day of every {period}", words::ordinals(days))
         }
     }
 }

@@ -5,17 +5,22 @@ use std::ops::Range;
 use jiff::civil::Date;
 
 use super::{
-    Schedule,
+    Bounds, Schedule,
     market::MAX_CLOCK_CHANGE,
     outcome::{DayClassifier, Outcome},
     skipped::by_outcome,
 };
 use crate::{
-    CalendarName, Calendars, Cursor, Market, MarketWhen, Moment, Shift, Stretch,
-    calendar::{Entry, business::MAX_SHIFT_DAYS, exchange::Hours},
+    CalendarName, Calendars, Cursor, Market, MarketWhen, Moment, Period, Shift, Stretch,
+    calendar::{
+        Entry,
+        business::{DayStatus, MAX_SHIFT_DAYS},
+        exchange::Hours,
+    },
     day::{DAY, Day, Second, WallTime, date_of, day_of, floor, time_of, timestamp, wall_of},
     format_time,
     slot_set::{Mapping, SlotSet, SlotSummary},
+    text::join,
     weekday_name, words,
 };
 
@@ -170,6 +175,7 @@ impl Explainer<'_> {
         } else {
             self.timing()
         };
+        self.period();
         let Some((first, last)) = asked else { return };
         if !self.bounds(first, last) {
             return;
@@ -178,10 +184,17 @@ impl Explainer<'_> {
             self.market(market, first, trading);
         }
         let Some((outcome, summary)) = trading else { return };
-        for name in schedule.calendar_names() {
-            self.calendar(name);
+        self.only_on();
+        if outcome == Outcome::Unlisted {
+            return;
         }
+        schedule.spec().calendar.skip_on.iter().for_each(|name| self.calendar(name));
         match outcome {
+            Outcome::Uncovered(_) if self.findings.iter().all(|it| it.effect != Effect::Blocks) => {
+                if let Some((_, message)) = schedule.skip_reason(day, outcome, self.calendars) {
+                    self.add_finding("calendar", Effect::Blocks, message);
+                }
+            }
             Outcome::Shifted(to) => {
                 let message = format!(
                     "{} {} to {}",
@@ -240,7 +253,7 @@ impl Explainer<'_> {
             );
         }
         if found.is_none() && !self.schedule.business_days().is_empty() {
-            self.schedule.calendar_names().iter().for_each(|name| self.calendar(name));
+            self.schedule.spec().calendar.skip_on.iter().for_each(|name| self.calendar(name));
         }
         found.map(|summary| (summary.first, summary.last))
     }
@@ -248,7 +261,7 @@ impl Explainer<'_> {
     /// Adds findings for `start` and `end`, and returns whether they allow any of `first..=last`.
     fn bounds(&mut self, first: Second, last: Second) -> bool {
         let (schedule, day) = (self.schedule, self.day);
-        let (days, instants) = (schedule.0.days, &schedule.0.instants);
+        let Bounds { days, instants, .. } = schedule.bounds().into_owned();
         let bounds = [
             ("start", "starts", schedule.spec().start, day < days.0 || last < instants.start),
             ("end", "ends", schedule.spec().end, day > days.1 || first >= instants.end),
@@ -318,6 +331,38 @@ impl Explainer<'_> {
             if open.is_some() { Effect::Allows } else { Effect::Blocks },
             message,
         );
+    }
+
+    /// Says which days a fiscal period has, as no wall calendar shows that.
+    fn period(&mut self) {
+        if let period @ Period::Fiscal(_) = self.schedule.period() {
+            let days = period.of(self.day);
+            let [first, last] = [days.start, days.end - 1].map(day_name);
+            let message = format!("Its fiscal period is {first} to {last}");
+            self.add_finding("timing", Effect::Allows, message);
+        }
+    }
+
+    fn only_on(&mut self) {
+        let (rule, date) = (&self.schedule.spec().calendar, words::date(date_of(self.day)));
+        let listed = rule.only_on.iter().find_map(|name| {
+            match self.calendars.entry(name, self.day, rule.weekend) {
+                Entry::Blocked(label) => Some(format!("{date} is {label} in {name}")),
+                _ => None,
+            }
+        });
+        match (listed, rule.listing(self.day, self.calendars)) {
+            (Some(listed), _) => {
+                self.add_finding("calendar", Effect::Allows, listed + ", which `only_on` lists")
+            }
+            (_, DayStatus::Uncovered(name)) => self.calendar(name),
+            (_, DayStatus::Blocked) => {
+                let names = join(&rule.only_on, "or");
+                let message = format!("It runs only on days in {names}, and {date} is not one");
+                self.add_finding("calendar", Effect::Blocks, message);
+            }
+            (_, DayStatus::Clear) => {}
+        }
     }
 
     fn calendar(&mut self, name: &CalendarName) {

@@ -40,7 +40,7 @@ impl Schedule {
     ) {
         let clock = self.zone().clock(day);
         let mut bounded = |slots: SlotSet, trading| {
-            if let Some(slots) = slots.during(self.0.instants.clone()) {
+            if let Some(slots) = slots.during(self.bounds().instants.clone()) {
                 visit(slots, trading);
             }
         };

@@ -4,6 +4,7 @@
 //! bounds and the exchange, and `outcome` applies the calendars and the shift. Cursors,
 //! explanations and lists of skipped slots all use these stages, so they agree.
 
+pub(crate) mod between;
 mod check;
 mod describe;
 pub(crate) mod explain;
@@ -14,6 +15,7 @@ pub(crate) mod spec;
 mod timing;
 
 use std::{
+    borrow::Cow,
     fmt,
     hash::{Hash, Hasher},
     ops::Range,
@@ -27,8 +29,8 @@ use jiff::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CalendarName, Calendars, Cursor, Errors, Moment, ScheduleSpec, Slot, Timing, Zone,
-    day::{Day, FIRST_DAY, LAST_DAY, Second, WallTime, date_of, day_of, floor, wall_of},
+    CalendarName, Calendars, Cursor, DataUpdate, Errors, Moment, ScheduleSpec, Slot, Timing, Zone,
+    day::{Day, FIRST_DAY, LAST_DAY, Second, WallTime, date_of, day_of, floor, time_of, wall_of},
     rrule::Series,
 };
 
@@ -45,15 +47,23 @@ pub struct Schedule(Arc<Compiled>);
 struct Compiled {
     spec: ScheduleSpec,
     zone: Zone,
+    bounds: Bounds,
+    series: Option<Box<Series>>,
+    /// Paused run times. Their slots must not fire even if a cursor has already shifted them
+    /// forward.
+    paused: Vec<Time>,
+}
+
+/// The parts of a schedule that are worked out in its zone.
+#[derive(Clone)]
+struct Bounds {
     /// `start` and `end`, as local days (inclusive) and as instants.
     days: (Day, Day),
     instants: Range<Second>,
     /// Where `every` counts from, or the slot of `once`.
     origin: Origin,
-    series: Option<Box<Series>>,
-    /// Paused run times. Their slots must not fire even if a cursor has already shifted them
-    /// forward.
-    paused: Vec<Time>,
+    /// The checksum of the update whose zone rules were in use.
+    update: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -68,9 +78,23 @@ impl Compiled {
         Errors::unless_empty(check::spec_errors(&spec))?;
         let exchange_zone = spec.market.map(|market| market.exchange.zone());
         let zone = spec.timezone.as_ref().or(exchange_zone).cloned().unwrap_or_else(Zone::utc);
+        let bounds = Bounds::of(&spec, &zone);
+        let series = match &spec.timing {
+            Some(Timing::Rrule(rule)) => {
+                let start = date_of(bounds.origin.day).to_datetime(time_of(bounds.origin.wall));
+                Some(Box::new(Series::new(rule, start, &zone)))
+            }
+            _ => None,
+        };
+        Ok(Self { spec, zone, bounds, series, paused: Vec::new() })
+    }
+}
+
+impl Bounds {
+    fn of(spec: &ScheduleSpec, zone: &Zone) -> Self {
         let (mut days, mut instants) = ((FIRST_DAY, LAST_DAY), Second::MIN..Second::MAX);
-        let day = |moment: Moment| day_of(moment.local(&zone).date());
-        let instant = |moment: Moment| floor(moment.first_instant(&zone));
+        let day = |moment: Moment| day_of(moment.local(zone).date());
+        let instant = |moment: Moment| floor(moment.first_instant(zone));
         // A bound with a time limits the instants. Its day is widened by one, in case the clocks
         // change.
         match spec.start {
@@ -87,17 +111,13 @@ impl Compiled {
             Some(Timing::Once(moment)) => moment,
             _ => spec.start.unwrap_or(Moment::Date(DEFAULT_ORIGIN)),
         };
-        let local = origin.local(&zone);
-        let series = match &spec.timing {
-            Some(Timing::Rrule(rule)) => Some(Box::new(Series::new(rule, local, &zone))),
-            _ => None,
-        };
+        let local = origin.local(zone);
         let origin = Origin {
             instant: instant(origin),
             day: day_of(local.date()),
             wall: wall_of(local.time()),
         };
-        Ok(Self { spec, zone, days, instants, origin, series, paused: Vec::new() })
+        Self { days, instants, origin, update: DataUpdate::in_use().map(DataUpdate::checksum) }
     }
 }
 
@@ -108,6 +128,14 @@ impl Schedule {
         let schedule = Self(Arc::new(Compiled::new(spec)?));
         schedule.check_fires()?;
         Ok(schedule)
+    }
+
+    /// Its bounds under the zone rules in use, which may have been updated since it was made.
+    fn bounds(&self) -> Cow<'_, Bounds> {
+        match self.0.bounds.update == DataUpdate::in_use().map(DataUpdate::checksum) {
+            true => Cow::Borrowed(&self.0.bounds),
+            false => Cow::Owned(Bounds::of(self.spec(), self.zone())),
+        }
     }
 
     /// The spec that the schedule was made from.
@@ -130,14 +158,14 @@ impl Schedule {
         self.spec().market.is_some_and(|market| market.when.is_bell())
     }
 
-    /// The calendars in its `skip_on`.
-    pub fn calendar_names(&self) -> &[CalendarName] {
-        &self.spec().calendar.skip_on
+    /// The calendars in its `only_on` and `skip_on`.
+    pub fn calendar_names(&self) -> impl Iterator<Item = &CalendarName> {
+        self.spec().calendar.names()
     }
 
     /// Whether a change to the company's [`Calendars`] can change its slots.
     pub fn uses_live_calendars(&self) -> bool {
-        self.is_market() || self.calendar_names().iter().any(CalendarName::is_live)
+        self.is_market() || self.calendar_names().any(CalendarName::is_live)
     }
 
     /// The *run times*: those listed in `at`, in the order written. Other timings have none.
@@ -178,14 +206,22 @@ impl Schedule {
         goes_on.then(|| (name.to_owned(), date_of(last)))
     }
 
-    pub(crate) fn last_covered_day(&self, calendars: &Calendars) -> Option<(&str, Day)> {
-        let exchange =
-            self.spec().market.map(|it| (it.exchange.code(), it.exchange.covered().last));
-        let listed = self
-            .calendar_names()
-            .iter()
-            .filter_map(|it| Some((it.as_str(), calendars.coverage(it)?.last)));
-        listed.chain(exchange).min_by_key(|(_, last)| *last)
+    fn last_covered_day(&self, calendars: &Calendars) -> Option<(&str, Day)> {
+        let listed = calendars.first_to_end(self.calendar_names());
+        listed.into_iter().chain(self.exchange_end()).min_by_key(|(_, last)| *last)
+    }
+
+    fn exchange_end(&self) -> Option<(&str, Day)> {
+        self.spec().market.map(|it| (it.exchange.code(), it.exchange.covered().last))
+    }
+
+    /// The day after which every slot lacks data. Of `only_on`, one calendar with data is enough.
+    pub(crate) fn last_day_with_data(&self, calendars: &Calendars) -> Option<Day> {
+        let rule = &self.spec().calendar;
+        let ends = rule.only_on.iter().map(|it| calendars.coverage(it).map(|it| it.last));
+        let listed = ends.reduce(|a, b| Some(a?.max(b?))).flatten();
+        let needed = calendars.first_to_end(&rule.skip_on).into_iter().chain(self.exchange_end());
+        needed.map(|(_, last)| last).chain(listed).min()
     }
 
     /// Iterates over the slots from `from` on, in order, after calendars and shifts. Slots for

@@ -18,6 +18,8 @@ pub(crate) enum Outcome<'a> {
     Shifted(Day),
     /// The day is blocked, and there is no shift or no business day within reach.
     Dropped,
+    /// No calendar of `only_on` lists the day.
+    Unlisted,
     /// Removed by the exchange's holiday or early close of this name.
     Closed(&'a str),
     /// The calendar or exchange of this name has no data for the day, or for the shift's target.
@@ -42,9 +44,9 @@ impl<'a> DayClassifier<'a> {
     pub fn slot_sets(&mut self, day: Day, mut visit: impl FnMut(SlotSet, Outcome<'a>)) {
         let (schedule, mut of_day, mut shifted) = (self.schedule, None, Vec::new());
         schedule.slot_sets(day, self.calendars, &mut |slots, trading| {
-            let mut of_day =
-                || *of_day.get_or_insert_with(|| self.outcome(day, schedule.spec().calendar.shift));
+            let mut of_day = || *of_day.get_or_insert_with(|| self.of_day(day));
             let outcome = match (trading, schedule.spec().market) {
+                _ if of_day() == Outcome::Unlisted => Outcome::Unlisted,
                 (Trading::Closed(name), _) => Outcome::Closed(name),
                 (Trading::Uncovered, Some(market)) if of_day() != Outcome::Dropped => {
                     Outcome::Uncovered(market.exchange.code())
@@ -81,7 +83,22 @@ impl<'a> DayClassifier<'a> {
         sets.extend(earliest.within(wall..wall + 1).filter(|_| !is_tomorrows));
     }
 
-    /// Returns what the calendars do to slots on `day` under `shift`.
+    /// Applies `only_on`, then `skip_on` and the shift.
+    fn of_day(&mut self, day: Day) -> Outcome<'a> {
+        let (schedule, calendars) = (self.schedule, self.calendars);
+        let rule = &schedule.spec().calendar;
+        let lacks_data = match rule.listing(day, calendars) {
+            DayStatus::Blocked => return Outcome::Unlisted,
+            DayStatus::Uncovered(name) => Some(name),
+            DayStatus::Clear => schedule.uncounted(day, calendars),
+        };
+        match (self.outcome(day, rule.shift), lacks_data) {
+            (Outcome::Kept | Outcome::Shifted(_), Some(name)) => Outcome::Uncovered(name.as_str()),
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// Returns what `skip_on` does to slots on `day` under `shift`.
     pub fn outcome(&mut self, day: Day, shift: Shift) -> Outcome<'a> {
         let rule = &self.schedule.spec().calendar;
         let step = match (rule.status(day, self.calendars), shift) {

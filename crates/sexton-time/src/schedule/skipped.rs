@@ -70,14 +70,15 @@ pub struct Shifted {
 
 impl Schedule {
     /// Lists the slots in `from..until` that do not run, a day at a time. This excludes shifted
-    /// slots, which do run, and an exchange's nights and weekends, which are not slots.
+    /// slots, which do run. An exchange's nights and weekends, and the days that `only_on` does not
+    /// list, have no slots to skip.
     pub fn skipped<'a>(
         &'a self,
         from: Timestamp,
         until: Timestamp,
         calendars: &'a Calendars,
     ) -> impl Iterator<Item = Skip> + 'a {
-        let can_skip = self.is_market() || !self.calendar_names().is_empty();
+        let can_skip = self.is_market() || self.calendar_names().next().is_some();
         self.outcomes(from, until, calendars, can_skip).filter_map(
             move |(day, outcome, summary)| {
                 let (reason, message) = self.skip_reason(day, outcome, calendars)?;
@@ -141,10 +142,18 @@ impl Schedule {
         calendars: &Calendars,
     ) -> Option<(SkipReason, String)> {
         Some(match outcome {
-            Outcome::Kept | Outcome::Shifted(_) => return None,
+            Outcome::Kept | Outcome::Shifted(_) | Outcome::Unlisted => return None,
             Outcome::Closed(name) => {
                 (SkipReason::MarketClosed, format!("{name} ({})", self.spec().market?.exchange))
             }
+            Outcome::Uncovered(name) if self.uncounted(day, calendars).is_some() => (
+                SkipReason::NoCoverage,
+                format!(
+                    "{name} has no data for part of the {} of {}, so its business days cannot be counted",
+                    self.period(),
+                    words::date(date_of(day))
+                ),
+            ),
             Outcome::Uncovered(name) => (
                 SkipReason::NoCoverage,
                 format!("{name} has no data for {}", words::date(date_of(day))),

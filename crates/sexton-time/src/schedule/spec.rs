@@ -6,7 +6,8 @@ use jiff::{SignedDuration, civil::Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CalendarName, Cron, Error, Exchange, Interval, Moment, Rrule, Weekdays, Zone,
+    CalendarName, Cron, Error, Exchange, Interval, Moment, Period, Rrule, TimeRange, Weekdays,
+    Zone,
     text::{option, serde_as_text},
 };
 
@@ -61,6 +62,15 @@ pub enum Timing {
     Cron(Vec<Cron>),
     /// A true interval, counted from `start`, else from local midnight on 2024-01-01.
     Every(Interval),
+    /// An interval that starts afresh each day: the keys `every` and `between`.
+    Between {
+        /// Elapsed time.
+        every: Interval,
+        /// The first slot, and the latest time of one.
+        between: TimeRange,
+        /// The days on which the range begins.
+        days: Weekdays,
+    },
     /// Every hour.
     Hourly {
         /// Minutes past the hour, 0 to 59.
@@ -73,6 +83,9 @@ pub enum Timing {
         /// The days on which they apply.
         #[serde(default, skip_serializing_if = "is_default")]
         on: Days,
+        /// What numbered days are counted in.
+        #[serde(default, skip_serializing_if = "is_default")]
+        period: Period,
     },
     /// An RFC 5545 rule, with `start` as its DTSTART.
     Rrule(Rrule),
@@ -89,9 +102,9 @@ pub enum Days {
     Every,
     /// The key `days`: these days of the week.
     Weekdays(Weekdays),
-    /// Days of the month. `-1` is the last, and so is a day past the month's end.
+    /// Days of the period. `-1` is the last, and so is a day past the period's end.
     MonthDays(Vec<i32>),
-    /// Business days of the month: `3` is the third, and `-1` the last.
+    /// Business days of the period: `3` is the third, and `-1` the last.
     BusinessDays(Vec<i32>),
 }
 
@@ -151,6 +164,9 @@ impl FromStr for MarketWhen {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CalendarRule {
+    /// If there are any, only the days that one of these lists have slots.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only_on: Vec<CalendarName>,
     /// The calendars whose days are blocked, each at most once.
     pub skip_on: Vec<CalendarName>,
     /// Where a slot on a blocked day goes.
@@ -167,7 +183,12 @@ fn is_usual_weekend(days: &Weekdays) -> bool {
 
 impl Default for CalendarRule {
     fn default() -> Self {
-        Self { skip_on: Vec::new(), shift: Shift::None, weekend: Weekdays::SATURDAY_AND_SUNDAY }
+        Self {
+            only_on: Vec::new(),
+            skip_on: Vec::new(),
+            shift: Shift::None,
+            weekend: Weekdays::SATURDAY_AND_SUNDAY,
+        }
     }
 }
 

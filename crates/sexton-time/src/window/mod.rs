@@ -106,6 +106,12 @@ impl Window {
         self.spec().closed_on.iter().any(CalendarName::is_live)
     }
 
+    /// Returns the calendar of `closed_on` whose data runs out first, and the data's last day. The
+    /// window stays closed after that.
+    pub fn coverage_end(&self, calendars: &Calendars) -> Option<(&str, Date)> {
+        calendars.first_to_end(&self.spec().closed_on).map(|(name, last)| (name, date_of(last)))
+    }
+
     /// Returns warnings about entries that are valid but probably not intended.
     pub fn warnings(&self, now: Timestamp) -> Vec<Warning> {
         let mut warnings = Vec::new();

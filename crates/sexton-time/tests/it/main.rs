@@ -2,9 +2,11 @@ mod calendars;
 mod cursor;
 mod dates;
 mod ics;
+mod periods;
 mod properties;
 mod reading;
 mod timings;
+mod update;
 mod windows;
 mod wording;
 

@@ -1,8 +1,8 @@
 //! Blackout windows.
 
-use sexton_time::{Blackout, BlackoutRule, parse_date};
+use sexton_time::{Blackout, BlackoutRule, Period, parse_date};
 
-use super::schedule::{month_days, weekdays};
+use super::schedule::{day_numbers, weekdays};
 use super::triggers::MAX_LABEL_CHARS;
 use crate::yaml::{Fields, Node};
 
@@ -31,7 +31,7 @@ fn rule(fields: &Fields) -> Option<BlackoutRule> {
             BlackoutRule::Dates { from, to }
         }
         "weekdays" => BlackoutRule::Weekdays(weekdays(node)?),
-        "month_days" => BlackoutRule::MonthDays(month_days(node)?),
+        "month_days" => BlackoutRule::MonthDays(day_numbers(node, &Period::Month)?),
         _ => {
             let (from, to) = range(&node.fields(&["from", "to"])?, |node| node.parse())?;
             BlackoutRule::Yearly { from, to }

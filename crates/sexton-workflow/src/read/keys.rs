@@ -65,10 +65,11 @@ pub const AFTER: Keys = &["workflow", "all", "status"];
 
 pub const TIMINGS: Keys = &["cron", "every", "at", "hourly", "rrule", "once"];
 pub const DAYS: Keys = &["days", "month_days", "business_days"];
-pub const SCHEDULE: Keys = &["market", "timezone", "calendar", "start", "end"];
+pub const SCHEDULE: Keys = &["between", "period", "market", "timezone", "calendar", "start", "end"];
+pub const FISCAL_YEAR: Keys = &["weeks", "year_ends", "nearest", "last_in"];
 pub const HOURLY: Keys = &["minute"];
 pub const MARKET: Keys = &["when", "exchange", "offset"];
-pub const CALENDAR: Keys = &["skip_on", "shift", "weekend"];
+pub const CALENDAR: Keys = &["skip_on", "only_on", "shift", "weekend"];
 
 pub const POLICY: Keys = &[
     "retries",

@@ -13,7 +13,7 @@ pub(crate) mod keys;
 pub(crate) mod paths;
 mod policy;
 mod references;
-mod schedule;
+pub(crate) mod schedule;
 mod schemas;
 mod steps;
 mod triggers;

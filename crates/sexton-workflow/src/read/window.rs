@@ -5,7 +5,7 @@ use sexton_time::{
     parse_time, parse_weekday,
 };
 
-use super::schedule::calendar_name;
+use super::schedule::{calendar_name, ends_soon};
 use super::triggers::label;
 use super::{Context, keys};
 use crate::yaml::Node;
@@ -41,6 +41,14 @@ pub fn read(node: Node, zone: Option<Zone>, context: &Context) -> Option<Window>
     {
         Ok(window) => {
             node.report_warnings(window.warnings(context.now));
+            if let Some((calendar, last)) = window.coverage_end(context.calendars)
+                && ends_soon(last, window.zone(), context)
+            {
+                let message = format!(
+                    "`{calendar}` is known only until {last}; after that the window stays closed"
+                );
+                node.warn("calendar_ends", message);
+            }
             Some(window)
         }
         Err(errors) => {

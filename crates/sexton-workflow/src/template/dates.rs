@@ -6,13 +6,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use jiff::civil::{DateTime, Time, Weekday};
+use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
 use minijinja::value::{Kwargs, Object, ObjectRepr};
 use minijinja::{Environment, Error, State, Value};
-use sexton_time::CalendarRule;
+use sexton_time::{CalendarRule, Period};
 
 use super::engine::{failure, require_defined};
 use super::values::FilterContext;
@@ -43,8 +43,9 @@ pub fn add_filters(engine: &mut Environment) {
         });
     }
     for (name, end) in [("start_of", false), ("end_of", true)] {
-        engine.add_filter(name, move |state: &mut State, value: Value, unit: String| {
-            DateValue::read(state, &value)?.edge(&unit, end).map(DateValue::into_value)
+        engine.add_filter(name, move |state: &mut State, value: Value, unit: Value| {
+            require_defined(state, &unit)?;
+            DateValue::read(state, &value)?.edge(period(&unit)?, end).map(DateValue::into_value)
         });
     }
     for (name, sign) in [("next_business_day", 1), ("previous_business_day", -1)] {
@@ -186,29 +187,33 @@ impl DateValue {
         Ok(Self { at: moved.at.checked_add(elapsed).map_err(fail)?, form })
     }
 
-    /// Returns the first second of the day, week, month, quarter or year, or the last if `end` is
-    /// true.
-    fn edge(&self, unit: &str, end: bool) -> Result<Self, Error> {
+    /// Returns the first second of the period, or of the day if there is none; or the last if `end`
+    /// is true.
+    fn edge(&self, period: Option<Period>, end: bool) -> Result<Self, Error> {
         let date = self.at.date();
-        let back = |span: Span| date.first_of_month().checked_sub(span);
-        let (first, length) = match unit.to_ascii_lowercase().as_str() {
-            "day" => (Ok(date), 1.day()),
-            "week" => (date.checked_sub(date.weekday().since(Weekday::Monday).days()), 1.week()),
-            "month" => (Ok(date.first_of_month()), 1.month()),
-            "quarter" => (back(((date.month() - 1) % 3).months()), 3.months()),
-            "year" => (Ok(date.first_of_year()), 1.year()),
-            _ => {
-                let unit = quote(unit);
-                return Err(failure(format!("{unit} is not day, week, month, quarter or year")));
-            }
-        };
-        let first = first.map_err(fail)?;
+        let (first, last) = period.map_or(Ok((date, date)), |it| it.around(date)).map_err(fail)?;
         if !end {
             return self.on(first.to_datetime(Time::midnight()));
         }
-        let next =
-            self.on(first.checked_add(length).map_err(fail)?.to_datetime(Time::midnight()))?;
+        let next = self.on(last.tomorrow().map_err(fail)?.to_datetime(Time::midnight()))?;
         Ok(Self { at: next.at.checked_sub(1.second()).map_err(fail)?, form: self.form })
+    }
+}
+
+/// Reads what a schedule's `period` takes, or `day` as `None`.
+fn period(unit: &Value) -> Result<Option<Period>, Error> {
+    match unit.as_str() {
+        Some(name) if name.eq_ignore_ascii_case("day") => Ok(None),
+        Some(name) => name.parse().map(Some).map_err(|_| {
+            let name = quote(name);
+            failure(format!("{name} is not day, week, month, quarter or year, nor a fiscal year"))
+        }),
+        None => {
+            let text = serde_json::to_string(unit).map_err(fail)?;
+            let read = crate::yaml::read(&text, crate::read::schedule::period);
+            read.map(|(period, _)| Some(period))
+                .map_err(|problems| failure(problems.0[0].message.clone()))
+        }
     }
 }
 

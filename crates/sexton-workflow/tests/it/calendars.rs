@@ -167,3 +167,21 @@ fn only_an_empty_list_makes_an_empty_calendar() {
     assert_eq!(days("[]\n").as_deref(), Ok(""));
     assert!(days(r#"{"error": "not found"}"#).unwrap_err().contains("there is no date"));
 }
+
+#[test]
+fn part_of_a_day_is_never_silently_a_closed_day() {
+    let with =
+        |line: &str| read(&format!("2027-11-25 Thanksgiving\n{line}"), CalendarOptions::default());
+    for line in [
+        "2027-11-26 14:00 early close",
+        "2027-11-26 Closes at 1 pm",
+        "2027-11-26,13:00,Half-day",
+        "26 Nov 2027 Early closing (13:00)",
+    ] {
+        let error = with(line).unwrap_err();
+        assert!(error.contains("only part of a day"), "{line}: {error}");
+    }
+    for line in ["2027-11-26 14:00 Party", "2027-11-26 Half day"] {
+        assert_eq!(with(line).unwrap().1, [2], "{line}");
+    }
+}

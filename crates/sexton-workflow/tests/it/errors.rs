@@ -233,3 +233,29 @@ fn joins_and_deadlines_that_cannot_work_are_refused() {
         ("on: {after: {all: [a, b], workflow: c}}", 1, "on.after.workflow", "`all`"),
     ]);
 }
+
+#[test]
+fn periods_and_ranges_that_do_not_fit_are_refused_with_the_cause() {
+    let fiscal = |keys| format!("at: '9:00', month_days: 1, period: {{year_ends: sat, {keys}}}");
+    for (keys, path, words) in [
+        (&*fiscal("weeks: [4, 4, 4], last_in: sep"), ".period.weeks", "add up to 12"),
+        (&fiscal("weeks: 4-5-5, last_in: sep"), ".period.weeks", "add up to 14"),
+        (&fiscal("weeks: [4, 4, 5]"), ".period", "`nearest`, `last_in`"),
+        (&fiscal("weeks: [4, 4, 5], last_in: 13"), ".period.last_in", "not a month"),
+        ("at: '9:00', month_days: 8, period: week", ".month_days", "from -7 to 7"),
+        ("at: '9:00', business_days: 6, period: week", ".at", "no week has that many"),
+        ("at: '9:00', month_days: 1, period: fortnight", ".period", "`quarter`"),
+        ("at: '9:00', period: week", ".period", "`month_days` or `business_days`"),
+        ("between: '09:00-17:00'", ".between", "`every`"),
+        ("cron: '* * * * *', between: '09:00-17:00'", ".between", "`every`"),
+        ("every: 1d, between: '09:00-17:00'", ".every", "afresh each day"),
+        ("every: 1h, between: '09:00'", ".between", "not a range"),
+        ("every: 1h, between: '09:00-09:00'", ".between", "ends when it starts"),
+        ("every: 1h, days: weekdays", ".days", "`between`"),
+        ("at: '9:00', calendar: {only_on: t2}", ".calendar.only_on", "`target2_holidays`"),
+        ("at: '9:00', days: mon, calendar: {only_on: weekends}", ".calendar", "never fires"),
+    ] {
+        let text = format!("on: {{schedule: {{{keys}}}}}");
+        each_has_one_error(&[(&text, 1, &format!("on.schedule{path}"), words)]);
+    }
+}

@@ -145,6 +145,11 @@ fn dates_are_shown_and_moved_in_the_zone() {
         ("| end_of('quarter')", "2027-03-31T23:59:59+03:00"),
         ("| date | start_of('week') | add(weeks=1)", "2027-04-05"),
         ("| in_zone('America/New_York') | start_of('day')", "2027-03-30T00:00:00-04:00"),
+        (
+            "| date | end_of({'weeks': [4, 4, 5], 'year_ends': 'sat', 'nearest': '01-31'})",
+            "2027-05-01",
+        ),
+        ("| date | start_of(dict(weeks=[4, 5, 4], year_ends='sat', last_in='sep'))", "2027-03-28"),
         ("| unix", "1806442200"),
     ] {
         let template = format!("{{{{ trigger.scheduled_for {filters} }}}}");

@@ -27,6 +27,9 @@ on:
     - { once: 2027-03-01T09:00+02:00 }
     - { market: { when: close, offset: -15m } }
     - { cron: ["@daily", "0 12 * * *"] }
+    - { every: 15m, between: "22:00-06:00", days: weekdays, calendar: { only_on: [target2_holidays] } }
+    - { at: "18:00", month_days: 45, period: quarter }
+    - { at: "18:00", business_days: -1, period: { weeks: [4, 4, 5], year_ends: sat, last_in: sep } }
   webhook:
     - { id: order, secret: ORDER_HOOK, verify: github, inputs: { tickers: "{{ trigger.payload.all }}" } }
   monitor:

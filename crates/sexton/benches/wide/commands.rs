@@ -11,15 +11,20 @@ pub fn all() {
         "at: '08:00', days: weekdays, timezone: Europe/Helsinki, calendar: { skip_on: [fi_public_holidays], shift: next_business_day }",
     );
     let (market, plain) = (schedule("every: 5m, market: { when: hours }"), schedule("every: 5m"));
+    let fiscal = schedule(
+        "at: '18:00', business_days: -1, period: { weeks: [4, 4, 5], year_ends: sat, nearest: '01-31' }, calendar: { skip_on: [target2_holidays] }",
+    );
     let graph = crate::requests::graph("run: 'true'");
     let folder = Folder::with(&[
         ("shifted.yaml", &shifted),
+        ("fiscal.yaml", &fiscal),
         ("market.yaml", &market),
         ("plain.yaml", &plain),
         ("graph.yaml", &graph),
     ]);
     for (what, times, command) in [
         ("next, on a shifted holiday schedule", 100, "next shifted.yaml"),
+        ("next, on a fiscal schedule", 100, "next fiscal.yaml"),
         (
             "next, a year of five-minute market hours",
             10,

@@ -6,8 +6,9 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use sexton_core::Pause;
+use sexton_server::api::pauses::{BookedPause, PauseRequest};
 use sexton_server::api::windows::{ProjectView, Unpaused};
-use sexton_server::api::workflows::{PauseRequest, WorkflowView};
+use sexton_server::api::workflows::WorkflowView;
 
 use super::{triggers, window};
 use crate::client::{Call, Client, ServerArgs};
@@ -25,13 +26,17 @@ use crate::output::{self, Output, count};
   sexton pause report morning --until 'tomorrow 12:00'
   sexton pause report morning --run-time 09:00
   sexton pause --project finance
-  sexton pause --all --why 'Incident 412'")]
+  sexton pause --all --why 'Incident 412'
+  sexton pause --all --from '2027-01-09 22:00' --until '2027-01-10 04:00'")]
 pub struct PauseArgs {
     #[command(flatten)]
     subject: Subject,
     /// The reason, for those who find it paused.
     #[arg(long, value_name = "TEXT")]
     why: Option<String>,
+    /// Book the pause for this time.
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
     /// Resume by itself at this time.
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
@@ -45,16 +50,20 @@ pub struct PauseArgs {
 
 /// End a pause, or reactivate a disabled trigger.
 ///
-/// It never lifts a run window; `sexton window lift` does.
+/// Pauses that are booked for later stay. It never lifts a run window; `sexton window lift` does.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sexton resume report
   sexton resume report morning
   sexton resume --project finance
-  sexton resume --all")]
+  sexton resume --all
+  sexton resume --all --from '2027-01-09 22:00'")]
 pub struct ResumeArgs {
     #[command(flatten)]
     subject: Subject,
+    /// Only cancel the pause that is booked for this time.
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
     #[command(flatten)]
     confirm: Confirm,
     #[command(flatten)]
@@ -73,16 +82,15 @@ struct Subject {
     /// Every workflow of this project.
     #[arg(long, conflicts_with = "all")]
     project: Option<String>,
-    /// Pause every project; or resume every project and workflow.
+    /// Pause the whole installation; or resume it, and every project and workflow.
     #[arg(long)]
     all: bool,
 }
 
 impl Subject {
-    /// Returns the subject's name and the request that applies `action` to it, or `None` for
-    /// `--all`.
-    fn call<'a>(&self, client: &'a Client, action: &str) -> Result<Option<(String, Call<'a>)>> {
-        Ok(Some(match (&self.workflow, &self.project) {
+    /// Returns the subject's name and the request that applies `action` to it.
+    fn call<'a>(&self, client: &'a Client, action: &str) -> Result<(String, Call<'a>)> {
+        Ok(match (&self.workflow, &self.project) {
             (Some(name), _) if self.is_workflow() => {
                 (name.clone(), client.post(&["workflows", name, action]))
             }
@@ -95,8 +103,8 @@ impl Subject {
             (_, Some(name)) => {
                 (format!("the project {name}"), client.post(&["projects", name, action]))
             }
-            (None, None) => return Ok(None),
-        }))
+            (None, None) => ("the whole installation".into(), client.post(&[action])),
+        })
     }
 
     fn is_workflow(&self) -> bool {
@@ -105,39 +113,46 @@ impl Subject {
 }
 
 pub fn pause(args: PauseArgs, output: Output) -> Result<ExitCode> {
+    let (from, now) = (args.from.as_deref().map(local_time::read).transpose()?, Timestamp::now());
     let until = match args.length {
-        Some(length) => Some(Timestamp::now().checked_add(length)?),
+        Some(length) => Some(from.unwrap_or(now).checked_add(length)?),
         None => args.until.as_deref().map(local_time::read).transpose()?,
     };
-    let (client, request) = (args.server.connect()?, PauseRequest { why: args.why, until });
-    let (name, answer): (String, Value) = match args.subject.call(&client, "pause")? {
-        Some((name, call)) => (name, call.json(&request).send()?),
-        None => {
-            let mut projects: Vec<ProjectView> = client.get(&["projects"]).all()?;
-            let end = |until: Option<Timestamp>| until.unwrap_or(Timestamp::MAX);
-            for project in &mut projects {
-                // Somebody's longer pause must not be cut short.
-                if project.pause.as_ref().is_none_or(|pause| end(pause.until) < end(until)) {
-                    let call = client.post(&["projects", &project.name, "pause"]);
-                    *project = call.json(&request).send()?;
-                }
-            }
-            (count(projects.len(), "project"), serde_json::to_value(projects)?)
+    let (client, request) = (args.server.connect()?, PauseRequest { why: args.why, from, until });
+    let (name, call) = args.subject.call(&client, "pause")?;
+    let mut answer: Value = call.json(&request).send()?;
+    if args.subject.all {
+        answer = serde_json::to_value(client.get(&["projects"]).all::<ProjectView>()?)?;
+    }
+    let end = |show: fn(Timestamp) -> String| until.map_or("it is resumed".into(), show);
+    let sentence = match from.filter(|from| *from > now).map(local_time::show_with_distance) {
+        Some(from) => {
+            format!("Booked a pause of {name} from {from} until {}.", end(local_time::show))
         }
+        None => format!("Paused {name} until {}.", end(local_time::show_with_distance)),
     };
-    let until = until.map_or("it is resumed".into(), local_time::show_with_distance);
-    output.done(&answer, format!("Paused {name} until {until}."))?;
+    output.done(&answer, sentence)?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn resume(args: ResumeArgs, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
-    match args.subject.call(&client, "resume")? {
-        Some((name, call)) => {
+    let (name, call) = args.subject.call(&client, "resume")?;
+    match args.from.as_deref().map(local_time::read).transpose()? {
+        Some(from) => {
+            let answer: Value = call.query("from", from).send()?;
+            let from = local_time::show(from);
+            output.done(&answer, format!("Canceled the pause of {name} from {from}."))?;
+        }
+        None if !args.subject.all => {
             let answer: Value = call.send()?;
             output.done(&answer, format!("Resumed {name}."))?;
             if args.subject.is_workflow() {
                 note_other_holds(&serde_json::from_value(answer)?);
+            } else if args.subject.project.is_some()
+                && let Some(pause) = serde_json::from_value::<ProjectView>(answer)?.pause
+            {
+                output::note(&format!("The installation is still paused {}", describe(&pause)));
             }
         }
         None => {
@@ -158,6 +173,9 @@ pub fn note_other_holds(view: &WorkflowView) {
             output::note(&format!("{subject} is still paused {}", describe(pause)));
         }
     }
+    if let Some(booked) = view.booked_pauses.first() {
+        output::note(&format!("A pause is still booked: {}", describe_booked(booked)));
+    }
     if let Some(state) = view.window.as_ref().filter(|it| !it.open_now && it.lift.is_none()) {
         output::note(&format!("Its run window is still {}", window::describe(state)));
     }
@@ -169,4 +187,20 @@ pub fn describe(pause: &Pause) -> String {
     text.extend(pause.until.map(|until| format!(", until {}", local_time::show(until))));
     text.extend(pause.why.as_ref().map(|why| format!(": {why}")));
     text
+}
+
+/// Says when a booked pause holds, who booked it, and why.
+pub fn describe_booking(pause: &Pause) -> String {
+    let until = pause.until.map_or("it is resumed".into(), local_time::show);
+    let why = pause.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+    format!("from {} until {until}, by {}{why}", local_time::show(pause.since), pause.by)
+}
+
+fn describe_booked(BookedPause { scope, pause }: &BookedPause) -> String {
+    format!("the {scope}, {}", describe_booking(pause))
+}
+
+/// Lists booked pauses; `None` if there is none.
+pub fn describe_all_booked(booked: &[BookedPause]) -> Option<String> {
+    booked.iter().map(describe_booked).reduce(|all, next| format!("{all}; {next}"))
 }

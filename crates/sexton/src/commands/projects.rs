@@ -17,8 +17,10 @@ pub struct Args {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let projects: Vec<ProjectView> = args.server.connect()?.get(&["projects"]).all()?;
     let row = |project: &ProjectView| {
-        [project.name.clone(), project.pause.as_ref().map_or("-".into(), super::pause::describe)]
+        let paused = project.pause.as_ref().map_or("-".into(), super::pause::describe);
+        let booked = super::pause::describe_all_booked(&project.booked_pauses);
+        [project.name.clone(), paused, booked.unwrap_or("-".into())]
     };
-    output.rows(&projects, "There is no workflow yet.", &["PROJECT", "PAUSED"], row)?;
+    output.rows(&projects, "There is no workflow yet.", &["PROJECT", "PAUSED", "BOOKED"], row)?;
     Ok(ExitCode::SUCCESS)
 }

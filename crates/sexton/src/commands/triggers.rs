@@ -173,6 +173,17 @@ fn describe(detail: &TriggerDetail) -> String {
         ("When", Some(it.description.clone())),
         ("Stopped", it.message.clone().or(it.obstacle.as_ref().map(|it| it.message.clone()))),
         ("Paused", it.pause.as_ref().map(pause::describe)),
+        (
+            "Pause booked",
+            it.booked_pauses
+                .iter()
+                .map(|booked| {
+                    let time =
+                        booked.run_time.map(|time| format!("{}, ", sexton_time::format_time(time)));
+                    time.unwrap_or_default() + &pause::describe_booking(&booked.pause)
+                })
+                .reduce(|all, next| format!("{all}; {next}")),
+        ),
         ("Next run", it.next_run.map(local_time::show_with_distance)),
         ("Latest runs", Some(outcomes.join(", "))),
         ("Failures in a row", (it.failures > 0).then(|| it.failures.to_string())),

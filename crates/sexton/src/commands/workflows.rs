@@ -206,6 +206,7 @@ fn describe(detail: &WorkflowDetail) -> String {
         ("Version", Some(version(view))),
         ("File", view.file.clone()),
         ("Paused", view.pause.as_ref().map(pause::describe)),
+        ("Pause booked", pause::describe_all_booked(&view.booked_pauses)),
         ("Project paused", view.project_pause.as_ref().map(pause::describe)),
         ("Run window", view.window.as_ref().map(window::describe)),
         ("Runs", Some(activity(view))),

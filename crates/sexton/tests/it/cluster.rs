@@ -14,7 +14,7 @@ impl Server {
         Self::with(database, &files, &[&QUICK, arguments].concat())
     }
 
-    fn beside(&self, files: &[(&str, &str)], arguments: &[&str]) -> Self {
+    pub fn beside(&self, files: &[(&str, &str)], arguments: &[&str]) -> Self {
         Self::node(self.database.shared(), files, arguments)
     }
 

@@ -61,6 +61,10 @@ fn format_1_opens_whole_and_goes_on(database: TestDatabase) {
     for (path, old) in said["answers"].as_object().unwrap() {
         assert_includes(&server.get(path), old, path);
     }
+    let covered = server.get("/calendars/plant")["last_day"].as_str().unwrap().to_owned();
+    assert!(covered >= crate::calendars::day(90).max("2027-12-31".into()), "{covered}");
+    let past = server.ok("PUT", "/calendars/plant", "2020-07-06");
+    assert!(past["last_day"].as_str().unwrap() >= &*crate::calendars::day(89), "{past}");
     let as_reader =
         server.anonymous("GET", "/api/v1/me").bearer_auth(said["token"].as_str().unwrap());
     assert_eq!(Server::answer(as_reader).1["role"], "viewer");

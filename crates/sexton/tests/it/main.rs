@@ -2,10 +2,12 @@ mod access;
 mod api;
 mod artifacts;
 mod base_path;
+mod booked_pauses;
 mod browser;
 mod bucket;
 mod budgets;
 mod bundles;
+mod calendar_data;
 mod calendars;
 mod check;
 #[cfg(target_os = "linux")]

@@ -45,6 +45,7 @@ async fn upcoming<T: IntoResponse>(
     let (stored, settings) = (app.workflow(name).await?, app.settings().await?);
     app.preview(move |_, abandoned| {
         let mut preview = Preview::live(&stored.state, &stored.current, &settings.rules.calendars)
+            .with_pauses(&settings.rules, &stored.state)
             .unless_abandoned(abandoned);
         if let Some(id) = &asked.trigger {
             crate::api::triggers::definition(&stored, id)?;

@@ -15,7 +15,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Pause, Precondition, RunView, TriggerView};
+use sexton_core::{Input, Precondition, RunView, TriggerView};
 use sexton_store::{Page, StoredWorkflow};
 use sexton_workflow::{
     Named, Problem, Problems, Trigger, read_trigger, write_policy, write_trigger,
@@ -27,9 +27,10 @@ pub(super) use self::query::{Selected, TriggerQuery};
 pub(super) use self::refusals::RefusalLog;
 pub(super) use self::views::TriggerViews;
 use super::etag::{IfMatch, tagged};
-use super::workflows::{PauseRequest, decided};
+use super::workflows::decided;
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
+use crate::api::pauses::{PauseChange, PauseRequest, ResumeQuery};
 use crate::app::{self, App};
 use crate::error::Error;
 use crate::lanes;
@@ -266,7 +267,7 @@ async fn pause_trigger(
     Query(query): Query<RunTimeQuery>,
     Body(request): Body<PauseRequest>,
 ) -> Reply<TriggerDetail> {
-    set_pause(&app, &caller, path, query, Some(request.by(&caller)?)).await
+    set_pause(&app, &caller, path, query, request.by(&caller)?).await
 }
 
 /// Resume or reactivate a trigger.
@@ -274,14 +275,15 @@ async fn pause_trigger(
 /// With `run_time`, only that run time is resumed.
 ///
 /// If every run time is paused, resuming the trigger resumes them all.
-#[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/resume", tag = "triggers", params(TriggerPath, RunTimeQuery), responses((status = OK, body = TriggerDetail)))]
+#[utoipa::path(post, path = "/workflows/{name}/triggers/{id}/resume", tag = "triggers", params(TriggerPath, RunTimeQuery, ResumeQuery), responses((status = OK, body = TriggerDetail)))]
 async fn resume_trigger(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(path): Path<TriggerPath>,
     Query(query): Query<RunTimeQuery>,
+    Query(resume): Query<ResumeQuery>,
 ) -> Reply<TriggerDetail> {
-    set_pause(&app, &caller, path, query, None).await
+    set_pause(&app, &caller, path, query, resume.change()?).await
 }
 
 async fn set_pause(
@@ -289,12 +291,16 @@ async fn set_pause(
     caller: &Caller,
     path: TriggerPath,
     query: RunTimeQuery,
-    pause: Option<Pause>,
+    asked: PauseChange,
 ) -> Reply<TriggerDetail> {
     let run_time = query.run_time.as_deref().map(sexton_time::parse_time).transpose();
     let run_time = run_time.map_err(|error| Error::invalid("run_time", error.message))?;
-    change(app, caller, &path, Input::PauseTrigger { trigger: path.id.clone(), run_time, pause })
-        .await
+    let trigger = path.id.clone();
+    let input = match asked {
+        PauseChange::Now(pause) => Input::PauseTrigger { trigger, run_time, pause },
+        PauseChange::Booking(change) => Input::Book { trigger: Some(trigger), run_time, change },
+    };
+    change(app, caller, &path, input).await
 }
 
 async fn change(

@@ -9,9 +9,8 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Input, Pause, Precondition, Revision, Save};
+use sexton_core::{Input, Precondition, Revision, Save};
 use sexton_scheduler::Answer;
 use sexton_store::WorkflowFilter;
 use sexton_workflow::{Named, Problem, Problems, WindowEdit};
@@ -27,6 +26,7 @@ use super::etag::{IfMatch, tagged};
 use super::triggers::TriggerViews;
 use super::{Body, Caller, Document, Editor, List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
+use crate::api::pauses::{PauseChange, PauseRequest, ResumeQuery};
 use crate::app::{self, App};
 use crate::error::Error;
 use crate::lanes;
@@ -296,36 +296,10 @@ async fn undeploy_workflow(
     change(&app, &caller, &name, Input::Undeploy { by: caller.name.clone() }).await
 }
 
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PauseRequest {
-    #[schema(max_length = 500)]
-    pub why: Option<String>,
-    /// When to resume automatically.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub until: Option<Timestamp>,
-}
-
-impl PauseRequest {
-    const LONGEST_WHY: usize = 500;
-
-    pub(crate) fn by(self, caller: &Caller) -> Result<Pause, Error> {
-        let (Self { why, until }, since) = (self, Timestamp::now());
-        if let Some(until) = until.filter(|until| *until <= since) {
-            return Err(Error::invalid("until", format!("{until} has passed")));
-        }
-        if why.as_ref().is_some_and(|why| why.chars().count() > Self::LONGEST_WHY) {
-            return Err(Error::invalid(
-                "why",
-                format!("it may have {} characters at most", Self::LONGEST_WHY),
-            ));
-        }
-        Ok(Pause {
-            by: caller.name.clone(),
-            why: why.filter(|why| !why.trim().is_empty()),
-            since,
-            until,
-        })
+fn pausing(change: PauseChange) -> Input {
+    match change {
+        PauseChange::Now(pause) => Input::PauseWorkflow(pause),
+        PauseChange::Booking(change) => Input::Book { trigger: None, run_time: None, change },
     }
 }
 
@@ -339,15 +313,16 @@ async fn pause_workflow(
     Path(name): Path<String>,
     Body(request): Body<PauseRequest>,
 ) -> Reply<WorkflowView> {
-    change(&app, &caller, &name, Input::PauseWorkflow(Some(request.by(&caller)?))).await
+    change(&app, &caller, &name, pausing(request.by(&caller)?)).await
 }
 
 /// Resume a workflow that was paused by hand.
-#[utoipa::path(post, path = "/workflows/{name}/resume", tag = "workflows", params(("name" = String, Path)), responses((status = OK, body = WorkflowView)))]
+#[utoipa::path(post, path = "/workflows/{name}/resume", tag = "workflows", params(("name" = String, Path), ResumeQuery), responses((status = OK, body = WorkflowView)))]
 async fn resume_workflow(
     State(app): State<App>,
     Editor(caller): Editor,
     Path(name): Path<String>,
+    Query(query): Query<ResumeQuery>,
 ) -> Reply<WorkflowView> {
-    change(&app, &caller, &name, Input::PauseWorkflow(None)).await
+    change(&app, &caller, &name, pausing(query.change()?)).await
 }

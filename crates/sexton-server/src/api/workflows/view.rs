@@ -7,6 +7,7 @@ use sexton_store::{Db, StoredWorkflow};
 use sexton_workflow::{Step, Workflow, write_policy};
 use utoipa::ToSchema;
 
+use crate::api::pauses::BookedPause;
 use crate::api::triggers::TriggerViews;
 use crate::api::windows::WindowState;
 use crate::error::Error;
@@ -31,7 +32,12 @@ pub struct WorkflowView {
     /// Why deleting it would be refused.
     pub why_undeletable: Option<String>,
     pub pause: Option<Pause>,
+    /// Its project's own pause, or else that of the whole installation.
     pub project_pause: Option<Pause>,
+    /// The pauses that are booked for it, its project or the installation, the soonest first.
+    #[serde(default)]
+    #[schema(required)]
+    pub booked_pauses: Vec<BookedPause>,
     pub window: Option<WindowState>,
     pub waiting_runs: u32,
     /// How many of the waiting runs are held by a pause or by the run window.
@@ -58,11 +64,8 @@ impl WorkflowView {
             unreadable: stored.unreadable.as_ref().map(|it| it.problem.clone()),
             why_undeletable: state.why_undeletable(),
             pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
-            project_pause: rules
-                .project_pauses
-                .get(&state.project)
-                .filter(|pause| pause.holds_at(now))
-                .cloned(),
+            project_pause: rules.project_pause(&state.project, now),
+            booked_pauses: BookedPause::among(rules.pauses(state), now),
             window: WindowState::of(state, &rules.calendars),
             waiting_runs: state.count(&Phase::UNSTARTED),
             held_runs: state.hold.as_ref().map_or(0, |_| state.count(&[Phase::Queued])),

@@ -3,11 +3,31 @@
  * exactly. Otherwise it stays in the field and blocks the save.
  */
 
-import { Autocomplete, MultiSelect, Select, type ComboboxItem } from "@mantine/core";
+import {
+  Autocomplete,
+  MultiSelect,
+  Select,
+  type ComboboxItem,
+  type OptionsFilter,
+} from "@mantine/core";
 import type { FieldProps } from "./fields";
 import { useField } from "./Form";
 
+/** `keywords` are further words that a search finds the choice by. */
+type Choice = ComboboxItem & { keywords?: string };
+
+/** Choices that have the text as a whole word come first, so that "USA" leads with the country. */
+const filter: OptionsFilter = ({ options, search, limit }) => {
+  const wanted = search.trim().toLowerCase();
+  const known = ({ label, keywords = "" }: Choice) => ` ${label} ${keywords} `.toLowerCase();
+  const found = (options as Choice[]).filter((choice) => known(choice).includes(wanted));
+  const rank = (choice: Choice) =>
+    Number(!choice.keywords || !known(choice).includes(` ${wanted} `));
+  return found.sort((a, b) => rank(a) - rank(b)).slice(0, limit);
+};
+
 const SEARCH = {
+  filter,
   searchable: true,
   limit: 60,
   selectFirstOptionOnChange: true,
@@ -32,7 +52,7 @@ function namedBy(text: string | undefined, items: ComboboxItem[]) {
 }
 
 interface PickProps extends FieldProps {
-  items?: ComboboxItem[];
+  items?: Choice[];
 }
 
 /** `offerNew` labels a last option, which takes the typed text as the value. */

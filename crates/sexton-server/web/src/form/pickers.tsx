@@ -30,7 +30,11 @@ export function ExchangeField(props: Omit<FieldProps, "label">) {
     <PickOne
       label="Exchange"
       {...props}
-      items={exchanges?.map(({ code, name }) => ({ value: code, label: `${name} (${code})` }))}
+      items={exchanges?.map(({ code, name, aliases }) => ({
+        value: code,
+        label: `${name} (${code})`,
+        keywords: aliases.join(" "),
+      }))}
     />
   );
 }
@@ -38,10 +42,10 @@ export function ExchangeField(props: Omit<FieldProps, "label">) {
 export function calendarTitle({ kind, name, title }: Item<"/calendars">) {
   if (kind === "custom") return name;
   if (kind === "general") return name === "weekends" ? "Weekends" : "Blackout windows";
-  return `${title} ${kind === "exchange" ? "holidays" : "public holidays"}`;
+  return `${title} ${kind === "exchange" || kind === "settlement" ? "holidays" : "public holidays"}`;
 }
 
-const RANKS = { custom: 0, general: 1, country: 2, exchange: 3, subdivision: 4 };
+const RANKS = { custom: 0, general: 1, settlement: 2, country: 3, exchange: 4, subdivision: 5 };
 
 /** Sorts calendars: the company's own first, and each country before its regions. */
 export const byRelevance = (calendars?: Item<"/calendars">[]) =>
@@ -54,10 +58,17 @@ export function CalendarsField(props: FieldProps) {
       byRelevance(listed)?.map((calendar) => ({
         value: calendar.name,
         label: calendarTitle(calendar),
+        keywords: [calendar.name, calendar.exchange, ...calendar.keywords].join(" "),
       })),
     [listed],
   );
-  return <PickMany placeholder="Search for a country or an exchange" {...props} items={items} />;
+  return (
+    <PickMany
+      placeholder="Search for a country, an exchange or a payment system"
+      {...props}
+      items={items}
+    />
+  );
 }
 
 /** A field with a button under it, so that what it lacks can be added without leaving the form. */

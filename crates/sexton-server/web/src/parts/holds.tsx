@@ -6,7 +6,7 @@ import type { Schemas } from "@/api/types";
 import { showMoment } from "@/lib/time";
 import { ActionButton, type ControlProps } from "@/ui/buttons";
 import { Tag } from "@/ui/Status";
-import { PauseToggle } from "./pauses";
+import { CancelBooking, PauseToggle } from "./pauses";
 
 type Props = Pick<ControlProps, "look"> & { name: string; paused: boolean };
 
@@ -30,6 +30,34 @@ export function ProjectPause({ name, ...props }: Props) {
       effect="The runs of all its workflows wait until it is resumed. Those in progress finish."
       pause={(body) => api.POST("/projects/{name}/pause", { ...named(name), body })}
       resume={() => api.POST("/projects/{name}/resume", named(name))}
+    />
+  );
+}
+
+export function InstallationPause(props: Omit<Props, "name">) {
+  return (
+    <PauseToggle
+      {...props}
+      label="Pause all"
+      what="the whole installation"
+      effect="The runs of every project wait until it is resumed, those of new projects too. Runs in progress finish."
+      pause={(body) => api.POST("/pause", { body })}
+      resume={() => api.POST("/resume")}
+    />
+  );
+}
+
+/** `name` is that of the workflow or the project that the pause is booked for. */
+export function CancelBooked({ booked, name }: { booked: Schemas["BookedPause"]; name: string }) {
+  const { scope, since } = booked;
+  const query = { from: since };
+  return (
+    <CancelBooking
+      run={() =>
+        scope === "installation"
+          ? api.POST("/resume", { params: { query } })
+          : api.POST(`/${scope}s/{name}/resume`, { params: { path: { name }, query } })
+      }
     />
   );
 }

@@ -5,7 +5,13 @@ import { readText } from "@/lib/readText";
 import { Control } from "@/ui/buttons";
 
 /** Passes on the chosen file without decoding it, so that it can be sent as bytes. */
-export function FileButton({ onFile }: { onFile: (file: File) => void }) {
+export function FileButton({
+  onFile,
+  label = "Import a file",
+}: {
+  onFile: (file: File) => void;
+  label?: string;
+}) {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
@@ -19,7 +25,7 @@ export function FileButton({ onFile }: { onFile: (file: File) => void }) {
         }}
       />
       <Control
-        label="Import a file"
+        label={label}
         icon={IconUpload}
         look="small"
         onClick={() => input.current?.click()}

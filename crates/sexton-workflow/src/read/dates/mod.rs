@@ -10,9 +10,12 @@
 //! - A remark is left out with a warning. Headers and comments are skipped without one.
 //! - A row that is invalid or ambiguous is an error at its line, and any error refuses the whole
 //!   file.
+//! - A row with a time and words such as "early close" is an error. With only one of the two, it
+//!   blocks its day with a warning.
 //! - A list with no dates is refused, unless it is exactly `[]`.
 
 mod cell;
+mod part_day;
 mod row;
 mod table;
 mod title;
@@ -88,7 +91,14 @@ pub fn read_calendar(
         let calendar = CustomCalendar::from_ics(name, text, options.zone);
         let calendar =
             calendar.map_err(|it| Problem::new(it.code, "", it.message).at(it.line, 1))?;
-        return Ok((calendar, unused_division(options).into_iter().collect()));
+        let short = calendar.days().filter(|(_, label)| part_day::says_so(label));
+        let short = short.map(|(date, label)| {
+            let message = format!("{} blocks the whole of {date}", quote(label));
+            Problem::new("part_of_a_day", "", message).at(1, 1)
+        });
+        let warnings =
+            unused_division(options).into_iter().chain(short).take(Problems::MAX).collect();
+        return Ok((calendar, warnings));
     }
     yaml::check_size(text.len())?;
     if first.starts_with('<') {

@@ -2,9 +2,9 @@
 
 use sexton_time::{DateHints, DateOrder, Zone, parse_time, parse_weekday};
 
-use super::DateRange;
 use super::cell::{self, Reader};
 use super::title::Title;
+use super::{DateRange, part_day};
 use crate::problem::quote;
 use crate::{Problem, Problems};
 
@@ -43,9 +43,22 @@ pub fn entries(
             ));
             continue;
         }
-        match row.entries(order, zone) {
-            Ok(found) => entries.extend(found),
-            Err(message) => problems.push(problem("invalid_value", message)),
+        match (row.entries(order, zone), row.part_of_a_day()) {
+            (Ok(_), Some(PartOfADay::Certainly)) => problems.push(problem(
+                "part_of_a_day",
+                format!(
+                    "{} is only part of a day, and a calendar blocks whole days; take the line out \
+                     or, to block the day, its time. Shorter hours go in a run window's \
+                     `special_hours`, or in `sexton calendars close`",
+                    row.quoted()
+                ),
+            )),
+            (Ok(found), part) => {
+                let message = || format!("{} blocks the whole day", row.quoted());
+                warnings.extend(part.map(|_| problem("part_of_a_day", message())));
+                entries.extend(found);
+            }
+            (Err(message), _) => problems.push(problem("invalid_value", message)),
         }
         if problems.len() == Problems::MAX {
             break;
@@ -59,7 +72,23 @@ pub fn entries(
     if problems.is_empty() { Ok(entries) } else { Err(Problems(problems)) }
 }
 
+enum PartOfADay {
+    Certainly,
+    Perhaps,
+}
+
 impl Row {
+    fn part_of_a_day(&self) -> Option<PartOfADay> {
+        let texts = || self.cells.iter().filter(|it| !it.title.is_metadata).map(|it| &*it.text);
+        let timed = || texts().filter(|text| part_day::time_in(text).is_some());
+        match texts().any(part_day::says_so) {
+            true if timed().next().is_some() => Some(PartOfADay::Certainly),
+            true => Some(PartOfADay::Perhaps),
+            // An export of events has its times in columns of their own.
+            false => timed().any(cell::starts_with_date).then_some(PartOfADay::Perhaps),
+        }
+    }
+
     fn quoted(&self) -> String {
         let texts: Vec<&str> = self.cells.iter().map(|cell| cell.text.as_str()).collect();
         quote(texts.join(" ").trim())

@@ -1,4 +1,6 @@
+mod own;
 mod server;
+mod update;
 
 use std::process::ExitCode;
 
@@ -13,7 +15,7 @@ use crate::exit::WrongUsage;
 use crate::load::CalendarArgs;
 use crate::output::{self, Output, safe};
 
-/// List the calendars or show a year of one; set the company's own, and closures.
+/// List the calendars or show a year of one; set the company's own, closures and new data.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sexton calendars
@@ -21,7 +23,10 @@ use crate::output::{self, Output, safe};
   sexton calendars fi_public_holidays
   sexton calendars xnys 2028
   sexton calendars set plant plant.ics
+  sexton calendars set uk https://www.gov.uk/bank-holidays.json --division scotland
+  sexton calendars add plant 2027-11-26 --why Stocktaking
   sexton calendars plant --server
+  sexton calendars update calendar-data.txt
   sexton calendars close XNYS 2027-09-14 --why Hurricane")]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
@@ -58,7 +63,9 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
         .find_map(|ending| known(format!("{search}{ending}")));
     let titled = found
         .iter()
-        .filter(|info| info.title.eq_ignore_ascii_case(&search))
+        .filter(|info| {
+            info.keywords.iter().chain([&info.title]).any(|it| it.eq_ignore_ascii_case(&search))
+        })
         .min_by_key(|info| info.name.len());
     let only = match &found[..] {
         [only] => Some(only),
@@ -88,8 +95,11 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
 }
 
 fn years(info: &CalendarInfo) -> String {
-    let span = info.first_day.zip(info.last_day);
-    span.map(|(first, last)| format!("{}-{}", first.year(), last.year())).unwrap_or_default()
+    match (info.first_day, info.last_day) {
+        (Some(first), Some(last)) => format!("{}-{}", first.year(), last.year()),
+        (None, Some(last)) => format!("until {last}"),
+        (_, None) => String::new(),
+    }
 }
 
 fn list(mut found: Vec<CalendarInfo>, subdivisions: bool, output: Output) -> Result<()> {

@@ -1,29 +1,31 @@
 //! The subcommands that manage a server's own calendars and exchange closures.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
-use sexton_server::api::calendars::{ClosureView, SavedCalendar};
+use sexton_server::api::calendars::ClosureView;
 
+use super::{own, update};
 use crate::client::Client;
 use crate::confirm::Confirm;
-use crate::load::Source;
 use crate::output::{self, Output};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Make or replace a calendar of the company's own on the server.
-    Set {
-        name: String,
-        /// A list or a table of dates, or an .ics file (`-` is standard input).
-        file: PathBuf,
-        /// The zone in which times in UTC get their dates [default: an .ics file's own].
-        #[arg(long, value_name = "ZONE")]
-        tz: Option<String>,
-        /// Which list to take from a file that has several, such as `scotland`.
-        #[arg(long, value_name = "NAME")]
-        division: Option<String>,
+    /// Make or replace a calendar of the company's own, from a file or a URL that it then follows.
+    Set(own::Set),
+    /// Add days to a calendar of the company's own.
+    Add {
+        #[command(flatten)]
+        days: own::Days,
+        /// The days' name, such as Stocktaking.
+        #[arg(long, value_name = "TEXT")]
+        why: Option<String>,
     },
+    /// Take days out of a calendar of the company's own.
+    Remove(own::Days),
+    /// Fetch a calendar that follows a URL now.
+    Refresh { name: String },
+    /// Install newer holidays, sessions and zone rules, after showing which runs they move.
+    Update(update::Args),
     /// Delete a calendar of the company's own, unless a workflow uses it.
     Delete {
         name: String,
@@ -54,22 +56,16 @@ pub fn run(action: Action, client: &Client, output: Output) -> Result<()> {
         it.closes_at.as_ref().map_or("all day".to_owned(), |at| format!("from {at}"))
     };
     match action {
-        Action::Set { name, file, tz, division } => {
-            let call =
-                client.put(&["calendars", &name]).query("zone", tz).query("division", division);
-            let source = Source::read_calendar(&file)?;
-            let saved: SavedCalendar = source.send(call)?;
-            if !output.json {
-                output::warnings(&source, &saved.warnings);
-            }
-            let span = saved
-                .first
-                .zip(saved.last)
-                .map(|(first, last)| format!(", from {first} to {last}"));
-            let days = output::count(saved.count, "day");
-            output
-                .done(&saved, format!("{} blocks {days}{}.", saved.name, span.unwrap_or_default()))
+        Action::Set(args) => own::set(args, client, output),
+        Action::Add { days, why } => own::add(days, why, client, output),
+        Action::Remove(days) => own::remove(days, client, output),
+        Action::Refresh { name } => {
+            let moved = client.post(&["calendars", &name, "refresh"]).send()?;
+            output.result(&moved, || {
+                format!("Fetched {}. {}", output::safe(&name), update::draw_moved(&moved))
+            })
         }
+        Action::Update(args) => update::run(args, client, output),
         Action::Delete { name, confirm } => {
             confirm.ask(&format!("Delete the calendar {name}?"))?;
             client.delete(&["calendars", &name]).done()?;

@@ -150,7 +150,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 /// The zone of the first workflow that names one or has a schedule.
 fn zone_of(documents: &[Document], calendars: &Calendars) -> Zone {
     let own = |document: &Document| {
-        let named = document.workflow.timezone.as_deref().and_then(|name| name.parse().ok());
+        let named = document.workflow.zone();
         let has_schedule = document.workflow.triggers.iter().any(|it| it.schedule().is_some());
         named.or_else(|| has_schedule.then(|| subject::preview(document, calendars).zone()))
     };

@@ -20,6 +20,7 @@ type Notification = Item<"/notifications">;
 /** The page on which a notification can be dealt with. */
 function linkOf({ kind, run, workflow, trigger, title }: Notification) {
   if (kind === "undelivered") return "/settings/targets";
+  if (kind === "calendar") return "/settings/calendars?kind=custom";
   if (kind === "allowance") return "/settings/allowances";
   if (kind === "at_risk" || kind === "deadline_missed" || kind === "deadline_resolved")
     // Its title ends with the date that the deadline is for.

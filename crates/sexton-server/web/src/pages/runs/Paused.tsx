@@ -3,7 +3,13 @@ import { useGet, useList } from "@/api/hooks";
 import type { Workflow } from "@/api/types";
 import { count } from "@/lib/format";
 import { workflowLink } from "@/lib/links";
-import { LiftWindow, ProjectPause, WindowTag, WorkflowPause } from "@/parts/holds";
+import {
+  InstallationPause,
+  LiftWindow,
+  ProjectPause,
+  WindowTag,
+  WorkflowPause,
+} from "@/parts/holds";
 import { describePause } from "@/parts/pauses";
 import { RUN_NAME } from "@/parts/RunTable";
 import { DataTable, ListTable } from "@/ui/DataTable";
@@ -53,8 +59,15 @@ export function Paused() {
   const workflows = useList("/workflows", { query: { held: true, limit: 10 } });
   const runs = useList("/runs", { query: { status: "paused", limit: 3 } });
   const projects = useGet("/projects").data?.items ?? [];
+  const ofAll = useGet("/pause").data?.pause;
+  const whole = [ofAll ?? []].flat().map((pause) => ({
+    key: "installation",
+    name: <Titled title="The whole installation" />,
+    why: describePause(pause),
+    release: <InstallationPause paused look="small" />,
+  }));
   const byProject = projects.flatMap(({ name, pause }) =>
-    pause
+    pause && pause.since !== ofAll?.since
       ? {
           key: `project/${name}`,
           name: <Titled title={name}>The whole project</Titled>,
@@ -63,7 +76,7 @@ export function Paused() {
         }
       : [],
   );
-  const holds = [...byProject, ...(workflows.data ?? []).flatMap(holdsOf)];
+  const holds = [...whole, ...byProject, ...(workflows.data ?? []).flatMap(holdsOf)];
   if (holds.length === 0) return null;
   const unpauseAll = holds.some(({ key }) => !key.startsWith("window/")) && <UnpauseAll />;
   return (

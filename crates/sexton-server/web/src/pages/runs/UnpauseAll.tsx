@@ -10,16 +10,21 @@ import { ConfirmDialog, Control } from "@/ui/buttons";
 import { Titled } from "@/ui/text";
 
 interface Paused {
-  kind: "projects" | "workflows";
+  kind: "installation" | "projects" | "workflows";
   name: string;
   pause: Schemas["Pause"];
 }
 
 async function findPaused() {
   const found: Paused[] = [];
-  const add = (kind: Paused["kind"], items: Schemas["ProjectView"][]) =>
+  const add = (kind: Paused["kind"], items: Pick<Schemas["ProjectView"], "name" | "pause">[]) =>
     items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
-  add("projects", (await get("/projects")).items);
+  const { pause: ofAll } = await get("/pause");
+  add("installation", [{ name: "The whole installation", pause: ofAll }]);
+  add(
+    "projects",
+    (await get("/projects")).items.filter(({ pause }) => pause?.since !== ofAll?.since),
+  );
   let cursor: string | undefined;
   do {
     const page = await get("/workflows", { query: { held: true, limit: 1000, cursor } });
@@ -30,7 +35,10 @@ async function findPaused() {
 }
 
 async function resume(paused: Paused[]) {
-  for (const { kind, name } of paused) await api.POST(`/${kind}/{name}/resume`, named(name));
+  for (const { kind, name } of paused)
+    await (kind === "installation"
+      ? api.POST("/resume")
+      : api.POST(`/${kind}/{name}/resume`, named(name)));
 }
 
 /** Resumes what its dialog lists, and not what somebody pauses while the dialog is open. */

@@ -1,29 +1,32 @@
-import { Anchor, CloseButton, Group, Input, NumberInput, Text } from "@mantine/core";
-import { notifications } from "@mantine/notifications";
+import { Anchor, Group, NumberInput } from "@mantine/core";
+import { IconPlus, IconRefresh, IconX } from "@tabler/icons-react";
 import { useState } from "react";
-import { api, ApiError, named, precondition } from "@/api/client";
+import { answer, api, named, precondition } from "@/api/client";
 import { useGet } from "@/api/hooks";
-import type { Item, Problem } from "@/api/types";
-import { LongTextField, TextField } from "@/form/fields";
-import { FormButton, useField, useFormContext } from "@/form/Form";
-import { opener } from "@/form/opener";
-import { byRelevance, calendarTitle, ZoneField } from "@/form/pickers";
-import { number } from "@/lib/format";
-import { showDate } from "@/lib/time";
+import type { Item, Schemas } from "@/api/types";
+import { TextField } from "@/form/fields";
+import { FormButton } from "@/form/Form";
+import { byRelevance, calendarTitle } from "@/form/pickers";
+import { count, number } from "@/lib/format";
+import { addDays, showDate, showMoment, today } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
-import { DeleteButton } from "@/ui/buttons";
+import { ActionButton, DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
+import { Dialog } from "@/ui/Dialog";
 import { ChoiceFilter, SearchFilter } from "@/ui/filters";
-import { FileButton } from "@/ui/ImportButton";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
-import { Message } from "@/ui/text";
+import { Tag } from "@/ui/Status";
+import { Message, Quiet } from "@/ui/text";
+import { CalendarData } from "./CalendarData";
 import { Closures } from "./Closures";
-import { Dialog } from "@/ui/Dialog";
+import { EditCalendar } from "./EditCalendar";
 
 type Calendar = Item<"/calendars">;
 
 const LISTED = 12;
+/** A calendar’s end is marked as long ahead as schedules warn of it. */
+const WARNING_DAYS = 90;
 
 export function Calendars() {
   const [{ search, kind, calendar }, set] = useFilters();
@@ -51,9 +54,9 @@ export function Calendars() {
             <ChoiceFilter
               name="kind"
               all="All kinds"
-              choices={["custom", "country", "subdivision", "exchange"]}
+              choices={["custom", "settlement", "country", "subdivision", "exchange"]}
             />
-            <Edit />
+            <EditCalendar />
           </>
         }
       >
@@ -66,25 +69,24 @@ export function Calendars() {
               title: "Calendar",
               kind: "main",
               cell: (one) => (
-                <Anchor component="button" ta="left" onClick={() => set({ calendar: one.name })}>
-                  {calendarTitle(one)}
-                </Anchor>
+                <>
+                  <Anchor component="button" ta="left" onClick={() => set({ calendar: one.name })}>
+                    {calendarTitle(one)}
+                  </Anchor>
+                  {one.follows && <Follows {...one.follows} />}
+                </>
               ),
             },
             { title: "Name in YAML", cell: ({ name }) => name },
-            {
-              title: "Years",
-              kind: "minor",
-              cell: ({ first_day, last_day }) =>
-                first_day && `${first_day.slice(0, 4)} to ${last_day?.slice(0, 4)}`,
-            },
+            { title: "Covers", cell: (one) => <Covers {...one} /> },
             {
               title: "Actions",
               kind: "actions",
-              cell: ({ kind, name, etag }) =>
+              cell: ({ kind, name, etag, follows, covers_until }) =>
                 kind === "custom" && (
                   <>
-                    <Edit name={name} etag={etag} />
+                    {follows && <Refresh name={name} />}
+                    <EditCalendar saved={{ name, etag, follows, covers_until }} />
                     <DeleteButton
                       what={name}
                       run={() =>
@@ -103,25 +105,79 @@ export function Calendars() {
         />
       </Panel>
       <Closures />
+      <CalendarData />
       {calendar && <Days name={calendar} onClose={() => set({ calendar: null })} />}
     </>
+  );
+}
+
+function Covers({ kind, first_day, last_day }: Calendar) {
+  if (!last_day) return kind === "custom" && "Never runs out";
+  if (last_day < today()) return <Tag tone="bad">Ran out on {last_day}</Tag>;
+  if (last_day <= addDays(today(), WARNING_DAYS))
+    return <Tag tone="warn">Runs out on {last_day}</Tag>;
+  return first_day ? `${first_day.slice(0, 4)} to ${last_day.slice(0, 4)}` : `Up to ${last_day}`;
+}
+
+function Follows({ host, fetched_at, problem }: Schemas["FeedView"]) {
+  return (
+    <div>
+      <Quiet>
+        Follows {host}. Fetched {showMoment(fetched_at)}.
+      </Quiet>
+      {problem && (
+        <div>
+          <Tag tone="bad">Cannot be fetched</Tag> <Message>{problem}</Message>
+        </div>
+      )}
+    </div>
+  );
+}
+
+function Refresh({ name }: { name: string }) {
+  return (
+    <ActionButton
+      label="Fetch now"
+      icon={IconRefresh}
+      look="icon"
+      run={() => answer(api.POST("/calendars/{name}/refresh", named(name)))}
+      done={({ total }) =>
+        `Fetched ${name}. ${total ? `Runs move on ${count(total, "day")}: see the inbox.` : "No run moves."}`
+      }
+    />
   );
 }
 
 function Days({ name, onClose }: { name: string; onClose: () => void }) {
   const [year, setYear] = useState(new Date().getFullYear());
   const query = useGet("/calendars/{name}", { path: { name }, query: { year } }, { smooth: true });
+  const isOwn = query.data?.kind === "custom";
+  const edit = (body: Schemas["CalendarEdit"]) =>
+    api.PATCH("/calendars/{name}", { ...named(name), body });
   return (
     <Dialog onClose={onClose} title={name} size="lg">
-      <NumberInput
-        label="Year"
-        w={120}
-        mb="sm"
-        min={2000}
-        max={2100}
-        defaultValue={year}
-        onChange={(year) => +year >= 1000 && setYear(+year)}
-      />
+      <Group justify="space-between" align="end" mb="sm">
+        <NumberInput
+          label="Year"
+          w={120}
+          min={2000}
+          max={2100}
+          defaultValue={year}
+          onChange={(year) => +year >= 1000 && setYear(+year)}
+        />
+        {isOwn && (
+          <FormButton
+            label="Add a day"
+            icon={IconPlus}
+            title={`Add a day to ${name}`}
+            initial={{ date: "", name: "" }}
+            submit={(day) => edit({ add: [day] })}
+          >
+            <TextField path="date" label="Day" type="date" required data-autofocus />
+            <TextField path="name" label="Why" placeholder="Optional" maxLength={120} />
+          </FormButton>
+        )}
+      </Group>
       <ListTable
         query={{ ...query, data: query.data?.days }}
         rowKey={({ date, name }) => date + name}
@@ -132,119 +188,25 @@ function Days({ name, onClose }: { name: string; onClose: () => void }) {
             title: "Why",
             cell: ({ name, closes_at }) => (closes_at ? `${name}: closes at ${closes_at}` : name),
           },
+          {
+            title: "Actions",
+            kind: "actions",
+            cell: ({ date }) =>
+              isOwn && (
+                <ActionButton
+                  label="Remove"
+                  icon={IconX}
+                  look="icon"
+                  run={() => edit({ remove: [date] })}
+                  confirm={{
+                    question: `Take ${showDate(date)} out of ${name}?`,
+                    body: "Schedules and run windows follow at once.",
+                  }}
+                />
+              ),
+          },
         ]}
       />
     </Dialog>
-  );
-}
-
-/** Lists the lines that an import left out. The notice stays until closed, as one may be a date. */
-function showWarnings(warnings: Problem[] = []) {
-  if (warnings.length === 0) return;
-  notifications.show({
-    color: "yellow",
-    autoClose: false,
-    title: "Check the import",
-    message: warnings.map(({ line, message }, index) => (
-      <div key={index}>
-        Line {line}: <Message>{message}</Message>
-      </div>
-    )),
-    styles: { description: { maxHeight: "40vh", overflowY: "auto" } },
-  });
-}
-
-/**
- * Puts an import's errors at their fields. An error about divisions loses its advice for the
- * command line, and an error in the dates gets its line.
- */
-function placeErrors(error: unknown): never {
-  if (!(error instanceof ApiError)) throw error;
-  const problems = error.problems.map((problem) => {
-    const { code, path, line, message } = problem;
-    if (code === "unknown_division")
-      return { ...problem, path: "division", message: message.replace(/, as with `--.*/, "") };
-    if (["name", "zone"].includes(path)) return problem;
-    return { ...problem, path: "", message: line ? `Line ${line}: ${message}` : message };
-  });
-  throw new ApiError(error.message, error.status, problems);
-}
-
-interface Import {
-  name: string;
-  /** A file is sent as it is, so that the server reads it as the command line does. */
-  dates?: string | File;
-  zone?: string;
-  division?: string;
-}
-
-function Edit({ name: saved, etag }: { name?: string; etag?: string | null }) {
-  const initial: Import = { name: saved ?? "" };
-  return (
-    <FormButton
-      {...opener("a calendar", saved)}
-      initial={initial}
-      etag={etag ?? null}
-      submit={({ name, dates, ...query }, headers) =>
-        api
-          .PUT("/calendars/{name}", {
-            params: { path: { name }, query },
-            headers: { ...headers, "Content-Type": "text/plain" },
-            body: "",
-            bodySerializer: () => dates,
-          })
-          .catch(placeErrors)
-      }
-      then={({ data }) => showWarnings(data?.warnings)}
-    >
-      {!saved && (
-        <TextField
-          path="name"
-          label="Name"
-          placeholder="company_holidays"
-          required
-          data-autofocus
-        />
-      )}
-      <Dates replaces={Boolean(saved)} />
-    </FormButton>
-  );
-}
-
-function Dates({ replaces }: { replaces: boolean }) {
-  const { problems } = useFormContext();
-  const { value, set } = useField<string | File>("dates");
-  const hasDivisions = problems.some(({ code }) => code === "unknown_division");
-  const [asked, setAsked] = useState(false);
-  if (hasDivisions && !asked) setAsked(true);
-  const replacing = replaces ? " They replace all that it has now." : "";
-  return (
-    <>
-      {value instanceof File ? (
-        <Input.Wrapper label="Dates" labelElement="div" description={`From a file.${replacing}`}>
-          <Group gap="xs" wrap="nowrap">
-            <Text style={{ overflowWrap: "anywhere" }}>{value.name}</Text>
-            <CloseButton aria-label="Remove the file" onClick={() => set(undefined)} />
-          </Group>
-        </Input.Wrapper>
-      ) : (
-        <LongTextField
-          path="dates"
-          label="Dates"
-          placeholder={"2027-12-24 Christmas Eve\n2027-07-05..2027-07-30 Summer break"}
-          required
-          description={`One a line, a table from a spreadsheet, or an .ics file.${replacing}`}
-        />
-      )}
-      <div>
-        <FileButton onFile={set} />
-      </div>
-      <ZoneField
-        path="zone"
-        placeholder="The file’s own, or else UTC"
-        description="Only for times in UTC, which fall on different days in different zones."
-      />
-      {asked && <TextField path="division" label="Division" description="Which list to take." />}
-    </>
   );
 }

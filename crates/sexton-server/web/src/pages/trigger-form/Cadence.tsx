@@ -12,8 +12,10 @@ import {
 import { useFormContext } from "@/form/Form";
 import { readAt } from "@/form/paths";
 import { CalendarsField, ExchangeField, ZoneField } from "@/form/pickers";
-import { DurationField, MomentField, MonthDaysField, WeekdaysField } from "@/form/timeFields";
+import { DurationField, MomentField, WeekdaysField } from "@/form/timeFields";
 import { viewerZone } from "@/lib/time";
+import { Between } from "./Between";
+import { CountedDays, PeriodFields } from "./CountedDays";
 import type { TabProps } from "./FirstTab";
 import { PolicyChoice } from "./policyFields";
 import { RunTimesField } from "./RunTimesField";
@@ -130,6 +132,11 @@ export function Cadence({ workflow, saved, options }: TabProps) {
             fallback={readAt(options.defaults, "calendar.weekend") as string[]}
           />
         )}
+        <CalendarsField
+          path="calendar.only_on"
+          label="Run only on"
+          description="Empty: any day. Otherwise only the days that one of these lists."
+        />
       </Section>
       <Section title="Start and end">
         <Row>
@@ -156,9 +163,9 @@ function Timing({ frequency }: { frequency: Frequency }) {
   switch (frequency) {
     case "every":
       return (
-        <Row>
+        <Between>
           <DurationField path="every" label="Every" />
-        </Row>
+        </Between>
       );
     case "hourly":
       return (
@@ -194,29 +201,10 @@ function Timing({ frequency }: { frequency: Frequency }) {
       return (
         <>
           {frequency === "weekly" && <WeekdaysField path="days" label="On" />}
-          {frequency === "monthly" && <MonthDays />}
+          {frequency === "period" && <PeriodFields />}
+          {["monthly", "period"].includes(frequency) && <CountedDays />}
           <RunTimesField />
         </>
       );
   }
-}
-
-function MonthDays() {
-  const { values, set } = useFormContext();
-  const key = "business_days" in values ? "business_days" : "month_days";
-  const change = (next: string) => {
-    set(key, undefined);
-    set(next, [1]);
-  };
-  return (
-    <>
-      <ModeChips
-        label="Counting"
-        choices={{ month_days: "Days of the month", business_days: "Business days" }}
-        value={key}
-        onChange={change}
-      />
-      <MonthDaysField path={key} label="On" most={key === "month_days" ? 31 : 23} />
-    </>
-  );
 }

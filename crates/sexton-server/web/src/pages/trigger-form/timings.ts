@@ -20,6 +20,7 @@ export const FREQUENCIES = {
   weekdays: "Weekdays",
   weekly: "Weekly",
   monthly: "Monthly",
+  period: "Quarterly or fiscal",
   cron: "Cron",
   once: "Once",
   rrule: "Recurrence rule",
@@ -29,11 +30,13 @@ export type Frequency = keyof typeof FREQUENCIES;
 const WEEKDAYS = ["mon", "tue", "wed", "thu", "fri"];
 export const TIMING_KEYS = [
   "every",
+  "between",
   "hourly",
   "at",
   "days",
   "month_days",
   "business_days",
+  "period",
   "cron",
   "once",
   "rrule",
@@ -42,6 +45,7 @@ export const TIMING_KEYS = [
 export function frequencyOf(values: Settings): Frequency {
   const own = (["every", "hourly", "cron", "once", "rrule"] as const).find((key) => key in values);
   if (own) return own;
+  if (values.period) return "period";
   if (values.month_days ?? values.business_days) return "monthly";
   if (!Array.isArray(values.days)) return "daily";
   return values.days.join() === WEEKDAYS.join() ? "weekdays" : "weekly";
@@ -60,6 +64,7 @@ export function startingKeys(
     weekdays: { at, days: WEEKDAYS },
     weekly: { at, days: ["mon"] },
     monthly: { at, month_days: [1] },
+    period: { at, business_days: [-1], period: "quarter" },
     cron: { cron: "0 9 * * 1-5" },
     once: { once: tomorrow },
     rrule: { rrule: "FREQ=MONTHLY;BYDAY=1MO", start: start ?? tomorrow },

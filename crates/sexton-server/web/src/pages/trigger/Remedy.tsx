@@ -1,9 +1,10 @@
+import { api } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { EditSecret } from "@/form/EditSecret";
 import { triggerLink, workflowLink } from "@/lib/links";
 import { ProjectPause, WorkflowPause } from "@/parts/holds";
-import { describePause } from "@/parts/pauses";
-import { Reactivate } from "@/parts/triggerControls";
+import { CancelBooking, describeBooking, describePause } from "@/parts/pauses";
+import { Reactivate, triggerPath } from "@/parts/triggerControls";
 import { OBSTACLES } from "@/parts/TriggerStatus";
 import { GoButton } from "@/ui/buttons";
 import { Notice } from "@/ui/layout";
@@ -33,12 +34,26 @@ export function Remedy({ trigger }: Props) {
         </Notice>
       )}
       {pause && <Notice tone="held">{describePause(pause)}</Notice>}
+      {trigger.booked_pauses.map((booked) => (
+        <Booked key={booked.since + booked.run_time} trigger={trigger} booked={booked} />
+      ))}
       {obstacle && !isRepeated && (
         <Notice tone={OBSTACLES[obstacle.kind].tone} actions={<ClearObstacle trigger={trigger} />}>
           <Message>{`${obstacle.message}.`}</Message>
         </Notice>
       )}
     </>
+  );
+}
+
+function Booked({ trigger, booked }: Props & { booked: Schemas["Booking"] }) {
+  const run_time = booked.run_time ?? undefined;
+  const params = { ...triggerPath(trigger), query: { from: booked.since, run_time } };
+  const cancel = () => api.POST("/workflows/{name}/triggers/{id}/resume", { params });
+  return (
+    <Notice tone="held" actions={<CancelBooking run={cancel} />}>
+      A pause {run_time && `of the ${run_time.slice(0, 5)} run `}is booked {describeBooking(booked)}
+    </Notice>
   );
 }
 

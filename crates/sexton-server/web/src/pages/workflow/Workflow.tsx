@@ -9,8 +9,8 @@ import { FormButton } from "@/form/Form";
 import { initialInputs, InputFields } from "@/form/InputFields";
 import { runLink, workflowLink } from "@/lib/links";
 import { RunList } from "@/pages/runs/RunList";
-import { ProjectPause, WorkflowPause } from "@/parts/holds";
-import { describePause } from "@/parts/pauses";
+import { CancelBooked, ProjectPause, WorkflowPause } from "@/parts/holds";
+import { describeBooking, describePause } from "@/parts/pauses";
 import { WorkflowTags } from "@/parts/WorkflowTags";
 import { deferred } from "@/ui/deferred";
 import { LinkTabs, Notice, Page } from "@/ui/layout";
@@ -67,6 +67,20 @@ export default function Workflow() {
                 Its project is paused. {describePause(workflow.project_pause)}
               </Notice>
             )}
+            {workflow.booked_pauses.map((booked) => (
+              <Notice
+                key={booked.scope + booked.since}
+                tone="held"
+                actions={
+                  <CancelBooked
+                    booked={booked}
+                    name={booked.scope === "project" ? workflow.project : name}
+                  />
+                }
+              >
+                A pause of the {booked.scope} is booked {describeBooking(booked)}
+              </Notice>
+            ))}
             <LinkTabs
               label="Workflow"
               tabs={TABS}
