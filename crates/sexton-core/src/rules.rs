@@ -117,7 +117,11 @@ impl Rules {
     }
 
     /// The pause that holds a project at `now`: its own, else the installation's.
-    pub fn project_pause(&self, project: &str, now: Timestamp) -> Option<Pause> {
-        self.pauses_of_project(project).find(|it| it.holds_at(now)).map(|it| it.pause.clone())
+    pub fn project_pause<'a>(
+        &'a self,
+        project: &'a str,
+        now: Timestamp,
+    ) -> Option<ScopedPause<'a>> {
+        self.pauses_of_project(project).find(|it| it.holds_at(now))
     }
 }

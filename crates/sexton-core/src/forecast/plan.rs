@@ -143,9 +143,9 @@ impl Plan {
             let mut runs: Vec<_> = runs.map(|run| planned(snapshot, run)).collect();
             let lost =
                 expected.iter().find(|it| it.workflow == position && it.slot <= forecast.reached);
-            let is_missed =
+            let is_awaited =
                 snapshot.member.state.main.is_some() || followed.contains(snapshot.name());
-            let lost = lost.filter(|_| is_missed && runs.is_empty());
+            let lost = lost.filter(|_| is_awaited && runs.is_empty());
             runs.extend(lost.map(|it| never_made(snapshot, it)));
             let views =
                 snapshot.deadlines.iter().filter_map(|it| view(&outlook, position, snapshot, it));

@@ -68,6 +68,7 @@ pub enum ObstacleKind {
     SecretMissing,
     WorkflowPaused,
     ProjectPaused,
+    InstallationPaused,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

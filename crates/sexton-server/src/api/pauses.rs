@@ -88,23 +88,27 @@ impl ResumeQuery {
     }
 }
 
-/// A pause that is booked ahead. It begins at `since`.
+/// A pause, and what it holds. One that is booked ahead begins at `since`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct BookedPause {
+pub struct PauseView {
     pub scope: PauseScope,
     #[serde(flatten)]
     pub pause: Pause,
 }
 
-impl BookedPause {
+impl From<ScopedPause<'_>> for PauseView {
+    fn from(it: ScopedPause<'_>) -> Self {
+        Self { scope: it.scope, pause: it.pause.clone() }
+    }
+}
+
+impl PauseView {
     /// Those of `pauses` that have yet to begin, the soonest first.
-    pub(crate) fn among<'a>(
+    pub(crate) fn booked<'a>(
         pauses: impl Iterator<Item = ScopedPause<'a>>,
         now: Timestamp,
     ) -> Vec<Self> {
-        let ahead = pauses.filter(|it| it.is_ahead(now));
-        let mut booked =
-            Vec::from_iter(ahead.map(|it| Self { scope: it.scope, pause: it.pause.clone() }));
+        let mut booked = Vec::from_iter(pauses.filter(|it| it.is_ahead(now)).map(Self::from));
         booked.sort_by_key(|it| it.pause.since);
         booked
     }
@@ -114,7 +118,7 @@ impl BookedPause {
 pub struct InstallationPauses {
     /// The pause that holds it now; of several, the longest.
     pub pause: Option<Pause>,
-    pub booked_pauses: Vec<BookedPause>,
+    pub booked_pauses: Vec<PauseView>,
 }
 
 impl InstallationPauses {
@@ -123,7 +127,7 @@ impl InstallationPauses {
         let present = shared.of_installation().filter(|it| it.holds_at(now)).map(|it| it.pause);
         Self {
             pause: present.max_by_key(|pause| pause.end()).cloned(),
-            booked_pauses: BookedPause::among(shared.of_installation(), now),
+            booked_pauses: PauseView::booked(shared.of_installation(), now),
         }
     }
 }

@@ -6,16 +6,14 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Lift, Pause, PauseReason, Precondition, Rules, WorkflowState};
+use sexton_core::{Input, Lift, PauseReason, Precondition, Rules, WorkflowState};
 use sexton_store::{Concerned, ProjectPauses, Settings, WorkflowFilter};
 use sexton_time::{Calendars, Window};
 use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
 use utoipa::ToSchema;
 
 use super::etag::{IfMatch, tagged};
-use super::pauses::{
-    self, BookedPause, InstallationPauses, PauseChange, PauseRequest, ResumeQuery,
-};
+use super::pauses::{self, InstallationPauses, PauseChange, PauseRequest, PauseView, ResumeQuery};
 use super::workflows::decided;
 use super::{Body, Caller, Document, Editor, List, Path, Query, Reply, Routes, Viewer};
 use crate::api::description::routes;
@@ -270,18 +268,18 @@ fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, Error> {
 pub struct ProjectView {
     pub name: String,
     /// Its own pause, or else that of the whole installation.
-    pub pause: Option<Pause>,
+    pub pause: Option<PauseView>,
     /// The pauses that are booked for it or for the installation, the soonest first.
     #[serde(default)]
     #[schema(required)]
-    pub booked_pauses: Vec<BookedPause>,
+    pub booked_pauses: Vec<PauseView>,
 }
 
 impl ProjectView {
     fn of(name: String, rules: &Rules) -> Self {
         let now = Timestamp::now();
-        let booked_pauses = BookedPause::among(rules.pauses_of_project(&name), now);
-        Self { pause: rules.project_pause(&name, now), booked_pauses, name }
+        let booked_pauses = PauseView::booked(rules.pauses_of_project(&name), now);
+        Self { pause: rules.project_pause(&name, now).map(Into::into), booked_pauses, name }
     }
 }
 

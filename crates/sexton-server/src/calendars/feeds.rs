@@ -7,8 +7,10 @@
 //!   changed the calendar meanwhile.
 //! - A URL may be a secret, so only its host is shown.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Notice, NoticeKind};
 use sexton_net::{Client, Method, Request};
@@ -151,12 +153,14 @@ pub async fn refresh(app: &App, name: CalendarName) -> Result<MovedRuns, Error> 
     let (Some(feed), Some(old)) = (feeds.0.get(name.as_str()), before.find(&name).cloned()) else {
         return Err(Error::conflict(format!("`{name}` follows no URL")));
     };
-    let mut after = Calendars::clone(&before);
+    let (mut after, mut removed) = (Calendars::clone(&before), feed.removed.clone());
     let fetched = async {
         let url = vault.calendar_urls.get(name.as_str()).and_then(|url| parse_url(url).ok());
         let url = url.ok_or_else(|| Error::conflict("its URL is lost; set it again"))?;
-        let new = with_edits(&old, &fetch(&name, url, feed).await?.0, feed)?;
-        super::put(&mut after, new)
+        let (published, _) = fetch(&name, url, feed).await?;
+        // A removal ends with the day that it hid, or it would hide a holiday that is announced later.
+        removed = &removed & &published.days().map(|(date, _)| date).collect();
+        super::put(&mut after, with_edits(&old, &published, feed)?)
     };
     let new = fetched.await;
     let moved = match &new {
@@ -172,7 +176,7 @@ pub async fn refresh(app: &App, name: CalendarName) -> Result<MovedRuns, Error> 
     let notices = Vec::from_iter(notice.map(|notice| (String::new(), notice)));
     let logged = notices.clone();
     app.transact(move |db| {
-        store(db, &old, outcome, began)?;
+        store(db, &old, outcome, removed, began)?;
         Ok::<_, Error>(db.add_notices(&notices, &settings, Timestamp::now())?)
     })
     .await?;
@@ -191,13 +195,14 @@ fn store(
     db: &mut Db,
     old: &CustomCalendar,
     new: Result<CustomCalendar, Error>,
+    removed: BTreeSet<Date>,
     began: Timestamp,
 ) -> Result<(), Error> {
     let stale =
         || Error::conflict(format!("`{}` was changed during the fetch; try again", old.name()));
     db.change_setting(|Feeds(feeds): &mut Feeds| {
         let feed = feeds.get_mut(old.name().as_str()).ok_or_else(stale)?;
-        feed.problem = new.as_ref().err().map(problem);
+        (feed.problem, feed.removed) = (new.as_ref().err().map(problem), removed);
         match new {
             Ok(_) => (feed.fetched_at, feed.next_fetch) = (began, began + FETCH_EVERY),
             Err(_) => feed.next_fetch = began + RETRY_AFTER,
@@ -234,8 +239,7 @@ fn notice(
         ),
         Ok(new) => {
             let [added, removed] = [(new, old), (old, new)].map(|(these, others)| {
-                let others: std::collections::BTreeSet<_> =
-                    others.days().map(|(date, _)| date).collect();
+                let others: BTreeSet<_> = others.days().map(|(date, _)| date).collect();
                 these.days().filter(|(date, _)| !others.contains(date)).count()
             });
             if added + removed == 0 {

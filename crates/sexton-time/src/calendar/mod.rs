@@ -170,11 +170,6 @@ impl Calendars {
             None => Entry::Clear,
         }
     }
-
-    /// Whether an unplanned closure is recorded for `exchange`.
-    pub(crate) fn has_closures(&self, exchange: Exchange) -> bool {
-        self.closures.iter().any(|closure| closure.exchange == exchange)
-    }
 }
 
 /// Checks the list of calendars at the key `path` for length and duplicates.

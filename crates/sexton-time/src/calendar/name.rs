@@ -123,7 +123,7 @@ impl CalendarName {
         calendars.coverage(self).map(|Coverage { first, last }| (date_of(first), date_of(last)))
     }
 
-    /// Whether the calendar is *live*: its days can be edited while the program runs.
+    /// Whether the calendar is *live*: the company's [`Calendars`] can change its days.
     pub(crate) fn is_live(&self) -> bool {
         !matches!(self.kind, Kind::Weekends | Kind::Holidays(HolidayList::Country(_)))
     }

@@ -41,7 +41,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Calendars, Schedule, Shift,
-    calendar::business::{Found, MAX_SHIFT_DAYS},
+    calendar::{
+        business::{Found, MAX_SHIFT_DAYS},
+        name::Kind,
+    },
     day::{Day, FIRST_DAY, Second, ceil, floor, midnight, time_of, timestamp},
     schedule::{market::MAX_CLOCK_CHANGE, outcome::Outcome},
     slot_set::SlotSummary,
@@ -171,16 +174,16 @@ impl Cursor {
     /// then returns nothing, but records that slot, so that a later change to the calendars cannot
     /// revive or move it.
     pub fn wake(&self, schedule: &Schedule, calendars: &Calendars) -> Option<Timestamp> {
-        let live = schedule.calendar_names().any(|name| name.is_live());
-        let closures = schedule.spec().market.is_some_and(|it| calendars.has_closures(it.exchange));
+        // An update can change even the built-in holidays.
+        let may_change = schedule.calendar_names().any(|name| name.kind != Kind::Weekends);
         let stored = self.stored.iter().filter_map(|stored| stored.first_due(schedule));
         let mut soonest = stored.min().unwrap_or(Second::MAX);
         Scan::new(self, schedule, calendars).search(soonest, SEARCH_DAYS, |group| {
             let passes = match group.outcome {
                 _ if group.is_stored => false,
                 Outcome::Shifted(to) => to > group.day,
-                Outcome::Dropped | Outcome::Unlisted => live,
-                Outcome::Closed(_) => closures,
+                Outcome::Dropped | Outcome::Unlisted => may_change,
+                Outcome::Closed(_) => true,
                 Outcome::Kept | Outcome::Uncovered(_) => false,
             };
             if passes {

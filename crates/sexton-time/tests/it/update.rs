@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
-use sexton_time::{Calendars, DataUpdate, Schedule};
+use sexton_time::{Calendars, Cursor, DataUpdate, Schedule};
 
 use crate::{at, cron};
 
@@ -33,6 +33,18 @@ fn schedules_in_memory_follow_an_update() {
         assert_eq!(update.on_trial(|| first(&schedule)), format!("2027-01-{after}:00:00Z"));
         assert_eq!(first(&schedule), format!("2027-01-{before}:00:00Z"));
     }
+}
+
+#[test]
+fn a_slot_that_was_skipped_stays_skipped_when_an_update_drops_its_holiday() {
+    let update = DataUpdate::read(&file("99.0", "Extra=20823")).unwrap();
+    let schedule = cron("0 9 * * *", json!({ "calendar": { "skip_on": ["fi_public_holidays"] } }));
+    let (calendars, epiphany) = (Calendars::default(), at("2027-01-06T09:00Z"));
+    let mut cursor = Cursor::new(&schedule, at("2027-01-05T12:00Z"), &calendars);
+    assert_eq!(cursor.wake(&schedule, &calendars), Some(epiphany));
+    assert_eq!(cursor.take(&schedule, &calendars, epiphany), None);
+    let next = update.on_trial(|| cursor.peek(&schedule, &calendars));
+    assert_eq!(next.unwrap().at, at("2027-01-07T09:00Z"));
 }
 
 #[test]

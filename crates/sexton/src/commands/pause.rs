@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use sexton_core::Pause;
-use sexton_server::api::pauses::{BookedPause, PauseRequest};
+use sexton_server::api::pauses::{PauseRequest, PauseView};
 use sexton_server::api::windows::{ProjectView, Unpaused};
 use sexton_server::api::workflows::WorkflowView;
 
@@ -150,7 +150,8 @@ pub fn resume(args: ResumeArgs, output: Output) -> Result<ExitCode> {
             if args.subject.is_workflow() {
                 note_other_holds(&serde_json::from_value(answer)?);
             } else if args.subject.project.is_some()
-                && let Some(pause) = serde_json::from_value::<ProjectView>(answer)?.pause
+                && let Some(PauseView { pause, .. }) =
+                    serde_json::from_value::<ProjectView>(answer)?.pause
             {
                 output::note(&format!("The installation is still paused {}", describe(&pause)));
             }
@@ -168,10 +169,11 @@ pub fn resume(args: ResumeArgs, output: Output) -> Result<ExitCode> {
 
 /// Prints what still holds a workflow's runs, after one hold was lifted.
 pub fn note_other_holds(view: &WorkflowView) {
-    for (subject, pause) in [("It", &view.pause), ("Its project", &view.project_pause)] {
-        if let Some(pause) = pause {
-            output::note(&format!("{subject} is still paused {}", describe(pause)));
-        }
+    if let Some(pause) = &view.pause {
+        output::note(&format!("It is still paused {}", describe(pause)));
+    }
+    if let Some(PauseView { scope, pause }) = &view.project_pause {
+        output::note(&format!("Its {scope} is still paused {}", describe(pause)));
     }
     if let Some(booked) = view.booked_pauses.first() {
         output::note(&format!("A pause is still booked: {}", describe_booked(booked)));
@@ -196,11 +198,11 @@ pub fn describe_booking(pause: &Pause) -> String {
     format!("from {} until {until}, by {}{why}", local_time::show(pause.since), pause.by)
 }
 
-fn describe_booked(BookedPause { scope, pause }: &BookedPause) -> String {
+fn describe_booked(PauseView { scope, pause }: &PauseView) -> String {
     format!("the {scope}, {}", describe_booking(pause))
 }
 
 /// Lists booked pauses; `None` if there is none.
-pub fn describe_all_booked(booked: &[BookedPause]) -> Option<String> {
+pub fn describe_all_booked(booked: &[PauseView]) -> Option<String> {
     booked.iter().map(describe_booked).reduce(|all, next| format!("{all}; {next}"))
 }

@@ -145,9 +145,11 @@ fn state(trigger: &TriggerView) -> (Tone, String) {
         .filter(|_| trigger.state == TriggerStatus::Active)
     {
         None => (trigger.state.into(), trigger.state.to_string()),
-        Some(kind @ (ObstacleKind::WorkflowPaused | ObstacleKind::ProjectPaused)) => {
-            (Tone::Waiting, kind.to_string())
-        }
+        Some(
+            kind @ (ObstacleKind::WorkflowPaused
+            | ObstacleKind::ProjectPaused
+            | ObstacleKind::InstallationPaused),
+        ) => (Tone::Waiting, kind.to_string()),
         Some(kind) => (Tone::Failed, kind.to_string()),
     }
 }

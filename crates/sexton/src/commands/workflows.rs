@@ -200,6 +200,10 @@ fn describe(detail: &WorkflowDetail) -> String {
     let view = &detail.workflow;
     let (style, state) = (state(view).0.style(), state(view).1);
     let inputs = detail.inputs.keys().cloned().collect::<Vec<_>>().join(", ");
+    let wider = match view.project_pause.as_ref().map(|it| it.scope) {
+        Some(sexton_core::PauseScope::Installation) => "All paused",
+        _ => "Project paused",
+    };
     let facts = output::fields([
         ("Description", view.description.clone()),
         ("Project", Some(view.project.clone())),
@@ -207,7 +211,7 @@ fn describe(detail: &WorkflowDetail) -> String {
         ("File", view.file.clone()),
         ("Paused", view.pause.as_ref().map(pause::describe)),
         ("Pause booked", pause::describe_all_booked(&view.booked_pauses)),
-        ("Project paused", view.project_pause.as_ref().map(pause::describe)),
+        (wider, view.project_pause.as_ref().map(|it| pause::describe(&it.pause))),
         ("Run window", view.window.as_ref().map(window::describe)),
         ("Runs", Some(activity(view))),
         ("Inputs", Some(inputs)),

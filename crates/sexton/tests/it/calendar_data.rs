@@ -93,6 +93,12 @@ fn a_followed_calendar_keeps_its_dates_and_edits_and_tells_of_changes(database: 
     says(&server, "calendars refresh bank", 0, "No run");
     let changed = notice(&server, "has changed").unwrap();
     assert!(changed["count"] == 1 && changed["body"].to_string().contains("now runs at 12:00"));
+    // Once the publisher has dropped the removed day too, it may announce that day anew.
+    for days in [day(7), format!("{}\n{}", day(6), day(7))] {
+        publish(days);
+        says(&server, "calendars refresh bank", 0, "Fetched");
+    }
+    assert_eq!(blocked(), [day(6), day(7), day(9)]);
 
     let shown =
         ["/calendars/bank", "/calendar-data", "/notifications", "/audit"].map(|it| server.get(it));

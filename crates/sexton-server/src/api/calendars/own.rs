@@ -221,7 +221,7 @@ pub struct AddedDay {
 
 /// Add and remove days of one of the company's own calendars, or move its end.
 ///
-/// If the calendar follows a URL, these days stay added and removed through every fetch.
+/// If the calendar follows a URL, added days stay, and so does a removal while that day is published.
 #[utoipa::path(patch, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path), Precondition), request_body = CalendarEdit, responses((status = OK, body = SavedCalendar)))]
 async fn edit_calendar(
     State(app): State<App>,

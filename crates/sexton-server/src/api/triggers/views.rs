@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sexton_core::{Obstacle, ObstacleKind, PauseScope, ScopedPause, TriggerState, TriggerView};
+use sexton_core::{Obstacle, ObstacleKind, PauseScope, TriggerState, TriggerView};
 use sexton_store::{Settings, StoredWorkflow, VaultKind};
 use sexton_workflow::{Problems, Scope, Trigger, TriggerKind, TriggerScope};
 
@@ -56,22 +56,22 @@ impl TriggerViews {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => &[],
         };
         let secret = secrets.iter().find(|it| self.vault.secret(&current.project, it).is_none());
-        let paused = |is_own: bool| {
-            let mut pauses = self.settings.rules.pauses(state).filter(|it| it.holds_at(self.now));
-            let ScopedPause { scope, pause, .. } =
-                pauses.find(|it| (it.scope == PauseScope::Workflow) == is_own)?;
+        let paused = |scope: PauseScope| {
+            let mut pauses = self.settings.rules.pauses(state);
+            let by = &pauses.find(|it| it.scope == scope && it.holds_at(self.now))?.pause.by;
             let effect = match trigger.kind {
                 TriggerKind::Monitor(_) => "it does not probe",
                 _ => "its runs wait",
             };
-            Some(format!("the {scope} was paused by {}, so {effect}", pause.by))
+            Some(format!("the {scope} was paused by {by}, so {effect}"))
         };
         [
             (FileMissing, file),
             (InputsUnfit, unfit),
             (SecretMissing, secret.map(|name| self.vault.missing(VaultKind::Secret, name))),
-            (WorkflowPaused, paused(true)),
-            (ProjectPaused, paused(false)),
+            (WorkflowPaused, paused(PauseScope::Workflow)),
+            (ProjectPaused, paused(PauseScope::Project)),
+            (InstallationPaused, paused(PauseScope::Installation)),
         ]
         .into_iter()
         .find_map(|(kind, message)| Some(Obstacle { kind, message: message? }))

@@ -7,7 +7,7 @@ use sexton_store::{Db, StoredWorkflow};
 use sexton_workflow::{Step, Workflow, write_policy};
 use utoipa::ToSchema;
 
-use crate::api::pauses::BookedPause;
+use crate::api::pauses::PauseView;
 use crate::api::triggers::TriggerViews;
 use crate::api::windows::WindowState;
 use crate::error::Error;
@@ -33,11 +33,11 @@ pub struct WorkflowView {
     pub why_undeletable: Option<String>,
     pub pause: Option<Pause>,
     /// Its project's own pause, or else that of the whole installation.
-    pub project_pause: Option<Pause>,
+    pub project_pause: Option<PauseView>,
     /// The pauses that are booked for it, its project or the installation, the soonest first.
     #[serde(default)]
     #[schema(required)]
-    pub booked_pauses: Vec<BookedPause>,
+    pub booked_pauses: Vec<PauseView>,
     pub window: Option<WindowState>,
     pub waiting_runs: u32,
     /// How many of the waiting runs are held by a pause or by the run window.
@@ -64,8 +64,8 @@ impl WorkflowView {
             unreadable: stored.unreadable.as_ref().map(|it| it.problem.clone()),
             why_undeletable: state.why_undeletable(),
             pause: state.pause.as_deref().filter(|pause| pause.holds_at(now)).cloned(),
-            project_pause: rules.project_pause(&state.project, now),
-            booked_pauses: BookedPause::among(rules.pauses(state), now),
+            project_pause: rules.project_pause(&state.project, now).map(Into::into),
+            booked_pauses: PauseView::booked(rules.pauses(state), now),
             window: WindowState::of(state, &rules.calendars),
             waiting_runs: state.count(&Phase::UNSTARTED),
             held_runs: state.hold.as_ref().map_or(0, |_| state.count(&[Phase::Queued])),

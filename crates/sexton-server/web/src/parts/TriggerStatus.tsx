@@ -8,6 +8,7 @@ export const OBSTACLES = {
   inputs_unfit: { label: "Needs attention", tone: "warn", icon: IconAlertTriangle },
   workflow_paused: { label: "Workflow paused", tone: "held", icon: IconPlayerPause },
   project_paused: { label: "Project paused", tone: "held", icon: IconPlayerPause },
+  installation_paused: { label: "All paused", tone: "held", icon: IconPlayerPause },
 } as const;
 
 /**

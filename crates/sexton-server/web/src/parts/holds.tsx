@@ -48,7 +48,7 @@ export function InstallationPause(props: Omit<Props, "name">) {
 }
 
 /** `name` is that of the workflow or the project that the pause is booked for. */
-export function CancelBooked({ booked, name }: { booked: Schemas["BookedPause"]; name: string }) {
+export function CancelBooked({ booked, name }: { booked: Schemas["PauseView"]; name: string }) {
   const { scope, since } = booked;
   const query = { from: since };
   return (

@@ -67,7 +67,7 @@ export function Paused() {
     release: <InstallationPause paused look="small" />,
   }));
   const byProject = projects.flatMap(({ name, pause }) =>
-    pause && pause.since !== ofAll?.since
+    pause?.scope === "project"
       ? {
           key: `project/${name}`,
           name: <Titled title={name}>The whole project</Titled>,

@@ -17,13 +17,13 @@ interface Paused {
 
 async function findPaused() {
   const found: Paused[] = [];
-  const add = (kind: Paused["kind"], items: Pick<Schemas["ProjectView"], "name" | "pause">[]) =>
+  const add = (kind: Paused["kind"], items: { name: string; pause?: Paused["pause"] | null }[]) =>
     items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
   const { pause: ofAll } = await get("/pause");
   add("installation", [{ name: "The whole installation", pause: ofAll }]);
   add(
     "projects",
-    (await get("/projects")).items.filter(({ pause }) => pause?.since !== ofAll?.since),
+    (await get("/projects")).items.filter(({ pause }) => pause?.scope === "project"),
   );
   let cursor: string | undefined;
   do {

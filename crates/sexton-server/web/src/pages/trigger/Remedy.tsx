@@ -84,5 +84,7 @@ function ClearObstacle({ trigger }: Props) {
       return <WorkflowPause name={workflow} paused look="small" />;
     case "project_paused":
       return <ProjectPause name={project} paused look="small" />;
+    case "installation_paused":
+      return null;
   }
 }

@@ -62,9 +62,9 @@ export default function Workflow() {
             {workflow.project_pause && (
               <Notice
                 tone="held"
-                actions={<ProjectPause name={workflow.project} paused look="small" />}
+                actions={workflow.project_pause.scope === "project" && <ProjectPause name={workflow.project} paused look="small" />}
               >
-                Its project is paused. {describePause(workflow.project_pause)}
+                Its {workflow.project_pause.scope} is paused. {describePause(workflow.project_pause)}
               </Notice>
             )}
             {workflow.booked_pauses.map((booked) => (
