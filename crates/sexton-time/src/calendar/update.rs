@@ -133,7 +133,8 @@ impl DataUpdate {
         let table = |name: &str| {
             let mut tables = text.split("\n[").skip(1);
             let found = tables.find_map(|it| it.strip_prefix(name)?.strip_prefix(' '));
-            let found = found.and_then(|it| it.split_once("]\n"));
+            let found = found.and_then(|it| it.split_once(']'));
+            let found = found.map(|(version, rows)| (version, rows.trim_start()));
             found.ok_or_else(|| damaged(&format!("it has no table of {name}")))
         };
         let (countries, settlement) = (table("holidays")?, table("settlement")?);

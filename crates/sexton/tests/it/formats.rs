@@ -57,7 +57,9 @@ fn assert_includes(new: &Value, old: &Value, place: &str) {
 }
 
 fn format_1_opens_whole_and_goes_on(database: TestDatabase) {
-    let (server, said) = open_sample(database);
+    let (server, mut said) = open_sample(database);
+    // The upgrade gives the company's calendar an end.
+    said["answers"]["/calendars/plant"].as_object_mut().unwrap().remove("last_day");
     for (path, old) in said["answers"].as_object().unwrap() {
         assert_includes(&server.get(path), old, path);
     }
