@@ -111,8 +111,8 @@ pub use state::{
 };
 pub use state::{Booking, BookingChange, MOST_BOOKINGS};
 pub use view::{
-    ApprovalView, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunAction, RunTimeView,
-    RunView, StepView, TriggerView, TryView, WaitKind, WaitView, describe,
+    ApprovalView, CoverageEnd, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunAction,
+    RunTimeView, RunView, StepView, TriggerView, TryView, WaitKind, WaitView, describe,
 };
 
 pub type WorkflowId = i64;

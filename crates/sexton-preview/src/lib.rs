@@ -160,6 +160,19 @@ impl<'a> Preview<'a> {
         let first = self.schedules.first().map(|(_, schedule)| schedule.zone());
         first.or(self.window.map(Window::zone)).cloned().unwrap_or_else(Zone::utc)
     }
+
+    /// The zone of the first workflow that names one or has a schedule.
+    pub fn zone_of(workflows: &[&Workflow]) -> Option<Zone> {
+        workflows.iter().find_map(|workflow| {
+            let mut triggers = workflow.triggers.iter();
+            workflow.zone().or_else(|| {
+                triggers.find_map(|trigger| match &trigger.kind {
+                    TriggerKind::Schedule(schedule) => Some(schedule.zone().clone()),
+                    _ => None,
+                })
+            })
+        })
+    }
 }
 
 /// `the installation is paused by ana (ERP upgrade) until Sun 10 Jan 2027 at 04:00 EET`, for the

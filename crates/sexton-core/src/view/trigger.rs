@@ -29,6 +29,8 @@ pub struct TriggerView {
     #[serde(default)]
     #[schema(required)]
     pub booked_pauses: Vec<crate::Booking>,
+    /// Set if one of its calendars runs out before it ends.
+    pub coverage_end: Option<CoverageEnd>,
     /// What keeps it from starting runs, even if its `state` is `active`.
     pub obstacle: Option<Obstacle>,
     /// Why running it now would be refused or skipped.
@@ -51,6 +53,14 @@ pub struct TriggerView {
     pub backfill: Option<BackfillProgress>,
     /// Whether a monitor's latest successful probe matched.
     pub matched: Option<bool>,
+}
+
+/// The calendar that runs out first. Later slots are skipped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct CoverageEnd {
+    pub calendar: String,
+    #[schema(value_type = String, format = Date)]
+    pub last_day: civil::Date,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -144,6 +154,10 @@ impl TriggerState {
             message: self.stopped.as_ref().map(|stopped| stopped.why().to_owned()),
             pause: self.pause.clone(),
             booked_pauses: self.booked.clone(),
+            coverage_end: trigger
+                .schedule()
+                .and_then(|it| it.coverage_end(calendars))
+                .map(|(calendar, last_day)| CoverageEnd { calendar, last_day }),
             obstacle: None,
             why_not_runnable: None,
             description: describe(trigger, &state.name),

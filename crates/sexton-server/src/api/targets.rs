@@ -6,7 +6,6 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_net::InvalidSetting;
 use sexton_store::{Db, DefaultTargets, MessageFilter, VaultKind, VaultPlace};
 use sexton_targets::{Delivery, Message, Severity, Target, TargetView};
 use sexton_workflow::{Named, Problems, Values};
@@ -15,7 +14,7 @@ use utoipa::ToSchema;
 use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
-use super::{Admin, Body, Caller, List, Path, Reply, Routes, Viewer};
+use super::{Admin, Body, Caller, List, Path, Reply, Role, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
 
@@ -52,11 +51,13 @@ pub struct TargetTest {
     pub problem: Option<String>,
 }
 
-async fn details(app: &App) -> Result<Vec<TargetDetail>, Error> {
+async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error> {
     let (rules, vault) = (app.settings().await?, app.known_vault().await?);
     let detail = |(name, target): (&String, &Target)| {
         let mut settings = services::fields(target);
-        let hidden = target.secret_fields().iter();
+        // Some services take their key in the body.
+        let hidden =
+            target.secret_fields().iter().chain((caller.role < Role::Admin).then_some(&"body"));
         let hidden = hidden.filter(|field| settings.shift_remove(**field).is_some());
         let declared = app.config.targets.contains_key(name);
         TargetDetail {
@@ -83,18 +84,10 @@ async fn find(app: &App, name: &str) -> Result<(String, Target), Error> {
     Ok((name.clone(), vault.targets.get(&name).ok_or_else(missing)?.clone()))
 }
 
-fn host(target: &Target) -> Result<String, InvalidSetting> {
-    target.validate()?;
-    Ok(match target {
-        Target::Email(email) => email.host.to_lowercase(),
-        _ => target.view().destination.unwrap_or_default(),
-    })
-}
-
 /// List the targets, without their secrets.
 #[utoipa::path(get, path = "/targets", tag = "targets", responses((status = OK, body = List<TargetDetail>)))]
-async fn list_targets(State(app): State<App>, _: Viewer) -> Reply<List<TargetDetail>> {
-    Ok(Json(List::whole(details(&app).await?)))
+async fn list_targets(State(app): State<App>, Viewer(caller): Viewer) -> Reply<List<TargetDetail>> {
+    Ok(Json(List::whole(details(&app, &caller).await?)))
 }
 
 /// Add or replace a target.
@@ -117,11 +110,11 @@ async fn save_target(
         let old = old.and_then(|text| serde_json::from_str(&text).ok()).filter(same_kind);
         let secrets = old.as_ref().map_or(&[][..], Target::secret_fields);
         db.retry_messages(&MessageFilter { target: Some(name), ..MessageFilter::default() })?;
-        services::edit(new, old, secrets, host).map(Some)
+        services::edit(new, old, secrets, Target::hosts).map(Some)
     };
     services::change(&app, &caller, place, precondition, change).await?;
     app.outbox.wake();
-    let detail = details(&app).await?.into_iter().find(|detail| detail.name == saved);
+    let detail = details(&app, &caller).await?.into_iter().find(|detail| detail.name == saved);
     detail.map(|detail| tagged(detail.etag.clone(), detail)).ok_or_else(services::deleted_meanwhile)
 }
 

@@ -77,6 +77,7 @@ impl StoredWorkflow {
             message: Some(problem.clone()),
             pause: None,
             booked_pauses: Vec::new(),
+            coverage_end: None,
             obstacle: None,
             why_not_runnable: Some(problem.clone()),
             description: "Cannot be read".into(),

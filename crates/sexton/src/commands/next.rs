@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use jiff::Timestamp;
-use sexton_core::{TriggerStatus, TriggerView};
+use jiff::civil::Date;
+use sexton_core::{CoverageEnd, TriggerStatus, TriggerView};
 use sexton_preview::{Change, Preview, Query, UpcomingSlot, ZonedTime, to_ics};
 use sexton_time::{Zone, format_time};
 
@@ -49,7 +50,7 @@ pub struct Args {
     /// Show only what FILE adds and removes, compared with this older file.
     #[arg(long, value_name = "OLD", conflicts_with = "skipped")]
     against: Option<PathBuf>,
-    /// Write an iCalendar file, for NextDue or Google Calendar.
+    /// Write an iCalendar file, for Outlook or Google Calendar.
     #[arg(long, conflicts_with_all = ["skipped", "against", "json"])]
     ics: bool,
     #[command(flatten)]
@@ -107,8 +108,8 @@ fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCo
     if args.against.is_some() {
         return Err(WrongUsage("--against compares two files".into()).into());
     }
-    let Query { from, until, limit } =
-        args.query(&args.tz.clone().unwrap_or_else(|| deployed.zone(None)))?;
+    let query = args.query(&args.tz.clone().unwrap_or_else(|| deployed.zone(None)))?;
+    let Query { from, until, limit } = query;
     let call = deployed.get("upcoming").query("from", from).query("until", until);
     let call =
         call.query("skipped", args.skipped).query("limit", limit.clamp(1, MOST_FROM_A_SERVER));
@@ -136,6 +137,13 @@ fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCo
         }
         _ => {}
     }
+    let ends =
+        deployed.workflow.triggers.iter().filter(|it| it.kind == "schedule").filter_map(|it| {
+            let CoverageEnd { calendar, last_day } = it.coverage_end.clone()?;
+            Some((deployed.zone(Some(&it.id)), (calendar, last_day)))
+        });
+    let asked = Query { limit: limit.min(MOST_FROM_A_SERVER), ..query };
+    coverage_notes(ends, asked, &slots).iter().for_each(|note| output::note(note));
     others.iter().for_each(|other| output::note(&unscheduled_note(other)));
     Ok(ExitCode::SUCCESS)
 }
@@ -173,22 +181,35 @@ impl Args {
     }
 }
 
+/// Names the calendars that run out within the listed time. `ends` has a schedule's zone, the
+/// calendar and its last day.
+fn coverage_notes(
+    ends: impl Iterator<Item = (Zone, (String, Date))>,
+    query: Query,
+    slots: &[UpcomingSlot],
+) -> Vec<String> {
+    let runs = slots.iter().filter(|slot| slot.skipped.is_none()).count();
+    let reach =
+        if runs == query.limit { slots.last().map(|slot| slot.at.instant()) } else { query.until };
+    let uncovered = ends.filter_map(|(zone, (name, last))| {
+        let matters = query.limit > 0 && reach.is_none_or(|reach| zone.local(reach).date() > last);
+        matters.then(|| format!("{name} is known only until {last}; later slots are skipped."))
+    });
+    let mut notes: Vec<String> = uncovered.collect();
+    notes.dedup();
+    notes
+}
+
 /// Explains why the list is shorter than was asked for, if it is.
 fn footnotes(preview: &Preview, query: Query, slots: &[UpcomingSlot]) -> Vec<String> {
     let runs = slots.iter().filter(|slot| slot.skipped.is_none()).count();
     if preview.schedules.is_empty() {
         return Vec::new();
     }
-    let reach =
-        if runs == query.limit { slots.last().map(|slot| slot.at.instant()) } else { query.until };
-    let uncovered = preview.schedules.iter().filter_map(|(_, schedule)| {
-        let (name, last) = schedule.coverage_end(preview.calendars)?;
-        let matters =
-            query.limit > 0 && reach.is_none_or(|reach| schedule.zone().local(reach).date() > last);
-        matters.then(|| format!("{name} is known only until {last}; later slots are skipped."))
+    let ends = preview.schedules.iter().filter_map(|(_, schedule)| {
+        Some((schedule.zone().clone(), schedule.coverage_end(preview.calendars)?))
     });
-    let mut notes: Vec<String> = uncovered.collect();
-    notes.dedup();
+    let mut notes = coverage_notes(ends, query, slots);
     match (runs, query.until) {
         _ if runs == query.limit || !notes.is_empty() => {}
         (0, Some(_)) => notes.push("Nothing runs in that time.".to_owned()),

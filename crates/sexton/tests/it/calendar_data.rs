@@ -37,6 +37,7 @@ fn a_calendar_warns_before_it_runs_out_and_can_be_extended_day_by_day() {
     server.deploy("line", &skipping("plant"));
     for (line, code, words) in [
         ("why line 2045-12-25", 0, "plant has no data for 25 December 2045"),
+        ("next line --from 2044-12-30", 0, "plant is known only until 2044-12-31"),
         ("why line.yaml 2045-12-25 --calendar plant.txt", 0, "does not run"),
         ("why line.yaml 2045-12-25 --calendar plant.txt --covers-until forever", 0, "It runs"),
         ("calendars add plant 2045-12-26 --why Holiday", 0, "covers up to 2045-12-31"),

@@ -8,7 +8,7 @@ import { TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { byRelevance, calendarTitle } from "@/form/pickers";
 import { count, number } from "@/lib/format";
-import { addDays, showDate, showMoment, today } from "@/lib/time";
+import { endsSoon, showDate, showMoment, today } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { ActionButton, DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
@@ -25,8 +25,6 @@ import { EditCalendar } from "./EditCalendar";
 type Calendar = Item<"/calendars">;
 
 const LISTED = 12;
-/** A calendar’s end is marked as long ahead as schedules warn of it. */
-const WARNING_DAYS = 90;
 
 export function Calendars() {
   const [{ search, kind, calendar }, set] = useFilters();
@@ -114,8 +112,7 @@ export function Calendars() {
 function Covers({ kind, first_day, last_day }: Calendar) {
   if (!last_day) return kind === "custom" && "Never runs out";
   if (last_day < today()) return <Tag tone="bad">Ran out on {last_day}</Tag>;
-  if (last_day <= addDays(today(), WARNING_DAYS))
-    return <Tag tone="warn">Runs out on {last_day}</Tag>;
+  if (endsSoon(last_day)) return <Tag tone="warn">Runs out on {last_day}</Tag>;
   return first_day ? `${first_day.slice(0, 4)} to ${last_day.slice(0, 4)}` : `Up to ${last_day}`;
 }
 

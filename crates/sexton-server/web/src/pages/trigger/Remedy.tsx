@@ -2,6 +2,7 @@ import { api } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { EditSecret } from "@/form/EditSecret";
 import { triggerLink, workflowLink } from "@/lib/links";
+import { endsSoon, showDate } from "@/lib/time";
 import { ProjectPause, WorkflowPause } from "@/parts/holds";
 import { CancelBooking, describeBooking, describePause } from "@/parts/pauses";
 import { Reactivate, triggerPath } from "@/parts/triggerControls";
@@ -15,7 +16,7 @@ type Props = { trigger: Schemas["TriggerDetail"] };
 
 /** Says why a trigger starts no runs, with a button that fixes it. */
 export function Remedy({ trigger }: Props) {
-  const { state, message, pause, obstacle } = trigger;
+  const { state, message, pause, obstacle, coverage_end: end } = trigger;
   const isRepeated = state === "needs_attention" && obstacle?.kind === "inputs_unfit";
   return (
     <>
@@ -31,6 +32,21 @@ export function Remedy({ trigger }: Props) {
           }
         >
           <Message>{message}</Message>
+        </Notice>
+      )}
+      {end && endsSoon(end.last_day) && (
+        <Notice
+          tone="warn"
+          actions={
+            <GoButton
+              role="viewer"
+              label="Open the calendars"
+              look="small"
+              to={`/settings/calendars?search=${encodeURIComponent(end.calendar)}`}
+            />
+          }
+        >
+          {end.calendar} is known only until {showDate(end.last_day)}. Later slots are skipped.
         </Notice>
       )}
       {pause && <Notice tone="held">{describePause(pause)}</Notice>}
