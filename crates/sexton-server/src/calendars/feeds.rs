@@ -260,5 +260,5 @@ fn notice(
         }
     };
     let (kind, trigger) = (NoticeKind::Calendar, Some(key));
-    Some(Notice { kind, trigger, run: None, title, body, targets: Vec::new() })
+    Some(Notice { kind, trigger, run: None, date: None, title, body, targets: Vec::new() })
 }
