@@ -143,9 +143,7 @@ SETTLEMENT = {
 NOT_ANBIMA = {"Christmas Eve", "Last Business Day of the Year"}
 
 # What a country, or its holidays, are also called. Its three-letter code is added.
-OTHER_NAMES = dict(
-    entry.split(":")
-    for entry in """
+OTHER_NAMES_TABLE = """
     AE:Emirati,UAE,Dubai AF:Afghan AL:Albanian AM:Armenian AO:Angolan AR:Argentine,Argentinian
     AT:Austrian,Österreich AU:Australian AZ:Azerbaijani BA:Bosnian BD:Bangladeshi BE:Belgian
     BG:Bulgarian BH:Bahraini BO:Bolivian BR:Brazilian,Brasil BY:Belarusian CA:Canadian
@@ -165,8 +163,8 @@ OTHER_NAMES = dict(
     TH:Thai TN:Tunisian TR:Turkish,Turkey TW:Taiwanese TZ:Tanzanian UA:Ukrainian UG:Ugandan
     US:American,America,federal UY:Uruguayan UZ:Uzbek VE:Venezuelan VN:Vietnamese ZA:African
     ZM:Zambian ZW:Zimbabwean GB-ENG:English GB-SCT:Scottish GB-WLS:Welsh DE-BY:Bavaria,Bavarian
-    """.split()
-)
+"""
+OTHER_NAMES = dict(entry.split(":") for entry in OTHER_NAMES_TABLE.split())
 
 
 def known_years(code: str, first: int, last: int) -> range:

@@ -49,7 +49,9 @@ test("a fiscal close is made in the form, and edited into office hours", async (
   await field(page, "Between").fill("9:00-17:00");
   await page.getByRole("group", { name: "On" }).getByText("Sun").click();
   await field(page, "Run only on").fill("USA");
-  await expect(page.getByRole("option").first()).toHaveText("United States public holidays");
+  await expect(page.getByRole("listbox").getByRole("option").first()).toHaveText(
+    "United States public holidays",
+  );
   await pick(page, "Run only on", "NYSE", "New York Stock Exchange holidays");
   await expect(region(page, "Preview")).toContainText("every 15 minutes from 09:00 to 17:00");
   const hours = await save();
@@ -62,11 +64,15 @@ test("a freeze is booked, shown on the workflow, and canceled", async ({ page, s
   await page.goto("/runs");
   await button(page, "Pause all").click();
   await field(page, "Why").fill("ERP upgrade");
-  await field(page, "From").fill(`${day(3)}T22:00`);
-  await field(page, "Until").fill(`${day(2)}T04:00`);
+  await page
+    .getByRole("dialog")
+    .getByLabel("From")
+    .fill(`${day(3)}T22:00`);
+  const until = page.getByRole("dialog").getByLabel("Until");
+  await until.fill(`${day(2)}T04:00`);
   await button(page, "Pause").click();
-  await expect(field(page, "Until")).toHaveAccessibleDescription(/is not after/);
-  await field(page, "Until").fill(`${day(4)}T04:00`);
+  await expect(until).toHaveAccessibleDescription(/is not after/);
+  await until.fill(`${day(4)}T04:00`);
   await confirm(page, "Pause");
   await expect(region(page, "Booked pauses")).toContainText(/The whole installation.*22:00.*ERP/);
   await expectAccessible(page);
