@@ -184,7 +184,8 @@ pub async fn refresh(app: &App, name: CalendarName) -> Result<MovedRuns, Error> 
     app.scheduler.nudge();
     app.outbox.wake();
     app.written.send_replace(());
-    new.map(|_| moved)
+    let failed = |error| Error::conflict(format!("`{name}` keeps its dates: {}", problem(&error)));
+    new.map(|_| moved).map_err(failed)
 }
 
 fn problem(error: &Error) -> String {

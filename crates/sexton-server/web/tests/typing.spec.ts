@@ -148,7 +148,7 @@ test("Enter does not save a half-made schedule", async ({ page, server }) => {
 
 test.describe("an imported file", () => {
   const choose = (page: Page, buffer: Buffer) =>
-    page.locator("[type=file]").setInputFiles({ name: "days.txt", mimeType: "text/plain", buffer });
+    page.locator("[type=file]").last().setInputFiles({ name: "days.txt", mimeType: "text/plain", buffer });
   const utf16 = (text: string) => Buffer.from(`\ufeff${text}`, "utf16le");
 
   test("is refused in an old encoding, and read in UTF-16", async ({ page, server }) => {

@@ -84,7 +84,7 @@ fn a_followed_calendar_keeps_its_dates_and_edits_and_tells_of_changes(database: 
 
     for (text, cause) in [("[]", "has no date"), ("<html>Sign in", "web page")] {
         publish(text.into());
-        says(&server, "calendars refresh bank", 2, cause);
+        says(&server, "calendars refresh bank", 1, cause);
         assert!(notice(&server, "cannot be fetched").unwrap()["body"].to_string().contains(cause));
         assert_eq!(blocked(), [day(5), day(9)]);
     }
