@@ -75,6 +75,7 @@ mod input;
 mod lifecycle;
 mod loaded;
 mod memory;
+mod permit;
 mod preview;
 mod report;
 mod rules;
@@ -96,6 +97,7 @@ pub use input::{
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
 pub use memory::Memory;
+pub use permit::Permit;
 pub use preview::{ActivePeriod, Proposal};
 pub use report::{Call, Grant, Outcome, Poll, Rates, Report, WaitFor};
 pub use rules::{PauseScope, Rules, ScopedPause, SharedPauses};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_net::{Credential, InvalidSetting, Url, shorten};
+use sexton_workflow::Projects;
 
 use crate::client::Post;
 use crate::target::{parse_url, required};
@@ -19,6 +20,10 @@ pub struct Teams {
     /// The address of a flow that begins with "When a Teams webhook request is received".
     pub url: Option<Credential>,
     pub url_env: Option<String>,
+    /// The projects that may use it; by default all.
+    #[serde(skip_serializing_if = "Projects::is_all")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub projects: Projects,
 }
 
 impl Teams {

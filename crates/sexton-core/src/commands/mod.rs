@@ -5,6 +5,7 @@
 
 mod approvals;
 mod backfill;
+mod boundaries;
 mod deploy;
 mod ids;
 mod preconditions;

@@ -8,7 +8,7 @@ use sexton_core::{Booking, BookingChange, Pause, PauseScope, ScopedPause, Shared
 use sexton_store::{Concerned, Db};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Body, Caller, Editor, Query, Reply, Routes, Viewer, span};
+use super::{AnyViewer, Body, Caller, Operator, Query, Reply, Role, Routes, span};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;
@@ -134,7 +134,7 @@ impl InstallationPauses {
 
 /// Get the pauses of the whole installation, present and booked.
 #[utoipa::path(get, path = "/pause", tag = "holds", responses((status = OK, body = InstallationPauses)))]
-async fn get_pauses(State(app): State<App>, _: Viewer) -> Reply<InstallationPauses> {
+async fn get_pauses(State(app): State<App>, _: AnyViewer) -> Reply<InstallationPauses> {
     Ok(Json(InstallationPauses::of(&app.settings().await?.rules.shared_pauses)))
 }
 
@@ -145,7 +145,7 @@ async fn get_pauses(State(app): State<App>, _: Viewer) -> Reply<InstallationPaus
 #[utoipa::path(post, path = "/pause", tag = "holds", request_body = Option<PauseRequest>, responses((status = OK, body = InstallationPauses)))]
 async fn pause_installation(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Body(request): Body<PauseRequest>,
 ) -> Reply<InstallationPauses> {
     change_installation(&app, &caller, request.by(&caller)?).await
@@ -157,7 +157,7 @@ async fn pause_installation(
 #[utoipa::path(post, path = "/resume", tag = "holds", params(ResumeQuery), responses((status = OK, body = InstallationPauses)))]
 async fn resume_installation(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Query(query): Query<ResumeQuery>,
 ) -> Reply<InstallationPauses> {
     change_installation(&app, &caller, query.change()?).await
@@ -206,6 +206,11 @@ fn change_shared<T>(
 
 fn end_begun(booked: &mut Vec<Booking>, now: Timestamp) {
     booked.retain(|it| it.pause.since > now);
+}
+
+/// Whether the caller may end a pause of the whole installation.
+pub(super) fn may_resume_all(caller: &Caller) -> bool {
+    caller.rights().role >= Role::Operator
 }
 
 /// Makes the part of a project's `change` that is kept in [`SharedPauses`]. A resume takes the

@@ -1,4 +1,4 @@
-//! Run windows, lifting them, and pausing whole projects.
+//! Run windows, lifting them, and ending pauses.
 
 use axum::Json;
 use axum::extract::State;
@@ -6,16 +6,17 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Lift, PauseReason, Precondition, Rules, WorkflowState};
-use sexton_store::{Concerned, ProjectPauses, Settings, WorkflowFilter};
+use sexton_core::{Input, Lift, PauseReason, Precondition, WorkflowState};
+use sexton_store::{Settings, WorkflowFilter};
 use sexton_time::{Calendars, Window};
-use sexton_workflow::{Named, Problem, Problems, read_window, write_window};
+use sexton_workflow::{Problem, Projects, read_window, write_window};
 use utoipa::ToSchema;
 
 use super::etag::{IfMatch, tagged};
-use super::pauses::{self, InstallationPauses, PauseChange, PauseRequest, PauseView, ResumeQuery};
+use super::pauses::{self, InstallationPauses, PauseChange};
+use super::projects::{resumable_projects, set_project_pause};
 use super::workflows::decided;
-use super::{Body, Caller, Document, Editor, List, Path, Query, Reply, Routes, Viewer};
+use super::{AnyOperator, Body, Caller, Document, Editor, Operator, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
@@ -26,9 +27,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_window, set_window, delete_window))
         .routes(routes!(end_lift))
         .routes(routes!(unpause))
-        .routes(routes!(list_projects))
-        .routes(routes!(pause_project))
-        .routes(routes!(resume_project))
 }
 
 /// A run window's current state.
@@ -157,7 +155,7 @@ async fn delete_window(
 #[utoipa::path(delete, path = "/workflows/{name}/run-window/lift", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = WindowView)))]
 async fn end_lift(
     State(app): State<App>,
-    Editor(caller): Editor,
+    Operator(caller): Operator,
     Path(name): Path<String>,
 ) -> Result<Response, Error> {
     change(&app, &caller, &name, Input::EndLift).await
@@ -179,8 +177,8 @@ pub struct UnpauseRequest {
     /// `run_window` lifts a closed window until it next opens, and leaves manual pauses alone.
     /// `manual`, the default, ends manual pauses, and leaves windows alone.
     pub pause_resource: Option<PauseReason>,
-    /// Required for a lift. Without it, `manual` resumes the installation and every
-    /// paused workflow and project.
+    /// Required for a lift. Without it, `manual` resumes the installation and every paused
+    /// workflow and project, as far as the caller's role reaches.
     pub workflow: Option<String>,
 }
 
@@ -194,7 +192,7 @@ pub struct Unpaused {
 #[utoipa::path(post, path = "/runs/unpause", tag = "holds", request_body = Option<UnpauseRequest>, responses((status = OK, body = Unpaused)))]
 async fn unpause(
     State(app): State<App>,
-    Editor(caller): Editor,
+    AnyOperator(caller): AnyOperator,
     Body(request): Body<UnpauseRequest>,
 ) -> Reply<Unpaused> {
     let lifts = request.pause_resource == Some(PauseReason::RunWindow);
@@ -204,22 +202,18 @@ async fn unpause(
         None if lifts => {
             return Err(Error::invalid("workflow", "name the workflow whose window to lift"));
         }
-        None => Unpaused {
-            workflows: app.read(paused_workflows).await?,
-            projects: projects(&app)
-                .await?
-                .into_iter()
-                .filter(|it| it.pause.is_some())
-                .map(|it| it.name)
-                .collect(),
-        },
+        None => {
+            let (own, projects) = (caller.projects(), resumable_projects(&app, &caller).await?);
+            let is_frozen =
+                InstallationPauses::of(&app.settings().await?.rules.shared_pauses).pause.is_some();
+            if is_frozen && pauses::may_resume_all(&caller) {
+                drop(pauses::change_installation(&app, &caller, PauseChange::Now(None)).await?);
+            }
+            Unpaused { workflows: app.read(move |db| paused_workflows(db, own)).await?, projects }
+        }
     };
-    let shared = &app.settings().await?.rules.shared_pauses;
-    if !is_named && InstallationPauses::of(shared).pause.is_some() {
-        drop(pauses::change_installation(&app, &caller, PauseChange::Now(None)).await?);
-    }
     for project in &unpaused.projects {
-        let caller = caller.about(format!("/projects/{project}"));
+        let caller = caller.in_project(project)?.about(format!("/projects/{project}"));
         unless_gone(
             set_project_pause(&app, &caller, project.clone(), PauseChange::Now(None)).await,
         )?;
@@ -246,9 +240,9 @@ fn unless_gone<T>(result: Result<T, Error>) -> Result<(), Error> {
     }
 }
 
-fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, Error> {
+fn paused_workflows(db: &mut sexton_store::Db, projects: Projects) -> Result<Vec<String>, Error> {
     let (filter, mut names, mut after) =
-        (WorkflowFilter { held: true, ..WorkflowFilter::default() }, Vec::new(), None);
+        (WorkflowFilter { projects, held: true, ..WorkflowFilter::default() }, Vec::new(), None);
     loop {
         let page = db.workflows(&filter, after.as_deref(), 1000)?;
         names.extend(
@@ -262,96 +256,4 @@ fn paused_workflows(db: &mut sexton_store::Db) -> Result<Vec<String>, Error> {
             return Ok(names);
         }
     }
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct ProjectView {
-    pub name: String,
-    /// Its own pause, or else that of the whole installation.
-    pub pause: Option<PauseView>,
-    /// The pauses that are booked for it or for the installation, the soonest first.
-    #[serde(default)]
-    #[schema(required)]
-    pub booked_pauses: Vec<PauseView>,
-}
-
-impl ProjectView {
-    fn of(name: String, rules: &Rules) -> Self {
-        let now = Timestamp::now();
-        let booked_pauses = PauseView::booked(rules.pauses_of_project(&name), now);
-        Self { pause: rules.project_pause(&name, now).map(Into::into), booked_pauses, name }
-    }
-}
-
-fn projects_with_pauses(rules: &Rules) -> impl Iterator<Item = &String> {
-    rules.project_pauses.keys().chain(rules.shared_pauses.booked_for_projects.keys())
-}
-
-async fn projects(app: &App) -> Result<Vec<ProjectView>, Error> {
-    let rules = &app.settings().await?.rules;
-    let mut names = app.read(|db| Ok(db.projects()?)).await?;
-    names.extend(projects_with_pauses(rules).cloned());
-    Ok(names.into_iter().map(|name| ProjectView::of(name, rules)).collect())
-}
-
-/// List the projects that have a workflow or a pause.
-#[utoipa::path(get, path = "/projects", tag = "holds", responses((status = OK, body = List<ProjectView>)))]
-async fn list_projects(State(app): State<App>, _: Viewer) -> Reply<List<ProjectView>> {
-    Ok(Json(List::whole(projects(&app).await?)))
-}
-
-/// Pause a project.
-///
-/// This holds the runs of all its workflows.
-#[utoipa::path(post, path = "/projects/{name}/pause", tag = "holds", params(("name" = String, Path)), request_body = Option<PauseRequest>, responses((status = OK, body = ProjectView)))]
-async fn pause_project(
-    State(app): State<App>,
-    Editor(caller): Editor,
-    Path(name): Path<String>,
-    Body(request): Body<PauseRequest>,
-) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, request.by(&caller)?).await
-}
-
-/// Resume a project.
-///
-/// If the whole installation is paused, this takes the project out of that pause too.
-#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path), ResumeQuery), responses((status = OK, body = ProjectView)))]
-async fn resume_project(
-    State(app): State<App>,
-    Editor(caller): Editor,
-    Path(name): Path<String>,
-    Query(query): Query<ResumeQuery>,
-) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, query.change()?).await
-}
-
-async fn set_project_pause(
-    app: &App,
-    caller: &Caller,
-    name: String,
-    change: PauseChange,
-) -> Reply<ProjectView> {
-    let name = Named::Project.check(&name).map_err(Problems::from)?;
-    let has_pause = projects_with_pauses(&app.settings().await?.rules).any(|it| *it == name);
-    let project = name.clone();
-    app.write(caller, move |db| {
-        // Refuse an unknown project, or a mistyped name would pause nothing and still report
-        // success.
-        if !has_pause && !db.projects()?.contains(&name) {
-            return Err(Error::not_found(format!("no workflow is in a project named `{name}`")));
-        }
-        let now = Timestamp::now();
-        pauses::change_shared_of_project(db, &name, &change, true)?;
-        if let PauseChange::Now(pause) = change {
-            db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-                pauses.retain(|other, pause| *other != name && pause.holds_at(now));
-                pauses.extend(pause.map(|pause| (name.clone(), pause)));
-                Ok::<_, Error>(())
-            })?;
-        }
-        Ok(db.wake_workflows(Concerned::Project(&name), now)?)
-    })
-    .await?;
-    Ok(Json(ProjectView::of(project, &app.settings().await?.rules)))
 }

@@ -7,7 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use sexton_core::Pause;
 use sexton_server::api::pauses::{PauseRequest, PauseView};
-use sexton_server::api::windows::{ProjectView, Unpaused};
+use sexton_server::api::projects::ProjectView;
+use sexton_server::api::windows::Unpaused;
 use sexton_server::api::workflows::WorkflowView;
 
 use super::{triggers, window};

@@ -6,6 +6,7 @@ use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
 use crate::calendars::day;
+use crate::projects::Holder;
 use crate::server::{Server, eventually};
 
 const STEP: &str = "steps: [{run: 'true'}]";
@@ -69,4 +70,29 @@ fn previews_show_a_booked_pause_until_it_is_canceled() {
     let backwards = json!({ "from": slot, "until": from });
     assert_eq!(server.call("POST", "/pause", backwards).1["errors"][0]["path"], "until");
     assert_eq!(server.call("POST", &format!("/resume?from={from}"), "").0, 404);
+}
+
+#[test]
+fn a_projects_admin_sees_a_freeze_but_cannot_end_it_or_change_calendars() {
+    let server = Server::start(TestDatabase::sqlite());
+    server.deploy("own", &format!("project: ai\n{STEP}"));
+    server.ok("PUT", "/calendars/plant", day(3));
+    server.ok("POST", "/pause", json!({ "why": "ERP upgrade" }));
+    let (run, admin) = (server.submit("own"), Holder::with(&server, "ai", "admin"));
+    for (method, path, status) in [
+        ("GET", "/pause", 200),
+        ("GET", "/calendar-update", 200),
+        ("POST", "/pause", 403),
+        ("POST", "/resume", 403),
+        ("PATCH", "/calendars/plant", 403),
+        ("PUT", "/calendars/plant/source", 403),
+        ("POST", "/calendars/plant/refresh", 403),
+        ("PUT", "/calendar-update", 403),
+        ("POST", "/projects/ai/resume", 200),
+        ("POST", "/runs/unpause", 200),
+    ] {
+        assert_eq!(admin.call(method, path, "").0, status, "{method} {path}");
+    }
+    assert_eq!(server.get("/projects/ai")["pause"]["scope"], "installation");
+    server.run_when(run, "paused");
 }

@@ -12,7 +12,7 @@ use sexton_workflow::{MAX_CALENDAR_BYTES, Problem, Problems, decode_calendar};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::api::description::routes;
-use crate::api::{Admin, Query, Reply, Routes, Viewer, extract};
+use crate::api::{Admin, AnyViewer, Query, Reply, Routes, extract};
 use crate::app::App;
 use crate::calendars::moved_runs;
 use crate::error::Error;
@@ -56,7 +56,7 @@ pub struct InstalledUpdate {
 #[utoipa::path(get, path = "/calendar-update", tag = "calendars", params(FileQuery), responses((status = OK, body = InstalledUpdate)))]
 async fn get_update(
     State(app): State<App>,
-    _: Viewer,
+    _: AnyViewer,
     Query(query): Query<FileQuery>,
 ) -> Reply<InstalledUpdate> {
     let update = app.read(|db| Ok(db.data_update()?)).await?;

@@ -1,7 +1,9 @@
 /** What holds a workflow's runs, and the controls that release them. */
 
 import { IconBolt } from "@tabler/icons-react";
+import { use } from "react";
 import { api, named } from "@/api/client";
+import { Scope } from "@/api/session";
 import type { Schemas } from "@/api/types";
 import { showMoment } from "@/lib/time";
 import { ActionButton, type ControlProps } from "@/ui/buttons";
@@ -36,14 +38,16 @@ export function ProjectPause({ name, ...props }: Props) {
 
 export function InstallationPause(props: Omit<Props, "name">) {
   return (
-    <PauseToggle
-      {...props}
-      label="Pause all"
-      what="the whole installation"
-      effect="The runs of every project wait until it is resumed, those of new projects too. Runs in progress finish."
-      pause={(body) => api.POST("/pause", { body })}
-      resume={() => api.POST("/resume")}
-    />
+    <Scope value={null}>
+      <PauseToggle
+        {...props}
+        label="Pause all"
+        what="the whole installation"
+        effect="The runs of every project wait until it is resumed, those of new projects too. Runs in progress finish."
+        pause={(body) => api.POST("/pause", { body })}
+        resume={() => api.POST("/resume")}
+      />
+    </Scope>
   );
 }
 
@@ -51,14 +55,17 @@ export function InstallationPause(props: Omit<Props, "name">) {
 export function CancelBooked({ booked, name }: { booked: Schemas["PauseView"]; name: string }) {
   const { scope, since } = booked;
   const query = { from: since };
+  const within = use(Scope);
   return (
-    <CancelBooking
-      run={() =>
-        scope === "installation"
-          ? api.POST("/resume", { params: { query } })
-          : api.POST(`/${scope}s/{name}/resume`, { params: { path: { name }, query } })
-      }
-    />
+    <Scope value={scope === "installation" ? null : within}>
+      <CancelBooking
+        run={() =>
+          scope === "installation"
+            ? api.POST("/resume", { params: { query } })
+            : api.POST(`/${scope}s/{name}/resume`, { params: { path: { name }, query } })
+        }
+      />
+    </Scope>
   );
 }
 
@@ -66,6 +73,7 @@ export function LiftWindow({ workflow }: { workflow: string }) {
   return (
     <ActionButton
       label="Run now"
+      role="operator"
       icon={IconBolt}
       look="small"
       done="The window is lifted"

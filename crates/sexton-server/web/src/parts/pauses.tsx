@@ -21,6 +21,7 @@ export function PauseToggle({ what, effect, paused, pause, resume, look, label =
     return (
       <ActionButton
         label="Resume"
+        role="operator"
         icon={IconPlayerPlay}
         look={look}
         run={resume}
@@ -30,6 +31,7 @@ export function PauseToggle({ what, effect, paused, pause, resume, look, label =
   return (
     <FormButton
       label={label}
+      role="operator"
       icon={IconPlayerPause}
       look={look}
       title={`Pause ${what}`}
@@ -69,5 +71,13 @@ export function describeBooking({ by, why, since, until }: Schemas["Pause"]) {
 }
 
 export function CancelBooking({ run }: { run: () => Promise<unknown> }) {
-  return <ActionButton label="Cancel the pause" look="small" run={run} done="Canceled the pause" />;
+  return (
+    <ActionButton
+      label="Cancel the pause"
+      role="operator"
+      look="small"
+      run={run}
+      done="Canceled the pause"
+    />
+  );
 }

@@ -68,6 +68,7 @@ export default function Inbox() {
         <>
           <ChoiceFilter name="show" all="All" choices={["unread"]} />
           <ActionButton
+            role="operator"
             label="Mark all read"
             icon={IconChecks}
             disabled={!newest}
@@ -98,6 +99,7 @@ export default function Inbox() {
               cell: ({ id, read_at }) =>
                 !read_at && (
                   <ActionButton
+                    role="operator"
                     label="Mark read"
                     icon={IconCheck}
                     look="icon"

@@ -20,6 +20,7 @@ export function BookedPauses() {
     <Panel title="Booked pauses" flush>
       <DataTable
         rows={rows}
+        projectOf={({ name }) => name || null}
         rowKey={({ name, booked }) => name + booked.since}
         columns={[
           {

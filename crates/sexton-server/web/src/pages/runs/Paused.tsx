@@ -21,12 +21,13 @@ import { UnpauseAll } from "./UnpauseAll";
 
 interface Hold {
   key: string;
+  project: string;
   name: ReactNode;
   why: ReactNode;
   release: ReactNode;
 }
 
-function holdsOf({ name, pause, window, held_runs }: Workflow): Hold[] {
+function holdsOf({ name, project, pause, window, held_runs }: Workflow): Hold[] {
   const title = (
     <Titled title={name} to={workflowLink(name)}>
       {count(held_runs, "held run")}
@@ -36,6 +37,7 @@ function holdsOf({ name, pause, window, held_runs }: Workflow): Hold[] {
   if (pause)
     holds.push({
       key: `pause/${name}`,
+      project,
       name: title,
       why: describePause(pause),
       release: <WorkflowPause name={name} paused look="small" />,
@@ -43,6 +45,7 @@ function holdsOf({ name, pause, window, held_runs }: Workflow): Hold[] {
   if (window && !window.open_now && !window.lift) {
     holds.push({
       key: `window/${name}`,
+      project,
       name: title,
       why: (
         <>
@@ -62,6 +65,7 @@ export function Paused() {
   const ofAll = useGet("/pause").data?.pause;
   const whole = [ofAll ?? []].flat().map((pause) => ({
     key: "installation",
+    project: null,
     name: <Titled title="The whole installation" />,
     why: describePause(pause),
     release: <InstallationPause paused look="small" />,
@@ -70,6 +74,7 @@ export function Paused() {
     pause?.scope === "project"
       ? {
           key: `project/${name}`,
+          project: name,
           name: <Titled title={name}>The whole project</Titled>,
           why: describePause(pause),
           release: <ProjectPause name={name} paused look="small" />,
@@ -83,6 +88,7 @@ export function Paused() {
     <Panel title="Paused" flush actions={unpauseAll}>
       <DataTable
         rows={holds}
+        projectOf={({ project }) => project}
         rowKey={({ key }) => key}
         columns={[
           { title: "Workflow or project", kind: "main", cell: ({ name }) => name },

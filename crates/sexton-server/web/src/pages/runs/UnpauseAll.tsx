@@ -1,8 +1,9 @@
 import { List, ScrollArea } from "@mantine/core";
 import { IconPlayerPlay } from "@tabler/icons-react";
-import { useState } from "react";
+import { use, useState } from "react";
 import { api, named } from "@/api/client";
 import { get } from "@/api/hooks";
+import { can, Me } from "@/api/session";
 import type { Schemas } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { describePause } from "@/parts/pauses";
@@ -15,11 +16,11 @@ interface Paused {
   pause: Schemas["Pause"];
 }
 
-async function findPaused() {
+async function findPaused(withInstallation: boolean) {
   const found: Paused[] = [];
   const add = (kind: Paused["kind"], items: { name: string; pause?: Paused["pause"] | null }[]) =>
     items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
-  const { pause: ofAll } = await get("/pause");
+  const ofAll = withInstallation ? (await get("/pause")).pause : null;
   add("installation", [{ name: "The whole installation", pause: ofAll }]);
   add(
     "projects",
@@ -44,7 +45,10 @@ async function resume(paused: Paused[]) {
 /** Resumes what its dialog lists, and not what somebody pauses while the dialog is open. */
 export function UnpauseAll() {
   const [paused, setPaused] = useState<Paused[]>();
-  const find = useAction(findPaused, { then: (found) => found.length > 0 && setPaused(found) });
+  const me = use(Me);
+  const find = useAction(() => findPaused(Boolean(me && can(me, "operator", null))), {
+    then: (found) => found.length > 0 && setPaused(found),
+  });
   const body = (
     <>
       These are resumed, and their held runs start. Closed run windows stay closed.
@@ -65,6 +69,7 @@ export function UnpauseAll() {
     <>
       <Control
         label="Unpause all"
+        role="operator"
         icon={IconPlayerPlay}
         look="small"
         loading={find.isPending}
@@ -73,6 +78,7 @@ export function UnpauseAll() {
       {paused && (
         <ConfirmDialog
           label="Unpause all"
+          role="operator"
           confirm={{ question: "Unpause all?", body }}
           run={() => resume(paused)}
           done="Resumed"

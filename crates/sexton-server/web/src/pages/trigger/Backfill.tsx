@@ -34,6 +34,7 @@ export function Backfill({ trigger }: { trigger: Trigger }) {
       api.DELETE("/workflows/{name}/triggers/{id}/backfill", { params: triggerPath(trigger) });
     return (
       <ActionButton
+        role="operator"
         look="small"
         label={`Stop the backfill (${number(backfill.begun)} of ${number(backfill.total)})`}
         run={stop}
@@ -46,6 +47,7 @@ export function Backfill({ trigger }: { trigger: Trigger }) {
   return (
     <FormButton
       label="Backfill"
+      role="operator"
       icon={IconHistory}
       look="small"
       title="Run past slots"
