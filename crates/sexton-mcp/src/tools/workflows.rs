@@ -8,9 +8,9 @@ use super::{Reply, Task};
 use crate::reply::{self, PAGE, brief, pick, pick_each, with};
 use crate::{Api, Call};
 
-const WORKFLOW: &str =
-    "name project description version file missing_file unreadable pause project_pause";
-const TRIGGER: &str = "id description state message obstacle pause next_run last_outcome";
+const WORKFLOW: &str = "name project description version file missing_file unreadable pause project_pause booked_pauses";
+const TRIGGER: &str =
+    "id description state message obstacle pause booked_pauses next_run last_outcome";
 
 /// A workflow's state, with some fields of its triggers.
 pub(super) fn summary(workflow: &Value, more_of_triggers: &str) -> Value {
@@ -86,13 +86,15 @@ pub struct Pause {
     /// True to resume.
     resume: Option<bool>,
     why: Option<String>,
+    /// Books the pause for this time, in RFC 3339. With `resume`, cancels that booking.
+    from: Option<String>,
     /// When to resume by itself, in RFC 3339.
     until: Option<String>,
 }
 
 impl Task for Pause {
     async fn run(self, api: &dyn Api) -> Reply {
-        let Self { workflow, trigger, resume, why, until } = self;
+        let Self { workflow, trigger, resume, why, from, until } = self;
         let verb = match resume {
             Some(true) if until.is_some() => {
                 return Err("`until` belongs to a pause; leave out `resume`".to_owned().into());
@@ -104,7 +106,11 @@ impl Task for Pause {
             Some(id) => Call::post(&["workflows", &workflow, "triggers", id, verb]),
             None => Call::post(&["workflows", &workflow, verb]),
         };
-        let changed = api.send(call.json(json!({ "why": why, "until": until }))).await?;
+        let call = match resume {
+            Some(true) => call.query(json!({ "from": from })),
+            _ => call.json(json!({ "why": why, "from": from, "until": until })),
+        };
+        let changed = api.send(call).await?;
         Ok(match trigger {
             Some(_) => pick(&changed, TRIGGER),
             None => with(summary(&changed, ""), pick(&changed, "held_runs")),

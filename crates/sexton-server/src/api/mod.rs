@@ -20,6 +20,7 @@ pub mod messages;
 pub mod notifications;
 pub mod overview;
 mod parameters;
+pub mod pauses;
 pub mod plan;
 pub mod previews;
 pub mod prices;
@@ -81,6 +82,7 @@ fn routes() -> Routes {
         .merge(allowances::routes())
         .merge(usage::routes())
         .merge(windows::routes())
+        .merge(pauses::routes())
         .merge(projects::routes())
         .merge(calendars::routes())
         .merge(previews::routes())

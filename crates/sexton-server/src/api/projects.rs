@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::Pause;
+use sexton_core::{PauseScope, Rules};
 pub use sexton_store::Sandbox;
 use sexton_store::{Concerned, ProjectPauses, Sandboxes};
 use sexton_workflow::{Named, Problems};
@@ -15,8 +15,8 @@ use utoipa::ToSchema;
 
 use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
-use super::workflows::PauseRequest;
-use super::{Admin, AnyViewer, Body, Caller, List, Operator, Path, Reply, Routes, Viewer};
+use super::pauses::{self, PauseChange, PauseRequest, PauseView, ResumeQuery};
+use super::{Admin, AnyViewer, Body, Caller, List, Operator, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
 
@@ -33,7 +33,12 @@ pub(super) fn routes() -> Routes {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ProjectView {
     pub name: String,
-    pub pause: Option<Pause>,
+    /// Its own pause, or else that of the whole installation.
+    pub pause: Option<PauseView>,
+    /// The pauses that are booked for it or for the installation, the soonest first.
+    #[serde(default)]
+    #[schema(required)]
+    pub booked_pauses: Vec<PauseView>,
     #[serde(flatten)]
     pub sandbox: Sandbox,
     /// Its `ETag`, for `If-Match`. A pause does not change it.
@@ -43,10 +48,16 @@ pub struct ProjectView {
 }
 
 impl ProjectView {
-    fn of(name: String, pause: Option<Pause>, sandbox: Sandbox) -> Self {
-        let pause = pause.filter(|pause| pause.holds_at(Timestamp::now()));
-        Self { name, pause, etag: etag(&sandbox), sandbox }
+    fn of(name: String, rules: &Rules, sandbox: Sandbox) -> Self {
+        let now = Timestamp::now();
+        let pause = rules.project_pause(&name, now).map(Into::into);
+        let booked_pauses = PauseView::booked(rules.pauses_of_project(&name), now);
+        Self { name, pause, booked_pauses, etag: etag(&sandbox), sandbox }
     }
+}
+
+fn projects_with_pauses(rules: &Rules) -> impl Iterator<Item = &String> {
+    rules.project_pauses.keys().chain(rules.shared_pauses.booked_for_projects.keys())
 }
 
 /// List the projects that have a workflow, a pause, a grant or a setting.
@@ -57,19 +68,19 @@ async fn list_projects(
 ) -> Reply<List<ProjectView>> {
     let settings = app.settings().await?;
     app.read(move |db| {
-        let (pauses, Sandboxes(mut sandboxes)) = (&settings.rules.project_pauses, db.setting()?);
+        let (rules, Sandboxes(mut sandboxes)) = (&settings.rules, db.setting()?);
         let names = match caller.projects().names() {
             Some(granted) => granted.clone(),
             None => {
                 let mut names = db.projects()?;
-                names.extend(pauses.keys().chain(sandboxes.keys()).cloned());
+                names.extend(projects_with_pauses(rules).chain(sandboxes.keys()).cloned());
                 names.extend(db.grant_holders()?.into_iter().flat_map(|it| it.1.into_keys()));
                 names
             }
         };
         let view = |name: String| {
-            let (pause, sandbox) = (pauses.get(&name).cloned(), sandboxes.remove(&name));
-            ProjectView::of(name, pause, sandbox.unwrap_or_default())
+            let sandbox = sandboxes.remove(&name).unwrap_or_default();
+            ProjectView::of(name, rules, sandbox)
         };
         Ok(Json(List::whole(names.into_iter().map(view).collect())))
     })
@@ -88,10 +99,13 @@ async fn get_project(
     reply(&app, Named::Project.check(&name).map_err(Problems::from)?).await
 }
 
-async fn reply(app: &App, name: String) -> Result<Response, Error> {
-    let pause = app.settings().await?.rules.project_pauses.get(&name).cloned();
+async fn view(app: &App, name: String) -> Result<ProjectView, Error> {
     let sandbox = app.known_vault().await?.sandbox(&name).clone();
-    let view = ProjectView::of(name, pause, sandbox);
+    Ok(ProjectView::of(name, &app.settings().await?.rules, sandbox))
+}
+
+async fn reply(app: &App, name: String) -> Result<Response, Error> {
+    let view = view(app, name).await?;
     Ok(tagged(view.etag.clone(), view))
 }
 
@@ -174,43 +188,60 @@ async fn pause_project(
     Path(name): Path<String>,
     Body(request): Body<PauseRequest>,
 ) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, Some(request.by(&caller)?)).await
+    set_project_pause(&app, &caller, name, request.by(&caller)?).await
 }
 
 /// Resume a project.
-#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path)), responses((status = OK, body = ProjectView)))]
+///
+/// For an operator of the installation, this also takes the project out of the installation's pause.
+#[utoipa::path(post, path = "/projects/{name}/resume", tag = "holds", params(("name" = String, Path), ResumeQuery), responses((status = OK, body = ProjectView)))]
 async fn resume_project(
     State(app): State<App>,
     Operator(caller): Operator,
     Path(name): Path<String>,
+    Query(query): Query<ResumeQuery>,
 ) -> Reply<ProjectView> {
-    set_project_pause(&app, &caller, name, None).await
+    set_project_pause(&app, &caller, name, query.change()?).await
 }
 
 pub(super) async fn set_project_pause(
     app: &App,
     caller: &Caller,
     name: String,
-    pause: Option<Pause>,
+    change: PauseChange,
 ) -> Reply<ProjectView> {
     let name = Named::Project.check(&name).map_err(Problems::from)?;
+    let has_pause = projects_with_pauses(&app.settings().await?.rules).any(|it| *it == name);
+    let (project, may_resume_all) = (name.clone(), pauses::may_resume_all(caller));
     app.write(caller, move |db| {
-        let (now, known) = (Timestamp::now(), db.projects()?.contains(&name));
-        db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-            // Refuse an unknown project, or a mistyped name would pause nothing and still report
-            // success.
-            if pauses.remove(&name).is_none() && !known {
-                return Err(Error::not_found(format!(
-                    "no workflow is in a project named `{name}`"
-                )));
-            }
-            pauses.retain(|_, pause| pause.holds_at(now));
-            pauses.extend(pause.clone().map(|pause| (name.clone(), pause)));
-            Ok(())
-        })?;
-        db.wake_workflows(Concerned::Project(&name), now)?;
-        let sandbox = db.setting::<Sandboxes>()?.0.remove(&name).unwrap_or_default();
-        Ok(Json(ProjectView::of(name, pause, sandbox)))
+        // Refuse an unknown project, or a mistyped name would pause nothing and still report
+        // success.
+        if !has_pause && !db.projects()?.contains(&name) {
+            return Err(Error::not_found(format!("no workflow is in a project named `{name}`")));
+        }
+        let now = Timestamp::now();
+        pauses::change_shared_of_project(db, &name, &change, may_resume_all)?;
+        if let PauseChange::Now(pause) = change {
+            db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
+                pauses.retain(|other, pause| *other != name && pause.holds_at(now));
+                pauses.extend(pause.map(|pause| (name.clone(), pause)));
+                Ok::<_, Error>(())
+            })?;
+        }
+        Ok(db.wake_workflows(Concerned::Project(&name), now)?)
     })
-    .await
+    .await?;
+    view(app, project).await.map(Json)
+}
+
+/// The projects that the caller can release from a pause.
+pub(super) async fn resumable_projects(app: &App, caller: &Caller) -> Result<Vec<String>, Error> {
+    let (rules, own) = (&app.settings().await?.rules, caller.projects());
+    let mut names = app.read(|db| Ok(db.projects()?)).await?;
+    names.extend(projects_with_pauses(rules).cloned());
+    let is_held = |name: &String| {
+        let scope = rules.project_pause(name, Timestamp::now()).map(|it| it.scope);
+        scope.is_some_and(|it| it == PauseScope::Project || pauses::may_resume_all(caller))
+    };
+    Ok(names.into_iter().filter(|name| own.contains(name) && is_held(name)).collect())
 }

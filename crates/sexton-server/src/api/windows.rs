@@ -13,7 +13,8 @@ use sexton_workflow::{Problem, Projects, read_window, write_window};
 use utoipa::ToSchema;
 
 use super::etag::{IfMatch, tagged};
-use super::projects::set_project_pause;
+use super::pauses::{self, InstallationPauses, PauseChange};
+use super::projects::{resumable_projects, set_project_pause};
 use super::workflows::decided;
 use super::{AnyOperator, Body, Caller, Document, Editor, Operator, Path, Reply, Routes, Viewer};
 use crate::api::description::routes;
@@ -176,7 +177,8 @@ pub struct UnpauseRequest {
     /// `run_window` lifts a closed window until it next opens, and leaves manual pauses alone.
     /// `manual`, the default, ends manual pauses, and leaves windows alone.
     pub pause_resource: Option<PauseReason>,
-    /// Required for a lift. Without it, `manual` resumes every paused workflow and project.
+    /// Required for a lift. Without it, `manual` resumes the installation and every paused
+    /// workflow and project, as far as the caller's role reaches.
     pub workflow: Option<String>,
 }
 
@@ -201,15 +203,20 @@ async fn unpause(
             return Err(Error::invalid("workflow", "name the workflow whose window to lift"));
         }
         None => {
-            let (own, settings) = (caller.projects(), app.settings().await?);
-            let paused = settings.rules.project_pauses.keys().filter(|it| own.contains(it));
-            let projects = paused.cloned().collect();
+            let (own, projects) = (caller.projects(), resumable_projects(&app, &caller).await?);
+            let is_frozen =
+                InstallationPauses::of(&app.settings().await?.rules.shared_pauses).pause.is_some();
+            if is_frozen && pauses::may_resume_all(&caller) {
+                drop(pauses::change_installation(&app, &caller, PauseChange::Now(None)).await?);
+            }
             Unpaused { workflows: app.read(move |db| paused_workflows(db, own)).await?, projects }
         }
     };
     for project in &unpaused.projects {
         let caller = caller.in_project(project)?.about(format!("/projects/{project}"));
-        unless_gone(set_project_pause(&app, &caller, project.clone(), None).await)?;
+        unless_gone(
+            set_project_pause(&app, &caller, project.clone(), PauseChange::Now(None)).await,
+        )?;
     }
     let commands = unpaused.workflows.iter().map(async |name| {
         let input = if lifts {

@@ -2,10 +2,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use sexton_core::PauseScope;
 use sexton_server::api::Role;
 use sexton_server::api::access::Grant;
 use sexton_server::api::projects::{ProjectView, Sandbox, SandboxRequest};
 
+use super::pause::{describe, describe_all_booked};
 use super::people::{grant, role};
 use crate::client::ServerArgs;
 use crate::output::{self, Output};
@@ -86,7 +88,7 @@ impl Changes {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
-    let header = ["PROJECT", "PAUSED", "EDITORS' COMMANDS"];
+    let header = ["PROJECT", "PAUSED", "BOOKED", "EDITORS' COMMANDS"];
     match args.action.unwrap_or(Action::List) {
         Action::List => {
             let projects: Vec<ProjectView> = client.get(&["projects"]).all()?;
@@ -110,10 +112,15 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(ProjectView { name, pause, sandbox, .. }: &ProjectView) -> [String; 3] {
+fn row(ProjectView { name, pause, booked_pauses, sandbox, .. }: &ProjectView) -> [String; 4] {
     let mut words = vec![if sandbox.trusted { "trusted" } else { "confined" }.to_owned()];
     words.extend(sandbox.read.iter().map(|path| format!("read {}", path.display())));
     words.extend(sandbox.write.iter().map(|path| format!("write {}", path.display())));
     words.extend(sandbox.run_as.iter().map(|user| format!("run as {user}")));
-    [name.clone(), pause.as_ref().map_or("-".into(), super::pause::describe), words.join(", ")]
+    let paused = pause.as_ref().map_or("-".into(), |it| match it.scope {
+        PauseScope::Installation => format!("with the installation, {}", describe(&it.pause)),
+        _ => describe(&it.pause),
+    });
+    let booked = describe_all_booked(booked_pauses).unwrap_or("-".into());
+    [name.clone(), paused, booked, words.join(", ")]
 }

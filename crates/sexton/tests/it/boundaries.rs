@@ -58,6 +58,7 @@ fn make_zebra(server: &Server) {
     });
     server.ok("POST", "/workflows/zebra/pause", "");
     server.ok("POST", "/projects/zebra/pause", "");
+    server.ok("POST", "/projects/zebra/pause", json!({ "from": "2090-01-07T22:00:00Z" }));
 }
 
 /// A method, a path with its query, and a body.

@@ -2,11 +2,13 @@ mod access;
 mod api;
 mod artifacts;
 mod base_path;
+mod booked_pauses;
 mod boundaries;
 mod browser;
 mod bucket;
 mod budgets;
 mod bundles;
+mod calendar_data;
 mod calendars;
 mod check;
 #[cfg(target_os = "linux")]
