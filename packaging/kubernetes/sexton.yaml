@@ -21,6 +21,7 @@ data:
     [runners.cluster]
     kind = "kubernetes"
     namespace = "sexton-jobs"
+    server_url = "http://sexton.sexton:7370"
     pod = { automountServiceAccountToken = false }
 ---
 apiVersion: apps/v1

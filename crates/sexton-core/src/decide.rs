@@ -13,9 +13,13 @@ use crate::{
 impl Decision<'_> {
     /// Takes one input. If it is a command that makes or changes a run, returns that run.
     pub fn apply(&mut self, input: Input) -> Result<Result<Option<RunId>, Refusal>, Unavailable> {
+        let bounce = input.bounce();
         match self.dispatch(input) {
             Ok(run) => Ok(Ok(run)),
-            Err(Error::Refused(refusal)) => Ok(Err(refusal)),
+            Err(Error::Refused(refusal)) => {
+                self.effects.actions.extend(bounce);
+                Ok(Err(refusal))
+            }
             Err(Error::Unavailable(error)) => Err(error),
         }
     }
@@ -33,7 +37,7 @@ impl Decision<'_> {
         }
         self.follow_rules()?;
         if input.run().is_none() {
-            self.end_timed_pauses()?;
+            self.follow_pauses()?;
         }
         let done = |()| None;
         match input {
@@ -41,6 +45,9 @@ impl Decision<'_> {
             Input::Finished(execution, report) => self.finished(execution, report).map(done),
             Input::Used(execution, usage) => self.used(execution, usage).map(done),
             Input::Reserve(execution, call) => self.reserve(execution, call).map(done),
+            Input::Call(execution, ticket, request) => {
+                self.take_call_request(execution, ticket, *request).map(done)
+            }
             Input::Lost { run, node, rescue } => self.lost(run, node, &rescue).map(done),
             Input::Strand => {
                 self.strand();
@@ -75,6 +82,9 @@ impl Decision<'_> {
             Input::PauseWorkflow(pause) => {
                 self.loaded.state.pause = pause.map(Box::new);
                 Ok(None)
+            }
+            Input::Book { trigger, run_time, change } => {
+                self.book(trigger.as_deref(), run_time, change).map(done)
             }
             Input::SetWindow(window) => {
                 self.set_window(window);
@@ -128,7 +138,7 @@ impl Decision<'_> {
             return Ok(());
         }
         self.end_grace()?;
-        self.end_timed_pauses()?;
+        self.follow_pauses()?;
         self.update_hold();
         self.advance_started()?;
         self.advance_queues()?;
@@ -142,12 +152,13 @@ impl Decision<'_> {
             self.feed_backfills()?;
         }
         self.warn_of_coverage()?;
+        let window_warning = self.warn_of_window_coverage();
         debug_assert!(self.follow_ups.is_empty(), "a run ended and was not put back");
 
         let hold_changes = self.update_hold();
         let resource = self.waits.resource.take();
         self.wait_for(resource)?;
-        let mut wake_at = earlier(self.waits.until, hold_changes);
+        let mut wake_at = earlier(self.waits.until, earlier(hold_changes, window_warning));
         wake_at = earlier(wake_at, self.loaded.state.grace_ends());
         for index in 0..self.loaded.state.triggers.len() {
             wake_at = earlier(wake_at, self.trigger_wake(index)?);

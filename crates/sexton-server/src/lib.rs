@@ -23,6 +23,7 @@ mod app;
 
 // Layer 4, jobs: the background loops, and the commands that work on a data folder.
 mod backup;
+mod calendars;
 mod deadlines;
 pub mod demo;
 mod folder;
@@ -44,6 +45,7 @@ mod serve;
 
 pub use backup::{back_up, restore};
 pub use data::DATABASE;
+pub use http::serve_gateway;
 pub use serve::serve;
 pub use transfer::copy_to_postgres;
 pub use vault::ProjectVariables;

@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use sexton_scheduler::{Decider, Handle, Scheduler};
+use sexton_steps::gateway::Gateway;
 use sexton_steps::{Executor, Leases, Leave, Runners, Workers};
-use sexton_store::{LeaseTerms, Location, NodeInfo, Store};
+use sexton_store::{Db, LeaseTerms, Location, NodeInfo, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{App, AppState};
@@ -45,13 +46,15 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         .map_or_else(|| data.database().map(Location::Sqlite), |url| Ok(Location::Postgres(url)))?;
     // The store outlives the runtime, as a PostgreSQL connection cannot be closed from inside one.
     let store = Arc::new(open_store(&location, &config)?);
-    let runners = Runners::new(&store.id, &data.path.join("work"));
+    let runners = Runners::new(&store.id, &data.path.join("work"), config.site());
     let vault = crate::vault::Vault::new(crate::vault::Key::load(&data, &store)?, runners);
     crate::outbox::prepare(&store, &config)?;
     let public_url = match config.site() {
         Some(site) => site,
         None => url(listener.local_addr()?),
     };
+    let gateway_key = store.write(Db::gateway_key)?;
+    let gateway = Arc::new(Gateway::new(Some(&gateway_key), url(listener.local_addr()?)));
     let runtime = tokio::runtime::Runtime::new()?;
     // With this signal handled, a write past the file size limit fails as on a full disk, and does
     // not kill the server.
@@ -62,6 +65,7 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         content: crate::content::ContentStore::new(store.clone(), &config)?,
         config,
         public_url,
+        gateway,
         vault,
         outbox: Default::default(),
         store: store.clone(),
@@ -214,6 +218,7 @@ async fn front(
     supervise(&app, "pruner", crate::pruner::prune);
     supervise(&app, "outbox", crate::outbox::deliver);
     supervise(&app, "deadline watcher", crate::deadlines::watch);
+    supervise(&app, "calendar fetcher", crate::calendars::feeds::follow);
     supervise(&app, "heartbeat", crate::heartbeat::beat);
     listener.set_nonblocking(true)?;
     let local = LocalServer { url: url(listener.local_addr()?), token: app.admin_token.clone() };

@@ -41,7 +41,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(work_dir: impl Into<PathBuf>, supervisor: Vec<OsString>) -> Self {
         let (work_dir, stop_grace) = (work_dir.into(), Duration::from_secs(10));
-        let runners = Arc::new(Runners::new("run", &work_dir));
+        let runners = Arc::new(Runners::new("run", &work_dir, None));
         let (pass_env, run_as, outlives) = Default::default();
         Self { pass_env, run_as, work_dir, supervisor, stop_grace, outlives, runners }
     }

@@ -22,7 +22,7 @@ mod workers;
 
 pub use executor::{Executor, Settings};
 pub use job::{CommandHandle, Job, Link, Stream};
-pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
+pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers, gateway};
 pub use output::parse as parse_json;
 pub use process::{FolderFate, Folders, check_run_as, open_for_commands};
 pub use runners::{Runner, RunnerKind, Runners};

@@ -64,12 +64,15 @@ pub struct Workflow {
 }
 
 impl Workflow {
+    /// The zone that `timezone` names.
+    pub fn zone(&self) -> Option<sexton_time::Zone> {
+        self.timezone.as_deref()?.parse().ok()
+    }
+
     /// The zone in which a trigger's runs have their dates and local times.
     pub fn zone_for(&self, trigger: Option<&Trigger>) -> TimeZone {
-        let zone = match trigger.and_then(Trigger::schedule) {
-            Some(schedule) => Some(schedule.zone().clone()),
-            None => self.timezone.as_deref().and_then(|name| sexton_time::zone(name).ok()),
-        };
+        let zone = trigger.and_then(Trigger::schedule).map(|it| it.zone().clone());
+        let zone = zone.or_else(|| self.zone());
         zone.map_or(TimeZone::UTC, |zone| zone.time_zone().clone())
     }
 
@@ -258,6 +261,9 @@ pub struct Step {
     /// Templates of the files, folders and patterns to keep with the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: Vec<String>,
+    /// The providers that its command may call through the gateway.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub models: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub with: Values,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -303,6 +309,7 @@ impl Step {
             env: Vec::new(),
             placement: None,
             artifacts: Vec::new(),
+            models: Vec::new(),
             with: Values::new(),
             expects: Values::new(),
             for_each: None,
@@ -369,6 +376,11 @@ impl Step {
     /// The runner of its command, or of its probe's.
     pub fn runner(&self) -> Option<&str> {
         Some(&self.action().placement.as_ref()?.runner)
+    }
+
+    /// Whether it makes model calls that are reserved first.
+    pub fn calls_models(&self) -> bool {
+        matches!(self.action().kind, StepKind::Llm(_)) || !self.action().models.is_empty()
     }
 
     /// Whether it may use the files of the node that it is executed on.

@@ -294,9 +294,14 @@ impl<'a> Outlook<'a> {
         }
         let waited = start.duration_since(run.scheduled_for);
         let why = run.waited_for.as_deref().unwrap_or_default();
+        // A pause's message ends in a person's own words.
+        let stop = if why.ends_with(char::is_alphanumeric) { "." } else { "" };
         let verb = if start > self.now { "will start" } else { "started" };
         let late = (waited.as_secs() > 0).then(|| {
-            (waited, format!("{name} {verb} {} late. {why}", about(waited)).trim_end().to_owned())
+            (
+                waited,
+                format!("{name} {verb} {} late. {why}{stop}", about(waited)).trim_end().to_owned(),
+            )
         });
         let (length, so_far) = (end.duration_since(start), self.now.duration_since(start));
         let usual = leg.usual_length().unwrap_or_default();

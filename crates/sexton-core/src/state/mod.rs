@@ -2,6 +2,7 @@
 //! defaults, and never change a stored name.
 
 mod allowance;
+mod booking;
 mod cancellation;
 mod command;
 mod date;
@@ -20,6 +21,7 @@ mod waiters;
 mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
+pub use booking::{Booking, BookingChange, MOST_BOOKINGS};
 pub(crate) use cancellation::{Cancellation, Removal};
 pub use command::CommandId;
 pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
@@ -33,7 +35,7 @@ pub use run::{
 };
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
-pub(crate) use step::{CallState, Marked};
+pub(crate) use step::{CallState, Marked, OpenCall};
 pub use step::{CommandState, StepState, StepStatus, TaskId};
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};

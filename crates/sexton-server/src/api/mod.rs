@@ -21,6 +21,7 @@ pub mod nodes;
 pub mod notifications;
 pub mod overview;
 mod parameters;
+pub mod pauses;
 pub mod plan;
 pub mod previews;
 pub mod prices;
@@ -85,6 +86,7 @@ fn routes() -> Routes {
         .merge(allowances::routes())
         .merge(usage::routes())
         .merge(windows::routes())
+        .merge(pauses::routes())
         .merge(projects::routes())
         .merge(calendars::routes())
         .merge(previews::routes())

@@ -62,6 +62,8 @@ pub struct Contents {
     pub providers: Arc<Providers>,
     pub runners: BTreeMap<String, Runner>,
     pub targets: BTreeMap<String, Target>,
+    /// The URL of each calendar that follows one.
+    pub calendar_urls: BTreeMap<String, String>,
     /// The [`revision`] of each stored entry.
     pub revisions: BTreeMap<VaultPlace, String>,
     pub variables: ProjectVariables,
@@ -200,6 +202,7 @@ impl Contents {
                     let runner = serde_json::from_str(&value).map_err(unreadable)?;
                     contents.runners.insert(place.name, runner);
                 }
+                VaultKind::Calendar => drop(contents.calendar_urls.insert(place.name, value)),
                 VaultKind::Target => {
                     let target = serde_json::from_str(&value).map_err(unreadable)?;
                     contents.targets.insert(place.name, target);

@@ -1,11 +1,11 @@
-//! The secrets, runners and targets that workflows name.
+//! The secrets, providers, runners and targets that workflows name.
 
 use std::collections::BTreeSet;
 
 use sexton_core::steps_of;
 use sexton_steps::{Job, Runner};
 use sexton_store::VaultKind;
-use sexton_workflow::{Placement, Policy, Problem, Trigger, TriggerKind, Workflow};
+use sexton_workflow::{Placement, Policy, Problem, Step, Trigger, TriggerKind, Workflow};
 
 use super::Contents;
 
@@ -36,8 +36,8 @@ impl Contents {
         }
     }
 
-    /// Warns of secrets, runners and targets that the workflow names, but that do not exist. They may be
-    /// added later, so this is not an error.
+    /// Warns of what the workflow names, but that does not exist. It may be added later, so this is
+    /// not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
         let mut warnings = self.unknown_targets(&workflow.project, &workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
@@ -46,6 +46,7 @@ impl Contents {
                 false => format!("steps[{position}]"),
             };
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
+            warnings.extend(self.unknown_providers(&workflow.project, &path, step));
         }
         let placements = workflow.placements();
         warnings.extend(placements.filter_map(|(path, it)| self.unfit_runner(workflow, &path, it)));
@@ -70,9 +71,13 @@ impl Contents {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => ("", &[][..]),
         };
         let secrets = self.unknown_secrets(&workflow.project, path, secrets);
-        let runner = trigger.placement().and_then(|it| self.unfit_runner(workflow, "probe", it));
-        [secrets, Vec::from_iter(runner), self.unknown_targets(&workflow.project, &trigger.policy)]
-            .concat()
+        let targets = self.unknown_targets(&workflow.project, &trigger.policy);
+        let mut warnings = [secrets, targets].concat();
+        if let TriggerKind::Monitor(monitor) = &trigger.kind {
+            warnings.extend(self.unknown_providers(&workflow.project, path, &monitor.probe));
+        }
+        warnings.extend(trigger.placement().and_then(|it| self.unfit_runner(workflow, path, it)));
+        warnings
     }
 
     fn unfit_runner(
@@ -84,6 +89,12 @@ impl Contents {
         let admitted =
             Runner::admit(self.runners.get(&placement.runner), placement, &workflow.project);
         Some(Problem::new("unfit_runner", path, admitted.err()?))
+    }
+
+    fn unknown_providers(&self, project: &str, path: &str, step: &Step) -> Vec<Problem> {
+        let problem = |name: &String| self.providers_of(project).problem(name);
+        let unusable = step.action().models.iter().filter_map(problem);
+        unusable.map(|why| Problem::new("unknown_provider", path, why)).collect()
     }
 
     fn unknown_secrets(&self, project: &str, path: &str, names: &[String]) -> Vec<Problem> {

@@ -50,6 +50,7 @@ impl Processes {
                 opened => (opened.map_err(not_started)?, None),
             }
         } else {
+            env.extend(crate::gateway::variables(job, None)?);
             let Invocation { in_shell, words, script, is_python } = Invocation::of(job, step)?;
             let script = script.map(|text| (file(CommandFile::Script), text));
             let shell = [self.bash.clone().into(), "-eo".into(), "pipefail".into()];

@@ -117,7 +117,7 @@ impl Processes {
     ) -> Result<Outcome, Failure> {
         let command = job.command.as_ref();
         let command = command.ok_or_else(|| Failure::new("internal", "its command has no name"))?;
-        let mut watch = Watch::new(command, link, mask);
+        let mut watch = Watch::new(job, command, link, mask);
         let Ended { termination, output, usage: usage_file, artifacts, user } = match &step
             .placement
         {

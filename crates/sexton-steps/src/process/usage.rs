@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
 
 use serde_json::{Deserializer, Value};
-use sexton_workflow::{Cost, Usage};
+use sexton_workflow::Usage;
 
 use super::folders::StepFile;
-use crate::{descriptors, offload};
+use crate::{Job, Providers, descriptors, offload};
 
 /// The most bytes that the file may grow by between two reads. This bounds a record's size too.
 const MOST_UNREAD: u64 = 16 << 20;
@@ -19,19 +20,22 @@ pub struct Meter {
     unfinished: Vec<u8>,
     total: Usage,
     reported: Usage,
+    providers: Arc<Providers>,
+    caps_cost: bool,
     /// What was wrong with the first record that could not be counted.
     pub problem: Option<String>,
 }
 
 impl Meter {
     /// `reported` is what earlier servers have charged for the same file.
-    pub fn new(reported: Usage) -> Self {
-        Self { reported, ..Self::default() }
+    pub fn new(job: &Job, reported: Usage) -> Self {
+        let (providers, caps_cost) = (job.providers.clone(), job.caps_cost);
+        Self { reported, providers, caps_cost, ..Self::default() }
     }
 
     /// Gets ready to be given the file from its start again.
     pub fn restart(&mut self) {
-        *self = Self { problem: self.problem.take(), ..Self::new(self.reported) };
+        (self.counted, self.unfinished, self.total) = Default::default();
     }
 
     /// Returns the usage that has been added since the last call.
@@ -86,7 +90,9 @@ impl Meter {
             let mut records = Deserializer::from_slice(rest).into_iter::<Value>();
             let (record, length) = match records.next() {
                 None => break,
-                Some(Ok(record)) => (usage(&record), records.byte_offset()),
+                Some(Ok(record)) => {
+                    (self.providers.usage_of(&record, self.caps_cost), records.byte_offset())
+                }
                 Some(Err(error)) if error.is_eof() && !ended => break,
                 Some(Err(_)) => {
                     let line = rest.trim_ascii_start();
@@ -116,22 +122,4 @@ impl Meter {
         }
         Ok(unread)
     }
-}
-
-fn usage(record: &Value) -> Result<Usage, String> {
-    let [input, output, cost] = ["input_tokens", "output_tokens", "cost"].map(|key| &record[key]);
-    if input.is_null() && output.is_null() && cost.is_null() {
-        return Err("a record has none of `input_tokens`, `output_tokens` and `cost`".into());
-    }
-    let amount = |value: &Value| {
-        let number = if value.is_null() { Some(0.0) } else { value.as_f64() };
-        let in_range = number.filter(|number| (0.0..=1e15).contains(number));
-        in_range.ok_or_else(|| format!("expected a number that is zero or more, but found {value}"))
-    };
-    Ok(Usage {
-        input_tokens: amount(input)?.ceil() as u64,
-        output_tokens: amount(output)?.ceil() as u64,
-        cost: Cost::from_dollars(amount(cost)?)
-            .ok_or_else(|| format!("a cost of {cost} is too large"))?,
-    })
 }

@@ -7,7 +7,7 @@ use sexton_workflow::Usage;
 
 use super::capture::Capture;
 use super::usage::Meter;
-use crate::{CommandHandle, Link, Stream};
+use crate::{CommandHandle, Job, Link, Stream};
 
 /// How often logs and usage are passed on.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -21,10 +21,10 @@ pub struct Watch<'a, L> {
 }
 
 impl<'a, L: Link> Watch<'a, L> {
-    pub fn new(command: &CommandHandle, link: &'a L, mask: &'a Mask) -> Self {
+    pub fn new(job: &Job, command: &CommandHandle, link: &'a L, mask: &'a Mask) -> Self {
         let streams = [(Stream::Stdout, command.logged[0]), (Stream::Stderr, command.logged[1])];
         let streams = streams.map(|(stream, stored)| Capture::new(stream, mask, stored));
-        Self { link, mask, streams, meter: Meter::new(command.state.used) }
+        Self { link, mask, streams, meter: Meter::new(job, command.state.used) }
     }
 
     /// Logs a line of Sexton's own.

@@ -26,6 +26,7 @@ pub struct Runners {
     prefix: String,
     /// For keys and sockets, out of commands' reach.
     scratch: PathBuf,
+    public_url: Option<String>,
     known: Mutex<BTreeMap<String, Arc<Entry>>>,
 }
 
@@ -36,13 +37,13 @@ struct Entry {
 
 impl Runners {
     /// It begins with only the built-in runner.
-    pub fn new(installation: &str, work_dir: &Path) -> Self {
+    pub fn new(installation: &str, work_dir: &Path, public_url: Option<String>) -> Self {
         let short = installation.chars().filter(char::is_ascii_alphanumeric).take(8);
         let prefix = format!("sexton-{}", String::from_iter(short).to_ascii_lowercase());
         let scratch = work_dir.join("spool/runners");
         // An earlier server has left its keys here.
         let _ = std::fs::remove_dir_all(&scratch);
-        let runners = Self { prefix, scratch, known: Mutex::default() };
+        let runners = Self { prefix, scratch, public_url, known: Mutex::default() };
         runners.update(BTreeMap::new());
         runners
     }
@@ -68,6 +69,11 @@ impl Runners {
     pub(crate) fn roaming(&self) -> Vec<String> {
         let names = Vec::from_iter(self.known.lock().keys().cloned());
         names.into_iter().filter(|name| self.roams(name)).collect()
+    }
+
+    /// Where a runner's commands reach a server.
+    pub(crate) fn server_url(&self, name: &str) -> Option<String> {
+        self.known.lock().get(name)?.settings.server_url.clone().or(self.public_url.clone())
     }
 
     pub(crate) fn name_of(&self, command: CommandId) -> String {

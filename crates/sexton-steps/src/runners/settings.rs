@@ -30,6 +30,8 @@ pub struct Runner {
     #[serde(default)]
     #[schema(value_type = Option<Vec<String>>)]
     pub projects: Projects,
+    /// Where its commands reach Sexton, for steps with `models`; by default `public_url`.
+    pub server_url: Option<String>,
     /// Docker: the engine, as `unix:///PATH` or `tcp://HOST:PORT`. SSH: the host.
     pub host: Option<String>,
     /// Docker and SSH: who commands run as.
@@ -116,9 +118,14 @@ impl Runner {
         if name == Placement::LOCAL {
             return invalid("name", "`local` is the server's own machine");
         }
+        let server_url = self.server_url.as_deref().map(sexton_net::parse_url).transpose();
+        server_url.map_err(|why| InvalidSetting::new("server_url", why))?;
         let Ok(Value::Object(given)) = serde_json::to_value(self) else { return Ok(()) };
         for (field, value) in given.iter().filter(|(_, value)| !value.is_null()) {
-            if ![self.kind.fields(), &["kind", "projects"]].concat().contains(&field.as_str()) {
+            if ![self.kind.fields(), &["kind", "projects", "server_url"]]
+                .concat()
+                .contains(&field.as_str())
+            {
                 return invalid(
                     field,
                     &format!("a runner of the kind `{}` has no such setting", self.kind),

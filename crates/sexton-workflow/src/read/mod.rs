@@ -14,7 +14,7 @@ pub(crate) mod paths;
 mod placement;
 mod policy;
 mod references;
-mod schedule;
+pub(crate) mod schedule;
 mod schemas;
 mod steps;
 mod triggers;

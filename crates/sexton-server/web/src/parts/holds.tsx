@@ -1,12 +1,14 @@
 /** What holds a workflow's runs, and the controls that release them. */
 
 import { IconBolt } from "@tabler/icons-react";
+import { use } from "react";
 import { api, named } from "@/api/client";
+import { Scope } from "@/api/session";
 import type { Schemas } from "@/api/types";
 import { showMoment } from "@/lib/time";
 import { ActionButton, type ControlProps } from "@/ui/buttons";
 import { Tag } from "@/ui/Status";
-import { PauseToggle } from "./pauses";
+import { CancelBooking, PauseToggle } from "./pauses";
 
 type Props = Pick<ControlProps, "look"> & { name: string; paused: boolean };
 
@@ -31,6 +33,39 @@ export function ProjectPause({ name, ...props }: Props) {
       pause={(body) => api.POST("/projects/{name}/pause", { ...named(name), body })}
       resume={() => api.POST("/projects/{name}/resume", named(name))}
     />
+  );
+}
+
+export function InstallationPause(props: Omit<Props, "name">) {
+  return (
+    <Scope value={null}>
+      <PauseToggle
+        {...props}
+        label="Pause all"
+        what="the whole installation"
+        effect="The runs of every project wait until it is resumed, those of new projects too. Runs in progress finish."
+        pause={(body) => api.POST("/pause", { body })}
+        resume={() => api.POST("/resume")}
+      />
+    </Scope>
+  );
+}
+
+/** `name` is that of the workflow or the project that the pause is booked for. */
+export function CancelBooked({ booked, name }: { booked: Schemas["PauseView"]; name: string }) {
+  const { scope, since } = booked;
+  const query = { from: since };
+  const within = use(Scope);
+  return (
+    <Scope value={scope === "installation" ? null : within}>
+      <CancelBooking
+        run={() =>
+          scope === "installation"
+            ? api.POST("/resume", { params: { query } })
+            : api.POST(`/${scope}s/{name}/resume`, { params: { path: { name }, query } })
+        }
+      />
+    </Scope>
   );
 }
 

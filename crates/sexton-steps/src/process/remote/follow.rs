@@ -202,7 +202,9 @@ impl<'a> Following<'a> {
         let (how, has_files) = match (marks.end.take(), state) {
             (Some(end), _) => end,
             (None, State::Succeeded { has_files }) => ("0".into(), has_files),
-            (None, _) => return End::unreported(refusal.filter(|_| !marks.has_begun).map_or(outside, Err)),
+            (None, _) => {
+                return End::unreported(refusal.filter(|_| !marks.has_begun).map_or(outside, Err));
+            }
         };
         if !marks.is_drained {
             marks.lose(watch);

@@ -66,7 +66,9 @@ impl Processes {
         let mut artifacts = Wanted::all(job, step, &directory, run_dir)?;
         let admitted = self.runners.admit(placement, &job.workflow.project);
         let kind = admitted.map_err(|why| Failure::new("runner", why));
-        let prepared = kind.and_then(|kind| Ok((kind, Script::new(job, step, &artifacts)?)));
+        let server_url = self.runners.server_url(calls.runner);
+        let prepared =
+            kind.and_then(|kind| Ok((kind, Script::new(job, step, &artifacts, server_url)?)));
         let left = || {
             let spent = Timestamp::now().duration_since(command.state.launched_at);
             job.time_limit.map(|limit| Duration::try_from(limit - spent).unwrap_or_default())

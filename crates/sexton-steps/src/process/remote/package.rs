@@ -38,9 +38,20 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn new(job: &Job, step: &Step, artifacts: &[Wanted]) -> Result<Self, Failure> {
+    /// `server_url` is where the command would reach a server.
+    pub fn new(
+        job: &Job,
+        step: &Step,
+        artifacts: &[Wanted],
+        server_url: Option<String>,
+    ) -> Result<Self, Failure> {
         let Invocation { in_shell, words, script, is_python } = Invocation::of(job, step)?;
-        let env = invocation::variables(job, step)?;
+        let mut env = invocation::variables(job, step)?;
+        if !step.models.is_empty() {
+            let why = "a step with `models` must reach the server; set the runner's `server_url`";
+            let server_url = server_url.ok_or_else(|| Failure::new("runner", why))?;
+            env.extend(crate::gateway::variables(job, Some(&server_url))?);
+        }
         let mut code = String::new();
         if !job.workflow.files.is_empty() {
             code += "sx_base=$sx_home/run\n";

@@ -255,7 +255,9 @@ impl Place for Kubernetes {
             return sent.map(|()| State::Alive);
         };
         match sent {
-            Err(trouble) if trouble.is_passing && pod.seen_at.elapsed() < LOG_PATIENCE => Err(trouble),
+            Err(trouble) if trouble.is_passing && pod.seen_at.elapsed() < LOG_PATIENCE => {
+                Err(trouble)
+            }
             _ => Ok(state),
         }
     }

@@ -59,11 +59,8 @@ impl Place {
         assert_eq!(self.shared.read("executions"), "began\n7\n");
         assert_eq!(server.stream(run, "stdout"), "out 1 ***\nout 2 ***\nout 3 ***\nout 4 ***\n");
         assert_eq!(server.stream(run, "stderr"), "err 1\nerr 2\nerr 3\nerr 4\n");
-        let figures = [
-            &ended["attempts"],
-            &ended["input_tokens"],
-            &ended["executions"][0]["output"],
-        ];
+        let figures =
+            [&ended["attempts"], &ended["input_tokens"], &ended["executions"][0]["output"]];
         assert_eq!(figures, [1, 4, 7]);
         self.until_clean(server);
     }

@@ -1,9 +1,11 @@
+import { api } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { EditSecret } from "@/form/EditSecret";
 import { triggerLink, workflowLink } from "@/lib/links";
+import { endsSoon, showDate } from "@/lib/time";
 import { ProjectPause, WorkflowPause } from "@/parts/holds";
-import { describePause } from "@/parts/pauses";
-import { Reactivate } from "@/parts/triggerControls";
+import { CancelBooking, describeBooking, describePause } from "@/parts/pauses";
+import { Reactivate, triggerPath } from "@/parts/triggerControls";
 import { OBSTACLES } from "@/parts/TriggerStatus";
 import { GoButton } from "@/ui/buttons";
 import { Notice } from "@/ui/layout";
@@ -14,7 +16,7 @@ type Props = { trigger: Schemas["TriggerDetail"] };
 
 /** Says why a trigger starts no runs, with a button that fixes it. */
 export function Remedy({ trigger }: Props) {
-  const { state, message, pause, obstacle } = trigger;
+  const { state, message, pause, obstacle, coverage_end: end } = trigger;
   const isRepeated = state === "needs_attention" && obstacle?.kind === "inputs_unfit";
   return (
     <>
@@ -32,13 +34,42 @@ export function Remedy({ trigger }: Props) {
           <Message>{message}</Message>
         </Notice>
       )}
+      {end && endsSoon(end.last_day) && (
+        <Notice
+          tone="warn"
+          actions={
+            <GoButton
+              role="viewer"
+              label="Open the calendars"
+              look="small"
+              to={`/settings/calendars?search=${encodeURIComponent(end.calendar)}`}
+            />
+          }
+        >
+          {end.calendar} is known only until {showDate(end.last_day)}. Later slots are skipped.
+        </Notice>
+      )}
       {pause && <Notice tone="held">{describePause(pause)}</Notice>}
+      {trigger.booked_pauses.map((booked) => (
+        <Booked key={booked.since + booked.run_time} trigger={trigger} booked={booked} />
+      ))}
       {obstacle && !isRepeated && (
         <Notice tone={OBSTACLES[obstacle.kind].tone} actions={<ClearObstacle trigger={trigger} />}>
           <Message>{`${obstacle.message}.`}</Message>
         </Notice>
       )}
     </>
+  );
+}
+
+function Booked({ trigger, booked }: Props & { booked: Schemas["Booking"] }) {
+  const run_time = booked.run_time ?? undefined;
+  const params = { ...triggerPath(trigger), query: { from: booked.since, run_time } };
+  const cancel = () => api.POST("/workflows/{name}/triggers/{id}/resume", { params });
+  return (
+    <Notice tone="held" actions={<CancelBooking run={cancel} />}>
+      A pause {run_time && `of the ${run_time.slice(0, 5)} run `}is booked {describeBooking(booked)}
+    </Notice>
   );
 }
 
@@ -69,5 +100,7 @@ function ClearObstacle({ trigger }: Props) {
       return <WorkflowPause name={workflow} paused look="small" />;
     case "project_paused":
       return <ProjectPause name={project} paused look="small" />;
+    case "installation_paused":
+      return null;
   }
 }
