@@ -171,7 +171,7 @@ impl Decision<'_> {
         workflow: &Arc<Workflow>,
         task: TaskId,
         stage: Stage,
-    ) -> Start {
+    ) -> Result<Start> {
         let steps = steps_of(workflow, run.monitor.as_deref());
         let (step, is_item) = (&steps[task.step], task.item.is_some());
         let mut scope = self.scope(run, workflow);

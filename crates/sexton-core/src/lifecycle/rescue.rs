@@ -54,7 +54,7 @@ impl Decision<'_> {
                 Some(Awaited::Poll(polling)) => Stage::Poll(polling.polls),
                 _ => Stage::Begin,
             };
-            let mut start = self.order(run, &workflow, task, stage);
+            let mut start = self.order(run, &workflow, task, stage)?;
             start.attaches = true;
             self.effects.actions.push(Action::Start(Box::new(start)));
             if run.stopping.is_some() {

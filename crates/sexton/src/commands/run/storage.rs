@@ -21,8 +21,10 @@ pub struct LocalStorage {
     files: Vec<(String, BundleFile, PathBuf)>,
     /// Without it, artifacts are dropped when the command exits.
     artifacts: Option<PathBuf>,
-    /// Copies of the artifacts, for later steps on runners. It is made only if there are such steps.
-    copies: Option<(TempDir, Mutex<Vec<(i64, StoredFile)>>)>,
+    /// Made only if any step is on a runner, as those do not share the run's folder.
+    copies: Option<TempDir>,
+    /// Each copy, with its run.
+    listed: Mutex<Vec<(i64, StoredFile)>>,
     count: AtomicI64,
 }
 
@@ -50,8 +52,7 @@ impl LocalStorage {
         }
         let has_runners = workflows.iter().any(|(_, it)| it.placements().next().is_some());
         let copies = has_runners.then(tempfile::tempdir).transpose()?;
-        let copies = copies.map(|folder| (folder, Mutex::default()));
-        Ok(Self { files, artifacts, copies, count: AtomicI64::new(0) })
+        Ok(Self { files, artifacts, copies, listed: Mutex::default(), count: AtomicI64::new(0) })
     }
 }
 
@@ -61,8 +62,7 @@ impl Storage for LocalStorage {
         Box::pin(async move {
             // A copy's content is negative, to tell it from one of `files`.
             let content = -self.count.fetch_add(1, Ordering::Relaxed) - 1;
-            let copy =
-                self.copies.as_ref().map(|(folder, _)| folder.path().join(content.to_string()));
+            let copy = self.copies.as_ref().map(|folder| folder.path().join(content.to_string()));
             let kept = self.artifacts.as_ref().map(|folder| folder.join(&path));
             let write = move || {
                 copy.iter().chain(&kept).try_for_each(|path| {
@@ -71,8 +71,8 @@ impl Storage for LocalStorage {
                 })
             };
             spawn_blocking(write).await??;
-            if let Some((_, listed)) = &self.copies {
-                listed.lock().await.push((run, StoredFile { path, executable, content }));
+            if self.copies.is_some() {
+                self.listed.lock().await.push((run, StoredFile { path, executable, content }));
             }
             Ok(())
         })
@@ -80,8 +80,7 @@ impl Storage for LocalStorage {
 
     fn artifacts(&self, run: i64, _: i64) -> Stored<'_, Vec<StoredFile>> {
         Box::pin(async move {
-            let Some((_, listed)) = &self.copies else { return Ok(Vec::new()) };
-            let listed = listed.lock().await;
+            let listed = self.listed.lock().await;
             Ok(listed
                 .iter()
                 .rev()
@@ -103,7 +102,7 @@ impl Storage for LocalStorage {
 
     fn fetch(&self, content: i64, mut to: File) -> Stored<'_, ()> {
         let source = match &self.copies {
-            Some((folder, _)) if content < 0 => folder.path().join(content.to_string()),
+            Some(folder) if content < 0 => folder.path().join(content.to_string()),
             _ => self.files[content as usize].2.clone(),
         };
         let copy = move || io::copy(&mut File::open(source)?, &mut to).map(drop);

@@ -66,7 +66,7 @@ impl Place {
             assert!(std::env::var_os("SEXTON_TEST_NO_SKIPS").is_none(), "{kind:?}: {lacking}");
             // The test harness would swallow what `eprintln!` prints.
             let test = std::thread::current().name().unwrap_or_default().to_owned();
-            writeln!(std::io::stderr(), "SKIPPED {test}: {lacking}").unwrap();
+            let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {lacking}");
             return None;
         }
         let (shared, own) = (Folder::with(&[]), Folder::with(&[]));
