@@ -13,7 +13,7 @@ pub struct LocalServer {
 }
 
 impl LocalServer {
-    fn path() -> Option<PathBuf> {
+    pub(crate) fn path() -> Option<PathBuf> {
         let state =
             std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         Some(

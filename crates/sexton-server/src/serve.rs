@@ -148,7 +148,12 @@ fn executor(
     runtime: &tokio::runtime::Runtime,
 ) -> Result<Executor> {
     let entered = runtime.enter();
+    // Keys are often kept beside the settings.
+    let files = app.config.file.iter().cloned().chain(LocalServer::path());
+    let files = files.flat_map(|file| [file.with_file_name(""), file]);
     let settings = sexton_steps::Settings {
+        data_dir: Some(data.path.clone()),
+        hidden: files.chain(app.config.workflows.clone()).collect(),
         pass_env: app.config.pass_env.clone(),
         run_as: app.config.run_as.clone(),
         ..sexton_steps::Settings::new(data.path.join("work"), supervisor)

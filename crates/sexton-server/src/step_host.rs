@@ -35,6 +35,7 @@ impl Host for StepHost {
         };
         let providers = vault.providers_of(&start.workflow.project);
         let mut job = Job::new(start, providers, &self.0.store.id);
+        job.sandbox = vault.sandbox(&job.workflow.project).clone();
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
         Ok(job)

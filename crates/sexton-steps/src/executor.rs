@@ -28,6 +28,12 @@ pub struct Settings {
     /// The folder for runs' folders and steps' files. Nothing else may use it, not even another
     /// executor, and the `run_as` user must be able to reach it.
     pub work_dir: PathBuf,
+    /// The folder of which no project can be given any part; by default `work_dir`.
+    pub data_dir: Option<PathBuf>,
+    /// What else a confined command reaches only if its project is given that very path.
+    pub hidden: Vec<PathBuf>,
+    /// The newest version of Landlock to use. With a lower one, tests stand in for older kernels.
+    pub newest_landlock: u8,
     /// The command that starts the supervisor: a program that calls [`crate::supervisor::main`].
     pub supervisor: Vec<OsString>,
     /// How long a stopped step has between TERM and KILL.
@@ -37,7 +43,9 @@ pub struct Settings {
 impl Settings {
     pub fn new(work_dir: impl Into<PathBuf>, supervisor: Vec<OsString>) -> Self {
         let (work_dir, stop_grace) = (work_dir.into(), Duration::from_secs(10));
-        Self { pass_env: Vec::new(), run_as: None, work_dir, supervisor, stop_grace }
+        let (pass_env, run_as, data_dir, hidden) = Default::default();
+        let newest_landlock = u8::MAX;
+        Self { pass_env, run_as, work_dir, data_dir, hidden, newest_landlock, supervisor, stop_grace }
     }
 }
 
@@ -71,6 +79,7 @@ impl Executor {
     /// Executes a step once. When it returns, none of the step's processes is left; if the future
     /// is dropped, they are killed at once.
     pub async fn execute(&self, mut job: Job, link: impl Link, stop: CancellationToken) -> Report {
+        self.processes.fit_to_terms(&mut job);
         let mask = if job.scope.secrets.is_empty() {
             job.providers.mask.clone()
         } else {
@@ -182,8 +191,9 @@ impl Executor {
                     true => PathBuf::from("/"),
                     false => self.processes.folder_to_poll(job, step, link).await?,
                 };
+                let bounds = self.processes.terms(job)?.bounds(job);
                 // A share that hangs must not keep the step from being stopped.
-                let poll = tokio::task::spawn_blocking(move || file_wait::poll(&folder, &pattern));
+                let poll = tokio::task::spawn_blocking(move || file_wait::poll(&folder, &pattern, &bounds));
                 let polled = tokio::select! {
                     polled = poll => polled.map_err(|error| Failure::new("internal", error.to_string()))?,
                     () = stop.cancelled() => return Ok(Outcome::Stopped),

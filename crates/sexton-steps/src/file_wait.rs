@@ -2,12 +2,13 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 use sexton_core::Poll;
 use sexton_workflow::Output;
 
+use crate::confine::Bounds;
 use crate::job::Failure;
 
 /// As in a shell, `*` leaves out hidden files, which is what uploads are called until they are whole.
@@ -20,7 +21,15 @@ const MOST_FILES: usize = 10_000;
 
 /// Looks once for the files that match a pattern, which starts from `folder` if it is relative.
 /// It blocks.
-pub fn poll(folder: &Path, pattern: &str) -> Result<Poll, Failure> {
+pub fn poll(folder: &Path, pattern: &str, bounds: &Bounds) -> Result<Poll, Failure> {
+    let is_name = |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[']);
+    let start = folder.join(PathBuf::from_iter(Path::new(pattern).iter().take_while(is_name)));
+    bounds.require(&start).map_err(|why| Failure::new("confined", why))?;
+    // A match names every folder that the search went through.
+    let is_visible = |path: &Path| {
+        let searched = path.iter().count().saturating_sub(start.iter().count());
+        path.ancestors().take(searched.max(1)).all(|path| bounds.allow(path))
+    };
     let whole = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(pattern);
     let matches = glob::glob_with(&whole.to_string_lossy(), OPTIONS).map_err(|error| {
         Failure::new("pattern", format!("`{pattern}` is no valid pattern: {}", error.msg))
@@ -28,7 +37,9 @@ pub fn poll(folder: &Path, pattern: &str) -> Result<Poll, Failure> {
     let (mut paths, mut hasher, mut unreadable) = (Vec::new(), DefaultHasher::new(), None);
     for found in matches {
         let path = match found {
-            Ok(path) => path,
+            Ok(path) if is_visible(&path) => path,
+            Ok(_) => continue,
+            Err(error) if !is_visible(error.path()) => continue,
             Err(error) => {
                 unreadable = Some(format!(
                     " ({} cannot be read: {})",

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Call, ExecutionId, Grant, Outcome, Stage, Start};
 use sexton_net::Mask;
-use sexton_workflow::{Scope, StepKind, TemplateError, Trigger, Usage, Workflow};
+use sexton_workflow::{Sandbox, Scope, StepKind, TemplateError, Trigger, Usage, Workflow};
 
 use crate::Providers;
 
@@ -25,6 +25,8 @@ pub struct Job {
     /// The trigger's model, else the workflow's. A step's own `model` overrides it.
     pub model: Option<String>,
     pub providers: Arc<Providers>,
+    /// What an admin has allowed its project's commands.
+    pub sandbox: Sandbox,
     pub time_limit: Option<SignedDuration>,
     pub schema_gating: bool,
     /// The folder of the workflow's file. Commands work there, unless the workflow has `files`.
@@ -37,6 +39,10 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn is_confined(&self) -> bool {
+        !self.sandbox.trusted && !self.workflow.is_trusted(self.monitor.as_deref())
+    }
+
     /// Builds the job for a step that the core has started. The caller must add to `scope` the
     /// outputs and secrets that the step reads. `key_prefix` makes idempotency keys unique to this
     /// installation.
@@ -58,6 +64,7 @@ impl Job {
             scope: start.scope,
             model: start.model,
             providers,
+            sandbox: Sandbox::default(),
             time_limit: start.time_limit,
             schema_gating: start.schema_gating,
             folder: start.folder,

@@ -4,6 +4,7 @@
 //! never retries a step: the core decides that. Secrets are masked in every log, output and
 //! message.
 
+mod confine;
 pub mod descriptors;
 mod executor;
 mod file_wait;
@@ -18,6 +19,7 @@ mod storage;
 pub mod supervisor;
 mod workers;
 
+pub use confine::resolve;
 pub use executor::{Executor, Settings};
 pub use job::{Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};

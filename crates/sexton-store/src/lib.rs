@@ -43,7 +43,7 @@ pub use db::upkeep::{Census, copy_sqlite};
 pub use db::{Db, Lock, Param, json};
 pub use error::{Error, Result};
 pub use forecasts::{DeadlineChange, HistoryCache, TimedRun};
-pub use projects::{ProjectActivity, Sandbox, Sandboxes};
+pub use projects::{ProjectActivity, Sandboxes};
 pub use runs::StoredRun;
 pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;

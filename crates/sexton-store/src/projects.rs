@@ -1,34 +1,15 @@
 //! Projects: their settings, which of them a thing belongs to, and what has changed in some.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sexton_core::RunId;
-use sexton_workflow::Projects;
+use sexton_workflow::{Projects, Sandbox};
 
 use crate::db::Filter;
 use crate::runs::STARTED;
 use crate::workflows::bracketed;
 use crate::{Db, Result, Setting, params};
-
-/// What an admin has allowed a project's commands.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
-pub struct Sandbox {
-    /// None of its commands is confined.
-    #[schema(required)]
-    pub trusted: bool,
-    /// The files and folders that its confined commands may also read.
-    #[schema(value_type = Vec<String>, required)]
-    pub read: Vec<PathBuf>,
-    /// Those that they may also read and write.
-    #[schema(value_type = Vec<String>, required)]
-    pub write: Vec<PathBuf>,
-    /// The user that all its commands run as.
-    #[schema(required)]
-    pub run_as: Option<String>,
-}
 
 /// By project.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::Pause;
-pub use sexton_store::Sandbox;
+pub use sexton_workflow::Sandbox;
 use sexton_store::{Concerned, ProjectPauses, Sandboxes};
 use sexton_workflow::{Named, Problems};
 use utoipa::ToSchema;
@@ -19,6 +19,7 @@ use super::workflows::PauseRequest;
 use super::{Admin, AnyViewer, Body, Caller, List, Operator, Path, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;
+use crate::lanes;
 
 const MOST_PATHS: usize = 100;
 
@@ -95,19 +96,22 @@ async fn reply(app: &App, name: String) -> Result<Response, Error> {
     Ok(tagged(view.etag.clone(), view))
 }
 
-fn check_paths(app: &App, field: &str, paths: &mut Vec<PathBuf>) -> Result<(), Error> {
+/// `old` are the project's paths so far, which stay as they are. It blocks.
+fn check_paths(app: &App, field: &str, paths: &mut Vec<PathBuf>, old: &[PathBuf]) -> Result<(), Error> {
     if paths.len() > MOST_PATHS {
         return Err(Error::invalid(field, format!("the limit is {MOST_PATHS} paths")));
     }
     let data = app.config.data.canonicalize().map_err(Error::internal)?;
-    for path in paths.iter_mut() {
+    for path in paths.iter_mut().filter(|path| !old.contains(path)) {
         let is_plain = path.components().all(|part| part != Component::ParentDir);
+        // Links are followed now and never again, as a command might later change one.
+        let real = sexton_steps::resolve(path);
         let why = if !path.is_absolute() || !is_plain || path.to_string_lossy().contains('\0') {
             "must begin with `/`, and have no `..`"
-        } else if path.canonicalize().as_ref().unwrap_or(path).starts_with(&data) {
+        } else if real.starts_with(&data) {
             "is in the server's data folder, which no confined command may reach"
         } else {
-            *path = path.components().collect();
+            *path = real;
             continue;
         };
         return Err(Error::invalid(field, format!("`{}` {why}", path.display())));
@@ -131,8 +135,12 @@ async fn set_project(
 ) -> Result<Response, Error> {
     caller.require_everywhere()?;
     let name = Named::Project.check(&name).map_err(Problems::from)?;
-    check_paths(&app, "read", &mut read)?;
-    check_paths(&app, "write", &mut write)?;
+    let (old, shared) = (app.current_vault().await?.sandbox(&name).clone(), app.clone());
+    let checked = lanes::blocking(move || {
+        check_paths(&shared, "read", &mut read, &old.read)?;
+        check_paths(&shared, "write", &mut write, &old.write).map(|()| (read, write))
+    });
+    let (read, write) = checked.await?;
     let run_as = run_as.map(|user| user.trim().to_owned()).filter(|user| !user.is_empty());
     // The nodes that share a database may have other users than this one.
     if let Some(user) = run_as.as_deref().filter(|_| !app.store.is_shared()) {

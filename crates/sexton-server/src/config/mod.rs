@@ -19,6 +19,9 @@ use sexton_workflow::{Limits, Named, yaml};
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The file that these settings were read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     /// The watched folder.
     pub workflows: Option<PathBuf>,
     pub listen: SocketAddr,
@@ -90,6 +93,7 @@ pub struct LimitsConfig {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            file: None,
             workflows: None,
             listen: (Ipv4Addr::LOCALHOST, 7370).into(),
             public_url: None,
@@ -198,6 +202,7 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new(""));
         config.workflows = config.workflows.map(|workflows| folder.join(workflows));
         config.data = folder.join(config.data);
+        config.file = Some(std::path::absolute(path)?);
         Ok(config)
     }
 

@@ -25,9 +25,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use sexton_steps::{Provider, Providers};
-use sexton_store::{Db, Sandbox, Sandboxes, Store, VaultEntry, VaultKind, VaultPlace};
+use sexton_store::{Db, Sandboxes, Store, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
-use sexton_workflow::Projects;
+use sexton_workflow::{Projects, Sandbox};
 use sha2::{Digest, Sha256};
 
 pub use self::key::{Key, describe};

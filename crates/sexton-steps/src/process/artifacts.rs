@@ -19,7 +19,9 @@ use tokio_util::sync::CancellationToken;
 use super::Processes;
 use super::access::open_as;
 use super::run_folder::{RunFolder, blocking};
+use crate::confine::Bounds;
 use crate::job::Failure;
+use crate::supervisor::protocol::User;
 use crate::{Job, Link, NewArtifact, Stream};
 
 const REASON: &str = "artifacts";
@@ -101,6 +103,8 @@ pub struct Keeping<'a, L> {
     pub step: &'a Step,
     pub link: &'a L,
     pub mask: &'a Mask,
+    pub user: Option<User>,
+    pub bounds: Arc<Bounds>,
 }
 
 impl<L: Link> Keeping<'_, L> {
@@ -129,9 +133,13 @@ impl<L: Link> Keeping<'_, L> {
         let (mut problem, mut room) = (None, MOST_FILES);
         for wanted in wanted {
             let Wanted { folder, entry, prefix } = wanted.clone();
-            let shared = self.folder.clone();
+            let (shared, bounds) = (self.folder.clone(), self.bounds.clone());
             let (matched, found) = blocking(move || {
-                let mut found = Selection::of(&folder, &entry, room);
+                let mut found = match bounds.require(&folder) {
+                    Ok(()) => Selection::of(&folder, &entry, room),
+                    Err(why) => Selection { problem: Some(why), ..Selection::default() },
+                };
+                found.files.retain(|_, real| bounds.allow(real));
                 let matched = found.files.len();
                 // The items of a step often share a pattern, so this must be cheap.
                 found.files.retain(|name, real| !shared.kept.has(&format!("{prefix}{name}"), real));
@@ -160,8 +168,9 @@ impl<L: Link> Keeping<'_, L> {
     async fn keep_file(&self, path: &str, real: PathBuf) -> io::Result<Option<String>> {
         let last = self.folder.kept.0.lock().entry(path.into()).or_default().clone();
         let mut last = last.lock().await;
-        let user = self.processes.user.clone();
-        let (file, meta) = match blocking(move || open_as(user.as_ref(), &real)).await {
+        let (user, bounds) = (self.user.clone(), self.bounds.clone());
+        let open = move || open_as(user.as_ref(), &real).and_then(|it| bounds.check(&it.0).map(|()| it));
+        let (file, meta) = match blocking(open).await {
             Ok(opened) => opened,
             // A step that runs at the same time has removed it.
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

@@ -83,6 +83,11 @@ impl<'a> Capture<'a> {
         self.bytes.len()
     }
 
+    /// What is kept of the stream, not masked.
+    pub fn raw(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The stream as a step's output.
     pub fn output(&self) -> Output {
         output::text(&self.bytes, self.dropped + self.bytes.len() as u64, self.mask)

@@ -1,5 +1,5 @@
-//! The working directory: `runs/ID` for each run that needed a folder, and `steps/` for the files
-//! that a step and the server exchange.
+//! The working directory: `runs/ID` for each run that needed a folder, `runs/ID.annex` for
+//! [some of them](super::terms), and `steps/` for the files that a step and the server exchange.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions, Permissions};
@@ -11,9 +11,12 @@ use std::os::unix::fs::{
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use nix::fcntl::AT_FDCWD;
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use nix::sys::stat::{FchmodatFlags, Mode, fchmodat};
 use parking_lot::Mutex;
 use sexton_workflow::Status;
+use walkdir::WalkDir;
 
 use super::access::denies_entry;
 use super::run_folder::RunFolder;
@@ -22,8 +25,7 @@ use crate::supervisor::protocol::User;
 
 pub struct Folders {
     runs: PathBuf,
-    steps: PathBuf,
-    owner: Option<(u32, u32)>,
+    pub(super) steps: PathBuf,
     in_use: Mutex<HashMap<i64, Arc<RunFolder>>>,
 }
 
@@ -44,21 +46,37 @@ impl Folders {
         };
         fs::create_dir_all(root.join("runs")).map_err(at_root)?;
         let root = root.canonicalize()?;
-        let owner = user.map(|user| (user.uid, user.gid));
         let (runs, steps) = (root.join("runs"), root.join("steps"));
-        let folders = Self { runs, steps, owner, in_use: Mutex::default() };
-        folders.make_private(&folders.steps).map_err(at_root)?;
-        if let Some(user) = user {
-            for own in [&root, &folders.runs] {
-                fs::set_permissions(own, Permissions::from_mode(0o711))?;
-            }
-            if let Some(closed) = root.ancestors().find(|folder| denies_entry(folder, user)) {
-                let (closed, name) = (closed.display(), user.name.to_string_lossy());
-                let why = format!("`{name}`, who runs commands, cannot pass through {closed}");
-                return Err(at_root(io::Error::other(format!("{why}; try `chmod o+x {closed}`"))));
-            }
-        }
+        let folders = Self { runs, steps, in_use: Mutex::default() };
+        make_private(&folders.steps, user).map_err(at_root)?;
+        user.map_or(Ok(()), |user| folders.admit(user)).map_err(at_root)?;
         Ok(folders)
+    }
+
+    /// Lets a user reach the runs' folders that are theirs.
+    pub(super) fn admit(&self, user: &User) -> io::Result<()> {
+        for own in self.runs.ancestors().take(2) {
+            fs::set_permissions(own, Permissions::from_mode(0o711))?;
+        }
+        let Some(closed) = self.runs.ancestors().find(|folder| denies_entry(folder, user)) else {
+            return Ok(());
+        };
+        let (closed, name) = (closed.display(), user.name.to_string_lossy());
+        let why = format!("`{name}`, who runs commands, cannot pass through {closed}");
+        Err(io::Error::other(format!("{why}; try `chmod o+x {closed}`")))
+    }
+
+    pub(super) fn annex_of(&self, run: i64) -> PathBuf {
+        self.path_of(run).with_extension("annex")
+    }
+
+    /// It stays the server's own, so that no command can put a link in the place of a folder in it.
+    pub(super) fn make_annex(&self, run: i64) -> io::Result<()> {
+        let annex = self.annex_of(run);
+        match fs::create_dir(&annex) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            made => made.and_then(|()| fs::set_permissions(annex, Permissions::from_mode(0o711))),
+        }
     }
 
     /// Where a run's folder is, or would be.
@@ -72,8 +90,8 @@ impl Folders {
     }
 
     /// Starts a folder that becomes a run's once it is complete.
-    pub(super) fn stage(&self) -> io::Result<Staging> {
-        Staging::new(&self.runs, self.owner)
+    pub(super) fn stage(&self, user: Option<&User>) -> io::Result<Staging> {
+        Staging::new(&self.runs, user.map(|user| (user.uid, user.gid)))
     }
 
     /// The runs that have a folder here, and are not known to have ended.
@@ -92,8 +110,9 @@ impl Folders {
     /// until [`Self::settle`] removes it.
     pub fn run_ended(&self, run: i64, status: Status, runtime: &tokio::runtime::Handle) {
         if self.in_use.lock().remove(&run).is_some() && status == Status::Succeeded {
-            let folder = self.path_of(run);
+            let (folder, annex) = (self.path_of(run), self.annex_of(run));
             runtime.spawn_blocking(move || {
+                remove(&annex);
                 fs::remove_dir(&folder).unwrap_or_else(|_| remove(&folder))
             });
         }
@@ -106,6 +125,7 @@ impl Folders {
             FolderFate::Kept => drop(self.in_use.lock().remove(&run)),
             FolderFate::Unwanted => {
                 self.in_use.lock().remove(&run);
+                remove(&self.annex_of(run));
                 remove(&self.path_of(run));
             }
         }
@@ -119,17 +139,15 @@ impl Folders {
         let leftovers = entries(&self.steps).chain(entries(&self.runs).filter(is_staged));
         leftovers.for_each(|entry| remove(&entry.path()));
     }
+}
 
-    /// Names a file for one execution, without making it: most steps never write theirs.
-    pub(super) fn step_file(&self, extension: &str) -> StepFile {
-        let name = format!("{:016x}.{extension}", RandomState::new().hash_one(()));
-        StepFile { path: self.steps.join(name), owner: self.owner, exists: true }
-    }
+pub(super) fn random_name() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
+}
 
-    pub(super) fn make_private(&self, folder: &Path) -> io::Result<()> {
-        DirBuilder::new().mode(0o700).recursive(true).create(folder)?;
-        self.owner.map_or(Ok(()), |(uid, gid)| lchown(folder, Some(uid), Some(gid)))
-    }
+pub(super) fn make_private(folder: &Path, user: Option<&User>) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).recursive(true).create(folder)?;
+    user.map_or(Ok(()), |user| lchown(folder, Some(user.uid), Some(user.gid)))
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> {
@@ -137,12 +155,27 @@ fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> {
 }
 
 fn remove(path: &Path) {
-    match fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)) {
+    match fs::remove_file(path).or_else(|_| remove_folder(path)) {
         Err(error) if error.kind() != ErrorKind::NotFound => {
             tracing::warn!("cannot remove {}: {error}", path.display());
         }
         _ => {}
     }
+}
+
+/// Some tools, such as Go's, leave folders in `HOME` that not even their owner may write in.
+fn remove_folder(path: &Path) -> io::Result<()> {
+    fs::remove_dir_all(path).or_else(|error| {
+        if error.kind() != ErrorKind::PermissionDenied {
+            return Err(error);
+        }
+        let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+        for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+            let (mode, how) = (Mode::S_IRWXU, FchmodatFlags::NoFollowSymlink);
+            fchmodat(AT_FDCWD, folder.path(), mode, how)?;
+        }
+        fs::remove_dir_all(path)
+    })
 }
 
 /// A file that is removed when its execution ends.
@@ -154,6 +187,10 @@ pub struct StepFile {
 }
 
 impl StepFile {
+    pub fn new(path: PathBuf, user: Option<&User>) -> Self {
+        Self { path, owner: user.map(|user| (user.uid, user.gid)), exists: true }
+    }
+
     pub fn write(&self, text: &str) -> io::Result<()> {
         let mut file =
             OpenOptions::new().write(true).create_new(true).mode(0o600).open(&self.path)?;

@@ -11,6 +11,7 @@ mod line_endings;
 mod run_folder;
 mod running;
 mod staging;
+mod terms;
 mod usage;
 
 use std::ffi::OsString;
@@ -24,6 +25,7 @@ use sexton_net::{self as net, Mask};
 use sexton_workflow::{Output, Step, StepKind, Usage, Variables};
 use tokio_util::sync::CancellationToken;
 
+use crate::confine::{self, Confiner};
 use crate::descriptors::{self, retry_open};
 use crate::executor::interruption;
 use crate::job::Failure;
@@ -36,6 +38,7 @@ use environment::Environment;
 use folders::StepFile;
 pub use folders::{FolderFate, Folders};
 use running::Running;
+use terms::Terms;
 use usage::UsageReader;
 
 /// A longer script goes into a file, well before the system's limit on an argument.
@@ -50,6 +53,7 @@ pub struct Processes {
     /// What templates read as `env`.
     pub inherited: Variables,
     user: Option<User>,
+    confiner: Confiner,
     /// The `HOME` that commands inherit.
     home: Option<PathBuf>,
     /// The `PYTHONPATH` that commands inherit, if `pass_env` names it.
@@ -65,6 +69,7 @@ impl Processes {
         let (home, bash) = (environment.get("HOME").map(Into::into), environment.bash());
         let python_path = environment.get("PYTHONPATH").map(|it| it.to_string_lossy().into());
         let inherited = environment.for_templates();
+        let confiner = Confiner::new(&settings, environment.get("PATH").unwrap_or_default());
         let Environment { variables, user } = environment;
         Ok(Self {
             storage: None,
@@ -75,6 +80,7 @@ impl Processes {
             folders: Folders::new(&settings.work_dir, user.as_ref())?,
             supervisor: Client::new(settings.supervisor, variables)?,
             user,
+            confiner,
             open_files: descriptors::original_limit(),
             grace: settings.stop_grace,
         })
@@ -89,11 +95,13 @@ impl Processes {
         usage: &mut Option<Usage>,
         stop: &CancellationToken,
     ) -> Result<Outcome, Failure> {
-        let mut output_file = self.folders.step_file("output");
-        let mut usage_reader = UsageReader::new(self.folders.step_file("usage"));
-        let (argv, script_file) = self.argv(job, step)?;
+        let terms = self.terms(job)?;
+        let mut output_file = terms.step_file("output");
+        let mut usage_reader = UsageReader::new(terms.step_file("usage"));
+        let (argv, script_file) = self.argv(job, step, &terms)?;
         let run_dir = self.folders.path_of(job.scope.run.id);
-        let mut env = variables(job, step, &run_dir, &output_file, &usage_reader.file)?;
+        let mut env = terms.env.clone();
+        env.extend(variables(job, step, &run_dir, &output_file, &usage_reader.file)?);
         let directory = self.directory(job, step, &env)?;
         let artifacts = Wanted::all(job, step, &directory, &run_dir)?;
         if let StepKind::Run { script, shell, .. } = &step.kind
@@ -105,7 +113,8 @@ impl Processes {
             argv,
             directory,
             env,
-            user: self.user.clone(),
+            user: terms.user.clone(),
+            confinement: terms.enforced(job)?,
             open_files: self.open_files,
             grace: self.grace,
         };
@@ -113,26 +122,29 @@ impl Processes {
             [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, mask));
         let message = launch.encode().map_err(not_started)?;
         let start = async {
-            let folder = self.prepare_folder(job, link).await?;
+            let folder = self.prepare_folder(job, terms.user.as_ref(), link).await?;
+            let own = self.prepare_annex(job, &terms)?;
             if let Some((file, script)) = &script_file {
                 retry_open(|| file.write(script)).await?;
             }
             io::Result::Ok((
-                Running::start(&self.supervisor, self.user.as_ref(), message).await?,
+                Running::start(&self.supervisor, terms.user.as_ref(), message).await?,
                 folder,
+                own,
             ))
         };
         let Some(started) = stop.run_until_cancelled(start).await else {
             return Ok(Outcome::Stopped);
         };
-        let (running, folder) = started.map_err(not_started)?;
+        let (running, folder, _own) = started.map_err(not_started)?;
         let interruption = interruption(job.time_limit, stop);
         let (termination, interrupted) =
             running.watch(&mut captures, &mut usage_reader, link, interruption).await;
         *usage = Some(usage_reader.read_last().await);
         let has_run = !matches!(termination, Termination::NotStarted(_));
         let kept = if has_run && !artifacts.is_empty() {
-            let keeping = Keeping { processes: self, folder: &folder, job, step, link, mask };
+            let (user, bounds) = (terms.user.clone(), terms.bounds(job).into());
+            let keeping = Keeping { processes: self, folder: &folder, job, step, link, mask, user, bounds };
             Box::pin(keeping.keep(artifacts, stop)).await
         } else {
             Ok(())
@@ -152,15 +164,16 @@ impl Processes {
             Some(line) => Failure::new(reason, format!("{how}: {}", net::shorten(&line, 500))),
             None => Failure::new(reason, how),
         };
+        let explain = |failure| confine::explain(job, link, failure, &[stdout.raw(), stderr.raw()]);
         match (termination, interrupted) {
             (Termination::Exited(0), _) => kept?,
             (Termination::Exited(code), _) => {
-                return Err(failed("exit_code", format!("it exited with code {code}")));
+                return Err(explain(failed("exit_code", format!("it exited with code {code}"))));
             }
             (Termination::Signaled(signal), _) => {
                 return Err(failed("signal", format!("it was killed by {signal}")));
             }
-            (Termination::NotStarted(why), _) => return Err(Failure::new("not_started", why)),
+            (Termination::NotStarted(why), _) => return Err(explain(Failure::new("not_started", why))),
             (_, Some(interrupted)) => return interrupted,
             (Termination::Abandoned | Termination::Stopped, None) => {
                 let why = "it was killed, as the server's lease lapsed or its supervisor died";
@@ -196,6 +209,7 @@ impl Processes {
         &self,
         job: &Job,
         step: &'s Step,
+        terms: &Terms,
     ) -> Result<(Vec<OsString>, Option<ScriptFile<'s>>), Failure> {
         let (script, shell) = match &step.kind {
             StepKind::Run { script, shell, .. } => (script, interpreter::of(script, shell)),
@@ -208,7 +222,7 @@ impl Processes {
         let mut argv: Vec<OsString> = shell.iter().map(Into::into).collect();
         match shell.last() {
             None => {
-                argv.extend([self.bash.clone().into(), "-eo".into(), "pipefail".into()]);
+                argv.extend([terms.bash.clone().into(), "-eo".into(), "pipefail".into()]);
                 if script.len() <= LONGEST_INLINE {
                     // The last word is `$0`, which bash puts before its error messages.
                     argv.extend(["-c", "--", script, &step.id].map(Into::into));
@@ -224,7 +238,7 @@ impl Processes {
             }
             Some(_) => {}
         }
-        let file = self.folders.step_file("script");
+        let file = terms.step_file("script");
         argv.push(file.path.clone().into());
         Ok((argv, Some((file, script))))
     }
@@ -237,7 +251,8 @@ impl Processes {
         link: &impl Link,
     ) -> Result<PathBuf, Failure> {
         if job.folder.is_none() {
-            Box::pin(self.prepare_folder(job, link)).await.map_err(not_started)?;
+            let user = self.terms(job)?.user;
+            Box::pin(self.prepare_folder(job, user.as_ref(), link)).await.map_err(not_started)?;
         }
         self.directory(job, step, &[])
     }

@@ -13,8 +13,10 @@ use tokio::sync::OnceCell;
 
 use super::Processes;
 use super::artifacts::Kept;
+use super::folders::make_private;
 use super::line_endings::mend_script;
 use super::staging::Staging;
+use crate::supervisor::protocol::User;
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
 /// What the executions of one run share on this node.
@@ -30,23 +32,24 @@ impl Processes {
     pub(super) async fn prepare_folder(
         &self,
         job: &Job,
+        user: Option<&User>,
         link: &impl Link,
     ) -> io::Result<Arc<RunFolder>> {
         let run = job.scope.run.id;
         let (folder, path) = (self.folders.of_run(run), self.folders.path_of(run));
-        folder.filled.get_or_try_init(|| Box::pin(self.fill(job, &path, link))).await?;
+        folder.filled.get_or_try_init(|| Box::pin(self.fill(job, user, &path, link))).await?;
         // Every time, as a step may have removed it.
-        self.folders.make_private(&path)?;
+        make_private(&path, user)?;
         Ok(folder)
     }
 
-    async fn fill(&self, job: &Job, path: &Path, link: &impl Link) -> io::Result<()> {
+    async fn fill(&self, job: &Job, user: Option<&User>, path: &Path, link: &impl Link) -> io::Result<()> {
         let has_artifacts = job.workflow.steps.iter().any(|step| !step.artifacts.is_empty());
         let bundle = job.workflow.bundle.as_ref();
         if (job.continues.is_empty() && !has_artifacts && bundle.is_none()) || path.exists() {
             return Ok(());
         }
-        let staging = Arc::new(self.folders.stage()?);
+        let staging = Arc::new(self.folders.stage(user)?);
         let earlier = job.continues.iter().copied().find(|run| self.folders.path_of(*run).is_dir());
         if let Some(run) = job.continues.first().filter(|_| earlier.is_none()) {
             let note = format!("this node has no folder of run {run}, so it makes a new one\n");
@@ -58,7 +61,7 @@ impl Processes {
             fetch(storage, artifacts, &staging).await?;
         }
         if let Some(run) = earlier {
-            let (to, from, user) = (staging.clone(), self.folders.path_of(run), self.user.clone());
+            let (to, from, user) = (staging.clone(), self.folders.path_of(run), user.cloned());
             let denied = blocking(move || to.copy_folder(&from, user.as_ref())).await?;
             if denied > 0 {
                 let note =

@@ -88,9 +88,12 @@ fn start(pipes: &Pipes, lifeline: &Stdin) -> io::Result<Option<ProcessTree>> {
         .stdin(Stdio::null())
         .stdout(pipes.stdout.try_clone()?)
         .stderr(pipes.stderr.try_clone()?);
-    if let Some(user) = launch.user {
-        // SAFETY: this process has a single thread, so its child may call anything.
+    if let Some(user) = launch.user.clone() {
+        // SAFETY: no other thread here holds a lock that this takes.
         unsafe { command.pre_exec(move || become_user(&user, &launch.directory)) };
+    }
+    if let Some(confinement) = launch.confinement {
+        confinement.apply(&mut command, launch.user.as_ref())?;
     }
     let blocked = SigSet::thread_get_mask()?;
     SigSet::empty().thread_set_mask()?;

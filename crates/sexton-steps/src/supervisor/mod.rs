@@ -11,7 +11,8 @@
 //! nothing; elsewhere it knows only the step's process group. Its *lifeline* is a socket whose
 //! other end only the supervisor holds.
 //!
-//! The supervisor and the keepers each have a single thread, which makes forking safe.
+//! The supervisor and the keepers each have a single thread, which makes forking safe. A confined
+//! step adds a broker's thread to its keeper, which takes no lock that a child needs.
 //!
 //! - If the server dies, each step's control socket closes, and its keeper kills it at once.
 //! - If the server hangs and its lease lapses, the supervisor closes the lifelines, with the same

@@ -107,6 +107,7 @@ pub struct Launch {
     pub env: Vec<(String, String)>,
     pub directory: PathBuf,
     pub user: Option<User>,
+    pub confinement: Option<crate::confine::Confinement>,
     /// The soft limit on open files that the server was started with.
     pub open_files: u64,
     /// The time between TERM and KILL.

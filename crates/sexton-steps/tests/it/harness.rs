@@ -100,6 +100,7 @@ pub fn job(mut step: Value) -> Job {
         },
         model: None,
         providers: Arc::default(),
+        sandbox: Default::default(),
         time_limit: None,
         schema_gating: true,
         folder: None,

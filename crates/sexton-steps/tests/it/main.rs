@@ -1,5 +1,7 @@
 mod artifacts;
 mod commands;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod harness;
 mod http;
 mod llm;

@@ -13,6 +13,8 @@ mod check;
 mod clocks;
 mod cluster;
 mod commands;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod control_flow;
 mod crashes;
 mod databases;
