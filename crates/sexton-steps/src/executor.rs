@@ -45,7 +45,16 @@ impl Settings {
         let (work_dir, stop_grace) = (work_dir.into(), Duration::from_secs(10));
         let (pass_env, run_as, data_dir, hidden) = Default::default();
         let newest_landlock = u8::MAX;
-        Self { pass_env, run_as, work_dir, data_dir, hidden, newest_landlock, supervisor, stop_grace }
+        Self {
+            pass_env,
+            run_as,
+            work_dir,
+            data_dir,
+            hidden,
+            newest_landlock,
+            supervisor,
+            stop_grace,
+        }
     }
 }
 
@@ -193,7 +202,9 @@ impl Executor {
                 };
                 let bounds = self.processes.terms(job)?.bounds(job);
                 // A share that hangs must not keep the step from being stopped.
-                let poll = tokio::task::spawn_blocking(move || file_wait::poll(&folder, &pattern, &bounds));
+                let poll = tokio::task::spawn_blocking(move || {
+                    file_wait::poll(&folder, &pattern, &bounds)
+                });
                 let polled = tokio::select! {
                     polled = poll => polled.map_err(|error| Failure::new("internal", error.to_string()))?,
                     () = stop.cancelled() => return Ok(Outcome::Stopped),

@@ -8,8 +8,8 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::Pause;
-pub use sexton_workflow::Sandbox;
 use sexton_store::{Concerned, ProjectPauses, Sandboxes};
+pub use sexton_workflow::Sandbox;
 use sexton_workflow::{Named, Problems};
 use utoipa::ToSchema;
 
@@ -97,7 +97,12 @@ async fn reply(app: &App, name: String) -> Result<Response, Error> {
 }
 
 /// `old` are the project's paths so far, which stay as they are. It blocks.
-fn check_paths(app: &App, field: &str, paths: &mut Vec<PathBuf>, old: &[PathBuf]) -> Result<(), Error> {
+fn check_paths(
+    app: &App,
+    field: &str,
+    paths: &mut Vec<PathBuf>,
+    old: &[PathBuf],
+) -> Result<(), Error> {
     if paths.len() > MOST_PATHS {
         return Err(Error::invalid(field, format!("the limit is {MOST_PATHS} paths")));
     }

@@ -126,7 +126,8 @@ impl Confiner {
         let mut system = Vec::from_iter(system.chain(packages.map(Into::into)));
         system.sort();
         system.dedup_by(|inner, outer| inner.starts_with(outer));
-        hidden.extend(SETTINGS.iter().flat_map(|folder| private_entries(&resolve(folder.as_ref()))));
+        hidden
+            .extend(SETTINGS.iter().flat_map(|folder| private_entries(&resolve(folder.as_ref()))));
         Survey { system, hidden, programs }
     }
 }

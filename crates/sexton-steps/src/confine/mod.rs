@@ -19,7 +19,7 @@ use linux as system;
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
@@ -105,7 +105,10 @@ impl Bounds {
 
     /// The path may hold links, or not exist yet. It blocks.
     pub fn allow(&self, path: &Path) -> bool {
-        self.0.as_ref().is_none_or(|(confinement, _)| confinement.may_read(&resolve(path)))
+        self.0.as_ref().is_none_or(|(confinement, _)| {
+            let real = resolve(path);
+            confinement.may_read(&real) && real.components().all(|it| it != Component::ParentDir)
+        })
     }
 
     /// As [`Self::allow`], with the reason for a refusal.

@@ -169,7 +169,8 @@ impl<L: Link> Keeping<'_, L> {
         let last = self.folder.kept.0.lock().entry(path.into()).or_default().clone();
         let mut last = last.lock().await;
         let (user, bounds) = (self.user.clone(), self.bounds.clone());
-        let open = move || open_as(user.as_ref(), &real).and_then(|it| bounds.check(&it.0).map(|()| it));
+        let open =
+            move || open_as(user.as_ref(), &real).and_then(|it| bounds.check(&it.0).map(|()| it));
         let (file, meta) = match blocking(open).await {
             Ok(opened) => opened,
             // A step that runs at the same time has removed it.

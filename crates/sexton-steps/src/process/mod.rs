@@ -143,8 +143,9 @@ impl Processes {
         *usage = Some(usage_reader.read_last().await);
         let has_run = !matches!(termination, Termination::NotStarted(_));
         let kept = if has_run && !artifacts.is_empty() {
-            let (user, bounds) = (terms.user.clone(), terms.bounds(job).into());
-            let keeping = Keeping { processes: self, folder: &folder, job, step, link, mask, user, bounds };
+            let (user, bounds) = (terms.reader(), terms.bounds(job).into());
+            let keeping =
+                Keeping { processes: self, folder: &folder, job, step, link, mask, user, bounds };
             Box::pin(keeping.keep(artifacts, stop)).await
         } else {
             Ok(())
@@ -173,7 +174,9 @@ impl Processes {
             (Termination::Signaled(signal), _) => {
                 return Err(failed("signal", format!("it was killed by {signal}")));
             }
-            (Termination::NotStarted(why), _) => return Err(explain(Failure::new("not_started", why))),
+            (Termination::NotStarted(why), _) => {
+                return Err(explain(Failure::new("not_started", why)));
+            }
             (_, Some(interrupted)) => return interrupted,
             (Termination::Abandoned | Termination::Stopped, None) => {
                 let why = "it was killed, as the server's lease lapsed or its supervisor died";

@@ -43,7 +43,13 @@ impl Processes {
         Ok(folder)
     }
 
-    async fn fill(&self, job: &Job, user: Option<&User>, path: &Path, link: &impl Link) -> io::Result<()> {
+    async fn fill(
+        &self,
+        job: &Job,
+        user: Option<&User>,
+        path: &Path,
+        link: &impl Link,
+    ) -> io::Result<()> {
         let has_artifacts = job.workflow.steps.iter().any(|step| !step.artifacts.is_empty());
         let bundle = job.workflow.bundle.as_ref();
         if (job.continues.is_empty() && !has_artifacts && bundle.is_none()) || path.exists() {

@@ -9,6 +9,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use nix::unistd::{Gid, Uid};
+
 use super::folders::{StepFile, make_private, random_name};
 use super::{Processes, environment, not_started};
 use crate::Job;
@@ -32,6 +34,14 @@ impl Terms {
     /// Names a file for this execution, without making it: most steps never write theirs.
     pub fn step_file(&self, extension: &str) -> StepFile {
         StepFile::new(self.files.join(random_name()).with_extension(extension), self.user.as_ref())
+    }
+
+    /// Whose permissions hold for what the server reads on the command's behalf. A confined root has
+    /// no privileges, unlike the server.
+    pub fn reader(&self) -> Option<User> {
+        let is_bare_root = self.confinement.is_some() && Uid::effective().is_root();
+        let root = || User { name: c"root".into(), uid: 0, gid: Gid::effective().as_raw() };
+        self.user.clone().or_else(|| is_bare_root.then(root))
     }
 
     pub fn bounds(&self, job: &Job) -> Bounds {
@@ -79,7 +89,8 @@ impl Processes {
         }
         if job.is_confined() {
             let mut confinement = self.confiner.confinement(&job.sandbox);
-            for (variable, folder) in [("HOME", annex.join("home")), ("TMPDIR", annex.join("tmp"))] {
+            for (variable, folder) in [("HOME", annex.join("home")), ("TMPDIR", annex.join("tmp"))]
+            {
                 terms.set(variable, &folder);
                 terms.needed.push(folder);
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// An empty folder to run `sexton` in.
-pub struct Folder(TempDir);
+pub struct Folder(TempDir, Option<u32>);
 
 #[derive(Debug)]
 pub struct Done {
@@ -31,9 +31,21 @@ impl Done {
 
 impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(TempDir::new().unwrap());
+        let folder = Self(TempDir::new().unwrap(), None);
         files.iter().for_each(|(name, text)| folder.write(name, text));
         folder
+    }
+
+    /// Gives the folder to another user, who then runs Sexton in it. Only root can.
+    pub fn of_user(self, uid: u32) -> Self {
+        // The user may be unable to reach the place where it was built.
+        let (built, own) = (env!("CARGO_BIN_EXE_sexton"), self.path().join("sexton"));
+        let owner = uid.to_string();
+        assert!(
+            Command::new("chown").args(["-R", &owner]).arg(self.path()).status().unwrap().success()
+        );
+        std::fs::hard_link(built, &own).or_else(|_| std::fs::copy(built, &own).map(drop)).unwrap();
+        Self(self.0, Some(uid))
     }
 
     pub fn write(&self, name: &str, text: &str) {
@@ -51,7 +63,11 @@ impl Folder {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_sexton").as_ref());
+        let own = self.1.map(|_| self.path().join("sexton"));
+        let mut command = self.program(&own.unwrap_or(env!("CARGO_BIN_EXE_sexton").into()));
+        if let Some(uid) = self.1 {
+            std::os::unix::process::CommandExt::uid(&mut command, uid);
+        }
         command.args(arguments);
         command
     }

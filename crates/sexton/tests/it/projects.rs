@@ -47,7 +47,7 @@ impl<'a> Holder<'a> {
         list["items"].as_array().unwrap().iter().map(|item| item[field].clone()).collect()
     }
 
-    fn sexton(&self, arguments: &[&str]) -> crate::Done {
+    pub fn sexton(&self, arguments: &[&str]) -> crate::Done {
         let mut command = self.server.command(arguments);
         crate::Done::of(
             command.env("SEXTON_TOKEN", &self.secret).env("SEXTON_URL", &self.server.url),

@@ -125,7 +125,11 @@ impl Broker {
         change.make(&file, status.st_mode & libc::S_IFMT, &caller).map(|()| 0)
     }
 
-    fn check_target(&self, number: c_long, [first, second, third, ..]: [i32; 6]) -> nix::Result<()> {
+    fn check_target(
+        &self,
+        number: c_long,
+        [first, second, third, ..]: [i32; 6],
+    ) -> nix::Result<()> {
         const IOPRIO_WHO_PROCESS: i32 = 1;
         let target = match number {
             libc::SYS_setpriority if first == libc::PRIO_PROCESS as i32 => second,
@@ -161,7 +165,8 @@ fn parent_of(process: Pid) -> Option<Pid> {
 
 fn member_of(group: Pid) -> Option<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
+    let all =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
     [group].into_iter().chain(all).find(|process| getpgid(Some(*process)) == Ok(group))
 }
 
@@ -206,7 +211,9 @@ impl Change {
                 Self::Mode(_) if kind == libc::S_IFLNK => return Err(Errno::EOPNOTSUPP.into()),
                 Self::Mode(mode) if kind == libc::S_IFDIR => libc::chmod(own, mode as _),
                 // Whoever ran such a program would not be confined.
-                Self::Mode(mode) => libc::chmod(own, mode as u32 & !(libc::S_ISUID | libc::S_ISGID)),
+                Self::Mode(mode) => {
+                    libc::chmod(own, mode as u32 & !(libc::S_ISUID | libc::S_ISGID))
+                }
                 Self::Owner(uid, gid) => {
                     match libc::fchownat(fd, empty, uid as _, gid as _, AT_EMPTY_PATH) {
                         // As root, `tar` and `cp` expect to give files away, and fail otherwise.

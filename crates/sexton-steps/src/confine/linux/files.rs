@@ -90,6 +90,9 @@ impl Rules {
     }
 
     fn add(&mut self, file: &OwnedFd, rights: BitFlags<AccessFs>) -> io::Result<()> {
-        (&mut self.ruleset).add_rule(PathBeneath::new(file, rights)).map(drop).map_err(io::Error::other)
+        (&mut self.ruleset)
+            .add_rule(PathBeneath::new(file, rights))
+            .map(drop)
+            .map_err(io::Error::other)
     }
 }

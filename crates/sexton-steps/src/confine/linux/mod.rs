@@ -32,7 +32,11 @@ pub fn landlock_version() -> u8 {
     u8::try_from(version).ok().filter(|_| matches!(filtered, Ok(Ok(_)))).unwrap_or(0)
 }
 
-pub fn apply(confinement: Confinement, command: &mut Command, user: Option<&User>) -> io::Result<()> {
+pub fn apply(
+    confinement: Confinement,
+    command: &mut Command,
+    user: Option<&User>,
+) -> io::Result<()> {
     let (ruleset, pinned) = files::ruleset(&confinement)?;
     let (filter, mut ruleset) = (Filter::new(confinement.landlock), Some(ruleset));
     let ((ours, theirs), group) = (UnixStream::pair()?, getpgrp());
@@ -85,7 +89,9 @@ fn receive(socket: &UnixStream) -> nix::Result<OwnedFd> {
     let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), flags)?;
     match message.cmsgs()?.next() {
         // SAFETY: the kernel has just opened it for us, and nothing else owns it.
-        Some(ControlMessageOwned::ScmRights(passed)) => Ok(unsafe { OwnedFd::from_raw_fd(passed[0]) }),
+        Some(ControlMessageOwned::ScmRights(passed)) => {
+            Ok(unsafe { OwnedFd::from_raw_fd(passed[0]) })
+        }
         _ => Err(Errno::EPIPE),
     }
 }
