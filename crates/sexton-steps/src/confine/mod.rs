@@ -168,9 +168,11 @@ pub fn explain(job: &Job, link: &impl Link, failure: Failure, printed: &[&[u8]])
     }
     link.log(Stream::System, advice(job) + "\n");
     let ends = printed.iter().map(|bytes| &bytes[bytes.len().saturating_sub(TAIL)..]);
-    let mut texts = ends.chain([failure.message.as_bytes()]).map(String::from_utf8_lossy);
-    let is_denial = |text: String| DENIALS.iter().any(|denial| text.contains(denial));
-    if !texts.any(|text| is_denial(text.to_lowercase())) {
+    let is_denial = |bytes: &[u8]| {
+        let text = String::from_utf8_lossy(bytes).to_lowercase();
+        DENIALS.iter().any(|denial| text.contains(denial))
+    };
+    if !ends.chain([failure.message.as_bytes()]).any(is_denial) {
         return failure;
     }
     let message = format!("{}. {}", failure.message.trim_end_matches('.'), advice(job));
