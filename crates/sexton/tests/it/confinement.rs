@@ -45,7 +45,7 @@ fn an_editors_command_reaches_nothing_of_the_servers() {
         let earlier = server.submit("earlier");
         server.run_when(earlier, "failed");
         let tries = format!(
-            r#"git init -q . && python3 -c 'open("a", "w")' && touch ~/a "$TMPDIR/a"
+            r#"git init -q . && python3 -c 'open("a", "w")' && touch ~/a && rm "$(mktemp)"
             curl -fsS --noproxy '*' -o answer {}/healthz
             cd {home}
             for file in .sexton/sexton.db .sexton/work/runs/{earlier}/left sexton.toml notes \
@@ -97,10 +97,9 @@ fn only_what_an_admin_or_a_watched_file_has_saved_is_trusted(database: TestDatab
         let (status, attached) =
             editor.call("POST", "/workflows/watched/triggers?kind=monitor", probe);
         assert_eq!(status, 200, "{attached}");
-        let path = format!("/workflows/watched/triggers/{}", attached["id"].as_str().unwrap());
-        eventually("the probe to be denied", || {
-            is_denied(&server.get(&path).to_string()).then_some(())
-        });
+        let probed =
+            eventually("a probe to fail", || server.runs("workflow=watched&status=failed").pop());
+        assert!(is_denied(probed["message"].as_str().unwrap()), "{probed}");
 
         assert!(result(&server, "watched").ends_with("workflows\n#"));
         editor.deploy("watched", script("pwd"));
