@@ -8,4 +8,4 @@ mod trigger;
 pub use actions::RunAction;
 pub use run::{ParentView, RunView};
 pub use step::{ApprovalView, ItemCounts, ItemView, StepView, TryView, WaitKind, WaitView};
-pub use trigger::{Obstacle, ObstacleKind, RunTimeView, TriggerView, describe};
+pub use trigger::{CoverageEnd, Obstacle, ObstacleKind, RunTimeView, TriggerView, describe};

@@ -76,6 +76,8 @@ impl StoredWorkflow {
             state: TriggerStatus::NeedsAttention,
             message: Some(problem.clone()),
             pause: None,
+            booked_pauses: Vec::new(),
+            coverage_end: None,
             obstacle: None,
             why_not_runnable: Some(problem.clone()),
             description: "Cannot be read".into(),

@@ -350,6 +350,10 @@ steps:
   - { id: pay, run: 'echo key $KEY >&2; exit $CODE' }";
     server.deploy("pay", text);
     let mut assistant = Assistant::new(&server, TOKEN, Transport::Http);
+    let from = "2090-01-07T22:00:00+02:00";
+    let booked = assistant.ok("pause", json!({ "workflow": "pay", "from": from }));
+    assert_eq!(booked["booked_pauses"][0]["since"], "2090-01-07T20:00:00Z");
+    assistant.ok("pause", json!({ "workflow": "pay", "from": from, "resume": true }));
     assistant.ok("pause", json!({ "workflow": "pay", "why": "audit" }));
     let started = assistant.ok("start_run", json!({ "workflow": "pay", "inputs": { "code": 3 } }));
     assert_eq!(started["status"], "paused");

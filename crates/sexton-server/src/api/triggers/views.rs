@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sexton_core::{Obstacle, ObstacleKind, Pause, TriggerState, TriggerView};
+use sexton_core::{Obstacle, ObstacleKind, PauseScope, TriggerState, TriggerView};
 use sexton_store::{Settings, StoredWorkflow, VaultKind};
 use sexton_workflow::{Problems, Scope, Trigger, TriggerKind, TriggerScope};
 
@@ -56,21 +56,22 @@ impl TriggerViews {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => &[],
         };
         let secret = secrets.iter().find(|it| self.vault.secret(&current.project, it).is_none());
-        let paused = |what: &str, pause: Option<&Pause>| {
-            let Pause { by, .. } = pause.filter(|pause| pause.holds_at(self.now))?;
+        let paused = |scope: PauseScope| {
+            let mut pauses = self.settings.rules.pauses(state);
+            let by = &pauses.find(|it| it.scope == scope && it.holds_at(self.now))?.pause.by;
             let effect = match trigger.kind {
                 TriggerKind::Monitor(_) => "it does not probe",
                 _ => "its runs wait",
             };
-            Some(format!("the {what} was paused by {by}, so {effect}"))
+            Some(format!("the {scope} was paused by {by}, so {effect}"))
         };
-        let project_pause = self.settings.rules.project_pauses.get(&state.project);
         [
             (FileMissing, file),
             (InputsUnfit, unfit),
             (SecretMissing, secret.map(|name| self.vault.missing(VaultKind::Secret, name))),
-            (WorkflowPaused, paused("workflow", state.pause.as_deref())),
-            (ProjectPaused, paused("project", project_pause)),
+            (WorkflowPaused, paused(PauseScope::Workflow)),
+            (ProjectPaused, paused(PauseScope::Project)),
+            (InstallationPaused, paused(PauseScope::Installation)),
         ]
         .into_iter()
         .find_map(|(kind, message)| Some(Obstacle { kind, message: message? }))

@@ -142,3 +142,6 @@ export function instant(local?: string) {
   while (local.length > 10 && clock(before()) >= asUtc) at.setTime(+before());
   return at.toJSON() || undefined;
 }
+
+/** Whether a calendar with this last day runs out within the time that schedules warn of it. */
+export const endsSoon = (lastDay: string) => lastDay <= addDays(today(), 90);

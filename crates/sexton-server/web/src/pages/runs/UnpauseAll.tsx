@@ -1,8 +1,9 @@
 import { List, ScrollArea } from "@mantine/core";
 import { IconPlayerPlay } from "@tabler/icons-react";
-import { useState } from "react";
+import { use, useState } from "react";
 import { api, named } from "@/api/client";
 import { get } from "@/api/hooks";
+import { can, Me } from "@/api/session";
 import type { Schemas } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { describePause } from "@/parts/pauses";
@@ -10,16 +11,21 @@ import { ConfirmDialog, Control } from "@/ui/buttons";
 import { Titled } from "@/ui/text";
 
 interface Paused {
-  kind: "projects" | "workflows";
+  kind: "installation" | "projects" | "workflows";
   name: string;
   pause: Schemas["Pause"];
 }
 
-async function findPaused() {
+async function findPaused(withInstallation: boolean) {
   const found: Paused[] = [];
-  const add = (kind: Paused["kind"], items: Pick<Schemas["ProjectView"], "name" | "pause">[]) =>
+  const add = (kind: Paused["kind"], items: { name: string; pause?: Paused["pause"] | null }[]) =>
     items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
-  add("projects", (await get("/projects")).items);
+  const ofAll = withInstallation ? (await get("/pause")).pause : null;
+  add("installation", [{ name: "The whole installation", pause: ofAll }]);
+  add(
+    "projects",
+    (await get("/projects")).items.filter(({ pause }) => pause?.scope === "project"),
+  );
   let cursor: string | undefined;
   do {
     const page = await get("/workflows", { query: { held: true, limit: 1000, cursor } });
@@ -30,13 +36,19 @@ async function findPaused() {
 }
 
 async function resume(paused: Paused[]) {
-  for (const { kind, name } of paused) await api.POST(`/${kind}/{name}/resume`, named(name));
+  for (const { kind, name } of paused)
+    await (kind === "installation"
+      ? api.POST("/resume")
+      : api.POST(`/${kind}/{name}/resume`, named(name)));
 }
 
 /** Resumes what its dialog lists, and not what somebody pauses while the dialog is open. */
 export function UnpauseAll() {
   const [paused, setPaused] = useState<Paused[]>();
-  const find = useAction(findPaused, { then: (found) => found.length > 0 && setPaused(found) });
+  const me = use(Me);
+  const find = useAction(() => findPaused(Boolean(me && can(me, "operator", null))), {
+    then: (found) => found.length > 0 && setPaused(found),
+  });
   const body = (
     <>
       These are resumed, and their held runs start. Closed run windows stay closed.
