@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Input, Notice};
+use sexton_core::{Action, Input, Notice};
 use sexton_steps::{Host, Workers};
 use sexton_store::NextDue;
 
@@ -27,6 +27,8 @@ const WORKER_WAIT: Duration = Duration::from_millis(250);
 const MOST_LATENESS: SignedDuration = SignedDuration::from_secs(10);
 /// The longest that a pass waits for more workers to free up, while work is waiting for them.
 const GATHER: Duration = Duration::from_millis(4);
+/// The longest that unhurried reports wait for another message, while nothing is due.
+const UNHURRIED: Duration = Duration::from_millis(10);
 /// The scheduler tidies up only if nothing is due for this long.
 const QUIET: Duration = Duration::from_millis(500);
 const TIDY_EVERY: Duration = Duration::from_secs(2);
@@ -121,14 +123,17 @@ impl<H: Host> Scheduler<H> {
 
     /// Takes every message that has arrived, and waits up to `sleep` if there is none.
     fn receive(&mut self, sleep: Duration) {
+        let wakes_at = Instant::now() + sleep;
         let first = match self.messages.recv_timeout(sleep) {
             Ok(message) => message,
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return,
         };
         let mut next = Some(first);
+        let mut waits_until = Some(wakes_at.min(Instant::now() + UNHURRIED));
         while let Some(message) = next {
+            waits_until.take_if(|_| !matches!(message, Message::UnhurriedReport(..)));
             match message {
-                Message::Report(workflow, input) => {
+                Message::Report(workflow, input) | Message::UnhurriedReport(workflow, input) => {
                     if let Input::Finished(execution, _) = &input {
                         self.workers.finished(workflow, *execution);
                     }
@@ -147,7 +152,10 @@ impl<H: Host> Scheduler<H> {
                 Message::Begin => self.has_begun = true,
                 Message::Nudge => self.handle.heard_nudge(),
             }
-            next = self.messages.try_recv().ok();
+            next = match waits_until.and_then(|at| at.checked_duration_since(Instant::now())) {
+                Some(wait) => self.messages.recv_timeout(wait).ok(),
+                None => self.messages.try_recv().ok(),
+            };
         }
     }
 
@@ -170,6 +178,13 @@ impl<H: Host> Scheduler<H> {
         let now = Instant::now();
         if now >= at {
             self.workers.stop_all();
+        }
+        if self.workers.is_idle() && now >= self.lingers_until {
+            if self.handle.end_holds() && now < at {
+                return false;
+            }
+            // The last holder may have sent a report just now.
+            self.receive(Duration::ZERO);
         }
         let is_stored = self.mailbox.is_empty() && self.in_doubt.is_none();
         let done = (self.workers.is_idle() && is_stored) || now >= at + LAST_WAIT;
@@ -278,7 +293,8 @@ impl<H: Host> Scheduler<H> {
             self.workers.renew_lease(began);
         }
         self.next_due = pass.next_due;
-        self.started_steps = (!pass.actions.is_empty()).then(Instant::now);
+        let is_for_steps = |(_, action): &_| !matches!(action, Action::Answer { .. });
+        self.started_steps = pass.actions.iter().any(is_for_steps).then(Instant::now);
         self.workers.act(std::mem::take(&mut pass.actions));
         self.handle.metrics().record(&pass, began.elapsed(), self.workers.running());
         let commands = !pass.answers.is_empty();

@@ -1,11 +1,13 @@
 //! Connects the workers to the server: steps get their values from the database and their secrets
 //! from the vault, and report to the scheduler.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-use sexton_core::{ExecutionId, Input, Outcome, Start, WorkflowId};
-use sexton_steps::{Host, Job, Stream};
+use sexton_core::{CallAnswer, ExecutionId, Input, NodeId, Outcome, Start, Ticket, WorkflowId};
+use sexton_steps::{Host, Job, Providers, Stream, gateway};
 use sexton_store::LogChunk;
 use tokio_util::sync::CancellationToken;
 
@@ -33,11 +35,13 @@ impl Host for StepHost {
                 Err(error) => return Err(failed("internal", error.detail)),
             }
         };
+        let (workflow, execution) = (start.workflow_id, start.execution);
         let providers = vault.providers_of(&start.workflow.project);
         let mut job = Job::new(start, providers, &self.0.store.id);
         job.sandbox = vault.sandbox(&job.workflow.project).clone();
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
+        self.0.gateway.admit(&mut job, workflow, execution);
         Ok(job)
     }
 
@@ -48,6 +52,35 @@ impl Host for StepHost {
 
     fn report(&self, workflow: WorkflowId, report: Input) {
         self.0.scheduler.report(workflow, report);
+    }
+
+    fn answer(&self, ticket: Ticket, answer: CallAnswer) {
+        self.0.gateway.answer(ticket, answer);
+    }
+}
+
+impl gateway::Backend for StepHost {
+    fn report(&self, workflow: WorkflowId, report: Input) {
+        self.0.scheduler.report(workflow, report);
+    }
+
+    fn report_unhurried(&self, workflow: WorkflowId, report: Input) {
+        self.0.scheduler.report_unhurried(workflow, report);
+    }
+
+    fn providers<'a>(&'a self, project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>> {
+        Box::pin(async move { Some(self.0.known_vault().await.ok()?.providers_of(project)) })
+    }
+
+    fn nodes(&self) -> BoxFuture<'_, Option<Vec<NodeId>>> {
+        Box::pin(async {
+            let nodes = self.0.read_at_once(|db| Ok(db.nodes()?)).await.ok()?;
+            Some(nodes.into_iter().map(|(id, ..)| id).collect())
+        })
+    }
+
+    fn hold(&self) -> Option<Arc<()>> {
+        self.0.scheduler.hold()
     }
 }
 

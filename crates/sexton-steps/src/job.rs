@@ -27,6 +27,10 @@ pub struct Job {
     pub providers: Arc<Providers>,
     /// What an admin has allowed its project's commands.
     pub sandbox: Sandbox,
+    /// Set by [`Gateway::admit`](crate::gateway::Gateway::admit) for a command with `models`.
+    pub gateway: Option<crate::gateway::Access>,
+    /// Whether a command's cost is capped, so that the usage which it reports needs a price.
+    pub caps_cost: bool,
     pub time_limit: Option<SignedDuration>,
     pub schema_gating: bool,
     /// The folder of the workflow's file. Commands work there, unless the workflow has `files`.
@@ -65,6 +69,8 @@ impl Job {
             model: start.model,
             providers,
             sandbox: Sandbox::default(),
+            gateway: None,
+            caps_cost: start.caps_cost,
             time_limit: start.time_limit,
             schema_gating: start.schema_gating,
             folder: start.folder,

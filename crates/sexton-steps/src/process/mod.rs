@@ -97,11 +97,12 @@ impl Processes {
     ) -> Result<Outcome, Failure> {
         let terms = self.terms(job)?;
         let mut output_file = terms.step_file("output");
-        let mut usage_reader = UsageReader::new(terms.step_file("usage"));
+        let mut usage_reader = UsageReader::new(terms.step_file("usage"), job);
         let (argv, script_file) = self.argv(job, step, &terms)?;
         let run_dir = self.folders.path_of(job.scope.run.id);
         let mut env = terms.env.clone();
         env.extend(variables(job, step, &run_dir, &output_file, &usage_reader.file)?);
+        env.extend(crate::gateway::variables(job, None)?);
         let directory = self.directory(job, step, &env)?;
         let artifacts = Wanted::all(job, step, &directory, &run_dir)?;
         if let StepKind::Run { script, shell, .. } = &step.kind

@@ -101,6 +101,8 @@ pub fn job(mut step: Value) -> Job {
         model: None,
         providers: Arc::default(),
         sandbox: Default::default(),
+        gateway: None,
+        caps_cost: false,
         time_limit: None,
         schema_gating: true,
         folder: None,
