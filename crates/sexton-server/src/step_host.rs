@@ -42,6 +42,7 @@ impl Host for StepHost {
         let providers = vault.providers_of(&start.workflow.project);
         let mut job = Job::new(start, providers, &self.0.store.id);
         job.command.iter_mut().for_each(|command| command.logged = logged);
+        job.sandbox = vault.sandbox(&job.workflow.project).clone();
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
         vault.give_secrets(&mut job).map_err(|message| failed("missing_secret", message))?;
         self.0.gateway.admit(&mut job, workflow, execution);

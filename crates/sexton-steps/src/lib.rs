@@ -4,6 +4,7 @@
 //! retries a step: the core decides that. Secrets are masked in every log, output and
 //! message.
 
+mod confine;
 pub mod descriptors;
 mod executor;
 mod file_wait;
@@ -20,6 +21,7 @@ pub mod supervisor;
 mod tether;
 mod workers;
 
+pub use confine::resolve;
 pub use executor::{Executor, Settings};
 pub use job::{CommandHandle, Job, Link, Stream};
 pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers, gateway};

@@ -19,6 +19,9 @@ use sexton_workflow::{Limits, Named, yaml};
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The file that these settings were read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     /// The watched folder.
     pub workflows: Option<PathBuf>,
     pub listen: SocketAddr,
@@ -96,6 +99,7 @@ pub struct LimitsConfig {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            file: None,
             workflows: None,
             listen: (Ipv4Addr::LOCALHOST, 7370).into(),
             public_url: None,
@@ -210,6 +214,7 @@ impl Config {
         let files =
             config.runners.values_mut().flat_map(|it| [&mut it.key_file, &mut it.kubeconfig]);
         files.flatten().for_each(|file| *file = folder.join(&file).to_string_lossy().into());
+        config.file = Some(std::path::absolute(path)?);
         Ok(config)
     }
 

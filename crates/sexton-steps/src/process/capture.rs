@@ -100,6 +100,11 @@ impl<'a> Capture<'a> {
         self.bytes.len()
     }
 
+    /// What is kept of the stream, not masked.
+    pub fn raw(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The stream as a step's output.
     pub fn output(&self) -> Output {
         let make = if self.is_incomplete { output::cut } else { output::text };

@@ -1,21 +1,23 @@
-//! The working directory: `runs/ID` for each run that needed a folder, `steps/` for the files that a
-//! command and the server exchange, and `spool/` for what no command may touch.
+//! The working directory: `runs/ID` for each run that needed a folder, `runs/ID.annex` for
+//! [some of them](super::terms), `steps/` for the files that a command and the server exchange, and
+//! `spool/` for what no command may touch.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{
-    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown,
-};
+use std::fs::{self, DirBuilder, DirEntry, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{FchmodatFlags, Mode, fchmodat};
 use parking_lot::Mutex;
 use sexton_core::CommandId;
 use sexton_workflow::Status;
+use walkdir::WalkDir;
 
 use super::access::denies_entry;
+use super::command_files::{CommandFile, CommandFiles};
 use super::run_folder::RunFolder;
 use super::staging::Staging;
 use crate::supervisor::guard::Guard;
@@ -26,6 +28,7 @@ pub struct Folders {
     runs: PathBuf,
     steps: PathBuf,
     pub(super) spools: PathBuf,
+    /// Whose `steps` is, unless it is the server's own.
     owner: Option<(u32, u32)>,
     in_use: Mutex<HashMap<i64, Arc<RunFolder>>>,
 }
@@ -47,22 +50,39 @@ impl Folders {
         };
         fs::create_dir_all(root.join("runs")).map_err(at_root)?;
         let root = root.canonicalize()?;
-        let owner = user.map(|user| (user.uid, user.gid));
+        let owner = user.map(User::ids);
         let [runs, steps, spools] = ["runs", "steps", "spool"].map(|name| root.join(name));
         DirBuilder::new().mode(0o700).recursive(true).create(&spools).map_err(at_root)?;
         let folders = Self { runs, steps, spools, owner, in_use: Mutex::default() };
-        folders.make_private(&folders.steps).map_err(at_root)?;
-        if let Some(user) = user {
-            for own in [&root, &folders.runs] {
-                fs::set_permissions(own, Permissions::from_mode(0o711))?;
-            }
-            if let Some(closed) = root.ancestors().find(|folder| denies_entry(folder, user)) {
-                let (closed, name) = (closed.display(), user.name.to_string_lossy());
-                let why = format!("`{name}`, who runs commands, cannot pass through {closed}");
-                return Err(at_root(io::Error::other(format!("{why}; try `chmod o+x {closed}`"))));
-            }
-        }
+        make_private(&folders.steps, user).map_err(at_root)?;
+        user.map_or(Ok(()), |user| folders.admit(user)).map_err(at_root)?;
         Ok(folders)
+    }
+
+    /// Lets a user reach the runs' folders that are theirs.
+    pub(super) fn admit(&self, user: &User) -> io::Result<()> {
+        for own in self.runs.ancestors().take(2) {
+            fs::set_permissions(own, Permissions::from_mode(0o711))?;
+        }
+        let Some(closed) = self.runs.ancestors().find(|folder| denies_entry(folder, user)) else {
+            return Ok(());
+        };
+        let (closed, name) = (closed.display(), user.name.to_string_lossy());
+        let why = format!("`{name}`, who runs commands, cannot pass through {closed}");
+        Err(io::Error::other(format!("{why}; try `chmod o+x {closed}`")))
+    }
+
+    pub(super) fn annex_of(&self, run: i64) -> PathBuf {
+        self.path_of(run).with_extension("annex")
+    }
+
+    /// It stays the server's own, so that no command can put a link in the place of a folder in it.
+    pub(super) fn make_annex(&self, run: i64) -> io::Result<()> {
+        let annex = self.annex_of(run);
+        match fs::create_dir(&annex) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            made => made.and_then(|()| fs::set_permissions(annex, Permissions::from_mode(0o711))),
+        }
     }
 
     /// Where a run's folder is, or would be.
@@ -76,8 +96,8 @@ impl Folders {
     }
 
     /// Starts a folder that becomes a run's once it is complete.
-    pub(super) fn stage(&self) -> io::Result<Staging> {
-        Staging::new(&self.runs, self.owner)
+    pub(super) fn stage(&self, user: Option<&User>) -> io::Result<Staging> {
+        Staging::new(&self.runs, user.map(User::ids))
     }
 
     /// The runs that have a folder here, and are not known to have ended.
@@ -96,8 +116,9 @@ impl Folders {
     /// until [`Self::settle`] removes it.
     pub fn run_ended(&self, run: i64, status: Status, runtime: &tokio::runtime::Handle) {
         if self.in_use.lock().remove(&run).is_some() && status == Status::Succeeded {
-            let folder = self.path_of(run);
+            let (folder, annex) = (self.path_of(run), self.annex_of(run));
             runtime.spawn_blocking(move || {
+                remove(&annex);
                 fs::remove_dir(&folder).unwrap_or_else(|_| remove(&folder))
             });
         }
@@ -110,6 +131,7 @@ impl Folders {
             FolderFate::Kept => drop(self.in_use.lock().remove(&run)),
             FolderFate::Unwanted => {
                 self.in_use.lock().remove(&run);
+                remove(&self.annex_of(run));
                 remove(&self.path_of(run));
             }
         }
@@ -128,9 +150,23 @@ impl Folders {
         leftovers.for_each(|entry| remove(&entry.path()));
     }
 
-    /// Names a command's file, without making it: most commands never write theirs.
-    pub(super) fn command_file(&self, id: CommandId, kind: CommandFile) -> StepFile {
-        StepFile { path: self.steps.join(format!("{id}.{kind}")), owner: self.owner }
+    /// The files of a command that may use the shared folder.
+    pub(super) fn shared_files(&self, id: CommandId) -> CommandFiles {
+        CommandFiles { stem: self.steps.join(id.to_string()), owner: self.owner }
+    }
+
+    /// Where any other command has its files.
+    pub(super) fn own_folder(&self, id: CommandId) -> PathBuf {
+        self.annex_of(id.run).join(id.to_string())
+    }
+
+    /// The files of a command that has started. Its project's terms may have changed since.
+    pub(super) fn files_in_use(&self, id: CommandId) -> CommandFiles {
+        let folder = self.own_folder(id);
+        match folder.symlink_metadata() {
+            Ok(meta) => CommandFiles::within(&folder, Some((meta.uid(), meta.gid()))),
+            Err(_) => self.shared_files(id),
+        }
     }
 
     pub(super) fn spool(&self, id: CommandId) -> PathBuf {
@@ -151,16 +187,23 @@ impl Folders {
     /// Removes all of a command's files. The spool goes last, as a sweep finds them by it.
     pub(super) fn remove_command(&self, id: CommandId) {
         let kinds = [CommandFile::Output, CommandFile::Usage, CommandFile::Script];
-        kinds.into_iter().for_each(|kind| remove(&self.command_file(id, kind).path));
+        let shared = self.shared_files(id);
+        kinds.into_iter().for_each(|kind| remove(&shared.get(kind).path));
         let spool = self.spool(id);
-        let own = [spool::stop_file(&spool), Guard::path(&spool), self.fetched(id), spool];
+        let own = [
+            self.own_folder(id),
+            spool::stop_file(&spool),
+            Guard::path(&spool),
+            self.fetched(id),
+            spool,
+        ];
         own.iter().for_each(|path| remove(path));
     }
+}
 
-    pub(super) fn make_private(&self, folder: &Path) -> io::Result<()> {
-        DirBuilder::new().mode(0o700).recursive(true).create(folder)?;
-        self.owner.map_or(Ok(()), |(uid, gid)| lchown(folder, Some(uid), Some(gid)))
-    }
+pub(super) fn make_private(folder: &Path, user: Option<&User>) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).recursive(true).create(folder)?;
+    user.map_or(Ok(()), |user| lchown(folder, Some(user.uid), Some(user.gid)))
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> {
@@ -174,7 +217,7 @@ fn command_of(entry: &DirEntry) -> Option<CommandId> {
 pub(super) fn remove(path: &Path) {
     let removed = fs::remove_file(path).or_else(|error| match error.kind() {
         ErrorKind::NotFound => Ok(()),
-        _ => fs::remove_dir_all(path),
+        _ => remove_folder(path),
     });
     match removed {
         Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -184,42 +227,17 @@ pub(super) fn remove(path: &Path) {
     }
 }
 
-#[derive(Clone, Copy, strum::Display)]
-#[strum(serialize_all = "snake_case")]
-pub enum CommandFile {
-    Output,
-    Usage,
-    Script,
-}
-
-pub struct StepFile {
-    pub path: PathBuf,
-    pub owner: Option<(u32, u32)>,
-}
-
-impl StepFile {
-    pub fn write(&self, text: &str) -> io::Result<()> {
-        let mut file =
-            OpenOptions::new().write(true).create_new(true).mode(0o600).open(&self.path)?;
-        if let Some((uid, gid)) = self.owner {
-            fchown(&file, Some(uid), Some(gid))?;
+/// Some tools, such as Go's, leave folders in `HOME` that not even their owner may write in.
+fn remove_folder(path: &Path) -> io::Result<()> {
+    fs::remove_dir_all(path).or_else(|error| {
+        if error.kind() != ErrorKind::PermissionDenied {
+            return Err(error);
         }
-        file.write_all(text.as_bytes())
-    }
-
-    /// Opens the file, if the step has made it, and returns its size too. The server may have more
-    /// rights than the step, so this follows no symbolic link and reads no other user's file.
-    pub fn open(&self) -> io::Result<Option<(File, u64)>> {
-        let opened =
-            OpenOptions::new().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(&self.path);
-        let file = match opened {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            opened => opened?,
-        };
-        let meta = file.metadata()?;
-        if !meta.is_file() || self.owner.is_some_and(|(uid, _)| meta.uid() != uid) {
-            return Err(io::Error::other("it is not a plain file of the step's own"));
+        let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+        for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+            let (mode, how) = (Mode::S_IRWXU, FchmodatFlags::NoFollowSymlink);
+            fchmodat(AT_FDCWD, folder.path(), mode, how)?;
         }
-        Ok(Some((file, meta.len())))
-    }
+        fs::remove_dir_all(path)
+    })
 }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tokio_util::sync::CancellationToken;
 
 use super::artifacts::Wanted;
-use super::folders::CommandFile;
+use super::command_files::{CommandFile, StepFile};
 use super::invocation::{self, Invocation};
 use super::run_folder::blocking;
 use super::watch::{TICK, Watch};
@@ -34,10 +34,16 @@ impl Processes {
         watch: &mut Watch<'_, impl Link>,
         stop: &CancellationToken,
     ) -> Result<Ended, Failure> {
-        let file = |kind| self.folders.command_file(command.id, kind);
+        let terms = self.terms(job)?;
+        let files = match command.attaches {
+            true => self.folders.files_in_use(command.id),
+            false => self.new_files(command.id, &terms),
+        };
+        let file = |kind| files.get(kind);
         let (output, usage) = (file(CommandFile::Output), file(CommandFile::Usage));
         let run_dir = self.folders.path_of(job.scope.run.id);
-        let mut env = invocation::variables(job, step)?;
+        let mut env = terms.env.clone();
+        env.extend(invocation::variables(job, step)?);
         env.extend(invocation::paths(&run_dir, &output.path, &usage.path));
         let directory = self.directory(job, step, &env)?;
         let artifacts = Wanted::all(job, step, &directory, &run_dir)?;
@@ -53,7 +59,7 @@ impl Processes {
             env.extend(crate::gateway::variables(job, None)?);
             let Invocation { in_shell, words, script, is_python } = Invocation::of(job, step)?;
             let script = script.map(|text| (file(CommandFile::Script), text));
-            let shell = [self.bash.clone().into(), "-eo".into(), "pipefail".into()];
+            let shell = [terms.bash.clone().into(), "-eo".into(), "pipefail".into()];
             let mut argv: Vec<OsString> = shell.into_iter().filter(|_| in_shell).collect();
             argv.extend(words.into_iter().map(Into::into));
             argv.extend(script.iter().map(|(file, _)| file.path.clone().into()));
@@ -64,7 +70,8 @@ impl Processes {
                 argv,
                 directory,
                 env,
-                user: self.user.clone(),
+                user: terms.user.clone(),
+                confinement: terms.enforced(job)?,
                 open_files: self.open_files,
                 grace: self.grace,
                 time_limit: job.time_limit.map(|limit| limit.try_into().unwrap_or_default()),
@@ -73,8 +80,9 @@ impl Processes {
             };
             let (launch, memo) = (protocol::encode(&launch).map_err(not_started)?, self.memo(job));
             let start = async {
-                self.prepare_folder(job, watch.link).await?;
+                self.prepare_folder(job, terms.user.as_ref(), watch.link).await?;
                 self.hold(command.id, None);
+                self.prepare_annex(job, &terms)?;
                 if let Some((file, script)) = &script {
                     retry_open(|| file.write(script)).await?;
                 }
@@ -86,10 +94,11 @@ impl Processes {
             }
         };
         self.set_may_be_running(command.id, true);
-        let termination = self.follow(command.id, reader, control, watch, stop).await;
+        let termination = self.follow(command.id, &usage, reader, control, watch, stop).await;
         self.set_may_be_running(command.id, false);
-        let (output, usage, user) = (Some(output), Some(usage), self.user.clone());
-        Ok(Ended { termination: Ok(termination), output, usage, artifacts, user })
+        let (output, usage) = (Some(output), Some(usage));
+        let (user, bounds) = (terms.reader(), terms.bounds(job));
+        Ok(Ended { termination: Ok(termination), output, usage, artifacts, user, bounds })
     }
 
     async fn start(
@@ -117,12 +126,12 @@ impl Processes {
     async fn follow(
         &self,
         id: CommandId,
+        usage: &StepFile,
         mut reader: Reader,
         mut control: Option<UnixStream>,
         watch: &mut Watch<'_, impl Link>,
         stop: &CancellationToken,
     ) -> Termination {
-        let usage = self.folders.command_file(id, CommandFile::Usage);
         let mut ticks = interval_at(Instant::now() + TICK, TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut leader, mut ended, mut has_asked) = (None, None, false);
@@ -158,7 +167,7 @@ impl Processes {
             if leader.is_some() || is_attached {
                 watch.link.can_be_left();
             }
-            watch.meter.read(&usage);
+            watch.meter.read(usage);
             watch.flush();
             if !has_asked && (stop.is_cancelled() || watch.meter.problem.is_some()) {
                 has_asked = true;
@@ -199,7 +208,7 @@ impl Processes {
     async fn kill_strays(&self, id: CommandId, leader: Option<Leader>) {
         /// A process that is stuck in the kernel can survive KILL.
         const MOST_TRIES: usize = 50;
-        let output = self.folders.command_file(id, CommandFile::Output).path;
+        let output = self.folders.files_in_use(id).get(CommandFile::Output).path;
         let variable = format!("SEXTON_OUTPUT={}", output.display());
         let kill = move || {
             let tries =
@@ -240,7 +249,8 @@ impl Processes {
         link: &impl Link,
     ) -> Result<PathBuf, Failure> {
         if job.folder.is_none() {
-            Box::pin(self.prepare_folder(job, link)).await.map_err(not_started)?;
+            let user = self.terms(job)?.user;
+            Box::pin(self.prepare_folder(job, user.as_ref(), link)).await.map_err(not_started)?;
         }
         self.directory(job, step, &[])
     }

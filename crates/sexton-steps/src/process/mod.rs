@@ -4,6 +4,7 @@
 mod access;
 mod artifacts;
 mod capture;
+mod command_files;
 mod custody;
 mod environment;
 mod folders;
@@ -14,6 +15,7 @@ mod local;
 mod remote;
 mod run_folder;
 mod staging;
+mod terms;
 mod usage;
 mod watch;
 
@@ -30,6 +32,7 @@ use sexton_net::{self as net, Mask};
 use sexton_workflow::{Output, Step, Usage, Variables};
 use tokio_util::sync::CancellationToken;
 
+use crate::confine::{self, Bounds, Confiner};
 use crate::descriptors::{self, retry_open};
 use crate::executor::timed_out;
 use crate::job::Failure;
@@ -37,9 +40,9 @@ use crate::supervisor::client::Client;
 use crate::supervisor::protocol::{Termination, Terms, User};
 use crate::{Job, Link, Records, Runners, Settings, Storage, Stream, offload, output};
 use artifacts::{Keeping, Wanted};
+use command_files::StepFile;
 use custody::Held;
 use environment::Environment;
-use folders::StepFile;
 pub use folders::{FolderFate, Folders};
 use watch::Watch;
 
@@ -53,6 +56,7 @@ pub struct Processes {
     pub inherited: Variables,
     held: Mutex<HashMap<CommandId, Held>>,
     user: Option<User>,
+    confiner: Confiner,
     /// The `HOME` that commands inherit.
     home: Option<PathBuf>,
     /// The `PYTHONPATH` that commands inherit, if `pass_env` names it.
@@ -71,12 +75,13 @@ struct Ended {
     artifacts: Vec<Wanted>,
     /// Who must be allowed to read the artifacts.
     user: Option<User>,
+    bounds: Bounds,
 }
 
 impl Ended {
     fn bare(termination: Termination) -> Self {
-        let (output, usage, artifacts, user) = Default::default();
-        Self { termination: Ok(termination), output, usage, artifacts, user }
+        let (output, usage, artifacts, user, bounds) = Default::default();
+        Self { termination: Ok(termination), output, usage, artifacts, user, bounds }
     }
 }
 
@@ -86,6 +91,7 @@ impl Processes {
         let (home, bash) = (environment.get("HOME").map(Into::into), environment.bash());
         let python_path = environment.get("PYTHONPATH").map(|it| it.to_string_lossy().into());
         let inherited = environment.for_templates();
+        let confiner = Confiner::new(&settings, environment.get("PATH").unwrap_or_default());
         let Environment { variables, user } = environment;
         let folders = Folders::new(&settings.work_dir, user.as_ref())?;
         let terms = Terms { outlives: settings.outlives, spools: folders.spools.clone() };
@@ -101,6 +107,7 @@ impl Processes {
             folders,
             supervisor: Client::new(settings.supervisor, variables, terms)?,
             user,
+            confiner,
             open_files: descriptors::original_limit(),
             grace: settings.stop_grace,
         })
@@ -118,7 +125,7 @@ impl Processes {
         let command = job.command.as_ref();
         let command = command.ok_or_else(|| Failure::new("internal", "its command has no name"))?;
         let mut watch = Watch::new(job, command, link, mask);
-        let Ended { termination, output, usage: usage_file, artifacts, user } = match &step
+        let Ended { termination, output, usage: usage_file, artifacts, user, bounds } = match &step
             .placement
         {
             None => self.run_locally(job, step, command, &mut watch, stop).await?,
@@ -134,7 +141,16 @@ impl Processes {
         let has_run = !matches!(termination, Ok(Termination::NotStarted(_)));
         let kept = if has_run && !artifacts.is_empty() {
             let folder = &self.folders.of_run(job.scope.run.id);
-            let keeping = Keeping { processes: self, folder, job, step, link, mask, user };
+            let keeping = Keeping {
+                processes: self,
+                folder,
+                job,
+                step,
+                link,
+                mask,
+                user,
+                bounds: bounds.into(),
+            };
             Box::pin(keeping.keep(artifacts, stop)).await
         } else {
             Ok(())
@@ -153,15 +169,19 @@ impl Processes {
             Some(line) => Failure::new(reason, format!("{how}: {}", net::shorten(&line, 500))),
             None => Failure::new(reason, how),
         };
+        let explain = |failure| match step.placement {
+            Some(_) => failure,
+            None => confine::explain(job, link, failure, &[stdout.raw(), stderr.raw()]),
+        };
         match termination? {
             Termination::Exited(0) => kept?,
             Termination::Exited(code) => {
-                return Err(failed("exit_code", format!("it exited with code {code}")));
+                return Err(explain(failed("exit_code", format!("it exited with code {code}"))));
             }
             Termination::Signaled(signal) => {
                 return Err(failed("signal", format!("it was killed by {signal}")));
             }
-            Termination::NotStarted(why) => return Err(Failure::new("not_started", why)),
+            Termination::NotStarted(why) => return Err(explain(Failure::new("not_started", why))),
             Termination::TimedOut => return Err(timed_out(job.time_limit.unwrap_or_default())),
             Termination::Stopped => return Ok(Outcome::Stopped),
             Termination::Abandoned => {

@@ -13,8 +13,10 @@ use tokio::sync::OnceCell;
 
 use super::Processes;
 use super::artifacts::Kept;
+use super::folders::make_private;
 use super::line_endings::mend_script;
 use super::staging::{Staging, move_into};
+use crate::supervisor::protocol::User;
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
 /// What the executions of one run share on this node.
@@ -27,12 +29,17 @@ pub struct RunFolder {
 
 impl Processes {
     /// Makes sure that the run has its folder. Of several executions at once, one fills it.
-    pub(super) async fn prepare_folder(&self, job: &Job, link: &impl Link) -> io::Result<()> {
+    pub(super) async fn prepare_folder(
+        &self,
+        job: &Job,
+        user: Option<&User>,
+        link: &impl Link,
+    ) -> io::Result<()> {
         let run = job.scope.run.id;
         let (folder, path) = (self.folders.of_run(run), self.folders.path_of(run));
-        folder.filled.get_or_try_init(|| Box::pin(self.fill(job, &path, link))).await?;
+        folder.filled.get_or_try_init(|| Box::pin(self.fill(job, user, &path, link))).await?;
         // Every time, as a step may have removed it.
-        self.folders.make_private(&path)
+        make_private(&path, user)
     }
 
     /// Puts an artifact that has come from a runner into the run's folder, if any step works here.
@@ -46,9 +53,10 @@ impl Processes {
         if !job.workflow.steps.iter().any(|step| step.uses_files() && step.runner().is_none()) {
             return Ok(());
         }
-        self.prepare_folder(job, link).await?;
+        let user = self.terms(job).map_err(|failure| io::Error::other(failure.message))?.user;
+        self.prepare_folder(job, user.as_ref(), link).await?;
         let folder = self.folders.path_of(job.scope.run.id);
-        let owner = self.user.as_ref().map(|user| (user.uid, user.gid));
+        let owner = user.as_ref().map(User::ids);
         blocking(move || {
             let moved = move_into(&folder, path.as_ref(), &file, owner);
             moved.map_err(|error| io::Error::other(format!("`{path}`: {error}")))
@@ -56,13 +64,19 @@ impl Processes {
         .await
     }
 
-    async fn fill(&self, job: &Job, path: &Path, link: &impl Link) -> io::Result<()> {
+    async fn fill(
+        &self,
+        job: &Job,
+        user: Option<&User>,
+        path: &Path,
+        link: &impl Link,
+    ) -> io::Result<()> {
         let is_empty =
             job.continues.is_empty() && !has_artifacts(job) && job.workflow.bundle.is_none();
         if is_empty || path.exists() {
             return Ok(());
         }
-        let staging = Arc::new(self.folders.stage()?);
+        let staging = Arc::new(self.folders.stage(user)?);
         let earlier = job.continues.iter().copied().find(|run| self.folders.path_of(*run).is_dir());
         if let Some(run) = job.continues.first().filter(|_| earlier.is_none()) {
             let note = format!("this node has no folder of run {run}, so it makes a new one\n");
@@ -71,7 +85,7 @@ impl Processes {
         // What is put at a path first stays, so the latest things come first.
         self.stage_artifacts(job, earlier.unwrap_or(0), &staging).await?;
         if let Some(run) = earlier {
-            let (to, from, user) = (staging.clone(), self.folders.path_of(run), self.user.clone());
+            let (to, from, user) = (staging.clone(), self.folders.path_of(run), user.cloned());
             let denied = blocking(move || to.copy_folder(&from, user.as_ref())).await?;
             if denied > 0 {
                 let note =

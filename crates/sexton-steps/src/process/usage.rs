@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Deserializer, Value};
 use sexton_workflow::Usage;
 
-use super::folders::StepFile;
+use super::command_files::StepFile;
 use crate::{Job, Providers, descriptors, offload};
 
 /// The most bytes that the file may grow by between two reads. This bounds a record's size too.

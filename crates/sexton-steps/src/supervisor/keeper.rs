@@ -104,9 +104,12 @@ fn start(ties: Ties, recorder: &mut Recorder) -> io::Result<Option<ProcessTree>>
     let mut command = Command::new(program);
     command.stdin(Stdio::null()).stdout(recorder.tap(&launch)?).stderr(recorder.tap(&launch)?);
     command.args(arguments).envs(launch.env).process_group(0);
-    if let Some(user) = launch.user {
-        // SAFETY: this process has a single thread, so its child may call anything.
+    if let Some(user) = launch.user.clone() {
+        // SAFETY: no other thread here holds a lock that this takes.
         unsafe { command.pre_exec(move || become_user(&user, &launch.directory)) };
+    }
+    if let Some(confinement) = launch.confinement {
+        confinement.apply(&mut command, launch.user.as_ref())?;
     }
     let blocked = SigSet::thread_get_mask()?;
     SigSet::empty().thread_set_mask()?;

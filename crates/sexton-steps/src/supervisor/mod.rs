@@ -12,7 +12,8 @@
 //! nothing; elsewhere it knows only the step's process group. Its *lifeline* is a socket whose
 //! other end only the supervisor holds.
 //!
-//! The supervisor and the keepers each have a single thread, which makes forking safe.
+//! The supervisor and the keepers each have a single thread, which makes forking safe. A confined
+//! step adds a broker's thread to its keeper, which takes no lock that a child needs.
 //!
 //! - If the server dies, the keepers go on, and the next server reads their spools. Under terms that
 //!   do not allow that, the supervisor closes the lifelines, and each keeper kills its step at once.

@@ -103,6 +103,7 @@ pub struct Launch {
     pub env: Vec<(String, String)>,
     pub directory: PathBuf,
     pub user: Option<User>,
+    pub confinement: Option<crate::confine::Confinement>,
     /// The soft limit on open files that the server was started with.
     pub open_files: u64,
     /// The time between TERM and KILL.
@@ -132,4 +133,10 @@ pub enum Termination {
     TimedOut,
     /// The lease lapsed, the supervisor died, or the machine did.
     Abandoned,
+}
+
+impl User {
+    pub fn ids(&self) -> (u32, u32) {
+        (self.uid, self.gid)
+    }
 }

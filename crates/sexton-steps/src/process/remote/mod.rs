@@ -30,7 +30,7 @@ use self::calls::Calls;
 use self::follow::{End, Following};
 use self::package::Script;
 use super::artifacts::Wanted;
-use super::folders::StepFile;
+use super::command_files::StepFile;
 use super::run_folder::blocking;
 use super::watch::Watch;
 use super::{Ended, Processes, invocation, not_started};
@@ -125,7 +125,7 @@ impl Processes {
         if usage.is_some() {
             watch.meter.restart();
         }
-        Ok(Ended { termination, output, usage, artifacts, user: None })
+        Ok(Ended { termination, output, usage, artifacts, user: None, bounds: Default::default() })
     }
 
     /// Does all that comes before the launch. Returns whether the run still wants the command.
