@@ -240,6 +240,15 @@ impl Place for Docker {
     }
 
     async fn fetch(&self, name: &str, tar: &Sender<Chunk>) -> Result<(), Trouble> {
+        // The keeper exits at once. Podman sends an empty archive of a container that does so
+        // meanwhile.
+        let ended = async {
+            while self.inspect(name).await?["Running"] == true {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            Ok::<_, Trouble>(())
+        };
+        tokio::time::timeout(Duration::from_secs(5), ended).await.unwrap_or(Ok(()))?;
         let path = format!("containers/{name}/archive?path=/sexton/result");
         let response = self.send(self.request(Method::GET, &path)).await?;
         let mut response = response.map_err(|(_, said)| Trouble::refused(said))?;

@@ -192,7 +192,8 @@ impl Processes {
                 Ok(tar.flush().await?)
             };
             tokio::try_join!(async move { place.fetch(&calls.name, &sender).await }, write)?;
-            Ok(tar.into_std().await)
+            let tar = Some(tar.into_std().await).filter(result::is_whole);
+            tar.ok_or_else(|| Trouble::passing("the archive of them was cut short"))
         };
         let out_of_time = async {
             stop.cancelled().await;

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 
 use tar::{Archive, Entry};
@@ -13,6 +14,13 @@ use super::super::staging::Staging;
 /// For all that one command leaves.
 pub const MOST_BYTES: u64 = 16 << 30;
 const MOST_FILES: usize = 100_000;
+
+/// A tar has an entry, and ends with two empty blocks. A reader does not miss them.
+pub fn is_whole(tar: &File) -> bool {
+    let mut end = [1; 1024];
+    let length = tar.metadata().map_or(0, |meta| meta.len());
+    length > 1024 && tar.read_exact_at(&mut end, length - 1024).is_ok() && end == [0; 1024]
+}
 
 /// Makes `to` a folder with `output`, `usage`, and a folder for each entry of `artifacts`, named by
 /// its position.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::load::{Load, Mark, PRICE};
 use super::node::Node;
+use crate::runners::places::Place;
 
 /// How long the nodes get to end every run, once the faults are over. A busy machine has a backlog.
 const SETTLING: Duration = Duration::from_secs(300);
@@ -23,6 +24,8 @@ pub struct Findings {
     pub slots: usize,
     pub joined_dates: usize,
     pub marks: usize,
+    /// How many steps have succeeded on Kubernetes.
+    pub pods: usize,
     pub outcomes: BTreeMap<String, usize>,
 }
 
@@ -85,6 +88,12 @@ pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
         if run["ended_at"].is_null() {
             findings.violate("no run stuck", run);
         }
+        if text(run, "workflow").starts_with("pod-") && run["started_at"].is_string() {
+            match text(run, "status") {
+                "succeeded" => findings.pods += 1,
+                _ => findings.violate("no step on Kubernetes disturbed", run),
+            }
+        }
     }
     findings
 }
@@ -92,6 +101,22 @@ pub fn check(node: &Node, load: &Load, acknowledged: &[i64]) -> Findings {
 impl Findings {
     pub fn violate(&mut self, invariant: &'static str, how: impl ToString) {
         self.violations.entry(invariant).or_default().push(how.to_string());
+    }
+
+    /// Pauses the workflows that have commands, and waits for all traces of those to go.
+    pub fn leftovers(&mut self, nodes: &[Arc<Node>], load: &Load, runner: Option<&Place>) {
+        for name in &load.with_commands {
+            nodes[0].ok("POST", &format!("/workflows/{name}/pause"), "");
+        }
+        let find = || {
+            let files = nodes.iter().flat_map(|node| crate::runners::command_files(&node.folder));
+            Vec::from_iter(files.chain(runner.map(Place::contents)).filter(|it| !it.is_empty()))
+        };
+        let began = Instant::now();
+        while !find().is_empty() && began.elapsed() < SETTLING {
+            std::thread::sleep(Duration::from_secs(1));
+        }
+        find().into_iter().for_each(|left| self.violate("nothing left behind", left));
     }
 
     fn slots(&mut self, runs: &[Value], load: &Load, last: i64) {

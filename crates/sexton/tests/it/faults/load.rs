@@ -2,6 +2,7 @@
 //! execution.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 use super::node::Node;
 use crate::Folder;
+use crate::runners::places::Place;
 use crate::stand_in::StandIn;
 
 /// What one run of a `paid` workflow spends; its budget is one token more.
@@ -30,6 +32,10 @@ pub struct Load {
     service: StandIn,
     /// Commands append to `marks` and `overlaps` here.
     files: Folder,
+    /// The same for those on Kubernetes.
+    files_of_pods: Option<PathBuf>,
+    /// The workflows that have commands.
+    pub with_commands: Vec<String>,
     began: (Instant, Timestamp),
     /// The workflows that have a slot each second, with the time by which each was deployed.
     pub schedules: BTreeMap<String, Timestamp>,
@@ -42,6 +48,8 @@ impl Load {
         Self {
             service: StandIn::answering("200 OK"),
             files: Folder::with(&[("marks", ""), ("overlaps", "")]),
+            files_of_pods: None,
+            with_commands: Vec::new(),
             began: (Instant::now(), Timestamp::now()),
             schedules: BTreeMap::new(),
             allowance: paid_runs * PRICE + PRICE / 2,
@@ -60,7 +68,11 @@ impl Load {
     }
 
     fn command(&self, script: &str) -> String {
-        let folder = self.files.path().display();
+        Self::command_in(self.files.path(), script)
+    }
+
+    fn command_in(folder: &Path, script: &str) -> String {
+        let folder = folder.display();
         format!(
             "{{ id: a, working_dir: '{folder}', run: 'echo $SEXTON_RUN_ID/a/$SEXTON_ATTEMPT >> marks; {script}' }}"
         )
@@ -72,6 +84,7 @@ impl Load {
         );
         node.ok("PUT", &format!("/workflows/{name}?deploy=true"), &text);
         self.schedules.insert(name.into(), Timestamp::now());
+        self.with_commands.extend(steps.contains("run: ").then(|| name.into()));
     }
 
     /// A step that holds a file lock for `seconds`, and records an overlap if the lock was taken.
@@ -131,6 +144,20 @@ impl Load {
         }
     }
 
+    /// Deploys `pod-short` and `pod-long`. Nothing may interrupt them, so a folder will do as a lock.
+    pub fn deploy_pods(&mut self, node: &Node, runner: &Place, lease: Duration) {
+        let settings: Value = toml::from_str(&runner.settings).unwrap();
+        node.ok("PUT", "/runners/there", &settings.to_string());
+        let top = runner.keys().replace('\n', ",");
+        for (name, seconds) in [("pod-short", 1), ("pod-long", lease.as_secs() * 4)] {
+            let script = format!(
+                "mkdir {name} || echo {name} $SEXTON_RUN_ID >> overlaps; sleep {seconds}; rmdir {name}"
+            );
+            self.schedule(node, name, &top, "", &Self::command_in(runner.shared.path(), &script));
+        }
+        self.files_of_pods = Some(runner.shared.path().into());
+    }
+
     /// Deploys two workflows with items, a child and `finally`. One times out while its child waits.
     fn deploy_batches(&mut self, node: &Node, retry: &str) {
         let finally = format!("finally: [{}],", self.call("tidy"));
@@ -169,11 +196,18 @@ impl Load {
         let (instant, time) = self.began;
         let calls = self.service.sent().into_iter();
         let calls = calls.map(|sent| mark(&sent.path, Some(time + (sent.at - instant))));
-        calls.chain(self.files.read("marks").lines().map(|line| mark(line, None))).collect()
+        calls.chain(self.lines("marks").iter().map(|line| mark(line, None))).collect()
     }
 
     pub fn overlaps(&self) -> Vec<String> {
-        self.files.read("overlaps").lines().map(str::to_owned).collect()
+        self.lines("overlaps")
+    }
+
+    fn lines(&self, file: &str) -> Vec<String> {
+        let of_pods =
+            self.files_of_pods.iter().flat_map(|it| std::fs::read_to_string(it.join(file)));
+        let text = self.files.read(file) + &String::from_iter(of_pods);
+        text.lines().map(str::to_owned).collect()
     }
 }
 

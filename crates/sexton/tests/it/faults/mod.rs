@@ -22,10 +22,13 @@ use self::load::Load;
 use self::node::{Clock, Node};
 use self::proxy::Trap;
 use crate::Done;
+use crate::runners::places::{Kind, Place};
 use crate::server::eventually;
 
 /// The shortest lease allowed, so that many faults can outlast it.
 const LEASE: Duration = Duration::from_secs(3);
+/// About as long as the faults that outlast the lease, so that some commands are lost.
+const LOST_AFTER: Duration = Duration::from_secs(6);
 const HOUR: i64 = 3600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,22 +63,26 @@ const OF_NODES: [Fault; 9] = [
 struct Cluster {
     nodes: Vec<Arc<Node>>,
     postgres: Option<(Mutex<PostgresServer>, Clock)>,
+    /// A Kubernetes that some of the steps run on.
+    runner: Option<Place>,
     /// The faults that have taken effect.
     done: Mutex<BTreeMap<Fault, usize>>,
 }
 
 impl Cluster {
     fn sqlite() -> Self {
-        Self { nodes: vec![Node::start(None, &[])], postgres: None, done: Mutex::default() }
+        let nodes = vec![Node::start(None, &[])];
+        Self { nodes, postgres: None, runner: None, done: Mutex::default() }
     }
 
-    fn postgres(lease: Option<Duration>) -> Self {
+    fn postgres(is_hasty: bool) -> Self {
         let server = PostgresServer::start();
         let clock = Clock::in_folder(server.folder.path());
         server.restart(&clock.variables());
-        let arguments = Vec::from_iter(lease.map(|lease| format!("--lease={}s", lease.as_secs())));
+        let hasty = [("lease", LEASE), ("lost-after", LOST_AFTER)].into_iter().filter(|_| is_hasty);
+        let arguments = Vec::from_iter(hasty.map(|(flag, time)| format!("--{flag}={time:?}")));
         let nodes = (0..3).map(|_| Node::start(Some(server.port), &arguments)).collect();
-        Self { nodes, postgres: Some((server.into(), clock)), done: Mutex::default() }
+        Self { nodes, postgres: Some((server.into(), clock)), runner: None, done: Mutex::default() }
     }
 
     /// Inflicts the faults in rounds. In a round the nodes suffer faults in parallel, and the
@@ -172,6 +179,7 @@ impl Cluster {
     fn prove(&self, faults: &[Fault], seed: u64, schedules: usize, least_slots: usize) {
         let mut load = Load::new(faults.len() as u64);
         load.deploy(&self.nodes[0], schedules, LEASE);
+        self.runner.iter().for_each(|runner| load.deploy_pods(&self.nodes[0], runner, LEASE));
         let (began, stop) = (Instant::now(), AtomicBool::new(false));
         let (acknowledged, (orphans, children)) = std::thread::scope(|scope| {
             let watcher = scope.spawn(|| watch_children(&self.nodes, &stop));
@@ -187,13 +195,15 @@ impl Cluster {
         let length = began.elapsed().as_secs();
         let mut findings = check(&self.nodes[0], &load, &acknowledged);
         orphans.iter().for_each(|child| findings.violate("no child outlives its parent", child));
+        findings.leftovers(&self.nodes, &load, self.runner.as_ref());
         let done = self.done.lock().unwrap().clone();
         let logs: String = self.nodes.iter().map(|node| node.folder.read("log")).collect();
         println!(
-            "seed {seed}, {length} s: {} faults {done:?}\n{} slots, {} joined dates, {} submissions, {} executions seen, {} leases lost\n{:?}",
+            "seed {seed}, {length} s: {} faults {done:?}\n{} slots, {} joined dates, {} steps on Kubernetes, {} submissions, {} executions seen, {} leases lost\n{:?}",
             done.values().sum::<usize>(),
             findings.slots,
             findings.joined_dates,
+            findings.pods,
             acknowledged.len(),
             findings.marks,
             logs.matches("has joined again").count(),
@@ -212,6 +222,7 @@ impl Cluster {
         // miss the running steps.
         assert!(faults.len() < 100 || findings.outcomes.contains_key("interrupted"));
         assert!(children > 0, "no child was seen");
+        assert!(self.runner.is_none() || findings.pods > 0, "no step ran on Kubernetes");
         assert!(findings.joined_dates > 0, "no date was joined");
         for status in ["succeeded", "skipped", "refused", "timed_out", "canceled"] {
             assert!(findings.outcomes.contains_key(status), "no run ended {status}");
@@ -229,11 +240,20 @@ fn shuffled(kinds: &[(&[Fault], usize)]) -> Vec<Fault> {
     faults
 }
 
+fn one_of_each_kind() -> Vec<Fault> {
+    [shuffled(&[(&OF_NODES, 1), (&[DatabaseCrash], 1)]), vec![DatabaseClock]].concat()
+}
+
 #[test]
 fn three_nodes_keep_every_promise_through_one_fault_of_each_kind() {
-    let mut faults = shuffled(&[(&OF_NODES, 1), (&[DatabaseCrash], 1)]);
-    faults.push(DatabaseClock);
-    Cluster::postgres(Some(LEASE)).prove(&faults, seed(), 8, 0);
+    Cluster::postgres(true).prove(&one_of_each_kind(), seed(), 8, 0);
+}
+
+#[test]
+fn steps_on_kubernetes_go_on_through_every_fault() {
+    let runner @ Some(_) = Place::start(Kind::Kubernetes) else { return };
+    let faults = [shuffled(&[(&[Kill, Freeze], 3)]), one_of_each_kind()].concat();
+    Cluster { runner, ..Cluster::postgres(true) }.prove(&faults, seed(), 8, 0);
 }
 
 #[test]
@@ -242,7 +262,8 @@ fn long_on_postgres() {
     let extra = [Kill, CutAfterCommit];
     let faults =
         shuffled(&[(&OF_NODES, 20), (&extra, 10), (&[DatabaseCrash], 8), (&[DatabaseClock], 3)]);
-    Cluster::postgres(Some(LEASE)).prove(&faults, seed(), 350, 100_000);
+    let runner = Place::start(Kind::Kubernetes);
+    Cluster { runner, ..Cluster::postgres(true) }.prove(&faults, seed(), 350, 100_000);
 }
 
 #[test]
@@ -278,10 +299,14 @@ fn the_checker_notices_broken_fencing() {
 #[test]
 #[ignore = "measures"]
 fn rescue_time() {
-    let (cluster, mut load) = (Cluster::postgres(None), Load::new(0));
+    let (cluster, mut load) = (Cluster::postgres(false), Load::new(0));
     let api = &cluster.nodes[0];
     load.deploy(api, 50, Duration::ZERO);
-    api.ok("PUT", "/workflows/held?deploy=true", "steps: [{ run: sleep 600 }]");
+    // It never answers. A command would keep its run until `lost_after`.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let held = format!("steps: [{{ timeout: 10m, http: {{ url: 'http://{address}' }} }}]");
+    api.ok("PUT", "/workflows/held?deploy=true", &held);
     let lateness = |from: Timestamp, until: Timestamp| {
         let runs = api.runs(&format!("search=plain&status=succeeded&from={from}&until={until}"));
         let late = |run: &serde_json::Value| {

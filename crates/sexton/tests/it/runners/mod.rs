@@ -30,7 +30,16 @@ use serde_json::Value;
 use sexton_store::testing::TestDatabase;
 
 use self::places::Place;
+use crate::Folder;
 use crate::server::{Server, eventually, processes};
+
+/// The files of commands in a server's data folder.
+pub fn command_files(home: &Folder) -> Vec<String> {
+    let folders = ["spool", "steps"].map(|name| home.path().join(".sexton/work").join(name));
+    let entries = folders.iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
+    let names = entries.map(|it| it.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.starts_with(|it: char| it.is_ascii_digit())).collect()
+}
 
 impl Place {
     /// A server with default settings, which knows this place.
@@ -74,13 +83,9 @@ impl Place {
 
     #[track_caller]
     fn until_clean(&self, server: &Server) {
-        let files = |folder: &str| {
-            let entries = std::fs::read_dir(server.folder.path().join(".sexton/work").join(folder));
-            let names = entries.unwrap().map(|it| it.unwrap().file_name().into_string().unwrap());
-            names.filter(|name| name.starts_with(|it: char| it.is_ascii_digit())).count()
+        let is_clean = || {
+            command_files(&server.folder).len() + self.sleepers() == 0 && self.contents().is_empty()
         };
-        let is_clean =
-            || files("spool") + files("steps") + self.sleepers() == 0 && self.contents().is_empty();
         eventually("nothing to be left behind", || is_clean().then_some(()));
     }
 }
