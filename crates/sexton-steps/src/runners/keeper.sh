@@ -154,7 +154,7 @@ sx_mark begin >&2
     trap : TERM
     # A pod's log does not tell the two streams apart.
     if [ "$sx_place" = pod ]; then
-        sx_run 4>&1 | { trap '' TERM && sx_quote err; }
+        { trap : TERM && exec 4>&1 >/dev/null && sx_run; } | { trap '' TERM && sx_quote err; }
     else
         sx_run 4>&2
     fi

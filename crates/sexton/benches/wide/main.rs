@@ -1,6 +1,6 @@
 //! Times the release binary through its interfaces: `cargo bench -p sexton [-- CASE...]`.
 //!
-//! Use an idle Linux machine. The cases that fill a large database run only when they are named.
+//! Use an idle Linux machine. The cases that fill a large database, or need a runner, run only when they are named.
 
 mod artifacts;
 mod assistants;
@@ -14,8 +14,12 @@ mod folder;
 mod gateway;
 mod history;
 mod large;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../../tests/it/runners/places.rs"]
+mod places;
 mod projects;
 mod requests;
+mod runners;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/seaweed.rs"]
 mod seaweed;
@@ -59,6 +63,10 @@ const LARGE: &[(&str, fn())] = &[
     ("history", history::all),
     ("litellm", gateway::litellm),
     ("artifact", artifacts::largest),
+    ("docker", runners::docker),
+    ("ssh", runners::ssh),
+    ("kubernetes", runners::kubernetes),
+    ("pods", runners::waiting_pods),
     ("warnings", deadlines::a_year_of_warnings),
 ];
 
@@ -94,6 +102,16 @@ fn median_of_three<T>(mut measure: impl FnMut() -> (T, Duration)) -> (T, Duratio
     three.sort_by_key(|(_, took)| *took);
     let [_, middle, _] = three;
     middle
+}
+
+/// The median of each of two things, which are done in turn so that other load affects both alike.
+fn medians<T>(
+    count: usize,
+    both: [T; 2],
+    mut measure: impl FnMut(&T) -> Duration,
+) -> [Duration; 2] {
+    let pairs = Vec::from_iter((0..count).map(|_| both.each_ref().map(&mut measure)));
+    [0, 1].map(|side| percentile(pairs.iter().map(|pair| pair[side]).collect(), 50))
 }
 
 fn times(count: usize, mut work: impl FnMut()) -> Vec<Duration> {

@@ -1,7 +1,5 @@
 //! What boundaries cost: lists for a caller with grants, and a confined command.
 
-use std::time::Duration;
-
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sexton_store::testing::TestDatabase;
@@ -9,23 +7,13 @@ use sexton_store::testing::TestDatabase;
 use crate::requests::client;
 use crate::seed::Seeder;
 use crate::server::{Server, TOKEN};
-use crate::{percentile, report, size, timed};
+use crate::{medians, report, size, timed};
 
 const PROJECTS: usize = 500;
 const GRANTS: usize = 20;
 
 fn token(server: &Server, rights: Value) -> String {
     server.ok("POST", "/tokens", rights)["secret"].as_str().unwrap().into()
-}
-
-/// The median of each of two things, which are done in turn so that other load affects both alike.
-fn medians<T>(
-    count: usize,
-    both: [T; 2],
-    mut measure: impl FnMut(&T) -> Duration,
-) -> [Duration; 2] {
-    let pairs = Vec::from_iter((0..count).map(|_| both.each_ref().map(&mut measure)));
-    [0, 1].map(|side| percentile(pairs.iter().map(|pair| pair[side]).collect(), 50))
 }
 
 pub fn lists() {
