@@ -14,6 +14,7 @@ mod lifecycle;
 mod notices;
 mod random;
 mod repairs;
+mod rescue;
 mod run_times;
 mod scenarios;
 mod triggers;

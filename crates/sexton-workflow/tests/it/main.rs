@@ -6,6 +6,7 @@ mod errors;
 mod file_warnings;
 mod files;
 mod inputs;
+mod placement;
 mod reading;
 mod selection;
 mod templates;

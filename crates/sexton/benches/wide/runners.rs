@@ -88,5 +88,8 @@ fn compare(place: &Place, tool: &str, mut by_hand: impl FnMut()) {
         at("ended_at").duration_since(at("scheduled_for")).unsigned_abs()
     });
     let times = own.div_duration_f64(other);
-    report(&format!("a run of one step; `{tool}`"), format!("{own:.0?}; {other:.0?}; {times:.2} times"));
+    report(
+        &format!("a run of one step; `{tool}`"),
+        format!("{own:.0?}; {other:.0?}; {times:.2} times"),
+    );
 }
