@@ -1,5 +1,6 @@
 //! One of a command's calls, from its reservation to its settlement.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,9 +100,10 @@ impl Exchange<'_> {
             if let Some(limit) = terms.limit {
                 body.set_limit(limit / body.choices, field);
             }
-            let open = self.send(&mut asker, body.text()).await?;
+            let mut open = self.send(&mut asker, body.text()).await?;
             if body.is_streamed && open.status.is_success() && !is_json(&open.headers) {
-                let (status, mut headers) = (open.status, passed_on(&open.headers));
+                // The headers are dropped, as they would keep a whole buffer for each stream.
+                let (status, mut headers) = (open.status, passed_on(&take(&mut open.headers)));
                 // Without this, nginx holds the events back.
                 headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
                 let (sender, mut events) = mpsc::channel(1);
