@@ -280,7 +280,7 @@ fn a_stopping_node_finishes_its_calls_and_sends_new_ones_away() {
     let worker = Server::node(TestDatabase::postgres(), &files, &[]);
     let (id, env) = waiting_step(&worker, "budget: { cost: 1 }");
     let mut other = worker.beside(&files, &["--role=api", "--grace=10m"]);
-    let call = json!({ "model": "pauses", "messages": [], "stream": true });
+    let call = json!({ "model": "pauses", "stream": true, "max_tokens": 100 });
     let stream = chat(&other, &env, "").json(&call).send().unwrap();
     other.signal("TERM");
     let refusal = eventually("a call to be sent away", || {
