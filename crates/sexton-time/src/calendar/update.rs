@@ -117,7 +117,7 @@ fn verify(text: &str) -> Result<u32, Error> {
 impl DataUpdate {
     /// Reads a file, and refuses a damaged one. This changes nothing: see [`install`](Self::install).
     pub fn read(text: &str) -> Result<&'static Self, Error> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n") + "\n";
         let checksum = verify(&text)?;
         let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = read.iter().find(|it| it.text == text) {

@@ -63,7 +63,9 @@ fn a_damaged_or_older_file_is_refused_with_the_cause() {
             DataUpdate::read(text).and_then(|it| it.check_newer(Some(installed))).unwrap_err();
         assert!(error.message.contains(cause), "{error}");
     }
-    assert_eq!(installed.check_newer(Some(installed)), Ok(()));
+    for saved_again in [good.trim_end(), &format!("{good}\n\n")] {
+        assert_eq!(DataUpdate::read(saved_again).unwrap().check_newer(Some(installed)), Ok(()));
+    }
 }
 
 #[test]

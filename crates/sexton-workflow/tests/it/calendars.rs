@@ -181,7 +181,7 @@ fn part_of_a_day_is_never_silently_a_closed_day() {
         let error = with(line).unwrap_err();
         assert!(error.contains("only part of a day"), "{line}: {error}");
     }
-    for line in ["2027-11-26 14:00 Party", "2027-11-26 Half day"] {
+    for line in ["2027-11-26 14:00 Party", "2027-11-26 Half day", "2027-11-26,Black Friday,13:00"] {
         assert_eq!(with(line).unwrap().1, [2], "{line}");
     }
 }

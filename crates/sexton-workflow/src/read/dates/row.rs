@@ -79,13 +79,16 @@ enum PartOfADay {
 
 impl Row {
     fn part_of_a_day(&self) -> Option<PartOfADay> {
-        let texts = || self.cells.iter().filter(|it| !it.title.is_metadata).map(|it| &*it.text);
-        let timed = || texts().filter(|text| part_day::time_in(text).is_some());
-        match texts().any(part_day::says_so) {
-            true if timed().next().is_some() => Some(PartOfADay::Certainly),
+        let cells = || self.cells.iter().filter(|it| !it.title.is_metadata);
+        let mut timed = cells().filter(|it| part_day::time_in(&it.text).is_some());
+        // An export of events has columns for when each starts and ends.
+        let is_events_time = |Cell { title, text }: &Cell| {
+            (title.is_date || title.is_end) && !cell::starts_with_date(text)
+        };
+        match cells().any(|it| part_day::says_so(&it.text)) {
+            true if timed.next().is_some() => Some(PartOfADay::Certainly),
             true => Some(PartOfADay::Perhaps),
-            // An export of events has its times in columns of their own.
-            false => timed().any(cell::starts_with_date).then_some(PartOfADay::Perhaps),
+            false => timed.any(|it| !is_events_time(it)).then_some(PartOfADay::Perhaps),
         }
     }
 

@@ -15,7 +15,7 @@ use crate::exit::WrongUsage;
 use crate::load::CalendarArgs;
 use crate::output::{self, Output, safe};
 
-/// List the calendars or show a year of one; set the company's own, closures and new data.
+/// List calendars or show a year of one; set your own, closures and new data.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sexton calendars
