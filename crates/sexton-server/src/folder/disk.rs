@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use sexton_core::{Absence, Save, earlier, fingerprint};
 use sexton_store::Settings;
-use sexton_workflow::{Bundle, LocalBundle, Problem, file_warnings, is_meant_as_workflow, yaml};
+use sexton_workflow::{Bundle, LocalBundle, Problem, file_warnings, folder_warnings, is_meant_as_workflow, yaml};
 
 use super::copies::TextId;
 use super::events::{Events, Inode, inode};
@@ -282,7 +282,10 @@ fn read(path: &Path, bytes: &[u8], was_workflow: bool, settings: &Settings) -> R
         Ok((source, document))
     });
     match read {
-        Ok((source, document)) => {
+        Ok((source, mut document)) => {
+            if document.workflow.files.is_empty() {
+                document.warnings.extend(folder_warnings(&source, path));
+            }
             let save = Save {
                 workflow: Arc::new(document.workflow),
                 source: source.into(),

@@ -10,7 +10,7 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 pub use self::local::{LocalBundle, select_files};
-pub use self::warnings::file_warnings;
+pub use self::warnings::{file_warnings, folder_warnings};
 use crate::is_inner_path;
 use crate::problem::quote;
 

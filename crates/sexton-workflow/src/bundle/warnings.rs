@@ -1,9 +1,12 @@
-//! Warns of what a workflow needs from its run's folder, and would not find there.
+//! Warns of files that a workflow's steps start, and would not find or could not run.
 //!
 //! A script is not parsed as a shell would. Wherever it is unclear what a command starts, or from
 //! which folder, there is no warning.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
 use super::Bundle;
 use crate::problem::quote;
@@ -13,8 +16,7 @@ use crate::{Problem, inner_path, is_under};
 
 const SHELLS: [&str; 5] = ["bash", "sh", "dash", "ksh", "zsh"];
 /// Programs whose first argument is the script that they run.
-const INTERPRETERS: [&str; 9] =
-    ["source", ".", "python", "python3", "node", "ruby", "perl", "php", "Rscript"];
+const INTERPRETERS: [&str; 7] = ["python", "python3", "node", "ruby", "perl", "php", "Rscript"];
 /// Words that may stand before a command's program.
 const OPENERS: [&str; 12] =
     ["if", "then", "elif", "else", "while", "until", "do", "!", "{", "exec", "time", "env"];
@@ -23,6 +25,16 @@ const OPENERS: [&str; 12] =
 pub fn file_warnings(text: &str, bundle: Option<&Bundle>) -> Vec<Problem> {
     let files = bundle.iter().flat_map(|bundle| &bundle.files);
     let files = files.map(|file| (file.path.as_str(), file.executable)).collect();
+    check(text, Files::Sent(files))
+}
+
+/// Checks the text of a workflow with no `files` against the folder of its file, at `path`, where
+/// its commands will work. It blocks.
+pub fn folder_warnings(text: &str, path: &Path) -> Vec<Problem> {
+    check(text, Files::Beside(path))
+}
+
+fn check(text: &str, files: Files) -> Vec<Problem> {
     let mut checker = Checker { files, mentioned: HashSet::new(), may_chmod: false };
     let checked = yaml::read(text, |root| {
         root.child("files").into_iter().for_each(|list| checker.entries(list));
@@ -38,9 +50,23 @@ pub fn file_warnings(text: &str, bundle: Option<&Bundle>) -> Vec<Problem> {
     checked.map(|((), warnings)| warnings).unwrap_or_default()
 }
 
+enum Files<'a> {
+    /// Each run gets a copy of these. The value says whether one is executable.
+    Sent(HashMap<&'a str, bool>),
+    /// Commands use those beside this file, as they are.
+    Beside(&'a Path),
+}
+
+/// What reads a file that a command starts.
+#[derive(PartialEq)]
+enum Reader {
+    Kernel,
+    Shell,
+    Interpreter,
+}
+
 struct Checker<'a> {
-    /// Whether each file is executable.
-    files: HashMap<&'a str, bool>,
+    files: Files<'a>,
     /// The parts of the paths that earlier commands have named, and so may have made.
     mentioned: HashSet<String>,
     may_chmod: bool,
@@ -49,11 +75,12 @@ struct Checker<'a> {
 impl Checker<'_> {
     /// Finds the entries that were added where the files are not at hand, as in the dashboard.
     fn entries(&self, list: Node) {
+        let Files::Sent(files) = &self.files else { return };
         for (node, entry) in list.items().into_iter().zip(paths::files(list).unwrap_or_default()) {
             // Of a pattern, only the folders above it are compared.
             let plain = entry.split('/').take_while(|part| !part.contains(['*', '?', '[']));
             let plain = Vec::from_iter(plain).join("/");
-            if !self.files.keys().any(|path| is_under(path, &plain)) {
+            if !files.keys().any(|path| is_under(path, &plain)) {
                 let message = "the server does not have these files; `sexton deploy` sends them";
                 node.warn("file_not_sent", message);
             }
@@ -102,27 +129,43 @@ impl Checker<'_> {
 
     /// `folder` is where it works, within the run's folder, if that is known.
     fn command(&mut self, words: &[&str], folder: Option<&str>, node: Node) {
-        let runs_script = |name| SHELLS.contains(name) || INTERPRETERS.contains(name);
-        let (started, is_program, arguments) = match words {
+        let is_shell = |name| SHELLS.contains(name) || matches!(*name, "source" | ".");
+        let runs_script = |name| is_shell(name) || INTERPRETERS.contains(name);
+        let (started, reader, arguments) = match words {
             [] => return,
             ["chmod", ..] => return self.may_chmod = true,
             [name, script, rest @ ..] if runs_script(name) && script.contains(['.', '/']) => {
-                (Some(script), false, rest)
+                (Some(script), if is_shell(name) { Reader::Shell } else { Reader::Interpreter }, rest)
             }
-            [name, rest @ ..] => (Some(name).filter(|name| name.contains('/')), true, rest),
+            [name, rest @ ..] => (Some(name).filter(|name| name.contains('/')), Reader::Kernel, rest),
         };
         if let Some((started, folder)) = started.filter(|it| is_literal(it)).zip(folder)
             && let Ok(path) = inner_path(&format!("{folder}/{started}"))
         {
-            self.start(&path, is_program, node);
+            self.start(&path, reader, node);
         }
         let parts = arguments.iter().flat_map(|word| word.split(['/', '=', '>']));
         self.mentioned.extend(parts.map(|part| part.trim_end_matches(".git").to_owned()));
     }
 
-    fn start(&self, path: &str, is_program: bool, node: Node) {
+    fn start(&self, path: &str, reader: Reader, node: Node) {
         let is_made = self.mentioned.contains(path.split('/').next().unwrap_or_default());
-        match self.files.get(path) {
+        let files = match &self.files {
+            Files::Sent(files) => files,
+            Files::Beside(own) => {
+                let minds = reader != Reader::Interpreter && !is_made;
+                if minds && is_from_windows(&own.with_file_name(path)) {
+                    let message = format!(
+                        "{} has Windows line endings or a byte order mark, so it will not run as \
+                         written; save it without them, or list it under `files`, whose copies are mended",
+                        quote(path)
+                    );
+                    node.warn("windows_script", message);
+                }
+                return;
+            }
+        };
+        match files.get(path) {
             None if !is_made => {
                 let message = format!(
                     "{} is not among the workflow's `files`, so a run will not find it unless an earlier step makes it",
@@ -130,13 +173,24 @@ impl Checker<'_> {
                 );
                 node.warn("file_not_sent", message);
             }
-            Some(false) if is_program && !self.may_chmod => {
+            Some(false) if reader == Reader::Kernel && !self.may_chmod => {
                 let message = format!("{} is not executable; use `chmod +x`", quote(path));
                 node.warn("not_executable", message);
             }
             _ => {}
         }
     }
+}
+
+/// Whether it is a text that begins with a byte order mark, or whose first line ends in a carriage return.
+fn is_from_windows(path: &Path) -> bool {
+    let mut head = Vec::new();
+    // Opening a named pipe would wait for its writer.
+    let is_read =
+        path.is_file() && File::open(path).and_then(|it| it.take(4096).read_to_end(&mut head)).is_ok();
+    let first_end = head.iter().find(|byte| b"\r\n".contains(byte));
+    let is_marked = head.starts_with("\u{feff}".as_bytes());
+    is_read && !head.contains(&0) && (is_marked || first_end == Some(&b'\r'))
 }
 
 fn unquoted(word: &str) -> &str {

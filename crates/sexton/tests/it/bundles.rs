@@ -100,6 +100,27 @@ fn scripts_saved_on_windows_run_and_other_files_keep_their_bytes() {
     assert!(server.exits(0, "run repo/w.yaml").stdout.contains("<two>"));
 }
 
+#[test]
+fn a_windows_script_that_would_run_where_it_is_gets_a_warning() {
+    let flow = "steps:
+  - run: ./crlf
+  - run: bash marked.sh
+  - run: ./clean && python3 crlf.py && ./binary && ./missing";
+    let folder = Folder::with(&[
+        ("repo/w.yaml", flow),
+        ("repo/crlf", "#!/bin/sh\r\necho\r\n"),
+        ("repo/marked.sh", "\u{feff}echo\n"),
+        ("repo/clean", "#!/bin/sh\nprintf 'a\r\n'\n"),
+        ("repo/crlf.py", "print()\r\n"),
+        ("repo/binary", "\x7fELF\r\0"),
+    ]);
+    let warnings = &folder.sexton(&["check", "repo", "--json"]).json()["warnings"];
+    let found = warnings.as_array().unwrap().iter().map(|it| json!([it["code"], it["line"]]));
+    assert_eq!(Value::from_iter(found), json!([["windows_script", 2], ["windows_script", 3]]));
+    let run = folder.sexton(&["run", "repo/w.yaml"]);
+    assert!(run.stderr.contains("`crlf` has Windows line endings"), "{run:?}");
+}
+
 fn each_content_is_stored_once_and_goes_with_its_last_workflow(database: TestDatabase) {
     let flow = "files: [data]\nsteps: [{ run: 'cmp data/large ~/repo/data/twin; echo $(ls data | wc -l)' }]";
     let files = [
