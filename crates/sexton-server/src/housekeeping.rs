@@ -9,17 +9,26 @@ use sexton_steps::Executor;
 
 use crate::app::App;
 use crate::error::Error;
-use crate::{lanes, run_folders};
+use crate::{commands, lanes, run_folders};
 
 const EVERY: Duration = Duration::from_secs(5);
+const SWEEP_EVERY: Duration = Duration::from_secs(30);
 const ALL_FOLDERS_EVERY: Duration = Duration::from_hours(1);
 
-pub async fn keep_house(app: App, executor: Arc<Executor>) {
+/// `folder` names this node's data folder.
+pub async fn keep_house(app: App, executor: Arc<Executor>, folder: String) {
     let (mut stranded, mut last_full) = (HashSet::default(), Instant::now());
+    let mut swept = None::<Instant>;
     loop {
+        // Running steps learn of a change to their runner from this.
+        let mut done = app.known_vault().await.map(drop);
+        if swept.is_none_or(|at| at.elapsed() >= SWEEP_EVERY) {
+            done = done.and(commands::sweep(&app, &executor, &folder).await);
+            swept = done.is_ok().then(Instant::now);
+        }
         tokio::time::sleep(EVERY.min(app.config.lease.unsigned_abs() / 2)).await;
-        let found = report_stranded(&app, &mut stranded).await;
-        if let Err(error) = found.and(check_folders(&app, &executor, &mut last_full).await) {
+        let done = done.and(report_stranded(&app, &mut stranded).await);
+        if let Err(error) = done.and(check_folders(&app, &executor, &mut last_full).await) {
             tracing::debug!("housekeeping failed: {error}");
         }
     }

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use sexton_time::Schedule;
 
 use crate::{
-    Approval, Child, DatedTime, ForEach, Missed, Overlap, Policy, Projects, Rights, Status,
-    Uncertain, Wait, is_default,
+    Approval, Child, DatedTime, ForEach, Missed, Overlap, Placement, Policy, Projects, Rights,
+    Status, Uncertain, Wait, is_default,
 };
 
 /// Named values, in the order that they were written.
@@ -255,6 +255,9 @@ pub struct Step {
     pub at_most_once: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: Vec<(String, String)>,
+    /// `None` for a command on the server's own machine, and for every other kind of step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placement: Option<Box<Placement>>,
     /// Templates of the files, folders and patterns to keep with the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: Vec<String>,
@@ -304,6 +307,7 @@ impl Step {
             attempts: None,
             at_most_once: false,
             env: Vec::new(),
+            placement: None,
             artifacts: Vec::new(),
             models: Vec::new(),
             with: Values::new(),
@@ -367,6 +371,11 @@ impl Step {
 
     pub fn is_process(&self) -> bool {
         matches!(self.kind, StepKind::Run { .. } | StepKind::Command { .. })
+    }
+
+    /// The runner of its command, or of its probe's.
+    pub fn runner(&self) -> Option<&str> {
+        Some(&self.action().placement.as_ref()?.runner)
     }
 
     /// Whether it makes model calls that are reserved first.

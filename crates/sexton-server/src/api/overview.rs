@@ -1,4 +1,4 @@
-//! The installation at a glance: its runs day by day, and its nodes.
+//! The installation at a glance: its runs day by day.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,13 @@ use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 use sexton_core::TriggerView;
 use sexton_core::forecast::{DeadlineRecord, DeadlineState};
-use sexton_store::{NodeInfo, Tally, TriggerCounts};
+use sexton_store::{Tally, TriggerCounts};
 use sexton_time::Zone;
 use sexton_workflow::{Cost, Status};
 use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, SpanQuery};
-use super::{AnyViewer, List, Query, Reply, Routes, Viewer};
+use super::{AnyViewer, Query, Reply, Routes};
 use crate::api::description::routes;
 use crate::app::App;
 use crate::error::Error;
@@ -23,10 +23,7 @@ use crate::error::Error;
 const MOST_DEADLINES: usize = 20;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(get_overview))
-        .routes(routes!(list_nodes))
-        .routes(routes!(get_installation))
+    Routes::new().routes(routes!(get_overview)).routes(routes!(get_installation))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -153,35 +150,6 @@ async fn get_overview(
             days: days.collect(),
             deadlines: late.collect(),
         }))
-    })
-    .await
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct NodeView {
-    pub id: i64,
-    #[serde(flatten)]
-    pub info: NodeInfo,
-    /// When the node last wrote to the database. The only node of a database writes nothing while
-    /// it is idle.
-    #[schema(value_type = String, format = DateTime)]
-    pub seen_at: Timestamp,
-    /// How many runs the node is executing.
-    pub started_runs: u64,
-}
-
-/// List the nodes that are alive.
-#[utoipa::path(get, path = "/nodes", tag = "overview", responses((status = OK, body = List<NodeView>)))]
-async fn list_nodes(State(app): State<App>, _: Viewer) -> Reply<List<NodeView>> {
-    app.read(|db| {
-        let runs: BTreeMap<_, _> = db.runs_by_node()?.into_iter().collect();
-        let view = |(id, info, seen_at)| NodeView {
-            id,
-            info,
-            seen_at,
-            started_runs: runs.get(&id).copied().unwrap_or(0),
-        };
-        Ok(Json(List::whole(db.nodes()?.into_iter().map(view).collect())))
     })
     .await
 }

@@ -1,4 +1,4 @@
-//! Code shared by the routes of providers and targets. Both hold an outside service's settings,
+//! Code shared by the routes of providers, runners and targets. All hold an outside service's settings,
 //! some of them secret. Secrets are stored in the same vault, so they use the same `ETag` checks.
 
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_net::InvalidSetting;
 use sexton_store::{Db, VaultKind, VaultPlace};
-use sexton_workflow::{Named, Problems, Values};
+use sexton_workflow::{Named, Placement, Problems, Values};
 use utoipa::ToSchema;
 
 use super::Caller;
@@ -17,7 +17,7 @@ use crate::app::App;
 use crate::error::Error;
 use crate::vault::{self, Contents};
 
-/// Where a provider or a target comes from.
+/// Where a provider, a runner or a target comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -52,9 +52,11 @@ pub(super) async fn change(
     precondition: Precondition,
     change: impl FnOnce(&mut Db, Option<String>) -> Result<Option<String>, Error> + Send + 'static,
 ) -> Result<Arc<Contents>, Error> {
-    // A built-in provider exists before anything is stored for it.
-    let is_built_in = place.kind == VaultKind::Provider
-        && app.config.providers.views().iter().any(|provider| provider.name == place.name);
+    // What is built in exists before anything is stored for it.
+    let is_built_in = match place.kind {
+        VaultKind::Provider => app.config.providers.views().iter().any(|it| it.name == place.name),
+        kind => kind == VaultKind::Runner && place.name == Placement::DOCKER,
+    };
     let wanted = place.clone();
     let checked = move |db: &mut Db, old| {
         let stored = db.vault()?.iter().find(|entry| entry.place == wanted).map(vault::revision);
@@ -71,7 +73,11 @@ pub(super) fn place(
     name: &str,
     is_declared: impl Fn(&str) -> bool,
 ) -> Result<VaultPlace, Error> {
-    let named = if kind == VaultKind::Provider { Named::Provider } else { Named::Target };
+    let named = match kind {
+        VaultKind::Provider => Named::Provider,
+        VaultKind::Runner => Named::Runner,
+        _ => Named::Target,
+    };
     let name = named.check(name).map_err(Problems::from)?;
     if is_declared(&name) {
         return Err(Error::conflict(format!(

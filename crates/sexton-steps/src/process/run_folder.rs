@@ -6,7 +6,7 @@
 //! unless the folder that it is a copy of has them.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
@@ -15,7 +15,7 @@ use super::Processes;
 use super::artifacts::Kept;
 use super::folders::make_private;
 use super::line_endings::mend_script;
-use super::staging::Staging;
+use super::staging::{Staging, move_into};
 use crate::supervisor::protocol::User;
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
@@ -34,13 +34,34 @@ impl Processes {
         job: &Job,
         user: Option<&User>,
         link: &impl Link,
-    ) -> io::Result<Arc<RunFolder>> {
+    ) -> io::Result<()> {
         let run = job.scope.run.id;
         let (folder, path) = (self.folders.of_run(run), self.folders.path_of(run));
         folder.filled.get_or_try_init(|| Box::pin(self.fill(job, user, &path, link))).await?;
         // Every time, as a step may have removed it.
-        make_private(&path, user)?;
-        Ok(folder)
+        make_private(&path, user)
+    }
+
+    /// Puts an artifact that has come from a runner into the run's folder, if any step works here.
+    pub(super) async fn share(
+        &self,
+        job: &Job,
+        link: &impl Link,
+        file: PathBuf,
+        path: String,
+    ) -> io::Result<()> {
+        if !job.workflow.steps.iter().any(|step| step.uses_files() && step.runner().is_none()) {
+            return Ok(());
+        }
+        let user = self.terms(job).map_err(|failure| io::Error::other(failure.message))?.user;
+        self.prepare_folder(job, user.as_ref(), link).await?;
+        let folder = self.folders.path_of(job.scope.run.id);
+        let owner = user.as_ref().map(User::ids);
+        blocking(move || {
+            let moved = move_into(&folder, path.as_ref(), &file, owner);
+            moved.map_err(|error| io::Error::other(format!("`{path}`: {error}")))
+        })
+        .await
     }
 
     async fn fill(
@@ -50,9 +71,9 @@ impl Processes {
         path: &Path,
         link: &impl Link,
     ) -> io::Result<()> {
-        let has_artifacts = job.workflow.steps.iter().any(|step| !step.artifacts.is_empty());
-        let bundle = job.workflow.bundle.as_ref();
-        if (job.continues.is_empty() && !has_artifacts && bundle.is_none()) || path.exists() {
+        let is_empty =
+            job.continues.is_empty() && !has_artifacts(job) && job.workflow.bundle.is_none();
+        if is_empty || path.exists() {
             return Ok(());
         }
         let staging = Arc::new(self.folders.stage(user)?);
@@ -62,10 +83,7 @@ impl Processes {
             link.log(Stream::System, note);
         }
         // What is put at a path first stays, so the latest things come first.
-        if let Some(storage) = self.storage.as_deref().filter(|_| has_artifacts) {
-            let artifacts = storage.artifacts(job.scope.run.id, earlier.unwrap_or(0)).await?;
-            fetch(storage, artifacts, &staging).await?;
-        }
+        self.stage_artifacts(job, earlier.unwrap_or(0), &staging).await?;
         if let Some(run) = earlier {
             let (to, from, user) = (staging.clone(), self.folders.path_of(run), user.cloned());
             let denied = blocking(move || to.copy_folder(&from, user.as_ref())).await?;
@@ -74,14 +92,37 @@ impl Processes {
                     format!("files in the folder of run {run} that may not be read: {denied}\n");
                 link.log(Stream::System, note);
             }
-        } else if let Some((storage, bundle)) = self.storage.as_deref().zip(bundle) {
-            let made = fetch(storage, storage.bundle(bundle.clone()).await?, &staging).await?;
-            let staging = staging.clone();
-            blocking(move || made.iter().try_for_each(|it| mend_script(&staging.path().join(it))))
-                .await?;
+        } else {
+            self.stage_bundle(job, &staging).await?;
         }
         staging.finish(path)
     }
+
+    /// Fetches the run's artifacts, except those that the run `after` had.
+    pub(super) async fn stage_artifacts(
+        &self,
+        job: &Job,
+        after: i64,
+        to: &Arc<Staging>,
+    ) -> io::Result<()> {
+        let Some(storage) = self.storage.as_deref().filter(|_| has_artifacts(job)) else {
+            return Ok(());
+        };
+        fetch(storage, storage.artifacts(job.scope.run.id, after).await?, to).await.map(drop)
+    }
+
+    pub(super) async fn stage_bundle(&self, job: &Job, to: &Arc<Staging>) -> io::Result<()> {
+        let Some((storage, bundle)) = self.storage.as_deref().zip(job.workflow.bundle.clone())
+        else {
+            return Ok(());
+        };
+        let (made, to) = (fetch(storage, storage.bundle(bundle).await?, to).await?, to.clone());
+        blocking(move || made.iter().try_for_each(|it| mend_script(&to.path().join(it)))).await
+    }
+}
+
+fn has_artifacts(job: &Job) -> bool {
+    job.workflow.steps.iter().any(|step| !step.artifacts.is_empty())
 }
 
 /// Returns the paths of those whose places were free.
