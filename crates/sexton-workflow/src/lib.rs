@@ -26,7 +26,8 @@ mod write;
 pub mod yaml;
 
 pub use bundle::{
-    Bundle, BundleFile, FileChange, LocalBundle, Sha256, file_warnings, folder_warnings, select_files,
+    Bundle, BundleFile, FileChange, LocalBundle, Sha256, file_warnings, folder_warnings,
+    select_files,
 };
 pub use deadline::{Deadline, Due};
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};

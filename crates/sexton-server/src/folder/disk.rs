@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use sexton_core::{Absence, Save, earlier, fingerprint};
 use sexton_store::Settings;
-use sexton_workflow::{Bundle, LocalBundle, Problem, file_warnings, folder_warnings, is_meant_as_workflow, yaml};
+use sexton_workflow::{
+    Bundle, LocalBundle, Problem, file_warnings, folder_warnings, is_meant_as_workflow, yaml,
+};
 
 use super::copies::TextId;
 use super::events::{Events, Inode, inode};

@@ -134,10 +134,14 @@ impl Checker<'_> {
         let (started, reader, arguments) = match words {
             [] => return,
             ["chmod", ..] => return self.may_chmod = true,
-            [name, script, rest @ ..] if runs_script(name) && script.contains(['.', '/']) => {
-                (Some(script), if is_shell(name) { Reader::Shell } else { Reader::Interpreter }, rest)
+            [name, script, rest @ ..] if runs_script(name) && script.contains(['.', '/']) => (
+                Some(script),
+                if is_shell(name) { Reader::Shell } else { Reader::Interpreter },
+                rest,
+            ),
+            [name, rest @ ..] => {
+                (Some(name).filter(|name| name.contains('/')), Reader::Kernel, rest)
             }
-            [name, rest @ ..] => (Some(name).filter(|name| name.contains('/')), Reader::Kernel, rest),
         };
         if let Some((started, folder)) = started.filter(|it| is_literal(it)).zip(folder)
             && let Ok(path) = inner_path(&format!("{folder}/{started}"))
@@ -186,8 +190,8 @@ impl Checker<'_> {
 fn is_from_windows(path: &Path) -> bool {
     let mut head = Vec::new();
     // Opening a named pipe would wait for its writer.
-    let is_read =
-        path.is_file() && File::open(path).and_then(|it| it.take(4096).read_to_end(&mut head)).is_ok();
+    let is_read = path.is_file()
+        && File::open(path).and_then(|it| it.take(4096).read_to_end(&mut head)).is_ok();
     let first_end = head.iter().find(|byte| b"\r\n".contains(byte));
     let is_marked = head.starts_with("\u{feff}".as_bytes());
     is_read && !head.contains(&0) && (is_marked || first_end == Some(&b'\r'))

@@ -6,7 +6,9 @@ use anyhow::Result;
 use serde::de::IgnoredAny;
 use sexton_server::api::runners::{RunnerDetail, RunnerStatus};
 use sexton_steps::Runner;
-use sexton_workflow::{LocalBundle, Problem, Workflow, file_warnings, find_loop, yaml};
+use sexton_workflow::{
+    LocalBundle, Problem, Workflow, file_warnings, find_loop, folder_warnings, yaml,
+};
 
 use crate::client::Client;
 use crate::load::{CalendarArgs, Finding, Invalid, Report, Source, workflow_files};
@@ -111,9 +113,11 @@ impl Findings {
     /// may run beside its own file, and so needs none.
     pub fn check_files(&mut self, source: &Source, is_sent: bool) -> Result<Option<LocalBundle>> {
         let Some(files) = self.keep(source.files())? else { return Ok(None) };
-        if is_sent || files.is_some() {
-            self.warn(source, &file_warnings(&source.text, files.as_ref().map(|it| &it.bundle)));
-        }
+        let warnings = match is_sent || files.is_some() {
+            true => file_warnings(&source.text, files.as_ref().map(|it| &it.bundle)),
+            false => folder_warnings(&source.text, &source.path),
+        };
+        self.warn(source, &warnings);
         Ok(files)
     }
 

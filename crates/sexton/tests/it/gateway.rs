@@ -18,13 +18,13 @@ on_both_databases!(
     every_kind_of_call_is_passed_on
 );
 
-struct Provider {
+pub struct Provider {
     url: String,
     process: Child,
 }
 
 impl Provider {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let mut python = Command::new("python3");
         python.arg(format!("{SCRIPTS}/provider.py")).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = python.spawn().unwrap();
@@ -32,7 +32,7 @@ impl Provider {
         Self { url: format!("http://127.0.0.1:{port}"), process }
     }
 
-    fn server(&self, database: TestDatabase) -> Server {
+    pub fn server(&self, database: TestDatabase) -> Server {
         Server::with(database, &[("sexton.toml", &config(&self.url))], &[])
     }
 
@@ -48,7 +48,7 @@ impl Provider {
 
     /// Checks that a run, or the ledger, has what this provider saw.
     #[track_caller]
-    fn assert_saw(&self, amount: &Value) {
+    pub fn assert_saw(&self, amount: &Value) {
         let [input, output] = tokens(&self.seen());
         assert_eq!(tokens(std::slice::from_ref(amount)), [input, output]);
         assert_eq!(amount["cost"], (input + 100 * output) as f64 / 1e6);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use sexton_steps::{NewArtifact, Storage, Stored, StoredFile};
-use sexton_workflow::{BundleFile, LocalBundle, Workflow, file_warnings};
+use sexton_workflow::{BundleFile, LocalBundle, Workflow, file_warnings, folder_warnings};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
@@ -42,7 +42,10 @@ impl LocalStorage {
         let mut files: Vec<(String, _, _)> = Vec::new();
         for (index, (path, workflow)) in workflows.iter_mut().enumerate() {
             let source = if index == 0 { first.clone() } else { Source::read(path)? };
-            let Some(LocalBundle { bundle, sources }) = source.files()? else { continue };
+            let Some(LocalBundle { bundle, sources }) = source.files()? else {
+                output::warnings(&source, &folder_warnings(&source.text, &source.path));
+                continue;
+            };
             output::warnings(&source, &file_warnings(&source.text, Some(&bundle)));
             let id = workflow.bundle.insert(bundle.id());
             if files.iter().all(|(other, ..)| other != id) {

@@ -22,6 +22,7 @@ macro_rules! everywhere {
 }
 
 mod contract;
+mod models;
 pub mod places;
 mod refusals;
 mod survival;

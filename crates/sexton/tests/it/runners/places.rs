@@ -2,7 +2,7 @@
 //! API, Kubernetes, and OpenSSH's server.
 
 use std::io::Write;
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -220,6 +220,22 @@ impl Place {
         );
     }
 
+    /// The runner's settings, changed so that its commands reach a server on loopback.
+    pub fn settings_that_reach(&self, server_url: &str) -> serde_json::Value {
+        let mut settings: serde_json::Value = toml::from_str(&self.settings).unwrap();
+        settings["server_url"] = server_url.into();
+        match self.kind {
+            Kind::Docker => settings["network"] = "host".into(),
+            Kind::Kubernetes => {
+                let server = server_url.trim_start_matches("http://").parse().unwrap();
+                let port = Relay::from(NODE.parse().unwrap(), server).port;
+                settings["server_url"] = format!("http://{NODE}:{port}").into();
+            }
+            Kind::Local | Kind::Ssh => {}
+        }
+        settings
+    }
+
     /// Cuts every connection to it, and takes no new one.
     pub fn cut(&mut self) {
         match &self.relay {
@@ -301,7 +317,11 @@ struct Relay {
 
 impl Relay {
     fn to(address: SocketAddr) -> Self {
-        let listener = TcpListener::bind((address.ip(), 0)).unwrap();
+        Self::from(address.ip(), address)
+    }
+
+    fn from(own: IpAddr, address: SocketAddr) -> Self {
+        let listener = TcpListener::bind((own, 0)).unwrap();
         let relay = Self {
             port: listener.local_addr().unwrap().port(),
             open: Arc::new(Some(Vec::new()).into()),
