@@ -135,8 +135,8 @@ EXCHANGES = {
 # name: what it is, its code in the holidays package, and other words that people search for.
 SETTLEMENT = {
     "anbima": ("ANBIMA", "BVMF", "Brazil Brazilian banks Selic settlement"),
-    "fedwire": ("Fedwire", "XFED", "Federal Reserve FedACH ACH banks USD dollar settlement"),
-    "sifma": ("SIFMA", "XSIF", "bonds Treasury Treasuries settlement"),
+    "fedwire": ("Fedwire", "XFED", "Federal Reserve FedACH ACH US banks USD dollar settlement"),
+    "sifma": ("SIFMA", "XSIF", "US bonds Treasury Treasuries settlement"),
     "target2": ("TARGET2", "XECB", "T2 ECB SEPA euro eurozone settlement"),
 }
 # The exchange closes on these days, and Brazil's banks do not.

@@ -161,7 +161,7 @@ test("a script's model calls are listed as they end", async ({ page, server }) =
       ask() { curl -s "$OPENAI_BASE_URL/chat/completions" -H "x-api-key: $OPENAI_API_KEY" -d "$1"; }
       ask '{"model": "short"}'
       until [ -e ${server.folder}/go ]; do sleep 0.05; done
-      ask '{"model": "breaks", "stream": true, "max_tokens": 500}'
+      ask '{"model": "breaks", "stream": true, "max_tokens": 505}'
       ask '{"model": "<b>free</b>"}'`,
   );
   await page.goto(`/runs/${await server.submit("agent")}`);
@@ -169,7 +169,7 @@ test("a script's model calls are listed as they end", async ({ page, server }) =
   const first = /^local\/shortthink.*105\$0\.006$/;
   await expect(rows).toHaveText([first]);
   writeFileSync(join(server.folder, "go"), "");
-  await expect(rows).toHaveText([/^local\/<b>free<\/b>/, /500up to \$0\.50$/, first]);
+  await expect(rows).toHaveText([/^local\/<b>free<\/b>/, /505up to \$0\.505$/, first]);
   await expectAccessible(page);
   model.stop();
 });

@@ -137,13 +137,22 @@ fn measure(name: &str, model: &str, target: &Target, process: u32) {
         readers.spawn_on(read, runtime.handle());
     }
     drop(begun);
-    let ((), took) = timed(|| {
-        (0..streams).for_each(|_| runtime.block_on(all_begun.recv()).expect("every stream begins"))
-    });
+    // A proxy that is short of processor time may never get to all of them.
+    let mut count = 0;
+    let wait = async {
+        let all = async {
+            while count < streams && all_begun.recv().await.is_some() {
+                count += 1;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(90), all).await
+    };
+    let (_, took) = timed(|| runtime.block_on(wait));
     runtime.block_on(async { tokio::time::sleep(Duration::from_secs(10)).await });
     assert!(readers.try_join_next().is_none(), "a stream has ended");
     let peak = memory_mib(process, "VmHWM");
-    let figure = format!("{peak} MiB at the peak, {before} before; all had begun after {took:.1?}");
+    let figure =
+        format!("{peak} MiB at the peak, {before} before; {count} had begun after {took:.1?}");
     report(&format!("  with {streams} streams open"), figure);
 }
 

@@ -49,6 +49,8 @@ fn a_calendar_warns_before_it_runs_out_and_can_be_extended_day_by_day() {
         ("calendars finnish", 0, "fi_public_holidays"),
         ("calendars usa 2030", 0, "Thanksgiving"),
         ("calendars t2", 0, "TARGET2"),
+        ("calendars us bonds", 0, "SIFMA"),
+        ("calendars bank of nowhere", 2, "no calendar matches"),
         ("calendars lse", 0, "London"),
     ] {
         says(&server, line, code, words);

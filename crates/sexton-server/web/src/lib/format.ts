@@ -1,6 +1,11 @@
 const whole = new Intl.NumberFormat("en-US");
 const short = new Intl.NumberFormat("en-US", { notation: "compact" });
 const cents = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
+const fine = new Intl.NumberFormat("en-US", {
+  style: "currency",
+  currency: "USD",
+  maximumFractionDigits: 4,
+});
 const tiny = new Intl.NumberFormat("en-US", {
   style: "currency",
   currency: "USD",
@@ -9,7 +14,9 @@ const tiny = new Intl.NumberFormat("en-US", {
 
 export const number = (value: number) => whole.format(value);
 export const compact = (value: number) => short.format(value);
-export const dollars = (value: number) => (value > 0 && value < 0.01 ? tiny : cents).format(value);
+/** Below a dollar, whole cents would make a call of 1.4 cents, or a cap of 4.5, look like another. */
+export const dollars = (value: number) =>
+  (value > 0 && value < 0.01 ? tiny : value < 1 ? fine : cents).format(value);
 export const count = (value: number, noun: string) =>
   `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -74,11 +74,12 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     match named.or_else(|| known(only?.name.clone())) {
         Some(name) => show(&name, year, &calendars, output)?,
         None if found.is_empty() => {
-            let name = search.replace(' ', "_").parse::<CalendarName>();
+            // One word may be a mistyped name, for which there is a suggestion.
+            let name = search.parse::<CalendarName>();
             let error = name.and_then(|name| calendars.check_name(&name)).err();
-            bail!(WrongUsage(
-                error.map_or_else(|| "no calendar matches".to_owned(), |it| it.message)
-            ));
+            let none = || format!("no calendar matches `{}`; try fewer words", safe(&search));
+            let error = error.filter(|_| !search.contains(' '));
+            bail!(WrongUsage(error.map_or_else(none, |it| it.message)));
         }
         None if year.is_some() => {
             let example =

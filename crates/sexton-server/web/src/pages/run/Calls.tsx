@@ -31,7 +31,11 @@ export function Calls({ run }: { run: number }) {
           },
           {
             title: "Step",
-            cell: ({ step, item }) => (typeof item === "number" ? `${step}, item ${item}` : step),
+            cell: ({ step, item }) => (
+              <span style={{ whiteSpace: "nowrap" }}>
+                {typeof item === "number" ? `${step}, item ${item}` : step}
+              </span>
+            ),
           },
           { title: "Started", kind: "minor", cell: ({ started_at }) => <Time at={started_at} /> },
           { title: "Tokens in", kind: "number", cell: (call) => number(call.input_tokens) },
