@@ -46,6 +46,7 @@ impl<'a> StoreBackend<'a> {
         }
         let (logs, now) = (&std::mem::take(&mut self.logs), self.now);
         let batch = Batch {
+            all_or_nothing: false,
             requests,
             logs,
             now,

@@ -57,6 +57,8 @@ impl Request {
 /// What one pass is to do.
 pub struct Batch<'a> {
     pub requests: &'a [Request],
+    /// The requests are commands for different workflows, which are taken all or not at all.
+    pub all_or_nothing: bool,
     pub logs: &'a [LogChunk],
     pub now: Timestamp,
     /// The workers that are free once the batch's reports are taken.
@@ -96,6 +98,8 @@ pub enum PassScope {
 pub struct Pass {
     /// One for each command, in their order.
     pub answers: Vec<Result<Answer, Refusal>>,
+    /// A command of an all-or-nothing batch was refused, so nothing has been stored.
+    pub is_void: bool,
     /// The actions for this node's workers.
     pub actions: Vec<(WorkflowId, Action)>,
     /// Each with the name of its workflow.

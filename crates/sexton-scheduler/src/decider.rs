@@ -125,10 +125,12 @@ impl Decider {
             self.passes += 1;
             let mut done = None;
             let committed = db.transaction(|db| {
-                self.work(db, batch, &mut suspects).map(|pass| done = Some(pass))
+                let pass = done.insert(self.work(db, batch, &mut suspects)?);
+                if pass.is_void { Err(Error::Abandoned) } else { Ok(()) }
             });
             match (committed, done) {
                 (Ok(()), Some(pass)) => Ok(pass),
+                (Err(_), Some(pass)) if pass.is_void => Ok(pass),
                 (result, done) => {
                     self.in_doubt = done.filter(|pass| pass.wrote && store.is_shared());
                     Err(result.err().unwrap_or(Error::Fenced))
@@ -138,7 +140,7 @@ impl Decider {
         if let (Err(_), Suspects::Among(opened)) = (&result, &mut suspects) {
             opened.clone_from(&self.cache.open);
         }
-        self.cache.close(result.is_ok(), batch.now);
+        self.cache.close(result.as_ref().is_ok_and(|pass| !pass.is_void), batch.now);
         result.map_err(|error| Failure { error, suspects, in_doubt: self.in_doubt.is_some() })
     }
 

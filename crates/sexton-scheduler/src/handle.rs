@@ -39,16 +39,20 @@ impl CommandError {
     }
 }
 
-/// Where a command's answer goes. Until then it holds the command's place in the mailbox.
+/// One for each command of a [`Reply`], in their order.
+pub(crate) type Answers = Vec<Result<Answer, Refusal>>;
+
+/// Where the answer to a command goes, or the answers to commands that stand or fall together. Until
+/// then it holds their place in the mailbox.
 pub(crate) struct Reply {
-    answer: oneshot::Sender<Result<Answer, CommandError>>,
+    answers: oneshot::Sender<Result<Answers, CommandError>>,
     place: OwnedSemaphorePermit,
 }
 
 impl Reply {
-    pub fn send(self, answer: Result<Answer, CommandError>) {
+    pub fn send(self, answers: Result<Answers, CommandError>) {
         // The client may have hung up.
-        let _ = self.answer.send(answer);
+        let _ = self.answers.send(answers);
     }
 
     pub fn bytes(&self) -> usize {
@@ -60,15 +64,14 @@ impl Reply {
 fn weight(input: &Input) -> usize {
     /// A tree of values takes about this many times its text.
     const PARSED: usize = 16;
-    let bytes = match input.inner() {
+    match input.inner() {
         Input::Fire { payload, .. } => payload.json().len(),
         Input::Save(save) => save.source.len() * 2,
         Input::Submit { inputs, .. } if !inputs.is_empty() => {
             serde_json::to_vec(inputs).map_or(0, |json| json.len() * PARSED)
         }
         _ => 0,
-    };
-    bytes.clamp(LEAST_BYTES, MOST_WAITING_BYTES)
+    }
 }
 
 /// The receiving end of a [`Handle`], for [`Scheduler::new`](crate::Scheduler::new).
@@ -77,6 +80,7 @@ pub struct Messages(pub(crate) Receiver<Message>);
 pub(crate) enum Message {
     Report(WorkflowId, Input),
     Command(Box<Request>, Reply),
+    AllOrNothing(Vec<Request>, Reply),
     Log(LogChunk),
     Begin,
     Nudge,
@@ -166,16 +170,35 @@ impl Handle {
 
     /// Has the core decide a command, and waits until that is committed.
     pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, CommandError> {
+        let bytes = weight(&input);
+        let request = Box::new(Request::command(command, input));
+        let answer = self.wait_for(bytes, |reply| Message::Command(request, reply)).await?.pop();
+        Ok(answer.ok_or_else(|| CommandError::Internal("a command got no answer".into()))??)
+    }
+
+    /// Has the core decide commands for different workflows in one transaction. If any of the answers
+    /// is a refusal, nothing has been done.
+    pub async fn ask_all(&self, commands: Vec<(Command, Input)>) -> Result<Answers, CommandError> {
+        let bytes = commands.iter().map(|(_, input)| weight(input)).sum();
+        let requests = commands.into_iter().map(|(to, input)| Request::command(to, input));
+        self.wait_for(bytes, |reply| Message::AllOrNothing(requests.collect(), reply)).await
+    }
+
+    async fn wait_for(
+        &self,
+        bytes: usize,
+        message: impl FnOnce(Reply) -> Message,
+    ) -> Result<Answers, CommandError> {
         let deadline = tokio::time::Instant::now() + LONGEST_ANSWER;
-        let place = self.shared.places.clone().acquire_many_owned(weight(&input) as u32);
+        let bytes = bytes.clamp(LEAST_BYTES, MOST_WAITING_BYTES);
+        let place = self.shared.places.clone().acquire_many_owned(bytes as u32);
         let Ok(Ok(place)) = tokio::time::timeout_at(deadline, place).await else {
             return Err(CommandError::unavailable(
                 "nothing was done: too many requests are waiting",
             ));
         };
         let (sender, answer) = oneshot::channel();
-        let reply = Reply { answer: sender, place };
-        self.send(Message::Command(Box::new(Request::command(command, input)), reply));
+        self.send(message(Reply { answers: sender, place }));
         match tokio::time::timeout_at(deadline, answer).await {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err(CommandError::unavailable("the server is stopping")),

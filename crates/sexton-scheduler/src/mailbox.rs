@@ -2,6 +2,7 @@
 //!
 //! - A workflow's reports are stored in the order in which they came, also while it is set aside.
 //! - A chunk of a log is stored no later than its step's end.
+//! - Commands that stand or fall together get a pass of their own, and never two such in a row.
 //! - The mailbox is bounded. Commands need a permit from the [`Handle`](crate::Handle). A step keeps
 //!   its worker until its end is stored, and its log has a limit, so `slots` bounds the rest.
 //!   Reports that can come without end are merged.
@@ -14,9 +15,9 @@ use sexton_core::{Input, WorkflowId};
 use sexton_store::LogChunk;
 
 use crate::decider::SET_ASIDE_FOR;
-use crate::handle::Reply;
+use crate::handle::{Answers, Reply};
 use crate::recover::Contents;
-use crate::{Address, Answer, CommandError, Request};
+use crate::{Address, CommandError, Request};
 
 /// A pass takes no more once its logs and commands are this large, so that it stays short.
 const MOST_BYTES: usize = 16 << 20;
@@ -24,6 +25,7 @@ const MOST_BYTES: usize = 16 << 20;
 enum Entry {
     Report(WorkflowId, Input),
     Command(Box<Request>, Reply),
+    AllOrNothing(Vec<Request>, Reply),
     Log(LogChunk),
 }
 
@@ -33,6 +35,8 @@ pub(crate) struct Mailbox {
     commands: usize,
     /// How many of the reports are of steps that have ended.
     endings: usize,
+    /// Whether the last pass was all or nothing, and so left the due work to the next.
+    was_all_or_nothing: bool,
     /// The reports of workflows that have been set aside, and when to try them again.
     parked: HashMap<WorkflowId, (Instant, Vec<Input>)>,
 }
@@ -41,7 +45,8 @@ pub(crate) struct Mailbox {
 #[derive(Default)]
 pub(crate) struct Taken {
     pub requests: Vec<Request>,
-    /// One for each command among the requests.
+    pub all_or_nothing: bool,
+    /// One for each command among the requests, or one for all if they are all or nothing.
     replies: Vec<Reply>,
     pub logs: Vec<LogChunk>,
 }
@@ -57,11 +62,22 @@ impl Taken {
             Address::Command(_) => None,
         });
         let (commands, logs) = (self.replies.len(), self.logs.len());
-        Contents { commands, reports: self.requests.len() - commands, logs, reporter }
+        let reports = if self.all_or_nothing { 0 } else { self.requests.len() - commands };
+        Contents { commands, reports, logs, reporter }
     }
 
-    pub fn answer(self, answers: impl Iterator<Item = Result<Answer, CommandError>>) {
-        self.replies.into_iter().zip(answers).for_each(|(reply, answer)| reply.send(answer));
+    pub fn answer(mut self, answers: Answers) {
+        match self.replies.pop_if(|_| self.all_or_nothing) {
+            Some(reply) => reply.send(Ok(answers)),
+            None => {
+                let replies = self.replies.into_iter().zip(answers);
+                replies.for_each(|(reply, answer)| reply.send(Ok(vec![answer])))
+            }
+        }
+    }
+
+    pub fn fail(self, error: &CommandError) {
+        self.replies.into_iter().for_each(|reply| reply.send(Err(error.clone())));
     }
 }
 
@@ -106,6 +122,10 @@ impl Mailbox {
         self.push(Entry::Command(request, reply));
     }
 
+    pub fn all_or_nothing(&mut self, requests: Vec<Request>, reply: Reply) {
+        self.push(Entry::AllOrNothing(requests, reply));
+    }
+
     pub fn log(&mut self, chunk: LogChunk) {
         self.push(Entry::Log(chunk));
     }
@@ -117,7 +137,7 @@ impl Mailbox {
 
     fn count(&mut self, entry: &Entry, change: isize) {
         let count = match entry {
-            Entry::Command(..) => &mut self.commands,
+            Entry::Command(..) | Entry::AllOrNothing(..) => &mut self.commands,
             Entry::Report(_, Input::Finished(..)) => &mut self.endings,
             _ => return,
         };
@@ -145,9 +165,12 @@ impl Mailbox {
         }
         let (mut taken, mut bytes) = (Taken::default(), 0);
         taken.requests.reserve(self.entries.len().min(most));
+        let must_wait = std::mem::take(&mut self.was_all_or_nothing);
         while taken.entries() < most
             && bytes < MOST_BYTES
-            && let Some(entry) = self.entries.pop_front()
+            && let Some(entry) = self.entries.pop_front_if(|next| {
+                !matches!(next, Entry::AllOrNothing(..)) || (taken.entries() == 0 && !must_wait)
+            })
         {
             self.count(&entry, -1);
             match entry {
@@ -159,6 +182,10 @@ impl Mailbox {
                     taken.requests.push(*request);
                     taken.replies.push(reply);
                 }
+                Entry::AllOrNothing(requests, reply) => {
+                    self.was_all_or_nothing = true;
+                    return Taken { requests, all_or_nothing: true, replies: vec![reply], ..taken };
+                }
                 Entry::Log(chunk) => {
                     bytes += chunk.text.len();
                     taken.logs.push(chunk);
@@ -169,7 +196,12 @@ impl Mailbox {
     }
 
     /// Returns what a failed pass had taken to the front of the mailbox.
-    pub fn put_back(&mut self, Taken { requests, mut replies, logs }: Taken) {
+    pub fn put_back(&mut self, taken: Taken) {
+        let Taken { requests, all_or_nothing, mut replies, logs } = taken;
+        if let Some(reply) = replies.pop_if(|_| all_or_nothing) {
+            self.commands += 1;
+            return self.entries.push_front(Entry::AllOrNothing(requests, reply));
+        }
         let requests = requests.into_iter().rev().filter_map(|request| match request.to {
             Address::Report(workflow) => Some(Entry::Report(workflow, request.input)),
             Address::Command(_) => Some(Entry::Command(Box::new(request), replies.pop()?)),
@@ -184,7 +216,9 @@ impl Mailbox {
     pub fn refuse_commands(&mut self, error: &CommandError) {
         if self.has_commands() {
             self.requeue(|this, entry| match entry {
-                Entry::Command(_, reply) => reply.send(Err(error.clone())),
+                Entry::Command(_, reply) | Entry::AllOrNothing(_, reply) => {
+                    reply.send(Err(error.clone()))
+                }
                 other => this.push(other),
             });
         }

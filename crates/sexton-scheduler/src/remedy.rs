@@ -26,9 +26,7 @@ impl<H: Host> Scheduler<H> {
                         let run = chunk.execution.run;
                         tracing::error!(run, "a part of a log could not be stored: {error}");
                     }
-                    None => {
-                        taken.answer([Err(CommandError::Internal(error.to_string()))].into_iter())
-                    }
+                    None => taken.fail(&CommandError::Internal(error.to_string())),
                 }
                 return;
             }

@@ -135,6 +135,9 @@ impl<H: Host> Scheduler<H> {
                     self.mailbox.report(workflow, input);
                 }
                 Message::Command(request, reply) => self.mailbox.command(request, reply),
+                Message::AllOrNothing(requests, reply) => {
+                    self.mailbox.all_or_nothing(requests, reply)
+                }
                 Message::Log(chunk) => self.mailbox.log(chunk),
                 Message::Stop { grace, linger } => {
                     // Lingering lets clients move to another node, so a node that is alone skips it.
@@ -226,11 +229,14 @@ impl<H: Host> Scheduler<H> {
         // A step holds its worker until its report is stored, so a crash interrupts `slots` at most.
         let workers =
             self.usable_workers().saturating_sub(self.workers.running() + self.mailbox.endings());
-        let scope = self.scope(workers, now);
+        let all_or_nothing = taken.all_or_nothing;
+        let widest = if all_or_nothing { PassScope::Requests } else { PassScope::All };
+        let scope = self.scope(workers, now).min(widest);
         let renew = self.shared
             && self.renewed.is_none_or(|at| at.elapsed() >= self.decider.lease() / RENEWALS);
         let batch = Batch {
             requests: &taken.requests,
+            all_or_nothing,
             logs: &taken.logs,
             now,
             workers,
@@ -257,7 +263,7 @@ impl<H: Host> Scheduler<H> {
                 if scope >= PassScope::Workers {
                     self.decider.prefetch(&self.next_due, now);
                 }
-                if worked || !self.mailbox.is_empty() {
+                if worked || all_or_nothing || !self.mailbox.is_empty() {
                     Duration::ZERO
                 } else {
                     self.idle(scope, workers)
@@ -283,7 +289,7 @@ impl<H: Host> Scheduler<H> {
         self.handle.metrics().record(&pass, began.elapsed(), self.workers.running());
         let commands = !pass.answers.is_empty();
         let logs = taken.logs.iter().map(|chunk| chunk.execution.run).collect();
-        taken.answer(pass.answers.into_iter().map(|answer| Ok(answer?)));
+        taken.answer(pass.answers);
         self.handle.passed();
         if !pass.worked {
             return;

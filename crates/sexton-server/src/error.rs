@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use sexton_core::Refusal;
+use sexton_scheduler::CommandError;
 use sexton_workflow::{Problem, Problems};
 
 /// What sort of failure an [`Error`] is, and so what the caller can do about it.
@@ -112,6 +113,16 @@ impl From<Refusal> for Error {
                 Self::new(ErrorKind::Stale, refusal.to_string())
             }
             Refusal::Invalid(problems) => problems.into(),
+        }
+    }
+}
+
+impl From<CommandError> for Error {
+    fn from(error: CommandError) -> Self {
+        match error {
+            CommandError::Refused(refusal) => refusal.into(),
+            CommandError::Unavailable(why) => Self::unavailable(why),
+            CommandError::Internal(cause) => Self::internal(cause),
         }
     }
 }

@@ -57,6 +57,7 @@ pub use spending::ledger::{Charges, Dimension, LedgerFilter, Spending};
 pub use spending::tallies::Tally;
 pub use variables::Variable;
 pub use workflows::decision_store::SqlDecisionStore;
+pub use workflows::definitions::DefinitionWrites;
 pub use workflows::followers::Follower;
 pub use workflows::refused_deliveries::RefusedDeliveries;
 pub use workflows::saved_state::SavedValue;

@@ -68,12 +68,17 @@ impl Db {
         Ok(rows.into_iter().collect())
     }
 
-    /// The projects that have a workflow in a concurrency group.
-    pub fn projects_in_group(&mut self, group: &str) -> Result<BTreeSet<String>> {
-        let sql =
-            "SELECT project FROM workflows WHERE links <> '' AND replace(links, $1, '') <> links";
-        let tag = bracketed(&format!("group:{group}"));
-        Ok(self.all(sql, &params![tag], |row| row.get(0))?.into_iter().collect())
+    /// The projects that have a workflow in each concurrency group.
+    pub fn projects_by_group(&mut self) -> Result<BTreeMap<String, BTreeSet<String>>> {
+        let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+        let sql = "SELECT DISTINCT links, project FROM workflows WHERE links <> '' AND links LIKE '[group:%'";
+        self.each(sql, &[], |row| {
+            let tag = row.get::<&str>(0)?.trim_start_matches("[group:").split_once(']');
+            let group = tag.map_or("", |(group, _)| group);
+            groups.entry(group.to_owned()).or_default().insert(row.get(1)?);
+            Ok(())
+        })?;
+        Ok(groups)
     }
 
     /// `audit` is that of the last look, if there was one.

@@ -3,13 +3,12 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use sexton_core::{Input, LoadedWorkflow, Refusal, RunId, RunView};
 use sexton_store::{Db, Result, StoredWorkflow};
 use sexton_time::Calendars;
 use sexton_workflow::Problem;
 
-use super::references;
+use super::references::References;
 use crate::{Answer, Request};
 
 /// The result of checking a command, before the core sees it.
@@ -26,6 +25,7 @@ pub(super) enum Screened {
 /// Checks the command at `position`. `taken` has the earlier inputs of the same decision.
 pub(super) fn screen(
     db: &mut Db,
+    references: &mut References,
     loaded: &LoadedWorkflow,
     calendars: &Calendars,
     requests: &[Request],
@@ -43,7 +43,8 @@ pub(super) fn screen(
     let key_at = |position: usize| requests[position].as_command()?.key.as_ref();
     let Some(key) = key_at(position) else {
         let earlier = taken.iter().map(|(_, input)| input);
-        let problem = references::check(db, loaded, calendars, &requests[position].input, earlier)?;
+        let problem =
+            references.check(db, loaded, calendars, &requests[position].input, earlier)?;
         return Ok(problem.map_or(Screened::Fresh, |problem| {
             Screened::Refused(Refusal::Invalid(problem.into()))
         }));
@@ -71,14 +72,15 @@ pub(super) fn screen(
     })
 }
 
-/// Answers one workflow's commands, and stores the key and the audit entry of each that was taken.
+/// Answers one workflow's commands, and stores the key of each that was taken. Those are added to
+/// `audited`, each with its project.
 pub(super) fn answer(
     db: &mut Db,
     loaded: &LoadedWorkflow,
     requests: &[Request],
     replies: Vec<(usize, Result<Option<RunId>, Refusal>)>,
     screened: Vec<(usize, Screened)>,
-    now: Timestamp,
+    audited: &mut Vec<(usize, String)>,
     answers: &mut Vec<(usize, Result<Answer, Refusal>)>,
 ) -> Result<()> {
     if replies.is_empty() && screened.is_empty() {
@@ -96,8 +98,8 @@ pub(super) fn answer(
             .transpose()?
             .flatten();
         if let (Ok(_), Some(command)) = (&reply, requests[position].as_command()) {
-            let project = &loaded.state.project;
-            command.audit.iter().try_for_each(|entry| db.audit_in(project, entry, now))?;
+            audited
+                .extend(command.audit.as_ref().map(|_| (position, loaded.state.project.clone())));
             // A delivery that was turned away may be sent again.
             if let (Some(key), Some(run)) =
                 (&command.key, run.as_ref().filter(|run| !run.status.is_ended()))

@@ -12,6 +12,7 @@
 //!   neither. A unique key on the slot is the backstop.
 //! - Workflows that have requests are locked first, in order of id. All others are taken only if no
 //!   node has locked them. Groups and allowances are locked last. So two nodes never deadlock.
+//! - An all-or-nothing batch is rolled back if one of its commands is refused.
 //! - The last statement renews the node's lease. It fails the pass if the node has been taken for
 //!   dead, or if the settings have changed since the pass read them.
 
@@ -30,6 +31,7 @@ use sexton_core::{Action, Decision, Input, Node, Refusal, WorkflowId};
 use sexton_store::{Db, DueWork, Eligible, Error, LockedState, Result, Settings, SqlDecisionStore};
 
 use self::commands::{Screened, screen};
+use self::references::References;
 use self::write::Pending;
 use crate::cache::Cache;
 use crate::{Answer, Batch, Decider, Pass, PassScope, Suspects};
@@ -47,6 +49,7 @@ struct Work<'a> {
     served: HashSet<WorkflowId>,
     node: Node<'a>,
     pending: Pending,
+    references: References,
     /// By position in the batch.
     answers: Vec<(usize, Result<Answer, Refusal>)>,
 }
@@ -87,15 +90,20 @@ impl Decider {
             served: HashSet::default(),
             node,
             pending,
+            references: References::new(batch.all_or_nothing),
             answers,
         };
         work.take_inputs(is_due(next_due.runs))?;
+        if batch.all_or_nothing && !work.is_accepted()? {
+            let answers = in_order(work.answers);
+            return Ok(Pass { answers, is_void: true, next_due, ..Pass::default() });
+        }
         if matches!(batch.scope, PassScope::Workers | PassScope::All) {
             work.take_due(is_due(next_due.workflows), next_due.starved.is_some())?;
             work.take_woken()?;
         }
 
-        let Work { mut store, cache, pending, mut answers, .. } = work;
+        let Work { mut store, cache, pending, answers, .. } = work;
         let worked = !cache.open.is_empty() || !batch.logs.is_empty() || !pending.is_empty();
         let mut pass = Pass { worked, wrote: worked || batch.renew, next_due, ..Pass::default() };
         if worked {
@@ -106,13 +114,36 @@ impl Decider {
         if pass.wrote && db.fence(self.node, self.passes, worked)? != epoch {
             return Err(Error::Overtaken("the settings"));
         }
-        answers.sort_by_key(|(position, _)| *position);
-        pass.answers = answers.into_iter().map(|(_, answer)| answer).collect();
+        pass.answers = in_order(answers);
         Ok(pass)
     }
 }
 
+fn in_order<T>(mut answers: Vec<(usize, T)>) -> Vec<T> {
+    answers.sort_by_key(|(position, _)| *position);
+    answers.into_iter().map(|(_, answer)| answer).collect()
+}
+
 impl Work<'_> {
+    /// Whether every command of an all-or-nothing batch stands. Loops are looked for only now, as
+    /// one workflow may turn round a link that another has given up.
+    fn is_accepted(&mut self) -> Result<bool> {
+        if self.answers.iter().any(|(_, answer)| answer.is_err()) {
+            return Ok(false);
+        }
+        self.pending.definitions.store(self.store.db, self.batch.now)?;
+        let Some((names, problem)) = self.references.closed_loop(self.store.db)? else {
+            return Ok(true);
+        };
+        let is_in_loop = |(position, _): &(usize, _)| {
+            let command = self.batch.requests[*position].as_command();
+            command.is_some_and(|command| names.contains(&command.workflow))
+        };
+        let blamed = self.answers.iter().position(is_in_loop).unwrap_or(0);
+        self.answers[blamed].1 = Err(Refusal::Invalid(problem.into()));
+        Ok(false)
+    }
+
     fn open(&mut self, locked: &[LockedState]) -> Result<()> {
         self.cache.open(self.store.db, locked, self.suspects)
     }
@@ -138,7 +169,9 @@ impl Work<'_> {
             let (mut taken, mut repeats, mut replies) = (Vec::new(), Vec::new(), Vec::new());
             for (position, input) in inputs {
                 let calendars = &self.settings.rules.calendars;
-                let screen = |at| screen(store.db, loaded, calendars, requests, at, &taken);
+                let references = &mut self.references;
+                let screen =
+                    |at| screen(store.db, references, loaded, calendars, requests, at, &taken);
                 match position.map(screen).transpose()? {
                     None | Some(Screened::Fresh) => taken.push((position, input)),
                     Some(other) => repeats.extend(position.map(|position| (position, other))),
@@ -161,7 +194,12 @@ impl Work<'_> {
             self.node.workers -= starts;
             self.served.extend((starts > 0).then_some(id));
             self.pending.add(store.db, loaded, effects, now)?;
-            commands::answer(store.db, loaded, requests, replies, repeats, now, &mut self.answers)
+            if !self.batch.all_or_nothing {
+                // Later decisions of the pass are checked against them.
+                self.pending.definitions.store(store.db, now)?;
+            }
+            let (audited, answers) = (&mut self.pending.audited, &mut self.answers);
+            commands::answer(store.db, loaded, requests, replies, repeats, audited, answers)
         };
         let result = catch_unwind(AssertUnwindSafe(decide));
         let result =

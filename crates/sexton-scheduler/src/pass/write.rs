@@ -6,7 +6,8 @@ use sexton_core::{
     Run, Signal, WorkflowId, earlier,
 };
 use sexton_store::{
-    Charges, Db, NodeSignal, Result, SqlDecisionStore, StateWrites, Summary, Timing,
+    Charges, Db, DefinitionWrites, NodeSignal, Result, SqlDecisionStore, StateWrites, Summary,
+    Timing,
 };
 use sexton_workflow::Usage;
 
@@ -30,7 +31,10 @@ pub(super) struct Pending {
     pub wake: Vec<WorkflowId>,
     /// Changes that refer to runs, and so must wait until the runs are written.
     changes: Vec<(WorkflowId, Change)>,
+    pub definitions: DefinitionWrites,
     followers_changed: bool,
+    /// The position of each command that has an audit entry and was taken, with its project.
+    pub audited: Vec<(usize, String)>,
 }
 
 impl Pending {
@@ -67,8 +71,7 @@ impl Pending {
                 | Change::DropLogs(_)
                 | Change::DropRun(_)
                 | Change::Detached { .. } => self.changes.push((loaded.id, change)),
-                // Stored at once, so that later decisions of the pass see it.
-                _ => db.store_change(loaded.id, &change, now)?,
+                _ => self.definitions.add(db, loaded.id, change, now)?,
             }
         }
         Ok(())
@@ -93,6 +96,10 @@ impl Pending {
             workflows.flat_map(|loaded| loaded.changed().map(move |run| (loaded, run))).collect();
         let unfinished = db.write_decisions(&states, &changed, &self.executions)?;
         db.add_logs(batch.logs)?;
+        let entries = self.audited.iter().filter_map(|(position, project)| {
+            Some((project.as_str(), batch.requests[*position].as_command()?.audit.as_ref()?))
+        });
+        db.audit_all(entries, now)?;
         for (workflow, change) in &self.changes {
             db.store_change(*workflow, change, now)?;
         }

@@ -62,6 +62,7 @@ impl Rig {
     pub fn try_pass(&mut self, requests: &[Request], scope: PassScope) -> Result<Pass, Failure> {
         let (logs, workers) = (&std::mem::take(&mut self.logs), self.workers - self.running.len());
         let batch = Batch {
+            all_or_nothing: false,
             requests,
             logs,
             now: self.now,

@@ -31,7 +31,7 @@ const HEADER: &str = "Idempotency-Key";
 pub(super) const REPLAYED: &str = "idempotent-replayed";
 const LONGEST_KEY: usize = 255;
 /// The largest body of any route. Each handler still applies its own limit.
-const LARGEST_BODY: usize = sexton_workflow::MAX_CALENDAR_BYTES;
+const LARGEST_BODY: usize = super::workflows::DeployBatch::MOST_BYTES;
 /// How long after the first request a repeat still waits for its reply.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 /// This route commits its key together with the run, which is faster and leaves no doubt.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sexton_core::{Input, Notice, Refusal};
-use sexton_scheduler::{Answer, Command, CommandError};
+use sexton_scheduler::{Answer, Command};
 use sexton_store::{AuditEntry, Db, Settings, Store, StoredWorkflow, VaultPlace};
 use sexton_targets::TargetClient;
 use sexton_workflow::{Context, Named};
@@ -144,11 +144,7 @@ impl AppState {
 
     /// Sends a command to the scheduler, and waits until the decision is committed.
     pub async fn ask(&self, command: Command, input: Input) -> Result<Answer, Error> {
-        self.scheduler.ask(command, input).await.map_err(|error| match error {
-            CommandError::Refused(refusal) => refusal.into(),
-            CommandError::Unavailable(why) => Error::unavailable(why),
-            CommandError::Internal(cause) => Error::internal(cause),
-        })
+        Ok(self.scheduler.ask(command, input).await?)
     }
 
     /// Returns the vault as of the latest epoch that this node has seen. This seldom needs a read.

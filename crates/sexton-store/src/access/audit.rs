@@ -3,8 +3,10 @@
 use jiff::Timestamp;
 use sexton_workflow::Projects;
 
-use crate::db::Filter;
+use crate::db::{BulkKind, Filter, bulk};
 use crate::{Db, Page, Result, params};
+
+bulk!(AUDIT: "audit" ["at", "actor", "action", "subject", "project"] BulkKind::Insert(""));
 
 #[derive(Clone, Debug)]
 pub struct AuditEntry {
@@ -35,10 +37,19 @@ impl Db {
 
     /// As [`Db::audit`], for a change that the viewers of a project may know of.
     pub fn audit_in(&mut self, project: &str, entry: &AuditEntry, now: Timestamp) -> Result<()> {
-        let sql =
-            "INSERT INTO audit (at, actor, action, subject, project) VALUES ($1, $2, $3, $4, $5)";
-        let AuditEntry { actor, action, subject } = entry;
-        self.execute(sql, &params![now, actor, action, subject, project]).map(drop)
+        self.audit_all([(project, entry)], now)
+    }
+
+    /// As [`Db::audit_in`], for many changes in one statement.
+    pub fn audit_all<'a>(
+        &mut self,
+        entries: impl IntoIterator<Item = (&'a str, &'a AuditEntry)>,
+        now: Timestamp,
+    ) -> Result<()> {
+        let rows = entries.into_iter().flat_map(|(project, entry)| {
+            params![now, &entry.actor, &entry.action, &entry.subject, project]
+        });
+        self.bulk(&AUDIT, &Vec::from_iter(rows))
     }
 
     /// Newest first. It has no index but its key, as every submitted run adds a row.

@@ -6,7 +6,7 @@ use sexton_core::{Change, RunId, WorkflowId};
 
 use crate::db::{BulkKind, bulk, json};
 use crate::runs::{APPROVING, DELAYED, QUEUED};
-use crate::{Db, Result, params};
+use crate::{Db, DefinitionWrites, Result, params};
 
 bulk!(NEW_WORKFLOWS: "workflows" ["name"] BulkKind::Insert("ON CONFLICT (name) DO NOTHING"));
 
@@ -42,13 +42,10 @@ impl Db {
         now: Timestamp,
     ) -> Result<()> {
         match change {
-            Change::Saved { revision, save } => {
-                let bundle = save.workflow.bundle.as_deref();
-                bundle.map_or(Ok(()), |bundle| self.hold_bundle(bundle))?;
-                let sql = "INSERT INTO definitions (workflow_id, revision, saved_at, saved_by, source, bundle, body) VALUES ($1, $2, $3, $4, $5, $6, $7)";
-                let [a, b, c, d, e, f] =
-                    params![workflow, *revision, now, &save.by, &*save.source, bundle];
-                self.execute(sql, &[a, b, c, d, e, f, json(&save.workflow)?])?;
+            Change::Saved { .. } | Change::Follows(_) => {
+                let mut writes = DefinitionWrites::default();
+                writes.add(self, workflow, change.clone(), now)?;
+                writes.store(self, now)?;
             }
             // With no `deployed_at`, so that its version is listed once.
             Change::Copied { from, to, workflow: body } => {
@@ -68,7 +65,6 @@ impl Db {
                     WHERE workflow_id = $1 AND version = $2";
                 self.execute(sql, &params![workflow, *version, now, by, *from])?;
             }
-            Change::Follows(triggers) => self.set_followers(workflow, triggers)?,
             Change::KeepOutputs { from, to, steps } => {
                 self.copy_artifacts(*from, *to)?;
                 let sql = "INSERT INTO executions SELECT $2, $4, 0, 0, status, started_at, ended_at, reason, message, output, child

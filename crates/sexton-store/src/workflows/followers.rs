@@ -3,7 +3,7 @@
 use sexton_core::WorkflowId;
 use sexton_workflow::{After, Projects, Status};
 
-use crate::db::{Row, json};
+use crate::db::Row;
 use crate::{Db, Result, params};
 
 pub struct Follower {
@@ -49,21 +49,5 @@ impl Db {
             next += 1;
         }
         Ok(found.split_off(1))
-    }
-
-    /// Replaces a workflow's `after` triggers, each given with its id.
-    pub(super) fn set_followers(
-        &mut self,
-        workflow: WorkflowId,
-        triggers: &[(String, After)],
-    ) -> Result<()> {
-        self.execute("DELETE FROM followers WHERE workflow_id = $1", &params![workflow])?;
-        for (trigger, after) in triggers {
-            for upstream in after.upstream() {
-                let row = [workflow.into(), trigger.into(), upstream.into(), json(after)?];
-                self.execute("INSERT INTO followers VALUES ($1, $2, $3, $4)", &row)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod decision_store;
+pub mod definitions;
 pub mod followers;
 pub mod refused_deliveries;
 pub mod saved_state;

@@ -8,6 +8,7 @@ mod bursts;
 mod commands;
 mod control_flow;
 mod deadlines;
+mod deploys;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/folder.rs"]
 mod folder;
@@ -41,6 +42,7 @@ const USUAL: &[(&str, fn())] = &[
     ("submissions", requests::submissions),
     ("mcp", assistants::tools),
     ("files", requests::many_files),
+    ("deploy", deploys::all),
     ("graph", requests::long_graph),
     ("output", requests::huge_output),
     ("held", large::held_runs),

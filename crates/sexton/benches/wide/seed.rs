@@ -96,6 +96,7 @@ impl Seeder {
         now: Timestamp,
     ) -> sexton_scheduler::Pass {
         let batch = Batch {
+            all_or_nothing: false,
             requests,
             logs: &[],
             now,

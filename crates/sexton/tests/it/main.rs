@@ -19,6 +19,7 @@ mod control_flow;
 mod crashes;
 mod databases;
 mod dates;
+mod deploys;
 mod editing;
 mod events;
 mod examples;

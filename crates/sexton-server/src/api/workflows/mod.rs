@@ -1,5 +1,6 @@
 //! Workflows: saving, deploying, pausing and deleting them.
 
+mod batch;
 mod texts;
 mod view;
 
@@ -12,13 +13,14 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Input, Precondition, Revision, Save};
 use sexton_scheduler::Answer;
-use sexton_store::WorkflowFilter;
+use sexton_store::{Db, WorkflowFilter};
 use sexton_workflow::{Named, Problem, Problems, WindowEdit};
 use utoipa::{IntoParams, ToSchema};
 
 pub(super) use self::texts::revision;
 pub use sexton_store::Version;
 
+pub use self::batch::{BatchReceipt, BatchWorkflow, DeployBatch, WorkflowReceipt};
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::{GraphStep, WorkflowDetail, WorkflowView};
 use super::bundles;
@@ -33,6 +35,7 @@ use crate::api::pauses::{PauseChange, PauseRequest, ResumeQuery};
 use crate::app::{self, App};
 use crate::error::Error;
 use crate::lanes;
+use crate::vault::Contents;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -42,6 +45,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(undeploy_workflow))
         .routes(routes!(pause_workflow))
         .routes(routes!(resume_workflow))
+        .merge(batch::routes())
         .merge(texts::routes())
 }
 
@@ -72,7 +76,7 @@ async fn list_workflows(
         ..WorkflowFilter::default()
     };
     let views = TriggerViews::load(&app).await?;
-    let list = move |db: &mut sexton_store::Db| {
+    let list = move |db: &mut Db| {
         let page = db.workflows(&filter, after.as_deref(), limit)?;
         Ok(Json(List::of(page, |stored| WorkflowView::of(&stored, &views))))
     };
@@ -187,21 +191,32 @@ async fn save(
     caller: &Caller,
     name: &str,
     source: String,
-    SaveOptions { deploy, bundle, window, if_revision, if_window }: SaveOptions,
+    options: SaveOptions,
 ) -> Result<SavedWorkflow, Error> {
     let name = Named::Workflow.check(name).map_err(Problems::from)?;
     let (views, source) = (TriggerViews::load(app).await?, Arc::<str>::from(source));
     let (settings, stem, text) = (views.settings.clone(), name.clone(), source.clone());
-    let mut document = lanes::blocking(move || Ok(read_as(&stem, &text, &settings)?)).await?;
+    let document = lanes::blocking(move || Ok(read_as(&stem, &text, &settings)?)).await?;
+    let (saver, vault) = (caller.clone(), views.vault.clone());
+    let (input, warnings) =
+        app.read(move |db| save_input(db, &saver, &vault, document, source, options)).await?;
+    let answer = app.command(caller, &name, input).await?;
+    Ok(SavedWorkflow { workflow: WorkflowView::of(decided(&answer)?, &views), warnings })
+}
+
+/// The input that saves a text which has been read, and the text's warnings.
+fn save_input(
+    db: &mut Db,
+    caller: &Caller,
+    vault: &Contents,
+    mut document: sexton_workflow::Document,
+    source: Arc<str>,
+    SaveOptions { deploy, bundle, window, if_revision, if_window }: SaveOptions,
+) -> Result<(Input, Vec<Problem>), Error> {
     document.workflow.saved_with = caller.saves_with();
-    let (text, saver) = (source.clone(), caller.clone());
-    let document = app.read(move |db| {
-        bundles::attach(db, &saver, &mut document.workflow, bundle)?;
-        document.warnings.extend(bundles::warnings(db, &saver, &document.workflow, &text)?);
-        Ok(document)
-    });
-    let document = document.await?;
-    let unknown = views.vault.warnings(&document.workflow);
+    bundles::attach(db, caller, &mut document.workflow, bundle)?;
+    document.warnings.extend(bundles::warnings(db, caller, &document.workflow, &source)?);
+    document.warnings.extend(vault.warnings(&document.workflow));
     let window = match (window, document.run_window) {
         (Some(WindowChoice::Keep), _) => WindowEdit::Keep,
         (Some(WindowChoice::Replace), WindowEdit::Keep) => WindowEdit::Remove,
@@ -214,11 +229,7 @@ async fn save(
         Save { workflow, source, window, deploy, if_revision, file: None, by: caller.name.clone() };
     let input =
         Input::Save(Box::new(save)).provided(if_window.map(|tag| Precondition::Window(vec![tag])));
-    let answer = app.command(caller, &name, input).await?;
-    Ok(SavedWorkflow {
-        workflow: WorkflowView::of(decided(&answer)?, &views),
-        warnings: [document.warnings, unknown].concat(),
-    })
+    Ok((input, document.warnings))
 }
 
 /// Reads a text that is to be saved under a name.

@@ -1,3 +1,4 @@
+mod apply;
 mod files;
 
 use std::collections::HashSet;
@@ -10,13 +11,12 @@ use serde::Serialize;
 use serde_json::Value;
 use sexton_preview::Change;
 use sexton_server::api::previews::{DeployPreview, TriggerEffect, WorkflowPreview};
-use sexton_server::api::workflows::{self as api, SavedWorkflow, WorkflowDetail, WorkflowView};
-use sexton_workflow::in_waves;
+use sexton_server::api::workflows::{self as api, WorkflowDetail, WorkflowView};
 use sexton_workflow::{Listing, LocalBundle};
 
 use super::check::{Findings, WorkflowFile};
 use super::workflows::warn_if_watched;
-use crate::client::{Call, Client, Refused, ServerArgs};
+use crate::client::{Call, Client, ServerArgs};
 use crate::confirm::Confirm;
 use crate::exit::WrongUsage;
 use crate::load::{Report, Source};
@@ -30,7 +30,7 @@ const FIRST_RUNS_SHOWN: usize = 3;
 
 /// Send workflow files to a server, and show which upcoming runs and triggers change.
 ///
-/// The server checks every file first, and one error stops them all. A file that has not changed
+/// All of the files are deployed at one instant, or none of them. A file that has not changed
 /// makes no new version, and pauses stay as they are. What a workflow lists under `files` is sent too.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -115,17 +115,17 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
         items.extend(left_out);
     }
+    let mut applied = Ok(());
     if !args.dry_run {
         let listed = files.iter().filter_map(|file| file.listed.as_ref());
         files::send(&client, listed).context("nothing was deployed")?;
-        apply(&client, &files, &mut items, &args);
+        applied = apply::all(&client, &files, &mut items, &args);
     }
-    let outcome = Outcome { report: &findings.report, workflows: &items };
-    let printed = output.result(&outcome, || describe(&items, &args));
-    match items.iter().filter(|item| item.error.is_some()).count() {
-        0 => printed.map(|()| ExitCode::SUCCESS),
-        failed => bail!("{} failed; deploying again is safe", count(failed, "workflow")),
+    if applied.is_ok() || output.json {
+        let outcome = Outcome { report: &findings.report, workflows: &items };
+        applied = applied.and(output.result(&outcome, || describe(&items, &args)));
     }
+    applied.map(|()| ExitCode::SUCCESS)
 }
 
 struct File {
@@ -336,66 +336,10 @@ fn left_out(
     Ok(views.into_iter().map(item).collect())
 }
 
-/// Saves the files, and then undeploys the pruned workflows. `items` holds one item for each file,
-/// followed by the pruned ones.
-fn apply(client: &Client, files: &[File], items: &mut [Item], args: &Args) {
-    let (saved, pruned) = items.split_at_mut(files.len());
-    let save = |file: &File| {
-        let call = client
-            .put(&["workflows", &file.name])
-            .query("deploy", !args.draft)
-            .query("move", args.may_move.then_some(true))
-            .query("bundle", file.bundle());
-        call.text(&file.source.text).send().map(|saved: SavedWorkflow| saved.workflow)
-    };
-    let links = |(_, file): &(&mut Item, &File)| (file.name.clone(), file.joins.clone());
-    for wave in in_waves(saved.iter_mut().zip(files).collect(), links) {
-        let sent: Vec<&File> = wave.iter().map(|(_, file)| *file).collect();
-        let mut results =
-            progress::each("Sent", &sent, |file| Refused::catch(save(file))).into_iter();
-        for (item, file) in wave {
-            item.record(match results.next() {
-                Some(Ok(Ok(view))) => Ok(view),
-                // Try again: the file may have formed a loop of `after` with a workflow that has
-                // since been replaced.
-                Some(Ok(Err(_))) => save(file),
-                Some(Err(error)) => Err(error),
-                None => Err(anyhow::anyhow!("not sent")),
-            });
-        }
-    }
-    let all_saved = saved.iter().all(|item| item.error.is_none());
-    for item in pruned {
-        item.record(match all_saved {
-            true => client.post(&["workflows", &item.name, "undeploy"]).send(),
-            false => Err(anyhow::anyhow!("left deployed, as another has failed")),
-        });
-    }
-}
-
-impl Item {
-    fn record(&mut self, result: Result<WorkflowView>) {
-        match result {
-            Ok(view) => {
-                // The same text makes a new version if whoever sends it may do more.
-                if self.action == Action::Unchanged && view.version != self.version {
-                    self.action = Action::Changed;
-                }
-                self.version = view.version;
-            }
-            Err(error) => self.error = Some(format!("{error:#}")),
-        }
-    }
-}
-
 fn describe(items: &[Item], args: &Args) -> String {
     let (bold, mut blocks) = (Style::new().bold(), Vec::new());
-    for item in items.iter().filter(|it| it.action != Action::Unchanged || it.error.is_some()) {
+    for item in items.iter().filter(|it| it.action != Action::Unchanged) {
         let mut block = format!("{bold}{}{bold:#}: ", safe(&item.name));
-        if let Some(error) = &item.error {
-            blocks.push(format!("{block}failed: {}", safe(error)));
-            continue;
-        }
         block += &item.action.to_string();
         let version = item.version.filter(|_| !args.dry_run && !args.draft);
         block.extend(version.map(|version| format!(", now version {version}")));
@@ -408,7 +352,7 @@ fn describe(items: &[Item], args: &Args) -> String {
     }
     let actions = [Action::New, Action::Changed, Action::Unchanged, Action::Undeployed];
     let totals = actions.into_iter().filter_map(|action| {
-        let number = items.iter().filter(|it| it.action == action && it.error.is_none()).count();
+        let number = items.iter().filter(|it| it.action == action).count();
         (number > 0).then(|| format!("{number} {action}"))
     });
     let verb = match (args.dry_run, args.draft) {
