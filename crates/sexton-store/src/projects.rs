@@ -9,7 +9,6 @@ use sexton_workflow::Projects;
 
 use crate::db::Filter;
 use crate::runs::STARTED;
-use crate::workflows::bracketed;
 use crate::{Db, Result, Setting, params};
 
 /// What an admin has allowed a project's commands.

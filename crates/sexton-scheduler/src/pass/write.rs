@@ -100,8 +100,8 @@ impl Pending {
             Some((project.as_str(), batch.requests[*position].as_command()?.audit.as_ref()?))
         });
         db.audit_all(entries, now)?;
-        for (workflow, change) in &self.changes {
-            db.store_change(*workflow, change, now)?;
+        for (workflow, change) in self.changes {
+            db.store_change(workflow, change, now)?;
         }
         pass.runs = changed.iter().map(|(loaded, run)| run_change(loaded, run, now)).collect();
 

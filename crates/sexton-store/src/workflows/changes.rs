@@ -38,13 +38,13 @@ impl Db {
     pub fn store_change(
         &mut self,
         workflow: WorkflowId,
-        change: &Change,
+        change: Change,
         now: Timestamp,
     ) -> Result<()> {
-        match change {
+        match &change {
             Change::Saved { .. } | Change::Follows(_) => {
                 let mut writes = DefinitionWrites::default();
-                writes.add(self, workflow, change.clone(), now)?;
+                writes.add(self, workflow, change, now)?;
                 writes.store(self, now)?;
             }
             // With no `deployed_at`, so that its version is listed once.

@@ -53,7 +53,7 @@ impl DefinitionWrites {
                 if last.is_some() {
                     self.store(db, now)?;
                 }
-                db.store_change(workflow, &change, now)?;
+                db.store_change(workflow, change, now)?;
             }
         }
         Ok(())
