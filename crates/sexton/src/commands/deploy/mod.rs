@@ -21,7 +21,7 @@ use crate::confirm::Confirm;
 use crate::exit::WrongUsage;
 use crate::load::{Report, Source};
 use crate::local_time;
-use crate::output::{self, Output, count, safe};
+use crate::output::{self, Output, safe};
 use crate::progress;
 
 const CHANGES_SHOWN: usize = 10;
