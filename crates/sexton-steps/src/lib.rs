@@ -4,6 +4,7 @@
 //! never retries a step: the core decides that. Secrets are masked in every log, output and
 //! message.
 
+mod confine;
 pub mod descriptors;
 mod executor;
 mod file_wait;
@@ -18,9 +19,10 @@ mod storage;
 pub mod supervisor;
 mod workers;
 
+pub use confine::resolve;
 pub use executor::{Executor, Settings};
 pub use job::{Job, Link, Stream};
-pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers};
+pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers, gateway};
 pub use output::parse as parse_json;
 pub use process::{FolderFate, Folders, check_run_as, open_for_commands};
 pub use storage::{NewArtifact, Storage, Stored, StoredFile};

@@ -14,6 +14,7 @@ const LAYERS: [&[&str]; 8] = [
         "permit",
         "effects",
         "report",
+        "call",
         "signal",
         "flow_store",
         "control",

@@ -1,11 +1,11 @@
-//! The secrets and targets that workflows name.
+//! The secrets, providers and targets that workflows name.
 
 use std::collections::BTreeSet;
 
 use sexton_core::steps_of;
 use sexton_steps::Job;
 use sexton_store::VaultKind;
-use sexton_workflow::{Policy, Problem, Trigger, TriggerKind, Workflow};
+use sexton_workflow::{Policy, Problem, Step, Trigger, TriggerKind, Workflow};
 
 use super::Contents;
 
@@ -36,8 +36,8 @@ impl Contents {
         }
     }
 
-    /// Warns of secrets and targets that the workflow names, but that do not exist. They may be
-    /// added later, so this is not an error.
+    /// Warns of secrets, providers and targets that the workflow names, but that do not exist. They
+    /// may be added later, so this is not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
         let mut warnings = self.unknown_targets(&workflow.project, &workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
@@ -46,6 +46,7 @@ impl Contents {
                 false => format!("steps[{position}]"),
             };
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
+            warnings.extend(self.unknown_providers(&workflow.project, &path, step));
         }
         let mut kinds = Vec::new();
         for trigger in &workflow.triggers {
@@ -68,7 +69,18 @@ impl Contents {
             TriggerKind::Schedule(_) | TriggerKind::After(_) => ("", &[][..]),
         };
         let secrets = self.unknown_secrets(&workflow.project, path, secrets);
-        [secrets, self.unknown_targets(&workflow.project, &trigger.policy)].concat()
+        let targets = self.unknown_targets(&workflow.project, &trigger.policy);
+        let mut warnings = [secrets, targets].concat();
+        if let TriggerKind::Monitor(monitor) = &trigger.kind {
+            warnings.extend(self.unknown_providers(&workflow.project, path, &monitor.probe));
+        }
+        warnings
+    }
+
+    fn unknown_providers(&self, project: &str, path: &str, step: &Step) -> Vec<Problem> {
+        let problem = |name: &String| self.providers_of(project).problem(name);
+        let unusable = step.action().models.iter().filter_map(problem);
+        unusable.map(|why| Problem::new("unknown_provider", path, why)).collect()
     }
 
     fn unknown_secrets(&self, project: &str, path: &str, names: &[String]) -> Vec<Problem> {

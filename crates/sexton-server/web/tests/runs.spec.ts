@@ -2,6 +2,7 @@ import { expect } from "@playwright/test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { button, confirm, expectAccessible, field, region, test } from "./harness";
+import { startModel } from "./services";
 
 test("an edited run window holds a run, until Run now", async ({ page, server }) => {
   await server.deploy(
@@ -144,4 +145,31 @@ test("outputs past the limit of a run's page are behind links", async ({ page, s
   const link = page.getByRole("link", { name: /Open these .* bytes/ });
   const response = await page.request.get((await link.getAttribute("href"))!);
   expect(((await response.json()) as { output: string }).output).toHaveLength(900_000);
+});
+
+test("a script's model calls are listed as they end", async ({ page, server }) => {
+  const model = await startModel();
+  const prices = { short: { input: 100, output: 1000 }, breaks: { input: 0, output: 1000 } };
+  const provider = { kind: "openai", base_url: model.url, api_key: "sk-for-the-test", prices };
+  await server.call("PUT", "/providers/local", provider);
+  await server.deploy(
+    "agent",
+    `steps:
+  - id: think
+    models: [local]
+    run: |
+      ask() { curl -s "$OPENAI_BASE_URL/chat/completions" -H "x-api-key: $OPENAI_API_KEY" -d "$1"; }
+      ask '{"model": "short"}'
+      until [ -e ${server.folder}/go ]; do sleep 0.05; done
+      ask '{"model": "breaks", "stream": true, "max_tokens": 500}'
+      ask '{"model": "<b>free</b>"}'`,
+  );
+  await page.goto(`/runs/${await server.submit("agent")}`);
+  const rows = region(page, "Model calls").locator("tbody tr");
+  const first = /^local\/shortthink.*105\$0\.006$/;
+  await expect(rows).toHaveText([first]);
+  writeFileSync(join(server.folder, "go"), "");
+  await expect(rows).toHaveText([/^local\/<b>free<\/b>/, /500up to \$0\.50$/, first]);
+  await expectAccessible(page);
+  model.stop();
 });
