@@ -212,7 +212,7 @@ impl<'a> Decision<'a> {
             approve_by: None,
             attempts: 0,
             retry_at: None,
-            steps: Vec::new(),
+            steps: Default::default(),
             items: Default::default(),
             awaits_approval: false,
             stop_message: None,

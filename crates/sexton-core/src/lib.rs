@@ -109,9 +109,9 @@ pub use state::{
     Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
     Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Origin, Pause, PauseReason,
     Period, PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run,
-    RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId,
-    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters,
-    WatchedFile, WorkflowState,
+    RunData, RunQueue, RunStats, RunTimeState, StepState, StepStates, StepStatus, StoredWait,
+    TaskId, TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList,
+    Waiters, WatchedFile, WorkflowState,
 };
 pub use state::{Booking, BookingChange, MOST_BOOKINGS};
 pub use view::{

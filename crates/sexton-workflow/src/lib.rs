@@ -10,6 +10,7 @@ mod inputs;
 mod live_window;
 mod model;
 mod names;
+mod outline;
 mod output;
 mod packed;
 mod policy;
@@ -40,6 +41,7 @@ pub use model::{
     Webhook, Workflow, is_numbered,
 };
 pub use names::Named;
+pub use outline::Outline;
 pub use output::{Output, OutputList, PackedOutput};
 pub use packed::PackedJson;
 pub use policy::{Backoff, Budget, Limits, Missed, Overlap, Policy, Uncertain};

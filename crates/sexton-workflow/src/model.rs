@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use sexton_time::Schedule;
 
 use crate::{
-    Approval, Child, DatedTime, ForEach, Missed, Overlap, Policy, Projects, Rights, Status,
-    Uncertain, Wait, is_default,
+    Approval, Child, DatedTime, ForEach, Missed, Outline, Overlap, Policy, Projects, Rights,
+    Status, Uncertain, Wait, is_default,
 };
 
 /// Named values, in the order that they were written.
@@ -61,6 +61,8 @@ pub struct Workflow {
     pub saved_with: Option<Arc<Rights>>,
     /// The steps, then the step that renders `outputs` if there are any, then those of `finally`.
     pub steps: Vec<Step>,
+    #[serde(skip)]
+    pub outline: Outline,
 }
 
 impl Workflow {

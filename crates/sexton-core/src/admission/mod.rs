@@ -41,6 +41,7 @@ impl Decision<'_> {
             |(_, state): (_, &StepState)| matches!(state.awaited(), Some(Awaited::Approval { .. }));
         run.awaits_approval =
             run.status == Status::Running && run.stopping.is_none() && run.tasks().any(is_asking);
+        run.steps.join();
         self.changes += 1;
         self.loaded.put(run);
         Ok(())

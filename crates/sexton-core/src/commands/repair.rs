@@ -85,7 +85,7 @@ impl Decision<'_> {
             let change = Change::KeepOutputs { from: id, to: run.id, steps: kept.collect() };
             self.effects.changes.push(change);
             run.continues = [id].into_iter().chain(old.continues).take(MOST_CONTINUED).collect();
-            (run.steps, run.folder_node) = (steps, old.folder_node);
+            (run.steps, run.folder_node) = (steps.into_iter().collect(), old.folder_node);
         }
         self.admit(run)
     }
@@ -296,7 +296,7 @@ impl Versions<'_> {
                     && (state.has_executed() || state.status == StepStatus::Succeeded)
             }
         };
-        let mut old = self.old.steps.iter().zip(&self.run.steps).filter(matters);
+        let mut old = self.old.steps.iter().zip(self.run.steps.iter()).filter(matters);
         let Some((gone, _)) = old.find(|(step, _)| !has(self.new, &step.id)) else { return Ok(()) };
         let added: Vec<_> =
             self.new.steps.iter().map(|step| &step.id).filter(|id| !has(self.old, id)).collect();

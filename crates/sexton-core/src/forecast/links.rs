@@ -32,13 +32,17 @@ impl<'a> Links<'a> {
         });
         let after = intended_triggers(state, current).filter_map(|trigger| trigger.after());
         Self {
-            has_deadline: current.policy.deadline.is_some()
-                || state.defined(current).any(|(_, it)| it.policy.deadline.is_some()),
+            has_deadline: Self::any_deadline(state, current),
             follows: after.flat_map(|after| after.upstream()).map(String::as_str).collect(),
             awaits: awaits.map(String::as_str).collect(),
             calls: current.calls().map(|(_, child)| child).collect(),
             group: current.concurrency_group.as_deref(),
         }
+    }
+
+    pub fn any_deadline(state: &WorkflowState, current: &Workflow) -> bool {
+        current.policy.deadline.is_some()
+            || state.defined(current).any(|(_, it)| it.policy.deadline.is_some())
     }
 
     /// The links that the other end cannot see in its own definition, for a store to index.

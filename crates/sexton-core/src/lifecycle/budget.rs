@@ -184,8 +184,8 @@ impl Decision<'_> {
         let later = workflow.steps_after(task.step);
         let is_child =
             |(_, state): &(_, &StepState)| matches!(state.awaited(), Some(Awaited::Child(_)));
-        let claims =
-            workflow.steps.iter().zip(&run.steps).zip(later).map(|((step, state), is_later)| {
+        let claims = workflow.steps.iter().zip(run.steps.iter()).zip(later).map(
+            |((step, state), is_later)| {
                 let spends = step.calls_models() || matches!(step.kind, StepKind::Workflow(_));
                 let left = state.items.as_ref().map(|it| it.total - it.done - it.failed);
                 match &step.for_each {
@@ -193,7 +193,8 @@ impl Decision<'_> {
                     Some(_) => max_parallel(run, step).min(left.unwrap_or(u32::MAX)),
                     None => 1,
                 }
-            });
+            },
+        );
         let rivals =
             claims.sum::<u32>().saturating_sub(run.tasks().filter(is_child).count() as u32);
         let left = budget - (run.spent() + in_flight(run) + lent(run));

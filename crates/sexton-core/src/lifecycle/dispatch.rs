@@ -6,8 +6,8 @@ use jiff::SignedDuration;
 use sexton_workflow::{ItemScope, Step, Workflow};
 
 use crate::{
-    Action, Awaited, Change, Decision, Result, Run, Stage, Start, StepStatus, StoredWait, TaskId,
-    after, earlier, steps_of,
+    Action, Awaited, Change, Decision, Result, Run, Stage, Start, StepState, StepStatus,
+    StoredWait, TaskId, after, earlier, steps_of,
 };
 
 /// How soon to look again at a run that another node has been asked to go on with.
@@ -29,16 +29,34 @@ pub(super) fn is_ready(run: &Run, steps: &[Step], index: usize) -> bool {
     run.stop_message.is_none() && earlier.all(|need| run.steps[*need].is_done())
 }
 
+/// The first step, from `from` on, that waits or could be ready. It passes over the steps that need
+/// a pending step above them without looking at each.
+pub(super) fn next_candidate(run: &Run, workflow: &Workflow, from: usize) -> Option<usize> {
+    run.steps.stretches_from(from).find_map(|(steps, state)| match state.status {
+        StepStatus::Pending if from > steps.start => {
+            let unchained = workflow.unchained_steps();
+            let next = unchained.get(unchained.partition_point(|step| *step < from));
+            next.copied().filter(|step| steps.contains(step))
+        }
+        StepStatus::Pending | StepStatus::Throttled | StepStatus::Waiting => {
+            Some(steps.start.max(from))
+        }
+        _ => None,
+    })
+}
+
 impl Decision<'_> {
     pub(super) fn start_steps(&mut self, run: &mut Run, workflow: &Arc<Workflow>) -> Result<()> {
         // The run's node is going down, so the remaining steps wait for the next attempt.
-        if run.count_steps(StepStatus::Interrupted) > 0 && run.finally.is_none() {
+        if run.has_step(StepStatus::Interrupted) && run.finally.is_none() {
             return Ok(());
         }
         let monitor = run.monitor.clone();
         let steps = steps_of(workflow, monitor.as_deref());
-        let mut busy = run.steps.iter().filter(|state| state.is_busy()).count();
-        for index in 0..steps.len() {
+        let mut busy = run.steps.matching(StepState::is_busy).count();
+        let mut from = 0;
+        while let Some(index) = next_candidate(run, workflow, from) {
+            from = index + 1;
             let (task, state) = (TaskId::of(index), &run.steps[index]);
             if state.status != StepStatus::Waiting {
                 if !is_ready(run, steps, index) {

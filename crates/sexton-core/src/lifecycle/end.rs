@@ -69,7 +69,7 @@ impl Decision<'_> {
         for (task, _) in open_tasks(run).into_iter().rev() {
             self.close_task(run, task)?;
         }
-        run.steps.iter_mut().for_each(|step| step.not_before = None);
+        run.steps.change_all(|step| step.not_before = None);
         (run.stopping, run.retry_at) = (None, None);
         let has_finally = run.started_at.is_some()
             && run.cause != Cause::Probe

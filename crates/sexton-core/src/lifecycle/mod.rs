@@ -26,11 +26,13 @@ mod start;
 mod steps;
 mod waits;
 
+use std::iter::successors;
+
 use jiff::{SignedDuration, Timestamp};
 use sexton_time::format_duration;
 use sexton_workflow::{Backoff, Policy, Status};
 
-use self::dispatch::is_ready;
+use self::dispatch::{is_ready, next_candidate};
 pub(crate) use self::items::MOST_ACTIVE;
 use crate::{Decision, Ending, Reason, Result, Run, StepStatus, after, earlier, steps_of};
 
@@ -67,7 +69,7 @@ impl Decision<'_> {
         if goes_on(run) {
             self.time_out(run)?;
         }
-        if goes_on(run) && run.count_steps(StepStatus::Waiting) > 0 {
+        if goes_on(run) && run.has_step(StepStatus::Waiting) {
             let workflow = self.definition(run.revision)?;
             if self.end_waits(run, &workflow.steps)? {
                 self.conclude(run)?;
@@ -109,17 +111,18 @@ impl Decision<'_> {
         let (workflow, monitor) = (self.definition(run.revision)?, run.monitor.clone());
         let steps = steps_of(&workflow, monitor.as_deref());
         let with = |status| {
-            let current = steps.iter().zip(&run.steps);
-            current
-                .filter(move |(_, state)| state.status == status && !state.is_done())
+            run.steps
+                .matching(move |state| state.status == status && !state.is_done())
+                .map(|(index, state)| (&steps[index], state))
                 .filter(|(step, _)| step.finally == run.finally.is_some())
         };
         let interrupted = with(StepStatus::Interrupted)
             .next()
             .map(|(step, _)| format!("The server stopped while step {} was running.", step.id));
         let can_go_on = || {
+            let next = |from| next_candidate(run, &workflow, from);
             with(StepStatus::Waiting).next().is_some()
-                || (0..steps.len()).any(|index| is_ready(run, steps, index))
+                || successors(next(0), |last| next(last + 1)).any(|it| is_ready(run, steps, it))
         };
         if (interrupted.is_none() || run.finally.is_some()) && can_go_on() {
             return Ok(());
@@ -162,12 +165,11 @@ fn deadline(run: &Run) -> Option<Timestamp> {
 fn begin_attempt(run: &mut Run) {
     (run.status, run.retry_at) = (Status::Running, None);
     run.attempts += 1;
-    for step in run.steps.iter_mut().filter(|step| !step.is_done()) {
-        match step.status {
-            StepStatus::Waiting => step.items.iter_mut().for_each(|items| items.retry()),
-            _ => *step = std::mem::take(step).for_retry(),
-        }
-    }
+    run.steps.change_all(|step| match step.status {
+        _ if step.is_done() => {}
+        StepStatus::Waiting => step.items.iter_mut().for_each(|items| items.retry()),
+        _ => *step = std::mem::take(step).for_retry(),
+    });
 }
 
 /// The wait before retry `n`, counted from 1.

@@ -4,7 +4,7 @@ use sexton_workflow::Status;
 
 use crate::gates::caps;
 use crate::state::GateOutcome;
-use crate::{Cause, Decision, Gate, GateNote, Phase, Result, Run, StepState, after, steps_of};
+use crate::{Cause, Decision, Gate, GateNote, Phase, Result, Run, StepStates, after, steps_of};
 
 impl Decision<'_> {
     /// Starts a run that has passed every gate.
@@ -17,7 +17,9 @@ impl Decision<'_> {
         }
         let workflow = self.definition(run.revision)?;
         let keeps_steps = !run.steps.is_empty();
-        run.steps.resize(steps_of(&workflow, run.monitor.as_deref()).len(), StepState::default());
+        if !keeps_steps {
+            run.steps = StepStates::new(steps_of(&workflow, run.monitor.as_deref()).len());
+        }
         (run.status, run.attempts) = (Status::Running, 1);
         (run.reason, run.message) = (None, None);
         if let Some(node) = run.folder_node

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::micros;
 use crate::{
     AccountId, Awaited, ExecutionId, Hold, Item, NodeId, Origin, Parent, PauseReason, Phase,
-    QueueId, Revision, RunId, StepState, StepStatus, TaskId,
+    QueueId, Revision, RunId, StepState, StepStates, StepStatus, TaskId,
 };
 
 /// Its serde form leaves out the first five fields, which a store keeps in columns, and its items.
@@ -108,8 +108,8 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "is_default", with = "micros::optional")]
     pub retry_at: Option<Timestamp>,
     /// Empty until it starts, unless it is a rerun that keeps some steps.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub steps: Vec<StepState>,
+    #[serde(default, skip_serializing_if = "StepStates::is_empty")]
+    pub steps: StepStates,
     /// The items that hold one of their step's places. Each is stored as a row of its own.
     #[serde(skip)]
     pub(crate) items: BTreeMap<TaskId, Item>,
@@ -206,7 +206,7 @@ impl Run {
 
     /// Each step that has items in its places, with how many.
     pub fn active_items(&self) -> Vec<(usize, usize)> {
-        let steps = self.steps.iter().enumerate();
+        let steps = self.steps.matching(|state| state.items.is_some());
         let active =
             steps.filter_map(|(step, it)| Some((step, it.items.as_ref()?.active as usize)));
         active.filter(|(_, count)| *count > 0).collect()
@@ -236,9 +236,13 @@ impl Run {
         Some(Ending::new(self.status, self.reason?, self.message.clone().unwrap_or_default()))
     }
 
-    /// Its steps, and then the items that are in memory.
+    /// Its steps, less those that are untouched or done, and then the items that are in memory.
     pub fn tasks(&self) -> impl Iterator<Item = (TaskId, &StepState)> {
-        let steps = self.steps.iter().enumerate().map(|(step, state)| (TaskId::of(step), state));
+        let steps = self.steps.matching(|state| match state.status {
+            StepStatus::Pending => !is_default(state),
+            status => !status.is_done(),
+        });
+        let steps = steps.map(|(step, state)| (TaskId::of(step), state));
         steps.chain(self.items.iter().map(|(task, item)| (*task, &item.state)))
     }
 
@@ -274,8 +278,8 @@ impl Run {
         self.tasks().any(|(_, state)| matches!(state.awaited(), Some(Awaited::Child(_))))
     }
 
-    pub(crate) fn count_steps(&self, status: StepStatus) -> usize {
-        self.steps.iter().filter(|step| step.status == status).count()
+    pub(crate) fn has_step(&self, status: StepStatus) -> bool {
+        self.steps.matching(|step| step.status == status).next().is_some()
     }
 
     pub(crate) fn note(

@@ -15,12 +15,13 @@ impl Contents {
     /// missing.
     pub fn give_secrets(&self, job: &mut Job) -> Result<(), String> {
         let steps = steps_of(&job.workflow, job.monitor.as_deref());
-        if steps.iter().all(|step| step.secrets.is_empty()) {
+        let is_probe = job.monitor.is_some();
+        let names = if is_probe { &steps[job.step].secrets } else { job.workflow.step_secrets() };
+        if names.is_empty() {
             return Ok(());
         }
         let find = |name: &str| self.secret(&job.workflow.project, name);
-        let names: BTreeSet<_> = steps.iter().flat_map(|step| &step.secrets).collect();
-        let found = names.into_iter().filter_map(|name| Some((name.clone(), find(name)?.into())));
+        let found = names.iter().filter_map(|name| Some((name.clone(), find(name)?.into())));
         job.scope.secrets = found.collect();
         let step = &steps[job.step];
         let is_skipped = |condition: &String| matches!(job.scope.condition(condition), Ok(false));

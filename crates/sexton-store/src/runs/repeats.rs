@@ -74,7 +74,7 @@ impl Db {
                     .get(&run.revision)
                     .into_iter()
                     .flat_map(|it| &it.steps)
-                    .zip(&run.steps);
+                    .zip(run.steps.iter());
                 for (step, _) in steps.filter(|(step, state)| {
                     step.at_most_once && state.has_executed() && run.monitor.is_none()
                 }) {

@@ -39,7 +39,7 @@ impl Summary {
                 .window
                 .as_ref()
                 .is_some_and(|window| window.uses_live_calendars()),
-            has_deadline: Links::in_state(state, current).has_deadline,
+            has_deadline: Links::any_deadline(state, current),
             triggers: [0; 4],
             kinds: Default::default(),
         };

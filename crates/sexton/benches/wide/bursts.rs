@@ -9,7 +9,7 @@ use sexton_store::testing::TestDatabase;
 use crate::seed::Seeder;
 use crate::server::{Server, eventually};
 use crate::sink::Sink;
-use crate::{median_of_three, percentile, report, spread_of, timed};
+use crate::{median_of_three, percentile, report, size, spread_of, timed};
 
 /// The workflows of a burst. Each run makes `steps` requests, one after another.
 #[derive(Clone, Copy)]
@@ -19,13 +19,21 @@ pub struct Burst {
     /// More keys for the schedule, and for the workflow.
     schedule: &'static str,
     workflow: &'static str,
+    /// The prefix of existing workflows to deploy again, instead of new ones.
+    existing: Option<&'static str>,
 }
 
-pub const PLAIN: Burst = Burst { runs: 10_000, steps: 1, schedule: "", workflow: "" };
+pub const PLAIN: Burst =
+    Burst { runs: 10_000, steps: 1, schedule: "", workflow: "", existing: None };
 
-/// Deploys new schedules that are all due a few seconds after the server has started again. `text` is
+/// Deploys schedules that are all due a few seconds after the server has started again. `text` is
 /// given the number of the workflow, and the key that sets its timing.
-fn prepare(server: &mut Server, count: usize, text: impl Fn(usize, &str) -> String) -> Timestamp {
+fn prepare(
+    server: &mut Server,
+    count: usize,
+    existing: Option<&str>,
+    text: impl Fn(usize, &str) -> String,
+) -> Timestamp {
     let each =
         SignedDuration::from_micros(if server.database.server.is_some() { 800 } else { 200 });
     let now = Timestamp::now();
@@ -33,7 +41,7 @@ fn prepare(server: &mut Server, count: usize, text: impl Fn(usize, &str) -> Stri
     let (prefix, timing) = (due.strftime("due%H%M%S-"), due.strftime("cron: '%S %M %H * * *'"));
     let (prefix, timing) = (prefix.to_string(), timing.to_string());
     Seeder::fill(server, |seeder| {
-        seeder.deploy(&prefix, count, now, |number| text(number, &timing))
+        seeder.deploy(existing.unwrap_or(&prefix), count, now, |number| text(number, &timing))
     });
     server.restart();
     assert!(Timestamp::now() < due, "deploying took too long");
@@ -43,8 +51,8 @@ fn prepare(server: &mut Server, count: usize, text: impl Fn(usize, &str) -> Stri
 impl Burst {
     /// The figures of one burst, and how late its last request was.
     pub fn measure(self, server: &mut Server) -> (String, Duration) {
-        let (Self { runs, steps, schedule, workflow }, sink) = (self, Sink::start());
-        let due = prepare(server, runs, |number, timing| {
+        let (Self { runs, steps, schedule, workflow, existing }, sink) = (self, Sink::start());
+        let due = prepare(server, runs, existing, |number, timing| {
             let step = format!("{{ http: {{ method: POST, url: '{}/{number}' }} }}, ", sink.url);
             let steps = step.repeat(steps);
             format!("on: {{ schedule: {{ {timing}, {schedule} }} }}\n{workflow}\nsteps: [{steps}]")
@@ -82,6 +90,26 @@ pub fn on_postgres() {
     PLAIN.report_on(TestDatabase::postgres, "10,000 due at once, on PostgreSQL");
 }
 
+/// Each burst of workflows that have a history comes just after one on an empty database.
+pub fn with_history() {
+    let (hours, aged) = (size("EACH", 500), Burst { existing: Some("w"), ..PLAIN });
+    let mut server = Server::start(TestDatabase::sqlite());
+    let last = Timestamp::from_second(Timestamp::now().as_second() / 3600 * 3600).unwrap();
+    let ago = |hours: usize| last - SignedDuration::from_hours(hours as i64);
+    Seeder::fill(&mut server, |seeder| {
+        let hourly = |_| "on: { schedule: { cron: '@hourly' } }\nsteps: [{ run: 'true' }]".into();
+        seeder.deploy("w", aged.runs, ago(hours) + SignedDuration::from_secs(1), hourly);
+        (0..hours).rev().for_each(|hours| seeder.play(ago(hours)));
+    });
+    server.restart();
+    let (figures, _) = median_of_three(|| {
+        let (_, empty) = PLAIN.measure(&mut Server::start(TestDatabase::sqlite()));
+        let (figures, took) = aged.measure(&mut server);
+        (format!("{figures}; {empty:.2?} with none"), took)
+    });
+    report(&format!("10,000 due at once, with {hours} runs each"), figures);
+}
+
 pub fn with_features() {
     // The calendar is consulted for every slot, but blocks no day.
     let calendar = "calendar: { skip_on: [tenant_blackouts], shift: next_business_day }";
@@ -102,7 +130,7 @@ const PROCESSES: usize = 2000;
 /// Runs a burst of commands. Returns the time from their slot until the last has ended.
 fn processes() -> Duration {
     let mut server = Server::start(TestDatabase::sqlite());
-    let due = prepare(&mut server, PROCESSES, |_, timing| {
+    let due = prepare(&mut server, PROCESSES, None, |_, timing| {
         format!("on: {{ schedule: {{ {timing} }} }}\nsteps: [{{ run: 'true' }}]")
     });
     std::thread::sleep(

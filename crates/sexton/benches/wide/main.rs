@@ -45,6 +45,7 @@ const USUAL: &[(&str, fn())] = &[
     ("files", requests::many_files),
     ("deploy", deploys::all),
     ("graph", requests::long_graph),
+    ("chain", requests::long_chain),
     ("output", requests::huge_output),
     ("held", large::held_runs),
     ("items", control_flow::items),
@@ -57,6 +58,7 @@ const USUAL: &[(&str, fn())] = &[
 
 const LARGE: &[(&str, fn())] = &[
     ("crowd", bursts::ten_times_the_size),
+    ("aged", bursts::with_history),
     ("stored", large::stored_schedules),
     ("history", history::all),
     ("litellm", gateway::litellm),

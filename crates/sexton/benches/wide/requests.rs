@@ -92,6 +92,25 @@ pub fn long_graph() {
     );
 }
 
+pub fn long_chain() {
+    for (name, database) in
+        [("SQLite", TestDatabase::sqlite as fn() -> _), ("PostgreSQL", TestDatabase::postgres)]
+    {
+        let (server, sink) = (Server::start(database()), Sink::start());
+        let step = format!("  - http: {{ url: '{}' }}\n", sink.url);
+        let skipped = "  - { if: 'false', run: 'true' }\n";
+        for (what, two) in [("", step.repeat(2)), (", every other skipped", step + skipped)] {
+            let each = |count: u32| {
+                one_run(&server, &format!("steps:\n{}", two.repeat(count as usize / 2))) / count
+            };
+            report(
+                &format!("each HTTP step in a row{what}, on {name}"),
+                format!("{:.0?} of 200; {:.0?} of 2,000", each(200), each(2000)),
+            );
+        }
+    }
+}
+
 pub fn huge_output() {
     let server = Server::start(TestDatabase::sqlite());
     let took = one_run(&server, "steps: [{ run: 'head -c 1G < <(yes a line of a log)' }]");
