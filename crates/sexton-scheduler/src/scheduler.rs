@@ -9,8 +9,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_core::{Action, Input, Notice};
-use sexton_steps::{Host, Workers};
+use sexton_core::{Action, Input, Notice, Rescue};
+use sexton_steps::{Host, Leave, Workers};
 use sexton_store::NextDue;
 
 use crate::handle::Message;
@@ -64,6 +64,8 @@ pub struct Scheduler<H: Host> {
     saturated: Option<Instant>,
     /// When running steps are stopped, once the server has been told to stop.
     stop_steps_at: Option<Instant>,
+    /// Which commands a stopping server leaves running, for the next to attach to.
+    leave: Leave,
     /// Until when a stopping server answers commands, even if no step is left.
     lingers_until: Instant,
     has_begun: bool,
@@ -95,6 +97,7 @@ impl<H: Host> Scheduler<H> {
             started_steps: None,
             saturated: None,
             stop_steps_at: None,
+            leave: Leave::Nothing,
             lingers_until: Instant::now(),
             has_begun: false,
             clock_is_off: false,
@@ -102,7 +105,7 @@ impl<H: Host> Scheduler<H> {
         }
     }
 
-    /// Returns once it has been told to stop, and its steps have ended.
+    /// Returns once it has been told to stop, and its steps have ended or can be left.
     pub fn run(mut self) {
         let mut sleep = Duration::ZERO;
         loop {
@@ -114,15 +117,16 @@ impl<H: Host> Scheduler<H> {
             self.rescue_runs();
             sleep = self.pass().min(self.decider.lease() / CHECKS);
         }
-        if self.workers.is_idle()
+        if self.workers.can_leave(self.leave)
             && let Err(error) = self.decider.leave()
         {
             tracing::warn!("could not give up this node's lease: {error}");
         }
+        self.workers.runtime().block_on(self.workers.close(false));
     }
 
     /// Takes every message that has arrived, and waits up to `sleep` if there is none.
-    fn receive(&mut self, sleep: Duration) {
+    pub(crate) fn receive(&mut self, sleep: Duration) {
         let wakes_at = Instant::now() + sleep;
         let first = match self.messages.recv_timeout(sleep) {
             Ok(message) => message,
@@ -144,7 +148,8 @@ impl<H: Host> Scheduler<H> {
                     self.mailbox.all_or_nothing(requests, reply)
                 }
                 Message::Log(chunk) => self.mailbox.log(chunk),
-                Message::Stop { grace, linger } => {
+                Message::Stop { grace, linger, leave } => {
+                    self.leave = leave;
                     // Lingering lets clients move to another node, so a node that is alone skips it.
                     let linger = if self.decider.is_alone() { Duration::ZERO } else { linger };
                     self.lingers_until = Instant::now() + linger;
@@ -180,17 +185,19 @@ impl<H: Host> Scheduler<H> {
         let Some(at) = self.stop_steps_at else { return false };
         let now = Instant::now();
         if now >= at {
-            self.workers.stop_all();
+            self.workers.stop_all_but(self.leave);
         }
-        if self.workers.is_idle() && now >= self.lingers_until {
+        if self.workers.can_leave(self.leave) && now >= self.lingers_until {
             if self.handle.end_holds() && now < at {
                 return false;
             }
+            // Or a command that prints without pause would keep the mailbox from ever being empty.
+            self.workers.let_go();
             // The last holder may have sent a report just now.
             self.receive(Duration::ZERO);
         }
         let is_stored = self.mailbox.is_empty() && self.in_doubt.is_none();
-        let done = (self.workers.is_idle() && is_stored) || now >= at + LAST_WAIT;
+        let done = (self.workers.can_leave(self.leave) && is_stored) || now >= at + LAST_WAIT;
         done && now >= self.lingers_until
     }
 
@@ -201,7 +208,11 @@ impl<H: Host> Scheduler<H> {
         // A failure here will also fail the pass, which reports it.
         if due
             && self.recovery.failures() == 0
-            && let Ok(lost) = self.decider.rescue()
+            && let roaming = self.workers.roaming_runners()
+            && let has_workers = self.slots > 0
+            && self.stop_steps_at.is_none()
+            && let Ok(lost) =
+                self.decider.rescue(&Rescue { roaming, has_workers, ..Rescue::default() })
         {
             lost.into_iter().for_each(|(workflow, report)| self.mailbox.report(workflow, report));
             self.rescued = Some(Instant::now());
@@ -296,8 +307,14 @@ impl<H: Host> Scheduler<H> {
         if pass.wrote {
             self.untidy.get_or_insert(began);
             self.renewed = Some(began);
+        }
+        if pass.wrote || !self.shared {
             self.workers.renew_lease(began);
         }
+        self.workers.stored(taken.requests.iter().filter_map(|request| match request.input {
+            Input::Finished(execution, _) => Some(execution),
+            _ => None,
+        }));
         self.next_due = pass.next_due;
         let is_for_steps = |(_, action): &_| !matches!(action, Action::Answer { .. });
         self.started_steps = pass.actions.iter().any(is_for_steps).then(Instant::now);

@@ -30,6 +30,7 @@ pub use alerts::outbox::{
     DELIVERY_LEASE, DeliveryLease, DeliveryResult, MessageStatus, OutboxMessage, Wants,
 };
 pub use alerts::undelivered::MessageFilter;
+pub use cluster::absence::AbsentNode;
 pub use cluster::nodes::{Activity, Heartbeat, LeaseTerms, NodeInfo};
 pub use cluster::signals::{NodeSignal, SignalId};
 pub use content::Content;
@@ -48,6 +49,7 @@ pub use projects::{ProjectActivity, Sandboxes};
 pub use runs::StoredRun;
 pub use runs::endings::RunEnding;
 pub use runs::keys::LASTING_KEY;
+pub use runs::launches::Launch;
 pub use runs::lists::{RunCursor, RunFilter};
 pub use runs::logs::LogChunk;
 pub use runs::retention::Expired;

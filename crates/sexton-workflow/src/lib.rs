@@ -13,6 +13,7 @@ mod names;
 mod outline;
 mod output;
 mod packed;
+mod placement;
 mod policy;
 mod problem;
 mod read;
@@ -44,6 +45,7 @@ pub use names::Named;
 pub use outline::Outline;
 pub use output::{Output, OutputList, PackedOutput};
 pub use packed::PackedJson;
+pub use placement::Placement;
 pub use policy::{Backoff, Budget, Limits, Missed, Overlap, Policy, Uncertain};
 pub use problem::{Problem, Problems};
 pub use read::{

@@ -44,6 +44,7 @@ impl Decision<'_> {
         let cut_short = report.outcome == Outcome::OverBudget;
         self.charge_open_calls(run, task, "Its step ended first.", |_| true)?;
         let (execution, state) = (run.execution(task), run.task_mut(task));
+        state.command = None;
         let (call, started_at) = (state.call.take(), state.started_at.unwrap_or(self.now));
         let only_steers = !step.is_action() || (step.for_each.is_some() && task.item.is_none());
         // After a `stop`, no step begins to wait, but items that are under way are finished.

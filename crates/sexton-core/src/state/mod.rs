@@ -4,6 +4,7 @@
 mod allowance;
 mod booking;
 mod cancellation;
+mod command;
 mod date;
 mod file;
 mod group;
@@ -23,6 +24,7 @@ mod workflow;
 pub use allowance::{Account, AccountId, Allowance, Period};
 pub use booking::{Booking, BookingChange, MOST_BOOKINGS};
 pub(crate) use cancellation::{Cancellation, Removal};
+pub use command::CommandId;
 pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
 pub use group::{Group, Resource, WaitList};
 pub use history::{OldSchedule, TriggerHistory, TriggerPeriod};
@@ -35,7 +37,7 @@ pub use run::{
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
 pub(crate) use step::{CallState, Marked, OpenCall};
-pub use step::{StepState, StepStatus, TaskId};
+pub use step::{CommandState, StepState, StepStatus, TaskId};
 pub use steps::StepStates;
 pub(crate) use trigger::ProbeResult;
 pub use trigger::{Backfill, BackfillProgress, RunStats, RunTimeState, TriggerState};

@@ -17,6 +17,7 @@ mod idempotency;
 mod list;
 mod mcp;
 pub mod messages;
+pub mod nodes;
 pub mod notifications;
 pub mod overview;
 mod parameters;
@@ -29,6 +30,7 @@ pub mod projects;
 pub mod providers;
 mod read_lanes;
 mod reference;
+pub mod runners;
 pub mod runs;
 pub mod saved_state;
 pub mod secrets;
@@ -75,6 +77,8 @@ fn routes() -> Routes {
         .merge(secrets::routes())
         .merge(variables::routes())
         .merge(providers::routes())
+        .merge(runners::routes())
+        .merge(nodes::routes())
         .merge(prices::routes())
         .merge(targets::routes())
         .merge(messages::routes())

@@ -1,4 +1,4 @@
-//! Secrets, providers and targets: those stored encrypted, and those in the configuration file.
+//! Secrets, providers, runners and targets: those stored encrypted, and those in the configuration file.
 //!
 //! Invariants:
 //! - Every change advances the installation's epoch. Each node keeps the whole vault in memory, and
@@ -7,7 +7,7 @@
 //!   before it started, without a read of its own.
 //! - All stored values have the same key. A change is refused if this node cannot decrypt a stored
 //!   value, and a new value is refused while another live node has a different key.
-//! - A provider or target in the configuration file overrides a stored entry of the same name.
+//! - What the configuration file declares overrides a stored entry of the same name.
 //!
 //! Failure cases:
 //! - The key does not decrypt what is stored: the node refuses to start (see `key`).
@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use sexton_steps::{Provider, Providers};
+use sexton_steps::{Provider, Providers, Runner, Runners};
 use sexton_store::{Db, Sandboxes, Store, VaultEntry, VaultKind, VaultPlace};
 use sexton_targets::Target;
 use sexton_workflow::{Projects, Sandbox};
@@ -41,6 +41,8 @@ const OTHER_KEY: &str = "this node's key cannot decrypt what another node has st
 
 pub struct Vault {
     key: Key,
+    /// Follows the contents, and holds the connections.
+    pub runners: Arc<Runners>,
     /// The cached contents, with the store's generation from just before they were read.
     contents: Mutex<Option<(u64, Arc<Contents>)>>,
     /// Held during a reload, so that a burst of steps shares one read.
@@ -58,6 +60,7 @@ pub struct Contents {
     /// Keyed by name and project. The project is empty for a secret of the whole installation.
     pub secrets: BTreeMap<(String, String), Secret>,
     pub providers: Arc<Providers>,
+    pub runners: BTreeMap<String, Runner>,
     pub targets: BTreeMap<String, Target>,
     /// The URL of each calendar that follows one.
     pub calendar_urls: BTreeMap<String, String>,
@@ -76,9 +79,24 @@ pub fn revision(entry: &VaultEntry) -> String {
     hex::encode(Sha256::digest(&entry.sealed))
 }
 
+/// No entry has an empty name.
+fn memo_place() -> VaultPlace {
+    VaultPlace { kind: VaultKind::Secret, project: String::new(), name: String::new() }
+}
+
 impl Vault {
-    pub fn new(key: Key) -> Self {
-        Self { key, contents: Mutex::default(), reading: Default::default() }
+    pub fn new(key: Key, runners: Runners) -> Self {
+        let (runners, contents) = (Arc::new(runners), Mutex::default());
+        Self { key, runners, contents, reading: Default::default() }
+    }
+
+    /// Encrypts the secrets that a command has been given.
+    pub fn seal_memo(&self, text: &str) -> Vec<u8> {
+        self.key.seal(&memo_place(), text).unwrap_or_default()
+    }
+
+    pub fn unseal_memo(&self, sealed: &[u8]) -> Option<String> {
+        self.key.unseal(&memo_place(), sealed)
     }
 
     pub fn key_mark(&self) -> String {
@@ -113,6 +131,7 @@ impl Vault {
             sandboxes,
             ..Contents::open(entries, &self.key, config)?
         });
+        self.runners.update(contents.runners.clone());
         *self.contents.lock() = Some((generation, contents.clone()));
         Ok(contents)
     }
@@ -179,6 +198,10 @@ impl Contents {
                     let provider = serde_json::from_str(&value).map_err(unreadable)?;
                     providers.insert(place.name, provider);
                 }
+                VaultKind::Runner => {
+                    let runner = serde_json::from_str(&value).map_err(unreadable)?;
+                    contents.runners.insert(place.name, runner);
+                }
                 VaultKind::Calendar => drop(contents.calendar_urls.insert(place.name, value)),
                 VaultKind::Target => {
                     let target = serde_json::from_str(&value).map_err(unreadable)?;
@@ -188,6 +211,8 @@ impl Contents {
         }
         providers.extend(config.providers.declared().clone());
         contents.targets.extend(config.targets.clone());
+        contents.runners.extend(config.runners.clone());
+        contents.runners = Runner::with_built_in(contents.runners);
         Ok(Self { providers: Arc::new(providers.into()), ..contents })
     }
 

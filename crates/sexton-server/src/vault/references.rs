@@ -1,11 +1,11 @@
-//! The secrets, providers and targets that workflows name.
+//! The secrets, providers, runners and targets that workflows name.
 
 use std::collections::BTreeSet;
 
 use sexton_core::steps_of;
-use sexton_steps::Job;
+use sexton_steps::{Job, Runner};
 use sexton_store::VaultKind;
-use sexton_workflow::{Policy, Problem, Step, Trigger, TriggerKind, Workflow};
+use sexton_workflow::{Placement, Policy, Problem, Step, Trigger, TriggerKind, Workflow};
 
 use super::Contents;
 
@@ -26,7 +26,7 @@ impl Contents {
         let step = &steps[job.step];
         let is_skipped = |condition: &String| matches!(job.scope.condition(condition), Ok(false));
         // A list reads no secret, and may turn out to have no item that does.
-        if step.for_each.is_some() && job.scope.item.is_none() {
+        if job.attaches() || (step.for_each.is_some() && job.scope.item.is_none()) {
             return Ok(());
         }
         match step.secrets.iter().find(|name| find(name).is_none()) {
@@ -37,8 +37,8 @@ impl Contents {
         }
     }
 
-    /// Warns of secrets, providers and targets that the workflow names, but that do not exist. They
-    /// may be added later, so this is not an error.
+    /// Warns of what the workflow names, but that does not exist. It may be added later, so this is
+    /// not an error.
     pub fn warnings(&self, workflow: &Workflow) -> Vec<Problem> {
         let mut warnings = self.unknown_targets(&workflow.project, &workflow.policy);
         for (position, step) in workflow.steps.iter().enumerate() {
@@ -49,6 +49,8 @@ impl Contents {
             warnings.extend(self.unknown_secrets(&workflow.project, &path, &step.secrets));
             warnings.extend(self.unknown_providers(&workflow.project, &path, step));
         }
+        let placements = workflow.placements();
+        warnings.extend(placements.filter_map(|(path, it)| self.unfit_runner(workflow, &path, it)));
         let mut kinds = Vec::new();
         for trigger in &workflow.triggers {
             let kind = <&str>::from(&trigger.kind);
@@ -75,7 +77,19 @@ impl Contents {
         if let TriggerKind::Monitor(monitor) = &trigger.kind {
             warnings.extend(self.unknown_providers(&workflow.project, path, &monitor.probe));
         }
+        warnings.extend(trigger.placement().and_then(|it| self.unfit_runner(workflow, path, it)));
         warnings
+    }
+
+    fn unfit_runner(
+        &self,
+        workflow: &Workflow,
+        path: &str,
+        placement: &Placement,
+    ) -> Option<Problem> {
+        let admitted =
+            Runner::admit(self.runners.get(&placement.runner), placement, &workflow.project);
+        Some(Problem::new("unfit_runner", path, admitted.err()?))
     }
 
     fn unknown_providers(&self, project: &str, path: &str, step: &Step) -> Vec<Problem> {

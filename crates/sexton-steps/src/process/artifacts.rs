@@ -34,8 +34,10 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// An entry of `artifacts`, rendered.
 #[derive(Clone)]
 pub struct Wanted {
-    folder: PathBuf,
-    entry: String,
+    pub folder: PathBuf,
+    pub entry: String,
+    /// Whether `folder` is the run's, and not where the command works.
+    pub in_run_folder: bool,
     /// What goes before a file's path, to make it relative to the folder that the run works in.
     prefix: String,
 }
@@ -49,6 +51,7 @@ impl Wanted {
         run_dir: &Path,
     ) -> Result<Vec<Self>, Failure> {
         let render = |template: &String| {
+            let in_run_folder = Step::in_run_folder(template).is_some();
             let (folder, template) = match Step::in_run_folder(template) {
                 Some(rest) => (run_dir, rest),
                 None => (directory, template.as_str()),
@@ -59,7 +62,12 @@ impl Wanted {
             let within = |base| folder.strip_prefix(base).ok()?.to_str();
             let prefix = within(run_dir).or_else(|| within(job.folder.as_deref()?));
             let prefix = prefix.filter(|it| is_inner_path(it)).map(|it| format!("{it}/"));
-            Ok(Self { folder: folder.into(), entry, prefix: prefix.unwrap_or_default() })
+            Ok(Self {
+                folder: folder.into(),
+                entry,
+                in_run_folder,
+                prefix: prefix.unwrap_or_default(),
+            })
         };
         step.artifacts.iter().map(render).collect()
     }
@@ -132,7 +140,7 @@ impl<L: Link> Keeping<'_, L> {
     async fn keep_all(&self, wanted: Vec<Wanted>) -> io::Result<Option<String>> {
         let (mut problem, mut room) = (None, MOST_FILES);
         for wanted in wanted {
-            let Wanted { folder, entry, prefix } = wanted.clone();
+            let Wanted { folder, entry, prefix, .. } = wanted.clone();
             let (shared, bounds) = (self.folder.clone(), self.bounds.clone());
             let (matched, found) = blocking(move || {
                 let mut found = match bounds.require(&folder) {
@@ -157,7 +165,10 @@ impl<L: Link> Keeping<'_, L> {
             problem = problem.or(found.problem);
             for (name, real) in found.files {
                 let path = self.mask.text(&format!("{}{name}", wanted.prefix));
-                let refusal = self.keep_file(&path, real).await?;
+                let refusal = self.keep_file(&path, real.clone()).await?;
+                if refusal.is_none() && self.step.placement.is_some() {
+                    self.processes.share(self.job, self.link, real, path.clone()).await?;
+                }
                 problem = problem.or(refusal.map(|why| format!("`{path}`: {why}")));
             }
         }

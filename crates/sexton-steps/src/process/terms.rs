@@ -10,8 +10,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nix::unistd::{Gid, Uid};
+use sexton_core::CommandId;
 
-use super::folders::{StepFile, make_private, random_name};
+use super::command_files::CommandFiles;
+use super::folders::make_private;
 use super::{Processes, environment, not_started};
 use crate::Job;
 use crate::confine::{self, Bounds, Confinement};
@@ -24,18 +26,13 @@ pub struct Terms {
     /// Variables that go before the step's own.
     pub env: Vec<(String, String)>,
     pub bash: PathBuf,
-    /// Where the files are that the step and the server exchange.
-    files: PathBuf,
+    /// The command's own folder in the annex, if it has one.
+    own_folder: Option<PathBuf>,
     /// The folders in the annex that must exist before the command starts.
     needed: Vec<PathBuf>,
 }
 
 impl Terms {
-    /// Names a file for this execution, without making it: most steps never write theirs.
-    pub fn step_file(&self, extension: &str) -> StepFile {
-        StepFile::new(self.files.join(random_name()).with_extension(extension), self.user.as_ref())
-    }
-
     /// Whose permissions hold for what the server reads on the command's behalf. A confined root has
     /// no privileges, unlike the server.
     pub fn reader(&self) -> Option<User> {
@@ -70,15 +67,15 @@ impl Processes {
             confinement: None,
             env: Vec::new(),
             bash: self.bash.clone(),
-            files: self.folders.steps.clone(),
+            own_folder: None,
             needed: Vec::new(),
         };
         if job.sandbox.run_as.is_none() && !job.is_confined() {
             return Ok(terms);
         }
         let annex = self.folders.annex_of(job.scope.run.id);
-        terms.files = annex.join(random_name());
-        terms.needed.push(terms.files.clone());
+        terms.own_folder = job.command.as_ref().map(|it| self.folders.own_folder(it.id));
+        terms.needed.extend(terms.own_folder.clone());
         if let Some(name) = &job.sandbox.run_as {
             let (account, user) = environment::look_up(name).map_err(not_started)?;
             user.iter().try_for_each(|user| self.folders.admit(user)).map_err(not_started)?;
@@ -109,14 +106,21 @@ impl Processes {
         Ok(terms)
     }
 
-    /// Makes the folders that a command needs in its run's annex. Returns the command's own.
-    pub(super) fn prepare_annex(&self, job: &Job, terms: &Terms) -> io::Result<Option<StepFile>> {
+    /// Where a command that starts now has its files.
+    pub(super) fn new_files(&self, id: CommandId, terms: &Terms) -> CommandFiles {
+        match &terms.own_folder {
+            Some(folder) => CommandFiles::within(folder, terms.user.as_ref().map(User::ids)),
+            None => self.folders.shared_files(id),
+        }
+    }
+
+    /// Makes the folders that a command needs in its run's annex.
+    pub(super) fn prepare_annex(&self, job: &Job, terms: &Terms) -> io::Result<()> {
         if terms.needed.is_empty() {
-            return Ok(None);
+            return Ok(());
         }
         self.folders.make_annex(job.scope.run.id)?;
-        terms.needed.iter().try_for_each(|it| make_private(it, terms.user.as_ref()))?;
-        Ok(Some(StepFile::new(terms.files.clone(), None)))
+        terms.needed.iter().try_for_each(|it| make_private(it, terms.user.as_ref()))
     }
 
     /// A confined command works beside its workflow's file only if it has been given that folder.

@@ -10,6 +10,7 @@ pub enum VaultKind {
     Secret,
     Provider,
     Target,
+    Runner,
     /// The URL that a calendar follows.
     Calendar,
 }

@@ -4,6 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::de::IgnoredAny;
+use sexton_server::api::runners::{RunnerDetail, RunnerStatus};
+use sexton_steps::Runner;
 use sexton_workflow::{LocalBundle, Problem, Workflow, file_warnings, find_loop, yaml};
 
 use crate::client::Client;
@@ -45,6 +47,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         let client =
             args.calendars.from_server.then(|| args.calendars.server.connect()).transpose()?;
         findings.check_joins(&workflows, client.as_ref())?;
+        client.iter().try_for_each(|client| findings.check_runners(&valid, client))?;
     }
 
     let printed = output.result(&findings.report, || {
@@ -151,6 +154,33 @@ impl Findings {
             let Problem { path, code, mut message, .. } = Problem::unknown_join(name);
             message.extend(server.is_none().then_some("; if it is on the server, pass --server"));
             self.fail_at(source, &path, &code, &message);
+        }
+        Ok(())
+    }
+
+    /// Refuses a runner that the server lacks, that the project may not use, or that is not ready.
+    fn check_runners(&mut self, workflows: &[(&Source, Workflow)], server: &Client) -> Result<()> {
+        if workflows.iter().all(|(_, workflow)| workflow.placements().next().is_none()) {
+            return Ok(());
+        }
+        let known = server.get(&["runners"]).all::<RunnerDetail>()?.into_iter().map(|it| {
+            (it.name, Runner { kind: it.kind, projects: it.projects, ..Runner::default() })
+        });
+        let (known, mut tried): (HashMap<_, _>, _) = (known.collect(), HashSet::new());
+        for (source, workflow) in workflows {
+            let mut said = HashSet::new();
+            for (path, placement) in workflow.placements() {
+                let name = &placement.runner;
+                let problem = match Runner::admit(known.get(name), placement, &workflow.project) {
+                    Ok(_) if tried.insert(name) => {
+                        server.get(&["runners", name, "status"]).send::<RunnerStatus>()?.problem
+                    }
+                    admitted => admitted.err(),
+                };
+                if let Some(message) = problem.filter(|it| said.insert(it.clone())) {
+                    self.fail_at(source, &path, "unfit_runner", &message);
+                }
+            }
         }
         Ok(())
     }

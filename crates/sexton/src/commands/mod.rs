@@ -25,6 +25,7 @@ pub mod projects;
 pub mod providers;
 pub mod rollback;
 pub mod run;
+pub mod runners;
 pub mod runs;
 pub mod schema;
 pub mod secrets;

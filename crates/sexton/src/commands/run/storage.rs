@@ -1,12 +1,15 @@
 //! The storage of `sexton run`: `files` come from beside the workflow, and artifacts go to a folder.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use sexton_steps::{NewArtifact, Storage, Stored, StoredFile};
 use sexton_workflow::{BundleFile, LocalBundle, Workflow, file_warnings};
+use tempfile::TempDir;
+use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::commands::artifacts::write_file;
@@ -16,8 +19,13 @@ use crate::output;
 pub struct LocalStorage {
     /// The files of all the workflows, each with its bundle's id and where it is.
     files: Vec<(String, BundleFile, PathBuf)>,
-    /// Without it, artifacts are dropped.
+    /// Without it, artifacts are dropped when the command exits.
     artifacts: Option<PathBuf>,
+    /// Made only if any step is on a runner, as those do not share the run's folder.
+    copies: Option<TempDir>,
+    /// Each copy, with its run.
+    listed: Mutex<Vec<(i64, StoredFile)>>,
+    count: AtomicI64,
 }
 
 impl LocalStorage {
@@ -42,22 +50,44 @@ impl LocalStorage {
                 files.extend(own.map(|(file, source)| (id.clone(), file, source)));
             }
         }
-        Ok(Self { files, artifacts })
+        let has_runners = workflows.iter().any(|(_, it)| it.placements().next().is_some());
+        let copies = has_runners.then(tempfile::tempdir).transpose()?;
+        Ok(Self { files, artifacts, copies, listed: Mutex::default(), count: AtomicI64::new(0) })
     }
 }
 
 impl Storage for LocalStorage {
     fn keep(&self, artifact: NewArtifact) -> Stored<'_, ()> {
-        let NewArtifact { path, file, size, executable, .. } = artifact;
-        let Some(folder) = &self.artifacts else { return Box::pin(async { Ok(()) }) };
-        let path = folder.join(path);
-        let write = move || write_file(&path, file.take(size), executable);
-        Box::pin(async { spawn_blocking(write).await? })
+        let NewArtifact { run, path, mut file, size, executable, .. } = artifact;
+        Box::pin(async move {
+            // A copy's content is negative, to tell it from one of `files`.
+            let content = -self.count.fetch_add(1, Ordering::Relaxed) - 1;
+            let copy = self.copies.as_ref().map(|folder| folder.path().join(content.to_string()));
+            let kept = self.artifacts.as_ref().map(|folder| folder.join(&path));
+            let write = move || {
+                copy.iter().chain(&kept).try_for_each(|path| {
+                    file.rewind()?;
+                    write_file(path, (&file).take(size), executable)
+                })
+            };
+            spawn_blocking(write).await??;
+            if self.copies.is_some() {
+                self.listed.lock().await.push((run, StoredFile { path, executable, content }));
+            }
+            Ok(())
+        })
     }
 
-    /// The run has one folder from start to end, so there is never anything to put back.
-    fn artifacts(&self, _: i64, _: i64) -> Stored<'_, Vec<StoredFile>> {
-        Box::pin(async { Ok(Vec::new()) })
+    fn artifacts(&self, run: i64, _: i64) -> Stored<'_, Vec<StoredFile>> {
+        Box::pin(async move {
+            let listed = self.listed.lock().await;
+            Ok(listed
+                .iter()
+                .rev()
+                .filter(|(of, _)| *of == run)
+                .map(|(_, file)| file.clone())
+                .collect())
+        })
     }
 
     fn bundle(&self, id: String) -> Stored<'_, Vec<StoredFile>> {
@@ -71,7 +101,10 @@ impl Storage for LocalStorage {
     }
 
     fn fetch(&self, content: i64, mut to: File) -> Stored<'_, ()> {
-        let source = self.files[content as usize].2.clone();
+        let source = match &self.copies {
+            Some(folder) if content < 0 => folder.path().join(content.to_string()),
+            _ => self.files[content as usize].2.clone(),
+        };
         let copy = move || io::copy(&mut File::open(source)?, &mut to).map(drop);
         Box::pin(async { spawn_blocking(copy).await? })
     }
