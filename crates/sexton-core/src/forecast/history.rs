@@ -114,7 +114,7 @@ impl History {
         for (step, items) in workflow
             .steps
             .iter()
-            .zip(&run.steps)
+            .zip(run.steps.iter())
             .filter_map(|(step, it)| Some((step, it.items.as_ref()?)))
         {
             self.step(step).items.add(items.total, Self::RUNS);

@@ -187,8 +187,8 @@ fn resume_lists(
     run: &mut Run,
     workflow: &Workflow,
 ) -> Result<(), Unavailable> {
-    for (index, (state, step)) in run.steps.iter_mut().zip(&workflow.steps).enumerate() {
-        let Some(items) = &mut state.items else { continue };
+    for (index, step) in workflow.steps.iter().enumerate().take(run.steps.len()) {
+        let Some(items) = &mut run.steps[index].items else { continue };
         // Those that have failed are executed again only if the run is retried, or are left failed.
         let failed = if run.attempts <= run.policy.retries() {
             std::mem::take(&mut items.failed)

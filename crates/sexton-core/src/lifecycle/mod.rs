@@ -141,9 +141,9 @@ impl Decision<'_> {
             let stops = |message| Ending::new(Status::Skipped, Reason::Stopped, message);
             return self.wrap_up(run, run.stop_message.clone().map(stops));
         };
-        let mut broken = with(StepStatus::Failed).chain(with(StepStatus::Interrupted));
+        let broken = || with(StepStatus::Failed).chain(with(StepStatus::Interrupted));
         let is_last = run.attempts > run.policy.retries() || run.stop_message.is_some();
-        if is_last || broken.any(|(step, _)| step.at_most_once) {
+        if is_last || broken().any(|(step, _)| step.at_most_once) {
             return self.stop(run, ending);
         }
         let wait = match ending.status {

@@ -93,7 +93,7 @@ fn within_its_policy(plot: &Plot, backend: &TestBackend, run: &Run, start: Times
         run.gates.iter().any(|it| (it.gate, it.verdict) == (Gate::Approval, GateOutcome::Passed));
     let crashed =
         plot.facts.iter().any(|(at, fact)| *fact == Fact::Down && (start..=end).contains(at));
-    let steps = || backend.memory.workflow_of(run).unwrap().1.steps.iter().zip(&run.steps);
+    let steps = || backend.memory.workflow_of(run).unwrap().1.steps.iter().zip(run.steps.iter());
     let budget = policy.budget().cost;
     let past_budget = budget.0 > 0 && run.usage.cost >= budget;
     for (rule, holds) in [

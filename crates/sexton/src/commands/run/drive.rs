@@ -197,7 +197,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
 }
 
 fn result(memory: &Memory, run: &Run) -> Option<Ran> {
-    let steps = memory.workflow_of(run)?.1.steps.iter().enumerate().zip(&run.steps);
+    let steps = memory.workflow_of(run)?.1.steps.iter().enumerate().zip(run.steps.iter());
     let outputs = steps.filter(|(_, state)| state.is_done()).map(|((position, step), _)| {
         (step.id.clone(), memory.output(run.id, position).unpack().into_value())
     });
