@@ -137,12 +137,12 @@ impl Serialize for StepStates {
 
 impl<'de> Deserialize<'de> for StepStates {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let members = Vec::deserialize(deserializer)?;
-        let mut all = Self { stretches: Vec::with_capacity(members.len()) };
-        for member in members {
-            match member {
-                Member::State(state) => all.stretches.push((all.len() + 1, state)),
-                Member::More(count) => match all.stretches.last_mut() {
+        let list = Vec::deserialize(deserializer)?;
+        let mut all = Self { stretches: Vec::with_capacity(list.len()) };
+        for stored in list {
+            match stored {
+                Stored::State(state) => all.stretches.push((all.len() + 1, state)),
+                Stored::More(count) => match all.stretches.last_mut() {
                     Some((end, _)) => *end += usize::from(count),
                     None => return Err(Error::custom("a count of steps has no state before it")),
                 },
@@ -153,32 +153,32 @@ impl<'de> Deserialize<'de> for StepStates {
 }
 
 /// Read by hand, as `#[serde(untagged)]` cannot pass on the raw JSON in a state.
-enum Member {
+enum Stored {
     State(StepState),
     More(u16),
 }
 
-impl<'de> Deserialize<'de> for Member {
+impl<'de> Deserialize<'de> for Stored {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(MemberVisitor)
+        deserializer.deserialize_any(StoredVisitor)
     }
 }
 
-struct MemberVisitor;
+struct StoredVisitor;
 
-impl<'de> Visitor<'de> for MemberVisitor {
-    type Value = Member;
+impl<'de> Visitor<'de> for StoredVisitor {
+    type Value = Stored;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("a step's state, or a count of steps")
     }
 
-    fn visit_u64<E: Error>(self, count: u64) -> Result<Member, E> {
-        count.try_into().map(Member::More).map_err(E::custom)
+    fn visit_u64<E: Error>(self, count: u64) -> Result<Stored, E> {
+        count.try_into().map(Stored::More).map_err(E::custom)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Member, A::Error> {
-        StepState::deserialize(MapAccessDeserializer::new(map)).map(Member::State)
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Stored, A::Error> {
+        StepState::deserialize(MapAccessDeserializer::new(map)).map(Stored::State)
     }
 }
 
