@@ -8,6 +8,7 @@ mod bursts;
 mod commands;
 mod control_flow;
 mod deadlines;
+mod deploys;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/folder.rs"]
 mod folder;
@@ -42,7 +43,9 @@ const USUAL: &[(&str, fn())] = &[
     ("submissions", requests::submissions),
     ("mcp", assistants::tools),
     ("files", requests::many_files),
+    ("deploy", deploys::all),
     ("graph", requests::long_graph),
+    ("chain", requests::long_chain),
     ("output", requests::huge_output),
     ("held", large::held_runs),
     ("items", control_flow::items),
@@ -55,6 +58,7 @@ const USUAL: &[(&str, fn())] = &[
 
 const LARGE: &[(&str, fn())] = &[
     ("crowd", bursts::ten_times_the_size),
+    ("aged", bursts::with_history),
     ("stored", large::stored_schedules),
     ("history", history::all),
     ("litellm", gateway::litellm),
