@@ -87,7 +87,8 @@ impl Confiner {
         };
         let landlock = || system::landlock_version().min(self.newest_landlock);
         Confinement {
-            read: [survey.system.clone(), given(&sandbox.read)].concat(),
+            system: survey.system.clone(),
+            read: given(&sandbox.read),
             write: given(&sandbox.write),
             hidden: survey.hidden.clone(),
             landlock: *self.landlock.get_or_init(landlock),

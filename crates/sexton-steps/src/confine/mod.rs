@@ -57,6 +57,8 @@ const DENIALS: [&str; 8] = [
 /// The files that a command may reach. No path holds a symbolic link.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Confinement {
+    /// Read too, and the same for all projects.
+    system: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     /// Each is left out of the paths above it, but not of itself or of those below it.
@@ -78,7 +80,8 @@ impl Confinement {
 
     /// Whether a command could read this path, which must hold no link.
     pub fn may_read(&self, real: &Path) -> bool {
-        self.read.iter().any(|root| self.covers(root, real)) || self.may_write(real)
+        self.system.iter().chain(&self.read).any(|root| self.covers(root, real))
+            || self.may_write(real)
     }
 
     fn may_write(&self, real: &Path) -> bool {

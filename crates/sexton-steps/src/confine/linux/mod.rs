@@ -37,8 +37,8 @@ pub fn apply(
     command: &mut Command,
     user: Option<&User>,
 ) -> io::Result<()> {
-    let (ruleset, pinned) = files::ruleset(&confinement)?;
-    let (filter, mut ruleset) = (Filter::new(confinement.landlock), Some(ruleset));
+    let (mut rulesets, pinned) = files::rulesets(&confinement)?;
+    let filter = Filter::new(confinement.landlock);
     let ((ours, theirs), group) = (UnixStream::pair()?, getpgrp());
     start_broker(Broker { confinement, keeper: Pid::this() }, ours, user, pinned)?;
     let enter = move || {
@@ -47,7 +47,7 @@ pub fn apply(
         setpgid(Pid::this(), group)?;
         setsid()?;
         drop_capabilities()?;
-        files::enforce(ruleset.take().ok_or(Errno::EINVAL)?)?;
+        rulesets.drain(..).try_for_each(files::enforce)?;
         let listener = filter.install()?;
         let passed = [ControlMessage::ScmRights(&[listener.as_raw_fd()])];
         sendmsg::<()>(theirs.as_raw_fd(), &[IoSlice::new(b"!")], &passed, MsgFlags::empty(), None)?;
