@@ -48,7 +48,7 @@ impl Decision<'_> {
             Input::Call(execution, ticket, request) => {
                 self.take_call_request(execution, ticket, *request).map(done)
             }
-            Input::Lost { run, node } => self.lost(run, node).map(done),
+            Input::Lost { run, node, rescue } => self.lost(run, node, &rescue).map(done),
             Input::Strand => {
                 self.strand();
                 Ok(None)

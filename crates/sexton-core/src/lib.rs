@@ -93,8 +93,8 @@ pub use effects::{
 };
 pub use flow_store::{FlowStore, MemoryFlowStore};
 pub use input::{
-    Absence, ApprovalAnswer, BackfillOptions, ExecutionId, Input, Precondition, Refusal, Repair,
-    Save, Unavailable, VersionChoice, fingerprint,
+    Absence, ApprovalAnswer, BackfillOptions, ExecutionId, Input, Machine, Precondition, Refusal,
+    Repair, Rescue, Save, Unavailable, VersionChoice, fingerprint,
 };
 use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
@@ -105,13 +105,13 @@ pub use report::{Outcome, Poll, Report, WaitFor};
 pub use rules::{PauseScope, Rules, ScopedPause, SharedPauses};
 pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, payload};
 pub use state::{
-    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait, Ending,
-    Finally, Gate, GateNote, GateOutcome, Group, Hold, Item, ItemPage, ItemPhase, ItemTry, Items,
-    Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile, OldSchedule, Origin, Pause, PauseReason,
-    Period, PeriodStatus, Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run,
-    RunData, RunQueue, RunStats, RunTimeState, StepState, StepStatus, StoredWait, TaskId,
-    TriggerHistory, TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters,
-    WatchedFile, WorkflowState,
+    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait,
+    CommandId, CommandState, Ending, Finally, Gate, GateNote, GateOutcome, Group, Hold, Item,
+    ItemPage, ItemPhase, ItemTry, Items, Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile,
+    OldSchedule, Origin, Pause, PauseReason, Period, PeriodStatus, Phase, Polling, QueueId,
+    QueueKind, Reason, Resource, RevisionRef, Run, RunData, RunQueue, RunStats, RunTimeState,
+    StepState, StepStatus, StoredWait, TaskId, TriggerHistory, TriggerKey, TriggerPeriod,
+    TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile, WorkflowState,
 };
 pub use state::{Booking, BookingChange, MOST_BOOKINGS};
 pub use view::{

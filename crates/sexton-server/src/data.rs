@@ -44,6 +44,12 @@ impl DataFolder {
         Some(format!("{} {} {} {}", host.display(), boot.trim(), lock.dev(), lock.ino()))
     }
 
+    /// As [`Self::seat`], but the same after a reboot.
+    pub fn id(&self) -> io::Result<String> {
+        let (lock, host) = (self.lock.metadata()?, gethostname::gethostname());
+        Ok(format!("{} {} {}", host.display(), lock.dev(), lock.ino()))
+    }
+
     /// Returns the SQLite file's path. Creates the file, so that it and its write-ahead log are
     /// private from the start.
     pub fn database(&self) -> io::Result<PathBuf> {

@@ -5,6 +5,7 @@
 //! `layers` reads the `// Layer` comments here, and holds the code to them.
 
 // Layer 1, foundations: errors, settings, files and threads.
+mod commands;
 pub mod config;
 mod data;
 mod error;

@@ -9,11 +9,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use sexton_scheduler::{Decider, Handle, Scheduler};
 use sexton_steps::gateway::Gateway;
-use sexton_steps::{Executor, Workers};
+use sexton_steps::{Executor, Leases, Leave, Runners, Workers};
 use sexton_store::{Db, LeaseTerms, Location, NodeInfo, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{App, AppState};
+use crate::commands::CommandRecords;
 use crate::config::{Config, NodeRole};
 use crate::data::DataFolder;
 use crate::folder::Folder;
@@ -33,6 +34,8 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         config.slots = 0;
     }
     config.slots = sexton_steps::descriptors::usable_workers(config.slots);
+    // It depends on the parent process, which may change.
+    config.outlive = Some(config.outlives());
     let data = DataFolder::open(&config.data)?;
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;
@@ -43,7 +46,8 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
         .map_or_else(|| data.database().map(Location::Sqlite), |url| Ok(Location::Postgres(url)))?;
     // The store outlives the runtime, as a PostgreSQL connection cannot be closed from inside one.
     let store = Arc::new(open_store(&location, &config)?);
-    let vault = crate::vault::Vault::new(crate::vault::Key::load(&data, &store)?);
+    let runners = Runners::new(&store.id, &data.path.join("work"), config.site());
+    let vault = crate::vault::Vault::new(crate::vault::Key::load(&data, &store)?, runners);
     crate::outbox::prepare(&store, &config)?;
     let public_url = match config.site() {
         Some(site) => site,
@@ -74,19 +78,32 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     });
     let steps = steps_runtime()?;
     let executor = Arc::new(executor(&app, &data, supervisor, &steps)?);
-    let lease = app.config.lease.unsigned_abs();
-    let shared_lease = store.is_shared().then_some(lease);
+    let (lease, lost_after) = (app.config.lease.unsigned_abs(), app.config.lost_after());
+    let leases = Leases { node: store.is_shared().then_some(lease), commands: Some(lost_after) };
     let workers =
-        Workers::new(StepHost(app.clone()), executor.clone(), shared_lease, steps.handle().clone());
+        Workers::new(StepHost(app.clone()), executor.clone(), leases, steps.handle().clone());
+    let folder = data.id()?;
+    let terms = LeaseTerms {
+        lease,
+        lost_after,
+        seat: data.seat(),
+        folder: folder.clone(),
+        key_mark: app.vault.key_mark(),
+    };
     runtime.block_on(async {
-        supervise(&app, "housekeeping", move |app| keep_house(app, executor.clone()));
-    });
+        // The scheduler must know the runners before it rescues a run.
+        app.known_vault().await?;
+        supervise(&app, "housekeeping", move |app| {
+            keep_house(app, executor.clone(), folder.clone())
+        });
+        anyhow::Ok(())
+    })?;
     let info = NodeInfo {
         name: gethostname::gethostname().to_string_lossy().into(),
         version: env!("CARGO_PKG_VERSION").into(),
         labels: app.config.labels.clone(),
         slots: app.config.slots,
-        terms: LeaseTerms { lease, seat: data.seat(), key_mark: app.vault.key_mark() },
+        terms,
     };
     let decider = Decider::join(store.clone(), info, Timestamp::now())?;
     let scheduler = Scheduler::new(decider, workers, handle.clone(), messages);
@@ -98,8 +115,9 @@ pub fn serve(mut config: Config, supervisor: Vec<OsString>) -> Result<()> {
     })?;
     listen_to_other_nodes(&app)?;
 
-    let served = runtime.block_on(front(app, listener, &sign_in, has_stopped));
-    handle.stop(Duration::ZERO, Duration::ZERO);
+    let leave = if app.config.outlives() { Leave::All } else { Leave::Roaming };
+    let served = runtime.block_on(front(app, listener, &sign_in, leave, has_stopped));
+    handle.stop(Duration::ZERO, Duration::ZERO, leave);
     let joined = thread.join().map_err(|_| anyhow!("the scheduler failed"));
     runtime.shutdown_timeout(Duration::from_secs(1));
     steps.shutdown_timeout(Duration::from_secs(1));
@@ -160,9 +178,12 @@ fn executor(
         hidden: files.chain(app.config.workflows.clone()).collect(),
         pass_env: app.config.pass_env.clone(),
         run_as: app.config.run_as.clone(),
+        outlives: app.config.outlives(),
+        runners: app.vault.runners.clone(),
         ..sexton_steps::Settings::new(data.path.join("work"), supervisor)
     };
     let executor = Executor::new(settings)?.with_storage(StepStorage(app.clone()));
+    let executor = executor.with_records(CommandRecords { app: app.clone(), folder: data.id()? });
     drop(entered);
     executor.folders().remove_leftovers();
     crate::run_folders::check_all(&app.store, executor.folders())?;
@@ -181,11 +202,13 @@ fn listen_to_other_nodes(app: &App) -> Result<()> {
     Ok(())
 }
 
-/// Serves the API and follows the folder, until the scheduler has stopped.
+/// Serves the API and follows the folder, until the scheduler has stopped. `at_term` is what SIGTERM
+/// leaves running.
 async fn front(
     app: App,
     listener: std::net::TcpListener,
     sign_in: &str,
+    at_term: Leave,
     mut has_stopped: tokio::sync::oneshot::Receiver<()>,
 ) -> Result<()> {
     let (mut terminate, mut interrupt) =
@@ -221,19 +244,24 @@ async fn front(
 
     let mut grace = app.config.grace();
     loop {
-        tokio::select! {
+        let leave = tokio::select! {
             _ = &mut has_stopped => break,
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+            _ = terminate.recv() => at_term,
+            _ = interrupt.recv() => Leave::Nothing,
+        };
+        let which = match leave {
+            Leave::All => "commands go on, for the next server to attach to; other steps",
+            Leave::Roaming => "steps on Kubernetes and over SSH go on; other steps",
+            Leave::Nothing => "running steps",
+        };
         tracing::info!(
-            "stopping: running steps have {} to finish; a second signal stops them now",
+            "stopping: {which} have {} to finish; a second signal stops them now",
             sexton_time::format_duration(grace.try_into()?)
         );
         let is_first = !app.scheduler.is_stopping();
         let lingers = is_first && app.store.is_shared() && app.config.role != NodeRole::Worker;
         let linger = if lingers { app.config.linger.unsigned_abs() } else { Duration::ZERO };
-        app.scheduler.stop(std::mem::take(&mut grace), linger);
+        app.scheduler.stop(std::mem::take(&mut grace), linger, leave);
     }
     local.withdraw();
     Ok(())

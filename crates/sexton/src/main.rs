@@ -86,6 +86,7 @@ enum Command {
     Why(commands::why::Args),
     Blackouts(commands::blackouts::Args),
     Nodes(commands::nodes::Args),
+    Runners(commands::runners::Args),
     Calendars(commands::calendars::Args),
 }
 
@@ -149,6 +150,7 @@ fn main() -> ExitCode {
         Command::Next(args) => commands::next::run(args, output),
         Command::Why(args) => commands::why::run(args, output),
         Command::Blackouts(args) => commands::blackouts::run(args, output),
+        Command::Runners(args) => commands::runners::run(args, output),
         Command::Nodes(args) => commands::nodes::run(args, output),
         Command::Calendars(args) => commands::calendars::run(args, output),
     };

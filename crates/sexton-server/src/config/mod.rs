@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer};
-use sexton_steps::Providers;
+use sexton_steps::{Providers, Runner};
 use sexton_store::LeaseTerms;
 use sexton_targets::Target;
 use sexton_workflow::{Limits, Named, yaml};
@@ -49,6 +49,11 @@ pub struct Config {
     /// How long a node may go on without reaching a database that it shares.
     #[serde(deserialize_with = "duration")]
     pub lease: SignedDuration,
+    /// How long commands go on without a server that reaches the database.
+    #[serde(deserialize_with = "duration")]
+    pub lost_after: SignedDuration,
+    /// Whether commands go on when the server stops. By default they do wherever that can work.
+    pub outlive: Option<bool>,
     pub role: NodeRole,
     /// Called while the node is healthy, so that an outside service notices when it is not.
     pub heartbeat_url: Option<url::Url>,
@@ -65,6 +70,7 @@ pub struct Config {
     pub artifacts: Option<bucket::BucketConfig>,
     pub limits: LimitsConfig,
     pub providers: std::sync::Arc<Providers>,
+    pub runners: BTreeMap<String, Runner>,
     pub targets: BTreeMap<String, Target>,
     /// The default targets.
     pub notify: BTreeSet<String>,
@@ -109,6 +115,8 @@ impl Default for Config {
             grace: None,
             linger: SignedDuration::from_secs(5),
             lease: LeaseTerms::LEASE.try_into().unwrap_or_default(),
+            lost_after: LeaseTerms::LOST_AFTER.try_into().unwrap_or_default(),
+            outlive: None,
             role: NodeRole::All,
             heartbeat_url: None,
             heartbeat_every: SignedDuration::from_mins(1),
@@ -118,6 +126,7 @@ impl Default for Config {
             artifacts: None,
             limits: LimitsConfig::default(),
             providers: Default::default(),
+            runners: BTreeMap::new(),
             targets: BTreeMap::new(),
             notify: BTreeSet::new(),
         }
@@ -202,6 +211,9 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new(""));
         config.workflows = config.workflows.map(|workflows| folder.join(workflows));
         config.data = folder.join(config.data);
+        let files =
+            config.runners.values_mut().flat_map(|it| [&mut it.key_file, &mut it.kubeconfig]);
+        files.flatten().for_each(|file| *file = folder.join(&file).to_string_lossy().into());
         config.file = Some(std::path::absolute(path)?);
         Ok(config)
     }
@@ -244,6 +256,13 @@ impl Config {
             "`role` needs other nodes, and so a `database`; on SQLite one server does everything"
         );
         ensure!((3..=600).contains(&self.lease.as_secs()), "`lease` must be from 3s to 10m");
+        ensure!(
+            self.lost_after.as_secs() >= 3 && self.lost_after.as_hours() <= 7 * 24,
+            "`lost_after` must be from 3s to 7d"
+        );
+        for (name, runner) in &self.runners {
+            runner.validate(name).with_context(|| format!("[runners.{name}]"))?;
+        }
         self.artifacts.iter().try_for_each(|bucket| bucket.validate().context("[artifacts]"))?;
         for label in &self.labels {
             Named::Label
@@ -267,6 +286,29 @@ impl Config {
     pub fn grace(&self) -> std::time::Duration {
         let usual = if self.database.is_some() { 24 * 60 * 60 } else { 30 };
         self.grace.unwrap_or(SignedDuration::from_secs(usual)).unsigned_abs()
+    }
+
+    /// It is never shorter than the lease, which the scheduler renews only that often.
+    pub fn lost_after(&self) -> std::time::Duration {
+        self.lost_after.max(self.lease).unsigned_abs()
+    }
+
+    /// Whether commands go on when the server stops. A container takes them along, and so does
+    /// systemd, unless the unit says otherwise.
+    pub fn outlives(&self) -> bool {
+        self.outlive.unwrap_or_else(|| {
+            let is_set = |name| std::env::var_os(name).is_some();
+            let is_container =
+                ["/.dockerenv", "/run/.containerenv"].iter().any(|it| Path::new(it).exists());
+            let parent = std::os::unix::process::parent_id();
+            // A desktop's terminal is a unit too, and passes its variables on.
+            let is_unit =
+                is_set("INVOCATION_ID") && !std::io::IsTerminal::is_terminal(&std::io::stdin());
+            !(std::process::id() == 1
+                || (is_container && parent == 1)
+                || is_set("KUBERNETES_SERVICE_HOST")
+                || is_unit)
+        })
     }
 
     pub fn limits(&self) -> Limits {

@@ -34,6 +34,7 @@ pub fn prepare(wanted: Config) -> Result<(Config, TempDir)> {
         json_log: wanted.json_log,
         data: folder.path().into(),
         grace: Some(SignedDuration::ZERO),
+        outlive: Some(false),
         retention: Retention { runs: HISTORY * 2, ..Retention::default() },
         demo_key: Some(random_hex()?),
         ..Config::default()

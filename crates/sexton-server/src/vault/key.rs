@@ -102,9 +102,12 @@ impl Key {
     }
 
     pub fn open(&self, entry: &VaultEntry) -> Option<String> {
-        let (nonce, msg) =
-            entry.sealed.strip_prefix(&[FORMAT])?.split_first_chunk::<NONCE_BYTES>()?;
-        let label = label(&entry.place);
+        self.unseal(&entry.place, &entry.sealed)
+    }
+
+    pub fn unseal(&self, place: &VaultPlace, sealed: &[u8]) -> Option<String> {
+        let (nonce, msg) = sealed.strip_prefix(&[FORMAT])?.split_first_chunk::<NONCE_BYTES>()?;
+        let label = label(place);
         let value = self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: label.as_bytes() });
         String::from_utf8(value.ok()?).ok()
     }

@@ -1,31 +1,35 @@
 //! The working directory: `runs/ID` for each run that needed a folder, `runs/ID.annex` for
-//! [some of them](super::terms), and `steps/` for the files that a step and the server exchange.
+//! [some of them](super::terms), `steps/` for the files that a command and the server exchange, and
+//! `spool/` for what no command may touch.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions, Permissions};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{
-    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::{self, DirBuilder, DirEntry, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nix::fcntl::AT_FDCWD;
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use nix::sys::stat::{FchmodatFlags, Mode, fchmodat};
 use parking_lot::Mutex;
+use sexton_core::CommandId;
 use sexton_workflow::Status;
 use walkdir::WalkDir;
 
 use super::access::denies_entry;
+use super::command_files::{CommandFile, CommandFiles};
 use super::run_folder::RunFolder;
 use super::staging::Staging;
+use crate::supervisor::guard::Guard;
 use crate::supervisor::protocol::User;
+use crate::supervisor::spool;
 
 pub struct Folders {
     runs: PathBuf,
-    pub(super) steps: PathBuf,
+    steps: PathBuf,
+    pub(super) spools: PathBuf,
+    /// Whose `steps` is, unless it is the server's own.
+    owner: Option<(u32, u32)>,
     in_use: Mutex<HashMap<i64, Arc<RunFolder>>>,
 }
 
@@ -46,8 +50,10 @@ impl Folders {
         };
         fs::create_dir_all(root.join("runs")).map_err(at_root)?;
         let root = root.canonicalize()?;
-        let (runs, steps) = (root.join("runs"), root.join("steps"));
-        let folders = Self { runs, steps, in_use: Mutex::default() };
+        let owner = user.map(User::ids);
+        let [runs, steps, spools] = ["runs", "steps", "spool"].map(|name| root.join(name));
+        DirBuilder::new().mode(0o700).recursive(true).create(&spools).map_err(at_root)?;
+        let folders = Self { runs, steps, spools, owner, in_use: Mutex::default() };
         make_private(&folders.steps, user).map_err(at_root)?;
         user.map_or(Ok(()), |user| folders.admit(user)).map_err(at_root)?;
         Ok(folders)
@@ -91,7 +97,7 @@ impl Folders {
 
     /// Starts a folder that becomes a run's once it is complete.
     pub(super) fn stage(&self, user: Option<&User>) -> io::Result<Staging> {
-        Staging::new(&self.runs, user.map(|user| (user.uid, user.gid)))
+        Staging::new(&self.runs, user.map(User::ids))
     }
 
     /// The runs that have a folder here, and are not known to have ended.
@@ -136,13 +142,63 @@ impl Folders {
         let is_staged = |entry: &DirEntry| {
             entry.file_name().as_encoded_bytes().starts_with(Staging::PREFIX.as_bytes())
         };
-        let leftovers = entries(&self.steps).chain(entries(&self.runs).filter(is_staged));
+        let is_lone =
+            |entry: &DirEntry| !command_of(entry).is_some_and(|id| self.spool(id).exists());
+        let leftovers = entries(&self.steps)
+            .filter(is_lone)
+            .chain(entries(&self.runs).chain(entries(&self.spools)).filter(is_staged));
         leftovers.for_each(|entry| remove(&entry.path()));
     }
-}
 
-pub(super) fn random_name() -> String {
-    format!("{:016x}", RandomState::new().hash_one(()))
+    /// The files of a command that may use the shared folder.
+    pub(super) fn shared_files(&self, id: CommandId) -> CommandFiles {
+        CommandFiles { stem: self.steps.join(id.to_string()), owner: self.owner }
+    }
+
+    /// Where any other command has its files.
+    pub(super) fn own_folder(&self, id: CommandId) -> PathBuf {
+        self.annex_of(id.run).join(id.to_string())
+    }
+
+    /// The files of a command that has started. Its project's terms may have changed since.
+    pub(super) fn files_in_use(&self, id: CommandId) -> CommandFiles {
+        let folder = self.own_folder(id);
+        match folder.symlink_metadata() {
+            Ok(meta) => CommandFiles::within(&folder, Some((meta.uid(), meta.gid()))),
+            Err(_) => self.shared_files(id),
+        }
+    }
+
+    pub(super) fn spool(&self, id: CommandId) -> PathBuf {
+        self.spools.join(id.to_string())
+    }
+
+    /// Where what a command has left on a runner is unpacked.
+    pub(super) fn fetched(&self, id: CommandId) -> PathBuf {
+        self.spools.join(format!("{id}.fetched"))
+    }
+
+    /// The commands that have files here. It blocks.
+    pub fn commands(&self) -> Vec<CommandId> {
+        let found: HashSet<_> = entries(&self.spools).filter_map(|it| command_of(&it)).collect();
+        Vec::from_iter(found)
+    }
+
+    /// Removes all of a command's files. The spool goes last, as a sweep finds them by it.
+    pub(super) fn remove_command(&self, id: CommandId) {
+        let kinds = [CommandFile::Output, CommandFile::Usage, CommandFile::Script];
+        let shared = self.shared_files(id);
+        kinds.into_iter().for_each(|kind| remove(&shared.get(kind).path));
+        let spool = self.spool(id);
+        let own = [
+            self.own_folder(id),
+            spool::stop_file(&spool),
+            Guard::path(&spool),
+            self.fetched(id),
+            spool,
+        ];
+        own.iter().for_each(|path| remove(path));
+    }
 }
 
 pub(super) fn make_private(folder: &Path, user: Option<&User>) -> io::Result<()> {
@@ -154,8 +210,16 @@ fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
-fn remove(path: &Path) {
-    match fs::remove_file(path).or_else(|_| remove_folder(path)) {
+fn command_of(entry: &DirEntry) -> Option<CommandId> {
+    CommandId::parse(entry.file_name().to_str()?.split('.').next()?)
+}
+
+pub(super) fn remove(path: &Path) {
+    let removed = fs::remove_file(path).or_else(|error| match error.kind() {
+        ErrorKind::NotFound => Ok(()),
+        _ => remove_folder(path),
+    });
+    match removed {
         Err(error) if error.kind() != ErrorKind::NotFound => {
             tracing::warn!("cannot remove {}: {error}", path.display());
         }
@@ -176,54 +240,4 @@ fn remove_folder(path: &Path) -> io::Result<()> {
         }
         fs::remove_dir_all(path)
     })
-}
-
-/// A file that is removed when its execution ends.
-pub struct StepFile {
-    pub path: PathBuf,
-    owner: Option<(u32, u32)>,
-    /// False once the step has ended without making it.
-    exists: bool,
-}
-
-impl StepFile {
-    pub fn new(path: PathBuf, user: Option<&User>) -> Self {
-        Self { path, owner: user.map(|user| (user.uid, user.gid)), exists: true }
-    }
-
-    pub fn write(&self, text: &str) -> io::Result<()> {
-        let mut file =
-            OpenOptions::new().write(true).create_new(true).mode(0o600).open(&self.path)?;
-        if let Some((uid, gid)) = self.owner {
-            fchown(&file, Some(uid), Some(gid))?;
-        }
-        file.write_all(text.as_bytes())
-    }
-
-    /// Opens the file, if the step has made it, and returns its size too. The server may have more
-    /// rights than the step, so this follows no symbolic link and reads no other user's file.
-    pub fn open(&mut self, ended: bool) -> io::Result<Option<(File, u64)>> {
-        let opened =
-            OpenOptions::new().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(&self.path);
-        let file = match opened {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.exists = !ended;
-                return Ok(None);
-            }
-            opened => opened?,
-        };
-        let meta = file.metadata()?;
-        if !meta.is_file() || self.owner.is_some_and(|(uid, _)| meta.uid() != uid) {
-            return Err(io::Error::other("it is not a plain file of the step's own"));
-        }
-        Ok(Some((file, meta.len())))
-    }
-}
-
-impl Drop for StepFile {
-    fn drop(&mut self) {
-        if self.exists {
-            remove(&self.path);
-        }
-    }
 }

@@ -1,11 +1,12 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sexton_core::{Call, Grant, Outcome, Report};
-use sexton_steps::{Executor, Job, Link, Settings, Stream};
+use sexton_core::{Call, CommandId, CommandState, Grant, Outcome, Report, TaskId};
+use sexton_steps::{CommandHandle, Executor, Job, Link, Settings, Stream};
 use sexton_workflow::{Output, RunScope, Scope, Usage, Workflow};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -39,8 +40,11 @@ impl Rig {
     }
 
     pub async fn execute(&self, job: Job) -> Report {
+        let command = job.command.unwrap().id;
         let executed = self.executor.execute(job, &self.link, self.stop.clone());
-        tokio::time::timeout(Duration::from_secs(120), executed).await.expect("the step hangs")
+        let report = tokio::time::timeout(Duration::from_secs(120), executed).await;
+        self.executor.release(command).await;
+        report.expect("the step hangs")
     }
 }
 
@@ -108,7 +112,15 @@ pub fn job(mut step: Value) -> Job {
         folder: None,
         continues: Vec::new(),
         idempotency_key: "7-work".into(),
+        command: Some(new_command()),
     }
+}
+
+pub fn new_command() -> CommandHandle {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    let state = CommandState { launched_at: jiff::Timestamp::now(), used: Usage::default() };
+    let id = CommandId::new(7, TaskId::of(COUNT.fetch_add(1, Ordering::Relaxed)), &state);
+    CommandHandle { id, state, attaches: false, logged: [0; 2] }
 }
 
 pub fn script(text: &str) -> Job {

@@ -62,6 +62,13 @@ pub struct Args {
     /// How long a node may go on without reaching PostgreSQL [default: 12s].
     #[arg(long, value_name = "DURATION", env = "SEXTON_LEASE", value_parser = sexton_time::parse_duration)]
     lease: Option<jiff::SignedDuration>,
+    /// How long commands go on without a server that reaches the database [default: 5m].
+    #[arg(long, value_name = "DURATION", env = "SEXTON_LOST_AFTER", value_parser = sexton_time::parse_duration)]
+    lost_after: Option<jiff::SignedDuration>,
+    /// Whether commands go on when the server stops [default: true, except in a container or under
+    /// systemd].
+    #[arg(long, value_name = "BOOL", env = "SEXTON_OUTLIVE", hide_possible_values = true)]
+    outlive: Option<bool>,
     /// How long one of several nodes still answers once it is stopped [default: 5s].
     #[arg(long, value_name = "DURATION", env = "SEXTON_LINGER", value_parser = sexton_time::parse_duration)]
     linger: Option<jiff::SignedDuration>,
@@ -109,6 +116,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         grace: args.grace.or(file.grace),
         role: args.role.unwrap_or(file.role),
         lease: args.lease.unwrap_or(file.lease),
+        lost_after: args.lost_after.unwrap_or(file.lost_after),
+        outlive: args.outlive.or(file.outlive),
         linger: args.linger.unwrap_or(file.linger),
         retention: Retention {
             runs: args.retention.unwrap_or(file.retention.runs),

@@ -12,7 +12,7 @@ use sexton_core::{
 };
 use sexton_server::config::Config;
 use sexton_steps::gateway::Gateway;
-use sexton_steps::{Executor, Host, Job, Providers, Settings, Stream, Workers, supervisor};
+use sexton_steps::{Executor, Host, Job, Leases, Providers, Settings, Stream, Workers, supervisor};
 use sexton_workflow::{Values, Variables};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -71,7 +71,7 @@ impl Host for LocalHost {
         Ok(job)
     }
 
-    fn log(&self, execution: ExecutionId, stream: Stream, text: String) {
+    fn log(&self, execution: ExecutionId, stream: Stream, text: String, _: Option<u64>) {
         let _ = self.events.send(Event::Log(execution, stream, text));
     }
 
@@ -91,6 +91,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
         order;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let settings = Settings::new(folder.path(), supervisor::command(crate::SUPERVISOR)?);
+    settings.runners.update(config.runners);
     let executor = Executor::new(Settings { pass_env: config.pass_env, ..settings })?;
     let executor = executor.with_storage(storage);
     let (mut interrupt, mut terminate) =
@@ -104,7 +105,8 @@ pub async fn drive(order: Order) -> Result<Ran> {
         key_prefix: format!("{:x}.{:x}", Timestamp::now().as_nanosecond(), std::process::id()),
         events: events.clone(),
     };
-    let mut workers = Workers::new(host, executor.into(), None, tokio::runtime::Handle::current());
+    let mut workers =
+        Workers::new(host, executor.into(), Leases::default(), tokio::runtime::Handle::current());
 
     let name = saves[0].workflow.name.clone();
     let mut memory = Memory::new(&name, rules, Vec::new());
@@ -143,6 +145,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
         }
         workers.act(actions);
         if run.status.is_ended() {
+            workers.close(true).await;
             return result(&memory, run).context("the run has no workflow");
         }
         screen.waits(&memory, run);
@@ -170,6 +173,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
                 Event::Report(workflow, report) => {
                     if let Input::Finished(execution, _) = &report {
                         workers.finished(workflow, *execution);
+                        workers.stored(std::iter::once(*execution));
                     }
                     reports.push(report);
                 }
@@ -182,6 +186,7 @@ pub async fn drive(order: Order) -> Result<Ran> {
             _ = async { tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} } } => {
                 cancels += 1;
                 if cancels > 1 {
+                    workers.close(true).await;
                     bail!("the steps were killed");
                 }
                 screen.say("Stopping. Press Ctrl-C again to kill the steps.");
