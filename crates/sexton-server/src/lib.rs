@@ -28,6 +28,7 @@ mod deadlines;
 pub mod demo;
 mod folder;
 mod heartbeat;
+mod hidden;
 mod housekeeping;
 mod outbox;
 mod pruner;

@@ -170,12 +170,10 @@ fn executor(
     runtime: &tokio::runtime::Runtime,
 ) -> Result<Executor> {
     let entered = runtime.enter();
-    // Keys are often kept beside the settings.
-    let files = app.config.file.iter().cloned().chain(LocalServer::path());
-    let files = files.flat_map(|file| [file.with_file_name(""), file]);
+    let shared = app.clone();
     let settings = sexton_steps::Settings {
         data_dir: Some(data.path.clone()),
-        hidden: files.chain(app.config.workflows.clone()).collect(),
+        hidden: Arc::new(move || crate::hidden::paths(&shared)),
         pass_env: app.config.pass_env.clone(),
         run_as: app.config.run_as.clone(),
         outlives: app.config.outlives(),

@@ -31,8 +31,9 @@ pub struct Settings {
     pub work_dir: PathBuf,
     /// The folder of which no project can be given any part; by default `work_dir`.
     pub data_dir: Option<PathBuf>,
-    /// What else a confined command reaches only if its project is given that very path.
-    pub hidden: Vec<PathBuf>,
+    /// What else a confined command reaches only if its project is given that very path. It is asked
+    /// for each command, as an admin can add runners at any time.
+    pub hidden: Arc<dyn Fn() -> Vec<PathBuf> + Send + Sync>,
     /// The newest version of Landlock to use. With a lower one, tests stand in for older kernels.
     pub newest_landlock: u8,
     /// The command that starts the supervisor: a program that calls [`crate::supervisor::main`].
@@ -48,14 +49,14 @@ impl Settings {
     pub fn new(work_dir: impl Into<PathBuf>, supervisor: Vec<OsString>) -> Self {
         let (work_dir, stop_grace) = (work_dir.into(), Duration::from_secs(10));
         let runners = Arc::new(Runners::new("run", &work_dir, None));
-        let (pass_env, run_as, data_dir, hidden, outlives) = Default::default();
+        let (pass_env, run_as, data_dir, outlives) = Default::default();
         let newest_landlock = u8::MAX;
         Self {
             pass_env,
             run_as,
             work_dir,
             data_dir,
-            hidden,
+            hidden: Arc::new(Vec::new),
             newest_landlock,
             supervisor,
             stop_grace,

@@ -116,6 +116,11 @@ impl Vault {
         }
     }
 
+    /// The contents that the latest step was given, or newer ones.
+    pub fn last_read(&self) -> Option<Arc<Contents>> {
+        self.kept(0)
+    }
+
     async fn reload(&self, store: &Arc<Store>, config: &Config) -> Result<Arc<Contents>, Error> {
         let generation = store.generation();
         let _reading = self.reading.lock().await;

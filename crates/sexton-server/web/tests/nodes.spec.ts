@@ -1,14 +1,14 @@
 /** Two people, each with a browser on another node of one PostgreSQL installation. */
 
 import { expect, type Page } from "@playwright/test";
-import { button, confirm, faultsOf, field, newServer, region, signIn } from "./harness";
+import { button, confirm, expectAccessible, faultsOf, field, newServer, region, signIn } from "./harness";
 import { test as base, type Server } from "./harness";
 import { startPostgres } from "./services";
 
-const startNode = async (database: string) =>
+const startNode = async (database: string, settings = "") =>
   (await newServer()).start(
     [],
-    {},
+    { "sexton.toml": settings },
     { SEXTON_DATABASE: database, SEXTON_SECRET_KEY: "1".repeat(64) },
   );
 
@@ -75,4 +75,34 @@ test("each sees what the other does, and a run is decided once", async ({
   const { id } = people.items.find(({ name }) => name === "colleague")!;
   await server.call("PATCH", `/people/${id}`, { disabled: true });
   await expect(colleague.page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+});
+
+test("an admin declares a stopped node dead, and its run gives up its place", async ({
+  page,
+  server,
+  database,
+  colleague,
+}) => {
+  const worker = await startNode(database, 'labels = ["far"]\nlease = "3s"\noutlive = true');
+  // The command ends with its node's folder.
+  const script = 'echo began; while [ -d "$SEXTON_RUN_DIR" ]; do sleep 0.2; done';
+  await server.deploy("long", JSON.stringify({ runs_on: "far", steps: [{ run: script }] }));
+  const run = await server.submit("long");
+  await page.goto(`/runs/${run}`);
+  await expect(page.getByText("began", { exact: true })).toBeVisible();
+  const row = (page: Page) => page.getByRole("row", { name: / far / });
+  for (const one of [page, colleague.page]) await one.goto("/settings/nodes");
+  await expect(row(page)).toContainText("Alive");
+  await expect(button(page, "Declare dead")).toHaveCount(0);
+
+  await worker.remove();
+  for (const one of [page, colleague.page])
+    await expect(row(one)).toContainText(/Stopped.*until.*1 run/, { timeout: 30_000 });
+  await expect(button(colleague.page, "Declare dead")).toHaveCount(0);
+  await expectAccessible(page);
+  await server.reaches(run, "running");
+  await button(page, "Declare dead").click();
+  await confirm(page, "Declare dead");
+  await server.reaches(run, "interrupted");
+  for (const one of [page, colleague.page]) await expect(row(one)).toHaveCount(0);
 });

@@ -47,7 +47,9 @@ const FRESH_FOR: Duration = Duration::from_secs(10);
 
 pub struct Confiner {
     data: PathBuf,
-    hidden: Vec<PathBuf>,
+    /// The data folder and the homes of the server's user.
+    own: Vec<PathBuf>,
+    hidden: Arc<dyn Fn() -> Vec<PathBuf> + Send + Sync>,
     /// The `PATH` that commands inherit.
     path: OsString,
     newest_landlock: u8,
@@ -57,6 +59,8 @@ pub struct Confiner {
 
 /// The machine's paths, with their links followed.
 struct Survey {
+    /// What the settings said to hide.
+    asked: Vec<PathBuf>,
     system: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     /// Each folder of `PATH`, and where it really is.
@@ -68,9 +72,9 @@ impl Confiner {
         let data = resolve(settings.data_dir.as_ref().unwrap_or(&settings.work_dir));
         let account = nix::unistd::User::from_uid(Uid::effective()).ok().flatten();
         let homes = std::env::home_dir().into_iter().chain(account.map(|account| account.dir));
-        let own = homes.chain([data.clone()]).chain(settings.hidden.iter().cloned());
         Self {
-            hidden: own.filter_map(|path| std::path::absolute(path).ok()).collect(),
+            own: homes.chain([data.clone()]).collect(),
+            hidden: settings.hidden.clone(),
             data,
             path: path.into(),
             newest_landlock: settings.newest_landlock,
@@ -104,20 +108,23 @@ impl Confiner {
     }
 
     fn survey(&self) -> Arc<Survey> {
+        let asked = (self.hidden)();
         if let Some((at, survey)) = &*self.survey.lock()
             && at.elapsed() < FRESH_FOR
+            && survey.asked == asked
         {
             return survey.clone();
         }
-        let survey = Arc::new(offload::run(|| self.take_survey()));
+        let survey = Arc::new(offload::run(|| self.take_survey(asked)));
         *self.survey.lock() = Some((Instant::now(), survey.clone()));
         survey
     }
 
-    fn take_survey(&self) -> Survey {
+    fn take_survey(&self, asked: Vec<PathBuf>) -> Survey {
         let folders = std::env::split_paths(&self.path).filter(|folder| folder.is_absolute());
         let programs = Vec::from_iter(folders.map(|folder| (folder.clone(), resolve(&folder))));
-        let mut hidden = Vec::from_iter(self.hidden.iter().map(|path| resolve(path)));
+        let named = self.own.iter().chain(&asked).filter_map(|it| std::path::absolute(it).ok());
+        let mut hidden = Vec::from_iter(named.map(|path| resolve(&path)));
         // `/opt` also holds applications' data, so only the packages on `PATH` count.
         let packages = programs.iter().filter_map(|(_, real)| {
             real.ancestors().find(|folder| folder.parent() == Some(Path::new("/opt")))
@@ -129,7 +136,7 @@ impl Confiner {
         system.dedup_by(|inner, outer| inner.starts_with(outer));
         hidden
             .extend(SETTINGS.iter().flat_map(|folder| private_entries(&resolve(folder.as_ref()))));
-        Survey { system, hidden, programs }
+        Survey { asked, system, hidden, programs }
     }
 }
 

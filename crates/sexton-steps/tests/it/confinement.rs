@@ -88,8 +88,9 @@ async fn what_works(version: u8, user: Option<&str>, is_confined: bool) -> Value
     let (_folder, top) = open_folder();
     let rig = Rig::with(|settings| {
         (settings.work_dir, settings.newest_landlock) = (top.clone(), version);
-        (settings.data_dir, settings.hidden) =
-            (Some(top.join("runs")), vec![top.join("given/hidden")]);
+        let hidden = top.join("given/hidden");
+        settings.hidden = Arc::new(move || vec![hidden.clone()]);
+        settings.data_dir = Some(top.join("runs"));
         settings.run_as = user.map(Into::into);
     });
     let files = [

@@ -2,6 +2,7 @@
 //! have each thing that a confined command can and cannot do.
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixListener;
 
 use serde_json::{Value, json};
 use sexton_store::on_both_databases;
@@ -71,6 +72,87 @@ fn an_editors_command_reaches_nothing_of_the_servers() {
         assert_eq!(server.sexton(&["projects", "set", "ai", "--trusted"]).code, 0);
         assert_eq!(result(&server, "look").lines().count(), 12);
     }
+}
+
+#[test]
+fn what_leads_to_a_runner_stays_hidden_in_a_folder_that_is_given() {
+    let server = Server::start(TestDatabase::sqlite());
+    let given = Folder::with(&[("key", "text"), ("kubeconfig", "text"), ("rates", "text")]);
+    let at = |name: &str| given.path().join(name).display().to_string();
+    let _engine = UnixListener::bind(at("engine")).unwrap();
+    let connect = "import socket; socket.socket(socket.AF_UNIX).connect('engine')";
+    let tries = format!(
+        r#"cd {}
+        for file in key kubeconfig rates; do cat $file &> /dev/null && echo $file; done
+        python3 -c "{connect}" 2> /dev/null && echo engine || true"#,
+        at("")
+    );
+    Holder::with(&server, "ai", "editor").deploy("look", script(&tries));
+    server.ok("PUT", "/projects/ai", json!({ "write": [at("")] }));
+    assert!(result(&server, "look").starts_with("key\nkubeconfig\nrates"));
+
+    for (name, settings) in [
+        ("host", json!({ "kind": "ssh", "host": "db1.invalid", "key_file": at("key") })),
+        ("cluster", json!({ "kind": "kubernetes", "kubeconfig": at("kubeconfig") })),
+        ("docker", json!({ "kind": "docker", "host": format!("unix://{}", at("engine")) })),
+    ] {
+        server.ok("PUT", &format!("/runners/{name}"), settings);
+    }
+    assert_eq!(result(&server, "look"), "rates");
+    server.ok("PUT", "/projects/ai", json!({ "trusted": true }));
+    assert_eq!(result(&server, "look"), "key\nkubeconfig\nrates\nengine");
+}
+
+#[test]
+fn a_command_outlives_its_server_and_stays_confined() {
+    let mut server = Server::start(TestDatabase::sqlite());
+    let shared = Folder::with(&[]);
+    let (gate, work) = (shared.path().display(), server.folder.path().join(".sexton/work"));
+    let until = |name: &str| format!("until [ -e {gate}/{name} ]; do sleep 0.1; done");
+    let exists = |name: &str| eventually(name, || shared.path().join(name).exists().then_some(()));
+    let neighbour = format!("echo 1 > $SEXTON_OUTPUT; touch {gate}/neighbour; {}", until("end"));
+    server.deploy("neighbour", &script(&neighbour).to_string());
+    let neighbour = server.submit("neighbour");
+    exists("neighbour");
+    let tries = format!(
+        r#"echo before; {}
+        while read -r file; do head -c1 "$file" &> /dev/null && echo "$file"; done < {gate}/files
+        ls {1}/spool &> /dev/null && echo listed
+        touch {1}/spool/new &> /dev/null && echo wrote
+        for fd in {{3..63}}; do {{ true >&$fd; }} 2> /dev/null && echo "inherited $fd"; done
+        echo text > kept; chmod 600 kept; echo '{{"input_tokens": 1}}' > $SEXTON_USAGE
+        echo without; touch {gate}/tried; {}
+        echo after; echo 7 > $SEXTON_OUTPUT"#,
+        until("go"),
+        work.display(),
+        until("end"),
+    );
+    let mut text = script(&tries);
+    text["steps"][0]["artifacts"] = json!(["kept"]);
+    server.ok("PUT", "/projects/ai", json!({ "write": [shared.path()] }));
+    assert_eq!(Holder::with(&server, "ai", "editor").deploy("long", text).1["confined"], true);
+    let run = server.submit("long");
+    let printed = |server: &Server| {
+        let chunks = server.items(&format!("/runs/{run}/logs"));
+        String::from_iter(chunks.iter().map(|chunk| chunk["text"].as_str().unwrap()))
+    };
+    eventually("it to begin", || printed(&server).find("before"));
+    let files = ["spool", "steps"].map(|name| work.join(name).read_dir().unwrap().flatten());
+    let files = Vec::from_iter(files.into_iter().flatten().map(|it| it.path().display().to_string()));
+    assert!(files.len() >= 3, "two spools and an output: {files:?}");
+    shared.write("files", &(files.join("\n") + "\n"));
+
+    server.kill();
+    shared.write("go", "");
+    exists("tried");
+    server.restart();
+    shared.write("end", "");
+    let ended = server.run_when(run, "succeeded");
+    assert_eq!(printed(&server), "before\nwithout\nafter\n");
+    let figures = [&ended["attempts"], &ended["input_tokens"], &ended["executions"][0]["output"]];
+    assert_eq!(figures, [1, 1, 7]);
+    assert_eq!(server.items(&format!("/runs/{run}/artifacts"))[0]["path"], "kept");
+    server.run_when(neighbour, "succeeded");
 }
 
 fn only_what_an_admin_or_a_watched_file_has_saved_is_trusted(database: TestDatabase) {

@@ -12,6 +12,7 @@ on_both_databases!(
     a_workflow_moves_only_when_that_is_meant_and_allowed,
     a_link_reaches_no_further_than_whoever_saved_it,
     targets_and_providers_are_kept_to_their_projects,
+    a_runner_is_shown_only_to_its_projects,
     a_digest_is_not_enough_to_get_another_projects_file,
 );
 
@@ -241,6 +242,27 @@ fn targets_and_providers_are_kept_to_their_projects(database: TestDatabase) {
         .deploy("payroll", "{project: hr, policy: {dead_letter: [named]}, steps: [{run: exit 1}]}");
     server.run_when(server.submit("payroll"), "failed");
     assert!(service.wait_for(2).iter().all(|sent| sent.body.to_string().contains("payroll")));
+}
+
+fn a_runner_is_shown_only_to_its_projects(database: TestDatabase) {
+    let server = Server::start(database);
+    let host = format!("unix://{}/engine", server.folder.path().display());
+    let runner = json!({ "kind": "docker", "host": host, "projects": ["finance", "hr"] });
+    server.ok("PUT", "/runners/private", &runner);
+    let (ai, hr) = (Holder::with(&server, "ai", "admin"), Holder::with(&server, "hr", "admin"));
+    assert_eq!(ai.names("/runners", "name"), ["docker"]);
+    let seen = &hr.call("GET", "/runners", "").1["items"][1];
+    assert_eq!((&seen["projects"], &seen["settings"]), (&json!(["hr"]), &json!({})));
+    assert_eq!(hr.call("PUT", "/runners/private", runner).0, 403);
+
+    for (holder, project, words) in
+        [(ai, "ai", "there is no runner `private`"), (hr, "hr", "cannot reach the runner")]
+    {
+        let step = json!({ "runner": "private", "image": "report", "run": "true" });
+        holder.deploy(project, json!({ "project": project, "steps": [step] }));
+        let run = server.run_when(server.submit(project), "failed");
+        assert!(run["message"].as_str().unwrap().contains(words), "{run}");
+    }
 }
 
 fn a_digest_is_not_enough_to_get_another_projects_file(database: TestDatabase) {

@@ -154,6 +154,10 @@ pub struct GraphStep {
     #[serde(default)]
     #[schema(required)]
     pub once_only: bool,
+    /// Where its command runs; null for the server's own machine.
+    pub runner: Option<String>,
+    /// The image as it is written, which may be a template. A runner of the kind `ssh` ignores it.
+    pub image: Option<String>,
 }
 
 impl GraphStep {
@@ -165,6 +169,8 @@ impl GraphStep {
             for_each: step.for_each.is_some(),
             finally: step.finally,
             once_only: step.is_once_only(),
+            runner: step.runner().map(Into::into),
+            image: step.action().placement.as_ref().and_then(|it| it.image.clone()),
         };
         steps.iter().map(place).collect()
     }

@@ -26,7 +26,7 @@ export function ProjectField(props: Omit<FieldProps, "label">) {
   );
 }
 
-/** Keeps a target or a provider to some projects. */
+/** Keeps a target, a provider or a runner to some projects. */
 export function KeptToField() {
   return (
     <PickMany

@@ -74,6 +74,7 @@ export function LongTextField({ path, secret, ...props }: TextProps) {
       rows={4}
       resize="vertical"
       spellCheck={false}
+      autoComplete="off"
       classNames={{ input: classes.code }}
       value={value}
       error={error}
@@ -282,23 +283,30 @@ interface HiddenProps extends FieldProps {
   kept?: boolean;
   /** Offers to remove the stored value. */
   optional?: boolean;
+  /** The value has several lines, which a password field would join. */
+  long?: boolean;
 }
 
 /** A secret field, whose value the server never returns. Empty keeps it, and null removes it. */
-export function HiddenField({ kept, optional, ...props }: HiddenProps) {
+export function HiddenField({ kept, optional, long, ...props }: HiddenProps) {
   const { values, set } = useFormContext();
   const removed = readAt(values, props.path) === null;
   // A typed value replaces the environment variable that was named for this field.
   const typed = () => set(`${spell(props.path)}_env`, undefined);
+  const placeholder = kept && !removed ? "Leave it empty to keep it" : undefined;
   return (
     <Stack gap={6}>
-      <TextField
-        {...props}
-        type="password"
-        onInput={typed}
-        autoComplete="new-password"
-        placeholder={kept && !removed ? "Leave it empty to keep it" : undefined}
-      />
+      {long ? (
+        <LongTextField {...props} secret placeholder={placeholder} />
+      ) : (
+        <TextField
+          {...props}
+          type="password"
+          onInput={typed}
+          autoComplete="new-password"
+          placeholder={placeholder}
+        />
+      )}
       {kept && optional && (
         <Checkbox
           size="xs"

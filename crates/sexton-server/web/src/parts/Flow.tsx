@@ -5,6 +5,7 @@ import { Text } from "@mantine/core";
 import { useElementSize } from "@mantine/hooks";
 import { Controls, Handle, Position, ReactFlow, type Node, type NodeProps } from "@xyflow/react";
 import { useMemo } from "react";
+import { useGet } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
 import { number } from "@/lib/format";
 import { Status } from "@/ui/Status";
@@ -14,6 +15,8 @@ import type { GraphProps } from "./StepGraph";
 
 /** In a run, a box has a third line, for the status. */
 const SIZES = { plain: { width: 156, height: 58 }, inRun: { width: 168, height: 80 } };
+/** What a box grows by for a runner and an image, if any step has one. */
+const PLACE = { width: 32, height: 18 };
 const KINDS: Record<string, string> = {
   run: "Script",
   command: "Command",
@@ -28,13 +31,14 @@ const KINDS: Record<string, string> = {
 type StepNode = Node<{
   step: Schemas["GraphStep"];
   state?: Schemas["StepView"];
+  image?: string | null;
   chosen: boolean;
   down: boolean;
   onSelect?: (id: string) => void;
 }>;
 
 function Step({ id, width, height, data }: NodeProps<StepNode>) {
-  const { step, state, chosen, down, onSelect } = data;
+  const { step, state, image, chosen, down, onSelect } = data;
   const items = state?.items;
   const Box = onSelect ? "button" : "div";
   return (
@@ -44,6 +48,7 @@ function Step({ id, width, height, data }: NodeProps<StepNode>) {
         className={classes.step}
         style={{ width, height }}
         data-for-each={step.for_each || undefined}
+        data-tip={step.runner && `Runner: ${step.runner}${image ? `\nImage: ${image}` : ""}`}
         aria-pressed={onSelect && chosen}
         onClick={() => onSelect?.(id)}
       >
@@ -52,8 +57,15 @@ function Step({ id, width, height, data }: NodeProps<StepNode>) {
         </Text>
         <Text span display="block" size="xs" c="dimmed" truncate>
           {items ? `${number(items.done)} of ${number(items.total)} done` : KINDS[step.kind]}
+          {step.runner && ` on ${step.runner}`}
           {step.for_each && !items && ", for each item"}
         </Text>
+        {image && (
+          <Text span display="block" size="xs" c="dimmed" truncate>
+            {/* The registry is the same for most images, and would push the name out of the box. */}
+            {image.replace(/^[^{]*\//, "")}
+          </Text>
+        )}
         {state && <Status status={state.status} />}{" "}
         {state && !step.for_each && state.executions > 1 && <Quiet>×{state.executions}</Quiet>}
       </Box>
@@ -91,7 +103,15 @@ function layOut(steps: GraphProps["steps"], rankdir: "LR" | "TB", size: typeof S
 
 export default function Flow({ steps, states, selected, onSelect }: GraphProps) {
   const { ref, width: room } = useElementSize();
-  const size = states ? SIZES.inRun : SIZES.plain;
+  const [inRun, isPlaced] = [Boolean(states), steps.some(({ runner }) => runner)];
+  const size = useMemo(() => {
+    const { width, height } = inRun ? SIZES.inRun : SIZES.plain;
+    return isPlaced ? { width: width + PLACE.width, height: height + PLACE.height } : { width, height };
+  }, [inRun, isPlaced]);
+  // A host over SSH ignores the image that its steps inherit from their workflow.
+  const runners = useGet("/runners", undefined, { enabled: isPlaced }).data?.items;
+  const imageOf = ({ runner, image }: Schemas["GraphStep"]) =>
+    runners?.some(({ name, kind }) => name === runner && kind === "ssh") ? null : image;
   const [across, down] = useMemo(
     () => [layOut(steps, "LR", size), layOut(steps, "TB", size)],
     [steps, size],
@@ -108,7 +128,7 @@ export default function Flow({ steps, states, selected, onSelect }: GraphProps) 
       position: { x, y },
       ...size,
       measured: size,
-      data: { step, state: stateOf.get(id), chosen: id === selected, down: layout.down, onSelect },
+      data: { step, state: stateOf.get(id), image: imageOf(step), chosen: id === selected, down: layout.down, onSelect },
     };
   });
   const edges = steps.flatMap(({ id, needs }) =>

@@ -14,6 +14,7 @@ import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Tag } from "@/ui/Status";
 import { Message, Quiet, Titled } from "@/ui/text";
+import { keptTo, SOURCES } from "./services";
 
 type Provider = Item<"/providers">;
 type Model = Item<"/models">;
@@ -23,7 +24,6 @@ const rate = new Intl.NumberFormat("en-US", {
   currency: "USD",
   maximumFractionDigits: 6,
 });
-const SOURCES = { built_in: "Built in", file: "In the configuration file", api: "" };
 
 export function Models() {
   const providers = useList("/providers");
@@ -40,7 +40,7 @@ export function Models() {
               kind: "main",
               cell: ({ name, source, settings }) => (
                 <Titled title={name}>
-                  {[settings.base_url, SOURCES[source]].filter(Boolean).join(" · ")}
+                  {[settings.base_url, keptTo(settings.projects), SOURCES[source]].filter(Boolean).join(" · ")}
                 </Titled>
               ),
             },

@@ -10,6 +10,7 @@ import { Models } from "./Models";
 import { Nodes } from "./Nodes";
 import { People } from "./People";
 import { Projects } from "./Projects";
+import { Runners } from "./Runners";
 import { Secrets } from "./Secrets";
 import { Targets } from "./Targets";
 import { Tokens } from "./Tokens";
@@ -20,6 +21,7 @@ const TABS = {
   calendars: { title: "Calendars", Tab: Calendars },
   targets: { title: "Targets", Tab: Targets },
   models: { title: "Models", Tab: Models },
+  runners: { title: "Runners", Tab: Runners },
   allowances: { title: "Allowances", Tab: Allowances },
   variables: { title: "Variables", Tab: Variables },
   secrets: { title: "Secrets", Tab: Secrets },

@@ -11,6 +11,7 @@ import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Message, Titled } from "@/ui/text";
+import { keptTo, SOURCES } from "./services";
 import { Undelivered } from "./Undelivered";
 
 type Target = Item<"/targets">;
@@ -37,10 +38,9 @@ export function Targets() {
             {
               title: "Name",
               kind: "main",
-              cell: ({ name, kind, source }) => (
+              cell: ({ name, kind, source, settings }) => (
                 <Titled title={name}>
-                  {TARGET_KINDS[kind]}
-                  {source === "file" && " · in the configuration file"}
+                  {[TARGET_KINDS[kind], keptTo(settings.projects), SOURCES[source]].filter(Boolean).join(" · ")}
                 </Titled>
               ),
             },
