@@ -1,7 +1,16 @@
 /** Two people, each with a browser on another node of one PostgreSQL installation. */
 
 import { expect, type Page } from "@playwright/test";
-import { button, confirm, expectAccessible, faultsOf, field, newServer, region, signIn } from "./harness";
+import {
+  button,
+  confirm,
+  expectAccessible,
+  faultsOf,
+  field,
+  newServer,
+  region,
+  signIn,
+} from "./harness";
 import { test as base, type Server } from "./harness";
 import { startPostgres } from "./services";
 

@@ -68,7 +68,10 @@ test("an engine is set, tested, kept to a project and put back", async ({ page, 
   await expect(row(page, "docker")).toContainText(/Built in.*For every project/);
 });
 
-test("a key keeps its lines, and is neither shown nor left in the browser", async ({ page, server }) => {
+test("a key keeps its lines, and is neither shown nor left in the browser", async ({
+  page,
+  server,
+}) => {
   await page.goto("/settings/runners");
   await add(page, "db2", "SSH");
   await field(page, "Host").fill("db2.invalid");

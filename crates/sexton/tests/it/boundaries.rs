@@ -154,8 +154,9 @@ fn tool_calls(tools: &Value) -> Vec<Request> {
         let needed = schema["required"].as_array().cloned().unwrap_or_default();
         let known = schema["properties"].as_object().unwrap();
         for further in known.keys().map(Some).chain([None]) {
-            let given =
-                known.iter().filter(|(name, _)| Some(*name) == further || needed.contains(&json!(name)));
+            let given = known
+                .iter()
+                .filter(|(name, _)| Some(*name) == further || needed.contains(&json!(name)));
             let given = given.filter_map(|(name, it)| Some((name.clone(), value_for(name, it)?)));
             let arguments = Value::from_iter(given);
             all.push(mcp("tools/call", json!({ "name": tool["name"], "arguments": arguments })));

@@ -117,15 +117,15 @@ fn a_command_outlives_its_server_and_stays_confined() {
     let tries = format!(
         r#"echo before; {}
         while read -r file; do head -c1 "$file" &> /dev/null && echo "$file"; done < {gate}/files
-        ls {1}/spool &> /dev/null && echo listed
-        touch {1}/spool/new &> /dev/null && echo wrote
+        ls {spool} &> /dev/null && echo listed
+        touch {spool}/new &> /dev/null && echo wrote
         for fd in {{3..63}}; do {{ true >&$fd; }} 2> /dev/null && echo "inherited $fd"; done
         echo text > kept; chmod 600 kept; echo '{{"input_tokens": 1}}' > $SEXTON_USAGE
         echo without; touch {gate}/tried; {}
         echo after; echo 7 > $SEXTON_OUTPUT"#,
         until("go"),
-        work.display(),
         until("end"),
+        spool = work.join("spool").display(),
     );
     let mut text = script(&tries);
     text["steps"][0]["artifacts"] = json!(["kept"]);
@@ -138,7 +138,8 @@ fn a_command_outlives_its_server_and_stays_confined() {
     };
     eventually("it to begin", || printed(&server).find("before"));
     let files = ["spool", "steps"].map(|name| work.join(name).read_dir().unwrap().flatten());
-    let files = Vec::from_iter(files.into_iter().flatten().map(|it| it.path().display().to_string()));
+    let files =
+        Vec::from_iter(files.into_iter().flatten().map(|it| it.path().display().to_string()));
     assert!(files.len() >= 3, "two spools and an output: {files:?}");
     shared.write("files", &(files.join("\n") + "\n"));
 

@@ -106,7 +106,9 @@ export default function Flow({ steps, states, selected, onSelect }: GraphProps) 
   const [inRun, isPlaced] = [Boolean(states), steps.some(({ runner }) => runner)];
   const size = useMemo(() => {
     const { width, height } = inRun ? SIZES.inRun : SIZES.plain;
-    return isPlaced ? { width: width + PLACE.width, height: height + PLACE.height } : { width, height };
+    return isPlaced
+      ? { width: width + PLACE.width, height: height + PLACE.height }
+      : { width, height };
   }, [inRun, isPlaced]);
   // A host over SSH ignores the image that its steps inherit from their workflow.
   const runners = useGet("/runners", undefined, { enabled: isPlaced }).data?.items;
@@ -128,7 +130,14 @@ export default function Flow({ steps, states, selected, onSelect }: GraphProps) 
       position: { x, y },
       ...size,
       measured: size,
-      data: { step, state: stateOf.get(id), image: imageOf(step), chosen: id === selected, down: layout.down, onSelect },
+      data: {
+        step,
+        state: stateOf.get(id),
+        image: imageOf(step),
+        chosen: id === selected,
+        down: layout.down,
+        onSelect,
+      },
     };
   });
   const edges = steps.flatMap(({ id, needs }) =>

@@ -40,7 +40,9 @@ export function Models() {
               kind: "main",
               cell: ({ name, source, settings }) => (
                 <Titled title={name}>
-                  {[settings.base_url, keptTo(settings.projects), SOURCES[source]].filter(Boolean).join(" · ")}
+                  {[settings.base_url, keptTo(settings.projects), SOURCES[source]]
+                    .filter(Boolean)
+                    .join(" · ")}
                 </Titled>
               ),
             },

@@ -31,7 +31,11 @@ export function Nodes() {
           {
             title: "Node",
             kind: "main",
-            cell: ({ id, name, version }) => <Titled title={name}>Node {id} · version {version}</Titled>,
+            cell: ({ id, name, version }) => (
+              <Titled title={name}>
+                Node {id} · version {version}
+              </Titled>
+            ),
           },
           { title: "State", cell: (node) => <State node={node} /> },
           { title: "Labels", cell: ({ labels = [] }) => labels.join(", ") },
@@ -45,7 +49,11 @@ export function Nodes() {
             title: "Last seen",
             cell: ({ seen_at }) => <Relative at={seen_at} />,
           },
-          { title: "Actions", kind: "actions", cell: (node) => node.lost_at && <DeclareDead node={node} /> },
+          {
+            title: "Actions",
+            kind: "actions",
+            cell: (node) => node.lost_at && <DeclareDead node={node} />,
+          },
         ]}
       />
     </Panel>

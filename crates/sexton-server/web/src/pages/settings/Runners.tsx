@@ -21,7 +21,9 @@ async function test(name: string) {
 function address({ kind, settings }: Runner) {
   const { host, user, port, context, namespace } = settings as Record<string, string | undefined>;
   if (kind === "kubernetes") return [context, namespace].filter(Boolean).join(" / ");
-  return kind === "ssh" && host ? `${user ? `${user}@` : ""}${host}${port ? `:${port}` : ""}` : host;
+  return kind === "ssh" && host
+    ? `${user ? `${user}@` : ""}${host}${port ? `:${port}` : ""}`
+    : host;
 }
 
 function controls(runner: Runner) {

@@ -40,7 +40,9 @@ export function Targets() {
               kind: "main",
               cell: ({ name, kind, source, settings }) => (
                 <Titled title={name}>
-                  {[TARGET_KINDS[kind], keptTo(settings.projects), SOURCES[source]].filter(Boolean).join(" · ")}
+                  {[TARGET_KINDS[kind], keptTo(settings.projects), SOURCES[source]]
+                    .filter(Boolean)
+                    .join(" · ")}
                 </Titled>
               ),
             },

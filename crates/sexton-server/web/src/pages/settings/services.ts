@@ -4,4 +4,5 @@ export const SOURCES = { built_in: "Built in", file: "In the configuration file"
 
 /** Nothing if every project may use it. */
 export const keptTo = (projects: unknown) =>
-  Array.isArray(projects) && (projects.length ? `Only for ${projects.join(", ")}` : "For no project");
+  Array.isArray(projects) &&
+  (projects.length ? `Only for ${projects.join(", ")}` : "For no project");
