@@ -5,7 +5,6 @@
 //! `layers` reads the `// Layer` comments here, and holds the code to them.
 
 // Layer 1, foundations: errors, settings, files and threads.
-mod commands;
 pub mod config;
 mod data;
 mod error;
@@ -24,6 +23,7 @@ mod app;
 // Layer 4, jobs: the background loops, and the commands that work on a data folder.
 mod backup;
 mod calendars;
+mod commands;
 mod deadlines;
 pub mod demo;
 mod folder;

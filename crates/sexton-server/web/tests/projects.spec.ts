@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { button, expectAccessible, field, PASSWORD, pick, test } from "./harness";
+import { button, expectAccessible, field, PASSWORD, test } from "./harness";
 
 const plain = (project: string) => `project: ${project}\nsteps: [{ run: "true" }]\n`;
 
@@ -12,7 +12,8 @@ test.describe("an admin", () => {
     await button(page, "Add a token").click();
     await field(page, "Name").fill("ci");
     await field(page, "Role").selectOption("none");
-    await pick(page, "Add a grant", "fin", "finance");
+    await field(page, "Add a grant").fill("fin");
+    await page.getByRole("option", { name: "finance" }).click();
     await field(page, "In finance").selectOption("editor");
     await button(page, "Create").click();
     await expect(page.getByRole("cell", { name: "Editor in finance" })).toBeAttached();

@@ -108,7 +108,7 @@ test("a cluster takes a pod's settings, and no save undoes another", async ({ pa
   await field(page, "Pod").fill("serviceAccountName: reports");
   await field(page, "Name").fill("cluster");
   await button(page, "Save").click();
-  await expect(field(page, "Pod")).toHaveAccessibleDescription(/expected a map/);
+  await expect(field(page, "Pod")).toHaveAccessibleDescription(/Expected an object/);
   await field(page, "Pod").fill(JSON.stringify(pod));
   await field(page, "Name").fill("docker");
   await button(page, "Save").click();

@@ -66,8 +66,10 @@ fn limits_hold_and_requests_arrive_across_nodes() {
         ("project: paid\npolicy: { budget: { cost: 2 } }", "allowance"),
     ] {
         a.ok("PUT", "/allowances?project=paid", json!({ "cost": 3 }));
-        a.deploy("on-a", &format!("runs_on: a\n{limit}\n{steps}"));
-        a.deploy("on-b", &format!("runs_on: b\n{limit}\n{steps}"));
+        for node in ["a", "b"] {
+            let path = format!("/workflows/on-{node}?deploy=true&move=true");
+            a.ok("PUT", &path, format!("runs_on: {node}\n{limit}\n{steps}"));
+        }
         let first = b.submit("on-a");
         eventually("its log, while it runs", || b.items(&format!("/runs/{first}/logs")).pop());
         let second = b.submit("on-b");

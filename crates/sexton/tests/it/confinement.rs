@@ -119,8 +119,8 @@ fn a_command_outlives_its_server_and_stays_confined() {
         while read -r file; do head -c1 "$file" &> /dev/null && echo "$file"; done < {gate}/files
         ls {spool} &> /dev/null && echo listed
         touch {spool}/new &> /dev/null && echo wrote
-        for fd in {{3..63}}; do {{ true >&$fd; }} 2> /dev/null && echo "inherited $fd"; done
-        echo text > kept; chmod 600 kept; echo '{{"input_tokens": 1}}' > $SEXTON_USAGE
+        for fd in {{3..63}}; do [ -e /dev/fd/$fd ] && echo "inherited $fd"; done
+        [ -e /dev/fd/1 ]; echo text > kept; chmod 600 kept; echo '{{"input_tokens": 1}}' > $SEXTON_USAGE
         echo without; touch {gate}/tried; {}
         echo after; echo 7 > $SEXTON_OUTPUT"#,
         until("go"),
