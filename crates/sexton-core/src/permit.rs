@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sexton_workflow::{Rights, Role};
+use sexton_workflow::{Rights, Role, Workflow};
 
 use crate::{Refusal, WorkflowState};
 
@@ -20,6 +20,9 @@ impl Permit {
     pub fn require_in(&self, project: &str) -> Result<(), Refusal> {
         match self.rights.role_in(project) {
             role if role >= self.least => Ok(()),
+            Role::None if project == Workflow::DEFAULT_PROJECT => Err(Refusal::NotFound(format!(
+                "you have no role in the project `{project}`, where a workflow is unless it has a `project`"
+            ))),
             Role::None => {
                 Err(Refusal::NotFound(format!("you have no role in a project named `{project}`")))
             }

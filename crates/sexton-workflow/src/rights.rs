@@ -149,6 +149,9 @@ pub struct Sandbox {
 }
 
 impl Workflow {
+    /// The project of a workflow that names none.
+    pub const DEFAULT_PROJECT: &str = "default";
+
     /// The projects whose workflows this version may follow or wait for (`Viewer`), or call
     /// (`Operator`).
     pub fn reach(&self, least: Role) -> Projects {

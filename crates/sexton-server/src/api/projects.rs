@@ -101,7 +101,7 @@ async fn get_project(
 }
 
 async fn view(app: &App, name: String) -> Result<ProjectView, Error> {
-    let sandbox = app.known_vault().await?.sandbox(&name).clone();
+    let sandbox = app.current_vault().await?.sandbox(&name).clone();
     Ok(ProjectView::of(name, &app.settings().await?.rules, sandbox))
 }
 

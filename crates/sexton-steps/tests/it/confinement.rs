@@ -83,6 +83,30 @@ END
     }
 }
 
+#[tokio::test]
+async fn its_shared_memory_works_and_is_its_own() {
+    let theirs = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    fs::set_permissions(&theirs, PermissionsExt::from_mode(0o666)).unwrap();
+    fs::write(&theirs, "theirs").unwrap();
+    let run = json!({ "script": include_str!("pools.py"), "shell": ["/usr/bin/python3"] });
+    let pools = || {
+        let mut job = job(json!({ "kind": { "run": run } }));
+        let name = theirs.path().file_name().unwrap().display().to_string();
+        Arc::make_mut(&mut job.workflow).steps[0].env.extend([("THEIRS".into(), name)]);
+        confined(job)
+    };
+    for (version, user) in cases() {
+        let (rig, mut job) = (Rig::with(|settings| settings.newest_landlock = version), pools());
+        job.sandbox.run_as = user.map(Into::into);
+        let printed = output(rig.execute(job).await);
+        assert_eq!(printed, "fork 3 7\nspawn 3 7\nnone of theirs\nfull", "{version}, as {user:?}");
+        assert_eq!(fs::read_to_string(&theirs).unwrap(), "theirs");
+    }
+    let mut given = pools();
+    given.sandbox.write = vec![theirs.path().into()];
+    assert_eq!(output(Rig::new().execute(given).await), "fork 3 7\nspawn 3 7\ntheirs\nfull");
+}
+
 /// Sets up files, sockets and a process that belong to the command's own user, and tries them all.
 async fn what_works(version: u8, user: Option<&str>, is_confined: bool) -> Value {
     let (_folder, top) = open_folder();

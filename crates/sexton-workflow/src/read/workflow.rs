@@ -20,7 +20,7 @@ pub fn workflow_from(node: Node, context: &Context) -> Option<Document> {
     let mut workflow = Workflow {
         name: name(&fields, context).unwrap_or_default(),
         project: (fields.read("project", |node| node.name(Named::Project)))
-            .unwrap_or_else(|| "default".to_owned()),
+            .unwrap_or_else(|| Workflow::DEFAULT_PROJECT.to_owned()),
         description: fields.read("description", Node::string),
         timezone: zone.as_ref().map(|zone| zone.name().to_owned()),
         model: fields.read("model", model),

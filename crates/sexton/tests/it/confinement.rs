@@ -69,7 +69,7 @@ fn an_editors_command_reaches_nothing_of_the_servers() {
             server.sexton(&["projects", "set", "ai", "--write", &format!("{home}/.sexton/work")]);
         assert!(data.stderr.contains("data folder"), "{data:?}");
 
-        assert_eq!(server.sexton(&["projects", "set", "ai", "--trusted"]).code, 0);
+        assert!(server.sexton(&["projects", "set", "ai", "--trusted"]).stdout.contains("trusted"));
         assert_eq!(result(&server, "look").lines().count(), 12);
     }
 }

@@ -3,7 +3,7 @@
 //! Landlock does not cover a file's mode, owner and times. The broker makes such a change itself,
 //! with the command's credentials, on a file that it has opened and found to be the command's. So
 //! a path that changes meanwhile gains nothing. A call that names a process by its number is only
-//! checked, and then goes on.
+//! checked, and then goes on. The broker also keeps the command's [`SharedMemory`].
 
 use std::ffi::{CStr, OsStr, c_long};
 use std::fs::{self, File};
@@ -11,7 +11,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::fcntl::{self, OFlag};
@@ -20,6 +20,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::{Mode, fstat};
 use nix::unistd::{Pid, Uid, getpgid};
 
+use super::shared_memory::{self, Call, SharedMemory};
 use crate::confine::{Confinement, location};
 
 const SYS_FCHMODAT2: c_long = 452;
@@ -71,6 +72,13 @@ pub struct Broker {
 /// A file as a call names it: a descriptor, the address of a path from there, and `AT_` flags.
 struct Named(i32, Option<u64>, i32);
 
+enum Answer {
+    /// The kernel makes the call.
+    GoOn,
+    /// The broker has made it, with this result.
+    Made(i64),
+}
+
 enum Change {
     Mode(u64),
     Owner(u64, u64),
@@ -83,6 +91,7 @@ enum Change {
 impl Broker {
     /// Returns once the command's last process has gone.
     pub fn serve(&self, listener: &OwnedFd) -> nix::Result<()> {
+        let mut memory = SharedMemory::default();
         loop {
             let mut ready = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
             match poll(&mut ready, PollTimeout::NONE) {
@@ -96,22 +105,34 @@ impl Broker {
             let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
             // Both requests fail if the caller has been interrupted, which needs no answer.
             if request(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call).is_ok() {
-                let (error, flags) = match self.answer(listener, &call) {
-                    Ok(flags) => (0, flags),
-                    Err(error) => (-error.raw_os_error().unwrap_or(libc::EPERM), 0),
+                let (val, error, flags) = match self.answer(listener, &call, &mut memory) {
+                    Ok(Answer::GoOn) => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+                    Ok(Answer::Made(result)) => (result, 0, 0),
+                    Err(error) => (0, -error.raw_os_error().unwrap_or(libc::EPERM), 0),
                 };
-                let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
+                let mut answer = libc::seccomp_notif_resp { id: call.id, val, error, flags };
                 let _ = request(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
             }
         }
     }
 
-    /// Returns the flags of the answer.
-    fn answer(&self, listener: &OwnedFd, call: &seccomp_notif) -> io::Result<u32> {
+    fn answer(
+        &self,
+        listener: &OwnedFd,
+        call: &seccomp_notif,
+        memory: &mut SharedMemory,
+    ) -> io::Result<Answer> {
         let (number, arguments) = (c_long::from(call.data.nr), call.data.args);
+        if let Some(wanted) = Call::decode(number, arguments) {
+            let Some(wanted) = self.in_own_memory(wanted, call.pid) else {
+                return Ok(Answer::GoOn);
+            };
+            let passed = memory.answer(wanted)?.map(|opened| pass(listener, call.id, opened));
+            return Ok(Answer::Made(passed.transpose()?.unwrap_or(0).into()));
+        }
         let Some((named, change)) = decode(number, arguments) else {
             self.check_target(number, arguments.map(|argument| argument as i32))?;
-            return Ok(libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+            return Ok(Answer::GoOn);
         };
         let caller = Caller::new(call.pid)?;
         let file = caller.open(named)?;
@@ -122,7 +143,17 @@ impl Broker {
         if !is_nameless && !self.confinement.may_write(&real) {
             return Err(Errno::EPERM.into());
         }
-        change.make(&file, status.st_mode & libc::S_IFMT, &caller).map(|()| 0)
+        change.make(&file, status.st_mode & libc::S_IFMT, &caller).map(|()| Answer::Made(0))
+    }
+
+    /// `None` for a call about other files, or about those of the real folder that have been given.
+    fn in_own_memory(&self, call: Call<u64>, thread: u32) -> Option<Call<PathBuf>> {
+        let caller = Caller::new(thread).ok()?;
+        let is_own = |path: &PathBuf| {
+            path.parent() == Some(shared_memory::FOLDER.as_ref())
+                && !self.confinement.may_write(path)
+        };
+        call.with_paths(|address| caller.path(address).ok().filter(is_own))
     }
 
     fn check_target(
@@ -151,9 +182,16 @@ impl Broker {
     }
 }
 
-fn request<T>(listener: &OwnedFd, request: libc::Ioctl, data: &mut T) -> nix::Result<()> {
+fn request<T>(listener: &OwnedFd, request: libc::Ioctl, data: &mut T) -> nix::Result<i32> {
     // SAFETY: each caller passes the type that its request takes.
-    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), request, data as *mut T) }).map(drop)
+    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), request, data as *mut T) })
+}
+
+/// Gives the caller a file, and returns its descriptor there.
+fn pass(listener: &OwnedFd, id: u64, (file, flags): (OwnedFd, OFlag)) -> nix::Result<i32> {
+    let (srcfd, newfd_flags) = (file.as_raw_fd() as u32, flags.bits() as u32);
+    let mut added = libc::seccomp_notif_addfd { id, flags: 0, srcfd, newfd: 0, newfd_flags };
+    request(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut added)
 }
 
 fn parent_of(process: Pid) -> Option<Pid> {
@@ -253,10 +291,7 @@ impl Caller {
         let how = OFlag::O_PATH | OFlag::O_CLOEXEC;
         let start = || fcntl::open(&start, how, Mode::empty()).map_err(|_| Errno::EBADF);
         let Some(address) = address else { return Ok(start()?) };
-        let mut bytes = [0; libc::PATH_MAX as usize];
-        let length = self.memory.read_at(&mut bytes, address).map_err(|_| Errno::EFAULT)?;
-        let path = CStr::from_bytes_until_nul(&bytes[..length]).map_err(|_| Errno::ENAMETOOLONG)?;
-        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+        let path = &self.path(address)?;
         let how = if flags & AT_SYMLINK_NOFOLLOW == 0 { how } else { how | OFlag::O_NOFOLLOW };
         Ok(match path.strip_prefix("/proc/self") {
             Ok(own) => fcntl::open(&self.folder.join(own), how, Mode::empty()),
@@ -264,6 +299,13 @@ impl Caller {
             _ if path.as_os_str().is_empty() && flags & AT_EMPTY_PATH != 0 => start(),
             _ => fcntl::openat(start()?, path, how, Mode::empty()),
         }?)
+    }
+
+    fn path(&self, address: u64) -> nix::Result<PathBuf> {
+        let mut bytes = [0; libc::PATH_MAX as usize];
+        let length = self.memory.read_at(&mut bytes, address).map_err(|_| Errno::EFAULT)?;
+        let path = CStr::from_bytes_until_nul(&bytes[..length]).map_err(|_| Errno::ENAMETOOLONG)?;
+        Ok(OsStr::from_bytes(path.to_bytes()).into())
     }
 
     fn times(&self, address: u64, unit: i64) -> io::Result<[libc::timespec; 2]> {

@@ -17,6 +17,9 @@ const DEVICE_CONTROL: u8 = 5;
 const SIGNALS: u8 = 6;
 const UNIX_SOCKETS: u8 = 9;
 
+/// This version came in Linux 5.19, with waits for the broker that only KILL interrupts.
+const STEADY_WAITS: u8 = 2;
+
 const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
 /// `setxattrat`. Calls from here on are missing, as on Linux 6.12, and so are those of x32.
 const FIRST_UNKNOWN: u32 = 463;
@@ -82,11 +85,20 @@ enum Argument {
     Has(u32, u32, u32),
 }
 
-pub struct Filter(Vec<sock_filter>);
+pub struct Filter {
+    program: Vec<sock_filter>,
+    flags: c_ulong,
+}
 
 impl Filter {
+    fn begin(landlock: u8) -> Self {
+        let steady =
+            if landlock < STEADY_WAITS { 0 } else { SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV };
+        Self { program: Vec::new(), flags: SECCOMP_FILTER_FLAG_NEW_LISTENER | steady }
+    }
+
     pub fn empty() -> Self {
-        let mut filter = Self(Vec::new());
+        let mut filter = Self::begin(0);
         filter.push(BPF_RET, SECCOMP_RET_ALLOW);
         filter
     }
@@ -94,7 +106,7 @@ impl Filter {
     /// Programs cope with a call that is missing or unsupported, so some fail in that way.
     pub fn new(landlock: u8) -> Self {
         use Argument::*;
-        let mut filter = Self(Vec::new());
+        let mut filter = Self::begin(landlock);
         filter.push(LOAD, 4);
         filter.jump(BPF_JEQ, ARCHITECTURE, 1, 0);
         filter.push(BPF_RET, fail(ENOSYS));
@@ -147,6 +159,18 @@ impl Filter {
                 filter.when(SYS_socketpair, Has(1, 0xF, kind as u32), fail(EACCES));
             }
         }
+
+        // How the C library uses `/dev/shm`. These come last, as the broker lets most of them go on.
+        for (call, flags) in OPENS {
+            for sign in [O_NOFOLLOW as u32, O_EXCL as u32] {
+                filter.when(*call, Has(*flags, mode | sign, O_RDWR as u32 | sign), ASK);
+            }
+        }
+        for call in [SYS_linkat, SYS_unlinkat] {
+            filter.when(call, Is(0, AT_FDCWD as u32), ASK);
+        }
+        #[cfg(target_arch = "x86_64")]
+        filter.always(&[SYS_link, SYS_unlink], ASK);
         filter.push(BPF_RET, SECCOMP_RET_ALLOW);
         filter
     }
@@ -154,8 +178,9 @@ impl Filter {
     /// Binds this thread and all that it starts. Returns the descriptor that a broker listens on.
     pub fn install(&self) -> nix::Result<OwnedFd> {
         nix::sys::prctl::set_no_new_privs()?;
-        let program = sock_fprog { len: self.0.len() as u16, filter: self.0.as_ptr().cast_mut() };
-        let flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        let program =
+            sock_fprog { len: self.program.len() as u16, filter: self.program.as_ptr().cast_mut() };
+        let flags = self.flags;
         // SAFETY: the program outlives the call, which returns a descriptor that nothing else owns.
         unsafe {
             let listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &raw const program);
@@ -185,11 +210,11 @@ impl Filter {
     }
 
     fn push(&mut self, code: u32, k: u32) {
-        self.0.push(sock_filter { code: code as u16, jt: 0, jf: 0, k });
+        self.program.push(sock_filter { code: code as u16, jt: 0, jf: 0, k });
     }
 
     /// Skips `jt` instructions if the test holds, and else `jf`.
     fn jump(&mut self, test: u32, k: u32, jt: u8, jf: u8) {
-        self.0.push(sock_filter { code: (BPF_JMP | test) as u16, jt, jf, k });
+        self.program.push(sock_filter { code: (BPF_JMP | test) as u16, jt, jf, k });
     }
 }

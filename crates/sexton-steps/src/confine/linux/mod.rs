@@ -4,6 +4,7 @@
 mod broker;
 mod files;
 mod filter;
+mod shared_memory;
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
