@@ -1,5 +1,6 @@
 import { expect } from "@playwright/test";
-import { button, expectAccessible, field, PASSWORD, test } from "./harness";
+import { button, confirm, expectAccessible, field, PASSWORD, test } from "./harness";
+import { retype } from "./yaml";
 
 const plain = (project: string) => `project: ${project}\nsteps: [{ run: "true" }]\n`;
 
@@ -30,6 +31,20 @@ test.describe("an admin", () => {
     await button(page, "Remove").click();
     await page.getByRole("dialog").last().getByRole("button", { name: "Remove" }).click();
     await expect(page.getByText("No grants")).toBeVisible();
+  });
+
+  test("is asked before a save moves a workflow", async ({ page, server }) => {
+    await server.deploy("close", plain("finance"));
+    await page.goto("/workflows/close/editor");
+    await retype(page, plain("hr"));
+    await button(page, "Save draft").click();
+    await expect(page.getByRole("dialog")).toContainText(
+      "It leaves finance when this draft is deployed",
+    );
+    await confirm(page, "Save and move it");
+    await button(page, "Deploy").click();
+    await confirm(page, "Deploy");
+    expect(await server.call("GET", "/workflows/close")).toMatchObject({ project: "hr" });
   });
 });
 

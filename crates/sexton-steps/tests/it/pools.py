@@ -9,7 +9,8 @@ FLAGS = os.O_RDWR | os.O_NOFOLLOW
 
 
 def change(name):
-    SharedMemory(name).buf[0] = 7
+    memory = SharedMemory(name)
+    memory.buf[0] = 7
     return 3
 
 

@@ -132,6 +132,13 @@ fn a_projects_admin_manages_its_secrets_variables_and_grants(database: TestDatab
     );
     assert_eq!(admin.names("/projects/ai/grants", "holder"), ["ops", "token:ai-admin", "token:ci"]);
 
+    // Another project's token is not theirs to change.
+    Holder::of(&server, "payroll", json!({ "hr": "editor" }));
+    let (grant, role) = ("/projects/ai/grants/token:payroll", json!({ "role": "viewer" }));
+    assert_eq!(["PUT", "DELETE"].map(|method| admin.call(method, grant, &role).0), [404, 404]);
+    server.ok("PUT", grant, role);
+    assert_eq!(admin.call("DELETE", grant, "").0, 204);
+
     assert_eq!(ci.deploy("train", plain("ai", "")).0, 200);
     assert_eq!(admin.sexton(&["projects", "grant", "ai", "token:ci", "none"]).code, 0);
     assert_eq!(ci.call("GET", "/workflows/train", "").0, 404);

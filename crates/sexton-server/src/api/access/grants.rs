@@ -8,7 +8,7 @@ use sexton_store::Db;
 use sexton_workflow::Rights;
 use utoipa::{IntoParams, ToSchema};
 
-use super::people;
+use super::{people, tokens};
 use crate::access;
 use crate::api::description::routes;
 use crate::api::{Admin, Body, Caller, List, Path, Reply, Role, Routes, Viewer};
@@ -56,7 +56,12 @@ async fn list_grants(
 }
 
 /// Gives a holder a role in a project, which `none` takes away. Returns the holder's stored name.
-fn store(db: &mut Db, GrantPath { name, holder }: GrantPath, role: Role) -> Result<String, Error> {
+fn store(
+    db: &mut Db,
+    caller: &Caller,
+    GrantPath { name, holder }: GrantPath,
+    role: Role,
+) -> Result<String, Error> {
     let changed = |old: &Rights| {
         let mut grants = old.grants.clone();
         grants.insert(stored_name(&name), role);
@@ -65,6 +70,13 @@ fn store(db: &mut Db, GrantPath { name, holder }: GrantPath, role: Role) -> Resu
     let unknown = || Error::not_found(format!("there is no person or token named `{holder}`"));
     if let Some(token) = holder.strip_prefix("token:") {
         let token = db.token_named(&access::composed(token))?.ok_or_else(unknown)?;
+        // With a grant here too, its own projects' admins could no longer revoke it.
+        if tokens::belongs_to_others(&token.rights, caller.rights()) {
+            if caller.rights().role == Role::None {
+                return Err(unknown());
+            }
+            caller.require_everywhere()?;
+        }
         db.set_token_grants(token.id, &changed(&token.rights)?.grants)?;
         return Ok(format!("token:{}", token.name));
     }
@@ -77,7 +89,8 @@ fn store(db: &mut Db, GrantPath { name, holder }: GrantPath, role: Role) -> Resu
 
 async fn change(app: &App, caller: &Caller, path: GrantPath, role: Role) -> Reply<Grant> {
     let caller = caller.about(format!("{}, as {role} in {}", path.holder, path.name));
-    let holder = app.change_access(&caller, move |db| store(db, path, role)).await?;
+    let by = caller.clone();
+    let holder = app.change_access(&caller, move |db| store(db, &by, path, role)).await?;
     Ok(Json(Grant { holder, role }))
 }
 

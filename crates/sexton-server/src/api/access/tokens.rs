@@ -87,6 +87,13 @@ fn is_managed(token: &Rights, caller: &Rights) -> bool {
             && token.grants.keys().all(is_admin))
 }
 
+/// Whether a token has only grants, and none in a project of which the caller is an admin.
+pub(super) fn belongs_to_others(token: &Rights, caller: &Rights) -> bool {
+    token.role == Role::None
+        && !token.grants.is_empty()
+        && token.grants.keys().all(|project| caller.role_in(project) < Role::Admin)
+}
+
 fn find(db: &mut Db, id: i64, caller: &Rights) -> Result<Credential, Error> {
     let found = db.token(id)?.filter(|token| is_known(&token.rights, caller));
     found.ok_or_else(|| Error::not_found(format!("there is no token {id}")))

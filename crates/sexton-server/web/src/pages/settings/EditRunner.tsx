@@ -1,6 +1,14 @@
 import { api, named } from "@/api/client";
 import type { Item, Schemas, Settings } from "@/api/types";
-import { HiddenField, ListField, ModeChips, NumberField, Row, TextField } from "@/form/fields";
+import {
+  HiddenField,
+  ListField,
+  LongTextField,
+  ModeChips,
+  NumberField,
+  Row,
+  TextField,
+} from "@/form/fields";
 import { FormButton, useFormContext } from "@/form/Form";
 import { JsonField } from "@/form/InputFields";
 import { opener } from "@/form/opener";
@@ -120,11 +128,11 @@ function Ssh({ runner }: Props) {
         long
       />
       <TextField path="key_file" label="Or the key’s file on the server" />
-      <TextField
+      <LongTextField
         path="host_key"
         label="Host key"
         placeholder="ssh-ed25519 AAAA…"
-        description="Without it, the host must be in the server’s known_hosts."
+        description="As ssh-keyscan prints it. Without it, the host must be in the server’s known_hosts."
       />
     </>
   );
