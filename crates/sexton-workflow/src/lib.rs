@@ -10,6 +10,7 @@ mod inputs;
 mod live_window;
 mod model;
 mod names;
+mod outline;
 mod output;
 mod packed;
 mod placement;
@@ -26,7 +27,8 @@ mod write;
 pub mod yaml;
 
 pub use bundle::{
-    Bundle, BundleFile, FileChange, LocalBundle, Sha256, file_warnings, select_files,
+    Bundle, BundleFile, FileChange, LocalBundle, Sha256, file_warnings, folder_warnings,
+    select_files,
 };
 pub use deadline::{Deadline, Due};
 pub use files::{Listing, is_meant_as_workflow, is_workflow_file};
@@ -41,6 +43,7 @@ pub use model::{
     Webhook, Workflow, is_numbered,
 };
 pub use names::Named;
+pub use outline::Outline;
 pub use output::{Output, OutputList, PackedOutput};
 pub use packed::PackedJson;
 pub use placement::Placement;

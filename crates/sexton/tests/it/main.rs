@@ -21,6 +21,7 @@ mod control_flow;
 mod crashes;
 mod databases;
 mod dates;
+mod deploys;
 mod editing;
 mod events;
 mod examples;
