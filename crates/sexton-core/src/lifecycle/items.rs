@@ -8,6 +8,7 @@
 
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
 use sexton_workflow::{PackedJson, PackedOutput, Step, Workflow};
 
 use super::waits::failure;
@@ -126,12 +127,12 @@ impl Decision<'_> {
             return Ok((None, Vec::new()));
         }
         let page = store.page_with(run.id, step, begun)?.ok_or_else(missing)?;
-        let values: Vec<PackedJson> =
+        let values: Vec<&RawValue> =
             serde_json::from_str(page.values.json()).map_err(|error| Unavailable(error.into()))?;
         let fresh = (page.first..).zip(values).skip((begun - page.first) as usize).take(most);
         let item = |(position, value)| {
             let (output, state, tries, is_changed) = Default::default();
-            Item { position, value, output, state, tries, is_changed }
+            Item { position, value: PackedJson::of(&value), output, state, tries, is_changed }
         };
         Ok((None, fresh.map(item).collect()))
     }

@@ -14,10 +14,10 @@ use crate::sink::Sink;
 use crate::{median_of_three, report, spread, timed};
 
 /// Makes one request for each item. Returns the figures, and how long the run took.
-fn fan_out(database: TestDatabase, count: usize) -> (String, Duration) {
+fn fan_out(database: TestDatabase, count: usize, at_once: usize) -> (String, Duration) {
     let (server, sink) = (Server::start(database), Sink::start());
     let request = format!("http: {{ url: '{}/{{{{ item }}}}' }}", sink.url);
-    let list = format!("for_each: '{{{{ range({count}) }}}}', max_parallel: 64");
+    let list = format!("for_each: '{{{{ range({count}) }}}}', max_parallel: {at_once}");
     server.deploy("w", &format!("steps: [{{ {list}, {request} }}]"));
     let other = each_second(&server);
     let (_, took) = timed(|| {
@@ -33,9 +33,9 @@ pub fn items() {
     for (name, database) in
         [("SQLite", TestDatabase::sqlite as fn() -> _), ("PostgreSQL", TestDatabase::postgres)]
     {
-        for count in [10_000, 100_000] {
-            let (figures, _) = median_of_three(|| fan_out(database(), count));
-            report(&format!("{count} `http` items, on {name}"), figures);
+        for (count, at_once) in [(10_000, 256), (10_000, 64), (100_000, 64)] {
+            let (figures, _) = median_of_three(|| fan_out(database(), count, at_once));
+            report(&format!("{count} `http` items, {at_once} at once, on {name}"), figures);
         }
     }
 }

@@ -100,8 +100,9 @@ fn explain(error: anyhow::Error, part: &Part, items: &mut [Item], done: usize) -
             count(done, "workflow")
         ),
     };
+    let was_refused = Refused::of(&error).is_some_and(|refusal| refusal.status < 500);
     match (&lines[..], done) {
-        ([], 0) => error.context("the deploy failed, and deploying again is safe"),
+        ([], 0) if !was_refused => error.context("the deploy failed, and deploying again is safe"),
         ([], _) => error.context(stored),
         _ => anyhow!("{stored}: {}", lines.join("; ")),
     }
