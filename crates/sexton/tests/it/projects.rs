@@ -12,6 +12,7 @@ on_both_databases!(
     a_workflow_moves_only_when_that_is_meant_and_allowed,
     a_link_reaches_no_further_than_whoever_saved_it,
     targets_and_providers_are_kept_to_their_projects,
+    a_runner_is_shown_only_to_its_projects,
     a_digest_is_not_enough_to_get_another_projects_file,
 );
 
@@ -131,6 +132,13 @@ fn a_projects_admin_manages_its_secrets_variables_and_grants(database: TestDatab
     );
     assert_eq!(admin.names("/projects/ai/grants", "holder"), ["ops", "token:ai-admin", "token:ci"]);
 
+    // Another project's token is not theirs to change.
+    Holder::of(&server, "payroll", json!({ "hr": "editor" }));
+    let (grant, role) = ("/projects/ai/grants/token:payroll", json!({ "role": "viewer" }));
+    assert_eq!(["PUT", "DELETE"].map(|method| admin.call(method, grant, &role).0), [404, 404]);
+    server.ok("PUT", grant, role);
+    assert_eq!(admin.call("DELETE", grant, "").0, 204);
+
     assert_eq!(ci.deploy("train", plain("ai", "")).0, 200);
     assert_eq!(admin.sexton(&["projects", "grant", "ai", "token:ci", "none"]).code, 0);
     assert_eq!(ci.call("GET", "/workflows/train", "").0, 404);
@@ -241,6 +249,27 @@ fn targets_and_providers_are_kept_to_their_projects(database: TestDatabase) {
         .deploy("payroll", "{project: hr, policy: {dead_letter: [named]}, steps: [{run: exit 1}]}");
     server.run_when(server.submit("payroll"), "failed");
     assert!(service.wait_for(2).iter().all(|sent| sent.body.to_string().contains("payroll")));
+}
+
+fn a_runner_is_shown_only_to_its_projects(database: TestDatabase) {
+    let server = Server::start(database);
+    let host = format!("unix://{}/engine", server.folder.path().display());
+    let runner = json!({ "kind": "docker", "host": host, "projects": ["finance", "hr"] });
+    server.ok("PUT", "/runners/private", &runner);
+    let (ai, hr) = (Holder::with(&server, "ai", "admin"), Holder::with(&server, "hr", "admin"));
+    assert_eq!(ai.names("/runners", "name"), ["docker"]);
+    let seen = &hr.call("GET", "/runners", "").1["items"][1];
+    assert_eq!((&seen["projects"], &seen["settings"]), (&json!(["hr"]), &json!({})));
+    assert_eq!(hr.call("PUT", "/runners/private", runner).0, 403);
+
+    for (holder, project, words) in
+        [(ai, "ai", "there is no runner `private`"), (hr, "hr", "cannot reach the runner")]
+    {
+        let step = json!({ "runner": "private", "image": "report", "run": "true" });
+        holder.deploy(project, json!({ "project": project, "steps": [step] }));
+        let run = server.run_when(server.submit(project), "failed");
+        assert!(run["message"].as_str().unwrap().contains(words), "{run}");
+    }
 }
 
 fn a_digest_is_not_enough_to_get_another_projects_file(database: TestDatabase) {

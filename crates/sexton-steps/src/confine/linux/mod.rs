@@ -4,6 +4,7 @@
 mod broker;
 mod files;
 mod filter;
+mod shared_memory;
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -37,8 +38,8 @@ pub fn apply(
     command: &mut Command,
     user: Option<&User>,
 ) -> io::Result<()> {
-    let (ruleset, pinned) = files::ruleset(&confinement)?;
-    let (filter, mut ruleset) = (Filter::new(confinement.landlock), Some(ruleset));
+    let (mut rulesets, pinned) = files::rulesets(&confinement)?;
+    let filter = Filter::new(confinement.landlock);
     let ((ours, theirs), group) = (UnixStream::pair()?, getpgrp());
     start_broker(Broker { confinement, keeper: Pid::this() }, ours, user, pinned)?;
     let enter = move || {
@@ -47,7 +48,7 @@ pub fn apply(
         setpgid(Pid::this(), group)?;
         setsid()?;
         drop_capabilities()?;
-        files::enforce(ruleset.take().ok_or(Errno::EINVAL)?)?;
+        rulesets.drain(..).try_for_each(files::enforce)?;
         let listener = filter.install()?;
         let passed = [ControlMessage::ScmRights(&[listener.as_raw_fd()])];
         sendmsg::<()>(theirs.as_raw_fd(), &[IoSlice::new(b"!")], &passed, MsgFlags::empty(), None)?;
