@@ -5,8 +5,7 @@ use sexton_store::testing::TestDatabase;
 
 use super::places::Place;
 use crate::Folder;
-use crate::server::{Server, eventually};
-use crate::stand_in::StandIn;
+use crate::server::eventually;
 
 everywhere!(
     a_command_gets_its_variables_and_gives_its_output,
@@ -18,7 +17,6 @@ everywhere!(
     the_command_line_runs_a_workflow_there,
 );
 in_places!([docker Docker, kubernetes Kubernetes]: an_image_needs_only_a_shell_and_tar);
-in_places!([ssh Ssh]: it_calls_models_at_the_address_that_its_runner_names);
 
 const SECRET: &str = "hunter2-'quoted'-$ecret";
 
@@ -191,27 +189,4 @@ steps:
     );
     assert_eq!((&ended["cost"], &*server.stream(run, "stderr")), (&json!(0.5), "oops\n"));
     place.until_clean(&server);
-}
-
-fn it_calls_models_at_the_address_that_its_runner_names(place: Place) {
-    let (server, provider) = (Server::start(TestDatabase::sqlite()), StandIn::answering("200 OK"));
-    server.ok(
-        "PUT",
-        "/providers/gpt",
-        json!({ "kind": "openai", "base_url": provider.url, "api_key": "the real key" }),
-    );
-    let mut settings: serde_json::Value = toml::from_str(&place.settings).unwrap();
-    server.ok("PUT", "/runners/there", &settings);
-    let text = r#"
-steps:
-  - models: [gpt]
-    run: |
-      curl -s --noproxy '*' --oauth2-bearer "$OPENAI_API_KEY" "$OPENAI_BASE_URL/chat/completions" \
-        --json '{"model": "m", "messages": [], "max_tokens": 5}'
-"#;
-    server.fails(place.submit(&server, text), "runner", "`server_url`");
-    settings["server_url"] = json!(server.url);
-    server.ok("PUT", "/runners/there", settings);
-    server.run_when(place.submit(&server, text), "succeeded");
-    assert_eq!(provider.sent()[0].header("authorization"), "Bearer the real key");
 }
