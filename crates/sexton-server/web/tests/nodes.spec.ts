@@ -101,7 +101,7 @@ test("an admin declares a stopped node dead, and its run gives up its place", as
   await expect(page.getByText("began", { exact: true })).toBeVisible();
   const row = (page: Page) => page.getByRole("row", { name: / far / });
   for (const one of [page, colleague.page]) await one.goto("/settings/nodes");
-  await expect(row(page)).toContainText("Alive");
+  await expect(row(page)).toContainText(/Alive.*just now/);
   await expect(button(page, "Declare dead")).toHaveCount(0);
 
   await worker.remove();

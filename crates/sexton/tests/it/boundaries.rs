@@ -189,6 +189,8 @@ fn bodies() -> Vec<Value> {
         json!({ "filter": { "status": "failed" } }),
         json!({ "workflow": "zebra" }),
         json!({ "workflows": [{ "name": "zebra" }] }),
+        json!({ "undeploy": ["zebra"] }),
+        json!({ "workflows": [{ "name": "zebra", "source": "{project: zebra, steps: [{wait: 1s}]}" }] }),
         json!({ "name": "copy" }),
         json!({ "name": "spy", "grants": { "zebra": "viewer" } }),
         json!({ "from": "2026-01-01" }),

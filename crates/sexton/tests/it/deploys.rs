@@ -129,6 +129,7 @@ fn each_workflow_needs_the_role_in_its_own_project(database: TestDatabase) {
     assert_eq!(editor.call("POST", "/deploys", &moving).0, 409);
     moving["move"] = true.into();
     assert_eq!(editor.call("POST", "/deploys", &moving).0, 200);
+    assert_eq!(server.get("/workflows/train")["confined"], true);
 
     let viewer = Holder::with(&server, "ai", "viewer");
     assert_eq!(viewer.call("POST", "/deploys", "{}").0, 403);

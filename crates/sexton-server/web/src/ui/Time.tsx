@@ -33,10 +33,12 @@ export function Time({
   );
 }
 
-export function Relative({ at }: { at: string }) {
+/** With `past` it is never shown as ahead, which the page's lagging clock would otherwise do. */
+export function Relative({ at, past }: { at: string; past?: boolean }) {
+  const now = useNow();
   return (
     <time dateTime={at} data-tip={showMoment(at)}>
-      {relative(at, useNow())}
+      {relative(at, past ? Math.max(now, +toDate(at)) : now)}
     </time>
   );
 }

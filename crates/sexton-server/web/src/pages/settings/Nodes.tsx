@@ -47,7 +47,7 @@ export function Nodes() {
           // On SQLite the only node has no lease, so it has no heartbeat to show.
           installation?.database === "postgresql" && {
             title: "Last seen",
-            cell: ({ seen_at }) => <Relative at={seen_at} />,
+            cell: ({ seen_at }) => <Relative at={seen_at} past />,
           },
           {
             title: "Actions",

@@ -121,7 +121,8 @@ export function People() {
           {
             title: "Last seen",
             kind: "minor",
-            cell: ({ last_seen_at }) => (last_seen_at ? <Relative at={last_seen_at} /> : "Never"),
+            cell: ({ last_seen_at }) =>
+              last_seen_at ? <Relative at={last_seen_at} past /> : "Never",
           },
           { title: "Actions", kind: "actions", cell: controls },
         ]}

@@ -67,7 +67,8 @@ export function Tokens() {
           {
             title: "Last used",
             kind: "minor",
-            cell: ({ last_used_at }) => (last_used_at ? <Relative at={last_used_at} /> : "Never"),
+            cell: ({ last_used_at }) =>
+              last_used_at ? <Relative at={last_used_at} past /> : "Never",
           },
           {
             title: "Expires",
