@@ -78,6 +78,15 @@ impl Workflow {
         zone.map_or(TimeZone::UTC, |zone| zone.time_zone().clone())
     }
 
+    /// Whether any of its steps or probes runs a command.
+    pub fn has_commands(&self) -> bool {
+        let probes = self.triggers.iter().filter_map(|trigger| match &trigger.kind {
+            TriggerKind::Monitor(monitor) => Some(&monitor.probe),
+            _ => None,
+        });
+        self.steps.iter().chain(probes).any(|step| step.action().is_process())
+    }
+
     /// The position of the step that renders `outputs`.
     pub fn outputs_step(&self) -> Option<usize> {
         self.steps.iter().position(|step| matches!(step.kind, StepKind::Outputs(_)))

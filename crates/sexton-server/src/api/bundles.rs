@@ -169,6 +169,10 @@ pub(super) fn warnings(
     workflow: &Workflow,
     text: &str,
 ) -> Result<Vec<Problem>, Error> {
+    // The check parses the text again.
+    if workflow.files.is_empty() && !workflow.has_commands() {
+        return Ok(Vec::new());
+    }
     let Some(id) = &workflow.bundle else {
         let warnings = file_warnings(text, None);
         // Such a workflow's commands work beside its file, and find whatever is there.
