@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Barrier;
 
 use jiff::SignedDuration;
-use sexton_core::{Action, Input, Outcome, Report};
+use sexton_core::{Action, Input, Outcome, Report, Rescue};
 use sexton_scheduler::{PassScope, Request};
 use sexton_store::testing::TestDatabase;
 use sexton_store::{Error, on_both_databases};
@@ -18,8 +18,13 @@ fn a_restart_interrupts_what_ran_and_repeats_no_slot(database: TestDatabase) {
     old.wait(30);
     old.sql("UPDATE nodes SET seen_at = 0");
     let mut new = Rig { now: old.now, ..Rig::new(&database) };
-    let rescues = new.decider.rescue(&Default::default()).unwrap().into_iter();
-    new.settle(&Vec::from_iter(rescues.map(|(id, lost)| Request::report(id, lost))));
+    let rescues = new.decider.rescue(&Rescue { has_workers: true, ..Rescue::default() }).unwrap();
+    new.settle(&Vec::from_iter(rescues.into_iter().map(|(id, lost)| Request::report(id, lost))));
+    // It looks for both commands, and finds them gone.
+    for _ in 0..2 {
+        assert!(new.running[0].1.attaches);
+        new.finish(Report { outcome: Outcome::Stopped, usage: None });
+    }
     assert_eq!([new.statuses("a"), new.statuses("b")], ["interrupted", "running"]);
 
     // The old node was only frozen, and now reports its step.

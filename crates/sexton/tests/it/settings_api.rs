@@ -196,7 +196,7 @@ fn errors_name_no_rust_type() {
         ("PUT", "/allowances", r#"{"cost": "5"}"#, "expected a number, not the text \"5\""),
         ("PUT", "/allowances", r#"{"period": 5}"#, "expected an object, not `5`"),
         ("POST", "/people", "5", "expected an object, not `5`"),
-        ("POST", "/people", r#"{"name": "a"}"#, "missing field `role`"),
+        ("POST", "/people", r#"{"role": "viewer"}"#, "missing field `name`"),
         ("POST", "/runs/cancel", r#"{"ids": [1.5]}"#, "expected a whole number, not `1.5`"),
         ("PUT", "/providers/a", r#"{"prices": {"b": true}}"#, "expected an object, not `true`"),
     ] {
