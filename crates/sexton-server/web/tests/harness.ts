@@ -38,6 +38,7 @@ export class Server {
         PATH: process.env.PATH,
         HOME: this.folder,
         TMPDIR: this.folder,
+        DOCKER_HOST: `unix://${this.folder}/no-engine`,
         SEXTON_ADMIN_TOKEN: this.token,
         ...env,
       },

@@ -82,6 +82,9 @@ impl Folder {
             }
         }
         command.current_dir(self.path()).env("HOME", self.path()).env_remove("XDG_STATE_HOME");
+        // No test may reach this machine's own engine or cluster.
+        command.env("DOCKER_HOST", format!("unix://{}/no-engine", self.path().display()));
+        command.env_remove("KUBECONFIG").env_remove("KUBERNETES_SERVICE_HOST");
         command
     }
 
