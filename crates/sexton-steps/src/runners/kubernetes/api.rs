@@ -70,7 +70,7 @@ impl Api {
     }
 
     /// A client for a long stream, which it may be used for until the lane is dropped.
-    pub fn stream_client(&self) -> Result<(Client, Lane<'_>), Trouble> {
+    pub fn stream_client(&self) -> Result<(Client, Lane), Trouble> {
         let (lane, mut logs) = (self.lanes.take(), self.logs.lock());
         while logs.len() <= lane.number {
             logs.push(client(&self.access, |it| it)?);

@@ -1,34 +1,32 @@
 //! Hosts, through the machine's own OpenSSH client, which also reads the server user's `~/.ssh`.
 //! Calls share a few connections, and each runs one verb of `host.sh`.
 
+mod session;
+
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use bytes::{Buf, BytesMut};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tempfile::{NamedTempFile, TempDir};
-use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::Sender;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use self::session::Session;
 use super::lanes::Lanes;
 use super::place::without_comments;
 use super::{Chunk, Place, Runner, Spec, State, Trouble};
 
 /// OpenSSH's server allows 10 sessions on a connection, and some that have just ended still count.
 const SESSIONS: usize = 7;
-/// `host.sh` prints this first, on both streams.
-const GREETING: &[u8] = b"\x1esexton\n";
-const STILL_ALIVE: i32 = 45;
-/// The client's own exit code.
-const NO_CONNECTION: i32 = 255;
+/// How long the session that has made a folder waits for its package.
+const WAITING: Duration = Duration::from_mins(1);
 const OPTIONS: [&str; 13] = [
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
@@ -52,6 +50,8 @@ pub struct Ssh {
     lanes: Lanes,
     /// Lets one call at a time open each connection, which the others then find.
     opening: Mutex<HashMap<usize, Arc<Semaphore>>>,
+    /// Those sessions, by the command's name. A new one would cost another start of a login shell.
+    waiting: Mutex<HashMap<String, (Instant, Session)>>,
 }
 
 /// Shell code that gives this text as one word. It has no character that any login shell would read
@@ -70,8 +70,8 @@ impl Ssh {
         let scratch = TempDir::new_in(scratch)?;
         let lines = settings.host_keys().into_iter().map(|key| format!("runner {key}\n"));
         fs::write(scratch.path().join("known_hosts"), String::from_iter(lines))?;
-        let (lanes, opening) = (Lanes::new(SESSIONS), Mutex::default());
-        Ok(Self { settings: settings.clone(), scratch, lanes, opening })
+        let (lanes, (opening, waiting)) = (Lanes::new(SESSIONS), Default::default());
+        Ok(Self { settings: settings.clone(), scratch, lanes, opening, waiting })
     }
 
     /// A copy of the key as the client insists on having it: private, and with Unix's line ends.
@@ -112,13 +112,8 @@ impl Ssh {
         command
     }
 
-    /// Runs a verb of `host.sh`, and returns whether the command is still alive.
-    async fn call(
-        &self,
-        (verb, name): (&str, &str),
-        input: Option<File>,
-        output: Option<&Sender<Chunk>>,
-    ) -> Result<bool, Trouble> {
+    /// Starts a verb of `host.sh`.
+    async fn open(&self, verb: &str, name: &str) -> Result<Session, Trouble> {
         let lane = self.lanes.take();
         let opening = {
             let mut opening = self.opening.lock();
@@ -133,108 +128,55 @@ impl Ssh {
             (printed(&parent), printed(&without_comments(include_str!("host.sh"))));
         let mut command = self.command(lane.number, key.as_ref().map(|it| it.path()), log.path());
         command.arg(format!("exec sh -c 'set -- {verb} {name} {parent}; eval {script}'"));
-        command.stdin(input.map_or(Stdio::piped(), Stdio::from));
-        let spawned = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                Trouble::refused("this node has no `ssh`; install OpenSSH's client")
-            }
-            _ => error.into(),
-        })?;
-        // The host takes the end of its input for the end of the connection.
-        let _input = child.stdin.take();
-        let (_, said) = tokio::try_join!(
-            pass_on(0, child.stdout.take(), output, turn),
-            pass_on(1, child.stderr.take(), output.filter(|_| verb == "follow"), None),
-        )?;
-        let last_line = |text: &str| text.trim().lines().last().map(|it| it.trim().to_owned());
-        match child.wait().await?.code() {
-            Some(0) if said.has_greeted => Ok(false),
-            Some(STILL_ALIVE) => Ok(true),
-            Some(NO_CONNECTION) | None => {
-                let why = last_line(&fs::read_to_string(&log)?);
-                Err(explain(why.unwrap_or("the connection was cut".into())))
-            }
-            Some(code) => {
-                let why = last_line(&String::from_utf8_lossy(&said.end));
-                Err(Trouble::refused(why.unwrap_or(format!("its shell exited with code {code}"))))
-            }
-        }
+        Session::open(command, log, (lane, key)).await
     }
-}
 
-fn explain(said: String) -> Trouble {
-    if said.contains("Host key verification failed") {
-        Trouble::refused("its host key is unknown, or has changed; set the right one as `host_key`")
-    } else if said.contains("Permission denied (") {
-        Trouble::refused(format!("{said} Check `user`, and that the key has no passphrase"))
-    } else {
-        Trouble::passing(said.trim_start_matches("ssh: "))
-    }
-}
-
-#[derive(Default)]
-struct Said {
-    has_greeted: bool,
-    /// The last of what was not passed on.
-    end: BytesMut,
-}
-
-/// Passes on what a stream has after the greeting. `turn` is held until then.
-async fn pass_on(
-    stream: usize,
-    pipe: Option<impl AsyncRead + Unpin>,
-    to: Option<&Sender<Chunk>>,
-    mut turn: Option<OwnedSemaphorePermit>,
-) -> io::Result<Said> {
-    let (mut pipe, mut said) = (pipe.ok_or(ErrorKind::BrokenPipe)?, Said::default());
-    loop {
-        said.end.advance(said.end.len().saturating_sub(1024));
-        said.end.reserve(32 << 10);
-        if pipe.read_buf(&mut said.end).await? == 0 {
-            return Ok(said);
-        }
-        if !said.has_greeted
-            && let Some(at) = said.end.windows(GREETING.len()).position(|it| it == GREETING)
-        {
-            said.end.advance(at + GREETING.len());
-            said.has_greeted = true;
-            turn.take();
-        }
-        if let Some(to) = to.filter(|_| said.has_greeted) {
-            let _ = to.send((stream, said.end.split().into())).await;
-        }
+    async fn call(&self, verb: &str, name: &str) -> Result<(), Trouble> {
+        self.open(verb, name).await?.finish(None, [None; 2]).await.map(drop)
     }
 }
 
 #[async_trait]
 impl Place for Ssh {
     async fn check(&self) -> Result<(), Trouble> {
-        self.call(("check", "-"), None, None).await.map(drop)
+        self.call("check", "-").await
     }
 
     async fn create(&self, spec: &Spec<'_>) -> Result<(), Trouble> {
-        self.call(("create", spec.name), None, None).await.map(drop)
+        let session = self.open("create", spec.name).await?;
+        if !session.has_greeted() {
+            return session.finish(None, [None; 2]).await.map(drop);
+        }
+        let mut waiting = self.waiting.lock();
+        waiting.retain(|_, (since, _)| since.elapsed() < WAITING);
+        waiting.insert(spec.name.into(), (Instant::now(), session));
+        Ok(())
     }
 
     async fn launch(&self, name: &str, package: File) -> Result<(), Trouble> {
-        self.call(("launch", name), Some(package), None).await.map(drop)
+        let waiting = self.waiting.lock().remove(name);
+        let session = match waiting {
+            Some((_, session)) => session,
+            None => self.open("launch", name).await?,
+        };
+        session.finish(Some(package), [None; 2]).await.map(drop)
     }
 
     async fn follow(&self, name: &str, log: &Sender<Chunk>) -> Result<State, Trouble> {
-        let is_alive = self.call(("follow", name), None, Some(log)).await?;
+        let is_alive = self.open("follow", name).await?.finish(None, [Some(log); 2]).await?;
         Ok(if is_alive { State::Alive } else { State::Gone(None) })
     }
 
     async fn stop(&self, name: &str) -> Result<(), Trouble> {
-        self.call(("stop", name), None, None).await.map(drop)
+        self.call("stop", name).await
     }
 
     async fn fetch(&self, name: &str, tar: &Sender<Chunk>) -> Result<(), Trouble> {
-        self.call(("fetch", name), None, Some(tar)).await.map(drop)
+        self.open("fetch", name).await?.finish(None, [Some(tar), None]).await.map(drop)
     }
 
     async fn remove(&self, name: &str) -> Result<(), Trouble> {
-        self.call(("remove", name), None, None).await.map(drop)
+        self.waiting.lock().remove(name);
+        self.call("remove", name).await
     }
 }

@@ -9,6 +9,12 @@ is_alive() {
     grep -qs "$name" "/proc/$pid/cmdline" || ps -ww -p "$pid" -o args= | grep -q "$name"
 } 2>/dev/null
 
+if [ "$verb" = create ]; then
+    (umask 077 && mkdir -p "$folder") || exit
+    # shellcheck disable=SC3067 # Every shell has -O.
+    [ -O "$folder" ] || { echo "$folder is another user's" >&2 && exit 1; }
+fi
+
 # What a login script has printed ends here.
 printf '\036sexton\n'
 printf '\036sexton\n' >&2
@@ -17,14 +23,9 @@ case $verb in
 check)
     command -v tar >/dev/null || { echo 'it has no tar' >&2 && exit 1; }
     ;;
-create)
-    umask 077
-    mkdir -p "$folder" || exit
-    # shellcheck disable=SC3067 # Every shell has -O.
-    [ -O "$folder" ] || { echo "$folder is another user's" >&2 && exit 1; }
-    ;;
-launch)
-    cd "$folder" || exit
+create | launch)
+    # The package follows an empty line, once the server knows that the command is still wanted.
+    read -r _ && cd "$folder" || exit
     [ ! -e begun ] || exit 0
     tar -xf - && [ -e ready ] && : >>out && : >>err || exit
     mkdir begun 2>/dev/null || exit 0
