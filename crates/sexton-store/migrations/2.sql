@@ -307,6 +307,13 @@ ALTER TABLE credentials ADD COLUMN grants TEXT NOT NULL DEFAULT '{}';
 -- The project that a row was about when it was made; empty for the installation itself.
 ALTER TABLE audit ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE notifications ADD COLUMN project TEXT NOT NULL DEFAULT '';
+CREATE INDEX notifications_of_project ON notifications (project, at, id);
+-- With the workflow in these, a list for some projects skips the others' runs without reading them.
+DROP INDEX runs_by_time;
+CREATE INDEX runs_by_time ON runs (scheduled_for, id, workflow_id);
+DROP INDEX runs_by_status;
+CREATE INDEX runs_by_status ON runs (status, scheduled_for, id, workflow_id)
+    WHERE status <> 'succeeded' AND status <> 'running';
 ALTER TABLE outbox ADD COLUMN project TEXT NOT NULL DEFAULT '';
 UPDATE notifications SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = notifications.workflow), '');
 UPDATE outbox SET project = coalesce((SELECT w.project FROM workflows w WHERE w.name = outbox.workflow), '');

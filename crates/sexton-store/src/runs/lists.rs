@@ -16,6 +16,9 @@ use crate::{Db, Page, Result, StoredRun};
 
 /// A filter that matches up to this many workflows gets one query for each straight away.
 const FEW: usize = 32;
+/// Projects with up to this many workflows in all are scanned for by their workflows' ids, which
+/// saves reading the workflow of every other run.
+const SOME: usize = 2000;
 /// How many of the newest runs are scanned for each run that the page needs.
 const SCAN: usize = 100;
 
@@ -52,6 +55,8 @@ struct Part<'a> {
     after: Option<RunCursor>,
     /// The oldest place that is of interest.
     through: Option<RunCursor>,
+    /// All the workflows that match, if they are known.
+    among: Option<&'a [WorkflowId]>,
     most: usize,
 }
 
@@ -93,9 +98,11 @@ impl<'a> Part<'a> {
     /// The places of one workflow's runs, or of all.
     fn places(&self, db: &mut Db, workflow: Option<WorkflowId>) -> Result<Vec<RunCursor>> {
         let mut filter = self.stretch();
-        match workflow {
-            Some(_) => filter.and_if("r.workflow_id = ?", workflow),
-            None => self.on_workflows(&mut filter),
+        match (workflow, self.among) {
+            (Some(_), _) => filter.and_if("r.workflow_id = ?", workflow),
+            // The sum keeps the database to the index by time.
+            (None, Some(ids)) => filter.and_if("r.workflow_id + 0 = ANY(?)", Some(ids)),
+            (None, None) => self.on_workflows(&mut filter),
         }
         filter.and_if("r.trigger_id = ?", self.wanted.trigger.as_ref());
         if !self.wanted.probes {
@@ -134,11 +141,15 @@ impl<'a> Part<'a> {
             return self.places(db, None);
         }
         let sql = format!("SELECT w.id FROM workflows w WHERE {filter}");
-        let mut workflows =
-            db.all(&format!("{sql} LIMIT {}", FEW + 1), &filter.params, |row| row.get(0))?;
+        // A search reads every name until it has found as many.
+        let is_search = self.wanted.search.is_some() || self.wanted.trigger.is_some();
+        let most = if is_search { FEW } else { SOME };
+        let mut workflows: Vec<WorkflowId> =
+            db.all(&format!("{sql} LIMIT {}", most + 1), &filter.params, |row| row.get(0))?;
         if workflows.len() > FEW {
-            let through = self.end_of_scan(db)?;
-            let newest = Self { through, ..self }.places(db, None)?;
+            let (through, among) = (self.end_of_scan(db)?, Some(&workflows[..]));
+            let among = among.filter(|ids| ids.len() <= most);
+            let newest = Part { through, among, ..self }.places(db, None)?;
             if newest.len() == self.most || through.is_none() {
                 return Ok(newest);
             }
@@ -167,7 +178,8 @@ impl Db {
         for status in statuses.chain(wanted.statuses.is_empty().then_some(None)) {
             let dates = wanted.date.into_iter().flat_map(OfDate::both).map(Some);
             for date in dates.chain(wanted.date.is_none().then_some(None)) {
-                let part = Part { wanted, status, date, after, through: None, most: limit + 1 };
+                let (through, among, most) = (None, None, limit + 1);
+                let part = Part { wanted, status, date, after, through, among, most };
                 places.extend(part.find(self)?);
             }
         }

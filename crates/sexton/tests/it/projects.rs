@@ -13,6 +13,7 @@ on_both_databases!(
     a_link_reaches_no_further_than_whoever_saved_it,
     targets_and_providers_are_kept_to_their_projects,
     a_runner_is_shown_only_to_its_projects,
+    the_runs_of_many_workflows_are_listed_in_order,
     a_digest_is_not_enough_to_get_another_projects_file,
 );
 
@@ -270,6 +271,24 @@ fn a_runner_is_shown_only_to_its_projects(database: TestDatabase) {
         let run = server.run_when(server.submit(project), "failed");
         assert!(run["message"].as_str().unwrap().contains(words), "{run}");
     }
+}
+
+/// So many workflows are not queried one by one.
+fn the_runs_of_many_workflows_are_listed_in_order(database: TestDatabase) {
+    let server = Server::start(database);
+    let mut expected = Vec::new();
+    for number in 0..60 {
+        let (name, project) = (format!("w{number}"), ["ai", "ml", "hr"][number % 3]);
+        server.deploy(&name, &plain(project, "policy: {confirm: true}"));
+        expected.extend(Some(server.submit(&name)).filter(|_| project != "hr"));
+    }
+    expected.reverse();
+    let viewer = Holder::of(&server, "viewer", json!({ "ai": "viewer", "ml": "viewer" }));
+    for query in ["", "&status=awaiting_approval", "&search=w"] {
+        assert_eq!(viewer.names(&format!("/runs?limit=100{query}"), "id"), expected);
+        assert_eq!(viewer.names(&format!("/runs?limit=7{query}"), "id"), expected[..7]);
+    }
+    assert!(viewer.names("/runs?status=failed", "id").is_empty());
 }
 
 fn a_digest_is_not_enough_to_get_another_projects_file(database: TestDatabase) {
