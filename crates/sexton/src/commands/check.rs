@@ -36,7 +36,12 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     for source in &sources {
         if let Some(document) = findings.keep(source.workflow(&calendars))? {
             findings.warn(source, &document.warnings);
-            findings.check_files(source, false)?;
+            // With no `files`, it may run beside its own file, and so needs none.
+            if document.workflow.files.is_empty() {
+                findings.warn(source, &folder_warnings(&source.text, &source.path));
+            } else {
+                findings.check_files(source)?;
+            }
             valid.push((source, document.workflow));
         }
     }
@@ -109,15 +114,10 @@ impl Findings {
         })
     }
 
-    /// Reads the files that a valid workflow lists. Unless it `is_sent`, a workflow with no `files`
-    /// may run beside its own file, and so needs none.
-    pub fn check_files(&mut self, source: &Source, is_sent: bool) -> Result<Option<LocalBundle>> {
+    /// Reads the files that a valid workflow lists, and checks its steps against them.
+    pub fn check_files(&mut self, source: &Source) -> Result<Option<LocalBundle>> {
         let Some(files) = self.keep(source.files())? else { return Ok(None) };
-        let warnings = match is_sent || files.is_some() {
-            true => file_warnings(&source.text, files.as_ref().map(|it| &it.bundle)),
-            false => folder_warnings(&source.text, &source.path),
-        };
-        self.warn(source, &warnings);
+        self.warn(source, &file_warnings(&source.text, files.as_ref().map(|it| &it.bundle)));
         Ok(files)
     }
 

@@ -169,7 +169,7 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
         findings.fail(&source, &errors);
         findings.warn(&source, &warnings);
         if let Some((name, project)) = name.zip(project) {
-            let listed = findings.check_files(&source, true)?;
+            let listed = findings.check_files(&source)?;
             files.push(File { source, name, project, follows, joins, calls, run_window, listed });
         }
     }
