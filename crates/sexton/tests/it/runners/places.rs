@@ -116,6 +116,8 @@ impl Place {
     pub fn podman(&self) -> Command {
         let mut command = Command::new("podman");
         command.args(self.storage()).env("CONTAINERS_CONF", self.path("containers.conf"));
+        // It leaves a file where it works when a container runs out of memory.
+        command.current_dir(self.own.path());
         command
     }
 
