@@ -23,7 +23,7 @@ fn a_step_overrides_the_runner_and_the_image_of_its_workflow() {
 }
 
 #[test]
-fn limits_are_read_as_docker_and_kubernetes_write_them() {
+fn limits_are_read_in_the_usual_units() {
     for (text, thousandths) in [("2", 2000), ("0.5", 500), ("250m", 250)] {
         assert_eq!(placement("image: a", &format!("cpu: {text}")).unwrap().cpu, Some(thousandths));
     }
