@@ -71,7 +71,7 @@ def generate(document: Any, folder: Path) -> None:
     sys.path.insert(0, str(folder))
 
 
-def use(document: Any, url: str, token: str) -> None:
+def use(document: Any, url: str, token: str, folder: str) -> None:
     operations = {
         operation["operationId"]: (method, path, operation["tags"][0])
         for path, item in document["paths"].items()
@@ -110,6 +110,9 @@ def use(document: Any, url: str, token: str) -> None:
     blackout = call("add_blackout", 201, body=blackout)
     target = models.SlackTarget.from_dict({"kind": "slack", "url": url})
     assert call("save_target", name="sample", body=target).hidden == ["url"]
+    runner = models.Runner(kind=models.RunnerKind.DOCKER, host=f"unix://{folder}/absent.sock")
+    call("save_runner", name="sample", body=runner)
+    assert not call("get_runner_status", name="sample").ready
 
     # The generated models read every answer that the sample gives.
     ids = {"runs": run.id, "blackout-windows": blackout.id, "workflows": "sample"}
@@ -131,7 +134,7 @@ def main(program: str) -> None:
         document = httpx.get(f"{url}/api/v1/openapi.json", trust_env=False).json()
         validate(document)
         generate(document, Path(folder))
-        use(document, url, token)
+        use(document, url, token, folder)
     print("The OpenAPI document is valid, and a generated client works.")
 
 
