@@ -232,7 +232,8 @@ test("a dialog's unsaved work comes back, without its secrets", async ({ page, c
   await field(page, "Name").fill("mail");
   await page.getByText("Email", { exact: true }).click();
   await field(page, "Port").fill("58x");
-  await field(page, "Password").fill("hush-hush");
+  const password = page.getByRole("textbox", { name: "Password" });
+  await password.fill("hush-hush");
   expect(await storage(page)).toContain("mail");
   expect(await storage(page)).not.toContain("hush-hush");
 
@@ -249,7 +250,7 @@ test("a dialog's unsaved work comes back, without its secrets", async ({ page, c
   await expect(page.getByRole("dialog")).toContainText("Your unsaved changes");
   await expect(field(page, "Name")).toHaveValue("mail");
   await expect(field(page, "Port")).toHaveValue("58x");
-  await expect(field(page, "Password")).toHaveValue("");
+  await expect(password).toHaveValue("");
   await confirm(page, "Cancel");
   expect(await storage(page)).not.toContain("draft:");
 
