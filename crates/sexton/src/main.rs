@@ -1,5 +1,6 @@
 //! The `sexton` command line.
 
+mod allocator;
 mod client;
 mod commands;
 mod confirm;
@@ -20,9 +21,6 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::output::Output;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A workflow scheduler that knows the calendar.
 #[derive(Parser)]

@@ -139,6 +139,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The MCP library logs several lines for each request.
     let levels = args.log.with_target("rmcp", LevelFilter::ERROR);
     tracing_subscriber::registry().with(lines).with(levels).init();
+    crate::allocator::give_back_freed_memory()?;
     sexton_server::serve(config, sexton_steps::supervisor::command(crate::SUPERVISOR)?)?;
     Ok(ExitCode::SUCCESS)
 }
