@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use sexton_core::WorkflowId;
-use sexton_steps::{Host, Leave};
+use sexton_steps::Leave;
 use sexton_store::Error;
 
 use crate::mailbox::Taken;
@@ -11,7 +11,7 @@ use crate::recover::{Fault, Remedy};
 use crate::scheduler::{Scheduler, announce};
 use crate::{CommandError, Failure};
 
-impl<H: Host> Scheduler<H> {
+impl Scheduler {
     pub(crate) fn recover(&mut self, failure: Failure, taken: Taken, began: Instant) {
         let Failure { error, suspects, in_doubt } = failure;
         let fault = Fault::of(&error, in_doubt);

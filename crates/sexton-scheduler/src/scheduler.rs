@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Action, Input, Notice, Rescue};
-use sexton_steps::{Host, Leave, Workers};
+use sexton_steps::{Leave, Workers};
 use sexton_store::NextDue;
 
 use crate::handle::Message;
@@ -40,9 +40,9 @@ const NOTABLE_LAG: i64 = 3;
 /// How long steps that were told to stop are waited for, beyond the grace period.
 const LAST_WAIT: Duration = Duration::from_secs(15);
 
-pub struct Scheduler<H: Host> {
+pub struct Scheduler {
     pub(crate) decider: Decider,
-    pub(crate) workers: Workers<H>,
+    pub(crate) workers: Workers,
     pub(crate) handle: Handle,
     messages: Receiver<Message>,
     pub(crate) mailbox: Mailbox,
@@ -73,10 +73,10 @@ pub struct Scheduler<H: Host> {
     pub(crate) recovery: Recovery,
 }
 
-impl<H: Host> Scheduler<H> {
+impl Scheduler {
     pub fn new(
         decider: Decider,
-        workers: Workers<H>,
+        workers: Workers,
         handle: Handle,
         Messages(messages): Messages,
     ) -> Self {

@@ -4,6 +4,7 @@
 //! database's connections. Work that waits for its lane holds no thread. When a client leaves, its
 //! request's future is dropped, which tells the work to stop.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -54,6 +55,14 @@ pub async fn admit(threads: &'static Semaphore) -> Result<SemaphorePermit<'stati
 pub async fn at_once<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
+    let value = spawn_blocking(Box::new(|| Ok(Box::new(work()?)))).await?;
+    Ok(*value.downcast().expect("it is what the work has returned"))
+}
+
+type AnyValue = Result<Box<dyn Any + Send>, Error>;
+
+/// Not generic, or each of some hundred callers would get its own copy of tokio's tasks.
+async fn spawn_blocking(work: Box<dyn FnOnce() -> AnyValue + Send>) -> AnyValue {
     tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
 }
 

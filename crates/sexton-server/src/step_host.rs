@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 use jiff::Timestamp;
 use sexton_core::{CallAnswer, ExecutionId, Input, NodeId, Outcome, Start, Ticket, WorkflowId};
 use sexton_steps::{Host, Job, Providers, Stream, gateway};
@@ -18,8 +18,13 @@ const DATABASE_RETRY: Duration = Duration::from_millis(500);
 
 pub struct StepHost(pub App);
 
+#[async_trait]
 impl Host for StepHost {
-    async fn prepare(&self, mut start: Start, stop: &CancellationToken) -> Result<Job, Outcome> {
+    async fn prepare(
+        &self,
+        mut start: Box<Start>,
+        stop: &CancellationToken,
+    ) -> Result<Job, Outcome> {
         let failed = |reason, message| Outcome::Failed { reason, message };
         let (vault, logged) = loop {
             let load = async {
@@ -40,7 +45,7 @@ impl Host for StepHost {
         };
         let (workflow, execution) = (start.workflow_id, start.execution);
         let providers = vault.providers_of(&start.workflow.project);
-        let mut job = Job::new(start, providers, &self.0.store.id);
+        let mut job = Job::new(*start, providers, &self.0.store.id);
         job.command.iter_mut().for_each(|command| command.logged = logged);
         job.sandbox = vault.sandbox(&job.workflow.project).clone();
         job.scope.vars = Some(vault.variables.of(&job.workflow.project));
@@ -63,6 +68,7 @@ impl Host for StepHost {
     }
 }
 
+#[async_trait]
 impl gateway::Backend for StepHost {
     fn report(&self, workflow: WorkflowId, report: Input) {
         self.0.scheduler.report(workflow, report);
@@ -72,15 +78,13 @@ impl gateway::Backend for StepHost {
         self.0.scheduler.report_unhurried(workflow, report);
     }
 
-    fn providers<'a>(&'a self, project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>> {
-        Box::pin(async move { Some(self.0.known_vault().await.ok()?.providers_of(project)) })
+    async fn providers(&self, project: &str) -> Option<Arc<Providers>> {
+        Some(self.0.known_vault().await.ok()?.providers_of(project))
     }
 
-    fn nodes(&self) -> BoxFuture<'_, Option<Vec<NodeId>>> {
-        Box::pin(async {
-            let nodes = self.0.read_at_once(|db| Ok(db.nodes()?)).await.ok()?;
-            Some(nodes.into_iter().map(|(id, ..)| id).collect())
-        })
+    async fn nodes(&self) -> Option<Vec<NodeId>> {
+        let nodes = self.0.read_at_once(|db| Ok(db.nodes()?)).await.ok()?;
+        Some(nodes.into_iter().map(|(id, ..)| id).collect())
     }
 
     fn hold(&self) -> Option<Arc<()>> {

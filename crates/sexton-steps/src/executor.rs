@@ -101,7 +101,7 @@ impl Executor {
 
     /// Executes a step once. If the future is dropped, its command goes on. The command's files
     /// stay until it is [released](Self::release).
-    pub async fn execute(&self, mut job: Job, link: impl Link, stop: CancellationToken) -> Report {
+    pub async fn execute(&self, mut job: Job, link: &dyn Link, stop: CancellationToken) -> Report {
         if job.attaches() {
             let runner = steps_of(&job.workflow, job.monitor.as_deref())[job.step].runner();
             let is_remote = runner.is_some();
@@ -136,7 +136,7 @@ impl Executor {
         };
         let converted = is_heavy.then(|| job.scope.converted.share());
         let ended = {
-            let mut attempt = pin!(self.attempt(&mut job, &link, &stop, &mask, &mut usage));
+            let mut attempt = pin!(self.attempt(&mut job, link, &stop, &mask, &mut usage));
             // Every kind of step renders its templates before it first waits, so only a heavy
             // step's first poll is offloaded. A model call validates its reply later, so all its
             // polls are.
@@ -162,7 +162,7 @@ impl Executor {
     async fn attempt(
         &self,
         job: &mut Job,
-        link: &impl Link,
+        link: &dyn Link,
         stop: &CancellationToken,
         mask: &Mask,
         usage: &mut Option<Usage>,
@@ -194,7 +194,7 @@ impl Executor {
         &self,
         job: &Job,
         step: &Step,
-        link: &impl Link,
+        link: &dyn Link,
         stop: &CancellationToken,
         mask: &Mask,
         usage: &mut Option<Usage>,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Call, CommandId, CommandState, ExecutionId, Grant, Outcome, Stage, Start};
@@ -124,6 +125,7 @@ pub enum Stream {
 }
 
 /// Receives a running step's log, usage and budget requests. No method may block.
+#[async_trait]
 pub trait Link: Send + Sync {
     /// Receives a chunk of the log, which need not end a line. It is masked, and has no NUL.
     fn log(&self, stream: Stream, text: String);
@@ -141,29 +143,7 @@ pub trait Link: Send + Sync {
 
     /// Reserves budget for a model call, at most once in an execution. Returning `None` stops the
     /// step. The future is dropped if the step is stopped or runs out of time meanwhile.
-    fn reserve(&self, call: Call) -> impl Future<Output = Option<Grant>> + Send;
-}
-
-impl<L: Link> Link for &L {
-    fn log(&self, stream: Stream, text: String) {
-        L::log(self, stream, text);
-    }
-
-    fn log_output(&self, stream: Stream, text: String, position: u64) {
-        L::log_output(self, stream, text, position);
-    }
-
-    fn can_be_left(&self) {
-        L::can_be_left(self);
-    }
-
-    fn usage(&self, usage: Usage) {
-        L::usage(self, usage);
-    }
-
-    fn reserve(&self, call: Call) -> impl Future<Output = Option<Grant>> + Send {
-        L::reserve(self, call)
-    }
+    async fn reserve(&self, call: Call) -> Option<Grant>;
 }
 
 /// Why a step failed, before its message is masked and capped.

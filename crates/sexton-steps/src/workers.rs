@@ -11,6 +11,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
 use foldhash::{HashMap, HashSet};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -32,14 +33,11 @@ const LAST_WAIT: Duration = Duration::from_secs(10);
 const RENEWALS: Duration = Duration::from_millis(250);
 
 /// What the workers need from the program that they run in.
+#[async_trait]
 pub trait Host: Send + Sync + 'static {
     /// Makes a step's job, with the outputs, secrets and providers that it needs. The error is the
     /// outcome of a step that cannot begin.
-    fn prepare(
-        &self,
-        start: Start,
-        stop: &CancellationToken,
-    ) -> impl Future<Output = Result<Job, Outcome>> + Send;
+    async fn prepare(&self, start: Box<Start>, stop: &CancellationToken) -> Result<Job, Outcome>;
 
     /// Takes a chunk of an execution's log, with where it ends in a command's stream. It must not
     /// block.
@@ -52,8 +50,8 @@ pub trait Host: Send + Sync + 'static {
     fn answer(&self, _: sexton_core::Ticket, _: sexton_core::CallAnswer) {}
 }
 
-pub struct Workers<H> {
-    context: Arc<Context<H>>,
+pub struct Workers {
+    context: Arc<Context>,
     runtime: tokio::runtime::Handle,
     running: HashMap<ExecutionId, (WorkflowId, CancellationToken)>,
     running_by_workflow: HashMap<WorkflowId, usize>,
@@ -74,25 +72,25 @@ pub struct Leases {
 }
 
 /// What the executions' tasks share.
-struct Context<H> {
-    host: H,
+struct Context {
+    host: Box<dyn Host>,
     executor: Arc<Executor>,
     lease: Option<Lease>,
     /// The model calls that wait for their reservation.
     grants: Mutex<HashMap<ExecutionId, oneshot::Sender<Grant>>>,
 }
 
-impl<H: Host> Workers<H> {
+impl Workers {
     /// Steps run only while [`Workers::renew_lease`] keeps renewing the `leases`.
     pub fn new(
-        host: H,
+        host: impl Host,
         executor: Arc<Executor>,
         leases: Leases,
         runtime: tokio::runtime::Handle,
     ) -> Self {
         let (grants, running, running_by_workflow, tethers, releases, renewed) = Default::default();
         let (lease, lost_after) = (leases.node.map(Lease::new), leases.commands);
-        let context = Arc::new(Context { host, executor, lease, grants });
+        let context = Arc::new(Context { host: Box::new(host), executor, lease, grants });
         Self {
             context,
             runtime,
@@ -108,10 +106,6 @@ impl<H: Host> Workers<H> {
     /// The runners whose commands belong to no machine.
     pub fn roaming_runners(&self) -> Vec<String> {
         self.context.executor.processes.runners.roaming()
-    }
-
-    pub fn host(&self) -> &H {
-        &self.context.host
     }
 
     pub fn running(&self) -> usize {
@@ -225,7 +219,7 @@ impl<H: Host> Workers<H> {
 
     /// Lets go of all that still runs, and with `kills` has it removed. The future waits a while for
     /// everything that is being removed.
-    pub fn close(&mut self, kills: bool) -> impl Future<Output = ()> + use<H> {
+    pub fn close(&mut self, kills: bool) -> impl Future<Output = ()> + use<> {
         self.let_go();
         if kills {
             self.stored(Vec::from_iter(self.tethers.keys().copied()).into_iter());
@@ -258,7 +252,7 @@ impl<H: Host> Workers<H> {
     }
 }
 
-impl<H: Host> Context<H> {
+impl Context {
     async fn work(
         self: Arc<Self>,
         workflow: WorkflowId,
@@ -270,7 +264,7 @@ impl<H: Host> Context<H> {
         let (execution, attaches, tether) = (start.execution, start.attaches, tether.as_deref());
         let link = HostLink { context: &self, workflow, execution, tether };
         let step = std::pin::pin!(async {
-            match self.host.prepare(*start, &stop).await {
+            match self.host.prepare(start, &stop).await {
                 Ok(job) => self.executor.execute(job, &link, stop.clone()).await,
                 Err(outcome) => Report { outcome, usage: Some(Usage::default()) },
             }
@@ -301,23 +295,24 @@ impl<H: Host> Context<H> {
 }
 
 /// Passes what one execution says on to the host.
-struct HostLink<'a, H> {
-    context: &'a Context<H>,
+struct HostLink<'a> {
+    context: &'a Context,
     workflow: WorkflowId,
     execution: ExecutionId,
     tether: Option<&'a Tether>,
 }
 
-impl<H> HostLink<'_, H> {
-    fn tell(&self, tell: impl FnOnce(&H)) {
+impl HostLink<'_> {
+    fn tell(&self, tell: impl FnOnce(&dyn Host)) {
         match self.tether {
-            Some(tether) => tether.unless_cut(|| tell(&self.context.host)),
-            None => tell(&self.context.host),
+            Some(tether) => tether.unless_cut(|| tell(&*self.context.host)),
+            None => tell(&*self.context.host),
         }
     }
 }
 
-impl<H: Host> Link for HostLink<'_, H> {
+#[async_trait]
+impl Link for HostLink<'_> {
     fn log(&self, stream: Stream, text: String) {
         self.tell(|host| host.log(self.execution, stream, text, None));
     }

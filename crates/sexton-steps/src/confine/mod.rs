@@ -164,7 +164,7 @@ pub fn refusal(job: &Job) -> Failure {
 
 /// Logs the advice for a command that has failed, if it is confined. The message gets it too if
 /// that, or what the command has `printed`, tells of a denial.
-pub fn explain(job: &Job, link: &impl Link, failure: Failure, printed: &[&[u8]]) -> Failure {
+pub fn explain(job: &Job, link: &dyn Link, failure: Failure, printed: &[&[u8]]) -> Failure {
     const TAIL: usize = 8 << 10;
     if !job.is_confined() {
         return failure;

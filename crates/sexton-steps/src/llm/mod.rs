@@ -50,7 +50,7 @@ pub async fn execute(
     client: &net::Client,
     job: &Job,
     step: &Llm,
-    link: &impl Link,
+    link: &dyn Link,
     mask: &Mask,
     usage: &mut Option<Usage>,
 ) -> Result<Outcome, Failure> {
@@ -235,7 +235,7 @@ impl ProviderClient<'_> {
         &self,
         request: &mut ModelRequest<'_>,
         limit: &mut u64,
-        link: &impl Link,
+        link: &dyn Link,
         usage: &mut Option<Usage>,
     ) -> Result<Reply, Failure> {
         for _ in 0..MOST_ADAPTATIONS {

@@ -104,18 +104,18 @@ impl Stamp {
 }
 
 /// The keeping of one execution's artifacts.
-pub struct Keeping<'a, L> {
+pub struct Keeping<'a> {
     pub processes: &'a Processes,
     pub folder: &'a Arc<RunFolder>,
     pub job: &'a Job,
     pub step: &'a Step,
-    pub link: &'a L,
+    pub link: &'a dyn Link,
     pub mask: &'a Mask,
     pub user: Option<User>,
     pub bounds: Arc<Bounds>,
 }
 
-impl<L: Link> Keeping<'_, L> {
+impl Keeping<'_> {
     /// Logs any failure too, as the step may have one of its own to report.
     pub async fn keep(self, wanted: Vec<Wanted>, stop: &CancellationToken) -> Result<(), Failure> {
         let out_of_time = async {

@@ -65,7 +65,7 @@ impl<'a> Capture<'a> {
     }
 
     /// Logs what has arrived, except for an ending that may be half a secret or half a character.
-    pub fn flush(&mut self, link: &impl Link) {
+    pub fn flush(&mut self, link: &dyn Link) {
         if self.logged < self.bytes.len() && !self.announced_gap {
             let decided = self.bytes.len() - self.mask.held_back(&self.bytes);
             self.log_until(self.boundary(decided.min(HEAD)), 0, link);
@@ -81,7 +81,7 @@ impl<'a> Capture<'a> {
     }
 
     /// Logs the rest, once the stream has ended.
-    pub fn finish(&mut self, link: &impl Link) {
+    pub fn finish(&mut self, link: &dyn Link) {
         if self.bytes.len() > HEAD + TAIL {
             self.log_until(self.boundary(HEAD), 0, link);
             let tail = self.boundary(self.bytes.len() - TAIL).max(self.logged);
@@ -120,7 +120,7 @@ impl<'a> Capture<'a> {
     }
 
     /// `skipped` is how much of the stream before `end` is not in the buffer.
-    fn log_until(&mut self, end: usize, skipped: u64, link: &impl Link) {
+    fn log_until(&mut self, end: usize, skipped: u64, link: &dyn Link) {
         self.logged = self.logged.max(self.stored.saturating_sub(skipped).min(end as u64) as usize);
         while self.logged < end {
             let full = self.logged + CHUNK;

@@ -31,7 +31,7 @@ impl Processes {
         job: &Job,
         step: &Step,
         command: &CommandHandle,
-        watch: &mut Watch<'_, impl Link>,
+        watch: &mut Watch<'_>,
         stop: &CancellationToken,
     ) -> Result<Ended, Failure> {
         let terms = self.terms(job)?;
@@ -129,7 +129,7 @@ impl Processes {
         usage: &StepFile,
         mut reader: Reader,
         mut control: Option<UnixStream>,
-        watch: &mut Watch<'_, impl Link>,
+        watch: &mut Watch<'_>,
         stop: &CancellationToken,
     ) -> Termination {
         let mut ticks = interval_at(Instant::now() + TICK, TICK);
@@ -246,7 +246,7 @@ impl Processes {
         &self,
         job: &Job,
         step: &Step,
-        link: &impl Link,
+        link: &dyn Link,
     ) -> Result<PathBuf, Failure> {
         if job.folder.is_none() {
             let user = self.terms(job)?.user;

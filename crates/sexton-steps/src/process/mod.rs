@@ -117,7 +117,7 @@ impl Processes {
         &self,
         job: &Job,
         step: &Step,
-        link: &impl Link,
+        link: &dyn Link,
         mask: &Mask,
         usage: &mut Option<Usage>,
         stop: &CancellationToken,

@@ -33,7 +33,7 @@ impl Processes {
         &self,
         job: &Job,
         user: Option<&User>,
-        link: &impl Link,
+        link: &dyn Link,
     ) -> io::Result<()> {
         let run = job.scope.run.id;
         let (folder, path) = (self.folders.of_run(run), self.folders.path_of(run));
@@ -46,7 +46,7 @@ impl Processes {
     pub(super) async fn share(
         &self,
         job: &Job,
-        link: &impl Link,
+        link: &dyn Link,
         file: PathBuf,
         path: String,
     ) -> io::Result<()> {
@@ -69,7 +69,7 @@ impl Processes {
         job: &Job,
         user: Option<&User>,
         path: &Path,
-        link: &impl Link,
+        link: &dyn Link,
     ) -> io::Result<()> {
         let is_empty =
             job.continues.is_empty() && !has_artifacts(job) && job.workflow.bundle.is_none();

@@ -12,16 +12,16 @@ use crate::{CommandHandle, Job, Link, Stream};
 /// How often logs and usage are passed on.
 pub const TICK: Duration = Duration::from_millis(100);
 
-pub struct Watch<'a, L> {
-    pub link: &'a L,
+pub struct Watch<'a> {
+    pub link: &'a dyn Link,
     pub mask: &'a Mask,
     /// Standard output and standard error.
     pub streams: [Capture<'a>; 2],
     pub meter: Meter,
 }
 
-impl<'a, L: Link> Watch<'a, L> {
-    pub fn new(job: &Job, command: &CommandHandle, link: &'a L, mask: &'a Mask) -> Self {
+impl<'a> Watch<'a> {
+    pub fn new(job: &Job, command: &CommandHandle, link: &'a dyn Link, mask: &'a Mask) -> Self {
         let streams = [(Stream::Stdout, command.logged[0]), (Stream::Stderr, command.logged[1])];
         let streams = streams.map(|(stream, stored)| Capture::new(stream, mask, stored));
         Self { link, mask, streams, meter: Meter::new(job, command.state.used) }

@@ -71,6 +71,7 @@ impl Recorder {
     }
 }
 
+#[async_trait::async_trait]
 impl Link for Recorder {
     fn log(&self, stream: Stream, text: String) {
         self.chunks.lock().unwrap().push((stream, text));

@@ -176,15 +176,13 @@ fn helper_executor() -> Option<Executor> {
 #[ignore = "the server that another test starts and kills"]
 async fn server() {
     let Some(executor) = helper_executor() else { return };
-    tokio::join!(
-        executor.execute(lasting(), Recorder::default(), CancellationToken::new()),
-        async {
-            for _ in 0..600 {
-                executor.renew_lease(Duration::from_secs(2));
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
+    let link = Recorder::default();
+    tokio::join!(executor.execute(lasting(), &link, CancellationToken::new()), async {
+        for _ in 0..600 {
+            executor.renew_lease(Duration::from_secs(2));
+            tokio::time::sleep(Duration::from_millis(100)).await;
         }
-    );
+    });
 }
 
 #[tokio::test]

@@ -124,20 +124,20 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Db) -> Result<T, E>,
     ) -> Result<T, E> {
+        let (loan, mut db) = self.borrow()?;
+        let result = work(&mut db);
+        loan.end(db);
+        result
+    }
+
+    fn borrow(&self) -> Result<(Loan<'_>, Db)> {
         let mut pool = self.pool.lock();
         self.returned.wait_while(&mut pool, |pool| pool.lent == POOL_SIZE);
         pool.lent += 1;
         let idle = pool.idle.pop();
         drop(pool);
-        let mut loan = Loan { store: self, sound: None };
-        let mut db = idle.map_or_else(|| self.reconnect(|| self.location.connect(false)), Ok)?;
-        let result = work(&mut db);
-        if db.0.is_broken() {
-            self.note_broken_connection();
-        } else {
-            loan.sound = Some(db);
-        }
-        result
+        let loan = Loan { store: self, sound: None };
+        Ok((loan, idle.map_or_else(|| self.reconnect(|| self.location.connect(false)), Ok)?))
     }
 
     /// One durable transaction, which is rolled back if `work` fails.
@@ -170,6 +170,14 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Db) -> Result<T, E>,
     ) -> Result<T, E> {
+        let mut writer = self.lock_writer()?;
+        let result = work(&mut writer);
+        // A fair unlock, so that neither a burst nor a purge keeps the other from writing.
+        MutexGuard::unlock_fair(writer);
+        result
+    }
+
+    fn lock_writer(&self) -> Result<MutexGuard<'_, Db>> {
         let mut writer = self.writer.lock();
         if writer.0.is_broken() {
             self.note_broken_connection();
@@ -177,10 +185,7 @@ impl Store {
             self.writer_setup.get().map_or(Ok(()), |sql| fresh.0.script(sql))?;
             *writer = fresh;
         }
-        let result = work(&mut writer);
-        // A fair unlock, so that neither a burst nor a purge keeps the other from writing.
-        MutexGuard::unlock_fair(writer);
-        result
+        Ok(writer)
     }
 
     /// Calls `heard(true)` at each notification from another node, and `heard(false)` about once a
@@ -209,6 +214,16 @@ impl Store {
 struct Loan<'a> {
     store: &'a Store,
     sound: Option<Db>,
+}
+
+impl Loan<'_> {
+    fn end(mut self, db: Db) {
+        if db.0.is_broken() {
+            self.store.note_broken_connection();
+        } else {
+            self.sound = Some(db);
+        }
+    }
 }
 
 impl Drop for Loan<'_> {

@@ -20,8 +20,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 use ring::hmac;
@@ -48,6 +48,7 @@ const LARGEST_REPLY: usize = 128 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_hours(1);
 
 /// What the gateway needs from the program that it runs in.
+#[async_trait]
 pub trait Backend: Send + Sync + 'static {
     /// Takes a report for the workflow's next decision. It must not block.
     fn report(&self, workflow: WorkflowId, report: Input);
@@ -58,10 +59,10 @@ pub trait Backend: Send + Sync + 'static {
     }
 
     /// The providers that a project may call; `None` if they cannot be read now.
-    fn providers<'a>(&'a self, project: &'a str) -> BoxFuture<'a, Option<Arc<Providers>>>;
+    async fn providers(&self, project: &str) -> Option<Arc<Providers>>;
 
     /// The nodes that are alive; `None` if that cannot be read now.
-    fn nodes(&self) -> BoxFuture<'_, Option<Vec<NodeId>>>;
+    async fn nodes(&self) -> Option<Vec<NodeId>>;
 
     /// Keeps the program from stopping while a request is answered; `None` if it takes no more.
     fn hold(&self) -> Option<Arc<()>>;

@@ -13,7 +13,6 @@ use tokio_util::sync::CancellationToken;
 use super::super::watch::{TICK, Watch};
 use super::calls::{Calls, pause};
 use super::marks::Marks;
-use crate::Link;
 use crate::job::Failure;
 use crate::runners::{Place, State, Trouble};
 use crate::supervisor::protocol::Termination;
@@ -57,7 +56,7 @@ impl<'a> Following<'a> {
     /// stopped once `interruption` is ready.
     pub async fn to_the_end(
         &self,
-        watch: &mut Watch<'_, impl Link>,
+        watch: &mut Watch<'_>,
         attaches: bool,
         package: impl Future<Output = Result<File, Failure>>,
         interruption: impl Future<Output = Termination>,
@@ -82,7 +81,7 @@ impl<'a> Following<'a> {
 
     async fn follow(
         &self,
-        watch: &mut Watch<'_, impl Link>,
+        watch: &mut Watch<'_>,
         attaches: bool,
         package: impl Future<Output = Result<File, Failure>>,
     ) -> End {
@@ -143,7 +142,7 @@ impl<'a> Following<'a> {
     async fn read_log(
         &self,
         marks: &mut Marks,
-        watch: &mut Watch<'_, impl Link>,
+        watch: &mut Watch<'_>,
         is_cut: &mut bool,
     ) -> Result<State, Trouble> {
         marks.restart(watch);
@@ -193,7 +192,7 @@ impl<'a> Following<'a> {
         mut marks: Marks,
         state: State,
         refusal: Option<Failure>,
-        watch: &mut Watch<'_, impl Link>,
+        watch: &mut Watch<'_>,
     ) -> End {
         let outside = match &state {
             State::Gone(Some(failure)) => Err(failure.clone()),

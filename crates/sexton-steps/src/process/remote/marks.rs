@@ -5,7 +5,7 @@
 //! of the command's. Each connection sends the log from its start, so what is known is skipped.
 
 use super::super::watch::Watch;
-use crate::{Link, Stream};
+use crate::Stream;
 
 /// More than the keeper puts in a mark.
 const LONGEST: usize = 16 << 10;
@@ -34,12 +34,12 @@ impl Marks {
     }
 
     /// Gets ready for another connection.
-    pub fn restart(&mut self, watch: &mut Watch<impl Link>) {
+    pub fn restart(&mut self, watch: &mut Watch) {
         (self.unread, self.sent, self.has_head) = Default::default();
         watch.meter.restart();
     }
 
-    pub fn take(&mut self, channel: usize, bytes: &[u8], watch: &mut Watch<impl Link>) {
+    pub fn take(&mut self, channel: usize, bytes: &[u8], watch: &mut Watch) {
         let mut unread = std::mem::take(&mut self.unread[channel]);
         unread.extend(bytes);
         let (mut rest, mut from) = (&unread[..], 0);
@@ -65,7 +65,7 @@ impl Marks {
         self.pass(channel, rest, watch);
     }
 
-    fn pass(&mut self, stream: usize, bytes: &[u8], watch: &mut Watch<impl Link>) {
+    fn pass(&mut self, stream: usize, bytes: &[u8], watch: &mut Watch) {
         if bytes.is_empty() {
             return;
         }
@@ -77,20 +77,20 @@ impl Marks {
     }
 
     /// A log that does not start with the keeper's first mark has been rotated.
-    fn check_head(&mut self, watch: &mut Watch<impl Link>) {
+    fn check_head(&mut self, watch: &mut Watch) {
         if !std::mem::replace(&mut self.has_head, true) {
             self.lose(watch);
         }
     }
 
-    pub fn lose(&mut self, watch: &mut Watch<impl Link>) {
+    pub fn lose(&mut self, watch: &mut Watch) {
         self.known = [0; 2];
         watch.streams.iter_mut().for_each(|stream| stream.lose());
         let note = "the runner no longer has the whole log, so lines may be missing or repeated\n";
         watch.link.log(Stream::System, note.into());
     }
 
-    fn obey(&mut self, mark: &[u8], watch: &mut Watch<impl Link>) {
+    fn obey(&mut self, mark: &[u8], watch: &mut Watch) {
         let word = mark.iter().take_while(|byte| byte.is_ascii_lowercase()).count();
         let (word, rest) = mark.split_at(word);
         // A quoted line is whole after a `.`, and goes on after a `+`.

@@ -38,7 +38,7 @@ use crate::job::Failure;
 use crate::runners::{Place, Spec, Trouble};
 use crate::supervisor::guard::Guard;
 use crate::supervisor::protocol::Termination;
-use crate::{CommandHandle, Job, Link, RunnerKind};
+use crate::{CommandHandle, Job, RunnerKind};
 
 /// How often a call is made again before a command has begun. They take six seconds.
 const EARLY_RETRIES: usize = 5;
@@ -56,7 +56,7 @@ impl Processes {
         step: &Step,
         placement: &Placement,
         command: &CommandHandle,
-        watch: &mut Watch<'_, impl Link>,
+        watch: &mut Watch<'_>,
         stop: &CancellationToken,
     ) -> Result<Ended, Failure> {
         let (id, calls) = (command.id, self.calls(command.id, &placement.runner));
@@ -135,7 +135,7 @@ impl Processes {
         placement: &Placement,
         (id, kind): (CommandId, RunnerKind),
         calls: &Calls<'_>,
-        watch: &Watch<'_, impl Link>,
+        watch: &Watch<'_>,
     ) -> Result<bool, Failure> {
         let image = placement.image.as_ref().filter(|_| kind != RunnerKind::Ssh);
         let image = image.map(|image| job.scope.text(image)).transpose()?.unwrap_or_default();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
+use async_trait::async_trait;
 use jiff::Timestamp;
 use sexton_core::{
     Action, CallAnswer, ExecutionId, Input, Memory, Node, Outcome, Rules, Run, RunId, Save, Start,
@@ -61,12 +62,13 @@ struct LocalHost {
 }
 
 /// Sending fails only when the command is about to exit.
+#[async_trait]
 impl Host for LocalHost {
-    async fn prepare(&self, mut start: Start, _: &CancellationToken) -> Result<Job, Outcome> {
+    async fn prepare(&self, mut start: Box<Start>, _: &CancellationToken) -> Result<Job, Outcome> {
         start.scope.secrets = self.secrets.clone();
         start.scope.vars = Some(self.vars.clone());
         let (workflow, execution) = (start.workflow_id, start.execution);
-        let mut job = Job::new(start, self.providers.clone(), &self.key_prefix);
+        let mut job = Job::new(*start, self.providers.clone(), &self.key_prefix);
         self.gateway.iter().for_each(|gateway| gateway.admit(&mut job, workflow, execution));
         Ok(job)
     }

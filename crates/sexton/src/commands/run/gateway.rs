@@ -1,10 +1,10 @@
 //! The gateway of `sexton run`, on a loopback port of its own.
 
 use std::net::Ipv4Addr;
-use std::pin::Pin;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use async_trait::async_trait;
 use sexton_core::{Input, Node, NodeId, Save, WorkflowId};
 use sexton_steps::Providers;
 use sexton_steps::gateway::{Backend, Gateway};
@@ -13,25 +13,24 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::drive::Event;
 
-type Later<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-
 struct LocalBackend {
     providers: Arc<Providers>,
     events: UnboundedSender<Event>,
 }
 
+#[async_trait]
 impl Backend for LocalBackend {
     fn report(&self, workflow: WorkflowId, report: Input) {
         // Sending fails only when the command is about to exit.
         let _ = self.events.send(Event::Report(workflow, report));
     }
 
-    fn providers<'a>(&'a self, _project: &'a str) -> Later<'a, Option<Arc<Providers>>> {
-        Box::pin(async { Some(self.providers.clone()) })
+    async fn providers(&self, _project: &str) -> Option<Arc<Providers>> {
+        Some(self.providers.clone())
     }
 
-    fn nodes(&self) -> Later<'_, Option<Vec<NodeId>>> {
-        Box::pin(async { Some(vec![Node::UNLIMITED.id]) })
+    async fn nodes(&self) -> Option<Vec<NodeId>> {
+        Some(vec![Node::UNLIMITED.id])
     }
 
     fn hold(&self) -> Option<Arc<()>> {
