@@ -139,7 +139,7 @@ impl Memory {
             let is_due = earlier(loaded.state.wake_at, loaded.state.starved_since)
                 .is_some_and(|at| at <= now);
             // The first is decided in every round, except in forecasts, which play very many.
-            let is_asked = position == 0 && !self.rules.is_forecast;
+            let is_asked = position == 0 && !self.rules.is_forecast();
             if !is_asked && inputs.is_empty() && command.is_none() && !is_due {
                 continue;
             }

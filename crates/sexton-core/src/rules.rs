@@ -22,8 +22,8 @@ pub struct Rules {
     pub shared_pauses: SharedPauses,
     /// The last time that the clock came back from a jump ahead.
     pub rewind: Option<crate::Rewind>,
-    /// Set in a forecast, which takes it that inputs will fit and that approval will come at once.
-    pub is_forecast: bool,
+    /// In a forecast, the instant from which it plays.
+    pub forecast_from: Option<Timestamp>,
 }
 
 /// The pauses of the whole installation, and the booked ones of projects. No decision changes them,
@@ -97,6 +97,11 @@ fn scoped<'a>(
 }
 
 impl Rules {
+    /// A forecast takes it that inputs will fit, and that approval will come at once.
+    pub(crate) fn is_forecast(&self) -> bool {
+        self.forecast_from.is_some()
+    }
+
     /// Every pause that may hold a workflow's runs, present or booked, the narrowest first.
     pub fn pauses<'a>(&'a self, state: &'a WorkflowState) -> impl Iterator<Item = ScopedPause<'a>> {
         scoped(PauseScope::Workflow, state.pause.as_deref(), &state.booked)

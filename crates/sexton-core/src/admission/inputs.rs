@@ -108,7 +108,7 @@ impl Decision<'_> {
         match self.give_inputs(&mut run, trigger)? {
             Ok(()) => {}
             // A forecast does not know the outputs that the inputs are made of.
-            Err(_) if self.rules.is_forecast => {}
+            Err(_) if self.rules.is_forecast() => {}
             Err(problems) if cause == Cause::Webhook => {
                 return Err(Refusal::Invalid(problems).into());
             }

@@ -13,7 +13,7 @@ fn facts<'a>(loaded: &'a LoadedWorkflow, rules: &'a Rules, now: jiff::Timestamp)
         workflow: loaded.id,
         state: &loaded.state,
         limits: &rules.limits,
-        is_forecast: rules.is_forecast,
+        is_forecast: rules.is_forecast(),
     }
 }
 

@@ -129,7 +129,11 @@ pub(super) fn play_from(
     rules: &Rules,
     span: Range<Timestamp>,
 ) -> Result<(Vec<Expected>, Timestamp), Unavailable> {
-    let rules = Rules { calendars: rules.calendars.clone(), is_forecast: true, ..Rules::default() };
+    let rules = Rules {
+        calendars: rules.calendars.clone(),
+        forecast_from: Some(span.start),
+        ..Rules::default()
+    };
     let mut deploys = Vec::from_iter(outlines);
     deploys.sort_by_key(|(since, _)| *since);
     let mut memory = Memory::new(deploys.first().map_or("", |(_, it)| &it.name), rules, Vec::new());

@@ -46,7 +46,7 @@ pub(super) fn forecast(
     now: Timestamp,
     question: &Question<'_>,
 ) -> Result<Forecast, Unavailable> {
-    let rules = Rules { is_forecast: true, rewind: None, ..rules.clone() };
+    let rules = Rules { forecast_from: Some(now), rewind: None, ..rules.clone() };
     let mut memory = Memory::new(workflows.first().map_or("", |it| it.name()), rules, Vec::new());
     let mut workers = UsualWorkers::default();
     workers.histories = workflows.iter().map(|it| it.history.clone()).collect();

@@ -23,7 +23,9 @@ pub(crate) fn judge(facts: Facts<'_>, is_held: bool) -> Verdict {
 pub(crate) fn manual_pause(state: &WorkflowState, rules: &Rules, now: Timestamp) -> Option<Hold> {
     let ScopedPause { scope, pause, .. } = rules.pauses(state).find(|it| it.holds_at(now))?;
     let why = pause.why.as_ref().map_or(".".into(), |why| format!(": {why}"));
-    let message = format!("The {scope} was paused by {}{why}", pause.by);
+    let is_to_come = rules.forecast_from.is_some_and(|from| from < pause.since);
+    let verb = if is_to_come { "will be" } else { "was" };
+    let message = format!("The {scope} {verb} paused by {}{why}", pause.by);
     Some(Hold { reason: PauseReason::Manual, message, until: pause.until })
 }
 

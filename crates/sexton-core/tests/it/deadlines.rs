@@ -185,7 +185,12 @@ fn a_forecast_knows_of_booked_pauses() {
     chain("{takes: 1h}")
         .at("5T12:00", freeze)
         .watched_until("5T13:00")
-        .warned(&["5T12:00 at_risk"]);
+        .warned(&["5T12:00 at_risk"])
+        .first_says("The workflow will be paused by the scenario.");
+    chain("{takes: 1h}")
+        .at("5T12:00", "pause_workflow, workflow: flow, until: @6T05:00")
+        .watched_until("5T13:00")
+        .first_says("The workflow was paused by the scenario.");
     case("on: {schedule: {id: s, at: '02:00'}}, policy: {deadline: {at: '06:00'}}")
         .at("00:10", "pause_trigger, trigger: s, from: @5T00:00, until: @6T00:00")
         .watched_until("6T12:00")

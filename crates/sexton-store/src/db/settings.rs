@@ -143,7 +143,7 @@ impl Store {
         let DefaultTargets { configured, chosen } = db.setting()?;
         let settings = Arc::new(Settings {
             rules: Rules {
-                is_forecast: false,
+                forecast_from: None,
                 epoch,
                 limits: self.limits,
                 calendars,
