@@ -77,6 +77,12 @@ impl Caller {
         self.projects().and(&Projects::named(named))
     }
 
+    /// Whether they have the route's role in any of these projects, or for the whole installation.
+    pub fn has_any_of(&self, projects: &Projects) -> bool {
+        let own = self.projects();
+        own.is_all() || !projects.and(&own).is_empty()
+    }
+
     /// Refuses them unless they have the route's role for the whole installation.
     pub fn require_everywhere(&self) -> Result<(), Error> {
         let (name, rights, least) = (&self.name, self.rights(), self.permit.least);

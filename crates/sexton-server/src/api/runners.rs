@@ -52,11 +52,8 @@ pub struct RunnerStatus {
 
 fn details(app: &App, vault: &Contents, caller: &Caller) -> Vec<RunnerDetail> {
     let detail = |(name, runner): (&String, &Runner)| {
-        let mut settings = if caller.rights().role == Role::Admin {
-            services::fields(runner)
-        } else {
-            Values::new()
-        };
+        let mut settings =
+            if sees_settings(caller) { services::fields(runner) } else { Values::new() };
         let hidden = SECRET_FIELDS.into_iter().filter(|it| settings.shift_remove(*it).is_some());
         let place =
             VaultPlace { kind: VaultKind::Runner, project: String::new(), name: name.clone() };
@@ -79,12 +76,16 @@ fn details(app: &App, vault: &Contents, caller: &Caller) -> Vec<RunnerDetail> {
             etag: services::etag_of(vault, VaultKind::Runner, "", name),
         }
     };
-    vault.runners.iter().filter(|(_, runner)| sees(caller, runner)).map(detail).collect()
+    vault
+        .runners
+        .iter()
+        .filter(|(_, runner)| caller.has_any_of(&runner.projects))
+        .map(detail)
+        .collect()
 }
 
-fn sees(caller: &Caller, runner: &Runner) -> bool {
-    let own = caller.projects();
-    own.is_all() || !runner.projects.and(&own).is_empty()
+fn sees_settings(caller: &Caller) -> bool {
+    caller.rights().role == Role::Admin
 }
 
 fn place(app: &App, name: &str) -> Result<VaultPlace, Error> {
@@ -166,9 +167,35 @@ async fn get_runner_status(
     Path(name): Path<String>,
 ) -> Reply<RunnerStatus> {
     let vault = app.current_vault().await?;
-    if !vault.runners.get(&name).is_some_and(|runner| sees(&caller, runner)) {
+    if !vault.runners.get(&name).is_some_and(|runner| caller.has_any_of(&runner.projects)) {
         return Err(Error::not_found(vault.missing(VaultKind::Runner, &name)));
     }
     let problem = app.vault.runners.check(&name).await.err();
+    let problem =
+        problem.map(|it| if sees_settings(&caller) { it } else { without_cause(&it, &name) });
     Ok(Json(RunnerStatus { ready: problem.is_none(), problem }))
+}
+
+/// A problem's cause can quote the runner's settings, such as its host or the path of its key.
+fn without_cause(problem: &str, name: &str) -> String {
+    let verb = if problem.starts_with("cannot reach ") { "reach" } else { "use" };
+    format!(
+        "cannot {verb} the runner `{name}`; an admin of the installation can test it to see why"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_problem_without_its_cause_names_no_host_or_path() {
+        for (problem, verb) in [
+            ("cannot reach the runner `db`: db1.internal refused the connection", "reach"),
+            ("cannot use the runner `db`: cannot read /etc/keys/db1", "use"),
+            ("db1.internal has no such image", "use"),
+        ] {
+            let shown = super::without_cause(problem, "db");
+            assert!(shown.starts_with(&format!("cannot {verb} the runner `db`; ")), "{shown}");
+            assert!(!shown.contains("db1"), "{shown}");
+        }
+    }
 }

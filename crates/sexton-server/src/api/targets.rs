@@ -52,7 +52,7 @@ pub struct TargetTest {
 }
 
 async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error> {
-    let (rules, vault) = (app.settings().await?, app.known_vault().await?);
+    let (installation, vault) = (app.settings().await?, app.known_vault().await?);
     let visible = caller.projects();
     let detail = |(name, target): (&String, &Target)| {
         let mut settings = services::fields(target);
@@ -70,13 +70,13 @@ async fn details(app: &App, caller: &Caller) -> Result<Vec<TargetDetail>, Error>
             name: name.clone(),
             source: if declared { ServiceSource::File } else { ServiceSource::Api },
             target: target.view(),
-            default: rules.default_targets.contains(name),
+            default: installation.default_targets.contains(name),
             hidden: hidden.map(ToString::to_string).collect(),
             settings,
             etag: services::etag_of(&vault, VaultKind::Target, "", name),
         }
     };
-    let is_usable = |it: &Target| visible.is_all() || !it.projects().and(&visible).is_empty();
+    let is_usable = |it: &Target| caller.has_any_of(it.projects());
     Ok(vault.targets.iter().filter(|(_, target)| is_usable(target)).map(detail).collect())
 }
 
