@@ -19,7 +19,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use jiff::{SignedDuration, Timestamp};
 use sexton_store::KeptReply;
-use sexton_workflow::{Problem, Problems};
+use sexton_workflow::{Bundle, Problem, Problems};
 use sha2::{Digest, Sha256};
 
 use super::{AnyViewer, PREFIX, extract};
@@ -30,8 +30,9 @@ const HEADER: &str = "Idempotency-Key";
 /// Set on the reply to a repeat.
 pub(super) const REPLAYED: &str = "idempotent-replayed";
 const LONGEST_KEY: usize = 255;
-/// The largest body of any route. Each handler still applies its own limit.
-const LARGEST_BODY: usize = super::workflows::DeployBatch::MOST_BYTES;
+/// The largest body of any route, which is `/contents`. Each handler still applies its own limit.
+const LARGEST_BODY: usize = Bundle::MOST_BYTES as usize;
+const _: () = assert!(LARGEST_BODY >= super::workflows::DeployBatch::MOST_BYTES);
 /// How long after the first request a repeat still waits for its reply.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 /// This route commits its key together with the run, which is faster and leaves no doubt.
