@@ -123,11 +123,16 @@ impl Search {
             for (id, mut chunk) in chunks {
                 (after, self.bytes) = (id, self.bytes + chunk.text.len());
                 let stream = (chunk.execution, chunk.stream.clone());
+                // Measured before the join, so that a very long line is not scanned at each chunk.
+                let rest_bytes = chunk.text.rfind('\n').map(|end| chunk.text.len() - end - 1);
                 if let Some(mut start) = unended.remove(&stream) {
                     start.text += &chunk.text;
                     chunk.text = start.text;
                 }
-                let rest = chunk.text.split_off(chunk.text.rfind('\n').map_or(0, |end| end + 1));
+                let rest = match rest_bytes {
+                    Some(bytes) => chunk.text.split_off(chunk.text.len() - bytes),
+                    None => std::mem::take(&mut chunk.text),
+                };
                 self.find_in(stored, &chunk);
                 unended.extend(
                     (!rest.is_empty()).then_some((stream, LogChunk { text: rest, ..chunk })),
