@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
-use super::secrets::ProjectQuery;
+use super::project_query::ProjectQuery;
 use super::usage::Amount;
 use super::{Admin, AnyViewer, Body, List, Query, Reply, Routes};
 use crate::app::App;

@@ -26,6 +26,7 @@ pub mod plan;
 pub mod previews;
 pub mod prices;
 mod problem;
+mod project_query;
 pub mod projects;
 pub mod providers;
 mod read_lanes;

@@ -8,12 +8,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_net::Credential;
 use sexton_store::{VaultKind, VaultPlace};
-use sexton_workflow::{Named, Problem, Problems};
-use utoipa::{IntoParams, ToSchema};
+use sexton_workflow::{Named, Problems};
+use utoipa::ToSchema;
 
 use super::description::routes;
 use super::etag::{Precondition, tagged};
-use super::{AnyAdmin, AnyEditor, Body, Caller, List, Path, Query, Reply, Routes, services};
+use super::project_query::ProjectQuery;
+use super::{AnyAdmin, AnyEditor, Body, List, Path, Query, Reply, Routes, services};
 use crate::app::App;
 use crate::error::Error;
 use crate::vault::Contents;
@@ -43,29 +44,6 @@ pub struct SecretView {
 pub struct SecretRequest {
     /// The secret's value, of 64 KiB at most.
     pub value: Credential,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-pub(super) struct ProjectQuery {
-    /// The project. Without it, the setting is for the whole installation.
-    project: Option<String>,
-}
-
-impl ProjectQuery {
-    /// Returns the project, and the caller with that project added to the audit log's subject.
-    /// It refuses a caller who lacks the route's role there.
-    pub(super) fn read(&self, caller: Caller) -> Result<(Option<String>, Caller), Error> {
-        let Some(project) = &self.project else {
-            return caller.require_everywhere().map(|()| (None, caller));
-        };
-        let named = |problem| Problems::from(Problem { path: "project".into(), ..problem });
-        let project = Named::Project.check(project).map_err(named)?;
-        let subject = format!("{}?project={project}", caller.audit_entry().subject);
-        let caller = caller.in_project(&project)?.about(subject);
-        Ok((Some(project), caller))
-    }
 }
 
 fn place(name: &str, project: Option<String>) -> Result<VaultPlace, Error> {

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
-use super::secrets::ProjectQuery;
+use super::project_query::ProjectQuery;
 use super::{AnyAdmin, AnyViewer, Body, List, Path, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;

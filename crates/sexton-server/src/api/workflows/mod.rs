@@ -1,6 +1,7 @@
 //! Workflows: saving, deploying, pausing and deleting them.
 
 mod batch;
+mod durations;
 mod texts;
 mod view;
 
@@ -46,6 +47,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(pause_workflow))
         .routes(routes!(resume_workflow))
         .merge(batch::routes())
+        .merge(durations::routes())
         .merge(texts::routes())
 }
 

@@ -1,32 +1,32 @@
-//! Run windows, lifting them, and ending pauses.
+//! Run windows.
 
-use axum::Json;
+mod unpause;
+
 use axum::extract::State;
 use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::{Input, Lift, PauseReason, Precondition, WorkflowState};
-use sexton_store::{Settings, WorkflowFilter};
+use sexton_core::{Input, Lift, Precondition, WorkflowState};
+use sexton_store::Settings;
 use sexton_time::{Calendars, Window};
-use sexton_workflow::{Problem, Projects, read_window, write_window};
+use sexton_workflow::{Problem, read_window, write_window};
 use utoipa::ToSchema;
 
+pub use self::unpause::{UnpauseRequest, Unpaused};
 use super::etag::{IfMatch, tagged};
-use super::pauses::{self, InstallationPauses, PauseChange};
-use super::projects::{resumable_projects, set_project_pause};
 use super::workflows::decided;
-use super::{AnyOperator, Body, Caller, Document, Editor, Operator, Path, Reply, Routes, Viewer};
+use super::{Caller, Document, Editor, Operator, Path, Routes, Viewer};
 use crate::api::description::routes;
 use crate::app::{self, App};
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(get_window, set_window, delete_window))
         .routes(routes!(end_lift))
-        .routes(routes!(unpause))
+        .merge(unpause::routes())
 }
 
 /// A run window's current state.
@@ -169,91 +169,4 @@ fn setting(window: Option<Window>, if_match: IfMatch) -> Input {
 async fn change(app: &App, caller: &Caller, name: &str, input: Input) -> Result<Response, Error> {
     let answer = app.command(caller, name, input).await?;
     Ok(WindowView::reply(&decided(&answer)?.state, &*app.settings().await?))
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct UnpauseRequest {
-    /// `run_window` lifts a closed window until it next opens, and leaves manual pauses alone.
-    /// `manual`, the default, ends manual pauses, and leaves windows alone.
-    pub pause_resource: Option<PauseReason>,
-    /// Required for a lift. Without it, `manual` resumes the installation and every paused
-    /// workflow and project, as far as the caller's role reaches.
-    pub workflow: Option<String>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct Unpaused {
-    pub workflows: Vec<String>,
-    pub projects: Vec<String>,
-}
-
-/// Lift a closed run window, or end manual pauses.
-#[utoipa::path(post, path = "/runs/unpause", tag = "holds", request_body = Option<UnpauseRequest>, responses((status = OK, body = Unpaused)))]
-async fn unpause(
-    State(app): State<App>,
-    AnyOperator(caller): AnyOperator,
-    Body(request): Body<UnpauseRequest>,
-) -> Reply<Unpaused> {
-    let lifts = request.pause_resource == Some(PauseReason::RunWindow);
-    let is_named = request.workflow.is_some();
-    let unpaused = match request.workflow {
-        Some(name) => Unpaused { workflows: vec![name], projects: Vec::new() },
-        None if lifts => {
-            return Err(Error::invalid("workflow", "name the workflow whose window to lift"));
-        }
-        None => {
-            let (own, projects) = (caller.projects(), resumable_projects(&app, &caller).await?);
-            let is_frozen =
-                InstallationPauses::of(&app.settings().await?.rules.shared_pauses).pause.is_some();
-            if is_frozen && pauses::may_resume_all(&caller) {
-                drop(pauses::change_installation(&app, &caller, PauseChange::Now(None)).await?);
-            }
-            Unpaused { workflows: app.read(move |db| paused_workflows(db, own)).await?, projects }
-        }
-    };
-    for project in &unpaused.projects {
-        let caller = caller.in_project(project)?.about(format!("/projects/{project}"));
-        unless_gone(
-            set_project_pause(&app, &caller, project.clone(), PauseChange::Now(None)).await,
-        )?;
-    }
-    let commands = unpaused.workflows.iter().map(async |name| {
-        let input = if lifts {
-            Input::LiftWindow { by: caller.name.clone() }
-        } else {
-            Input::PauseWorkflow(None)
-        };
-        let answer = app.command(&caller.about(format!("/workflows/{name}")), name, input).await;
-        if is_named { answer.map(drop) } else { unless_gone(answer) }
-    });
-    futures_util::future::try_join_all(commands).await?;
-    Ok(Json(unpaused))
-}
-
-/// Ignores "not found", so that a workflow or project deleted meanwhile does not keep the rest
-/// paused.
-fn unless_gone<T>(result: Result<T, Error>) -> Result<(), Error> {
-    match result {
-        Err(error) if error.kind != ErrorKind::NotFound => Err(error),
-        _ => Ok(()),
-    }
-}
-
-fn paused_workflows(db: &mut sexton_store::Db, projects: Projects) -> Result<Vec<String>, Error> {
-    let (filter, mut names, mut after) =
-        (WorkflowFilter { projects, held: true, ..WorkflowFilter::default() }, Vec::new(), None);
-    loop {
-        let page = db.workflows(&filter, after.as_deref(), 1000)?;
-        names.extend(
-            page.items
-                .into_iter()
-                .filter(|stored| stored.state.pause.is_some())
-                .map(|stored| stored.state.name),
-        );
-        after = page.next;
-        if after.is_none() {
-            return Ok(names);
-        }
-    }
 }
