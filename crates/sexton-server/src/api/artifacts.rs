@@ -11,10 +11,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use sexton_core::RunId;
 pub use sexton_store::Artifact;
-use sexton_store::Db;
 
 use super::description::routes;
-use super::{List, Paging, Path, Query, Reply, Routes, Viewer};
+use super::{List, Paging, Path, Query, Reply, Routes, Viewer, runs};
 use crate::app::App;
 use crate::content::Download;
 use crate::error::Error;
@@ -27,10 +26,6 @@ pub(super) fn routes() -> Routes {
         .route("/runs/{id}/artifacts/{path}/{*rest}", get(get_artifact))
 }
 
-fn require_run(db: &mut Db, id: RunId) -> Result<(), Error> {
-    db.run(id)?.map(drop).ok_or_else(|| Error::not_found(format!("there is no run {id}")))
-}
-
 /// List a run's artifacts, by path.
 #[utoipa::path(get, path = "/runs/{id}/artifacts", tag = "runs", params(("id" = i64, Path), Paging), responses((status = OK, body = List<Artifact>)))]
 async fn list_artifacts(
@@ -41,8 +36,8 @@ async fn list_artifacts(
 ) -> Reply<List<Artifact>> {
     let (after, limit) = paging.read::<String>()?;
     app.read(move |db| {
-        require_run(db, id)?;
-        Ok(Json(List::of(db.artifacts(id, &after.unwrap_or_default(), limit)?, |it| it)))
+        runs::find(db, id)?;
+        Ok(Json(List::page(db.artifacts(id, &after.unwrap_or_default(), limit)?)))
     })
     .await
 }
@@ -75,7 +70,7 @@ async fn get_artifact(
 ) -> Result<Response, Error> {
     path.extend(rest.map(|rest| format!("/{rest}")));
     let found = app.read(move |db| {
-        require_run(db, id)?;
+        runs::find(db, id)?;
         let missing = || Error::not_found(format!("run {id} has no artifact `{path}`"));
         db.artifact(id, &path)?.ok_or_else(missing)
     });

@@ -11,7 +11,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, MatchedPath, OriginalUri};
+use axum::extract::{FromRequestParts, OriginalUri};
 use axum::http::header;
 use axum::http::request::Parts;
 use sexton_core::Permit;
@@ -20,7 +20,7 @@ pub use sexton_workflow::Role;
 use subtle::ConstantTimeEq;
 
 use super::access::audit_names;
-use super::{PREFIX, Path, browser};
+use super::{PREFIX, Path, browser, extract};
 use crate::access::{Caller, OWN_TOKEN, Place, Presented, Session};
 use crate::app::{App, stored_name};
 use crate::error::{Error, ErrorKind};
@@ -67,13 +67,12 @@ async fn authenticate(
     if session.is_some() && !parts.method.is_safe() {
         browser::require_same_origin(&app.config, &parts.headers)?;
     }
-    let route = parts.extensions.get::<MatchedPath>().cloned();
-    let route = route.as_ref().map_or("", MatchedPath::as_str).trim_start_matches(PREFIX);
+    let route = extract::route(&parts.extensions).to_owned();
     let path = parts.extensions.get::<OriginalUri>().map_or("", |uri| uri.path());
     let subject = percent_encoding::percent_decode_str(path.trim_start_matches(PREFIX))
         .decode_utf8_lossy()
         .into();
-    let (action, place) = (format!("{} {route}", parts.method), place(parts, app, route).await?);
+    let (action, place) = (format!("{} {route}", parts.method), place(parts, app, &route).await?);
     let permit = Permit { rights, least, may_move: false };
     let mut caller = Caller { name, permit, session, presented, action, subject, place };
     if caller.rights().role < least {

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::rejection::PathRejection;
-use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::StatusCode;
+use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Request};
 use axum::http::request::Parts;
+use axum::http::{Extensions, StatusCode};
 use serde::de::DeserializeOwned;
 use sexton_net::one_line;
 use sexton_workflow::yaml;
 
+use super::PREFIX;
 use super::wording::{expected_in_words, plain_words};
 use crate::error::{Error, ErrorKind};
 
@@ -44,6 +45,11 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
         let path = axum::extract::Path::from_request_parts(parts, state).await;
         path.map(|path| Self(path.0)).map_err(|rejection| Error::not_found(bad_path(&rejection)))
     }
+}
+
+/// The request's route without [`PREFIX`], such as `/runs/{id}`. It is empty if none has matched.
+pub fn route(extensions: &Extensions) -> &str {
+    extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str).trim_start_matches(PREFIX)
 }
 
 fn bad_path(rejection: &PathRejection) -> String {
@@ -133,6 +139,11 @@ pub fn moment(field: &str, text: &str) -> Result<sexton_time::Moment, Error> {
     let has_time = text.split(' ').next().is_some_and(|word| word.contains(':'));
     let text = if has_time { text.replace(' ', "+") } else { text.to_owned() };
     text.parse().map_err(|error: sexton_time::Error| Error::invalid(field, error.message))
+}
+
+pub fn date(field: &str, text: Option<&str>) -> Result<Option<jiff::civil::Date>, Error> {
+    let date = text.map(sexton_time::parse_date).transpose();
+    date.map_err(|error| Error::invalid(field, error.message))
 }
 
 /// An instant in a query. A date, or a time with no offset, is in UTC.

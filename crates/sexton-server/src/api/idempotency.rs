@@ -12,7 +12,7 @@
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{FromRequestParts, MatchedPath, Request, State};
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::{CONTENT_TYPE, ETAG};
 use axum::http::{HeaderMap, Method};
 use axum::middleware::Next;
@@ -22,7 +22,7 @@ use sexton_store::KeptReply;
 use sexton_workflow::{Bundle, Problem, Problems};
 use sha2::{Digest, Sha256};
 
-use super::{AnyViewer, PREFIX, extract};
+use super::{AnyViewer, extract};
 use crate::app::App;
 use crate::error::Error;
 
@@ -52,8 +52,8 @@ pub(super) async fn at_most_once(
     request: Request,
     next: Next,
 ) -> Result<Response, Error> {
-    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
-    let applies = request.method() == Method::POST && route.trim_start_matches(PREFIX) != SUBMIT;
+    let applies =
+        request.method() == Method::POST && extract::route(request.extensions()) != SUBMIT;
     if !applies || !request.headers().contains_key(HEADER) {
         return Ok(next.run(request).await);
     }

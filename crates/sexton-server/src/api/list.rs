@@ -18,6 +18,11 @@ impl<T> List<T> {
         Self { items, next: None }
     }
 
+    /// A page whose items are shown as they are.
+    pub fn page<C: Serialize>(page: Page<T, C>) -> Self {
+        Self::of(page, |item| item)
+    }
+
     pub fn of<S, C: Serialize>(page: Page<S, C>, view: impl FnMut(S) -> T) -> Self {
         let next = page.next.and_then(|cursor| serde_json::to_vec(&cursor).ok()).map(hex::encode);
         Self { items: page.items.into_iter().map(view).collect(), next }

@@ -65,7 +65,7 @@ async fn list_messages(
     let (before, limit) = paging.read()?;
     let which = MessageFilter { projects: caller.projects(), ..query.into() };
     let page = app.read(move |db| Ok(db.undelivered(&which, before, limit)?));
-    Ok(Json(List::of(page.await?, |message| message)))
+    Ok(Json(List::page(page.await?)))
 }
 
 /// Try every undelivered message again now.

@@ -43,7 +43,7 @@ async fn list_notifications(
     let page = app
         .read(move |db| Ok(db.notifications(&caller.projects(), unread, before, limit)?))
         .await?;
-    Ok(Json(List::of(page, |notification| notification)))
+    Ok(Json(List::page(page)))
 }
 
 /// Count the unread notifications.

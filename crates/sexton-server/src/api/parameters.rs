@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use axum::extract::{MatchedPath, Request};
+use axum::extract::Request;
 use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
@@ -11,8 +11,8 @@ use foldhash::HashMap;
 use sexton_net::one_line;
 use sexton_workflow::{Problem, Problems};
 
-use super::PREFIX;
 use super::description::query_parameters;
+use super::extract;
 use crate::error::Error;
 
 /// Providers add parameters of their own, such as `iss` and `scope`.
@@ -21,8 +21,7 @@ const OPEN_ROUTE: &str = "/oidc/callback";
 static KNOWN: LazyLock<HashMap<(Method, String), Vec<String>>> = LazyLock::new(query_parameters);
 
 pub(super) async fn refuse_unknown(request: Request, next: Next) -> Result<Response, Error> {
-    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
-    let route = route.trim_start_matches(PREFIX);
+    let route = extract::route(request.extensions());
     let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
     if let Some(query) = request.uri().query()
         && route != OPEN_ROUTE

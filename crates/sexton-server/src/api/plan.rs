@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use sexton_core::forecast::{DeadlineRecord, DeadlineState, Plan, PlanRequest, WorkflowSnapshot};
 use sexton_core::{Refusal, WorkflowId};
 use sexton_store::Db;
-use sexton_time::{Zone, parse_date, parse_duration};
+use sexton_time::{Zone, parse_duration};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{AnyViewer, Caller, Query, Routes, span};
+use super::{AnyViewer, Caller, Query, Routes, extract, span};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::deadlines::looked_until;
@@ -127,8 +127,7 @@ async fn get_plan(
     AnyViewer(caller): AnyViewer,
     Query(query): Query<PlanQuery>,
 ) -> Result<Response, Error> {
-    let date = query.date.as_deref().map(parse_date).transpose();
-    let date = date.map_err(|error| Error::invalid("date", error.message))?;
+    let date = extract::date("date", query.date.as_deref())?;
     let (late, zone) = (delays(query.late.as_deref())?, span::zone(query.zone.as_deref())?);
     let today = zone.unwrap_or_else(Zone::utc).local(Timestamp::now()).date();
     if date.is_some_and(|date| {

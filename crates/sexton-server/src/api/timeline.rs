@@ -139,7 +139,7 @@ async fn get_timeline(
             let bands = by_rules.chain(by_people).collect();
             rows.push(TimelineRow { trigger, bucketed, marks, replays, bands });
         }
-        let List { items, next } = List::of(Page { items: rows, next }, |row| row);
+        let List { items, next } = List::page(Page { items: rows, next });
         let buckets = axis.edges().to_vec();
         Ok(Json(Timeline {
             from: span.start,
@@ -236,9 +236,7 @@ async fn get_load(
         (axis(&span)?, paging.read_up_to(1000, 1000)?, app.settings().await?);
     app.preview(move |db, abandoned| {
         let List { items, next } =
-            List::of(TriggerQuery::from(query).page(db, &caller, after, limit)?, |schedule| {
-                schedule
-            });
+            List::page(TriggerQuery::from(query).page(db, &caller, after, limit)?);
         let (calendars, mut runs) = (&settings.rules.calendars, vec![0; axis.buckets()]);
         let mut load = Load::new(&axis, calendars);
         let wanted = items.iter().take_while(|_| !abandoned.load(Ordering::Relaxed));

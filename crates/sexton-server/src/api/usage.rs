@@ -11,6 +11,7 @@ use sexton_workflow::Usage;
 use utoipa::{IntoParams, ToSchema};
 
 use super::description::routes;
+use super::extract::date;
 use super::{AnyViewer, Caller, List, Paging, Query, Reply, Routes};
 use crate::app::{App, stored_name};
 use crate::error::Error;
@@ -77,14 +78,10 @@ struct UsageQuery {
 
 impl UsageQuery {
     fn read(self, caller: &Caller) -> Result<(LedgerFilter, Vec<Dimension>), Error> {
-        let date = |field, text: Option<String>| {
-            let date = text.as_deref().map(sexton_time::parse_date).transpose();
-            date.map_err(|error| Error::invalid(field, error.message))
-        };
         let next_month = Period::default().around(Timestamp::now()).1;
-        let until = date("until", self.until)?.unwrap_or(next_month);
+        let until = date("until", self.until.as_deref())?.unwrap_or(next_month);
         let last = until.yesterday().unwrap_or(until);
-        let from = date("from", self.from)?.unwrap_or(last.first_of_month());
+        let from = date("from", self.from.as_deref())?.unwrap_or(last.first_of_month());
         if from >= until {
             let why = format!("it is exclusive, so it must be after {from}, not {until}");
             return Err(Error::invalid("until", why));

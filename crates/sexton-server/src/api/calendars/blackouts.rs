@@ -125,7 +125,7 @@ async fn list_blackouts(
     let Blackouts { windows, .. } = app.read(|db| Ok(db.setting()?)).await?;
     let later = windows.iter().filter(|(id, _)| Some(**id) > after);
     let views = later.map(|(id, it)| BlackoutView::of(*id, it)).collect::<Result<_, _>>()?;
-    Ok(Json(List::of(Page::of(views, limit, |last: &BlackoutView| last.id), |view| view)))
+    Ok(Json(List::page(Page::of(views, limit, |last: &BlackoutView| last.id))))
 }
 
 /// Get a blackout window.

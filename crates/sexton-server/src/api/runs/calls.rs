@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sexton_core::{CallRecord, RunId};
 use utoipa::ToSchema;
 
-use super::find;
+use super::{find, step_id};
 use crate::api::description::routes;
 use crate::api::usage::Amount;
 use crate::api::{List, Paging, Path, Query, Reply, Routes, Viewer};
@@ -54,11 +54,7 @@ async fn list_calls(
         let stored = find(db, id)?;
         let view = |(id, call): (i64, CallRecord)| CallView {
             id,
-            step: stored
-                .steps()
-                .get(call.execution.step)
-                .map(|it| it.id.clone())
-                .unwrap_or_default(),
+            step: step_id(&stored, call.execution.step),
             item: call.execution.item,
             model: call.model,
             started_at: call.started_at,

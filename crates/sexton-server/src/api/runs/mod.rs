@@ -13,12 +13,10 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse};
-use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_core::{Input, RunId, RunView, TaskId, fingerprint};
 use sexton_scheduler::{Answer, IdempotencyKey};
 use sexton_store::{Db, RunFilter, StoredRun};
-use sexton_time::parse_date;
 use sexton_workflow::{Status, Values};
 use utoipa::{IntoParams, ToSchema};
 
@@ -30,7 +28,7 @@ pub use self::items::{ItemGroup, ItemQuery};
 pub use self::repair::{RerunRequest, VersionName};
 pub use self::search::{LogMatch, LogMatches};
 pub use self::view::{ExecutionView, LogView, OutputView, RunDetail};
-use super::extract::instant;
+use super::extract::{date, instant};
 use super::{
     AnyViewer, Body, Caller, List, Operator, Paging, Path, Query, Reply, Routes, Viewer,
     idempotency,
@@ -60,17 +58,17 @@ pub(crate) fn accepted(answer: Answer) -> Result<(StatusCode, Json<RunView>), Er
     Ok((StatusCode::ACCEPTED, Json(run)))
 }
 
-fn find(db: &mut Db, id: RunId) -> Result<StoredRun, Error> {
+pub(super) fn find(db: &mut Db, id: RunId) -> Result<StoredRun, Error> {
     db.run(id)?.ok_or_else(|| Error::not_found(format!("there is no run {id}")))
+}
+
+fn step_id(stored: &StoredRun, position: usize) -> String {
+    stored.steps().get(position).map(|step| step.id.clone()).unwrap_or_default()
 }
 
 fn position_of(stored: &StoredRun, step: &str) -> Result<usize, Error> {
     let position = stored.steps().iter().position(|other| other.id == step);
     position.ok_or_else(|| Error::not_found(format!("run {} has no step `{step}`", stored.run.id)))
-}
-
-fn date(text: Option<&str>) -> Result<Option<Date>, Error> {
-    text.map(parse_date).transpose().map_err(|error| Error::invalid("date", error.message))
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -101,7 +99,7 @@ async fn submit_run(
     Body(request): Body<SubmitRequest>,
 ) -> Result<impl IntoResponse, Error> {
     let mut command = app::command(&name, caller.audit_entry());
-    let date = date(request.date.as_deref())?;
+    let date = date("date", request.date.as_deref())?;
     if let Some(key) = idempotency::key(&headers)? {
         let mut asked = serde_json::Value::Object(request.inputs.clone());
         asked.sort_all_objects();
@@ -164,7 +162,7 @@ impl RunQuery {
             statuses: statuses?.into_iter().collect(),
             from: instant("from", self.from.as_deref())?,
             until: instant("until", self.until.as_deref())?,
-            date: date(self.date.as_deref())?,
+            date: date("date", self.date.as_deref())?,
             search: self.search,
             probes: self.probes.unwrap_or(false),
         })
@@ -278,7 +276,7 @@ async fn get_logs(
             page.next = Some(page.items.last().map_or(after, |(id, _)| *id));
         }
         Ok(Json(List::of(page, |(_, chunk)| LogView {
-            step: stored.steps()[chunk.execution.step].id.clone(),
+            step: step_id(&stored, chunk.execution.step),
             item: chunk.execution.item,
             execution: chunk.execution.number,
             at: chunk.at,

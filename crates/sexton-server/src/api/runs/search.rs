@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sexton_store::{Db, LogChunk, Page, StoredRun};
 use utoipa::{IntoParams, ToSchema};
 
-use super::RunQuery;
+use super::{RunQuery, step_id};
 use crate::api::description::routes;
 use crate::api::{AnyViewer, List, Paging, Query, Routes};
 use crate::app::App;
@@ -99,7 +99,7 @@ async fn search_logs(
                 break;
             }
         }
-        let List { items, next } = List::of(Page { items: search.matches, next }, |it| it);
+        let List { items, next } = List::page(Page { items: search.matches, next });
         Ok(Json(LogMatches { items, next, searched, partly_searched }))
     })
     .await
@@ -163,11 +163,7 @@ impl Search {
             self.matches.push(LogMatch {
                 run: stored.run.id,
                 workflow: stored.workflow.state.name.clone(),
-                step: stored
-                    .steps()
-                    .get(chunk.execution.step)
-                    .map(|it| it.id.clone())
-                    .unwrap_or_default(),
+                step: step_id(stored, chunk.execution.step),
                 item: chunk.execution.item,
                 stream: chunk.stream.clone(),
                 at: chunk.at,

@@ -27,7 +27,7 @@ pub(super) use self::query::{Selected, TriggerQuery};
 pub(super) use self::refusals::RefusalLog;
 pub(super) use self::views::TriggerViews;
 use super::etag::{IfMatch, tagged};
-use super::workflows::decided;
+use super::workflows::{decided, wait_while};
 use super::{
     AnyViewer, Body, Caller, Document, Editor, List, Operator, Paging, Path, Query, Reply, Routes,
     Viewer,
@@ -118,7 +118,7 @@ async fn list_triggers(
     app.read(move |db| {
         let Page { items, next } = query.page(db, &caller, after, limit)?;
         let items = items.iter().filter_map(|it| it.view(&views)).collect();
-        Ok(Json(List::of(Page { items, next }, |view| view)))
+        Ok(Json(List::page(Page { items, next })))
     })
     .await
 }
@@ -199,7 +199,7 @@ async fn attach(
     precondition: Option<Precondition>,
 ) -> Result<Response, Error> {
     let (stored, views) = (app.workflow(name).await?, TriggerViews::load(app).await?);
-    let (rules, vault) = (views.settings.clone(), views.vault.clone());
+    let (settings, vault) = (views.settings.clone(), views.vault.clone());
     let input = if id.is_some() { Input::Attach } else { Input::AttachNew };
     let (trigger, warnings) = lanes::blocking(move || {
         let replaced = id.as_ref().and_then(|id| definition(&stored, id).ok());
@@ -211,7 +211,7 @@ async fn attach(
             kind,
             &text,
             &stored.current,
-            &app::context(&rules, id.as_ref().unwrap_or(&fresh)),
+            &app::context(&settings, id.as_ref().unwrap_or(&fresh)),
         )?;
         let warnings = [warnings, vault.trigger_warnings(&stored.current, &trigger)].concat();
         match id {
@@ -242,13 +242,10 @@ async fn delete_trigger(
 ) -> Result<StatusCode, Error> {
     let unchanged = unchanged(&path.id, if_match);
     let detach = Input::Detach { trigger: path.id }.provided(unchanged);
-    let mut stored = app.command(&caller, &path.name, detach).await?.workflow;
+    let answer = app.command(&caller, &path.name, detach).await?;
     // Canceling a long queue takes several decisions, and the history can be purged only after the
     // last.
-    while stored.is_some_and(|it| it.state.is_canceling()) && !app.scheduler.is_stopping() {
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        stored = app.workflow(&path.name).await.ok().map(Arc::new);
-    }
+    wait_while(&app, &path.name, answer, |state| state.is_canceling()).await;
     crate::pruner::purge(&app).await?;
     Ok(StatusCode::NO_CONTENT)
 }

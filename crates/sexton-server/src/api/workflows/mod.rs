@@ -6,22 +6,22 @@ mod texts;
 mod view;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Input, Precondition, Revision, Save};
+use sexton_core::{Input, Precondition, Revision, Save, WorkflowState};
 use sexton_scheduler::Answer;
+pub use sexton_store::Version;
 use sexton_store::{Db, WorkflowFilter};
 use sexton_workflow::{Named, Problem, Problems, WindowEdit};
 use utoipa::{IntoParams, ToSchema};
 
-pub(super) use self::texts::revision;
-pub use sexton_store::Version;
-
 pub use self::batch::{BatchReceipt, BatchWorkflow, DeployBatch, WorkflowReceipt};
+pub(super) use self::texts::revision;
 pub use self::texts::{ForkRequest, Source};
 pub use self::view::{GraphStep, WorkflowDetail, WorkflowView};
 use super::bundles;
@@ -252,12 +252,26 @@ pub(super) fn read_as(
     Ok(document)
 }
 
-/// Reads the workflow again after a command, for the reply.
+/// The workflow as a command has left it.
 pub(super) fn decided(answer: &Answer) -> Result<&sexton_store::StoredWorkflow, Error> {
     answer
         .workflow
         .as_deref()
         .ok_or_else(|| Error::conflict("the workflow was deleted at the same moment"))
+}
+
+/// Waits while the work that a command has begun goes on in later decisions.
+pub(super) async fn wait_while(
+    app: &App,
+    name: &str,
+    answer: Answer,
+    is_busy: fn(&WorkflowState) -> bool,
+) {
+    let mut stored = answer.workflow;
+    while stored.is_some_and(|it| is_busy(&it.state)) && !app.scheduler.is_stopping() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        stored = app.workflow(name).await.ok().map(Arc::new);
+    }
 }
 
 async fn change(app: &App, caller: &Caller, name: &str, input: Input) -> Reply<WorkflowView> {
@@ -274,12 +288,9 @@ async fn delete_workflow(
     Editor(caller): Editor,
     Path(name): Path<String>,
 ) -> Result<StatusCode, Error> {
-    let mut stored = app.command(&caller, &name, Input::Delete).await?.workflow;
+    let answer = app.command(&caller, &name, Input::Delete).await?;
     // Ending many runs takes several decisions, and the name is free only after the last.
-    while stored.is_some_and(|it| it.state.deleting) && !app.scheduler.is_stopping() {
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        stored = app.workflow(&name).await.ok().map(Arc::new);
-    }
+    wait_while(&app, &name, answer, |state| state.deleting).await;
     tokio::spawn(async move { crate::pruner::purge(&app).await });
     Ok(StatusCode::NO_CONTENT)
 }

@@ -68,10 +68,7 @@ async fn list_versions(
     Query(paging): Query<Paging>,
 ) -> Reply<List<Version>> {
     let ((before, limit), stored) = (paging.read()?, app.workflow(&name).await?);
-    app.read(move |db| {
-        Ok(Json(List::of(db.versions(stored.id, before, limit)?, |version| version)))
-    })
-    .await
+    app.read(move |db| Ok(Json(List::page(db.versions(stored.id, before, limit)?)))).await
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
