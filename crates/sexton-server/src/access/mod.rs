@@ -3,7 +3,7 @@
 mod caller;
 mod credentials;
 pub mod oidc;
-pub mod password;
+mod password;
 mod throttle;
 
 use jiff::{SignedDuration, Timestamp};

@@ -23,6 +23,7 @@ use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use serde::Serialize;
 use sexton_core::RunId;
+use sexton_scheduler::News;
 use sexton_store::{Activity, ProjectActivity};
 use sexton_workflow::Role;
 use tokio::sync::{broadcast, watch};
@@ -33,7 +34,6 @@ use super::description::routes;
 use super::{AnyViewer, Caller, Routes};
 use crate::app::App;
 use crate::error::Error;
-use sexton_scheduler::News;
 
 /// The least time between two events.
 const GAP: Duration = Duration::from_millis(250);

@@ -1,4 +1,4 @@
-//! The installation at a glance: its runs day by day.
+//! The installation at a glance: what kind it is, and its runs day by day.
 
 use std::collections::BTreeMap;
 

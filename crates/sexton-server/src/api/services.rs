@@ -38,8 +38,8 @@ pub(super) fn deleted_meanwhile() -> Error {
     Error::conflict("it was deleted at the same moment")
 }
 
-/// The `ETag` of a secret, provider or target. All that are not in the vault, such as built-in
-/// providers, share one tag.
+/// The `ETag` of an entry of the vault. All that are not stored, such as built-in providers, share
+/// one tag.
 pub(super) fn etag_of(vault: &Contents, kind: VaultKind, project: &str, name: &str) -> String {
     etag(&vault.revisions.get(&VaultPlace { kind, project: project.into(), name: name.into() }))
 }
@@ -67,7 +67,7 @@ pub(super) async fn change(
     app.change_vault(caller, place, checked).await
 }
 
-/// The vault place of a provider or target. Fails if the configuration file declares that name.
+/// Where a provider, a runner or a target is stored. Fails if the configuration file declares it.
 pub(super) fn place(
     kind: VaultKind,
     name: &str,

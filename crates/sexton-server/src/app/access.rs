@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
-use sexton_store::Lock;
-use sexton_store::{AuditEntry, Credential, Db};
+use sexton_store::{AuditEntry, Credential, Db, Lock};
 use sexton_workflow::Rights;
 
 use super::AppState;
