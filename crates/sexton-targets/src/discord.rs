@@ -7,7 +7,7 @@ use sexton_workflow::Projects;
 
 use crate::Message;
 use crate::client::Post;
-use crate::target::{parse_url, required};
+use crate::target::required_url;
 
 const LONGEST_CONTENT: usize = 2000;
 /// The message flag that turns the previews of links off.
@@ -28,7 +28,7 @@ pub struct Discord {
 
 impl Discord {
     pub(crate) fn resolve(&self) -> Result<Url, InvalidSetting> {
-        parse_url(&required("url", &self.url, &self.url_env)?.0)
+        required_url(&self.url, &self.url_env)
     }
 
     pub(crate) fn post(&self, message: &Message) -> Result<Post, InvalidSetting> {

@@ -7,7 +7,7 @@ use sexton_workflow::Projects;
 
 use crate::Message;
 use crate::client::Post;
-use crate::target::{parse_url, required};
+use crate::target::required_url;
 
 /// Slack splits a longer text into several messages.
 const LONGEST_TEXT: usize = 3900;
@@ -27,7 +27,7 @@ pub struct Slack {
 
 impl Slack {
     pub(crate) fn resolve(&self) -> Result<Url, InvalidSetting> {
-        parse_url(&required("url", &self.url, &self.url_env)?.0)
+        required_url(&self.url, &self.url_env)
     }
 
     pub(crate) fn post(&self, message: &Message) -> Result<Post, InvalidSetting> {

@@ -124,6 +124,14 @@ pub fn required(
     })
 }
 
+/// Resolves an address that is a secret, in `url` or through `url_env`.
+pub fn required_url(
+    direct: &Option<Credential>,
+    variable: &Option<String>,
+) -> Result<Url, InvalidSetting> {
+    parse_url(&required("url", direct, variable)?.0)
+}
+
 pub fn parse_url(text: &str) -> Result<Url, InvalidSetting> {
     net::parse_url(text).map_err(|why| InvalidSetting::new("url", why))
 }

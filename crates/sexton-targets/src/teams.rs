@@ -6,7 +6,7 @@ use sexton_net::{Credential, InvalidSetting, Url, shorten};
 use sexton_workflow::Projects;
 
 use crate::client::Post;
-use crate::target::{parse_url, required};
+use crate::target::required_url;
 use crate::{Message, Severity};
 
 /// With these limits a card stays under the 28 kB that a flow can post.
@@ -28,7 +28,7 @@ pub struct Teams {
 
 impl Teams {
     pub(crate) fn resolve(&self) -> Result<Url, InvalidSetting> {
-        parse_url(&required("url", &self.url, &self.url_env)?.0)
+        required_url(&self.url, &self.url_env)
     }
 
     pub(crate) fn post(&self, message: &Message) -> Result<Post, InvalidSetting> {

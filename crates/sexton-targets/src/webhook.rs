@@ -8,7 +8,7 @@ use sexton_net::{Credential, InvalidSetting, StatusCode, Url};
 use sexton_workflow::{Projects, render_json};
 
 use crate::client::Post;
-use crate::target::{parse_url, required};
+use crate::target::required_url;
 use crate::{Message, signing};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -40,7 +40,7 @@ impl Webhook {
     }
 
     fn resolve(&self) -> Result<(Url, Option<hmac::Key>), InvalidSetting> {
-        let url = parse_url(&required("url", &self.url, &self.url_env)?.0)?;
+        let url = required_url(&self.url, &self.url_env)?;
         let secret =
             Credential::resolve("secret", self.secret.as_ref(), self.secret_env.as_deref())?;
         let Some(Credential(secret)) = secret else { return Ok((url, None)) };
