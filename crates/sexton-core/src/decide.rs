@@ -29,7 +29,7 @@ impl Decision<'_> {
         if self.loaded.state.deleting && is_save {
             return conflict(format!("`{name}` is being deleted; try again shortly"));
         }
-        if (self.loaded.state.deleting || !self.exists()) && !is_save {
+        if (self.loaded.state.deleting || !self.loaded.state.exists()) && !is_save {
             if let Input::Signal(signal) = &input {
                 self.effects.signals.extend(signal.bounce());
             }
@@ -121,7 +121,7 @@ impl Decision<'_> {
     }
 
     fn settle_all(&mut self) -> Result<()> {
-        if !self.exists() {
+        if !self.loaded.state.exists() {
             return Ok(());
         }
         if self.loaded.state.deleting {
@@ -171,9 +171,5 @@ impl Decision<'_> {
         let starved = self.waits.worker || state.count(&[Phase::Ready]) > 0;
         state.starved_since = starved.then_some(since);
         Ok(())
-    }
-
-    fn exists(&self) -> bool {
-        self.loaded.state.draft.revision > 0
     }
 }

@@ -146,15 +146,7 @@ impl<'a> Decision<'a> {
             None => format!("{name} {what}"),
         };
         let trigger = trigger.map(str::to_owned);
-        self.effects.notices.push_mut(Notice {
-            kind,
-            trigger,
-            run,
-            date: None,
-            title,
-            body,
-            targets: Vec::new(),
-        })
+        self.effects.notices.push_mut(Notice { trigger, run, ..Notice::new(kind, title, body) })
     }
 
     /// Whether the node has a free worker and the labels that the workflow needs.

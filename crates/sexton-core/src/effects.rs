@@ -270,6 +270,13 @@ pub struct Notice {
     pub targets: Vec<String>,
 }
 
+impl Notice {
+    /// A notice about no trigger, run or deadline, for the default targets alone.
+    pub fn new(kind: NoticeKind, title: String, body: String) -> Self {
+        Self { kind, trigger: None, run: None, date: None, title, body, targets: Vec::new() }
+    }
+}
+
 #[derive(
     Clone,
     Copy,

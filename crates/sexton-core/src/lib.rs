@@ -135,6 +135,11 @@ pub(crate) fn after(start: jiff::Timestamp, wait: jiff::SignedDuration) -> jiff:
     })
 }
 
+/// The last instant before `at`.
+pub(crate) fn just_before(at: jiff::Timestamp) -> jiff::Timestamp {
+    after(at, -jiff::SignedDuration::from_nanos(1))
+}
+
 /// The earlier of two, either of which may be missing.
 pub fn earlier<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
     a.into_iter().chain(b).min()

@@ -127,7 +127,7 @@ impl Cache {
             let Some(entry) = self.entries.get_mut(&id) else { continue };
             let state = &entry.loaded.state;
             let kept = entry.is_executing() || (!crowded && entry.is_wanted_soon(now));
-            if !committed || state.draft.revision == 0 || !kept {
+            if !committed || !state.exists() || !kept {
                 self.entries.remove(&id);
                 continue;
             }

@@ -95,6 +95,5 @@ fn notice(news: ClockNews, now: Timestamp) -> Notice {
             ),
         ),
     };
-    let (kind, targets) = (NoticeKind::Clock, Vec::new());
-    Notice { kind, trigger: None, run: None, date: None, title: title.into(), body, targets }
+    Notice::new(NoticeKind::Clock, title.into(), body)
 }

@@ -205,11 +205,7 @@ impl Decider {
             let Some(name) = db.postpone_workflow(workflow, until)? else { return Ok(None) };
             let title = format!("{name} has been set aside");
             let body = format!("It could not be decided, and is tried again each minute: {why}");
-            let (kind, targets) = (NoticeKind::Workflow, Vec::new());
-            let notice = Some((
-                name,
-                Notice { kind, trigger: None, run: None, date: None, title, body, targets },
-            ));
+            let notice = Some((name, Notice::new(NoticeKind::Workflow, title, body)));
             let settings = self.store.settings(db)?;
             db.add_notices(notice.as_slice(), &settings, now)?;
             Ok(notice)

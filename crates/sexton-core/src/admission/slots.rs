@@ -14,6 +14,7 @@ use sexton_workflow::{Overlap, Trigger, TriggerKind};
 use crate::gates::missed::{self, Overdue};
 use crate::{
     Cause, Decision, Gate, MissedStretch, Phase, QueueId, QueueKind, Result, Run, after, earlier,
+    just_before,
 };
 
 /// How many of a catch-up's slots have runs at once. The rest wait behind the cursor.
@@ -205,7 +206,7 @@ impl Decision<'_> {
                 && self.loaded.state.missing_file().is_none()
                 && let Some(trigger) = self.trigger(index)?
                 && let Some(mut backfill) = self.loaded.state.triggers[index].backfill.take()
-                && let last = after(backfill.progress.until, -SignedDuration::from_nanos(1))
+                && let last = just_before(backfill.progress.until)
                 && let Some(slot) =
                     backfill.cursor.take(&backfill.schedule, &self.rules.calendars, last)
             {

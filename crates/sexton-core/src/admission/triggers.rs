@@ -7,7 +7,7 @@ use sexton_time::Schedule;
 use sexton_workflow::Trigger;
 
 use crate::state::StoppedStatus;
-use crate::{Decision, NoticeKind, Result, after, earlier};
+use crate::{Decision, NoticeKind, Result, after, earlier, just_before};
 
 /// How long before a calendar runs out people are warned.
 const COVERAGE_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -47,7 +47,7 @@ impl Decision<'_> {
         (trigger, schedule): &(Arc<Trigger>, Schedule),
         at: Timestamp,
     ) -> Result<()> {
-        self.pass_recorded_slots(index, schedule, after(at, -SignedDuration::from_nanos(1)))?;
+        self.pass_recorded_slots(index, schedule, just_before(at))?;
         let cursor = self.loaded.state.triggers[index].cursor.as_mut();
         let why = "still overdue when the trigger was changed, paused or stopped";
         match cursor.and_then(|cursor| cursor.skip_before(schedule, &self.rules.calendars, at)) {

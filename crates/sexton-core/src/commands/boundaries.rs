@@ -60,7 +60,7 @@ impl Decision<'_> {
     /// A watched file may change its own workflow's project, and take over none of another project.
     pub(super) fn check_file_move(&self, save: &Save) -> Result<()> {
         let (state, to) = (&self.loaded.state, &save.workflow.project);
-        let Some(path) = save.file.as_ref().filter(|_| state.draft.revision > 0) else {
+        let Some(path) = save.file.as_ref().filter(|_| state.exists()) else {
             return Ok(());
         };
         let is_own = state.file.as_ref().is_some_and(|it| it.path == *path || it.missing.is_some());

@@ -20,7 +20,7 @@ impl Decision<'_> {
     pub(crate) fn save(&mut self, mut save: Box<Save>) -> Result<()> {
         let draft = self.loaded.state.draft;
         let is_fresh = match save.if_revision {
-            Some(Save::ANY_REVISION) => draft.revision > 0,
+            Some(Save::ANY_REVISION) => self.loaded.state.exists(),
             revision => revision.is_none_or(|revision| revision == draft.revision),
         };
         if !is_fresh {
@@ -37,7 +37,7 @@ impl Decision<'_> {
         }
         // The same text is a new revision if whoever saves it now may do more.
         let is_new = print != self.loaded.state.fingerprint
-            || draft.revision == 0
+            || !self.loaded.state.exists()
             || save.workflow.exceeds(&*self.definition(draft.revision)?);
         self.save_window(&save, print);
         let (deploy, is_watched, by) = (save.deploy, save.file.is_some(), save.by.clone());

@@ -182,7 +182,7 @@ impl Matching<'_> {
     }
 }
 
-fn digest(value: impl Serialize) -> u64 {
+pub(super) fn digest(value: impl Serialize) -> u64 {
     fingerprint(&serde_json::to_vec(&value).unwrap_or_default())
 }
 

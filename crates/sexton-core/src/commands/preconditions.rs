@@ -5,10 +5,11 @@
 
 use serde::Serialize;
 
-use crate::{Precondition, Refusal, TriggerState, WorkflowState, fingerprint};
+use super::ids::digest;
+use crate::{Precondition, Refusal, TriggerState, WorkflowState};
 
 fn tag(settings: &impl Serialize) -> String {
-    format!("{:016x}", fingerprint(&serde_json::to_vec(settings).unwrap_or_default()))
+    format!("{:016x}", digest(settings))
 }
 
 impl TriggerState {

@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp, civil};
+use jiff::{Timestamp, civil};
 use sexton_time::{Cursor, Schedule};
 use sexton_workflow::{Problem, Trigger};
 
 use crate::state::{Removal, StoppedStatus};
 use crate::{
-    BookingChange, Change, Decision, OldSchedule, Pause, Refusal, Result, after, conflict,
+    BookingChange, Change, Decision, OldSchedule, Pause, Refusal, Result, conflict, just_before,
 };
 
 impl Decision<'_> {
@@ -34,7 +34,7 @@ impl Decision<'_> {
         // A server that is starting reads its files first. What fell due while it was down then
         // runs the new version, or is missed if its schedule has changed.
         if !self.node.passive {
-            self.take_slots(after(at, -SignedDuration::from_nanos(1)))?;
+            self.take_slots(just_before(at))?;
         }
         let count = self.loaded.state.triggers.len();
         let before =

@@ -12,9 +12,9 @@ use sexton_workflow::{
 
 use super::links::intended_triggers;
 use super::workers::UsualWorkers;
-use super::{Member, WorkflowSnapshot, unscheduled};
+use super::{MOST_EXECUTIONS, Member, WorkflowSnapshot, unscheduled};
 use crate::sim::player::Player;
-use crate::{Input, Memory, Node, PeriodStatus, Rules, Save, Unavailable, after};
+use crate::{Input, Memory, Node, PeriodStatus, Rules, Save, Unavailable, after, just_before};
 
 /// A deadline is watched from this long before its slot.
 pub(super) const HORIZON: SignedDuration = SignedDuration::from_hours(24);
@@ -23,7 +23,6 @@ const SPARE: SignedDuration = SignedDuration::from_hours(6);
 /// How far back a slot can be that is for a date with a slot still to come, in hours. The later
 /// ones serve schedules that are too frequent for that.
 const LOOK_BACKS: [i64; 3] = [7 * 24, 26, 0];
-const MOST_EXECUTIONS: usize = 50_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Expected {
@@ -139,7 +138,7 @@ pub(super) fn play_from(
     let mut memory = Memory::new(deploys.first().map_or("", |(_, it)| &it.name), rules, Vec::new());
     let mut player = Player::new(&mut memory, UsualWorkers::default(), span.start);
     for (since, workflow) in deploys {
-        let before = after(*since, -SignedDuration::from_nanos(1));
+        let before = just_before(*since);
         if *since > player.now && player.play_through(before.min(span.end), MOST_EXECUTIONS)? {
             player.now = *since;
         }

@@ -38,6 +38,9 @@ pub use self::plan::{DeadlineView, Plan, PlanRequest, PlannedRun};
 pub use self::review::{history_since, next_moment, quiet_for};
 use crate::{Revision, Run, Signal, WorkflowId, WorkflowState};
 
+/// A forecast stops once it has played this many executions.
+const MOST_EXECUTIONS: usize = 50_000;
+
 /// A workflow, as far as its links to others can be read from it.
 #[derive(Clone, Debug)]
 pub struct Member {

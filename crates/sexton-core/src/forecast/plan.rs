@@ -12,8 +12,8 @@ use super::expected::{self, Expected};
 use super::explain::Outlook;
 use super::history::RunRecord;
 use super::present::{Question, forecast};
-use super::review::{MOST_EXECUTIONS, follow};
-use super::{DeadlineRecord, DeadlineState, Links, WorkflowSnapshot};
+use super::review::follow;
+use super::{DeadlineRecord, DeadlineState, Links, MOST_EXECUTIONS, WorkflowSnapshot};
 use crate::{Rules, RunId, Unavailable, after};
 
 /// The most runs, and the most deadlines, that a plan lists of one workflow.

@@ -223,9 +223,8 @@ fn resume_tasks(
         let (date, is_stopping) = (run.date.unwrap_or_default(), run.stopping.is_some());
         let state = run.task_mut(task);
         let awaited = state.wait.as_ref().map(|wait| &wait.on);
-        let is_list = step.for_each.is_some() && task.item.is_none();
         let is_usual = takes_its_usual_time(step)
-            && !is_list
+            && !task.is_list(step)
             && !matches!(awaited, Some(Awaited::Save { .. }));
         if let Some(Awaited::Workflows { missing, .. }) = awaited {
             let requester =

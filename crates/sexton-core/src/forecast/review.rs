@@ -11,7 +11,7 @@ use super::expected::{Expected, HORIZON};
 use super::explain::Outlook;
 use super::present::{Forecast, Question, forecast};
 use super::workers::OVERRUN;
-use super::{DeadlineRecord, Forecaster, Member, WorkflowSnapshot};
+use super::{DeadlineRecord, Forecaster, MOST_EXECUTIONS, Member, WorkflowSnapshot};
 use crate::{Notice, NoticeKind, Rules, Unavailable, after};
 
 /// How many of a trigger's deadlines are watched before their slots.
@@ -19,7 +19,6 @@ const MOST_AHEAD: usize = 10;
 /// How long a missed deadline waits for the success that resolves it. Also how far back a server
 /// that has been down records the deadlines that it has missed.
 const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(7 * 24);
-pub(super) const MOST_EXECUTIONS: usize = 50_000;
 /// The last look before a deadline, and the first after it, are this far from it.
 const BRINK: SignedDuration = SignedDuration::from_secs(1);
 
@@ -227,7 +226,7 @@ fn notice(
     let targets =
         member.deadline(trigger.as_deref()).map(|it| it.notify.clone()).unwrap_or_default();
     let (title, trigger) = (format!("{name} {what}"), trigger.clone());
-    (name, Notice { kind, trigger, run: None, date: None, title, body, targets })
+    (name, Notice { trigger, targets, ..Notice::new(kind, title, body) })
 }
 
 /// A missed deadline is resolved by its run's success, or by that for a later slot.

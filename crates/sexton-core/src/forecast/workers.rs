@@ -9,6 +9,7 @@ use serde_json::Value;
 use sexton_workflow::{Policy, Step, StepKind, Wait, is_template};
 
 use super::History;
+use crate::lifecycle::max_parallel;
 use crate::sim::player::Workers;
 use crate::{ItemPage, Outcome, Report, RunId, Stage, Start, WaitFor, WorkflowId, after};
 
@@ -90,9 +91,7 @@ impl UsualWorkers {
         first: u32,
         count: u32,
     ) -> (u32, ItemPage) {
-        let own = step.for_each.as_ref().and_then(|it| it.max_parallel);
-        let places = own.unwrap_or(policy.max_parallel_steps()).min(crate::lifecycle::MOST_ACTIVE);
-        let played = count.min(places * MOST_ROUNDS);
+        let played = count.min(max_parallel(policy, step) * MOST_ROUNDS);
         if played < count {
             self.batches.insert(run, f64::from(count) / f64::from(played));
         }

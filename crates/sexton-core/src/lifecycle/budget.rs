@@ -190,7 +190,7 @@ impl Decision<'_> {
                 let left = state.items.as_ref().map(|it| it.total - it.done - it.failed);
                 match &step.for_each {
                     _ if !spends || is_later || state.status.is_ended() => 0,
-                    Some(_) => max_parallel(run, step).min(left.unwrap_or(u32::MAX)),
+                    Some(_) => max_parallel(&run.policy, step).min(left.unwrap_or(u32::MAX)),
                     None => 1,
                 }
             },

@@ -161,8 +161,9 @@ impl Decision<'_> {
         }
         let state = run.task_mut(task);
         state.status = StepStatus::Running;
-        let is_list = step.for_each.is_some() && task.item.is_none();
-        if step.action().is_process() && !is_list && matches!(stage, Stage::Begin | Stage::Poll(_))
+        if step.action().is_process()
+            && !task.is_list(step)
+            && matches!(stage, Stage::Begin | Stage::Poll(_))
         {
             let command = CommandState { launched_at: self.now, used: Default::default() };
             state.command = Some(Box::new(command));

@@ -9,7 +9,7 @@
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
-use sexton_workflow::{PackedJson, PackedOutput, Step, Workflow};
+use sexton_workflow::{PackedJson, PackedOutput, Policy, Step, Workflow};
 
 use super::waits::failure;
 use crate::{
@@ -18,15 +18,16 @@ use crate::{
 };
 
 /// The most items of one step that hold a place, whatever `max_parallel` says.
-pub(crate) const MOST_ACTIVE: u32 = 1000;
+const MOST_ACTIVE: u32 = 1000;
 /// How many of an earlier run's items one decision copies for a rerun.
 const COPIED_AT_ONCE: u32 = 1000;
 /// How many of an item's tries its row keeps.
 const MOST_TRIES: usize = 20;
 
-pub(super) fn max_parallel(run: &Run, step: &Step) -> u32 {
+/// How many of a step's items may hold a place at once.
+pub(crate) fn max_parallel(policy: &Policy, step: &Step) -> u32 {
     let own = step.for_each.as_ref().and_then(|for_each| for_each.max_parallel);
-    own.unwrap_or(run.policy.max_parallel_steps()).min(MOST_ACTIVE)
+    own.unwrap_or(policy.max_parallel_steps()).min(MOST_ACTIVE)
 }
 
 fn counts(run: &mut Run, step: usize) -> &mut Items {
@@ -63,7 +64,7 @@ impl Decision<'_> {
         for task in own.collect::<Vec<_>>() {
             self.start_task(run, workflow, task)?;
         }
-        let places = max_parallel(run, &workflow.steps[index]);
+        let places = max_parallel(&run.policy, &workflow.steps[index]);
         loop {
             let Items { total, begun, active, delayed, again, .. } = *counts(run, index);
             if active >= places || (delayed + again == 0 && begun == total) {

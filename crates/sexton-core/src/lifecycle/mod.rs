@@ -34,7 +34,7 @@ use sexton_time::format_duration;
 use sexton_workflow::{Backoff, Policy, Status};
 
 use self::dispatch::{is_ready, next_candidate};
-pub(crate) use self::items::MOST_ACTIVE;
+pub(crate) use self::items::max_parallel;
 use crate::{Decision, Ending, Reason, Result, Run, StepStatus, after, earlier, steps_of};
 
 impl Decision<'_> {

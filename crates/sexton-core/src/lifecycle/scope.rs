@@ -1,7 +1,6 @@
 //! What a run's templates see, and the date that it is for.
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use sexton_workflow::{RunScope, Scope, Status, TriggerScope, Workflow};
 
 use crate::{Decision, Result, Run};
@@ -28,14 +27,10 @@ impl Decision<'_> {
                 date: run.date_in(workflow, &self.loaded.state),
                 status: ends.map(|ending| ending.map_or(Status::Succeeded, |it| it.status)),
             },
-            zone: self.zone(run, workflow),
+            zone: run.zone_in(workflow, &self.loaded.state),
             calendars: self.rules.calendars.clone(),
             ..Scope::default()
         }
-    }
-
-    pub(super) fn zone(&self, run: &Run, workflow: &Workflow) -> TimeZone {
-        run.zone_in(workflow, &self.loaded.state)
     }
 
     pub(crate) fn date_of(&mut self, run: &Run) -> Result<Date> {

@@ -46,7 +46,7 @@ impl Decision<'_> {
         let (execution, state) = (run.execution(task), run.task_mut(task));
         state.command = None;
         let (call, started_at) = (state.call.take(), state.started_at.unwrap_or(self.now));
-        let only_steers = !step.is_action() || (step.for_each.is_some() && task.item.is_none());
+        let only_steers = !step.is_action() || task.is_list(step);
         // After a `stop`, no step begins to wait, but items that are under way are finished.
         let is_halted = run.stop_message.is_some() && !step.finally && step.for_each.is_none();
         match report.outcome {
@@ -157,7 +157,6 @@ impl Decision<'_> {
         let (id, attempt, is_stopping) =
             (run.execution(task), run.attempts, run.stopping.is_some());
         let will_retry = attempt <= run.policy.retries() && !step.finally && task.item.is_none();
-        let is_whole_list = step.for_each.is_some() && task.item.is_none();
         let tries = step.attempts.unwrap_or(run.policy.step_attempts());
         let (state, mut says) = (run.task_mut(task), None);
         let throttled = matches!(outcome, Outcome::RateLimited { .. });
@@ -207,7 +206,7 @@ impl Decision<'_> {
             state.error.clone_from(&message);
             let is_final = is_stopping || reason == Some(Outcome::REJECTED);
             // A list's tries are those of its items.
-            let may_repeat = !step.at_most_once && !is_final && !is_whole_list;
+            let may_repeat = !step.at_most_once && !is_final && !task.is_list(step);
             if may_repeat && state.failures < tries {
                 let wait = asked_wait.max(step.attempt_delay).filter(SignedDuration::is_positive);
                 (state.status, state.not_before) =

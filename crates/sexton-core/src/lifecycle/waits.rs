@@ -90,8 +90,8 @@ impl Decision<'_> {
         began: Timestamp,
     ) -> Result<Result<WaitTimes, String>> {
         let (date, workflow) = (self.date_of(run)?, self.definition(run.revision)?);
-        let instant =
-            |time: &DatedTime| time.on(date, &self.zone(run, &workflow), &self.rules.calendars);
+        let zone = run.zone_in(&workflow, &self.loaded.state);
+        let instant = |time: &DatedTime| time.on(date, &zone, &self.rules.calendars);
         let times = || {
             let due = match &step.kind {
                 StepKind::Wait(Wait::For(length)) => Some(after(began, *length)),

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use sexton_time::Calendars;
 use sexton_workflow::Status;
 
@@ -16,7 +16,7 @@ use crate::forecast::{
 };
 use crate::{
     Action, Effects, Input, Memory, Node, Notice, Refusal, RunId, Start, Unavailable, after,
-    earlier,
+    earlier, just_before,
 };
 
 #[derive(Default)]
@@ -172,7 +172,7 @@ impl<'a> Watched<'a> {
 
     /// Looks before a change, so that it cannot alter the slots that have passed, and again after it.
     fn look_around_change(&mut self, now: Timestamp) -> Result<(), Unavailable> {
-        let before = after(now, -SignedDuration::from_nanos(1));
+        let before = just_before(now);
         if self.last_look.is_some_and(|at| at < before)
             && self.next_look.is_some_and(|at| at > before)
         {

@@ -126,7 +126,7 @@ fn without_templates(step: &Step, start: &Start) -> Option<Outcome> {
         }
         (Stage::Save(output), _) => Outcome::Succeeded(output.clone()),
         (Stage::Refuse(run), _) => control::already_begun(step, *run),
-        _ if step.for_each.is_some() && start.execution.item.is_none() => {
+        _ if start.execution.task().is_list(step) => {
             let values = PackedJson::from(serde_json::json!([null]));
             Outcome::Waits(WaitFor::Items { total: 1, pages: vec![ItemPage { first: 0, values }] })
         }

@@ -78,9 +78,7 @@ impl TriggerHistory {
 impl TriggerState {
     /// Records the trigger's status from `at` on, if the status or the schedule has changed.
     pub(crate) fn record_change(&mut self, at: Timestamp, replaced: Option<OldSchedule>) {
-        let status = self.period_status();
-        let paused = self.run_times.iter().filter(|(_, state)| state.pause.is_some());
-        let paused_times: Vec<_> = paused.map(|(time, _)| *time).collect();
+        let (status, paused_times) = (self.period_status(), self.paused_times());
         let TriggerHistory { added, changes, cut } = &mut self.history;
         let first = TriggerChange { at: *added, ..TriggerChange::default() };
         let last = changes.last().unwrap_or(&first);

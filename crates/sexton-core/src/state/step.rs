@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_workflow::{PackedOutput, Usage, is_default};
+use sexton_workflow::{PackedOutput, Step, Usage, is_default};
 use utoipa::ToSchema;
 
 use super::{Awaited, Items, StoredWait, micros};
@@ -73,6 +73,11 @@ impl TaskId {
     /// The step as a whole.
     pub fn of(step: usize) -> Self {
         Self { step, item: None }
+    }
+
+    /// Whether it is a step with `for_each` as a whole, whose items do the work.
+    pub(crate) fn is_list(self, step: &Step) -> bool {
+        step.for_each.is_some() && self.item.is_none()
     }
 }
 

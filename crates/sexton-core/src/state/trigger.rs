@@ -102,11 +102,15 @@ impl TriggerState {
         }
     }
 
+    pub(super) fn paused_times(&self) -> Vec<civil::Time> {
+        let paused = self.run_times.iter().filter(|(_, state)| state.pause.is_some());
+        paused.map(|(time, _)| *time).collect()
+    }
+
     /// The trigger's schedule less its paused run times; `None` if it has no slots to take.
     pub fn live_schedule(&self, trigger: &Trigger) -> Option<Schedule> {
         let schedule = trigger.schedule().filter(|_| self.is_active())?;
-        let paused = self.run_times.iter().filter(|(_, state)| state.pause.is_some());
-        let paused: Vec<_> = paused.map(|(time, _)| *time).collect();
+        let paused = self.paused_times();
         if paused.is_empty() { Some(schedule.clone()) } else { schedule.without_run_times(&paused) }
     }
 

@@ -101,6 +101,11 @@ impl WorkflowState {
         Self { name: name.into(), ..Self::default() }
     }
 
+    /// Whether it has been saved, and not deleted since.
+    pub fn exists(&self) -> bool {
+        self.draft.revision > 0
+    }
+
     /// The revision that new runs get: the main version if there is one, else the draft.
     pub fn current(&self) -> RevisionRef {
         self.main.unwrap_or(RevisionRef { version: None, ..self.draft })

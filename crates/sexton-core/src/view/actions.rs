@@ -43,7 +43,7 @@ impl Run {
             Some(Reason::Stopped) => step.status == StepStatus::Failed,
             _ => !step.status.is_done(),
         });
-        let awaits = self.status == Status::AwaitingApproval || self.awaits_approval;
+        let awaits = self.listed_status() == Status::AwaitingApproval;
         let all = [
             (RunAction::Approve, awaits),
             (RunAction::Reject, awaits),

@@ -8,6 +8,7 @@ use sexton_store::{Db, Result, StoredWorkflow};
 use sexton_time::Calendars;
 use sexton_workflow::Problem;
 
+use super::definition_of;
 use super::references::References;
 use crate::{Answer, Request};
 
@@ -35,7 +36,7 @@ pub(super) fn screen(
     // The core checks this too, but a repeat never reaches it, and a bad reference comes first.
     if let Input::Permitted(permit, input) = &requests[position].input
         && !matches!(input.inner(), Input::Save(_))
-        && loaded.state.draft.revision > 0
+        && loaded.state.exists()
         && let Err(refusal) = permit.require_for(&loaded.state)
     {
         return Ok(Screened::Refused(refusal));
@@ -139,14 +140,13 @@ pub(super) fn answer(
 
 fn view(db: &mut Db, loaded: &LoadedWorkflow, id: RunId) -> Result<Option<RunView>> {
     let Some(run) = loaded.run(id) else { return Ok(db.run(id)?.map(|stored| stored.view())) };
-    let definition = loaded.loaded_definition(run.revision).cloned();
-    let definition = definition.map_or_else(|| db.definition(loaded.id, run.revision), Ok)?;
+    let definition = definition_of(db, loaded, run)?;
     Ok(Some(run.view(&definition, &loaded.state)))
 }
 
 /// `None` for a workflow that has just been deleted.
 fn snapshot(loaded: &LoadedWorkflow) -> Option<StoredWorkflow> {
     let current = loaded.loaded_definition(loaded.state.current().revision);
-    let current = current.filter(|_| loaded.state.draft.revision > 0)?.clone();
+    let current = current.filter(|_| loaded.state.exists())?.clone();
     Some(StoredWorkflow { id: loaded.id, state: loaded.state.clone(), current, unreadable: None })
 }

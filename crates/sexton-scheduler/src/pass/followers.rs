@@ -6,6 +6,8 @@
 use sexton_core::{LoadedWorkflow, Run, Signal, WorkflowId, fires};
 use sexton_store::{Db, Follower, Result};
 
+use super::definition_of;
+
 /// Returns each signal with the workflow that it is for.
 pub(super) fn signals(
     db: &mut Db,
@@ -19,9 +21,7 @@ pub(super) fn signals(
     for Follower { workflow, trigger, after } in db.followers_of(&names)? {
         for (loaded, run) in ended.iter().filter(|(loaded, run)| fires(&after, &loaded.state, run))
         {
-            let definition = loaded.loaded_definition(run.revision).cloned();
-            let definition =
-                definition.map_or_else(|| db.definition(loaded.id, run.revision), Ok)?;
+            let definition = definition_of(db, loaded, run)?;
             let payload = db.payload(&run.view(&definition, &loaded.state), &definition)?;
             signals.push((workflow, Signal::fire(&trigger, &loaded.state.name, run, payload)));
         }

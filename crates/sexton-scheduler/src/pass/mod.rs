@@ -24,11 +24,13 @@ mod references;
 mod write;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use jiff::Timestamp;
-use sexton_core::{Action, Decision, Input, Node, Refusal, WorkflowId};
+use sexton_core::{Action, Decision, Input, LoadedWorkflow, Node, Refusal, Run, WorkflowId};
 use sexton_store::{Db, DueWork, Eligible, Error, LockedState, Result, Settings, SqlDecisionStore};
+use sexton_workflow::Workflow;
 
 use self::commands::{Screened, screen};
 use self::references::References;
@@ -119,6 +121,12 @@ impl Decider {
     }
 }
 
+/// A run's own version of its workflow, from memory if it is there.
+fn definition_of(db: &mut Db, loaded: &LoadedWorkflow, run: &Run) -> Result<Arc<Workflow>> {
+    let kept = loaded.loaded_definition(run.revision).cloned();
+    kept.map_or_else(|| db.definition(loaded.id, run.revision), Ok)
+}
+
 fn in_order<T>(mut answers: Vec<(usize, T)>) -> Vec<T> {
     answers.sort_by_key(|(position, _)| *position);
     answers.into_iter().map(|(_, answer)| answer).collect()
@@ -168,7 +176,7 @@ impl Work<'_> {
         };
         let (loaded, store, now) = (&mut entry.loaded, &mut self.store, self.batch.now);
         let decide = || {
-            let (mut taken, mut repeats, mut replies) = (Vec::new(), Vec::new(), Vec::new());
+            let (mut taken, mut screened, mut replies) = (Vec::new(), Vec::new(), Vec::new());
             for (position, input) in inputs {
                 let calendars = &self.settings.rules.calendars;
                 let references = &mut self.references;
@@ -176,7 +184,7 @@ impl Work<'_> {
                     |at| screen(store.db, references, loaded, calendars, requests, at, &taken);
                 match position.map(screen).transpose()? {
                     None | Some(Screened::Fresh) => taken.push((position, input)),
-                    Some(other) => repeats.extend(position.map(|position| (position, other))),
+                    Some(other) => screened.extend(position.map(|position| (position, other))),
                 }
             }
             let mut decision = Decision::new(
@@ -201,7 +209,7 @@ impl Work<'_> {
                 self.pending.definitions.store(store.db, now)?;
             }
             let (audited, answers) = (&mut self.pending.audited, &mut self.answers);
-            commands::answer(store.db, loaded, requests, replies, repeats, audited, answers)
+            commands::answer(store.db, loaded, requests, replies, screened, audited, answers)
         };
         let result = catch_unwind(AssertUnwindSafe(decide));
         let result =

@@ -149,7 +149,7 @@ fn state_writes(cache: &mut Cache, now: Timestamp) -> Result<(StateWrites, bool)
     for id in &cache.open {
         let Some(entry) = cache.entries.get_mut(id) else { continue };
         let state = &entry.loaded.state;
-        if state.draft.revision == 0 {
+        if !state.exists() {
             writes.delete(*id);
             continue;
         }

@@ -45,7 +45,7 @@ fn person(row: &Row<'_>) -> Result<StoredPerson> {
         federated: row.get::<Option<&str>>(5)?.is_some(),
         created_at: row.get(6)?,
         last_seen_at: row.get(7)?,
-        groups: serde_json::from_str(row.get(8)?)?,
+        groups: row.json(8)?,
     })
 }
 

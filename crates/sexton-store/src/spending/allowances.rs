@@ -4,15 +4,26 @@ use jiff::Timestamp;
 use sexton_core::{Account, Allowance};
 use sexton_workflow::Projects;
 
-use crate::db::{Filter, Lock, json};
+use crate::db::{Filter, Lock, Row, json};
 use crate::{Concerned, Db, LedgerFilter, Result, params};
+
+fn read_account(row: &Row<'_>) -> Result<Account> {
+    Ok(Account { id: row.get(0)?, ..row.json(1)? })
+}
 
 impl Db {
     /// The installation's first, and then by project.
     pub fn accounts(&mut self) -> Result<Vec<Account>> {
-        self.all("SELECT id, body FROM accounts ORDER BY project", &[], |row| {
-            Ok(Account { id: row.get(0)?, ..row.json(1)? })
-        })
+        self.all("SELECT id, body FROM accounts ORDER BY project", &[], read_account)
+    }
+
+    /// A project's account, or with the empty name the installation's.
+    pub(crate) fn account(&mut self, project: &str) -> Result<Option<Account>> {
+        self.one(
+            "SELECT id, body FROM accounts WHERE project = $1",
+            &params![project],
+            read_account,
+        )
     }
 
     /// Sets or replaces an allowance. The period's spending so far counts at once, and reservations stay.

@@ -172,10 +172,7 @@ impl DecisionStore for SqlDecisionStore<'_> {
         for scope in ["", project] {
             if self.settings.allowances.contains(scope) && !self.accounts.contains_key(scope) {
                 self.lock_shared()?;
-                let sql = "SELECT id, body FROM accounts WHERE project = $1";
-                let account = self.db.one(sql, &params![scope], |row| {
-                    Ok(Account { id: row.get(0)?, ..row.json(1)? })
-                })?;
+                let account = self.db.account(scope)?;
                 self.accounts.extend(account.map(|account| (scope.to_owned(), account)));
             }
         }

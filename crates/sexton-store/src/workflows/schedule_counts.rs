@@ -1,8 +1,8 @@
 //! How many schedules are in each state, for the overview.
 
-use sexton_core::TriggerStatus;
 use sexton_workflow::{Projects, TriggerKind};
 
+use super::summary::counted_as;
 use crate::db::Filter;
 use crate::{Db, Result, TriggerCounts};
 
@@ -54,12 +54,8 @@ impl Db {
                     definition.is_some_and(|it| matches!(it.kind, TriggerKind::Schedule(_)))
                 });
                 for schedule in schedules {
-                    let one = match schedule.status() {
-                        TriggerStatus::Active => [1, 0, 0, 0],
-                        TriggerStatus::Paused => [0, 1, 0, 0],
-                        TriggerStatus::Disabled | TriggerStatus::NeedsAttention => [0, 0, 1, 0],
-                        TriggerStatus::Ended => [0, 0, 0, 1],
-                    };
+                    let mut one = [0; 4];
+                    one[counted_as(schedule.status())] = 1;
                     add(held, one);
                 }
             }

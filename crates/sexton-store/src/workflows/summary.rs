@@ -50,12 +50,7 @@ impl Summary {
             for (has, kind) in summary.kinds.iter_mut().zip(TriggerKind::NAMES) {
                 *has |= *kind == <&str>::from(&definition.kind);
             }
-            summary.triggers[match trigger.status() {
-                TriggerStatus::Active => 0,
-                TriggerStatus::Paused => 1,
-                TriggerStatus::Disabled | TriggerStatus::NeedsAttention => 2,
-                TriggerStatus::Ended => 3,
-            }] += 1;
+            summary.triggers[counted_as(trigger.status())] += 1;
         }
         Some(summary)
     }
@@ -82,6 +77,16 @@ impl Summary {
             self.has_deadline,
             loaded.loaded_definition(self.revision).map(|it| links(state, it)).unwrap_or_default()
         ]
+    }
+}
+
+/// The position of a status among the four counts: active, paused, stopped and ended.
+pub(super) fn counted_as(status: TriggerStatus) -> usize {
+    match status {
+        TriggerStatus::Active => 0,
+        TriggerStatus::Paused => 1,
+        TriggerStatus::Disabled | TriggerStatus::NeedsAttention => 2,
+        TriggerStatus::Ended => 3,
     }
 }
 
