@@ -1,11 +1,11 @@
-//! The inputs to a decision, and the ways in which an input can be refused.
+//! The inputs to a decision.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::{Timestamp, civil};
 use sexton_time::Window;
-use sexton_workflow::{PackedJson, Problems, Trigger, Usage, Values, WindowEdit, Workflow};
+use sexton_workflow::{PackedJson, Trigger, Usage, Values, WindowEdit, Workflow};
 
 use crate::{NodeId, Pause, Permit, Report, Revision, RunId, Signal, TaskId};
 
@@ -325,51 +325,4 @@ impl Save {
 /// A digest that stays the same in every release, for telling texts apart and for jitter.
 pub fn fingerprint(bytes: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytes)
-}
-
-/// Why an input was not taken. A refused input has changed nothing.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("{0}")]
-    NotFound(String),
-    #[error("{0}")]
-    Conflict(String),
-    #[error("{0}")]
-    Forbidden(String),
-    #[error("the draft has changed since it was read: it is now at revision {0}")]
-    Stale(Revision),
-    /// A [`Precondition`] on something other than the draft has failed.
-    #[error("{0}")]
-    Changed(String),
-    #[error("{0}")]
-    Invalid(Problems),
-}
-
-impl Refusal {
-    pub fn no_trigger(workflow: &str, id: &str) -> Self {
-        Self::NotFound(format!("`{workflow}` has no deployed or attached trigger `{id}`"))
-    }
-
-    pub fn no_workflow(name: &str) -> Self {
-        Self::NotFound(format!("there is no workflow named `{name}`"))
-    }
-}
-
-/// Stored state could not be read. The decision is void, and its state must be loaded again.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unavailable(pub Box<dyn std::error::Error + Send + Sync>);
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    #[error(transparent)]
-    Unavailable(#[from] Unavailable),
-}
-
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
-
-pub(crate) fn conflict<T>(message: impl Into<String>) -> Result<T> {
-    Err(Refusal::Conflict(message.into()).into())
 }

@@ -7,7 +7,7 @@
 //!
 //! # Example
 //!
-//! [`Memory`] keeps one workflow in memory, and makes a decision each time that it is asked to.
+//! [`Memory`] keeps workflows in memory, and makes a decision each time that it is asked to.
 //!
 //! ```
 //! use jiff::Timestamp;
@@ -50,8 +50,8 @@
 //! From the bottom up. A layer uses only those before it, which `tests/it/layers.rs` checks. Within
 //! a layer's folder, `pub(crate)` marks what the layers above may call.
 //!
-//! 1. Data: `state` (what is stored), `input`, `effects`, `report`, `signal`, `rules`, `clock`,
-//!    `call`, `loaded`, `flow_store`, `view`, and `control`, which workers call.
+//! 1. Data: `state` (what is stored), `view` (what is shown), `control` (which workers call),
+//!    and the other single files, such as `input` and `effects`.
 //! 2. `gates` judge: read-only facts and a `&Run` go in, and a verdict comes out.
 //! 3. `decision` holds a decision in progress.
 //! 4. `lifecycle` takes one run from its start to its end: steps, items, waits, retries, budgets
@@ -59,7 +59,7 @@
 //! 5. `admission` lets slots arrive, advances queues, applies verdicts and stops triggers.
 //! 6. `commands` are deploys, changes to triggers, requests about runs, and rewinds.
 //! 7. `decide` routes each input to its layer, and settles.
-//! 8. `memory`, `preview`, `sim` and `forecast` make whole decisions, as a store does.
+//! 8. `memory`, `preview`, `sim` and `forecast` make whole decisions, as the scheduler does.
 
 mod admission;
 mod call;
@@ -69,6 +69,7 @@ pub mod control;
 mod decide;
 mod decision;
 mod effects;
+mod error;
 mod flow_store;
 pub mod forecast;
 mod gates;
@@ -76,6 +77,7 @@ mod input;
 mod lifecycle;
 mod loaded;
 mod memory;
+mod notice;
 mod permit;
 mod preview;
 mod report;
@@ -88,32 +90,32 @@ mod view;
 pub use call::{Call, CallAnswer, CallRecord, CallRequest, Grant, Rates, Settlement, Ticket};
 pub use clock::{ClockHistory, ClockNews, Rewind};
 pub use decision::{Decision, Node};
-pub use effects::{
-    Action, Change, Charge, Effects, Execution, Notice, NoticeKind, Stage, Start, steps_of,
-};
-pub use flow_store::{FlowStore, MemoryFlowStore};
+pub use effects::{Action, Change, Charge, Effects, Execution, Stage, Start, steps_of};
+use error::{Error, Result, conflict};
+pub use error::{Refusal, Unavailable};
+pub use flow_store::FlowStore;
 pub use input::{
-    Absence, ApprovalAnswer, BackfillOptions, ExecutionId, Input, Machine, Precondition, Refusal,
-    Repair, Rescue, Save, Unavailable, VersionChoice, fingerprint,
+    Absence, ApprovalAnswer, BackfillOptions, ExecutionId, Input, Machine, Precondition, Repair,
+    Rescue, Save, VersionChoice, fingerprint,
 };
-use input::{Error, Result, conflict};
 pub use loaded::{DecisionStore, LoadedWorkflow};
-pub use memory::Memory;
+pub use memory::{Memory, MemoryFlowStore};
+pub use notice::{Notice, NoticeKind};
 pub use permit::Permit;
 pub use preview::{ActivePeriod, Proposal};
 pub use report::{Outcome, Poll, Report, WaitFor};
 pub use rules::{PauseScope, Rules, ScopedPause, SharedPauses};
 pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, payload};
 pub use state::{
-    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Cause, ChildWait,
-    CommandId, CommandState, Ending, Finally, Gate, GateNote, GateOutcome, Group, Hold, Item,
-    ItemPage, ItemPhase, ItemTry, Items, Lift, MISSING_FILE_GRACE, MissedStretch, MissingFile,
-    OldSchedule, Origin, Pause, PauseReason, Period, PeriodStatus, Phase, Polling, QueueId,
-    QueueKind, Reason, Resource, RevisionRef, Run, RunData, RunQueue, RunStats, RunTimeState,
-    StepState, StepStates, StepStatus, StoredWait, TaskId, TriggerHistory, TriggerKey,
-    TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile, WorkflowState,
+    Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Booking, BookingChange,
+    Cause, ChildWait, CommandId, CommandState, Ending, Finally, Gate, GateNote, GateOutcome, Group,
+    Hold, Item, ItemPage, ItemPhase, ItemTry, Items, Lift, MISSING_FILE_GRACE, MOST_BOOKINGS,
+    MissedStretch, MissingFile, OldSchedule, Origin, Pause, PauseReason, Period, PeriodStatus,
+    Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run, RunData, RunQueue,
+    RunStats, RunTimeState, StepState, StepStates, StepStatus, StoredWait, TaskId, TriggerHistory,
+    TriggerKey, TriggerPeriod, TriggerState, TriggerStatus, WaitList, Waiters, WatchedFile,
+    WorkflowState,
 };
-pub use state::{Booking, BookingChange, MOST_BOOKINGS};
 pub use view::{
     ApprovalView, CoverageEnd, ItemCounts, ItemView, Obstacle, ObstacleKind, ParentView, RunAction,
     RunTimeView, RunView, StepView, TriggerView, TryView, WaitKind, WaitView, describe,
@@ -126,7 +128,7 @@ pub type NodeId = i64;
 /// Counts a workflow's saves. Every draft is a revision; a deployed one is also a version.
 pub type Revision = u32;
 
-/// Time arithmetic for deadlines, which stop at the end of time instead of failing.
+/// Time arithmetic that stops at the end of time instead of failing.
 pub(crate) fn after(start: jiff::Timestamp, wait: jiff::SignedDuration) -> jiff::Timestamp {
     start.checked_add(wait).unwrap_or(if wait.is_negative() {
         jiff::Timestamp::MIN

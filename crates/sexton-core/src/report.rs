@@ -60,9 +60,9 @@ pub enum Outcome {
 impl Outcome {
     /// The reason of a step whose inputs did not fit, and that therefore did nothing.
     pub const SCHEMA_GATING: &str = "schema_gating";
-    /// The reason of an `approval` step that somebody rejected.
     /// Not a failure: somebody has said that the step is done.
     pub const MARKED_DONE: &str = "marked_done";
+    /// The reason of an `approval` step that somebody rejected.
     pub const REJECTED: &str = "rejected";
 }
 

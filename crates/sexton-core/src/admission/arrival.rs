@@ -1,6 +1,6 @@
 //! A new run meets the gates that it meets only once, and joins its queue.
 
-use crate::gates::{approval, deadlines, missed, overlap};
+use crate::gates::{approval, expiry, missed, overlap};
 use crate::{Decision, Gate, Phase, QueueId, Result, Run, RunId, earlier};
 
 impl Decision<'_> {
@@ -75,8 +75,8 @@ impl Decision<'_> {
 
     /// Ends a waiting run whose time is up, and otherwise sets its wake-up. Returns whether it ended.
     pub(crate) fn end_if_overdue(&mut self, run: &mut Run) -> Result<bool> {
-        run.wake_at = earlier(deadlines::first(run), run.delayed_until);
-        let (gate, verdict) = deadlines::judge(run, self.now);
+        run.wake_at = earlier(expiry::first(run), run.delayed_until);
+        let (gate, verdict) = expiry::judge(run, self.now);
         Ok(!self.apply_verdict(run, gate, verdict)?)
     }
 

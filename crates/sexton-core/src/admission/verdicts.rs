@@ -2,7 +2,7 @@
 
 use sexton_workflow::Status;
 
-use crate::gates::{Notification, Verdict, Wait};
+use crate::gates::{GateNotice, Verdict, Wait};
 use crate::state::GateOutcome;
 use crate::{Decision, Ending, Gate, NoticeKind, Phase, Reason, Resource, Result, Run, earlier};
 
@@ -79,8 +79,8 @@ impl Decision<'_> {
         }
     }
 
-    fn send(&mut self, judged: &Run, notification: Option<Notification>) {
-        if let Some(Notification { kind, run, what, body }) = notification {
+    fn send(&mut self, judged: &Run, notice: Option<GateNotice>) {
+        if let Some(GateNotice { kind, run, what, body }) = notice {
             self.notify(kind, judged.trigger.as_deref(), Some(run), what, body);
         }
     }

@@ -71,7 +71,7 @@ impl ApprovalAnswer {
 
 impl Decision<'_> {
     pub(crate) fn answer_approval(&mut self, id: RunId, answer: &ApprovalAnswer) -> Result<()> {
-        // A deadline that has just passed wins, whether or not the run has been woken yet.
+        // An expiry that has just passed wins, whether or not the run has been woken yet.
         self.change(id, |this, run| match run.status {
             Status::AwaitingApproval => this.end_if_overdue(run).map(drop),
             _ if run.awaits_approval => this.catch_up(run).map(drop),

@@ -1,6 +1,6 @@
 //! Gate 4: with `confirm`, a person must approve the run.
 
-use super::{Facts, Notification, Verdict};
+use super::{Facts, GateNotice, Verdict};
 use crate::{NoticeKind, Run, after};
 
 pub(crate) fn judge(facts: Facts<'_>, run: &Run) -> Verdict {
@@ -10,6 +10,6 @@ pub(crate) fn judge(facts: Facts<'_>, run: &Run) -> Verdict {
     let by = after(facts.now, run.policy.confirm_within());
     let body = format!("Run {} starts only if somebody approves it by {by:.0}.", run.id);
     let notify =
-        Notification { kind: NoticeKind::Approval, run: run.id, what: "needs approval", body };
+        GateNotice { kind: NoticeKind::Approval, run: run.id, what: "needs approval", body };
     Verdict::AskApproval { by, notify }
 }

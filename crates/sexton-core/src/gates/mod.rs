@@ -15,7 +15,7 @@
 pub(crate) mod allowance;
 pub(crate) mod approval;
 pub(crate) mod caps;
-pub(crate) mod deadlines;
+pub(crate) mod expiry;
 pub(crate) mod holds;
 pub(crate) mod missed;
 pub(crate) mod overlap;
@@ -94,7 +94,7 @@ pub(crate) enum Verdict {
     /// Passes, and sets how many slots the trigger's active run has blocked.
     CountBlocked {
         slots: u32,
-        notify: Option<Notification>,
+        notify: Option<GateNotice>,
     },
     /// Passes, and ends the runs that wait in its queue.
     ReplaceWaiting,
@@ -109,7 +109,7 @@ pub(crate) enum Verdict {
     },
     AskApproval {
         by: Timestamp,
-        notify: Notification,
+        notify: GateNotice,
     },
     End(Ending),
 }
@@ -143,7 +143,7 @@ pub(crate) struct Wait {
     pub wake: Option<WorkflowId>,
     /// The run is stopping others, and gets what they free before any other run does.
     pub is_replacing: bool,
-    pub notify: Option<Notification>,
+    pub notify: Option<GateNotice>,
 }
 
 impl Wait {
@@ -163,7 +163,7 @@ impl Wait {
 }
 
 /// A notice about a run of the judged run's trigger.
-pub(crate) struct Notification {
+pub(crate) struct GateNotice {
     pub kind: NoticeKind,
     pub run: RunId,
     /// Completes a title that begins with the workflow and the trigger.

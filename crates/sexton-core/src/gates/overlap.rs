@@ -2,7 +2,7 @@
 
 use sexton_workflow::{Overlap, Status};
 
-use super::{Facts, Notification, Verdict, Wait};
+use super::{Facts, GateNotice, Verdict, Wait};
 use crate::{Cause, NoticeKind, Phase, QueueKind, Reason, Run, RunId};
 
 /// People are notified of a run that has kept this many slots from starting.
@@ -50,7 +50,7 @@ pub(crate) fn blocking(
         return Verdict::Pass;
     }
     let slots = facts.state.stats(run.queue).blocked.saturating_add(1);
-    let notify = oldest_active.filter(|_| slots == BLOCKED_SLOTS).map(|id| Notification {
+    let notify = oldest_active.filter(|_| slots == BLOCKED_SLOTS).map(|id| GateNotice {
         kind: NoticeKind::Blocking,
         run: id,
         what: "is blocked by one run",

@@ -3,7 +3,7 @@
 use sexton_time::format_duration;
 use sexton_workflow::{Missed, Status, Workflow};
 
-use super::{Facts, Freed, Notification, Verdict, Wait};
+use super::{Facts, Freed, GateNotice, Verdict, Wait};
 use crate::{
     Cause, Gate, Group, NoticeKind, Phase, QueueId, QueueKind, Reason, Resource, Run, after,
 };
@@ -79,12 +79,12 @@ pub(crate) fn worker(facts: Facts<'_>, run: &Run, has_worker: bool, freed: Freed
     })
 }
 
-fn starvation(run: &Run) -> Notification {
+fn starvation(run: &Run) -> GateNotice {
     let body = format!(
         "Run {}, for {:.0}, has waited {} for a free worker. Raise `slots`, add a node, or give busy workflows a `max_concurrent_runs`.",
         run.id,
         run.scheduled_for,
         format_duration(run.policy.late_after())
     );
-    Notification { kind: NoticeKind::NoWorker, run: run.id, what: "waits for a worker", body }
+    GateNotice { kind: NoticeKind::NoWorker, run: run.id, what: "waits for a worker", body }
 }

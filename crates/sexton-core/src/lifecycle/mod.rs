@@ -43,7 +43,7 @@ impl Decision<'_> {
         if !self.catch_up(run)? {
             return Ok(());
         }
-        (run.wake_at, run.wants_worker) = (deadline(run), false);
+        (run.wake_at, run.wants_worker) = (times_out_at(run), false);
         let workflow = self.definition(run.revision)?;
         if let Some(retry_at) = run.retry_at {
             if retry_at > self.now {
@@ -81,7 +81,7 @@ impl Decision<'_> {
 
     /// Stops a started run that has reached its time limit.
     fn time_out(&mut self, run: &mut Run) -> Result<()> {
-        match run.policy.timeout.filter(|_| deadline(run).is_some_and(|at| at <= self.now)) {
+        match run.policy.timeout.filter(|_| times_out_at(run).is_some_and(|at| at <= self.now)) {
             Some(limit) => {
                 let message = format!("It reached its time limit of {}.", format_duration(limit));
                 self.stop(run, Ending::new(Status::TimedOut, Reason::Timeout, message))
@@ -158,7 +158,7 @@ impl Decision<'_> {
 }
 
 /// When a run reaches its time limit, which does not cover `finally`.
-fn deadline(run: &Run) -> Option<Timestamp> {
+fn times_out_at(run: &Run) -> Option<Timestamp> {
     Some(after(run.started_at?, run.policy.timeout?)).filter(|_| run.finally.is_none())
 }
 

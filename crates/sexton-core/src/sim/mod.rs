@@ -1,11 +1,11 @@
 //! The simulator: the server's own decisions on a virtual clock, with scripted steps.
 
+mod deadlines;
 mod event;
 mod play;
 pub(crate) mod player;
 mod report;
 mod scenario;
-mod watched;
 mod workers;
 
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ pub use play::{Failure, MOST_EXECUTIONS, Remark, play};
 pub use report::{SimulatedDeadline, Totals, wait_of};
 pub use scenario::{Scenario, ScriptedExecution, ScriptedResult};
 
-use self::watched::Watched;
+use self::deadlines::DeadlineWatch;
 use crate::forecast::DeadlineRecord;
 use crate::{
     Account, Action, Cause, Input, Memory, Node, Notice, Refusal, Rules, RunId, RunView, Start,
@@ -124,10 +124,10 @@ impl Simulation {
             let triggers = save.workflow.triggers.iter().map(|trigger| &trigger.policy);
             triggers.chain([&save.workflow.policy]).any(|policy| policy.deadline.is_some())
         });
-        let mut watched =
-            Watched::new(Memory::new(first, rules, accounts), has_deadline, is_too_much);
-        let remarks = play(&mut watched, deploys, &calendars, scenario)?;
-        Ok(watched.finish(scenario.until, remarks)?)
+        let mut watch =
+            DeadlineWatch::new(Memory::new(first, rules, accounts), has_deadline, is_too_much);
+        let remarks = play(&mut watch, deploys, &calendars, scenario)?;
+        Ok(watch.finish(scenario.until, remarks)?)
     }
 
     /// In order of `scheduled_for`. Probes that worked are left out, as they are from the API's lists.

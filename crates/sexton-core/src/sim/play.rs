@@ -12,7 +12,7 @@ use super::workers::ScriptedWorkers;
 use super::{Backend, Event, EventKind, Scenario};
 use crate::{Input, Node, RunId, Save, Unavailable};
 
-/// The most step executions, and the most instants, that one scenario may have.
+/// The most step executions that one scenario may have. It may have twice as many instants.
 pub const MOST_EXECUTIONS: usize = 1_000_000;
 
 #[derive(Debug, thiserror::Error)]

@@ -57,18 +57,6 @@ impl BookingChange {
     }
 }
 
-impl Pause {
-    /// When it ends; the end of time if it does not end by itself.
-    pub fn end(&self) -> Timestamp {
-        self.until.unwrap_or(Timestamp::MAX)
-    }
-
-    /// Whether it will hold at `at`, if it is a booked one.
-    pub fn spans(&self, at: Timestamp) -> bool {
-        self.since <= at && self.holds_at(at)
-    }
-}
-
 impl WorkflowState {
     /// Begins and ends its pauses up to `now`. Returns when the next booked one begins.
     pub(crate) fn follow_pauses(&mut self, now: Timestamp) -> Option<Timestamp> {

@@ -10,7 +10,9 @@ mod file;
 mod group;
 mod history;
 mod items;
+mod notes;
 mod origin;
+mod pause;
 mod queue;
 mod run;
 mod status;
@@ -29,11 +31,11 @@ pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};
 pub use group::{Group, Resource, WaitList};
 pub use history::{OldSchedule, TriggerHistory, TriggerPeriod};
 pub use items::{Item, ItemPage, ItemPhase, ItemTry, Items};
+pub use notes::{Gate, GateNote, GateOutcome};
 pub use origin::Origin;
+pub use pause::{Hold, Lift, Pause, PauseReason};
 pub use queue::{Phase, QueueId, QueueKind, RunQueue, TriggerKey};
-pub use run::{
-    Cause, Ending, Finally, Gate, GateNote, GateOutcome, MissedStretch, Reason, Run, RunData,
-};
+pub use run::{Cause, Ending, Finally, MissedStretch, Reason, Run, RunData};
 pub(crate) use status::StoppedStatus;
 pub use status::{PeriodStatus, TriggerStatus};
 pub(crate) use step::{CallState, Marked, OpenCall};
@@ -45,7 +47,7 @@ pub use wait::{Awaited, ChildWait, Polling, StoredWait};
 pub(crate) use waiters::Waiter;
 pub use waiters::Waiters;
 pub(crate) use workflow::Rewinding;
-pub use workflow::{Hold, Lift, Pause, PauseReason, RevisionRef, WorkflowState};
+pub use workflow::{RevisionRef, WorkflowState};
 
 /// Instants are stored as microseconds since 1970, which are ten times faster to write than text.
 use jiff::fmt::serde::timestamp::microsecond as micros;

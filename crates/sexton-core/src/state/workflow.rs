@@ -7,9 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_time::{CalendarName, Window};
 use sexton_workflow::{After, Role, Trigger, Workflow, is_default};
-use utoipa::ToSchema;
 
-use super::{Booking, Cancellation, WatchedFile, micros};
+use super::{Booking, Cancellation, Hold, Lift, Pause, WatchedFile, micros};
 use crate::{
     Phase, QueueId, Resource, Revision, RunId, RunQueue, RunStats, TriggerKey, TriggerState,
 };
@@ -223,59 +222,4 @@ impl From<RevisionRef> for (Revision, Option<u32>) {
     fn from(saved: RevisionRef) -> Self {
         (saved.revision, saved.version)
     }
-}
-
-/// A pause by hand.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Pause {
-    pub by: String,
-    pub why: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
-    pub since: Timestamp,
-    /// When it ends by itself.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub until: Option<Timestamp>,
-}
-
-impl Pause {
-    pub fn holds_at(&self, now: Timestamp) -> bool {
-        self.until.is_none_or(|until| now < until)
-    }
-}
-
-/// A closed window that somebody has lifted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Lift {
-    pub by: String,
-    /// When the window next opens.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub until: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
-    pub reason: PauseReason,
-    pub message: String,
-    /// When the pause ends or the window opens.
-    #[serde(default, with = "micros::optional")]
-    pub until: Option<Timestamp>,
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum PauseReason {
-    Manual,
-    RunWindow,
 }

@@ -13,6 +13,8 @@ const LAYERS: [&[&str]; 8] = [
         "input",
         "permit",
         "effects",
+        "notice",
+        "error",
         "report",
         "call",
         "signal",

@@ -25,7 +25,7 @@ struct Past {
     open: Vec<DeadlineRecord>,
 }
 
-pub(super) struct Watched<'a> {
+pub(super) struct DeadlineWatch<'a> {
     memory: Memory,
     forecaster: Forecaster,
     /// By the position of the workflow.
@@ -40,7 +40,7 @@ pub(super) struct Watched<'a> {
     is_too_much: &'a dyn Fn(usize) -> bool,
 }
 
-impl<'a> Watched<'a> {
+impl<'a> DeadlineWatch<'a> {
     pub fn new(memory: Memory, is_watching: bool, is_too_much: &'a dyn Fn(usize) -> bool) -> Self {
         let (forecaster, past, last_look, next_look, closed, warnings) = Default::default();
         Self {
@@ -183,7 +183,7 @@ impl<'a> Watched<'a> {
     }
 }
 
-impl Backend for Watched<'_> {
+impl Backend for DeadlineWatch<'_> {
     fn decide(
         &mut self,
         node: Node<'_>,

@@ -17,15 +17,15 @@ fn start_within(run: &Run) -> Option<(SignedDuration, Timestamp)> {
 
 /// When a waiting run's time is up.
 pub(crate) fn first(run: &Run) -> Option<Timestamp> {
-    earlier(start_within(run).map(|(_, deadline)| deadline), run.approve_by)
+    earlier(start_within(run).map(|(_, at)| at), run.approve_by)
 }
 
-/// Ends a waiting run whose time is up, under the gate whose deadline came first.
+/// Ends a waiting run whose time is up, under the gate whose limit came first.
 pub(crate) fn judge(run: &Run, now: Timestamp) -> (Gate, Verdict) {
-    let Some(deadline) = first(run).filter(|deadline| *deadline <= now) else {
+    let Some(at) = first(run).filter(|at| *at <= now) else {
         return (Gate::Missed, Verdict::Pass);
     };
-    if let Some((within, _)) = start_within(run).filter(|(_, start_by)| *start_by == deadline) {
+    if let Some((within, _)) = start_within(run).filter(|(_, start_by)| *start_by == at) {
         let message = format!("It had not started {} after its slot.", format_duration(within));
         return (Gate::Missed, Verdict::end(Status::Missed, Reason::StartWithin, message));
     }

@@ -1,6 +1,9 @@
 //! Workflows kept wholly in memory, for the simulator, previews and `sexton run`.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod flow;
+mod store;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -8,10 +11,12 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use sexton_workflow::{After, PackedJson, PackedOutput, Values, Workflow};
 
+pub use self::flow::MemoryFlowStore;
+use self::store::MemoryStore;
 use crate::{
-    Account, Action, Change, Decision, DecisionStore, Effects, FlowStore, Group, Input,
-    LoadedWorkflow, MemoryFlowStore, Node, Phase, QueueId, Refusal, Revision, Rules, Run, RunData,
-    RunId, RunView, Signal, Start, Unavailable, WorkflowId, WorkflowState, earlier, fires, payload,
+    Account, Action, Change, Decision, Effects, Input, LoadedWorkflow, Node, Refusal, Revision,
+    Rules, Run, RunId, RunView, Signal, Start, Unavailable, WorkflowId, WorkflowState, earlier,
+    fires,
 };
 
 /// Some workflows, with every run that they have had. Most uses have only the first.
@@ -28,26 +33,6 @@ pub struct Memory {
     /// Each workflow's `after` triggers.
     followers: BTreeMap<WorkflowId, Vec<(String, After)>>,
     saved: BTreeMap<WorkflowId, BTreeMap<String, (Date, PackedJson)>>,
-}
-
-#[derive(Debug, Default)]
-struct MemoryStore {
-    ids: HashMap<String, WorkflowId>,
-    /// The workflow of each run.
-    owners: HashMap<RunId, WorkflowId>,
-    last_run: RunId,
-    /// The outputs of steps that are not null.
-    outputs: HashMap<(RunId, usize), PackedOutput>,
-    /// The workflow that is being decided.
-    deciding: WorkflowId,
-    ended: BTreeMap<RunId, Box<Run>>,
-    /// With no run for a success from before a forecast began.
-    successes: HashMap<(WorkflowId, Date), Option<RunId>>,
-    definitions: BTreeMap<(WorkflowId, Revision), Arc<Workflow>>,
-    versions: BTreeMap<(WorkflowId, u32), Revision>,
-    groups: BTreeMap<String, Group>,
-    accounts: Vec<Account>,
-    flow: MemoryFlowStore,
 }
 
 impl Memory {
@@ -350,92 +335,5 @@ impl Memory {
 
     pub(crate) fn flow(&mut self) -> &mut MemoryFlowStore {
         &mut self.store.flow
-    }
-}
-
-impl MemoryStore {
-    /// For a run that has ended, whose view no longer depends on its workflow's state.
-    fn payload(&self, workflow: &str, run: &Run) -> PackedJson {
-        let Some(definition) = self.definitions.get(&(self.ids[workflow], run.revision)) else {
-            return serde_json::Value::Null.into();
-        };
-        let outputs = definition.outputs_step().and_then(|step| self.outputs.get(&(run.id, step)));
-        payload(&run.view(definition, &WorkflowState::named(workflow)), outputs.cloned())
-    }
-}
-
-impl DecisionStore for MemoryStore {
-    fn next_run_id(&mut self) -> Result<RunId, Unavailable> {
-        self.last_run += 1;
-        self.owners.insert(self.last_run, self.deciding);
-        Ok(self.last_run)
-    }
-
-    fn run(&mut self, workflow: WorkflowId, id: RunId) -> Result<Option<Run>, Unavailable> {
-        let own = self.ended.get(&id).filter(|_| self.owners[&id] == workflow);
-        Ok(own.map(|run| (**run).clone()))
-    }
-
-    /// Nothing is stored apart in memory.
-    fn data(&mut self, _: RunId) -> Result<RunData, Unavailable> {
-        Ok(RunData::default())
-    }
-
-    /// Only a server's clock is ever set back.
-    fn has_slot(
-        &mut self,
-        _: WorkflowId,
-        _: QueueId,
-        _: Timestamp,
-        _: Timestamp,
-    ) -> Result<bool, Unavailable> {
-        Ok(false)
-    }
-
-    /// Runs that have not ended stay loaded, so there is nothing to page through.
-    fn page(
-        &mut self,
-        _: WorkflowId,
-        _: (QueueId, Phase),
-        _: RunId,
-    ) -> Result<Vec<Run>, Unavailable> {
-        Ok(Vec::new())
-    }
-
-    fn success(&mut self, workflow: &str, date: Date) -> Result<Option<PackedJson>, Unavailable> {
-        let found = self.ids.get(workflow).and_then(|id| self.successes.get(&(*id, date)));
-        Ok(found.map(|run| match run.and_then(|id| self.ended.get(&id)) {
-            Some(run) => self.payload(workflow, run),
-            None => serde_json::json!({ "workflow": workflow, "date": date }).into(),
-        }))
-    }
-
-    fn flow(&mut self) -> &mut dyn FlowStore {
-        &mut self.flow
-    }
-
-    fn definition(
-        &mut self,
-        workflow: WorkflowId,
-        revision: Revision,
-    ) -> Result<Arc<Workflow>, Unavailable> {
-        let missing = || Unavailable(format!("revision {revision} was never saved").into());
-        self.definitions.get(&(workflow, revision)).cloned().ok_or_else(missing)
-    }
-
-    fn revision_of(
-        &mut self,
-        workflow: WorkflowId,
-        version: u32,
-    ) -> Result<Option<Revision>, Unavailable> {
-        Ok(self.versions.get(&(workflow, version)).copied())
-    }
-
-    fn group(&mut self, name: &str) -> Result<&mut Group, Unavailable> {
-        Ok(self.groups.entry(name.to_owned()).or_default())
-    }
-
-    fn accounts(&mut self, _: &str) -> Result<Vec<&mut Account>, Unavailable> {
-        Ok(self.accounts.iter_mut().collect())
     }
 }
