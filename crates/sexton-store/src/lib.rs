@@ -38,7 +38,7 @@ pub use content::artifacts::Artifact;
 pub use db::calendar_data::{Feed, Feeds};
 pub use db::lanes::Lane;
 pub use db::settings::{
-    Blackouts, CalendarsChanged, Concerned, DefaultTargets, ProjectPauses, Setting, Settings,
+    Blackouts, CalendarsChanged, DefaultTargets, ProjectPauses, Setting, Settings,
 };
 pub use db::store::{Location, Store};
 pub use db::upkeep::{Census, copy_sqlite};
@@ -66,8 +66,10 @@ pub use workflows::saved_state::SavedValue;
 pub use workflows::states::{DueWork, Eligible, LoadedState, LockedState, NextDue, Timing};
 pub use workflows::summary::Summary;
 pub use workflows::trigger_counts::TriggerCounts;
+pub use workflows::versions::{Restoration, Version};
+pub use workflows::wake::Concerned;
 pub use workflows::write::{StateWrites, UnfinishedWrite};
-pub use workflows::{Restoration, StoredWorkflow, Version, WorkflowFilter};
+pub use workflows::{StoredWorkflow, WorkflowFilter};
 
 /// One page of a list, and the cursor of the next page.
 #[derive(Clone, Debug)]

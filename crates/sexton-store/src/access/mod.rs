@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod credentials;
+mod gateway_key;
 pub mod people;
 pub mod replies;
 pub mod vault;

@@ -16,7 +16,7 @@ use crate::db::{Filter, json};
 use crate::runs::STARTED;
 use crate::{Db, Error, Result, params};
 
-/// A node's lease length, restart identity and key fingerprint.
+/// What a node's row holds beside its [`NodeInfo`]: its time limits, data folder and key.
 #[derive(Clone, Debug)]
 pub struct LeaseTerms {
     /// How long it may go on executing steps after it last began a transaction that committed.

@@ -39,6 +39,7 @@ impl Db {
                 _ => &mut census.queued,
             } += runs;
         }
+        // The condition in brackets only lets the database use the index `workflows_held`.
         let sql = format!(
             "SELECT (SELECT count(*) FROM nodes), {},
              (SELECT count(*) FROM runs WHERE phase = {QUEUED} AND workflow_id IN

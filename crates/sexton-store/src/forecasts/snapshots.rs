@@ -14,8 +14,8 @@ use super::history::Definitions;
 use crate::db::Filter;
 use crate::runs::dates::around;
 use crate::runs::{RUN, read_run};
+use crate::workflows::members;
 use crate::workflows::summary::links;
-use crate::workflows::unreadable::members;
 use crate::{Db, Result, StoredWorkflow, params};
 
 /// The most runs of one workflow that a forecast takes over, those that have started first.

@@ -1,4 +1,4 @@
-//! Runs, with their executions, logs and idempotency keys.
+//! Runs, and what is stored with them, such as executions, items and logs.
 
 pub(crate) mod dates;
 pub mod endings;

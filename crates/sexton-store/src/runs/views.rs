@@ -83,22 +83,6 @@ impl Db {
         })
     }
 
-    /// The workflows whose state, or any of whose saved texts, holds this text.
-    pub fn workflows_mentioning(&mut self, text: &str) -> Result<Vec<WorkflowId>> {
-        let mut found = Vec::new();
-        for (id, column, table) in
-            [("id", "state", "states"), ("workflow_id", "body", "definitions")]
-        {
-            let mut filter = Filter::default();
-            filter.and_contains(column, Some(text));
-            let sql = format!("SELECT DISTINCT {id} FROM {table} WHERE {filter}");
-            found.extend(self.all(&sql, &filter.params, |row| row.get::<WorkflowId>(0))?);
-        }
-        found.sort_unstable();
-        found.dedup();
-        Ok(found)
-    }
-
     /// How many runs each node is executing.
     pub fn runs_by_node(&mut self) -> Result<Vec<(NodeId, u64)>> {
         let sql = &format!(

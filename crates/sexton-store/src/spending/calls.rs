@@ -1,11 +1,11 @@
-//! Each run's model calls, and the key of the gateway that commands make them through.
+//! Each run's model calls.
 
 use sexton_core::{CallRecord, ExecutionId, RunId};
 use sexton_workflow::{Cost, Usage};
 
 use crate::db::{BulkKind, bulk};
 use crate::runs::purge::CHUNK;
-use crate::{Db, Error, Page, Result, params};
+use crate::{Db, Page, Result, params};
 
 bulk!(CALLS: "calls" ["run_id", "step", "item", "number", "model", "started_at", "ended_at",
     "input_tokens", "output_tokens", "cost", "is_estimate", "note"] BulkKind::Insert(""));
@@ -68,14 +68,5 @@ impl Db {
         let sql =
             "DELETE FROM calls WHERE id IN (SELECT id FROM calls WHERE run_id = ANY($1) LIMIT $2)";
         Ok(self.execute(sql, &params![runs, CHUNK])? == CHUNK as u64)
-    }
-
-    /// Returns the installation's key, which the first node to ask makes.
-    pub fn gateway_key(&mut self) -> Result<String> {
-        let new = (0..4).map(|_| crate::db::migrate::new_id()).collect::<Result<String>>()?;
-        let sql = "INSERT INTO gateway_key VALUES (1, $1) ON CONFLICT (id) DO NOTHING";
-        self.execute(sql, &params![new])?;
-        let key = self.one("SELECT secret FROM gateway_key", &[], |row| row.get(0))?;
-        key.ok_or_else(|| Error::Unreadable("the gateway's key".into()))
     }
 }

@@ -1,4 +1,4 @@
-//! Allowances, the ledger of spending, and the totals behind the charts.
+//! Allowances, model calls, the ledger of spending, and the totals behind the charts.
 
 mod allowances;
 mod calls;

@@ -3,6 +3,7 @@
 mod changes;
 pub mod decision_store;
 pub mod definitions;
+mod files;
 pub mod followers;
 pub mod refused_deliveries;
 pub mod saved_state;
@@ -11,21 +12,20 @@ pub mod states;
 pub mod summary;
 pub mod trigger_counts;
 pub mod unreadable;
+pub mod versions;
+pub mod wake;
 pub mod write;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use sexton_core::TriggerView;
-use sexton_core::{Revision, Save, WatchedFile, WorkflowId, WorkflowState};
+use sexton_core::{TriggerView, WorkflowId, WorkflowState};
 use sexton_time::Calendars;
 use sexton_workflow::{Projects, Workflow};
 
 use self::unreadable::{Unreadable, stored_or_stand_in};
 use crate::db::{Filter, Param, Row};
-use crate::{Db, Error, Page, Result, params};
+use crate::{Db, Page, Result, params};
 
 #[derive(Clone, Debug)]
 pub struct StoredWorkflow {
@@ -52,28 +52,6 @@ pub struct WorkflowFilter {
     pub trigger_kind: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Version {
-    pub version: u32,
-    pub revision: u32,
-    #[schema(value_type = String, format = DateTime)]
-    pub deployed_at: Timestamp,
-    pub saved_by: String,
-    /// Null for a version from before this was recorded.
-    pub deployed_by: Option<String>,
-    /// The last time that it was made main again, as by a rollback.
-    pub restored: Option<Restoration>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Restoration {
-    #[schema(value_type = String, format = DateTime)]
-    pub at: Timestamp,
-    pub by: String,
-    /// The version that was main until then; null if the workflow was undeployed.
-    pub from: Option<u32>,
-}
-
 const SELECT: &str = "SELECT w.id, w.name, s.state, d.body, w.project, w.revision, w.triggers, w.trigger_kinds
     FROM workflows w JOIN states s ON s.id = w.id
     LEFT JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision WHERE w.revision > 0 AND";
@@ -81,6 +59,11 @@ const SELECT: &str = "SELECT w.id, w.name, s.state, d.body, w.project, w.revisio
 /// Writes one member of a list that is kept in a single column, such as `[gpu][eu]`.
 pub(crate) fn bracketed(member: &str) -> String {
     format!("[{member}]")
+}
+
+/// The members of such a list.
+pub(crate) fn members(bracketed: &str) -> impl Iterator<Item = String> {
+    bracketed.split(['[', ']']).filter(|member| !member.is_empty()).map(str::to_owned)
 }
 
 /// A `LIKE` pattern that finds the text in JSON. Any character that JSON or `LIKE` might escape, or
@@ -219,102 +202,19 @@ impl Db {
         Ok(projects)
     }
 
-    /// The name and the file of each workflow whose file is under a folder.
-    pub fn watched_files(&mut self, folder: &str) -> Result<Vec<(String, WatchedFile)>> {
-        self.files_where("substr(file, 1, length($1)) = $1", folder)
-    }
-
-    /// The name and the file of each workflow whose file is missing.
-    pub fn missing_files(&mut self) -> Result<Vec<(String, WatchedFile)>> {
-        let mut found = self.files_where("state LIKE $1", "%\"missing\":%")?;
-        found.retain(|(_, file)| file.missing.is_some());
+    /// The workflows whose state, or any of whose saved texts, holds this text.
+    pub fn workflows_mentioning(&mut self, text: &str) -> Result<Vec<WorkflowId>> {
+        let mut found = Vec::new();
+        for (id, column, table) in
+            [("id", "state", "states"), ("workflow_id", "body", "definitions")]
+        {
+            let mut filter = Filter::default();
+            filter.and_contains(column, Some(text));
+            let sql = format!("SELECT DISTINCT {id} FROM {table} WHERE {filter}");
+            found.extend(self.all(&sql, &filter.params, |row| row.get::<WorkflowId>(0))?);
+        }
+        found.sort_unstable();
+        found.dedup();
         Ok(found)
-    }
-
-    fn files_where(&mut self, condition: &str, value: &str) -> Result<Vec<(String, WatchedFile)>> {
-        let sql = format!(
-            "SELECT name, state FROM workflows JOIN states USING (id) WHERE file IS NOT NULL AND {condition}"
-        );
-        // A workflow that cannot be read is set aside when it is next decided, and must not stop the rest.
-        let read = |row: &Row<'_>| Ok(state(row, 0).ok().and_then(|it| Some((it.name, *it.file?))));
-        Ok(self.all(&sql, &params![value], read)?.into_iter().flatten().collect())
-    }
-
-    /// Whether a text has ever been deployed as this workflow, with the same files.
-    pub fn has_had(&mut self, workflow: WorkflowId, save: &Save) -> Result<bool> {
-        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version IS NOT NULL
-            AND source = $2 AND coalesce(bundle, '') = $3 LIMIT 1";
-        let bundle = save.workflow.bundle.as_deref().unwrap_or_default();
-        Ok(self.one(sql, &params![workflow, &*save.source, bundle], |_| Ok(()))?.is_some())
-    }
-
-    pub fn definition(
-        &mut self,
-        workflow: WorkflowId,
-        revision: Revision,
-    ) -> Result<Arc<Workflow>> {
-        self.of_revision("body", workflow, revision, |row| row.json(0))
-    }
-
-    /// The text as it was saved.
-    pub fn source(&mut self, workflow: WorkflowId, revision: Revision) -> Result<String> {
-        self.of_revision("source", workflow, revision, |row| row.get(0))
-    }
-
-    /// When a revision was saved, and by whom.
-    pub fn saved(
-        &mut self,
-        workflow: WorkflowId,
-        revision: Revision,
-    ) -> Result<(Timestamp, String)> {
-        self.of_revision("saved_at, saved_by", workflow, revision, |row| {
-            Ok((row.get(0)?, row.get(1)?))
-        })
-    }
-
-    pub(crate) fn of_revision<T>(
-        &mut self,
-        column: &str,
-        workflow: WorkflowId,
-        revision: Revision,
-        read: impl FnMut(&Row<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let sql =
-            format!("SELECT {column} FROM definitions WHERE workflow_id = $1 AND revision = $2");
-        let found = self.one(&sql, &params![workflow, revision], read)?;
-        found.ok_or_else(|| {
-            Error::Unreadable(format!("revision {revision} of workflow {workflow} is missing"))
-        })
-    }
-
-    pub fn revision_of(&mut self, workflow: WorkflowId, version: u32) -> Result<Option<Revision>> {
-        let sql = "SELECT revision FROM definitions WHERE workflow_id = $1 AND version = $2
-            ORDER BY revision DESC LIMIT 1";
-        self.one(sql, &params![workflow, version], |row| row.get(0))
-    }
-
-    /// Newest first.
-    pub fn versions(
-        &mut self,
-        workflow: WorkflowId,
-        before: Option<u32>,
-        limit: usize,
-    ) -> Result<Page<Version, u32>> {
-        let sql = "SELECT version, revision, deployed_at, saved_by, deployed_by, restored_at, restored_by, restored_from FROM definitions
-            WHERE workflow_id = $1 AND version < $2 AND deployed_at IS NOT NULL ORDER BY revision DESC LIMIT $3";
-        let found =
-            self.all(sql, &params![workflow, before.unwrap_or(u32::MAX), limit + 1], |row| {
-                let (at, by, from): (Option<_>, Option<_>, _) =
-                    (row.get(5)?, row.get(6)?, row.get(7)?);
-                Ok(Version {
-                    version: row.get(0)?,
-                    revision: row.get(1)?,
-                    deployed_at: row.get(2)?,
-                    saved_by: row.get(3)?,
-                    deployed_by: row.get(4)?,
-                    restored: at.zip(by).map(|(at, by)| Restoration { at, by, from }),
-                })
-            })?;
-        Ok(Page::of(found, limit, |last| last.version))
     }
 }

@@ -8,7 +8,7 @@ use sexton_core::{
 use sexton_time::Calendars;
 use sexton_workflow::Workflow;
 
-use super::{StoredWorkflow, state, stored};
+use super::{StoredWorkflow, members, state, stored};
 use crate::Result;
 use crate::db::Row;
 
@@ -21,10 +21,6 @@ pub struct Unreadable {
     pub problem: String,
     /// The kinds of its triggers. The summary does not say which trigger has which.
     pub trigger_kinds: Vec<String>,
-}
-
-pub(crate) fn members(bracketed: &str) -> impl Iterator<Item = String> {
-    bracketed.split(['[', ']']).filter(|member| !member.is_empty()).map(str::to_owned)
 }
 
 /// Reads a row of [`super::SELECT`]. What cannot be read is filled in from the workflow's summary.
