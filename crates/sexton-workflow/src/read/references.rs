@@ -269,11 +269,16 @@ pub fn find_template(text: &str) -> Option<&str> {
 }
 
 pub fn find_template_of<'t>(text: &'t str, roots: &[&str]) -> Option<&'t str> {
-    text.match_indices("{{").find_map(|(start, _)| {
-        let inside = text[start + 2..].trim_start_matches(['{', '-', '+']).trim_start();
-        let rest =
+    let mut rest = text;
+    while let Some(start) = rest.find("{{") {
+        let inside = rest[start + 2..].trim_start_matches(['{', '-', '+']).trim_start();
+        let after =
             inside.trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
-        let end = text.len() - rest.len();
-        roots.contains(&&inside[..inside.len() - rest.len()]).then(|| &text[start..end])
-    })
+        if roots.contains(&&inside[..inside.len() - after.len()]) {
+            return Some(&rest[start..rest.len() - after.len()]);
+        }
+        // Every `{{` that was passed over leads to the same name.
+        rest = after;
+    }
+    None
 }

@@ -10,6 +10,15 @@ fn pairs(env: &[(String, String)]) -> String {
 }
 
 #[test]
+fn a_template_in_a_script_is_found_after_any_number_of_braces() {
+    let braces = "{{-".repeat(300_000);
+    let text = |end: &str| format!("steps:\n  - run: 'echo {braces} x {end}'");
+    assert_eq!(valid(&text("")).warnings, []);
+    let problems = read(&text("{{ inputs.x }}"), &context()).unwrap_err();
+    assert_eq!(problems[0].code, "template_in_script");
+}
+
+#[test]
 fn steps_know_what_they_need_and_read() {
     let Document { workflow, warnings, .. } = valid(WHOLE);
     assert_eq!(warnings, []);
