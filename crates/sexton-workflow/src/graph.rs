@@ -101,7 +101,7 @@ impl Workflow {
         self.triggers.iter().filter_map(|trigger| trigger.after()).flat_map(|after| &after.all)
     }
 
-    /// Likewise with each workflow that a step calls by a plain name.
+    /// Pairs this workflow's name with each workflow that a step calls by a plain name.
     pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
         self.steps.iter().filter_map(|step| match &step.kind {
             StepKind::Workflow(child) if !crate::is_template(&child.name) => {

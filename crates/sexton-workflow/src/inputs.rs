@@ -143,37 +143,36 @@ pub(crate) fn extend(path: &str, pointer: &str) -> String {
 impl Workflow {
     /// Checks the given inputs against their schemas, and fills in defaults for the rest.
     pub fn fit_inputs(&self, given: &Values) -> Result<Values, Problems> {
-        self.fit_inputs_except(given, |_| false)
+        self.fit_written_inputs(given, false)
     }
 
     /// Checks a trigger's inputs, as far as that is possible before its templates are rendered.
     pub fn check_inputs_of(&self, trigger: &Trigger) -> Result<(), Problems> {
         let are_templates = !matches!(trigger.kind, TriggerKind::Schedule(_));
-        let unchecked = |value: &Value| are_templates && holds_template(value);
-        self.fit_inputs_except(&trigger.inputs, unchecked).map(drop)
+        self.fit_written_inputs(&trigger.inputs, are_templates).map(drop)
     }
 
-    /// Like [`Self::fit_inputs`], but does not check values for which `unchecked` is true, such as
-    /// templates that are not yet rendered.
-    pub(crate) fn fit_inputs_except(
+    /// Like [`Self::fit_inputs`]. With `are_templates`, a value that has yet to be rendered is not
+    /// checked.
+    pub(crate) fn fit_written_inputs(
         &self,
         given: &Values,
-        unchecked: impl Fn(&Value) -> bool,
+        are_templates: bool,
     ) -> Result<Values, Problems> {
-        fit_except("the workflow", &self.inputs, given, unchecked)
+        fit_written("the workflow", &self.inputs, given, are_templates)
     }
 }
 
 /// As [`Workflow::fit_inputs`], for the inputs of something else, which `owner` names.
 pub fn fit(owner: &str, schemas: &Values, given: &Values) -> Result<Values, Problems> {
-    fit_except(owner, schemas, given, |_| false)
+    fit_written(owner, schemas, given, false)
 }
 
-fn fit_except(
+fn fit_written(
     owner: &str,
     schemas: &Values,
     given: &Values,
-    unchecked: impl Fn(&Value) -> bool,
+    are_templates: bool,
 ) -> Result<Values, Problems> {
     let unknown = given.keys().filter(|name| !schemas.contains_key(*name));
     let mut problems: Vec<Problem> = unknown
@@ -189,7 +188,7 @@ fn fit_except(
         let path = || format!("inputs.{name}");
         match (given.get(name), schema.get("default")) {
             (Some(value), _) => {
-                if !unchecked(value) {
+                if !(are_templates && holds_template(value)) {
                     problems.extend(mismatches(schema, value, &path(), Masking::Off));
                 }
                 fitted.insert(name.clone(), value.clone());

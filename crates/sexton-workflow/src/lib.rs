@@ -18,6 +18,7 @@ mod policy;
 mod problem;
 mod read;
 mod rights;
+mod sandbox;
 mod schema;
 mod selection;
 mod status;
@@ -54,7 +55,8 @@ pub use read::{
     decode_calendar, read, read_blackout, read_blackouts, read_calendar, read_trigger, read_window,
     window_from, workflow_from,
 };
-pub use rights::{Grants, Projects, Rights, Role, Sandbox};
+pub use rights::{Grants, Projects, Rights, Role};
+pub use sandbox::Sandbox;
 pub use schema::json_schema;
 pub use selection::{Selection, inner_path, is_inner_path, is_under};
 pub use status::Status;

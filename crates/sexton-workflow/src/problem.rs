@@ -20,18 +20,18 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn unknown_join(workflow: &str) -> Self {
-        let message =
-            format!("there is no workflow named `{workflow}`, so this join could never start");
-        Self::new("unknown_workflow", "on.after", message)
-    }
-
     const MAX_MESSAGE_CHARS: usize = 399;
 
     /// Makes a problem with no line or column. [`Self::at`] adds them.
     pub fn new(code: &str, path: impl Into<String>, message: impl AsRef<str>) -> Self {
         let message = shorten(message.as_ref(), Self::MAX_MESSAGE_CHARS);
         Self { code: code.to_owned(), message, path: path.into(), line: 0, column: 0 }
+    }
+
+    pub fn unknown_join(workflow: &str) -> Self {
+        let message =
+            format!("there is no workflow named `{workflow}`, so this join could never start");
+        Self::new("unknown_workflow", "on.after", message)
     }
 
     pub fn at(self, line: u32, column: u32) -> Self {

@@ -1,7 +1,6 @@
 //! Who may do what in which project. Every such question is answered by [`Rights`].
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -128,24 +127,6 @@ impl Projects {
             (own, others) => Self(own.as_ref().or(others.as_ref()).cloned()),
         }
     }
-}
-
-/// What an admin has allowed a project's commands.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
-pub struct Sandbox {
-    /// None of its commands is confined.
-    #[schema(required)]
-    pub trusted: bool,
-    /// The files and folders that its confined commands may also read.
-    #[schema(value_type = Vec<String>, required)]
-    pub read: Vec<PathBuf>,
-    /// Those that they may also read and write.
-    #[schema(value_type = Vec<String>, required)]
-    pub write: Vec<PathBuf>,
-    /// The user that all its commands run as.
-    #[schema(required)]
-    pub run_as: Option<String>,
 }
 
 impl Workflow {

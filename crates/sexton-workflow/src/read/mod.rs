@@ -41,7 +41,8 @@ pub struct Context<'a> {
     pub name: &'a str,
     pub calendars: &'a Calendars,
     pub limits: Limits,
-    /// The current time. Only warnings depend on it.
+    /// The current time. Warnings depend on it, and so do the slots that a deadline is checked
+    /// against.
     pub now: Timestamp,
 }
 

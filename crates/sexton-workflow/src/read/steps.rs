@@ -81,7 +81,7 @@ pub fn read_all(top: &Fields, workflow: &Workflow, context: &Context) -> Option<
         if let Some((fields, step)) = entry.fields().zip(step.as_ref())
             && !names_a_model(workflow)
         {
-            warn_of_no_model(fields, step);
+            warn_of_no_model(fields.node, step);
         }
         steps.extend(step.map(|step| Step { needs, ..step }));
     }
@@ -98,8 +98,8 @@ pub fn monitor_probe(
     let mut checker = TemplateChecker::new(WITHOUT_STEPS, &workflow.inputs);
     let reader = StepReader { workflow, context, defaults: Default::default() };
     let step = using(reader.probe(node, &mut checker)?, checker.uses);
-    if !has_model && matches!(&step.kind, StepKind::Llm(llm) if llm.model.is_none()) {
-        node.descend("llm").warn("no_model", NO_MODEL);
+    if !has_model {
+        warn_of_no_model(node, &step);
     }
     Some(step)
 }
@@ -109,8 +109,6 @@ fn outputs(node: Node, mut checker: TemplateChecker) -> Option<Step> {
     Some(using(Step::new(OUTPUTS_STEP.into(), StepKind::Outputs(values)), checker.uses))
 }
 
-const NO_MODEL: &str = "this step fails unless it, its trigger or the workflow names a `model`";
-
 fn names_a_model(workflow: &Workflow) -> bool {
     let triggers = &workflow.triggers;
     workflow.model.is_some() || (!triggers.is_empty() && triggers.iter().all(|t| t.model.is_some()))
@@ -118,9 +116,10 @@ fn names_a_model(workflow: &Workflow) -> bool {
 
 /// Warns of an `llm` step with no model. It is not an error, because an attached trigger may name
 /// one.
-fn warn_of_no_model(fields: &Fields, step: &Step) {
+fn warn_of_no_model(node: Node, step: &Step) {
     if matches!(&step.kind, StepKind::Llm(llm) if llm.model.is_none()) {
-        fields.node.descend("llm").warn("no_model", NO_MODEL);
+        let message = "this step fails unless it, its trigger or the workflow names a `model`";
+        node.descend("llm").warn("no_model", message);
     }
 }
 

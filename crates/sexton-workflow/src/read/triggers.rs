@@ -8,7 +8,6 @@ use strum::IntoEnumIterator;
 use super::references::{TemplateChecker, find_template};
 use super::{Context, deadline, keys, policy, schedule, steps, workflow};
 use crate::problem::{quote, suggest};
-use crate::template::holds_template;
 use crate::yaml::{Fields, Node};
 use crate::{
     After, Monitor, Named, Projects, Status, Trigger, TriggerKind, Values, Webhook, Workflow,
@@ -115,7 +114,7 @@ fn inputs(fields: &Fields, workflow: &Workflow, are_templates: bool) -> Values {
     let Some(given) = given.filter(|_| !fields.node.is_at_error_limit()) else {
         return Values::new();
     };
-    let fitted = workflow.fit_inputs_except(&given, |value| are_templates && holds_template(value));
+    let fitted = workflow.fit_written_inputs(&given, are_templates);
     for problem in fitted.err().into_iter().flat_map(|problems| problems.0) {
         match problem.code.as_str() {
             "missing_input" => fields.node.error_for_missing_key(problem),
