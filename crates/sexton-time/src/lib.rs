@@ -9,6 +9,7 @@ mod dates;
 mod day;
 mod duration;
 mod error;
+mod month_day;
 mod pattern;
 mod period;
 mod rrule;
@@ -21,7 +22,7 @@ mod zone;
 
 pub use calendar::{
     BlockedDay, Calendars,
-    blackout::{Blackout, BlackoutRule, MonthDay},
+    blackout::{Blackout, BlackoutRule},
     custom::{CoversUntil, CustomCalendar},
     exchange::{Closure, Exchange, Session},
     ics::IcsError,
@@ -35,6 +36,7 @@ pub use cursor::{Cursor, DaySlots, Slot, Stretch};
 pub use dates::{DateHints, DateOrder, LeadingDate, leading_date, parse_date};
 pub use duration::{Interval, format_duration, parse_duration, parse_signed_duration};
 pub use error::{Error, Errors, Warning};
+pub use month_day::MonthDay;
 pub use period::{FiscalYear, Period, YearEnd, parse_month};
 pub use rrule::Rrule;
 pub use schedule::{

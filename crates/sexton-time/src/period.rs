@@ -177,6 +177,24 @@ impl Period {
     }
 }
 
+/// Checks a list of day numbers, where a negative number counts from the period's end.
+pub(crate) fn check_day_numbers(days: &[i32], period: &Period, key: &str) -> Vec<Error> {
+    if !(1..=62).contains(&days.len()) {
+        return vec![Error::invalid(format!("{} days; list 1 to 62", days.len())).at(key)];
+    }
+    let most = period.longest().unsigned_abs();
+    let wrong =
+        days.iter().enumerate().filter(|(_, day)| !(1..=most).contains(&day.unsigned_abs()));
+    wrong
+        .map(|(index, day)| {
+            let message = format!(
+                "{day} is not a day; expected 1 to {most}, or -1 to -{most} from the {period}'s end"
+            );
+            Error::invalid(message).at(format!("{key}[{index}]"))
+        })
+        .collect()
+}
+
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -39,6 +39,9 @@ use crate::{
     text::{nearest, quoted, serde_as_text, suggest},
 };
 
+/// The largest clock change allowed for, and so the furthest that a slot can fall outside its day.
+pub(crate) const MAX_CLOCK_CHANGE: Second = 2 * 3600;
+
 /// The tz database in use. It is chosen once, at first use, and kept for the life of the process.
 struct Rules {
     version: String,

@@ -1,16 +1,14 @@
 //! Blackout windows: the days of `tenant_blackouts`.
 
-use std::{fmt, str::FromStr};
-
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DateHints, Error, Period, Weekdays,
-    civil::{MONTHS, one_or_many},
+    Error, MonthDay, Period, Weekdays,
+    civil::one_or_many,
     day::{day_of, month_of, numbered_days},
-    leading_date, parse_date,
-    text::{quoted, serde_as_text},
+    parse_date,
+    period::check_day_numbers,
     words,
 };
 
@@ -84,7 +82,7 @@ impl Blackout {
             BlackoutRule::Weekdays(days) if days.is_empty() => {
                 Err(Error::invalid("list at least one day").at("weekdays"))
             }
-            BlackoutRule::MonthDays(days) => check_ordinals(days, &Period::Month, "month_days")
+            BlackoutRule::MonthDays(days) => check_day_numbers(days, &Period::Month, "month_days")
                 .into_iter()
                 .next()
                 .map_or(Ok(()), Err),
@@ -103,7 +101,7 @@ impl Blackout {
                     numbered_days(month_of(day_of(date)), days).any(|day| day == day_of(date))
                 }
                 BlackoutRule::Yearly { from, to } => {
-                    let day = MonthDay { month: date.month(), day: date.day() };
+                    let day = MonthDay::of(date);
                     if from <= to { *from <= day && day <= *to } else { *from <= day || day <= *to }
                 }
             }
@@ -127,74 +125,6 @@ impl Blackout {
         })
     }
 }
-
-/// Checks a list of day numbers, where a negative number counts from the period's end.
-pub(crate) fn check_ordinals(days: &[i32], period: &Period, key: &str) -> Vec<Error> {
-    if !(1..=62).contains(&days.len()) {
-        return vec![Error::invalid(format!("{} days; list 1 to 62", days.len())).at(key)];
-    }
-    let most = period.longest().unsigned_abs();
-    let wrong =
-        days.iter().enumerate().filter(|(_, day)| !(1..=most).contains(&day.unsigned_abs()));
-    wrong
-        .map(|(index, day)| {
-            let message = format!(
-                "{day} is not a day; expected 1 to {most}, or -1 to -{most} from the {period}'s end"
-            );
-            Error::invalid(message).at(format!("{key}[{index}]"))
-        })
-        .collect()
-}
-
-/// A day of any year, written `12-20`, `20 Dec` or `20.12.`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MonthDay {
-    month: i8,
-    day: i8,
-}
-
-impl MonthDay {
-    /// Its date in `year`. 29 February is the 28th in a year that lacks it.
-    pub(crate) fn in_year(self, year: i16) -> Date {
-        let days = jiff::civil::date(year, self.month, 1).days_in_month();
-        jiff::civil::date(year, self.month, self.day.min(days))
-    }
-
-    /// `20 December`.
-    pub(crate) fn in_words(self) -> String {
-        format!("{} {}", self.day, MONTHS[self.month as usize - 1])
-    }
-}
-
-impl FromStr for MonthDay {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let in_a_leap_year = match leading_date(text, DateHints { order: None, year: Some(2000) }) {
-            Ok(Some(found)) if found.rest.trim().is_empty() && found.date.year() == 2000 => {
-                Ok(found.date)
-            }
-            _ if text.contains('/') => parse_date(&format!("{}/2000", text.trim())),
-            _ if text.contains('.') => parse_date(&format!("{}.2000", text.trim())),
-            _ => parse_date(&format!("2000-{}", text.trim())),
-        };
-        let in_a_leap_year = in_a_leap_year.map_err(|_| {
-            Error::invalid(format!(
-                "{} is not plainly a month and a day; write it like `12-20` or `20 Dec`",
-                quoted(text)
-            ))
-        })?;
-        Ok(Self { month: in_a_leap_year.month(), day: in_a_leap_year.day() })
-    }
-}
-
-impl fmt::Display for MonthDay {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:02}-{:02}", self.month, self.day)
-    }
-}
-
-serde_as_text!(MonthDay);
 
 /// A blackout's serde form, which has the keys that people write.
 #[derive(Default, Serialize, Deserialize)]

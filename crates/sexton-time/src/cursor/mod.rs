@@ -46,8 +46,9 @@ use crate::{
         name::Kind,
     },
     day::{Day, FIRST_DAY, Second, ceil, floor, midnight, time_of, timestamp},
-    schedule::{market::MAX_CLOCK_CHANGE, outcome::Outcome},
+    schedule::outcome::Outcome,
     slot_set::SlotSummary,
+    zone::MAX_CLOCK_CHANGE,
 };
 
 /// An instant at which a schedule is due.

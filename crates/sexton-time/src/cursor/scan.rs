@@ -9,11 +9,9 @@ use crate::{
     Calendars, Schedule, Shift,
     calendar::business::{Found, MAX_SHIFT_DAYS},
     day::{DAY, Day, LAST_DAY, Second},
-    schedule::{
-        market::MAX_CLOCK_CHANGE,
-        outcome::{DayClassifier, Outcome},
-    },
+    schedule::outcome::{DayClassifier, Outcome},
     slot_set::SlotSet,
+    zone::MAX_CLOCK_CHANGE,
 };
 
 /// How many days with slots a search examines before it treats the schedule as ended.

@@ -1,24 +1,21 @@
-//! Validates a schedule, and warns of settings that are probably mistakes.
+//! Validates a schedule, and checks that it can ever fire.
 
 use jiff::{SignedDuration, Timestamp, civil::date};
 
-use super::{DEFAULT_ORIGIN, Schedule, market::Trading};
+use super::Schedule;
 use crate::{
     CalendarName, Calendars, Cursor, Days, Error, Interval, Market, Period, ScheduleSpec, Shift,
-    Timing, Warning, Weekdays,
-    calendar::{blackout::check_ordinals, check_list, name::Kind},
-    day::{Day, LAST_DAY, Second, WallTime, day_of, midnight, timestamp},
+    Timing, Weekdays,
+    calendar::{check_list, name::Kind},
+    day::{Day, day_of, midnight, timestamp},
     format_duration, format_time,
-    rrule::Frequency,
-    slot_set::SlotSet,
+    period::check_day_numbers,
     text::quoted,
 };
 
 const MAX_RUN_TIMES: usize = 20;
 const MAX_CRONS: usize = 100;
 const LONGEST_OFFSET: SignedDuration = SignedDuration::from_hours(24);
-/// How many days with slots are searched for the shortest gap between two slots.
-const SAMPLE_DAYS: usize = 1500;
 
 impl Timing {
     /// The timing's key in a workflow file.
@@ -129,8 +126,8 @@ fn check_timing(timing: &Timing, spec: &ScheduleSpec) -> Vec<Error> {
         Timing::At { times, on, period } => {
             let mut errors = match on {
                 Days::Weekdays(days) if days.is_empty() => refuse("days", "list at least one day".to_owned()),
-                Days::MonthDays(days) => check_ordinals(days, period, "month_days"),
-                Days::BusinessDays(days) => check_ordinals(days, period, "business_days"),
+                Days::MonthDays(days) => check_day_numbers(days, period, "month_days"),
+                Days::BusinessDays(days) => check_day_numbers(days, period, "business_days"),
                 _ if *period != Period::Month => refuse("period", "`period` goes only with `month_days` or `business_days`".to_owned()),
                 _ => Vec::new(),
             };
@@ -149,7 +146,7 @@ fn check_timing(timing: &Timing, spec: &ScheduleSpec) -> Vec<Error> {
 }
 
 impl Schedule {
-    fn timing_key(&self) -> &'static str {
+    pub(super) fn timing_key(&self) -> &'static str {
         self.spec().timing.as_ref().map_or("market", Timing::key)
     }
 
@@ -240,115 +237,5 @@ impl Schedule {
         let begins_later = self.next_day(self.first_checked_day(), last, calendars).is_none();
         let first = Cursor::new(self, from, calendars).peek(self, calendars);
         first.is_some_and(|slot| begins_later || slot.at < timestamp(midnight(last + 1)))
-    }
-
-    /// Returns warnings about settings that are valid but probably not intended.
-    pub fn warnings(&self) -> Vec<Warning> {
-        let (spec, mut warnings) = (self.spec(), Vec::new());
-        let mut warn = |code, path: &str, message: String| {
-            warnings.push(Warning { code, path: path.to_owned(), message })
-        };
-        let crons = match &spec.timing {
-            Some(Timing::Cron(crons)) => crons.as_slice(),
-            _ => &[],
-        };
-        for (index, cron) in crons.iter().enumerate() {
-            let path = if crons.len() == 1 { "cron".to_owned() } else { format!("cron[{index}]") };
-            if cron.either {
-                let message = format!(
-                    "{} fires when the day of the month matches or the weekday does, not only when both do; \
-                     the first Monday of a month is `1#1`",
-                    quoted(&cron.to_string())
-                );
-                warn("day_or_weekday", &path, message);
-            }
-            if let Some(message) = cron.quartz_weekdays() {
-                warn("quartz_weekdays", &path, message);
-            }
-        }
-        let on_month_days = match &spec.timing {
-            // In a period of whole weeks, a numbered day is always the same day of the week.
-            Some(Timing::At { period: Period::Week | Period::Fiscal(_), .. }) => false,
-            Some(Timing::At { on, .. }) => matches!(on, Days::MonthDays(_)),
-            Some(Timing::Rrule(rule)) => {
-                matches!(rule.parts.frequency, Frequency::Monthly | Frequency::Yearly)
-                    && !rule.parts.picks_days()
-                    || !rule.parts.month_days.is_empty() && rule.parts.week_days.is_empty()
-            }
-            _ => crons.iter().any(|cron| {
-                let days = cron.month_days;
-                cron.picks_month_days()
-                    && days.plain | days.from_end != 0
-                    && (cron.either || !cron.picks_week_days())
-            }),
-        };
-        let (shift, skip_on) = (spec.calendar.shift, &spec.calendar.skip_on);
-        if shift != Shift::None && skip_on.is_empty() {
-            let message = format!("`shift: {shift}` does nothing, as `skip_on` blocks no day");
-            warn("shift_without_skip_on", "calendar.shift", message);
-        } else if shift != Shift::None
-            && on_month_days
-            && !skip_on.iter().any(|it| it.kind == Kind::Weekends)
-        {
-            let message = "a slot on an ordinary weekend day is not shifted; add `weekends` to `skip_on` to move it too";
-            warn("shift_leaves_weekends", "calendar.skip_on", message.to_owned());
-        }
-        warnings
-    }
-
-    /// Refuses a schedule whose slots are closer together than `limit`. Gaps are read off the wall
-    /// clock, before any shift, so a daily schedule passes a limit of 24 hours.
-    pub fn check_min_interval(&self, limit: SignedDuration) -> Result<(), Error> {
-        let too_short = |gap: &Second| SignedDuration::from_secs(*gap) < limit;
-        let gap = match self.spec().timing {
-            _ if !too_short(&1) => None,
-            Some(Timing::Every(Interval::Seconds(step))) => {
-                Some(Second::from(step)).filter(too_short)
-            }
-            Some(Timing::Between { every, between, days }) => {
-                Some(between.shortest_gap(every.seconds(), days)).filter(too_short)
-            }
-            _ => self.find_gap(too_short),
-        };
-        gap.map_or(Ok(()), |gap| {
-            let (gap, limit) = (format_duration(SignedDuration::from_secs(gap)), format_duration(limit));
-            let message = format!("its slots are {gap} apart, and the shortest interval allowed (`min_interval`) is {limit}");
-            Err(Error::new("min_interval", message).at(self.timing_key()))
-        })
-    }
-
-    fn find_gap(&self, too_short: impl Fn(&Second) -> bool) -> Option<Second> {
-        let calendars = Calendars::assuming_empty(self.calendar_names());
-        let first =
-            if self.spec().start.is_some() { self.bounds().days.0 } else { day_of(DEFAULT_ORIGIN) };
-        let next = |from: Day| self.next_day(from, LAST_DAY, &calendars);
-        let (mut previous, mut seen) = (None, Vec::new());
-        for day in std::iter::successors(next(first), |day| next(day + 1)).take(SAMPLE_DAYS) {
-            let mut sets: Vec<SlotSet> = Vec::new();
-            self.slot_sets(day, &calendars, &mut |slots, trading| {
-                sets.extend((!matches!(trading, Trading::Closed(_))).then_some(slots));
-            });
-            let at = |wall: WallTime| midnight(day) + Second::from(wall);
-            let first = sets.iter().map(|slots| at(slots.first_wall())).min();
-            let mut gaps: Vec<Second> =
-                previous.zip(first).map(|(last, first)| first - last).into_iter().collect();
-            previous = sets.iter().map(|slots| at(slots.last_wall())).max().or(previous);
-            // Most days repeat an earlier day's slots, and then only the gap from the day before is
-            // new.
-            let shape: Vec<_> =
-                sets.iter().map(|slots| (slots.pattern, slots.lo, slots.hi)).collect();
-            if !seen.contains(&shape) {
-                seen.push(shape);
-                let mut walls: Vec<WallTime> =
-                    sets.iter().flat_map(|slots| slots.walls()).collect();
-                walls.sort_unstable();
-                walls.dedup();
-                gaps.extend(walls.windows(2).map(|pair| Second::from(pair[1] - pair[0])));
-            }
-            if let Some(gap) = gaps.into_iter().min().filter(&too_short) {
-                return Some(gap);
-            }
-        }
-        None
     }
 }

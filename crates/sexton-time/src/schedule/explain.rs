@@ -6,7 +6,6 @@ use jiff::civil::Date;
 
 use super::{
     Bounds, Schedule,
-    market::MAX_CLOCK_CHANGE,
     outcome::{DayClassifier, Outcome},
     skipped::by_outcome,
 };
@@ -22,6 +21,7 @@ use crate::{
     slot_set::{Mapping, SlotSet, SlotSummary},
     text::join,
     weekday_name, words,
+    zone::MAX_CLOCK_CHANGE,
 };
 
 /// What one rule did.

@@ -12,10 +12,8 @@ use crate::{
     day::{DAY, Day, Second, WallTime},
     pattern::{Grid, Pattern},
     slot_set::SlotSet,
+    zone::MAX_CLOCK_CHANGE,
 };
-
-/// The largest clock change allowed for, and so the furthest that a slot can fall outside its day.
-pub(crate) const MAX_CLOCK_CHANGE: Second = 2 * 3600;
 
 /// The exchange's state at some slots. Times outside an ordinary session, such as nights and
 /// weekends, are not slots at all.

@@ -8,11 +8,13 @@ pub(crate) mod between;
 mod check;
 mod describe;
 pub(crate) mod explain;
-pub(crate) mod market;
+mod market;
+mod min_interval;
 pub(crate) mod outcome;
 pub(crate) mod skipped;
 pub(crate) mod spec;
 mod timing;
+mod warnings;
 
 use std::{
     borrow::Cow,

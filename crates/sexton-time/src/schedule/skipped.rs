@@ -4,7 +4,6 @@ use jiff::Timestamp;
 
 use super::{
     Schedule,
-    market::MAX_CLOCK_CHANGE,
     outcome::{DayClassifier, Outcome},
 };
 use crate::{
@@ -14,6 +13,7 @@ use crate::{
     slot_set::{SlotSet, SlotSummary},
     text::join,
     words,
+    zone::MAX_CLOCK_CHANGE,
 };
 
 /// Why slots do not run.

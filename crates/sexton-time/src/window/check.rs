@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use super::{Dates, Period, Rules, Special};
+use super::{Dates, Regular, Rules, Special};
 use crate::{
     Error, Errors, HourMinute, RegularHours, SpecialHours, WindowSpec, YearMonthDay,
     calendar::check_list,
@@ -68,13 +68,13 @@ fn date(YearMonthDay { year, month, day }: YearMonthDay, key: &str) -> Result<Da
     checked_date(year.into(), month.into(), day.into()).map_err(|error| error.at(key))
 }
 
-fn period(hours: &RegularHours) -> Result<Period, Error> {
+fn period(hours: &RegularHours) -> Result<Regular, Error> {
     let start = wall(hours.active_start_time, "active_start_time")?;
     let end = wall(hours.active_end_time, "active_end_time")?;
     let (day, end_day) = (hours.active_start_day, hours.active_end_day);
     match day.until(end_day) {
-        0 if start < end => Ok(Period { day, walls: start..end }),
-        1 => Ok(Period { day, walls: start..end + DAY }),
+        0 if start < end => Ok(Regular { day, walls: start..end }),
+        1 => Ok(Regular { day, walls: start..end + DAY }),
         _ => Err(Error::invalid(format!(
             "the period runs from {} {} to {} {}; it must end later on its own day, or on the next day",
             weekday_name(day),

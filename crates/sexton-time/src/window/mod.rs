@@ -36,9 +36,9 @@ use crate::{
     day::{DAY, Day, LAST_DAY, Second, WallTime, date_of, day_of, floor, time_of, timestamp},
     format_time,
     rrule::Series,
-    schedule::market::MAX_CLOCK_CHANGE,
     text::{join, quoted},
     weekday_name, words,
+    zone::MAX_CLOCK_CHANGE,
 };
 
 /// How far ahead a search looks. The rarest date that a rule can give recurs within 40 years.
@@ -64,12 +64,12 @@ pub struct Window(Arc<Rules>);
 
 struct Rules {
     spec: WindowSpec,
-    regular: Vec<Period>,
+    regular: Vec<Regular>,
     /// In the order of the spec's entries.
     special: Vec<Special>,
 }
 
-struct Period {
+struct Regular {
     day: Weekday,
     /// The end is past `DAY` for a period that runs overnight.
     walls: Range<WallTime>,
