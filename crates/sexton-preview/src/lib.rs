@@ -11,6 +11,7 @@ mod moves;
 mod timeline;
 mod upcoming;
 mod why;
+mod zoned;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -19,18 +20,17 @@ pub use changes::Changes;
 pub use days::ScheduleDay;
 pub use happened::{Happened, Inquiry, RunHistory, RunSearch};
 pub use ics::to_ics;
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 pub use moves::{DayRuns, MoveFinder, MovedDay, MovedRuns};
-use serde::{Deserialize, Serialize};
 use sexton_core::{ActivePeriod, Rules, ScopedPause, TriggerState, WorkflowState};
 use sexton_time::{Calendars, Cursor, Schedule, Window, Zone};
-use sexton_workflow::{TriggerKind, Workflow};
+use sexton_workflow::{Trigger, TriggerKind, Workflow};
 pub use timeline::{
     Axis, Band, BandKind, Load, MOST_MARKS, Mark, MarkKind, bands, diverted_slots, trigger_bands,
 };
 pub use upcoming::{Change, Query, Skipped, UpcomingSlot};
-use utoipa::ToSchema;
 pub use why::{Effect, Finding, ScheduleWhy, Why, WindowWhy};
+pub use zoned::{Period, ZonedTime};
 
 /// Some schedules, with the run window and the calendars that apply to them.
 #[derive(Clone, Debug)]
@@ -63,16 +63,14 @@ impl<'a> Preview<'a> {
         }
     }
 
-    /// A workflow's schedules. A monitor's is left out, as its slots are probes and not runs.
+    /// A workflow's schedules, without its monitors'.
     pub fn of(
         workflow: &'a Workflow,
         window: Option<&'a Window>,
         calendars: &'a Calendars,
     ) -> Self {
-        let schedules = workflow.triggers.iter().filter_map(|trigger| match &trigger.kind {
-            TriggerKind::Schedule(schedule) => Some((trigger.id.as_str(), schedule)),
-            _ => None,
-        });
+        let schedules =
+            workflow.triggers.iter().filter_map(|it| Some((it.id.as_str(), schedule_of(it)?)));
         Self::new(schedules.collect(), window, calendars)
     }
 
@@ -116,7 +114,7 @@ impl<'a> Preview<'a> {
     ) -> Self {
         let each = triggers.iter().filter_map(|state| {
             let trigger = state.definition(current)?;
-            let TriggerKind::Schedule(schedule) = &trigger.kind else { return None };
+            let schedule = schedule_of(trigger)?;
             Some(((state.id.as_str(), schedule), state.active_periods(trigger, calendars)))
         });
         let (schedules, active_periods) = each.unzip();
@@ -164,15 +162,15 @@ impl<'a> Preview<'a> {
     /// The zone of the first workflow that names one or has a schedule.
     pub fn zone_of(workflows: &[&Workflow]) -> Option<Zone> {
         workflows.iter().find_map(|workflow| {
-            let mut triggers = workflow.triggers.iter();
-            workflow.zone().or_else(|| {
-                triggers.find_map(|trigger| match &trigger.kind {
-                    TriggerKind::Schedule(schedule) => Some(schedule.zone().clone()),
-                    _ => None,
-                })
-            })
+            let first = workflow.triggers.iter().find_map(|it| schedule_of(it));
+            workflow.zone().or_else(|| first.map(|schedule| schedule.zone().clone()))
         })
     }
+}
+
+/// A schedule trigger's schedule. A monitor's does not count, as its slots are probes and not runs.
+pub(crate) fn schedule_of(trigger: &Trigger) -> Option<&Schedule> {
+    if let TriggerKind::Schedule(schedule) = &trigger.kind { Some(schedule) } else { None }
 }
 
 /// `the installation is paused by ana (ERP upgrade) until Sun 10 Jan 2027 at 04:00 EET`, for the
@@ -184,52 +182,4 @@ pub(crate) fn pause_note(pauses: &[ScopedPause<'_>], at: Timestamp, zone: &Zone)
     note.extend(pause.why.as_ref().map(|why| format!(" ({})", why.trim_end_matches('.'))));
     note.extend(pause.until.map(|it| format!(" until {}", ZonedTime::new(it, zone).in_words())));
     Some(note)
-}
-
-/// An instant in RFC 3339, with the offset of its schedule's zone.
-#[derive(Clone, Debug, PartialEq, ToSchema)]
-#[schema(value_type = String, format = DateTime)]
-pub struct ZonedTime(pub ZonedDateTime);
-
-impl ZonedTime {
-    pub fn new(instant: Timestamp, zone: &Zone) -> Self {
-        Self(zone.zoned(instant))
-    }
-
-    pub fn instant(&self) -> Timestamp {
-        self.0.timestamp()
-    }
-
-    /// `Mon 29 Dec 2025 at 08:00 EET`.
-    pub fn in_words(&self) -> String {
-        let time = sexton_time::format_time(self.0.time());
-        format!("{} at {time} {}", self.0.strftime("%a %-d %b %Y"), self.0.strftime("%Z"))
-    }
-}
-
-impl Serialize for ZonedTime {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(&self.instant().display_with_offset(self.0.offset()))
-    }
-}
-
-/// The zone's name is not in the text, so what is read is in UTC.
-impl<'de> Deserialize<'de> for ZonedTime {
-    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Timestamp::deserialize(from).map(|instant| Self::new(instant, &Zone::utc()))
-    }
-}
-
-/// A stretch of time that includes its start and not its end.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = TimePeriod)]
-pub struct Period {
-    pub from: ZonedTime,
-    pub until: ZonedTime,
-}
-
-impl Period {
-    pub fn new(span: std::ops::Range<Timestamp>, zone: &Zone) -> Self {
-        Self { from: ZonedTime::new(span.start, zone), until: ZonedTime::new(span.end, zone) }
-    }
 }

@@ -7,10 +7,12 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_core::WorkflowState;
 use sexton_time::{Calendars, Cursor, DataUpdate, DaySlots, Schedule};
-use sexton_workflow::{TriggerKind, Workflow};
+use sexton_workflow::Workflow;
 use utoipa::ToSchema;
 
+use crate::schedule_of;
 use crate::upcoming::YEAR;
+use crate::zoned::date_in_words;
 
 const MOST_LISTED: usize = 1000;
 
@@ -50,11 +52,12 @@ impl MovedDay {
     /// `Tue 14 Sep 2027, pay (payday): no longer runs at 06:00`.
     pub fn in_words(&self) -> String {
         let Self { workflow, trigger, date, message, .. } = self;
-        format!("{}, {workflow} ({trigger}): {message}", date.strftime("%a %-d %b %Y"))
+        format!("{}, {workflow} ({trigger}): {message}", date_in_words(*date))
     }
 }
 
-/// Compares workflows one at a time.
+/// Compares workflows one at a time. It sees changes to custom calendars and to the data, but not
+/// to blackouts or closures.
 pub struct MoveFinder<'a> {
     before: &'a Calendars,
     after: &'a Calendars,
@@ -78,7 +81,7 @@ impl<'a> MoveFinder<'a> {
     /// Compares a workflow's active schedules.
     pub fn add(&mut self, state: &WorkflowState, current: &Workflow) {
         for (own, trigger) in state.defined(current) {
-            let is_schedule = matches!(trigger.kind, TriggerKind::Schedule(_));
+            let is_schedule = schedule_of(trigger).is_some();
             let Some(schedule) = own.live_schedule(trigger).filter(|_| is_schedule) else {
                 continue;
             };

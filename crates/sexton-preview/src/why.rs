@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sexton_time::{Cursor, Moment, Schedule, Window, Zone};
 use utoipa::ToSchema;
 
+use crate::zoned::date_in_words;
 use crate::{Preview, ZonedTime};
 
 /// What each schedule and the run window say about a time or a date.
@@ -81,7 +82,7 @@ pub(crate) fn span(moment: Moment, zone: &Zone) -> Range<Timestamp> {
 
 pub(crate) fn in_words(moment: Moment, zone: &Zone) -> String {
     match moment {
-        Moment::Date(date) => date.strftime("%a %-d %b %Y").to_string(),
+        Moment::Date(date) => date_in_words(date),
         _ => ZonedTime::new(moment.first_instant(zone), zone).in_words(),
     }
 }

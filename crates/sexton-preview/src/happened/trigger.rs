@@ -7,11 +7,11 @@ use sexton_core::{
     OldSchedule, PeriodStatus, QueueId, QueueKind, Run, TriggerPeriod, TriggerState,
 };
 use sexton_time::{Cursor, Moment, Schedule, ScheduleSpec, Shift, Zone, format_time};
-use sexton_workflow::{Trigger, TriggerKind, Workflow};
+use sexton_workflow::Workflow;
 
 use super::{Inquiry, MOST_RUNS, RunHistory, RunSearch, later};
 use crate::upcoming::YEAR;
-use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime};
+use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime, schedule_of};
 
 /// How many runs on either side are checked for a slot that was shifted into them.
 const NEIGHBOURS: usize = 20;
@@ -28,10 +28,6 @@ pub(super) struct ScheduleAnswer {
     pub reason: Option<Finding>,
 }
 
-fn schedule_of(trigger: &Trigger) -> Option<Schedule> {
-    trigger.schedule().filter(|_| matches!(trigger.kind, TriggerKind::Schedule(_))).cloned()
-}
-
 /// The schedule that a trigger had in one of its periods; `None` if it had none, or that is not kept.
 pub(crate) fn schedule_during<R: RunHistory>(
     period: &TriggerPeriod,
@@ -40,12 +36,16 @@ pub(crate) fn schedule_during<R: RunHistory>(
     records: &mut R,
 ) -> Result<Option<Schedule>, R::Error> {
     Ok(match &period.schedule {
-        None => trigger.definition(current).and_then(|it| schedule_of(it)),
+        None => trigger.definition(current).and_then(|it| schedule_of(it)).cloned(),
         Some(OldSchedule::Kept(spec)) => Schedule::new(ScheduleSpec::clone(spec)).ok(),
         Some(OldSchedule::Gone) => None,
         Some(OldSchedule::In(revision)) => {
             let old = records.definition(*revision)?;
-            old.triggers.iter().find(|it| it.id == trigger.id).and_then(|it| schedule_of(it))
+            old.triggers
+                .iter()
+                .find(|it| it.id == trigger.id)
+                .and_then(|it| schedule_of(it))
+                .cloned()
         }
     })
 }
@@ -64,7 +64,7 @@ impl Inquiry<'_> {
         records: &mut R,
         runs: &mut Vec<Run>,
     ) -> Result<Option<ScheduleAnswer>, R::Error> {
-        let present = trigger.definition(self.current).and_then(|it| schedule_of(it));
+        let present = trigger.definition(self.current).and_then(|it| schedule_of(it)).cloned();
         let mut schedule_in =
             |period: &TriggerPeriod| schedule_during(period, trigger, self.current, records);
         let mut periods = trigger.periods();
