@@ -119,8 +119,7 @@ impl Client {
         self.base.as_str().trim_end_matches('/')
     }
 
-    /// Starts a GET request. `path` is the segments after `/api/v1`, unescaped: `&["workflows",
-    /// name]`.
+    /// `path` is the segments after `/api/v1`, unescaped: `&["workflows", name]`.
     pub fn get(&self, path: &[&str]) -> Call<'_> {
         self.call(Method::GET, path)
     }

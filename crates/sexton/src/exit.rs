@@ -3,6 +3,8 @@
 use std::io;
 use std::process::ExitCode;
 
+use sexton_workflow::Problems;
+
 use crate::client::Refused;
 use crate::load::Invalid;
 use crate::output::{self, Output};
@@ -46,4 +48,9 @@ pub fn finish(result: anyhow::Result<ExitCode>, output: Output) -> ExitCode {
 /// Builds the error for a file that was named on the command line and cannot be read.
 pub fn unreadable(path: &std::path::Path, error: &io::Error) -> WrongUsage {
     WrongUsage(format!("cannot read {}: {error}", path.display()))
+}
+
+/// Builds the error for `--input` values that do not fit.
+pub fn wrong_inputs(problems: Problems) -> WrongUsage {
+    WrongUsage(format!("{problems} (see --input)"))
 }

@@ -1,12 +1,15 @@
 //! The `sexton` command line.
 
 mod allocator;
+mod calendar_args;
 mod client;
 mod commands;
 mod confirm;
 mod exit;
+mod findings;
 mod help;
 mod host;
+mod limit_args;
 mod load;
 mod local_time;
 mod output;

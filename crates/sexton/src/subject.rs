@@ -9,9 +9,10 @@ use sexton_server::api::workflows::{WorkflowDetail, WorkflowView};
 use sexton_time::{Calendars, Schedule, ScheduleSpec, Timing, Zone};
 use sexton_workflow::{Document, TriggerKind, WindowEdit};
 
+use crate::calendar_args::CalendarArgs;
 use crate::client::{Call, Client};
 use crate::exit::WrongUsage;
-use crate::load::{CalendarArgs, Source};
+use crate::load::Source;
 use crate::output;
 
 pub enum Subject {

@@ -11,7 +11,7 @@ use sexton_workflow::{inner_path, is_inner_path, is_under};
 
 use crate::client::{Client, ServerArgs};
 use crate::exit::WrongUsage;
-use crate::output::{Output, count};
+use crate::output::{Output, count, task_name};
 use crate::{local_time, progress};
 
 /// Fetch the files that a run has kept.
@@ -51,11 +51,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
     if args.list || artifacts.is_empty() {
         let row = |it: &Artifact| {
-            let item = it.item.map(|index| format!("[{index}]")).unwrap_or_default();
             [
                 it.path.clone(),
                 size(it.size),
-                it.step.clone() + &item,
+                task_name(&it.step, it.item),
                 local_time::show(it.created_at),
             ]
         };

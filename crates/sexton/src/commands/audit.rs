@@ -4,8 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use sexton_server::api::access::AuditRecord;
 
-use super::inbox::LimitArgs;
 use crate::client::ServerArgs;
+use crate::limit_args::LimitArgs;
 use crate::local_time;
 use crate::output::Output;
 

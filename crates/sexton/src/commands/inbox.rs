@@ -1,11 +1,10 @@
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde::de::DeserializeOwned;
 use sexton_server::api::notifications::{Count, Notification, ReadRequest};
 
-use crate::client::{Call, ServerArgs};
+use crate::client::ServerArgs;
+use crate::limit_args::LimitArgs;
 use crate::local_time;
 use crate::output::{self, Output};
 
@@ -32,24 +31,6 @@ enum Action {
     Count,
     /// Mark some read, or all. That holds for everybody.
     Read { ids: Vec<i64> },
-}
-
-#[derive(clap::Args)]
-pub struct LimitArgs {
-    /// How many to show at most.
-    #[arg(short = 'n', long, value_name = "N", default_value = "50", global = true)]
-    limit: NonZeroUsize,
-}
-
-impl LimitArgs {
-    /// Fetches up to the limit of a list's items, and prints a note if there are more.
-    pub fn fetch<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<Vec<T>> {
-        let list = call.first(self.limit.get())?;
-        if list.next.is_some() {
-            output::note(&format!("These are the newest {}; -n shows more.", list.items.len()));
-        }
-        Ok(list.items)
-    }
 }
 
 pub fn repeated(title: &str, count: u64) -> String {

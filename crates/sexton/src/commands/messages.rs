@@ -4,9 +4,10 @@ use anyhow::Result;
 use sexton_server::api::messages::{MessageStatus, OutboxMessage};
 use sexton_server::api::notifications::Count;
 
-use super::inbox::{LimitArgs, repeated};
+use super::inbox::repeated;
 use crate::client::{Call, ServerArgs};
 use crate::confirm::Confirm;
+use crate::limit_args::LimitArgs;
 use crate::local_time;
 use crate::output::{self, Output};
 

@@ -10,8 +10,8 @@ use sexton_core::{CoverageEnd, TriggerStatus, TriggerView};
 use sexton_preview::{Change, Preview, Query, UpcomingSlot, ZonedTime, to_ics};
 use sexton_time::{Zone, format_time};
 
+use crate::calendar_args::CalendarArgs;
 use crate::exit::WrongUsage;
-use crate::load::CalendarArgs;
 use crate::local_time;
 use crate::output::{self, Output, safe};
 use crate::subject::{Deployed, Subject};

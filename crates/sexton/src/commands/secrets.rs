@@ -47,11 +47,11 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Which {
-    name: String,
+pub struct Which {
+    pub name: String,
     /// The project that it is for [default: all].
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
-    project: Option<String>,
+    pub project: Option<String>,
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {

@@ -27,13 +27,13 @@ const STATES: [&str; 5] = ["active", "paused", "disabled", "needs_attention", "e
   sexton triggers delete report friday")]
 pub struct Args {
     #[command(subcommand)]
-    command: Option<Command>,
+    action: Option<Action>,
     #[command(flatten)]
     server: ServerArgs,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum Action {
     /// List triggers; this is the default.
     List(Filter),
     /// Show a trigger's state and settings.
@@ -78,19 +78,19 @@ struct Filter {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
-    match args.command.unwrap_or(Command::List(Filter::default())) {
-        Command::List(Filter { workflow, project, kind, state }) => {
+    match args.action.unwrap_or(Action::List(Filter::default())) {
+        Action::List(Filter { workflow, project, kind, state }) => {
             workflow.iter().try_for_each(|name| workflows::get(&client, name).map(drop))?;
             let call = client.get(&["triggers"]).query("workflow", &workflow);
             let all = call.query("project", project).query("kind", kind).query("state", state);
             let all: Vec<TriggerView> = all.all()?;
             output.list(&all, "No trigger was found.", |all| table(all, workflow.is_none()))
         }
-        Command::Show { workflow, trigger } => {
+        Action::Show { workflow, trigger } => {
             let detail = find(&client, &workflow, trigger)?;
             output.result(&detail, || describe(&detail))
         }
-        Command::Attach { workflow, file, id, kind } => {
+        Action::Attach { workflow, file, id, kind } => {
             let call = match &id {
                 Some(id) => client.put(&["workflows", &workflow, "triggers", id]),
                 None => client.post(&["workflows", &workflow, "triggers"]),
@@ -100,7 +100,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             output::warnings(&source, &detail.warnings);
             output.result(&detail, || describe(&detail))
         }
-        Command::Delete { workflow, trigger, confirm } => {
+        Action::Delete { workflow, trigger, confirm } => {
             let view = find(&client, &workflow, Some(trigger))?.trigger;
             let id = &view.id;
             ensure!(view.attached, "`{id}` is declared in the workflow's file; remove it there");

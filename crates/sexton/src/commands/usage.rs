@@ -107,7 +107,7 @@ fn draw_calls(run: RunId, calls: &[CallView]) -> String {
     }
     let row = |CallView { step, item, model, amount, is_estimate, note, .. }: &CallView| {
         [
-            item.map_or(step.clone(), |item| format!("{step}[{item}]")),
+            output::task_name(step, *item),
             model.clone(),
             amount.input_tokens.to_string(),
             amount.output_tokens.to_string(),
@@ -116,5 +116,5 @@ fn draw_calls(run: RunId, calls: &[CallView]) -> String {
         ]
     };
     let header = ["STEP", "MODEL", "TOKENS IN", "TOKENS OUT", "COST", "NOTE"];
-    output::table(&header, calls.iter().map(row)).to_string()
+    output::table(&header, calls.iter().map(row))
 }

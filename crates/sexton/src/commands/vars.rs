@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 use sexton_server::api::variables::{Variable, VariableRequest};
 
+use super::secrets::Which;
 use crate::client::ServerArgs;
 use crate::confirm::Confirm;
 use crate::local_time;
@@ -47,14 +47,6 @@ enum Action {
         #[command(flatten)]
         confirm: Confirm,
     },
-}
-
-#[derive(clap::Args)]
-struct Which {
-    name: String,
-    /// The project that it is for [default: all].
-    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
-    project: Option<String>,
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {

@@ -8,7 +8,7 @@ use sexton_preview::{Effect, ScheduleWhy, WindowWhy, ZonedTime};
 use sexton_server::api::why::{ExplainedRun, WhyView};
 use sexton_time::{Moment, Zone};
 
-use crate::load::CalendarArgs;
+use crate::calendar_args::CalendarArgs;
 use crate::local_time;
 use crate::output::{Output, safe};
 use crate::subject::{Deployed, Subject};

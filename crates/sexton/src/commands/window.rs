@@ -23,13 +23,13 @@ use crate::output::{self, Output, count, safe};
   sexton window lift report")]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    action: Action,
     #[command(flatten)]
     server: ServerArgs,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum Action {
     /// Show the run window, and whether it is open.
     Show { workflow: String },
     /// Replace the run window. It applies at once to runs that wait.
@@ -79,9 +79,9 @@ impl Release {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     let get = |name: &str| client.get(&["workflows", name, "run-window"]).send();
-    let view: WindowView = match args.command {
-        Command::Show { workflow } => get(&workflow)?,
-        Command::Set { workflow, file, hours, tz, closed_on } => {
+    let view: WindowView = match args.action {
+        Action::Show { workflow } => get(&workflow)?,
+        Action::Set { workflow, file, hours, tz, closed_on } => {
             let call = client.put(&["workflows", &workflow, "run-window"]);
             let zone = tz.as_ref().unwrap_or(local_time::zone()).name();
             let source = match file {
@@ -96,10 +96,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             };
             source.send(call)?
         }
-        Command::Remove(release) => {
+        Action::Remove(release) => {
             client.delete(&["workflows", &release.confirmed(&client)?, "run-window"]).send()?
         }
-        Command::Lift(release) => {
+        Action::Lift(release) => {
             let name = release.confirmed(&client)?;
             let (pause_resource, workflow) = (Some(PauseReason::RunWindow), Some(name.clone()));
             let request = UnpauseRequest { pause_resource, workflow };
@@ -107,7 +107,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             pause::note_other_holds(&workflows::get(&client, &name)?.workflow);
             get(&name)?
         }
-        Command::Close { workflow } => {
+        Action::Close { workflow } => {
             client.delete(&["workflows", &workflow, "run-window", "lift"]).send()?
         }
     };

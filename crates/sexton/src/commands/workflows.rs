@@ -22,13 +22,13 @@ use crate::status::Tone;
   sexton workflows fork report report-emea")]
 pub struct Args {
     #[command(subcommand)]
-    command: Option<Command>,
+    action: Option<Action>,
     #[command(flatten)]
     server: ServerArgs,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum Action {
     /// List workflows; this is the default.
     List(Filter),
     /// Show a workflow's state, triggers and steps.
@@ -74,17 +74,17 @@ struct Filter {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
-    match args.command.unwrap_or(Command::List(Filter::default())) {
-        Command::List(Filter { search, project, held }) => {
+    match args.action.unwrap_or(Action::List(Filter::default())) {
+        Action::List(Filter { search, project, held }) => {
             let call = client.get(&["workflows"]).query("search", search).query("project", project);
             let views: Vec<WorkflowView> = call.query("held", held).all()?;
             output.list(&views, "No workflow was found.", table)
         }
-        Command::Show { workflow } => {
+        Action::Show { workflow } => {
             let detail = get(&client, &workflow)?;
             output.result(&detail, || describe(&detail))
         }
-        Command::Versions { workflow } => {
+        Action::Versions { workflow } => {
             let main = get(&client, &workflow)?.workflow.version;
             let row = |it: &Version| {
                 let mark = if Some(it.version) == main { "main" } else { "" };
@@ -104,7 +104,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             let versions: Vec<Version> = client.get(&["workflows", &workflow, "versions"]).all()?;
             output.rows(&versions, "It has never been deployed.", &header, row)
         }
-        Command::Export { workflow, version } => {
+        Action::Export { workflow, version } => {
             let call = client.get(&["workflows", &workflow, "export"]).query("version", version);
             let source = call.response()?.text()?;
             match output.json {
@@ -112,14 +112,14 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
                 false => output::file(&source),
             }
         }
-        Command::Fork { workflow, new_name, version } => {
+        Action::Fork { workflow, new_name, version } => {
             let call = client.post(&["workflows", &workflow, "fork"]);
             let saved: SavedWorkflow =
                 call.json(&ForkRequest { name: new_name, version }).send()?;
             output.done(&saved, format!("Saved {} as a draft.", saved.workflow.name))
         }
-        Command::Deploy { workflow } => make_main(&client, &workflow, None, output),
-        Command::Delete { workflow, confirm } => {
+        Action::Deploy { workflow } => make_main(&client, &workflow, None, output),
+        Action::Delete { workflow, confirm } => {
             let view = get(&client, &workflow)?.workflow;
             confirm.ask(&format!("Delete {}, its triggers and all its runs?", view.name))?;
             client.delete(&["workflows", &workflow]).done()?;

@@ -11,8 +11,8 @@ use jiff::civil::date;
 use sexton_preview::{CalendarInfo, CalendarKind, calendar_days, find_calendars};
 use sexton_time::{CalendarName, Calendars};
 
+use crate::calendar_args::CalendarArgs;
 use crate::exit::WrongUsage;
-use crate::load::CalendarArgs;
 use crate::output::{self, Output, safe};
 
 /// List calendars or show a year of one; set your own, closures and new data.

@@ -1,32 +1,26 @@
 mod apply;
+mod draw;
 mod files;
+mod plan;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde_json::Value;
-use sexton_preview::Change;
-use sexton_server::api::previews::{DeployPreview, TriggerEffect, WorkflowPreview};
-use sexton_server::api::workflows::{self as api, WorkflowDetail, WorkflowView};
-use sexton_workflow::{Listing, LocalBundle};
+use sexton_server::api::previews::{DeployPreview, WorkflowPreview};
+use sexton_workflow::LocalBundle;
 
-use super::check::{Findings, WorkflowFile};
-use super::workflows::warn_if_watched;
+pub use self::draw::draw_changes;
 use crate::client::{Call, Client, ServerArgs};
 use crate::confirm::Confirm;
-use crate::exit::WrongUsage;
+use crate::findings::{Findings, WorkflowFile};
 use crate::load::{Report, Source};
-use crate::local_time;
-use crate::output::{self, Output, safe};
+use crate::output::{self, Output};
 use crate::progress;
 
 const CHANGES_SHOWN: usize = 10;
-/// Every run of a new workflow is a change, so only its first few are shown.
-const FIRST_RUNS_SHOWN: usize = 3;
 
 /// Send workflow files to a server, and show which upcoming runs and triggers change.
 ///
@@ -82,7 +76,7 @@ struct Item {
     changes: Option<DeployPreview>,
     /// Whether the file sets or removes the live run window.
     changes_window: bool,
-    /// How its `files` differ from the draft's.
+    /// How its `files` differ from the main version's, or with `--draft` from the draft's.
     files: Vec<sexton_workflow::FileChange>,
     /// Why the action failed.
     error: Option<String>,
@@ -105,10 +99,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
         bail!("nothing was deployed, as the files have {}", findings.totals());
     }
-    let planned = progress::each("Compared", &files, |file| plan(&client, file, &args));
+    let planned = progress::each("Compared", &files, |file| plan::item(&client, file, &args));
     let mut items = planned.into_iter().collect::<Result<Vec<_>>>()?;
     if let Some(project) = &args.prune {
-        let left_out = left_out(&client, project, &files, &args.paths)?;
+        let left_out = plan::left_out(&client, project, &files, &args.paths)?;
         if !left_out.is_empty() && !args.dry_run {
             let names: Vec<_> = left_out.iter().map(|item| &*item.name).collect();
             args.confirm.ask(&format!("Undeploy {}?", names.join(", ")))?;
@@ -123,7 +117,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     }
     if applied.is_ok() || output.json {
         let outcome = Outcome { report: &findings.report, workflows: &items };
-        applied = applied.and(output.result(&outcome, || describe(&items, &args)));
+        applied = applied.and(output.result(&outcome, || draw::describe(&items, &args)));
     }
     applied.map(|()| ExitCode::SUCCESS)
 }
@@ -188,179 +182,7 @@ fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<
     Ok(files)
 }
 
-/// Starts a request for what a deploy would change. Add a file's text or a
-/// `version`.
+/// Starts a request for what a deploy would change. Add a file's text or a `version`.
 pub fn preview<'a>(client: &'a Client, name: &str) -> Call<'a> {
     client.post(&["workflows", name, "deploy-preview"]).query("limit", CHANGES_SHOWN)
-}
-
-pub fn draw_changes(preview: &DeployPreview) -> String {
-    draw(preview, CHANGES_SHOWN).join("\n")
-}
-
-fn draw(
-    DeployPreview { changes, has_schedules, triggers, .. }: &DeployPreview,
-    most: usize,
-) -> Vec<String> {
-    let mut lines = Vec::new();
-    for trigger in triggers {
-        let style = match trigger.effect {
-            TriggerEffect::Removed | TriggerEffect::Stopped => AnsiColor::Red.on_default(),
-            TriggerEffect::Reactivated | TriggerEffect::StaysPaused => Style::new(),
-        };
-        lines.push(format!("  {style}{}{style:#}", safe(&trigger.message)));
-    }
-    if !has_schedules && changes.slots.is_empty() {
-        return lines;
-    }
-    for slot in changes.slots.iter().take(most) {
-        let (color, sign) = match slot.change {
-            Some(Change::Removed) => (AnsiColor::Red, '-'),
-            _ => (AnsiColor::Green, '+'),
-        };
-        let (style, at) =
-            (color.on_default(), local_time::slot(slot.at.instant(), local_time::zone()));
-        let mut about = slot.trigger.clone();
-        about.extend(slot.note.as_ref().map(|note| format!("; {note}")));
-        lines.push(format!("  {style}{sign} {at}  {}{style:#}", safe(&about)));
-    }
-    lines.push(match changes.slots.len() {
-        slots if slots == CHANGES_SHOWN || slots > most => "  …".to_owned(),
-        0 => format!("  No schedule's times change before {}.", changes.until.0.date()),
-        _ => format!("  No other run changes before {}.", changes.until.0.date()),
-    });
-    lines
-}
-
-fn plan(client: &Client, file: &File, args: &Args) -> Result<Item> {
-    let (File { source, name, project, .. }, bundle, draft) = (file, file.bundle(), args.draft);
-    let stored: Option<WorkflowDetail> = client.get(&["workflows", name]).find()?;
-    let from = stored.as_ref().map(|stored| &stored.workflow.project);
-    if let Some(from) = from.filter(|from| *from != project && !args.may_move) {
-        bail!(
-            "nothing was deployed, as {} would move `{name}` from the project `{from}` to `{project}`; if that is meant, add `--move`",
-            source.path.display()
-        );
-    }
-    let version = stored.as_ref().and_then(|stored| stored.workflow.version);
-    let main = |version: u32| {
-        client.get(&["workflows", name, "versions", &version.to_string()]).send::<api::Source>()
-    };
-    let action = match (&stored, version) {
-        (None, _) => Action::New,
-        (Some(stored), _) if stored.bundle != bundle => Action::Changed,
-        // The stored draft includes the live run window. A file may leave that out, so the next arm
-        // compares the file with the main version too.
-        (Some(stored), _) if stored.source == source.text => {
-            if draft || !stored.workflow.draft_differs {
-                Action::Unchanged
-            } else {
-                Action::Changed
-            }
-        }
-        (Some(stored), Some(version)) if !stored.workflow.draft_differs && !sets_window(source) => {
-            if main(version)?.source == source.text {
-                Action::Unchanged
-            } else {
-                Action::Changed
-            }
-        }
-        _ => Action::Changed,
-    };
-    let previews = !draft && action != Action::Unchanged;
-    stored.iter().filter(|_| previews).for_each(|stored| warn_if_watched(&stored.workflow));
-    let preview = || source.send(preview(client, name).query("bundle", &bundle));
-    let changes = previews.then(preview).transpose()?;
-    // A deploy replaces the main version's files, which a draft may have changed already.
-    let before = match &stored {
-        Some(stored) if draft || !stored.workflow.draft_differs => stored.bundle.clone(),
-        _ => version.map(main).transpose()?.and_then(|main| main.bundle),
-    };
-    let files = match before == bundle {
-        true => Vec::new(),
-        false => files::changes(client, before.as_deref(), file.listed.as_ref())?,
-    };
-    let changes_window =
-        stored.is_some_and(|stored| stored.run_window != file.run_window) && sets_window(source);
-    let file = Some(source.path.display().to_string());
-    Ok(Item {
-        name: name.clone(),
-        file,
-        action,
-        version,
-        changes,
-        changes_window,
-        files,
-        error: None,
-    })
-}
-
-fn sets_window(source: &Source) -> bool {
-    let read =
-        sexton_workflow::yaml::read(&source.text, |root| Some(root.child("run_window").is_some()));
-    read.is_ok_and(|(sets, _)| sets)
-}
-
-/// Returns what `--prune` undeploys: the project's deployed workflows that come neither from these
-/// files nor from a watched folder.
-fn left_out(
-    client: &Client,
-    project: &str,
-    files: &[File],
-    paths: &[PathBuf],
-) -> Result<Vec<Item>> {
-    // The wrong folder must not empty a project.
-    if !files.iter().any(|file| file.project == project) {
-        bail!(WrongUsage(format!("--prune: none of these files is in the project `{project}`")));
-    }
-    let mut names: HashSet<_> = files.iter().map(|file| file.name.clone()).collect();
-    // A badly damaged file is skipped as not a workflow. Its workflow must not be undeployed for
-    // that.
-    let sent: HashSet<_> = files.iter().map(|file| &file.source.path).collect();
-    let listed = paths.iter().flat_map(|path| Listing::of(path, |_| {})).flat_map(|it| it.files);
-    let passed_over = listed.filter(|path| !sent.contains(path));
-    names.extend(passed_over.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())));
-    let mut views: Vec<WorkflowView> =
-        client.get(&["workflows"]).query("project", project).all()?;
-    views.retain(|it| it.version.is_some() && it.file.is_none() && !names.contains(&it.name));
-    let item = |WorkflowView { name, version, .. }| Item {
-        name,
-        file: None,
-        action: Action::Undeployed,
-        version,
-        changes: None,
-        changes_window: false,
-        files: Vec::new(),
-        error: None,
-    };
-    Ok(views.into_iter().map(item).collect())
-}
-
-fn describe(items: &[Item], args: &Args) -> String {
-    let (bold, mut blocks) = (Style::new().bold(), Vec::new());
-    for item in items.iter().filter(|it| it.action != Action::Unchanged) {
-        let mut block = format!("{bold}{}{bold:#}: ", safe(&item.name));
-        block += &item.action.to_string();
-        let version = item.version.filter(|_| !args.dry_run && !args.draft);
-        block.extend(version.map(|version| format!(", now version {version}")));
-        let most = if item.action == Action::New { FIRST_RUNS_SHOWN } else { CHANGES_SHOWN };
-        let mut lines = vec![block];
-        lines.extend(item.changes_window.then(|| "  The run window changes at once.".into()));
-        lines.extend(files::draw(&item.files));
-        lines.extend(item.changes.iter().flat_map(|changes| draw(changes, most)));
-        blocks.push(lines.join("\n"));
-    }
-    let actions = [Action::New, Action::Changed, Action::Unchanged, Action::Undeployed];
-    let totals = actions.into_iter().filter_map(|action| {
-        let number = items.iter().filter(|it| it.action == action).count();
-        (number > 0).then(|| format!("{number} {action}"))
-    });
-    let verb = match (args.dry_run, args.draft) {
-        (true, _) => "A dry run, so nothing was done",
-        (_, true) => "Saved as drafts",
-        _ => "Deployed",
-    };
-    let totals = totals.collect::<Vec<_>>().join(", ");
-    blocks.extend((!totals.is_empty()).then(|| format!("{verb}: {totals}.")));
-    blocks.join("\n\n")
 }

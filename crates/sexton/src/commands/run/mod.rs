@@ -19,8 +19,9 @@ use sexton_core::{Input, Rules, RunView, Save};
 use sexton_workflow::{Policy, Step, StepKind, Values, Wait, WindowEdit, Workflow};
 
 use self::drive::Order;
-use crate::exit::WrongUsage;
-use crate::load::{self, CalendarArgs, Source};
+use crate::calendar_args::CalendarArgs;
+use crate::exit::{WrongUsage, wrong_inputs};
+use crate::load::{self, Source};
 use crate::output::{self, Output};
 use crate::{local_time, status};
 
@@ -90,7 +91,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let workflow = &saves[0].workflow;
     let inputs = sexton_workflow::parse_inputs(&workflow.inputs, &args.inputs)
         .and_then(|given| workflow.fit_inputs(&given));
-    let inputs = inputs.map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
+    let inputs = inputs.map_err(wrong_inputs)?;
     let order = Order {
         secrets: secrets(steps())?,
         vars: args.vars.load(&workflow.project, &args.calendars)?,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sexton_server::ProjectVariables;
 use sexton_workflow::{Named, Variables};
 
-use crate::load::CalendarArgs;
+use crate::calendar_args::CalendarArgs;
 
 #[derive(clap::Args)]
 pub struct VarArgs {

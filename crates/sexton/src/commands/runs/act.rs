@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sexton_core::{RunId, RunView};
-use sexton_server::api::runs::{BulkRequest, BulkResult};
+use sexton_server::api::runs::{BulkRequest, BulkResult, RunRefusal};
 use sexton_workflow::Status;
 use strum::IntoEnumIterator;
 
 use super::Filter;
-use crate::client::{Client, ServerArgs};
+use crate::client::{Client, Refused, ServerArgs};
 use crate::confirm::Confirm;
 use crate::output::{self, Output, count};
 use crate::progress::Progress;
@@ -125,4 +125,14 @@ pub(super) fn in_bulk(
         }
     }
     results
+}
+
+/// Gives the answer about one run the form that a batch's has.
+pub(super) fn batch_of_one(id: RunId, answer: Result<RunView>) -> Result<BulkResult> {
+    let mut result = BulkResult::default();
+    match Refused::catch(answer)? {
+        Ok(run) => result.runs.push(run),
+        Err(problem) => result.refused.push(RunRefusal { id, message: problem.detail }),
+    }
+    Ok(result)
 }

@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sexton_core::{ItemView, RunId};
-use sexton_server::api::runs::{ApprovalRequest, BulkResult, RunRefusal};
+use sexton_server::api::runs::ApprovalRequest;
 use sexton_workflow::{Status, Values};
 
-use super::act::Selection;
-use crate::client::{Client, Refused};
-use crate::exit::WrongUsage;
+use super::act::{Selection, batch_of_one};
+use crate::client::Client;
+use crate::exit::wrong_inputs;
 use crate::output::Output;
 use crate::progress;
 
@@ -68,16 +68,11 @@ impl Answer {
             let mut request = request.clone();
             if !inputs.is_empty() {
                 let schemas = schemas(client, id, request.step.as_deref())?;
-                request.inputs = sexton_workflow::parse_inputs(&schemas, inputs)
-                    .map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
+                request.inputs =
+                    sexton_workflow::parse_inputs(&schemas, inputs).map_err(wrong_inputs)?;
             }
             let call = client.post(&["runs", &id.to_string(), &verb.to_lowercase()]);
-            let mut result = BulkResult::default();
-            match Refused::catch(call.json(&request).send())? {
-                Ok(run) => result.runs.push(run),
-                Err(problem) => result.refused.push(RunRefusal { id, message: problem.detail }),
-            }
-            Ok(result)
+            batch_of_one(id, call.json(&request).send())
         };
         let act = |client: &Client, ids: &[RunId]| {
             progress::each("Answered", ids, |id| send_one(client, *id))

@@ -3,6 +3,7 @@
 pub mod act;
 pub mod answer;
 mod detail;
+mod follow;
 mod grep;
 mod items;
 pub mod logs;
@@ -19,7 +20,7 @@ use sexton_core::{Cause, RunId, RunView};
 use sexton_server::api::List;
 use sexton_server::api::runs::{OutputView, RunDetail};
 
-pub use self::logs::follow;
+pub use self::follow::follow;
 use crate::client::{Call, Client, ServerArgs};
 use crate::exit::WrongUsage;
 use crate::local_time;

@@ -3,14 +3,14 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::Value;
 use sexton_core::{RunId, RunView};
-use sexton_server::api::runs::{BulkResult, RerunRequest, RunRefusal, VersionName};
+use sexton_server::api::runs::{RerunRequest, VersionName};
 use sexton_workflow::Status;
 
-use super::act::{Selection, in_bulk};
+use super::act::{Selection, batch_of_one, in_bulk};
 use super::submit::{Wait, report};
-use crate::client::{Client, Refused};
+use crate::client::Client;
 use crate::commands::workflows;
-use crate::exit::WrongUsage;
+use crate::exit::{WrongUsage, wrong_inputs};
 use crate::output::{self, Output};
 
 /// Repeat ended runs, or mend one from the middle.
@@ -90,8 +90,7 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     let client = args.runs.server.connect()?;
     if !inputs.is_empty() {
         let schemas = workflows::get(&client, &super::get(&client, id)?.run.workflow)?.inputs;
-        request.inputs = sexton_workflow::parse_inputs(&schemas, &inputs)
-            .map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
+        request.inputs = sexton_workflow::parse_inputs(&schemas, &inputs).map_err(wrong_inputs)?;
     }
     let send = |client: &Client| {
         let run: RunView =
@@ -106,15 +105,6 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     if args.wait.wait {
         return report(&client, send(&client)?, args.wait, output);
     }
-    let act = |client: &Client, _: &[RunId]| {
-        let result = Refused::catch(send(client)).map(|answer| match answer {
-            Ok(run) => BulkResult { runs: vec![run], ..Default::default() },
-            Err(problem) => BulkResult {
-                refused: vec![RunRefusal { id, message: problem.detail }],
-                ..Default::default()
-            },
-        });
-        vec![result]
-    };
+    let act = |client: &Client, _: &[RunId]| vec![batch_of_one(id, send(client))];
     args.runs.act("Rerun", Status::is_dead_letter, act, output)
 }

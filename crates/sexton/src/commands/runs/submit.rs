@@ -7,10 +7,10 @@ use jiff::civil::Date;
 use sexton_core::RunView;
 use sexton_server::api::runs::SubmitRequest;
 
-use super::logs::{Printer, announce, follow};
+use super::follow::{Printer, announce, follow};
 use crate::client::{Client, ServerArgs};
 use crate::commands::{triggers, workflows};
-use crate::exit::WrongUsage;
+use crate::exit::wrong_inputs;
 use crate::output::{self, Output};
 use crate::{local_time, status};
 
@@ -64,8 +64,8 @@ pub fn submit(args: SubmitArgs, output: Output) -> Result<ExitCode> {
     let mut request = SubmitRequest { date, ..SubmitRequest::default() };
     if !args.inputs.is_empty() {
         let schemas = workflows::get(&client, &args.workflow)?.inputs;
-        request.inputs = sexton_workflow::parse_inputs(&schemas, &args.inputs)
-            .map_err(|problems| WrongUsage(format!("{problems} (see --input)")))?;
+        request.inputs =
+            sexton_workflow::parse_inputs(&schemas, &args.inputs).map_err(wrong_inputs)?;
     }
     let call = client.post(&["workflows", &args.workflow, "runs"]).json(&request);
     report(&client, call.header("idempotency-key", args.key).send()?, args.wait, output)

@@ -15,9 +15,10 @@ use sexton_preview::Preview;
 use sexton_time::Zone;
 use sexton_workflow::Document;
 
-use super::check::{Findings, WorkflowFile};
+use crate::calendar_args::CalendarArgs;
 use crate::exit::WrongUsage;
-use crate::load::{self, CalendarArgs, Source};
+use crate::findings::{Findings, WorkflowFile};
+use crate::load::{self, Source};
 use crate::output::{self, Output};
 use crate::{local_time, subject};
 
