@@ -11,18 +11,20 @@
 //! changed in any other way (hex, reversed, compressed), and parts too short to tell from ordinary
 //! text.
 
+mod cache;
 mod parts;
+mod patterns;
 mod unescape;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
+pub use cache::MaskCache;
 use parts::Parts;
+use patterns::Patterns;
 use unescape::{Unescaped, open_escapes};
 
 const HIDDEN: &str = "***";
@@ -96,7 +98,7 @@ impl Mask {
 
     /// The most bytes that one match is taken to cover, allowing for escaping.
     pub fn longest_match(&self) -> usize {
-        self.exact.sorted.last().map_or(0, |longest| longest.len() * GROWTH)
+        self.exact.longest() * GROWTH
     }
 
     /// Whether `bytes` hold anything that must be hidden.
@@ -166,7 +168,7 @@ impl Mask {
         self.excerpt(text.as_bytes(), 0..text.len())
     }
 
-    /// MaskCache every text, key and number of a value, and any part that is a JSON secret.
+    /// Masks every text, key and number of a value, and any part that is a JSON secret.
     pub fn value(&self, value: &mut Value) {
         let needs_masking = |text: &str| text.contains('\0') || self.finds(text.as_bytes());
         match value {
@@ -223,70 +225,4 @@ fn base64(value: &str) -> Vec<String> {
     forms.retain(|form| form.len() >= SHORTEST_PIECE);
     forms.push(whole);
     forms
-}
-
-#[derive(Default)]
-struct Patterns {
-    /// Shortest first.
-    sorted: Vec<Vec<u8>>,
-    /// Built on first use, as building it takes longer than a whole HTTP step.
-    finder: OnceLock<AhoCorasick>,
-}
-
-impl Patterns {
-    fn new(mut sorted: Vec<Vec<u8>>) -> Self {
-        sorted.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
-        sorted.dedup();
-        Self { sorted, finder: OnceLock::new() }
-    }
-
-    fn may_be_in(&self, bytes: &[u8]) -> bool {
-        self.sorted.first().is_some_and(|shortest| shortest.len() <= bytes.len())
-    }
-
-    fn find(&self, bytes: &[u8]) -> impl Iterator<Item = Match> {
-        let build = || {
-            let built = AhoCorasick::builder()
-                .kind(Some(AhoCorasickKind::ContiguousNFA))
-                .build(&self.sorted);
-            built.expect("secrets are far smaller than the automaton's limit of gigabytes")
-        };
-        let finder = self.may_be_in(bytes).then(|| self.finder.get_or_init(build));
-        finder.into_iter().flat_map(move |finder| finder.find_overlapping_iter(bytes))
-    }
-
-    /// Returns the length of the longest unfinished pattern at the end of `bytes`.
-    fn partial_match_len(&self, bytes: &[u8]) -> usize {
-        let partial = |pattern: &Vec<u8>| {
-            (1..pattern.len()).rev().find(|&length| bytes.ends_with(&pattern[..length]))
-        };
-        self.sorted.iter().filter_map(partial).max().unwrap_or(0)
-    }
-}
-
-/// Caches masks, because building a mask takes longer than the HTTP step that uses it.
-#[derive(Default)]
-pub struct MaskCache(parking_lot::Mutex<foldhash::HashMap<String, Arc<Mask>>>);
-
-impl MaskCache {
-    const MOST: usize = 256;
-    /// The cache is emptied when its secrets total more bytes than this. A mask is far larger than
-    /// its secrets.
-    const LARGEST: usize = 256 << 10;
-
-    pub fn get<'a>(&self, secrets: impl Iterator<Item = &'a str>) -> Arc<Mask> {
-        let secrets: Vec<_> = secrets.collect();
-        // No secret holds a NUL.
-        let key = secrets.join("\0");
-        if let Some(mask) = self.0.lock().get(&key) {
-            return mask.clone();
-        }
-        let mask = Arc::new(Mask::new(secrets));
-        let mut kept = self.0.lock();
-        if kept.len() >= Self::MOST || kept.keys().map(String::len).sum::<usize>() > Self::LARGEST {
-            kept.clear();
-        }
-        kept.insert(key, mask.clone());
-        mask
-    }
 }
