@@ -103,8 +103,7 @@ impl Executor {
     /// stay until it is [released](Self::release).
     pub async fn execute(&self, mut job: Job, link: &dyn Link, stop: CancellationToken) -> Report {
         if job.attaches() {
-            let runner = steps_of(&job.workflow, job.monitor.as_deref())[job.step].runner();
-            let is_remote = runner.is_some();
+            let is_remote = job.own_step().runner().is_some();
             Box::pin(self.processes.recall(&mut job, is_remote)).await;
         }
         self.processes.fit_to_terms(&mut job);
@@ -115,7 +114,7 @@ impl Executor {
             self.masks.get(secrets.chain(job.providers.keys()))
         };
         let mut usage = Some(Usage::default());
-        let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
+        let step = job.own_step();
         let (is_heavy, is_call) = (
             !job.scope.is_light(step) || matches!(job.stage, Stage::Save(_)),
             matches!(step.action().kind, StepKind::Llm(_)),
@@ -167,6 +166,7 @@ impl Executor {
         mask: &Mask,
         usage: &mut Option<Usage>,
     ) -> Result<Outcome, Failure> {
+        // Not `own_step`, which would borrow the scope too.
         let step = &steps_of(&job.workflow, job.monitor.as_deref())[job.step];
         let masker = |value: &mut serde_json::Value| mask.value(value);
         // As at a later poll, `if` has been decided already.

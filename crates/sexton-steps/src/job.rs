@@ -6,9 +6,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Call, CommandId, CommandState, ExecutionId, Grant, Outcome, Stage, Start};
+use sexton_core::{
+    Call, CommandId, CommandState, ExecutionId, Grant, Outcome, Stage, Start, steps_of,
+};
 use sexton_net::Mask;
-use sexton_workflow::{Sandbox, Scope, StepKind, TemplateError, Trigger, Usage, Workflow};
+use sexton_workflow::{Sandbox, Scope, Step, StepKind, TemplateError, Trigger, Usage, Workflow};
 
 use crate::Providers;
 
@@ -18,7 +20,7 @@ pub struct Job {
     pub workflow: Arc<Workflow>,
     /// Set for a monitor's probe.
     pub monitor: Option<Arc<Trigger>>,
-    /// The step's index in [`sexton_core::steps_of`] for `workflow` and `monitor`.
+    /// The step's index in [`steps_of`] for `workflow` and `monitor`.
     pub step: usize,
     pub stage: Stage,
     /// The values that templates read. The secrets in it are masked.
@@ -94,6 +96,11 @@ impl Job {
             continues: start.continues,
             idempotency_key,
         }
+    }
+
+    /// The step that it executes.
+    pub(crate) fn own_step(&self) -> &Step {
+        &steps_of(&self.workflow, self.monitor.as_deref())[self.step]
     }
 
     pub fn attaches(&self) -> bool {

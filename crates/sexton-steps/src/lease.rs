@@ -1,9 +1,9 @@
 //! Stops a node's requests and model calls when its lease lapses, with no help from the scheduler's
 //! thread, which may be stuck waiting for the database. Commands have a longer lease of their own.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sexton_core::{Outcome, Report};
 use tokio_util::sync::CancellationToken;
 
@@ -19,12 +19,12 @@ impl Lease {
     }
 
     fn until(&self) -> Instant {
-        *self.until.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.until.lock()
     }
 
     /// Renews the lease for a pass that began at `began`.
     pub fn renew(&self, began: Instant) {
-        *self.until.lock().unwrap_or_else(PoisonError::into_inner) = began + self.length;
+        *self.until.lock() = began + self.length;
     }
 
     /// Executes a step within the lease. A command is only begun within it.

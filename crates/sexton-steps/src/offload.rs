@@ -1,4 +1,5 @@
-//! Keeps CPU-heavy work from holding up the other steps on an async thread.
+//! Keeps heavy work from holding up the other steps on an async thread. Work on files goes to
+//! another thread ([`blocking`]). For computing ([`run`]):
 //!
 //! - The work stays on its thread, and tokio moves that thread's other tasks to another. The move
 //!   costs tens of microseconds, so small work skips it.
@@ -6,8 +7,10 @@
 //! - On a runtime with one thread there is nowhere to move to, so the other tasks wait.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::io;
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -26,6 +29,13 @@ pub fn run<T>(work: impl FnOnce() -> T) -> T {
 /// As [`run`], but only if the work's input of `bytes` bytes is large enough to be worth it.
 pub fn if_large<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
     if bytes < LARGE_BYTES { work() } else { run(work) }
+}
+
+/// Works on files away from the threads that other steps use.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
 }
 
 /// Limits how many heavy steps of one workflow render their templates at once, so that one
@@ -47,7 +57,7 @@ impl RenderLimiter {
     }
 
     fn semaphore(&self, workflow: &str) -> Arc<Semaphore> {
-        let mut semaphores = self.by_workflow.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut semaphores = self.by_workflow.lock();
         semaphores.get(workflow).and_then(Weak::upgrade).unwrap_or_else(|| {
             semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
             let semaphore = Arc::new(Semaphore::new(self.permits_each));

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use sexton_core::Rates;
 
 use super::dialect::Api;
+use super::endpoint::Endpoint;
 use super::error::ProviderError;
-use super::providers::Endpoint;
 use super::{Dialect, MaxTokensField, schema};
 
 /// OpenAI's models that work only with the Responses API. Any others are recognised by their error.

@@ -18,9 +18,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Processes;
 use super::access::open_as;
-use super::run_folder::{RunFolder, blocking};
+use super::run_folder::RunFolder;
 use crate::confine::Bounds;
 use crate::job::Failure;
+use crate::offload::blocking;
 use crate::supervisor::protocol::User;
 use crate::{Job, Link, NewArtifact, Stream};
 

@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sexton_core::CommandId;
 use sexton_workflow::Step;
@@ -15,15 +15,15 @@ use tokio_util::sync::CancellationToken;
 use super::artifacts::Wanted;
 use super::command_files::{CommandFile, StepFile};
 use super::invocation::{self, Invocation};
-use super::run_folder::blocking;
 use super::watch::{TICK, Watch};
 use super::{Ended, Processes, not_started};
 use crate::descriptors::retry_open;
 use crate::job::Failure;
+use crate::offload::blocking;
 use crate::supervisor::protocol::{self, Launch, Order, Termination};
 use crate::supervisor::spool::{self, Event, Frame, Reader};
 use crate::supervisor::tree::{self, Leader};
-use crate::{CommandHandle, Job, Link};
+use crate::{CommandHandle, Job};
 
 impl Processes {
     pub(super) async fn run_locally(
@@ -239,51 +239,5 @@ impl Processes {
             Some(path) => format!("{folder}:{path}"),
             None => folder.to_owned(),
         }
-    }
-
-    /// Where a `wait` looks for a relative pattern.
-    pub async fn folder_to_poll(
-        &self,
-        job: &Job,
-        step: &Step,
-        link: &dyn Link,
-    ) -> Result<PathBuf, Failure> {
-        if job.folder.is_none() {
-            let user = self.terms(job)?.user;
-            Box::pin(self.prepare_folder(job, user.as_ref(), link)).await.map_err(not_started)?;
-        }
-        self.directory(job, step, &[])
-    }
-
-    fn directory(
-        &self,
-        job: &Job,
-        step: &Step,
-        env: &[(String, String)],
-    ) -> Result<PathBuf, Failure> {
-        let mut wanted = PathBuf::from(invocation::working_dir(job, step)?);
-        if let Ok(within) = wanted.strip_prefix("~") {
-            let own = invocation::last(env, "HOME").map(Into::into);
-            let home = own.or_else(|| self.home.clone()).ok_or_else(|| {
-                Failure::new("not_started", "`working_dir` starts with `~`, but HOME is not set")
-            })?;
-            wanted = home.join(within);
-        }
-        // A workflow's `files` are its version's only in the run's folder. A file that is waited
-        // for comes from outside, and so never arrives there.
-        let is_beside_file = job.workflow.files.is_empty() || !step.is_process();
-        let base = match job.folder.as_ref().filter(|_| is_beside_file) {
-            _ if wanted.is_absolute() => return Ok(wanted),
-            Some(folder) if folder.is_dir() => folder.clone(),
-            Some(folder) => {
-                let why = format!(
-                    "this node has no folder {}, where the workflow's file is; give every node that folder, or set `runs_on` or an absolute `working_dir`",
-                    folder.display()
-                );
-                return Err(Failure::new("not_started", why));
-            }
-            None => self.folders.path_of(job.scope.run.id),
-        };
-        Ok(std::path::absolute(base.join(wanted)).map_err(not_started)?.components().collect())
     }
 }

@@ -6,6 +6,7 @@ mod artifacts;
 mod capture;
 mod command_files;
 mod custody;
+mod directory;
 mod environment;
 mod folders;
 mod interpreter;

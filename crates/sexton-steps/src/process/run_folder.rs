@@ -16,6 +16,7 @@ use super::artifacts::Kept;
 use super::folders::make_private;
 use super::line_endings::mend_script;
 use super::staging::{Staging, move_into};
+use crate::offload::blocking;
 use crate::supervisor::protocol::User;
 use crate::{Job, Link, Storage, StoredFile, Stream};
 
@@ -142,11 +143,4 @@ async fn fetch(
         }
     }
     Ok(made)
-}
-
-/// Works on files away from the threads that other steps use.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::Sender;
 
 use super::place::{keeper_command, missing_image};
-use super::{Chunk, Place, Runner, Spec, State, Trouble};
+use super::{Chunk, Place, Runner, Spec, State, Trouble, variable};
 use crate::job::Failure;
 use crate::supervisor::guard::Engine;
 
@@ -38,10 +38,6 @@ pub fn engine(host: &str) -> Result<Engine, String> {
             Err(format!("expected an engine as `unix:///PATH` or `tcp://HOST:PORT`, not `{host}`"))
         }
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Docker {

@@ -111,3 +111,8 @@ impl Runners {
         Ok(entry.place.get_or_init(|| place).clone())
     }
 }
+
+/// One of the server's environment variables, unless it is empty.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

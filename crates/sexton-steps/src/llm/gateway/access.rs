@@ -5,7 +5,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::hmac;
 use serde::{Deserialize, Serialize};
-use sexton_core::{ExecutionId, WorkflowId, steps_of};
+use sexton_core::{ExecutionId, WorkflowId};
 use sexton_net::one_line;
 
 use super::{Gateway, PATH, Refusal, Request};
@@ -33,7 +33,7 @@ pub(super) struct Claims {
 }
 
 fn named_providers(job: &Job) -> &[String] {
-    &steps_of(&job.workflow, job.monitor.as_deref())[job.step].action().models
+    &job.own_step().action().models
 }
 
 impl Gateway {

@@ -13,7 +13,8 @@ use tokio::sync::{SemaphorePermit, mpsc};
 use tokio::time::{sleep, timeout};
 
 use super::body::Route;
-use super::exchange::{SILENT, Terms, masked, note};
+use super::exchange::{SILENT, masked};
+use super::terms::{Terms, note};
 use super::{Asker, LARGEST_REPLY, LONGEST_SILENCE, Refusal};
 use crate::llm::error::ProviderError;
 use crate::{Dialect, Providers, offload};

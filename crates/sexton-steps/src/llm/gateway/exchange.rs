@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use serde_json::Value;
-use sexton_core::{Call, CallAnswer, CallRequest, Grant, Rates, Settlement};
+use sexton_core::{Call, CallAnswer, CallRequest, Rates, Settlement};
 use sexton_net::{self as net, HeaderMap, OpenReply, Reply};
 use sexton_workflow::{Cost, Usage};
 use tokio::sync::{Semaphore, mpsc};
@@ -16,10 +16,11 @@ use tokio::time::timeout;
 
 use super::body::{CallBody, Route};
 use super::events::{self, Relay};
+use super::terms::{Terms, note};
 use super::{Asker, LARGEST_REPLY, LONGEST_SILENCE, Refusal, Request, Response, ResponseBody};
+use crate::llm::endpoint::Endpoint;
 use crate::llm::error::ProviderError;
 use crate::llm::prices::HOUR_CACHE_FACTOR;
-use crate::llm::providers::Endpoint;
 use crate::llm::{MOST_ADAPTATIONS, count};
 use crate::{Providers, descriptors, offload};
 
@@ -38,7 +39,6 @@ const REPLY_HEADERS: [&str; 7] = [
     "x-should-retry",
 ];
 const LONGEST_DESCRIPTOR_WAIT: Duration = Duration::from_secs(30);
-const LONGEST_NOTE: usize = 300;
 /// Parsed JSON can take many times its size, so few bodies of more than this are parsed at once.
 const LARGE_BODY: usize = 1 << 20;
 static PARSING: Semaphore = Semaphore::const_new(2);
@@ -48,18 +48,6 @@ pub(super) struct Exchange<'a> {
     pub providers: &'a Arc<Providers>,
     pub endpoint: &'a Endpoint,
     pub request: &'a Request,
-}
-
-/// What a call was allowed, which with its reply decides what it is charged.
-pub(super) struct Terms {
-    pub route: Route,
-    /// The provider's name for the model.
-    model: String,
-    call: Call,
-    grant: Grant,
-    /// The output limit that the gateway has set, over all choices.
-    limit: Option<u64>,
-    has_own_limit: bool,
 }
 
 async fn parse<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
@@ -283,66 +271,7 @@ impl Exchange<'_> {
     }
 }
 
-impl Terms {
-    /// Whether a cap has given it a lower limit than it wanted.
-    fn is_lowered(&self) -> bool {
-        self.limit == Some(self.grant.output_tokens)
-            && self.grant.output_tokens < self.call.output_tokens
-    }
-
-    /// Lowers a limit that the command did not choose, if the provider has found it too high.
-    fn lower_default_limit(&mut self, error: &ProviderError, choices: u64) -> bool {
-        let limit = self.limit.filter(|_| !self.has_own_limit && error.wants_lower_limit());
-        let lower = limit.and_then(|it| error.lower_limit(it / choices, self.call.input_tokens));
-        lower.inspect(|lower| self.limit = Some(lower * choices)).is_some()
-    }
-
-    /// What the call is charged, given a reply with its `model` and its final `usage`.
-    pub fn settlement(&self, endpoint: &Endpoint, reply: &Value) -> Settlement {
-        let Some(reported) = self.route.api().reported_usage(reply) else {
-            let note = Some("The provider did not state its usage.".into());
-            return Settlement { note, ..Settlement::default() };
-        };
-        let (usage, limit) =
-            (endpoint.usage(&self.model, &reported), self.limit.unwrap_or(u64::MAX));
-        let is_full = usage.output_tokens >= limit;
-        let note = match () {
-            () if usage.output_tokens > limit => Some(format!(
-                "The provider ignored the limit of {limit} tokens; check its `max_tokens_field`."
-            )),
-            () if is_full && self.is_lowered() => {
-                Some(format!("Cut short at {limit} tokens, which was all that a cap had left."))
-            }
-            () if is_full && !self.has_own_limit => {
-                Some(format!("Cut short at {limit} tokens; give the call a higher limit."))
-            }
-            () if endpoint.cost(&self.model, &reported).is_none() => {
-                Some("Its price is not known.".into())
-            }
-            () => None,
-        };
-        let cut = (is_full && self.is_lowered()).then(|| self.call.clone());
-        Settlement { usage: Some(usage), is_estimate: false, note, cut }
-    }
-
-    /// What a call is charged whose stream has broken off. Anthropic has stated the input by then.
-    pub fn worst_settlement(&self, endpoint: &Endpoint, so_far: &Value, why: &str) -> Settlement {
-        let usage = self.route.api().reported_usage(so_far).map(|mut reported| {
-            reported.tokens.output = reported.tokens.output.max(self.grant.output_tokens);
-            reported.cost = None;
-            endpoint.usage(&self.model, &reported)
-        });
-        Settlement { usage, is_estimate: true, note: Some(note(why)), cut: None }
-    }
-}
-
 pub(super) const SILENT: &str = "the provider sent nothing for an hour";
-
-pub(super) fn note(text: &str) -> String {
-    let mut note = net::one_line(text, LONGEST_NOTE);
-    note.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-    note
-}
 
 /// Hides the credentials that a provider's error may quote.
 pub(super) fn masked(providers: &Providers, endpoint: &Endpoint, text: &str) -> String {

@@ -15,6 +15,7 @@ mod events;
 mod exchange;
 mod refusal;
 mod reservation;
+mod terms;
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -31,10 +31,10 @@ use self::follow::{End, Following};
 use self::package::Script;
 use super::artifacts::Wanted;
 use super::command_files::StepFile;
-use super::run_folder::blocking;
 use super::watch::Watch;
 use super::{Ended, Processes, invocation, not_started};
 use crate::job::Failure;
+use crate::offload::blocking;
 use crate::runners::{Place, Spec, Trouble};
 use crate::supervisor::guard::Guard;
 use crate::supervisor::protocol::Termination;
@@ -142,8 +142,7 @@ impl Processes {
         if kind != RunnerKind::Ssh && !Placement::is_image(image.trim()) {
             return Err(Failure::new("missing_image", format!("`{image}` is not an image's name")));
         }
-        let step =
-            sexton_core::steps_of(&job.workflow, job.monitor.as_deref())[job.step].id.clone();
+        let step = job.own_step().id.clone();
         let spec = &Spec {
             name: &calls.name,
             image: image.trim(),

@@ -15,9 +15,9 @@ use walkdir::WalkDir;
 use super::super::Processes;
 use super::super::artifacts::Wanted;
 use super::super::invocation::{self, Invocation};
-use super::super::run_folder::blocking;
 use super::super::staging::Staging;
 use crate::job::Failure;
+use crate::offload::blocking;
 use crate::runners::keeper;
 use crate::{Job, RunnerKind};
 

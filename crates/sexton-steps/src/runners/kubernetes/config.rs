@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use crate::runners::{Runner, Trouble};
+use crate::runners::{Runner, Trouble, variable};
 
 const OWN_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -33,7 +33,6 @@ fn read(path: &Path) -> Result<Vec<u8>, Trouble> {
 
 impl Access {
     pub fn new(settings: &Runner) -> Result<Self, Trouble> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let is_named = settings.kubeconfig.is_some() || settings.context.is_some();
         let own = variable("KUBERNETES_SERVICE_HOST").zip(variable("KUBERNETES_SERVICE_PORT"));
         let mut access = match own.filter(|_| !is_named && Path::new(OWN_ACCOUNT).exists()) {
