@@ -4,6 +4,7 @@ mod commands;
 mod confinement;
 mod harness;
 mod http;
+mod kubeconfig;
 mod llm;
 mod llm_providers;
 mod logs;

@@ -17,13 +17,29 @@ const OWN_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub struct Access {
     pub server: String,
     pub namespace: String,
-    /// What a kubeconfig says of the cluster and of the user.
-    cluster: Value,
-    user: Value,
-    /// Where their relative paths start.
-    folder: PathBuf,
+    cluster: Entry,
+    user: Entry,
     /// The token that `exec` last gave, and until when it is good.
     token: Mutex<Option<(String, Timestamp)>>,
+}
+
+/// What a kubeconfig says of one context, cluster or user.
+#[derive(Default)]
+struct Entry {
+    fields: Value,
+    /// The folder of the file that has it, where its relative paths start.
+    folder: PathBuf,
+}
+
+impl Entry {
+    /// A PEM text that is given in a field, or in the file that its twin names.
+    fn pem(&self, field: &str) -> Result<Option<Vec<u8>>, Trouble> {
+        let invalid = |_| Trouble::refused(format!("the kubeconfig's {field}-data is not Base64"));
+        match (self.fields[format!("{field}-data")].as_str(), self.fields[field].as_str()) {
+            (Some(data), _) => BASE64_STANDARD.decode(data.trim()).map(Some).map_err(invalid),
+            (None, path) => path.map(|path| read(&self.folder.join(path))).transpose(),
+        }
+    }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Trouble> {
@@ -53,9 +69,11 @@ impl Access {
         Ok(Self {
             server: format!("https://{host}:{port}"),
             namespace: String::from_utf8_lossy(&read(&folder.join("namespace"))?).trim().into(),
-            cluster: json!({ "certificate-authority": "ca.crt" }),
-            user: json!({ "tokenFile": "token" }),
-            folder,
+            cluster: Entry {
+                fields: json!({ "certificate-authority": "ca.crt" }),
+                folder: folder.clone(),
+            },
+            user: Entry { fields: json!({ "tokenFile": "token" }), folder },
             token: Mutex::default(),
         })
     }
@@ -72,62 +90,58 @@ impl Access {
         let find = |kind: &str, name: Option<&str>| {
             let found = files.iter().find_map(|(file, path)| {
                 let mut listed = file[format!("{kind}s")].as_array()?.iter();
-                Some((listed.find(|it| it["name"].as_str() == name)?[kind].clone(), path))
+                let fields = listed.find(|it| it["name"].as_str() == name)?[kind].clone();
+                Some(Entry { fields, folder: path.parent().unwrap_or(Path::new("")).into() })
             });
             let name = name.unwrap_or_default();
             found.ok_or_else(|| Trouble::refused(format!("{paths} has no {kind} `{name}`")))
         };
         let current = files.iter().filter_map(|(file, _)| file["current-context"].as_str());
-        let (context, _) =
-            find("context", context.into_iter().chain(current).find(|it| !it.is_empty()))?;
-        let (cluster, path) = find("cluster", context["cluster"].as_str())?;
+        let context =
+            find("context", context.into_iter().chain(current).find(|it| !it.is_empty()))?.fields;
+        let cluster = find("cluster", context["cluster"].as_str())?;
         Ok(Self {
-            server: cluster["server"].as_str().unwrap_or_default().trim_end_matches('/').into(),
+            server: cluster.fields["server"]
+                .as_str()
+                .unwrap_or_default()
+                .trim_end_matches('/')
+                .into(),
             namespace: context["namespace"].as_str().unwrap_or("default").into(),
-            user: find("user", context["user"].as_str()).map(|(user, _)| user).unwrap_or_default(),
+            user: find("user", context["user"].as_str()).unwrap_or_default(),
             cluster,
-            folder: path.parent().unwrap_or(Path::new("")).into(),
             token: Mutex::default(),
         })
-    }
-
-    /// A PEM text that is given in a field, or in the file that its twin names.
-    fn pem(&self, of: &Value, field: &str) -> Result<Option<Vec<u8>>, Trouble> {
-        let invalid = |_| Trouble::refused(format!("the kubeconfig's {field}-data is not Base64"));
-        match (of[format!("{field}-data")].as_str(), of[field].as_str()) {
-            (Some(data), _) => BASE64_STANDARD.decode(data.trim()).map(Some).map_err(invalid),
-            (None, path) => path.map(|path| read(&self.folder.join(path))).transpose(),
-        }
     }
 
     pub fn secure(&self, mut builder: ClientBuilder) -> Result<ClientBuilder, Trouble> {
         let invalid =
             |error| Trouble::refused(format!("a certificate or key is unusable: {error}"));
-        if let Some(pem) = self.pem(&self.cluster, "certificate-authority")? {
+        if let Some(pem) = self.cluster.pem("certificate-authority")? {
             builder = builder.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(invalid)?);
         }
-        let certificate = self.pem(&self.user, "client-certificate")?;
-        if let Some(pems) = certificate.zip(self.pem(&self.user, "client-key")?) {
+        let certificate = self.user.pem("client-certificate")?;
+        if let Some(pems) = certificate.zip(self.user.pem("client-key")?) {
             let pem = <[_; 2]>::from(pems).join(&b'\n');
             builder = builder.identity(Identity::from_pem(&pem).map_err(invalid)?);
         }
-        Ok(builder
-            .tls_danger_accept_invalid_certs(self.cluster["insecure-skip-tls-verify"] == true))
+        Ok(builder.tls_danger_accept_invalid_certs(
+            self.cluster.fields["insecure-skip-tls-verify"] == true,
+        ))
     }
 
     pub async fn token(&self) -> Result<Option<String>, Trouble> {
         // It is read each time, as the kubelet replaces it.
-        if let Some(path) = self.user["tokenFile"].as_str() {
+        if let Some(path) = self.user.fields["tokenFile"].as_str() {
             return Ok(Some(
-                String::from_utf8_lossy(&read(&self.folder.join(path))?).trim().into(),
+                String::from_utf8_lossy(&read(&self.user.folder.join(path))?).trim().into(),
             ));
         }
-        if self.user["exec"].is_null() {
-            return Ok(self.user["token"].as_str().map(Into::into));
+        if self.user.fields["exec"].is_null() {
+            return Ok(self.user.fields["token"].as_str().map(Into::into));
         }
         let mut kept = self.token.lock().await;
         if kept.as_ref().is_none_or(|(_, until)| *until <= Timestamp::now()) {
-            *kept = Some(self.ask_plugin(&self.user["exec"]).await?);
+            *kept = Some(self.ask_plugin(&self.user.fields["exec"]).await?);
         }
         Ok(kept.clone().map(|(token, _)| token))
     }
@@ -136,7 +150,8 @@ impl Access {
     async fn ask_plugin(&self, exec: &Value) -> Result<(String, Timestamp), Trouble> {
         const MARGIN: SignedDuration = SignedDuration::from_secs(30);
         let program = exec["command"].as_str().unwrap_or_default();
-        let path = if program.contains('/') { self.folder.join(program) } else { program.into() };
+        let path =
+            if program.contains('/') { self.user.folder.join(program) } else { program.into() };
         let list = |field: &str| exec[field].as_array().into_iter().flatten();
         let info = json!({
             "apiVersion": exec["apiVersion"],
