@@ -1,11 +1,11 @@
 //! Dependency graphs: of steps through `needs`, and of workflows through `after`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use crate::{After, StepKind, Workflow};
 
-/// Sorts nodes so that each comes after those that it needs. The error is one cycle.
-pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
+/// Sorts the nodes that need no cycle, and counts for each of the others the needs that are left.
+fn partial_order(needs: &[Vec<usize>]) -> (Vec<usize>, Vec<usize>) {
     let mut waiting: Vec<usize> = needs.iter().map(Vec::len).collect();
     let mut followers = vec![Vec::new(); needs.len()];
     for (node, needed) in needs.iter().enumerate() {
@@ -22,6 +22,12 @@ pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
             }
         }
     }
+    (ordered, waiting)
+}
+
+/// Sorts nodes so that each comes after those that it needs. The error is one cycle.
+pub(crate) fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
+    let (ordered, waiting) = partial_order(needs);
     // Every node that still waits needs another that does, so following those needs finds a cycle.
     let stuck = |node: &usize| waiting[*node] > 0;
     let (mut walk, mut places) = (Vec::new(), vec![None; needs.len()]);
@@ -78,15 +84,20 @@ pub fn find_loop<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Opt
 
 /// Sorts workflows into waves that can each be deployed at once, after the workflows that they
 /// join. `links` gives a workflow's name and those that it joins. A loop comes last, to be refused.
-pub fn in_waves<T>(mut rest: Vec<T>, links: impl Fn(&T) -> (String, Vec<String>)) -> Vec<Vec<T>> {
-    let mut waves = Vec::new();
-    while !rest.is_empty() {
-        let waiting: HashSet<String> = rest.iter().map(|item| links(item).0).collect();
-        let is_free = |item: &mut T| !links(item).1.iter().any(|name| waiting.contains(name));
-        let wave: Vec<T> = rest.extract_if(.., is_free).collect();
-        waves.push(if wave.is_empty() { std::mem::take(&mut rest) } else { wave });
+pub fn in_waves<T>(items: Vec<T>, links: impl Fn(&T) -> (String, Vec<String>)) -> Vec<Vec<T>> {
+    let (names, joins): (Vec<_>, Vec<_>) = items.iter().map(links).unzip();
+    let places: HashMap<String, usize> = names.into_iter().zip(0..).collect();
+    let place = |name: &String| places.get(name).copied();
+    let needs = Vec::from_iter(joins.iter().map(|it| Vec::from_iter(it.iter().filter_map(place))));
+    let mut depths = vec![items.len(); items.len()];
+    for node in partial_order(&needs).0 {
+        depths[node] = needs[node].iter().map(|need| depths[*need] + 1).max().unwrap_or(0);
     }
-    waves
+    let mut waves = BTreeMap::<usize, Vec<T>>::new();
+    for (item, depth) in items.into_iter().zip(depths) {
+        waves.entry(depth).or_default().push(item);
+    }
+    waves.into_values().collect()
 }
 
 impl Workflow {
@@ -119,5 +130,18 @@ impl Workflow {
             follows[step] = needs[step].iter().any(|need| *need == first || follows[*need]);
         }
         follows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waves_follow_the_joins_and_a_loop_comes_last() {
+        let joins = ["e:d", "d:e", "c:ab", "b:az", "a:", "f:"];
+        let links = |it: &&str| (it[..1].into(), it[2..].chars().map(String::from).collect());
+        let waves = [vec!["a:", "f:"], vec!["b:az"], vec!["c:ab"], vec!["e:d", "d:e"]];
+        assert_eq!(in_waves(joins.into(), links), waves);
     }
 }

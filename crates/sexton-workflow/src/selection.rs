@@ -3,7 +3,7 @@
 //! An entry is a file, a folder with all that is in it, or a pattern as in a shell. A link is
 //! followed if it ends inside the folder, and is a problem if it does not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -63,7 +63,7 @@ pub struct Selection {
 impl Selection {
     /// Selects up to `most` files. `entry` must have passed [`inner_path`].
     pub fn of(folder: &Path, entry: &str, most: usize) -> Self {
-        let mut search = Search { root: PathBuf::new(), most, found: Self::default() };
+        let mut search = Search { most, ..Search::default() };
         let parts = Vec::from_iter(entry.split('/').filter(|part| !part.is_empty()));
         let searched = folder.canonicalize().and_then(|root| {
             search.root = root.clone();
@@ -74,9 +74,12 @@ impl Selection {
     }
 }
 
+#[derive(Default)]
 struct Search {
     root: PathBuf,
     most: usize,
+    /// Each folder, with how many parts were left at a `**`. Several of those reach it in many ways.
+    walked: HashSet<(PathBuf, usize)>,
     found: Selection,
 }
 
@@ -95,7 +98,7 @@ impl Search {
             return Ok(());
         }
         let Ok(pattern) = Pattern::new(&part.replace("**", "*")) else { return Ok(()) };
-        if !at.is_dir() {
+        if !at.is_dir() || (part == "**" && !self.walked.insert((at.to_owned(), parts.len()))) {
             return Ok(());
         }
         let real = self.resolve(at)?;

@@ -1,6 +1,6 @@
 //! Checks that templates compile, and that every name they use will exist when they are rendered.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
@@ -35,7 +35,7 @@ pub struct TemplateChecker<'a> {
     /// The graph, and this step's position in it.
     pub step: Option<(&'a Graph, usize)>,
     /// The keys of the step's `with`. `None` where templates cannot use `with`.
-    pub with: Option<Vec<String>>,
+    pub with: Option<BTreeSet<String>>,
     /// The templates are a `finally` step's, so they can read `run.status`.
     pub is_finally: bool,
     /// What the templates give is stored and shown, so they cannot read secrets.
@@ -152,7 +152,7 @@ impl<'a> TemplateChecker<'a> {
                 && match root {
                     "steps" | "secrets" | "vars" | "state" => true,
                     "inputs" => self.inputs.contains_key(name),
-                    "with" => self.with.iter().flatten().any(|known| known == name),
+                    "with" => self.with.as_ref().is_some_and(|with| with.contains(name)),
                     _ => false,
                 }
         })
@@ -190,8 +190,13 @@ impl<'a> TemplateChecker<'a> {
             ("run", Some(key)) => {
                 one_of(root, key, ["id", "attempt", "date", "status"].into_iter())
             }
-            ("with", Some(key)) => {
-                one_of(root, key, self.with.iter().flatten().map(String::as_str))
+            ("with", Some(key)) if !self.with.as_ref().is_some_and(|with| with.contains(key)) => {
+                Err(unknown(
+                    "unknown_name",
+                    root,
+                    key,
+                    self.with.iter().flatten().map(String::as_str),
+                ))
             }
             ("steps" | "secrets", None) => {
                 let message = format!("name the one to read, as in `{root}.NAME`");

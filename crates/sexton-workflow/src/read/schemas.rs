@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::inputs::{Masking, compile, extend, mismatches};
 use crate::problem::{quote, shorten, suggest};
 use crate::yaml::Node;
-use crate::{Named, Values};
+use crate::{Named, Problems, Values};
 
 const MAX_NAMES: usize = 500;
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
@@ -69,7 +69,7 @@ pub fn schema(node: Node) -> Option<Value> {
             node.descend(&problem.path).error(&problem.code, message);
         }
     }
-    for name in schema.as_object().into_iter().flat_map(Values::keys) {
+    for name in schema.as_object().into_iter().flat_map(Values::keys).take(Problems::MAX) {
         let is_known = matches!(name.as_str(), "title" | "deprecated" | "prefixItems");
         if let Some(near) = sexton_time::nearest(name, KEYWORDS).filter(|n| n != name && !is_known)
         {

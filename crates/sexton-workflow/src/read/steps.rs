@@ -117,9 +117,10 @@ fn names_a_model(workflow: &Workflow) -> bool {
 /// Warns of an `llm` step with no model. It is not an error, because an attached trigger may name
 /// one.
 fn warn_of_no_model(node: Node, step: &Step) {
-    if matches!(&step.kind, StepKind::Llm(llm) if llm.model.is_none()) {
+    if matches!(&step.action().kind, StepKind::Llm(llm) if llm.model.is_none()) {
         let message = "this step fails unless it, its trigger or the workflow names a `model`";
-        node.descend("llm").warn("no_model", message);
+        node.descend(if step.is_action() { "llm" } else { "wait.probe.llm" })
+            .warn("no_model", message);
     }
 }
 

@@ -169,6 +169,7 @@ fn doubtful_files_get_a_warning() {
     for (text, code) in [
         ("steps: {command: ls -l}", "command_not_split"),
         ("steps: {llm: {prompt: Hi}}", "no_model"),
+        ("steps: {wait: {probe: {llm: {prompt: Hi}}}}", "no_model"),
         ("steps: {run: a, retry: false, attempts: 2}", "attempts_without_retry"),
         ("steps: {run: a}\ninputs: {a: {defualt: 1}}", "unknown_schema_keyword"),
         ("steps: {run: a}\non: {schedule: {cron: 0 9 1-7 * 1}}", "day_or_weekday"),

@@ -39,6 +39,7 @@ fn an_entry_selects_a_file_a_folder_or_what_a_shell_would() {
         ("out", "out/.htaccess out/b.txt out/deep/c.txt out/deep/d.csv"),
         ("out/*", "out/b.txt out/deep/c.txt out/deep/d.csv"),
         ("**/[b-e].txt", "odd/e.txt out/b.txt out/deep/c.txt"),
+        ("**/**/**/[b-e].txt", "odd/e.txt out/b.txt out/deep/c.txt"),
         ("latest/*.csv", "latest/d.csv"),
         ("broken", ""),
         ("a.txt/b", ""),
