@@ -55,7 +55,8 @@ impl Db {
     /// among them become one, so that they do not pile up while the target is down.
     pub(crate) fn gather_digest(&mut self, target: &str, first: i64) -> Result<Vec<i64>> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM outbox WHERE target = $1 AND wake_at IS NOT NULL AND kind <> 'recovered'
+            "SELECT {COLUMNS} FROM outbox WHERE target = $1 AND wake_at IS NOT NULL
+             AND kind NOT IN ('recovered', 'deadline_resolved')
              AND reached = (SELECT reached FROM outbox WHERE id = $2) ORDER BY wake_at, id LIMIT $3"
         );
         let mut waiting = self.all(&sql, &params![target, first, MOST_IN_A_DIGEST], message)?;

@@ -92,9 +92,12 @@ impl Db {
             let mut used = HashSet::default();
             let sql = "SELECT body FROM runs WHERE workflow_id = $1";
             self.each(sql, &params![drafts[0].0], |row| {
-                row.json(0).map(|age: Age| _ = used.insert(age.revision))
+                used.insert(row.json::<Age>(0).ok().map(|age| age.revision));
+                Ok(())
             })?;
-            expired.extend(drafts.iter().filter(|(_, revision)| !used.contains(revision)));
+            // A run that cannot be read may use any of its workflow's drafts.
+            let is_used = |revision| used.contains(&Some(revision)) || used.contains(&None);
+            expired.extend(drafts.iter().filter(|(_, revision)| !is_used(*revision)));
         }
         Ok(expired)
     }
