@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sexton_core::{Input, Permit, Refusal, RunId};
 use sexton_store::{AuditEntry, Db};
-use sexton_workflow::{Projects, Rights, Role};
+use sexton_workflow::{Named, Projects, Rights, Role};
 
 use super::Presented;
 use crate::error::{Error, ErrorKind};
@@ -74,7 +74,8 @@ impl Caller {
 
     /// The same, narrowed to the project that a query names.
     pub fn projects_within(&self, named: Option<&str>) -> Projects {
-        self.projects().and(&Projects::named(named))
+        let composed = named.and_then(|typed| Named::Project.check(typed).ok());
+        self.projects().and(&Projects::named(composed.as_deref().or(named)))
     }
 
     /// Whether they have the route's role in any of these projects, or for the whole installation.

@@ -91,9 +91,8 @@ impl UsageQuery {
             word.trim().parse().map_err(|_| Error::invalid("by", why))
         };
         let by = self.by.as_deref().unwrap_or("project").split(',').map(dimension);
-        let [project, workflow] =
-            [self.project, self.workflow].map(|name| name.as_deref().map(stored_name));
-        let projects = caller.projects_within(project.as_deref());
+        let workflow = self.workflow.as_deref().map(stored_name);
+        let projects = caller.projects_within(self.project.as_deref());
         let filter = LedgerFilter { from, until, projects, workflow, model: self.model };
         Ok((filter, by.collect::<Result<_, _>>()?))
     }

@@ -168,6 +168,8 @@ impl Runner {
             !text.starts_with('-')
                 && text.chars().all(|it| it.is_alphanumeric() || also.contains(it))
         };
+        let is_of_another_user =
+            |path: &str| path.starts_with('~') && path.split('/').next() != Some("~");
         let is_address = |host: &str| host.parse::<std::net::IpAddr>().is_ok();
         match self {
             Self { host: None, .. } => invalid("host", "it is needed"),
@@ -186,6 +188,9 @@ impl Runner {
             }
             Self { host_key: Some(_), .. } if self.host_keys().is_empty() => {
                 invalid("host_key", "expected a public key, such as `ssh-ed25519 AAAA...`")
+            }
+            Self { folder: Some(folder), .. } if is_of_another_user(folder) => {
+                invalid("folder", "give the whole path of another user's home")
             }
             _ => Ok(()),
         }

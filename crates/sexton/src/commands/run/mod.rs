@@ -55,7 +55,7 @@ pub struct Args {
     /// A folder to copy the steps' artifacts into.
     #[arg(long, value_name = "DIR")]
     artifacts: Option<PathBuf>,
-    /// The server's settings, for their `providers` and `pass_env` [default: sexton.toml, if it exists].
+    /// The server's settings, for their `providers`, `runners` and `pass_env` [default: sexton.toml, if it exists].
     #[arg(long, value_name = "FILE", env = "SEXTON_CONFIG")]
     config: Option<PathBuf>,
     #[command(flatten)]

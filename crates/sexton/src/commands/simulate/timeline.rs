@@ -103,14 +103,15 @@ fn group_runs<'a>(day: &'a [RunView], simulation: &Simulation, all: bool) -> Vec
         (run.status, run.reason, run.cause, waited, run.attempts > 1, run.stands_for.is_some())
     };
     let mut groups: Vec<Vec<&RunView>> = Vec::new();
+    let mut of_trigger = BTreeMap::<_, Vec<usize>>::new();
     for run in day {
-        let alike = |first: &RunView| {
-            (&first.workflow, &first.trigger) == (&run.workflow, &run.trigger)
-                && kind(first) == kind(run)
-        };
-        match groups.iter_mut().find(|group| alike(group[0])) {
-            Some(group) => group.push(run),
-            None => groups.push(vec![run]),
+        let places = of_trigger.entry((&run.workflow, &run.trigger)).or_default();
+        match places.iter().find(|place| kind(groups[**place][0]) == kind(run)) {
+            Some(place) => groups[*place].push(run),
+            None => {
+                places.push(groups.len());
+                groups.push(vec![run]);
+            }
         }
     }
     groups

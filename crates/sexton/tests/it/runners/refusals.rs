@@ -52,6 +52,7 @@ fn settings_are_checked_and_a_key_is_never_shown() {
         ("kind=ssh host=-oProxyCommand", "only a name or an address"),
         ("kind=ssh host=db1 mounts=/a:/b", "no such setting"),
         ("kind=ssh host=db1 host_key=yes", "expected a public key"),
+        ("kind=ssh host=db1 folder=~deploy/jobs", "the whole path"),
         ("kind=ssh host=db1 key=text", "use `--secret key`"),
         ("kind=docker host=/run/docker.sock", "unix:///PATH"),
         ("kind=docker mounts=/srv", "SOURCE:/TARGET"),
