@@ -222,9 +222,12 @@ impl Place for Kubernetes {
         // A misspelt field in `pod` would otherwise be dropped in silence.
         let request = self.api.calls.post(self.api.url("jobs?fieldValidation=Strict")).json(&job);
         match self.api.send(request).await? {
-            Ok(_) | Err(Refusal { status: StatusCode::CONFLICT, .. }) => self.await_pod(spec).await,
-            Err(refusal) => Err(refusal.into()),
+            // Answers that lie unread fill HTTP/2's window, and then the whole connection stalls.
+            Ok(response) => drop(response.bytes().await),
+            Err(Refusal { status: StatusCode::CONFLICT, .. }) => {}
+            Err(refusal) => return Err(refusal.into()),
         }
+        self.await_pod(spec).await
     }
 
     async fn launch(&self, name: &str, package: File) -> Result<(), Trouble> {
