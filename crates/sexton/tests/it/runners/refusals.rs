@@ -11,7 +11,7 @@ use crate::server::{Server, eventually};
 
 in_places!([docker Docker, kubernetes Kubernetes, ssh Ssh]: a_runner_out_of_reach_fails_clearly);
 in_places!([docker Docker, kubernetes Kubernetes]: a_missing_image_and_a_kill_for_memory_say_so);
-in_places!([kubernetes Kubernetes]: a_pod_that_cannot_start_or_is_evicted_says_so);
+in_places!([kubernetes Kubernetes]: a_pod_that_cannot_start_or_is_evicted_says_so, pods_that_wait_hold_up_no_other);
 in_places!([ssh Ssh]: a_host_must_be_known_and_must_know_the_key, many_steps_share_a_few_connections);
 
 impl Server {
@@ -100,6 +100,22 @@ fn a_missing_image_and_a_kill_for_memory_say_so(place: Place) {
     server.fails(missing, "missing_image", &format!("the image `{image}` cannot be had"));
     server.fails(greedy, "out_of_memory", "ran out of memory");
     place.until_clean(&server);
+}
+
+/// A few large pods stand in for the hundreds whose answers fill a connection's window.
+fn pods_that_wait_hold_up_no_other(place: Place) {
+    let server = place.server(TestDatabase::sqlite(), &[]);
+    let mut settings: serde_json::Value = toml::from_str(&place.settings).unwrap();
+    settings["pod"]["containers"][0]["env"] =
+        json!([{ "name": "A", "value": "a".repeat(100_000) }]);
+    server.ok("PUT", "/runners/large", settings);
+    let submit = |cpu| {
+        place.submit(&server, &format!("steps: [{{ runner: large, cpu: {cpu}, run: 'true' }}]"))
+    };
+    for run in [999.0; 60].map(submit) {
+        server.until_printed(run, "system", "its pod cannot be scheduled");
+    }
+    server.run_when(submit(0.1), "succeeded");
 }
 
 fn a_pod_that_cannot_start_or_is_evicted_says_so(place: Place) {
