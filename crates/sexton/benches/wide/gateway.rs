@@ -150,9 +150,10 @@ fn measure(name: &str, model: &str, target: &Target, process: u32) {
     let (_, took) = timed(|| runtime.block_on(wait));
     runtime.block_on(async { tokio::time::sleep(Duration::from_secs(10)).await });
     assert!(readers.try_join_next().is_none(), "a stream has ended");
-    let peak = memory_mib(process, "VmHWM");
-    let figure =
-        format!("{peak} MiB at the peak, {before} before; {count} had begun after {took:.1?}");
+    let [peak, private] = ["VmHWM", "RssAnon"].map(|field| memory_mib(process, field));
+    let figure = format!(
+        "{peak} MiB at the peak, {before} before, {private} private; {count} had begun after {took:.1?}"
+    );
     report(&format!("  with {streams} streams open"), figure);
 }
 
