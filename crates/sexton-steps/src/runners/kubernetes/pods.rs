@@ -103,6 +103,7 @@ impl Pods {
             let is_news = match known.as_ref().map(|it| &it.phase) {
                 Some(Phase::Ended(_)) => false,
                 Some(Phase::Running) => matches!(new.phase, Phase::Ended(_)),
+                Some(Phase::Pending(_)) if new.phase == Phase::Pending(None) => false,
                 pending => pending != Some(&new.phase),
             };
             if is_news {
@@ -151,5 +152,23 @@ impl Pods {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_older_list_does_not_hide_why_a_pod_waits() {
+        let (pods, metadata) = (Pods::default(), json!({ "labels": { LABEL: "step" } }));
+        let condition = json!({ "type": "PodScheduled", "status": "False", "message": "no room" });
+        pods.note(&json!({ "metadata": metadata, "status": { "conditions": [condition] } }), false);
+        pods.note(&json!({ "metadata": metadata }), false);
+        let why = Failure::new("unschedulable", "its pod cannot be scheduled: no room");
+        let phase = pods.subscribe("step").borrow().clone().unwrap().phase;
+        assert_eq!(phase, Phase::Pending(Some(why)));
     }
 }

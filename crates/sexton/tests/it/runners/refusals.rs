@@ -112,9 +112,9 @@ fn pods_that_wait_hold_up_no_other(place: Place) {
     let submit = |cpu| {
         place.submit(&server, &format!("steps: [{{ runner: large, cpu: {cpu}, run: 'true' }}]"))
     };
-    for run in [999.0; 60].map(submit) {
-        server.until_printed(run, "system", "its pod cannot be scheduled");
-    }
+    let waiting = [999.0; 60].map(submit).len();
+    let pods = || place.kubectl(&["get", "pods", "--output=name"]).lines().count();
+    eventually("all their pods", || (pods() == waiting).then_some(()));
     server.run_when(submit(0.1), "succeeded");
 }
 
