@@ -43,7 +43,7 @@ pub use model::{
     After, Body, Fire, Http, Llm, Monitor, Step, StepKind, Trigger, TriggerKind, Values, Verify,
     Webhook, Workflow, is_numbered,
 };
-pub use names::Named;
+pub use names::{Named, stored_name};
 pub use outline::Outline;
 pub use output::{Output, OutputList, PackedOutput};
 pub use packed::PackedJson;

@@ -57,6 +57,13 @@ impl Named {
     }
 }
 
+/// A name of any kind as it is stored, to look it up by: its accents are composed. Text that is no
+/// name stays as it was typed.
+pub fn stored_name(typed: &str) -> String {
+    // A workflow's name may have all that any other may.
+    Named::Workflow.check(typed).unwrap_or_else(|_| typed.to_owned())
+}
+
 impl Node<'_> {
     pub fn name(self, of: Named) -> Option<String> {
         of.check(self.text()?.trim())

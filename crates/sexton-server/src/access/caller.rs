@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sexton_core::{Input, Permit, Refusal, RunId};
 use sexton_store::{AuditEntry, Db};
-use sexton_workflow::{Named, Projects, Rights, Role};
+use sexton_workflow::{Projects, Rights, Role, stored_name};
 
 use super::Presented;
 use crate::error::{Error, ErrorKind};
@@ -74,8 +74,7 @@ impl Caller {
 
     /// The same, narrowed to the project that a query names.
     pub fn projects_within(&self, named: Option<&str>) -> Projects {
-        let composed = named.and_then(|typed| Named::Project.check(typed).ok());
-        self.projects().and(&Projects::named(composed.as_deref().or(named)))
+        self.projects().and(&Projects::named(named.map(stored_name).as_deref()))
     }
 
     /// Whether they have the route's role in any of these projects, or for the whole installation.

@@ -8,8 +8,9 @@ use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Request};
 use axum::http::request::Parts;
 use axum::http::{Extensions, StatusCode};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use sexton_net::one_line;
-use sexton_workflow::yaml;
+use sexton_workflow::{stored_name, yaml};
 
 use super::PREFIX;
 use super::wording::{expected_in_words, plain_words};
@@ -132,6 +133,11 @@ pub fn too_large(most: u64) -> Error {
 pub fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Error {
     let message = plain_words(&error.inner().to_string());
     Error::invalid(error.path().to_string().trim_matches(['.', '?']), message)
+}
+
+/// For `deserialize_with`: reads a name in its stored form.
+pub fn name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    String::deserialize(from).map(|typed| stored_name(&typed))
 }
 
 /// A date or a time in a query, where a `+` that was not escaped arrives as a space.

@@ -14,7 +14,7 @@ use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::services::{self, ServiceSource};
 use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Routes};
-use crate::app::App;
+use crate::app::{App, stored_name};
 use crate::error::Error;
 use crate::vault::Contents;
 
@@ -166,7 +166,7 @@ async fn get_runner_status(
     AnyViewer(caller): AnyViewer,
     Path(name): Path<String>,
 ) -> Reply<RunnerStatus> {
-    let vault = app.current_vault().await?;
+    let (vault, name) = (app.current_vault().await?, stored_name(&name));
     if !vault.runners.get(&name).is_some_and(|runner| caller.has_any_of(&runner.projects)) {
         return Err(Error::not_found(vault.missing(VaultKind::Runner, &name)));
     }

@@ -117,7 +117,7 @@ async fn clear_value(
     Path((name, key)): Path<(String, String)>,
     precondition: Precondition,
 ) -> Result<StatusCode, Error> {
-    let key = Named::State.check(&key).unwrap_or(key);
+    let key = app::stored_name(&key);
     app.write(&caller, move |db| {
         let workflow = workflow_id(db, &name)?;
         check(db, workflow, &key, &precondition)?;

@@ -18,7 +18,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Caller, Path, Query, Routes, Viewer, span};
 use crate::api::description::routes;
-use crate::app::App;
+use crate::app::{App, stored_name};
 use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
@@ -172,7 +172,8 @@ async fn explain(
     let (stored, settings) = (app.workflow(&name).await?, app.settings().await?);
     let retention = app.config.retention.runs;
     app.preview(move |db, _| {
-        let (state, trigger) = (&stored.state, query.trigger.as_deref());
+        let trigger = query.trigger.as_deref().map(stored_name);
+        let (state, trigger) = (&stored.state, trigger.as_deref());
         if let Some(id) = trigger.filter(|id| !state.triggers.iter().any(|it| it.id == *id)) {
             return Err(Refusal::no_trigger(&state.name, id).into());
         }

@@ -9,7 +9,8 @@ use sexton_core::{Input, Notice, Refusal};
 use sexton_scheduler::{Answer, Command};
 use sexton_store::{AuditEntry, Db, Settings, Store, StoredWorkflow, VaultPlace};
 use sexton_targets::TargetClient;
-use sexton_workflow::{Context, Named};
+use sexton_workflow::Context;
+pub use sexton_workflow::stored_name;
 use tokio::sync::Notify;
 
 use crate::access::{Access, Caller};
@@ -185,11 +186,6 @@ impl AppState {
 
 pub fn command(workflow: &str, audit: AuditEntry) -> Command {
     Command { workflow: stored_name(workflow), key: None, audit: Some(audit) }
-}
-
-/// A workflow's name with its accents composed, however they were typed.
-pub fn stored_name(typed: &str) -> String {
-    Named::Workflow.check(typed).unwrap_or_else(|_| typed.to_owned())
 }
 
 /// The calendars, limits and time against which the server validates a document.

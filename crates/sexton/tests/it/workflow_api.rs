@@ -290,3 +290,24 @@ fn a_trigger_without_an_id_keeps_its_pause_in_previews_deploys_and_roll_backs(
         ["schedule-1 null", "schedule-2 2049-01-04T10:00:00Z", "schedule-3 2049-01-04T12:00:00Z"]
     );
 }
+
+#[test]
+fn a_name_is_found_however_its_accents_are_typed() {
+    let server = Server::start(TestDatabase::sqlite());
+    let typed = "pa\u{308}iva\u{308}";
+    let text = "project: päivä
+on: { schedule: { id: päivä, once: 2099-01-01T00:00 } }
+steps: [{ id: päivä, run: echo hello }]";
+    server.deploy("päivä", text);
+    let run = server.ok("POST", &format!("/workflows/{typed}/triggers/{typed}/run"), "");
+    let run = run["id"].as_i64().unwrap();
+    server.run_when(run, "succeeded");
+    let logs = format!("runs/{run}/logs?step");
+    for filter in ["workflows?project", "triggers?project", "runs?project", "runs?trigger", &logs] {
+        assert!(!server.items(&format!("/{filter}={typed}")).is_empty(), "{filter}");
+    }
+
+    let host = format!("unix://{}/engine", server.folder.path().display());
+    server.ok("PUT", "/runners/päivä", json!({ "kind": "docker", "host": host }));
+    assert_eq!(server.get(&format!("/runners/{typed}/status"))["ready"], false);
+}

@@ -33,12 +33,12 @@ pub async fn with_name(app: &AppState, path: String) -> String {
                 .and_then(|(mut all, id)| Some(all.windows.remove(&id)?.name))
         }
         ["", "workflows", workflow, "triggers", id, ..] => {
-            let workflow = crate::app::stored_name(workflow);
+            let [workflow, id] = [workflow, id].map(crate::app::stored_name);
             let stored = app.read_at_once(move |db| Ok(db.workflow(&workflow)?)).await;
             stored
                 .ok()
                 .flatten()
-                .and_then(|it| it.state.trigger(id)?.attached.as_ref()?.name.clone())
+                .and_then(|it| it.state.trigger(&id)?.attached.as_ref()?.name.clone())
         }
         _ => None,
     };

@@ -47,7 +47,7 @@ async fn upcoming<T: IntoResponse>(
         let mut preview = Preview::live(&stored.state, &stored.current, &settings.rules.calendars)
             .with_pauses(&settings.rules, &stored.state)
             .unless_abandoned(abandoned);
-        if let Some(id) = &asked.trigger {
+        if let Some(id) = &asked.trigger.as_deref().map(app::stored_name) {
             crate::api::triggers::definition(&stored, id)?;
             preview.retain(|other| other == id);
         }

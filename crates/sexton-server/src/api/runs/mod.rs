@@ -67,6 +67,7 @@ fn step_id(stored: &StoredRun, position: usize) -> String {
 }
 
 fn position_of(stored: &StoredRun, step: &str) -> Result<usize, Error> {
+    let step = app::stored_name(step);
     let position = stored.steps().iter().position(|other| other.id == step);
     position.ok_or_else(|| Error::not_found(format!("run {} has no step `{step}`", stored.run.id)))
 }
@@ -158,7 +159,7 @@ impl RunQuery {
         Ok(RunFilter {
             workflow: self.workflow.as_deref().map(app::stored_name),
             projects: caller.projects_within(self.project.as_deref()),
-            trigger: self.trigger,
+            trigger: self.trigger.as_deref().map(app::stored_name),
             statuses: statuses?.into_iter().collect(),
             from: instant("from", self.from.as_deref())?,
             until: instant("until", self.until.as_deref())?,

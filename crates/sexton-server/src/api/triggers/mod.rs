@@ -58,6 +58,7 @@ pub(super) struct TriggerPath {
     /// The workflow's name.
     pub name: String,
     /// The trigger's id.
+    #[serde(deserialize_with = "super::extract::name")]
     pub id: String,
 }
 
