@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::alerts::outbox::{COLUMNS, message};
+use crate::alerts::outbox::{COLUMNS, kinds_that, message};
 use crate::db::{BulkKind, bulk};
 use crate::{Db, OutboxMessage, Result, params};
 
@@ -55,11 +55,12 @@ impl Db {
     /// among them become one, so that they do not pile up while the target is down.
     pub(crate) fn gather_digest(&mut self, target: &str, first: i64) -> Result<Vec<i64>> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM outbox WHERE target = $1 AND wake_at IS NOT NULL
-             AND kind NOT IN ('recovered', 'deadline_resolved')
+            "SELECT {COLUMNS} FROM outbox WHERE target = $1 AND wake_at IS NOT NULL AND kind = ANY($4)
              AND reached = (SELECT reached FROM outbox WHERE id = $2) ORDER BY wake_at, id LIMIT $3"
         );
-        let mut waiting = self.all(&sql, &params![target, first, MOST_IN_A_DIGEST], message)?;
+        let kinds = kinds_that(|kind| !kind.resolves());
+        let mut waiting =
+            self.all(&sql, &params![target, first, MOST_IN_A_DIGEST, &kinds[..]], message)?;
         waiting.sort_unstable_by_key(|message| std::cmp::Reverse(message.id));
         let (mut newest, mut repeats) = (HashMap::default(), Vec::new());
         for OutboxMessage { id, workflow, trigger, kind, count, tries, .. } in waiting {

@@ -97,6 +97,11 @@ pub(crate) fn message(row: &Row<'_>) -> Result<OutboxMessage> {
     })
 }
 
+/// The stored names of some kinds of message.
+pub(crate) fn kinds_that(is_meant: impl Fn(NoticeKind) -> bool) -> Vec<&'static str> {
+    NoticeKind::iter().filter(|kind| is_meant(*kind)).map(Into::into).collect()
+}
+
 /// Which messages a kind of target takes.
 #[derive(Clone, Copy, Debug)]
 pub struct Wants {
@@ -179,9 +184,9 @@ impl Db {
         let pace = wants.digests.then_some(Pace { busy_until });
         if wants.digests && !wants.resolves {
             // A flood's recoveries must not make a digest of the one alert among them.
-            let sql = "DELETE FROM outbox WHERE target = $1 AND wake_at <= $2
-                AND kind IN ('recovered', 'deadline_resolved')";
-            self.execute(sql, &params![target, now])?;
+            let sql = "DELETE FROM outbox WHERE target = $1 AND wake_at <= $2 AND kind = ANY($3)";
+            let kinds = kinds_that(NoticeKind::resolves);
+            self.execute(sql, &params![target, now, &kinds[..]])?;
         }
         let due = self.due_threads(target, now)?;
         let newest_first = due > FEW && number % 2 == 0;
@@ -364,8 +369,7 @@ impl Db {
         message: &OutboxMessage,
         is_meant: impl Fn(NoticeKind) -> bool,
     ) -> Result<u64> {
-        let kinds: Vec<&str> =
-            NoticeKind::iter().filter(|kind| is_meant(*kind)).map(Into::into).collect();
+        let kinds = kinds_that(is_meant);
         let sql = format!(
             "DELETE FROM outbox WHERE {THREAD} AND id < $4 AND kind = ANY($5)
              AND wake_at IS NULL AND problem IS NOT NULL RETURNING count"

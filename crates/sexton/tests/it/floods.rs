@@ -15,6 +15,7 @@ on_both_databases!(
     slack_gets_a_flood_as_one_digest_and_the_next_alert_by_itself,
     pagerduty_gets_each_incident_and_a_new_one_does_not_wait_for_the_queue,
     repeats_do_not_pile_up_while_digests_fail,
+    a_digest_holds_no_message_that_resolves_an_alert,
     waits_from_a_clock_that_was_far_ahead_do_not_silence_a_target,
 );
 
@@ -22,9 +23,13 @@ const PEOPLE: Wants = Wants { resolves: false, digests: true };
 
 /// Stores the messages that many workflows failing in one pass would store.
 fn fail_at_once(store: &Store, workflows: usize, at: Timestamp) {
+    notify_at_once(store, NoticeKind::DeadLetter, workflows, at);
+}
+
+fn notify_at_once(store: &Store, kind: NoticeKind, workflows: usize, at: Timestamp) {
     let notice = |number| {
         let notice = Notice {
-            kind: NoticeKind::DeadLetter,
+            kind,
             trigger: None,
             run: None,
             date: None,
@@ -108,6 +113,20 @@ fn repeats_do_not_pile_up_while_digests_fail(database: TestDatabase) {
     }
     let left = store.read(|db| db.undelivered(&MessageFilter::default(), None, 10));
     assert!(left.unwrap().items.is_empty());
+}
+
+fn a_digest_holds_no_message_that_resolves_an_alert(database: TestDatabase) {
+    let store = Store::open(database.location.clone(), Default::default()).unwrap();
+    let (now, hour) = (Timestamp::now(), jiff::SignedDuration::from_hours(1));
+    fail_at_once(&store, 50, now - hour);
+    // A digest also takes the messages that are not due yet.
+    for at in [now - hour, now + hour] {
+        notify_at_once(&store, NoticeKind::Recovered, 50, at);
+        notify_at_once(&store, NoticeKind::DeadlineResolved, 50, at);
+    }
+    let lease = store.write(|db| db.lease_delivery("ops", PEOPLE)).unwrap().unwrap();
+    let kinds = Vec::from_iter(lease.messages.iter().map(|message| message.kind));
+    assert_eq!(kinds, [NoticeKind::DeadLetter; 50]);
 }
 
 fn waits_from_a_clock_that_was_far_ahead_do_not_silence_a_target(database: TestDatabase) {
