@@ -48,7 +48,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(work_dir: impl Into<PathBuf>, supervisor: Vec<OsString>) -> Self {
         let (work_dir, stop_grace) = (work_dir.into(), Duration::from_secs(10));
-        let runners = Arc::new(Runners::new("run", &work_dir, None));
+        let runners = Arc::new(Runners::without_server(&work_dir));
         let (pass_env, run_as, data_dir, outlives) = Default::default();
         let newest_landlock = u8::MAX;
         Self {

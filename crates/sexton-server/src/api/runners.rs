@@ -171,31 +171,9 @@ async fn get_runner_status(
         return Err(Error::not_found(vault.missing(VaultKind::Runner, &name)));
     }
     let problem = app.vault.runners.check(&name).await.err();
-    let problem =
-        problem.map(|it| if sees_settings(&caller) { it } else { without_cause(&it, &name) });
+    let problem = problem.map(|it| match sees_settings(&caller) {
+        true => it.to_string(),
+        false => format!("{}; an admin of the installation can test it to see why", it.verdict),
+    });
     Ok(Json(RunnerStatus { ready: problem.is_none(), problem }))
-}
-
-/// A problem's cause can quote the runner's settings, such as its host or the path of its key.
-fn without_cause(problem: &str, name: &str) -> String {
-    let verb = if problem.starts_with("cannot reach ") { "reach" } else { "use" };
-    format!(
-        "cannot {verb} the runner `{name}`; an admin of the installation can test it to see why"
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_problem_without_its_cause_names_no_host_or_path() {
-        for (problem, verb) in [
-            ("cannot reach the runner `db`: db1.internal refused the connection", "reach"),
-            ("cannot use the runner `db`: cannot read /etc/keys/db1", "use"),
-            ("db1.internal has no such image", "use"),
-        ] {
-            let shown = super::without_cause(problem, "db");
-            assert!(shown.starts_with(&format!("cannot {verb} the runner `db`; ")), "{shown}");
-            assert!(!shown.contains("db1"), "{shown}");
-        }
-    }
 }

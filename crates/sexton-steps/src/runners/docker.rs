@@ -180,7 +180,7 @@ impl Place for Docker {
                     has_pulled = true;
                 }
                 Err(_) if !self.inspect(spec.name).await?.is_null() => return Ok(()),
-                Err((_, said)) => return Err(Trouble::refused(said)),
+                Err((_, said)) => return Err(Trouble::refused(said).public()),
             }
         }
     }

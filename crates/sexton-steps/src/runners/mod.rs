@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use sexton_core::CommandId;
 use sexton_workflow::Placement;
 
+pub use self::place::RunnerProblem;
 pub(crate) use self::place::{Chunk, Place, Spec, State, Trouble, keeper};
 pub use self::settings::{Runner, RunnerKind};
 
@@ -27,6 +28,8 @@ pub struct Runners {
     /// For keys and sockets, out of commands' reach.
     scratch: PathBuf,
     public_url: Option<String>,
+    /// Whether runs show private causes too, as whoever sees them owns the settings.
+    pub(crate) shows_causes: bool,
     known: Mutex<BTreeMap<String, Arc<Entry>>>,
 }
 
@@ -43,9 +46,15 @@ impl Runners {
         let scratch = work_dir.join("spool/runners");
         // An earlier server has left its keys here.
         let _ = std::fs::remove_dir_all(&scratch);
-        let runners = Self { prefix, scratch, public_url, known: Mutex::default() };
+        let runners =
+            Self { prefix, scratch, public_url, shows_causes: false, known: Mutex::default() };
         runners.update(BTreeMap::new());
         runners
+    }
+
+    /// Those of `sexton run`, which has no server.
+    pub(crate) fn without_server(work_dir: &Path) -> Self {
+        Self { shows_causes: true, ..Self::new("run", work_dir, None) }
     }
 
     /// Replaces the settings. A runner that has not changed keeps its connections.
@@ -89,14 +98,14 @@ impl Runners {
     }
 
     /// Tries whether a runner can be reached from here, and would take a command.
-    pub async fn check(&self, name: &str) -> Result<(), String> {
+    pub async fn check(&self, name: &str) -> Result<(), RunnerProblem> {
         let checked = async { self.place(name)?.check().await };
-        checked.await.map_err(|trouble| trouble.at(name).message)
+        checked.await.map_err(|trouble| trouble.problem(name))
     }
 
     pub(crate) fn place(&self, name: &str) -> Result<Arc<dyn Place>, Trouble> {
         let entry = self.known.lock().get(name).cloned();
-        let entry = entry.ok_or_else(|| Trouble::refused("it has been deleted"))?;
+        let entry = entry.ok_or_else(|| Trouble::refused("it has been deleted").public())?;
         if let Some(place) = entry.place.get() {
             return Ok(place.clone());
         }

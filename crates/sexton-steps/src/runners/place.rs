@@ -2,8 +2,8 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::io;
 use std::time::Duration;
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -76,17 +76,39 @@ pub struct Trouble {
     failure: Failure,
     /// The same call may work later.
     pub is_passing: bool,
+    /// It may quote the runner's settings, such as its host or the path of its key.
+    pub is_private: bool,
+}
+
+/// Why a runner does not serve.
+#[derive(Debug)]
+pub struct RunnerProblem {
+    /// For anyone who may use the runner, such as "cannot reach the runner `db1`".
+    pub verdict: String,
+    /// Only for admins, as it can quote the runner's settings.
+    pub cause: String,
+}
+
+impl fmt::Display for RunnerProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.verdict, self.cause)
+    }
 }
 
 impl Trouble {
-    const REASON: &str = "runner";
+    pub const REASON: &str = "runner";
 
     pub fn passing(message: impl Into<String>) -> Self {
-        Self { failure: Failure::new(Self::REASON, message), is_passing: true }
+        Self { is_passing: true, ..Self::refused(message) }
     }
 
     pub fn refused(message: impl Into<String>) -> Self {
-        Failure::new(Self::REASON, message).into()
+        Self { failure: Failure::new(Self::REASON, message), is_passing: false, is_private: true }
+    }
+
+    /// Lets a run show it. This is for what is about the step, and not about the way to the runner.
+    pub fn public(self) -> Self {
+        Self { is_private: false, ..self }
     }
 
     /// A connection that failed. Only the innermost error says anything.
@@ -97,22 +119,24 @@ impl Trouble {
         Self::passing(format!("{address}: {error}"))
     }
 
-    /// The failure of a step that this stops.
-    pub fn at(self, runner: &str) -> Failure {
-        let Failure { reason, message } = self.failure;
+    pub fn problem(self, runner: &str) -> RunnerProblem {
         let verb = if self.is_passing { "reach" } else { "use" };
-        match reason {
-            Self::REASON => {
-                Failure::new(reason, format!("cannot {verb} the runner `{runner}`: {message}"))
-            }
-            _ => Failure { reason, message },
+        let verdict = format!("cannot {verb} the runner `{runner}`");
+        RunnerProblem { verdict, cause: self.failure.message }
+    }
+
+    /// The failure of a step that this stops, with its cause even if that is private.
+    pub fn at(self, runner: &str) -> Failure {
+        match self.failure.reason {
+            Self::REASON => Failure::new(Self::REASON, self.problem(runner).to_string()),
+            _ => self.failure,
         }
     }
 }
 
 impl From<Failure> for Trouble {
     fn from(failure: Failure) -> Self {
-        Self { failure, is_passing: false }
+        Self { failure, is_passing: false, is_private: false }
     }
 }
 

@@ -30,5 +30,5 @@ async fn a_relative_path_starts_at_the_file_that_has_it() {
     // The token's file is missing, so the message says where it was looked for.
     let problem = runners.check("cluster").await.unwrap_err();
     let expected = format!("cannot read {}/token", own.path().display());
-    assert!(problem.contains(&expected), "{problem}");
+    assert!(problem.cause.contains(&expected), "{problem}");
 }

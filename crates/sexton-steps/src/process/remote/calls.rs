@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sexton_core::RunId;
+
 use crate::Runners;
 use crate::job::Failure;
 use crate::runners::{Place, Trouble};
@@ -18,6 +20,7 @@ pub fn pause(tries: usize) -> Duration {
 pub struct Calls<'a> {
     pub runners: &'a Runners,
     pub runner: &'a str,
+    pub run: RunId,
     /// The command's name there.
     pub name: String,
 }
@@ -28,13 +31,23 @@ impl Calls<'_> {
         self.runners.place(self.runner)
     }
 
+    /// What the run shows of some trouble. A private cause goes to the server's log instead.
+    pub fn failure(&self, trouble: Trouble) -> Failure {
+        if !trouble.is_private || self.runners.shows_causes {
+            return trouble.at(self.runner);
+        }
+        let problem = trouble.problem(self.runner);
+        tracing::warn!("run {}: {problem}", self.run);
+        Failure::new(Trouble::REASON, format!("{} (the server's log says why)", problem.verdict))
+    }
+
     /// Makes a call, and up to `retries` more while its trouble may pass. With no limit, all trouble
     /// may, until the runner is deleted.
     pub async fn make<T, F>(
         &self,
         retries: usize,
         call: impl Fn(Arc<dyn Place>) -> F,
-    ) -> Result<T, Failure>
+    ) -> Result<T, Trouble>
     where
         F: Future<Output = Result<T, Trouble>>,
     {
@@ -50,14 +63,14 @@ impl Calls<'_> {
             let may_pass =
                 trouble.is_passing || (retries == usize::MAX && self.runners.has(self.runner));
             if !may_pass || tries == retries {
-                return Err(trouble.at(self.runner));
+                return Err(trouble);
             }
             tokio::time::sleep(pause(tries)).await;
             tries += 1;
         }
     }
 
-    pub async fn remove(&self, retries: usize) -> Result<(), Failure> {
+    pub async fn remove(&self, retries: usize) -> Result<(), Trouble> {
         self.make(retries, |place| async move { place.remove(&self.name).await }).await
     }
 }

@@ -107,7 +107,7 @@ impl<'a> Following<'a> {
                 };
                 // Only the log can tell whether a launch that failed has had no effect.
                 let failed = self.launch(file).await.err().filter(|it| !it.is_passing);
-                refusal = failed.map(|trouble| trouble.at(calls.runner));
+                refusal = failed.map(|trouble| calls.failure(trouble));
             }
             let followed = self.read_log(&mut marks, watch, &mut is_cut).await;
             packed.take_if(|_| marks.has_begun);
@@ -125,7 +125,7 @@ impl<'a> Following<'a> {
                 Err(_) if is_cut => {}
                 Err(trouble) => {
                     is_cut = true;
-                    watch.note(&format!("{}; trying again", trouble.at(calls.runner).message));
+                    watch.note(&format!("{}; trying again", calls.failure(trouble).message));
                 }
             }
             sleep(pause(if is_cut { tries } else { 0 })).await;

@@ -47,7 +47,7 @@ const FETCH_RETRIES: usize = 360;
 
 impl Processes {
     fn calls<'a>(&'a self, id: CommandId, runner: &'a str) -> Calls<'a> {
-        Calls { runners: &self.runners, runner, name: self.runners.name_of(id) }
+        Calls { runners: &self.runners, runner, run: id.run, name: self.runners.name_of(id) }
     }
 
     pub(super) async fn run_remotely(
@@ -162,7 +162,8 @@ impl Processes {
             records.add_launch(id, calls.runner.into(), roams).await.map_err(not_started)?;
             watch.link.can_be_left();
         }
-        calls.make(EARLY_RETRIES, |place| async move { place.create(spec).await }).await?;
+        let made = calls.make(EARLY_RETRIES, |place| async move { place.create(spec).await }).await;
+        made.map_err(|trouble| calls.failure(trouble))?;
         let Some(records) = &self.records else { return Ok(true) };
         records.begin_launch(id, self.memo(job).unwrap_or_default()).await.map_err(not_started)
     }
@@ -185,21 +186,21 @@ impl Processes {
                         || format!("they are larger than {} GiB", result::MOST_BYTES >> 30);
                     room = room
                         .checked_sub(bytes.len() as u64)
-                        .ok_or_else(|| Trouble::refused(too_large()))?;
+                        .ok_or_else(|| Trouble::refused(too_large()).public())?;
                     tar.write_all(&bytes).await?;
                 }
                 Ok(tar.flush().await?)
             };
             tokio::try_join!(async move { place.fetch(&calls.name, &sender).await }, write)?;
             let tar = Some(tar.into_std().await).filter(result::is_whole);
-            tar.ok_or_else(|| Trouble::passing("the archive of them was cut short"))
+            tar.ok_or_else(|| Trouble::passing("the archive of them was cut short").public())
         };
         let out_of_time = async {
             stop.cancelled().await;
             tokio::time::sleep(self.grace.max(Duration::from_secs(5))).await;
         };
         let tar = tokio::select! {
-            tar = calls.make(FETCH_RETRIES, download) => tar.map_err(|failure| failure.message)?,
+            tar = calls.make(FETCH_RETRIES, download) => tar.map_err(|it| calls.failure(it).message)?,
             () = out_of_time => return Err("the step was stopped first".into()),
         };
         let folder = folder.to_owned();
@@ -211,14 +212,17 @@ impl Processes {
         id: CommandId,
         runner: &str,
         retries: usize,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Trouble> {
         self.calls(id, runner).remove(retries).await
     }
 
     /// Removes a command from its runner, and then its record. Returns whether the runner answered.
     pub(super) async fn forget_remotely(&self, id: CommandId, runner: &str) -> bool {
-        if let Err(failure) = self.remove_remotely(id, runner, 2).await {
-            tracing::debug!("what command {id} has left is not removed yet: {}", failure.message);
+        if let Err(trouble) = self.remove_remotely(id, runner, 2).await {
+            tracing::debug!(
+                "what command {id} has left is not removed yet: {}",
+                trouble.problem(runner)
+            );
             return false;
         }
         if let Some(records) = &self.records {

@@ -39,6 +39,8 @@ impl From<Refusal> for Trouble {
     fn from(Refusal { status, message }: Refusal) -> Self {
         match status.as_u16() {
             409 | 429 | 500.. => Self::passing(message),
+            // These say what is wrong with the Job.
+            400 | 422 => Self::refused(message).public(),
             _ => Self::refused(message),
         }
     }

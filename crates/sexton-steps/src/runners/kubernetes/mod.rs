@@ -115,7 +115,7 @@ impl Kubernetes {
             return Ok(None);
         }
         if self.api.call(Method::GET, &format!("jobs/{name}")).await?.is_null() {
-            return Err(Trouble::refused("its Job was deleted"));
+            return Err(Trouble::refused("its Job was deleted").public());
         }
         let path =
             format!("events?fieldSelector=involvedObject.name%3D{name},reason%3DFailedCreate");
@@ -137,7 +137,7 @@ impl Kubernetes {
                 Some(Phase::Running) => return Ok(()),
                 Some(Phase::Ended(State::Gone(Some(failure)))) => return Err(failure.into()),
                 Some(Phase::Ended(_)) => {
-                    return Err(Trouble::refused("its pod ended before it began"));
+                    return Err(Trouble::refused("its pod ended before it began").public());
                 }
                 Some(Phase::Pending(why)) => why,
                 None if began.elapsed() < LAG / 2 => None,
@@ -272,8 +272,8 @@ impl Place for Kubernetes {
     async fn fetch(&self, name: &str, tar: &Sender<Chunk>) -> Result<(), Trouble> {
         match self.exec(name, "tar -cf - result", None, Some(tar)).await? {
             Some(exec::Exit { code: 0, .. }) => Ok(()),
-            Some(exit) => Err(Trouble::refused(exit.said)),
-            None => Err(Trouble::refused("its pod is gone")),
+            Some(exit) => Err(Trouble::refused(exit.said).public()),
+            None => Err(Trouble::refused("its pod is gone").public()),
         }
     }
 

@@ -7,6 +7,8 @@ use serde_json::json;
 use sexton_store::testing::TestDatabase;
 
 use super::places::{Kind, Place};
+use crate::Folder;
+use crate::projects::Holder;
 use crate::server::{Server, eventually};
 
 in_places!([docker Docker, kubernetes Kubernetes, ssh Ssh]: a_runner_out_of_reach_fails_clearly);
@@ -194,4 +196,32 @@ fn many_steps_share_a_few_connections(place: Place) {
     place.shared.write("go", "");
     server.run_when(run, "succeeded");
     place.until_clean(&server);
+}
+
+#[test]
+fn only_admins_and_the_servers_log_learn_where_a_runner_is() {
+    let folder = Folder::with(&[]);
+    let socket = format!("{}/no-engine", folder.path().display());
+    folder.write(
+        "sexton.toml",
+        &format!("[runners.docker]\nkind = 'docker'\nhost = 'unix://{socket}'"),
+    );
+    let text = "steps: [{ image: report, run: 'true' }]";
+    folder.write("report.yaml", text);
+    let server = Server::in_folder(TestDatabase::sqlite(), folder, &[]);
+    let verdict = "cannot reach the runner `docker`";
+
+    server.deploy("report", text);
+    let id = server.submit("report");
+    let run = server.fails(id, "runner", verdict);
+    let viewer = Holder::with(&server, "default", "viewer");
+    let status = viewer.call("GET", "/runners/docker/status", "").1;
+    assert!(status["problem"].as_str().unwrap().starts_with(verdict), "{status}");
+    let seen = json!([run, server.stream(id, "system"), status]).to_string();
+    assert!(!seen.contains(&socket), "{seen}");
+
+    assert!(server.get("/runners/docker/status").to_string().contains(&socket));
+    assert!(server.log().contains(&format!("run {id}: {verdict}: unix://{socket}")));
+    let by_hand = server.sexton(&["run", "report.yaml"]);
+    assert!(format!("{}{}", by_hand.stdout, by_hand.stderr).contains(&socket), "{by_hand:?}");
 }
