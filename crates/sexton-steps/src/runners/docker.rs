@@ -2,15 +2,20 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
-use bytes::{Buf, BytesMut};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use bytes::{Buf, Bytes, BytesMut};
+use futures_util::StreamExt;
+use reqwest::{Body, Client, Method, RequestBuilder, Response, StatusCode};
 use serde_json::{Map, Value, json};
+use tokio::sync::Notify;
 use tokio::sync::mpsc::Sender;
+use tokio::time::timeout;
+use tokio_util::io::ReaderStream;
 
 use super::place::{keeper_command, missing_image};
 use super::{Chunk, Place, Runner, Spec, State, Trouble, variable};
@@ -20,12 +25,16 @@ use crate::supervisor::guard::Engine;
 const USUAL_SOCKET: &str = "unix:///var/run/docker.sock";
 /// For a call that streams nothing.
 const PATIENCE: Duration = Duration::from_mins(2);
+/// How long a pull or a copy may stand still. An engine can be silent while it unpacks a large layer.
+/// The client's `read_timeout` would also cut a quiet log, and a long upload.
+const STALL_LIMIT: Duration = Duration::from_mins(10);
 
 pub struct Docker {
     settings: Runner,
     host: String,
     engine: Engine,
     client: Client,
+    stall_limit: Duration,
 }
 
 pub fn engine(host: &str) -> Result<Engine, String> {
@@ -60,7 +69,7 @@ impl Docker {
             Engine::Tcp(_) => builder,
         };
         let client = builder.build().map_err(|error| Trouble::unreachable(&host, &error))?;
-        Ok(Self { settings: settings.clone(), host, engine, client })
+        Ok(Self { settings: settings.clone(), host, engine, client, stall_limit: STALL_LIMIT })
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -96,6 +105,24 @@ impl Docker {
         }
     }
 
+    /// A refusal, as more tries would hold the step for as long again.
+    fn stalled(&self, task: &str) -> Trouble {
+        let minutes = self.stall_limit.as_secs() / 60;
+        Trouble::refused(format!("{task} has made no progress for {minutes} minutes")).public()
+    }
+
+    async fn unless_stalled<T>(
+        &self,
+        task: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Trouble> {
+        timeout(self.stall_limit, work).await.map_err(|_| self.stalled(task))
+    }
+
+    async fn next_chunk(&self, task: &str, of: &mut Response) -> Result<Option<Bytes>, Trouble> {
+        self.unless_stalled(task, of.chunk()).await?.map_err(|error| self.cut(error))
+    }
+
     /// The container's state, or null.
     async fn inspect(&self, name: &str) -> Result<Value, Trouble> {
         let request = self.request(Method::GET, &format!("containers/{name}/json"));
@@ -114,12 +141,29 @@ impl Docker {
         if let Some(login) = login(image) {
             request = request.header("X-Registry-Auth", BASE64_URL_SAFE.encode(login.to_string()));
         }
-        let response =
-            self.send(request).await?.map_err(|(_, said)| missing_image(image, &said))?;
-        let progress = response.bytes().await.map_err(|error| self.cut(error))?;
+        let task = format!("the pull of `{image}`");
+        let response = self.unless_stalled(&task, self.send(request)).await??;
+        let mut response = response.map_err(|(_, said)| missing_image(image, &said))?;
+        let mut progress = Vec::new();
+        while let Some(bytes) = self.next_chunk(&task, &mut response).await? {
+            progress.extend_from_slice(&bytes);
+        }
         let mut lines = serde_json::Deserializer::from_slice(&progress).into_iter::<Value>();
         let error = lines.find_map(|line| Some(line.ok()?["error"].as_str()?.to_owned()));
         error.map_or(Ok(()), |why| Err(missing_image(image, &why).into()))
+    }
+
+    async fn upload(&self, name: &str, package: File) -> Result<(), Trouble> {
+        let progress = Arc::new(Notify::new());
+        let (file, sent) = (tokio::fs::File::from_std(package), progress.clone());
+        let body = Body::wrap_stream(ReaderStream::new(file).inspect(move |_| sent.notify_one()));
+        let request = self.request(Method::PUT, &format!("containers/{name}/archive?path=/"));
+        let request = request.header("Content-Type", "application/x-tar").body(body);
+        let stall = async { while timeout(self.stall_limit, progress.notified()).await.is_ok() {} };
+        tokio::select! {
+            answer = self.send(request) => answer?.map(drop).map_err(|(_, said)| Trouble::refused(said)),
+            () = stall => Err(self.stalled("the upload of the step's files")),
+        }
     }
 }
 
@@ -189,10 +233,7 @@ impl Place for Docker {
         if self.inspect(name).await?["Status"] != "created" {
             return Ok(());
         }
-        let upload = self.request(Method::PUT, &format!("containers/{name}/archive?path=/"));
-        let upload = upload.header("Content-Type", "application/x-tar");
-        let uploaded = self.send(upload.body(tokio::fs::File::from_std(package))).await?;
-        uploaded.map_err(|(_, said)| Trouble::refused(said))?;
+        self.upload(name, package).await?;
         let start = self.request(Method::POST, &format!("containers/{name}/start"));
         self.send(start.timeout(PATIENCE))
             .await?
@@ -244,11 +285,13 @@ impl Place for Docker {
             }
             Ok::<_, Trouble>(())
         };
-        tokio::time::timeout(Duration::from_secs(5), ended).await.unwrap_or(Ok(()))?;
+        timeout(Duration::from_secs(5), ended).await.unwrap_or(Ok(()))?;
         let path = format!("containers/{name}/archive?path=/sexton/result");
-        let response = self.send(self.request(Method::GET, &path)).await?;
+        let (task, request) =
+            ("the download of the step's files", self.request(Method::GET, &path));
+        let response = self.unless_stalled(task, self.send(request)).await??;
         let mut response = response.map_err(|(_, said)| Trouble::refused(said))?;
-        while let Some(bytes) = response.chunk().await.map_err(|error| self.cut(error))? {
+        while let Some(bytes) = self.next_chunk(task, &mut response).await? {
             let _ = tar.send((0, bytes)).await;
         }
         Ok(())
@@ -264,5 +307,41 @@ impl Place for Docker {
 
     fn engine(&self) -> Option<Engine> {
         Some(self.engine.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_engine_that_stalls_fails_a_pull_and_an_upload() {
+        let engine = TcpListener::bind("127.0.0.1:0").unwrap();
+        let host = Some(format!("tcp://{}", engine.local_addr().unwrap()));
+        // It begins its answer to a pull, never answers an upload, and closes no connection.
+        std::thread::spawn(move || {
+            for mut client in engine.incoming().flatten() {
+                let mut method = [0; 4];
+                if client.read_exact(&mut method).is_ok() && method == *b"POST" {
+                    let _ = client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{}");
+                }
+                let _ = std::io::copy(&mut client, &mut std::io::sink());
+            }
+        });
+        let docker =
+            Docker::new(&Runner { kind: crate::RunnerKind::Docker, host, ..Runner::default() });
+        let docker = Docker { stall_limit: Duration::from_millis(200), ..docker.unwrap() };
+
+        let pulled = docker.pull("registry.invalid/report:1").await;
+        let uploaded = docker.upload("step", tempfile::tempfile().unwrap()).await;
+        for (result, task) in [(pulled, "the pull"), (uploaded, "the upload")] {
+            let trouble = result.unwrap_err();
+            assert!(!trouble.is_passing && !trouble.is_private, "{trouble:?}");
+            let cause = trouble.problem("docker").cause;
+            assert!(cause.starts_with(task) && cause.contains("no progress"), "{cause}");
+        }
     }
 }
