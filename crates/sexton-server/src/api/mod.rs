@@ -58,6 +58,7 @@ pub use self::description::describe;
 pub(crate) use self::extract::{Body, ClientTimeout, Document, Path, Query};
 pub use self::list::{List, Paging};
 pub use self::problem::ProblemDetails;
+pub use self::reference::openapi_document;
 use crate::access::Caller;
 use crate::app::App;
 use crate::error::{Error, ErrorKind};

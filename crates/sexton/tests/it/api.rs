@@ -25,6 +25,13 @@ fn the_committed_document_is_the_one_that_the_code_makes() {
     );
 }
 
+#[test]
+fn the_server_and_the_command_line_give_the_document_in_the_same_order() {
+    let server = Server::start(TestDatabase::sqlite());
+    let [served, printed] = [server.get("/openapi.json"), document()].map(|it| it.to_string());
+    assert!(served == printed, "their texts differ");
+}
+
 /// Each route is called with no body and with names that do not exist, so nothing is changed.
 #[test]
 fn every_route_needs_exactly_the_role_that_the_document_states() {
