@@ -1,17 +1,15 @@
 //! The tools' only way to the server.
 
-use std::pin::Pin;
-
+use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::Value;
 use sexton_net::Method;
 
-/// The JSON of a reply, or why there is none.
-pub type Answer<'a> = Pin<Box<dyn Future<Output = Result<Value, Failure>> + Send + 'a>>;
-
 /// Sends requests to the REST API as one caller.
+#[async_trait]
 pub trait Api: Send + Sync {
-    fn send(&self, call: Call) -> Answer<'_>;
+    /// Returns the JSON of the reply.
+    async fn send(&self, call: Call) -> Result<Value, Failure>;
 }
 
 pub struct Failure {

@@ -18,7 +18,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-pub use self::api::{Answer, Api, Call, Failure};
+pub use self::api::{Api, Call, Failure};
 use self::tools::TOOLS;
 
 const INSTRUCTIONS: &str = "\
@@ -68,7 +68,7 @@ impl ServerHandler for McpServer {
         let mut arguments = request.arguments.unwrap_or_default();
         // Some models fill in every argument, and give an empty text for those that they do not need.
         arguments.retain(|_, value| value != "");
-        let work = (tool.run)(&*self.0, arguments.into());
+        let work = tool.handler.call(&*self.0, arguments.into());
         let canceled = || Err(Failure::from("it was canceled".to_owned()));
         // A failure is a result, not a protocol error, so that the model sees it and can correct it.
         let result = match context.ct.run_until_cancelled(work).await.unwrap_or_else(canceled) {

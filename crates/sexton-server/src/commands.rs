@@ -5,10 +5,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use foldhash::HashSet;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::CommandId;
-use sexton_steps::{Executor, Records, Stored};
+use sexton_steps::{Executor, Records};
 use sexton_store::{Db, Launch};
 
 use crate::app::App;
@@ -27,23 +28,20 @@ pub struct CommandRecords {
 
 impl CommandRecords {
     /// Runs a transaction, again while the database is out of reach.
-    fn write<T: Send + 'static>(
+    async fn write<T: Send + 'static>(
         &self,
         work: impl Fn(&mut Db) -> sexton_store::Result<T> + Clone + Send + Sync + 'static,
-    ) -> Stored<'_, T> {
-        Box::pin(async move {
-            loop {
-                match self.app.transact(work.clone()).await {
-                    Err(error) if error.is_unavailable() => {
-                        tokio::time::sleep(DATABASE_RETRY).await
-                    }
-                    done => return done.map_err(io::Error::other),
-                }
+    ) -> io::Result<T> {
+        loop {
+            match self.app.transact(work.clone()).await {
+                Err(error) if error.is_unavailable() => tokio::time::sleep(DATABASE_RETRY).await,
+                done => return done.map_err(io::Error::other),
             }
-        })
+        }
     }
 }
 
+#[async_trait]
 impl Records for CommandRecords {
     fn seal(&self, text: &str) -> Vec<u8> {
         self.app.vault.seal_memo(text)
@@ -53,22 +51,22 @@ impl Records for CommandRecords {
         self.app.vault.unseal_memo(sealed)
     }
 
-    fn add_launch(&self, command: CommandId, runner: String, roams: bool) -> Stored<'_, ()> {
+    async fn add_launch(&self, command: CommandId, runner: String, roams: bool) -> io::Result<()> {
         let folder = (!roams).then(|| self.folder.clone());
         let launch = Launch { command, runner, folder, created_at: Timestamp::now() };
-        self.write(move |db| db.add_launch(&launch))
+        self.write(move |db| db.add_launch(&launch)).await
     }
 
-    fn begin_launch(&self, command: CommandId, memo: Vec<u8>) -> Stored<'_, bool> {
-        self.write(move |db| db.begin_launch(command, &memo))
+    async fn begin_launch(&self, command: CommandId, memo: Vec<u8>) -> io::Result<bool> {
+        self.write(move |db| db.begin_launch(command, &memo)).await
     }
 
-    fn launch_memo(&self, command: CommandId) -> Stored<'_, Option<Vec<u8>>> {
-        self.write(move |db| db.launch_memo(command))
+    async fn launch_memo(&self, command: CommandId) -> io::Result<Option<Vec<u8>>> {
+        self.write(move |db| db.launch_memo(command)).await
     }
 
-    fn remove_launch(&self, command: CommandId) -> Stored<'_, ()> {
-        self.write(move |db| db.remove_launch(command))
+    async fn remove_launch(&self, command: CommandId) -> io::Result<()> {
+        self.write(move |db| db.remove_launch(command)).await
     }
 }
 

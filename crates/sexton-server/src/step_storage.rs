@@ -5,7 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sexton_steps::{NewArtifact, Storage, Stored, StoredFile};
+use async_trait::async_trait;
+use sexton_steps::{NewArtifact, Storage, StoredFile};
 
 use crate::app::App;
 use crate::error::Error;
@@ -16,56 +17,51 @@ const RETRY_WAIT: Duration = Duration::from_secs(2);
 
 pub struct StepStorage(pub App);
 
+#[async_trait]
 impl Storage for StepStorage {
-    fn keep(&self, artifact: NewArtifact) -> Stored<'_, ()> {
+    async fn keep(&self, artifact: NewArtifact) -> io::Result<()> {
         let NewArtifact { run, step, item, path, executable, file, size } = artifact;
         let file = Arc::new(file);
-        Box::pin(async move {
-            let upload = || async {
-                let (step, path) = (step.clone(), path.clone());
-                let upload = self.0.content.upload_artifact()?;
-                let copied = upload.copy(file.clone(), size, move |db, content| {
-                    db.put_artifact(run, (&step, item), &path, executable, content)
-                });
-                copied.await.map(drop)
-            };
-            let named = |error| io::Error::other(format!("`{path}`: {error}"));
-            through_outages(upload).await.map_err(named)
-        })
-    }
-
-    fn bundle(&self, id: String) -> Stored<'_, Vec<StoredFile>> {
-        Box::pin(async move {
-            let read = || {
-                let id = id.clone();
-                self.0.content.read(move |db| db.bundle_files(&id))
-            };
-            let files = through_outages(read).await?;
-            let files = files.ok_or_else(|| io::Error::other("its `files` have been deleted"))?;
-            let files = files.into_iter().map(|(file, content)| StoredFile {
-                path: file.path,
-                executable: file.executable,
-                content,
+        let upload = || async {
+            let (step, path) = (step.clone(), path.clone());
+            let upload = self.0.content.upload_artifact()?;
+            let copied = upload.copy(file.clone(), size, move |db, content| {
+                db.put_artifact(run, (&step, item), &path, executable, content)
             });
-            Ok(files.collect())
-        })
+            copied.await.map(drop)
+        };
+        let named = |error| io::Error::other(format!("`{path}`: {error}"));
+        through_outages(upload).await.map_err(named)
     }
 
-    fn artifacts(&self, run: i64, after: i64) -> Stored<'_, Vec<StoredFile>> {
-        Box::pin(async move {
-            let read = || self.0.content.read(move |db| db.artifacts_since(run, after));
-            let files = through_outages(read).await?.into_iter().map(|it| StoredFile {
-                path: it.path,
-                executable: it.executable,
-                content: it.content,
-            });
-            Ok(files.collect())
-        })
+    async fn bundle(&self, id: String) -> io::Result<Vec<StoredFile>> {
+        let read = || {
+            let id = id.clone();
+            self.0.content.read(move |db| db.bundle_files(&id))
+        };
+        let files = through_outages(read).await?;
+        let files = files.ok_or_else(|| io::Error::other("its `files` have been deleted"))?;
+        let files = files.into_iter().map(|(file, content)| StoredFile {
+            path: file.path,
+            executable: file.executable,
+            content,
+        });
+        Ok(files.collect())
     }
 
-    fn fetch(&self, content: i64, to: File) -> Stored<'_, ()> {
+    async fn artifacts(&self, run: i64, after: i64) -> io::Result<Vec<StoredFile>> {
+        let read = || self.0.content.read(move |db| db.artifacts_since(run, after));
+        let files = through_outages(read).await?.into_iter().map(|it| StoredFile {
+            path: it.path,
+            executable: it.executable,
+            content: it.content,
+        });
+        Ok(files.collect())
+    }
+
+    async fn fetch(&self, content: i64, to: File) -> io::Result<()> {
         let to = Arc::new(to);
-        Box::pin(async move { through_outages(|| self.0.content.copy_to(content, &to)).await })
+        through_outages(|| self.0.content.copy_to(content, &to)).await
     }
 }
 

@@ -28,6 +28,6 @@ pub use llm::{Dialect, MaxTokensField, Price, Provider, ProviderView, Providers,
 pub use output::parse as parse_json;
 pub use process::{FolderFate, Folders, check_run_as, open_for_commands};
 pub use runners::{Runner, RunnerKind, RunnerProblem, Runners};
-pub use storage::{NewArtifact, Records, Storage, Stored, StoredFile};
+pub use storage::{NewArtifact, Records, Storage, StoredFile};
 pub use tether::Leave;
 pub use workers::{Host, Leases, Workers};

@@ -6,8 +6,10 @@ mod runs;
 mod times;
 mod workflows;
 
+use std::marker::PhantomData;
 use std::sync::LazyLock;
 
+use async_trait::async_trait;
 use rmcp::model::{self, ToolAnnotations};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -15,7 +17,7 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Answer, Api, Call, Failure};
+use crate::{Api, Call, Failure};
 
 type Reply = Result<Value, Failure>;
 /// A map of the user's own, such as a run's inputs.
@@ -27,7 +29,23 @@ trait Task: DeserializeOwned + JsonSchema + Send + 'static {
 
 pub struct Tool {
     pub listing: model::Tool,
-    pub run: fn(&dyn Api, Value) -> Answer<'_>,
+    pub handler: Box<dyn Handler>,
+}
+
+/// Reads the arguments of a [`Task`], and runs it.
+#[async_trait]
+pub trait Handler: Send + Sync {
+    async fn call(&self, api: &dyn Api, arguments: Value) -> Reply;
+}
+
+struct HandlerOf<T>(PhantomData<fn() -> T>);
+
+#[async_trait]
+impl<T: Task> Handler for HandlerOf<T> {
+    async fn call(&self, api: &dyn Api, arguments: Value) -> Reply {
+        let task: T = serde_path_to_error::deserialize(arguments).map_err(|it| it.to_string())?;
+        task.run(api).await
+    }
 }
 
 #[derive(PartialEq)]
@@ -73,7 +91,7 @@ fn tool<T: Task>(name: &'static str, effect: Effect) -> Tool {
     let reads = effect == Effect::ReadOnly;
     let marks = ToolAnnotations::new().read_only(reads).destructive(!reads).open_world(!reads);
     let listing = model::Tool::new(name, description, std::mem::take(schema.ensure_object()));
-    Tool { listing: listing.annotate(marks), run: run::<T> }
+    Tool { listing: listing.annotate(marks), handler: Box::new(HandlerOf::<T>(PhantomData)) }
 }
 
 /// Leaves out what only takes room, and what some models' providers refuse: lists of types, and
@@ -88,11 +106,4 @@ fn plain(schema: &mut Schema) {
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");
     }
-}
-
-fn run<T: Task>(api: &dyn Api, arguments: Value) -> Answer<'_> {
-    Box::pin(async move {
-        let task: T = serde_path_to_error::deserialize(arguments).map_err(|it| it.to_string())?;
-        task.run(api).await
-    })
 }

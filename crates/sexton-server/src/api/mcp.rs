@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::Request;
@@ -18,7 +19,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
-use sexton_mcp::{Answer, Api, Call, Failure, McpServer};
+use sexton_mcp::{Api, Call, Failure, McpServer};
 
 use super::{PREFIX, browser, extract};
 use crate::app::App;
@@ -75,26 +76,27 @@ impl InProcess {
     }
 }
 
+#[async_trait]
 impl Api for InProcess {
-    fn send(&self, Call { method, path, query, header, body }: Call) -> Answer<'_> {
+    async fn send(
+        &self,
+        Call { method, path, query, header, body }: Call,
+    ) -> Result<Value, Failure> {
         let path: String =
             path.iter().map(|it| format!("/{}", utf8_percent_encode(it, ESCAPED))).collect();
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
         let head = Request::builder().method(method).uri(format!("{PREFIX}{path}?{query}"));
         let head = header.into_iter().fold(head, |head, (name, value)| head.header(name, value));
-        Box::pin(async move {
-            let response = self.respond(head, body.into()).await.map_err(|it| it.to_string())?;
-            let status = response.status();
-            let body =
-                to_bytes(response.into_body(), usize::MAX).await.map_err(|it| it.to_string())?;
-            // A large reply must not hold up the thread's other requests.
-            let parse = move || Ok(serde_json::from_slice::<Value>(&body).unwrap_or_default());
-            let body = crate::lanes::at_once(parse).await.map_err(|it| it.detail)?;
-            if status.is_success() {
-                return Ok(body);
-            }
-            let detail = body["detail"].as_str().unwrap_or(status.as_str()).into();
-            Err(Failure { status: Some(status.as_u16()), detail })
-        })
+        let response = self.respond(head, body.into()).await.map_err(|it| it.to_string())?;
+        let status = response.status();
+        let body = to_bytes(response.into_body(), usize::MAX).await.map_err(|it| it.to_string())?;
+        // A large reply must not hold up the thread's other requests.
+        let parse = move || Ok(serde_json::from_slice::<Value>(&body).unwrap_or_default());
+        let body = crate::lanes::at_once(parse).await.map_err(|it| it.detail)?;
+        if status.is_success() {
+            return Ok(body);
+        }
+        let detail = body["detail"].as_str().unwrap_or(status.as_str()).into();
+        Err(Failure { status: Some(status.as_u16()), detail })
     }
 }

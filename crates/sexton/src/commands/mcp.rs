@@ -2,9 +2,10 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use rmcp::ServiceExt;
 use serde_json::Value;
-use sexton_mcp::{Answer, Api, Call, Failure, McpServer};
+use sexton_mcp::{Api, Call, Failure, McpServer};
 
 use crate::client::{Client, Refused, ServerArgs};
 
@@ -43,15 +44,14 @@ impl Connection {
 
 struct Remote(Arc<Connection>);
 
+#[async_trait]
 impl Api for Remote {
-    fn send(&self, call: Call) -> Answer<'_> {
+    async fn send(&self, call: Call) -> Result<Value, Failure> {
         let connection = self.0.clone();
-        Box::pin(async {
-            let answer = tokio::task::spawn_blocking(move || connection.send(call)).await;
-            answer.map_err(|panic| panic.to_string())?.map_err(|error| Failure {
-                status: Refused::of(&error).map(|problem| problem.status),
-                detail: format!("{error:#}"),
-            })
+        let answer = tokio::task::spawn_blocking(move || connection.send(call)).await;
+        answer.map_err(|panic| panic.to_string())?.map_err(|error| Failure {
+            status: Refused::of(&error).map(|problem| problem.status),
+            detail: format!("{error:#}"),
         })
     }
 }

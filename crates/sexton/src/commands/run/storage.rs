@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
-use sexton_steps::{NewArtifact, Storage, Stored, StoredFile};
+use async_trait::async_trait;
+use sexton_steps::{NewArtifact, Storage, StoredFile};
 use sexton_workflow::{BundleFile, LocalBundle, Workflow, file_warnings, folder_warnings};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
@@ -59,56 +60,48 @@ impl LocalStorage {
     }
 }
 
+#[async_trait]
 impl Storage for LocalStorage {
-    fn keep(&self, artifact: NewArtifact) -> Stored<'_, ()> {
+    async fn keep(&self, artifact: NewArtifact) -> io::Result<()> {
         let NewArtifact { run, path, mut file, size, executable, .. } = artifact;
-        Box::pin(async move {
-            // A copy's content is negative, to tell it from one of `files`.
-            let content = -self.count.fetch_add(1, Ordering::Relaxed) - 1;
-            let copy = self.copies.as_ref().map(|folder| folder.path().join(content.to_string()));
-            let kept = self.artifacts.as_ref().map(|folder| folder.join(&path));
-            let write = move || {
-                copy.iter().chain(&kept).try_for_each(|path| {
-                    file.rewind()?;
-                    write_file(path, (&file).take(size), executable)
-                })
-            };
-            spawn_blocking(write).await??;
-            if self.copies.is_some() {
-                self.listed.lock().await.push((run, StoredFile { path, executable, content }));
-            }
-            Ok(())
-        })
+        // A copy's content is negative, to tell it from one of `files`.
+        let content = -self.count.fetch_add(1, Ordering::Relaxed) - 1;
+        let copy = self.copies.as_ref().map(|folder| folder.path().join(content.to_string()));
+        let kept = self.artifacts.as_ref().map(|folder| folder.join(&path));
+        let write = move || {
+            copy.iter().chain(&kept).try_for_each(|path| {
+                file.rewind()?;
+                write_file(path, (&file).take(size), executable)
+            })
+        };
+        spawn_blocking(write).await??;
+        if self.copies.is_some() {
+            self.listed.lock().await.push((run, StoredFile { path, executable, content }));
+        }
+        Ok(())
     }
 
-    fn artifacts(&self, run: i64, _: i64) -> Stored<'_, Vec<StoredFile>> {
-        Box::pin(async move {
-            let listed = self.listed.lock().await;
-            Ok(listed
-                .iter()
-                .rev()
-                .filter(|(of, _)| *of == run)
-                .map(|(_, file)| file.clone())
-                .collect())
-        })
+    async fn artifacts(&self, run: i64, _: i64) -> io::Result<Vec<StoredFile>> {
+        let listed = self.listed.lock().await;
+        Ok(listed.iter().rev().filter(|(of, _)| *of == run).map(|(_, file)| file.clone()).collect())
     }
 
-    fn bundle(&self, id: String) -> Stored<'_, Vec<StoredFile>> {
+    async fn bundle(&self, id: String) -> io::Result<Vec<StoredFile>> {
         let files = self.files.iter().zip(0..).filter(|((bundle, ..), _)| *bundle == id);
         let files = files.map(|((_, file, _), content)| StoredFile {
             path: file.path.clone(),
             executable: file.executable,
             content,
         });
-        Box::pin(std::future::ready(Ok(files.collect())))
+        Ok(files.collect())
     }
 
-    fn fetch(&self, content: i64, mut to: File) -> Stored<'_, ()> {
+    async fn fetch(&self, content: i64, mut to: File) -> io::Result<()> {
         let source = match &self.copies {
             Some(folder) if content < 0 => folder.path().join(content.to_string()),
             _ => self.files[content as usize].2.clone(),
         };
         let copy = move || io::copy(&mut File::open(source)?, &mut to).map(drop);
-        Box::pin(async { spawn_blocking(copy).await? })
+        spawn_blocking(copy).await?
     }
 }
