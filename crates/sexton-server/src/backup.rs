@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use sexton_core::Pause;
-use sexton_store::{Concerned, Db, Location, ProjectPauses, Store, copy_sqlite};
+use sexton_core::{Pause, SharedPauses};
+use sexton_store::{Concerned, Db, Location, Store, copy_sqlite};
 use tempfile::NamedTempFile;
 
 use crate::config::Config;
@@ -42,7 +42,7 @@ pub fn back_up(config: &Config, to: &Path) -> Result<()> {
 }
 
 /// Restores a backup, and returns where the previous database was moved. With `paused`, also pauses
-/// every project.
+/// the whole installation, so that projects which the backup lacks wait too.
 pub fn restore(config: &Config, from: &Path, paused: bool) -> Result<Option<PathBuf>> {
     ensure!(config.database.is_none(), "this server uses PostgreSQL; restore it with pg_restore");
     let data = DataFolder::open(&config.data)?;
@@ -79,11 +79,11 @@ pub fn restore(config: &Config, from: &Path, paused: bool) -> Result<Option<Path
 }
 
 fn pause_all(db: &mut Db) -> sexton_store::Result<()> {
-    let (since, projects) = (Timestamp::now(), db.projects()?);
+    let since = Timestamp::now();
     let why = Some("A backup was restored.".to_owned());
     let pause = Pause { by: "sexton restore".into(), why, since, until: None };
-    db.change_setting(|ProjectPauses(pauses): &mut ProjectPauses| {
-        pauses.extend(projects.into_iter().map(|project| (project, pause.clone())));
+    db.change_setting(|shared: &mut SharedPauses| {
+        shared.installation = Some(pause);
         Ok::<_, sexton_store::Error>(())
     })?;
     db.wake_workflows(Concerned::All, since)

@@ -37,7 +37,7 @@ pub struct BackupArgs {
 pub struct RestoreArgs {
     /// A file that `sexton backup` wrote.
     file: PathBuf,
-    /// Pause every project, so that nothing starts before `sexton resume`.
+    /// Pause the whole installation, so that nothing starts before `sexton resume --all`.
     #[arg(long)]
     paused: bool,
     #[command(flatten)]
@@ -101,7 +101,7 @@ pub fn restore(args: RestoreArgs, output: Output) -> Result<ExitCode> {
         key_location(&config)
     ));
     output::note(match args.paused {
-        true => "Every project is paused. Look at `sexton runs`, and then `sexton resume` them.",
+        true => "Everything is paused. Look at `sexton runs`, and then `sexton resume --all`.",
         false => "Slots since the backup count as missed, so a run may be repeated; see --paused.",
     });
     Ok(ExitCode::SUCCESS)

@@ -184,6 +184,11 @@ fn a_backup_of_a_busy_server_is_restored() {
     server.exits(1, "workflows show later");
     server.run_when(server.submit("tick"), "paused");
     assert_ne!(server.store().id, identity);
+    server.deploy("new", &format!("project: unknown-to-the-backup\n{STEP}"));
+    let held = server.submit("new");
+    server.run_when(held, "paused");
+    server.exits(0, "resume --all --yes");
+    server.run_when(held, "succeeded");
 }
 
 /// A run whose step waits for the file `go`, and counts its executions in the file `ran`.
