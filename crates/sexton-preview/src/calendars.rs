@@ -27,8 +27,6 @@ pub struct CalendarInfo {
     /// Its place or exchange, or what else it holds.
     pub title: String,
     /// Other words that people know it by, such as `NYSE` or `Finnish`.
-    #[serde(default)]
-    #[schema(required)]
     pub keywords: Vec<String>,
     /// The first day that it knows, if it has limits.
     #[schema(value_type = Option<String>, format = Date)]

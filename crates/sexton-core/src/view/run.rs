@@ -24,22 +24,16 @@ pub struct RunView {
     /// Null for a run of the draft.
     pub version: Option<u32>,
     /// The main version, if it is newer than the run's.
-    #[serde(default)]
     pub newer_version: Option<u32>,
     #[schema(value_type = String, format = DateTime)]
     pub scheduled_for: Timestamp,
     /// The date that it is for.
-    #[serde(default)]
-    #[schema(required, value_type = String, format = Date)]
+    #[schema(value_type = String, format = Date)]
     pub date: Date,
     pub status: Status,
     /// Whether the status is final.
-    #[serde(default)]
-    #[schema(required)]
     pub ended: bool,
     /// What an editor can do to it now.
-    #[serde(default)]
-    #[schema(required)]
     pub actions: Vec<crate::RunAction>,
     pub reason: Option<Reason>,
     pub message: Option<String>,
@@ -67,7 +61,6 @@ pub struct RunView {
     pub asked_by: Option<String>,
     #[schema(value_type = Option<i64>)]
     pub rerun_of: Option<RunId>,
-    #[serde(default)]
     pub parent: Option<ParentView>,
     pub steps: Vec<StepView>,
 }

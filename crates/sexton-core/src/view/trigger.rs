@@ -26,8 +26,6 @@ pub struct TriggerView {
     pub message: Option<String>,
     pub pause: Option<Pause>,
     /// Its pauses that are booked ahead, the soonest first.
-    #[serde(default)]
-    #[schema(required)]
     pub booked_pauses: Vec<crate::Booking>,
     /// Set if one of its calendars runs out before it ends.
     pub coverage_end: Option<CoverageEnd>,

@@ -57,8 +57,6 @@ pub struct AllowanceView {
     #[serde(default)]
     pub exhausted: bool,
     /// Its `ETag`, for `If-Match`. Spending does not change it.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

@@ -42,8 +42,6 @@ pub struct Overview {
     pub triggers: TriggerCounts,
     /// The same counts for schedules only. Schedules of a paused workflow or project count as
     /// paused.
-    #[serde(default)]
-    #[schema(required)]
     pub schedules: TriggerCounts,
     /// How many runs ended in the period, with any status.
     pub runs: u64,
@@ -59,8 +57,6 @@ pub struct Overview {
     /// Every day of the period.
     pub days: Vec<OverviewDay>,
     /// Up to 20 unresolved deadlines that are at risk or missed; those due nearest to now first.
-    #[serde(default)]
-    #[schema(required)]
     pub deadlines: Vec<LateDeadline>,
 }
 

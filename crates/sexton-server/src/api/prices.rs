@@ -33,8 +33,6 @@ pub struct ModelView {
     /// Whether its provider can be called.
     pub usable: bool,
     /// The `ETag` of its price.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

@@ -37,14 +37,10 @@ pub struct ProjectView {
     /// Its own pause, or else that of the whole installation.
     pub pause: Option<PauseView>,
     /// The pauses that are booked for it or for the installation, the soonest first.
-    #[serde(default)]
-    #[schema(required)]
     pub booked_pauses: Vec<PauseView>,
     #[serde(flatten)]
     pub sandbox: Sandbox,
     /// Its `ETag`, for `If-Match`. A pause does not change it.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

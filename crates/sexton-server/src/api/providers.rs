@@ -30,8 +30,6 @@ pub struct ProviderDetail {
     pub provider: ProviderView,
     pub source: ServiceSource,
     /// Its `ETag`, for `If-Match`.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

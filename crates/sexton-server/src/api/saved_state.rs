@@ -35,8 +35,6 @@ pub struct SavedValueView {
     pub run: Option<i64>,
     pub saved_by: Option<String>,
     /// Its `ETag`, for `If-Match`.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

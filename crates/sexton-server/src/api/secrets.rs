@@ -34,8 +34,6 @@ pub struct SecretView {
     pub updated_at: Timestamp,
     pub updated_by: String,
     /// Its `ETag`, for `If-Match`.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

@@ -40,8 +40,6 @@ pub struct TargetDetail {
     /// The names of the secret fields that have a value.
     pub hidden: Vec<String>,
     /// Its `ETag`, for `If-Match`.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

@@ -50,8 +50,6 @@ pub struct WhyView {
     /// What the run window says, for a time that is still ahead.
     pub window: Option<WindowWhy>,
     /// What each join has for that date.
-    #[serde(default)]
-    #[schema(required)]
     pub joins: Vec<JoinWhy>,
 }
 

@@ -40,7 +40,6 @@ pub struct OutboxMessage {
     pub id: i64,
     pub target: String,
     /// Null for a message about the installation itself.
-    #[serde(default)]
     pub project: Option<String>,
     pub workflow: String,
     pub trigger: Option<String>,

@@ -29,12 +29,8 @@ pub struct AuditRecord {
     /// What the action was done to.
     pub subject: String,
     /// The action in words, such as `Cancel a run`.
-    #[serde(default)]
-    #[schema(required)]
     pub description: String,
     /// The subject in words, such as `Run 12`. It is empty if the action has no one subject.
-    #[serde(default)]
-    #[schema(required)]
     pub subject_name: String,
 }
 

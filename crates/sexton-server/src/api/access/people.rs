@@ -35,12 +35,9 @@ pub struct Person {
     pub name: String,
     pub role: Role,
     /// A role in each of some projects. The higher of the two roles counts.
-    #[serde(default)]
-    #[schema(value_type = BTreeMap<String, Role>, required)]
+    #[schema(value_type = BTreeMap<String, Role>)]
     pub grants: Grants,
     /// What an approval's `by` names as `group:NAME`.
-    #[serde(default)]
-    #[schema(required)]
     pub groups: Vec<String>,
     pub sign_in: SignInMethod,
     pub disabled: bool,
@@ -49,8 +46,6 @@ pub struct Person {
     #[schema(value_type = Option<String>, format = DateTime, required)]
     pub last_seen_at: Option<Timestamp>,
     /// Its `ETag`, for `If-Match`.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

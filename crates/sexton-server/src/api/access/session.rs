@@ -45,11 +45,8 @@ pub struct Me {
     pub name: String,
     pub role: Role,
     /// A role in each of some projects. The higher of the two roles counts.
-    #[serde(default)]
-    #[schema(value_type = BTreeMap<String, Role>, required)]
+    #[schema(value_type = BTreeMap<String, Role>)]
     pub grants: Grants,
-    #[serde(default)]
-    #[schema(required)]
     pub groups: Vec<String>,
     pub kind: CallerKind,
     pub has_password: bool,

@@ -27,8 +27,7 @@ pub struct Token {
     pub name: String,
     pub role: Role,
     /// A role in each of some projects. The higher of the two roles counts.
-    #[serde(default)]
-    #[schema(value_type = BTreeMap<String, Role>, required)]
+    #[schema(value_type = BTreeMap<String, Role>)]
     pub grants: Grants,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,

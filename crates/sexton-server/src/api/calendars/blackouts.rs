@@ -81,8 +81,6 @@ pub struct BlackoutView {
     /// Its rule, in words.
     pub description: String,
     /// Its `ETag`, for `If-Match`.
-    #[serde(default)]
-    #[schema(required)]
     pub etag: String,
 }
 

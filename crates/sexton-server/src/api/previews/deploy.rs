@@ -41,8 +41,6 @@ pub struct DeployPreview {
     #[serde(flatten)]
     pub changes: Changes,
     /// The first five runs that the workflow would have.
-    #[serde(default)]
-    #[schema(required)]
     pub upcoming: Vec<UpcomingSlot>,
     /// Whether the workflow has a schedule, before the deploy or after it.
     pub has_schedules: bool,

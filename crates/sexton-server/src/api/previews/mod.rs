@@ -58,12 +58,8 @@ pub struct WorkflowPreview {
     /// The workflows that its `after` triggers follow.
     pub follows: Vec<String>,
     /// Those among them that a join names. A deploy needs them to exist.
-    #[serde(default)]
-    #[schema(required)]
     pub joins: Vec<String>,
     /// The workflows that its steps call by a plain name.
-    #[serde(default)]
-    #[schema(required)]
     pub calls: Vec<String>,
     /// The text's run window in the long form; null if it has none.
     #[schema(value_type = Option<Object>)]

@@ -81,8 +81,6 @@ pub struct BulkResult {
     pub runs: Vec<RunView>,
     pub refused: Vec<RunRefusal>,
     /// The runs that were not rerun, as a later run has taken their place.
-    #[serde(default)]
-    #[schema(required)]
     pub left_out: Vec<RunRefusal>,
     /// Whether the filter selects more runs to cancel than one request takes.
     pub more: bool,

@@ -32,8 +32,6 @@ pub struct RunDetail {
     #[serde(default)]
     pub in_finally: bool,
     /// The later runs for the same slot: its reruns, theirs, and backfills. Oldest first.
-    #[serde(default)]
-    #[schema(required)]
     pub reruns: Vec<RerunView>,
     /// Whether somebody has canceled it. Another cancel then stops its `finally` steps too.
     #[serde(default)]

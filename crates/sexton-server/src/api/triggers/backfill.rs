@@ -97,12 +97,8 @@ pub struct BackfillPlan {
     /// The most that all the runs could spend, in US dollars; null if they have no cost cap.
     pub most_cost: Option<f64>,
     /// The workflows that its successes would start in turn, through `after` triggers.
-    #[serde(default)]
-    #[schema(required)]
     pub starts: Vec<String>,
     /// The workflow's `retry: false` steps. It is refused if a slot has begun one that is not in `repeat`.
-    #[serde(default)]
-    #[schema(required)]
     pub once_only: Vec<String>,
 }
 

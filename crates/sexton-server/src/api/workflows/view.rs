@@ -24,8 +24,6 @@ pub struct WorkflowView {
     /// Whether the draft differs from the main version.
     pub draft_differs: bool,
     /// Whether the commands of a new run are confined.
-    #[serde(default)]
-    #[schema(required)]
     pub confined: bool,
     /// The watched file that it comes from. The next change to that file replaces any other edit.
     pub file: Option<String>,
@@ -39,8 +37,6 @@ pub struct WorkflowView {
     /// Its project's own pause, or else that of the whole installation.
     pub project_pause: Option<PauseView>,
     /// The pauses that are booked for it, its project or the installation, the soonest first.
-    #[serde(default)]
-    #[schema(required)]
     pub booked_pauses: Vec<PauseView>,
     pub window: Option<WindowState>,
     pub waiting_runs: u32,
@@ -151,8 +147,6 @@ pub struct GraphStep {
     #[serde(default)]
     pub finally: bool,
     /// Whether it has `retry: false`, so that a rerun executes it again only if `repeat` names it.
-    #[serde(default)]
-    #[schema(required)]
     pub once_only: bool,
     /// Where its command runs; null for the server's own machine.
     pub runner: Option<String>,
