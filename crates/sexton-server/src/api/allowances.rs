@@ -54,7 +54,6 @@ pub struct AllowanceView {
     pub percent_spent: u64,
     /// Whether a model call has needed more than was left. Runs that call models are then refused
     /// until the allowance renews or is raised.
-    #[serde(default)]
     pub exhausted: bool,
     /// Its `ETag`, for `If-Match`. Spending does not change it.
     pub etag: String,

@@ -79,7 +79,6 @@ pub struct SavedCalendar {
     #[schema(value_type = Option<String>, format = Date)]
     pub last_day: Option<Date>,
     /// The lines that were left out, such as a footer, or that may be misread.
-    #[serde(default)]
     pub warnings: Vec<Problem>,
 }
 

@@ -29,12 +29,10 @@ pub struct RunDetail {
     /// Whether the run has been told to stop, and is waiting for its steps to end.
     pub stopping: bool,
     /// Whether only its `finally` steps are left.
-    #[serde(default)]
     pub in_finally: bool,
     /// The later runs for the same slot: its reruns, theirs, and backfills. Oldest first.
     pub reruns: Vec<RerunView>,
     /// Whether somebody has canceled it. Another cancel then stops its `finally` steps too.
-    #[serde(default)]
     pub was_canceled: bool,
     /// Every gate's decision, in the gates' order.
     pub gates: Vec<GateNote>,
@@ -44,7 +42,6 @@ pub struct RunDetail {
     pub executions: Vec<ExecutionView>,
     /// How many early executions are not listed. Only the latest 1,000 executions without an output
     /// are listed.
-    #[serde(default)]
     pub omitted_executions: u64,
 }
 

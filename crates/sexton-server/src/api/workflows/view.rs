@@ -141,10 +141,8 @@ pub struct GraphStep {
     pub kind: String,
     pub needs: Vec<String>,
     /// Whether it executes once for each item of a list.
-    #[serde(default)]
     pub for_each: bool,
     /// Whether it is one of the `finally` steps, which run however the others end.
-    #[serde(default)]
     pub finally: bool,
     /// Whether it has `retry: false`, so that a rerun executes it again only if `repeat` names it.
     pub once_only: bool,
