@@ -2,8 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use sexton_store::on_both_databases;
+use sexton_core::ExecutionId;
 use sexton_store::testing::TestDatabase;
+use sexton_store::{LogChunk, on_both_databases};
 
 use crate::server::{Server, eventually};
 use crate::stand_in::StandIn;
@@ -14,6 +15,7 @@ on_both_databases!(
     a_page_is_resolved_by_its_own_date_and_not_by_an_earlier_one,
     a_deadline_warns_once_through_a_crash_and_a_repair_resolves_it,
     logs_are_searched_across_runs,
+    a_line_is_searched_whole_however_many_chunks_hold_it,
 );
 
 const WORKS: &str = "steps: [{ run: 'true' }]";
@@ -179,6 +181,31 @@ fn logs_are_searched_across_runs(database: TestDatabase) {
     assert_eq!(server.get("/logs?grep=f.ne")["items"], json!([]));
     let done = server.sexton(&["logs", "--grep", "of 1"]);
     assert!(done.stdout.contains("of 1") && !done.stdout.contains("of 2"), "{done:?}");
+}
+
+fn a_line_is_searched_whole_however_many_chunks_hold_it(database: TestDatabase) {
+    let server = Server::start(database);
+    server.deploy("w", WORKS);
+    let run = server.submit("w");
+    server.run_when(run, "succeeded");
+    let chunk = |stream: &str, text: &str| LogChunk {
+        execution: ExecutionId { run, step: 0, item: None, number: 1 },
+        at: Timestamp::now(),
+        stream: stream.into(),
+        text: text.into(),
+        position: None,
+    };
+    let mut chunks = vec![chunk("stdout", &"ä".repeat(1000)); 1200];
+    chunks.extend([
+        chunk("stdout", "nee"),
+        chunk("stderr", "noise\n"),
+        chunk("stdout", "dle\nunended nee"),
+        chunk("stdout", "dle"),
+    ]);
+    server.store().write(|db| db.add_logs(&chunks)).unwrap();
+    let found = server.items("/logs?grep=needle");
+    let lines = Vec::from_iter(found.iter().map(|it| it["line"].as_str().unwrap()));
+    assert_eq!(lines, [format!("…{}needle", "ä".repeat(201)).as_str(), "unended needle"]);
 }
 
 #[test]

@@ -79,3 +79,13 @@ fn a_request_that_a_crash_left_unanswered_is_not_carried_out_again() {
     assert!(problem["detail"].as_str().unwrap().contains("may have been carried out"), "{problem}");
     assert_eq!((status, server.runs("").len()), (409, 1));
 }
+
+#[test]
+fn a_key_does_not_lower_the_limit_on_an_upload() {
+    let server = Server::start(TestDatabase::sqlite());
+    // Larger than the body of any other route.
+    let content = "a".repeat(33 << 20);
+    let (status, replayed, receipt) = post(&server, "/contents", "upload", &content);
+    assert_eq!((status, replayed), (200, false), "{receipt}");
+    assert_eq!(post(&server, "/contents", "upload", &content), (200, true, receipt));
+}

@@ -124,6 +124,27 @@ fn old_history_goes_and_what_matters_stays(database: TestDatabase) {
 }
 
 #[test]
+fn an_unreadable_run_keeps_only_its_own_workflows_drafts() {
+    let server = Server::start(TestDatabase::sqlite());
+    for name in ["broken", "whole"] {
+        for draft in ["old", "new"] {
+            server.ok(
+                "PUT",
+                &format!("/workflows/{name}"),
+                format!("description: {draft}\n{STEP}"),
+            );
+        }
+    }
+    server.run_when(server.submit("broken"), "succeeded");
+    let store = server.store();
+    let expired = || store.read(|db| db.expired_drafts(Timestamp::now())).unwrap();
+    let of_both = expired();
+    assert_eq!(of_both.len(), 2);
+    store.write(|db| db.execute("UPDATE runs SET body = '7'", &[])).unwrap();
+    assert_eq!(expired(), of_both[1..]);
+}
+
+#[test]
 fn a_backfills_runs_are_as_old_as_their_end() {
     let server = Server::start(TestDatabase::sqlite());
     server.deploy("job", &format!("on: {{ schedule: {{ cron: 0 0 29 2 * }} }}\n{STEP}"));
