@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use sexton_core::forecast::{DeadlineRecord, Forecaster, WorkflowSnapshot, next_moment};
-use sexton_core::{Notice, WorkflowId, earlier};
+use sexton_core::forecast::{DeadlineRecord, Forecaster, Links, WorkflowSnapshot, next_moment};
+use sexton_core::{Notice, NoticeKind, WorkflowId, earlier};
 use sexton_store::{Db, DeadlineChange};
 use sexton_workflow::Projects;
 
@@ -58,6 +58,28 @@ pub async fn watch(app: App) {
 /// A look that finds no deadline stores nothing. A slot may still have passed since it was made.
 pub fn looked_until(last_look: Option<Timestamp>, now: Timestamp) -> Timestamp {
     last_look.unwrap_or(now - 2 * INTERVALS.1)
+}
+
+/// What to tell the workflows with a deadline that `name` leads to, once it is deleted. No look would
+/// warn of them, as their runs are then no longer expected.
+pub fn notices_of_deletion(db: &mut Db, name: &str) -> Result<Vec<(String, Notice)>, Error> {
+    let (project, mut notices) = (db.projects_of(&[name])?.remove(name), Vec::new());
+    for follower in db.downstream(name, &Projects::ALL)? {
+        let stored = db.listed_workflow(&follower)?;
+        let Some(stored) = stored.filter(|it| Links::any_deadline(&it.state, &it.current)) else {
+            continue;
+        };
+        let deleted = match project.as_ref() == Some(&stored.state.project) {
+            true => name,
+            false => "A workflow of another project",
+        };
+        let title = format!("{follower} may have lost its deadline");
+        let body = format!(
+            "{deleted}, which led to it, has been deleted. Only a run that a schedule leads to has a deadline."
+        );
+        notices.push((follower, Notice::new(NoticeKind::Workflow, title, body)));
+    }
+    Ok(notices)
 }
 
 /// Returns how long after its start the next look must come.

@@ -209,6 +209,23 @@ fn a_line_is_searched_whole_however_many_chunks_hold_it(database: TestDatabase) 
 }
 
 #[test]
+fn deleting_a_workflow_on_the_way_to_a_deadline_notifies() {
+    let server = Server::start(TestDatabase::sqlite());
+    for (name, keys) in [
+        ("prices", "on: { schedule: { once: 2099-01-01T00:00 } }"),
+        ("load", "on: { after: { workflow: prices } }"),
+        ("report", "on: { after: { workflow: load } }\npolicy: { deadline: { within: 1h } }"),
+    ] {
+        server.deploy(name, &format!("{keys}\n{WORKS}"));
+    }
+    server.ok("DELETE", "/workflows/prices", "");
+    let told = server.items("/notifications");
+    let titles = Vec::from_iter(told.iter().map(|it| &it["title"]));
+    assert_eq!(titles, ["report may have lost its deadline"]);
+    assert!(told[0]["body"].as_str().unwrap().starts_with("prices, which led to it"), "{told:?}");
+}
+
+#[test]
 fn the_heartbeat_goes_on_while_everything_is_paused() {
     let watchdog = StandIn::answering("200 OK");
     let config = format!("heartbeat_url = '{}/ping'\nheartbeat_every = '1s'", watchdog.url);
