@@ -60,7 +60,8 @@ pub enum NoticeKind {
     /// A followed calendar has changed, or cannot be fetched.
     Calendar,
     Allowance,
-    /// A watched file turned invalid, or a workflow was set aside or has no node to run on.
+    /// A watched file turned invalid, or a workflow was set aside, has no node to run on, or has
+    /// lost one that led to its deadline.
     Workflow,
     /// Messages do not reach a target.
     Undelivered,

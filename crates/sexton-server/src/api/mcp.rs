@@ -78,10 +78,8 @@ impl InProcess {
 
 #[async_trait]
 impl Api for InProcess {
-    async fn send(
-        &self,
-        Call { method, path, query, header, body }: Call,
-    ) -> Result<Value, Failure> {
+    async fn send(&self, call: Call) -> Result<Value, Failure> {
+        let Call { method, path, query, header, body } = call;
         let path: String =
             path.iter().map(|it| format!("/{}", utf8_percent_encode(it, ESCAPED))).collect();
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();

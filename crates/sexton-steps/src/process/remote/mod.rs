@@ -219,10 +219,8 @@ impl Processes {
     /// Removes a command from its runner, and then its record. Returns whether the runner answered.
     pub(super) async fn forget_remotely(&self, id: CommandId, runner: &str) -> bool {
         if let Err(trouble) = self.remove_remotely(id, runner, 2).await {
-            tracing::debug!(
-                "what command {id} has left is not removed yet: {}",
-                trouble.problem(runner)
-            );
+            let problem = trouble.problem(runner);
+            tracing::debug!("what command {id} has left is not removed yet: {problem}");
             return false;
         }
         if let Some(records) = &self.records {
