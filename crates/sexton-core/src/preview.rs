@@ -54,11 +54,16 @@ pub enum Proposal {
 }
 
 impl WorkflowState {
+    /// The stored revisions that any deploy reads: the draft, and the last that was main.
+    pub fn standing_revisions(&self) -> impl Iterator<Item = Revision> {
+        let both = [Some(self.draft.revision), self.last_main()];
+        both.into_iter().flatten().filter(|revision| *revision > 0)
+    }
+
     /// The stored revisions that [`after_deploy`](Self::after_deploy) reads.
     pub fn revisions_for(&self, proposal: &Proposal) -> Vec<Revision> {
         let stored = if let Proposal::Stored(revision) = proposal { Some(*revision) } else { None };
-        let all = [Some(self.draft.revision), self.last_main(), stored];
-        all.into_iter().flatten().filter(|revision| *revision > 0).collect()
+        self.standing_revisions().chain(stored).collect()
     }
 
     /// The state that a deploy would leave, runs aside, and what the workflow would then run.

@@ -44,7 +44,7 @@ impl Preview<'_> {
             .until
             .unwrap_or_else(|| query.from.saturating_add(YEAR).unwrap_or(Timestamp::MAX));
         let (mut new, mut old) = (self.clone(), old.clone());
-        if new.calendars == old.calendars {
+        if std::ptr::eq(new.calendars, old.calendars) || new.calendars == old.calendars {
             for index in (0..new.schedules.len()).rev() {
                 if let Some(twin) =
                     (0..old.schedules.len()).find(|it| new.is_twin(index, &old, *it))

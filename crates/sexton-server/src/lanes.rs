@@ -116,3 +116,11 @@ pub async fn preview<T: Send + 'static>(
     thread.map_err(Error::internal)?;
     answered.await.map_err(|_| Error::internal("a preview panicked"))?
 }
+
+/// Ends a long [`preview`] once its caller has stopped waiting.
+pub fn require_wanted(abandoned: &AtomicBool) -> Result<(), Error> {
+    match abandoned.load(Ordering::Relaxed) {
+        true => Err(Error::unavailable("nobody waits for the answer")),
+        false => Ok(()),
+    }
+}

@@ -66,7 +66,7 @@ pub use workflows::saved_state::SavedValue;
 pub use workflows::states::{DueWork, Eligible, LoadedState, LockedState, NextDue, Timing};
 pub use workflows::summary::Summary;
 pub use workflows::trigger_counts::TriggerCounts;
-pub use workflows::versions::{Restoration, Version};
+pub use workflows::versions::{Restoration, Revisions, Version};
 pub use workflows::wake::Concerned;
 pub use workflows::write::{StateWrites, UnfinishedWrite};
 pub use workflows::{StoredWorkflow, WorkflowFilter};

@@ -36,8 +36,7 @@ impl Decision<'_> {
             self.check_trigger_ids(&save.workflow)?;
         }
         // The same text is a new revision if whoever saves it now may do more.
-        let is_new = print != self.loaded.state.fingerprint
-            || !self.loaded.state.exists()
+        let is_new = !self.loaded.state.has_draft(print)
             || save.workflow.exceeds(&*self.definition(draft.revision)?);
         self.save_window(&save, print);
         let (deploy, is_watched, by) = (save.deploy, save.file.is_some(), save.by.clone());
@@ -251,6 +250,11 @@ impl Decision<'_> {
 }
 
 impl WorkflowState {
+    /// Whether the draft has the text and the files of this [`Save::fingerprint`].
+    pub fn has_draft(&self, fingerprint: u64) -> bool {
+        self.exists() && self.fingerprint == fingerprint
+    }
+
     /// Why deleting the workflow would be refused.
     pub fn why_undeletable(&self) -> Option<String> {
         if self.children > 0 {

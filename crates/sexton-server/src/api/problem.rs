@@ -39,13 +39,20 @@ fn status(kind: ErrorKind) -> StatusCode {
     }
 }
 
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        let Self { kind, detail, problems: errors } = self;
+impl From<Error> for ProblemDetails {
+    fn from(Error { kind, detail, problems: errors }: Error) -> Self {
         let status = status(kind);
         let title = status.canonical_reason().unwrap_or_default().into();
-        let body = axum::Json(ProblemDetails { title, status: status.as_u16(), detail, errors });
-        let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], body).into_response();
+        Self { title, status: status.as_u16(), detail, errors }
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let kind = self.kind;
+        let body = axum::Json(ProblemDetails::from(self));
+        let mut response =
+            (status(kind), [(header::CONTENT_TYPE, MEDIA_TYPE)], body).into_response();
         if kind == ErrorKind::Unauthenticated {
             response
                 .headers_mut()

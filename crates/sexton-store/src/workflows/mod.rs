@@ -100,7 +100,7 @@ impl Db {
         self.one(&format!("{SELECT} w.name = $1"), &params![name], stored_or_stand_in)
     }
 
-    pub(crate) fn workflows_by_name(&mut self, names: &[&str]) -> Result<Vec<StoredWorkflow>> {
+    pub fn workflows_by_name(&mut self, names: &[&str]) -> Result<Vec<StoredWorkflow>> {
         self.all(&format!("{SELECT} w.name = ANY($1)"), &params![names], stored_or_stand_in)
     }
 

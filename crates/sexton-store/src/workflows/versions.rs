@@ -1,5 +1,6 @@
 //! Reading a workflow's revisions and versions.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -32,6 +33,9 @@ pub struct Restoration {
     pub from: Option<u32>,
 }
 
+/// Revisions of several workflows.
+pub type Revisions = BTreeMap<(WorkflowId, Revision), Arc<Workflow>>;
+
 impl Db {
     /// Whether a text has ever been deployed as this workflow, with the same files.
     pub fn has_had(&mut self, workflow: WorkflowId, save: &Save) -> Result<bool> {
@@ -47,6 +51,23 @@ impl Db {
         revision: Revision,
     ) -> Result<Arc<Workflow>> {
         self.of_revision("body", workflow, revision, |row| row.json(0))
+    }
+
+    /// Those of these revisions that exist. It takes one statement for each revision number.
+    pub fn revisions(&mut self, wanted: &[(WorkflowId, Revision)]) -> Result<Revisions> {
+        let mut by_number = BTreeMap::<Revision, Vec<WorkflowId>>::new();
+        for (workflow, revision) in wanted {
+            by_number.entry(*revision).or_default().push(*workflow);
+        }
+        let sql = "SELECT workflow_id, body FROM definitions WHERE workflow_id = ANY($1) AND revision = $2";
+        let mut found = Revisions::new();
+        for (revision, workflows) in by_number {
+            self.each(sql, &params![&*workflows, revision], |row| {
+                found.insert((row.get(0)?, revision), row.json(1)?);
+                Ok(())
+            })?;
+        }
+        Ok(found)
     }
 
     /// The text as it was saved.

@@ -1,20 +1,25 @@
 //! What a deploy would do to a workflow's upcoming runs, triggers and waiting runs.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sexton_core::{Proposal, Refusal, Save, TriggerStatus, TriggerView, WorkflowState};
+use sexton_core::{Proposal, Refusal, Revision, Save, TriggerStatus, TriggerView, WorkflowState};
 use sexton_preview::{Changes, Preview, UpcomingSlot};
-use sexton_store::StoredWorkflow;
+use sexton_store::{Db, StoredWorkflow};
+use sexton_time::Moment;
+use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
 use super::upcoming::MOST_SLOTS;
 use crate::api::description::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::{read_as, revision};
-use crate::api::{AnyViewer, Document, Path, Query, Routes, bundles, list, span};
+use crate::api::{AnyViewer, Caller, Document, Path, Query, Routes, bundles, list, span};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
 
@@ -101,40 +106,88 @@ async fn preview_deploy(
                 return Err(Error::invalid("version", "give a version or a text, not both"));
             }
             (_, false) => {
-                let mut read = read_as(&name, &text, &views.settings)?;
-                caller.permit.require_in(&read.workflow.project)?;
-                bundles::attach(db, &caller, &mut read.workflow, asked.bundle)?;
-                let save = Save::deploying(read.workflow.into(), read.run_window);
-                Proposal::Text(Box::new(Save { source: text.as_str().into(), ..save }))
+                let read = read_as(&name, &text, &views.settings)?;
+                Proposal::Text(deploying(db, &caller, read, &text, asked.bundle)?)
             }
         };
-        let before = stored.unwrap_or_else(|| {
-            let state = WorkflowState::named(app::stored_name(&name));
-            StoredWorkflow { id: 0, state, current: Default::default(), unreadable: None }
-        });
+        let before = stored.unwrap_or_else(|| unsaved(&app::stored_name(&name)));
         let revisions = before.state.revisions_for(&deploy).into_iter();
         let definitions = revisions.map(|it| Ok((it, db.definition(before.id, it)?)));
         let definitions = definitions.collect::<Result<_, Error>>()?;
+        let previewer = Previewer { views: &views, abandoned, from, limit, lists_upcoming: true };
+        previewer.preview(&before, deploy, definitions).map(Json)
+    })
+    .await
+}
+
+/// Stands in for a workflow that does not exist yet.
+pub(super) fn unsaved(name: &str) -> StoredWorkflow {
+    let state = WorkflowState::named(name);
+    StoredWorkflow { id: 0, state, current: Default::default(), unreadable: None }
+}
+
+/// The save that would deploy a text which has been read.
+pub(super) fn deploying(
+    db: &mut Db,
+    caller: &Caller,
+    mut read: sexton_workflow::Document,
+    source: &str,
+    bundle: Option<String>,
+) -> Result<Box<Save>, Error> {
+    caller.permit.require_in(&read.workflow.project)?;
+    bundles::attach(db, caller, &mut read.workflow, bundle)?;
+    Ok(Box::new(Save {
+        workflow: read.workflow.into(),
+        source: source.into(),
+        window: read.run_window,
+        deploy: true,
+        if_revision: None,
+        file: None,
+        by: String::new(),
+    }))
+}
+
+pub(super) struct Previewer<'a> {
+    pub views: &'a TriggerViews,
+    pub abandoned: &'a AtomicBool,
+    /// Where the comparison of runs begins; by default now.
+    pub from: Option<Moment>,
+    /// The most changed runs to list.
+    pub limit: usize,
+    pub lists_upcoming: bool,
+}
+
+impl Previewer<'_> {
+    /// Plays a deploy in memory. `definitions` are those of [`WorkflowState::revisions_for`].
+    pub fn preview(
+        &self,
+        before: &StoredWorkflow,
+        deploy: Proposal,
+        definitions: Vec<(Revision, Arc<Workflow>)>,
+    ) -> Result<DeployPreview, Error> {
+        let Self { views, abandoned, from, limit, lists_upcoming } = *self;
         let (now, rules) = (Timestamp::now(), &views.settings.rules);
         let after = before.state.after_deploy(deploy, definitions, rules.clone(), now);
         let (state, current) = after.map_err(Error::internal)??;
         let after = StoredWorkflow { id: before.id, state, current, unreadable: None };
-        let [old, new] = [&before, &after].map(|it| {
+        let [old, new] = [before, &after].map(|it| {
             Preview::live(&it.state, &it.current, &rules.calendars).unless_abandoned(abandoned)
         });
         let from = from.map_or(now, |from| from.first_instant(&new.zone()).max(now));
         let query = sexton_preview::Query { from, until: None, limit };
         let changes = new.changes_from(&old, query);
-        let upcoming = new.upcoming(sexton_preview::Query { limit: 5, ..query });
-        let (old, new) = (views.all(&before), views.all(&after));
-        Ok(Json(DeployPreview {
+        let upcoming = match lists_upcoming {
+            true => new.upcoming(sexton_preview::Query { limit: 5, ..query }),
+            false => Vec::new(),
+        };
+        let (old, new) = (views.all(before), views.all(&after));
+        Ok(DeployPreview {
             changes,
             upcoming,
             has_schedules: old.iter().chain(&new).any(|it| it.kind == "schedule"),
             triggers: trigger_changes(&old, &new, before.state.main.is_none()),
-        }))
-    })
-    .await
+        })
+    }
 }
 
 fn trigger_changes(

@@ -1,8 +1,10 @@
 //! Previews of unsaved texts. They store nothing, and report a text's errors with status 200.
 
+mod batch;
 mod deploy;
 mod simulation;
 mod upcoming;
+mod workflow;
 
 use axum::Json;
 use axum::extract::State;
@@ -13,14 +15,17 @@ use serde_json::Value;
 use sexton_core::WorkflowState;
 use sexton_preview::{Period, Preview, ScheduleDay, UpcomingSlot};
 use sexton_time::Zone;
-use sexton_workflow::{Problem, WindowEdit, Workflow, read_trigger, read_window, write_window};
+use sexton_workflow::{Problem, Workflow, read_trigger, read_window, write_window};
 use utoipa::{IntoParams, ToSchema};
 
+pub use self::batch::{
+    BatchPreview, Comparison, PreviewBatch, PreviewText, SaveEffect, TextPreview,
+};
 pub use self::deploy::{DeployPreview, TriggerChange, TriggerEffect};
+pub use self::workflow::TextCheck;
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
-use super::workflows::GraphStep;
-use super::{AnyViewer, Document, Query, Reply, Routes, bundles, list};
+use super::{AnyViewer, Document, Query, Reply, Routes, list};
 use crate::api::description::routes;
 use crate::app::{self, App};
 use crate::error::Error;
@@ -28,101 +33,14 @@ use crate::lanes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(preview_workflow))
         .routes(routes!(get_workflow_schema))
         .routes(routes!(preview_trigger))
         .routes(routes!(preview_window))
+        .merge(workflow::routes())
         .merge(upcoming::routes())
         .merge(deploy::routes())
+        .merge(batch::routes())
         .merge(simulation::routes())
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct NameQuery {
-    /// The name that the workflow would be saved under.
-    name: Option<String>,
-    /// Instead of `name`: the name to use if the text gives none, such as the file's stem.
-    default_name: Option<String>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct WorkflowPreview {
-    pub errors: Vec<Problem>,
-    pub warnings: Vec<Problem>,
-    /// The workflow's steps; empty if there are errors.
-    pub steps: Vec<GraphStep>,
-    /// The workflow's name; null if there are errors.
-    pub name: Option<String>,
-    pub project: Option<String>,
-    /// The workflows that its `after` triggers follow.
-    pub follows: Vec<String>,
-    /// Those among them that a join names. A deploy needs them to exist.
-    #[serde(default)]
-    #[schema(required)]
-    pub joins: Vec<String>,
-    /// The workflows that its steps call by a plain name.
-    #[serde(default)]
-    #[schema(required)]
-    pub calls: Vec<String>,
-    /// The text's run window in the long form; null if it has none.
-    #[schema(value_type = Option<Object>)]
-    pub run_window: Option<Value>,
-}
-
-/// Check a workflow's text, as a save would.
-#[utoipa::path(
-    post, path = "/preview/workflow", tag = "previews", params(NameQuery),
-    request_body(content((String = "application/yaml"), (Object = "application/json"))),
-    responses((status = OK, body = WorkflowPreview)),
-)]
-async fn preview_workflow(
-    State(app): State<App>,
-    AnyViewer(caller): AnyViewer,
-    Query(query): Query<NameQuery>,
-    Document(text): Document,
-) -> Result<Response, Error> {
-    let (settings, vault) = (app.settings().await?, app.known_vault().await?);
-    app.preview(move |db, _| {
-        let read = match query.name {
-            Some(name) => {
-                let mut read = super::workflows::read_as(&name, &text, &settings);
-                let owner = db.projects_of(&[&app::stored_name(&name)])?;
-                if let Ok(read) = &mut read
-                    && owner.values().all(|project| caller.rights().sees(project))
-                {
-                    bundles::attach(db, &caller, &mut read.workflow, None)?;
-                    read.warnings.extend(bundles::warnings(db, &caller, &read.workflow, &text)?);
-                }
-                read
-            }
-            None => {
-                let name = query.default_name.as_deref().unwrap_or("workflow");
-                sexton_workflow::read(&text, &app::context(&settings, name))
-            }
-        };
-        // Which secrets and targets a project has is for those who may see it.
-        let is_visible = |workflow: &Workflow| caller.rights().sees(&workflow.project);
-        let unknown = |it: &Workflow| if is_visible(it) { vault.warnings(it) } else { Vec::new() };
-        Ok(Json(match read {
-            Ok(read) => WorkflowPreview {
-                errors: Vec::new(),
-                warnings: [read.warnings, unknown(&read.workflow)].concat(),
-                steps: GraphStep::all(&read.workflow.steps),
-                follows: read.workflow.follows().map(|(_, upstream)| upstream.into()).collect(),
-                joins: read.workflow.joins().cloned().collect(),
-                calls: read.workflow.calls().map(|(_, child)| child.into()).collect(),
-                run_window: match &read.run_window {
-                    WindowEdit::Set(window) => Some(write_window(window)),
-                    WindowEdit::Keep | WindowEdit::Remove => None,
-                },
-                name: Some(read.workflow.name),
-                project: Some(read.workflow.project),
-            },
-            Err(problems) => WorkflowPreview { errors: problems.0, ..Default::default() },
-        }))
-    })
-    .await
 }
 
 /// Get the JSON Schema of workflow files, for an editor's completion.

@@ -4,7 +4,7 @@
 //! scheduler's time.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use axum::Json;
 use axum::extract::{Request, State};
@@ -135,9 +135,7 @@ fn prepare(
     }))?;
     caller.permit.may_move = may_move;
     let saved = workflows.into_iter().map(|BatchWorkflow { name, source, bundle }| {
-        if abandoned.load(Ordering::Relaxed) {
-            return Err(Error::unavailable("nobody waits for the answer"));
-        }
+        lanes::require_wanted(abandoned)?;
         let source = yaml::decode(source.as_bytes())?;
         let document = read_as(&name, &source, &views.settings)?;
         // The decision checks this too, but a request that must fail should not take its time.
