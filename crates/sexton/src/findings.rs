@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde::de::IgnoredAny;
 use sexton_server::api::runners::{RunnerDetail, RunnerStatus};
 use sexton_steps::Runner;
-use sexton_workflow::{LocalBundle, Problem, Workflow, file_warnings, find_loop, yaml};
+use sexton_workflow::{LocalBundle, Problem, Workflow, find_loop, yaml};
 
 use crate::client::Client;
-use crate::load::{Finding, Invalid, Report, Source, workflow_files};
+use crate::load::{CheckedFiles, Finding, Invalid, Report, Source, workflow_files};
 use crate::output::{self, Output, count};
 
 /// Collects the problems of several files, and prints each as it is found.
@@ -48,9 +48,9 @@ impl Findings {
     pub fn read(&mut self, paths: &[PathBuf]) -> Result<Vec<Source>> {
         let mut seen = HashSet::new();
         let mut files = workflow_files(paths)?;
-        files.retain(|path| seen.insert(std::path::absolute(path).unwrap_or(path.clone())));
+        files.retain(|it| seen.insert(std::path::absolute(&it.path).unwrap_or(it.path.clone())));
         self.files = files.len();
-        files.iter().filter_map(|path| self.keep(Source::read(path)).transpose()).collect()
+        files.iter().filter_map(|file| self.keep(file.read()).transpose()).collect()
     }
 
     /// Records an invalid file's errors and returns `None`. Any other error is passed on.
@@ -62,10 +62,14 @@ impl Findings {
         })
     }
 
-    /// Reads the files that a valid workflow lists, and checks its steps against them.
-    pub fn check_files(&mut self, source: &Source) -> Result<Option<LocalBundle>> {
-        let Some(files) = self.keep(source.files())? else { return Ok(None) };
-        self.warn(source, &file_warnings(&source.text, files.as_ref().map(|it| &it.bundle)));
+    /// Records the problems of the files that a valid workflow lists, and returns those files.
+    pub fn keep_files(
+        &mut self,
+        source: &Source,
+        checked: Result<CheckedFiles>,
+    ) -> Result<Option<LocalBundle>> {
+        let (files, warnings) = self.keep(checked)?.unwrap_or_default();
+        self.warn(source, &warnings);
         Ok(files)
     }
 

@@ -1,6 +1,5 @@
 //! Reads the files that commands are given.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,6 +14,11 @@ use sexton_workflow::{Context, Document, Limits, Listing, LocalBundle, Problem, 
 
 use crate::client::{Call, Refused};
 use crate::exit::{WrongUsage, unreadable};
+
+type Decoder = fn(&[u8]) -> Result<String, Problems>;
+
+/// The files that a workflow lists, and the warnings of those that its steps would lack.
+pub type CheckedFiles = (Option<LocalBundle>, Vec<Problem>);
 
 /// A file's text.
 #[derive(Clone, Debug)]
@@ -38,21 +42,20 @@ impl Source {
         )
     }
 
-    fn read_up_to(
-        path: &Path,
-        most: usize,
-        decode: fn(&[u8]) -> Result<String, Problems>,
-    ) -> Result<Self> {
+    fn read_up_to(path: &Path, most: usize, decode: Decoder) -> Result<Self> {
         let read = match path.to_str() {
             Some("-") => yaml::read_bytes_up_to(io::stdin(), most),
             _ => File::open(path).and_then(|file| yaml::read_bytes_up_to(file, most)),
         };
-        let bytes = read.map_err(|error| unreadable(path, &error))?;
+        Self::decoded(path, &read.map_err(|error| unreadable(path, &error))?, decode)
+    }
+
+    fn decoded(path: &Path, bytes: &[u8], decode: Decoder) -> Result<Self> {
         let path = path.to_owned();
-        match decode(&bytes) {
+        match decode(bytes) {
             Ok(text) => Ok(Self { path, text }),
             Err(problems) => {
-                Err(Self { path, text: String::from_utf8_lossy(&bytes).into() }.invalid(problems))
+                Err(Self { path, text: String::from_utf8_lossy(bytes).into() }.invalid(problems))
             }
         }
     }
@@ -84,6 +87,11 @@ impl Source {
     /// The files that the workflow in this file lists; `None` if it lists none.
     pub fn files(&self) -> Result<Option<LocalBundle>> {
         self.parse(|text| LocalBundle::read(&self.path, text))
+    }
+
+    /// As [`files`](Self::files), and checks the workflow's steps against them.
+    pub fn checked_files(&self) -> Result<CheckedFiles> {
+        self.parse(|text| LocalBundle::read_and_check(&self.path, text))
     }
 
     /// Returns the file's name without its extension, which is the default name of its workflow.
@@ -153,15 +161,31 @@ impl Finding {
     }
 }
 
+/// A file that was named, or found in a folder.
+pub struct FoundFile {
+    pub path: PathBuf,
+    /// Set if it has been read already, to tell whether it is a workflow.
+    bytes: Option<Vec<u8>>,
+}
+
+impl FoundFile {
+    pub fn read(&self) -> Result<Source> {
+        match &self.bytes {
+            Some(bytes) => Source::decoded(&self.path, bytes, yaml::decode),
+            None => Source::read(&self.path),
+        }
+    }
+}
+
 /// The files named, with each folder replaced by the workflow files under it, in order.
-pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<FoundFile>> {
     let mut files = Vec::new();
     for path in paths {
         if !path.is_dir() {
-            files.push(path.clone());
+            files.push(FoundFile { path: path.clone(), bytes: None });
             continue;
         }
-        let Listing { files: mut found, unreadable: folders, .. } =
+        let Listing { files: found, unreadable: folders, .. } =
             Listing::of(path, |_| {}).map_err(|error| unreadable(path, &error))?;
         if let Some((folder, error)) = folders.first() {
             return Err(unreadable(folder, error).into());
@@ -170,28 +194,32 @@ pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             let message = format!("{} holds no .yaml, .yml or .json file", path.display());
             return Err(WrongUsage(message).into());
         }
-        let others: HashSet<_> = found.iter().filter(|file| is_data(file)).cloned().collect();
-        // If no file looks like a workflow, keep them all, so that their errors explain why.
-        if others.len() < found.len() {
-            for other in found.extract_if(.., |file| others.contains(file)) {
-                crate::output::note(&format!(
-                    "{} is no workflow, and is passed over",
-                    other.display()
-                ));
+        let (mut kept, mut others) = (Vec::new(), Vec::new());
+        for path in found {
+            let bytes = File::open(&path).and_then(yaml::read_bytes).ok();
+            match bytes.as_ref().is_some_and(|bytes| is_data(&path, bytes)) {
+                true => others.push(FoundFile { path, bytes: None }),
+                false => kept.push(FoundFile { path, bytes }),
             }
         }
-        files.extend(found);
+        // If no file looks like a workflow, keep them all, so that their errors explain why.
+        if kept.is_empty() {
+            kept.append(&mut others);
+        }
+        for FoundFile { path, .. } in others {
+            crate::output::note(&format!("{} is no workflow, and is passed over", path.display()));
+        }
+        files.append(&mut kept);
     }
     Ok(files)
 }
 
-/// Whether a file is certainly not a workflow. A blank, unreadable or malformed file may be a
+/// Whether a file is certainly not a workflow. A blank or malformed file may be a
 /// damaged workflow, which a check must not skip.
-fn is_data(path: &Path) -> bool {
-    let bytes = File::open(path).and_then(yaml::read_bytes).unwrap_or_default();
+fn is_data(path: &Path, bytes: &[u8]) -> bool {
     let is_json = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
-    let parses = || yaml::decode(&bytes).is_ok_and(|text| yaml::read(&text, |_| Some(())).is_ok());
+    let parses = || yaml::decode(bytes).is_ok_and(|text| yaml::read(&text, |_| Some(())).is_ok());
     !bytes.trim_ascii().is_empty()
-        && !sexton_workflow::is_meant_as_workflow(path, &bytes)
+        && !sexton_workflow::is_meant_as_workflow(path, bytes)
         && (is_json || parses())
 }

@@ -6,10 +6,12 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::warnings::warn_of_files;
 use super::{Bundle, BundleFile, Sha256, check_size, too_many};
 use crate::problem::quote;
 use crate::read::paths;
-use crate::{Problems, Selection, yaml};
+use crate::yaml::{self, Node};
+use crate::{Problem, Problems, Selection};
 
 /// A bundle whose files are on this machine.
 #[derive(Clone, Debug, Default)]
@@ -52,34 +54,47 @@ impl LocalBundle {
     /// Reads the files that the workflow at `path` lists in its `text`; `None` if it lists none.
     /// It blocks.
     pub fn read(path: &Path, text: &str) -> Result<Option<Self>, Problems> {
-        let read = yaml::read(text, |root| {
-            let Some(list) = root.child("files").filter(|it| !it.items().is_empty()) else {
-                return Some(None);
-            };
-            let (files, problems) = select_files(path, &paths::files(list)?);
-            for (node, problem) in list.items().into_iter().zip(problems) {
-                problem.into_iter().for_each(|(code, why)| node.error(code, why));
-            }
-            // Before any is read, as a mistaken entry may name gigabytes.
-            let size = |real: &PathBuf| real.metadata().map_or(0, |meta| meta.len());
-            let sizes = Vec::from_iter(files.iter().map(|(name, real)| (&**name, size(real))));
-            if let Err(why) = check_size(sizes.into_iter()) {
-                return list.fail("too_large", why);
-            }
-            let mut local = Self::default();
-            for (name, real) in files {
-                match describe(&name, &real) {
-                    Ok(file) => local.bundle.files.push(file),
-                    Err(error) => {
-                        let why = format!("{} cannot be read: {error}", quote(&name));
-                        return list.fail("invalid_path", why);
-                    }
+        yaml::read(text, |root| Self::listed_in(root, path)).map(|(local, _)| local)
+    }
+
+    /// As [`Self::read`], and gives the text's [`file_warnings`](crate::file_warnings) too.
+    pub fn read_and_check(
+        path: &Path,
+        text: &str,
+    ) -> Result<(Option<Self>, Vec<Problem>), Problems> {
+        yaml::read(text, |root| {
+            let local = Self::listed_in(root, path)?;
+            warn_of_files(root, local.as_ref().map(|it| &it.bundle));
+            Some(local)
+        })
+    }
+
+    fn listed_in(root: Node, path: &Path) -> Option<Option<Self>> {
+        let Some(list) = root.child("files").filter(|it| !it.items().is_empty()) else {
+            return Some(None);
+        };
+        let (files, problems) = select_files(path, &paths::files(list)?);
+        for (node, problem) in list.items().into_iter().zip(problems) {
+            problem.into_iter().for_each(|(code, why)| node.error(code, why));
+        }
+        // Before any is read, as a mistaken entry may name gigabytes.
+        let size = |real: &PathBuf| real.metadata().map_or(0, |meta| meta.len());
+        let sizes = Vec::from_iter(files.iter().map(|(name, real)| (&**name, size(real))));
+        if let Err(why) = check_size(sizes.into_iter()) {
+            return list.fail("too_large", why);
+        }
+        let mut local = Self::default();
+        for (name, real) in files {
+            match describe(&name, &real) {
+                Ok(file) => local.bundle.files.push(file),
+                Err(error) => {
+                    let why = format!("{} cannot be read: {error}", quote(&name));
+                    return list.fail("invalid_path", why);
                 }
-                local.sources.push(real);
             }
-            Some(Some(local))
-        });
-        read.map(|(local, _)| local)
+            local.sources.push(real);
+        }
+        Some(Some(local))
     }
 }
 

@@ -23,9 +23,12 @@ const OPENERS: [&str; 12] =
 
 /// Checks a valid workflow's text against the files that its runs will get.
 pub fn file_warnings(text: &str, bundle: Option<&Bundle>) -> Vec<Problem> {
-    let files = bundle.iter().flat_map(|bundle| &bundle.files);
-    let files = files.map(|file| (file.path.as_str(), file.executable)).collect();
-    check(text, Files::Sent(files))
+    check(text, Files::sent(bundle))
+}
+
+/// As [`file_warnings`], for a text that is being read.
+pub(super) fn warn_of_files(root: Node, bundle: Option<&Bundle>) {
+    check_root(root, Files::sent(bundle));
 }
 
 /// Checks the text of a workflow with no `files` against the folder of its file, at `path`, where
@@ -35,19 +38,23 @@ pub fn folder_warnings(text: &str, path: &Path) -> Vec<Problem> {
 }
 
 fn check(text: &str, files: Files) -> Vec<Problem> {
-    let mut checker = Checker { files, mentioned: HashSet::new(), may_chmod: false };
     let checked = yaml::read(text, |root| {
-        root.child("files").into_iter().for_each(|list| checker.entries(list));
-        let monitors = root.child("on").and_then(|on| on.child("monitor")).map(Node::items);
-        let probes = monitors.into_iter().flatten().filter_map(|it| it.child("probe"));
-        let steps = ["steps", "finally"].into_iter().filter_map(|key| root.child(key));
-        for step in probes.chain(steps.flat_map(Node::items)) {
-            let probe = step.child("wait").and_then(|wait| wait.child("probe"));
-            checker.step(probe.unwrap_or(step), root);
-        }
+        check_root(root, files);
         Some(())
     });
     checked.map(|((), warnings)| warnings).unwrap_or_default()
+}
+
+fn check_root(root: Node, files: Files) {
+    let mut checker = Checker { files, mentioned: HashSet::new(), may_chmod: false };
+    root.child("files").into_iter().for_each(|list| checker.entries(list));
+    let monitors = root.child("on").and_then(|on| on.child("monitor")).map(Node::items);
+    let probes = monitors.into_iter().flatten().filter_map(|it| it.child("probe"));
+    let steps = ["steps", "finally"].into_iter().filter_map(|key| root.child(key));
+    for step in probes.chain(steps.flat_map(Node::items)) {
+        let probe = step.child("wait").and_then(|wait| wait.child("probe"));
+        checker.step(probe.unwrap_or(step), root);
+    }
 }
 
 enum Files<'a> {
@@ -55,6 +62,13 @@ enum Files<'a> {
     Sent(HashMap<&'a str, bool>),
     /// Commands use those beside this file, as they are.
     Beside(&'a Path),
+}
+
+impl<'a> Files<'a> {
+    fn sent(bundle: Option<&'a Bundle>) -> Self {
+        let files = bundle.into_iter().flat_map(|bundle| &bundle.files);
+        Self::Sent(files.map(|file| (file.path.as_str(), file.executable)).collect())
+    }
 }
 
 /// What reads a file that a command starts.

@@ -34,7 +34,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             if document.workflow.files.is_empty() {
                 findings.warn(source, &folder_warnings(&source.text, &source.path));
             } else {
-                findings.check_files(source)?;
+                findings.keep_files(source, source.checked_files())?;
             }
             valid.push((source, document.workflow));
         }

@@ -32,7 +32,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         Some(_) => format!("{name} runs its first version, so there is none before it"),
         None => format!("{name} is not deployed; name a version from `sexton workflows versions`"),
     })?;
-    let changes = deploy::preview(&client, name).query("version", version).send()?;
+    let preview = client.post(&["workflows", name, "deploy-preview"]);
+    let changes = preview.query("version", version).query("limit", deploy::CHANGES_SHOWN).send()?;
     let drawn = deploy::draw_changes(&changes);
     if args.dry_run {
         let nothing = "It has no schedule, and no trigger would stop.";

@@ -33,7 +33,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         args.confirm.ask(&format!("Undeploy {}, and cancel {runs}?", before.name))?;
     }
     let view: WorkflowView = client.post(&["workflows", &args.workflow, "undeploy"]).send()?;
-    workflows::warn_if_watched(&view);
+    workflows::warn_if_watched(&view.name, view.file.as_deref());
     output.done(&view, format!("Undeployed {}.", view.name))?;
     Ok(ExitCode::SUCCESS)
 }

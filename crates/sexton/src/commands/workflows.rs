@@ -139,13 +139,12 @@ pub fn make_main(client: &Client, name: &str, version: Option<u32>, output: Outp
         .post(&["workflows", name, "deploy"])
         .json(&DeployRequest { version, revision: None });
     let view: WorkflowView = call.send()?;
-    warn_if_watched(&view);
+    warn_if_watched(&view.name, view.file.as_deref());
     output.done(&view, format!("{} runs version {}.", view.name, view.version.unwrap_or(0)))
 }
 
-pub fn warn_if_watched(view: &WorkflowView) {
-    if let Some(file) = &view.file {
-        let name = &view.name;
+pub fn warn_if_watched(name: &str, watched_file: Option<&str>) {
+    if let Some(file) = watched_file {
         output::note(&format!(
             "warning: {name} comes from {file}, whose next change replaces this"
         ));

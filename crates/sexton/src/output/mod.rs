@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use anstream::AutoStream;
 use anstyle::AnsiColor;
 use anyhow::Result;
 use serde::Serialize;
@@ -77,7 +78,10 @@ pub fn line(line: impl Display) -> Result<()> {
 }
 
 pub fn text(text: &str) -> Result<()> {
-    write(anstream::stdout(), text)
+    // On standard output itself, `anstream` would make one write for each stretch between colours.
+    let mut adapted = AutoStream::new(Vec::<u8>::new(), AutoStream::choice(&io::stdout()));
+    adapted.write_all(text.as_bytes())?;
+    write(io::stdout(), &String::from_utf8_lossy(&adapted.into_inner()))
 }
 
 /// Prints a file's text unchanged, except that it is made [`safe`] for a terminal.

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use sexton_server::api::workflows::{BatchReceipt, BatchWorkflow, DeployBatch};
 use sexton_workflow::{Problem, in_waves};
 
-use super::{Action, Args, File, Item};
+use super::{Action, Args, File, Item, in_requests};
 use crate::client::{Client, Refused};
 use crate::output::{count, safe};
 
@@ -13,7 +13,6 @@ struct Part {
     batch: DeployBatch,
     /// The position among the items of each save, and then of each undeploy.
     items: Vec<usize>,
-    bytes: usize,
 }
 
 /// Saves the files, and undeploys the pruned workflows. `items` holds one item for each file,
@@ -47,34 +46,28 @@ pub fn all(client: &Client, files: &[File], items: &mut [Item], args: &Args) -> 
 
 /// Fills requests up to the server's limits. No workflow comes before one that it joins.
 fn parts(files: &[File], items: &[Item], args: &Args) -> Result<Vec<Part>> {
-    /// Room for what a request has beside its workflows.
-    const FRAME: usize = 1 << 10;
     let links = |position: &usize| (files[*position].name.clone(), files[*position].joins.clone());
     let saves = in_waves(Vec::from_iter(0..files.len()), links).into_iter().flatten();
-    let mut parts: Vec<Part> = Vec::new();
-    for position in saves.chain(files.len()..items.len()) {
+    let workflows = saves.chain(files.len()..items.len()).map(|position| {
         let (name, file) = (items[position].name.clone(), files.get(position));
         let source = file.map(|file| file.source.text.clone()).unwrap_or_default();
-        let workflow = BatchWorkflow { name, source, bundle: file.and_then(File::bundle) };
-        let bytes = serde_json::to_vec(&workflow)?.len() + 1;
-        let has_room = |part: &mut Part| {
-            part.items.len() < DeployBatch::MOST_WORKFLOWS
-                && part.bytes + bytes <= DeployBatch::MOST_BYTES
-        };
-        let mut part = parts.pop_if(has_room).unwrap_or_else(|| Part {
+        (position, BatchWorkflow { name, source, bundle: file.and_then(File::bundle) })
+    });
+    let part = |workflows: Vec<(usize, BatchWorkflow)>| {
+        let mut part = Part {
             batch: DeployBatch { draft: args.draft, may_move: args.may_move, ..Default::default() },
             items: Vec::new(),
-            bytes: FRAME,
-        });
-        match file {
-            Some(_) => part.batch.workflows.push(workflow),
-            None => part.batch.undeploy.push(workflow.name),
+        };
+        for (position, workflow) in workflows {
+            match position < files.len() {
+                true => part.batch.workflows.push(workflow),
+                false => part.batch.undeploy.push(workflow.name),
+            }
+            part.items.push(position);
         }
-        part.items.push(position);
-        part.bytes += bytes;
-        parts.push(part);
-    }
-    Ok(parts)
+        part
+    };
+    Ok(in_requests(workflows, DeployBatch::MOST_WORKFLOWS)?.into_iter().map(part).collect())
 }
 
 /// Gives each of a refusal's causes to its item, and returns the error for the command as a whole.

@@ -1,4 +1,5 @@
 mod apply;
+mod check;
 mod draw;
 mod files;
 mod plan;
@@ -8,19 +9,18 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
-use serde_json::Value;
-use sexton_server::api::previews::{DeployPreview, WorkflowPreview};
+use sexton_server::api::previews::{DeployPreview, PreviewBatch};
+use sexton_server::api::workflows::DeployBatch;
 use sexton_workflow::LocalBundle;
 
 pub use self::draw::draw_changes;
-use crate::client::{Call, Client, ServerArgs};
+use crate::client::ServerArgs;
 use crate::confirm::Confirm;
-use crate::findings::{Findings, WorkflowFile};
+use crate::findings::Findings;
 use crate::load::{Report, Source};
 use crate::output::{self, Output};
-use crate::progress;
 
-const CHANGES_SHOWN: usize = 10;
+pub const CHANGES_SHOWN: usize = PreviewBatch::MOST_CHANGES;
 
 /// Send workflow files to a server, and show which upcoming runs and triggers change.
 ///
@@ -92,15 +92,14 @@ struct Outcome<'a> {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let client = args.server.connect()?;
     let mut findings = Findings::new(output);
-    let files = check(&client, &args.paths, &mut findings)?;
+    let (files, comparisons) = check::all(&client, &args, output, &mut findings)?;
     if findings.fails(args.strict) {
         if output.json {
             output::json(&Outcome { report: &findings.report, workflows: &[] })?;
         }
         bail!("nothing was deployed, as the files have {}", findings.totals());
     }
-    let planned = progress::each("Compared", &files, |file| plan::item(&client, file, &args));
-    let mut items = planned.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut items = plan::items(&client, &files, comparisons, &args)?;
     if let Some(project) = &args.prune {
         let left_out = plan::left_out(&client, project, &files, &args.paths)?;
         if !left_out.is_empty() && !args.dry_run {
@@ -111,8 +110,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     }
     let mut applied = Ok(());
     if !args.dry_run {
-        let listed = files.iter().filter_map(|file| file.listed.as_ref());
-        files::send(&client, listed).context("nothing was deployed")?;
+        files::send(&client, &files).context("nothing was deployed")?;
         applied = apply::all(&client, &files, &mut items, &args);
     }
     if applied.is_ok() || output.json {
@@ -122,67 +120,49 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     applied.map(|()| ExitCode::SUCCESS)
 }
 
+/// A workflow file with no errors.
 struct File {
     source: Source,
     name: String,
     project: String,
     follows: Vec<String>,
     joins: Vec<String>,
+    /// Those of `joins` that are not on the server.
+    unknown_joins: Vec<String>,
     calls: Vec<String>,
-    run_window: Option<Value>,
     /// What it lists under `files`.
     listed: Option<LocalBundle>,
+    /// The id of the stored files that those replace.
+    replaced_bundle: Option<String>,
 }
 
 impl File {
     fn bundle(&self) -> Option<String> {
         self.listed.as_ref().map(|local| local.bundle.id())
     }
+
+    fn changes_bundle(&self) -> bool {
+        self.bundle() != self.replaced_bundle
+    }
 }
 
-/// Has the server check the files, as only the server knows its calendars and limits.
-fn check(client: &Client, paths: &[PathBuf], findings: &mut Findings) -> Result<Vec<File>> {
-    let sources = findings.read(paths)?;
-    let answers = progress::each("Checked", &sources, |source| {
-        let call = client.post(&["preview", "workflow"]).query("default_name", source.stem());
-        source.send::<WorkflowPreview>(call)
-    });
-    let mut files = Vec::new();
-    for (source, answer) in sources.into_iter().zip(answers) {
-        let WorkflowPreview {
-            errors,
-            warnings,
-            name,
-            project,
-            follows,
-            joins,
-            calls,
-            run_window,
-            ..
-        } = answer?;
-        findings.fail(&source, &errors);
-        findings.warn(&source, &warnings);
-        if let Some((name, project)) = name.zip(project) {
-            let listed = findings.check_files(&source)?;
-            files.push(File { source, name, project, follows, joins, calls, run_window, listed });
+/// Splits workflows, in their order, over requests of `most` workflows and the server's most bytes.
+fn in_requests<T: Serialize>(all: impl Iterator<Item = T>, most: usize) -> Result<Vec<Vec<T>>> {
+    /// Room for what a request has beside its workflows.
+    const FRAME: usize = 1 << 10;
+    let (mut requests, mut filled) = (Vec::<Vec<T>>::new(), FRAME);
+    for workflow in all {
+        let bytes = serde_json::to_vec(&workflow)?.len() + 1;
+        filled += bytes;
+        match requests.last_mut() {
+            Some(last) if last.len() < most && filled <= DeployBatch::MOST_BYTES => {
+                last.push(workflow)
+            }
+            _ => {
+                requests.push(vec![workflow]);
+                filled = FRAME + bytes;
+            }
         }
     }
-    let workflows = files.iter().map(|file| WorkflowFile {
-        source: &file.source,
-        name: &file.name,
-        follows: file.follows.iter().map(String::as_str).collect(),
-        joins: file.joins.iter().map(String::as_str).collect(),
-        calls: file.calls.iter().map(String::as_str).collect(),
-    });
-    let workflows: Vec<_> = workflows.collect();
-    findings.check_together(&workflows);
-    if !findings.fails(false) {
-        findings.check_joins(&workflows, Some(client))?;
-    }
-    Ok(files)
-}
-
-/// Starts a request for what a deploy would change. Add a file's text or a `version`.
-pub fn preview<'a>(client: &'a Client, name: &str) -> Call<'a> {
-    client.post(&["workflows", name, "deploy-preview"]).query("limit", CHANGES_SHOWN)
+    Ok(requests)
 }

@@ -3,84 +3,56 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use sexton_server::api::workflows::{self as api, WorkflowDetail, WorkflowView};
+use anyhow::{Context, Result, bail};
+use sexton_server::api::previews::{Comparison, SaveEffect};
+use sexton_server::api::workflows::WorkflowView;
 use sexton_workflow::Listing;
 
-use super::{Action, Args, File, Item, files, preview};
+use super::{Action, Args, File, Item, files};
 use crate::client::Client;
 use crate::commands::workflows::warn_if_watched;
 use crate::exit::WrongUsage;
-use crate::load::Source;
 
-/// What deploying this file would do.
-pub fn item(client: &Client, file: &File, args: &Args) -> Result<Item> {
-    let (File { source, name, project, .. }, bundle, draft) = (file, file.bundle(), args.draft);
-    let stored: Option<WorkflowDetail> = client.get(&["workflows", name]).find()?;
-    let from = stored.as_ref().map(|stored| &stored.workflow.project);
-    if let Some(from) = from.filter(|from| *from != project && !args.may_move) {
-        bail!(
-            "nothing was deployed, as {} would move `{name}` from the project `{from}` to `{project}`; if that is meant, add `--move`",
-            source.path.display()
-        );
+/// What deploying each file would do. It fails if the server would refuse one.
+pub fn items(
+    client: &Client,
+    files: &[File],
+    comparisons: Vec<Result<Comparison>>,
+    args: &Args,
+) -> Result<Vec<Item>> {
+    let items = files.iter().zip(comparisons).map(|(file, compared)| item(file, compared, args));
+    let mut items = items.collect::<Result<Vec<_>>>()?;
+    for (item, changes) in items.iter_mut().zip(files::changes(client, files)?) {
+        item.files = changes;
     }
-    let version = stored.as_ref().and_then(|stored| stored.workflow.version);
-    let main = |version: u32| {
-        client.get(&["workflows", name, "versions", &version.to_string()]).send::<api::Source>()
-    };
-    let action = match (&stored, version) {
-        (None, _) => Action::New,
-        (Some(stored), _) if stored.bundle != bundle => Action::Changed,
-        // The stored draft includes the live run window. A file may leave that out, so the next arm
-        // compares the file with the main version too.
-        (Some(stored), _) if stored.source == source.text => {
-            if draft || !stored.workflow.draft_differs {
-                Action::Unchanged
-            } else {
-                Action::Changed
-            }
-        }
-        (Some(stored), Some(version)) if !stored.workflow.draft_differs && !sets_window(source) => {
-            if main(version)?.source == source.text {
-                Action::Unchanged
-            } else {
-                Action::Changed
-            }
-        }
-        _ => Action::Changed,
-    };
-    let previews = !draft && action != Action::Unchanged;
-    stored.iter().filter(|_| previews).for_each(|stored| warn_if_watched(&stored.workflow));
-    let preview = || source.send(preview(client, name).query("bundle", &bundle));
-    let changes = previews.then(preview).transpose()?;
-    // A deploy replaces the main version's files, which a draft may have changed already.
-    let before = match &stored {
-        Some(stored) if draft || !stored.workflow.draft_differs => stored.bundle.clone(),
-        _ => version.map(main).transpose()?.and_then(|main| main.bundle),
-    };
-    let files = match before == bundle {
-        true => Vec::new(),
-        false => files::changes(client, before.as_deref(), file.listed.as_ref())?,
-    };
-    let changes_window =
-        stored.is_some_and(|stored| stored.run_window != file.run_window) && sets_window(source);
-    let file = Some(source.path.display().to_string());
-    Ok(Item {
-        name: name.clone(),
-        file,
-        action,
-        version,
-        changes,
-        changes_window,
-        files,
-        error: None,
-    })
+    Ok(items)
 }
 
-fn sets_window(source: &Source) -> bool {
-    let read =
-        sexton_workflow::yaml::read(&source.text, |root| Some(root.child("run_window").is_some()));
-    read.is_ok_and(|(sets, _)| sets)
+fn item(file: &File, compared: Result<Comparison>, args: &Args) -> Result<Item> {
+    let (File { name, project, .. }, path) = (file, file.source.path.display());
+    let compared = compared.with_context(|| format!("nothing was deployed: {name}"))?;
+    if let Some(from) = compared.moves_from.filter(|_| !args.may_move) {
+        bail!(
+            "nothing was deployed, as {path} would move `{name}` from the project `{from}` to `{project}`; if that is meant, add `--move`"
+        );
+    }
+    if compared.changes.is_some() {
+        warn_if_watched(name, compared.file.as_deref());
+    }
+    Ok(Item {
+        name: name.clone(),
+        file: Some(path.to_string()),
+        action: match compared.effect {
+            SaveEffect::New => Action::New,
+            SaveEffect::Changed => Action::Changed,
+            SaveEffect::Unchanged => Action::Unchanged,
+        },
+        version: compared.version,
+        changes: compared.changes,
+        changes_window: compared.changes_window,
+        files: Vec::new(),
+        error: None,
+    })
 }
 
 /// Returns what `--prune` undeploys: the project's deployed workflows that come neither from these

@@ -72,11 +72,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     // A scenario may lie in the folder that it plays.
     let real = |path: &PathBuf| path.canonicalize().ok();
     files.retain(|file| {
-        args.scenario.as_ref().is_none_or(|it| real(it).is_none() || real(it) != real(file))
+        args.scenario.as_ref().is_none_or(|it| real(it).is_none() || real(it) != real(&file.path))
     });
     let (mut sources, mut documents) = (Vec::new(), Vec::new());
     for file in &files {
-        let source = sources.push_mut(Source::read(file)?);
+        let source = sources.push_mut(file.read()?);
         let document = documents.push_mut(source.workflow(&calendars)?);
         if !output.json {
             output::warnings(source, &document.warnings);
