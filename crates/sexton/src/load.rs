@@ -214,8 +214,8 @@ pub fn workflow_files(paths: &[PathBuf]) -> Result<Vec<FoundFile>> {
     Ok(files)
 }
 
-/// Whether a file is certainly not a workflow. A blank or malformed file may be a
-/// damaged workflow, which a check must not skip.
+/// Whether a file is certainly not a workflow. A blank or malformed file may be a damaged workflow,
+/// which a check must not skip.
 fn is_data(path: &Path, bytes: &[u8]) -> bool {
     let is_json = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
     let parses = || yaml::decode(bytes).is_ok_and(|text| yaml::read(&text, |_| Some(())).is_ok());

@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
+use crate::Done;
 use crate::projects::Holder;
-use crate::server::{Server, eventually};
+use crate::server::{Server, TOKEN, eventually};
+use crate::stand_in::StandIn;
 
 on_both_databases!(
     workflows_join_each_other_in_any_order_and_last_through_a_restart,
@@ -14,6 +16,9 @@ on_both_databases!(
     each_workflow_needs_the_role_in_its_own_project,
     deploys_at_the_same_time_do_not_mix,
     the_command_deploys_and_prunes_all_or_nothing,
+    a_preview_judges_each_text_and_stores_nothing,
+    a_preview_shows_nothing_of_another_project,
+    files_that_workflows_share_are_sent_once_and_their_changes_named,
 );
 
 fn text(keys: &str) -> String {
@@ -167,4 +172,144 @@ fn the_command_deploys_and_prunes_all_or_nothing(database: TestDatabase) {
     server.folder.write("repo/b.yaml", &plain);
     server.exits(0, "deploy repo --prune default --yes");
     assert_eq!(versions(&server), json!({"a": 1, "b": 1, "gone": null, "kept": 1}));
+}
+
+/// The value at a JSON pointer in each workflow of a reply, or null.
+fn each_at(reply: &Value, pointer: &str) -> Value {
+    let all = reply["workflows"].as_array().unwrap().iter();
+    all.map(|it| it.pointer(pointer).cloned().unwrap_or_default()).collect()
+}
+
+fn a_preview_judges_each_text_and_stores_nothing(database: TestDatabase) {
+    let server = Server::start(database);
+    let [nine, ten] = [9, 10].map(|hour| format!("on: {{schedule: {{cron: '0 {hour} 1 1 *'}}}}"));
+    let hours = |day: &str| format!("{{time_zone: UTC, regular_hours: ['{day} 09:00-17:00']}}");
+    let monday = format!("run_window: {}", hours("mon"));
+    for name in ["same", "retimed", "drafted", "retired"] {
+        server.deploy(name, &text(&nine));
+    }
+    server.ok("PUT", "/workflows/drafted", text(&ten));
+    server.ok("POST", "/workflows/retired/undeploy", "");
+    server.ok("PUT", "/workflows/retired", text(&ten));
+    for name in ["open", "narrowed"] {
+        server.deploy(name, &text(&monday));
+    }
+    server.ok("PUT", "/workflows/narrowed/run-window", hours("tue"));
+    server.deploy("moved", &text("project: hr"));
+    server.deploy("attached", &text(""));
+    server.ok("PUT", "/workflows/attached/triggers/yearly", "{ once: 2049-01-01 }");
+    let before = (server.get("/workflows"), server.get("/audit"));
+
+    let all = [
+        ("same", &*nine, json!(["unchanged", "unchanged"])),
+        ("retimed", &*ten, json!(["changed", "changed"])),
+        ("drafted", &*ten, json!(["changed", "unchanged"])),
+        ("retired", &*ten, json!(["changed", "unchanged"])),
+        ("open", &*monday, json!(["unchanged", "unchanged"])),
+        ("narrowed", &*monday, json!(["changed", "changed"])),
+        ("moved", "", json!(["changed", "changed"])),
+        ("join", "on: {after: {all: [same, lost]}}", json!(["new", "new"])),
+        ("bad", "on: {schedule: {cron: never}}", json!([null, null])),
+        ("attached", "on: {schedule: {id: yearly, cron: '0 9 1 1 *'}}", json!([null, "changed"])),
+    ];
+    let mut request = batch(&all.each_ref().map(|(name, keys, _)| (*name, *keys)));
+    request["upcoming"] = true.into();
+    let deployed = server.ok("POST", "/preview/deploys", &request);
+    request["draft"] = true.into();
+    let drafted = server.ok("POST", "/preview/deploys", &request);
+    let effects = [&deployed, &drafted].map(|reply| each_at(reply, "/comparison/effect"));
+    for (at, (name, keys, expected)) in all.iter().enumerate() {
+        assert_eq!(json!([effects[0][at], effects[1][at]]), *expected, "{name}");
+        let comparison = &deployed["workflows"][at]["comparison"];
+        assert_eq!(comparison["changes_window"] == true, *name == "narrowed", "{name}");
+        assert_eq!(comparison["moves_from"] == "hr", *name == "moved", "{name}");
+        let alone = match expected[0].as_str() {
+            Some("new" | "changed") => {
+                server.ok("POST", &format!("/workflows/{name}/deploy-preview"), text(keys))
+            }
+            _ => Value::Null,
+        };
+        for field in ["slots", "upcoming", "triggers"] {
+            assert_eq!(comparison["changes"][field], alone[field], "{name}: {field}");
+        }
+    }
+    let found = &deployed["workflows"];
+    assert_eq!(found[1]["comparison"]["changes"]["upcoming"].as_array().unwrap().len(), 5);
+    assert_eq!(found[7]["unknown_joins"], json!(["lost"]));
+    assert_eq!(found[8]["check"]["errors"][0]["path"], "on.schedule.cron");
+    assert_eq!(found[9]["refusal"]["status"], 409);
+    assert_eq!(each_at(&drafted, "/comparison/changes"), json!(vec![Value::Null; all.len()]));
+    assert_eq!((server.get("/workflows"), server.get("/audit")), before);
+
+    let too_many = json!({ "workflows": vec![json!({ "source": "" }); 2_501] });
+    assert_eq!(server.call("POST", "/preview/deploys", too_many).0, 413);
+}
+
+fn a_preview_shows_nothing_of_another_project(database: TestDatabase) {
+    let files = [("own.yaml", &*text("project: ai")), ("foreign.yaml", &*text("project: hr"))];
+    let server = Server::with(database, &files, &[]);
+    let viewer = Holder::with(&server, "ai", "viewer");
+    let request = batch(&[
+        ("payroll", "project: ai"),
+        ("payroll", "project: hr\npolicy: {alert: [nobody]}"),
+        ("spy", "project: ai\non: {after: {all: [payroll, lost]}}"),
+    ]);
+    let ask = || {
+        let reply = viewer.call("POST", "/preview/deploys", &request).1;
+        let shown = ["/comparison/effect", "/refusal/status", "/unknown_joins", "/check/warnings"];
+        shown.map(|pointer| each_at(&reply, pointer))
+    };
+    let before = ask();
+    assert_eq!(before[..2], [json!(["new", null, "new"]), json!([null, 404, null])]);
+    assert_eq!(before[3][1], json!([]));
+    server.deploy("payroll", &text("project: hr"));
+    assert_eq!(ask(), before);
+
+    let dry_run = viewer.sexton(&["deploy", "own.yaml", "--dry-run"]);
+    assert!(dry_run.code == 0 && dry_run.stdout.contains("1 new"), "{dry_run:?}");
+    let refused = viewer.sexton(&["deploy", "own.yaml", "foreign.yaml", "--dry-run"]);
+    assert!(refused.code == 1 && refused.stderr.contains("foreign: you have no"), "{refused:?}");
+}
+
+fn files_that_workflows_share_are_sent_once_and_their_changes_named(database: TestDatabase) {
+    let server = Server::with(database, &[("repo/shared", "one"), ("repo/own", "own")], &[]);
+    for (name, files) in [("a", "[shared]"), ("b", "[shared]"), ("c", "[shared, own]")] {
+        server.folder.write(&format!("repo/{name}.yaml"), &text(&format!("files: {files}")));
+    }
+    server.exits(0, "deploy repo");
+    // Two files, and two lists of them.
+    assert_eq!(server.rows("contents"), 4);
+    server.folder.write("repo/shared", "two");
+    let changed = json!([{ "path": "shared", "action": "changed" }]);
+    assert_eq!(each_at(&server.json("deploy repo"), "/files"), json!(vec![changed; 3]));
+    assert_eq!(versions(&server), json!({"a": 2, "b": 2, "c": 2}));
+}
+
+#[test]
+fn the_command_makes_a_few_requests_for_thousands_of_files() {
+    let server = Server::with(TestDatabase::sqlite(), &[("repo/data", "")], &[]);
+    server.deploy("upstream", &text(""));
+    server.folder.write("repo/carrier.yaml", &text("files: [data]"));
+    server.exits(0, "deploy repo");
+    for number in 0..2_600 {
+        server.folder.write(&format!("repo/w{number:04}.yaml"), &text(""));
+    }
+    server.folder.write("repo/z.yaml", &text("on: {after: {all: [upstream, w0000]}}"));
+
+    let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]);
+    let (client, url) = (client.timeout(None).build().unwrap(), server.url.clone());
+    let relay = StandIn::with(move |sent| {
+        let request = client.post(format!("{url}{}", sent.path)).bearer_auth(TOKEN);
+        Some(("200 OK", request.json(&sent.body).send().unwrap().text().unwrap()))
+    });
+    let mut command = server.command(&["deploy", "repo"]);
+    let done = Done::of(command.env("SEXTON_URL", &relay.url).env("SEXTON_TOKEN", TOKEN));
+    assert!(done.stdout.ends_with("Deployed: 2601 new, 1 unchanged.\n"), "{}", done.stderr);
+    let paths = Vec::from_iter(relay.sent().into_iter().map(|sent| sent.path));
+    assert_eq!(paths, ["/api/v1/preview/deploys", "/api/v1/preview/deploys", "/api/v1/deploys"]);
+    assert_eq!(server.get("/workflows/w2599/versions/1")["source"], text(""));
+
+    server.folder.write("repo/w2599.yaml", "steps: [{ rnu: x }]");
+    let refused = server.exits(1, "deploy repo --json").json();
+    assert_eq!(refused["errors"][0]["file"], "repo/w2599.yaml");
 }
