@@ -2,22 +2,21 @@ import { IconUsers } from "@tabler/icons-react";
 import { api, named } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { Scope } from "@/api/session";
-import type { Item, Role } from "@/api/types";
-import { ChoiceField, ListField, SwitchField, TextField } from "@/form/fields";
+import type { Item } from "@/api/types";
+import { ListField, SwitchField, TextField } from "@/form/fields";
 import { FormButton } from "@/form/Form";
 import { opener } from "@/form/opener";
-import { words } from "@/lib/format";
 import { useFilters } from "@/lib/useFilters";
 import { ProjectPause } from "@/parts/holds";
 import { describePause } from "@/parts/pauses";
-import { ActionButton, Control } from "@/ui/buttons";
+import { Control } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Dialog } from "@/ui/Dialog";
 import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { Tag } from "@/ui/Status";
 import { Quiet, Titled } from "@/ui/text";
-import { ROLES } from "./RoleField";
+import { Grants } from "./Grants";
 
 type Project = Item<"/projects">;
 
@@ -116,69 +115,5 @@ function EditProject({ project }: { project: Project }) {
         description="Nothing is confined, so its editors can do whatever the server’s user can."
       />
     </FormButton>
-  );
-}
-
-function Grants({ project: name }: { project: string }) {
-  const place = (holder: string) => ({ params: { path: { name, holder } } });
-  const edit = (grant?: { holder: string; role: Role }) => (
-    <FormButton
-      {...opener("a grant", grant?.holder)}
-      draft={undefined}
-      role="admin"
-      initial={{ holder: grant?.holder ?? "", role: grant?.role ?? "viewer" }}
-      submit={({ holder, role }) =>
-        api.PUT("/projects/{name}/grants/{holder}", { ...place(holder), body: { role } })
-      }
-    >
-      {!grant && (
-        <TextField
-          path="holder"
-          label="Who"
-          description="A person’s name, or token: and a token’s name."
-          required
-          data-autofocus
-        />
-      )}
-      <ChoiceField path="role" label="Role" choices={ROLES} />
-    </FormButton>
-  );
-  return (
-    <Panel
-      title="Grants"
-      about="A role for the installation counts here too."
-      flush
-      actions={edit()}
-    >
-      <ListTable
-        query={useList("/projects/{name}/grants", named(name).params)}
-        rowKey={({ holder }) => holder}
-        empty={<Empty title="No grants" />}
-        columns={[
-          { title: "Who", kind: "main", cell: ({ holder }) => <Titled title={holder} /> },
-          { title: "Role", cell: ({ role }) => words(role) },
-          {
-            title: "Actions",
-            kind: "actions",
-            cell: (grant) => (
-              <>
-                {edit(grant)}
-                <ActionButton
-                  role="admin"
-                  label="Remove"
-                  look="small"
-                  confirm={{
-                    question: `Remove the grant of ${grant.holder}?`,
-                    body: "It takes effect at once.",
-                    danger: true,
-                  }}
-                  run={() => api.DELETE("/projects/{name}/grants/{holder}", place(grant.holder))}
-                />
-              </>
-            ),
-          },
-        ]}
-      />
-    </Panel>
   );
 }
