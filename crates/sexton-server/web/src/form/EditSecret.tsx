@@ -22,8 +22,8 @@ export function EditSecret({ secret, name = "", onAdded }: Props) {
   return (
     <FormButton
       {...opener("a secret", secret?.name)}
-      // A draft could not have the value, which is all the work.
-      draft={undefined}
+      // The browser must not keep the value, which is all the work.
+      keepAs={undefined}
       role="admin"
       initial={{ name: secret?.name ?? name, project: secret?.project, value: "" }}
       etag={secret?.etag ?? null}

@@ -1,4 +1,4 @@
-/** What a form says about its draft, and about somebody else's save. */
+/** What a form says about its unsaved values, and about somebody else's save. */
 
 import { Button, Group, List, Stack } from "@mantine/core";
 import { showMoment } from "@/lib/time";

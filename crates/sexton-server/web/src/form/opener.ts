@@ -1,11 +1,11 @@
 import { IconPencil, IconPlus } from "@tabler/icons-react";
 import type { ControlProps } from "@/ui/buttons";
 
-/** The button, title and draft of a dialog that adds a thing, or edits the one with this name. */
+/** The button, title and `keepAs` of a dialog that adds a thing, or edits the one with this name. */
 export function opener(
   noun: string,
   name?: string | null,
-): ControlProps & { title: string; done: string; draft: string } {
+): ControlProps & { title: string; done: string; keepAs: string } {
   const button = name
     ? ({ label: "Edit", icon: IconPencil, look: "icon" } as const)
     : ({ label: `Add ${noun}`, icon: IconPlus, look: "small" } as const);
@@ -13,6 +13,6 @@ export function opener(
     ...button,
     title: name ? `Edit ${name}` : button.label,
     done: "Saved",
-    draft: `${noun}/${name ?? ""}`,
+    keepAs: `${noun}/${name ?? ""}`,
   };
 }

@@ -3,15 +3,15 @@
  *
  * - A save names the version that the form began from, so it cannot undo somebody else's.
  * - Typed text that a field cannot read blocks the save. It is never dropped.
- * - With `draft`, unsaved values outlive the page. Secrets and files are left out.
+ * - With `keepAs`, unsaved values outlive the page. Secrets and files are left out.
  */
 
 import { useEffect, useState } from "react";
 import { precondition } from "@/api/client";
 import type { Problem } from "@/api/types";
 import { useAction, type ActionOptions } from "@/api/useAction";
-import { readDraft, useDraftKey, writeDraft } from "./drafts";
 import { differences, isSame, isWithin, readAt, spell, writeAt, type Path } from "./paths";
+import { readUnsaved, useUnsavedKey, writeUnsaved } from "./unsaved";
 
 export interface FormOptions<Values, T> extends ActionOptions<T> {
   /** The saved values, or a new thing's. Keep this and `etag` current while the form is open. */
@@ -19,7 +19,7 @@ export interface FormOptions<Values, T> extends ActionOptions<T> {
   /** The `ETag` of the saved values, or null if the form adds something that must not exist yet. */
   etag?: string | null;
   /** The name under which unsaved values are kept in the browser. */
-  draft?: string;
+  keepAs?: string;
   /** `headers` has the `If-Match` or `If-None-Match` to send. */
   submit: (values: Values, headers: Record<string, string>) => Promise<T>;
 }
@@ -37,7 +37,7 @@ interface Edit<Values> {
   etag?: string | null;
   values: Values;
   unread: Record<string, Unread>;
-  /** The places of values that stay out of the draft. */
+  /** The places of values that the browser must not keep. */
   secrets: Path[];
 }
 
@@ -46,14 +46,14 @@ export type FormState = ReturnType<typeof useForm<object, unknown>>;
 export function useForm<Values extends object, T>({
   initial,
   etag,
-  draft,
+  keepAs,
   submit,
   ...options
 }: FormOptions<Values, T>) {
-  const key = useDraftKey(draft);
+  const key = useUnsavedKey(keepAs);
   const fresh: Edit<Values> = { base: initial, etag, values: initial, unread: {}, secrets: [] };
   const open = () => {
-    const kept = readDraft<Edit<Values>>(key);
+    const kept = readUnsaved<Edit<Values>>(key);
     return { key, edit: kept?.content ?? fresh, restoredFrom: kept?.at, generation: 0 };
   };
   const [state, setState] = useState(open);
@@ -71,14 +71,14 @@ export function useForm<Values extends object, T>({
     ...options,
     quiet: true,
     then(result) {
-      writeDraft(key);
+      writeUnsaved(key);
       options.then?.(result);
     },
   });
 
   const isSaved = action.isSuccess;
   useEffect(() => {
-    if (!isSaved) writeDraft(state.key, storable(state.edit));
+    if (!isSaved) writeUnsaved(state.key, storable(state.edit));
   }, [state.key, state.edit, isSaved]);
 
   // The event stream may report this form's own save before the reply arrives.
@@ -96,7 +96,7 @@ export function useForm<Values extends object, T>({
     unread,
     /** Counts how often all values have been replaced. */
     generation,
-    /** When the draft that filled the form was written, if one did. */
+    /** When the unsaved values that filled the form were kept, if any did. */
     restoredFrom,
     saving: action.isPending,
     /** Why the last save was refused, until something is changed. */
@@ -136,9 +136,9 @@ export function useForm<Values extends object, T>({
       change(({ secrets }) => ({
         secrets: [...secrets.filter((other) => spell(other) !== spell(path)), path],
       })),
-    /** Goes back to the saved values, and forgets the draft. */
+    /** Goes back to the saved values, and forgets the unsaved ones. */
     discard: () => {
-      writeDraft(key);
+      writeUnsaved(key);
       replace(fresh);
     },
     save: () => {

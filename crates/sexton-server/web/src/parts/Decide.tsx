@@ -70,7 +70,7 @@ function AnswerDialog({ onClose, ...props }: RequestProps & { onClose: () => voi
   const mayApprove = request.actions.includes("approve");
   const form = useForm<Filled, unknown>({
     initial: { inputs: initialInputs(request.inputs) },
-    draft: `answer/${run.id}/${requestKey(request)}`,
+    keepAs: `answer/${run.id}/${requestKey(request)}`,
     submit: (values) => answering(props, "approve", values).run(),
     done: answering(props, "approve").done,
     then: onClose,

@@ -4,7 +4,7 @@ import { use, useState } from "react";
 import { api, API } from "@/api/client";
 import { describeRights, Me } from "@/api/session";
 import { useAction } from "@/api/useAction";
-import { forgetDrafts } from "@/form/drafts";
+import { forgetUnsaved } from "@/form/unsaved";
 import { BASE } from "@/lib/base";
 import { deferred } from "@/ui/deferred";
 import { Titled } from "@/ui/text";
@@ -24,7 +24,7 @@ export function Account() {
   const signOut = useAction(
     () => {
       // First, because the event stream may show the sign-in page before the reply arrives.
-      forgetDrafts();
+      forgetUnsaved();
       sessionStorage.clear();
       return api.DELETE("/session");
     },

@@ -84,7 +84,7 @@ function Edit({ blackout }: { blackout?: Blackout }) {
       {...opener("a blackout window", blackout?.name)}
       initial={initial}
       // Two blackout windows may have the same name.
-      draft={`a blackout window/${blackout?.id ?? ""}`}
+      keepAs={`a blackout window/${blackout?.id ?? ""}`}
       etag={blackout?.etag}
       submit={(body, headers) =>
         blackout

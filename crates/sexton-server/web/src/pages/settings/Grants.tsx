@@ -17,7 +17,7 @@ export function Grants({ project: name }: { project: string }) {
   const edit = (grant?: { holder: string; role: Role }) => (
     <FormButton
       {...opener("a grant", grant?.holder)}
-      draft={undefined}
+      keepAs={undefined}
       role="admin"
       initial={{ holder: grant?.holder ?? "", role: grant?.role ?? "viewer" }}
       submit={({ holder, role }) =>

@@ -45,11 +45,11 @@ export function TriggerForm(props: Props) {
     ...values,
     inputs: { ...initialInputs(inputs), ...(values.inputs as Settings | undefined) },
   });
-  const draft = saved ? `trigger/${name}/${saved.id}` : `new-${kind}/${name}/${copy}`;
+  const keepAs = saved ? `trigger/${name}/${saved.id}` : `new-${kind}/${name}/${copy}`;
   const form = useForm({
     initial,
     etag: saved?.etag,
-    draft: editable ? draft : undefined,
+    keepAs: editable ? keepAs : undefined,
     submit: (values, headers) =>
       answer(
         saved

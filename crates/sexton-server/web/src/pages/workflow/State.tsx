@@ -86,7 +86,7 @@ function EditValue({ workflow, saved }: { workflow: string; saved?: Saved }) {
   return (
     <FormButton
       {...opener("a value", name)}
-      draft={`state/${workflow}/${name}`}
+      keepAs={`state/${workflow}/${name}`}
       initial={{
         key: name,
         type: isText ? "text" : "json",

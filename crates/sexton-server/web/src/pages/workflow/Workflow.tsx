@@ -125,7 +125,7 @@ function Submit({ workflow: { name, inputs, version } }: Props) {
       title={`Run ${name}`}
       submitLabel="Start"
       initial={{ inputs: initialInputs(inputs) }}
-      draft={`run/${name}`}
+      keepAs={`run/${name}`}
       submit={(body) => answer(api.POST("/workflows/{name}/runs", { ...named(name), body }))}
       then={({ id }) => navigate(runLink(id))}
     >

@@ -11,7 +11,7 @@ import {
 } from "react";
 import { Scope } from "@/api/session";
 import type { WorkflowDetail } from "@/api/types";
-import { readDraft, useDraftKey, writeDraft } from "@/form/drafts";
+import { readUnsaved, useUnsavedKey, writeUnsaved } from "@/form/unsaved";
 
 export interface Edit {
   text: string;
@@ -36,10 +36,10 @@ export function EditProvider({
   workflow: WorkflowDetail;
   children: ReactNode;
 }) {
-  const key = useDraftKey(`text/${name}`);
-  const [edit, setEdit] = useState(() => readDraft<Edit>(key)?.content ?? null);
+  const key = useUnsavedKey(`text/${name}`);
+  const [edit, setEdit] = useState(() => readUnsaved<Edit>(key)?.content ?? null);
   if (edit && (edit.text === source || revision >= (edit.savedAs ?? Infinity))) setEdit(null);
-  useEffect(() => writeDraft(key, edit ?? undefined), [key, edit]);
+  useEffect(() => writeUnsaved(key, edit ?? undefined), [key, edit]);
   return (
     <Scope value={project}>
       <Context value={[edit, setEdit]}>{children}</Context>

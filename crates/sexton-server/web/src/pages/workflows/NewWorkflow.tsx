@@ -35,7 +35,7 @@ export default function NewWorkflow() {
   const project = own && !can(me, "editor", "default") ? `project: ${JSON.stringify(own)}\n` : "";
   const form = useForm({
     initial: { name: "my-workflow", text: project + STARTER },
-    draft: "new-workflow",
+    keepAs: "new-workflow",
     submit: create,
     then: (name) => navigate(workflowLink(name, "automations")),
   });

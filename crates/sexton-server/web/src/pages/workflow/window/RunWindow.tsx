@@ -3,7 +3,7 @@ import { IconLock, IconPencil, IconPlus } from "@tabler/icons-react";
 import { useState } from "react";
 import { api, named, precondition } from "@/api/client";
 import { useGet } from "@/api/hooks";
-import { useHasDraft } from "@/form/drafts";
+import { useHasUnsaved } from "@/form/unsaved";
 import { ProblemList } from "@/form/Form";
 import { count } from "@/lib/format";
 import { showDate } from "@/lib/time";
@@ -16,11 +16,11 @@ import { Message } from "@/ui/text";
 import type { Props } from "../Workflow";
 import { asText, type Special } from "./shape";
 import { WeekGrid } from "./WeekGrid";
-import { windowDraft, WindowForm } from "./WindowForm";
+import { keptWindow, WindowForm } from "./WindowForm";
 
 export function RunWindow({ workflow }: Props) {
   const { name, held_runs } = workflow;
-  const [editing, setEditing] = useState(useHasDraft(windowDraft(name)));
+  const [editing, setEditing] = useState(useHasUnsaved(keptWindow(name)));
   const query = useGet("/workflows/{name}/run-window", named(name).params);
   const saved = query.data?.run_window && asText(query.data.run_window);
   const actions = !editing && query.data && (

@@ -13,7 +13,7 @@ import { RegularHours } from "./RegularHours";
 import { period, type Window } from "./shape";
 import { SpecialDates } from "./SpecialDates";
 
-export const windowDraft = (workflow: string) => `window/${workflow}`;
+export const keptWindow = (workflow: string) => `window/${workflow}`;
 
 export function WindowForm({
   workflow: { name, file, timezone },
@@ -29,7 +29,7 @@ export function WindowForm({
   const form = useForm({
     initial,
     etag,
-    draft: windowDraft(name),
+    keepAs: keptWindow(name),
     submit: (body, headers) =>
       api.PUT("/workflows/{name}/run-window", { ...named(name), headers, body }),
     done: "Saved the run window",
