@@ -162,7 +162,7 @@ test("a disabled schedule's badge leads to Reactivate", async ({ page, server })
   await expect(page.getByRole("link", { name: "Inbox", exact: true })).toBeVisible();
 });
 
-test("a webhook and a signal monitor are attached", async ({ page, server }) => {
+test("a webhook and a monitor are attached", async ({ page, server }) => {
   await server.deploy("orders");
   await server.call("PUT", "/secrets/HOOK", { value: "only for this test" });
   await page.goto("/workflows/orders/automations");
@@ -173,11 +173,11 @@ test("a webhook and a signal monitor are attached", async ({ page, server }) => 
   await expect(region(page, "Address")).toContainText("/hooks/orders/paid");
 
   await page.goto("/workflows/orders/automations");
-  await button(page, "Signal monitor").click();
+  await button(page, "Monitor").click();
   await page.getByText("Run a script").click();
   await field(page, "Script").fill("echo full");
   await field(page, "Start a run when").fill("output == 'full'");
-  await button(page, "Save signal monitor").click();
+  await button(page, "Save monitor").click();
   await expect(region(page, "Settings")).toContainText("echo full");
 });
 

@@ -17,8 +17,8 @@ export const compact = (value: number) => short.format(value);
 /** Below a dollar, whole cents would make a call of 1.4 cents, or a cap of 4.5, look like another. */
 export const dollars = (value: number) =>
   (value > 0 && value < 0.01 ? tiny : value < 1 ? fine : cents).format(value);
-export const count = (value: number, noun: string) =>
-  `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const count = (value: number, noun: string, plural = `${noun}s`) =>
+  `${number(value)} ${value === 1 ? noun : plural}`;
 
 export function bytes(size: number) {
   const power = Math.min(3, Math.floor(Math.log2(size || 1) / 10));

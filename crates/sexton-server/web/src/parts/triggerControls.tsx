@@ -6,6 +6,7 @@ import { count, words } from "@/lib/format";
 import { triggerLink } from "@/lib/links";
 import { ActionButton, DeleteButton, GoButton, type ControlProps } from "@/ui/buttons";
 import { PauseToggle } from "./pauses";
+import { KINDS, type Kind } from "./triggerKinds";
 
 type Props = Pick<ControlProps, "look"> & { trigger: Trigger };
 
@@ -99,7 +100,7 @@ export function TriggerControls({ trigger, look, onDeleted }: Props & { onDelete
       {!trigger.attached && look === "icon" && <Space w={28} />}
       {trigger.attached && (
         <DeleteButton
-          what={trigger.name ?? `this ${trigger.kind}`}
+          what={trigger.name ?? `this ${KINDS[trigger.kind as Kind].noun}`}
           look={look}
           then={onDeleted}
           run={() =>

@@ -42,7 +42,7 @@ export function Nodes() {
           {
             title: "Work",
             cell: ({ started_runs, slots = 0 }) =>
-              `${count(started_runs, "run")}, ${count(slots, "slot")}`,
+              `${count(started_runs, "run")}, ${count(slots, "worker")}`,
           },
           // On SQLite the only node has no lease, so it has no heartbeat to show.
           installation?.database === "postgresql" && {

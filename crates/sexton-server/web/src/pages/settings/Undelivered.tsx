@@ -50,7 +50,7 @@ export function Undelivered() {
                 <Status status={status} />{" "}
                 {status !== "queued" && (
                   <Quiet>
-                    {count(tries, "attempt")}
+                    {count(tries, "try", "tries")}
                     {next_try && (
                       <>
                         , next <Relative at={next_try} />

@@ -2,8 +2,8 @@ import { useParams } from "wouter";
 import { named } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import { Scope } from "@/api/session";
+import type { Kind } from "@/parts/triggerKinds";
 import { Loaded, Loading } from "@/ui/states";
-import type { Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
 
 export default function EditTrigger() {

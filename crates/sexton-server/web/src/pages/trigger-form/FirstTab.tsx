@@ -14,8 +14,8 @@ import { useField, useFormContext } from "@/form/Form";
 import { InputFields } from "@/form/InputFields";
 import { ModelField, SecretField, WorkflowField, WorkflowsField } from "@/form/pickers";
 import { useFilters } from "@/lib/useFilters";
+import type { Kind } from "@/parts/triggerKinds";
 import { Cadence } from "./Cadence";
-import type { Kind } from "./kinds";
 
 export interface TabProps {
   workflow: WorkflowDetail;

@@ -5,13 +5,13 @@ import type { Settings, WorkflowDetail } from "@/api/types";
 import { newTriggerLink } from "@/lib/links";
 import { viewerZone } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
+import { KINDS, type Kind } from "@/parts/triggerKinds";
 import { GoButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { SearchFilter } from "@/ui/filters";
 import { Page, Panel } from "@/ui/layout";
 import { Empty, Loaded } from "@/ui/states";
 import { Titled } from "@/ui/text";
-import { KINDS, type Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
 
 export default function NewTrigger() {

@@ -71,7 +71,7 @@ function Concurrency(props: TabProps) {
             {...of("uncertain")}
             label="Uncertain signals"
             choices={{ skip: "Skip them", review: "Hold them for approval" }}
-            description="For signal monitors. Holding switches approval on."
+            description="For monitors. Holding switches approval on."
           />
         </Row>
       </Section>
@@ -94,7 +94,7 @@ function Guardrails(props: TabProps) {
         <Row>
           <PolicyNumber
             {...of("step_attempts")}
-            label="Attempts for each step"
+            label="Tries for each step"
             min={1}
             max={MOST_TRIES}
           />

@@ -2,7 +2,7 @@ import { IconPlus } from "@tabler/icons-react";
 import { useList } from "@/api/hooks";
 import { words } from "@/lib/format";
 import { newTriggerLink } from "@/lib/links";
-import { KINDS } from "@/pages/trigger-form/kinds";
+import { KINDS } from "@/parts/triggerKinds";
 import { TriggerTable } from "@/parts/TriggerTable";
 import { GoButton } from "@/ui/buttons";
 import { Panel } from "@/ui/layout";

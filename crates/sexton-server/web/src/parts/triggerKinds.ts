@@ -10,7 +10,7 @@ export const KINDS = {
     initial: (timezone) => ({ at: ["09:00"], timezone }),
   },
   monitor: {
-    noun: "signal monitor",
+    noun: "monitor",
     tab: "Signal",
     initial: (timezone) => ({
       every: "5m",
