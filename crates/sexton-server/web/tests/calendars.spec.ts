@@ -4,9 +4,8 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { crc32 } from "node:zlib";
 import type { Schemas } from "@/api/types";
-import { button, confirm, expectAccessible, field, pick, region, test } from "./harness";
+import { button, confirm, dayAhead, expectAccessible, field, pick, region, test } from "./harness";
 
-const day = (ahead: number) => new Date(Date.now() + ahead * 86_400_000).toISOString().slice(0, 10);
 const skipping = (calendar: string) =>
   `on: { schedule: { id: noon, at: "12:00", calendar: { skip_on: ${calendar} } } }\nsteps: [{ run: 'true' }]`;
 
@@ -67,12 +66,12 @@ test("a freeze is booked, shown on the workflow, and canceled", async ({ page, s
   await page
     .getByRole("dialog")
     .getByLabel("From")
-    .fill(`${day(3)}T22:00`);
+    .fill(`${dayAhead(3)}T22:00`);
   const until = page.getByRole("dialog").getByLabel("Until");
-  await until.fill(`${day(2)}T04:00`);
+  await until.fill(`${dayAhead(2)}T04:00`);
   await button(page, "Pause").click();
   await expect(until).toHaveAccessibleDescription(/is not after/);
-  await until.fill(`${day(4)}T04:00`);
+  await until.fill(`${dayAhead(4)}T04:00`);
   await confirm(page, "Pause");
   await expect(region(page, "Booked pauses")).toContainText(/The whole installation.*22:00.*ERP/);
   await expectAccessible(page);
@@ -109,16 +108,16 @@ test("a published calendar is followed, edited by the day, and given an end", as
   await expect(row).toContainText("Cannot be fetched");
   site.close();
   await button(page, "Edit").click();
-  await field(page, "Covers until").fill(day(20));
+  await field(page, "Covers until").fill(dayAhead(20));
   await confirm(page, "Save");
-  await expect(row).toContainText(`Runs out on ${day(20)}`);
+  await expect(row).toContainText(`Runs out on ${dayAhead(20)}`);
   await expect(row).toContainText("Follows 127.0.0.1");
   await expectAccessible(page);
 
   await button(page, "bank").click();
-  await field(page, "Year").fill(day(1).slice(0, 4));
+  await field(page, "Year").fill(dayAhead(1).slice(0, 4));
   await button(page, "Add a day").click();
-  await field(page, "Day").fill(day(1));
+  await field(page, "Day").fill(dayAhead(1));
   await field(page, "Why").fill("Stocktaking");
   await button(page, "Save").click();
   await page

@@ -1,15 +1,11 @@
 /** A run's page: items, waits, children, `finally`, outputs and artifacts. And a run's date. */
 
 import { expect, type Page } from "@playwright/test";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import type { Run } from "@/api/types";
-import { button, confirm, expectAccessible, field, region, test, type Server } from "./harness";
+import { button, confirm, expectAccessible, field, region, test } from "./harness";
 
 const node = (page: Page, id: string) => page.locator(`.react-flow__node[data-id="${id}"]`);
-/** A script that waits until the test calls `release`. */
-const hold = (server: Server) => `until [ -e ${server.folder}/go ]; do sleep 0.05; done`;
-const release = (server: Server) => writeFileSync(join(server.folder, "go"), "");
 
 test("items have their own status, tries, output and log", async ({ page, server }) => {
   await server.deploy(
@@ -21,7 +17,7 @@ test("items have their own status, tries, output and log", async ({ page, server
     env: { ITEM: "{{ item }}" }
     run: |
       printf 'loading %s' "$ITEM"
-      case $ITEM in *bad*) exit 3;; slow) ${hold(server)};; esac
+      case $ITEM in *bad*) exit 3;; slow) ${server.hold()};; esac
       echo '{"rows": 1234567890123456789}' > $SEXTON_OUTPUT
   - { id: report, run: "true" }`,
   );
@@ -48,7 +44,7 @@ test("items have their own status, tries, output and log", async ({ page, server
   await expectAccessible(page);
   await page.keyboard.press("Escape");
 
-  release(server);
+  server.release();
   await expect(node(page, "report")).toContainText("Not run");
   await items.getByRole("combobox").selectOption("done");
   await items.getByRole("button", { name: "slow" }).click();
@@ -97,7 +93,7 @@ test("a run says what it waits for, and why it stopped", async ({ page, server }
   );
   await expect(node(page, "arrived")).toContainText("Waiting");
   await expectAccessible(page);
-  release(server);
+  server.release();
   await expect(page.getByText("A step stopped it: no `account` has <i>changed</i>")).toBeVisible();
   await expect(page.getByRole("main")).toContainText("Skipped Stopped");
   await expect(node(page, "load")).toContainText("Not run");
@@ -109,7 +105,7 @@ test("parents and children link to each other, and outputs are shown", async ({ 
   await server.deploy(
     "child",
     `inputs: { n: { type: integer } }
-steps: [{ run: "${hold(server)}" }]
+steps: [{ run: "${server.hold()}" }]
 outputs: { twice: "{{ inputs.n * 2 }}" }`,
   );
   await server.deploy(
@@ -125,7 +121,7 @@ outputs: { twice: "{{ inputs.n * 2 }}" }`,
     .getByRole("link", { name: /run \d+ of child/ })
     .click();
   await expect(back).toBeVisible();
-  release(server);
+  server.release();
   await expect(region(page, "The workflow’s outputs")).toContainText('"twice": 42');
   await expect(page.getByRole("main")).not.toContainText("(outputs)");
   await server.reaches(run, "succeeded");
@@ -143,7 +139,7 @@ test("finally steps stand apart, and a second cancel stops them", async ({ page,
   - { id: nap, wait: { for: 1h } }
   - { id: ask, approval: Go? }
   - { id: each, for_each: [1], run: "true" }
-finally: [{ id: unlock, run: "${hold(server)}" }]
+finally: [{ id: unlock, run: "${server.hold()}" }]
 outputs: { a: 1 }`,
   );
   const last = page.getByRole("group", { name: "Finally" });

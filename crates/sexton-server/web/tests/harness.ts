@@ -87,6 +87,15 @@ export class Server {
     await expect.poll(async () => (await this.call<Run>("GET", `/runs/${id}`)).status).toBe(status);
   }
 
+  /** A script that waits until the test calls `release`. */
+  hold(name = "go") {
+    return `until [ -e ${join(this.folder, name)} ]; do sleep 0.05; done`;
+  }
+
+  release(name = "go") {
+    writeFileSync(join(this.folder, name), "");
+  }
+
   /** Gives the one-time link of a new person. */
   async invite(role: Role, name: string = role) {
     return (await this.call<{ link: { url: string } }>("POST", "/people", { name, role })).link.url;
@@ -180,6 +189,10 @@ export const test = base.extend<Fixtures>({
     expect(faults).toEqual([]);
   },
 });
+
+/** The date in UTC, so many days from now. */
+export const dayAhead = (days: number) =>
+  new Date(Date.now() + days * 86_400_000).toJSON().slice(0, 10);
 
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 export const region = (page: Page, name: string) => page.getByRole("region", { name, exact: true });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import {
   button,
   confirm,
-  expectAccessible,
+  dayAhead, expectAccessible,
   field,
   pick,
   region,
@@ -14,7 +14,6 @@ import {
 
 const lane = (page: Page, workflow: string) =>
   page.getByRole("button", { name: new RegExp(`^${workflow} `) });
-const dayAhead = (days: number) => new Date(Date.now() + days * 86_400_000).toJSON().slice(0, 10);
 
 const NIGHTLY = `
 on: { schedule: { at: "12:00", timezone: UTC } }

@@ -1,7 +1,7 @@
 import { expect } from "@playwright/test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { button, confirm, expectAccessible, field, region, test } from "./harness";
+import { button, confirm, dayAhead, expectAccessible, field, region, test } from "./harness";
 import { startModel } from "./services";
 
 test("an edited run window holds a run, until Run now", async ({ page, server }) => {
@@ -14,11 +14,9 @@ test("an edited run window holds a run, until Run now", async ({ page, server })
   await button(page, "Edit").click();
   await field(page, "Monday opens").fill("07:30");
   await button(page, "Add dates").click();
-  const day = (ahead: number) =>
-    new Date(Date.now() + ahead * 86_400_000).toISOString().slice(0, 10);
   await field(page, "Label").fill("Audit");
-  await field(page, "First day").fill(day(-1));
-  await field(page, "Last day, if another").fill(day(1));
+  await field(page, "First day").fill(dayAhead(-1));
+  await field(page, "Last day, if another").fill(dayAhead(1));
   await expectAccessible(page);
   await button(page, "Save window").click();
   await expect(button(page, "Save window")).toBeHidden();
@@ -49,18 +47,17 @@ test("runs are approved and rejected", async ({ page, server }) => {
 
 test("logs arrive while a step runs, and stay text", async ({ page, server }) => {
   const markup = "<img src=x onerror=alert(1)>";
-  const wait = (file: string) => `until [ -e ${join(server.folder, file)} ]; do sleep 0.05; done`;
   await server.deploy(
     "talk",
-    `steps: [{ run: "echo first; ${wait("one")}; echo '${markup}'; ${wait("two")}; echo last" }]`,
+    `steps: [{ run: "echo first; ${server.hold("one")}; echo '${markup}'; ${server.hold("two")}; echo last" }]`,
   );
   await page.goto(`/runs/${await server.submit("talk")}`);
   const lines = page.getByRole("log").locator("span");
   await expect(lines).toHaveText(["first"]);
-  writeFileSync(join(server.folder, "one"), "");
+  server.release("one");
   await expect(lines).toHaveText(["first", markup]);
   await expect(button(page, "Cancel run")).toBeVisible();
-  writeFileSync(join(server.folder, "two"), "");
+  server.release("two");
   await expect(lines).toHaveText(["first", markup, "last"]);
   await expect(button(page, "Rerun")).toBeVisible();
 });
@@ -160,7 +157,7 @@ test("a script's model calls are listed as they end", async ({ page, server }) =
     run: |
       ask() { curl -s "$OPENAI_BASE_URL/chat/completions" -H "x-api-key: $OPENAI_API_KEY" -d "$1"; }
       ask '{"model": "short"}'
-      until [ -e ${server.folder}/go ]; do sleep 0.05; done
+      ${server.hold()}
       ask '{"model": "breaks", "stream": true, "max_tokens": 505}'
       ask '{"model": "<b>free</b>"}'`,
   );
@@ -168,7 +165,7 @@ test("a script's model calls are listed as they end", async ({ page, server }) =
   const rows = region(page, "Model calls").locator("tbody tr");
   const first = /^local\/shortthink.*105\$0\.006$/;
   await expect(rows).toHaveText([first]);
-  writeFileSync(join(server.folder, "go"), "");
+  server.release();
   await expect(rows).toHaveText([/^local\/<b>free<\/b>/, /505up to \$0\.505$/, first]);
   await expectAccessible(page);
   model.stop();

@@ -1,9 +1,8 @@
 /** The timeline and the overview tell the truth, and lead to the runs that they count. */
 
 import { expect } from "@playwright/test";
-import { button, expectAccessible, field, region, test } from "./harness";
+import { button, dayAhead, expectAccessible, field, region, test } from "./harness";
 
-const day = (ahead: number) => new Date(Date.now() + ahead * 86_400_000).toJSON().slice(0, 10);
 const workflow = (schedule: string, step = "true") =>
   `on: { schedule: { id: main, ${schedule} } }\nsteps: [{ run: '${step}' }]`;
 
@@ -28,16 +27,16 @@ test("a click on a holiday asks about the schedule's own day", async ({ page, se
 });
 
 test("a failed backfill is drawn, and See them lists it", async ({ page, server }) => {
-  const schedule = `at: '12:00', start: ${day(-50)}, end: ${day(-49)}`;
+  const schedule = `at: '12:00', start: ${dayAhead(-50)}, end: ${dayAhead(-49)}`;
   await server.deploy("old", workflow(schedule, "exit 1"));
-  const from = `${day(-50)}T00:00:00Z`;
+  const from = `${dayAhead(-50)}T00:00:00Z`;
   await server.call("POST", "/workflows/old/triggers/main/backfill", { from });
   await expect.poll(() => server.runs("status=failed")).toHaveLength(2);
   await page.goto("/");
   await page.getByRole("link", { name: "See them" }).click();
   await expect(region(page, "All runs").getByRole("link", { name: /old #/ })).toHaveCount(2);
 
-  await page.goto(`/timeline?day=${day(-50)}`);
+  await page.goto(`/timeline?day=${dayAhead(-50)}`);
   await expect(page.locator("[data-kind=replay]")).toHaveCount(2);
   await page.locator("[data-kind=replay]").first().click();
   await expect(region(page, "What happened")).toContainText(/Failed.*Backfill/);
@@ -92,7 +91,7 @@ test("next runs and a window's state keep up with the clock", async ({ page, ser
 test("an edited schedule still says why an earlier slot did not run", async ({ page, server }) => {
   const path = "/workflows/tick/triggers/main";
   await server.deploy("tick");
-  await server.call("POST", "/blackout-windows", { name: "Freeze", from: day(-1), to: day(1) });
+  await server.call("POST", "/blackout-windows", { name: "Freeze", from: dayAhead(-1), to: dayAhead(1) });
   await server.call("PUT", path, { every: "1s", calendar: { skip_on: ["tenant_blackouts"] } });
   const slot = new Date(Math.floor(Date.now() / 1000 + 1) * 1000);
   await expect.poll(() => Date.now()).toBeGreaterThan(+slot);

@@ -17,9 +17,17 @@ export class ApiError extends Error {
   }
 }
 
-/** An error that the page raises itself, shown at a field like an error from the server. */
+/** A problem that the page finds itself. It is shown at its field, like one from the server. */
+export const fieldProblem = (path: string, message: string): Problem => ({
+  code: "invalid_value",
+  path,
+  message,
+  line: 0,
+  column: 0,
+});
+
 export const fieldError = (path: string, message: string) =>
-  new ApiError(message, 422, [{ code: "invalid_value", path, message, line: 0, column: 0 }]);
+  new ApiError(message, 422, [fieldProblem(path, message)]);
 
 export const queries = new QueryClient({
   defaultOptions: {
@@ -83,5 +91,9 @@ export const yaml = (text: string, headers?: Record<string, string>) => ({
 
 /** The parameters of a route that names a workflow or a project. */
 export const named = (name: string) => ({ params: { path: { name } } });
+/** Those of a route that names a secret or a variable, of a project or of the installation. */
+export const namedIn = ({ name, project }: { name: string; project?: string | null }) => ({
+  params: { path: { name }, query: { project: project ?? undefined } },
+});
 /** The parameters of a route that has an id. */
 export const byId = <Id>(id: Id) => ({ params: { path: { id } } });

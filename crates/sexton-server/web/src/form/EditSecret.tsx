@@ -1,4 +1,4 @@
-import { answer, api } from "@/api/client";
+import { answer, api, namedIn } from "@/api/client";
 import type { Item } from "@/api/types";
 import { LongTextField, TextField } from "./fields";
 import { FormButton } from "./Form";
@@ -6,10 +6,6 @@ import { opener } from "./opener";
 import { ProjectField } from "./ProjectField";
 
 type Secret = Item<"/secrets">;
-
-export const secretPlace = ({ name, project }: Pick<Secret, "name" | "project">) => ({
-  params: { path: { name }, query: { project: project ?? undefined } },
-});
 
 interface Props {
   secret?: Secret;
@@ -28,7 +24,7 @@ export function EditSecret({ secret, name = "", onAdded }: Props) {
       initial={{ name: secret?.name ?? name, project: secret?.project, value: "" }}
       etag={secret?.etag ?? null}
       submit={({ value, ...place }, headers) =>
-        answer(api.PUT("/secrets/{name}", { ...secretPlace(place), headers, body: { value } }))
+        answer(api.PUT("/secrets/{name}", { ...namedIn(place), headers, body: { value } }))
       }
       then={({ name }) => onAdded?.(name)}
     >

@@ -7,8 +7,7 @@
  */
 
 import { useEffect, useState } from "react";
-import { precondition } from "@/api/client";
-import type { Problem } from "@/api/types";
+import { fieldProblem, precondition } from "@/api/client";
 import { useAction, type ActionOptions } from "@/api/useAction";
 import { differences, isSame, isWithin, readAt, spell, writeAt, type Path } from "./paths";
 import { readUnsaved, useUnsavedKey, writeUnsaved } from "./unsaved";
@@ -117,9 +116,7 @@ export function useForm<Values extends object, T>({
     },
     unreadProblems: Object.entries(unread)
       .filter(([, { shown }]) => shown)
-      .map(([path, { why }]): Problem => {
-        return { code: "invalid_value", path, message: why, line: 0, column: 0 };
-      }),
+      .map(([path, { why }]) => fieldProblem(path, why)),
     set: (path: Path, value: unknown) =>
       change(({ values, unread }) => ({
         values: (writeAt(values, path, value) ?? {}) as Values,

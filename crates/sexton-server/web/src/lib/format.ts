@@ -36,5 +36,8 @@ export const shorten = (text: string, most = 200) =>
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 /** A key such as `max_per_hour`, in words. */
 export const words = (key: string) => sentence(key.replaceAll("_", " "));
+/** A step, or one of its items. */
+export const stepName = ({ step, item }: { step: string; item?: number | null }) =>
+  typeof item === "number" ? `${step}[${item}]` : step;
 export const percent = (share: number) => `${share * 100}%`;
 export const range = (length: number) => Array.from({ length }, (_, index) => index);

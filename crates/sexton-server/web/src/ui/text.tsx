@@ -69,11 +69,10 @@ export function Message({ children, title }: { children: string; title?: boolean
     );
 }
 
-/** A text as it is, or any other value as JSON. */
-export function Value({ value }: { value: unknown }) {
+export function TextBlock({ text }: { text: string }) {
   return (
     <pre className={classes.text} tabIndex={0}>
-      {typeof value === "string" ? value : JSON.stringify(value, null, 2)}
+      {text}
     </pre>
   );
 }

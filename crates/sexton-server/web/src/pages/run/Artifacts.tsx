@@ -1,7 +1,7 @@
 import { Anchor } from "@mantine/core";
 import { API } from "@/api/client";
 import { useList } from "@/api/hooks";
-import { bytes } from "@/lib/format";
+import { bytes, stepName } from "@/lib/format";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 
@@ -26,10 +26,7 @@ export function Artifacts({ run }: { run: number }) {
               </Anchor>
             ),
           },
-          {
-            title: "Kept by",
-            cell: ({ step, item }) => (typeof item === "number" ? `${step}, item ${item}` : step),
-          },
+          { title: "Kept by", cell: stepName },
           { title: "Size", kind: "total", cell: ({ size }) => bytes(size) },
         ]}
       />

@@ -1,6 +1,6 @@
 import { Text } from "@mantine/core";
 import { useList } from "@/api/hooks";
-import { dollars, number } from "@/lib/format";
+import { dollars, number, stepName } from "@/lib/format";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
 import { Time } from "@/ui/Time";
@@ -31,11 +31,7 @@ export function Calls({ run }: { run: number }) {
           },
           {
             title: "Step",
-            cell: ({ step, item }) => (
-              <span style={{ whiteSpace: "nowrap" }}>
-                {typeof item === "number" ? `${step}, item ${item}` : step}
-              </span>
-            ),
+            cell: (call) => <span style={{ whiteSpace: "nowrap" }}>{stepName(call)}</span>,
           },
           { title: "Started", kind: "minor", cell: ({ started_at }) => <Time at={started_at} /> },
           { title: "Tokens in", kind: "number", cell: (call) => number(call.input_tokens) },

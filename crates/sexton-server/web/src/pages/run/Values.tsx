@@ -7,7 +7,7 @@ import { runLink } from "@/lib/links";
 import { OUTPUTS } from "@/parts/StepGraph";
 import { Panel } from "@/ui/layout";
 import { Status } from "@/ui/Status";
-import { Quiet, TextLink, Value } from "@/ui/text";
+import { Quiet, TextBlock, TextLink } from "@/ui/text";
 
 export function Named({
   name,
@@ -40,10 +40,10 @@ export function LongValue({ value }: { value: unknown }) {
     () => (typeof value === "string" ? value : JSON.stringify(value, null, 2)),
     [value],
   );
-  if (whole || text.length <= SHOWN_AT_FIRST) return <Value value={text} />;
+  if (whole || text.length <= SHOWN_AT_FIRST) return <TextBlock text={text} />;
   return (
     <>
-      <Value value={`${text.slice(0, SHOWN_AT_FIRST)}…`} />
+      <TextBlock text={`${text.slice(0, SHOWN_AT_FIRST)}…`} />
       <Anchor component="button" fz="xs" ta="left" onClick={() => setWhole(true)}>
         Show all {number(text.length)} characters
       </Anchor>
@@ -66,7 +66,7 @@ function Result({ run, execution }: { run: number; execution: Schemas["Execution
   const { step, output, message, omitted_bytes } = execution;
   return (
     <>
-      {message && <Value value={message} />}
+      {message && <TextBlock text={message} />}
       {omitted_bytes ? (
         <Quiet>
           The run’s outputs are too large to show together.{" "}

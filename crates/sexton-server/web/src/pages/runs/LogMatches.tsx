@@ -2,7 +2,7 @@ import { Box, Code, Highlight } from "@mantine/core";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { get } from "@/api/hooks";
 import type { Params } from "@/api/types";
-import { count } from "@/lib/format";
+import { count, stepName } from "@/lib/format";
 import { runLink, withQuery } from "@/lib/links";
 import { Control } from "@/ui/buttons";
 import { DataTable } from "@/ui/DataTable";
@@ -45,7 +45,7 @@ export function LogMatches({ query }: { query: Params<"/logs">["query"] }) {
                           title={`${workflow} #${run}`}
                           to={withQuery(runLink(run), { step, grep: query.grep })}
                         >
-                          {typeof item === "number" ? `${step}[${item}]` : step}
+                          {stepName({ step, item })}
                         </Titled>
                       </Box>
                     ),

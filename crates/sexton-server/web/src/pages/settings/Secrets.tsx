@@ -1,7 +1,7 @@
-import { api, precondition } from "@/api/client";
+import { api, namedIn, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
 import type { Item } from "@/api/types";
-import { EditSecret, secretPlace } from "@/form/EditSecret";
+import { EditSecret } from "@/form/EditSecret";
 import { DeleteButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
@@ -27,7 +27,7 @@ export function Secrets() {
               what={secret.name}
               run={() =>
                 api.DELETE("/secrets/{name}", {
-                  ...secretPlace(secret),
+                  ...namedIn(secret),
                   headers: precondition(secret.etag),
                 })
               }

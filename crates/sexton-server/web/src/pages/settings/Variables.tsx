@@ -1,4 +1,4 @@
-import { api, precondition } from "@/api/client";
+import { api, namedIn, precondition } from "@/api/client";
 import { useList } from "@/api/hooks";
 import type { Item } from "@/api/types";
 import { LongTextField, TextField } from "@/form/fields";
@@ -14,11 +14,6 @@ import { Quiet } from "@/ui/text";
 import { fullName, valueTable } from "./valueColumns";
 
 type Variable = Item<"/vars">;
-type Place = Pick<Variable, "name" | "project">;
-
-const place = ({ name, project }: Place) => ({
-  params: { path: { name }, query: { project: project ?? undefined } },
-});
 
 const VALUE = {
   title: "Value",
@@ -44,7 +39,7 @@ export function Variables() {
               what={fullName(variable)}
               run={() =>
                 api.DELETE("/vars/{name}", {
-                  ...place(variable),
+                  ...namedIn(variable),
                   headers: precondition(variable.etag),
                 })
               }
@@ -69,7 +64,7 @@ function EditVariable({ variable }: { variable?: Variable }) {
       initial={{ name, project, value }}
       etag={variable?.etag ?? null}
       submit={({ value = "", ...rest }, headers) =>
-        api.PUT("/vars/{name}", { ...place(rest), headers, body: { value } })
+        api.PUT("/vars/{name}", { ...namedIn(rest), headers, body: { value } })
       }
     >
       {!variable && (
