@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { button, confirm, dayAhead, expectAccessible, field, region, test } from "./harness";
 import { startModel } from "./services";
@@ -60,6 +60,45 @@ test("logs arrive while a step runs, and stay text", async ({ page, server }) =>
   server.release("two");
   await expect(lines).toHaveText(["first", markup, "last"]);
   await expect(button(page, "Rerun")).toBeVisible();
+});
+
+test("a long log is shown from its end, and searched and downloaded whole", async ({
+  page,
+  server,
+}) => {
+  await server.deploy(
+    "loud",
+    `steps:
+  - { id: begin, run: printf Needle }
+  - { id: each, for_each: "{{ range(120) | list }}", run: seq 500 }
+  - { id: end, run: "echo waiting; ${server.hold()}; echo last" }`,
+  );
+  const run = await server.submit("loud");
+  const logged = () => server.call("GET", `/runs/${run}/logs?step=end`);
+  await expect.poll(logged, { timeout: 60_000 }).toMatchObject({ items: [{}] });
+  const first = page.waitForResponse(/\/logs\?/);
+  await page.goto(`/runs/${run}`);
+  expect(await (await first).text()).not.toContain("Needle");
+  const lines = page.getByRole("log").locator("span");
+  await expect(lines.last()).toHaveText("waiting");
+  await expect(region(page, "Logs")).toContainText("Only the newest lines");
+  server.release();
+  await expect(lines.last()).toHaveText("last");
+  await expect(lines).toHaveCount(2000);
+  await server.reaches(run, "succeeded");
+
+  const download = page.waitForEvent("download");
+  await button(page, "Download the logs").press("Enter");
+  const saved = readFileSync(await (await download).path(), "utf8");
+  expect(saved).toMatch(/^\S+ begin Needle\n/);
+  expect(saved.match(/\n/g)).toHaveLength(120 * 500 + 3);
+
+  await field(page, "Search the logs").fill("needle");
+  await expect(lines).toHaveText(["Needle"]);
+  await expect(region(page, "Logs")).not.toContainText("Only the newest lines");
+  await field(page, "Search the logs").clear();
+  await field(page, "Step").selectOption("end");
+  await expect(lines).toHaveText(["waiting", "last"]);
 });
 
 test("a rerun of what failed keeps what succeeded", async ({ page, server }) => {

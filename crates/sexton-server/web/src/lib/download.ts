@@ -1,5 +1,5 @@
-export function download(name: string, text: string) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+export function download(name: string, texts: string[]) {
+  const href = URL.createObjectURL(new Blob(texts, { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }

@@ -1,49 +1,50 @@
 import { TextInput } from "@mantine/core";
+import { useDebouncedValue } from "@mantine/hooks";
 import { IconDownload } from "@tabler/icons-react";
 import { memo, useLayoutEffect, useMemo, useRef, useState } from "react";
 import type { RunDetail } from "@/api/types";
 import { download } from "@/lib/download";
-import { number } from "@/lib/format";
+import { stepName } from "@/lib/format";
 import { show } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { OUTPUTS } from "@/parts/StepGraph";
-import { Control } from "@/ui/buttons";
+import { ActionButton } from "@/ui/buttons";
 import { ChoiceFilter } from "@/ui/filters";
 import { Panel } from "@/ui/layout";
 import { Empty, Loaded } from "@/ui/states";
+import { linesOf, newest, type Line } from "./log";
 import classes from "./run.module.css";
-import { linesOf, useLogs, type Line } from "./useLogs";
+import { readWhole, useLogs } from "./useLogs";
 
-const MOST_SHOWN = 2000;
-
-const source = ({ step, item }: Line) => (typeof item === "number" ? `${step}[${item}]` : step);
-
-/** With `item`, only that item's log is fetched. */
+/** With `step` or `item`, only that one's log is fetched. */
 export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?: number }) {
   const isItem = item !== undefined;
-  const log = useLogs(run.id, run.ended, isItem ? { step, item } : undefined);
+  const source = { id: run.id, step, item };
   const [{ grep = "" }] = useFilters();
   const [search, setSearch] = useState(grep);
-  const chunks = log.data?.chunks;
-  const all = useMemo(() => linesOf(chunks ?? []), [chunks]);
-  const lines = useMemo(() => {
-    const wanted = search.toLowerCase();
-    return all.filter(
-      (line) => (!step || line.step === step) && line.text.toLowerCase().includes(wanted),
-    );
-  }, [all, step, search]);
-  const save = () =>
+  const [wanted] = useDebouncedValue(search, 200);
+  const query = useLogs(source, run.ended, wanted);
+  const log = query.data;
+  const { lines, isCut } = useMemo(() => {
+    const all = log ? linesOf(log) : [];
+    const lines = newest(all);
+    return { lines, isCut: log?.isCut || lines.length < all.length };
+  }, [log]);
+  const save = async () =>
     download(
       `run-${run.id}${isItem ? `-${step}-${item}` : ""}.log`,
-      lines.map((line) => `${line.at} ${source(line)} ${line.text}\n`).join(""),
+      linesOf(await readWhole(source, search)).map(
+        (line) => `${line.at} ${stepName(line)} ${line.text}\n`,
+      ),
     );
   return (
     <Panel
       title="Logs"
       flush
       about={
-        lines.length > MOST_SHOWN &&
-        `The last ${number(MOST_SHOWN)} of ${number(lines.length)} lines. Search or download to see the rest.`
+        wanted && query.isPlaceholderData
+          ? "Searching…"
+          : isCut && "Only the newest lines are shown. Search or download to see the rest."
       }
       actions={
         <>
@@ -63,24 +64,24 @@ export function Logs({ run, step, item }: { run: RunDetail; step?: string; item?
               label={String}
             />
           )}
-          <Control
+          <ActionButton
             role="viewer"
             look="icon"
             icon={IconDownload}
             label="Download the logs"
-            onClick={save}
+            run={save}
           />
         </>
       }
     >
-      <Loaded query={log}>
-        {() =>
+      <Loaded query={query}>
+        {({ search }) =>
           lines.length ? (
             <Lines lines={lines} named={!isItem} />
           ) : (
             <Empty
               title={
-                all.length
+                search
                   ? "No line matches"
                   : run.ended
                     ? "Nothing was printed"
@@ -100,8 +101,7 @@ const Lines = memo(function Lines({ lines, named }: { lines: Line[]; named: bool
   const following = useRef(true);
   useLayoutEffect(() => {
     if (following.current) box.current?.scrollTo(0, box.current.scrollHeight);
-  }, [lines.length]);
-  const skipped = Math.max(0, lines.length - MOST_SHOWN);
+  }, [lines]);
   return (
     <div
       ref={box}
@@ -113,11 +113,11 @@ const Lines = memo(function Lines({ lines, named }: { lines: Line[]; named: bool
         (following.current = scrollHeight - scrollTop - clientHeight < 24)
       }
     >
-      {lines.slice(skipped).map((line, index) => (
-        <div key={skipped + index} data-stream={line.stream}>
+      {lines.map((line) => (
+        <div key={line.number} data-stream={line.stream}>
           <time>{show(line.at, "seconds")}</time>
           {named && (
-            <b title={`${source(line)}, ${line.stream}`}>
+            <b title={`${stepName(line)}, ${line.stream}`}>
               <bdi>{line.step}</bdi>
               {typeof line.item === "number" && `[${line.item}]`}
             </b>

@@ -1,59 +1,67 @@
+/** Reads a run's log. It may hold gigabytes, so only a search or a download reads all of it. */
+
 import { useQuery } from "@tanstack/react-query";
 import { get } from "@/api/hooks";
-import type { Schemas } from "@/api/types";
+import { append, emptyLog, trim, type Log } from "./log";
 
-type Chunk = Schemas["LogView"];
+/** The log of a run, of one of its steps, or of one item. */
+export interface LogSource {
+  id: number;
+  step?: string;
+  item?: number;
+}
 
-const PAGE = 1000;
+const PAGE = 100;
+/** A chunk holds anything from one line to thousands, so more are asked for only if needed. */
+const TAILS = [20, PAGE, 1000];
 
-/** A run's log so far, or one item's. Each refresh asks only for what has been added. */
-export function useLogs(id: number, ended: boolean, only?: { step?: string; item: number }) {
-  return useQuery({
+function reader({ id, ...only }: LogSource, signal?: AbortSignal) {
+  return (query: { limit: number; cursor?: string; tail?: boolean }) =>
+    get("/runs/{id}/logs", { path: { id }, query: { ...only, ...query } }, signal);
+}
+type Read = ReturnType<typeof reader>;
+
+/** Reads every page that `log` lacks. `keep` may drop lines after each. */
+async function readOn(read: Read, log: Log, keep = (log: Log) => log) {
+  while (log.cursor !== null) {
+    const page = await read({ limit: PAGE, cursor: log.cursor });
+    log = keep(append(log, page));
+    if (page.items.length < PAGE) break;
+  }
+  return log;
+}
+
+async function readTail(read: Read) {
+  let log = emptyLog();
+  for (const limit of TAILS) {
+    const page = await read({ limit, tail: true });
+    log = trim(append(emptyLog(), page));
+    if (log.isCut || page.items.length < limit) return log;
+  }
+  return { ...log, isCut: true };
+}
+
+/** Reads what has been added. If that is over a page, it skips to the end. */
+async function follow(read: Read, log?: Log) {
+  if (!log) return readTail(read);
+  if (log.cursor === null) return log;
+  const page = await read({ limit: PAGE, cursor: log.cursor });
+  return page.items.length < PAGE ? trim(append(log, page)) : readTail(read);
+}
+
+export const readWhole = (source: LogSource, search: string) =>
+  readOn(reader(source), emptyLog(search));
+
+/** The newest lines of a log, or the newest that have the text `search`. */
+export function useLogs(source: LogSource, ended: boolean, search: string) {
+  return useQuery<Log>({
     // `ended` is in the key, so that the last lines are fetched when the run ends.
-    queryKey: ["/runs/{id}/logs", id, ended, only],
-    queryFn: async ({ client, queryKey, signal }) => {
-      type Log = { chunks: Chunk[]; cursor?: string | null };
-      let { chunks, cursor } = client.getQueryData<Log>(queryKey) ?? { chunks: [] };
-      for (let more = cursor !== null; more;) {
-        const page = await get(
-          "/runs/{id}/logs",
-          { path: { id }, query: { ...only, limit: PAGE, cursor: cursor ?? undefined } },
-          signal,
-        );
-        // A log that has not grown keeps its identity, so that it is not drawn again.
-        if (page.items.length) chunks = chunks.concat(page.items);
-        cursor = page.next ?? null;
-        more = cursor !== null && page.items.length === PAGE;
-      }
-      return { chunks, cursor };
+    queryKey: ["/runs/{id}/logs", source, ended, search],
+    queryFn: ({ client, queryKey, signal }) => {
+      const [read, log] = [reader(source, signal), client.getQueryData<Log>(queryKey)];
+      return search ? readOn(read, log ?? emptyLog(search), trim) : follow(read, log);
     },
     placeholderData: (previous) => previous,
     structuralSharing: false,
   });
-}
-
-export type Line = Chunk;
-
-// eslint-disable-next-line no-control-regex -- these are a terminal's colour and cursor codes
-const ESCAPES = /\x1b\[[\d;?]*[A-Za-z]/g;
-
-/** A chunk may end in the middle of a line, which the stream's next chunk continues. */
-export function linesOf(chunks: Chunk[]): Line[] {
-  const lines: Line[] = [];
-  const unended = new Map<string, Line>();
-  for (const chunk of chunks) {
-    const key = `${chunk.step} ${chunk.item} ${chunk.execution} ${chunk.stream}`;
-    for (const piece of chunk.text.split(/(?<=\n)/)) {
-      let line = unended.get(key);
-      if (!line) lines.push((line = { ...chunk, text: "" }));
-      line.text += piece;
-      if (piece.endsWith("\n") || chunk.stream === "system") unended.delete(key);
-      else unended.set(key, line);
-    }
-  }
-  // A progress bar redraws its line after a carriage return.
-  return lines.map((line) => ({
-    ...line,
-    text: line.text.replace(ESCAPES, "").trimEnd().split("\r").at(-1)!,
-  }));
 }

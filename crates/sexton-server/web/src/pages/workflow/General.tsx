@@ -44,7 +44,7 @@ export function General({ workflow }: Props) {
             run={() =>
               answer(api.GET("/workflows/{name}/export", { ...named(name), parseAs: "text" }))
             }
-            then={(text) => download(`${name}.yaml`, text)}
+            then={(text) => download(`${name}.yaml`, [text])}
           />
           <FormButton
             label="Fork"
