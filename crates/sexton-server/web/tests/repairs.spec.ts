@@ -84,6 +84,23 @@ test("logs are searched across runs", async ({ page, server }) => {
   await expect(region(page, "Logs")).toContainText("Bank said NO");
 });
 
+test("a search of logs goes on to older runs, from a list by end too", async ({ page, server }) => {
+  await server.deploy("loud", "steps: [{ run: 'seq -f \"%g said no\" 100' }]");
+  await server.reaches(await server.submit("loud"), "succeeded");
+  await page.goto("/runs?dates=ended&from=2020-01-01");
+  await field(page, "Search in logs").fill("said no");
+  const found = region(page, "Log lines");
+  await expect(found).toContainText("Found 100 lines in the newest 1 run");
+  await button(page, "Search older runs").click();
+  await expect(found).toContainText("Found 101 lines in 2 runs");
+  await expect(found.getByRole("row").last()).toContainText("Bank said NO");
+  await expect(button(page, "Search older runs")).toBeHidden();
+
+  await page.getByRole("link", { name: "Runs", exact: true }).click();
+  await expect(region(page, "All runs")).toBeVisible();
+  for (const filter of ["Search in logs", "From"]) await expect(field(page, filter)).toHaveValue("");
+});
+
 test("a workflow charts its durations", async ({ page, server }) => {
   await server.deploy("slow", "steps: [{ id: nap, run: sleep 1 }, { id: blink, run: 'true' }]");
   await page.goto("/workflows/slow/durations");

@@ -4,20 +4,35 @@ import { IconChevronLeft, IconChevronRight, IconSearch, IconX } from "@tabler/ic
 import { useState } from "react";
 import { useGet } from "@/api/hooks";
 import { words } from "@/lib/format";
-import { useFilters } from "@/lib/useFilters";
+import { setFilters, useFilters } from "@/lib/useFilters";
 import { Control } from "./buttons";
 
+/** A filter's text as it is being typed. It follows the URL when a link or a button changes that. */
+function useTyped(name: string) {
+  const [{ [name]: value = "" }] = useFilters();
+  const [typed, setTyped] = useState(value);
+  const [seen, setSeen] = useState(value);
+  if (value !== seen) {
+    setSeen(value);
+    if (value !== typed.trim()) setTyped(value);
+  }
+  return [typed, setTyped] as const;
+}
+
 export function SearchFilter({ name = "search", label = "Search workflows", waitMs = 200 }) {
-  const [filters, set] = useFilters();
-  const search = useDebouncedCallback((text: string) => set({ [name]: text.trim() }), waitMs);
+  const [typed, setTyped] = useTyped(name);
+  const search = useDebouncedCallback((text: string) => setFilters({ [name]: text.trim() }), waitMs);
   return (
     <TextInput
       type="search"
       aria-label={label}
       placeholder={label}
       leftSection={<IconSearch size={16} aria-hidden />}
-      defaultValue={filters[name]}
-      onChange={(event) => search(event.target.value)}
+      value={typed}
+      onChange={({ target }) => {
+        setTyped(target.value);
+        search(target.value);
+      }}
       w={220}
     />
   );
@@ -58,15 +73,18 @@ export function ProjectFilter() {
 }
 
 export function DateFilter({ name, label }: { name: string; label: string }) {
-  const [filters, set] = useFilters();
+  const [typed, setTyped] = useTyped(name);
   return (
     <TextInput
       type="date"
       aria-label={label}
       leftSection={label}
       leftSectionWidth={label.length * 7 + 18}
-      defaultValue={filters[name]}
-      onChange={(event) => set({ [name]: event.target.value })}
+      value={typed}
+      onChange={({ target }) => {
+        setTyped(target.value);
+        setFilters({ [name]: target.value });
+      }}
     />
   );
 }

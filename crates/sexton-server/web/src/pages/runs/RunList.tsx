@@ -20,7 +20,8 @@ export function RunList({ of }: { of?: string }) {
   const [{ workflow, trigger, project, search, status, date, from, to, dates, grep }] =
     useFilters();
   const range = { from: instant(from), until: instant(to && addDays(to, 1)) };
-  const byEnd = dates === "ended";
+  // A search of logs can select runs only by when they were due.
+  const byEnd = dates === "ended" && !grep;
   const query = {
     workflow: of ?? workflow,
     trigger,
@@ -75,7 +76,7 @@ export function RunList({ of }: { of?: string }) {
       <DateFilter name="date" label="For" />
       <DateFilter name="from" label="From" />
       <DateFilter name="to" label="To" />
-      {(from ?? to) && (
+      {(from ?? to) && !grep && (
         <ChoiceFilter name="dates" all="Due then" choices={["ended"]} label={() => "Ended then"} />
       )}
     </>
@@ -85,7 +86,12 @@ export function RunList({ of }: { of?: string }) {
       title={
         chosen.length ? `${count(chosen.length, "run")} selected` : grep ? "Log lines" : "All runs"
       }
-      about={byEnd && "The overview also counts runs that have since been deleted."}
+      about={
+        dates === "ended" &&
+        (byEnd
+          ? "The overview also counts runs that have since been deleted."
+          : "A search goes by when runs were due, not by when they ended.")
+      }
       flush
       actions={
         chosen.length ? (
