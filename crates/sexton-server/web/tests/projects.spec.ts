@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { button, confirm, expectAccessible, field, PASSWORD, test } from "./harness";
+import { button, confirm, expectAccessible, field, PASSWORD, signIn, test } from "./harness";
 import { retype } from "./yaml";
 
 const plain = (project: string) => `project: ${project}\nsteps: [{ run: "true" }]\n`;
@@ -33,6 +33,19 @@ test.describe("an admin", () => {
     await expect(page.getByText("No grants")).toBeVisible();
   });
 
+  test("is not offered to resume a project while only the installation is paused", async ({
+    page,
+    server,
+  }) => {
+    await server.deploy("close", plain("finance"));
+    await server.call("POST", "/pause");
+    for (const path of ["/settings/projects", "/workflows?project=finance"]) {
+      await page.goto(path);
+      await expect(button(page, "Pause")).toBeVisible();
+      await expect(button(page, "Resume")).toHaveCount(0);
+    }
+  });
+
   test("is asked before a save moves a workflow", async ({ page, server }) => {
     await server.deploy("close", plain("finance"));
     await page.goto("/workflows/close/editor");
@@ -50,6 +63,22 @@ test.describe("an admin", () => {
 
 test.describe("somebody who has only grants", () => {
   test.use({ role: null });
+
+  test("unpauses only the projects that they operate", async ({ page, server }) => {
+    for (const project of ["ai", "finance"]) {
+      await server.deploy(`${project}-job`, plain(project));
+      await server.call("POST", `/workflows/${project}-job/pause`);
+    }
+    await signIn(page, server, "viewer", "ops");
+    await server.call("PUT", "/projects/finance/grants/ops", { role: "operator" });
+    await page.goto("/runs");
+    await button(page, "Unpause all").click();
+    await expect(page.getByRole("dialog").getByRole("listitem")).toHaveText([/^finance-job/]);
+    await confirm(page, "Unpause all");
+    expect(await server.call("GET", "/workflows?held=true")).toMatchObject({
+      items: [{ name: "ai-job" }],
+    });
+  });
 
   test("gets the controls of each project's role, and no other project", async ({
     page,

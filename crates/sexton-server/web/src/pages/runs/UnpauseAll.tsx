@@ -1,9 +1,10 @@
 import { List, ScrollArea } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
 import { IconPlayerPlay } from "@tabler/icons-react";
 import { use, useState } from "react";
 import { api, named } from "@/api/client";
 import { get } from "@/api/hooks";
-import { can, Me } from "@/api/session";
+import { can, Me, type Rights } from "@/api/session";
 import type { Schemas } from "@/api/types";
 import { useAction } from "@/api/useAction";
 import { describePause } from "@/parts/pauses";
@@ -16,20 +17,22 @@ interface Paused {
   pause: Schemas["Pause"];
 }
 
-async function findPaused(withInstallation: boolean) {
+/** What is paused, of all that this person may resume. */
+async function findPaused(me: Rights) {
+  const mayResume = (project: string | null) => can(me, "operator", project);
   const found: Paused[] = [];
   const add = (kind: Paused["kind"], items: { name: string; pause?: Paused["pause"] | null }[]) =>
     items.forEach(({ name, pause }) => pause && found.push({ kind, name, pause }));
-  const ofAll = withInstallation ? (await get("/pause")).pause : null;
+  const ofAll = mayResume(null) ? (await get("/pause")).pause : null;
   add("installation", [{ name: "The whole installation", pause: ofAll }]);
   add(
     "projects",
-    (await get("/projects")).items.filter(({ pause }) => pause?.scope === "project"),
+    (await get("/projects")).items.filter(({ name, pause }) => pause?.scope === "project" && mayResume(name)),
   );
   let cursor: string | undefined;
   do {
     const page = await get("/workflows", { query: { held: true, limit: 1000, cursor } });
-    add("workflows", page.items);
+    add("workflows", page.items.filter(({ project }) => mayResume(project)));
     cursor = page.next ?? undefined;
   } while (cursor);
   return found;
@@ -45,9 +48,9 @@ async function resume(paused: Paused[]) {
 /** Resumes what its dialog lists, and not what somebody pauses while the dialog is open. */
 export function UnpauseAll() {
   const [paused, setPaused] = useState<Paused[]>();
-  const me = use(Me);
-  const find = useAction(() => findPaused(Boolean(me && can(me, "operator", null))), {
-    then: (found) => found.length > 0 && setPaused(found),
+  const me = use(Me)!;
+  const find = useAction(() => findPaused(me), {
+    then: (found) => found.length > 0 ? setPaused(found) : notifications.show({ message: "Nothing that you may resume is paused.", role: "status" }),
   });
   const body = (
     <>

@@ -31,7 +31,7 @@ export function Projects() {
         look="small"
         onClick={() => set({ grants: project.name })}
       />
-      <ProjectPause name={project.name} paused={Boolean(project.pause)} look="icon" />
+      <ProjectPause name={project.name} paused={project.pause?.scope === "project"} look="icon" />
       <Scope value={null}>
         <EditProject project={project} />
       </Scope>

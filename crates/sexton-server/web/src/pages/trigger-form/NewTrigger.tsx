@@ -1,6 +1,7 @@
 import { IconPlus } from "@tabler/icons-react";
 import { named } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
+import { Scope } from "@/api/session";
 import type { Settings, WorkflowDetail } from "@/api/types";
 import { newTriggerLink } from "@/lib/links";
 import { viewerZone } from "@/lib/time";
@@ -67,7 +68,7 @@ function For({ name, kind, copy }: { name: string; kind: Kind; copy?: string }) 
     { enabled: Boolean(copy) },
   );
   const form = (workflow: WorkflowDetail, initial: Settings) => (
-    <TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} copy={copy} />
+    <Scope value={workflow.project}><TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} copy={copy} /></Scope>
   );
   return (
     <Loaded query={workflow}>

@@ -32,7 +32,7 @@ export default function Workflows() {
         flush
         actions={
           <>
-            {chosen && <ProjectPause name={chosen.name} paused={Boolean(chosen.pause)} />}
+            {chosen && <ProjectPause name={chosen.name} paused={chosen.pause?.scope === "project"} />}
             <SearchFilter />
             <ProjectFilter />
           </>
