@@ -101,7 +101,7 @@ test("a big integer survives an edit of its schedule", async ({ page, server }) 
   await expect(field(page, "account")).toHaveValue(BIG);
   await field(page, "Name").fill("Morning");
   await button(page, "Save schedule").click();
-  await expect(region(page, "Settings")).toContainText(BIG);
+  await expect(region(page, "Settings")).toContainText(`Inputs: account${BIG}`);
 });
 
 test("a project that is typed but not picked is not dropped", async ({ page, server }) => {

@@ -1,9 +1,7 @@
 import type { Settings } from "@/api/types";
+import { isMap } from "@/form/paths";
 import { dollars, words } from "@/lib/format";
 import { Facts } from "@/ui/layout";
-
-const isMap = (value: unknown): value is Settings =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 function spell(value: unknown): string {
   if (typeof value === "boolean") return value ? "Yes" : "No";
