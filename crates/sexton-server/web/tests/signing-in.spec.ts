@@ -1,5 +1,5 @@
 import { expect, type Page } from "@playwright/test";
-import { button, confirm, field, newServer, PASSWORD, region, test as base } from "./harness";
+import { button, confirm, field, newServer, PASSWORD, region, signOut, test as base } from "./harness";
 import { startProvider, startProxy } from "./services";
 
 const heading = (page: Page, name: string) => page.getByRole("heading", { name, exact: true });
@@ -42,6 +42,25 @@ base(
     await other.close();
   },
 );
+
+base("signing out leaves nothing in another tab", async ({ page, context, server }) => {
+  await server.call("PUT", "/vars/HOST", { value: "seen before" });
+  const other = await context.newPage();
+  await other.goto("/settings/variables");
+  await button(other, "Edit").click();
+  await field(other, "Value").fill("left behind");
+  const kept = () => other.evaluate(() => JSON.stringify(sessionStorage));
+  await expect.poll(kept).toContain("left behind");
+  await page.goto("/");
+  await signOut(page, "admin Admin");
+  await expect(heading(other, "Sign in")).toBeVisible();
+  expect(await kept()).not.toContain("left behind");
+
+  await other.route("**/vars?*", () => {});
+  await signInWith(other, "admin", PASSWORD);
+  await expect(region(other, "Variables")).toBeVisible();
+  await expect(region(other, "Variables")).not.toContainText("seen before");
+});
 
 base("a second welcome link works in the same tab", async ({ page, server }) => {
   await page.goto(await server.invite("viewer", "first"));

@@ -41,7 +41,14 @@ function removeAll(isUnwanted: (storage: Storage, key: string) => boolean) {
   });
 }
 
-export const forgetUnsaved = () => removeAll(() => true);
+// Only a tab itself can reach its own copies.
+const otherTabs = new BroadcastChannel(PREFIX);
+otherTabs.onmessage = () => removeAll(() => true);
+
+export function forgetUnsaved() {
+  removeAll(() => true);
+  otherTabs.postMessage("forget");
+}
 
 export function readUnsaved<T>(key?: string) {
   if (!key) return;

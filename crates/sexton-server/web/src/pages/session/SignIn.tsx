@@ -1,5 +1,5 @@
 import { Button, Code, Divider } from "@mantine/core";
-import { api, API } from "@/api/client";
+import { api, API, queries } from "@/api/client";
 import { useGet } from "@/api/hooks";
 import { TextField } from "@/form/fields";
 import { Form, FormButtons, useForm } from "@/form/Form";
@@ -26,6 +26,8 @@ export default function SignIn() {
   const form = useForm({
     initial: { name: "", password: "" },
     submit: (body) => api.POST("/session", { body }),
+    // Somebody else may have used this tab until their session ended.
+    then: () => queries.removeQueries({ type: "inactive" }),
   });
   const next = currentPath() === "/sign-in" ? "/" : currentPath() + location.search;
   return (
