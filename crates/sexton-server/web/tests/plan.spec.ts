@@ -109,6 +109,28 @@ steps: [{ run: "true" }]`,
   await expect(region(page, "Needs attention")).toBeHidden();
 });
 
+test("a missed deadline needs attention until its run succeeds", async ({ page, server }) => {
+  await server.deploy(
+    "report",
+    `
+on: { schedule: { once: "${new Date(Date.now() + 6000).toJSON().slice(0, 19)}Z" } }
+policy: { deadline: { within: 1s } }
+steps: [{ run: "${server.hold()}" }]`,
+  );
+  await page.goto("/");
+  const warning = region(page, "Deadlines that need attention");
+  await expect(warning).toContainText("Deadline missed", { timeout: 90_000 });
+  await warning.getByRole("link", { name: "report", exact: true }).click();
+  await expect(region(page, "Deadline")).toContainText("Deadline missed");
+  await page.keyboard.press("Escape");
+  await expect(region(page, "Needs attention")).toContainText("report #1");
+  await expectAccessible(page);
+
+  server.release();
+  await expect(region(page, "Needs attention")).toBeHidden();
+  await expect(lane(page, "report")).toContainText(/Deadline missed.*Succeeded/);
+});
+
 test("a large plan is drawn in parts, and a search finds a whole chain", async ({
   page,
   server,
