@@ -4,7 +4,8 @@ import { join } from "node:path";
 import {
   button,
   confirm,
-  dayAhead, expectAccessible,
+  dayAhead,
+  expectAccessible,
   field,
   pick,
   region,

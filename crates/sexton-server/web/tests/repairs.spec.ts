@@ -98,7 +98,8 @@ test("a search of logs goes on to older runs, from a list by end too", async ({ 
 
   await page.getByRole("link", { name: "Runs", exact: true }).click();
   await expect(region(page, "All runs")).toBeVisible();
-  for (const filter of ["Search in logs", "From"]) await expect(field(page, filter)).toHaveValue("");
+  for (const filter of ["Search in logs", "From"])
+    await expect(field(page, filter)).toHaveValue("");
 });
 
 test("a workflow charts its durations", async ({ page, server }) => {

@@ -1,5 +1,14 @@
 import { expect, type Page } from "@playwright/test";
-import { button, confirm, field, newServer, PASSWORD, region, signOut, test as base } from "./harness";
+import {
+  button,
+  confirm,
+  field,
+  newServer,
+  PASSWORD,
+  region,
+  signOut,
+  test as base,
+} from "./harness";
 import { startProvider, startProxy } from "./services";
 
 const heading = (page: Page, name: string) => page.getByRole("heading", { name, exact: true });

@@ -91,7 +91,11 @@ test("next runs and a window's state keep up with the clock", async ({ page, ser
 test("an edited schedule still says why an earlier slot did not run", async ({ page, server }) => {
   const path = "/workflows/tick/triggers/main";
   await server.deploy("tick");
-  await server.call("POST", "/blackout-windows", { name: "Freeze", from: dayAhead(-1), to: dayAhead(1) });
+  await server.call("POST", "/blackout-windows", {
+    name: "Freeze",
+    from: dayAhead(-1),
+    to: dayAhead(1),
+  });
   await server.call("PUT", path, { every: "1s", calendar: { skip_on: ["tenant_blackouts"] } });
   const slot = new Date(Math.floor(Date.now() / 1000 + 1) * 1000);
   await expect.poll(() => Date.now()).toBeGreaterThan(+slot);

@@ -26,13 +26,15 @@ export function WorkflowPause({ name, ...props }: Props) {
 
 export function ProjectPause({ name, ...props }: Props) {
   return (
-    <Scope value={name}><PauseToggle
-      {...props}
-      what={`the project ${name}`}
-      effect="The runs of all its workflows wait until it is resumed. Those in progress finish."
-      pause={(body) => api.POST("/projects/{name}/pause", { ...named(name), body })}
-      resume={() => api.POST("/projects/{name}/resume", named(name))}
-    /></Scope>
+    <Scope value={name}>
+      <PauseToggle
+        {...props}
+        what={`the project ${name}`}
+        effect="The runs of all its workflows wait until it is resumed. Those in progress finish."
+        pause={(body) => api.POST("/projects/{name}/pause", { ...named(name), body })}
+        resume={() => api.POST("/projects/{name}/resume", named(name))}
+      />
+    </Scope>
   );
 }
 

@@ -47,19 +47,21 @@ export function DataTable<T>({ rows, rowKey, projectOf, ...props }: Props<T> & {
         <Table.Tbody>
           <HoldRows value={hold}>
             {shown.map(({ key, row, gone }) => (
-              <Scope key={key} value={projectOf ? projectOf(row) : scope}><Table.Tr mod={{ gone }}>
-                {columns.map((column) => (
-                  <Table.Td key={column.title} ta={align(column)} mod={column.kind}>
-                    {column.kind === "actions" ? (
-                      <Group gap={4} justify="end" wrap="nowrap">
-                        {column.cell(row)}
-                      </Group>
-                    ) : (
-                      column.cell(row)
-                    )}
-                  </Table.Td>
-                ))}
-              </Table.Tr></Scope>
+              <Scope key={key} value={projectOf ? projectOf(row) : scope}>
+                <Table.Tr mod={{ gone }}>
+                  {columns.map((column) => (
+                    <Table.Td key={column.title} ta={align(column)} mod={column.kind}>
+                      {column.kind === "actions" ? (
+                        <Group gap={4} justify="end" wrap="nowrap">
+                          {column.cell(row)}
+                        </Group>
+                      ) : (
+                        column.cell(row)
+                      )}
+                    </Table.Td>
+                  ))}
+                </Table.Tr>
+              </Scope>
             ))}
           </HoldRows>
         </Table.Tbody>

@@ -21,7 +21,10 @@ function useTyped(name: string) {
 
 export function SearchFilter({ name = "search", label = "Search workflows", waitMs = 200 }) {
   const [typed, setTyped] = useTyped(name);
-  const search = useDebouncedCallback((text: string) => setFilters({ [name]: text.trim() }), waitMs);
+  const search = useDebouncedCallback(
+    (text: string) => setFilters({ [name]: text.trim() }),
+    waitMs,
+  );
   return (
     <TextInput
       type="search"

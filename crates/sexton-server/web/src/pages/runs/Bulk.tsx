@@ -9,7 +9,13 @@ import { Notice } from "@/ui/layout";
 import { Message, TextLink } from "@/ui/text";
 
 /** The runs that a bulk action did not act on. It stays until it is closed. */
-export function LeftOut({ result, onClose }: { result: Schemas["BulkResult"]; onClose: () => void }) {
+export function LeftOut({
+  result,
+  onClose,
+}: {
+  result: Schemas["BulkResult"];
+  onClose: () => void;
+}) {
   const runs = [...result.left_out, ...result.refused];
   if (runs.length === 0) return null;
   return (
@@ -31,7 +37,13 @@ export function LeftOut({ result, onClose }: { result: Schemas["BulkResult"]; on
   );
 }
 
-export function Bulk({ runs, onDone }: { runs: Run[]; onDone: (result?: Schemas["BulkResult"]) => void }) {
+export function Bulk({
+  runs,
+  onDone,
+}: {
+  runs: Run[];
+  onDone: (result?: Schemas["BulkResult"]) => void;
+}) {
   const ids = (action: Schemas["RunAction"]) =>
     runs.filter(({ actions }) => actions.includes(action)).map(({ id }) => id);
   const [active, ended] = [ids("cancel"), ids("rerun")];

@@ -27,12 +27,17 @@ async function findPaused(me: Rights) {
   add("installation", [{ name: "The whole installation", pause: ofAll }]);
   add(
     "projects",
-    (await get("/projects")).items.filter(({ name, pause }) => pause?.scope === "project" && mayResume(name)),
+    (await get("/projects")).items.filter(
+      ({ name, pause }) => pause?.scope === "project" && mayResume(name),
+    ),
   );
   let cursor: string | undefined;
   do {
     const page = await get("/workflows", { query: { held: true, limit: 1000, cursor } });
-    add("workflows", page.items.filter(({ project }) => mayResume(project)));
+    add(
+      "workflows",
+      page.items.filter(({ project }) => mayResume(project)),
+    );
     cursor = page.next ?? undefined;
   } while (cursor);
   return found;
@@ -50,7 +55,10 @@ export function UnpauseAll() {
   const [paused, setPaused] = useState<Paused[]>();
   const me = use(Me)!;
   const find = useAction(() => findPaused(me), {
-    then: (found) => found.length > 0 ? setPaused(found) : notifications.show({ message: "Nothing that you may resume is paused.", role: "status" }),
+    then: (found) =>
+      found.length > 0
+        ? setPaused(found)
+        : notifications.show({ message: "Nothing that you may resume is paused.", role: "status" }),
   });
   const body = (
     <>

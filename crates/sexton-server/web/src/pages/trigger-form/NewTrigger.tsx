@@ -68,7 +68,9 @@ function For({ name, kind, copy }: { name: string; kind: Kind; copy?: string }) 
     { enabled: Boolean(copy) },
   );
   const form = (workflow: WorkflowDetail, initial: Settings) => (
-    <Scope value={workflow.project}><TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} copy={copy} /></Scope>
+    <Scope value={workflow.project}>
+      <TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} copy={copy} />
+    </Scope>
   );
   return (
     <Loaded query={workflow}>

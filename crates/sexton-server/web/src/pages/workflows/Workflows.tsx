@@ -32,7 +32,9 @@ export default function Workflows() {
         flush
         actions={
           <>
-            {chosen && <ProjectPause name={chosen.name} paused={chosen.pause?.scope === "project"} />}
+            {chosen && (
+              <ProjectPause name={chosen.name} paused={chosen.pause?.scope === "project"} />
+            )}
             <SearchFilter />
             <ProjectFilter />
           </>
