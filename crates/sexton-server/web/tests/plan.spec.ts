@@ -4,6 +4,7 @@ import { join } from "node:path";
 import {
   button,
   confirm,
+  dayAhead,
   expectAccessible,
   field,
   pick,
@@ -14,7 +15,6 @@ import {
 
 const lane = (page: Page, workflow: string) =>
   page.getByRole("button", { name: new RegExp(`^${workflow} `) });
-const dayAhead = (days: number) => new Date(Date.now() + days * 86_400_000).toJSON().slice(0, 10);
 
 const NIGHTLY = `
 on: { schedule: { at: "12:00", timezone: UTC } }
@@ -108,6 +108,28 @@ steps: [{ run: "true" }]`,
   await confirm(page, "Start the repair");
   await expect(lane(page, "report")).toContainText("Met");
   await expect(region(page, "Needs attention")).toBeHidden();
+});
+
+test("a missed deadline needs attention until its run succeeds", async ({ page, server }) => {
+  await server.deploy(
+    "report",
+    `
+on: { schedule: { once: "${new Date(Date.now() + 6000).toJSON().slice(0, 19)}Z" } }
+policy: { deadline: { within: 1s } }
+steps: [{ run: "${server.hold()}" }]`,
+  );
+  await page.goto("/");
+  const warning = region(page, "Deadlines that need attention");
+  await expect(warning).toContainText("Deadline missed", { timeout: 90_000 });
+  await warning.getByRole("link", { name: "report", exact: true }).click();
+  await expect(region(page, "Deadline")).toContainText("Deadline missed");
+  await page.keyboard.press("Escape");
+  await expect(region(page, "Needs attention")).toContainText("report #1");
+  await expectAccessible(page);
+
+  server.release();
+  await expect(region(page, "Needs attention")).toBeHidden();
+  await expect(lane(page, "report")).toContainText(/Deadline missed.*Succeeded/);
 });
 
 test("a large plan is drawn in parts, and a search finds a whole chain", async ({

@@ -1,7 +1,7 @@
 import { expect } from "@playwright/test";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { button, confirm, expectAccessible, field, region, test } from "./harness";
+import { button, confirm, dayAhead, expectAccessible, field, region, test } from "./harness";
 import { startModel } from "./services";
 
 test("an edited run window holds a run, until Run now", async ({ page, server }) => {
@@ -14,11 +14,9 @@ test("an edited run window holds a run, until Run now", async ({ page, server })
   await button(page, "Edit").click();
   await field(page, "Monday opens").fill("07:30");
   await button(page, "Add dates").click();
-  const day = (ahead: number) =>
-    new Date(Date.now() + ahead * 86_400_000).toISOString().slice(0, 10);
   await field(page, "Label").fill("Audit");
-  await field(page, "First day").fill(day(-1));
-  await field(page, "Last day, if another").fill(day(1));
+  await field(page, "First day").fill(dayAhead(-1));
+  await field(page, "Last day, if another").fill(dayAhead(1));
   await expectAccessible(page);
   await button(page, "Save window").click();
   await expect(button(page, "Save window")).toBeHidden();
@@ -49,20 +47,58 @@ test("runs are approved and rejected", async ({ page, server }) => {
 
 test("logs arrive while a step runs, and stay text", async ({ page, server }) => {
   const markup = "<img src=x onerror=alert(1)>";
-  const wait = (file: string) => `until [ -e ${join(server.folder, file)} ]; do sleep 0.05; done`;
   await server.deploy(
     "talk",
-    `steps: [{ run: "echo first; ${wait("one")}; echo '${markup}'; ${wait("two")}; echo last" }]`,
+    `steps: [{ run: "echo first; ${server.hold("one")}; echo '${markup}'; ${server.hold("two")}; echo last" }]`,
   );
   await page.goto(`/runs/${await server.submit("talk")}`);
   const lines = page.getByRole("log").locator("span");
   await expect(lines).toHaveText(["first"]);
-  writeFileSync(join(server.folder, "one"), "");
+  server.release("one");
   await expect(lines).toHaveText(["first", markup]);
   await expect(button(page, "Cancel run")).toBeVisible();
-  writeFileSync(join(server.folder, "two"), "");
+  server.release("two");
   await expect(lines).toHaveText(["first", markup, "last"]);
   await expect(button(page, "Rerun")).toBeVisible();
+});
+
+test("a long log is shown from its end, and searched and downloaded whole", async ({
+  page,
+  server,
+}) => {
+  await server.deploy(
+    "loud",
+    `steps:
+  - { id: begin, run: printf Needle }
+  - { id: each, for_each: "{{ range(120) | list }}", run: seq 500 }
+  - { id: end, run: "echo waiting; ${server.hold()}; echo last" }`,
+  );
+  const run = await server.submit("loud");
+  const logged = () => server.call("GET", `/runs/${run}/logs?step=end`);
+  await expect.poll(logged, { timeout: 60_000 }).toMatchObject({ items: [{}] });
+  const first = page.waitForResponse(/\/logs\?/);
+  await page.goto(`/runs/${run}`);
+  expect(await (await first).text()).not.toContain("Needle");
+  const lines = page.getByRole("log").locator("span");
+  await expect(lines.last()).toHaveText("waiting");
+  await expect(region(page, "Logs")).toContainText("Only the newest lines");
+  server.release();
+  await expect(lines.last()).toHaveText("last");
+  await expect(lines).toHaveCount(2000);
+  await server.reaches(run, "succeeded");
+
+  const download = page.waitForEvent("download");
+  await button(page, "Download the logs").press("Enter");
+  const saved = readFileSync(await (await download).path(), "utf8");
+  expect(saved).toMatch(/^\S+ begin Needle\n/);
+  expect(saved.match(/\n/g)).toHaveLength(120 * 500 + 3);
+
+  await field(page, "Search the logs").fill("needle");
+  await expect(lines).toHaveText(["Needle"]);
+  await expect(region(page, "Logs")).not.toContainText("Only the newest lines");
+  await field(page, "Search the logs").clear();
+  await field(page, "Step").selectOption("end");
+  await expect(lines).toHaveText(["waiting", "last"]);
 });
 
 test("a rerun of what failed keeps what succeeded", async ({ page, server }) => {
@@ -160,7 +196,7 @@ test("a script's model calls are listed as they end", async ({ page, server }) =
     run: |
       ask() { curl -s "$OPENAI_BASE_URL/chat/completions" -H "x-api-key: $OPENAI_API_KEY" -d "$1"; }
       ask '{"model": "short"}'
-      until [ -e ${server.folder}/go ]; do sleep 0.05; done
+      ${server.hold()}
       ask '{"model": "breaks", "stream": true, "max_tokens": 505}'
       ask '{"model": "<b>free</b>"}'`,
   );
@@ -168,7 +204,7 @@ test("a script's model calls are listed as they end", async ({ page, server }) =
   const rows = region(page, "Model calls").locator("tbody tr");
   const first = /^local\/shortthink.*105\$0\.006$/;
   await expect(rows).toHaveText([first]);
-  writeFileSync(join(server.folder, "go"), "");
+  server.release();
   await expect(rows).toHaveText([/^local\/<b>free<\/b>/, /505up to \$0\.505$/, first]);
   await expectAccessible(page);
   model.stop();

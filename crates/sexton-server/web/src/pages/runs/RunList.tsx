@@ -1,22 +1,18 @@
-import { Box, Checkbox } from "@mantine/core";
-import { IconBan, IconRepeat, IconX } from "@tabler/icons-react";
+import { Checkbox } from "@mantine/core";
 import { useState } from "react";
-import { answer, api } from "@/api/client";
 import { useList } from "@/api/hooks";
 import { useCan } from "@/api/session";
 import type { Run, Schemas } from "@/api/types";
 import { count, words } from "@/lib/format";
-import { runLink } from "@/lib/links";
 import { addDays, instant } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
 import { RunTable } from "@/parts/RunTable";
-import { ActionButton, Control } from "@/ui/buttons";
 import type { Column } from "@/ui/DataTable";
 import { ChoiceFilter, DateFilter, FixedFilter, ProjectFilter, SearchFilter } from "@/ui/filters";
-import { Notice, Panel } from "@/ui/layout";
+import { Panel } from "@/ui/layout";
 import { Empty } from "@/ui/states";
 import { RUN_STATUSES } from "@/ui/statuses";
-import { Message, TextLink } from "@/ui/text";
+import { Bulk, LeftOut } from "./Bulk";
 import { LogMatches } from "./LogMatches";
 
 /** Lists the runs that the URL's filters select, within the workflow `of` if it is given. */
@@ -24,7 +20,8 @@ export function RunList({ of }: { of?: string }) {
   const [{ workflow, trigger, project, search, status, date, from, to, dates, grep }] =
     useFilters();
   const range = { from: instant(from), until: instant(to && addDays(to, 1)) };
-  const byEnd = dates === "ended";
+  // A search of logs can select runs only by when they were due.
+  const byEnd = dates === "ended" && !grep;
   const query = {
     workflow: of ?? workflow,
     trigger,
@@ -79,7 +76,7 @@ export function RunList({ of }: { of?: string }) {
       <DateFilter name="date" label="For" />
       <DateFilter name="from" label="From" />
       <DateFilter name="to" label="To" />
-      {(from ?? to) && (
+      {(from ?? to) && !grep && (
         <ChoiceFilter name="dates" all="Due then" choices={["ended"]} label={() => "Ended then"} />
       )}
     </>
@@ -89,7 +86,12 @@ export function RunList({ of }: { of?: string }) {
       title={
         chosen.length ? `${count(chosen.length, "run")} selected` : grep ? "Log lines" : "All runs"
       }
-      about={byEnd && "The overview also counts runs that have since been deleted."}
+      about={
+        dates === "ended" &&
+        (byEnd
+          ? "The overview also counts runs that have since been deleted."
+          : "A search goes by when runs were due, not by when they ended.")
+      }
       flush
       actions={
         chosen.length ? (
@@ -144,69 +146,4 @@ function useSelection(listed: Run[], filter: string) {
         return { ...selection, runs };
       }),
   };
-}
-
-/** The runs that a bulk action did not act on. It stays until it is closed. */
-function LeftOut({ result, onClose }: { result: Schemas["BulkResult"]; onClose: () => void }) {
-  const runs = [...result.left_out, ...result.refused];
-  if (runs.length === 0) return null;
-  return (
-    <Box px="md" pb="sm">
-      <Notice
-        tone="warn"
-        actions={<Control look="small" label="Close" role="operator" onClick={onClose} />}
-      >
-        Left out {count(runs.length, "run")}:
-        <Box mah="12rem" style={{ overflowY: "auto" }}>
-          {runs.map(({ id, message }) => (
-            <div key={id}>
-              <TextLink to={runLink(id)}>#{id}</TextLink> <Message>{message}</Message>
-            </div>
-          ))}
-        </Box>
-      </Notice>
-    </Box>
-  );
-}
-
-function Bulk({ runs, onDone }: { runs: Run[]; onDone: (result?: Schemas["BulkResult"]) => void }) {
-  const ids = (action: Schemas["RunAction"]) =>
-    runs.filter(({ actions }) => actions.includes(action)).map(({ id }) => id);
-  const [active, ended] = [ids("cancel"), ids("rerun")];
-  const report =
-    (verb: string) =>
-    ({ runs, refused }: Schemas["BulkResult"]) =>
-      `${verb} ${count(runs.length, "run")}${refused[0] ? `; ${refused.length} refused: ${refused[0].message}` : ""}`;
-  return (
-    <>
-      <Control label="Clear" role="operator" icon={IconX} onClick={() => onDone()} />
-      <ActionButton
-        role="operator"
-        label={`Cancel ${active.length}`}
-        icon={IconBan}
-        disabled={active.length === 0}
-        done={report("Canceled")}
-        then={onDone}
-        confirm={{
-          question: `Cancel ${count(active.length, "run")}?`,
-          body: "Steps that are running are stopped.",
-          danger: true,
-        }}
-        run={() => answer(api.POST("/runs/cancel", { body: { ids: active } }))}
-      />
-      <ActionButton
-        role="operator"
-        label={`Rerun ${ended.length}`}
-        icon={IconRepeat}
-        disabled={ended.length === 0}
-        done={report("Made")}
-        then={onDone}
-        confirm={{
-          question: `Rerun ${count(ended.length, "run")}?`,
-          body: "Each gets a new run of all its steps, with the same version and inputs. Those that have since been mended are left out.",
-        }}
-        run={() => answer(api.POST("/runs/rerun", { body: { ids: ended } }))}
-      />
-    </>
-  );
 }

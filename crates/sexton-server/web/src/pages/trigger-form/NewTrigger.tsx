@@ -1,17 +1,18 @@
 import { IconPlus } from "@tabler/icons-react";
 import { named } from "@/api/client";
 import { useGet, useList } from "@/api/hooks";
+import { Scope } from "@/api/session";
 import type { Settings, WorkflowDetail } from "@/api/types";
 import { newTriggerLink } from "@/lib/links";
 import { viewerZone } from "@/lib/time";
 import { useFilters } from "@/lib/useFilters";
+import { KINDS, type Kind } from "@/parts/triggerKinds";
 import { GoButton } from "@/ui/buttons";
 import { ListTable } from "@/ui/DataTable";
 import { SearchFilter } from "@/ui/filters";
 import { Page, Panel } from "@/ui/layout";
 import { Empty, Loaded } from "@/ui/states";
 import { Titled } from "@/ui/text";
-import { KINDS, type Kind } from "./kinds";
 import { TriggerForm } from "./TriggerForm";
 
 export default function NewTrigger() {
@@ -67,7 +68,9 @@ function For({ name, kind, copy }: { name: string; kind: Kind; copy?: string }) 
     { enabled: Boolean(copy) },
   );
   const form = (workflow: WorkflowDetail, initial: Settings) => (
-    <TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} copy={copy} />
+    <Scope value={workflow.project}>
+      <TriggerForm key={copy} workflow={workflow} kind={kind} initial={initial} copy={copy} />
+    </Scope>
   );
   return (
     <Loaded query={workflow}>

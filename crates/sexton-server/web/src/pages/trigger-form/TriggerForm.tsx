@@ -9,13 +9,13 @@ import { Form, FormButtons, useForm, useFormContext } from "@/form/Form";
 import { initialInputs } from "@/form/InputFields";
 import { newTriggerLink, triggerLink, workflowLink } from "@/lib/links";
 import { useFilters } from "@/lib/useFilters";
+import { KINDS, type Kind } from "@/parts/triggerKinds";
 import { GoButton } from "@/ui/buttons";
 import { Columns, Notice, Page, Panel } from "@/ui/layout";
 import { Loaded } from "@/ui/states";
 import { TextLink } from "@/ui/text";
 import classes from "./trigger-form.module.css";
 import { FirstTab } from "./FirstTab";
-import { KINDS, type Kind } from "./kinds";
 import { POLICY_TABS } from "./policyTabs";
 import { Preview } from "./Preview";
 import { previewTrigger } from "./previewTrigger";
@@ -45,11 +45,11 @@ export function TriggerForm(props: Props) {
     ...values,
     inputs: { ...initialInputs(inputs), ...(values.inputs as Settings | undefined) },
   });
-  const draft = saved ? `trigger/${name}/${saved.id}` : `new-${kind}/${name}/${copy}`;
+  const keepAs = saved ? `trigger/${name}/${saved.id}` : `new-${kind}/${name}/${copy}`;
   const form = useForm({
     initial,
     etag: saved?.etag,
-    draft: editable ? draft : undefined,
+    keepAs: editable ? keepAs : undefined,
     submit: (values, headers) =>
       answer(
         saved
