@@ -228,7 +228,7 @@ fn a_url_is_read_as_psql_reads_it() {
 /// A server's log, up to when it has started or has given up.
 fn start_with(folder: &Folder, variables: &[(&str, &str)]) -> String {
     let mut command = folder.command(&["serve", "--listen", "127.0.0.1:0"]);
-    command.env_clear().env("HOME", folder.path()).env("SEXTON_SECRET_KEY", "7".repeat(64));
+    command.env("SEXTON_SECRET_KEY", "7".repeat(64));
     let mut process =
         command.envs(variables.iter().copied()).stderr(Stdio::piped()).spawn().unwrap();
     let mut said = String::new();

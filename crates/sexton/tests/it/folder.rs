@@ -72,19 +72,16 @@ impl Folder {
         command
     }
 
-    /// A command whose home is this folder, with no settings, so that it cannot find a real server
-    /// or database.
+    /// A command whose home is this folder. It inherits no setting, key, proxy or time zone, so it
+    /// cannot find a real server or database, and behaves alike on every machine.
     pub fn program(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"SEXTON_") {
-                command.env_remove(name);
-            }
+        command.current_dir(self.path()).env_clear().env("HOME", self.path()).env("TZ", "UTC");
+        for name in ["PATH", "LANG", "TMPDIR", "RUST_BACKTRACE"] {
+            command.envs(std::env::var_os(name).map(|value| (name, value)));
         }
-        command.current_dir(self.path()).env("HOME", self.path()).env_remove("XDG_STATE_HOME");
-        // No test may reach this machine's own engine or cluster.
+        // No test may reach this machine's own engine.
         command.env("DOCKER_HOST", format!("unix://{}/no-engine", self.path().display()));
-        command.env_remove("KUBECONFIG").env_remove("KUBERNETES_SERVICE_HOST");
         command
     }
 

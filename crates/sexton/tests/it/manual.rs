@@ -147,13 +147,15 @@ impl Reader {
         Ok(())
     }
 
-    /// Bash, with the binary under test first on its `PATH`, in a fixed zone and with no proxy.
+    /// Bash, with the binary under test first on its `PATH`, in the pages' zone.
     fn bash(&self, script: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_sexton")).parent().unwrap();
         let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
         let mut command = self.folder.program("bash".as_ref());
-        command.env_clear().env("PATH", path).env("HOME", self.folder.path());
-        command.env("TZ", "Europe/Helsinki").args(["-eo", "pipefail", "-c", script]);
+        command
+            .env("PATH", path)
+            .env("TZ", "Europe/Helsinki")
+            .args(["-eo", "pipefail", "-c", script]);
         command
     }
 

@@ -16,7 +16,7 @@ use crate::{Done, Folder};
 fn fetch(folder: &Folder, url: &str, roots: &str, variables: &[(&str, &str)]) -> Done {
     folder.write("flow.yaml", &format!("steps: [{{ id: get, http: {{ url: '{url}' }} }}]"));
     let mut command = folder.command(&["run", "flow.yaml", "--json"]);
-    command.env_clear().env("SSL_CERT_FILE", roots).envs(variables.iter().copied());
+    command.env("SSL_CERT_FILE", roots).envs(variables.iter().copied());
     Done::of(&mut command)
 }
 
