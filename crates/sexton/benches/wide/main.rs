@@ -15,6 +15,8 @@ mod folder;
 mod gateway;
 mod history;
 mod large;
+#[path = "../../tests/it/machine.rs"]
+mod machine;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/runners/places.rs"]
 mod places;

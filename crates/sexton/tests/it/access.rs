@@ -1,10 +1,13 @@
 //! People, passwords, sessions, tokens and the audit log.
 
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
 use crate::browser::{Browser, PASSWORD, token_of};
+use crate::machine::{is_root, skip};
 use crate::server::{Server, eventually};
 
 on_both_databases!(
@@ -261,14 +264,13 @@ fn no_secret_is_stored_or_stands_for_another_kind() {
 
 #[test]
 fn under_run_as_a_command_cannot_reach_what_the_server_keeps() {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    if !is_root() {
+        return skip("only root can run commands as another user");
+    }
     let workflow = "steps:\n  - id: a\n    env: { DATA: '{{ inputs.data }}', SERVER: '{{ inputs.server }}' }\n    run: |\n      id -un\n      \
         for file in \"$DATA\"/* \"$DATA\"/sexton.db \"$DATA\"/sexton.db-wal \"$SERVER\"; do cat \"$file\" >/dev/null 2>&1 && echo \"read $file\"; done\n      \
         env | grep -c ADMIN_TOKEN || true; touch own && echo wrote\ninputs: { data: { type: string }, server: { type: string } }\n";
     let mut server = Server::start(TestDatabase::sqlite());
-    if server.folder.path().metadata().unwrap().uid() != 0 {
-        return eprintln!("skipped: only root can run commands as another user");
-    }
     std::fs::set_permissions(server.folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
     server.deploy("look", workflow);
     let look = |server: &Server| {

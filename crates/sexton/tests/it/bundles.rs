@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 use sexton_store::on_both_databases;
@@ -10,6 +10,7 @@ use sexton_store::testing::TestDatabase;
 
 use crate::Folder;
 use crate::artifacts::noise;
+use crate::machine::{is_root, skip};
 use crate::server::{Server, eventually};
 
 on_both_databases!(
@@ -257,15 +258,14 @@ fn without_a_server_a_run_and_its_child_get_their_own_files() {
     );
 }
 
-/// Only root can run commands as another user, so for others there is nothing to test.
 #[test]
 fn under_run_as_a_watched_workflow_gets_no_file_that_its_user_may_not_read() {
+    if !is_root() {
+        return skip("only root can run commands as another user");
+    }
     let flow = "files: rates\nsteps: [{ run: cat rates }]\n";
     let folder = Folder::with(&[("workflows/w.yaml", flow), ("workflows/rates", "1")]);
     let rates = folder.path().join("workflows/rates");
-    if rates.metadata().unwrap().uid() != 0 {
-        return;
-    }
     fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
     fs::set_permissions(&rates, PermissionsExt::from_mode(0o600)).unwrap();
     let server = Server::in_folder(TestDatabase::sqlite(), folder, &["--run-as=nobody"]);

@@ -1,7 +1,7 @@
 //! Whose commands a real server confines, and what it keeps from them. The tests of `sexton-steps`
 //! have each thing that a confined command can and cannot do.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
 use crate::Folder;
+use crate::machine::{is_root, skip};
 use crate::projects::Holder;
 use crate::server::{Server, eventually};
 
@@ -18,10 +19,6 @@ const NOBODY: u32 = 65534;
 const WATCHED: &str = "{project: ai, steps: [{run: 'pwd; head -c1 ../sexton.toml'}]}";
 const FILES: [(&str, &str); 3] =
     [("workflows/watched.yaml", WATCHED), ("sexton.toml", "# Settings"), ("notes", "private")];
-
-fn is_root(folder: &Folder) -> bool {
-    folder.path().metadata().unwrap().uid() == 0
-}
 
 fn script(text: &str) -> Value {
     json!({ "project": "ai", "steps": [{ "run": text }] })
@@ -38,7 +35,7 @@ fn result(server: &Server, name: &str) -> String {
 
 #[test]
 fn an_editors_command_reaches_nothing_of_the_servers() {
-    let ordinary = Some(Folder::with(&FILES)).filter(is_root).map(|it| it.of_user(NOBODY));
+    let ordinary = is_root().then(|| Folder::with(&FILES).of_user(NOBODY));
     for folder in [Folder::with(&FILES)].into_iter().chain(ordinary) {
         let server = Server::in_folder(TestDatabase::sqlite(), folder, &[]);
         let (home, id) = (server.folder.path().display(), server.id());
@@ -195,10 +192,10 @@ fn only_what_an_admin_or_a_watched_file_has_saved_is_trusted(database: TestDatab
 
 #[test]
 fn a_projects_commands_run_as_its_own_user() {
-    let server = Server::start(TestDatabase::sqlite());
-    if !is_root(&server.folder) {
-        return eprintln!("skipped: only root can run commands as another user");
+    if !is_root() {
+        return skip("only root can run commands as another user");
     }
+    let server = Server::start(TestDatabase::sqlite());
     let text = "id -un; echo $USER; touch file; [ -O file ] && [ -O . ]; : > $SEXTON_OUTPUT";
     server.deploy("trusted", &script(text).to_string());
     Holder::with(&server, "ai", "editor").deploy("confined", script(text));

@@ -36,6 +36,7 @@ mod imports;
 mod init;
 mod isolation;
 mod layers;
+mod machine;
 mod manual;
 mod mcp;
 mod open_files;

@@ -1,7 +1,6 @@
 //! The four places where a command can run, each of them real: this machine, Podman behind Docker's
 //! API, Kubernetes, and OpenSSH's server.
 
-use std::io::Write;
 use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
@@ -9,6 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
+use crate::machine::{is_root, skip};
 use crate::server::{eventually, processes};
 use crate::{Done, Folder};
 
@@ -44,10 +44,6 @@ fn succeed(command: &mut Command) -> String {
     done.stdout
 }
 
-fn is_root() -> bool {
-    succeed(Command::new("id").arg("-u")).trim() == "0"
-}
-
 impl Place {
     /// Returns `None`, and says so, if this machine cannot host it.
     pub fn start(kind: Kind) -> Option<Self> {
@@ -63,10 +59,7 @@ impl Place {
             _ => "",
         };
         if !lacking.is_empty() {
-            assert!(std::env::var_os("SEXTON_TEST_NO_SKIPS").is_none(), "{kind:?}: {lacking}");
-            // The test harness would swallow what `eprintln!` prints.
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {lacking}");
+            skip(lacking);
             return None;
         }
         let (shared, own) = (Folder::with(&[]), Folder::with(&[]));
