@@ -25,14 +25,7 @@ impl Server {
             -keyout key.pem -out certificate.pem";
         let made = Command::new("openssl").args(request.split(' ')).current_dir(&folder).output();
         assert!(made.expect("the tests need openssl").status.success());
-        let has_server = |python: &&str| {
-            Command::new(python)
-                .args(["-c", "import aiosmtpd"])
-                .output()
-                .is_ok_and(|it| it.status.success())
-        };
-        let python = ["/usr/bin/python3", "python3"].into_iter().find(has_server);
-        let mut process = Command::new(python.expect("the tests need aiosmtpd"))
+        let mut process = Command::new("python3")
             .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/smtp_server.py"), encryption])
             .arg(folder.path())
             .stdin(Stdio::piped())
@@ -40,7 +33,7 @@ impl Server {
             .spawn()
             .unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let port: u16 = lines.next().unwrap().unwrap().parse().unwrap();
+        let port: u16 = lines.next().expect("the tests need aiosmtpd").unwrap().parse().unwrap();
         let mut target = json!({
             "kind": "email", "host": "127.0.0.1", "port": port,
             "from": "Sexton <sexton@example.com>", "to": "ops@example.com",

@@ -5,13 +5,13 @@ use std::time::Duration;
 use reqwest::blocking::{Client, RequestBuilder};
 use sexton_store::testing::TestDatabase;
 
-use crate::server::{Server, TOKEN};
+use crate::server::{Server, TOKEN, http_client};
 use crate::sink::Sink;
 use crate::{median_of_three, report, spread, timed};
 
 /// A client that keeps its connection, as a program would.
 pub fn client() -> Client {
-    Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+    http_client().build().unwrap()
 }
 
 pub fn send(request: RequestBuilder) {

@@ -29,14 +29,6 @@ pub fn revoke(server: &Server, name: &str) {
     assert_eq!(server.sexton(&["tokens", "revoke", name, "--yes"]).code, 0);
 }
 
-/// A second node on a server's database.
-pub fn beside(server: &Server) -> Server {
-    Server::start(TestDatabase {
-        location: server.database.location.clone(),
-        ..TestDatabase::sqlite()
-    })
-}
-
 fn status_with(server: &Server, token: &str) -> u16 {
     Server::answer(server.anonymous("GET", "/api/v1/me").bearer_auth(token)).0
 }
@@ -130,7 +122,7 @@ fn a_new_password_ends_the_other_sessions(database: TestDatabase) {
 
 fn a_token_works_until_it_expires_or_is_revoked(database: TestDatabase) {
     let server = Server::start(database);
-    let other = server.database.server.is_some().then(|| beside(&server));
+    let other = server.database.server.is_some().then(|| Server::start(server.database.shared()));
     let node = other.as_ref().unwrap_or(&server);
     let made = server.sexton(&["tokens", "create", "ci", "--role", "editor"]);
     let secret = made.stdout.trim();

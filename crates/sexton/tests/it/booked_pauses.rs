@@ -40,11 +40,7 @@ fn previews_show_a_booked_pause_until_it_is_canceled() {
     let server = Server::start(TestDatabase::sqlite());
     server.deploy("night", &format!("on: {{schedule: {{id: late, at: '23:00'}}}}\n{STEP}"));
     let (from, slot) = (format!("{}T22:00:00Z", day(3)), format!("{}T23:00:00Z", day(3)));
-    let sexton = |line: &str| {
-        let done = server.sexton(&line.split(' ').collect::<Vec<_>>());
-        assert_eq!(done.code, 0, "{line}: {done:?}");
-        done.stdout
-    };
+    let sexton = |line: &str| server.exits(0, line).stdout;
     for (subject, next, why) in [
         ("--all", "the installation is paused", "held while the installation is paused"),
         ("--project default", "the project is paused", "held while the project is paused"),

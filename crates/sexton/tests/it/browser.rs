@@ -6,7 +6,7 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::redirect::Policy;
 use serde_json::{Value, json};
 
-use crate::server::Server;
+use crate::server::{Server, http_client};
 
 pub const PASSWORD: &str = "a passphrase, café";
 
@@ -25,7 +25,7 @@ pub fn token_of(link: &str) -> &str {
 
 impl Browser {
     pub fn at(server: &Server) -> Self {
-        let client = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none());
+        let client = http_client().redirect(Policy::none());
         Self { client: client.build().unwrap(), url: server.url.clone(), cookies: BTreeMap::new() }
     }
 

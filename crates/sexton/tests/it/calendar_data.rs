@@ -124,8 +124,7 @@ fn a_fetch_that_fell_due_while_the_server_was_down_is_made() {
         feeds.values_mut().for_each(|feed| feed.next_fetch = jiff::Timestamp::now());
         Ok::<_, sexton_store::Error>(())
     };
-    let store = sexton_store::Store::open(server.database.location.clone(), Default::default());
-    store.unwrap().write(|db| db.change_setting(overdue)).unwrap();
+    server.store().write(|db| db.change_setting(overdue)).unwrap();
     server.restart();
     eventually("the notice", || notice(&server, "bank has changed"));
     assert_eq!(site.sent().len(), 2);

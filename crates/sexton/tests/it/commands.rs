@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use sexton_store::testing::TestDatabase;
 
 use crate::server::{Server, TOKEN, eventually};
+use crate::shortcuts::column;
 use crate::{Done, Folder};
 
 const STEP: &str = "steps: [{ id: a, run: 'echo hello' }]\n";
@@ -14,10 +15,6 @@ fn daily(at: &str) -> String {
 
 fn server(files: &[(&str, &str)]) -> Server {
     Server::with(TestDatabase::sqlite(), files, &[])
-}
-
-fn column(items: &Value, key: &str) -> Vec<Value> {
-    items.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn at(url: &str) -> TestDatabase {
     TestDatabase { location: Location::Postgres(url.into()), ..TestDatabase::sqlite() }
 }
 
-fn url_of(database: &TestDatabase) -> &str {
+pub fn url_of(database: &TestDatabase) -> &str {
     let Location::Postgres(url) = &database.location else { panic!("not PostgreSQL") };
     url
 }
@@ -70,9 +70,10 @@ fn select(url: &str, sql: &str) -> String {
 }
 
 /// Runs psql, and returns what it prints.
-fn psql(url: &str, statements: &[&str]) -> String {
+pub fn psql(url: &str, statements: &[&str]) -> String {
     let mut psql = Command::new("psql");
-    psql.args(["-XAtq", url]).args(statements.iter().flat_map(|sql| ["-c", sql]));
+    psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", url]);
+    psql.args(statements.iter().flat_map(|sql| ["-c", sql]));
     let done = psql.output().unwrap();
     assert!(done.status.success(), "{done:?}");
     String::from_utf8(done.stdout).unwrap().trim().into()

@@ -5,6 +5,7 @@ use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
 use crate::server::{Server, eventually};
+use crate::shortcuts::column;
 
 on_both_databases!(
     a_save_from_an_old_tag_is_refused,
@@ -30,10 +31,6 @@ fn etag(server: &Server, path: &str) -> String {
 
 fn status(server: &Server, method: &str, path: &str, tag: &str, body: &str) -> u16 {
     Server::answer(server.request(method, path).header("If-Match", tag).body(body.to_owned())).0
-}
-
-fn column(list: &Value, key: &str) -> Vec<Value> {
-    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
 fn a_save_from_an_old_tag_is_refused(database: TestDatabase) {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
-use crate::access::{beside, revoke, token};
+use crate::access::{revoke, token};
 use crate::server::Server;
 
 on_both_databases!(a_stream_tells_of_changes_until_its_token_is_revoked);
@@ -71,7 +71,7 @@ fn a_burst_is_summed_up() {
 #[test]
 fn a_stream_tells_of_what_another_node_does() {
     let server = Server::with(TestDatabase::postgres(), &[], &["--slots", "0"]);
-    let other = beside(&server);
+    let other = Server::start(server.database.shared());
     let mut stream = Stream::open(&server);
     other.deploy("tick", &format!("on: {{ schedule: {{ every: 1s }} }}\n{QUICK}"));
     stream.until("settings");

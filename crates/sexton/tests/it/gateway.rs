@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
-use crate::server::{Server, eventually};
+use crate::server::{Server, eventually, http_client};
 use crate::{Done, Folder};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gateway");
@@ -37,9 +37,7 @@ impl Provider {
     }
 
     fn get(&self, path: &str) -> reqwest::blocking::Response {
-        sexton_net::install_tls();
-        let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build();
-        client.unwrap().get(format!("{}/{path}", self.url)).send().unwrap()
+        http_client().build().unwrap().get(format!("{}/{path}", self.url)).send().unwrap()
     }
 
     fn seen(&self) -> Vec<Value> {

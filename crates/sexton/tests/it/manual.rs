@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::server::eventually;
+use crate::server::{eventually, listening_url};
 use crate::stand_in::StandIn;
 use crate::{Done, Folder};
 
@@ -178,7 +178,7 @@ impl Reader {
         *url = eventually("the server to listen", || {
             let log = self.folder.read(".log");
             assert!(process.try_wait().unwrap().is_none(), "the server exited: {log}");
-            Some(log.split_once("is listening on ")?.1.split_once('\n')?.0.to_owned())
+            listening_url(&log)
         });
         patiently(|| self.compare(shown, &self.folder.read(".log")))
     }

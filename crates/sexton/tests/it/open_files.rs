@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use crate::server::{TOKEN, eventually};
+use crate::server::{TOKEN, eventually, listening_url};
 use crate::{Done, Folder};
 
 const STEPS: usize = 80;
@@ -88,10 +88,7 @@ fn a_server_lowers_its_slots_and_shares_the_rest_with_its_clients() {
     let mut serve = limited(&folder, 160, &["serve", "--listen", "127.0.0.1:0"]);
     serve.env("SEXTON_ADMIN_TOKEN", TOKEN).stderr(File::create(folder.path().join("log")).unwrap());
     let _server = Killed(serve.spawn().unwrap());
-    let url = eventually("the server to listen", || {
-        let log = folder.read("log");
-        Some(log.split_once("is listening on ")?.1.split_once(['\n', '\\'])?.0.to_owned())
-    });
+    let url = eventually("the server to listen", || listening_url(&folder.read("log")));
     let address = url.trim_start_matches("http://");
     let _idle: Vec<_> = (0..50).map(|_| TcpStream::connect(address).unwrap()).collect();
     for arguments in [&["deploy", "wide.yaml"][..], &["submit", "wide", "--wait"]] {

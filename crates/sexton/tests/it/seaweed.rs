@@ -8,7 +8,7 @@ use reqwest::blocking::Client;
 use serde_json::json;
 
 use crate::Folder;
-use crate::server::eventually;
+use crate::server::{eventually, http_client};
 
 pub struct Seaweed {
     process: Child,
@@ -46,8 +46,7 @@ impl Seaweed {
         let log = File::create(folder.path().join("log")).unwrap();
         command.stdout(log.try_clone().unwrap()).stderr(log);
         let process = command.spawn().expect("SeaweedFS's `weed` on the PATH");
-        sexton_net::install_tls();
-        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = http_client().build().unwrap();
         let url = format!("http://127.0.0.1:{}", ports[0]);
         let mut weed = Self { process, url, client, folder };
 

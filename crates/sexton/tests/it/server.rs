@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use reqwest::Method;
-use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder};
 use serde_json::Value;
 use sexton_store::Location;
 use sexton_store::testing::TestDatabase;
@@ -48,6 +48,17 @@ pub fn processes(marker: &str) -> Vec<String> {
         .collect()
 }
 
+/// A client for services on loopback, which no proxy may come between.
+pub fn http_client() -> ClientBuilder {
+    sexton_net::install_tls();
+    Client::builder().no_proxy().tls_certs_only([])
+}
+
+/// The last address that a server's log, in text or JSON, says that it listens on.
+pub fn listening_url(log: &str) -> Option<String> {
+    Some(log.rsplit_once("is listening on ")?.1.split_once(['\n', '\\'])?.0.to_owned())
+}
+
 impl Server {
     pub fn start(database: TestDatabase) -> Self {
         Self::with(database, &[], &[])
@@ -58,13 +69,7 @@ impl Server {
     }
 
     pub fn in_folder(database: TestDatabase, folder: Folder, arguments: &[&str]) -> Self {
-        sexton_net::install_tls();
-        let client = Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .pool_max_idle_per_host(0)
-            .build()
-            .unwrap();
+        let client = http_client().pool_max_idle_per_host(0).build().unwrap();
         let arguments = arguments.iter().map(|argument| argument.to_string()).collect();
         let mut server =
             Self { folder, url: String::new(), arguments, process: None, client, database };
@@ -89,7 +94,7 @@ impl Server {
         self.url = eventually("the server to listen", || {
             let log = self.folder.read("log");
             assert!(process.try_wait().unwrap().is_none(), "the server exited: {log}");
-            Some(log.split_once("is listening on ")?.1.split_once(['\n', '\\'])?.0.to_owned())
+            listening_url(&log)
         });
     }
 

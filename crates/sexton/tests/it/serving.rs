@@ -1,8 +1,8 @@
 //! The server end to end: schedules fire, steps run, history is kept.
 
 use serde_json::json;
+use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Location, Store, on_both_databases};
 
 use crate::server::{Server, eventually};
 
@@ -36,9 +36,8 @@ fn a_workflow_that_cannot_be_read_is_set_aside_and_the_others_go_on() {
     let files = [("workflows/broken.yaml", each_second), ("workflows/sound.yaml", each_second)];
     let mut server = Server::with(TestDatabase::sqlite(), &files, &[]);
     server.kill();
-    let location = Location::Sqlite(server.folder.path().join(".sexton/sexton.db"));
     let damage = "UPDATE states SET state = 'not JSON' WHERE id IN (SELECT id FROM workflows WHERE name = 'broken')";
-    Store::open(location, Default::default()).unwrap().write(|db| db.execute(damage, &[])).unwrap();
+    server.store().write(|db| db.execute(damage, &[])).unwrap();
 
     server.restart();
     eventually("the notification", || {

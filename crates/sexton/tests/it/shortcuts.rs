@@ -1,4 +1,4 @@
-//! Helpers on `Server` that tests of several topics share.
+//! Helpers that tests of several topics share.
 
 use std::fs::File;
 
@@ -7,6 +7,11 @@ use sexton_store::{Location, Store};
 
 use crate::Done;
 use crate::server::Server;
+
+/// One field of each item of a JSON list.
+pub fn column(list: &Value, key: &str) -> Vec<Value> {
+    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+}
 
 impl Server {
     /// Runs a command, given as words with spaces between, and checks its exit code.

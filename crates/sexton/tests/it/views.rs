@@ -5,14 +5,11 @@ use sexton_store::on_both_databases;
 use sexton_store::testing::TestDatabase;
 
 use crate::calendars::day;
-use crate::server::{Server, eventually};
+use crate::server::{Server, eventually, http_client};
+use crate::shortcuts::column;
 
 fn workflow(schedule: &str) -> String {
     format!("{{on: {{schedule: {{id: main, {schedule}}}}}, steps: [{{id: work, run: 'true'}}]}}")
-}
-
-fn each(list: &Value, key: &str) -> Vec<Value> {
-    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
 fn sum(numbers: impl IntoIterator<Item = Value>) -> u64 {
@@ -23,7 +20,7 @@ fn sum(numbers: impl IntoIterator<Item = Value>) -> u64 {
 fn previews_name_faults_at_their_fields_and_store_nothing() {
     let server = Server::start(TestDatabase::sqlite());
     let checked = server.ok("POST", "/preview/workflow?name=x", "steps:\n  - id: a\n    rnu: ls\n");
-    assert!(each(&checked["errors"], "line").contains(&json!(3)), "{checked}");
+    assert!(column(&checked["errors"], "line").contains(&json!(3)), "{checked}");
     let trigger = |body: Value| server.ok("POST", "/preview/trigger?from=2025-12-23&limit=2", body);
     assert_eq!(trigger(json!({ "at": "25:00" }))["errors"][0]["path"], "at");
 
@@ -32,11 +29,11 @@ fn previews_name_faults_at_their_fields_and_store_nothing() {
         json!({ "at": "08:00", "days": "weekdays", "timezone": "Europe/Helsinki", "calendar": calendar }),
     );
     assert_eq!(
-        each(&shifted["next"], "at"),
+        column(&shifted["next"], "at"),
         ["2025-12-23T08:00:00+02:00", "2025-12-29T08:00:00+02:00"]
     );
     let counts =
-        ["runs", "shifted_away", "shifted_in"].map(|key| json!(each(&shifted["days"], key)[..5]));
+        ["runs", "shifted_away", "shifted_in"].map(|key| json!(column(&shifted["days"], key)[..5]));
     assert_eq!(counts, [json!([1, 0, 0, 0, 1]), json!([0, 1, 1, 1, 0]), json!([0, 0, 0, 0, 3])]);
     // A slot from before the schedule was saved is not shifted to a later day.
     let late = server.ok(
@@ -49,17 +46,17 @@ fn previews_name_faults_at_their_fields_and_store_nothing() {
         (&json!("2026-01-02T08:00:00+00:00"), &json!("2026-01-02"))
     );
     let dense = trigger(json!({ "every": "1s", "timezone": "Europe/Helsinki" }));
-    assert_eq!(sum(each(&dense["days"], "runs")), 366 * 86_400);
+    assert_eq!(sum(column(&dense["days"], "runs")), 366 * 86_400);
 
     let overlapping = trigger(
         json!({ "cron": ["*/2 * * * * *", "*/3 * * * * *"], "timezone": "Europe/Helsinki" }),
     );
-    assert_eq!(sum(each(&overlapping["days"], "runs")), 366 * 1440 * 40);
+    assert_eq!(sum(column(&overlapping["days"], "runs")), 366 * 1440 * 40);
 
     let window = json!({ "time_zone": "Asia/Tokyo", "regular_hours": "mon-fri 07:00-17:00" });
     let open = server.ok("POST", "/preview/run-window?from=2027-01-08&until=2027-01-12", window);
     assert_eq!(
-        each(&open["periods"], "from"),
+        column(&open["periods"], "from"),
         ["2027-01-08T07:00:00+09:00", "2027-01-11T07:00:00+09:00"]
     );
     assert_eq!(server.get("/workflows")["items"], json!([]));
@@ -73,7 +70,7 @@ fn upcoming_runs_and_deploy_previews_follow_the_real_triggers() {
     let changes = |query: &str, text: &str| {
         let slots =
             &server.ok("POST", &format!("/workflows/w/deploy-preview{query}"), text)["slots"];
-        each(slots, "change").into_iter().zip(each(slots, "at")).collect::<Vec<_>>()
+        column(slots, "change").into_iter().zip(column(slots, "at")).collect::<Vec<_>>()
     };
     let first = workflow(&format!("at: ['09:00', '15:00'], {bounds}"));
     assert_eq!(changes("", &first).len(), 4);
@@ -82,7 +79,7 @@ fn upcoming_runs_and_deploy_previews_follow_the_real_triggers() {
 
     let until = json!({ "until": format!("{}T00:00:00Z", day(3)) });
     server.ok("POST", "/workflows/w/triggers/main/pause?run_time=09:00", until);
-    let upcoming = each(&server.get("/workflows/w/upcoming")["items"], "at");
+    let upcoming = column(&server.get("/workflows/w/upcoming")["items"], "at");
     assert_eq!(upcoming, [at(2, "15:00"), at(3, "09:00"), at(3, "15:00")]);
     let file = server.get("/workflows/w/upcoming.ics");
     assert_eq!(file.as_str().unwrap().matches("BEGIN:VEVENT").count(), 3);
@@ -103,7 +100,7 @@ fn what_has_run_shows_in_why_the_overview_and_the_timeline(database: TestDatabas
     let run = eventually("a run", || server.runs("workflow=tick&status=succeeded").pop());
     let range = format!("from={}&until={}", day(-1), day(4));
     let dense = &server.get(&format!("/timeline?{range}&workflow=tick"))["items"][0];
-    assert!(dense["bucketed"] == true && sum(each(&dense["marks"], "count")) > 3 * 86_400);
+    assert!(dense["bucketed"] == true && sum(column(&dense["marks"], "count")) > 3 * 86_400);
 
     server.ok("POST", "/workflows/tick/triggers/main/pause", json!({ "why": "Audit" }));
     let runs = eventually("every run to end", || {
@@ -112,7 +109,7 @@ fn what_has_run_shows_in_why_the_overview_and_the_timeline(database: TestDatabas
     });
     let why =
         server.get(&format!("/workflows/tick/why?at={}", run["scheduled_for"].as_str().unwrap()));
-    assert_eq!(each(&why["runs"], "id"), [run["id"].clone()]);
+    assert_eq!(column(&why["runs"], "id"), [run["id"].clone()]);
     assert_eq!(why["runs"][0]["gates"].as_array().unwrap().len(), 8);
     for (name, time, said) in [
         ("tick", "tomorrow", "paused by token:admin (Audit)"),
@@ -131,14 +128,14 @@ fn what_has_run_shows_in_why_the_overview_and_the_timeline(database: TestDatabas
     let overview = server.get("/overview?zone=Asia/Kathmandu");
     assert_eq!(overview["triggers"], json!({ "active": 1, "paused": 1, "stopped": 0, "ended": 0 }));
     assert_eq!((&overview["runs"], &overview["success_rate"]), (&json!(runs.len()), &json!(1.0)));
-    assert_eq!(sum(each(&overview["days"], "runs")), runs.len() as u64);
+    assert_eq!(sum(column(&overview["days"], "runs")), runs.len() as u64);
     assert_eq!(overview["next"]["workflow"], "daily");
     assert_eq!(server.get("/overview?project=other")["runs"], 0);
 
     let page = server.get(&format!("/timeline?{range}&limit=1"));
-    assert_eq!(each(&page["items"][0]["marks"], "kind"), ["upcoming", "upcoming"]);
+    assert_eq!(column(&page["items"][0]["marks"], "kind"), ["upcoming", "upcoming"]);
     let page = server.get(&format!("/timeline?{range}&cursor={}", page["next"].as_str().unwrap()));
-    assert_eq!(each(&page["items"][0]["marks"], "run_id"), each(&json!(runs), "id"));
+    assert_eq!(column(&page["items"][0]["marks"], "run_id"), column(&json!(runs), "id"));
     let load = server.get(&format!("/timeline/load?{range}"));
     let totals = ["runs", "upcoming"].map(|key| sum(load[key].as_array().unwrap().clone()));
     assert_eq!(totals, [runs.len() as u64, 2]);
@@ -184,7 +181,7 @@ fn triggers_and_their_load_come_in_pages_that_meet_every_filter() {
         let follow = |page: &Value| next(page).map(|path| server.get(&path));
         Value::from_iter(std::iter::successors(Some(server.get(path)), follow))
     };
-    let listed = each(&pages("/triggers?kind=schedule&limit=1"), "items");
+    let listed = column(&pages("/triggers?kind=schedule&limit=1"), "items");
     let places: Vec<_> = listed.iter().map(|it| json!([it[0]["workflow"], it[0]["id"]])).collect();
     assert_eq!(json!(places), json!([["a", "y"], ["a", "z"], ["d", "y"], ["d", "z"]]));
     for filter in ["project=other", "search=d"] {
@@ -192,8 +189,8 @@ fn triggers_and_their_load_come_in_pages_that_meet_every_filter() {
     }
 
     let load = pages(&format!("/timeline/load?from={}&limit=3", day(0)));
-    assert_eq!(each(&load, "schedules"), [3, 1]);
-    let upcoming = each(&load, "upcoming").into_iter();
+    assert_eq!(column(&load, "schedules"), [3, 1]);
+    let upcoming = column(&load, "upcoming").into_iter();
     assert_eq!(upcoming.map(|it| sum(it.as_array().unwrap().clone())).collect::<Vec<_>>(), [3, 1]);
 }
 
@@ -214,7 +211,7 @@ fn the_demo_is_alive_marked_open_by_its_link_and_gone_afterwards() {
     }
     let failed = server.runs("workflow=crm-sync&status=failed").pop().unwrap();
     let logs = server.get(&format!("/runs/{}/logs", failed["id"]));
-    assert_eq!(each(&logs["items"], "stream"), ["stdout", "stderr"]);
+    assert_eq!(column(&logs["items"], "stream"), ["stdout", "stderr"]);
     let at_risk = eventually("a deadline at risk", || {
         Some(server.get("/plan")["deadlines"][0].clone()).filter(|it| it["state"] == "at_risk")
     });
@@ -226,8 +223,7 @@ fn the_demo_is_alive_marked_open_by_its_link_and_gone_afterwards() {
     let live = server.submit("market-close-report");
     assert_eq!(server.run_when(live, "succeeded")["cost"], 0.31);
 
-    let browser = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]);
-    let browser = browser.redirect(reqwest::redirect::Policy::none()).build().unwrap();
+    let browser = http_client().redirect(reqwest::redirect::Policy::none()).build().unwrap();
     let open = |link: &str| browser.get(link).send().unwrap();
     assert_eq!(open(&format!("{}0", line("Sign in"))).status(), 404);
     let cookie = open(line("Sign in")).headers()["set-cookie"].to_str().unwrap().to_owned();

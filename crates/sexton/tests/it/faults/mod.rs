@@ -8,7 +8,6 @@ pub mod node;
 mod proxy;
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::sleep;
@@ -21,7 +20,7 @@ use self::checker::{check, time, watch_children};
 use self::load::Load;
 use self::node::{Clock, Node};
 use self::proxy::Trap;
-use crate::Done;
+use crate::databases::psql;
 use crate::runners::places::{Kind, Place};
 use crate::server::eventually;
 
@@ -284,10 +283,7 @@ fn the_checker_notices_broken_fencing() {
     // The node may have been frozen inside a transaction, whose locks would block its successor.
     let disconnect = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
                       WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
-    let mut psql = Command::new("psql");
-    psql.args(["-X", "-v", "ON_ERROR_STOP=1", &postgres.url("postgres")]);
-    let declared_dead = Done::of(psql.args(["-c", disconnect, "-c", "DELETE FROM nodes"]));
-    assert_eq!(declared_dead.code, 0, "{declared_dead:?}");
+    psql(&postgres.url("postgres"), &[disconnect, "DELETE FROM nodes"]);
 
     let successor = Node::start(Some(postgres.port), &[]);
     eventually("the next step to find the lock taken", || load.overlaps().pop());

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::proxy::Proxy;
 use crate::Folder;
-use crate::server::{TOKEN, eventually};
+use crate::server::{TOKEN, eventually, http_client, listening_url};
 
 /// A wall clock for other processes, through libfaketime. Their monotonic clocks stay as they are.
 pub struct Clock(PathBuf);
@@ -57,8 +57,7 @@ pub struct Node {
 impl Node {
     /// Starts a node. Given PostgreSQL's port, the node connects through a proxy of its own.
     pub fn start(postgres: Option<u16>, arguments: &[String]) -> Arc<Self> {
-        sexton_net::install_tls();
-        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = http_client().build().unwrap();
         let (folder, proxy) = (Folder::with(&[]), postgres.map(Proxy::to));
         let database = proxy.iter().map(|proxy| {
             format!(
@@ -90,8 +89,7 @@ impl Node {
             if process.as_mut().is_none_or(|process| process.try_wait().unwrap().is_some()) {
                 *process = Some(command.spawn().unwrap());
             }
-            let log = self.folder.read("log");
-            Some(log[from..].rsplit_once("is listening on ")?.1.split_once('\n')?.0.to_owned())
+            listening_url(&self.folder.read("log")[from..])
         });
     }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use sexton_store::testing::{PostgresServer, TestDatabase};
 
 use super::places::{Kind, Place};
-use crate::Done;
+use crate::databases::{psql, url_of};
 use crate::server::{Server, eventually};
 
 everywhere!(
@@ -117,13 +117,10 @@ fn an_interrupt_stops_everything(place: Place) {
 
 /// The server crashes before it can stop the command of a run that it no longer has.
 fn what_no_run_wants_is_swept_away(place: Place) {
-    let database = TestDatabase::postgres();
-    let sexton_store::Location::Postgres(url) = database.location.clone() else { unreachable!() };
-    let mut server = place.server(database, &[]);
+    let mut server = place.server(TestDatabase::postgres(), &[]);
     place.begin_sleeping(&server, "");
     server.kill();
-    let deleted = Done::of(Command::new("psql").args(["-X", &url, "-c", "DELETE FROM runs"]));
-    assert_eq!(deleted.code, 0, "{deleted:?}");
+    psql(url_of(&server.database), &["DELETE FROM runs"]);
     server.restart();
     place.until_clean(&server);
 }
