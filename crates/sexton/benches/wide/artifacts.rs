@@ -4,7 +4,6 @@ use std::process::Command;
 use std::time::Duration;
 
 use sexton_store::testing::TestDatabase;
-use sexton_store::{Location, Store};
 
 use crate::bursts::each_second;
 use crate::seaweed::Seaweed;
@@ -64,12 +63,7 @@ fn measure(place: &str, server: &Server) {
     shell("cmp large out/large && rm out/large && sync");
     lateness(Duration::from_secs(1));
 
-    let file = server.folder.path().join(".sexton/sexton.db");
-    let location = match &server.database.location {
-        Location::Sqlite(_) => Location::Sqlite(file.clone()),
-        shared => shared.clone(),
-    };
-    let store = Store::open(location, Default::default()).unwrap();
+    let (file, store) = (server.file(), server.store());
     server.ok("DELETE", "/workflows/w", "");
     let is_gone = || {
         let left = store.read(|db| db.one("SELECT 1 FROM contents LIMIT 1", &[], |_| Ok(())));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use sexton_store::testing::TestDatabase;
 
-use crate::seed::Seeder;
+use crate::seed::{HOUR, Seeder, past_hours};
 use crate::server::{Server, eventually};
 use crate::sink::Sink;
 use crate::{median_of_three, percentile, report, size, spread_of, timed};
@@ -94,12 +94,11 @@ pub fn on_postgres() {
 pub fn with_history() {
     let (hours, aged) = (size("EACH", 500), Burst { existing: Some("w"), ..PLAIN });
     let mut server = Server::start(TestDatabase::sqlite());
-    let last = Timestamp::from_second(Timestamp::now().as_second() / 3600 * 3600).unwrap();
-    let ago = |hours: usize| last - SignedDuration::from_hours(hours as i64);
+    let slots = past_hours(hours);
     Seeder::fill(&mut server, |seeder| {
         let hourly = |_| "on: { schedule: { cron: '@hourly' } }\nsteps: [{ run: 'true' }]".into();
-        seeder.deploy("w", aged.runs, ago(hours) + SignedDuration::from_secs(1), hourly);
-        (0..hours).rev().for_each(|hours| seeder.play(ago(hours)));
+        seeder.deploy("w", aged.runs, slots[0] - HOUR / 2, hourly);
+        slots.iter().for_each(|slot| seeder.play(*slot));
     });
     server.restart();
     let (figures, _) = median_of_three(|| {

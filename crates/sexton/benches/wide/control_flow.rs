@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-use sexton_core::Input;
 use sexton_store::testing::TestDatabase;
 
 use crate::bursts::{each_second, lateness};
@@ -11,7 +9,7 @@ use crate::requests::{client, send};
 use crate::seed::Seeder;
 use crate::server::{Server, eventually};
 use crate::sink::Sink;
-use crate::{median_of_three, report, spread, timed};
+use crate::{DATABASES, median_of_three, report, spread, timed};
 
 /// Makes one request for each item. Returns the figures, and how long the run took.
 fn fan_out(database: TestDatabase, count: usize, at_once: usize) -> (String, Duration) {
@@ -30,9 +28,7 @@ fn fan_out(database: TestDatabase, count: usize, at_once: usize) -> (String, Dur
 }
 
 pub fn items() {
-    for (name, database) in
-        [("SQLite", TestDatabase::sqlite as fn() -> _), ("PostgreSQL", TestDatabase::postgres)]
-    {
+    for (name, database) in DATABASES {
         for (count, at_once) in [(10_000, 256), (10_000, 64), (100_000, 64)] {
             let (figures, _) = median_of_three(|| fan_out(database(), count, at_once));
             report(&format!("{count} `http` items, {at_once} at once, on {name}"), figures);
@@ -44,20 +40,14 @@ pub fn waiting_runs() {
     const COUNT: usize = 100_000;
     let mut server = Server::start(TestDatabase::sqlite());
     server.deploy("w", "steps: [{ wait: { for: 24h } }, { run: 'true' }]");
-    let submit = |_| {
-        let input = Input::Submit { inputs: Default::default(), date: None, by: "bench".into() };
-        ("w".to_owned(), input)
-    };
-    Seeder::fill(&mut server, |seeder| seeder.command((0..COUNT).map(submit), Timestamp::now()));
+    Seeder::fill(&mut server, |seeder| seeder.submit("w", COUNT));
     let (_, took) = timed(|| {
         server.restart();
         let last = || server.get(&format!("/runs/{COUNT}"));
         eventually("the last run to wait", || last()["steps"][0].get("wait").map(drop));
     });
     std::thread::sleep(Duration::from_secs(2));
-    let before = server.cpu_ticks();
-    std::thread::sleep(Duration::from_secs(10));
-    let (idle, peak) = ((server.cpu_ticks() - before) as f64 / 10.0, server.memory_mib("VmHWM"));
+    let (idle, peak) = (server.cpu_percent(10), server.memory_mib("VmHWM"));
     report(
         "100,000 runs that wait",
         format!("all wait after {took:.1?}; peak {peak} MiB; {idle:.1}% of a core"),

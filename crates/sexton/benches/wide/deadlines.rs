@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use sexton_store::testing::TestDatabase;
 
 use crate::bursts::{each_second, lateness};
 use crate::requests::{client, send};
 use crate::seed::Seeder;
 use crate::server::{Server, eventually};
 use crate::warnings::{self, Figures, VARIATION};
-use crate::{report, size, spread};
+use crate::{DATABASES, report, size, spread};
 
 const CHAIN: usize = 10;
 const DAYS_OF_HISTORY: i64 = 15;
@@ -29,10 +28,8 @@ fn workflow(number: usize, slot: Timestamp) -> String {
 pub fn chains() {
     let (count, day) = (size("DEADLINES", 1000), SignedDuration::from_hours(24));
     let slot = Timestamp::now() + SignedDuration::from_hours(2);
-    for (name, database) in
-        [("SQLite", TestDatabase::sqlite()), ("PostgreSQL", TestDatabase::postgres())]
-    {
-        let mut server = Server::start(database);
+    for (name, database) in DATABASES {
+        let mut server = Server::start(database());
         Seeder::fill(&mut server, |seeder| {
             let first = slot - day * DAYS_OF_HISTORY as i32;
             seeder.deploy("w", count, first - day / 2, |number| workflow(number, slot));
@@ -53,9 +50,7 @@ pub fn chains() {
         let what = format!("{count} deadlines, on {name}");
         let (client, url) = (client(), format!("{}/api/v1{path}", server.url));
         report(&format!("{what}: GET /plan"), spread(20, || send(client.get(&url))));
-        let before = server.cpu_ticks();
-        std::thread::sleep(Duration::from_secs(60));
-        let share = (server.cpu_ticks() - before) as f64 / 60.0;
+        let share = server.cpu_percent(60);
         report(&format!("{what}: the idle server"), format!("{share:.1}% of a core"));
         report(&format!("{what}: a schedule's lateness"), lateness(&each_second(&server), 10));
     }

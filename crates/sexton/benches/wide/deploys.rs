@@ -4,11 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::json;
-use sexton_store::testing::TestDatabase;
 
 use crate::requests::{client, send};
 use crate::server::Server;
-use crate::{report, size, timed};
+use crate::{DATABASES, report, size, timed};
 
 fn text(number: usize, edition: usize) -> String {
     let on = match number % 10 {
@@ -39,9 +38,7 @@ fn beside_submissions(server: &Server, work: impl FnOnce()) -> String {
 
 pub fn all() {
     let count = size("WORKFLOWS", 10_000);
-    for (name, database) in
-        [("SQLite", TestDatabase::sqlite as fn() -> _), ("PostgreSQL", TestDatabase::postgres)]
-    {
+    for (name, database) in DATABASES {
         let (server, client) = (Server::start(database()), client());
         server.deploy("other", "steps: [{ wait: 1ms }]");
         for (what, edition) in [("new", 1), ("unchanged", 1), ("changed", 2)] {

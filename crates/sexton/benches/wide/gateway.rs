@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
-use sexton_store::testing::TestDatabase;
 use tokio::task::JoinSet;
 
+use crate::process::memory_mib;
 use crate::server::{Server, eventually};
-use crate::{Folder, percentile, report, size, timed};
+use crate::{DATABASES, Folder, percentile, report, size, timed};
 
 const CALLS: usize = 2000;
 const STREAMS: usize = 1000;
@@ -24,10 +24,8 @@ struct Target {
 
 pub fn sexton() {
     let model = start_model();
-    for (name, database) in
-        [("SQLite", TestDatabase::sqlite()), ("PostgreSQL", TestDatabase::postgres())]
-    {
-        let server = Server::start(database);
+    for (name, database) in DATABASES {
+        let server = Server::start(database());
         let prices = json!({ "m": { "input": 1, "output": 1 } });
         server.ok(
             "PUT",
@@ -155,12 +153,6 @@ fn measure(name: &str, model: &str, target: &Target, process: u32) {
         "{peak} MiB at the peak, {before} before, {private} private; {count} had begun after {took:.1?}"
     );
     report(&format!("  with {streams} streams open"), figure);
-}
-
-pub fn memory_mib(process: u32, field: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let kib = status.split_once(field).unwrap().1.split_whitespace().nth(1).unwrap();
-    kib.parse::<u64>().unwrap() / 1024
 }
 
 /// A model that answers at once, or streams a word a second without end.

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sexton_core::Input;
 use sexton_store::testing::TestDatabase;
 
 use crate::bursts::{PLAIN, each_second, lateness};
@@ -12,29 +11,6 @@ use crate::seed::Seeder;
 use crate::server::Server;
 use crate::sink::Sink;
 use crate::{median_of_three, report, size, spread, timed};
-
-impl Server {
-    fn proc(&self, file: &str) -> String {
-        std::fs::read_to_string(format!("/proc/{}/{file}", self.id())).unwrap()
-    }
-
-    pub fn memory_mib(&self, field: &str) -> u64 {
-        crate::gateway::memory_mib(self.id(), field)
-    }
-
-    /// The CPU time that the server has used, in hundredths of a second.
-    pub fn cpu_ticks(&self) -> u64 {
-        self.proc("stat")
-            .rsplit_once(')')
-            .unwrap()
-            .1
-            .split_whitespace()
-            .skip(11)
-            .take(2)
-            .map(|ticks| ticks.parse::<u64>().unwrap())
-            .sum()
-    }
-}
 
 pub fn held_runs() {
     let closed = |minute: usize| {
@@ -48,13 +24,7 @@ pub fn held_runs() {
         "w",
         &format!("run_window: {}\nsteps: [{{ http: {{ url: '{}' }} }}]", closed(0), sink.url),
     );
-    let submit = |_| {
-        (
-            "w".to_owned(),
-            Input::Submit { inputs: Default::default(), date: None, by: "bench".into() },
-        )
-    };
-    Seeder::fill(&mut server, |seeder| seeder.command((0..100_000).map(submit), Timestamp::now()));
+    Seeder::fill(&mut server, |seeder| seeder.submit("w", 100_000));
     server.restart();
 
     let (client, url, mut edits) = (client(), format!("{}/api/v1", server.url), 0);
@@ -96,9 +66,7 @@ pub fn stored_schedules() {
     Seeder::fill(&mut server, |seeder| seeder.deploy("idle", count, Timestamp::now(), text));
     let (_, ready) = median_of_three(|| timed(|| server.restart()));
     std::thread::sleep(Duration::from_secs(2));
-    let before = server.cpu_ticks();
-    std::thread::sleep(Duration::from_secs(10));
-    let idle = (server.cpu_ticks() - before) as f64 / 10.0;
+    let idle = server.cpu_percent(10);
     report(
         &format!("{count} stored schedules"),
         format!(

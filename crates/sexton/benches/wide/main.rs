@@ -20,6 +20,7 @@ mod machine;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/runners/places.rs"]
 mod places;
+mod process;
 mod projects;
 mod requests;
 mod runners;
@@ -30,12 +31,19 @@ mod seed;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/it/server.rs"]
 mod server;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../../tests/it/shortcuts.rs"]
+mod shortcuts;
 mod sink;
 #[path = "../../../sexton-core/tests/it/random/warnings.rs"]
 mod warnings;
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sexton_store::testing::TestDatabase;
 
 pub use folder::{Done, Folder};
 
@@ -76,6 +84,11 @@ const LARGE: &[(&str, fn())] = &[
     ("warnings", deadlines::a_year_of_warnings),
 ];
 
+type NewDatabase = fn() -> TestDatabase;
+
+const DATABASES: [(&str, NewDatabase); 2] =
+    [("SQLite", TestDatabase::sqlite), ("PostgreSQL", TestDatabase::postgres)];
+
 fn main() {
     let named: Vec<String> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -100,6 +113,12 @@ fn report(what: &str, figure: impl Display) {
 fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     let began = Instant::now();
     (work(), began.elapsed())
+}
+
+/// The time from one of a run's instants, such as `started_at`, to its end.
+fn until_end(run: &Value, from: &str) -> Duration {
+    let at = |field: &str| run[field].as_str().unwrap().parse::<Timestamp>().unwrap();
+    at("ended_at").duration_since(at(from)).unsigned_abs()
 }
 
 /// Measures three times, and returns the measurement with the median duration.

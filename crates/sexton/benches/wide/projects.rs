@@ -1,13 +1,12 @@
 //! What boundaries cost: lists for a caller with grants, and a confined command.
 
-use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sexton_store::testing::TestDatabase;
 
 use crate::requests::client;
-use crate::seed::Seeder;
+use crate::seed::{HOUR, Seeder, past_hours};
 use crate::server::{Server, TOKEN};
-use crate::{medians, report, size, timed};
+use crate::{medians, report, size, timed, until_end};
 
 const PROJECTS: usize = 500;
 const GRANTS: usize = 20;
@@ -19,13 +18,12 @@ fn token(server: &Server, rights: Value) -> String {
 pub fn lists() {
     let (workflows, hours) = (size("WORKFLOWS", 10_000), size("HOURS", 24));
     let mut server = Server::start(TestDatabase::sqlite());
-    let last = Timestamp::from_second(Timestamp::now().as_second() / 3600 * 3600).unwrap();
-    let ago = |hours: usize| last - SignedDuration::from_hours(hours as i64);
+    let slots = past_hours(hours);
     Seeder::fill(&mut server, |seeder| {
         let rest = "on: { schedule: { cron: '@hourly' } }\nsteps: [{ run: 'true' }]";
         let text = |number| format!("project: p{}\n{rest}", number % PROJECTS);
-        seeder.deploy("w", workflows, ago(hours - 1) - SignedDuration::from_secs(1), text);
-        (0..hours).rev().for_each(|hours| seeder.play(ago(hours)));
+        seeder.deploy("w", workflows, slots[0] - HOUR / 2, text);
+        slots.iter().for_each(|slot| seeder.play(*slot));
     });
     server.restart();
     let granted = (0..PROJECTS).step_by(PROJECTS / GRANTS).map(|it| (format!("p{it}"), "viewer"));
@@ -66,9 +64,7 @@ pub fn confinement() {
         assert_eq!(Server::answer(save.bearer_auth(token).body(text.clone())).0, 200);
     }
     let [trusted, confined] = medians(11, ["trusted", "confined"], |name| {
-        let run = server.run_when(server.submit(name), "succeeded");
-        let at = |field: &str| run[field].as_str().unwrap().parse::<Timestamp>().unwrap();
-        at("ended_at").duration_since(at("started_at")).unsigned_abs() / STEPS
+        until_end(&server.run_when(server.submit(name), "succeeded"), "started_at") / STEPS
     });
     let added = confined.saturating_sub(trusted);
     report(

@@ -7,7 +7,7 @@ use sexton_store::testing::TestDatabase;
 
 use crate::server::{Server, TOKEN, http_client};
 use crate::sink::Sink;
-use crate::{median_of_three, report, spread, timed};
+use crate::{DATABASES, median_of_three, report, spread, timed, until_end};
 
 /// A client that keeps its connection, as a program would.
 pub fn client() -> Client {
@@ -77,9 +77,7 @@ fn one_run(server: &Server, workflow: &str) -> Duration {
     let measure = || {
         let id = server.submit("w");
         std::thread::sleep(Duration::from_secs(2));
-        let run = server.run_when(id, "succeeded");
-        let at = |key: &str| run[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
-        ((), at("ended_at").duration_since(at("started_at")).unsigned_abs())
+        ((), until_end(&server.run_when(id, "succeeded"), "started_at"))
     };
     median_of_three(measure).1
 }
@@ -93,9 +91,7 @@ pub fn long_graph() {
 }
 
 pub fn long_chain() {
-    for (name, database) in
-        [("SQLite", TestDatabase::sqlite as fn() -> _), ("PostgreSQL", TestDatabase::postgres)]
-    {
+    for (name, database) in DATABASES {
         let (server, sink) = (Server::start(database()), Sink::start());
         let step = format!("  - http: {{ url: '{}' }}\n", sink.url);
         let skipped = "  - { if: 'false', run: 'true' }\n";

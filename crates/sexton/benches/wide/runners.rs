@@ -4,13 +4,12 @@
 use std::process::Command;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::json;
 use sexton_store::testing::TestDatabase;
 
-use crate::places::{Kind, Place};
+use crate::places::{Kind, Place, succeed};
 use crate::server::{Server, eventually};
-use crate::{Done, medians, report, size, timed};
+use crate::{medians, report, size, timed, until_end};
 
 const IMAGE: &str = "localhost/tiny:1";
 
@@ -18,7 +17,7 @@ pub fn docker() {
     let Some(place) = Place::start(Kind::Docker) else { return };
     let host = format!("--host=unix://{}", place.path("socket"));
     let words = [&host, "run", "--rm", "--network=none", IMAGE, "sh", "-c", "true"];
-    compare(&place, "docker run --rm", || succeed(Command::new("docker").args(words)));
+    compare(&place, "docker run --rm", || drop(succeed(Command::new("docker").args(words))));
 }
 
 pub fn ssh() {
@@ -27,7 +26,7 @@ pub fn ssh() {
     ssh.args(["-F", "none", "-i", &place.path("user"), "-p", &place.port.to_string()]);
     ssh.arg(format!("-oUserKnownHostsFile={}", place.path("known")));
     ssh.args(["-oStrictHostKeyChecking=accept-new", "127.0.0.1", "true"]);
-    compare(&place, "ssh", || succeed(&mut ssh));
+    compare(&place, "ssh", || drop(succeed(&mut ssh)));
 }
 
 pub fn kubernetes() {
@@ -69,11 +68,6 @@ fn serve(place: &Place) -> Server {
     Server::with(TestDatabase::sqlite(), &[("sexton.toml", &place.config())], &["--slots=2000"])
 }
 
-fn succeed(command: &mut Command) {
-    let done = Done::of(command);
-    assert_eq!(done.code, 0, "{done:?}");
-}
-
 fn compare(place: &Place, tool: &str, mut by_hand: impl FnMut()) {
     let server = serve(place);
     server.deploy("w", &format!("{}steps: [{{ run: 'true' }}]", place.keys()));
@@ -83,9 +77,7 @@ fn compare(place: &Place, tool: &str, mut by_hand: impl FnMut()) {
         if !is_own {
             return timed(&mut by_hand).1;
         }
-        let run = server.run_when(server.submit("w"), "succeeded");
-        let at = |field: &str| run[field].as_str().unwrap().parse::<Timestamp>().unwrap();
-        at("ended_at").duration_since(at("scheduled_for")).unsigned_abs()
+        until_end(&server.run_when(server.submit("w"), "succeeded"), "scheduled_for")
     });
     let times = own.div_duration_f64(other);
     report(

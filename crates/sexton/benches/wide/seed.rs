@@ -2,15 +2,23 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sexton_core::{Action, Input, Outcome, Report, Save};
 use sexton_scheduler::{Batch, Command, Decider, PassScope, Request};
-use sexton_store::{Location, NodeInfo, Store};
+use sexton_store::NodeInfo;
 use sexton_workflow::Context;
 
 use crate::server::Server;
 
 const BATCH: usize = 2000;
+
+pub const HOUR: SignedDuration = SignedDuration::from_hours(1);
+
+/// The slots of `@hourly` in the last `count` hours, oldest first.
+pub fn past_hours(count: usize) -> Vec<Timestamp> {
+    let last = Timestamp::from_second(Timestamp::now().as_second() / 3600 * 3600).unwrap();
+    (0..count as i32).rev().map(|ago| last - HOUR * ago).collect()
+}
 
 pub struct Seeder(Decider);
 
@@ -19,11 +27,7 @@ impl Seeder {
     pub fn fill(server: &mut Server, fill: impl FnOnce(&mut Self)) {
         server.signal("TERM");
         server.wait();
-        let location = match &server.database.location {
-            Location::Sqlite(_) => Location::Sqlite(server.folder.path().join(".sexton/sexton.db")),
-            shared => shared.clone(),
-        };
-        let store = Arc::new(Store::open(location, Default::default()).unwrap());
+        let store = Arc::new(server.store());
         let mut seeder = Self(Decider::join(store, NodeInfo::default(), Timestamp::now()).unwrap());
         fill(&mut seeder);
         seeder.0.leave().unwrap();
@@ -50,6 +54,11 @@ impl Seeder {
             (name, Input::Save(Box::new(save)))
         });
         self.command(saves, now);
+    }
+
+    pub fn submit(&mut self, workflow: &str, count: usize) {
+        let input = Input::Submit { inputs: Default::default(), date: None, by: "bench".into() };
+        self.command(std::iter::repeat_n((workflow.to_owned(), input), count), Timestamp::now());
     }
 
     pub fn command(&mut self, commands: impl Iterator<Item = (String, Input)>, now: Timestamp) {

@@ -38,7 +38,7 @@ pub struct Place {
 }
 
 #[track_caller]
-fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let done = Done::of(command);
     assert_eq!(done.code, 0, "{command:?}: {done:?}");
     done.stdout
