@@ -7,6 +7,7 @@ mod assistants;
 mod bursts;
 mod commands;
 mod control_flow;
+mod copies;
 mod deadlines;
 mod deploys;
 #[allow(dead_code, reason = "shared with the tests")]
@@ -74,7 +75,8 @@ const LARGE: &[(&str, fn())] = &[
     ("crowd", bursts::ten_times_the_size),
     ("aged", bursts::with_history),
     ("stored", large::stored_schedules),
-    ("history", history::all),
+    ("history", history::on_sqlite),
+    ("history-postgres", history::on_postgres),
     ("litellm", gateway::litellm),
     ("artifact", artifacts::largest),
     ("docker", runners::docker),
