@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::server::eventually;
+use crate::server::{eventually, listening_url};
 use crate::stand_in::StandIn;
 use crate::{Done, Folder};
 
@@ -147,13 +147,15 @@ impl Reader {
         Ok(())
     }
 
-    /// Bash, with the binary under test first on its `PATH`, in a fixed zone and with no proxy.
+    /// Bash, with the binary under test first on its `PATH`, in the pages' zone.
     fn bash(&self, script: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_sexton")).parent().unwrap();
         let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
         let mut command = self.folder.program("bash".as_ref());
-        command.env_clear().env("PATH", path).env("HOME", self.folder.path());
-        command.env("TZ", "Europe/Helsinki").args(["-eo", "pipefail", "-c", script]);
+        command
+            .env("PATH", path)
+            .env("TZ", "Europe/Helsinki")
+            .args(["-eo", "pipefail", "-c", script]);
         command
     }
 
@@ -176,7 +178,7 @@ impl Reader {
         *url = eventually("the server to listen", || {
             let log = self.folder.read(".log");
             assert!(process.try_wait().unwrap().is_none(), "the server exited: {log}");
-            Some(log.split_once("is listening on ")?.1.split_once('\n')?.0.to_owned())
+            listening_url(&log)
         });
         patiently(|| self.compare(shown, &self.folder.read(".log")))
     }
