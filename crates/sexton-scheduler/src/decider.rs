@@ -186,10 +186,9 @@ impl Decider {
         self.cache.prefetcher.keep_ahead(next_due.workflows, now);
     }
 
-    /// Frees memory and checkpoints the database. Call it while nothing is due.
-    pub fn tidy_up(&mut self, now: Timestamp) -> Result<()> {
+    /// Frees memory. Call it while nothing is due.
+    pub fn tidy_up(&mut self, now: Timestamp) {
         self.cache.trim(now);
-        self.store.with_writer(Db::checkpoint)
     }
 
     /// Postpones a workflow that cannot be decided, so that the others go on. Returns the notice that

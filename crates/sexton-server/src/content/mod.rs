@@ -23,8 +23,8 @@ use crate::lanes;
 
 /// A part of this size is written in a millisecond or two.
 const DATABASE_PART_BYTES: usize = 512 << 10;
-/// SQLite's log is emptied after this many parts. Left to grow, it would be emptied by a commit,
-/// with the scheduler waiting.
+/// SQLite's log is emptied after this many parts. Emptying a long one at once would keep the disk
+/// from the scheduler's commits.
 const PARTS_PER_CHECKPOINT: u64 = 8;
 /// How many parts the copies from and to the disk hold in memory together. They take turns by the
 /// part, so a small file does not wait for a large one.

@@ -5,6 +5,7 @@
 //! to `BIGINT`. Users' text only ever travels as a parameter.
 
 pub mod calendar_data;
+mod checkpointer;
 mod connect;
 pub mod lanes;
 pub mod migrate;
@@ -164,7 +165,7 @@ impl Db {
         self.0.notify()
     }
 
-    /// Moves SQLite's write-ahead log into the database file. Call it while nothing is due.
+    /// Moves SQLite's write-ahead log into the database file now.
     pub fn checkpoint(&mut self) -> Result<()> {
         self.0.checkpoint()
     }

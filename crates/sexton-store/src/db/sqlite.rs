@@ -9,6 +9,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{CachedStatement, Connection, Statement};
 
+use super::checkpointer::{Checkpointer, LONG_LOG_PAGES};
 use super::{Bulk, BulkKind, Cell, Cells, Dialect, Lock, Param, Row, Write};
 use crate::{Error, Result};
 
@@ -33,32 +34,42 @@ fn translate(sql: &str) -> String {
 }
 
 pub(crate) struct Sqlite {
+    /// It comes first, as it must be dropped before the connection.
+    _checkpointer: Option<Checkpointer>,
     connection: Connection,
     translations: HashMap<String, String>,
     /// Whether it is part of the way through giving space back.
     shrinking: bool,
 }
 
+fn connect(path: &Path) -> Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_WAIT)?;
+    connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement is planned anew whenever a parameter that it looked at is bound.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    rusqlite::vtab::array::load_module(&connection)?;
+    // Any connection may make a checkpoint, which must be as durable as a commit.
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    Ok(connection)
+}
+
 impl Sqlite {
     pub fn open(path: &Path, writer: bool) -> Result<Self> {
-        let connection = Connection::open(path)?;
-        connection.busy_timeout(BUSY_WAIT)?;
-        connection.set_prepared_statement_cache_capacity(128);
-        // Otherwise a statement is planned anew whenever a parameter that it looked at is bound.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        rusqlite::vtab::array::load_module(&connection)?;
-        // The scheduler checkpoints when it is idle, and SQLite does so by itself only once the log is long. Pages keep
-        // their usual size: on a long history each run rewrites one of its own in `runs_of_workflow`.
-        connection.execute_batch(match writer {
-            true => {
+        let (mut connection, mut _checkpointer) = (connect(path)?, None);
+        if writer {
+            // Pages keep their usual size: on a long history each run rewrites one of its own in
+            // `runs_of_workflow`.
+            connection.execute_batch(
                 "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
-                 PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -4000;
-                 PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 16000;
-                 PRAGMA journal_size_limit = 100000000"
-            }
-            false => "PRAGMA query_only = ON",
-        })?;
-        Ok(Self { connection, translations: HashMap::default(), shrinking: false })
+                 PRAGMA cache_size = -4000; PRAGMA temp_store = MEMORY",
+            )?;
+            connection.pragma_update(None, "journal_size_limit", LONG_LOG_PAGES * 4096)?;
+            _checkpointer = Some(Checkpointer::start(&mut connection, connect(path)?)?);
+        } else {
+            connection.execute_batch("PRAGMA query_only = ON")?;
+        }
+        Ok(Self { _checkpointer, connection, translations: HashMap::default(), shrinking: false })
     }
 
     fn prepare(&mut self, sql: &str) -> Result<CachedStatement<'_>> {
