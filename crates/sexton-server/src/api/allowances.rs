@@ -12,9 +12,9 @@ use sexton_store::Db;
 use sexton_workflow::Cost;
 use utoipa::ToSchema;
 
-use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
 use super::project_query::ProjectQuery;
+use super::routing::routes;
 use super::usage::Amount;
 use super::{Admin, AnyViewer, Body, List, Query, Reply, Routes};
 use crate::app::App;

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use sexton_core::RunId;
 pub use sexton_store::Artifact;
 
-use super::description::routes;
+use super::routing::routes;
 use super::{List, Paging, Path, Query, Reply, Routes, Viewer, runs};
 use crate::app::App;
 use crate::content::Download;

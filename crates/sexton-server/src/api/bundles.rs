@@ -12,8 +12,8 @@ use sexton_workflow::{Bundle, Problem, Workflow, file_warnings};
 use utoipa::ToSchema;
 
 use super::artifacts::FileBytes;
-use super::description::routes;
 use super::extract::{bytes_up_to, too_large};
+use super::routing::routes;
 use super::{AnyEditor, AnyViewer, Body, Caller, ClientTimeout, Path, Reply, Role, Routes};
 use crate::app::App;
 use crate::error::{Error, ErrorKind};

@@ -3,9 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 
-use axum::handler::Handler;
 use axum::http::{Method, StatusCode};
-use foldhash::HashMap;
 use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn, Paths};
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
@@ -13,10 +11,9 @@ use utoipa::openapi::{
     Content, KnownFormat, ObjectBuilder, Ref, RefOr, Required, ResponseBuilder, Schema,
     SchemaFormat, Type,
 };
-use utoipa_axum::router::UtoipaMethodRouter;
+use utoipa_axum::router::OpenApiRouter;
 
 use super::{ProblemDetails, caller, problem};
-use crate::app::App;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -31,12 +28,15 @@ struct Description;
 
 /// The OpenAPI document.
 pub fn describe() -> utoipa::openapi::OpenApi {
-    let routes = super::access::routes().merge(super::routes()).merge(super::hooks::routes());
+    let routes = super::described_routes().into_iter().fold(OpenApiRouter::new(), |all, route| {
+        let mut described = (route.describe)();
+        state_role(&mut described.1, &route.extractors);
+        all.routes(described)
+    });
     let mut document = Description::openapi().merge_from(routes.into_openapi());
     let cookie = ApiKey::Cookie(ApiKeyValue::new("sexton_session"));
     let components = document.components.get_or_insert_default();
     inline_variants(&mut components.schemas);
-    let lists = lists(&components.schemas);
     components.add_security_schemes_from_iter([
         ("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))),
         ("session", SecurityScheme::ApiKey(cookie)),
@@ -48,7 +48,7 @@ pub fn describe() -> utoipa::openapi::OpenApi {
         .build();
     for (_, _, operation) in operations(&mut document.paths) {
         describe_responses(operation);
-        accept_paging(operation, &lists);
+        accept_paging(operation);
         accept_files(operation);
         offer_yaml_as_text(operation);
         operation.responses.responses.insert("default".into(), problem.clone().into());
@@ -56,13 +56,10 @@ pub fn describe() -> utoipa::openapi::OpenApi {
     document
 }
 
-/// The names of the query parameters, for each method and route.
-pub(super) fn query_parameters() -> HashMap<(Method, String), Vec<String>> {
-    let mut document = describe();
-    let names = |operation: &Operation| in_query(operation).map(|it| it.name.clone()).collect();
-    operations(&mut document.paths)
-        .map(|(method, route, operation)| ((method, route.to_owned()), names(operation)))
-        .collect()
+/// The names of a route's query parameters.
+pub(super) fn query_parameters(mut operation: Operation) -> Vec<String> {
+    accept_paging(&mut operation);
+    in_query(&operation).map(|it| it.name.clone()).collect()
 }
 
 /// Each route's summary, by its method and path: `POST /runs/{id}/cancel`.
@@ -93,18 +90,14 @@ fn describe_responses(operation: &mut Operation) {
     }
 }
 
-/// The references to the schemas of lists.
-fn lists(schemas: &BTreeMap<String, RefOr<Schema>>) -> Vec<String> {
-    let names = schemas.keys().filter(|name| name.starts_with("List_"));
-    names.map(|name| Ref::from_schema_name(name).ref_location).collect()
-}
-
 /// Adds `limit` and `cursor` to the lists that have no pages, so that clients can read every list
 /// in the same way.
-fn accept_paging(operation: &mut Operation, lists: &[String]) {
+fn accept_paging(operation: &mut Operation) {
     let Some(RefOr::T(ok)) = operation.responses.responses.get("200") else { return };
     let is_list = |content: &RefOr<Content>| match content {
-        RefOr::T(Content { schema: Some(RefOr::Ref(it)), .. }) => lists.contains(&it.ref_location),
+        RefOr::T(Content { schema: Some(RefOr::Ref(it)), .. }) => {
+            it.ref_location.contains("/List_")
+        }
         _ => false,
     };
     if !ok.content.values().any(is_list) {
@@ -184,36 +177,7 @@ fn operations(paths: &mut Paths) -> impl Iterator<Item = (Method, &str, &mut Ope
     })
 }
 
-/// Routes the handlers of one path, and documents each with the least role that it takes.
-macro_rules! routes {
-    ($($handler:path),+ $(,)?) => {
-        $crate::api::description::join([$(
-            $crate::api::description::with_role(utoipa_axum::routes!($handler), $handler)
-        ),+])
-    };
-}
-pub(crate) use routes;
-
-pub(crate) fn join<const N: usize>(
-    routes: [UtoipaMethodRouter<App>; N],
-) -> UtoipaMethodRouter<App> {
-    let mut all = UtoipaMethodRouter::<App>::default();
-    for (schemas, paths, router) in routes {
-        all.0.extend(schemas);
-        all.1.merge(paths);
-        all.2 = all.2.merge(router);
-    }
-    all
-}
-
-pub(crate) fn with_role<T: Extractors>(
-    mut route: UtoipaMethodRouter<App>,
-    _: impl Handler<T, App>,
-) -> UtoipaMethodRouter<App> {
-    state_role(&mut route.1, &T::types());
-    route
-}
-
+/// Documents a route with the least role that its handler takes.
 fn state_role(paths: &mut Paths, extractors: &[TypeId]) {
     let least = caller::least_role(extractors);
     let role = least.map_or("none".into(), |(role, _)| role.to_string());
@@ -228,22 +192,3 @@ fn state_role(paths: &mut Paths, extractors: &[TypeId]) {
         extensions.insert("x-takes-grants".into(), takes_grants.into());
     }
 }
-
-/// A handler's arguments, which determine the least role of its route.
-pub(crate) trait Extractors {
-    fn types() -> Vec<TypeId>;
-}
-
-macro_rules! extractors {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<$first: 'static, $($rest: 'static),*> Extractors for ($first, $($rest),*) {
-            fn types() -> Vec<TypeId> {
-                vec![TypeId::of::<$first>(), $(TypeId::of::<$rest>()),*]
-            }
-        }
-        extractors!($($rest)*);
-    };
-}
-
-extractors!(A B C D E F G H I J);

@@ -30,7 +30,7 @@ use tokio::sync::{broadcast, watch};
 use tokio::time::{Interval, MissedTickBehavior};
 use utoipa::ToSchema;
 
-use super::description::routes;
+use super::routing::routes;
 use super::{AnyViewer, Caller, Routes};
 use crate::app::App;
 use crate::error::Error;

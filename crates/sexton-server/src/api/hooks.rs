@@ -4,7 +4,7 @@ use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
+use axum::{Extension, Json, Router};
 use encoding_rs::Encoding;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -15,7 +15,7 @@ use sexton_targets::VerifyError;
 use sexton_workflow::{PackedJson, Status, TriggerKind, Verify, Webhook};
 use utoipa::ToSchema;
 
-use super::description::routes;
+use super::routing::routes;
 use super::triggers::{RefusalLog, definition};
 use super::{Path, Routes};
 use crate::app::{App, stored_name};
@@ -28,7 +28,11 @@ const LONGEST_EVENT: usize = 100;
 const SMALL_BODY: usize = 16 << 10;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(receive_webhook)).layer(Extension(RefusalLog::default()))
+    Routes::new().routes(routes!(receive_webhook))
+}
+
+pub(super) fn router() -> Router<App> {
+    Router::from(routes()).layer(Extension(RefusalLog::default()))
 }
 
 /// The reply to a delivery. It says no more about the run than a sender needs.

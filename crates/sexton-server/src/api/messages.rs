@@ -8,8 +8,8 @@ use sexton_store::{Db, MessageFilter};
 pub use sexton_store::{MessageStatus, OutboxMessage};
 use utoipa::IntoParams;
 
-use super::description::routes;
 use super::notifications::Count;
+use super::routing::routes;
 use super::{AnyAdmin, AnyOperator, AnyViewer, Caller, List, Paging, Path, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;

@@ -31,6 +31,7 @@ pub mod projects;
 pub mod providers;
 mod read_lanes;
 mod reference;
+mod routing;
 pub mod runners;
 pub mod runs;
 pub mod saved_state;
@@ -49,7 +50,6 @@ pub mod workflows;
 
 use axum::Router;
 use axum::middleware::{from_fn, from_fn_with_state};
-use utoipa_axum::router::OpenApiRouter;
 
 pub use self::caller::{
     Admin, AnyAdmin, AnyEditor, AnyOperator, AnyViewer, Editor, Operator, Role, Viewer,
@@ -59,15 +59,19 @@ pub(crate) use self::extract::{Body, ClientTimeout, Document, Path, Query};
 pub use self::list::{List, Paging};
 pub use self::problem::ProblemDetails;
 pub use self::reference::openapi_document;
+use self::routing::{Route, Routes};
 use crate::access::Caller;
 use crate::app::App;
 use crate::error::{Error, ErrorKind};
 
 pub const PREFIX: &str = "/api/v1";
 
-pub(crate) type Routes = OpenApiRouter<App>;
 /// A handler's JSON reply, or its error.
 pub(crate) type Reply<T> = Result<axum::Json<T>, Error>;
+
+fn described_routes() -> Vec<Route> {
+    access::routes().merge(routes()).merge(hooks::routes()).described
+}
 
 /// Every route except those of `access` and `hooks`, which get other middleware.
 fn routes() -> Routes {
@@ -119,5 +123,5 @@ pub(crate) fn router(app: &App) -> Router<App> {
             Error::new(ErrorKind::UnsupportedOperation, "this route has no such method")
         });
     let api = Router::new().nest(PREFIX, api);
-    api.clone().merge(hooks::routes()).merge(mcp::routes(app, api))
+    api.clone().merge(hooks::router()).merge(mcp::routes(app, api))
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sexton_store::NodeInfo;
 use utoipa::ToSchema;
 
-use super::description::routes;
+use super::routing::routes;
 use super::{Admin, List, Path, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;

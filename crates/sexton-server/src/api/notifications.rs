@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub use sexton_store::Notification;
 use utoipa::{IntoParams, ToSchema};
 
-use super::description::routes;
+use super::routing::routes;
 use super::{AnyOperator, AnyViewer, Body, List, Paging, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;

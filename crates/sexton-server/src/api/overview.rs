@@ -16,7 +16,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::span::{self, SpanQuery};
 use super::{AnyViewer, Query, Reply, Routes};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::App;
 use crate::error::Error;
 

@@ -9,7 +9,7 @@ use sexton_store::{Concerned, Db};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{AnyViewer, Body, Caller, Operator, Query, Reply, Role, Routes, span};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::App;
 use crate::error::Error;
 

@@ -16,7 +16,7 @@ use sexton_time::{Zone, parse_duration};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{AnyViewer, Caller, Query, Routes, extract, span};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::{self, App};
 use crate::deadlines::looked_until;
 use crate::error::Error;

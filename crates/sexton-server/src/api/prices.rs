@@ -12,8 +12,8 @@ use sexton_store::Db;
 use sexton_workflow::Cost;
 use utoipa::{IntoParams, ToSchema};
 
-use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
+use super::routing::routes;
 use super::{Admin, AnyViewer, Body, Caller, List, Query, Reply, Routes, providers, services};
 use crate::app::App;
 use crate::error::Error;

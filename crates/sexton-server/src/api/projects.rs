@@ -13,9 +13,9 @@ pub use sexton_workflow::Sandbox;
 use sexton_workflow::{Named, Problems};
 use utoipa::ToSchema;
 
-use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
 use super::pauses::{self, PauseChange, PauseRequest, PauseView, ResumeQuery};
+use super::routing::routes;
 use super::{Admin, AnyViewer, Body, Caller, List, Operator, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;

@@ -10,8 +10,8 @@ use sexton_store::{Db, VaultKind, VaultPlace};
 use sexton_workflow::{Projects, Role, Values};
 use utoipa::ToSchema;
 
-use super::description::routes;
 use super::etag::{Precondition, tagged};
+use super::routing::routes;
 use super::services::{self, ServiceSource};
 use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Routes};
 use crate::app::{App, stored_name};

@@ -12,8 +12,8 @@ use sexton_store::{Db, SavedValue};
 use sexton_workflow::{Named, Output, PackedJson};
 use utoipa::ToSchema;
 
-use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
+use super::routing::routes;
 use super::{Body, Editor, List, Path, Reply, Routes, Viewer};
 use crate::app::{self, App};
 use crate::error::Error;

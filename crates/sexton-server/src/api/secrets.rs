@@ -11,9 +11,9 @@ use sexton_store::{VaultKind, VaultPlace};
 use sexton_workflow::{Named, Problems};
 use utoipa::ToSchema;
 
-use super::description::routes;
 use super::etag::{Precondition, tagged};
 use super::project_query::ProjectQuery;
+use super::routing::routes;
 use super::{AnyAdmin, AnyEditor, Body, List, Path, Query, Reply, Routes, services};
 use crate::app::App;
 use crate::error::Error;

@@ -11,8 +11,8 @@ use sexton_targets::{Delivery, Message, Severity, Target, TargetView};
 use sexton_workflow::{Named, Problems, Values};
 use utoipa::ToSchema;
 
-use super::description::routes;
 use super::etag::{Precondition, tagged};
+use super::routing::routes;
 use super::services::{self, ServiceSource};
 use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Role, Routes};
 use crate::app::App;

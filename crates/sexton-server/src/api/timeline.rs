@@ -22,7 +22,7 @@ use super::span::{self, DAY, SpanQuery};
 use super::triggers::{Selected, TriggerQuery, TriggerViews};
 use super::why::Stored;
 use super::{AnyViewer, List, Paging, Query, Routes};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::App;
 use crate::error::Error;
 

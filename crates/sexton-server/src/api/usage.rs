@@ -10,8 +10,8 @@ use sexton_store::{Dimension, LedgerFilter, Page, Spending};
 use sexton_workflow::Usage;
 use utoipa::{IntoParams, ToSchema};
 
-use super::description::routes;
 use super::extract::date;
+use super::routing::routes;
 use super::{AnyViewer, Caller, List, Paging, Query, Reply, Routes};
 use crate::app::{App, stored_name};
 use crate::error::Error;

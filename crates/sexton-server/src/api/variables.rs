@@ -11,9 +11,9 @@ pub use sexton_store::Variable;
 use sexton_workflow::{Named, Problems};
 use utoipa::ToSchema;
 
-use super::description::routes;
 use super::etag::{Precondition, etag, tagged};
 use super::project_query::ProjectQuery;
+use super::routing::routes;
 use super::{AnyAdmin, AnyViewer, Body, List, Path, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;

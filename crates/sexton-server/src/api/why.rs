@@ -17,7 +17,7 @@ use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Caller, Path, Query, Routes, Viewer, span};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::{App, stored_name};
 use crate::error::Error;
 

@@ -59,7 +59,7 @@ fn every_route_needs_exactly_the_role_that_the_document_states() {
                     .status()
                     .as_u16()
             };
-            assert!(least.is_string(), "{route}: use `api::description::routes`, not utoipa's own");
+            assert!(least.is_string(), "{route}: use `api::routing::routes`, not utoipa's own");
             let Some(least) = roles.iter().position(|role| least == role) else {
                 assert_eq!(operation["security"].to_string(), "[{}]", "{route} takes no role");
                 // A webhook needs its trigger's secret in place of a role.

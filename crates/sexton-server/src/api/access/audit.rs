@@ -8,8 +8,8 @@ use sexton_store::{AuditEntry, AuditFilter};
 use utoipa::{IntoParams, ToSchema};
 
 use super::audit_names::{actions_described_as, describe_action, describe_subject};
-use crate::api::description::routes;
 use crate::api::extract::instant;
+use crate::api::routing::routes;
 use crate::api::{AnyViewer, List, Paging, Query, Reply, Routes};
 use crate::app::App;
 

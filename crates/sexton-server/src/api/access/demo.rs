@@ -10,7 +10,7 @@ use utoipa::IntoParams;
 
 use super::people;
 use super::session::{self, Cookies};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Query, Role, Routes, browser};
 use crate::app::App;
 use crate::error::Error;

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{people, tokens};
 use crate::access;
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Admin, Body, Caller, List, Path, Reply, Role, Routes, Viewer};
 use crate::app::{App, stored_name};
 use crate::error::Error;

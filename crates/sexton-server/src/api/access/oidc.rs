@@ -16,7 +16,7 @@ use utoipa::IntoParams;
 use super::session::{self, Cookies};
 use crate::access::oidc::Handshake;
 use crate::access::{self, CredentialCache};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{PREFIX, Query, Routes, browser};
 use crate::app::App;
 use crate::config::oidc::{Claims, OidcConfig};

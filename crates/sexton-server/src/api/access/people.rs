@@ -13,8 +13,8 @@ use sexton_workflow::{Grants, Rights};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::access::{self, OneTimeLink};
-use crate::api::description::routes;
 use crate::api::etag::{Precondition, etag, tagged};
+use crate::api::routing::routes;
 use crate::api::{
     Admin, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes, Viewer, browser,
 };

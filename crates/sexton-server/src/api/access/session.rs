@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 
 use super::people;
 use crate::access::{self, Attempt, CredentialCache, Presented, Session};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{AnyViewer, Body, Caller, Reply, Role, Routes, browser};
 use crate::app::App;
 use crate::config::Config;

@@ -10,7 +10,7 @@ use sexton_workflow::{Grants, Rights};
 use utoipa::ToSchema;
 
 use crate::access;
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{
     AnyAdmin, AnyViewer, Body, Caller, List, Paging, Path, Query, Reply, Role, Routes,
 };

@@ -12,8 +12,8 @@ use sexton_workflow::{Problems, read_blackout, write_blackout, yaml};
 use utoipa::ToSchema;
 
 use super::change;
-use crate::api::description::routes;
 use crate::api::etag::{Precondition, etag, tagged};
+use crate::api::routing::routes;
 use crate::api::{AnyViewer, Document, Editor, List, Paging, Path, Query, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;

@@ -10,8 +10,8 @@ use sexton_time::{Calendars, Closure, Exchange, format_time, parse_date, parse_t
 use utoipa::ToSchema;
 
 use super::{at, change};
-use crate::api::description::routes;
 use crate::api::etag::{Precondition, etag, tagged};
+use crate::api::routing::routes;
 use crate::api::{Admin, AnyViewer, Body, List, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;

@@ -21,7 +21,7 @@ pub use self::own::{AddedDay, CalendarEdit, CalendarSource, SavedCalendar};
 pub use self::update::{CalendarUpdate, Extension, InstalledUpdate, UpdateOutcome};
 use super::etag::etag;
 use super::{AnyViewer, Caller, List, Path, Query, Reply, Routes, span};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::App;
 use crate::error::Error;
 use crate::lanes;

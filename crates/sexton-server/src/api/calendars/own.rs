@@ -18,8 +18,8 @@ use sexton_workflow::{
 use utoipa::{IntoParams, ToSchema};
 
 use super::{at, known};
-use crate::api::description::routes;
 use crate::api::etag::{Precondition, etag, tagged};
+use crate::api::routing::routes;
 use crate::api::{Body, Editor, Path, Query, Reply, Routes, extract, span};
 use crate::app::App;
 use crate::calendars::{feeds, put};

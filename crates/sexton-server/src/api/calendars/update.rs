@@ -11,7 +11,7 @@ use sexton_time::{CalendarName, Calendars, DataUpdate};
 use sexton_workflow::{MAX_CALENDAR_BYTES, Problem, Problems, decode_calendar};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Admin, AnyViewer, Query, Reply, Routes, extract};
 use crate::app::App;
 use crate::calendars::moved_runs;

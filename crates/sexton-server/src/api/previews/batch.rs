@@ -13,8 +13,8 @@ use utoipa::ToSchema;
 
 use super::deploy::{DeployPreview, Previewer, deploying, unsaved};
 use super::workflow::{TextCheck, read_named};
-use crate::api::description::routes;
 use crate::api::extract::bytes_up_to;
+use crate::api::routing::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::DeployBatch;
 use crate::api::{AnyViewer, Body, Caller, ProblemDetails, Routes};

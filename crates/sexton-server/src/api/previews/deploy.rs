@@ -16,7 +16,7 @@ use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
 use super::upcoming::MOST_SLOTS;
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::{read_as, revision};
 use crate::api::{AnyViewer, Caller, Document, Path, Query, Routes, bundles, list, span};

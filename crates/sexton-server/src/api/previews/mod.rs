@@ -26,7 +26,7 @@ pub use self::workflow::TextCheck;
 use super::span::{self, DAY, SpanQuery};
 use super::windows::WindowState;
 use super::{AnyViewer, Document, Query, Reply, Routes, list};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::{self, App};
 use crate::error::Error;
 use crate::lanes;

@@ -17,7 +17,7 @@ use sexton_workflow::{Status, WindowEdit, Workflow};
 use tokio::sync::Semaphore;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::workflows::read_as;
 use crate::api::{AnyViewer, Body, List, Paging, Query, Routes};
 use crate::app::{self, App};

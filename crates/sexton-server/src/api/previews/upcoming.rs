@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sexton_preview::{Preview, UpcomingSlot, to_ics};
 use utoipa::IntoParams;
 
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::span::SpanQuery;
 use crate::api::{List, Path, Query, Routes, Viewer, list};
 use crate::app::{self, App};

@@ -9,7 +9,7 @@ use sexton_store::Settings;
 use sexton_workflow::{Problem, Problems, WindowEdit, write_window};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::workflows::{GraphStep, read_as};
 use crate::api::{AnyViewer, Caller, Document, Query, Routes, bundles};
 use crate::app::{self, App};

@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use utoipa::ToSchema;
 
 use super::{RunQuery, accepted, find};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{AnyOperator, Body, Caller, Operator, Path, Reply, Routes};
 use crate::app::App;
 use crate::error::Error;

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::actions::act;
 use super::{accepted, find};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Body, Caller, List, Operator, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;

@@ -8,7 +8,7 @@ use sexton_core::{CallRecord, RunId};
 use utoipa::ToSchema;
 
 use super::{find, step_id};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::usage::Amount;
 use crate::api::{List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;

@@ -7,7 +7,7 @@ use sexton_core::{ItemPhase, ItemView, RunId};
 use utoipa::IntoParams;
 
 use super::{OutputView, find, position_of};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{List, Paging, Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;

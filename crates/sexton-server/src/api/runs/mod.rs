@@ -33,7 +33,7 @@ use super::{
     AnyViewer, Body, Caller, List, Operator, Paging, Path, Query, Reply, Routes, Viewer,
     idempotency,
 };
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::{self, App};
 use crate::error::Error;
 

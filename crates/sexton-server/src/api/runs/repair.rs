@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::actions::act;
 use super::{RunRefusal, accepted};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Body, Operator, Path, Routes};
 use crate::app::App;
 use crate::error::Error;

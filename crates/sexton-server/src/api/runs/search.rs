@@ -11,7 +11,7 @@ use sexton_store::{Db, LogChunk, Page, StoredRun};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{RunQuery, step_id};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{AnyViewer, List, Paging, Query, Routes};
 use crate::app::App;
 use crate::error::Error;

@@ -12,7 +12,7 @@ use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, T
 use utoipa::{PartialSchema, ToSchema};
 
 use super::{TriggerDetail, TriggerPath, change, definition};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Body, Operator, Path, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;

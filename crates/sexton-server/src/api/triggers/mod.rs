@@ -32,8 +32,8 @@ use super::{
     AnyViewer, Body, Caller, Document, Editor, List, Operator, Paging, Path, Query, Reply, Routes,
     Viewer,
 };
-use crate::api::description::routes;
 use crate::api::pauses::{PauseChange, PauseRequest, ResumeQuery};
+use crate::api::routing::routes;
 use crate::app::{self, App};
 use crate::error::Error;
 use crate::lanes;

@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use utoipa::{IntoParams, ToSchema};
 
 use super::query::check_kind;
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{AnyViewer, Query, Reply, Routes};
 use crate::app::App;
 

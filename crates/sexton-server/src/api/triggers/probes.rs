@@ -8,7 +8,7 @@ use sexton_core::{QueueId, QueueKind, RunView};
 use utoipa::IntoParams;
 
 use super::{TriggerPath, no_trigger};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{List, Path, Query, Reply, Routes, Viewer, list};
 use crate::app::App;
 

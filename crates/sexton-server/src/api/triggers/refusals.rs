@@ -15,7 +15,7 @@ use sexton_core::{TriggerKey, WorkflowId};
 use sexton_store::RefusedDeliveries;
 
 use super::{TriggerPath, no_trigger};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{List, Path, Reply, Routes, Viewer};
 use crate::app::App;
 

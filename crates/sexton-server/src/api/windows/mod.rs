@@ -17,7 +17,7 @@ pub use self::unpause::{UnpauseRequest, Unpaused};
 use super::etag::{IfMatch, tagged};
 use super::workflows::decided;
 use super::{Caller, Document, Editor, Operator, Path, Routes, Viewer};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::app::{self, App};
 use crate::error::Error;
 use crate::lanes;

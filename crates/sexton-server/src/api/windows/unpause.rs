@@ -8,9 +8,9 @@ use sexton_store::{Db, WorkflowFilter};
 use sexton_workflow::Projects;
 use utoipa::ToSchema;
 
-use crate::api::description::routes;
 use crate::api::pauses::{self, InstallationPauses, PauseChange};
 use crate::api::projects::{resumable_projects, set_project_pause};
+use crate::api::routing::routes;
 use crate::api::{AnyOperator, Body, Reply, Routes};
 use crate::app::App;
 use crate::error::{Error, ErrorKind};

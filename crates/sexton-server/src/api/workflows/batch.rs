@@ -16,8 +16,8 @@ use sexton_workflow::{Problem, Problems, yaml};
 use utoipa::ToSchema;
 
 use super::{SaveOptions, decided, read_as, save_input};
-use crate::api::description::routes;
 use crate::api::extract::bytes_up_to;
+use crate::api::routing::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::{AnyEditor, Body, Caller, Reply, Routes};
 use crate::app::{self, App};

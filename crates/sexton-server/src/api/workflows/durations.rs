@@ -13,7 +13,7 @@ use sexton_store::{StoredWorkflow, TimedRun};
 use sexton_workflow::Status;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Path, Query, Reply, Routes, Viewer};
 use crate::app::App;
 use crate::error::Error;

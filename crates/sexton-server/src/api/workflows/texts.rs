@@ -12,7 +12,7 @@ use sexton_workflow::{FileChange, with_window};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{SaveOptions, SavedWorkflow};
-use crate::api::description::routes;
+use crate::api::routing::routes;
 use crate::api::{Body, Editor, List, Paging, Path, Query, Reply, Routes, Viewer, bundles};
 use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
