@@ -105,9 +105,15 @@ fn stamp(path: &Path) -> Stamp {
 }
 
 /// It follows no link, since a command may have put one in the place of a folder that is allowed.
-fn open(folder: impl AsFd, path: &Path) -> Option<OwnedFd> {
+fn open(folder: impl AsFd, path: &Path) -> io::Result<Option<OwnedFd>> {
     let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC);
-    openat2(folder, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).ok()
+    match openat2(folder, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)) {
+        Err(error @ (Errno::ENOSYS | Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM)) => {
+            Err(io::Error::other(format!("cannot confine it, as `openat2` fails: {error}")))
+        }
+        // The path is missing, a link, or out of reach.
+        opened => Ok(opened.ok()),
+    }
 }
 
 struct Rules {
@@ -134,7 +140,7 @@ impl Rules {
         rights: BitFlags<AccessFs>,
         hidden: &[&PathBuf],
     ) -> io::Result<()> {
-        let Some(file) = open(AT_FDCWD, path) else { return Ok(()) };
+        let Some(file) = open(AT_FDCWD, path)? else { return Ok(()) };
         if hidden.is_empty() {
             self.add(&file, rights)?;
             self.pinned.extend(path.starts_with("/proc").then_some(file));
@@ -148,7 +154,7 @@ impl Rules {
             let within = hidden.iter().zip(&names).filter(|(_, first)| **first == name);
             let within = Vec::from_iter(within.map(|(it, _)| *it));
             if within.is_empty() {
-                open(&file, name.as_ref()).map_or(Ok(()), |entry| self.add(&entry, rights))?;
+                open(&file, name.as_ref())?.map_or(Ok(()), |entry| self.add(&entry, rights))?;
             } else if !within.contains(&&path.join(&name)) {
                 self.allow(&path.join(name), rights, &within)?;
             }
