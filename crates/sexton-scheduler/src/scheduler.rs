@@ -25,8 +25,9 @@ const YIELD: Duration = Duration::from_millis(5);
 const WORKER_WAIT: Duration = Duration::from_millis(250);
 /// While workers do free up, but too slowly, slots are stored as queued once they are this late.
 const MOST_LATENESS: SignedDuration = SignedDuration::from_secs(10);
-/// The longest that a pass waits for more workers to free up, while work is waiting for them.
+/// How long a pass waits for more workers to free up, for each that has; and how long at most.
 const GATHER: Duration = Duration::from_millis(4);
+const LONGEST_GATHER: Duration = Duration::from_millis(25);
 /// The longest that unhurried reports wait for another message, while nothing is due.
 const UNHURRIED: Duration = Duration::from_millis(10);
 /// The scheduler tidies up only if nothing is due for this long.
@@ -168,15 +169,21 @@ impl Scheduler {
     }
 
     /// A commit costs much the same for one run as for a hundred. So while most workers are busy, a
-    /// pass waits a moment for its batch to grow.
+    /// pass waits a moment for its batch to grow, and longer while it does grow.
     fn gather(&mut self) {
         let Some(began) = self.started_steps.take() else { return };
+        let now = self.decider.now();
+        let coming = [self.next_due.workflows, self.next_due.runs].into_iter().flatten();
+        // What has only just fallen due has not been waiting for a worker, and must not now.
+        let coming = coming.filter(|at| *at + LONGEST_GATHER > now).min();
+        let until_due = coming.map(|at| at.duration_since(now).try_into().unwrap_or_default());
+        let longest = until_due.unwrap_or(LONGEST_GATHER).clamp(GATHER, LONGEST_GATHER);
         while self.workers.running() > self.slots * 3 / 4
             && !self.mailbox.has_commands()
-            && began.elapsed() < GATHER
+            && began.elapsed() < (GATHER * self.mailbox.endings().max(1) as u32).min(longest)
         {
             // Sleeping, unlike waiting on the channel, costs the workers no wake-up for each report.
-            std::thread::sleep(GATHER / 8);
+            std::thread::sleep((began.elapsed() / 4).max(GATHER / 8));
             self.receive(Duration::ZERO);
         }
     }
@@ -368,9 +375,8 @@ impl Scheduler {
             return if passed_over { YIELD } else { Duration::ZERO };
         }
         let began = Instant::now();
-        // A failure here costs only speed, and the next pass reports its cause.
         if sleep >= QUIET && self.untidy.take_if(|since| since.elapsed() >= TIDY_EVERY).is_some() {
-            let _ = self.decider.tidy_up(now);
+            self.decider.tidy_up(now);
         }
         sleep.saturating_sub(began.elapsed())
     }

@@ -26,7 +26,8 @@ use super::lease::LeaseFile;
 use super::protocol::{self, Launch, Order, Termination, User};
 use super::recorder::Recorder;
 use super::spool::Event;
-use super::{HAD_TERM, LOOK, ended_child, tree, wait};
+use super::tree::{self, Leader};
+use super::{HAD_TERM, LOOK, ended_child, wait};
 
 /// How long a finished step's leftover processes get to end by themselves, as `> >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(250);
@@ -113,7 +114,7 @@ fn start(ties: Ties, recorder: &mut Recorder) -> io::Result<Option<ProcessTree>>
     }
     let blocked = SigSet::thread_get_mask()?;
     SigSet::empty().thread_set_mask()?;
-    let spawned = command.spawn();
+    let (before, spawned) = (tree::ticks(), command.spawn());
     blocked.thread_set_mask()?;
     let child = spawned.map_err(|error| {
         let why = match error.kind() {
@@ -127,7 +128,7 @@ fn start(ties: Ties, recorder: &mut Recorder) -> io::Result<Option<ProcessTree>>
         io::Error::other(format!("cannot start `{}`: {why}", program.display()))
     })?;
     let step = Pid::from_raw(child.id() as i32);
-    recorder.note(Event::Started(tree::leader(step)));
+    recorder.note(Event::Started(Leader { pid: step.as_raw(), started: (before, tree::ticks()) }));
     Ok(Some(ProcessTree {
         step,
         grace: launch.grace,

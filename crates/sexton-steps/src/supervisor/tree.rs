@@ -3,16 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
-pub use linux::{adopt_orphans, any_left, kill_orphans, kill_strays, leader, signal};
+pub use linux::{adopt_orphans, any_left, kill_orphans, kill_strays, signal, ticks};
 #[cfg(not(target_os = "linux"))]
-pub use process_groups::{adopt_orphans, any_left, kill_orphans, kill_strays, leader, signal};
+pub use process_groups::{adopt_orphans, any_left, kill_orphans, kill_strays, signal, ticks};
 
 /// A step's own process. Its id alone could be another's by the time that it is looked for.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Leader {
-    pid: i32,
-    /// In ticks since the machine started.
-    started: u64,
+    pub pid: i32,
+    /// The [`ticks`] just before and after it started. Asking `/proc` would cost a short command
+    /// a fiftieth of its time.
+    pub started: (u64, u64),
 }
 
 #[cfg(target_os = "linux")]
@@ -21,10 +22,12 @@ mod linux {
     use std::ffi::CStr;
     use std::fs;
     use std::io::Read;
+    use std::time::Duration;
 
     use nix::sys::prctl;
     use nix::sys::signal::{Signal, kill, killpg};
-    use nix::unistd::Pid;
+    use nix::time::ClockId;
+    use nix::unistd::{Pid, SysconfVar, sysconf};
 
     use super::Leader;
 
@@ -69,8 +72,11 @@ mod linux {
         }
     }
 
-    pub fn leader(pid: Pid) -> Leader {
-        Leader { pid: pid.as_raw(), started: read(pid).map_or(0, |process| process.started) }
+    /// The time since the machine started, as `/proc` gives a process's start.
+    pub fn ticks() -> u64 {
+        let per_second = sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100);
+        let now = ClockId::CLOCK_BOOTTIME.now().map(Duration::from).unwrap_or_default();
+        (now * per_second as u32).as_secs()
     }
 
     /// Kills what is left of a step that has no keeper: its own process, those that have its
@@ -78,8 +84,10 @@ mod linux {
     pub fn kill_strays(leader: Option<Leader>, variable: &[u8]) -> bool {
         let (mut strays, mut others): (Vec<_>, Vec<_>) = all().partition(|process| {
             let variables = fs::read(format!("/proc/{}/environ", process.pid)).unwrap_or_default();
-            leader == Some(Leader { pid: process.pid.as_raw(), started: process.started })
-                || variables.split(|byte| *byte == 0).any(|it| it == variable)
+            let is_it = |Leader { pid, started: (from, to) }| {
+                pid == process.pid.as_raw() && (from..=to).contains(&process.started)
+            };
+            leader.is_some_and(is_it) || variables.split(|byte| *byte == 0).any(|it| it == variable)
         });
         let group = leader.map(|it| Pid::from_raw(it.pid));
         let group = group.filter(|group| strays.iter().any(|it| it.group == *group));
@@ -149,8 +157,8 @@ mod process_groups {
 
     pub fn kill_orphans(_keepers: &HashSet<Pid>) {}
 
-    pub fn leader(pid: Pid) -> Leader {
-        Leader { pid: pid.as_raw(), started: 0 }
+    pub fn ticks() -> u64 {
+        0
     }
 
     /// A group's id may be another program's by now.
