@@ -20,7 +20,7 @@ const SHORTEST_GAP: SignedDuration = SignedDuration::from_mins(5);
 const NOTABLE_STEP_BACK: SignedDuration = SignedDuration::from_mins(1);
 /// How long the clock must stay put before a gap counts as time that has really passed.
 const PROBATION: SignedDuration = SignedDuration::from_hours(24);
-const MOST_GAPS: usize = 32;
+const MAX_GAPS: usize = 32;
 /// For this long, an installation may turn out to have been made under a clock that was ahead.
 const YOUTH: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// 2027-01-01. A clock that reads less has been reset, as by a flat battery, and not corrected.
@@ -77,7 +77,7 @@ impl ClockHistory {
         let had_reached = self.latest;
         if self.is_after_gap(now) {
             self.gaps.push((had_reached, now));
-            self.gaps.drain(..self.gaps.len().saturating_sub(MOST_GAPS));
+            self.gaps.drain(..self.gaps.len().saturating_sub(MAX_GAPS));
         }
         if now >= had_reached {
             (self.latest, self.behind) = (now, false);

@@ -129,8 +129,8 @@ fn masked(mut value: Value, mask: Masker<'_>) -> Value {
 
 /// A message is stored with its run, which every list reads.
 fn shortened(text: &str) -> String {
-    const MOST_CHARS: usize = 4000;
-    match text.char_indices().nth(MOST_CHARS) {
+    const MAX_CHARS: usize = 4000;
+    match text.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }

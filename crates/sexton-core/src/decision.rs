@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How many runs one decision changes before it leaves the rest to the next decision.
-pub(crate) const MOST_CHANGES: u32 = 1000;
+pub(crate) const MAX_CHANGES: u32 = 1000;
 
 /// The node that makes a decision, and what it can start.
 #[derive(Clone, Copy, Debug)]
@@ -98,7 +98,7 @@ impl<'a> Decision<'a> {
 
     /// Whether this decision has changed as many runs as it may.
     pub(crate) fn is_at_change_limit(&self) -> bool {
-        self.changes >= MOST_CHANGES
+        self.changes >= MAX_CHANGES
     }
 
     pub(crate) fn definition(&mut self, revision: Revision) -> Result<Arc<Workflow>> {
@@ -244,7 +244,7 @@ impl<'a> Decision<'a> {
         let mut ids = Vec::new();
         for phase in phases {
             let mut after = 0;
-            while ids.len() < MOST_CHANGES as usize
+            while ids.len() < MAX_CHANGES as usize
                 && let Some(id) = self.loaded.next(self.store, (queue, *phase), after)?
             {
                 ids.push(id);

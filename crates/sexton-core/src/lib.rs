@@ -109,7 +109,7 @@ pub use signal::{ChildCall, ChildEnd, Parent, Reply, Requester, Signal, fires, p
 pub use state::{
     Account, AccountId, Allowance, Awaited, Backfill, BackfillProgress, Booking, BookingChange,
     Cause, ChildWait, CommandId, CommandState, Ending, Finally, Gate, GateNote, GateOutcome, Group,
-    Hold, Item, ItemPage, ItemPhase, ItemTry, Items, Lift, MISSING_FILE_GRACE, MOST_BOOKINGS,
+    Hold, Item, ItemPage, ItemPhase, ItemTry, Items, Lift, MAX_BOOKINGS, MISSING_FILE_GRACE,
     MissedStretch, MissingFile, OldSchedule, Origin, Pause, PauseReason, Period, PeriodStatus,
     Phase, Polling, QueueId, QueueKind, Reason, Resource, RevisionRef, Run, RunData, RunQueue,
     RunStats, RunTimeState, StepState, StepStates, StepStatus, StoredWait, TaskId, TriggerHistory,

@@ -218,8 +218,8 @@ impl LoadedWorkflow {
                     .for_each(&mut ended),
             }
         }
-        const MOST_DEFINITIONS: usize = 4;
-        if self.definitions.len() > MOST_DEFINITIONS {
+        const MAX_DEFINITIONS: usize = 4;
+        if self.definitions.len() > MAX_DEFINITIONS {
             self.definitions.retain(|(kept, _)| *kept == self.state.current().revision);
         }
         if self.runs.is_empty() {

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::{Change, Preview, Query, UpcomingSlot, ZonedTime, upcoming::YEAR};
 
 /// A comparison stops after this many slots that both sides have.
-const MOST_ALIKE: usize = 600_000;
+const MAX_ALIKE: usize = 600_000;
 
 /// The difference between two workflows' upcoming slots.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -62,7 +62,7 @@ impl Preview<'_> {
                 .map(|it| it.map_or(Timestamp::MAX, |(_, slot)| slot.at));
             if added.min(removed) == Timestamp::MAX
                 || slots.len() == query.limit
-                || alike == MOST_ALIKE
+                || alike == MAX_ALIKE
             {
                 until = until.min(added).min(removed);
                 break;

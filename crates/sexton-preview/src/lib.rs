@@ -26,7 +26,7 @@ use sexton_core::{ActivePeriod, Rules, ScopedPause, TriggerState, WorkflowState}
 use sexton_time::{Calendars, Cursor, Schedule, Window, Zone};
 use sexton_workflow::{Trigger, TriggerKind, Workflow};
 pub use timeline::{
-    Axis, Band, BandKind, Load, MOST_MARKS, Mark, MarkKind, bands, diverted_slots, trigger_bands,
+    Axis, Band, BandKind, Load, MAX_MARKS, Mark, MarkKind, bands, diverted_slots, trigger_bands,
 };
 pub use upcoming::{Change, Query, Skipped, UpcomingSlot};
 pub use why::{Effect, Finding, ScheduleWhy, Why, WindowWhy};

@@ -14,7 +14,7 @@ use crate::schedule_of;
 use crate::upcoming::YEAR;
 use crate::zoned::date_in_words;
 
-const MOST_LISTED: usize = 1000;
+const MAX_LISTED: usize = 1000;
 
 /// The days of the coming year on which schedules run differently.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -95,7 +95,7 @@ impl<'a> MoveFinder<'a> {
                 trigger: own.id.clone(),
                 ..day.clone()
             }));
-            if self.found.days.len() > 10 * MOST_LISTED {
+            if self.found.days.len() > 10 * MAX_LISTED {
                 self.keep_soonest();
             }
         }
@@ -108,7 +108,7 @@ impl<'a> MoveFinder<'a> {
 
     fn keep_soonest(&mut self) {
         self.found.days.sort_by(|a, b| (a.date, &a.workflow).cmp(&(b.date, &b.workflow)));
-        self.found.days.truncate(MOST_LISTED);
+        self.found.days.truncate(MAX_LISTED);
     }
 
     fn with_new_data<T>(&self, work: impl FnOnce() -> T) -> T {

@@ -15,7 +15,7 @@ use crate::prefetch::Prefetcher;
 /// Beyond this many workflows, only those with a step running are kept.
 const CAPACITY: usize = 4_000;
 /// A workflow with more runs in memory forgets them, and reads them again as it needs them.
-const MOST_RUNS: usize = 2_000;
+const MAX_RUNS: usize = 2_000;
 /// An idle workflow is kept if it is due within this time.
 const SOON: SignedDuration = SignedDuration::from_secs(5);
 
@@ -133,7 +133,7 @@ impl Cache {
             }
             entry.is_open = false;
             entry.loaded.stored(drop);
-            if entry.loaded.loaded_runs() > MOST_RUNS {
+            if entry.loaded.loaded_runs() > MAX_RUNS {
                 entry.loaded.unload();
             }
         }

@@ -18,7 +18,7 @@ const LONGEST_ANSWER: Duration = Duration::from_secs(30);
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 
 /// The most that waiting commands may weigh together. Each counts as at least [`LEAST_BYTES`].
-const MOST_WAITING_BYTES: usize = 128 << 20;
+const MAX_WAITING_BYTES: usize = 128 << 20;
 const LEAST_BYTES: usize = 4 << 10;
 
 /// Why a command was not carried out.
@@ -132,7 +132,7 @@ impl Handle {
             holds: Arc::downgrade(&hold),
             hold: Mutex::new(Some(hold)),
             nudged: AtomicBool::new(false),
-            places: Arc::new(Semaphore::new(MOST_WAITING_BYTES)),
+            places: Arc::new(Semaphore::new(MAX_WAITING_BYTES)),
             metrics: Metrics::new(),
             news: broadcast::channel(64).0,
         };
@@ -215,7 +215,7 @@ impl Handle {
         message: impl FnOnce(Reply) -> Message,
     ) -> Result<Answers, CommandError> {
         let deadline = tokio::time::Instant::now() + LONGEST_ANSWER;
-        let bytes = bytes.clamp(LEAST_BYTES, MOST_WAITING_BYTES);
+        let bytes = bytes.clamp(LEAST_BYTES, MAX_WAITING_BYTES);
         let place = self.shared.places.clone().acquire_many_owned(bytes as u32);
         let Ok(Ok(place)) = tokio::time::timeout_at(deadline, place).await else {
             return Err(CommandError::unavailable(

@@ -20,7 +20,7 @@ use crate::recover::Contents;
 use crate::{Address, CommandError, Request};
 
 /// A pass takes no more once its logs and commands are this large, so that it stays short.
-const MOST_BYTES: usize = 16 << 20;
+const MAX_BYTES: usize = 16 << 20;
 
 enum Entry {
     Report(WorkflowId, Input),
@@ -171,7 +171,7 @@ impl Mailbox {
         taken.requests.reserve(self.entries.len().min(most));
         let must_wait = std::mem::take(&mut self.was_all_or_nothing);
         while taken.entries() < most
-            && bytes < MOST_BYTES
+            && bytes < MAX_BYTES
             && let Some(entry) = self.entries.pop_front_if(|next| {
                 !matches!(next, Entry::AllOrNothing(..)) || (taken.entries() == 0 && !must_wait)
             })

@@ -14,9 +14,9 @@ use sexton_core::NodeId;
 use sexton_store::{Db, Heartbeat, NodeInfo, Result};
 
 /// A node's clock is trusted while it is no further ahead of the database's.
-const MOST_LEAD: SignedDuration = SignedDuration::from_millis(250);
+const MAX_LEAD: SignedDuration = SignedDuration::from_millis(250);
 /// A node whose clock is further behind another's, in seconds, leaves the steps to that one.
-const MOST_LAG: i64 = 2;
+const MAX_LAG: i64 = 2;
 /// A reading of the database's clock that took longer than this is too imprecise to use.
 const SLOWEST_READING: Duration = Duration::from_secs(1);
 
@@ -67,7 +67,7 @@ impl Peers {
     /// ahead would run every node's slots early.
     pub fn now(&self) -> Timestamp {
         let (own, Reading { time, asked, answered }) = (Timestamp::now(), &self.clock);
-        if own <= *time + asked.elapsed() + MOST_LEAD { own } else { *time + answered.elapsed() }
+        if own <= *time + asked.elapsed() + MAX_LEAD { own } else { *time + answered.elapsed() }
     }
 
     /// The database's clock.
@@ -114,7 +114,7 @@ impl Peers {
                 gone |= db.remove_silent_node(peer.node, peer.pass)?;
             } else if peer.node != own {
                 self.is_outpaced |=
-                    lag > peer.clock_lag.max(0) + MOST_LAG && peer.info.serves(&info.labels);
+                    lag > peer.clock_lag.max(0) + MAX_LAG && peer.info.serves(&info.labels);
             } else if peer.clock_lag != lag {
                 db.set_clock_lag(own, lag)?;
             }

@@ -16,7 +16,7 @@ use crate::cache::Entry;
 
 /// How long before they are due workflows are loaded.
 const AHEAD: SignedDuration = SignedDuration::from_secs(3);
-const MOST_READY: usize = 4_000;
+const MAX_READY: usize = 4_000;
 const AT_ONCE: usize = 256;
 
 /// A workflow's wake-up and id, by which due workflows are ordered.
@@ -79,7 +79,7 @@ fn serve(requests: &Receiver<Timestamp>, store: &Weak<Store>, ready: &Ready) {
         if reached.0 > until {
             reached = START;
         }
-        while ready.lock().len() + AT_ONCE <= MOST_READY
+        while ready.lock().len() + AT_ONCE <= MAX_READY
             && let Ok(found) = store.read(|db| load_batch(db, reached, until))
         {
             let is_last = found.len() < AT_ONCE;

@@ -13,7 +13,7 @@ use sexton_store::Error;
 use crate::Suspects;
 
 /// The most entries of the mailbox, and the most due workflows, in one transaction.
-pub(crate) const MOST_IN_A_PASS: usize = 1024;
+pub(crate) const MAX_IN_A_PASS: usize = 1024;
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// Why a pass failed.
@@ -79,12 +79,12 @@ pub(crate) struct Recovery {
 impl Recovery {
     /// The most entries that the next pass may take from the mailbox.
     pub fn most(&self) -> usize {
-        self.narrowed.unwrap_or(MOST_IN_A_PASS)
+        self.narrowed.unwrap_or(MAX_IN_A_PASS)
     }
 
     /// The most due workflows that a pass with so many entries may take.
     pub fn most_due(&self, entries: usize) -> usize {
-        self.narrowed.map_or(MOST_IN_A_PASS, |most| most.saturating_sub(entries))
+        self.narrowed.map_or(MAX_IN_A_PASS, |most| most.saturating_sub(entries))
     }
 
     pub fn failures(&self) -> u32 {
@@ -93,7 +93,7 @@ impl Recovery {
 
     pub fn succeeded(&mut self) {
         self.failures = 0;
-        self.narrowed = self.narrowed.map(|most| most * 2).filter(|most| *most < MOST_IN_A_PASS);
+        self.narrowed = self.narrowed.map(|most| most * 2).filter(|most| *most < MAX_IN_A_PASS);
     }
 
     pub fn failed(&mut self, fault: Fault, suspects: &Suspects, batch: Contents) -> Remedy {
@@ -157,7 +157,7 @@ mod tests {
     fn each_failure_has_its_remedy() {
         let wait = |ms, refuse_commands| Wait { pause: Duration::from_millis(ms), refuse_commands };
         let (fresh, failing, single) = ((None, 0), (None, 1), (Some(1), 0));
-        let (two, all) = (|| Among(vec![1, 2]), MOST_IN_A_PASS);
+        let (two, all) = (|| Among(vec![1, 2]), MAX_IN_A_PASS);
         #[rustfmt::skip]
         let cases = [
             ("settings changed", fresh, Overtaken, two(), batch(1, 1, 0), Retry, all),
@@ -212,7 +212,7 @@ mod tests {
                 due.retain(|id| !opened.contains(id));
             }
             assert_eq!((set_aside, reports.len() + due.len()), (vec![bad], 0));
-            assert_eq!(recovery.most(), MOST_IN_A_PASS);
+            assert_eq!(recovery.most(), MAX_IN_A_PASS);
         }
     }
 }

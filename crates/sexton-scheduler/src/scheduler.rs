@@ -24,7 +24,7 @@ const YIELD: Duration = Duration::from_millis(5);
 /// Due slots wait this long for a worker to free up, before their runs are stored as queued.
 const WORKER_WAIT: Duration = Duration::from_millis(250);
 /// While workers do free up, but too slowly, slots are stored as queued once they are this late.
-const MOST_LATENESS: SignedDuration = SignedDuration::from_secs(10);
+const MAX_LATENESS: SignedDuration = SignedDuration::from_secs(10);
 /// How long a pass waits for more workers to free up, for each that has; and how long at most.
 const GATHER: Duration = Duration::from_millis(4);
 const LONGEST_GATHER: Duration = Duration::from_millis(25);
@@ -240,7 +240,7 @@ impl Scheduler {
     fn scope(&mut self, workers: usize, now: Timestamp) -> PassScope {
         self.saturated = (workers == 0).then(|| self.saturated.unwrap_or_else(Instant::now));
         let stalled = self.saturated.is_some_and(|since| since.elapsed() >= WORKER_WAIT);
-        let late = |at: Option<_>| at.is_some_and(|due| now.duration_since(due) > MOST_LATENESS);
+        let late = |at: Option<_>| at.is_some_and(|due| now.duration_since(due) > MAX_LATENESS);
         let stands_back = self.shared && self.usable_workers() == 0;
         let behind = late(self.next_due.workflows) || (stands_back && late(self.next_due.runs));
         match () {

@@ -17,7 +17,7 @@ const OPTIONS: MatchOptions = MatchOptions {
     require_literal_separator: true,
     require_literal_leading_dot: true,
 };
-const MOST_FILES: usize = 10_000;
+const MAX_FILES: usize = 10_000;
 
 /// Looks once for the files that match a pattern, which starts from `folder` if it is relative.
 /// It blocks.
@@ -53,10 +53,10 @@ pub fn poll(folder: &Path, pattern: &str, bounds: &Bounds) -> Result<Poll, Failu
         let Ok(file) = path.metadata() else { continue };
         (&path, file.len(), file.mtime(), file.mtime_nsec(), file.ino()).hash(&mut hasher);
         paths.push(path.to_string_lossy().into_owned());
-        if paths.len() > MOST_FILES {
+        if paths.len() > MAX_FILES {
             return Err(Failure::new(
                 "too_large",
-                format!("more than {MOST_FILES} files match `{pattern}`"),
+                format!("more than {MAX_FILES} files match `{pattern}`"),
             ));
         }
     }

@@ -16,7 +16,7 @@ use crate::job::Failure;
 use crate::{Job, descriptors, output};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 /// The only headers that follow a redirect to another host: any other may be a credential.
 const HARMLESS: [HeaderName; 5] = [
     header::ACCEPT,
@@ -33,7 +33,7 @@ pub async fn execute(
     mask: &Mask,
 ) -> Result<Outcome, Failure> {
     let mut request = render(job, step)?;
-    for _ in 0..=MOST_REDIRECTS {
+    for _ in 0..=MAX_REDIRECTS {
         let reply = loop {
             match client.send(&request, Output::MAX_BYTES, None).await {
                 Err(error) if descriptors::ran_out_connecting(&error) => {
@@ -47,10 +47,7 @@ pub async fn execute(
         }
     }
     let host = net::host(&request.url);
-    Err(Failure::new(
-        "http_redirect",
-        format!("{host} redirected more than {MOST_REDIRECTS} times"),
-    ))
+    Err(Failure::new("http_redirect", format!("{host} redirected more than {MAX_REDIRECTS} times")))
 }
 
 fn broken(error: net::Error) -> Failure {

@@ -26,7 +26,7 @@ use crate::client::{TIMEOUT, retry};
 use crate::oauth::{Grant, Tokens};
 use crate::{Delivery, Message};
 
-const MOST_RECIPIENTS: usize = 50;
+const MAX_RECIPIENTS: usize = 50;
 const QUIT_TIMEOUT: Duration = Duration::from_secs(2);
 const TIMED_OUT: &str = "it did not answer in time";
 
@@ -140,10 +140,10 @@ impl Email {
                 "expected a name such as smtp.example.com, without a port",
             ));
         }
-        if !(1..=MOST_RECIPIENTS).contains(&self.to.len()) {
+        if !(1..=MAX_RECIPIENTS).contains(&self.to.len()) {
             return Err(InvalidSetting::new(
                 "to",
-                format!("expected 1 to {MOST_RECIPIENTS} addresses"),
+                format!("expected 1 to {MAX_RECIPIENTS} addresses"),
             ));
         }
         let password =

@@ -11,7 +11,7 @@ use crate::{Message, Severity};
 
 /// With these limits a card stays under the 28 kB that a flow can post.
 const LONGEST_DETAILS: usize = 3000;
-const MOST_LINES: usize = 60;
+const MAX_LINES: usize = 60;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -42,7 +42,7 @@ impl Teams {
         .into();
         let (mut blocks, mut begins_paragraph) = (vec![title], true);
         for text in shorten(&message.details(), LONGEST_DETAILS).lines() {
-            if blocks.len() > MOST_LINES {
+            if blocks.len() > MAX_LINES {
                 blocks.push(line("…"));
                 break;
             }

@@ -6,7 +6,7 @@
 
 use sexton_workflow::Status;
 
-use crate::decision::MOST_CHANGES;
+use crate::decision::MAX_CHANGES;
 use crate::gates::{Verdict, overlap};
 use crate::state::{Cancellation, Removal};
 use crate::{
@@ -127,7 +127,7 @@ impl Decision<'_> {
         self.leave_wait_list()?;
         let queues: Vec<_> = self.loaded.state.queues.keys().copied().collect();
         // Waiting runs hold no place or reservation, so the store can take the last of them unread.
-        for (phases, left) in [(Phase::STARTED, 0), (Phase::UNSTARTED, MOST_CHANGES)] {
+        for (phases, left) in [(Phase::STARTED, 0), (Phase::UNSTARTED, MAX_CHANGES)] {
             for place in queues.iter().flat_map(|queue| phases.map(|phase| (*queue, phase))) {
                 while self.loaded.state.count(&phases) > left
                     && let Some(id) = self.loaded.next(self.store, place, 0)?

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How many reruns back a rerun looks for a run's folder.
-const MOST_CONTINUED: usize = 20;
+const MAX_CONTINUED: usize = 20;
 
 fn invalid<T>(field: &str, message: String) -> Result<T> {
     Err(Refusal::Invalid(Problem::new("invalid_value", field, message).into()).into())
@@ -84,7 +84,7 @@ impl Decision<'_> {
                 kept.filter_map(|(to, _)| Some((versions.earlier(&workflow.steps[to])?, to)));
             let change = Change::KeepOutputs { from: id, to: run.id, steps: kept.collect() };
             self.effects.changes.push(change);
-            run.continues = [id].into_iter().chain(old.continues).take(MOST_CONTINUED).collect();
+            run.continues = [id].into_iter().chain(old.continues).take(MAX_CONTINUED).collect();
             (run.steps, run.folder_node) = (steps.into_iter().collect(), old.folder_node);
         }
         self.admit(run)

@@ -12,7 +12,7 @@ use sexton_workflow::{
 
 use super::links::intended_triggers;
 use super::workers::UsualWorkers;
-use super::{MOST_EXECUTIONS, Member, WorkflowSnapshot, unscheduled};
+use super::{MAX_EXECUTIONS, Member, WorkflowSnapshot, unscheduled};
 use crate::sim::player::Player;
 use crate::{Input, Memory, Node, PeriodStatus, Rules, Save, Unavailable, after, just_before};
 
@@ -139,7 +139,7 @@ pub(super) fn play_from(
     let mut player = Player::new(&mut memory, UsualWorkers::default(), span.start);
     for (since, workflow) in deploys {
         let before = just_before(*since);
-        if *since > player.now && player.play_through(before.min(span.end), MOST_EXECUTIONS)? {
+        if *since > player.now && player.play_through(before.min(span.end), MAX_EXECUTIONS)? {
             player.now = *since;
         }
         let save = Save::deploying(Arc::new(workflow.clone()), WindowEdit::Keep);
@@ -149,7 +149,7 @@ pub(super) fn play_from(
             Some((&workflow.name, Input::Save(Box::new(save)))),
         )?;
     }
-    player.play_through(span.end, MOST_EXECUTIONS)?;
+    player.play_through(span.end, MAX_EXECUTIONS)?;
     let reached = player.now;
     let positions: HashMap<&str, usize> =
         outlines.iter().map(|(_, it)| &*it.name).zip(0..).collect();

@@ -39,7 +39,7 @@ pub use self::review::{history_since, next_moment, quiet_for};
 use crate::{Revision, Run, Signal, WorkflowId, WorkflowState};
 
 /// A forecast stops once it has played this many executions.
-const MOST_EXECUTIONS: usize = 50_000;
+const MAX_EXECUTIONS: usize = 50_000;
 
 /// A workflow, as far as its links to others can be read from it.
 #[derive(Clone, Debug)]

@@ -13,13 +13,13 @@ use super::explain::Outlook;
 use super::history::RunRecord;
 use super::present::{Question, forecast};
 use super::review::follow;
-use super::{DeadlineRecord, DeadlineState, Links, MOST_EXECUTIONS, WorkflowSnapshot};
+use super::{DeadlineRecord, DeadlineState, Links, MAX_EXECUTIONS, WorkflowSnapshot};
 use crate::{Rules, RunId, Unavailable, after};
 
 /// The most runs, and the most deadlines, that a plan lists of one workflow.
-const MOST_OF_ONE: usize = 48;
+const MAX_OF_ONE: usize = 48;
 /// The most executions that are played for a workflow which leads to no deadline.
-const MOST_WITHOUT_DEADLINE: usize = 500;
+const MAX_WITHOUT_DEADLINE: usize = 500;
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Plan {
@@ -148,7 +148,7 @@ impl Plan {
             .map(|it| it.due);
         let until = dues.chain(expected.last().map(|it| it.slot)).max().unwrap_or(slots.end);
         let most_executions =
-            if has_deadline { MOST_EXECUTIONS } else { MOST_WITHOUT_DEADLINE * workflows.len() };
+            if has_deadline { MAX_EXECUTIONS } else { MAX_WITHOUT_DEADLINE * workflows.len() };
         let dates = BTreeSet::from([date]);
         let forecast = forecast(
             &workflows,
@@ -204,9 +204,9 @@ impl Plan {
 
 /// Keeps the items that are nearest to now. Returns whether any was dropped.
 fn keep_nearest<T>(items: &mut Vec<T>, now: Timestamp, time: impl Fn(&T) -> Timestamp) -> bool {
-    let is_cut = items.len() > MOST_OF_ONE;
+    let is_cut = items.len() > MAX_OF_ONE;
     items.sort_by_key(|it| time(it).duration_since(now).abs());
-    items.truncate(MOST_OF_ONE);
+    items.truncate(MAX_OF_ONE);
     is_cut
 }
 

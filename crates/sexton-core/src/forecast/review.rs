@@ -11,11 +11,11 @@ use super::expected::{Expected, HORIZON};
 use super::explain::Outlook;
 use super::present::{Forecast, Question, forecast};
 use super::workers::OVERRUN;
-use super::{DeadlineRecord, Forecaster, MOST_EXECUTIONS, Member, WorkflowSnapshot};
+use super::{DeadlineRecord, Forecaster, MAX_EXECUTIONS, Member, WorkflowSnapshot};
 use crate::{Notice, NoticeKind, Rules, Unavailable, after};
 
 /// How many of a trigger's deadlines are watched before their slots.
-const MOST_AHEAD: usize = 10;
+const MAX_AHEAD: usize = 10;
 /// How long a missed deadline waits for the success that resolves it. Also how far back a server
 /// that has been down records the deadlines that it has missed.
 const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -39,7 +39,7 @@ impl Forecaster {
         let warned: Vec<_> = workflows.iter().map(open_incidents).collect();
         let expected = self.expected(workflows, rules, last_look, now)?;
         let within = expected.partition_point(|it| it.slot <= after(now, HORIZON));
-        follow(workflows, &expected[..within], rules, (last_look, now), MOST_AHEAD);
+        follow(workflows, &expected[..within], rules, (last_look, now), MAX_AHEAD);
 
         let mut notices = Vec::new();
         if let Some(forecast) = forecast_for_deadlines(workflows, rules, now, None)? {
@@ -173,7 +173,7 @@ fn forecast_for_deadlines(
         dates: &dates,
         stalled_until,
         late: &[],
-        most_executions: MOST_EXECUTIONS,
+        most_executions: MAX_EXECUTIONS,
     };
     forecast(workflows, rules, now, &question).map(Some)
 }

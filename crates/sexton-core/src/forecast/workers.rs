@@ -18,7 +18,7 @@ use crate::{ItemPage, Outcome, Report, RunId, Stage, Start, WaitFor, WorkflowId,
 pub(super) const OVERRUN: (SignedDuration, SignedDuration) =
     (SignedDuration::from_secs(3), SignedDuration::from_secs(45));
 /// Each place of a step executes at most this many items. More are played in batches.
-const MOST_ROUNDS: u32 = 10;
+const MAX_ROUNDS: u32 = 10;
 
 /// Whether only its history tells how long a step takes. The core itself plays the others.
 pub(super) fn takes_its_usual_time(step: &Step) -> bool {
@@ -91,7 +91,7 @@ impl UsualWorkers {
         first: u32,
         count: u32,
     ) -> (u32, ItemPage) {
-        let played = count.min(max_parallel(policy, step) * MOST_ROUNDS);
+        let played = count.min(max_parallel(policy, step) * MAX_ROUNDS);
         if played < count {
             self.batches.insert(run, f64::from(count) / f64::from(played));
         }

@@ -17,7 +17,7 @@ use crate::{
 /// How soon a call that waits for other runs' reservations asks again.
 const ASK_AGAIN: SignedDuration = SignedDuration::from_secs(1);
 /// A command's further calls wait, as its run's record holds each open one.
-const MOST_OPEN_CALLS: usize = 2000;
+const MAX_OPEN_CALLS: usize = 2000;
 
 fn no_price(call: &Call) -> String {
     format!(
@@ -141,7 +141,7 @@ impl Decision<'_> {
         if !is_bounded && caps.input {
             return Ok(if can_count { CallAnswer::Count } else { CallAnswer::Unbounded });
         }
-        let has_place = run.task(task).is_some_and(|it| it.open_calls.len() < MOST_OPEN_CALLS);
+        let has_place = run.task(task).is_some_and(|it| it.open_calls.len() < MAX_OPEN_CALLS);
         let output_tokens = match self.fit(run, &call)? {
             Fit::Now(limit) if has_place && (limit == call.output_tokens || !can_count) => limit,
             _ if can_count => return Ok(CallAnswer::Count),

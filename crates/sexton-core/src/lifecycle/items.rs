@@ -18,16 +18,16 @@ use crate::{
 };
 
 /// The most items of one step that hold a place, whatever `max_parallel` says.
-const MOST_ACTIVE: u32 = 1000;
+const MAX_ACTIVE: u32 = 1000;
 /// How many of an earlier run's items one decision copies for a rerun.
 const COPIED_AT_ONCE: u32 = 1000;
 /// How many of an item's tries its row keeps.
-const MOST_TRIES: usize = 20;
+const MAX_TRIES: usize = 20;
 
 /// How many of a step's items may hold a place at once.
 pub(crate) fn max_parallel(policy: &Policy, step: &Step) -> u32 {
     let own = step.for_each.as_ref().and_then(|for_each| for_each.max_parallel);
-    own.unwrap_or(policy.max_parallel_steps()).min(MOST_ACTIVE)
+    own.unwrap_or(policy.max_parallel_steps()).min(MAX_ACTIVE)
 }
 
 fn counts(run: &mut Run, step: usize) -> &mut Items {
@@ -160,7 +160,7 @@ impl Decision<'_> {
     pub(super) fn count_item(&mut self, run: &mut Run, execution: &Execution) -> Result<()> {
         let task = execution.id.task();
         let Some(item) = run.items.get_mut(&task) else { return Ok(()) };
-        if item.tries.len() == MOST_TRIES {
+        if item.tries.len() == MAX_TRIES {
             item.tries.remove(0);
         }
         let Execution { attempt, status, started_at, ended_at, child, .. } = *execution;

@@ -13,7 +13,7 @@ use crate::{
 /// The wait after an HTTP 429 that names none.
 const THROTTLE_WAIT: SignedDuration = SignedDuration::from_mins(5);
 /// This many HTTP 429s in a row fail the step.
-const MOST_THROTTLES: u32 = 12;
+const MAX_THROTTLES: u32 = 12;
 /// The longest that a failed step's reply can put off its retry.
 const LONGEST_ASKED_WAIT: SignedDuration = SignedDuration::from_hours(24);
 
@@ -183,9 +183,9 @@ impl Decision<'_> {
                 "rate_limited",
                 &format!("it was {}, and `retry: false` forbids another try", put_off(answer)),
             ),
-            Outcome::RateLimited { answer, .. } if state.throttles >= MOST_THROTTLES => failed(
+            Outcome::RateLimited { answer, .. } if state.throttles >= MAX_THROTTLES => failed(
                 "rate_limited",
-                &format!("it was {} {MOST_THROTTLES} times in a row", put_off(answer)),
+                &format!("it was {} {MAX_THROTTLES} times in a row", put_off(answer)),
             ),
             Outcome::RateLimited { retry_after, answer } => {
                 let wait = retry_after.unwrap_or(THROTTLE_WAIT);

@@ -13,7 +13,7 @@ use sexton_time::Calendars;
 use sexton_workflow::Status;
 
 pub use event::{Event, EventKind};
-pub use play::{Failure, MOST_EXECUTIONS, Remark, play};
+pub use play::{Failure, MAX_EXECUTIONS, Remark, play};
 pub use report::{SimulatedDeadline, Totals, wait_of};
 pub use scenario::{Scenario, ScriptedExecution, ScriptedResult};
 

@@ -13,12 +13,12 @@ use super::{Backend, Event, EventKind, Scenario};
 use crate::{Input, Node, RunId, Save, Unavailable};
 
 /// The most step executions that one scenario may have. It may have twice as many instants.
-pub const MOST_EXECUTIONS: usize = 1_000_000;
+pub const MAX_EXECUTIONS: usize = 1_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error(
-        "by {0:.0} the simulation had passed its limit of {MOST_EXECUTIONS} slots or executions; simulate a shorter time"
+        "by {0:.0} the simulation had passed its limit of {MAX_EXECUTIONS} slots or executions; simulate a shorter time"
     )]
     TooLong(Timestamp),
     #[error(transparent)]
@@ -65,7 +65,7 @@ pub fn play(
         if now >= scenario.until {
             break;
         }
-        if it.player.executions > MOST_EXECUTIONS || instants > 2 * MOST_EXECUTIONS {
+        if it.player.executions > MAX_EXECUTIONS || instants > 2 * MAX_EXECUTIONS {
             return Err(Failure::TooLong(now));
         }
         while let Some(event) = events.next_if(|event| event.at <= now) {

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::{Pause, Refusal, TriggerState, WorkflowState};
 
 /// The most pauses that one workflow, trigger or project, or the installation, may have booked.
-pub const MOST_BOOKINGS: usize = 100;
+pub const MAX_BOOKINGS: usize = 100;
 
 /// A pause that begins at its `since`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -45,8 +45,8 @@ impl BookingChange {
                 Err(Refusal::NotFound(format!("no pause is booked to begin at {since}")))
             }
             (Self::Cancel(_), Some(_)) => Ok(()),
-            (Self::Book(_), None) if booked.len() >= MOST_BOOKINGS => Err(Refusal::Conflict(
-                format!("{MOST_BOOKINGS} pauses are booked, which is the limit; cancel some"),
+            (Self::Book(_), None) if booked.len() >= MAX_BOOKINGS => Err(Refusal::Conflict(
+                format!("{MAX_BOOKINGS} pauses are booked, which is the limit; cancel some"),
             )),
             (Self::Book(pause), _) => {
                 let place = booked.partition_point(|it| it.pause.since <= since);

@@ -10,7 +10,7 @@ use sexton_workflow::is_default;
 use crate::{PeriodStatus, Revision, TriggerState};
 
 /// The state is written with every run, so the history is kept short.
-const MOST_CHANGES: usize = 12;
+const MAX_CHANGES: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -85,7 +85,7 @@ impl TriggerState {
         if replaced.is_some() || (&status, &paused_times) != (&last.status, &last.paused_times) {
             let at = at.as_microsecond().max(last.at);
             changes.push(TriggerChange { at, status, paused_times, replaced });
-            if changes.len() > MOST_CHANGES {
+            if changes.len() > MAX_CHANGES {
                 changes.remove(0);
                 *cut = true;
             }

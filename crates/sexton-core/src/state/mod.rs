@@ -24,7 +24,7 @@ mod waiters;
 mod workflow;
 
 pub use allowance::{Account, AccountId, Allowance, Period};
-pub use booking::{Booking, BookingChange, MOST_BOOKINGS};
+pub use booking::{Booking, BookingChange, MAX_BOOKINGS};
 pub(crate) use cancellation::{Cancellation, Removal};
 pub use command::CommandId;
 pub use file::{MISSING_FILE_GRACE, MissingFile, WatchedFile};

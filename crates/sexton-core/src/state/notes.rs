@@ -78,9 +78,9 @@ impl Run {
     pub(crate) fn add_note(&mut self, note: GateNote) {
         // A run can go back and forth between two gates for as long as it waits, so the notes
         // are capped. The first and the latest are kept.
-        const MOST_NOTES: usize = 32;
-        if self.gates.len() == MOST_NOTES {
-            self.gates.remove(MOST_NOTES / 2);
+        const MAX_NOTES: usize = 32;
+        if self.gates.len() == MAX_NOTES {
+            self.gates.remove(MAX_NOTES / 2);
         }
         self.gates.push(note);
     }

@@ -12,7 +12,7 @@ use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, TRANSFER_ENCODI
 use super::Reply;
 
 /// The most content codings that are undone. Each may expand up to the size limit.
-const MOST_LAYERS: usize = 3;
+const MAX_LAYERS: usize = 3;
 /// Codings that we cannot undo. A server uses them only if a step's own `Accept-Encoding` asks.
 const UNSUPPORTED: [&str; 3] = ["br", "zstd", "compress"];
 
@@ -31,7 +31,7 @@ pub(super) fn decompress(
     limit: usize,
 ) -> Result<bool, String> {
     let mut has_more = false;
-    for coding in codings(headers).take(MOST_LAYERS) {
+    for coding in codings(headers).take(MAX_LAYERS) {
         let decoder: Box<dyn Read> = match (coding.as_str(), &body[..]) {
             ("gzip" | "x-gzip", packed @ [0x1f, ..]) => Box::new(MultiGzDecoder::new(packed)),
             ("deflate", packed @ [method, ..]) if method & 0x0f == 8 => {

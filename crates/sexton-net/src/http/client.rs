@@ -28,7 +28,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The most headers in a reply. Room for all of them is allocated for every reply, but the default
 /// of 100 is too few for some sites.
-const MOST_HEADERS: usize = 256;
+const MAX_HEADERS: usize = 256;
 
 /// A keep-alive client that never repeats a request and follows no redirect.
 #[derive(Default)]
@@ -185,7 +185,7 @@ fn build(needs_roots: bool, closes_connections: bool) -> reqwest::Result<reqwest
         .http1_allow_obsolete_multiline_headers_in_responses(true)
         .http1_allow_spaces_after_header_name_in_responses(true)
         .http1_ignore_invalid_headers_in_responses(true)
-        .http1_max_headers(MOST_HEADERS);
+        .http1_max_headers(MAX_HEADERS);
     // The default gives up on a server that takes 30 seconds to start reading a large body.
     #[cfg(target_os = "linux")]
     let builder = builder.tcp_user_timeout(None);

@@ -21,7 +21,7 @@ use crate::why::span;
 use crate::{Preview, ScheduleWhy, WindowWhy};
 
 /// How many runs an answer holds.
-const MOST_RUNS: usize = 50;
+const MAX_RUNS: usize = 50;
 
 /// Some of a workflow's runs, in order of `scheduled_for`.
 #[derive(Clone, Debug)]
@@ -87,8 +87,8 @@ impl Inquiry<'_> {
         runs.extend(self.unscheduled_runs(&zone, runs.is_empty(), records)?);
         runs.sort_by_key(|run| (run.scheduled_for, run.id));
         runs.dedup_by_key(|run| run.id);
-        let more_runs = runs.len() > MOST_RUNS;
-        runs.truncate(MOST_RUNS);
+        let more_runs = runs.len() > MAX_RUNS;
+        runs.truncate(MAX_RUNS);
 
         let upcoming = answers.iter().filter_map(|answer| answer.first_upcoming).min();
         let window =
@@ -118,7 +118,7 @@ impl Inquiry<'_> {
             queue,
             scheduled: scheduled.clone(),
             newest_first: false,
-            limit: MOST_RUNS + 1,
+            limit: MAX_RUNS + 1,
         };
         let mut runs = Vec::new();
         match self.trigger.and_then(|id| self.state.triggers.iter().find(|it| it.id == id)) {

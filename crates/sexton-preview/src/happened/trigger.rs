@@ -9,14 +9,14 @@ use sexton_core::{
 use sexton_time::{Cursor, Moment, Schedule, ScheduleSpec, Shift, Zone, format_time};
 use sexton_workflow::Workflow;
 
-use super::{Inquiry, MOST_RUNS, RunHistory, RunSearch, later};
+use super::{Inquiry, MAX_RUNS, RunHistory, RunSearch, later};
 use crate::upcoming::YEAR;
 use crate::{Effect, Finding, Preview, Query, ScheduleWhy, ZonedTime, schedule_of};
 
 /// How many runs on either side are checked for a slot that was shifted into them.
 const NEIGHBOURS: usize = 20;
 /// How many upcoming slots are checked likewise: a day of a schedule that fires every minute.
-const MOST_WAITING: usize = 1440;
+const MAX_WAITING: usize = 1440;
 
 /// What one schedule contributes to the answer.
 pub(super) struct ScheduleAnswer {
@@ -124,7 +124,7 @@ impl Inquiry<'_> {
         // Asked about today, the next slot may be one that is still to come today.
         why.next = first(if span.start <= self.now { self.now } else { span.end }, None);
         let found = self.find_runs(trigger, then.as_ref(), &span, records)?;
-        let waiting = own.slots(span.end.max(self.now), later(span.end, YEAR)).take(MOST_WAITING);
+        let waiting = own.slots(span.end.max(self.now), later(span.end, YEAR)).take(MAX_WAITING);
         let mut waiting = waiting.map(|(_, slot)| slot).filter(|_| span.start <= self.now);
         let shifted_to = waiting.find(|slot| slot.stands_for.iter().any(|at| span.contains(at)));
         let shifted_to = shifted_to.map(|slot| {
@@ -322,11 +322,11 @@ impl Inquiry<'_> {
             schedule.is_none_or(|it| it.explain(self.moment, self.calendars).fires.is_some());
         places.extend(is_slot.then(|| span.clone()));
 
-        let mut near = search(span.clone(), false, MOST_RUNS + 1)?;
+        let mut near = search(span.clone(), false, MAX_RUNS + 1)?;
         near.extend(search(span.end..later(span.end, YEAR), false, NEIGHBOURS)?);
         near.extend(search(later(span.start, -YEAR)..span.start, true, NEIGHBOURS)?);
         for place in places.iter().filter(|place| *place != span) {
-            near.extend(search(place.clone(), false, MOST_RUNS + 1)?);
+            near.extend(search(place.clone(), false, MAX_RUNS + 1)?);
             near.extend(search(later(place.start, -YEAR)..place.start, true, 1)?);
         }
         near.retain(|run| {

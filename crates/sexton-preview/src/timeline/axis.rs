@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use sexton_time::Zone;
 
-const MOST_BUCKETS: i64 = 200;
+const MAX_BUCKETS: i64 = 200;
 /// The lengths that a bucket may have, in minutes.
 const STEPS: [i64; 7] = [1, 5, 15, 60, 180, 360, 1440];
 
@@ -17,7 +17,7 @@ impl Axis {
     /// Buckets are as short as their number allows, and begin at round times in `zone`.
     pub fn new(span: Range<Timestamp>, zone: &Zone) -> Self {
         let minutes = span.end.duration_since(span.start).as_mins();
-        let step = STEPS.into_iter().find(|step| minutes <= step * MOST_BUCKETS).unwrap_or(1440);
+        let step = STEPS.into_iter().find(|step| minutes <= step * MAX_BUCKETS).unwrap_or(1440);
         let midnight = zone.local(span.start).date().to_datetime(jiff::civil::Time::midnight());
         let round: Box<dyn Iterator<Item = Timestamp>> = if step > 60 {
             Box::new(midnight.series(step.minutes()).map(|local| zone.resolve(local)))

@@ -23,7 +23,7 @@ use crate::happened::schedule_during;
 use crate::{Preview, Query, RunHistory};
 
 /// A row with more runs and upcoming slots than this is drawn in buckets.
-pub const MOST_MARKS: usize = 200;
+pub const MAX_MARKS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -91,13 +91,13 @@ impl Mark {
 
 impl Preview<'_> {
     /// The marks of a live preview's only schedule, in order, and whether they are in buckets.
-    /// `runs` are its runs on the axis, and may be in buckets if they are more than [`MOST_MARKS`].
+    /// `runs` are its runs on the axis, and may be in buckets if they are more than [`MAX_MARKS`].
     /// `diverted` comes from [`diverted_slots`].
     pub fn marks(&self, axis: &Axis, runs: Vec<Mark>, diverted: Vec<Mark>) -> (Vec<Mark>, bool) {
         let (span, counts) = (axis.span(), self.count_between(axis.edges()));
         let records = |mark: &Mark| if mark.run_id.is_some() { 1 } else { mark.count };
         let bucketed =
-            runs.iter().map(records).chain(counts.iter().copied()).sum::<u64>() > MOST_MARKS as u64;
+            runs.iter().map(records).chain(counts.iter().copied()).sum::<u64>() > MAX_MARKS as u64;
         let mut marks = diverted;
         // These marks follow today's calendars. Where a run exists, the calendars were different.
         marks.retain(|mark| {
@@ -115,7 +115,7 @@ impl Preview<'_> {
             marks.extend(totals.into_iter().map(mark));
         } else {
             marks.extend(runs);
-            let query = Query { from: span.start, until: Some(span.end), limit: MOST_MARKS };
+            let query = Query { from: span.start, until: Some(span.end), limit: MAX_MARKS };
             marks.extend(self.upcoming(query).into_iter().map(|slot| Mark {
                 shifted_from: slot.shifted_from.map(|from| from.instant()),
                 note: slot.note,

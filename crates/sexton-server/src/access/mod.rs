@@ -23,7 +23,7 @@ use crate::error::Error;
 pub const OWN_TOKEN: &str = "admin";
 const LINK_LASTS: SignedDuration = SignedDuration::from_hours(3 * 24);
 const LONGEST_NAME: usize = 100;
-const MOST_GRANTS: usize = 1000;
+const MAX_GRANTS: usize = 1000;
 
 /// A node's in-memory state for authentication.
 #[derive(Default)]
@@ -66,9 +66,9 @@ pub fn rights(role: Role, typed: Grants) -> Result<Rights, Error> {
     let grants = granted.map(|(project, role)| Ok((Named::Project.check(&project)?, role)));
     let grants: Result<Grants, sexton_workflow::Problem> = grants.collect();
     let grants = grants.map_err(|problem| Error::invalid("grants", problem.message))?;
-    if grants.len() > MOST_GRANTS {
+    if grants.len() > MAX_GRANTS {
         let advice = "give a role for the installation instead";
-        return Err(Error::invalid("grants", format!("the limit is {MOST_GRANTS}; {advice}")));
+        return Err(Error::invalid("grants", format!("the limit is {MAX_GRANTS}; {advice}")));
     }
     Ok(Rights { role, grants })
 }

@@ -104,8 +104,8 @@ async fn add_content(
     while let Some(chunk) = timeout.limit(body.next()).await? {
         let chunk: Bytes = chunk.map_err(|it| Error::new(ErrorKind::Unreadable, it.to_string()))?;
         size += chunk.len() as u64;
-        if size > Bundle::MOST_BYTES {
-            return Err(too_large(Bundle::MOST_BYTES));
+        if size > Bundle::MAX_BYTES {
+            return Err(too_large(Bundle::MAX_BYTES));
         }
         part.extend_from_slice(&chunk);
         while part.len() > upload.part_bytes() {

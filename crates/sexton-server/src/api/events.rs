@@ -39,7 +39,7 @@ use crate::error::Error;
 const GAP: Duration = Duration::from_millis(250);
 /// How often to check the credential, and to poll for changes made by other nodes.
 const POLL: Duration = Duration::from_secs(1);
-const MOST_RUNS: usize = 100;
+const MAX_RUNS: usize = 100;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(follow_events))
@@ -95,7 +95,7 @@ impl ChangeEvent {
         self.topics.extend(topics.iter().filter(|(_, changed)| *changed).map(|(topic, _)| topic));
         let mut ids = news.runs.iter().map(|run| run.id).chain(news.logs.iter().copied());
         self.runs = self.runs.take().and_then(|mut runs| {
-            ids.all(|id| !runs.insert(id) || runs.len() <= MOST_RUNS).then_some(runs)
+            ids.all(|id| !runs.insert(id) || runs.len() <= MAX_RUNS).then_some(runs)
         });
     }
 }

@@ -31,8 +31,8 @@ const HEADER: &str = "Idempotency-Key";
 pub(super) const REPLAYED: &str = "idempotent-replayed";
 const LONGEST_KEY: usize = 255;
 /// The largest body of any route, which is `/contents`. Each handler still applies its own limit.
-const LARGEST_BODY: usize = Bundle::MOST_BYTES as usize;
-const _: () = assert!(LARGEST_BODY >= super::workflows::DeployBatch::MOST_BYTES);
+const LARGEST_BODY: usize = Bundle::MAX_BYTES as usize;
+const _: () = assert!(LARGEST_BODY >= super::workflows::DeployBatch::MAX_BYTES);
 /// How long after the first request a repeat still waits for its reply.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 /// This route commits its key together with the run, which is faster and leaves no doubt.

@@ -20,7 +20,7 @@ use crate::api::routing::routes;
 use crate::app::App;
 use crate::error::Error;
 
-const MOST_DEADLINES: usize = 20;
+const MAX_DEADLINES: usize = 20;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_overview)).routes(routes!(get_installation))
@@ -127,7 +127,7 @@ async fn get_overview(
         let failures = runs(&tallies, Status::is_dead_letter);
         let succeeded = runs(&tallies, |status| status == Status::Succeeded);
         let is_paused = |name: &str| settings.rules.project_pause(name, Timestamp::now()).is_some();
-        let late = db.late_deadlines(projects, Timestamp::now(), MOST_DEADLINES)?.into_iter();
+        let late = db.late_deadlines(projects, Timestamp::now(), MAX_DEADLINES)?.into_iter();
         let late = late.map(|(workflow, DeadlineRecord { date, due, state, message, .. })| {
             LateDeadline { workflow, date, due, state, message }
         });

@@ -22,9 +22,9 @@ use crate::deadlines::looked_until;
 use crate::error::Error;
 
 /// The most workflows that a plan begins from. Those with a deadline come first.
-const MOST_WORKFLOWS: usize = 2000;
-const MOST_THREADS: usize = 4;
-const MOST_DAYS_AHEAD: i64 = 31;
+const MAX_WORKFLOWS: usize = 2000;
+const MAX_THREADS: usize = 4;
+const MAX_DAYS_AHEAD: i64 = 31;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_plan))
@@ -94,14 +94,14 @@ fn seeds(db: &mut Db, query: &PlanQuery, caller: &Caller) -> Result<Vec<Workflow
         return Ok(vec![stored.id]);
     }
     let projects = caller.projects_within(query.project.as_deref());
-    let mut seeds = db.workflows_to_plan(true, &projects, MOST_WORKFLOWS + 1)?;
-    seeds.extend(db.workflows_to_plan(false, &projects, MOST_WORKFLOWS + 1 - seeds.len())?);
+    let mut seeds = db.workflows_to_plan(true, &projects, MAX_WORKFLOWS + 1)?;
+    seeds.extend(db.workflows_to_plan(false, &projects, MAX_WORKFLOWS + 1 - seeds.len())?);
     Ok(seeds)
 }
 
 /// Plays the sets on a few threads, which have the low priority of the one that starts them.
 fn plan_of(sets: Vec<Vec<WorkflowSnapshot>>, request: &PlanRequest<'_>) -> Result<Plan, Error> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let (threads, sets) = (threads.min(sets.len()), Mutex::new(sets.into_iter()));
     let next = || sets.lock().next();
     let play = || {
@@ -131,10 +131,10 @@ async fn get_plan(
     let (late, zone) = (delays(query.late.as_deref())?, span::zone(query.zone.as_deref())?);
     let today = zone.unwrap_or_else(Zone::utc).local(Timestamp::now()).date();
     if date.is_some_and(|date| {
-        date.year() < 1970 || date.duration_since(today).as_hours() > 24 * MOST_DAYS_AHEAD
+        date.year() < 1970 || date.duration_since(today).as_hours() > 24 * MAX_DAYS_AHEAD
     }) {
         let message = format!(
-            "a plan reaches from 1970 to {MOST_DAYS_AHEAD} days ahead; `sexton simulate` goes further"
+            "a plan reaches from 1970 to {MAX_DAYS_AHEAD} days ahead; `sexton simulate` goes further"
         );
         return Err(Error::invalid("date", message));
     }
@@ -145,7 +145,7 @@ async fn get_plan(
             let now = db.time()?;
             let (last_look, mut seeds) =
                 (looked_until(db.last_look()?, now), seeds(db, &query, &caller)?);
-            let more_workflows = seeds.drain(seeds.len().min(MOST_WORKFLOWS)..).count() > 0;
+            let more_workflows = seeds.drain(seeds.len().min(MAX_WORKFLOWS)..).count() > 0;
             let date = match date {
                 Some(date) => date,
                 None => {

@@ -21,7 +21,7 @@ use crate::app::App;
 use crate::error::Error;
 use crate::lanes;
 
-const MOST_PATHS: usize = 100;
+const MAX_PATHS: usize = 100;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -113,8 +113,8 @@ fn check_paths(
     paths: &mut Vec<PathBuf>,
     old: &[PathBuf],
 ) -> Result<(), Error> {
-    if paths.len() > MOST_PATHS {
-        return Err(Error::invalid(field, format!("the limit is {MOST_PATHS} paths")));
+    if paths.len() > MAX_PATHS {
+        return Err(Error::invalid(field, format!("the limit is {MAX_PATHS} paths")));
     }
     let data = app.config.data.canonicalize().map_err(Error::internal)?;
     for path in paths.iter_mut().filter(|path| !old.contains(path)) {

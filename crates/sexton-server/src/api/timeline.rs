@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sexton_core::{QueueId, QueueKind, TriggerStatus, TriggerView, WorkflowId};
 use sexton_preview::{
-    Axis, Band, Load, MOST_MARKS, Mark, Preview, bands, diverted_slots, trigger_bands,
+    Axis, Band, Load, MAX_MARKS, Mark, Preview, bands, diverted_slots, trigger_bands,
 };
 use sexton_store::{Db, Page};
 use sexton_time::{Calendars, Zone};
@@ -26,7 +26,7 @@ use crate::api::routing::routes;
 use crate::app::App;
 use crate::error::Error;
 
-const MOST_DAYS: i32 = 93;
+const MAX_DAYS: i32 = 93;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_timeline)).routes(routes!(get_load))
@@ -54,7 +54,7 @@ fn axis(query: &SpanQuery) -> Result<Axis, Error> {
     let (zone, from, until) = query.ends(&Zone::utc())?;
     let usual = || zone.resolve(zone.local(Timestamp::now() - DAY * 3).date().into());
     let from = from.or(until.map(|until| until - DAY * 7)).unwrap_or_else(usual);
-    Ok(Axis::new(span::bounded(from, until.unwrap_or(from + DAY * 7), MOST_DAYS)?, &zone))
+    Ok(Axis::new(span::bounded(from, until.unwrap_or(from + DAY * 7), MAX_DAYS)?, &zone))
 }
 
 fn queue(schedule: &Selected, kind: QueueKind) -> (WorkflowId, QueueId) {
@@ -163,8 +163,8 @@ fn run_marks(
     let (span, mut marks, mut dense) = (axis.span(), HashMap::default(), HashMap::default());
     for schedule in schedules {
         let (stored, key) = (&schedule.workflow, queue(schedule, kind));
-        let runs = db.runs_between(key.0, Some(key.1), &span, false, MOST_MARKS + 1)?;
-        if runs.len() > MOST_MARKS {
+        let runs = db.runs_between(key.0, Some(key.1), &span, false, MAX_MARKS + 1)?;
+        if runs.len() > MAX_MARKS {
             dense.insert(key, (stored, vec![0_u64; axis.buckets()], BTreeMap::<_, u64>::new()));
         } else {
             let mark = |run: &sexton_core::Run| Mark::of_run(run, run.shown_status(&stored.state));

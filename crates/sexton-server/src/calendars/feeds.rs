@@ -31,9 +31,9 @@ const RETRY_AFTER: SignedDuration = SignedDuration::from_hours(1);
 const CLAIMED_FOR: SignedDuration = SignedDuration::from_mins(10);
 const LOOK_EVERY: Duration = Duration::from_mins(1);
 const TIMEOUT: Duration = Duration::from_secs(20);
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 /// How many moved days a notice names.
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 pub fn vault_place(name: &CalendarName) -> VaultPlace {
     VaultPlace { kind: VaultKind::Calendar, project: String::new(), name: name.to_string() }
@@ -49,7 +49,7 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
 
 async fn download(mut url: Url) -> Result<Vec<u8>, String> {
     let client = Client::without_keep_alive();
-    for _ in 0..=MOST_REDIRECTS {
+    for _ in 0..=MAX_REDIRECTS {
         let (host, headers, body) =
             (sexton_net::host(&url), Default::default(), Default::default());
         let request = Request { method: Method::GET, url, headers, body };
@@ -68,7 +68,7 @@ async fn download(mut url: Url) -> Result<Vec<u8>, String> {
             None => return Ok(reply.body),
         };
     }
-    Err(format!("it redirects more than {MOST_REDIRECTS} times"))
+    Err(format!("it redirects more than {MAX_REDIRECTS} times"))
 }
 
 /// Returns the published dates, and warnings about their lines. The error's problems are in the
@@ -247,11 +247,11 @@ fn notice(
                 return None;
             }
             let mut lines = vec![format!("Days added: {added}. Days removed: {removed}.")];
-            lines.extend(moved.days.iter().take(MOST_NAMED).map(|day| day.in_words()));
+            lines.extend(moved.days.iter().take(MAX_NAMED).map(|day| day.in_words()));
             lines.extend(match moved.total {
                 0 => Some("No run of the coming year moves.".to_owned()),
-                1..=MOST_NAMED => None,
-                total => Some(format!("And {} more.", total - MOST_NAMED)),
+                1..=MAX_NAMED => None,
+                total => Some(format!("And {} more.", total - MAX_NAMED)),
             });
             (
                 format!("{name} changed"),

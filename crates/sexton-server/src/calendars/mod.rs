@@ -10,9 +10,9 @@ use sexton_time::{Calendars, CustomCalendar};
 
 use crate::error::Error;
 
-const MOST_CALENDARS: usize = 200;
+const MAX_CALENDARS: usize = 200;
 /// The most days in all the company's calendars together, as every node keeps them in memory.
-const MOST_DAYS: usize = 200_000;
+const MAX_DAYS: usize = 200_000;
 
 /// Adds a calendar, or replaces the one of its name. Returns it as it is kept.
 pub fn put(calendars: &mut Calendars, mut new: CustomCalendar) -> Result<CustomCalendar, Error> {
@@ -23,9 +23,9 @@ pub fn put(calendars: &mut Calendars, mut new: CustomCalendar) -> Result<CustomC
     custom.push(new.clone());
     custom.sort_by(|a, b| a.name().as_str().cmp(b.name().as_str()));
     let days: usize = custom.iter().map(|calendar| calendar.days().count()).sum();
-    if custom.len() > MOST_CALENDARS || days > MOST_DAYS {
+    if custom.len() > MAX_CALENDARS || days > MAX_DAYS {
         return Err(Error::conflict(format!(
-            "a company may have {MOST_CALENDARS} calendars, with {MOST_DAYS} days in all; delete some"
+            "a company may have {MAX_CALENDARS} calendars, with {MAX_DAYS} days in all; delete some"
         )));
     }
     Ok(new)

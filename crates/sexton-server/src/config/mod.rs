@@ -189,7 +189,7 @@ fn some_duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SignedDura
 }
 
 impl Config {
-    const MOST_SLOTS: usize = 100_000;
+    const MAX_SLOTS: usize = 100_000;
 
     /// Reads the named file, or else `sexton.toml` if it exists.
     pub fn load(named: Option<&Path>) -> Result<Self> {
@@ -220,10 +220,10 @@ impl Config {
 
     pub fn validate(&self) -> Result<()> {
         ensure!(
-            self.slots <= Self::MOST_SLOTS,
+            self.slots <= Self::MAX_SLOTS,
             "`slots` is {}, and may be {} at most",
             self.slots,
-            Self::MOST_SLOTS
+            Self::MAX_SLOTS
         );
         let is_http = |url: &url::Url| matches!(url.scheme(), "http" | "https");
         ensure!(

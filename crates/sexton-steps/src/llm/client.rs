@@ -8,7 +8,7 @@ use sexton_workflow::Usage;
 use super::endpoint::Endpoint;
 use super::error::ProviderError;
 use super::request::ModelRequest;
-use super::{LARGEST_REPLY, MOST_ADAPTATIONS};
+use super::{LARGEST_REPLY, MAX_ADAPTATIONS};
 use crate::job::Failure;
 use crate::{Link, Stream, descriptors};
 
@@ -39,7 +39,7 @@ impl ProviderClient<'_> {
         link: &dyn Link,
         usage: &mut Option<Usage>,
     ) -> Result<Reply, Failure> {
-        for _ in 0..MOST_ADAPTATIONS {
+        for _ in 0..MAX_ADAPTATIONS {
             let reply = self.post(request.call_request(*limit), usage).await?;
             let is_free = request.api.reported_usage(&reply.json).is_none();
             let Some(error) = reply.error.as_ref().filter(|_| is_free) else {

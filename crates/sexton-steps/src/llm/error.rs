@@ -46,7 +46,7 @@ patterns! {
     CONTEXT_LENGTH = r"(?:context length is|max_model_len\D*|context limit: \d+ \+ \d+ >) ?(\d+)";
     /// This skips vLLM's "at least N input tokens", which is only where it stopped counting.
     PROMPT_LENGTH = r"(\d+) (?:in the messages|of text input)|(?:request has|resulted in|context limit:) (\d+)";
-    MOST_OUTPUT = r"supports at most (\d+)|max_tokens: \d+ > (\d+)|is \[1, (\d+)\]|or equal to `?(\d+)";
+    MAX_OUTPUT = r"supports at most (\d+)|max_tokens: \d+ > (\d+)|is \[1, (\d+)\]|or equal to `?(\d+)";
 }
 
 /// An error from a provider, which may have come with the status 200.
@@ -184,7 +184,7 @@ impl ProviderError {
     /// tokens, or `None` if the prompt alone is too long.
     pub fn lower_limit(&self, limit: u64, estimate: u64) -> Option<u64> {
         let number = |pattern: &Regex| self.find(pattern)?.parse::<u64>().ok();
-        let lower = match (number(&MOST_OUTPUT), number(&CONTEXT_LENGTH), number(&PROMPT_LENGTH)) {
+        let lower = match (number(&MAX_OUTPUT), number(&CONTEXT_LENGTH), number(&PROMPT_LENGTH)) {
             (Some(most), ..) => most,
             (None, Some(context), Some(prompt)) => context.saturating_sub(prompt),
             (None, context, _) => {

@@ -43,7 +43,7 @@ use request::ModelRequest;
 /// The output limit for a step that sets none. It leaves a reasoning model room to think.
 const DEFAULT_LIMIT: u64 = 8192;
 /// How often a rejected request may be sent again in another form.
-const MOST_ADAPTATIONS: usize = 10;
+const MAX_ADAPTATIONS: usize = 10;
 const LARGEST_REPLY: usize = 8 << 20;
 const COUNT_TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -26,9 +26,9 @@ use crate::supervisor::protocol::User;
 use crate::{Job, Link, NewArtifact, Stream};
 
 const REASON: &str = "artifacts";
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 /// For one execution.
-const MOST_FILES: usize = 10_000;
+const MAX_FILES: usize = 10_000;
 /// Longer than a tick of the clock that file systems take their times from.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
@@ -139,7 +139,7 @@ impl Keeping<'_> {
 
     /// Returns the first problem with a file. An error of the storage ends the work at once.
     async fn keep_all(&self, wanted: Vec<Wanted>) -> io::Result<Option<String>> {
-        let (mut problem, mut room) = (None, MOST_FILES);
+        let (mut problem, mut room) = (None, MAX_FILES);
         for wanted in wanted {
             let Wanted { folder, entry, prefix, .. } = wanted.clone();
             let (shared, bounds) = (self.folder.clone(), self.bounds.clone());
@@ -156,8 +156,7 @@ impl Keeping<'_> {
             })
             .await?;
             if found.has_more {
-                let why =
-                    format!("there are more than {MOST_FILES} files; keep an archive of them");
+                let why = format!("there are more than {MAX_FILES} files; keep an archive of them");
                 problem.get_or_insert(why);
             } else if matched == 0 && found.problem.is_none() {
                 self.log(&format!("no file matches `{}` in `artifacts`", wanted.entry));
@@ -190,10 +189,10 @@ impl Keeping<'_> {
             Err(error) => return Ok(Some(error.to_string())),
         };
         let (size, stamp) = (meta.len(), Stamp::of(&meta));
-        if size > MOST_BYTES {
+        if size > MAX_BYTES {
             return Ok(Some(format!(
                 "it has {size} bytes, and the limit is {} GiB",
-                MOST_BYTES >> 30
+                MAX_BYTES >> 30
             )));
         }
         if let Some(storage) = &self.processes.storage

@@ -207,12 +207,12 @@ impl Processes {
     /// Kills what a keeper that was itself killed may have left.
     async fn kill_strays(&self, id: CommandId, leader: Option<Leader>) {
         /// A process that is stuck in the kernel can survive KILL.
-        const MOST_TRIES: usize = 50;
+        const MAX_TRIES: usize = 50;
         let output = self.folders.files_in_use(id).get(CommandFile::Output).path;
         let variable = format!("SEXTON_OUTPUT={}", output.display());
         let kill = move || {
             let tries =
-                (0..MOST_TRIES).take_while(|_| tree::kill_strays(leader, variable.as_bytes()));
+                (0..MAX_TRIES).take_while(|_| tree::kill_strays(leader, variable.as_bytes()));
             tries.for_each(|_| std::thread::sleep(TICK));
             Ok(())
         };

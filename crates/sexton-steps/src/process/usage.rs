@@ -11,7 +11,7 @@ use super::command_files::StepFile;
 use crate::{Job, Providers, descriptors, offload};
 
 /// The most bytes that the file may grow by between two reads. This bounds a record's size too.
-const MOST_UNREAD: u64 = 16 << 20;
+const MAX_UNREAD: u64 = 16 << 20;
 
 #[derive(Default)]
 pub struct Meter {
@@ -49,7 +49,7 @@ impl Meter {
     pub fn push(&mut self, bytes: &[u8], ended: bool) {
         let mut unread = std::mem::take(&mut self.unfinished);
         unread.extend(bytes);
-        if unread.len() as u64 > MOST_UNREAD {
+        if unread.len() as u64 > MAX_UNREAD {
             self.problem.get_or_insert("it grew by more than 16 MiB at once".into());
             return;
         }
@@ -118,7 +118,7 @@ impl Meter {
                 return Err(io::Error::other("it was overwritten; append to it with `>>`"));
             }
             file.seek(SeekFrom::Start(self.counted))?;
-            file.take(MOST_UNREAD + 1).read_to_end(&mut unread)?;
+            file.take(MAX_UNREAD + 1).read_to_end(&mut unread)?;
         }
         Ok(unread)
     }

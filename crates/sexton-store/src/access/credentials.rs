@@ -9,7 +9,7 @@ use crate::db::{Filter, Row, json};
 use crate::{Db, Page, Result, params};
 
 /// The most credentials of one kind that a person may have. A new one deletes the oldest.
-const MOST_OF_A_PERSON: usize = 50;
+const MAX_OF_A_PERSON: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -100,7 +100,7 @@ impl Db {
         self.execute(sql, &params![now])?;
         let sql = "DELETE FROM credentials WHERE person_id = $1 AND kind = $2 AND id NOT IN
             (SELECT id FROM credentials WHERE person_id = $1 AND kind = $2 ORDER BY id DESC LIMIT $3)";
-        self.execute(sql, &params![person, &kind, MOST_OF_A_PERSON - 1])?;
+        self.execute(sql, &params![person, &kind, MAX_OF_A_PERSON - 1])?;
         let sql = "INSERT INTO credentials (digest, kind, person_id, name, role, created_at, created_by, expires_at, grants)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id";
         let values =

@@ -16,7 +16,7 @@ pub(crate) const FEW: u32 = 5;
 const BURST: i32 = 10;
 const FLOOD_GAP: SignedDuration = SignedDuration::from_secs(5);
 /// Keeps a transaction short. The rest go in the next digest.
-const MOST_IN_A_DIGEST: usize = 2000;
+const MAX_IN_A_DIGEST: usize = 2000;
 
 bulk!(COUNTS: "outbox" ["id", "count", "tries"] BulkKind::Update);
 
@@ -60,7 +60,7 @@ impl Db {
         );
         let kinds = kinds_that(|kind| !kind.resolves());
         let mut waiting =
-            self.all(&sql, &params![target, first, MOST_IN_A_DIGEST, &kinds[..]], message)?;
+            self.all(&sql, &params![target, first, MAX_IN_A_DIGEST, &kinds[..]], message)?;
         waiting.sort_unstable_by_key(|message| std::cmp::Reverse(message.id));
         let (mut newest, mut repeats) = (HashMap::default(), Vec::new());
         for OutboxMessage { id, workflow, trigger, kind, count, tries, .. } in waiting {

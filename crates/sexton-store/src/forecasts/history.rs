@@ -12,11 +12,11 @@ use crate::runs::{RUN, read_run};
 use crate::{Db, Result, params};
 
 /// The most runs of one workflow that a history has.
-const MOST_RUNS: usize = 2000;
+const MAX_RUNS: usize = 2000;
 /// Items are sampled from this many of the latest runs.
 const RUNS_WITH_ITEMS: usize = 3;
 /// Past this many histories, the cache starts afresh.
-const MOST_CACHED: usize = 10_000;
+const MAX_CACHED: usize = 10_000;
 
 /// An ended run, with the time that each step took which succeeded or was skipped in it.
 pub struct TimedRun {
@@ -44,7 +44,7 @@ impl HistoryCache {
         if let Some((.., history)) = self.0.get(&member.id).filter(is_current) {
             return Ok(history.clone());
         }
-        if self.0.len() >= MOST_CACHED && !self.0.contains_key(&member.id) {
+        if self.0.len() >= MAX_CACHED && !self.0.contains_key(&member.id) {
             self.0.clear();
         }
         let history = Arc::new(db.history(member, since)?);
@@ -141,7 +141,7 @@ impl Db {
         }
         if history.may_lack(since) {
             let mut definitions = Definitions::of(member);
-            for run in self.ended_runs(member.id, since, MOST_RUNS)? {
+            for run in self.ended_runs(member.id, since, MAX_RUNS)? {
                 history.add_old_run(&run, &*definitions.get(self, run.revision)?, &member.state);
             }
         }

@@ -19,9 +19,9 @@ use crate::workflows::summary::links;
 use crate::{Db, Result, StoredWorkflow, params};
 
 /// The most runs of one workflow that a forecast takes over, those that have started first.
-const MOST_ACTIVE: usize = 1000;
+const MAX_ACTIVE: usize = 1000;
 /// The most ended runs of one workflow and date that are read for a plan.
-const MOST_OF_A_DATE: usize = 200;
+const MAX_OF_A_DATE: usize = 200;
 
 fn readable(stored: Vec<StoredWorkflow>) -> Vec<Member> {
     let stored = stored.into_iter().filter(|it| it.unreadable.is_none() && !it.state.deleting);
@@ -104,7 +104,7 @@ impl Db {
         for phase in Phase::ALL.into_iter().rev().filter(|it| member.state.count(&[*it]) > 0) {
             active.extend(self.all(
                 &sql,
-                &params![phase as i64, member.id, MOST_ACTIVE - active.len()],
+                &params![phase as i64, member.id, MAX_ACTIVE - active.len()],
                 read_run,
             )?);
         }
@@ -122,7 +122,7 @@ impl Db {
                 .unwrap_or_default()
         };
         if let Some(date) = date.filter(|date| history.may_lack(earliest(*date))) {
-            for run in self.ended_runs_for(member.id, date, None, MOST_OF_A_DATE)? {
+            for run in self.ended_runs_for(member.id, date, None, MAX_OF_A_DATE)? {
                 Arc::make_mut(history).add_old_run(
                     &run,
                     &*definitions.get(self, run.revision)?,

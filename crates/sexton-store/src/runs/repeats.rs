@@ -8,13 +8,13 @@ use super::{RUN, read_run};
 use crate::{Db, Result, params};
 
 /// The most later runs of one slot that are read.
-const MOST_REPEATS: usize = 1000;
+const MAX_REPEATS: usize = 1000;
 
 impl Db {
     /// The reruns of a run and of those, and the backfills of its slot, oldest first.
     pub fn repeats_of(&mut self, workflow: WorkflowId, run: &Run) -> Result<Vec<Run>> {
         let sql = format!(
-            "SELECT {RUN} FROM runs WHERE workflow_id = $1 AND scheduled_for = $2 AND id + 0 > $3 LIMIT {MOST_REPEATS}"
+            "SELECT {RUN} FROM runs WHERE workflow_id = $1 AND scheduled_for = $2 AND id + 0 > $3 LIMIT {MAX_REPEATS}"
         );
         let mut later = self.all(&sql, &params![workflow, run.scheduled_for, run.id], read_run)?;
         later.retain(|other| other.repeats(run));

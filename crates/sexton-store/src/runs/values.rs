@@ -9,9 +9,9 @@ use crate::db::Row;
 use crate::{Db, Result, params};
 
 /// The most bytes of output in one list of executions.
-const MOST_OUTPUT: u64 = 4 * Output::MAX_BYTES as u64;
+const MAX_OUTPUT: u64 = 4 * Output::MAX_BYTES as u64;
 /// The most executions without an output in one list.
-const MOST_FAILURES: usize = 1000;
+const MAX_FAILURES: usize = 1000;
 
 /// An execution that has ended.
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ impl Db {
         self.each(sql, &params![run, PackedOutput::OF_ITEMS], |row| {
             let omitted_bytes: Option<u64> = row.get(8)?;
             failures += usize::from(omitted_bytes.is_none());
-            if omitted_bytes.is_some() || failures <= MOST_FAILURES {
+            if omitted_bytes.is_some() || failures <= MAX_FAILURES {
                 executions.push(StoredExecution {
                     id: ExecutionId { run, step: row.get(0)?, item: None, number: row.get(1)? },
                     attempt: row.get(2)?,
@@ -73,14 +73,14 @@ impl Db {
         sized.sort_unstable();
         let fitting = sized.into_iter().take_while(|(bytes, _)| {
             total += bytes;
-            total <= MOST_OUTPUT
+            total <= MAX_OUTPUT
         });
         let mut outputs = self.outputs(run, &Vec::from_iter(fitting.map(|(_, step)| step)))?;
         for execution in executions.iter_mut().filter(|it| it.omitted_bytes.is_some()) {
             execution.output = outputs.remove(&execution.id.step).map(|packed| packed.unpack());
             execution.omitted_bytes.take_if(|_| execution.output.is_some());
         }
-        Ok(ExecutionList { executions, omitted: failures.saturating_sub(MOST_FAILURES) as u64 })
+        Ok(ExecutionList { executions, omitted: failures.saturating_sub(MAX_FAILURES) as u64 })
     }
 
     /// The outputs of the steps at these positions, with those of their items put together.

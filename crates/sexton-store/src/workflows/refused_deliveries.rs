@@ -8,7 +8,7 @@ use sexton_core::{TriggerKey, WorkflowId};
 use crate::{Db, Result, params};
 
 /// How many reasons are kept for each webhook.
-const MOST_REASONS: usize = 20;
+const MAX_REASONS: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RefusedDeliveries {
@@ -33,7 +33,7 @@ impl Db {
         self.execute(sql, &params![workflow, trigger, reason, *count, *last_at])?;
         let sql = "DELETE FROM refused_deliveries WHERE workflow_id = $1 AND trigger_key = $2 AND reason NOT IN (
             SELECT reason FROM refused_deliveries WHERE workflow_id = $1 AND trigger_key = $2 ORDER BY last_at DESC LIMIT $3)";
-        self.execute(sql, &params![workflow, trigger, MOST_REASONS]).map(drop)
+        self.execute(sql, &params![workflow, trigger, MAX_REASONS]).map(drop)
     }
 
     /// Latest first.

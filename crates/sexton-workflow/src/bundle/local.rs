@@ -33,7 +33,7 @@ pub fn select_files(
     let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
     let mut files = BTreeMap::new();
     let mut select = |entry: &String| {
-        let found = Selection::of(folder, entry, Bundle::MOST_FILES);
+        let found = Selection::of(folder, entry, Bundle::MAX_FILES);
         let is_empty = found.files.is_empty();
         files.extend(found.files);
         match found.problem {
@@ -101,6 +101,6 @@ impl LocalBundle {
 fn describe(name: &str, real: &Path) -> io::Result<BundleFile> {
     let (file, mut hash) = (File::open(real)?, Sha256::default());
     let executable = file.metadata()?.permissions().mode() & 0o100 != 0;
-    let size = io::copy(&mut file.take(Bundle::MOST_BYTES + 1), &mut hash)?;
+    let size = io::copy(&mut file.take(Bundle::MAX_BYTES + 1), &mut hash)?;
     Ok(BundleFile { path: name.into(), size, sha256: hash.hex(), executable })
 }

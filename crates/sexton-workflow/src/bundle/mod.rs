@@ -61,8 +61,8 @@ impl FileChange {
 }
 
 impl Bundle {
-    pub const MOST_BYTES: u64 = 50 << 20;
-    pub const MOST_FILES: usize = 10_000;
+    pub const MAX_BYTES: u64 = 50 << 20;
+    pub const MAX_FILES: usize = 10_000;
 
     /// Names these files, whatever their order. It is stored, so it must stay the same in every
     /// release. Its prefix keeps it apart from the SHA-256 of any file.
@@ -106,11 +106,11 @@ fn check_size<'a>(files: impl Iterator<Item = (&'a str, u64)> + Clone) -> Result
     let bytes = files.clone().fold(0, |sum: u64, (_, size)| sum.saturating_add(size));
     let in_mib = |bytes: u64| (bytes as f64 / f64::from(1 << 20) * 10.0).ceil() / 10.0;
     match files.clone().max_by_key(|(_, size)| *size) {
-        _ if files.count() > Bundle::MOST_FILES => Err(too_many()),
-        Some((largest, size)) if bytes > Bundle::MOST_BYTES => Err(format!(
+        _ if files.count() > Bundle::MAX_FILES => Err(too_many()),
+        Some((largest, size)) if bytes > Bundle::MAX_BYTES => Err(format!(
             "the files have {} MiB, and the limit is {} MiB; the largest is {}, with {} MiB",
             in_mib(bytes),
-            Bundle::MOST_BYTES >> 20,
+            Bundle::MAX_BYTES >> 20,
             quote(largest),
             in_mib(size)
         )),
@@ -119,7 +119,7 @@ fn check_size<'a>(files: impl Iterator<Item = (&'a str, u64)> + Clone) -> Result
 }
 
 fn too_many() -> String {
-    format!("there are more files than the limit of {}; list fewer", Bundle::MOST_FILES)
+    format!("there are more files than the limit of {}; list fewer", Bundle::MAX_FILES)
 }
 
 /// A SHA-256 in the making.

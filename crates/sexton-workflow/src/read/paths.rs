@@ -5,7 +5,7 @@ use super::variables::{self, Place};
 use crate::yaml::{Fields, Node};
 use crate::{Step, inner_path, is_template};
 
-const MOST_ENTRIES: usize = 100;
+const MAX_ENTRIES: usize = 100;
 
 pub fn files(list: Node) -> Option<Vec<String>> {
     entries(list, |node| match node.filled()? {
@@ -36,8 +36,8 @@ fn entries<'t>(
     list: Node<'t>,
     entry: impl FnMut(Node<'t>) -> Option<String>,
 ) -> Option<Vec<String>> {
-    if list.items().len() > MOST_ENTRIES {
-        let message = format!("it may list {MOST_ENTRIES} paths; name their folder, or a pattern");
+    if list.items().len() > MAX_ENTRIES {
+        let message = format!("it may list {MAX_ENTRIES} paths; name their folder, or a pattern");
         return list.fail("too_large", message);
     }
     list.list(entry)

@@ -18,7 +18,7 @@ use crate::subject::{Deployed, Subject};
 
 const DEFAULT_COUNT: usize = 10;
 /// More than a year of a schedule that fires every minute.
-const MOST_SLOTS: usize = 600_000;
+const MAX_SLOTS: usize = 600_000;
 
 /// Show when a workflow will run, after holidays, blackouts and shifts.
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
     /// How many slots to show [default: 10].
-    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MOST_SLOTS as i64))]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_SLOTS as i64))]
     count: Option<u32>,
     /// The zone to read and show times in, and that of a cron expression.
     #[arg(long, value_name = "ZONE")]
@@ -91,9 +91,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             (slots, notes)
         }
     };
-    if args.count.is_none() && slots.len() > MOST_SLOTS {
+    if args.count.is_none() && slots.len() > MAX_SLOTS {
         let message =
-            format!("that is more than {MOST_SLOTS} slots; give an earlier --until, or -n");
+            format!("that is more than {MAX_SLOTS} slots; give an earlier --until, or -n");
         return Err(WrongUsage(message).into());
     }
     let schedules: Vec<_> = preview.schedules.iter().map(|(id, it)| (*id, it.describe())).collect();
@@ -104,7 +104,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 /// Shows a deployed workflow's upcoming runs, as the server forecasts them.
 fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCode> {
-    const MOST_FROM_A_SERVER: usize = 1000;
+    const MAX_FROM_A_SERVER: usize = 1000;
     if args.against.is_some() {
         return Err(WrongUsage("--against compares two files".into()).into());
     }
@@ -112,7 +112,7 @@ fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCo
     let Query { from, until, limit } = query;
     let call = deployed.get("upcoming").query("from", from).query("until", until);
     let call =
-        call.query("skipped", args.skipped).query("limit", limit.clamp(1, MOST_FROM_A_SERVER));
+        call.query("skipped", args.skipped).query("limit", limit.clamp(1, MAX_FROM_A_SERVER));
     let mut slots = call.send::<sexton_server::api::List<UpcomingSlot>>()?.items;
     for slot in &mut slots {
         let zone = deployed.zone(Some(&slot.trigger));
@@ -132,7 +132,7 @@ fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCo
     match slots.iter().filter(|slot| slot.skipped.is_none()).count() {
         0 if deployed.workflow.version.is_none() => output::note("It is not deployed."),
         0 if others.is_empty() || !schedules.is_empty() => output::note("Nothing is due."),
-        runs if runs == MOST_FROM_A_SERVER && limit > runs => {
+        runs if runs == MAX_FROM_A_SERVER && limit > runs => {
             output::note(&format!("A server lists {runs} at a time; --from shows later ones."))
         }
         _ => {}
@@ -142,7 +142,7 @@ fn ask_server(deployed: &Deployed, args: &Args, output: Output) -> Result<ExitCo
             let CoverageEnd { calendar, last_day } = it.coverage_end.clone()?;
             Some((deployed.zone(Some(&it.id)), (calendar, last_day)))
         });
-    let asked = Query { limit: limit.min(MOST_FROM_A_SERVER), ..query };
+    let asked = Query { limit: limit.min(MAX_FROM_A_SERVER), ..query };
     coverage_notes(ends, asked, &slots).iter().for_each(|note| output::note(note));
     others.iter().for_each(|other| output::note(&unscheduled_note(other)));
     Ok(ExitCode::SUCCESS)
@@ -176,7 +176,7 @@ impl Args {
         let from = local_time::instant(self.from.as_deref().unwrap_or("now"), zone)?;
         let until =
             self.until.as_deref().map(|text| local_time::until(text, from, zone)).transpose()?;
-        let default = if until.is_some() { MOST_SLOTS + 1 } else { DEFAULT_COUNT };
+        let default = if until.is_some() { MAX_SLOTS + 1 } else { DEFAULT_COUNT };
         Ok(Query { from, until, limit: self.count.map_or(default, |count| count as usize) })
     }
 }

@@ -16,7 +16,7 @@ use crate::subject::{Deployed, Subject};
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 /// With more runs than this, each gets one line.
-const MOST_IN_FULL: usize = 3;
+const MAX_IN_FULL: usize = 3;
 
 /// Explain why a workflow does or does not run at a time or on a date, rule by rule.
 ///
@@ -89,7 +89,7 @@ fn aside(label: &str, text: &str) -> String {
 }
 
 fn draw_runs(why: &WhyView, zone: &Zone) -> Vec<String> {
-    let in_full = why.runs.len() <= MOST_IN_FULL;
+    let in_full = why.runs.len() <= MAX_IN_FULL;
     let mut lines = Vec::new();
     for ExplainedRun { run, gates } in &why.runs {
         let at = ZonedTime::new(run.scheduled_for, zone).in_words();

@@ -19,7 +19,7 @@ use crate::app::App;
 use crate::error::Error;
 use crate::lanes;
 
-const MOST_BLACKOUTS: usize = 1000;
+const MAX_BLACKOUTS: usize = 1000;
 /// The keys of each kind of rule.
 const RULES: [&[&str]; 4] = [&["from", "to"], &["weekdays"], &["month_days"], &["yearly"]];
 
@@ -119,7 +119,7 @@ async fn list_blackouts(
     _: AnyViewer,
     Query(paging): Query<Paging>,
 ) -> Reply<List<BlackoutView>> {
-    let (after, limit) = paging.read_up_to::<i64>(MOST_BLACKOUTS, MOST_BLACKOUTS)?;
+    let (after, limit) = paging.read_up_to::<i64>(MAX_BLACKOUTS, MAX_BLACKOUTS)?;
     let Blackouts { windows, .. } = app.read(|db| Ok(db.setting()?)).await?;
     let later = windows.iter().filter(|(id, _)| Some(**id) > after);
     let views = later.map(|(id, it)| BlackoutView::of(*id, it)).collect::<Result<_, _>>()?;
@@ -149,9 +149,9 @@ async fn add_blackout(
     let blackout = lanes::blocking(move || Ok(read_blackout(&text)?)).await?;
     let caller = caller.about(format!("/blackout-windows ({})", blackout.name));
     let add = move |Blackouts { last_id, windows }: &mut Blackouts| {
-        if windows.len() >= MOST_BLACKOUTS {
+        if windows.len() >= MAX_BLACKOUTS {
             return Err(Error::conflict(format!(
-                "there are {MOST_BLACKOUTS} blackout windows, which is the limit; delete some"
+                "there are {MAX_BLACKOUTS} blackout windows, which is the limit; delete some"
             )));
         }
         *last_id += 1;

@@ -17,7 +17,7 @@ use crate::app::App;
 use crate::error::Error;
 use crate::lanes;
 
-const MOST_CLOSURES: usize = 1000;
+const MAX_CLOSURES: usize = 1000;
 const LONGEST_NAME: usize = 120;
 
 pub(super) fn routes() -> Routes {
@@ -143,9 +143,9 @@ async fn add_closure(
     let view = ClosureView::of(&closure);
     let add = move |Calendars { closures, .. }: &mut Calendars| {
         remove(closures, closure.exchange, closure.date, &precondition)?;
-        if closures.len() >= MOST_CLOSURES {
+        if closures.len() >= MAX_CLOSURES {
             return Err(Error::conflict(format!(
-                "there are {MOST_CLOSURES} closures, which is the limit; delete some"
+                "there are {MAX_CLOSURES} closures, which is the limit; delete some"
             )));
         }
         closures.push(closure);

@@ -41,9 +41,9 @@ pub struct PreviewBatch {
 
 impl PreviewBatch {
     /// Fewer than a deploy takes, as the reply for a text can be far longer than the text.
-    pub const MOST_WORKFLOWS: usize = 2_500;
+    pub const MAX_WORKFLOWS: usize = 2_500;
     /// How many changed runs are listed for each workflow.
-    pub const MOST_CHANGES: usize = 10;
+    pub const MAX_CHANGES: usize = 10;
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -112,16 +112,16 @@ async fn preview_deploys(
     AnyViewer(caller): AnyViewer,
     request: Request,
 ) -> Result<Response, Error> {
-    let bytes = bytes_up_to(request, DeployBatch::MOST_BYTES).await?;
+    let bytes = bytes_up_to(request, DeployBatch::MAX_BYTES).await?;
     let views = TriggerViews::load(&app).await?;
     app.preview(move |db, abandoned| {
         let Body::<PreviewBatch>(asked) = Body::parse(&bytes)?;
-        let most = PreviewBatch::MOST_WORKFLOWS;
+        let most = PreviewBatch::MAX_WORKFLOWS;
         if asked.workflows.len() > most {
             let detail = format!("a request may preview {most} workflows at most");
             return Err(Error::new(ErrorKind::TooLarge, detail));
         }
-        let (limit, lists_upcoming) = (PreviewBatch::MOST_CHANGES, asked.upcoming);
+        let (limit, lists_upcoming) = (PreviewBatch::MAX_CHANGES, asked.upcoming);
         let previewer = Previewer { views: &views, abandoned, from: None, limit, lists_upcoming };
         let comparer = Comparer { caller: &caller, previewer, draft: asked.draft };
         let mut workflows = Vec::with_capacity(asked.workflows.len());

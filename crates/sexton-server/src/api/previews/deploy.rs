@@ -15,7 +15,7 @@ use sexton_time::Moment;
 use sexton_workflow::Workflow;
 use utoipa::{IntoParams, ToSchema};
 
-use super::upcoming::MOST_SLOTS;
+use super::upcoming::MAX_SLOTS;
 use crate::api::routing::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::{read_as, revision};
@@ -90,7 +90,7 @@ async fn preview_deploy(
     Document(text): Document,
 ) -> Result<Response, Error> {
     let (views, limit) =
-        (TriggerViews::load(&app).await?, list::limit(asked.limit, 20, MOST_SLOTS)?);
+        (TriggerViews::load(&app).await?, list::limit(asked.limit, 20, MAX_SLOTS)?);
     let from = asked.from.as_deref().map(|text| span::moment("from", text)).transpose()?;
     let stored = match app.workflow_for(&caller, &name).await {
         Err(error) if error.kind == ErrorKind::NotFound => None,

@@ -24,9 +24,9 @@ use crate::app::{self, App};
 use crate::error::{Error, ErrorKind};
 use crate::lanes;
 
-const MOST_WORKFLOWS: usize = 100;
+const MAX_WORKFLOWS: usize = 100;
 /// Runs and step executions together. A simulation holds all its runs in memory.
-const MOST_WORK: usize = 100_000;
+const MAX_WORK: usize = 100_000;
 const LONGEST: Duration = Duration::from_secs(20);
 static AT_ONCE: Semaphore = Semaphore::const_new(2);
 
@@ -86,10 +86,10 @@ async fn simulate(
     Query(paging): Query<Paging>,
     Body(request): Body<SimulationRequest>,
 ) -> Result<Response, Error> {
-    if !(1..=MOST_WORKFLOWS).contains(&request.workflows.len()) {
+    if !(1..=MAX_WORKFLOWS).contains(&request.workflows.len()) {
         return Err(Error::invalid(
             "workflows",
-            format!("expected 1 to {MOST_WORKFLOWS} workflows"),
+            format!("expected 1 to {MAX_WORKFLOWS} workflows"),
         ));
     }
     let ((after, limit), settings) = (paging.read::<usize>()?, app.settings().await?);
@@ -117,12 +117,12 @@ async fn simulate(
         let mut remarks = scenario.gaps(&played);
         let rules = Rules { calendars: settings.rules.calendars.clone(), ..Rules::default() };
         let is_too_much = |work| {
-            work > MOST_WORK || began.elapsed() > LONGEST || abandoned.load(Ordering::Relaxed)
+            work > MAX_WORK || began.elapsed() > LONGEST || abandoned.load(Ordering::Relaxed)
         };
         let simulation =
             Simulation::run_unless(saves, rules, &scenario, &is_too_much).map_err(|_| {
                 let limit = format!(
-                    "{MOST_WORK} runs and step executions, or {} seconds",
+                    "{MAX_WORK} runs and step executions, or {} seconds",
                     LONGEST.as_secs()
                 );
                 Error::invalid(

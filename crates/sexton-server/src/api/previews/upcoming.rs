@@ -15,7 +15,7 @@ use crate::api::{List, Path, Query, Routes, Viewer, list};
 use crate::app::{self, App};
 use crate::error::Error;
 
-pub(super) const MOST_SLOTS: usize = 1000;
+pub(super) const MAX_SLOTS: usize = 1000;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_upcoming)).routes(routes!(export_upcoming))
@@ -53,7 +53,7 @@ async fn upcoming<T: IntoResponse>(
         }
         let ((_, from, until), now) = (span.ends(&preview.zone())?, Timestamp::now());
         let limit =
-            list::limit(asked.limit, if until.is_some() { MOST_SLOTS } else { usual }, MOST_SLOTS)?;
+            list::limit(asked.limit, if until.is_some() { MAX_SLOTS } else { usual }, MAX_SLOTS)?;
         let query =
             sexton_preview::Query { from: from.map_or(now, |from| from.max(now)), until, limit };
         Ok(reply(match asked.skipped {
@@ -93,5 +93,5 @@ async fn export_upcoming(
         let file = to_ics(&title, &slots, Timestamp::now());
         ([(header::CONTENT_TYPE, "text/calendar; charset=utf-8")], file)
     };
-    upcoming(&app, &name, asked, span, MOST_SLOTS, file).await
+    upcoming(&app, &name, asked, span, MAX_SLOTS, file).await
 }

@@ -16,7 +16,7 @@ use crate::app::App;
 use crate::error::Error;
 
 /// The most runs that one request acts on.
-const MOST_AT_ONCE: usize = 1000;
+const MAX_AT_ONCE: usize = 1000;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -125,7 +125,7 @@ async fn act_on_many(
 ) -> Reply<BulkResult> {
     let mut result = BulkResult::default();
     let mut runs = match (request.ids, request.filter) {
-        (Some(mut ids), None) if ids.len() <= MOST_AT_ONCE => {
+        (Some(mut ids), None) if ids.len() <= MAX_AT_ONCE => {
             ids.sort_unstable();
             ids.dedup();
             let wanted = ids.clone();
@@ -139,7 +139,7 @@ async fn act_on_many(
             runs
         }
         (Some(_), None) => {
-            return Err(Error::invalid("ids", format!("expected {MOST_AT_ONCE} at most")));
+            return Err(Error::invalid("ids", format!("expected {MAX_AT_ONCE} at most")));
         }
         // An empty filter is refused, so that a script's unset variable does not select every run.
         (None, Some(query)) if query.narrows() => {
@@ -148,13 +148,13 @@ async fn act_on_many(
                 filter.statuses =
                     Status::iter().filter(|status| status.is_ended() == ended).collect();
             }
-            let page = app.read(move |db| Ok(db.runs(&filter, None, MOST_AT_ONCE)?)).await?;
+            let page = app.read(move |db| Ok(db.runs(&filter, None, MAX_AT_ONCE)?)).await?;
             result.more = page.next.is_some();
             // A rerun cannot be done in pages, as a second request would select the same runs.
             if result.more && ended {
                 return Err(Error::invalid(
                     "filter",
-                    format!("it selects more than {MOST_AT_ONCE} runs; narrow it"),
+                    format!("it selects more than {MAX_AT_ONCE} runs; narrow it"),
                 ));
             }
             page.items

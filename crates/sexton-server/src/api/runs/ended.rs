@@ -11,7 +11,7 @@ use crate::api::extract::instant;
 use crate::error::Error;
 
 /// No index has a run's end, so runs are read and checked. One request reads this many at most.
-const MOST_READ: usize = 20_000;
+const MAX_READ: usize = 20_000;
 const CHUNK: usize = 500;
 
 #[derive(Deserialize, IntoParams)]
@@ -44,7 +44,7 @@ pub(super) fn page(
     filter.until = Some(filter.until.unwrap_or(Timestamp::MAX).min(ended.end))
         .filter(|until| *until < Timestamp::MAX);
     let mut items = Vec::new();
-    for _ in 0..MOST_READ / CHUNK {
+    for _ in 0..MAX_READ / CHUNK {
         let page = db.runs(&filter, after, CHUNK)?;
         let is_wanted = |it: &StoredRun| it.run.ended_at.is_some_and(|at| ended.contains(&at));
         items.extend(page.items.into_iter().filter(is_wanted));

@@ -17,9 +17,9 @@ use crate::app::App;
 use crate::error::Error;
 
 /// A request ends after the run that reaches either of these.
-const MOST_RUNS: usize = 1000;
-const MOST_BYTES: usize = 64 << 20;
-const MOST_MATCHES_IN_A_RUN: usize = 100;
+const MAX_RUNS: usize = 1000;
+const MAX_BYTES: usize = 64 << 20;
+const MAX_MATCHES_IN_A_RUN: usize = 100;
 const LONGEST_TEXT: usize = 200;
 /// How much of a long line is shown on each side of the match, in characters.
 const CONTEXT: usize = 200;
@@ -84,7 +84,7 @@ async fn search_logs(
     let (pattern, filter, (after, limit)) =
         (pattern.map_err(Error::internal)?, query.filter(&caller)?, paging.read()?);
     app.preview(move |db, _| {
-        let Page { items: runs, mut next } = db.runs(&filter, after, MOST_RUNS)?;
+        let Page { items: runs, mut next } = db.runs(&filter, after, MAX_RUNS)?;
         let mut search = Search { pattern, matches: Vec::new(), bytes: 0 };
         let (mut searched, mut partly_searched) = (0, Vec::new());
         for stored in &runs {
@@ -92,8 +92,7 @@ async fn search_logs(
                 partly_searched.push(stored.run.id);
             }
             searched += 1;
-            if searched < runs.len()
-                && (search.matches.len() >= limit || search.bytes >= MOST_BYTES)
+            if searched < runs.len() && (search.matches.len() >= limit || search.bytes >= MAX_BYTES)
             {
                 next = Some((stored.run.scheduled_for, stored.run.id));
                 break;
@@ -137,10 +136,10 @@ impl Search {
                 unended.extend(
                     (!rest.is_empty()).then_some((stream, LogChunk { text: rest, ..chunk })),
                 );
-                if self.matches.len() > first_match + MOST_MATCHES_IN_A_RUN
-                    || self.bytes > first_byte + MOST_BYTES
+                if self.matches.len() > first_match + MAX_MATCHES_IN_A_RUN
+                    || self.bytes > first_byte + MAX_BYTES
                 {
-                    self.matches.truncate(first_match + MOST_MATCHES_IN_A_RUN);
+                    self.matches.truncate(first_match + MAX_MATCHES_IN_A_RUN);
                     return Ok(false);
                 }
             }
@@ -156,7 +155,7 @@ impl Search {
             return;
         }
         let found = chunk.text.lines().filter_map(|line| Some((line, self.pattern.find(line)?)));
-        for (line, found) in found.take(MOST_MATCHES_IN_A_RUN + 1) {
+        for (line, found) in found.take(MAX_MATCHES_IN_A_RUN + 1) {
             let start =
                 line[..found.start()].char_indices().nth_back(CONTEXT).map_or(0, |(at, _)| at);
             let shown = sexton_net::shorten(&line[start..], 2 * CONTEXT + LONGEST_TEXT);

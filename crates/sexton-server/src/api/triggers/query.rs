@@ -13,7 +13,7 @@ use crate::access::Caller;
 use crate::app::stored_name;
 use crate::error::Error;
 
-const MOST_WORKFLOWS_AT_ONCE: usize = 1024;
+const MAX_WORKFLOWS_AT_ONCE: usize = 1024;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -82,7 +82,7 @@ impl TriggerQuery {
             let page = db.workflows(&filter, cursor.as_deref(), at_once)?;
             found.extend(page.items.into_iter().flat_map(|stored| self.triggers_of(stored)));
             (more, cursor) = (page.next.is_some(), page.next);
-            at_once = (at_once * 2).min(MOST_WORKFLOWS_AT_ONCE);
+            at_once = (at_once * 2).min(MAX_WORKFLOWS_AT_ONCE);
         }
         let cursor = |last: &Selected| (last.place().0.clone(), last.place().1.clone());
         Ok(Page::of(found, limit, cursor))

@@ -21,7 +21,7 @@ use crate::app::App;
 
 const WRITE_EVERY: Duration = Duration::from_secs(1);
 /// The most reasons in one write, over all webhooks. Further ones are not recorded.
-const MOST_PENDING: usize = 200;
+const MAX_PENDING: usize = 200;
 const LONGEST_REASON: usize = 300;
 
 pub(super) fn routes() -> Routes {
@@ -41,7 +41,7 @@ impl RefusalLog {
         if pending.is_empty() {
             tokio::spawn(self.clone().write_soon(app.clone()));
         }
-        if pending.len() < MOST_PENDING || pending.contains_key(&key) {
+        if pending.len() < MAX_PENDING || pending.contains_key(&key) {
             let (count, last_at) = pending.entry(key).or_default();
             (*count, *last_at) = (*count + 1, Timestamp::now());
         }

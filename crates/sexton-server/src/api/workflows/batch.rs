@@ -44,8 +44,8 @@ pub struct DeployBatch {
 
 impl DeployBatch {
     /// No run starts on the node while a batch is stored, and these keep that short.
-    pub const MOST_WORKFLOWS: usize = 20_000;
-    pub const MOST_BYTES: usize = 32 << 20;
+    pub const MAX_WORKFLOWS: usize = 20_000;
+    pub const MAX_BYTES: usize = 32 << 20;
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -87,7 +87,7 @@ async fn deploy_workflows(
     AnyEditor(caller): AnyEditor,
     request: Request,
 ) -> Reply<BatchReceipt> {
-    let bytes = bytes_up_to(request, DeployBatch::MOST_BYTES).await?;
+    let bytes = bytes_up_to(request, DeployBatch::MAX_BYTES).await?;
     let views = TriggerViews::load(&app).await?;
     let prepare = move |db: &mut Db, abandoned: &AtomicBool| {
         prepare(db, caller, &views, Body::parse(&bytes)?.0, abandoned)
@@ -121,7 +121,7 @@ fn prepare(
     DeployBatch { workflows, undeploy, draft, may_move }: DeployBatch,
     abandoned: &AtomicBool,
 ) -> Result<Prepared, Error> {
-    let (saves, most) = (workflows.len(), DeployBatch::MOST_WORKFLOWS);
+    let (saves, most) = (workflows.len(), DeployBatch::MAX_WORKFLOWS);
     if saves + undeploy.len() > most {
         let detail = format!("a request may deploy and undeploy {most} workflows at most");
         return Err(Error::new(ErrorKind::TooLarge, detail));

@@ -4,7 +4,7 @@ import { asText, shorten } from "@/lib/format";
 import { runLink } from "@/lib/links";
 import { Quiet, TextLink } from "@/ui/text";
 
-const MOST_LINES = 10;
+const MAX_LINES = 10;
 const LONGEST_VALUE = 200;
 
 /** What a run will act on, in a few lines, for somebody who must approve it. */
@@ -12,11 +12,11 @@ export function RunInputs({ run }: { run: Pick<RunDetail, "id" | "inputs" | "pay
   const values = Object.entries(run.inputs);
   if (run.payload !== null && run.payload !== undefined) values.push(["payload", run.payload]);
   const lines = values.map(([name, value]) => ({ name, text: asText(value) }));
-  const isCut = lines.length > MOST_LINES || lines.some(({ text }) => text.length > LONGEST_VALUE);
+  const isCut = lines.length > MAX_LINES || lines.some(({ text }) => text.length > LONGEST_VALUE);
   if (lines.length === 0) return <Quiet>No inputs</Quiet>;
   return (
     <Box maw="28rem" style={{ overflowWrap: "anywhere" }}>
-      {lines.slice(0, MOST_LINES).map(({ name, text }, index) => (
+      {lines.slice(0, MAX_LINES).map(({ name, text }, index) => (
         <div key={index}>
           <Quiet>{name}</Quiet>{" "}
           <Text span fw={560}>

@@ -19,7 +19,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::stat::Mode;
 
 pub const FOLDER: &str = "/dev/shm";
-const MOST_NAMES: u64 = 256;
+const MAX_NAMES: u64 = 256;
 
 /// A call, with its paths.
 pub enum Call<P> {
@@ -87,7 +87,7 @@ impl SharedMemory {
 
     fn add(&mut self, path: PathBuf, file: Rc<OwnedFd>) -> nix::Result<()> {
         // The descriptors are the keeper's, which needs some to find and stop the command.
-        let room = MOST_NAMES.min(getrlimit(Resource::RLIMIT_NOFILE)?.0 / 4);
+        let room = MAX_NAMES.min(getrlimit(Resource::RLIMIT_NOFILE)?.0 / 4);
         if self.0.contains_key(&path) {
             return Err(Errno::EEXIST);
         }

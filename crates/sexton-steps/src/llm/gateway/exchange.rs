@@ -21,7 +21,7 @@ use super::{Asker, LARGEST_REPLY, LONGEST_SILENCE, Refusal, Request, Response, R
 use crate::llm::endpoint::Endpoint;
 use crate::llm::error::ProviderError;
 use crate::llm::prices::HOUR_CACHE_FACTOR;
-use crate::llm::{MOST_ADAPTATIONS, count};
+use crate::llm::{MAX_ADAPTATIONS, count};
 use crate::{Providers, descriptors, offload};
 
 /// What a command may tell the provider besides its body. No header chooses the account.
@@ -115,7 +115,7 @@ impl Exchange<'_> {
             adaptations += 1;
             // Only what the gateway has put into the request is changed.
             let is_adapted = error.as_ref().is_some_and(|error| {
-                let may_adapt = terms.limit.is_some() && adaptations <= MOST_ADAPTATIONS;
+                let may_adapt = terms.limit.is_some() && adaptations <= MAX_ADAPTATIONS;
                 may_adapt
                     && error.is_about_request()
                     && json["usage"].is_null()

@@ -43,7 +43,7 @@ use crate::descriptors;
 pub const PATH: &str = "/api/v1/gateway";
 const LARGEST_REQUEST: usize = 32 << 20;
 /// A body is read this far even if it is refused, or the SDK would see a broken connection and retry.
-const MOST_DISCARDED: usize = 8 * LARGEST_REQUEST;
+const MAX_DISCARDED: usize = 8 * LARGEST_REQUEST;
 const LARGEST_REPLY: usize = 128 << 20;
 /// The longest that a provider may send nothing. Usually the command gives up sooner.
 const LONGEST_SILENCE: Duration = Duration::from_hours(1);
@@ -222,7 +222,7 @@ async fn read_body<E>(
     is_wanted: bool,
 ) -> Result<Bytes, Refusal> {
     let (mut chunks, mut body, mut size) = (pin!(chunks), Vec::new(), 0);
-    while size <= MOST_DISCARDED
+    while size <= MAX_DISCARDED
         && let Some(chunk) = chunks.next().await
     {
         let chunk = chunk.map_err(|_| Refusal::invalid("the request did not arrive whole"))?;

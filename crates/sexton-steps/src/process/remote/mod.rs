@@ -180,10 +180,10 @@ impl Processes {
             let mut tar = tokio::fs::File::from_std(tempfile::tempfile_in(&self.folders.spools)?);
             let (sender, mut chunks) = mpsc::channel::<crate::runners::Chunk>(4);
             let write = async {
-                let mut room = result::MOST_BYTES;
+                let mut room = result::MAX_BYTES;
                 while let Some((_, bytes)) = chunks.recv().await {
                     let too_large =
-                        || format!("they are larger than {} GiB", result::MOST_BYTES >> 30);
+                        || format!("they are larger than {} GiB", result::MAX_BYTES >> 30);
                     room = room
                         .checked_sub(bytes.len() as u64)
                         .ok_or_else(|| Trouble::refused(too_large()).public())?;

@@ -12,8 +12,8 @@ use super::super::folders::remove;
 use super::super::staging::Staging;
 
 /// For all that one command leaves.
-pub const MOST_BYTES: u64 = 16 << 30;
-const MOST_FILES: usize = 100_000;
+pub const MAX_BYTES: u64 = 16 << 30;
+const MAX_FILES: usize = 100_000;
 
 /// A tar has an entry, and ends with two empty blocks. A reader does not miss them.
 pub fn is_whole(tar: &File) -> bool {
@@ -26,7 +26,7 @@ pub fn is_whole(tar: &File) -> bool {
 /// its position.
 pub fn unpack(mut tar: File, to: &Path) -> io::Result<()> {
     let staging = Staging::new(to.parent().unwrap_or(to), None)?;
-    let mut room = MOST_FILES;
+    let mut room = MAX_FILES;
     tar.rewind()?;
     for entry in Archive::new(tar).entries()? {
         let entry = entry?;
@@ -60,7 +60,7 @@ fn unpack_files(
     for entry in Archive::new(tar).entries()? {
         let entry = entry?;
         let (path, kind) = (folder.join(plain(&entry.path()?)), entry.header().entry_type());
-        let too_many = || io::Error::other(format!("there are more than {MOST_FILES} files"));
+        let too_many = || io::Error::other(format!("there are more than {MAX_FILES} files"));
         *room = room.checked_sub(1).ok_or_else(too_many)?;
         if kind.is_file() {
             write(staging, &path, entry)?;

@@ -12,7 +12,7 @@ use crate::load::Source;
 use crate::output::{self, Output, count, safe};
 
 /// How many lines of each list are shown. `--json` has more.
-const MOST_SHOWN: usize = 50;
+const MAX_SHOWN: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,6 +67,6 @@ pub fn draw_moved(MovedRuns { days, total }: &MovedRuns) -> String {
 }
 
 fn indented(lines: impl Iterator<Item = String>, total: usize) -> String {
-    let more = (total > MOST_SHOWN).then(|| format!("and {} more", total - MOST_SHOWN));
-    lines.take(MOST_SHOWN).chain(more).map(|line| format!("\n  {}", output::safe(&line))).collect()
+    let more = (total > MAX_SHOWN).then(|| format!("and {} more", total - MAX_SHOWN));
+    lines.take(MAX_SHOWN).chain(more).map(|line| format!("\n  {}", output::safe(&line))).collect()
 }

@@ -67,7 +67,7 @@ fn parts(files: &[File], items: &[Item], args: &Args) -> Result<Vec<Part>> {
         }
         part
     };
-    Ok(in_requests(workflows, DeployBatch::MOST_WORKFLOWS)?.into_iter().map(part).collect())
+    Ok(in_requests(workflows, DeployBatch::MAX_WORKFLOWS)?.into_iter().map(part).collect())
 }
 
 /// Gives each of a refusal's causes to its item, and returns the error for the command as a whole.

@@ -30,7 +30,7 @@ pub fn all(
     });
     // Only the JSON has the upcoming runs.
     let batch = |workflows| PreviewBatch { workflows, draft: args.draft, upcoming: output.json };
-    let batches = in_requests(texts, PreviewBatch::MOST_WORKFLOWS)?.into_iter().map(batch);
+    let batches = in_requests(texts, PreviewBatch::MAX_WORKFLOWS)?.into_iter().map(batch);
     let replies = progress::each("Checked part", &Vec::from_iter(batches), |batch| {
         client.post(&["preview", "deploys"]).json(batch).send::<BatchPreview>()
     });

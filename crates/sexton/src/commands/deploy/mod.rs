@@ -20,7 +20,7 @@ use crate::findings::Findings;
 use crate::load::{Report, Source};
 use crate::output::{self, Output};
 
-pub const CHANGES_SHOWN: usize = PreviewBatch::MOST_CHANGES;
+pub const CHANGES_SHOWN: usize = PreviewBatch::MAX_CHANGES;
 
 /// Send workflow files to a server, and show which upcoming runs and triggers change.
 ///
@@ -155,7 +155,7 @@ fn in_requests<T: Serialize>(all: impl Iterator<Item = T>, most: usize) -> Resul
         let bytes = serde_json::to_vec(&workflow)?.len() + 1;
         filled += bytes;
         match requests.last_mut() {
-            Some(last) if last.len() < most && filled <= DeployBatch::MOST_BYTES => {
+            Some(last) if last.len() < most && filled <= DeployBatch::MAX_BYTES => {
                 last.push(workflow)
             }
             _ => {

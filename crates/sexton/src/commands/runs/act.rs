@@ -14,8 +14,8 @@ use crate::confirm::Confirm;
 use crate::output::{self, Output, count};
 use crate::progress::Progress;
 
-const MOST_IN_A_REQUEST: usize = 1000;
-const MOST_SHOWN: usize = 20;
+const MAX_IN_A_REQUEST: usize = 1000;
+const MAX_SHOWN: usize = 20;
 
 /// Cancel runs that wait or are running.
 #[derive(clap::Args)]
@@ -96,7 +96,7 @@ impl Selection {
         }
         if !all.runs.is_empty() || (output.json && failure.is_ok()) {
             output.result(&all, || match all.runs.len() {
-                ..=MOST_SHOWN => super::table(&all.runs),
+                ..=MAX_SHOWN => super::table(&all.runs),
                 runs => format!("{}: {}.", count(runs, "run"), super::tally(&all.runs)),
             })?;
         } else if self.ids.is_empty() {
@@ -116,8 +116,8 @@ pub(super) fn in_bulk(
     failed_only: bool,
 ) -> Vec<Result<BulkResult>> {
     let (progress, mut results) = (Progress("Done"), Vec::new());
-    for part in ids.chunks(MOST_IN_A_REQUEST) {
-        progress.show((results.len() * MOST_IN_A_REQUEST) as u64, ids.len() as u64);
+    for part in ids.chunks(MAX_IN_A_REQUEST) {
+        progress.show((results.len() * MAX_IN_A_REQUEST) as u64, ids.len() as u64);
         let request = BulkRequest { ids: Some(part.to_vec()), filter: None, failed_only };
         results.push(client.post(&["runs", action]).json(&request).send());
         if results.last().is_some_and(Result::is_err) {

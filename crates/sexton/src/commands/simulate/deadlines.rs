@@ -9,7 +9,7 @@ use sexton_time::Zone;
 use crate::output::{count, safe};
 
 /// How many of those that were warned of are described.
-const MOST_SHOWN: usize = 10;
+const MAX_SHOWN: usize = 10;
 
 /// Lines to follow the totals.
 pub fn draw(deadlines: &[SimulatedDeadline], zone: &Zone) -> String {
@@ -21,7 +21,7 @@ pub fn draw(deadlines: &[SimulatedDeadline], zone: &Zone) -> String {
     let mut text = format!("\n{all}: {met} met, {missed} missed.");
     let time = |at| zone.local(at).strftime("%a %-d %b %R");
     let warned: Vec<_> = deadlines.iter().filter_map(|it| Some((it, it.warned_at?))).collect();
-    for (it, at) in warned.iter().take(MOST_SHOWN) {
+    for (it, at) in warned.iter().take(MAX_SHOWN) {
         let (SimulatedDeadline { workflow, state, .. }, why) =
             (it, it.message.as_deref().unwrap_or_default());
         let _ = write!(
@@ -31,8 +31,8 @@ pub fn draw(deadlines: &[SimulatedDeadline], zone: &Zone) -> String {
             time(*at)
         );
     }
-    if warned.len() > MOST_SHOWN {
-        let _ = write!(text, "\n  And {} more; --json lists all.", warned.len() - MOST_SHOWN);
+    if warned.len() > MAX_SHOWN {
+        let _ = write!(text, "\n  And {} more; --json lists all.", warned.len() - MAX_SHOWN);
     }
     safe(&text).into()
 }

@@ -15,7 +15,7 @@ use crate::output::{count, safe, spending};
 use crate::status::Tone;
 
 /// On a day with more runs than this, similar runs share a row.
-const MOST_ROWS: usize = 8;
+const MAX_ROWS: usize = 8;
 /// A day's strip has a cell for each half hour.
 const CELLS: usize = 48;
 const CELL: SignedDuration = SignedDuration::from_mins(30);
@@ -94,7 +94,7 @@ pub fn draw(
 /// Groups a day's runs into rows: one row each if they are few, else one for each trigger and
 /// outcome.
 fn group_runs<'a>(day: &'a [RunView], simulation: &Simulation, all: bool) -> Vec<Vec<&'a RunView>> {
-    if all || day.len() <= MOST_ROWS {
+    if all || day.len() <= MAX_ROWS {
         return day.iter().map(|run| vec![run]).collect();
     }
     let kind = |run: &RunView| {

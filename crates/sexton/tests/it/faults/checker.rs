@@ -15,7 +15,7 @@ use crate::runners::places::Place;
 /// How long the nodes get to end every run, once the faults are over. A busy machine has a backlog.
 const SETTLING: Duration = Duration::from_secs(300);
 /// How far a node's clock may lead the database's, with room to spare.
-const MOST_EARLY: SignedDuration = SignedDuration::from_millis(500);
+const MAX_EARLY: SignedDuration = SignedDuration::from_millis(500);
 
 #[derive(Default)]
 pub struct Findings {
@@ -207,7 +207,7 @@ impl Findings {
                 }
             }
             let slot = time(&run["scheduled_for"]);
-            let seen_early = marks.iter().flat_map(|mark| mark.at).any(|at| at + MOST_EARLY < slot);
+            let seen_early = marks.iter().flat_map(|mark| mark.at).any(|at| at + MAX_EARLY < slot);
             let started_early = run["started_at"].is_string() && time(&run["started_at"]) < slot;
             if run["cause"] == "schedule" && (seen_early || started_early) {
                 self.violate("nothing early", run);

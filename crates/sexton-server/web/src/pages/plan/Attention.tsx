@@ -15,7 +15,7 @@ import { isBroken, needsAttention, urgency, type Deadline, type Lane, type Plan 
 import { clockOn, describeRun } from "./words";
 
 const CAUSES_AT_ONCE = 4;
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 
 interface Props {
   plan: Plan;
@@ -78,15 +78,15 @@ export function Attention({ plan, lanes, onOpen }: Props) {
             kind: "main",
             cell: ({ deadlines }) => (
               <Box miw="13rem" lh={1.8}>
-                {deadlines.slice(0, MOST_NAMED).map(({ workflow, due, state }, index) => (
+                {deadlines.slice(0, MAX_NAMED).map(({ workflow, due, state }, index) => (
                   <Fragment key={index}>
                     <Status status={deadlineStatus(state)} /> {workflow}{" "}
                     <Quiet>due&nbsp;{clockOn(plan.date, due)}</Quiet>
                     <br />
                   </Fragment>
                 ))}
-                {deadlines.length > MOST_NAMED && (
-                  <Quiet>and {number(deadlines.length - MOST_NAMED)} more</Quiet>
+                {deadlines.length > MAX_NAMED && (
+                  <Quiet>and {number(deadlines.length - MAX_NAMED)} more</Quiet>
                 )}
               </Box>
             ),

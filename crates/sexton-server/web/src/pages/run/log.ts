@@ -18,10 +18,10 @@ export interface Log {
   cursor?: string | null;
 }
 
-const MOST_LINES = 2000;
-const MOST_CHARACTERS = 500_000;
+const MAX_LINES = 2000;
+const MAX_CHARACTERS = 500_000;
 /** Each of thousands of items may leave its last line without an end. */
-const MOST_UNENDED = 1000;
+const MAX_UNENDED = 1000;
 
 export const emptyLog = (search = ""): Log => ({
   search: search.toLowerCase(),
@@ -62,7 +62,7 @@ export function append(log: Log, { items, next = null }: Got<"/runs/{id}/logs">)
       else unended.set(key, line);
     }
   }
-  for (const [key, line] of [...unended].slice(0, -MOST_UNENDED)) end(key, line);
+  for (const [key, line] of [...unended].slice(0, -MAX_UNENDED)) end(key, line);
   const all = log.ended.concat(matching(ended, log.search));
   return { ...log, ended: all, unended, begun, cursor: next };
 }
@@ -73,7 +73,7 @@ export const linesOf = ({ ended, unended, search }: Log) =>
 /** As many of the last lines as a browser lays out quickly. */
 export function newest(lines: Line[]) {
   let [first, size] = [lines.length, 0];
-  while (first > 0 && lines.length - first < MOST_LINES && size < MOST_CHARACTERS)
+  while (first > 0 && lines.length - first < MAX_LINES && size < MAX_CHARACTERS)
     size += lines[--first]!.text.length;
   return lines.slice(first);
 }

@@ -9,7 +9,7 @@ import { deadlineStatus } from "@/ui/statuses";
 import { Message, TextLink, Titled } from "@/ui/text";
 import { Time } from "@/ui/Time";
 
-const MOST_SHOWN = 3;
+const MAX_SHOWN = 3;
 
 /** The deadlines that are at risk, or missed and not yet made good. */
 export function Deadlines({
@@ -23,12 +23,12 @@ export function Deadlines({
       flush
       actions={
         <TextLink to={planLink({ project })}>
-          {deadlines.length > MOST_SHOWN ? "See more on the plan" : "See the plan"}
+          {deadlines.length > MAX_SHOWN ? "See more on the plan" : "See the plan"}
         </TextLink>
       }
     >
       <DataTable
-        rows={deadlines.slice(0, MOST_SHOWN).map((deadline, key) => ({ ...deadline, key }))}
+        rows={deadlines.slice(0, MAX_SHOWN).map((deadline, key) => ({ ...deadline, key }))}
         rowKey={({ key }) => key}
         columns={[
           {

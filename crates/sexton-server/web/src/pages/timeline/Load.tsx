@@ -9,12 +9,12 @@ import classes from "./timeline.module.css";
 
 type Query = Params<"/timeline/load">["query"];
 
-const MOST_SCHEDULES = 10_000;
+const MAX_SCHEDULES = 10_000;
 
 /** Adds up the pages of the load. `next` stays set if some schedules were not counted. */
 async function addUp(query: Query, signal: AbortSignal) {
   const load = await get("/timeline/load", { query }, signal);
-  while (load.next && load.schedules < MOST_SCHEDULES) {
+  while (load.next && load.schedules < MAX_SCHEDULES) {
     const page = await get("/timeline/load", { query: { ...query, cursor: load.next } }, signal);
     for (const key of ["runs", "upcoming"] as const)
       load[key] = load[key].map((sum, index) => sum + page[key][index]!);

@@ -48,14 +48,14 @@ function scaleOf(start: number, end: number, cells: Cell[]): Scale {
 }
 
 const CELL_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
-const MOST_CELLS = 10;
+const MAX_CELLS = 10;
 
 /** An axis that fits two instants, with cells that begin at round local times. */
 export function scaleAround(first: number, last: number): Scale {
   const length = (last - first) / 60_000;
   const minutes =
-    CELL_MINUTES.find((minutes) => minutes * MOST_CELLS >= length) ??
-    Math.ceil(length / MOST_CELLS / 1440) * 1440;
+    CELL_MINUTES.find((minutes) => minutes * MAX_CELLS >= length) ??
+    Math.ceil(length / MAX_CELLS / 1440) * 1440;
   const margin = (minutes * 60_000) / 5;
   const begin = new Date(first - margin);
   const offset = Math.floor((begin.getHours() * 60 + begin.getMinutes()) / minutes) * minutes;

@@ -13,7 +13,7 @@ import {
 } from "./policyFields";
 
 const COUNT = { min: 1, max: 1_000_000 };
-const MOST_TRIES = 10_000;
+const MAX_TRIES = 10_000;
 const OVERLAPS = {
   skip: "Skip the new run",
   queue: "Queue the new run",
@@ -96,7 +96,7 @@ function Guardrails(props: TabProps) {
             {...of("step_attempts")}
             label="Tries for each step"
             min={1}
-            max={MOST_TRIES}
+            max={MAX_TRIES}
           />
         </Row>
         <PolicySwitch
@@ -136,7 +136,7 @@ function Resilience(props: TabProps) {
     <>
       <Section title="Retries">
         <Row>
-          <PolicyNumber {...of("retries")} label="Retries" min={0} max={MOST_TRIES} />
+          <PolicyNumber {...of("retries")} label="Retries" min={0} max={MAX_TRIES} />
           <PolicyDuration {...of("retry_delay")} label="First delay" min={0} />
           <PolicyChoice
             {...of("backoff")}
