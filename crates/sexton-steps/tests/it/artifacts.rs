@@ -5,11 +5,10 @@ use serde_json::json;
 
 use crate::harness::{Rig, assert_failed, job, output, script};
 
-/// Only root can run commands as another user, so for others there is nothing to test.
 #[tokio::test]
 async fn the_server_reads_for_a_step_only_what_its_user_could() {
     if !nix::unistd::Uid::effective().is_root() {
-        return;
+        return eprintln!("SKIPPED: only root can run commands as another user");
     }
     let rig = Rig::with(|settings| settings.run_as = Some("nobody".into()));
     for (name, mode) in [("open", 0o644), ("closed", 0o600)] {
