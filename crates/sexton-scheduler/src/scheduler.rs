@@ -176,7 +176,7 @@ impl Scheduler {
         let coming = [self.next_due.workflows, self.next_due.runs].into_iter().flatten();
         // What has only just fallen due has not been waiting for a worker, and must not now.
         let coming = coming.filter(|at| *at + LONGEST_GATHER > now).min();
-        let until_due = coming.map(|at| at.duration_since(now).try_into().unwrap_or_default());
+        let until_due = coming.map(|at| time_until(at, now));
         let longest = until_due.unwrap_or(LONGEST_GATHER).clamp(GATHER, LONGEST_GATHER);
         while self.workers.running() > self.slots * 3 / 4
             && !self.mailbox.has_commands()
@@ -352,9 +352,7 @@ impl Scheduler {
     /// Tidies up if there is time before the next work is due. Returns how long to sleep.
     fn idle(&mut self, scope: PassScope, workers: usize) -> Duration {
         let now = self.decider.now();
-        let until = |at: Option<Timestamp>| {
-            at.map_or(LONGEST_SLEEP, |at| at.duration_since(now).try_into().unwrap_or_default())
-        };
+        let until = |at: Option<Timestamp>| at.map_or(LONGEST_SLEEP, |at| time_until(at, now));
         let NextDue { workflows, runs, starved } = self.next_due;
         if scope < PassScope::Workers {
             return self.stop_steps_at.map_or(LONGEST_SLEEP, |_| QUIET / 5);
@@ -385,6 +383,11 @@ impl Scheduler {
 /// A tenth of the workers, unless there are so few that one would be a large share.
 fn reserved_workers(slots: usize) -> usize {
     if slots < 5 { 0 } else { slots.div_ceil(10) }
+}
+
+/// Zero if `at` has passed.
+fn time_until(at: Timestamp, now: Timestamp) -> Duration {
+    at.duration_since(now).try_into().unwrap_or_default()
 }
 
 /// Rounds down to the precision that the store keeps.

@@ -12,9 +12,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use sexton_core::forecast::{DeadlineRecord, Forecaster, Links, WorkflowSnapshot, next_moment};
-use sexton_core::{Notice, NoticeKind, WorkflowId, earlier};
-use sexton_store::{Db, DeadlineChange};
+use sexton_core::forecast::{
+    DeadlineRecord, Forecaster, WorkflowSnapshot, lost_deadlines, next_moment,
+};
+use sexton_core::{Notice, WorkflowId, earlier};
+use sexton_store::{Db, DeadlineChange, Watched};
 use sexton_workflow::Projects;
 
 use crate::app::App;
@@ -60,28 +62,6 @@ pub fn looked_until(last_look: Option<Timestamp>, now: Timestamp) -> Timestamp {
     last_look.unwrap_or(now - 2 * INTERVALS.1)
 }
 
-/// What to tell the workflows with a deadline that `name` leads to, once it is deleted. No look would
-/// warn of them, as their runs are then no longer expected.
-pub fn notices_of_deletion(db: &mut Db, name: &str) -> Result<Vec<(String, Notice)>, Error> {
-    let (project, mut notices) = (db.projects_of(&[name])?.remove(name), Vec::new());
-    for follower in db.downstream(name, &Projects::ALL)? {
-        let stored = db.listed_workflow(&follower)?;
-        let Some(stored) = stored.filter(|it| Links::any_deadline(&it.state, &it.current)) else {
-            continue;
-        };
-        let deleted = match project.as_ref() == Some(&stored.state.project) {
-            true => name,
-            false => "A workflow of another project",
-        };
-        let title = format!("{follower} may have lost its deadline");
-        let body = format!(
-            "{deleted}, which led to it, has been deleted. Only a run that a schedule leads to has a deadline."
-        );
-        notices.push((follower, Notice::new(NoticeKind::Workflow, title, body)));
-    }
-    Ok(notices)
-}
-
 /// Returns how long after its start the next look must come.
 fn look(
     app: &App,
@@ -99,15 +79,19 @@ fn look(
         let since = looked_until(last, now);
         let open = db.open_deadlines(since)?;
         let mut seeds = db.workflows_to_plan(true, &Projects::ALL, usize::MAX >> 1)?;
+        let watched: Watched = db.setting()?;
+        let kept = Watched(seeds.iter().copied().filter(|id| watched.0.contains(id)).collect());
         seeds.extend(open.iter().map(|(workflow, _)| *workflow));
         if seeds.is_empty() {
-            return Ok(last.map(|_| (settings, last, now, Vec::new())));
+            return Ok(last.map(|_| (settings, last, now, Vec::new(), [watched, kept])));
         }
         let sets = db.gather(&seeds)?;
         let sets = db.snapshots(sets, open, (since, None), &mut histories)?;
-        Ok::<_, Error>(Some((settings, last, now, sets)))
+        Ok::<_, Error>(Some((settings, last, now, sets, [watched, kept])))
     };
-    let Some((settings, last, now, sets)) = app.store.read(|db| db.consistently(read))? else {
+    let Some((settings, last, now, sets, [was_watched, mut watched])) =
+        app.store.read(|db| db.consistently(read))?
+    else {
         return Ok(None);
     };
     let (mut look, looked_at) = (Look::default(), (!sets.is_empty()).then_some(now));
@@ -119,6 +103,7 @@ fn look(
             let notices = catch_unwind(AssertUnwindSafe(review))
                 .map_err(|_| Error::internal("it panicked"))?;
             look.notices.extend(notices.map_err(Error::internal)?);
+            look.notices.extend(lost_deadlines(&set, &mut watched.0));
             look.next_moment = earlier(look.next_moment, next_moment(&set, now));
             set.into_iter().zip(before).for_each(|(after, before)| look.add_changes(before, after));
             Ok(())
@@ -131,11 +116,12 @@ fn look(
         return Ok(None);
     }
     let is_stored = app.store.write(|db| {
-        let is_stored = db.store_look((last, looked_at), &look.changes)?;
+        let watched = Some(&watched).filter(|it| **it != was_watched);
+        let is_stored = db.store_look((last, looked_at), &look.changes, watched)?;
         db.add_notices(if is_stored { &look.notices } else { &[] }, &settings, now)
             .map(|()| is_stored)
     })?;
-    if is_stored && !look.changes.is_empty() {
+    if is_stored && !(look.changes.is_empty() && look.notices.is_empty()) {
         look.notices.iter().for_each(sexton_scheduler::log_notice);
         app.outbox.wake();
         app.written.send_replace(());

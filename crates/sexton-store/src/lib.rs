@@ -44,7 +44,7 @@ pub use db::store::{Location, Store};
 pub use db::upkeep::{Census, copy_sqlite};
 pub use db::{Db, Lock, Param, json};
 pub use error::{Error, Result};
-pub use forecasts::{DeadlineChange, HistoryCache, TimedRun};
+pub use forecasts::{DeadlineChange, HistoryCache, TimedRun, Watched};
 pub use projects::{ProjectActivity, Sandboxes};
 pub use runs::StoredRun;
 pub use runs::endings::RunEnding;

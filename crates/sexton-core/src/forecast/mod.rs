@@ -36,6 +36,7 @@ pub use self::history::History;
 pub use self::links::{Links, gather};
 pub use self::plan::{DeadlineView, Plan, PlanRequest, PlannedRun};
 pub use self::review::{history_since, next_moment, quiet_for};
+pub use self::unscheduled::lost_deadlines;
 use crate::{Revision, Run, Signal, WorkflowId, WorkflowState};
 
 /// A forecast stops once it has played this many executions.

@@ -9,6 +9,7 @@ use sexton_workflow::TriggerKind;
 
 use super::links::intended_triggers;
 use super::{Links, WorkflowSnapshot};
+use crate::{Notice, NoticeKind, WorkflowId};
 
 /// The names of the workflows that a schedule starts, or that one leads to.
 pub(super) fn scheduled(workflows: &[WorkflowSnapshot]) -> BTreeSet<&str> {
@@ -53,4 +54,25 @@ pub(super) fn awaited(workflows: &[WorkflowSnapshot]) -> BTreeSet<&str> {
         needed.extend(links.follows.into_iter().chain(links.awaits));
     }
     first
+}
+
+/// Keeps in `watched` the workflows that have a deadline and that a schedule leads to. Returns a
+/// notice for each that none leads to any more, as no warning would ever come of its deadline.
+pub fn lost_deadlines(
+    workflows: &[WorkflowSnapshot],
+    watched: &mut BTreeSet<WorkflowId>,
+) -> Vec<(String, Notice)> {
+    let (scheduled, mut notices) = (scheduled(workflows), Vec::new());
+    for it in workflows.iter().filter(|it| Links::of(&it.member).has_deadline) {
+        let (id, name) = (it.member.id, it.name());
+        if scheduled.contains(name) {
+            watched.insert(id);
+        } else if watched.remove(&id) {
+            let title = format!("{name} has lost its deadline");
+            let body = "No schedule leads to it any more, so it will not be warned of. \
+                It, or a workflow on the way to it, has been changed or deleted.";
+            notices.push((name.into(), Notice::new(NoticeKind::Workflow, title, body.to_owned())));
+        }
+    }
+    notices
 }

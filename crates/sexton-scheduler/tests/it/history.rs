@@ -95,6 +95,10 @@ fn a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones(database: Te
     let mut expected: Vec<_> = rig.running.iter().map(|(_, start)| start.execution.run).collect();
     expected.sort_by(|a, b| b.cmp(a));
     assert_eq!(expected.len(), 40);
+    // One workflow has more of the newest than a page holds.
+    let submitted = ["old3", "old3", "old9", "old3", "old3", "old3", "old3", "old9", "old20"];
+    let submitted = submitted.map(|name| rig.submit(name).id);
+    let in_project = Vec::from_iter(submitted.into_iter().rev().chain(expected.clone()));
     // The history of a trigger outlives its place in the file.
     rig.deploy("old0", "project: rare");
     rig.deploy("busy", "");
@@ -102,10 +106,13 @@ fn a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones(database: Te
     rig.settle(&vec![to("busy", submit()); 900]);
 
     let any = RunFilter::default;
-    for filter in [
-        RunFilter { projects: sexton_workflow::Projects::named(Some("rare")), ..any() },
-        RunFilter { trigger: Some("dawn".into()), ..any() },
-        RunFilter { search: Some("OLD".into()), statuses: vec![Status::Running], ..any() },
+    let projects = sexton_workflow::Projects::named(Some("rare"));
+    let search = || RunFilter { search: Some("OLD".into()), ..any() };
+    for (filter, expected) in [
+        (RunFilter { projects, ..any() }, &in_project),
+        (RunFilter { trigger: Some("dawn".into()), ..any() }, &expected),
+        (search(), &in_project),
+        (RunFilter { statuses: vec![Status::Running, Status::Queued], ..search() }, &in_project),
     ] {
         // Small pages give up on the newest runs, and a large one does not.
         for limit in [3, 100] {
@@ -116,7 +123,7 @@ fn a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones(database: Te
                 found.extend(page.items.iter().map(|it| it.run.id));
                 cursor = page.next;
             }
-            assert_eq!(found, expected, "{filter:?}");
+            assert_eq!(&found, expected, "{filter:?}");
         }
     }
     let filter = RunFilter { trigger: Some("Dawn".into()), ..any() };

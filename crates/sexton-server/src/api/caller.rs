@@ -17,12 +17,13 @@ use axum::http::request::Parts;
 use sexton_core::Permit;
 use sexton_store::CredentialKind;
 pub use sexton_workflow::Role;
+use sexton_workflow::stored_name;
 use subtle::ConstantTimeEq;
 
 use super::access::audit_names;
 use super::{PREFIX, Path, browser, extract};
 use crate::access::{Caller, OWN_TOKEN, Place, Presented, Session};
-use crate::app::{App, stored_name};
+use crate::app::App;
 use crate::error::{Error, ErrorKind};
 
 type ReadPlace = fn(&str) -> Option<Place>;

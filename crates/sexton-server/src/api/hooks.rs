@@ -12,13 +12,13 @@ use sexton_core::{Input, RunView, fingerprint};
 use sexton_scheduler::{Command, IdempotencyKey};
 use sexton_store::{LASTING_KEY, StoredWorkflow, VaultKind};
 use sexton_targets::VerifyError;
-use sexton_workflow::{PackedJson, Status, TriggerKind, Verify, Webhook};
+use sexton_workflow::{PackedJson, Status, TriggerKind, Verify, Webhook, stored_name};
 use utoipa::ToSchema;
 
 use super::routing::routes;
 use super::triggers::{RefusalLog, definition};
 use super::{Path, Routes};
-use crate::app::{App, stored_name};
+use crate::app::App;
 use crate::error::{Error, ErrorKind};
 use crate::lanes;
 use crate::vault::Contents;

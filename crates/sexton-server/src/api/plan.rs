@@ -13,11 +13,12 @@ use sexton_core::forecast::{DeadlineRecord, DeadlineState, Plan, PlanRequest, Wo
 use sexton_core::{Refusal, WorkflowId};
 use sexton_store::Db;
 use sexton_time::{Zone, parse_duration};
+use sexton_workflow::stored_name;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{AnyViewer, Caller, Query, Routes, extract, span};
 use crate::api::routing::routes;
-use crate::app::{self, App};
+use crate::app::App;
 use crate::deadlines::looked_until;
 use crate::error::Error;
 
@@ -66,7 +67,7 @@ fn delays(text: Option<&str>) -> Result<Vec<(String, SignedDuration)>, Error> {
         let (name, length) = part.split_once('=').ok_or_else(expected)?;
         let length =
             parse_duration(length).map_err(|error| Error::invalid("late", error.message))?;
-        Ok((app::stored_name(name.trim()), length))
+        Ok((stored_name(name.trim()), length))
     };
     text.into_iter()
         .flat_map(|text| text.split(','))
@@ -88,7 +89,7 @@ fn urgent_date(open: &[(WorkflowId, DeadlineRecord)], now: Timestamp) -> Option<
 }
 
 fn seeds(db: &mut Db, query: &PlanQuery, caller: &Caller) -> Result<Vec<WorkflowId>, Error> {
-    if let Some(name) = query.workflow.as_deref().map(app::stored_name) {
+    if let Some(name) = query.workflow.as_deref().map(stored_name) {
         let stored = db.listed_workflow(&name)?.ok_or_else(|| Refusal::no_workflow(&name))?;
         caller.permit.require_for(&stored.state)?;
         return Ok(vec![stored.id]);

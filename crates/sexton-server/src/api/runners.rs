@@ -7,14 +7,14 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use sexton_steps::{Runner, RunnerKind};
 use sexton_store::{Db, VaultKind, VaultPlace};
-use sexton_workflow::{Projects, Role, Values};
+use sexton_workflow::{Projects, Role, Values, stored_name};
 use utoipa::ToSchema;
 
 use super::etag::{Precondition, tagged};
 use super::routing::routes;
 use super::services::{self, ServiceSource};
 use super::{Admin, AnyViewer, Body, Caller, List, Path, Reply, Routes};
-use crate::app::{App, stored_name};
+use crate::app::App;
 use crate::error::Error;
 use crate::vault::Contents;
 

@@ -9,13 +9,13 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sexton_store::{Db, SavedValue};
-use sexton_workflow::{Named, Output, PackedJson};
+use sexton_workflow::{Named, Output, PackedJson, stored_name};
 use utoipa::ToSchema;
 
 use super::etag::{Precondition, etag, tagged};
 use super::routing::routes;
 use super::{Body, Editor, List, Path, Reply, Routes, Viewer};
-use crate::app::{self, App};
+use crate::app::App;
 use crate::error::Error;
 
 pub(super) fn routes() -> Routes {
@@ -53,7 +53,7 @@ pub struct SetValueRequest {
 }
 
 fn workflow_id(db: &mut Db, name: &str) -> Result<i64, Error> {
-    let name = app::stored_name(name);
+    let name = stored_name(name);
     let id = db.workflow_ids(&[&name], &[])?.into_values().next();
     id.ok_or_else(|| sexton_core::Refusal::no_workflow(&name).into())
 }
@@ -115,7 +115,7 @@ async fn clear_value(
     Path((name, key)): Path<(String, String)>,
     precondition: Precondition,
 ) -> Result<StatusCode, Error> {
-    let key = app::stored_name(&key);
+    let key = stored_name(&key);
     app.write(&caller, move |db| {
         let workflow = workflow_id(db, &name)?;
         check(db, workflow, &key, &precondition)?;

@@ -7,13 +7,13 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sexton_core::Period;
 use sexton_store::{Dimension, LedgerFilter, Page, Spending};
-use sexton_workflow::Usage;
+use sexton_workflow::{Usage, stored_name};
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::date;
 use super::routing::routes;
 use super::{AnyViewer, Caller, List, Paging, Query, Reply, Routes};
-use crate::app::{App, stored_name};
+use crate::app::App;
 use crate::error::Error;
 
 pub(super) fn routes() -> Routes {

@@ -13,12 +13,12 @@ use sexton_core::{GateNote, Refusal, Revision, Run, RunView, WorkflowId};
 use sexton_preview::{Inquiry, RunHistory, RunSearch, ScheduleWhy, WindowWhy};
 use sexton_store::{CalendarsChanged, Db, RunFilter, StoredRun, StoredWorkflow};
 use sexton_time::{Moment, Zone};
-use sexton_workflow::Workflow;
+use sexton_workflow::{Workflow, stored_name};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Caller, Path, Query, Routes, Viewer, span};
 use crate::api::routing::routes;
-use crate::app::{App, stored_name};
+use crate::app::App;
 use crate::error::Error;
 
 pub(super) fn routes() -> Routes {

@@ -9,8 +9,7 @@ use sexton_core::{Input, Notice, Refusal};
 use sexton_scheduler::{Answer, Command};
 use sexton_store::{AuditEntry, Db, Settings, Store, StoredWorkflow, VaultPlace};
 use sexton_targets::TargetClient;
-use sexton_workflow::Context;
-pub use sexton_workflow::stored_name;
+use sexton_workflow::{Context, stored_name};
 use tokio::sync::Notify;
 
 use crate::access::{Access, Caller};

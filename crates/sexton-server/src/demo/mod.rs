@@ -70,7 +70,7 @@ fn play(store: Store, now: Timestamp) -> Result<()> {
     let scenario = plots::scenario(&deploys, from..now, &calendars);
     backend::play(StoreBackend::new(&store, &mut decider), deploys, &calendars, &scenario)?;
     // The server's first look then records the deadlines since, as it does after downtime.
-    store.write(|db| db.store_look((None, Some(now - (6 * 24).hours())), &[]))?;
+    store.write(|db| db.store_look((None, Some(now - (6 * 24).hours())), &[], None))?;
     Ok(decider.leave()?)
 }
 

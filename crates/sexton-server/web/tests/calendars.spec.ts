@@ -113,6 +113,10 @@ test("a published calendar is followed, edited by the day, and given an end", as
   await expect(row).toContainText(`Runs out on ${dayAhead(20)}`);
   await expect(row).toContainText("Follows 127.0.0.1");
   await expectAccessible(page);
+  await button(page, "Edit").click();
+  await field(page, "Covers until").fill("");
+  await confirm(page, "Save");
+  await expect(row).not.toContainText(`Runs out on ${dayAhead(20)}`);
 
   await button(page, "bank").click();
   await field(page, "Year").fill(dayAhead(1).slice(0, 4));

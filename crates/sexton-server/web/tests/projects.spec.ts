@@ -28,6 +28,11 @@ test.describe("an admin", () => {
     await button(page, "Grants").click();
     await expect(page.getByRole("row", { name: "token:ci Editor" })).toBeVisible();
     await expectAccessible(page);
+    await button(page, "Add a grant").click();
+    await field(page, "Who").fill("token:ci");
+    await button(page, "Save").click();
+    await expect(page.getByText("They already have a grant here.")).toBeVisible();
+    await button(page, "Cancel").click();
     await button(page, "Remove").click();
     await page.getByRole("dialog").last().getByRole("button", { name: "Remove" }).click();
     await expect(page.getByText("No grants")).toBeVisible();

@@ -1,7 +1,10 @@
 //! Stored deadlines, and the time of the last look at them.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 use sexton_core::WorkflowId;
 use sexton_core::forecast::DeadlineRecord;
 use sexton_workflow::Projects;
@@ -9,7 +12,7 @@ use sexton_workflow::Projects;
 use crate::db::{BulkKind, Filter, Param, Row, bulk, json};
 use crate::runs::dates::days;
 use crate::runs::purge::CHUNK;
-use crate::{Db, Result, params};
+use crate::{Db, Result, Setting, params};
 
 bulk!(DEADLINES: "deadlines" ["workflow_id", "date", "trigger_id", "own_slot", "slot", "due", "is_late", "is_resolved", "body"]
 BulkKind::Insert(
@@ -21,6 +24,14 @@ BulkKind::Insert(
 pub enum DeadlineChange {
     Put(DeadlineRecord),
     Remove(DeadlineRecord),
+}
+
+/// The workflows with a deadline that a schedule led to at the last look.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Watched(pub BTreeSet<WorkflowId>);
+
+impl Setting for Watched {
+    const NAME: &'static str = "watched_deadlines";
 }
 
 fn key(workflow: WorkflowId, deadline: &DeadlineRecord) -> [Param<'static>; 4] {
@@ -77,11 +88,13 @@ impl Db {
     }
 
     /// Stores a look that began from the one at `last`, unless another node has stored one since.
-    /// Returns whether it did. `now` is `None` once there is nothing left to look at.
+    /// Returns whether it did. `now` is `None` once there is nothing left to look at, and `watched`
+    /// if it has not changed.
     pub fn store_look(
         &mut self,
         (last, now): (Option<Timestamp>, Option<Timestamp>),
         changes: &[(WorkflowId, DeadlineChange)],
+        watched: Option<&Watched>,
     ) -> Result<bool> {
         let changed = match (last, now) {
             (None, _) => self.execute(
@@ -94,6 +107,7 @@ impl Db {
         if changed == 0 {
             return Ok(false);
         }
+        watched.map_or(Ok(()), |watched| self.put_setting(watched))?;
         let mut rows = Vec::new();
         for (workflow, change) in changes {
             match change {

@@ -4,5 +4,5 @@ mod deadlines;
 mod history;
 mod snapshots;
 
-pub use deadlines::DeadlineChange;
+pub use deadlines::{DeadlineChange, Watched};
 pub use history::{HistoryCache, TimedRun};

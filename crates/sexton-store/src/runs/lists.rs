@@ -1,7 +1,8 @@
 //! Lists of runs, whose cost follows the page and not the history.
 //!
 //! Each status and each workflow has its own range of an index, so there is one query for each, and
-//! the results are merged. A filter that many workflows match is first tried on the newest runs.
+//! the results are merged. A filter that many workflows match is first tried on the newest runs, and
+//! then on each workflow's newest run.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -10,7 +11,7 @@ use sexton_workflow::{Projects, Status};
 
 use super::dates::OfDate;
 use super::{QUEUED, STARTED};
-use crate::db::Filter;
+use crate::db::{Filter, Row};
 use crate::workflows::bracketed;
 use crate::{Db, Page, Result, StoredRun};
 
@@ -19,11 +20,14 @@ const FEW: usize = 32;
 /// Projects with up to this many workflows in all are scanned for by their workflows' ids, which
 /// saves reading the workflow of every other run.
 const SOME: usize = 2000;
+/// The same for a search, which reads every name until it has found as many.
+const SOME_NAMES: usize = 256;
 /// How many of the newest runs are scanned for each run that the page needs.
 const SCAN: usize = 100;
 
 /// The condition of the indexes by status.
 const INDEXED: &str = "r.status <> 'succeeded' AND r.status <> 'running'";
+const NEWEST_FIRST: &str = "ORDER BY r.scheduled_for DESC, r.id DESC";
 
 #[derive(Clone, Debug, Default)]
 pub struct RunFilter {
@@ -95,15 +99,9 @@ impl<'a> Part<'a> {
         filter
     }
 
-    /// The places of one workflow's runs, or of all.
-    fn places(&self, db: &mut Db, workflow: Option<WorkflowId>) -> Result<Vec<RunCursor>> {
+    /// All the conditions on the runs `r`, given their workflow `w`.
+    fn on_runs(&self) -> Filter<'a> {
         let mut filter = self.stretch();
-        match (workflow, self.among) {
-            (Some(_), _) => filter.and_if("r.workflow_id = ?", workflow),
-            // The sum keeps the database to the index by time.
-            (None, Some(ids)) => filter.and_if("r.workflow_id + 0 = ANY(?)", Some(ids)),
-            (None, None) => self.on_workflows(&mut filter),
-        }
         filter.and_if("r.trigger_id = ?", self.wanted.trigger.as_ref());
         if !self.wanted.probes {
             filter.and("r.listed = 1");
@@ -114,13 +112,47 @@ impl<'a> Part<'a> {
             Some(Status::Queued) => filter.and(format!("NOT {}", held())),
             _ => {}
         }
+        filter
+    }
+
+    /// The places of one workflow's runs, or of all.
+    fn places(&self, db: &mut Db, workflow: Option<WorkflowId>) -> Result<Vec<RunCursor>> {
+        let mut filter = self.on_runs();
+        match (workflow, self.among) {
+            (Some(_), _) => filter.and_if("r.workflow_id = ?", workflow),
+            // The sum keeps the database to the index by time.
+            (None, Some(ids)) => filter.and_if("r.workflow_id + 0 = ANY(?)", Some(ids)),
+            (None, None) => self.on_workflows(&mut filter),
+        }
         let most = filter.param(self.most);
         let sql = format!(
             "SELECT r.scheduled_for, r.id FROM runs r CROSS JOIN workflows w
              WHERE w.id = r.workflow_id AND w.name IS NOT NULL AND {filter}
-             ORDER BY r.scheduled_for DESC, r.id DESC LIMIT {most}"
+             {NEWEST_FIRST} LIMIT {most}"
         );
         db.all(&sql, &filter.params, |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// Takes from each workflow the run that follows its `skipped` newest. Returns the places of the
+    /// newest of those, and their workflows.
+    fn one_of_each(
+        &self,
+        db: &mut Db,
+        workflows: &[WorkflowId],
+        skipped: usize,
+    ) -> Result<(Vec<RunCursor>, Vec<WorkflowId>)> {
+        let mut filter = self.on_runs();
+        filter.and("r.workflow_id = w.id");
+        let (workflows, most) = (filter.param(workflows), filter.param(self.most));
+        // The sum keeps the database from the index by time.
+        let sql = format!(
+            "SELECT one.scheduled_for, one.id, w.id FROM workflows w CROSS JOIN runs one
+             WHERE w.id = ANY({workflows}) AND w.name IS NOT NULL AND one.id =
+                 (SELECT r.id FROM runs r WHERE {filter} {NEWEST_FIRST} LIMIT 1 OFFSET {skipped})
+             ORDER BY one.scheduled_for + 0 DESC, one.id DESC LIMIT {most}"
+        );
+        let read = |row: &Row<'_>| Ok(((row.get(0)?, row.get(1)?), row.get::<WorkflowId>(2)?));
+        Ok(db.all(&sql, &filter.params, read)?.into_iter().unzip())
     }
 
     /// The place at which a scan of the newest runs gives up; `None` if there are fewer runs.
@@ -129,7 +161,7 @@ impl<'a> Part<'a> {
         let skipped = filter.param(self.most * SCAN);
         let sql = format!(
             "SELECT r.scheduled_for, r.id FROM runs r WHERE {filter}
-             ORDER BY r.scheduled_for DESC, r.id DESC LIMIT 1 OFFSET {skipped}"
+             {NEWEST_FIRST} LIMIT 1 OFFSET {skipped}"
         );
         db.one(&sql, &filter.params, |row| Ok((row.get(0)?, row.get(1)?)))
     }
@@ -141,24 +173,30 @@ impl<'a> Part<'a> {
             return self.places(db, None);
         }
         let sql = format!("SELECT w.id FROM workflows w WHERE {filter}");
-        // A search reads every name until it has found as many.
         let is_search = self.wanted.search.is_some() || self.wanted.trigger.is_some();
-        let most = if is_search { FEW } else { SOME };
+        let most = if is_search { SOME_NAMES } else { SOME };
         let mut workflows: Vec<WorkflowId> =
             db.all(&format!("{sql} LIMIT {}", most + 1), &filter.params, |row| row.get(0))?;
+        let mut places = Vec::new();
         if workflows.len() > FEW {
-            let (through, among) = (self.end_of_scan(db)?, Some(&workflows[..]));
-            let among = among.filter(|ids| ids.len() <= most);
+            let among = Some(&workflows[..]).filter(|ids| ids.len() <= most);
+            let through = self.end_of_scan(db)?;
             let newest = Part { through, among, ..self }.places(db, None)?;
             if newest.len() == self.most || through.is_none() {
                 return Ok(newest);
             }
-            workflows = db.all(&sql, &filter.params, |row| row.get(0))?;
+            if among.is_none() {
+                workflows = db.all(&sql, &filter.params, |row| row.get(0))?;
+            }
+            (places, workflows) = self.one_of_each(db, &workflows, 0)?;
+            self.through = places.get(self.most - 1).copied();
+            // Only those with a second run that is as new have more to add.
+            workflows = self.one_of_each(db, &workflows, 1)?.1;
         }
-        let mut places = Vec::new();
         for workflow in workflows {
             places.extend(self.places(db, Some(workflow))?);
             places.sort_unstable_by(|a, b| b.cmp(a));
+            places.dedup();
             places.truncate(self.most);
             self.through = places.get(self.most - 1).copied();
         }

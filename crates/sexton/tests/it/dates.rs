@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sexton_core::ExecutionId;
 use sexton_store::testing::TestDatabase;
-use sexton_store::{LogChunk, on_both_databases};
+use sexton_store::{LogChunk, Watched, on_both_databases};
 
 use crate::server::{Server, eventually};
 use crate::stand_in::StandIn;
@@ -14,6 +14,7 @@ on_both_databases!(
     a_payment_is_mended_without_being_sent_again,
     a_page_is_resolved_by_its_own_date_and_not_by_an_earlier_one,
     a_deadline_warns_once_through_a_crash_and_a_repair_resolves_it,
+    a_deadline_that_no_schedule_leads_to_any_more_is_told_of_once,
     logs_are_searched_across_runs,
     a_line_is_searched_whole_however_many_chunks_hold_it,
 );
@@ -208,21 +209,38 @@ fn a_line_is_searched_whole_however_many_chunks_hold_it(database: TestDatabase) 
     assert_eq!(lines, [format!("…{}needle", "ä".repeat(201)).as_str(), "unended needle"]);
 }
 
-#[test]
-fn deleting_a_workflow_on_the_way_to_a_deadline_notifies() {
-    let server = Server::start(TestDatabase::sqlite());
+fn a_deadline_that_no_schedule_leads_to_any_more_is_told_of_once(database: TestDatabase) {
+    let mut server = Server::start(database);
+    let (schedule, deadline) =
+        ("on: { schedule: { once: 2099-01-01T00:00 } }", "policy: { deadline: { within: 1h } }");
+    let after = |name| format!("on: {{ after: {{ workflow: {name} }} }}\n{deadline}");
     for (name, keys) in [
-        ("prices", "on: { schedule: { once: 2099-01-01T00:00 } }"),
-        ("load", "on: { after: { workflow: prices } }"),
-        ("report", "on: { after: { workflow: load } }\npolicy: { deadline: { within: 1h } }"),
+        ("edited", schedule),
+        ("deleted", schedule),
+        ("of_edited", &after("edited")),
+        ("of_deleted", &after("deleted")),
+        ("called", deadline),
+        ("relieved", &after("edited")),
+        ("never_scheduled", deadline),
     ] {
         server.deploy(name, &format!("{keys}\n{WORKS}"));
     }
-    server.ok("DELETE", "/workflows/prices", "");
+    server.deploy("parent", &format!("{schedule}\nsteps: [{{ workflow: called }}]"));
+    let store = server.store();
+    let watched = || store.read(|db| db.setting::<Watched>()).unwrap().0.len();
+    eventually("a look", || (watched() == 4).then_some(()));
+
+    server.deploy("relieved", WORKS);
+    server.deploy("edited", WORKS);
+    server.ok("DELETE", "/workflows/deleted", "");
+    server.ok("DELETE", "/workflows/parent", "");
+    server.restart();
+    eventually("another look", || (watched() == 0).then_some(()));
     let told = server.items("/notifications");
-    let titles = Vec::from_iter(told.iter().map(|it| &it["title"]));
-    assert_eq!(titles, ["report may have lost its deadline"]);
-    assert!(told[0]["body"].as_str().unwrap().starts_with("prices, which led to it"), "{told:?}");
+    let mut titles = Vec::from_iter(told.iter().map(|it| it["title"].as_str().unwrap()));
+    titles.sort();
+    let lost = ["called", "of_deleted", "of_edited"];
+    assert_eq!(titles, lost.map(|name| format!("{name} has lost its deadline")));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use sexton_store::{AuditEntry, Blackouts};
+use sexton_workflow::stored_name;
 
 use crate::api::description::summaries;
 use crate::app::AppState;
@@ -33,7 +34,7 @@ pub async fn with_name(app: &AppState, path: String) -> String {
                 .and_then(|(mut all, id)| Some(all.windows.remove(&id)?.name))
         }
         ["", "workflows", workflow, "triggers", id, ..] => {
-            let [workflow, id] = [workflow, id].map(crate::app::stored_name);
+            let [workflow, id] = [workflow, id].map(stored_name);
             let stored = app.read_at_once(move |db| Ok(db.workflow(&workflow)?)).await;
             stored
                 .ok()

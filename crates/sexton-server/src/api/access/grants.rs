@@ -5,14 +5,14 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use sexton_store::Db;
-use sexton_workflow::Rights;
+use sexton_workflow::{Rights, stored_name};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{people, tokens};
 use crate::access;
 use crate::api::routing::routes;
 use crate::api::{Admin, Body, Caller, List, Path, Reply, Role, Routes, Viewer};
-use crate::app::{App, stored_name};
+use crate::app::App;
 use crate::error::Error;
 
 pub(super) fn routes() -> Routes {

@@ -206,7 +206,7 @@ pub struct CalendarEdit {
     pub add: Vec<AddedDay>,
     /// Dates to take out.
     pub remove: Vec<String>,
-    /// The last day that it covers, or `forever`. Without it, that stays as it is.
+    /// The last day that it covers, or `forever`; an empty text for the default. Without it, that stays as it is.
     pub covers_until: Option<String>,
 }
 
@@ -230,7 +230,8 @@ async fn edit_calendar(
     Body(edit): Body<CalendarEdit>,
 ) -> Result<Response, Error> {
     let name = known(&name, &app.settings().await?.rules.calendars)?;
-    let covers_until = covers_until(edit.covers_until.as_deref())?;
+    let read_end = |text: &str| covers_until(Some(text).filter(|text| !text.is_empty()));
+    let covers_until = edit.covers_until.as_deref().map(read_end).transpose()?;
     let mut edits = Feed::default();
     for AddedDay { date, name } in edit.add {
         edits.added.insert(parse_date(&date).map_err(at("add"))?, name.unwrap_or_default());
@@ -248,7 +249,7 @@ async fn edit_calendar(
                 return Err(Error::invalid("remove", format!("`{name}` does not list {date}")));
             }
             let mut new = feeds::with_edits(old, old, &edits)?;
-            new.covers_until = covers_until.or(new.covers_until);
+            new.covers_until = covers_until.unwrap_or(new.covers_until);
             put(calendars, new)
         })?;
         db.change_setting(|Feeds(feeds): &mut Feeds| {

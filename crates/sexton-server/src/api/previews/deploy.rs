@@ -12,7 +12,7 @@ use sexton_core::{Proposal, Refusal, Revision, Save, TriggerStatus, TriggerView,
 use sexton_preview::{Changes, Preview, UpcomingSlot};
 use sexton_store::{Db, StoredWorkflow};
 use sexton_time::Moment;
-use sexton_workflow::Workflow;
+use sexton_workflow::{Workflow, stored_name};
 use utoipa::{IntoParams, ToSchema};
 
 use super::upcoming::MAX_SLOTS;
@@ -20,7 +20,7 @@ use crate::api::routing::routes;
 use crate::api::triggers::TriggerViews;
 use crate::api::workflows::{read_as, revision};
 use crate::api::{AnyViewer, Caller, Document, Path, Query, Routes, bundles, list, span};
-use crate::app::{self, App};
+use crate::app::App;
 use crate::error::{Error, ErrorKind};
 
 pub(super) fn routes() -> Routes {
@@ -108,7 +108,7 @@ async fn preview_deploy(
                 Proposal::Text(deploying(db, &caller, read, &text, asked.bundle)?)
             }
         };
-        let before = stored.unwrap_or_else(|| unsaved(&app::stored_name(&name)));
+        let before = stored.unwrap_or_else(|| unsaved(&stored_name(&name)));
         let revisions = before.state.revisions_for(&deploy).into_iter();
         let definitions = revisions.map(|it| Ok((it, db.definition(before.id, it)?)));
         let definitions = definitions.collect::<Result<_, Error>>()?;

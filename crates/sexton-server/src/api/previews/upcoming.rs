@@ -7,12 +7,13 @@ use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde::Deserialize;
 use sexton_preview::{Preview, UpcomingSlot, to_ics};
+use sexton_workflow::stored_name;
 use utoipa::IntoParams;
 
 use crate::api::routing::routes;
 use crate::api::span::SpanQuery;
 use crate::api::{List, Path, Query, Routes, Viewer, list};
-use crate::app::{self, App};
+use crate::app::App;
 use crate::error::Error;
 
 pub(super) const MAX_SLOTS: usize = 1000;
@@ -47,7 +48,7 @@ async fn upcoming<T: IntoResponse>(
         let mut preview = Preview::live(&stored.state, &stored.current, &settings.rules.calendars)
             .with_pauses(&settings.rules, &stored.state)
             .unless_abandoned(abandoned);
-        if let Some(id) = &asked.trigger.as_deref().map(app::stored_name) {
+        if let Some(id) = &asked.trigger.as_deref().map(stored_name) {
             crate::api::triggers::definition(&stored, id)?;
             preview.retain(|other| other == id);
         }
@@ -88,7 +89,7 @@ async fn export_upcoming(
     Query(asked): Query<UpcomingQuery>,
     Query(span): Query<SpanQuery>,
 ) -> Result<Response, Error> {
-    let title = app::stored_name(&name);
+    let title = stored_name(&name);
     let file = move |slots: Vec<UpcomingSlot>| {
         let file = to_ics(&title, &slots, Timestamp::now());
         ([(header::CONTENT_TYPE, "text/calendar; charset=utf-8")], file)

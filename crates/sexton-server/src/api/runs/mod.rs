@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use sexton_core::{Input, RunId, RunView, TaskId, fingerprint};
 use sexton_scheduler::{Answer, IdempotencyKey};
 use sexton_store::{Db, RunFilter, StoredRun};
-use sexton_workflow::{Status, Values};
+use sexton_workflow::{Status, Values, stored_name};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::actions::{BulkRequest, BulkResult, RunRefusal};
@@ -67,7 +67,7 @@ fn step_id(stored: &StoredRun, position: usize) -> String {
 }
 
 fn position_of(stored: &StoredRun, step: &str) -> Result<usize, Error> {
-    let step = app::stored_name(step);
+    let step = stored_name(step);
     let position = stored.steps().iter().position(|other| other.id == step);
     position.ok_or_else(|| Error::not_found(format!("run {} has no step `{step}`", stored.run.id)))
 }
@@ -157,9 +157,9 @@ impl RunQuery {
         let statuses: Result<std::collections::BTreeSet<_>, _> =
             self.status.iter().flat_map(|words| words.split(',')).map(status).collect();
         Ok(RunFilter {
-            workflow: self.workflow.as_deref().map(app::stored_name),
+            workflow: self.workflow.as_deref().map(stored_name),
             projects: caller.projects_within(self.project.as_deref()),
-            trigger: self.trigger.as_deref().map(app::stored_name),
+            trigger: self.trigger.as_deref().map(stored_name),
             statuses: statuses?.into_iter().collect(),
             from: instant("from", self.from.as_deref())?,
             until: instant("until", self.until.as_deref())?,

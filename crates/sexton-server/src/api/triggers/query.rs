@@ -5,12 +5,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use sexton_core::{TriggerState, TriggerStatus, TriggerView};
 use sexton_store::{Db, Page, StoredWorkflow, WorkflowFilter};
-use sexton_workflow::TriggerKind;
+use sexton_workflow::{TriggerKind, stored_name};
 use utoipa::IntoParams;
 
 use super::TriggerViews;
 use crate::access::Caller;
-use crate::app::stored_name;
 use crate::error::Error;
 
 const MAX_WORKFLOWS_AT_ONCE: usize = 1024;

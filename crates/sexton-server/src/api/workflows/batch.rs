@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sexton_core::Input;
 use sexton_scheduler::Command;
 use sexton_store::{AuditEntry, Db};
-use sexton_workflow::{Problem, Problems, yaml};
+use sexton_workflow::{Problem, Problems, stored_name, yaml};
 use utoipa::ToSchema;
 
 use super::{SaveOptions, decided, read_as, save_input};
@@ -127,7 +127,7 @@ fn prepare(
         return Err(Error::new(ErrorKind::TooLarge, detail));
     }
     let typed = workflows.iter().map(|it| &it.name).chain(&undeploy);
-    let names = Names { all: typed.map(|name| app::stored_name(name)).collect(), saves };
+    let names = Names { all: typed.map(|name| stored_name(name)).collect(), saves };
     let mut seen = HashSet::new();
     names.all_of(names.all.iter().map(|name| match seen.insert(name) {
         true => Ok(()),

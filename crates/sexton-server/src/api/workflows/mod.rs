@@ -288,13 +288,7 @@ async fn delete_workflow(
     Editor(caller): Editor,
     Path(name): Path<String>,
 ) -> Result<StatusCode, Error> {
-    let deleted = app::stored_name(&name);
-    let notices = app.read(move |db| crate::deadlines::notices_of_deletion(db, &deleted)).await;
     let answer = app.command(&caller, &name, Input::Delete).await?;
-    // A follower that cannot be read must not fail the deletion.
-    for notice in notices.unwrap_or_default() {
-        app.notify(notice, true).await?;
-    }
     // Ending many runs takes several decisions, and the name is free only after the last.
     wait_while(&app, &name, answer, |state| state.deleting).await;
     tokio::spawn(async move { crate::pruner::purge(&app).await });

@@ -58,7 +58,7 @@ function save({ name, dates, url, ...query }: Import, headers: Record<string, st
       body: { url, ...query },
     });
   if (!dates) {
-    const body = { covers_until: query.covers_until };
+    const body = { covers_until: query.covers_until ?? "" };
     return api.PATCH("/calendars/{name}", { ...named(name), headers, body });
   }
   return api.PUT("/calendars/{name}", {

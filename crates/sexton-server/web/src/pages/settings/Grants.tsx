@@ -1,4 +1,4 @@
-import { api, named } from "@/api/client";
+import { api, fieldError, named } from "@/api/client";
 import { useList } from "@/api/hooks";
 import type { Role } from "@/api/types";
 import { ChoiceField, TextField } from "@/form/fields";
@@ -14,15 +14,21 @@ import { ROLES } from "./RoleField";
 
 export function Grants({ project: name }: { project: string }) {
   const place = (holder: string) => ({ params: { path: { name, holder } } });
+  const grants = useList("/projects/{name}/grants", named(name).params);
+  const hasGrant = (typed: string) =>
+    grants.data?.some(({ holder }) => holder.toLowerCase() === typed.trim().toLowerCase());
   const edit = (grant?: { holder: string; role: Role }) => (
     <FormButton
       {...opener("a grant", grant?.holder)}
       keepAs={undefined}
       role="admin"
       initial={{ holder: grant?.holder ?? "", role: grant?.role ?? "viewer" }}
-      submit={({ holder, role }) =>
-        api.PUT("/projects/{name}/grants/{holder}", { ...place(holder), body: { role } })
-      }
+      submit={async ({ holder, role }) => {
+        // Or adding a viewer could take away an admin's role.
+        if (!grant && hasGrant(holder))
+          throw fieldError("holder", "They already have a grant here. Edit that one.");
+        return api.PUT("/projects/{name}/grants/{holder}", { ...place(holder), body: { role } });
+      }}
     >
       {!grant && (
         <TextField
@@ -44,7 +50,7 @@ export function Grants({ project: name }: { project: string }) {
       actions={edit()}
     >
       <ListTable
-        query={useList("/projects/{name}/grants", named(name).params)}
+        query={grants}
         rowKey={({ holder }) => holder}
         empty={<Empty title="No grants" />}
         columns={[
