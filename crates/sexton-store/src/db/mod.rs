@@ -275,7 +275,8 @@ impl<'a> Filter<'a> {
             text.to_ascii_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")
         };
         let pattern = text.map(|text| format!("%{}%", escaped(text)));
-        self.and_if(&format!("lower({column}) LIKE ? ESCAPE '!'"), pattern);
+        // PostgreSQL takes a bare `LIKE` to match next to nothing, and so reads all and sorts it.
+        self.and_if(&format!("coalesce(lower({column}) LIKE ? ESCAPE '!', FALSE)"), pattern);
     }
 }
 

@@ -22,7 +22,9 @@ const FEW: usize = 32;
 const SOME: usize = 2000;
 /// The same for a search, which reads every name until it has found as many.
 const SOME_NAMES: usize = 256;
-/// How many of the newest runs are scanned for each run that the page needs.
+/// How many of the newest runs are scanned for each run that the page needs: one for every so many
+/// workflows that match, as asking each of those would take about as long, and at most `SCAN`.
+const WORKFLOWS_PER_SCAN: usize = 10;
 const SCAN: usize = 100;
 
 /// The condition of the indexes by status.
@@ -158,10 +160,12 @@ impl<'a> Part<'a> {
     /// The place at which a scan of the newest runs gives up; `None` if there are fewer runs.
     fn end_of_scan(&self, db: &mut Db) -> Result<Option<RunCursor>> {
         let mut filter = self.stretch();
-        let skipped = filter.param(self.most * SCAN);
+        let scan = self.among.map_or(SCAN, |ids| SCAN.min(ids.len() / WORKFLOWS_PER_SCAN));
+        let skipped = filter.param(self.most * scan);
+        // If PostgreSQL saw the offset, it might expect fewer runs than that, and sort them all.
         let sql = format!(
             "SELECT r.scheduled_for, r.id FROM runs r WHERE {filter}
-             {NEWEST_FIRST} LIMIT 1 OFFSET {skipped}"
+             {NEWEST_FIRST} LIMIT 1 OFFSET (SELECT {skipped})"
         );
         db.one(&sql, &filter.params, |row| Ok((row.get(0)?, row.get(1)?)))
     }
@@ -180,7 +184,7 @@ impl<'a> Part<'a> {
         let mut places = Vec::new();
         if workflows.len() > FEW {
             let among = Some(&workflows[..]).filter(|ids| ids.len() <= most);
-            let through = self.end_of_scan(db)?;
+            let through = Part { among, ..self }.end_of_scan(db)?;
             let newest = Part { through, among, ..self }.places(db, None)?;
             if newest.len() == self.most || through.is_none() {
                 return Ok(newest);
