@@ -16,7 +16,7 @@ use sexton_core::forecast::{
     DeadlineRecord, Forecaster, WorkflowSnapshot, lost_deadlines, next_moment,
 };
 use sexton_core::{Notice, WorkflowId, earlier};
-use sexton_store::{Db, DeadlineChange, Watched};
+use sexton_store::{Db, DeadlineChange, HistoryCache, Settings, Watched};
 use sexton_workflow::Projects;
 
 use crate::app::App;
@@ -25,6 +25,17 @@ use crate::lanes;
 
 /// Looks are a hundred times as far apart as they take, within these bounds.
 const INTERVALS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(30));
+
+/// What a look reads, all as of one instant.
+struct Snapshot {
+    settings: Arc<Settings>,
+    last: Option<Timestamp>,
+    now: Timestamp,
+    sets: Vec<sexton_store::Result<Vec<WorkflowSnapshot>>>,
+    was_watched: Watched,
+    /// Those of them that still have a deadline.
+    watched: Watched,
+}
 
 #[derive(Default)]
 struct Look {
@@ -62,36 +73,44 @@ pub fn looked_until(last_look: Option<Timestamp>, now: Timestamp) -> Timestamp {
     last_look.unwrap_or(now - 2 * INTERVALS.1)
 }
 
+/// Returns `None` if the last look is younger than `least_age`, or there is nothing to look at.
+fn snapshot(
+    app: &App,
+    db: &mut Db,
+    histories: &mut HistoryCache,
+    least_age: Duration,
+) -> Result<Option<Snapshot>, Error> {
+    let (settings, last, now) = (app.store.settings(db)?, db.last_look()?, db.time()?);
+    if last.is_some_and(|last| last <= now && now.duration_since(last).unsigned_abs() < least_age) {
+        return Ok(None);
+    }
+    let since = looked_until(last, now);
+    let open = db.open_deadlines(since)?;
+    let mut seeds = db.workflows_to_plan(true, &Projects::ALL, usize::MAX >> 1)?;
+    let was_watched: Watched = db.setting()?;
+    let watched = Watched(seeds.iter().copied().filter(|id| was_watched.0.contains(id)).collect());
+    seeds.extend(open.iter().map(|(workflow, _)| *workflow));
+    let sets = if seeds.is_empty() {
+        Vec::new()
+    } else {
+        let sets = db.gather(&seeds)?;
+        db.snapshots(sets, open, (since, None), histories)?
+    };
+    let is_idle = last.is_none() && sets.is_empty();
+    Ok((!is_idle).then_some(Snapshot { settings, last, now, sets, was_watched, watched }))
+}
+
 /// Returns how long after its start the next look must come.
 fn look(
     app: &App,
     forecaster: &mut Forecaster,
     least_age: Duration,
 ) -> Result<Option<Duration>, Error> {
-    let mut histories = app.histories.lock();
-    let read = move |db: &mut Db| {
-        let (settings, last, now) = (app.store.settings(db)?, db.last_look()?, db.time()?);
-        if last
-            .is_some_and(|last| last <= now && now.duration_since(last).unsigned_abs() < least_age)
-        {
-            return Ok(None);
-        }
-        let since = looked_until(last, now);
-        let open = db.open_deadlines(since)?;
-        let mut seeds = db.workflows_to_plan(true, &Projects::ALL, usize::MAX >> 1)?;
-        let watched: Watched = db.setting()?;
-        let kept = Watched(seeds.iter().copied().filter(|id| watched.0.contains(id)).collect());
-        seeds.extend(open.iter().map(|(workflow, _)| *workflow));
-        if seeds.is_empty() {
-            return Ok(last.map(|_| (settings, last, now, Vec::new(), [watched, kept])));
-        }
-        let sets = db.gather(&seeds)?;
-        let sets = db.snapshots(sets, open, (since, None), &mut histories)?;
-        Ok::<_, Error>(Some((settings, last, now, sets, [watched, kept])))
+    let read = {
+        let mut histories = app.histories.lock();
+        app.store.read(|db| db.consistently(|db| snapshot(app, db, &mut histories, least_age)))?
     };
-    let Some((settings, last, now, sets, [was_watched, mut watched])) =
-        app.store.read(|db| db.consistently(read))?
-    else {
+    let Some(Snapshot { settings, last, now, sets, was_watched, mut watched }) = read else {
         return Ok(None);
     };
     let (mut look, looked_at) = (Look::default(), (!sets.is_empty()).then_some(now));
@@ -111,9 +130,6 @@ fn look(
         if let Err(error) = reviewed {
             tracing::warn!("cannot forecast some deadlines: {error}");
         }
-    }
-    if last.or(looked_at).is_none() {
-        return Ok(None);
     }
     let is_stored = app.store.write(|db| {
         let watched = Some(&watched).filter(|it| **it != was_watched);

@@ -309,8 +309,9 @@ ALTER TABLE audit ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE notifications ADD COLUMN project TEXT NOT NULL DEFAULT '';
 CREATE INDEX notifications_of_project ON notifications (project, at, id);
 -- With the workflow in these, a list for some projects skips the others' runs without reading them.
+-- The date does the same for a list by date.
 DROP INDEX runs_by_time;
-CREATE INDEX runs_by_time ON runs (scheduled_for, id, workflow_id);
+CREATE INDEX runs_by_time ON runs (scheduled_for, id, workflow_id, date);
 DROP INDEX runs_by_status;
 CREATE INDEX runs_by_status ON runs (status, scheduled_for, id, workflow_id)
     WHERE status <> 'succeeded' AND status <> 'running';
@@ -326,3 +327,17 @@ CREATE TABLE uploads (
     PRIMARY KEY (sender, digest)
 );
 CREATE INDEX uploads_by_age ON uploads (expires_at);
+
+-- What the overview and a search of triggers would otherwise read every workflow for.
+ALTER TABLE workflows ADD COLUMN trigger_names TEXT NOT NULL DEFAULT '';
+ALTER TABLE workflows ADD COLUMN active_schedules BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workflows ADD COLUMN paused_schedules BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workflows ADD COLUMN stopped_schedules BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workflows ADD COLUMN ended_schedules BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE trigger_counts ADD COLUMN active_schedules BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE trigger_counts ADD COLUMN paused_schedules BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE trigger_counts ADD COLUMN stopped_schedules BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE trigger_counts ADD COLUMN ended_schedules BIGINT NOT NULL DEFAULT 0;
+
+-- The rows with an empty project now sum up all the others.
+CREATE INDEX tallies_of_project ON tallies (project, at, status);

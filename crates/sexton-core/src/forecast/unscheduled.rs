@@ -63,7 +63,9 @@ pub fn lost_deadlines(
     watched: &mut BTreeSet<WorkflowId>,
 ) -> Vec<(String, Notice)> {
     let (scheduled, mut notices) = (scheduled(workflows), Vec::new());
-    for it in workflows.iter().filter(|it| Links::of(&it.member).has_deadline) {
+    let has_deadline =
+        |it: &&WorkflowSnapshot| Links::any_deadline(&it.member.state, &it.member.current);
+    for it in workflows.iter().filter(has_deadline) {
         let (id, name) = (it.member.id, it.name());
         if scheduled.contains(name) {
             watched.insert(id);

@@ -75,7 +75,10 @@ fn a_workflow_with_many_runs_is_deleted_in_batches(database: TestDatabase) {
     assert!(rig.running.is_empty() && rig.read(|db| db.workflow("a")).is_none());
     assert_eq!(rig.count("phase IS NOT NULL OR wake_at IS NOT NULL"), 0);
     assert_eq!(rig.count("status = 'queued'"), 1000, "the store's share");
-    assert_eq!(rig.number("SELECT CAST(sum(runs) AS BIGINT) FROM tallies") as usize, MANY);
+    assert_eq!(
+        rig.number("SELECT CAST(sum(runs) AS BIGINT) FROM tallies WHERE project = ''") as usize,
+        MANY
+    );
     let account = rig.read(|db| db.accounts()).remove(0);
     assert_eq!((account.reserved, account.waiters), Default::default());
     rig.deploy("a", "");

@@ -49,7 +49,8 @@ fn places_that_are_freed_together_are_taken_in_the_same_pass(database: TestDatab
 fn triggers_are_counted_and_found_through_every_change(database: TestDatabase) {
     let mut rig = Rig::new(&database);
     let counts = |rig: &Rig, project| {
-        let counts = rig.read(|db| db.trigger_counts(&sexton_workflow::Projects::named(project)));
+        let projects = sexton_workflow::Projects::named(project);
+        let [counts, _] = rig.read(|db| db.trigger_counts(&projects, |_| false));
         [counts.active, counts.paused, counts.stopped, counts.ended]
     };
     let names = |rig: &Rig, filter| {

@@ -127,6 +127,7 @@ async fn get_overview(
         let failures = runs(&tallies, Status::is_dead_letter);
         let succeeded = runs(&tallies, |status| status == Status::Succeeded);
         let is_paused = |name: &str| settings.rules.project_pause(name, Timestamp::now()).is_some();
+        let [triggers, schedules] = db.trigger_counts(projects, is_paused)?;
         let late = db.late_deadlines(projects, Timestamp::now(), MAX_DEADLINES)?.into_iter();
         let late = late.map(|(workflow, DeadlineRecord { date, due, state, message, .. })| {
             LateDeadline { workflow, date, due, state, message }
@@ -134,8 +135,8 @@ async fn get_overview(
         Ok(Json(Overview {
             from,
             until,
-            triggers: db.trigger_counts(projects)?,
-            schedules: db.schedule_counts(projects, is_paused)?,
+            triggers,
+            schedules,
             runs: runs(&tallies, |_| true),
             failures,
             success_rate: Some(succeeded + failures)

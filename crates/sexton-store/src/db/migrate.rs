@@ -46,6 +46,9 @@ impl Db {
             migration(self)?;
             self.execute("INSERT INTO formats VALUES ($1)", &params![number])?;
         }
+        if found < MIGRATIONS.len() {
+            self.summarise_all()?;
+        }
         let id = self.one("SELECT id FROM installation_info", &[], |row| row.get(0))?;
         id.ok_or_else(|| Error::Unreadable("the installation has no id".into()))
     }
@@ -66,8 +69,8 @@ fn format_2(db: &mut Db) -> Result<()> {
         move_data_apart(db, id)?;
     }
     give_calendars_grace(db)?;
-    db.find_begun_steps()?;
-    db.find_links()
+    db.total_tallies()?;
+    db.find_begun_steps()
 }
 
 /// In format 1 a company's own calendar never ran out. None does until 90 days from now, in any zone.

@@ -34,8 +34,8 @@ macro_rules! params {
 
 /// Declares a [`Bulk`] statement.
 macro_rules! bulk {
-    ($name:ident: $table:literal $columns:tt $kind:expr) => {
-        const $name: crate::db::Bulk =
+    ($visibility:vis $name:ident: $table:literal $columns:tt $kind:expr) => {
+        $visibility const $name: crate::db::Bulk =
             crate::db::Bulk { table: $table, columns: &$columns, kind: $kind };
     };
 }

@@ -49,7 +49,8 @@ impl Db {
         let counts = self.one(&sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
         (census.nodes, census.bytes, census.paused) = counts.unwrap_or_default();
         census.queued = (census.queued - census.paused).max(0);
-        Ok(Census { triggers: self.trigger_counts(&Projects::ALL)?, ..census })
+        let [triggers, _] = self.trigger_counts(&Projects::ALL, |_| false)?;
+        Ok(Census { triggers, ..census })
     }
 
     /// Gives the installation a new id. A copy that is restored gives out run ids a second time, and

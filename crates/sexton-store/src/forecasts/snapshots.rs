@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use sexton_core::forecast::{DeadlineRecord, Member, WorkflowSnapshot, gather, history_since};
-use sexton_core::{ItemPhase, Phase, Signal, WorkflowId, WorkflowState};
+use sexton_core::{ItemPhase, Phase, Signal, WorkflowId};
 use sexton_workflow::Projects;
 
 use super::HistoryCache;
@@ -15,7 +15,6 @@ use crate::db::Filter;
 use crate::runs::dates::around;
 use crate::runs::{RUN, read_run};
 use crate::workflows::members;
-use crate::workflows::summary::links;
 use crate::{Db, Result, StoredWorkflow, params};
 
 /// The most runs of one workflow that a forecast takes over, those that have started first.
@@ -131,21 +130,6 @@ impl Db {
             }
         }
         snapshot.definitions = definitions.others;
-        Ok(())
-    }
-
-    /// Fills in the column `links` for the workflows of format 1, which could only be in a group.
-    pub(crate) fn find_links(&mut self) -> Result<()> {
-        let sql = r#"SELECT w.id, d.body FROM workflows w JOIN definitions d ON d.workflow_id = w.id AND d.revision = w.revision
-            WHERE w.name IS NOT NULL AND d.body LIKE '%"concurrency_group":%'"#;
-        let read = |row: &crate::db::Row<'_>| {
-            let links =
-                row.json(1).map(|it| links(&WorkflowState::default(), &it)).unwrap_or_default();
-            Ok((row.get::<WorkflowId>(0)?, links))
-        };
-        for (id, links) in self.all(sql, &[], read)? {
-            self.execute("UPDATE workflows SET links = $2 WHERE id = $1", &params![id, links])?;
-        }
         Ok(())
     }
 }

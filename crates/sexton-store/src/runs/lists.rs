@@ -170,41 +170,60 @@ impl<'a> Part<'a> {
         db.one(&sql, &filter.params, |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    fn find(mut self, db: &mut Db) -> Result<Vec<RunCursor>> {
+    fn find(self, db: &mut Db) -> Result<Vec<RunCursor>> {
         let mut filter = Filter::default();
         self.on_workflows(&mut filter);
         if filter.params.is_empty() {
             return self.places(db, None);
         }
-        let sql = format!("SELECT w.id FROM workflows w WHERE {filter}");
+        let matching = |db: &mut Db, limit: &str| -> Result<Vec<WorkflowId>> {
+            let sql = format!("SELECT w.id FROM workflows w WHERE {filter} {limit}");
+            db.all(&sql, &filter.params, |row| row.get(0))
+        };
         let is_search = self.wanted.search.is_some() || self.wanted.trigger.is_some();
         let most = if is_search { SOME_NAMES } else { SOME };
-        let mut workflows: Vec<WorkflowId> =
-            db.all(&format!("{sql} LIMIT {}", most + 1), &filter.params, |row| row.get(0))?;
-        let mut places = Vec::new();
-        if workflows.len() > FEW {
-            let among = Some(&workflows[..]).filter(|ids| ids.len() <= most);
-            let through = Part { among, ..self }.end_of_scan(db)?;
-            let newest = Part { through, among, ..self }.places(db, None)?;
-            if newest.len() == self.most || through.is_none() {
-                return Ok(newest);
-            }
-            if among.is_none() {
-                workflows = db.all(&sql, &filter.params, |row| row.get(0))?;
-            }
-            (places, workflows) = self.one_of_each(db, &workflows, 0)?;
-            self.through = places.get(self.most - 1).copied();
-            // Only those with a second run that is as new have more to add.
-            workflows = self.one_of_each(db, &workflows, 1)?.1;
+        let workflows = matching(db, &format!("LIMIT {}", most + 1))?;
+        if workflows.len() <= FEW {
+            return self.merge(db, Vec::new(), &workflows);
         }
+        let among = Some(&workflows[..]).filter(|ids| ids.len() <= most);
+        if let Some(newest) = (Part { among, ..self }).among_the_newest(db)? {
+            return Ok(newest);
+        }
+        let workflows = if among.is_some() { workflows } else { matching(db, "")? };
+        let (places, workflows) = self.one_of_each(db, &workflows, 0)?;
+        // Only those with a second run that is as new have more to add.
+        let (_, workflows) = self.no_older_than(&places).one_of_each(db, &workflows, 1)?;
+        self.merge(db, places, &workflows)
+    }
+
+    /// Scans the newest runs. Returns `None` if too few of them match, and there are older ones.
+    fn among_the_newest(self, db: &mut Db) -> Result<Option<Vec<RunCursor>>> {
+        let through = self.end_of_scan(db)?;
+        let newest = Part { through, ..self }.places(db, None)?;
+        Ok((newest.len() == self.most || through.is_none()).then_some(newest))
+    }
+
+    /// Adds each workflow's runs to the places that have been found so far.
+    fn merge(
+        self,
+        db: &mut Db,
+        mut places: Vec<RunCursor>,
+        workflows: &[WorkflowId],
+    ) -> Result<Vec<RunCursor>> {
         for workflow in workflows {
-            places.extend(self.places(db, Some(workflow))?);
+            let more = self.no_older_than(&places).places(db, Some(*workflow))?;
+            places.extend(more);
             places.sort_unstable_by(|a, b| b.cmp(a));
             places.dedup();
             places.truncate(self.most);
-            self.through = places.get(self.most - 1).copied();
         }
         Ok(places)
+    }
+
+    /// Once these places fill the page, no older run is of interest.
+    fn no_older_than(self, places: &[RunCursor]) -> Self {
+        Self { through: places.get(self.most - 1).copied(), ..self }
     }
 }
 

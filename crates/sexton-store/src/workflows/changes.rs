@@ -104,7 +104,8 @@ impl Db {
     pub(super) fn delete_workflow(&mut self, workflow: WorkflowId) -> Result<()> {
         for sql in [
             "UPDATE workflows SET name = NULL, hold = NULL, file = NULL, paused = 0, uses_calendars = 0, has_deadline = 0, links = '',
-                active_triggers = 0, paused_triggers = 0, stopped_triggers = 0, ended_triggers = 0 WHERE id = $1",
+                active_triggers = 0, paused_triggers = 0, stopped_triggers = 0, ended_triggers = 0,
+                active_schedules = 0, paused_schedules = 0, stopped_schedules = 0, ended_schedules = 0 WHERE id = $1",
             "DELETE FROM states WHERE id = $1",
             &format!("UPDATE runs SET phase = NULL, wake_at = NULL, listed = 0
                 WHERE phase IN ({DELAYED}, {QUEUED}, {APPROVING}) AND workflow_id = $1"),

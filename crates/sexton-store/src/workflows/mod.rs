@@ -7,7 +7,6 @@ mod files;
 pub mod followers;
 pub mod refused_deliveries;
 pub mod saved_state;
-mod schedule_counts;
 pub mod states;
 pub mod summary;
 pub mod trigger_counts;
@@ -66,14 +65,6 @@ pub(crate) fn members(bracketed: &str) -> impl Iterator<Item = String> {
     bracketed.split(['[', ']']).filter(|member| !member.is_empty()).map(str::to_owned)
 }
 
-/// A `LIKE` pattern that finds the text in JSON. Any character that JSON or `LIKE` might escape, or
-/// whose letter case SQLite does not know, becomes a wildcard.
-fn loose_pattern(text: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || c == ' ' || c == '-';
-    let parts = text.split(|c| !plain(c)).filter(|part| !part.is_empty());
-    parts.fold("%".to_owned(), |pattern, part| pattern + &part.to_ascii_lowercase() + "%")
-}
-
 /// Reads a state from the columns `name` and `state`, of which `name` is at the given index.
 pub(crate) fn state(row: &Row<'_>, name: usize) -> Result<WorkflowState> {
     let mut state: WorkflowState = row.json(name + 1)?;
@@ -127,9 +118,9 @@ impl Db {
             None => filter.and_in("w.project", &wanted.projects),
         }
         filter.and_contains("w.name", wanted.search.as_deref());
-        filter.and_if(
-            "(lower(w.name) LIKE ? OR lower(s.state) LIKE ? OR lower(d.body) LIKE ?)",
-            wanted.trigger_search.as_deref().map(loose_pattern),
+        filter.and_contains(
+            "w.name || w.triggers || w.trigger_names",
+            wanted.trigger_search.as_deref().map(str::to_lowercase).as_deref(),
         );
         filter.and_contains("w.trigger_kinds", wanted.trigger_kind.as_deref());
         // The next two conditions only let the database use its small indexes.

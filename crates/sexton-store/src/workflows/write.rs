@@ -2,6 +2,7 @@
 
 use sexton_core::{Execution, LoadedWorkflow, Run, WorkflowId};
 
+use super::summary::SUMMARIES;
 use super::trigger_counts::Recount;
 use crate::db::{BulkKind, Param, bulk, json};
 use crate::runs::write::RunWrites;
@@ -9,9 +10,6 @@ use crate::{Db, Result, Summary, Timing, params};
 
 bulk!(STATES: "states" ["id", "serial", "state"] BulkKind::Update);
 bulk!(TIMED_STATES: "states" ["id", "serial", "state", "wake_at", "starved_since"] BulkKind::Update);
-bulk!(SUMMARIES: "workflows" ["id", "project", "revision", "runs_on", "triggers", "trigger_kinds",
-    "file", "hold", "paused", "uses_calendars", "active_triggers", "paused_triggers", "stopped_triggers", "ended_triggers",
-    "has_deadline", "links"] BulkKind::Update);
 
 /// The rows that a pass writes for its workflows.
 #[derive(Default)]

@@ -92,6 +92,7 @@ fn measure(database: &str, server: &mut Server) {
     let ((), took) = timed(|| fill(server, &slots));
     report(&format!("filling {database} with {hours} hours of runs"), format!("{took:.0?}"));
     let why = format!("/workflows/w5000/why?at={}", slots[hours - 1]);
+    let by_date = format!("/runs?date={}", slots[hours * 3 / 4].strftime("%F"));
     let paths = [
         "/runs",
         "/runs?status=failed",
@@ -105,9 +106,12 @@ fn measure(database: &str, server: &mut Server) {
         "/runs?trigger=rare",
         "/runs?trigger=none",
         "/runs?search=w50",
+        &by_date,
+        &format!("{by_date}&project=p7"),
         "/workflows",
         "/triggers",
         "/triggers?kind=webhook",
+        "/triggers?search=none",
         "/notifications",
         "/overview",
         &why,

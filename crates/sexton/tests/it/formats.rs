@@ -56,6 +56,20 @@ fn assert_includes(new: &Value, old: &Value, place: &str) {
     }
 }
 
+/// The overview is read from sums that the upgrade has to make.
+fn assert_overview_agrees_with_the_lists(server: &Server) {
+    let made: jiff::Timestamp =
+        server.get("/runs/1")["ended_at"].as_str().unwrap().parse().unwrap();
+    let hour = jiff::SignedDuration::from_hours(1);
+    let (from, until) = (made - hour, made + hour);
+    let overview = server.get(&format!("/overview?from={from}&until={until}"));
+    let ended = server.runs(&format!("ended_from={from}&ended_until={until}"));
+    assert_eq!(overview["runs"], ended.len());
+    let counts = overview["schedules"].as_object().unwrap().values();
+    let schedules = counts.map(|count| count.as_u64().unwrap() as usize).sum::<usize>();
+    assert_eq!(schedules, server.items("/triggers?kind=schedule").len());
+}
+
 fn format_1_opens_whole_and_goes_on(database: TestDatabase) {
     let (server, mut said) = open_sample(database);
     // The upgrade gives the company's calendar an end.
@@ -63,6 +77,7 @@ fn format_1_opens_whole_and_goes_on(database: TestDatabase) {
     for (path, old) in said["answers"].as_object().unwrap() {
         assert_includes(&server.get(path), old, path);
     }
+    assert_overview_agrees_with_the_lists(&server);
     let covered = server.get("/calendars/plant")["last_day"].as_str().unwrap().to_owned();
     assert!(covered >= crate::calendars::day(90).max("2027-12-31".into()), "{covered}");
     let past = server.ok("PUT", "/calendars/plant", "2020-07-06");

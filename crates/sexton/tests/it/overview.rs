@@ -33,6 +33,9 @@ fn only_schedules_that_can_start_runs_count_as_active(database: TestDatabase) {
     assert_eq!(counts(""), [2, 1]);
     server.ok("POST", "/projects/b/pause", "");
     assert_eq!(counts(""), [0, 3]);
+    server.ok("POST", "/workflows/plain/resume", "");
+    server.ok("DELETE", "/workflows/mixed", "");
+    assert_eq!((counts(""), counts("project=b")), ([1, 1], [0, 1]));
 }
 
 fn a_failed_backfill_is_counted_listed_and_drawn(database: TestDatabase) {
