@@ -86,6 +86,54 @@ fn a_deep_held_line_is_read_a_page_at_a_time_and_starts_in_order(database: TestD
     assert_eq!(rig.running.iter().map(|(_, start)| start.execution.run).collect::<Vec<_>>(), held);
 }
 
+/// Small pages give up on the newest runs, and a large one does not.
+fn assert_lists(rig: &Rig, filter: &RunFilter, expected: &[RunId]) {
+    for limit in [3, 100] {
+        let (mut found, mut cursor) = (Vec::new(), None);
+        while found.is_empty() || cursor.is_some() {
+            let page = rig.read(|db| db.runs(filter, cursor, limit));
+            assert!(!page.items.is_empty(), "{filter:?}");
+            found.extend(page.items.iter().map(|it| it.run.id));
+            cursor = page.next;
+        }
+        assert_eq!(found, expected, "{filter:?}");
+    }
+}
+
+fn a_list_by_date_has_its_runs_of_every_zone_within_the_bounds(database: TestDatabase) {
+    let mut rig = Rig::new(&database);
+    let zones = ["Pacific/Kiritimati", "UTC", "Pacific/Pago_Pago"];
+    let names: Vec<_> = (0..36).map(|number| format!("w{number}")).collect();
+    for (name, zone) in names.iter().zip(zones.iter().cycle()) {
+        rig.deploy(name, &format!("timezone: {zone}, on: {{schedule: {{cron: '0 */12 * * *'}}}}"));
+    }
+    for _ in 0..60 {
+        rig.wait(3600);
+        rig.finish_all();
+    }
+    let date = Some(jiff::civil::date(2027, 1, 5));
+    let late = Input::Submit { inputs: Default::default(), date, by: "ana".into() };
+    rig.command("w1", late).unwrap();
+    let mut runs: Vec<_> = names.iter().flat_map(|name| rig.runs(name)).collect();
+    runs.sort_by_key(|run| std::cmp::Reverse((run.scheduled_for, run.id)));
+    runs.retain(|run| Some(run.date) == date);
+    assert_eq!(runs.len(), 2 * names.len() + 1);
+
+    let at = |hour| format!("2027-01-05T{hour:02}:00Z").parse().ok();
+    for (from, until) in [(None, None), (at(0), None), (None, at(12)), (at(0), at(12))] {
+        for search in [None, Some("w"), Some("w1")] {
+            let expected = runs.iter().filter(|run| {
+                run.workflow.contains(search.unwrap_or_default())
+                    && from.is_none_or(|from| run.scheduled_for >= from)
+                    && until.is_none_or(|until| run.scheduled_for < until)
+            });
+            let search = search.map(String::from);
+            let filter = RunFilter { date, from, until, search, ..RunFilter::default() };
+            assert_lists(&rig, &filter, &Vec::from_iter(expected.map(|run| run.id)));
+        }
+    }
+}
+
 fn a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones(database: TestDatabase) {
     let mut rig = Rig::new(&database);
     let names: Vec<_> = (0..40).map(|number| format!("old{number}")).collect();
@@ -114,17 +162,7 @@ fn a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones(database: Te
         (search(), &in_project),
         (RunFilter { statuses: vec![Status::Running, Status::Queued], ..search() }, &in_project),
     ] {
-        // Small pages give up on the newest runs, and a large one does not.
-        for limit in [3, 100] {
-            let (mut found, mut cursor) = (Vec::new(), None);
-            while found.is_empty() || cursor.is_some() {
-                let page = rig.read(|db| db.runs(&filter, cursor, limit));
-                assert!(!page.items.is_empty(), "{filter:?}");
-                found.extend(page.items.iter().map(|it| it.run.id));
-                cursor = page.next;
-            }
-            assert_eq!(&found, expected, "{filter:?}");
-        }
+        assert_lists(&rig, &filter, expected);
     }
     let filter = RunFilter { trigger: Some("Dawn".into()), ..any() };
     assert!(rig.read(|db| db.runs(&filter, None, 3)).items.is_empty());
@@ -258,6 +296,7 @@ on_both_databases!(
     a_key_makes_one_run,
     a_deep_held_line_is_read_a_page_at_a_time_and_starts_in_order,
     a_filter_finds_old_runs_of_many_workflows_behind_many_newer_ones,
+    a_list_by_date_has_its_runs_of_every_zone_within_the_bounds,
     a_workflow_that_was_loaded_ahead_runs_as_it_has_been_edited_since,
     outputs_reach_later_steps_and_reruns,
     nul_in_text_stops_nothing,

@@ -50,12 +50,18 @@ impl OfDate {
         [Self::Near(date), Self::Far(date)]
     }
 
-    /// Adds the conditions on the runs `r`.
+    /// The bounds on the runs' `scheduled_for`, if there are any.
+    pub fn span(self) -> (Option<Timestamp>, Option<Timestamp>) {
+        match self {
+            Self::Near(date) => (Some(around(date).start), Some(around(date).end)),
+            Self::Far(_) => (None, None),
+        }
+    }
+
+    /// Adds the condition on the runs `r`, which needs their [`OfDate::span`] too.
     pub fn narrow(self, filter: &mut Filter<'_>) {
         match self {
             Self::Near(date) => {
-                filter.and_if("r.scheduled_for >= ?", Some(around(date).start));
-                filter.and_if("r.scheduled_for < ?", Some(around(date).end));
                 // A run of format 1 counts under its date in UTC.
                 let condition = format!("coalesce(r.date, r.scheduled_for / {DAY_MICROS}) = ?");
                 filter.and_if(&condition, Some(days(date)));
@@ -81,6 +87,9 @@ impl Db {
             let mut filter = Filter::default();
             filter.and_if("r.workflow_id = ?", Some(workflow));
             filter.and_if("r.status = ?", status.map(<&str>::from));
+            let (from, until) = part.span();
+            filter.and_if("r.scheduled_for >= ?", from);
+            filter.and_if("r.scheduled_for < ?", until);
             part.narrow(&mut filter);
             let sql = format!(
                 "SELECT {RUN} FROM runs r WHERE {filter} AND r.phase IS NULL AND r.listed = 1

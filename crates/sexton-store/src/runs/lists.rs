@@ -78,10 +78,14 @@ impl<'a> Part<'a> {
     /// The conditions on the runs `r` that select their range of an index.
     fn stretch(&self) -> Filter<'a> {
         let mut filter = Filter::default();
-        filter.and_if("r.scheduled_for >= ?", self.wanted.from);
-        filter.and_if("r.scheduled_for < ?", self.wanted.until);
         self.date.into_iter().for_each(|date| date.narrow(&mut filter));
-        for (place, order) in [(self.after, "<"), (self.through, ">=")] {
+        // Given several bounds on one side, a database may begin at the loosest.
+        let (from, until) = self.date.map(OfDate::span).unwrap_or_default();
+        let place = |at: Option<Timestamp>| at.map(|at| (at, 0));
+        let after =
+            [self.after, place(self.wanted.until), place(until)].into_iter().flatten().min();
+        let through = self.through.max(place(self.wanted.from.max(from)));
+        for (place, order) in [(after, "<"), (through, ">=")] {
             if let Some((at, id)) = place {
                 let (at, id) = (filter.param(at), filter.param(id));
                 filter.and(format!("(r.scheduled_for, r.id) {order} ({at}, {id})"));
@@ -157,11 +161,10 @@ impl<'a> Part<'a> {
         Ok(db.all(&sql, &filter.params, read)?.into_iter().unzip())
     }
 
-    /// The place at which a scan of the newest runs gives up; `None` if there are fewer runs.
-    fn end_of_scan(&self, db: &mut Db) -> Result<Option<RunCursor>> {
+    /// The place of the run of any workflow that follows the `skipped` newest. It reads only an index.
+    fn place_after(&self, db: &mut Db, skipped: usize) -> Result<Option<RunCursor>> {
         let mut filter = self.stretch();
-        let scan = self.among.map_or(SCAN, |ids| SCAN.min(ids.len() / WORKFLOWS_PER_SCAN));
-        let skipped = filter.param(self.most * scan);
+        let skipped = filter.param(skipped);
         // If PostgreSQL saw the offset, it might expect fewer runs than that, and sort them all.
         let sql = format!(
             "SELECT r.scheduled_for, r.id FROM runs r WHERE {filter}
@@ -174,7 +177,7 @@ impl<'a> Part<'a> {
         let mut filter = Filter::default();
         self.on_workflows(&mut filter);
         if filter.params.is_empty() {
-            return self.places(db, None);
+            return self.past_later_dates(db)?.map_or(Ok(Vec::new()), |part| part.places(db, None));
         }
         let matching = |db: &mut Db, limit: &str| -> Result<Vec<WorkflowId>> {
             let sql = format!("SELECT w.id FROM workflows w WHERE {filter} {limit}");
@@ -199,9 +202,18 @@ impl<'a> Part<'a> {
 
     /// Scans the newest runs. Returns `None` if too few of them match, and there are older ones.
     fn among_the_newest(self, db: &mut Db) -> Result<Option<Vec<RunCursor>>> {
-        let through = self.end_of_scan(db)?;
-        let newest = Part { through, ..self }.places(db, None)?;
+        let Some(part) = self.past_later_dates(db)? else { return Ok(Some(Vec::new())) };
+        let scan = self.among.map_or(SCAN, |ids| SCAN.min(ids.len() / WORKFLOWS_PER_SCAN));
+        let through = part.place_after(db, self.most * scan)?;
+        let newest = Part { through, ..part }.places(db, None)?;
         Ok((newest.len() == self.most || through.is_none()).then_some(newest))
+    }
+
+    /// Moves on to a date's newest run, as hours of the next date's may come first. Returns `None`
+    /// if it has no run.
+    fn past_later_dates(self, db: &mut Db) -> Result<Option<Self>> {
+        let Some(OfDate::Near(_)) = self.date else { return Ok(Some(self)) };
+        Ok(self.place_after(db, 0)?.map(|(at, id)| Self { after: Some((at, id + 1)), ..self }))
     }
 
     /// Adds each workflow's runs to the places that have been found so far.
