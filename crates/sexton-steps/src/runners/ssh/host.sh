@@ -29,6 +29,8 @@ create | launch)
     [ ! -e begun ] || exit 0
     tar -xf - && [ -e ready ] && : >>out && : >>err || exit
     mkdir begun 2>/dev/null || exit 0
+    # With these, a step's bash would read ~/.bashrc again: into its output, and over its `env`.
+    unset SSH_CLIENT SSH2_CLIENT
     sh keeper.sh "$name" "$PWD" host </dev/null >>out 2>>err &
     echo $! >pid
     ;;

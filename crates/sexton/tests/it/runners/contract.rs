@@ -33,13 +33,14 @@ steps:
   - { id: words, command: [printf, "%s,", "{{ steps.json.output.n }}", "two words", "*", ""] }
   - { id: script, shell: [sh], run: 'test "$PWD" = "$SEXTON_RUN_DIR" && cat && echo in' }
   - { id: elsewhere, working_dir: /tmp, run: 'test "$PWD" = /tmp && echo out' }
+  - { id: bash, env: { name: own }, command: [sh, -c, 'exec "$(command -v bash || echo sh)" -c "echo \$name"'] }
 "#,
     );
     let executions = server.run_when(run, "succeeded")["executions"].clone();
     let outputs =
         Vec::from_iter(executions.as_array().unwrap().iter().map(|it| it["output"].clone()));
     let odd = format!("it's \"$HOME\" `x` \\n\nnä $(date)|kept|{run}|1");
-    assert_eq!(json!(outputs), json!([odd, { "n": 2 }, "2,two words,*,,", "in", "out"]));
+    assert_eq!(json!(outputs), json!([odd, { "n": 2 }, "2,two words,*,,", "in", "out", "own"]));
     assert_eq!([server.stream(run, "stderr"), server.stream(run, "system")], ["a\nb", ""]);
     place.until_clean(&server);
 }

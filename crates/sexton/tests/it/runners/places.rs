@@ -148,9 +148,11 @@ impl Place {
         // Root's server wants this folder, which only Debian's service makes.
         let _ = std::fs::create_dir_all("/run/sshd");
         let (host, user) = (self.path("host"), self.path("user"));
-        // Login scripts often print something.
+        // Login scripts often print something, and may set a variable that a step sets too.
+        self.own.write(".bashrc", "echo Hello; echo from bashrc >&2; export name=lost\n");
+        let home = self.own.path().display();
         let settings = format!(
-            "HostKey {host}\nAuthorizedKeysFile {user}.pub\nStrictModes no\nPidFile none\n\
+            "HostKey {host}\nAuthorizedKeysFile {user}.pub\nStrictModes no\nPidFile none\nSetEnv HOME={home}\n\
              ListenAddress 127.0.0.1\nForceCommand echo Welcome; echo to db1 >&2; eval \"$SSH_ORIGINAL_COMMAND\"\n"
         );
         self.own.write("sshd_config", &settings);
