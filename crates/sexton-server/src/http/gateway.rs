@@ -4,15 +4,17 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Path, Request, State};
+use axum::http::Version;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use axum::{Extension, Router};
 use futures_util::{StreamExt, stream};
 use sexton_steps::gateway::{self, Backend, Gateway, ResponseBody};
 use tokio::net::TcpListener;
 
+use super::lasting::Lasting;
 use crate::api::ClientTimeout;
 
 pub(super) fn routes<S>(gateway: Arc<Gateway>, backend: impl Backend) -> Router<S> {
@@ -40,9 +42,12 @@ async fn pass_on(
     let request =
         gateway::Request { method: head.method, provider, path, query, headers: head.headers };
     let response = gateway.serve(backend, request, chunks).await;
-    let body = match response.body {
-        ResponseBody::Whole(bytes) => Body::from(bytes),
-        ResponseBody::Events(events) => Body::from_stream(events.map(Ok::<_, Infallible>)),
+    let (lasting, body) = match response.body {
+        ResponseBody::Whole(bytes) => (None, Body::from(bytes)),
+        ResponseBody::Events(events) => (
+            (head.version == Version::HTTP_11).then_some(Extension(Lasting)),
+            Body::from_stream(events.map(Ok::<_, Infallible>)),
+        ),
     };
-    (response.status, response.headers, body).into_response()
+    (response.status, response.headers, lasting, body).into_response()
 }

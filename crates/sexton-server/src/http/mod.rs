@@ -5,6 +5,7 @@ mod connections;
 mod dashboard;
 mod gateway;
 mod greeting;
+mod lasting;
 mod metrics;
 
 use axum::Router;

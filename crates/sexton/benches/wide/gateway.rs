@@ -121,11 +121,11 @@ fn measure(name: &str, model: &str, target: &Target, process: u32) {
     }
 
     let before = memory_mib(process, "VmRSS");
-    let streams = size("STREAMS", STREAMS);
+    let (streams, prompt_kib) = (size("STREAMS", STREAMS), size("PROMPT_KIB", 1));
     let (begun, mut all_begun) = tokio::sync::mpsc::unbounded_channel();
     let mut readers = JoinSet::new();
     for _ in 0..streams {
-        let (request, mut begun) = (request(target, 1, true), Some(begun.clone()));
+        let (request, mut begun) = (request(target, prompt_kib, true), Some(begun.clone()));
         let read = async move {
             let mut reply = request.send().await.unwrap().error_for_status().unwrap();
             while reply.chunk().await.unwrap().is_some() {

@@ -187,6 +187,25 @@ fn idle_and_slow_clients_are_cut_off() {
     }
 }
 
+/// Other systems have a lower limit of their own.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_burst_of_connections_waits_for_a_busy_server() {
+    let server = Server::start(TestDatabase::sqlite());
+    assert_eq!(server.anonymous("GET", "/healthz").send().unwrap().status(), 200);
+    let address = server.url.trim_start_matches("http://").parse().unwrap();
+    server.signal("STOP");
+    let connect = |_| {
+        let mut connection = TcpStream::connect_timeout(&address, Duration::from_secs(10)).unwrap();
+        connection.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").map(|()| connection).unwrap()
+    };
+    let connections = Vec::from_iter((0..300).map(connect));
+    server.signal("CONT");
+    for connection in connections {
+        assert!(std::io::read_to_string(connection).unwrap().ends_with("\r\nok\n"));
+    }
+}
+
 #[test]
 fn the_api_gives_the_policys_defaults_and_says_which_runs_have_ended() {
     let files = [("sexton.toml", "limits = { max_per_hour = 50 }")];

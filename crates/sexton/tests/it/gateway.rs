@@ -271,6 +271,46 @@ fn any_node_serves_a_token_and_a_dead_nodes_call_keeps_no_other_waiting() {
 }
 
 #[test]
+fn a_stream_that_its_server_does_not_finish_is_not_taken_for_a_whole_one() {
+    let provider = Provider::start();
+    let mut server = provider.server(TestDatabase::sqlite());
+    let (_, env) = waiting_step(&server, "budget: { cost: 1 }");
+    let call = json!({ "model": "pauses", "stream": true, "max_tokens": 100 });
+    let mut stream = BufReader::new(chat(&server, &env, "").json(&call).send().unwrap());
+    assert_eq!(stream.get_ref().headers()["content-type"], "text/event-stream");
+    assert_eq!(stream.get_ref().headers()["cache-control"], "no-store");
+    assert!(stream.fill_buf().unwrap().starts_with(b"data: {"));
+    server.kill();
+    assert!(std::io::read_to_string(stream).is_err());
+}
+
+#[test]
+fn a_script_that_hangs_up_on_a_silent_stream_ends_its_call() {
+    let provider = Provider::start();
+    let server = provider.server(TestDatabase::sqlite());
+    let (id, env) = waiting_step(&server, "budget: { cost: 1 }");
+    let call = json!({ "model": "pauses", "stream": true, "max_tokens": 100 });
+    let mut stream = BufReader::new(chat(&server, &env, "").json(&call).send().unwrap());
+    assert!(stream.fill_buf().unwrap().starts_with(b"data: {"));
+    drop(stream);
+    let call = eventually("the call to end", || calls(&server, id).pop());
+    assert!(call["note"].as_str().unwrap().contains("hung up"), "{call}");
+}
+
+/// Some proxies call in it.
+#[test]
+fn a_stream_has_no_chunks_in_http_1_0() {
+    let provider = Provider::start();
+    let server = provider.server(TestDatabase::sqlite());
+    let (_, env) = waiting_step(&server, "budget: { cost: 1 }");
+    let call = json!({ "model": "short", "stream": true, "max_tokens": 100 });
+    let request = chat(&server, &env, "").json(&call).version(reqwest::Version::HTTP_10);
+    let stream = request.send().unwrap();
+    assert!(!stream.headers().contains_key("transfer-encoding"));
+    assert!(stream.text().unwrap().ends_with("data: [DONE]\n\n"));
+}
+
+#[test]
 fn a_stopping_node_finishes_its_calls_and_sends_new_ones_away() {
     let provider = Provider::start();
     let config = config(&provider.url);
