@@ -32,7 +32,7 @@ pub fn sexton() {
             "/providers/p",
             json!({ "kind": "openai", "base_url": model, "prices": prices }),
         );
-        server.ok("PUT", "/allowances", json!({ "cost": 1000 }));
+        server.ok("PUT", "/allowances", json!({ "cost": 10_000 }));
         let file = server.folder.path().join("target");
         let run = format!(
             "echo $OPENAI_BASE_URL $OPENAI_API_KEY > {0}.new; mv {0}.new {0}; sleep 3600",
@@ -41,7 +41,7 @@ pub fn sexton() {
         let steps = json!([{ "run": run, "models": ["p"] }]);
         server.deploy(
             "w",
-            &json!({ "policy": { "budget": { "cost": 100 } }, "steps": steps }).to_string(),
+            &json!({ "policy": { "budget": { "cost": 1000 } }, "steps": steps }).to_string(),
         );
         let run = server.submit("w");
         let text = eventually("the step", || std::fs::read_to_string(&file).ok());
@@ -60,7 +60,7 @@ pub fn litellm() {
         "model_list": [{ "model_name": "m", "litellm_params": {
             "model": "openai/m", "api_base": model, "api_key": "none",
             "input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6,
-            "max_budget": 100, "budget_duration": "1d",
+            "max_budget": 1000, "budget_duration": "1d",
         } }],
         "general_settings": { "master_key": key },
     });
