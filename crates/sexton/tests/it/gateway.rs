@@ -103,6 +103,10 @@ fn chat(server: &Server, env: &Value, model: &str) -> reqwest::blocking::Request
     request.json(&json!({ "model": model, "messages": [], "max_tokens": 100 }))
 }
 
+fn streamed_chat(server: &Server, env: &Value, model: &str) -> reqwest::blocking::RequestBuilder {
+    chat(server, env, model).json(&json!({ "model": model, "stream": true, "max_tokens": 100 }))
+}
+
 fn calls(server: &Server, run: i64) -> Vec<Value> {
     let page = server.get(&format!("/runs/{run}/calls?limit=1000"));
     page["items"].as_array().unwrap().iter().rev().cloned().collect()
@@ -275,8 +279,7 @@ fn a_stream_that_its_server_does_not_finish_is_not_taken_for_a_whole_one() {
     let provider = Provider::start();
     let mut server = provider.server(TestDatabase::sqlite());
     let (_, env) = waiting_step(&server, "budget: { cost: 1 }");
-    let call = json!({ "model": "pauses", "stream": true, "max_tokens": 100 });
-    let mut stream = BufReader::new(chat(&server, &env, "").json(&call).send().unwrap());
+    let mut stream = BufReader::new(streamed_chat(&server, &env, "pauses").send().unwrap());
     assert_eq!(stream.get_ref().headers()["content-type"], "text/event-stream");
     assert_eq!(stream.get_ref().headers()["cache-control"], "no-store");
     assert!(stream.fill_buf().unwrap().starts_with(b"data: {"));
@@ -289,22 +292,20 @@ fn a_script_that_hangs_up_on_a_silent_stream_ends_its_call() {
     let provider = Provider::start();
     let server = provider.server(TestDatabase::sqlite());
     let (id, env) = waiting_step(&server, "budget: { cost: 1 }");
-    let call = json!({ "model": "pauses", "stream": true, "max_tokens": 100 });
-    let mut stream = BufReader::new(chat(&server, &env, "").json(&call).send().unwrap());
+    let mut stream = BufReader::new(streamed_chat(&server, &env, "pauses").send().unwrap());
     assert!(stream.fill_buf().unwrap().starts_with(b"data: {"));
     drop(stream);
     let call = eventually("the call to end", || calls(&server, id).pop());
     assert!(call["note"].as_str().unwrap().contains("hung up"), "{call}");
 }
 
-/// Some proxies call in it.
+/// Some reverse proxies use HTTP/1.0 towards the server.
 #[test]
 fn a_stream_has_no_chunks_in_http_1_0() {
     let provider = Provider::start();
     let server = provider.server(TestDatabase::sqlite());
     let (_, env) = waiting_step(&server, "budget: { cost: 1 }");
-    let call = json!({ "model": "short", "stream": true, "max_tokens": 100 });
-    let request = chat(&server, &env, "").json(&call).version(reqwest::Version::HTTP_10);
+    let request = streamed_chat(&server, &env, "short").version(reqwest::Version::HTTP_10);
     let stream = request.send().unwrap();
     assert!(!stream.headers().contains_key("transfer-encoding"));
     assert!(stream.text().unwrap().ends_with("data: [DONE]\n\n"));
@@ -318,8 +319,7 @@ fn a_stopping_node_finishes_its_calls_and_sends_new_ones_away() {
     let worker = Server::node(TestDatabase::postgres(), &files, &[]);
     let (id, env) = waiting_step(&worker, "budget: { cost: 1 }");
     let mut other = worker.beside(&files, &["--role=api", "--grace=10m"]);
-    let call = json!({ "model": "pauses", "stream": true, "max_tokens": 100 });
-    let stream = chat(&other, &env, "").json(&call).send().unwrap();
+    let stream = streamed_chat(&other, &env, "pauses").send().unwrap();
     other.signal("TERM");
     let refusal = eventually("a call to be sent away", || {
         Some(chat(&other, &env, "short").send().unwrap()).filter(|reply| reply.status() == 503)
